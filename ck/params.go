@@ -1,0 +1,120 @@
+package ck
+
+import "encoding/binary"
+
+// Params is a mechanism parameter that PKCS#11 defines as a C structure. The library flattens it on
+// entry, so that nothing below the C boundary meets a pointer or a padding byte.
+type Params interface {
+	// fields returns pointers to the fields in order, each a *uint64, *bool or *[]byte.
+	fields() []any
+}
+
+// GCMParams is CK_GCM_PARAMS.
+type GCMParams struct {
+	IV, AAD []byte
+	TagBits uint64
+}
+
+// CTRParams is CK_AES_CTR_PARAMS.
+type CTRParams struct {
+	CounterBits uint64
+	Block       []byte
+}
+
+// OAEPParams is CK_RSA_PKCS_OAEP_PARAMS.
+type OAEPParams struct {
+	Hash        Mechanism
+	MGF, Source uint64
+	Label       []byte
+}
+
+// PSSParams is CK_RSA_PKCS_PSS_PARAMS.
+type PSSParams struct {
+	Hash         Mechanism
+	MGF, SaltLen uint64
+}
+
+// ECDHParams is CK_ECDH1_DERIVE_PARAMS.
+type ECDHParams struct {
+	KDF                    uint64
+	SharedData, PublicData []byte
+}
+
+// HKDFParams is CK_HKDF_PARAMS.
+type HKDFParams struct {
+	Extract, Expand bool
+	Hash            Mechanism
+	SaltType        uint64
+	Salt            []byte
+	SaltKey         Handle
+	Info            []byte
+}
+
+// EdDSAParams is CK_EDDSA_PARAMS.
+type EdDSAParams struct {
+	Prehash bool
+	Context []byte
+}
+
+func (p *GCMParams) fields() []any   { return []any{&p.IV, &p.AAD, &p.TagBits} }
+func (p *CTRParams) fields() []any   { return []any{&p.CounterBits, &p.Block} }
+func (p *OAEPParams) fields() []any  { return []any{(*uint64)(&p.Hash), &p.MGF, &p.Source, &p.Label} }
+func (p *PSSParams) fields() []any   { return []any{(*uint64)(&p.Hash), &p.MGF, &p.SaltLen} }
+func (p *ECDHParams) fields() []any  { return []any{&p.KDF, &p.SharedData, &p.PublicData} }
+func (p *EdDSAParams) fields() []any { return []any{&p.Prehash, &p.Context} }
+func (p *HKDFParams) fields() []any {
+	return []any{&p.Extract, &p.Expand, (*uint64)(&p.Hash), &p.SaltType, &p.Salt, (*uint64)(&p.SaltKey), &p.Info}
+}
+
+// Flatten returns the flat form of p: its fields in order, a number or a truth value as 64
+// little-endian bits, and bytes behind such a length.
+func Flatten(p Params) []byte { return appendFields(nil, p.fields()...) }
+
+// Parse fills p from its flat form. The bytes in p are views of flat.
+func Parse(flat []byte, p Params) error {
+	if rest, ok := readFields(flat, p.fields()...); !ok || len(rest) > 0 {
+		return MechanismParamInvalid.Errorf("the parameter is not a %T", p)
+	}
+	return nil
+}
+
+func appendFields(flat []byte, fields ...any) []byte {
+	for _, field := range fields {
+		var number uint64
+		var tail []byte
+		switch field := field.(type) {
+		case *uint64:
+			number = *field
+		case *[]byte:
+			number, tail = uint64(len(*field)), *field
+		case *bool:
+			if *field {
+				number = 1
+			}
+		}
+		flat = append(binary.LittleEndian.AppendUint64(flat, number), tail...)
+	}
+	return flat
+}
+
+func readFields(flat []byte, fields ...any) (rest []byte, ok bool) {
+	for _, field := range fields {
+		if len(flat) < 8 {
+			return nil, false
+		}
+		number := binary.LittleEndian.Uint64(flat)
+		flat = flat[8:]
+		switch field := field.(type) {
+		case *uint64:
+			*field = number
+		case *bool:
+			*field = number != 0
+		case *[]byte:
+			if number > uint64(len(flat)) {
+				return nil, false
+			}
+			*field, flat = flat[:number:number], flat[number:]
+		}
+	}
+	return flat, true
+}

@@ -1,0 +1,85 @@
+package ck
+
+import "encoding/binary"
+
+// An Attr is a CK_ATTRIBUTE. Its value has the C layout of a 64-bit little-endian machine, except
+// that a nested template (see IsTemplate) is flat.
+type Attr struct {
+	Type  Attribute
+	Value []byte
+}
+
+// A Template is a list of attributes.
+type Template []Attr
+
+// Bytes returns the attribute a with a value of bytes.
+func (a Attribute) Bytes(value []byte) Attr { return Attr{a, value} }
+
+// Text returns the attribute a with a value of UTF-8 text.
+func (a Attribute) Text(value string) Attr { return Attr{a, []byte(value)} }
+
+// Bool returns the attribute a with a CK_BBOOL value.
+func (a Attribute) Bool(value bool) Attr {
+	if value {
+		return Attr{a, []byte{1}}
+	}
+	return Attr{a, []byte{0}}
+}
+
+// Ulong returns the attribute a with a CK_ULONG value, such as a class or a key type.
+func Ulong[T ~uint64 | ~int](a Attribute, value T) Attr {
+	return Attr{a, binary.LittleEndian.AppendUint64(nil, uint64(value))}
+}
+
+// IsTemplate reports whether a's value is itself a template, in the form that Flatten gives it.
+func (a Attribute) IsTemplate() bool {
+	return a == WrapTemplate || a == UnwrapTemplate || a == DeriveTemplate
+}
+
+// Get returns the first value of a in t.
+func (t Template) Get(a Attribute) (value []byte, ok bool) {
+	for _, attr := range t {
+		if attr.Type == a {
+			return attr.Value, true
+		}
+	}
+	return nil, false
+}
+
+// Bool reports whether a is in t and true.
+func (t Template) Bool(a Attribute) bool {
+	value, _ := t.Get(a)
+	return len(value) == 1 && value[0] != 0
+}
+
+// Ulong returns the value of a, if t has it and it has the size of a CK_ULONG.
+func (t Template) Ulong(a Attribute) (value uint64, ok bool) {
+	raw, _ := t.Get(a)
+	if len(raw) != 8 {
+		return 0, false
+	}
+	return binary.LittleEndian.Uint64(raw), true
+}
+
+// Flatten returns t as the value of an attribute: for each entry a type, then a value.
+func (t Template) Flatten() []byte {
+	flat := []byte{}
+	for _, attr := range t {
+		flat = appendFields(flat, (*uint64)(&attr.Type), &attr.Value)
+	}
+	return flat
+}
+
+// ParseTemplate undoes Template.Flatten. The values are views of flat.
+func ParseTemplate(flat []byte) (Template, error) {
+	var t Template
+	for len(flat) > 0 {
+		var attr Attr
+		var ok bool
+		if flat, ok = readFields(flat, (*uint64)(&attr.Type), &attr.Value); !ok {
+			return nil, AttributeValueInvalid.Errorf("a nested template is cut off")
+		}
+		t = append(t, attr)
+	}
+	return t, nil
+}
