@@ -1,6 +1,9 @@
 package ck
 
-import "encoding/binary"
+import (
+	"encoding/binary"
+	"slices"
+)
 
 // An Attr is a CK_ATTRIBUTE. Its value has the C layout of a 64-bit little-endian machine, except
 // that a nested template (see IsTemplate) is flat.
@@ -44,6 +47,17 @@ func (t Template) Get(a Attribute) (value []byte, ok bool) {
 		}
 	}
 	return nil, false
+}
+
+// Set puts each of attrs in t, in place of an entry of its type if there is one.
+func (t *Template) Set(attrs ...Attr) {
+	for _, attr := range attrs {
+		if i := slices.IndexFunc(*t, func(old Attr) bool { return old.Type == attr.Type }); i >= 0 {
+			(*t)[i] = attr
+		} else {
+			*t = append(*t, attr)
+		}
+	}
 }
 
 // Bool reports whether a is in t and true.

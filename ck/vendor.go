@@ -3,6 +3,7 @@ package ck
 // The SM key types. SM2 and SM4 take the numbers of Sansec's HSMs, which clients already send.
 const (
 	KeySM2           KeyType = 0x80000004 // CKK_SM2
+	KeySM2Exchange   KeyType = 0x80000005 // CKK_SM2_EXCHANGE
 	KeySM4           KeyType = 0x80000106 // CKK_SM4
 	KeySM9SignMaster KeyType = 0x80009101 // CKK_SM9_SIGN_MASTER
 	KeySM9EncMaster  KeyType = 0x80009102 // CKK_SM9_ENC_MASTER
@@ -27,7 +28,7 @@ const (
 	SM4CBC                  Mechanism = 0x80000109 // CKM_SM4_CBC | IV, 16 bytes | whole blocks | whole blocks
 	SM4CTR                  Mechanism = 0x8000010A // CKM_SM4_CTR | counter block, 16 bytes | message | as long as the message
 	SM4CBCPad               Mechanism = 0x8000A201 // CKM_SM4_CBC_PAD | IV, 16 bytes | message | whole blocks
-	SM4GCM                  Mechanism = 0x8000A202 // CKM_SM4_GCM | `CK_GCM_PARAMS` | message | ciphertext‖tag
+	SM4GCM                  Mechanism = 0x8000A202 // CKM_SM4_GCM | length and IV, length and associated data, tag bits; numbers of 64 bits | message | ciphertext‖tag
 	SM9SignMasterKeyPairGen Mechanism = 0x80009201 // CKM_SM9_SIGN_MASTER_KEY_PAIR_GEN | none | |
 	SM9EncMasterKeyPairGen  Mechanism = 0x80009202 // CKM_SM9_ENC_MASTER_KEY_PAIR_GEN | none | |
 	SM9Extract              Mechanism = 0x80009203 // CKM_SM9_EXTRACT | identity | `C_DeriveKey` on a master private key | user key
@@ -37,11 +38,14 @@ const (
 	SM9Exchange             Mechanism = 0x80009207 // CKM_SM9_EXCHANGE | see [SM9](sm9.md) | |
 )
 
-// The attributes of SM9 keys. A comment gives the C name, then the value.
+// The attributes of key exchanges and SM9 keys. A comment gives the C name, then the value.
 const (
-	SM9ID           Attribute = 0x80009301 // CKA_SM9_ID | the identity of a user key
-	SM9HID          Attribute = 0x80009302 // CKA_SM9_HID | one byte: 01 to sign, 03 to encrypt, 02 for key exchange
-	SM9MasterPublic Attribute = 0x80009303 // CKA_SM9_MASTER_PUBLIC | the master public key of a user key
+	ExchangeMessage      Attribute = 0x80008301 // CKA_EXCHANGE_MESSAGE | the point to send to the peer
+	ExchangeConfirmation Attribute = 0x80008302 // CKA_EXCHANGE_CONFIRMATION | the confirmation to send to the peer
+	ExchangeExpected     Attribute = 0x80008303 // CKA_EXCHANGE_EXPECTED | the confirmation that the peer must send
+	SM9ID                Attribute = 0x80009301 // CKA_SM9_ID | the identity of a user key
+	SM9HID               Attribute = 0x80009302 // CKA_SM9_HID | one byte: 01 to sign, 03 to encrypt, 02 for key exchange
+	SM9MasterPublic      Attribute = 0x80009303 // CKA_SM9_MASTER_PUBLIC | the master public key of a user key
 )
 
 // BatchBits, set in a mechanism's number, give its batch twin.

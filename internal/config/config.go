@@ -1,0 +1,124 @@
+// Package config reads WarpHSM's settings: the environment, then one optional file in its home.
+package config
+
+import (
+	"bytes"
+	"cmp"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+
+	"github.com/pelletier/go-toml/v2"
+)
+
+// FileName is the name of the settings file in the home folder.
+const FileName = "warphsm.toml"
+
+// A Backend says where batches run.
+type Backend string
+
+// The back ends.
+const (
+	Auto Backend = "auto" // the GPU where there is one and the batch is large enough
+	CPU  Backend = "cpu"
+	GPU  Backend = "gpu" // every batch waits for the GPU, and fails where there is none
+)
+
+// Config is all the settings. The zero value of each field in the file is its default.
+type Config struct {
+	// Home is the absolute path of the folder of tokens and settings, which need not exist.
+	Home string `toml:"-"`
+	// Server, if set, names the remote tokens: unix:PATH, or HOST:PORTs with commas between.
+	Server  string  `toml:"server"`
+	Backend Backend `toml:"backend"`
+	// NoncePool is how many (k, kG) pairs to compute ahead. A snapshot would reuse them.
+	NoncePool uint    `toml:"nonce_pool"`
+	Log       Log     `toml:"log"`
+	GPU       Workers `toml:"gpu"`
+}
+
+// Log is the [log] table.
+type Log struct {
+	// File is a path, relative to the home folder, or "stderr". With none there is no log.
+	File string `toml:"file"`
+}
+
+// Workers is the [gpu] table.
+type Workers struct {
+	// Devices lists the CUDA devices to use. With none, all are used.
+	Devices []uint `toml:"devices"`
+	// Workers is how many worker processes to start. With 0 there is one for each device.
+	Workers uint `toml:"workers"`
+}
+
+// Load reads the settings. The environment overrides the file.
+func Load() (*Config, error) {
+	home, err := findHome()
+	if err != nil {
+		return nil, err
+	}
+	return LoadFrom(home)
+}
+
+// LoadFrom is Load with the home folder given.
+func LoadFrom(home string) (*Config, error) {
+	home, err := filepath.Abs(home)
+	if err != nil {
+		return nil, err
+	}
+	c := &Config{Home: home}
+	if err := c.readFile(); err != nil {
+		return nil, err
+	}
+	c.Server = cmp.Or(os.Getenv("WARPHSM_SERVER"), c.Server)
+	c.Log.File = cmp.Or(os.Getenv("WARPHSM_LOG"), c.Log.File)
+	c.Backend = cmp.Or(Backend(os.Getenv("WARPHSM_BACKEND")), c.Backend, Auto)
+	if c.Backend != Auto && c.Backend != CPU && c.Backend != GPU {
+		return nil, fmt.Errorf("the back end %q (WARPHSM_BACKEND, or backend in %s) must be auto, cpu or gpu",
+			c.Backend, FileName)
+	}
+	return c, nil
+}
+
+// Path resolves a path from the settings against the home folder.
+func (c *Config) Path(name string) string {
+	if filepath.IsAbs(name) {
+		return name
+	}
+	return filepath.Join(c.Home, name)
+}
+
+func findHome() (string, error) {
+	if home := os.Getenv("WARPHSM_HOME"); home != "" {
+		return home, nil
+	}
+	if data := os.Getenv("XDG_DATA_HOME"); data != "" {
+		return filepath.Join(data, "warphsm"), nil
+	}
+	user, err := os.UserHomeDir()
+	if err != nil {
+		return "", fmt.Errorf("set WARPHSM_HOME to the folder of tokens: %w", err)
+	}
+	return filepath.Join(user, ".local", "share", "warphsm"), nil
+}
+
+func (c *Config) readFile() error {
+	path := c.Path(FileName)
+	text, err := os.ReadFile(path)
+	if errors.Is(err, fs.ErrNotExist) {
+		return nil
+	} else if err != nil {
+		return err
+	}
+	text = bytes.TrimPrefix(text, []byte("\uFEFF"))
+	err = toml.NewDecoder(bytes.NewReader(text)).DisallowUnknownFields().Decode(c)
+	if at, ok := errors.AsType[*toml.DecodeError](err); ok {
+		line, _ := at.Position()
+		return fmt.Errorf("%s, line %d: %w", path, line, at)
+	} else if err != nil {
+		return fmt.Errorf("%s: %w", path, err)
+	}
+	return nil
+}
