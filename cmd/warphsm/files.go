@@ -1,0 +1,180 @@
+package main
+
+import (
+	"crypto/rand"
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"os"
+	"os/signal"
+	"path/filepath"
+	"sync"
+	"syscall"
+
+	"github.com/schollz/progressbar/v3"
+	"github.com/spf13/cobra"
+
+	"github.com/warphsm/warphsm/internal/textfile"
+)
+
+// standardStream is the file name that stands for standard input or output.
+const standardStream = "-"
+
+// The modes of output files, before the umask.
+const (
+	publicFile  fs.FileMode = 0o644
+	privateFile fs.FileMode = 0o600
+)
+
+// An input is a file or standard input, open for reading.
+type input struct {
+	io.ReadCloser
+	name string
+	size int64 // -1 where it is not known
+}
+
+type fileID struct{ device, inode uint64 }
+
+func identify(info fs.FileInfo) fileID {
+	stat := info.Sys().(*syscall.Stat_t)
+	return fileID{stat.Dev, stat.Ino}
+}
+
+// inputFiles holds the fileID of every file opened for reading, so that no output replaces one.
+var inputFiles sync.Map
+
+func openInput(cmd *cobra.Command, path string) (*input, error) {
+	if path == standardStream {
+		return &input{io.NopCloser(cmd.InOrStdin()), "standard input", -1}, nil
+	}
+	info, err := os.Stat(path)
+	if err == nil && info.IsDir() {
+		return nil, fmt.Errorf("%s is a folder, not a file", path)
+	}
+	file, err := os.Open(path)
+	if err != nil {
+		return nil, err
+	}
+	if info == nil || !info.Mode().IsRegular() {
+		return &input{file, path, -1}, nil
+	}
+	inputFiles.Store(identify(info), true)
+	return &input{file, path, info.Size()}, nil
+}
+
+// lines reads the input as a list, with one item on each line.
+func (in *input) lines() *textfile.Scanner {
+	return textfile.NewScanner(in, in.name)
+}
+
+// showProgress draws a bar that follows the reading of the input, until the result is called.
+func (in *input) showProgress(cmd *cobra.Command, what string) (done func()) {
+	bar := newProgress(cmd, what, max(in.size, -1), progressbar.OptionShowBytes(true))
+	in.ReadCloser = struct {
+		io.Reader
+		io.Closer
+	}{io.TeeReader(in.ReadCloser, progressSink{bar}), in.ReadCloser}
+	return func() { _ = bar.Close() }
+}
+
+// progressSink keeps a bar's complaints, as when a file grows past its size, from ending the work.
+type progressSink struct{ bar *progressbar.ProgressBar }
+
+func (p progressSink) Write(data []byte) (int, error) {
+	_ = p.bar.Add(len(data))
+	return len(data), nil
+}
+
+// readFile returns a whole file, or refuses one of more than limit bytes.
+func readFile(cmd *cobra.Command, path string, limit int64) ([]byte, error) {
+	in, err := openInput(cmd, path)
+	if err != nil {
+		return nil, err
+	}
+	defer in.Close()
+	var data []byte
+	if in.size <= limit {
+		data, err = io.ReadAll(io.LimitReader(in, limit+1))
+	}
+	if max(in.size, int64(len(data))) > limit {
+		return nil, fmt.Errorf("%s is larger than the limit of %d bytes for this input", in.name, limit)
+	}
+	return data, err
+}
+
+// writeFile is writeOutput for bytes that are at hand.
+func writeFile(cmd *cobra.Command, path string, mode fs.FileMode, data []byte) error {
+	return writeOutput(cmd, path, mode, func(w io.Writer) error {
+		_, err := w.Write(data)
+		return err
+	})
+}
+
+// writeOutput lets write fill the file at path, or standard output. A file appears whole or not
+// at all: after an error or an interrupt, what was there before is untouched.
+func writeOutput(cmd *cobra.Command, path string, mode fs.FileMode, write func(io.Writer) error) error {
+	if path == standardStream {
+		return write(cmd.OutOrStdout())
+	}
+	info, err := os.Stat(path)
+	if errors.Is(err, fs.ErrNotExist) {
+		return replaceFile(path, mode, write)
+	} else if err != nil {
+		return err
+	}
+	if !info.Mode().IsRegular() {
+		return writeInPlace(path, write)
+	}
+	if _, isInput := inputFiles.Load(identify(info)); isInput {
+		return fmt.Errorf("%s is an input of this command; name another output file", path)
+	}
+	target, err := filepath.EvalSymlinks(path)
+	if err != nil {
+		return err
+	}
+	return replaceFile(target, mode, write)
+}
+
+// writeInPlace serves pipes and devices, which a rename would remove.
+func writeInPlace(path string, write func(io.Writer) error) error {
+	file, err := os.OpenFile(path, os.O_WRONLY, 0)
+	if err != nil {
+		return err
+	}
+	return errors.Join(write(file), file.Close())
+}
+
+func replaceFile(path string, mode fs.FileMode, write func(io.Writer) error) error {
+	partial := filepath.Join(filepath.Dir(path), ".warphsm-"+rand.Text())
+	file, err := os.OpenFile(partial, os.O_WRONLY|os.O_CREATE|os.O_EXCL, mode)
+	if err != nil {
+		return fmt.Errorf("cannot write %s: %w", path, errors.Unwrap(err))
+	}
+	discard := func() { _, _ = file.Close(), os.Remove(partial) }
+	defer discard()
+	defer onInterrupt(discard)()
+	if err := write(file); err != nil {
+		return err
+	}
+	if err := errors.Join(file.Sync(), file.Close()); err != nil {
+		return err
+	}
+	return os.Rename(partial, path)
+}
+
+// onInterrupt makes a signal run cleanUp before it ends the program, until the result is called.
+func onInterrupt(cleanUp func()) (cancel func()) {
+	signals := make(chan os.Signal, 1)
+	signal.Notify(signals, os.Interrupt, syscall.SIGTERM)
+	go func() {
+		if _, interrupted := <-signals; interrupted {
+			cleanUp()
+			os.Exit(exitInterrupted)
+		}
+	}()
+	return func() {
+		signal.Stop(signals)
+		close(signals)
+	}
+}

@@ -1,0 +1,34 @@
+package main
+
+import (
+	"path/filepath"
+	"testing"
+
+	"github.com/rogpeppe/go-internal/testscript"
+)
+
+// scriptPrograms are the programs that scripts can exec, beside those on PATH, and scriptCommands
+// their extra built-in commands. Other test files add to both from init.
+var (
+	scriptPrograms = map[string]func(){"warphsm": main}
+	scriptCommands = map[string]func(ts *testscript.TestScript, negated bool, args []string){}
+)
+
+func TestMain(m *testing.M) {
+	testscript.Main(m, scriptPrograms)
+}
+
+// TestScript runs each file in testdata/script with no tokens yet, and the PINs in its environment.
+func TestScript(t *testing.T) {
+	testscript.Run(t, testscript.Params{
+		Dir:                 "testdata/script",
+		Cmds:                scriptCommands,
+		RequireExplicitExec: true,
+		Setup: func(env *testscript.Env) error {
+			env.Setenv("WARPHSM_HOME", filepath.Join(env.WorkDir, "home"))
+			env.Setenv(userPIN.variable, "user-pin")
+			env.Setenv(soPIN.variable, "officer-pin")
+			return nil
+		},
+	})
+}

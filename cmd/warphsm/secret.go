@@ -1,0 +1,109 @@
+package main
+
+import (
+	"bytes"
+	"fmt"
+	"io"
+	"os"
+
+	"github.com/spf13/cobra"
+	"golang.org/x/term"
+
+	"github.com/warphsm/warphsm/internal/textfile"
+)
+
+// A secret is a PIN or a password. It comes from a file, the environment or a prompt, in that
+// order, and never from an argument, which every user of the machine can read.
+type secret struct {
+	name, flag, variable string
+}
+
+var (
+	userPIN  = secret{"user PIN", "pin-file", "WARPHSM_PIN"}
+	soPIN    = secret{"SO PIN", "so-pin-file", "WARPHSM_SO_PIN"}
+	newPIN   = secret{"new PIN", "new-pin-file", "WARPHSM_NEW_PIN"}
+	password = secret{"password", "password-file", "WARPHSM_PASSWORD"}
+)
+
+const maxSecretFile = 4 << 10
+
+// addFlag lets cmd take the secret from a file.
+func (s secret) addFlag(cmd *cobra.Command) {
+	cmd.Flags().String(s.flag, "", fmt.Sprintf("read the %s from `FILE` (default: $%s, or a prompt)", s.name, s.variable))
+}
+
+// read returns a secret that already exists. The caller clears it.
+func (s secret) read(cmd *cobra.Command) ([]byte, error) {
+	if value, given, err := s.given(cmd); given {
+		return value, err
+	}
+	return s.prompt("Enter")
+}
+
+// choose is read for a secret that is being set: a prompt asks twice.
+func (s secret) choose(cmd *cobra.Command) ([]byte, error) {
+	if value, given, err := s.given(cmd); given {
+		return value, err
+	}
+	first, err := s.prompt("Choose")
+	if err != nil {
+		return nil, err
+	}
+	second, err := s.prompt("Repeat")
+	defer clear(second)
+	if err == nil && !bytes.Equal(first, second) {
+		err = fmt.Errorf("the two entries of the %s differ", s.name)
+	}
+	if err != nil {
+		clear(first)
+		return nil, err
+	}
+	return first, nil
+}
+
+// given returns the secret if a file or the environment holds it.
+func (s secret) given(cmd *cobra.Command) (value []byte, given bool, err error) {
+	if path, _ := cmd.Flags().GetString(s.flag); path != "" {
+		value, err = s.fromFile(cmd, path)
+		return value, true, err
+	}
+	text, given := os.LookupEnv(s.variable)
+	return []byte(text), given, nil
+}
+
+// fromFile keeps spaces, which a PIN may hold, and drops only line endings.
+func (s secret) fromFile(cmd *cobra.Command, path string) ([]byte, error) {
+	saved, err := readFile(cmd, path, maxSecretFile)
+	if err != nil {
+		return nil, err
+	}
+	defer clear(saved)
+	text, err := io.ReadAll(textfile.Decode(bytes.NewReader(saved)))
+	if err != nil {
+		return nil, err
+	}
+	value := bytes.Trim(text, "\r\n")
+	if bytes.ContainsAny(value, "\r\n") {
+		clear(text)
+		return nil, fmt.Errorf("%s has several lines; it must hold the %s alone", path, s.name)
+	}
+	return value, nil
+}
+
+// prompt asks on the controlling terminal, so standard input stays free for data.
+func (s secret) prompt(verb string) ([]byte, error) {
+	tty, err := os.OpenFile("/dev/tty", os.O_RDWR, 0)
+	if err != nil {
+		return nil, fmt.Errorf("the %s is needed, and there is no terminal to ask on; use --%s or set %s", s.name, s.flag, s.variable)
+	}
+	defer tty.Close()
+	fd := int(tty.Fd())
+	state, err := term.GetState(fd)
+	if err != nil {
+		return nil, err
+	}
+	defer onInterrupt(func() { _ = term.Restore(fd, state) })()
+	fmt.Fprintf(tty, "%s the %s: ", verb, s.name)
+	defer fmt.Fprintln(tty)
+	return term.ReadPassword(fd)
+}
