@@ -1,0 +1,117 @@
+package mechanisms
+
+import (
+	"slices"
+	"sync/atomic"
+
+	"github.com/warphsm/warphsm/ck"
+)
+
+// A Key is an unsealed key as the mechanisms see it. Its secrets lie in memory that the token
+// lends from its locked arena. Any number of goroutines may use it between NewKey and Release.
+type Key struct {
+	// ID names this unsealing of the key in caches and on the GPU. A process never reuses one.
+	ID    uint64
+	Class ck.Class
+	Type  ck.KeyType
+	// Value is CKA_VALUE, which is in locked memory unless the key is public.
+	Value []byte
+	// Scratch is locked memory, aligned as the token's loan was, for secrets derived from the key.
+	// The key type's Prepare fills it, and it does not change afterwards.
+	Scratch []byte
+	// Parsed is whatever else Prepare worked out. It lives on the Go heap.
+	Parsed any
+
+	attributes ck.Template
+	memory     []byte
+}
+
+var lastKeyID atomic.Uint64
+
+// KeyMemory returns the bytes of locked memory that NewKey needs: none for a public key.
+func KeyMemory(attributes ck.Template) int {
+	class, keyType := classAndType(attributes)
+	size := 0
+	if kind := keyTypes[keyType]; kind != nil && class != ck.ClassPublicKey {
+		size = kind.Scratch
+	}
+	for _, a := range attributes {
+		if IsSecret(class, a.Type) {
+			size += len(a.Value)
+		}
+	}
+	return size
+}
+
+// NewKey makes a key from attributes that CompleteKey has accepted. It copies the secret ones
+// into memory, which must have KeyMemory bytes, so the caller can wipe its own copy. It keeps the
+// other values, which must not change.
+func NewKey(attributes ck.Template, memory []byte) (*Key, error) {
+	key := &Key{ID: lastKeyID.Add(1), attributes: slices.Clone(attributes), memory: memory}
+	key.Class, key.Type = classAndType(attributes)
+	kind, err := keyTypeOf(key.Class, key.Type)
+	if err != nil {
+		return nil, err
+	}
+	if key.Class != ck.ClassPublicKey {
+		key.Scratch, memory = memory[:kind.Scratch:kind.Scratch], memory[kind.Scratch:]
+	}
+	for i, a := range attributes {
+		if IsSecret(key.Class, a.Type) {
+			n := len(a.Value)
+			key.attributes[i].Value, memory = append(memory[:0:n], a.Value...), memory[n:]
+		}
+	}
+	key.Value = key.Attribute(ck.Value)
+	if kind.Prepare != nil {
+		if err := kind.Prepare(key); err != nil {
+			key.Release()
+			return nil, err
+		}
+	}
+	return key, nil
+}
+
+// Attribute returns the value that an attribute had when the key was unsealed, or nil.
+func (k *Key) Attribute(attribute ck.Attribute) []byte {
+	return valueOf(k.attributes, attribute)
+}
+
+// Attributes returns all of them, the secret ones too. The caller must not change them.
+func (k *Key) Attributes() ck.Template { return k.attributes }
+
+// Release wipes the key, here and wherever a mechanism sent it. No operation may be using it.
+func (k *Key) Release() {
+	if kind := keyTypes[k.Type]; kind.Release != nil {
+		kind.Release(k)
+	}
+	clear(k.memory)
+	k.Parsed = nil
+}
+
+// suits checks that the key is of one of the types, and is a secret key or the given half of a pair.
+func (k *Key) suits(use Use, half ck.Class, types []ck.KeyType) error {
+	if !slices.Contains(types, k.Type) {
+		return uses[use].wrongKey.Errorf("the key is of type %v, and the mechanism takes %v", k.Type, types)
+	}
+	if k.Class != ck.ClassSecretKey && k.Class != half {
+		return uses[use].wrongKey.Errorf("a %v cannot %v", k.Class, use)
+	}
+	return nil
+}
+
+var privateKeySecrets = []ck.Attribute{
+	ck.Value, ck.PrivateExponent, ck.Prime1, ck.Prime2, ck.Exponent1, ck.Exponent2, ck.Coefficient,
+}
+
+// IsSecret reports whether an attribute holds key material that CKA_SENSITIVE protects.
+func IsSecret(class ck.Class, attribute ck.Attribute) bool {
+	return class == ck.ClassSecretKey && attribute == ck.Value ||
+		class == ck.ClassPrivateKey && slices.Contains(privateKeySecrets, attribute)
+}
+
+func classAndType(attributes ck.Template) (ck.Class, ck.KeyType) {
+	class, _ := attributes.Ulong(ck.ClassAttr)
+	keyType, _ := attributes.Ulong(ck.KeyTypeAttr)
+	return ck.Class(class), ck.KeyType(keyType)
+}

@@ -1,0 +1,146 @@
+package mechanisms
+
+import (
+	"bytes"
+	"fmt"
+	"slices"
+
+	"github.com/warphsm/warphsm/ck"
+)
+
+// A KeyType describes one kind of key.
+type KeyType struct {
+	Type ck.KeyType
+	// Attributes lists, for each class that the type comes in, the attributes that hold or describe
+	// its material. They are fixed when the key is made.
+	Attributes map[ck.Class][]ck.Attribute
+	// MinSize, MaxSize and Flags go into the information on its mechanisms.
+	MinSize, MaxSize uint64
+	Flags            ck.Flags
+
+	// Complete checks the material of a key that is imported or newly made, and adds the
+	// attributes that follow from it.
+	Complete func(class ck.Class, key *ck.Template) error
+	// Adopt rewrites the templates of a client that can only ask for this type under another's name.
+	Adopt func(templates ...*ck.Template)
+
+	// Scratch is the bytes of locked memory that a private or secret key needs beside its material.
+	Scratch int
+	// Prepare fills Scratch and Parsed when a key is unsealed, and Release undoes whatever else
+	// has been done with the key.
+	Prepare func(key *Key) error
+	Release func(key *Key)
+
+	// Marshal and Unmarshal give the form in which a key is wrapped. Without them it is CKA_VALUE.
+	// Unmarshal must copy what it keeps.
+	Marshal   func(key *Key) ([]byte, error)
+	Unmarshal func(encoded []byte, key *ck.Template) error
+}
+
+var keyTypes = map[ck.KeyType]*KeyType{}
+
+// registerKeyType adds key types to the list. It runs from init functions only.
+func registerKeyType(kinds ...*KeyType) {
+	for _, kind := range kinds {
+		if keyTypes[kind.Type] != nil {
+			panic(fmt.Sprintf("key type %v is registered twice", kind.Type))
+		}
+		keyTypes[kind.Type] = kind
+	}
+}
+
+func keyTypeOf(class ck.Class, keyType ck.KeyType) (*KeyType, error) {
+	kind := keyTypes[keyType]
+	if kind == nil {
+		return nil, ck.AttributeValueInvalid.Errorf("there is no key type %v", keyType)
+	}
+	if kind.Attributes[class] == nil {
+		return nil, ck.TemplateInconsistent.Errorf("a %v cannot be of type %v", class, keyType)
+	}
+	return kind, nil
+}
+
+// keyTypeIn returns the key type that a template names.
+func keyTypeIn(key ck.Template) (ck.Class, *KeyType, error) {
+	if _, err := need(key, ck.ClassAttr, ck.KeyTypeAttr); err != nil {
+		return 0, nil, err
+	}
+	class, keyType := classAndType(key)
+	kind, err := keyTypeOf(class, keyType)
+	return class, kind, err
+}
+
+// KeyAttributes returns the attributes that a key has by its type, beside those of its class.
+func KeyAttributes(class ck.Class, keyType ck.KeyType) ([]ck.Attribute, error) {
+	kind, err := keyTypeOf(class, keyType)
+	if err != nil {
+		return nil, err
+	}
+	return kind.Attributes[class], nil
+}
+
+// CompleteKey checks the material in the template of an imported key, brings it into its stored
+// form, and adds the attributes that follow from it. It changes the template's entries but never
+// the bytes that they point to. Pass the result to Wipe when done, if it may write to those.
+func CompleteKey(key *ck.Template) error {
+	class, kind, err := keyTypeIn(*key)
+	if err != nil {
+		return err
+	}
+	return kind.Complete(class, key)
+}
+
+// Wipe clears the secret attributes of a key's template.
+func Wipe(key ck.Template) {
+	class, _ := classAndType(key)
+	for _, a := range key {
+		if IsSecret(class, a.Type) {
+			clear(a.Value)
+		}
+	}
+}
+
+// valueOf returns an attribute's value, or nil.
+func valueOf(t ck.Template, attribute ck.Attribute) []byte {
+	value, _ := t.Get(attribute)
+	return value
+}
+
+// need returns the values of attributes that a template must have.
+func need(t ck.Template, attributes ...ck.Attribute) ([][]byte, error) {
+	values := make([][]byte, len(attributes))
+	for i, a := range attributes {
+		var ok bool
+		if values[i], ok = t.Get(a); !ok {
+			return nil, ck.TemplateIncomplete.Errorf("the template lacks %v", a)
+		}
+	}
+	return values, nil
+}
+
+// put sets attributes, whatever the template said of them.
+func put(t *ck.Template, attributes ...ck.Attr) {
+	for _, a := range attributes {
+		if i := slices.IndexFunc(*t, func(old ck.Attr) bool { return old.Type == a.Type }); i >= 0 {
+			(*t)[i] = a
+		} else {
+			*t = append(*t, a)
+		}
+	}
+}
+
+// settle sets attributes that are not secret, and refuses a template that says otherwise.
+func settle(t *ck.Template, attributes ...ck.Attr) error {
+	for _, a := range attributes {
+		if old, ok := t.Get(a.Type); ok && !bytes.Equal(old, a.Value) {
+			return ck.TemplateInconsistent.Errorf("%v in the template does not fit this key", a.Type)
+		}
+		put(t, a)
+	}
+	return nil
+}
+
+// settleKind sets a template's class and key type.
+func settleKind(t *ck.Template, class ck.Class, keyType ck.KeyType) error {
+	return settle(t, ck.Ulong(ck.ClassAttr, class), ck.Ulong(ck.KeyTypeAttr, keyType))
+}

@@ -1,0 +1,151 @@
+package mechanisms
+
+import (
+	"bytes"
+	"slices"
+
+	"github.com/warphsm/warphsm/ck"
+)
+
+// The functions here make a key by adding its class, type and material to the caller's template.
+// The secret values are new memory: pass the template to Wipe when done, after an error too.
+
+// GenerateKey makes a secret key.
+func (m *Mechanism) GenerateKey(param []byte, key *ck.Template) error {
+	if m.Generate == nil {
+		return ck.MechanismInvalid.Errorf("%v cannot generate a secret key", m.ID)
+	}
+	if err := m.prepareTemplates(param, []ck.Class{ck.ClassSecretKey}, key); err != nil {
+		return err
+	}
+	if err := m.Generate(key); err != nil {
+		return err
+	}
+	return CompleteKey(key)
+}
+
+// GenerateKeyPair makes both halves of a key pair.
+func (m *Mechanism) GenerateKeyPair(param []byte, public, private *ck.Template) error {
+	if m.GeneratePair == nil {
+		return ck.MechanismInvalid.Errorf("%v cannot generate a key pair", m.ID)
+	}
+	if err := m.prepareTemplates(param, []ck.Class{ck.ClassPublicKey, ck.ClassPrivateKey}, public, private); err != nil {
+		return err
+	}
+	if err := m.GeneratePair(public, private); err != nil {
+		return err
+	}
+	if err := CompleteKey(private); err != nil {
+		return err
+	}
+	return CompleteKey(public)
+}
+
+func (m *Mechanism) prepareTemplates(param []byte, classes []ck.Class, templates ...*ck.Template) error {
+	if err := refuseMaterial(templates...); err != nil {
+		return err
+	}
+	if err := checkParam(m.Param, param); err != nil {
+		return err
+	}
+	if adopt := keyTypes[m.Keys[0]].Adopt; adopt != nil {
+		adopt(templates...)
+	}
+	for i, t := range templates {
+		if err := settleKind(t, classes[i], m.Keys[0]); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// refuseMaterial fails if a template brings material for a key that the token is to make. It drops
+// those entries, so that a later Wipe leaves the caller's memory alone.
+func refuseMaterial(templates ...*ck.Template) (err error) {
+	for _, t := range templates {
+		*t = slices.DeleteFunc(*t, func(a ck.Attr) bool {
+			secret := IsSecret(ck.ClassPrivateKey, a.Type)
+			if secret {
+				err = ck.TemplateInconsistent.Errorf("the template of a key that the token makes cannot hold %v", a.Type)
+			}
+			return secret
+		})
+	}
+	return err
+}
+
+// DeriveKey makes a key from a base key.
+func (m *Mechanism) DeriveKey(base *Key, param []byte, key *ck.Template) error {
+	if err := refuseMaterial(key); err != nil {
+		return err
+	}
+	if m.Derive == nil {
+		return m.unsupported(Derive)
+	}
+	if err := m.check(Derive, base, param); err != nil {
+		return err
+	}
+	if err := m.Derive(base, param, key); err != nil {
+		return err
+	}
+	return CompleteKey(key)
+}
+
+// WrapKey encrypts a secret key's value, or a private key as PKCS#8.
+func (m *Mechanism) WrapKey(wrapping *Key, param []byte, key *Key) ([]byte, error) {
+	if key.Class == ck.ClassPublicKey {
+		return nil, ck.KeyNotWrappable.Errorf("a public key cannot be wrapped")
+	}
+	plain := key.Value
+	if marshal := keyTypes[key.Type].Marshal; marshal != nil {
+		var err error
+		if plain, err = marshal(key); err != nil {
+			return nil, err
+		}
+		defer clear(plain)
+	}
+	wrapped, err := m.Run(Wrap, wrapping, param, plain)
+	if ck.Code(err) == ck.DataLenRange {
+		return nil, ck.KeySizeRange.Errorf("%v cannot wrap a key of %d bytes", m.ID, len(plain))
+	}
+	return wrapped, err
+}
+
+// UnwrapKey makes a key from the output of WrapKey. The template gives its class and type.
+func (m *Mechanism) UnwrapKey(unwrapping *Key, param, wrapped []byte, key *ck.Template) error {
+	if err := refuseMaterial(key); err != nil {
+		return err
+	}
+	class, kind, err := keyTypeIn(*key)
+	if err != nil {
+		return err
+	}
+	if class == ck.ClassPublicKey {
+		return ck.TemplateInconsistent.Errorf("a public key cannot be unwrapped")
+	}
+	plain, err := m.Run(Unwrap, unwrapping, param, wrapped)
+	if err != nil {
+		return asUnwrapError(err)
+	}
+	defer clear(plain[:cap(plain)])
+	if kind.Unmarshal == nil {
+		put(key, ck.Value.Bytes(bytes.Clone(plain)))
+	} else if err := kind.Unmarshal(plain, key); err != nil {
+		return asUnwrapError(err)
+	}
+	return asUnwrapError(kind.Complete(class, key))
+}
+
+var unwrapCodes = map[ck.Error]ck.Error{
+	ck.EncryptedDataLenRange: ck.WrappedKeyLenRange,
+	ck.EncryptedDataInvalid:  ck.WrappedKeyInvalid,
+	ck.AttributeValueInvalid: ck.WrappedKeyInvalid,
+}
+
+// asUnwrapError gives a failure to decrypt or to import the code that C_UnwrapKey has for it.
+func asUnwrapError(err error) error {
+	if code, ok := unwrapCodes[ck.Code(err)]; ok {
+		return code.Errorf("%s", ck.Cause(err))
+	}
+	return err
+}

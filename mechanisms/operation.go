@@ -1,0 +1,76 @@
+package mechanisms
+
+import (
+	"unsafe"
+
+	"github.com/warphsm/warphsm/ck"
+)
+
+// An Operation is one running digest, signature, verification, encryption or decryption. A
+// single-part call is Final or Verify with the whole input.
+//
+// Output goes straight into out, which may be the same memory as in. When out is too short, Update
+// and Final return the length they need with ck.BufferTooSmall, and leave the operation as it was.
+// After any other error, and after Final or Verify, only End may follow. No method keeps a
+// reference to its arguments. One goroutine uses an operation at a time.
+type Operation interface {
+	// Size returns a length of out that is enough for Update, or for Final, with this input. It
+	// changes nothing. It is exact except for DER and for padding that is still encrypted.
+	Size(in []byte, final bool) (int, error)
+	// Update takes more input and returns the bytes written, which only ciphers do.
+	Update(out, in []byte) (int, error)
+	// Final takes the last input and writes the rest of the output.
+	Final(out, in []byte) (int, error)
+	// Verify takes the last input of a verification and checks the signature.
+	Verify(in, signature []byte) error
+	// End wipes the operation and frees it for another caller. Call it exactly once.
+	End()
+}
+
+// Run carries out a whole operation into a new slice, for callers with no buffer of their own.
+func (m *Mechanism) Run(use Use, key *Key, param, in []byte) ([]byte, error) {
+	op, err := m.Start(use, key, param)
+	if err != nil {
+		return nil, err
+	}
+	defer op.End()
+	size, err := op.Size(in, true)
+	if err != nil {
+		return nil, err
+	}
+	out := make([]byte, size)
+	if size, err = op.Final(out, in); err != nil {
+		return nil, err
+	}
+	return out[:size], nil
+}
+
+// producer is embedded in operations that end with Final.
+type producer struct{}
+
+func (producer) Verify(_, _ []byte) error {
+	return ck.OperationNotInitialized.Errorf("the operation is not a verification")
+}
+
+// checker is embedded in operations that end with Verify.
+type checker struct{}
+
+func (checker) Size([]byte, bool) (int, error) { return 0, nil }
+
+func (checker) Final(_, _ []byte) (int, error) {
+	return 0, ck.OperationNotInitialized.Errorf("a verification has no output")
+}
+
+// deliver copies a finished result to the caller, or says how long it is.
+func deliver(out, result []byte) (int, error) {
+	if len(out) < len(result) {
+		return len(result), ck.BufferTooSmall
+	}
+	return copy(out, result), nil
+}
+
+// overlap reports whether two slices share any memory.
+func overlap(a, b []byte) bool {
+	start := func(s []byte) uintptr { return uintptr(unsafe.Pointer(unsafe.SliceData(s))) }
+	return len(a) > 0 && len(b) > 0 && start(a) < start(b)+uintptr(len(b)) && start(b) < start(a)+uintptr(len(a))
+}

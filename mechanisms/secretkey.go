@@ -1,0 +1,87 @@
+package mechanisms
+
+import (
+	"crypto/rand"
+
+	"github.com/warphsm/warphsm/ck"
+)
+
+// maxSecretSize bounds a generic secret, in bytes, so that a few keys cannot fill the locked arena.
+const maxSecretSize = 16 << 10
+
+// hmacKeys are the key types that hold bytes of any length.
+var hmacKeys = []ck.KeyType{
+	ck.KeyGenericSecret, ck.KeySHA1HMAC, ck.KeySHA224HMAC, ck.KeySHA256HMAC, ck.KeySHA384HMAC, ck.KeySHA512HMAC, ck.KeyHKDF,
+}
+
+func init() {
+	for _, keyType := range hmacKeys {
+		registerKeyType(secretKeyType(keyType, 1, maxSecretSize, 1))
+	}
+	register(secretKeyGen(ck.GenericSecretKeyGen, ck.KeyGenericSecret), secretKeyGen(ck.HKDFKeyGen, ck.KeyHKDF))
+}
+
+// secretKeyType describes a key of least to most bytes, in steps.
+func secretKeyType(keyType ck.KeyType, least, most, step int) *KeyType {
+	return &KeyType{
+		Type:       keyType,
+		Attributes: map[ck.Class][]ck.Attribute{ck.ClassSecretKey: {ck.Value, ck.ValueLen}},
+		MinSize:    uint64(least),
+		MaxSize:    uint64(most),
+		Complete: func(_ ck.Class, key *ck.Template) error {
+			values, err := need(*key, ck.Value)
+			if err != nil {
+				return err
+			}
+			size := len(values[0])
+			if size < least || size > most || size%step != 0 {
+				return ck.AttributeValueInvalid.Errorf("a key of type %v cannot have %d bytes", keyType, size)
+			}
+			return settle(key, ck.Ulong(ck.ValueLen, size))
+		},
+	}
+}
+
+func secretKeyGen(id ck.Mechanism, keyType ck.KeyType) *Mechanism {
+	return &Mechanism{ID: id, Keys: []ck.KeyType{keyType}, Generate: func(key *ck.Template) error {
+		value, err := newSecret(key, 0)
+		if err != nil {
+			return err
+		}
+		_, err = rand.Read(value)
+		return err
+	}}
+}
+
+// newSecret makes the template that of a secret key, generic unless it says otherwise, and returns
+// its CKA_VALUE for the caller to fill. The length is CKA_VALUE_LEN, or else the only one that the
+// type allows, or else natural, unless that is 0.
+func newSecret(key *ck.Template, natural int) ([]byte, error) {
+	keyType := ck.KeyGenericSecret
+	if asked, ok := key.Ulong(ck.KeyTypeAttr); ok {
+		keyType = ck.KeyType(asked)
+	}
+	if err := settleKind(key, ck.ClassSecretKey, keyType); err != nil {
+		return nil, err
+	}
+	kind, err := keyTypeOf(ck.ClassSecretKey, keyType)
+	if err != nil {
+		return nil, err
+	}
+	size, given := key.Ulong(ck.ValueLen)
+	switch {
+	case given:
+	case kind.MinSize == kind.MaxSize:
+		size = kind.MinSize
+	case natural > 0:
+		size = min(uint64(natural), kind.MaxSize)
+	default:
+		return nil, ck.TemplateIncomplete.Errorf("the template lacks %v", ck.ValueLen)
+	}
+	if size < kind.MinSize || size > kind.MaxSize {
+		return nil, ck.AttributeValueInvalid.Errorf("a key of type %v cannot have %d bytes", keyType, size)
+	}
+	value := make([]byte, size)
+	put(key, ck.Value.Bytes(value))
+	return value, nil
+}
