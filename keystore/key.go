@@ -1,0 +1,140 @@
+package keystore
+
+import (
+	"crypto/cipher"
+	"crypto/rand"
+	"crypto/sha256"
+	"fmt"
+	"reflect"
+	"sync/atomic"
+
+	"golang.org/x/crypto/chacha20poly1305"
+)
+
+// A Key is a token key in locked memory. Each holder calls Release once, and the last wipes it.
+type Key struct {
+	lease   *Lease
+	serial  string
+	holders atomic.Int64
+	// checked remembers the last right PIN of each role; see Vault.try.
+	checked [roles][]byte
+}
+
+// A token key is three independent keys, end to end.
+const (
+	sealPart = iota
+	indexPart
+	auditPart
+	keyParts
+
+	partSize = 32
+	keySize  = keyParts * partSize
+)
+
+func blankKey(serial string) (*Key, error) {
+	lease, err := NewLease(keySize + int(roles)*sha256.Size)
+	if err != nil {
+		return nil, err
+	}
+	k := &Key{lease: lease, serial: serial}
+	for role := range k.checked {
+		k.checked[role] = lease.Bytes[keySize+role*sha256.Size:][:sha256.Size]
+	}
+	k.holders.Store(1)
+	return k, nil
+}
+
+// NewKey returns a random key that belongs to no token, for records that are never stored.
+func NewKey() (*Key, error) { return randomKey("") }
+
+func randomKey(serial string) (*Key, error) {
+	k, err := blankKey(serial)
+	if err != nil {
+		return nil, err
+	}
+	rand.Read(k.bytes())
+	return k, nil
+}
+
+func (k *Key) bytes() []byte     { return k.lease.Bytes[:keySize:keySize] }
+func (k *Key) part(i int) []byte { return k.bytes()[i*partSize:][:partSize] }
+
+// Serial returns the serial number of the token that the key opens.
+func (k *Key) Serial() string { return k.serial }
+
+// Retain adds a holder. It reports false if the key is nil or already wiped.
+func (k *Key) Retain() bool {
+	for k != nil {
+		holders := k.holders.Load()
+		if holders == 0 {
+			break
+		}
+		if k.holders.CompareAndSwap(holders, holders+1) {
+			return true
+		}
+	}
+	return false
+}
+
+// Release removes a holder. It does nothing to a nil key.
+func (k *Key) Release() {
+	if k != nil && k.holders.Add(-1) == 0 {
+		k.lease.Retire()
+		k.lease.Unpin()
+	}
+}
+
+// keyedHash is SHA-256(0 ‖ SHA-256(key ‖ parts)); the outer hash stops length extension. Unlike
+// crypto/hmac, it leaves nothing of the key on the heap.
+func keyedHash(key []byte, parts ...[]byte) [sha256.Size]byte {
+	size := len(key)
+	for _, part := range parts {
+		size += len(part)
+	}
+	input := append(make([]byte, 0, size), key...)
+	defer clear(input[:size])
+	for _, part := range parts {
+		input = append(input, part...)
+	}
+	inner := sha256.Sum256(input)
+	return sha256.Sum256(append([]byte{0}, inner[:]...))
+}
+
+// withAEAD lends XChaCha20-Poly1305 under a key, then wipes the library's copy of the key.
+func withAEAD(key []byte, use func(cipher.AEAD) error) error {
+	aead, err := chacha20poly1305.NewX(key)
+	if err != nil {
+		return err
+	}
+	defer reflect.ValueOf(aead).Elem().SetZero()
+	return use(aead)
+}
+
+const nonceSize = chacha20poly1305.NonceSizeX
+
+// seal returns a random nonce, the ciphertext and the tag.
+func seal(key, plain, bound []byte) (sealed []byte, err error) {
+	err = withAEAD(key, func(aead cipher.AEAD) error {
+		nonce := make([]byte, nonceSize, nonceSize+len(plain)+aead.Overhead())
+		rand.Read(nonce)
+		sealed = aead.Seal(nonce, nonce, plain, bound)
+		return nil
+	})
+	return sealed, err
+}
+
+var errSeal = fmt.Errorf("%w: a seal is broken", ErrDamaged)
+
+// unseal appends the plaintext to out.
+func unseal(out, key, sealed, bound []byte) (plain []byte, err error) {
+	if len(sealed) < nonceSize {
+		return nil, errSeal
+	}
+	err = withAEAD(key, func(aead cipher.AEAD) error {
+		if plain, err = aead.Open(out, sealed[:nonceSize], sealed[nonceSize:], bound); err != nil {
+			return errSeal
+		}
+		return nil
+	})
+	return plain, err
+}

@@ -1,0 +1,205 @@
+package keystore
+
+import (
+	"crypto/rand"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"strconv"
+	"sync"
+	"sync/atomic"
+)
+
+// Format is the version of the layout that this code writes. docs/keystore.md describes it.
+const Format = 1
+
+// The keys of a store's entries, and the prefixes of those that come in numbers.
+const (
+	formatKey    = "format"
+	serialKey    = "serial"
+	headerKey    = "header"
+	countsKey    = "counts"
+	changesKey   = "changes"
+	trailKey     = "trail"
+	auditPrefix  = "a/"
+	indexPrefix  = "i/"
+	markPrefix   = "m/"
+	recordPrefix = "r/"
+)
+
+// ErrReplaced means that the token was initialised again since a key was unlocked.
+var ErrReplaced = errors.New("the token was initialised again since the login")
+
+// A Vault is one token's PINs, records and audit trail in a Store.
+type Vault struct {
+	Store
+	cost Cost
+	// current is the key last unlocked, which all logins of the process share.
+	current atomic.Pointer[Key]
+
+	guessing sync.Mutex // held from a guess at a PIN until it is counted
+	// uncounted holds the wrong guesses that could not be written, as on a full disk.
+	uncounted [roles]int
+}
+
+// NewVault returns the vault in a store. New PINs are hashed at the given cost.
+func NewVault(store Store, cost Cost) *Vault { return &Vault{Store: store, cost: cost} }
+
+// A Header is what anyone may read of a token.
+type Header struct {
+	Label []byte      `json:"label"`
+	PINs  [roles]*PIN `json:"pins"` // nil until set
+}
+
+// A Txn is a transaction on a vault.
+type Txn struct {
+	Serial string
+	reader Reader
+	writer Tx   // nil in a View
+	key    *Key // nil if the caller has not logged in
+}
+
+// Read runs a transaction that reads. Without a key, it sees only public records.
+func (v *Vault) Read(key *Key, read func(*Txn) error) error {
+	return v.View(func(r Reader) error { return begin(&Txn{reader: r, key: key}, read) })
+}
+
+// Write runs a transaction that writes. It may call write more than once.
+func (v *Vault) Write(key *Key, write func(*Txn) error) error {
+	return v.Update(func(tx Tx) error { return begin(&Txn{reader: tx, writer: tx, key: key}, write) })
+}
+
+func begin(t *Txn, work func(*Txn) error) error {
+	if err := checkFormat(t.reader); err != nil {
+		return err
+	}
+	serial, err := need(t.reader, serialKey)
+	if err != nil {
+		return err
+	}
+	if t.Serial = string(serial); t.key != nil && t.key.serial != t.Serial {
+		return ErrReplaced
+	}
+	return work(t)
+}
+
+func checkFormat(r Reader) error {
+	text, err := need(r, formatKey)
+	if err != nil {
+		return err
+	}
+	switch format, _ := strconv.Atoi(string(text)); {
+	case format > Format:
+		return fmt.Errorf("%w: its format is %d, and this one reads up to %d", ErrNewerFormat, format, Format)
+	case format < 1:
+		return fmt.Errorf("%w: it has no format version", ErrDamaged)
+	}
+	return nil
+}
+
+// need returns an entry that every token has.
+func need(r Reader, key string) ([]byte, error) {
+	value, err := r.Get([]byte(key))
+	if err == nil && value == nil {
+		return nil, fmt.Errorf("%w: it lacks the entry %q", ErrDamaged, key)
+	}
+	return value, err
+}
+
+func (t *Txn) load(key string, value any) error {
+	text, err := need(t.reader, key)
+	if err != nil {
+		return err
+	}
+	if err := json.Unmarshal(text, value); err != nil {
+		return fmt.Errorf("%w: entry %q: %w", ErrDamaged, key, err)
+	}
+	return nil
+}
+
+func (t *Txn) save(key string, value any) error {
+	text, err := json.Marshal(value)
+	if err != nil {
+		return err
+	}
+	return t.writer.Put([]byte(key), text)
+}
+
+// Header returns the token's label and the state of its PINs.
+func (t *Txn) Header() (header Header, err error) {
+	err = t.load(headerKey, &header)
+	return header, err
+}
+
+// Initialize makes a new token, with a new key and serial number, and no user PIN.
+func Initialize(backend Backend, slot uint64, cost Cost, label string, officerPIN []byte, event Event) error {
+	return withNewToken(cost, label, officerPIN, func(key *Key, header Header) error {
+		return backend.Create(slot, func(tx Tx) error { return writeNew(tx, key, header, 0, event) })
+	})
+}
+
+// Reinitialize replaces the token that old opens by a new one, and leaves nothing of it in the store.
+func (v *Vault) Reinitialize(old *Key, label string, officerPIN []byte, event Event) error {
+	err := withNewToken(v.cost, label, officerPIN, func(key *Key, header Header) error {
+		return v.Write(old, func(t *Txn) error {
+			counts, err := t.Counts()
+			if err != nil {
+				return err
+			}
+			if err := t.writer.Clear(); err != nil {
+				return err
+			}
+			t.writer.Announce()
+			return writeNew(t.writer, key, header, counts.LastID, event)
+		})
+	})
+	if err != nil {
+		return err
+	}
+	return v.Scrub()
+}
+
+func withNewToken(cost Cost, label string, officerPIN []byte, write func(*Key, Header) error) error {
+	serial := make([]byte, 8)
+	rand.Read(serial)
+	key, err := randomKey(fmt.Sprintf("%x", serial))
+	if err != nil {
+		return err
+	}
+	defer key.Release()
+	header := Header{Label: []byte(label)}
+	if header.PINs[Officer], err = wrapKey(key, Officer, officerPIN, cost); err != nil {
+		return err
+	}
+	return write(key, header)
+}
+
+func writeNew(tx Tx, key *Key, header Header, lastID uint64, event Event) error {
+	t := &Txn{Serial: key.serial, writer: tx, key: key}
+	return errors.Join(
+		tx.Put([]byte(formatKey), []byte(strconv.Itoa(Format))),
+		tx.Put([]byte(serialKey), []byte(key.serial)),
+		t.save(headerKey, header),
+		t.save(countsKey, Counts{LastID: lastID}),
+		t.save(changesKey, changes{}),
+		t.extend(trailStart(key), event),
+	)
+}
+
+// Key returns the token key if anyone in the process is logged in, or nil. Release it.
+func (v *Vault) Key() *Key {
+	if key := v.current.Load(); key.Retain() {
+		return key
+	}
+	return nil
+}
+
+// Inspect reads all of the store, and reports any damage that shows without a key.
+func (v *Vault) Inspect() error {
+	if store, ok := v.Store.(interface{ Inspect() error }); ok {
+		if err := store.Inspect(); err != nil {
+			return err
+		}
+	}
+	return v.Read(nil, func(t *Txn) error { return t.Each(func(*Record) error { return nil }) })
+}
