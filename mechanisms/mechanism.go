@@ -156,3 +156,18 @@ func span(least, most int) string {
 	}
 	return fmt.Sprintf("%d to %d", least, most)
 }
+
+// cipherMechanism describes a mechanism that encrypts and decrypts.
+func cipherMechanism(id ck.Mechanism, keyType ck.KeyType, param func([]byte) error, encrypt, decrypt Starter) *Mechanism {
+	return &Mechanism{ID: id, Keys: []ck.KeyType{keyType}, Param: param, Encrypt: encrypt, Decrypt: decrypt}
+}
+
+// wrapping lets a cipher wrap keys too. A stream mode must not: with its counter repeated, one
+// known key would reveal any other.
+func (m *Mechanism) wrapping() *Mechanism {
+	m.Wrap, m.Unwrap = m.Encrypt, m.Decrypt
+	return m
+}
+
+// parsedByStarter is the Param of a mechanism whose own functions parse and check the parameter.
+func parsedByStarter([]byte) error { return nil }

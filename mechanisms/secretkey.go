@@ -14,6 +14,9 @@ var hmacKeys = []ck.KeyType{
 	ck.KeyGenericSecret, ck.KeySHA1HMAC, ck.KeySHA224HMAC, ck.KeySHA256HMAC, ck.KeySHA384HMAC, ck.KeySHA512HMAC, ck.KeyHKDF,
 }
 
+// secretKeyAttributes include what a key exchange or encapsulation leaves on the key that it makes.
+var secretKeyAttributes = []ck.Attribute{ck.Value, ck.ValueLen, ck.ExchangeMessage, ck.ExchangeConfirmation, ck.ExchangeExpected}
+
 func init() {
 	for _, keyType := range hmacKeys {
 		registerKeyType(secretKeyType(keyType, 1, maxSecretSize, 1))
@@ -25,7 +28,7 @@ func init() {
 func secretKeyType(keyType ck.KeyType, least, most, step int) *KeyType {
 	return &KeyType{
 		Type:       keyType,
-		Attributes: map[ck.Class][]ck.Attribute{ck.ClassSecretKey: {ck.Value, ck.ValueLen}},
+		Attributes: map[ck.Class][]ck.Attribute{ck.ClassSecretKey: secretKeyAttributes},
 		MinSize:    uint64(least),
 		MaxSize:    uint64(most),
 		Complete: func(_ ck.Class, key *ck.Template) error {

@@ -1,0 +1,149 @@
+package mechanisms
+
+import (
+	"bytes"
+	"crypto"
+	"crypto/ed25519"
+	"crypto/rand"
+	"crypto/x509/pkix"
+	"encoding/asn1"
+
+	"github.com/warphsm/warphsm/ck"
+)
+
+var (
+	algorithmEd25519 = pkix.AlgorithmIdentifier{Algorithm: asn1.ObjectIdentifier{1, 3, 101, 112}}
+	// Clients name the curve by its object identifier or by a printable string.
+	ed25519OID, ed25519Name = derOf(algorithmEd25519.Algorithm), derOf("edwards25519")
+)
+
+func init() {
+	registerKeyType(&KeyType{
+		Type: ck.KeyECEdwards, Attributes: ecKeyAttributes,
+		MinSize: 255, MaxSize: 256, Flags: ck.FlagECFP | ck.FlagECOID | ck.FlagECCurvename | ck.FlagECCompress,
+		Complete: completeEd25519, Prepare: prepareEd25519,
+		Marshal:   func(key *Key) ([]byte, error) { return marshalPKCS8(algorithmEd25519, key.Value), nil },
+		Unmarshal: unmarshalEd25519,
+	})
+	keys := []ck.KeyType{ck.KeyECEdwards}
+	register(
+		&Mechanism{ID: ck.ECEdwardsKeyPairGen, Keys: keys, GeneratePair: generateEd25519},
+		&Mechanism{ID: ck.EdDSA, Keys: keys, Param: parsedByStarter, Sign: startEdDSA, Verify: startEdDSA},
+	)
+}
+
+func ed25519Params(key ck.Template) ([]byte, error) {
+	values, err := need(key, ck.ECParams)
+	if err != nil {
+		return nil, err
+	}
+	if !bytes.Equal(values[0], ed25519OID) && !bytes.Equal(values[0], ed25519Name) {
+		return nil, ck.CurveNotSupported.Errorf("%v does not name Ed25519", ck.ECParams)
+	}
+	return values[0], nil
+}
+
+func ed25519Public(seed []byte) []byte {
+	private := ed25519.NewKeyFromSeed(seed)
+	defer clear(private)
+	return bytes.Clone(private[ed25519.SeedSize:])
+}
+
+func generateEd25519(public, private *ck.Template) error {
+	params, err := ed25519Params(*public)
+	if err != nil {
+		return err
+	}
+	seed := make([]byte, ed25519.SeedSize)
+	_, _ = rand.Read(seed) // it cannot fail
+	put(private, ck.Value.Bytes(seed))
+	if err := settle(private, ck.ECParams.Bytes(params)); err != nil {
+		return err
+	}
+	return settle(public, ck.ECPoint.Bytes(ed25519Public(seed)))
+}
+
+func completeEd25519(class ck.Class, key *ck.Template) error {
+	if _, err := ed25519Params(*key); err != nil {
+		return err
+	}
+	material := ck.ECPoint
+	if class == ck.ClassPrivateKey {
+		material = ck.Value
+	}
+	values, err := need(*key, material)
+	if err != nil {
+		return err
+	}
+	point := octets(values[0], ed25519.PublicKeySize)
+	if point == nil {
+		return ck.AttributeValueInvalid.Errorf("%v of an Ed25519 key must have 32 bytes", material)
+	}
+	if class == ck.ClassPrivateKey {
+		put(key, ck.Value.Bytes(point))
+		point = ed25519Public(point)
+		if given, ok := key.Get(ck.ECPoint); ok && !bytes.Equal(octets(given, len(point)), point) {
+			return errForeignPoint
+		}
+	}
+	put(key, ck.ECPoint.Bytes(derOf(point)), publicKeyInfo(algorithmEd25519, point))
+	return nil
+}
+
+func prepareEd25519(key *Key) error {
+	if key.Class == ck.ClassPrivateKey {
+		key.Parsed = ed25519.NewKeyFromSeed(key.Value)
+	} else {
+		key.Parsed = ed25519.PublicKey(octets(key.Attribute(ck.ECPoint), ed25519.PublicKeySize))
+	}
+	return nil
+}
+
+func unmarshalEd25519(encoded []byte, key *ck.Template) error {
+	var seed []byte
+	_, err := parsePKCS8(encoded, algorithmEd25519.Algorithm, &seed)
+	put(key, ck.Value.Bytes(seed))
+	if _, named := key.Get(ck.ECParams); !named {
+		put(key, ck.ECParams.Bytes(ed25519OID))
+	}
+	return err
+}
+
+// eddsa is one of the three schemes of RFC 8032 on this curve.
+type eddsa struct{ options ed25519.Options }
+
+func startEdDSA(key *Key, param []byte) (Operation, error) {
+	var p ck.EdDSAParams
+	if len(param) > 0 {
+		if err := ck.Parse(param, &p); err != nil {
+			return nil, err
+		}
+	}
+	if len(p.Context) > 255 {
+		return nil, ck.MechanismParamInvalid.Errorf("an EdDSA context has at most 255 bytes")
+	}
+	s := &eddsa{ed25519.Options{Context: string(p.Context)}}
+	if p.Prehash {
+		s.options.Hash = crypto.SHA512
+		return startSigning(key, s, hashSHA512), nil
+	}
+	op := startSigning(key, s, nil)
+	op.parts.limit = maxMessage
+	return op, nil
+}
+
+func (*eddsa) size(*Key) int { return ed25519.SignatureSize }
+
+func (s *eddsa) sign(key *Key, out, message []byte) (int, error) {
+	private, _ := key.Parsed.(ed25519.PrivateKey)
+	signature, err := private.Sign(nil, message, &s.options)
+	return copy(out, signature), err
+}
+
+func (s *eddsa) verify(key *Key, message, signature []byte) error {
+	if err := checkSignatureSize(signature, ed25519.SignatureSize); err != nil {
+		return err
+	}
+	public, _ := key.Parsed.(ed25519.PublicKey)
+	return verdict(ed25519.VerifyWithOptions(public, message, signature, &s.options) == nil)
+}

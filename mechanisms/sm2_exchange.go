@@ -1,0 +1,110 @@
+package mechanisms
+
+import (
+	"crypto/subtle"
+
+	"golang.org/x/crypto/cryptobyte"
+
+	"github.com/warphsm/warphsm/ck"
+	"github.com/warphsm/warphsm/mechanisms/ec"
+	"github.com/warphsm/warphsm/mechanisms/sm2"
+	"github.com/warphsm/warphsm/mechanisms/sm3"
+)
+
+// SM2 key exchange takes two derivations, so that no parameter has to name a second key. The first
+// turns the long-term key into a one-time key of type CKK_SM2_EXCHANGE, whose value is t‖Z. The
+// second turns that into the agreed secret.
+
+const (
+	exchangeStateSize = ec.ScalarSize + sm3.Size
+	roleInitiator     = 1
+	roleResponder     = 2
+)
+
+func init() {
+	registerKeyType(&KeyType{
+		Type:       ck.KeySM2Exchange,
+		Attributes: map[ck.Class][]ck.Attribute{ck.ClassPrivateKey: {ck.Value, ck.ExchangeMessage}},
+		Complete:   completeSM2Exchange,
+	})
+	register(&Mechanism{
+		ID: ck.SM2Exchange, Keys: []ck.KeyType{ck.KeySM2, ck.KeySM2Exchange}, Param: parsedByStarter,
+		Derive: func(base *Key, param []byte, key *ck.Template) error {
+			if base.Type == ck.KeySM2 {
+				return beginSM2Exchange(base, param, key)
+			}
+			return finishSM2Exchange(base, param, key)
+		},
+	})
+}
+
+func completeSM2Exchange(_ ck.Class, key *ck.Template) error {
+	values, err := need(*key, ck.Value, ck.ExchangeMessage)
+	if err != nil {
+		return err
+	}
+	if _, err := curveSM2.parsePoint(values[1]); err != nil || len(values[0]) != exchangeStateSize {
+		return ck.AttributeValueInvalid.Errorf("the template does not hold the state of an SM2 key exchange")
+	}
+	return nil
+}
+
+func beginSM2Exchange(base *Key, id []byte, key *ck.Template) error {
+	if err := signerID(id); err != nil {
+		return err
+	}
+	if err := settleKind(key, ck.ClassPrivateKey, ck.KeySM2Exchange); err != nil {
+		return err
+	}
+	state, point := make([]byte, exchangeStateSize), make([]byte, ec.PointSize)
+	sm2.BeginExchange(state[:ec.ScalarSize], point, base.Value)
+	copy(state[ec.ScalarSize:], ecKeyOf(base).z(id))
+	put(key, ck.Value.Bytes(state))
+	// Whoever learned t could replay this point, and pass for the owner of the long-term key.
+	return settle(key, ck.ExchangeMessage.Bytes(uncompressed(point)),
+		ck.Sensitive.Bool(true), ck.Extractable.Bool(false), ck.Derive.Bool(true))
+}
+
+// exchangeParams is the parameter of the second step: role‖P‖R‖n‖confirmation of n bytes‖ID, where
+// all but the role are the peer's.
+type exchangeParams struct {
+	initiator                       bool
+	public, point, confirmation, id []byte
+}
+
+func parseExchangeParams(param cryptobyte.String) (p exchangeParams, err error) {
+	var role uint8
+	ok := param.ReadUint8(&role) && param.ReadBytes(&p.public, 1+ec.PointSize) && param.ReadBytes(&p.point, 1+ec.PointSize) &&
+		param.ReadUint8LengthPrefixed((*cryptobyte.String)(&p.confirmation))
+	p.initiator, p.id = role == roleInitiator, append([]byte{}, param...)
+	p.public, p.point = curveSM2.unwrapPoint(p.public), curveSM2.unwrapPoint(p.point)
+	if !ok || !p.initiator && role != roleResponder || p.public == nil || p.point == nil {
+		return p, ck.MechanismParamInvalid.Errorf("the parameter is not role‖04‖P‖04‖R‖length‖confirmation‖ID")
+	}
+	return p, signerID(p.id)
+}
+
+func finishSM2Exchange(base *Key, param []byte, key *ck.Template) error {
+	p, err := parseExchangeParams(param)
+	if err != nil {
+		return err
+	}
+	secret, err := newSecret(key, 0)
+	if err != nil {
+		return err
+	}
+	peerZ := sm2.Z(p.id, p.public)
+	own := sm2.Party{Z: base.Value[ec.ScalarSize:], R: curveSM2.unwrapPoint(base.Attribute(ck.ExchangeMessage))}
+	c, err := sm2.FinishExchange(secret, base.Value[:ec.ScalarSize], p.public, own, sm2.Party{Z: peerZ[:], R: p.point}, p.initiator)
+	if err != nil {
+		return ck.MechanismParamInvalid.Errorf("the peer's key or message: %w", err)
+	}
+	send, expect := c.Responder[:], c.Initiator[:]
+	if p.initiator {
+		send, expect = expect, send
+	}
+	if len(p.confirmation) > 0 && subtle.ConstantTimeCompare(p.confirmation, expect) != 1 {
+		return ck.SignatureInvalid.Errorf("the peer's confirmation is wrong: the two sides do not have the same key")
+	}
+	return settle(key, ck.ExchangeConfirmation.Bytes(send), ck.ExchangeExpected.Bytes(expect))
+}
