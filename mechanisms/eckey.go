@@ -8,7 +8,6 @@ import (
 	"slices"
 
 	"github.com/warphsm/warphsm/ck"
-	"github.com/warphsm/warphsm/gpu"
 	"github.com/warphsm/warphsm/mechanisms/ec"
 	"github.com/warphsm/warphsm/mechanisms/sm2"
 )
@@ -50,7 +49,6 @@ func ecKeyType(keyType ck.KeyType, maxBits uint64) *KeyType {
 		MinSize: 256, MaxSize: maxBits, Flags: ck.FlagECFP | ck.FlagECOID | ck.FlagECUncompress,
 		Complete: completeEC,
 		Scratch:  ec.SecretSize, Prepare: prepareEC,
-		Release: func(key *Key) { gpu.Forget(key.ID) },
 		Marshal: marshalEC, Unmarshal: unmarshalEC,
 	}
 }

@@ -42,6 +42,9 @@ func (g *gatherer) whole(in []byte) ([]byte, error) {
 	return all, nil
 }
 
+// Held returns the bytes of input that are kept, so that a server can bound them.
+func (g *gatherer) Held() int { return cap(g.parts) }
+
 func (g *gatherer) End() { clear(g.parts[:cap(g.parts)]) }
 
 // A message is an operation that turns its whole input into its whole output.

@@ -88,6 +88,8 @@ func (s *signing) Verify(in, signature []byte) error {
 	return s.scheme.verify(s.key, digest, signature)
 }
 
+func (s *signing) Held() int { return s.parts.Held() }
+
 func (s *signing) End() {
 	if s.hash != nil {
 		s.hash.End()

@@ -64,9 +64,12 @@ func (c *Curve) CheckPoint(point []byte) error { panic(pending) }
 // Mult writes k times point, after checking both. ECDH's secret is the first half.
 func (c *Curve) Mult(product, k, point []byte) error { panic(pending) }
 
-// Exchange writes the shared point of SM2 key exchange (GB/T 32918.3, 6.1), from our private key d
-// and one-time pair (r, ownR), and the peer's public key and one-time point.
-func (c *Curve) Exchange(shared, d, r, ownR, peerPublic, peerR []byte) error { panic(pending) }
+// ExchangeSecret writes t = d + x̄r mod n, where x̄ comes from ownR = rG (GB/T 32918.3, 6.1 A5).
+func (c *Curve) ExchangeSecret(t, d, r, ownR []byte) { panic(pending) }
+
+// Exchange writes the shared point of SM2 key exchange (6.1 A7), from t and the peer's public key
+// and one-time point, after checking both.
+func (c *Curve) Exchange(shared, t, peerPublic, peerR []byte) error { panic(pending) }
 
 // Sign signs digest with a prepared secret and a hedged nonce. A digest longer than 32 bytes is
 // cut, and a shorter one is read as a number, as ECDSA asks.
