@@ -16,6 +16,15 @@ import (
 // FileName is the name of the settings file in the home folder.
 const FileName = "warphsm.toml"
 
+// The library replaces these two, because in someone else's process Go sees neither the present
+// environment nor its own file.
+var (
+	// Getenv returns an environment variable.
+	Getenv = os.Getenv
+	// Program returns the path of the running command or library.
+	Program = os.Executable
+)
+
 // A Backend says where batches run.
 type Backend string
 
@@ -72,9 +81,9 @@ func LoadFrom(home string) (*Config, error) {
 	if err := c.readFile(); err != nil {
 		return nil, err
 	}
-	c.Server = cmp.Or(os.Getenv("WARPHSM_SERVER"), c.Server)
-	c.Log.File = cmp.Or(os.Getenv("WARPHSM_LOG"), c.Log.File)
-	c.Backend = cmp.Or(Backend(os.Getenv("WARPHSM_BACKEND")), c.Backend, Auto)
+	c.Server = cmp.Or(Getenv("WARPHSM_SERVER"), c.Server)
+	c.Log.File = cmp.Or(Getenv("WARPHSM_LOG"), c.Log.File)
+	c.Backend = cmp.Or(Backend(Getenv("WARPHSM_BACKEND")), c.Backend, Auto)
 	if c.Backend != Auto && c.Backend != CPU && c.Backend != GPU {
 		return nil, fmt.Errorf("the back end %q (WARPHSM_BACKEND, or backend in %s) must be auto, cpu or gpu",
 			c.Backend, FileName)
@@ -91,17 +100,16 @@ func (c *Config) Path(name string) string {
 }
 
 func findHome() (string, error) {
-	if home := os.Getenv("WARPHSM_HOME"); home != "" {
+	if home := Getenv("WARPHSM_HOME"); home != "" {
 		return home, nil
 	}
-	if data := os.Getenv("XDG_DATA_HOME"); data != "" {
+	if data := Getenv("XDG_DATA_HOME"); data != "" {
 		return filepath.Join(data, "warphsm"), nil
 	}
-	user, err := os.UserHomeDir()
-	if err != nil {
-		return "", fmt.Errorf("set WARPHSM_HOME to the folder of tokens: %w", err)
+	if user := Getenv("HOME"); user != "" {
+		return filepath.Join(user, ".local", "share", "warphsm"), nil
 	}
-	return filepath.Join(user, ".local", "share", "warphsm"), nil
+	return "", errors.New("HOME is not set, so set WARPHSM_HOME to the folder of tokens")
 }
 
 func (c *Config) readFile() error {
