@@ -98,11 +98,13 @@ func (m *Mechanism) WrapKey(wrapping *Key, param []byte, key *Key) ([]byte, erro
 	}
 	plain := key.Value
 	if marshal := keyTypes[key.Type].Marshal; marshal != nil {
-		var err error
-		if plain, err = marshal(key); err != nil {
+		encoded, err := marshal(key)
+		if err != nil {
 			return nil, err
 		}
+		plain = make([]byte, roundUp(len(encoded), max(1, m.wrapUnit)))
 		defer clear(plain)
+		clear(encoded[:copy(plain, encoded)])
 	}
 	wrapped, err := m.Run(Wrap, wrapping, param, plain)
 	if ck.Code(err) == ck.DataLenRange {

@@ -23,6 +23,8 @@ type Mechanism struct {
 	Digest, Sign, Verify, SignRecover, VerifyRecover, Encrypt, Decrypt Starter
 	// Wrap and Unwrap encrypt and decrypt the bytes of another key.
 	Wrap, Unwrap Starter
+	// wrapUnit, if set, is the multiple to which zeros fill up a PKCS#8 structure before Wrap.
+	wrapUnit int
 
 	// Generate, GeneratePair and Derive put a new key's material into its template. Callers use
 	// GenerateKey, GenerateKeyPair and DeriveKey, which make the checks common to all.

@@ -1,0 +1,141 @@
+package mechanisms
+
+import (
+	"bytes"
+	"crypto/cipher"
+	"encoding/binary"
+	"math"
+
+	"github.com/warphsm/warphsm/ck"
+)
+
+// counting is a running CTR operation.
+type counting struct {
+	producer
+	stream    cipher.Stream
+	left      uint64 // bytes until the counter would wrap
+	exhausted ck.Error
+}
+
+func parseCTRParams(param []byte) (p ck.CTRParams, err error) {
+	err = ck.Parse(param, &p)
+	return p, err
+}
+
+// bareCounter reads a parameter that is the first counter block, all of which counts.
+func bareCounter(param []byte) (ck.CTRParams, error) {
+	return ck.CTRParams{CounterBits: 8 * blockSize, Block: param}, nil
+}
+
+func startCTR(parse func([]byte) (ck.CTRParams, error), exhausted ck.Error) Starter {
+	return func(key *Key, param []byte) (Operation, error) {
+		p, err := parse(param)
+		if err != nil {
+			return nil, err
+		}
+		if len(p.Block) != blockSize || p.CounterBits < 1 || p.CounterBits > 8*blockSize {
+			return nil, ck.MechanismParamInvalid.Errorf("a counter block has %d bytes, of which 1 to 128 bits count", blockSize)
+		}
+		return &counting{stream: cipher.NewCTR(blockOf(key), p.Block), left: bytesBeforeWrap(p), exhausted: exhausted}, nil
+	}
+}
+
+// bytesBeforeWrap returns how much key stream there is before the counter would carry into the
+// nonce. A counter that fills the block has no nonce, and wraps round as OpenSSL's does.
+func bytesBeforeWrap(p ck.CTRParams) uint64 {
+	if p.CounterBits == 8*blockSize {
+		return math.MaxUint64
+	}
+	high, low := ^binary.BigEndian.Uint64(p.Block), ^binary.BigEndian.Uint64(p.Block[8:])
+	high &= 1<<(max(p.CounterBits, 64)-64) - 1
+	low &= 1<<p.CounterBits - 1
+	if high != 0 || low >= math.MaxUint64/blockSize {
+		return math.MaxUint64
+	}
+	return (low + 1) * blockSize
+}
+
+func (c *counting) Size(in []byte, _ bool) (int, error) {
+	if uint64(len(in)) > c.left {
+		return 0, c.exhausted.Errorf("the counter would overflow")
+	}
+	return len(in), nil
+}
+
+func (c *counting) Update(out, in []byte) (int, error) {
+	if _, err := c.Size(in, false); err != nil {
+		return 0, err
+	}
+	if len(out) < len(in) {
+		return len(in), ck.BufferTooSmall
+	}
+	if out = out[:len(in)]; overlap(out, in) && &out[0] != &in[0] {
+		in = out[:copy(out, in)]
+	}
+	c.stream.XORKeyStream(out, in)
+	c.left -= uint64(len(in))
+	return len(in), nil
+}
+
+func (c *counting) Final(out, in []byte) (int, error) { return c.Update(out, in) }
+
+func (*counting) End() {}
+
+const (
+	gcmNonceSize  = 12
+	gcmMinTagBits = 96
+	gcmMaxTagBits = 128
+)
+
+// newGCM returns the cipher and a copy of its parameters.
+func newGCM(key *Key, param []byte) (aead cipher.AEAD, p ck.GCMParams, err error) {
+	if err := ck.Parse(bytes.Clone(param), &p); err != nil {
+		return nil, p, err
+	}
+	switch {
+	case p.TagBits < gcmMinTagBits || p.TagBits > gcmMaxTagBits || p.TagBits%8 != 0:
+		err = ck.MechanismParamInvalid.Errorf("a GCM tag has %s bits, in whole bytes", span(gcmMinTagBits, gcmMaxTagBits))
+	case len(p.IV) == gcmNonceSize:
+		aead, err = cipher.NewGCMWithTagSize(blockOf(key), int(p.TagBits/8))
+	case len(p.IV) > 0 && p.TagBits == gcmMaxTagBits:
+		aead, err = cipher.NewGCMWithNonceSize(blockOf(key), len(p.IV))
+	default:
+		err = ck.MechanismParamInvalid.Errorf("a GCM IV is never empty, and has %d bytes if the tag is shortened", gcmNonceSize)
+	}
+	return aead, p, err
+}
+
+func encryptGCM(key *Key, param []byte) (Operation, error) {
+	aead, p, err := newGCM(key, param)
+	if err != nil {
+		return nil, err
+	}
+	size := func(in []byte) (int, error) { return len(in) + aead.Overhead(), nil }
+	op := newMessage(maxMessage, ck.DataLenRange, size, func(out, in []byte) (int, error) {
+		return len(aead.Seal(out[:0], p.IV, in, p.AAD)), nil
+	})
+	op.inPlace = true
+	return op, nil
+}
+
+// decryptGCM releases no plaintext until the tag has been checked.
+func decryptGCM(key *Key, param []byte) (Operation, error) {
+	aead, p, err := newGCM(key, param)
+	if err != nil {
+		return nil, err
+	}
+	size := func(in []byte) (int, error) {
+		if len(in) < aead.Overhead() {
+			return 0, ck.EncryptedDataLenRange.Errorf("the ciphertext is shorter than its tag")
+		}
+		return len(in) - aead.Overhead(), nil
+	}
+	op := newMessage(maxMessage+aead.Overhead(), ck.EncryptedDataLenRange, size, func(out, in []byte) (int, error) {
+		if _, err := aead.Open(out[:0], p.IV, in, p.AAD); err != nil {
+			return 0, ck.EncryptedDataInvalid.Errorf("the GCM tag is wrong")
+		}
+		return len(out), nil
+	})
+	op.inPlace = true
+	return op, nil
+}

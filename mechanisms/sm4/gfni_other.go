@@ -1,0 +1,5 @@
+//go:build !amd64 || purego
+
+package sm4
+
+func newVectorEngine(_, _ []byte) engine { return nil }
