@@ -1,0 +1,138 @@
+package keyfile
+
+import (
+	"bytes"
+	"errors"
+	"fmt"
+	"io"
+	"strings"
+
+	"github.com/emmansun/gmsm/smx509"
+	ber "github.com/go-asn1-ber/asn1-ber"
+)
+
+// ErrNotAKey is the error for a file in none of the forms that this package reads.
+var ErrNotAKey = errors.New("this is not a key or certificate in PEM, DER, PKCS#12 or hex")
+
+func init() {
+	// Each level holds a copy of those below, so depth multiplies memory. Certificates need 10.
+	ber.MaxNestingDepth = 24
+}
+
+// decode reads one ASN.1 value. It takes BER, which BouncyCastle writes into PKCS#12 files.
+func decode(data []byte) (*ber.Packet, error) {
+	source := bytes.NewReader(data)
+	value, err := ber.ReadPacket(source)
+	switch {
+	case errors.Is(err, io.ErrUnexpectedEOF) && data[0] == 0x30:
+		return nil, errors.New("the file is cut off")
+	case err != nil || len(bytes.TrimSpace(data[len(data)-source.Len():])) > 0:
+		return nil, ErrNotAKey
+	}
+	return value, nil
+}
+
+func isASN1(data []byte) bool {
+	_, err := decode(data)
+	return err == nil
+}
+
+var tagLetters = map[ber.Tag]string{
+	ber.TagInteger: "i", ber.TagBitString: "b", ber.TagOctetString: "o", ber.TagObjectIdentifier: "d", ber.TagSequence: "s",
+}
+
+// shape spells a value's type, and for a SEQUENCE the types of its fields: "(iso)" is an INTEGER,
+// a SEQUENCE and an OCTET STRING. An OID is d, a BIT STRING b, a tagged field t and the rest ?.
+func shape(value *ber.Packet) string {
+	if letter(value) != "s" {
+		return letter(value)
+	}
+	var fields strings.Builder
+	for _, field := range value.Children {
+		fields.WriteString(letter(field))
+	}
+	return "(" + fields.String() + ")"
+}
+
+func letter(value *ber.Packet) string {
+	if value.ClassType != ber.ClassUniversal {
+		return "t"
+	}
+	if known, ok := tagLetters[value.Tag]; ok {
+		return known
+	}
+	return "?"
+}
+
+// octets returns the bytes in a string, which BER may have cut into pieces and wrapped in a tag.
+func octets(value *ber.Packet) []byte {
+	if value.TagType == ber.TypePrimitive {
+		return value.Data.Bytes()
+	}
+	var joined []byte
+	for _, piece := range value.Children {
+		joined = append(joined, octets(piece)...)
+	}
+	return joined
+}
+
+// readDER tells the formats apart by their fields. Bare SM9 keys need to be told their kind.
+func (r *reader) readDER(data []byte, sm9Kind *Kind) error {
+	value, err := decode(data)
+	if err != nil {
+		return err
+	}
+	der := value.Bytes()
+	switch fields := shape(value); fields {
+	case "(iso)", "(isot)", "(isott)":
+		return r.addParsed(smx509.ParsePKCS8PrivateKey(der))
+	case "(so)":
+		return r.readEncryptedPKCS8(value)
+	case "(io)", "(iot)", "(iott)":
+		return r.addParsed(smx509.ParseTypedECPrivateKey(der))
+	case "(iiiiiiiii)", "(iiiiiiiiis)":
+		return r.addParsed(smx509.ParsePKCS1PrivateKey(der))
+	case "(ii)":
+		return r.readRSAPublic(der)
+	case "(sb)":
+		return r.addParsed(smx509.ParsePKIXPublicKey(der))
+	case "(ssb)":
+		return r.readCertificate(der)
+	case "(is)", "(iss)":
+		return r.readPKCS12(value)
+	case "(ssbb)":
+		return r.readEnvelope(value)
+	case "i", "(i)", "(ib)", "b", "(b)", "(bb)":
+		return r.addParsed(parseSM9(sm9Kind, der, !strings.Contains(fields, "i")))
+	}
+	return ErrNotAKey
+}
+
+func (r *reader) readRSAPublic(der []byte) error {
+	key, err := smx509.ParsePKCS1PublicKey(der)
+	if err != nil {
+		return errors.New("this looks like a signature, not a key")
+	}
+	return r.addParsed(key, nil)
+}
+
+func (r *reader) readCertificate(der []byte) error {
+	certificate, err := smx509.ParseCertificate(der)
+	if err == nil {
+		r.Certificates = append(r.Certificates, certificate)
+		return nil
+	}
+	if _, requestErr := smx509.ParseCertificateRequest(der); requestErr == nil {
+		return errors.New("this is a certificate request, not a key or certificate")
+	}
+	return fmt.Errorf("the certificate cannot be read: %w", err)
+}
+
+func (r *reader) readEncryptedPKCS8(value *ber.Packet) error {
+	plain, err := r.decrypt(value.Children[0], octets(value.Children[1]))
+	if err != nil {
+		return err
+	}
+	defer clear(plain)
+	return r.addParsed(smx509.ParsePKCS8PrivateKey(plain))
+}
