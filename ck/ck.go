@@ -5,6 +5,8 @@
 // that starts with its C name.
 package ck
 
+//go:generate go -C .. run ./internal/abigen
+
 // A Handle is a CK_OBJECT_HANDLE. No object has the handle 0.
 type Handle uint64
 

@@ -82,6 +82,9 @@ func LoadFrom(home string) (*Config, error) {
 		return nil, err
 	}
 	c.Server = cmp.Or(Getenv("WARPHSM_SERVER"), c.Server)
+	if c.Log.File != "" && c.Log.File != "stderr" {
+		c.Log.File = c.Path(c.Log.File)
+	}
 	c.Log.File = cmp.Or(Getenv("WARPHSM_LOG"), c.Log.File)
 	c.Backend = cmp.Or(Backend(Getenv("WARPHSM_BACKEND")), c.Backend, Auto)
 	if c.Backend != Auto && c.Backend != CPU && c.Backend != GPU {

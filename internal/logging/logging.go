@@ -23,14 +23,17 @@ type sink struct {
 var current atomic.Pointer[sink]
 
 // Start turns the log on if the settings ask for one.
-func Start(c *config.Config) error {
-	switch c.Log.File {
+func Start(c *config.Config) error { return To(c.Log.File) }
+
+// To sends the log to a file, to "stderr", or with an empty path, nowhere.
+func To(path string) error {
+	switch path {
 	case "":
 		Stop()
 	case "stderr":
 		use(newSink(os.Stderr))
 	default:
-		file, err := os.OpenFile(c.Path(c.Log.File), os.O_WRONLY|os.O_APPEND|os.O_CREATE, 0o600)
+		file, err := os.OpenFile(path, os.O_WRONLY|os.O_APPEND|os.O_CREATE, 0o600)
 		if err != nil {
 			return fmt.Errorf("cannot write the log: %w", err)
 		}

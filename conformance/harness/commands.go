@@ -1,0 +1,96 @@
+package harness
+
+import (
+	"errors"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"syscall"
+	"time"
+)
+
+// Command prepares a program to run in the working folder. It is killed when the test ends.
+func (h *Home) Command(name string, arguments ...string) *exec.Cmd {
+	command := exec.CommandContext(h.T.Context(), name, arguments...)
+	command.Dir, command.Env = h.Work, append(os.Environ(), h.Env...)
+	command.WaitDelay = 5 * time.Second
+	return command
+}
+
+// Try runs a program and returns all that it printed.
+func (h *Home) Try(name string, arguments ...string) (string, error) {
+	output, err := h.Command(name, arguments...).CombinedOutput()
+	return string(output), err
+}
+
+// Run is Try for a program that must succeed.
+func (h *Home) Run(name string, arguments ...string) string {
+	h.T.Helper()
+	output, err := h.Try(name, arguments...)
+	if err != nil {
+		h.T.Fatalf("%s %q: %v\n%s", name, arguments, err, output)
+	}
+	return output
+}
+
+// Tool runs pkcs11-tool, logged in to the token.
+func (h *Home) Tool(arguments ...string) string {
+	h.T.Helper()
+	return h.Run("pkcs11-tool", append([]string{"--module", h.Library, "--token-label", Label, "--login", "--pin", PIN}, arguments...)...)
+}
+
+// Compile builds a C program from the repository against p11-kit's header and ours, and returns its path.
+func (h *Home) Compile(source string, flags ...string) string {
+	h.T.Helper()
+	program := h.Path(filepath.Base(source) + ".out")
+	h.Run("cc", append([]string{
+		"-O1", "-Wall", "-Wextra", "-Werror", "-pthread", "-I/usr/include/p11-kit-1", "-I" + Repository("include"),
+		"-o", program, Repository(source),
+	}, append(flags, "-ldl")...)...)
+	return program
+}
+
+// Start runs a server until the test ends, and then asks it to stop. If the test has failed, it
+// shows what the server printed.
+func (h *Home) Start(name string, arguments ...string) *os.Process {
+	h.T.Helper()
+	log, err := os.CreateTemp(h.Work, "log")
+	h.Check(err)
+	command := h.Command(name, arguments...)
+	command.Stdout, command.Stderr = log, log
+	command.Cancel = func() error { return command.Process.Signal(syscall.SIGTERM) }
+	h.Check(command.Start())
+	h.T.Cleanup(func() {
+		ended := errors.Join(command.Wait(), log.Close())
+		if h.T.Failed() {
+			h.T.Logf("%s (%v):\n%s", name, ended, h.Read(filepath.Base(log.Name())))
+		}
+	})
+	return command.Process
+}
+
+// Await waits until a condition holds, for long enough that a loaded machine is no failure.
+func (h *Home) Await(what string, holds func() bool) {
+	h.T.Helper()
+	for deadline := time.Now().Add(time.Minute); !holds(); time.Sleep(10 * time.Millisecond) {
+		if time.Now().After(deadline) {
+			h.T.Fatalf("gave up waiting for %s", what)
+		}
+	}
+}
+
+// serveIfRemote puts a server in front of the home's tokens, and points the clients at it.
+func (h *Home) serveIfRemote() {
+	h.T.Helper()
+	if !*Remote {
+		return
+	}
+	// The path of a socket has at most 107 bytes, and that of a test's folder may have more.
+	folder, err := os.MkdirTemp("", "warphsm") //nolint:usetesting // see above
+	h.Check(err)
+	h.T.Cleanup(func() { os.RemoveAll(folder) })
+	socket := filepath.Join(folder, "socket")
+	h.Start(Built(h.T, "warphsm"), "serve", "--listen", "unix:"+socket)
+	h.Await("the server's socket", func() bool { _, err := os.Stat(socket); return err == nil })
+	h.Env = append(h.Env, "WARPHSM_SERVER=unix:"+socket)
+}

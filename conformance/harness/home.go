@@ -1,0 +1,135 @@
+// Package harness gives a test a scratch token, and ways to reach it through the built library:
+// other programs, miekg/pkcs11, and package client.
+//
+// Run make first. With -remote, each scratch token is behind its own warphsm serve.
+package harness
+
+import (
+	"flag"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"runtime"
+	"sync"
+	"testing"
+)
+
+// The scratch token's label and PINs.
+const (
+	Label = "test"
+	PIN   = "123456"
+	SOPIN = "12345678"
+)
+
+// Remote is the flag -remote.
+var Remote = flag.Bool("remote", false, "reach every token through warphsm serve")
+
+// Repository returns the path of a file in the repository.
+func Repository(name string) string {
+	_, here, _, _ := runtime.Caller(0)
+	return filepath.Join(filepath.Dir(here), "..", "..", name)
+}
+
+// Built returns the path of a file that make has built, or that is in the folder WARPHSM_TEST_BUILD.
+func Built(t testing.TB, name string) string {
+	t.Helper()
+	path := Repository("build/" + name)
+	if folder := os.Getenv("WARPHSM_TEST_BUILD"); folder != "" {
+		path = filepath.Join(folder, name)
+	}
+	// Looking at the file also tells go test that the result depends on it.
+	if _, err := os.Stat(path); err != nil {
+		t.Fatalf("run make first: %v", err)
+	}
+	return path
+}
+
+// A Home is a scratch WARPHSM_HOME and a working folder. Any error in its methods fails the test.
+type Home struct {
+	T testing.TB
+	// Dir is WARPHSM_HOME, and Work is where commands run.
+	Dir, Work string
+	// Library is the path of libwarphsm.so.
+	Library string
+	// Env is added to the environment of each command, and of the library in this process.
+	Env []string
+}
+
+// Empty returns a home without tokens.
+func Empty(t testing.TB) *Home {
+	t.Helper()
+	h := local(t)
+	h.serveIfRemote()
+	return h
+}
+
+// New returns a home with one token, whose label is Label and whose PINs are set.
+func New(t testing.TB) *Home {
+	t.Helper()
+	h := local(t)
+	for name, content := range tokenFiles(t) {
+		path := filepath.Join(h.Dir, name)
+		h.Check(os.MkdirAll(filepath.Dir(path), 0o700))
+		h.Check(os.WriteFile(path, content, 0o600))
+	}
+	h.serveIfRemote()
+	return h
+}
+
+func local(t testing.TB) *Home {
+	t.Helper()
+	h := &Home{T: t, Dir: t.TempDir(), Work: t.TempDir(), Library: Built(t, "libwarphsm.so")}
+	h.Env = []string{"WARPHSM_HOME=" + h.Dir, "WARPHSM_SERVER="}
+	return h
+}
+
+var pattern struct {
+	sync.Mutex
+	files map[string][]byte
+}
+
+// tokenFiles makes one token for all tests to copy, because hashing PINs is slow on purpose.
+func tokenFiles(t testing.TB) map[string][]byte {
+	t.Helper()
+	pattern.Lock()
+	defer pattern.Unlock()
+	if pattern.files != nil {
+		return pattern.files
+	}
+	h, files := local(t), map[string][]byte{}
+	h.Run("pkcs11-tool", "--module", h.Library, "--init-token", "--label", Label, "--so-pin", SOPIN, "--init-pin", "--pin", PIN)
+	h.Check(fs.WalkDir(os.DirFS(h.Dir), ".", func(name string, entry fs.DirEntry, err error) error {
+		if err == nil && entry.Type().IsRegular() {
+			files[name], err = os.ReadFile(filepath.Join(h.Dir, name))
+		}
+		return err
+	}))
+	pattern.files = files
+	return files
+}
+
+// Check fails the test if there is an error.
+func (h *Home) Check(err error) {
+	h.T.Helper()
+	if err != nil {
+		h.T.Fatal(err)
+	}
+}
+
+// Path returns the path of a file in the working folder.
+func (h *Home) Path(name string) string { return filepath.Join(h.Work, name) }
+
+// Write writes a file in the working folder and returns its path.
+func (h *Home) Write(name string, content []byte) string {
+	h.T.Helper()
+	h.Check(os.WriteFile(h.Path(name), content, 0o600))
+	return h.Path(name)
+}
+
+// Read reads a file in the working folder.
+func (h *Home) Read(name string) []byte {
+	h.T.Helper()
+	content, err := os.ReadFile(h.Path(name))
+	h.Check(err)
+	return content
+}
