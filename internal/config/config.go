@@ -60,6 +60,10 @@ type Workers struct {
 	Devices []uint `toml:"devices"`
 	// Workers is how many worker processes to start. With 0 there is one for each device.
 	Workers uint `toml:"workers"`
+	// Program is the path of the worker, if it is not beside the library.
+	Program string `toml:"program"`
+	// Timeout is the seconds after which a silent worker counts as hung. With 0 it is 10.
+	Timeout uint `toml:"timeout"`
 }
 
 // Load reads the settings. The environment overrides the file.
@@ -85,6 +89,7 @@ func LoadFrom(home string) (*Config, error) {
 	if c.Log.File != "" && c.Log.File != "stderr" {
 		c.Log.File = c.Path(c.Log.File)
 	}
+	c.GPU.Program = cmp.Or(Getenv("WARPHSM_GPU_PROGRAM"), c.GPU.Program)
 	c.Log.File = cmp.Or(Getenv("WARPHSM_LOG"), c.Log.File)
 	c.Backend = cmp.Or(Backend(Getenv("WARPHSM_BACKEND")), c.Backend, Auto)
 	if c.Backend != Auto && c.Backend != CPU && c.Backend != GPU {

@@ -1,0 +1,96 @@
+// Package gpu runs batches on the GPU, through worker processes, or on all of the processor's
+// cores, whichever is faster. It knows columns of bytes and the names of kernels, and nothing of
+// tokens or algorithms.
+package gpu
+
+import (
+	"time"
+
+	"github.com/warphsm/warphsm/ck"
+	"github.com/warphsm/warphsm/internal/batch"
+	"github.com/warphsm/warphsm/internal/config"
+)
+
+// The most columns and tables of a job. kernels/launch.cuh repeats them.
+const (
+	maxInputs  = 6
+	maxOutputs = 4
+	maxTables  = 4
+)
+
+// A Program is the file kernels/Name.cu. A worker loads it when a job first needs it.
+type Program struct {
+	Name string
+	// SelfTest checks known answers. A worker on which it fails is ended, and serves nothing.
+	SelfTest func(run Runner) error
+}
+
+// A Runner runs a job on one particular worker, and never on the CPU.
+type Runner func(job *Job) error
+
+// A Kernel is one KERNEL of a program. Declare each once: it gathers timings.
+type Kernel struct {
+	Program *Program
+	Name    string
+	// Cost is the time that one core takes for an item, and Latency the time of a launch of one
+	// item. They are first guesses, which measurements replace.
+	Cost, Latency time.Duration
+	// Grain is the number of items that a core takes at a time. The default is one.
+	Grain int
+	// Chunk is the most items in a launch. By default a launch takes what fits in 8 MiB.
+	Chunk int
+	// Group is the most items that one thread takes, so that they can share an inversion. Small
+	// jobs get fewer, because they need the threads more. The default is one.
+	Group int
+	// Secret has all columns wiped from staging and card memory after a launch. Keys, parameters
+	// and seeds always are.
+	Secret bool
+
+	timings timings
+}
+
+// A Job is one batch. The kernel sees it as Segments (kernels/launch.cuh).
+type Job struct {
+	Kernel *Kernel
+	Items  int
+	// Params is the same for all items, and is sent with each launch.
+	Params []byte
+	// Key is the key of all items. Or else Keys gives each item's, all of one length. Either is
+	// copied from where it lies straight into staging memory.
+	Key  []byte
+	Keys func(i int) []byte
+	// In and Out may be fixed, strided, shared or ragged. The kernel must write all of each output.
+	In, Out []batch.Column
+	// Status, if not nil, gets a byte for each item.
+	Status []batch.Status
+	Tables []*Table
+	// CPU does items [from, to) on the calling goroutine, in place of the kernel. Many goroutines
+	// call it at once. It may follow a launch that failed, so it draws fresh nonces.
+	CPU func(from, to int)
+}
+
+// Run does all items of a job. Whatever the GPU cannot finish, the CPU does. It fails only when
+// the back end is "gpu" and no worker can start.
+func Run(job *Job) error {
+	p := current.Load()
+	switch {
+	case p == nil || p.backend == config.CPU || p.backend == config.Auto && p.absent.Load():
+		job.onCPU(0, job.Items)
+	case p.backend == config.GPU:
+		workers, err := p.await(job.Kernel.Program)
+		if err != nil {
+			return ck.DeviceError.Errorf("the back end is gpu, but %v", err)
+		}
+		job.onGPU(workers, 0)
+	default:
+		p.dispatch(job)
+	}
+	return nil
+}
+
+func (j *Job) onCPU(from, to int) {
+	counters.cpuItems.Add(uint64(to - from))
+	batch.Parallel(to-from, j.grain(), func(a, b int) { j.CPU(from+a, from+b) })
+}
+
+func (j *Job) grain() int { return max(1, j.Kernel.Grain) }

@@ -1,0 +1,193 @@
+package gpu
+
+import (
+	"cmp"
+	"errors"
+	"math/rand/v2"
+	"sync"
+
+	"github.com/warphsm/warphsm/gpu/protocol"
+	"github.com/warphsm/warphsm/internal/batch"
+	"github.com/warphsm/warphsm/internal/logging"
+)
+
+const (
+	// smallJob is the most bytes of a job that travels on the urgent lanes, and may share a launch.
+	smallJob = 256 << 10
+	// busyThreads is about the number of threads that a large card runs at once.
+	busyThreads = 1 << 16
+)
+
+var errTooLarge = errors.New("an item is too large for a launch")
+
+// A binding is a job on one worker, with its kernel found and its tables in place.
+type binding struct {
+	*Job
+	worker *worker
+	queue  *queue
+	tables []*placed
+	// filling is the table that the job writes, if any. Its builder holds it.
+	filling *placed
+}
+
+// A piece is the part of a job that one launch does.
+type piece struct {
+	*binding
+	from, to int
+	size     int // an upper bound on its bytes in a lane
+}
+
+func (w *worker) bind(job *Job, filling *placed) (b *binding, err error) {
+	if len(job.In) > maxInputs || len(job.Out) > maxOutputs || len(job.Tables) > maxTables {
+		return nil, errors.New("the job has too many columns or tables")
+	}
+	b = &binding{Job: job, worker: w, filling: filling}
+	if b.queue, err = w.queueOf(job.Kernel); err != nil {
+		return nil, err
+	}
+	for _, table := range job.Tables {
+		t := filling
+		if t == nil || t.id != table.ID {
+			if t, err = w.hold(table); err != nil {
+				b.unbind()
+				return nil, err
+			}
+		}
+		b.tables = append(b.tables, t)
+	}
+	return b, nil
+}
+
+func (b *binding) unbind() {
+	for _, t := range b.tables {
+		if t != b.filling {
+			b.worker.drop(t)
+		}
+	}
+}
+
+// run is the worker's Runner.
+func (w *worker) run(job *Job) error { return w.runFilling(job, nil) }
+
+func (w *worker) runFilling(job *Job, filling *placed) error {
+	b, err := w.bind(job, filling)
+	if err != nil {
+		return err
+	}
+	defer b.unbind()
+	_, err = stream([]*binding{b}, 0)
+	return err
+}
+
+// onGPU does the items from first on, on the workers, and on the CPU whatever they leave undone.
+// It reports whether the GPU did them all.
+func (j *Job) onGPU(workers []*worker, first int) bool {
+	if len(workers) > 1 && j.bytes(first, j.Items) <= smallJob {
+		workers = workers[rand.IntN(len(workers)):][:1]
+	}
+	var bindings []*binding
+	err := errOutOfMemory
+	for _, w := range workers {
+		var b *binding
+		if b, err = w.bind(j, nil); err == nil {
+			defer b.unbind()
+			bindings = append(bindings, b)
+		}
+	}
+	undone := []piece{{from: first, to: j.Items}}
+	if len(bindings) > 0 {
+		undone, err = stream(bindings, first)
+	}
+	left := 0
+	for _, p := range undone {
+		left += p.to - p.from
+		j.onCPU(p.from, p.to)
+	}
+	counters.gpuItems.Add(uint64(j.Items - first - left))
+	if left > 0 {
+		counters.fallbackItems.Add(uint64(left))
+		logging.Warn("the CPU finished a batch", "kernel", j.Kernel.Name, "items", left, "cause", err)
+	}
+	return left == 0
+}
+
+// A cutter hands out the pieces of a job, and collects those that fail.
+type cutter struct {
+	sync.Mutex
+	job         *Job
+	next, chunk int
+	joined      int
+	undone      []piece
+	err         error
+}
+
+// stream runs a job's pieces on many lanes at once, each driven by a goroutine, so that the copies
+// on the host, the transfers and the kernels all overlap. It returns the pieces that failed.
+func stream(bindings []*binding, first int) ([]piece, error) {
+	job := bindings[0].Job
+	size := job.bytes(first, job.Items)
+	c := &cutter{job: job, next: first, chunk: job.chunk(job.Items-first, size)}
+	if size <= smallJob && c.chunk >= job.Items-first {
+		p := piece{bindings[0], first, job.Items, size}
+		if err := p.queue.merge(p); err != nil {
+			return []piece{p}, err
+		}
+		return nil, nil
+	}
+	pieces := max((job.Items-first+c.chunk-1)/c.chunk, size/laneSize)
+	batch.Together(min(pieces, len(bindings)*(protocol.Lanes-protocol.UrgentLanes)), func() { c.drive(bindings) })
+	if c.next < job.Items {
+		c.undone = append(c.undone, piece{from: c.next, to: job.Items})
+	}
+	return c.undone, c.err
+}
+
+// chunk returns the items for each launch: few enough that a job of middling size spreads its
+// copying over many cores, and enough that a launch pays for itself.
+func (j *Job) chunk(items, size int) int {
+	target := min(laneSize*3/4, max(2*smallJob, size/32))
+	return max(1, min(cmp.Or(j.Kernel.Chunk, items), (items*target+size-1)/size))
+}
+
+func (c *cutter) drive(bindings []*binding) {
+	c.Lock()
+	b := bindings[c.joined%len(bindings)]
+	c.joined++
+	c.Unlock()
+	for p, ok := c.cut(b); ok; p, ok = c.cut(b) {
+		err := errTooLarge
+		if p.size <= laneSize {
+			// The channel is first come, first served, so large jobs share the lanes evenly.
+			err = b.worker.launch(<-b.worker.bulk, []piece{p})
+		}
+		if err != nil {
+			c.Lock()
+			c.undone, c.err = append(c.undone, p), cmp.Or(c.err, err)
+			c.Unlock()
+			if !errors.Is(err, errTooLarge) {
+				return
+			}
+		}
+	}
+}
+
+func (c *cutter) cut(b *binding) (p piece, ok bool) {
+	c.Lock()
+	defer c.Unlock()
+	if c.next == c.job.Items {
+		return p, false
+	}
+	p = piece{binding: b, from: c.next, to: min(c.next+c.chunk, c.job.Items)}
+	for p.size = c.job.bytes(p.from, p.to); p.size > laneSize && p.to > p.from+1; p.size = c.job.bytes(p.from, p.to) {
+		p.to = p.from + (p.to-p.from)/2
+	}
+	c.next = p.to
+	return p, true
+}
+
+// threads returns how many threads share the piece. Each takes more items as the job grows past
+// what keeps the card busy.
+func (p *piece) threads() int {
+	group := max(1, min(p.Kernel.Group, p.Items/busyThreads))
+	return (p.to - p.from + group - 1) / group
+}

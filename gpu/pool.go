@@ -1,0 +1,253 @@
+package gpu
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+	"slices"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/warphsm/warphsm/internal/config"
+	"github.com/warphsm/warphsm/internal/logging"
+)
+
+// A worker that ends is started again after a pause, which doubles while workers keep ending.
+const (
+	shortestPause = 100 * time.Millisecond
+	longestPause  = 5 * time.Minute
+)
+
+var (
+	current   atomic.Pointer[pool]
+	errClosed = errors.New("the library was finalised")
+)
+
+// A pool starts workers when they are first wanted, and again when they end.
+type pool struct {
+	backend  config.Backend
+	settings config.Workers
+	// absent is set while no worker could start, so that jobs need not even weigh the GPU.
+	absent  atomic.Bool
+	workers atomic.Pointer[[]*worker]
+	// wanted is the CPU time of the jobs that a worker would have done faster.
+	wanted atomic.Int64
+
+	mu       sync.Mutex
+	starting chan struct{} // closed when the start in progress ends
+	plan     []uint        // the device of each worker
+	pause    time.Duration
+	retryAt  time.Time
+	failure  error
+	closed   bool
+}
+
+// Configure applies the settings. Until then, and after Close, all jobs run on the CPU.
+func Configure(c *config.Config) {
+	p := &pool{backend: c.Backend, settings: c.GPU}
+	if p.settings.Program != "" {
+		p.settings.Program = c.Path(p.settings.Program)
+	}
+	p.workers.Store(new([]*worker))
+	current.Swap(p).close()
+}
+
+// Close ends the workers, which takes all keys off the card.
+func Close() { current.Swap(nil).close() }
+
+func (p *pool) close() {
+	if p == nil {
+		return
+	}
+	p.mu.Lock()
+	p.closed = true
+	p.mu.Unlock()
+	for _, w := range p.live() {
+		w.forget(func(t *placed) bool { return t.owner != 0 })
+		w.stop(errClosed)
+	}
+}
+
+func (p *pool) live() []*worker { return *p.workers.Load() }
+
+// start has missing workers started, unless it is too soon. It returns a channel that is closed
+// when the attempt ends, or nil.
+func (p *pool) start() <-chan struct{} {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	if p.starting == nil && !p.closed && (p.plan == nil || len(p.live()) < len(p.plan)) && time.Now().After(p.retryAt) {
+		p.starting = make(chan struct{})
+		go p.startAll()
+	}
+	return p.starting
+}
+
+func (p *pool) startAll() {
+	err := guarded(func() error {
+		path, err := p.program()
+		for device, more := p.missing(); more && err == nil; device, more = p.missing() {
+			err = p.startOne(path, device)
+		}
+		return err
+	})
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	if err != nil && !p.closed {
+		p.backOff(err)
+		p.absent.Store(len(p.live()) == 0)
+		time.AfterFunc(p.pause, func() { p.absent.Store(false) })
+	}
+	close(p.starting)
+	p.starting = nil
+}
+
+// missing returns the device of a worker that should run and does not. The first worker says how
+// many devices there are.
+func (p *pool) missing() (device uint, ok bool) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	plan := slices.Clone(p.plan)
+	if plan == nil {
+		plan = p.planFor(1)
+	}
+	for _, w := range p.live() {
+		if i := slices.Index(plan, w.device); i >= 0 {
+			plan = slices.Delete(plan, i, i+1)
+		}
+	}
+	if len(plan) == 0 {
+		return 0, false
+	}
+	return plan[0], true
+}
+
+func (p *pool) planFor(present uint32) (plan []uint) {
+	devices := slices.Clone(p.settings.Devices)
+	if len(devices) == 0 {
+		for device := range uint(present) {
+			devices = append(devices, device)
+		}
+	}
+	for i := range cmp.Or(int(p.settings.Workers), len(devices)) {
+		plan = append(plan, devices[i%len(devices)])
+	}
+	return plan
+}
+
+func (p *pool) startOne(path string, device uint) error {
+	process, err := startProcess(path, device, time.Duration(cmp.Or(p.settings.Timeout, 10))*time.Second)
+	if err != nil {
+		return err
+	}
+	w, err := newWorker(process, device)
+	if err != nil {
+		process.stop(err)
+		return err
+	}
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	go p.watch(w)
+	if p.closed {
+		w.stop(errClosed)
+		return errClosed
+	}
+	p.plan = p.planFor(w.hello.Devices)
+	p.workers.Store(new(append(slices.Clone(p.live()), w)))
+	p.absent.Store(false)
+	logging.Info("a GPU worker started", "device", device, "worker", w.command.Process.Pid)
+	return nil
+}
+
+func (p *pool) watch(w *worker) {
+	born := time.Now()
+	<-w.ended
+	p.mu.Lock()
+	p.workers.Store(new(slices.DeleteFunc(slices.Clone(p.live()), func(other *worker) bool { return other == w })))
+	if !p.closed {
+		if time.Since(born) > time.Minute {
+			p.pause = 0
+		}
+		counters.failures.Add(1)
+		p.backOff(w.failure())
+	}
+	p.mu.Unlock()
+	w.retire()
+}
+
+func (p *pool) backOff(cause error) {
+	p.failure, p.pause = cause, min(longestPause, max(shortestPause, 2*p.pause))
+	p.retryAt = time.Now().Add(p.pause)
+	logging.Warn("batches run on the CPU for now", "cause", cause, "pause", p.pause)
+}
+
+// program finds the worker beside the library or command, and never on PATH.
+func (p *pool) program() (string, error) {
+	if p.settings.Program != "" {
+		return p.settings.Program, nil
+	}
+	self, err := config.Program()
+	if err == nil {
+		self, err = filepath.EvalSymlinks(self)
+	}
+	if err != nil {
+		return "", err
+	}
+	for _, folder := range []string{".", "../libexec/warphsm", "../lib/warphsm"} {
+		path := filepath.Join(filepath.Dir(self), folder, "warphsm-gpu")
+		if _, err := os.Stat(path); err == nil {
+			return path, nil
+		}
+	}
+	return "", fmt.Errorf("there is no warphsm-gpu beside %s (make gpu builds it)", self)
+}
+
+// serving returns the workers that can run a program now, and has the others made ready meanwhile.
+func (p *pool) serving(program *Program) (ready []*worker) {
+	p.start()
+	for _, w := range p.live() {
+		if w.serves(program) {
+			ready = append(ready, w)
+		}
+	}
+	return ready
+}
+
+// await is serving, but waits. A card without memory for the program gives no worker and no error.
+func (p *pool) await(program *Program) (ready []*worker, err error) {
+	if ready = p.serving(program); len(ready) > 0 {
+		return ready, nil
+	}
+	// A worker that has run here is worth a short wait for its successor.
+	for attempt := 0; attempt < 2 && len(ready) == 0; attempt++ {
+		p.mu.Lock()
+		pause, hasRun := time.Until(p.retryAt), p.plan != nil
+		p.mu.Unlock()
+		if hasRun && pause < 10*shortestPause {
+			time.Sleep(max(pause, time.Duration(attempt)*2*shortestPause))
+		}
+		if ready, err = p.startAndLoad(program); errors.Is(err, errOutOfMemory) {
+			return ready, nil
+		}
+	}
+	return ready, err
+}
+
+func (p *pool) startAndLoad(program *Program) (ready []*worker, err error) {
+	if started := p.start(); started != nil {
+		<-started
+	}
+	for _, w := range p.live() {
+		if err = w.load(program); err == nil && w.alive() {
+			ready = append(ready, w)
+		}
+	}
+	if len(ready) > 0 {
+		return ready, nil
+	}
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	return nil, cmp.Or(err, p.failure, errors.New("no GPU worker is running"))
+}

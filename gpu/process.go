@@ -1,0 +1,181 @@
+package gpu
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"io"
+	"net"
+	"os"
+	"os/exec"
+	"strconv"
+	"strings"
+	"sync"
+	"syscall"
+	"time"
+
+	"golang.org/x/sys/unix"
+
+	"github.com/warphsm/warphsm/gpu/protocol"
+)
+
+var errOutOfMemory = errors.New("the card is out of memory")
+
+// A process is a running warphsm-gpu, and the requests that await its replies.
+type process struct {
+	command *exec.Cmd
+	socket  *net.UnixConn
+	hello   protocol.Hello
+	timeout time.Duration
+	// ended is closed once the process is gone and can no longer write to shared memory.
+	ended chan struct{}
+
+	mu      sync.Mutex
+	lastID  uint64
+	waiting map[uint64]chan protocol.Reply
+	cause   error
+}
+
+func startProcess(path string, device uint, timeout time.Duration) (*process, error) {
+	ours, theirs, err := socketPair()
+	if err != nil {
+		return nil, err
+	}
+	p := &process{
+		command: exec.Command(path, strconv.FormatUint(uint64(device), 10)),
+		socket:  ours, timeout: timeout, ended: make(chan struct{}), waiting: map[uint64]chan protocol.Reply{},
+	}
+	p.command.ExtraFiles = []*os.File{theirs}
+	p.command.Env = append(os.Environ(), "CUDA_DEVICE_MAX_CONNECTIONS=32")
+	// In a group of its own, the worker outlives a Ctrl-C that the host means to handle.
+	p.command.SysProcAttr = &syscall.SysProcAttr{Setpgid: true}
+	stderr, err := p.command.StderrPipe()
+	if err == nil {
+		err = p.command.Start()
+	}
+	theirs.Close()
+	if err != nil {
+		ours.Close()
+		return nil, err
+	}
+	greeted := make(chan struct{})
+	go p.listen(greeted, stderr)
+	select {
+	case <-greeted:
+		return p, nil
+	case <-p.ended:
+	case <-time.After(3 * timeout):
+		p.stop(errors.New("the GPU worker hung as it started"))
+	}
+	return nil, p.failure()
+}
+
+func socketPair() (ours *net.UnixConn, theirs *os.File, err error) {
+	pair, err := unix.Socketpair(unix.AF_UNIX, unix.SOCK_SEQPACKET|unix.SOCK_CLOEXEC, 0)
+	if err != nil {
+		return nil, nil, err
+	}
+	file, theirs := os.NewFile(uintptr(pair[0]), "worker"), os.NewFile(uintptr(pair[1]), "library")
+	defer file.Close()
+	conn, err := net.FileConn(file)
+	if err != nil {
+		theirs.Close()
+		return nil, nil, err
+	}
+	return conn.(*net.UnixConn), theirs, nil
+}
+
+// listen serves the process until it ends, and then works out why it did.
+func (p *process) listen(greeted chan<- struct{}, stderr io.Reader) {
+	err := p.readPackets(greeted)
+	_ = p.command.Process.Kill()
+	said, _ := io.ReadAll(io.LimitReader(stderr, 1024))
+	if exit := p.command.Wait(); errors.Is(err, io.EOF) || errors.Is(err, unix.ECONNRESET) {
+		err = fmt.Errorf("the GPU worker ended: %s", cmp.Or(strings.TrimSpace(string(said)), fmt.Sprint(exit)))
+	}
+	p.socket.Close()
+	p.blame(err)
+	close(p.ended)
+}
+
+func (p *process) readPackets(greeted chan<- struct{}) error {
+	if _, err := p.socket.Read(protocol.Bytes(&p.hello)); err != nil {
+		return err
+	}
+	if p.hello.Version != protocol.Version {
+		return fmt.Errorf("%s is from another version of WarpHSM", p.command.Path)
+	}
+	close(greeted)
+	for reply := new(protocol.Reply); ; {
+		if _, err := p.socket.Read(protocol.Bytes(reply)); err != nil {
+			return err
+		}
+		p.mu.Lock()
+		waiter := p.waiting[reply.ID]
+		delete(p.waiting, reply.ID)
+		p.mu.Unlock()
+		if waiter != nil {
+			waiter <- *reply
+		}
+	}
+}
+
+// call sends a request, with any descriptors, and waits for its reply or the end of the process.
+func (p *process) call(request *protocol.Request, descriptors ...int) (uint64, error) {
+	waiter := make(chan protocol.Reply, 1)
+	p.mu.Lock()
+	p.lastID++
+	request.ID = p.lastID
+	p.waiting[request.ID] = waiter
+	p.mu.Unlock()
+
+	var rights []byte
+	if len(descriptors) > 0 {
+		rights = unix.UnixRights(descriptors...)
+	}
+	watchdog := time.AfterFunc(p.timeout, p.hung)
+	defer watchdog.Stop()
+	if _, _, err := p.socket.WriteMsgUnix(protocol.Bytes(request), rights, nil); err != nil {
+		_ = p.command.Process.Kill()
+	}
+	select {
+	case reply := <-waiter:
+		if reply.Outcome == protocol.OutOfMemory {
+			return 0, errOutOfMemory
+		}
+		return reply.Value, nil
+	case <-p.ended:
+		return 0, p.failure()
+	}
+}
+
+func (p *process) hung() { p.stop(fmt.Errorf("the GPU worker did not answer within %v", p.timeout)) }
+
+// stop kills the process and waits for its end.
+func (p *process) stop(cause error) {
+	p.blame(cause)
+	_ = p.command.Process.Kill()
+	<-p.ended
+}
+
+// blame records the first cause of the process's end.
+func (p *process) blame(cause error) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	p.cause = cmp.Or(p.cause, cause)
+}
+
+func (p *process) failure() error {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	return p.cause
+}
+
+func (p *process) alive() bool {
+	select {
+	case <-p.ended:
+		return false
+	default:
+		return true
+	}
+}

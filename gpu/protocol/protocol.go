@@ -1,0 +1,81 @@
+// Package protocol is what the library and its GPU worker say to each other: one struct in each
+// packet of a Unix socket. Bulk data crosses in shared memory.
+package protocol
+
+import (
+	"bytes"
+	"unsafe"
+)
+
+// Version changes with these structs and with the layouts in gpu/kernels/launch.cuh.
+const Version = 1
+
+// Socket is the worker's descriptor for its end of the socket.
+const Socket = 3
+
+// A lane is a CUDA stream, with one launch at a time. The first UrgentLanes have high priority.
+const (
+	Lanes       = 28
+	UrgentLanes = 4
+)
+
+// MaxCopies is the most copies in one direction for a launch.
+const MaxCopies = 8
+
+// An Op says what a request asks for.
+type Op uint32
+
+// The requests, with the fields that they use.
+const (
+	Resolve Op = iota // Name is "program/kernel"; the reply is a handle for Launch
+	Alloc             // Size bytes on the card; the reply is their address
+	Free              // wipes and frees Size bytes at Address
+	Map               // pins Size bytes of the attached memfd; the reply is their address
+	Unmap             // undoes the Map at Address
+	Launch            // In, then Kernel on the segments at Address, then Out, then wipes Size bytes
+)
+
+// A Copy moves bytes between pinned memory and the card. Both addresses are the worker's.
+type Copy struct {
+	Host, Device, Size uint64
+}
+
+// A Request is one packet to the worker.
+type Request struct {
+	ID                      uint64
+	Op                      Op
+	Lane, Threads, Segments uint32
+	Kernel, Address, Size   uint64
+	In, Out                 [MaxCopies]Copy
+	Name                    [64]byte
+}
+
+// An Outcome says how a request ended. After any other failure the worker exits.
+type Outcome uint32
+
+// The outcomes.
+const (
+	Done Outcome = iota
+	OutOfMemory
+)
+
+// A Reply answers the request with the same ID. Launches may end in any order.
+type Reply struct {
+	ID, Value uint64
+	Outcome   Outcome
+}
+
+// Hello is the worker's first packet.
+type Hello struct {
+	Version, Devices uint32
+	FreeMemory       uint64
+	Name             [96]byte
+}
+
+// Bytes returns the memory of a packet.
+func Bytes[P Request | Reply | Hello](packet *P) []byte {
+	return unsafe.Slice((*byte)(unsafe.Pointer(packet)), unsafe.Sizeof(*packet))
+}
+
+// Text returns the string in a field that is padded with zeros.
+func Text(field []byte) string { return string(bytes.TrimRight(field, "\x00")) }

@@ -1,0 +1,180 @@
+package gpu
+
+import (
+	"unsafe"
+
+	"github.com/warphsm/warphsm/gpu/protocol"
+	"github.com/warphsm/warphsm/internal/batch"
+)
+
+const (
+	// alignment lets a kernel use 16-byte loads on each column, and on each item of a ragged one.
+	alignment = 16
+	// directBytes is the size from which a transfer of its own beats copying a shared column.
+	directBytes = 32 << 10
+)
+
+// deviceColumn is Column of kernels/launch.cuh.
+type deviceColumn struct {
+	data, spans   uint64
+	width, stride uint32
+}
+
+type deviceSpan struct{ offset, length uint32 }
+
+// A stage moves the columns of one launch into and out of a lane.
+type stage struct {
+	*lane
+	worker  *worker
+	request protocol.Request
+	// alone is set when the launch has one piece, and so has transfers to spare for shared buffers.
+	alone        bool
+	used, secret int
+	outputs      []transfer
+	directs      []transfer
+}
+
+// A transfer is a column whose place in the lane is settled after all staged inputs.
+type transfer struct {
+	device   *deviceColumn
+	column   batch.Column // from the piece's first item
+	items    int
+	at, size int
+	host     uint64 // the worker's address, if it is in a shared buffer
+	in       bool
+}
+
+func aligned(n int) int { return (n + alignment - 1) &^ (alignment - 1) }
+
+// whole reports whether an input is worth copying with the gaps between its items.
+func whole(c *batch.Column) bool { return c.Stride <= c.Width+alignment }
+
+func columnBytes(c *batch.Column, from, to int) (size int) {
+	switch {
+	case c.Spans != nil:
+		for _, span := range c.Spans[from:to] {
+			size += aligned(span.Length) + int(unsafe.Sizeof(deviceSpan{}))
+		}
+		return size
+	case whole(c):
+		return (to-from-1)*c.Stride + c.Width
+	}
+	return (to - from) * c.Width
+}
+
+// take reserves room in the lane, and returns it with its address on the card.
+func (s *stage) take(size int) ([]byte, uint64) {
+	at := s.used
+	s.used += aligned(size)
+	return s.memory[at : at+size], s.device + uint64(at)
+}
+
+func (s *stage) put(data []byte) uint64 {
+	room, at := s.take(len(data))
+	copy(room, data)
+	return at
+}
+
+func (s *stage) gather(item func(int) []byte, width, from, to int) deviceColumn {
+	room, at := s.take((to - from) * width)
+	for i := from; i < to; i++ {
+		room = room[copy(room[:width], item(i)):]
+	}
+	return deviceColumn{data: at, width: uint32(width), stride: uint32(width)}
+}
+
+// putSpans lays a ragged column's items end to end, and returns the spans' address and the bytes.
+func (s *stage) putSpans(spans []batch.Span) (at uint64, size int) {
+	room, at := s.take(len(spans) * int(unsafe.Sizeof(deviceSpan{})))
+	laid := unsafe.Slice((*deviceSpan)(unsafe.Pointer(&room[0])), len(spans))
+	for i, span := range spans {
+		laid[i] = deviceSpan{uint32(size), uint32(span.Length)}
+		size += aligned(span.Length)
+	}
+	return at, size
+}
+
+func (s *stage) input(d *deviceColumn, c *batch.Column, from, to int) {
+	switch {
+	case c.Spans != nil:
+		var room []byte
+		spans, size := s.putSpans(c.Spans[from:to])
+		room, d.data = s.take(size)
+		d.spans = spans
+		for i := from; i < to; i++ {
+			room = room[aligned(copy(room, c.At(i))):]
+		}
+	case whole(c):
+		data := c.Data[from*c.Stride:][:columnBytes(c, from, to)]
+		d.width, d.stride = uint32(c.Width), uint32(c.Stride)
+		if host := s.sharedAt(data); host != 0 {
+			s.directs = append(s.directs, transfer{device: d, size: len(data), host: host, in: true})
+		} else {
+			d.data = s.put(data)
+		}
+	default:
+		*d = s.gather(c.At, c.Width, from, to)
+	}
+}
+
+func (s *stage) sharedAt(data []byte) uint64 {
+	if !s.alone || len(data) < directBytes {
+		return 0
+	}
+	return s.worker.direct(data)
+}
+
+func (s *stage) output(d *deviceColumn, c batch.Column, from, to int, mayBeDirect bool) {
+	t := transfer{device: d, column: c.From(from), items: to - from, size: (to - from) * c.Width}
+	d.width, d.stride = uint32(c.Width), uint32(c.Width)
+	if c.Spans != nil {
+		d.spans, t.size = s.putSpans(c.Spans[from:to])
+	} else if mayBeDirect && c.Stride == c.Width {
+		t.host = s.sharedAt(t.column.Data[:t.size])
+	}
+	if t.host != 0 {
+		s.directs = append(s.directs, t)
+	} else {
+		s.outputs = append(s.outputs, t)
+	}
+}
+
+// placeOutputs ends the layout and lists the transfers. It returns the bytes that are staged.
+func (s *stage) placeOutputs() (staged int) {
+	inputs := s.used
+	for i := range s.outputs {
+		t := &s.outputs[i]
+		t.at = s.used
+		_, t.device.data = s.take(t.size)
+	}
+	staged = s.used
+	in := append(s.request.In[:0], protocol.Copy{Host: s.host, Device: s.device, Size: uint64(inputs)})
+	out := append(s.request.Out[:0],
+		protocol.Copy{Host: s.host + uint64(inputs), Device: s.device + uint64(inputs), Size: uint64(staged - inputs)})
+	for _, t := range s.directs {
+		_, t.device.data = s.take(t.size)
+		if direct := (protocol.Copy{Host: t.host, Device: t.device.data, Size: uint64(t.size)}); t.in {
+			in = append(in, direct)
+		} else {
+			out = append(out, direct)
+		}
+	}
+	return staged
+}
+
+func (s *stage) unpack() {
+	for _, t := range s.outputs {
+		c, results := &t.column, s.memory[t.at:t.at+t.size]
+		if c.Spans == nil && c.Stride == c.Width {
+			copy(c.Data, results)
+			continue
+		}
+		for i := range t.items {
+			n := copy(c.At(i), results)
+			if c.Spans != nil {
+				n = aligned(n)
+			}
+			results = results[n:]
+		}
+	}
+}

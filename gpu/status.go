@@ -1,0 +1,80 @@
+package gpu
+
+import (
+	"sync/atomic"
+
+	"github.com/warphsm/warphsm/gpu/protocol"
+	"github.com/warphsm/warphsm/internal/config"
+)
+
+var counters struct {
+	cpuItems, gpuItems, fallbackItems, launches, merged, failures atomic.Uint64
+}
+
+// Counters returns totals since the process began.
+func Counters() map[string]uint64 {
+	return map[string]uint64{
+		"cpu_items":       counters.cpuItems.Load(),
+		"gpu_items":       counters.gpuItems.Load(),
+		"fallback_items":  counters.fallbackItems.Load(), // meant for the GPU, and done by the CPU
+		"gpu_launches":    counters.launches.Load(),
+		"merged_calls":    counters.merged.Load(), // that rode in another call's launch
+		"worker_failures": counters.failures.Load(),
+	}
+}
+
+// A Report says whether the GPU is in use, and if not, why.
+type Report struct {
+	Backend config.Backend `json:"backend"`
+	Workers []WorkerReport `json:"workers"`
+	// Reason says why there is no worker, or else why the last one ended.
+	Reason string `json:"reason,omitempty"`
+}
+
+// A WorkerReport describes a running worker.
+type WorkerReport struct {
+	PID        int    `json:"pid"`
+	Device     uint   `json:"device"`
+	Name       string `json:"name"`
+	FreeMemory uint64 `json:"free_memory"` // when it started
+}
+
+// Status reports on the workers as they are.
+func Status() Report {
+	p := current.Load()
+	if p == nil || p.backend == config.CPU {
+		return Report{Backend: config.CPU, Reason: "the back end is set to cpu"}
+	}
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	report := Report{Backend: p.backend}
+	for _, w := range p.live() {
+		report.Workers = append(report.Workers,
+			WorkerReport{w.command.Process.Pid, w.device, protocol.Text(w.hello.Name[:]), w.hello.FreeMemory})
+	}
+	if p.failure != nil {
+		report.Reason = p.failure.Error()
+	} else if len(report.Workers) == 0 {
+		report.Reason = "no batch has needed the GPU yet"
+	}
+	return report
+}
+
+// Probe starts the workers, waits for the self-tests of the programs, and then reports.
+func Probe(programs ...*Program) Report {
+	p := current.Load()
+	if p == nil || p.backend == config.CPU {
+		return Status()
+	}
+	if started := p.start(); started != nil {
+		<-started
+	}
+	for _, w := range p.live() {
+		for _, program := range programs {
+			if w.load(program) != nil && !w.alive() {
+				return Report{Backend: p.backend, Reason: w.failure().Error()}
+			}
+		}
+	}
+	return Status()
+}
