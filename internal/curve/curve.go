@@ -1,0 +1,116 @@
+// Package curve multiplies points of the SM2 and P-256 curves by scalars, one at a time or eight
+// at once, with one code for both.
+//
+// Scalars are plain numbers below the order. No branch and no address depends on them, with one
+// exception: the few scalars for which a formula meets equal or opposite points are done again in
+// variable time (exact.go). They are the same few for every point, so the product alone already
+// gives them away.
+package curve
+
+import (
+	"sync"
+
+	"github.com/warphsm/warphsm/internal/field"
+	"github.com/warphsm/warphsm/internal/isa"
+)
+
+// A Point has its coordinates in Montgomery form. The zero value is the point at infinity.
+type Point = Affine[field.Element]
+
+// Chunk is the most items that one call takes: enough to make their shared inversion cheap, and
+// few enough for their tables to stay in the second-level cache.
+const Chunk = 128
+
+// fewestForLanes is the number of items from which eight lanes, some idle, beat one at a time.
+const fewestForLanes = 2
+
+// A Curve is y² = x³ - 3x + B over P, with a generator G of prime order N.
+type Curve struct {
+	P, N *field.Modulus
+	B    field.Element
+	G    *Table
+
+	single engine[field.Element]
+	lanes  engine[field.Lanes]
+}
+
+// formulas are a curve's functions from internal/gen.
+type formulas[E field.Value] struct {
+	double      func(out, a *Jacobian[E])
+	addJacobian func(out, a, b *Jacobian[E])
+	addMixed    func(out, a *Jacobian[E], b *Affine[E])
+	addXYZZ     func(out, a *XYZZ[E], b *Affine[E])
+	addAffine   func(out *XYZZ[E], a, b *Affine[E])
+	toJacobian  func(out *Jacobian[E], a *XYZZ[E])
+	toAffine    func(out *Affine[E], a *Jacobian[E], inverse *E)
+	rightSide   func(out, x, b *E)
+}
+
+func newCurve(p, n *field.Modulus, b, x, y field.Element, single formulas[field.Element], lanes formulas[field.Lanes]) *Curve {
+	c := &Curve{P: p, N: n, B: b}
+	c.single.init(c, single)
+	c.lanes.init(c, lanes)
+	c.G = c.NewTable(Point{x, y})
+	return c
+}
+
+// A Table holds multiples of a point that is used often, which spare all doublings. Each of its
+// two forms is built on first use, in the time of about ten multiplications.
+type Table struct {
+	Point  Point
+	single func() *comb[field.Element]
+	lanes  func() *comb[field.Lanes]
+}
+
+// NewTable returns a table for a point of the curve.
+func (c *Curve) NewTable(p Point) *Table {
+	return &Table{
+		Point:  p,
+		single: sync.OnceValue(func() *comb[field.Element] { return c.single.newComb(p, singleCombWindow) }),
+		lanes:  sync.OnceValue(func() *comb[field.Lanes] { return c.lanes.newComb(p, laneCombWindow) }),
+	}
+}
+
+// A Sum describes, for each item i, the point Base[i]·G + Scalars[i]·Q. Q is Table's point if
+// there is a Table, and otherwise Points[i]. Either Base or Scalars may be nil.
+type Sum struct {
+	Base, Scalars []field.Element
+	Table         *Table
+	Points        []Point
+}
+
+// Evaluate computes s for each of at most Chunk items. The points must be on the curve.
+func (c *Curve) Evaluate(out []Point, s *Sum) {
+	switch {
+	case len(out) == 0:
+	case isa.IFMA && len(out) >= fewestForLanes:
+		c.lanes.evaluate(out, s, func(t *Table) *comb[field.Lanes] { return t.lanes() })
+	default:
+		c.single.evaluate(out, s, func(t *Table) *comb[field.Element] { return t.single() })
+	}
+	for i := range out {
+		if out[i].Y.IsZero() {
+			out[i] = c.evaluateExactly(s, i)
+		}
+	}
+}
+
+// IsInfinity reports whether p is the point at infinity. No other has y = 0, as the order is odd.
+func IsInfinity(p *Point) bool { return p.Y.IsZero() }
+
+// Decode sets p from x‖y, and reports whether that is a point of the curve.
+func (c *Curve) Decode(p *Point, b []byte) bool {
+	if len(b) != 2*field.Size || !c.P.Decode(&p.X, b) || !c.P.Decode(&p.Y, b[field.Size:]) {
+		return false
+	}
+	var left, right field.Element
+	c.P.Sqr(&left, &p.Y)
+	c.single.rightSide(field.Borrow(&right), field.Borrow(&p.X), &c.B)
+	return left == right
+}
+
+// Encode writes x‖y.
+func (c *Curve) Encode(b []byte, p *Point) {
+	c.P.Encode(b, &p.X)
+	c.P.Encode(b[field.Size:], &p.Y)
+}

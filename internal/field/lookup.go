@@ -1,0 +1,60 @@
+package field
+
+import (
+	"unsafe"
+
+	"github.com/warphsm/warphsm/internal/isa"
+)
+
+// In this file T is E, or a struct or array of nothing but Es. No branch and no address depends on
+// a mask or an index.
+
+// An Index has a byte for each lane, lane 0 lowest.
+type Index uint64
+
+func words[T any](x *T) []uint64 {
+	return unsafe.Slice((*uint64)(unsafe.Pointer(x)), unsafe.Sizeof(*x)/8)
+}
+
+// Select sets z to x in the lanes of mask, and to y in the others.
+func Select[E Value, T any](z, x, y *T, mask Mask) {
+	if Width[E]() > 1 {
+		selectLanes(unsafe.Pointer(z), unsafe.Pointer(x), unsafe.Pointer(y), int(unsafe.Sizeof(*z)), uint64(mask))
+		return
+	}
+	all, out, ones, zeros := -uint64(mask&1), words(z), words(x), words(y)
+	for i := range out {
+		out[i] = zeros[i] ^ (zeros[i]^ones[i])&all
+	}
+}
+
+// Lookup sets each lane of z to that lane of the entry that index names for it: every lane has its
+// own table. An index past the table gives zeros. The table must not be empty, nor hold z.
+func Lookup[E Value, T any](z *T, table []T, index Index) {
+	size := int(unsafe.Sizeof(*z))
+	switch {
+	case Width[E]() > 1:
+		lookupLanes(unsafe.Pointer(z), unsafe.Pointer(&table[0]), size, len(table), uint64(index))
+	case isa.AVX2 && size%64 == 0:
+		lookupAVX2(unsafe.Pointer(z), unsafe.Pointer(&table[0]), size, len(table), uint64(uint8(index)))
+	default:
+		out := words(z)
+		clear(out)
+		for i := range table {
+			all := -zeroBit(uint64(i) ^ uint64(uint8(index)))
+			for j, word := range words(&table[i]) {
+				out[j] |= word & all
+			}
+		}
+	}
+}
+
+// LookupShared is Lookup in one table that all lanes share. Entry i is lane i%Width of
+// table[i/Width], which lets one permutation serve eight entries.
+func LookupShared[E Value, T any](z *T, table []T, index Index) {
+	if Width[E]() == 1 {
+		Lookup[E](z, table, index)
+		return
+	}
+	lookupAcrossLanes(unsafe.Pointer(z), unsafe.Pointer(&table[0]), int(unsafe.Sizeof(*z)), len(table), uint64(index))
+}

@@ -1,0 +1,222 @@
+package main
+
+import (
+	"math/big"
+	"slices"
+
+	"github.com/mmcloughlin/avo/operand"
+	"github.com/mmcloughlin/avo/reg"
+)
+
+// The scalar back end keeps every value fully reduced, in four limbs of 64 bits. No modulus has a
+// spare top bit, so each sum carries into a fifth register.
+
+var (
+	low, high = reg.RAX, reg.RBX
+	top       = reg.RCX // zero during a product, and then the carry out of the fourth limb
+	work      = []reg.Register{reg.R8, reg.R9, reg.R10, reg.R11, reg.R12, reg.R13, reg.R14, reg.R15}
+)
+
+type adx struct {
+	*assembly
+	*frame
+	modulus *Modulus
+	locals  operand.Mem
+}
+
+func emitADX(a *assembly, name string, f *formula, m *Modulus) {
+	var moments []moment
+	for _, v := range f.steps {
+		moments = append(moments, moment{v.args, []*value{v}})
+	}
+	a.beginFormula(name, f)
+	x := adx{assembly: a, frame: newFrame(f, moments), modulus: m}
+	x.locals = a.AllocLocal(32 * x.slots)
+	for _, v := range f.steps {
+		x.store(x.compute(v), x.address(v, reg.RDI))
+	}
+	x.eachLeftOver(f, func(i int, v *value) {
+		x.store(x.load(x.address(v, reg.RSI)), x.within(0, i, reg.RDI))
+	})
+	a.RET()
+}
+
+// address returns v's memory. Registers are too few to keep the pointers, so it reloads one.
+func (x adx) address(v *value, pointer reg.Register) operand.Mem {
+	area, index := x.locate(v)
+	return x.within(area, index, pointer)
+}
+
+func (x adx) within(area, index int, pointer reg.Register) operand.Mem {
+	if area == stack {
+		return x.locals.Offset(32 * index)
+	}
+	x.Load(x.ParamIndex(area), pointer)
+	return operand.Mem{Base: pointer, Disp: 32 * index}
+}
+
+func (x adx) number(n *big.Int) operand.Mem { return x.constant(limbs(n, 64, 4)...) }
+
+func (x adx) load(from operand.Mem) []reg.Register {
+	for i, r := range work[:4] {
+		x.MOVQ(from.Offset(8*i), r)
+	}
+	return work[:4]
+}
+
+func (x adx) store(t []reg.Register, to operand.Mem) {
+	for i, r := range t {
+		x.MOVQ(r, to.Offset(8*i))
+	}
+}
+
+// chain applies first to the lowest limb and rest to the others.
+func chain(first, rest func(from, to operand.Op), from func(i int) operand.Op, t []reg.Register) {
+	for i, r := range t {
+		first(from(i), r)
+		first = rest
+	}
+}
+
+func inMemory(m operand.Mem) func(int) operand.Op {
+	return func(i int) operand.Op { return m.Offset(8 * i) }
+}
+
+func inRegisters(t []reg.Register) func(int) operand.Op {
+	return func(i int) operand.Op { return t[i] }
+}
+
+// compute leaves v in the registers that it returns.
+func (x adx) compute(v *value) []reg.Register {
+	if v.op == opConst {
+		return x.load(x.number(x.modulus.shifted(v.constant, scalarBits)))
+	}
+	a := x.address(v.args[0], reg.RSI)
+	switch v.op {
+	case opAdd:
+		return x.add(x.load(a), inMemory(x.address(v.args[1], reg.RDI)))
+	case opDbl:
+		return x.add(x.load(a), inRegisters(work))
+	case opSub:
+		return x.subtract(x.load(a), x.address(v.args[1], reg.RDI))
+	case opNeg:
+		return x.subtract(x.load(x.number(new(big.Int))), a)
+	case opMul:
+		x.multiply(a, x.address(v.args[1], reg.RDI))
+		return x.reduce()
+	case opSqr:
+		x.square(a)
+		return x.reduce()
+	}
+	return x.load(a)
+}
+
+// clearCarries zeroes top and both carry flags.
+func (x adx) clearCarries() { x.XORL(reg.ECX, reg.ECX) }
+
+// add returns t + addend mod p, for a sum below 2p.
+func (x adx) add(t []reg.Register, addend func(int) operand.Op) []reg.Register {
+	x.clearCarries()
+	chain(x.ADDQ, x.ADCQ, addend, t)
+	x.ADCQ(operand.U8(0), top)
+	less := work[4:]
+	chain(x.MOVQ, x.MOVQ, inRegisters(t), less)
+	chain(x.SUBQ, x.SBBQ, inMemory(x.number(x.modulus.P)), less)
+	x.SBBQ(operand.U8(0), top)
+	chain(x.CMOVQCC, x.CMOVQCC, inRegisters(less), t)
+	return t
+}
+
+func (x adx) subtract(t []reg.Register, b operand.Mem) []reg.Register {
+	correction := work[4:]
+	for _, r := range correction {
+		x.XORQ(r, r)
+	}
+	chain(x.SUBQ, x.SBBQ, inMemory(b), t)
+	chain(x.CMOVQCS, x.CMOVQCS, inMemory(x.number(x.modulus.P)), correction)
+	chain(x.ADDQ, x.ADCQ, inRegisters(correction), t)
+	return t
+}
+
+// row adds DX·b to t, whose last register is new and need not be zero; b has one limb less than t.
+// Limbs of b for which skip holds are zero.
+func (x adx) row(t []reg.Register, b operand.Mem, skip func(i int) bool) {
+	x.clearCarries()
+	last := len(t) - 2
+	for i := range last {
+		if skip != nil && skip(i) {
+			x.ADCXQ(top, t[i])
+			x.ADOXQ(top, t[i+1])
+			continue
+		}
+		x.MULXQ(b.Offset(8*i), low, high)
+		x.ADCXQ(low, t[i])
+		x.ADOXQ(high, t[i+1])
+	}
+	x.MULXQ(b.Offset(8*last), low, t[last+1])
+	x.ADCXQ(low, t[last])
+	x.ADOXQ(top, t[last+1])
+	x.ADCXQ(top, t[last+1])
+}
+
+// firstRow sets t to DX·b.
+func (x adx) firstRow(t []reg.Register, b operand.Mem) {
+	x.MULXQ(b, t[0], t[1])
+	add := x.ADDQ
+	for i := 1; i < len(t)-1; i++ {
+		x.MULXQ(b.Offset(8*i), low, t[i+1])
+		add(low, t[i])
+		add = x.ADCQ
+	}
+	x.ADCQ(operand.U8(0), t[len(t)-1])
+}
+
+// multiply sets work to a·b.
+func (x adx) multiply(a, b operand.Mem) {
+	x.MOVQ(a, reg.RDX)
+	x.firstRow(work[:5], b)
+	for i := 1; i < 4; i++ {
+		x.MOVQ(a.Offset(8*i), reg.RDX)
+		x.row(work[i:i+5], b, nil)
+	}
+}
+
+// square sets work to a²: the cross products once, then doubled while the squares are added.
+func (x adx) square(a operand.Mem) {
+	x.MOVQ(a, reg.RDX)
+	x.firstRow(work[1:5], a.Offset(8))
+	for i := 1; i < 3; i++ {
+		x.MOVQ(a.Offset(8*i), reg.RDX)
+		x.row(work[2*i+1:i+5], a.Offset(8*i+8), nil)
+	}
+	x.XORQ(work[0], work[0])
+	x.XORQ(work[7], work[7])
+	for i := range 4 {
+		x.MOVQ(a.Offset(8*i), reg.RDX)
+		x.MULXQ(reg.RDX, low, high)
+		for j, half := range []reg.Register{low, high} {
+			x.ADCXQ(work[2*i+j], work[2*i+j])
+			x.ADOXQ(half, work[2*i+j])
+		}
+	}
+}
+
+// reduce returns work/2^256 mod p. Each round clears the lowest limb of the low half, whose
+// register then takes the new top limb.
+func (x adx) reduce() []reg.Register {
+	p, t := x.modulus.P, work[:4]
+	for range 4 {
+		x.MOVQ(t[0], reg.RDX)
+		next := append(slices.Clone(t[1:]), t[0])
+		if inverse := x.modulus.negInverse(64); inverse == 1 {
+			// p ends in 64 ones, so (t + t0·p)/2^64 is t/2^64 + t0·(p+1)/2^64.
+			factor := limbs(new(big.Int).Add(p, big.NewInt(1)), 64, 4)[1:]
+			x.row(next, x.constant(factor...), func(i int) bool { return factor[i] == 0 })
+		} else {
+			x.IMULQ(x.constant(inverse), reg.RDX)
+			x.row(append(slices.Clone(t), t[0]), x.number(p), nil)
+		}
+		t = next
+	}
+	return x.add(t, inRegisters(work[4:]))
+}

@@ -1,0 +1,202 @@
+package main
+
+import (
+	"fmt"
+	"math/big"
+	"path"
+	"reflect"
+	"regexp"
+	"slices"
+	"strings"
+)
+
+// A CUDAUnit is a header of formulas, as templates over a field type F with the free functions
+// add, sub, neg, dbl, mul and sqr. Names become snake_case. A struct or formula that an earlier
+// unit holds is included from there.
+type CUDAUnit struct {
+	Path     string
+	Formulas []any
+	// Modulus is needed only for constants, which become F{{eight limbs in Montgomery form}}.
+	Modulus *Modulus
+	// Called names the formulas that stay functions; the others are inlined.
+	Called []string
+}
+
+const cudaModuli = "gpu/kernels/moduli_gen.cuh"
+
+var (
+	cudaSyntax = syntax{parameter: "F", generic: "%s<%s>", array: "Array<%s, %d>"}
+	// cudaHomes holds the header of each struct and formula emitted so far.
+	cudaHomes = map[string]string{}
+	wordStart = regexp.MustCompile(`([a-z0-9])([A-Z])`)
+	selector  = regexp.MustCompile(`\.\w+`)
+)
+
+func snake(name string) string { return strings.ToLower(wordStart.ReplaceAllString(name, "${1}_$2")) }
+
+type cudaFile struct {
+	CUDAUnit
+	strings.Builder
+	includes []string
+}
+
+func (u CUDAUnit) emit() {
+	c := &cudaFile{CUDAUnit: u, includes: []string{cudaModuli}}
+	for _, f := range formulasOf(u.Formulas) {
+		f.eachStruct(c.declare)
+		if c.isNew(snake(f.name)) {
+			c.function(f)
+		}
+	}
+	head := generated + "#pragma once\n\n"
+	for _, include := range c.includes {
+		head += fmt.Sprintf("#include %q\n", path.Base(include))
+	}
+	writeFile(u.Path, head+c.String())
+}
+
+func (c *cudaFile) printf(format string, args ...any) { fmt.Fprintf(c, format+"\n", args...) }
+
+// isNew makes this file the home of name, or includes the one that is.
+func (c *cudaFile) isNew(name string) bool {
+	home, known := cudaHomes[name]
+	if !known {
+		cudaHomes[name] = c.Path
+	} else if home != c.Path && !slices.Contains(c.includes, home) {
+		c.includes = append(c.includes, home)
+	}
+	return !known
+}
+
+func (c *cudaFile) declare(t reflect.Type) {
+	if !c.isNew(baseName(t)) {
+		return
+	}
+	c.printf("\ntemplate <class F>\nstruct %s {", baseName(t))
+	for field := range t.Fields() {
+		c.printf("  %s %s;", cudaSyntax.nameWithin(field.Type, argumentOf(t)), snake(field.Name))
+	}
+	c.printf("};")
+}
+
+func (c *cudaFile) function(f *formula) {
+	var params []string
+	for i, t := range f.params {
+		params = append(params, fmt.Sprintf("const %s& %s", cudaSyntax.name(t), paramName(i)))
+	}
+	qualifier := "FORMULA_INLINE"
+	if slices.Contains(c.Called, f.name) {
+		qualifier = "FORMULA_CALLED"
+	}
+	c.printf("\n// %s %s\ntemplate <class F>", snake(f.name), f.doc)
+	c.printf("%s %s %s(%s) {", qualifier, cudaSyntax.name(f.result), snake(f.name), strings.Join(params, ", "))
+	p := &places{f, map[*value]string{}}
+	for _, v := range f.steps {
+		p.of[v] = p.temporary(v)
+		if v.op != opResult {
+			c.printf("  const auto %s = %s;", p.of[v], c.step(p, v))
+		}
+	}
+	c.printf("  return %s;\n}", cudaObject(p, object{typ: f.result, values: f.outputs}))
+}
+
+func (c *cudaFile) step(p *places, v *value) string {
+	var operands []string
+	if v.op == opCall {
+		for _, arg := range arguments(v) {
+			operands = append(operands, cudaObject(p, arg))
+		}
+		return fmt.Sprintf("%s<F>(%s)", snake(v.callee.name), strings.Join(operands, ", "))
+	}
+	for _, arg := range v.args {
+		operands = append(operands, cudaObject(p, object{typ: feType, values: []*value{arg}}))
+	}
+	switch v.op {
+	case opCopy:
+		return operands[0]
+	case opConst:
+		return "F{" + limbList(c.Modulus.shifted(v.constant, scalarBits), 32, 8) + "}"
+	case opSqrN:
+		operands = append(operands, fmt.Sprint(v.n))
+	}
+	return fmt.Sprintf("%s(%s)", snake(string(v.op)), strings.Join(operands, ", "))
+}
+
+// cudaObject returns an expression for o, put together from its parts if need be.
+func cudaObject(p *places, o object) string {
+	if expr := p.find(o); expr != "" {
+		return selector.ReplaceAllStringFunc(expr, snake)
+	}
+	var parts []string
+	for _, part := range o.parts() {
+		parts = append(parts, cudaObject(p, part))
+	}
+	list := "{" + strings.Join(parts, ", ") + "}"
+	if o.typ.Kind() == reflect.Array {
+		list = "{" + list + "}"
+	}
+	return cudaSyntax.name(o.typ) + list
+}
+
+const cudaPrelude = `#pragma once
+
+#include <stdint.h>
+
+#ifdef __CUDACC__
+#define FORMULA_INLINE __device__ __forceinline__
+#define FORMULA_CALLED __device__ __noinline__
+#define FORMULA_CONSTANT __host__ __device__ static constexpr
+#define FORMULA_LOOP _Pragma("unroll 1")
+#else
+#define FORMULA_INLINE inline
+#define FORMULA_CALLED inline
+#define FORMULA_CONSTANT static constexpr
+#define FORMULA_LOOP
+#endif
+
+template <class T, int N>
+struct Array {
+  T at[N];
+  FORMULA_INLINE T& operator[](int i) { return at[i]; }
+  FORMULA_INLINE const T& operator[](int i) const { return at[i]; }
+};
+
+template <class F>
+FORMULA_INLINE F sqr_n(F a, int n) {
+  FORMULA_LOOP
+  for (int i = 0; i < n; i++) a = sqr(a);
+  return a;
+}
+`
+
+// cudaLimbs prints a function for the limbs of x. Device code cannot index a constexpr member.
+func cudaLimbs(name string, x *big.Int) string {
+	return fmt.Sprintf("  FORMULA_CONSTANT uint32_t %s(int i) {\n    constexpr uint32_t limbs[8] = %s;\n    return limbs[i];\n  }\n",
+		name, limbList(x, 32, 8))
+}
+
+func emitCUDAModuli() {
+	text := generated + cudaPrelude
+	for _, m := range moduli {
+		text += fmt.Sprintf("\n// %s is %s: limbs of p, of R = 2^256 mod p and of R², lowest first.\nstruct %[1]s {\n", m.Name, m.Doc)
+		text += fmt.Sprintf("  static constexpr uint32_t neg_inverse = %#x;  // -1/p mod 2^32\n", m.negInverse(32))
+		text += cudaLimbs("p", m.P) + cudaLimbs("one", m.power(scalarBits)) + cudaLimbs("rr", m.power(2*scalarBits)) + "};\n"
+	}
+	for _, c := range curves {
+		text += fmt.Sprintf("\n// %sCurve holds b and the generator, in Montgomery form.\nstruct %[1]sCurve {\n", c.name)
+		text += fmt.Sprintf("  using P = %s;\n  using N = %s;\n", c.p.Name, c.n.Name)
+		for i, name := range []string{"b", "gx", "gy"} {
+			text += cudaLimbs(name, c.p.shifted(c.constants[i], scalarBits))
+		}
+		text += "};\n"
+	}
+	writeFile(cudaModuli, text)
+}
+
+func init() {
+	var inversions []any
+	for _, m := range moduli {
+		inversions = append(inversions, Define("Invert"+m.Name, "returns 1/a in "+m.Doc+", and 0 for 0.", m.Invert))
+	}
+	register(unitFunc(emitCUDAModuli), CUDAUnit{Path: "gpu/kernels/inversions_gen.cuh", Formulas: inversions})
+}

@@ -1,0 +1,150 @@
+package main
+
+import (
+	"fmt"
+	"math/big"
+	"strings"
+)
+
+// The addition formulas are incomplete. Given equal or opposite points they leave Z (or ZZ) zero,
+// and a zero Z stays zero through every later step, so one check at the end finds them all.
+
+// An Affine is the point (X, Y).
+type Affine[T any] struct{ X, Y T }
+
+// A Jacobian is the point (X/Z², Y/Z³).
+type Jacobian[T any] struct{ X, Y, Z T }
+
+// An XYZZ is the point (X/ZZ, Y/ZZZ), where ZZ³ = ZZZ². It saves a squaring in a mixed addition.
+type XYZZ[T any] struct{ X, Y, ZZ, ZZZ T }
+
+// tangent doubles p, given the numerator 3X² + aZ⁴ of the slope.
+func tangent[T Ring[T]](p Jacobian[T], slope T) Jacobian[T] {
+	yy := p.Y.Sqr().Dbl()
+	z := p.Y.Mul(p.Z).Dbl()
+	s := p.X.Mul(yy).Dbl()
+	x := slope.Sqr().Sub(s.Dbl())
+	return Jacobian[T]{x, slope.Mul(s.Sub(x)).Sub(yy.Sqr().Dbl()), z}
+}
+
+// doubleA3 doubles on a curve with a = -3.
+func doubleA3(p Jacobian[Fe]) Jacobian[Fe] {
+	zz := p.Z.Sqr()
+	return tangent(p, p.X.Sub(zz).Times(3).Mul(p.X.Add(zz)))
+}
+
+// doubleA0 doubles on a curve with a = 0.
+func doubleA0[T Ring[T]](p Jacobian[T]) Jacobian[T] {
+	xx := p.X.Sqr()
+	return tangent(p, xx.Dbl().Add(xx))
+}
+
+// chord adds two points that have been brought to one denominator. It returns the sum's X and Y,
+// and the factor h by which the denominator grows, with h² and h³.
+func chord[T Ring[T]](p, q Affine[T]) (x, y, h, hh, hhh T) {
+	h, r := q.X.Sub(p.X), q.Y.Sub(p.Y)
+	hh = h.Sqr()
+	hhh = h.Mul(hh)
+	v := p.X.Mul(hh)
+	x = r.Sqr().Sub(hhh).Sub(v.Dbl())
+	return x, r.Mul(v.Sub(x)).Sub(p.Y.Mul(hhh)), h, hh, hhh
+}
+
+// scale returns (X·z², Y·z³). With z = 1/Z, that makes a Jacobian point affine.
+func scale[T Ring[T]](p Affine[T], z T) Affine[T] {
+	zz := z.Sqr()
+	return Affine[T]{p.X.Mul(zz), p.Y.Mul(z).Mul(zz)}
+}
+
+func addJacobian[T Ring[T]](p, q Jacobian[T]) Jacobian[T] {
+	x, y, h, _, _ := chord(scale(Affine[T]{p.X, p.Y}, q.Z), scale(Affine[T]{q.X, q.Y}, p.Z))
+	return Jacobian[T]{x, y, p.Z.Mul(q.Z).Mul(h)}
+}
+
+func addMixed[T Ring[T]](p Jacobian[T], q Affine[T]) Jacobian[T] {
+	x, y, h, _, _ := chord(Affine[T]{p.X, p.Y}, scale(q, p.Z))
+	return Jacobian[T]{x, y, p.Z.Mul(h)}
+}
+
+func addXYZZ[T Ring[T]](p XYZZ[T], q Affine[T]) XYZZ[T] {
+	x, y, _, hh, hhh := chord(Affine[T]{p.X, p.Y}, Affine[T]{q.X.Mul(p.ZZ), q.Y.Mul(p.ZZZ)})
+	return XYZZ[T]{x, y, p.ZZ.Mul(hh), p.ZZZ.Mul(hhh)}
+}
+
+func addAffine[T Ring[T]](p, q Affine[T]) XYZZ[T] {
+	x, y, _, hh, hhh := chord(p, q)
+	return XYZZ[T]{x, y, hh, hhh}
+}
+
+// toJacobian takes ZZ, that is Z², as the new Z.
+func toJacobian[T Ring[T]](p XYZZ[T]) Jacobian[T] {
+	return Jacobian[T]{p.X.Mul(p.ZZ), p.Y.Mul(p.ZZZ), p.ZZ}
+}
+
+// The point formulas over a prime field.
+var (
+	DoubleA3    = Define("DoubleA3", "doubles a on a curve y² = x³ - 3x + b.", doubleA3)
+	DoubleA0    = Define("DoubleA0", "doubles a on a curve y² = x³ + b.", doubleA0[Fe])
+	AddJacobian = Define("AddJacobian", "adds a and b; equal or opposite points leave Z zero.", addJacobian[Fe])
+	AddMixed    = Define("AddMixed", "adds a and b; equal or opposite points leave Z zero.", addMixed[Fe])
+	AddXYZZ     = Define("AddXYZZ", "adds a and b; equal or opposite points leave ZZ zero.", addXYZZ[Fe])
+	AddAffine   = Define("AddAffine", "adds a and b; equal or opposite points leave ZZ zero.", addAffine[Fe])
+	ToJacobian  = Define("ToJacobian", "changes the coordinates of a.", toJacobian[Fe])
+	ToAffine    = Define("ToAffine", "changes the coordinates of a, given b = 1/Z.",
+		func(p Jacobian[Fe], inverse Fe) Affine[Fe] { return scale(Affine[Fe]{p.X, p.Y}, inverse) })
+	RightSideA3 = Define("RightSideA3", "computes a³ - 3a + b.",
+		func(x, b Fe) Fe { return x.Sqr().Mul(x).Sub(x.Times(3)).Add(b) })
+	RightSideA0 = Define("RightSideA0", "computes a³ + b.", func(x, b Fe) Fe { return x.Sqr().Mul(x).Add(b) })
+)
+
+// A curve is y² = x³ - 3x + b over p, with a generator of order n.
+type curve struct {
+	name      string
+	p, n      *Modulus
+	constants [3]*big.Int // b, and the generator's x and y
+}
+
+var curves = []curve{
+	{"SM2", SM2P, SM2N, [...]*big.Int{
+		Hex("28e9fa9e9d9f5e344d5a9e4bcf6509a7f39789f515ab8f92ddbcbd414d940e93"),
+		Hex("32c4ae2c1f1981195f9904466a39c9948fe30bbff2660be1715a4589334c74c7"),
+		Hex("bc3736a2f4f6779c59bdcee36b692153d0a9877cc62a474002df32e52139f0a0"),
+	}},
+	{"P256", P256P, P256N, [...]*big.Int{
+		Hex("5ac635d8aa3a93e7b3ebbd55769886bc651d06b0cc53b0f63bce3c3e27d2604b"),
+		Hex("6b17d1f2e12c4247f8bce6e563a440f277037d812deb33a0f4a13945d898c296"),
+		Hex("4fe342e2fe1a7f9b8ee7eb4a7c0f9e162bce33576b315ececbb6406837bf51f5"),
+	}},
+}
+
+// curveFormulas are in the order of the fields of internal/curve's formulas type.
+var curveFormulas = []any{DoubleA3, AddJacobian, AddMixed, AddXYZZ, AddAffine, ToJacobian, ToAffine, RightSideA3}
+
+func init() {
+	for _, c := range curves {
+		prefix := strings.ToLower(c.name)
+		register(GoUnit{"internal/curve/" + prefix, prefix, c.p, curveFormulas})
+	}
+	register(unitFunc(emitGoCurves),
+		CUDAUnit{Path: "gpu/kernels/points_gen.cuh", Formulas: append([]any{DoubleA0, RightSideA0}, curveFormulas...)})
+}
+
+func emitGoCurves() {
+	var b strings.Builder
+	for _, c := range curves {
+		fmt.Fprintf(&b, "// %s is the curve over %s.\nvar %[1]s = newCurve(field.%[3]s, field.%[4]s,\n", c.name, c.p.Doc, c.p.Name, c.n.Name)
+		for _, x := range c.constants {
+			fmt.Fprintf(&b, "field.Element%s,\n", limbList(c.p.shifted(x, scalarBits), 64, 4))
+		}
+		for _, e := range []string{"field.Element", "field.Lanes"} {
+			fmt.Fprintf(&b, "formulas[%s]{\n", e)
+			for _, f := range formulasOf(curveFormulas) {
+				fmt.Fprintf(&b, "%s%s[%s],\n", strings.ToLower(c.name), f.name, e)
+			}
+			b.WriteString("},\n")
+		}
+		b.WriteString(")\n\n")
+	}
+	const file = "internal/curve/curves_gen.go"
+	writeFile(file, goSource(file, b.String()))
+}

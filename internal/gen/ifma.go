@@ -1,0 +1,343 @@
+package main
+
+import (
+	"cmp"
+	"math/big"
+	"math/bits"
+	"slices"
+
+	"github.com/mmcloughlin/avo/operand"
+	"github.com/mmcloughlin/avo/reg"
+)
+
+// The IFMA back end works on eight values at once, each in five signed limbs of 52 bits.
+
+const (
+	vectorSize = 64
+	lanesSize  = laneLimbs * vectorSize
+	bankSize   = 16
+)
+
+var (
+	vectors = []reg.Register{
+		reg.Z0, reg.Z1, reg.Z2, reg.Z3, reg.Z4, reg.Z5, reg.Z6, reg.Z7,
+		reg.Z8, reg.Z9, reg.Z10, reg.Z11, reg.Z12, reg.Z13, reg.Z14, reg.Z15,
+		reg.Z16, reg.Z17, reg.Z18, reg.Z19, reg.Z20, reg.Z21, reg.Z22, reg.Z23,
+		reg.Z24, reg.Z25, reg.Z26, reg.Z27, reg.Z28, reg.Z29, reg.Z30, reg.Z31,
+	}
+	areaPointers = []reg.Register{reg.RDI, reg.RSI, reg.RDX, reg.RCX, reg.RBX, reg.R8, reg.R9, reg.R10, reg.R11, reg.R12, reg.R13}
+)
+
+type ifma struct {
+	*assembly
+	*frame
+	modulus *Modulus
+	locals  operand.Mem
+}
+
+func emitIFMA(a *assembly, name string, f *formula, m *Modulus) {
+	sums := sumsOf(f)
+	plans, groups := plansOf(f, sums, m), schedule(sums, len(vectors)/bankSize)
+	moments := make([]moment, len(groups))
+	for i, group := range groups {
+		for _, s := range group {
+			moments[i] = moment{append(moments[i].reads, s.reads()...), append(moments[i].writes, s.result)}
+		}
+	}
+	a.beginFormula(name, f)
+	x := &ifma{assembly: a, frame: newFrame(f, moments), modulus: m}
+	for i := range len(f.params) + 1 {
+		a.Load(a.ParamIndex(i), areaPointers[i])
+	}
+	if x.slots > 0 {
+		x.locals = a.alignedFrame(x.slots*lanesSize, reg.RAX)
+	}
+	for _, group := range groups {
+		x.group(group, plans)
+	}
+	x.eachLeftOver(f, func(i int, v *value) {
+		for limb, r := range vectors[:laneLimbs] {
+			a.VMOVDQU64(x.limb(v, limb), r)
+			a.VMOVDQU64(r, operand.Mem{Base: areaPointers[0], Disp: i*lanesSize + limb*vectorSize})
+		}
+	})
+	a.VZEROUPPER()
+	a.RET()
+}
+
+func (x *ifma) limb(v *value, limb int) operand.Mem {
+	area, index := x.locate(v)
+	base := x.locals
+	if area != stack {
+		base = operand.Mem{Base: areaPointers[area]}
+	}
+	return base.Offset(index*lanesSize + limb*vectorSize)
+}
+
+// group computes sums side by side, each in its own bank of registers, and then stores them.
+func (x *ifma) group(sums []*sum, plans map[*sum]plan) {
+	var all []instruction
+	var banks []*bank
+	for i, s := range sums {
+		registers := vectors[i*bankSize : (i+1)*bankSize]
+		b := &bank{ifma: x, columns: registers[:2*laneLimbs], spare: registers[2*laneLimbs:], live: map[reg.Register]bool{}}
+		b.compute(s, plans[s])
+		for j, emit := range b.pending {
+			all = append(all, instruction{float64(j) / float64(len(b.pending)), emit})
+		}
+		banks = append(banks, b)
+	}
+	slices.SortStableFunc(all, func(a, b instruction) int { return cmp.Compare(a.progress, b.progress) })
+	for _, i := range all {
+		i.emit()
+	}
+	for limb := range laneLimbs {
+		for i, b := range banks {
+			x.VMOVDQU64(b.result()[limb], x.limb(sums[i].result, limb))
+		}
+	}
+}
+
+type instruction struct {
+	progress float64
+	emit     func()
+}
+
+// A bank computes one sum. Its instructions are held back, to be interleaved with another's.
+type bank struct {
+	*ifma
+	columns, spare []reg.Register
+	live           map[reg.Register]bool // the columns that hold something; the others count as 0
+	pending        []func()
+}
+
+func (b *bank) do(emit func(...operand.Op), operands ...operand.Op) {
+	b.pending = append(b.pending, func() { emit(operands...) })
+}
+
+func (b *bank) result() []reg.Register { return b.columns[laneLimbs:] }
+
+func (b *bank) zero(r reg.Register) reg.Register {
+	b.do(b.VPXORQ, r, r, r)
+	return r
+}
+
+// touch returns a column that is about to be added to.
+func (b *bank) touch(r reg.Register) reg.Register {
+	if !b.live[r] {
+		b.live[b.zero(r)] = true
+	}
+	return r
+}
+
+func (b *bank) compute(s *sum, p plan) {
+	if s.hasProduct() {
+		b.products(s.terms)
+		b.reduce()
+	}
+	for i, r := range b.result() {
+		if offset := limbs(p.offset, limbBits, laneLimbs)[i]; offset != 0 && b.live[r] {
+			b.do(b.VPADDQ_BCST, b.constant(offset), r, r)
+		} else if offset != 0 {
+			b.do(b.VPBROADCASTQ, b.constant(offset), r)
+			b.live[r] = true
+		}
+		for _, t := range s.terms {
+			if t.b == nil {
+				b.addMultiple(r, t.factor, b.limb(t.a, i))
+			}
+		}
+		b.touch(r)
+	}
+	for _, c := range p.cuts {
+		b.cut(c)
+	}
+	if p.carry {
+		b.carry(p.mask)
+	}
+}
+
+// addMultiple adds factor·x to r, by shifts.
+func (b *bank) addMultiple(r reg.Register, factor int, x operand.Mem) {
+	for rest := uint(abs(factor)); rest != 0; rest &= rest - 1 {
+		var addend operand.Op = x
+		if shift := bits.TrailingZeros(rest); shift > 0 {
+			addend = b.spare[0]
+			b.do(b.VPSLLQ, operand.U8(shift), x, addend)
+		}
+		switch {
+		case factor < 0:
+			b.do(b.VPSUBQ, addend, b.touch(r), r)
+		case b.live[r]:
+			b.do(b.VPADDQ, addend, r, r)
+		default:
+			b.do(b.VMOVDQU64, addend, r)
+			b.live[r] = true
+		}
+	}
+}
+
+// A block is some limb products of one term, all with the same factor.
+type block struct {
+	term
+	includes func(i, j int) bool
+}
+
+// products sums the product terms into the columns. IFMA can only add, so the factors are applied
+// as in Horner's rule: the largest first, and the columns rescaled on the way to each next.
+func (b *bank) products(terms []term) {
+	var blocks []block
+	for _, t := range terms {
+		if t.a == t.b {
+			blocks = append(blocks, block{term{2 * t.factor, t.a, t.a}, func(i, j int) bool { return i < j }},
+				block{t, func(i, j int) bool { return i == j }})
+		} else if t.b != nil {
+			blocks = append(blocks, block{t, func(_, _ int) bool { return true }})
+		}
+	}
+	slices.SortStableFunc(blocks, func(x, y block) int {
+		return cmp.Or(cmp.Compare(abs(y.factor), abs(x.factor)), cmp.Compare(x.factor, y.factor))
+	})
+	scale, loaded := blocks[0].factor, (*value)(nil)
+	for _, next := range blocks {
+		b.rescale(scale / next.factor)
+		if loaded != next.a {
+			for i := range laneLimbs {
+				b.do(b.VMOVDQU64, b.limb(next.a, i), b.spare[i])
+			}
+		}
+		b.block(next)
+		scale, loaded = next.factor, next.a
+	}
+	b.rescale(scale)
+}
+
+func (b *bank) block(k block) {
+	for j := range laneLimbs {
+		y := b.spare[j]
+		if k.a != k.b {
+			y = b.spare[laneLimbs]
+			b.do(b.VMOVDQU64, b.limb(k.b, j), y)
+		}
+		for half, multiply := range []func(...operand.Op){b.VPMADD52LUQ, b.VPMADD52HUQ} {
+			for i := range laneLimbs {
+				if k.includes(i, j) {
+					b.do(multiply, y, b.spare[i], b.touch(b.columns[i+j+half]))
+				}
+			}
+		}
+	}
+}
+
+// rescale multiplies the columns by a power of two, which may be negative.
+func (b *bank) rescale(factor int) {
+	if factor < 0 {
+		b.zero(b.spare[laneLimbs])
+	}
+	for _, r := range b.columns {
+		switch shift := bits.TrailingZeros(uint(factor)); {
+		case !b.live[r]:
+			continue
+		case shift == 1:
+			b.do(b.VPADDQ, r, r, r)
+		case shift > 1:
+			b.do(b.VPSLLQ, operand.U8(shift), r, r)
+		}
+		if factor < 0 {
+			b.do(b.VPSUBQ, r, b.spare[laneLimbs], r)
+		}
+	}
+}
+
+// reduce divides the columns by 2^260 modulo p, which leaves the upper five.
+func (b *bank) reduce() {
+	inverse := b.modulus.negInverse(limbBits)
+	owed := map[int]reg.Register{} // for a column, what is still to be subtracted from it
+	for i := range laneLimbs {
+		column, carry := b.touch(b.columns[i]), b.spare[0]
+		if inverse == 1 {
+			// p ends in 52 ones: the multiplier is the column itself, and p+1 has few signed digits.
+			b.addProduct(i, column, signedDigits(new(big.Int).Add(b.modulus.P, big.NewInt(1))), owed)
+		} else {
+			multiplier := b.zero(b.spare[1])
+			b.do(b.VPMADD52LUQ_BCST, b.constant(inverse), column, multiplier)
+			var digits []int64
+			for _, limb := range limbs(b.modulus.P, limbBits, laneLimbs) {
+				digits = append(digits, int64(limb))
+			}
+			b.addProduct(i, multiplier, digits, owed)
+		}
+		next := b.touch(b.columns[i+1])
+		b.do(b.VPSRAQ, operand.U8(limbBits), column, carry)
+		b.do(b.VPADDQ, carry, next, next)
+		b.settle(i+1, owed)
+	}
+	for i := range b.columns {
+		b.settle(i, owed)
+	}
+}
+
+// addProduct adds multiplier·digits to the columns from first on.
+func (b *bank) addProduct(first int, multiplier reg.Register, digits []int64, owed map[int]reg.Register) {
+	for j, digit := range digits {
+		for half, multiply := range []func(...operand.Op){b.VPMADD52LUQ_BCST, b.VPMADD52HUQ_BCST} {
+			at := first + j + half
+			if digit < 0 && owed[at] == nil {
+				owed[at] = b.zero(b.spare[1+at%laneLimbs])
+			}
+			if digit < 0 {
+				b.do(multiply, b.constant(uint64(-digit)), multiplier, owed[at])
+			} else if digit > 0 {
+				b.do(multiply, b.constant(uint64(digit)), multiplier, b.touch(b.columns[at]))
+			}
+		}
+	}
+}
+
+func (b *bank) settle(column int, owed map[int]reg.Register) {
+	if debt := owed[column]; debt != nil {
+		b.do(b.VPSUBQ, debt, b.touch(b.columns[column]), b.columns[column])
+		delete(owed, column)
+	}
+}
+
+// signedDigits writes x with digits of at most 2^51 in magnitude, which turns runs of ones to 0.
+func signedDigits(x *big.Int) []int64 {
+	digits, carry := make([]int64, laneLimbs), int64(0)
+	for i, limb := range limbs(x, limbBits, laneLimbs) {
+		digit := int64(limb) + carry
+		carry = (digit + 1<<(limbBits-1)) >> limbBits
+		digits[i] = digit - carry<<limbBits
+	}
+	return digits
+}
+
+func (b *bank) cut(c cut) {
+	index, multiple := b.spare[0], b.spare[1]
+	b.do(b.VPSRAQ, operand.U8(c.shift), b.result()[laneLimbs-1], index)
+	b.do(b.VPMAXSQ, b.zero(multiple), index, index)
+	for i, r := range b.result() {
+		var row []uint64
+		for _, m := range c.multiples {
+			row = append(row, limbs(m, limbBits, laneLimbs)[i])
+		}
+		if table := b.constant(row...); len(row) == 8 {
+			b.do(b.VPERMQ, table, index, multiple)
+		} else {
+			b.do(b.VMOVDQU64, table, multiple)
+			b.do(b.VPERMT2Q, table.Offset(vectorSize), index, multiple)
+		}
+		b.do(b.VPSUBQ, multiple, r, r)
+	}
+}
+
+func (b *bank) carry(mask bool) {
+	t := b.result()
+	for i := range laneLimbs - 1 {
+		b.do(b.VPSRAQ, operand.U8(limbBits), t[i], b.spare[0])
+		b.do(b.VPADDQ, b.spare[0], t[i+1], t[i+1])
+		if mask {
+			b.do(b.VPANDQ_BCST, b.constant(1<<limbBits-1), t[i], t[i])
+		}
+	}
+}
