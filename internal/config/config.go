@@ -40,7 +40,9 @@ type Config struct {
 	// Home is the absolute path of the folder of tokens and settings, which need not exist.
 	Home string `toml:"-"`
 	// Server, if set, names the remote tokens: unix:PATH, or HOST:PORTs with commas between.
-	Server  string  `toml:"server"`
+	Server string `toml:"server"`
+	// TLS is the folder of the certificate to show to those servers. With none it is "tls".
+	TLS     string  `toml:"tls"`
 	Backend Backend `toml:"backend"`
 	// NoncePool is how many (k, kG) pairs to compute ahead. A snapshot would reuse them.
 	NoncePool uint    `toml:"nonce_pool"`
@@ -82,7 +84,7 @@ func LoadFrom(home string) (*Config, error) {
 		return nil, err
 	}
 	c := &Config{Home: home}
-	if err := c.readFile(); err != nil {
+	if err := ReadFile(c.Path(FileName), c); err != nil && !errors.Is(err, fs.ErrNotExist) {
 		return nil, err
 	}
 	c.Server = cmp.Or(Getenv("WARPHSM_SERVER"), c.Server)
@@ -90,6 +92,11 @@ func LoadFrom(home string) (*Config, error) {
 		c.Log.File = c.Path(c.Log.File)
 	}
 	c.GPU.Program = cmp.Or(Getenv("WARPHSM_GPU_PROGRAM"), c.GPU.Program)
+	if dir := Getenv("WARPHSM_TLS"); dir != "" {
+		if c.TLS, err = filepath.Abs(dir); err != nil {
+			return nil, err
+		}
+	}
 	c.Log.File = cmp.Or(Getenv("WARPHSM_LOG"), c.Log.File)
 	c.Backend = cmp.Or(Backend(Getenv("WARPHSM_BACKEND")), c.Backend, Auto)
 	if c.Backend != Auto && c.Backend != CPU && c.Backend != GPU {
@@ -120,16 +127,14 @@ func findHome() (string, error) {
 	return "", errors.New("HOME is not set, so set WARPHSM_HOME to the folder of tokens")
 }
 
-func (c *Config) readFile() error {
-	path := c.Path(FileName)
+// ReadFile reads a TOML file into settings, and refuses a key that they do not have.
+func ReadFile(path string, settings any) error {
 	text, err := os.ReadFile(path)
-	if errors.Is(err, fs.ErrNotExist) {
-		return nil
-	} else if err != nil {
+	if err != nil {
 		return err
 	}
 	text = bytes.TrimPrefix(text, []byte("\uFEFF"))
-	err = toml.NewDecoder(bytes.NewReader(text)).DisallowUnknownFields().Decode(c)
+	err = toml.NewDecoder(bytes.NewReader(text)).DisallowUnknownFields().Decode(settings)
 	if at, ok := errors.AsType[*toml.DecodeError](err); ok {
 		line, _ := at.Position()
 		return fmt.Errorf("%s, line %d: %w", path, line, at)

@@ -785,6 +785,8 @@ type Reply struct {
 	Attributes []*Attribute `protobuf:"bytes,5,rep,name=attributes,proto3" json:"attributes,omitempty"`
 	Info       *Info        `protobuf:"bytes,6,opt,name=info,proto3" json:"info,omitempty"`
 	Welcome    *Welcome     `protobuf:"bytes,7,opt,name=welcome,proto3" json:"welcome,omitempty"`
+	// After a Step, whether the operation can go on.
+	Running bool `protobuf:"varint,8,opt,name=running,proto3" json:"running,omitempty"`
 	// The output of a Step, a Bulk or a Wrap.
 	Data          []byte `protobuf:"bytes,15,opt,name=data,proto3" json:"data,omitempty"`
 	unknownFields protoimpl.UnknownFields
@@ -868,6 +870,13 @@ func (x *Reply) GetWelcome() *Welcome {
 		return x.Welcome
 	}
 	return nil
+}
+
+func (x *Reply) GetRunning() bool {
+	if x != nil {
+		return x.Running
+	}
+	return false
 }
 
 func (x *Reply) GetData() []byte {
@@ -1475,7 +1484,8 @@ type Step struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// The client numbers the operations of each view.
 	Operation uint32 `protobuf:"varint,1,opt,name=operation,proto3" json:"operation,omitempty"`
-	// If present, the operation starts anew before the action.
+	// If present, the operation starts anew before the action. For a batch twin that is only a check,
+	// and the items go in Bulk requests.
 	Begin  *Begin      `protobuf:"bytes,2,opt,name=begin,proto3" json:"begin,omitempty"`
 	Action Step_Action `protobuf:"varint,3,opt,name=action,proto3,enum=warphsm.v1.Step_Action" json:"action,omitempty"`
 	// For UPDATE and FINAL, the most output that the client can take. With CKR_BUFFER_TOO_SMALL,
@@ -1822,7 +1832,7 @@ const file_warphsm_proto_rawDesc = "" +
 	"endSession\x124\n" +
 	"\n" +
 	"close_view\x18% \x01(\v2\x13.warphsm.v1.NothingH\x00R\tcloseViewB\x06\n" +
-	"\x04call\"\xfb\x01\n" +
+	"\x04call\"\x95\x02\n" +
 	"\x05Reply\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\x04R\x02id\x12\x12\n" +
 	"\x04code\x18\x02 \x01(\x04R\x04code\x12\x14\n" +
@@ -1832,7 +1842,8 @@ const file_warphsm_proto_rawDesc = "" +
 	"attributes\x18\x05 \x03(\v2\x15.warphsm.v1.AttributeR\n" +
 	"attributes\x12$\n" +
 	"\x04info\x18\x06 \x01(\v2\x10.warphsm.v1.InfoR\x04info\x12-\n" +
-	"\awelcome\x18\a \x01(\v2\x13.warphsm.v1.WelcomeR\awelcome\x12\x12\n" +
+	"\awelcome\x18\a \x01(\v2\x13.warphsm.v1.WelcomeR\awelcome\x12\x18\n" +
+	"\arunning\x18\b \x01(\bR\arunning\x12\x12\n" +
 	"\x04data\x18\x0f \x01(\fR\x04data\"\t\n" +
 	"\aNothing\"\x1b\n" +
 	"\x05Hello\x12\x12\n" +

@@ -1,0 +1,205 @@
+// Package etcdstore keeps tokens in an etcd cluster, so that several servers can share them. Like
+// every keystore.Store, it sees only sealed records.
+//
+// Under the cluster's prefix, each token has a head and one generation of entries:
+//
+//	v1/heads/TENANT/SLOT      which generation is current, and the version
+//	v1/data/GENERATION/KEY    an entry
+//
+// Every transaction rewrites the head, on condition that the head has not changed since it was read.
+package etcdstore
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"net/netip"
+	"net/url"
+	"strings"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	etcd "go.etcd.io/etcd/client/v3"
+	"go.uber.org/zap"
+	"google.golang.org/grpc"
+	"google.golang.org/grpc/backoff"
+
+	"github.com/warphsm/warphsm/keystore"
+	"github.com/warphsm/warphsm/server/certs"
+)
+
+// DefaultLease outlasts an election at etcd's default settings.
+const DefaultLease = 5 * time.Second
+
+// Options say how to reach a cluster.
+type Options struct {
+	Endpoints []string
+	// Prefix starts every key. It is "/warphsm/" if empty.
+	Prefix string
+	// TLS is the folder of the certificate to show to etcd. Only loopback endpoints do without.
+	TLS string
+	// Lease is how long what was read stays trusted without word from the cluster.
+	Lease time.Duration
+}
+
+// A Cluster is a connection to etcd that follows the heads of all tokens.
+type Cluster struct {
+	client      *etcd.Client
+	heads, data string
+	lease       time.Duration
+	ctx         context.Context
+	cancel      context.CancelFunc
+	followers   sync.WaitGroup
+
+	// validUntil is when the lease ends, as time since start, which no change of the clock affects.
+	start      time.Time
+	validUntil atomic.Int64
+
+	mu     sync.Mutex
+	tokens map[string]*shared // by head key
+}
+
+// Open connects to a cluster, and fails unless a quorum answers within the lease.
+func Open(options Options) (*Cluster, error) {
+	config, err := options.clientConfig()
+	if err != nil {
+		return nil, err
+	}
+	prefix := strings.TrimSuffix(cmp.Or(options.Prefix, "/warphsm"), "/") + "/v1/"
+	c := &Cluster{
+		heads: prefix + "heads/", data: prefix + "data/", lease: cmp.Or(options.Lease, DefaultLease),
+		start: time.Now(), tokens: map[string]*shared{},
+	}
+	if c.lease < 100*time.Millisecond {
+		return nil, fmt.Errorf("the lease of %v is shorter than the least, 0.1 seconds", c.lease)
+	}
+	if c.client, err = etcd.New(config); err != nil {
+		return nil, err
+	}
+	c.ctx, c.cancel = context.WithCancel(context.Background())
+	if err := c.persist(c.renew); err != nil {
+		c.Close()
+		return nil, fmt.Errorf("%s: %w", strings.Join(options.Endpoints, ", "), err)
+	}
+	c.followers.Go(c.poll)
+	c.followers.Go(c.watch)
+	return c, nil
+}
+
+func (o Options) clientConfig() (config etcd.Config, err error) {
+	config = etcd.Config{
+		Endpoints: o.Endpoints, Logger: zap.NewNop(),
+		DialKeepAliveTime: 10 * time.Second, DialKeepAliveTimeout: 3 * time.Second,
+		DialOptions: []grpc.DialOption{
+			grpc.WithNoProxy(),
+			// gRPC's own pauses grow to two minutes, for all of which the server would stay out.
+			grpc.WithConnectParams(grpc.ConnectParams{
+				Backoff:           backoff.Config{BaseDelay: 100 * time.Millisecond, Multiplier: 1.6, Jitter: 0.2, MaxDelay: time.Second},
+				MinConnectTimeout: 5 * time.Second,
+			}),
+		},
+	}
+	if o.TLS != "" {
+		if config.TLS, err = certs.Load(o.TLS); err != nil {
+			return config, err
+		}
+	}
+	for _, endpoint := range o.Endpoints {
+		u, err := url.Parse(endpoint)
+		switch {
+		case err != nil || u.Scheme != "http" && u.Scheme != "https":
+			return config, fmt.Errorf("the etcd endpoint %q must look like https://HOST:PORT", endpoint)
+		case (u.Scheme == "https") != (o.TLS != ""):
+			return config, fmt.Errorf("the etcd endpoint %q: https:// and the tls setting go together", endpoint)
+		case u.Scheme == "http" && !isLoopback(u.Hostname()):
+			// Whoever reads a token's header can guess at its PINs without limit.
+			return config, fmt.Errorf("the etcd endpoint %q is not on this machine, so it needs https:// and the tls setting", endpoint)
+		}
+	}
+	return config, nil
+}
+
+func isLoopback(host string) bool {
+	address, _ := netip.ParseAddr(host)
+	return host == "localhost" || address.IsLoopback()
+}
+
+// Close ends the connection.
+func (c *Cluster) Close() error {
+	c.cancel()
+	c.followers.Wait()
+	return c.client.Close()
+}
+
+// Backend returns the tokens of one tenant, whose name must have no slash.
+func (c *Cluster) Backend(tenant string) keystore.Backend { return backend{c, c.heads + tenant + "/"} }
+
+// ErrCutOff means that no quorum of the cluster has answered for as long as the lease.
+var ErrCutOff = errors.New("the server is cut off from etcd")
+
+// Health returns ErrCutOff if a token may have changed longer than the lease ago, unnoticed.
+func (c *Cluster) Health() error {
+	if int64(time.Since(c.start)) > c.validUntil.Load() {
+		return ErrCutOff
+	}
+	return nil
+}
+
+// renew reads every head through the quorum. Whatever was committed before it asked is then known
+// here, so the lease runs from that moment.
+func (c *Cluster) renew(ctx context.Context) error {
+	asked := time.Since(c.start)
+	heads, err := c.client.Get(ctx, c.heads, etcd.WithPrefix())
+	if err != nil {
+		return err
+	}
+	values := map[string][]byte{}
+	for _, head := range heads.Kvs {
+		values[string(head.Key)] = head.Value
+	}
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	for key, token := range c.tokens {
+		token.observe(heads.Header.Revision, values[key])
+	}
+	c.validUntil.Store(int64(asked + c.lease))
+	return nil
+}
+
+func (c *Cluster) poll() {
+	for c.pause(c.lease / 20) {
+		_ = c.once(c.renew) // the lease running out is what a failure means
+	}
+}
+
+// watch only makes changes known sooner than poll would. Nothing relies on it.
+func (c *Cluster) watch() {
+	for c.pause(0) {
+		for change := range c.client.Watch(etcd.WithRequireLeader(c.ctx), c.heads, etcd.WithPrefix()) {
+			for _, event := range change.Events {
+				c.token(string(event.Kv.Key)).observe(event.Kv.ModRevision, event.Kv.Value)
+			}
+		}
+		c.pause(c.lease / 20)
+	}
+}
+
+// pause reports whether the cluster is still open after a while.
+func (c *Cluster) pause(d time.Duration) bool {
+	select {
+	case <-c.ctx.Done():
+	case <-time.After(d):
+	}
+	return c.ctx.Err() == nil
+}
+
+func (c *Cluster) token(key string) *shared {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if c.tokens[key] == nil {
+		c.tokens[key] = new(shared)
+	}
+	return c.tokens[key]
+}
