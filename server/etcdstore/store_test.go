@@ -1,0 +1,227 @@
+package etcdstore
+
+import (
+	"bytes"
+	"errors"
+	"fmt"
+	"maps"
+	"math/rand/v2"
+	"slices"
+	"strconv"
+	"strings"
+	"sync"
+	"testing"
+	"time"
+
+	"github.com/warphsm/warphsm/keystore"
+	"github.com/warphsm/warphsm/server/etcdstore/etcdtest"
+)
+
+func check(t *testing.T, err error) {
+	t.Helper()
+	if err != nil {
+		t.Fatal(err)
+	}
+}
+
+// connect connects anew, as another server would. Each test is a tenant of its own.
+func connect(t *testing.T, address string) keystore.Backend {
+	t.Helper()
+	cluster, err := Open(Options{Endpoints: []string{"http://" + address}, Lease: 20 * time.Second})
+	check(t, err)
+	t.Cleanup(func() { cluster.Close() })
+	return cluster.Backend(strings.ReplaceAll(t.Name(), "/", "-"))
+}
+
+func create(t *testing.T, b keystore.Backend) keystore.Store {
+	t.Helper()
+	check(t, b.Create(0, func(tx keystore.Tx) error { return tx.Put([]byte("count"), []byte("0")) }))
+	return open(t, b)
+}
+
+func open(t *testing.T, b keystore.Backend) keystore.Store {
+	t.Helper()
+	store, err := b.Open(0)
+	check(t, err)
+	return store
+}
+
+func contents(t *testing.T, store keystore.Store, prefix string) map[string]string {
+	t.Helper()
+	found, last := map[string]string{}, ""
+	check(t, store.View(func(r keystore.Reader) error {
+		return r.Scan([]byte(prefix), func(key, value []byte) error {
+			if string(key) <= last {
+				return fmt.Errorf("%q came after %q", key, last)
+			}
+			last, found[string(key)] = string(key), string(value)
+			return nil
+		})
+	}))
+	return found
+}
+
+func increment(tx keystore.Tx) error {
+	text, err := tx.Get([]byte("count"))
+	count, _ := strconv.Atoi(string(text))
+	tx.Announce()
+	return errors.Join(err, tx.Put([]byte("count"), []byte(strconv.Itoa(count+1))))
+}
+
+func TestStore(t *testing.T) {
+	address := etcdtest.Start(t, 1)[0].Address
+	for name, test := range map[string]func(*testing.T, string){
+		"acts like a map":           actsLikeAMap,
+		"loses no racing update":    losesNoUpdate,
+		"commits once if cut off":   commitsOnce,
+		"tells others of changes":   tellsOthers,
+		"takes large transactions":  takesLargeTransactions,
+		"scrubs overwritten values": scrubs,
+	} {
+		t.Run(name, func(t *testing.T) { test(t, address) })
+	}
+}
+
+func actsLikeAMap(t *testing.T, address string) {
+	stores := []keystore.Store{create(t, connect(t, address)), open(t, connect(t, address))}
+	model, random, abandon := map[string]string{"count": "0"}, rand.New(rand.NewPCG(1, 2)), errors.New("abandoned")
+	for step := range 120 {
+		next, store := maps.Clone(model), stores[random.IntN(2)]
+		err := store.Update(func(tx keystore.Tx) error {
+			if random.IntN(20) == 0 {
+				clear(next)
+				return tx.Clear()
+			}
+			for range random.IntN(6) {
+				key := string([]byte{"a\xff"[random.IntN(2)], byte(random.IntN(4) * 85)})
+				if value, err := tx.Get([]byte(key)); err != nil || string(value) != next[key] {
+					t.Fatalf("step %d: %q is %q, %v; want %q", step, key, value, err, next[key])
+				}
+				if delete(next, key); random.IntN(3) == 0 {
+					check(t, tx.Delete([]byte(key)))
+				} else {
+					next[key] = fmt.Sprint(step)
+					check(t, tx.Put([]byte(key), []byte(next[key])))
+				}
+			}
+			return []error{nil, nil, nil, abandon}[random.IntN(4)]
+		})
+		if !errors.Is(err, abandon) {
+			check(t, err)
+			model = next
+		}
+		prefix, want := []string{"", "a", "\xff"}[step%3], maps.Clone(model)
+		maps.DeleteFunc(want, func(key, _ string) bool { return !strings.HasPrefix(key, prefix) })
+		if got := contents(t, stores[random.IntN(2)], prefix); !maps.Equal(got, want) {
+			t.Fatalf("step %d: got %q, want %q", step, got, want)
+		}
+	}
+}
+
+func losesNoUpdate(t *testing.T, address string) {
+	first := create(t, connect(t, address))
+	var group sync.WaitGroup
+	for _, store := range []keystore.Store{first, first, open(t, connect(t, address)), open(t, connect(t, address))} {
+		group.Go(func() {
+			for range 20 {
+				if err := store.Update(increment); err != nil {
+					t.Error(err)
+				}
+			}
+		})
+	}
+	group.Wait()
+	if got := contents(t, first, "")["count"]; got != "80" {
+		t.Fatalf("80 increments came to %s", got)
+	}
+}
+
+func commitsOnce(t *testing.T, address string) {
+	relay := etcdtest.NewRelay(t, address)
+	store, severed := create(t, connect(t, relay.Address)), false
+	sever := func(sent []byte) bool {
+		if !bytes.Contains(sent, []byte(`"commit"`)) {
+			return false
+		}
+		relay.Sever.Store(nil)
+		severed = true
+		return true
+	}
+	relay.Sever.Store(&sever)
+	check(t, store.Update(increment))
+	if got := contents(t, store, "")["count"]; got != "1" || !severed {
+		t.Fatalf("one increment whose answer was lost (%v) came to %s", severed, got)
+	}
+}
+
+func tellsOthers(t *testing.T, address string) {
+	ours := connect(t, address)
+	store, other := create(t, ours), open(t, connect(t, address))
+	for _, change := range []func() error{func() error { return store.Update(increment) }, func() error { return ours.Remove(0) }} {
+		before, err := other.Version()
+		check(t, err)
+		check(t, change())
+		if own, _ := store.Version(); own == before {
+			t.Fatal("the writer's own version did not change at once")
+		}
+		for after := before; after == before; after, err = other.Version() {
+			check(t, err)
+			time.Sleep(time.Millisecond)
+		}
+	}
+	if err := other.View(func(keystore.Reader) error { return nil }); !errors.Is(err, keystore.ErrNoToken) {
+		t.Fatalf("a removed token gave %v", err)
+	}
+}
+
+func takesLargeTransactions(t *testing.T, address string) {
+	b := connect(t, address)
+	fill := func(entries, size int) func(keystore.Tx) error {
+		return func(tx keystore.Tx) (err error) {
+			for i := range entries {
+				err = errors.Join(err, tx.Put(fmt.Append(nil, i), bytes.Repeat([]byte{1}, size)))
+			}
+			return err
+		}
+	}
+	check(t, b.Create(0, fill(2500, 1000)))
+	if err := b.Create(0, fill(1, 1)); !errors.Is(err, keystore.ErrExists) {
+		t.Fatalf("a second Create gave %v", err)
+	}
+	store := open(t, b)
+	check(t, store.Update(fill(3900, 10)))
+	for _, tooLarge := range []func(keystore.Tx) error{fill(5000, 1), fill(1, 1600<<10), fill(1, 3<<20)} {
+		if err := store.Update(tooLarge); !errors.Is(err, keystore.ErrFull) {
+			t.Errorf("an oversized transaction gave %v", err)
+		}
+	}
+	slots, err := b.List()
+	if got := contents(t, store, ""); len(got) != 3900 || len(got["0"]) != 10 || !slices.Equal(slots, []uint64{0}) {
+		t.Fatalf("got %d entries in slots %v, %v", len(got), slots, err)
+	}
+}
+
+func scrubs(t *testing.T, address string) {
+	store, other := create(t, connect(t, address)), open(t, connect(t, address))
+	err := other.View(func(old keystore.Reader) error {
+		check(t, store.Update(increment))
+		check(t, store.Scrub())
+		_, err := old.Get([]byte("count"))
+		return err
+	})
+	if err == nil || !strings.Contains(err.Error(), "compacted") {
+		t.Fatalf("reading the old value after a scrub gave %v", err)
+	}
+}
+
+func TestEndpointsOffThisMachineNeedTLS(t *testing.T) {
+	for endpoint, want := range map[string]string{
+		"http://etcd.invalid:2379":  "needs https://",
+		"https://etcd.invalid:2379": "go together",
+		"etcd.invalid:2379":         "must look like",
+	} {
+		if _, err := (Options{Endpoints: []string{endpoint}}).clientConfig(); err == nil || !strings.Contains(err.Error(), want) {
+			t.Errorf("%s: got %v, want %q", endpoint, err, want)
+		}
+	}
+}
