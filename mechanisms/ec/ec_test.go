@@ -1,0 +1,296 @@
+package ec
+
+import (
+	"bytes"
+	"crypto/ecdsa"
+	"crypto/elliptic"
+	"crypto/rand"
+	"encoding/hex"
+	"errors"
+	"math/big"
+	mathrand "math/rand/v2"
+	"slices"
+	"testing"
+
+	"github.com/emmansun/gmsm/sm2"
+
+	"github.com/warphsm/warphsm/internal/batch"
+	"github.com/warphsm/warphsm/internal/isa"
+)
+
+// An oracle is one of our curves beside someone else's: gmsm's SM2, and the standard library's P-256.
+type oracle struct {
+	*Curve
+	peer   elliptic.Curve
+	sign   func(key *ecdsa.PrivateKey, digest []byte) (r, s *big.Int, err error)
+	verify func(key *ecdsa.PublicKey, digest []byte, r, s *big.Int) bool
+}
+
+var oracles = []oracle{
+	{SM2, sm2.P256(), func(k *ecdsa.PrivateKey, e []byte) (*big.Int, *big.Int, error) { return sm2.Sign(rand.Reader, k, e) }, sm2.Verify},
+	{P256, elliptic.P256(), func(k *ecdsa.PrivateKey, e []byte) (*big.Int, *big.Int, error) { return ecdsa.Sign(rand.Reader, k, e) }, ecdsa.Verify},
+}
+
+func onEveryPath(t *testing.T, test func(*testing.T, oracle)) {
+	isa.Each(t, func(t *testing.T) {
+		for _, o := range oracles {
+			t.Run(o.name, func(t *testing.T) { test(t, o) })
+		}
+	})
+}
+
+func number(b []byte) *big.Int { return new(big.Int).SetBytes(b) }
+
+func join(numbers ...*big.Int) (b []byte) {
+	for _, x := range numbers {
+		b = append(b, x.FillBytes(make([]byte, ScalarSize))...)
+	}
+	return b
+}
+
+func column(items, width int) batch.Column { return batch.Fixed(make([]byte, items*width), width) }
+
+func randomColumn(seed byte, items, width int) batch.Column {
+	c := column(items, width)
+	_, _ = mathrand.NewChaCha8([32]byte{seed}).Read(c.Data)
+	return c
+}
+
+func (o oracle) order(plus int64) *big.Int {
+	return new(big.Int).Add(o.peer.Params().N, big.NewInt(plus))
+}
+
+func (o oracle) generator() []byte { return o.Parameters()[PointSize:] }
+
+func (o oracle) mult(k, point []byte) []byte {
+	return join(o.peer.ScalarMult(number(point[:32]), number(point[32:]), k)) //nolint:staticcheck // The oracle's only API for points.
+}
+
+func (o oracle) key(d []byte) *ecdsa.PrivateKey {
+	public := o.mult(d, o.generator())
+	return &ecdsa.PrivateKey{PublicKey: ecdsa.PublicKey{Curve: o.peer, X: number(public[:32]), Y: number(public[32:])}, D: number(d)} //nolint:staticcheck // gmsm takes raw keys.
+}
+
+func (o oracle) accepts(d, digest, signature []byte) bool {
+	return o.verify(&o.key(d).PublicKey, digest, number(signature[:32]), number(signature[32:]))
+}
+
+func (o oracle) secrets(t testing.TB, ds batch.Column, items int) batch.Column {
+	secrets := column(items, SecretSize)
+	for i := range items {
+		if err := o.Prepare(secrets.At(i), ds.At(i)); err != nil {
+			t.Fatal(err)
+		}
+	}
+	return secrets
+}
+
+// edgeScalars include all for which the last addition of some window meets equal points.
+func (o oracle) edgeScalars() [][]byte {
+	var scalars [][]byte
+	add := func(k *big.Int) {
+		k.Mod(k, o.order(0))
+		scalars = append(scalars, join(k), join(new(big.Int).Sub(o.order(0), k)))
+	}
+	for k := range int64(32) {
+		add(big.NewInt(k + 1))
+	}
+	for _, top := range []struct{ digit, shift int64 }{{255, 248}, {15, 252}, {1, 255}, {1, 127}} {
+		add(new(big.Int).Lsh(big.NewInt(top.digit), uint(top.shift+1)))
+	}
+	return scalars
+}
+
+func TestProductsAgreeWithTheOracle(t *testing.T) {
+	onEveryPath(t, func(t *testing.T, o oracle) {
+		scalars := batch.Of(append(o.edgeScalars(), slices.Collect(slices.Chunk(randomColumn(1, 61, 32).Data, 32))...)...)
+		items := len(scalars.Spans)
+		ds, points := column(items, ScalarSize), column(items, PointSize)
+		o.GenerateRange(ds, points, 0, items)
+		for name, pointOf := range map[string]Keys{
+			"generator": func(int) []byte { return o.generator() }, "shared": func(int) []byte { return points.At(0) }, "each its own": points.At,
+		} {
+			status, products, single := make([]batch.Status, items), column(items, PointSize), make([]byte, PointSize)
+			if name == "generator" {
+				o.BaseMultRange(status, products, scalars.At, 0, items)
+			} else {
+				o.MultRange(status, products, scalars.At, pointOf, 0, items)
+			}
+			for i := range items {
+				want, err := o.mult(scalars.At(i), pointOf(i)), o.Mult(single, scalars.At(i), pointOf(i))
+				if err != nil || status[i] != batch.OK || !bytes.Equal(products.At(i), want) || !bytes.Equal(single, want) {
+					t.Fatalf("%s, times %x: %x in a batch and %x alone (%v), want %x", name, scalars.At(i), products.At(i), single, err, want)
+				}
+			}
+		}
+		if !bytes.Equal(points.At(items-1), o.mult(ds.At(items-1), o.generator())) {
+			t.Error("a generated pair does not belong together")
+		}
+	})
+}
+
+func TestTheOracleAcceptsOurSignatures(t *testing.T) {
+	onEveryPath(t, func(t *testing.T, o oracle) {
+		const items = Grain + 11
+		ds, digests := randomColumn(2, items, ScalarSize), randomColumn(3, items, 32)
+		copy(ds.Data, join(big.NewInt(1), o.order(-2)))
+		copy(digests.Data, slices.Concat(join(new(big.Int), o.order(0), o.order(1)), bytes.Repeat([]byte{0xff}, 32)))
+		secrets, signatures, nonces := o.secrets(t, ds, items), column(items, SignatureSize), column(items, NonceSize)
+		o.SignRange(signatures, secrets.At, digests, 2, items)
+		o.Sign(signatures.At(0), secrets.At(0), digests.At(0))
+		if o.Finish(signatures.At(1), secrets.At(1), digests.At(1), nonces.At(1)) {
+			t.Error("signed with a nonce of zeros")
+		}
+		o.NonceRange(nonces, 0, 3)
+		o.Finish(signatures.At(1), secrets.At(1), digests.At(1), nonces.At(1))
+		for i := range items {
+			if !o.accepts(ds.At(i), digests.At(i), signatures.At(i)) {
+				t.Fatalf("signature %d is refused", i)
+			}
+		}
+	})
+}
+
+func TestOnlyTheBadItemsFail(t *testing.T) {
+	onEveryPath(t, func(t *testing.T, o oracle) {
+		const items = 43
+		for _, ds := range []batch.Column{randomColumn(4, items, ScalarSize), batch.Shared(randomColumn(5, 1, ScalarSize).Data)} {
+			digests, publics, signatures := randomColumn(6, items, 32), column(items, PointSize), column(items, SignatureSize)
+			clear(digests.At(0))
+			for i := range items {
+				r, s, err := o.sign(o.key(ds.At(i)), digests.At(i))
+				if err := errors.Join(err, o.PublicKey(publics.At(i), ds.At(i))); err != nil {
+					t.Fatal(err)
+				}
+				copy(signatures.At(i), join(r, s))
+			}
+			want, one := make([]batch.Status, items), big.NewInt(1)
+			for i, bad := range [][]byte{
+				join(new(big.Int), one), join(one, new(big.Int)), join(o.order(0), one), join(one, o.order(0)),
+				join(one, o.order(-1)), bytes.Repeat([]byte{0xff}, SignatureSize), signatures.At(0),
+			} {
+				copy(signatures.At(3+5*i), bad)
+				want[3+5*i] = batch.Rejected
+			}
+			if ds.Stride != 0 {
+				publics.At(items - 1)[40] ^= 1
+				want[items-1] = batch.Malformed
+			}
+			got := make([]batch.Status, items)
+			if o.VerifyRange(got, publics.At, digests, signatures, 0, items); !bytes.Equal(got, want) {
+				t.Errorf("statuses are %v, want %v", got, want)
+			}
+			for i := range items {
+				if o.Verify(publics.At(i), digests.At(i), signatures.At(i)) != (want[i] == batch.OK) {
+					t.Errorf("item %d alone has not the status %d", i, want[i])
+				}
+			}
+		}
+	})
+}
+
+// With Q = G and equal scalars the two halves of a verification are the same point, and with
+// Q = -G they cancel.
+func TestVerifyWithEqualAndOppositeHalves(t *testing.T) {
+	isa.Each(t, func(t *testing.T) {
+		o, k := oracles[1], randomColumn(7, 1, ScalarSize).Data
+		r := number(o.mult(k, o.generator())[:32])
+		s := new(big.Int).ModInverse(number(k), o.order(0))
+		s.Mod(s.Lsh(s.Mul(s, r), 1), o.order(0))
+		publics, status := batch.Of(o.generator(), o.mult(join(o.order(-1)), o.generator())), make([]batch.Status, 2)
+		o.VerifyRange(status, publics.At, batch.Shared(join(r)), batch.Shared(join(r, s)), 0, 2)
+		if !bytes.Equal(status, []batch.Status{batch.OK, batch.Rejected}) {
+			t.Errorf("statuses are %v", status)
+		}
+	})
+}
+
+func unhex(t *testing.T, text string) []byte {
+	b, err := hex.DecodeString(text)
+	if err != nil {
+		t.Fatal(err)
+	}
+	return b
+}
+
+// GB/T 32918.5, annex A.
+func TestWorkedSignature(t *testing.T) {
+	d := unhex(t, "3945208f7b2144b13f36e38ac6d39f95889393692860b51a42fb81ef4df7c5b8")
+	e := unhex(t, "f0b43e94ba45accaace692ed534382eb17e6ab5a19ce7b31f4486fdfc0d28640")
+	k := unhex(t, "59276e27d506861a16680f3ad9c02dccef3cc1fa3cdbe4ce6d54b80deac1bc21")
+	want := unhex(t, "f5a03b0648d2c4630eeac513e1bb81a15944da3827d5b74143ac7eaceee720b3b1b6aa29df212fd8763182bc0d421ca1bb9038fd1f7f42d4840b69c485bbc1aa")
+	isa.Each(t, func(t *testing.T) {
+		secret, point, public, got := make([]byte, 32), make([]byte, 64), make([]byte, 64), make([]byte, 64)
+		if err := errors.Join(SM2.Prepare(secret, d), SM2.PublicKey(point, k), SM2.PublicKey(public, d)); err != nil {
+			t.Fatal(err)
+		}
+		if !SM2.Finish(got, secret, e, slices.Concat(k, point[:32])) || !bytes.Equal(got, want) || !SM2.Verify(public, e, want) {
+			t.Errorf("the signature is %x, want %x", got, want)
+		}
+	})
+}
+
+func TestExchangeAgreesWithTheOracle(t *testing.T) {
+	o, scalars, points := oracles[0], column(4, ScalarSize), column(4, PointSize)
+	o.GenerateRange(scalars, points, 0, 4)
+	ours, theirs, shared := make([]byte, ScalarSize), make([]byte, ScalarSize), make([]byte, PointSize)
+	o.ExchangeSecret(ours, scalars.At(0), scalars.At(1), points.At(1))
+	o.ExchangeSecret(theirs, scalars.At(2), scalars.At(3), points.At(3))
+	err := o.Exchange(shared, ours, points.At(2), points.At(3))
+	if want := o.mult(ours, o.mult(theirs, o.generator())); err != nil || !bytes.Equal(shared, want) {
+		t.Errorf("the shared point is %x (%v), want %x", shared, err, want)
+	}
+}
+
+func TestBadKeysAreRefused(t *testing.T) {
+	for _, o := range oracles {
+		out := make([]byte, PointSize)
+		for _, d := range [][]byte{nil, make([]byte, 32), join(o.order(0)), bytes.Repeat([]byte{1}, 31), bytes.Repeat([]byte{1}, 33)} {
+			for _, err := range []error{o.Prepare(out, d), o.PublicKey(out, d), o.Mult(out, d, o.generator())} {
+				if !errors.Is(err, ErrScalar) {
+					t.Errorf("%s, d = %x: %v", o.name, d, err)
+				}
+			}
+		}
+		if err := o.Prepare(out, join(o.order(-1))); (err != nil) != (o.Curve == SM2) {
+			t.Errorf("%s, d = n-1: %v", o.name, err)
+		}
+		// Both curves have a point with x = 0, which p must not stand in for.
+		params := o.peer.Params()
+		y := new(big.Int).ModSqrt(params.B, params.P)
+		if err := o.CheckPoint(join(new(big.Int), y)); err != nil {
+			t.Error(err)
+		}
+		for _, point := range [][]byte{nil, make([]byte, 64), o.generator()[1:], join(params.P, y), join(params.Gx, params.Gx)} {
+			for range usesForTable + 1 {
+				if err := o.Mult(out, join(big.NewInt(7)), point); !errors.Is(err, ErrPoint) {
+					t.Fatalf("%s, point %x: %v", o.name, point, err)
+				}
+			}
+		}
+	}
+}
+
+func TestNoncesDependOnSeedKeyAndDigest(t *testing.T) {
+	seen := map[[4]uint64]bool{}
+	for i := range uint64(16) {
+		// Every source starts from a fixed state, as after a snapshot.
+		w := &chunk{nonces: nonceSource{seed: [seedSize]byte{byte(i & 1)}, drawn: 1 + i>>1&1}}
+		w.items[0].secret[0], w.items[0].e[0] = i>>2&1, i>>3
+		SM2.drawNonces(w, w.items[:1])
+		seen[w.k[0]] = true
+	}
+	if len(seen) != 16 {
+		t.Errorf("16 different inputs gave %d nonces", len(seen))
+	}
+}
+
+func TestDigestsOfOtherLengths(t *testing.T) {
+	o, d, signature := oracles[1], randomColumn(8, 1, ScalarSize).Data, make([]byte, SignatureSize)
+	for _, length := range []int{1, 20, 31, 33, 64} {
+		digest := randomColumn(9, 1, length).Data
+		if o.Sign(signature, d, digest); !o.accepts(d, digest, signature) {
+			t.Errorf("the signature of a digest of %d bytes is refused", length)
+		}
+	}
+}
