@@ -1,0 +1,31 @@
+# Each part keeps its rules in a .mk file of its own, and adds to ALL and TEST_NEEDS.
+.DEFAULT_GOAL := all
+.DELETE_ON_ERROR:
+ALL = build/warphsm
+TEST_NEEDS = build/warphsm
+
+include $(wildcard */*.mk)
+
+# Go's cache decides what is stale, so its recipes always run.
+.PHONY: all demo test test-needs test-tools clean build/warphsm
+all: $(ALL)
+
+build/warphsm:
+	go build -o $@ ./cmd/warphsm
+
+demo:
+	@if command -v nvidia-smi >/dev/null; then $(MAKE) gpu; fi
+	$(MAKE) build/warphsm build/libwarphsm.so
+	build/warphsm demo
+
+test: test-tools
+	$(MAKE) -j$$(nproc) test-needs
+	go test $(TESTFLAGS) ./...
+
+test-needs: $(TEST_NEEDS)
+
+test-tools:
+	scripts/apt-need $$(cat .ci/packages/*.apt)
+
+clean:
+	rm -rf build cmd/warphsm-gpu/programs

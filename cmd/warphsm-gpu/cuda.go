@@ -1,0 +1,152 @@
+//go:build cuda
+
+package main
+
+/*
+#cgo LDFLAGS: -lcuda
+#include <cuda.h>
+*/
+import "C"
+
+import (
+	"embed"
+	"errors"
+	"fmt"
+	"unsafe"
+
+	"gorgonia.org/cu"
+
+	"github.com/warphsm/warphsm/gpu/protocol"
+)
+
+//go:embed programs/*.fatbin
+var programs embed.FS
+
+// blockThreads is the block size that KERNEL of gpu/kernels/launch.cuh compiles for.
+const blockThreads = 128
+
+// A device is one card.
+type device struct {
+	streams [protocol.Lanes]cu.Stream
+	modules map[string]cu.Module
+	kernels []cu.Function
+}
+
+func openDevice(index int, hello *protocol.Hello) (*device, error) {
+	count, err := cu.NumDevices()
+	if err != nil {
+		return nil, err
+	}
+	card, err := cu.GetDevice(index)
+	if err != nil {
+		return nil, fmt.Errorf("there is no CUDA device %d: %w", index, err)
+	}
+	context, err := card.RetainPrimaryCtx()
+	if err == nil {
+		err = cu.SetCurrentContext(context)
+	}
+	if err != nil {
+		return nil, fmt.Errorf("cannot use CUDA device %d: %w", index, err)
+	}
+	name, _ := card.Name()
+	free, _, err := cu.MemInfo()
+	hello.Devices, hello.FreeMemory = uint32(count), uint64(free)
+	copy(hello.Name[:], name)
+	d := &device{modules: map[string]cu.Module{}}
+	for lane := 0; lane < protocol.Lanes && err == nil; lane++ {
+		priority := 0
+		if lane < protocol.UrgentLanes {
+			priority = -1
+		}
+		d.streams[lane], err = cu.MakeStreamWithPriority(priority, cu.NonBlocking)
+	}
+	return d, err
+}
+
+// outcome names the one failure that the worker survives.
+func outcome(err error) error {
+	if errors.Is(err, cu.OutOfMemory) {
+		return errOutOfMemory
+	}
+	return err
+}
+
+func (d *device) resolve(program, kernel string) (uint64, error) {
+	if _, loaded := d.modules[program]; !loaded {
+		image, err := programs.ReadFile("programs/" + program + ".fatbin")
+		if err != nil {
+			return 0, err
+		}
+		module, err := cu.LoadFatBinary(string(image))
+		if err != nil {
+			return 0, outcome(fmt.Errorf("cannot load the program %s on this card: %w", program, err))
+		}
+		d.modules[program] = module
+	}
+	function, err := d.modules[program].Function(kernel)
+	if err != nil {
+		return 0, outcome(fmt.Errorf("kernel %s/%s: %w", program, kernel, err))
+	}
+	d.kernels = append(d.kernels, function)
+	return uint64(len(d.kernels) - 1), nil
+}
+
+func (d *device) alloc(size uint64) (uint64, error) {
+	address, err := cu.MemAlloc(int64(size))
+	return uint64(address), outcome(err)
+}
+
+func (d *device) free(address, size uint64) error {
+	return errors.Join(cu.MemsetD8(cu.DevicePtr(address), 0, int64(size)), cu.Synchronize(), cu.MemFree(cu.DevicePtr(address)))
+}
+
+// The cu package has no call that pins memory which it did not allocate.
+func (d *device) pin(memory []byte) error {
+	return driverError(C.cuMemHostRegister(unsafe.Pointer(&memory[0]), C.size_t(len(memory)), 0))
+}
+
+func (d *device) unpin(memory []byte) error {
+	return driverError(C.cuMemHostUnregister(unsafe.Pointer(&memory[0])))
+}
+
+func driverError(code C.CUresult) error {
+	if code != C.CUDA_SUCCESS {
+		return fmt.Errorf("CUDA error %d", code)
+	}
+	return nil
+}
+
+func (d *device) launch(r *protocol.Request) (err error) {
+	stream := d.streams[r.Lane]
+	for _, c := range r.In {
+		if c.Size > 0 && err == nil {
+			err = cu.MemcpyHtoDAsync(cu.DevicePtr(c.Device), pointer(c.Host), int64(c.Size), stream)
+		}
+	}
+	if err == nil {
+		blocks := (int(r.Threads) + blockThreads - 1) / blockThreads
+		err = d.kernels[r.Kernel].Launch(blocks, int(r.Segments), 1, blockThreads, 1, 1, 0, stream,
+			[]unsafe.Pointer{unsafe.Pointer(&r.Address)})
+	}
+	for _, c := range r.Out {
+		if c.Size > 0 && err == nil {
+			err = cu.MemcpyDtoHAsync(pointer(c.Host), cu.DevicePtr(c.Device), int64(c.Size), stream)
+		}
+	}
+	if errors.Is(err, cu.OutOfMemory) { // for the threads' stacks
+		return errors.Join(errOutOfMemory, d.wipe(r), stream.Synchronize())
+	}
+	return err
+}
+
+func (d *device) idle(lane uint32) (bool, error) {
+	err := d.streams[lane].Query()
+	if errors.Is(err, cu.NotReady) {
+		return false, nil
+	}
+	return true, err
+}
+
+func (d *device) wipe(r *protocol.Request) error {
+	return cu.MemsetD8Async(cu.DevicePtr(r.Address), 0, int64(r.Size), d.streams[r.Lane])
+}

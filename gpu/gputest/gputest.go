@@ -1,0 +1,56 @@
+// Package gputest gives tests a GPU worker: the emulated one, or the one in WARPHSM_GPU_PROGRAM,
+// which is how the same tests run on a card.
+package gputest
+
+import (
+	"os"
+	"os/exec"
+	"path/filepath"
+	"runtime"
+	"testing"
+
+	"github.com/warphsm/warphsm/gpu"
+	"github.com/warphsm/warphsm/internal/config"
+)
+
+// OnCard reports whether the tests were given a real worker.
+func OnCard() bool { return os.Getenv("WARPHSM_GPU_PROGRAM") != "" }
+
+// Program returns the path of the worker. It builds the emulated one, with the named programs.
+func Program(t testing.TB, programs ...string) string {
+	t.Helper()
+	if OnCard() {
+		return os.Getenv("WARPHSM_GPU_PROGRAM")
+	}
+	_, file, _, _ := runtime.Caller(0)
+	root := filepath.Join(filepath.Dir(file), "..", "..")
+	command := exec.Command("flock", "Makefile", "make", "build/emulated/warphsm-gpu")
+	for _, program := range programs {
+		command.Args = append(command.Args, "build/emulated/"+program+".so")
+	}
+	command.Dir = root
+	if output, err := command.CombinedOutput(); err != nil {
+		t.Fatalf("cannot build the emulated worker: %v\n%s", err, output)
+	}
+	return filepath.Join(root, "build", "emulated", "warphsm-gpu")
+}
+
+// Use sends every job to a worker until the test ends, and fails the test if the CPU stood in.
+func Use(t testing.TB, programs ...string) {
+	t.Helper()
+	Configure(t, config.GPU, config.Workers{Timeout: 300}, programs...)
+	before := gpu.Counters()["fallback_items"]
+	t.Cleanup(func() {
+		if items := gpu.Counters()["fallback_items"] - before; items > 0 {
+			t.Errorf("the CPU did %d items in place of the GPU: %s", items, gpu.Status().Reason)
+		}
+	})
+}
+
+// Configure applies settings until the test ends.
+func Configure(t testing.TB, backend config.Backend, workers config.Workers, programs ...string) {
+	t.Helper()
+	workers.Program = Program(t, programs...)
+	gpu.Configure(&config.Config{Backend: backend, GPU: workers})
+	t.Cleanup(gpu.Close)
+}

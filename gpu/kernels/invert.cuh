@@ -1,0 +1,122 @@
+// Inversion by the divsteps of Bernstein and Yang, in constant time. It costs about as much as
+// sixty products, where raising to p - 2 takes three hundred.
+#pragma once
+
+#include "field.cuh"
+
+namespace divsteps {
+
+constexpr i32 MASK = (1 << 30) - 1;
+
+// A Signed has nine limbs of 30 bits, of which the last carries the sign.
+struct Signed {
+  i32 v[9];
+};
+
+// A Matrix takes (f, g) to 2^30 times their values thirty steps on.
+struct Matrix {
+  i32 u, v, q, r;
+};
+
+INLINE Signed split(const u32* a) {
+  Signed r;
+  UNROLL
+  for (int i = 0; i < 9; i++) {
+    const int word = 30 * i / 32;
+    r.v[i] = i32(funnel_right(a[word], word < 7 ? a[word + 1] : 0, 30 * i % 32)) & MASK;
+  }
+  return r;
+}
+
+// steps makes thirty steps, which depend only on the low limbs. zeta is -(δ + 1/2).
+INLINE Matrix steps(i32& zeta, u32 f, u32 g) {
+  u32 u = 1, v = 0, q = 0, r = 1;
+  UNROLL
+  for (int i = 0; i < 30; i++) {
+    const u32 odd = g & 1, swap = odd & u32(zeta) >> 31;
+    const u32 factor = odd - 2 * swap;  // 0, 1 or -1: multipliers idle here, so they do the masking
+    g += factor * f, q += factor * u, r += factor * v;
+    f += swap * g, u += swap * q, v += swap * r;
+    zeta = (zeta ^ -i32(swap)) - 1;
+    g >>= 1, u <<= 1, v <<= 1;
+  }
+  return {i32(u), i32(v), i32(q), i32(r)};
+}
+
+// apply sets (a, b) to (t·(a, b) + p·(ka, kb)) / 2^30, a division that must be exact.
+INLINE void apply(Signed& a, Signed& b, const Matrix& t, const Signed& p, i32 ka, i32 kb) {
+  i64 x = 0, y = 0;
+  UNROLL
+  for (int i = 0; i < 9; i++) {
+    x += i64(t.u) * a.v[i] + i64(t.v) * b.v[i] + i64(ka) * p.v[i];
+    y += i64(t.q) * a.v[i] + i64(t.r) * b.v[i] + i64(kb) * p.v[i];
+    if (i > 0) a.v[i - 1] = i32(x) & MASK, b.v[i - 1] = i32(y) & MASK;
+    x >>= 30, y >>= 30;
+  }
+  a.v[8] = i32(x), b.v[8] = i32(y);
+}
+
+// multiple returns the k for which m·d + n·e + k·p divides by 2^30, with a quotient in (-2p, p).
+template <class M>
+INLINE i32 multiple(i32 m, i32 n, const Signed& d, const Signed& e) {
+  const i32 k = (m & d.v[8] >> 31) + (n & e.v[8] >> 31);
+  const u32 low = u32(m) * u32(d.v[0]) + u32(n) * u32(e.v[0]);
+  return k - i32((u32(k) - low * M::neg_inverse) & MASK);
+}
+
+// join returns a value in (-2p, p) modulo p.
+template <class M>
+INLINE Fe<M> join(const Signed& a) {
+  Fe<M> r, back;
+  UNROLL
+  for (int i = 0; i < 8; i++) r.v[i] = u32(a.v[i]) >> 2 * i | u32(a.v[i + 1]) << (30 - 2 * i);
+  i32 top = a.v[8] >> 16;
+  UNROLL
+  for (int twice = 0; twice < 2; twice++) {
+    UNROLL
+    for (int i = 0; i < 8; i++) back.v[i] = M::p(i) & u32(top >> 31);
+    top += i32(add_limbs(r.v, r.v, back.v));
+  }
+  return r;
+}
+
+}  // namespace divsteps
+
+// invert returns 1/a, and zero for zero. 590 steps are enough for any input of 256 bits.
+template <class M>
+CALLED Fe<M> invert(Fe<M> a) {
+  using namespace divsteps;
+  const Signed p = split(Fe<M>::modulus().v);
+  // Starting e at R² leaves the result in Montgomery form.
+  Signed f = p, g = split(a.v), d = {}, e = split(U256{LIMBS(M::rr)}.v);
+  i32 zeta = -1;
+  LOOP
+  for (int round = 0; round < 20; round++) {
+    const Matrix t = steps(zeta, u32(f.v[0]), u32(g.v[0]));
+    apply(d, e, t, p, multiple<M>(t.u, t.v, d, e), multiple<M>(t.q, t.r, d, e));
+    apply(f, g, t, p, 0, 0);
+  }
+  const Fe<M> r = join<M>(d);
+  return choose(f.v[8] < 0, neg(r), r);
+}
+
+// SharedInverse inverts up to N values at the price of one, and three products each. Values come
+// back in reverse order. A zero gives zero, and does not spoil the others.
+template <class M, int N>
+struct SharedInverse {
+  Fe<M> values[N], before[N];
+  Fe<M> running = Fe<M>::one();
+
+  INLINE void push(u32 i, const Fe<M>& a) {
+    values[i] = a, before[i] = running;
+    running = choose(is_zero(a), running, mul(running, a));
+  }
+
+  INLINE void turn() { running = invert(running); }
+
+  INLINE Fe<M> pop(u32 i) {
+    const Fe<M> a = values[i], inverse = mul(running, before[i]);
+    running = choose(is_zero(a), running, mul(running, a));
+    return choose(is_zero(a), a, inverse);
+  }
+};

@@ -1,0 +1,93 @@
+// How a kernel gets its work. gpu/launch.go and gpu/stage.go write these structs.
+#pragma once
+
+#include "platform.cuh"
+
+// The outcomes of an item, as in internal/batch.
+enum Status : u8 { OK, REJECTED, MALFORMED, KEY_UNUSABLE };
+
+// A Column holds a value for each item. Its data, and each item of a ragged one, begin on a
+// 16-byte boundary, and may be read up to the next one.
+struct Column {
+  struct Span {
+    u32 offset, length;
+  };
+  u8* data;
+  const Span* spans;
+  u32 width, stride;
+
+  INLINE u8* at(u32 i) const { return data + (spans ? spans[i].offset : i * stride); }
+  INLINE u32 length(u32 i) const { return spans ? spans[i].length : width; }
+};
+
+struct Table {
+  u8* data;
+  u64 size;
+};
+
+// A Segment is part of one job. A launch has several when small jobs are merged. Thread t does
+// items t, t + threads, t + 2·threads and so on, at most the kernel's Group of them.
+struct Segment {
+  u32 items, threads;
+  u64 first;    // the index in the job of item 0
+  u32 seed[8];  // fresh randomness, for this segment alone
+  const u8* params;
+  Table tables[4];
+  Column key, status, in[6], out[4];
+};
+
+// KERNEL(name, blocks) { ... } defines a kernel, whose body sees `s` and `thread`. Blocks have 128
+// threads, and `blocks` of them must fit on a multiprocessor: 2 allows a thread 255 registers,
+// 3 allows 168, and 4 allows 128.
+#ifdef __CUDACC__
+#define KERNEL(name, blocks)                                                                  \
+  INLINE void name##_thread(const Segment& s, u32 thread);                                    \
+  extern "C" __global__ void __launch_bounds__(128, blocks) name(const Segment* segments) {   \
+    const u32 thread = blockIdx.x * blockDim.x + threadIdx.x;                                 \
+    if (thread < segments[blockIdx.y].threads) name##_thread(segments[blockIdx.y], thread);   \
+  }                                                                                           \
+  INLINE void name##_thread(const Segment& s, u32 thread)
+#else
+#define KERNEL(name, blocks)                                                                  \
+  INLINE void name##_thread(const Segment& s, u32 thread);                                    \
+  extern "C" __attribute__((visibility("default"))) void name(const Segment* all, u32 count) { \
+    for (const Segment* s = all; s < all + count; s++)                                        \
+      for (u32 thread = 0; thread < s->threads; thread++) name##_thread(*s, thread);          \
+  }                                                                                           \
+  INLINE void name##_thread(const Segment& s, u32 thread)
+#endif
+
+// load_words reads N words, a multiple of four, from any address, in the machine's byte order.
+template <int N>
+INLINE void load_words(u32* words, const u8* from) {
+  const u32 skew = reinterpret_cast<uintptr_t>(from) & 15;
+  if (skew == 0) {
+    UNROLL
+    for (int i = 0; i < N; i += 4) {
+      const uint4 v = reinterpret_cast<const uint4*>(from)[i / 4];
+      words[i] = v.x, words[i + 1] = v.y, words[i + 2] = v.z, words[i + 3] = v.w;
+    }
+    return;
+  }
+  const u32* whole = reinterpret_cast<const u32*>(from - skew % 4);
+  u32 low = whole[0];
+  UNROLL
+  for (int i = 0; i < N; i++) {
+    const u32 high = i + 1 < N || skew % 4 ? whole[i + 1] : 0;
+    words[i] = funnel_right(low, high, 8 * (skew % 4));
+    low = high;
+  }
+}
+
+// store_words is the reverse of load_words.
+template <int N>
+INLINE void store_words(u8* to, const u32* words) {
+  if ((reinterpret_cast<uintptr_t>(to) & 15) == 0) {
+    UNROLL
+    for (int i = 0; i < N; i += 4)
+      reinterpret_cast<uint4*>(to)[i / 4] = uint4{words[i], words[i + 1], words[i + 2], words[i + 3]};
+    return;
+  }
+  UNROLL
+  for (int i = 0; i < 4 * N; i++) to[i] = u8(words[i / 4] >> 8 * (i % 4));
+}

@@ -1,0 +1,131 @@
+// Unsigned integers of 256 and 512 bits. Nothing here branches on a value.
+#pragma once
+
+#include "launch.cuh"
+
+struct alignas(16) U256 {
+  u32 v[8];  // lowest first
+};
+
+struct U512 {
+  u32 v[16];
+};
+
+// load_number reads 32 big-endian bytes.
+INLINE U256 load_number(const u8* from) {
+  u32 words[8];
+  load_words<8>(words, from);
+  U256 a;
+  UNROLL
+  for (int i = 0; i < 8; i++) a.v[i] = swap_bytes(words[7 - i]);
+  return a;
+}
+
+INLINE void store_number(u8* to, const U256& a) {
+  u32 words[8];
+  UNROLL
+  for (int i = 0; i < 8; i++) words[i] = swap_bytes(a.v[7 - i]);
+  store_words<8>(to, words);
+}
+
+// The functions below take any struct with eight limbs v, so they serve field elements too.
+
+template <class T>
+INLINE bool is_zero(const T& a) {
+  return (a.v[0] | a.v[1] | a.v[2] | a.v[3] | a.v[4] | a.v[5] | a.v[6] | a.v[7]) == 0;
+}
+
+template <class T>
+INLINE bool equal(const T& a, const T& b) {
+  u32 difference = 0;
+  UNROLL
+  for (int i = 0; i < 8; i++) difference |= a.v[i] ^ b.v[i];
+  return difference == 0;
+}
+
+// choose returns a if take is set, and otherwise b.
+template <class T>
+INLINE T choose(bool take, const T& a, const T& b) {
+  T r;
+  UNROLL
+  for (int i = 0; i < 8; i++) r.v[i] = take ? a.v[i] : b.v[i];
+  return r;
+}
+
+// add_limbs sets r = a + b and returns the carry.
+INLINE u32 add_limbs(u32* r, const u32* a, const u32* b) {
+  Chain c;
+  r[0] = c.add_first(a[0], b[0]);
+  UNROLL
+  for (int i = 1; i < 8; i++) r[i] = c.add(a[i], b[i]);
+  return c.add_last(0, 0);
+}
+
+// sub_limbs sets r = a - b and returns top less the borrow: all ones if a < b and top is zero.
+INLINE u32 sub_limbs(u32* r, const u32* a, const u32* b, u32 top = 0) {
+  Chain c;
+  r[0] = c.sub_first(a[0], b[0]);
+  UNROLL
+  for (int i = 1; i < 8; i++) r[i] = c.sub(a[i], b[i]);
+  return c.sub_last(top, 0);
+}
+
+INLINE bool less(const U256& a, const U256& b) {
+  U256 difference;
+  return sub_limbs(difference.v, a.v, b.v) != 0;
+}
+
+// shift_right drops 1 to 31 low bits.
+INLINE void shift_right(U256& a, u32 bits) {
+  UNROLL
+  for (int i = 0; i < 8; i++) a.v[i] = funnel_right(a.v[i], i < 7 ? a.v[i + 1] : 0, bits);
+}
+
+// Products that begin on even and on odd limbs are summed apart, so that those of one row never
+// overlap and each is one multiply-add of 64 bits with carry.
+struct Products {
+  u32 sums[2][16] = {};
+
+  // row adds b·a[j]·2^(32(i+j)) for j = first, first + 2 and so on. Rows come in rising order of
+  // i, so the top of each lands on limbs that hold at most a carry.
+  INLINE void row(const u32* a, u32 b, int i, int first) {
+    if (first > 7) return;
+    u32* sum = sums[(i + first) % 2] + i;
+    Chain c;
+    c.mad_first(sum[first], sum[first + 1], a[first], b);
+    UNROLL
+    for (int j = first + 2; j < 8; j += 2) c.mad(sum[j], sum[j + 1], a[j], b);
+    if (first % 2 == 0) sum[8] = c.add_last(0, 0);
+  }
+
+  INLINE U512 total() const {
+    U512 t;
+    Chain c;
+    t.v[0] = sums[0][0];
+    t.v[1] = c.add_first(sums[0][1], sums[1][1]);
+    UNROLL
+    for (int i = 2; i < 16; i++) t.v[i] = c.add(sums[0][i], sums[1][i]);
+    return t;
+  }
+};
+
+INLINE U512 wide_mul(const u32* a, const u32* b) {
+  Products p;
+  UNROLL
+  for (int i = 0; i < 8; i++) p.row(a, b[i], i, 0), p.row(a, b[i], i, 1);
+  return p.total();
+}
+
+INLINE U512 wide_sqr(const u32* a) {
+  Products p;
+  UNROLL
+  for (int i = 0; i < 7; i++) p.row(a, a[i], i, i + 1), p.row(a, a[i], i, i + 2);
+  U512 t = p.total();
+  UNROLL
+  for (int i = 15; i > 0; i--) t.v[i] = funnel_left(t.v[i - 1], t.v[i], 1);
+  Chain c;
+  c.mad_first(t.v[0], t.v[1], a[0], a[0]);
+  UNROLL
+  for (int i = 1; i < 8; i++) c.mad(t.v[2 * i], t.v[2 * i + 1], a[i], a[i]);
+  return t;
+}

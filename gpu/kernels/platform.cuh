@@ -1,0 +1,95 @@
+// What differs between nvcc and g++. Each program compiles with both, so that its logic can be
+// tested without a card; threads therefore never cooperate.
+#pragma once
+
+#include <stdint.h>
+
+using u8 = uint8_t;
+using u32 = uint32_t;
+using u64 = uint64_t;
+using i32 = int32_t;
+using i64 = int64_t;
+
+#ifdef __CUDACC__
+
+#define INLINE __device__ __forceinline__
+#define CALLED static __device__ __noinline__
+#define CONSTEXPR __host__ __device__ constexpr
+#define UNROLL _Pragma("unroll")
+#define LOOP _Pragma("unroll 1")
+
+// funnel_left returns the high word of (high:low) << n, and funnel_right the low word of >> n.
+INLINE u32 funnel_left(u32 low, u32 high, u32 n) { return __funnelshift_l(low, high, n); }
+INLINE u32 funnel_right(u32 low, u32 high, u32 n) { return __funnelshift_r(low, high, n); }
+INLINE u32 swap_bytes(u32 x) { return __byte_perm(x, 0, 0x0123); }
+
+// A Chain is a run of additions or subtractions that hand on a carry. Chains may not interleave:
+// there is one flag, which ptxas then spreads over predicates. A low and a high product of the
+// same words, side by side, become one IMAD.WIDE.
+struct Chain {
+#define CHAIN2(name, instruction)                                        \
+  INLINE u32 name(u32 a, u32 b) {                                        \
+    u32 r;                                                               \
+    asm volatile(instruction " %0, %1, %2;" : "=r"(r) : "r"(a), "r"(b)); \
+    return r;                                                            \
+  }
+#define CHAIN_PRODUCT(name, instruction)                                          \
+  INLINE void name(u32& low, u32& high, u32 a, u32 b) {                           \
+    asm volatile(instruction " %0, %2, %3, %0; madc.hi.cc.u32 %1, %2, %3, %1;"    \
+                 : "+&r"(low), "+r"(high) : "r"(a), "r"(b));                      \
+  }
+  CHAIN2(add_first, "add.cc.u32")
+  CHAIN2(add, "addc.cc.u32")
+  CHAIN2(add_last, "addc.u32")
+  CHAIN2(sub_first, "sub.cc.u32")
+  CHAIN2(sub, "subc.cc.u32")
+  CHAIN2(sub_last, "subc.u32")
+  CHAIN_PRODUCT(mad_first, "mad.lo.cc.u32")
+  CHAIN_PRODUCT(mad, "madc.lo.cc.u32")
+#undef CHAIN2
+#undef CHAIN_PRODUCT
+};
+
+#else
+
+#define INLINE inline
+#define CALLED inline
+#define CONSTEXPR constexpr
+#define UNROLL _Pragma("GCC unroll 16")
+#define LOOP
+
+struct alignas(16) uint4 {
+  u32 x, y, z, w;
+};
+
+INLINE u32 funnel_left(u32 low, u32 high, u32 n) { return u32(((u64(high) << 32 | low) << (n & 31)) >> 32); }
+INLINE u32 funnel_right(u32 low, u32 high, u32 n) { return u32((u64(high) << 32 | low) >> (n & 31)); }
+INLINE u32 swap_bytes(u32 x) { return __builtin_bswap32(x); }
+
+struct Chain {
+  u32 carry;
+  u32 keep(u64 sum) { return carry = u32(sum >> 32) & 1, u32(sum); }
+  u32 add_first(u32 a, u32 b) { return keep(u64(a) + b); }
+  u32 add(u32 a, u32 b) { return keep(u64(a) + b + carry); }
+  u32 add_last(u32 a, u32 b) { return a + b + carry; }
+  u32 sub_first(u32 a, u32 b) { return keep(u64(a) - b); }
+  u32 sub(u32 a, u32 b) { return keep(u64(a) - b - carry); }
+  u32 sub_last(u32 a, u32 b) { return a - b - carry; }
+  void mad_first(u32& low, u32& high, u32 a, u32 b) { carry = 0, mad(low, high, a, b); }
+  void mad(u32& low, u32& high, u32 a, u32 b) {
+    const u64 product = u64(a) * b;
+    low = add(low, u32(product));
+    high = add(high, u32(product >> 32));
+  }
+};
+
+#endif
+
+INLINE u32 rotate_left(u32 x, u32 n) { return funnel_left(x, x, n); }
+
+// wipe clears a thread's own memory, which otherwise stays on the card after the launch.
+template <class T>
+INLINE void wipe(T& secret) {
+  UNROLL
+  for (u32 i = 0; i < sizeof(T) / 4; i++) reinterpret_cast<volatile u32*>(&secret)[i] = 0;
+}
