@@ -1,0 +1,120 @@
+package gpu_test
+
+import (
+	"bytes"
+	"crypto/elliptic"
+	"encoding/binary"
+	"math/big"
+	"math/rand/v2"
+	"slices"
+	"testing"
+
+	"github.com/emmansun/gmsm/sm2"
+	"golang.org/x/crypto/chacha20"
+
+	"github.com/warphsm/warphsm/gpu"
+	"github.com/warphsm/warphsm/gpu/gputest"
+	"github.com/warphsm/warphsm/internal/batch"
+)
+
+var arithmetic = &gpu.Program{Name: "arithmetic", SelfTest: func(gpu.Runner) error { return nil }}
+
+func random(seed byte, size int) []byte {
+	data := make([]byte, size)
+	_, _ = rand.NewChaCha8([32]byte{seed}).Read(data)
+	return data
+}
+
+func number(hex string) *big.Int {
+	n, _ := new(big.Int).SetString(hex, 16)
+	return n
+}
+
+// awkward returns values around the modulus and the powers of two, and runs of full and empty limbs.
+func awkward(p *big.Int) (values []*big.Int) {
+	for _, base := range []*big.Int{big.NewInt(2), p, new(big.Int).Rsh(p, 1), new(big.Int).Lsh(big.NewInt(1), 255)} {
+		for delta := int64(-2); delta <= 1; delta++ {
+			values = append(values, new(big.Int).Add(base, big.NewInt(delta)))
+		}
+	}
+	source := rand.New(rand.NewPCG(1, 2))
+	for i := range 80 {
+		var value []byte
+		for range 8 {
+			limbs := []uint32{0xffffffff, 0, 1, 0xfffffffe, 0x80000000, source.Uint32()}
+			value = binary.BigEndian.AppendUint32(value, limbs[source.IntN(1+i%len(limbs))])
+		}
+		values = append(values, new(big.Int).SetBytes(value))
+	}
+	for value := range slices.Chunk(random(1, 32*16), 32) {
+		values = append(values, new(big.Int).SetBytes(value))
+	}
+	return values
+}
+
+func TestFieldsAgreeWithBig(t *testing.T) {
+	gputest.Use(t, "arithmetic")
+	for name, p := range map[string]*big.Int{
+		"sm2p": sm2.P256().Params().P, "sm2n": sm2.P256().Params().N,
+		"p256p": elliptic.P256().Params().P, "p256n": elliptic.P256().Params().N,
+		"sm9p": number("B640000002A3A6F1D603AB4FF58EC74521F2934B1A7AEEDBE56F9B27E351457D"),
+		"sm9n": number("B640000002A3A6F1D603AB4FF58EC74449F2934B18EA8BEEE56EE19CD69ECF25"),
+	} {
+		t.Run(name, func(t *testing.T) { checkField(t, name, p) })
+	}
+}
+
+func checkField(t *testing.T, name string, p *big.Int) {
+	values := awkward(p)
+	var as, bs []byte
+	for _, a := range values {
+		for _, b := range values {
+			as, bs = append(as, a.FillBytes(make([]byte, 32))...), append(bs, b.FillBytes(make([]byte, 32))...)
+		}
+	}
+	out := batch.Fixed(make([]byte, 6*len(as)), 6*32)
+	run(t, &gpu.Job{
+		Kernel: &gpu.Kernel{Program: arithmetic, Name: name}, Items: len(as) / 32,
+		In: []batch.Column{batch.Fixed(as, 32), batch.Fixed(bs, 32)}, Out: []batch.Column{out},
+		CPU: func(int, int) {},
+	})
+	mul := func(a, b *big.Int) *big.Int { return new(big.Int).Mul(a, b) }
+	r := new(big.Int).Lsh(big.NewInt(1), 256)
+	overR, inverses := new(big.Int).ModInverse(r, p), make([]*big.Int, len(values))
+	for i, a := range values {
+		inverses[i] = mul(mul(r, r), new(big.Int).Exp(a, new(big.Int).Sub(p, big.NewInt(2)), p))
+	}
+	for item := range len(as) / 32 {
+		i, j := item/len(values), item%len(values)
+		a, b := values[i], values[j]
+		for k, want := range []*big.Int{
+			new(big.Int).Add(a, b), new(big.Int).Sub(a, b), mul(mul(a, b), overR), mul(mul(a, a), overR), inverses[i], inverses[j],
+		} {
+			if got := new(big.Int).SetBytes(out.At(item)[32*k:][:32]); got.Cmp(new(big.Int).Mod(want, p)) != 0 {
+				t.Fatalf("operation %d on %x and %x gives %x", k, a, b, got)
+			}
+		}
+	}
+}
+
+func TestChaChaAgreesWithXCrypto(t *testing.T) {
+	gputest.Use(t, "arithmetic")
+	const items = 50
+	keys, inputs := batch.Fixed(random(2, 32*items), 32), batch.Fixed(random(3, 16*items), 16)
+	out := batch.Fixed(make([]byte, 32*items), 32)
+	run(t, &gpu.Job{
+		Kernel: &gpu.Kernel{Program: arithmetic, Name: "keystream"}, Items: items,
+		Keys: keys.At, In: []batch.Column{inputs}, Out: []batch.Column{out}, CPU: func(int, int) {},
+	})
+	for i := range items {
+		cipher, err := chacha20.NewUnauthenticatedCipher(keys.At(i), inputs.At(i)[4:])
+		if err != nil {
+			t.Fatal(err)
+		}
+		want := make([]byte, 32)
+		cipher.SetCounter(binary.LittleEndian.Uint32(inputs.At(i)))
+		if cipher.XORKeyStream(want, want); !bytes.Equal(out.At(i), want) {
+			t.Fatalf("block %d is %x, want %x", i, out.At(i), want)
+		}
+	}
+}

@@ -1,0 +1,142 @@
+package gpu_test
+
+import (
+	"bytes"
+	"math/rand/v2"
+	"slices"
+	"sync"
+	"testing"
+
+	"github.com/emmansun/gmsm/sm3"
+
+	"github.com/warphsm/warphsm/gpu"
+	"github.com/warphsm/warphsm/gpu/gputest"
+	"github.com/warphsm/warphsm/internal/batch"
+	"github.com/warphsm/warphsm/internal/config"
+)
+
+var join = &gpu.Kernel{Program: arithmetic, Name: "join", Grain: 64}
+
+func run(t *testing.T, job *gpu.Job) {
+	t.Helper()
+	if err := gpu.Run(job); err != nil {
+		t.Fatal(err)
+	}
+}
+
+// joinJob hashes a‖b for each item, and sets its status to the mark.
+func joinJob(items int, a, b, out batch.Column, mark byte) *gpu.Job {
+	status := make([]batch.Status, items)
+	return &gpu.Job{
+		Kernel: join, Items: items, Params: []byte{mark}, In: []batch.Column{a, b}, Out: []batch.Column{out}, Status: status,
+		CPU: func(from, to int) {
+			for i := from; i < to; i++ {
+				sum := sm3.Sum(slices.Concat(a.At(i), b.At(i)))
+				copy(out.At(i), sum[:])
+				status[i] = mark
+			}
+		},
+	}
+}
+
+func plainJob(items int, mark byte) *gpu.Job {
+	return joinJob(items, batch.Fixed(random(mark, 40*items), 40), batch.Shared([]byte{mark}), batch.Fixed(make([]byte, 32*items), 32), mark)
+}
+
+func check(t *testing.T, job *gpu.Job) {
+	t.Helper()
+	if err := gpu.Run(job); err != nil {
+		t.Error(err)
+		return
+	}
+	for i := range job.Items {
+		want := sm3.Sum(slices.Concat(job.In[0].At(i), job.In[1].At(i)))
+		if !bytes.Equal(job.Out[0].At(i), want[:]) || job.Status[i] != job.Params[0] {
+			t.Errorf("item %d of %d is %x with status %d, want %x", i, job.Items, job.Out[0].At(i), job.Status[i], want)
+			return
+		}
+	}
+}
+
+func anyColumn(source *rand.Rand, memory []byte, items int) batch.Column {
+	width, data := source.IntN(140), memory[source.IntN(16):]
+	switch source.IntN(5) {
+	case 0:
+		return batch.Shared(data[:width])
+	case 1:
+		return batch.Column{Data: data, Width: width, Stride: width + source.IntN(40)}
+	case 2:
+		spans := make([]batch.Span, items)
+		for i := range spans {
+			spans[i] = batch.Span{Offset: source.IntN(1 << 16), Length: source.IntN(200)}
+		}
+		return batch.Ragged(data, spans)
+	}
+	return batch.Fixed(data, width)
+}
+
+func anyOutput(source *rand.Rand, data []byte, items int) batch.Column {
+	switch source.IntN(4) {
+	case 0:
+		return batch.Column{Data: data, Width: 32, Stride: 33 + source.IntN(30)}
+	case 1:
+		spans := make([]batch.Span, items)
+		for i, place := range source.Perm(items) {
+			spans[i] = batch.Span{Offset: 32 * place, Length: 32}
+		}
+		return batch.Ragged(data, spans)
+	}
+	return batch.Fixed(data, 32)
+}
+
+func sharedBuffer(t *testing.T, content []byte) []byte {
+	memory, err := gpu.AllocShared(len(content))
+	if err != nil {
+		t.Fatal(err)
+	}
+	t.Cleanup(func() {
+		if err := gpu.FreeShared(memory); err != nil {
+			t.Error(err)
+		}
+	})
+	return append(memory[:0], content...)
+}
+
+func TestEveryShapeOfColumn(t *testing.T) {
+	gputest.Use(t, "arithmetic")
+	source := rand.New(rand.NewPCG(3, 4))
+	inputs := [][]byte{random(4, 4<<20), sharedBuffer(t, random(5, 4<<20))}
+	outputs := [][]byte{make([]byte, 2<<20), sharedBuffer(t, make([]byte, 2<<20))}
+	for round := range 60 {
+		items := []int{1, 7, 129, 3000, 20011}[round%5]
+		a, b := anyColumn(source, inputs[source.IntN(2)], items), anyColumn(source, inputs[source.IntN(2)], items)
+		check(t, joinJob(items, a, b, anyOutput(source, outputs[source.IntN(2)], items), byte(round)))
+	}
+}
+
+func TestItemTooLargeForALaunchGoesToTheCPU(t *testing.T) {
+	gputest.Configure(t, config.GPU, config.Workers{Timeout: 300}, "arithmetic")
+	before := gpu.Counters()
+	messages := batch.Of([]byte("a"), random(6, 9<<20), []byte("c"))
+	check(t, joinJob(3, messages, batch.Shared(nil), batch.Fixed(make([]byte, 96), 32), 1))
+	if after := gpu.Counters(); after["gpu_items"]-before["gpu_items"] != 2 || after["cpu_items"]-before["cpu_items"] != 1 {
+		t.Errorf("the counters went from %v to %v", before, after)
+	}
+}
+
+func TestSmallJobsOfManyThreadsShareLaunches(t *testing.T) {
+	gputest.Use(t, "arithmetic")
+	before := gpu.Counters()["merged_calls"]
+	var threads sync.WaitGroup
+	for thread := range 32 {
+		threads.Go(func() {
+			for round := range 10 {
+				check(t, plainJob(1+thread*round, byte(thread)))
+			}
+		})
+	}
+	threads.Wait()
+	if gpu.Counters()["merged_calls"] == before {
+		t.Error("no call shared a launch")
+	}
+}
