@@ -5,37 +5,37 @@
 // func lookupAVX2(out *byte, table *byte, size int, entries int, index uint64)
 // Requires: AVX, AVX2
 TEXT ·lookupAVX2(SB), $0-40
-	MOVQ         index+32(FP), AX
-	VMOVQ        AX, X0
+	MOVQ         index+32(FP), DI
+	VMOVQ        DI, X0
 	VPBROADCASTQ X0, Y0
-	VPBROADCASTQ constants<>+0(SB), Y2
-	MOVQ         out+0(FP), AX
-	MOVQ         table+8(FP), CX
+	VPBROADCASTQ constants<>+0(SB), Y1
+	MOVQ         out+0(FP), DI
+	MOVQ         table+8(FP), SI
 	MOVQ         size+16(FP), DX
-	MOVQ         size+16(FP), BX
+	MOVQ         size+16(FP), CX
 
 piece:
-	MOVQ  entries+24(FP), DI
-	MOVQ  CX, SI
+	MOVQ  entries+24(FP), BX
+	MOVQ  SI, R8
+	VPXOR Y2, Y2, Y2
 	VPXOR Y3, Y3, Y3
 	VPXOR Y4, Y4, Y4
-	VPXOR Y1, Y1, Y1
 
 entry:
-	VPCMPEQQ Y1, Y0, Y5
-	VPSUBQ   Y2, Y1, Y1
-	VPAND    (SI), Y5, Y6
-	VPOR     Y6, Y3, Y3
-	VPAND    32(SI), Y5, Y5
-	VPOR     Y5, Y4, Y4
-	ADDQ     DX, SI
-	DECQ     DI
+	VPCMPEQQ Y4, Y0, Y5
+	VPSUBQ   Y1, Y4, Y4
+	VPAND    (R8), Y5, Y6
+	VPOR     Y6, Y2, Y2
+	VPAND    32(R8), Y5, Y5
+	VPOR     Y5, Y3, Y3
+	ADDQ     DX, R8
+	DECQ     BX
 	JNZ      entry
-	VMOVDQU  Y3, (AX)
-	VMOVDQU  Y4, 32(AX)
-	ADDQ     $0x00000040, AX
-	ADDQ     $0x00000040, CX
-	SUBQ     $0x00000040, BX
+	VMOVDQU  Y2, (DI)
+	VMOVDQU  Y3, 32(DI)
+	ADDQ     $0x00000040, DI
+	ADDQ     $0x00000040, SI
+	SUBQ     $0x00000040, CX
 	JNZ      piece
 	VZEROUPPER
 	RET
@@ -43,50 +43,50 @@ entry:
 // func lookupLanes(out *byte, table *byte, size int, entries int, index uint64)
 // Requires: AVX, AVX512F
 TEXT ·lookupLanes(SB), $0-40
-	MOVQ         index+32(FP), AX
-	VMOVQ        AX, X0
+	MOVQ         index+32(FP), DI
+	VMOVQ        DI, X0
 	VPMOVZXBQ    X0, Z0
 	VPSRLQ       $0x00, Z0, Z0
-	VPBROADCASTQ constants<>+8(SB), Z7
-	MOVQ         out+0(FP), AX
-	MOVQ         table+8(FP), CX
+	VPBROADCASTQ constants<>+8(SB), Z1
+	MOVQ         out+0(FP), DI
+	MOVQ         table+8(FP), SI
 	MOVQ         size+16(FP), DX
-	MOVQ         size+16(FP), BX
+	MOVQ         size+16(FP), CX
 
 piece:
-	MOVQ   entries+24(FP), DI
-	MOVQ   CX, SI
+	MOVQ   entries+24(FP), BX
+	MOVQ   SI, R8
 	VPXORQ Z2, Z2, Z2
 	VPXORQ Z3, Z3, Z3
 	VPXORQ Z4, Z4, Z4
 	VPXORQ Z5, Z5, Z5
 	VPXORQ Z6, Z6, Z6
-	VPXORQ Z1, Z1, Z1
+	VPXORQ Z7, Z7, Z7
 
 entry:
-	VPCMPEQQ  Z1, Z0, K1
-	VPADDQ    Z7, Z1, Z1
-	VMOVDQU64 (SI), Z8
+	VPCMPEQQ  Z7, Z0, K1
+	VPADDQ    Z1, Z7, Z7
+	VMOVDQU64 (R8), Z8
 	VMOVDQA64 Z8, K1, Z2
-	VMOVDQU64 64(SI), Z8
+	VMOVDQU64 64(R8), Z8
 	VMOVDQA64 Z8, K1, Z3
-	VMOVDQU64 128(SI), Z8
+	VMOVDQU64 128(R8), Z8
 	VMOVDQA64 Z8, K1, Z4
-	VMOVDQU64 192(SI), Z8
+	VMOVDQU64 192(R8), Z8
 	VMOVDQA64 Z8, K1, Z5
-	VMOVDQU64 256(SI), Z8
+	VMOVDQU64 256(R8), Z8
 	VMOVDQA64 Z8, K1, Z6
-	ADDQ      DX, SI
-	DECQ      DI
+	ADDQ      DX, R8
+	DECQ      BX
 	JNZ       entry
-	VMOVDQU64 Z2, (AX)
-	VMOVDQU64 Z3, 64(AX)
-	VMOVDQU64 Z4, 128(AX)
-	VMOVDQU64 Z5, 192(AX)
-	VMOVDQU64 Z6, 256(AX)
-	ADDQ      $0x00000140, AX
-	ADDQ      $0x00000140, CX
-	SUBQ      $0x00000140, BX
+	VMOVDQU64 Z2, (DI)
+	VMOVDQU64 Z3, 64(DI)
+	VMOVDQU64 Z4, 128(DI)
+	VMOVDQU64 Z5, 192(DI)
+	VMOVDQU64 Z6, 256(DI)
+	ADDQ      $0x00000140, DI
+	ADDQ      $0x00000140, SI
+	SUBQ      $0x00000140, CX
 	JNZ       piece
 	VZEROUPPER
 	RET
@@ -94,45 +94,45 @@ entry:
 // func lookupAcrossLanes(out *byte, table *byte, size int, entries int, index uint64)
 // Requires: AVX, AVX512F
 TEXT ·lookupAcrossLanes(SB), $0-40
-	MOVQ         index+32(FP), AX
-	VMOVQ        AX, X0
+	MOVQ         index+32(FP), DI
+	VMOVQ        DI, X0
 	VPMOVZXBQ    X0, Z0
 	VPSRLQ       $0x03, Z0, Z1
-	VPBROADCASTQ constants<>+8(SB), Z3
-	MOVQ         out+0(FP), AX
-	MOVQ         table+8(FP), CX
+	VPBROADCASTQ constants<>+8(SB), Z2
+	MOVQ         out+0(FP), DI
+	MOVQ         table+8(FP), SI
 	MOVQ         size+16(FP), DX
-	MOVQ         size+16(FP), BX
+	MOVQ         size+16(FP), CX
 
 piece:
-	MOVQ   entries+24(FP), DI
-	MOVQ   CX, SI
+	MOVQ   entries+24(FP), BX
+	MOVQ   SI, R8
+	VPXORQ Z3, Z3, Z3
 	VPXORQ Z4, Z4, Z4
 	VPXORQ Z5, Z5, Z5
 	VPXORQ Z6, Z6, Z6
 	VPXORQ Z7, Z7, Z7
 	VPXORQ Z8, Z8, Z8
-	VPXORQ Z2, Z2, Z2
 
 entry:
-	VPCMPEQQ  Z2, Z1, K1
-	VPADDQ    Z3, Z2, Z2
-	VPERMQ    (SI), Z0, K1, Z4
-	VPERMQ    64(SI), Z0, K1, Z5
-	VPERMQ    128(SI), Z0, K1, Z6
-	VPERMQ    192(SI), Z0, K1, Z7
-	VPERMQ    256(SI), Z0, K1, Z8
-	ADDQ      DX, SI
-	DECQ      DI
+	VPCMPEQQ  Z8, Z1, K1
+	VPADDQ    Z2, Z8, Z8
+	VPERMQ    (R8), Z0, K1, Z3
+	VPERMQ    64(R8), Z0, K1, Z4
+	VPERMQ    128(R8), Z0, K1, Z5
+	VPERMQ    192(R8), Z0, K1, Z6
+	VPERMQ    256(R8), Z0, K1, Z7
+	ADDQ      DX, R8
+	DECQ      BX
 	JNZ       entry
-	VMOVDQU64 Z4, (AX)
-	VMOVDQU64 Z5, 64(AX)
-	VMOVDQU64 Z6, 128(AX)
-	VMOVDQU64 Z7, 192(AX)
-	VMOVDQU64 Z8, 256(AX)
-	ADDQ      $0x00000140, AX
-	ADDQ      $0x00000140, CX
-	SUBQ      $0x00000140, BX
+	VMOVDQU64 Z3, (DI)
+	VMOVDQU64 Z4, 64(DI)
+	VMOVDQU64 Z5, 128(DI)
+	VMOVDQU64 Z6, 192(DI)
+	VMOVDQU64 Z7, 256(DI)
+	ADDQ      $0x00000140, DI
+	ADDQ      $0x00000140, SI
+	SUBQ      $0x00000140, CX
 	JNZ       piece
 	VZEROUPPER
 	RET
@@ -140,35 +140,35 @@ entry:
 // func selectLanes(out *byte, x *byte, y *byte, size int, mask uint64)
 // Requires: AVX512DQ, AVX512F
 TEXT ·selectLanes(SB), $0-40
-	MOVQ  out+0(FP), AX
-	MOVQ  x+8(FP), CX
+	MOVQ  out+0(FP), DI
+	MOVQ  x+8(FP), SI
 	MOVQ  y+16(FP), DX
-	MOVQ  size+24(FP), BX
-	MOVQ  mask+32(FP), SI
-	KMOVB SI, K1
+	MOVQ  size+24(FP), CX
+	MOVQ  mask+32(FP), BX
+	KMOVB BX, K1
 
 element:
-	SUBQ      $0x00000140, BX
-	VMOVDQU64 (CX)(BX*1), Z16
-	VMOVDQU64 (DX)(BX*1), Z17
+	SUBQ      $0x00000140, CX
+	VMOVDQU64 (SI)(CX*1), Z16
+	VMOVDQU64 (DX)(CX*1), Z17
 	VMOVDQA64 Z16, K1, Z17
-	VMOVDQU64 Z17, (AX)(BX*1)
-	VMOVDQU64 64(CX)(BX*1), Z16
-	VMOVDQU64 64(DX)(BX*1), Z17
+	VMOVDQU64 Z17, (DI)(CX*1)
+	VMOVDQU64 64(SI)(CX*1), Z16
+	VMOVDQU64 64(DX)(CX*1), Z17
 	VMOVDQA64 Z16, K1, Z17
-	VMOVDQU64 Z17, 64(AX)(BX*1)
-	VMOVDQU64 128(CX)(BX*1), Z16
-	VMOVDQU64 128(DX)(BX*1), Z17
+	VMOVDQU64 Z17, 64(DI)(CX*1)
+	VMOVDQU64 128(SI)(CX*1), Z16
+	VMOVDQU64 128(DX)(CX*1), Z17
 	VMOVDQA64 Z16, K1, Z17
-	VMOVDQU64 Z17, 128(AX)(BX*1)
-	VMOVDQU64 192(CX)(BX*1), Z16
-	VMOVDQU64 192(DX)(BX*1), Z17
+	VMOVDQU64 Z17, 128(DI)(CX*1)
+	VMOVDQU64 192(SI)(CX*1), Z16
+	VMOVDQU64 192(DX)(CX*1), Z17
 	VMOVDQA64 Z16, K1, Z17
-	VMOVDQU64 Z17, 192(AX)(BX*1)
-	VMOVDQU64 256(CX)(BX*1), Z16
-	VMOVDQU64 256(DX)(BX*1), Z17
+	VMOVDQU64 Z17, 192(DI)(CX*1)
+	VMOVDQU64 256(SI)(CX*1), Z16
+	VMOVDQU64 256(DX)(CX*1), Z17
 	VMOVDQA64 Z16, K1, Z17
-	VMOVDQU64 Z17, 256(AX)(BX*1)
+	VMOVDQU64 Z17, 256(DI)(CX*1)
 	JNZ       element
 	RET
 

@@ -8,7 +8,6 @@ import (
 	"github.com/mmcloughlin/avo/attr"
 	"github.com/mmcloughlin/avo/build"
 	"github.com/mmcloughlin/avo/operand"
-	"github.com/mmcloughlin/avo/pass"
 	"github.com/mmcloughlin/avo/printer"
 	"github.com/mmcloughlin/avo/reg"
 )
@@ -83,7 +82,7 @@ func (a *assembly) write() {
 	}
 	file, err := a.Result()
 	check(err)
-	check(pass.Compile.Execute(file))
+	check(compile.Execute(file))
 	text, err := printer.NewGoAsm(printer.Config{Name: "internal/gen"}).Print(file)
 	check(err)
 	writeFile(a.path+"_amd64.s", string(text))

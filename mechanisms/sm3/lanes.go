@@ -1,0 +1,166 @@
+package sm3
+
+import (
+	"encoding/binary"
+	"math"
+	"sync"
+
+	"github.com/warphsm/warphsm/internal/batch"
+	"github.com/warphsm/warphsm/internal/isa"
+)
+
+const (
+	mostLanes = 16
+	// fewestForLanes is the number of messages from which vectors, mostly idle, beat one at a time.
+	fewestForLanes = 3
+	// longestRun, in blocks, bounds a stay in assembly, which the garbage collector must wait out.
+	longestRun = 256
+)
+
+// SumRange writes SM3(prefix‖message) for items [from, to), on the calling goroutine. The prefix
+// may be nil.
+func SumRange(digests batch.Column, prefix []byte, messages batch.Column, from, to int) {
+	SumPairs(digests, batch.Shared(prefix), messages, from, to)
+}
+
+// SumPairs is SumRange with a prefix for each item, such as the Z of each item's key. Lengths may
+// differ freely: a lane that ends its message takes the next.
+func SumPairs(digests, prefixes, messages batch.Column, from, to int) {
+	if !isa.AVX2 || to-from < fewestForLanes {
+		for i := from; i < to; i++ {
+			Sum(digests.At(i), prefixes.At(i), messages.At(i))
+		}
+		return
+	}
+	h := hashers.Get().(*hasher)
+	h.digests, h.prefixes, h.messages, h.next, h.end = digests, prefixes, messages, from, to
+	if isa.AVX512 {
+		h.run(h.lanes[:], compressAVX512)
+	} else {
+		h.run(h.lanes[:mostLanes/2], compressAVX2)
+	}
+	*h = hasher{}
+	hashers.Put(h)
+}
+
+type hasher struct {
+	state                       [8][mostLanes]uint32
+	data                        [mostLanes]*byte
+	lanes                       [mostLanes]lane
+	digests, prefixes, messages batch.Column
+	next, end                   int
+}
+
+var hashers = sync.Pool{New: func() any { return new(hasher) }}
+
+// A lane hands out its message as runs of whole blocks, in place where it can.
+type lane struct {
+	run             []byte // empty in an idle lane
+	prefix, message []byte // what comes after run
+	item, length    int
+	padded          bool
+	buffer          [2 * blockSize]byte
+}
+
+// advance sets run to the next blocks, and reports whether there were any.
+func (l *lane) advance() bool {
+	switch left := len(l.prefix) + len(l.message); {
+	case l.padded:
+		return false
+	case left <= len(l.buffer)-leastPadding:
+		copy(l.buffer[copy(l.buffer[:], l.prefix):], l.message)
+		l.run, l.padded = pad(&l.buffer, left, l.length), true
+	case len(l.prefix) >= blockSize:
+		l.run = wholeBlocks(l.prefix)
+		l.prefix = l.prefix[len(l.run):]
+	case len(l.prefix) > 0:
+		l.run = l.buffer[:blockSize]
+		l.message = l.message[copy(l.run[copy(l.run, l.prefix):], l.message):]
+		l.prefix = nil
+	default:
+		l.run = wholeBlocks(l.message)
+		l.message = l.message[len(l.run):]
+	}
+	return true
+}
+
+func (h *hasher) run(lanes []lane, compress func(*[8][mostLanes]uint32, *[mostLanes]*byte, int)) {
+	for i := range lanes {
+		h.start(i)
+	}
+	for {
+		busy, length := h.aim(lanes)
+		if busy < fewestForLanes {
+			break
+		}
+		compress(&h.state, &h.data, length/blockSize)
+		for i := range lanes {
+			l := &lanes[i]
+			if len(l.run) == 0 {
+				continue
+			}
+			if l.run = l.run[length:]; len(l.run) == 0 && !l.advance() {
+				h.finish(i)
+				h.start(i)
+			}
+		}
+	}
+	for i := range lanes {
+		if len(lanes[i].run) > 0 {
+			h.finishAlone(i)
+		}
+	}
+}
+
+// aim points each lane at its run, and idle ones at another's. It returns how many are busy, and
+// how many bytes all of those have ready.
+func (h *hasher) aim(lanes []lane) (busy, length int) {
+	var readable *byte
+	length = math.MaxInt
+	for i := range lanes {
+		if run := lanes[i].run; len(run) > 0 {
+			busy, length, readable = busy+1, min(length, len(run)), &run[0]
+			h.data[i] = readable
+		}
+	}
+	for i := 0; busy < len(lanes) && i < len(lanes); i++ {
+		if len(lanes[i].run) == 0 {
+			h.data[i] = readable
+		}
+	}
+	return busy, min(length, longestRun*blockSize)
+}
+
+// start gives lane i the next message, if there is one.
+func (h *hasher) start(i int) {
+	if h.next == h.end {
+		return
+	}
+	l := &h.lanes[i]
+	l.item, l.prefix, l.message, l.padded = h.next, h.prefixes.At(h.next), h.messages.At(h.next), false
+	l.length = len(l.prefix) + len(l.message)
+	l.advance()
+	h.next++
+	for j := range initial {
+		h.state[j][i] = initial[j]
+	}
+}
+
+func (h *hasher) finish(i int) {
+	digest := (*[Size]byte)(h.digests.At(h.lanes[i].item))
+	for j := range h.state {
+		binary.BigEndian.PutUint32(digest[4*j:], h.state[j][i])
+	}
+}
+
+func (h *hasher) finishAlone(i int) {
+	var alone single
+	for j := range h.state {
+		alone.state[j] = h.state[j][i]
+	}
+	l := &h.lanes[i]
+	for more := true; more; more = l.advance() {
+		alone.absorb(l.run)
+	}
+	alone.finish(h.digests.At(l.item))
+}

@@ -1,0 +1,96 @@
+package sm3
+
+import (
+	"bytes"
+	"encoding/hex"
+	"fmt"
+	"math/rand/v2"
+	"slices"
+	"testing"
+
+	oracle "github.com/emmansun/gmsm/sm3"
+
+	"github.com/warphsm/warphsm/internal/batch"
+	"github.com/warphsm/warphsm/internal/isa"
+)
+
+func randomBytes(n int) []byte {
+	b := make([]byte, n)
+	_, _ = rand.NewChaCha8([32]byte{}).Read(b)
+	return b
+}
+
+// GB/T 32905, annex A.
+func TestWorkedExamples(t *testing.T) {
+	for message, want := range map[string]string{
+		"abc":                                    "66c7f0f462eeedd9d1f2d46bdc10e4e24167c4875cf2f7a2297da02b8f4ba8e0",
+		string(bytes.Repeat([]byte("abcd"), 16)): "debe9ff92275b8a138604889c18e5a4d6fdb70e5387e5765293dcba39c0c5732",
+	} {
+		digest := make([]byte, Size)
+		if Sum(digest, []byte(message)); hex.EncodeToString(digest) != want {
+			t.Errorf("SM3(%q) = %x", message, digest)
+		}
+	}
+}
+
+func TestSumJoinsParts(t *testing.T) {
+	data, random, got := randomBytes(400), rand.New(rand.NewPCG(1, 1)), make([]byte, Size)
+	for range 2000 {
+		cuts := []int{random.IntN(400), random.IntN(400), random.IntN(400)}
+		slices.Sort(cuts)
+		Sum(got, data[:cuts[0]], nil, data[cuts[0]:cuts[1]], data[cuts[1]:cuts[2]])
+		if want := oracle.Sum(data[:cuts[2]]); !bytes.Equal(got, want[:]) {
+			t.Fatalf("wrong digest with cuts at %v", cuts)
+		}
+	}
+}
+
+func TestLanesAgreeWithGmsm(t *testing.T) {
+	data := randomBytes(1 << 16)
+	isa.Each(t, func(t *testing.T) {
+		random := rand.New(rand.NewPCG(2, 2))
+		ragged := func(items int, limits ...int) batch.Column {
+			spans := make([]batch.Span, items)
+			for i := range spans {
+				spans[i] = batch.Span{Offset: random.IntN(1000), Length: random.IntN(limits[random.IntN(len(limits))])}
+			}
+			return batch.Ragged(data, spans)
+		}
+		for _, items := range []int{1, 2, 3, 4, 8, 9, 10, 16, 17, 18, 100, 3000} {
+			prefixes, messages := ragged(items, 1, 70, 200), ragged(items, 1, 130, 130, 130, 300, 300, 300, 40000/(1+items/1000*99))
+			digests := batch.Fixed(make([]byte, items*Size), Size)
+			SumPairs(digests, prefixes, messages, 1, items)
+			for i := range items {
+				want := oracle.Sum(slices.Concat(prefixes.At(i), messages.At(i)))
+				if i == 0 {
+					clear(want[:])
+				}
+				if !bytes.Equal(digests.At(i), want[:]) {
+					t.Fatalf("item %d of %d, of %d+%d bytes, is wrong", i, items, len(prefixes.At(i)), len(messages.At(i)))
+				}
+			}
+		}
+	})
+}
+
+func BenchmarkSumRange(b *testing.B) {
+	data, digests := randomBytes(1<<18), batch.Fixed(make([]byte, 1<<17), Size)
+	sizes := func(sum func(messages batch.Column, items int)) func(*testing.B) {
+		return func(b *testing.B) {
+			for _, size := range []int{64, 4096} {
+				b.Run(fmt.Sprint(size), func(b *testing.B) {
+					b.SetBytes(int64(len(data)))
+					for b.Loop() {
+						sum(batch.Fixed(data, size), len(data)/size)
+					}
+				})
+			}
+		}
+	}
+	isa.Each(b, sizes(func(messages batch.Column, items int) { SumRange(digests, nil, messages, 0, items) }))
+	b.Run("gmsm", sizes(func(messages batch.Column, items int) {
+		for i := range items {
+			oracle.Sum(messages.At(i))
+		}
+	}))
+}
