@@ -77,7 +77,11 @@ func (t Template) Ulong(a Attribute) (value uint64, ok bool) {
 
 // Flatten returns t as the value of an attribute: for each entry a type, then a value.
 func (t Template) Flatten() []byte {
-	flat := []byte{}
+	size := 0
+	for _, attr := range t {
+		size += 16 + len(attr.Value)
+	}
+	flat := make([]byte, 0, size) // growing would leave copies of a secret behind
 	for _, attr := range t {
 		flat = appendFields(flat, (*uint64)(&attr.Type), &attr.Value)
 	}

@@ -2,6 +2,7 @@ package keystore
 
 import (
 	"bytes"
+	"cmp"
 	"crypto/sha256"
 	"encoding/json"
 	"errors"
@@ -71,7 +72,7 @@ func (t *Txn) Log(events ...Event) error {
 
 func (t *Txn) extend(head trailHead, events ...Event) error {
 	for _, event := range events {
-		event.Time = time.Now().UTC()
+		event.Time = cmp.Or(event.Time, time.Now()).UTC()
 		body, err := json.Marshal(event)
 		if err != nil {
 			return err

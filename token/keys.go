@@ -1,0 +1,199 @@
+package token
+
+import (
+	"github.com/warphsm/warphsm/ck"
+	"github.com/warphsm/warphsm/mechanisms"
+)
+
+// withDraft runs a call on a private copy of its template.
+func withDraft(v *View, template ck.Template, call func(access, *draft) (ck.Handle, error)) (ck.Handle, error) {
+	d, err := newDraft(template)
+	if err != nil {
+		return 0, err
+	}
+	defer d.wipe()
+	return within(v, func(a access) (ck.Handle, error) { return call(a, d) })
+}
+
+// create finishes and stores the drafts of one object, or of a public and a private key.
+func (a access) create(s Session, from origin, drafts ...*draft) ([]ck.Handle, error) {
+	family := assignRole(drafts)
+	objects := make([]ck.Template, len(drafts))
+	for i, d := range drafts {
+		if err := a.finish(d, from); err != nil {
+			return nil, err
+		}
+		d.Set(family...)
+		objects[i] = d.Template
+	}
+	event := a.event(from.action)
+	if from.action != importAction {
+		event.Detail = from.mechanism.String()
+	}
+	return a.add(s, event, objects...)
+}
+
+func (a access) createOne(s Session, from origin, d *draft) (ck.Handle, error) {
+	handles, err := a.create(s, from, d)
+	if err != nil {
+		return 0, err
+	}
+	return handles[0], nil
+}
+
+const importAction = "import"
+
+// Create implements Token.
+func (v *View) Create(s Session, template ck.Template) (ck.Handle, error) {
+	return withDraft(v, template, func(a access, d *draft) (ck.Handle, error) {
+		if err := a.mayHold(s, d.Template); err != nil {
+			return 0, err
+		}
+		if _, err := rulesFor(d.Template); err != nil {
+			return 0, err
+		}
+		if class, _ := kindOf(d.Template); isKey(class) {
+			if err := mechanisms.CompleteKey(&d.Template); err != nil {
+				return 0, err
+			}
+		}
+		return a.createOne(s, origin{action: importAction}, d)
+	})
+}
+
+// mechanismFor looks up the mechanism of a call that makes keys, and refuses early what it could
+// not store afterwards.
+func (a access) mechanismFor(s Session, call ck.Call, drafts ...*draft) (*mechanisms.Mechanism, error) {
+	m, err := mechanisms.Lookup(call.Mechanism)
+	for _, d := range drafts {
+		if err == nil {
+			err = a.mayHold(s, d.Template)
+		}
+	}
+	return m, err
+}
+
+// GenerateKey implements Token.
+func (v *View) GenerateKey(s Session, call ck.Call, template ck.Template) (ck.Handle, error) {
+	return withDraft(v, template, func(a access, d *draft) (ck.Handle, error) {
+		m, err := a.mechanismFor(s, call, d)
+		if err != nil {
+			return 0, err
+		}
+		if err := m.GenerateKey(call.Param, &d.Template); err != nil {
+			return 0, err
+		}
+		return a.createOne(s, origin{action: "generate", mechanism: m.ID, generated: true}, d)
+	})
+}
+
+// GenerateKeyPair implements Token.
+func (v *View) GenerateKeyPair(s Session, call ck.Call, public, private ck.Template) (publicKey, privateKey ck.Handle, err error) {
+	outer, err := newDraft(public)
+	if err != nil {
+		return 0, 0, err
+	}
+	defer outer.wipe()
+	privateKey, err = withDraft(v, private, func(a access, inner *draft) (ck.Handle, error) {
+		m, err := a.mechanismFor(s, call, outer, inner)
+		if err != nil {
+			return 0, err
+		}
+		if err := m.GenerateKeyPair(call.Param, &outer.Template, &inner.Template); err != nil {
+			return 0, err
+		}
+		handles, err := a.create(s, origin{action: "generate", mechanism: m.ID, generated: true}, outer, inner)
+		if err != nil {
+			return 0, err
+		}
+		publicKey = handles[0]
+		return handles[1], nil
+	})
+	return publicKey, privateKey, err
+}
+
+// Derive implements Token.
+func (v *View) Derive(s Session, call ck.Call, base ck.Handle, template ck.Template) (ck.Handle, error) {
+	return withDraft(v, template, func(a access, d *draft) (ck.Handle, error) {
+		m, err := a.mechanismFor(s, call, d)
+		if err != nil {
+			return 0, err
+		}
+		o, key, err := a.borrow(base, mechanisms.Derive, m)
+		if err != nil {
+			return 0, err
+		}
+		defer key.unpin()
+		attrs := o.attributes()
+		if err := d.insist(demandsOnDerived(attrs)...); err != nil {
+			return 0, err
+		}
+		if err := m.DeriveKey(key.Key, call.Param, &d.Template); err != nil {
+			return 0, err
+		}
+		a.slot.count(o, mechanisms.Derive, 1)
+		return a.createOne(s, origin{action: "derive", mechanism: m.ID, base: attrs}, d)
+	})
+}
+
+// Unwrap implements Token.
+func (v *View) Unwrap(s Session, call ck.Call, unwrapping ck.Handle, wrapped []byte, template ck.Template) (ck.Handle, error) {
+	return withDraft(v, template, func(a access, d *draft) (ck.Handle, error) {
+		m, err := a.mechanismFor(s, call, d)
+		if err != nil {
+			return 0, err
+		}
+		o, key, err := a.borrow(unwrapping, mechanisms.Unwrap, m)
+		if err != nil {
+			return 0, err
+		}
+		defer key.unpin()
+		demands, err := a.demandsOnUnwrapped(o.attributes())
+		if err != nil {
+			return 0, err
+		}
+		if err := d.insist(demands...); err != nil {
+			return 0, err
+		}
+		a.slot.count(o, mechanisms.Unwrap, 1)
+		if err := m.UnwrapKey(key.Key, call.Param, wrapped, &d.Template); err != nil {
+			return 0, err
+		}
+		return a.createOne(s, origin{action: "unwrap", mechanism: m.ID}, d)
+	})
+}
+
+// Wrap implements Token.
+func (v *View) Wrap(call ck.Call, wrapping, handle ck.Handle) ([]byte, error) {
+	m, err := mechanisms.Lookup(call.Mechanism)
+	if err != nil {
+		return nil, err
+	}
+	return within(v, func(a access) ([]byte, error) {
+		wrapper, wrappingKey, err := a.borrow(wrapping, mechanisms.Wrap, m)
+		if err != nil {
+			return nil, err
+		}
+		defer wrappingKey.unpin()
+		o, err := a.object(handle, ck.KeyHandleInvalid)
+		if err != nil {
+			return nil, err
+		}
+		if err := mayExport(wrapper.attributes(), o); err != nil {
+			return nil, err
+		}
+		key, err := a.pin(o)
+		if err != nil {
+			return nil, err
+		}
+		defer key.unpin()
+		wrapped, err := m.WrapKey(wrappingKey.Key, call.Param, key.Key)
+		if err != nil {
+			return nil, err
+		}
+		if err := a.noteExport(wrapper, o, o.attributes(), "wrap", m.ID.String()); err != nil {
+			return nil, err
+		}
+		return wrapped, nil
+	})
+}

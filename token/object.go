@@ -1,0 +1,237 @@
+package token
+
+import (
+	"fmt"
+	"slices"
+	"sync"
+	"sync/atomic"
+
+	"github.com/warphsm/warphsm/ck"
+	"github.com/warphsm/warphsm/keystore"
+	"github.com/warphsm/warphsm/mechanisms"
+)
+
+// An object is a record, and what the hot path needs to know of it. A change of attributes makes a
+// new one.
+type object struct {
+	handle ck.Handle
+	record keystore.Record
+	owner  uint64 // the session of a session object
+
+	class              ck.Class
+	keyType            ck.KeyType
+	permits            uint32 // a bit for each mechanisms.Use
+	allowed            []byte // CKA_ALLOWED_MECHANISMS
+	alwaysAuthenticate bool
+
+	tally    tally
+	unsealed atomic.Pointer[pinnedKey]
+
+	mu      sync.Mutex // held to change unsealed
+	dropped bool
+}
+
+// The handles of token objects are even, and those of session objects odd.
+func tokenHandle(id uint64) ck.Handle { return ck.Handle(id << 1) }
+func recordID(h ck.Handle) uint64     { return uint64(h >> 1) }
+func isTokenHandle(h ck.Handle) bool  { return h&1 == 0 }
+
+const maxHandle = 1<<31 - 1
+
+func newObject(handle ck.Handle, record *keystore.Record) (*object, error) {
+	attrs, err := ck.ParseTemplate(record.Attributes)
+	if err != nil {
+		return nil, ck.DeviceError.Errorf("%w: the attributes of object %d are malformed", keystore.ErrDamaged, handle)
+	}
+	o := &object{handle: handle, record: *record, alwaysAuthenticate: attrs.Bool(ck.AlwaysAuthenticate)}
+	o.class, o.keyType = kindOf(attrs)
+	o.allowed, _ = attrs.Get(ck.AllowedMechanisms)
+	for use := mechanisms.Digest + 1; use.Valid(); use++ {
+		if attrs.Bool(use.Permit()) {
+			o.permits |= 1 << use
+		}
+	}
+	return o, nil
+}
+
+// readObject returns nil if the transaction sees no such object.
+func readObject(t *keystore.Txn, handle ck.Handle) (*object, error) {
+	record, err := t.Get(recordID(handle))
+	if record == nil {
+		return nil, err
+	}
+	return newObject(handle, record)
+}
+
+func kindOf(attrs ck.Template) (ck.Class, ck.KeyType) {
+	class, _ := attrs.Ulong(ck.ClassAttr)
+	keyType, _ := attrs.Ulong(ck.KeyTypeAttr)
+	return ck.Class(class), ck.KeyType(keyType)
+}
+
+// attributes returns all but the secret ones, as views of the record.
+func (o *object) attributes() ck.Template {
+	attrs, _ := ck.ParseTemplate(o.record.Attributes) // newObject has checked them
+	return attrs
+}
+
+func isKey(class ck.Class) bool { return class == ck.ClassPublicKey || hasSecret(class) }
+
+func hasSecret(class ck.Class) bool { return class == ck.ClassPrivateKey || class == ck.ClassSecretKey }
+
+func (o *object) visibleTo(l *login) bool {
+	return o != nil && (!o.record.Private || l.is(keystore.User))
+}
+
+// needsLogin is true of a key in the keystore even if it is not private: its secret is sealed all the same.
+func (o *object) needsLogin() bool {
+	return o.record.Private || isTokenHandle(o.handle) && hasSecret(o.class)
+}
+
+// known returns an object that is in memory, or nil. It takes no lock.
+func (v *View) known(handle ck.Handle) *object {
+	if isTokenHandle(handle) {
+		return v.slot.cachedObject(handle)
+	}
+	value, _ := v.objects.Load(handle)
+	o, _ := value.(*object)
+	return o
+}
+
+// object returns an object that the caller may see, or else the error invalid.
+func (a access) object(handle ck.Handle, invalid ck.Error) (o *object, err error) {
+	if o = a.known(handle); o == nil && isTokenHandle(handle) {
+		if o, err = a.slot.load(a.login.userKey(), handle); err != nil {
+			return nil, err
+		}
+	}
+	if !o.visibleTo(a.login) {
+		return nil, noSuchObject(handle, invalid)
+	}
+	return o, nil
+}
+
+func noSuchObject(handle ck.Handle, invalid ck.Error) error {
+	return invalid.Errorf("there is no object %d, or it is private and the user is not logged in", handle)
+}
+
+// sealer returns the key that seals the secrets of token objects or of session objects. Release it.
+func (a access) sealer(onToken bool) (*keystore.Key, error) {
+	if !onToken {
+		return a.slot.sealer()
+	}
+	if key := a.login.tokenKey(); key.Retain() {
+		return key, nil
+	}
+	return nil, ck.UserNotLoggedIn.Errorf("a key on the token is sealed, and needs a login even if it is not private")
+}
+
+// withSecrets lends all of an object's attributes, and wipes the secret ones afterwards.
+func (a access) withSecrets(o *object, use func(ck.Template) error) error {
+	if !hasSecret(o.class) {
+		return use(o.attributes())
+	}
+	key, err := a.sealer(isTokenHandle(o.handle))
+	if err != nil {
+		return err
+	}
+	defer key.Release()
+	return coded(key.Unseal(&o.record, func(flat []byte) error {
+		secrets, err := ck.ParseTemplate(flat)
+		if err != nil {
+			return fmt.Errorf("%w: the secret of object %d is malformed", keystore.ErrDamaged, o.handle)
+		}
+		return use(append(o.attributes(), secrets...))
+	}))
+}
+
+// seal turns a finished template into the record of a new or changed object.
+func (a access) seal(handle ck.Handle, attrs ck.Template) (*keystore.Record, error) {
+	class, _ := kindOf(attrs)
+	secret := func(attr ck.Attr) bool { return mechanisms.IsSecret(class, attr.Type) }
+	open := func(attr ck.Attr) bool { return !secret(attr) }
+	record := &keystore.Record{
+		ID: recordID(handle), Private: attrs.Bool(ck.Private),
+		Attributes: slices.DeleteFunc(slices.Clone(attrs), secret).Flatten(),
+	}
+	if !hasSecret(class) {
+		return record, nil
+	}
+	key, err := a.sealer(isTokenHandle(handle))
+	if err != nil {
+		return nil, err
+	}
+	defer key.Release()
+	flat := slices.DeleteFunc(slices.Clone(attrs), open).Flatten()
+	defer clear(flat)
+	return record, key.Seal(record, flat)
+}
+
+// A pinnedKey is an unsealed key and the locked memory that it lies in.
+type pinnedKey struct {
+	*mechanisms.Key
+	lease *keystore.Lease
+}
+
+// pinned returns the object's key if it is unsealed already. It takes no lock.
+func (o *object) pinned() *pinnedKey {
+	if key := o.unsealed.Load(); key != nil && key.lease.Pin() {
+		return key
+	}
+	return nil
+}
+
+func (k *pinnedKey) unpin() {
+	if k != nil {
+		k.lease.Unpin()
+	}
+}
+
+// pin unseals an object's key if need be. Unpin it.
+func (a access) pin(o *object) (key *pinnedKey, err error) {
+	if a.login == nil && o.needsLogin() {
+		_, err := a.sealer(true)
+		return nil, err
+	}
+	o.mu.Lock()
+	defer o.mu.Unlock()
+	if key = o.pinned(); key != nil {
+		return key, nil
+	}
+	err = a.withSecrets(o, func(attrs ck.Template) (err error) {
+		key, err = unseal(attrs)
+		return err
+	})
+	if err != nil {
+		return nil, err
+	}
+	if o.unsealed.Store(key); o.dropped {
+		key.lease.Retire()
+	}
+	return key, nil
+}
+
+func unseal(attrs ck.Template) (*pinnedKey, error) {
+	lease, err := keystore.NewLease(mechanisms.KeyMemory(attrs))
+	if err != nil {
+		return nil, err
+	}
+	key, err := mechanisms.NewKey(attrs, lease.Bytes)
+	if err != nil {
+		lease.Retire()
+		lease.Unpin()
+		return nil, err
+	}
+	lease.OnEnd = key.Release
+	return &pinnedKey{key, lease}, nil
+}
+
+// drop wipes the object's key, here and on the GPU, as soon as no operation is using it.
+func (o *object) drop() {
+	o.mu.Lock()
+	defer o.mu.Unlock()
+	o.dropped = true
+	if key := o.unsealed.Swap(nil); key != nil {
+		key.lease.Retire()
+	}
+}

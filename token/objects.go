@@ -1,0 +1,181 @@
+package token
+
+import (
+	"bytes"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/warphsm/warphsm/ck"
+	"github.com/warphsm/warphsm/keystore"
+	"github.com/warphsm/warphsm/mechanisms"
+)
+
+// Copy implements Token.
+func (v *View) Copy(s Session, handle ck.Handle, changes ck.Template) (ck.Handle, error) {
+	return withDraft(v, changes, func(a access, d *draft) (made ck.Handle, err error) {
+		o, err := a.object(handle, ck.ObjectHandleInvalid)
+		if err != nil {
+			return 0, err
+		}
+		err = a.withSecrets(o, func(attrs ck.Template) error {
+			made, err = a.copy(s, o, attrs, d.Template)
+			return err
+		})
+		return made, err
+	})
+}
+
+func (a access) copy(s Session, o *object, attrs, changes ck.Template) (ck.Handle, error) {
+	if !attrs.Bool(ck.Copyable) {
+		return 0, ck.ActionProhibited.Errorf("object %d is not copyable", o.handle)
+	}
+	edited, err := a.edit(attrs, changes, true)
+	if err != nil {
+		return 0, err
+	}
+	edited.Set(newUniqueID())
+	event := a.event("copy")
+	event.Detail = fmt.Sprint("of object ", o.handle)
+	handles, err := a.add(s, event, edited)
+	if err != nil {
+		return 0, err
+	}
+	if !edited.Bool(ck.Token) {
+		a.slot.count(o, mechanisms.Derive, 1)
+	}
+	return handles[0], nil
+}
+
+// SetAttributes implements Token.
+func (v *View) SetAttributes(s Session, handle ck.Handle, changes ck.Template) error {
+	_, err := withDraft(v, changes, func(a access, d *draft) (ck.Handle, error) {
+		return handle, a.alter(s, handle, ck.Modifiable, func(t *keystore.Txn, o *object) error {
+			return a.withSecrets(o, func(attrs ck.Template) error {
+				edited, err := a.edit(attrs, d.Template, false)
+				if err != nil {
+					return err
+				}
+				if t == nil {
+					return a.keep(handle, o.owner, edited)
+				}
+				event := a.event("set-attributes")
+				event.Detail = names(d.Template)
+				return a.put(t, handle, edited, event)
+			})
+		})
+	})
+	return err
+}
+
+func names(template ck.Template) string {
+	list := make([]string, len(template))
+	for i, attr := range template {
+		list[i] = attr.Type.String()
+	}
+	return strings.Join(list, " ")
+}
+
+// Destroy implements Token.
+func (v *View) Destroy(s Session, handle ck.Handle) error {
+	a, err := v.enter()
+	if err != nil {
+		return err
+	}
+	defer a.leave()
+	return a.alter(s, handle, ck.Destroyable, func(t *keystore.Txn, o *object) error {
+		if t == nil {
+			a.forget(handle)
+			return nil
+		}
+		if err := t.Delete(o.record.ID); err != nil {
+			return err
+		}
+		return t.Log(about(a.event("destroy"), handle, o.attributes()))
+	})
+}
+
+// alter changes an object whose attribute permit allows it, with nobody else changing it meanwhile.
+// For a session object, the transaction is nil and the view is locked.
+func (a access) alter(s Session, handle ck.Handle, permit ck.Attribute, alter func(*keystore.Txn, *object) error) error {
+	checked := func(t *keystore.Txn, o *object) error {
+		attrs := o.attributes()
+		if err := a.mayHold(s, attrs); err != nil {
+			return err
+		}
+		if !attrs.Bool(permit) {
+			return ck.ActionProhibited.Errorf("%v of object %d is false", permit, handle)
+		}
+		return alter(t, o)
+	}
+	if isTokenHandle(handle) {
+		return a.change(handle, checked)
+	}
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	o, err := a.object(handle, ck.ObjectHandleInvalid)
+	if err != nil {
+		return err
+	}
+	return checked(nil, o)
+}
+
+// readable reports whether a key's secrets may leave the token in the clear.
+func readable(attrs ck.Template) bool { return !attrs.Bool(ck.Sensitive) && attrs.Bool(ck.Extractable) }
+
+// reveal lends an object's attributes. They include the secret ones only if some are wanted and may
+// be read.
+func (a access) reveal(o *object, wanted []ck.Attribute, use func(ck.Template) error) error {
+	attrs := o.attributes()
+	secret := func(attribute ck.Attribute) bool { return mechanisms.IsSecret(o.class, attribute) }
+	if readable(attrs) && slices.ContainsFunc(wanted, secret) && (a.login != nil || !o.needsLogin()) {
+		return a.withSecrets(o, use)
+	}
+	return use(attrs)
+}
+
+// Attributes implements Token.
+func (v *View) Attributes(handle ck.Handle, types []ck.Attribute) ([]Value, error) {
+	return within(v, func(a access) (values []Value, err error) {
+		o, err := a.object(handle, ck.ObjectHandleInvalid)
+		if err != nil {
+			return nil, err
+		}
+		err = a.reveal(o, types, func(attrs ck.Template) error {
+			rules, err := rulesFor(attrs)
+			if len(types) == 0 {
+				types = rules.listed(o.class, attrs)
+			}
+			for _, attribute := range types {
+				values = append(values, rules.answer(o.class, attrs, attribute))
+			}
+			return err
+		})
+		return values, err
+	})
+}
+
+// listed returns the attributes that an object has, other than its secrets.
+func (rules ruleSet) listed(class ck.Class, attrs ck.Template) (types []ck.Attribute) {
+	for _, r := range rules {
+		if rules.answer(class, attrs, r.attribute).Refusal == 0 && !slices.Contains(types, r.attribute) {
+			types = append(types, r.attribute)
+		}
+	}
+	return types
+}
+
+func (rules ruleSet) answer(class ck.Class, attrs ck.Template, attribute ck.Attribute) Value {
+	value, ok := rules.value(attrs, attribute)
+	_, belongs := rules.find(attribute)
+	switch secret := mechanisms.IsSecret(class, attribute); {
+	case ok && secret:
+		return Value{Attr: attribute.Bytes(bytes.Clone(value))}
+	case ok:
+		return Value{Attr: attribute.Bytes(value)}
+	case belongs && secret:
+		return Value{attribute.Bytes(nil), ck.AttributeSensitive}
+	default:
+		return Value{attribute.Bytes(nil), ck.AttributeTypeInvalid}
+	}
+}

@@ -1,0 +1,246 @@
+package token
+
+import (
+	"maps"
+	"slices"
+	"sync"
+
+	"github.com/warphsm/warphsm/ck"
+	"github.com/warphsm/warphsm/keystore"
+	"github.com/warphsm/warphsm/mechanisms"
+)
+
+// An operation is the local Operation. Its lock is its own, and only a logout ever competes for it.
+type operation struct {
+	view *View
+
+	mu      sync.Mutex
+	running mechanisms.Operation // nil while idle
+	use     mechanisms.Use
+	object  *object
+	key     *pinnedKey
+	owesPIN bool
+}
+
+var errOwesPIN = ck.UserNotLoggedIn.Errorf("the key has %v, and needs a context-specific login", ck.AlwaysAuthenticate)
+
+// NewOperation implements Token.
+func (v *View) NewOperation() Operation {
+	op := &operation{view: v}
+	v.mu.Lock()
+	defer v.mu.Unlock()
+	v.operations[op] = struct{}{}
+	return op
+}
+
+func (v *View) endOperations(which func(*operation) bool) {
+	v.mu.Lock()
+	operations := slices.Collect(maps.Keys(v.operations))
+	v.mu.Unlock()
+	for _, op := range operations {
+		op.mu.Lock()
+		if which(op) {
+			op.end()
+		}
+		op.mu.Unlock()
+	}
+}
+
+func (op *operation) Begin(use mechanisms.Use, call ck.Call, handle ck.Handle) error {
+	op.mu.Lock()
+	defer op.mu.Unlock()
+	op.end()
+	// Wrapping has rules of its own, and an operation would get round them.
+	if !use.Valid() || use == mechanisms.Wrap || use == mechanisms.Unwrap || use == mechanisms.Derive {
+		return ck.ArgumentsBad.Errorf("use %d is not an operation", uint8(use))
+	}
+	m, err := mechanisms.Lookup(call.Mechanism)
+	if err != nil {
+		return err
+	}
+	var key *mechanisms.Key
+	if use != mechanisms.Digest {
+		if op.object, op.key, err = op.view.borrow(handle, use, m); err != nil {
+			return err
+		}
+		key, op.owesPIN = op.key.Key, op.object.alwaysAuthenticate
+	}
+	running, err := m.Start(use, key, call.Param)
+	if err != nil {
+		op.end()
+		return err
+	}
+	op.running, op.use = running, use
+	return nil
+}
+
+// borrow is access.borrow with a fast path: a key that is unsealed already needs no lock or file.
+func (v *View) borrow(handle ck.Handle, use mechanisms.Use, m *mechanisms.Mechanism) (*object, *pinnedKey, error) {
+	if err := v.ready(); err != nil {
+		return nil, nil, err
+	}
+	if o, key := v.borrowUnsealed(handle, use, m.ID); key != nil {
+		return o, key, nil
+	}
+	a, err := v.enter()
+	if err != nil {
+		return nil, nil, err
+	}
+	defer a.leave()
+	return a.borrow(handle, use, m)
+}
+
+func (v *View) borrowUnsealed(handle ck.Handle, use mechanisms.Use, id ck.Mechanism) (*object, *pinnedKey) {
+	o, l := v.known(handle), v.current()
+	if !o.visibleTo(l) || l == nil && o.needsLogin() || o.permit(use, id) != nil {
+		return nil, nil
+	}
+	return o, o.pinned()
+}
+
+func (op *operation) Authenticate(pin []byte) error {
+	op.mu.Lock()
+	defer op.mu.Unlock()
+	if op.running == nil {
+		return ck.OperationNotInitialized
+	}
+	key, err := op.view.unlock(keystore.User, pin, "")
+	if err != nil {
+		return err
+	}
+	key.Release()
+	op.owesPIN = false
+	return nil
+}
+
+// check reports whether the operation can take input.
+func (op *operation) check() error {
+	if op.running == nil {
+		return ck.OperationNotInitialized
+	}
+	if op.owesPIN {
+		return errOwesPIN
+	}
+	return nil
+}
+
+// settle ends the operation after an error, unless that only asks for more room.
+func (op *operation) settle(n int, err error) (int, error) {
+	if err != nil && ck.Code(err) != ck.BufferTooSmall {
+		op.end()
+	}
+	return n, err
+}
+
+func (op *operation) Size(in []byte, final bool) (int, error) {
+	op.mu.Lock()
+	defer op.mu.Unlock()
+	if op.running == nil {
+		return 0, ck.OperationNotInitialized
+	}
+	return op.settle(op.running.Size(in, final))
+}
+
+func (op *operation) Update(out, in []byte) (int, error) {
+	op.mu.Lock()
+	defer op.mu.Unlock()
+	if err := op.check(); err != nil {
+		return 0, err
+	}
+	return op.settle(op.running.Update(out, in))
+}
+
+// A counter is an operation on many items, such as a batch twin.
+type counter interface{ Items() int }
+
+func (op *operation) Final(out, in []byte) (int, error) {
+	op.mu.Lock()
+	defer op.mu.Unlock()
+	if err := op.check(); err != nil {
+		return 0, err
+	}
+	n, err := op.running.Final(out, in)
+	if err != nil {
+		return op.settle(n, err)
+	}
+	if op.object != nil {
+		items := 1
+		if many, ok := op.running.(counter); ok {
+			items = many.Items()
+		}
+		op.view.slot.count(op.object, op.use, uint64(items))
+	}
+	op.end()
+	return n, nil
+}
+
+func (op *operation) Verify(in, signature []byte) error {
+	op.mu.Lock()
+	defer op.mu.Unlock()
+	if err := op.check(); err != nil {
+		return err
+	}
+	defer op.end()
+	return op.running.Verify(in, signature)
+}
+
+// maxDigestibleSecret is the block size of most hashes. HMAC hashes a longer key before use, so its
+// digest would be as good as the key.
+const maxDigestibleSecret = 64
+
+func (op *operation) DigestKey(handle ck.Handle) error {
+	op.mu.Lock()
+	defer op.mu.Unlock()
+	if op.running == nil || op.use != mechanisms.Digest {
+		return ck.OperationNotInitialized
+	}
+	_, err := op.settle(within(op.view, func(a access) (int, error) {
+		o, err := a.object(handle, ck.KeyHandleInvalid)
+		if err != nil {
+			return 0, err
+		}
+		if o.class != ck.ClassSecretKey {
+			return 0, ck.KeyIndigestible.Errorf("object %d is not a secret key", handle)
+		}
+		return 0, a.withSecrets(o, func(attrs ck.Template) error {
+			value, _ := attrs.Get(ck.Value)
+			if len(value) > maxDigestibleSecret && !readable(attrs) {
+				return ck.KeyIndigestible.Errorf("the digest of sensitive key %d could stand in for it", handle)
+			}
+			_, err := op.running.Update(nil, value)
+			return err
+		})
+	}))
+	return err
+}
+
+// Held returns the bytes of input that the operation keeps, for a server that caps its memory.
+func (op *operation) Held() int {
+	op.mu.Lock()
+	defer op.mu.Unlock()
+	if holder, ok := op.running.(interface{ Held() int }); ok {
+		return holder.Held()
+	}
+	return 0
+}
+
+func (op *operation) End() {
+	op.mu.Lock()
+	defer op.mu.Unlock()
+	op.end()
+}
+
+func (op *operation) end() {
+	if op.running != nil {
+		op.running.End()
+	}
+	op.key.unpin()
+	op.running, op.object, op.key, op.owesPIN = nil, nil, nil, false
+}
+
+func (op *operation) Close() {
+	op.End()
+	op.view.mu.Lock()
+	defer op.view.mu.Unlock()
+	delete(op.view.operations, op)
+}

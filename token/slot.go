@@ -1,0 +1,235 @@
+package token
+
+import (
+	"maps"
+	"slices"
+	"sync"
+	"sync/atomic"
+
+	"github.com/warphsm/warphsm/ck"
+	"github.com/warphsm/warphsm/keystore"
+)
+
+// maxCached bounds the token objects that a slot keeps in memory.
+const maxCached = 1 << 17
+
+// A slot is what the views of one token share: its vault and a cache of its objects.
+type slot struct {
+	local *Local
+	id    uint64
+	vault atomic.Pointer[keystore.Vault] // nil until the token is first read
+	state atomic.Pointer[slotState]
+	cache sync.Map // ck.Handle to *object; written under mu
+	usage usage
+
+	mu     sync.Mutex
+	cached int
+	logins int
+	closed bool
+	views  map[*View]struct{}
+
+	sealing sync.Mutex
+	// sessionKey seals the secrets of session objects, so that the arena can evict them too.
+	sessionKey *keystore.Key
+}
+
+// A slotState says which state of the store the cache agrees with.
+type slotState struct {
+	version, changes uint64
+	serial           string
+}
+
+func newSlot(local *Local, id uint64) *slot {
+	return &slot{local: local, id: id, views: map[*View]struct{}{}}
+}
+
+func (s *slot) open() (*keystore.Vault, error) {
+	if vault := s.vault.Load(); vault != nil {
+		return vault, nil
+	}
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if s.closed {
+		return nil, errClosed
+	}
+	if s.vault.Load() == nil {
+		store, err := s.local.backend.Open(s.id)
+		if err != nil {
+			return nil, coded(err)
+		}
+		s.vault.Store(keystore.NewVault(store, s.local.options.Cost))
+	}
+	return s.vault.Load(), nil
+}
+
+// refresh brings the cache up to date. Unless something has changed, it only reads a counter.
+func (s *slot) refresh() error {
+	vault, err := s.open()
+	if err != nil {
+		return err
+	}
+	if version, err := vault.Version(); err == nil {
+		if state := s.state.Load(); state != nil && state.version == version {
+			return nil
+		}
+	}
+	return s.resync()
+}
+
+// resync drops what has changed in the store from the cache, or everything if it cannot tell.
+func (s *slot) resync() error {
+	vault, err := s.open()
+	if err != nil {
+		return err
+	}
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	old := s.state.Load()
+	if old == nil {
+		old = &slotState{}
+	}
+	var (
+		next     slotState
+		changed  []uint64
+		complete bool
+	)
+	if next.version, err = vault.Version(); err == nil {
+		err = vault.Read(nil, func(t *keystore.Txn) (err error) {
+			next.serial = t.Serial
+			next.changes, changed, complete, err = t.ChangesSince(old.changes)
+			return err
+		})
+	}
+	if err != nil {
+		s.state.Store(nil)
+		s.dropAll()
+		return coded(err)
+	}
+	if !complete || next.serial != old.serial {
+		s.dropAll()
+	}
+	for _, id := range changed {
+		s.drop(tokenHandle(id))
+	}
+	s.state.Store(&next)
+	return nil
+}
+
+// load returns a token object, or nil. It reads the store under the lock that resync takes, so no
+// change can slip between the reading and the caching.
+func (s *slot) load(key *keystore.Key, handle ck.Handle) (*object, error) {
+	vault, err := s.open()
+	if err != nil {
+		return nil, err
+	}
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	var o *object
+	err = vault.Read(key, func(t *keystore.Txn) (err error) {
+		o, err = s.loadIn(t, handle)
+		return err
+	})
+	return o, coded(err)
+}
+
+// loadIn is load within a transaction. The slot is locked.
+func (s *slot) loadIn(t *keystore.Txn, handle ck.Handle) (*object, error) {
+	if o := s.cachedObject(handle); o != nil {
+		return o, nil
+	}
+	o, err := readObject(t, handle)
+	if o == nil {
+		return nil, err
+	}
+	if s.cached >= maxCached {
+		s.dropAll()
+	}
+	s.cache.Store(handle, o)
+	s.cached++
+	return o, nil
+}
+
+// preload caches many token objects in one transaction.
+func (s *slot) preload(key *keystore.Key, handles []ck.Handle) error {
+	absent := func(h ck.Handle) bool { return isTokenHandle(h) && s.cachedObject(h) == nil }
+	if !slices.ContainsFunc(handles, absent) {
+		return nil
+	}
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return coded(s.vault.Load().Read(key, func(t *keystore.Txn) error {
+		for _, handle := range handles {
+			if absent(handle) {
+				if _, err := s.loadIn(t, handle); err != nil {
+					return err
+				}
+			}
+		}
+		return nil
+	}))
+}
+
+func (s *slot) cachedObject(handle ck.Handle) *object {
+	value, _ := s.cache.Load(handle)
+	o, _ := value.(*object)
+	return o
+}
+
+func (s *slot) drop(handle ck.Handle) {
+	if o, ok := s.cache.LoadAndDelete(handle); ok {
+		o.(*object).drop()
+		s.cached--
+	}
+}
+
+func (s *slot) dropAll() {
+	for handle := range s.cache.Range {
+		s.drop(handle.(ck.Handle))
+	}
+}
+
+// countLogins notes logins that began or ended, and returns how many there are. After the last, no
+// key of the token stays in memory.
+func (s *slot) countLogins(change int) int {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if s.logins += change; s.logins == 0 {
+		s.dropAll()
+	}
+	return s.logins
+}
+
+// sealer returns the key for the secrets of session objects. Release it.
+func (s *slot) sealer() (key *keystore.Key, err error) {
+	s.sealing.Lock()
+	defer s.sealing.Unlock()
+	if s.sessionKey == nil {
+		if s.sessionKey, err = keystore.NewKey(); err != nil {
+			return nil, coded(err)
+		}
+	}
+	if !s.sessionKey.Retain() {
+		return nil, errClosed
+	}
+	return s.sessionKey, nil
+}
+
+func (s *slot) close() error {
+	s.mu.Lock()
+	s.closed = true
+	views := slices.Collect(maps.Keys(s.views))
+	s.mu.Unlock()
+	for _, view := range views {
+		view.close()
+	}
+	s.sealing.Lock()
+	s.sessionKey.Release()
+	s.sealing.Unlock()
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.dropAll()
+	if vault := s.vault.Load(); vault != nil {
+		return coded(vault.Close())
+	}
+	return nil
+}

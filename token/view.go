@@ -1,0 +1,192 @@
+package token
+
+import (
+	"errors"
+	"fmt"
+	"math/rand/v2"
+	"os"
+	"sync"
+	"sync/atomic"
+
+	"github.com/warphsm/warphsm/ck"
+	"github.com/warphsm/warphsm/keystore"
+)
+
+// A View is the local Token.
+type View struct {
+	slot   *slot
+	client string
+	login  atomic.Pointer[login]
+	// objects maps handles to session objects. It is written under mu.
+	objects sync.Map
+	// sawBlank says that the client was last told that the token is uninitialised.
+	sawBlank atomic.Bool
+	closed   atomic.Bool
+
+	loggingIn sync.Mutex // held while the login changes
+
+	mu         sync.Mutex
+	owned      map[uint64]map[ck.Handle]struct{} // the session objects of each session
+	lastHandle uint32
+	operations map[*operation]struct{}
+}
+
+func thisProcess() string { return fmt.Sprintf("uid %d pid %d", os.Getuid(), os.Getpid()) }
+
+func (s *slot) newView(client string) *View {
+	if client == "" {
+		client = thisProcess()
+	}
+	// A client that fails over may still hold the handles of an earlier view, so these start anywhere.
+	v := &View{
+		slot: s, client: client, lastHandle: rand.Uint32(),
+		owned: map[uint64]map[ck.Handle]struct{}{}, operations: map[*operation]struct{}{},
+	}
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.views[v] = struct{}{}
+	return v
+}
+
+// ready is the start of every call that reaches an object.
+func (v *View) ready() error {
+	if v.closed.Load() {
+		return errClosed
+	}
+	return v.slot.refresh()
+}
+
+// An access is one call on a view. It keeps the login that it began under from being wiped.
+type access struct {
+	*View
+	login *login // nil in a public session
+}
+
+// enter begins a call that may need the token key. Leave it.
+func (v *View) enter() (access, error) {
+	if err := v.ready(); err != nil {
+		return access{}, err
+	}
+	if l := v.current(); l.retain() {
+		return access{v, l}, nil
+	}
+	return access{View: v}, nil
+}
+
+func (a access) leave() { a.login.release() }
+
+// within runs a call that may need the token key.
+func within[T any](v *View, call func(access) (T, error)) (result T, err error) {
+	a, err := v.enter()
+	if err != nil {
+		return result, err
+	}
+	defer a.leave()
+	return call(a)
+}
+
+func (a access) read(read func(*keystore.Txn) error) error {
+	return coded(a.slot.vault.Load().Read(a.login.userKey(), read))
+}
+
+func (a access) write(write func(*keystore.Txn) error) error {
+	return coded(a.slot.vault.Load().Write(a.login.tokenKey(), write))
+}
+
+var pinFlags = [...]struct{ low, final, locked ck.Flags }{
+	keystore.Officer: {ck.FlagSOPINCountLow, ck.FlagSOPINFinalTry, ck.FlagSOPINLocked},
+	keystore.User:    {ck.FlagUserPINCountLow, ck.FlagUserPINFinalTry, ck.FlagUserPINLocked},
+}
+
+// Info implements Token.
+func (v *View) Info() (Info, error) {
+	info := Info{Flags: ck.FlagRNG | ck.FlagLoginRequired}
+	vault, err := v.slot.open()
+	if err == nil {
+		err = vault.Read(nil, info.read)
+	}
+	blank := errors.Is(err, keystore.ErrNoToken)
+	if v.sawBlank.Store(blank); blank {
+		return info, nil
+	}
+	return info, coded(err)
+}
+
+func (info *Info) read(t *keystore.Txn) error {
+	header, err := t.Header()
+	if err != nil {
+		return err
+	}
+	counts, err := t.Counts()
+	info.Label, info.Serial, info.Objects = string(header.Label), t.Serial, counts.Records
+	info.Flags |= ck.FlagTokenInitialized
+	if header.PINs[keystore.User] != nil {
+		info.Flags |= ck.FlagUserPINInitialized
+	}
+	for role, pin := range header.PINs {
+		switch flags := pinFlags[role]; {
+		case pin == nil || pin.Failures == 0:
+		case pin.Failures >= keystore.MaxFailures:
+			info.Flags |= flags.low | flags.locked
+		case pin.Failures == keystore.MaxFailures-1:
+			info.Flags |= flags.low | flags.final
+		default:
+			info.Flags |= flags.low
+		}
+	}
+	return err
+}
+
+// Init implements Token.
+func (v *View) Init(soPIN []byte, label string) error {
+	if len(label) > MaxLabelLength {
+		return ck.ArgumentsBad.Errorf("a label has at most %d bytes, and this one has %d", MaxLabelLength, len(label))
+	}
+	// A client that means to add a token must not erase one that another has just put in the slot.
+	meantNew := v.sawBlank.Swap(false)
+	event := keystore.Event{Action: "init-token", Role: keystore.Officer.String(), Client: v.client, Label: label}
+	if !meantNew {
+		if err := v.reinitialize(soPIN, label, event); !errors.Is(err, keystore.ErrNoToken) {
+			return err
+		}
+	}
+	if err := checkNewPIN(soPIN); err != nil {
+		v.sawBlank.Store(meantNew)
+		return err
+	}
+	local := v.slot.local
+	return coded(keystore.Initialize(local.backend, v.slot.id, local.options.Cost, label, soPIN, event))
+}
+
+func (v *View) reinitialize(soPIN []byte, label string, event keystore.Event) error {
+	key, err := v.unlock(keystore.Officer, soPIN, "")
+	if err != nil {
+		return err
+	}
+	defer key.Release()
+	if err := v.slot.vault.Load().Reinitialize(key, label, soPIN, event); err != nil {
+		return coded(err)
+	}
+	v.loggingIn.Lock()
+	defer v.loggingIn.Unlock()
+	v.endLogin()
+	return v.slot.resync()
+}
+
+// Close implements Token.
+func (v *View) Close() error {
+	v.close()
+	return nil
+}
+
+func (v *View) close() {
+	v.closed.Store(true)
+	v.loggingIn.Lock()
+	defer v.loggingIn.Unlock()
+	v.endLogin()
+	v.endOperations(func(*operation) bool { return true })
+	v.forgetObjects(func(*object) bool { return true })
+	v.slot.mu.Lock()
+	defer v.slot.mu.Unlock()
+	delete(v.slot.views, v)
+}
