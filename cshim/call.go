@@ -1,0 +1,81 @@
+package main
+
+// #include "cryptoki.h"
+import "C"
+
+import (
+	"runtime/debug"
+
+	"github.com/warphsm/warphsm/ck"
+	"github.com/warphsm/warphsm/internal/logging"
+	"github.com/warphsm/warphsm/module"
+)
+
+// A call is one entry from C. Each of its checks sets err if it fails.
+type call struct {
+	name    string
+	kinds   module.Kind
+	module  *module.Module
+	slot    *module.Slot
+	session *module.Session
+	err     error
+}
+
+// guard makes a bad address from the caller an error that leave can report.
+func (c *call) guard() { debug.SetPanicOnFault(true) }
+
+func (c *call) enter() bool {
+	if c.module = library.Load(); c.module == nil {
+		c.err = ck.CryptokiNotInitialized
+		return false
+	}
+	c.guard()
+	return true
+}
+
+func (c *call) find(slot C.ulong) bool {
+	c.slot, c.err = c.module.Slot(uint64(slot))
+	return c.err == nil
+}
+
+func (c *call) lock(session C.ulong) bool {
+	c.session, c.err = c.module.Lock(uint64(session))
+	return c.err == nil
+}
+
+func (c *call) require(pointersAreGood bool) bool {
+	if !pointersAreGood {
+		c.abort(ck.ArgumentsBad.Errorf("a pointer is NULL, or a length exceeds all memory"))
+	}
+	return pointersAreGood
+}
+
+func (c *call) abort(err error) {
+	c.err = err
+	if c.session != nil {
+		c.session.Abort(c.kinds)
+	}
+}
+
+// leave is deferred by every entry, so that no panic reaches the host.
+func (c *call) leave(rv *C.ulong) {
+	if cause := recover(); cause != nil {
+		c.recover(cause)
+	}
+	if c.session != nil {
+		c.session.Unlock()
+	}
+	if c.err != nil {
+		code := ck.Code(c.err)
+		*rv = C.ulong(code)
+		if logging.Enabled() && code != ck.NoEvent {
+			logging.Error(c.name, "code", code, "cause", ck.Cause(c.err))
+		}
+	}
+}
+
+// recover ends the operations that a panic left half done, which may panic in its turn.
+func (c *call) recover(cause any) {
+	defer func() { _ = recover() }()
+	c.abort(module.Panicked(cause))
+}

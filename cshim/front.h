@@ -1,0 +1,34 @@
+// What the C front and its Go side share.
+
+#ifndef FRONT_H
+#define FRONT_H
+
+#include <stdbool.h>
+
+// A setting is a variable that the library has read from the environment.
+struct setting {
+	struct setting *next;
+	char *name, *value;
+};
+
+// An origin is what a forked child's copy of the library inherits from the library that was loaded.
+struct origin {
+	char *path;
+	struct setting *settings;
+	bool forked;
+};
+
+extern struct origin origin;
+
+// origin_getenv reads the host's present environment, which Go's copy does not follow. In a forked
+// child, a variable that is missing keeps the parent's value: nginx clears its workers' environment.
+const char *origin_getenv(const char *name);
+
+// origin_remember records a variable for forked children. One thread calls it at a time.
+void origin_remember(const char *name, const char *value);
+
+// image_load_copy loads the library a second time, with a Go runtime of its own, and returns its
+// dlopen handle. If it cannot, it writes the reason to the log and returns NULL.
+void *image_load_copy(void);
+
+#endif

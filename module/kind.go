@@ -1,0 +1,43 @@
+package module
+
+import (
+	"math/bits"
+
+	"github.com/warphsm/warphsm/ck"
+	"github.com/warphsm/warphsm/mechanisms"
+)
+
+// A Kind is a kind of operation, of which a session runs one at a time. Its value is its flag in
+// C_SessionCancel, so kinds combine into sets.
+type Kind ck.Flags
+
+// The kinds.
+const (
+	MessageSign   = Kind(ck.FlagMessageSign)
+	MessageVerify = Kind(ck.FlagMessageVerify)
+	Find          = Kind(ck.FlagFindObjects)
+	Encrypt       = Kind(ck.FlagEncrypt)
+	Decrypt       = Kind(ck.FlagDecrypt)
+	Digest        = Kind(ck.FlagDigest)
+	Sign          = Kind(ck.FlagSign)
+	SignRecover   = Kind(ck.FlagSignRecover)
+	Verify        = Kind(ck.FlagVerify)
+	VerifyRecover = Kind(ck.FlagVerifyRecover)
+
+	messageKinds = MessageSign | MessageVerify
+	kindBits     = 15
+)
+
+var uses = func() (table [kindBits]mechanisms.Use) {
+	for kind, use := range map[Kind]mechanisms.Use{
+		Encrypt: mechanisms.Encrypt, Decrypt: mechanisms.Decrypt, Digest: mechanisms.Digest,
+		Sign: mechanisms.Sign, SignRecover: mechanisms.SignRecover, MessageSign: mechanisms.Sign,
+		Verify: mechanisms.Verify, VerifyRecover: mechanisms.VerifyRecover, MessageVerify: mechanisms.Verify,
+	} {
+		table[kind.bit()] = use
+	}
+	return table
+}()
+
+func (k Kind) bit() int            { return bits.TrailingZeros64(uint64(k)) }
+func (k Kind) use() mechanisms.Use { return uses[k.bit()] }

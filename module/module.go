@@ -1,0 +1,64 @@
+// Package module keeps what PKCS#11 keeps for one application: slots, sessions and their running
+// operations. It reaches keys only by handle, through package token.
+package module
+
+import (
+	"errors"
+	"sync"
+
+	"github.com/warphsm/warphsm/ck"
+	"github.com/warphsm/warphsm/gpu"
+	"github.com/warphsm/warphsm/internal/config"
+	"github.com/warphsm/warphsm/token"
+)
+
+// A Module is the library between C_Initialize and C_Finalize. It is safe for concurrent use.
+type Module struct {
+	provider token.Provider
+	closed   chan struct{}
+	sessions sessionTable
+	shared   sharedBuffers
+
+	mu    sync.Mutex
+	slots map[uint64]*Slot
+}
+
+// Open returns a module on the tokens that the settings name.
+func Open(settings *config.Config) (*Module, error) {
+	provider, err := openProvider(settings)
+	if err != nil {
+		return nil, err
+	}
+	return &Module{provider: provider, closed: make(chan struct{}), slots: map[uint64]*Slot{}}, nil
+}
+
+func openProvider(settings *config.Config) (token.Provider, error) {
+	gpu.Configure(settings)
+	return token.OpenLocal(settings), nil
+}
+
+// Close waits for the calls in progress, closes every session and wipes every key.
+func (m *Module) Close() error {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	close(m.closed)
+	var err error
+	for _, slot := range m.slots {
+		err = errors.Join(err, slot.CloseSessions())
+	}
+	defer gpu.Close()
+	return errors.Join(err, m.provider.Close(), m.shared.freeAll())
+}
+
+// SlotIDs lists the slots.
+func (m *Module) SlotIDs() ([]uint64, error) { return m.provider.Slots() }
+
+// WaitForSlotEvent has no event to report, since tokens are never inserted or removed. A caller
+// that blocks is released by Close, as section 5.5.4 requires.
+func (m *Module) WaitForSlotEvent(flags ck.Flags) error {
+	if flags&ck.FlagDontBlock != 0 {
+		return ck.NoEvent
+	}
+	<-m.closed
+	return ck.CryptokiNotInitialized
+}
