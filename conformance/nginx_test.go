@@ -1,0 +1,121 @@
+package conformance
+
+import (
+	"crypto/tls"
+	"crypto/x509"
+	"flag"
+	"fmt"
+	"io"
+	"os"
+	"os/user"
+	"strings"
+	"sync"
+	"syscall"
+	"testing"
+
+	"golang.org/x/sync/errgroup"
+
+	"github.com/warphsm/warphsm/conformance/harness"
+)
+
+var handshakes = flag.Int("handshakes", 1000, "TLS handshakes with nginx")
+
+const engineConfig = `openssl_conf = start
+[start]
+engines = engines
+[engines]
+pkcs11 = pkcs11
+[pkcs11]
+engine_id = pkcs11
+MODULE_PATH = %s
+init = 1
+`
+
+const nginxConfig = `daemon off;
+user %s;
+worker_processes 2;
+pid nginx.pid;
+error_log errors.log warn;
+events {}
+http {
+	access_log off;
+	client_body_temp_path .; proxy_temp_path .; fastcgi_temp_path .; uwsgi_temp_path .; scgi_temp_path .;
+	server {
+		listen unix:%s ssl;
+		ssl_certificate certificate.pem;
+		ssl_certificate_key "engine:pkcs11:%s";
+		return 200 "worker $pid";
+	}
+}
+`
+
+const nginxKey = "pkcs11:token=" + harness.Label + ";object=tls;type=private;pin-value=" + harness.PIN
+
+// A website is nginx with its key on the token.
+type website struct {
+	master  *os.Process
+	socket  string
+	roots   *x509.CertPool
+	workers sync.Map // the pages seen, each of which names its worker
+}
+
+func startNginx(h *harness.Home) *website {
+	h.Tool("--keypairgen", "--key-type", "EC:prime256v1", "--label", "tls", "--id", "01", "--usage-sign")
+	h.Env = append(h.Env, "OPENSSL_CONF="+h.Write("openssl.cnf", fmt.Appendf(nil, engineConfig, h.Library)))
+	h.Run("openssl", "req", "-x509", "-engine", "pkcs11", "-keyform", "engine", "-key", nginxKey,
+		"-subj", "/CN=localhost", "-addext", "subjectAltName=DNS:localhost", "-out", "certificate.pem")
+	w := &website{socket: h.Path("s"), roots: x509.NewCertPool()}
+	w.roots.AppendCertsFromPEM(h.Read("certificate.pem"))
+	me, err := user.Current()
+	h.Check(err)
+	config := h.Write("nginx.conf", fmt.Appendf(nil, nginxConfig, me.Username, w.socket, nginxKey))
+	w.master = h.Start("/usr/sbin/nginx", "-p", h.Work, "-e", "stderr", "-c", config)
+	h.Await("nginx's socket", func() bool { _, err := os.Stat(w.socket); return err == nil })
+	return w
+}
+
+// visit makes one full handshake and one request.
+func (w *website) visit() error {
+	connection, err := tls.Dial("unix", w.socket, &tls.Config{ServerName: "localhost", RootCAs: w.roots})
+	if err != nil {
+		return err
+	}
+	defer connection.Close()
+	if _, err := io.WriteString(connection, "GET / HTTP/1.0\r\n\r\n"); err != nil {
+		return err
+	}
+	response, err := io.ReadAll(connection)
+	_, worker, ok := strings.Cut(string(response), "worker ")
+	if !ok {
+		return fmt.Errorf("the response is %q: %w", response, err)
+	}
+	w.workers.Store(worker, true)
+	return nil
+}
+
+func (w *website) workersSeen() (n int) {
+	for range w.workers.Range {
+		n++
+	}
+	return n
+}
+
+func TestNginxServesThroughAReload(t *testing.T) {
+	t.Parallel()
+	h := harness.New(t)
+	w := startNginx(h)
+	visits, failed := errgroup.WithContext(t.Context())
+	visits.SetLimit(4)
+	// Visits go on until a worker from after the reload has answered too.
+	for i := 0; (i < *handshakes || w.workersSeen() < 3 && i < 100**handshakes) && failed.Err() == nil; i++ {
+		if i == *handshakes/2 {
+			h.Check(w.master.Signal(syscall.SIGHUP))
+		}
+		visits.Go(w.visit)
+	}
+	err := visits.Wait()
+	log := string(h.Read("errors.log"))
+	if err != nil || w.workersSeen() < 3 || strings.Contains(log, "[alert]") || strings.Contains(log, "[crit]") {
+		t.Errorf("%d workers answered: %v\n%s", w.workersSeen(), err, log)
+	}
+}

@@ -1,0 +1,42 @@
+// Checks the library's function lists against NSS's header: each function's place, and, when this
+// compiles, its number of parameters.
+
+#include <dlfcn.h>
+#include <stdint.h>
+#include <stdio.h>
+
+#include <nss/pkcs11.h>
+
+#include "../../cshim/functions_gen.h"
+
+#define ARITY(name, params, args) \
+	size_t arity_##name params { return sizeof(((CK_FUNCTION_LIST_3_0 *)0)->name args); }
+FUNCTIONS_2_40(ARITY, ARITY)
+FUNCTIONS_3_0(ARITY, ARITY)
+
+#define PLACE(name, params, args)                     \
+	size += sizeof list->name;                        \
+	if ((void *)list->name != dlsym(library, #name))  \
+		return printf("%s is out of place\n", #name);
+
+static int check_2_40(void *library, CK_FUNCTION_LIST *list) {
+	size_t size = sizeof(void *);
+	FUNCTIONS_2_40(PLACE, PLACE)
+	return size != sizeof *list || list->version.major != 2 || list->version.minor != 40;
+}
+
+static int check_3_0(void *library, CK_FUNCTION_LIST_3_0 *list) {
+	size_t size = sizeof(void *);
+	FUNCTIONS_2_40(PLACE, PLACE)
+	FUNCTIONS_3_0(PLACE, PLACE)
+	return size != sizeof *list || list->version.major != 3 || list->version.minor != 0;
+}
+
+int main(int argc, char **argv) {
+	void *library = dlopen(argv[argc - 1], RTLD_NOW);
+	CK_FUNCTION_LIST *old;
+	CK_INTERFACE *current;
+	return !library || ((CK_C_GetFunctionList)dlsym(library, "C_GetFunctionList"))(&old) ||
+	       ((CK_C_GetInterface)dlsym(library, "C_GetInterface"))(NULL, NULL, &current, 0) ||
+	       check_2_40(library, old) || check_3_0(library, current->pFunctionList);
+}
