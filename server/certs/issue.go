@@ -14,6 +14,7 @@ import (
 	"net"
 	"os"
 	"path/filepath"
+	"regexp"
 	"time"
 )
 
@@ -128,4 +129,14 @@ func writeFolder(dir string, files map[string]*pem.Block) error {
 // Serial spells a certificate's serial number as the server's list of revoked ones wants it.
 func Serial(certificate *x509.Certificate) string {
 	return fmt.Sprintf("%X", certificate.SerialNumber.Bytes())
+}
+
+var hostName = regexp.MustCompile(`^(\*\.)?[A-Za-z0-9_-]+(\.[A-Za-z0-9_-]+)*$`)
+
+// CheckHost says whether a server's certificate can name host.
+func CheckHost(host string) error {
+	if net.ParseIP(host) == nil && !hostName.MatchString(host) {
+		return fmt.Errorf("%q is neither a host name nor an IP address; leave out any port", host)
+	}
+	return nil
 }

@@ -1,0 +1,118 @@
+package main
+
+import (
+	"cmp"
+	"errors"
+	"io/fs"
+	"log/slog"
+	"os"
+	"os/signal"
+	"path/filepath"
+	"syscall"
+
+	"github.com/coreos/go-systemd/v22/daemon"
+	"github.com/spf13/cobra"
+
+	"github.com/warphsm/warphsm/gpu"
+	"github.com/warphsm/warphsm/internal/config"
+	"github.com/warphsm/warphsm/internal/logging"
+	"github.com/warphsm/warphsm/server"
+)
+
+func init() { register(groupService, newServe) }
+
+func newServe() *cobra.Command {
+	var flags serverFlags
+	command := &cobra.Command{
+		Use:   "serve",
+		Short: "Offer the tokens to clients that set WARPHSM_SERVER",
+		Long: `Offer the tokens to clients that set WARPHSM_SERVER.
+
+A Unix socket admits only this user, and a TCP address only clients with a certificate from
+"warphsm certs", unless the settings file lists tenants. SIGTERM or an interrupt lets running
+requests finish, and then stops the server.`,
+		Example: `  warphsm serve --listen unix:/run/warphsm/socket
+  warphsm serve --listen :7443 --tls pki/server --metrics 127.0.0.1:9443`,
+		Args: cobra.NoArgs,
+		RunE: func(cmd *cobra.Command, _ []string) error { return serve(cmd, &flags) },
+	}
+	flags.addStore(command)
+	command.Flags().StringSliceVar(&flags.listen, "listen", nil, "`address` to serve on, unix:PATH or HOST:PORT; may be repeated")
+	command.Flags().StringVar(&flags.tls, "tls", "", "`folder` of the server's certificate")
+	command.Flags().StringVar(&flags.metrics, "metrics", "", "`HOST:PORT` for the pages /metrics and /healthz")
+	command.Flags().BoolVar(&flags.verbose, "verbose", false, "log successful logins too")
+	return command
+}
+
+// serverFlags are the settings that the command line can override.
+type serverFlags struct {
+	file, tls, metrics string
+	listen, etcd       []string
+	verbose            bool
+}
+
+func (f *serverFlags) addStore(command *cobra.Command) {
+	command.Flags().StringVar(&f.file, "config", "", "the server's settings `file` (default $WARPHSM_HOME/"+server.ConfigFile+", if there is one)")
+	command.Flags().StringSliceVar(&f.etcd, "etcd", nil, "`URL`s of the etcd cluster that holds the tokens")
+}
+
+func (f *serverFlags) load(home *config.Config) (settings server.Config, err error) {
+	path := cmp.Or(f.file, home.Path(server.ConfigFile))
+	if err := config.ReadFile(path, &settings); err != nil && (f.file != "" || !errors.Is(err, fs.ErrNotExist)) {
+		return settings, err
+	}
+	for _, folder := range []*string{&settings.TLS, &settings.Etcd.TLS} {
+		if *folder != "" && !filepath.IsAbs(*folder) {
+			*folder = filepath.Join(filepath.Dir(path), *folder)
+		}
+	}
+	settings.TLS, settings.Metrics = cmp.Or(f.tls, settings.TLS), cmp.Or(f.metrics, settings.Metrics)
+	if f.listen != nil {
+		settings.Listen = f.listen
+	}
+	if f.etcd != nil {
+		settings.Etcd.Endpoints = f.etcd
+	}
+	return settings, nil
+}
+
+func serve(cmd *cobra.Command, flags *serverFlags) error {
+	ctx, stop := signal.NotifyContext(cmd.Context(), syscall.SIGTERM, os.Interrupt)
+	defer stop()
+	home, err := config.Load()
+	if err != nil {
+		return err
+	}
+	settings, err := flags.load(home)
+	if err != nil {
+		return err
+	}
+	log := newServerLog(cmd, flags.verbose)
+	logging.Use(log)
+	stores, err := server.OpenStores(home.Home, settings.Etcd)
+	if err != nil {
+		return err
+	}
+	defer stores.Close()
+	gpu.Configure(home)
+	defer gpu.Close()
+	s, err := server.Listen(settings, stores, log)
+	if err != nil {
+		return err
+	}
+	if _, err := daemon.SdNotify(true, daemon.SdNotifyReady); err != nil {
+		log.Warn("cannot tell systemd that the server is ready", "error", err)
+	}
+	return s.Serve(ctx)
+}
+
+func newServerLog(cmd *cobra.Command, verbose bool) *slog.Logger {
+	options := &slog.HandlerOptions{}
+	if verbose {
+		options.Level = slog.LevelDebug
+	}
+	if wantsJSON(cmd) {
+		return slog.New(slog.NewJSONHandler(cmd.ErrOrStderr(), options))
+	}
+	return slog.New(slog.NewTextHandler(cmd.ErrOrStderr(), options))
+}

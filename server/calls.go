@@ -1,0 +1,180 @@
+package server
+
+import (
+	"github.com/warphsm/warphsm/ck"
+	"github.com/warphsm/warphsm/server/wire"
+	"github.com/warphsm/warphsm/token"
+)
+
+// serve makes the token call that a request stands for. The token checks it as it would a local one.
+func (r *request) serve(reply *wire.Reply) (err error) {
+	st := r.stream
+	defer st.server.survive(&err)
+	defer clear(r.Data)
+	if st.ctx.Err() != nil {
+		return ck.FunctionCanceled
+	}
+	switch r.Call.(type) {
+	case *wire.Request_Hello:
+		reply.Welcome = &wire.Welcome{RequestLimit: uint64(st.tenant.requestLimit()), Join: []byte(st.client.secret)}
+		return nil
+	case *wire.Request_Slots:
+		reply.Numbers, err = st.tenant.tokens.Slots()
+		return err
+	case *wire.Request_CloseView:
+		return st.client.closeView(r.View)
+	}
+	v, err := st.client.view(r.View, r.Slot)
+	if err != nil {
+		return err
+	}
+	return r.serveView(v, reply)
+}
+
+func (r *request) serveView(v *view, reply *wire.Reply) error {
+	switch call := r.Call.(type) {
+	case *wire.Request_Step:
+		return r.step(v, call.Step, reply)
+	case *wire.Request_Info:
+		info, err := v.Info()
+		reply.Info = &wire.Info{Label: []byte(info.Label), Serial: info.Serial, Flags: uint64(info.Flags), Objects: info.Objects}
+		return err
+	case *wire.Request_Init:
+		return r.withPIN("init", func() error { return r.initToken(v, call.Init) }, call.Init.SoPin)
+	case *wire.Request_InitPin:
+		return r.withPIN("init-pin", func() error { return v.InitPIN(call.InitPin.Pin) }, call.InitPin.Pin)
+	case *wire.Request_SetPin:
+		oldPIN, newPIN := call.SetPin.Pin, call.SetPin.NewPin
+		return r.withPIN("set-pin", func() error { return v.SetPIN(oldPIN, newPIN) }, oldPIN, newPIN)
+	case *wire.Request_Login:
+		return r.withPIN("login", func() error { return v.login(call.Login) }, call.Login.Pin)
+	case *wire.Request_Logout:
+		return v.Logout()
+	case *wire.Request_User:
+		if user, loggedIn := v.User(); loggedIn {
+			reply.Numbers = []uint64{uint64(user)}
+		}
+		return nil
+	case *wire.Request_EndSession:
+		v.forget(func(object sessionObject) bool { return object.session == call.EndSession.Id })
+		return v.EndSession(call.EndSession.Id)
+	}
+	return r.serveObject(v, reply)
+}
+
+// withPIN runs a call under the tenant's quota of wrong PINs, logs it, and wipes its PINs.
+func (r *request) withPIN(name string, call func() error, pins ...[]byte) error {
+	st := r.stream
+	err := st.tenant.tryPIN(call)
+	for _, pin := range pins {
+		clear(pin)
+	}
+	if err != nil {
+		st.server.warn("PIN call failed", "call", name, "tenant", st.tenant.name, "client", st.who, "slot", r.Slot, "error", err)
+	} else {
+		st.server.log.Debug("PIN call", "call", name, "tenant", st.tenant.name, "client", st.who, "slot", r.Slot)
+	}
+	return err
+}
+
+func (r *request) initToken(v *view, init *wire.Init) error {
+	t := r.stream.tenant
+	slots, err := t.tokens.Slots()
+	if err != nil {
+		return err
+	}
+	if tokens := len(slots) - 1; v.slot >= slots[tokens] && tokens >= int(t.quota.Tokens) {
+		t.meters.refuse(refusedTokens)
+		return ck.DeviceMemory.Errorf("tenant %s has its %d tokens", t.name, t.quota.Tokens)
+	}
+	return v.Init(init.SoPin, string(init.Label))
+}
+
+// login keeps clients that fail over with a PIN that has changed from locking the new one.
+func (v *view) login(login *wire.PIN) error {
+	if login.Resume {
+		info, err := v.Info()
+		if err != nil {
+			return err
+		}
+		lastTry := ck.FlagUserPINFinalTry
+		if ck.User(login.User) == ck.UserSO {
+			lastTry = ck.FlagSOPINFinalTry
+		}
+		if info.Flags&lastTry != 0 {
+			return ck.PINExpired.Errorf("the PIN has one try left, which is kept for a login by hand")
+		}
+	}
+	return v.Login(ck.User(login.User), login.Pin)
+}
+
+func (r *request) serveObject(v *view, reply *wire.Reply) (err error) {
+	o := r.Object()
+	session, mechanism, template := o.GetSession().Session(), o.GetMechanism().Call(), wire.Template(o.GetTemplate())
+	handle, key := ck.Handle(o.GetHandle()), ck.Handle(o.GetKey())
+	private := wire.Template(o.GetPrivateTemplate())
+	defer wipe(template, private)
+
+	var handles []ck.Handle
+	makeOne := func(create func() (ck.Handle, error)) {
+		handles, err = v.charged(session.ID, r.size, func() ([]ck.Handle, error) {
+			made, err := create()
+			return []ck.Handle{made}, err
+		})
+	}
+	switch r.Call.(type) {
+	case *wire.Request_Create:
+		makeOne(func() (ck.Handle, error) { return v.Create(session, template) })
+	case *wire.Request_Copy:
+		makeOne(func() (ck.Handle, error) { return v.Copy(session, handle, template) })
+	case *wire.Request_GenerateKey:
+		makeOne(func() (ck.Handle, error) { return v.GenerateKey(session, mechanism, template) })
+	case *wire.Request_Unwrap:
+		makeOne(func() (ck.Handle, error) { return v.Unwrap(session, mechanism, key, r.Data, template) })
+	case *wire.Request_Derive:
+		makeOne(func() (ck.Handle, error) { return v.Derive(session, mechanism, key, template) })
+	case *wire.Request_GenerateKeyPair:
+		handles, err = v.charged(session.ID, r.size, func() ([]ck.Handle, error) {
+			publicKey, privateKey, err := v.GenerateKeyPair(session, mechanism, template, private)
+			return []ck.Handle{publicKey, privateKey}, err
+		})
+	case *wire.Request_SetAttributes:
+		err = v.setAttributes(session, handle, template, r.size)
+	case *wire.Request_Destroy:
+		if err = v.Destroy(session, handle); err == nil {
+			v.release(handle)
+		}
+	case *wire.Request_Attributes:
+		var values []token.Value
+		values, err = v.Attributes(handle, wire.Map(template, func(a ck.Attr) ck.Attribute { return a.Type }))
+		reply.Attributes = wire.Map(values, wire.NewAttribute)
+	case *wire.Request_Find:
+		handles, err = v.Find(template)
+	case *wire.Request_Wrap:
+		reply.Data, err = v.Wrap(mechanism, key, handle)
+	default:
+		err = ck.FunctionNotSupported.Errorf("the server does not know this call")
+	}
+	reply.Numbers = wire.Numbers[uint64](handles)
+	return err
+}
+
+func (v *view) setAttributes(session token.Session, handle ck.Handle, changes ck.Template, size int) error {
+	if !v.account.take(size) {
+		return v.account.tenant.noMemory()
+	}
+	err := v.SetAttributes(session, handle, changes)
+	v.account.give(size)
+	if err != nil {
+		return err
+	}
+	return v.remember(session.ID, handle)
+}
+
+func wipe(templates ...ck.Template) {
+	for _, template := range templates {
+		for _, attr := range template {
+			clear(attr.Value)
+		}
+	}
+}

@@ -1,0 +1,237 @@
+package server
+
+import (
+	"bytes"
+	"sync"
+
+	"github.com/warphsm/warphsm/internal/batch"
+	"github.com/warphsm/warphsm/mechanisms"
+	"github.com/warphsm/warphsm/server/wire"
+)
+
+const (
+	// A call of soloItems or soloBytes gains less from company than the copy costs.
+	soloItems = 2048
+	soloBytes = 256 << 10
+	// A merged call stops growing at mergedItems or mergedBytes.
+	mergedItems = 32 << 10
+	mergedBytes = 4 << 20
+	// runners is how many calls of one kind run at a time. While they do, the next ones gather.
+	runners = 4
+)
+
+// A job is a checked call, and what to do when it has run.
+type job struct {
+	bulk *mechanisms.Bulk
+	call *mechanisms.Call
+	done func(error)
+}
+
+// bytes returns about the memory that the job's columns take.
+func (j *job) bytes() (size int) {
+	for _, columns := range [][]batch.Column{j.call.In, j.call.Out} {
+		for c := range columns {
+			size += wire.PackedSize(&columns[c], j.call.Items)
+		}
+	}
+	return size
+}
+
+// A merger runs small calls of many clients as one, with a key index for each item. It never waits
+// for company: a call that finds a free runner starts at once, and batches grow only with load.
+type merger struct {
+	server *Server
+
+	mu     sync.Mutex
+	queues map[kind]*queue
+}
+
+// A kind is what calls must have in common to be merged.
+type kind struct {
+	bulk     *mechanisms.Bulk
+	param    string
+	nilParam bool
+	wrapping *mechanisms.Key
+}
+
+type queue struct {
+	waiting []*job
+	runners int
+}
+
+func (m *merger) submit(j *job) {
+	if j.call.Items >= soloItems || j.bytes() >= soloBytes {
+		go m.run([]*job{j})
+		return
+	}
+	k := kind{j.bulk, string(j.call.Param), j.call.Param == nil, j.call.Wrapping}
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	q := m.queues[k]
+	if q == nil {
+		q = new(queue)
+		m.queues[k] = q
+	}
+	q.waiting = append(q.waiting, j)
+	if q.runners < runners {
+		q.runners++
+		go func() {
+			for jobs := m.next(k, q); jobs != nil; jobs = m.next(k, q) {
+				m.run(jobs)
+			}
+		}()
+	}
+}
+
+// next takes the jobs for one call, or retires the runner.
+func (m *merger) next(k kind, q *queue) (jobs []*job) {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	if len(q.waiting) == 0 {
+		if q.runners--; q.runners == 0 {
+			delete(m.queues, k)
+		}
+		return nil
+	}
+	n, items, size := 0, 0, 0
+	for ; n < len(q.waiting) && items < mergedItems && size < mergedBytes; n++ {
+		items, size = items+q.waiting[n].call.Items, size+q.waiting[n].bytes()
+	}
+	jobs, q.waiting = q.waiting[:n:n], q.waiting[n:]
+	return jobs
+}
+
+func (m *merger) run(jobs []*job) {
+	err := m.launch(jobs)
+	for _, j := range jobs {
+		if err != nil && len(jobs) > 1 {
+			// Whatever spoilt the merged call must cost, and be told to, only the client that sent it.
+			j.done(m.launch([]*job{j}))
+		} else {
+			j.done(err)
+		}
+	}
+}
+
+func (m *merger) launch(jobs []*job) (err error) {
+	defer m.server.survive(&err)
+	m.server.metrics.merged.Observe(float64(len(jobs)))
+	bulk := jobs[0].bulk
+	if len(jobs) == 1 {
+		return bulk.Do(jobs[0].call)
+	}
+	var memory scratch
+	defer memory.free()
+	call := gather(jobs, &memory)
+	size, err := bulk.LayOut(call)
+	if err != nil {
+		return err
+	}
+	out := memory.get(size + call.Items)
+	clear(out)
+	call.Status = placeOutputs(call.Out, call.Items, out)
+	if err := bulk.Do(call); err != nil {
+		return err
+	}
+	scatter(call, jobs)
+	return nil
+}
+
+// gather returns a call with the keys and inputs of all the jobs.
+func gather(jobs []*job, memory *scratch) *mechanisms.Call {
+	first := jobs[0].call
+	call := &mechanisms.Call{Param: first.Param, Wrapping: first.Wrapping, In: make([]batch.Column, len(first.In))}
+	for _, j := range jobs {
+		call.Items += j.call.Items
+	}
+	gatherKeys(call, jobs)
+	for c := range call.In {
+		call.In[c] = gatherColumn(jobs, c, call.Items, memory)
+	}
+	return call
+}
+
+// gatherKeys lists each key once. With only one there is no index, which verification runs faster on.
+func gatherKeys(call *mechanisms.Call, jobs []*job) {
+	places := map[*mechanisms.Key]uint32{}
+	for _, j := range jobs {
+		for _, key := range j.call.Keys {
+			if _, listed := places[key]; !listed {
+				places[key] = uint32(len(call.Keys))
+				call.Keys = append(call.Keys, key)
+			}
+		}
+	}
+	if len(call.Keys) <= 1 {
+		return
+	}
+	call.KeyIndex = make([]uint32, 0, call.Items)
+	for _, j := range jobs {
+		place := places[j.call.Keys[0]]
+		for i := range j.call.Items {
+			if j.call.KeyIndex != nil {
+				place = places[j.call.Key(i)]
+			}
+			call.KeyIndex = append(call.KeyIndex, place)
+		}
+	}
+}
+
+// gatherColumn joins input column c in the simplest layout that fits all the jobs.
+func gatherColumn(jobs []*job, c, items int, memory *scratch) batch.Column {
+	first := &jobs[0].call.In[c]
+	shared, fixed, size := true, true, 0
+	for _, j := range jobs {
+		column := &j.call.In[c]
+		fixed = fixed && column.Spans == nil && column.Width == first.Width
+		shared = shared && fixed && column.Stride == 0 && bytes.Equal(column.At(0), first.At(0))
+		size += wire.PackedSize(column, j.call.Items)
+	}
+	if shared {
+		return *first
+	}
+	data := memory.get(size)[:0]
+	for _, j := range jobs {
+		data = wire.AppendPacked(data, &j.call.In[c], j.call.Items)
+	}
+	if fixed {
+		return batch.Fixed(data, first.Width)
+	}
+	spans, offset := make([]batch.Span, 0, items), 0
+	for _, j := range jobs {
+		for i := range j.call.Items {
+			length := len(j.call.In[c].At(i))
+			spans, offset = append(spans, batch.Span{Offset: offset, Length: length}), offset+length
+		}
+	}
+	return batch.Ragged(data, spans)
+}
+
+// scatter gives each job its part of the merged call's outputs.
+func scatter(call *mechanisms.Call, jobs []*job) {
+	for c := range call.Out {
+		data := call.Out[c].Data
+		for _, j := range jobs {
+			data = wire.Unpack(&j.call.Out[c], j.call.Items, data)
+		}
+	}
+	status := call.Status
+	for _, j := range jobs {
+		status = status[copy(j.call.Status, status):]
+	}
+}
+
+// scratch is pooled memory that lasts for one merged call.
+type scratch []*[]byte
+
+func (s *scratch) get(length int) []byte {
+	buffer := wire.Buffers.Get(length)
+	*s = append(*s, buffer)
+	return *buffer
+}
+
+func (s *scratch) free() {
+	for _, buffer := range *s {
+		wire.Buffers.Put(buffer)
+	}
+}

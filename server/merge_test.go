@@ -1,0 +1,149 @@
+package server
+
+import (
+	"bytes"
+	"errors"
+	"fmt"
+	"log/slog"
+	"slices"
+	"testing"
+
+	"pgregory.net/rapid"
+
+	"github.com/warphsm/warphsm/ck"
+	"github.com/warphsm/warphsm/internal/batch"
+	"github.com/warphsm/warphsm/mechanisms"
+)
+
+// echo answers each item with its key's ID and its input, so that any mix-up shows.
+var echo = &mechanisms.Bulk{
+	Name: "echo", Use: mechanisms.Sign, Keys: []ck.KeyType{0},
+	In:  []mechanisms.Field{{Name: "message"}},
+	Out: []mechanisms.Field{{Name: "key", Width: 1}, {Name: "message", Size: func(_ []byte, input int) int { return input }}},
+	Run: func(call *mechanisms.Call) error {
+		for i := range call.Items {
+			if call.Key(i).ID == 0 {
+				return errors.New("key 0 spoils a call")
+			}
+			call.Out[0].At(i)[0], call.Status[i] = byte(call.Key(i).ID), byte(copy(call.Out[1].At(i), call.In[0].At(i)))
+		}
+		return nil
+	},
+}
+
+func drawCall(t *rapid.T, keys []*mechanisms.Key) (merged, alone *mechanisms.Call) {
+	items, message := rapid.IntRange(1, 4).Draw(t, "items"), rapid.SliceOfN(rapid.ByteMax(1), 0, 2)
+	call := mechanisms.Call{Items: items, Keys: rapid.SliceOfN(rapid.SampledFrom(keys), 1, 3).Draw(t, "keys")}
+	if len(call.Keys) > 1 {
+		call.KeyIndex = rapid.SliceOfN(rapid.Uint32Max(uint32(len(call.Keys)-1)), items, items).Draw(t, "index")
+	}
+	call.In = []batch.Column{rapid.SampledFrom([]batch.Column{
+		batch.Shared(message.Draw(t, "shared")),
+		batch.Fixed(rapid.SliceOfN(rapid.Byte(), 2*items, 2*items).Draw(t, "fixed"), 2),
+		batch.Of(rapid.SliceOfN(message, items, items).Draw(t, "ragged")...),
+	}).Draw(t, "column")}
+	twin := call
+	if err := errors.Join(echo.Allocate(&call), echo.Allocate(&twin)); err != nil {
+		t.Fatal(err)
+	}
+	return &call, &twin
+}
+
+func TestMergedCallsGetWhatEachWouldAlone(t *testing.T) {
+	s := &Server{log: slog.Default()}
+	s.metrics = newMetrics(s)
+	var keys []*mechanisms.Key
+	for id := range uint64(12) {
+		keys = append(keys, &mechanisms.Key{ID: 11 - id, Class: ck.ClassPrivateKey})
+	}
+	rapid.Check(t, func(t *rapid.T) {
+		var jobs []*job
+		count, finished := rapid.IntRange(2, 5).Draw(t, "jobs"), 0
+		for range count {
+			call, alone := drawCall(t, keys)
+			want := echo.Do(alone)
+			jobs = append(jobs, &job{echo, call, func(err error) {
+				finished++
+				if (err == nil) != (want == nil) || err == nil && fmt.Sprint(call.Out, call.Status) != fmt.Sprint(alone.Out, alone.Status) {
+					t.Fatalf("merged: %v %v %v; alone: %v %v %v", call.Out, call.Status, err, alone.Out, alone.Status, want)
+				}
+			}})
+		}
+		if (&merger{server: s}).run(jobs); finished != count {
+			t.Fatalf("%d of %d jobs finished", finished, count)
+		}
+	})
+}
+
+// holdRunners makes signing requests wait as they would behind launches, until release runs them.
+func holdRunners(t *testing.T, m *merger, requests int) (release func()) {
+	bulk, err := mechanisms.BulkByName("sm2-sign")
+	check(t, err)
+	k, q := kind{bulk: bulk, nilParam: true}, &queue{runners: runners}
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	m.queues[k] = q
+	return func() {
+		await(t, "the requests to queue", func() bool {
+			m.mu.Lock()
+			defer m.mu.Unlock()
+			return len(q.waiting) == requests
+		})
+		jobs := m.next(k, q)
+		for range runners {
+			m.next(k, q)
+		}
+		m.run(jobs)
+	}
+}
+
+func TestRequestsOfDifferentTenantsRunAsOneCallEachUnderItsOwnKey(t *testing.T) {
+	site := newSite(t)
+	server := site.serve(Config{Metrics: "127.0.0.1:0"})
+	var users []user
+	var keys []keyPair
+	for _, name := range []string{"alice", "bob", "carol", "alice", "bob", "carol"} {
+		u := site.login(name, server.address)
+		users, keys = append(users, u), append(keys, u.generate("key"))
+	}
+	// An index past a client's own list would, after merging, name a stranger's key.
+	stray := signCall(t, 2, keys[0].private)
+	stray.KeyIndex = []uint32{0, 1}
+	wantError(t, users[0].Bulk(stray), ck.ArgumentsBad, "outside the list")
+
+	go holdRunners(t, &server.merger, len(users))()
+	inParallel(t, len(users), func(i int) error { return users[i].signBatch(keys[i], 22) })
+	server.wantMetrics(t, "warphsm_merged_requests_count 1", "warphsm_merged_requests_sum 6", `warphsm_batch_items_total{tenant="bob"} 44`)
+}
+
+func TestALargeBatchTravelsInPartsOverSeveralConnections(t *testing.T) {
+	site := newSite(t)
+	server := site.serve(Config{Quota: Quota{RequestKiB: 256}})
+	alice := site.login("alice", server.address)
+	var keys []keyPair
+	var handles []ck.Handle
+	for range 70 {
+		keys = append(keys, alice.generate("key"))
+		handles = append(handles, keys[len(keys)-1].private)
+	}
+	call := signCall(t, 20_001, handles...)
+	for i := range call.Items {
+		call.KeyIndex = append(call.KeyIndex, uint32(i/7%len(keys)))
+	}
+	call.Out[0] = batch.Column{Data: bytes.Repeat([]byte{0xaa}, 70*call.Items), Width: 64, Stride: 70}
+	for range 2 {
+		check(t, alice.Bulk(call))
+		for i := 0; i < call.Items; i += 500 {
+			if !keys[call.KeyIndex[i]].verifies(call.In[0].At(i), call.Out[0].At(i)) || call.Out[0].Data[70*i+64] != 0xaa {
+				t.Fatalf("item %d is wrong", i)
+			}
+		}
+		await(t, "a second connection", func() bool { return server.connections.used.Load() > 1 })
+	}
+	if slices.Max(call.Status) != batch.OK {
+		t.Fatal("an item failed")
+	}
+	check(t, alice.Logout())
+	wantError(t, alice.Bulk(call), ck.KeyHandleInvalid, "not logged in")
+	server.awaitNothingHeld(t)
+}

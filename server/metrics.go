@@ -1,0 +1,144 @@
+package server
+
+import (
+	"crypto/tls"
+	"fmt"
+	"log/slog"
+	"net"
+	"net/http"
+	"time"
+
+	"github.com/prometheus/client_golang/prometheus"
+	"github.com/prometheus/client_golang/prometheus/collectors"
+	"github.com/prometheus/client_golang/prometheus/promauto"
+	"github.com/prometheus/client_golang/prometheus/promhttp"
+	"google.golang.org/grpc/status"
+
+	"github.com/warphsm/warphsm/ck"
+)
+
+// A refusal is a reason to turn a request or a client away, as the metrics name it.
+type refusal string
+
+const (
+	refusedConnections refusal = "connections"
+	refusedLogins      refusal = "logins"
+	refusedMalformed   refusal = "malformed"
+	refusedMemory      refusal = "memory"
+	refusedQueue       refusal = "queue"
+	refusedSize        refusal = "size"
+	refusedSlow        refusal = "slow"
+	refusedTokens      refusal = "tokens"
+)
+
+type metrics struct {
+	registry *prometheus.Registry
+	add      promauto.Factory
+
+	seconds                   *prometheus.HistogramVec
+	failures, refusals, items *prometheus.CounterVec
+	strangers                 prometheus.Counter
+	merged                    prometheus.Histogram
+}
+
+func newMetrics(s *Server) *metrics {
+	m := &metrics{registry: prometheus.NewRegistry()}
+	m.registry.MustRegister(collectors.NewGoCollector(), collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}))
+	m.add = promauto.With(prometheus.WrapRegistererWithPrefix("warphsm_", m.registry))
+	counter := func(name, help string, labels ...string) *prometheus.CounterVec {
+		return m.add.NewCounterVec(prometheus.CounterOpts{Name: name, Help: help}, labels)
+	}
+	m.failures = counter("failures_total", "Requests that returned an error.", "tenant", "code")
+	m.refusals = counter("refusals_total", "Requests and connections that a quota turned away.", "tenant", "reason")
+	m.items = counter("batch_items_total", "Items of batches served.", "tenant")
+	m.strangers = counter("strangers_total", "Connections that were admitted to no tenant.").WithLabelValues()
+	m.seconds = m.add.NewHistogramVec(prometheus.HistogramOpts{
+		Name: "request_seconds", Help: "Time from a request's arrival to its answer.",
+		Buckets: prometheus.ExponentialBuckets(25e-6, 2, 18),
+	}, []string{"tenant", "kind"})
+	m.merged = m.add.NewHistogram(prometheus.HistogramOpts{
+		Name: "merged_requests", Help: "Batch requests that ran as one call.",
+		Buckets: prometheus.ExponentialBuckets(1, 2, 12),
+	})
+	m.add.NewGaugeFunc(prometheus.GaugeOpts{Name: "healthy", Help: "1 while the server takes clients."}, func() float64 {
+		if s.Health() != nil {
+			return 0
+		}
+		return 1
+	})
+	return m
+}
+
+type tenantMeters struct {
+	calls, bulks callMeter
+	items        prometheus.Counter
+	refusals     *prometheus.CounterVec
+}
+
+type callMeter struct {
+	seconds  prometheus.Observer
+	failures *prometheus.CounterVec
+}
+
+func (m *metrics) forTenant(t *tenant) tenantMeters {
+	label := prometheus.Labels{"tenant": t.name}
+	gauge := func(name, help string, b *budget) {
+		m.add.NewGaugeFunc(prometheus.GaugeOpts{Name: name, Help: help, ConstLabels: label},
+			func() float64 { return float64(b.used.Load()) })
+	}
+	gauge("connections", "Open connections.", &t.connections)
+	gauge("queued_requests", "Requests that are waiting or running.", &t.queue)
+	gauge("memory_bytes", "Memory that counts against the quota.", &t.memory)
+	failures := m.failures.MustCurryWith(label)
+	return tenantMeters{
+		calls:    callMeter{m.seconds.WithLabelValues(t.name, "call"), failures},
+		bulks:    callMeter{m.seconds.WithLabelValues(t.name, "batch"), failures},
+		items:    m.items.With(label),
+		refusals: m.refusals.MustCurryWith(label),
+	}
+}
+
+func (m tenantMeters) refuse(reason refusal) { m.refusals.WithLabelValues(string(reason)).Inc() }
+
+func (m callMeter) observe(took time.Duration, err error) {
+	m.seconds.Observe(took.Seconds())
+	if err != nil {
+		m.failures.WithLabelValues(ck.Code(err).Error()).Inc()
+	}
+}
+
+// listenMetrics opens the address of the pages. They name the tenants, so beyond loopback they ask
+// for a client certificate like the service itself.
+func (s *Server) listenMetrics() (net.Listener, error) {
+	socket, err := net.Listen("tcp", s.config.Metrics)
+	if err != nil || socket.Addr().(*net.TCPAddr).IP.IsLoopback() {
+		return socket, err
+	}
+	if err := s.loadTLS("the metrics address " + s.config.Metrics); err != nil {
+		socket.Close()
+		return nil, err
+	}
+	config := s.tls.Clone()
+	config.VerifyConnection = func(state tls.ConnectionState) error {
+		_, err := s.roster.tenantOf(identity{certificate: state.PeerCertificates[0]})
+		return err
+	}
+	return tls.NewListener(socket, config), nil
+}
+
+func (s *Server) newPages() *http.Server {
+	pages := http.NewServeMux()
+	pages.Handle("GET /metrics", promhttp.HandlerFor(s.metrics.registry, promhttp.HandlerOpts{}))
+	pages.HandleFunc("GET /healthz", func(w http.ResponseWriter, _ *http.Request) {
+		if err := s.Health(); err != nil {
+			http.Error(w, status.Convert(err).Message(), http.StatusServiceUnavailable)
+			return
+		}
+		fmt.Fprintln(w, "ok")
+	})
+	timeout := s.config.Timeout.Duration()
+	return &http.Server{
+		Handler: pages, ReadTimeout: timeout, WriteTimeout: timeout, MaxHeaderBytes: maxHeaders,
+		ErrorLog: slog.NewLogLogger(s.log.Handler(), slog.LevelDebug),
+	}
+}

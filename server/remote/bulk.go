@@ -1,0 +1,202 @@
+package remote
+
+import (
+	"sync"
+
+	"github.com/warphsm/warphsm/ck"
+	"github.com/warphsm/warphsm/internal/batch"
+	"github.com/warphsm/warphsm/mechanisms"
+	"github.com/warphsm/warphsm/server/wire"
+	"github.com/warphsm/warphsm/token"
+)
+
+const (
+	// A large batch travels in parts of largestPart bytes, counting both ways, and of maxPartItems.
+	largestPart  = 1 << 20
+	smallestPart = 16 << 10
+	maxPartItems = 16 << 10
+	// partsInFlight keeps the network, the server's cores and its GPU busy at the same time.
+	partsInFlight = 24
+	// fewKeys is the length of a key list that is not worth trimming for each part.
+	fewKeys = 64
+)
+
+// partSize leaves half of the server's limit for keys and parameters.
+func (l *link) partSize() int { return max(smallestPart, min(largestPart, l.limit/2)) }
+
+func (v *view) Bulk(call *token.BulkCall) error {
+	if err := checkShape(call); err != nil {
+		return err
+	}
+	l, err := v.provider.link()
+	if err != nil {
+		return err
+	}
+	parts := cutter{call: call, size: l.partSize()}
+	first := parts.end(0)
+	if first == call.Items && len(call.Keys) <= fewKeys {
+		return v.sendBulk(call)
+	}
+	batch.Together(min(partsInFlight, 1+call.Items/first), func() {
+		for part := parts.next(); part != nil; part = parts.next() {
+			err := v.sendBulk(part)
+			if ck.Code(err) == ck.DeviceMemory {
+				parts.putBack(part)
+				return // ask less of the server at a time
+			}
+			parts.fail(err)
+		}
+	})
+	for part := parts.next(); part != nil; part = parts.next() {
+		parts.fail(v.sendBulk(part))
+	}
+	return parts.err
+}
+
+// checkShape is for this process's own safety: the columns are cut and copied by their descriptions.
+func checkShape(call *token.BulkCall) error {
+	operation, err := mechanisms.LookupBulk(call.Bulk)
+	if err != nil {
+		return err
+	}
+	if err := operation.CheckShape(&mechanisms.Call{Items: call.Items, Param: call.Param, In: call.In, Out: call.Out, Status: call.Status}); err != nil {
+		return err
+	}
+	if call.KeyIndex != nil && len(call.KeyIndex) != call.Items {
+		return ck.ArgumentsBad.Errorf("there are %d key indexes for %d items", len(call.KeyIndex), call.Items)
+	}
+	return nil
+}
+
+// sendBulk sends a call that fits one request.
+func (v *view) sendBulk(call *token.BulkCall) error {
+	bulk, length := wire.NewBulk(call)
+	answer := call.Items
+	for c := range call.Out {
+		answer += wire.PackedSize(&call.Out[c], call.Items)
+	}
+	m := message{
+		request: &wire.Request{Call: &wire.Request_Bulk{Bulk: bulk}},
+		length:  length,
+		write:   func(data []byte) { wire.WriteBulk(data, call) },
+		read: func(data []byte) error {
+			if len(data) != answer {
+				return errBadAnswer
+			}
+			for c := range call.Out {
+				data = wire.Unpack(&call.Out[c], call.Items, data)
+			}
+			copy(call.Status, data)
+			return nil
+		},
+	}
+	load := int64(requestLoad + length + answer)
+	return v.attempt(func(l *link) error {
+		lane := l.lane()
+		lane.load.Add(load)
+		defer lane.load.Add(-load)
+		return v.exchange(lane, &m)
+	})
+}
+
+// A cutter hands out the parts of a batch to the goroutines that send them.
+type cutter struct {
+	call *token.BulkCall
+	size int
+
+	mu      sync.Mutex
+	from    int
+	refused []*token.BulkCall
+	err     error
+}
+
+// next returns nil at the end of the batch, or after a failure.
+func (c *cutter) next() (part *token.BulkCall) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	switch last := len(c.refused) - 1; {
+	case c.err != nil:
+	case last >= 0:
+		part, c.refused = c.refused[last], c.refused[:last]
+	case c.from < c.call.Items:
+		from := c.from
+		c.from = c.end(from)
+		part, c.err = cut(c.call, from, c.from)
+	}
+	return part
+}
+
+func (c *cutter) putBack(part *token.BulkCall) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	c.refused = append(c.refused, part)
+}
+
+func (c *cutter) fail(err error) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if c.err == nil {
+		c.err = err
+	}
+}
+
+// end returns where the part that starts at item from ends. A part has at least one item.
+func (c *cutter) end(from int) int {
+	each := 1 // the status
+	if c.call.KeyIndex != nil {
+		each += 3 * wire.NumberSize // and perhaps a handle
+	}
+	var ragged [][]batch.Span
+	for _, columns := range [][]batch.Column{c.call.In, c.call.Out} {
+		for i := range columns {
+			if spans := columns[i].Spans; spans != nil {
+				ragged, each = append(ragged, spans), each+wire.NumberSize
+			} else {
+				each += columns[i].Width
+			}
+		}
+	}
+	end := min(c.call.Items, from+min(maxPartItems, max(1, c.size/each)))
+	for i, size := from, 0; i < end && ragged != nil; i++ {
+		size += each
+		for _, spans := range ragged {
+			size += spans[i].Length
+		}
+		if size > c.size {
+			return max(i, from+1)
+		}
+	}
+	return end
+}
+
+// cut returns the items from..to of a call.
+func cut(call *token.BulkCall, from, to int) (*token.BulkCall, error) {
+	items := func(c batch.Column) batch.Column {
+		if c = c.From(from); c.Spans != nil {
+			c.Spans = c.Spans[:to-from]
+		}
+		return c
+	}
+	part := *call
+	part.Items, part.In, part.Out, part.Status = to-from, wire.Map(call.In, items), wire.Map(call.Out, items), call.Status[from:to]
+	if call.KeyIndex == nil {
+		return &part, nil
+	}
+	if part.KeyIndex = call.KeyIndex[from:to]; len(call.Keys) <= fewKeys {
+		return &part, nil
+	}
+	places := map[uint32]uint32{}
+	part.Keys, part.KeyIndex = nil, make([]uint32, part.Items)
+	for i, index := range call.KeyIndex[from:to] {
+		if int(index) >= len(call.Keys) {
+			return nil, ck.ArgumentsBad.Errorf("key index %d lies outside the list of %d keys", index, len(call.Keys))
+		}
+		place, listed := places[index]
+		if !listed {
+			place = uint32(len(part.Keys))
+			places[index], part.Keys = place, append(part.Keys, call.Keys[index])
+		}
+		part.KeyIndex[i] = place
+	}
+	return &part, nil
+}

@@ -1,0 +1,68 @@
+package remote
+
+import (
+	"runtime"
+	"slices"
+	"sync/atomic"
+	"time"
+)
+
+// One connection decrypts on one core, which is about a gigabyte a second. A client that keeps it
+// busy with batches therefore opens more, which share the first one's logins.
+const (
+	maxLanes = 7
+	// requestLoad is the cost of a request apart from its bytes, in bytes.
+	requestLoad = 16 << 10
+	// busyLoad is the work in flight at which a connection counts as busy.
+	busyLoad = 1 << 20
+	// laneRest is how long to do without a further lane after the server refused one.
+	laneRest = 10 * time.Second
+)
+
+type lanes struct {
+	links   atomic.Pointer[[]*link]
+	dialing atomic.Bool
+}
+
+func (l *lanes) list() []*link {
+	if links := l.links.Load(); links != nil {
+		return *links
+	}
+	return nil
+}
+
+// lane returns the first connection that is not busy, or else the least busy. It never waits for a
+// new one.
+func (l *link) lane() *link {
+	best := l
+	for _, lane := range l.lanes.list() {
+		if load := best.load.Load(); load >= busyLoad && lane.alive() && lane.load.Load() < load {
+			best = lane
+		}
+	}
+	if best.load.Load() >= busyLoad && l.hasRoomForLane() && l.lanes.dialing.CompareAndSwap(false, true) {
+		go l.addLane()
+	}
+	return best
+}
+
+func (l *link) hasRoomForLane() bool {
+	open := l.lanes.list()
+	return len(open) < min(maxLanes, runtime.NumCPU()/2) || slices.ContainsFunc(open, isDead)
+}
+
+func isDead(l *link) bool { return !l.alive() }
+
+func (l *link) addLane() {
+	lane, err := dial(l.address, l.tls, l.secret)
+	if err != nil {
+		time.AfterFunc(laneRest, func() { l.lanes.dialing.Store(false) })
+		return
+	}
+	open := append(slices.DeleteFunc(slices.Clone(l.lanes.list()), isDead), lane)
+	l.lanes.links.Store(&open)
+	if !l.alive() {
+		lane.fail(errClosed)
+	}
+	l.lanes.dialing.Store(false)
+}

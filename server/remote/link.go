@@ -1,0 +1,281 @@
+package remote
+
+import (
+	"context"
+	"crypto/tls"
+	"fmt"
+	"math"
+	"net"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"google.golang.org/grpc"
+	"google.golang.org/grpc/codes"
+	"google.golang.org/grpc/credentials"
+	"google.golang.org/grpc/credentials/insecure"
+	"google.golang.org/grpc/experimental"
+	"google.golang.org/grpc/keepalive"
+	"google.golang.org/grpc/mem"
+	"google.golang.org/grpc/status"
+
+	"github.com/warphsm/warphsm/ck"
+	"github.com/warphsm/warphsm/server/wire"
+)
+
+// dialTimeout is how long a server has to shake hands and say hello, and to answer a ping.
+const dialTimeout = 5 * time.Second
+
+// A link is one stream to one server. Any number of goroutines have requests on it at once.
+type link struct {
+	address wire.Address
+	tls     *tls.Config
+	conn    *grpc.ClientConn
+	ctx     context.Context
+	cancel  context.CancelFunc
+	outbox  *wire.Outbox
+	workers sync.WaitGroup
+	lost    atomic.Pointer[lostError]
+	lastID  atomic.Uint64
+	// limit and secret come from the server's welcome.
+	limit  int
+	secret []byte
+	lanes  lanes
+	load   atomic.Int64
+
+	mu      sync.Mutex
+	waiting map[uint64]chan<- delivery // nil once lost
+}
+
+// A message is a request and its answer.
+type message struct {
+	request *wire.Request
+	// data is the request's data, unless write makes its length bytes in place.
+	data   []byte
+	length int
+	write  func(data []byte)
+	// read gets the data of a successful answer, which is valid only until it returns.
+	read  func(data []byte) error
+	reply *wire.Reply
+}
+
+type delivery struct {
+	reply *wire.Reply
+	data  []byte
+	frame mem.Buffer
+}
+
+// A lostError says that a link ended. A request that meets it may or may not have run.
+type lostError struct {
+	address wire.Address
+	cause   *status.Status
+	when    time.Time
+}
+
+func (e *lostError) Error() string { return fmt.Sprintf("server %v: %s", e.address, e.cause.Message()) }
+
+func (e *lostError) Unwrap() error {
+	if e.cause.Code() == codes.ResourceExhausted {
+		return ck.DeviceMemory
+	}
+	return ck.DeviceError
+}
+
+// worthRetrying is false where the server ended the link over what the client sent.
+func (e *lostError) worthRetrying() bool {
+	code := e.cause.Code()
+	return code != codes.ResourceExhausted && code != codes.InvalidArgument && code != codes.DeadlineExceeded
+}
+
+// dial opens a link. With another link's secret, it shares that link's views.
+func dial(address wire.Address, config *tls.Config, secret []byte) (*link, error) {
+	l := &link{address: address, tls: config, outbox: wire.NewOutbox(), limit: math.MaxInt, waiting: map[uint64]chan<- delivery{}}
+	var err error
+	if l.conn, err = NewConn(address, config); err != nil {
+		return nil, err
+	}
+	l.ctx, l.cancel = context.WithCancel(context.Background())
+	defer time.AfterFunc(dialTimeout, func() { l.fail(fmt.Errorf("no answer in %v", dialTimeout)) }).Stop()
+	stream, err := wire.NewHSMClient(l.conn).Connect(l.ctx)
+	if err != nil {
+		l.fail(err)
+		return nil, l.lost.Load()
+	}
+	l.start(func() error { return l.send(stream) })
+	l.start(func() error { return l.receive(stream) })
+	hello := message{request: &wire.Request{Call: &wire.Request_Hello{Hello: &wire.Hello{Join: secret}}}}
+	if err := l.exchange(&hello); err != nil {
+		l.fail(err)
+		return nil, err
+	}
+	l.limit, l.secret = int(min(hello.reply.GetWelcome().GetRequestLimit(), math.MaxInt32)), hello.reply.GetWelcome().GetJoin()
+	return l, nil
+}
+
+// NewConn returns a gRPC connection to a server. It goes nowhere but to that address: no proxy, and
+// no service discovery.
+func NewConn(address wire.Address, config *tls.Config) (*grpc.ClientConn, error) {
+	// On a Unix socket the kernel vouches for the client, and the socket's folder for the server.
+	security, name := insecure.NewCredentials(), "localhost"
+	if !address.Unix() {
+		security, name = credentials.NewTLS(config), address.Place
+	}
+	return grpc.NewClient("passthrough:///server",
+		grpc.WithAuthority(name),
+		grpc.WithContextDialer(func(ctx context.Context, _ string) (net.Conn, error) {
+			return new(net.Dialer).DialContext(ctx, address.Network, address.Place)
+		}),
+		grpc.WithTransportCredentials(security),
+		grpc.WithDefaultCallOptions(grpc.ForceCodecV2(wire.Codec{}), grpc.MaxCallRecvMsgSize(math.MaxInt32)),
+		experimental.WithBufferPool(wire.Buffers),
+		grpc.WithStaticStreamWindowSize(wire.Window),
+		grpc.WithStaticConnWindowSize(wire.Window),
+		grpc.WithReadBufferSize(0),
+		grpc.WithWriteBufferSize(wire.WriteBuffer),
+		grpc.WithKeepaliveParams(keepalive.ClientParameters{Time: wire.PingEvery, Timeout: dialTimeout}),
+		grpc.WithIdleTimeout(0),
+		grpc.WithDisableRetry(),
+	)
+}
+
+// start runs a goroutine whose end, or panic, is the end of the link and not of the host program.
+func (l *link) start(work func() error) {
+	l.workers.Go(func() {
+		defer func() {
+			if cause := recover(); cause != nil {
+				l.fail(fmt.Errorf("panic: %v", cause))
+			}
+		}()
+		if err := work(); err != nil {
+			l.fail(err)
+		}
+	})
+}
+
+func (l *link) wait() { l.workers.Wait() }
+
+func (l *link) alive() bool { return l != nil && l.lost.Load() == nil }
+
+// fail ends the link and its lanes, and wakes whoever waits on them.
+func (l *link) fail(cause error) {
+	if !l.lost.CompareAndSwap(nil, &lostError{l.address, status.Convert(cause), time.Now()}) {
+		return
+	}
+	l.cancel()
+	l.mu.Lock()
+	waiting := l.waiting
+	l.waiting = nil
+	l.mu.Unlock()
+	for _, waiter := range waiting {
+		waiter <- delivery{}
+	}
+	for _, lane := range l.lanes.list() {
+		lane.fail(cause)
+	}
+	l.conn.Close()
+}
+
+// send leaves it to receive to find out why a stream broke.
+func (l *link) send(stream grpc.ClientStream) error {
+	for {
+		select {
+		case <-l.outbox.Ready:
+			if l.outbox.Flush(stream.SendMsg) != nil {
+				return nil
+			}
+		case <-l.ctx.Done():
+			return nil
+		}
+	}
+}
+
+func (l *link) receive(stream grpc.ClientStream) (err error) {
+	var entries []wire.Entry
+	for err == nil {
+		var frame mem.Buffer
+		if err = stream.RecvMsg(&frame); err != nil {
+			break
+		}
+		entries, err = wire.Split(entries[:0], frame.ReadOnlyData())
+		for i := 0; i < len(entries) && err == nil; i++ {
+			err = l.deliver(&entries[i], frame)
+		}
+		clear(entries)
+		frame.Free()
+	}
+	return err
+}
+
+func (l *link) deliver(entry *wire.Entry, frame mem.Buffer) error {
+	reply := new(wire.Reply)
+	if err := entry.Decode(reply); err != nil {
+		return err
+	}
+	l.mu.Lock()
+	waiter := l.waiting[reply.Id]
+	delete(l.waiting, reply.Id)
+	l.mu.Unlock()
+	if waiter != nil {
+		frame.Ref()
+		waiter <- delivery{reply, entry.Data, frame}
+	}
+	return nil
+}
+
+var waiters = sync.Pool{New: func() any { return make(chan delivery, 1) }}
+
+// exchange sends a request and waits for its answer. The caller's memory is copied before it sends
+// and after it has the answer, so nothing can touch that memory once it returns.
+func (l *link) exchange(m *message) error {
+	m.request.Id = l.lastID.Add(1)
+	entry, err := l.encode(m)
+	if err != nil {
+		return err
+	}
+	waiter := waiters.Get().(chan delivery)
+	defer waiters.Put(waiter)
+	l.mu.Lock()
+	if l.waiting == nil {
+		l.mu.Unlock()
+		return l.lost.Load()
+	}
+	l.waiting[m.request.Id] = waiter
+	l.mu.Unlock()
+	l.outbox.Post(entry)
+	answer := <-waiter
+	if m.reply = answer.reply; m.reply == nil {
+		return l.lost.Load()
+	}
+	defer answer.frame.Free()
+	if err := m.reply.Err(); err != nil || m.read == nil {
+		return err
+	}
+	return m.read(answer.data)
+}
+
+func (l *link) encode(m *message) (mem.Buffer, error) {
+	length := len(m.data) + m.length
+	size := wire.EntrySize(m.request, length)
+	if size > l.limit {
+		return nil, ck.DataLenRange.Errorf("the request has %d bytes, and the server's limit is %d", size, l.limit)
+	}
+	buffer := wire.Buffers.Get(size)
+	data, err := wire.WriteEntry(*buffer, m.request, length)
+	if err != nil {
+		return nil, err
+	}
+	if m.write != nil {
+		m.write(data)
+		return mem.NewBuffer(buffer, wire.Buffers), nil
+	}
+	copy(data, m.data)
+	return mem.NewBuffer(buffer, wiping{wire.Buffers}), nil
+}
+
+// wiping clears the requests that may hold a PIN or a key once they have left.
+type wiping struct{ mem.BufferPool }
+
+func (w wiping) Put(buffer *[]byte) {
+	clear(*buffer)
+	w.BufferPool.Put(buffer)
+}

@@ -1,0 +1,180 @@
+// Package remote is the token behind WARPHSM_SERVER: the token interface, spoken to `warphsm serve`.
+//
+// It decides nothing about keys. It does keep what it needs to carry on with another server when
+// one fails: each view's login, and the start of each operation that has had no input yet.
+package remote
+
+import (
+	"cmp"
+	"crypto/tls"
+	"errors"
+	"fmt"
+	"io"
+	"math/rand/v2"
+	"slices"
+	"strings"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"google.golang.org/grpc/grpclog"
+
+	"github.com/warphsm/warphsm/ck"
+	"github.com/warphsm/warphsm/internal/config"
+	"github.com/warphsm/warphsm/internal/logging"
+	"github.com/warphsm/warphsm/server/certs"
+	"github.com/warphsm/warphsm/server/wire"
+	"github.com/warphsm/warphsm/token"
+)
+
+const (
+	// patience is how long after losing its server a client keeps looking before calls fail. It
+	// covers a restart, or an election in etcd.
+	patience   = 5 * time.Second
+	retryPause = 100 * time.Millisecond
+	// maxAttempts keeps a request that brings down every server it meets from doing so for ever.
+	maxAttempts = 6
+)
+
+// gRPC prints errors by default, and standard error belongs to the program that loaded us.
+func init() { grpclog.SetLoggerV2(grpclog.NewLoggerV2(io.Discard, io.Discard, io.Discard)) }
+
+// A provider is the slots of one tenant, on whichever of its servers answers.
+type provider struct {
+	addresses []wire.Address
+	tls       *tls.Config
+	current   atomic.Pointer[link]
+	lastView  atomic.Uint32
+	closed    atomic.Bool
+
+	mu      sync.Mutex // held while connecting
+	next    int
+	failure error // of the last search for a server
+	failed  time.Time
+}
+
+// Open returns the tokens of the servers in the settings. It connects on first use.
+func Open(settings *config.Config) (token.Provider, error) {
+	p, err := newProvider(settings)
+	if err != nil {
+		return nil, err
+	}
+	return p, nil
+}
+
+func newProvider(settings *config.Config) (*provider, error) {
+	p := new(provider)
+	for text := range strings.SplitSeq(settings.Server, ",") {
+		address, err := wire.ParseAddress(text)
+		if err != nil {
+			return nil, fmt.Errorf("WARPHSM_SERVER: %w", err)
+		}
+		p.addresses = append(p.addresses, address)
+	}
+	// A random start spreads clients that share a list over its servers.
+	p.next = rand.IntN(len(p.addresses))
+	if !slices.ContainsFunc(p.addresses, func(a wire.Address) bool { return !a.Unix() }) {
+		return p, nil
+	}
+	var err error
+	if p.tls, err = certs.Load(settings.Path(cmp.Or(settings.TLS, "tls"))); err != nil {
+		return nil, fmt.Errorf("the client's certificate (WARPHSM_TLS): %w", err)
+	}
+	return p, nil
+}
+
+func (p *provider) Slots() ([]uint64, error) {
+	m := message{request: &wire.Request{Call: &wire.Request_Slots{Slots: &wire.Nothing{}}}}
+	err := p.attempt(func(l *link) error { return l.exchange(&m) })
+	return m.reply.GetNumbers(), err
+}
+
+func (p *provider) Open(slot uint64) (token.Token, error) {
+	slots, err := p.Slots()
+	if err != nil {
+		return nil, err
+	}
+	if !slices.Contains(slots, slot) {
+		return nil, ck.SlotIDInvalid.Errorf("the server has no slot %d", slot)
+	}
+	return &view{provider: p, number: p.lastView.Add(1), slot: slot}, nil
+}
+
+// Close hangs up, upon which the server closes the views.
+func (p *provider) Close() error {
+	p.closed.Store(true)
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	if l := p.current.Load(); l != nil {
+		l.fail(errClosed)
+		l.wait()
+	}
+	return nil
+}
+
+var errClosed = errors.New("the client has closed")
+
+// attempt calls try on the current link, and again on a new one for as long as links break under it.
+func (p *provider) attempt(try func(*link) error) (err error) {
+	for range maxAttempts {
+		var l *link
+		if l, err = p.link(); err != nil {
+			return err
+		}
+		if err = try(l); err == nil {
+			return nil
+		}
+		if lost, ok := errors.AsType[*lostError](err); !ok || !lost.worthRetrying() {
+			break
+		}
+	}
+	return err
+}
+
+// link returns a link that was working when last seen.
+func (p *provider) link() (*link, error) {
+	if l := p.current.Load(); l.alive() {
+		return l, nil
+	}
+	asked := time.Now()
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	old := p.current.Load()
+	switch {
+	case old.alive():
+		return old, nil
+	case p.failed.After(asked):
+		return nil, p.failure // callers that queued behind a search share its outcome
+	case old != nil:
+		logging.Warn("lost the server", "error", old.lost.Load())
+	}
+	for !p.closed.Load() {
+		l, err := p.search()
+		if err == nil {
+			p.current.Store(l)
+			return l, nil
+		}
+		if old == nil || time.Since(old.lost.Load().when) > patience {
+			p.failure, p.failed = ck.DeviceError.Errorf("no server answers: %s", err.Error()), time.Now()
+			return nil, p.failure
+		}
+		time.Sleep(retryPause/2 + rand.N(retryPause))
+	}
+	return nil, ck.DeviceError.Errorf("%w", errClosed)
+}
+
+// search tries each server once, the one that was used last at the end.
+func (p *provider) search() (*link, error) {
+	var failures []string
+	for range p.addresses {
+		address := p.addresses[p.next]
+		p.next = (p.next + 1) % len(p.addresses)
+		l, err := dial(address, p.tls, nil)
+		if err == nil {
+			logging.Info("connected", "server", address.String())
+			return l, nil
+		}
+		failures = append(failures, err.Error())
+	}
+	return nil, errors.New(strings.Join(failures, "; "))
+}

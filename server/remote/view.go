@@ -1,0 +1,205 @@
+package remote
+
+import (
+	"bytes"
+	"errors"
+	"sync"
+	"sync/atomic"
+
+	"github.com/warphsm/warphsm/ck"
+	"github.com/warphsm/warphsm/internal/logging"
+	"github.com/warphsm/warphsm/server/wire"
+	"github.com/warphsm/warphsm/token"
+)
+
+// A view is a token.Token whose state is on the server.
+type view struct {
+	provider *provider
+	number   uint32
+	slot     uint64
+	// on is the link on which the view has its login, if it has one.
+	on atomic.Pointer[link]
+	// epoch counts this client's own calls that can make a key unusable.
+	epoch  atomic.Uint64
+	closed atomic.Bool
+
+	loginMu sync.Mutex
+	user    ck.User
+	pin     []byte // nil unless logged in
+
+	mu sync.Mutex
+	// owners holds the sessions that have objects on the server.
+	owners map[uint64]bool
+	// spare holds the numbers of closed operations, for the server's to be used again.
+	spare         []uint32
+	lastOperation uint32
+}
+
+// attempt runs try on a link on which the view is logged in as it was.
+func (v *view) attempt(try func(*link) error) error {
+	if v.closed.Load() {
+		return ck.SessionClosed
+	}
+	return v.provider.attempt(func(l *link) error {
+		if v.on.Load() != l {
+			if err := v.resume(l); err != nil {
+				return err
+			}
+		}
+		return try(l)
+	})
+}
+
+func (v *view) exchange(l *link, m *message) error {
+	m.request.View, m.request.Slot = v.number, v.slot
+	return l.exchange(m)
+}
+
+// call sends a request that does no harm if it runs twice.
+func (v *view) call(request *wire.Request) (*wire.Reply, error) {
+	m := message{request: request}
+	err := v.attempt(func(l *link) error { return v.exchange(l, &m) })
+	return m.reply, err
+}
+
+// callOnce sends a request that must not run twice.
+func (v *view) callOnce(request *wire.Request) error {
+	return v.attempt(func(l *link) error {
+		err := v.exchange(l, &message{request: request})
+		if lost, ok := errors.AsType[*lostError](err); ok {
+			return ck.DeviceError.Errorf("%s; the call may have taken effect", lost.Error())
+		}
+		return err
+	})
+}
+
+// tidy sends a request that only frees something, which a link that has ended has done already.
+func (v *view) tidy(l *link, request *wire.Request) error {
+	if !l.alive() {
+		return nil
+	}
+	if err := v.exchange(l, &message{request: request}); l.alive() {
+		return err
+	}
+	return nil
+}
+
+// resume repeats the view's login on a new link.
+func (v *view) resume(l *link) error {
+	v.loginMu.Lock()
+	defer v.loginMu.Unlock()
+	if v.pin != nil && v.on.Load() != l {
+		login := &wire.PIN{User: uint64(v.user), Pin: v.pin, Resume: true}
+		switch err := v.exchange(l, &message{request: &wire.Request{Call: &wire.Request_Login{Login: login}}}); ck.Code(err) {
+		case 0, ck.UserAlreadyLoggedIn:
+		case ck.DeviceError, ck.DeviceMemory, ck.FunctionRejected:
+			return err // the PIN was not judged, so the next call tries again
+		default:
+			logging.Warn("the login did not survive a change of server", "slot", v.slot, "error", err)
+			v.keep(0, nil)
+		}
+	}
+	v.on.Store(l)
+	return nil
+}
+
+// keep replaces the login to resume with. The caller holds loginMu.
+func (v *view) keep(user ck.User, pin []byte) {
+	clear(v.pin)
+	v.user, v.pin = user, bytes.Clone(pin)
+}
+
+// forget drops the login to resume with, and says whether there was one.
+func (v *view) forget() bool {
+	v.epoch.Add(1)
+	v.loginMu.Lock()
+	defer v.loginMu.Unlock()
+	had := v.pin != nil
+	v.keep(0, nil)
+	return had
+}
+
+func (v *view) Info() (token.Info, error) {
+	reply, err := v.call(&wire.Request{Call: &wire.Request_Info{Info: &wire.Nothing{}}})
+	info := reply.GetInfo()
+	return token.Info{Label: string(info.GetLabel()), Serial: info.GetSerial(), Flags: ck.Flags(info.GetFlags()), Objects: info.GetObjects()}, err
+}
+
+func (v *view) Init(soPIN []byte, label string) error {
+	err := v.callOnce(&wire.Request{Call: &wire.Request_Init{Init: &wire.Init{SoPin: soPIN, Label: []byte(label)}}})
+	if err == nil {
+		v.forget()
+	}
+	return err
+}
+
+func (v *view) InitPIN(pin []byte) error {
+	_, err := v.call(&wire.Request{Call: &wire.Request_InitPin{InitPin: &wire.PIN{Pin: pin}}})
+	return err
+}
+
+func (v *view) SetPIN(oldPIN, newPIN []byte) error {
+	err := v.callOnce(&wire.Request{Call: &wire.Request_SetPin{SetPin: &wire.PIN{Pin: oldPIN, NewPin: newPIN}}})
+	v.loginMu.Lock()
+	defer v.loginMu.Unlock()
+	if err == nil && v.pin != nil {
+		v.keep(v.user, newPIN)
+	}
+	return err
+}
+
+func (v *view) Login(user ck.User, pin []byte) error {
+	m := message{request: &wire.Request{Call: &wire.Request_Login{Login: &wire.PIN{User: uint64(user), Pin: pin}}}}
+	return v.attempt(func(l *link) error {
+		v.loginMu.Lock()
+		defer v.loginMu.Unlock()
+		err := v.exchange(l, &m)
+		if err == nil {
+			v.keep(user, pin)
+			v.on.Store(l)
+		}
+		return err
+	})
+}
+
+func (v *view) Logout() error {
+	request := &wire.Request{Call: &wire.Request_Logout{Logout: &wire.Nothing{}}}
+	if v.forget() {
+		return v.tidy(v.on.Load(), request)
+	}
+	_, err := v.call(request)
+	return err
+}
+
+func (v *view) User() (ck.User, bool) {
+	v.loginMu.Lock()
+	user, loggedIn := v.user, v.pin != nil
+	v.loginMu.Unlock()
+	if !loggedIn {
+		return 0, false
+	}
+	// The server ends a login by itself when someone initialises the token again.
+	if reply, err := v.call(&wire.Request{Call: &wire.Request_User{User: &wire.Nothing{}}}); err == nil && len(reply.Numbers) == 0 {
+		v.forget()
+		return 0, false
+	}
+	return user, true
+}
+
+func (v *view) EndSession(id uint64) error {
+	v.mu.Lock()
+	owns := v.owners[id]
+	delete(v.owners, id)
+	v.mu.Unlock()
+	if !owns {
+		return nil
+	}
+	v.epoch.Add(1)
+	return v.tidy(v.on.Load(), &wire.Request{Call: &wire.Request_EndSession{EndSession: &wire.Session{Id: id}}})
+}
+
+func (v *view) Close() error {
+	v.closed.Store(true)
+	v.forget()
+	return v.tidy(v.on.Load(), &wire.Request{Call: &wire.Request_CloseView{CloseView: &wire.Nothing{}}})
+}

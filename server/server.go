@@ -1,0 +1,251 @@
+// Package server offers tokens over gRPC to many clients, which share one GPU and hold no keys.
+//
+// It trusts nothing that a client sends. A connection's certificate or Unix user picks its tenant,
+// the tenant picks the tokens, and package token checks each call as it would a local one.
+package server
+
+import (
+	"context"
+	"crypto/tls"
+	"errors"
+	"log/slog"
+	"net"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"google.golang.org/grpc"
+	"google.golang.org/grpc/codes"
+	"google.golang.org/grpc/credentials"
+	"google.golang.org/grpc/experimental"
+	health "google.golang.org/grpc/health/grpc_health_v1"
+	"google.golang.org/grpc/keepalive"
+	"google.golang.org/grpc/status"
+	"google.golang.org/protobuf/proto"
+
+	"github.com/warphsm/warphsm/server/wire"
+)
+
+const (
+	maxHeaders = 8 << 10
+	// frameSlack lets a request that is a little too large get its own refusal, and keep its stream.
+	frameSlack = 64 << 10
+	// warningsPerSweep keeps clients from filling the disk with the log of their refusals.
+	warningsPerSweep = 20
+)
+
+// A Server serves tokens on a list of addresses.
+type Server struct {
+	config  Config
+	stores  Stores
+	log     *slog.Logger
+	roster  *roster
+	tls     *tls.Config
+	metrics *metrics
+	merger  merger
+
+	listeners   []net.Listener
+	pagesSocket net.Listener
+	draining    chan struct{}
+	streams     sync.WaitGroup
+
+	connections, memory budget
+	warnings            atomic.Int64
+	conns               sync.Map // of *conn
+	clients             sync.Map // of *client, by secret
+
+	mu      sync.Mutex
+	tenants map[string]*tenant
+}
+
+// Listen checks the settings and opens the server's addresses. Serve must follow.
+func Listen(config Config, stores Stores, log *slog.Logger) (*Server, error) {
+	if err := config.complete(); err != nil {
+		return nil, err
+	}
+	roster, err := newRoster(&config)
+	if err != nil {
+		return nil, err
+	}
+	s := &Server{config: config, stores: stores, log: log, roster: roster, draining: make(chan struct{}), tenants: map[string]*tenant{}}
+	s.connections.limit, s.memory.limit = int64(config.Connections), int64(config.MemoryMiB)<<20
+	s.metrics = newMetrics(s)
+	s.merger = merger{server: s, queues: map[kind]*queue{}}
+	if err := s.listenAll(); err != nil {
+		for _, l := range s.listeners {
+			l.Close()
+		}
+		return nil, err
+	}
+	return s, nil
+}
+
+func (s *Server) listenAll() (err error) {
+	if len(s.config.Listen) == 0 {
+		return errors.New("there is no address to listen on: give --listen unix:PATH or --listen HOST:PORT")
+	}
+	for _, address := range s.config.Listen {
+		l, err := s.listen(address)
+		if err != nil {
+			return err
+		}
+		s.listeners = append(s.listeners, l)
+	}
+	if s.config.Metrics != "" {
+		s.pagesSocket, err = s.listenMetrics()
+	}
+	return err
+}
+
+// Addresses returns where the server listens, with the ports that the system chose for port 0.
+func (s *Server) Addresses() []string {
+	return wire.Map(s.listeners, func(l net.Listener) string {
+		return wire.Address{Network: l.Addr().Network(), Place: l.Addr().String()}.String()
+	})
+}
+
+// MetricsAddress returns where the pages of metrics and health are, if anywhere.
+func (s *Server) MetricsAddress() string {
+	if s.pagesSocket == nil {
+		return ""
+	}
+	return s.pagesSocket.Addr().String()
+}
+
+// Serve serves until ctx ends. Then it answers the requests that are running, sends its clients
+// elsewhere, and wipes the keys.
+func (s *Server) Serve(ctx context.Context) error {
+	rpc := s.newRPC()
+	failed := make(chan error, len(s.listeners)+1)
+	for _, l := range s.listeners {
+		go func() { failed <- rpc.Serve(l) }()
+	}
+	if s.pagesSocket != nil {
+		pages := s.newPages()
+		defer pages.Close()
+		go func() { failed <- pages.Serve(s.pagesSocket) }()
+	}
+	s.log.Info("serving", "listen", s.Addresses(), "metrics", s.MetricsAddress())
+	err := s.sweepUntil(ctx, failed)
+	return errors.Join(err, s.drain(rpc))
+}
+
+func (s *Server) newRPC() *grpc.Server {
+	rpc := grpc.NewServer(
+		grpc.Creds(gate{credentials.NewTLS(s.tls), s}),
+		grpc.ForceServerCodecV2(wire.Codec{}),
+		experimental.BufferPool(wire.Buffers),
+		grpc.ConnectionTimeout(s.config.Timeout.Duration()),
+		grpc.MaxConcurrentStreams(1),
+		grpc.MaxHeaderListSize(maxHeaders),
+		grpc.MaxRecvMsgSize(s.config.largestRequest()+frameSlack),
+		grpc.StaticStreamWindowSize(wire.Window),
+		grpc.StaticConnWindowSize(wire.Window),
+		// TLS has a read buffer, and another for each of many idle connections would add up.
+		grpc.ReadBufferSize(0),
+		grpc.WriteBufferSize(wire.WriteBuffer),
+		grpc.KeepaliveParams(keepalive.ServerParameters{Time: 3 * wire.PingEvery, Timeout: 2 * wire.PingEvery}),
+		grpc.KeepaliveEnforcementPolicy(keepalive.EnforcementPolicy{MinTime: wire.PingEvery / 2}),
+		grpc.WaitForHandlers(true),
+	)
+	wire.RegisterHSMServer(rpc, service{server: s})
+	health.RegisterHealthServer(rpc, service{server: s})
+	return rpc
+}
+
+// sweepUntil looks after all connections from one goroutine, so that they need no timers.
+func (s *Server) sweepUntil(ctx context.Context, failed <-chan error) error {
+	ticker := time.NewTicker(min(time.Second, s.config.Timeout.Duration()/4))
+	defer ticker.Stop()
+	var outage error
+	for {
+		select {
+		case <-ctx.Done():
+			return nil
+		case err := <-failed:
+			return err
+		case now := <-ticker.C:
+			outage = s.sweep(now, outage)
+		}
+	}
+}
+
+func (s *Server) sweep(now time.Time, before error) (outage error) {
+	if dropped := s.warnings.Swap(0) - warningsPerSweep; dropped > 0 {
+		s.log.Warn("warnings left out", "count", dropped)
+	}
+	switch outage = s.storeHealth(); {
+	case outage != nil && before == nil:
+		s.log.Error("not serving", "reason", status.Convert(outage).Message())
+	case outage == nil && before != nil:
+		s.log.Info("serving again")
+	}
+	for c := range s.conns.Range {
+		c.(*conn).sweep(now)
+		if outage != nil {
+			c.(*conn).end(outage)
+		}
+	}
+	return outage
+}
+
+func (s *Server) drain(rpc *grpc.Server) (err error) {
+	s.log.Info("draining")
+	close(s.draining)
+	patience := time.AfterFunc(s.config.Drain.Duration(), rpc.Stop)
+	rpc.GracefulStop()
+	patience.Stop()
+	s.streams.Wait()
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	for _, t := range s.tenants {
+		err = errors.Join(err, t.tokens.Close())
+	}
+	s.log.Info("stopped")
+	return err
+}
+
+var errDraining = status.Error(codes.Unavailable, "the server is shutting down")
+
+// Health says why the server takes no clients, if it takes none.
+func (s *Server) Health() error {
+	select {
+	case <-s.draining:
+		return errDraining
+	default:
+		return s.storeHealth()
+	}
+}
+
+func (s *Server) storeHealth() error {
+	if err := s.stores.Health(); err != nil {
+		return status.Error(codes.Unavailable, err.Error())
+	}
+	return nil
+}
+
+func (s *Server) warn(message string, args ...any) {
+	if s.warnings.Add(1) <= warningsPerSweep {
+		s.log.Warn(message, args...)
+	}
+}
+
+// service holds the methods that gRPC calls.
+type service struct {
+	wire.UnimplementedHSMServer
+	health.UnimplementedHealthServer
+	server *Server
+}
+
+// Check implements gRPC's health protocol.
+func (s service) Check(ctx context.Context, request *health.HealthCheckRequest) (*health.HealthCheckResponse, error) {
+	c := connOf(ctx)
+	c.arrived(proto.Size(request))
+	if c.tenant == nil {
+		return nil, context.Cause(c.ctx)
+	}
+	if s.server.Health() != nil {
+		return &health.HealthCheckResponse{Status: health.HealthCheckResponse_NOT_SERVING}, nil
+	}
+	return &health.HealthCheckResponse{Status: health.HealthCheckResponse_SERVING}, nil
+}

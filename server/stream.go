@@ -1,0 +1,286 @@
+package server
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"runtime"
+	"runtime/debug"
+	"sync"
+	"time"
+
+	"google.golang.org/grpc"
+	"google.golang.org/grpc/codes"
+	"google.golang.org/grpc/mem"
+	"google.golang.org/grpc/status"
+
+	"github.com/warphsm/warphsm/ck"
+	"github.com/warphsm/warphsm/server/wire"
+)
+
+// requestOverhead is about what a request takes beyond its bytes, such as a goroutine.
+const requestOverhead = 2 << 10
+
+// A stream serves one call of Connect. One goroutine receives, one sends, and requests run apart
+// from both, so that a slow request holds up no other.
+type stream struct {
+	*conn
+	client  *client
+	outbox  *wire.Outbox
+	running sync.WaitGroup
+	// turns keeps one client from filling the scheduler with work for the processor.
+	turns chan struct{}
+
+	// admitting is held while a frame is taken in, and leaving says that no more will be.
+	admitting sync.Mutex
+	leaving   bool
+}
+
+// A request is one that was admitted, and has a place in its tenant's queue until it is finished.
+type request struct {
+	wire.Request
+	stream *stream
+	size   int
+	start  time.Time
+}
+
+// Connect implements wire.HSMServer.
+func (s service) Connect(rpc grpc.BidiStreamingServer[wire.Requests, wire.Replies]) error {
+	c := connOf(rpc.Context())
+	err := c.startStream()
+	if err == nil {
+		err = s.server.Health()
+	}
+	if err == nil {
+		st := &stream{conn: c, outbox: wire.NewOutbox(), turns: make(chan struct{}, 2*runtime.GOMAXPROCS(0))}
+		s.server.streams.Go(func() { st.receive(rpc) })
+		err = st.send(rpc)
+	}
+	c.end(err)
+	return err
+}
+
+// errFinished ends the stream of a client that has said all it had to, and has had its answers.
+var errFinished = errors.New("the client is finished")
+
+func (st *stream) send(rpc grpc.ServerStream) error {
+	draining := st.server.draining
+	for {
+		select {
+		case <-st.outbox.Ready:
+			if err := st.outbox.Flush(rpc.SendMsg); err != nil {
+				return err
+			}
+		case <-draining:
+			draining = nil
+			go st.leave(errDraining)
+		case <-st.ctx.Done():
+			err := st.outbox.Flush(rpc.SendMsg)
+			if cause := context.Cause(st.ctx); !errors.Is(cause, errFinished) {
+				return cause
+			}
+			return err
+		}
+	}
+}
+
+// leave takes no more requests, and ends the stream when those that are running have been answered.
+func (st *stream) leave(why error) {
+	st.admitting.Lock()
+	st.leaving = true
+	st.admitting.Unlock()
+	st.running.Wait()
+	st.cancel(why)
+}
+
+func (st *stream) receive(rpc grpc.ServerStream) {
+	var entries []wire.Entry
+	var err error
+	for err == nil {
+		var frame mem.Buffer
+		if err = rpc.RecvMsg(&frame); err == nil {
+			st.arrived(frame.Len())
+			if entries, err = wire.Split(entries[:0], frame.ReadOnlyData()); err == nil {
+				err = st.admitAll(entries, frame)
+			}
+			clear(entries)
+			frame.Free()
+		}
+	}
+	switch failure, fromGRPC := status.FromError(err); {
+	case errors.Is(err, io.EOF):
+		err = errFinished
+	case !fromGRPC:
+		st.refuse(refusedMalformed, codes.InvalidArgument, "malformed request: %v", err)
+	case failure.Code() == codes.ResourceExhausted:
+		st.refuse(refusedSize, failure.Code(), "%s", failure.Message())
+	default:
+		st.cancel(err)
+	}
+	st.leave(err)
+	if st.client != nil && st.client.owner == st.conn {
+		st.client.close()
+	}
+}
+
+func (st *stream) admitAll(entries []wire.Entry, frame mem.Buffer) (err error) {
+	st.admitting.Lock()
+	defer st.admitting.Unlock()
+	defer st.server.survive(&err)
+	for i := 0; i < len(entries) && err == nil && !st.leaving && st.awaitRoom(); i++ {
+		err = st.admit(&entries[i], frame)
+	}
+	return err
+}
+
+// admit starts a request, or refuses it at once. An error is one that ends the stream.
+func (st *stream) admit(entry *wire.Entry, frame mem.Buffer) error {
+	if err := entry.CheckParts(); err != nil {
+		return err
+	}
+	r := &request{stream: st, size: entry.Size() + requestOverhead, start: time.Now()}
+	if err := entry.Decode(&r.Request); err != nil {
+		return err
+	}
+	bulk := r.GetBulk()
+	if bulk == nil {
+		defer entry.Wipe() // it may hold a PIN or a key
+	}
+	if err := st.greet(r.GetHello()); err != nil {
+		return err
+	}
+	if r.tidies() {
+		reply := &wire.Reply{}
+		st.answer(r.Id, reply, r.serve(reply))
+		return nil
+	}
+	if err := st.reserve(r, entry.Size()); err != nil {
+		st.answer(r.Id, &wire.Reply{}, err)
+		return nil
+	}
+	st.running.Add(1)
+	if bulk != nil {
+		r.startBulk(bulk, entry.Data, frame)
+		return nil
+	}
+	r.Data = bytes.Clone(entry.Data)
+	go r.run()
+	return nil
+}
+
+// tidies reports whether the request is quick and takes nothing. Such a one runs at once, outside the
+// quotas, because a logout must not fail for overload.
+func (r *request) tidies() bool {
+	return r.GetHello() != nil || r.GetLogout() != nil || r.GetEndSession() != nil || r.GetCloseView() != nil
+}
+
+// greet gives the stream its client: a new one, or the one that its first request asks to join.
+func (st *stream) greet(hello *wire.Hello) (err error) {
+	switch join := hello.GetJoin(); {
+	case len(join) > 0 && st.client != nil:
+		err = errors.New("only the first request of a stream can join another")
+	case len(join) > 0:
+		st.client, err = st.server.join(st.conn, string(join))
+	case st.client == nil:
+		st.client = st.server.newClient(st.conn)
+	}
+	return err
+}
+
+func (st *stream) reserve(r *request, length int) error {
+	t := st.tenant
+	if length > t.requestLimit() {
+		return t.tooLarge("request", length)
+	}
+	if !t.queue.take(1) {
+		t.meters.refuse(refusedQueue)
+		return ck.DeviceMemory.Errorf("the server is overloaded: tenant %s has %d requests waiting", t.name, t.quota.Queue)
+	}
+	if !st.take(r.size) {
+		t.queue.add(-1)
+		return t.noMemory()
+	}
+	return nil
+}
+
+func (t *tenant) tooLarge(what string, length int) error {
+	t.meters.refuse(refusedSize)
+	return ck.DataLenRange.Errorf("the %s has %d bytes, and the limit for tenant %s is %d", what, length, t.name, t.requestLimit())
+}
+
+func (t *tenant) noMemory() error {
+	t.meters.refuse(refusedMemory)
+	return ck.DeviceMemory.Errorf("the server is overloaded: it has no memory left for this client of tenant %s", t.name)
+}
+
+// run serves every kind of request but a Bulk.
+func (r *request) run() {
+	reply := &wire.Reply{}
+	r.stream.turns <- struct{}{}
+	err := r.serve(reply)
+	<-r.stream.turns
+	r.stream.answer(r.Id, reply, err)
+	r.finish(r.stream.tenant.meters.calls, err)
+}
+
+// finish gives back the request's place, after its answer is posted.
+func (r *request) finish(meter callMeter, err error) {
+	st := r.stream
+	meter.observe(time.Since(r.start), err)
+	st.tenant.queue.add(-1)
+	st.give(r.size)
+	st.running.Done()
+}
+
+var errOrphan = status.Error(codes.Unavailable, "the client's first stream has ended")
+
+func (st *stream) answer(id uint64, reply *wire.Reply, err error) {
+	if err != nil && st.client.owner.ctx.Err() != nil {
+		st.end(errOrphan) // the error may only be an effect of that, so the client should ask again
+		return
+	}
+	if code := ck.Code(err); code == ck.DeviceError || code == ck.GeneralError {
+		if outage := st.server.storeHealth(); outage != nil {
+			st.end(outage) // another server may do better
+			return
+		}
+		st.server.warn("request failed", "tenant", st.tenant.name, "client", st.who, "error", err)
+	}
+	data := reply.Data
+	defer clear(data)
+	reply.Id, reply.Data = id, nil
+	reply.SetError(err)
+	buffer, room, err := st.prepare(reply, len(data))
+	if err == nil {
+		copy(room, data)
+		st.post(buffer)
+	} else if st.ctx.Err() == nil {
+		st.answer(id, &wire.Reply{}, err)
+	}
+}
+
+// prepare encodes an answer, and returns the room in it for its data.
+func (st *stream) prepare(reply *wire.Reply, dataLength int) (buffer *[]byte, data []byte, err error) {
+	if buffer = st.answerBuffer(wire.EntrySize(reply, dataLength)); buffer == nil {
+		return nil, nil, st.tenant.noMemory()
+	}
+	if data, err = wire.WriteEntry(*buffer, reply, dataLength); err != nil {
+		st.discard(buffer)
+	}
+	return buffer, data, err
+}
+
+func (st *stream) post(buffer *[]byte) {
+	st.posted()
+	st.outbox.Post(mem.NewBuffer(buffer, st.conn))
+}
+
+// survive, when deferred, turns a panic into the error of one request: other tenants depend on us.
+func (s *Server) survive(err *error) {
+	if cause := recover(); cause != nil {
+		s.log.Error("panic", "cause", fmt.Sprint(cause), "stack", string(debug.Stack()))
+		*err = ck.GeneralError.Errorf("the server failed; see its log")
+	}
+}
