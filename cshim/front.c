@@ -15,6 +15,7 @@ enum {
 	CKR_ARGUMENTS_BAD = 0x7,
 	CKR_BUFFER_TOO_SMALL = 0x150,
 	CKR_CRYPTOKI_NOT_INITIALIZED = 0x190,
+	MESSAGE_FLAGS = 0x3E, // CKF_MESSAGE_ENCRYPT to CKF_MULTI_MESSAGE
 };
 
 #define SKIP(name, params, args)
@@ -83,10 +84,31 @@ FUNCTIONS_WARPHSM(FORWARD_UNEXPORTED)
 #define POINTER(name, params, args) __typeof__(name) *name;
 #define ADDRESS(name, params, args) name,
 
+// A caller of the old list sees the old version, and no flags for functions that its list lacks.
+static CK_ULONG get_info_2_40(CK_INFO *info) {
+	CK_ULONG rv = C_GetInfo(info);
+	if (rv == CKR_OK)
+		info->cryptokiVersion = (CK_VERSION){2, 40};
+	return rv;
+}
+
+static CK_ULONG get_mechanism_info_2_40(CK_ULONG slot, CK_ULONG mechanism, CK_MECHANISM_INFO *info) {
+	CK_ULONG rv = C_GetMechanismInfo(slot, mechanism, info);
+	if (rv == CKR_OK)
+		info->flags &= ~(CK_ULONG)MESSAGE_FLAGS;
+	return rv;
+}
+
+#pragma GCC diagnostic ignored "-Woverride-init"
 static const struct {
 	CK_VERSION version;
 	FUNCTIONS_2_40(POINTER, POINTER)
-} list_2_40 = {{2, 40}, FUNCTIONS_2_40(ADDRESS, ADDRESS)};
+} list_2_40 = {
+	{2, 40},
+	FUNCTIONS_2_40(ADDRESS, ADDRESS)
+	.C_GetInfo = get_info_2_40,
+	.C_GetMechanismInfo = get_mechanism_info_2_40,
+};
 
 static const struct {
 	CK_VERSION version;

@@ -19,7 +19,14 @@ FUNCTIONS_3_0(ARITY, ARITY)
 	if ((void *)list->name != dlsym(library, #name))  \
 		return printf("%s is out of place\n", #name);
 
-static int check_2_40(void *library, CK_FUNCTION_LIST *list) {
+// Two functions of the old list are not the exported ones, since they answer as in 2.40.
+static int check_2_40(void *library, const CK_FUNCTION_LIST *given) {
+	CK_INFO info;
+	if (given->C_Initialize(NULL) || given->C_GetInfo(&info) || info.cryptokiVersion.minor != 40)
+		return 1;
+	CK_FUNCTION_LIST copy = *given, *list = &copy;
+	list->C_GetInfo = dlsym(library, "C_GetInfo");
+	list->C_GetMechanismInfo = dlsym(library, "C_GetMechanismInfo");
 	size_t size = sizeof(void *);
 	FUNCTIONS_2_40(PLACE, PLACE)
 	return size != sizeof *list || list->version.major != 2 || list->version.minor != 40;
