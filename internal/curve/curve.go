@@ -21,9 +21,6 @@ type Point = Affine[field.Element]
 // few enough for their tables to stay in the second-level cache.
 const Chunk = 128
 
-// fewestForLanes is the number of items from which eight lanes, some idle, beat one at a time.
-const fewestForLanes = 2
-
 // A Curve is y² = x³ - 3x + B over P, with a generator G of prime order N.
 type Curve struct {
 	P, N *field.Modulus
@@ -48,18 +45,19 @@ type formulas[E field.Value] struct {
 
 func newCurve(p, n *field.Modulus, b, x, y field.Element, single formulas[field.Element], lanes formulas[field.Lanes]) *Curve {
 	c := &Curve{P: p, N: n, B: b}
-	c.single.init(c, single)
-	c.lanes.init(c, lanes)
+	c.single.init(c, single, func(t *Table) *comb[field.Element] { return t.single() })
+	c.lanes.init(c, lanes, func(t *Table) *comb[field.Lanes] { return t.lanes() })
 	c.G = c.NewTable(Point{x, y})
 	return c
 }
 
 // A Table holds multiples of a point that is used often, which spare all doublings. Each of its
-// two forms is built on first use, in the time of about ten multiplications.
+// forms is built on first use, in the time of ten multiplications or less.
 type Table struct {
 	Point  Point
 	single func() *comb[field.Element]
 	lanes  func() *comb[field.Lanes]
+	spread func() []Affine[field.Lanes]
 }
 
 // NewTable returns a table for a point of the curve.
@@ -68,6 +66,7 @@ func (c *Curve) NewTable(p Point) *Table {
 		Point:  p,
 		single: sync.OnceValue(func() *comb[field.Element] { return c.single.newComb(p, singleCombWindow) }),
 		lanes:  sync.OnceValue(func() *comb[field.Lanes] { return c.lanes.newComb(p, laneCombWindow) }),
+		spread: sync.OnceValue(func() []Affine[field.Lanes] { return c.newSpread(p) }),
 	}
 }
 
@@ -79,17 +78,33 @@ type Sum struct {
 	Points        []Point
 }
 
+// A term is a Table's point times a scalar for each item.
+type term struct {
+	table   *Table
+	scalars []field.Element
+}
+
+// fewestForLanes is the number of items from which a lane for each, with some idle, is fastest.
+func (s *Sum) fewestForLanes() int {
+	if s.Points != nil {
+		return 2
+	}
+	return 4
+}
+
 // Evaluate computes s for each of at most Chunk items. The points must be on the curve.
 func (c *Curve) Evaluate(out []Point, s *Sum) {
 	switch {
 	case len(out) == 0:
-	case isa.IFMA && len(out) >= fewestForLanes:
-		c.lanes.evaluate(out, s, func(t *Table) *comb[field.Lanes] { return t.lanes() })
+	case !isa.IFMA:
+		c.single.evaluate(out, s, (*workspace[field.Element]).sumCombs)
+	case len(out) < s.fewestForLanes():
+		c.single.evaluate(out, s, sumSpread)
 	default:
-		c.single.evaluate(out, s, func(t *Table) *comb[field.Element] { return t.single() })
+		c.lanes.evaluate(out, s, (*workspace[field.Lanes]).sumCombs)
 	}
 	for i := range out {
-		if out[i].Y.IsZero() {
+		if IsInfinity(&out[i]) {
 			out[i] = c.evaluateExactly(s, i)
 		}
 	}

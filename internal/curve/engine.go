@@ -11,8 +11,9 @@ import (
 type engine[E field.Value] struct {
 	formulas[E]
 	*field.Field[E]
-	curve *Curve
-	pool  sync.Pool
+	curve  *Curve
+	combOf func(*Table) *comb[E]
+	pool   sync.Pool
 }
 
 // A workspace holds all that an engine computes on, so that it lies on cache lines' boundaries,
@@ -20,23 +21,24 @@ type engine[E field.Value] struct {
 type workspace[E field.Value] struct {
 	*engine[E]
 	*scratch[E]
-	digits    []digits
-	fixed     []XYZZ[E]
-	sums      []Jacobian[E]
-	multiples []Jacobian[E]
-	points    []Affine[E]
-	tables    []Affine[E]
-	inverses  []E
+	digits      []digits
+	terms       []term
+	running     []XYZZ[E]
+	fixed, sums []Jacobian[E]
+	multiples   []Jacobian[E]
+	points      []Affine[E]
+	tables      []Affine[E]
+	inverses    []E
 }
 
 type scratch[E field.Value] struct {
-	entry, first Affine[E]
-	step         Jacobian[E]
-	coordinates  [2][field.LaneCount]field.Element
+	entries     [2]Affine[E]
+	step        Jacobian[E]
+	coordinates [2][field.LaneCount]field.Element
 }
 
-func (e *engine[E]) init(c *Curve, f formulas[E]) {
-	e.formulas, e.Field, e.curve = f, field.Over[E](c.P), c
+func (e *engine[E]) init(c *Curve, f formulas[E], combOf func(*Table) *comb[E]) {
+	e.formulas, e.Field, e.curve, e.combOf = f, field.Over[E](c.P), c, combOf
 	e.pool.New = func() any { return e.newWorkspace() }
 }
 
@@ -53,41 +55,47 @@ func resize[T any](s *[]T, n int) []T {
 func groupsOf[E field.Value](items int) int { return (items + field.Width[E]() - 1) / field.Width[E]() }
 
 // evaluate leaves the point at infinity wherever a formula met a case that it does not cover.
-func (e *engine[E]) evaluate(out []Point, s *Sum, combOf func(*Table) *comb[E]) {
-	w := e.pool.Get().(*workspace[E])
-	groups := groupsOf[E](len(out))
-	sums, fixed := resize(&w.sums, groups), resize(&w.fixed, groups)
-	if s.Points != nil {
-		w.multiply(sums, s.Scalars[:len(out)], s.Points[:len(out)])
-	}
+// sumTerms sets its second argument to the sum of the workspace's terms.
+func (e *engine[E]) evaluate(out []Point, s *Sum, sumTerms func(*workspace[E], []Jacobian[E])) {
+	w := e.acquire()
 	if s.Base != nil {
-		w.addFixed(fixed, combOf(e.curve.G), s.Base[:len(out)], true)
+		w.terms = append(w.terms, term{e.curve.G, s.Base[:len(out)]})
 	}
 	if s.Table != nil {
-		w.addFixed(fixed, combOf(s.Table), s.Scalars[:len(out)], s.Base == nil)
+		w.terms = append(w.terms, term{s.Table, s.Scalars[:len(out)]})
 	}
-	for g := range sums {
-		if s.Points == nil {
-			e.toJacobian(&sums[g], &fixed[g])
-		} else if s.Base != nil {
-			e.toJacobian(&w.step, &fixed[g])
-			e.addJacobian(&sums[g], &sums[g], &w.step)
+	sums := resize(&w.sums, groupsOf[E](len(out)))
+	if s.Points == nil {
+		sumTerms(w, sums)
+	} else if w.multiply(sums, s.Scalars[:len(out)], s.Points[:len(out)]); len(w.terms) > 0 {
+		sumTerms(w, resize(&w.fixed, len(sums)))
+		for g := range sums {
+			e.addJacobian(&sums[g], &sums[g], &w.fixed[g])
 		}
 	}
-	w.normalize(resize(&w.points, groups), sums)
+	w.normalize(resize(&w.points, len(sums)), sums)
 	w.unpack(out, w.points)
-	w.wipe()
-	e.pool.Put(w)
+	w.release()
 }
 
-// wipe clears what depends on the scalars.
-func (w *workspace[E]) wipe() {
-	clear(w.digits)
-	clear(w.fixed)
-	clear(w.sums)
-	clear(w.points)
-	clear(w.inverses)
+func (e *engine[E]) acquire() *workspace[E] { return e.pool.Get().(*workspace[E]) }
+
+// release wipes what depends on the scalars, and gives w back.
+func (w *workspace[E]) release() {
+	discard(&w.terms)
+	discard(&w.digits)
+	discard(&w.running)
+	discard(&w.fixed)
+	discard(&w.sums)
+	discard(&w.points)
+	discard(&w.inverses)
 	field.Wipe(w.scratch)
+	w.pool.Put(w)
+}
+
+func discard[T any](s *[]T) {
+	clear(*s)
+	*s = (*s)[:0]
 }
 
 // normalize makes points affine, with one inversion for all.

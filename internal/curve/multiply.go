@@ -49,53 +49,71 @@ func (c *Curve) shifts(p Point, window int) []Point {
 	return affine
 }
 
-// addFixed adds scalars times c's point to sums, or starts them with that. It goes row by row, so
-// that a row comes into the first-level cache once for all the groups.
-func (w *workspace[E]) addFixed(sums []XYZZ[E], c *comb[E], scalars []field.Element, start bool) {
-	digits := w.recode(scalars, c.window)
-	read := func(entry *Affine[E], g, row int) {
-		field.LookupShared[E](entry, c.rows[row], digits[g][row].index)
-		w.NegIf(&entry.Y, digits[g][row].negative)
-	}
-	row := 0
-	if start {
-		for g := range sums {
-			read(&w.first, g, 0)
-			read(&w.entry, g, 1)
-			w.addAffine(&sums[g], &w.first, &w.entry)
-		}
-		row = 2
-	}
-	for ; row < len(c.rows); row++ {
-		for g := range sums {
-			read(&w.entry, g, row)
-			w.addXYZZ(&sums[g], &sums[g], &w.entry)
+// sumCombs goes row by row, so that a row comes into the first-level cache once for all groups.
+func (w *workspace[E]) sumCombs(sums []Jacobian[E]) {
+	running, first := resize(&w.running, len(sums)), resize(&w.points, len(sums))
+	step := 0
+	for _, t := range w.terms {
+		c := w.combOf(t.table)
+		digits := w.recode(t.scalars, c.window)
+		for i, row := range c.rows {
+			// Reading one group ahead lets the read overlap the addition before it.
+			for g := range len(sums) + 1 {
+				if g < len(sums) {
+					field.LookupShared[E](&w.entries[g&1], row, digits[g][i].index)
+					w.NegIf(&w.entries[g&1].Y, digits[g][i].negative)
+				}
+				if g > 0 {
+					w.accumulate(&running[g-1], &first[g-1], &w.entries[(g-1)&1], step)
+				}
+			}
+			step++
 		}
 	}
+	for g := range sums {
+		w.toJacobian(&sums[g], &running[g])
+	}
+}
+
+// accumulate adds the step-th point to sum. The first waits in first for the second.
+func (w *workspace[E]) accumulate(sum *XYZZ[E], first, p *Affine[E], step int) {
+	switch step {
+	case 0:
+		*first = *p
+	case 1:
+		w.addAffine(sum, first, p)
+	default:
+		w.addXYZZ(sum, sum, p)
+	}
+}
+
+// read sets entry to d times the point whose odd multiples each lane of table holds.
+func (w *workspace[E]) read(entry *Affine[E], table []Affine[E], d digit) *Affine[E] {
+	field.Lookup[E](entry, table, d.index)
+	w.NegIf(&entry.Y, d.negative)
+	return entry
 }
 
 // multiply sets products to scalars times points.
 func (w *workspace[E]) multiply(products []Jacobian[E], scalars []field.Element, points []Point) {
 	const count = 1 << (variableWindow - 1)
 	tables, digits := w.oddMultiples(points, count), w.recode(scalars, variableWindow)
-	read := func(g, i int) *Affine[E] {
-		field.Lookup[E](&w.entry, tables[g*count:][:count], digits[g][i].index)
-		w.NegIf(&w.entry.Y, digits[g][i].negative)
-		return &w.entry
-	}
+	read := func(g, i int) *Affine[E] { return w.read(&w.entries[0], tables[g*count:][:count], digits[g][i]) }
 	last := digitCount(variableWindow) - 1
 	for g := range products {
 		w.lift(&products[g], read(g, last))
 	}
 	// Going from group to group gives the processor independent work to overlap.
 	for i := last - 1; i >= 0; i-- {
-		for range variableWindow {
+		for range variableWindow - 1 {
 			for g := range products {
 				w.double(&products[g], &products[g])
 			}
 		}
 		for g := range products {
-			w.addMixed(&products[g], &products[g], read(g, i))
+			entry := read(g, i)
+			w.double(&products[g], &products[g])
+			w.addMixed(&products[g], &products[g], entry)
 		}
 	}
 }

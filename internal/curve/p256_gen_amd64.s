@@ -122,234 +122,6 @@ TEXT ·p256DoubleA3ADX(SB), $160-16
 	MOVQ    R10, 16(SP)
 	MOVQ    R11, 24(SP)
 	MOVQ    inA+8(FP), SI
-	MOVQ    (SI), R8
-	MOVQ    8(SI), R9
-	MOVQ    16(SI), R10
-	MOVQ    24(SI), R11
-	XORQ    R12, R12
-	XORQ    R13, R13
-	XORQ    R14, R14
-	XORQ    R15, R15
-	SUBQ    (SP), R8
-	SBBQ    8(SP), R9
-	SBBQ    16(SP), R10
-	SBBQ    24(SP), R11
-	CMOVQCS constants<>+24(SB), R12
-	CMOVQCS constants<>+32(SB), R13
-	CMOVQCS constants<>+40(SB), R14
-	CMOVQCS constants<>+48(SB), R15
-	ADDQ    R12, R8
-	ADCQ    R13, R9
-	ADCQ    R14, R10
-	ADCQ    R15, R11
-	MOVQ    R8, 32(SP)
-	MOVQ    R9, 40(SP)
-	MOVQ    R10, 48(SP)
-	MOVQ    R11, 56(SP)
-	MOVQ    32(SP), R8
-	MOVQ    40(SP), R9
-	MOVQ    48(SP), R10
-	MOVQ    56(SP), R11
-	XORL    CX, CX
-	ADDQ    R8, R8
-	ADCQ    R9, R9
-	ADCQ    R10, R10
-	ADCQ    R11, R11
-	ADCQ    $0x00, CX
-	MOVQ    R8, R12
-	MOVQ    R9, R13
-	MOVQ    R10, R14
-	MOVQ    R11, R15
-	SUBQ    constants<>+24(SB), R12
-	SBBQ    constants<>+32(SB), R13
-	SBBQ    constants<>+40(SB), R14
-	SBBQ    constants<>+48(SB), R15
-	SBBQ    $0x00, CX
-	CMOVQCC R12, R8
-	CMOVQCC R13, R9
-	CMOVQCC R14, R10
-	CMOVQCC R15, R11
-	MOVQ    R8, 64(SP)
-	MOVQ    R9, 72(SP)
-	MOVQ    R10, 80(SP)
-	MOVQ    R11, 88(SP)
-	MOVQ    64(SP), R8
-	MOVQ    72(SP), R9
-	MOVQ    80(SP), R10
-	MOVQ    88(SP), R11
-	XORL    CX, CX
-	ADDQ    32(SP), R8
-	ADCQ    40(SP), R9
-	ADCQ    48(SP), R10
-	ADCQ    56(SP), R11
-	ADCQ    $0x00, CX
-	MOVQ    R8, R12
-	MOVQ    R9, R13
-	MOVQ    R10, R14
-	MOVQ    R11, R15
-	SUBQ    constants<>+24(SB), R12
-	SBBQ    constants<>+32(SB), R13
-	SBBQ    constants<>+40(SB), R14
-	SBBQ    constants<>+48(SB), R15
-	SBBQ    $0x00, CX
-	CMOVQCC R12, R8
-	CMOVQCC R13, R9
-	CMOVQCC R14, R10
-	CMOVQCC R15, R11
-	MOVQ    R8, 32(SP)
-	MOVQ    R9, 40(SP)
-	MOVQ    R10, 48(SP)
-	MOVQ    R11, 56(SP)
-	MOVQ    inA+8(FP), SI
-	MOVQ    (SI), R8
-	MOVQ    8(SI), R9
-	MOVQ    16(SI), R10
-	MOVQ    24(SI), R11
-	XORL    CX, CX
-	ADDQ    (SP), R8
-	ADCQ    8(SP), R9
-	ADCQ    16(SP), R10
-	ADCQ    24(SP), R11
-	ADCQ    $0x00, CX
-	MOVQ    R8, R12
-	MOVQ    R9, R13
-	MOVQ    R10, R14
-	MOVQ    R11, R15
-	SUBQ    constants<>+24(SB), R12
-	SBBQ    constants<>+32(SB), R13
-	SBBQ    constants<>+40(SB), R14
-	SBBQ    constants<>+48(SB), R15
-	SBBQ    $0x00, CX
-	CMOVQCC R12, R8
-	CMOVQCC R13, R9
-	CMOVQCC R14, R10
-	CMOVQCC R15, R11
-	MOVQ    R8, (SP)
-	MOVQ    R9, 8(SP)
-	MOVQ    R10, 16(SP)
-	MOVQ    R11, 24(SP)
-	MOVQ    32(SP), DX
-	MULXQ   (SP), R8, R9
-	MULXQ   8(SP), AX, R10
-	ADDQ    AX, R9
-	MULXQ   16(SP), AX, R11
-	ADCQ    AX, R10
-	MULXQ   24(SP), AX, R12
-	ADCQ    AX, R11
-	ADCQ    $0x00, R12
-	MOVQ    40(SP), DX
-	XORL    CX, CX
-	MULXQ   (SP), AX, BX
-	ADCXQ   AX, R9
-	ADOXQ   BX, R10
-	MULXQ   8(SP), AX, BX
-	ADCXQ   AX, R10
-	ADOXQ   BX, R11
-	MULXQ   16(SP), AX, BX
-	ADCXQ   AX, R11
-	ADOXQ   BX, R12
-	MULXQ   24(SP), AX, R13
-	ADCXQ   AX, R12
-	ADOXQ   CX, R13
-	ADCXQ   CX, R13
-	MOVQ    48(SP), DX
-	XORL    CX, CX
-	MULXQ   (SP), AX, BX
-	ADCXQ   AX, R10
-	ADOXQ   BX, R11
-	MULXQ   8(SP), AX, BX
-	ADCXQ   AX, R11
-	ADOXQ   BX, R12
-	MULXQ   16(SP), AX, BX
-	ADCXQ   AX, R12
-	ADOXQ   BX, R13
-	MULXQ   24(SP), AX, R14
-	ADCXQ   AX, R13
-	ADOXQ   CX, R14
-	ADCXQ   CX, R14
-	MOVQ    56(SP), DX
-	XORL    CX, CX
-	MULXQ   (SP), AX, BX
-	ADCXQ   AX, R11
-	ADOXQ   BX, R12
-	MULXQ   8(SP), AX, BX
-	ADCXQ   AX, R12
-	ADOXQ   BX, R13
-	MULXQ   16(SP), AX, BX
-	ADCXQ   AX, R13
-	ADOXQ   BX, R14
-	MULXQ   24(SP), AX, R15
-	ADCXQ   AX, R14
-	ADOXQ   CX, R15
-	ADCXQ   CX, R15
-	MOVQ    R8, DX
-	XORL    CX, CX
-	MULXQ   constants<>+0(SB), AX, BX
-	ADCXQ   AX, R9
-	ADOXQ   BX, R10
-	ADCXQ   CX, R10
-	ADOXQ   CX, R11
-	MULXQ   constants<>+16(SB), AX, R8
-	ADCXQ   AX, R11
-	ADOXQ   CX, R8
-	ADCXQ   CX, R8
-	MOVQ    R9, DX
-	XORL    CX, CX
-	MULXQ   constants<>+0(SB), AX, BX
-	ADCXQ   AX, R10
-	ADOXQ   BX, R11
-	ADCXQ   CX, R11
-	ADOXQ   CX, R8
-	MULXQ   constants<>+16(SB), AX, R9
-	ADCXQ   AX, R8
-	ADOXQ   CX, R9
-	ADCXQ   CX, R9
-	MOVQ    R10, DX
-	XORL    CX, CX
-	MULXQ   constants<>+0(SB), AX, BX
-	ADCXQ   AX, R11
-	ADOXQ   BX, R8
-	ADCXQ   CX, R8
-	ADOXQ   CX, R9
-	MULXQ   constants<>+16(SB), AX, R10
-	ADCXQ   AX, R9
-	ADOXQ   CX, R10
-	ADCXQ   CX, R10
-	MOVQ    R11, DX
-	XORL    CX, CX
-	MULXQ   constants<>+0(SB), AX, BX
-	ADCXQ   AX, R8
-	ADOXQ   BX, R9
-	ADCXQ   CX, R9
-	ADOXQ   CX, R10
-	MULXQ   constants<>+16(SB), AX, R11
-	ADCXQ   AX, R10
-	ADOXQ   CX, R11
-	ADCXQ   CX, R11
-	XORL    CX, CX
-	ADDQ    R12, R8
-	ADCQ    R13, R9
-	ADCQ    R14, R10
-	ADCQ    R15, R11
-	ADCQ    $0x00, CX
-	MOVQ    R8, R12
-	MOVQ    R9, R13
-	MOVQ    R10, R14
-	MOVQ    R11, R15
-	SUBQ    constants<>+24(SB), R12
-	SBBQ    constants<>+32(SB), R13
-	SBBQ    constants<>+40(SB), R14
-	SBBQ    constants<>+48(SB), R15
-	SBBQ    $0x00, CX
-	CMOVQCC R12, R8
-	CMOVQCC R13, R9
-	CMOVQCC R14, R10
-	CMOVQCC R15, R11
-	MOVQ    R8, (SP)
-	MOVQ    R9, 8(SP)
-	MOVQ    R10, 16(SP)
-	MOVQ    R11, 24(SP)
-	MOVQ    inA+8(FP), SI
 	MOVQ    32(SI), DX
 	MULXQ   40(SI), R9, R10
 	MULXQ   48(SI), AX, R11
@@ -465,6 +237,86 @@ TEXT ·p256DoubleA3ADX(SB), $160-16
 	MOVQ    R9, 40(SP)
 	MOVQ    R10, 48(SP)
 	MOVQ    R11, 56(SP)
+	MOVQ    inA+8(FP), SI
+	MOVQ    (SI), R8
+	MOVQ    8(SI), R9
+	MOVQ    16(SI), R10
+	MOVQ    24(SI), R11
+	XORQ    R12, R12
+	XORQ    R13, R13
+	XORQ    R14, R14
+	XORQ    R15, R15
+	SUBQ    (SP), R8
+	SBBQ    8(SP), R9
+	SBBQ    16(SP), R10
+	SBBQ    24(SP), R11
+	CMOVQCS constants<>+24(SB), R12
+	CMOVQCS constants<>+32(SB), R13
+	CMOVQCS constants<>+40(SB), R14
+	CMOVQCS constants<>+48(SB), R15
+	ADDQ    R12, R8
+	ADCQ    R13, R9
+	ADCQ    R14, R10
+	ADCQ    R15, R11
+	MOVQ    R8, 64(SP)
+	MOVQ    R9, 72(SP)
+	MOVQ    R10, 80(SP)
+	MOVQ    R11, 88(SP)
+	MOVQ    inA+8(FP), SI
+	MOVQ    (SI), R8
+	MOVQ    8(SI), R9
+	MOVQ    16(SI), R10
+	MOVQ    24(SI), R11
+	XORL    CX, CX
+	ADDQ    (SP), R8
+	ADCQ    8(SP), R9
+	ADCQ    16(SP), R10
+	ADCQ    24(SP), R11
+	ADCQ    $0x00, CX
+	MOVQ    R8, R12
+	MOVQ    R9, R13
+	MOVQ    R10, R14
+	MOVQ    R11, R15
+	SUBQ    constants<>+24(SB), R12
+	SBBQ    constants<>+32(SB), R13
+	SBBQ    constants<>+40(SB), R14
+	SBBQ    constants<>+48(SB), R15
+	SBBQ    $0x00, CX
+	CMOVQCC R12, R8
+	CMOVQCC R13, R9
+	CMOVQCC R14, R10
+	CMOVQCC R15, R11
+	MOVQ    R8, (SP)
+	MOVQ    R9, 8(SP)
+	MOVQ    R10, 16(SP)
+	MOVQ    R11, 24(SP)
+	MOVQ    64(SP), R8
+	MOVQ    72(SP), R9
+	MOVQ    80(SP), R10
+	MOVQ    88(SP), R11
+	XORL    CX, CX
+	ADDQ    R8, R8
+	ADCQ    R9, R9
+	ADCQ    R10, R10
+	ADCQ    R11, R11
+	ADCQ    $0x00, CX
+	MOVQ    R8, R12
+	MOVQ    R9, R13
+	MOVQ    R10, R14
+	MOVQ    R11, R15
+	SUBQ    constants<>+24(SB), R12
+	SBBQ    constants<>+32(SB), R13
+	SBBQ    constants<>+40(SB), R14
+	SBBQ    constants<>+48(SB), R15
+	SBBQ    $0x00, CX
+	CMOVQCC R12, R8
+	CMOVQCC R13, R9
+	CMOVQCC R14, R10
+	CMOVQCC R15, R11
+	MOVQ    R8, 96(SP)
+	MOVQ    R9, 104(SP)
+	MOVQ    R10, 112(SP)
+	MOVQ    R11, 120(SP)
 	MOVQ    32(SP), R8
 	MOVQ    40(SP), R9
 	MOVQ    48(SP), R10
@@ -492,62 +344,57 @@ TEXT ·p256DoubleA3ADX(SB), $160-16
 	MOVQ    R9, 40(SP)
 	MOVQ    R10, 48(SP)
 	MOVQ    R11, 56(SP)
-	MOVQ    inA+8(FP), SI
-	MOVQ    inA+8(FP), DI
-	MOVQ    32(SI), DX
-	MULXQ   64(DI), R8, R9
-	MULXQ   72(DI), AX, R10
+	MOVQ    96(SP), R8
+	MOVQ    104(SP), R9
+	MOVQ    112(SP), R10
+	MOVQ    120(SP), R11
+	XORL    CX, CX
+	ADDQ    64(SP), R8
+	ADCQ    72(SP), R9
+	ADCQ    80(SP), R10
+	ADCQ    88(SP), R11
+	ADCQ    $0x00, CX
+	MOVQ    R8, R12
+	MOVQ    R9, R13
+	MOVQ    R10, R14
+	MOVQ    R11, R15
+	SUBQ    constants<>+24(SB), R12
+	SBBQ    constants<>+32(SB), R13
+	SBBQ    constants<>+40(SB), R14
+	SBBQ    constants<>+48(SB), R15
+	SBBQ    $0x00, CX
+	CMOVQCC R12, R8
+	CMOVQCC R13, R9
+	CMOVQCC R14, R10
+	CMOVQCC R15, R11
+	MOVQ    R8, 64(SP)
+	MOVQ    R9, 72(SP)
+	MOVQ    R10, 80(SP)
+	MOVQ    R11, 88(SP)
+	MOVQ    64(SP), DX
+	MULXQ   (SP), R8, R9
+	MULXQ   8(SP), AX, R10
 	ADDQ    AX, R9
-	MULXQ   80(DI), AX, R11
+	MULXQ   16(SP), AX, R11
 	ADCQ    AX, R10
-	MULXQ   88(DI), AX, R12
+	MULXQ   24(SP), AX, R12
 	ADCQ    AX, R11
 	ADCQ    $0x00, R12
-	MOVQ    40(SI), DX
+	MOVQ    72(SP), DX
 	XORL    CX, CX
-	MULXQ   64(DI), AX, BX
+	MULXQ   (SP), AX, BX
 	ADCXQ   AX, R9
 	ADOXQ   BX, R10
-	MULXQ   72(DI), AX, BX
+	MULXQ   8(SP), AX, BX
 	ADCXQ   AX, R10
 	ADOXQ   BX, R11
-	MULXQ   80(DI), AX, BX
+	MULXQ   16(SP), AX, BX
 	ADCXQ   AX, R11
 	ADOXQ   BX, R12
-	MULXQ   88(DI), AX, R13
+	MULXQ   24(SP), AX, R13
 	ADCXQ   AX, R12
 	ADOXQ   CX, R13
 	ADCXQ   CX, R13
-	MOVQ    48(SI), DX
-	XORL    CX, CX
-	MULXQ   64(DI), AX, BX
-	ADCXQ   AX, R10
-	ADOXQ   BX, R11
-	MULXQ   72(DI), AX, BX
-	ADCXQ   AX, R11
-	ADOXQ   BX, R12
-	MULXQ   80(DI), AX, BX
-	ADCXQ   AX, R12
-	ADOXQ   BX, R13
-	MULXQ   88(DI), AX, R14
-	ADCXQ   AX, R13
-	ADOXQ   CX, R14
-	ADCXQ   CX, R14
-	MOVQ    56(SI), DX
-	XORL    CX, CX
-	MULXQ   64(DI), AX, BX
-	ADCXQ   AX, R11
-	ADOXQ   BX, R12
-	MULXQ   72(DI), AX, BX
-	ADCXQ   AX, R12
-	ADOXQ   BX, R13
-	MULXQ   80(DI), AX, BX
-	ADCXQ   AX, R13
-	ADOXQ   BX, R14
-	MULXQ   88(DI), AX, R15
-	ADCXQ   AX, R14
-	ADOXQ   CX, R15
-	ADCXQ   CX, R15
 	MOVQ    R8, DX
 	XORL    CX, CX
 	MULXQ   constants<>+0(SB), AX, BX
@@ -559,6 +406,21 @@ TEXT ·p256DoubleA3ADX(SB), $160-16
 	ADCXQ   AX, R11
 	ADOXQ   CX, R8
 	ADCXQ   CX, R8
+	MOVQ    80(SP), DX
+	XORL    CX, CX
+	MULXQ   (SP), AX, BX
+	ADCXQ   AX, R10
+	ADOXQ   BX, R11
+	MULXQ   8(SP), AX, BX
+	ADCXQ   AX, R11
+	ADOXQ   BX, R12
+	MULXQ   16(SP), AX, BX
+	ADCXQ   AX, R12
+	ADOXQ   BX, R13
+	MULXQ   24(SP), AX, R14
+	ADCXQ   AX, R13
+	ADOXQ   CX, R14
+	ADCXQ   CX, R14
 	MOVQ    R9, DX
 	XORL    CX, CX
 	MULXQ   constants<>+0(SB), AX, BX
@@ -570,6 +432,21 @@ TEXT ·p256DoubleA3ADX(SB), $160-16
 	ADCXQ   AX, R8
 	ADOXQ   CX, R9
 	ADCXQ   CX, R9
+	MOVQ    88(SP), DX
+	XORL    CX, CX
+	MULXQ   (SP), AX, BX
+	ADCXQ   AX, R11
+	ADOXQ   BX, R12
+	MULXQ   8(SP), AX, BX
+	ADCXQ   AX, R12
+	ADOXQ   BX, R13
+	MULXQ   16(SP), AX, BX
+	ADCXQ   AX, R13
+	ADOXQ   BX, R14
+	MULXQ   24(SP), AX, R15
+	ADCXQ   AX, R14
+	ADOXQ   CX, R15
+	ADCXQ   CX, R15
 	MOVQ    R10, DX
 	XORL    CX, CX
 	MULXQ   constants<>+0(SB), AX, BX
@@ -611,38 +488,10 @@ TEXT ·p256DoubleA3ADX(SB), $160-16
 	CMOVQCC R13, R9
 	CMOVQCC R14, R10
 	CMOVQCC R15, R11
-	MOVQ    R8, 64(SP)
-	MOVQ    R9, 72(SP)
-	MOVQ    R10, 80(SP)
-	MOVQ    R11, 88(SP)
-	MOVQ    64(SP), R8
-	MOVQ    72(SP), R9
-	MOVQ    80(SP), R10
-	MOVQ    88(SP), R11
-	XORL    CX, CX
-	ADDQ    R8, R8
-	ADCQ    R9, R9
-	ADCQ    R10, R10
-	ADCQ    R11, R11
-	ADCQ    $0x00, CX
-	MOVQ    R8, R12
-	MOVQ    R9, R13
-	MOVQ    R10, R14
-	MOVQ    R11, R15
-	SUBQ    constants<>+24(SB), R12
-	SBBQ    constants<>+32(SB), R13
-	SBBQ    constants<>+40(SB), R14
-	SBBQ    constants<>+48(SB), R15
-	SBBQ    $0x00, CX
-	CMOVQCC R12, R8
-	CMOVQCC R13, R9
-	CMOVQCC R14, R10
-	CMOVQCC R15, R11
-	MOVQ    out+0(FP), DI
-	MOVQ    R8, 64(DI)
-	MOVQ    R9, 72(DI)
-	MOVQ    R10, 80(DI)
-	MOVQ    R11, 88(DI)
+	MOVQ    R8, (SP)
+	MOVQ    R9, 8(SP)
+	MOVQ    R10, 16(SP)
+	MOVQ    R11, 24(SP)
 	MOVQ    inA+8(FP), SI
 	MOVQ    (SI), DX
 	MULXQ   32(SP), R8, R9
@@ -668,6 +517,17 @@ TEXT ·p256DoubleA3ADX(SB), $160-16
 	ADCXQ   AX, R12
 	ADOXQ   CX, R13
 	ADCXQ   CX, R13
+	MOVQ    R8, DX
+	XORL    CX, CX
+	MULXQ   constants<>+0(SB), AX, BX
+	ADCXQ   AX, R9
+	ADOXQ   BX, R10
+	ADCXQ   CX, R10
+	ADOXQ   CX, R11
+	MULXQ   constants<>+16(SB), AX, R8
+	ADCXQ   AX, R11
+	ADOXQ   CX, R8
+	ADCXQ   CX, R8
 	MOVQ    16(SI), DX
 	XORL    CX, CX
 	MULXQ   32(SP), AX, BX
@@ -683,6 +543,17 @@ TEXT ·p256DoubleA3ADX(SB), $160-16
 	ADCXQ   AX, R13
 	ADOXQ   CX, R14
 	ADCXQ   CX, R14
+	MOVQ    R9, DX
+	XORL    CX, CX
+	MULXQ   constants<>+0(SB), AX, BX
+	ADCXQ   AX, R10
+	ADOXQ   BX, R11
+	ADCXQ   CX, R11
+	ADOXQ   CX, R8
+	MULXQ   constants<>+16(SB), AX, R9
+	ADCXQ   AX, R8
+	ADOXQ   CX, R9
+	ADCXQ   CX, R9
 	MOVQ    24(SI), DX
 	XORL    CX, CX
 	MULXQ   32(SP), AX, BX
@@ -698,28 +569,6 @@ TEXT ·p256DoubleA3ADX(SB), $160-16
 	ADCXQ   AX, R14
 	ADOXQ   CX, R15
 	ADCXQ   CX, R15
-	MOVQ    R8, DX
-	XORL    CX, CX
-	MULXQ   constants<>+0(SB), AX, BX
-	ADCXQ   AX, R9
-	ADOXQ   BX, R10
-	ADCXQ   CX, R10
-	ADOXQ   CX, R11
-	MULXQ   constants<>+16(SB), AX, R8
-	ADCXQ   AX, R11
-	ADOXQ   CX, R8
-	ADCXQ   CX, R8
-	MOVQ    R9, DX
-	XORL    CX, CX
-	MULXQ   constants<>+0(SB), AX, BX
-	ADCXQ   AX, R10
-	ADOXQ   BX, R11
-	ADCXQ   CX, R11
-	ADOXQ   CX, R8
-	MULXQ   constants<>+16(SB), AX, R9
-	ADCXQ   AX, R8
-	ADOXQ   CX, R9
-	ADCXQ   CX, R9
 	MOVQ    R10, DX
 	XORL    CX, CX
 	MULXQ   constants<>+0(SB), AX, BX
@@ -747,33 +596,6 @@ TEXT ·p256DoubleA3ADX(SB), $160-16
 	ADCQ    R13, R9
 	ADCQ    R14, R10
 	ADCQ    R15, R11
-	ADCQ    $0x00, CX
-	MOVQ    R8, R12
-	MOVQ    R9, R13
-	MOVQ    R10, R14
-	MOVQ    R11, R15
-	SUBQ    constants<>+24(SB), R12
-	SBBQ    constants<>+32(SB), R13
-	SBBQ    constants<>+40(SB), R14
-	SBBQ    constants<>+48(SB), R15
-	SBBQ    $0x00, CX
-	CMOVQCC R12, R8
-	CMOVQCC R13, R9
-	CMOVQCC R14, R10
-	CMOVQCC R15, R11
-	MOVQ    R8, 64(SP)
-	MOVQ    R9, 72(SP)
-	MOVQ    R10, 80(SP)
-	MOVQ    R11, 88(SP)
-	MOVQ    64(SP), R8
-	MOVQ    72(SP), R9
-	MOVQ    80(SP), R10
-	MOVQ    88(SP), R11
-	XORL    CX, CX
-	ADDQ    R8, R8
-	ADCQ    R9, R9
-	ADCQ    R10, R10
-	ADCQ    R11, R11
 	ADCQ    $0x00, CX
 	MOVQ    R8, R12
 	MOVQ    R9, R13
@@ -907,204 +729,6 @@ TEXT ·p256DoubleA3ADX(SB), $160-16
 	MOVQ    R9, 104(SP)
 	MOVQ    R10, 112(SP)
 	MOVQ    R11, 120(SP)
-	MOVQ    64(SP), R8
-	MOVQ    72(SP), R9
-	MOVQ    80(SP), R10
-	MOVQ    88(SP), R11
-	XORL    CX, CX
-	ADDQ    R8, R8
-	ADCQ    R9, R9
-	ADCQ    R10, R10
-	ADCQ    R11, R11
-	ADCQ    $0x00, CX
-	MOVQ    R8, R12
-	MOVQ    R9, R13
-	MOVQ    R10, R14
-	MOVQ    R11, R15
-	SUBQ    constants<>+24(SB), R12
-	SBBQ    constants<>+32(SB), R13
-	SBBQ    constants<>+40(SB), R14
-	SBBQ    constants<>+48(SB), R15
-	SBBQ    $0x00, CX
-	CMOVQCC R12, R8
-	CMOVQCC R13, R9
-	CMOVQCC R14, R10
-	CMOVQCC R15, R11
-	MOVQ    R8, 128(SP)
-	MOVQ    R9, 136(SP)
-	MOVQ    R10, 144(SP)
-	MOVQ    R11, 152(SP)
-	MOVQ    96(SP), R8
-	MOVQ    104(SP), R9
-	MOVQ    112(SP), R10
-	MOVQ    120(SP), R11
-	XORQ    R12, R12
-	XORQ    R13, R13
-	XORQ    R14, R14
-	XORQ    R15, R15
-	SUBQ    128(SP), R8
-	SBBQ    136(SP), R9
-	SBBQ    144(SP), R10
-	SBBQ    152(SP), R11
-	CMOVQCS constants<>+24(SB), R12
-	CMOVQCS constants<>+32(SB), R13
-	CMOVQCS constants<>+40(SB), R14
-	CMOVQCS constants<>+48(SB), R15
-	ADDQ    R12, R8
-	ADCQ    R13, R9
-	ADCQ    R14, R10
-	ADCQ    R15, R11
-	MOVQ    out+0(FP), DI
-	MOVQ    R8, (DI)
-	MOVQ    R9, 8(DI)
-	MOVQ    R10, 16(DI)
-	MOVQ    R11, 24(DI)
-	MOVQ    64(SP), R8
-	MOVQ    72(SP), R9
-	MOVQ    80(SP), R10
-	MOVQ    88(SP), R11
-	MOVQ    out+0(FP), DI
-	XORQ    R12, R12
-	XORQ    R13, R13
-	XORQ    R14, R14
-	XORQ    R15, R15
-	SUBQ    (DI), R8
-	SBBQ    8(DI), R9
-	SBBQ    16(DI), R10
-	SBBQ    24(DI), R11
-	CMOVQCS constants<>+24(SB), R12
-	CMOVQCS constants<>+32(SB), R13
-	CMOVQCS constants<>+40(SB), R14
-	CMOVQCS constants<>+48(SB), R15
-	ADDQ    R12, R8
-	ADCQ    R13, R9
-	ADCQ    R14, R10
-	ADCQ    R15, R11
-	MOVQ    R8, 64(SP)
-	MOVQ    R9, 72(SP)
-	MOVQ    R10, 80(SP)
-	MOVQ    R11, 88(SP)
-	MOVQ    (SP), DX
-	MULXQ   64(SP), R8, R9
-	MULXQ   72(SP), AX, R10
-	ADDQ    AX, R9
-	MULXQ   80(SP), AX, R11
-	ADCQ    AX, R10
-	MULXQ   88(SP), AX, R12
-	ADCQ    AX, R11
-	ADCQ    $0x00, R12
-	MOVQ    8(SP), DX
-	XORL    CX, CX
-	MULXQ   64(SP), AX, BX
-	ADCXQ   AX, R9
-	ADOXQ   BX, R10
-	MULXQ   72(SP), AX, BX
-	ADCXQ   AX, R10
-	ADOXQ   BX, R11
-	MULXQ   80(SP), AX, BX
-	ADCXQ   AX, R11
-	ADOXQ   BX, R12
-	MULXQ   88(SP), AX, R13
-	ADCXQ   AX, R12
-	ADOXQ   CX, R13
-	ADCXQ   CX, R13
-	MOVQ    16(SP), DX
-	XORL    CX, CX
-	MULXQ   64(SP), AX, BX
-	ADCXQ   AX, R10
-	ADOXQ   BX, R11
-	MULXQ   72(SP), AX, BX
-	ADCXQ   AX, R11
-	ADOXQ   BX, R12
-	MULXQ   80(SP), AX, BX
-	ADCXQ   AX, R12
-	ADOXQ   BX, R13
-	MULXQ   88(SP), AX, R14
-	ADCXQ   AX, R13
-	ADOXQ   CX, R14
-	ADCXQ   CX, R14
-	MOVQ    24(SP), DX
-	XORL    CX, CX
-	MULXQ   64(SP), AX, BX
-	ADCXQ   AX, R11
-	ADOXQ   BX, R12
-	MULXQ   72(SP), AX, BX
-	ADCXQ   AX, R12
-	ADOXQ   BX, R13
-	MULXQ   80(SP), AX, BX
-	ADCXQ   AX, R13
-	ADOXQ   BX, R14
-	MULXQ   88(SP), AX, R15
-	ADCXQ   AX, R14
-	ADOXQ   CX, R15
-	ADCXQ   CX, R15
-	MOVQ    R8, DX
-	XORL    CX, CX
-	MULXQ   constants<>+0(SB), AX, BX
-	ADCXQ   AX, R9
-	ADOXQ   BX, R10
-	ADCXQ   CX, R10
-	ADOXQ   CX, R11
-	MULXQ   constants<>+16(SB), AX, R8
-	ADCXQ   AX, R11
-	ADOXQ   CX, R8
-	ADCXQ   CX, R8
-	MOVQ    R9, DX
-	XORL    CX, CX
-	MULXQ   constants<>+0(SB), AX, BX
-	ADCXQ   AX, R10
-	ADOXQ   BX, R11
-	ADCXQ   CX, R11
-	ADOXQ   CX, R8
-	MULXQ   constants<>+16(SB), AX, R9
-	ADCXQ   AX, R8
-	ADOXQ   CX, R9
-	ADCXQ   CX, R9
-	MOVQ    R10, DX
-	XORL    CX, CX
-	MULXQ   constants<>+0(SB), AX, BX
-	ADCXQ   AX, R11
-	ADOXQ   BX, R8
-	ADCXQ   CX, R8
-	ADOXQ   CX, R9
-	MULXQ   constants<>+16(SB), AX, R10
-	ADCXQ   AX, R9
-	ADOXQ   CX, R10
-	ADCXQ   CX, R10
-	MOVQ    R11, DX
-	XORL    CX, CX
-	MULXQ   constants<>+0(SB), AX, BX
-	ADCXQ   AX, R8
-	ADOXQ   BX, R9
-	ADCXQ   CX, R9
-	ADOXQ   CX, R10
-	MULXQ   constants<>+16(SB), AX, R11
-	ADCXQ   AX, R10
-	ADOXQ   CX, R11
-	ADCXQ   CX, R11
-	XORL    CX, CX
-	ADDQ    R12, R8
-	ADCQ    R13, R9
-	ADCQ    R14, R10
-	ADCQ    R15, R11
-	ADCQ    $0x00, CX
-	MOVQ    R8, R12
-	MOVQ    R9, R13
-	MOVQ    R10, R14
-	MOVQ    R11, R15
-	SUBQ    constants<>+24(SB), R12
-	SBBQ    constants<>+32(SB), R13
-	SBBQ    constants<>+40(SB), R14
-	SBBQ    constants<>+48(SB), R15
-	SBBQ    $0x00, CX
-	CMOVQCC R12, R8
-	CMOVQCC R13, R9
-	CMOVQCC R14, R10
-	CMOVQCC R15, R11
-	MOVQ    R8, (SP)
-	MOVQ    R9, 8(SP)
-	MOVQ    R10, 16(SP)
-	MOVQ    R11, 24(SP)
 	MOVQ    32(SP), DX
 	MULXQ   40(SP), R9, R10
 	MULXQ   48(SP), AX, R11
@@ -1220,6 +844,33 @@ TEXT ·p256DoubleA3ADX(SB), $160-16
 	MOVQ    R9, 40(SP)
 	MOVQ    R10, 48(SP)
 	MOVQ    R11, 56(SP)
+	MOVQ    64(SP), R8
+	MOVQ    72(SP), R9
+	MOVQ    80(SP), R10
+	MOVQ    88(SP), R11
+	XORL    CX, CX
+	ADDQ    R8, R8
+	ADCQ    R9, R9
+	ADCQ    R10, R10
+	ADCQ    R11, R11
+	ADCQ    $0x00, CX
+	MOVQ    R8, R12
+	MOVQ    R9, R13
+	MOVQ    R10, R14
+	MOVQ    R11, R15
+	SUBQ    constants<>+24(SB), R12
+	SBBQ    constants<>+32(SB), R13
+	SBBQ    constants<>+40(SB), R14
+	SBBQ    constants<>+48(SB), R15
+	SBBQ    $0x00, CX
+	CMOVQCC R12, R8
+	CMOVQCC R13, R9
+	CMOVQCC R14, R10
+	CMOVQCC R15, R11
+	MOVQ    R8, 64(SP)
+	MOVQ    R9, 72(SP)
+	MOVQ    R10, 80(SP)
+	MOVQ    R11, 88(SP)
 	MOVQ    32(SP), R8
 	MOVQ    40(SP), R9
 	MOVQ    48(SP), R10
@@ -1247,6 +898,355 @@ TEXT ·p256DoubleA3ADX(SB), $160-16
 	MOVQ    R9, 40(SP)
 	MOVQ    R10, 48(SP)
 	MOVQ    R11, 56(SP)
+	MOVQ    64(SP), R8
+	MOVQ    72(SP), R9
+	MOVQ    80(SP), R10
+	MOVQ    88(SP), R11
+	XORL    CX, CX
+	ADDQ    R8, R8
+	ADCQ    R9, R9
+	ADCQ    R10, R10
+	ADCQ    R11, R11
+	ADCQ    $0x00, CX
+	MOVQ    R8, R12
+	MOVQ    R9, R13
+	MOVQ    R10, R14
+	MOVQ    R11, R15
+	SUBQ    constants<>+24(SB), R12
+	SBBQ    constants<>+32(SB), R13
+	SBBQ    constants<>+40(SB), R14
+	SBBQ    constants<>+48(SB), R15
+	SBBQ    $0x00, CX
+	CMOVQCC R12, R8
+	CMOVQCC R13, R9
+	CMOVQCC R14, R10
+	CMOVQCC R15, R11
+	MOVQ    R8, 128(SP)
+	MOVQ    R9, 136(SP)
+	MOVQ    R10, 144(SP)
+	MOVQ    R11, 152(SP)
+	MOVQ    96(SP), R8
+	MOVQ    104(SP), R9
+	MOVQ    112(SP), R10
+	MOVQ    120(SP), R11
+	XORQ    R12, R12
+	XORQ    R13, R13
+	XORQ    R14, R14
+	XORQ    R15, R15
+	SUBQ    128(SP), R8
+	SBBQ    136(SP), R9
+	SBBQ    144(SP), R10
+	SBBQ    152(SP), R11
+	CMOVQCS constants<>+24(SB), R12
+	CMOVQCS constants<>+32(SB), R13
+	CMOVQCS constants<>+40(SB), R14
+	CMOVQCS constants<>+48(SB), R15
+	ADDQ    R12, R8
+	ADCQ    R13, R9
+	ADCQ    R14, R10
+	ADCQ    R15, R11
+	MOVQ    out+0(FP), DI
+	MOVQ    R8, (DI)
+	MOVQ    R9, 8(DI)
+	MOVQ    R10, 16(DI)
+	MOVQ    R11, 24(DI)
+	MOVQ    64(SP), R8
+	MOVQ    72(SP), R9
+	MOVQ    80(SP), R10
+	MOVQ    88(SP), R11
+	MOVQ    out+0(FP), DI
+	XORQ    R12, R12
+	XORQ    R13, R13
+	XORQ    R14, R14
+	XORQ    R15, R15
+	SUBQ    (DI), R8
+	SBBQ    8(DI), R9
+	SBBQ    16(DI), R10
+	SBBQ    24(DI), R11
+	CMOVQCS constants<>+24(SB), R12
+	CMOVQCS constants<>+32(SB), R13
+	CMOVQCS constants<>+40(SB), R14
+	CMOVQCS constants<>+48(SB), R15
+	ADDQ    R12, R8
+	ADCQ    R13, R9
+	ADCQ    R14, R10
+	ADCQ    R15, R11
+	MOVQ    R8, 64(SP)
+	MOVQ    R9, 72(SP)
+	MOVQ    R10, 80(SP)
+	MOVQ    R11, 88(SP)
+	MOVQ    inA+8(FP), SI
+	MOVQ    inA+8(FP), DI
+	MOVQ    32(SI), DX
+	MULXQ   64(DI), R8, R9
+	MULXQ   72(DI), AX, R10
+	ADDQ    AX, R9
+	MULXQ   80(DI), AX, R11
+	ADCQ    AX, R10
+	MULXQ   88(DI), AX, R12
+	ADCQ    AX, R11
+	ADCQ    $0x00, R12
+	MOVQ    40(SI), DX
+	XORL    CX, CX
+	MULXQ   64(DI), AX, BX
+	ADCXQ   AX, R9
+	ADOXQ   BX, R10
+	MULXQ   72(DI), AX, BX
+	ADCXQ   AX, R10
+	ADOXQ   BX, R11
+	MULXQ   80(DI), AX, BX
+	ADCXQ   AX, R11
+	ADOXQ   BX, R12
+	MULXQ   88(DI), AX, R13
+	ADCXQ   AX, R12
+	ADOXQ   CX, R13
+	ADCXQ   CX, R13
+	MOVQ    R8, DX
+	XORL    CX, CX
+	MULXQ   constants<>+0(SB), AX, BX
+	ADCXQ   AX, R9
+	ADOXQ   BX, R10
+	ADCXQ   CX, R10
+	ADOXQ   CX, R11
+	MULXQ   constants<>+16(SB), AX, R8
+	ADCXQ   AX, R11
+	ADOXQ   CX, R8
+	ADCXQ   CX, R8
+	MOVQ    48(SI), DX
+	XORL    CX, CX
+	MULXQ   64(DI), AX, BX
+	ADCXQ   AX, R10
+	ADOXQ   BX, R11
+	MULXQ   72(DI), AX, BX
+	ADCXQ   AX, R11
+	ADOXQ   BX, R12
+	MULXQ   80(DI), AX, BX
+	ADCXQ   AX, R12
+	ADOXQ   BX, R13
+	MULXQ   88(DI), AX, R14
+	ADCXQ   AX, R13
+	ADOXQ   CX, R14
+	ADCXQ   CX, R14
+	MOVQ    R9, DX
+	XORL    CX, CX
+	MULXQ   constants<>+0(SB), AX, BX
+	ADCXQ   AX, R10
+	ADOXQ   BX, R11
+	ADCXQ   CX, R11
+	ADOXQ   CX, R8
+	MULXQ   constants<>+16(SB), AX, R9
+	ADCXQ   AX, R8
+	ADOXQ   CX, R9
+	ADCXQ   CX, R9
+	MOVQ    56(SI), DX
+	XORL    CX, CX
+	MULXQ   64(DI), AX, BX
+	ADCXQ   AX, R11
+	ADOXQ   BX, R12
+	MULXQ   72(DI), AX, BX
+	ADCXQ   AX, R12
+	ADOXQ   BX, R13
+	MULXQ   80(DI), AX, BX
+	ADCXQ   AX, R13
+	ADOXQ   BX, R14
+	MULXQ   88(DI), AX, R15
+	ADCXQ   AX, R14
+	ADOXQ   CX, R15
+	ADCXQ   CX, R15
+	MOVQ    R10, DX
+	XORL    CX, CX
+	MULXQ   constants<>+0(SB), AX, BX
+	ADCXQ   AX, R11
+	ADOXQ   BX, R8
+	ADCXQ   CX, R8
+	ADOXQ   CX, R9
+	MULXQ   constants<>+16(SB), AX, R10
+	ADCXQ   AX, R9
+	ADOXQ   CX, R10
+	ADCXQ   CX, R10
+	MOVQ    R11, DX
+	XORL    CX, CX
+	MULXQ   constants<>+0(SB), AX, BX
+	ADCXQ   AX, R8
+	ADOXQ   BX, R9
+	ADCXQ   CX, R9
+	ADOXQ   CX, R10
+	MULXQ   constants<>+16(SB), AX, R11
+	ADCXQ   AX, R10
+	ADOXQ   CX, R11
+	ADCXQ   CX, R11
+	XORL    CX, CX
+	ADDQ    R12, R8
+	ADCQ    R13, R9
+	ADCQ    R14, R10
+	ADCQ    R15, R11
+	ADCQ    $0x00, CX
+	MOVQ    R8, R12
+	MOVQ    R9, R13
+	MOVQ    R10, R14
+	MOVQ    R11, R15
+	SUBQ    constants<>+24(SB), R12
+	SBBQ    constants<>+32(SB), R13
+	SBBQ    constants<>+40(SB), R14
+	SBBQ    constants<>+48(SB), R15
+	SBBQ    $0x00, CX
+	CMOVQCC R12, R8
+	CMOVQCC R13, R9
+	CMOVQCC R14, R10
+	CMOVQCC R15, R11
+	MOVQ    R8, 96(SP)
+	MOVQ    R9, 104(SP)
+	MOVQ    R10, 112(SP)
+	MOVQ    R11, 120(SP)
+	MOVQ    (SP), DX
+	MULXQ   64(SP), R8, R9
+	MULXQ   72(SP), AX, R10
+	ADDQ    AX, R9
+	MULXQ   80(SP), AX, R11
+	ADCQ    AX, R10
+	MULXQ   88(SP), AX, R12
+	ADCQ    AX, R11
+	ADCQ    $0x00, R12
+	MOVQ    8(SP), DX
+	XORL    CX, CX
+	MULXQ   64(SP), AX, BX
+	ADCXQ   AX, R9
+	ADOXQ   BX, R10
+	MULXQ   72(SP), AX, BX
+	ADCXQ   AX, R10
+	ADOXQ   BX, R11
+	MULXQ   80(SP), AX, BX
+	ADCXQ   AX, R11
+	ADOXQ   BX, R12
+	MULXQ   88(SP), AX, R13
+	ADCXQ   AX, R12
+	ADOXQ   CX, R13
+	ADCXQ   CX, R13
+	MOVQ    R8, DX
+	XORL    CX, CX
+	MULXQ   constants<>+0(SB), AX, BX
+	ADCXQ   AX, R9
+	ADOXQ   BX, R10
+	ADCXQ   CX, R10
+	ADOXQ   CX, R11
+	MULXQ   constants<>+16(SB), AX, R8
+	ADCXQ   AX, R11
+	ADOXQ   CX, R8
+	ADCXQ   CX, R8
+	MOVQ    16(SP), DX
+	XORL    CX, CX
+	MULXQ   64(SP), AX, BX
+	ADCXQ   AX, R10
+	ADOXQ   BX, R11
+	MULXQ   72(SP), AX, BX
+	ADCXQ   AX, R11
+	ADOXQ   BX, R12
+	MULXQ   80(SP), AX, BX
+	ADCXQ   AX, R12
+	ADOXQ   BX, R13
+	MULXQ   88(SP), AX, R14
+	ADCXQ   AX, R13
+	ADOXQ   CX, R14
+	ADCXQ   CX, R14
+	MOVQ    R9, DX
+	XORL    CX, CX
+	MULXQ   constants<>+0(SB), AX, BX
+	ADCXQ   AX, R10
+	ADOXQ   BX, R11
+	ADCXQ   CX, R11
+	ADOXQ   CX, R8
+	MULXQ   constants<>+16(SB), AX, R9
+	ADCXQ   AX, R8
+	ADOXQ   CX, R9
+	ADCXQ   CX, R9
+	MOVQ    24(SP), DX
+	XORL    CX, CX
+	MULXQ   64(SP), AX, BX
+	ADCXQ   AX, R11
+	ADOXQ   BX, R12
+	MULXQ   72(SP), AX, BX
+	ADCXQ   AX, R12
+	ADOXQ   BX, R13
+	MULXQ   80(SP), AX, BX
+	ADCXQ   AX, R13
+	ADOXQ   BX, R14
+	MULXQ   88(SP), AX, R15
+	ADCXQ   AX, R14
+	ADOXQ   CX, R15
+	ADCXQ   CX, R15
+	MOVQ    R10, DX
+	XORL    CX, CX
+	MULXQ   constants<>+0(SB), AX, BX
+	ADCXQ   AX, R11
+	ADOXQ   BX, R8
+	ADCXQ   CX, R8
+	ADOXQ   CX, R9
+	MULXQ   constants<>+16(SB), AX, R10
+	ADCXQ   AX, R9
+	ADOXQ   CX, R10
+	ADCXQ   CX, R10
+	MOVQ    R11, DX
+	XORL    CX, CX
+	MULXQ   constants<>+0(SB), AX, BX
+	ADCXQ   AX, R8
+	ADOXQ   BX, R9
+	ADCXQ   CX, R9
+	ADOXQ   CX, R10
+	MULXQ   constants<>+16(SB), AX, R11
+	ADCXQ   AX, R10
+	ADOXQ   CX, R11
+	ADCXQ   CX, R11
+	XORL    CX, CX
+	ADDQ    R12, R8
+	ADCQ    R13, R9
+	ADCQ    R14, R10
+	ADCQ    R15, R11
+	ADCQ    $0x00, CX
+	MOVQ    R8, R12
+	MOVQ    R9, R13
+	MOVQ    R10, R14
+	MOVQ    R11, R15
+	SUBQ    constants<>+24(SB), R12
+	SBBQ    constants<>+32(SB), R13
+	SBBQ    constants<>+40(SB), R14
+	SBBQ    constants<>+48(SB), R15
+	SBBQ    $0x00, CX
+	CMOVQCC R12, R8
+	CMOVQCC R13, R9
+	CMOVQCC R14, R10
+	CMOVQCC R15, R11
+	MOVQ    R8, (SP)
+	MOVQ    R9, 8(SP)
+	MOVQ    R10, 16(SP)
+	MOVQ    R11, 24(SP)
+	MOVQ    96(SP), R8
+	MOVQ    104(SP), R9
+	MOVQ    112(SP), R10
+	MOVQ    120(SP), R11
+	XORL    CX, CX
+	ADDQ    R8, R8
+	ADCQ    R9, R9
+	ADCQ    R10, R10
+	ADCQ    R11, R11
+	ADCQ    $0x00, CX
+	MOVQ    R8, R12
+	MOVQ    R9, R13
+	MOVQ    R10, R14
+	MOVQ    R11, R15
+	SUBQ    constants<>+24(SB), R12
+	SBBQ    constants<>+32(SB), R13
+	SBBQ    constants<>+40(SB), R14
+	SBBQ    constants<>+48(SB), R15
+	SBBQ    $0x00, CX
+	CMOVQCC R12, R8
+	CMOVQCC R13, R9
+	CMOVQCC R14, R10
+	CMOVQCC R15, R11
+	MOVQ    out+0(FP), DI
+	MOVQ    R8, 64(DI)
+	MOVQ    R9, 72(DI)
+	MOVQ    R10, 80(DI)
+	MOVQ    R11, 88(DI)
 	MOVQ    (SP), R8
 	MOVQ    8(SP), R9
 	MOVQ    16(SP), R10
@@ -2445,372 +2445,6 @@ TEXT ·p256AddJacobianADX(SB), $224-24
 	MOVQ    R10, 16(SP)
 	MOVQ    R11, 24(SP)
 	MOVQ    inA+8(FP), SI
-	MOVQ    (SI), DX
-	MULXQ   (SP), R8, R9
-	MULXQ   8(SP), AX, R10
-	ADDQ    AX, R9
-	MULXQ   16(SP), AX, R11
-	ADCQ    AX, R10
-	MULXQ   24(SP), AX, R12
-	ADCQ    AX, R11
-	ADCQ    $0x00, R12
-	MOVQ    8(SI), DX
-	XORL    CX, CX
-	MULXQ   (SP), AX, BX
-	ADCXQ   AX, R9
-	ADOXQ   BX, R10
-	MULXQ   8(SP), AX, BX
-	ADCXQ   AX, R10
-	ADOXQ   BX, R11
-	MULXQ   16(SP), AX, BX
-	ADCXQ   AX, R11
-	ADOXQ   BX, R12
-	MULXQ   24(SP), AX, R13
-	ADCXQ   AX, R12
-	ADOXQ   CX, R13
-	ADCXQ   CX, R13
-	MOVQ    16(SI), DX
-	XORL    CX, CX
-	MULXQ   (SP), AX, BX
-	ADCXQ   AX, R10
-	ADOXQ   BX, R11
-	MULXQ   8(SP), AX, BX
-	ADCXQ   AX, R11
-	ADOXQ   BX, R12
-	MULXQ   16(SP), AX, BX
-	ADCXQ   AX, R12
-	ADOXQ   BX, R13
-	MULXQ   24(SP), AX, R14
-	ADCXQ   AX, R13
-	ADOXQ   CX, R14
-	ADCXQ   CX, R14
-	MOVQ    24(SI), DX
-	XORL    CX, CX
-	MULXQ   (SP), AX, BX
-	ADCXQ   AX, R11
-	ADOXQ   BX, R12
-	MULXQ   8(SP), AX, BX
-	ADCXQ   AX, R12
-	ADOXQ   BX, R13
-	MULXQ   16(SP), AX, BX
-	ADCXQ   AX, R13
-	ADOXQ   BX, R14
-	MULXQ   24(SP), AX, R15
-	ADCXQ   AX, R14
-	ADOXQ   CX, R15
-	ADCXQ   CX, R15
-	MOVQ    R8, DX
-	XORL    CX, CX
-	MULXQ   constants<>+0(SB), AX, BX
-	ADCXQ   AX, R9
-	ADOXQ   BX, R10
-	ADCXQ   CX, R10
-	ADOXQ   CX, R11
-	MULXQ   constants<>+16(SB), AX, R8
-	ADCXQ   AX, R11
-	ADOXQ   CX, R8
-	ADCXQ   CX, R8
-	MOVQ    R9, DX
-	XORL    CX, CX
-	MULXQ   constants<>+0(SB), AX, BX
-	ADCXQ   AX, R10
-	ADOXQ   BX, R11
-	ADCXQ   CX, R11
-	ADOXQ   CX, R8
-	MULXQ   constants<>+16(SB), AX, R9
-	ADCXQ   AX, R8
-	ADOXQ   CX, R9
-	ADCXQ   CX, R9
-	MOVQ    R10, DX
-	XORL    CX, CX
-	MULXQ   constants<>+0(SB), AX, BX
-	ADCXQ   AX, R11
-	ADOXQ   BX, R8
-	ADCXQ   CX, R8
-	ADOXQ   CX, R9
-	MULXQ   constants<>+16(SB), AX, R10
-	ADCXQ   AX, R9
-	ADOXQ   CX, R10
-	ADCXQ   CX, R10
-	MOVQ    R11, DX
-	XORL    CX, CX
-	MULXQ   constants<>+0(SB), AX, BX
-	ADCXQ   AX, R8
-	ADOXQ   BX, R9
-	ADCXQ   CX, R9
-	ADOXQ   CX, R10
-	MULXQ   constants<>+16(SB), AX, R11
-	ADCXQ   AX, R10
-	ADOXQ   CX, R11
-	ADCXQ   CX, R11
-	XORL    CX, CX
-	ADDQ    R12, R8
-	ADCQ    R13, R9
-	ADCQ    R14, R10
-	ADCQ    R15, R11
-	ADCQ    $0x00, CX
-	MOVQ    R8, R12
-	MOVQ    R9, R13
-	MOVQ    R10, R14
-	MOVQ    R11, R15
-	SUBQ    constants<>+24(SB), R12
-	SBBQ    constants<>+32(SB), R13
-	SBBQ    constants<>+40(SB), R14
-	SBBQ    constants<>+48(SB), R15
-	SBBQ    $0x00, CX
-	CMOVQCC R12, R8
-	CMOVQCC R13, R9
-	CMOVQCC R14, R10
-	CMOVQCC R15, R11
-	MOVQ    R8, 32(SP)
-	MOVQ    R9, 40(SP)
-	MOVQ    R10, 48(SP)
-	MOVQ    R11, 56(SP)
-	MOVQ    inA+8(FP), SI
-	MOVQ    inB+16(FP), DI
-	MOVQ    32(SI), DX
-	MULXQ   64(DI), R8, R9
-	MULXQ   72(DI), AX, R10
-	ADDQ    AX, R9
-	MULXQ   80(DI), AX, R11
-	ADCQ    AX, R10
-	MULXQ   88(DI), AX, R12
-	ADCQ    AX, R11
-	ADCQ    $0x00, R12
-	MOVQ    40(SI), DX
-	XORL    CX, CX
-	MULXQ   64(DI), AX, BX
-	ADCXQ   AX, R9
-	ADOXQ   BX, R10
-	MULXQ   72(DI), AX, BX
-	ADCXQ   AX, R10
-	ADOXQ   BX, R11
-	MULXQ   80(DI), AX, BX
-	ADCXQ   AX, R11
-	ADOXQ   BX, R12
-	MULXQ   88(DI), AX, R13
-	ADCXQ   AX, R12
-	ADOXQ   CX, R13
-	ADCXQ   CX, R13
-	MOVQ    48(SI), DX
-	XORL    CX, CX
-	MULXQ   64(DI), AX, BX
-	ADCXQ   AX, R10
-	ADOXQ   BX, R11
-	MULXQ   72(DI), AX, BX
-	ADCXQ   AX, R11
-	ADOXQ   BX, R12
-	MULXQ   80(DI), AX, BX
-	ADCXQ   AX, R12
-	ADOXQ   BX, R13
-	MULXQ   88(DI), AX, R14
-	ADCXQ   AX, R13
-	ADOXQ   CX, R14
-	ADCXQ   CX, R14
-	MOVQ    56(SI), DX
-	XORL    CX, CX
-	MULXQ   64(DI), AX, BX
-	ADCXQ   AX, R11
-	ADOXQ   BX, R12
-	MULXQ   72(DI), AX, BX
-	ADCXQ   AX, R12
-	ADOXQ   BX, R13
-	MULXQ   80(DI), AX, BX
-	ADCXQ   AX, R13
-	ADOXQ   BX, R14
-	MULXQ   88(DI), AX, R15
-	ADCXQ   AX, R14
-	ADOXQ   CX, R15
-	ADCXQ   CX, R15
-	MOVQ    R8, DX
-	XORL    CX, CX
-	MULXQ   constants<>+0(SB), AX, BX
-	ADCXQ   AX, R9
-	ADOXQ   BX, R10
-	ADCXQ   CX, R10
-	ADOXQ   CX, R11
-	MULXQ   constants<>+16(SB), AX, R8
-	ADCXQ   AX, R11
-	ADOXQ   CX, R8
-	ADCXQ   CX, R8
-	MOVQ    R9, DX
-	XORL    CX, CX
-	MULXQ   constants<>+0(SB), AX, BX
-	ADCXQ   AX, R10
-	ADOXQ   BX, R11
-	ADCXQ   CX, R11
-	ADOXQ   CX, R8
-	MULXQ   constants<>+16(SB), AX, R9
-	ADCXQ   AX, R8
-	ADOXQ   CX, R9
-	ADCXQ   CX, R9
-	MOVQ    R10, DX
-	XORL    CX, CX
-	MULXQ   constants<>+0(SB), AX, BX
-	ADCXQ   AX, R11
-	ADOXQ   BX, R8
-	ADCXQ   CX, R8
-	ADOXQ   CX, R9
-	MULXQ   constants<>+16(SB), AX, R10
-	ADCXQ   AX, R9
-	ADOXQ   CX, R10
-	ADCXQ   CX, R10
-	MOVQ    R11, DX
-	XORL    CX, CX
-	MULXQ   constants<>+0(SB), AX, BX
-	ADCXQ   AX, R8
-	ADOXQ   BX, R9
-	ADCXQ   CX, R9
-	ADOXQ   CX, R10
-	MULXQ   constants<>+16(SB), AX, R11
-	ADCXQ   AX, R10
-	ADOXQ   CX, R11
-	ADCXQ   CX, R11
-	XORL    CX, CX
-	ADDQ    R12, R8
-	ADCQ    R13, R9
-	ADCQ    R14, R10
-	ADCQ    R15, R11
-	ADCQ    $0x00, CX
-	MOVQ    R8, R12
-	MOVQ    R9, R13
-	MOVQ    R10, R14
-	MOVQ    R11, R15
-	SUBQ    constants<>+24(SB), R12
-	SBBQ    constants<>+32(SB), R13
-	SBBQ    constants<>+40(SB), R14
-	SBBQ    constants<>+48(SB), R15
-	SBBQ    $0x00, CX
-	CMOVQCC R12, R8
-	CMOVQCC R13, R9
-	CMOVQCC R14, R10
-	CMOVQCC R15, R11
-	MOVQ    R8, 64(SP)
-	MOVQ    R9, 72(SP)
-	MOVQ    R10, 80(SP)
-	MOVQ    R11, 88(SP)
-	MOVQ    64(SP), DX
-	MULXQ   (SP), R8, R9
-	MULXQ   8(SP), AX, R10
-	ADDQ    AX, R9
-	MULXQ   16(SP), AX, R11
-	ADCQ    AX, R10
-	MULXQ   24(SP), AX, R12
-	ADCQ    AX, R11
-	ADCQ    $0x00, R12
-	MOVQ    72(SP), DX
-	XORL    CX, CX
-	MULXQ   (SP), AX, BX
-	ADCXQ   AX, R9
-	ADOXQ   BX, R10
-	MULXQ   8(SP), AX, BX
-	ADCXQ   AX, R10
-	ADOXQ   BX, R11
-	MULXQ   16(SP), AX, BX
-	ADCXQ   AX, R11
-	ADOXQ   BX, R12
-	MULXQ   24(SP), AX, R13
-	ADCXQ   AX, R12
-	ADOXQ   CX, R13
-	ADCXQ   CX, R13
-	MOVQ    80(SP), DX
-	XORL    CX, CX
-	MULXQ   (SP), AX, BX
-	ADCXQ   AX, R10
-	ADOXQ   BX, R11
-	MULXQ   8(SP), AX, BX
-	ADCXQ   AX, R11
-	ADOXQ   BX, R12
-	MULXQ   16(SP), AX, BX
-	ADCXQ   AX, R12
-	ADOXQ   BX, R13
-	MULXQ   24(SP), AX, R14
-	ADCXQ   AX, R13
-	ADOXQ   CX, R14
-	ADCXQ   CX, R14
-	MOVQ    88(SP), DX
-	XORL    CX, CX
-	MULXQ   (SP), AX, BX
-	ADCXQ   AX, R11
-	ADOXQ   BX, R12
-	MULXQ   8(SP), AX, BX
-	ADCXQ   AX, R12
-	ADOXQ   BX, R13
-	MULXQ   16(SP), AX, BX
-	ADCXQ   AX, R13
-	ADOXQ   BX, R14
-	MULXQ   24(SP), AX, R15
-	ADCXQ   AX, R14
-	ADOXQ   CX, R15
-	ADCXQ   CX, R15
-	MOVQ    R8, DX
-	XORL    CX, CX
-	MULXQ   constants<>+0(SB), AX, BX
-	ADCXQ   AX, R9
-	ADOXQ   BX, R10
-	ADCXQ   CX, R10
-	ADOXQ   CX, R11
-	MULXQ   constants<>+16(SB), AX, R8
-	ADCXQ   AX, R11
-	ADOXQ   CX, R8
-	ADCXQ   CX, R8
-	MOVQ    R9, DX
-	XORL    CX, CX
-	MULXQ   constants<>+0(SB), AX, BX
-	ADCXQ   AX, R10
-	ADOXQ   BX, R11
-	ADCXQ   CX, R11
-	ADOXQ   CX, R8
-	MULXQ   constants<>+16(SB), AX, R9
-	ADCXQ   AX, R8
-	ADOXQ   CX, R9
-	ADCXQ   CX, R9
-	MOVQ    R10, DX
-	XORL    CX, CX
-	MULXQ   constants<>+0(SB), AX, BX
-	ADCXQ   AX, R11
-	ADOXQ   BX, R8
-	ADCXQ   CX, R8
-	ADOXQ   CX, R9
-	MULXQ   constants<>+16(SB), AX, R10
-	ADCXQ   AX, R9
-	ADOXQ   CX, R10
-	ADCXQ   CX, R10
-	MOVQ    R11, DX
-	XORL    CX, CX
-	MULXQ   constants<>+0(SB), AX, BX
-	ADCXQ   AX, R8
-	ADOXQ   BX, R9
-	ADCXQ   CX, R9
-	ADOXQ   CX, R10
-	MULXQ   constants<>+16(SB), AX, R11
-	ADCXQ   AX, R10
-	ADOXQ   CX, R11
-	ADCXQ   CX, R11
-	XORL    CX, CX
-	ADDQ    R12, R8
-	ADCQ    R13, R9
-	ADCQ    R14, R10
-	ADCQ    R15, R11
-	ADCQ    $0x00, CX
-	MOVQ    R8, R12
-	MOVQ    R9, R13
-	MOVQ    R10, R14
-	MOVQ    R11, R15
-	SUBQ    constants<>+24(SB), R12
-	SBBQ    constants<>+32(SB), R13
-	SBBQ    constants<>+40(SB), R14
-	SBBQ    constants<>+48(SB), R15
-	SBBQ    $0x00, CX
-	CMOVQCC R12, R8
-	CMOVQCC R13, R9
-	CMOVQCC R14, R10
-	CMOVQCC R15, R11
-	MOVQ    R8, (SP)
-	MOVQ    R9, 8(SP)
-	MOVQ    R10, 16(SP)
-	MOVQ    R11, 24(SP)
-	MOVQ    inA+8(FP), SI
 	MOVQ    64(SI), DX
 	MULXQ   72(SI), R9, R10
 	MULXQ   80(SI), AX, R11
@@ -2922,65 +2556,35 @@ TEXT ·p256AddJacobianADX(SB), $224-24
 	CMOVQCC R13, R9
 	CMOVQCC R14, R10
 	CMOVQCC R15, R11
-	MOVQ    R8, 64(SP)
-	MOVQ    R9, 72(SP)
-	MOVQ    R10, 80(SP)
-	MOVQ    R11, 88(SP)
-	MOVQ    inB+16(FP), SI
+	MOVQ    R8, 32(SP)
+	MOVQ    R9, 40(SP)
+	MOVQ    R10, 48(SP)
+	MOVQ    R11, 56(SP)
+	MOVQ    inA+8(FP), SI
 	MOVQ    (SI), DX
-	MULXQ   64(SP), R8, R9
-	MULXQ   72(SP), AX, R10
+	MULXQ   (SP), R8, R9
+	MULXQ   8(SP), AX, R10
 	ADDQ    AX, R9
-	MULXQ   80(SP), AX, R11
+	MULXQ   16(SP), AX, R11
 	ADCQ    AX, R10
-	MULXQ   88(SP), AX, R12
+	MULXQ   24(SP), AX, R12
 	ADCQ    AX, R11
 	ADCQ    $0x00, R12
 	MOVQ    8(SI), DX
 	XORL    CX, CX
-	MULXQ   64(SP), AX, BX
+	MULXQ   (SP), AX, BX
 	ADCXQ   AX, R9
 	ADOXQ   BX, R10
-	MULXQ   72(SP), AX, BX
+	MULXQ   8(SP), AX, BX
 	ADCXQ   AX, R10
 	ADOXQ   BX, R11
-	MULXQ   80(SP), AX, BX
+	MULXQ   16(SP), AX, BX
 	ADCXQ   AX, R11
 	ADOXQ   BX, R12
-	MULXQ   88(SP), AX, R13
+	MULXQ   24(SP), AX, R13
 	ADCXQ   AX, R12
 	ADOXQ   CX, R13
 	ADCXQ   CX, R13
-	MOVQ    16(SI), DX
-	XORL    CX, CX
-	MULXQ   64(SP), AX, BX
-	ADCXQ   AX, R10
-	ADOXQ   BX, R11
-	MULXQ   72(SP), AX, BX
-	ADCXQ   AX, R11
-	ADOXQ   BX, R12
-	MULXQ   80(SP), AX, BX
-	ADCXQ   AX, R12
-	ADOXQ   BX, R13
-	MULXQ   88(SP), AX, R14
-	ADCXQ   AX, R13
-	ADOXQ   CX, R14
-	ADCXQ   CX, R14
-	MOVQ    24(SI), DX
-	XORL    CX, CX
-	MULXQ   64(SP), AX, BX
-	ADCXQ   AX, R11
-	ADOXQ   BX, R12
-	MULXQ   72(SP), AX, BX
-	ADCXQ   AX, R12
-	ADOXQ   BX, R13
-	MULXQ   80(SP), AX, BX
-	ADCXQ   AX, R13
-	ADOXQ   BX, R14
-	MULXQ   88(SP), AX, R15
-	ADCXQ   AX, R14
-	ADOXQ   CX, R15
-	ADCXQ   CX, R15
 	MOVQ    R8, DX
 	XORL    CX, CX
 	MULXQ   constants<>+0(SB), AX, BX
@@ -2992,6 +2596,21 @@ TEXT ·p256AddJacobianADX(SB), $224-24
 	ADCXQ   AX, R11
 	ADOXQ   CX, R8
 	ADCXQ   CX, R8
+	MOVQ    16(SI), DX
+	XORL    CX, CX
+	MULXQ   (SP), AX, BX
+	ADCXQ   AX, R10
+	ADOXQ   BX, R11
+	MULXQ   8(SP), AX, BX
+	ADCXQ   AX, R11
+	ADOXQ   BX, R12
+	MULXQ   16(SP), AX, BX
+	ADCXQ   AX, R12
+	ADOXQ   BX, R13
+	MULXQ   24(SP), AX, R14
+	ADCXQ   AX, R13
+	ADOXQ   CX, R14
+	ADCXQ   CX, R14
 	MOVQ    R9, DX
 	XORL    CX, CX
 	MULXQ   constants<>+0(SB), AX, BX
@@ -3003,6 +2622,144 @@ TEXT ·p256AddJacobianADX(SB), $224-24
 	ADCXQ   AX, R8
 	ADOXQ   CX, R9
 	ADCXQ   CX, R9
+	MOVQ    24(SI), DX
+	XORL    CX, CX
+	MULXQ   (SP), AX, BX
+	ADCXQ   AX, R11
+	ADOXQ   BX, R12
+	MULXQ   8(SP), AX, BX
+	ADCXQ   AX, R12
+	ADOXQ   BX, R13
+	MULXQ   16(SP), AX, BX
+	ADCXQ   AX, R13
+	ADOXQ   BX, R14
+	MULXQ   24(SP), AX, R15
+	ADCXQ   AX, R14
+	ADOXQ   CX, R15
+	ADCXQ   CX, R15
+	MOVQ    R10, DX
+	XORL    CX, CX
+	MULXQ   constants<>+0(SB), AX, BX
+	ADCXQ   AX, R11
+	ADOXQ   BX, R8
+	ADCXQ   CX, R8
+	ADOXQ   CX, R9
+	MULXQ   constants<>+16(SB), AX, R10
+	ADCXQ   AX, R9
+	ADOXQ   CX, R10
+	ADCXQ   CX, R10
+	MOVQ    R11, DX
+	XORL    CX, CX
+	MULXQ   constants<>+0(SB), AX, BX
+	ADCXQ   AX, R8
+	ADOXQ   BX, R9
+	ADCXQ   CX, R9
+	ADOXQ   CX, R10
+	MULXQ   constants<>+16(SB), AX, R11
+	ADCXQ   AX, R10
+	ADOXQ   CX, R11
+	ADCXQ   CX, R11
+	XORL    CX, CX
+	ADDQ    R12, R8
+	ADCQ    R13, R9
+	ADCQ    R14, R10
+	ADCQ    R15, R11
+	ADCQ    $0x00, CX
+	MOVQ    R8, R12
+	MOVQ    R9, R13
+	MOVQ    R10, R14
+	MOVQ    R11, R15
+	SUBQ    constants<>+24(SB), R12
+	SBBQ    constants<>+32(SB), R13
+	SBBQ    constants<>+40(SB), R14
+	SBBQ    constants<>+48(SB), R15
+	SBBQ    $0x00, CX
+	CMOVQCC R12, R8
+	CMOVQCC R13, R9
+	CMOVQCC R14, R10
+	CMOVQCC R15, R11
+	MOVQ    R8, 64(SP)
+	MOVQ    R9, 72(SP)
+	MOVQ    R10, 80(SP)
+	MOVQ    R11, 88(SP)
+	MOVQ    inA+8(FP), SI
+	MOVQ    inB+16(FP), DI
+	MOVQ    32(SI), DX
+	MULXQ   64(DI), R8, R9
+	MULXQ   72(DI), AX, R10
+	ADDQ    AX, R9
+	MULXQ   80(DI), AX, R11
+	ADCQ    AX, R10
+	MULXQ   88(DI), AX, R12
+	ADCQ    AX, R11
+	ADCQ    $0x00, R12
+	MOVQ    40(SI), DX
+	XORL    CX, CX
+	MULXQ   64(DI), AX, BX
+	ADCXQ   AX, R9
+	ADOXQ   BX, R10
+	MULXQ   72(DI), AX, BX
+	ADCXQ   AX, R10
+	ADOXQ   BX, R11
+	MULXQ   80(DI), AX, BX
+	ADCXQ   AX, R11
+	ADOXQ   BX, R12
+	MULXQ   88(DI), AX, R13
+	ADCXQ   AX, R12
+	ADOXQ   CX, R13
+	ADCXQ   CX, R13
+	MOVQ    R8, DX
+	XORL    CX, CX
+	MULXQ   constants<>+0(SB), AX, BX
+	ADCXQ   AX, R9
+	ADOXQ   BX, R10
+	ADCXQ   CX, R10
+	ADOXQ   CX, R11
+	MULXQ   constants<>+16(SB), AX, R8
+	ADCXQ   AX, R11
+	ADOXQ   CX, R8
+	ADCXQ   CX, R8
+	MOVQ    48(SI), DX
+	XORL    CX, CX
+	MULXQ   64(DI), AX, BX
+	ADCXQ   AX, R10
+	ADOXQ   BX, R11
+	MULXQ   72(DI), AX, BX
+	ADCXQ   AX, R11
+	ADOXQ   BX, R12
+	MULXQ   80(DI), AX, BX
+	ADCXQ   AX, R12
+	ADOXQ   BX, R13
+	MULXQ   88(DI), AX, R14
+	ADCXQ   AX, R13
+	ADOXQ   CX, R14
+	ADCXQ   CX, R14
+	MOVQ    R9, DX
+	XORL    CX, CX
+	MULXQ   constants<>+0(SB), AX, BX
+	ADCXQ   AX, R10
+	ADOXQ   BX, R11
+	ADCXQ   CX, R11
+	ADOXQ   CX, R8
+	MULXQ   constants<>+16(SB), AX, R9
+	ADCXQ   AX, R8
+	ADOXQ   CX, R9
+	ADCXQ   CX, R9
+	MOVQ    56(SI), DX
+	XORL    CX, CX
+	MULXQ   64(DI), AX, BX
+	ADCXQ   AX, R11
+	ADOXQ   BX, R12
+	MULXQ   72(DI), AX, BX
+	ADCXQ   AX, R12
+	ADOXQ   BX, R13
+	MULXQ   80(DI), AX, BX
+	ADCXQ   AX, R13
+	ADOXQ   BX, R14
+	MULXQ   88(DI), AX, R15
+	ADCXQ   AX, R14
+	ADOXQ   CX, R15
+	ADCXQ   CX, R15
 	MOVQ    R10, DX
 	XORL    CX, CX
 	MULXQ   constants<>+0(SB), AX, BX
@@ -3049,61 +2806,30 @@ TEXT ·p256AddJacobianADX(SB), $224-24
 	MOVQ    R10, 112(SP)
 	MOVQ    R11, 120(SP)
 	MOVQ    inB+16(FP), SI
-	MOVQ    inA+8(FP), DI
-	MOVQ    32(SI), DX
-	MULXQ   64(DI), R8, R9
-	MULXQ   72(DI), AX, R10
+	MOVQ    (SI), DX
+	MULXQ   32(SP), R8, R9
+	MULXQ   40(SP), AX, R10
 	ADDQ    AX, R9
-	MULXQ   80(DI), AX, R11
+	MULXQ   48(SP), AX, R11
 	ADCQ    AX, R10
-	MULXQ   88(DI), AX, R12
+	MULXQ   56(SP), AX, R12
 	ADCQ    AX, R11
 	ADCQ    $0x00, R12
-	MOVQ    40(SI), DX
+	MOVQ    8(SI), DX
 	XORL    CX, CX
-	MULXQ   64(DI), AX, BX
+	MULXQ   32(SP), AX, BX
 	ADCXQ   AX, R9
 	ADOXQ   BX, R10
-	MULXQ   72(DI), AX, BX
+	MULXQ   40(SP), AX, BX
 	ADCXQ   AX, R10
 	ADOXQ   BX, R11
-	MULXQ   80(DI), AX, BX
+	MULXQ   48(SP), AX, BX
 	ADCXQ   AX, R11
 	ADOXQ   BX, R12
-	MULXQ   88(DI), AX, R13
+	MULXQ   56(SP), AX, R13
 	ADCXQ   AX, R12
 	ADOXQ   CX, R13
 	ADCXQ   CX, R13
-	MOVQ    48(SI), DX
-	XORL    CX, CX
-	MULXQ   64(DI), AX, BX
-	ADCXQ   AX, R10
-	ADOXQ   BX, R11
-	MULXQ   72(DI), AX, BX
-	ADCXQ   AX, R11
-	ADOXQ   BX, R12
-	MULXQ   80(DI), AX, BX
-	ADCXQ   AX, R12
-	ADOXQ   BX, R13
-	MULXQ   88(DI), AX, R14
-	ADCXQ   AX, R13
-	ADOXQ   CX, R14
-	ADCXQ   CX, R14
-	MOVQ    56(SI), DX
-	XORL    CX, CX
-	MULXQ   64(DI), AX, BX
-	ADCXQ   AX, R11
-	ADOXQ   BX, R12
-	MULXQ   72(DI), AX, BX
-	ADCXQ   AX, R12
-	ADOXQ   BX, R13
-	MULXQ   80(DI), AX, BX
-	ADCXQ   AX, R13
-	ADOXQ   BX, R14
-	MULXQ   88(DI), AX, R15
-	ADCXQ   AX, R14
-	ADOXQ   CX, R15
-	ADCXQ   CX, R15
 	MOVQ    R8, DX
 	XORL    CX, CX
 	MULXQ   constants<>+0(SB), AX, BX
@@ -3115,6 +2841,21 @@ TEXT ·p256AddJacobianADX(SB), $224-24
 	ADCXQ   AX, R11
 	ADOXQ   CX, R8
 	ADCXQ   CX, R8
+	MOVQ    16(SI), DX
+	XORL    CX, CX
+	MULXQ   32(SP), AX, BX
+	ADCXQ   AX, R10
+	ADOXQ   BX, R11
+	MULXQ   40(SP), AX, BX
+	ADCXQ   AX, R11
+	ADOXQ   BX, R12
+	MULXQ   48(SP), AX, BX
+	ADCXQ   AX, R12
+	ADOXQ   BX, R13
+	MULXQ   56(SP), AX, R14
+	ADCXQ   AX, R13
+	ADOXQ   CX, R14
+	ADCXQ   CX, R14
 	MOVQ    R9, DX
 	XORL    CX, CX
 	MULXQ   constants<>+0(SB), AX, BX
@@ -3126,6 +2867,21 @@ TEXT ·p256AddJacobianADX(SB), $224-24
 	ADCXQ   AX, R8
 	ADOXQ   CX, R9
 	ADCXQ   CX, R9
+	MOVQ    24(SI), DX
+	XORL    CX, CX
+	MULXQ   32(SP), AX, BX
+	ADCXQ   AX, R11
+	ADOXQ   BX, R12
+	MULXQ   40(SP), AX, BX
+	ADCXQ   AX, R12
+	ADOXQ   BX, R13
+	MULXQ   48(SP), AX, BX
+	ADCXQ   AX, R13
+	ADOXQ   BX, R14
+	MULXQ   56(SP), AX, R15
+	ADCXQ   AX, R14
+	ADOXQ   CX, R15
+	ADCXQ   CX, R15
 	MOVQ    R10, DX
 	XORL    CX, CX
 	MULXQ   constants<>+0(SB), AX, BX
@@ -3171,60 +2927,32 @@ TEXT ·p256AddJacobianADX(SB), $224-24
 	MOVQ    R9, 136(SP)
 	MOVQ    R10, 144(SP)
 	MOVQ    R11, 152(SP)
-	MOVQ    128(SP), DX
-	MULXQ   64(SP), R8, R9
-	MULXQ   72(SP), AX, R10
+	MOVQ    inB+16(FP), SI
+	MOVQ    inA+8(FP), DI
+	MOVQ    32(SI), DX
+	MULXQ   64(DI), R8, R9
+	MULXQ   72(DI), AX, R10
 	ADDQ    AX, R9
-	MULXQ   80(SP), AX, R11
+	MULXQ   80(DI), AX, R11
 	ADCQ    AX, R10
-	MULXQ   88(SP), AX, R12
+	MULXQ   88(DI), AX, R12
 	ADCQ    AX, R11
 	ADCQ    $0x00, R12
-	MOVQ    136(SP), DX
+	MOVQ    40(SI), DX
 	XORL    CX, CX
-	MULXQ   64(SP), AX, BX
+	MULXQ   64(DI), AX, BX
 	ADCXQ   AX, R9
 	ADOXQ   BX, R10
-	MULXQ   72(SP), AX, BX
+	MULXQ   72(DI), AX, BX
 	ADCXQ   AX, R10
 	ADOXQ   BX, R11
-	MULXQ   80(SP), AX, BX
+	MULXQ   80(DI), AX, BX
 	ADCXQ   AX, R11
 	ADOXQ   BX, R12
-	MULXQ   88(SP), AX, R13
+	MULXQ   88(DI), AX, R13
 	ADCXQ   AX, R12
 	ADOXQ   CX, R13
 	ADCXQ   CX, R13
-	MOVQ    144(SP), DX
-	XORL    CX, CX
-	MULXQ   64(SP), AX, BX
-	ADCXQ   AX, R10
-	ADOXQ   BX, R11
-	MULXQ   72(SP), AX, BX
-	ADCXQ   AX, R11
-	ADOXQ   BX, R12
-	MULXQ   80(SP), AX, BX
-	ADCXQ   AX, R12
-	ADOXQ   BX, R13
-	MULXQ   88(SP), AX, R14
-	ADCXQ   AX, R13
-	ADOXQ   CX, R14
-	ADCXQ   CX, R14
-	MOVQ    152(SP), DX
-	XORL    CX, CX
-	MULXQ   64(SP), AX, BX
-	ADCXQ   AX, R11
-	ADOXQ   BX, R12
-	MULXQ   72(SP), AX, BX
-	ADCXQ   AX, R12
-	ADOXQ   BX, R13
-	MULXQ   80(SP), AX, BX
-	ADCXQ   AX, R13
-	ADOXQ   BX, R14
-	MULXQ   88(SP), AX, R15
-	ADCXQ   AX, R14
-	ADOXQ   CX, R15
-	ADCXQ   CX, R15
 	MOVQ    R8, DX
 	XORL    CX, CX
 	MULXQ   constants<>+0(SB), AX, BX
@@ -3236,6 +2964,21 @@ TEXT ·p256AddJacobianADX(SB), $224-24
 	ADCXQ   AX, R11
 	ADOXQ   CX, R8
 	ADCXQ   CX, R8
+	MOVQ    48(SI), DX
+	XORL    CX, CX
+	MULXQ   64(DI), AX, BX
+	ADCXQ   AX, R10
+	ADOXQ   BX, R11
+	MULXQ   72(DI), AX, BX
+	ADCXQ   AX, R11
+	ADOXQ   BX, R12
+	MULXQ   80(DI), AX, BX
+	ADCXQ   AX, R12
+	ADOXQ   BX, R13
+	MULXQ   88(DI), AX, R14
+	ADCXQ   AX, R13
+	ADOXQ   CX, R14
+	ADCXQ   CX, R14
 	MOVQ    R9, DX
 	XORL    CX, CX
 	MULXQ   constants<>+0(SB), AX, BX
@@ -3247,6 +2990,21 @@ TEXT ·p256AddJacobianADX(SB), $224-24
 	ADCXQ   AX, R8
 	ADOXQ   CX, R9
 	ADCXQ   CX, R9
+	MOVQ    56(SI), DX
+	XORL    CX, CX
+	MULXQ   64(DI), AX, BX
+	ADCXQ   AX, R11
+	ADOXQ   BX, R12
+	MULXQ   72(DI), AX, BX
+	ADCXQ   AX, R12
+	ADOXQ   BX, R13
+	MULXQ   80(DI), AX, BX
+	ADCXQ   AX, R13
+	ADOXQ   BX, R14
+	MULXQ   88(DI), AX, R15
+	ADCXQ   AX, R14
+	ADOXQ   CX, R15
+	ADCXQ   CX, R15
 	MOVQ    R10, DX
 	XORL    CX, CX
 	MULXQ   constants<>+0(SB), AX, BX
@@ -3288,22 +3046,264 @@ TEXT ·p256AddJacobianADX(SB), $224-24
 	CMOVQCC R13, R9
 	CMOVQCC R14, R10
 	CMOVQCC R15, R11
-	MOVQ    R8, 64(SP)
-	MOVQ    R9, 72(SP)
-	MOVQ    R10, 80(SP)
-	MOVQ    R11, 88(SP)
-	MOVQ    96(SP), R8
-	MOVQ    104(SP), R9
-	MOVQ    112(SP), R10
-	MOVQ    120(SP), R11
+	MOVQ    R8, 160(SP)
+	MOVQ    R9, 168(SP)
+	MOVQ    R10, 176(SP)
+	MOVQ    R11, 184(SP)
+	MOVQ    96(SP), DX
+	MULXQ   (SP), R8, R9
+	MULXQ   8(SP), AX, R10
+	ADDQ    AX, R9
+	MULXQ   16(SP), AX, R11
+	ADCQ    AX, R10
+	MULXQ   24(SP), AX, R12
+	ADCQ    AX, R11
+	ADCQ    $0x00, R12
+	MOVQ    104(SP), DX
+	XORL    CX, CX
+	MULXQ   (SP), AX, BX
+	ADCXQ   AX, R9
+	ADOXQ   BX, R10
+	MULXQ   8(SP), AX, BX
+	ADCXQ   AX, R10
+	ADOXQ   BX, R11
+	MULXQ   16(SP), AX, BX
+	ADCXQ   AX, R11
+	ADOXQ   BX, R12
+	MULXQ   24(SP), AX, R13
+	ADCXQ   AX, R12
+	ADOXQ   CX, R13
+	ADCXQ   CX, R13
+	MOVQ    R8, DX
+	XORL    CX, CX
+	MULXQ   constants<>+0(SB), AX, BX
+	ADCXQ   AX, R9
+	ADOXQ   BX, R10
+	ADCXQ   CX, R10
+	ADOXQ   CX, R11
+	MULXQ   constants<>+16(SB), AX, R8
+	ADCXQ   AX, R11
+	ADOXQ   CX, R8
+	ADCXQ   CX, R8
+	MOVQ    112(SP), DX
+	XORL    CX, CX
+	MULXQ   (SP), AX, BX
+	ADCXQ   AX, R10
+	ADOXQ   BX, R11
+	MULXQ   8(SP), AX, BX
+	ADCXQ   AX, R11
+	ADOXQ   BX, R12
+	MULXQ   16(SP), AX, BX
+	ADCXQ   AX, R12
+	ADOXQ   BX, R13
+	MULXQ   24(SP), AX, R14
+	ADCXQ   AX, R13
+	ADOXQ   CX, R14
+	ADCXQ   CX, R14
+	MOVQ    R9, DX
+	XORL    CX, CX
+	MULXQ   constants<>+0(SB), AX, BX
+	ADCXQ   AX, R10
+	ADOXQ   BX, R11
+	ADCXQ   CX, R11
+	ADOXQ   CX, R8
+	MULXQ   constants<>+16(SB), AX, R9
+	ADCXQ   AX, R8
+	ADOXQ   CX, R9
+	ADCXQ   CX, R9
+	MOVQ    120(SP), DX
+	XORL    CX, CX
+	MULXQ   (SP), AX, BX
+	ADCXQ   AX, R11
+	ADOXQ   BX, R12
+	MULXQ   8(SP), AX, BX
+	ADCXQ   AX, R12
+	ADOXQ   BX, R13
+	MULXQ   16(SP), AX, BX
+	ADCXQ   AX, R13
+	ADOXQ   BX, R14
+	MULXQ   24(SP), AX, R15
+	ADCXQ   AX, R14
+	ADOXQ   CX, R15
+	ADCXQ   CX, R15
+	MOVQ    R10, DX
+	XORL    CX, CX
+	MULXQ   constants<>+0(SB), AX, BX
+	ADCXQ   AX, R11
+	ADOXQ   BX, R8
+	ADCXQ   CX, R8
+	ADOXQ   CX, R9
+	MULXQ   constants<>+16(SB), AX, R10
+	ADCXQ   AX, R9
+	ADOXQ   CX, R10
+	ADCXQ   CX, R10
+	MOVQ    R11, DX
+	XORL    CX, CX
+	MULXQ   constants<>+0(SB), AX, BX
+	ADCXQ   AX, R8
+	ADOXQ   BX, R9
+	ADCXQ   CX, R9
+	ADOXQ   CX, R10
+	MULXQ   constants<>+16(SB), AX, R11
+	ADCXQ   AX, R10
+	ADOXQ   CX, R11
+	ADCXQ   CX, R11
+	XORL    CX, CX
+	ADDQ    R12, R8
+	ADCQ    R13, R9
+	ADCQ    R14, R10
+	ADCQ    R15, R11
+	ADCQ    $0x00, CX
+	MOVQ    R8, R12
+	MOVQ    R9, R13
+	MOVQ    R10, R14
+	MOVQ    R11, R15
+	SUBQ    constants<>+24(SB), R12
+	SBBQ    constants<>+32(SB), R13
+	SBBQ    constants<>+40(SB), R14
+	SBBQ    constants<>+48(SB), R15
+	SBBQ    $0x00, CX
+	CMOVQCC R12, R8
+	CMOVQCC R13, R9
+	CMOVQCC R14, R10
+	CMOVQCC R15, R11
+	MOVQ    R8, (SP)
+	MOVQ    R9, 8(SP)
+	MOVQ    R10, 16(SP)
+	MOVQ    R11, 24(SP)
+	MOVQ    160(SP), DX
+	MULXQ   32(SP), R8, R9
+	MULXQ   40(SP), AX, R10
+	ADDQ    AX, R9
+	MULXQ   48(SP), AX, R11
+	ADCQ    AX, R10
+	MULXQ   56(SP), AX, R12
+	ADCQ    AX, R11
+	ADCQ    $0x00, R12
+	MOVQ    168(SP), DX
+	XORL    CX, CX
+	MULXQ   32(SP), AX, BX
+	ADCXQ   AX, R9
+	ADOXQ   BX, R10
+	MULXQ   40(SP), AX, BX
+	ADCXQ   AX, R10
+	ADOXQ   BX, R11
+	MULXQ   48(SP), AX, BX
+	ADCXQ   AX, R11
+	ADOXQ   BX, R12
+	MULXQ   56(SP), AX, R13
+	ADCXQ   AX, R12
+	ADOXQ   CX, R13
+	ADCXQ   CX, R13
+	MOVQ    R8, DX
+	XORL    CX, CX
+	MULXQ   constants<>+0(SB), AX, BX
+	ADCXQ   AX, R9
+	ADOXQ   BX, R10
+	ADCXQ   CX, R10
+	ADOXQ   CX, R11
+	MULXQ   constants<>+16(SB), AX, R8
+	ADCXQ   AX, R11
+	ADOXQ   CX, R8
+	ADCXQ   CX, R8
+	MOVQ    176(SP), DX
+	XORL    CX, CX
+	MULXQ   32(SP), AX, BX
+	ADCXQ   AX, R10
+	ADOXQ   BX, R11
+	MULXQ   40(SP), AX, BX
+	ADCXQ   AX, R11
+	ADOXQ   BX, R12
+	MULXQ   48(SP), AX, BX
+	ADCXQ   AX, R12
+	ADOXQ   BX, R13
+	MULXQ   56(SP), AX, R14
+	ADCXQ   AX, R13
+	ADOXQ   CX, R14
+	ADCXQ   CX, R14
+	MOVQ    R9, DX
+	XORL    CX, CX
+	MULXQ   constants<>+0(SB), AX, BX
+	ADCXQ   AX, R10
+	ADOXQ   BX, R11
+	ADCXQ   CX, R11
+	ADOXQ   CX, R8
+	MULXQ   constants<>+16(SB), AX, R9
+	ADCXQ   AX, R8
+	ADOXQ   CX, R9
+	ADCXQ   CX, R9
+	MOVQ    184(SP), DX
+	XORL    CX, CX
+	MULXQ   32(SP), AX, BX
+	ADCXQ   AX, R11
+	ADOXQ   BX, R12
+	MULXQ   40(SP), AX, BX
+	ADCXQ   AX, R12
+	ADOXQ   BX, R13
+	MULXQ   48(SP), AX, BX
+	ADCXQ   AX, R13
+	ADOXQ   BX, R14
+	MULXQ   56(SP), AX, R15
+	ADCXQ   AX, R14
+	ADOXQ   CX, R15
+	ADCXQ   CX, R15
+	MOVQ    R10, DX
+	XORL    CX, CX
+	MULXQ   constants<>+0(SB), AX, BX
+	ADCXQ   AX, R11
+	ADOXQ   BX, R8
+	ADCXQ   CX, R8
+	ADOXQ   CX, R9
+	MULXQ   constants<>+16(SB), AX, R10
+	ADCXQ   AX, R9
+	ADOXQ   CX, R10
+	ADCXQ   CX, R10
+	MOVQ    R11, DX
+	XORL    CX, CX
+	MULXQ   constants<>+0(SB), AX, BX
+	ADCXQ   AX, R8
+	ADOXQ   BX, R9
+	ADCXQ   CX, R9
+	ADOXQ   CX, R10
+	MULXQ   constants<>+16(SB), AX, R11
+	ADCXQ   AX, R10
+	ADOXQ   CX, R11
+	ADCXQ   CX, R11
+	XORL    CX, CX
+	ADDQ    R12, R8
+	ADCQ    R13, R9
+	ADCQ    R14, R10
+	ADCQ    R15, R11
+	ADCQ    $0x00, CX
+	MOVQ    R8, R12
+	MOVQ    R9, R13
+	MOVQ    R10, R14
+	MOVQ    R11, R15
+	SUBQ    constants<>+24(SB), R12
+	SBBQ    constants<>+32(SB), R13
+	SBBQ    constants<>+40(SB), R14
+	SBBQ    constants<>+48(SB), R15
+	SBBQ    $0x00, CX
+	CMOVQCC R12, R8
+	CMOVQCC R13, R9
+	CMOVQCC R14, R10
+	CMOVQCC R15, R11
+	MOVQ    R8, 32(SP)
+	MOVQ    R9, 40(SP)
+	MOVQ    R10, 48(SP)
+	MOVQ    R11, 56(SP)
+	MOVQ    128(SP), R8
+	MOVQ    136(SP), R9
+	MOVQ    144(SP), R10
+	MOVQ    152(SP), R11
 	XORQ    R12, R12
 	XORQ    R13, R13
 	XORQ    R14, R14
 	XORQ    R15, R15
-	SUBQ    32(SP), R8
-	SBBQ    40(SP), R9
-	SBBQ    48(SP), R10
-	SBBQ    56(SP), R11
+	SUBQ    64(SP), R8
+	SBBQ    72(SP), R9
+	SBBQ    80(SP), R10
+	SBBQ    88(SP), R11
 	CMOVQCS constants<>+24(SB), R12
 	CMOVQCS constants<>+32(SB), R13
 	CMOVQCS constants<>+40(SB), R14
@@ -3316,10 +3316,10 @@ TEXT ·p256AddJacobianADX(SB), $224-24
 	MOVQ    R9, 104(SP)
 	MOVQ    R10, 112(SP)
 	MOVQ    R11, 120(SP)
-	MOVQ    64(SP), R8
-	MOVQ    72(SP), R9
-	MOVQ    80(SP), R10
-	MOVQ    88(SP), R11
+	MOVQ    32(SP), R8
+	MOVQ    40(SP), R9
+	MOVQ    48(SP), R10
+	MOVQ    56(SP), R11
 	XORQ    R12, R12
 	XORQ    R13, R13
 	XORQ    R14, R14
@@ -3336,10 +3336,10 @@ TEXT ·p256AddJacobianADX(SB), $224-24
 	ADCQ    R13, R9
 	ADCQ    R14, R10
 	ADCQ    R15, R11
-	MOVQ    R8, 64(SP)
-	MOVQ    R9, 72(SP)
-	MOVQ    R10, 80(SP)
-	MOVQ    R11, 88(SP)
+	MOVQ    R8, 32(SP)
+	MOVQ    R9, 40(SP)
+	MOVQ    R10, 48(SP)
+	MOVQ    R11, 56(SP)
 	MOVQ    96(SP), DX
 	MULXQ   104(SP), R9, R10
 	MULXQ   112(SP), AX, R11
@@ -3455,291 +3455,49 @@ TEXT ·p256AddJacobianADX(SB), $224-24
 	MOVQ    R9, 136(SP)
 	MOVQ    R10, 144(SP)
 	MOVQ    R11, 152(SP)
-	MOVQ    96(SP), DX
-	MULXQ   128(SP), R8, R9
-	MULXQ   136(SP), AX, R10
-	ADDQ    AX, R9
-	MULXQ   144(SP), AX, R11
-	ADCQ    AX, R10
-	MULXQ   152(SP), AX, R12
-	ADCQ    AX, R11
-	ADCQ    $0x00, R12
-	MOVQ    104(SP), DX
-	XORL    CX, CX
-	MULXQ   128(SP), AX, BX
-	ADCXQ   AX, R9
-	ADOXQ   BX, R10
-	MULXQ   136(SP), AX, BX
-	ADCXQ   AX, R10
-	ADOXQ   BX, R11
-	MULXQ   144(SP), AX, BX
-	ADCXQ   AX, R11
-	ADOXQ   BX, R12
-	MULXQ   152(SP), AX, R13
-	ADCXQ   AX, R12
-	ADOXQ   CX, R13
-	ADCXQ   CX, R13
-	MOVQ    112(SP), DX
-	XORL    CX, CX
-	MULXQ   128(SP), AX, BX
-	ADCXQ   AX, R10
-	ADOXQ   BX, R11
-	MULXQ   136(SP), AX, BX
-	ADCXQ   AX, R11
-	ADOXQ   BX, R12
-	MULXQ   144(SP), AX, BX
-	ADCXQ   AX, R12
-	ADOXQ   BX, R13
-	MULXQ   152(SP), AX, R14
-	ADCXQ   AX, R13
-	ADOXQ   CX, R14
-	ADCXQ   CX, R14
-	MOVQ    120(SP), DX
-	XORL    CX, CX
-	MULXQ   128(SP), AX, BX
-	ADCXQ   AX, R11
-	ADOXQ   BX, R12
-	MULXQ   136(SP), AX, BX
-	ADCXQ   AX, R12
-	ADOXQ   BX, R13
-	MULXQ   144(SP), AX, BX
-	ADCXQ   AX, R13
-	ADOXQ   BX, R14
-	MULXQ   152(SP), AX, R15
-	ADCXQ   AX, R14
-	ADOXQ   CX, R15
-	ADCXQ   CX, R15
-	MOVQ    R8, DX
-	XORL    CX, CX
-	MULXQ   constants<>+0(SB), AX, BX
-	ADCXQ   AX, R9
-	ADOXQ   BX, R10
-	ADCXQ   CX, R10
-	ADOXQ   CX, R11
-	MULXQ   constants<>+16(SB), AX, R8
-	ADCXQ   AX, R11
-	ADOXQ   CX, R8
-	ADCXQ   CX, R8
-	MOVQ    R9, DX
-	XORL    CX, CX
-	MULXQ   constants<>+0(SB), AX, BX
-	ADCXQ   AX, R10
-	ADOXQ   BX, R11
-	ADCXQ   CX, R11
-	ADOXQ   CX, R8
-	MULXQ   constants<>+16(SB), AX, R9
-	ADCXQ   AX, R8
-	ADOXQ   CX, R9
-	ADCXQ   CX, R9
-	MOVQ    R10, DX
-	XORL    CX, CX
-	MULXQ   constants<>+0(SB), AX, BX
-	ADCXQ   AX, R11
-	ADOXQ   BX, R8
-	ADCXQ   CX, R8
-	ADOXQ   CX, R9
-	MULXQ   constants<>+16(SB), AX, R10
-	ADCXQ   AX, R9
-	ADOXQ   CX, R10
-	ADCXQ   CX, R10
-	MOVQ    R11, DX
-	XORL    CX, CX
-	MULXQ   constants<>+0(SB), AX, BX
-	ADCXQ   AX, R8
-	ADOXQ   BX, R9
-	ADCXQ   CX, R9
-	ADOXQ   CX, R10
-	MULXQ   constants<>+16(SB), AX, R11
-	ADCXQ   AX, R10
-	ADOXQ   CX, R11
-	ADCXQ   CX, R11
-	XORL    CX, CX
-	ADDQ    R12, R8
-	ADCQ    R13, R9
-	ADCQ    R14, R10
-	ADCQ    R15, R11
-	ADCQ    $0x00, CX
-	MOVQ    R8, R12
-	MOVQ    R9, R13
-	MOVQ    R10, R14
-	MOVQ    R11, R15
-	SUBQ    constants<>+24(SB), R12
-	SBBQ    constants<>+32(SB), R13
-	SBBQ    constants<>+40(SB), R14
-	SBBQ    constants<>+48(SB), R15
-	SBBQ    $0x00, CX
-	CMOVQCC R12, R8
-	CMOVQCC R13, R9
-	CMOVQCC R14, R10
-	CMOVQCC R15, R11
-	MOVQ    R8, 160(SP)
-	MOVQ    R9, 168(SP)
-	MOVQ    R10, 176(SP)
-	MOVQ    R11, 184(SP)
 	MOVQ    32(SP), DX
-	MULXQ   128(SP), R8, R9
-	MULXQ   136(SP), AX, R10
-	ADDQ    AX, R9
-	MULXQ   144(SP), AX, R11
-	ADCQ    AX, R10
-	MULXQ   152(SP), AX, R12
+	MULXQ   40(SP), R9, R10
+	MULXQ   48(SP), AX, R11
+	ADDQ    AX, R10
+	MULXQ   56(SP), AX, R12
 	ADCQ    AX, R11
 	ADCQ    $0x00, R12
 	MOVQ    40(SP), DX
 	XORL    CX, CX
-	MULXQ   128(SP), AX, BX
-	ADCXQ   AX, R9
-	ADOXQ   BX, R10
-	MULXQ   136(SP), AX, BX
-	ADCXQ   AX, R10
-	ADOXQ   BX, R11
-	MULXQ   144(SP), AX, BX
+	MULXQ   48(SP), AX, BX
 	ADCXQ   AX, R11
 	ADOXQ   BX, R12
-	MULXQ   152(SP), AX, R13
+	MULXQ   56(SP), AX, R13
 	ADCXQ   AX, R12
 	ADOXQ   CX, R13
 	ADCXQ   CX, R13
 	MOVQ    48(SP), DX
 	XORL    CX, CX
-	MULXQ   128(SP), AX, BX
-	ADCXQ   AX, R10
-	ADOXQ   BX, R11
-	MULXQ   136(SP), AX, BX
-	ADCXQ   AX, R11
-	ADOXQ   BX, R12
-	MULXQ   144(SP), AX, BX
-	ADCXQ   AX, R12
-	ADOXQ   BX, R13
-	MULXQ   152(SP), AX, R14
-	ADCXQ   AX, R13
-	ADOXQ   CX, R14
-	ADCXQ   CX, R14
-	MOVQ    56(SP), DX
-	XORL    CX, CX
-	MULXQ   128(SP), AX, BX
-	ADCXQ   AX, R11
-	ADOXQ   BX, R12
-	MULXQ   136(SP), AX, BX
-	ADCXQ   AX, R12
-	ADOXQ   BX, R13
-	MULXQ   144(SP), AX, BX
-	ADCXQ   AX, R13
-	ADOXQ   BX, R14
-	MULXQ   152(SP), AX, R15
-	ADCXQ   AX, R14
-	ADOXQ   CX, R15
-	ADCXQ   CX, R15
-	MOVQ    R8, DX
-	XORL    CX, CX
-	MULXQ   constants<>+0(SB), AX, BX
-	ADCXQ   AX, R9
-	ADOXQ   BX, R10
-	ADCXQ   CX, R10
-	ADOXQ   CX, R11
-	MULXQ   constants<>+16(SB), AX, R8
-	ADCXQ   AX, R11
-	ADOXQ   CX, R8
-	ADCXQ   CX, R8
-	MOVQ    R9, DX
-	XORL    CX, CX
-	MULXQ   constants<>+0(SB), AX, BX
-	ADCXQ   AX, R10
-	ADOXQ   BX, R11
-	ADCXQ   CX, R11
-	ADOXQ   CX, R8
-	MULXQ   constants<>+16(SB), AX, R9
-	ADCXQ   AX, R8
-	ADOXQ   CX, R9
-	ADCXQ   CX, R9
-	MOVQ    R10, DX
-	XORL    CX, CX
-	MULXQ   constants<>+0(SB), AX, BX
-	ADCXQ   AX, R11
-	ADOXQ   BX, R8
-	ADCXQ   CX, R8
-	ADOXQ   CX, R9
-	MULXQ   constants<>+16(SB), AX, R10
-	ADCXQ   AX, R9
-	ADOXQ   CX, R10
-	ADCXQ   CX, R10
-	MOVQ    R11, DX
-	XORL    CX, CX
-	MULXQ   constants<>+0(SB), AX, BX
-	ADCXQ   AX, R8
-	ADOXQ   BX, R9
-	ADCXQ   CX, R9
-	ADOXQ   CX, R10
-	MULXQ   constants<>+16(SB), AX, R11
-	ADCXQ   AX, R10
-	ADOXQ   CX, R11
-	ADCXQ   CX, R11
-	XORL    CX, CX
-	ADDQ    R12, R8
-	ADCQ    R13, R9
-	ADCQ    R14, R10
-	ADCQ    R15, R11
-	ADCQ    $0x00, CX
-	MOVQ    R8, R12
-	MOVQ    R9, R13
-	MOVQ    R10, R14
-	MOVQ    R11, R15
-	SUBQ    constants<>+24(SB), R12
-	SBBQ    constants<>+32(SB), R13
-	SBBQ    constants<>+40(SB), R14
-	SBBQ    constants<>+48(SB), R15
-	SBBQ    $0x00, CX
-	CMOVQCC R12, R8
-	CMOVQCC R13, R9
-	CMOVQCC R14, R10
-	CMOVQCC R15, R11
-	MOVQ    R8, 32(SP)
-	MOVQ    R9, 40(SP)
-	MOVQ    R10, 48(SP)
-	MOVQ    R11, 56(SP)
-	MOVQ    64(SP), DX
-	MULXQ   72(SP), R9, R10
-	MULXQ   80(SP), AX, R11
-	ADDQ    AX, R10
-	MULXQ   88(SP), AX, R12
-	ADCQ    AX, R11
-	ADCQ    $0x00, R12
-	MOVQ    72(SP), DX
-	XORL    CX, CX
-	MULXQ   80(SP), AX, BX
-	ADCXQ   AX, R11
-	ADOXQ   BX, R12
-	MULXQ   88(SP), AX, R13
-	ADCXQ   AX, R12
-	ADOXQ   CX, R13
-	ADCXQ   CX, R13
-	MOVQ    80(SP), DX
-	XORL    CX, CX
-	MULXQ   88(SP), AX, R14
+	MULXQ   56(SP), AX, R14
 	ADCXQ   AX, R13
 	ADOXQ   CX, R14
 	ADCXQ   CX, R14
 	XORQ    R8, R8
 	XORQ    R15, R15
-	MOVQ    64(SP), DX
+	MOVQ    32(SP), DX
 	MULXQ   DX, AX, BX
 	ADCXQ   R8, R8
 	ADOXQ   AX, R8
 	ADCXQ   R9, R9
 	ADOXQ   BX, R9
-	MOVQ    72(SP), DX
+	MOVQ    40(SP), DX
 	MULXQ   DX, AX, BX
 	ADCXQ   R10, R10
 	ADOXQ   AX, R10
 	ADCXQ   R11, R11
 	ADOXQ   BX, R11
-	MOVQ    80(SP), DX
+	MOVQ    48(SP), DX
 	MULXQ   DX, AX, BX
 	ADCXQ   R12, R12
 	ADOXQ   AX, R12
 	ADCXQ   R13, R13
 	ADOXQ   BX, R13
-	MOVQ    88(SP), DX
+	MOVQ    56(SP), DX
 	MULXQ   DX, AX, BX
 	ADCXQ   R14, R14
 	ADOXQ   AX, R14
@@ -3808,10 +3566,303 @@ TEXT ·p256AddJacobianADX(SB), $224-24
 	CMOVQCC R13, R9
 	CMOVQCC R14, R10
 	CMOVQCC R15, R11
+	MOVQ    R8, 160(SP)
+	MOVQ    R9, 168(SP)
+	MOVQ    R10, 176(SP)
+	MOVQ    R11, 184(SP)
+	MOVQ    96(SP), DX
+	MULXQ   128(SP), R8, R9
+	MULXQ   136(SP), AX, R10
+	ADDQ    AX, R9
+	MULXQ   144(SP), AX, R11
+	ADCQ    AX, R10
+	MULXQ   152(SP), AX, R12
+	ADCQ    AX, R11
+	ADCQ    $0x00, R12
+	MOVQ    104(SP), DX
+	XORL    CX, CX
+	MULXQ   128(SP), AX, BX
+	ADCXQ   AX, R9
+	ADOXQ   BX, R10
+	MULXQ   136(SP), AX, BX
+	ADCXQ   AX, R10
+	ADOXQ   BX, R11
+	MULXQ   144(SP), AX, BX
+	ADCXQ   AX, R11
+	ADOXQ   BX, R12
+	MULXQ   152(SP), AX, R13
+	ADCXQ   AX, R12
+	ADOXQ   CX, R13
+	ADCXQ   CX, R13
+	MOVQ    R8, DX
+	XORL    CX, CX
+	MULXQ   constants<>+0(SB), AX, BX
+	ADCXQ   AX, R9
+	ADOXQ   BX, R10
+	ADCXQ   CX, R10
+	ADOXQ   CX, R11
+	MULXQ   constants<>+16(SB), AX, R8
+	ADCXQ   AX, R11
+	ADOXQ   CX, R8
+	ADCXQ   CX, R8
+	MOVQ    112(SP), DX
+	XORL    CX, CX
+	MULXQ   128(SP), AX, BX
+	ADCXQ   AX, R10
+	ADOXQ   BX, R11
+	MULXQ   136(SP), AX, BX
+	ADCXQ   AX, R11
+	ADOXQ   BX, R12
+	MULXQ   144(SP), AX, BX
+	ADCXQ   AX, R12
+	ADOXQ   BX, R13
+	MULXQ   152(SP), AX, R14
+	ADCXQ   AX, R13
+	ADOXQ   CX, R14
+	ADCXQ   CX, R14
+	MOVQ    R9, DX
+	XORL    CX, CX
+	MULXQ   constants<>+0(SB), AX, BX
+	ADCXQ   AX, R10
+	ADOXQ   BX, R11
+	ADCXQ   CX, R11
+	ADOXQ   CX, R8
+	MULXQ   constants<>+16(SB), AX, R9
+	ADCXQ   AX, R8
+	ADOXQ   CX, R9
+	ADCXQ   CX, R9
+	MOVQ    120(SP), DX
+	XORL    CX, CX
+	MULXQ   128(SP), AX, BX
+	ADCXQ   AX, R11
+	ADOXQ   BX, R12
+	MULXQ   136(SP), AX, BX
+	ADCXQ   AX, R12
+	ADOXQ   BX, R13
+	MULXQ   144(SP), AX, BX
+	ADCXQ   AX, R13
+	ADOXQ   BX, R14
+	MULXQ   152(SP), AX, R15
+	ADCXQ   AX, R14
+	ADOXQ   CX, R15
+	ADCXQ   CX, R15
+	MOVQ    R10, DX
+	XORL    CX, CX
+	MULXQ   constants<>+0(SB), AX, BX
+	ADCXQ   AX, R11
+	ADOXQ   BX, R8
+	ADCXQ   CX, R8
+	ADOXQ   CX, R9
+	MULXQ   constants<>+16(SB), AX, R10
+	ADCXQ   AX, R9
+	ADOXQ   CX, R10
+	ADCXQ   CX, R10
+	MOVQ    R11, DX
+	XORL    CX, CX
+	MULXQ   constants<>+0(SB), AX, BX
+	ADCXQ   AX, R8
+	ADOXQ   BX, R9
+	ADCXQ   CX, R9
+	ADOXQ   CX, R10
+	MULXQ   constants<>+16(SB), AX, R11
+	ADCXQ   AX, R10
+	ADOXQ   CX, R11
+	ADCXQ   CX, R11
+	XORL    CX, CX
+	ADDQ    R12, R8
+	ADCQ    R13, R9
+	ADCQ    R14, R10
+	ADCQ    R15, R11
+	ADCQ    $0x00, CX
+	MOVQ    R8, R12
+	MOVQ    R9, R13
+	MOVQ    R10, R14
+	MOVQ    R11, R15
+	SUBQ    constants<>+24(SB), R12
+	SBBQ    constants<>+32(SB), R13
+	SBBQ    constants<>+40(SB), R14
+	SBBQ    constants<>+48(SB), R15
+	SBBQ    $0x00, CX
+	CMOVQCC R12, R8
+	CMOVQCC R13, R9
+	CMOVQCC R14, R10
+	CMOVQCC R15, R11
+	MOVQ    R8, 192(SP)
+	MOVQ    R9, 200(SP)
+	MOVQ    R10, 208(SP)
+	MOVQ    R11, 216(SP)
+	MOVQ    64(SP), DX
+	MULXQ   128(SP), R8, R9
+	MULXQ   136(SP), AX, R10
+	ADDQ    AX, R9
+	MULXQ   144(SP), AX, R11
+	ADCQ    AX, R10
+	MULXQ   152(SP), AX, R12
+	ADCQ    AX, R11
+	ADCQ    $0x00, R12
+	MOVQ    72(SP), DX
+	XORL    CX, CX
+	MULXQ   128(SP), AX, BX
+	ADCXQ   AX, R9
+	ADOXQ   BX, R10
+	MULXQ   136(SP), AX, BX
+	ADCXQ   AX, R10
+	ADOXQ   BX, R11
+	MULXQ   144(SP), AX, BX
+	ADCXQ   AX, R11
+	ADOXQ   BX, R12
+	MULXQ   152(SP), AX, R13
+	ADCXQ   AX, R12
+	ADOXQ   CX, R13
+	ADCXQ   CX, R13
+	MOVQ    R8, DX
+	XORL    CX, CX
+	MULXQ   constants<>+0(SB), AX, BX
+	ADCXQ   AX, R9
+	ADOXQ   BX, R10
+	ADCXQ   CX, R10
+	ADOXQ   CX, R11
+	MULXQ   constants<>+16(SB), AX, R8
+	ADCXQ   AX, R11
+	ADOXQ   CX, R8
+	ADCXQ   CX, R8
+	MOVQ    80(SP), DX
+	XORL    CX, CX
+	MULXQ   128(SP), AX, BX
+	ADCXQ   AX, R10
+	ADOXQ   BX, R11
+	MULXQ   136(SP), AX, BX
+	ADCXQ   AX, R11
+	ADOXQ   BX, R12
+	MULXQ   144(SP), AX, BX
+	ADCXQ   AX, R12
+	ADOXQ   BX, R13
+	MULXQ   152(SP), AX, R14
+	ADCXQ   AX, R13
+	ADOXQ   CX, R14
+	ADCXQ   CX, R14
+	MOVQ    R9, DX
+	XORL    CX, CX
+	MULXQ   constants<>+0(SB), AX, BX
+	ADCXQ   AX, R10
+	ADOXQ   BX, R11
+	ADCXQ   CX, R11
+	ADOXQ   CX, R8
+	MULXQ   constants<>+16(SB), AX, R9
+	ADCXQ   AX, R8
+	ADOXQ   CX, R9
+	ADCXQ   CX, R9
+	MOVQ    88(SP), DX
+	XORL    CX, CX
+	MULXQ   128(SP), AX, BX
+	ADCXQ   AX, R11
+	ADOXQ   BX, R12
+	MULXQ   136(SP), AX, BX
+	ADCXQ   AX, R12
+	ADOXQ   BX, R13
+	MULXQ   144(SP), AX, BX
+	ADCXQ   AX, R13
+	ADOXQ   BX, R14
+	MULXQ   152(SP), AX, R15
+	ADCXQ   AX, R14
+	ADOXQ   CX, R15
+	ADCXQ   CX, R15
+	MOVQ    R10, DX
+	XORL    CX, CX
+	MULXQ   constants<>+0(SB), AX, BX
+	ADCXQ   AX, R11
+	ADOXQ   BX, R8
+	ADCXQ   CX, R8
+	ADOXQ   CX, R9
+	MULXQ   constants<>+16(SB), AX, R10
+	ADCXQ   AX, R9
+	ADOXQ   CX, R10
+	ADCXQ   CX, R10
+	MOVQ    R11, DX
+	XORL    CX, CX
+	MULXQ   constants<>+0(SB), AX, BX
+	ADCXQ   AX, R8
+	ADOXQ   BX, R9
+	ADCXQ   CX, R9
+	ADOXQ   CX, R10
+	MULXQ   constants<>+16(SB), AX, R11
+	ADCXQ   AX, R10
+	ADOXQ   CX, R11
+	ADCXQ   CX, R11
+	XORL    CX, CX
+	ADDQ    R12, R8
+	ADCQ    R13, R9
+	ADCQ    R14, R10
+	ADCQ    R15, R11
+	ADCQ    $0x00, CX
+	MOVQ    R8, R12
+	MOVQ    R9, R13
+	MOVQ    R10, R14
+	MOVQ    R11, R15
+	SUBQ    constants<>+24(SB), R12
+	SBBQ    constants<>+32(SB), R13
+	SBBQ    constants<>+40(SB), R14
+	SBBQ    constants<>+48(SB), R15
+	SBBQ    $0x00, CX
+	CMOVQCC R12, R8
+	CMOVQCC R13, R9
+	CMOVQCC R14, R10
+	CMOVQCC R15, R11
+	MOVQ    R8, 64(SP)
+	MOVQ    R9, 72(SP)
+	MOVQ    R10, 80(SP)
+	MOVQ    R11, 88(SP)
+	MOVQ    160(SP), R8
+	MOVQ    168(SP), R9
+	MOVQ    176(SP), R10
+	MOVQ    184(SP), R11
+	XORQ    R12, R12
+	XORQ    R13, R13
+	XORQ    R14, R14
+	XORQ    R15, R15
+	SUBQ    192(SP), R8
+	SBBQ    200(SP), R9
+	SBBQ    208(SP), R10
+	SBBQ    216(SP), R11
+	CMOVQCS constants<>+24(SB), R12
+	CMOVQCS constants<>+32(SB), R13
+	CMOVQCS constants<>+40(SB), R14
+	CMOVQCS constants<>+48(SB), R15
+	ADDQ    R12, R8
+	ADCQ    R13, R9
+	ADCQ    R14, R10
+	ADCQ    R15, R11
 	MOVQ    R8, 128(SP)
 	MOVQ    R9, 136(SP)
 	MOVQ    R10, 144(SP)
 	MOVQ    R11, 152(SP)
+	MOVQ    64(SP), R8
+	MOVQ    72(SP), R9
+	MOVQ    80(SP), R10
+	MOVQ    88(SP), R11
+	XORL    CX, CX
+	ADDQ    R8, R8
+	ADCQ    R9, R9
+	ADCQ    R10, R10
+	ADCQ    R11, R11
+	ADCQ    $0x00, CX
+	MOVQ    R8, R12
+	MOVQ    R9, R13
+	MOVQ    R10, R14
+	MOVQ    R11, R15
+	SUBQ    constants<>+24(SB), R12
+	SBBQ    constants<>+32(SB), R13
+	SBBQ    constants<>+40(SB), R14
+	SBBQ    constants<>+48(SB), R15
+	SBBQ    $0x00, CX
+	CMOVQCC R12, R8
+	CMOVQCC R13, R9
+	CMOVQCC R14, R10
+	CMOVQCC R15, R11
+	MOVQ    R8, 160(SP)
+	MOVQ    R9, 168(SP)
+	MOVQ    R10, 176(SP)
+	MOVQ    R11, 184(SP)
 	MOVQ    128(SP), R8
 	MOVQ    136(SP), R9
 	MOVQ    144(SP), R10
@@ -3832,354 +3883,11 @@ TEXT ·p256AddJacobianADX(SB), $224-24
 	ADCQ    R13, R9
 	ADCQ    R14, R10
 	ADCQ    R15, R11
-	MOVQ    R8, 128(SP)
-	MOVQ    R9, 136(SP)
-	MOVQ    R10, 144(SP)
-	MOVQ    R11, 152(SP)
-	MOVQ    32(SP), R8
-	MOVQ    40(SP), R9
-	MOVQ    48(SP), R10
-	MOVQ    56(SP), R11
-	XORL    CX, CX
-	ADDQ    R8, R8
-	ADCQ    R9, R9
-	ADCQ    R10, R10
-	ADCQ    R11, R11
-	ADCQ    $0x00, CX
-	MOVQ    R8, R12
-	MOVQ    R9, R13
-	MOVQ    R10, R14
-	MOVQ    R11, R15
-	SUBQ    constants<>+24(SB), R12
-	SBBQ    constants<>+32(SB), R13
-	SBBQ    constants<>+40(SB), R14
-	SBBQ    constants<>+48(SB), R15
-	SBBQ    $0x00, CX
-	CMOVQCC R12, R8
-	CMOVQCC R13, R9
-	CMOVQCC R14, R10
-	CMOVQCC R15, R11
-	MOVQ    R8, 192(SP)
-	MOVQ    R9, 200(SP)
-	MOVQ    R10, 208(SP)
-	MOVQ    R11, 216(SP)
-	MOVQ    128(SP), R8
-	MOVQ    136(SP), R9
-	MOVQ    144(SP), R10
-	MOVQ    152(SP), R11
-	XORQ    R12, R12
-	XORQ    R13, R13
-	XORQ    R14, R14
-	XORQ    R15, R15
-	SUBQ    192(SP), R8
-	SBBQ    200(SP), R9
-	SBBQ    208(SP), R10
-	SBBQ    216(SP), R11
-	CMOVQCS constants<>+24(SB), R12
-	CMOVQCS constants<>+32(SB), R13
-	CMOVQCS constants<>+40(SB), R14
-	CMOVQCS constants<>+48(SB), R15
-	ADDQ    R12, R8
-	ADCQ    R13, R9
-	ADCQ    R14, R10
-	ADCQ    R15, R11
 	MOVQ    out+0(FP), DI
 	MOVQ    R8, (DI)
 	MOVQ    R9, 8(DI)
 	MOVQ    R10, 16(DI)
 	MOVQ    R11, 24(DI)
-	MOVQ    32(SP), R8
-	MOVQ    40(SP), R9
-	MOVQ    48(SP), R10
-	MOVQ    56(SP), R11
-	MOVQ    out+0(FP), DI
-	XORQ    R12, R12
-	XORQ    R13, R13
-	XORQ    R14, R14
-	XORQ    R15, R15
-	SUBQ    (DI), R8
-	SBBQ    8(DI), R9
-	SBBQ    16(DI), R10
-	SBBQ    24(DI), R11
-	CMOVQCS constants<>+24(SB), R12
-	CMOVQCS constants<>+32(SB), R13
-	CMOVQCS constants<>+40(SB), R14
-	CMOVQCS constants<>+48(SB), R15
-	ADDQ    R12, R8
-	ADCQ    R13, R9
-	ADCQ    R14, R10
-	ADCQ    R15, R11
-	MOVQ    R8, 32(SP)
-	MOVQ    R9, 40(SP)
-	MOVQ    R10, 48(SP)
-	MOVQ    R11, 56(SP)
-	MOVQ    64(SP), DX
-	MULXQ   32(SP), R8, R9
-	MULXQ   40(SP), AX, R10
-	ADDQ    AX, R9
-	MULXQ   48(SP), AX, R11
-	ADCQ    AX, R10
-	MULXQ   56(SP), AX, R12
-	ADCQ    AX, R11
-	ADCQ    $0x00, R12
-	MOVQ    72(SP), DX
-	XORL    CX, CX
-	MULXQ   32(SP), AX, BX
-	ADCXQ   AX, R9
-	ADOXQ   BX, R10
-	MULXQ   40(SP), AX, BX
-	ADCXQ   AX, R10
-	ADOXQ   BX, R11
-	MULXQ   48(SP), AX, BX
-	ADCXQ   AX, R11
-	ADOXQ   BX, R12
-	MULXQ   56(SP), AX, R13
-	ADCXQ   AX, R12
-	ADOXQ   CX, R13
-	ADCXQ   CX, R13
-	MOVQ    80(SP), DX
-	XORL    CX, CX
-	MULXQ   32(SP), AX, BX
-	ADCXQ   AX, R10
-	ADOXQ   BX, R11
-	MULXQ   40(SP), AX, BX
-	ADCXQ   AX, R11
-	ADOXQ   BX, R12
-	MULXQ   48(SP), AX, BX
-	ADCXQ   AX, R12
-	ADOXQ   BX, R13
-	MULXQ   56(SP), AX, R14
-	ADCXQ   AX, R13
-	ADOXQ   CX, R14
-	ADCXQ   CX, R14
-	MOVQ    88(SP), DX
-	XORL    CX, CX
-	MULXQ   32(SP), AX, BX
-	ADCXQ   AX, R11
-	ADOXQ   BX, R12
-	MULXQ   40(SP), AX, BX
-	ADCXQ   AX, R12
-	ADOXQ   BX, R13
-	MULXQ   48(SP), AX, BX
-	ADCXQ   AX, R13
-	ADOXQ   BX, R14
-	MULXQ   56(SP), AX, R15
-	ADCXQ   AX, R14
-	ADOXQ   CX, R15
-	ADCXQ   CX, R15
-	MOVQ    R8, DX
-	XORL    CX, CX
-	MULXQ   constants<>+0(SB), AX, BX
-	ADCXQ   AX, R9
-	ADOXQ   BX, R10
-	ADCXQ   CX, R10
-	ADOXQ   CX, R11
-	MULXQ   constants<>+16(SB), AX, R8
-	ADCXQ   AX, R11
-	ADOXQ   CX, R8
-	ADCXQ   CX, R8
-	MOVQ    R9, DX
-	XORL    CX, CX
-	MULXQ   constants<>+0(SB), AX, BX
-	ADCXQ   AX, R10
-	ADOXQ   BX, R11
-	ADCXQ   CX, R11
-	ADOXQ   CX, R8
-	MULXQ   constants<>+16(SB), AX, R9
-	ADCXQ   AX, R8
-	ADOXQ   CX, R9
-	ADCXQ   CX, R9
-	MOVQ    R10, DX
-	XORL    CX, CX
-	MULXQ   constants<>+0(SB), AX, BX
-	ADCXQ   AX, R11
-	ADOXQ   BX, R8
-	ADCXQ   CX, R8
-	ADOXQ   CX, R9
-	MULXQ   constants<>+16(SB), AX, R10
-	ADCXQ   AX, R9
-	ADOXQ   CX, R10
-	ADCXQ   CX, R10
-	MOVQ    R11, DX
-	XORL    CX, CX
-	MULXQ   constants<>+0(SB), AX, BX
-	ADCXQ   AX, R8
-	ADOXQ   BX, R9
-	ADCXQ   CX, R9
-	ADOXQ   CX, R10
-	MULXQ   constants<>+16(SB), AX, R11
-	ADCXQ   AX, R10
-	ADOXQ   CX, R11
-	ADCXQ   CX, R11
-	XORL    CX, CX
-	ADDQ    R12, R8
-	ADCQ    R13, R9
-	ADCQ    R14, R10
-	ADCQ    R15, R11
-	ADCQ    $0x00, CX
-	MOVQ    R8, R12
-	MOVQ    R9, R13
-	MOVQ    R10, R14
-	MOVQ    R11, R15
-	SUBQ    constants<>+24(SB), R12
-	SBBQ    constants<>+32(SB), R13
-	SBBQ    constants<>+40(SB), R14
-	SBBQ    constants<>+48(SB), R15
-	SBBQ    $0x00, CX
-	CMOVQCC R12, R8
-	CMOVQCC R13, R9
-	CMOVQCC R14, R10
-	CMOVQCC R15, R11
-	MOVQ    R8, 32(SP)
-	MOVQ    R9, 40(SP)
-	MOVQ    R10, 48(SP)
-	MOVQ    R11, 56(SP)
-	MOVQ    (SP), DX
-	MULXQ   160(SP), R8, R9
-	MULXQ   168(SP), AX, R10
-	ADDQ    AX, R9
-	MULXQ   176(SP), AX, R11
-	ADCQ    AX, R10
-	MULXQ   184(SP), AX, R12
-	ADCQ    AX, R11
-	ADCQ    $0x00, R12
-	MOVQ    8(SP), DX
-	XORL    CX, CX
-	MULXQ   160(SP), AX, BX
-	ADCXQ   AX, R9
-	ADOXQ   BX, R10
-	MULXQ   168(SP), AX, BX
-	ADCXQ   AX, R10
-	ADOXQ   BX, R11
-	MULXQ   176(SP), AX, BX
-	ADCXQ   AX, R11
-	ADOXQ   BX, R12
-	MULXQ   184(SP), AX, R13
-	ADCXQ   AX, R12
-	ADOXQ   CX, R13
-	ADCXQ   CX, R13
-	MOVQ    16(SP), DX
-	XORL    CX, CX
-	MULXQ   160(SP), AX, BX
-	ADCXQ   AX, R10
-	ADOXQ   BX, R11
-	MULXQ   168(SP), AX, BX
-	ADCXQ   AX, R11
-	ADOXQ   BX, R12
-	MULXQ   176(SP), AX, BX
-	ADCXQ   AX, R12
-	ADOXQ   BX, R13
-	MULXQ   184(SP), AX, R14
-	ADCXQ   AX, R13
-	ADOXQ   CX, R14
-	ADCXQ   CX, R14
-	MOVQ    24(SP), DX
-	XORL    CX, CX
-	MULXQ   160(SP), AX, BX
-	ADCXQ   AX, R11
-	ADOXQ   BX, R12
-	MULXQ   168(SP), AX, BX
-	ADCXQ   AX, R12
-	ADOXQ   BX, R13
-	MULXQ   176(SP), AX, BX
-	ADCXQ   AX, R13
-	ADOXQ   BX, R14
-	MULXQ   184(SP), AX, R15
-	ADCXQ   AX, R14
-	ADOXQ   CX, R15
-	ADCXQ   CX, R15
-	MOVQ    R8, DX
-	XORL    CX, CX
-	MULXQ   constants<>+0(SB), AX, BX
-	ADCXQ   AX, R9
-	ADOXQ   BX, R10
-	ADCXQ   CX, R10
-	ADOXQ   CX, R11
-	MULXQ   constants<>+16(SB), AX, R8
-	ADCXQ   AX, R11
-	ADOXQ   CX, R8
-	ADCXQ   CX, R8
-	MOVQ    R9, DX
-	XORL    CX, CX
-	MULXQ   constants<>+0(SB), AX, BX
-	ADCXQ   AX, R10
-	ADOXQ   BX, R11
-	ADCXQ   CX, R11
-	ADOXQ   CX, R8
-	MULXQ   constants<>+16(SB), AX, R9
-	ADCXQ   AX, R8
-	ADOXQ   CX, R9
-	ADCXQ   CX, R9
-	MOVQ    R10, DX
-	XORL    CX, CX
-	MULXQ   constants<>+0(SB), AX, BX
-	ADCXQ   AX, R11
-	ADOXQ   BX, R8
-	ADCXQ   CX, R8
-	ADOXQ   CX, R9
-	MULXQ   constants<>+16(SB), AX, R10
-	ADCXQ   AX, R9
-	ADOXQ   CX, R10
-	ADCXQ   CX, R10
-	MOVQ    R11, DX
-	XORL    CX, CX
-	MULXQ   constants<>+0(SB), AX, BX
-	ADCXQ   AX, R8
-	ADOXQ   BX, R9
-	ADCXQ   CX, R9
-	ADOXQ   CX, R10
-	MULXQ   constants<>+16(SB), AX, R11
-	ADCXQ   AX, R10
-	ADOXQ   CX, R11
-	ADCXQ   CX, R11
-	XORL    CX, CX
-	ADDQ    R12, R8
-	ADCQ    R13, R9
-	ADCQ    R14, R10
-	ADCQ    R15, R11
-	ADCQ    $0x00, CX
-	MOVQ    R8, R12
-	MOVQ    R9, R13
-	MOVQ    R10, R14
-	MOVQ    R11, R15
-	SUBQ    constants<>+24(SB), R12
-	SBBQ    constants<>+32(SB), R13
-	SBBQ    constants<>+40(SB), R14
-	SBBQ    constants<>+48(SB), R15
-	SBBQ    $0x00, CX
-	CMOVQCC R12, R8
-	CMOVQCC R13, R9
-	CMOVQCC R14, R10
-	CMOVQCC R15, R11
-	MOVQ    R8, (SP)
-	MOVQ    R9, 8(SP)
-	MOVQ    R10, 16(SP)
-	MOVQ    R11, 24(SP)
-	MOVQ    32(SP), R8
-	MOVQ    40(SP), R9
-	MOVQ    48(SP), R10
-	MOVQ    56(SP), R11
-	XORQ    R12, R12
-	XORQ    R13, R13
-	XORQ    R14, R14
-	XORQ    R15, R15
-	SUBQ    (SP), R8
-	SBBQ    8(SP), R9
-	SBBQ    16(SP), R10
-	SBBQ    24(SP), R11
-	CMOVQCS constants<>+24(SB), R12
-	CMOVQCS constants<>+32(SB), R13
-	CMOVQCS constants<>+40(SB), R14
-	CMOVQCS constants<>+48(SB), R15
-	ADDQ    R12, R8
-	ADCQ    R13, R9
-	ADCQ    R14, R10
-	ADCQ    R15, R11
-	MOVQ    out+0(FP), DI
-	MOVQ    R8, 32(DI)
-	MOVQ    R9, 40(DI)
-	MOVQ    R10, 48(DI)
-	MOVQ    R11, 56(DI)
 	MOVQ    inA+8(FP), SI
 	MOVQ    inB+16(FP), DI
 	MOVQ    64(SI), DX
@@ -4206,6 +3914,17 @@ TEXT ·p256AddJacobianADX(SB), $224-24
 	ADCXQ   AX, R12
 	ADOXQ   CX, R13
 	ADCXQ   CX, R13
+	MOVQ    R8, DX
+	XORL    CX, CX
+	MULXQ   constants<>+0(SB), AX, BX
+	ADCXQ   AX, R9
+	ADOXQ   BX, R10
+	ADCXQ   CX, R10
+	ADOXQ   CX, R11
+	MULXQ   constants<>+16(SB), AX, R8
+	ADCXQ   AX, R11
+	ADOXQ   CX, R8
+	ADCXQ   CX, R8
 	MOVQ    80(SI), DX
 	XORL    CX, CX
 	MULXQ   64(DI), AX, BX
@@ -4221,6 +3940,17 @@ TEXT ·p256AddJacobianADX(SB), $224-24
 	ADCXQ   AX, R13
 	ADOXQ   CX, R14
 	ADCXQ   CX, R14
+	MOVQ    R9, DX
+	XORL    CX, CX
+	MULXQ   constants<>+0(SB), AX, BX
+	ADCXQ   AX, R10
+	ADOXQ   BX, R11
+	ADCXQ   CX, R11
+	ADOXQ   CX, R8
+	MULXQ   constants<>+16(SB), AX, R9
+	ADCXQ   AX, R8
+	ADOXQ   CX, R9
+	ADCXQ   CX, R9
 	MOVQ    88(SI), DX
 	XORL    CX, CX
 	MULXQ   64(DI), AX, BX
@@ -4236,6 +3966,75 @@ TEXT ·p256AddJacobianADX(SB), $224-24
 	ADCXQ   AX, R14
 	ADOXQ   CX, R15
 	ADCXQ   CX, R15
+	MOVQ    R10, DX
+	XORL    CX, CX
+	MULXQ   constants<>+0(SB), AX, BX
+	ADCXQ   AX, R11
+	ADOXQ   BX, R8
+	ADCXQ   CX, R8
+	ADOXQ   CX, R9
+	MULXQ   constants<>+16(SB), AX, R10
+	ADCXQ   AX, R9
+	ADOXQ   CX, R10
+	ADCXQ   CX, R10
+	MOVQ    R11, DX
+	XORL    CX, CX
+	MULXQ   constants<>+0(SB), AX, BX
+	ADCXQ   AX, R8
+	ADOXQ   BX, R9
+	ADCXQ   CX, R9
+	ADOXQ   CX, R10
+	MULXQ   constants<>+16(SB), AX, R11
+	ADCXQ   AX, R10
+	ADOXQ   CX, R11
+	ADCXQ   CX, R11
+	XORL    CX, CX
+	ADDQ    R12, R8
+	ADCQ    R13, R9
+	ADCQ    R14, R10
+	ADCQ    R15, R11
+	ADCQ    $0x00, CX
+	MOVQ    R8, R12
+	MOVQ    R9, R13
+	MOVQ    R10, R14
+	MOVQ    R11, R15
+	SUBQ    constants<>+24(SB), R12
+	SBBQ    constants<>+32(SB), R13
+	SBBQ    constants<>+40(SB), R14
+	SBBQ    constants<>+48(SB), R15
+	SBBQ    $0x00, CX
+	CMOVQCC R12, R8
+	CMOVQCC R13, R9
+	CMOVQCC R14, R10
+	CMOVQCC R15, R11
+	MOVQ    R8, 128(SP)
+	MOVQ    R9, 136(SP)
+	MOVQ    R10, 144(SP)
+	MOVQ    R11, 152(SP)
+	MOVQ    (SP), DX
+	MULXQ   192(SP), R8, R9
+	MULXQ   200(SP), AX, R10
+	ADDQ    AX, R9
+	MULXQ   208(SP), AX, R11
+	ADCQ    AX, R10
+	MULXQ   216(SP), AX, R12
+	ADCQ    AX, R11
+	ADCQ    $0x00, R12
+	MOVQ    8(SP), DX
+	XORL    CX, CX
+	MULXQ   192(SP), AX, BX
+	ADCXQ   AX, R9
+	ADOXQ   BX, R10
+	MULXQ   200(SP), AX, BX
+	ADCXQ   AX, R10
+	ADOXQ   BX, R11
+	MULXQ   208(SP), AX, BX
+	ADCXQ   AX, R11
+	ADOXQ   BX, R12
+	MULXQ   216(SP), AX, R13
+	ADCXQ   AX, R12
+	ADOXQ   CX, R13
+	ADCXQ   CX, R13
 	MOVQ    R8, DX
 	XORL    CX, CX
 	MULXQ   constants<>+0(SB), AX, BX
@@ -4247,6 +4046,21 @@ TEXT ·p256AddJacobianADX(SB), $224-24
 	ADCXQ   AX, R11
 	ADOXQ   CX, R8
 	ADCXQ   CX, R8
+	MOVQ    16(SP), DX
+	XORL    CX, CX
+	MULXQ   192(SP), AX, BX
+	ADCXQ   AX, R10
+	ADOXQ   BX, R11
+	MULXQ   200(SP), AX, BX
+	ADCXQ   AX, R11
+	ADOXQ   BX, R12
+	MULXQ   208(SP), AX, BX
+	ADCXQ   AX, R12
+	ADOXQ   BX, R13
+	MULXQ   216(SP), AX, R14
+	ADCXQ   AX, R13
+	ADOXQ   CX, R14
+	ADCXQ   CX, R14
 	MOVQ    R9, DX
 	XORL    CX, CX
 	MULXQ   constants<>+0(SB), AX, BX
@@ -4258,6 +4072,21 @@ TEXT ·p256AddJacobianADX(SB), $224-24
 	ADCXQ   AX, R8
 	ADOXQ   CX, R9
 	ADCXQ   CX, R9
+	MOVQ    24(SP), DX
+	XORL    CX, CX
+	MULXQ   192(SP), AX, BX
+	ADCXQ   AX, R11
+	ADOXQ   BX, R12
+	MULXQ   200(SP), AX, BX
+	ADCXQ   AX, R12
+	ADOXQ   BX, R13
+	MULXQ   208(SP), AX, BX
+	ADCXQ   AX, R13
+	ADOXQ   BX, R14
+	MULXQ   216(SP), AX, R15
+	ADCXQ   AX, R14
+	ADOXQ   CX, R15
+	ADCXQ   CX, R15
 	MOVQ    R10, DX
 	XORL    CX, CX
 	MULXQ   constants<>+0(SB), AX, BX
@@ -4303,7 +4132,153 @@ TEXT ·p256AddJacobianADX(SB), $224-24
 	MOVQ    R9, 8(SP)
 	MOVQ    R10, 16(SP)
 	MOVQ    R11, 24(SP)
-	MOVQ    (SP), DX
+	MOVQ    64(SP), R8
+	MOVQ    72(SP), R9
+	MOVQ    80(SP), R10
+	MOVQ    88(SP), R11
+	MOVQ    out+0(FP), DI
+	XORQ    R12, R12
+	XORQ    R13, R13
+	XORQ    R14, R14
+	XORQ    R15, R15
+	SUBQ    (DI), R8
+	SBBQ    8(DI), R9
+	SBBQ    16(DI), R10
+	SBBQ    24(DI), R11
+	CMOVQCS constants<>+24(SB), R12
+	CMOVQCS constants<>+32(SB), R13
+	CMOVQCS constants<>+40(SB), R14
+	CMOVQCS constants<>+48(SB), R15
+	ADDQ    R12, R8
+	ADCQ    R13, R9
+	ADCQ    R14, R10
+	ADCQ    R15, R11
+	MOVQ    R8, 64(SP)
+	MOVQ    R9, 72(SP)
+	MOVQ    R10, 80(SP)
+	MOVQ    R11, 88(SP)
+	MOVQ    32(SP), DX
+	MULXQ   64(SP), R8, R9
+	MULXQ   72(SP), AX, R10
+	ADDQ    AX, R9
+	MULXQ   80(SP), AX, R11
+	ADCQ    AX, R10
+	MULXQ   88(SP), AX, R12
+	ADCQ    AX, R11
+	ADCQ    $0x00, R12
+	MOVQ    40(SP), DX
+	XORL    CX, CX
+	MULXQ   64(SP), AX, BX
+	ADCXQ   AX, R9
+	ADOXQ   BX, R10
+	MULXQ   72(SP), AX, BX
+	ADCXQ   AX, R10
+	ADOXQ   BX, R11
+	MULXQ   80(SP), AX, BX
+	ADCXQ   AX, R11
+	ADOXQ   BX, R12
+	MULXQ   88(SP), AX, R13
+	ADCXQ   AX, R12
+	ADOXQ   CX, R13
+	ADCXQ   CX, R13
+	MOVQ    R8, DX
+	XORL    CX, CX
+	MULXQ   constants<>+0(SB), AX, BX
+	ADCXQ   AX, R9
+	ADOXQ   BX, R10
+	ADCXQ   CX, R10
+	ADOXQ   CX, R11
+	MULXQ   constants<>+16(SB), AX, R8
+	ADCXQ   AX, R11
+	ADOXQ   CX, R8
+	ADCXQ   CX, R8
+	MOVQ    48(SP), DX
+	XORL    CX, CX
+	MULXQ   64(SP), AX, BX
+	ADCXQ   AX, R10
+	ADOXQ   BX, R11
+	MULXQ   72(SP), AX, BX
+	ADCXQ   AX, R11
+	ADOXQ   BX, R12
+	MULXQ   80(SP), AX, BX
+	ADCXQ   AX, R12
+	ADOXQ   BX, R13
+	MULXQ   88(SP), AX, R14
+	ADCXQ   AX, R13
+	ADOXQ   CX, R14
+	ADCXQ   CX, R14
+	MOVQ    R9, DX
+	XORL    CX, CX
+	MULXQ   constants<>+0(SB), AX, BX
+	ADCXQ   AX, R10
+	ADOXQ   BX, R11
+	ADCXQ   CX, R11
+	ADOXQ   CX, R8
+	MULXQ   constants<>+16(SB), AX, R9
+	ADCXQ   AX, R8
+	ADOXQ   CX, R9
+	ADCXQ   CX, R9
+	MOVQ    56(SP), DX
+	XORL    CX, CX
+	MULXQ   64(SP), AX, BX
+	ADCXQ   AX, R11
+	ADOXQ   BX, R12
+	MULXQ   72(SP), AX, BX
+	ADCXQ   AX, R12
+	ADOXQ   BX, R13
+	MULXQ   80(SP), AX, BX
+	ADCXQ   AX, R13
+	ADOXQ   BX, R14
+	MULXQ   88(SP), AX, R15
+	ADCXQ   AX, R14
+	ADOXQ   CX, R15
+	ADCXQ   CX, R15
+	MOVQ    R10, DX
+	XORL    CX, CX
+	MULXQ   constants<>+0(SB), AX, BX
+	ADCXQ   AX, R11
+	ADOXQ   BX, R8
+	ADCXQ   CX, R8
+	ADOXQ   CX, R9
+	MULXQ   constants<>+16(SB), AX, R10
+	ADCXQ   AX, R9
+	ADOXQ   CX, R10
+	ADCXQ   CX, R10
+	MOVQ    R11, DX
+	XORL    CX, CX
+	MULXQ   constants<>+0(SB), AX, BX
+	ADCXQ   AX, R8
+	ADOXQ   BX, R9
+	ADCXQ   CX, R9
+	ADOXQ   CX, R10
+	MULXQ   constants<>+16(SB), AX, R11
+	ADCXQ   AX, R10
+	ADOXQ   CX, R11
+	ADCXQ   CX, R11
+	XORL    CX, CX
+	ADDQ    R12, R8
+	ADCQ    R13, R9
+	ADCQ    R14, R10
+	ADCQ    R15, R11
+	ADCQ    $0x00, CX
+	MOVQ    R8, R12
+	MOVQ    R9, R13
+	MOVQ    R10, R14
+	MOVQ    R11, R15
+	SUBQ    constants<>+24(SB), R12
+	SBBQ    constants<>+32(SB), R13
+	SBBQ    constants<>+40(SB), R14
+	SBBQ    constants<>+48(SB), R15
+	SBBQ    $0x00, CX
+	CMOVQCC R12, R8
+	CMOVQCC R13, R9
+	CMOVQCC R14, R10
+	CMOVQCC R15, R11
+	MOVQ    R8, 32(SP)
+	MOVQ    R9, 40(SP)
+	MOVQ    R10, 48(SP)
+	MOVQ    R11, 56(SP)
+	MOVQ    128(SP), DX
 	MULXQ   96(SP), R8, R9
 	MULXQ   104(SP), AX, R10
 	ADDQ    AX, R9
@@ -4312,7 +4287,7 @@ TEXT ·p256AddJacobianADX(SB), $224-24
 	MULXQ   120(SP), AX, R12
 	ADCQ    AX, R11
 	ADCQ    $0x00, R12
-	MOVQ    8(SP), DX
+	MOVQ    136(SP), DX
 	XORL    CX, CX
 	MULXQ   96(SP), AX, BX
 	ADCXQ   AX, R9
@@ -4327,7 +4302,18 @@ TEXT ·p256AddJacobianADX(SB), $224-24
 	ADCXQ   AX, R12
 	ADOXQ   CX, R13
 	ADCXQ   CX, R13
-	MOVQ    16(SP), DX
+	MOVQ    R8, DX
+	XORL    CX, CX
+	MULXQ   constants<>+0(SB), AX, BX
+	ADCXQ   AX, R9
+	ADOXQ   BX, R10
+	ADCXQ   CX, R10
+	ADOXQ   CX, R11
+	MULXQ   constants<>+16(SB), AX, R8
+	ADCXQ   AX, R11
+	ADOXQ   CX, R8
+	ADCXQ   CX, R8
+	MOVQ    144(SP), DX
 	XORL    CX, CX
 	MULXQ   96(SP), AX, BX
 	ADCXQ   AX, R10
@@ -4342,7 +4328,18 @@ TEXT ·p256AddJacobianADX(SB), $224-24
 	ADCXQ   AX, R13
 	ADOXQ   CX, R14
 	ADCXQ   CX, R14
-	MOVQ    24(SP), DX
+	MOVQ    R9, DX
+	XORL    CX, CX
+	MULXQ   constants<>+0(SB), AX, BX
+	ADCXQ   AX, R10
+	ADOXQ   BX, R11
+	ADCXQ   CX, R11
+	ADOXQ   CX, R8
+	MULXQ   constants<>+16(SB), AX, R9
+	ADCXQ   AX, R8
+	ADOXQ   CX, R9
+	ADCXQ   CX, R9
+	MOVQ    152(SP), DX
 	XORL    CX, CX
 	MULXQ   96(SP), AX, BX
 	ADCXQ   AX, R11
@@ -4357,28 +4354,6 @@ TEXT ·p256AddJacobianADX(SB), $224-24
 	ADCXQ   AX, R14
 	ADOXQ   CX, R15
 	ADCXQ   CX, R15
-	MOVQ    R8, DX
-	XORL    CX, CX
-	MULXQ   constants<>+0(SB), AX, BX
-	ADCXQ   AX, R9
-	ADOXQ   BX, R10
-	ADCXQ   CX, R10
-	ADOXQ   CX, R11
-	MULXQ   constants<>+16(SB), AX, R8
-	ADCXQ   AX, R11
-	ADOXQ   CX, R8
-	ADCXQ   CX, R8
-	MOVQ    R9, DX
-	XORL    CX, CX
-	MULXQ   constants<>+0(SB), AX, BX
-	ADCXQ   AX, R10
-	ADOXQ   BX, R11
-	ADCXQ   CX, R11
-	ADOXQ   CX, R8
-	MULXQ   constants<>+16(SB), AX, R9
-	ADCXQ   AX, R8
-	ADOXQ   CX, R9
-	ADCXQ   CX, R9
 	MOVQ    R10, DX
 	XORL    CX, CX
 	MULXQ   constants<>+0(SB), AX, BX
@@ -4425,6 +4400,31 @@ TEXT ·p256AddJacobianADX(SB), $224-24
 	MOVQ    R9, 72(DI)
 	MOVQ    R10, 80(DI)
 	MOVQ    R11, 88(DI)
+	MOVQ    32(SP), R8
+	MOVQ    40(SP), R9
+	MOVQ    48(SP), R10
+	MOVQ    56(SP), R11
+	XORQ    R12, R12
+	XORQ    R13, R13
+	XORQ    R14, R14
+	XORQ    R15, R15
+	SUBQ    (SP), R8
+	SBBQ    8(SP), R9
+	SBBQ    16(SP), R10
+	SBBQ    24(SP), R11
+	CMOVQCS constants<>+24(SB), R12
+	CMOVQCS constants<>+32(SB), R13
+	CMOVQCS constants<>+40(SB), R14
+	CMOVQCS constants<>+48(SB), R15
+	ADDQ    R12, R8
+	ADCQ    R13, R9
+	ADCQ    R14, R10
+	ADCQ    R15, R11
+	MOVQ    out+0(FP), DI
+	MOVQ    R8, 32(DI)
+	MOVQ    R9, 40(DI)
+	MOVQ    R10, 48(DI)
+	MOVQ    R11, 56(DI)
 	RET
 
 // func p256AddJacobianIFMA(out *byte, inA *byte, inB *byte)
@@ -6503,60 +6503,31 @@ TEXT ·p256AddMixedADX(SB), $192-24
 	MOVQ    R10, 16(SP)
 	MOVQ    R11, 24(SP)
 	MOVQ    inB+16(FP), SI
-	MOVQ    (SI), DX
-	MULXQ   (SP), R8, R9
-	MULXQ   8(SP), AX, R10
+	MOVQ    inA+8(FP), DI
+	MOVQ    32(SI), DX
+	MULXQ   64(DI), R8, R9
+	MULXQ   72(DI), AX, R10
 	ADDQ    AX, R9
-	MULXQ   16(SP), AX, R11
+	MULXQ   80(DI), AX, R11
 	ADCQ    AX, R10
-	MULXQ   24(SP), AX, R12
+	MULXQ   88(DI), AX, R12
 	ADCQ    AX, R11
 	ADCQ    $0x00, R12
-	MOVQ    8(SI), DX
+	MOVQ    40(SI), DX
 	XORL    CX, CX
-	MULXQ   (SP), AX, BX
+	MULXQ   64(DI), AX, BX
 	ADCXQ   AX, R9
 	ADOXQ   BX, R10
-	MULXQ   8(SP), AX, BX
+	MULXQ   72(DI), AX, BX
 	ADCXQ   AX, R10
 	ADOXQ   BX, R11
-	MULXQ   16(SP), AX, BX
+	MULXQ   80(DI), AX, BX
 	ADCXQ   AX, R11
 	ADOXQ   BX, R12
-	MULXQ   24(SP), AX, R13
+	MULXQ   88(DI), AX, R13
 	ADCXQ   AX, R12
 	ADOXQ   CX, R13
 	ADCXQ   CX, R13
-	MOVQ    16(SI), DX
-	XORL    CX, CX
-	MULXQ   (SP), AX, BX
-	ADCXQ   AX, R10
-	ADOXQ   BX, R11
-	MULXQ   8(SP), AX, BX
-	ADCXQ   AX, R11
-	ADOXQ   BX, R12
-	MULXQ   16(SP), AX, BX
-	ADCXQ   AX, R12
-	ADOXQ   BX, R13
-	MULXQ   24(SP), AX, R14
-	ADCXQ   AX, R13
-	ADOXQ   CX, R14
-	ADCXQ   CX, R14
-	MOVQ    24(SI), DX
-	XORL    CX, CX
-	MULXQ   (SP), AX, BX
-	ADCXQ   AX, R11
-	ADOXQ   BX, R12
-	MULXQ   8(SP), AX, BX
-	ADCXQ   AX, R12
-	ADOXQ   BX, R13
-	MULXQ   16(SP), AX, BX
-	ADCXQ   AX, R13
-	ADOXQ   BX, R14
-	MULXQ   24(SP), AX, R15
-	ADCXQ   AX, R14
-	ADOXQ   CX, R15
-	ADCXQ   CX, R15
 	MOVQ    R8, DX
 	XORL    CX, CX
 	MULXQ   constants<>+0(SB), AX, BX
@@ -6568,6 +6539,21 @@ TEXT ·p256AddMixedADX(SB), $192-24
 	ADCXQ   AX, R11
 	ADOXQ   CX, R8
 	ADCXQ   CX, R8
+	MOVQ    48(SI), DX
+	XORL    CX, CX
+	MULXQ   64(DI), AX, BX
+	ADCXQ   AX, R10
+	ADOXQ   BX, R11
+	MULXQ   72(DI), AX, BX
+	ADCXQ   AX, R11
+	ADOXQ   BX, R12
+	MULXQ   80(DI), AX, BX
+	ADCXQ   AX, R12
+	ADOXQ   BX, R13
+	MULXQ   88(DI), AX, R14
+	ADCXQ   AX, R13
+	ADOXQ   CX, R14
+	ADCXQ   CX, R14
 	MOVQ    R9, DX
 	XORL    CX, CX
 	MULXQ   constants<>+0(SB), AX, BX
@@ -6579,6 +6565,21 @@ TEXT ·p256AddMixedADX(SB), $192-24
 	ADCXQ   AX, R8
 	ADOXQ   CX, R9
 	ADCXQ   CX, R9
+	MOVQ    56(SI), DX
+	XORL    CX, CX
+	MULXQ   64(DI), AX, BX
+	ADCXQ   AX, R11
+	ADOXQ   BX, R12
+	MULXQ   72(DI), AX, BX
+	ADCXQ   AX, R12
+	ADOXQ   BX, R13
+	MULXQ   80(DI), AX, BX
+	ADCXQ   AX, R13
+	ADOXQ   BX, R14
+	MULXQ   88(DI), AX, R15
+	ADCXQ   AX, R14
+	ADOXQ   CX, R15
+	ADCXQ   CX, R15
 	MOVQ    R10, DX
 	XORL    CX, CX
 	MULXQ   constants<>+0(SB), AX, BX
@@ -6625,61 +6626,30 @@ TEXT ·p256AddMixedADX(SB), $192-24
 	MOVQ    R10, 48(SP)
 	MOVQ    R11, 56(SP)
 	MOVQ    inB+16(FP), SI
-	MOVQ    inA+8(FP), DI
-	MOVQ    32(SI), DX
-	MULXQ   64(DI), R8, R9
-	MULXQ   72(DI), AX, R10
+	MOVQ    (SI), DX
+	MULXQ   (SP), R8, R9
+	MULXQ   8(SP), AX, R10
 	ADDQ    AX, R9
-	MULXQ   80(DI), AX, R11
+	MULXQ   16(SP), AX, R11
 	ADCQ    AX, R10
-	MULXQ   88(DI), AX, R12
+	MULXQ   24(SP), AX, R12
 	ADCQ    AX, R11
 	ADCQ    $0x00, R12
-	MOVQ    40(SI), DX
+	MOVQ    8(SI), DX
 	XORL    CX, CX
-	MULXQ   64(DI), AX, BX
+	MULXQ   (SP), AX, BX
 	ADCXQ   AX, R9
 	ADOXQ   BX, R10
-	MULXQ   72(DI), AX, BX
+	MULXQ   8(SP), AX, BX
 	ADCXQ   AX, R10
 	ADOXQ   BX, R11
-	MULXQ   80(DI), AX, BX
+	MULXQ   16(SP), AX, BX
 	ADCXQ   AX, R11
 	ADOXQ   BX, R12
-	MULXQ   88(DI), AX, R13
+	MULXQ   24(SP), AX, R13
 	ADCXQ   AX, R12
 	ADOXQ   CX, R13
 	ADCXQ   CX, R13
-	MOVQ    48(SI), DX
-	XORL    CX, CX
-	MULXQ   64(DI), AX, BX
-	ADCXQ   AX, R10
-	ADOXQ   BX, R11
-	MULXQ   72(DI), AX, BX
-	ADCXQ   AX, R11
-	ADOXQ   BX, R12
-	MULXQ   80(DI), AX, BX
-	ADCXQ   AX, R12
-	ADOXQ   BX, R13
-	MULXQ   88(DI), AX, R14
-	ADCXQ   AX, R13
-	ADOXQ   CX, R14
-	ADCXQ   CX, R14
-	MOVQ    56(SI), DX
-	XORL    CX, CX
-	MULXQ   64(DI), AX, BX
-	ADCXQ   AX, R11
-	ADOXQ   BX, R12
-	MULXQ   72(DI), AX, BX
-	ADCXQ   AX, R12
-	ADOXQ   BX, R13
-	MULXQ   80(DI), AX, BX
-	ADCXQ   AX, R13
-	ADOXQ   BX, R14
-	MULXQ   88(DI), AX, R15
-	ADCXQ   AX, R14
-	ADOXQ   CX, R15
-	ADCXQ   CX, R15
 	MOVQ    R8, DX
 	XORL    CX, CX
 	MULXQ   constants<>+0(SB), AX, BX
@@ -6691,6 +6661,21 @@ TEXT ·p256AddMixedADX(SB), $192-24
 	ADCXQ   AX, R11
 	ADOXQ   CX, R8
 	ADCXQ   CX, R8
+	MOVQ    16(SI), DX
+	XORL    CX, CX
+	MULXQ   (SP), AX, BX
+	ADCXQ   AX, R10
+	ADOXQ   BX, R11
+	MULXQ   8(SP), AX, BX
+	ADCXQ   AX, R11
+	ADOXQ   BX, R12
+	MULXQ   16(SP), AX, BX
+	ADCXQ   AX, R12
+	ADOXQ   BX, R13
+	MULXQ   24(SP), AX, R14
+	ADCXQ   AX, R13
+	ADOXQ   CX, R14
+	ADCXQ   CX, R14
 	MOVQ    R9, DX
 	XORL    CX, CX
 	MULXQ   constants<>+0(SB), AX, BX
@@ -6702,6 +6687,21 @@ TEXT ·p256AddMixedADX(SB), $192-24
 	ADCXQ   AX, R8
 	ADOXQ   CX, R9
 	ADCXQ   CX, R9
+	MOVQ    24(SI), DX
+	XORL    CX, CX
+	MULXQ   (SP), AX, BX
+	ADCXQ   AX, R11
+	ADOXQ   BX, R12
+	MULXQ   8(SP), AX, BX
+	ADCXQ   AX, R12
+	ADOXQ   BX, R13
+	MULXQ   16(SP), AX, BX
+	ADCXQ   AX, R13
+	ADOXQ   BX, R14
+	MULXQ   24(SP), AX, R15
+	ADCXQ   AX, R14
+	ADOXQ   CX, R15
+	ADCXQ   CX, R15
 	MOVQ    R10, DX
 	XORL    CX, CX
 	MULXQ   constants<>+0(SB), AX, BX
@@ -6747,7 +6747,7 @@ TEXT ·p256AddMixedADX(SB), $192-24
 	MOVQ    R9, 72(SP)
 	MOVQ    R10, 80(SP)
 	MOVQ    R11, 88(SP)
-	MOVQ    64(SP), DX
+	MOVQ    32(SP), DX
 	MULXQ   (SP), R8, R9
 	MULXQ   8(SP), AX, R10
 	ADDQ    AX, R9
@@ -6756,7 +6756,7 @@ TEXT ·p256AddMixedADX(SB), $192-24
 	MULXQ   24(SP), AX, R12
 	ADCQ    AX, R11
 	ADCQ    $0x00, R12
-	MOVQ    72(SP), DX
+	MOVQ    40(SP), DX
 	XORL    CX, CX
 	MULXQ   (SP), AX, BX
 	ADCXQ   AX, R9
@@ -6771,7 +6771,18 @@ TEXT ·p256AddMixedADX(SB), $192-24
 	ADCXQ   AX, R12
 	ADOXQ   CX, R13
 	ADCXQ   CX, R13
-	MOVQ    80(SP), DX
+	MOVQ    R8, DX
+	XORL    CX, CX
+	MULXQ   constants<>+0(SB), AX, BX
+	ADCXQ   AX, R9
+	ADOXQ   BX, R10
+	ADCXQ   CX, R10
+	ADOXQ   CX, R11
+	MULXQ   constants<>+16(SB), AX, R8
+	ADCXQ   AX, R11
+	ADOXQ   CX, R8
+	ADCXQ   CX, R8
+	MOVQ    48(SP), DX
 	XORL    CX, CX
 	MULXQ   (SP), AX, BX
 	ADCXQ   AX, R10
@@ -6786,7 +6797,18 @@ TEXT ·p256AddMixedADX(SB), $192-24
 	ADCXQ   AX, R13
 	ADOXQ   CX, R14
 	ADCXQ   CX, R14
-	MOVQ    88(SP), DX
+	MOVQ    R9, DX
+	XORL    CX, CX
+	MULXQ   constants<>+0(SB), AX, BX
+	ADCXQ   AX, R10
+	ADOXQ   BX, R11
+	ADCXQ   CX, R11
+	ADOXQ   CX, R8
+	MULXQ   constants<>+16(SB), AX, R9
+	ADCXQ   AX, R8
+	ADOXQ   CX, R9
+	ADCXQ   CX, R9
+	MOVQ    56(SP), DX
 	XORL    CX, CX
 	MULXQ   (SP), AX, BX
 	ADCXQ   AX, R11
@@ -6801,28 +6823,6 @@ TEXT ·p256AddMixedADX(SB), $192-24
 	ADCXQ   AX, R14
 	ADOXQ   CX, R15
 	ADCXQ   CX, R15
-	MOVQ    R8, DX
-	XORL    CX, CX
-	MULXQ   constants<>+0(SB), AX, BX
-	ADCXQ   AX, R9
-	ADOXQ   BX, R10
-	ADCXQ   CX, R10
-	ADOXQ   CX, R11
-	MULXQ   constants<>+16(SB), AX, R8
-	ADCXQ   AX, R11
-	ADOXQ   CX, R8
-	ADCXQ   CX, R8
-	MOVQ    R9, DX
-	XORL    CX, CX
-	MULXQ   constants<>+0(SB), AX, BX
-	ADCXQ   AX, R10
-	ADOXQ   BX, R11
-	ADCXQ   CX, R11
-	ADOXQ   CX, R8
-	MULXQ   constants<>+16(SB), AX, R9
-	ADCXQ   AX, R8
-	ADOXQ   CX, R9
-	ADCXQ   CX, R9
 	MOVQ    R10, DX
 	XORL    CX, CX
 	MULXQ   constants<>+0(SB), AX, BX
@@ -6868,10 +6868,10 @@ TEXT ·p256AddMixedADX(SB), $192-24
 	MOVQ    R9, 8(SP)
 	MOVQ    R10, 16(SP)
 	MOVQ    R11, 24(SP)
-	MOVQ    32(SP), R8
-	MOVQ    40(SP), R9
-	MOVQ    48(SP), R10
-	MOVQ    56(SP), R11
+	MOVQ    64(SP), R8
+	MOVQ    72(SP), R9
+	MOVQ    80(SP), R10
+	MOVQ    88(SP), R11
 	MOVQ    inA+8(FP), DI
 	XORQ    R12, R12
 	XORQ    R13, R13
@@ -6966,249 +6966,6 @@ TEXT ·p256AddMixedADX(SB), $192-24
 	ADOXQ   AX, R14
 	ADCXQ   R15, R15
 	ADOXQ   BX, R15
-	MOVQ    R8, DX
-	XORL    CX, CX
-	MULXQ   constants<>+0(SB), AX, BX
-	ADCXQ   AX, R9
-	ADOXQ   BX, R10
-	ADCXQ   CX, R10
-	ADOXQ   CX, R11
-	MULXQ   constants<>+16(SB), AX, R8
-	ADCXQ   AX, R11
-	ADOXQ   CX, R8
-	ADCXQ   CX, R8
-	MOVQ    R9, DX
-	XORL    CX, CX
-	MULXQ   constants<>+0(SB), AX, BX
-	ADCXQ   AX, R10
-	ADOXQ   BX, R11
-	ADCXQ   CX, R11
-	ADOXQ   CX, R8
-	MULXQ   constants<>+16(SB), AX, R9
-	ADCXQ   AX, R8
-	ADOXQ   CX, R9
-	ADCXQ   CX, R9
-	MOVQ    R10, DX
-	XORL    CX, CX
-	MULXQ   constants<>+0(SB), AX, BX
-	ADCXQ   AX, R11
-	ADOXQ   BX, R8
-	ADCXQ   CX, R8
-	ADOXQ   CX, R9
-	MULXQ   constants<>+16(SB), AX, R10
-	ADCXQ   AX, R9
-	ADOXQ   CX, R10
-	ADCXQ   CX, R10
-	MOVQ    R11, DX
-	XORL    CX, CX
-	MULXQ   constants<>+0(SB), AX, BX
-	ADCXQ   AX, R8
-	ADOXQ   BX, R9
-	ADCXQ   CX, R9
-	ADOXQ   CX, R10
-	MULXQ   constants<>+16(SB), AX, R11
-	ADCXQ   AX, R10
-	ADOXQ   CX, R11
-	ADCXQ   CX, R11
-	XORL    CX, CX
-	ADDQ    R12, R8
-	ADCQ    R13, R9
-	ADCQ    R14, R10
-	ADCQ    R15, R11
-	ADCQ    $0x00, CX
-	MOVQ    R8, R12
-	MOVQ    R9, R13
-	MOVQ    R10, R14
-	MOVQ    R11, R15
-	SUBQ    constants<>+24(SB), R12
-	SBBQ    constants<>+32(SB), R13
-	SBBQ    constants<>+40(SB), R14
-	SBBQ    constants<>+48(SB), R15
-	SBBQ    $0x00, CX
-	CMOVQCC R12, R8
-	CMOVQCC R13, R9
-	CMOVQCC R14, R10
-	CMOVQCC R15, R11
-	MOVQ    R8, 64(SP)
-	MOVQ    R9, 72(SP)
-	MOVQ    R10, 80(SP)
-	MOVQ    R11, 88(SP)
-	MOVQ    32(SP), DX
-	MULXQ   64(SP), R8, R9
-	MULXQ   72(SP), AX, R10
-	ADDQ    AX, R9
-	MULXQ   80(SP), AX, R11
-	ADCQ    AX, R10
-	MULXQ   88(SP), AX, R12
-	ADCQ    AX, R11
-	ADCQ    $0x00, R12
-	MOVQ    40(SP), DX
-	XORL    CX, CX
-	MULXQ   64(SP), AX, BX
-	ADCXQ   AX, R9
-	ADOXQ   BX, R10
-	MULXQ   72(SP), AX, BX
-	ADCXQ   AX, R10
-	ADOXQ   BX, R11
-	MULXQ   80(SP), AX, BX
-	ADCXQ   AX, R11
-	ADOXQ   BX, R12
-	MULXQ   88(SP), AX, R13
-	ADCXQ   AX, R12
-	ADOXQ   CX, R13
-	ADCXQ   CX, R13
-	MOVQ    48(SP), DX
-	XORL    CX, CX
-	MULXQ   64(SP), AX, BX
-	ADCXQ   AX, R10
-	ADOXQ   BX, R11
-	MULXQ   72(SP), AX, BX
-	ADCXQ   AX, R11
-	ADOXQ   BX, R12
-	MULXQ   80(SP), AX, BX
-	ADCXQ   AX, R12
-	ADOXQ   BX, R13
-	MULXQ   88(SP), AX, R14
-	ADCXQ   AX, R13
-	ADOXQ   CX, R14
-	ADCXQ   CX, R14
-	MOVQ    56(SP), DX
-	XORL    CX, CX
-	MULXQ   64(SP), AX, BX
-	ADCXQ   AX, R11
-	ADOXQ   BX, R12
-	MULXQ   72(SP), AX, BX
-	ADCXQ   AX, R12
-	ADOXQ   BX, R13
-	MULXQ   80(SP), AX, BX
-	ADCXQ   AX, R13
-	ADOXQ   BX, R14
-	MULXQ   88(SP), AX, R15
-	ADCXQ   AX, R14
-	ADOXQ   CX, R15
-	ADCXQ   CX, R15
-	MOVQ    R8, DX
-	XORL    CX, CX
-	MULXQ   constants<>+0(SB), AX, BX
-	ADCXQ   AX, R9
-	ADOXQ   BX, R10
-	ADCXQ   CX, R10
-	ADOXQ   CX, R11
-	MULXQ   constants<>+16(SB), AX, R8
-	ADCXQ   AX, R11
-	ADOXQ   CX, R8
-	ADCXQ   CX, R8
-	MOVQ    R9, DX
-	XORL    CX, CX
-	MULXQ   constants<>+0(SB), AX, BX
-	ADCXQ   AX, R10
-	ADOXQ   BX, R11
-	ADCXQ   CX, R11
-	ADOXQ   CX, R8
-	MULXQ   constants<>+16(SB), AX, R9
-	ADCXQ   AX, R8
-	ADOXQ   CX, R9
-	ADCXQ   CX, R9
-	MOVQ    R10, DX
-	XORL    CX, CX
-	MULXQ   constants<>+0(SB), AX, BX
-	ADCXQ   AX, R11
-	ADOXQ   BX, R8
-	ADCXQ   CX, R8
-	ADOXQ   CX, R9
-	MULXQ   constants<>+16(SB), AX, R10
-	ADCXQ   AX, R9
-	ADOXQ   CX, R10
-	ADCXQ   CX, R10
-	MOVQ    R11, DX
-	XORL    CX, CX
-	MULXQ   constants<>+0(SB), AX, BX
-	ADCXQ   AX, R8
-	ADOXQ   BX, R9
-	ADCXQ   CX, R9
-	ADOXQ   CX, R10
-	MULXQ   constants<>+16(SB), AX, R11
-	ADCXQ   AX, R10
-	ADOXQ   CX, R11
-	ADCXQ   CX, R11
-	XORL    CX, CX
-	ADDQ    R12, R8
-	ADCQ    R13, R9
-	ADCQ    R14, R10
-	ADCQ    R15, R11
-	ADCQ    $0x00, CX
-	MOVQ    R8, R12
-	MOVQ    R9, R13
-	MOVQ    R10, R14
-	MOVQ    R11, R15
-	SUBQ    constants<>+24(SB), R12
-	SBBQ    constants<>+32(SB), R13
-	SBBQ    constants<>+40(SB), R14
-	SBBQ    constants<>+48(SB), R15
-	SBBQ    $0x00, CX
-	CMOVQCC R12, R8
-	CMOVQCC R13, R9
-	CMOVQCC R14, R10
-	CMOVQCC R15, R11
-	MOVQ    R8, 96(SP)
-	MOVQ    R9, 104(SP)
-	MOVQ    R10, 112(SP)
-	MOVQ    R11, 120(SP)
-	MOVQ    inA+8(FP), SI
-	MOVQ    (SI), DX
-	MULXQ   64(SP), R8, R9
-	MULXQ   72(SP), AX, R10
-	ADDQ    AX, R9
-	MULXQ   80(SP), AX, R11
-	ADCQ    AX, R10
-	MULXQ   88(SP), AX, R12
-	ADCQ    AX, R11
-	ADCQ    $0x00, R12
-	MOVQ    8(SI), DX
-	XORL    CX, CX
-	MULXQ   64(SP), AX, BX
-	ADCXQ   AX, R9
-	ADOXQ   BX, R10
-	MULXQ   72(SP), AX, BX
-	ADCXQ   AX, R10
-	ADOXQ   BX, R11
-	MULXQ   80(SP), AX, BX
-	ADCXQ   AX, R11
-	ADOXQ   BX, R12
-	MULXQ   88(SP), AX, R13
-	ADCXQ   AX, R12
-	ADOXQ   CX, R13
-	ADCXQ   CX, R13
-	MOVQ    16(SI), DX
-	XORL    CX, CX
-	MULXQ   64(SP), AX, BX
-	ADCXQ   AX, R10
-	ADOXQ   BX, R11
-	MULXQ   72(SP), AX, BX
-	ADCXQ   AX, R11
-	ADOXQ   BX, R12
-	MULXQ   80(SP), AX, BX
-	ADCXQ   AX, R12
-	ADOXQ   BX, R13
-	MULXQ   88(SP), AX, R14
-	ADCXQ   AX, R13
-	ADOXQ   CX, R14
-	ADCXQ   CX, R14
-	MOVQ    24(SI), DX
-	XORL    CX, CX
-	MULXQ   64(SP), AX, BX
-	ADCXQ   AX, R11
-	ADOXQ   BX, R12
-	MULXQ   72(SP), AX, BX
-	ADCXQ   AX, R12
-	ADOXQ   BX, R13
-	MULXQ   80(SP), AX, BX
-	ADCXQ   AX, R13
-	ADOXQ   BX, R14
-	MULXQ   88(SP), AX, R15
-	ADCXQ   AX, R14
-	ADOXQ   CX, R15
-	ADCXQ   CX, R15
 	MOVQ    R8, DX
 	XORL    CX, CX
 	MULXQ   constants<>+0(SB), AX, BX
@@ -7387,22 +7144,265 @@ TEXT ·p256AddMixedADX(SB), $192-24
 	CMOVQCC R13, R9
 	CMOVQCC R14, R10
 	CMOVQCC R15, R11
+	MOVQ    R8, 96(SP)
+	MOVQ    R9, 104(SP)
+	MOVQ    R10, 112(SP)
+	MOVQ    R11, 120(SP)
+	MOVQ    32(SP), DX
+	MULXQ   64(SP), R8, R9
+	MULXQ   72(SP), AX, R10
+	ADDQ    AX, R9
+	MULXQ   80(SP), AX, R11
+	ADCQ    AX, R10
+	MULXQ   88(SP), AX, R12
+	ADCQ    AX, R11
+	ADCQ    $0x00, R12
+	MOVQ    40(SP), DX
+	XORL    CX, CX
+	MULXQ   64(SP), AX, BX
+	ADCXQ   AX, R9
+	ADOXQ   BX, R10
+	MULXQ   72(SP), AX, BX
+	ADCXQ   AX, R10
+	ADOXQ   BX, R11
+	MULXQ   80(SP), AX, BX
+	ADCXQ   AX, R11
+	ADOXQ   BX, R12
+	MULXQ   88(SP), AX, R13
+	ADCXQ   AX, R12
+	ADOXQ   CX, R13
+	ADCXQ   CX, R13
+	MOVQ    R8, DX
+	XORL    CX, CX
+	MULXQ   constants<>+0(SB), AX, BX
+	ADCXQ   AX, R9
+	ADOXQ   BX, R10
+	ADCXQ   CX, R10
+	ADOXQ   CX, R11
+	MULXQ   constants<>+16(SB), AX, R8
+	ADCXQ   AX, R11
+	ADOXQ   CX, R8
+	ADCXQ   CX, R8
+	MOVQ    48(SP), DX
+	XORL    CX, CX
+	MULXQ   64(SP), AX, BX
+	ADCXQ   AX, R10
+	ADOXQ   BX, R11
+	MULXQ   72(SP), AX, BX
+	ADCXQ   AX, R11
+	ADOXQ   BX, R12
+	MULXQ   80(SP), AX, BX
+	ADCXQ   AX, R12
+	ADOXQ   BX, R13
+	MULXQ   88(SP), AX, R14
+	ADCXQ   AX, R13
+	ADOXQ   CX, R14
+	ADCXQ   CX, R14
+	MOVQ    R9, DX
+	XORL    CX, CX
+	MULXQ   constants<>+0(SB), AX, BX
+	ADCXQ   AX, R10
+	ADOXQ   BX, R11
+	ADCXQ   CX, R11
+	ADOXQ   CX, R8
+	MULXQ   constants<>+16(SB), AX, R9
+	ADCXQ   AX, R8
+	ADOXQ   CX, R9
+	ADCXQ   CX, R9
+	MOVQ    56(SP), DX
+	XORL    CX, CX
+	MULXQ   64(SP), AX, BX
+	ADCXQ   AX, R11
+	ADOXQ   BX, R12
+	MULXQ   72(SP), AX, BX
+	ADCXQ   AX, R12
+	ADOXQ   BX, R13
+	MULXQ   80(SP), AX, BX
+	ADCXQ   AX, R13
+	ADOXQ   BX, R14
+	MULXQ   88(SP), AX, R15
+	ADCXQ   AX, R14
+	ADOXQ   CX, R15
+	ADCXQ   CX, R15
+	MOVQ    R10, DX
+	XORL    CX, CX
+	MULXQ   constants<>+0(SB), AX, BX
+	ADCXQ   AX, R11
+	ADOXQ   BX, R8
+	ADCXQ   CX, R8
+	ADOXQ   CX, R9
+	MULXQ   constants<>+16(SB), AX, R10
+	ADCXQ   AX, R9
+	ADOXQ   CX, R10
+	ADCXQ   CX, R10
+	MOVQ    R11, DX
+	XORL    CX, CX
+	MULXQ   constants<>+0(SB), AX, BX
+	ADCXQ   AX, R8
+	ADOXQ   BX, R9
+	ADCXQ   CX, R9
+	ADOXQ   CX, R10
+	MULXQ   constants<>+16(SB), AX, R11
+	ADCXQ   AX, R10
+	ADOXQ   CX, R11
+	ADCXQ   CX, R11
+	XORL    CX, CX
+	ADDQ    R12, R8
+	ADCQ    R13, R9
+	ADCQ    R14, R10
+	ADCQ    R15, R11
+	ADCQ    $0x00, CX
+	MOVQ    R8, R12
+	MOVQ    R9, R13
+	MOVQ    R10, R14
+	MOVQ    R11, R15
+	SUBQ    constants<>+24(SB), R12
+	SBBQ    constants<>+32(SB), R13
+	SBBQ    constants<>+40(SB), R14
+	SBBQ    constants<>+48(SB), R15
+	SBBQ    $0x00, CX
+	CMOVQCC R12, R8
+	CMOVQCC R13, R9
+	CMOVQCC R14, R10
+	CMOVQCC R15, R11
 	MOVQ    R8, 128(SP)
 	MOVQ    R9, 136(SP)
 	MOVQ    R10, 144(SP)
 	MOVQ    R11, 152(SP)
-	MOVQ    128(SP), R8
-	MOVQ    136(SP), R9
-	MOVQ    144(SP), R10
-	MOVQ    152(SP), R11
+	MOVQ    inA+8(FP), SI
+	MOVQ    (SI), DX
+	MULXQ   64(SP), R8, R9
+	MULXQ   72(SP), AX, R10
+	ADDQ    AX, R9
+	MULXQ   80(SP), AX, R11
+	ADCQ    AX, R10
+	MULXQ   88(SP), AX, R12
+	ADCQ    AX, R11
+	ADCQ    $0x00, R12
+	MOVQ    8(SI), DX
+	XORL    CX, CX
+	MULXQ   64(SP), AX, BX
+	ADCXQ   AX, R9
+	ADOXQ   BX, R10
+	MULXQ   72(SP), AX, BX
+	ADCXQ   AX, R10
+	ADOXQ   BX, R11
+	MULXQ   80(SP), AX, BX
+	ADCXQ   AX, R11
+	ADOXQ   BX, R12
+	MULXQ   88(SP), AX, R13
+	ADCXQ   AX, R12
+	ADOXQ   CX, R13
+	ADCXQ   CX, R13
+	MOVQ    R8, DX
+	XORL    CX, CX
+	MULXQ   constants<>+0(SB), AX, BX
+	ADCXQ   AX, R9
+	ADOXQ   BX, R10
+	ADCXQ   CX, R10
+	ADOXQ   CX, R11
+	MULXQ   constants<>+16(SB), AX, R8
+	ADCXQ   AX, R11
+	ADOXQ   CX, R8
+	ADCXQ   CX, R8
+	MOVQ    16(SI), DX
+	XORL    CX, CX
+	MULXQ   64(SP), AX, BX
+	ADCXQ   AX, R10
+	ADOXQ   BX, R11
+	MULXQ   72(SP), AX, BX
+	ADCXQ   AX, R11
+	ADOXQ   BX, R12
+	MULXQ   80(SP), AX, BX
+	ADCXQ   AX, R12
+	ADOXQ   BX, R13
+	MULXQ   88(SP), AX, R14
+	ADCXQ   AX, R13
+	ADOXQ   CX, R14
+	ADCXQ   CX, R14
+	MOVQ    R9, DX
+	XORL    CX, CX
+	MULXQ   constants<>+0(SB), AX, BX
+	ADCXQ   AX, R10
+	ADOXQ   BX, R11
+	ADCXQ   CX, R11
+	ADOXQ   CX, R8
+	MULXQ   constants<>+16(SB), AX, R9
+	ADCXQ   AX, R8
+	ADOXQ   CX, R9
+	ADCXQ   CX, R9
+	MOVQ    24(SI), DX
+	XORL    CX, CX
+	MULXQ   64(SP), AX, BX
+	ADCXQ   AX, R11
+	ADOXQ   BX, R12
+	MULXQ   72(SP), AX, BX
+	ADCXQ   AX, R12
+	ADOXQ   BX, R13
+	MULXQ   80(SP), AX, BX
+	ADCXQ   AX, R13
+	ADOXQ   BX, R14
+	MULXQ   88(SP), AX, R15
+	ADCXQ   AX, R14
+	ADOXQ   CX, R15
+	ADCXQ   CX, R15
+	MOVQ    R10, DX
+	XORL    CX, CX
+	MULXQ   constants<>+0(SB), AX, BX
+	ADCXQ   AX, R11
+	ADOXQ   BX, R8
+	ADCXQ   CX, R8
+	ADOXQ   CX, R9
+	MULXQ   constants<>+16(SB), AX, R10
+	ADCXQ   AX, R9
+	ADOXQ   CX, R10
+	ADCXQ   CX, R10
+	MOVQ    R11, DX
+	XORL    CX, CX
+	MULXQ   constants<>+0(SB), AX, BX
+	ADCXQ   AX, R8
+	ADOXQ   BX, R9
+	ADCXQ   CX, R9
+	ADOXQ   CX, R10
+	MULXQ   constants<>+16(SB), AX, R11
+	ADCXQ   AX, R10
+	ADOXQ   CX, R11
+	ADCXQ   CX, R11
+	XORL    CX, CX
+	ADDQ    R12, R8
+	ADCQ    R13, R9
+	ADCQ    R14, R10
+	ADCQ    R15, R11
+	ADCQ    $0x00, CX
+	MOVQ    R8, R12
+	MOVQ    R9, R13
+	MOVQ    R10, R14
+	MOVQ    R11, R15
+	SUBQ    constants<>+24(SB), R12
+	SBBQ    constants<>+32(SB), R13
+	SBBQ    constants<>+40(SB), R14
+	SBBQ    constants<>+48(SB), R15
+	SBBQ    $0x00, CX
+	CMOVQCC R12, R8
+	CMOVQCC R13, R9
+	CMOVQCC R14, R10
+	CMOVQCC R15, R11
+	MOVQ    R8, 64(SP)
+	MOVQ    R9, 72(SP)
+	MOVQ    R10, 80(SP)
+	MOVQ    R11, 88(SP)
+	MOVQ    96(SP), R8
+	MOVQ    104(SP), R9
+	MOVQ    112(SP), R10
+	MOVQ    120(SP), R11
 	XORQ    R12, R12
 	XORQ    R13, R13
 	XORQ    R14, R14
 	XORQ    R15, R15
-	SUBQ    96(SP), R8
-	SBBQ    104(SP), R9
-	SBBQ    112(SP), R10
-	SBBQ    120(SP), R11
+	SUBQ    128(SP), R8
+	SBBQ    136(SP), R9
+	SBBQ    144(SP), R10
+	SBBQ    152(SP), R11
 	CMOVQCS constants<>+24(SB), R12
 	CMOVQCS constants<>+32(SB), R13
 	CMOVQCS constants<>+40(SB), R14
@@ -7411,10 +7411,10 @@ TEXT ·p256AddMixedADX(SB), $192-24
 	ADCQ    R13, R9
 	ADCQ    R14, R10
 	ADCQ    R15, R11
-	MOVQ    R8, 128(SP)
-	MOVQ    R9, 136(SP)
-	MOVQ    R10, 144(SP)
-	MOVQ    R11, 152(SP)
+	MOVQ    R8, 96(SP)
+	MOVQ    R9, 104(SP)
+	MOVQ    R10, 112(SP)
+	MOVQ    R11, 120(SP)
 	MOVQ    64(SP), R8
 	MOVQ    72(SP), R9
 	MOVQ    80(SP), R10
@@ -7442,10 +7442,10 @@ TEXT ·p256AddMixedADX(SB), $192-24
 	MOVQ    R9, 168(SP)
 	MOVQ    R10, 176(SP)
 	MOVQ    R11, 184(SP)
-	MOVQ    128(SP), R8
-	MOVQ    136(SP), R9
-	MOVQ    144(SP), R10
-	MOVQ    152(SP), R11
+	MOVQ    96(SP), R8
+	MOVQ    104(SP), R9
+	MOVQ    112(SP), R10
+	MOVQ    120(SP), R11
 	XORQ    R12, R12
 	XORQ    R13, R13
 	XORQ    R14, R14
@@ -7516,6 +7516,17 @@ TEXT ·p256AddMixedADX(SB), $192-24
 	ADCXQ   AX, R12
 	ADOXQ   CX, R13
 	ADCXQ   CX, R13
+	MOVQ    R8, DX
+	XORL    CX, CX
+	MULXQ   constants<>+0(SB), AX, BX
+	ADCXQ   AX, R9
+	ADOXQ   BX, R10
+	ADCXQ   CX, R10
+	ADOXQ   CX, R11
+	MULXQ   constants<>+16(SB), AX, R8
+	ADCXQ   AX, R11
+	ADOXQ   CX, R8
+	ADCXQ   CX, R8
 	MOVQ    16(SP), DX
 	XORL    CX, CX
 	MULXQ   64(SP), AX, BX
@@ -7531,6 +7542,17 @@ TEXT ·p256AddMixedADX(SB), $192-24
 	ADCXQ   AX, R13
 	ADOXQ   CX, R14
 	ADCXQ   CX, R14
+	MOVQ    R9, DX
+	XORL    CX, CX
+	MULXQ   constants<>+0(SB), AX, BX
+	ADCXQ   AX, R10
+	ADOXQ   BX, R11
+	ADCXQ   CX, R11
+	ADOXQ   CX, R8
+	MULXQ   constants<>+16(SB), AX, R9
+	ADCXQ   AX, R8
+	ADOXQ   CX, R9
+	ADCXQ   CX, R9
 	MOVQ    24(SP), DX
 	XORL    CX, CX
 	MULXQ   64(SP), AX, BX
@@ -7546,28 +7568,6 @@ TEXT ·p256AddMixedADX(SB), $192-24
 	ADCXQ   AX, R14
 	ADOXQ   CX, R15
 	ADCXQ   CX, R15
-	MOVQ    R8, DX
-	XORL    CX, CX
-	MULXQ   constants<>+0(SB), AX, BX
-	ADCXQ   AX, R9
-	ADOXQ   BX, R10
-	ADCXQ   CX, R10
-	ADOXQ   CX, R11
-	MULXQ   constants<>+16(SB), AX, R8
-	ADCXQ   AX, R11
-	ADOXQ   CX, R8
-	ADCXQ   CX, R8
-	MOVQ    R9, DX
-	XORL    CX, CX
-	MULXQ   constants<>+0(SB), AX, BX
-	ADCXQ   AX, R10
-	ADOXQ   BX, R11
-	ADCXQ   CX, R11
-	ADOXQ   CX, R8
-	MULXQ   constants<>+16(SB), AX, R9
-	ADCXQ   AX, R8
-	ADOXQ   CX, R9
-	ADCXQ   CX, R9
 	MOVQ    R10, DX
 	XORL    CX, CX
 	MULXQ   constants<>+0(SB), AX, BX
@@ -7615,59 +7615,29 @@ TEXT ·p256AddMixedADX(SB), $192-24
 	MOVQ    R11, 24(SP)
 	MOVQ    inA+8(FP), SI
 	MOVQ    32(SI), DX
-	MULXQ   96(SP), R8, R9
-	MULXQ   104(SP), AX, R10
+	MULXQ   128(SP), R8, R9
+	MULXQ   136(SP), AX, R10
 	ADDQ    AX, R9
-	MULXQ   112(SP), AX, R11
+	MULXQ   144(SP), AX, R11
 	ADCQ    AX, R10
-	MULXQ   120(SP), AX, R12
+	MULXQ   152(SP), AX, R12
 	ADCQ    AX, R11
 	ADCQ    $0x00, R12
 	MOVQ    40(SI), DX
 	XORL    CX, CX
-	MULXQ   96(SP), AX, BX
+	MULXQ   128(SP), AX, BX
 	ADCXQ   AX, R9
 	ADOXQ   BX, R10
-	MULXQ   104(SP), AX, BX
+	MULXQ   136(SP), AX, BX
 	ADCXQ   AX, R10
 	ADOXQ   BX, R11
-	MULXQ   112(SP), AX, BX
+	MULXQ   144(SP), AX, BX
 	ADCXQ   AX, R11
 	ADOXQ   BX, R12
-	MULXQ   120(SP), AX, R13
+	MULXQ   152(SP), AX, R13
 	ADCXQ   AX, R12
 	ADOXQ   CX, R13
 	ADCXQ   CX, R13
-	MOVQ    48(SI), DX
-	XORL    CX, CX
-	MULXQ   96(SP), AX, BX
-	ADCXQ   AX, R10
-	ADOXQ   BX, R11
-	MULXQ   104(SP), AX, BX
-	ADCXQ   AX, R11
-	ADOXQ   BX, R12
-	MULXQ   112(SP), AX, BX
-	ADCXQ   AX, R12
-	ADOXQ   BX, R13
-	MULXQ   120(SP), AX, R14
-	ADCXQ   AX, R13
-	ADOXQ   CX, R14
-	ADCXQ   CX, R14
-	MOVQ    56(SI), DX
-	XORL    CX, CX
-	MULXQ   96(SP), AX, BX
-	ADCXQ   AX, R11
-	ADOXQ   BX, R12
-	MULXQ   104(SP), AX, BX
-	ADCXQ   AX, R12
-	ADOXQ   BX, R13
-	MULXQ   112(SP), AX, BX
-	ADCXQ   AX, R13
-	ADOXQ   BX, R14
-	MULXQ   120(SP), AX, R15
-	ADCXQ   AX, R14
-	ADOXQ   CX, R15
-	ADCXQ   CX, R15
 	MOVQ    R8, DX
 	XORL    CX, CX
 	MULXQ   constants<>+0(SB), AX, BX
@@ -7679,6 +7649,21 @@ TEXT ·p256AddMixedADX(SB), $192-24
 	ADCXQ   AX, R11
 	ADOXQ   CX, R8
 	ADCXQ   CX, R8
+	MOVQ    48(SI), DX
+	XORL    CX, CX
+	MULXQ   128(SP), AX, BX
+	ADCXQ   AX, R10
+	ADOXQ   BX, R11
+	MULXQ   136(SP), AX, BX
+	ADCXQ   AX, R11
+	ADOXQ   BX, R12
+	MULXQ   144(SP), AX, BX
+	ADCXQ   AX, R12
+	ADOXQ   BX, R13
+	MULXQ   152(SP), AX, R14
+	ADCXQ   AX, R13
+	ADOXQ   CX, R14
+	ADCXQ   CX, R14
 	MOVQ    R9, DX
 	XORL    CX, CX
 	MULXQ   constants<>+0(SB), AX, BX
@@ -7690,6 +7675,21 @@ TEXT ·p256AddMixedADX(SB), $192-24
 	ADCXQ   AX, R8
 	ADOXQ   CX, R9
 	ADCXQ   CX, R9
+	MOVQ    56(SI), DX
+	XORL    CX, CX
+	MULXQ   128(SP), AX, BX
+	ADCXQ   AX, R11
+	ADOXQ   BX, R12
+	MULXQ   136(SP), AX, BX
+	ADCXQ   AX, R12
+	ADOXQ   BX, R13
+	MULXQ   144(SP), AX, BX
+	ADCXQ   AX, R13
+	ADOXQ   BX, R14
+	MULXQ   152(SP), AX, R15
+	ADCXQ   AX, R14
+	ADOXQ   CX, R15
+	ADCXQ   CX, R15
 	MOVQ    R10, DX
 	XORL    CX, CX
 	MULXQ   constants<>+0(SB), AX, BX
@@ -7735,31 +7735,6 @@ TEXT ·p256AddMixedADX(SB), $192-24
 	MOVQ    R9, 72(SP)
 	MOVQ    R10, 80(SP)
 	MOVQ    R11, 88(SP)
-	MOVQ    (SP), R8
-	MOVQ    8(SP), R9
-	MOVQ    16(SP), R10
-	MOVQ    24(SP), R11
-	XORQ    R12, R12
-	XORQ    R13, R13
-	XORQ    R14, R14
-	XORQ    R15, R15
-	SUBQ    64(SP), R8
-	SBBQ    72(SP), R9
-	SBBQ    80(SP), R10
-	SBBQ    88(SP), R11
-	CMOVQCS constants<>+24(SB), R12
-	CMOVQCS constants<>+32(SB), R13
-	CMOVQCS constants<>+40(SB), R14
-	CMOVQCS constants<>+48(SB), R15
-	ADDQ    R12, R8
-	ADCQ    R13, R9
-	ADCQ    R14, R10
-	ADCQ    R15, R11
-	MOVQ    out+0(FP), DI
-	MOVQ    R8, 32(DI)
-	MOVQ    R9, 40(DI)
-	MOVQ    R10, 48(DI)
-	MOVQ    R11, 56(DI)
 	MOVQ    inA+8(FP), SI
 	MOVQ    64(SI), DX
 	MULXQ   32(SP), R8, R9
@@ -7785,6 +7760,17 @@ TEXT ·p256AddMixedADX(SB), $192-24
 	ADCXQ   AX, R12
 	ADOXQ   CX, R13
 	ADCXQ   CX, R13
+	MOVQ    R8, DX
+	XORL    CX, CX
+	MULXQ   constants<>+0(SB), AX, BX
+	ADCXQ   AX, R9
+	ADOXQ   BX, R10
+	ADCXQ   CX, R10
+	ADOXQ   CX, R11
+	MULXQ   constants<>+16(SB), AX, R8
+	ADCXQ   AX, R11
+	ADOXQ   CX, R8
+	ADCXQ   CX, R8
 	MOVQ    80(SI), DX
 	XORL    CX, CX
 	MULXQ   32(SP), AX, BX
@@ -7800,6 +7786,17 @@ TEXT ·p256AddMixedADX(SB), $192-24
 	ADCXQ   AX, R13
 	ADOXQ   CX, R14
 	ADCXQ   CX, R14
+	MOVQ    R9, DX
+	XORL    CX, CX
+	MULXQ   constants<>+0(SB), AX, BX
+	ADCXQ   AX, R10
+	ADOXQ   BX, R11
+	ADCXQ   CX, R11
+	ADOXQ   CX, R8
+	MULXQ   constants<>+16(SB), AX, R9
+	ADCXQ   AX, R8
+	ADOXQ   CX, R9
+	ADCXQ   CX, R9
 	MOVQ    88(SI), DX
 	XORL    CX, CX
 	MULXQ   32(SP), AX, BX
@@ -7815,28 +7812,6 @@ TEXT ·p256AddMixedADX(SB), $192-24
 	ADCXQ   AX, R14
 	ADOXQ   CX, R15
 	ADCXQ   CX, R15
-	MOVQ    R8, DX
-	XORL    CX, CX
-	MULXQ   constants<>+0(SB), AX, BX
-	ADCXQ   AX, R9
-	ADOXQ   BX, R10
-	ADCXQ   CX, R10
-	ADOXQ   CX, R11
-	MULXQ   constants<>+16(SB), AX, R8
-	ADCXQ   AX, R11
-	ADOXQ   CX, R8
-	ADCXQ   CX, R8
-	MOVQ    R9, DX
-	XORL    CX, CX
-	MULXQ   constants<>+0(SB), AX, BX
-	ADCXQ   AX, R10
-	ADOXQ   BX, R11
-	ADCXQ   CX, R11
-	ADOXQ   CX, R8
-	MULXQ   constants<>+16(SB), AX, R9
-	ADCXQ   AX, R8
-	ADOXQ   CX, R9
-	ADCXQ   CX, R9
 	MOVQ    R10, DX
 	XORL    CX, CX
 	MULXQ   constants<>+0(SB), AX, BX
@@ -7883,6 +7858,31 @@ TEXT ·p256AddMixedADX(SB), $192-24
 	MOVQ    R9, 72(DI)
 	MOVQ    R10, 80(DI)
 	MOVQ    R11, 88(DI)
+	MOVQ    (SP), R8
+	MOVQ    8(SP), R9
+	MOVQ    16(SP), R10
+	MOVQ    24(SP), R11
+	XORQ    R12, R12
+	XORQ    R13, R13
+	XORQ    R14, R14
+	XORQ    R15, R15
+	SUBQ    64(SP), R8
+	SBBQ    72(SP), R9
+	SBBQ    80(SP), R10
+	SBBQ    88(SP), R11
+	CMOVQCS constants<>+24(SB), R12
+	CMOVQCS constants<>+32(SB), R13
+	CMOVQCS constants<>+40(SB), R14
+	CMOVQCS constants<>+48(SB), R15
+	ADDQ    R12, R8
+	ADCQ    R13, R9
+	ADCQ    R14, R10
+	ADCQ    R15, R11
+	MOVQ    out+0(FP), DI
+	MOVQ    R8, 32(DI)
+	MOVQ    R9, 40(DI)
+	MOVQ    R10, 48(DI)
+	MOVQ    R11, 56(DI)
 	RET
 
 // func p256AddMixedIFMA(out *byte, inA *byte, inB *byte)
@@ -9277,6 +9277,17 @@ TEXT ·p256AddXYZZADX(SB), $192-24
 	ADCXQ   AX, R12
 	ADOXQ   CX, R13
 	ADCXQ   CX, R13
+	MOVQ    R8, DX
+	XORL    CX, CX
+	MULXQ   constants<>+0(SB), AX, BX
+	ADCXQ   AX, R9
+	ADOXQ   BX, R10
+	ADCXQ   CX, R10
+	ADOXQ   CX, R11
+	MULXQ   constants<>+16(SB), AX, R8
+	ADCXQ   AX, R11
+	ADOXQ   CX, R8
+	ADCXQ   CX, R8
 	MOVQ    16(SI), DX
 	XORL    CX, CX
 	MULXQ   64(DI), AX, BX
@@ -9292,6 +9303,17 @@ TEXT ·p256AddXYZZADX(SB), $192-24
 	ADCXQ   AX, R13
 	ADOXQ   CX, R14
 	ADCXQ   CX, R14
+	MOVQ    R9, DX
+	XORL    CX, CX
+	MULXQ   constants<>+0(SB), AX, BX
+	ADCXQ   AX, R10
+	ADOXQ   BX, R11
+	ADCXQ   CX, R11
+	ADOXQ   CX, R8
+	MULXQ   constants<>+16(SB), AX, R9
+	ADCXQ   AX, R8
+	ADOXQ   CX, R9
+	ADCXQ   CX, R9
 	MOVQ    24(SI), DX
 	XORL    CX, CX
 	MULXQ   64(DI), AX, BX
@@ -9307,28 +9329,6 @@ TEXT ·p256AddXYZZADX(SB), $192-24
 	ADCXQ   AX, R14
 	ADOXQ   CX, R15
 	ADCXQ   CX, R15
-	MOVQ    R8, DX
-	XORL    CX, CX
-	MULXQ   constants<>+0(SB), AX, BX
-	ADCXQ   AX, R9
-	ADOXQ   BX, R10
-	ADCXQ   CX, R10
-	ADOXQ   CX, R11
-	MULXQ   constants<>+16(SB), AX, R8
-	ADCXQ   AX, R11
-	ADOXQ   CX, R8
-	ADCXQ   CX, R8
-	MOVQ    R9, DX
-	XORL    CX, CX
-	MULXQ   constants<>+0(SB), AX, BX
-	ADCXQ   AX, R10
-	ADOXQ   BX, R11
-	ADCXQ   CX, R11
-	ADOXQ   CX, R8
-	MULXQ   constants<>+16(SB), AX, R9
-	ADCXQ   AX, R8
-	ADOXQ   CX, R9
-	ADCXQ   CX, R9
 	MOVQ    R10, DX
 	XORL    CX, CX
 	MULXQ   constants<>+0(SB), AX, BX
@@ -9400,6 +9400,17 @@ TEXT ·p256AddXYZZADX(SB), $192-24
 	ADCXQ   AX, R12
 	ADOXQ   CX, R13
 	ADCXQ   CX, R13
+	MOVQ    R8, DX
+	XORL    CX, CX
+	MULXQ   constants<>+0(SB), AX, BX
+	ADCXQ   AX, R9
+	ADOXQ   BX, R10
+	ADCXQ   CX, R10
+	ADOXQ   CX, R11
+	MULXQ   constants<>+16(SB), AX, R8
+	ADCXQ   AX, R11
+	ADOXQ   CX, R8
+	ADCXQ   CX, R8
 	MOVQ    48(SI), DX
 	XORL    CX, CX
 	MULXQ   96(DI), AX, BX
@@ -9415,6 +9426,17 @@ TEXT ·p256AddXYZZADX(SB), $192-24
 	ADCXQ   AX, R13
 	ADOXQ   CX, R14
 	ADCXQ   CX, R14
+	MOVQ    R9, DX
+	XORL    CX, CX
+	MULXQ   constants<>+0(SB), AX, BX
+	ADCXQ   AX, R10
+	ADOXQ   BX, R11
+	ADCXQ   CX, R11
+	ADOXQ   CX, R8
+	MULXQ   constants<>+16(SB), AX, R9
+	ADCXQ   AX, R8
+	ADOXQ   CX, R9
+	ADCXQ   CX, R9
 	MOVQ    56(SI), DX
 	XORL    CX, CX
 	MULXQ   96(DI), AX, BX
@@ -9430,28 +9452,6 @@ TEXT ·p256AddXYZZADX(SB), $192-24
 	ADCXQ   AX, R14
 	ADOXQ   CX, R15
 	ADCXQ   CX, R15
-	MOVQ    R8, DX
-	XORL    CX, CX
-	MULXQ   constants<>+0(SB), AX, BX
-	ADCXQ   AX, R9
-	ADOXQ   BX, R10
-	ADCXQ   CX, R10
-	ADOXQ   CX, R11
-	MULXQ   constants<>+16(SB), AX, R8
-	ADCXQ   AX, R11
-	ADOXQ   CX, R8
-	ADCXQ   CX, R8
-	MOVQ    R9, DX
-	XORL    CX, CX
-	MULXQ   constants<>+0(SB), AX, BX
-	ADCXQ   AX, R10
-	ADOXQ   BX, R11
-	ADCXQ   CX, R11
-	ADOXQ   CX, R8
-	MULXQ   constants<>+16(SB), AX, R9
-	ADCXQ   AX, R8
-	ADOXQ   CX, R9
-	ADCXQ   CX, R9
 	MOVQ    R10, DX
 	XORL    CX, CX
 	MULXQ   constants<>+0(SB), AX, BX
@@ -9662,249 +9662,6 @@ TEXT ·p256AddXYZZADX(SB), $192-24
 	MOVQ    R9, 72(SP)
 	MOVQ    R10, 80(SP)
 	MOVQ    R11, 88(SP)
-	MOVQ    (SP), DX
-	MULXQ   64(SP), R8, R9
-	MULXQ   72(SP), AX, R10
-	ADDQ    AX, R9
-	MULXQ   80(SP), AX, R11
-	ADCQ    AX, R10
-	MULXQ   88(SP), AX, R12
-	ADCQ    AX, R11
-	ADCQ    $0x00, R12
-	MOVQ    8(SP), DX
-	XORL    CX, CX
-	MULXQ   64(SP), AX, BX
-	ADCXQ   AX, R9
-	ADOXQ   BX, R10
-	MULXQ   72(SP), AX, BX
-	ADCXQ   AX, R10
-	ADOXQ   BX, R11
-	MULXQ   80(SP), AX, BX
-	ADCXQ   AX, R11
-	ADOXQ   BX, R12
-	MULXQ   88(SP), AX, R13
-	ADCXQ   AX, R12
-	ADOXQ   CX, R13
-	ADCXQ   CX, R13
-	MOVQ    16(SP), DX
-	XORL    CX, CX
-	MULXQ   64(SP), AX, BX
-	ADCXQ   AX, R10
-	ADOXQ   BX, R11
-	MULXQ   72(SP), AX, BX
-	ADCXQ   AX, R11
-	ADOXQ   BX, R12
-	MULXQ   80(SP), AX, BX
-	ADCXQ   AX, R12
-	ADOXQ   BX, R13
-	MULXQ   88(SP), AX, R14
-	ADCXQ   AX, R13
-	ADOXQ   CX, R14
-	ADCXQ   CX, R14
-	MOVQ    24(SP), DX
-	XORL    CX, CX
-	MULXQ   64(SP), AX, BX
-	ADCXQ   AX, R11
-	ADOXQ   BX, R12
-	MULXQ   72(SP), AX, BX
-	ADCXQ   AX, R12
-	ADOXQ   BX, R13
-	MULXQ   80(SP), AX, BX
-	ADCXQ   AX, R13
-	ADOXQ   BX, R14
-	MULXQ   88(SP), AX, R15
-	ADCXQ   AX, R14
-	ADOXQ   CX, R15
-	ADCXQ   CX, R15
-	MOVQ    R8, DX
-	XORL    CX, CX
-	MULXQ   constants<>+0(SB), AX, BX
-	ADCXQ   AX, R9
-	ADOXQ   BX, R10
-	ADCXQ   CX, R10
-	ADOXQ   CX, R11
-	MULXQ   constants<>+16(SB), AX, R8
-	ADCXQ   AX, R11
-	ADOXQ   CX, R8
-	ADCXQ   CX, R8
-	MOVQ    R9, DX
-	XORL    CX, CX
-	MULXQ   constants<>+0(SB), AX, BX
-	ADCXQ   AX, R10
-	ADOXQ   BX, R11
-	ADCXQ   CX, R11
-	ADOXQ   CX, R8
-	MULXQ   constants<>+16(SB), AX, R9
-	ADCXQ   AX, R8
-	ADOXQ   CX, R9
-	ADCXQ   CX, R9
-	MOVQ    R10, DX
-	XORL    CX, CX
-	MULXQ   constants<>+0(SB), AX, BX
-	ADCXQ   AX, R11
-	ADOXQ   BX, R8
-	ADCXQ   CX, R8
-	ADOXQ   CX, R9
-	MULXQ   constants<>+16(SB), AX, R10
-	ADCXQ   AX, R9
-	ADOXQ   CX, R10
-	ADCXQ   CX, R10
-	MOVQ    R11, DX
-	XORL    CX, CX
-	MULXQ   constants<>+0(SB), AX, BX
-	ADCXQ   AX, R8
-	ADOXQ   BX, R9
-	ADCXQ   CX, R9
-	ADOXQ   CX, R10
-	MULXQ   constants<>+16(SB), AX, R11
-	ADCXQ   AX, R10
-	ADOXQ   CX, R11
-	ADCXQ   CX, R11
-	XORL    CX, CX
-	ADDQ    R12, R8
-	ADCQ    R13, R9
-	ADCQ    R14, R10
-	ADCQ    R15, R11
-	ADCQ    $0x00, CX
-	MOVQ    R8, R12
-	MOVQ    R9, R13
-	MOVQ    R10, R14
-	MOVQ    R11, R15
-	SUBQ    constants<>+24(SB), R12
-	SBBQ    constants<>+32(SB), R13
-	SBBQ    constants<>+40(SB), R14
-	SBBQ    constants<>+48(SB), R15
-	SBBQ    $0x00, CX
-	CMOVQCC R12, R8
-	CMOVQCC R13, R9
-	CMOVQCC R14, R10
-	CMOVQCC R15, R11
-	MOVQ    R8, (SP)
-	MOVQ    R9, 8(SP)
-	MOVQ    R10, 16(SP)
-	MOVQ    R11, 24(SP)
-	MOVQ    inA+8(FP), SI
-	MOVQ    (SI), DX
-	MULXQ   64(SP), R8, R9
-	MULXQ   72(SP), AX, R10
-	ADDQ    AX, R9
-	MULXQ   80(SP), AX, R11
-	ADCQ    AX, R10
-	MULXQ   88(SP), AX, R12
-	ADCQ    AX, R11
-	ADCQ    $0x00, R12
-	MOVQ    8(SI), DX
-	XORL    CX, CX
-	MULXQ   64(SP), AX, BX
-	ADCXQ   AX, R9
-	ADOXQ   BX, R10
-	MULXQ   72(SP), AX, BX
-	ADCXQ   AX, R10
-	ADOXQ   BX, R11
-	MULXQ   80(SP), AX, BX
-	ADCXQ   AX, R11
-	ADOXQ   BX, R12
-	MULXQ   88(SP), AX, R13
-	ADCXQ   AX, R12
-	ADOXQ   CX, R13
-	ADCXQ   CX, R13
-	MOVQ    16(SI), DX
-	XORL    CX, CX
-	MULXQ   64(SP), AX, BX
-	ADCXQ   AX, R10
-	ADOXQ   BX, R11
-	MULXQ   72(SP), AX, BX
-	ADCXQ   AX, R11
-	ADOXQ   BX, R12
-	MULXQ   80(SP), AX, BX
-	ADCXQ   AX, R12
-	ADOXQ   BX, R13
-	MULXQ   88(SP), AX, R14
-	ADCXQ   AX, R13
-	ADOXQ   CX, R14
-	ADCXQ   CX, R14
-	MOVQ    24(SI), DX
-	XORL    CX, CX
-	MULXQ   64(SP), AX, BX
-	ADCXQ   AX, R11
-	ADOXQ   BX, R12
-	MULXQ   72(SP), AX, BX
-	ADCXQ   AX, R12
-	ADOXQ   BX, R13
-	MULXQ   80(SP), AX, BX
-	ADCXQ   AX, R13
-	ADOXQ   BX, R14
-	MULXQ   88(SP), AX, R15
-	ADCXQ   AX, R14
-	ADOXQ   CX, R15
-	ADCXQ   CX, R15
-	MOVQ    R8, DX
-	XORL    CX, CX
-	MULXQ   constants<>+0(SB), AX, BX
-	ADCXQ   AX, R9
-	ADOXQ   BX, R10
-	ADCXQ   CX, R10
-	ADOXQ   CX, R11
-	MULXQ   constants<>+16(SB), AX, R8
-	ADCXQ   AX, R11
-	ADOXQ   CX, R8
-	ADCXQ   CX, R8
-	MOVQ    R9, DX
-	XORL    CX, CX
-	MULXQ   constants<>+0(SB), AX, BX
-	ADCXQ   AX, R10
-	ADOXQ   BX, R11
-	ADCXQ   CX, R11
-	ADOXQ   CX, R8
-	MULXQ   constants<>+16(SB), AX, R9
-	ADCXQ   AX, R8
-	ADOXQ   CX, R9
-	ADCXQ   CX, R9
-	MOVQ    R10, DX
-	XORL    CX, CX
-	MULXQ   constants<>+0(SB), AX, BX
-	ADCXQ   AX, R11
-	ADOXQ   BX, R8
-	ADCXQ   CX, R8
-	ADOXQ   CX, R9
-	MULXQ   constants<>+16(SB), AX, R10
-	ADCXQ   AX, R9
-	ADOXQ   CX, R10
-	ADCXQ   CX, R10
-	MOVQ    R11, DX
-	XORL    CX, CX
-	MULXQ   constants<>+0(SB), AX, BX
-	ADCXQ   AX, R8
-	ADOXQ   BX, R9
-	ADCXQ   CX, R9
-	ADOXQ   CX, R10
-	MULXQ   constants<>+16(SB), AX, R11
-	ADCXQ   AX, R10
-	ADOXQ   CX, R11
-	ADCXQ   CX, R11
-	XORL    CX, CX
-	ADDQ    R12, R8
-	ADCQ    R13, R9
-	ADCQ    R14, R10
-	ADCQ    R15, R11
-	ADCQ    $0x00, CX
-	MOVQ    R8, R12
-	MOVQ    R9, R13
-	MOVQ    R10, R14
-	MOVQ    R11, R15
-	SUBQ    constants<>+24(SB), R12
-	SBBQ    constants<>+32(SB), R13
-	SBBQ    constants<>+40(SB), R14
-	SBBQ    constants<>+48(SB), R15
-	SBBQ    $0x00, CX
-	CMOVQCC R12, R8
-	CMOVQCC R13, R9
-	CMOVQCC R14, R10
-	CMOVQCC R15, R11
-	MOVQ    R8, 96(SP)
-	MOVQ    R9, 104(SP)
-	MOVQ    R10, 112(SP)
-	MOVQ    R11, 120(SP)
 	MOVQ    32(SP), DX
 	MULXQ   40(SP), R9, R10
 	MULXQ   48(SP), AX, R11
@@ -10016,14 +9773,257 @@ TEXT ·p256AddXYZZADX(SB), $192-24
 	CMOVQCC R13, R9
 	CMOVQCC R14, R10
 	CMOVQCC R15, R11
+	MOVQ    R8, 96(SP)
+	MOVQ    R9, 104(SP)
+	MOVQ    R10, 112(SP)
+	MOVQ    R11, 120(SP)
+	MOVQ    (SP), DX
+	MULXQ   64(SP), R8, R9
+	MULXQ   72(SP), AX, R10
+	ADDQ    AX, R9
+	MULXQ   80(SP), AX, R11
+	ADCQ    AX, R10
+	MULXQ   88(SP), AX, R12
+	ADCQ    AX, R11
+	ADCQ    $0x00, R12
+	MOVQ    8(SP), DX
+	XORL    CX, CX
+	MULXQ   64(SP), AX, BX
+	ADCXQ   AX, R9
+	ADOXQ   BX, R10
+	MULXQ   72(SP), AX, BX
+	ADCXQ   AX, R10
+	ADOXQ   BX, R11
+	MULXQ   80(SP), AX, BX
+	ADCXQ   AX, R11
+	ADOXQ   BX, R12
+	MULXQ   88(SP), AX, R13
+	ADCXQ   AX, R12
+	ADOXQ   CX, R13
+	ADCXQ   CX, R13
+	MOVQ    R8, DX
+	XORL    CX, CX
+	MULXQ   constants<>+0(SB), AX, BX
+	ADCXQ   AX, R9
+	ADOXQ   BX, R10
+	ADCXQ   CX, R10
+	ADOXQ   CX, R11
+	MULXQ   constants<>+16(SB), AX, R8
+	ADCXQ   AX, R11
+	ADOXQ   CX, R8
+	ADCXQ   CX, R8
+	MOVQ    16(SP), DX
+	XORL    CX, CX
+	MULXQ   64(SP), AX, BX
+	ADCXQ   AX, R10
+	ADOXQ   BX, R11
+	MULXQ   72(SP), AX, BX
+	ADCXQ   AX, R11
+	ADOXQ   BX, R12
+	MULXQ   80(SP), AX, BX
+	ADCXQ   AX, R12
+	ADOXQ   BX, R13
+	MULXQ   88(SP), AX, R14
+	ADCXQ   AX, R13
+	ADOXQ   CX, R14
+	ADCXQ   CX, R14
+	MOVQ    R9, DX
+	XORL    CX, CX
+	MULXQ   constants<>+0(SB), AX, BX
+	ADCXQ   AX, R10
+	ADOXQ   BX, R11
+	ADCXQ   CX, R11
+	ADOXQ   CX, R8
+	MULXQ   constants<>+16(SB), AX, R9
+	ADCXQ   AX, R8
+	ADOXQ   CX, R9
+	ADCXQ   CX, R9
+	MOVQ    24(SP), DX
+	XORL    CX, CX
+	MULXQ   64(SP), AX, BX
+	ADCXQ   AX, R11
+	ADOXQ   BX, R12
+	MULXQ   72(SP), AX, BX
+	ADCXQ   AX, R12
+	ADOXQ   BX, R13
+	MULXQ   80(SP), AX, BX
+	ADCXQ   AX, R13
+	ADOXQ   BX, R14
+	MULXQ   88(SP), AX, R15
+	ADCXQ   AX, R14
+	ADOXQ   CX, R15
+	ADCXQ   CX, R15
+	MOVQ    R10, DX
+	XORL    CX, CX
+	MULXQ   constants<>+0(SB), AX, BX
+	ADCXQ   AX, R11
+	ADOXQ   BX, R8
+	ADCXQ   CX, R8
+	ADOXQ   CX, R9
+	MULXQ   constants<>+16(SB), AX, R10
+	ADCXQ   AX, R9
+	ADOXQ   CX, R10
+	ADCXQ   CX, R10
+	MOVQ    R11, DX
+	XORL    CX, CX
+	MULXQ   constants<>+0(SB), AX, BX
+	ADCXQ   AX, R8
+	ADOXQ   BX, R9
+	ADCXQ   CX, R9
+	ADOXQ   CX, R10
+	MULXQ   constants<>+16(SB), AX, R11
+	ADCXQ   AX, R10
+	ADOXQ   CX, R11
+	ADCXQ   CX, R11
+	XORL    CX, CX
+	ADDQ    R12, R8
+	ADCQ    R13, R9
+	ADCQ    R14, R10
+	ADCQ    R15, R11
+	ADCQ    $0x00, CX
+	MOVQ    R8, R12
+	MOVQ    R9, R13
+	MOVQ    R10, R14
+	MOVQ    R11, R15
+	SUBQ    constants<>+24(SB), R12
+	SBBQ    constants<>+32(SB), R13
+	SBBQ    constants<>+40(SB), R14
+	SBBQ    constants<>+48(SB), R15
+	SBBQ    $0x00, CX
+	CMOVQCC R12, R8
+	CMOVQCC R13, R9
+	CMOVQCC R14, R10
+	CMOVQCC R15, R11
+	MOVQ    R8, (SP)
+	MOVQ    R9, 8(SP)
+	MOVQ    R10, 16(SP)
+	MOVQ    R11, 24(SP)
+	MOVQ    inA+8(FP), SI
+	MOVQ    (SI), DX
+	MULXQ   64(SP), R8, R9
+	MULXQ   72(SP), AX, R10
+	ADDQ    AX, R9
+	MULXQ   80(SP), AX, R11
+	ADCQ    AX, R10
+	MULXQ   88(SP), AX, R12
+	ADCQ    AX, R11
+	ADCQ    $0x00, R12
+	MOVQ    8(SI), DX
+	XORL    CX, CX
+	MULXQ   64(SP), AX, BX
+	ADCXQ   AX, R9
+	ADOXQ   BX, R10
+	MULXQ   72(SP), AX, BX
+	ADCXQ   AX, R10
+	ADOXQ   BX, R11
+	MULXQ   80(SP), AX, BX
+	ADCXQ   AX, R11
+	ADOXQ   BX, R12
+	MULXQ   88(SP), AX, R13
+	ADCXQ   AX, R12
+	ADOXQ   CX, R13
+	ADCXQ   CX, R13
+	MOVQ    R8, DX
+	XORL    CX, CX
+	MULXQ   constants<>+0(SB), AX, BX
+	ADCXQ   AX, R9
+	ADOXQ   BX, R10
+	ADCXQ   CX, R10
+	ADOXQ   CX, R11
+	MULXQ   constants<>+16(SB), AX, R8
+	ADCXQ   AX, R11
+	ADOXQ   CX, R8
+	ADCXQ   CX, R8
+	MOVQ    16(SI), DX
+	XORL    CX, CX
+	MULXQ   64(SP), AX, BX
+	ADCXQ   AX, R10
+	ADOXQ   BX, R11
+	MULXQ   72(SP), AX, BX
+	ADCXQ   AX, R11
+	ADOXQ   BX, R12
+	MULXQ   80(SP), AX, BX
+	ADCXQ   AX, R12
+	ADOXQ   BX, R13
+	MULXQ   88(SP), AX, R14
+	ADCXQ   AX, R13
+	ADOXQ   CX, R14
+	ADCXQ   CX, R14
+	MOVQ    R9, DX
+	XORL    CX, CX
+	MULXQ   constants<>+0(SB), AX, BX
+	ADCXQ   AX, R10
+	ADOXQ   BX, R11
+	ADCXQ   CX, R11
+	ADOXQ   CX, R8
+	MULXQ   constants<>+16(SB), AX, R9
+	ADCXQ   AX, R8
+	ADOXQ   CX, R9
+	ADCXQ   CX, R9
+	MOVQ    24(SI), DX
+	XORL    CX, CX
+	MULXQ   64(SP), AX, BX
+	ADCXQ   AX, R11
+	ADOXQ   BX, R12
+	MULXQ   72(SP), AX, BX
+	ADCXQ   AX, R12
+	ADOXQ   BX, R13
+	MULXQ   80(SP), AX, BX
+	ADCXQ   AX, R13
+	ADOXQ   BX, R14
+	MULXQ   88(SP), AX, R15
+	ADCXQ   AX, R14
+	ADOXQ   CX, R15
+	ADCXQ   CX, R15
+	MOVQ    R10, DX
+	XORL    CX, CX
+	MULXQ   constants<>+0(SB), AX, BX
+	ADCXQ   AX, R11
+	ADOXQ   BX, R8
+	ADCXQ   CX, R8
+	ADOXQ   CX, R9
+	MULXQ   constants<>+16(SB), AX, R10
+	ADCXQ   AX, R9
+	ADOXQ   CX, R10
+	ADCXQ   CX, R10
+	MOVQ    R11, DX
+	XORL    CX, CX
+	MULXQ   constants<>+0(SB), AX, BX
+	ADCXQ   AX, R8
+	ADOXQ   BX, R9
+	ADCXQ   CX, R9
+	ADOXQ   CX, R10
+	MULXQ   constants<>+16(SB), AX, R11
+	ADCXQ   AX, R10
+	ADOXQ   CX, R11
+	ADCXQ   CX, R11
+	XORL    CX, CX
+	ADDQ    R12, R8
+	ADCQ    R13, R9
+	ADCQ    R14, R10
+	ADCQ    R15, R11
+	ADCQ    $0x00, CX
+	MOVQ    R8, R12
+	MOVQ    R9, R13
+	MOVQ    R10, R14
+	MOVQ    R11, R15
+	SUBQ    constants<>+24(SB), R12
+	SBBQ    constants<>+32(SB), R13
+	SBBQ    constants<>+40(SB), R14
+	SBBQ    constants<>+48(SB), R15
+	SBBQ    $0x00, CX
+	CMOVQCC R12, R8
+	CMOVQCC R13, R9
+	CMOVQCC R14, R10
+	CMOVQCC R15, R11
 	MOVQ    R8, 128(SP)
 	MOVQ    R9, 136(SP)
 	MOVQ    R10, 144(SP)
 	MOVQ    R11, 152(SP)
-	MOVQ    128(SP), R8
-	MOVQ    136(SP), R9
-	MOVQ    144(SP), R10
-	MOVQ    152(SP), R11
+	MOVQ    96(SP), R8
+	MOVQ    104(SP), R9
+	MOVQ    112(SP), R10
+	MOVQ    120(SP), R11
 	XORQ    R12, R12
 	XORQ    R13, R13
 	XORQ    R14, R14
@@ -10040,14 +10040,14 @@ TEXT ·p256AddXYZZADX(SB), $192-24
 	ADCQ    R13, R9
 	ADCQ    R14, R10
 	ADCQ    R15, R11
-	MOVQ    R8, 128(SP)
-	MOVQ    R9, 136(SP)
-	MOVQ    R10, 144(SP)
-	MOVQ    R11, 152(SP)
-	MOVQ    96(SP), R8
-	MOVQ    104(SP), R9
-	MOVQ    112(SP), R10
-	MOVQ    120(SP), R11
+	MOVQ    R8, 96(SP)
+	MOVQ    R9, 104(SP)
+	MOVQ    R10, 112(SP)
+	MOVQ    R11, 120(SP)
+	MOVQ    128(SP), R8
+	MOVQ    136(SP), R9
+	MOVQ    144(SP), R10
+	MOVQ    152(SP), R11
 	XORL    CX, CX
 	ADDQ    R8, R8
 	ADCQ    R9, R9
@@ -10071,10 +10071,10 @@ TEXT ·p256AddXYZZADX(SB), $192-24
 	MOVQ    R9, 168(SP)
 	MOVQ    R10, 176(SP)
 	MOVQ    R11, 184(SP)
-	MOVQ    128(SP), R8
-	MOVQ    136(SP), R9
-	MOVQ    144(SP), R10
-	MOVQ    152(SP), R11
+	MOVQ    96(SP), R8
+	MOVQ    104(SP), R9
+	MOVQ    112(SP), R10
+	MOVQ    120(SP), R11
 	XORQ    R12, R12
 	XORQ    R13, R13
 	XORQ    R14, R14
@@ -10096,10 +10096,10 @@ TEXT ·p256AddXYZZADX(SB), $192-24
 	MOVQ    R9, 8(DI)
 	MOVQ    R10, 16(DI)
 	MOVQ    R11, 24(DI)
-	MOVQ    96(SP), R8
-	MOVQ    104(SP), R9
-	MOVQ    112(SP), R10
-	MOVQ    120(SP), R11
+	MOVQ    128(SP), R8
+	MOVQ    136(SP), R9
+	MOVQ    144(SP), R10
+	MOVQ    152(SP), R11
 	MOVQ    out+0(FP), DI
 	XORQ    R12, R12
 	XORQ    R13, R13
@@ -10145,6 +10145,17 @@ TEXT ·p256AddXYZZADX(SB), $192-24
 	ADCXQ   AX, R12
 	ADOXQ   CX, R13
 	ADCXQ   CX, R13
+	MOVQ    R8, DX
+	XORL    CX, CX
+	MULXQ   constants<>+0(SB), AX, BX
+	ADCXQ   AX, R9
+	ADOXQ   BX, R10
+	ADCXQ   CX, R10
+	ADOXQ   CX, R11
+	MULXQ   constants<>+16(SB), AX, R8
+	ADCXQ   AX, R11
+	ADOXQ   CX, R8
+	ADCXQ   CX, R8
 	MOVQ    48(SP), DX
 	XORL    CX, CX
 	MULXQ   96(SP), AX, BX
@@ -10160,6 +10171,17 @@ TEXT ·p256AddXYZZADX(SB), $192-24
 	ADCXQ   AX, R13
 	ADOXQ   CX, R14
 	ADCXQ   CX, R14
+	MOVQ    R9, DX
+	XORL    CX, CX
+	MULXQ   constants<>+0(SB), AX, BX
+	ADCXQ   AX, R10
+	ADOXQ   BX, R11
+	ADCXQ   CX, R11
+	ADOXQ   CX, R8
+	MULXQ   constants<>+16(SB), AX, R9
+	ADCXQ   AX, R8
+	ADOXQ   CX, R9
+	ADCXQ   CX, R9
 	MOVQ    56(SP), DX
 	XORL    CX, CX
 	MULXQ   96(SP), AX, BX
@@ -10175,28 +10197,6 @@ TEXT ·p256AddXYZZADX(SB), $192-24
 	ADCXQ   AX, R14
 	ADOXQ   CX, R15
 	ADCXQ   CX, R15
-	MOVQ    R8, DX
-	XORL    CX, CX
-	MULXQ   constants<>+0(SB), AX, BX
-	ADCXQ   AX, R9
-	ADOXQ   BX, R10
-	ADCXQ   CX, R10
-	ADOXQ   CX, R11
-	MULXQ   constants<>+16(SB), AX, R8
-	ADCXQ   AX, R11
-	ADOXQ   CX, R8
-	ADCXQ   CX, R8
-	MOVQ    R9, DX
-	XORL    CX, CX
-	MULXQ   constants<>+0(SB), AX, BX
-	ADCXQ   AX, R10
-	ADOXQ   BX, R11
-	ADCXQ   CX, R11
-	ADOXQ   CX, R8
-	MULXQ   constants<>+16(SB), AX, R9
-	ADCXQ   AX, R8
-	ADOXQ   CX, R9
-	ADCXQ   CX, R9
 	MOVQ    R10, DX
 	XORL    CX, CX
 	MULXQ   constants<>+0(SB), AX, BX
@@ -10267,6 +10267,17 @@ TEXT ·p256AddXYZZADX(SB), $192-24
 	ADCXQ   AX, R12
 	ADOXQ   CX, R13
 	ADCXQ   CX, R13
+	MOVQ    R8, DX
+	XORL    CX, CX
+	MULXQ   constants<>+0(SB), AX, BX
+	ADCXQ   AX, R9
+	ADOXQ   BX, R10
+	ADCXQ   CX, R10
+	ADOXQ   CX, R11
+	MULXQ   constants<>+16(SB), AX, R8
+	ADCXQ   AX, R11
+	ADOXQ   CX, R8
+	ADCXQ   CX, R8
 	MOVQ    48(SI), DX
 	XORL    CX, CX
 	MULXQ   (SP), AX, BX
@@ -10282,6 +10293,17 @@ TEXT ·p256AddXYZZADX(SB), $192-24
 	ADCXQ   AX, R13
 	ADOXQ   CX, R14
 	ADCXQ   CX, R14
+	MOVQ    R9, DX
+	XORL    CX, CX
+	MULXQ   constants<>+0(SB), AX, BX
+	ADCXQ   AX, R10
+	ADOXQ   BX, R11
+	ADCXQ   CX, R11
+	ADOXQ   CX, R8
+	MULXQ   constants<>+16(SB), AX, R9
+	ADCXQ   AX, R8
+	ADOXQ   CX, R9
+	ADCXQ   CX, R9
 	MOVQ    56(SI), DX
 	XORL    CX, CX
 	MULXQ   (SP), AX, BX
@@ -10297,28 +10319,6 @@ TEXT ·p256AddXYZZADX(SB), $192-24
 	ADCXQ   AX, R14
 	ADOXQ   CX, R15
 	ADCXQ   CX, R15
-	MOVQ    R8, DX
-	XORL    CX, CX
-	MULXQ   constants<>+0(SB), AX, BX
-	ADCXQ   AX, R9
-	ADOXQ   BX, R10
-	ADCXQ   CX, R10
-	ADOXQ   CX, R11
-	MULXQ   constants<>+16(SB), AX, R8
-	ADCXQ   AX, R11
-	ADOXQ   CX, R8
-	ADCXQ   CX, R8
-	MOVQ    R9, DX
-	XORL    CX, CX
-	MULXQ   constants<>+0(SB), AX, BX
-	ADCXQ   AX, R10
-	ADOXQ   BX, R11
-	ADCXQ   CX, R11
-	ADOXQ   CX, R8
-	MULXQ   constants<>+16(SB), AX, R9
-	ADCXQ   AX, R8
-	ADOXQ   CX, R9
-	ADCXQ   CX, R9
 	MOVQ    R10, DX
 	XORL    CX, CX
 	MULXQ   constants<>+0(SB), AX, BX
@@ -10364,31 +10364,6 @@ TEXT ·p256AddXYZZADX(SB), $192-24
 	MOVQ    R9, 104(SP)
 	MOVQ    R10, 112(SP)
 	MOVQ    R11, 120(SP)
-	MOVQ    32(SP), R8
-	MOVQ    40(SP), R9
-	MOVQ    48(SP), R10
-	MOVQ    56(SP), R11
-	XORQ    R12, R12
-	XORQ    R13, R13
-	XORQ    R14, R14
-	XORQ    R15, R15
-	SUBQ    96(SP), R8
-	SBBQ    104(SP), R9
-	SBBQ    112(SP), R10
-	SBBQ    120(SP), R11
-	CMOVQCS constants<>+24(SB), R12
-	CMOVQCS constants<>+32(SB), R13
-	CMOVQCS constants<>+40(SB), R14
-	CMOVQCS constants<>+48(SB), R15
-	ADDQ    R12, R8
-	ADCQ    R13, R9
-	ADCQ    R14, R10
-	ADCQ    R15, R11
-	MOVQ    out+0(FP), DI
-	MOVQ    R8, 32(DI)
-	MOVQ    R9, 40(DI)
-	MOVQ    R10, 48(DI)
-	MOVQ    R11, 56(DI)
 	MOVQ    inA+8(FP), SI
 	MOVQ    64(SI), DX
 	MULXQ   64(SP), R8, R9
@@ -10414,6 +10389,17 @@ TEXT ·p256AddXYZZADX(SB), $192-24
 	ADCXQ   AX, R12
 	ADOXQ   CX, R13
 	ADCXQ   CX, R13
+	MOVQ    R8, DX
+	XORL    CX, CX
+	MULXQ   constants<>+0(SB), AX, BX
+	ADCXQ   AX, R9
+	ADOXQ   BX, R10
+	ADCXQ   CX, R10
+	ADOXQ   CX, R11
+	MULXQ   constants<>+16(SB), AX, R8
+	ADCXQ   AX, R11
+	ADOXQ   CX, R8
+	ADCXQ   CX, R8
 	MOVQ    80(SI), DX
 	XORL    CX, CX
 	MULXQ   64(SP), AX, BX
@@ -10429,6 +10415,17 @@ TEXT ·p256AddXYZZADX(SB), $192-24
 	ADCXQ   AX, R13
 	ADOXQ   CX, R14
 	ADCXQ   CX, R14
+	MOVQ    R9, DX
+	XORL    CX, CX
+	MULXQ   constants<>+0(SB), AX, BX
+	ADCXQ   AX, R10
+	ADOXQ   BX, R11
+	ADCXQ   CX, R11
+	ADOXQ   CX, R8
+	MULXQ   constants<>+16(SB), AX, R9
+	ADCXQ   AX, R8
+	ADOXQ   CX, R9
+	ADCXQ   CX, R9
 	MOVQ    88(SI), DX
 	XORL    CX, CX
 	MULXQ   64(SP), AX, BX
@@ -10444,28 +10441,6 @@ TEXT ·p256AddXYZZADX(SB), $192-24
 	ADCXQ   AX, R14
 	ADOXQ   CX, R15
 	ADCXQ   CX, R15
-	MOVQ    R8, DX
-	XORL    CX, CX
-	MULXQ   constants<>+0(SB), AX, BX
-	ADCXQ   AX, R9
-	ADOXQ   BX, R10
-	ADCXQ   CX, R10
-	ADOXQ   CX, R11
-	MULXQ   constants<>+16(SB), AX, R8
-	ADCXQ   AX, R11
-	ADOXQ   CX, R8
-	ADCXQ   CX, R8
-	MOVQ    R9, DX
-	XORL    CX, CX
-	MULXQ   constants<>+0(SB), AX, BX
-	ADCXQ   AX, R10
-	ADOXQ   BX, R11
-	ADCXQ   CX, R11
-	ADOXQ   CX, R8
-	MULXQ   constants<>+16(SB), AX, R9
-	ADCXQ   AX, R8
-	ADOXQ   CX, R9
-	ADCXQ   CX, R9
 	MOVQ    R10, DX
 	XORL    CX, CX
 	MULXQ   constants<>+0(SB), AX, BX
@@ -10537,6 +10512,17 @@ TEXT ·p256AddXYZZADX(SB), $192-24
 	ADCXQ   AX, R12
 	ADOXQ   CX, R13
 	ADCXQ   CX, R13
+	MOVQ    R8, DX
+	XORL    CX, CX
+	MULXQ   constants<>+0(SB), AX, BX
+	ADCXQ   AX, R9
+	ADOXQ   BX, R10
+	ADCXQ   CX, R10
+	ADOXQ   CX, R11
+	MULXQ   constants<>+16(SB), AX, R8
+	ADCXQ   AX, R11
+	ADOXQ   CX, R8
+	ADCXQ   CX, R8
 	MOVQ    112(SI), DX
 	XORL    CX, CX
 	MULXQ   (SP), AX, BX
@@ -10552,6 +10538,17 @@ TEXT ·p256AddXYZZADX(SB), $192-24
 	ADCXQ   AX, R13
 	ADOXQ   CX, R14
 	ADCXQ   CX, R14
+	MOVQ    R9, DX
+	XORL    CX, CX
+	MULXQ   constants<>+0(SB), AX, BX
+	ADCXQ   AX, R10
+	ADOXQ   BX, R11
+	ADCXQ   CX, R11
+	ADOXQ   CX, R8
+	MULXQ   constants<>+16(SB), AX, R9
+	ADCXQ   AX, R8
+	ADOXQ   CX, R9
+	ADCXQ   CX, R9
 	MOVQ    120(SI), DX
 	XORL    CX, CX
 	MULXQ   (SP), AX, BX
@@ -10567,28 +10564,6 @@ TEXT ·p256AddXYZZADX(SB), $192-24
 	ADCXQ   AX, R14
 	ADOXQ   CX, R15
 	ADCXQ   CX, R15
-	MOVQ    R8, DX
-	XORL    CX, CX
-	MULXQ   constants<>+0(SB), AX, BX
-	ADCXQ   AX, R9
-	ADOXQ   BX, R10
-	ADCXQ   CX, R10
-	ADOXQ   CX, R11
-	MULXQ   constants<>+16(SB), AX, R8
-	ADCXQ   AX, R11
-	ADOXQ   CX, R8
-	ADCXQ   CX, R8
-	MOVQ    R9, DX
-	XORL    CX, CX
-	MULXQ   constants<>+0(SB), AX, BX
-	ADCXQ   AX, R10
-	ADOXQ   BX, R11
-	ADCXQ   CX, R11
-	ADOXQ   CX, R8
-	MULXQ   constants<>+16(SB), AX, R9
-	ADCXQ   AX, R8
-	ADOXQ   CX, R9
-	ADCXQ   CX, R9
 	MOVQ    R10, DX
 	XORL    CX, CX
 	MULXQ   constants<>+0(SB), AX, BX
@@ -10635,6 +10610,31 @@ TEXT ·p256AddXYZZADX(SB), $192-24
 	MOVQ    R9, 104(DI)
 	MOVQ    R10, 112(DI)
 	MOVQ    R11, 120(DI)
+	MOVQ    32(SP), R8
+	MOVQ    40(SP), R9
+	MOVQ    48(SP), R10
+	MOVQ    56(SP), R11
+	XORQ    R12, R12
+	XORQ    R13, R13
+	XORQ    R14, R14
+	XORQ    R15, R15
+	SUBQ    96(SP), R8
+	SBBQ    104(SP), R9
+	SBBQ    112(SP), R10
+	SBBQ    120(SP), R11
+	CMOVQCS constants<>+24(SB), R12
+	CMOVQCS constants<>+32(SB), R13
+	CMOVQCS constants<>+40(SB), R14
+	CMOVQCS constants<>+48(SB), R15
+	ADDQ    R12, R8
+	ADCQ    R13, R9
+	ADCQ    R14, R10
+	ADCQ    R15, R11
+	MOVQ    out+0(FP), DI
+	MOVQ    R8, 32(DI)
+	MOVQ    R9, 40(DI)
+	MOVQ    R10, 48(DI)
+	MOVQ    R11, 56(DI)
 	RET
 
 // func p256AddXYZZIFMA(out *byte, inA *byte, inB *byte)
@@ -12069,252 +12069,6 @@ TEXT ·p256AddAffineADX(SB), $128-24
 	MOVQ    R9, 72(DI)
 	MOVQ    R10, 80(DI)
 	MOVQ    R11, 88(DI)
-	MOVQ    out+0(FP), DI
-	MOVQ    (SP), DX
-	MULXQ   64(DI), R8, R9
-	MULXQ   72(DI), AX, R10
-	ADDQ    AX, R9
-	MULXQ   80(DI), AX, R11
-	ADCQ    AX, R10
-	MULXQ   88(DI), AX, R12
-	ADCQ    AX, R11
-	ADCQ    $0x00, R12
-	MOVQ    8(SP), DX
-	XORL    CX, CX
-	MULXQ   64(DI), AX, BX
-	ADCXQ   AX, R9
-	ADOXQ   BX, R10
-	MULXQ   72(DI), AX, BX
-	ADCXQ   AX, R10
-	ADOXQ   BX, R11
-	MULXQ   80(DI), AX, BX
-	ADCXQ   AX, R11
-	ADOXQ   BX, R12
-	MULXQ   88(DI), AX, R13
-	ADCXQ   AX, R12
-	ADOXQ   CX, R13
-	ADCXQ   CX, R13
-	MOVQ    16(SP), DX
-	XORL    CX, CX
-	MULXQ   64(DI), AX, BX
-	ADCXQ   AX, R10
-	ADOXQ   BX, R11
-	MULXQ   72(DI), AX, BX
-	ADCXQ   AX, R11
-	ADOXQ   BX, R12
-	MULXQ   80(DI), AX, BX
-	ADCXQ   AX, R12
-	ADOXQ   BX, R13
-	MULXQ   88(DI), AX, R14
-	ADCXQ   AX, R13
-	ADOXQ   CX, R14
-	ADCXQ   CX, R14
-	MOVQ    24(SP), DX
-	XORL    CX, CX
-	MULXQ   64(DI), AX, BX
-	ADCXQ   AX, R11
-	ADOXQ   BX, R12
-	MULXQ   72(DI), AX, BX
-	ADCXQ   AX, R12
-	ADOXQ   BX, R13
-	MULXQ   80(DI), AX, BX
-	ADCXQ   AX, R13
-	ADOXQ   BX, R14
-	MULXQ   88(DI), AX, R15
-	ADCXQ   AX, R14
-	ADOXQ   CX, R15
-	ADCXQ   CX, R15
-	MOVQ    R8, DX
-	XORL    CX, CX
-	MULXQ   constants<>+0(SB), AX, BX
-	ADCXQ   AX, R9
-	ADOXQ   BX, R10
-	ADCXQ   CX, R10
-	ADOXQ   CX, R11
-	MULXQ   constants<>+16(SB), AX, R8
-	ADCXQ   AX, R11
-	ADOXQ   CX, R8
-	ADCXQ   CX, R8
-	MOVQ    R9, DX
-	XORL    CX, CX
-	MULXQ   constants<>+0(SB), AX, BX
-	ADCXQ   AX, R10
-	ADOXQ   BX, R11
-	ADCXQ   CX, R11
-	ADOXQ   CX, R8
-	MULXQ   constants<>+16(SB), AX, R9
-	ADCXQ   AX, R8
-	ADOXQ   CX, R9
-	ADCXQ   CX, R9
-	MOVQ    R10, DX
-	XORL    CX, CX
-	MULXQ   constants<>+0(SB), AX, BX
-	ADCXQ   AX, R11
-	ADOXQ   BX, R8
-	ADCXQ   CX, R8
-	ADOXQ   CX, R9
-	MULXQ   constants<>+16(SB), AX, R10
-	ADCXQ   AX, R9
-	ADOXQ   CX, R10
-	ADCXQ   CX, R10
-	MOVQ    R11, DX
-	XORL    CX, CX
-	MULXQ   constants<>+0(SB), AX, BX
-	ADCXQ   AX, R8
-	ADOXQ   BX, R9
-	ADCXQ   CX, R9
-	ADOXQ   CX, R10
-	MULXQ   constants<>+16(SB), AX, R11
-	ADCXQ   AX, R10
-	ADOXQ   CX, R11
-	ADCXQ   CX, R11
-	XORL    CX, CX
-	ADDQ    R12, R8
-	ADCQ    R13, R9
-	ADCQ    R14, R10
-	ADCQ    R15, R11
-	ADCQ    $0x00, CX
-	MOVQ    R8, R12
-	MOVQ    R9, R13
-	MOVQ    R10, R14
-	MOVQ    R11, R15
-	SUBQ    constants<>+24(SB), R12
-	SBBQ    constants<>+32(SB), R13
-	SBBQ    constants<>+40(SB), R14
-	SBBQ    constants<>+48(SB), R15
-	SBBQ    $0x00, CX
-	CMOVQCC R12, R8
-	CMOVQCC R13, R9
-	CMOVQCC R14, R10
-	CMOVQCC R15, R11
-	MOVQ    out+0(FP), DI
-	MOVQ    R8, 96(DI)
-	MOVQ    R9, 104(DI)
-	MOVQ    R10, 112(DI)
-	MOVQ    R11, 120(DI)
-	MOVQ    inA+8(FP), SI
-	MOVQ    out+0(FP), DI
-	MOVQ    (SI), DX
-	MULXQ   64(DI), R8, R9
-	MULXQ   72(DI), AX, R10
-	ADDQ    AX, R9
-	MULXQ   80(DI), AX, R11
-	ADCQ    AX, R10
-	MULXQ   88(DI), AX, R12
-	ADCQ    AX, R11
-	ADCQ    $0x00, R12
-	MOVQ    8(SI), DX
-	XORL    CX, CX
-	MULXQ   64(DI), AX, BX
-	ADCXQ   AX, R9
-	ADOXQ   BX, R10
-	MULXQ   72(DI), AX, BX
-	ADCXQ   AX, R10
-	ADOXQ   BX, R11
-	MULXQ   80(DI), AX, BX
-	ADCXQ   AX, R11
-	ADOXQ   BX, R12
-	MULXQ   88(DI), AX, R13
-	ADCXQ   AX, R12
-	ADOXQ   CX, R13
-	ADCXQ   CX, R13
-	MOVQ    16(SI), DX
-	XORL    CX, CX
-	MULXQ   64(DI), AX, BX
-	ADCXQ   AX, R10
-	ADOXQ   BX, R11
-	MULXQ   72(DI), AX, BX
-	ADCXQ   AX, R11
-	ADOXQ   BX, R12
-	MULXQ   80(DI), AX, BX
-	ADCXQ   AX, R12
-	ADOXQ   BX, R13
-	MULXQ   88(DI), AX, R14
-	ADCXQ   AX, R13
-	ADOXQ   CX, R14
-	ADCXQ   CX, R14
-	MOVQ    24(SI), DX
-	XORL    CX, CX
-	MULXQ   64(DI), AX, BX
-	ADCXQ   AX, R11
-	ADOXQ   BX, R12
-	MULXQ   72(DI), AX, BX
-	ADCXQ   AX, R12
-	ADOXQ   BX, R13
-	MULXQ   80(DI), AX, BX
-	ADCXQ   AX, R13
-	ADOXQ   BX, R14
-	MULXQ   88(DI), AX, R15
-	ADCXQ   AX, R14
-	ADOXQ   CX, R15
-	ADCXQ   CX, R15
-	MOVQ    R8, DX
-	XORL    CX, CX
-	MULXQ   constants<>+0(SB), AX, BX
-	ADCXQ   AX, R9
-	ADOXQ   BX, R10
-	ADCXQ   CX, R10
-	ADOXQ   CX, R11
-	MULXQ   constants<>+16(SB), AX, R8
-	ADCXQ   AX, R11
-	ADOXQ   CX, R8
-	ADCXQ   CX, R8
-	MOVQ    R9, DX
-	XORL    CX, CX
-	MULXQ   constants<>+0(SB), AX, BX
-	ADCXQ   AX, R10
-	ADOXQ   BX, R11
-	ADCXQ   CX, R11
-	ADOXQ   CX, R8
-	MULXQ   constants<>+16(SB), AX, R9
-	ADCXQ   AX, R8
-	ADOXQ   CX, R9
-	ADCXQ   CX, R9
-	MOVQ    R10, DX
-	XORL    CX, CX
-	MULXQ   constants<>+0(SB), AX, BX
-	ADCXQ   AX, R11
-	ADOXQ   BX, R8
-	ADCXQ   CX, R8
-	ADOXQ   CX, R9
-	MULXQ   constants<>+16(SB), AX, R10
-	ADCXQ   AX, R9
-	ADOXQ   CX, R10
-	ADCXQ   CX, R10
-	MOVQ    R11, DX
-	XORL    CX, CX
-	MULXQ   constants<>+0(SB), AX, BX
-	ADCXQ   AX, R8
-	ADOXQ   BX, R9
-	ADCXQ   CX, R9
-	ADOXQ   CX, R10
-	MULXQ   constants<>+16(SB), AX, R11
-	ADCXQ   AX, R10
-	ADOXQ   CX, R11
-	ADCXQ   CX, R11
-	XORL    CX, CX
-	ADDQ    R12, R8
-	ADCQ    R13, R9
-	ADCQ    R14, R10
-	ADCQ    R15, R11
-	ADCQ    $0x00, CX
-	MOVQ    R8, R12
-	MOVQ    R9, R13
-	MOVQ    R10, R14
-	MOVQ    R11, R15
-	SUBQ    constants<>+24(SB), R12
-	SBBQ    constants<>+32(SB), R13
-	SBBQ    constants<>+40(SB), R14
-	SBBQ    constants<>+48(SB), R15
-	SBBQ    $0x00, CX
-	CMOVQCC R12, R8
-	CMOVQCC R13, R9
-	CMOVQCC R14, R10
-	CMOVQCC R15, R11
-	MOVQ    R8, (SP)
-	MOVQ    R9, 8(SP)
-	MOVQ    R10, 16(SP)
-	MOVQ    R11, 24(SP)
 	MOVQ    32(SP), DX
 	MULXQ   40(SP), R9, R10
 	MULXQ   48(SP), AX, R11
@@ -12430,6 +12184,252 @@ TEXT ·p256AddAffineADX(SB), $128-24
 	MOVQ    R9, 72(SP)
 	MOVQ    R10, 80(SP)
 	MOVQ    R11, 88(SP)
+	MOVQ    out+0(FP), DI
+	MOVQ    (SP), DX
+	MULXQ   64(DI), R8, R9
+	MULXQ   72(DI), AX, R10
+	ADDQ    AX, R9
+	MULXQ   80(DI), AX, R11
+	ADCQ    AX, R10
+	MULXQ   88(DI), AX, R12
+	ADCQ    AX, R11
+	ADCQ    $0x00, R12
+	MOVQ    8(SP), DX
+	XORL    CX, CX
+	MULXQ   64(DI), AX, BX
+	ADCXQ   AX, R9
+	ADOXQ   BX, R10
+	MULXQ   72(DI), AX, BX
+	ADCXQ   AX, R10
+	ADOXQ   BX, R11
+	MULXQ   80(DI), AX, BX
+	ADCXQ   AX, R11
+	ADOXQ   BX, R12
+	MULXQ   88(DI), AX, R13
+	ADCXQ   AX, R12
+	ADOXQ   CX, R13
+	ADCXQ   CX, R13
+	MOVQ    R8, DX
+	XORL    CX, CX
+	MULXQ   constants<>+0(SB), AX, BX
+	ADCXQ   AX, R9
+	ADOXQ   BX, R10
+	ADCXQ   CX, R10
+	ADOXQ   CX, R11
+	MULXQ   constants<>+16(SB), AX, R8
+	ADCXQ   AX, R11
+	ADOXQ   CX, R8
+	ADCXQ   CX, R8
+	MOVQ    16(SP), DX
+	XORL    CX, CX
+	MULXQ   64(DI), AX, BX
+	ADCXQ   AX, R10
+	ADOXQ   BX, R11
+	MULXQ   72(DI), AX, BX
+	ADCXQ   AX, R11
+	ADOXQ   BX, R12
+	MULXQ   80(DI), AX, BX
+	ADCXQ   AX, R12
+	ADOXQ   BX, R13
+	MULXQ   88(DI), AX, R14
+	ADCXQ   AX, R13
+	ADOXQ   CX, R14
+	ADCXQ   CX, R14
+	MOVQ    R9, DX
+	XORL    CX, CX
+	MULXQ   constants<>+0(SB), AX, BX
+	ADCXQ   AX, R10
+	ADOXQ   BX, R11
+	ADCXQ   CX, R11
+	ADOXQ   CX, R8
+	MULXQ   constants<>+16(SB), AX, R9
+	ADCXQ   AX, R8
+	ADOXQ   CX, R9
+	ADCXQ   CX, R9
+	MOVQ    24(SP), DX
+	XORL    CX, CX
+	MULXQ   64(DI), AX, BX
+	ADCXQ   AX, R11
+	ADOXQ   BX, R12
+	MULXQ   72(DI), AX, BX
+	ADCXQ   AX, R12
+	ADOXQ   BX, R13
+	MULXQ   80(DI), AX, BX
+	ADCXQ   AX, R13
+	ADOXQ   BX, R14
+	MULXQ   88(DI), AX, R15
+	ADCXQ   AX, R14
+	ADOXQ   CX, R15
+	ADCXQ   CX, R15
+	MOVQ    R10, DX
+	XORL    CX, CX
+	MULXQ   constants<>+0(SB), AX, BX
+	ADCXQ   AX, R11
+	ADOXQ   BX, R8
+	ADCXQ   CX, R8
+	ADOXQ   CX, R9
+	MULXQ   constants<>+16(SB), AX, R10
+	ADCXQ   AX, R9
+	ADOXQ   CX, R10
+	ADCXQ   CX, R10
+	MOVQ    R11, DX
+	XORL    CX, CX
+	MULXQ   constants<>+0(SB), AX, BX
+	ADCXQ   AX, R8
+	ADOXQ   BX, R9
+	ADCXQ   CX, R9
+	ADOXQ   CX, R10
+	MULXQ   constants<>+16(SB), AX, R11
+	ADCXQ   AX, R10
+	ADOXQ   CX, R11
+	ADCXQ   CX, R11
+	XORL    CX, CX
+	ADDQ    R12, R8
+	ADCQ    R13, R9
+	ADCQ    R14, R10
+	ADCQ    R15, R11
+	ADCQ    $0x00, CX
+	MOVQ    R8, R12
+	MOVQ    R9, R13
+	MOVQ    R10, R14
+	MOVQ    R11, R15
+	SUBQ    constants<>+24(SB), R12
+	SBBQ    constants<>+32(SB), R13
+	SBBQ    constants<>+40(SB), R14
+	SBBQ    constants<>+48(SB), R15
+	SBBQ    $0x00, CX
+	CMOVQCC R12, R8
+	CMOVQCC R13, R9
+	CMOVQCC R14, R10
+	CMOVQCC R15, R11
+	MOVQ    out+0(FP), DI
+	MOVQ    R8, 96(DI)
+	MOVQ    R9, 104(DI)
+	MOVQ    R10, 112(DI)
+	MOVQ    R11, 120(DI)
+	MOVQ    inA+8(FP), SI
+	MOVQ    out+0(FP), DI
+	MOVQ    (SI), DX
+	MULXQ   64(DI), R8, R9
+	MULXQ   72(DI), AX, R10
+	ADDQ    AX, R9
+	MULXQ   80(DI), AX, R11
+	ADCQ    AX, R10
+	MULXQ   88(DI), AX, R12
+	ADCQ    AX, R11
+	ADCQ    $0x00, R12
+	MOVQ    8(SI), DX
+	XORL    CX, CX
+	MULXQ   64(DI), AX, BX
+	ADCXQ   AX, R9
+	ADOXQ   BX, R10
+	MULXQ   72(DI), AX, BX
+	ADCXQ   AX, R10
+	ADOXQ   BX, R11
+	MULXQ   80(DI), AX, BX
+	ADCXQ   AX, R11
+	ADOXQ   BX, R12
+	MULXQ   88(DI), AX, R13
+	ADCXQ   AX, R12
+	ADOXQ   CX, R13
+	ADCXQ   CX, R13
+	MOVQ    R8, DX
+	XORL    CX, CX
+	MULXQ   constants<>+0(SB), AX, BX
+	ADCXQ   AX, R9
+	ADOXQ   BX, R10
+	ADCXQ   CX, R10
+	ADOXQ   CX, R11
+	MULXQ   constants<>+16(SB), AX, R8
+	ADCXQ   AX, R11
+	ADOXQ   CX, R8
+	ADCXQ   CX, R8
+	MOVQ    16(SI), DX
+	XORL    CX, CX
+	MULXQ   64(DI), AX, BX
+	ADCXQ   AX, R10
+	ADOXQ   BX, R11
+	MULXQ   72(DI), AX, BX
+	ADCXQ   AX, R11
+	ADOXQ   BX, R12
+	MULXQ   80(DI), AX, BX
+	ADCXQ   AX, R12
+	ADOXQ   BX, R13
+	MULXQ   88(DI), AX, R14
+	ADCXQ   AX, R13
+	ADOXQ   CX, R14
+	ADCXQ   CX, R14
+	MOVQ    R9, DX
+	XORL    CX, CX
+	MULXQ   constants<>+0(SB), AX, BX
+	ADCXQ   AX, R10
+	ADOXQ   BX, R11
+	ADCXQ   CX, R11
+	ADOXQ   CX, R8
+	MULXQ   constants<>+16(SB), AX, R9
+	ADCXQ   AX, R8
+	ADOXQ   CX, R9
+	ADCXQ   CX, R9
+	MOVQ    24(SI), DX
+	XORL    CX, CX
+	MULXQ   64(DI), AX, BX
+	ADCXQ   AX, R11
+	ADOXQ   BX, R12
+	MULXQ   72(DI), AX, BX
+	ADCXQ   AX, R12
+	ADOXQ   BX, R13
+	MULXQ   80(DI), AX, BX
+	ADCXQ   AX, R13
+	ADOXQ   BX, R14
+	MULXQ   88(DI), AX, R15
+	ADCXQ   AX, R14
+	ADOXQ   CX, R15
+	ADCXQ   CX, R15
+	MOVQ    R10, DX
+	XORL    CX, CX
+	MULXQ   constants<>+0(SB), AX, BX
+	ADCXQ   AX, R11
+	ADOXQ   BX, R8
+	ADCXQ   CX, R8
+	ADOXQ   CX, R9
+	MULXQ   constants<>+16(SB), AX, R10
+	ADCXQ   AX, R9
+	ADOXQ   CX, R10
+	ADCXQ   CX, R10
+	MOVQ    R11, DX
+	XORL    CX, CX
+	MULXQ   constants<>+0(SB), AX, BX
+	ADCXQ   AX, R8
+	ADOXQ   BX, R9
+	ADCXQ   CX, R9
+	ADOXQ   CX, R10
+	MULXQ   constants<>+16(SB), AX, R11
+	ADCXQ   AX, R10
+	ADOXQ   CX, R11
+	ADCXQ   CX, R11
+	XORL    CX, CX
+	ADDQ    R12, R8
+	ADCQ    R13, R9
+	ADCQ    R14, R10
+	ADCQ    R15, R11
+	ADCQ    $0x00, CX
+	MOVQ    R8, R12
+	MOVQ    R9, R13
+	MOVQ    R10, R14
+	MOVQ    R11, R15
+	SUBQ    constants<>+24(SB), R12
+	SBBQ    constants<>+32(SB), R13
+	SBBQ    constants<>+40(SB), R14
+	SBBQ    constants<>+48(SB), R15
+	SBBQ    $0x00, CX
+	CMOVQCC R12, R8
+	CMOVQCC R13, R9
+	CMOVQCC R14, R10
+	CMOVQCC R15, R11
+	MOVQ    R8, (SP)
+	MOVQ    R9, 8(SP)
+	MOVQ    R10, 16(SP)
+	MOVQ    R11, 24(SP)
 	MOVQ    64(SP), R8
 	MOVQ    72(SP), R9
 	MOVQ    80(SP), R10
@@ -12556,6 +12556,17 @@ TEXT ·p256AddAffineADX(SB), $128-24
 	ADCXQ   AX, R12
 	ADOXQ   CX, R13
 	ADCXQ   CX, R13
+	MOVQ    R8, DX
+	XORL    CX, CX
+	MULXQ   constants<>+0(SB), AX, BX
+	ADCXQ   AX, R9
+	ADOXQ   BX, R10
+	ADCXQ   CX, R10
+	ADOXQ   CX, R11
+	MULXQ   constants<>+16(SB), AX, R8
+	ADCXQ   AX, R11
+	ADOXQ   CX, R8
+	ADCXQ   CX, R8
 	MOVQ    48(SP), DX
 	XORL    CX, CX
 	MULXQ   (SP), AX, BX
@@ -12571,6 +12582,17 @@ TEXT ·p256AddAffineADX(SB), $128-24
 	ADCXQ   AX, R13
 	ADOXQ   CX, R14
 	ADCXQ   CX, R14
+	MOVQ    R9, DX
+	XORL    CX, CX
+	MULXQ   constants<>+0(SB), AX, BX
+	ADCXQ   AX, R10
+	ADOXQ   BX, R11
+	ADCXQ   CX, R11
+	ADOXQ   CX, R8
+	MULXQ   constants<>+16(SB), AX, R9
+	ADCXQ   AX, R8
+	ADOXQ   CX, R9
+	ADCXQ   CX, R9
 	MOVQ    56(SP), DX
 	XORL    CX, CX
 	MULXQ   (SP), AX, BX
@@ -12586,28 +12608,6 @@ TEXT ·p256AddAffineADX(SB), $128-24
 	ADCXQ   AX, R14
 	ADOXQ   CX, R15
 	ADCXQ   CX, R15
-	MOVQ    R8, DX
-	XORL    CX, CX
-	MULXQ   constants<>+0(SB), AX, BX
-	ADCXQ   AX, R9
-	ADOXQ   BX, R10
-	ADCXQ   CX, R10
-	ADOXQ   CX, R11
-	MULXQ   constants<>+16(SB), AX, R8
-	ADCXQ   AX, R11
-	ADOXQ   CX, R8
-	ADCXQ   CX, R8
-	MOVQ    R9, DX
-	XORL    CX, CX
-	MULXQ   constants<>+0(SB), AX, BX
-	ADCXQ   AX, R10
-	ADOXQ   BX, R11
-	ADCXQ   CX, R11
-	ADOXQ   CX, R8
-	MULXQ   constants<>+16(SB), AX, R9
-	ADCXQ   AX, R8
-	ADOXQ   CX, R9
-	ADCXQ   CX, R9
 	MOVQ    R10, DX
 	XORL    CX, CX
 	MULXQ   constants<>+0(SB), AX, BX
@@ -12679,6 +12679,17 @@ TEXT ·p256AddAffineADX(SB), $128-24
 	ADCXQ   AX, R12
 	ADOXQ   CX, R13
 	ADCXQ   CX, R13
+	MOVQ    R8, DX
+	XORL    CX, CX
+	MULXQ   constants<>+0(SB), AX, BX
+	ADCXQ   AX, R9
+	ADOXQ   BX, R10
+	ADCXQ   CX, R10
+	ADOXQ   CX, R11
+	MULXQ   constants<>+16(SB), AX, R8
+	ADCXQ   AX, R11
+	ADOXQ   CX, R8
+	ADCXQ   CX, R8
 	MOVQ    48(SI), DX
 	XORL    CX, CX
 	MULXQ   96(DI), AX, BX
@@ -12694,6 +12705,17 @@ TEXT ·p256AddAffineADX(SB), $128-24
 	ADCXQ   AX, R13
 	ADOXQ   CX, R14
 	ADCXQ   CX, R14
+	MOVQ    R9, DX
+	XORL    CX, CX
+	MULXQ   constants<>+0(SB), AX, BX
+	ADCXQ   AX, R10
+	ADOXQ   BX, R11
+	ADCXQ   CX, R11
+	ADOXQ   CX, R8
+	MULXQ   constants<>+16(SB), AX, R9
+	ADCXQ   AX, R8
+	ADOXQ   CX, R9
+	ADCXQ   CX, R9
 	MOVQ    56(SI), DX
 	XORL    CX, CX
 	MULXQ   96(DI), AX, BX
@@ -12709,28 +12731,6 @@ TEXT ·p256AddAffineADX(SB), $128-24
 	ADCXQ   AX, R14
 	ADOXQ   CX, R15
 	ADCXQ   CX, R15
-	MOVQ    R8, DX
-	XORL    CX, CX
-	MULXQ   constants<>+0(SB), AX, BX
-	ADCXQ   AX, R9
-	ADOXQ   BX, R10
-	ADCXQ   CX, R10
-	ADOXQ   CX, R11
-	MULXQ   constants<>+16(SB), AX, R8
-	ADCXQ   AX, R11
-	ADOXQ   CX, R8
-	ADCXQ   CX, R8
-	MOVQ    R9, DX
-	XORL    CX, CX
-	MULXQ   constants<>+0(SB), AX, BX
-	ADCXQ   AX, R10
-	ADOXQ   BX, R11
-	ADCXQ   CX, R11
-	ADOXQ   CX, R8
-	MULXQ   constants<>+16(SB), AX, R9
-	ADCXQ   AX, R8
-	ADOXQ   CX, R9
-	ADCXQ   CX, R9
 	MOVQ    R10, DX
 	XORL    CX, CX
 	MULXQ   constants<>+0(SB), AX, BX
@@ -13646,6 +13646,17 @@ TEXT ·p256ToJacobianADX(SB), $0-16
 	ADCXQ   AX, R12
 	ADOXQ   CX, R13
 	ADCXQ   CX, R13
+	MOVQ    R8, DX
+	XORL    CX, CX
+	MULXQ   constants<>+0(SB), AX, BX
+	ADCXQ   AX, R9
+	ADOXQ   BX, R10
+	ADCXQ   CX, R10
+	ADOXQ   CX, R11
+	MULXQ   constants<>+16(SB), AX, R8
+	ADCXQ   AX, R11
+	ADOXQ   CX, R8
+	ADCXQ   CX, R8
 	MOVQ    16(SI), DX
 	XORL    CX, CX
 	MULXQ   64(DI), AX, BX
@@ -13661,6 +13672,17 @@ TEXT ·p256ToJacobianADX(SB), $0-16
 	ADCXQ   AX, R13
 	ADOXQ   CX, R14
 	ADCXQ   CX, R14
+	MOVQ    R9, DX
+	XORL    CX, CX
+	MULXQ   constants<>+0(SB), AX, BX
+	ADCXQ   AX, R10
+	ADOXQ   BX, R11
+	ADCXQ   CX, R11
+	ADOXQ   CX, R8
+	MULXQ   constants<>+16(SB), AX, R9
+	ADCXQ   AX, R8
+	ADOXQ   CX, R9
+	ADCXQ   CX, R9
 	MOVQ    24(SI), DX
 	XORL    CX, CX
 	MULXQ   64(DI), AX, BX
@@ -13676,28 +13698,6 @@ TEXT ·p256ToJacobianADX(SB), $0-16
 	ADCXQ   AX, R14
 	ADOXQ   CX, R15
 	ADCXQ   CX, R15
-	MOVQ    R8, DX
-	XORL    CX, CX
-	MULXQ   constants<>+0(SB), AX, BX
-	ADCXQ   AX, R9
-	ADOXQ   BX, R10
-	ADCXQ   CX, R10
-	ADOXQ   CX, R11
-	MULXQ   constants<>+16(SB), AX, R8
-	ADCXQ   AX, R11
-	ADOXQ   CX, R8
-	ADCXQ   CX, R8
-	MOVQ    R9, DX
-	XORL    CX, CX
-	MULXQ   constants<>+0(SB), AX, BX
-	ADCXQ   AX, R10
-	ADOXQ   BX, R11
-	ADCXQ   CX, R11
-	ADOXQ   CX, R8
-	MULXQ   constants<>+16(SB), AX, R9
-	ADCXQ   AX, R8
-	ADOXQ   CX, R9
-	ADCXQ   CX, R9
 	MOVQ    R10, DX
 	XORL    CX, CX
 	MULXQ   constants<>+0(SB), AX, BX
@@ -13770,6 +13770,17 @@ TEXT ·p256ToJacobianADX(SB), $0-16
 	ADCXQ   AX, R12
 	ADOXQ   CX, R13
 	ADCXQ   CX, R13
+	MOVQ    R8, DX
+	XORL    CX, CX
+	MULXQ   constants<>+0(SB), AX, BX
+	ADCXQ   AX, R9
+	ADOXQ   BX, R10
+	ADCXQ   CX, R10
+	ADOXQ   CX, R11
+	MULXQ   constants<>+16(SB), AX, R8
+	ADCXQ   AX, R11
+	ADOXQ   CX, R8
+	ADCXQ   CX, R8
 	MOVQ    48(SI), DX
 	XORL    CX, CX
 	MULXQ   96(DI), AX, BX
@@ -13785,6 +13796,17 @@ TEXT ·p256ToJacobianADX(SB), $0-16
 	ADCXQ   AX, R13
 	ADOXQ   CX, R14
 	ADCXQ   CX, R14
+	MOVQ    R9, DX
+	XORL    CX, CX
+	MULXQ   constants<>+0(SB), AX, BX
+	ADCXQ   AX, R10
+	ADOXQ   BX, R11
+	ADCXQ   CX, R11
+	ADOXQ   CX, R8
+	MULXQ   constants<>+16(SB), AX, R9
+	ADCXQ   AX, R8
+	ADOXQ   CX, R9
+	ADCXQ   CX, R9
 	MOVQ    56(SI), DX
 	XORL    CX, CX
 	MULXQ   96(DI), AX, BX
@@ -13800,28 +13822,6 @@ TEXT ·p256ToJacobianADX(SB), $0-16
 	ADCXQ   AX, R14
 	ADOXQ   CX, R15
 	ADCXQ   CX, R15
-	MOVQ    R8, DX
-	XORL    CX, CX
-	MULXQ   constants<>+0(SB), AX, BX
-	ADCXQ   AX, R9
-	ADOXQ   BX, R10
-	ADCXQ   CX, R10
-	ADOXQ   CX, R11
-	MULXQ   constants<>+16(SB), AX, R8
-	ADCXQ   AX, R11
-	ADOXQ   CX, R8
-	ADCXQ   CX, R8
-	MOVQ    R9, DX
-	XORL    CX, CX
-	MULXQ   constants<>+0(SB), AX, BX
-	ADCXQ   AX, R10
-	ADOXQ   BX, R11
-	ADCXQ   CX, R11
-	ADOXQ   CX, R8
-	MULXQ   constants<>+16(SB), AX, R9
-	ADCXQ   AX, R8
-	ADOXQ   CX, R9
-	ADCXQ   CX, R9
 	MOVQ    R10, DX
 	XORL    CX, CX
 	MULXQ   constants<>+0(SB), AX, BX
@@ -14179,7 +14179,7 @@ TEXT ·p256ToJacobianIFMA(SB), $0-16
 
 // func p256ToAffineADX(out *byte, inA *byte, inB *byte)
 // Requires: ADX, BMI2, CMOV
-TEXT ·p256ToAffineADX(SB), $96-24
+TEXT ·p256ToAffineADX(SB), $64-24
 	MOVQ    inB+16(FP), SI
 	MOVQ    (SI), DX
 	MULXQ   8(SI), R9, R10
@@ -14297,60 +14297,31 @@ TEXT ·p256ToAffineADX(SB), $96-24
 	MOVQ    R10, 16(SP)
 	MOVQ    R11, 24(SP)
 	MOVQ    inA+8(FP), SI
-	MOVQ    (SI), DX
-	MULXQ   (SP), R8, R9
-	MULXQ   8(SP), AX, R10
+	MOVQ    inB+16(FP), DI
+	MOVQ    32(SI), DX
+	MULXQ   (DI), R8, R9
+	MULXQ   8(DI), AX, R10
 	ADDQ    AX, R9
-	MULXQ   16(SP), AX, R11
+	MULXQ   16(DI), AX, R11
 	ADCQ    AX, R10
-	MULXQ   24(SP), AX, R12
+	MULXQ   24(DI), AX, R12
 	ADCQ    AX, R11
 	ADCQ    $0x00, R12
-	MOVQ    8(SI), DX
+	MOVQ    40(SI), DX
 	XORL    CX, CX
-	MULXQ   (SP), AX, BX
+	MULXQ   (DI), AX, BX
 	ADCXQ   AX, R9
 	ADOXQ   BX, R10
-	MULXQ   8(SP), AX, BX
+	MULXQ   8(DI), AX, BX
 	ADCXQ   AX, R10
 	ADOXQ   BX, R11
-	MULXQ   16(SP), AX, BX
+	MULXQ   16(DI), AX, BX
 	ADCXQ   AX, R11
 	ADOXQ   BX, R12
-	MULXQ   24(SP), AX, R13
+	MULXQ   24(DI), AX, R13
 	ADCXQ   AX, R12
 	ADOXQ   CX, R13
 	ADCXQ   CX, R13
-	MOVQ    16(SI), DX
-	XORL    CX, CX
-	MULXQ   (SP), AX, BX
-	ADCXQ   AX, R10
-	ADOXQ   BX, R11
-	MULXQ   8(SP), AX, BX
-	ADCXQ   AX, R11
-	ADOXQ   BX, R12
-	MULXQ   16(SP), AX, BX
-	ADCXQ   AX, R12
-	ADOXQ   BX, R13
-	MULXQ   24(SP), AX, R14
-	ADCXQ   AX, R13
-	ADOXQ   CX, R14
-	ADCXQ   CX, R14
-	MOVQ    24(SI), DX
-	XORL    CX, CX
-	MULXQ   (SP), AX, BX
-	ADCXQ   AX, R11
-	ADOXQ   BX, R12
-	MULXQ   8(SP), AX, BX
-	ADCXQ   AX, R12
-	ADOXQ   BX, R13
-	MULXQ   16(SP), AX, BX
-	ADCXQ   AX, R13
-	ADOXQ   BX, R14
-	MULXQ   24(SP), AX, R15
-	ADCXQ   AX, R14
-	ADOXQ   CX, R15
-	ADCXQ   CX, R15
 	MOVQ    R8, DX
 	XORL    CX, CX
 	MULXQ   constants<>+0(SB), AX, BX
@@ -14362,6 +14333,21 @@ TEXT ·p256ToAffineADX(SB), $96-24
 	ADCXQ   AX, R11
 	ADOXQ   CX, R8
 	ADCXQ   CX, R8
+	MOVQ    48(SI), DX
+	XORL    CX, CX
+	MULXQ   (DI), AX, BX
+	ADCXQ   AX, R10
+	ADOXQ   BX, R11
+	MULXQ   8(DI), AX, BX
+	ADCXQ   AX, R11
+	ADOXQ   BX, R12
+	MULXQ   16(DI), AX, BX
+	ADCXQ   AX, R12
+	ADOXQ   BX, R13
+	MULXQ   24(DI), AX, R14
+	ADCXQ   AX, R13
+	ADOXQ   CX, R14
+	ADCXQ   CX, R14
 	MOVQ    R9, DX
 	XORL    CX, CX
 	MULXQ   constants<>+0(SB), AX, BX
@@ -14373,6 +14359,21 @@ TEXT ·p256ToAffineADX(SB), $96-24
 	ADCXQ   AX, R8
 	ADOXQ   CX, R9
 	ADCXQ   CX, R9
+	MOVQ    56(SI), DX
+	XORL    CX, CX
+	MULXQ   (DI), AX, BX
+	ADCXQ   AX, R11
+	ADOXQ   BX, R12
+	MULXQ   8(DI), AX, BX
+	ADCXQ   AX, R12
+	ADOXQ   BX, R13
+	MULXQ   16(DI), AX, BX
+	ADCXQ   AX, R13
+	ADOXQ   BX, R14
+	MULXQ   24(DI), AX, R15
+	ADCXQ   AX, R14
+	ADOXQ   CX, R15
+	ADCXQ   CX, R15
 	MOVQ    R10, DX
 	XORL    CX, CX
 	MULXQ   constants<>+0(SB), AX, BX
@@ -14419,61 +14420,30 @@ TEXT ·p256ToAffineADX(SB), $96-24
 	MOVQ    R10, 48(SP)
 	MOVQ    R11, 56(SP)
 	MOVQ    inA+8(FP), SI
-	MOVQ    inB+16(FP), DI
-	MOVQ    32(SI), DX
-	MULXQ   (DI), R8, R9
-	MULXQ   8(DI), AX, R10
+	MOVQ    (SI), DX
+	MULXQ   (SP), R8, R9
+	MULXQ   8(SP), AX, R10
 	ADDQ    AX, R9
-	MULXQ   16(DI), AX, R11
+	MULXQ   16(SP), AX, R11
 	ADCQ    AX, R10
-	MULXQ   24(DI), AX, R12
+	MULXQ   24(SP), AX, R12
 	ADCQ    AX, R11
 	ADCQ    $0x00, R12
-	MOVQ    40(SI), DX
+	MOVQ    8(SI), DX
 	XORL    CX, CX
-	MULXQ   (DI), AX, BX
+	MULXQ   (SP), AX, BX
 	ADCXQ   AX, R9
 	ADOXQ   BX, R10
-	MULXQ   8(DI), AX, BX
+	MULXQ   8(SP), AX, BX
 	ADCXQ   AX, R10
 	ADOXQ   BX, R11
-	MULXQ   16(DI), AX, BX
+	MULXQ   16(SP), AX, BX
 	ADCXQ   AX, R11
 	ADOXQ   BX, R12
-	MULXQ   24(DI), AX, R13
+	MULXQ   24(SP), AX, R13
 	ADCXQ   AX, R12
 	ADOXQ   CX, R13
 	ADCXQ   CX, R13
-	MOVQ    48(SI), DX
-	XORL    CX, CX
-	MULXQ   (DI), AX, BX
-	ADCXQ   AX, R10
-	ADOXQ   BX, R11
-	MULXQ   8(DI), AX, BX
-	ADCXQ   AX, R11
-	ADOXQ   BX, R12
-	MULXQ   16(DI), AX, BX
-	ADCXQ   AX, R12
-	ADOXQ   BX, R13
-	MULXQ   24(DI), AX, R14
-	ADCXQ   AX, R13
-	ADOXQ   CX, R14
-	ADCXQ   CX, R14
-	MOVQ    56(SI), DX
-	XORL    CX, CX
-	MULXQ   (DI), AX, BX
-	ADCXQ   AX, R11
-	ADOXQ   BX, R12
-	MULXQ   8(DI), AX, BX
-	ADCXQ   AX, R12
-	ADOXQ   BX, R13
-	MULXQ   16(DI), AX, BX
-	ADCXQ   AX, R13
-	ADOXQ   BX, R14
-	MULXQ   24(DI), AX, R15
-	ADCXQ   AX, R14
-	ADOXQ   CX, R15
-	ADCXQ   CX, R15
 	MOVQ    R8, DX
 	XORL    CX, CX
 	MULXQ   constants<>+0(SB), AX, BX
@@ -14485,6 +14455,21 @@ TEXT ·p256ToAffineADX(SB), $96-24
 	ADCXQ   AX, R11
 	ADOXQ   CX, R8
 	ADCXQ   CX, R8
+	MOVQ    16(SI), DX
+	XORL    CX, CX
+	MULXQ   (SP), AX, BX
+	ADCXQ   AX, R10
+	ADOXQ   BX, R11
+	MULXQ   8(SP), AX, BX
+	ADCXQ   AX, R11
+	ADOXQ   BX, R12
+	MULXQ   16(SP), AX, BX
+	ADCXQ   AX, R12
+	ADOXQ   BX, R13
+	MULXQ   24(SP), AX, R14
+	ADCXQ   AX, R13
+	ADOXQ   CX, R14
+	ADCXQ   CX, R14
 	MOVQ    R9, DX
 	XORL    CX, CX
 	MULXQ   constants<>+0(SB), AX, BX
@@ -14496,6 +14481,21 @@ TEXT ·p256ToAffineADX(SB), $96-24
 	ADCXQ   AX, R8
 	ADOXQ   CX, R9
 	ADCXQ   CX, R9
+	MOVQ    24(SI), DX
+	XORL    CX, CX
+	MULXQ   (SP), AX, BX
+	ADCXQ   AX, R11
+	ADOXQ   BX, R12
+	MULXQ   8(SP), AX, BX
+	ADCXQ   AX, R12
+	ADOXQ   BX, R13
+	MULXQ   16(SP), AX, BX
+	ADCXQ   AX, R13
+	ADOXQ   BX, R14
+	MULXQ   24(SP), AX, R15
+	ADCXQ   AX, R14
+	ADOXQ   CX, R15
+	ADCXQ   CX, R15
 	MOVQ    R10, DX
 	XORL    CX, CX
 	MULXQ   constants<>+0(SB), AX, BX
@@ -14537,11 +14537,12 @@ TEXT ·p256ToAffineADX(SB), $96-24
 	CMOVQCC R13, R9
 	CMOVQCC R14, R10
 	CMOVQCC R15, R11
-	MOVQ    R8, 64(SP)
-	MOVQ    R9, 72(SP)
-	MOVQ    R10, 80(SP)
-	MOVQ    R11, 88(SP)
-	MOVQ    64(SP), DX
+	MOVQ    out+0(FP), DI
+	MOVQ    R8, (DI)
+	MOVQ    R9, 8(DI)
+	MOVQ    R10, 16(DI)
+	MOVQ    R11, 24(DI)
+	MOVQ    32(SP), DX
 	MULXQ   (SP), R8, R9
 	MULXQ   8(SP), AX, R10
 	ADDQ    AX, R9
@@ -14550,7 +14551,7 @@ TEXT ·p256ToAffineADX(SB), $96-24
 	MULXQ   24(SP), AX, R12
 	ADCQ    AX, R11
 	ADCQ    $0x00, R12
-	MOVQ    72(SP), DX
+	MOVQ    40(SP), DX
 	XORL    CX, CX
 	MULXQ   (SP), AX, BX
 	ADCXQ   AX, R9
@@ -14565,7 +14566,18 @@ TEXT ·p256ToAffineADX(SB), $96-24
 	ADCXQ   AX, R12
 	ADOXQ   CX, R13
 	ADCXQ   CX, R13
-	MOVQ    80(SP), DX
+	MOVQ    R8, DX
+	XORL    CX, CX
+	MULXQ   constants<>+0(SB), AX, BX
+	ADCXQ   AX, R9
+	ADOXQ   BX, R10
+	ADCXQ   CX, R10
+	ADOXQ   CX, R11
+	MULXQ   constants<>+16(SB), AX, R8
+	ADCXQ   AX, R11
+	ADOXQ   CX, R8
+	ADCXQ   CX, R8
+	MOVQ    48(SP), DX
 	XORL    CX, CX
 	MULXQ   (SP), AX, BX
 	ADCXQ   AX, R10
@@ -14580,7 +14592,18 @@ TEXT ·p256ToAffineADX(SB), $96-24
 	ADCXQ   AX, R13
 	ADOXQ   CX, R14
 	ADCXQ   CX, R14
-	MOVQ    88(SP), DX
+	MOVQ    R9, DX
+	XORL    CX, CX
+	MULXQ   constants<>+0(SB), AX, BX
+	ADCXQ   AX, R10
+	ADOXQ   BX, R11
+	ADCXQ   CX, R11
+	ADOXQ   CX, R8
+	MULXQ   constants<>+16(SB), AX, R9
+	ADCXQ   AX, R8
+	ADOXQ   CX, R9
+	ADCXQ   CX, R9
+	MOVQ    56(SP), DX
 	XORL    CX, CX
 	MULXQ   (SP), AX, BX
 	ADCXQ   AX, R11
@@ -14595,28 +14618,6 @@ TEXT ·p256ToAffineADX(SB), $96-24
 	ADCXQ   AX, R14
 	ADOXQ   CX, R15
 	ADCXQ   CX, R15
-	MOVQ    R8, DX
-	XORL    CX, CX
-	MULXQ   constants<>+0(SB), AX, BX
-	ADCXQ   AX, R9
-	ADOXQ   BX, R10
-	ADCXQ   CX, R10
-	ADOXQ   CX, R11
-	MULXQ   constants<>+16(SB), AX, R8
-	ADCXQ   AX, R11
-	ADOXQ   CX, R8
-	ADCXQ   CX, R8
-	MOVQ    R9, DX
-	XORL    CX, CX
-	MULXQ   constants<>+0(SB), AX, BX
-	ADCXQ   AX, R10
-	ADOXQ   BX, R11
-	ADCXQ   CX, R11
-	ADOXQ   CX, R8
-	MULXQ   constants<>+16(SB), AX, R9
-	ADCXQ   AX, R8
-	ADOXQ   CX, R9
-	ADCXQ   CX, R9
 	MOVQ    R10, DX
 	XORL    CX, CX
 	MULXQ   constants<>+0(SB), AX, BX
@@ -14663,15 +14664,6 @@ TEXT ·p256ToAffineADX(SB), $96-24
 	MOVQ    R9, 40(DI)
 	MOVQ    R10, 48(DI)
 	MOVQ    R11, 56(DI)
-	MOVQ    32(SP), R8
-	MOVQ    40(SP), R9
-	MOVQ    48(SP), R10
-	MOVQ    56(SP), R11
-	MOVQ    out+0(FP), DI
-	MOVQ    R8, (DI)
-	MOVQ    R9, 8(DI)
-	MOVQ    R10, 16(DI)
-	MOVQ    R11, 24(DI)
 	RET
 
 // func p256ToAffineIFMA(out *byte, inA *byte, inB *byte)
@@ -15312,6 +15304,17 @@ TEXT ·p256RightSideA3ADX(SB), $64-24
 	ADCXQ   AX, R12
 	ADOXQ   CX, R13
 	ADCXQ   CX, R13
+	MOVQ    R8, DX
+	XORL    CX, CX
+	MULXQ   constants<>+0(SB), AX, BX
+	ADCXQ   AX, R9
+	ADOXQ   BX, R10
+	ADCXQ   CX, R10
+	ADOXQ   CX, R11
+	MULXQ   constants<>+16(SB), AX, R8
+	ADCXQ   AX, R11
+	ADOXQ   CX, R8
+	ADCXQ   CX, R8
 	MOVQ    16(SP), DX
 	XORL    CX, CX
 	MULXQ   (DI), AX, BX
@@ -15327,6 +15330,17 @@ TEXT ·p256RightSideA3ADX(SB), $64-24
 	ADCXQ   AX, R13
 	ADOXQ   CX, R14
 	ADCXQ   CX, R14
+	MOVQ    R9, DX
+	XORL    CX, CX
+	MULXQ   constants<>+0(SB), AX, BX
+	ADCXQ   AX, R10
+	ADOXQ   BX, R11
+	ADCXQ   CX, R11
+	ADOXQ   CX, R8
+	MULXQ   constants<>+16(SB), AX, R9
+	ADCXQ   AX, R8
+	ADOXQ   CX, R9
+	ADCXQ   CX, R9
 	MOVQ    24(SP), DX
 	XORL    CX, CX
 	MULXQ   (DI), AX, BX
@@ -15342,28 +15356,6 @@ TEXT ·p256RightSideA3ADX(SB), $64-24
 	ADCXQ   AX, R14
 	ADOXQ   CX, R15
 	ADCXQ   CX, R15
-	MOVQ    R8, DX
-	XORL    CX, CX
-	MULXQ   constants<>+0(SB), AX, BX
-	ADCXQ   AX, R9
-	ADOXQ   BX, R10
-	ADCXQ   CX, R10
-	ADOXQ   CX, R11
-	MULXQ   constants<>+16(SB), AX, R8
-	ADCXQ   AX, R11
-	ADOXQ   CX, R8
-	ADCXQ   CX, R8
-	MOVQ    R9, DX
-	XORL    CX, CX
-	MULXQ   constants<>+0(SB), AX, BX
-	ADCXQ   AX, R10
-	ADOXQ   BX, R11
-	ADCXQ   CX, R11
-	ADOXQ   CX, R8
-	MULXQ   constants<>+16(SB), AX, R9
-	ADCXQ   AX, R8
-	ADOXQ   CX, R9
-	ADCXQ   CX, R9
 	MOVQ    R10, DX
 	XORL    CX, CX
 	MULXQ   constants<>+0(SB), AX, BX

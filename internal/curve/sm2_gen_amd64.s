@@ -126,238 +126,6 @@ TEXT ·sm2DoubleA3ADX(SB), $160-16
 	MOVQ    R10, 16(SP)
 	MOVQ    R11, 24(SP)
 	MOVQ    inA+8(FP), SI
-	MOVQ    (SI), R8
-	MOVQ    8(SI), R9
-	MOVQ    16(SI), R10
-	MOVQ    24(SI), R11
-	XORQ    R12, R12
-	XORQ    R13, R13
-	XORQ    R14, R14
-	XORQ    R15, R15
-	SUBQ    (SP), R8
-	SBBQ    8(SP), R9
-	SBBQ    16(SP), R10
-	SBBQ    24(SP), R11
-	CMOVQCS constants<>+24(SB), R12
-	CMOVQCS constants<>+32(SB), R13
-	CMOVQCS constants<>+40(SB), R14
-	CMOVQCS constants<>+48(SB), R15
-	ADDQ    R12, R8
-	ADCQ    R13, R9
-	ADCQ    R14, R10
-	ADCQ    R15, R11
-	MOVQ    R8, 32(SP)
-	MOVQ    R9, 40(SP)
-	MOVQ    R10, 48(SP)
-	MOVQ    R11, 56(SP)
-	MOVQ    32(SP), R8
-	MOVQ    40(SP), R9
-	MOVQ    48(SP), R10
-	MOVQ    56(SP), R11
-	XORL    CX, CX
-	ADDQ    R8, R8
-	ADCQ    R9, R9
-	ADCQ    R10, R10
-	ADCQ    R11, R11
-	ADCQ    $0x00, CX
-	MOVQ    R8, R12
-	MOVQ    R9, R13
-	MOVQ    R10, R14
-	MOVQ    R11, R15
-	SUBQ    constants<>+24(SB), R12
-	SBBQ    constants<>+32(SB), R13
-	SBBQ    constants<>+40(SB), R14
-	SBBQ    constants<>+48(SB), R15
-	SBBQ    $0x00, CX
-	CMOVQCC R12, R8
-	CMOVQCC R13, R9
-	CMOVQCC R14, R10
-	CMOVQCC R15, R11
-	MOVQ    R8, 64(SP)
-	MOVQ    R9, 72(SP)
-	MOVQ    R10, 80(SP)
-	MOVQ    R11, 88(SP)
-	MOVQ    64(SP), R8
-	MOVQ    72(SP), R9
-	MOVQ    80(SP), R10
-	MOVQ    88(SP), R11
-	XORL    CX, CX
-	ADDQ    32(SP), R8
-	ADCQ    40(SP), R9
-	ADCQ    48(SP), R10
-	ADCQ    56(SP), R11
-	ADCQ    $0x00, CX
-	MOVQ    R8, R12
-	MOVQ    R9, R13
-	MOVQ    R10, R14
-	MOVQ    R11, R15
-	SUBQ    constants<>+24(SB), R12
-	SBBQ    constants<>+32(SB), R13
-	SBBQ    constants<>+40(SB), R14
-	SBBQ    constants<>+48(SB), R15
-	SBBQ    $0x00, CX
-	CMOVQCC R12, R8
-	CMOVQCC R13, R9
-	CMOVQCC R14, R10
-	CMOVQCC R15, R11
-	MOVQ    R8, 32(SP)
-	MOVQ    R9, 40(SP)
-	MOVQ    R10, 48(SP)
-	MOVQ    R11, 56(SP)
-	MOVQ    inA+8(FP), SI
-	MOVQ    (SI), R8
-	MOVQ    8(SI), R9
-	MOVQ    16(SI), R10
-	MOVQ    24(SI), R11
-	XORL    CX, CX
-	ADDQ    (SP), R8
-	ADCQ    8(SP), R9
-	ADCQ    16(SP), R10
-	ADCQ    24(SP), R11
-	ADCQ    $0x00, CX
-	MOVQ    R8, R12
-	MOVQ    R9, R13
-	MOVQ    R10, R14
-	MOVQ    R11, R15
-	SUBQ    constants<>+24(SB), R12
-	SBBQ    constants<>+32(SB), R13
-	SBBQ    constants<>+40(SB), R14
-	SBBQ    constants<>+48(SB), R15
-	SBBQ    $0x00, CX
-	CMOVQCC R12, R8
-	CMOVQCC R13, R9
-	CMOVQCC R14, R10
-	CMOVQCC R15, R11
-	MOVQ    R8, (SP)
-	MOVQ    R9, 8(SP)
-	MOVQ    R10, 16(SP)
-	MOVQ    R11, 24(SP)
-	MOVQ    32(SP), DX
-	MULXQ   (SP), R8, R9
-	MULXQ   8(SP), AX, R10
-	ADDQ    AX, R9
-	MULXQ   16(SP), AX, R11
-	ADCQ    AX, R10
-	MULXQ   24(SP), AX, R12
-	ADCQ    AX, R11
-	ADCQ    $0x00, R12
-	MOVQ    40(SP), DX
-	XORL    CX, CX
-	MULXQ   (SP), AX, BX
-	ADCXQ   AX, R9
-	ADOXQ   BX, R10
-	MULXQ   8(SP), AX, BX
-	ADCXQ   AX, R10
-	ADOXQ   BX, R11
-	MULXQ   16(SP), AX, BX
-	ADCXQ   AX, R11
-	ADOXQ   BX, R12
-	MULXQ   24(SP), AX, R13
-	ADCXQ   AX, R12
-	ADOXQ   CX, R13
-	ADCXQ   CX, R13
-	MOVQ    48(SP), DX
-	XORL    CX, CX
-	MULXQ   (SP), AX, BX
-	ADCXQ   AX, R10
-	ADOXQ   BX, R11
-	MULXQ   8(SP), AX, BX
-	ADCXQ   AX, R11
-	ADOXQ   BX, R12
-	MULXQ   16(SP), AX, BX
-	ADCXQ   AX, R12
-	ADOXQ   BX, R13
-	MULXQ   24(SP), AX, R14
-	ADCXQ   AX, R13
-	ADOXQ   CX, R14
-	ADCXQ   CX, R14
-	MOVQ    56(SP), DX
-	XORL    CX, CX
-	MULXQ   (SP), AX, BX
-	ADCXQ   AX, R11
-	ADOXQ   BX, R12
-	MULXQ   8(SP), AX, BX
-	ADCXQ   AX, R12
-	ADOXQ   BX, R13
-	MULXQ   16(SP), AX, BX
-	ADCXQ   AX, R13
-	ADOXQ   BX, R14
-	MULXQ   24(SP), AX, R15
-	ADCXQ   AX, R14
-	ADOXQ   CX, R15
-	ADCXQ   CX, R15
-	MOVQ    R8, DX
-	XORL    CX, CX
-	MULXQ   constants<>+0(SB), AX, BX
-	ADCXQ   AX, R9
-	ADOXQ   BX, R10
-	MULXQ   constants<>+8(SB), AX, BX
-	ADCXQ   AX, R10
-	ADOXQ   BX, R11
-	MULXQ   constants<>+16(SB), AX, R8
-	ADCXQ   AX, R11
-	ADOXQ   CX, R8
-	ADCXQ   CX, R8
-	MOVQ    R9, DX
-	XORL    CX, CX
-	MULXQ   constants<>+0(SB), AX, BX
-	ADCXQ   AX, R10
-	ADOXQ   BX, R11
-	MULXQ   constants<>+8(SB), AX, BX
-	ADCXQ   AX, R11
-	ADOXQ   BX, R8
-	MULXQ   constants<>+16(SB), AX, R9
-	ADCXQ   AX, R8
-	ADOXQ   CX, R9
-	ADCXQ   CX, R9
-	MOVQ    R10, DX
-	XORL    CX, CX
-	MULXQ   constants<>+0(SB), AX, BX
-	ADCXQ   AX, R11
-	ADOXQ   BX, R8
-	MULXQ   constants<>+8(SB), AX, BX
-	ADCXQ   AX, R8
-	ADOXQ   BX, R9
-	MULXQ   constants<>+16(SB), AX, R10
-	ADCXQ   AX, R9
-	ADOXQ   CX, R10
-	ADCXQ   CX, R10
-	MOVQ    R11, DX
-	XORL    CX, CX
-	MULXQ   constants<>+0(SB), AX, BX
-	ADCXQ   AX, R8
-	ADOXQ   BX, R9
-	MULXQ   constants<>+8(SB), AX, BX
-	ADCXQ   AX, R9
-	ADOXQ   BX, R10
-	MULXQ   constants<>+16(SB), AX, R11
-	ADCXQ   AX, R10
-	ADOXQ   CX, R11
-	ADCXQ   CX, R11
-	XORL    CX, CX
-	ADDQ    R12, R8
-	ADCQ    R13, R9
-	ADCQ    R14, R10
-	ADCQ    R15, R11
-	ADCQ    $0x00, CX
-	MOVQ    R8, R12
-	MOVQ    R9, R13
-	MOVQ    R10, R14
-	MOVQ    R11, R15
-	SUBQ    constants<>+24(SB), R12
-	SBBQ    constants<>+32(SB), R13
-	SBBQ    constants<>+40(SB), R14
-	SBBQ    constants<>+48(SB), R15
-	SBBQ    $0x00, CX
-	CMOVQCC R12, R8
-	CMOVQCC R13, R9
-	CMOVQCC R14, R10
-	CMOVQCC R15, R11
-	MOVQ    R8, (SP)
-	MOVQ    R9, 8(SP)
-	MOVQ    R10, 16(SP)
-	MOVQ    R11, 24(SP)
-	MOVQ    inA+8(FP), SI
 	MOVQ    32(SI), DX
 	MULXQ   40(SI), R9, R10
 	MULXQ   48(SI), AX, R11
@@ -477,6 +245,86 @@ TEXT ·sm2DoubleA3ADX(SB), $160-16
 	MOVQ    R9, 40(SP)
 	MOVQ    R10, 48(SP)
 	MOVQ    R11, 56(SP)
+	MOVQ    inA+8(FP), SI
+	MOVQ    (SI), R8
+	MOVQ    8(SI), R9
+	MOVQ    16(SI), R10
+	MOVQ    24(SI), R11
+	XORQ    R12, R12
+	XORQ    R13, R13
+	XORQ    R14, R14
+	XORQ    R15, R15
+	SUBQ    (SP), R8
+	SBBQ    8(SP), R9
+	SBBQ    16(SP), R10
+	SBBQ    24(SP), R11
+	CMOVQCS constants<>+24(SB), R12
+	CMOVQCS constants<>+32(SB), R13
+	CMOVQCS constants<>+40(SB), R14
+	CMOVQCS constants<>+48(SB), R15
+	ADDQ    R12, R8
+	ADCQ    R13, R9
+	ADCQ    R14, R10
+	ADCQ    R15, R11
+	MOVQ    R8, 64(SP)
+	MOVQ    R9, 72(SP)
+	MOVQ    R10, 80(SP)
+	MOVQ    R11, 88(SP)
+	MOVQ    inA+8(FP), SI
+	MOVQ    (SI), R8
+	MOVQ    8(SI), R9
+	MOVQ    16(SI), R10
+	MOVQ    24(SI), R11
+	XORL    CX, CX
+	ADDQ    (SP), R8
+	ADCQ    8(SP), R9
+	ADCQ    16(SP), R10
+	ADCQ    24(SP), R11
+	ADCQ    $0x00, CX
+	MOVQ    R8, R12
+	MOVQ    R9, R13
+	MOVQ    R10, R14
+	MOVQ    R11, R15
+	SUBQ    constants<>+24(SB), R12
+	SBBQ    constants<>+32(SB), R13
+	SBBQ    constants<>+40(SB), R14
+	SBBQ    constants<>+48(SB), R15
+	SBBQ    $0x00, CX
+	CMOVQCC R12, R8
+	CMOVQCC R13, R9
+	CMOVQCC R14, R10
+	CMOVQCC R15, R11
+	MOVQ    R8, (SP)
+	MOVQ    R9, 8(SP)
+	MOVQ    R10, 16(SP)
+	MOVQ    R11, 24(SP)
+	MOVQ    64(SP), R8
+	MOVQ    72(SP), R9
+	MOVQ    80(SP), R10
+	MOVQ    88(SP), R11
+	XORL    CX, CX
+	ADDQ    R8, R8
+	ADCQ    R9, R9
+	ADCQ    R10, R10
+	ADCQ    R11, R11
+	ADCQ    $0x00, CX
+	MOVQ    R8, R12
+	MOVQ    R9, R13
+	MOVQ    R10, R14
+	MOVQ    R11, R15
+	SUBQ    constants<>+24(SB), R12
+	SBBQ    constants<>+32(SB), R13
+	SBBQ    constants<>+40(SB), R14
+	SBBQ    constants<>+48(SB), R15
+	SBBQ    $0x00, CX
+	CMOVQCC R12, R8
+	CMOVQCC R13, R9
+	CMOVQCC R14, R10
+	CMOVQCC R15, R11
+	MOVQ    R8, 96(SP)
+	MOVQ    R9, 104(SP)
+	MOVQ    R10, 112(SP)
+	MOVQ    R11, 120(SP)
 	MOVQ    32(SP), R8
 	MOVQ    40(SP), R9
 	MOVQ    48(SP), R10
@@ -504,62 +352,57 @@ TEXT ·sm2DoubleA3ADX(SB), $160-16
 	MOVQ    R9, 40(SP)
 	MOVQ    R10, 48(SP)
 	MOVQ    R11, 56(SP)
-	MOVQ    inA+8(FP), SI
-	MOVQ    inA+8(FP), DI
-	MOVQ    32(SI), DX
-	MULXQ   64(DI), R8, R9
-	MULXQ   72(DI), AX, R10
+	MOVQ    96(SP), R8
+	MOVQ    104(SP), R9
+	MOVQ    112(SP), R10
+	MOVQ    120(SP), R11
+	XORL    CX, CX
+	ADDQ    64(SP), R8
+	ADCQ    72(SP), R9
+	ADCQ    80(SP), R10
+	ADCQ    88(SP), R11
+	ADCQ    $0x00, CX
+	MOVQ    R8, R12
+	MOVQ    R9, R13
+	MOVQ    R10, R14
+	MOVQ    R11, R15
+	SUBQ    constants<>+24(SB), R12
+	SBBQ    constants<>+32(SB), R13
+	SBBQ    constants<>+40(SB), R14
+	SBBQ    constants<>+48(SB), R15
+	SBBQ    $0x00, CX
+	CMOVQCC R12, R8
+	CMOVQCC R13, R9
+	CMOVQCC R14, R10
+	CMOVQCC R15, R11
+	MOVQ    R8, 64(SP)
+	MOVQ    R9, 72(SP)
+	MOVQ    R10, 80(SP)
+	MOVQ    R11, 88(SP)
+	MOVQ    64(SP), DX
+	MULXQ   (SP), R8, R9
+	MULXQ   8(SP), AX, R10
 	ADDQ    AX, R9
-	MULXQ   80(DI), AX, R11
+	MULXQ   16(SP), AX, R11
 	ADCQ    AX, R10
-	MULXQ   88(DI), AX, R12
+	MULXQ   24(SP), AX, R12
 	ADCQ    AX, R11
 	ADCQ    $0x00, R12
-	MOVQ    40(SI), DX
+	MOVQ    72(SP), DX
 	XORL    CX, CX
-	MULXQ   64(DI), AX, BX
+	MULXQ   (SP), AX, BX
 	ADCXQ   AX, R9
 	ADOXQ   BX, R10
-	MULXQ   72(DI), AX, BX
+	MULXQ   8(SP), AX, BX
 	ADCXQ   AX, R10
 	ADOXQ   BX, R11
-	MULXQ   80(DI), AX, BX
+	MULXQ   16(SP), AX, BX
 	ADCXQ   AX, R11
 	ADOXQ   BX, R12
-	MULXQ   88(DI), AX, R13
+	MULXQ   24(SP), AX, R13
 	ADCXQ   AX, R12
 	ADOXQ   CX, R13
 	ADCXQ   CX, R13
-	MOVQ    48(SI), DX
-	XORL    CX, CX
-	MULXQ   64(DI), AX, BX
-	ADCXQ   AX, R10
-	ADOXQ   BX, R11
-	MULXQ   72(DI), AX, BX
-	ADCXQ   AX, R11
-	ADOXQ   BX, R12
-	MULXQ   80(DI), AX, BX
-	ADCXQ   AX, R12
-	ADOXQ   BX, R13
-	MULXQ   88(DI), AX, R14
-	ADCXQ   AX, R13
-	ADOXQ   CX, R14
-	ADCXQ   CX, R14
-	MOVQ    56(SI), DX
-	XORL    CX, CX
-	MULXQ   64(DI), AX, BX
-	ADCXQ   AX, R11
-	ADOXQ   BX, R12
-	MULXQ   72(DI), AX, BX
-	ADCXQ   AX, R12
-	ADOXQ   BX, R13
-	MULXQ   80(DI), AX, BX
-	ADCXQ   AX, R13
-	ADOXQ   BX, R14
-	MULXQ   88(DI), AX, R15
-	ADCXQ   AX, R14
-	ADOXQ   CX, R15
-	ADCXQ   CX, R15
 	MOVQ    R8, DX
 	XORL    CX, CX
 	MULXQ   constants<>+0(SB), AX, BX
@@ -572,6 +415,21 @@ TEXT ·sm2DoubleA3ADX(SB), $160-16
 	ADCXQ   AX, R11
 	ADOXQ   CX, R8
 	ADCXQ   CX, R8
+	MOVQ    80(SP), DX
+	XORL    CX, CX
+	MULXQ   (SP), AX, BX
+	ADCXQ   AX, R10
+	ADOXQ   BX, R11
+	MULXQ   8(SP), AX, BX
+	ADCXQ   AX, R11
+	ADOXQ   BX, R12
+	MULXQ   16(SP), AX, BX
+	ADCXQ   AX, R12
+	ADOXQ   BX, R13
+	MULXQ   24(SP), AX, R14
+	ADCXQ   AX, R13
+	ADOXQ   CX, R14
+	ADCXQ   CX, R14
 	MOVQ    R9, DX
 	XORL    CX, CX
 	MULXQ   constants<>+0(SB), AX, BX
@@ -584,6 +442,21 @@ TEXT ·sm2DoubleA3ADX(SB), $160-16
 	ADCXQ   AX, R8
 	ADOXQ   CX, R9
 	ADCXQ   CX, R9
+	MOVQ    88(SP), DX
+	XORL    CX, CX
+	MULXQ   (SP), AX, BX
+	ADCXQ   AX, R11
+	ADOXQ   BX, R12
+	MULXQ   8(SP), AX, BX
+	ADCXQ   AX, R12
+	ADOXQ   BX, R13
+	MULXQ   16(SP), AX, BX
+	ADCXQ   AX, R13
+	ADOXQ   BX, R14
+	MULXQ   24(SP), AX, R15
+	ADCXQ   AX, R14
+	ADOXQ   CX, R15
+	ADCXQ   CX, R15
 	MOVQ    R10, DX
 	XORL    CX, CX
 	MULXQ   constants<>+0(SB), AX, BX
@@ -627,38 +500,10 @@ TEXT ·sm2DoubleA3ADX(SB), $160-16
 	CMOVQCC R13, R9
 	CMOVQCC R14, R10
 	CMOVQCC R15, R11
-	MOVQ    R8, 64(SP)
-	MOVQ    R9, 72(SP)
-	MOVQ    R10, 80(SP)
-	MOVQ    R11, 88(SP)
-	MOVQ    64(SP), R8
-	MOVQ    72(SP), R9
-	MOVQ    80(SP), R10
-	MOVQ    88(SP), R11
-	XORL    CX, CX
-	ADDQ    R8, R8
-	ADCQ    R9, R9
-	ADCQ    R10, R10
-	ADCQ    R11, R11
-	ADCQ    $0x00, CX
-	MOVQ    R8, R12
-	MOVQ    R9, R13
-	MOVQ    R10, R14
-	MOVQ    R11, R15
-	SUBQ    constants<>+24(SB), R12
-	SBBQ    constants<>+32(SB), R13
-	SBBQ    constants<>+40(SB), R14
-	SBBQ    constants<>+48(SB), R15
-	SBBQ    $0x00, CX
-	CMOVQCC R12, R8
-	CMOVQCC R13, R9
-	CMOVQCC R14, R10
-	CMOVQCC R15, R11
-	MOVQ    out+0(FP), DI
-	MOVQ    R8, 64(DI)
-	MOVQ    R9, 72(DI)
-	MOVQ    R10, 80(DI)
-	MOVQ    R11, 88(DI)
+	MOVQ    R8, (SP)
+	MOVQ    R9, 8(SP)
+	MOVQ    R10, 16(SP)
+	MOVQ    R11, 24(SP)
 	MOVQ    inA+8(FP), SI
 	MOVQ    (SI), DX
 	MULXQ   32(SP), R8, R9
@@ -684,6 +529,18 @@ TEXT ·sm2DoubleA3ADX(SB), $160-16
 	ADCXQ   AX, R12
 	ADOXQ   CX, R13
 	ADCXQ   CX, R13
+	MOVQ    R8, DX
+	XORL    CX, CX
+	MULXQ   constants<>+0(SB), AX, BX
+	ADCXQ   AX, R9
+	ADOXQ   BX, R10
+	MULXQ   constants<>+8(SB), AX, BX
+	ADCXQ   AX, R10
+	ADOXQ   BX, R11
+	MULXQ   constants<>+16(SB), AX, R8
+	ADCXQ   AX, R11
+	ADOXQ   CX, R8
+	ADCXQ   CX, R8
 	MOVQ    16(SI), DX
 	XORL    CX, CX
 	MULXQ   32(SP), AX, BX
@@ -699,6 +556,18 @@ TEXT ·sm2DoubleA3ADX(SB), $160-16
 	ADCXQ   AX, R13
 	ADOXQ   CX, R14
 	ADCXQ   CX, R14
+	MOVQ    R9, DX
+	XORL    CX, CX
+	MULXQ   constants<>+0(SB), AX, BX
+	ADCXQ   AX, R10
+	ADOXQ   BX, R11
+	MULXQ   constants<>+8(SB), AX, BX
+	ADCXQ   AX, R11
+	ADOXQ   BX, R8
+	MULXQ   constants<>+16(SB), AX, R9
+	ADCXQ   AX, R8
+	ADOXQ   CX, R9
+	ADCXQ   CX, R9
 	MOVQ    24(SI), DX
 	XORL    CX, CX
 	MULXQ   32(SP), AX, BX
@@ -714,30 +583,6 @@ TEXT ·sm2DoubleA3ADX(SB), $160-16
 	ADCXQ   AX, R14
 	ADOXQ   CX, R15
 	ADCXQ   CX, R15
-	MOVQ    R8, DX
-	XORL    CX, CX
-	MULXQ   constants<>+0(SB), AX, BX
-	ADCXQ   AX, R9
-	ADOXQ   BX, R10
-	MULXQ   constants<>+8(SB), AX, BX
-	ADCXQ   AX, R10
-	ADOXQ   BX, R11
-	MULXQ   constants<>+16(SB), AX, R8
-	ADCXQ   AX, R11
-	ADOXQ   CX, R8
-	ADCXQ   CX, R8
-	MOVQ    R9, DX
-	XORL    CX, CX
-	MULXQ   constants<>+0(SB), AX, BX
-	ADCXQ   AX, R10
-	ADOXQ   BX, R11
-	MULXQ   constants<>+8(SB), AX, BX
-	ADCXQ   AX, R11
-	ADOXQ   BX, R8
-	MULXQ   constants<>+16(SB), AX, R9
-	ADCXQ   AX, R8
-	ADOXQ   CX, R9
-	ADCXQ   CX, R9
 	MOVQ    R10, DX
 	XORL    CX, CX
 	MULXQ   constants<>+0(SB), AX, BX
@@ -767,33 +612,6 @@ TEXT ·sm2DoubleA3ADX(SB), $160-16
 	ADCQ    R13, R9
 	ADCQ    R14, R10
 	ADCQ    R15, R11
-	ADCQ    $0x00, CX
-	MOVQ    R8, R12
-	MOVQ    R9, R13
-	MOVQ    R10, R14
-	MOVQ    R11, R15
-	SUBQ    constants<>+24(SB), R12
-	SBBQ    constants<>+32(SB), R13
-	SBBQ    constants<>+40(SB), R14
-	SBBQ    constants<>+48(SB), R15
-	SBBQ    $0x00, CX
-	CMOVQCC R12, R8
-	CMOVQCC R13, R9
-	CMOVQCC R14, R10
-	CMOVQCC R15, R11
-	MOVQ    R8, 64(SP)
-	MOVQ    R9, 72(SP)
-	MOVQ    R10, 80(SP)
-	MOVQ    R11, 88(SP)
-	MOVQ    64(SP), R8
-	MOVQ    72(SP), R9
-	MOVQ    80(SP), R10
-	MOVQ    88(SP), R11
-	XORL    CX, CX
-	ADDQ    R8, R8
-	ADCQ    R9, R9
-	ADCQ    R10, R10
-	ADCQ    R11, R11
 	ADCQ    $0x00, CX
 	MOVQ    R8, R12
 	MOVQ    R9, R13
@@ -931,208 +749,6 @@ TEXT ·sm2DoubleA3ADX(SB), $160-16
 	MOVQ    R9, 104(SP)
 	MOVQ    R10, 112(SP)
 	MOVQ    R11, 120(SP)
-	MOVQ    64(SP), R8
-	MOVQ    72(SP), R9
-	MOVQ    80(SP), R10
-	MOVQ    88(SP), R11
-	XORL    CX, CX
-	ADDQ    R8, R8
-	ADCQ    R9, R9
-	ADCQ    R10, R10
-	ADCQ    R11, R11
-	ADCQ    $0x00, CX
-	MOVQ    R8, R12
-	MOVQ    R9, R13
-	MOVQ    R10, R14
-	MOVQ    R11, R15
-	SUBQ    constants<>+24(SB), R12
-	SBBQ    constants<>+32(SB), R13
-	SBBQ    constants<>+40(SB), R14
-	SBBQ    constants<>+48(SB), R15
-	SBBQ    $0x00, CX
-	CMOVQCC R12, R8
-	CMOVQCC R13, R9
-	CMOVQCC R14, R10
-	CMOVQCC R15, R11
-	MOVQ    R8, 128(SP)
-	MOVQ    R9, 136(SP)
-	MOVQ    R10, 144(SP)
-	MOVQ    R11, 152(SP)
-	MOVQ    96(SP), R8
-	MOVQ    104(SP), R9
-	MOVQ    112(SP), R10
-	MOVQ    120(SP), R11
-	XORQ    R12, R12
-	XORQ    R13, R13
-	XORQ    R14, R14
-	XORQ    R15, R15
-	SUBQ    128(SP), R8
-	SBBQ    136(SP), R9
-	SBBQ    144(SP), R10
-	SBBQ    152(SP), R11
-	CMOVQCS constants<>+24(SB), R12
-	CMOVQCS constants<>+32(SB), R13
-	CMOVQCS constants<>+40(SB), R14
-	CMOVQCS constants<>+48(SB), R15
-	ADDQ    R12, R8
-	ADCQ    R13, R9
-	ADCQ    R14, R10
-	ADCQ    R15, R11
-	MOVQ    out+0(FP), DI
-	MOVQ    R8, (DI)
-	MOVQ    R9, 8(DI)
-	MOVQ    R10, 16(DI)
-	MOVQ    R11, 24(DI)
-	MOVQ    64(SP), R8
-	MOVQ    72(SP), R9
-	MOVQ    80(SP), R10
-	MOVQ    88(SP), R11
-	MOVQ    out+0(FP), DI
-	XORQ    R12, R12
-	XORQ    R13, R13
-	XORQ    R14, R14
-	XORQ    R15, R15
-	SUBQ    (DI), R8
-	SBBQ    8(DI), R9
-	SBBQ    16(DI), R10
-	SBBQ    24(DI), R11
-	CMOVQCS constants<>+24(SB), R12
-	CMOVQCS constants<>+32(SB), R13
-	CMOVQCS constants<>+40(SB), R14
-	CMOVQCS constants<>+48(SB), R15
-	ADDQ    R12, R8
-	ADCQ    R13, R9
-	ADCQ    R14, R10
-	ADCQ    R15, R11
-	MOVQ    R8, 64(SP)
-	MOVQ    R9, 72(SP)
-	MOVQ    R10, 80(SP)
-	MOVQ    R11, 88(SP)
-	MOVQ    (SP), DX
-	MULXQ   64(SP), R8, R9
-	MULXQ   72(SP), AX, R10
-	ADDQ    AX, R9
-	MULXQ   80(SP), AX, R11
-	ADCQ    AX, R10
-	MULXQ   88(SP), AX, R12
-	ADCQ    AX, R11
-	ADCQ    $0x00, R12
-	MOVQ    8(SP), DX
-	XORL    CX, CX
-	MULXQ   64(SP), AX, BX
-	ADCXQ   AX, R9
-	ADOXQ   BX, R10
-	MULXQ   72(SP), AX, BX
-	ADCXQ   AX, R10
-	ADOXQ   BX, R11
-	MULXQ   80(SP), AX, BX
-	ADCXQ   AX, R11
-	ADOXQ   BX, R12
-	MULXQ   88(SP), AX, R13
-	ADCXQ   AX, R12
-	ADOXQ   CX, R13
-	ADCXQ   CX, R13
-	MOVQ    16(SP), DX
-	XORL    CX, CX
-	MULXQ   64(SP), AX, BX
-	ADCXQ   AX, R10
-	ADOXQ   BX, R11
-	MULXQ   72(SP), AX, BX
-	ADCXQ   AX, R11
-	ADOXQ   BX, R12
-	MULXQ   80(SP), AX, BX
-	ADCXQ   AX, R12
-	ADOXQ   BX, R13
-	MULXQ   88(SP), AX, R14
-	ADCXQ   AX, R13
-	ADOXQ   CX, R14
-	ADCXQ   CX, R14
-	MOVQ    24(SP), DX
-	XORL    CX, CX
-	MULXQ   64(SP), AX, BX
-	ADCXQ   AX, R11
-	ADOXQ   BX, R12
-	MULXQ   72(SP), AX, BX
-	ADCXQ   AX, R12
-	ADOXQ   BX, R13
-	MULXQ   80(SP), AX, BX
-	ADCXQ   AX, R13
-	ADOXQ   BX, R14
-	MULXQ   88(SP), AX, R15
-	ADCXQ   AX, R14
-	ADOXQ   CX, R15
-	ADCXQ   CX, R15
-	MOVQ    R8, DX
-	XORL    CX, CX
-	MULXQ   constants<>+0(SB), AX, BX
-	ADCXQ   AX, R9
-	ADOXQ   BX, R10
-	MULXQ   constants<>+8(SB), AX, BX
-	ADCXQ   AX, R10
-	ADOXQ   BX, R11
-	MULXQ   constants<>+16(SB), AX, R8
-	ADCXQ   AX, R11
-	ADOXQ   CX, R8
-	ADCXQ   CX, R8
-	MOVQ    R9, DX
-	XORL    CX, CX
-	MULXQ   constants<>+0(SB), AX, BX
-	ADCXQ   AX, R10
-	ADOXQ   BX, R11
-	MULXQ   constants<>+8(SB), AX, BX
-	ADCXQ   AX, R11
-	ADOXQ   BX, R8
-	MULXQ   constants<>+16(SB), AX, R9
-	ADCXQ   AX, R8
-	ADOXQ   CX, R9
-	ADCXQ   CX, R9
-	MOVQ    R10, DX
-	XORL    CX, CX
-	MULXQ   constants<>+0(SB), AX, BX
-	ADCXQ   AX, R11
-	ADOXQ   BX, R8
-	MULXQ   constants<>+8(SB), AX, BX
-	ADCXQ   AX, R8
-	ADOXQ   BX, R9
-	MULXQ   constants<>+16(SB), AX, R10
-	ADCXQ   AX, R9
-	ADOXQ   CX, R10
-	ADCXQ   CX, R10
-	MOVQ    R11, DX
-	XORL    CX, CX
-	MULXQ   constants<>+0(SB), AX, BX
-	ADCXQ   AX, R8
-	ADOXQ   BX, R9
-	MULXQ   constants<>+8(SB), AX, BX
-	ADCXQ   AX, R9
-	ADOXQ   BX, R10
-	MULXQ   constants<>+16(SB), AX, R11
-	ADCXQ   AX, R10
-	ADOXQ   CX, R11
-	ADCXQ   CX, R11
-	XORL    CX, CX
-	ADDQ    R12, R8
-	ADCQ    R13, R9
-	ADCQ    R14, R10
-	ADCQ    R15, R11
-	ADCQ    $0x00, CX
-	MOVQ    R8, R12
-	MOVQ    R9, R13
-	MOVQ    R10, R14
-	MOVQ    R11, R15
-	SUBQ    constants<>+24(SB), R12
-	SBBQ    constants<>+32(SB), R13
-	SBBQ    constants<>+40(SB), R14
-	SBBQ    constants<>+48(SB), R15
-	SBBQ    $0x00, CX
-	CMOVQCC R12, R8
-	CMOVQCC R13, R9
-	CMOVQCC R14, R10
-	CMOVQCC R15, R11
-	MOVQ    R8, (SP)
-	MOVQ    R9, 8(SP)
-	MOVQ    R10, 16(SP)
-	MOVQ    R11, 24(SP)
 	MOVQ    32(SP), DX
 	MULXQ   40(SP), R9, R10
 	MULXQ   48(SP), AX, R11
@@ -1252,6 +868,33 @@ TEXT ·sm2DoubleA3ADX(SB), $160-16
 	MOVQ    R9, 40(SP)
 	MOVQ    R10, 48(SP)
 	MOVQ    R11, 56(SP)
+	MOVQ    64(SP), R8
+	MOVQ    72(SP), R9
+	MOVQ    80(SP), R10
+	MOVQ    88(SP), R11
+	XORL    CX, CX
+	ADDQ    R8, R8
+	ADCQ    R9, R9
+	ADCQ    R10, R10
+	ADCQ    R11, R11
+	ADCQ    $0x00, CX
+	MOVQ    R8, R12
+	MOVQ    R9, R13
+	MOVQ    R10, R14
+	MOVQ    R11, R15
+	SUBQ    constants<>+24(SB), R12
+	SBBQ    constants<>+32(SB), R13
+	SBBQ    constants<>+40(SB), R14
+	SBBQ    constants<>+48(SB), R15
+	SBBQ    $0x00, CX
+	CMOVQCC R12, R8
+	CMOVQCC R13, R9
+	CMOVQCC R14, R10
+	CMOVQCC R15, R11
+	MOVQ    R8, 64(SP)
+	MOVQ    R9, 72(SP)
+	MOVQ    R10, 80(SP)
+	MOVQ    R11, 88(SP)
 	MOVQ    32(SP), R8
 	MOVQ    40(SP), R9
 	MOVQ    48(SP), R10
@@ -1279,6 +922,363 @@ TEXT ·sm2DoubleA3ADX(SB), $160-16
 	MOVQ    R9, 40(SP)
 	MOVQ    R10, 48(SP)
 	MOVQ    R11, 56(SP)
+	MOVQ    64(SP), R8
+	MOVQ    72(SP), R9
+	MOVQ    80(SP), R10
+	MOVQ    88(SP), R11
+	XORL    CX, CX
+	ADDQ    R8, R8
+	ADCQ    R9, R9
+	ADCQ    R10, R10
+	ADCQ    R11, R11
+	ADCQ    $0x00, CX
+	MOVQ    R8, R12
+	MOVQ    R9, R13
+	MOVQ    R10, R14
+	MOVQ    R11, R15
+	SUBQ    constants<>+24(SB), R12
+	SBBQ    constants<>+32(SB), R13
+	SBBQ    constants<>+40(SB), R14
+	SBBQ    constants<>+48(SB), R15
+	SBBQ    $0x00, CX
+	CMOVQCC R12, R8
+	CMOVQCC R13, R9
+	CMOVQCC R14, R10
+	CMOVQCC R15, R11
+	MOVQ    R8, 128(SP)
+	MOVQ    R9, 136(SP)
+	MOVQ    R10, 144(SP)
+	MOVQ    R11, 152(SP)
+	MOVQ    96(SP), R8
+	MOVQ    104(SP), R9
+	MOVQ    112(SP), R10
+	MOVQ    120(SP), R11
+	XORQ    R12, R12
+	XORQ    R13, R13
+	XORQ    R14, R14
+	XORQ    R15, R15
+	SUBQ    128(SP), R8
+	SBBQ    136(SP), R9
+	SBBQ    144(SP), R10
+	SBBQ    152(SP), R11
+	CMOVQCS constants<>+24(SB), R12
+	CMOVQCS constants<>+32(SB), R13
+	CMOVQCS constants<>+40(SB), R14
+	CMOVQCS constants<>+48(SB), R15
+	ADDQ    R12, R8
+	ADCQ    R13, R9
+	ADCQ    R14, R10
+	ADCQ    R15, R11
+	MOVQ    out+0(FP), DI
+	MOVQ    R8, (DI)
+	MOVQ    R9, 8(DI)
+	MOVQ    R10, 16(DI)
+	MOVQ    R11, 24(DI)
+	MOVQ    64(SP), R8
+	MOVQ    72(SP), R9
+	MOVQ    80(SP), R10
+	MOVQ    88(SP), R11
+	MOVQ    out+0(FP), DI
+	XORQ    R12, R12
+	XORQ    R13, R13
+	XORQ    R14, R14
+	XORQ    R15, R15
+	SUBQ    (DI), R8
+	SBBQ    8(DI), R9
+	SBBQ    16(DI), R10
+	SBBQ    24(DI), R11
+	CMOVQCS constants<>+24(SB), R12
+	CMOVQCS constants<>+32(SB), R13
+	CMOVQCS constants<>+40(SB), R14
+	CMOVQCS constants<>+48(SB), R15
+	ADDQ    R12, R8
+	ADCQ    R13, R9
+	ADCQ    R14, R10
+	ADCQ    R15, R11
+	MOVQ    R8, 64(SP)
+	MOVQ    R9, 72(SP)
+	MOVQ    R10, 80(SP)
+	MOVQ    R11, 88(SP)
+	MOVQ    inA+8(FP), SI
+	MOVQ    inA+8(FP), DI
+	MOVQ    32(SI), DX
+	MULXQ   64(DI), R8, R9
+	MULXQ   72(DI), AX, R10
+	ADDQ    AX, R9
+	MULXQ   80(DI), AX, R11
+	ADCQ    AX, R10
+	MULXQ   88(DI), AX, R12
+	ADCQ    AX, R11
+	ADCQ    $0x00, R12
+	MOVQ    40(SI), DX
+	XORL    CX, CX
+	MULXQ   64(DI), AX, BX
+	ADCXQ   AX, R9
+	ADOXQ   BX, R10
+	MULXQ   72(DI), AX, BX
+	ADCXQ   AX, R10
+	ADOXQ   BX, R11
+	MULXQ   80(DI), AX, BX
+	ADCXQ   AX, R11
+	ADOXQ   BX, R12
+	MULXQ   88(DI), AX, R13
+	ADCXQ   AX, R12
+	ADOXQ   CX, R13
+	ADCXQ   CX, R13
+	MOVQ    R8, DX
+	XORL    CX, CX
+	MULXQ   constants<>+0(SB), AX, BX
+	ADCXQ   AX, R9
+	ADOXQ   BX, R10
+	MULXQ   constants<>+8(SB), AX, BX
+	ADCXQ   AX, R10
+	ADOXQ   BX, R11
+	MULXQ   constants<>+16(SB), AX, R8
+	ADCXQ   AX, R11
+	ADOXQ   CX, R8
+	ADCXQ   CX, R8
+	MOVQ    48(SI), DX
+	XORL    CX, CX
+	MULXQ   64(DI), AX, BX
+	ADCXQ   AX, R10
+	ADOXQ   BX, R11
+	MULXQ   72(DI), AX, BX
+	ADCXQ   AX, R11
+	ADOXQ   BX, R12
+	MULXQ   80(DI), AX, BX
+	ADCXQ   AX, R12
+	ADOXQ   BX, R13
+	MULXQ   88(DI), AX, R14
+	ADCXQ   AX, R13
+	ADOXQ   CX, R14
+	ADCXQ   CX, R14
+	MOVQ    R9, DX
+	XORL    CX, CX
+	MULXQ   constants<>+0(SB), AX, BX
+	ADCXQ   AX, R10
+	ADOXQ   BX, R11
+	MULXQ   constants<>+8(SB), AX, BX
+	ADCXQ   AX, R11
+	ADOXQ   BX, R8
+	MULXQ   constants<>+16(SB), AX, R9
+	ADCXQ   AX, R8
+	ADOXQ   CX, R9
+	ADCXQ   CX, R9
+	MOVQ    56(SI), DX
+	XORL    CX, CX
+	MULXQ   64(DI), AX, BX
+	ADCXQ   AX, R11
+	ADOXQ   BX, R12
+	MULXQ   72(DI), AX, BX
+	ADCXQ   AX, R12
+	ADOXQ   BX, R13
+	MULXQ   80(DI), AX, BX
+	ADCXQ   AX, R13
+	ADOXQ   BX, R14
+	MULXQ   88(DI), AX, R15
+	ADCXQ   AX, R14
+	ADOXQ   CX, R15
+	ADCXQ   CX, R15
+	MOVQ    R10, DX
+	XORL    CX, CX
+	MULXQ   constants<>+0(SB), AX, BX
+	ADCXQ   AX, R11
+	ADOXQ   BX, R8
+	MULXQ   constants<>+8(SB), AX, BX
+	ADCXQ   AX, R8
+	ADOXQ   BX, R9
+	MULXQ   constants<>+16(SB), AX, R10
+	ADCXQ   AX, R9
+	ADOXQ   CX, R10
+	ADCXQ   CX, R10
+	MOVQ    R11, DX
+	XORL    CX, CX
+	MULXQ   constants<>+0(SB), AX, BX
+	ADCXQ   AX, R8
+	ADOXQ   BX, R9
+	MULXQ   constants<>+8(SB), AX, BX
+	ADCXQ   AX, R9
+	ADOXQ   BX, R10
+	MULXQ   constants<>+16(SB), AX, R11
+	ADCXQ   AX, R10
+	ADOXQ   CX, R11
+	ADCXQ   CX, R11
+	XORL    CX, CX
+	ADDQ    R12, R8
+	ADCQ    R13, R9
+	ADCQ    R14, R10
+	ADCQ    R15, R11
+	ADCQ    $0x00, CX
+	MOVQ    R8, R12
+	MOVQ    R9, R13
+	MOVQ    R10, R14
+	MOVQ    R11, R15
+	SUBQ    constants<>+24(SB), R12
+	SBBQ    constants<>+32(SB), R13
+	SBBQ    constants<>+40(SB), R14
+	SBBQ    constants<>+48(SB), R15
+	SBBQ    $0x00, CX
+	CMOVQCC R12, R8
+	CMOVQCC R13, R9
+	CMOVQCC R14, R10
+	CMOVQCC R15, R11
+	MOVQ    R8, 96(SP)
+	MOVQ    R9, 104(SP)
+	MOVQ    R10, 112(SP)
+	MOVQ    R11, 120(SP)
+	MOVQ    (SP), DX
+	MULXQ   64(SP), R8, R9
+	MULXQ   72(SP), AX, R10
+	ADDQ    AX, R9
+	MULXQ   80(SP), AX, R11
+	ADCQ    AX, R10
+	MULXQ   88(SP), AX, R12
+	ADCQ    AX, R11
+	ADCQ    $0x00, R12
+	MOVQ    8(SP), DX
+	XORL    CX, CX
+	MULXQ   64(SP), AX, BX
+	ADCXQ   AX, R9
+	ADOXQ   BX, R10
+	MULXQ   72(SP), AX, BX
+	ADCXQ   AX, R10
+	ADOXQ   BX, R11
+	MULXQ   80(SP), AX, BX
+	ADCXQ   AX, R11
+	ADOXQ   BX, R12
+	MULXQ   88(SP), AX, R13
+	ADCXQ   AX, R12
+	ADOXQ   CX, R13
+	ADCXQ   CX, R13
+	MOVQ    R8, DX
+	XORL    CX, CX
+	MULXQ   constants<>+0(SB), AX, BX
+	ADCXQ   AX, R9
+	ADOXQ   BX, R10
+	MULXQ   constants<>+8(SB), AX, BX
+	ADCXQ   AX, R10
+	ADOXQ   BX, R11
+	MULXQ   constants<>+16(SB), AX, R8
+	ADCXQ   AX, R11
+	ADOXQ   CX, R8
+	ADCXQ   CX, R8
+	MOVQ    16(SP), DX
+	XORL    CX, CX
+	MULXQ   64(SP), AX, BX
+	ADCXQ   AX, R10
+	ADOXQ   BX, R11
+	MULXQ   72(SP), AX, BX
+	ADCXQ   AX, R11
+	ADOXQ   BX, R12
+	MULXQ   80(SP), AX, BX
+	ADCXQ   AX, R12
+	ADOXQ   BX, R13
+	MULXQ   88(SP), AX, R14
+	ADCXQ   AX, R13
+	ADOXQ   CX, R14
+	ADCXQ   CX, R14
+	MOVQ    R9, DX
+	XORL    CX, CX
+	MULXQ   constants<>+0(SB), AX, BX
+	ADCXQ   AX, R10
+	ADOXQ   BX, R11
+	MULXQ   constants<>+8(SB), AX, BX
+	ADCXQ   AX, R11
+	ADOXQ   BX, R8
+	MULXQ   constants<>+16(SB), AX, R9
+	ADCXQ   AX, R8
+	ADOXQ   CX, R9
+	ADCXQ   CX, R9
+	MOVQ    24(SP), DX
+	XORL    CX, CX
+	MULXQ   64(SP), AX, BX
+	ADCXQ   AX, R11
+	ADOXQ   BX, R12
+	MULXQ   72(SP), AX, BX
+	ADCXQ   AX, R12
+	ADOXQ   BX, R13
+	MULXQ   80(SP), AX, BX
+	ADCXQ   AX, R13
+	ADOXQ   BX, R14
+	MULXQ   88(SP), AX, R15
+	ADCXQ   AX, R14
+	ADOXQ   CX, R15
+	ADCXQ   CX, R15
+	MOVQ    R10, DX
+	XORL    CX, CX
+	MULXQ   constants<>+0(SB), AX, BX
+	ADCXQ   AX, R11
+	ADOXQ   BX, R8
+	MULXQ   constants<>+8(SB), AX, BX
+	ADCXQ   AX, R8
+	ADOXQ   BX, R9
+	MULXQ   constants<>+16(SB), AX, R10
+	ADCXQ   AX, R9
+	ADOXQ   CX, R10
+	ADCXQ   CX, R10
+	MOVQ    R11, DX
+	XORL    CX, CX
+	MULXQ   constants<>+0(SB), AX, BX
+	ADCXQ   AX, R8
+	ADOXQ   BX, R9
+	MULXQ   constants<>+8(SB), AX, BX
+	ADCXQ   AX, R9
+	ADOXQ   BX, R10
+	MULXQ   constants<>+16(SB), AX, R11
+	ADCXQ   AX, R10
+	ADOXQ   CX, R11
+	ADCXQ   CX, R11
+	XORL    CX, CX
+	ADDQ    R12, R8
+	ADCQ    R13, R9
+	ADCQ    R14, R10
+	ADCQ    R15, R11
+	ADCQ    $0x00, CX
+	MOVQ    R8, R12
+	MOVQ    R9, R13
+	MOVQ    R10, R14
+	MOVQ    R11, R15
+	SUBQ    constants<>+24(SB), R12
+	SBBQ    constants<>+32(SB), R13
+	SBBQ    constants<>+40(SB), R14
+	SBBQ    constants<>+48(SB), R15
+	SBBQ    $0x00, CX
+	CMOVQCC R12, R8
+	CMOVQCC R13, R9
+	CMOVQCC R14, R10
+	CMOVQCC R15, R11
+	MOVQ    R8, (SP)
+	MOVQ    R9, 8(SP)
+	MOVQ    R10, 16(SP)
+	MOVQ    R11, 24(SP)
+	MOVQ    96(SP), R8
+	MOVQ    104(SP), R9
+	MOVQ    112(SP), R10
+	MOVQ    120(SP), R11
+	XORL    CX, CX
+	ADDQ    R8, R8
+	ADCQ    R9, R9
+	ADCQ    R10, R10
+	ADCQ    R11, R11
+	ADCQ    $0x00, CX
+	MOVQ    R8, R12
+	MOVQ    R9, R13
+	MOVQ    R10, R14
+	MOVQ    R11, R15
+	SUBQ    constants<>+24(SB), R12
+	SBBQ    constants<>+32(SB), R13
+	SBBQ    constants<>+40(SB), R14
+	SBBQ    constants<>+48(SB), R15
+	SBBQ    $0x00, CX
+	CMOVQCC R12, R8
+	CMOVQCC R13, R9
+	CMOVQCC R14, R10
+	CMOVQCC R15, R11
+	MOVQ    out+0(FP), DI
+	MOVQ    R8, 64(DI)
+	MOVQ    R9, 72(DI)
+	MOVQ    R10, 80(DI)
+	MOVQ    R11, 88(DI)
 	MOVQ    (SP), R8
 	MOVQ    8(SP), R9
 	MOVQ    16(SP), R10
@@ -2499,384 +2499,6 @@ TEXT ·sm2AddJacobianADX(SB), $224-24
 	MOVQ    R10, 16(SP)
 	MOVQ    R11, 24(SP)
 	MOVQ    inA+8(FP), SI
-	MOVQ    (SI), DX
-	MULXQ   (SP), R8, R9
-	MULXQ   8(SP), AX, R10
-	ADDQ    AX, R9
-	MULXQ   16(SP), AX, R11
-	ADCQ    AX, R10
-	MULXQ   24(SP), AX, R12
-	ADCQ    AX, R11
-	ADCQ    $0x00, R12
-	MOVQ    8(SI), DX
-	XORL    CX, CX
-	MULXQ   (SP), AX, BX
-	ADCXQ   AX, R9
-	ADOXQ   BX, R10
-	MULXQ   8(SP), AX, BX
-	ADCXQ   AX, R10
-	ADOXQ   BX, R11
-	MULXQ   16(SP), AX, BX
-	ADCXQ   AX, R11
-	ADOXQ   BX, R12
-	MULXQ   24(SP), AX, R13
-	ADCXQ   AX, R12
-	ADOXQ   CX, R13
-	ADCXQ   CX, R13
-	MOVQ    16(SI), DX
-	XORL    CX, CX
-	MULXQ   (SP), AX, BX
-	ADCXQ   AX, R10
-	ADOXQ   BX, R11
-	MULXQ   8(SP), AX, BX
-	ADCXQ   AX, R11
-	ADOXQ   BX, R12
-	MULXQ   16(SP), AX, BX
-	ADCXQ   AX, R12
-	ADOXQ   BX, R13
-	MULXQ   24(SP), AX, R14
-	ADCXQ   AX, R13
-	ADOXQ   CX, R14
-	ADCXQ   CX, R14
-	MOVQ    24(SI), DX
-	XORL    CX, CX
-	MULXQ   (SP), AX, BX
-	ADCXQ   AX, R11
-	ADOXQ   BX, R12
-	MULXQ   8(SP), AX, BX
-	ADCXQ   AX, R12
-	ADOXQ   BX, R13
-	MULXQ   16(SP), AX, BX
-	ADCXQ   AX, R13
-	ADOXQ   BX, R14
-	MULXQ   24(SP), AX, R15
-	ADCXQ   AX, R14
-	ADOXQ   CX, R15
-	ADCXQ   CX, R15
-	MOVQ    R8, DX
-	XORL    CX, CX
-	MULXQ   constants<>+0(SB), AX, BX
-	ADCXQ   AX, R9
-	ADOXQ   BX, R10
-	MULXQ   constants<>+8(SB), AX, BX
-	ADCXQ   AX, R10
-	ADOXQ   BX, R11
-	MULXQ   constants<>+16(SB), AX, R8
-	ADCXQ   AX, R11
-	ADOXQ   CX, R8
-	ADCXQ   CX, R8
-	MOVQ    R9, DX
-	XORL    CX, CX
-	MULXQ   constants<>+0(SB), AX, BX
-	ADCXQ   AX, R10
-	ADOXQ   BX, R11
-	MULXQ   constants<>+8(SB), AX, BX
-	ADCXQ   AX, R11
-	ADOXQ   BX, R8
-	MULXQ   constants<>+16(SB), AX, R9
-	ADCXQ   AX, R8
-	ADOXQ   CX, R9
-	ADCXQ   CX, R9
-	MOVQ    R10, DX
-	XORL    CX, CX
-	MULXQ   constants<>+0(SB), AX, BX
-	ADCXQ   AX, R11
-	ADOXQ   BX, R8
-	MULXQ   constants<>+8(SB), AX, BX
-	ADCXQ   AX, R8
-	ADOXQ   BX, R9
-	MULXQ   constants<>+16(SB), AX, R10
-	ADCXQ   AX, R9
-	ADOXQ   CX, R10
-	ADCXQ   CX, R10
-	MOVQ    R11, DX
-	XORL    CX, CX
-	MULXQ   constants<>+0(SB), AX, BX
-	ADCXQ   AX, R8
-	ADOXQ   BX, R9
-	MULXQ   constants<>+8(SB), AX, BX
-	ADCXQ   AX, R9
-	ADOXQ   BX, R10
-	MULXQ   constants<>+16(SB), AX, R11
-	ADCXQ   AX, R10
-	ADOXQ   CX, R11
-	ADCXQ   CX, R11
-	XORL    CX, CX
-	ADDQ    R12, R8
-	ADCQ    R13, R9
-	ADCQ    R14, R10
-	ADCQ    R15, R11
-	ADCQ    $0x00, CX
-	MOVQ    R8, R12
-	MOVQ    R9, R13
-	MOVQ    R10, R14
-	MOVQ    R11, R15
-	SUBQ    constants<>+24(SB), R12
-	SBBQ    constants<>+32(SB), R13
-	SBBQ    constants<>+40(SB), R14
-	SBBQ    constants<>+48(SB), R15
-	SBBQ    $0x00, CX
-	CMOVQCC R12, R8
-	CMOVQCC R13, R9
-	CMOVQCC R14, R10
-	CMOVQCC R15, R11
-	MOVQ    R8, 32(SP)
-	MOVQ    R9, 40(SP)
-	MOVQ    R10, 48(SP)
-	MOVQ    R11, 56(SP)
-	MOVQ    inA+8(FP), SI
-	MOVQ    inB+16(FP), DI
-	MOVQ    32(SI), DX
-	MULXQ   64(DI), R8, R9
-	MULXQ   72(DI), AX, R10
-	ADDQ    AX, R9
-	MULXQ   80(DI), AX, R11
-	ADCQ    AX, R10
-	MULXQ   88(DI), AX, R12
-	ADCQ    AX, R11
-	ADCQ    $0x00, R12
-	MOVQ    40(SI), DX
-	XORL    CX, CX
-	MULXQ   64(DI), AX, BX
-	ADCXQ   AX, R9
-	ADOXQ   BX, R10
-	MULXQ   72(DI), AX, BX
-	ADCXQ   AX, R10
-	ADOXQ   BX, R11
-	MULXQ   80(DI), AX, BX
-	ADCXQ   AX, R11
-	ADOXQ   BX, R12
-	MULXQ   88(DI), AX, R13
-	ADCXQ   AX, R12
-	ADOXQ   CX, R13
-	ADCXQ   CX, R13
-	MOVQ    48(SI), DX
-	XORL    CX, CX
-	MULXQ   64(DI), AX, BX
-	ADCXQ   AX, R10
-	ADOXQ   BX, R11
-	MULXQ   72(DI), AX, BX
-	ADCXQ   AX, R11
-	ADOXQ   BX, R12
-	MULXQ   80(DI), AX, BX
-	ADCXQ   AX, R12
-	ADOXQ   BX, R13
-	MULXQ   88(DI), AX, R14
-	ADCXQ   AX, R13
-	ADOXQ   CX, R14
-	ADCXQ   CX, R14
-	MOVQ    56(SI), DX
-	XORL    CX, CX
-	MULXQ   64(DI), AX, BX
-	ADCXQ   AX, R11
-	ADOXQ   BX, R12
-	MULXQ   72(DI), AX, BX
-	ADCXQ   AX, R12
-	ADOXQ   BX, R13
-	MULXQ   80(DI), AX, BX
-	ADCXQ   AX, R13
-	ADOXQ   BX, R14
-	MULXQ   88(DI), AX, R15
-	ADCXQ   AX, R14
-	ADOXQ   CX, R15
-	ADCXQ   CX, R15
-	MOVQ    R8, DX
-	XORL    CX, CX
-	MULXQ   constants<>+0(SB), AX, BX
-	ADCXQ   AX, R9
-	ADOXQ   BX, R10
-	MULXQ   constants<>+8(SB), AX, BX
-	ADCXQ   AX, R10
-	ADOXQ   BX, R11
-	MULXQ   constants<>+16(SB), AX, R8
-	ADCXQ   AX, R11
-	ADOXQ   CX, R8
-	ADCXQ   CX, R8
-	MOVQ    R9, DX
-	XORL    CX, CX
-	MULXQ   constants<>+0(SB), AX, BX
-	ADCXQ   AX, R10
-	ADOXQ   BX, R11
-	MULXQ   constants<>+8(SB), AX, BX
-	ADCXQ   AX, R11
-	ADOXQ   BX, R8
-	MULXQ   constants<>+16(SB), AX, R9
-	ADCXQ   AX, R8
-	ADOXQ   CX, R9
-	ADCXQ   CX, R9
-	MOVQ    R10, DX
-	XORL    CX, CX
-	MULXQ   constants<>+0(SB), AX, BX
-	ADCXQ   AX, R11
-	ADOXQ   BX, R8
-	MULXQ   constants<>+8(SB), AX, BX
-	ADCXQ   AX, R8
-	ADOXQ   BX, R9
-	MULXQ   constants<>+16(SB), AX, R10
-	ADCXQ   AX, R9
-	ADOXQ   CX, R10
-	ADCXQ   CX, R10
-	MOVQ    R11, DX
-	XORL    CX, CX
-	MULXQ   constants<>+0(SB), AX, BX
-	ADCXQ   AX, R8
-	ADOXQ   BX, R9
-	MULXQ   constants<>+8(SB), AX, BX
-	ADCXQ   AX, R9
-	ADOXQ   BX, R10
-	MULXQ   constants<>+16(SB), AX, R11
-	ADCXQ   AX, R10
-	ADOXQ   CX, R11
-	ADCXQ   CX, R11
-	XORL    CX, CX
-	ADDQ    R12, R8
-	ADCQ    R13, R9
-	ADCQ    R14, R10
-	ADCQ    R15, R11
-	ADCQ    $0x00, CX
-	MOVQ    R8, R12
-	MOVQ    R9, R13
-	MOVQ    R10, R14
-	MOVQ    R11, R15
-	SUBQ    constants<>+24(SB), R12
-	SBBQ    constants<>+32(SB), R13
-	SBBQ    constants<>+40(SB), R14
-	SBBQ    constants<>+48(SB), R15
-	SBBQ    $0x00, CX
-	CMOVQCC R12, R8
-	CMOVQCC R13, R9
-	CMOVQCC R14, R10
-	CMOVQCC R15, R11
-	MOVQ    R8, 64(SP)
-	MOVQ    R9, 72(SP)
-	MOVQ    R10, 80(SP)
-	MOVQ    R11, 88(SP)
-	MOVQ    64(SP), DX
-	MULXQ   (SP), R8, R9
-	MULXQ   8(SP), AX, R10
-	ADDQ    AX, R9
-	MULXQ   16(SP), AX, R11
-	ADCQ    AX, R10
-	MULXQ   24(SP), AX, R12
-	ADCQ    AX, R11
-	ADCQ    $0x00, R12
-	MOVQ    72(SP), DX
-	XORL    CX, CX
-	MULXQ   (SP), AX, BX
-	ADCXQ   AX, R9
-	ADOXQ   BX, R10
-	MULXQ   8(SP), AX, BX
-	ADCXQ   AX, R10
-	ADOXQ   BX, R11
-	MULXQ   16(SP), AX, BX
-	ADCXQ   AX, R11
-	ADOXQ   BX, R12
-	MULXQ   24(SP), AX, R13
-	ADCXQ   AX, R12
-	ADOXQ   CX, R13
-	ADCXQ   CX, R13
-	MOVQ    80(SP), DX
-	XORL    CX, CX
-	MULXQ   (SP), AX, BX
-	ADCXQ   AX, R10
-	ADOXQ   BX, R11
-	MULXQ   8(SP), AX, BX
-	ADCXQ   AX, R11
-	ADOXQ   BX, R12
-	MULXQ   16(SP), AX, BX
-	ADCXQ   AX, R12
-	ADOXQ   BX, R13
-	MULXQ   24(SP), AX, R14
-	ADCXQ   AX, R13
-	ADOXQ   CX, R14
-	ADCXQ   CX, R14
-	MOVQ    88(SP), DX
-	XORL    CX, CX
-	MULXQ   (SP), AX, BX
-	ADCXQ   AX, R11
-	ADOXQ   BX, R12
-	MULXQ   8(SP), AX, BX
-	ADCXQ   AX, R12
-	ADOXQ   BX, R13
-	MULXQ   16(SP), AX, BX
-	ADCXQ   AX, R13
-	ADOXQ   BX, R14
-	MULXQ   24(SP), AX, R15
-	ADCXQ   AX, R14
-	ADOXQ   CX, R15
-	ADCXQ   CX, R15
-	MOVQ    R8, DX
-	XORL    CX, CX
-	MULXQ   constants<>+0(SB), AX, BX
-	ADCXQ   AX, R9
-	ADOXQ   BX, R10
-	MULXQ   constants<>+8(SB), AX, BX
-	ADCXQ   AX, R10
-	ADOXQ   BX, R11
-	MULXQ   constants<>+16(SB), AX, R8
-	ADCXQ   AX, R11
-	ADOXQ   CX, R8
-	ADCXQ   CX, R8
-	MOVQ    R9, DX
-	XORL    CX, CX
-	MULXQ   constants<>+0(SB), AX, BX
-	ADCXQ   AX, R10
-	ADOXQ   BX, R11
-	MULXQ   constants<>+8(SB), AX, BX
-	ADCXQ   AX, R11
-	ADOXQ   BX, R8
-	MULXQ   constants<>+16(SB), AX, R9
-	ADCXQ   AX, R8
-	ADOXQ   CX, R9
-	ADCXQ   CX, R9
-	MOVQ    R10, DX
-	XORL    CX, CX
-	MULXQ   constants<>+0(SB), AX, BX
-	ADCXQ   AX, R11
-	ADOXQ   BX, R8
-	MULXQ   constants<>+8(SB), AX, BX
-	ADCXQ   AX, R8
-	ADOXQ   BX, R9
-	MULXQ   constants<>+16(SB), AX, R10
-	ADCXQ   AX, R9
-	ADOXQ   CX, R10
-	ADCXQ   CX, R10
-	MOVQ    R11, DX
-	XORL    CX, CX
-	MULXQ   constants<>+0(SB), AX, BX
-	ADCXQ   AX, R8
-	ADOXQ   BX, R9
-	MULXQ   constants<>+8(SB), AX, BX
-	ADCXQ   AX, R9
-	ADOXQ   BX, R10
-	MULXQ   constants<>+16(SB), AX, R11
-	ADCXQ   AX, R10
-	ADOXQ   CX, R11
-	ADCXQ   CX, R11
-	XORL    CX, CX
-	ADDQ    R12, R8
-	ADCQ    R13, R9
-	ADCQ    R14, R10
-	ADCQ    R15, R11
-	ADCQ    $0x00, CX
-	MOVQ    R8, R12
-	MOVQ    R9, R13
-	MOVQ    R10, R14
-	MOVQ    R11, R15
-	SUBQ    constants<>+24(SB), R12
-	SBBQ    constants<>+32(SB), R13
-	SBBQ    constants<>+40(SB), R14
-	SBBQ    constants<>+48(SB), R15
-	SBBQ    $0x00, CX
-	CMOVQCC R12, R8
-	CMOVQCC R13, R9
-	CMOVQCC R14, R10
-	CMOVQCC R15, R11
-	MOVQ    R8, (SP)
-	MOVQ    R9, 8(SP)
-	MOVQ    R10, 16(SP)
-	MOVQ    R11, 24(SP)
-	MOVQ    inA+8(FP), SI
 	MOVQ    64(SI), DX
 	MULXQ   72(SI), R9, R10
 	MULXQ   80(SI), AX, R11
@@ -2992,65 +2614,35 @@ TEXT ·sm2AddJacobianADX(SB), $224-24
 	CMOVQCC R13, R9
 	CMOVQCC R14, R10
 	CMOVQCC R15, R11
-	MOVQ    R8, 64(SP)
-	MOVQ    R9, 72(SP)
-	MOVQ    R10, 80(SP)
-	MOVQ    R11, 88(SP)
-	MOVQ    inB+16(FP), SI
+	MOVQ    R8, 32(SP)
+	MOVQ    R9, 40(SP)
+	MOVQ    R10, 48(SP)
+	MOVQ    R11, 56(SP)
+	MOVQ    inA+8(FP), SI
 	MOVQ    (SI), DX
-	MULXQ   64(SP), R8, R9
-	MULXQ   72(SP), AX, R10
+	MULXQ   (SP), R8, R9
+	MULXQ   8(SP), AX, R10
 	ADDQ    AX, R9
-	MULXQ   80(SP), AX, R11
+	MULXQ   16(SP), AX, R11
 	ADCQ    AX, R10
-	MULXQ   88(SP), AX, R12
+	MULXQ   24(SP), AX, R12
 	ADCQ    AX, R11
 	ADCQ    $0x00, R12
 	MOVQ    8(SI), DX
 	XORL    CX, CX
-	MULXQ   64(SP), AX, BX
+	MULXQ   (SP), AX, BX
 	ADCXQ   AX, R9
 	ADOXQ   BX, R10
-	MULXQ   72(SP), AX, BX
+	MULXQ   8(SP), AX, BX
 	ADCXQ   AX, R10
 	ADOXQ   BX, R11
-	MULXQ   80(SP), AX, BX
+	MULXQ   16(SP), AX, BX
 	ADCXQ   AX, R11
 	ADOXQ   BX, R12
-	MULXQ   88(SP), AX, R13
+	MULXQ   24(SP), AX, R13
 	ADCXQ   AX, R12
 	ADOXQ   CX, R13
 	ADCXQ   CX, R13
-	MOVQ    16(SI), DX
-	XORL    CX, CX
-	MULXQ   64(SP), AX, BX
-	ADCXQ   AX, R10
-	ADOXQ   BX, R11
-	MULXQ   72(SP), AX, BX
-	ADCXQ   AX, R11
-	ADOXQ   BX, R12
-	MULXQ   80(SP), AX, BX
-	ADCXQ   AX, R12
-	ADOXQ   BX, R13
-	MULXQ   88(SP), AX, R14
-	ADCXQ   AX, R13
-	ADOXQ   CX, R14
-	ADCXQ   CX, R14
-	MOVQ    24(SI), DX
-	XORL    CX, CX
-	MULXQ   64(SP), AX, BX
-	ADCXQ   AX, R11
-	ADOXQ   BX, R12
-	MULXQ   72(SP), AX, BX
-	ADCXQ   AX, R12
-	ADOXQ   BX, R13
-	MULXQ   80(SP), AX, BX
-	ADCXQ   AX, R13
-	ADOXQ   BX, R14
-	MULXQ   88(SP), AX, R15
-	ADCXQ   AX, R14
-	ADOXQ   CX, R15
-	ADCXQ   CX, R15
 	MOVQ    R8, DX
 	XORL    CX, CX
 	MULXQ   constants<>+0(SB), AX, BX
@@ -3063,6 +2655,21 @@ TEXT ·sm2AddJacobianADX(SB), $224-24
 	ADCXQ   AX, R11
 	ADOXQ   CX, R8
 	ADCXQ   CX, R8
+	MOVQ    16(SI), DX
+	XORL    CX, CX
+	MULXQ   (SP), AX, BX
+	ADCXQ   AX, R10
+	ADOXQ   BX, R11
+	MULXQ   8(SP), AX, BX
+	ADCXQ   AX, R11
+	ADOXQ   BX, R12
+	MULXQ   16(SP), AX, BX
+	ADCXQ   AX, R12
+	ADOXQ   BX, R13
+	MULXQ   24(SP), AX, R14
+	ADCXQ   AX, R13
+	ADOXQ   CX, R14
+	ADCXQ   CX, R14
 	MOVQ    R9, DX
 	XORL    CX, CX
 	MULXQ   constants<>+0(SB), AX, BX
@@ -3075,6 +2682,148 @@ TEXT ·sm2AddJacobianADX(SB), $224-24
 	ADCXQ   AX, R8
 	ADOXQ   CX, R9
 	ADCXQ   CX, R9
+	MOVQ    24(SI), DX
+	XORL    CX, CX
+	MULXQ   (SP), AX, BX
+	ADCXQ   AX, R11
+	ADOXQ   BX, R12
+	MULXQ   8(SP), AX, BX
+	ADCXQ   AX, R12
+	ADOXQ   BX, R13
+	MULXQ   16(SP), AX, BX
+	ADCXQ   AX, R13
+	ADOXQ   BX, R14
+	MULXQ   24(SP), AX, R15
+	ADCXQ   AX, R14
+	ADOXQ   CX, R15
+	ADCXQ   CX, R15
+	MOVQ    R10, DX
+	XORL    CX, CX
+	MULXQ   constants<>+0(SB), AX, BX
+	ADCXQ   AX, R11
+	ADOXQ   BX, R8
+	MULXQ   constants<>+8(SB), AX, BX
+	ADCXQ   AX, R8
+	ADOXQ   BX, R9
+	MULXQ   constants<>+16(SB), AX, R10
+	ADCXQ   AX, R9
+	ADOXQ   CX, R10
+	ADCXQ   CX, R10
+	MOVQ    R11, DX
+	XORL    CX, CX
+	MULXQ   constants<>+0(SB), AX, BX
+	ADCXQ   AX, R8
+	ADOXQ   BX, R9
+	MULXQ   constants<>+8(SB), AX, BX
+	ADCXQ   AX, R9
+	ADOXQ   BX, R10
+	MULXQ   constants<>+16(SB), AX, R11
+	ADCXQ   AX, R10
+	ADOXQ   CX, R11
+	ADCXQ   CX, R11
+	XORL    CX, CX
+	ADDQ    R12, R8
+	ADCQ    R13, R9
+	ADCQ    R14, R10
+	ADCQ    R15, R11
+	ADCQ    $0x00, CX
+	MOVQ    R8, R12
+	MOVQ    R9, R13
+	MOVQ    R10, R14
+	MOVQ    R11, R15
+	SUBQ    constants<>+24(SB), R12
+	SBBQ    constants<>+32(SB), R13
+	SBBQ    constants<>+40(SB), R14
+	SBBQ    constants<>+48(SB), R15
+	SBBQ    $0x00, CX
+	CMOVQCC R12, R8
+	CMOVQCC R13, R9
+	CMOVQCC R14, R10
+	CMOVQCC R15, R11
+	MOVQ    R8, 64(SP)
+	MOVQ    R9, 72(SP)
+	MOVQ    R10, 80(SP)
+	MOVQ    R11, 88(SP)
+	MOVQ    inA+8(FP), SI
+	MOVQ    inB+16(FP), DI
+	MOVQ    32(SI), DX
+	MULXQ   64(DI), R8, R9
+	MULXQ   72(DI), AX, R10
+	ADDQ    AX, R9
+	MULXQ   80(DI), AX, R11
+	ADCQ    AX, R10
+	MULXQ   88(DI), AX, R12
+	ADCQ    AX, R11
+	ADCQ    $0x00, R12
+	MOVQ    40(SI), DX
+	XORL    CX, CX
+	MULXQ   64(DI), AX, BX
+	ADCXQ   AX, R9
+	ADOXQ   BX, R10
+	MULXQ   72(DI), AX, BX
+	ADCXQ   AX, R10
+	ADOXQ   BX, R11
+	MULXQ   80(DI), AX, BX
+	ADCXQ   AX, R11
+	ADOXQ   BX, R12
+	MULXQ   88(DI), AX, R13
+	ADCXQ   AX, R12
+	ADOXQ   CX, R13
+	ADCXQ   CX, R13
+	MOVQ    R8, DX
+	XORL    CX, CX
+	MULXQ   constants<>+0(SB), AX, BX
+	ADCXQ   AX, R9
+	ADOXQ   BX, R10
+	MULXQ   constants<>+8(SB), AX, BX
+	ADCXQ   AX, R10
+	ADOXQ   BX, R11
+	MULXQ   constants<>+16(SB), AX, R8
+	ADCXQ   AX, R11
+	ADOXQ   CX, R8
+	ADCXQ   CX, R8
+	MOVQ    48(SI), DX
+	XORL    CX, CX
+	MULXQ   64(DI), AX, BX
+	ADCXQ   AX, R10
+	ADOXQ   BX, R11
+	MULXQ   72(DI), AX, BX
+	ADCXQ   AX, R11
+	ADOXQ   BX, R12
+	MULXQ   80(DI), AX, BX
+	ADCXQ   AX, R12
+	ADOXQ   BX, R13
+	MULXQ   88(DI), AX, R14
+	ADCXQ   AX, R13
+	ADOXQ   CX, R14
+	ADCXQ   CX, R14
+	MOVQ    R9, DX
+	XORL    CX, CX
+	MULXQ   constants<>+0(SB), AX, BX
+	ADCXQ   AX, R10
+	ADOXQ   BX, R11
+	MULXQ   constants<>+8(SB), AX, BX
+	ADCXQ   AX, R11
+	ADOXQ   BX, R8
+	MULXQ   constants<>+16(SB), AX, R9
+	ADCXQ   AX, R8
+	ADOXQ   CX, R9
+	ADCXQ   CX, R9
+	MOVQ    56(SI), DX
+	XORL    CX, CX
+	MULXQ   64(DI), AX, BX
+	ADCXQ   AX, R11
+	ADOXQ   BX, R12
+	MULXQ   72(DI), AX, BX
+	ADCXQ   AX, R12
+	ADOXQ   BX, R13
+	MULXQ   80(DI), AX, BX
+	ADCXQ   AX, R13
+	ADOXQ   BX, R14
+	MULXQ   88(DI), AX, R15
+	ADCXQ   AX, R14
+	ADOXQ   CX, R15
+	ADCXQ   CX, R15
 	MOVQ    R10, DX
 	XORL    CX, CX
 	MULXQ   constants<>+0(SB), AX, BX
@@ -3123,61 +2872,30 @@ TEXT ·sm2AddJacobianADX(SB), $224-24
 	MOVQ    R10, 112(SP)
 	MOVQ    R11, 120(SP)
 	MOVQ    inB+16(FP), SI
-	MOVQ    inA+8(FP), DI
-	MOVQ    32(SI), DX
-	MULXQ   64(DI), R8, R9
-	MULXQ   72(DI), AX, R10
+	MOVQ    (SI), DX
+	MULXQ   32(SP), R8, R9
+	MULXQ   40(SP), AX, R10
 	ADDQ    AX, R9
-	MULXQ   80(DI), AX, R11
+	MULXQ   48(SP), AX, R11
 	ADCQ    AX, R10
-	MULXQ   88(DI), AX, R12
+	MULXQ   56(SP), AX, R12
 	ADCQ    AX, R11
 	ADCQ    $0x00, R12
-	MOVQ    40(SI), DX
+	MOVQ    8(SI), DX
 	XORL    CX, CX
-	MULXQ   64(DI), AX, BX
+	MULXQ   32(SP), AX, BX
 	ADCXQ   AX, R9
 	ADOXQ   BX, R10
-	MULXQ   72(DI), AX, BX
+	MULXQ   40(SP), AX, BX
 	ADCXQ   AX, R10
 	ADOXQ   BX, R11
-	MULXQ   80(DI), AX, BX
+	MULXQ   48(SP), AX, BX
 	ADCXQ   AX, R11
 	ADOXQ   BX, R12
-	MULXQ   88(DI), AX, R13
+	MULXQ   56(SP), AX, R13
 	ADCXQ   AX, R12
 	ADOXQ   CX, R13
 	ADCXQ   CX, R13
-	MOVQ    48(SI), DX
-	XORL    CX, CX
-	MULXQ   64(DI), AX, BX
-	ADCXQ   AX, R10
-	ADOXQ   BX, R11
-	MULXQ   72(DI), AX, BX
-	ADCXQ   AX, R11
-	ADOXQ   BX, R12
-	MULXQ   80(DI), AX, BX
-	ADCXQ   AX, R12
-	ADOXQ   BX, R13
-	MULXQ   88(DI), AX, R14
-	ADCXQ   AX, R13
-	ADOXQ   CX, R14
-	ADCXQ   CX, R14
-	MOVQ    56(SI), DX
-	XORL    CX, CX
-	MULXQ   64(DI), AX, BX
-	ADCXQ   AX, R11
-	ADOXQ   BX, R12
-	MULXQ   72(DI), AX, BX
-	ADCXQ   AX, R12
-	ADOXQ   BX, R13
-	MULXQ   80(DI), AX, BX
-	ADCXQ   AX, R13
-	ADOXQ   BX, R14
-	MULXQ   88(DI), AX, R15
-	ADCXQ   AX, R14
-	ADOXQ   CX, R15
-	ADCXQ   CX, R15
 	MOVQ    R8, DX
 	XORL    CX, CX
 	MULXQ   constants<>+0(SB), AX, BX
@@ -3190,6 +2908,21 @@ TEXT ·sm2AddJacobianADX(SB), $224-24
 	ADCXQ   AX, R11
 	ADOXQ   CX, R8
 	ADCXQ   CX, R8
+	MOVQ    16(SI), DX
+	XORL    CX, CX
+	MULXQ   32(SP), AX, BX
+	ADCXQ   AX, R10
+	ADOXQ   BX, R11
+	MULXQ   40(SP), AX, BX
+	ADCXQ   AX, R11
+	ADOXQ   BX, R12
+	MULXQ   48(SP), AX, BX
+	ADCXQ   AX, R12
+	ADOXQ   BX, R13
+	MULXQ   56(SP), AX, R14
+	ADCXQ   AX, R13
+	ADOXQ   CX, R14
+	ADCXQ   CX, R14
 	MOVQ    R9, DX
 	XORL    CX, CX
 	MULXQ   constants<>+0(SB), AX, BX
@@ -3202,6 +2935,21 @@ TEXT ·sm2AddJacobianADX(SB), $224-24
 	ADCXQ   AX, R8
 	ADOXQ   CX, R9
 	ADCXQ   CX, R9
+	MOVQ    24(SI), DX
+	XORL    CX, CX
+	MULXQ   32(SP), AX, BX
+	ADCXQ   AX, R11
+	ADOXQ   BX, R12
+	MULXQ   40(SP), AX, BX
+	ADCXQ   AX, R12
+	ADOXQ   BX, R13
+	MULXQ   48(SP), AX, BX
+	ADCXQ   AX, R13
+	ADOXQ   BX, R14
+	MULXQ   56(SP), AX, R15
+	ADCXQ   AX, R14
+	ADOXQ   CX, R15
+	ADCXQ   CX, R15
 	MOVQ    R10, DX
 	XORL    CX, CX
 	MULXQ   constants<>+0(SB), AX, BX
@@ -3249,60 +2997,32 @@ TEXT ·sm2AddJacobianADX(SB), $224-24
 	MOVQ    R9, 136(SP)
 	MOVQ    R10, 144(SP)
 	MOVQ    R11, 152(SP)
-	MOVQ    128(SP), DX
-	MULXQ   64(SP), R8, R9
-	MULXQ   72(SP), AX, R10
+	MOVQ    inB+16(FP), SI
+	MOVQ    inA+8(FP), DI
+	MOVQ    32(SI), DX
+	MULXQ   64(DI), R8, R9
+	MULXQ   72(DI), AX, R10
 	ADDQ    AX, R9
-	MULXQ   80(SP), AX, R11
+	MULXQ   80(DI), AX, R11
 	ADCQ    AX, R10
-	MULXQ   88(SP), AX, R12
+	MULXQ   88(DI), AX, R12
 	ADCQ    AX, R11
 	ADCQ    $0x00, R12
-	MOVQ    136(SP), DX
+	MOVQ    40(SI), DX
 	XORL    CX, CX
-	MULXQ   64(SP), AX, BX
+	MULXQ   64(DI), AX, BX
 	ADCXQ   AX, R9
 	ADOXQ   BX, R10
-	MULXQ   72(SP), AX, BX
+	MULXQ   72(DI), AX, BX
 	ADCXQ   AX, R10
 	ADOXQ   BX, R11
-	MULXQ   80(SP), AX, BX
+	MULXQ   80(DI), AX, BX
 	ADCXQ   AX, R11
 	ADOXQ   BX, R12
-	MULXQ   88(SP), AX, R13
+	MULXQ   88(DI), AX, R13
 	ADCXQ   AX, R12
 	ADOXQ   CX, R13
 	ADCXQ   CX, R13
-	MOVQ    144(SP), DX
-	XORL    CX, CX
-	MULXQ   64(SP), AX, BX
-	ADCXQ   AX, R10
-	ADOXQ   BX, R11
-	MULXQ   72(SP), AX, BX
-	ADCXQ   AX, R11
-	ADOXQ   BX, R12
-	MULXQ   80(SP), AX, BX
-	ADCXQ   AX, R12
-	ADOXQ   BX, R13
-	MULXQ   88(SP), AX, R14
-	ADCXQ   AX, R13
-	ADOXQ   CX, R14
-	ADCXQ   CX, R14
-	MOVQ    152(SP), DX
-	XORL    CX, CX
-	MULXQ   64(SP), AX, BX
-	ADCXQ   AX, R11
-	ADOXQ   BX, R12
-	MULXQ   72(SP), AX, BX
-	ADCXQ   AX, R12
-	ADOXQ   BX, R13
-	MULXQ   80(SP), AX, BX
-	ADCXQ   AX, R13
-	ADOXQ   BX, R14
-	MULXQ   88(SP), AX, R15
-	ADCXQ   AX, R14
-	ADOXQ   CX, R15
-	ADCXQ   CX, R15
 	MOVQ    R8, DX
 	XORL    CX, CX
 	MULXQ   constants<>+0(SB), AX, BX
@@ -3315,6 +3035,21 @@ TEXT ·sm2AddJacobianADX(SB), $224-24
 	ADCXQ   AX, R11
 	ADOXQ   CX, R8
 	ADCXQ   CX, R8
+	MOVQ    48(SI), DX
+	XORL    CX, CX
+	MULXQ   64(DI), AX, BX
+	ADCXQ   AX, R10
+	ADOXQ   BX, R11
+	MULXQ   72(DI), AX, BX
+	ADCXQ   AX, R11
+	ADOXQ   BX, R12
+	MULXQ   80(DI), AX, BX
+	ADCXQ   AX, R12
+	ADOXQ   BX, R13
+	MULXQ   88(DI), AX, R14
+	ADCXQ   AX, R13
+	ADOXQ   CX, R14
+	ADCXQ   CX, R14
 	MOVQ    R9, DX
 	XORL    CX, CX
 	MULXQ   constants<>+0(SB), AX, BX
@@ -3327,6 +3062,21 @@ TEXT ·sm2AddJacobianADX(SB), $224-24
 	ADCXQ   AX, R8
 	ADOXQ   CX, R9
 	ADCXQ   CX, R9
+	MOVQ    56(SI), DX
+	XORL    CX, CX
+	MULXQ   64(DI), AX, BX
+	ADCXQ   AX, R11
+	ADOXQ   BX, R12
+	MULXQ   72(DI), AX, BX
+	ADCXQ   AX, R12
+	ADOXQ   BX, R13
+	MULXQ   80(DI), AX, BX
+	ADCXQ   AX, R13
+	ADOXQ   BX, R14
+	MULXQ   88(DI), AX, R15
+	ADCXQ   AX, R14
+	ADOXQ   CX, R15
+	ADCXQ   CX, R15
 	MOVQ    R10, DX
 	XORL    CX, CX
 	MULXQ   constants<>+0(SB), AX, BX
@@ -3370,22 +3120,272 @@ TEXT ·sm2AddJacobianADX(SB), $224-24
 	CMOVQCC R13, R9
 	CMOVQCC R14, R10
 	CMOVQCC R15, R11
-	MOVQ    R8, 64(SP)
-	MOVQ    R9, 72(SP)
-	MOVQ    R10, 80(SP)
-	MOVQ    R11, 88(SP)
-	MOVQ    96(SP), R8
-	MOVQ    104(SP), R9
-	MOVQ    112(SP), R10
-	MOVQ    120(SP), R11
+	MOVQ    R8, 160(SP)
+	MOVQ    R9, 168(SP)
+	MOVQ    R10, 176(SP)
+	MOVQ    R11, 184(SP)
+	MOVQ    96(SP), DX
+	MULXQ   (SP), R8, R9
+	MULXQ   8(SP), AX, R10
+	ADDQ    AX, R9
+	MULXQ   16(SP), AX, R11
+	ADCQ    AX, R10
+	MULXQ   24(SP), AX, R12
+	ADCQ    AX, R11
+	ADCQ    $0x00, R12
+	MOVQ    104(SP), DX
+	XORL    CX, CX
+	MULXQ   (SP), AX, BX
+	ADCXQ   AX, R9
+	ADOXQ   BX, R10
+	MULXQ   8(SP), AX, BX
+	ADCXQ   AX, R10
+	ADOXQ   BX, R11
+	MULXQ   16(SP), AX, BX
+	ADCXQ   AX, R11
+	ADOXQ   BX, R12
+	MULXQ   24(SP), AX, R13
+	ADCXQ   AX, R12
+	ADOXQ   CX, R13
+	ADCXQ   CX, R13
+	MOVQ    R8, DX
+	XORL    CX, CX
+	MULXQ   constants<>+0(SB), AX, BX
+	ADCXQ   AX, R9
+	ADOXQ   BX, R10
+	MULXQ   constants<>+8(SB), AX, BX
+	ADCXQ   AX, R10
+	ADOXQ   BX, R11
+	MULXQ   constants<>+16(SB), AX, R8
+	ADCXQ   AX, R11
+	ADOXQ   CX, R8
+	ADCXQ   CX, R8
+	MOVQ    112(SP), DX
+	XORL    CX, CX
+	MULXQ   (SP), AX, BX
+	ADCXQ   AX, R10
+	ADOXQ   BX, R11
+	MULXQ   8(SP), AX, BX
+	ADCXQ   AX, R11
+	ADOXQ   BX, R12
+	MULXQ   16(SP), AX, BX
+	ADCXQ   AX, R12
+	ADOXQ   BX, R13
+	MULXQ   24(SP), AX, R14
+	ADCXQ   AX, R13
+	ADOXQ   CX, R14
+	ADCXQ   CX, R14
+	MOVQ    R9, DX
+	XORL    CX, CX
+	MULXQ   constants<>+0(SB), AX, BX
+	ADCXQ   AX, R10
+	ADOXQ   BX, R11
+	MULXQ   constants<>+8(SB), AX, BX
+	ADCXQ   AX, R11
+	ADOXQ   BX, R8
+	MULXQ   constants<>+16(SB), AX, R9
+	ADCXQ   AX, R8
+	ADOXQ   CX, R9
+	ADCXQ   CX, R9
+	MOVQ    120(SP), DX
+	XORL    CX, CX
+	MULXQ   (SP), AX, BX
+	ADCXQ   AX, R11
+	ADOXQ   BX, R12
+	MULXQ   8(SP), AX, BX
+	ADCXQ   AX, R12
+	ADOXQ   BX, R13
+	MULXQ   16(SP), AX, BX
+	ADCXQ   AX, R13
+	ADOXQ   BX, R14
+	MULXQ   24(SP), AX, R15
+	ADCXQ   AX, R14
+	ADOXQ   CX, R15
+	ADCXQ   CX, R15
+	MOVQ    R10, DX
+	XORL    CX, CX
+	MULXQ   constants<>+0(SB), AX, BX
+	ADCXQ   AX, R11
+	ADOXQ   BX, R8
+	MULXQ   constants<>+8(SB), AX, BX
+	ADCXQ   AX, R8
+	ADOXQ   BX, R9
+	MULXQ   constants<>+16(SB), AX, R10
+	ADCXQ   AX, R9
+	ADOXQ   CX, R10
+	ADCXQ   CX, R10
+	MOVQ    R11, DX
+	XORL    CX, CX
+	MULXQ   constants<>+0(SB), AX, BX
+	ADCXQ   AX, R8
+	ADOXQ   BX, R9
+	MULXQ   constants<>+8(SB), AX, BX
+	ADCXQ   AX, R9
+	ADOXQ   BX, R10
+	MULXQ   constants<>+16(SB), AX, R11
+	ADCXQ   AX, R10
+	ADOXQ   CX, R11
+	ADCXQ   CX, R11
+	XORL    CX, CX
+	ADDQ    R12, R8
+	ADCQ    R13, R9
+	ADCQ    R14, R10
+	ADCQ    R15, R11
+	ADCQ    $0x00, CX
+	MOVQ    R8, R12
+	MOVQ    R9, R13
+	MOVQ    R10, R14
+	MOVQ    R11, R15
+	SUBQ    constants<>+24(SB), R12
+	SBBQ    constants<>+32(SB), R13
+	SBBQ    constants<>+40(SB), R14
+	SBBQ    constants<>+48(SB), R15
+	SBBQ    $0x00, CX
+	CMOVQCC R12, R8
+	CMOVQCC R13, R9
+	CMOVQCC R14, R10
+	CMOVQCC R15, R11
+	MOVQ    R8, (SP)
+	MOVQ    R9, 8(SP)
+	MOVQ    R10, 16(SP)
+	MOVQ    R11, 24(SP)
+	MOVQ    160(SP), DX
+	MULXQ   32(SP), R8, R9
+	MULXQ   40(SP), AX, R10
+	ADDQ    AX, R9
+	MULXQ   48(SP), AX, R11
+	ADCQ    AX, R10
+	MULXQ   56(SP), AX, R12
+	ADCQ    AX, R11
+	ADCQ    $0x00, R12
+	MOVQ    168(SP), DX
+	XORL    CX, CX
+	MULXQ   32(SP), AX, BX
+	ADCXQ   AX, R9
+	ADOXQ   BX, R10
+	MULXQ   40(SP), AX, BX
+	ADCXQ   AX, R10
+	ADOXQ   BX, R11
+	MULXQ   48(SP), AX, BX
+	ADCXQ   AX, R11
+	ADOXQ   BX, R12
+	MULXQ   56(SP), AX, R13
+	ADCXQ   AX, R12
+	ADOXQ   CX, R13
+	ADCXQ   CX, R13
+	MOVQ    R8, DX
+	XORL    CX, CX
+	MULXQ   constants<>+0(SB), AX, BX
+	ADCXQ   AX, R9
+	ADOXQ   BX, R10
+	MULXQ   constants<>+8(SB), AX, BX
+	ADCXQ   AX, R10
+	ADOXQ   BX, R11
+	MULXQ   constants<>+16(SB), AX, R8
+	ADCXQ   AX, R11
+	ADOXQ   CX, R8
+	ADCXQ   CX, R8
+	MOVQ    176(SP), DX
+	XORL    CX, CX
+	MULXQ   32(SP), AX, BX
+	ADCXQ   AX, R10
+	ADOXQ   BX, R11
+	MULXQ   40(SP), AX, BX
+	ADCXQ   AX, R11
+	ADOXQ   BX, R12
+	MULXQ   48(SP), AX, BX
+	ADCXQ   AX, R12
+	ADOXQ   BX, R13
+	MULXQ   56(SP), AX, R14
+	ADCXQ   AX, R13
+	ADOXQ   CX, R14
+	ADCXQ   CX, R14
+	MOVQ    R9, DX
+	XORL    CX, CX
+	MULXQ   constants<>+0(SB), AX, BX
+	ADCXQ   AX, R10
+	ADOXQ   BX, R11
+	MULXQ   constants<>+8(SB), AX, BX
+	ADCXQ   AX, R11
+	ADOXQ   BX, R8
+	MULXQ   constants<>+16(SB), AX, R9
+	ADCXQ   AX, R8
+	ADOXQ   CX, R9
+	ADCXQ   CX, R9
+	MOVQ    184(SP), DX
+	XORL    CX, CX
+	MULXQ   32(SP), AX, BX
+	ADCXQ   AX, R11
+	ADOXQ   BX, R12
+	MULXQ   40(SP), AX, BX
+	ADCXQ   AX, R12
+	ADOXQ   BX, R13
+	MULXQ   48(SP), AX, BX
+	ADCXQ   AX, R13
+	ADOXQ   BX, R14
+	MULXQ   56(SP), AX, R15
+	ADCXQ   AX, R14
+	ADOXQ   CX, R15
+	ADCXQ   CX, R15
+	MOVQ    R10, DX
+	XORL    CX, CX
+	MULXQ   constants<>+0(SB), AX, BX
+	ADCXQ   AX, R11
+	ADOXQ   BX, R8
+	MULXQ   constants<>+8(SB), AX, BX
+	ADCXQ   AX, R8
+	ADOXQ   BX, R9
+	MULXQ   constants<>+16(SB), AX, R10
+	ADCXQ   AX, R9
+	ADOXQ   CX, R10
+	ADCXQ   CX, R10
+	MOVQ    R11, DX
+	XORL    CX, CX
+	MULXQ   constants<>+0(SB), AX, BX
+	ADCXQ   AX, R8
+	ADOXQ   BX, R9
+	MULXQ   constants<>+8(SB), AX, BX
+	ADCXQ   AX, R9
+	ADOXQ   BX, R10
+	MULXQ   constants<>+16(SB), AX, R11
+	ADCXQ   AX, R10
+	ADOXQ   CX, R11
+	ADCXQ   CX, R11
+	XORL    CX, CX
+	ADDQ    R12, R8
+	ADCQ    R13, R9
+	ADCQ    R14, R10
+	ADCQ    R15, R11
+	ADCQ    $0x00, CX
+	MOVQ    R8, R12
+	MOVQ    R9, R13
+	MOVQ    R10, R14
+	MOVQ    R11, R15
+	SUBQ    constants<>+24(SB), R12
+	SBBQ    constants<>+32(SB), R13
+	SBBQ    constants<>+40(SB), R14
+	SBBQ    constants<>+48(SB), R15
+	SBBQ    $0x00, CX
+	CMOVQCC R12, R8
+	CMOVQCC R13, R9
+	CMOVQCC R14, R10
+	CMOVQCC R15, R11
+	MOVQ    R8, 32(SP)
+	MOVQ    R9, 40(SP)
+	MOVQ    R10, 48(SP)
+	MOVQ    R11, 56(SP)
+	MOVQ    128(SP), R8
+	MOVQ    136(SP), R9
+	MOVQ    144(SP), R10
+	MOVQ    152(SP), R11
 	XORQ    R12, R12
 	XORQ    R13, R13
 	XORQ    R14, R14
 	XORQ    R15, R15
-	SUBQ    32(SP), R8
-	SBBQ    40(SP), R9
-	SBBQ    48(SP), R10
-	SBBQ    56(SP), R11
+	SUBQ    64(SP), R8
+	SBBQ    72(SP), R9
+	SBBQ    80(SP), R10
+	SBBQ    88(SP), R11
 	CMOVQCS constants<>+24(SB), R12
 	CMOVQCS constants<>+32(SB), R13
 	CMOVQCS constants<>+40(SB), R14
@@ -3398,10 +3398,10 @@ TEXT ·sm2AddJacobianADX(SB), $224-24
 	MOVQ    R9, 104(SP)
 	MOVQ    R10, 112(SP)
 	MOVQ    R11, 120(SP)
-	MOVQ    64(SP), R8
-	MOVQ    72(SP), R9
-	MOVQ    80(SP), R10
-	MOVQ    88(SP), R11
+	MOVQ    32(SP), R8
+	MOVQ    40(SP), R9
+	MOVQ    48(SP), R10
+	MOVQ    56(SP), R11
 	XORQ    R12, R12
 	XORQ    R13, R13
 	XORQ    R14, R14
@@ -3418,10 +3418,10 @@ TEXT ·sm2AddJacobianADX(SB), $224-24
 	ADCQ    R13, R9
 	ADCQ    R14, R10
 	ADCQ    R15, R11
-	MOVQ    R8, 64(SP)
-	MOVQ    R9, 72(SP)
-	MOVQ    R10, 80(SP)
-	MOVQ    R11, 88(SP)
+	MOVQ    R8, 32(SP)
+	MOVQ    R9, 40(SP)
+	MOVQ    R10, 48(SP)
+	MOVQ    R11, 56(SP)
 	MOVQ    96(SP), DX
 	MULXQ   104(SP), R9, R10
 	MULXQ   112(SP), AX, R11
@@ -3541,299 +3541,49 @@ TEXT ·sm2AddJacobianADX(SB), $224-24
 	MOVQ    R9, 136(SP)
 	MOVQ    R10, 144(SP)
 	MOVQ    R11, 152(SP)
-	MOVQ    96(SP), DX
-	MULXQ   128(SP), R8, R9
-	MULXQ   136(SP), AX, R10
-	ADDQ    AX, R9
-	MULXQ   144(SP), AX, R11
-	ADCQ    AX, R10
-	MULXQ   152(SP), AX, R12
-	ADCQ    AX, R11
-	ADCQ    $0x00, R12
-	MOVQ    104(SP), DX
-	XORL    CX, CX
-	MULXQ   128(SP), AX, BX
-	ADCXQ   AX, R9
-	ADOXQ   BX, R10
-	MULXQ   136(SP), AX, BX
-	ADCXQ   AX, R10
-	ADOXQ   BX, R11
-	MULXQ   144(SP), AX, BX
-	ADCXQ   AX, R11
-	ADOXQ   BX, R12
-	MULXQ   152(SP), AX, R13
-	ADCXQ   AX, R12
-	ADOXQ   CX, R13
-	ADCXQ   CX, R13
-	MOVQ    112(SP), DX
-	XORL    CX, CX
-	MULXQ   128(SP), AX, BX
-	ADCXQ   AX, R10
-	ADOXQ   BX, R11
-	MULXQ   136(SP), AX, BX
-	ADCXQ   AX, R11
-	ADOXQ   BX, R12
-	MULXQ   144(SP), AX, BX
-	ADCXQ   AX, R12
-	ADOXQ   BX, R13
-	MULXQ   152(SP), AX, R14
-	ADCXQ   AX, R13
-	ADOXQ   CX, R14
-	ADCXQ   CX, R14
-	MOVQ    120(SP), DX
-	XORL    CX, CX
-	MULXQ   128(SP), AX, BX
-	ADCXQ   AX, R11
-	ADOXQ   BX, R12
-	MULXQ   136(SP), AX, BX
-	ADCXQ   AX, R12
-	ADOXQ   BX, R13
-	MULXQ   144(SP), AX, BX
-	ADCXQ   AX, R13
-	ADOXQ   BX, R14
-	MULXQ   152(SP), AX, R15
-	ADCXQ   AX, R14
-	ADOXQ   CX, R15
-	ADCXQ   CX, R15
-	MOVQ    R8, DX
-	XORL    CX, CX
-	MULXQ   constants<>+0(SB), AX, BX
-	ADCXQ   AX, R9
-	ADOXQ   BX, R10
-	MULXQ   constants<>+8(SB), AX, BX
-	ADCXQ   AX, R10
-	ADOXQ   BX, R11
-	MULXQ   constants<>+16(SB), AX, R8
-	ADCXQ   AX, R11
-	ADOXQ   CX, R8
-	ADCXQ   CX, R8
-	MOVQ    R9, DX
-	XORL    CX, CX
-	MULXQ   constants<>+0(SB), AX, BX
-	ADCXQ   AX, R10
-	ADOXQ   BX, R11
-	MULXQ   constants<>+8(SB), AX, BX
-	ADCXQ   AX, R11
-	ADOXQ   BX, R8
-	MULXQ   constants<>+16(SB), AX, R9
-	ADCXQ   AX, R8
-	ADOXQ   CX, R9
-	ADCXQ   CX, R9
-	MOVQ    R10, DX
-	XORL    CX, CX
-	MULXQ   constants<>+0(SB), AX, BX
-	ADCXQ   AX, R11
-	ADOXQ   BX, R8
-	MULXQ   constants<>+8(SB), AX, BX
-	ADCXQ   AX, R8
-	ADOXQ   BX, R9
-	MULXQ   constants<>+16(SB), AX, R10
-	ADCXQ   AX, R9
-	ADOXQ   CX, R10
-	ADCXQ   CX, R10
-	MOVQ    R11, DX
-	XORL    CX, CX
-	MULXQ   constants<>+0(SB), AX, BX
-	ADCXQ   AX, R8
-	ADOXQ   BX, R9
-	MULXQ   constants<>+8(SB), AX, BX
-	ADCXQ   AX, R9
-	ADOXQ   BX, R10
-	MULXQ   constants<>+16(SB), AX, R11
-	ADCXQ   AX, R10
-	ADOXQ   CX, R11
-	ADCXQ   CX, R11
-	XORL    CX, CX
-	ADDQ    R12, R8
-	ADCQ    R13, R9
-	ADCQ    R14, R10
-	ADCQ    R15, R11
-	ADCQ    $0x00, CX
-	MOVQ    R8, R12
-	MOVQ    R9, R13
-	MOVQ    R10, R14
-	MOVQ    R11, R15
-	SUBQ    constants<>+24(SB), R12
-	SBBQ    constants<>+32(SB), R13
-	SBBQ    constants<>+40(SB), R14
-	SBBQ    constants<>+48(SB), R15
-	SBBQ    $0x00, CX
-	CMOVQCC R12, R8
-	CMOVQCC R13, R9
-	CMOVQCC R14, R10
-	CMOVQCC R15, R11
-	MOVQ    R8, 160(SP)
-	MOVQ    R9, 168(SP)
-	MOVQ    R10, 176(SP)
-	MOVQ    R11, 184(SP)
 	MOVQ    32(SP), DX
-	MULXQ   128(SP), R8, R9
-	MULXQ   136(SP), AX, R10
-	ADDQ    AX, R9
-	MULXQ   144(SP), AX, R11
-	ADCQ    AX, R10
-	MULXQ   152(SP), AX, R12
+	MULXQ   40(SP), R9, R10
+	MULXQ   48(SP), AX, R11
+	ADDQ    AX, R10
+	MULXQ   56(SP), AX, R12
 	ADCQ    AX, R11
 	ADCQ    $0x00, R12
 	MOVQ    40(SP), DX
 	XORL    CX, CX
-	MULXQ   128(SP), AX, BX
-	ADCXQ   AX, R9
-	ADOXQ   BX, R10
-	MULXQ   136(SP), AX, BX
-	ADCXQ   AX, R10
-	ADOXQ   BX, R11
-	MULXQ   144(SP), AX, BX
+	MULXQ   48(SP), AX, BX
 	ADCXQ   AX, R11
 	ADOXQ   BX, R12
-	MULXQ   152(SP), AX, R13
+	MULXQ   56(SP), AX, R13
 	ADCXQ   AX, R12
 	ADOXQ   CX, R13
 	ADCXQ   CX, R13
 	MOVQ    48(SP), DX
 	XORL    CX, CX
-	MULXQ   128(SP), AX, BX
-	ADCXQ   AX, R10
-	ADOXQ   BX, R11
-	MULXQ   136(SP), AX, BX
-	ADCXQ   AX, R11
-	ADOXQ   BX, R12
-	MULXQ   144(SP), AX, BX
-	ADCXQ   AX, R12
-	ADOXQ   BX, R13
-	MULXQ   152(SP), AX, R14
-	ADCXQ   AX, R13
-	ADOXQ   CX, R14
-	ADCXQ   CX, R14
-	MOVQ    56(SP), DX
-	XORL    CX, CX
-	MULXQ   128(SP), AX, BX
-	ADCXQ   AX, R11
-	ADOXQ   BX, R12
-	MULXQ   136(SP), AX, BX
-	ADCXQ   AX, R12
-	ADOXQ   BX, R13
-	MULXQ   144(SP), AX, BX
-	ADCXQ   AX, R13
-	ADOXQ   BX, R14
-	MULXQ   152(SP), AX, R15
-	ADCXQ   AX, R14
-	ADOXQ   CX, R15
-	ADCXQ   CX, R15
-	MOVQ    R8, DX
-	XORL    CX, CX
-	MULXQ   constants<>+0(SB), AX, BX
-	ADCXQ   AX, R9
-	ADOXQ   BX, R10
-	MULXQ   constants<>+8(SB), AX, BX
-	ADCXQ   AX, R10
-	ADOXQ   BX, R11
-	MULXQ   constants<>+16(SB), AX, R8
-	ADCXQ   AX, R11
-	ADOXQ   CX, R8
-	ADCXQ   CX, R8
-	MOVQ    R9, DX
-	XORL    CX, CX
-	MULXQ   constants<>+0(SB), AX, BX
-	ADCXQ   AX, R10
-	ADOXQ   BX, R11
-	MULXQ   constants<>+8(SB), AX, BX
-	ADCXQ   AX, R11
-	ADOXQ   BX, R8
-	MULXQ   constants<>+16(SB), AX, R9
-	ADCXQ   AX, R8
-	ADOXQ   CX, R9
-	ADCXQ   CX, R9
-	MOVQ    R10, DX
-	XORL    CX, CX
-	MULXQ   constants<>+0(SB), AX, BX
-	ADCXQ   AX, R11
-	ADOXQ   BX, R8
-	MULXQ   constants<>+8(SB), AX, BX
-	ADCXQ   AX, R8
-	ADOXQ   BX, R9
-	MULXQ   constants<>+16(SB), AX, R10
-	ADCXQ   AX, R9
-	ADOXQ   CX, R10
-	ADCXQ   CX, R10
-	MOVQ    R11, DX
-	XORL    CX, CX
-	MULXQ   constants<>+0(SB), AX, BX
-	ADCXQ   AX, R8
-	ADOXQ   BX, R9
-	MULXQ   constants<>+8(SB), AX, BX
-	ADCXQ   AX, R9
-	ADOXQ   BX, R10
-	MULXQ   constants<>+16(SB), AX, R11
-	ADCXQ   AX, R10
-	ADOXQ   CX, R11
-	ADCXQ   CX, R11
-	XORL    CX, CX
-	ADDQ    R12, R8
-	ADCQ    R13, R9
-	ADCQ    R14, R10
-	ADCQ    R15, R11
-	ADCQ    $0x00, CX
-	MOVQ    R8, R12
-	MOVQ    R9, R13
-	MOVQ    R10, R14
-	MOVQ    R11, R15
-	SUBQ    constants<>+24(SB), R12
-	SBBQ    constants<>+32(SB), R13
-	SBBQ    constants<>+40(SB), R14
-	SBBQ    constants<>+48(SB), R15
-	SBBQ    $0x00, CX
-	CMOVQCC R12, R8
-	CMOVQCC R13, R9
-	CMOVQCC R14, R10
-	CMOVQCC R15, R11
-	MOVQ    R8, 32(SP)
-	MOVQ    R9, 40(SP)
-	MOVQ    R10, 48(SP)
-	MOVQ    R11, 56(SP)
-	MOVQ    64(SP), DX
-	MULXQ   72(SP), R9, R10
-	MULXQ   80(SP), AX, R11
-	ADDQ    AX, R10
-	MULXQ   88(SP), AX, R12
-	ADCQ    AX, R11
-	ADCQ    $0x00, R12
-	MOVQ    72(SP), DX
-	XORL    CX, CX
-	MULXQ   80(SP), AX, BX
-	ADCXQ   AX, R11
-	ADOXQ   BX, R12
-	MULXQ   88(SP), AX, R13
-	ADCXQ   AX, R12
-	ADOXQ   CX, R13
-	ADCXQ   CX, R13
-	MOVQ    80(SP), DX
-	XORL    CX, CX
-	MULXQ   88(SP), AX, R14
+	MULXQ   56(SP), AX, R14
 	ADCXQ   AX, R13
 	ADOXQ   CX, R14
 	ADCXQ   CX, R14
 	XORQ    R8, R8
 	XORQ    R15, R15
-	MOVQ    64(SP), DX
+	MOVQ    32(SP), DX
 	MULXQ   DX, AX, BX
 	ADCXQ   R8, R8
 	ADOXQ   AX, R8
 	ADCXQ   R9, R9
 	ADOXQ   BX, R9
-	MOVQ    72(SP), DX
+	MOVQ    40(SP), DX
 	MULXQ   DX, AX, BX
 	ADCXQ   R10, R10
 	ADOXQ   AX, R10
 	ADCXQ   R11, R11
 	ADOXQ   BX, R11
-	MOVQ    80(SP), DX
+	MOVQ    48(SP), DX
 	MULXQ   DX, AX, BX
 	ADCXQ   R12, R12
 	ADOXQ   AX, R12
 	ADCXQ   R13, R13
 	ADOXQ   BX, R13
-	MOVQ    88(SP), DX
+	MOVQ    56(SP), DX
 	MULXQ   DX, AX, BX
 	ADCXQ   R14, R14
 	ADOXQ   AX, R14
@@ -3906,10 +3656,311 @@ TEXT ·sm2AddJacobianADX(SB), $224-24
 	CMOVQCC R13, R9
 	CMOVQCC R14, R10
 	CMOVQCC R15, R11
+	MOVQ    R8, 160(SP)
+	MOVQ    R9, 168(SP)
+	MOVQ    R10, 176(SP)
+	MOVQ    R11, 184(SP)
+	MOVQ    96(SP), DX
+	MULXQ   128(SP), R8, R9
+	MULXQ   136(SP), AX, R10
+	ADDQ    AX, R9
+	MULXQ   144(SP), AX, R11
+	ADCQ    AX, R10
+	MULXQ   152(SP), AX, R12
+	ADCQ    AX, R11
+	ADCQ    $0x00, R12
+	MOVQ    104(SP), DX
+	XORL    CX, CX
+	MULXQ   128(SP), AX, BX
+	ADCXQ   AX, R9
+	ADOXQ   BX, R10
+	MULXQ   136(SP), AX, BX
+	ADCXQ   AX, R10
+	ADOXQ   BX, R11
+	MULXQ   144(SP), AX, BX
+	ADCXQ   AX, R11
+	ADOXQ   BX, R12
+	MULXQ   152(SP), AX, R13
+	ADCXQ   AX, R12
+	ADOXQ   CX, R13
+	ADCXQ   CX, R13
+	MOVQ    R8, DX
+	XORL    CX, CX
+	MULXQ   constants<>+0(SB), AX, BX
+	ADCXQ   AX, R9
+	ADOXQ   BX, R10
+	MULXQ   constants<>+8(SB), AX, BX
+	ADCXQ   AX, R10
+	ADOXQ   BX, R11
+	MULXQ   constants<>+16(SB), AX, R8
+	ADCXQ   AX, R11
+	ADOXQ   CX, R8
+	ADCXQ   CX, R8
+	MOVQ    112(SP), DX
+	XORL    CX, CX
+	MULXQ   128(SP), AX, BX
+	ADCXQ   AX, R10
+	ADOXQ   BX, R11
+	MULXQ   136(SP), AX, BX
+	ADCXQ   AX, R11
+	ADOXQ   BX, R12
+	MULXQ   144(SP), AX, BX
+	ADCXQ   AX, R12
+	ADOXQ   BX, R13
+	MULXQ   152(SP), AX, R14
+	ADCXQ   AX, R13
+	ADOXQ   CX, R14
+	ADCXQ   CX, R14
+	MOVQ    R9, DX
+	XORL    CX, CX
+	MULXQ   constants<>+0(SB), AX, BX
+	ADCXQ   AX, R10
+	ADOXQ   BX, R11
+	MULXQ   constants<>+8(SB), AX, BX
+	ADCXQ   AX, R11
+	ADOXQ   BX, R8
+	MULXQ   constants<>+16(SB), AX, R9
+	ADCXQ   AX, R8
+	ADOXQ   CX, R9
+	ADCXQ   CX, R9
+	MOVQ    120(SP), DX
+	XORL    CX, CX
+	MULXQ   128(SP), AX, BX
+	ADCXQ   AX, R11
+	ADOXQ   BX, R12
+	MULXQ   136(SP), AX, BX
+	ADCXQ   AX, R12
+	ADOXQ   BX, R13
+	MULXQ   144(SP), AX, BX
+	ADCXQ   AX, R13
+	ADOXQ   BX, R14
+	MULXQ   152(SP), AX, R15
+	ADCXQ   AX, R14
+	ADOXQ   CX, R15
+	ADCXQ   CX, R15
+	MOVQ    R10, DX
+	XORL    CX, CX
+	MULXQ   constants<>+0(SB), AX, BX
+	ADCXQ   AX, R11
+	ADOXQ   BX, R8
+	MULXQ   constants<>+8(SB), AX, BX
+	ADCXQ   AX, R8
+	ADOXQ   BX, R9
+	MULXQ   constants<>+16(SB), AX, R10
+	ADCXQ   AX, R9
+	ADOXQ   CX, R10
+	ADCXQ   CX, R10
+	MOVQ    R11, DX
+	XORL    CX, CX
+	MULXQ   constants<>+0(SB), AX, BX
+	ADCXQ   AX, R8
+	ADOXQ   BX, R9
+	MULXQ   constants<>+8(SB), AX, BX
+	ADCXQ   AX, R9
+	ADOXQ   BX, R10
+	MULXQ   constants<>+16(SB), AX, R11
+	ADCXQ   AX, R10
+	ADOXQ   CX, R11
+	ADCXQ   CX, R11
+	XORL    CX, CX
+	ADDQ    R12, R8
+	ADCQ    R13, R9
+	ADCQ    R14, R10
+	ADCQ    R15, R11
+	ADCQ    $0x00, CX
+	MOVQ    R8, R12
+	MOVQ    R9, R13
+	MOVQ    R10, R14
+	MOVQ    R11, R15
+	SUBQ    constants<>+24(SB), R12
+	SBBQ    constants<>+32(SB), R13
+	SBBQ    constants<>+40(SB), R14
+	SBBQ    constants<>+48(SB), R15
+	SBBQ    $0x00, CX
+	CMOVQCC R12, R8
+	CMOVQCC R13, R9
+	CMOVQCC R14, R10
+	CMOVQCC R15, R11
+	MOVQ    R8, 192(SP)
+	MOVQ    R9, 200(SP)
+	MOVQ    R10, 208(SP)
+	MOVQ    R11, 216(SP)
+	MOVQ    64(SP), DX
+	MULXQ   128(SP), R8, R9
+	MULXQ   136(SP), AX, R10
+	ADDQ    AX, R9
+	MULXQ   144(SP), AX, R11
+	ADCQ    AX, R10
+	MULXQ   152(SP), AX, R12
+	ADCQ    AX, R11
+	ADCQ    $0x00, R12
+	MOVQ    72(SP), DX
+	XORL    CX, CX
+	MULXQ   128(SP), AX, BX
+	ADCXQ   AX, R9
+	ADOXQ   BX, R10
+	MULXQ   136(SP), AX, BX
+	ADCXQ   AX, R10
+	ADOXQ   BX, R11
+	MULXQ   144(SP), AX, BX
+	ADCXQ   AX, R11
+	ADOXQ   BX, R12
+	MULXQ   152(SP), AX, R13
+	ADCXQ   AX, R12
+	ADOXQ   CX, R13
+	ADCXQ   CX, R13
+	MOVQ    R8, DX
+	XORL    CX, CX
+	MULXQ   constants<>+0(SB), AX, BX
+	ADCXQ   AX, R9
+	ADOXQ   BX, R10
+	MULXQ   constants<>+8(SB), AX, BX
+	ADCXQ   AX, R10
+	ADOXQ   BX, R11
+	MULXQ   constants<>+16(SB), AX, R8
+	ADCXQ   AX, R11
+	ADOXQ   CX, R8
+	ADCXQ   CX, R8
+	MOVQ    80(SP), DX
+	XORL    CX, CX
+	MULXQ   128(SP), AX, BX
+	ADCXQ   AX, R10
+	ADOXQ   BX, R11
+	MULXQ   136(SP), AX, BX
+	ADCXQ   AX, R11
+	ADOXQ   BX, R12
+	MULXQ   144(SP), AX, BX
+	ADCXQ   AX, R12
+	ADOXQ   BX, R13
+	MULXQ   152(SP), AX, R14
+	ADCXQ   AX, R13
+	ADOXQ   CX, R14
+	ADCXQ   CX, R14
+	MOVQ    R9, DX
+	XORL    CX, CX
+	MULXQ   constants<>+0(SB), AX, BX
+	ADCXQ   AX, R10
+	ADOXQ   BX, R11
+	MULXQ   constants<>+8(SB), AX, BX
+	ADCXQ   AX, R11
+	ADOXQ   BX, R8
+	MULXQ   constants<>+16(SB), AX, R9
+	ADCXQ   AX, R8
+	ADOXQ   CX, R9
+	ADCXQ   CX, R9
+	MOVQ    88(SP), DX
+	XORL    CX, CX
+	MULXQ   128(SP), AX, BX
+	ADCXQ   AX, R11
+	ADOXQ   BX, R12
+	MULXQ   136(SP), AX, BX
+	ADCXQ   AX, R12
+	ADOXQ   BX, R13
+	MULXQ   144(SP), AX, BX
+	ADCXQ   AX, R13
+	ADOXQ   BX, R14
+	MULXQ   152(SP), AX, R15
+	ADCXQ   AX, R14
+	ADOXQ   CX, R15
+	ADCXQ   CX, R15
+	MOVQ    R10, DX
+	XORL    CX, CX
+	MULXQ   constants<>+0(SB), AX, BX
+	ADCXQ   AX, R11
+	ADOXQ   BX, R8
+	MULXQ   constants<>+8(SB), AX, BX
+	ADCXQ   AX, R8
+	ADOXQ   BX, R9
+	MULXQ   constants<>+16(SB), AX, R10
+	ADCXQ   AX, R9
+	ADOXQ   CX, R10
+	ADCXQ   CX, R10
+	MOVQ    R11, DX
+	XORL    CX, CX
+	MULXQ   constants<>+0(SB), AX, BX
+	ADCXQ   AX, R8
+	ADOXQ   BX, R9
+	MULXQ   constants<>+8(SB), AX, BX
+	ADCXQ   AX, R9
+	ADOXQ   BX, R10
+	MULXQ   constants<>+16(SB), AX, R11
+	ADCXQ   AX, R10
+	ADOXQ   CX, R11
+	ADCXQ   CX, R11
+	XORL    CX, CX
+	ADDQ    R12, R8
+	ADCQ    R13, R9
+	ADCQ    R14, R10
+	ADCQ    R15, R11
+	ADCQ    $0x00, CX
+	MOVQ    R8, R12
+	MOVQ    R9, R13
+	MOVQ    R10, R14
+	MOVQ    R11, R15
+	SUBQ    constants<>+24(SB), R12
+	SBBQ    constants<>+32(SB), R13
+	SBBQ    constants<>+40(SB), R14
+	SBBQ    constants<>+48(SB), R15
+	SBBQ    $0x00, CX
+	CMOVQCC R12, R8
+	CMOVQCC R13, R9
+	CMOVQCC R14, R10
+	CMOVQCC R15, R11
+	MOVQ    R8, 64(SP)
+	MOVQ    R9, 72(SP)
+	MOVQ    R10, 80(SP)
+	MOVQ    R11, 88(SP)
+	MOVQ    160(SP), R8
+	MOVQ    168(SP), R9
+	MOVQ    176(SP), R10
+	MOVQ    184(SP), R11
+	XORQ    R12, R12
+	XORQ    R13, R13
+	XORQ    R14, R14
+	XORQ    R15, R15
+	SUBQ    192(SP), R8
+	SBBQ    200(SP), R9
+	SBBQ    208(SP), R10
+	SBBQ    216(SP), R11
+	CMOVQCS constants<>+24(SB), R12
+	CMOVQCS constants<>+32(SB), R13
+	CMOVQCS constants<>+40(SB), R14
+	CMOVQCS constants<>+48(SB), R15
+	ADDQ    R12, R8
+	ADCQ    R13, R9
+	ADCQ    R14, R10
+	ADCQ    R15, R11
 	MOVQ    R8, 128(SP)
 	MOVQ    R9, 136(SP)
 	MOVQ    R10, 144(SP)
 	MOVQ    R11, 152(SP)
+	MOVQ    64(SP), R8
+	MOVQ    72(SP), R9
+	MOVQ    80(SP), R10
+	MOVQ    88(SP), R11
+	XORL    CX, CX
+	ADDQ    R8, R8
+	ADCQ    R9, R9
+	ADCQ    R10, R10
+	ADCQ    R11, R11
+	ADCQ    $0x00, CX
+	MOVQ    R8, R12
+	MOVQ    R9, R13
+	MOVQ    R10, R14
+	MOVQ    R11, R15
+	SUBQ    constants<>+24(SB), R12
+	SBBQ    constants<>+32(SB), R13
+	SBBQ    constants<>+40(SB), R14
+	SBBQ    constants<>+48(SB), R15
+	SBBQ    $0x00, CX
+	CMOVQCC R12, R8
+	CMOVQCC R13, R9
+	CMOVQCC R14, R10
+	CMOVQCC R15, R11
+	MOVQ    R8, 160(SP)
+	MOVQ    R9, 168(SP)
+	MOVQ    R10, 176(SP)
+	MOVQ    R11, 184(SP)
 	MOVQ    128(SP), R8
 	MOVQ    136(SP), R9
 	MOVQ    144(SP), R10
@@ -3930,362 +3981,11 @@ TEXT ·sm2AddJacobianADX(SB), $224-24
 	ADCQ    R13, R9
 	ADCQ    R14, R10
 	ADCQ    R15, R11
-	MOVQ    R8, 128(SP)
-	MOVQ    R9, 136(SP)
-	MOVQ    R10, 144(SP)
-	MOVQ    R11, 152(SP)
-	MOVQ    32(SP), R8
-	MOVQ    40(SP), R9
-	MOVQ    48(SP), R10
-	MOVQ    56(SP), R11
-	XORL    CX, CX
-	ADDQ    R8, R8
-	ADCQ    R9, R9
-	ADCQ    R10, R10
-	ADCQ    R11, R11
-	ADCQ    $0x00, CX
-	MOVQ    R8, R12
-	MOVQ    R9, R13
-	MOVQ    R10, R14
-	MOVQ    R11, R15
-	SUBQ    constants<>+24(SB), R12
-	SBBQ    constants<>+32(SB), R13
-	SBBQ    constants<>+40(SB), R14
-	SBBQ    constants<>+48(SB), R15
-	SBBQ    $0x00, CX
-	CMOVQCC R12, R8
-	CMOVQCC R13, R9
-	CMOVQCC R14, R10
-	CMOVQCC R15, R11
-	MOVQ    R8, 192(SP)
-	MOVQ    R9, 200(SP)
-	MOVQ    R10, 208(SP)
-	MOVQ    R11, 216(SP)
-	MOVQ    128(SP), R8
-	MOVQ    136(SP), R9
-	MOVQ    144(SP), R10
-	MOVQ    152(SP), R11
-	XORQ    R12, R12
-	XORQ    R13, R13
-	XORQ    R14, R14
-	XORQ    R15, R15
-	SUBQ    192(SP), R8
-	SBBQ    200(SP), R9
-	SBBQ    208(SP), R10
-	SBBQ    216(SP), R11
-	CMOVQCS constants<>+24(SB), R12
-	CMOVQCS constants<>+32(SB), R13
-	CMOVQCS constants<>+40(SB), R14
-	CMOVQCS constants<>+48(SB), R15
-	ADDQ    R12, R8
-	ADCQ    R13, R9
-	ADCQ    R14, R10
-	ADCQ    R15, R11
 	MOVQ    out+0(FP), DI
 	MOVQ    R8, (DI)
 	MOVQ    R9, 8(DI)
 	MOVQ    R10, 16(DI)
 	MOVQ    R11, 24(DI)
-	MOVQ    32(SP), R8
-	MOVQ    40(SP), R9
-	MOVQ    48(SP), R10
-	MOVQ    56(SP), R11
-	MOVQ    out+0(FP), DI
-	XORQ    R12, R12
-	XORQ    R13, R13
-	XORQ    R14, R14
-	XORQ    R15, R15
-	SUBQ    (DI), R8
-	SBBQ    8(DI), R9
-	SBBQ    16(DI), R10
-	SBBQ    24(DI), R11
-	CMOVQCS constants<>+24(SB), R12
-	CMOVQCS constants<>+32(SB), R13
-	CMOVQCS constants<>+40(SB), R14
-	CMOVQCS constants<>+48(SB), R15
-	ADDQ    R12, R8
-	ADCQ    R13, R9
-	ADCQ    R14, R10
-	ADCQ    R15, R11
-	MOVQ    R8, 32(SP)
-	MOVQ    R9, 40(SP)
-	MOVQ    R10, 48(SP)
-	MOVQ    R11, 56(SP)
-	MOVQ    64(SP), DX
-	MULXQ   32(SP), R8, R9
-	MULXQ   40(SP), AX, R10
-	ADDQ    AX, R9
-	MULXQ   48(SP), AX, R11
-	ADCQ    AX, R10
-	MULXQ   56(SP), AX, R12
-	ADCQ    AX, R11
-	ADCQ    $0x00, R12
-	MOVQ    72(SP), DX
-	XORL    CX, CX
-	MULXQ   32(SP), AX, BX
-	ADCXQ   AX, R9
-	ADOXQ   BX, R10
-	MULXQ   40(SP), AX, BX
-	ADCXQ   AX, R10
-	ADOXQ   BX, R11
-	MULXQ   48(SP), AX, BX
-	ADCXQ   AX, R11
-	ADOXQ   BX, R12
-	MULXQ   56(SP), AX, R13
-	ADCXQ   AX, R12
-	ADOXQ   CX, R13
-	ADCXQ   CX, R13
-	MOVQ    80(SP), DX
-	XORL    CX, CX
-	MULXQ   32(SP), AX, BX
-	ADCXQ   AX, R10
-	ADOXQ   BX, R11
-	MULXQ   40(SP), AX, BX
-	ADCXQ   AX, R11
-	ADOXQ   BX, R12
-	MULXQ   48(SP), AX, BX
-	ADCXQ   AX, R12
-	ADOXQ   BX, R13
-	MULXQ   56(SP), AX, R14
-	ADCXQ   AX, R13
-	ADOXQ   CX, R14
-	ADCXQ   CX, R14
-	MOVQ    88(SP), DX
-	XORL    CX, CX
-	MULXQ   32(SP), AX, BX
-	ADCXQ   AX, R11
-	ADOXQ   BX, R12
-	MULXQ   40(SP), AX, BX
-	ADCXQ   AX, R12
-	ADOXQ   BX, R13
-	MULXQ   48(SP), AX, BX
-	ADCXQ   AX, R13
-	ADOXQ   BX, R14
-	MULXQ   56(SP), AX, R15
-	ADCXQ   AX, R14
-	ADOXQ   CX, R15
-	ADCXQ   CX, R15
-	MOVQ    R8, DX
-	XORL    CX, CX
-	MULXQ   constants<>+0(SB), AX, BX
-	ADCXQ   AX, R9
-	ADOXQ   BX, R10
-	MULXQ   constants<>+8(SB), AX, BX
-	ADCXQ   AX, R10
-	ADOXQ   BX, R11
-	MULXQ   constants<>+16(SB), AX, R8
-	ADCXQ   AX, R11
-	ADOXQ   CX, R8
-	ADCXQ   CX, R8
-	MOVQ    R9, DX
-	XORL    CX, CX
-	MULXQ   constants<>+0(SB), AX, BX
-	ADCXQ   AX, R10
-	ADOXQ   BX, R11
-	MULXQ   constants<>+8(SB), AX, BX
-	ADCXQ   AX, R11
-	ADOXQ   BX, R8
-	MULXQ   constants<>+16(SB), AX, R9
-	ADCXQ   AX, R8
-	ADOXQ   CX, R9
-	ADCXQ   CX, R9
-	MOVQ    R10, DX
-	XORL    CX, CX
-	MULXQ   constants<>+0(SB), AX, BX
-	ADCXQ   AX, R11
-	ADOXQ   BX, R8
-	MULXQ   constants<>+8(SB), AX, BX
-	ADCXQ   AX, R8
-	ADOXQ   BX, R9
-	MULXQ   constants<>+16(SB), AX, R10
-	ADCXQ   AX, R9
-	ADOXQ   CX, R10
-	ADCXQ   CX, R10
-	MOVQ    R11, DX
-	XORL    CX, CX
-	MULXQ   constants<>+0(SB), AX, BX
-	ADCXQ   AX, R8
-	ADOXQ   BX, R9
-	MULXQ   constants<>+8(SB), AX, BX
-	ADCXQ   AX, R9
-	ADOXQ   BX, R10
-	MULXQ   constants<>+16(SB), AX, R11
-	ADCXQ   AX, R10
-	ADOXQ   CX, R11
-	ADCXQ   CX, R11
-	XORL    CX, CX
-	ADDQ    R12, R8
-	ADCQ    R13, R9
-	ADCQ    R14, R10
-	ADCQ    R15, R11
-	ADCQ    $0x00, CX
-	MOVQ    R8, R12
-	MOVQ    R9, R13
-	MOVQ    R10, R14
-	MOVQ    R11, R15
-	SUBQ    constants<>+24(SB), R12
-	SBBQ    constants<>+32(SB), R13
-	SBBQ    constants<>+40(SB), R14
-	SBBQ    constants<>+48(SB), R15
-	SBBQ    $0x00, CX
-	CMOVQCC R12, R8
-	CMOVQCC R13, R9
-	CMOVQCC R14, R10
-	CMOVQCC R15, R11
-	MOVQ    R8, 32(SP)
-	MOVQ    R9, 40(SP)
-	MOVQ    R10, 48(SP)
-	MOVQ    R11, 56(SP)
-	MOVQ    (SP), DX
-	MULXQ   160(SP), R8, R9
-	MULXQ   168(SP), AX, R10
-	ADDQ    AX, R9
-	MULXQ   176(SP), AX, R11
-	ADCQ    AX, R10
-	MULXQ   184(SP), AX, R12
-	ADCQ    AX, R11
-	ADCQ    $0x00, R12
-	MOVQ    8(SP), DX
-	XORL    CX, CX
-	MULXQ   160(SP), AX, BX
-	ADCXQ   AX, R9
-	ADOXQ   BX, R10
-	MULXQ   168(SP), AX, BX
-	ADCXQ   AX, R10
-	ADOXQ   BX, R11
-	MULXQ   176(SP), AX, BX
-	ADCXQ   AX, R11
-	ADOXQ   BX, R12
-	MULXQ   184(SP), AX, R13
-	ADCXQ   AX, R12
-	ADOXQ   CX, R13
-	ADCXQ   CX, R13
-	MOVQ    16(SP), DX
-	XORL    CX, CX
-	MULXQ   160(SP), AX, BX
-	ADCXQ   AX, R10
-	ADOXQ   BX, R11
-	MULXQ   168(SP), AX, BX
-	ADCXQ   AX, R11
-	ADOXQ   BX, R12
-	MULXQ   176(SP), AX, BX
-	ADCXQ   AX, R12
-	ADOXQ   BX, R13
-	MULXQ   184(SP), AX, R14
-	ADCXQ   AX, R13
-	ADOXQ   CX, R14
-	ADCXQ   CX, R14
-	MOVQ    24(SP), DX
-	XORL    CX, CX
-	MULXQ   160(SP), AX, BX
-	ADCXQ   AX, R11
-	ADOXQ   BX, R12
-	MULXQ   168(SP), AX, BX
-	ADCXQ   AX, R12
-	ADOXQ   BX, R13
-	MULXQ   176(SP), AX, BX
-	ADCXQ   AX, R13
-	ADOXQ   BX, R14
-	MULXQ   184(SP), AX, R15
-	ADCXQ   AX, R14
-	ADOXQ   CX, R15
-	ADCXQ   CX, R15
-	MOVQ    R8, DX
-	XORL    CX, CX
-	MULXQ   constants<>+0(SB), AX, BX
-	ADCXQ   AX, R9
-	ADOXQ   BX, R10
-	MULXQ   constants<>+8(SB), AX, BX
-	ADCXQ   AX, R10
-	ADOXQ   BX, R11
-	MULXQ   constants<>+16(SB), AX, R8
-	ADCXQ   AX, R11
-	ADOXQ   CX, R8
-	ADCXQ   CX, R8
-	MOVQ    R9, DX
-	XORL    CX, CX
-	MULXQ   constants<>+0(SB), AX, BX
-	ADCXQ   AX, R10
-	ADOXQ   BX, R11
-	MULXQ   constants<>+8(SB), AX, BX
-	ADCXQ   AX, R11
-	ADOXQ   BX, R8
-	MULXQ   constants<>+16(SB), AX, R9
-	ADCXQ   AX, R8
-	ADOXQ   CX, R9
-	ADCXQ   CX, R9
-	MOVQ    R10, DX
-	XORL    CX, CX
-	MULXQ   constants<>+0(SB), AX, BX
-	ADCXQ   AX, R11
-	ADOXQ   BX, R8
-	MULXQ   constants<>+8(SB), AX, BX
-	ADCXQ   AX, R8
-	ADOXQ   BX, R9
-	MULXQ   constants<>+16(SB), AX, R10
-	ADCXQ   AX, R9
-	ADOXQ   CX, R10
-	ADCXQ   CX, R10
-	MOVQ    R11, DX
-	XORL    CX, CX
-	MULXQ   constants<>+0(SB), AX, BX
-	ADCXQ   AX, R8
-	ADOXQ   BX, R9
-	MULXQ   constants<>+8(SB), AX, BX
-	ADCXQ   AX, R9
-	ADOXQ   BX, R10
-	MULXQ   constants<>+16(SB), AX, R11
-	ADCXQ   AX, R10
-	ADOXQ   CX, R11
-	ADCXQ   CX, R11
-	XORL    CX, CX
-	ADDQ    R12, R8
-	ADCQ    R13, R9
-	ADCQ    R14, R10
-	ADCQ    R15, R11
-	ADCQ    $0x00, CX
-	MOVQ    R8, R12
-	MOVQ    R9, R13
-	MOVQ    R10, R14
-	MOVQ    R11, R15
-	SUBQ    constants<>+24(SB), R12
-	SBBQ    constants<>+32(SB), R13
-	SBBQ    constants<>+40(SB), R14
-	SBBQ    constants<>+48(SB), R15
-	SBBQ    $0x00, CX
-	CMOVQCC R12, R8
-	CMOVQCC R13, R9
-	CMOVQCC R14, R10
-	CMOVQCC R15, R11
-	MOVQ    R8, (SP)
-	MOVQ    R9, 8(SP)
-	MOVQ    R10, 16(SP)
-	MOVQ    R11, 24(SP)
-	MOVQ    32(SP), R8
-	MOVQ    40(SP), R9
-	MOVQ    48(SP), R10
-	MOVQ    56(SP), R11
-	XORQ    R12, R12
-	XORQ    R13, R13
-	XORQ    R14, R14
-	XORQ    R15, R15
-	SUBQ    (SP), R8
-	SBBQ    8(SP), R9
-	SBBQ    16(SP), R10
-	SBBQ    24(SP), R11
-	CMOVQCS constants<>+24(SB), R12
-	CMOVQCS constants<>+32(SB), R13
-	CMOVQCS constants<>+40(SB), R14
-	CMOVQCS constants<>+48(SB), R15
-	ADDQ    R12, R8
-	ADCQ    R13, R9
-	ADCQ    R14, R10
-	ADCQ    R15, R11
-	MOVQ    out+0(FP), DI
-	MOVQ    R8, 32(DI)
-	MOVQ    R9, 40(DI)
-	MOVQ    R10, 48(DI)
-	MOVQ    R11, 56(DI)
 	MOVQ    inA+8(FP), SI
 	MOVQ    inB+16(FP), DI
 	MOVQ    64(SI), DX
@@ -4312,6 +4012,18 @@ TEXT ·sm2AddJacobianADX(SB), $224-24
 	ADCXQ   AX, R12
 	ADOXQ   CX, R13
 	ADCXQ   CX, R13
+	MOVQ    R8, DX
+	XORL    CX, CX
+	MULXQ   constants<>+0(SB), AX, BX
+	ADCXQ   AX, R9
+	ADOXQ   BX, R10
+	MULXQ   constants<>+8(SB), AX, BX
+	ADCXQ   AX, R10
+	ADOXQ   BX, R11
+	MULXQ   constants<>+16(SB), AX, R8
+	ADCXQ   AX, R11
+	ADOXQ   CX, R8
+	ADCXQ   CX, R8
 	MOVQ    80(SI), DX
 	XORL    CX, CX
 	MULXQ   64(DI), AX, BX
@@ -4327,6 +4039,18 @@ TEXT ·sm2AddJacobianADX(SB), $224-24
 	ADCXQ   AX, R13
 	ADOXQ   CX, R14
 	ADCXQ   CX, R14
+	MOVQ    R9, DX
+	XORL    CX, CX
+	MULXQ   constants<>+0(SB), AX, BX
+	ADCXQ   AX, R10
+	ADOXQ   BX, R11
+	MULXQ   constants<>+8(SB), AX, BX
+	ADCXQ   AX, R11
+	ADOXQ   BX, R8
+	MULXQ   constants<>+16(SB), AX, R9
+	ADCXQ   AX, R8
+	ADOXQ   CX, R9
+	ADCXQ   CX, R9
 	MOVQ    88(SI), DX
 	XORL    CX, CX
 	MULXQ   64(DI), AX, BX
@@ -4342,6 +4066,77 @@ TEXT ·sm2AddJacobianADX(SB), $224-24
 	ADCXQ   AX, R14
 	ADOXQ   CX, R15
 	ADCXQ   CX, R15
+	MOVQ    R10, DX
+	XORL    CX, CX
+	MULXQ   constants<>+0(SB), AX, BX
+	ADCXQ   AX, R11
+	ADOXQ   BX, R8
+	MULXQ   constants<>+8(SB), AX, BX
+	ADCXQ   AX, R8
+	ADOXQ   BX, R9
+	MULXQ   constants<>+16(SB), AX, R10
+	ADCXQ   AX, R9
+	ADOXQ   CX, R10
+	ADCXQ   CX, R10
+	MOVQ    R11, DX
+	XORL    CX, CX
+	MULXQ   constants<>+0(SB), AX, BX
+	ADCXQ   AX, R8
+	ADOXQ   BX, R9
+	MULXQ   constants<>+8(SB), AX, BX
+	ADCXQ   AX, R9
+	ADOXQ   BX, R10
+	MULXQ   constants<>+16(SB), AX, R11
+	ADCXQ   AX, R10
+	ADOXQ   CX, R11
+	ADCXQ   CX, R11
+	XORL    CX, CX
+	ADDQ    R12, R8
+	ADCQ    R13, R9
+	ADCQ    R14, R10
+	ADCQ    R15, R11
+	ADCQ    $0x00, CX
+	MOVQ    R8, R12
+	MOVQ    R9, R13
+	MOVQ    R10, R14
+	MOVQ    R11, R15
+	SUBQ    constants<>+24(SB), R12
+	SBBQ    constants<>+32(SB), R13
+	SBBQ    constants<>+40(SB), R14
+	SBBQ    constants<>+48(SB), R15
+	SBBQ    $0x00, CX
+	CMOVQCC R12, R8
+	CMOVQCC R13, R9
+	CMOVQCC R14, R10
+	CMOVQCC R15, R11
+	MOVQ    R8, 128(SP)
+	MOVQ    R9, 136(SP)
+	MOVQ    R10, 144(SP)
+	MOVQ    R11, 152(SP)
+	MOVQ    (SP), DX
+	MULXQ   192(SP), R8, R9
+	MULXQ   200(SP), AX, R10
+	ADDQ    AX, R9
+	MULXQ   208(SP), AX, R11
+	ADCQ    AX, R10
+	MULXQ   216(SP), AX, R12
+	ADCQ    AX, R11
+	ADCQ    $0x00, R12
+	MOVQ    8(SP), DX
+	XORL    CX, CX
+	MULXQ   192(SP), AX, BX
+	ADCXQ   AX, R9
+	ADOXQ   BX, R10
+	MULXQ   200(SP), AX, BX
+	ADCXQ   AX, R10
+	ADOXQ   BX, R11
+	MULXQ   208(SP), AX, BX
+	ADCXQ   AX, R11
+	ADOXQ   BX, R12
+	MULXQ   216(SP), AX, R13
+	ADCXQ   AX, R12
+	ADOXQ   CX, R13
+	ADCXQ   CX, R13
 	MOVQ    R8, DX
 	XORL    CX, CX
 	MULXQ   constants<>+0(SB), AX, BX
@@ -4354,6 +4149,21 @@ TEXT ·sm2AddJacobianADX(SB), $224-24
 	ADCXQ   AX, R11
 	ADOXQ   CX, R8
 	ADCXQ   CX, R8
+	MOVQ    16(SP), DX
+	XORL    CX, CX
+	MULXQ   192(SP), AX, BX
+	ADCXQ   AX, R10
+	ADOXQ   BX, R11
+	MULXQ   200(SP), AX, BX
+	ADCXQ   AX, R11
+	ADOXQ   BX, R12
+	MULXQ   208(SP), AX, BX
+	ADCXQ   AX, R12
+	ADOXQ   BX, R13
+	MULXQ   216(SP), AX, R14
+	ADCXQ   AX, R13
+	ADOXQ   CX, R14
+	ADCXQ   CX, R14
 	MOVQ    R9, DX
 	XORL    CX, CX
 	MULXQ   constants<>+0(SB), AX, BX
@@ -4366,6 +4176,21 @@ TEXT ·sm2AddJacobianADX(SB), $224-24
 	ADCXQ   AX, R8
 	ADOXQ   CX, R9
 	ADCXQ   CX, R9
+	MOVQ    24(SP), DX
+	XORL    CX, CX
+	MULXQ   192(SP), AX, BX
+	ADCXQ   AX, R11
+	ADOXQ   BX, R12
+	MULXQ   200(SP), AX, BX
+	ADCXQ   AX, R12
+	ADOXQ   BX, R13
+	MULXQ   208(SP), AX, BX
+	ADCXQ   AX, R13
+	ADOXQ   BX, R14
+	MULXQ   216(SP), AX, R15
+	ADCXQ   AX, R14
+	ADOXQ   CX, R15
+	ADCXQ   CX, R15
 	MOVQ    R10, DX
 	XORL    CX, CX
 	MULXQ   constants<>+0(SB), AX, BX
@@ -4413,7 +4238,157 @@ TEXT ·sm2AddJacobianADX(SB), $224-24
 	MOVQ    R9, 8(SP)
 	MOVQ    R10, 16(SP)
 	MOVQ    R11, 24(SP)
-	MOVQ    (SP), DX
+	MOVQ    64(SP), R8
+	MOVQ    72(SP), R9
+	MOVQ    80(SP), R10
+	MOVQ    88(SP), R11
+	MOVQ    out+0(FP), DI
+	XORQ    R12, R12
+	XORQ    R13, R13
+	XORQ    R14, R14
+	XORQ    R15, R15
+	SUBQ    (DI), R8
+	SBBQ    8(DI), R9
+	SBBQ    16(DI), R10
+	SBBQ    24(DI), R11
+	CMOVQCS constants<>+24(SB), R12
+	CMOVQCS constants<>+32(SB), R13
+	CMOVQCS constants<>+40(SB), R14
+	CMOVQCS constants<>+48(SB), R15
+	ADDQ    R12, R8
+	ADCQ    R13, R9
+	ADCQ    R14, R10
+	ADCQ    R15, R11
+	MOVQ    R8, 64(SP)
+	MOVQ    R9, 72(SP)
+	MOVQ    R10, 80(SP)
+	MOVQ    R11, 88(SP)
+	MOVQ    32(SP), DX
+	MULXQ   64(SP), R8, R9
+	MULXQ   72(SP), AX, R10
+	ADDQ    AX, R9
+	MULXQ   80(SP), AX, R11
+	ADCQ    AX, R10
+	MULXQ   88(SP), AX, R12
+	ADCQ    AX, R11
+	ADCQ    $0x00, R12
+	MOVQ    40(SP), DX
+	XORL    CX, CX
+	MULXQ   64(SP), AX, BX
+	ADCXQ   AX, R9
+	ADOXQ   BX, R10
+	MULXQ   72(SP), AX, BX
+	ADCXQ   AX, R10
+	ADOXQ   BX, R11
+	MULXQ   80(SP), AX, BX
+	ADCXQ   AX, R11
+	ADOXQ   BX, R12
+	MULXQ   88(SP), AX, R13
+	ADCXQ   AX, R12
+	ADOXQ   CX, R13
+	ADCXQ   CX, R13
+	MOVQ    R8, DX
+	XORL    CX, CX
+	MULXQ   constants<>+0(SB), AX, BX
+	ADCXQ   AX, R9
+	ADOXQ   BX, R10
+	MULXQ   constants<>+8(SB), AX, BX
+	ADCXQ   AX, R10
+	ADOXQ   BX, R11
+	MULXQ   constants<>+16(SB), AX, R8
+	ADCXQ   AX, R11
+	ADOXQ   CX, R8
+	ADCXQ   CX, R8
+	MOVQ    48(SP), DX
+	XORL    CX, CX
+	MULXQ   64(SP), AX, BX
+	ADCXQ   AX, R10
+	ADOXQ   BX, R11
+	MULXQ   72(SP), AX, BX
+	ADCXQ   AX, R11
+	ADOXQ   BX, R12
+	MULXQ   80(SP), AX, BX
+	ADCXQ   AX, R12
+	ADOXQ   BX, R13
+	MULXQ   88(SP), AX, R14
+	ADCXQ   AX, R13
+	ADOXQ   CX, R14
+	ADCXQ   CX, R14
+	MOVQ    R9, DX
+	XORL    CX, CX
+	MULXQ   constants<>+0(SB), AX, BX
+	ADCXQ   AX, R10
+	ADOXQ   BX, R11
+	MULXQ   constants<>+8(SB), AX, BX
+	ADCXQ   AX, R11
+	ADOXQ   BX, R8
+	MULXQ   constants<>+16(SB), AX, R9
+	ADCXQ   AX, R8
+	ADOXQ   CX, R9
+	ADCXQ   CX, R9
+	MOVQ    56(SP), DX
+	XORL    CX, CX
+	MULXQ   64(SP), AX, BX
+	ADCXQ   AX, R11
+	ADOXQ   BX, R12
+	MULXQ   72(SP), AX, BX
+	ADCXQ   AX, R12
+	ADOXQ   BX, R13
+	MULXQ   80(SP), AX, BX
+	ADCXQ   AX, R13
+	ADOXQ   BX, R14
+	MULXQ   88(SP), AX, R15
+	ADCXQ   AX, R14
+	ADOXQ   CX, R15
+	ADCXQ   CX, R15
+	MOVQ    R10, DX
+	XORL    CX, CX
+	MULXQ   constants<>+0(SB), AX, BX
+	ADCXQ   AX, R11
+	ADOXQ   BX, R8
+	MULXQ   constants<>+8(SB), AX, BX
+	ADCXQ   AX, R8
+	ADOXQ   BX, R9
+	MULXQ   constants<>+16(SB), AX, R10
+	ADCXQ   AX, R9
+	ADOXQ   CX, R10
+	ADCXQ   CX, R10
+	MOVQ    R11, DX
+	XORL    CX, CX
+	MULXQ   constants<>+0(SB), AX, BX
+	ADCXQ   AX, R8
+	ADOXQ   BX, R9
+	MULXQ   constants<>+8(SB), AX, BX
+	ADCXQ   AX, R9
+	ADOXQ   BX, R10
+	MULXQ   constants<>+16(SB), AX, R11
+	ADCXQ   AX, R10
+	ADOXQ   CX, R11
+	ADCXQ   CX, R11
+	XORL    CX, CX
+	ADDQ    R12, R8
+	ADCQ    R13, R9
+	ADCQ    R14, R10
+	ADCQ    R15, R11
+	ADCQ    $0x00, CX
+	MOVQ    R8, R12
+	MOVQ    R9, R13
+	MOVQ    R10, R14
+	MOVQ    R11, R15
+	SUBQ    constants<>+24(SB), R12
+	SBBQ    constants<>+32(SB), R13
+	SBBQ    constants<>+40(SB), R14
+	SBBQ    constants<>+48(SB), R15
+	SBBQ    $0x00, CX
+	CMOVQCC R12, R8
+	CMOVQCC R13, R9
+	CMOVQCC R14, R10
+	CMOVQCC R15, R11
+	MOVQ    R8, 32(SP)
+	MOVQ    R9, 40(SP)
+	MOVQ    R10, 48(SP)
+	MOVQ    R11, 56(SP)
+	MOVQ    128(SP), DX
 	MULXQ   96(SP), R8, R9
 	MULXQ   104(SP), AX, R10
 	ADDQ    AX, R9
@@ -4422,7 +4397,7 @@ TEXT ·sm2AddJacobianADX(SB), $224-24
 	MULXQ   120(SP), AX, R12
 	ADCQ    AX, R11
 	ADCQ    $0x00, R12
-	MOVQ    8(SP), DX
+	MOVQ    136(SP), DX
 	XORL    CX, CX
 	MULXQ   96(SP), AX, BX
 	ADCXQ   AX, R9
@@ -4437,7 +4412,19 @@ TEXT ·sm2AddJacobianADX(SB), $224-24
 	ADCXQ   AX, R12
 	ADOXQ   CX, R13
 	ADCXQ   CX, R13
-	MOVQ    16(SP), DX
+	MOVQ    R8, DX
+	XORL    CX, CX
+	MULXQ   constants<>+0(SB), AX, BX
+	ADCXQ   AX, R9
+	ADOXQ   BX, R10
+	MULXQ   constants<>+8(SB), AX, BX
+	ADCXQ   AX, R10
+	ADOXQ   BX, R11
+	MULXQ   constants<>+16(SB), AX, R8
+	ADCXQ   AX, R11
+	ADOXQ   CX, R8
+	ADCXQ   CX, R8
+	MOVQ    144(SP), DX
 	XORL    CX, CX
 	MULXQ   96(SP), AX, BX
 	ADCXQ   AX, R10
@@ -4452,7 +4439,19 @@ TEXT ·sm2AddJacobianADX(SB), $224-24
 	ADCXQ   AX, R13
 	ADOXQ   CX, R14
 	ADCXQ   CX, R14
-	MOVQ    24(SP), DX
+	MOVQ    R9, DX
+	XORL    CX, CX
+	MULXQ   constants<>+0(SB), AX, BX
+	ADCXQ   AX, R10
+	ADOXQ   BX, R11
+	MULXQ   constants<>+8(SB), AX, BX
+	ADCXQ   AX, R11
+	ADOXQ   BX, R8
+	MULXQ   constants<>+16(SB), AX, R9
+	ADCXQ   AX, R8
+	ADOXQ   CX, R9
+	ADCXQ   CX, R9
+	MOVQ    152(SP), DX
 	XORL    CX, CX
 	MULXQ   96(SP), AX, BX
 	ADCXQ   AX, R11
@@ -4467,30 +4466,6 @@ TEXT ·sm2AddJacobianADX(SB), $224-24
 	ADCXQ   AX, R14
 	ADOXQ   CX, R15
 	ADCXQ   CX, R15
-	MOVQ    R8, DX
-	XORL    CX, CX
-	MULXQ   constants<>+0(SB), AX, BX
-	ADCXQ   AX, R9
-	ADOXQ   BX, R10
-	MULXQ   constants<>+8(SB), AX, BX
-	ADCXQ   AX, R10
-	ADOXQ   BX, R11
-	MULXQ   constants<>+16(SB), AX, R8
-	ADCXQ   AX, R11
-	ADOXQ   CX, R8
-	ADCXQ   CX, R8
-	MOVQ    R9, DX
-	XORL    CX, CX
-	MULXQ   constants<>+0(SB), AX, BX
-	ADCXQ   AX, R10
-	ADOXQ   BX, R11
-	MULXQ   constants<>+8(SB), AX, BX
-	ADCXQ   AX, R11
-	ADOXQ   BX, R8
-	MULXQ   constants<>+16(SB), AX, R9
-	ADCXQ   AX, R8
-	ADOXQ   CX, R9
-	ADCXQ   CX, R9
 	MOVQ    R10, DX
 	XORL    CX, CX
 	MULXQ   constants<>+0(SB), AX, BX
@@ -4539,6 +4514,31 @@ TEXT ·sm2AddJacobianADX(SB), $224-24
 	MOVQ    R9, 72(DI)
 	MOVQ    R10, 80(DI)
 	MOVQ    R11, 88(DI)
+	MOVQ    32(SP), R8
+	MOVQ    40(SP), R9
+	MOVQ    48(SP), R10
+	MOVQ    56(SP), R11
+	XORQ    R12, R12
+	XORQ    R13, R13
+	XORQ    R14, R14
+	XORQ    R15, R15
+	SUBQ    (SP), R8
+	SBBQ    8(SP), R9
+	SBBQ    16(SP), R10
+	SBBQ    24(SP), R11
+	CMOVQCS constants<>+24(SB), R12
+	CMOVQCS constants<>+32(SB), R13
+	CMOVQCS constants<>+40(SB), R14
+	CMOVQCS constants<>+48(SB), R15
+	ADDQ    R12, R8
+	ADCQ    R13, R9
+	ADCQ    R14, R10
+	ADCQ    R15, R11
+	MOVQ    out+0(FP), DI
+	MOVQ    R8, 32(DI)
+	MOVQ    R9, 40(DI)
+	MOVQ    R10, 48(DI)
+	MOVQ    R11, 56(DI)
 	RET
 
 // func sm2AddJacobianIFMA(out *byte, inA *byte, inB *byte)
@@ -6656,60 +6656,31 @@ TEXT ·sm2AddMixedADX(SB), $192-24
 	MOVQ    R10, 16(SP)
 	MOVQ    R11, 24(SP)
 	MOVQ    inB+16(FP), SI
-	MOVQ    (SI), DX
-	MULXQ   (SP), R8, R9
-	MULXQ   8(SP), AX, R10
+	MOVQ    inA+8(FP), DI
+	MOVQ    32(SI), DX
+	MULXQ   64(DI), R8, R9
+	MULXQ   72(DI), AX, R10
 	ADDQ    AX, R9
-	MULXQ   16(SP), AX, R11
+	MULXQ   80(DI), AX, R11
 	ADCQ    AX, R10
-	MULXQ   24(SP), AX, R12
+	MULXQ   88(DI), AX, R12
 	ADCQ    AX, R11
 	ADCQ    $0x00, R12
-	MOVQ    8(SI), DX
+	MOVQ    40(SI), DX
 	XORL    CX, CX
-	MULXQ   (SP), AX, BX
+	MULXQ   64(DI), AX, BX
 	ADCXQ   AX, R9
 	ADOXQ   BX, R10
-	MULXQ   8(SP), AX, BX
+	MULXQ   72(DI), AX, BX
 	ADCXQ   AX, R10
 	ADOXQ   BX, R11
-	MULXQ   16(SP), AX, BX
+	MULXQ   80(DI), AX, BX
 	ADCXQ   AX, R11
 	ADOXQ   BX, R12
-	MULXQ   24(SP), AX, R13
+	MULXQ   88(DI), AX, R13
 	ADCXQ   AX, R12
 	ADOXQ   CX, R13
 	ADCXQ   CX, R13
-	MOVQ    16(SI), DX
-	XORL    CX, CX
-	MULXQ   (SP), AX, BX
-	ADCXQ   AX, R10
-	ADOXQ   BX, R11
-	MULXQ   8(SP), AX, BX
-	ADCXQ   AX, R11
-	ADOXQ   BX, R12
-	MULXQ   16(SP), AX, BX
-	ADCXQ   AX, R12
-	ADOXQ   BX, R13
-	MULXQ   24(SP), AX, R14
-	ADCXQ   AX, R13
-	ADOXQ   CX, R14
-	ADCXQ   CX, R14
-	MOVQ    24(SI), DX
-	XORL    CX, CX
-	MULXQ   (SP), AX, BX
-	ADCXQ   AX, R11
-	ADOXQ   BX, R12
-	MULXQ   8(SP), AX, BX
-	ADCXQ   AX, R12
-	ADOXQ   BX, R13
-	MULXQ   16(SP), AX, BX
-	ADCXQ   AX, R13
-	ADOXQ   BX, R14
-	MULXQ   24(SP), AX, R15
-	ADCXQ   AX, R14
-	ADOXQ   CX, R15
-	ADCXQ   CX, R15
 	MOVQ    R8, DX
 	XORL    CX, CX
 	MULXQ   constants<>+0(SB), AX, BX
@@ -6722,6 +6693,21 @@ TEXT ·sm2AddMixedADX(SB), $192-24
 	ADCXQ   AX, R11
 	ADOXQ   CX, R8
 	ADCXQ   CX, R8
+	MOVQ    48(SI), DX
+	XORL    CX, CX
+	MULXQ   64(DI), AX, BX
+	ADCXQ   AX, R10
+	ADOXQ   BX, R11
+	MULXQ   72(DI), AX, BX
+	ADCXQ   AX, R11
+	ADOXQ   BX, R12
+	MULXQ   80(DI), AX, BX
+	ADCXQ   AX, R12
+	ADOXQ   BX, R13
+	MULXQ   88(DI), AX, R14
+	ADCXQ   AX, R13
+	ADOXQ   CX, R14
+	ADCXQ   CX, R14
 	MOVQ    R9, DX
 	XORL    CX, CX
 	MULXQ   constants<>+0(SB), AX, BX
@@ -6734,6 +6720,21 @@ TEXT ·sm2AddMixedADX(SB), $192-24
 	ADCXQ   AX, R8
 	ADOXQ   CX, R9
 	ADCXQ   CX, R9
+	MOVQ    56(SI), DX
+	XORL    CX, CX
+	MULXQ   64(DI), AX, BX
+	ADCXQ   AX, R11
+	ADOXQ   BX, R12
+	MULXQ   72(DI), AX, BX
+	ADCXQ   AX, R12
+	ADOXQ   BX, R13
+	MULXQ   80(DI), AX, BX
+	ADCXQ   AX, R13
+	ADOXQ   BX, R14
+	MULXQ   88(DI), AX, R15
+	ADCXQ   AX, R14
+	ADOXQ   CX, R15
+	ADCXQ   CX, R15
 	MOVQ    R10, DX
 	XORL    CX, CX
 	MULXQ   constants<>+0(SB), AX, BX
@@ -6782,61 +6783,30 @@ TEXT ·sm2AddMixedADX(SB), $192-24
 	MOVQ    R10, 48(SP)
 	MOVQ    R11, 56(SP)
 	MOVQ    inB+16(FP), SI
-	MOVQ    inA+8(FP), DI
-	MOVQ    32(SI), DX
-	MULXQ   64(DI), R8, R9
-	MULXQ   72(DI), AX, R10
+	MOVQ    (SI), DX
+	MULXQ   (SP), R8, R9
+	MULXQ   8(SP), AX, R10
 	ADDQ    AX, R9
-	MULXQ   80(DI), AX, R11
+	MULXQ   16(SP), AX, R11
 	ADCQ    AX, R10
-	MULXQ   88(DI), AX, R12
+	MULXQ   24(SP), AX, R12
 	ADCQ    AX, R11
 	ADCQ    $0x00, R12
-	MOVQ    40(SI), DX
+	MOVQ    8(SI), DX
 	XORL    CX, CX
-	MULXQ   64(DI), AX, BX
+	MULXQ   (SP), AX, BX
 	ADCXQ   AX, R9
 	ADOXQ   BX, R10
-	MULXQ   72(DI), AX, BX
+	MULXQ   8(SP), AX, BX
 	ADCXQ   AX, R10
 	ADOXQ   BX, R11
-	MULXQ   80(DI), AX, BX
+	MULXQ   16(SP), AX, BX
 	ADCXQ   AX, R11
 	ADOXQ   BX, R12
-	MULXQ   88(DI), AX, R13
+	MULXQ   24(SP), AX, R13
 	ADCXQ   AX, R12
 	ADOXQ   CX, R13
 	ADCXQ   CX, R13
-	MOVQ    48(SI), DX
-	XORL    CX, CX
-	MULXQ   64(DI), AX, BX
-	ADCXQ   AX, R10
-	ADOXQ   BX, R11
-	MULXQ   72(DI), AX, BX
-	ADCXQ   AX, R11
-	ADOXQ   BX, R12
-	MULXQ   80(DI), AX, BX
-	ADCXQ   AX, R12
-	ADOXQ   BX, R13
-	MULXQ   88(DI), AX, R14
-	ADCXQ   AX, R13
-	ADOXQ   CX, R14
-	ADCXQ   CX, R14
-	MOVQ    56(SI), DX
-	XORL    CX, CX
-	MULXQ   64(DI), AX, BX
-	ADCXQ   AX, R11
-	ADOXQ   BX, R12
-	MULXQ   72(DI), AX, BX
-	ADCXQ   AX, R12
-	ADOXQ   BX, R13
-	MULXQ   80(DI), AX, BX
-	ADCXQ   AX, R13
-	ADOXQ   BX, R14
-	MULXQ   88(DI), AX, R15
-	ADCXQ   AX, R14
-	ADOXQ   CX, R15
-	ADCXQ   CX, R15
 	MOVQ    R8, DX
 	XORL    CX, CX
 	MULXQ   constants<>+0(SB), AX, BX
@@ -6849,6 +6819,21 @@ TEXT ·sm2AddMixedADX(SB), $192-24
 	ADCXQ   AX, R11
 	ADOXQ   CX, R8
 	ADCXQ   CX, R8
+	MOVQ    16(SI), DX
+	XORL    CX, CX
+	MULXQ   (SP), AX, BX
+	ADCXQ   AX, R10
+	ADOXQ   BX, R11
+	MULXQ   8(SP), AX, BX
+	ADCXQ   AX, R11
+	ADOXQ   BX, R12
+	MULXQ   16(SP), AX, BX
+	ADCXQ   AX, R12
+	ADOXQ   BX, R13
+	MULXQ   24(SP), AX, R14
+	ADCXQ   AX, R13
+	ADOXQ   CX, R14
+	ADCXQ   CX, R14
 	MOVQ    R9, DX
 	XORL    CX, CX
 	MULXQ   constants<>+0(SB), AX, BX
@@ -6861,6 +6846,21 @@ TEXT ·sm2AddMixedADX(SB), $192-24
 	ADCXQ   AX, R8
 	ADOXQ   CX, R9
 	ADCXQ   CX, R9
+	MOVQ    24(SI), DX
+	XORL    CX, CX
+	MULXQ   (SP), AX, BX
+	ADCXQ   AX, R11
+	ADOXQ   BX, R12
+	MULXQ   8(SP), AX, BX
+	ADCXQ   AX, R12
+	ADOXQ   BX, R13
+	MULXQ   16(SP), AX, BX
+	ADCXQ   AX, R13
+	ADOXQ   BX, R14
+	MULXQ   24(SP), AX, R15
+	ADCXQ   AX, R14
+	ADOXQ   CX, R15
+	ADCXQ   CX, R15
 	MOVQ    R10, DX
 	XORL    CX, CX
 	MULXQ   constants<>+0(SB), AX, BX
@@ -6908,7 +6908,7 @@ TEXT ·sm2AddMixedADX(SB), $192-24
 	MOVQ    R9, 72(SP)
 	MOVQ    R10, 80(SP)
 	MOVQ    R11, 88(SP)
-	MOVQ    64(SP), DX
+	MOVQ    32(SP), DX
 	MULXQ   (SP), R8, R9
 	MULXQ   8(SP), AX, R10
 	ADDQ    AX, R9
@@ -6917,7 +6917,7 @@ TEXT ·sm2AddMixedADX(SB), $192-24
 	MULXQ   24(SP), AX, R12
 	ADCQ    AX, R11
 	ADCQ    $0x00, R12
-	MOVQ    72(SP), DX
+	MOVQ    40(SP), DX
 	XORL    CX, CX
 	MULXQ   (SP), AX, BX
 	ADCXQ   AX, R9
@@ -6932,7 +6932,19 @@ TEXT ·sm2AddMixedADX(SB), $192-24
 	ADCXQ   AX, R12
 	ADOXQ   CX, R13
 	ADCXQ   CX, R13
-	MOVQ    80(SP), DX
+	MOVQ    R8, DX
+	XORL    CX, CX
+	MULXQ   constants<>+0(SB), AX, BX
+	ADCXQ   AX, R9
+	ADOXQ   BX, R10
+	MULXQ   constants<>+8(SB), AX, BX
+	ADCXQ   AX, R10
+	ADOXQ   BX, R11
+	MULXQ   constants<>+16(SB), AX, R8
+	ADCXQ   AX, R11
+	ADOXQ   CX, R8
+	ADCXQ   CX, R8
+	MOVQ    48(SP), DX
 	XORL    CX, CX
 	MULXQ   (SP), AX, BX
 	ADCXQ   AX, R10
@@ -6947,7 +6959,19 @@ TEXT ·sm2AddMixedADX(SB), $192-24
 	ADCXQ   AX, R13
 	ADOXQ   CX, R14
 	ADCXQ   CX, R14
-	MOVQ    88(SP), DX
+	MOVQ    R9, DX
+	XORL    CX, CX
+	MULXQ   constants<>+0(SB), AX, BX
+	ADCXQ   AX, R10
+	ADOXQ   BX, R11
+	MULXQ   constants<>+8(SB), AX, BX
+	ADCXQ   AX, R11
+	ADOXQ   BX, R8
+	MULXQ   constants<>+16(SB), AX, R9
+	ADCXQ   AX, R8
+	ADOXQ   CX, R9
+	ADCXQ   CX, R9
+	MOVQ    56(SP), DX
 	XORL    CX, CX
 	MULXQ   (SP), AX, BX
 	ADCXQ   AX, R11
@@ -6962,30 +6986,6 @@ TEXT ·sm2AddMixedADX(SB), $192-24
 	ADCXQ   AX, R14
 	ADOXQ   CX, R15
 	ADCXQ   CX, R15
-	MOVQ    R8, DX
-	XORL    CX, CX
-	MULXQ   constants<>+0(SB), AX, BX
-	ADCXQ   AX, R9
-	ADOXQ   BX, R10
-	MULXQ   constants<>+8(SB), AX, BX
-	ADCXQ   AX, R10
-	ADOXQ   BX, R11
-	MULXQ   constants<>+16(SB), AX, R8
-	ADCXQ   AX, R11
-	ADOXQ   CX, R8
-	ADCXQ   CX, R8
-	MOVQ    R9, DX
-	XORL    CX, CX
-	MULXQ   constants<>+0(SB), AX, BX
-	ADCXQ   AX, R10
-	ADOXQ   BX, R11
-	MULXQ   constants<>+8(SB), AX, BX
-	ADCXQ   AX, R11
-	ADOXQ   BX, R8
-	MULXQ   constants<>+16(SB), AX, R9
-	ADCXQ   AX, R8
-	ADOXQ   CX, R9
-	ADCXQ   CX, R9
 	MOVQ    R10, DX
 	XORL    CX, CX
 	MULXQ   constants<>+0(SB), AX, BX
@@ -7033,10 +7033,10 @@ TEXT ·sm2AddMixedADX(SB), $192-24
 	MOVQ    R9, 8(SP)
 	MOVQ    R10, 16(SP)
 	MOVQ    R11, 24(SP)
-	MOVQ    32(SP), R8
-	MOVQ    40(SP), R9
-	MOVQ    48(SP), R10
-	MOVQ    56(SP), R11
+	MOVQ    64(SP), R8
+	MOVQ    72(SP), R9
+	MOVQ    80(SP), R10
+	MOVQ    88(SP), R11
 	MOVQ    inA+8(FP), DI
 	XORQ    R12, R12
 	XORQ    R13, R13
@@ -7131,257 +7131,6 @@ TEXT ·sm2AddMixedADX(SB), $192-24
 	ADOXQ   AX, R14
 	ADCXQ   R15, R15
 	ADOXQ   BX, R15
-	MOVQ    R8, DX
-	XORL    CX, CX
-	MULXQ   constants<>+0(SB), AX, BX
-	ADCXQ   AX, R9
-	ADOXQ   BX, R10
-	MULXQ   constants<>+8(SB), AX, BX
-	ADCXQ   AX, R10
-	ADOXQ   BX, R11
-	MULXQ   constants<>+16(SB), AX, R8
-	ADCXQ   AX, R11
-	ADOXQ   CX, R8
-	ADCXQ   CX, R8
-	MOVQ    R9, DX
-	XORL    CX, CX
-	MULXQ   constants<>+0(SB), AX, BX
-	ADCXQ   AX, R10
-	ADOXQ   BX, R11
-	MULXQ   constants<>+8(SB), AX, BX
-	ADCXQ   AX, R11
-	ADOXQ   BX, R8
-	MULXQ   constants<>+16(SB), AX, R9
-	ADCXQ   AX, R8
-	ADOXQ   CX, R9
-	ADCXQ   CX, R9
-	MOVQ    R10, DX
-	XORL    CX, CX
-	MULXQ   constants<>+0(SB), AX, BX
-	ADCXQ   AX, R11
-	ADOXQ   BX, R8
-	MULXQ   constants<>+8(SB), AX, BX
-	ADCXQ   AX, R8
-	ADOXQ   BX, R9
-	MULXQ   constants<>+16(SB), AX, R10
-	ADCXQ   AX, R9
-	ADOXQ   CX, R10
-	ADCXQ   CX, R10
-	MOVQ    R11, DX
-	XORL    CX, CX
-	MULXQ   constants<>+0(SB), AX, BX
-	ADCXQ   AX, R8
-	ADOXQ   BX, R9
-	MULXQ   constants<>+8(SB), AX, BX
-	ADCXQ   AX, R9
-	ADOXQ   BX, R10
-	MULXQ   constants<>+16(SB), AX, R11
-	ADCXQ   AX, R10
-	ADOXQ   CX, R11
-	ADCXQ   CX, R11
-	XORL    CX, CX
-	ADDQ    R12, R8
-	ADCQ    R13, R9
-	ADCQ    R14, R10
-	ADCQ    R15, R11
-	ADCQ    $0x00, CX
-	MOVQ    R8, R12
-	MOVQ    R9, R13
-	MOVQ    R10, R14
-	MOVQ    R11, R15
-	SUBQ    constants<>+24(SB), R12
-	SBBQ    constants<>+32(SB), R13
-	SBBQ    constants<>+40(SB), R14
-	SBBQ    constants<>+48(SB), R15
-	SBBQ    $0x00, CX
-	CMOVQCC R12, R8
-	CMOVQCC R13, R9
-	CMOVQCC R14, R10
-	CMOVQCC R15, R11
-	MOVQ    R8, 64(SP)
-	MOVQ    R9, 72(SP)
-	MOVQ    R10, 80(SP)
-	MOVQ    R11, 88(SP)
-	MOVQ    32(SP), DX
-	MULXQ   64(SP), R8, R9
-	MULXQ   72(SP), AX, R10
-	ADDQ    AX, R9
-	MULXQ   80(SP), AX, R11
-	ADCQ    AX, R10
-	MULXQ   88(SP), AX, R12
-	ADCQ    AX, R11
-	ADCQ    $0x00, R12
-	MOVQ    40(SP), DX
-	XORL    CX, CX
-	MULXQ   64(SP), AX, BX
-	ADCXQ   AX, R9
-	ADOXQ   BX, R10
-	MULXQ   72(SP), AX, BX
-	ADCXQ   AX, R10
-	ADOXQ   BX, R11
-	MULXQ   80(SP), AX, BX
-	ADCXQ   AX, R11
-	ADOXQ   BX, R12
-	MULXQ   88(SP), AX, R13
-	ADCXQ   AX, R12
-	ADOXQ   CX, R13
-	ADCXQ   CX, R13
-	MOVQ    48(SP), DX
-	XORL    CX, CX
-	MULXQ   64(SP), AX, BX
-	ADCXQ   AX, R10
-	ADOXQ   BX, R11
-	MULXQ   72(SP), AX, BX
-	ADCXQ   AX, R11
-	ADOXQ   BX, R12
-	MULXQ   80(SP), AX, BX
-	ADCXQ   AX, R12
-	ADOXQ   BX, R13
-	MULXQ   88(SP), AX, R14
-	ADCXQ   AX, R13
-	ADOXQ   CX, R14
-	ADCXQ   CX, R14
-	MOVQ    56(SP), DX
-	XORL    CX, CX
-	MULXQ   64(SP), AX, BX
-	ADCXQ   AX, R11
-	ADOXQ   BX, R12
-	MULXQ   72(SP), AX, BX
-	ADCXQ   AX, R12
-	ADOXQ   BX, R13
-	MULXQ   80(SP), AX, BX
-	ADCXQ   AX, R13
-	ADOXQ   BX, R14
-	MULXQ   88(SP), AX, R15
-	ADCXQ   AX, R14
-	ADOXQ   CX, R15
-	ADCXQ   CX, R15
-	MOVQ    R8, DX
-	XORL    CX, CX
-	MULXQ   constants<>+0(SB), AX, BX
-	ADCXQ   AX, R9
-	ADOXQ   BX, R10
-	MULXQ   constants<>+8(SB), AX, BX
-	ADCXQ   AX, R10
-	ADOXQ   BX, R11
-	MULXQ   constants<>+16(SB), AX, R8
-	ADCXQ   AX, R11
-	ADOXQ   CX, R8
-	ADCXQ   CX, R8
-	MOVQ    R9, DX
-	XORL    CX, CX
-	MULXQ   constants<>+0(SB), AX, BX
-	ADCXQ   AX, R10
-	ADOXQ   BX, R11
-	MULXQ   constants<>+8(SB), AX, BX
-	ADCXQ   AX, R11
-	ADOXQ   BX, R8
-	MULXQ   constants<>+16(SB), AX, R9
-	ADCXQ   AX, R8
-	ADOXQ   CX, R9
-	ADCXQ   CX, R9
-	MOVQ    R10, DX
-	XORL    CX, CX
-	MULXQ   constants<>+0(SB), AX, BX
-	ADCXQ   AX, R11
-	ADOXQ   BX, R8
-	MULXQ   constants<>+8(SB), AX, BX
-	ADCXQ   AX, R8
-	ADOXQ   BX, R9
-	MULXQ   constants<>+16(SB), AX, R10
-	ADCXQ   AX, R9
-	ADOXQ   CX, R10
-	ADCXQ   CX, R10
-	MOVQ    R11, DX
-	XORL    CX, CX
-	MULXQ   constants<>+0(SB), AX, BX
-	ADCXQ   AX, R8
-	ADOXQ   BX, R9
-	MULXQ   constants<>+8(SB), AX, BX
-	ADCXQ   AX, R9
-	ADOXQ   BX, R10
-	MULXQ   constants<>+16(SB), AX, R11
-	ADCXQ   AX, R10
-	ADOXQ   CX, R11
-	ADCXQ   CX, R11
-	XORL    CX, CX
-	ADDQ    R12, R8
-	ADCQ    R13, R9
-	ADCQ    R14, R10
-	ADCQ    R15, R11
-	ADCQ    $0x00, CX
-	MOVQ    R8, R12
-	MOVQ    R9, R13
-	MOVQ    R10, R14
-	MOVQ    R11, R15
-	SUBQ    constants<>+24(SB), R12
-	SBBQ    constants<>+32(SB), R13
-	SBBQ    constants<>+40(SB), R14
-	SBBQ    constants<>+48(SB), R15
-	SBBQ    $0x00, CX
-	CMOVQCC R12, R8
-	CMOVQCC R13, R9
-	CMOVQCC R14, R10
-	CMOVQCC R15, R11
-	MOVQ    R8, 96(SP)
-	MOVQ    R9, 104(SP)
-	MOVQ    R10, 112(SP)
-	MOVQ    R11, 120(SP)
-	MOVQ    inA+8(FP), SI
-	MOVQ    (SI), DX
-	MULXQ   64(SP), R8, R9
-	MULXQ   72(SP), AX, R10
-	ADDQ    AX, R9
-	MULXQ   80(SP), AX, R11
-	ADCQ    AX, R10
-	MULXQ   88(SP), AX, R12
-	ADCQ    AX, R11
-	ADCQ    $0x00, R12
-	MOVQ    8(SI), DX
-	XORL    CX, CX
-	MULXQ   64(SP), AX, BX
-	ADCXQ   AX, R9
-	ADOXQ   BX, R10
-	MULXQ   72(SP), AX, BX
-	ADCXQ   AX, R10
-	ADOXQ   BX, R11
-	MULXQ   80(SP), AX, BX
-	ADCXQ   AX, R11
-	ADOXQ   BX, R12
-	MULXQ   88(SP), AX, R13
-	ADCXQ   AX, R12
-	ADOXQ   CX, R13
-	ADCXQ   CX, R13
-	MOVQ    16(SI), DX
-	XORL    CX, CX
-	MULXQ   64(SP), AX, BX
-	ADCXQ   AX, R10
-	ADOXQ   BX, R11
-	MULXQ   72(SP), AX, BX
-	ADCXQ   AX, R11
-	ADOXQ   BX, R12
-	MULXQ   80(SP), AX, BX
-	ADCXQ   AX, R12
-	ADOXQ   BX, R13
-	MULXQ   88(SP), AX, R14
-	ADCXQ   AX, R13
-	ADOXQ   CX, R14
-	ADCXQ   CX, R14
-	MOVQ    24(SI), DX
-	XORL    CX, CX
-	MULXQ   64(SP), AX, BX
-	ADCXQ   AX, R11
-	ADOXQ   BX, R12
-	MULXQ   72(SP), AX, BX
-	ADCXQ   AX, R12
-	ADOXQ   BX, R13
-	MULXQ   80(SP), AX, BX
-	ADCXQ   AX, R13
-	ADOXQ   BX, R14
-	MULXQ   88(SP), AX, R15
-	ADCXQ   AX, R14
-	ADOXQ   CX, R15
-	ADCXQ   CX, R15
 	MOVQ    R8, DX
 	XORL    CX, CX
 	MULXQ   constants<>+0(SB), AX, BX
@@ -7568,22 +7317,273 @@ TEXT ·sm2AddMixedADX(SB), $192-24
 	CMOVQCC R13, R9
 	CMOVQCC R14, R10
 	CMOVQCC R15, R11
+	MOVQ    R8, 96(SP)
+	MOVQ    R9, 104(SP)
+	MOVQ    R10, 112(SP)
+	MOVQ    R11, 120(SP)
+	MOVQ    32(SP), DX
+	MULXQ   64(SP), R8, R9
+	MULXQ   72(SP), AX, R10
+	ADDQ    AX, R9
+	MULXQ   80(SP), AX, R11
+	ADCQ    AX, R10
+	MULXQ   88(SP), AX, R12
+	ADCQ    AX, R11
+	ADCQ    $0x00, R12
+	MOVQ    40(SP), DX
+	XORL    CX, CX
+	MULXQ   64(SP), AX, BX
+	ADCXQ   AX, R9
+	ADOXQ   BX, R10
+	MULXQ   72(SP), AX, BX
+	ADCXQ   AX, R10
+	ADOXQ   BX, R11
+	MULXQ   80(SP), AX, BX
+	ADCXQ   AX, R11
+	ADOXQ   BX, R12
+	MULXQ   88(SP), AX, R13
+	ADCXQ   AX, R12
+	ADOXQ   CX, R13
+	ADCXQ   CX, R13
+	MOVQ    R8, DX
+	XORL    CX, CX
+	MULXQ   constants<>+0(SB), AX, BX
+	ADCXQ   AX, R9
+	ADOXQ   BX, R10
+	MULXQ   constants<>+8(SB), AX, BX
+	ADCXQ   AX, R10
+	ADOXQ   BX, R11
+	MULXQ   constants<>+16(SB), AX, R8
+	ADCXQ   AX, R11
+	ADOXQ   CX, R8
+	ADCXQ   CX, R8
+	MOVQ    48(SP), DX
+	XORL    CX, CX
+	MULXQ   64(SP), AX, BX
+	ADCXQ   AX, R10
+	ADOXQ   BX, R11
+	MULXQ   72(SP), AX, BX
+	ADCXQ   AX, R11
+	ADOXQ   BX, R12
+	MULXQ   80(SP), AX, BX
+	ADCXQ   AX, R12
+	ADOXQ   BX, R13
+	MULXQ   88(SP), AX, R14
+	ADCXQ   AX, R13
+	ADOXQ   CX, R14
+	ADCXQ   CX, R14
+	MOVQ    R9, DX
+	XORL    CX, CX
+	MULXQ   constants<>+0(SB), AX, BX
+	ADCXQ   AX, R10
+	ADOXQ   BX, R11
+	MULXQ   constants<>+8(SB), AX, BX
+	ADCXQ   AX, R11
+	ADOXQ   BX, R8
+	MULXQ   constants<>+16(SB), AX, R9
+	ADCXQ   AX, R8
+	ADOXQ   CX, R9
+	ADCXQ   CX, R9
+	MOVQ    56(SP), DX
+	XORL    CX, CX
+	MULXQ   64(SP), AX, BX
+	ADCXQ   AX, R11
+	ADOXQ   BX, R12
+	MULXQ   72(SP), AX, BX
+	ADCXQ   AX, R12
+	ADOXQ   BX, R13
+	MULXQ   80(SP), AX, BX
+	ADCXQ   AX, R13
+	ADOXQ   BX, R14
+	MULXQ   88(SP), AX, R15
+	ADCXQ   AX, R14
+	ADOXQ   CX, R15
+	ADCXQ   CX, R15
+	MOVQ    R10, DX
+	XORL    CX, CX
+	MULXQ   constants<>+0(SB), AX, BX
+	ADCXQ   AX, R11
+	ADOXQ   BX, R8
+	MULXQ   constants<>+8(SB), AX, BX
+	ADCXQ   AX, R8
+	ADOXQ   BX, R9
+	MULXQ   constants<>+16(SB), AX, R10
+	ADCXQ   AX, R9
+	ADOXQ   CX, R10
+	ADCXQ   CX, R10
+	MOVQ    R11, DX
+	XORL    CX, CX
+	MULXQ   constants<>+0(SB), AX, BX
+	ADCXQ   AX, R8
+	ADOXQ   BX, R9
+	MULXQ   constants<>+8(SB), AX, BX
+	ADCXQ   AX, R9
+	ADOXQ   BX, R10
+	MULXQ   constants<>+16(SB), AX, R11
+	ADCXQ   AX, R10
+	ADOXQ   CX, R11
+	ADCXQ   CX, R11
+	XORL    CX, CX
+	ADDQ    R12, R8
+	ADCQ    R13, R9
+	ADCQ    R14, R10
+	ADCQ    R15, R11
+	ADCQ    $0x00, CX
+	MOVQ    R8, R12
+	MOVQ    R9, R13
+	MOVQ    R10, R14
+	MOVQ    R11, R15
+	SUBQ    constants<>+24(SB), R12
+	SBBQ    constants<>+32(SB), R13
+	SBBQ    constants<>+40(SB), R14
+	SBBQ    constants<>+48(SB), R15
+	SBBQ    $0x00, CX
+	CMOVQCC R12, R8
+	CMOVQCC R13, R9
+	CMOVQCC R14, R10
+	CMOVQCC R15, R11
 	MOVQ    R8, 128(SP)
 	MOVQ    R9, 136(SP)
 	MOVQ    R10, 144(SP)
 	MOVQ    R11, 152(SP)
-	MOVQ    128(SP), R8
-	MOVQ    136(SP), R9
-	MOVQ    144(SP), R10
-	MOVQ    152(SP), R11
+	MOVQ    inA+8(FP), SI
+	MOVQ    (SI), DX
+	MULXQ   64(SP), R8, R9
+	MULXQ   72(SP), AX, R10
+	ADDQ    AX, R9
+	MULXQ   80(SP), AX, R11
+	ADCQ    AX, R10
+	MULXQ   88(SP), AX, R12
+	ADCQ    AX, R11
+	ADCQ    $0x00, R12
+	MOVQ    8(SI), DX
+	XORL    CX, CX
+	MULXQ   64(SP), AX, BX
+	ADCXQ   AX, R9
+	ADOXQ   BX, R10
+	MULXQ   72(SP), AX, BX
+	ADCXQ   AX, R10
+	ADOXQ   BX, R11
+	MULXQ   80(SP), AX, BX
+	ADCXQ   AX, R11
+	ADOXQ   BX, R12
+	MULXQ   88(SP), AX, R13
+	ADCXQ   AX, R12
+	ADOXQ   CX, R13
+	ADCXQ   CX, R13
+	MOVQ    R8, DX
+	XORL    CX, CX
+	MULXQ   constants<>+0(SB), AX, BX
+	ADCXQ   AX, R9
+	ADOXQ   BX, R10
+	MULXQ   constants<>+8(SB), AX, BX
+	ADCXQ   AX, R10
+	ADOXQ   BX, R11
+	MULXQ   constants<>+16(SB), AX, R8
+	ADCXQ   AX, R11
+	ADOXQ   CX, R8
+	ADCXQ   CX, R8
+	MOVQ    16(SI), DX
+	XORL    CX, CX
+	MULXQ   64(SP), AX, BX
+	ADCXQ   AX, R10
+	ADOXQ   BX, R11
+	MULXQ   72(SP), AX, BX
+	ADCXQ   AX, R11
+	ADOXQ   BX, R12
+	MULXQ   80(SP), AX, BX
+	ADCXQ   AX, R12
+	ADOXQ   BX, R13
+	MULXQ   88(SP), AX, R14
+	ADCXQ   AX, R13
+	ADOXQ   CX, R14
+	ADCXQ   CX, R14
+	MOVQ    R9, DX
+	XORL    CX, CX
+	MULXQ   constants<>+0(SB), AX, BX
+	ADCXQ   AX, R10
+	ADOXQ   BX, R11
+	MULXQ   constants<>+8(SB), AX, BX
+	ADCXQ   AX, R11
+	ADOXQ   BX, R8
+	MULXQ   constants<>+16(SB), AX, R9
+	ADCXQ   AX, R8
+	ADOXQ   CX, R9
+	ADCXQ   CX, R9
+	MOVQ    24(SI), DX
+	XORL    CX, CX
+	MULXQ   64(SP), AX, BX
+	ADCXQ   AX, R11
+	ADOXQ   BX, R12
+	MULXQ   72(SP), AX, BX
+	ADCXQ   AX, R12
+	ADOXQ   BX, R13
+	MULXQ   80(SP), AX, BX
+	ADCXQ   AX, R13
+	ADOXQ   BX, R14
+	MULXQ   88(SP), AX, R15
+	ADCXQ   AX, R14
+	ADOXQ   CX, R15
+	ADCXQ   CX, R15
+	MOVQ    R10, DX
+	XORL    CX, CX
+	MULXQ   constants<>+0(SB), AX, BX
+	ADCXQ   AX, R11
+	ADOXQ   BX, R8
+	MULXQ   constants<>+8(SB), AX, BX
+	ADCXQ   AX, R8
+	ADOXQ   BX, R9
+	MULXQ   constants<>+16(SB), AX, R10
+	ADCXQ   AX, R9
+	ADOXQ   CX, R10
+	ADCXQ   CX, R10
+	MOVQ    R11, DX
+	XORL    CX, CX
+	MULXQ   constants<>+0(SB), AX, BX
+	ADCXQ   AX, R8
+	ADOXQ   BX, R9
+	MULXQ   constants<>+8(SB), AX, BX
+	ADCXQ   AX, R9
+	ADOXQ   BX, R10
+	MULXQ   constants<>+16(SB), AX, R11
+	ADCXQ   AX, R10
+	ADOXQ   CX, R11
+	ADCXQ   CX, R11
+	XORL    CX, CX
+	ADDQ    R12, R8
+	ADCQ    R13, R9
+	ADCQ    R14, R10
+	ADCQ    R15, R11
+	ADCQ    $0x00, CX
+	MOVQ    R8, R12
+	MOVQ    R9, R13
+	MOVQ    R10, R14
+	MOVQ    R11, R15
+	SUBQ    constants<>+24(SB), R12
+	SBBQ    constants<>+32(SB), R13
+	SBBQ    constants<>+40(SB), R14
+	SBBQ    constants<>+48(SB), R15
+	SBBQ    $0x00, CX
+	CMOVQCC R12, R8
+	CMOVQCC R13, R9
+	CMOVQCC R14, R10
+	CMOVQCC R15, R11
+	MOVQ    R8, 64(SP)
+	MOVQ    R9, 72(SP)
+	MOVQ    R10, 80(SP)
+	MOVQ    R11, 88(SP)
+	MOVQ    96(SP), R8
+	MOVQ    104(SP), R9
+	MOVQ    112(SP), R10
+	MOVQ    120(SP), R11
 	XORQ    R12, R12
 	XORQ    R13, R13
 	XORQ    R14, R14
 	XORQ    R15, R15
-	SUBQ    96(SP), R8
-	SBBQ    104(SP), R9
-	SBBQ    112(SP), R10
-	SBBQ    120(SP), R11
+	SUBQ    128(SP), R8
+	SBBQ    136(SP), R9
+	SBBQ    144(SP), R10
+	SBBQ    152(SP), R11
 	CMOVQCS constants<>+24(SB), R12
 	CMOVQCS constants<>+32(SB), R13
 	CMOVQCS constants<>+40(SB), R14
@@ -7592,10 +7592,10 @@ TEXT ·sm2AddMixedADX(SB), $192-24
 	ADCQ    R13, R9
 	ADCQ    R14, R10
 	ADCQ    R15, R11
-	MOVQ    R8, 128(SP)
-	MOVQ    R9, 136(SP)
-	MOVQ    R10, 144(SP)
-	MOVQ    R11, 152(SP)
+	MOVQ    R8, 96(SP)
+	MOVQ    R9, 104(SP)
+	MOVQ    R10, 112(SP)
+	MOVQ    R11, 120(SP)
 	MOVQ    64(SP), R8
 	MOVQ    72(SP), R9
 	MOVQ    80(SP), R10
@@ -7623,10 +7623,10 @@ TEXT ·sm2AddMixedADX(SB), $192-24
 	MOVQ    R9, 168(SP)
 	MOVQ    R10, 176(SP)
 	MOVQ    R11, 184(SP)
-	MOVQ    128(SP), R8
-	MOVQ    136(SP), R9
-	MOVQ    144(SP), R10
-	MOVQ    152(SP), R11
+	MOVQ    96(SP), R8
+	MOVQ    104(SP), R9
+	MOVQ    112(SP), R10
+	MOVQ    120(SP), R11
 	XORQ    R12, R12
 	XORQ    R13, R13
 	XORQ    R14, R14
@@ -7697,6 +7697,18 @@ TEXT ·sm2AddMixedADX(SB), $192-24
 	ADCXQ   AX, R12
 	ADOXQ   CX, R13
 	ADCXQ   CX, R13
+	MOVQ    R8, DX
+	XORL    CX, CX
+	MULXQ   constants<>+0(SB), AX, BX
+	ADCXQ   AX, R9
+	ADOXQ   BX, R10
+	MULXQ   constants<>+8(SB), AX, BX
+	ADCXQ   AX, R10
+	ADOXQ   BX, R11
+	MULXQ   constants<>+16(SB), AX, R8
+	ADCXQ   AX, R11
+	ADOXQ   CX, R8
+	ADCXQ   CX, R8
 	MOVQ    16(SP), DX
 	XORL    CX, CX
 	MULXQ   64(SP), AX, BX
@@ -7712,6 +7724,18 @@ TEXT ·sm2AddMixedADX(SB), $192-24
 	ADCXQ   AX, R13
 	ADOXQ   CX, R14
 	ADCXQ   CX, R14
+	MOVQ    R9, DX
+	XORL    CX, CX
+	MULXQ   constants<>+0(SB), AX, BX
+	ADCXQ   AX, R10
+	ADOXQ   BX, R11
+	MULXQ   constants<>+8(SB), AX, BX
+	ADCXQ   AX, R11
+	ADOXQ   BX, R8
+	MULXQ   constants<>+16(SB), AX, R9
+	ADCXQ   AX, R8
+	ADOXQ   CX, R9
+	ADCXQ   CX, R9
 	MOVQ    24(SP), DX
 	XORL    CX, CX
 	MULXQ   64(SP), AX, BX
@@ -7727,30 +7751,6 @@ TEXT ·sm2AddMixedADX(SB), $192-24
 	ADCXQ   AX, R14
 	ADOXQ   CX, R15
 	ADCXQ   CX, R15
-	MOVQ    R8, DX
-	XORL    CX, CX
-	MULXQ   constants<>+0(SB), AX, BX
-	ADCXQ   AX, R9
-	ADOXQ   BX, R10
-	MULXQ   constants<>+8(SB), AX, BX
-	ADCXQ   AX, R10
-	ADOXQ   BX, R11
-	MULXQ   constants<>+16(SB), AX, R8
-	ADCXQ   AX, R11
-	ADOXQ   CX, R8
-	ADCXQ   CX, R8
-	MOVQ    R9, DX
-	XORL    CX, CX
-	MULXQ   constants<>+0(SB), AX, BX
-	ADCXQ   AX, R10
-	ADOXQ   BX, R11
-	MULXQ   constants<>+8(SB), AX, BX
-	ADCXQ   AX, R11
-	ADOXQ   BX, R8
-	MULXQ   constants<>+16(SB), AX, R9
-	ADCXQ   AX, R8
-	ADOXQ   CX, R9
-	ADCXQ   CX, R9
 	MOVQ    R10, DX
 	XORL    CX, CX
 	MULXQ   constants<>+0(SB), AX, BX
@@ -7800,59 +7800,29 @@ TEXT ·sm2AddMixedADX(SB), $192-24
 	MOVQ    R11, 24(SP)
 	MOVQ    inA+8(FP), SI
 	MOVQ    32(SI), DX
-	MULXQ   96(SP), R8, R9
-	MULXQ   104(SP), AX, R10
+	MULXQ   128(SP), R8, R9
+	MULXQ   136(SP), AX, R10
 	ADDQ    AX, R9
-	MULXQ   112(SP), AX, R11
+	MULXQ   144(SP), AX, R11
 	ADCQ    AX, R10
-	MULXQ   120(SP), AX, R12
+	MULXQ   152(SP), AX, R12
 	ADCQ    AX, R11
 	ADCQ    $0x00, R12
 	MOVQ    40(SI), DX
 	XORL    CX, CX
-	MULXQ   96(SP), AX, BX
+	MULXQ   128(SP), AX, BX
 	ADCXQ   AX, R9
 	ADOXQ   BX, R10
-	MULXQ   104(SP), AX, BX
+	MULXQ   136(SP), AX, BX
 	ADCXQ   AX, R10
 	ADOXQ   BX, R11
-	MULXQ   112(SP), AX, BX
+	MULXQ   144(SP), AX, BX
 	ADCXQ   AX, R11
 	ADOXQ   BX, R12
-	MULXQ   120(SP), AX, R13
+	MULXQ   152(SP), AX, R13
 	ADCXQ   AX, R12
 	ADOXQ   CX, R13
 	ADCXQ   CX, R13
-	MOVQ    48(SI), DX
-	XORL    CX, CX
-	MULXQ   96(SP), AX, BX
-	ADCXQ   AX, R10
-	ADOXQ   BX, R11
-	MULXQ   104(SP), AX, BX
-	ADCXQ   AX, R11
-	ADOXQ   BX, R12
-	MULXQ   112(SP), AX, BX
-	ADCXQ   AX, R12
-	ADOXQ   BX, R13
-	MULXQ   120(SP), AX, R14
-	ADCXQ   AX, R13
-	ADOXQ   CX, R14
-	ADCXQ   CX, R14
-	MOVQ    56(SI), DX
-	XORL    CX, CX
-	MULXQ   96(SP), AX, BX
-	ADCXQ   AX, R11
-	ADOXQ   BX, R12
-	MULXQ   104(SP), AX, BX
-	ADCXQ   AX, R12
-	ADOXQ   BX, R13
-	MULXQ   112(SP), AX, BX
-	ADCXQ   AX, R13
-	ADOXQ   BX, R14
-	MULXQ   120(SP), AX, R15
-	ADCXQ   AX, R14
-	ADOXQ   CX, R15
-	ADCXQ   CX, R15
 	MOVQ    R8, DX
 	XORL    CX, CX
 	MULXQ   constants<>+0(SB), AX, BX
@@ -7865,6 +7835,21 @@ TEXT ·sm2AddMixedADX(SB), $192-24
 	ADCXQ   AX, R11
 	ADOXQ   CX, R8
 	ADCXQ   CX, R8
+	MOVQ    48(SI), DX
+	XORL    CX, CX
+	MULXQ   128(SP), AX, BX
+	ADCXQ   AX, R10
+	ADOXQ   BX, R11
+	MULXQ   136(SP), AX, BX
+	ADCXQ   AX, R11
+	ADOXQ   BX, R12
+	MULXQ   144(SP), AX, BX
+	ADCXQ   AX, R12
+	ADOXQ   BX, R13
+	MULXQ   152(SP), AX, R14
+	ADCXQ   AX, R13
+	ADOXQ   CX, R14
+	ADCXQ   CX, R14
 	MOVQ    R9, DX
 	XORL    CX, CX
 	MULXQ   constants<>+0(SB), AX, BX
@@ -7877,6 +7862,21 @@ TEXT ·sm2AddMixedADX(SB), $192-24
 	ADCXQ   AX, R8
 	ADOXQ   CX, R9
 	ADCXQ   CX, R9
+	MOVQ    56(SI), DX
+	XORL    CX, CX
+	MULXQ   128(SP), AX, BX
+	ADCXQ   AX, R11
+	ADOXQ   BX, R12
+	MULXQ   136(SP), AX, BX
+	ADCXQ   AX, R12
+	ADOXQ   BX, R13
+	MULXQ   144(SP), AX, BX
+	ADCXQ   AX, R13
+	ADOXQ   BX, R14
+	MULXQ   152(SP), AX, R15
+	ADCXQ   AX, R14
+	ADOXQ   CX, R15
+	ADCXQ   CX, R15
 	MOVQ    R10, DX
 	XORL    CX, CX
 	MULXQ   constants<>+0(SB), AX, BX
@@ -7924,31 +7924,6 @@ TEXT ·sm2AddMixedADX(SB), $192-24
 	MOVQ    R9, 72(SP)
 	MOVQ    R10, 80(SP)
 	MOVQ    R11, 88(SP)
-	MOVQ    (SP), R8
-	MOVQ    8(SP), R9
-	MOVQ    16(SP), R10
-	MOVQ    24(SP), R11
-	XORQ    R12, R12
-	XORQ    R13, R13
-	XORQ    R14, R14
-	XORQ    R15, R15
-	SUBQ    64(SP), R8
-	SBBQ    72(SP), R9
-	SBBQ    80(SP), R10
-	SBBQ    88(SP), R11
-	CMOVQCS constants<>+24(SB), R12
-	CMOVQCS constants<>+32(SB), R13
-	CMOVQCS constants<>+40(SB), R14
-	CMOVQCS constants<>+48(SB), R15
-	ADDQ    R12, R8
-	ADCQ    R13, R9
-	ADCQ    R14, R10
-	ADCQ    R15, R11
-	MOVQ    out+0(FP), DI
-	MOVQ    R8, 32(DI)
-	MOVQ    R9, 40(DI)
-	MOVQ    R10, 48(DI)
-	MOVQ    R11, 56(DI)
 	MOVQ    inA+8(FP), SI
 	MOVQ    64(SI), DX
 	MULXQ   32(SP), R8, R9
@@ -7974,6 +7949,18 @@ TEXT ·sm2AddMixedADX(SB), $192-24
 	ADCXQ   AX, R12
 	ADOXQ   CX, R13
 	ADCXQ   CX, R13
+	MOVQ    R8, DX
+	XORL    CX, CX
+	MULXQ   constants<>+0(SB), AX, BX
+	ADCXQ   AX, R9
+	ADOXQ   BX, R10
+	MULXQ   constants<>+8(SB), AX, BX
+	ADCXQ   AX, R10
+	ADOXQ   BX, R11
+	MULXQ   constants<>+16(SB), AX, R8
+	ADCXQ   AX, R11
+	ADOXQ   CX, R8
+	ADCXQ   CX, R8
 	MOVQ    80(SI), DX
 	XORL    CX, CX
 	MULXQ   32(SP), AX, BX
@@ -7989,6 +7976,18 @@ TEXT ·sm2AddMixedADX(SB), $192-24
 	ADCXQ   AX, R13
 	ADOXQ   CX, R14
 	ADCXQ   CX, R14
+	MOVQ    R9, DX
+	XORL    CX, CX
+	MULXQ   constants<>+0(SB), AX, BX
+	ADCXQ   AX, R10
+	ADOXQ   BX, R11
+	MULXQ   constants<>+8(SB), AX, BX
+	ADCXQ   AX, R11
+	ADOXQ   BX, R8
+	MULXQ   constants<>+16(SB), AX, R9
+	ADCXQ   AX, R8
+	ADOXQ   CX, R9
+	ADCXQ   CX, R9
 	MOVQ    88(SI), DX
 	XORL    CX, CX
 	MULXQ   32(SP), AX, BX
@@ -8004,30 +8003,6 @@ TEXT ·sm2AddMixedADX(SB), $192-24
 	ADCXQ   AX, R14
 	ADOXQ   CX, R15
 	ADCXQ   CX, R15
-	MOVQ    R8, DX
-	XORL    CX, CX
-	MULXQ   constants<>+0(SB), AX, BX
-	ADCXQ   AX, R9
-	ADOXQ   BX, R10
-	MULXQ   constants<>+8(SB), AX, BX
-	ADCXQ   AX, R10
-	ADOXQ   BX, R11
-	MULXQ   constants<>+16(SB), AX, R8
-	ADCXQ   AX, R11
-	ADOXQ   CX, R8
-	ADCXQ   CX, R8
-	MOVQ    R9, DX
-	XORL    CX, CX
-	MULXQ   constants<>+0(SB), AX, BX
-	ADCXQ   AX, R10
-	ADOXQ   BX, R11
-	MULXQ   constants<>+8(SB), AX, BX
-	ADCXQ   AX, R11
-	ADOXQ   BX, R8
-	MULXQ   constants<>+16(SB), AX, R9
-	ADCXQ   AX, R8
-	ADOXQ   CX, R9
-	ADCXQ   CX, R9
 	MOVQ    R10, DX
 	XORL    CX, CX
 	MULXQ   constants<>+0(SB), AX, BX
@@ -8076,6 +8051,31 @@ TEXT ·sm2AddMixedADX(SB), $192-24
 	MOVQ    R9, 72(DI)
 	MOVQ    R10, 80(DI)
 	MOVQ    R11, 88(DI)
+	MOVQ    (SP), R8
+	MOVQ    8(SP), R9
+	MOVQ    16(SP), R10
+	MOVQ    24(SP), R11
+	XORQ    R12, R12
+	XORQ    R13, R13
+	XORQ    R14, R14
+	XORQ    R15, R15
+	SUBQ    64(SP), R8
+	SBBQ    72(SP), R9
+	SBBQ    80(SP), R10
+	SBBQ    88(SP), R11
+	CMOVQCS constants<>+24(SB), R12
+	CMOVQCS constants<>+32(SB), R13
+	CMOVQCS constants<>+40(SB), R14
+	CMOVQCS constants<>+48(SB), R15
+	ADDQ    R12, R8
+	ADCQ    R13, R9
+	ADCQ    R14, R10
+	ADCQ    R15, R11
+	MOVQ    out+0(FP), DI
+	MOVQ    R8, 32(DI)
+	MOVQ    R9, 40(DI)
+	MOVQ    R10, 48(DI)
+	MOVQ    R11, 56(DI)
 	RET
 
 // func sm2AddMixedIFMA(out *byte, inA *byte, inB *byte)
@@ -9495,6 +9495,18 @@ TEXT ·sm2AddXYZZADX(SB), $192-24
 	ADCXQ   AX, R12
 	ADOXQ   CX, R13
 	ADCXQ   CX, R13
+	MOVQ    R8, DX
+	XORL    CX, CX
+	MULXQ   constants<>+0(SB), AX, BX
+	ADCXQ   AX, R9
+	ADOXQ   BX, R10
+	MULXQ   constants<>+8(SB), AX, BX
+	ADCXQ   AX, R10
+	ADOXQ   BX, R11
+	MULXQ   constants<>+16(SB), AX, R8
+	ADCXQ   AX, R11
+	ADOXQ   CX, R8
+	ADCXQ   CX, R8
 	MOVQ    16(SI), DX
 	XORL    CX, CX
 	MULXQ   64(DI), AX, BX
@@ -9510,6 +9522,18 @@ TEXT ·sm2AddXYZZADX(SB), $192-24
 	ADCXQ   AX, R13
 	ADOXQ   CX, R14
 	ADCXQ   CX, R14
+	MOVQ    R9, DX
+	XORL    CX, CX
+	MULXQ   constants<>+0(SB), AX, BX
+	ADCXQ   AX, R10
+	ADOXQ   BX, R11
+	MULXQ   constants<>+8(SB), AX, BX
+	ADCXQ   AX, R11
+	ADOXQ   BX, R8
+	MULXQ   constants<>+16(SB), AX, R9
+	ADCXQ   AX, R8
+	ADOXQ   CX, R9
+	ADCXQ   CX, R9
 	MOVQ    24(SI), DX
 	XORL    CX, CX
 	MULXQ   64(DI), AX, BX
@@ -9525,30 +9549,6 @@ TEXT ·sm2AddXYZZADX(SB), $192-24
 	ADCXQ   AX, R14
 	ADOXQ   CX, R15
 	ADCXQ   CX, R15
-	MOVQ    R8, DX
-	XORL    CX, CX
-	MULXQ   constants<>+0(SB), AX, BX
-	ADCXQ   AX, R9
-	ADOXQ   BX, R10
-	MULXQ   constants<>+8(SB), AX, BX
-	ADCXQ   AX, R10
-	ADOXQ   BX, R11
-	MULXQ   constants<>+16(SB), AX, R8
-	ADCXQ   AX, R11
-	ADOXQ   CX, R8
-	ADCXQ   CX, R8
-	MOVQ    R9, DX
-	XORL    CX, CX
-	MULXQ   constants<>+0(SB), AX, BX
-	ADCXQ   AX, R10
-	ADOXQ   BX, R11
-	MULXQ   constants<>+8(SB), AX, BX
-	ADCXQ   AX, R11
-	ADOXQ   BX, R8
-	MULXQ   constants<>+16(SB), AX, R9
-	ADCXQ   AX, R8
-	ADOXQ   CX, R9
-	ADCXQ   CX, R9
 	MOVQ    R10, DX
 	XORL    CX, CX
 	MULXQ   constants<>+0(SB), AX, BX
@@ -9622,6 +9622,18 @@ TEXT ·sm2AddXYZZADX(SB), $192-24
 	ADCXQ   AX, R12
 	ADOXQ   CX, R13
 	ADCXQ   CX, R13
+	MOVQ    R8, DX
+	XORL    CX, CX
+	MULXQ   constants<>+0(SB), AX, BX
+	ADCXQ   AX, R9
+	ADOXQ   BX, R10
+	MULXQ   constants<>+8(SB), AX, BX
+	ADCXQ   AX, R10
+	ADOXQ   BX, R11
+	MULXQ   constants<>+16(SB), AX, R8
+	ADCXQ   AX, R11
+	ADOXQ   CX, R8
+	ADCXQ   CX, R8
 	MOVQ    48(SI), DX
 	XORL    CX, CX
 	MULXQ   96(DI), AX, BX
@@ -9637,6 +9649,18 @@ TEXT ·sm2AddXYZZADX(SB), $192-24
 	ADCXQ   AX, R13
 	ADOXQ   CX, R14
 	ADCXQ   CX, R14
+	MOVQ    R9, DX
+	XORL    CX, CX
+	MULXQ   constants<>+0(SB), AX, BX
+	ADCXQ   AX, R10
+	ADOXQ   BX, R11
+	MULXQ   constants<>+8(SB), AX, BX
+	ADCXQ   AX, R11
+	ADOXQ   BX, R8
+	MULXQ   constants<>+16(SB), AX, R9
+	ADCXQ   AX, R8
+	ADOXQ   CX, R9
+	ADCXQ   CX, R9
 	MOVQ    56(SI), DX
 	XORL    CX, CX
 	MULXQ   96(DI), AX, BX
@@ -9652,30 +9676,6 @@ TEXT ·sm2AddXYZZADX(SB), $192-24
 	ADCXQ   AX, R14
 	ADOXQ   CX, R15
 	ADCXQ   CX, R15
-	MOVQ    R8, DX
-	XORL    CX, CX
-	MULXQ   constants<>+0(SB), AX, BX
-	ADCXQ   AX, R9
-	ADOXQ   BX, R10
-	MULXQ   constants<>+8(SB), AX, BX
-	ADCXQ   AX, R10
-	ADOXQ   BX, R11
-	MULXQ   constants<>+16(SB), AX, R8
-	ADCXQ   AX, R11
-	ADOXQ   CX, R8
-	ADCXQ   CX, R8
-	MOVQ    R9, DX
-	XORL    CX, CX
-	MULXQ   constants<>+0(SB), AX, BX
-	ADCXQ   AX, R10
-	ADOXQ   BX, R11
-	MULXQ   constants<>+8(SB), AX, BX
-	ADCXQ   AX, R11
-	ADOXQ   BX, R8
-	MULXQ   constants<>+16(SB), AX, R9
-	ADCXQ   AX, R8
-	ADOXQ   CX, R9
-	ADCXQ   CX, R9
 	MOVQ    R10, DX
 	XORL    CX, CX
 	MULXQ   constants<>+0(SB), AX, BX
@@ -9892,257 +9892,6 @@ TEXT ·sm2AddXYZZADX(SB), $192-24
 	MOVQ    R9, 72(SP)
 	MOVQ    R10, 80(SP)
 	MOVQ    R11, 88(SP)
-	MOVQ    (SP), DX
-	MULXQ   64(SP), R8, R9
-	MULXQ   72(SP), AX, R10
-	ADDQ    AX, R9
-	MULXQ   80(SP), AX, R11
-	ADCQ    AX, R10
-	MULXQ   88(SP), AX, R12
-	ADCQ    AX, R11
-	ADCQ    $0x00, R12
-	MOVQ    8(SP), DX
-	XORL    CX, CX
-	MULXQ   64(SP), AX, BX
-	ADCXQ   AX, R9
-	ADOXQ   BX, R10
-	MULXQ   72(SP), AX, BX
-	ADCXQ   AX, R10
-	ADOXQ   BX, R11
-	MULXQ   80(SP), AX, BX
-	ADCXQ   AX, R11
-	ADOXQ   BX, R12
-	MULXQ   88(SP), AX, R13
-	ADCXQ   AX, R12
-	ADOXQ   CX, R13
-	ADCXQ   CX, R13
-	MOVQ    16(SP), DX
-	XORL    CX, CX
-	MULXQ   64(SP), AX, BX
-	ADCXQ   AX, R10
-	ADOXQ   BX, R11
-	MULXQ   72(SP), AX, BX
-	ADCXQ   AX, R11
-	ADOXQ   BX, R12
-	MULXQ   80(SP), AX, BX
-	ADCXQ   AX, R12
-	ADOXQ   BX, R13
-	MULXQ   88(SP), AX, R14
-	ADCXQ   AX, R13
-	ADOXQ   CX, R14
-	ADCXQ   CX, R14
-	MOVQ    24(SP), DX
-	XORL    CX, CX
-	MULXQ   64(SP), AX, BX
-	ADCXQ   AX, R11
-	ADOXQ   BX, R12
-	MULXQ   72(SP), AX, BX
-	ADCXQ   AX, R12
-	ADOXQ   BX, R13
-	MULXQ   80(SP), AX, BX
-	ADCXQ   AX, R13
-	ADOXQ   BX, R14
-	MULXQ   88(SP), AX, R15
-	ADCXQ   AX, R14
-	ADOXQ   CX, R15
-	ADCXQ   CX, R15
-	MOVQ    R8, DX
-	XORL    CX, CX
-	MULXQ   constants<>+0(SB), AX, BX
-	ADCXQ   AX, R9
-	ADOXQ   BX, R10
-	MULXQ   constants<>+8(SB), AX, BX
-	ADCXQ   AX, R10
-	ADOXQ   BX, R11
-	MULXQ   constants<>+16(SB), AX, R8
-	ADCXQ   AX, R11
-	ADOXQ   CX, R8
-	ADCXQ   CX, R8
-	MOVQ    R9, DX
-	XORL    CX, CX
-	MULXQ   constants<>+0(SB), AX, BX
-	ADCXQ   AX, R10
-	ADOXQ   BX, R11
-	MULXQ   constants<>+8(SB), AX, BX
-	ADCXQ   AX, R11
-	ADOXQ   BX, R8
-	MULXQ   constants<>+16(SB), AX, R9
-	ADCXQ   AX, R8
-	ADOXQ   CX, R9
-	ADCXQ   CX, R9
-	MOVQ    R10, DX
-	XORL    CX, CX
-	MULXQ   constants<>+0(SB), AX, BX
-	ADCXQ   AX, R11
-	ADOXQ   BX, R8
-	MULXQ   constants<>+8(SB), AX, BX
-	ADCXQ   AX, R8
-	ADOXQ   BX, R9
-	MULXQ   constants<>+16(SB), AX, R10
-	ADCXQ   AX, R9
-	ADOXQ   CX, R10
-	ADCXQ   CX, R10
-	MOVQ    R11, DX
-	XORL    CX, CX
-	MULXQ   constants<>+0(SB), AX, BX
-	ADCXQ   AX, R8
-	ADOXQ   BX, R9
-	MULXQ   constants<>+8(SB), AX, BX
-	ADCXQ   AX, R9
-	ADOXQ   BX, R10
-	MULXQ   constants<>+16(SB), AX, R11
-	ADCXQ   AX, R10
-	ADOXQ   CX, R11
-	ADCXQ   CX, R11
-	XORL    CX, CX
-	ADDQ    R12, R8
-	ADCQ    R13, R9
-	ADCQ    R14, R10
-	ADCQ    R15, R11
-	ADCQ    $0x00, CX
-	MOVQ    R8, R12
-	MOVQ    R9, R13
-	MOVQ    R10, R14
-	MOVQ    R11, R15
-	SUBQ    constants<>+24(SB), R12
-	SBBQ    constants<>+32(SB), R13
-	SBBQ    constants<>+40(SB), R14
-	SBBQ    constants<>+48(SB), R15
-	SBBQ    $0x00, CX
-	CMOVQCC R12, R8
-	CMOVQCC R13, R9
-	CMOVQCC R14, R10
-	CMOVQCC R15, R11
-	MOVQ    R8, (SP)
-	MOVQ    R9, 8(SP)
-	MOVQ    R10, 16(SP)
-	MOVQ    R11, 24(SP)
-	MOVQ    inA+8(FP), SI
-	MOVQ    (SI), DX
-	MULXQ   64(SP), R8, R9
-	MULXQ   72(SP), AX, R10
-	ADDQ    AX, R9
-	MULXQ   80(SP), AX, R11
-	ADCQ    AX, R10
-	MULXQ   88(SP), AX, R12
-	ADCQ    AX, R11
-	ADCQ    $0x00, R12
-	MOVQ    8(SI), DX
-	XORL    CX, CX
-	MULXQ   64(SP), AX, BX
-	ADCXQ   AX, R9
-	ADOXQ   BX, R10
-	MULXQ   72(SP), AX, BX
-	ADCXQ   AX, R10
-	ADOXQ   BX, R11
-	MULXQ   80(SP), AX, BX
-	ADCXQ   AX, R11
-	ADOXQ   BX, R12
-	MULXQ   88(SP), AX, R13
-	ADCXQ   AX, R12
-	ADOXQ   CX, R13
-	ADCXQ   CX, R13
-	MOVQ    16(SI), DX
-	XORL    CX, CX
-	MULXQ   64(SP), AX, BX
-	ADCXQ   AX, R10
-	ADOXQ   BX, R11
-	MULXQ   72(SP), AX, BX
-	ADCXQ   AX, R11
-	ADOXQ   BX, R12
-	MULXQ   80(SP), AX, BX
-	ADCXQ   AX, R12
-	ADOXQ   BX, R13
-	MULXQ   88(SP), AX, R14
-	ADCXQ   AX, R13
-	ADOXQ   CX, R14
-	ADCXQ   CX, R14
-	MOVQ    24(SI), DX
-	XORL    CX, CX
-	MULXQ   64(SP), AX, BX
-	ADCXQ   AX, R11
-	ADOXQ   BX, R12
-	MULXQ   72(SP), AX, BX
-	ADCXQ   AX, R12
-	ADOXQ   BX, R13
-	MULXQ   80(SP), AX, BX
-	ADCXQ   AX, R13
-	ADOXQ   BX, R14
-	MULXQ   88(SP), AX, R15
-	ADCXQ   AX, R14
-	ADOXQ   CX, R15
-	ADCXQ   CX, R15
-	MOVQ    R8, DX
-	XORL    CX, CX
-	MULXQ   constants<>+0(SB), AX, BX
-	ADCXQ   AX, R9
-	ADOXQ   BX, R10
-	MULXQ   constants<>+8(SB), AX, BX
-	ADCXQ   AX, R10
-	ADOXQ   BX, R11
-	MULXQ   constants<>+16(SB), AX, R8
-	ADCXQ   AX, R11
-	ADOXQ   CX, R8
-	ADCXQ   CX, R8
-	MOVQ    R9, DX
-	XORL    CX, CX
-	MULXQ   constants<>+0(SB), AX, BX
-	ADCXQ   AX, R10
-	ADOXQ   BX, R11
-	MULXQ   constants<>+8(SB), AX, BX
-	ADCXQ   AX, R11
-	ADOXQ   BX, R8
-	MULXQ   constants<>+16(SB), AX, R9
-	ADCXQ   AX, R8
-	ADOXQ   CX, R9
-	ADCXQ   CX, R9
-	MOVQ    R10, DX
-	XORL    CX, CX
-	MULXQ   constants<>+0(SB), AX, BX
-	ADCXQ   AX, R11
-	ADOXQ   BX, R8
-	MULXQ   constants<>+8(SB), AX, BX
-	ADCXQ   AX, R8
-	ADOXQ   BX, R9
-	MULXQ   constants<>+16(SB), AX, R10
-	ADCXQ   AX, R9
-	ADOXQ   CX, R10
-	ADCXQ   CX, R10
-	MOVQ    R11, DX
-	XORL    CX, CX
-	MULXQ   constants<>+0(SB), AX, BX
-	ADCXQ   AX, R8
-	ADOXQ   BX, R9
-	MULXQ   constants<>+8(SB), AX, BX
-	ADCXQ   AX, R9
-	ADOXQ   BX, R10
-	MULXQ   constants<>+16(SB), AX, R11
-	ADCXQ   AX, R10
-	ADOXQ   CX, R11
-	ADCXQ   CX, R11
-	XORL    CX, CX
-	ADDQ    R12, R8
-	ADCQ    R13, R9
-	ADCQ    R14, R10
-	ADCQ    R15, R11
-	ADCQ    $0x00, CX
-	MOVQ    R8, R12
-	MOVQ    R9, R13
-	MOVQ    R10, R14
-	MOVQ    R11, R15
-	SUBQ    constants<>+24(SB), R12
-	SBBQ    constants<>+32(SB), R13
-	SBBQ    constants<>+40(SB), R14
-	SBBQ    constants<>+48(SB), R15
-	SBBQ    $0x00, CX
-	CMOVQCC R12, R8
-	CMOVQCC R13, R9
-	CMOVQCC R14, R10
-	CMOVQCC R15, R11
-	MOVQ    R8, 96(SP)
-	MOVQ    R9, 104(SP)
-	MOVQ    R10, 112(SP)
-	MOVQ    R11, 120(SP)
 	MOVQ    32(SP), DX
 	MULXQ   40(SP), R9, R10
 	MULXQ   48(SP), AX, R11
@@ -10258,14 +10007,265 @@ TEXT ·sm2AddXYZZADX(SB), $192-24
 	CMOVQCC R13, R9
 	CMOVQCC R14, R10
 	CMOVQCC R15, R11
+	MOVQ    R8, 96(SP)
+	MOVQ    R9, 104(SP)
+	MOVQ    R10, 112(SP)
+	MOVQ    R11, 120(SP)
+	MOVQ    (SP), DX
+	MULXQ   64(SP), R8, R9
+	MULXQ   72(SP), AX, R10
+	ADDQ    AX, R9
+	MULXQ   80(SP), AX, R11
+	ADCQ    AX, R10
+	MULXQ   88(SP), AX, R12
+	ADCQ    AX, R11
+	ADCQ    $0x00, R12
+	MOVQ    8(SP), DX
+	XORL    CX, CX
+	MULXQ   64(SP), AX, BX
+	ADCXQ   AX, R9
+	ADOXQ   BX, R10
+	MULXQ   72(SP), AX, BX
+	ADCXQ   AX, R10
+	ADOXQ   BX, R11
+	MULXQ   80(SP), AX, BX
+	ADCXQ   AX, R11
+	ADOXQ   BX, R12
+	MULXQ   88(SP), AX, R13
+	ADCXQ   AX, R12
+	ADOXQ   CX, R13
+	ADCXQ   CX, R13
+	MOVQ    R8, DX
+	XORL    CX, CX
+	MULXQ   constants<>+0(SB), AX, BX
+	ADCXQ   AX, R9
+	ADOXQ   BX, R10
+	MULXQ   constants<>+8(SB), AX, BX
+	ADCXQ   AX, R10
+	ADOXQ   BX, R11
+	MULXQ   constants<>+16(SB), AX, R8
+	ADCXQ   AX, R11
+	ADOXQ   CX, R8
+	ADCXQ   CX, R8
+	MOVQ    16(SP), DX
+	XORL    CX, CX
+	MULXQ   64(SP), AX, BX
+	ADCXQ   AX, R10
+	ADOXQ   BX, R11
+	MULXQ   72(SP), AX, BX
+	ADCXQ   AX, R11
+	ADOXQ   BX, R12
+	MULXQ   80(SP), AX, BX
+	ADCXQ   AX, R12
+	ADOXQ   BX, R13
+	MULXQ   88(SP), AX, R14
+	ADCXQ   AX, R13
+	ADOXQ   CX, R14
+	ADCXQ   CX, R14
+	MOVQ    R9, DX
+	XORL    CX, CX
+	MULXQ   constants<>+0(SB), AX, BX
+	ADCXQ   AX, R10
+	ADOXQ   BX, R11
+	MULXQ   constants<>+8(SB), AX, BX
+	ADCXQ   AX, R11
+	ADOXQ   BX, R8
+	MULXQ   constants<>+16(SB), AX, R9
+	ADCXQ   AX, R8
+	ADOXQ   CX, R9
+	ADCXQ   CX, R9
+	MOVQ    24(SP), DX
+	XORL    CX, CX
+	MULXQ   64(SP), AX, BX
+	ADCXQ   AX, R11
+	ADOXQ   BX, R12
+	MULXQ   72(SP), AX, BX
+	ADCXQ   AX, R12
+	ADOXQ   BX, R13
+	MULXQ   80(SP), AX, BX
+	ADCXQ   AX, R13
+	ADOXQ   BX, R14
+	MULXQ   88(SP), AX, R15
+	ADCXQ   AX, R14
+	ADOXQ   CX, R15
+	ADCXQ   CX, R15
+	MOVQ    R10, DX
+	XORL    CX, CX
+	MULXQ   constants<>+0(SB), AX, BX
+	ADCXQ   AX, R11
+	ADOXQ   BX, R8
+	MULXQ   constants<>+8(SB), AX, BX
+	ADCXQ   AX, R8
+	ADOXQ   BX, R9
+	MULXQ   constants<>+16(SB), AX, R10
+	ADCXQ   AX, R9
+	ADOXQ   CX, R10
+	ADCXQ   CX, R10
+	MOVQ    R11, DX
+	XORL    CX, CX
+	MULXQ   constants<>+0(SB), AX, BX
+	ADCXQ   AX, R8
+	ADOXQ   BX, R9
+	MULXQ   constants<>+8(SB), AX, BX
+	ADCXQ   AX, R9
+	ADOXQ   BX, R10
+	MULXQ   constants<>+16(SB), AX, R11
+	ADCXQ   AX, R10
+	ADOXQ   CX, R11
+	ADCXQ   CX, R11
+	XORL    CX, CX
+	ADDQ    R12, R8
+	ADCQ    R13, R9
+	ADCQ    R14, R10
+	ADCQ    R15, R11
+	ADCQ    $0x00, CX
+	MOVQ    R8, R12
+	MOVQ    R9, R13
+	MOVQ    R10, R14
+	MOVQ    R11, R15
+	SUBQ    constants<>+24(SB), R12
+	SBBQ    constants<>+32(SB), R13
+	SBBQ    constants<>+40(SB), R14
+	SBBQ    constants<>+48(SB), R15
+	SBBQ    $0x00, CX
+	CMOVQCC R12, R8
+	CMOVQCC R13, R9
+	CMOVQCC R14, R10
+	CMOVQCC R15, R11
+	MOVQ    R8, (SP)
+	MOVQ    R9, 8(SP)
+	MOVQ    R10, 16(SP)
+	MOVQ    R11, 24(SP)
+	MOVQ    inA+8(FP), SI
+	MOVQ    (SI), DX
+	MULXQ   64(SP), R8, R9
+	MULXQ   72(SP), AX, R10
+	ADDQ    AX, R9
+	MULXQ   80(SP), AX, R11
+	ADCQ    AX, R10
+	MULXQ   88(SP), AX, R12
+	ADCQ    AX, R11
+	ADCQ    $0x00, R12
+	MOVQ    8(SI), DX
+	XORL    CX, CX
+	MULXQ   64(SP), AX, BX
+	ADCXQ   AX, R9
+	ADOXQ   BX, R10
+	MULXQ   72(SP), AX, BX
+	ADCXQ   AX, R10
+	ADOXQ   BX, R11
+	MULXQ   80(SP), AX, BX
+	ADCXQ   AX, R11
+	ADOXQ   BX, R12
+	MULXQ   88(SP), AX, R13
+	ADCXQ   AX, R12
+	ADOXQ   CX, R13
+	ADCXQ   CX, R13
+	MOVQ    R8, DX
+	XORL    CX, CX
+	MULXQ   constants<>+0(SB), AX, BX
+	ADCXQ   AX, R9
+	ADOXQ   BX, R10
+	MULXQ   constants<>+8(SB), AX, BX
+	ADCXQ   AX, R10
+	ADOXQ   BX, R11
+	MULXQ   constants<>+16(SB), AX, R8
+	ADCXQ   AX, R11
+	ADOXQ   CX, R8
+	ADCXQ   CX, R8
+	MOVQ    16(SI), DX
+	XORL    CX, CX
+	MULXQ   64(SP), AX, BX
+	ADCXQ   AX, R10
+	ADOXQ   BX, R11
+	MULXQ   72(SP), AX, BX
+	ADCXQ   AX, R11
+	ADOXQ   BX, R12
+	MULXQ   80(SP), AX, BX
+	ADCXQ   AX, R12
+	ADOXQ   BX, R13
+	MULXQ   88(SP), AX, R14
+	ADCXQ   AX, R13
+	ADOXQ   CX, R14
+	ADCXQ   CX, R14
+	MOVQ    R9, DX
+	XORL    CX, CX
+	MULXQ   constants<>+0(SB), AX, BX
+	ADCXQ   AX, R10
+	ADOXQ   BX, R11
+	MULXQ   constants<>+8(SB), AX, BX
+	ADCXQ   AX, R11
+	ADOXQ   BX, R8
+	MULXQ   constants<>+16(SB), AX, R9
+	ADCXQ   AX, R8
+	ADOXQ   CX, R9
+	ADCXQ   CX, R9
+	MOVQ    24(SI), DX
+	XORL    CX, CX
+	MULXQ   64(SP), AX, BX
+	ADCXQ   AX, R11
+	ADOXQ   BX, R12
+	MULXQ   72(SP), AX, BX
+	ADCXQ   AX, R12
+	ADOXQ   BX, R13
+	MULXQ   80(SP), AX, BX
+	ADCXQ   AX, R13
+	ADOXQ   BX, R14
+	MULXQ   88(SP), AX, R15
+	ADCXQ   AX, R14
+	ADOXQ   CX, R15
+	ADCXQ   CX, R15
+	MOVQ    R10, DX
+	XORL    CX, CX
+	MULXQ   constants<>+0(SB), AX, BX
+	ADCXQ   AX, R11
+	ADOXQ   BX, R8
+	MULXQ   constants<>+8(SB), AX, BX
+	ADCXQ   AX, R8
+	ADOXQ   BX, R9
+	MULXQ   constants<>+16(SB), AX, R10
+	ADCXQ   AX, R9
+	ADOXQ   CX, R10
+	ADCXQ   CX, R10
+	MOVQ    R11, DX
+	XORL    CX, CX
+	MULXQ   constants<>+0(SB), AX, BX
+	ADCXQ   AX, R8
+	ADOXQ   BX, R9
+	MULXQ   constants<>+8(SB), AX, BX
+	ADCXQ   AX, R9
+	ADOXQ   BX, R10
+	MULXQ   constants<>+16(SB), AX, R11
+	ADCXQ   AX, R10
+	ADOXQ   CX, R11
+	ADCXQ   CX, R11
+	XORL    CX, CX
+	ADDQ    R12, R8
+	ADCQ    R13, R9
+	ADCQ    R14, R10
+	ADCQ    R15, R11
+	ADCQ    $0x00, CX
+	MOVQ    R8, R12
+	MOVQ    R9, R13
+	MOVQ    R10, R14
+	MOVQ    R11, R15
+	SUBQ    constants<>+24(SB), R12
+	SBBQ    constants<>+32(SB), R13
+	SBBQ    constants<>+40(SB), R14
+	SBBQ    constants<>+48(SB), R15
+	SBBQ    $0x00, CX
+	CMOVQCC R12, R8
+	CMOVQCC R13, R9
+	CMOVQCC R14, R10
+	CMOVQCC R15, R11
 	MOVQ    R8, 128(SP)
 	MOVQ    R9, 136(SP)
 	MOVQ    R10, 144(SP)
 	MOVQ    R11, 152(SP)
-	MOVQ    128(SP), R8
-	MOVQ    136(SP), R9
-	MOVQ    144(SP), R10
-	MOVQ    152(SP), R11
+	MOVQ    96(SP), R8
+	MOVQ    104(SP), R9
+	MOVQ    112(SP), R10
+	MOVQ    120(SP), R11
 	XORQ    R12, R12
 	XORQ    R13, R13
 	XORQ    R14, R14
@@ -10282,14 +10282,14 @@ TEXT ·sm2AddXYZZADX(SB), $192-24
 	ADCQ    R13, R9
 	ADCQ    R14, R10
 	ADCQ    R15, R11
-	MOVQ    R8, 128(SP)
-	MOVQ    R9, 136(SP)
-	MOVQ    R10, 144(SP)
-	MOVQ    R11, 152(SP)
-	MOVQ    96(SP), R8
-	MOVQ    104(SP), R9
-	MOVQ    112(SP), R10
-	MOVQ    120(SP), R11
+	MOVQ    R8, 96(SP)
+	MOVQ    R9, 104(SP)
+	MOVQ    R10, 112(SP)
+	MOVQ    R11, 120(SP)
+	MOVQ    128(SP), R8
+	MOVQ    136(SP), R9
+	MOVQ    144(SP), R10
+	MOVQ    152(SP), R11
 	XORL    CX, CX
 	ADDQ    R8, R8
 	ADCQ    R9, R9
@@ -10313,10 +10313,10 @@ TEXT ·sm2AddXYZZADX(SB), $192-24
 	MOVQ    R9, 168(SP)
 	MOVQ    R10, 176(SP)
 	MOVQ    R11, 184(SP)
-	MOVQ    128(SP), R8
-	MOVQ    136(SP), R9
-	MOVQ    144(SP), R10
-	MOVQ    152(SP), R11
+	MOVQ    96(SP), R8
+	MOVQ    104(SP), R9
+	MOVQ    112(SP), R10
+	MOVQ    120(SP), R11
 	XORQ    R12, R12
 	XORQ    R13, R13
 	XORQ    R14, R14
@@ -10338,10 +10338,10 @@ TEXT ·sm2AddXYZZADX(SB), $192-24
 	MOVQ    R9, 8(DI)
 	MOVQ    R10, 16(DI)
 	MOVQ    R11, 24(DI)
-	MOVQ    96(SP), R8
-	MOVQ    104(SP), R9
-	MOVQ    112(SP), R10
-	MOVQ    120(SP), R11
+	MOVQ    128(SP), R8
+	MOVQ    136(SP), R9
+	MOVQ    144(SP), R10
+	MOVQ    152(SP), R11
 	MOVQ    out+0(FP), DI
 	XORQ    R12, R12
 	XORQ    R13, R13
@@ -10387,6 +10387,18 @@ TEXT ·sm2AddXYZZADX(SB), $192-24
 	ADCXQ   AX, R12
 	ADOXQ   CX, R13
 	ADCXQ   CX, R13
+	MOVQ    R8, DX
+	XORL    CX, CX
+	MULXQ   constants<>+0(SB), AX, BX
+	ADCXQ   AX, R9
+	ADOXQ   BX, R10
+	MULXQ   constants<>+8(SB), AX, BX
+	ADCXQ   AX, R10
+	ADOXQ   BX, R11
+	MULXQ   constants<>+16(SB), AX, R8
+	ADCXQ   AX, R11
+	ADOXQ   CX, R8
+	ADCXQ   CX, R8
 	MOVQ    48(SP), DX
 	XORL    CX, CX
 	MULXQ   96(SP), AX, BX
@@ -10402,6 +10414,18 @@ TEXT ·sm2AddXYZZADX(SB), $192-24
 	ADCXQ   AX, R13
 	ADOXQ   CX, R14
 	ADCXQ   CX, R14
+	MOVQ    R9, DX
+	XORL    CX, CX
+	MULXQ   constants<>+0(SB), AX, BX
+	ADCXQ   AX, R10
+	ADOXQ   BX, R11
+	MULXQ   constants<>+8(SB), AX, BX
+	ADCXQ   AX, R11
+	ADOXQ   BX, R8
+	MULXQ   constants<>+16(SB), AX, R9
+	ADCXQ   AX, R8
+	ADOXQ   CX, R9
+	ADCXQ   CX, R9
 	MOVQ    56(SP), DX
 	XORL    CX, CX
 	MULXQ   96(SP), AX, BX
@@ -10417,30 +10441,6 @@ TEXT ·sm2AddXYZZADX(SB), $192-24
 	ADCXQ   AX, R14
 	ADOXQ   CX, R15
 	ADCXQ   CX, R15
-	MOVQ    R8, DX
-	XORL    CX, CX
-	MULXQ   constants<>+0(SB), AX, BX
-	ADCXQ   AX, R9
-	ADOXQ   BX, R10
-	MULXQ   constants<>+8(SB), AX, BX
-	ADCXQ   AX, R10
-	ADOXQ   BX, R11
-	MULXQ   constants<>+16(SB), AX, R8
-	ADCXQ   AX, R11
-	ADOXQ   CX, R8
-	ADCXQ   CX, R8
-	MOVQ    R9, DX
-	XORL    CX, CX
-	MULXQ   constants<>+0(SB), AX, BX
-	ADCXQ   AX, R10
-	ADOXQ   BX, R11
-	MULXQ   constants<>+8(SB), AX, BX
-	ADCXQ   AX, R11
-	ADOXQ   BX, R8
-	MULXQ   constants<>+16(SB), AX, R9
-	ADCXQ   AX, R8
-	ADOXQ   CX, R9
-	ADCXQ   CX, R9
 	MOVQ    R10, DX
 	XORL    CX, CX
 	MULXQ   constants<>+0(SB), AX, BX
@@ -10513,6 +10513,18 @@ TEXT ·sm2AddXYZZADX(SB), $192-24
 	ADCXQ   AX, R12
 	ADOXQ   CX, R13
 	ADCXQ   CX, R13
+	MOVQ    R8, DX
+	XORL    CX, CX
+	MULXQ   constants<>+0(SB), AX, BX
+	ADCXQ   AX, R9
+	ADOXQ   BX, R10
+	MULXQ   constants<>+8(SB), AX, BX
+	ADCXQ   AX, R10
+	ADOXQ   BX, R11
+	MULXQ   constants<>+16(SB), AX, R8
+	ADCXQ   AX, R11
+	ADOXQ   CX, R8
+	ADCXQ   CX, R8
 	MOVQ    48(SI), DX
 	XORL    CX, CX
 	MULXQ   (SP), AX, BX
@@ -10528,6 +10540,18 @@ TEXT ·sm2AddXYZZADX(SB), $192-24
 	ADCXQ   AX, R13
 	ADOXQ   CX, R14
 	ADCXQ   CX, R14
+	MOVQ    R9, DX
+	XORL    CX, CX
+	MULXQ   constants<>+0(SB), AX, BX
+	ADCXQ   AX, R10
+	ADOXQ   BX, R11
+	MULXQ   constants<>+8(SB), AX, BX
+	ADCXQ   AX, R11
+	ADOXQ   BX, R8
+	MULXQ   constants<>+16(SB), AX, R9
+	ADCXQ   AX, R8
+	ADOXQ   CX, R9
+	ADCXQ   CX, R9
 	MOVQ    56(SI), DX
 	XORL    CX, CX
 	MULXQ   (SP), AX, BX
@@ -10543,30 +10567,6 @@ TEXT ·sm2AddXYZZADX(SB), $192-24
 	ADCXQ   AX, R14
 	ADOXQ   CX, R15
 	ADCXQ   CX, R15
-	MOVQ    R8, DX
-	XORL    CX, CX
-	MULXQ   constants<>+0(SB), AX, BX
-	ADCXQ   AX, R9
-	ADOXQ   BX, R10
-	MULXQ   constants<>+8(SB), AX, BX
-	ADCXQ   AX, R10
-	ADOXQ   BX, R11
-	MULXQ   constants<>+16(SB), AX, R8
-	ADCXQ   AX, R11
-	ADOXQ   CX, R8
-	ADCXQ   CX, R8
-	MOVQ    R9, DX
-	XORL    CX, CX
-	MULXQ   constants<>+0(SB), AX, BX
-	ADCXQ   AX, R10
-	ADOXQ   BX, R11
-	MULXQ   constants<>+8(SB), AX, BX
-	ADCXQ   AX, R11
-	ADOXQ   BX, R8
-	MULXQ   constants<>+16(SB), AX, R9
-	ADCXQ   AX, R8
-	ADOXQ   CX, R9
-	ADCXQ   CX, R9
 	MOVQ    R10, DX
 	XORL    CX, CX
 	MULXQ   constants<>+0(SB), AX, BX
@@ -10614,31 +10614,6 @@ TEXT ·sm2AddXYZZADX(SB), $192-24
 	MOVQ    R9, 104(SP)
 	MOVQ    R10, 112(SP)
 	MOVQ    R11, 120(SP)
-	MOVQ    32(SP), R8
-	MOVQ    40(SP), R9
-	MOVQ    48(SP), R10
-	MOVQ    56(SP), R11
-	XORQ    R12, R12
-	XORQ    R13, R13
-	XORQ    R14, R14
-	XORQ    R15, R15
-	SUBQ    96(SP), R8
-	SBBQ    104(SP), R9
-	SBBQ    112(SP), R10
-	SBBQ    120(SP), R11
-	CMOVQCS constants<>+24(SB), R12
-	CMOVQCS constants<>+32(SB), R13
-	CMOVQCS constants<>+40(SB), R14
-	CMOVQCS constants<>+48(SB), R15
-	ADDQ    R12, R8
-	ADCQ    R13, R9
-	ADCQ    R14, R10
-	ADCQ    R15, R11
-	MOVQ    out+0(FP), DI
-	MOVQ    R8, 32(DI)
-	MOVQ    R9, 40(DI)
-	MOVQ    R10, 48(DI)
-	MOVQ    R11, 56(DI)
 	MOVQ    inA+8(FP), SI
 	MOVQ    64(SI), DX
 	MULXQ   64(SP), R8, R9
@@ -10664,6 +10639,18 @@ TEXT ·sm2AddXYZZADX(SB), $192-24
 	ADCXQ   AX, R12
 	ADOXQ   CX, R13
 	ADCXQ   CX, R13
+	MOVQ    R8, DX
+	XORL    CX, CX
+	MULXQ   constants<>+0(SB), AX, BX
+	ADCXQ   AX, R9
+	ADOXQ   BX, R10
+	MULXQ   constants<>+8(SB), AX, BX
+	ADCXQ   AX, R10
+	ADOXQ   BX, R11
+	MULXQ   constants<>+16(SB), AX, R8
+	ADCXQ   AX, R11
+	ADOXQ   CX, R8
+	ADCXQ   CX, R8
 	MOVQ    80(SI), DX
 	XORL    CX, CX
 	MULXQ   64(SP), AX, BX
@@ -10679,6 +10666,18 @@ TEXT ·sm2AddXYZZADX(SB), $192-24
 	ADCXQ   AX, R13
 	ADOXQ   CX, R14
 	ADCXQ   CX, R14
+	MOVQ    R9, DX
+	XORL    CX, CX
+	MULXQ   constants<>+0(SB), AX, BX
+	ADCXQ   AX, R10
+	ADOXQ   BX, R11
+	MULXQ   constants<>+8(SB), AX, BX
+	ADCXQ   AX, R11
+	ADOXQ   BX, R8
+	MULXQ   constants<>+16(SB), AX, R9
+	ADCXQ   AX, R8
+	ADOXQ   CX, R9
+	ADCXQ   CX, R9
 	MOVQ    88(SI), DX
 	XORL    CX, CX
 	MULXQ   64(SP), AX, BX
@@ -10694,30 +10693,6 @@ TEXT ·sm2AddXYZZADX(SB), $192-24
 	ADCXQ   AX, R14
 	ADOXQ   CX, R15
 	ADCXQ   CX, R15
-	MOVQ    R8, DX
-	XORL    CX, CX
-	MULXQ   constants<>+0(SB), AX, BX
-	ADCXQ   AX, R9
-	ADOXQ   BX, R10
-	MULXQ   constants<>+8(SB), AX, BX
-	ADCXQ   AX, R10
-	ADOXQ   BX, R11
-	MULXQ   constants<>+16(SB), AX, R8
-	ADCXQ   AX, R11
-	ADOXQ   CX, R8
-	ADCXQ   CX, R8
-	MOVQ    R9, DX
-	XORL    CX, CX
-	MULXQ   constants<>+0(SB), AX, BX
-	ADCXQ   AX, R10
-	ADOXQ   BX, R11
-	MULXQ   constants<>+8(SB), AX, BX
-	ADCXQ   AX, R11
-	ADOXQ   BX, R8
-	MULXQ   constants<>+16(SB), AX, R9
-	ADCXQ   AX, R8
-	ADOXQ   CX, R9
-	ADCXQ   CX, R9
 	MOVQ    R10, DX
 	XORL    CX, CX
 	MULXQ   constants<>+0(SB), AX, BX
@@ -10791,6 +10766,18 @@ TEXT ·sm2AddXYZZADX(SB), $192-24
 	ADCXQ   AX, R12
 	ADOXQ   CX, R13
 	ADCXQ   CX, R13
+	MOVQ    R8, DX
+	XORL    CX, CX
+	MULXQ   constants<>+0(SB), AX, BX
+	ADCXQ   AX, R9
+	ADOXQ   BX, R10
+	MULXQ   constants<>+8(SB), AX, BX
+	ADCXQ   AX, R10
+	ADOXQ   BX, R11
+	MULXQ   constants<>+16(SB), AX, R8
+	ADCXQ   AX, R11
+	ADOXQ   CX, R8
+	ADCXQ   CX, R8
 	MOVQ    112(SI), DX
 	XORL    CX, CX
 	MULXQ   (SP), AX, BX
@@ -10806,6 +10793,18 @@ TEXT ·sm2AddXYZZADX(SB), $192-24
 	ADCXQ   AX, R13
 	ADOXQ   CX, R14
 	ADCXQ   CX, R14
+	MOVQ    R9, DX
+	XORL    CX, CX
+	MULXQ   constants<>+0(SB), AX, BX
+	ADCXQ   AX, R10
+	ADOXQ   BX, R11
+	MULXQ   constants<>+8(SB), AX, BX
+	ADCXQ   AX, R11
+	ADOXQ   BX, R8
+	MULXQ   constants<>+16(SB), AX, R9
+	ADCXQ   AX, R8
+	ADOXQ   CX, R9
+	ADCXQ   CX, R9
 	MOVQ    120(SI), DX
 	XORL    CX, CX
 	MULXQ   (SP), AX, BX
@@ -10821,30 +10820,6 @@ TEXT ·sm2AddXYZZADX(SB), $192-24
 	ADCXQ   AX, R14
 	ADOXQ   CX, R15
 	ADCXQ   CX, R15
-	MOVQ    R8, DX
-	XORL    CX, CX
-	MULXQ   constants<>+0(SB), AX, BX
-	ADCXQ   AX, R9
-	ADOXQ   BX, R10
-	MULXQ   constants<>+8(SB), AX, BX
-	ADCXQ   AX, R10
-	ADOXQ   BX, R11
-	MULXQ   constants<>+16(SB), AX, R8
-	ADCXQ   AX, R11
-	ADOXQ   CX, R8
-	ADCXQ   CX, R8
-	MOVQ    R9, DX
-	XORL    CX, CX
-	MULXQ   constants<>+0(SB), AX, BX
-	ADCXQ   AX, R10
-	ADOXQ   BX, R11
-	MULXQ   constants<>+8(SB), AX, BX
-	ADCXQ   AX, R11
-	ADOXQ   BX, R8
-	MULXQ   constants<>+16(SB), AX, R9
-	ADCXQ   AX, R8
-	ADOXQ   CX, R9
-	ADCXQ   CX, R9
 	MOVQ    R10, DX
 	XORL    CX, CX
 	MULXQ   constants<>+0(SB), AX, BX
@@ -10893,6 +10868,31 @@ TEXT ·sm2AddXYZZADX(SB), $192-24
 	MOVQ    R9, 104(DI)
 	MOVQ    R10, 112(DI)
 	MOVQ    R11, 120(DI)
+	MOVQ    32(SP), R8
+	MOVQ    40(SP), R9
+	MOVQ    48(SP), R10
+	MOVQ    56(SP), R11
+	XORQ    R12, R12
+	XORQ    R13, R13
+	XORQ    R14, R14
+	XORQ    R15, R15
+	SUBQ    96(SP), R8
+	SBBQ    104(SP), R9
+	SBBQ    112(SP), R10
+	SBBQ    120(SP), R11
+	CMOVQCS constants<>+24(SB), R12
+	CMOVQCS constants<>+32(SB), R13
+	CMOVQCS constants<>+40(SB), R14
+	CMOVQCS constants<>+48(SB), R15
+	ADDQ    R12, R8
+	ADCQ    R13, R9
+	ADCQ    R14, R10
+	ADCQ    R15, R11
+	MOVQ    out+0(FP), DI
+	MOVQ    R8, 32(DI)
+	MOVQ    R9, 40(DI)
+	MOVQ    R10, 48(DI)
+	MOVQ    R11, 56(DI)
 	RET
 
 // func sm2AddXYZZIFMA(out *byte, inA *byte, inB *byte)
@@ -12354,260 +12354,6 @@ TEXT ·sm2AddAffineADX(SB), $128-24
 	MOVQ    R9, 72(DI)
 	MOVQ    R10, 80(DI)
 	MOVQ    R11, 88(DI)
-	MOVQ    out+0(FP), DI
-	MOVQ    (SP), DX
-	MULXQ   64(DI), R8, R9
-	MULXQ   72(DI), AX, R10
-	ADDQ    AX, R9
-	MULXQ   80(DI), AX, R11
-	ADCQ    AX, R10
-	MULXQ   88(DI), AX, R12
-	ADCQ    AX, R11
-	ADCQ    $0x00, R12
-	MOVQ    8(SP), DX
-	XORL    CX, CX
-	MULXQ   64(DI), AX, BX
-	ADCXQ   AX, R9
-	ADOXQ   BX, R10
-	MULXQ   72(DI), AX, BX
-	ADCXQ   AX, R10
-	ADOXQ   BX, R11
-	MULXQ   80(DI), AX, BX
-	ADCXQ   AX, R11
-	ADOXQ   BX, R12
-	MULXQ   88(DI), AX, R13
-	ADCXQ   AX, R12
-	ADOXQ   CX, R13
-	ADCXQ   CX, R13
-	MOVQ    16(SP), DX
-	XORL    CX, CX
-	MULXQ   64(DI), AX, BX
-	ADCXQ   AX, R10
-	ADOXQ   BX, R11
-	MULXQ   72(DI), AX, BX
-	ADCXQ   AX, R11
-	ADOXQ   BX, R12
-	MULXQ   80(DI), AX, BX
-	ADCXQ   AX, R12
-	ADOXQ   BX, R13
-	MULXQ   88(DI), AX, R14
-	ADCXQ   AX, R13
-	ADOXQ   CX, R14
-	ADCXQ   CX, R14
-	MOVQ    24(SP), DX
-	XORL    CX, CX
-	MULXQ   64(DI), AX, BX
-	ADCXQ   AX, R11
-	ADOXQ   BX, R12
-	MULXQ   72(DI), AX, BX
-	ADCXQ   AX, R12
-	ADOXQ   BX, R13
-	MULXQ   80(DI), AX, BX
-	ADCXQ   AX, R13
-	ADOXQ   BX, R14
-	MULXQ   88(DI), AX, R15
-	ADCXQ   AX, R14
-	ADOXQ   CX, R15
-	ADCXQ   CX, R15
-	MOVQ    R8, DX
-	XORL    CX, CX
-	MULXQ   constants<>+0(SB), AX, BX
-	ADCXQ   AX, R9
-	ADOXQ   BX, R10
-	MULXQ   constants<>+8(SB), AX, BX
-	ADCXQ   AX, R10
-	ADOXQ   BX, R11
-	MULXQ   constants<>+16(SB), AX, R8
-	ADCXQ   AX, R11
-	ADOXQ   CX, R8
-	ADCXQ   CX, R8
-	MOVQ    R9, DX
-	XORL    CX, CX
-	MULXQ   constants<>+0(SB), AX, BX
-	ADCXQ   AX, R10
-	ADOXQ   BX, R11
-	MULXQ   constants<>+8(SB), AX, BX
-	ADCXQ   AX, R11
-	ADOXQ   BX, R8
-	MULXQ   constants<>+16(SB), AX, R9
-	ADCXQ   AX, R8
-	ADOXQ   CX, R9
-	ADCXQ   CX, R9
-	MOVQ    R10, DX
-	XORL    CX, CX
-	MULXQ   constants<>+0(SB), AX, BX
-	ADCXQ   AX, R11
-	ADOXQ   BX, R8
-	MULXQ   constants<>+8(SB), AX, BX
-	ADCXQ   AX, R8
-	ADOXQ   BX, R9
-	MULXQ   constants<>+16(SB), AX, R10
-	ADCXQ   AX, R9
-	ADOXQ   CX, R10
-	ADCXQ   CX, R10
-	MOVQ    R11, DX
-	XORL    CX, CX
-	MULXQ   constants<>+0(SB), AX, BX
-	ADCXQ   AX, R8
-	ADOXQ   BX, R9
-	MULXQ   constants<>+8(SB), AX, BX
-	ADCXQ   AX, R9
-	ADOXQ   BX, R10
-	MULXQ   constants<>+16(SB), AX, R11
-	ADCXQ   AX, R10
-	ADOXQ   CX, R11
-	ADCXQ   CX, R11
-	XORL    CX, CX
-	ADDQ    R12, R8
-	ADCQ    R13, R9
-	ADCQ    R14, R10
-	ADCQ    R15, R11
-	ADCQ    $0x00, CX
-	MOVQ    R8, R12
-	MOVQ    R9, R13
-	MOVQ    R10, R14
-	MOVQ    R11, R15
-	SUBQ    constants<>+24(SB), R12
-	SBBQ    constants<>+32(SB), R13
-	SBBQ    constants<>+40(SB), R14
-	SBBQ    constants<>+48(SB), R15
-	SBBQ    $0x00, CX
-	CMOVQCC R12, R8
-	CMOVQCC R13, R9
-	CMOVQCC R14, R10
-	CMOVQCC R15, R11
-	MOVQ    out+0(FP), DI
-	MOVQ    R8, 96(DI)
-	MOVQ    R9, 104(DI)
-	MOVQ    R10, 112(DI)
-	MOVQ    R11, 120(DI)
-	MOVQ    inA+8(FP), SI
-	MOVQ    out+0(FP), DI
-	MOVQ    (SI), DX
-	MULXQ   64(DI), R8, R9
-	MULXQ   72(DI), AX, R10
-	ADDQ    AX, R9
-	MULXQ   80(DI), AX, R11
-	ADCQ    AX, R10
-	MULXQ   88(DI), AX, R12
-	ADCQ    AX, R11
-	ADCQ    $0x00, R12
-	MOVQ    8(SI), DX
-	XORL    CX, CX
-	MULXQ   64(DI), AX, BX
-	ADCXQ   AX, R9
-	ADOXQ   BX, R10
-	MULXQ   72(DI), AX, BX
-	ADCXQ   AX, R10
-	ADOXQ   BX, R11
-	MULXQ   80(DI), AX, BX
-	ADCXQ   AX, R11
-	ADOXQ   BX, R12
-	MULXQ   88(DI), AX, R13
-	ADCXQ   AX, R12
-	ADOXQ   CX, R13
-	ADCXQ   CX, R13
-	MOVQ    16(SI), DX
-	XORL    CX, CX
-	MULXQ   64(DI), AX, BX
-	ADCXQ   AX, R10
-	ADOXQ   BX, R11
-	MULXQ   72(DI), AX, BX
-	ADCXQ   AX, R11
-	ADOXQ   BX, R12
-	MULXQ   80(DI), AX, BX
-	ADCXQ   AX, R12
-	ADOXQ   BX, R13
-	MULXQ   88(DI), AX, R14
-	ADCXQ   AX, R13
-	ADOXQ   CX, R14
-	ADCXQ   CX, R14
-	MOVQ    24(SI), DX
-	XORL    CX, CX
-	MULXQ   64(DI), AX, BX
-	ADCXQ   AX, R11
-	ADOXQ   BX, R12
-	MULXQ   72(DI), AX, BX
-	ADCXQ   AX, R12
-	ADOXQ   BX, R13
-	MULXQ   80(DI), AX, BX
-	ADCXQ   AX, R13
-	ADOXQ   BX, R14
-	MULXQ   88(DI), AX, R15
-	ADCXQ   AX, R14
-	ADOXQ   CX, R15
-	ADCXQ   CX, R15
-	MOVQ    R8, DX
-	XORL    CX, CX
-	MULXQ   constants<>+0(SB), AX, BX
-	ADCXQ   AX, R9
-	ADOXQ   BX, R10
-	MULXQ   constants<>+8(SB), AX, BX
-	ADCXQ   AX, R10
-	ADOXQ   BX, R11
-	MULXQ   constants<>+16(SB), AX, R8
-	ADCXQ   AX, R11
-	ADOXQ   CX, R8
-	ADCXQ   CX, R8
-	MOVQ    R9, DX
-	XORL    CX, CX
-	MULXQ   constants<>+0(SB), AX, BX
-	ADCXQ   AX, R10
-	ADOXQ   BX, R11
-	MULXQ   constants<>+8(SB), AX, BX
-	ADCXQ   AX, R11
-	ADOXQ   BX, R8
-	MULXQ   constants<>+16(SB), AX, R9
-	ADCXQ   AX, R8
-	ADOXQ   CX, R9
-	ADCXQ   CX, R9
-	MOVQ    R10, DX
-	XORL    CX, CX
-	MULXQ   constants<>+0(SB), AX, BX
-	ADCXQ   AX, R11
-	ADOXQ   BX, R8
-	MULXQ   constants<>+8(SB), AX, BX
-	ADCXQ   AX, R8
-	ADOXQ   BX, R9
-	MULXQ   constants<>+16(SB), AX, R10
-	ADCXQ   AX, R9
-	ADOXQ   CX, R10
-	ADCXQ   CX, R10
-	MOVQ    R11, DX
-	XORL    CX, CX
-	MULXQ   constants<>+0(SB), AX, BX
-	ADCXQ   AX, R8
-	ADOXQ   BX, R9
-	MULXQ   constants<>+8(SB), AX, BX
-	ADCXQ   AX, R9
-	ADOXQ   BX, R10
-	MULXQ   constants<>+16(SB), AX, R11
-	ADCXQ   AX, R10
-	ADOXQ   CX, R11
-	ADCXQ   CX, R11
-	XORL    CX, CX
-	ADDQ    R12, R8
-	ADCQ    R13, R9
-	ADCQ    R14, R10
-	ADCQ    R15, R11
-	ADCQ    $0x00, CX
-	MOVQ    R8, R12
-	MOVQ    R9, R13
-	MOVQ    R10, R14
-	MOVQ    R11, R15
-	SUBQ    constants<>+24(SB), R12
-	SBBQ    constants<>+32(SB), R13
-	SBBQ    constants<>+40(SB), R14
-	SBBQ    constants<>+48(SB), R15
-	SBBQ    $0x00, CX
-	CMOVQCC R12, R8
-	CMOVQCC R13, R9
-	CMOVQCC R14, R10
-	CMOVQCC R15, R11
-	MOVQ    R8, (SP)
-	MOVQ    R9, 8(SP)
-	MOVQ    R10, 16(SP)
-	MOVQ    R11, 24(SP)
 	MOVQ    32(SP), DX
 	MULXQ   40(SP), R9, R10
 	MULXQ   48(SP), AX, R11
@@ -12727,6 +12473,260 @@ TEXT ·sm2AddAffineADX(SB), $128-24
 	MOVQ    R9, 72(SP)
 	MOVQ    R10, 80(SP)
 	MOVQ    R11, 88(SP)
+	MOVQ    out+0(FP), DI
+	MOVQ    (SP), DX
+	MULXQ   64(DI), R8, R9
+	MULXQ   72(DI), AX, R10
+	ADDQ    AX, R9
+	MULXQ   80(DI), AX, R11
+	ADCQ    AX, R10
+	MULXQ   88(DI), AX, R12
+	ADCQ    AX, R11
+	ADCQ    $0x00, R12
+	MOVQ    8(SP), DX
+	XORL    CX, CX
+	MULXQ   64(DI), AX, BX
+	ADCXQ   AX, R9
+	ADOXQ   BX, R10
+	MULXQ   72(DI), AX, BX
+	ADCXQ   AX, R10
+	ADOXQ   BX, R11
+	MULXQ   80(DI), AX, BX
+	ADCXQ   AX, R11
+	ADOXQ   BX, R12
+	MULXQ   88(DI), AX, R13
+	ADCXQ   AX, R12
+	ADOXQ   CX, R13
+	ADCXQ   CX, R13
+	MOVQ    R8, DX
+	XORL    CX, CX
+	MULXQ   constants<>+0(SB), AX, BX
+	ADCXQ   AX, R9
+	ADOXQ   BX, R10
+	MULXQ   constants<>+8(SB), AX, BX
+	ADCXQ   AX, R10
+	ADOXQ   BX, R11
+	MULXQ   constants<>+16(SB), AX, R8
+	ADCXQ   AX, R11
+	ADOXQ   CX, R8
+	ADCXQ   CX, R8
+	MOVQ    16(SP), DX
+	XORL    CX, CX
+	MULXQ   64(DI), AX, BX
+	ADCXQ   AX, R10
+	ADOXQ   BX, R11
+	MULXQ   72(DI), AX, BX
+	ADCXQ   AX, R11
+	ADOXQ   BX, R12
+	MULXQ   80(DI), AX, BX
+	ADCXQ   AX, R12
+	ADOXQ   BX, R13
+	MULXQ   88(DI), AX, R14
+	ADCXQ   AX, R13
+	ADOXQ   CX, R14
+	ADCXQ   CX, R14
+	MOVQ    R9, DX
+	XORL    CX, CX
+	MULXQ   constants<>+0(SB), AX, BX
+	ADCXQ   AX, R10
+	ADOXQ   BX, R11
+	MULXQ   constants<>+8(SB), AX, BX
+	ADCXQ   AX, R11
+	ADOXQ   BX, R8
+	MULXQ   constants<>+16(SB), AX, R9
+	ADCXQ   AX, R8
+	ADOXQ   CX, R9
+	ADCXQ   CX, R9
+	MOVQ    24(SP), DX
+	XORL    CX, CX
+	MULXQ   64(DI), AX, BX
+	ADCXQ   AX, R11
+	ADOXQ   BX, R12
+	MULXQ   72(DI), AX, BX
+	ADCXQ   AX, R12
+	ADOXQ   BX, R13
+	MULXQ   80(DI), AX, BX
+	ADCXQ   AX, R13
+	ADOXQ   BX, R14
+	MULXQ   88(DI), AX, R15
+	ADCXQ   AX, R14
+	ADOXQ   CX, R15
+	ADCXQ   CX, R15
+	MOVQ    R10, DX
+	XORL    CX, CX
+	MULXQ   constants<>+0(SB), AX, BX
+	ADCXQ   AX, R11
+	ADOXQ   BX, R8
+	MULXQ   constants<>+8(SB), AX, BX
+	ADCXQ   AX, R8
+	ADOXQ   BX, R9
+	MULXQ   constants<>+16(SB), AX, R10
+	ADCXQ   AX, R9
+	ADOXQ   CX, R10
+	ADCXQ   CX, R10
+	MOVQ    R11, DX
+	XORL    CX, CX
+	MULXQ   constants<>+0(SB), AX, BX
+	ADCXQ   AX, R8
+	ADOXQ   BX, R9
+	MULXQ   constants<>+8(SB), AX, BX
+	ADCXQ   AX, R9
+	ADOXQ   BX, R10
+	MULXQ   constants<>+16(SB), AX, R11
+	ADCXQ   AX, R10
+	ADOXQ   CX, R11
+	ADCXQ   CX, R11
+	XORL    CX, CX
+	ADDQ    R12, R8
+	ADCQ    R13, R9
+	ADCQ    R14, R10
+	ADCQ    R15, R11
+	ADCQ    $0x00, CX
+	MOVQ    R8, R12
+	MOVQ    R9, R13
+	MOVQ    R10, R14
+	MOVQ    R11, R15
+	SUBQ    constants<>+24(SB), R12
+	SBBQ    constants<>+32(SB), R13
+	SBBQ    constants<>+40(SB), R14
+	SBBQ    constants<>+48(SB), R15
+	SBBQ    $0x00, CX
+	CMOVQCC R12, R8
+	CMOVQCC R13, R9
+	CMOVQCC R14, R10
+	CMOVQCC R15, R11
+	MOVQ    out+0(FP), DI
+	MOVQ    R8, 96(DI)
+	MOVQ    R9, 104(DI)
+	MOVQ    R10, 112(DI)
+	MOVQ    R11, 120(DI)
+	MOVQ    inA+8(FP), SI
+	MOVQ    out+0(FP), DI
+	MOVQ    (SI), DX
+	MULXQ   64(DI), R8, R9
+	MULXQ   72(DI), AX, R10
+	ADDQ    AX, R9
+	MULXQ   80(DI), AX, R11
+	ADCQ    AX, R10
+	MULXQ   88(DI), AX, R12
+	ADCQ    AX, R11
+	ADCQ    $0x00, R12
+	MOVQ    8(SI), DX
+	XORL    CX, CX
+	MULXQ   64(DI), AX, BX
+	ADCXQ   AX, R9
+	ADOXQ   BX, R10
+	MULXQ   72(DI), AX, BX
+	ADCXQ   AX, R10
+	ADOXQ   BX, R11
+	MULXQ   80(DI), AX, BX
+	ADCXQ   AX, R11
+	ADOXQ   BX, R12
+	MULXQ   88(DI), AX, R13
+	ADCXQ   AX, R12
+	ADOXQ   CX, R13
+	ADCXQ   CX, R13
+	MOVQ    R8, DX
+	XORL    CX, CX
+	MULXQ   constants<>+0(SB), AX, BX
+	ADCXQ   AX, R9
+	ADOXQ   BX, R10
+	MULXQ   constants<>+8(SB), AX, BX
+	ADCXQ   AX, R10
+	ADOXQ   BX, R11
+	MULXQ   constants<>+16(SB), AX, R8
+	ADCXQ   AX, R11
+	ADOXQ   CX, R8
+	ADCXQ   CX, R8
+	MOVQ    16(SI), DX
+	XORL    CX, CX
+	MULXQ   64(DI), AX, BX
+	ADCXQ   AX, R10
+	ADOXQ   BX, R11
+	MULXQ   72(DI), AX, BX
+	ADCXQ   AX, R11
+	ADOXQ   BX, R12
+	MULXQ   80(DI), AX, BX
+	ADCXQ   AX, R12
+	ADOXQ   BX, R13
+	MULXQ   88(DI), AX, R14
+	ADCXQ   AX, R13
+	ADOXQ   CX, R14
+	ADCXQ   CX, R14
+	MOVQ    R9, DX
+	XORL    CX, CX
+	MULXQ   constants<>+0(SB), AX, BX
+	ADCXQ   AX, R10
+	ADOXQ   BX, R11
+	MULXQ   constants<>+8(SB), AX, BX
+	ADCXQ   AX, R11
+	ADOXQ   BX, R8
+	MULXQ   constants<>+16(SB), AX, R9
+	ADCXQ   AX, R8
+	ADOXQ   CX, R9
+	ADCXQ   CX, R9
+	MOVQ    24(SI), DX
+	XORL    CX, CX
+	MULXQ   64(DI), AX, BX
+	ADCXQ   AX, R11
+	ADOXQ   BX, R12
+	MULXQ   72(DI), AX, BX
+	ADCXQ   AX, R12
+	ADOXQ   BX, R13
+	MULXQ   80(DI), AX, BX
+	ADCXQ   AX, R13
+	ADOXQ   BX, R14
+	MULXQ   88(DI), AX, R15
+	ADCXQ   AX, R14
+	ADOXQ   CX, R15
+	ADCXQ   CX, R15
+	MOVQ    R10, DX
+	XORL    CX, CX
+	MULXQ   constants<>+0(SB), AX, BX
+	ADCXQ   AX, R11
+	ADOXQ   BX, R8
+	MULXQ   constants<>+8(SB), AX, BX
+	ADCXQ   AX, R8
+	ADOXQ   BX, R9
+	MULXQ   constants<>+16(SB), AX, R10
+	ADCXQ   AX, R9
+	ADOXQ   CX, R10
+	ADCXQ   CX, R10
+	MOVQ    R11, DX
+	XORL    CX, CX
+	MULXQ   constants<>+0(SB), AX, BX
+	ADCXQ   AX, R8
+	ADOXQ   BX, R9
+	MULXQ   constants<>+8(SB), AX, BX
+	ADCXQ   AX, R9
+	ADOXQ   BX, R10
+	MULXQ   constants<>+16(SB), AX, R11
+	ADCXQ   AX, R10
+	ADOXQ   CX, R11
+	ADCXQ   CX, R11
+	XORL    CX, CX
+	ADDQ    R12, R8
+	ADCQ    R13, R9
+	ADCQ    R14, R10
+	ADCQ    R15, R11
+	ADCQ    $0x00, CX
+	MOVQ    R8, R12
+	MOVQ    R9, R13
+	MOVQ    R10, R14
+	MOVQ    R11, R15
+	SUBQ    constants<>+24(SB), R12
+	SBBQ    constants<>+32(SB), R13
+	SBBQ    constants<>+40(SB), R14
+	SBBQ    constants<>+48(SB), R15
+	SBBQ    $0x00, CX
+	CMOVQCC R12, R8
+	CMOVQCC R13, R9
+	CMOVQCC R14, R10
+	CMOVQCC R15, R11
+	MOVQ    R8, (SP)
+	MOVQ    R9, 8(SP)
+	MOVQ    R10, 16(SP)
+	MOVQ    R11, 24(SP)
 	MOVQ    64(SP), R8
 	MOVQ    72(SP), R9
 	MOVQ    80(SP), R10
@@ -12853,6 +12853,18 @@ TEXT ·sm2AddAffineADX(SB), $128-24
 	ADCXQ   AX, R12
 	ADOXQ   CX, R13
 	ADCXQ   CX, R13
+	MOVQ    R8, DX
+	XORL    CX, CX
+	MULXQ   constants<>+0(SB), AX, BX
+	ADCXQ   AX, R9
+	ADOXQ   BX, R10
+	MULXQ   constants<>+8(SB), AX, BX
+	ADCXQ   AX, R10
+	ADOXQ   BX, R11
+	MULXQ   constants<>+16(SB), AX, R8
+	ADCXQ   AX, R11
+	ADOXQ   CX, R8
+	ADCXQ   CX, R8
 	MOVQ    48(SP), DX
 	XORL    CX, CX
 	MULXQ   (SP), AX, BX
@@ -12868,6 +12880,18 @@ TEXT ·sm2AddAffineADX(SB), $128-24
 	ADCXQ   AX, R13
 	ADOXQ   CX, R14
 	ADCXQ   CX, R14
+	MOVQ    R9, DX
+	XORL    CX, CX
+	MULXQ   constants<>+0(SB), AX, BX
+	ADCXQ   AX, R10
+	ADOXQ   BX, R11
+	MULXQ   constants<>+8(SB), AX, BX
+	ADCXQ   AX, R11
+	ADOXQ   BX, R8
+	MULXQ   constants<>+16(SB), AX, R9
+	ADCXQ   AX, R8
+	ADOXQ   CX, R9
+	ADCXQ   CX, R9
 	MOVQ    56(SP), DX
 	XORL    CX, CX
 	MULXQ   (SP), AX, BX
@@ -12883,30 +12907,6 @@ TEXT ·sm2AddAffineADX(SB), $128-24
 	ADCXQ   AX, R14
 	ADOXQ   CX, R15
 	ADCXQ   CX, R15
-	MOVQ    R8, DX
-	XORL    CX, CX
-	MULXQ   constants<>+0(SB), AX, BX
-	ADCXQ   AX, R9
-	ADOXQ   BX, R10
-	MULXQ   constants<>+8(SB), AX, BX
-	ADCXQ   AX, R10
-	ADOXQ   BX, R11
-	MULXQ   constants<>+16(SB), AX, R8
-	ADCXQ   AX, R11
-	ADOXQ   CX, R8
-	ADCXQ   CX, R8
-	MOVQ    R9, DX
-	XORL    CX, CX
-	MULXQ   constants<>+0(SB), AX, BX
-	ADCXQ   AX, R10
-	ADOXQ   BX, R11
-	MULXQ   constants<>+8(SB), AX, BX
-	ADCXQ   AX, R11
-	ADOXQ   BX, R8
-	MULXQ   constants<>+16(SB), AX, R9
-	ADCXQ   AX, R8
-	ADOXQ   CX, R9
-	ADCXQ   CX, R9
 	MOVQ    R10, DX
 	XORL    CX, CX
 	MULXQ   constants<>+0(SB), AX, BX
@@ -12980,6 +12980,18 @@ TEXT ·sm2AddAffineADX(SB), $128-24
 	ADCXQ   AX, R12
 	ADOXQ   CX, R13
 	ADCXQ   CX, R13
+	MOVQ    R8, DX
+	XORL    CX, CX
+	MULXQ   constants<>+0(SB), AX, BX
+	ADCXQ   AX, R9
+	ADOXQ   BX, R10
+	MULXQ   constants<>+8(SB), AX, BX
+	ADCXQ   AX, R10
+	ADOXQ   BX, R11
+	MULXQ   constants<>+16(SB), AX, R8
+	ADCXQ   AX, R11
+	ADOXQ   CX, R8
+	ADCXQ   CX, R8
 	MOVQ    48(SI), DX
 	XORL    CX, CX
 	MULXQ   96(DI), AX, BX
@@ -12995,6 +13007,18 @@ TEXT ·sm2AddAffineADX(SB), $128-24
 	ADCXQ   AX, R13
 	ADOXQ   CX, R14
 	ADCXQ   CX, R14
+	MOVQ    R9, DX
+	XORL    CX, CX
+	MULXQ   constants<>+0(SB), AX, BX
+	ADCXQ   AX, R10
+	ADOXQ   BX, R11
+	MULXQ   constants<>+8(SB), AX, BX
+	ADCXQ   AX, R11
+	ADOXQ   BX, R8
+	MULXQ   constants<>+16(SB), AX, R9
+	ADCXQ   AX, R8
+	ADOXQ   CX, R9
+	ADCXQ   CX, R9
 	MOVQ    56(SI), DX
 	XORL    CX, CX
 	MULXQ   96(DI), AX, BX
@@ -13010,30 +13034,6 @@ TEXT ·sm2AddAffineADX(SB), $128-24
 	ADCXQ   AX, R14
 	ADOXQ   CX, R15
 	ADCXQ   CX, R15
-	MOVQ    R8, DX
-	XORL    CX, CX
-	MULXQ   constants<>+0(SB), AX, BX
-	ADCXQ   AX, R9
-	ADOXQ   BX, R10
-	MULXQ   constants<>+8(SB), AX, BX
-	ADCXQ   AX, R10
-	ADOXQ   BX, R11
-	MULXQ   constants<>+16(SB), AX, R8
-	ADCXQ   AX, R11
-	ADOXQ   CX, R8
-	ADCXQ   CX, R8
-	MOVQ    R9, DX
-	XORL    CX, CX
-	MULXQ   constants<>+0(SB), AX, BX
-	ADCXQ   AX, R10
-	ADOXQ   BX, R11
-	MULXQ   constants<>+8(SB), AX, BX
-	ADCXQ   AX, R11
-	ADOXQ   BX, R8
-	MULXQ   constants<>+16(SB), AX, R9
-	ADCXQ   AX, R8
-	ADOXQ   CX, R9
-	ADCXQ   CX, R9
 	MOVQ    R10, DX
 	XORL    CX, CX
 	MULXQ   constants<>+0(SB), AX, BX
@@ -13966,6 +13966,18 @@ TEXT ·sm2ToJacobianADX(SB), $0-16
 	ADCXQ   AX, R12
 	ADOXQ   CX, R13
 	ADCXQ   CX, R13
+	MOVQ    R8, DX
+	XORL    CX, CX
+	MULXQ   constants<>+0(SB), AX, BX
+	ADCXQ   AX, R9
+	ADOXQ   BX, R10
+	MULXQ   constants<>+8(SB), AX, BX
+	ADCXQ   AX, R10
+	ADOXQ   BX, R11
+	MULXQ   constants<>+16(SB), AX, R8
+	ADCXQ   AX, R11
+	ADOXQ   CX, R8
+	ADCXQ   CX, R8
 	MOVQ    16(SI), DX
 	XORL    CX, CX
 	MULXQ   64(DI), AX, BX
@@ -13981,6 +13993,18 @@ TEXT ·sm2ToJacobianADX(SB), $0-16
 	ADCXQ   AX, R13
 	ADOXQ   CX, R14
 	ADCXQ   CX, R14
+	MOVQ    R9, DX
+	XORL    CX, CX
+	MULXQ   constants<>+0(SB), AX, BX
+	ADCXQ   AX, R10
+	ADOXQ   BX, R11
+	MULXQ   constants<>+8(SB), AX, BX
+	ADCXQ   AX, R11
+	ADOXQ   BX, R8
+	MULXQ   constants<>+16(SB), AX, R9
+	ADCXQ   AX, R8
+	ADOXQ   CX, R9
+	ADCXQ   CX, R9
 	MOVQ    24(SI), DX
 	XORL    CX, CX
 	MULXQ   64(DI), AX, BX
@@ -13996,30 +14020,6 @@ TEXT ·sm2ToJacobianADX(SB), $0-16
 	ADCXQ   AX, R14
 	ADOXQ   CX, R15
 	ADCXQ   CX, R15
-	MOVQ    R8, DX
-	XORL    CX, CX
-	MULXQ   constants<>+0(SB), AX, BX
-	ADCXQ   AX, R9
-	ADOXQ   BX, R10
-	MULXQ   constants<>+8(SB), AX, BX
-	ADCXQ   AX, R10
-	ADOXQ   BX, R11
-	MULXQ   constants<>+16(SB), AX, R8
-	ADCXQ   AX, R11
-	ADOXQ   CX, R8
-	ADCXQ   CX, R8
-	MOVQ    R9, DX
-	XORL    CX, CX
-	MULXQ   constants<>+0(SB), AX, BX
-	ADCXQ   AX, R10
-	ADOXQ   BX, R11
-	MULXQ   constants<>+8(SB), AX, BX
-	ADCXQ   AX, R11
-	ADOXQ   BX, R8
-	MULXQ   constants<>+16(SB), AX, R9
-	ADCXQ   AX, R8
-	ADOXQ   CX, R9
-	ADCXQ   CX, R9
 	MOVQ    R10, DX
 	XORL    CX, CX
 	MULXQ   constants<>+0(SB), AX, BX
@@ -14094,6 +14094,18 @@ TEXT ·sm2ToJacobianADX(SB), $0-16
 	ADCXQ   AX, R12
 	ADOXQ   CX, R13
 	ADCXQ   CX, R13
+	MOVQ    R8, DX
+	XORL    CX, CX
+	MULXQ   constants<>+0(SB), AX, BX
+	ADCXQ   AX, R9
+	ADOXQ   BX, R10
+	MULXQ   constants<>+8(SB), AX, BX
+	ADCXQ   AX, R10
+	ADOXQ   BX, R11
+	MULXQ   constants<>+16(SB), AX, R8
+	ADCXQ   AX, R11
+	ADOXQ   CX, R8
+	ADCXQ   CX, R8
 	MOVQ    48(SI), DX
 	XORL    CX, CX
 	MULXQ   96(DI), AX, BX
@@ -14109,6 +14121,18 @@ TEXT ·sm2ToJacobianADX(SB), $0-16
 	ADCXQ   AX, R13
 	ADOXQ   CX, R14
 	ADCXQ   CX, R14
+	MOVQ    R9, DX
+	XORL    CX, CX
+	MULXQ   constants<>+0(SB), AX, BX
+	ADCXQ   AX, R10
+	ADOXQ   BX, R11
+	MULXQ   constants<>+8(SB), AX, BX
+	ADCXQ   AX, R11
+	ADOXQ   BX, R8
+	MULXQ   constants<>+16(SB), AX, R9
+	ADCXQ   AX, R8
+	ADOXQ   CX, R9
+	ADCXQ   CX, R9
 	MOVQ    56(SI), DX
 	XORL    CX, CX
 	MULXQ   96(DI), AX, BX
@@ -14124,30 +14148,6 @@ TEXT ·sm2ToJacobianADX(SB), $0-16
 	ADCXQ   AX, R14
 	ADOXQ   CX, R15
 	ADCXQ   CX, R15
-	MOVQ    R8, DX
-	XORL    CX, CX
-	MULXQ   constants<>+0(SB), AX, BX
-	ADCXQ   AX, R9
-	ADOXQ   BX, R10
-	MULXQ   constants<>+8(SB), AX, BX
-	ADCXQ   AX, R10
-	ADOXQ   BX, R11
-	MULXQ   constants<>+16(SB), AX, R8
-	ADCXQ   AX, R11
-	ADOXQ   CX, R8
-	ADCXQ   CX, R8
-	MOVQ    R9, DX
-	XORL    CX, CX
-	MULXQ   constants<>+0(SB), AX, BX
-	ADCXQ   AX, R10
-	ADOXQ   BX, R11
-	MULXQ   constants<>+8(SB), AX, BX
-	ADCXQ   AX, R11
-	ADOXQ   BX, R8
-	MULXQ   constants<>+16(SB), AX, R9
-	ADCXQ   AX, R8
-	ADOXQ   CX, R9
-	ADCXQ   CX, R9
 	MOVQ    R10, DX
 	XORL    CX, CX
 	MULXQ   constants<>+0(SB), AX, BX
@@ -14511,7 +14511,7 @@ TEXT ·sm2ToJacobianIFMA(SB), $0-16
 
 // func sm2ToAffineADX(out *byte, inA *byte, inB *byte)
 // Requires: ADX, BMI2, CMOV
-TEXT ·sm2ToAffineADX(SB), $96-24
+TEXT ·sm2ToAffineADX(SB), $64-24
 	MOVQ    inB+16(FP), SI
 	MOVQ    (SI), DX
 	MULXQ   8(SI), R9, R10
@@ -14633,60 +14633,31 @@ TEXT ·sm2ToAffineADX(SB), $96-24
 	MOVQ    R10, 16(SP)
 	MOVQ    R11, 24(SP)
 	MOVQ    inA+8(FP), SI
-	MOVQ    (SI), DX
-	MULXQ   (SP), R8, R9
-	MULXQ   8(SP), AX, R10
+	MOVQ    inB+16(FP), DI
+	MOVQ    32(SI), DX
+	MULXQ   (DI), R8, R9
+	MULXQ   8(DI), AX, R10
 	ADDQ    AX, R9
-	MULXQ   16(SP), AX, R11
+	MULXQ   16(DI), AX, R11
 	ADCQ    AX, R10
-	MULXQ   24(SP), AX, R12
+	MULXQ   24(DI), AX, R12
 	ADCQ    AX, R11
 	ADCQ    $0x00, R12
-	MOVQ    8(SI), DX
+	MOVQ    40(SI), DX
 	XORL    CX, CX
-	MULXQ   (SP), AX, BX
+	MULXQ   (DI), AX, BX
 	ADCXQ   AX, R9
 	ADOXQ   BX, R10
-	MULXQ   8(SP), AX, BX
+	MULXQ   8(DI), AX, BX
 	ADCXQ   AX, R10
 	ADOXQ   BX, R11
-	MULXQ   16(SP), AX, BX
+	MULXQ   16(DI), AX, BX
 	ADCXQ   AX, R11
 	ADOXQ   BX, R12
-	MULXQ   24(SP), AX, R13
+	MULXQ   24(DI), AX, R13
 	ADCXQ   AX, R12
 	ADOXQ   CX, R13
 	ADCXQ   CX, R13
-	MOVQ    16(SI), DX
-	XORL    CX, CX
-	MULXQ   (SP), AX, BX
-	ADCXQ   AX, R10
-	ADOXQ   BX, R11
-	MULXQ   8(SP), AX, BX
-	ADCXQ   AX, R11
-	ADOXQ   BX, R12
-	MULXQ   16(SP), AX, BX
-	ADCXQ   AX, R12
-	ADOXQ   BX, R13
-	MULXQ   24(SP), AX, R14
-	ADCXQ   AX, R13
-	ADOXQ   CX, R14
-	ADCXQ   CX, R14
-	MOVQ    24(SI), DX
-	XORL    CX, CX
-	MULXQ   (SP), AX, BX
-	ADCXQ   AX, R11
-	ADOXQ   BX, R12
-	MULXQ   8(SP), AX, BX
-	ADCXQ   AX, R12
-	ADOXQ   BX, R13
-	MULXQ   16(SP), AX, BX
-	ADCXQ   AX, R13
-	ADOXQ   BX, R14
-	MULXQ   24(SP), AX, R15
-	ADCXQ   AX, R14
-	ADOXQ   CX, R15
-	ADCXQ   CX, R15
 	MOVQ    R8, DX
 	XORL    CX, CX
 	MULXQ   constants<>+0(SB), AX, BX
@@ -14699,6 +14670,21 @@ TEXT ·sm2ToAffineADX(SB), $96-24
 	ADCXQ   AX, R11
 	ADOXQ   CX, R8
 	ADCXQ   CX, R8
+	MOVQ    48(SI), DX
+	XORL    CX, CX
+	MULXQ   (DI), AX, BX
+	ADCXQ   AX, R10
+	ADOXQ   BX, R11
+	MULXQ   8(DI), AX, BX
+	ADCXQ   AX, R11
+	ADOXQ   BX, R12
+	MULXQ   16(DI), AX, BX
+	ADCXQ   AX, R12
+	ADOXQ   BX, R13
+	MULXQ   24(DI), AX, R14
+	ADCXQ   AX, R13
+	ADOXQ   CX, R14
+	ADCXQ   CX, R14
 	MOVQ    R9, DX
 	XORL    CX, CX
 	MULXQ   constants<>+0(SB), AX, BX
@@ -14711,6 +14697,21 @@ TEXT ·sm2ToAffineADX(SB), $96-24
 	ADCXQ   AX, R8
 	ADOXQ   CX, R9
 	ADCXQ   CX, R9
+	MOVQ    56(SI), DX
+	XORL    CX, CX
+	MULXQ   (DI), AX, BX
+	ADCXQ   AX, R11
+	ADOXQ   BX, R12
+	MULXQ   8(DI), AX, BX
+	ADCXQ   AX, R12
+	ADOXQ   BX, R13
+	MULXQ   16(DI), AX, BX
+	ADCXQ   AX, R13
+	ADOXQ   BX, R14
+	MULXQ   24(DI), AX, R15
+	ADCXQ   AX, R14
+	ADOXQ   CX, R15
+	ADCXQ   CX, R15
 	MOVQ    R10, DX
 	XORL    CX, CX
 	MULXQ   constants<>+0(SB), AX, BX
@@ -14759,61 +14760,30 @@ TEXT ·sm2ToAffineADX(SB), $96-24
 	MOVQ    R10, 48(SP)
 	MOVQ    R11, 56(SP)
 	MOVQ    inA+8(FP), SI
-	MOVQ    inB+16(FP), DI
-	MOVQ    32(SI), DX
-	MULXQ   (DI), R8, R9
-	MULXQ   8(DI), AX, R10
+	MOVQ    (SI), DX
+	MULXQ   (SP), R8, R9
+	MULXQ   8(SP), AX, R10
 	ADDQ    AX, R9
-	MULXQ   16(DI), AX, R11
+	MULXQ   16(SP), AX, R11
 	ADCQ    AX, R10
-	MULXQ   24(DI), AX, R12
+	MULXQ   24(SP), AX, R12
 	ADCQ    AX, R11
 	ADCQ    $0x00, R12
-	MOVQ    40(SI), DX
+	MOVQ    8(SI), DX
 	XORL    CX, CX
-	MULXQ   (DI), AX, BX
+	MULXQ   (SP), AX, BX
 	ADCXQ   AX, R9
 	ADOXQ   BX, R10
-	MULXQ   8(DI), AX, BX
+	MULXQ   8(SP), AX, BX
 	ADCXQ   AX, R10
 	ADOXQ   BX, R11
-	MULXQ   16(DI), AX, BX
+	MULXQ   16(SP), AX, BX
 	ADCXQ   AX, R11
 	ADOXQ   BX, R12
-	MULXQ   24(DI), AX, R13
+	MULXQ   24(SP), AX, R13
 	ADCXQ   AX, R12
 	ADOXQ   CX, R13
 	ADCXQ   CX, R13
-	MOVQ    48(SI), DX
-	XORL    CX, CX
-	MULXQ   (DI), AX, BX
-	ADCXQ   AX, R10
-	ADOXQ   BX, R11
-	MULXQ   8(DI), AX, BX
-	ADCXQ   AX, R11
-	ADOXQ   BX, R12
-	MULXQ   16(DI), AX, BX
-	ADCXQ   AX, R12
-	ADOXQ   BX, R13
-	MULXQ   24(DI), AX, R14
-	ADCXQ   AX, R13
-	ADOXQ   CX, R14
-	ADCXQ   CX, R14
-	MOVQ    56(SI), DX
-	XORL    CX, CX
-	MULXQ   (DI), AX, BX
-	ADCXQ   AX, R11
-	ADOXQ   BX, R12
-	MULXQ   8(DI), AX, BX
-	ADCXQ   AX, R12
-	ADOXQ   BX, R13
-	MULXQ   16(DI), AX, BX
-	ADCXQ   AX, R13
-	ADOXQ   BX, R14
-	MULXQ   24(DI), AX, R15
-	ADCXQ   AX, R14
-	ADOXQ   CX, R15
-	ADCXQ   CX, R15
 	MOVQ    R8, DX
 	XORL    CX, CX
 	MULXQ   constants<>+0(SB), AX, BX
@@ -14826,6 +14796,21 @@ TEXT ·sm2ToAffineADX(SB), $96-24
 	ADCXQ   AX, R11
 	ADOXQ   CX, R8
 	ADCXQ   CX, R8
+	MOVQ    16(SI), DX
+	XORL    CX, CX
+	MULXQ   (SP), AX, BX
+	ADCXQ   AX, R10
+	ADOXQ   BX, R11
+	MULXQ   8(SP), AX, BX
+	ADCXQ   AX, R11
+	ADOXQ   BX, R12
+	MULXQ   16(SP), AX, BX
+	ADCXQ   AX, R12
+	ADOXQ   BX, R13
+	MULXQ   24(SP), AX, R14
+	ADCXQ   AX, R13
+	ADOXQ   CX, R14
+	ADCXQ   CX, R14
 	MOVQ    R9, DX
 	XORL    CX, CX
 	MULXQ   constants<>+0(SB), AX, BX
@@ -14838,6 +14823,21 @@ TEXT ·sm2ToAffineADX(SB), $96-24
 	ADCXQ   AX, R8
 	ADOXQ   CX, R9
 	ADCXQ   CX, R9
+	MOVQ    24(SI), DX
+	XORL    CX, CX
+	MULXQ   (SP), AX, BX
+	ADCXQ   AX, R11
+	ADOXQ   BX, R12
+	MULXQ   8(SP), AX, BX
+	ADCXQ   AX, R12
+	ADOXQ   BX, R13
+	MULXQ   16(SP), AX, BX
+	ADCXQ   AX, R13
+	ADOXQ   BX, R14
+	MULXQ   24(SP), AX, R15
+	ADCXQ   AX, R14
+	ADOXQ   CX, R15
+	ADCXQ   CX, R15
 	MOVQ    R10, DX
 	XORL    CX, CX
 	MULXQ   constants<>+0(SB), AX, BX
@@ -14881,11 +14881,12 @@ TEXT ·sm2ToAffineADX(SB), $96-24
 	CMOVQCC R13, R9
 	CMOVQCC R14, R10
 	CMOVQCC R15, R11
-	MOVQ    R8, 64(SP)
-	MOVQ    R9, 72(SP)
-	MOVQ    R10, 80(SP)
-	MOVQ    R11, 88(SP)
-	MOVQ    64(SP), DX
+	MOVQ    out+0(FP), DI
+	MOVQ    R8, (DI)
+	MOVQ    R9, 8(DI)
+	MOVQ    R10, 16(DI)
+	MOVQ    R11, 24(DI)
+	MOVQ    32(SP), DX
 	MULXQ   (SP), R8, R9
 	MULXQ   8(SP), AX, R10
 	ADDQ    AX, R9
@@ -14894,7 +14895,7 @@ TEXT ·sm2ToAffineADX(SB), $96-24
 	MULXQ   24(SP), AX, R12
 	ADCQ    AX, R11
 	ADCQ    $0x00, R12
-	MOVQ    72(SP), DX
+	MOVQ    40(SP), DX
 	XORL    CX, CX
 	MULXQ   (SP), AX, BX
 	ADCXQ   AX, R9
@@ -14909,7 +14910,19 @@ TEXT ·sm2ToAffineADX(SB), $96-24
 	ADCXQ   AX, R12
 	ADOXQ   CX, R13
 	ADCXQ   CX, R13
-	MOVQ    80(SP), DX
+	MOVQ    R8, DX
+	XORL    CX, CX
+	MULXQ   constants<>+0(SB), AX, BX
+	ADCXQ   AX, R9
+	ADOXQ   BX, R10
+	MULXQ   constants<>+8(SB), AX, BX
+	ADCXQ   AX, R10
+	ADOXQ   BX, R11
+	MULXQ   constants<>+16(SB), AX, R8
+	ADCXQ   AX, R11
+	ADOXQ   CX, R8
+	ADCXQ   CX, R8
+	MOVQ    48(SP), DX
 	XORL    CX, CX
 	MULXQ   (SP), AX, BX
 	ADCXQ   AX, R10
@@ -14924,7 +14937,19 @@ TEXT ·sm2ToAffineADX(SB), $96-24
 	ADCXQ   AX, R13
 	ADOXQ   CX, R14
 	ADCXQ   CX, R14
-	MOVQ    88(SP), DX
+	MOVQ    R9, DX
+	XORL    CX, CX
+	MULXQ   constants<>+0(SB), AX, BX
+	ADCXQ   AX, R10
+	ADOXQ   BX, R11
+	MULXQ   constants<>+8(SB), AX, BX
+	ADCXQ   AX, R11
+	ADOXQ   BX, R8
+	MULXQ   constants<>+16(SB), AX, R9
+	ADCXQ   AX, R8
+	ADOXQ   CX, R9
+	ADCXQ   CX, R9
+	MOVQ    56(SP), DX
 	XORL    CX, CX
 	MULXQ   (SP), AX, BX
 	ADCXQ   AX, R11
@@ -14939,30 +14964,6 @@ TEXT ·sm2ToAffineADX(SB), $96-24
 	ADCXQ   AX, R14
 	ADOXQ   CX, R15
 	ADCXQ   CX, R15
-	MOVQ    R8, DX
-	XORL    CX, CX
-	MULXQ   constants<>+0(SB), AX, BX
-	ADCXQ   AX, R9
-	ADOXQ   BX, R10
-	MULXQ   constants<>+8(SB), AX, BX
-	ADCXQ   AX, R10
-	ADOXQ   BX, R11
-	MULXQ   constants<>+16(SB), AX, R8
-	ADCXQ   AX, R11
-	ADOXQ   CX, R8
-	ADCXQ   CX, R8
-	MOVQ    R9, DX
-	XORL    CX, CX
-	MULXQ   constants<>+0(SB), AX, BX
-	ADCXQ   AX, R10
-	ADOXQ   BX, R11
-	MULXQ   constants<>+8(SB), AX, BX
-	ADCXQ   AX, R11
-	ADOXQ   BX, R8
-	MULXQ   constants<>+16(SB), AX, R9
-	ADCXQ   AX, R8
-	ADOXQ   CX, R9
-	ADCXQ   CX, R9
 	MOVQ    R10, DX
 	XORL    CX, CX
 	MULXQ   constants<>+0(SB), AX, BX
@@ -15011,15 +15012,6 @@ TEXT ·sm2ToAffineADX(SB), $96-24
 	MOVQ    R9, 40(DI)
 	MOVQ    R10, 48(DI)
 	MOVQ    R11, 56(DI)
-	MOVQ    32(SP), R8
-	MOVQ    40(SP), R9
-	MOVQ    48(SP), R10
-	MOVQ    56(SP), R11
-	MOVQ    out+0(FP), DI
-	MOVQ    R8, (DI)
-	MOVQ    R9, 8(DI)
-	MOVQ    R10, 16(DI)
-	MOVQ    R11, 24(DI)
 	RET
 
 // func sm2ToAffineIFMA(out *byte, inA *byte, inB *byte)
@@ -15672,6 +15664,18 @@ TEXT ·sm2RightSideA3ADX(SB), $64-24
 	ADCXQ   AX, R12
 	ADOXQ   CX, R13
 	ADCXQ   CX, R13
+	MOVQ    R8, DX
+	XORL    CX, CX
+	MULXQ   constants<>+0(SB), AX, BX
+	ADCXQ   AX, R9
+	ADOXQ   BX, R10
+	MULXQ   constants<>+8(SB), AX, BX
+	ADCXQ   AX, R10
+	ADOXQ   BX, R11
+	MULXQ   constants<>+16(SB), AX, R8
+	ADCXQ   AX, R11
+	ADOXQ   CX, R8
+	ADCXQ   CX, R8
 	MOVQ    16(SP), DX
 	XORL    CX, CX
 	MULXQ   (DI), AX, BX
@@ -15687,6 +15691,18 @@ TEXT ·sm2RightSideA3ADX(SB), $64-24
 	ADCXQ   AX, R13
 	ADOXQ   CX, R14
 	ADCXQ   CX, R14
+	MOVQ    R9, DX
+	XORL    CX, CX
+	MULXQ   constants<>+0(SB), AX, BX
+	ADCXQ   AX, R10
+	ADOXQ   BX, R11
+	MULXQ   constants<>+8(SB), AX, BX
+	ADCXQ   AX, R11
+	ADOXQ   BX, R8
+	MULXQ   constants<>+16(SB), AX, R9
+	ADCXQ   AX, R8
+	ADOXQ   CX, R9
+	ADCXQ   CX, R9
 	MOVQ    24(SP), DX
 	XORL    CX, CX
 	MULXQ   (DI), AX, BX
@@ -15702,30 +15718,6 @@ TEXT ·sm2RightSideA3ADX(SB), $64-24
 	ADCXQ   AX, R14
 	ADOXQ   CX, R15
 	ADCXQ   CX, R15
-	MOVQ    R8, DX
-	XORL    CX, CX
-	MULXQ   constants<>+0(SB), AX, BX
-	ADCXQ   AX, R9
-	ADOXQ   BX, R10
-	MULXQ   constants<>+8(SB), AX, BX
-	ADCXQ   AX, R10
-	ADOXQ   BX, R11
-	MULXQ   constants<>+16(SB), AX, R8
-	ADCXQ   AX, R11
-	ADOXQ   CX, R8
-	ADCXQ   CX, R8
-	MOVQ    R9, DX
-	XORL    CX, CX
-	MULXQ   constants<>+0(SB), AX, BX
-	ADCXQ   AX, R10
-	ADOXQ   BX, R11
-	MULXQ   constants<>+8(SB), AX, BX
-	ADCXQ   AX, R11
-	ADOXQ   BX, R8
-	MULXQ   constants<>+16(SB), AX, R9
-	ADCXQ   AX, R8
-	ADOXQ   CX, R9
-	ADCXQ   CX, R9
 	MOVQ    R10, DX
 	XORL    CX, CX
 	MULXQ   constants<>+0(SB), AX, BX

@@ -361,6 +361,17 @@ TEXT ·p256pMulADX(SB), $0-24
 	ADCXQ   AX, R12
 	ADOXQ   CX, R13
 	ADCXQ   CX, R13
+	MOVQ    R8, DX
+	XORL    CX, CX
+	MULXQ   constants<>+352(SB), AX, BX
+	ADCXQ   AX, R9
+	ADOXQ   BX, R10
+	ADCXQ   CX, R10
+	ADOXQ   CX, R11
+	MULXQ   constants<>+368(SB), AX, R8
+	ADCXQ   AX, R11
+	ADOXQ   CX, R8
+	ADCXQ   CX, R8
 	MOVQ    16(SI), DX
 	XORL    CX, CX
 	MULXQ   (DI), AX, BX
@@ -376,6 +387,17 @@ TEXT ·p256pMulADX(SB), $0-24
 	ADCXQ   AX, R13
 	ADOXQ   CX, R14
 	ADCXQ   CX, R14
+	MOVQ    R9, DX
+	XORL    CX, CX
+	MULXQ   constants<>+352(SB), AX, BX
+	ADCXQ   AX, R10
+	ADOXQ   BX, R11
+	ADCXQ   CX, R11
+	ADOXQ   CX, R8
+	MULXQ   constants<>+368(SB), AX, R9
+	ADCXQ   AX, R8
+	ADOXQ   CX, R9
+	ADCXQ   CX, R9
 	MOVQ    24(SI), DX
 	XORL    CX, CX
 	MULXQ   (DI), AX, BX
@@ -391,28 +413,6 @@ TEXT ·p256pMulADX(SB), $0-24
 	ADCXQ   AX, R14
 	ADOXQ   CX, R15
 	ADCXQ   CX, R15
-	MOVQ    R8, DX
-	XORL    CX, CX
-	MULXQ   constants<>+352(SB), AX, BX
-	ADCXQ   AX, R9
-	ADOXQ   BX, R10
-	ADCXQ   CX, R10
-	ADOXQ   CX, R11
-	MULXQ   constants<>+368(SB), AX, R8
-	ADCXQ   AX, R11
-	ADOXQ   CX, R8
-	ADCXQ   CX, R8
-	MOVQ    R9, DX
-	XORL    CX, CX
-	MULXQ   constants<>+352(SB), AX, BX
-	ADCXQ   AX, R10
-	ADOXQ   BX, R11
-	ADCXQ   CX, R11
-	ADOXQ   CX, R8
-	MULXQ   constants<>+368(SB), AX, R9
-	ADCXQ   AX, R8
-	ADOXQ   CX, R9
-	ADCXQ   CX, R9
 	MOVQ    R10, DX
 	XORL    CX, CX
 	MULXQ   constants<>+352(SB), AX, BX

@@ -362,6 +362,18 @@ TEXT ·sm2pMulADX(SB), $0-24
 	ADCXQ   AX, R12
 	ADOXQ   CX, R13
 	ADCXQ   CX, R13
+	MOVQ    R8, DX
+	XORL    CX, CX
+	MULXQ   constants<>+320(SB), AX, BX
+	ADCXQ   AX, R9
+	ADOXQ   BX, R10
+	MULXQ   constants<>+328(SB), AX, BX
+	ADCXQ   AX, R10
+	ADOXQ   BX, R11
+	MULXQ   constants<>+336(SB), AX, R8
+	ADCXQ   AX, R11
+	ADOXQ   CX, R8
+	ADCXQ   CX, R8
 	MOVQ    16(SI), DX
 	XORL    CX, CX
 	MULXQ   (DI), AX, BX
@@ -377,6 +389,18 @@ TEXT ·sm2pMulADX(SB), $0-24
 	ADCXQ   AX, R13
 	ADOXQ   CX, R14
 	ADCXQ   CX, R14
+	MOVQ    R9, DX
+	XORL    CX, CX
+	MULXQ   constants<>+320(SB), AX, BX
+	ADCXQ   AX, R10
+	ADOXQ   BX, R11
+	MULXQ   constants<>+328(SB), AX, BX
+	ADCXQ   AX, R11
+	ADOXQ   BX, R8
+	MULXQ   constants<>+336(SB), AX, R9
+	ADCXQ   AX, R8
+	ADOXQ   CX, R9
+	ADCXQ   CX, R9
 	MOVQ    24(SI), DX
 	XORL    CX, CX
 	MULXQ   (DI), AX, BX
@@ -392,30 +416,6 @@ TEXT ·sm2pMulADX(SB), $0-24
 	ADCXQ   AX, R14
 	ADOXQ   CX, R15
 	ADCXQ   CX, R15
-	MOVQ    R8, DX
-	XORL    CX, CX
-	MULXQ   constants<>+320(SB), AX, BX
-	ADCXQ   AX, R9
-	ADOXQ   BX, R10
-	MULXQ   constants<>+328(SB), AX, BX
-	ADCXQ   AX, R10
-	ADOXQ   BX, R11
-	MULXQ   constants<>+336(SB), AX, R8
-	ADCXQ   AX, R11
-	ADOXQ   CX, R8
-	ADCXQ   CX, R8
-	MOVQ    R9, DX
-	XORL    CX, CX
-	MULXQ   constants<>+320(SB), AX, BX
-	ADCXQ   AX, R10
-	ADOXQ   BX, R11
-	MULXQ   constants<>+328(SB), AX, BX
-	ADCXQ   AX, R11
-	ADOXQ   BX, R8
-	MULXQ   constants<>+336(SB), AX, R9
-	ADCXQ   AX, R8
-	ADOXQ   CX, R9
-	ADCXQ   CX, R9
 	MOVQ    R10, DX
 	XORL    CX, CX
 	MULXQ   constants<>+320(SB), AX, BX

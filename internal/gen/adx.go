@@ -26,13 +26,14 @@ type adx struct {
 
 func emitADX(a *assembly, name string, f *formula, m *Modulus) {
 	var moments []moment
-	for _, v := range f.steps {
+	steps := overlapped(f.steps)
+	for _, v := range steps {
 		moments = append(moments, moment{v.args, []*value{v}})
 	}
 	a.beginFormula(name, f)
 	x := adx{assembly: a, frame: newFrame(f, moments), modulus: m}
 	x.locals = a.AllocLocal(32 * x.slots)
-	for _, v := range f.steps {
+	for _, v := range steps {
 		x.store(x.compute(v), x.address(v, reg.RDI))
 	}
 	x.eachLeftOver(f, func(i int, v *value) {
@@ -102,11 +103,9 @@ func (x adx) compute(v *value) []reg.Register {
 	case opNeg:
 		return x.subtract(x.load(x.number(new(big.Int))), a)
 	case opMul:
-		x.multiply(a, x.address(v.args[1], reg.RDI))
-		return x.reduce()
+		return x.multiply(a, x.address(v.args[1], reg.RDI))
 	case opSqr:
-		x.square(a)
-		return x.reduce()
+		return x.square(a)
 	}
 	return x.load(a)
 }
@@ -171,18 +170,22 @@ func (x adx) firstRow(t []reg.Register, b operand.Mem) {
 	x.ADCQ(operand.U8(0), t[len(t)-1])
 }
 
-// multiply sets work to a·b.
-func (x adx) multiply(a, b operand.Mem) {
+// multiply returns a·b/2^256 mod p. A limb is cleared as soon as it is final, so that the rounds,
+// which wait for each other, overlap the rows.
+func (x adx) multiply(a, b operand.Mem) []reg.Register {
 	x.MOVQ(a, reg.RDX)
 	x.firstRow(work[:5], b)
 	for i := 1; i < 4; i++ {
 		x.MOVQ(a.Offset(8*i), reg.RDX)
 		x.row(work[i:i+5], b, nil)
+		x.clearLimb(i - 1)
 	}
+	x.clearLimb(3)
+	return x.add(work[:4], inRegisters(work[4:]))
 }
 
-// square sets work to a²: the cross products once, then doubled while the squares are added.
-func (x adx) square(a operand.Mem) {
+// square returns a²/2^256 mod p: the cross products once, then doubled while the squares are added.
+func (x adx) square(a operand.Mem) []reg.Register {
 	x.MOVQ(a, reg.RDX)
 	x.firstRow(work[1:5], a.Offset(8))
 	for i := 1; i < 3; i++ {
@@ -199,24 +202,41 @@ func (x adx) square(a operand.Mem) {
 			x.ADOXQ(half, work[2*i+j])
 		}
 	}
+	for i := range 4 {
+		x.clearLimb(i)
+	}
+	return x.add(work[:4], inRegisters(work[4:]))
 }
 
-// reduce returns work/2^256 mod p. Each round clears the lowest limb of the low half, whose
-// register then takes the new top limb.
-func (x adx) reduce() []reg.Register {
-	p, t := x.modulus.P, work[:4]
-	for range 4 {
-		x.MOVQ(t[0], reg.RDX)
-		next := append(slices.Clone(t[1:]), t[0])
-		if inverse := x.modulus.negInverse(64); inverse == 1 {
-			// p ends in 64 ones, so (t + t0·p)/2^64 is t/2^64 + t0·(p+1)/2^64.
-			factor := limbs(new(big.Int).Add(p, big.NewInt(1)), 64, 4)[1:]
-			x.row(next, x.constant(factor...), func(i int) bool { return factor[i] == 0 })
-		} else {
-			x.IMULQ(x.constant(inverse), reg.RDX)
-			x.row(append(slices.Clone(t), t[0]), x.number(p), nil)
-		}
-		t = next
+// clearLimb is round i of Montgomery's reduction, on the low half of work alone. The register of
+// the cleared limb takes the new top limb, so after four rounds the half is in order again.
+func (x adx) clearLimb(i int) {
+	p, t := x.modulus.P, slices.Concat(work[i:4], work[:i+1])
+	x.MOVQ(t[0], reg.RDX)
+	if inverse := x.modulus.negInverse(64); inverse != 1 {
+		x.IMULQ(x.constant(inverse), reg.RDX)
+		x.row(t, x.number(p), nil)
+		return
 	}
-	return x.add(t, inRegisters(work[4:]))
+	// p ends in 64 ones, so (t + t0·p)/2^64 is t/2^64 + t0·(p+1)/2^64.
+	factor := limbs(new(big.Int).Add(p, big.NewInt(1)), 64, 4)[1:]
+	x.row(t[1:], x.constant(factor...), func(i int) bool { return factor[i] == 0 })
+}
+
+// overlapped reorders steps so that neighbours seldom wait for each other.
+func overlapped(steps []*value) (ordered []*value) {
+	var sums []*sum
+	for _, v := range steps {
+		s := &sum{result: v}
+		for _, arg := range v.args {
+			if s.terms = append(s.terms, term{a: arg}); v.op == opMul || v.op == opSqr {
+				s.terms[0].b = arg
+			}
+		}
+		sums = append(sums, s)
+	}
+	for _, s := range slices.Concat(schedule(sums, 2)...) {
+		ordered = append(ordered, s.result)
+	}
+	return ordered
 }

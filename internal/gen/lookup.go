@@ -14,14 +14,8 @@ func init() {
 	register(unitFunc(func() {
 		a := newAssembly(fieldPackage + "/lookup_gen")
 		emitLookupAVX2(a)
-		emitLookupLanes(a, "lookupLanes", 0, func(entry operand.Mem, _, mask, picked reg.Register) {
-			loaded := a.ZMM()
-			a.VMOVDQU64(entry, loaded)
-			a.VMOVDQA64(loaded, mask, picked)
-		})
-		emitLookupLanes(a, "lookupAcrossLanes", 3, func(entry operand.Mem, index, mask, picked reg.Register) {
-			a.VPERMQ(entry, index, mask, picked)
-		})
+		emitLookupLanes(a, "lookupLanes", 0, func(entry operand.Mem, _, to reg.Register) { a.VMOVDQU64(entry, to) })
+		emitLookupLanes(a, "lookupAcrossLanes", 3, func(entry operand.Mem, index, to reg.Register) { a.VPERMQ(entry, index, to) })
 		emitSelectLanes(a)
 		a.write()
 	}))
@@ -76,8 +70,8 @@ func emitLookupAVX2(a *assembly) {
 	})
 }
 
-// emitLookupLanes takes a byte of the index for each lane. Its low bits are left to pick.
-func emitLookupLanes(a *assembly, name string, lowBits int, pick func(entry operand.Mem, index, mask, picked reg.Register)) {
+// emitLookupLanes takes a byte of the index for each lane. Its low bits are left to load.
+func emitLookupLanes(a *assembly, name string, lowBits int, load func(entry operand.Mem, index, to reg.Register)) {
 	a.begin(name, lookupParams)
 	index, wanted, ahead, one := a.ZMM(), a.ZMM(), a.ZMM(), a.ZMM()
 	var picked []reg.Register
@@ -96,7 +90,9 @@ func emitLookupLanes(a *assembly, name string, lowBits int, pick func(entry oper
 		a.VPCMPEQQ(ahead, wanted, reg.K1)
 		a.VPADDQ(one, ahead, ahead)
 		for i, r := range picked {
-			pick(entry.Offset(i*vectorSize), index, reg.K1, r)
+			loaded := a.ZMM()
+			load(entry.Offset(i*vectorSize), index, loaded)
+			a.VMOVDQA64(loaded, reg.K1, r)
 		}
 	}, func(out operand.Mem) {
 		for i, r := range picked {

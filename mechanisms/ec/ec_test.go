@@ -98,6 +98,9 @@ func (o oracle) edgeScalars() [][]byte {
 	for _, top := range []struct{ digit, shift int64 }{{255, 248}, {15, 252}, {1, 255}, {1, 127}} {
 		add(new(big.Int).Lsh(big.NewInt(top.digit), uint(top.shift+1)))
 	}
+	// In the last addition of lanes, the upper half equals the lower.
+	upper := new(big.Int).Rsh(o.order(0), 128)
+	add(upper.Lsh(upper.SetBit(upper, 0, 1), 129))
 	return scalars
 }
 
