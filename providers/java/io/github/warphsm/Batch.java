@@ -1,0 +1,188 @@
+package io.github.warphsm;
+
+import java.lang.ref.Reference;
+import java.nio.ByteBuffer;
+import java.security.InvalidKeyException;
+import java.security.Key;
+import java.util.ArrayList;
+import java.util.Arrays;
+import java.util.List;
+
+/**
+ * One operation of the vendor interface over many items. Running it again reuses its output columns,
+ * so a program can refill its input buffers and allocate nothing. It is for one thread at a time.
+ */
+public final class Batch {
+    /** The outcome of one item, in the order of warphsm.h. */
+    public enum Status { OK, REJECTED, MALFORMED, KEY_UNUSABLE }
+
+    // WARPHSM_OPERATION and WARPHSM_FIELD, in words.
+    private static final int NAME = 6, FIELD = NAME + 2, MAX_COLUMNS = 8;
+    private static final int FIRST_OUTPUT = NAME + 2 + MAX_COLUMNS * FIELD, OPERATION = FIRST_OUTPUT + MAX_COLUMNS * FIELD;
+
+    private record Field(int width, int follows) {}
+
+    private final Keys source;
+    private final String operation;
+    private final int items, inputCount;
+    private final List<Field> outputFields = new ArrayList<>();
+    private final ByteBuffer statuses;
+
+    private List<TokenKey> keys = List.of();
+    private ByteBuffer keyIndex;
+    private TokenKey wrapping;
+    private byte[] parameter;
+    private List<Column> inputs = List.of(), outputs;
+    private boolean finished;
+
+    Batch(Keys source, String operation, int items) {
+        this.source = source;
+        this.operation = operation;
+        this.items = items;
+        source.token();
+        statuses = Memory.allocate(items);
+        long[] description = describe(operation);
+        inputCount = (int) description[NAME];
+        for (int column = 0, at = FIRST_OUTPUT + NAME; column < description[NAME + 1]; column++, at += FIELD) {
+            outputFields.add(new Field((int) description[at], (int) description[at + 1]));
+        }
+    }
+
+    private static long[] describe(String operation) {
+        try (Memory memory = new Memory()) {
+            Memory.Block count = memory.words(0);
+            Function.GetOperations.call(0, count.address());
+            Memory.Block list = memory.room(count.word(0) * OPERATION * Long.BYTES);
+            Function.GetOperations.call(list.address(), count.address());
+            byte[] bytes = list.bytes(list.size()), name = Native.cString(operation);
+            for (int at = 0; at < bytes.length && name.length <= NAME * Long.BYTES; at += OPERATION * Long.BYTES) {
+                if (Arrays.equals(bytes, at, at + name.length, name, 0, name.length)) {
+                    return Arrays.copyOfRange(list.words(bytes.length / Long.BYTES), at / Long.BYTES, at / Long.BYTES + OPERATION);
+                }
+            }
+        }
+        throw new IllegalArgumentException("there is no batch operation " + operation);
+    }
+
+    /** Sets one key for all items, or several for {@link #keyIndex} to choose from. */
+    public Batch keys(Key... given) throws InvalidKeyException {
+        List<TokenKey> adopted = new ArrayList<>();
+        for (Key key : given) {
+            adopted.add(adopt(key));
+        }
+        keys = adopted;
+        return this;
+    }
+
+    /** Sets each item's place among the keys. */
+    public Batch keyIndex(int... index) {
+        if (index.length != items) {
+            throw new IllegalArgumentException("there are " + index.length + " key indexes for " + items + " items");
+        }
+        keyIndex = Memory.allocate(Math.multiplyExact(Integer.BYTES, items));
+        keyIndex.asIntBuffer().put(index);
+        return this;
+    }
+
+    /** Sets the key that wraps the results, for the operations that make keys. */
+    public Batch wrappingKey(Key key) throws InvalidKeyException {
+        wrapping = adopt(key);
+        return this;
+    }
+
+    private TokenKey adopt(Key key) throws InvalidKeyException {
+        TokenKey adopted = source.adopt(key);
+        if (adopted.token != source.token()) {
+            throw new InvalidKeyException("the key is on another token");
+        }
+        return adopted;
+    }
+
+    /** Sets the operation's flat parameter, such as an SM2 signer ID. */
+    public Batch parameter(byte[] flat) {
+        parameter = flat.clone();
+        outputs = null;
+        return this;
+    }
+
+    public Batch inputs(Column... columns) {
+        Arrays.stream(columns).forEach(column -> column.checkSpans(items));
+        inputs = List.of(columns);
+        if (outputFields.stream().anyMatch(field -> field.width == 0)) {
+            outputs = null;
+        }
+        return this;
+    }
+
+    /** Runs every item, and returns whether every status is OK. */
+    public boolean run() {
+        if (inputs.size() != inputCount) {
+            throw new IllegalStateException(operation + " takes " + inputCount + " input columns, not " + inputs.size());
+        }
+        finished = false;
+        Session session = source.token().take();
+        try (Memory memory = session.memory) {
+            if (outputs == null) {
+                outputs = allocateOutputs(memory);
+            }
+            Function.Run.call(session.handle, layOut(memory, outputs));
+            finished = true;
+        } finally {
+            source.token().giveBack(session);
+            Reference.reachabilityFence(this);
+        }
+        // Every status is OK, which is 0, when the first is and each equals the next.
+        return statuses.get(0) == 0 && statuses.slice(0, items - 1).mismatch(statuses.slice(1, items - 1)) < 0;
+    }
+
+    public Status status(int item) {
+        checkRun();
+        return Status.values()[statuses.get(item)];
+    }
+
+    /** Returns an output column, which the next run overwrites. */
+    public Column output(int column) {
+        checkRun();
+        return outputs.get(column);
+    }
+
+    private void checkRun() {
+        if (!finished || outputs == null) {
+            throw new IllegalStateException("the batch has not run");
+        }
+    }
+
+    private List<Column> allocateOutputs(Memory memory) {
+        long batch = layOut(memory, List.of());
+        Memory.Block length = memory.words(0);
+        List<Column> columns = new ArrayList<>();
+        for (Field field : outputFields) {
+            int column = columns.size();
+            Column followed = field.width == 0 ? inputs.get(field.follows) : null;
+            columns.add(Column.allocate(items, followed == null || followed.uniform(), item -> {
+                Function.GetOutputLength.call(batch, column, followed == null ? 0 : followed.length(item), length.address());
+                return Math.toIntExact(length.word(0));
+            }));
+        }
+        return columns;
+    }
+
+    /** Returns the address of a WARPHSM_BATCH. */
+    private long layOut(Memory memory, List<Column> out) {
+        Memory.Block flat = memory.bytes(parameter);
+        return memory.words(
+                        memory.bytes(Native.cString(operation)).address(), items,
+                        memory.words(keys.stream().mapToLong(TokenKey::handle).toArray()).address(), keys.size(),
+                        keyIndex == null ? 0 : Native.address(keyIndex),
+                        wrapping == null ? 0 : wrapping.handle(),
+                        flat.address(), flat.size(),
+                        columns(memory, inputs), inputs.size(),
+                        columns(memory, out), out.size(),
+                        Native.address(statuses))
+                .address();
+    }
+
+    private static long columns(Memory memory, List<Column> columns) {
+        return memory.words(columns.stream().flatMapToLong(column -> Arrays.stream(column.words())).toArray()).address();
+    }
+}

@@ -1,0 +1,35 @@
+package io.github.warphsm;
+
+import java.util.Arrays;
+import java.util.Optional;
+
+/** The key types that the provider knows. SunPKCS11 serves the others. */
+enum KeyKind {
+    // A certificate calls an SM2 key "EC", and KeyStore wants both halves to agree.
+    SM2("EC", Ck.CKK_SM2, Ck.CKA_EC_POINT),
+    SM4("SM4", Ck.CKK_SM4, 0),
+    SM9_SIGN_MASTER("SM9", Ck.CKK_SM9_SIGN_MASTER, Ck.CKA_VALUE),
+    SM9_ENC_MASTER("SM9", Ck.CKK_SM9_ENC_MASTER, Ck.CKA_VALUE),
+    SM9_SIGN("SM9", Ck.CKK_SM9_SIGN, 0),
+    SM9_ENC("SM9", Ck.CKK_SM9_ENC, 0);
+
+    final String algorithm;
+    final long type;
+
+    /** The attribute that holds the point of a public key, or 0 if the type has no public objects. */
+    final long point;
+
+    KeyKind(String algorithm, long type, long point) {
+        this.algorithm = algorithm;
+        this.type = type;
+        this.point = point;
+    }
+
+    static Optional<KeyKind> of(long type) {
+        return Arrays.stream(values()).filter(kind -> kind.type == type).findFirst();
+    }
+
+    Attribute attribute() {
+        return Attribute.of(Ck.CKA_KEY_TYPE, type);
+    }
+}

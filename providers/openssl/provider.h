@@ -1,0 +1,81 @@
+// The OpenSSL 3 provider. It needs only OpenSSL's headers and links no libcrypto, so one build serves
+// every version from 3.0 on.
+
+#ifndef PROVIDER_H
+#define PROVIDER_H
+
+#include <stdbool.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include <openssl/core_dispatch.h>
+#include <openssl/core_names.h>
+#include <openssl/params.h>
+#include <p11-kit/uri.h>
+
+#include "warphsm.h"
+
+#define COUNT(array) (sizeof(array) / sizeof *(array))
+#define FUNCTION(id, function) {OSSL_FUNC_##id, (void (*)(void))function}
+#define UNUSED __attribute__((unused))
+
+struct provider {
+	const OSSL_CORE_HANDLE *core;
+	OSSL_FUNC_core_new_error_fn *new_error;
+	OSSL_FUNC_core_vset_error_fn *set_error;
+	const char *default_id;
+	struct token *tokens;
+};
+
+// provider.c. Both put a message on OpenSSL's error queue when they return false.
+bool fail(const struct provider *provider, const char *format, ...) __attribute__((format(printf, 2, 3)));
+bool check(const struct provider *provider, const char *action, CK_RV rv);
+
+// params.c. The setters succeed when the parameter is not asked for.
+const OSSL_PARAM *param_find(const OSSL_PARAM *params, const char *name);
+bool param_set_int(OSSL_PARAM *params, const char *name, int number);
+bool param_set_bytes(OSSL_PARAM *params, const char *name, const void *bytes, size_t size);
+bool param_set_text(OSSL_PARAM *params, const char *name, const char *text);
+
+// token.c
+extern CK_FUNCTION_LIST *p11;
+
+struct session {
+	CK_SESSION_HANDLE handle;
+	unsigned process; // how many forks came before it was opened
+	struct session *next;
+};
+
+struct token {
+	struct provider *provider;
+	CK_SLOT_ID slot;
+	struct session keeper; // holds the login
+	struct session *idle;
+	char *pin; // kept for a forked child, which must log in again
+	struct token *next;
+};
+
+struct token *token_find(struct provider *provider, P11KitUri *uri);
+bool token_logged_in(struct token *token);
+bool token_login(struct token *token, const char *pin);
+void tokens_close(struct provider *provider);
+struct session *session_take(struct token *token);
+// A session that may still hold an operation is closed, not kept.
+void session_return(struct token *token, struct session *session, bool clean);
+
+// key.c
+enum { POINT_SIZE = 65, SIGNATURE_MAX = 72 };
+
+struct key {
+	struct token *token;
+	CK_OBJECT_HANDLE private; // 0 for a public key
+	unsigned char point[POINT_SIZE];
+};
+
+void *key_load(const struct key *reference, size_t size);
+// Makes a public key that ends with the session.
+CK_RV key_public_object(const struct key *key, const struct session *session, CK_OBJECT_HANDLE *object);
+
+extern const OSSL_DISPATCH store_functions[], key_functions[], signature_functions[], cipher_functions[];
+
+#endif

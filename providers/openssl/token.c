@@ -1,0 +1,175 @@
+// The library, its tokens, the login, and a pool of sessions for each token.
+
+#include <dlfcn.h>
+#include <pthread.h>
+
+#include "provider.h"
+
+CK_FUNCTION_LIST *p11;
+
+static pthread_mutex_t mutex = PTHREAD_MUTEX_INITIALIZER;
+static unsigned process = 1;
+
+static void lock(void) { pthread_mutex_lock(&mutex); }
+static void unlock(void) { pthread_mutex_unlock(&mutex); }
+
+static void after_fork(void) {
+	process++;
+	unlock();
+}
+
+__attribute__((constructor)) static void watch_forks(void) { pthread_atfork(lock, unlock, after_fork); }
+
+// The library loads with the first URI, so a provider named in openssl.cnf costs other programs
+// nothing. It is never finalised, since the host may be using it too.
+static bool start_library(const struct provider *provider) {
+	if (!p11) {
+		void *library = dlopen("libwarphsm.so", RTLD_NOW); // our run path is the folder above us
+		CK_C_GetFunctionList get = library ? dlsym(library, "C_GetFunctionList") : NULL;
+		if (!get)
+			return fail(provider, "cannot load the library: %s", dlerror());
+		if (!check(provider, "load the library", get(&p11)))
+			return false;
+	}
+	CK_RV rv = p11->C_Initialize(&(CK_C_INITIALIZE_ARGS){.flags = CKF_OS_LOCKING_OK});
+	return rv == CKR_CRYPTOKI_ALREADY_INITIALIZED || check(provider, "start the library (run `warphsm doctor`)", rv);
+}
+
+// Several matches are refused: a PIN tried on the wrong token would count toward locking it.
+static bool match_slot(const struct provider *provider, P11KitUri *uri, CK_SLOT_ID *found) {
+	CK_ULONG count, matches = 0;
+	if (!check(provider, "list the tokens", p11->C_GetSlotList(CK_TRUE, NULL, &count)))
+		return false;
+	CK_SLOT_ID *slots = calloc(count, sizeof *slots), wanted = p11_kit_uri_get_slot_id(uri);
+	bool listed = slots && check(provider, "list the tokens", p11->C_GetSlotList(CK_TRUE, slots, &count));
+	for (CK_ULONG i = 0; listed && i < count; i++) {
+		CK_TOKEN_INFO info;
+		if ((wanted == (CK_SLOT_ID)-1 || wanted == slots[i]) && p11->C_GetTokenInfo(slots[i], &info) == CKR_OK &&
+		    info.flags & CKF_TOKEN_INITIALIZED && p11_kit_uri_match_token_info(uri, &info)) {
+			*found = slots[i];
+			matches++;
+		}
+	}
+	free(slots);
+	if (listed && matches == 0)
+		return fail(provider, "no token matches the URI: check WARPHSM_HOME and its token= part");
+	return listed && (matches == 1 || fail(provider, "%lu tokens match the URI: add token=LABEL", matches));
+}
+
+static struct token *token_of_slot(struct provider *provider, CK_SLOT_ID slot) {
+	struct token *token = provider->tokens;
+	while (token && token->slot != slot)
+		token = token->next;
+	if (!token && (token = malloc(sizeof *token))) {
+		*token = (struct token){.provider = provider, .slot = slot, .next = provider->tokens};
+		provider->tokens = token;
+	}
+	return token;
+}
+
+static bool open_session(const struct token *token, struct session *session) {
+	CK_RV rv = p11->C_OpenSession(token->slot, CKF_SERIAL_SESSION, NULL, NULL, &session->handle);
+	session->process = rv == CKR_OK ? process : 0;
+	return check(token->provider, "open a session", rv);
+}
+
+static void close_session(const struct session *session) {
+	if (session->process == process)
+		p11->C_CloseSession(session->handle);
+}
+
+static void close_sessions(struct token *token) {
+	for (struct session *session; (session = token->idle); free(session)) {
+		token->idle = session->next;
+		close_session(session);
+	}
+	close_session(&token->keeper);
+	token->keeper.process = 0;
+}
+
+static bool login(const struct token *token, const char *pin) {
+	CK_RV rv = p11->C_Login(token->keeper.handle, CKU_USER, (CK_UTF8CHAR *)pin, strlen(pin));
+	return rv == CKR_USER_ALREADY_LOGGED_IN || check(token->provider, "log in", rv);
+}
+
+static void forget_pin(struct token *token) {
+	if (token->pin)
+		explicit_bzero(token->pin, strlen(token->pin));
+	free(token->pin);
+	token->pin = NULL;
+}
+
+// A forked child has no sessions and no login. Handles of token objects hold in every process.
+static bool connect_token(struct token *token) {
+	if (token->keeper.process == process)
+		return true;
+	close_sessions(token);
+	if (!start_library(token->provider) || !open_session(token, &token->keeper))
+		return false;
+	if (!token->pin || login(token, token->pin))
+		return true;
+	forget_pin(token); // it has been changed, and more tries would lock the token
+	return false;
+}
+
+struct token *token_find(struct provider *provider, P11KitUri *uri) {
+	CK_SLOT_ID slot = 0;
+	lock();
+	struct token *token = start_library(provider) && match_slot(provider, uri, &slot) ? token_of_slot(provider, slot) : NULL;
+	bool connected = token && connect_token(token);
+	unlock();
+	return connected ? token : NULL;
+}
+
+bool token_logged_in(struct token *token) {
+	CK_SESSION_INFO info;
+	lock();
+	bool known = connect_token(token) && p11->C_GetSessionInfo(token->keeper.handle, &info) == CKR_OK;
+	unlock();
+	return known && info.state == CKS_RO_USER_FUNCTIONS;
+}
+
+bool token_login(struct token *token, const char *pin) {
+	lock();
+	bool done = connect_token(token) && login(token, pin);
+	if (done) {
+		forget_pin(token);
+		token->pin = strdup(pin);
+	}
+	unlock();
+	return done;
+}
+
+void tokens_close(struct provider *provider) {
+	for (struct token *token; (token = provider->tokens); free(token)) {
+		provider->tokens = token->next;
+		close_sessions(token);
+		forget_pin(token);
+	}
+}
+
+struct session *session_take(struct token *token) {
+	lock();
+	bool connected = connect_token(token);
+	struct session *session = connected ? token->idle : NULL;
+	if (session)
+		token->idle = session->next;
+	unlock();
+	if (connected && !session && (session = malloc(sizeof *session)) && !open_session(token, session)) {
+		free(session);
+		return NULL;
+	}
+	return session;
+}
+
+void session_return(struct token *token, struct session *session, bool clean) {
+	if (clean && session->process == process) {
+		lock();
+		session->next = token->idle;
+		token->idle = session;
+		unlock();
+	} else if (session) {
+		close_session(session);
+		free(session);
+	}
+}
