@@ -68,22 +68,29 @@ type storedRecord struct {
 }
 
 func parseRecord(value []byte) (s storedRecord, err error) {
-	malformed := func() error { return fmt.Errorf("%w: a record is malformed", ErrDamaged) }
-	if len(value) == 0 || value[0] > 1 {
-		return s, malformed()
-	}
-	s.private, value = value[0] == 1, value[1:]
-	for _, field := range []*[]byte{&s.hashes, &s.attributes, &s.secret} {
-		if len(value) < 4 || uint64(binary.BigEndian.Uint32(value)) > uint64(len(value)-4) {
-			return s, malformed()
+	if len(value) > 0 && value[0] <= 1 {
+		s.private = value[0] == 1
+		if rest, ok := cutFields(value[1:], &s.hashes, &s.attributes, &s.secret); ok && len(rest) == 0 && len(s.hashes)%termSize == 0 {
+			return s, nil
 		}
-		end := 4 + int(binary.BigEndian.Uint32(value))
-		*field, value = value[4:end], value[end:]
 	}
-	if len(value) > 0 || len(s.hashes)%termSize != 0 {
-		return s, malformed()
+	return s, fmt.Errorf("%w: a record is malformed", ErrDamaged)
+}
+
+func appendField(data, field []byte) []byte {
+	return append(binary.BigEndian.AppendUint32(data, uint32(len(field))), field...)
+}
+
+// cutFields undoes appendField. The fields are views of data.
+func cutFields(data []byte, fields ...*[]byte) (rest []byte, ok bool) {
+	for _, field := range fields {
+		if len(data) < 4 || uint64(binary.BigEndian.Uint32(data)) > uint64(len(data)-4) {
+			return nil, false
+		}
+		end := 4 + int(binary.BigEndian.Uint32(data))
+		*field, data = data[4:end:end], data[end:]
 	}
-	return s, nil
+	return data, true
 }
 
 func (t *Txn) encode(r *Record, hashes []byte) (value []byte, err error) {
@@ -93,11 +100,7 @@ func (t *Txn) encode(r *Record, hashes []byte) (value []byte, err error) {
 			return nil, err
 		}
 	}
-	value = []byte{r.flags()}
-	for _, field := range [][]byte{hashes, attributes, r.Secret} {
-		value = append(binary.BigEndian.AppendUint32(value, uint32(len(field))), field...)
-	}
-	return value, nil
+	return appendField(appendField(appendField([]byte{r.flags()}, hashes), attributes), r.Secret), nil
 }
 
 // decode returns nil for a record that the transaction may not see.

@@ -136,7 +136,9 @@ func (c client) run(use mechanisms.Use, mechanism ck.Mechanism, key ck.Handle, i
 	return out[:n], err
 }
 
-func (c client) sign(key ck.Handle) error { return failure(c.run(mechanisms.Sign, ck.SM2, key, digest)) }
+func (c client) sign(key ck.Handle) error {
+	return failure(c.run(mechanisms.Sign, ck.SM2, key, digest))
+}
 
 // signAndVerify checks that two handles are the halves of one pair.
 func (c client) signAndVerify(public, private ck.Handle) error {

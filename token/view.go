@@ -137,10 +137,17 @@ func (info *Info) read(t *keystore.Txn) error {
 	return err
 }
 
-// Init implements Token.
-func (v *View) Init(soPIN []byte, label string) error {
+func checkLabel(label string) error {
 	if len(label) > MaxLabelLength {
 		return ck.ArgumentsBad.Errorf("a label has at most %d bytes, and this one has %d", MaxLabelLength, len(label))
+	}
+	return nil
+}
+
+// Init implements Token.
+func (v *View) Init(soPIN []byte, label string) error {
+	if err := checkLabel(label); err != nil {
+		return err
 	}
 	// A client that means to add a token must not erase one that another has just put in the slot.
 	meantNew := v.sawBlank.Swap(false)

@@ -1,0 +1,163 @@
+package keystore
+
+import (
+	"bytes"
+	"errors"
+	"flag"
+	"math/rand/v2"
+	"os"
+	"testing"
+)
+
+var flips = flag.Int("flips", 600, "how many bits TestFlippedBit flips, one at a time")
+
+const damagedRecords = 60
+
+func (f *fixture) file() []byte {
+	content, err := os.ReadFile(f.folder.Path(0))
+	check(f.t, err)
+	return content
+}
+
+// survives reports whether a file works as the sound one did. If not, it must be refused as
+// damaged, and left alone.
+func (f *fixture) survives(content []byte) bool {
+	f.t.Helper()
+	check(f.t, os.WriteFile(f.folder.Path(0), content, 0o600))
+	f.Store.(*file).lock.shared.sound = stamp{} // the clock may not have moved since the last write
+	err := f.readAll(damagedRecords)
+	if err == nil {
+		return true
+	}
+	wantError(f.t, err, ErrDamaged)
+	wantError(f.t, f.add(1), ErrDamaged)
+	if !bytes.Equal(f.file(), content) {
+		f.t.Fatal("a damaged file was written to")
+	}
+	return false
+}
+
+func TestFlippedBit(t *testing.T) {
+	f := newFixture(t, damagedRecords)
+	sound, random, refused := f.file(), rand.New(rand.NewPCG(1, 2)), 0
+	for i := range *flips {
+		// Half of the flips go to the start of a page, where bbolt keeps its structure.
+		page, offset := random.IntN(len(bytes.TrimRight(sound, "\x00"))/pageSize+1), random.IntN([]int{pageSize, 96}[i%2])
+		content := bytes.Clone(sound)
+		content[page*pageSize+offset] ^= 1 << random.IntN(8)
+		if !f.survives(content) {
+			refused++
+		} else if i%10 < 2 {
+			check(t, errors.Join(f.add(20), f.readAll(damagedRecords+20), f.Inspect()))
+		}
+	}
+	if t.Logf("%d of %d flips were refused; the others hit unused bytes", refused, *flips); refused == 0 {
+		t.Fatal("no flip was noticed")
+	}
+}
+
+func TestCutOffFile(t *testing.T) {
+	f := newFixture(t, damagedRecords)
+	sound := f.file()
+	for size := 0; size < len(bytes.TrimRight(sound, "\x00")); size += pageSize/2 + 1 {
+		if f.survives(sound[:size]) {
+			t.Fatalf("a file cut off after %d bytes was accepted", size)
+		}
+	}
+	if f.survives(bytes.Repeat([]byte("not a keystore\n"), 2000)) || !f.survives(sound) {
+		t.Fatal("text was accepted, or the sound file was not")
+	}
+}
+
+// A failing disk changes a file and leaves its times alone, so no inspection runs.
+func TestSilentDamageToEntries(t *testing.T) {
+	f := newFixture(t, damagedRecords)
+	sound := f.file()
+	for _, entry := range [][]byte{numbered(recordPrefix, 30), f.get(numbered(recordPrefix, 30))[5:][:termSize]} {
+		flipped := bytes.Clone(entry)
+		flipped[len(flipped)-1] ^= 0x40
+		check(t, os.WriteFile(f.folder.Path(0), bytes.ReplaceAll(sound, entry, flipped), 0o600))
+		check(t, f.Store.(*file).markSound())
+		wantError(t, f.readAll(damagedRecords), ErrDamaged)
+	}
+}
+
+func TestLockFileCutOffWhileInUse(t *testing.T) {
+	f := newFixture(t, 1)
+	check(t, os.Truncate(f.Store.(*file).lock.file.Name(), 0))
+	_, err := f.Version()
+	wantError(t, err, ErrDamaged)
+	wantError(t, f.readAll(1), ErrDamaged)
+}
+
+func TestNewerFormatIsLeftAlone(t *testing.T) {
+	f := newFixture(t, 1)
+	f.put([]byte(formatKey), []byte("2"))
+	before := f.file()
+	_, err := f.Unlock(Officer, []byte("a wrong PIN"), Event{})
+	for _, err := range []error{err, f.add(1), f.Inspect(), f.Reinitialize(f.key, "new", officerPIN, Event{})} {
+		wantError(t, err, ErrNewerFormat)
+	}
+	wantError(t, Initialize(f.folder, 0, cheap, "new", officerPIN, Event{}), ErrExists)
+	if !bytes.Equal(before, f.file()) {
+		t.Fatal("the file was written to")
+	}
+}
+
+func TestSealsBindTheirRecord(t *testing.T) {
+	f := newFixture(t, 2)
+	f.put(numbered(recordPrefix, 2), f.get(numbered(recordPrefix, 1)))
+	wantError(t, f.readAll(2), ErrDamaged)
+
+	sealed := Record{ID: 1, Attributes: []byte("sensitive")}
+	check(t, f.key.Seal(&sealed, []byte("secret")))
+	for _, r := range []Record{
+		{ID: 2, Attributes: sealed.Attributes}, {ID: 1, Attributes: []byte("readable")}, {ID: 1, Private: true, Attributes: sealed.Attributes},
+	} {
+		r.Secret = sealed.Secret
+		wantError(t, f.key.Unseal(&r, func([]byte) error { return nil }), ErrDamaged)
+	}
+}
+
+func TestOldPINOpensNothing(t *testing.T) {
+	changes := map[string]func(*fixture) error{
+		"change":     func(f *fixture) error { return f.SetPIN(f.key, Officer, []byte("new-pin"), Event{}) },
+		"initialise": func(f *fixture) error { return f.Reinitialize(f.key, "new", officerPIN, Event{}) },
+	}
+	for name, change := range changes {
+		f := newFixture(t, damagedRecords)
+		_, old, _ := bytes.Cut(f.get([]byte(headerKey)), []byte(`"sealed":"`))
+		if old = old[:40]; !bytes.Contains(f.file(), old) {
+			t.Fatal("the test cannot find the wrapped key")
+		}
+		check(t, errors.Join(f.add(1), change(f), f.Inspect()))
+		if bytes.Contains(f.file(), old) {
+			t.Errorf("%s: the key under the old PIN is still in the file", name)
+		}
+	}
+}
+
+func FuzzRecord(f *testing.F) {
+	f.Add(appendField(appendField(appendField([]byte{1}, make([]byte, termSize)), []byte("attributes")), nil))
+	f.Fuzz(func(t *testing.T, value []byte) {
+		if s, err := parseRecord(value); err == nil {
+			if again := appendField(appendField(appendField([]byte{value[0]}, s.hashes), s.attributes), s.secret); !bytes.Equal(again, value) {
+				t.Fatalf("%x came back as %x", value, again)
+			}
+		}
+	})
+}
+
+// FuzzPages overwrites a few bytes of a sound file.
+func FuzzPages(f *testing.F) {
+	f.Add(uint16(pageSize+40), []byte{9})
+	f.Add(uint16(4*pageSize+10), []byte{0xff, 0xff})
+	fixture := newFixture(f, damagedRecords)
+	sound := fixture.file()
+	f.Fuzz(func(t *testing.T, offset uint16, patch []byte) {
+		content := bytes.Clone(sound)
+		copy(content[int(offset)%len(content):], patch)
+		fixture.t = t
+		fixture.survives(content)
+	})
+}

@@ -1,0 +1,69 @@
+package token
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"io"
+
+	"github.com/warphsm/warphsm/keystore"
+)
+
+// MinPasswordLength is the shortest password of a backup, in bytes.
+const MinPasswordLength = 8
+
+// Backup writes an encrypted snapshot of a token that may be in use. It needs no PIN, since the
+// keys stay sealed inside.
+func (l *Local) Backup(id uint64, w io.Writer, password []byte) error {
+	if len(password) < MinPasswordLength {
+		return fmt.Errorf("the password of a backup has at least %d bytes", MinPasswordLength)
+	}
+	vault, err := l.vault(id)
+	if err != nil {
+		return err
+	}
+	err = vault.Write(nil, func(t *keystore.Txn) error { return t.Log(keystore.Event{Action: "backup", Client: thisProcess()}) })
+	if err != nil && !errors.Is(err, keystore.ErrFull) { // a full disk is a good reason for a backup
+		return err
+	}
+	return vault.Backup(w, password)
+}
+
+// Restore adds the token in a backup, with the PINs that it had then, and returns its slot. It keeps
+// its label unless one is given. It never replaces a token, and a failure changes nothing.
+func (l *Local) Restore(r io.Reader, password []byte, label string) (uint64, error) {
+	if err := checkLabel(label); err != nil {
+		return 0, err
+	}
+	snapshot, err := keystore.ReadBackup(r, password)
+	if err != nil {
+		return 0, err
+	}
+	header, err := snapshot.Header()
+	if err != nil {
+		return 0, err
+	}
+	label = cmp.Or(label, string(header.Label))
+	ids, err := l.Slots()
+	if err != nil {
+		return 0, err
+	}
+	free := ids[len(ids)-1]
+	for _, id := range ids[:len(ids)-1] {
+		if l.hasLabel(id, label) {
+			return 0, fmt.Errorf("slot %d has a token %q already; delete it, or restore under another label", id, label)
+		}
+	}
+	return free, snapshot.Restore(l.backend, free, label, keystore.Event{Action: "restore", Client: thisProcess(), Label: label})
+}
+
+// hasLabel is false of a damaged token, which is what a backup is for.
+func (l *Local) hasLabel(id uint64, label string) bool {
+	view, err := l.Open(id)
+	if err != nil {
+		return false
+	}
+	defer view.Close()
+	info, err := view.Info()
+	return err == nil && info.Label == label
+}
