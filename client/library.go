@@ -37,12 +37,9 @@ type Library struct {
 // Load loads the library at a path, or by its name from where the system keeps libraries, and does
 // not initialise it. Use it where another package, such as miekg/pkcs11, does that.
 func Load(path string) (*Library, error) {
-	cPath := C.CString(path)
-	defer C.free(unsafe.Pointer(cPath))
-	var problem *C.char
-	l := &Library{handle: C.load(cPath, &problem)}
-	if l.handle == nil {
-		return nil, fmt.Errorf("cannot load the library: %s", C.GoString(problem))
+	l, err := LoadStandard(path)
+	if err != nil {
+		return nil, err
 	}
 	var found *struct {
 		name  *C.char
@@ -53,6 +50,18 @@ func Load(path string) (*Library, error) {
 		return nil, fmt.Errorf("%s is not WarpHSM: %w", path, err)
 	}
 	l.vendor = found.list
+	return l, nil
+}
+
+// LoadStandard is Load for any PKCS#11 library. The calls of the vendor interface must not be used.
+func LoadStandard(path string) (*Library, error) {
+	cPath := C.CString(path)
+	defer C.free(unsafe.Pointer(cPath))
+	var problem *C.char
+	l := &Library{handle: C.load(cPath, &problem)}
+	if l.handle == nil {
+		return nil, fmt.Errorf("cannot load the library: %s", C.GoString(problem))
+	}
 	return l, nil
 }
 

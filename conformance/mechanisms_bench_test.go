@@ -1,0 +1,172 @@
+package conformance
+
+import (
+	"crypto/rand"
+	"encoding/binary"
+	"fmt"
+	"slices"
+	"testing"
+	"time"
+	"unsafe"
+
+	"github.com/warphsm/warphsm/ck"
+	"github.com/warphsm/warphsm/client"
+	"github.com/warphsm/warphsm/conformance/harness"
+)
+
+// BenchmarkMechanisms times each mechanism through the library, in turns with a peer: SoftHSM
+// through the same calls, or gmsm inside this process. Run it with -benchtime 1x.
+func BenchmarkMechanisms(b *testing.B) {
+	h := harness.New(b)
+	ours, soft := &rival{h, h.Client()}, softHSM(h)
+	data := make([]byte, 16<<20)
+	_, _ = rand.Read(data)
+	for _, row := range slices.Concat(symmetricRaces(), asymmetricRaces(), keyRaces()) {
+		for _, size := range row.sizes {
+			b.Run(fmt.Sprintf("%s/%d", row.name, size), func(b *testing.B) {
+				h.T = b
+				in, out := data[:size], make([]byte, size+1024)
+				if row.gmsm != nil {
+					race(b, row.token(ours, in, out), row.gmsm(in, out))
+				} else {
+					race(b, row.token(ours, in, out), row.token(soft, in, out))
+				}
+			})
+		}
+	}
+}
+
+// race reports the median time of each side over several short turns.
+func race(b *testing.B, ours, peer func()) {
+	const turns, turn = 5, 20 * time.Millisecond
+	var times [2][]float64
+	for range turns {
+		for side, run := range []func(){ours, peer} {
+			start, calls := time.Now(), 0
+			for time.Since(start) < turn {
+				for range 1 + calls/8 {
+					run()
+					calls++
+				}
+			}
+			times[side] = append(times[side], float64(time.Since(start))/float64(calls))
+		}
+	}
+	slices.Sort(times[0])
+	slices.Sort(times[1])
+	b.ReportMetric(times[0][turns/2], "ns/op")
+	b.ReportMetric(times[1][turns/2], "peer-ns/op")
+	b.ReportMetric(times[1][turns/2]/times[0][turns/2], "times-peer")
+}
+
+// A rival is a session in one of the two libraries.
+type rival struct {
+	h *harness.Home
+	*client.Session
+}
+
+func softHSM(h *harness.Home) *rival {
+	h.T.Setenv("SOFTHSM2_CONF", h.Write("softhsm.conf", []byte("directories.tokendir = "+h.T.TempDir())))
+	h.Run("softhsm2-util", "--init-token", "--free", "--label", harness.Label, "--so-pin", harness.SOPIN, "--pin", harness.PIN)
+	library, err := client.LoadStandard("/usr/lib/softhsm/libsofthsm2.so")
+	h.Check(err)
+	h.Check(library.Call("C_Initialize", nil))
+	h.T.Cleanup(func() { library.Close() })
+	session, err := library.Login(harness.Label, harness.PIN)
+	h.Check(err)
+	return &rival{h, session}
+}
+
+// A lap prepares one side's work on an input, and returns the part to time.
+type lap func(r *rival, in, out []byte) func()
+
+type mechanismRace struct {
+	name  string
+	sizes []int
+	token lap
+	gmsm  func(in, out []byte) func() // nil where the peer is SoftHSM
+}
+
+var (
+	anySize  = []int{16, 1 << 10, 16 << 20}
+	oneSize  = []int{16}
+	benchKey = []byte("0123456789abcdef0123456789abcdef")
+	benchIV  = make([]byte, 16)
+)
+
+// A keyMaker returns the key that encrypts or verifies, and the one that decrypts or signs.
+type keyMaker func(r *rival) (public, private ck.Handle)
+
+func secretOf(keyType ck.KeyType, size int, uses ...ck.Attribute) keyMaker {
+	return func(r *rival) (public, private ck.Handle) {
+		template := ck.Template{ck.Ulong(ck.ClassAttr, ck.ClassSecretKey), ck.Ulong(ck.KeyTypeAttr, keyType), ck.Value.Bytes(benchKey[:size])}
+		for _, use := range uses {
+			template.Set(use.Bool(true))
+		}
+		key, err := r.Create(template...)
+		r.h.Check(err)
+		return key, key
+	}
+}
+
+func pairOf(generate ck.Mechanism, template ...ck.Attr) keyMaker {
+	return func(r *rival) (public, private ck.Handle) {
+		public, private, err := r.GenerateKeyPair(generate, template, ck.Template{ck.Derive.Bool(true)})
+		r.h.Check(err)
+		return public, private
+	}
+}
+
+// cStruct lays out a parameter whose fields all have 64 bits.
+func cStruct(fields ...uint64) []byte {
+	flat, _ := binary.Append(nil, binary.NativeEndian, fields)
+	return flat
+}
+
+func addressOf(b []byte) uint64 { return uint64(uintptr(unsafe.Pointer(&b[0]))) }
+
+func (r *rival) output(out []byte, err error) []byte {
+	if err != nil {
+		r.h.T.Fatal(err)
+	}
+	return out
+}
+
+func (r *rival) check(err error) { r.output(nil, err) }
+
+func digests(m ck.Mechanism) lap {
+	return func(r *rival, in, out []byte) func() {
+		return func() { r.output(r.Digest(ck.Call{Mechanism: m}, out, in)) }
+	}
+}
+
+func signs(m ck.Mechanism, param []byte, keys keyMaker) lap {
+	return func(r *rival, in, out []byte) func() {
+		_, key := keys(r)
+		return func() { r.output(r.Sign(ck.Call{Mechanism: m, Param: param}, key, out, in)) }
+	}
+}
+
+func verifies(m ck.Mechanism, keys keyMaker) lap {
+	return func(r *rival, in, out []byte) func() {
+		public, private := keys(r)
+		signature := r.output(r.Sign(ck.Call{Mechanism: m}, private, out, in))
+		return func() { r.check(r.Verify(ck.Call{Mechanism: m}, public, in, signature)) }
+	}
+}
+
+func encrypts(m ck.Mechanism, param []byte, keys keyMaker) lap {
+	return func(r *rival, in, out []byte) func() {
+		key, _ := keys(r)
+		return func() { r.output(r.Encrypt(ck.Call{Mechanism: m, Param: param}, key, out, in)) }
+	}
+}
+
+func decrypts(m ck.Mechanism, param []byte, keys keyMaker) lap {
+	return func(r *rival, in, out []byte) func() {
+		public, private := keys(r)
+		call := ck.Call{Mechanism: m, Param: param}
+		sealed := r.output(r.Encrypt(call, public, nil, in))
+		return func() { r.output(r.Decrypt(call, private, out, sealed)) }
+	}
+}

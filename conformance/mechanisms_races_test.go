@@ -1,0 +1,161 @@
+package conformance
+
+import (
+	"crypto/cipher"
+	"crypto/hmac"
+	"crypto/rand"
+	"hash"
+
+	gmcipher "github.com/emmansun/gmsm/cipher"
+	"github.com/emmansun/gmsm/sm2"
+	"github.com/emmansun/gmsm/sm3"
+	"github.com/emmansun/gmsm/sm4"
+
+	"github.com/warphsm/warphsm/ck"
+)
+
+func gmsmHash(h hash.Hash) func(in, out []byte) func() {
+	return func(in, out []byte) func() {
+		return func() { h.Reset(); h.Write(in); h.Sum(out[:0]) }
+	}
+}
+
+func gmsmSM4(crypt func(block cipher.Block, in, out []byte)) func(in, out []byte) func() {
+	block, _ := sm4.NewCipher(benchKey[:16])
+	return func(in, out []byte) func() { return func() { crypt(block, in, out) } }
+}
+
+func symmetricRaces() []mechanismRace {
+	aesKey, sm4Key := secretOf(ck.KeyAES, 32, ck.Encrypt, ck.Decrypt), secretOf(ck.KeySM4, 16)
+	hmacKey := secretOf(ck.KeyGenericSecret, 32, ck.Sign)
+	gcm := cStruct(addressOf(benchIV), 12, 96, 0, 0, 128)
+	return []mechanismRace{
+		{"SHA-1", anySize, digests(ck.SHA1), nil},
+		{"SHA-256", anySize, digests(ck.SHA256), nil},
+		{"SHA-512", anySize, digests(ck.SHA512), nil},
+		{"HMAC-SHA-256", anySize, signs(ck.SHA256HMAC, nil, hmacKey), nil},
+		{"AES-ECB", anySize, encrypts(ck.AESECB, nil, aesKey), nil},
+		{"AES-CBC-encrypt", anySize, encrypts(ck.AESCBCPad, benchIV, aesKey), nil},
+		{"AES-CBC-decrypt", anySize, decrypts(ck.AESCBCPad, benchIV, aesKey), nil},
+		{"AES-CTR", anySize, encrypts(ck.AESCTR, cStruct(128, 0, 0), aesKey), nil},
+		{"AES-GCM-encrypt", anySize, encrypts(ck.AESGCM, gcm, aesKey), nil},
+		{"AES-GCM-decrypt", anySize, decrypts(ck.AESGCM, gcm, aesKey), nil},
+		{"SM3", anySize, digests(ck.SM3), gmsmHash(sm3.New())},
+		{"HMAC-SM3", anySize, signs(ck.SM3HMAC, nil, hmacKey), gmsmHash(hmac.New(sm3.New, benchKey))},
+		{"SM4-ECB", anySize, encrypts(ck.SM4ECB, nil, sm4Key), gmsmSM4(func(b cipher.Block, in, out []byte) {
+			gmcipher.NewECBEncrypter(b).CryptBlocks(out, in)
+		})},
+		{"SM4-CBC-encrypt", anySize, encrypts(ck.SM4CBC, benchIV, sm4Key), gmsmSM4(func(b cipher.Block, in, out []byte) {
+			cipher.NewCBCEncrypter(b, benchIV).CryptBlocks(out, in)
+		})},
+		{"SM4-CBC-decrypt", anySize, decrypts(ck.SM4CBC, benchIV, sm4Key), gmsmSM4(func(b cipher.Block, in, out []byte) {
+			cipher.NewCBCDecrypter(b, benchIV).CryptBlocks(out, in)
+		})},
+		{"SM4-CTR", anySize, encrypts(ck.SM4CTR, benchIV, sm4Key), gmsmSM4(func(b cipher.Block, in, out []byte) {
+			cipher.NewCTR(b, benchIV).XORKeyStream(out, in)
+		})},
+		{
+			"SM4-GCM", anySize, encrypts(ck.SM4GCM, ck.Flatten(&ck.GCMParams{IV: benchIV[:12], TagBits: 128}), sm4Key),
+			gmsmSM4(func(b cipher.Block, in, out []byte) {
+				aead, _ := cipher.NewGCM(b)
+				aead.Seal(out[:0], benchIV[:12], in, nil)
+			}),
+		},
+	}
+}
+
+var (
+	rsa2048     = pairOf(ck.RSAPKCSKeyPairGen, ck.Ulong(ck.ModulusBits, 2048))
+	p256Keys    = pairOf(ck.ECKeyPairGen, ck.ECParams.Text("\x06\x08\x2a\x86\x48\xce\x3d\x03\x01\x07"))
+	p384Keys    = pairOf(ck.ECKeyPairGen, ck.ECParams.Text("\x06\x05\x2b\x81\x04\x00\x22"))
+	p521Keys    = pairOf(ck.ECKeyPairGen, ck.ECParams.Text("\x06\x05\x2b\x81\x04\x00\x23"))
+	ed25519Keys = pairOf(ck.ECEdwardsKeyPairGen, ck.ECParams.Text("\x06\x03\x2b\x65\x70"))
+	sm2Keys     = pairOf(ck.SM2KeyPairGen)
+)
+
+func asymmetricRaces() []mechanismRace {
+	rsa4096 := pairOf(ck.RSAPKCSKeyPairGen, ck.Ulong(ck.ModulusBits, 4096))
+	oaep := cStruct(uint64(ck.SHA1), ck.MGF1SHA1, ck.DataSpecified, 0, 0)
+	theirs, _ := sm2.GenerateKey(rand.Reader)
+	return []mechanismRace{
+		{"RSA-2048-sign", anySize, signs(ck.SHA256RSAPKCS, nil, rsa2048), nil},
+		{"RSA-2048-PSS", oneSize, signs(ck.SHA256RSAPKCSPSS, cStruct(uint64(ck.SHA256), ck.MGF1SHA256, 32), rsa2048), nil},
+		{"RSA-2048-verify", anySize, verifies(ck.SHA256RSAPKCS, rsa2048), nil},
+		{"RSA-2048-encrypt", oneSize, encrypts(ck.RSAPKCSOAEP, oaep, rsa2048), nil},
+		{"RSA-2048-decrypt", oneSize, decrypts(ck.RSAPKCSOAEP, oaep, rsa2048), nil},
+		{"RSA-4096-sign", oneSize, signs(ck.SHA256RSAPKCS, nil, rsa4096), nil},
+		{"RSA-4096-verify", oneSize, verifies(ck.SHA256RSAPKCS, rsa4096), nil},
+		{"P-384-sign", oneSize, signs(ck.ECDSA, nil, p384Keys), nil},
+		{"P-384-verify", oneSize, verifies(ck.ECDSA, p384Keys), nil},
+		{"P-521-sign", oneSize, signs(ck.ECDSA, nil, p521Keys), nil},
+		{"P-521-verify", oneSize, verifies(ck.ECDSA, p521Keys), nil},
+		{"Ed25519-sign", anySize, signs(ck.EdDSA, nil, ed25519Keys), nil},
+		{"Ed25519-verify", anySize, verifies(ck.EdDSA, ed25519Keys), nil},
+		{"SM2-encrypt", anySize, encrypts(ck.SM2Encrypt, nil, sm2Keys), func(in, _ []byte) func() {
+			return func() { _, _ = sm2.Encrypt(rand.Reader, &theirs.PublicKey, in, nil) }
+		}},
+		{"SM2-decrypt", anySize, decrypts(ck.SM2Encrypt, nil, sm2Keys), func(in, _ []byte) func() {
+			sealed, _ := sm2.Encrypt(rand.Reader, &theirs.PublicKey, in, nil)
+			return func() { _, _ = sm2.Decrypt(theirs, sealed) }
+		}},
+	}
+}
+
+// makes times the making of session keys, and their destruction.
+func makes(keys keyMaker) lap {
+	return func(r *rival, _, _ []byte) func() {
+		return func() {
+			public, private := keys(r)
+			if r.check(r.Destroy(private)); public != private {
+				r.check(r.Destroy(public))
+			}
+		}
+	}
+}
+
+func keyRaces() []mechanismRace {
+	keyWrap := ck.Call{Mechanism: ck.AESKeyWrap}
+	generic := ck.Template{ck.Ulong(ck.ClassAttr, ck.ClassSecretKey), ck.Ulong(ck.KeyTypeAttr, ck.KeyGenericSecret)}
+	wrapper := func(r *rival, size int) (wrapping ck.Handle, wrap func(out []byte) []byte) {
+		wrapping, _ = secretOf(ck.KeyAES, 32, ck.Wrap, ck.Unwrap)(r)
+		key, err := r.GenerateKey(ck.GenericSecretKeyGen, ck.Ulong(ck.ValueLen, size), ck.Extractable.Bool(true))
+		r.check(err)
+		return wrapping, func(out []byte) []byte { return r.output(r.Output("C_WrapKey", out, keyWrap, wrapping, key)) }
+	}
+	return []mechanismRace{
+		{"AES-wrap", anySize[:2], func(r *rival, in, out []byte) func() {
+			_, wrap := wrapper(r, len(in))
+			return func() { wrap(out) }
+		}, nil},
+		{"AES-unwrap", anySize[:2], func(r *rival, in, out []byte) func() {
+			wrapping, wrap := wrapper(r, len(in))
+			wrapped := wrap(out)
+			return makes(func(r *rival) (key, _ ck.Handle) {
+				r.check(r.Call("C_UnwrapKey", keyWrap, wrapping, wrapped, generic, &key))
+				return key, key
+			})(r, nil, nil)
+		}, nil},
+		{"P-256-ECDH", oneSize, func(r *rival, _, _ []byte) func() {
+			public, private := p256Keys(r)
+			point := r.output(r.Attribute(public, ck.ECPoint))
+			return makes(func(r *rival) (_, _ ck.Handle) {
+				param := cStruct(ck.KDFNull, 0, 0, uint64(len(point)), addressOf(point))
+				key, err := r.Derive(ck.Call{Mechanism: ck.ECDH1Derive, Param: param}, private, generic...)
+				r.check(err)
+				return key, key
+			})(r, nil, nil)
+		}, nil},
+		{"AES-generate", oneSize, makes(func(r *rival) (_, _ ck.Handle) {
+			key, err := r.GenerateKey(ck.AESKeyGen, ck.Ulong(ck.ValueLen, 32))
+			r.check(err)
+			return key, key
+		}), nil},
+		{"RSA-2048-generate", oneSize, makes(rsa2048), nil},
+		{"P-256-generate", oneSize, makes(p256Keys), nil},
+		{"P-384-generate", oneSize, makes(p384Keys), nil},
+		{"Ed25519-generate", oneSize, makes(ed25519Keys), nil},
+		{"SM2-generate", oneSize, makes(sm2Keys), func(_, _ []byte) func() {
+			return func() { _, _ = sm2.GenerateKey(rand.Reader) }
+		}},
+	}
+}
