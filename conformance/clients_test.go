@@ -75,10 +75,14 @@ func TestGnuTLS(t *testing.T) {
 	p11tool := func(format string, values ...any) string {
 		return h.Run("p11tool", append(words("--provider %s --login", h.Library), words(format, values...)...)...)
 	}
-	for _, kind := range []string{"rsa", "ecdsa", "ed25519"} {
+	for _, kind := range []string{"rsa", "ecdsa"} {
 		p11tool("--generate-privkey %s --label %[1]s pkcs11:token=%s", kind, harness.Label)
 		wantText(t, p11tool("--test-sign %s", keyURI(kind, "private")), "Verifying against public key in the token... ok")
 	}
+	// p11tool 3.7 asks for the wrong mechanism to generate an Ed25519 key, on any token.
+	h.Tool(words("--keypairgen --key-type EC:edwards25519 --label ed25519 --id 01")...)
+	wantText(t, p11tool("--test-sign %s", keyURI("ed25519", "private")), "Verifying against public key in the token... ok")
+
 	h.Write("template", []byte("cn = gnutls\nca\ncert_signing_key\n"))
 	h.Run("certtool", words("--provider %s --generate-self-signed --template template --load-privkey %s --load-pubkey %s --outfile certificate",
 		h.Library, keyURI("ecdsa", "private"), keyURI("ecdsa", "public"))...)
@@ -128,9 +132,19 @@ func TestOpenSSH(t *testing.T) {
 	}
 }
 
-func TestJava(t *testing.T) {
+// Java reads the result of ECDH, so that must not be sensitive.
+const javaConfig = `name = WarpHSM
+library = %q
+slotListIndex = 0
+attributes(generate, CKO_SECRET_KEY, CKK_GENERIC_SECRET) = {
+  CKA_SENSITIVE = false
+  CKA_EXTRACTABLE = true
+}
+`
+
+func TestSunPKCS11(t *testing.T) {
 	h := clientHome(t)
-	config := h.Write("java.cfg", fmt.Appendf(nil, "name = WarpHSM\nlibrary = %q\nslotListIndex = 0\n", h.Library))
+	config := h.Write("java.cfg", fmt.Appendf(nil, javaConfig, h.Library))
 	h.Env = append(h.Env, "JAVA_TOOL_OPTIONS=-XX:TieredStopAtLevel=1 -XX:+UseSerialGC") // to start sooner
 	store := words("-keystore NONE -storetype PKCS11 -storepass %s -addprovider SunPKCS11 -providerArg %s", harness.PIN, config)
 	h.Run("jar", words("cf signed.jar message")...)

@@ -4,6 +4,7 @@ import (
 	"encoding/hex"
 	"testing"
 
+	"github.com/warphsm/warphsm/ck"
 	"github.com/warphsm/warphsm/conformance/harness"
 )
 
@@ -16,13 +17,19 @@ func TestPKCS11ToolSelfTests(t *testing.T) {
 }
 
 func TestPKCS11ToolWithSM2(t *testing.T) {
-	h := clientHome(t)
+	h := harness.New(t)
+	h.Write("message", sample)
 	const sm2 = "-rawin -digest sm3 -pkeyopt distid:1234567812345678 -in message"
 	h.Tool(words("--keypairgen --key-type EC:prime256v1 -m 0x80008001 --label sm2 --id 01")...)
 	h.Tool(words("--sign -m 0x80008103 --id 01 -i message -o ours")...)
 	// pkcs11-tool exports no key of a type that it does not know.
-	h.Write("public", []byte(h.Run(harness.Built(t, "warphsm"), "pubkey", "sm2")))
-	h.Run("openssl", words("pkeyutl -verify %s -pubin -inkey public -sigfile ours", sm2)...)
+	s := h.Client()
+	key, err := s.FindKey(ck.ClassPublicKey, "sm2")
+	h.Check(err)
+	public, err := s.Attribute(key, ck.PublicKeyInfo)
+	h.Check(err)
+	h.Write("public", public)
+	h.Run("openssl", words("pkeyutl -verify %s -pubin -keyform DER -inkey public -sigfile ours", sm2)...)
 	wantText(t, h.Tool(words("--verify -m 0x80008103 --id 01 -i message --signature-file ours")...), "Signature is valid")
 
 	h.Tool(words("--hash -m 0x80009001 -i message -o digest")...)

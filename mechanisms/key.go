@@ -5,6 +5,7 @@ import (
 	"sync/atomic"
 
 	"github.com/warphsm/warphsm/ck"
+	"github.com/warphsm/warphsm/gpu"
 )
 
 // A Key is an unsealed key as the mechanisms see it. Its secrets lie in memory that the token
@@ -85,6 +86,7 @@ func (k *Key) Release() {
 	if kind := keyTypes[k.Type]; kind.Release != nil {
 		kind.Release(k)
 	}
+	gpu.Forget(k.ID)
 	clear(k.memory)
 	k.Parsed = nil
 }

@@ -25,11 +25,15 @@ type Module struct {
 
 // Open returns a module on the tokens that the settings name.
 func Open(settings *config.Config) (*Module, error) {
+	profiles, err := lookUpProfiles(settings.Profiles)
+	if err != nil {
+		return nil, err
+	}
 	provider, err := openProvider(settings)
 	if err != nil {
 		return nil, err
 	}
-	return &Module{provider: provider, closed: make(chan struct{}), slots: map[uint64]*Slot{}}, nil
+	return &Module{provider: profiledProvider{provider, profiles}, closed: make(chan struct{}), slots: map[uint64]*Slot{}}, nil
 }
 
 func openProvider(settings *config.Config) (token.Provider, error) {

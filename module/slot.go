@@ -51,15 +51,15 @@ func (m *Module) Slot(id uint64) (*Slot, error) {
 // Mechanisms lists what the token can do.
 func (s *Slot) Mechanisms() []uint64 {
 	var ids []uint64
-	for _, m := range mechanisms.All() {
-		ids = append(ids, uint64(m.ID))
+	for _, id := range profileOf(s.Token).List() {
+		ids = append(ids, uint64(id))
 	}
 	return ids
 }
 
 // MechanismInfo describes one of the token's mechanisms.
 func (s *Slot) MechanismInfo(id ck.Mechanism) (mechanisms.Info, error) {
-	m, err := mechanisms.Lookup(id)
+	m, err := mechanisms.Lookup(profileOf(s.Token).Mechanisms.Ours(id))
 	if err != nil {
 		return mechanisms.Info{}, err
 	}

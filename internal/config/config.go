@@ -44,6 +44,8 @@ type Config struct {
 	// TLS is the folder of the certificate to show to those servers. With none it is "tls".
 	TLS     string  `toml:"tls"`
 	Backend Backend `toml:"backend"`
+	// Profiles gives, for a token's label, the vendor whose numbers its clients use.
+	Profiles map[string]string `toml:"profiles"`
 	// NoncePool is how many (k, kG) pairs to compute ahead. A snapshot would reuse them.
 	NoncePool uint    `toml:"nonce_pool"`
 	Log       Log     `toml:"log"`

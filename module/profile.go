@@ -1,0 +1,145 @@
+package module
+
+import (
+	"encoding/binary"
+	"slices"
+
+	"github.com/warphsm/warphsm/ck"
+	"github.com/warphsm/warphsm/mechanisms"
+	"github.com/warphsm/warphsm/token"
+)
+
+// lookUpProfiles turns the settings' names of profiles into the profiles, by token label.
+func lookUpProfiles(names map[string]string) (byLabel map[string]mechanisms.Profile, err error) {
+	byLabel = map[string]mechanisms.Profile{}
+	for label, name := range names {
+		if byLabel[label], err = mechanisms.LookupProfile(name); err != nil {
+			return nil, ck.GeneralError.Errorf("the settings of token %q: %w", label, err)
+		}
+	}
+	return byLabel, nil
+}
+
+// profiledProvider shows some tokens under other vendors' numbers. What is stored, and what a
+// server sees, keeps ours.
+type profiledProvider struct {
+	token.Provider
+	byLabel map[string]mechanisms.Profile
+}
+
+func (p profiledProvider) Open(slot uint64) (token.Token, error) {
+	view, err := p.Provider.Open(slot)
+	if err != nil || len(p.byLabel) == 0 {
+		return view, err
+	}
+	// A token that cannot be read has no label, and says why on its next call.
+	info, _ := view.Info()
+	if profile, ok := p.byLabel[info.Label]; ok {
+		return &profiled{view, profile}, nil
+	}
+	return view, nil
+}
+
+// profiled is a token under a profile.
+type profiled struct {
+	token.Token
+	profile mechanisms.Profile
+}
+
+// profileOf returns a token's profile, which for most is the zero one.
+func profileOf(view token.Token) mechanisms.Profile {
+	if p, ok := view.(*profiled); ok {
+		return p.profile
+	}
+	return mechanisms.Profile{}
+}
+
+// translate rewrites an attribute that holds key types or mechanisms, into new memory.
+func translate(a ck.Attr, keyType func(ck.KeyType) ck.KeyType, mechanism func(ck.Mechanism) ck.Mechanism) ck.Attr {
+	switch {
+	case a.Type == ck.KeyTypeAttr:
+		a.Value = renumber(a.Value, keyType)
+	case a.Type == ck.KeyGenMechanism || a.Type == ck.AllowedMechanisms:
+		a.Value = renumber(a.Value, mechanism)
+	}
+	return a
+}
+
+func renumber[T ~uint64](numbers []byte, change func(T) T) []byte {
+	numbers = slices.Clone(numbers)
+	for rest := numbers; len(rest) >= 8; rest = rest[8:] {
+		binary.LittleEndian.PutUint64(rest, uint64(change(T(binary.LittleEndian.Uint64(rest)))))
+	}
+	return numbers
+}
+
+func (p *profiled) template(theirs ck.Template) ck.Template {
+	ours := make(ck.Template, len(theirs))
+	for i, a := range theirs {
+		ours[i] = translate(a, p.profile.KeyTypes.Ours, p.profile.Mechanisms.Ours)
+	}
+	return ours
+}
+
+func (p *profiled) call(c ck.Call) ck.Call {
+	c.Mechanism = p.profile.Mechanisms.Ours(c.Mechanism)
+	return c
+}
+
+func (p *profiled) Attributes(object ck.Handle, types []ck.Attribute) ([]token.Value, error) {
+	values, err := p.Token.Attributes(object, types)
+	values = slices.Clone(values)
+	for i, v := range values {
+		values[i].Attr = translate(v.Attr, p.profile.KeyTypes.Theirs, p.profile.Mechanisms.Theirs)
+	}
+	return values, err
+}
+
+func (p *profiled) Create(s token.Session, template ck.Template) (ck.Handle, error) {
+	return p.Token.Create(s, p.template(template))
+}
+
+func (p *profiled) Copy(s token.Session, object ck.Handle, changes ck.Template) (ck.Handle, error) {
+	return p.Token.Copy(s, object, p.template(changes))
+}
+
+func (p *profiled) SetAttributes(s token.Session, object ck.Handle, changes ck.Template) error {
+	return p.Token.SetAttributes(s, object, p.template(changes))
+}
+
+func (p *profiled) Find(template ck.Template) ([]ck.Handle, error) {
+	return p.Token.Find(p.template(template))
+}
+
+func (p *profiled) GenerateKey(s token.Session, c ck.Call, template ck.Template) (ck.Handle, error) {
+	return p.Token.GenerateKey(s, p.call(c), p.template(template))
+}
+
+func (p *profiled) GenerateKeyPair(s token.Session, c ck.Call, public, private ck.Template) (publicKey, privateKey ck.Handle, err error) {
+	return p.Token.GenerateKeyPair(s, p.call(c), p.template(public), p.template(private))
+}
+
+func (p *profiled) Wrap(c ck.Call, wrapping, key ck.Handle) ([]byte, error) {
+	return p.Token.Wrap(p.call(c), wrapping, key)
+}
+
+func (p *profiled) Unwrap(s token.Session, c ck.Call, unwrapping ck.Handle, wrapped []byte, template ck.Template) (ck.Handle, error) {
+	return p.Token.Unwrap(s, p.call(c), unwrapping, wrapped, p.template(template))
+}
+
+func (p *profiled) Derive(s token.Session, c ck.Call, base ck.Handle, template ck.Template) (ck.Handle, error) {
+	return p.Token.Derive(s, p.call(c), base, p.template(template))
+}
+
+func (p *profiled) NewOperation() token.Operation {
+	return profiledOperation{p.Token.NewOperation(), p}
+}
+
+type profiledOperation struct {
+	token.Operation
+	view *profiled
+}
+
+func (o profiledOperation) Begin(use mechanisms.Use, c ck.Call, key ck.Handle) error {
+	return o.Operation.Begin(use, o.view.call(c), key)
+}
