@@ -9,6 +9,7 @@ const (
 	KeySM9EncMaster  KeyType = 0x80009102 // CKK_SM9_ENC_MASTER
 	KeySM9Sign       KeyType = 0x80009103 // CKK_SM9_SIGN
 	KeySM9Enc        KeyType = 0x80009104 // CKK_SM9_ENC
+	KeySM9Exchange   KeyType = 0x80009105 // CKK_SM9_EXCHANGE
 )
 
 // The SM mechanisms. A comment gives the C name, then the parameter, the input and the output.
@@ -36,6 +37,8 @@ const (
 	SM9Encrypt              Mechanism = 0x80009205 // CKM_SM9_ENCRYPT | identity to encrypt; none to decrypt | message | C1‖C3‖C2, C1 of 64 bytes
 	SM9KEM                  Mechanism = 0x80009206 // CKM_SM9_KEM | see [SM9](sm9.md) | |
 	SM9Exchange             Mechanism = 0x80009207 // CKM_SM9_EXCHANGE | see [SM9](sm9.md) | |
+	SM9EncryptSM4           Mechanism = 0x80009208 // CKM_SM9_ENCRYPT_SM4 | mode‖identity to encrypt; mode to decrypt | message | C1‖C3‖C2
+	SM9KeyWrap              Mechanism = 0x80009209 // CKM_SM9_KEY_WRAP | identity | `C_UnwrapKey` of a delivered key | user key
 )
 
 // The attributes of key exchanges and SM9 keys. A comment gives the C name, then the value.
@@ -46,6 +49,7 @@ const (
 	SM9ID                Attribute = 0x80009301 // CKA_SM9_ID | the identity of a user key
 	SM9HID               Attribute = 0x80009302 // CKA_SM9_HID | one byte: 01 to sign, 03 to encrypt, 02 for key exchange
 	SM9MasterPublic      Attribute = 0x80009303 // CKA_SM9_MASTER_PUBLIC | the master public key of a user key
+	SM9PeerID            Attribute = 0x80009304 // CKA_SM9_PEER_ID | the peer's identity in a key exchange
 )
 
 // BatchBits, set in a mechanism's number, give its batch twin.

@@ -80,13 +80,14 @@ func (c *cudaFile) declare(t reflect.Type) {
 }
 
 func (c *cudaFile) function(f *formula) {
+	qualifier, parameter := "FORMULA_INLINE", "const %s& %s"
+	if slices.Contains(c.Called, f.name) {
+		// A value crosses a call in registers, whereas a reference would need it in memory.
+		qualifier, parameter = "FORMULA_CALLED", "%s %s"
+	}
 	var params []string
 	for i, t := range f.params {
-		params = append(params, fmt.Sprintf("const %s& %s", cudaSyntax.name(t), paramName(i)))
-	}
-	qualifier := "FORMULA_INLINE"
-	if slices.Contains(c.Called, f.name) {
-		qualifier = "FORMULA_CALLED"
+		params = append(params, fmt.Sprintf(parameter, cudaSyntax.name(t), paramName(i)))
 	}
 	c.printf("\n// %s %s\ntemplate <class F>", snake(f.name), f.doc)
 	c.printf("%s %s %s(%s) {", qualifier, cudaSyntax.name(f.result), snake(f.name), strings.Join(params, ", "))

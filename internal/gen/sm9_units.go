@@ -1,0 +1,76 @@
+package main
+
+import (
+	"fmt"
+	"math/big"
+	"slices"
+	"strings"
+)
+
+const sm9Package = "mechanisms/sm9/bn"
+
+func init() {
+	formulas := slices.Concat(
+		[]any{fp2Conj, fp2Norm, fp12Mul, fp12Sqr, fp12Conj, fp12Frobenius, cyclotomicSqr}, sm9GroupFormulas, sm9MillerFormulas)
+	register(
+		GoUnit{sm9Package + "/formulas", "", SM9P, formulas},
+		CUDAUnit{Path: "gpu/kernels/sm9_formulas_gen.cuh", Modulus: SM9P, Formulas: formulas, Called: []string{"Fp2Mul", "Fp2Sqr", "Fp2Scale"}},
+		unitFunc(emitSM9GoConstants),
+		unitFunc(emitSM9CUDAConstants),
+	)
+}
+
+// commaList prints items between braces.
+func commaList[T any](items []T, separator string, print func(T) string) string {
+	var printed []string
+	for _, item := range items {
+		printed = append(printed, print(item))
+	}
+	return "{" + strings.Join(printed, ","+separator) + "}"
+}
+
+func intList(numbers []int) string {
+	return commaList(numbers, " ", func(n int) string { return fmt.Sprint(n) })
+}
+
+func emitSM9GoConstants() {
+	text := "var millerMoves = [...]uint8" + intList(millerMoves()) + "\n\nconst (\n"
+	for move, name := range moveNames {
+		text += fmt.Sprintf("move%s = %d\n", name, move)
+	}
+	for op, name := range exponentOpNames {
+		text += fmt.Sprintf("exponent%s = %d\n", name, op)
+	}
+	text += fmt.Sprintf("exponentRegisters = %d\n)\n\n", exponentRegisters)
+	text += "var exponentProgram = [...]struct{ op, to, a, b uint8 }" + commaList(finalExponentiation(), "\n", intList) + "\n"
+	for _, l := range sm9Lattices {
+		numbers := commaList(l.numbers(), "\n", func(x *big.Int) string { return limbList(x, 64, 4) })
+		text += fmt.Sprintf("\nvar %s = lattice{%d, %d, []field.Element%s}\n", strings.ToLower(l.name), len(l.basis), l.bits, numbers)
+	}
+	const file = sm9Package + "/constants_gen.go"
+	writeFile(file, goSource(file, text))
+}
+
+func emitSM9CUDAConstants() {
+	text := generated + `#pragma once
+
+#include <stdint.h>
+
+#ifdef __CUDACC__
+#define SM9_TABLE __constant__ const
+#else
+#define SM9_TABLE const
+#endif
+`
+	text += "\nenum { move_" + strings.ToLower(strings.Join(moveNames, ", move_")) + " };\n"
+	text += "SM9_TABLE uint8_t miller_moves[] = " + intList(millerMoves()) + ";\n"
+	text += "\nenum { exponent_" + strings.ToLower(strings.Join(exponentOpNames, ", exponent_")) + " };\n"
+	text += fmt.Sprintf("constexpr int exponent_registers = %d;\n", exponentRegisters)
+	text += "SM9_TABLE struct { uint8_t op, to, a, b; } exponent_program[] = " + commaList(finalExponentiation(), "\n  ", intList) + ";\n"
+	for _, l := range sm9Lattices {
+		name, numbers := strings.ToLower(l.name), commaList(l.numbers(), "\n  ", func(x *big.Int) string { return limbList(x, 32, 8) })
+		text += fmt.Sprintf("\nconstexpr int %s_parts = %d, %[1]s_bits = %[3]d;\n", name, len(l.basis), l.bits)
+		text += fmt.Sprintf("SM9_TABLE uint32_t %s_numbers[][8] = %s;\n", name, numbers)
+	}
+	writeFile("gpu/kernels/sm9_constants_gen.cuh", text)
+}

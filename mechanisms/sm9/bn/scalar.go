@@ -1,0 +1,118 @@
+package bn
+
+import (
+	"encoding/binary"
+	"math/bits"
+
+	"github.com/warphsm/warphsm/internal/field"
+)
+
+// Scalars holds a number modulo N for each lane, in Montgomery form.
+type Scalars [field.LaneCount]field.Element
+
+// WideSize is the length of the hash that ReduceWide takes: hlen of GB/T 38635.2, 5.3.2.2.
+const WideSize = 40
+
+// ReduceWide sets k to (wide mod (N-1)) + 1, by long division in binary.
+func ReduceWide(k *field.Element, wide []byte) {
+	divisor := field.SM9N.Prime()
+	divisor[0]--
+	var rest field.Element
+	rest.SetBytes(wide)
+	low, top := binary.BigEndian.Uint64(wide[field.Size:]), uint64(0)
+	for step := 0; ; step++ {
+		var less field.Element
+		var borrow uint64
+		for i := range less {
+			less[i], borrow = bits.Sub64(rest[i], divisor[i], borrow)
+		}
+		field.Select[field.Element](&rest, &rest, &less, field.Mask(borrow&^top))
+		if step == 64 {
+			break
+		}
+		low, top = bits.Add64(low, low, 0)
+		for i := range rest {
+			rest[i], top = bits.Add64(rest[i], rest[i], top)
+		}
+	}
+	field.SM9NAdd(k, &rest, &field.Element{1})
+	field.SM9N.FromPlain(k, k)
+}
+
+// The recoding. Reading each bit of an L-bit number b as ±1 gives 2b - (2^L - 1), and modulo N
+// every scalar has that form. Any w such bits are an odd digit, never zero, so all scalars take
+// the same steps, and a table needs only the positive digits.
+
+// halfOf returns (k + offset)/2 mod N. The offset and the result are plain.
+func halfOf(k, offset *field.Element) (half field.Element) {
+	field.SM9N.ToPlain(&half, k)
+	field.SM9NAdd(&half, &half, offset)
+	field.SM9NMul(&half, &half, &oneHalf)
+	return half
+}
+
+// oneHalf is 2^255, which is 1/2 in Montgomery form.
+var oneHalf = field.Element{3: 1 << 63}
+
+// bitsAt returns width bits of a number, from bit at upward.
+func bitsAt(limbs []uint64, at, width int) uint64 {
+	window := limbs[at/64] >> (at % 64)
+	if at/64+1 < len(limbs) {
+		window |= limbs[at/64+1] << (64 - at%64)
+	}
+	return window & (1<<width - 1)
+}
+
+// digits holds a signed odd digit for each lane: ±(2·index + 1).
+type digits struct {
+	index    field.Index
+	negative field.Mask
+}
+
+func (d *digits) set(lane int, window uint64, width int) {
+	negative := window>>(width-1) ^ 1
+	d.index |= field.Index((window^-negative)&(1<<(width-1)-1)) << (8 * lane)
+	d.negative |= field.Mask(negative) << lane
+}
+
+// A lattice splits scalars for GLV or GLS; internal/gen/sm9_lattice.go explains its numbers.
+type lattice struct {
+	parts, bits int
+	numbers     []field.Element
+}
+
+// split returns short numbers bᵢ which, with their bits read as ±1, give Σ bᵢ·λⁱ = k mod N.
+func (l *lattice) split(k *field.Element) (parts [4][2]uint64) {
+	var offset field.Element
+	field.SM9NNeg(&offset, &l.numbers[0])
+	half := halfOf(k, &offset)
+	parts[0] = [2]uint64(half[:2])
+	for i := range l.parts {
+		row := l.numbers[1+i*(l.parts+1):]
+		low, high := rounded(&half, &row[0])
+		for j := range l.parts {
+			over, product := bits.Mul64(low, row[1+j][0])
+			var borrow uint64
+			parts[j][0], borrow = bits.Sub64(parts[j][0], product, 0)
+			parts[j][1] -= over + low*row[1+j][1] + high*row[1+j][0] + borrow
+		}
+		parts[i][1] += 1 << (l.bits - 1 - 64)
+	}
+	return parts
+}
+
+// rounded returns the low 128 bits of a·b/2^320, rounded to the nearest.
+func rounded(a, b *field.Element) (low, high uint64) {
+	var product [8]uint64
+	for i := range a {
+		for j := range b {
+			over, limb := bits.Mul64(a[i], b[j])
+			limb, carry := bits.Add64(limb, product[i+4], 0)
+			over += carry
+			product[i+j], carry = bits.Add64(product[i+j], limb, 0)
+			product[i+4] = over + carry
+		}
+	}
+	low, carry := bits.Add64(product[5], product[4]>>63, 0)
+	return low, product[6] + carry
+}

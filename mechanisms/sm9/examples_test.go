@@ -1,0 +1,9 @@
+package sm9
+
+import "testing"
+
+func TestX(t *testing.T) {
+	if err := checkExamples(Here); err != nil {
+		t.Fatal(err)
+	}
+}

@@ -1,0 +1,130 @@
+package sm9
+
+import (
+	"bytes"
+	"crypto/rand"
+	"crypto/subtle"
+	"encoding"
+	"encoding/binary"
+	"hash"
+
+	gmsm3 "github.com/emmansun/gmsm/sm3"
+
+	"github.com/warphsm/warphsm/internal/batch"
+	"github.com/warphsm/warphsm/internal/field"
+	"github.com/warphsm/warphsm/mechanisms/sm2"
+	"github.com/warphsm/warphsm/mechanisms/sm3"
+	"github.com/warphsm/warphsm/mechanisms/sm9/bn"
+)
+
+// The first byte of each hash onto [1, N-1]. H1 and H2 are the standard's (GB/T 38635.2, 5.3.2).
+const (
+	prefixH1 = 1 + iota
+	prefixH2
+	prefixExchange
+	prefixNonce
+)
+
+// hashToRange sets k to the hash of the parts, which may be secret, joined.
+func hashToRange(k *field.Element, parts ...[]byte) {
+	var wide [bn.WideSize]byte
+	kdf(wide[:], parts...)
+	bn.ReduceWide(k, wide[:])
+}
+
+// kdf fills out with the key derivation function of the parts, joined (5.3.6).
+func kdf(out []byte, parts ...[]byte) {
+	z := join(parts...)
+	defer clear(z)
+	sm2.KDF(out, z)
+}
+
+// join is bytes.Join, except that the parts may stay on the caller's stack.
+func join(parts ...[]byte) []byte { return bytes.Join(*field.Borrow(&parts), nil) }
+
+// identities sets h to H1(identity‖hid) for the identities in a column.
+func (g *group) identities(h *bn.Scalars, column int) {
+	for lane := range g.count {
+		identity := g.in(column, lane)
+		if g.failIf(!ValidIdentity(identity), lane, batch.Malformed); g.ok(lane) {
+			hashToRange(&h[lane], []byte{prefixH1}, identity, []byte{g.master.domain.HID()})
+		}
+	}
+}
+
+// draw sets r to a nonce. Hashing the randomness with what the nonce is for means that a copy of
+// the process, with the same randomness, still never uses one nonce for two things.
+func (g *group) draw(r *field.Element, key, purpose []byte) {
+	if g.nonce != nil {
+		field.SM9N.Decode(r, g.nonce)
+		return
+	}
+	var fresh [32]byte
+	_, _ = rand.Read(fresh[:])
+	hashToRange(r, []byte{prefixNonce}, fresh[:], key, purpose)
+}
+
+// A messageHash is H2 after the message and before w. It reads a long message only once.
+type messageHash struct{ hash.Hash }
+
+func hashMessage(message []byte) messageHash {
+	h := gmsm3.New()
+	h.Write([]byte{prefixH2})
+	h.Write(message)
+	return messageHash{h}
+}
+
+// finish sets h to H2(message‖w). gmsm's state cannot fail to save or load.
+func (m messageHash) finish(h *field.Element, w *[bn.GTSize]byte) {
+	m.Write(field.Borrow(w)[:])
+	state, _ := m.Hash.(encoding.BinaryMarshaler).MarshalBinary()
+	wide := make([]byte, 0, 2*sm3.Size)
+	for _, counter := range rangeCounters {
+		_ = m.Hash.(encoding.BinaryUnmarshaler).UnmarshalBinary(state)
+		m.Write(counter)
+		wide = m.Sum(wide)
+	}
+	bn.ReduceWide(h, wide)
+}
+
+var rangeCounters = [][]byte{{0, 0, 0, 1}, {0, 0, 0, 2}}
+
+// The stream cipher and its MAC (9.2 A6 and A7), where K1‖K2 is the KDF of z.
+
+// seal writes C3‖C2, and returns false if K1 was all zeros.
+func seal(sealed, message, z []byte) bool {
+	c3, c2 := sealed[:sm3.Size], sealed[sm3.Size:]
+	sm2.KDF(c2, z)
+	usable := !isZero(c2)
+	subtle.XORBytes(c2, c2, message)
+	streamMAC(c3, c2, z)
+	return usable
+}
+
+// open undoes seal, and writes nothing unless C3 is right. It accepts a K1 of zeros, because gmsm
+// sends one for every 256th message of one byte.
+func open(message, sealed, z []byte) bool {
+	var want [sm3.Size]byte
+	c3, c2 := sealed[:sm3.Size], sealed[sm3.Size:]
+	if streamMAC(want[:], c2, z); subtle.ConstantTimeCompare(want[:], c3) != 1 {
+		return false
+	}
+	sm2.KDF(message, z)
+	subtle.XORBytes(message, message, c2)
+	return true
+}
+
+// streamMAC writes SM3(C2‖K2). K2 lies within the two blocks of the KDF that follow K1's whole ones.
+func streamMAC(c3, c2, z []byte) {
+	var blocks [2 * sm3.Size]byte
+	defer clear(blocks[:])
+	for i := range 2 {
+		sm3.Sum(blocks[i*sm3.Size:], z, binary.BigEndian.AppendUint32(nil, uint32(len(c2)/sm3.Size+1+i)))
+	}
+	sm3.Sum(c3, c2, blocks[len(c2)%sm3.Size:][:sm3.Size])
+}
+
+// isZero takes a time that depends on the length alone.
+func isZero(b []byte) bool {
+	return subtle.ConstantTimeCompare(b[1:], b[:len(b)-1])&subtle.ConstantTimeByteEq(b[0], 0) == 1
+}

@@ -1,0 +1,160 @@
+package sm9
+
+import (
+	"slices"
+
+	"github.com/warphsm/warphsm/gpu"
+	"github.com/warphsm/warphsm/internal/batch"
+	"github.com/warphsm/warphsm/internal/field"
+	"github.com/warphsm/warphsm/mechanisms/sm9/bn"
+)
+
+// program is gpu/kernels/sm9.cu. Its self-test refers to the operations, so init sets that.
+var program = &gpu.Program{Name: "sm9"}
+
+func init() {
+	program.SelfTest = func(run gpu.Runner) error {
+		return checkExamples(func(op *Operation, job *Job) error { return run(op.launch(job)) })
+	}
+}
+
+// The layout of Params in gpu/kernels/sm9_item.cuh.
+const (
+	paramNonce     = 0
+	paramTransport = paramNonce + field.Size
+	paramMaster    = paramTransport + 32
+	paramHID       = paramMaster + bn.G2Size
+	paramFixed     = paramHID + 1
+	// paramVariant is set for delivery, for encryption, for an initiator, and for an identity's lines.
+	paramVariant = paramFixed + 1
+	paramsSize   = paramVariant + 1
+)
+
+// A launch is a job in the form that its kernel takes.
+type launch struct {
+	gpu.Job
+	job    *Job
+	master *master
+}
+
+func (op *Operation) launch(job *Job) *gpu.Job {
+	m := job.master()
+	l := &launch{job: job, master: m, Job: gpu.Job{
+		Kernel: op.kernel, Items: job.Items, In: slices.Clip(job.In), Out: job.Out, Status: job.Status,
+		Params: make([]byte, paramsSize), Key: job.Keys[0].Secret,
+		CPU: func(from, to int) { op.cpu.run(job, m, from, to) },
+	}}
+	if len(job.Keys) > 1 && l.Key != nil {
+		l.Key, l.Keys = nil, func(i int) []byte { return job.key(i).Secret }
+	}
+	copy(l.Params[paramMaster:], m.point)
+	l.Params[paramHID] = m.domain.HID()
+	l.Params[paramFixed] = byte(copy(l.Params[paramNonce:], job.nonce))
+	op.prepare(l)
+	return &l.Job
+}
+
+func (l *launch) setVariant(set bool) {
+	if set {
+		l.Params[paramVariant] = 1
+	}
+}
+
+func (l *launch) add(table *gpu.Table) { l.Tables = append(l.Tables, table) }
+
+// addPublic adds the table of a public base, as wide as the master key has earned.
+func (l *launch) addPublic(kind *tableKind, base []byte) {
+	l.add(kind.table(string(base), base, l.master.uses.Load() >= wideTableAfter))
+}
+
+// soleKey returns the key of all items, with its count of uses, if that has earned it a table.
+func (l *launch) soleKey() (key *Key, uses int64) {
+	if key = l.job.Keys[0]; len(l.job.Keys) == 1 {
+		if uses = earn(&key.uses, l.Items, wideKeyTableAfter); uses >= keyTableAfter || l.job.eager {
+			return key, uses
+		}
+	}
+	return nil, 0
+}
+
+func (l *launch) forExtract() {
+	l.setVariant(copy(l.Params[paramTransport:], l.job.Transport) > 0)
+	if len(l.master.point) == bn.G2Size {
+		l.addPublic(g1Tables, generator1)
+	} else {
+		l.addPublic(g2Tables, generator2)
+	}
+}
+
+func (l *launch) forSign() {
+	l.addPublic(gtTables, l.master.g())
+	if key, uses := l.soleKey(); key != nil {
+		l.add(g1Tables.table(key, key.Secret, uses >= wideKeyTableAfter))
+		l.Tables[1].Owner = key.Owner
+	}
+}
+
+func (l *launch) forVerify() {
+	l.addPublic(gtTables, l.master.g())
+	identities := &l.In[0]
+	if identities.Spans == nil && identities.Stride == 0 && (l.Items >= keyTableAfter || l.job.eager) {
+		if q := l.master.identityPoint(identities.At(0)); !isZero(q) {
+			l.setVariant(true)
+			l.add(linesTable(string(q), q))
+			return
+		}
+	}
+	l.addPublic(g2Tables, generator2)
+}
+
+func (l *launch) forIdentities() {
+	l.addPublic(g1Tables, generator1)
+	l.addPublic(g1Tables, l.master.point)
+}
+
+func (l *launch) forSend() {
+	l.forIdentities()
+	l.addPublic(gtTables, l.master.g())
+}
+
+func (l *launch) forReceive() {
+	l.In = append(l.In, l.job.ownIdentities())
+	if key, _ := l.soleKey(); key != nil {
+		lines := linesTable(key, key.Secret)
+		lines.Owner = key.Owner
+		l.add(lines)
+	}
+}
+
+func (l *launch) forEncrypt() {
+	l.setVariant(true)
+	l.forSend()
+}
+
+func (l *launch) forDecrypt() {
+	l.setVariant(true)
+	l.forReceive()
+}
+
+func (l *launch) forFinish() {
+	l.setVariant(l.job.Initiator)
+	l.forSend()
+	l.forReceive()
+}
+
+// ownIdentities returns a column with the identity of each item's key.
+func (j *Job) ownIdentities() batch.Column {
+	if len(j.Keys) == 1 {
+		return batch.Shared(j.Keys[0].Identity)
+	}
+	identities := make([][]byte, len(j.Keys))
+	for k, key := range j.Keys {
+		identities[k] = key.Identity
+	}
+	byKey := batch.Of(identities...)
+	column := batch.Ragged(byKey.Data, make([]batch.Span, j.Items))
+	for i, k := range j.KeyIndex {
+		column.Spans[i] = byKey.Spans[k]
+	}
+	return column
+}

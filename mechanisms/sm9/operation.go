@@ -1,0 +1,134 @@
+package sm9
+
+import (
+	"time"
+
+	"github.com/warphsm/warphsm/gpu"
+	"github.com/warphsm/warphsm/internal/batch"
+	"github.com/warphsm/warphsm/internal/field"
+)
+
+// An Operation is one algorithm, with its code for the CPU and its kernel.
+type Operation struct {
+	cpu    steps
+	kernel *gpu.Kernel
+	// prepare adds the tables and columns that the kernel needs beside the job's own.
+	prepare func(*launch)
+}
+
+type (
+	one   = field.Element
+	eight = field.Lanes
+)
+
+// The operations, with their key and columns. Unless it is given here, a width is the caller's choice.
+var (
+	// ExtractSigning and ExtractDecryption take a master key: identity -> user key, or with the
+	// job's Transport, the key wrapped for delivery.
+	ExtractSigning    = &Operation{steps{extract[one], extract[eight]}, kernel("extract_g1", 5, 300), (*launch).forExtract}
+	ExtractDecryption = &Operation{steps{extract[one], extract[eight]}, kernel("extract_g2", 9, 700), (*launch).forExtract}
+	// Sign takes a user key: message -> signature.
+	Sign = &Operation{steps{sign[one], sign[eight]}, kernel("sign", 20, 2000), (*launch).forSign}
+	// Verify takes a public key: identity, message, signature.
+	Verify = &Operation{steps{verify[one], verify[eight]}, kernel("verify", 80, 9000), (*launch).forVerify}
+	// Encapsulate takes a public key: identity -> C, key.
+	Encapsulate = &Operation{steps{encapsulate[one], encapsulate[eight]}, kernel("encapsulate", 18, 1000), (*launch).forSend}
+	// Decapsulate takes a user key: C -> key.
+	Decapsulate = &Operation{steps{decapsulate[one], decapsulate[eight]}, kernel("decapsulate", 65, 8000), (*launch).forReceive}
+	// Encrypt takes a public key: identity, message -> C1‖C3‖C2.
+	Encrypt = &Operation{steps{encrypt[one], encrypt[eight]}, kernel("encapsulate", 18, 1000), (*launch).forEncrypt}
+	// Decrypt takes a user key: C1‖C3‖C2 -> message.
+	Decrypt = &Operation{steps{decrypt[one], decrypt[eight]}, kernel("decapsulate", 65, 8000), (*launch).forDecrypt}
+	// ExchangeStart takes a user key: peer's identity -> R, ticket.
+	ExchangeStart = &Operation{steps{exchangeStart[one], exchangeStart[eight]}, kernel("exchange_start", 8, 400), (*launch).forIdentities}
+	// ExchangeFinish takes a user key: peer's identity, ticket, peer's R, peer's confirmation or
+	// nothing -> key, confirmation to send, confirmation to expect.
+	ExchangeFinish = &Operation{steps{exchangeFinish[one], exchangeFinish[eight]}, kernel("exchange_finish", 110, 12000), (*launch).forFinish}
+)
+
+// kernel takes first guesses, in microseconds, at an item on one core and at a launch.
+func kernel(name string, cost, latency time.Duration) *gpu.Kernel {
+	return &gpu.Kernel{
+		Program: program, Name: name, Cost: cost * time.Microsecond, Latency: latency * time.Microsecond,
+		Grain: 2 * field.LaneCount, Secret: name != "sign" && name != "verify",
+	}
+}
+
+// A Runner does a job whose keys are all of one domain.
+type Runner func(op *Operation, job *Job) error
+
+// Here is the Runner of single calls: it stays on the calling goroutine.
+func Here(op *Operation, job *Job) error {
+	op.cpu.run(job, job.master(), 0, job.Items)
+	return nil
+}
+
+// Anywhere is the Runner of batches: it uses all cores, or the GPU.
+func Anywhere(op *Operation, job *Job) error { return gpu.Run(op.launch(job)) }
+
+// master returns the job's master key, and counts the job's items toward its tables.
+func (j *Job) master() *master {
+	m := j.Keys[0].Domain.master()
+	earn(&m.uses, j.Items, wideTableAfter)
+	return m
+}
+
+// Run does a job. The items of one pass share their master key's tables, so a job with keys of
+// several domains is run as one job for each.
+func (op *Operation) Run(job *Job, run Runner) error {
+	if !job.mixed() {
+		return run(op, job)
+	}
+	byDomain := map[Domain][]int{}
+	for i := range job.Items {
+		byDomain[job.key(i).Domain] = append(byDomain[job.key(i).Domain], i)
+	}
+	for _, items := range byDomain {
+		part := job.subset(items)
+		if err := run(op, part); err != nil {
+			return err
+		}
+		for n, i := range items {
+			job.Status[i] = part.Status[n]
+		}
+	}
+	return nil
+}
+
+func (j *Job) mixed() bool {
+	for _, key := range j.Keys[1:] {
+		if key.Domain != j.Keys[0].Domain {
+			return true
+		}
+	}
+	return false
+}
+
+// subset returns a job of some items, over the same memory but for its statuses.
+func (j *Job) subset(items []int) *Job {
+	part := *j
+	part.Items, part.Status = len(items), make([]batch.Status, len(items))
+	part.In, part.Out = pick(j.In, items), pick(j.Out, items)
+	part.Keys, part.KeyIndex = nil, make([]uint32, len(items))
+	for n, i := range items {
+		if n == 0 || j.key(i) != j.key(items[n-1]) {
+			part.Keys = append(part.Keys, j.key(i))
+		}
+		part.KeyIndex[n] = uint32(len(part.Keys) - 1)
+	}
+	return &part
+}
+
+func pick(columns []batch.Column, items []int) []batch.Column {
+	picked := make([]batch.Column, len(columns))
+	for c, column := range columns {
+		picked[c] = batch.Ragged(column.Data, make([]batch.Span, len(items)))
+		for n, i := range items {
+			picked[c].Spans[n] = batch.Span{Offset: i * column.Stride, Length: column.Width}
+			if column.Spans != nil {
+				picked[c].Spans[n] = column.Spans[i]
+			}
+		}
+	}
+	return picked
+}

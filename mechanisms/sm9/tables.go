@@ -1,0 +1,67 @@
+package sm9
+
+import (
+	"github.com/warphsm/warphsm/gpu"
+	"github.com/warphsm/warphsm/internal/field"
+	"github.com/warphsm/warphsm/mechanisms/sm9/bn"
+)
+
+// The numbers of items after which a table on the card has paid for itself. Package gpu bounds
+// their total size, and wipes a key's own when the key is released.
+const (
+	// keyTableAfter earns a user key a table or its lines, and an identity its lines.
+	keyTableAfter = 1 << 12
+	// wideTableAfter and wideKeyTableAfter earn a master key and a user key 16-bit windows.
+	wideTableAfter    = 1 << 18
+	wideKeyTableAfter = 1 << 20
+)
+
+// A tableKind is the fixed-base tables of one group, as gpu/kernels/sm9_group.cuh reads them.
+type tableKind struct {
+	kernel    *gpu.Kernel
+	entrySize int
+	// bits is the longest scalar. Tables of points have room for one that is blinded.
+	bits int
+}
+
+var (
+	g1Tables = &tableKind{&gpu.Kernel{Program: program, Name: "table_g1"}, bn.G1Size, 320}
+	g2Tables = &tableKind{&gpu.Kernel{Program: program, Name: "table_g2"}, bn.G2Size, 320}
+	gtTables = &tableKind{&gpu.Kernel{Program: program, Name: "table_gt"}, bn.GTSize, 256}
+
+	linesKernel = &gpu.Kernel{Program: program, Name: "table_lines"}
+)
+
+// A tableID names a table by a public base's bytes, or by the *Key whose secret is the base.
+type tableID struct {
+	kernel *gpu.Kernel
+	base   any
+	wide   bool
+}
+
+func (k *tableKind) table(name any, base []byte, wide bool) *gpu.Table {
+	windows := []int{16, 8, 4}
+	if !wide {
+		windows = windows[1:]
+	}
+	var sizes []int
+	for _, window := range windows {
+		sizes = append(sizes, k.bits/window<<(window-1)*k.entrySize)
+	}
+	return newTable(tableID{k.kernel, name, wide}, base, k.entrySize, sizes)
+}
+
+// linesTable holds the lines of Miller's loop for a point of G2, as two elements of Fp2 each.
+func linesTable(name any, point []byte) *gpu.Table {
+	const lineSize = 4 * field.Size
+	return newTable(tableID{linesKernel, name, false}, point, lineSize, []int{bn.MillerLines * lineSize})
+}
+
+// newTable returns a table that its kernel fills with one thread for each entry.
+func newTable(id tableID, base []byte, entrySize int, sizes []int) *gpu.Table {
+	table := &gpu.Table{ID: id, Sizes: sizes}
+	table.Fill = func(run gpu.Runner, size int) error {
+		return run(&gpu.Job{Kernel: id.kernel, Items: size / entrySize, Key: base, Tables: []*gpu.Table{table}})
+	}
+	return table
+}
