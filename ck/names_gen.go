@@ -172,6 +172,8 @@ var mechanismNames = map[Mechanism]string{
 	SM9Encrypt:              "CKM_SM9_ENCRYPT",
 	SM9KEM:                  "CKM_SM9_KEM",
 	SM9Exchange:             "CKM_SM9_EXCHANGE",
+	SM9EncryptSM4:           "CKM_SM9_ENCRYPT_SM4",
+	SM9KeyWrap:              "CKM_SM9_KEY_WRAP",
 }
 
 var attributeNames = map[Attribute]string{
@@ -246,6 +248,7 @@ var attributeNames = map[Attribute]string{
 	SM9ID:                  "CKA_SM9_ID",
 	SM9HID:                 "CKA_SM9_HID",
 	SM9MasterPublic:        "CKA_SM9_MASTER_PUBLIC",
+	SM9PeerID:              "CKA_SM9_PEER_ID",
 }
 
 var keyTypeNames = map[KeyType]string{
@@ -267,6 +270,7 @@ var keyTypeNames = map[KeyType]string{
 	KeySM9EncMaster:  "CKK_SM9_ENC_MASTER",
 	KeySM9Sign:       "CKK_SM9_SIGN",
 	KeySM9Enc:        "CKK_SM9_ENC",
+	KeySM9Exchange:   "CKK_SM9_EXCHANGE",
 }
 
 var classNames = map[Class]string{

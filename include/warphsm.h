@@ -21,6 +21,7 @@ extern "C" {
 #define CKK_SM9_ENC_MASTER                   0x80009102UL
 #define CKK_SM9_SIGN                         0x80009103UL
 #define CKK_SM9_ENC                          0x80009104UL
+#define CKK_SM9_EXCHANGE                     0x80009105UL
 
 /* Mechanisms. */
 #define CKM_SM2_KEY_PAIR_GEN                 0x80008001UL
@@ -46,6 +47,8 @@ extern "C" {
 #define CKM_SM9_ENCRYPT                      0x80009205UL
 #define CKM_SM9_KEM                          0x80009206UL
 #define CKM_SM9_EXCHANGE                     0x80009207UL
+#define CKM_SM9_ENCRYPT_SM4                  0x80009208UL
+#define CKM_SM9_KEY_WRAP                     0x80009209UL
 
 /* The batch twin of a mechanism. */
 #define WARPHSM_TWIN(mechanism) ((mechanism) | 0xC0000000UL)
@@ -57,6 +60,7 @@ extern "C" {
 #define CKA_SM9_ID                           0x80009301UL
 #define CKA_SM9_HID                          0x80009302UL
 #define CKA_SM9_MASTER_PUBLIC                0x80009303UL
+#define CKA_SM9_PEER_ID                      0x80009304UL
 
 /* The name for C_GetInterface, whose pFunctionList is then a WARPHSM_FUNCTION_LIST. */
 #define WARPHSM_INTERFACE "WarpHSM"

@@ -2,7 +2,7 @@ package sm9
 
 import "testing"
 
-func TestX(t *testing.T) {
+func TestExamples(t *testing.T) {
 	if err := checkExamples(Here); err != nil {
 		t.Fatal(err)
 	}

@@ -22,7 +22,7 @@ func init() {
 const (
 	paramNonce     = 0
 	paramTransport = paramNonce + field.Size
-	paramMaster    = paramTransport + 32
+	paramMaster    = paramTransport + TransportSize
 	paramHID       = paramMaster + bn.G2Size
 	paramFixed     = paramHID + 1
 	// paramVariant is set for delivery, for encryption, for an initiator, and for an identity's lines.

@@ -64,7 +64,11 @@ func Here(op *Operation, job *Job) error {
 }
 
 // Anywhere is the Runner of batches: it uses all cores, or the GPU.
-func Anywhere(op *Operation, job *Job) error { return gpu.Run(op.launch(job)) }
+func Anywhere(op *Operation, job *Job) error {
+	launch := op.launch(job)
+	defer clear(launch.Params)
+	return gpu.Run(launch)
+}
 
 // master returns the job's master key, and counts the job's items toward its tables.
 func (j *Job) master() *master {

@@ -27,6 +27,7 @@ const (
 	Overhead = PointSize + sm3.Size
 	// DeliveryOverhead is how much longer a key is when wrapped for delivery.
 	DeliveryOverhead = deliveryNonceSize + sm3.Size
+	TransportSize    = sm3.Size
 	TicketSize       = 32
 	ConfirmationSize = sm3.Size
 	// MaxIdentitySize bounds an identity, which also must not be empty.

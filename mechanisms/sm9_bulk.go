@@ -1,0 +1,142 @@
+package mechanisms
+
+import (
+	"encoding/binary"
+
+	"github.com/warphsm/warphsm/ck"
+	"github.com/warphsm/warphsm/mechanisms/sm9"
+)
+
+var (
+	identityField  = Field{Name: "identity"}
+	peerField      = Field{Name: "peer identity"}
+	sm9Message     = Field{Name: "message"}
+	sm9Ciphertext  = Field{Name: "ciphertext"}
+	sm9Signature   = Field{Name: "signature", Width: sm9.SignatureSize}
+	sm9Capsule     = Field{Name: "ciphertext", Width: sm9.PointSize}
+	sm9Ticket      = Field{Name: "ticket", Width: sm9.TicketSize}
+	sm9DerivedKey  = Field{Name: "key", Size: func(param []byte, _ int) int { return int(binary.LittleEndian.Uint32(param)) }}
+	sm9Plaintext   = Field{Name: "message", Size: func(_ []byte, n int) int { return n - sm9.Overhead }}
+	sm9SignMasters = []ck.KeyType{ck.KeySM9SignMaster}
+	sm9EncMasters  = []ck.KeyType{ck.KeySM9EncMaster}
+	sm9EncUsers    = []ck.KeyType{ck.KeySM9Enc}
+)
+
+var (
+	sm9SignBulk = &Bulk{
+		ID: 0x910, Name: "sm9-sign", Use: Sign, Keys: []ck.KeyType{ck.KeySM9Sign},
+		In: []Field{sm9Message}, Out: []Field{sm9Signature}, Run: keptApart(runSM9(sm9.Sign.Run)),
+	}
+	sm9VerifyBulk = &Bulk{
+		ID: 0x911, Name: "sm9-verify", Use: Verify, Keys: sm9SignMasters,
+		In: []Field{identityField, sm9Message, sm9Signature}, Run: keptApart(runSM9(sm9.Verify.Run)),
+	}
+)
+
+func init() {
+	registerBulk(sm9Signing.extraction(0x900, "sign")...)
+	registerBulk(sm9Encryption.extraction(0x902, "enc")...)
+	registerBulk(sm9SignBulk, sm9VerifyBulk, &Bulk{
+		ID: 0x920, Name: "sm9-encapsulate", Use: Derive, DeriveFromPublic: true, Keys: sm9EncMasters, Param: sm9KeyLength,
+		In: []Field{identityField}, Out: []Field{sm9Capsule, sm9DerivedKey}, Run: keptApart(runSM9(sm9.Encapsulate.Run)),
+	}, &Bulk{
+		ID: 0x921, Name: "sm9-decapsulate", Use: Derive, Keys: sm9EncUsers, Param: sm9KeyLength,
+		In: []Field{sm9Capsule}, Out: []Field{sm9DerivedKey}, Run: keptApart(runSM9(sm9.Decapsulate.Run)),
+	}, &Bulk{
+		ID: 0x922, Name: "sm9-encrypt", Use: Encrypt, Keys: sm9EncMasters, In: []Field{identityField, sm9Message},
+		Out: []Field{{Name: "ciphertext", Follows: 1, Size: func(_ []byte, n int) int { return n + sm9.Overhead }}},
+		Run: keptApart(runSM9(sm9.Encrypt.Run)),
+	}, &Bulk{
+		ID: 0x923, Name: "sm9-decrypt", Use: Decrypt, Keys: sm9EncUsers,
+		In: []Field{sm9Ciphertext}, Out: []Field{sm9Plaintext}, Run: keptApart(runSM9(sm9.Decrypt.Run)),
+	}, &Bulk{
+		ID: 0x924, Name: "sm9-encrypt-sm4", Use: Encrypt, Keys: sm9EncMasters, Param: sm9ModeAlone, In: []Field{identityField, sm9Message},
+		Out: []Field{{Name: "ciphertext", Follows: 1, Size: func(mode []byte, n int) int { return sm9.Mode(mode[0]).CiphertextSize(n) }}},
+		Run: keptApart(inMode(sm9.EncryptSM4)),
+	}, &Bulk{
+		ID: 0x925, Name: "sm9-decrypt-sm4", Use: Decrypt, Keys: sm9EncUsers, Param: sm9ModeAlone,
+		In: []Field{sm9Ciphertext}, Out: []Field{sm9Plaintext, {Name: "length", Width: 4}}, Run: keptApart(inMode(sm9.DecryptSM4)),
+	}, &Bulk{
+		ID: 0x930, Name: "sm9-exchange-start", Use: Derive, Keys: sm9EncUsers,
+		In: []Field{peerField}, Out: []Field{{Name: "message", Width: sm9.PointSize}, sm9Ticket}, Run: runSM9(sm9.ExchangeStart.Run),
+	}, &Bulk{
+		ID: 0x931, Name: "sm9-exchange-finish", Use: Derive, Keys: sm9EncUsers, Param: sm9KeyLengthAndRole,
+		In:  []Field{peerField, sm9Ticket, {Name: "peer message", Width: sm9.PointSize}, {Name: "peer confirmation"}},
+		Out: []Field{sm9DerivedKey, {Name: "confirmation", Width: sm9.ConfirmationSize}, {Name: "expected confirmation", Width: sm9.ConfirmationSize}},
+		Run: func(call *Call) error {
+			job := sm9Job(call)
+			job.Initiator = call.Param[4] == roleInitiator
+			return sm9.ExchangeFinish.Run(job, sm9.Anywhere)
+		},
+	})
+}
+
+// extraction returns the operations that hand out user keys, in the clear and wrapped for delivery.
+func (f *sm9Family) extraction(id uint32, suffix string) []*Bulk {
+	masters, in := []ck.KeyType{f.master}, []Field{identityField}
+	return []*Bulk{{
+		ID: id, Name: "sm9-extract-" + suffix, Use: Derive, Keys: masters,
+		In: in, Out: []Field{{Name: "key", Width: f.size}}, Run: runSM9(f.extract.Run),
+	}, {
+		ID: id + 1, Name: "sm9-deliver-" + suffix, Use: Derive, Keys: masters, Wrapping: sm9TransportKeys,
+		In: in, Out: []Field{{Name: "wrapped key", Width: sm9.DeliveryOverhead + f.size}},
+		Run: func(call *Call) error {
+			job := sm9Job(call)
+			job.Transport = sm9TransportKey(call.Wrapping)
+			defer clear(job.Transport)
+			return f.extract.Run(job, sm9.Anywhere)
+		},
+	}}
+}
+
+func sm9Job(call *Call) *sm9.Job {
+	job := &sm9.Job{Items: call.Items, KeyIndex: call.KeyIndex, In: call.In, Out: call.Out, Status: call.Status}
+	for _, key := range call.Keys {
+		job.Keys = append(job.Keys, sm9KeyOf(key))
+	}
+	return job
+}
+
+func runSM9(run func(*sm9.Job, sm9.Runner) error) func(*Call) error {
+	return func(call *Call) error { return run(sm9Job(call), sm9.Anywhere) }
+}
+
+func inMode(run func(*sm9.Job, sm9.Runner) error) func(*Call) error {
+	return func(call *Call) error {
+		job := sm9Job(call)
+		job.Mode = sm9.Mode(call.Param[0])
+		return run(job, sm9.Anywhere)
+	}
+}
+
+func keptApart(run func(*Call) error) func(*Call) error {
+	return func(call *Call) error {
+		for _, key := range call.Keys {
+			if err := checkSM9Key(key); err != nil {
+				return err
+			}
+		}
+		return run(call)
+	}
+}
+
+func sm9KeyLength(param []byte) error {
+	if len(param) != 4 || binary.LittleEndian.Uint32(param)-1 >= maxSecretSize {
+		return ck.MechanismParamInvalid.Errorf("the key's length is 4 bytes, little-endian, from 1 to %d", maxSecretSize)
+	}
+	return nil
+}
+
+func sm9KeyLengthAndRole(param []byte) error {
+	if len(param) != 5 || !validRole(param[4]) {
+		return ck.MechanismParamInvalid.Errorf("the parameter is the key's length in 4 bytes, then 1 for the initiator or 2 for the responder")
+	}
+	return sm9KeyLength(param[:4])
+}
+
+func sm9ModeAlone(param []byte) error {
+	if err := sm9Mode(param); err != nil {
+		return err
+	}
+	return noParam(param[1:])
+}
