@@ -10,7 +10,7 @@ CUDA_GO = CGO_CFLAGS='-O2 -I$(CUDA_TARGET)/include' CGO_LDFLAGS='-L$(CUDA_TARGET
 
 PROGRAMS = $(basename $(notdir $(wildcard gpu/kernels/*.cu)))
 # A release leaves out the programs that only tests use.
-FATBINS = $(patsubst %,cmd/warphsm-gpu/programs/%.fatbin,$(filter-out $(if $(RELEASE),arithmetic),$(PROGRAMS)))
+FATBINS = $(patsubst %,cmd/warphsm-gpu/programs/%.fatbin,$(filter-out $(if $(RELEASE),arithmetic planted),$(PROGRAMS)))
 
 ALL += $(if $(NVCC),build/warphsm-gpu,no-nvcc)
 TEST_NEEDS += emulated

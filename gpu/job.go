@@ -4,6 +4,7 @@
 package gpu
 
 import (
+	"cmp"
 	"time"
 
 	"github.com/warphsm/warphsm/ck"
@@ -25,6 +26,14 @@ type Program struct {
 	SelfTest func(run Runner) error
 }
 
+var programs []*Program
+
+// Register lists a program for Probe. Call it only as packages initialise.
+func Register(program *Program) *Program {
+	programs = append(programs, program)
+	return program
+}
+
 // A Runner runs a job on one particular worker, and never on the CPU.
 type Runner func(job *Job) error
 
@@ -37,7 +46,8 @@ type Kernel struct {
 	Cost, Latency time.Duration
 	// Grain is the number of items that a core takes at a time. The default is one.
 	Grain int
-	// Chunk is the most items in a launch. By default a launch takes what fits in 8 MiB.
+	// Chunk is the items in a launch, if they fit in 8 MiB. By default a job is cut by its bytes,
+	// which suits kernels that are quick beside their copies.
 	Chunk int
 	// Group is the most items that one thread takes, so that they can share an inversion. Small
 	// jobs get fewer, because they need the threads more. The default is one.
@@ -67,6 +77,8 @@ type Job struct {
 	// CPU does items [from, to) on the calling goroutine, in place of the kernel. Many goroutines
 	// call it at once. It may follow a launch that failed, so it draws fresh nonces.
 	CPU func(from, to int)
+	// Grain, if set, replaces the kernel's, for items whose cost varies from job to job.
+	Grain int
 }
 
 // Run does all items of a job. Whatever the GPU cannot finish, the CPU does. It fails only when
@@ -81,8 +93,10 @@ func Run(job *Job) error {
 		if err != nil {
 			return ck.DeviceError.Errorf("the back end is gpu, but %v", err)
 		}
-		job.onGPU(workers, 0)
-	default:
+		if job.Items > 0 {
+			job.onGPU(workers, 0)
+		}
+	case job.Items > 0:
 		p.dispatch(job)
 	}
 	return nil
@@ -93,4 +107,4 @@ func (j *Job) onCPU(from, to int) {
 	batch.Parallel(to-from, j.grain(), func(a, b int) { j.CPU(from+a, from+b) })
 }
 
-func (j *Job) grain() int { return max(1, j.Kernel.Grain) }
+func (j *Job) grain() int { return cmp.Or(j.Grain, j.Kernel.Grain, 1) }

@@ -50,7 +50,7 @@ func (w *worker) launch(l *lane, pieces []piece) error {
 	if !w.alive() {
 		return w.failure()
 	}
-	return guarded(func() error {
+	return Guarded(func() error {
 		s := &stage{lane: l, worker: w, alone: len(pieces) == 1}
 		defer func() { clear(l.memory[:s.secret]) }()
 		s.pack(pieces)

@@ -146,7 +146,7 @@ func stream(bindings []*binding, first int) ([]piece, error) {
 // copying over many cores, and enough that a launch pays for itself.
 func (j *Job) chunk(items, size int) int {
 	target := min(laneSize*3/4, max(2*smallJob, size/32))
-	return max(1, min(cmp.Or(j.Kernel.Chunk, items), (items*target+size-1)/size))
+	return cmp.Or(j.Kernel.Chunk, (items*target+size-1)/size)
 }
 
 func (c *cutter) drive(bindings []*binding) {

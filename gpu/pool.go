@@ -86,7 +86,7 @@ func (p *pool) start() <-chan struct{} {
 }
 
 func (p *pool) startAll() {
-	err := guarded(func() error {
+	err := Guarded(func() error {
 		path, err := p.program()
 		for device, more := p.missing(); more && err == nil; device, more = p.missing() {
 			err = p.startOne(path, device)

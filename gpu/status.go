@@ -60,8 +60,8 @@ func Status() Report {
 	return report
 }
 
-// Probe starts the workers, waits for the self-tests of the programs, and then reports.
-func Probe(programs ...*Program) Report {
+// Probe starts the workers, waits for the self-tests of all programs, and then reports.
+func Probe() Report {
 	p := current.Load()
 	if p == nil || p.backend == config.CPU {
 		return Status()

@@ -57,7 +57,7 @@ func (w *worker) hold(table *Table) (*placed, error) {
 	t.users, t.lastUse = t.users+1, c.clock
 	c.Unlock()
 	if !known {
-		t.err = guarded(func() error { return w.fill(table, t) })
+		t.err = Guarded(func() error { return w.fill(table, t) })
 		close(t.filled)
 	}
 	if <-t.filled; t.err != nil {

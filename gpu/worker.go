@@ -97,7 +97,7 @@ func (w *worker) loadingOf(program *Program) *loading {
 func (w *worker) load(program *Program) error {
 	l := w.loadingOf(program)
 	l.once.Do(func() {
-		l.err = guarded(func() error { return program.SelfTest(w.run) })
+		l.err = Guarded(func() error { return program.SelfTest(w.run) })
 		switch {
 		case l.err == nil:
 			l.passed.Store(true)
@@ -119,8 +119,8 @@ func (w *worker) serves(program *Program) bool {
 	return l.passed.Load() && w.alive()
 }
 
-// guarded turns a panic into an error. On a goroutine of ours it would end the host program.
-func guarded(work func() error) (err error) {
+// Guarded turns a panic into an error. On a goroutine of ours it would end the host program.
+func Guarded(work func() error) (err error) {
 	defer func() {
 		if cause := recover(); cause != nil {
 			err = fmt.Errorf("internal error: %v", cause)

@@ -5,6 +5,7 @@ import (
 	"crypto/subtle"
 
 	"github.com/warphsm/warphsm/ck"
+	"github.com/warphsm/warphsm/internal/batch"
 	"github.com/warphsm/warphsm/mechanisms/sm4"
 )
 
@@ -80,7 +81,7 @@ func (b *blocking) process(out, in []byte, size int) (int, error) {
 	out = out[:size]
 	first, held := b.pending, b.held
 	in, b.held = in[:size-held], copy(b.pending[:], in[size-held:])
-	if held > 0 || overlap(out, in) && &out[0] != &in[0] {
+	if held > 0 || batch.Overlap(out, in) && &out[0] != &in[0] {
 		copy(out[held:], in)
 		copy(out, first[:held])
 		in = out

@@ -7,6 +7,7 @@ import (
 	"math"
 
 	"github.com/warphsm/warphsm/ck"
+	"github.com/warphsm/warphsm/internal/batch"
 )
 
 // counting is a running CTR operation.
@@ -69,7 +70,7 @@ func (c *counting) Update(out, in []byte) (int, error) {
 	if len(out) < len(in) {
 		return len(in), ck.BufferTooSmall
 	}
-	if out = out[:len(in)]; overlap(out, in) && &out[0] != &in[0] {
+	if out = out[:len(in)]; batch.Overlap(out, in) && &out[0] != &in[0] {
 		in = out[:copy(out, in)]
 	}
 	c.stream.XORKeyStream(out, in)

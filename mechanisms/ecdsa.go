@@ -6,6 +6,7 @@ import (
 	"math/big"
 
 	"github.com/warphsm/warphsm/ck"
+	"github.com/warphsm/warphsm/mechanisms/ecbatch"
 )
 
 func init() {
@@ -30,7 +31,7 @@ func (ecRaw) sign(key *Key, out, digest []byte) (int, error) {
 	}
 	k := ecKeyOf(key)
 	if k.curve.own != nil {
-		k.curve.own.Sign(out, key.Scratch, digest)
+		ecbatch.Of(k.curve.own).Quick(out, key.Scratch, digest)
 		return len(out), nil
 	}
 	r, s, err := ecdsa.Sign(rand.Reader, k.standardPrivate, digest)

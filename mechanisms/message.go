@@ -4,6 +4,7 @@ import (
 	"bytes"
 
 	"github.com/warphsm/warphsm/ck"
+	"github.com/warphsm/warphsm/internal/batch"
 )
 
 // maxMessage is the longest input of a mechanism that must hold all of it at once.
@@ -95,7 +96,7 @@ func (m *message) Final(out, in []byte) (int, error) {
 		return m.runAside(out, all, size)
 	case len(out) < size:
 		return size, ck.BufferTooSmall
-	case overlap(out[:size], all) && (!m.inPlace || &out[0] != &all[0]):
+	case batch.Overlap(out[:size], all) && (!m.inPlace || &out[0] != &all[0]):
 		all = bytes.Clone(all)
 		defer clear(all)
 	}

@@ -1,10 +1,6 @@
 package mechanisms
 
-import (
-	"unsafe"
-
-	"github.com/warphsm/warphsm/ck"
-)
+import "github.com/warphsm/warphsm/ck"
 
 // An Operation is one running digest, signature, verification, encryption or decryption. A
 // single-part call is Final or Verify with the whole input.
@@ -67,10 +63,4 @@ func deliver(out, result []byte) (int, error) {
 		return len(result), ck.BufferTooSmall
 	}
 	return copy(out, result), nil
-}
-
-// overlap reports whether two slices share any memory.
-func overlap(a, b []byte) bool {
-	start := func(s []byte) uintptr { return uintptr(unsafe.Pointer(unsafe.SliceData(s))) }
-	return len(a) > 0 && len(b) > 0 && start(a) < start(b)+uintptr(len(b)) && start(b) < start(a)+uintptr(len(a))
 }

@@ -4,6 +4,7 @@ import (
 	"sync"
 
 	"github.com/warphsm/warphsm/ck"
+	"github.com/warphsm/warphsm/internal/batch"
 )
 
 // A scheme signs digests. Hashing, parts and output lengths are the same for all, and are here.
@@ -67,7 +68,7 @@ func (s *signing) Final(out, in []byte) (int, error) {
 	if len(out) < size {
 		return size, ck.BufferTooSmall
 	}
-	if s.hash == nil && overlap(out, in) {
+	if s.hash == nil && batch.Overlap(out, in) {
 		if _, err := s.parts.Update(nil, in); err != nil {
 			return 0, err
 		}

@@ -7,8 +7,8 @@ import (
 	"sync"
 
 	"github.com/warphsm/warphsm/ck"
-	"github.com/warphsm/warphsm/gpu"
 	"github.com/warphsm/warphsm/internal/config"
+	"github.com/warphsm/warphsm/mechanisms"
 	"github.com/warphsm/warphsm/token"
 )
 
@@ -37,7 +37,7 @@ func Open(settings *config.Config) (*Module, error) {
 }
 
 func openProvider(settings *config.Config) (token.Provider, error) {
-	gpu.Configure(settings)
+	mechanisms.Configure(settings)
 	return token.OpenLocal(settings), nil
 }
 
@@ -50,7 +50,7 @@ func (m *Module) Close() error {
 	for _, slot := range m.slots {
 		err = errors.Join(err, slot.CloseSessions())
 	}
-	defer gpu.Close()
+	defer mechanisms.Close()
 	return errors.Join(err, m.provider.Close(), m.shared.freeAll())
 }
 

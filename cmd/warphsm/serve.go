@@ -13,9 +13,9 @@ import (
 	"github.com/coreos/go-systemd/v22/daemon"
 	"github.com/spf13/cobra"
 
-	"github.com/warphsm/warphsm/gpu"
 	"github.com/warphsm/warphsm/internal/config"
 	"github.com/warphsm/warphsm/internal/logging"
+	"github.com/warphsm/warphsm/mechanisms"
 	"github.com/warphsm/warphsm/server"
 )
 
@@ -94,8 +94,8 @@ func serve(cmd *cobra.Command, flags *serverFlags) error {
 		return err
 	}
 	defer stores.Close()
-	gpu.Configure(home)
-	defer gpu.Close()
+	mechanisms.Configure(home)
+	defer mechanisms.Close()
 	s, err := server.Listen(settings, stores, log)
 	if err != nil {
 		return err

@@ -53,7 +53,7 @@ struct Chain {
 #else
 
 #define INLINE inline
-#define CALLED inline
+#define CALLED static inline
 #define CONSTEXPR constexpr
 #define UNROLL _Pragma("GCC unroll 16")
 #define LOOP

@@ -40,13 +40,18 @@ func Of(items ...[]byte) Column {
 	return column
 }
 
+// Span returns the place of item i.
+func (c *Column) Span(i int) Span {
+	if c.Spans != nil {
+		return c.Spans[i]
+	}
+	return Span{i * c.Stride, c.Width}
+}
+
 // At returns item i.
 func (c *Column) At(i int) []byte {
-	offset, length := i*c.Stride, c.Width
-	if c.Spans != nil {
-		offset, length = c.Spans[i].Offset, c.Spans[i].Length
-	}
-	return c.Data[offset : offset+length : offset+length]
+	s := c.Span(i)
+	return c.Data[s.Offset : s.Offset+s.Length : s.Offset+s.Length]
 }
 
 // From returns the column without its first i items.

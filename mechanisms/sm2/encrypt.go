@@ -26,10 +26,11 @@ type Ciphertext struct {
 // Lay writes the leading 04 into raw, and returns the places of the parts behind it.
 func Lay(raw []byte) Ciphertext {
 	raw[0] = 4
-	return split(raw[1:])
+	return Split(raw[1:])
 }
 
-func split(bare []byte) Ciphertext {
+// Split returns the parts of C1‖C3‖C2, which is long enough to hold them.
+func Split(bare []byte) Ciphertext {
 	return Ciphertext{bare[:ec.PointSize], bare[ec.PointSize : Overhead-1], bare[Overhead-1:]}
 }
 
@@ -42,7 +43,7 @@ func ParseCiphertext(raw []byte) (Ciphertext, error) {
 	if len(raw) < Overhead {
 		return Ciphertext{}, ErrShort
 	}
-	return split(raw), nil
+	return Split(raw), nil
 }
 
 // Encrypt fills c, whose C2 is as long as the message and does not overlap it (GB/T 32918.4, 6.1).

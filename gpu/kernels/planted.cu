@@ -1,0 +1,11 @@
+// Signing with chosen nonces, for tests of the worked examples and of the nonces that must be
+// drawn again. Input 2 holds the first nonce of each item. No release holds this program.
+#include "signature.cuh"
+
+template <class Scheme>
+INLINE void sign_planted(const Segment& s, u32 thread) {
+  sign<Scheme>(s, thread, [&](u32 item, u32 attempt, const U256& k) { return attempt ? k : load_number(s.in[2].at(item)); });
+}
+
+KERNEL(sm2, 3) { sign_planted<SM2Scheme>(s, thread); }
+KERNEL(p256, 3) { sign_planted<P256Scheme>(s, thread); }

@@ -1,0 +1,53 @@
+// What differs between SM2 signatures (GB/T 32918.2) and ECDSA (FIPS 186-5). Scalars are raw, in
+// the sense of field.cuh.
+#pragma once
+
+#include "invert.cuh"
+#include "sha256.cuh"
+#include "sm3.cuh"
+
+// An Equation says that a signature holds if the x of u·G + v·P is x modulo n.
+template <class N>
+struct Equation {
+  Fe<N> u, v, x;
+  bool possible;
+};
+
+struct SM2Scheme {
+  using C = SM2Curve;
+  using Hash = SM3;
+  using S = Fe<SM2N>;
+  static constexpr bool inverts_nonce = false;
+
+  // sign takes the secret 1/(1 + d). It returns false where 6.1 A5 and A6 ask for another nonce.
+  INLINE static bool sign(S& r, S& s, const U256& secret, const S& e, const S& k, const S& x) {
+    r = add(e, x);
+    const S shifted = add(k, r);
+    s = sub(mul(to_field<SM2N>(secret), shifted), r);
+    return !is_zero(r) & !is_zero(shifted) & !is_zero(s);
+  }
+
+  INLINE static Equation<SM2N> equation(const S& e, const S& r, const S& s) {
+    const S t = add(r, s);
+    return {s, t, sub(r, e), !is_zero(t)};
+  }
+};
+
+struct P256Scheme {
+  using C = P256Curve;
+  using Hash = SHA256;
+  using S = Fe<P256N>;
+  static constexpr bool inverts_nonce = true;
+
+  // sign takes the secret d, and 1/k in Montgomery form.
+  INLINE static bool sign(S& r, S& s, const U256& secret, const S& e, const S& over_k, const S& x) {
+    r = x;
+    s = mul(over_k, add(e, mul(to_field<P256N>(secret), r)));
+    return !is_zero(r) & !is_zero(s);
+  }
+
+  INLINE static Equation<P256N> equation(const S& e, const S& r, const S& s) {
+    const S over_s = invert(to_field<P256N>(s.limbs()));
+    return {mul(e, over_s), mul(r, over_s), r, true};
+  }
+};

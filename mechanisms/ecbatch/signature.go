@@ -1,0 +1,94 @@
+package ecbatch
+
+import (
+	"slices"
+
+	"github.com/warphsm/warphsm/gpu"
+	"github.com/warphsm/warphsm/internal/batch"
+	"github.com/warphsm/warphsm/mechanisms/ec"
+)
+
+// longMessage is the length past which one message would hold up a launch: a thread of the card
+// hashes ten times slower than a core.
+const longMessage = 16 << 10
+
+// An Input is what a batch signs or verifies.
+type Input struct {
+	Items int
+	// Data holds digests, unless Messages is set. Then Z, if it has a width, goes before each.
+	Data, Z  batch.Column
+	Messages bool
+}
+
+// Hash writes the digests of the messages, on all cores.
+func (c *Curve) Hash(digests batch.Column, in *Input) {
+	batch.Parallel(in.Items, max(1, min(ec.Grain, in.Items/32)), func(from, to int) { c.hash(digests, in.Z, in.Data, from, to) })
+}
+
+// suited returns the input, with its messages hashed here if the card should not do it.
+func (c *Curve) suited(in *Input) *Input {
+	long := func(s batch.Span) bool { return s.Length > longMessage }
+	if !in.Messages || in.Data.Width <= longMessage && !slices.ContainsFunc(in.Data.Spans, long) {
+		return in
+	}
+	digests := batch.Fixed(make([]byte, in.Items*DigestSize), DigestSize)
+	c.Hash(digests, in)
+	return &Input{Items: in.Items, Data: digests}
+}
+
+// digests returns those of items [from, to), as a column that starts at from.
+func (c *Curve) digests(in *Input, from, to int) batch.Column {
+	if !in.Messages {
+		return in.Data.From(from)
+	}
+	digests := batch.Fixed(make([]byte, (to-from)*DigestSize), DigestSize)
+	c.hash(digests, in.Z.From(from), in.Data.From(from), 0, to-from)
+	return digests
+}
+
+var (
+	takesDigests  = []byte{0}
+	takesMessages = []byte{1}
+)
+
+func (c *Curve) job(kernel *gpu.Kernel, keys *Keys, in *Input) *gpu.Job {
+	job := &gpu.Job{
+		Kernel: kernel, Items: in.Items, Params: takesDigests, Key: keys.One, Keys: keys.Each,
+		In: []batch.Column{in.Data, in.Z}, Tables: []*gpu.Table{c.generator},
+	}
+	if in.Messages {
+		job.Params = takesMessages
+	}
+	return job
+}
+
+// Sign writes r‖s for each item. The keys are prepared secrets.
+func (c *Curve) Sign(signatures batch.Column, secrets Keys, in *Input) error {
+	return gpu.Run(c.signJob(signatures, &secrets, c.suited(in)))
+}
+
+func (c *Curve) signJob(signatures batch.Column, secrets *Keys, in *Input) *gpu.Job {
+	job := c.job(c.sign, secrets, in)
+	job.Out = []batch.Column{signatures}
+	job.CPU = func(from, to int) {
+		c.SignRange(signatures.From(from), secrets.from(from), c.digests(in, from, to), 0, to-from)
+	}
+	return job
+}
+
+// Verify sets each item's status: OK, Rejected, or Malformed for a key that is off the curve.
+func (c *Curve) Verify(status []batch.Status, publics Keys, in *Input, signatures batch.Column) error {
+	return gpu.Run(c.verifyJob(status, &publics, c.suited(in), signatures, c.earned(publics.One, in.Items)))
+}
+
+func (c *Curve) verifyJob(status []batch.Status, publics *Keys, in *Input, signatures batch.Column, comb *gpu.Table) *gpu.Job {
+	job := c.job(c.verify, publics, in)
+	job.In, job.Status = append(job.In, signatures, publics.Column), status
+	if comb != nil {
+		job.Kernel, job.Tables = c.verifyComb, append(job.Tables, comb)
+	}
+	job.CPU = func(from, to int) {
+		c.VerifyRange(status[from:], publics.from(from), c.digests(in, from, to), signatures.From(from), 0, to-from)
+	}
+	return job
+}

@@ -1,0 +1,130 @@
+// Package hashbatch hashes batches of messages with SM3, on the GPU and on all cores.
+package hashbatch
+
+import (
+	"bytes"
+	"encoding/hex"
+	"errors"
+	"math/bits"
+	"runtime"
+	"sync/atomic"
+	"time"
+
+	"github.com/warphsm/warphsm/gpu"
+	"github.com/warphsm/warphsm/internal/batch"
+	"github.com/warphsm/warphsm/mechanisms/sm3"
+)
+
+const (
+	// longMessage is the length past which the CPU takes a message: one thread of the card would
+	// hold its lane for over a millisecond.
+	longMessage = 64 << 10
+	// taskBytes is about what a core hashes at a time.
+	taskBytes = 256 << 10
+	// lanes is the most messages that a core hashes side by side.
+	lanes = 16
+)
+
+var (
+	program = gpu.Register(&gpu.Program{Name: "sm3"})
+	kernel  = &gpu.Kernel{Program: program, Name: "sm3", Cost: 20 * time.Nanosecond}
+)
+
+func init() { program.SelfTest = selfTest }
+
+// selfTest hashes the two examples of GB/T 32905, appendix A.
+func selfTest(run gpu.Runner) error {
+	digests := batch.Fixed(make([]byte, 2*sm3.Size), sm3.Size)
+	if err := run(job(digests, batch.Of([]byte("abc"), bytes.Repeat([]byte("abcd"), 16)), 2, 1)); err != nil {
+		return err
+	}
+	if hex.EncodeToString(digests.Data) != "66c7f0f462eeedd9d1f2d46bdc10e4e24167c4875cf2f7a2297da02b8f4ba8e0"+
+		"debe9ff92275b8a138604889c18e5a4d6fdb70e5387e5765293dcba39c0c5732" {
+		return errors.New("its digests are wrong")
+	}
+	return nil
+}
+
+func job(digests, messages batch.Column, items, meanLength int) *gpu.Job {
+	return &gpu.Job{
+		Kernel: kernel, Items: items, In: []batch.Column{messages}, Out: []batch.Column{digests},
+		Grain: max(1, taskBytes/lanes/(meanLength+64)) * lanes,
+		CPU:   func(from, to int) { sm3.SumRange(digests, nil, messages, from, to) },
+	}
+}
+
+// SM3 writes the digest of each message.
+func SM3(digests, messages batch.Column, items int) error {
+	if messages.Spans == nil && messages.Width <= longMessage {
+		return gpu.Run(job(digests, messages, items, messages.Width))
+	}
+	digests, messages = longestFirst(digests, messages, items)
+	long, shortBytes := 0, 0
+	for _, span := range messages.Spans {
+		if span.Length > longMessage {
+			long++
+		} else {
+			shortBytes += span.Length
+		}
+	}
+	if long == 0 {
+		return gpu.Run(job(digests, messages, items, shortBytes/items))
+	}
+	var err error
+	var turn atomic.Int32
+	batch.Together(2, func() {
+		if turn.Add(1) == 1 {
+			sumLong(digests, messages, long)
+		} else {
+			err = gpu.Run(job(digests.From(long), messages.From(long), items-long, shortBytes/max(1, items-long)))
+		}
+	})
+	return err
+}
+
+// sumLong hashes messages that are sorted longest first. Lanes raise a core's throughput but slow
+// each message, so one that would then outlast the rest of the work gets a core to itself.
+func sumLong(digests, messages batch.Column, items int) {
+	total := 0
+	for _, span := range messages.Spans[:items] {
+		total += span.Length
+	}
+	cuts := []int{0}
+	for at := 0; at < items; cuts = append(cuts, at) {
+		if messages.Spans[at].Length*lanes/2 > total/runtime.GOMAXPROCS(0) && at < runtime.GOMAXPROCS(0) {
+			at++
+		} else {
+			at = min(items, at+lanes)
+		}
+	}
+	batch.Parallel(len(cuts)-1, 1, func(i, next int) { sm3.SumRange(digests, nil, messages, cuts[i], cuts[next]) })
+}
+
+// longestFirst reorders both columns so that messages of about one length lie together: a warp, or
+// a vector, takes as long as its longest message. It is a counting sort, on classes of length.
+func longestFirst(digests, messages batch.Column, items int) (batch.Column, batch.Column) {
+	var starts [classes + 1]int
+	for i := range items {
+		starts[classOf(len(messages.At(i)))+1]++
+	}
+	for class := range classes {
+		starts[class+1] += starts[class]
+	}
+	sorted := make([]batch.Span, 2*items)
+	for i := range items {
+		span := messages.Span(i)
+		at := &starts[classOf(span.Length)]
+		sorted[*at], sorted[items+*at] = span, digests.Span(i)
+		*at++
+	}
+	return batch.Ragged(digests.Data, sorted[items:]), batch.Ragged(messages.Data, sorted[:items])
+}
+
+const classes = 8 * 64
+
+// classOf falls as the length rises, with eight classes to each doubling. longMessage ends one.
+func classOf(length int) int {
+	blocks := uint(max(0, length-1)) / 64
+	shift := max(0, bits.Len(blocks)-4)
+	return classes - 1 - (8*shift + int(blocks>>shift))
+}

@@ -1,0 +1,89 @@
+// Package stream cuts the byte stream of a batch twin into items, and holds it between calls.
+package stream
+
+import (
+	"encoding/binary"
+	"sync/atomic"
+
+	"github.com/warphsm/warphsm/internal/batch"
+)
+
+// A Framing is the width of every item, or Prefixed.
+type Framing int
+
+// Prefixed items are a 32-bit little-endian length and that many bytes.
+const Prefixed Framing = 0
+
+const (
+	prefixSize = 4
+	// maxSpans bounds the items of a ragged run, and so the memory of its spans.
+	maxSpans = 1 << 20
+	// checkGrain is the prefixes that one core compares at a time.
+	checkGrain = 1 << 13
+)
+
+// Count returns the number of whole items at the start of data, and their bytes.
+func (f Framing) Count(data []byte) (items, size int) {
+	if f != Prefixed {
+		return len(data) / int(f), len(data) - len(data)%int(f)
+	}
+	items, width := equalRun(data)
+	size = items * (prefixSize + width)
+	for length, ok := lengthAt(data, size); ok; length, ok = lengthAt(data, size) {
+		items, size = items+1, size+prefixSize+length
+	}
+	return items, size
+}
+
+// Next returns the next run of whole items as a column over data, and the data after them.
+func (f Framing) Next(data []byte) (column batch.Column, items int, rest []byte) {
+	if f != Prefixed {
+		items, size := f.Count(data)
+		return batch.Fixed(data[:size], int(f)), items, data[size:]
+	}
+	if items, width := equalRun(data); items > 0 {
+		stride := prefixSize + width
+		if _, more := lengthAt(data, items*stride); !more || items >= maxSpans {
+			return batch.Column{Data: data[prefixSize : items*stride], Width: width, Stride: stride}, items, data[items*stride:]
+		}
+	}
+	var spans []batch.Span
+	at := 0
+	for length, ok := lengthAt(data, at); ok && len(spans) < maxSpans; length, ok = lengthAt(data, at) {
+		spans = append(spans, batch.Span{Offset: at + prefixSize, Length: length})
+		at += prefixSize + length
+	}
+	return batch.Ragged(data[:at], spans), len(spans), data[at:]
+}
+
+// lengthAt returns the length of the item at an offset, if all of it is there.
+func lengthAt(data []byte, at int) (int, bool) {
+	if len(data)-at < prefixSize {
+		return 0, false
+	}
+	length := int(binary.LittleEndian.Uint32(data[at:]))
+	return length, length <= len(data)-at-prefixSize
+}
+
+// equalRun counts the leading items that are as long as the first. Following the prefixes one by
+// one waits on memory for each, but their places can be guessed, and checked on all cores.
+func equalRun(data []byte) (items, width int) {
+	width, ok := lengthAt(data, 0)
+	if !ok {
+		return 0, 0
+	}
+	stride := prefixSize + width
+	var end atomic.Int64
+	end.Store(int64(len(data) / stride))
+	check := func(from, to int) {
+		for i := from; i < min(to, int(end.Load())); i++ {
+			if binary.LittleEndian.Uint32(data[i*stride:]) != uint32(width) {
+				for old := end.Load(); int64(i) < old && !end.CompareAndSwap(old, int64(i)); old = end.Load() {
+				}
+			}
+		}
+	}
+	check(0, 64) // most mixed streams show it at once
+	batch.Parallel(int(end.Load()), checkGrain, check)
+	return int(end.Load()), width
+}
