@@ -1,13 +1,14 @@
 package main
 
 import (
+	"bytes"
+	"cmp"
 	"crypto/rand"
 	"errors"
 	"fmt"
 	"io"
 	"io/fs"
 	"os"
-	"os/signal"
 	"path/filepath"
 	"sync"
 	"syscall"
@@ -30,8 +31,10 @@ const (
 // An input is a file or standard input, open for reading.
 type input struct {
 	io.ReadCloser
-	name string
-	size int64 // -1 where it is not known
+	name   string
+	size   int64 // -1 where it is not known
+	offset int64
+	bar    *progressbar.ProgressBar
 }
 
 type fileID struct{ device, inode uint64 }
@@ -46,7 +49,7 @@ var inputFiles sync.Map
 
 func openInput(cmd *cobra.Command, path string) (*input, error) {
 	if path == standardStream {
-		return &input{io.NopCloser(cmd.InOrStdin()), "standard input", -1}, nil
+		return &input{ReadCloser: io.NopCloser(cmd.InOrStdin()), name: "standard input", size: -1}, nil
 	}
 	info, err := os.Stat(path)
 	if err == nil && info.IsDir() {
@@ -57,10 +60,10 @@ func openInput(cmd *cobra.Command, path string) (*input, error) {
 		return nil, err
 	}
 	if info == nil || !info.Mode().IsRegular() {
-		return &input{file, path, -1}, nil
+		return &input{ReadCloser: file, name: path, size: -1}, nil
 	}
 	inputFiles.Store(identify(info), true)
-	return &input{file, path, info.Size()}, nil
+	return &input{ReadCloser: file, name: path, size: info.Size()}, nil
 }
 
 // lines reads the input as a list, with one item on each line.
@@ -68,22 +71,23 @@ func (in *input) lines() *textfile.Scanner {
 	return textfile.NewScanner(in, in.name)
 }
 
-// showProgress draws a bar that follows the reading of the input, until the result is called.
-func (in *input) showProgress(cmd *cobra.Command, what string) (done func()) {
-	bar := newProgress(cmd, what, max(in.size, -1), progressbar.OptionShowBytes(true))
-	in.ReadCloser = struct {
-		io.Reader
-		io.Closer
-	}{io.TeeReader(in.ReadCloser, progressSink{bar}), in.ReadCloser}
-	return func() { _ = bar.Close() }
+func (in *input) Read(data []byte) (int, error) {
+	n, err := in.ReadCloser.Read(data)
+	if in.offset += int64(n); in.bar != nil {
+		_ = in.bar.Add(n) // It complains if the file has grown, which is no reason to stop.
+	}
+	return n, err
 }
 
-// progressSink keeps a bar's complaints, as when a file grows past its size, from ending the work.
-type progressSink struct{ bar *progressbar.ProgressBar }
+// newProgress returns a bar as long as the input.
+func (in *input) newProgress(cmd *cobra.Command, what string) *progressbar.ProgressBar {
+	return newProgress(cmd, what, cmp.Or(in.size, -1), progressbar.OptionShowBytes(true))
+}
 
-func (p progressSink) Write(data []byte) (int, error) {
-	_ = p.bar.Add(len(data))
-	return len(data), nil
+// showProgress draws a bar that follows the reading of the input, until the result is called.
+func (in *input) showProgress(cmd *cobra.Command, what string) (done func()) {
+	in.bar = in.newProgress(cmd, what)
+	return func() { _ = in.bar.Close() }
 }
 
 // readFile returns a whole file, or refuses one of more than limit bytes.
@@ -93,14 +97,19 @@ func readFile(cmd *cobra.Command, path string, limit int64) ([]byte, error) {
 		return nil, err
 	}
 	defer in.Close()
-	var data []byte
+	return in.readAll(limit)
+}
+
+func (in *input) readAll(limit int64) (_ []byte, err error) {
+	var data bytes.Buffer
 	if in.size <= limit {
-		data, err = io.ReadAll(io.LimitReader(in, limit+1))
+		data.Grow(int(in.size) + 1 + bytes.MinRead)
+		_, err = data.ReadFrom(io.LimitReader(in, limit+1))
 	}
-	if max(in.size, int64(len(data))) > limit {
+	if max(in.size, in.offset) > limit {
 		return nil, fmt.Errorf("%s is larger than the limit of %d bytes for this input", in.name, limit)
 	}
-	return data, err
+	return data.Bytes(), err
 }
 
 // writeFile is writeOutput for bytes that are at hand.
@@ -161,20 +170,4 @@ func replaceFile(path string, mode fs.FileMode, write func(io.Writer) error) err
 		return err
 	}
 	return os.Rename(partial, path)
-}
-
-// onInterrupt makes a signal run cleanUp before it ends the program, until the result is called.
-func onInterrupt(cleanUp func()) (cancel func()) {
-	signals := make(chan os.Signal, 1)
-	signal.Notify(signals, os.Interrupt, syscall.SIGTERM)
-	go func() {
-		if _, interrupted := <-signals; interrupted {
-			cleanUp()
-			os.Exit(exitInterrupted)
-		}
-	}()
-	return func() {
-		signal.Stop(signals)
-		close(signals)
-	}
 }

@@ -12,6 +12,8 @@ import (
 	"strings"
 
 	"github.com/spf13/cobra"
+
+	"github.com/warphsm/warphsm/gpu"
 )
 
 // The headings under which "warphsm help" lists subcommands.
@@ -94,10 +96,13 @@ func explainFlagError(cmd *cobra.Command, err error) error {
 
 func main() {
 	cmd, err := newRoot().ExecuteC()
+	gpu.Close()
 	if err == nil {
 		return
 	}
-	fmt.Fprintln(os.Stderr, "warphsm:", err)
+	for line := range strings.SplitSeq(strings.TrimSpace(err.Error()), "\n") {
+		fmt.Fprintln(os.Stderr, "warphsm:", line)
+	}
 	if errors.As(err, new(usageError)) {
 		fmt.Fprintf(os.Stderr, "Run '%s --help' for usage.\n", cmd.CommandPath())
 		os.Exit(exitUsage)

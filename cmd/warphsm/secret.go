@@ -2,6 +2,7 @@ package main
 
 import (
 	"bytes"
+	"errors"
 	"fmt"
 	"io"
 	"os"
@@ -106,4 +107,23 @@ func (s secret) prompt(verb string) ([]byte, error) {
 	fmt.Fprintf(tty, "%s the %s: ", verb, s.name)
 	defer fmt.Fprintln(tty)
 	return term.ReadPassword(fd)
+}
+
+// confirm asks on the terminal before something is destroyed, unless --yes was given.
+func confirm(cmd *cobra.Command, format string, args ...any) error {
+	if yes, _ := cmd.Flags().GetBool("yes"); yes {
+		return nil
+	}
+	what := fmt.Sprintf(format, args...)
+	tty, err := os.OpenFile("/dev/tty", os.O_RDWR, 0)
+	if err != nil {
+		return fmt.Errorf("this would destroy %s for good; add --yes to go on", what)
+	}
+	defer tty.Close()
+	fmt.Fprintf(tty, "This destroys %s for good. Type yes to go on: ", what)
+	var answer string
+	if _, _ = fmt.Fscanln(tty, &answer); answer != "yes" {
+		return errors.New("nothing was destroyed")
+	}
+	return nil
 }

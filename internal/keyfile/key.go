@@ -10,7 +10,6 @@ import (
 	"errors"
 	"fmt"
 	"math/big"
-	"slices"
 
 	"github.com/emmansun/gmsm/sm2"
 	"github.com/emmansun/gmsm/smx509"
@@ -23,15 +22,6 @@ import (
 type Key struct {
 	Kind            *Kind
 	Private, Public ck.Template
-}
-
-// Wipe clears the private key's bytes.
-func (k *Key) Wipe() {
-	for _, attr := range k.Private {
-		if !slices.ContainsFunc(k.Kind.Fixed, func(fixed ck.Attr) bool { return fixed.Type == attr.Type }) {
-			clear(attr.Value)
-		}
-	}
 }
 
 // NewKey converts a private or public key of the standard library or of gmsm.
@@ -139,6 +129,41 @@ func (k *Kind) decodePoint(point []byte) (*ecdsa.PublicKey, error) {
 		return nil, errors.New("the public key is not a point of the curve " + k.Name)
 	}
 	return &ecdsa.PublicKey{Curve: k.curve, X: x, Y: y}, nil
+}
+
+// PublicHalf returns the template of the public key that goes with a private key's attributes.
+// For an SM9 user key, that is its master public key.
+func PublicHalf(private ck.Template) (ck.Template, error) {
+	if master, _ := sm9MasterPublic(private); master != nil {
+		public := sm9Master(KindOf(private).Master(), master).Public
+		hid, _ := private.Get(ck.SM9HID)
+		public.Set(ck.SM9HID.Bytes(hid))
+		return public, nil
+	}
+	public, err := PublicKey(private)
+	if err != nil {
+		return nil, err
+	}
+	return publicTemplate(public)
+}
+
+func publicTemplate(public crypto.PublicKey) (ck.Template, error) {
+	key, err := NewKey(public)
+	if err != nil {
+		return nil, err
+	}
+	return key.Public, nil
+}
+
+// Public returns the template of the file's public key: its key's, or its first certificate's.
+func (c *Contents) Public() (ck.Template, error) {
+	switch {
+	case len(c.Keys) == 0:
+		return publicTemplate(c.Certificates[0].PublicKey)
+	case c.Keys[0].Public == nil:
+		return PublicHalf(c.Keys[0].Private)
+	}
+	return c.Keys[0].Public, nil
 }
 
 // MarshalPublic returns the public key in an object's attributes as DER, and its PEM label.

@@ -4,10 +4,8 @@ import (
 	"bytes"
 	"crypto/elliptic"
 	"encoding/asn1"
-	"fmt"
 	"math/big"
 	"slices"
-	"strings"
 
 	"github.com/emmansun/gmsm/sm2"
 
@@ -73,16 +71,12 @@ func mustMarshal(value any) []byte {
 	return der
 }
 
-// KindNamed returns the kind of that name, in any case and with or without hyphens.
-func KindNamed(name string) (*Kind, error) {
-	var names []string
-	for _, kind := range Kinds {
-		if strings.EqualFold(strings.ReplaceAll(kind.Name, "-", ""), strings.ReplaceAll(name, "-", "")) {
-			return kind, nil
-		}
-		names = append(names, kind.Name)
+// KindNamed returns the kind of that name, or nil.
+func KindNamed(name string) *Kind {
+	if i := slices.IndexFunc(Kinds, func(kind *Kind) bool { return kind.Name == name }); i >= 0 {
+		return Kinds[i]
 	}
-	return nil, fmt.Errorf("there is no key type %q; the types are %s", name, strings.Join(names, ", "))
+	return nil
 }
 
 // KindOf returns the kind of a key object. One of a type that has no kind is named by its number.

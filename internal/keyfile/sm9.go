@@ -36,6 +36,21 @@ func (k *Kind) IsSM9() bool { return sm9Forms[k.Type].label != "" }
 // IsSM9User reports whether the kind is an SM9 user key.
 func (k *Kind) IsSM9User() bool { return sm9Forms[k.Type].algorithm != nil }
 
+var sm9Users = map[*Kind]*Kind{SM9Sign: SM9SignUser, SM9Enc: SM9EncUser, SM9Exchange: SM9ExchangeUser}
+
+// User returns the kind that an SM9 master key extracts, or nil for any other kind.
+func (k *Kind) User() *Kind { return sm9Users[k] }
+
+// Master returns the kind that extracts an SM9 user key. Any other kind is its own master.
+func (k *Kind) Master() *Kind {
+	for master, user := range sm9Users {
+		if user == k {
+			return master
+		}
+	}
+	return k
+}
+
 func sm9KindLabelled(label string) *Kind {
 	for _, kind := range Kinds {
 		if form := sm9Forms[kind.Type]; kind.IsSM9() && (label == form.label || label == form.masterLabel) {

@@ -1,0 +1,46 @@
+package main
+
+import (
+	"slices"
+
+	"github.com/spf13/cobra"
+
+	"github.com/warphsm/warphsm/internal/keyfile"
+)
+
+func completeTokens(*cobra.Command, []string, string) (labels []string, _ cobra.ShellCompDirective) {
+	if provider, err := openProvider(); err == nil {
+		defer provider.Close()
+		used, _, _ := listSlots(provider)
+		for _, entry := range used {
+			labels = append(labels, printable(entry.Label))
+		}
+	}
+	return labels, cobra.ShellCompDirectiveNoFileComp
+}
+
+// completeKey offers labels for the first argument and files for the rest. It never logs in, since
+// a stale PIN in the environment would use up a try at each press of the tab key.
+func completeKey(cmd *cobra.Command, args []string, _ string) (labels []string, _ cobra.ShellCompDirective) {
+	if len(args) > 0 || cmd.Flags().Changed("pubkey") {
+		return nil, cobra.ShellCompDirectiveDefault
+	}
+	if s, err := openToken(cmd); err == nil {
+		defer s.Close()
+		objects, _ := s.objects(nil)
+		for _, o := range objects {
+			labels = append(labels, printable(o.label()))
+		}
+	}
+	slices.Sort(labels)
+	return slices.Compact(labels), cobra.ShellCompDirectiveNoFileComp
+}
+
+func kindNames(wanted func(*keyfile.Kind) bool) (names []string) {
+	for _, kind := range keyfile.Kinds {
+		if wanted(kind) {
+			names = append(names, kind.Name)
+		}
+	}
+	return names
+}

@@ -1,0 +1,128 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"strings"
+
+	"github.com/spf13/cobra"
+	"golang.org/x/sync/semaphore"
+
+	"github.com/warphsm/warphsm/ck"
+)
+
+func init() { register(groupUse, newEncrypt, newDecrypt) }
+
+const (
+	encryptedSuffix = ".enc"
+	// A file is held whole, since nothing of it may come out before its tag is checked.
+	maxPlaintext  = 1 << 30
+	maxCiphertext = maxPlaintext + 1<<10
+	// cipherMemory bounds the bytes of the files that are in work together.
+	cipherMemory = 128 << 20
+)
+
+// cipherFlags are the flags of encrypt and decrypt.
+type cipherFlags struct {
+	format, identity, mode string
+	output                 companion
+}
+
+func (f *cipherFlags) add(cmd *cobra.Command, outputDefault string, derive func(string) (string, error)) {
+	f.output = companion{flag: "output", derive: derive}
+	addOutputFlag(cmd, &f.output.path, "write to `FILE` (default: "+outputDefault+")")
+	addChoice(cmd, &f.mode, "mode", "the SM9 cipher (default xor; DER names its own)", sm9ModeNames...)
+}
+
+func newEncrypt() *cobra.Command {
+	var flags cipherFlags
+	cmd := &cobra.Command{
+		Use:   "encrypt KEY FILE...",
+		Short: "Encrypt files",
+		Long: `Encrypt each FILE, of up to 1 GiB, into FILE.enc. An SM2 or SM9 key gives DER, as
+OpenSSL and gmsm read it; --format raw gives C1 || C3 || C2, and c1c2c3 the order of
+BouncyCastle. RSA uses OAEP with SHA-256. SM4 and AES give nonce || GCM ciphertext || tag.`,
+		Args: arguments(2, anyNumber),
+	}
+	flags.add(cmd, "FILE"+encryptedSuffix, withSuffix(encryptedSuffix))
+	addChoice(cmd, &flags.format, "format", "the layout of an SM2 or SM9 ciphertext (default der)", "der", "raw", "c1c2c3")
+	cmd.Flags().StringVar(&flags.identity, "id", "", "the SM9 recipient's `IDENTITY`")
+	return withPublicKey(cmd, func(cmd *cobra.Command, k *key, paths []string) error {
+		scheme, err := flags.schemeFor(k)
+		if err != nil {
+			return err
+		}
+		if k.kind().IsSM9() && flags.identity == "" {
+			return usagef("give the recipient's identity with --id")
+		}
+		return flags.transform(cmd, "encrypting", paths, maxPlaintext, publicFile, func(plain []byte) ([]byte, error) {
+			return scheme.encrypt(k, &flags, plain)
+		})
+	})
+}
+
+func newDecrypt() *cobra.Command {
+	var flags cipherFlags
+	cmd := &cobra.Command{
+		Use:   "decrypt KEY FILE...",
+		Short: "Decrypt files",
+		Long:  "Decrypt each FILE.enc into FILE. It may be in any layout that 'warphsm encrypt' writes.",
+		Args:  arguments(2, anyNumber),
+	}
+	flags.add(cmd, "FILE without "+encryptedSuffix, plaintextName)
+	return withPrivateKey(cmd, func(cmd *cobra.Command, k *key, paths []string) error {
+		scheme, err := flags.schemeFor(k)
+		if err != nil {
+			return err
+		}
+		if k.kind().User() != nil {
+			return errMasterKey
+		}
+		return flags.transform(cmd, "decrypting", paths, maxCiphertext, privateFile, func(ciphertext []byte) ([]byte, error) {
+			plain, err := scheme.decrypt(k, &flags, ciphertext)
+			if isUndecryptable(err) {
+				return nil, fmt.Errorf("key %q cannot decrypt this: it is for another key, was altered, or is not a ciphertext", k.label())
+			}
+			return plain, err
+		})
+	})
+}
+
+// plaintextName never names a file that exists, since the user did not ask for it to be replaced.
+func plaintextName(input string) (string, error) {
+	name, found := strings.CutSuffix(input, encryptedSuffix)
+	if !found {
+		return "", fmt.Errorf("the name does not end in %s, so name the output with -o", encryptedSuffix)
+	}
+	if _, err := os.Lstat(name); !errors.Is(err, fs.ErrNotExist) {
+		return "", fmt.Errorf("%s exists; to replace it, name it with -o", name)
+	}
+	return name, nil
+}
+
+func isUndecryptable(err error) bool {
+	code := ck.Code(err)
+	return code == ck.EncryptedDataInvalid || code == ck.EncryptedDataLenRange || code == ck.AEADDecryptFailed
+}
+
+func (f *cipherFlags) transform(cmd *cobra.Command, what string, paths []string, limit int64, mode fs.FileMode, run func([]byte) ([]byte, error)) error {
+	memory := semaphore.NewWeighted(cipherMemory)
+	return eachFile(cmd, what, paths, &f.output, func(in *input, output string, result *fileResult) error {
+		share := min(max(in.size, 0), cipherMemory)
+		if err := memory.Acquire(context.Background(), share); err != nil {
+			return err
+		}
+		defer memory.Release(share)
+		data, err := in.readAll(limit)
+		if err != nil {
+			return err
+		}
+		if data, err = run(data); err != nil {
+			return err
+		}
+		return result.deliver(cmd, output, mode, data)
+	})
+}

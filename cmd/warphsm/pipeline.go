@@ -1,0 +1,231 @@
+package main
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"slices"
+	"time"
+
+	"github.com/spf13/cobra"
+	"golang.org/x/sync/errgroup"
+
+	"github.com/warphsm/warphsm/internal/batch"
+	"github.com/warphsm/warphsm/mechanisms"
+)
+
+// A chunk ends at whichever limit it meets first. It is long enough to fill a GPU, and chunksInFlight
+// of them let reading, the work, formatting and writing overlap. Together they bound memory.
+const (
+	chunkItems      = 1 << 17
+	firstChunkItems = 1 << 12
+	chunkBytes      = 8 << 20
+	chunksInFlight  = 4
+)
+
+// A chunk is a part of a list on its way through a pipeline. Its memory is used again and again.
+type chunk struct {
+	first   int   // the number of items in earlier chunks
+	offset  int64 // where it ends in the input
+	columns []items
+	call    mechanisms.Call
+	results []byte // the memory of call.Out
+	text    []byte // memory for formatting
+	output  []byte // results or text
+	done    chan error
+}
+
+func (c *chunk) count() int { return c.columns[0].count }
+
+// wipe clears what may have been keys.
+func (c *chunk) wipe() {
+	clear(c.results)
+	clear(c.text)
+}
+
+// firstFailure returns the first item whose status is not OK, or -1.
+func (c *chunk) firstFailure() int {
+	if bytes.Count(c.call.Status, []byte{batch.OK}) == c.count() {
+		return -1
+	}
+	return slices.IndexFunc(c.call.Status, func(status batch.Status) bool { return status != batch.OK })
+}
+
+// place names item i for a person.
+func (c *chunk) place(i int) string {
+	if lines := c.columns[0].lines; lines != nil {
+		return fmt.Sprint("line ", lines[i])
+	}
+	return fmt.Sprint("item ", c.first+i+1)
+}
+
+// A pipeline runs a bulk operation, of one output or none, over a list of any length.
+type pipeline struct {
+	cmd *cobra.Command
+	// in is the list, and what the words on its progress bar.
+	in            *input
+	what          string
+	key, wrapping *key
+	operation     string
+	param         []byte
+	// shared holds input columns with one value for all items. They come before those of sources.
+	shared []batch.Column
+	// sources advance together, and the first sets the pace.
+	sources []source
+	// prepare, which may be nil, runs on several chunks at once. Then consume takes each in order.
+	prepare, consume func(*chunk) error
+}
+
+// A tally is what a pipeline did.
+type tally struct {
+	Items   int     `json:"items"`
+	Seconds float64 `json:"seconds"`
+}
+
+var (
+	errUneven    = errors.New("the files differ in their number of items")
+	errEmptyList = errors.New("the list is empty")
+)
+
+func (p *pipeline) run() (tally, error) {
+	operation, err := mechanisms.BulkByName(p.operation)
+	if err != nil {
+		return tally{}, err
+	}
+	start := time.Now()
+	free, busy := make(chan *chunk, chunksInFlight), make(chan *chunk, chunksInFlight)
+	for range chunksInFlight {
+		c := &chunk{columns: make([]items, len(p.sources)), done: make(chan error, 1)}
+		defer c.wipe()
+		free <- c
+	}
+	var total int
+	group, ctx := errgroup.WithContext(context.Background())
+	group.Go(func() error {
+		defer close(busy)
+		pace := pacer{firstChunkItems, start}
+		for c := <-free; ; {
+			if err := p.read(c, pace.next()); err != nil || c.count() == 0 {
+				return err
+			}
+			c.first, total = total, total+c.count()
+			p.begin(group, operation, c)
+			busy <- c
+			select {
+			case c = <-free:
+			case <-ctx.Done():
+				return nil
+			}
+		}
+	})
+	group.Go(func() error { return p.drain(busy, free) })
+	if err = group.Wait(); err == nil && total == 0 {
+		err = errEmptyList
+	}
+	return tally{total, time.Since(start).Seconds()}, err
+}
+
+// A pacer lengthens chunks while they pass quickly, so that slow work still moves the progress bar.
+type pacer struct {
+	items int
+	last  time.Time
+}
+
+func (p *pacer) next() int {
+	if time.Since(p.last) < 100*time.Millisecond {
+		p.items = min(2*p.items, chunkItems)
+	}
+	p.last = time.Now()
+	return p.items
+}
+
+func (p *pipeline) read(c *chunk, limit int) error {
+	if err := p.sources[0](&c.columns[0], limit); err != nil {
+		return err
+	}
+	c.offset = p.in.offset
+	for i := 1; i < len(p.sources); i++ {
+		if err := p.sources[i](&c.columns[i], max(1, c.count())); err != nil {
+			return err
+		}
+		if c.columns[i].count != c.count() {
+			return errUneven
+		}
+	}
+	return nil
+}
+
+// begin leaves a failure to drain, so that the earliest in the list is the one reported.
+func (p *pipeline) begin(group *errgroup.Group, operation *mechanisms.Bulk, c *chunk) {
+	group.Go(func() error {
+		c.done <- p.work(operation, c)
+		return nil
+	})
+}
+
+func (p *pipeline) work(operation *mechanisms.Bulk, c *chunk) error {
+	count := c.count()
+	c.call = mechanisms.Call{Items: count, Param: p.param, In: slices.Clone(p.shared), Status: slices.Grow(c.call.Status[:0], count)[:count]}
+	for _, column := range c.columns {
+		c.call.In = append(c.call.In, column.Column)
+	}
+	size, err := operation.LayOut(&c.call)
+	if err != nil {
+		return err
+	}
+	if len(c.call.Out) > 0 {
+		c.results = slices.Grow(c.results[:0], size)[:size]
+		c.call.Out[0].Data = c.results
+	}
+	if err := p.key.bulk(operation, &c.call, p.wrapping); err != nil || p.prepare == nil {
+		return err
+	}
+	return p.prepare(c)
+}
+
+func (p *pipeline) drain(busy <-chan *chunk, free chan<- *chunk) error {
+	bar := p.in.newProgress(p.cmd, p.what)
+	defer bar.Close()
+	for c := range busy {
+		if err := <-c.done; err != nil {
+			return err
+		}
+		if err := p.consume(c); err != nil {
+			return err
+		}
+		_ = bar.Set64(c.offset)
+		free <- c
+	}
+	return nil
+}
+
+// writeTo runs the pipeline into a file, with the text that format makes of each chunk.
+func (p *pipeline) writeTo(output string, mode fs.FileMode, format func(*chunk) ([]byte, error)) (total tally, err error) {
+	if output == standardStream && wantsJSON(p.cmd) {
+		return total, usagef("--json reports on standard output, so name a file with -o")
+	}
+	p.prepare = func(c *chunk) (err error) {
+		c.output, err = format(c)
+		return err
+	}
+	err = writeOutput(p.cmd, output, mode, func(w io.Writer) error {
+		p.consume = func(c *chunk) error {
+			_, err := w.Write(c.output)
+			return err
+		}
+		total, err = p.run()
+		return err
+	})
+	return total, err
+}
+
+// reportTally keeps standard output for the data, if the data went there.
+func reportTally(cmd *cobra.Command, output, what string, total tally) error {
+	if output == standardStream {
+		return nil
+	}
+	return report(cmd, total, "Wrote %d %s to %s in %.2f s.", total.Items, what, printable(output), total.Seconds)
+}

@@ -1,0 +1,217 @@
+package main
+
+import (
+	"bytes"
+	"cmp"
+	"encoding/base64"
+	"encoding/hex"
+	"errors"
+	"fmt"
+	"io"
+	"slices"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"github.com/warphsm/warphsm/ck"
+	"github.com/warphsm/warphsm/internal/batch"
+)
+
+// The kinds of list that --each names.
+const (
+	eachLine      = "line"
+	eachHexDigest = "hex-digest"
+	eachDigest    = "digest"
+)
+
+const (
+	digestSize = 32
+	// maxListed is how many invalid items a report names.
+	maxListed = 20
+)
+
+// A signatureList is one run of sign or verify with --each.
+type signatureList struct {
+	verifier
+	cmd           *cobra.Command
+	each          string
+	operations    bulkPair
+	in            *input
+	signaturePath string
+	// firstLine is the first signature as it was saved, if the signatures are lines.
+	firstLine []byte
+}
+
+func (f *signatureFlags) runList(cmd *cobra.Command, k *key, scheme *signatureScheme, call ck.Call, paths []string, run func(*signatureList) error) (err error) {
+	list := &signatureList{verifier: verifier{k, scheme, call, cmp.Or(f.format, "der-hex")}, cmd: cmd, each: f.each, operations: scheme.digests}
+	switch f.each {
+	case eachLine:
+		list.operations = scheme.messages
+	case eachDigest:
+		list.format = cmp.Or(f.format, "raw")
+	}
+	switch {
+	case len(paths) > 1:
+		return usagef("--each takes one list")
+	case list.operations.sign == "":
+		return usagef("--each %s does not work with a key of type %s", f.each, k.kind().Name)
+	case list.format == "der":
+		return usagef("DER signatures differ in length, so a list needs --format der-hex or der-base64")
+	case f.each != eachLine && call.Param != nil:
+		return usagef("a digest holds its signer ID already, so --id is for --each line")
+	}
+	if list.signaturePath, err = f.signature.of(paths[0]); err != nil {
+		return err
+	}
+	if list.in, err = openInput(cmd, paths[0]); err != nil {
+		return err
+	}
+	defer list.in.Close()
+	return run(list)
+}
+
+func (l *signatureList) pipeline(what, operation string) *pipeline {
+	p := &pipeline{cmd: l.cmd, in: l.in, what: what, key: l.key, operation: operation, param: l.call.Param}
+	switch l.each {
+	case eachDigest:
+		p.sources = []source{recordSource(l.in, digestSize, "digests")}
+	case eachHexDigest:
+		p.sources = []source{lineSource(l.in.lines(), digestSize, appendHexDigest)}
+	default:
+		p.sources = []source{lineSource(l.in.lines(), 0, func(data, line []byte) ([]byte, error) { return append(data, line...), nil })}
+	}
+	if l.call.Mechanism == ck.SM9Sign && p.param != nil {
+		p.shared, p.param = []batch.Column{batch.Shared(p.param)}, nil
+	}
+	return p
+}
+
+func appendHexDigest(data, line []byte) ([]byte, error) {
+	if len(line) == 2+2*digestSize && line[0] == '0' && line[1]|0x20 == 'x' {
+		line = line[2:]
+	}
+	data, err := hex.AppendDecode(data, line)
+	if err != nil || len(line) != 2*digestSize {
+		return nil, fmt.Errorf("a digest is %d hex digits, with nothing else on its line", 2*digestSize)
+	}
+	return data, nil
+}
+
+func (l *signatureList) sign() error {
+	format, layout := formatNamed(l.format), &l.scheme.layout
+	total, err := l.pipeline("signing", l.operations.sign).writeTo(l.signaturePath, publicFile, func(c *chunk) ([]byte, error) {
+		if i := c.firstFailure(); i >= 0 {
+			return nil, fmt.Errorf("%s, %s: the key cannot sign this", l.in.name, c.place(i))
+		}
+		if format.text == "" {
+			return c.results, nil
+		}
+		scratch := make([]byte, 2*layout.size)
+		c.text = slices.Grow(c.text[:0], c.count()*2*(layout.size+9))
+		for raw := range slices.Chunk(c.results, layout.size) {
+			c.text = format.appendSignature(c.text, layout, raw, scratch)
+		}
+		return c.text, nil
+	})
+	if err != nil {
+		return err
+	}
+	return reportTally(l.cmd, l.signaturePath, "signatures", total)
+}
+
+// signatureSource turns a line that is no signature into zeros, so that only its own item fails.
+func (l *signatureList) signatureSource(in *input) source {
+	format, layout := formatNamed(l.format), &l.scheme.layout
+	if format.text == "" {
+		return recordSource(in, layout.size, "signatures")
+	}
+	decode := hex.AppendDecode
+	if format.text == "base64" {
+		decode = base64.StdEncoding.AppendDecode
+	}
+	var decoded []byte
+	return lineSource(in.lines(), layout.size, func(data, line []byte) (_ []byte, err error) {
+		if l.firstLine == nil {
+			l.firstLine = slices.Clone(line)
+		}
+		data = append(data, make([]byte, layout.size)...)
+		raw := data[len(data)-layout.size:]
+		if decoded, err = decode(decoded[:0], line); err != nil || !format.toRaw(layout, raw, decoded) {
+			clear(raw)
+		}
+		return data, nil
+	})
+}
+
+// listVerdict is the outcome of verifying a list.
+type listVerdict struct {
+	tally
+	Invalid int `json:"invalid"`
+	// First names the first few of them.
+	First []string `json:"first_invalid,omitempty"`
+	Cause string   `json:"cause,omitempty"`
+}
+
+func (l *signatureList) verify() error {
+	signatures, err := openInput(l.cmd, l.signaturePath)
+	if err != nil {
+		return err
+	}
+	defer signatures.Close()
+	var verdict listVerdict
+	p := l.pipeline("verifying", l.operations.verify)
+	p.sources = append(p.sources, l.signatureSource(signatures))
+	p.consume = func(c *chunk) error { return l.count(c, &verdict) }
+	verdict.tally, err = p.run()
+	if errors.Is(err, errUneven) {
+		return fmt.Errorf("%s does not have one signature for each item of %s", signatures.name, l.in.name)
+	} else if err != nil {
+		return err
+	}
+	if verdict.Invalid == 0 {
+		return report(l.cmd, verdict, "All %d signatures are valid.", verdict.Items)
+	}
+	err = fmt.Errorf("%d of %d signatures are not valid, first at %s", verdict.Invalid, verdict.Items, strings.Join(verdict.First, ", "))
+	if verdict.Cause != "" {
+		err = fmt.Errorf("%w; at %s, %s", err, verdict.First[0], verdict.Cause)
+	}
+	if wantsJSON(l.cmd) {
+		return errors.Join(err, printJSON(l.cmd, verdict))
+	}
+	return err
+}
+
+func (l *signatureList) count(c *chunk, verdict *listVerdict) error {
+	first := c.firstFailure()
+	if first < 0 {
+		return nil
+	}
+	if verdict.Invalid == 0 {
+		verdict.Cause = l.explain(c, first)
+	}
+	for i, status := range c.call.Status {
+		if status == batch.OK {
+			continue
+		}
+		if verdict.Invalid++; len(verdict.First) < maxListed {
+			verdict.First = append(verdict.First, c.place(i))
+		}
+	}
+	return nil
+}
+
+// explain looks for a cause in the encoding of the list's first line, and in any item's signer ID.
+func (l *signatureList) explain(c *chunk, i int) string {
+	v, saved := l.verifier, l.firstLine
+	if saved == nil || c.first+i > 0 {
+		v.format, saved = "raw", c.columns[1].At(i)
+	}
+	if l.each != eachLine {
+		v.call = ck.Call{Mechanism: l.scheme.digestMechanism}
+	}
+	causes, err := v.diagnose(func(use func(io.Reader) error) error { return use(bytes.NewReader(c.columns[0].At(i))) }, saved)
+	if err != nil {
+		return ""
+	}
+	return strings.Join(causes, ", and ")
+}

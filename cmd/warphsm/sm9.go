@@ -1,0 +1,253 @@
+package main
+
+import (
+	"bytes"
+	"cmp"
+	"encoding/hex"
+	"errors"
+	"fmt"
+	"slices"
+
+	"github.com/spf13/cobra"
+
+	"github.com/warphsm/warphsm/ck"
+	"github.com/warphsm/warphsm/internal/batch"
+	"github.com/warphsm/warphsm/internal/keyfile"
+)
+
+func init() {
+	register(groupUse, func() *cobra.Command {
+		return parent("sm9", "Run an SM9 key centre, and use identity keys",
+			newExtract(), newIssue(), newExport(), newReceive(),
+			newSign(), newVerify(), newEncrypt(), newDecrypt(), newEncapsulate(), newDecapsulate(), newExchange())
+	})
+}
+
+const maxIdentity = 1<<16 - 1
+
+var (
+	errMasterKey = errors.New("this is an SM9 master key, and the work needs a user key; make one with 'warphsm sm9 issue'")
+	// GB/T 38635.2, 6.1 and 7.1.
+	errZeroT1 = errors.New("t1 is zero for this identity, so the master key must be generated anew and every user key replaced")
+)
+
+// withMaster makes run the body of cmd, whose first argument names an SM9 master private key.
+func withMaster(cmd *cobra.Command, run keyFunc) *cobra.Command {
+	return withPrivateKey(cmd, func(cmd *cobra.Command, k *key, args []string) error {
+		if k.kind().User() == nil {
+			return fmt.Errorf("%q is a key of type %s, not an SM9 master key", k.label(), k.kind().Name)
+		}
+		err := run(cmd, k, args)
+		if ck.Code(err) == ck.KeyUnextractable {
+			return fmt.Errorf("%w; only a master key made with --allow-clear-user-keys gives them unwrapped", err)
+		}
+		return err
+	})
+}
+
+// extraction names the bulk operation that extracts or delivers this master's user keys.
+func extraction(verb string, master *key) string {
+	if master.kind() == keyfile.SM9Sign {
+		return "sm9-" + verb + "-sign"
+	}
+	return "sm9-" + verb + "-enc"
+}
+
+// appendIdentity refuses what is more likely a second column, or a stray byte, than part of a name.
+func appendIdentity(data, identity []byte) ([]byte, error) {
+	switch {
+	case len(identity) == 0 || len(identity) > maxIdentity:
+		return nil, fmt.Errorf("an identity has 1 to %d bytes", maxIdentity)
+	case slices.ContainsFunc(identity, func(c byte) bool { return c < ' ' || c == 0x7f }):
+		return nil, fmt.Errorf("the identity %q holds a tab or another control character", identity)
+	}
+	return append(data, identity...), nil
+}
+
+func newExtract() *cobra.Command {
+	var wrapWith string
+	var inClear bool
+	output := standardStream
+	cmd := &cobra.Command{
+		Use:   "extract MASTER FILE",
+		Short: "Turn a file of identities into their keys, wrapped for delivery",
+		Long: `Extract the key of each identity in FILE, which has one on each line. Each line of
+the output is an identity, a tab, and in hex its wrapped key, which 'warphsm sm9 receive'
+opens. Make the transport key with 'warphsm import --wrapping'.`,
+		Args: arguments(2, 2),
+	}
+	cmd.Flags().StringVar(&wrapWith, "wrap-with", "", "the SM4 or AES transport `KEY`")
+	cmd.Flags().BoolVar(&inClear, "clear", false, "write the bare keys, if the master key allows it")
+	cmd.MarkFlagsOneRequired("wrap-with", "clear")
+	cmd.MarkFlagsMutuallyExclusive("wrap-with", "clear")
+	addOutputFlag(cmd, &output, "write to `FILE`")
+	return withMaster(cmd, func(cmd *cobra.Command, master *key, args []string) (err error) {
+		p := &pipeline{cmd: cmd, what: "extracting", key: master, operation: extraction("extract", master)}
+		if !inClear {
+			p.operation = extraction("deliver", master)
+			if p.wrapping, err = transportKey(cmd, master.session, wrapWith, ck.Wrap); err != nil {
+				return err
+			}
+		}
+		if p.in, err = openInput(cmd, args[0]); err != nil {
+			return err
+		}
+		defer p.in.Close()
+		p.sources = []source{lineSource(p.in.lines(), 0, appendIdentity)}
+		total, err := p.writeTo(output, privateFile, formatUserKeys)
+		if err != nil {
+			return err
+		}
+		return reportTally(cmd, output, "keys", total)
+	})
+}
+
+func transportKey(cmd *cobra.Command, s *session, name string, use ck.Attribute) (*key, error) {
+	k, err := s.privateKey(cmd, name)
+	if err == nil && !k.Bool(use) {
+		return nil, fmt.Errorf("key %q is not a transport key; generate or import one with --wrapping", name)
+	}
+	return k, err
+}
+
+func formatUserKeys(c *chunk) ([]byte, error) {
+	identities, keys := &c.columns[0], &c.call.Out[0]
+	if i := c.firstFailure(); i >= 0 {
+		return nil, fmt.Errorf("%s, %q: %w", c.place(i), identities.At(i), extractionError(c.call.Status[i]))
+	}
+	c.text = slices.Grow(c.text[:0], len(identities.Data)+2*len(keys.Data)+2*c.count())
+	for i := range c.count() {
+		c.text = append(append(c.text, identities.At(i)...), '\t')
+		c.text = append(hex.AppendEncode(c.text, keys.At(i)), '\n')
+	}
+	return c.text, nil
+}
+
+func extractionError(status batch.Status) error {
+	switch status {
+	case batch.OK:
+		return nil
+	case batch.KeyUnusable:
+		return errZeroT1
+	}
+	return errors.New("the identity is not valid")
+}
+
+func newIssue() *cobra.Command {
+	var options keyOptions
+	var label string
+	cmd := &cobra.Command{Use: "issue MASTER IDENTITY", Short: "Extract one identity's key onto the master key's token", Args: arguments(2, 2)}
+	cmd.Flags().StringVar(&label, "label", "", "the new key's `LABEL` (default: the identity)")
+	options.addFlags(cmd)
+	return withMaster(cmd, func(cmd *cobra.Command, master *key, args []string) error {
+		identity, err := appendIdentity(nil, []byte(args[0]))
+		if err != nil {
+			return err
+		}
+		s, kind, label := master.session, master.kind().User(), cmp.Or(label, args[0])
+		if err := options.claim(s, label, kind); err != nil {
+			return err
+		}
+		template := options.apply(label, ck.Template{ck.Ulong(ck.ClassAttr, ck.ClassPrivateKey), ck.Ulong(ck.KeyTypeAttr, kind.Type)})
+		handle, err := s.Derive(writable, ck.Call{Mechanism: ck.SM9Extract, Param: identity}, master.handle, template)
+		if err != nil {
+			return err
+		}
+		return s.reportMade(cmd, "Extracted", label, handle)
+	})
+}
+
+func newExport() *cobra.Command {
+	output, format := standardStream, "pem"
+	cmd := &cobra.Command{
+		Use:   "export MASTER IDENTITY",
+		Short: "Write one identity's key as unencrypted PKCS#8, if the master key allows it",
+		Args:  arguments(2, 2),
+	}
+	addOutputFlag(cmd, &output, "write to `FILE`")
+	addChoice(cmd, &format, "format", "the form", "pem", "der")
+	return withMaster(cmd, func(cmd *cobra.Command, master *key, args []string) error {
+		identity, err := appendIdentity(nil, []byte(args[0]))
+		if err != nil {
+			return err
+		}
+		out, status, err := master.once(extraction("extract", master), nil, identity)
+		if err = cmp.Or(err, extractionError(status)); err != nil {
+			return err
+		}
+		der := keyfile.MarshalSM9User(master.kind().User(), out[0], master.bytes(ck.SM9MasterPublic))
+		return emitDER(cmd, output, privateFile, format, "PRIVATE KEY", der)
+	})
+}
+
+type receiver struct {
+	keyOptions
+	identity, unwrapWith, master, kind string
+}
+
+func newReceive() *cobra.Command {
+	var r receiver
+	cmd := &cobra.Command{
+		Use:   "receive LABEL FILE",
+		Short: "Unwrap one identity's key from the output of extract, onto this token",
+		Args:  arguments(2, 2),
+	}
+	requiredFlag(cmd, &r.identity, "id", "the `IDENTITY` whose line to take")
+	requiredFlag(cmd, &r.unwrapWith, "unwrap-with", "the transport `KEY`")
+	requiredFlag(cmd, &r.master, "master-pubkey", "the master public key's `FILE`")
+	addChoice(cmd, &r.kind, "type", "the kind of master key, which a file cannot say for key exchange",
+		kindNames(func(k *keyfile.Kind) bool { return k.User() != nil })...)
+	r.addFlags(cmd)
+	return loggedIn(cmd, ck.UserNormal, r.run)
+}
+
+func (r *receiver) run(cmd *cobra.Command, s *session, args []string) error {
+	master, err := fileKey(cmd, r.master, keyfile.KindNamed(r.kind))
+	if err != nil {
+		return err
+	}
+	label, kind := args[0], master.kind().User()
+	if kind == nil {
+		return fmt.Errorf("%s holds a key of type %s, not an SM9 master public key", r.master, master.kind().Name)
+	}
+	transport, err := transportKey(cmd, s, r.unwrapWith, ck.Unwrap)
+	if err != nil {
+		return err
+	}
+	wrapped, err := r.findDelivery(cmd, args[1])
+	if err != nil {
+		return err
+	}
+	if err := r.claim(s, label, kind); err != nil {
+		return err
+	}
+	template := kind.Template(ck.ClassPrivateKey, ck.SM9ID.Text(r.identity), ck.SM9MasterPublic.Bytes(master.bytes(ck.Value)))
+	handle, err := s.Unwrap(writable, ck.Call{Mechanism: ck.SM9KeyWrap, Param: []byte(r.identity)}, transport.handle, wrapped, r.apply(label, template))
+	if err != nil {
+		return fmt.Errorf("the key of %q does not unwrap with this transport key and master public key: %w", r.identity, err)
+	}
+	return s.reportMade(cmd, "Received", label, handle)
+}
+
+func (r *receiver) findDelivery(cmd *cobra.Command, path string) ([]byte, error) {
+	in, err := openInput(cmd, path)
+	if err != nil {
+		return nil, err
+	}
+	defer in.Close()
+	lines := in.lines()
+	for lines.Scan() {
+		identity, digits, found := bytes.Cut(lines.Bytes(), []byte{'\t'})
+		if !found {
+			return nil, lines.Errorf("this is not an identity, a tab and a key, as 'warphsm sm9 extract' writes")
+		}
+		if string(bytes.TrimSpace(identity)) == r.identity {
+			wrapped, err := keyfile.DecodeHex(digits)
+			if err != nil {
+				return nil, lines.Errorf("the key is cut off, or is not hex")
+			}
+			return wrapped, nil
+		}
+	}
+	return nil, cmp.Or(lines.Err(), fmt.Errorf("%s has no line for the identity %q", in.name, r.identity))
+}

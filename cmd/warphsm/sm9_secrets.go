@@ -1,0 +1,215 @@
+package main
+
+import (
+	"cmp"
+	"encoding/asn1"
+	"encoding/binary"
+	"encoding/hex"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"os"
+
+	"github.com/spf13/cobra"
+
+	"github.com/warphsm/warphsm/internal/batch"
+)
+
+// This file holds the SM9 commands that agree on a secret: key encapsulation and key exchange.
+
+const maxPointFile = 4 << 10
+
+// secretFlags say how long an agreed secret is, and where it goes.
+type secretFlags struct {
+	length uint32
+	output string
+}
+
+func (f *secretFlags) add(cmd *cobra.Command) {
+	f.output = standardStream
+	cmd.Flags().Uint32Var(&f.length, "length", 16, "the secret's length in `BYTES`")
+	addOutputFlag(cmd, &f.output, "write the secret, in hex, to `FILE`")
+}
+
+func (f *secretFlags) param() []byte { return binary.LittleEndian.AppendUint32(nil, f.length) }
+
+func (f *secretFlags) emit(cmd *cobra.Command, secret []byte) error {
+	defer clear(secret)
+	return emit(cmd, f.output, privateFile, append(hex.AppendEncode(nil, secret), '\n'))
+}
+
+// require runs one item of a bulk operation, and words its refusal.
+func (k *key) require(refusal, operation string, param []byte, in ...[]byte) ([][]byte, error) {
+	out, status, err := k.once(operation, param, in...)
+	if err == nil && status == batch.KeyUnusable {
+		return nil, fmt.Errorf("a key of type %s cannot do this", k.kind().Name)
+	} else if err == nil && status != batch.OK {
+		return nil, errors.New(refusal)
+	}
+	return out, err
+}
+
+// readPoint reads a point of G1: bare, behind 04, or in the BIT STRING that gmsm writes.
+func readPoint(cmd *cobra.Command, path string) ([]byte, error) {
+	data, err := readFile(cmd, path, maxPointFile)
+	if err != nil {
+		return nil, err
+	}
+	if point := barePoint(data); point != nil {
+		return point, nil
+	}
+	var der asn1.BitString
+	if rest, err := asn1.Unmarshal(data, &der); err != nil || len(rest) > 0 || barePoint(der.Bytes) == nil {
+		return nil, fmt.Errorf("%s does not hold an SM9 point", path)
+	}
+	return barePoint(der.Bytes), nil
+}
+
+func newEncapsulate() *cobra.Command {
+	var flags secretFlags
+	var identity, ciphertext string
+	cmd := &cobra.Command{Use: "encapsulate MASTER", Short: "Draw a secret that only one identity can recover", Args: arguments(1, 1)}
+	flags.add(cmd)
+	requiredFlag(cmd, &identity, "id", "the recipient's `IDENTITY`")
+	requiredFlag(cmd, &ciphertext, "ciphertext", "write what the recipient needs, as DER, to `FILE`")
+	return withPublicKey(cmd, func(cmd *cobra.Command, k *key, _ []string) error {
+		out, err := k.require("the identity is not valid", "sm9-encapsulate", flags.param(), []byte(identity))
+		if err != nil {
+			return err
+		}
+		der, _ := asn1.Marshal(pointString(out[0]))
+		if err := writeFile(cmd, ciphertext, publicFile, der); err != nil {
+			return err
+		}
+		return flags.emit(cmd, out[1])
+	})
+}
+
+func newDecapsulate() *cobra.Command {
+	var flags secretFlags
+	cmd := &cobra.Command{Use: "decapsulate KEY FILE", Short: "Recover an encapsulated secret", Args: arguments(2, 2)}
+	flags.add(cmd)
+	return withPrivateKey(cmd, func(cmd *cobra.Command, k *key, args []string) error {
+		point, err := readPoint(cmd, args[0])
+		if err != nil {
+			return err
+		}
+		out, err := k.require("the ciphertext is not a point of the curve", "sm9-decapsulate", flags.param(), point)
+		if err != nil {
+			return err
+		}
+		return flags.emit(cmd, out[0])
+	})
+}
+
+func newExchange() *cobra.Command {
+	cmd := parent("exchange", "Agree on a secret with another identity", newExchangeStart(), newExchangeConfirm(), newExchangeFinish())
+	cmd.Long = `Each side runs start, and sends its message to the other. Each may then run confirm,
+and send the result. Finish checks the peer's confirmation, if given, and yields the secret.`
+	return cmd
+}
+
+// exchangeState is what one side keeps between its steps. Version is always 1.
+type exchangeState struct {
+	Version   int    `json:"version"`
+	Peer      string `json:"peer"`
+	Initiator bool   `json:"initiator"`
+	Ticket    []byte `json:"ticket"`
+}
+
+func newExchangeStart() *cobra.Command {
+	var peer, role, statePath string
+	output := standardStream
+	cmd := &cobra.Command{Use: "start KEY", Short: "Make this side's message", Args: arguments(1, 1)}
+	requiredFlag(cmd, &peer, "peer", "the other side's `IDENTITY`")
+	requiredFlag(cmd, &statePath, "state", "keep this side's private state in `FILE`")
+	addChoice(cmd, &role, "role", "this side", "initiator", "responder")
+	_ = cmd.MarkFlagRequired("role")
+	addOutputFlag(cmd, &output, "write the message to `FILE`")
+	return withPrivateKey(cmd, func(cmd *cobra.Command, k *key, _ []string) error {
+		out, err := k.require("the peer's identity is not valid", "sm9-exchange-start", nil, []byte(peer))
+		if err != nil {
+			return err
+		}
+		state, _ := json.Marshal(exchangeState{1, peer, role == "initiator", out[1]})
+		if err := writeFile(cmd, statePath, privateFile, state); err != nil {
+			return err
+		}
+		return emit(cmd, output, publicFile, pointString(out[0]).Bytes)
+	})
+}
+
+// exchangeFlags name the inputs of confirm and finish.
+type exchangeFlags struct {
+	secretFlags
+	state, peerMessage, peerConfirmation string
+}
+
+func (f *exchangeFlags) addInputs(cmd *cobra.Command) {
+	requiredFlag(cmd, &f.state, "state", "the `FILE` that start wrote")
+	requiredFlag(cmd, &f.peerMessage, "peer-message", "the `FILE` of the other side's message")
+	cmd.Flags().StringVar(&f.peerConfirmation, "peer-confirmation", "", "check the other side's confirmation in `FILE`")
+}
+
+// agree returns the secret and this side's confirmation.
+func (f *exchangeFlags) agree(cmd *cobra.Command, k *key) (secret, confirmation []byte, err error) {
+	saved, err := readFile(cmd, f.state, 8*maxIdentity)
+	if err != nil {
+		return nil, nil, err
+	}
+	var state exchangeState
+	if err := json.Unmarshal(saved, &state); err != nil || state.Version != 1 {
+		return nil, nil, fmt.Errorf("%s is not the state that this version's 'exchange start' writes", f.state)
+	}
+	message, err := readPoint(cmd, f.peerMessage)
+	var theirs []byte
+	if err == nil && f.peerConfirmation != "" {
+		if theirs, err = readFile(cmd, f.peerConfirmation, maxPointFile); len(theirs) != digestSize {
+			err = cmp.Or(err, fmt.Errorf("%s does not hold the %d bytes of a confirmation", f.peerConfirmation, digestSize))
+		}
+	}
+	if err != nil {
+		return nil, nil, err
+	}
+	param := append(f.param(), map[bool]byte{true: 1, false: 2}[state.Initiator])
+	out, err := k.require("the peer's message or confirmation is not valid for this exchange", "sm9-exchange-finish",
+		param, []byte(state.Peer), state.Ticket, message, theirs)
+	if err != nil {
+		return nil, nil, err
+	}
+	return out[0], out[1], nil
+}
+
+func newExchangeConfirm() *cobra.Command {
+	flags := exchangeFlags{secretFlags: secretFlags{length: 16, output: standardStream}}
+	cmd := &cobra.Command{Use: "confirm KEY", Short: "Make this side's confirmation", Args: arguments(1, 1)}
+	flags.addInputs(cmd)
+	addOutputFlag(cmd, &flags.output, "write the confirmation to `FILE`")
+	return withPrivateKey(cmd, func(cmd *cobra.Command, k *key, _ []string) error {
+		secret, confirmation, err := flags.agree(cmd, k)
+		if clear(secret); err != nil {
+			return err
+		}
+		return emit(cmd, flags.output, publicFile, confirmation)
+	})
+}
+
+func newExchangeFinish() *cobra.Command {
+	var flags exchangeFlags
+	cmd := &cobra.Command{Use: "finish KEY", Short: "Yield the secret, and remove the state", Args: arguments(1, 1)}
+	flags.addInputs(cmd)
+	flags.add(cmd)
+	return withPrivateKey(cmd, func(cmd *cobra.Command, k *key, _ []string) error {
+		secret, _, err := flags.agree(cmd, k)
+		if err != nil {
+			return err
+		}
+		if err := flags.emit(cmd, secret); err != nil {
+			return err
+		}
+		if info, err := os.Lstat(flags.state); err != nil || !info.Mode().IsRegular() {
+			return nil // It came through a pipe, and nothing of it is left.
+		}
+		return os.Remove(flags.state)
+	})
+}

@@ -1,0 +1,249 @@
+package main
+
+import (
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"github.com/warphsm/warphsm/ck"
+	"github.com/warphsm/warphsm/token"
+)
+
+func init() {
+	register(groupTokens, newInit, func() *cobra.Command {
+		return parent("token", "List and delete tokens", newTokenList(), newTokenDelete())
+	}, func() *cobra.Command {
+		return parent("pin", "Change or reset a PIN", newPINChange(), newPINReset())
+	})
+}
+
+// tokenRow is a token as the commands report it.
+type tokenRow struct {
+	Slot    uint64 `json:"slot"`
+	Label   string `json:"label"`
+	Serial  string `json:"serial"`
+	Objects uint64 `json:"objects"`
+	State   string `json:"state"`
+}
+
+var tokenStates = []struct {
+	flag ck.Flags
+	text string
+}{
+	{ck.FlagUserPINLocked, "user PIN locked"},
+	{ck.FlagUserPINFinalTry, "one try left for the user PIN"},
+	{ck.FlagSOPINLocked, "SO PIN locked"},
+	{ck.FlagSOPINFinalTry, "one try left for the SO PIN"},
+}
+
+const stateReady = "ready"
+
+func (s slotInfo) row() tokenRow {
+	var states []string
+	for _, state := range tokenStates {
+		if s.Flags&state.flag != 0 {
+			states = append(states, state.text)
+		}
+	}
+	switch {
+	case s.err != nil:
+		states = []string{s.err.Error()}
+	case s.Flags&ck.FlagUserPINInitialized == 0:
+		states = append(states, "no user PIN")
+	case states == nil:
+		states = []string{stateReady}
+	}
+	return tokenRow{s.slot, s.Label, s.Serial, s.Objects, strings.Join(states, ", ")}
+}
+
+func (s *session) row() tokenRow { return slotInfo{slot: s.slot, Info: s.info}.row() }
+
+func listTokens() ([]tokenRow, error) {
+	provider, err := openProvider()
+	if err != nil {
+		return nil, err
+	}
+	defer provider.Close()
+	used, _, err := listSlots(provider)
+	rows := []tokenRow{}
+	for _, entry := range used {
+		rows = append(rows, entry.row())
+	}
+	return rows, err
+}
+
+func newTokenList() *cobra.Command {
+	return &cobra.Command{
+		Use:   "list",
+		Short: "List the tokens",
+		Args:  arguments(0, 0),
+		RunE: func(cmd *cobra.Command, _ []string) error {
+			rows, err := listTokens()
+			if err != nil {
+				return err
+			}
+			return reportTable(cmd, rows, "SLOT\tLABEL\tSERIAL\tOBJECTS\tSTATE", func(r tokenRow) []any {
+				return []any{r.Slot, r.Label, r.Serial, r.Objects, r.State}
+			})
+		},
+	}
+}
+
+func newInit() *cobra.Command {
+	cmd := &cobra.Command{
+		Use:   "init LABEL",
+		Short: "Make a token, and set its SO PIN and user PIN",
+		Long: `Make a token, and set its two PINs. The user PIN opens the keys. The PIN of the
+security officer (SO) resets a forgotten or locked user PIN.`,
+		Args: arguments(1, 1),
+		RunE: func(cmd *cobra.Command, args []string) error { return runInit(cmd, args[0]) },
+	}
+	soPIN.addFlag(cmd)
+	userPIN.addFlag(cmd)
+	return cmd
+}
+
+func runInit(cmd *cobra.Command, label string) error {
+	if label == "" || len(label) > token.MaxLabelLength || label != strings.TrimSpace(label) || label != printable(label) {
+		return usagef("a token's label is 1 to %d bytes of text, with no space at either end", token.MaxLabelLength)
+	}
+	provider, err := openProvider()
+	if err != nil {
+		return err
+	}
+	defer provider.Close()
+	used, free, err := listSlots(provider)
+	if err != nil {
+		return err
+	}
+	if slices.ContainsFunc(used, func(entry slotInfo) bool { return entry.Label == label }) {
+		return fmt.Errorf("there is a token %q already; choose another label, or see 'warphsm token delete'", label)
+	}
+	s := &session{provider: provider, slot: free}
+	if s.Token, err = provider.Open(free); err != nil {
+		return err
+	}
+	if err := s.initialise(cmd, label); err != nil {
+		return err
+	}
+	return report(cmd, s.row(), "Made token %q in slot %d.", label, free)
+}
+
+// initialise has both PINs in hand before it changes anything, so a bad one leaves no half token.
+func (s *session) initialise(cmd *cobra.Command, label string) error {
+	so, err := choosePIN(cmd, soPIN)
+	if err != nil {
+		return err
+	}
+	defer clear(so)
+	user, err := choosePIN(cmd, userPIN)
+	if err != nil {
+		return err
+	}
+	defer clear(user)
+	if err := s.Init(so, label); err != nil {
+		return err
+	}
+	if err := s.Login(ck.UserSO, so); err != nil {
+		return err
+	}
+	if err := s.InitPIN(user); err != nil {
+		return err
+	}
+	s.info, err = s.Info()
+	return err
+}
+
+func choosePIN(cmd *cobra.Command, which secret) ([]byte, error) {
+	pin, err := which.choose(cmd)
+	if err == nil && (len(pin) < token.MinPINLength || len(pin) > token.MaxPINLength) {
+		return nil, fmt.Errorf("the %s must have %d to %d bytes", which.name, token.MinPINLength, token.MaxPINLength)
+	}
+	return pin, err
+}
+
+func newTokenDelete() *cobra.Command {
+	cmd := &cobra.Command{
+		Use:               "delete LABEL",
+		Short:             "Delete a token and all its keys (needs the SO PIN)",
+		Args:              arguments(1, 1),
+		ValidArgsFunction: completeTokens,
+		RunE:              func(cmd *cobra.Command, args []string) error { return runTokenDelete(cmd, args[0]) },
+	}
+	soPIN.addFlag(cmd)
+	addYesFlag(cmd)
+	return cmd
+}
+
+func runTokenDelete(cmd *cobra.Command, name string) error {
+	if name == "" {
+		return usagef("the label is empty")
+	}
+	s, err := openNamedToken(name)
+	if err != nil {
+		return err
+	}
+	defer s.Close()
+	local, ok := s.provider.(*token.Local)
+	if !ok {
+		return errors.New("a remote token can only be deleted on its server")
+	}
+	if err := confirm(cmd, "token %q and its %d objects", s.info.Label, s.info.Objects); err != nil {
+		return err
+	}
+	pin, err := soPIN.read(cmd)
+	if err != nil {
+		return err
+	}
+	defer clear(pin)
+	if err := local.Remove(s.slot, pin); err != nil {
+		return s.explainPIN(ck.UserSO, err)
+	}
+	return report(cmd, s.row(), "Deleted token %q.", s.info.Label)
+}
+
+func newPINChange() *cobra.Command {
+	var officer bool
+	cmd := &cobra.Command{Use: "change", Short: "Change the user PIN, or the SO PIN", Args: arguments(0, 0)}
+	cmd.Flags().BoolVar(&officer, "so", false, "change the SO PIN")
+	return onToken(cmd, func(cmd *cobra.Command, s *session, _ []string) error {
+		user := ck.UserNormal
+		if officer {
+			user = ck.UserSO
+		}
+		old, err := pinOf(user).read(cmd)
+		if err != nil {
+			return err
+		}
+		defer clear(old)
+		if err := s.Login(user, old); err != nil {
+			return s.explainPIN(user, err)
+		}
+		return s.replacePIN(cmd, user, func(pin []byte) error { return s.SetPIN(old, pin) })
+	}, userPIN, soPIN, newPIN)
+}
+
+func newPINReset() *cobra.Command {
+	cmd := &cobra.Command{Use: "reset", Short: "Set and unlock the user PIN, keeping the keys (needs the SO PIN)", Args: arguments(0, 0)}
+	return loggedIn(cmd, ck.UserSO, func(cmd *cobra.Command, s *session, _ []string) error {
+		return s.replacePIN(cmd, ck.UserNormal, s.InitPIN)
+	}, newPIN)
+}
+
+func (s *session) replacePIN(cmd *cobra.Command, user ck.User, set func(pin []byte) error) error {
+	pin, err := choosePIN(cmd, newPIN)
+	if err != nil {
+		return err
+	}
+	defer clear(pin)
+	if err := set(pin); err != nil {
+		return err
+	}
+	if s.info, err = s.Info(); err != nil {
+		return err
+	}
+	return report(cmd, s.row(), "Set the %s of token %q.", pinOf(user).name, s.info.Label)
+}
