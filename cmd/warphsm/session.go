@@ -14,6 +14,7 @@ import (
 	"github.com/warphsm/warphsm/gpu"
 	"github.com/warphsm/warphsm/internal/config"
 	"github.com/warphsm/warphsm/internal/logging"
+	"github.com/warphsm/warphsm/server/remote"
 	"github.com/warphsm/warphsm/token"
 )
 
@@ -43,6 +44,9 @@ func openProvider() (token.Provider, error) {
 	settings, err := loadSettings()
 	if err != nil {
 		return nil, err
+	}
+	if settings.Server != "" {
+		return remote.Open(settings)
 	}
 	return token.OpenLocal(settings), nil
 }
