@@ -81,7 +81,7 @@ func TestGnuTLS(t *testing.T) {
 	}
 	// p11tool 3.7 asks for the wrong mechanism to generate an Ed25519 key, on any token.
 	h.Tool(words("--keypairgen --key-type EC:edwards25519 --label ed25519 --id 01")...)
-	wantText(t, p11tool("--test-sign %s", keyURI("ed25519", "private")), "Verifying against public key in the token... ok")
+	wantText(t, p11tool("--test-sign --hash SHA512 %s", keyURI("ed25519", "private")), "Verifying against public key in the token... ok")
 
 	h.Write("template", []byte("cn = gnutls\nca\ncert_signing_key\n"))
 	h.Run("certtool", words("--provider %s --generate-self-signed --template template --load-privkey %s --load-pubkey %s --outfile certificate",

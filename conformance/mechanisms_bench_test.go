@@ -148,9 +148,9 @@ func signs(m ck.Mechanism, param []byte, keys keyMaker) lap {
 }
 
 func verifies(m ck.Mechanism, keys keyMaker) lap {
-	return func(r *rival, in, out []byte) func() {
+	return func(r *rival, in, _ []byte) func() {
 		public, private := keys(r)
-		signature := r.output(r.Sign(ck.Call{Mechanism: m}, private, out, in))
+		signature := r.output(r.Sign(ck.Call{Mechanism: m}, private, nil, in))
 		return func() { r.check(r.Verify(ck.Call{Mechanism: m}, public, in, signature)) }
 	}
 }
