@@ -9,6 +9,7 @@ import (
 	"github.com/warphsm/warphsm/ck"
 	"github.com/warphsm/warphsm/internal/config"
 	"github.com/warphsm/warphsm/mechanisms"
+	"github.com/warphsm/warphsm/server/remote"
 	"github.com/warphsm/warphsm/token"
 )
 
@@ -38,6 +39,9 @@ func Open(settings *config.Config) (*Module, error) {
 
 func openProvider(settings *config.Config) (token.Provider, error) {
 	mechanisms.Configure(settings)
+	if settings.Server != "" {
+		return remote.Open(settings)
+	}
 	return token.OpenLocal(settings), nil
 }
 

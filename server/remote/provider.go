@@ -46,6 +46,7 @@ type provider struct {
 	current   atomic.Pointer[link]
 	lastView  atomic.Uint32
 	closed    atomic.Bool
+	loggedIn  sync.Map // of *view
 
 	mu      sync.Mutex // held while connecting
 	next    int
@@ -103,6 +104,7 @@ func (p *provider) Open(slot uint64) (token.Token, error) {
 // Close hangs up, upon which the server closes the views.
 func (p *provider) Close() error {
 	p.closed.Store(true)
+	defer p.loggedIn.Range(func(v, _ any) bool { v.(*view).forget(); return true })
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	if l := p.current.Load(); l != nil {

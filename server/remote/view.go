@@ -1,13 +1,13 @@
 package remote
 
 import (
-	"bytes"
 	"errors"
 	"sync"
 	"sync/atomic"
 
 	"github.com/warphsm/warphsm/ck"
 	"github.com/warphsm/warphsm/internal/logging"
+	"github.com/warphsm/warphsm/keystore"
 	"github.com/warphsm/warphsm/server/wire"
 	"github.com/warphsm/warphsm/token"
 )
@@ -24,8 +24,7 @@ type view struct {
 	closed atomic.Bool
 
 	loginMu sync.Mutex
-	user    ck.User
-	pin     []byte // nil unless logged in
+	login   *login // nil unless logged in
 
 	mu sync.Mutex
 	// owners holds the sessions that have objects on the server.
@@ -33,6 +32,12 @@ type view struct {
 	// spare holds the numbers of closed operations, for the server's to be used again.
 	spare         []uint32
 	lastOperation uint32
+}
+
+// A login is what a view needs to log in again by itself.
+type login struct {
+	user ck.User
+	pin  *keystore.Lease // nil if there was no locked memory for it
 }
 
 // attempt runs try on a link on which the view is logged in as it was.
@@ -88,34 +93,56 @@ func (v *view) tidy(l *link, request *wire.Request) error {
 func (v *view) resume(l *link) error {
 	v.loginMu.Lock()
 	defer v.loginMu.Unlock()
-	if v.pin != nil && v.on.Load() != l {
-		login := &wire.PIN{User: uint64(v.user), Pin: v.pin, Resume: true}
-		switch err := v.exchange(l, &message{request: &wire.Request{Call: &wire.Request_Login{Login: login}}}); ck.Code(err) {
+	if v.login != nil && v.on.Load() != l {
+		switch err := v.loginAgain(l); ck.Code(err) {
 		case 0, ck.UserAlreadyLoggedIn:
 		case ck.DeviceError, ck.DeviceMemory, ck.FunctionRejected:
 			return err // the PIN was not judged, so the next call tries again
 		default:
 			logging.Warn("the login did not survive a change of server", "slot", v.slot, "error", err)
-			v.keep(0, nil)
+			v.drop()
 		}
 	}
 	v.on.Store(l)
 	return nil
 }
 
-// keep replaces the login to resume with. The caller holds loginMu.
-func (v *view) keep(user ck.User, pin []byte) {
-	clear(v.pin)
-	v.user, v.pin = user, bytes.Clone(pin)
+func (v *view) loginAgain(l *link) error {
+	if v.login.pin == nil {
+		return keystore.ErrLockedMemory
+	}
+	again := &wire.PIN{User: uint64(v.login.user), Pin: v.login.pin.Bytes, Resume: true}
+	return v.exchange(l, &message{request: &wire.Request{Call: &wire.Request_Login{Login: again}}})
 }
 
-// forget drops the login to resume with, and says whether there was one.
+// keep replaces the login to resume with. The caller holds loginMu.
+func (v *view) keep(user ck.User, pin []byte) {
+	v.drop()
+	v.login = &login{user: user}
+	if locked, err := keystore.NewLease(len(pin)); err == nil {
+		copy(locked.Bytes, pin)
+		v.login.pin = locked
+	}
+	v.provider.loggedIn.Store(v, nil)
+}
+
+// drop wipes the login to resume with. The caller holds loginMu.
+func (v *view) drop() {
+	if v.login != nil && v.login.pin != nil {
+		v.login.pin.Retire()
+		v.login.pin.Unpin()
+	}
+	v.login = nil
+	v.provider.loggedIn.Delete(v)
+}
+
+// forget drops the login, and says whether there was one.
 func (v *view) forget() bool {
 	v.epoch.Add(1)
 	v.loginMu.Lock()
 	defer v.loginMu.Unlock()
-	had := v.pin != nil
-	v.keep(0, nil)
+	had := v.login != nil
+	v.drop()
 	return had
 }
 
@@ -142,8 +169,8 @@ func (v *view) SetPIN(oldPIN, newPIN []byte) error {
 	err := v.callOnce(&wire.Request{Call: &wire.Request_SetPin{SetPin: &wire.PIN{Pin: oldPIN, NewPin: newPIN}}})
 	v.loginMu.Lock()
 	defer v.loginMu.Unlock()
-	if err == nil && v.pin != nil {
-		v.keep(v.user, newPIN)
+	if err == nil && v.login != nil {
+		v.keep(v.login.user, newPIN)
 	}
 	return err
 }
@@ -173,9 +200,9 @@ func (v *view) Logout() error {
 
 func (v *view) User() (ck.User, bool) {
 	v.loginMu.Lock()
-	user, loggedIn := v.user, v.pin != nil
+	login := v.login
 	v.loginMu.Unlock()
-	if !loggedIn {
+	if login == nil {
 		return 0, false
 	}
 	// The server ends a login by itself when someone initialises the token again.
@@ -183,7 +210,7 @@ func (v *view) User() (ck.User, bool) {
 		v.forget()
 		return 0, false
 	}
-	return user, true
+	return login.user, true
 }
 
 func (v *view) EndSession(id uint64) error {
