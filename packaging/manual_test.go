@@ -1,0 +1,120 @@
+package packaging
+
+import (
+	"fmt"
+	"net"
+	"os"
+	"regexp"
+	"slices"
+	"strings"
+	"syscall"
+	"testing"
+
+	"github.com/warphsm/warphsm/conformance/harness"
+)
+
+// pages are those whose commands run. Each page is one shell script, in an empty folder with no
+// tokens, and with the PINs and the password in its environment. A block's first line says what it is:
+//
+//	```sh              commands, which must all succeed
+//	```sh openssl-4.0  the same, with that OpenSSL first on PATH
+//	```LANG file=NAME  a file to write
+//	```text output     lines that the commands above print, in which ... stands for any text
+//
+// Any other block, such as "sh norun", is left out. /usr/local stands for the installation,
+// ~/warphsm for the checkout, and :8443 for a free port.
+var pages = []string{"pkcs11-tool"}
+
+var fence = regexp.MustCompile("(?ms)^```([^\n]*)\n(.*?)^```$")
+
+// A page is a script, and what each of its steps must print. Step N prints into the file .N.
+type page struct {
+	script  strings.Builder
+	outputs []string
+}
+
+func readPage(h *harness.Home, text string) *page {
+	p := new(page)
+	p.script.WriteString("set -euo pipefail\ntrap 'echo \"failed: $BASH_COMMAND\"' ERR\n")
+	for _, block := range fence.FindAllStringSubmatch(text, -1) {
+		kind, body := block[1], block[2]
+		_, name, isFile := strings.Cut(kind, " file=")
+		switch {
+		case isFile:
+			fmt.Fprintf(&p.script, "cat >%s <<'END OF FILE'\n%sEND OF FILE\n", name, body)
+		case kind == "sh":
+			p.addStep(body)
+		case kind == "sh openssl-4.0":
+			prefix, err := h.Command(harness.Repository("scripts/conda-env"), "openssl-4.0", "openssl=4.0").Output()
+			h.Check(err)
+			p.addStep(fmt.Sprintf("PATH=%s/bin:$PATH\n%sPATH=${PATH#*:}\n", strings.TrimSpace(string(prefix)), body))
+		case kind == "text output":
+			p.outputs[len(p.outputs)-1] += body
+		}
+	}
+	return p
+}
+
+func (p *page) addStep(commands string) {
+	fmt.Fprintf(&p.script, "{\n%s} >.%d 2>&1\n", commands, len(p.outputs))
+	p.outputs = append(p.outputs, "")
+}
+
+func (p *page) run(h *harness.Home) {
+	shell := h.Command("bash", h.Write(".script", []byte(p.script.String())))
+	shell.SysProcAttr = &syscall.SysProcAttr{Setsid: true} // With no terminal, nothing waits at a prompt.
+	h.Check(shell.Start())
+	defer syscall.Kill(-shell.Process.Pid, syscall.SIGTERM) //nolint:errcheck // A page may leave a server running.
+	err := shell.Wait()
+	for i, want := range p.outputs {
+		printed, _ := os.ReadFile(h.Path(fmt.Sprint(".", i)))
+		if missing := missingLines(string(printed), want); err != nil || len(missing) > 0 {
+			h.T.Errorf("block %d printed:\n%s\nand not %q", i+1, printed, missing)
+		}
+	}
+	h.Check(err)
+}
+
+// missingLines disregards how much white space lies between words.
+func missingLines(printed, want string) []string {
+	return slices.DeleteFunc(slices.Collect(strings.Lines(want)), func(line string) bool {
+		words := strings.Fields(strings.ReplaceAll(regexp.QuoteMeta(line), `\.\.\.`, ".*"))
+		return regexp.MustCompile(`(?m)^\s*` + strings.Join(words, `\s+`) + `\s*$`).MatchString(printed)
+	})
+}
+
+func freePort(h *harness.Home) string {
+	listener, err := net.Listen("tcp", "127.0.0.1:0")
+	h.Check(err)
+	defer listener.Close()
+	return fmt.Sprint(":", listener.Addr().(*net.TCPAddr).Port)
+}
+
+func TestManual(t *testing.T) {
+	t.Parallel()
+	prefix := t.TempDir()
+	runMake(harness.Empty(t), "install", "PREFIX="+prefix)
+	for _, name := range pages {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			h := harness.Empty(t)
+			h.Env = append(h.Env, "PATH="+prefix+"/bin:"+os.Getenv("PATH")+":/usr/sbin",
+				"WARPHSM_PIN="+harness.PIN, "WARPHSM_SO_PIN="+harness.SOPIN, "WARPHSM_PASSWORD=a long password")
+			text, err := os.ReadFile(harness.Repository("docs/" + name + ".md"))
+			h.Check(err)
+			here := strings.NewReplacer("/usr/local", prefix, "~/warphsm", harness.Repository("."), ":8443", freePort(h))
+			p := readPage(h, here.Replace(string(text)))
+			if len(p.outputs) == 0 {
+				t.Fatal("the page has no commands")
+			}
+			p.run(h)
+		})
+	}
+}
+
+// runMake packs what is built, and builds nothing, since other tests are using those files.
+func runMake(h *harness.Home, arguments ...string) string {
+	h.T.Helper()
+	harness.Built(h.T, "warphsm")
+	return h.Run("make", append([]string{"--silent", "--directory", harness.Repository("."), "--old-file=installable"}, arguments...)...)
+}
