@@ -13,7 +13,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/warphsm/warphsm/gpu"
+	"github.com/warphsm/warphsm/mechanisms"
 )
 
 // The headings under which "warphsm help" lists subcommands.
@@ -31,8 +31,8 @@ const (
 	exitInterrupted = 130
 )
 
-// version is set by the linker in packages.
-var version = "devel"
+// version also names the packages.
+const version = "0.1.0"
 
 var subcommands = map[string][]func() *cobra.Command{}
 
@@ -96,7 +96,7 @@ func explainFlagError(cmd *cobra.Command, err error) error {
 
 func main() {
 	cmd, err := newRoot().ExecuteC()
-	gpu.Close()
+	mechanisms.Close()
 	if err == nil {
 		return
 	}

@@ -54,6 +54,14 @@ func reportTable[Row any](cmd *cobra.Command, rows []Row, header string, cells f
 	return table.Flush()
 }
 
+// counted words a number of things, as in "1 key" and "2 keys".
+func counted[N int | uint64](n N, noun string) string {
+	if n != 1 {
+		noun += "s"
+	}
+	return fmt.Sprint(n, " ", noun)
+}
+
 // printable quotes text that could forge a line or drive the terminal, such as a hostile label.
 func printable(text string) string {
 	if strings.ContainsFunc(text, func(r rune) bool { return !strconv.IsPrint(r) || r == '\ufffd' }) {

@@ -11,9 +11,9 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/warphsm/warphsm/ck"
-	"github.com/warphsm/warphsm/gpu"
 	"github.com/warphsm/warphsm/internal/config"
 	"github.com/warphsm/warphsm/internal/logging"
+	"github.com/warphsm/warphsm/mechanisms"
 	"github.com/warphsm/warphsm/server/remote"
 	"github.com/warphsm/warphsm/token"
 )
@@ -35,7 +35,7 @@ func loadSettings() (*config.Config, error) {
 	if err != nil {
 		return nil, err
 	}
-	gpu.Configure(settings)
+	mechanisms.Configure(settings)
 	return settings, logging.Start(settings)
 }
 

@@ -1,7 +1,6 @@
 package main
 
 import (
-	"errors"
 	"fmt"
 	"slices"
 	"strings"
@@ -106,9 +105,16 @@ security officer (SO) resets a forgotten or locked user PIN.`,
 	return cmd
 }
 
-func runInit(cmd *cobra.Command, label string) error {
+func checkTokenLabel(label string) error {
 	if label == "" || len(label) > token.MaxLabelLength || label != strings.TrimSpace(label) || label != printable(label) {
 		return usagef("a token's label is 1 to %d bytes of text, with no space at either end", token.MaxLabelLength)
+	}
+	return nil
+}
+
+func runInit(cmd *cobra.Command, label string) error {
+	if err := checkTokenLabel(label); err != nil {
+		return err
 	}
 	provider, err := openProvider()
 	if err != nil {
@@ -187,11 +193,11 @@ func runTokenDelete(cmd *cobra.Command, name string) error {
 		return err
 	}
 	defer s.Close()
-	local, ok := s.provider.(*token.Local)
-	if !ok {
-		return errors.New("a remote token can only be deleted on its server")
+	tokens, err := local(s.provider)
+	if err != nil {
+		return err
 	}
-	if err := confirm(cmd, "token %q and its %d objects", s.info.Label, s.info.Objects); err != nil {
+	if err := confirm(cmd, "token %q and its %s", s.info.Label, counted(s.info.Objects, "object")); err != nil {
 		return err
 	}
 	pin, err := soPIN.read(cmd)
@@ -199,7 +205,7 @@ func runTokenDelete(cmd *cobra.Command, name string) error {
 		return err
 	}
 	defer clear(pin)
-	if err := local.Remove(s.slot, pin); err != nil {
+	if err := tokens.Remove(s.slot, pin); err != nil {
 		return s.explainPIN(ck.UserSO, err)
 	}
 	return report(cmd, s.row(), "Deleted token %q.", s.info.Label)
@@ -210,10 +216,7 @@ func newPINChange() *cobra.Command {
 	cmd := &cobra.Command{Use: "change", Short: "Change the user PIN, or the SO PIN", Args: arguments(0, 0)}
 	cmd.Flags().BoolVar(&officer, "so", false, "change the SO PIN")
 	return onToken(cmd, func(cmd *cobra.Command, s *session, _ []string) error {
-		user := ck.UserNormal
-		if officer {
-			user = ck.UserSO
-		}
+		user := role(officer)
 		old, err := pinOf(user).read(cmd)
 		if err != nil {
 			return err
