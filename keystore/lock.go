@@ -17,7 +17,9 @@ import (
 //
 // The lock is a POSIX record lock, because a forked child does not inherit one. Such a lock belongs
 // to the whole process, and closing any descriptor of the file drops it. So a process opens each
-// lock file once, and its goroutines queue on a mutex.
+// lock file once, and its goroutines queue on a mutex. A process may also have loaded two copies of
+// the library. They queue on a second lock, which belongs to the open file, on a byte that only this
+// process uses.
 type lockFile struct {
 	file   *os.File
 	id     fileID
@@ -102,6 +104,12 @@ func (l *lockFile) close() error {
 		return nil
 	}
 	delete(lockFiles.open, l.id)
+	// Closing must wait for another copy's transaction. A forked child may share l.file, and would
+	// keep a lock that was not undone, so this one is on a file that ends here.
+	if last, err := os.OpenFile(l.file.Name(), os.O_RDWR, 0); err == nil {
+		defer last.Close()
+		_ = amongCopies.set(last, unix.F_WRLCK) // where this fails, so does every copy's transaction
+	}
 	return errors.Join(unix.Munmap(l.mapped), l.file.Close())
 }
 
@@ -109,19 +117,32 @@ func (l *lockFile) close() error {
 func (l *lockFile) hold(work func() error) error {
 	l.turn.Lock()
 	defer l.turn.Unlock()
-	if err := l.set(unix.F_WRLCK); err != nil {
-		return fmt.Errorf("locking %s: %w", l.file.Name(), err)
+	for _, q := range []queue{amongCopies, amongProcesses} {
+		if err := q.set(l.file, unix.F_WRLCK); err != nil {
+			return fmt.Errorf("locking %s: %w", l.file.Name(), err)
+		}
+		defer q.set(l.file, unix.F_UNLCK) //nolint:errcheck // unlocking an open file cannot fail
 	}
-	defer l.set(unix.F_UNLCK) //nolint:errcheck // unlocking an open file cannot fail
 	if now, _ := stampOf(l.file.Name()); now.id != l.id {
 		return fmt.Errorf("%s was removed or replaced while in use; start the program again", l.file.Name())
 	}
 	return work()
 }
 
-func (l *lockFile) set(kind int16) error {
+// A queue is a lock on one byte of a lock file.
+type queue struct {
+	command int
+	offset  int64
+}
+
+var (
+	amongProcesses = queue{unix.F_SETLKW, 0}
+	amongCopies    = queue{unix.F_OFD_SETLKW, int64(os.Getpid())}
+)
+
+func (q queue) set(file *os.File, kind int16) error {
 	for {
-		switch err := unix.FcntlFlock(l.file.Fd(), unix.F_SETLKW, &unix.Flock_t{Type: kind}); {
+		switch err := unix.FcntlFlock(file.Fd(), q.command, &unix.Flock_t{Type: kind, Start: q.offset, Len: 1}); {
 		case errors.Is(err, unix.EDEADLK):
 			// The kernel takes two processes whose threads wait for different tokens for a deadlock.
 			time.Sleep(time.Millisecond)
@@ -134,6 +155,9 @@ func (l *lockFile) set(kind int16) error {
 // announce bumps the change counter. It comes before the commit, so that no crash can fall between
 // a change and the news of it; whoever sees the news then waits for the lock.
 func (l *lockFile) announce() { l.shared.changes.Add(1) }
+
+// announceStranger says that the keystore's file may be another, such as an older copy of itself.
+func (l *lockFile) announceStranger() { l.shared.changes.Add(Era) }
 
 func (l *lockFile) changes() (count uint64, err error) {
 	defer debug.SetPanicOnFault(debug.SetPanicOnFault(true))
