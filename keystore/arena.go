@@ -44,13 +44,13 @@ func LockedMemory() (used, budget int) {
 	return arena.used, arenaBudget()
 }
 
-// arenaBudget leaves a quarter of the memlock limit to the host program.
+// arenaBudget leaves an eighth of the memlock limit to the host program.
 func arenaBudget() int {
 	var limit unix.Rlimit
 	if err := unix.Getrlimit(unix.RLIMIT_MEMLOCK, &limit); err != nil {
 		return 0
 	}
-	return int(min(limit.Cur/4*3, maxArena)) &^ (os.Getpagesize() - 1)
+	return int(min(limit.Cur/8*7, maxArena)) &^ (os.Getpagesize() - 1)
 }
 
 // place finds room for a lease, and reports whether there was any. The arena is locked.

@@ -221,6 +221,7 @@ func (s *Snapshot) Restore(backend Backend, slot uint64, label string, event Eve
 			return err
 		}
 		t := &Txn{reader: s, writer: tx}
-		return errors.Join(t.save(headerKey, header), t.Log(event))
+		// A process that knew the token after the backup must not take its cache for current.
+		return errors.Join(t.save(headerKey, header), t.save(changesKey, unrelatedChanges()), t.Log(event))
 	})
 }

@@ -102,7 +102,7 @@ func (f *file) ensureSound() error {
 	if err != nil || now == f.lock.shared.sound {
 		return err
 	}
-	f.lock.announce()
+	f.lock.announceStranger()
 	if err := f.inspect(); err != nil {
 		return err
 	}

@@ -66,7 +66,7 @@ func (f Folder) change(slot uint64, work func(*file) error) error {
 	}
 	defer store.Close()
 	return store.locked(func() error {
-		store.lock.announce()
+		store.lock.announceStranger()
 		if err := work(store); err != nil {
 			return err
 		}

@@ -1,6 +1,9 @@
 package keystore
 
-import "slices"
+import (
+	"math/rand/v2"
+	"slices"
+)
 
 // termSize is the length of a term's hash in the index. The terms of private records are hashed
 // under the token key, so the index does not give their labels away.
@@ -65,6 +68,9 @@ type changes struct {
 }
 
 const recentChanges = 128
+
+// unrelatedChanges returns a list that continues no other.
+func unrelatedChanges() changes { return changes{Count: rand.Uint64N(1 << 62)} }
 
 func (t *Txn) noteChange(id uint64) error {
 	var c changes

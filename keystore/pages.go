@@ -153,7 +153,8 @@ func checkPages(path string) error {
 			s.mark(le.Uint64(ids[8*i:]))
 		}
 		must(!slices.Contains(s.used, false), "some pages are lost")
-		return nil
+		// A killed process may have left its commit unflushed, and the next one reuses the pages that it freed.
+		return s.file.Sync()
 	})
 }
 

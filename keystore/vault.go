@@ -194,6 +194,14 @@ func (v *Vault) Key() *Key {
 	return nil
 }
 
+// Sweep is Scrub where that is cheap enough to follow every deletion: in a file.
+func (v *Vault) Sweep() error {
+	if store, ok := v.Store.(*file); ok {
+		return store.Scrub()
+	}
+	return nil
+}
+
 // Inspect reads all of the store, and reports any damage that shows without a key.
 func (v *Vault) Inspect() error {
 	if store, ok := v.Store.(interface{ Inspect() error }); ok {

@@ -1,26 +1,16 @@
 package token
 
 import (
-	"errors"
-	"slices"
-	"sync"
+	"cmp"
 	"sync/atomic"
-	"time"
 
 	"github.com/warphsm/warphsm/ck"
-	"github.com/warphsm/warphsm/internal/logging"
 	"github.com/warphsm/warphsm/keystore"
 	"github.com/warphsm/warphsm/mechanisms"
 )
 
-const (
-	// usageDelay is the longest that a use of a key waits to be logged.
-	usageDelay = time.Minute
-	// usageBatch bounds the entries in one transaction.
-	usageBatch = 500
-	// maxLoggedLabel keeps an entry small whatever the object's label is.
-	maxLoggedLabel = 128
-)
+// maxLoggedLabel keeps an entry small whatever the object's label is.
+const maxLoggedLabel = 128
 
 func (a access) event(action string) keystore.Event {
 	event := keystore.Event{Action: action, Client: a.client}
@@ -43,17 +33,12 @@ type tally struct {
 	listed             atomic.Bool
 }
 
-// usage is what waits to be logged: events, and the keys whose tally is not zero.
-type usage struct {
-	mu      sync.Mutex
-	events  []keystore.Event
-	objects []*object
-	timer   *time.Timer
-}
+// counted returns the object under which the audit trail knows this one.
+func (o *object) counted() *object { return cmp.Or(o.original.Load(), o) }
 
-// count notes uses of a private or secret key on the token.
+// count notes uses of a private or secret key on the token, or of a copy of one.
 func (s *slot) count(o *object, use mechanisms.Use, n uint64) {
-	if n == 0 || !hasSecret(o.class) || !isTokenHandle(o.handle) {
+	if o = o.counted(); n == 0 || !hasSecret(o.class) || !isTokenHandle(o.handle) {
 		return
 	}
 	if use == mechanisms.Sign || use == mechanisms.SignRecover {
@@ -61,89 +46,9 @@ func (s *slot) count(o *object, use mechanisms.Use, n uint64) {
 	} else {
 		o.tally.others.Add(n)
 	}
-	if !o.tally.listed.Load() {
-		s.list(o)
+	if !o.tally.listed.Load() && !o.tally.listed.Swap(true) {
+		s.postpone(func(w *work) { w.tallied = append(w.tallied, o) })
 	}
-}
-
-func (s *slot) list(o *object) {
-	s.usage.mu.Lock()
-	defer s.usage.mu.Unlock()
-	if !o.tally.listed.Swap(true) {
-		s.usage.objects = append(s.usage.objects, o)
-	}
-	s.armTimer()
-}
-
-// logSoon queues an event.
-func (s *slot) logSoon(key *keystore.Key, event keystore.Event) {
-	event.Time = time.Now()
-	s.usage.mu.Lock()
-	s.usage.events = append(s.usage.events, event)
-	full := len(s.usage.events) >= usageBatch
-	s.armTimer()
-	s.usage.mu.Unlock()
-	if full {
-		s.logUsage(key)
-	}
-}
-
-func (s *slot) armTimer() {
-	if s.usage.timer == nil {
-		s.usage.timer = time.AfterFunc(usageDelay, s.logUsageLater)
-	}
-}
-
-func (s *slot) logUsageLater() {
-	defer func() {
-		if cause := recover(); cause != nil {
-			logging.Error("logging the use of keys failed", "cause", cause)
-		}
-	}()
-	key := s.vault.Load().Key()
-	defer key.Release()
-	s.logUsage(key)
-}
-
-// logUsage moves what waits into the audit trail. Tallies that it cannot write stay for the next time.
-func (s *slot) logUsage(key *keystore.Key) {
-	logins, objects := s.usage.take(key != nil) // without the key, private labels would be written in the clear
-	if len(logins) > 0 {
-		s.log(key, logins)
-	}
-	for some := range slices.Chunk(objects, usageBatch) {
-		if events := takeTallies(some); !s.log(key, events) {
-			for i, o := range some {
-				s.count(o, mechanisms.Sign, events[i].Signatures)
-				s.count(o, mechanisms.Decrypt, events[i].OtherUses)
-			}
-		}
-	}
-}
-
-// take stops the timer, and empties the lists if all is set.
-func (u *usage) take(all bool) (events []keystore.Event, objects []*object) {
-	u.mu.Lock()
-	defer u.mu.Unlock()
-	if u.timer != nil {
-		u.timer.Stop()
-		u.timer = nil
-	}
-	if all {
-		events, objects = u.events, u.objects
-		u.events, u.objects = nil, nil
-	}
-	return events, objects
-}
-
-// log reports false if the events are worth another try.
-func (s *slot) log(key *keystore.Key, events []keystore.Event) bool {
-	err := s.vault.Load().Write(key, func(t *keystore.Txn) error { return t.Log(events...) })
-	if err == nil || errors.Is(err, keystore.ErrReplaced) || errors.Is(err, keystore.ErrNoToken) {
-		return true
-	}
-	logging.Warn("writing the audit trail failed", "slot", s.id, "cause", err)
-	return false
 }
 
 func takeTallies(objects []*object) []keystore.Event {
@@ -167,6 +72,6 @@ func (v *View) Audit(visit func(keystore.Event) error) error {
 	if a.login == nil {
 		return ck.UserNotLoggedIn.Errorf("the audit trail needs a login")
 	}
-	v.slot.logUsage(a.login.key)
+	v.slot.catchUp(a.login.key)
 	return v.slot.vault.Load().ReadTrail(a.login.key, visit)
 }

@@ -134,7 +134,7 @@ func (a access) issue(b *mechanisms.Bulk, master, wrapper *object, items uint64)
 	if demands.Bool(ck.Sensitive) || demands.Bool(ck.WrapWithTrusted) {
 		return ck.KeyUnextractable.Errorf("master key %d was not made to let user keys out in the clear", master.handle)
 	}
-	if !isTokenHandle(master.handle) {
+	if master = master.counted(); !isTokenHandle(master.handle) {
 		return nil
 	}
 	event := about(a.event("extract"), master.handle, master.attributes())

@@ -10,7 +10,7 @@ import (
 )
 
 var (
-	soPIN, userPIN = []byte("officer-pin"), []byte("user-pin")
+	soPIN, userPIN = []byte("12345678"), []byte("123456")
 	cheap          = Options{Cost: keystore.Cost{Passes: 1, MemoryKiB: 8}}
 	rw, ro         = Session{ID: 1, ReadWrite: true}, Session{ID: 2}
 	onToken        = ck.Token.Bool(true)
@@ -142,13 +142,17 @@ func (c client) sign(key ck.Handle) error {
 
 // signAndVerify checks that two handles are the halves of one pair.
 func (c client) signAndVerify(public, private ck.Handle) error {
-	signature, err := c.run(mechanisms.Sign, ck.SM2, private, digest)
+	return c.signAndVerifyBy(ck.Call{Mechanism: ck.SM2}, public, private)
+}
+
+func (c client) signAndVerifyBy(verify ck.Call, public, private ck.Handle) error {
+	signature, err := c.run(mechanisms.Sign, verify.Mechanism, private, digest)
 	if err != nil {
 		return err
 	}
 	op := c.NewOperation()
 	defer op.Close()
-	if err := op.Begin(mechanisms.Verify, ck.Call{Mechanism: ck.SM2}, public); err != nil {
+	if err := op.Begin(mechanisms.Verify, verify, public); err != nil {
 		return err
 	}
 	return op.Verify(digest, signature)

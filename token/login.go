@@ -53,7 +53,7 @@ func (l *login) retain() bool {
 func (l *login) release() {
 	if l != nil && l.holders.Add(-1) == 0 {
 		if l.slot.countLogins(-1) == 0 {
-			l.slot.logUsage(l.key)
+			l.slot.catchUp(l.key)
 		}
 		l.key.Release()
 	}
@@ -128,6 +128,8 @@ func (v *View) beginLogin(role keystore.Role, pin []byte) error {
 	v.login.Store(l)
 	if action == "" {
 		v.slot.logSoon(key, access{v, l}.event(loginAction))
+	} else {
+		v.slot.postpone(func(*work) {}) // what an earlier login could not log has waited for the key
 	}
 	return nil
 }

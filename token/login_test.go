@@ -157,3 +157,11 @@ func TestAlwaysAuthenticate(t *testing.T) {
 		c.ok(failure(op.Final(signature, digest)))
 	}
 }
+
+func TestAlwaysAuthenticateHasNoWayRound(t *testing.T) {
+	c := newToken(t)
+	_, private := c.pair()
+	c.ok(c.SetAttributes(rw, private, ck.Template{ck.AlwaysAuthenticate.Bool(true), unwraps}))
+	c.want(ck.KeyFunctionNotPermitted, failure(c.Unwrap(rw, ck.Call{Mechanism: ck.SM2Encrypt}, private, digest, secretKey(ck.KeyAES))))
+	c.want(ck.KeyFunctionNotPermitted, failure(c.Derive(rw, ck.Call{Mechanism: ck.SM2Exchange}, private, nil)))
+}

@@ -24,7 +24,9 @@ type object struct {
 	allowed            []byte // CKA_ALLOWED_MECHANISMS
 	alwaysAuthenticate bool
 
-	tally    tally
+	tally tally
+	// original is the key on the token that this session object is a copy of, and whose tally it uses.
+	original atomic.Pointer[object]
 	unsealed atomic.Pointer[pinnedKey]
 
 	mu      sync.Mutex // held to change unsealed

@@ -41,7 +41,8 @@ func (a access) copy(s Session, o *object, attrs, changes ck.Template) (ck.Handl
 	if err != nil {
 		return 0, err
 	}
-	if !edited.Bool(ck.Token) {
+	if made := a.known(handles[0]); made != nil && !edited.Bool(ck.Token) {
+		made.original.Store(o.counted())
 		a.slot.count(o, mechanisms.Derive, 1)
 	}
 	return handles[0], nil

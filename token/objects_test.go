@@ -10,7 +10,6 @@ import (
 	"pgregory.net/rapid"
 
 	"github.com/warphsm/warphsm/ck"
-	"github.com/warphsm/warphsm/keystore"
 	"github.com/warphsm/warphsm/mechanisms"
 )
 
@@ -188,28 +187,4 @@ func TestSearchAgreesWithAModel(t *testing.T) {
 		}
 	}
 	first.ok(first.slot.local.Check(0))
-}
-
-func TestAuditCountsUses(t *testing.T) {
-	c := newToken(t)
-	_, private := c.pair(onToken, ck.Label.Text("counted"))
-	for range 5 {
-		c.ok(c.sign(private))
-	}
-	c.ok(c.sibling().user().Logout())
-	c.ok(c.Destroy(rw, private))
-	c.ok(c.Logout())
-	c.want(ck.UserNotLoggedIn, c.Audit(nil))
-	c.want(ck.PINIncorrect, c.Login(ck.UserNormal, soPIN))
-	var actions []string
-	c.ok(c.user().Audit(func(event keystore.Event) error {
-		if event.Action == "use" && (event.Signatures != 5 || event.Label != "counted") {
-			t.Errorf("the count is %+v", event)
-		}
-		actions = append(actions, event.Action)
-		return nil
-	}))
-	if got := fmt.Sprint(actions); got != "[init-token login init-pin login generate generate destroy login use wrong-pin login]" {
-		t.Fatal(got)
-	}
 }

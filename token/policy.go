@@ -94,6 +94,10 @@ func (a access) borrowFor(handle ck.Handle, use mechanisms.Use, id ck.Mechanism)
 	if err := o.permit(use, id); err != nil {
 		return nil, nil, err
 	}
+	// These take one call, so there is no moment to give the PIN, and unwrapping would decrypt without it.
+	if o.alwaysAuthenticate && (use == mechanisms.Unwrap || use == mechanisms.Derive) {
+		return nil, nil, ck.KeyFunctionNotPermitted.Errorf("key %d has %v, and so cannot %v", handle, ck.AlwaysAuthenticate, use)
+	}
 	key, err := a.pin(o)
 	return o, key, err
 }
@@ -147,7 +151,7 @@ func (a access) noteExport(wrapper, source *object, attrs ck.Template, action, d
 		}
 	}
 	a.slot.count(wrapper, mechanisms.Wrap, 1)
-	if marks == nil && !isTokenHandle(source.handle) {
+	if source = source.counted(); marks == nil && !isTokenHandle(source.handle) {
 		return nil
 	}
 	event := about(a.event(action), source.handle, source.attributes())

@@ -10,17 +10,20 @@ import (
 	"github.com/warphsm/warphsm/keystore"
 )
 
-// maxCached bounds the token objects that a slot keeps in memory.
-const maxCached = 1 << 17
+// maxCached bounds the bytes of token objects that a slot keeps in memory.
+const maxCached = 256 << 20
+
+// weight estimates the memory that an object takes in the cache.
+func (o *object) weight() int { return 256 + len(o.record.Attributes) + len(o.record.Secret) }
 
 // A slot is what the views of one token share: its vault and a cache of its objects.
 type slot struct {
-	local *Local
-	id    uint64
-	vault atomic.Pointer[keystore.Vault] // nil until the token is first read
-	state atomic.Pointer[slotState]
-	cache sync.Map // ck.Handle to *object; written under mu
-	usage usage
+	local   *Local
+	id      uint64
+	vault   atomic.Pointer[keystore.Vault] // nil until the token is first read
+	state   atomic.Pointer[slotState]
+	cache   sync.Map // ck.Handle to *object; written under mu
+	backlog backlog
 
 	mu     sync.Mutex
 	cached int
@@ -105,7 +108,7 @@ func (s *slot) resync() error {
 		s.dropAll()
 		return coded(err)
 	}
-	if !complete || next.serial != old.serial {
+	if !complete || next.serial != old.serial || next.version/keystore.Era != old.version/keystore.Era {
 		s.dropAll()
 	}
 	for _, id := range changed {
@@ -145,7 +148,7 @@ func (s *slot) loadIn(t *keystore.Txn, handle ck.Handle) (*object, error) {
 		s.dropAll()
 	}
 	s.cache.Store(handle, o)
-	s.cached++
+	s.cached += o.weight()
 	return o, nil
 }
 
@@ -178,7 +181,7 @@ func (s *slot) cachedObject(handle ck.Handle) *object {
 func (s *slot) drop(handle ck.Handle) {
 	if o, ok := s.cache.LoadAndDelete(handle); ok {
 		o.(*object).drop()
-		s.cached--
+		s.cached -= o.(*object).weight()
 	}
 }
 
@@ -222,6 +225,7 @@ func (s *slot) close() error {
 	for _, view := range views {
 		view.close()
 	}
+	s.catchUp(nil)
 	s.sealing.Lock()
 	s.sessionKey.Release()
 	s.sealing.Unlock()

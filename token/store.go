@@ -127,6 +127,7 @@ func (a access) change(handle ck.Handle, change func(*keystore.Txn, *object) err
 	})
 	if err == nil {
 		_ = a.slot.resync() // the change stands, and a failure here empties the cache
+		a.slot.sweepSoon()
 	}
 	return err
 }
@@ -157,6 +158,7 @@ func (a access) keep(handle ck.Handle, session uint64, attrs ck.Template) error 
 	}
 	o.owner = session
 	if old, replaced := a.objects.Swap(handle, o); replaced {
+		o.original.Store(old.(*object).original.Load())
 		old.(*object).drop()
 	}
 	if a.owned[session] == nil {

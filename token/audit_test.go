@@ -1,0 +1,98 @@
+package token
+
+import (
+	"bytes"
+	"fmt"
+	"os"
+	"testing"
+
+	"github.com/warphsm/warphsm/ck"
+	"github.com/warphsm/warphsm/keystore"
+	"github.com/warphsm/warphsm/mechanisms"
+)
+
+func TestAuditCountsUses(t *testing.T) {
+	c := newToken(t)
+	_, private := c.pair(onToken, ck.Label.Text("counted"))
+	for range 5 {
+		c.ok(c.sign(private))
+	}
+	c.ok(c.sibling().user().Logout())
+	c.ok(c.Destroy(rw, private))
+	c.ok(c.Logout())
+	c.want(ck.UserNotLoggedIn, c.Audit(nil))
+	c.want(ck.PINIncorrect, c.Login(ck.UserNormal, soPIN))
+	var actions []string
+	c.ok(c.user().Audit(func(event keystore.Event) error {
+		if event.Action == "use" && (event.Signatures != 5 || event.Label != "counted") {
+			t.Errorf("the count is %+v", event)
+		}
+		actions = append(actions, event.Action)
+		return nil
+	}))
+	if got := fmt.Sprint(actions); got != "[init-token login init-pin login generate generate destroy login use wrong-pin login]" {
+		t.Fatal(got)
+	}
+}
+
+func TestSessionCopiesCountForTheirOriginal(t *testing.T) {
+	c := newToken(t)
+	_, private := c.pair(onToken)
+	inSession := ck.Template{ck.Token.Bool(false)}
+	copied := c.made(c.Copy(ro, c.made(c.Copy(ro, private, inSession)), inSession))
+	c.ok(c.sign(copied))
+	c.ok(c.SetAttributes(ro, copied, ck.Template{ck.Label.Text("other")}))
+	c.ok(c.sign(copied))
+	events := c.trail()
+	if last := events[len(events)-1]; last.Object != uint64(private) || last.Signatures != 2 {
+		t.Fatalf("the last entry is %+v", last)
+	}
+}
+
+func TestDestroyedKeyLeavesTheFile(t *testing.T) {
+	c := newToken(t)
+	key := c.aes(onToken)
+	c.get(key, ck.Label)
+	sealed := c.known(key).record.Secret
+	inFile := func() bool {
+		content, err := os.ReadFile(c.folder.Path(0))
+		c.ok(err)
+		return bytes.Contains(content, sealed)
+	}
+	if !inFile() {
+		t.Fatal("the test cannot find the key")
+	}
+	c.ok(c.Destroy(rw, key))
+	if Flush(); inFile() {
+		t.Fatal("the PIN would still open the key")
+	}
+	c.ok(c.slot.local.Check(0))
+}
+
+// BenchmarkAudit times all that the audit trail adds to a signature, beside a signature.
+func BenchmarkAudit(b *testing.B) {
+	c := newToken(b)
+	_, private := c.pair(onToken)
+	c.ok(c.sign(private))
+	o := c.known(private)
+	b.Run("sign", func(b *testing.B) {
+		op, signature := c.NewOperation(), make([]byte, 64)
+		for b.Loop() {
+			c.ok(op.Begin(mechanisms.Sign, ck.Call{Mechanism: ck.SM2}, private))
+			c.ok(failure(op.Final(signature, digest)))
+		}
+	})
+	b.Run("count", func(b *testing.B) {
+		b.RunParallel(func(pb *testing.PB) {
+			for pb.Next() {
+				c.slot.count(o, mechanisms.Sign, 1)
+			}
+		})
+	})
+	b.Run("write once a minute", func(b *testing.B) {
+		for b.Loop() {
+			c.slot.count(o, mechanisms.Sign, 1)
+			Flush()
+		}
+	})
+}

@@ -1,0 +1,135 @@
+package token
+
+import (
+	"errors"
+	"slices"
+	"sync"
+	"time"
+
+	"github.com/warphsm/warphsm/internal/logging"
+	"github.com/warphsm/warphsm/keystore"
+	"github.com/warphsm/warphsm/mechanisms"
+)
+
+const (
+	// maxDelay is the longest that work waits in a backlog.
+	maxDelay = time.Minute
+	// logBatch bounds the entries in one transaction.
+	logBatch = 500
+)
+
+// A backlog holds the writes that no call should wait for. They happen within maxDelay, and at the
+// last logout.
+type backlog struct {
+	writing sync.Mutex // held while work is done
+
+	mu      sync.Mutex
+	waiting work
+	timer   *time.Timer
+}
+
+type work struct {
+	events  []keystore.Event
+	tallied []*object // the keys whose tally is not zero
+	sweep   bool      // the store may still hold an object that was destroyed or changed
+}
+
+// behind has a key for each slot of the process whose timer runs.
+var behind sync.Map
+
+// Flush does the work that the tokens of this process have put off, such as logging how often keys
+// were used. It is for a process that is about to end without closing them.
+func Flush() {
+	for s := range behind.Range {
+		s.(*slot).catchUpAlone()
+	}
+}
+
+func (s *slot) postpone(add func(*work)) {
+	b := &s.backlog
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	add(&b.waiting)
+	if b.timer == nil {
+		b.timer = time.AfterFunc(maxDelay, s.catchUpAlone)
+		behind.Store(s, nil)
+	}
+}
+
+func (s *slot) sweepSoon() { s.postpone(func(w *work) { w.sweep = true }) }
+
+func (s *slot) logSoon(key *keystore.Key, event keystore.Event) {
+	event.Time = time.Now()
+	var full bool
+	s.postpone(func(w *work) {
+		w.events = append(w.events, event)
+		full = len(w.events) >= logBatch
+	})
+	if full {
+		s.catchUp(key)
+	}
+}
+
+// catchUpAlone is catchUp outside any call, where a panic would end the host program.
+func (s *slot) catchUpAlone() {
+	defer func() {
+		if cause := recover(); cause != nil {
+			logging.Error("logging the use of keys failed", "cause", cause)
+		}
+	}()
+	key := s.vault.Load().Key()
+	defer key.Release()
+	s.catchUp(key)
+}
+
+// catchUp does the work that waits. What it cannot log stays for the next time.
+func (s *slot) catchUp(key *keystore.Key) {
+	s.backlog.writing.Lock()
+	defer s.backlog.writing.Unlock()
+	w := s.takeWork(key != nil) // without the key, private labels would be written in the clear
+	// A full batch of logins is given up, or a full disk would let them fill the memory.
+	if len(w.events) > 0 && !s.log(key, w.events) && len(w.events) < logBatch {
+		s.postpone(func(later *work) { later.events = append(w.events, later.events...) })
+	}
+	for some := range slices.Chunk(w.tallied, logBatch) {
+		if events := takeTallies(some); !s.log(key, events) {
+			for i, o := range some {
+				s.count(o, mechanisms.Sign, events[i].Signatures)
+				s.count(o, mechanisms.Decrypt, events[i].OtherUses)
+			}
+		}
+	}
+	if w.sweep {
+		if err := s.vault.Load().Sweep(); err != nil && !errors.Is(err, keystore.ErrNoToken) {
+			logging.Warn("erasing destroyed objects from the file failed", "slot", s.id, "cause", err)
+		}
+	}
+}
+
+// takeWork stops the timer and empties the backlog, but for what is to be logged unless logs is set.
+func (s *slot) takeWork(logs bool) (w work) {
+	b := &s.backlog
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	if b.timer != nil {
+		b.timer.Stop()
+		b.timer = nil
+		behind.Delete(s)
+	}
+	if logs {
+		w, b.waiting = b.waiting, work{}
+	} else {
+		w.sweep, b.waiting.sweep = b.waiting.sweep, false
+	}
+	return w
+}
+
+// log reports false if the events are worth another try.
+func (s *slot) log(key *keystore.Key, events []keystore.Event) bool {
+	err := s.vault.Load().Write(key, func(t *keystore.Txn) error { return t.Log(events...) })
+	if err == nil || errors.Is(err, keystore.ErrReplaced) || errors.Is(err, keystore.ErrNoToken) {
+		return true
+	}
+	logging.Warn("writing the audit trail failed", "slot", s.id, "cause", err)
+	return false
+}

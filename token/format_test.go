@@ -1,0 +1,182 @@
+package token
+
+import (
+	"bytes"
+	"encoding/json"
+	"flag"
+	"os"
+	"path/filepath"
+	"reflect"
+	"slices"
+	"testing"
+
+	"github.com/warphsm/warphsm/ck"
+	"github.com/warphsm/warphsm/keystore"
+	"github.com/warphsm/warphsm/mechanisms"
+)
+
+// Each folder in testdata holds a token and its backup as one format version wrote them. They never
+// change: a new version gets a new folder.
+var newSample = flag.String("new-sample", "", "a folder to make, with a token in the present format")
+
+// contents is what a sample held when it was made.
+type contents struct {
+	Objects map[ck.Handle][]byte // each one's attributes, flattened
+	// Ciphertext is digest under the key "sm4", and Wrapped is the key "leaves" under "wraps".
+	Ciphertext, Wrapped []byte
+	Events              []keystore.Event
+}
+
+var (
+	identity    = []byte("alice")
+	samplePairs = []struct {
+		label          string
+		generate, sign ck.Mechanism
+		shape          ck.Template
+	}{
+		{"sm2", ck.SM2KeyPairGen, ck.SM2, nil},
+		{"p256", ck.ECKeyPairGen, ck.ECDSA, ck.Template{ck.ECParams.Text("\x06\x08\x2a\x86\x48\xce\x3d\x03\x01\x07")}},
+		{"ed25519", ck.ECEdwardsKeyPairGen, ck.EdDSA, ck.Template{ck.ECParams.Text("\x06\x03\x2b\x65\x70")}},
+		{"rsa", ck.RSAPKCSKeyPairGen, ck.RSAPKCS, ck.Template{ck.Ulong(ck.ModulusBits, 2048)}},
+		{"sm9", ck.SM9SignMasterKeyPairGen, 0, nil},
+	}
+)
+
+func named(label string, attrs ...ck.Attr) ck.Template {
+	return append(ck.Template{onToken, ck.Label.Text(label), ck.ID.Text("ID of " + label)}, attrs...)
+}
+
+func (c client) key(class ck.Class, label string) ck.Handle {
+	c.t.Helper()
+	found := c.find(ck.Label.Text(label), ck.Ulong(ck.ClassAttr, class))
+	if len(found) != 1 {
+		c.t.Fatalf("the label %s finds %v", label, found)
+	}
+	return found[0]
+}
+
+func (c client) trail() (events []keystore.Event) {
+	c.t.Helper()
+	c.ok(c.Audit(func(event keystore.Event) error {
+		events = append(events, event)
+		return nil
+	}))
+	return events
+}
+
+// fillSample leaves every kind of entry in the keystore.
+func (c client) fillSample() (sample contents) {
+	for _, p := range samplePairs {
+		_, _, err := c.GenerateKeyPair(rw, ck.Call{Mechanism: p.generate}, named(p.label, p.shape...), named(p.label))
+		c.ok(err)
+	}
+	c.made(c.Derive(rw, ck.Call{Mechanism: ck.SM9Extract, Param: identity}, c.key(ck.ClassPrivateKey, "sm9"), named("sm9 user")))
+	c.made(c.Create(rw, certificate(named("certificate", ck.Subject.Text("subject"))...)))
+	c.ok(c.Destroy(rw, c.aes(onToken)))
+	c.ok(c.SetAttributes(rw, c.made(c.Create(rw, data(onToken))), ck.Template{ck.Label.Text("data"), keyValue}))
+	sm4 := c.made(c.GenerateKey(rw, ck.Call{Mechanism: ck.SM4KeyGen}, named("sm4", ck.Private.Bool(false))))
+	var err error
+	sample.Ciphertext, err = c.run(mechanisms.Encrypt, ck.SM4ECB, sm4, digest)
+	c.ok(err)
+	sample.Wrapped, err = c.Wrap(keyWrap, c.aes(named("wraps", wraps, unwraps)...), c.aes(named("leaves", extractable)...))
+	c.ok(err)
+	c.ok(c.sign(c.key(ck.ClassPrivateKey, "sm2")))
+	c.want(ck.PINIncorrect, c.sibling().Login(ck.UserSO, userPIN))
+
+	sample.Objects, sample.Events = map[ck.Handle][]byte{}, c.trail()
+	for _, handle := range c.find() {
+		values, err := c.Attributes(handle, nil)
+		c.ok(err)
+		for _, value := range values {
+			sample.Objects[handle] = append(sample.Objects[handle], ck.Template{value.Attr}.Flatten()...)
+		}
+	}
+	return sample
+}
+
+func writeSample(t *testing.T, folder string) {
+	c := newToken(t)
+	listing, err := json.MarshalIndent(c.fillSample(), "", "\t")
+	c.ok(err)
+	var backup bytes.Buffer
+	c.ok(c.slot.local.Backup(0, &backup, soPIN))
+	c.ok(c.Logout())
+	store, err := os.ReadFile(c.folder.Path(0))
+	c.ok(err)
+	c.ok(os.Mkdir(folder, 0o755))
+	for name, content := range map[string][]byte{"contents.json": append(listing, '\n'), "backup": backup.Bytes(), "0.db": store} {
+		c.ok(os.WriteFile(filepath.Join(folder, name), content, 0o644))
+	}
+}
+
+func TestEveryFormatOpensWhole(t *testing.T) {
+	if *newSample != "" {
+		writeSample(t, *newSample)
+	}
+	samples, _ := filepath.Glob("testdata/format*")
+	if len(samples) != keystore.Format {
+		t.Fatalf("there are %d formats, and the samples %v", keystore.Format, samples)
+	}
+	for _, sample := range samples {
+		stored, restored := connect(t, keystore.Folder(t.TempDir())), connect(t, keystore.Folder(t.TempDir()))
+		read := func(name string) []byte {
+			content, err := os.ReadFile(filepath.Join(sample, name))
+			stored.ok(err)
+			return content
+		}
+		var want contents
+		stored.ok(json.Unmarshal(read("contents.json"), &want))
+		stored.ok(os.WriteFile(stored.folder.Path(0), read("0.db"), 0o600))
+		restored.ok(failure(restored.slot.local.Restore(bytes.NewReader(read("backup")), soPIN, "")))
+		for _, c := range []client{stored, restored} {
+			c.checkSample(want)
+			c.useSample(want)
+			c.ok(c.slot.local.Check(0))
+		}
+	}
+}
+
+func (c client) checkSample(want contents) {
+	if c.flags()&ck.FlagSOPINCountLow == 0 {
+		c.t.Error("the wrong try at the SO's PIN is forgotten")
+	}
+	c.ok(c.Login(ck.UserSO, soPIN))
+	if events := c.trail(); len(events) < len(want.Events) || !reflect.DeepEqual(events[:len(want.Events)], want.Events) {
+		c.t.Errorf("the audit trail is %+v", events)
+	}
+	c.ok(c.Logout())
+	if all := c.user().find(); len(all) != len(want.Objects) {
+		c.t.Errorf("the objects are %v", all)
+	}
+	for handle, flat := range want.Objects {
+		attrs, err := ck.ParseTemplate(flat)
+		c.ok(err)
+		for _, attr := range attrs {
+			if searchable := len(attr.Value) > 0; !bytes.Equal(c.get(handle, attr.Type).Value, attr.Value) ||
+				searchable && slices.Contains(indexed, attr.Type) && !slices.Contains(c.find(attr), handle) {
+				c.t.Errorf("%v of object %d has changed, or does not find it", attr.Type, handle)
+			}
+		}
+	}
+}
+
+func (c client) useSample(want contents) {
+	for _, p := range samplePairs {
+		public, private, verify := c.key(ck.ClassPublicKey, p.label), c.key(ck.ClassPrivateKey, p.label), ck.Call{Mechanism: p.sign}
+		if p.sign == 0 {
+			verify = ck.Call{Mechanism: ck.SM9Sign, Param: identity}
+			c.ok(c.signAndVerifyBy(verify, public, c.key(ck.ClassPrivateKey, "sm9 user")))
+			private = c.made(c.Derive(rw, ck.Call{Mechanism: ck.SM9Extract, Param: identity}, private, nil))
+		}
+		c.ok(c.signAndVerifyBy(verify, public, private))
+	}
+	plain, err := c.run(mechanisms.Decrypt, ck.SM4ECB, c.key(ck.ClassSecretKey, "sm4"), want.Ciphertext)
+	c.ok(err)
+	wrapper := c.key(ck.ClassSecretKey, "wraps")
+	c.want(ck.TemplateInconsistent, failure(c.Unwrap(rw, keyWrap, wrapper, want.Wrapped, secretKey(ck.KeyAES, exposed...))))
+	wrapped, err := c.Wrap(keyWrap, wrapper, c.key(ck.ClassSecretKey, "leaves"))
+	c.ok(err)
+	if !bytes.Equal(plain, digest) || !bytes.Equal(wrapped, want.Wrapped) {
+		c.t.Error("a secret key has changed")
+	}
+}
