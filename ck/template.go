@@ -90,7 +90,7 @@ func (t Template) Flatten() []byte {
 
 // ParseTemplate undoes Template.Flatten. The values are views of flat.
 func ParseTemplate(flat []byte) (Template, error) {
-	var t Template
+	t := slices.Grow(Template(nil), min(len(flat)/16, 40)) // room for most objects
 	for len(flat) > 0 {
 		var attr Attr
 		var ok bool

@@ -56,10 +56,12 @@ func invoke[F any](name string, function F, arguments ...any) error {
 	}
 	words := f.words
 	if rv := C.invoke(address, &words[0]); rv != 0 {
-		return fmt.Errorf("%s: %w", name, ck.Error(rv))
+		return failure(name, rv)
 	}
 	return nil
 }
+
+func failure(name string, rv C.word) error { return fmt.Errorf("%s: %w", name, ck.Error(rv)) }
 
 // pins keep Go memory in place while the library has its address.
 type pins struct{ runtime.Pinner }

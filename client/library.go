@@ -31,6 +31,7 @@ import (
 type Library struct {
 	handle    unsafe.Pointer
 	vendor    *C.WARPHSM_FUNCTION_LIST
+	singles   singleFunctions
 	functions sync.Map // name to address
 }
 
@@ -61,6 +62,9 @@ func LoadStandard(path string) (*Library, error) {
 	l := &Library{handle: C.load(cPath, &problem)}
 	if l.handle == nil {
 		return nil, fmt.Errorf("cannot load the library: %s", C.GoString(problem))
+	}
+	if err := l.findSingles(); err != nil {
+		return nil, fmt.Errorf("%s is not a PKCS#11 library: %w", path, err)
 	}
 	return l, nil
 }

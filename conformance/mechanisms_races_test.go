@@ -66,7 +66,8 @@ func symmetricRaces() []mechanismRace {
 
 var (
 	rsa2048     = pairOf(ck.RSAPKCSKeyPairGen, ck.Ulong(ck.ModulusBits, 2048))
-	p256Keys    = pairOf(ck.ECKeyPairGen, ck.ECParams.Text("\x06\x08\x2a\x86\x48\xce\x3d\x03\x01\x07"))
+	p256Params  = ck.ECParams.Text("\x06\x08\x2a\x86\x48\xce\x3d\x03\x01\x07")
+	p256Keys    = pairOf(ck.ECKeyPairGen, p256Params)
 	p384Keys    = pairOf(ck.ECKeyPairGen, ck.ECParams.Text("\x06\x05\x2b\x81\x04\x00\x22"))
 	p521Keys    = pairOf(ck.ECKeyPairGen, ck.ECParams.Text("\x06\x05\x2b\x81\x04\x00\x23"))
 	ed25519Keys = pairOf(ck.ECEdwardsKeyPairGen, ck.ECParams.Text("\x06\x03\x2b\x65\x70"))

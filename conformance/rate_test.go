@@ -6,8 +6,43 @@ import (
 	"strconv"
 	"testing"
 
+	"github.com/warphsm/warphsm/ck"
 	"github.com/warphsm/warphsm/conformance/harness"
 )
+
+func TestSigningAllocatesNothing(t *testing.T) {
+	if *harness.Remote {
+		t.Skip("the network allocates")
+	}
+	c := newCaller(t)
+	allocations := func() uint64 {
+		counters, err := c.Session.Library.Counters()
+		c.Check(err)
+		return counters["heap_allocations"]
+	}
+	for _, row := range []struct {
+		sign, generate ck.Mechanism
+		public         ck.Template
+	}{
+		{ck.SM2, ck.SM2KeyPairGen, nil},
+		{ck.SM2SM3DER, ck.SM2KeyPairGen, nil},
+		{ck.ECDSA, ck.ECKeyPairGen, ck.Template{p256Params}},
+		{ck.ECDSASHA256, ck.ECKeyPairGen, ck.Template{p256Params}},
+	} {
+		_, key, err := c.GenerateKeyPair(row.generate, row.public, ck.Template{ck.Token.Bool(true)})
+		c.Check(err)
+		// The runtime counts in steps of a few hundred, and the first signature builds tables.
+		const signatures = 5000
+		before, out := allocations(), make([]byte, 80)
+		for range signatures {
+			_, err := c.Sign(ck.Call{Mechanism: row.sign}, key, out, aDigest)
+			c.Check(err)
+		}
+		if n := allocations() - before; n > signatures/2 {
+			t.Errorf("%v: %d allocations in %d signatures", row.sign, n, signatures)
+		}
+	}
+}
 
 // BenchmarkSingleCalls times C_SignInit with C_Sign, and likewise verification, from C.
 func BenchmarkSingleCalls(b *testing.B) {

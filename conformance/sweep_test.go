@@ -10,6 +10,7 @@ import (
 	"testing"
 
 	"github.com/warphsm/warphsm/ck"
+	"github.com/warphsm/warphsm/client"
 	"github.com/warphsm/warphsm/conformance/harness"
 )
 
@@ -88,20 +89,41 @@ func withNULL(subject uint64, parameters []string, missing int) []any {
 	return arguments
 }
 
+// halfMapped returns memory whose second half faults.
+func (c *caller) halfMapped(half int) []byte {
+	memory, err := syscall.Mmap(-1, 0, 2*half, syscall.PROT_READ|syscall.PROT_WRITE, syscall.MAP_ANON|syscall.MAP_PRIVATE)
+	c.Check(err)
+	c.T.Cleanup(func() { c.Check(syscall.Munmap(memory)) })
+	c.Check(syscall.Mprotect(memory[half:], syscall.PROT_NONE))
+	return memory
+}
+
+func TestABatchPastTheCallersMemoryIsAnError(t *testing.T) {
+	c := newCaller(t)
+	digests := c.halfMapped(256 << 10)
+	b := &client.Batch{Operation: "sm2-sign", Items: len(digests) / 32, Keys: []ck.Handle{c.private}, In: []client.Column{client.Fixed(digests, 32)}}
+	pending, err := c.Submit(b)
+	c.Check(err)
+	submitted := pending.Wait()
+	_, twin := c.Sign(ck.Call{Mechanism: ck.SM2.Twin()}, c.private, nil, digests)
+	for _, err := range []error{submitted, twin, c.Session.Run(b)} {
+		if ck.Code(err) != ck.ArgumentsBad {
+			t.Errorf("got %v", err)
+		}
+	}
+}
+
 func TestALengthPastTheCallersMemoryIsAnError(t *testing.T) {
 	c := newCaller(t)
 	page := os.Getpagesize()
-	memory, err := syscall.Mmap(-1, 0, 2*page, syscall.PROT_READ|syscall.PROT_WRITE, syscall.MAP_ANON|syscall.MAP_PRIVATE)
-	c.Check(err)
-	defer syscall.Munmap(memory) //nolint:errcheck // the test is over
-	c.Check(syscall.Mprotect(memory[page:], syscall.PROT_NONE))
+	memory := c.halfMapped(page)
 	c.expect(ck.ArgumentsBad, "C_GenerateRandom", memory)
 	c.expect(ck.ArgumentsBad, "C_CreateObject", ck.Template{ck.Ulong(ck.ClassAttr, ck.ClassData), ck.Value.Bytes(memory)}, new(uint64))
 	c.expect(0, "C_DigestInit", hashSHA256)
 	c.expect(ck.ArgumentsBad, "C_DigestUpdate", memory)
 	c.expect(0, "C_SignInit", signDigest, c.private)
 	c.expect(ck.ArgumentsBad, "C_Sign", aDigest, &memory[page-32], new(64))
-	_, err = c.Sign(signDigest, c.private, nil, aDigest)
+	_, err := c.Sign(signDigest, c.private, nil, aDigest)
 	c.Check(err)
 }
 

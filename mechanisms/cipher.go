@@ -1,6 +1,7 @@
 package mechanisms
 
 import (
+	"bytes"
 	"crypto/aes"
 	"crypto/cipher"
 
@@ -8,8 +9,11 @@ import (
 	"github.com/warphsm/warphsm/mechanisms/sm4"
 )
 
-// blockSize is that of both AES and SM4.
-const blockSize = 16
+const (
+	// blockSize is that of both AES and SM4.
+	blockSize      = 16
+	checkValueSize = 3
+)
 
 func init() {
 	aesKeys := secretKeyType(ck.KeyAES, 16, 32, 8)
@@ -23,7 +27,7 @@ func init() {
 		key.Parsed = sm4.New(key.Scratch, key.Value)
 		return nil
 	}
-	registerKeyType(aesKeys, sm4Keys)
+	registerKeyType(withCheckValue(aesKeys), withCheckValue(sm4Keys))
 
 	iv := bytesBetween(blockSize, blockSize)
 	for _, c := range []struct {
@@ -43,6 +47,32 @@ func init() {
 			cipherMechanism(c.gcm, c.key, parsedByStarter, encryptGCM, decryptGCM),
 		)
 	}
+}
+
+// withCheckValue gives a block cipher's keys CKA_CHECK_VALUE, the start of an encrypted block of
+// zeros. By PKCS#11 3.0, section 4.10, a template may suppress it with an empty value.
+func withCheckValue(kind *KeyType) *KeyType {
+	complete := kind.Complete
+	kind.Complete = func(class ck.Class, t *ck.Template) error {
+		given, isGiven := t.Get(ck.CheckValue)
+		if err := complete(class, t); err != nil || isGiven && len(given) == 0 {
+			return err
+		}
+		key := &Key{Value: valueOf(*t, ck.Value), Scratch: make([]byte, kind.Scratch)}
+		defer clear(key.Scratch)
+		if err := kind.Prepare(key); err != nil {
+			return err
+		}
+		block := make([]byte, blockSize)
+		defer clear(block) // the whole of it is GCM's authentication key
+		blockOf(key).Encrypt(block, block)
+		if isGiven && !bytes.Equal(given, block[:checkValueSize]) {
+			return ck.AttributeValueInvalid.Errorf("%v is not that of this key", ck.CheckValue)
+		}
+		put(t, ck.CheckValue.Bytes(bytes.Clone(block[:checkValueSize])))
+		return nil
+	}
+	return kind
 }
 
 // blockOf returns the Parsed form of an AES or SM4 key.

@@ -37,11 +37,22 @@ func TestImportRefuses(t *testing.T) {
 		{kind(ck.ClassPrivateKey, ck.KeyRSA, modulus, exponent, ck.PrivateExponent.Bytes(noise(255))), ck.AttributeValueInvalid},
 		{kind(ck.ClassSecretKey, ck.KeySM4, ck.Value.Bytes(noise(32))), ck.AttributeValueInvalid},
 		{kind(ck.ClassSecretKey, ck.KeyAES, ck.Value.Bytes(noise(20))), ck.AttributeValueInvalid},
+		{kind(ck.ClassSecretKey, ck.KeyAES, ck.Value.Bytes(make([]byte, 16)), ck.CheckValue.Text("abc")), ck.AttributeValueInvalid},
 		{kind(ck.ClassSecretKey, ck.KeyGenericSecret, one, ck.Ulong(ck.ValueLen, 2)), ck.TemplateInconsistent},
 		{kind(ck.ClassSecretKey, ck.KeyRSA, one), ck.TemplateInconsistent},
 		{kind(ck.ClassSecretKey, 0x13, one), ck.AttributeValueInvalid},
 	} {
 		wantCode(t, fmt.Sprint("row ", i), mechanisms.CompleteKey(&row.key), row.want)
+	}
+}
+
+func TestCheckValues(t *testing.T) {
+	value := ck.Value.Bytes(noise(16))
+	for keyType, cipher := range map[ck.KeyType]string{ck.KeyAES: "-aes-128-ecb", ck.KeySM4: "-sm4-ecb"} {
+		want := openssl(t, make([]byte, 16), "enc", cipher, "-K", fmt.Sprintf("%x", value.Value))[:3]
+		wantBytes(t, "computed", imported(ck.ClassSecretKey, keyType, value).Attribute(ck.CheckValue), want)
+		wantBytes(t, "given", imported(ck.ClassSecretKey, keyType, value, ck.CheckValue.Bytes(want)).Attribute(ck.CheckValue), want)
+		wantBytes(t, "suppressed", imported(ck.ClassSecretKey, keyType, value, ck.CheckValue.Bytes(nil)).Attribute(ck.CheckValue), nil)
 	}
 }
 

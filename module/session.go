@@ -118,8 +118,11 @@ func (s *Session) authenticate(pin []byte) error {
 
 // Logout is C_Logout.
 func (s *Session) Logout() error {
-	s.Slot.logouts.Add(1)
-	return s.Slot.Token.Logout()
+	err := s.Slot.Token.Logout()
+	if err == nil {
+		s.Slot.logouts.Add(1)
+	}
+	return err
 }
 
 // InitPIN is C_InitPIN.

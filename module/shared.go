@@ -2,6 +2,7 @@ package module
 
 import (
 	"errors"
+	"runtime/metrics"
 	"sync"
 
 	"github.com/warphsm/warphsm/ck"
@@ -48,5 +49,8 @@ func (b *sharedBuffers) freeAll() (err error) {
 func (*Module) Counters() map[string]uint64 {
 	counters := gpu.Counters()
 	counters["vendor_batches"], counters["vendor_items"] = batchesRun.Load(), itemsRun.Load()
+	allocations := []metrics.Sample{{Name: "/gc/heap/allocs:objects"}}
+	metrics.Read(allocations)
+	counters["heap_allocations"] = allocations[0].Value.Uint64()
 	return counters
 }

@@ -99,7 +99,10 @@ func (a access) finish(d *draft, from origin) error {
 			return ck.AttributeReadOnly.Errorf("%v is not the caller's to set", attr.Type)
 		}
 	}
-	class, _ := kindOf(d.Template)
+	class, keyType := kindOf(d.Template)
+	if keyType == ck.KeyAES || keyType == ck.KeySM4 { // no mechanism derives from them
+		d.suggest(ck.Derive.Bool(false))
+	}
 	// Data may be a secret, so it is private wherever it can be.
 	d.suggest(ck.Private.Bool(hasSecret(class) || class == ck.ClassData && a.login.is(keystore.User)))
 	if err := d.fillDefaults(rules); err != nil {

@@ -2,6 +2,7 @@ package batch
 
 import (
 	"runtime"
+	"runtime/debug"
 	"sync"
 	"sync/atomic"
 )
@@ -41,6 +42,8 @@ func Together(n int, work func()) {
 				failure.Store(&cause)
 			}
 		}()
+		// The work may touch a C caller's memory, whose length the caller may have got wrong.
+		defer debug.SetPanicOnFault(debug.SetPanicOnFault(true))
 		work()
 	}
 	for range n - 1 {
