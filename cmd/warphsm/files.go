@@ -15,6 +15,7 @@ import (
 
 	"github.com/schollz/progressbar/v3"
 	"github.com/spf13/cobra"
+	"golang.org/x/sys/unix"
 
 	"github.com/warphsm/warphsm/internal/textfile"
 )
@@ -143,6 +144,14 @@ func writeOutput(cmd *cobra.Command, path string, mode fs.FileMode, write func(i
 		return err
 	}
 	return replaceFile(target, mode, write)
+}
+
+// startFlush sends what a file has been given on its way to the disk, so that the sync at its end
+// has little left to wait for.
+func startFlush(w io.Writer) {
+	if file, ok := w.(*os.File); ok {
+		_ = unix.SyncFileRange(int(file.Fd()), 0, 0, unix.SYNC_FILE_RANGE_WRITE) // It fails on a pipe.
+	}
 }
 
 // writeInPlace serves pipes and devices, which a rename would remove.

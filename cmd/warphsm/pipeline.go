@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"io"
 	"io/fs"
+	"runtime"
 	"slices"
 	"time"
 
@@ -17,14 +18,15 @@ import (
 	"github.com/warphsm/warphsm/mechanisms"
 )
 
-// A chunk ends at whichever limit it meets first. It is long enough to fill a GPU, and chunksInFlight
-// of them let reading, the work, formatting and writing overlap. Together they bound memory.
+// A chunk ends at whichever limit it meets first.
 const (
-	chunkItems      = 1 << 17
-	firstChunkItems = 1 << 12
-	chunkBytes      = 8 << 20
-	chunksInFlight  = 4
+	chunkItems = 1 << 15
+	chunkBytes = 8 << 20
 )
+
+// chunksInFlight bounds memory. It lets reading and writing overlap the work, and gives a GPU
+// enough cores for decoding and formatting.
+var chunksInFlight = min(2+runtime.GOMAXPROCS(0), 12)
 
 // A chunk is a part of a list on its way through a pipeline. Its memory is used again and again.
 type chunk struct {
@@ -42,8 +44,8 @@ func (c *chunk) count() int { return c.columns[0].count }
 
 // wipe clears what may have been keys.
 func (c *chunk) wipe() {
-	clear(c.results)
-	clear(c.text)
+	clear(c.results[:cap(c.results)])
+	clear(c.text[:cap(c.text)])
 }
 
 // firstFailure returns the first item whose status is not OK, or -1.
@@ -85,10 +87,7 @@ type tally struct {
 	Seconds float64 `json:"seconds"`
 }
 
-var (
-	errUneven    = errors.New("the files differ in their number of items")
-	errEmptyList = errors.New("the list is empty")
-)
+var errUneven = errors.New("the files differ in their number of items")
 
 func (p *pipeline) run() (tally, error) {
 	operation, err := mechanisms.BulkByName(p.operation)
@@ -106,9 +105,8 @@ func (p *pipeline) run() (tally, error) {
 	group, ctx := errgroup.WithContext(context.Background())
 	group.Go(func() error {
 		defer close(busy)
-		pace := pacer{firstChunkItems, start}
 		for c := <-free; ; {
-			if err := p.read(c, pace.next()); err != nil || c.count() == 0 {
+			if err := p.read(c); err != nil || c.count() == 0 {
 				return err
 			}
 			c.first, total = total, total+c.count()
@@ -123,32 +121,18 @@ func (p *pipeline) run() (tally, error) {
 	})
 	group.Go(func() error { return p.drain(busy, free) })
 	if err = group.Wait(); err == nil && total == 0 {
-		err = errEmptyList
+		err = fmt.Errorf("the list in %s is empty", p.in.name)
 	}
 	return tally{total, time.Since(start).Seconds()}, err
 }
 
-// A pacer lengthens chunks while they pass quickly, so that slow work still moves the progress bar.
-type pacer struct {
-	items int
-	last  time.Time
-}
-
-func (p *pacer) next() int {
-	if time.Since(p.last) < 100*time.Millisecond {
-		p.items = min(2*p.items, chunkItems)
-	}
-	p.last = time.Now()
-	return p.items
-}
-
-func (p *pipeline) read(c *chunk, limit int) error {
-	if err := p.sources[0](&c.columns[0], limit); err != nil {
+func (p *pipeline) read(c *chunk) error {
+	if err := p.sources[0].read(&c.columns[0], chunkItems); err != nil {
 		return err
 	}
 	c.offset = p.in.offset
 	for i := 1; i < len(p.sources); i++ {
-		if err := p.sources[i](&c.columns[i], max(1, c.count())); err != nil {
+		if err := p.sources[i].read(&c.columns[i], max(1, c.count())); err != nil {
 			return err
 		}
 		if c.columns[i].count != c.count() {
@@ -168,16 +152,19 @@ func (p *pipeline) begin(group *errgroup.Group, operation *mechanisms.Bulk, c *c
 
 func (p *pipeline) work(operation *mechanisms.Bulk, c *chunk) error {
 	count := c.count()
-	c.call = mechanisms.Call{Items: count, Param: p.param, In: slices.Clone(p.shared), Status: slices.Grow(c.call.Status[:0], count)[:count]}
-	for _, column := range c.columns {
-		c.call.In = append(c.call.In, column.Column)
+	c.call = mechanisms.Call{Items: count, Param: p.param, In: slices.Clone(p.shared), Status: sized(c.call.Status, count)}
+	for i, source := range p.sources {
+		if err := source.decode(&c.columns[i]); err != nil {
+			return err
+		}
+		c.call.In = append(c.call.In, c.columns[i].Column)
 	}
 	size, err := operation.LayOut(&c.call)
 	if err != nil {
 		return err
 	}
 	if len(c.call.Out) > 0 {
-		c.results = slices.Grow(c.results[:0], size)[:size]
+		c.results = sized(c.results, size)
 		c.call.Out[0].Data = c.results
 	}
 	if err := p.key.bulk(operation, &c.call, p.wrapping); err != nil || p.prepare == nil {
@@ -213,6 +200,7 @@ func (p *pipeline) writeTo(output string, mode fs.FileMode, format func(*chunk) 
 	}
 	err = writeOutput(p.cmd, output, mode, func(w io.Writer) error {
 		p.consume = func(c *chunk) error {
+			defer startFlush(w)
 			_, err := w.Write(c.output)
 			return err
 		}
@@ -227,5 +215,5 @@ func reportTally(cmd *cobra.Command, output, what string, total tally) error {
 	if output == standardStream {
 		return nil
 	}
-	return report(cmd, total, "Wrote %d %s to %s in %.2f s.", total.Items, what, printable(output), total.Seconds)
+	return report(cmd, total, "Wrote %s to %s in %.2f s.", counted(total.Items, what), printable(output), total.Seconds)
 }

@@ -29,7 +29,7 @@ func addSignerIDFlag(cmd *cobra.Command, more string) {
 const listHelp = `
 
 With --each, FILE is a list of any length, whose items go to the GPU or all cores:
-  line        a message on each line, without the white space around it
+  line        a message on each line that is not blank, without its line ending
   hex-digest  a 32-byte digest in hex on each line; for SM2 it is e = SM3(Z || M)
   digest      32-byte digests end to end, with the raw signatures end to end`
 

@@ -10,6 +10,7 @@ import (
 	"io"
 	"slices"
 	"strings"
+	"sync"
 
 	"github.com/spf13/cobra"
 
@@ -38,8 +39,6 @@ type signatureList struct {
 	operations    bulkPair
 	in            *input
 	signaturePath string
-	// firstLine is the first signature as it was saved, if the signatures are lines.
-	firstLine []byte
 }
 
 func (f *signatureFlags) runList(cmd *cobra.Command, k *key, scheme *signatureScheme, call ck.Call, paths []string, run func(*signatureList) error) (err error) {
@@ -74,11 +73,13 @@ func (l *signatureList) pipeline(what, operation string) *pipeline {
 	p := &pipeline{cmd: l.cmd, in: l.in, what: what, key: l.key, operation: operation, param: l.call.Param}
 	switch l.each {
 	case eachDigest:
-		p.sources = []source{recordSource(l.in, digestSize, "digests")}
+		p.sources = []source{newRecordSource(l.in, digestSize, "digests")}
 	case eachHexDigest:
-		p.sources = []source{lineSource(l.in.lines(), digestSize, appendHexDigest)}
+		p.sources = []source{newLineSource(l.in, digestSize, parseHexDigest)}
 	default:
-		p.sources = []source{lineSource(l.in.lines(), 0, func(data, line []byte) ([]byte, error) { return append(data, line...), nil })}
+		messages := newLineSource(l.in, 0, nil)
+		messages.whole = true
+		p.sources = []source{messages}
 	}
 	if l.call.Mechanism == ck.SM9Sign && p.param != nil {
 		p.shared, p.param = []batch.Column{batch.Shared(p.param)}, nil
@@ -86,15 +87,19 @@ func (l *signatureList) pipeline(what, operation string) *pipeline {
 	return p
 }
 
-func appendHexDigest(data, line []byte) ([]byte, error) {
+var errHexDigest = fmt.Errorf("a digest is %d hex digits, with nothing else on its line", 2*digestSize)
+
+func parseHexDigest(digest, line []byte) error {
 	if len(line) == 2+2*digestSize && line[0] == '0' && line[1]|0x20 == 'x' {
 		line = line[2:]
 	}
-	data, err := hex.AppendDecode(data, line)
-	if err != nil || len(line) != 2*digestSize {
-		return nil, fmt.Errorf("a digest is %d hex digits, with nothing else on its line", 2*digestSize)
+	if len(line) != 2*digestSize {
+		return errHexDigest
 	}
-	return data, nil
+	if _, err := hex.Decode(digest, line); err != nil {
+		return errHexDigest
+	}
+	return nil
 }
 
 func (l *signatureList) sign() error {
@@ -107,7 +112,7 @@ func (l *signatureList) sign() error {
 			return c.results, nil
 		}
 		scratch := make([]byte, 2*layout.size)
-		c.text = slices.Grow(c.text[:0], c.count()*2*(layout.size+9))
+		c.text = sized(c.text, c.count()*2*(layout.size+9))[:0]
 		for raw := range slices.Chunk(c.results, layout.size) {
 			c.text = format.appendSignature(c.text, layout, raw, scratch)
 		}
@@ -116,32 +121,30 @@ func (l *signatureList) sign() error {
 	if err != nil {
 		return err
 	}
-	return reportTally(l.cmd, l.signaturePath, "signatures", total)
+	return reportTally(l.cmd, l.signaturePath, "signature", total)
 }
 
 // signatureSource turns a line that is no signature into zeros, so that only its own item fails.
 func (l *signatureList) signatureSource(in *input) source {
 	format, layout := formatNamed(l.format), &l.scheme.layout
 	if format.text == "" {
-		return recordSource(in, layout.size, "signatures")
+		return newRecordSource(in, layout.size, "signatures")
 	}
-	decode := hex.AppendDecode
-	if format.text == "base64" {
-		decode = base64.StdEncoding.AppendDecode
-	}
-	var decoded []byte
-	return lineSource(in.lines(), layout.size, func(data, line []byte) (_ []byte, err error) {
-		if l.firstLine == nil {
-			l.firstLine = slices.Clone(line)
+	return newLineSource(in, layout.size, func(raw, line []byte) error {
+		buffer := lineBuffers.Get().(*[maxEncoded]byte)
+		defer lineBuffers.Put(buffer)
+		decode := hex.Decode
+		if format.text == "base64" {
+			decode = base64.StdEncoding.Decode
 		}
-		data = append(data, make([]byte, layout.size)...)
-		raw := data[len(data)-layout.size:]
-		if decoded, err = decode(decoded[:0], line); err != nil || !format.toRaw(layout, raw, decoded) {
+		if n, err := decode(buffer[:], line); err != nil || !format.toRaw(layout, raw, buffer[:n]) {
 			clear(raw)
 		}
-		return data, nil
+		return nil
 	})
 }
+
+var lineBuffers = sync.Pool{New: func() any { return new([maxEncoded]byte) }}
 
 // listVerdict is the outcome of verifying a list.
 type listVerdict struct {
@@ -200,16 +203,16 @@ func (l *signatureList) count(c *chunk, verdict *listVerdict) error {
 	return nil
 }
 
-// explain looks for a cause in the encoding of the list's first line, and in any item's signer ID.
+// explain looks for a cause in an item's encoding and signer ID.
 func (l *signatureList) explain(c *chunk, i int) string {
-	v, saved := l.verifier, l.firstLine
-	if saved == nil || c.first+i > 0 {
-		v.format, saved = "raw", c.columns[1].At(i)
+	v, signatures := l.verifier, &c.columns[1].Column
+	if formatNamed(v.format).text != "" {
+		signatures = &c.columns[1].saved
 	}
 	if l.each != eachLine {
 		v.call = ck.Call{Mechanism: l.scheme.digestMechanism}
 	}
-	causes, err := v.diagnose(func(use func(io.Reader) error) error { return use(bytes.NewReader(c.columns[0].At(i))) }, saved)
+	causes, err := v.diagnose(func(use func(io.Reader) error) error { return use(bytes.NewReader(c.columns[0].At(i))) }, signatures.At(i))
 	if err != nil {
 		return ""
 	}

@@ -53,15 +53,15 @@ func extraction(verb string, master *key) string {
 	return "sm9-" + verb + "-enc"
 }
 
-// appendIdentity refuses what is more likely a second column, or a stray byte, than part of a name.
-func appendIdentity(data, identity []byte) ([]byte, error) {
+// checkIdentity refuses what is more likely a second column, or a stray byte, than part of a name.
+func checkIdentity(identity []byte) error {
 	switch {
 	case len(identity) == 0 || len(identity) > maxIdentity:
-		return nil, fmt.Errorf("an identity has 1 to %d bytes", maxIdentity)
+		return fmt.Errorf("an identity has 1 to %d bytes", maxIdentity)
 	case slices.ContainsFunc(identity, func(c byte) bool { return c < ' ' || c == 0x7f }):
-		return nil, fmt.Errorf("the identity %q holds a tab or another control character", identity)
+		return fmt.Errorf("the identity %q holds a tab or another control character", identity)
 	}
-	return append(data, identity...), nil
+	return nil
 }
 
 func newExtract() *cobra.Command {
@@ -93,12 +93,12 @@ opens. Make the transport key with 'warphsm import --wrapping'.`,
 			return err
 		}
 		defer p.in.Close()
-		p.sources = []source{lineSource(p.in.lines(), 0, appendIdentity)}
+		p.sources = []source{newLineSource(p.in, 0, func(_, line []byte) error { return checkIdentity(line) })}
 		total, err := p.writeTo(output, privateFile, formatUserKeys)
 		if err != nil {
 			return err
 		}
-		return reportTally(cmd, output, "keys", total)
+		return reportTally(cmd, output, "key", total)
 	})
 }
 
@@ -115,7 +115,7 @@ func formatUserKeys(c *chunk) ([]byte, error) {
 	if i := c.firstFailure(); i >= 0 {
 		return nil, fmt.Errorf("%s, %q: %w", c.place(i), identities.At(i), extractionError(c.call.Status[i]))
 	}
-	c.text = slices.Grow(c.text[:0], len(identities.Data)+2*len(keys.Data)+2*c.count())
+	c.text = sized(c.text, len(identities.Data)+2*len(keys.Data)+2*c.count())[:0]
 	for i := range c.count() {
 		c.text = append(append(c.text, identities.At(i)...), '\t')
 		c.text = append(hex.AppendEncode(c.text, keys.At(i)), '\n')
@@ -140,8 +140,8 @@ func newIssue() *cobra.Command {
 	cmd.Flags().StringVar(&label, "label", "", "the new key's `LABEL` (default: the identity)")
 	options.addFlags(cmd)
 	return withMaster(cmd, func(cmd *cobra.Command, master *key, args []string) error {
-		identity, err := appendIdentity(nil, []byte(args[0]))
-		if err != nil {
+		identity := []byte(args[0])
+		if err := checkIdentity(identity); err != nil {
 			return err
 		}
 		s, kind, label := master.session, master.kind().User(), cmp.Or(label, args[0])
@@ -167,8 +167,8 @@ func newExport() *cobra.Command {
 	addOutputFlag(cmd, &output, "write to `FILE`")
 	addChoice(cmd, &format, "format", "the form", "pem", "der")
 	return withMaster(cmd, func(cmd *cobra.Command, master *key, args []string) error {
-		identity, err := appendIdentity(nil, []byte(args[0]))
-		if err != nil {
+		identity := []byte(args[0])
+		if err := checkIdentity(identity); err != nil {
 			return err
 		}
 		out, status, err := master.once(extraction("extract", master), nil, identity)

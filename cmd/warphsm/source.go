@@ -6,64 +6,118 @@ import (
 	"fmt"
 	"io"
 	"regexp"
-	"slices"
 
 	"github.com/warphsm/warphsm/internal/batch"
 	"github.com/warphsm/warphsm/internal/textfile"
 )
 
-// items is one column of a chunk as it was read.
+// items is one column of a chunk.
 type items struct {
 	batch.Column
 	count int
-	// lines holds each item's line number, if the items were lines.
+	// If the items were lines, saved holds them as the file does, and lines their numbers.
+	saved batch.Column
 	lines []int
 }
 
-// A source reads up to limit items. At the end of its file it reads none.
-type source func(into *items, limit int) error
-
-// lineSource makes an item of each line. With a width, decode must append that many bytes.
-func lineSource(lines *textfile.Scanner, width int, decode func(data, line []byte) ([]byte, error)) source {
-	return func(into *items, limit int) (err error) {
-		data, spans := into.Data[:0], into.Spans[:0]
-		into.lines = into.lines[:0]
-		for len(into.lines) < limit && (width != 0 || len(data) < chunkBytes) && lines.Scan() {
-			start := len(data)
-			if data, err = decode(data, lines.Bytes()); err != nil {
-				return lines.Errorf("%w", err)
-			}
-			into.lines = append(into.lines, lines.Number())
-			if width == 0 {
-				spans = append(spans, batch.Span{Offset: start, Length: len(data) - start})
-			}
-		}
-		into.Column, into.count = batch.Column{Data: data, Width: width, Stride: width, Spans: spans}, len(into.lines)
-		return lines.Err()
-	}
+// A source makes items of a file. One chunk is read at a time, so read does as little as it can,
+// and decode, which runs on several at once, does the rest.
+type source interface {
+	// read takes up to limit items, and none at the end of the file.
+	read(into *items, limit int) error
+	decode(read *items) error
 }
 
-var hexLine = regexp.MustCompile(`^\x{feff}?\s*[[:xdigit:]]{64,}\s*[\r\n]`)
+// maxEncoded is more than the text of any item that has a width.
+const maxEncoded = 512
 
-// recordSource reads items of one width that lie end to end.
-func recordSource(in *input, width int, what string) source {
-	reader := bufio.NewReader(in)
-	total := 0
-	return func(into *items, limit int) error {
-		if total == 0 {
-			if start, _ := reader.Peek(256); hexLine.Match(start) {
-				return fmt.Errorf("%s holds lines of hex, not binary %s", in.name, what)
-			}
+// A lineSource makes an item of each line that is not blank.
+type lineSource struct {
+	name  string
+	lines *textfile.Scanner
+	// whole keeps the white space around a line.
+	whole bool
+	// With a width, parse fills an item from its line. Without one, the line is the item, and parse,
+	// which may then be nil, only checks it.
+	width int
+	parse func(item, line []byte) error
+}
+
+func newLineSource(in *input, width int, parse func(item, line []byte) error) *lineSource {
+	return &lineSource{name: in.name, lines: in.lines(), width: width, parse: parse}
+}
+
+func (s *lineSource) read(into *items, limit int) error {
+	data, spans, numbers := into.saved.Data[:0], sized(into.saved.Spans, limit)[:0], sized(into.lines, limit)[:0]
+	for len(spans) < limit && (s.width != 0 || len(data) < chunkBytes) && s.lines.Scan() {
+		line := s.lines.Bytes()
+		if s.whole {
+			line = s.lines.Whole()
+		} else if s.width != 0 {
+			line = line[:min(len(line), maxEncoded)]
 		}
-		data := slices.Grow(into.Data[:0], limit*width)[:limit*width]
-		n, err := io.ReadFull(reader, data)
-		if err != nil && !errors.Is(err, io.EOF) && !errors.Is(err, io.ErrUnexpectedEOF) {
-			return err
+		if data == nil {
+			data = make([]byte, 0, min(limit*(len(line)+8), chunkBytes))
 		}
-		if total += n; n%width != 0 {
-			return fmt.Errorf("%s has %d bytes, which is not a whole number of %s of %d bytes", in.name, total, what, width)
-		}
-		into.Column, into.count = batch.Fixed(data[:n], width), n/width
-		return nil
+		spans = append(spans, batch.Span{Offset: len(data), Length: len(line)})
+		data, numbers = append(data, line...), append(numbers, s.lines.Number())
 	}
+	into.saved, into.lines, into.count = batch.Ragged(data, spans), numbers, len(spans)
+	return s.lines.Err()
+}
+
+func (s *lineSource) decode(read *items) error {
+	if s.width == 0 {
+		read.Column = read.saved
+	} else {
+		read.Column = batch.Fixed(sized(read.Data, read.count*s.width), s.width)
+	}
+	for i := 0; i < read.count && s.parse != nil; i++ {
+		if err := s.parse(read.At(i), read.saved.At(i)); err != nil {
+			return fmt.Errorf("%s, line %d: %w", s.name, read.lines[i], err)
+		}
+	}
+	return nil
+}
+
+// A recordSource reads items of one width that lie end to end.
+type recordSource struct {
+	name, what   string
+	reader       *bufio.Reader
+	width, total int
+}
+
+func newRecordSource(in *input, width int, what string) *recordSource {
+	return &recordSource{name: in.name, what: what, reader: bufio.NewReader(in), width: width}
+}
+
+var hexLine = regexp.MustCompile(`^\x{feff}?\s*(0[xX])?[[:xdigit:]]{64,}(\s|$)`)
+
+func (s *recordSource) read(into *items, limit int) error {
+	if s.total == 0 {
+		if start, _ := s.reader.Peek(256); hexLine.Match(start) {
+			return fmt.Errorf("%s holds lines of hex, not binary %s", s.name, s.what)
+		}
+	}
+	data := sized(into.Data, limit*s.width)
+	n, err := io.ReadFull(s.reader, data)
+	if err != nil && !errors.Is(err, io.EOF) && !errors.Is(err, io.ErrUnexpectedEOF) {
+		return err
+	}
+	if s.total += n; n%s.width != 0 {
+		return fmt.Errorf("%s has %d bytes, which is not a whole number of %s of %d bytes", s.name, s.total, s.what, s.width)
+	}
+	into.Column, into.count = batch.Fixed(data[:n], s.width), n/s.width
+	return nil
+}
+
+func (*recordSource) decode(*items) error { return nil }
+
+// sized returns n elements of any value, in old's memory if they fit. Otherwise it wipes old.
+func sized[T any](old []T, n int) []T {
+	if n <= cap(old) {
+		return old[:n]
+	}
+	clear(old[:cap(old)])
+	return make([]T, n, n+n/16)
 }

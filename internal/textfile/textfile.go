@@ -27,13 +27,14 @@ type Scanner struct {
 	name   string
 	lines  *bufio.Scanner
 	number int
+	whole  []byte
 	line   []byte
 	err    error
 }
 
 // NewScanner reads r, and calls it name in errors.
 func NewScanner(r io.Reader, name string) *Scanner {
-	lines := bufio.NewScanner(Decode(r))
+	lines := bufio.NewScanner(Decode(bufio.NewReaderSize(r, 256<<10)))
 	lines.Buffer(make([]byte, 64<<10), MaxLine)
 	lines.Split(splitLines)
 	return &Scanner{name: name, lines: lines}
@@ -44,7 +45,8 @@ func (s *Scanner) Scan() bool {
 	for s.err == nil && s.lines.Scan() {
 		s.number++
 		// Files joined with cat keep their marks, each at the start of a line.
-		s.line = bytes.TrimSpace(bytes.TrimPrefix(s.lines.Bytes(), []byte("\ufeff")))
+		s.whole = bytes.TrimPrefix(s.lines.Bytes(), []byte("\ufeff"))
+		s.line = bytes.TrimSpace(s.whole)
 		switch {
 		case !utf8.Valid(s.line) || bytes.IndexByte(s.line, 0) >= 0:
 			s.err = s.Errorf("this is not UTF-8 text; save the file as UTF-8")
@@ -57,6 +59,9 @@ func (s *Scanner) Scan() bool {
 
 // Bytes returns the current line, which the next Scan overwrites.
 func (s *Scanner) Bytes() []byte { return s.line }
+
+// Whole is Bytes with the white space around the line, but for its ending.
+func (s *Scanner) Whole() []byte { return s.whole }
 
 // Text returns a copy of the current line.
 func (s *Scanner) Text() string { return string(s.line) }
