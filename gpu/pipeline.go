@@ -14,8 +14,8 @@ import (
 const (
 	// smallJob is the most bytes of a job that travels on the urgent lanes, and may share a launch.
 	smallJob = 256 << 10
-	// busyThreads is about the number of threads that a large card runs at once.
-	busyThreads = 1 << 16
+	// busyThreads is about the number of threads that a multiprocessor runs at once.
+	busyThreads = 512
 )
 
 var errTooLarge = errors.New("an item is too large for a launch")
@@ -188,6 +188,6 @@ func (c *cutter) cut(b *binding) (p piece, ok bool) {
 // threads returns how many threads share the piece. Each takes more items as the job grows past
 // what keeps the card busy.
 func (p *piece) threads() int {
-	group := max(1, min(p.Kernel.Group, p.Items/busyThreads))
+	group := max(1, min(p.Kernel.Group, p.Items/(busyThreads*int(p.worker.hello.Multiprocessors))))
 	return (p.to - p.from + group - 1) / group
 }

@@ -49,8 +49,9 @@ func openDevice(index int, hello *protocol.Hello) (*device, error) {
 		return nil, fmt.Errorf("cannot use CUDA device %d: %w", index, err)
 	}
 	name, _ := card.Name()
+	multiprocessors, _ := card.Attribute(cu.MultiprocessorCount)
 	free, _, err := cu.MemInfo()
-	hello.Devices, hello.FreeMemory = uint32(count), uint64(free)
+	hello.Devices, hello.FreeMemory, hello.Multiprocessors = uint32(count), uint64(free), uint32(multiprocessors)
 	copy(hello.Name[:], name)
 	d := &device{modules: map[string]cu.Module{}}
 	for lane := 0; lane < protocol.Lanes && err == nil; lane++ {

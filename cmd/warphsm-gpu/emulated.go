@@ -36,7 +36,7 @@ func openDevice(_ int, hello *protocol.Hello) (*device, error) {
 	if size, err := strconv.ParseUint(os.Getenv("WARPHSM_EMULATED_MEMORY"), 10, 32); err == nil {
 		d.room = size << 20
 	}
-	hello.Devices, hello.FreeMemory = 1, d.room
+	hello.Devices, hello.FreeMemory, hello.Multiprocessors = 1, d.room, 1
 	copy(hello.Name[:], "emulated")
 	return d, err
 }

@@ -63,10 +63,10 @@ struct Comb : Curve<C> {
     return r;
   }
 
-  // exact is quick for every k.
+  // exact is quick for every k. The last addition meets an opposite point only if k is zero.
   CALLED Jacobian<F> exact(Comb comb, U256 k) {
     Point last;
     const Jacobian<F> r = to_jacobian(comb.quick(k, last));
-    return is_zero(r.z) ? E::mend(r, E::twice(E::lift(last))) : r;
+    return is_zero(r.z) & !is_zero(k) ? E::twice(E::lift(last)) : r;
   }
 };

@@ -69,6 +69,7 @@ type Reply struct {
 type Hello struct {
 	Version, Devices uint32
 	FreeMemory       uint64
+	Multiprocessors  uint32
 	Name             [96]byte
 }
 

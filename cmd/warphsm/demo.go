@@ -1,0 +1,59 @@
+package main
+
+import (
+	"errors"
+	"fmt"
+	"time"
+
+	"github.com/dustin/go-humanize"
+	"github.com/spf13/cobra"
+
+	"github.com/warphsm/warphsm/internal/bench"
+)
+
+func init() { register(groupTools, newDemo) }
+
+func newDemo() *cobra.Command {
+	items := 1 << 20
+	cmd := &cobra.Command{
+		Use:   "demo",
+		Short: "Sign and verify a large SM2 batch in a scratch token",
+		Args:  arguments(0, 0),
+		RunE: func(cmd *cobra.Command, _ []string) (err error) {
+			if items < 1 || items > 1<<26 {
+				return usagef("--items goes from 1 to %d", 1<<26)
+			}
+			target, err := scratchTarget()
+			if err != nil {
+				return err
+			}
+			defer func() { err = errors.Join(err, target.Close()) }()
+			return runDemo(cmd, target, items)
+		},
+	}
+	cmd.Flags().IntVar(&items, "items", items, "the digests in the batch")
+	return cmd
+}
+
+func runDemo(cmd *cobra.Command, target *bench.Target, items int) error {
+	var results []*bench.Result
+	text, onGPU := "", false
+	for _, step := range []struct{ workload, verb string }{{"sm2-sign", "Signed"}, {"sm2-verify", "Verified"}} {
+		r, err := target.Measure(bench.Cell{Workload: bench.Named(step.workload), Way: bench.Twin, Items: items, Threads: 1, Duration: 2 * time.Second})
+		if err != nil {
+			return err
+		}
+		backend := "CPU"
+		if r.GPUShare > 0.5 {
+			backend, onGPU = "GPU", true
+		}
+		results = append(results, r)
+		text += fmt.Sprintf("%s %s SM2 digests in %v on the %s: %s a second.\n",
+			step.verb, humanize.Comma(int64(items)), r.Median.Round(10*time.Microsecond), backend, humanize.Comma(int64(r.Rate)))
+	}
+	text += "gmsm accepts a sample of the signatures, and a batch with a spoilt one is refused."
+	if !onGPU {
+		text += "\n`warphsm status` says why the GPU is not in use."
+	}
+	return report(cmd, results, "%s", text)
+}

@@ -1,0 +1,162 @@
+package gpu_test
+
+import (
+	"errors"
+	"os"
+	"path/filepath"
+	"strings"
+	"syscall"
+	"testing"
+	"time"
+
+	"github.com/warphsm/warphsm/ck"
+	"github.com/warphsm/warphsm/gpu"
+	"github.com/warphsm/warphsm/gpu/gputest"
+	"github.com/warphsm/warphsm/internal/config"
+)
+
+// counting returns a function that tells how much a counter has grown since.
+func counting() func(name string) int {
+	before := gpu.Counters()
+	return func(name string) int { return int(gpu.Counters()[name] - before[name]) }
+}
+
+func await(t *testing.T, what string, holds func() bool) {
+	t.Helper()
+	for deadline := time.Now().Add(time.Minute); !holds(); time.Sleep(time.Millisecond) {
+		if time.Now().After(deadline) {
+			t.Fatalf("gave up waiting for %s: %+v", what, gpu.Status())
+		}
+	}
+}
+
+// signalMidway runs a job that signals the worker as its middle item is staged.
+func signalMidway(t *testing.T, signal syscall.Signal) (worker int) {
+	check(t, plainJob(1, 1))
+	worker = gpu.Status().Workers[0].PID
+	grown, job := counting(), plainJob(200_000, 2)
+	job.Keys = func(i int) []byte {
+		if i == job.Items/2 {
+			_ = syscall.Kill(worker, signal)
+		}
+		return nil
+	}
+	check(t, job)
+	if grown("fallback_items") == 0 || grown("fallback_items")+grown("gpu_items") != job.Items {
+		t.Errorf("the CPU did %d items and the GPU %d", grown("fallback_items"), grown("gpu_items"))
+	}
+	return worker
+}
+
+func TestKilledWorkerCostsNoResultAndIsReplaced(t *testing.T) {
+	gputest.Configure(t, config.GPU, config.Workers{Timeout: 300}, "arithmetic")
+	killed := signalMidway(t, syscall.SIGKILL)
+	await(t, "the cause", func() bool { return strings.Contains(gpu.Status().Reason, "killed") })
+	grown := counting()
+	check(t, plainJob(100, 3))
+	if grown("gpu_items") != 100 || gpu.Status().Workers[0].PID == killed {
+		t.Errorf("no new worker took over: %+v", gpu.Status())
+	}
+}
+
+func TestHungWorkerIsEnded(t *testing.T) {
+	gputest.Configure(t, config.GPU, config.Workers{Timeout: 2}, "arithmetic")
+	hung := signalMidway(t, syscall.SIGSTOP)
+	await(t, "the cause", func() bool { return strings.Contains(gpu.Status().Reason, "did not answer") })
+	if syscall.Kill(hung, 0) == nil {
+		t.Error("the hung worker is still there")
+	}
+}
+
+func TestWithoutAGPU(t *testing.T) {
+	refusing := filepath.Join(t.TempDir(), "worker")
+	if err := os.WriteFile(refusing, []byte("#!/bin/sh\necho no driver here >&2\n"), 0o700); err != nil {
+		t.Fatal(err)
+	}
+	defer gpu.Close()
+	for program, cause := range map[string]string{"": "no warphsm-gpu beside", refusing: "no driver here"} {
+		gpu.Configure(&config.Config{Backend: config.Auto, GPU: config.Workers{Program: program}})
+		check(t, plainJob(50_000, 1))
+		if reason := gpu.Probe().Reason; !strings.Contains(reason, cause) {
+			t.Errorf("the status says %q, not %q", reason, cause)
+		}
+		gpu.Configure(&config.Config{Backend: config.GPU, GPU: config.Workers{Program: program}})
+		if err := gpu.Run(plainJob(1, 1)); ck.Code(err) != ck.DeviceError || !strings.Contains(err.Error(), cause) {
+			t.Errorf("with the back end gpu, a batch gave %v", err)
+		}
+	}
+}
+
+func TestWorkerThatFailsASelfTestServesNothing(t *testing.T) {
+	gputest.Configure(t, config.GPU, config.Workers{Timeout: 300}, "arithmetic")
+	grown, job := counting(), plainJob(10, 1)
+	job.Kernel = &gpu.Kernel{Name: "join", Program: &gpu.Program{
+		Name: "arithmetic", SelfTest: func(gpu.Runner) error { return errors.New("2 + 2 is 5") },
+	}}
+	if err := gpu.Run(job); ck.Code(err) != ck.DeviceError || !strings.Contains(err.Error(), "2 + 2") || grown("gpu_items") > 0 {
+		t.Errorf("the batch gave %v", err)
+	}
+}
+
+func TestFullCardCostsOnlySpeed(t *testing.T) {
+	gputest.Configure(t, config.GPU, config.Workers{Timeout: 300}, "arithmetic")
+	var filled []int
+	for _, sizes := range [][]int{{1 << 50}, {1 << 50, 4096}} {
+		grown, job := counting(), plainJob(100, 1)
+		job.Tables = []*gpu.Table{{ID: len(sizes), Sizes: sizes, Fill: func(_ gpu.Runner, size int) error {
+			filled = append(filled, size)
+			return nil
+		}}}
+		if check(t, job); grown("gpu_items") != 100*(len(sizes)-1) || grown("worker_failures") > 0 {
+			t.Errorf("with tables of %v bytes, the GPU did %d items", sizes, grown("gpu_items"))
+		}
+	}
+	if len(filled) != 1 || filled[0] != 4096 {
+		t.Errorf("tables of %v bytes were filled", filled)
+	}
+}
+
+func TestForgottenKeyLosesItsTable(t *testing.T) {
+	gputest.Use(t, "arithmetic")
+	fills, job := 0, plainJob(1, 1)
+	job.Tables = []*gpu.Table{{ID: "mine", Owner: 7, Sizes: []int{4096}, Fill: func(gpu.Runner, int) error { fills++; return nil }}}
+	for _, step := range []struct {
+		forget uint64
+		fills  int
+	}{{8, 1}, {8, 1}, {7, 2}} {
+		gpu.Forget(step.forget)
+		if check(t, job); fills != step.fills {
+			t.Errorf("after forgetting key %d, the table was filled %d times", step.forget, fills)
+		}
+	}
+}
+
+func TestTwoWorkersShareAJobAndOutliveEachOther(t *testing.T) {
+	gputest.Configure(t, config.GPU, config.Workers{Workers: 2, Timeout: 300}, "arithmetic")
+	await(t, "both workers", func() bool {
+		check(t, plainJob(1, 1))
+		return len(gpu.Status().Workers) == 2
+	})
+	// Each worker that takes part fills a table of its own.
+	fills := make(chan struct{}, 2)
+	job := plainJob(100_000, 1)
+	job.Tables = []*gpu.Table{{ID: "both", Sizes: []int{16}, Fill: func(gpu.Runner, int) error { fills <- struct{}{}; return nil }}}
+	await(t, "both to serve", func() bool {
+		check(t, job)
+		return len(fills) == 2
+	})
+	grown := counting()
+	signalMidway(t, syscall.SIGKILL)
+	if grown("gpu_items") < 100_000 {
+		t.Errorf("the GPU did only %d items", grown("gpu_items"))
+	}
+}
+
+func TestCloseEndsTheWorker(t *testing.T) {
+	gputest.Use(t, "arithmetic")
+	check(t, plainJob(1, 1))
+	worker := gpu.Status().Workers[0].PID
+	if gpu.Close(); syscall.Kill(worker, 0) == nil {
+		t.Error("the worker is still there")
+	}
+}

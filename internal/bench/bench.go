@@ -1,0 +1,207 @@
+// Package bench times operations through a PKCS#11 library, from the caller's memory to the
+// caller's memory, and checks a sample of the results with other implementations.
+package bench
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"math/rand/v2"
+	"slices"
+	"sync"
+	"time"
+
+	"github.com/warphsm/warphsm/client"
+)
+
+const (
+	// checked is the results of each thread that are checked.
+	checked = 64
+	// laps is the parts of a run, whose median rate counts.
+	laps = 10
+	// Small calls take turns with enough inputs that no cache can learn them.
+	distinctItems = 512
+	distinctBytes = 16 << 20
+	// maxInput bounds the messages of all threads of a cell.
+	maxInput = 8 << 30
+)
+
+// ErrUnsupported marks a cell that the library cannot serve in the way asked for.
+var ErrUnsupported = errors.New("not supported")
+
+// A Cell is one measurement to make.
+type Cell struct {
+	Workload       *Workload
+	Way            Way
+	Items, Threads int
+	// Length is the bytes of each message, if the workload has messages. Zero is its default.
+	Length   int
+	Duration time.Duration
+}
+
+// A Result is a cell's figures. Latency is that of one call.
+type Result struct {
+	Library  string        `json:"library"`
+	Workload string        `json:"workload"`
+	Way      Way           `json:"way"`
+	Items    int           `json:"items"`
+	Threads  int           `json:"threads"`
+	Rate     float64       `json:"items_per_second"`
+	ByteRate float64       `json:"bytes_per_second,omitempty"`
+	Median   time.Duration `json:"median_ns"`
+	Tail     time.Duration `json:"p99_ns"`
+	// GPUShare is the part of the items that the GPU did.
+	GPUShare float64 `json:"gpu_share"`
+}
+
+// A thread makes its calls in turn, again and again.
+type thread struct {
+	callers   []*caller
+	turn      int
+	latencies []time.Duration
+	rates     []float64 // calls a second, for each lap
+	err       error
+}
+
+// Measure makes fresh inputs, warms up, runs for the cell's duration, and checks the results.
+func (t *Target) Measure(cell Cell) (*Result, error) {
+	cell.Length = cmp.Or(cell.Length, cell.Workload.Length)
+	way, err := t.way(cell)
+	if err != nil {
+		return nil, err
+	}
+	if cell.Workload.Length > 0 && cell.Items*cell.Threads*cell.Length > maxInput {
+		return nil, fmt.Errorf("%w: its input would pass %d GiB", ErrUnsupported, maxInput>>30)
+	}
+	threads := make([]*thread, cell.Threads)
+	for i := range threads {
+		threads[i] = new(thread)
+		for range max(1, min(distinctItems/cell.Items, distinctBytes/(cell.Items*cell.Length+1))/cell.Threads) {
+			c, err := t.newCaller(cell, way)
+			if err != nil {
+				return nil, err
+			}
+			defer c.close()
+			threads[i].callers = append(threads[i].callers, c)
+		}
+	}
+	if err := t.warm(threads, cell.Duration/4); err != nil {
+		return nil, err
+	}
+	before := t.counters()
+	if err := runAll(threads, cell.Duration); err != nil {
+		return nil, err
+	}
+	result := summarise(threads, cell)
+	result.Library, result.Way = t.Name, way
+	after := t.counters()
+	if onGPU := after["gpu_items"] - before["gpu_items"]; onGPU > 0 {
+		result.GPUShare = float64(onGPU) / float64(onGPU+after["cpu_items"]-before["cpu_items"])
+	}
+	for _, th := range threads {
+		for _, c := range th.callers[:min(th.turn, len(th.callers), checked)] {
+			if err := c.check(); err != nil {
+				return nil, fmt.Errorf("%s gave a wrong result: %w", cell.Workload.Name, err)
+			}
+		}
+	}
+	return result, nil
+}
+
+// warm runs until the rate stops rising, as it does while a worker starts and tables are built.
+func (t *Target) warm(threads []*thread, round time.Duration) error {
+	for best := time.Duration(0); ; {
+		if err := runAll(threads, round); err != nil {
+			return err
+		}
+		latency := median(threads[0].latencies)
+		if best > 0 && latency > best*4/5 {
+			return nil
+		}
+		best, round = latency, round/2
+	}
+}
+
+func runAll(threads []*thread, duration time.Duration) (err error) {
+	var group sync.WaitGroup
+	for _, th := range threads {
+		group.Go(func() { th.run(duration) })
+	}
+	group.Wait()
+	for _, th := range threads {
+		err = cmp.Or(err, th.err)
+	}
+	return err
+}
+
+func (th *thread) run(duration time.Duration) {
+	th.latencies, th.rates = th.latencies[:0], th.rates[:0]
+	start := time.Now()
+	for now := time.Duration(0); th.err == nil && (now < duration || len(th.rates) == 0); {
+		lap, calls := now, 0
+		for ; th.err == nil && (calls == 0 || now-lap < duration/laps); calls++ {
+			began := now
+			th.err = th.callers[th.turn%len(th.callers)].call()
+			th.turn++
+			now = time.Since(start)
+			th.latencies = append(th.latencies, now-began)
+		}
+		th.rates = append(th.rates, float64(calls)/(now-lap).Seconds())
+	}
+}
+
+func summarise(threads []*thread, cell Cell) *Result {
+	r := &Result{Workload: cell.Workload.Name, Items: cell.Items, Threads: cell.Threads}
+	var latencies []time.Duration
+	for _, th := range threads {
+		calls := median(th.rates)
+		r.Rate += calls * float64(cell.Items)
+		if cell.Workload.Bytes {
+			for _, c := range th.callers {
+				r.ByteRate += calls * float64(messageBytes(&c.In[0], cell.Items)) / float64(len(th.callers))
+			}
+		}
+		latencies = append(latencies, th.latencies...)
+	}
+	r.Median = median(latencies)
+	r.Tail = latencies[len(latencies)*99/100]
+	return r
+}
+
+// median sorts its argument.
+func median[T cmp.Ordered](values []T) T {
+	slices.Sort(values)
+	return values[len(values)/2]
+}
+
+func messageBytes(c *client.Column, items int) (total int) {
+	for i := range items {
+		total += len(c.At(i))
+	}
+	return total
+}
+
+// check looks at the first and last results and a sample between. A verification must also fail
+// once a signature is spoilt.
+func (c *caller) check() error {
+	if i := c.Failed(); i >= 0 {
+		return fmt.Errorf("item %d has status %d", i, c.Status[i])
+	}
+	for n := range min(checked, c.Items) {
+		i := rand.IntN(c.Items)
+		if n < 2 {
+			i = n * (c.Items - 1)
+		}
+		if !c.Right(i) {
+			return fmt.Errorf("another implementation disagrees on item %d", i)
+		}
+	}
+	if c.Signatures == nil {
+		return nil
+	}
+	c.Signatures.At(rand.IntN(c.Items))[7] ^= 1
+	if c.call() == nil && c.Failed() < 0 {
+		return errors.New("it accepted a spoilt signature")
+	}
+	return nil
+}

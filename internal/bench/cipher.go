@@ -1,0 +1,92 @@
+package bench
+
+import (
+	"bytes"
+	"crypto/aes"
+	"crypto/cipher"
+
+	"github.com/emmansun/gmsm/sm2"
+	"github.com/emmansun/gmsm/sm4"
+
+	"github.com/warphsm/warphsm/ck"
+	"github.com/warphsm/warphsm/mechanisms/ec"
+)
+
+func init() {
+	register(
+		cbc("aes-cbc", ck.KeyAES, ck.AESCBC, aes.NewCipher),
+		cbc("sm4-cbc", ck.KeySM4, ck.SM4CBC, sm4.NewCipher),
+		&Workload{Name: "sm2-encrypt", Operation: "sm2-encrypt", Function: "C_Encrypt", Mechanism: ck.SM2Encrypt, Length: 32, Sample: encryptSM2},
+		&Workload{Name: "sm2-decrypt", Operation: "sm2-decrypt", Function: "C_Decrypt", Mechanism: ck.SM2Encrypt, Length: 32, Sample: decryptSM2},
+	)
+}
+
+func cbc(name string, keyType ck.KeyType, m ck.Mechanism, newCipher func([]byte) (cipher.Block, error)) *Workload {
+	const size = aes.BlockSize
+	return &Workload{
+		Name: name, Function: "C_Encrypt", Mechanism: m, Length: 1024, Bytes: true,
+		Sample: func(t *Target, items, length int) (*Sample, error) {
+			value := Random(1, size).Data
+			key, err := t.Create(ck.Ulong(ck.ClassAttr, ck.ClassSecretKey), ck.Ulong(ck.KeyTypeAttr, keyType), ck.Value.Bytes(value), ck.Encrypt.Bool(true))
+			x := sample(items, []ck.Handle{key}, Random(items, (length+size-1)/size*size))
+			x.MechanismParam = Random(1, size).Data
+			x.Right = func(i int) bool {
+				block, _ := newCipher(value)
+				want := bytes.Clone(x.In[0].At(i))
+				cipher.NewCBCEncrypter(block, x.MechanismParam).CryptBlocks(want, want)
+				return bytes.Equal(x.Out[0].At(i), want)
+			}
+			return x, err
+		},
+	}
+}
+
+// A knownKey is an SM2 pair that the token and gmsm both hold.
+type knownKey struct {
+	pair
+	*sm2.PrivateKey
+}
+
+func knownSM2(t *Target) (*knownKey, error) {
+	return once(t, "known SM2", func() (k *knownKey, err error) {
+		d, point := make([]byte, ec.ScalarSize), append([]byte{4}, make([]byte, ec.PointSize)...)
+		ec.SM2.GenerateKey(d, point[1:])
+		k, keyType := new(knownKey), ck.Ulong(ck.KeyTypeAttr, ck.KeySM2)
+		if k.PrivateKey, err = sm2.NewPrivateKey(d); err != nil {
+			return nil, err
+		}
+		if k.private, err = t.Create(ck.Ulong(ck.ClassAttr, ck.ClassPrivateKey), keyType, ck.Value.Bytes(d), ck.Decrypt.Bool(true)); err != nil {
+			return nil, err
+		}
+		k.public, err = t.Create(ck.Ulong(ck.ClassAttr, ck.ClassPublicKey), keyType, ck.ECPoint.Bytes(point), ck.Encrypt.Bool(true))
+		return k, err
+	})
+}
+
+func encryptSM2(t *Target, items, length int) (*Sample, error) {
+	k, err := knownSM2(t)
+	if err != nil {
+		return nil, err
+	}
+	x := sample(items, []ck.Handle{k.public}, Random(items, length))
+	x.Right = func(i int) bool {
+		message, err := sm2.Decrypt(k.PrivateKey, x.Out[0].At(i))
+		return err == nil && bytes.Equal(message, x.In[0].At(i))
+	}
+	return x, nil
+}
+
+func decryptSM2(t *Target, items, length int) (*Sample, error) {
+	sealed, err := encryptSM2(t, items, length)
+	if err != nil {
+		return nil, err
+	}
+	out, err := t.results(Named("sm2-encrypt"), sealed)
+	if err != nil {
+		return nil, err
+	}
+	k, err := knownSM2(t)
+	x := sample(items, []ck.Handle{k.private}, out[0])
+	x.Right = func(i int) bool { return sealed.Right(i) && bytes.Equal(x.Out[0].At(i), sealed.In[0].At(i)) }
+	return x, err
+}

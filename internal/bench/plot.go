@@ -1,0 +1,40 @@
+package bench
+
+import (
+	"fmt"
+	"math"
+
+	"gonum.org/v1/plot"
+	"gonum.org/v1/plot/plotter"
+	"gonum.org/v1/plot/plotutil"
+	"gonum.org/v1/plot/vg"
+)
+
+// Plot draws throughput against latency, with a line through the batch sizes of each workload.
+// The path's extension, such as .svg or .png, gives the format.
+func Plot(path string, results []*Result) error {
+	var names []string
+	lines := map[string]plotter.XYs{}
+	for _, r := range results {
+		name := fmt.Sprintf("%s, %s, threads: %d", r.Workload, r.Library, r.Threads)
+		if lines[name] == nil {
+			names = append(names, name)
+		}
+		lines[name] = append(lines[name], plotter.XY{X: r.Median.Seconds() * 1000, Y: r.Rate})
+	}
+	var series []any
+	for _, name := range names {
+		series = append(series, name, lines[name])
+	}
+	p := plot.New()
+	p.Add(plotter.NewGrid())
+	if err := plotutil.AddLinePoints(p, series...); err != nil {
+		return err
+	}
+	p.X.Label.Text, p.Y.Label.Text = "median latency of a call (ms)", "items a second"
+	for _, axis := range []*plot.Axis{&p.X, &p.Y} {
+		axis.Scale, axis.Tick.Marker = plot.LogScale{}, plot.LogTicks{Prec: -1}
+		axis.Min, axis.Max = math.Pow(10, math.Floor(math.Log10(axis.Min))), math.Pow(10, math.Floor(math.Log10(axis.Max))+1)
+	}
+	return p.Save(24*vg.Centimeter, 16*vg.Centimeter, path)
+}

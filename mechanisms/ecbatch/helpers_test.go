@@ -1,0 +1,147 @@
+package ecbatch
+
+import (
+	"crypto/ecdsa"
+	"crypto/elliptic"
+	"math/big"
+	"math/rand/v2"
+	"slices"
+	"testing"
+
+	"github.com/emmansun/gmsm/sm2"
+
+	"github.com/warphsm/warphsm/gpu/gputest"
+	"github.com/warphsm/warphsm/internal/batch"
+)
+
+// An oracle is a curve of ours beside someone else's.
+type oracle struct {
+	*Curve
+	other  elliptic.Curve
+	n, p   *big.Int
+	verify func(*ecdsa.PublicKey, []byte, *big.Int, *big.Int) bool
+}
+
+var oracles = []*oracle{
+	{SM2, sm2.P256(), sm2.P256().Params().N, sm2.P256().Params().P, sm2.Verify},
+	{P256, elliptic.P256(), elliptic.P256().Params().N, elliptic.P256().Params().P, ecdsa.Verify},
+}
+
+// everywhere runs a test on the CPU, and then on a worker.
+func everywhere(t *testing.T, test func(*testing.T)) {
+	t.Run("cpu", test)
+	t.Run("gpu", func(t *testing.T) {
+		gputest.Use(t, "sm2", "p256")
+		test(t)
+	})
+}
+
+func onEachCurve(test func(*testing.T, *oracle)) func(*testing.T) {
+	return func(t *testing.T) {
+		for _, o := range oracles {
+			t.Run(o.Name(), func(t *testing.T) { test(t, o) })
+		}
+	}
+}
+
+func succeed(t *testing.T, err error) {
+	t.Helper()
+	if err != nil {
+		t.Fatal(err)
+	}
+}
+
+var source = rand.NewChaCha8([32]byte{'e', 'c'})
+
+func noise(size int) []byte {
+	data := make([]byte, size)
+	_, _ = source.Read(data)
+	return data
+}
+
+func blank(items, width int) batch.Column { return batch.Fixed(make([]byte, items*width), width) }
+func number(data []byte) *big.Int         { return new(big.Int).SetBytes(data) }
+func small(x int64) *big.Int              { return big.NewInt(x) }
+func power(bit uint) *big.Int             { return new(big.Int).Lsh(small(1), bit) }
+func plus(a *big.Int, b int64) *big.Int   { return new(big.Int).Add(a, small(b)) }
+
+func encode(numbers ...*big.Int) (data []byte) {
+	for _, x := range numbers {
+		data = append(data, x.FillBytes(make([]byte, 32))...)
+	}
+	return data
+}
+
+// Arithmetic modulo n.
+func (o *oracle) mod(a *big.Int) *big.Int    { return new(big.Int).Mod(a, o.n) }
+func (o *oracle) add(a, b *big.Int) *big.Int { return o.mod(new(big.Int).Add(a, b)) }
+func (o *oracle) sub(a, b *big.Int) *big.Int { return o.mod(new(big.Int).Sub(a, b)) }
+func (o *oracle) mul(a, b *big.Int) *big.Int { return o.mod(new(big.Int).Mul(a, b)) }
+func (o *oracle) div(a, b *big.Int) *big.Int { return o.mul(a, new(big.Int).ModInverse(b, o.n)) }
+func (o *oracle) neg(a *big.Int) *big.Int    { return o.sub(o.n, a) }
+func (o *oracle) scalar() *big.Int           { return o.mod(number(noise(32))) }
+
+// The point functions of crypto/elliptic are deprecated for real use, and are the only ones that
+// take any scalar. The point at infinity is zeros.
+
+//nolint:staticcheck // see above
+func (o *oracle) base(k *big.Int) []byte { return encode(o.other.ScalarBaseMult(encode(k))) }
+
+//nolint:staticcheck // see above
+func (o *oracle) times(k *big.Int, point []byte) []byte {
+	return encode(o.other.ScalarMult(number(point[:32]), number(point[32:]), encode(k)))
+}
+
+//nolint:staticcheck // see above
+func (o *oracle) sum(a, b []byte) []byte {
+	return encode(o.other.Add(number(a[:32]), number(a[32:]), number(b[:32]), number(b[32:])))
+}
+
+// pointNear returns the first point whose x is start, start+step, and so on.
+func (o *oracle) pointNear(start *big.Int, step int64) []byte {
+	for x := start; ; x = plus(x, step) {
+		square := new(big.Int).Mul(x, plus(new(big.Int).Mul(x, x), -3))
+		if y := new(big.Int).ModSqrt(square.Add(square, o.other.Params().B), o.p); y != nil {
+			return encode(x, y)
+		}
+	}
+}
+
+func (o *oracle) publicKey(point []byte) *ecdsa.PublicKey {
+	return &ecdsa.PublicKey{Curve: o.other, X: number(point[:32]), Y: number(point[32:])}
+}
+
+func (o *oracle) accepts(point, digest, signature []byte) bool {
+	return o.verify(o.publicKey(point), digest, number(signature[:32]), number(signature[32:]))
+}
+
+func (o *oracle) secret(t *testing.T, d *big.Int) []byte {
+	secret := make([]byte, 32)
+	succeed(t, o.Prepare(secret, encode(d)))
+	return secret
+}
+
+// hardScalars has the ends of the range, runs of ones, and the scalars for which the last addition
+// of a multiplication meets an equal point: small ones for a window, and these for a comb.
+func (o *oracle) hardScalars() []*big.Int {
+	scalars := []*big.Int{power(128), power(255), plus(power(255), -1), plus(power(224), -1), o.mod(o.p)}
+	for _, k := range []int64{1, 2, 3, 6, 10, 14, 18, 22, 26, 30} {
+		scalars = append(scalars, small(k))
+	}
+	for _, top := range []uint{240, 248} {
+		digit := new(big.Int).Rsh(o.n, top)
+		for _, shift := range []int64{-2, -1, 0, 1} {
+			if k := o.mul(plus(digit, shift), power(top+1)); k.Sign() > 0 {
+				scalars = append(scalars, k)
+			}
+		}
+	}
+	for _, k := range slices.Clone(scalars) {
+		scalars = append(scalars, o.neg(k))
+	}
+	return scalars
+}
+
+func (o *oracle) hardDigests() []*big.Int {
+	return []*big.Int{small(0), small(1), plus(o.n, -1), o.n, plus(o.n, 1), plus(o.p, -1), o.p, plus(power(256), -1)}
+}

@@ -1,0 +1,69 @@
+package ecbatch
+
+import (
+	"bytes"
+	"sync"
+	"testing"
+)
+
+// awaitFill waits for the fill that a signature has begun.
+func (p *noncePool) awaitFill() {
+	p.mu.Lock()
+	filling := p.filling
+	p.mu.Unlock()
+	if filling != nil {
+		<-filling
+	}
+}
+
+func TestPooledNoncesServeOnceAndAreWiped(t *testing.T) {
+	everywhere(t, onEachCurve(func(t *testing.T, o *oracle) {
+		SetPool(128)
+		defer SetPool(0)
+		d, digest, signatures := o.scalar(), noise(32), blank(400, 64)
+		secret := o.secret(t, d)
+		o.Quick(signatures.At(0), secret, digest)
+		o.pool.awaitFill()
+		first := o.pool.spare[:64]
+		want := make([]byte, 64)
+		o.Finish(want, secret, digest, first)
+		if o.Quick(signatures.At(0), secret, digest); !bytes.Equal(signatures.At(0), want) || !bytes.Equal(first, make([]byte, 64)) {
+			t.Error("the signature is not from the pool, or its nonce is still there")
+		}
+		var threads sync.WaitGroup
+		for thread := range 4 {
+			threads.Go(func() {
+				for i := thread; i < 400; i += 4 {
+					o.Quick(signatures.At(i), secret, digest)
+					o.pool.awaitFill()
+				}
+			})
+		}
+		threads.Wait()
+		seen := map[string]bool{}
+		for i := range 400 {
+			if r := string(signatures.At(i)[:32]); seen[r] || !o.accepts(o.base(d), digest, signatures.At(i)) {
+				t.Fatalf("signature %d is wrong or repeats an r", i)
+			} else {
+				seen[r] = true
+			}
+		}
+	}))
+}
+
+// A forked child finds zeros where the pool was.
+func TestAWipedPoolStillSignsRightly(t *testing.T) {
+	onEachCurve(func(t *testing.T, o *oracle) {
+		SetPool(16)
+		defer SetPool(0)
+		d, digest, first, second := o.scalar(), noise(32), make([]byte, 64), make([]byte, 64)
+		o.Quick(first, o.secret(t, d), digest)
+		o.pool.awaitFill()
+		clear(o.pool.memory)
+		o.Quick(first, o.secret(t, d), digest)
+		o.Quick(second, o.secret(t, d), digest)
+		if bytes.Equal(first, second) || !o.accepts(o.base(d), digest, first) {
+			t.Errorf("the signatures are %x and %x", first, second)
+		}
+	})(t)
+}
