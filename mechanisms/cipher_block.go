@@ -32,11 +32,15 @@ func decryptECB(key *Key, _ []byte) (Operation, error) {
 	return &blocking{crypt: eachBlock(blockOf(key).Decrypt), uneven: ck.EncryptedDataLenRange}, nil
 }
 
+// eachBlock spreads a long input over the cores, since crypto/aes takes only one block at a time.
 func eachBlock(crypt func(dst, src []byte)) func(dst, src []byte) {
+	const grain = 256 << 10
 	return func(dst, src []byte) {
-		for i := 0; i < len(src); i += blockSize {
-			crypt(dst[i:], src[i:])
-		}
+		batch.Parallel(len(src), grain, func(from, to int) {
+			for i := from; i < to; i += blockSize {
+				crypt(dst[i:], src[i:])
+			}
+		})
 	}
 }
 

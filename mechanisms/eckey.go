@@ -2,6 +2,7 @@ package mechanisms
 
 import (
 	"bytes"
+	"cmp"
 	"crypto/ecdsa"
 	"crypto/x509/pkix"
 	"encoding/asn1"
@@ -33,8 +34,8 @@ func init() {
 	sm2Keys.Adopt = adoptSM2
 	registerKeyType(sm2Keys, ecKeyType(ck.KeyEC, 521))
 	register(
-		&Mechanism{ID: ck.SM2KeyPairGen, Keys: []ck.KeyType{ck.KeySM2}, GeneratePair: generateECPair},
-		&Mechanism{ID: ck.ECKeyPairGen, Keys: []ck.KeyType{ck.KeyEC}, GeneratePair: generateECPair},
+		&Mechanism{ID: ck.SM2KeyPairGen, Keys: []ck.KeyType{ck.KeySM2}, GeneratePair: generateECPair, completesPair: true},
+		&Mechanism{ID: ck.ECKeyPairGen, Keys: []ck.KeyType{ck.KeyEC}, GeneratePair: generateECPair, completesPair: true},
 	)
 }
 
@@ -82,7 +83,14 @@ func generateECPair(public, private *ck.Template) error {
 		return err
 	}
 	put(private, ck.Value.Bytes(d))
-	return settle(public, ck.ECPoint.Bytes(uncompressed(point)))
+	described := c.describe(point)
+	return cmp.Or(settle(public, described...), settle(private, described...))
+}
+
+// describe returns the attributes that both halves of a pair have for its point.
+func (c *curve) describe(point []byte) ck.Template {
+	point = uncompressed(point)
+	return ck.Template{ck.ECPoint.Bytes(derOf(point)), publicKeyInfo(c.algorithm(), point)}
 }
 
 func completeEC(class ck.Class, key *ck.Template) error {
@@ -98,8 +106,7 @@ func completeEC(class ck.Class, key *ck.Template) error {
 	if err != nil {
 		return err
 	}
-	point = uncompressed(point)
-	put(key, ck.ECPoint.Bytes(derOf(point)), publicKeyInfo(c.algorithm(), point))
+	put(key, c.describe(point)...)
 	return nil
 }
 

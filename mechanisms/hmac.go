@@ -3,8 +3,10 @@ package mechanisms
 import (
 	"crypto/hkdf"
 	"crypto/hmac"
+	"crypto/sha512"
 	"encoding/binary"
 	"hash"
+	"sync/atomic"
 
 	"github.com/warphsm/warphsm/ck"
 )
@@ -38,15 +40,32 @@ func hmacMechanism(id ck.Mechanism, h *hashFunction, param func([]byte) error) *
 		if size < minMACSize || size > uint64(h.size) {
 			return nil, ck.MechanismParamInvalid.Errorf("the tag must have %s bytes", span(minMACSize, h.size))
 		}
-		return &authenticating{hmac.New(h.new, key.Value), int(size)}, nil
+		idle, _ := key.Parsed.(*idleMAC)
+		a := idle.Swap(nil)
+		if a == nil || a.function != h {
+			a = &authenticating{function: h, state: hmac.New(h.new, key.Value), idle: idle}
+		}
+		a.size = int(size)
+		return a, nil
 	}
 	return &Mechanism{ID: id, Keys: hmacKeys, Param: param, Sign: start, Verify: start}
 }
 
 // authenticating is a running HMAC.
 type authenticating struct {
-	state hash.Hash
-	size  int
+	function *hashFunction
+	state    hash.Hash
+	size     int
+	result   [sha512.Size]byte
+	idle     *idleMAC
+}
+
+// An idleMAC is the Parsed form of an HMAC key: its last operation, which has hashed both pads.
+type idleMAC = atomic.Pointer[authenticating]
+
+func prepareHMAC(key *Key) error {
+	key.Parsed = new(idleMAC)
+	return nil
 }
 
 func (a *authenticating) Size(_ []byte, final bool) (int, error) {
@@ -60,7 +79,7 @@ func (a *authenticating) Update(_, in []byte) (int, error) {
 
 func (a *authenticating) tag(in []byte) []byte {
 	a.state.Write(in)
-	return a.state.Sum(nil)[:a.size]
+	return a.state.Sum(a.result[:0])[:a.size]
 }
 
 func (a *authenticating) Final(out, in []byte) (int, error) {
@@ -77,7 +96,11 @@ func (a *authenticating) Verify(in, tag []byte) error {
 	return verdict(hmac.Equal(a.tag(in), tag))
 }
 
-func (*authenticating) End() {}
+func (a *authenticating) End() {
+	a.state.Reset()
+	clear(a.result[:])
+	a.idle.Store(a)
+}
 
 func deriveHKDF(base *Key, param []byte, key *ck.Template) error {
 	var p ck.HKDFParams

@@ -32,7 +32,7 @@ func (m *Mechanism) GenerateKeyPair(param []byte, public, private *ck.Template) 
 	if err := m.prepareTemplates(param, []ck.Class{ck.ClassPublicKey, ck.ClassPrivateKey}, public, private); err != nil {
 		return err
 	}
-	if err := m.GeneratePair(public, private); err != nil {
+	if err := m.GeneratePair(public, private); err != nil || m.completesPair {
 		return err
 	}
 	if err := CompleteKey(private); err != nil {

@@ -31,6 +31,8 @@ type Mechanism struct {
 	Generate     func(key *ck.Template) error
 	GeneratePair func(public, private *ck.Template) error
 	Derive       func(base *Key, param []byte, key *ck.Template) error
+	// completesPair says that GeneratePair leaves nothing for CompleteKey to do.
+	completesPair bool
 	// DeriveFromPublic admits a public base key, as key encapsulation needs.
 	DeriveFromPublic bool
 }

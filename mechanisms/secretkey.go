@@ -19,7 +19,9 @@ var secretKeyAttributes = []ck.Attribute{ck.Value, ck.ValueLen, ck.ExchangeMessa
 
 func init() {
 	for _, keyType := range hmacKeys {
-		registerKeyType(secretKeyType(keyType, 1, maxSecretSize, 1))
+		kind := secretKeyType(keyType, 1, maxSecretSize, 1)
+		kind.Prepare = prepareHMAC
+		registerKeyType(kind)
 	}
 	register(secretKeyGen(ck.GenericSecretKeyGen, ck.KeyGenericSecret), secretKeyGen(ck.HKDFKeyGen, ck.KeyHKDF))
 }
