@@ -34,6 +34,12 @@ func SumPairs(digests, prefixes, messages batch.Column, from, to int) {
 	}
 	h := hashers.Get().(*hasher)
 	h.digests, h.prefixes, h.messages, h.next, h.end = digests, prefixes, messages, from, to
+	h.common.state = initial
+	if prefixes.Spans == nil && prefixes.Stride == 0 {
+		prefix := prefixes.At(0)
+		h.skipped = len(wholeBlocks(prefix))
+		h.common.absorb(prefix[:h.skipped])
+	}
 	if isa.AVX512 {
 		h.run(h.lanes[:], compressAVX512)
 	} else {
@@ -49,6 +55,9 @@ type hasher struct {
 	lanes                       [mostLanes]lane
 	digests, prefixes, messages batch.Column
 	next, end                   int
+	// common has hashed the skipped bytes with which every message begins.
+	common  single
+	skipped int
 }
 
 var hashers = sync.Pool{New: func() any { return new(hasher) }}
@@ -138,11 +147,11 @@ func (h *hasher) start(i int) {
 	}
 	l := &h.lanes[i]
 	l.item, l.prefix, l.message, l.padded = h.next, h.prefixes.At(h.next), h.messages.At(h.next), false
-	l.length = len(l.prefix) + len(l.message)
+	l.length, l.prefix = len(l.prefix)+len(l.message), l.prefix[h.skipped:]
 	l.advance()
 	h.next++
-	for j := range initial {
-		h.state[j][i] = initial[j]
+	for j, word := range h.common.state {
+		h.state[j][i] = word
 	}
 }
 
