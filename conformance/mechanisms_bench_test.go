@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"slices"
 	"testing"
-	"time"
 	"unsafe"
 
 	"github.com/warphsm/warphsm/ck"
@@ -15,10 +14,10 @@ import (
 )
 
 // BenchmarkMechanisms times each mechanism through the library, in turns with a peer: SoftHSM
-// through the same calls, or gmsm inside this process. Run it with -benchtime 1x.
+// through the same calls, or gmsm inside this process. Run it with -benchtime 200ms.
 func BenchmarkMechanisms(b *testing.B) {
 	h := harness.New(b)
-	ours, soft := &rival{h, h.Client()}, softHSM(h)
+	ours, soft := &rival{h, h.Client()}, &rival{h, h.SoftHSM()}
 	data := make([]byte, 16<<20)
 	_, _ = rand.Read(data)
 	for _, row := range slices.Concat(symmetricRaces(), asymmetricRaces(), keyRaces()) {
@@ -27,54 +26,19 @@ func BenchmarkMechanisms(b *testing.B) {
 				h.T = b
 				in, out := data[:size], make([]byte, size+1024)
 				if row.gmsm != nil {
-					race(b, row.token(ours, in, out), row.gmsm(in, out))
+					harness.Race(b, 1, row.token(ours, in, out), row.gmsm(in, out))
 				} else {
-					race(b, row.token(ours, in, out), row.token(soft, in, out))
+					harness.Race(b, 1, row.token(ours, in, out), row.token(soft, in, out))
 				}
 			})
 		}
 	}
 }
 
-// race reports the median time of each side over several short turns.
-func race(b *testing.B, ours, peer func()) {
-	const turns, turn = 5, 20 * time.Millisecond
-	var times [2][]float64
-	for range turns {
-		for side, run := range []func(){ours, peer} {
-			start, calls := time.Now(), 0
-			for time.Since(start) < turn {
-				for range 1 + calls/8 {
-					run()
-					calls++
-				}
-			}
-			times[side] = append(times[side], float64(time.Since(start))/float64(calls))
-		}
-	}
-	slices.Sort(times[0])
-	slices.Sort(times[1])
-	b.ReportMetric(times[0][turns/2], "ns/op")
-	b.ReportMetric(times[1][turns/2], "peer-ns/op")
-	b.ReportMetric(times[1][turns/2]/times[0][turns/2], "times-peer")
-}
-
 // A rival is a session in one of the two libraries.
 type rival struct {
 	h *harness.Home
 	*client.Session
-}
-
-func softHSM(h *harness.Home) *rival {
-	h.T.Setenv("SOFTHSM2_CONF", h.Write("softhsm.conf", []byte("directories.tokendir = "+h.T.TempDir())))
-	h.Run("softhsm2-util", "--init-token", "--free", "--label", harness.Label, "--so-pin", harness.SOPIN, "--pin", harness.PIN)
-	library, err := client.LoadStandard("/usr/lib/softhsm/libsofthsm2.so")
-	h.Check(err)
-	h.Check(library.Call("C_Initialize", nil))
-	h.T.Cleanup(func() { library.Close() })
-	session, err := library.Login(harness.Label, harness.PIN)
-	h.Check(err)
-	return &rival{h, session}
 }
 
 // A lap prepares one side's work on an input, and returns the part to time.

@@ -1,0 +1,93 @@
+// Package speed times the built library on the processor: beside its peers, and by thread count.
+// docs/cpu.md gives the commands. This file reaches Intel's crypto_mb, which is loaded only on request.
+package speed
+
+/*
+#cgo LDFLAGS: -ldl
+#include <dlfcn.h>
+#include <stdint.h>
+#include <stdlib.h>
+
+// Every argument of crypto_mb is an array with an entry for each lane.
+#define LANES(name, count, entry) const void *name[count]; for (int i = 0; i < count; i++) name[i] = (entry)
+#define SIZES(name, count, size) int name[count]; for (int i = 0; i < count; i++) name[i] = (size)
+typedef const void *P;
+
+// Eight items of 32-byte messages, as Go's type lanes.
+typedef struct { uint8_t message[8][32], r[8][32], s[8][32]; uint64_t k[8][4], d[8][4], x[8][4], y[8][4]; } lanes;
+
+static uint32_t run(void *f, int sm2, int verify, lanes *l) {
+	LANES(m, 8, l->message[i]); LANES(r, 8, l->r[i]); LANES(s, 8, l->s[i]); LANES(id, 8, "1234567812345678");
+	LANES(k, 8, l->k[i]); LANES(d, 8, l->d[i]); LANES(x, 8, l->x[i]); LANES(y, 8, l->y[i]);
+	SIZES(id_size, 8, 16); SIZES(m_size, 8, 32);
+	if (sm2 && verify)
+		return ((uint32_t (*)(P, P, P, P, P, P, P, P, P, P))f)(r, s, id, id_size, m, m_size, x, y, NULL, NULL);
+	if (sm2)
+		return ((uint32_t (*)(P, P, P, P, P, P, P, P, P, P, P, P))f)(r, s, id, id_size, m, m_size, k, d, x, y, NULL, NULL);
+	if (verify)
+		return ((uint32_t (*)(P, P, P, P, P, P, P))f)(r, s, m, x, y, NULL, NULL);
+	return ((uint32_t (*)(P, P, P, P, P, P))f)(r, s, m, k, d, NULL);
+}
+
+static uint64_t hash(void *f, uint8_t *digests, uint8_t *messages, int size, int items) {
+	uint64_t status = 0;
+	for (size_t at = 0; at < items; at += 16) {
+		LANES(m, 16, messages + (at + i) * size); LANES(out, 16, digests + (at + i) * 32); SIZES(sizes, 16, size);
+		status |= ((uint64_t (*)(P, P, P))f)(m, sizes, out);
+	}
+	return status;
+}
+*/
+import "C"
+
+import (
+	"fmt"
+	"slices"
+	"unsafe"
+)
+
+// A Function is one of crypto_mb's.
+type Function struct{ address unsafe.Pointer }
+
+// Load finds a function in the library at path.
+func Load(path, name string) (Function, error) {
+	cPath, cName := C.CString(path), C.CString(name)
+	defer C.free(unsafe.Pointer(cPath))
+	defer C.free(unsafe.Pointer(cName))
+	if library := C.dlopen(cPath, C.RTLD_NOW); library != nil {
+		if address := C.dlsym(library, cName); address != nil {
+			return Function{address}, nil
+		}
+	}
+	return Function{}, fmt.Errorf("%s does not load, or has no %s", path, name)
+}
+
+// Lanes are eight signatures. The nonce and the keys are little-endian.
+type Lanes struct{ Message, R, S, K, D, X, Y [8][32]byte }
+
+// Set fills a lane from big-endian numbers. The message serves as the nonce too.
+func (l *Lanes) Set(i int, message, signature, d, public []byte) {
+	l.Message[i], l.R[i], l.S[i] = [32]byte(message), [32]byte(signature), [32]byte(signature[32:])
+	l.K[i], l.D[i], l.X[i], l.Y[i] = [32]byte(message), [32]byte(d), [32]byte(public), [32]byte(public[32:])
+	for _, number := range [][]byte{l.D[i][:], l.X[i][:], l.Y[i][:]} {
+		slices.Reverse(number)
+	}
+}
+
+// Run signs or verifies, whichever f does.
+func (f Function) Run(sm2, verify bool, l *Lanes) error {
+	number := map[bool]C.int{true: 1}
+	return failure(uint64(C.run(f.address, number[sm2], number[verify], (*C.lanes)(unsafe.Pointer(l)))))
+}
+
+// Hash writes the SM3 digests of a multiple of 16 messages of one size.
+func (f Function) Hash(digests, messages []byte, size int) error {
+	return failure(uint64(C.hash(f.address, (*C.uint8_t)(&digests[0]), (*C.uint8_t)(&messages[0]), C.int(size), C.int(len(messages)/size))))
+}
+
+func failure(status uint64) error {
+	if status != 0 {
+		return fmt.Errorf("crypto_mb gave the status %#x", status)
+	}
+	return nil
+}
