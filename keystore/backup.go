@@ -66,7 +66,7 @@ func (v *Vault) Backup(w io.Writer, password []byte) error {
 		if err != nil {
 			return err
 		}
-		if _, err := w.Write(appendField(nil, sealed)); err != nil {
+		if _, err := w.Write(appendFields(nil, sealed)); err != nil {
 			return err
 		}
 	}
@@ -81,7 +81,7 @@ func (v *Vault) snapshot() (frames [][]byte, err error) {
 				frames = append(frames, nil)
 			}
 			last := &frames[len(frames)-1]
-			*last = appendField(appendField(*last, key), value)
+			*last = appendFields(*last, key, value)
 			return nil
 		})
 	})

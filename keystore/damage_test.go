@@ -138,10 +138,10 @@ func TestOldPINOpensNothing(t *testing.T) {
 }
 
 func FuzzRecord(f *testing.F) {
-	f.Add(appendField(appendField(appendField([]byte{1}, make([]byte, termSize)), []byte("attributes")), nil))
+	f.Add(appendFields([]byte{1}, make([]byte, termSize), []byte("attributes"), nil, nil))
 	f.Fuzz(func(t *testing.T, value []byte) {
 		if s, err := parseRecord(value); err == nil {
-			if again := appendField(appendField(appendField([]byte{value[0]}, s.hashes), s.attributes), s.secret); !bytes.Equal(again, value) {
+			if again := appendFields([]byte{value[0]}, s.hashes, s.attributes, s.secret, s.envelope); !bytes.Equal(again, value) {
 				t.Fatalf("%x came back as %x", value, again)
 			}
 		}

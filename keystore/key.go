@@ -18,6 +18,8 @@ type Key struct {
 	holders atomic.Int64
 	// checked remembers the last right PIN of each role; see Vault.try.
 	checked [roles][]byte
+	// envelope is nil but in a deposit key.
+	envelope []byte
 }
 
 // A token key is three independent keys, end to end.

@@ -19,17 +19,25 @@ type Record struct {
 	Attributes []byte
 	// Secret is nil or sealed, whether the record is private or not. See Key.Seal.
 	Secret []byte
+	// Envelope is nil unless a deposit key sealed the secret.
+	Envelope []byte
 }
 
 // Seal sets a record's secret, bound to the rest of the record as it is now.
 func (k *Key) Seal(r *Record, secret []byte) (err error) {
+	r.Envelope = k.envelope
 	r.Secret, err = seal(k.part(sealPart), secret, r.secretBinding())
 	return err
 }
 
 // Unseal lends a record's secret to use, and wipes it afterwards.
 func (k *Key) Unseal(r *Record, use func(secret []byte) error) error {
-	secret, err := unseal(nil, k.part(sealPart), r.Secret, r.secretBinding())
+	opener, err := k.opener(r)
+	if err != nil {
+		return fmt.Errorf("record %d: %w", r.ID, err)
+	}
+	defer opener.Release()
+	secret, err := unseal(nil, opener.part(sealPart), r.Secret, r.secretBinding())
 	if err != nil {
 		return fmt.Errorf("record %d: %w", r.ID, err)
 	}
@@ -60,28 +68,33 @@ func numberIn(key []byte) (uint64, error) {
 	return binary.BigEndian.Uint64(key[len(key)-8:]), nil
 }
 
-// A storedRecord is a record as the store has it: a byte of flags, then three fields behind their
+// A storedRecord is a record as the store has it: a byte of flags, then four fields behind their
 // 32-bit lengths.
 type storedRecord struct {
-	private                    bool
-	hashes, attributes, secret []byte
+	private                              bool
+	hashes, attributes, secret, envelope []byte
 }
 
 func parseRecord(value []byte) (s storedRecord, err error) {
 	if len(value) > 0 && value[0] <= 1 {
 		s.private = value[0] == 1
-		if rest, ok := cutFields(value[1:], &s.hashes, &s.attributes, &s.secret); ok && len(rest) == 0 && len(s.hashes)%termSize == 0 {
+		rest, ok := cutFields(value[1:], &s.hashes, &s.attributes, &s.secret, &s.envelope)
+		// Anyone can seal a deposit, so a private record is never one.
+		if ok && len(rest) == 0 && len(s.hashes)%termSize == 0 && (len(s.envelope) == 0 || len(s.envelope) == envelopeSize && !s.private) {
 			return s, nil
 		}
 	}
 	return s, fmt.Errorf("%w: a record is malformed", ErrDamaged)
 }
 
-func appendField(data, field []byte) []byte {
-	return append(binary.BigEndian.AppendUint32(data, uint32(len(field))), field...)
+func appendFields(data []byte, fields ...[]byte) []byte {
+	for _, field := range fields {
+		data = append(binary.BigEndian.AppendUint32(data, uint32(len(field))), field...)
+	}
+	return data
 }
 
-// cutFields undoes appendField. The fields are views of data.
+// cutFields undoes appendFields. The fields are views of data.
 func cutFields(data []byte, fields ...*[]byte) (rest []byte, ok bool) {
 	for _, field := range fields {
 		if len(data) < 4 || uint64(binary.BigEndian.Uint32(data)) > uint64(len(data)-4) {
@@ -100,7 +113,7 @@ func (t *Txn) encode(r *Record, hashes []byte) (value []byte, err error) {
 			return nil, err
 		}
 	}
-	return appendField(appendField(appendField([]byte{r.flags()}, hashes), attributes), r.Secret), nil
+	return appendFields([]byte{r.flags()}, hashes, attributes, r.Secret, r.Envelope), nil
 }
 
 // decode returns nil for a record that the transaction may not see.
@@ -109,10 +122,8 @@ func (t *Txn) decode(id uint64, value []byte) (*Record, error) {
 	if err != nil || s.private && t.key == nil {
 		return nil, err
 	}
-	r := &Record{ID: id, Private: s.private}
-	if len(s.secret) > 0 {
-		r.Secret = bytes.Clone(s.secret)
-	}
+	// Appending leaves an empty field nil.
+	r := &Record{ID: id, Private: s.private, Secret: append([]byte(nil), s.secret...), Envelope: append([]byte(nil), s.envelope...)}
 	if !s.private {
 		r.Attributes = bytes.Clone(s.attributes)
 	} else if r.Attributes, err = unseal(nil, t.key.part(sealPart), s.attributes, numbered(recordPrefix, id)); err != nil {

@@ -17,6 +17,7 @@ const Format = 1
 const (
 	formatKey    = "format"
 	serialKey    = "serial"
+	receiverKey  = "receiver"
 	headerKey    = "header"
 	countsKey    = "counts"
 	changesKey   = "changes"
@@ -179,6 +180,7 @@ func writeNew(tx Tx, key *Key, header Header, lastID uint64, event Event) error 
 	return errors.Join(
 		tx.Put([]byte(formatKey), []byte(strconv.Itoa(Format))),
 		tx.Put([]byte(serialKey), []byte(key.serial)),
+		tx.Put([]byte(receiverKey), key.receiver().PublicKey().Bytes()),
 		t.save(headerKey, header),
 		t.save(countsKey, Counts{LastID: lastID}),
 		t.save(changesKey, changes{}),

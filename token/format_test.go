@@ -74,7 +74,7 @@ func (c client) fillSample() (sample contents) {
 	c.made(c.Create(rw, certificate(named("certificate", ck.Subject.Text("subject"))...)))
 	c.ok(c.Destroy(rw, c.aes(onToken)))
 	c.ok(c.SetAttributes(rw, c.made(c.Create(rw, data(onToken))), ck.Template{ck.Label.Text("data"), keyValue}))
-	sm4 := c.made(c.GenerateKey(rw, ck.Call{Mechanism: ck.SM4KeyGen}, named("sm4", ck.Private.Bool(false))))
+	sm4 := c.made(c.sibling().GenerateKey(rw, ck.Call{Mechanism: ck.SM4KeyGen}, named("sm4", ck.Private.Bool(false))))
 	var err error
 	sample.Ciphertext, err = c.run(mechanisms.Encrypt, ck.SM4ECB, sm4, digest)
 	c.ok(err)

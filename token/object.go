@@ -1,8 +1,6 @@
 package token
 
 import (
-	"fmt"
-	"slices"
 	"sync"
 	"sync/atomic"
 
@@ -85,9 +83,10 @@ func (o *object) visibleTo(l *login) bool {
 	return o != nil && (!o.record.Private || l.is(keystore.User))
 }
 
-// needsLogin is true of a key in the keystore even if it is not private: its secret is sealed all the same.
+// needsLogin is true of a key in the keystore even if it is not private: its secret is sealed all the
+// same. Only the process that has deposited one can do without.
 func (o *object) needsLogin() bool {
-	return o.record.Private || isTokenHandle(o.handle) && hasSecret(o.class)
+	return o.record.Private || isTokenHandle(o.handle) && hasSecret(o.class) && o.record.Envelope == nil
 }
 
 // known returns an object that is in memory, or nil. It takes no lock.
@@ -117,58 +116,6 @@ func noSuchObject(handle ck.Handle, invalid ck.Error) error {
 	return invalid.Errorf("there is no object %d, or it is private and the user is not logged in", handle)
 }
 
-// sealer returns the key that seals the secrets of token objects or of session objects. Release it.
-func (a access) sealer(onToken bool) (*keystore.Key, error) {
-	if !onToken {
-		return a.slot.sealer()
-	}
-	if key := a.login.tokenKey(); key.Retain() {
-		return key, nil
-	}
-	return nil, ck.UserNotLoggedIn.Errorf("a key on the token is sealed, and needs a login even if it is not private")
-}
-
-// withSecrets lends all of an object's attributes, and wipes the secret ones afterwards.
-func (a access) withSecrets(o *object, use func(ck.Template) error) error {
-	if !hasSecret(o.class) {
-		return use(o.attributes())
-	}
-	key, err := a.sealer(isTokenHandle(o.handle))
-	if err != nil {
-		return err
-	}
-	defer key.Release()
-	return coded(key.Unseal(&o.record, func(flat []byte) error {
-		secrets, err := ck.ParseTemplate(flat)
-		if err != nil {
-			return fmt.Errorf("%w: the secret of object %d is malformed", keystore.ErrDamaged, o.handle)
-		}
-		return use(append(o.attributes(), secrets...))
-	}))
-}
-
-// seal turns a finished template into the record of a new or changed object.
-func (a access) seal(handle ck.Handle, attrs ck.Template) (*keystore.Record, error) {
-	class, _ := kindOf(attrs)
-	secret := func(attr ck.Attr) bool { return mechanisms.IsSecret(class, attr.Type) }
-	open := func(attr ck.Attr) bool { return !secret(attr) }
-	record := &keystore.Record{
-		ID: recordID(handle), Private: attrs.Bool(ck.Private),
-		Attributes: slices.DeleteFunc(slices.Clone(attrs), secret).Flatten(),
-	}
-	if !hasSecret(class) {
-		return record, nil
-	}
-	key, err := a.sealer(isTokenHandle(handle))
-	if err != nil {
-		return nil, err
-	}
-	defer key.Release()
-	flat := slices.DeleteFunc(slices.Clone(attrs), open).Flatten()
-	defer clear(flat)
-	return record, key.Seal(record, flat)
-}
-
 // A pinnedKey is an unsealed key and the locked memory that it lies in.
 type pinnedKey struct {
 	*mechanisms.Key
@@ -192,8 +139,7 @@ func (k *pinnedKey) unpin() {
 // pin unseals an object's key if need be. Unpin it.
 func (a access) pin(o *object) (key *pinnedKey, err error) {
 	if a.login == nil && o.needsLogin() {
-		_, err := a.sealer(true)
-		return nil, err
+		return nil, errSealed
 	}
 	o.mu.Lock()
 	defer o.mu.Unlock()

@@ -2,6 +2,7 @@ package token
 
 import (
 	"bytes"
+	"errors"
 	"fmt"
 	"slices"
 	"strings"
@@ -129,8 +130,10 @@ func readable(attrs ck.Template) bool { return !attrs.Bool(ck.Sensitive) && attr
 func (a access) reveal(o *object, wanted []ck.Attribute, use func(ck.Template) error) error {
 	attrs := o.attributes()
 	secret := func(attribute ck.Attribute) bool { return mechanisms.IsSecret(o.class, attribute) }
-	if readable(attrs) && slices.ContainsFunc(wanted, secret) && (a.login != nil || !o.needsLogin()) {
-		return a.withSecrets(o, use)
+	if readable(attrs) && slices.ContainsFunc(wanted, secret) {
+		if err := a.withSecrets(o, use); !errors.Is(err, ck.UserNotLoggedIn) {
+			return err
+		}
 	}
 	return use(attrs)
 }

@@ -115,8 +115,29 @@ func TestSessions(t *testing.T) {
 	}
 	other := c.sibling()
 	c.want(ck.UserNotLoggedIn, failure(other.Create(rw, secretKey(ck.KeyAES, keyValue))))
-	c.want(ck.UserNotLoggedIn, failure(other.Create(rw, secretKey(ck.KeyAES, keyValue, onToken, ck.Private.Bool(false)))))
 	c.want(ck.ObjectHandleInvalid, failure(other.user().Attributes(kept, nil)))
+}
+
+func TestKeyMadeWithoutALogin(t *testing.T) {
+	c := newToken(t)
+	c.ok(c.Logout())
+	public, private := c.pair(onToken, ck.Private.Bool(false))
+	readable := c.made(c.Create(rw, append(secretKey(ck.KeyAES, keyValue, onToken, ck.Private.Bool(false)), exposed...)))
+	c.ok(c.SetAttributes(rw, private, ck.Template{ck.Label.Text("deposited")}))
+	c.ok(c.signAndVerify(public, private))
+
+	other := connect(t, c.folder)
+	other.aes(onToken, ck.Private.Bool(false))
+	c.want(ck.UserNotLoggedIn, other.sign(private))
+	if other.get(readable, ck.Value).Refusal != ck.AttributeSensitive || !slices.Contains(other.user().find(keyValue), readable) {
+		t.Error("in another process, the value must need a login and nothing more")
+	}
+	c.ok(other.signAndVerify(public, private))
+
+	c.ok(other.Init(soPIN, "new"))
+	public, private = c.pair(onToken, ck.Private.Bool(false))
+	c.ok(other.Login(ck.UserSO, soPIN))
+	c.ok(other.signAndVerify(public, private))
 }
 
 func TestNoHalfPair(t *testing.T) {
@@ -124,7 +145,7 @@ func TestNoHalfPair(t *testing.T) {
 	c.ok(c.Logout())
 	for _, where := range []bool{false, true} {
 		_, _, err := c.GenerateKeyPair(rw, ck.Call{Mechanism: ck.SM2KeyPairGen},
-			ck.Template{ck.Token.Bool(where)}, ck.Template{onToken, ck.Private.Bool(false)})
+			ck.Template{ck.Token.Bool(where)}, ck.Template{onToken})
 		if c.want(ck.UserNotLoggedIn, err); len(c.find()) > 0 {
 			t.Fatal("the public half stayed")
 		}

@@ -24,16 +24,13 @@ type slot struct {
 	state   atomic.Pointer[slotState]
 	cache   sync.Map // ck.Handle to *object; written under mu
 	backlog backlog
+	keyring keyring
 
 	mu     sync.Mutex
 	cached int
 	logins int
 	closed bool
 	views  map[*View]struct{}
-
-	sealing sync.Mutex
-	// sessionKey seals the secrets of session objects, so that the arena can evict them too.
-	sessionKey *keystore.Key
 }
 
 // A slotState says which state of the store the cache agrees with.
@@ -202,21 +199,6 @@ func (s *slot) countLogins(change int) int {
 	return s.logins
 }
 
-// sealer returns the key for the secrets of session objects. Release it.
-func (s *slot) sealer() (key *keystore.Key, err error) {
-	s.sealing.Lock()
-	defer s.sealing.Unlock()
-	if s.sessionKey == nil {
-		if s.sessionKey, err = keystore.NewKey(); err != nil {
-			return nil, coded(err)
-		}
-	}
-	if !s.sessionKey.Retain() {
-		return nil, errClosed
-	}
-	return s.sessionKey, nil
-}
-
 func (s *slot) close() error {
 	s.mu.Lock()
 	s.closed = true
@@ -226,9 +208,7 @@ func (s *slot) close() error {
 		view.close()
 	}
 	s.catchUp(nil)
-	s.sealing.Lock()
-	s.sessionKey.Release()
-	s.sealing.Unlock()
+	s.keyring.close()
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	s.dropAll()

@@ -103,7 +103,7 @@ func repeatAnswer(ids []uint64, handles []ck.Handle, err error) error {
 }
 
 func (a access) put(t *keystore.Txn, handle ck.Handle, attrs ck.Template, event keystore.Event, terms ...[]byte) error {
-	record, err := a.seal(handle, attrs)
+	record, err := a.seal(t, handle, attrs)
 	if err != nil {
 		return err
 	}
@@ -148,7 +148,7 @@ func (a access) addToSession(session uint64, attrs ck.Template) (ck.Handle, erro
 
 // keep stores a new or changed session object. The view is locked.
 func (a access) keep(handle ck.Handle, session uint64, attrs ck.Template) error {
-	record, err := a.seal(handle, attrs)
+	record, err := a.seal(nil, handle, attrs)
 	if err != nil {
 		return err
 	}
