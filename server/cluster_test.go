@@ -5,18 +5,14 @@ import (
 	"errors"
 	"flag"
 	"fmt"
-	"os/exec"
-	"path/filepath"
 	"slices"
 	"strings"
 	"sync"
 	"sync/atomic"
-	"syscall"
 	"testing"
 	"time"
 
 	"github.com/warphsm/warphsm/ck"
-	"github.com/warphsm/warphsm/conformance/harness"
 	"github.com/warphsm/warphsm/keystore"
 	"github.com/warphsm/warphsm/server/etcdstore"
 	"github.com/warphsm/warphsm/server/etcdstore/etcdtest"
@@ -35,25 +31,6 @@ func (s *site) useEtcd(lease Seconds, endpoints ...string) *site {
 	stores := s.stores
 	s.t.Cleanup(func() { stores.Close() })
 	return s
-}
-
-// spawn runs the built command as a server, and returns how to kill it.
-func (s *site) spawn(address string, cluster etcdtest.Cluster) (kill func()) {
-	s.t.Helper()
-	command := exec.Command(harness.Built(s.t, "warphsm"), "serve", "--listen", address,
-		"--tls", filepath.Join(s.dir, "server"), "--etcd", strings.Join(cluster.Endpoints(), ","))
-	log := new(lockedBuffer)
-	command.Env, command.Stderr = []string{"WARPHSM_HOME=" + s.dir}, log
-	command.SysProcAttr = &syscall.SysProcAttr{Pdeathsig: syscall.SIGKILL}
-	check(s.t, command.Start())
-	kill = sync.OnceFunc(func() {
-		if ended := errors.Join(command.Process.Kill(), command.Wait()); s.t.Failed() {
-			s.t.Logf("%s (%v):\n%s", address, ended, log)
-		}
-	})
-	s.t.Cleanup(kill)
-	await(s.t, "the server", func() bool { return strings.Contains(log.String(), "serving") })
-	return kill
 }
 
 // A workload makes keys and signs through a cluster, and takes any error for a failure.
@@ -96,7 +73,10 @@ func TestAClusterSurvivesTheLossOfAnyServerOrMember(t *testing.T) {
 	setUp := site.useEtcd(0, cluster.Endpoints()...).serve(Config{})
 	site.login("alice", setUp.address)
 	setUp.stop()
-	kills := wire.Map(addresses, func(address string) func() { return site.spawn(address, cluster) })
+	spawn := func(address string) process {
+		return site.spawn(address, "--etcd", strings.Join(cluster.Endpoints(), ","))
+	}
+	servers := wire.Map(addresses, spawn)
 
 	w := &workload{keys: map[string]keyPair{}}
 	defer w.done.Wait()
@@ -107,9 +87,9 @@ func TestAClusterSurvivesTheLossOfAnyServerOrMember(t *testing.T) {
 	}
 	for range *killRounds {
 		for i, address := range addresses {
-			kills[i]()
+			servers[i].kill()
 			w.awaitProgress(t)
-			kills[i] = site.spawn(address, cluster)
+			servers[i] = spawn(address)
 		}
 		// The leader comes first, and so is among the victims whatever the elections bring.
 		leader := max(0, slices.IndexFunc(cluster, (*etcdtest.Member).Leads))
@@ -243,13 +223,18 @@ func movesSealed(t *testing.T, site *site, member string) {
 	onFiles.stop()
 
 	files, cluster := Home(site.dir).Backend("mover"), site.useEtcd(0, "http://"+member).stores.Backend("mover")
-	move := func(from, to keystore.Backend) {
-		slot, err := Move(from, 0, to, false)
-		if left, _ := from.List(); err != nil || slot != 0 || len(left) != 0 {
-			t.Fatalf("moved to slot %d and left %v: %v", slot, left, err)
+	move := func(to, want string, flags ...string) {
+		t.Helper()
+		said, _ := site.command(append([]string{"move", "mover", "--to", to, "--tenant", "mover", "--etcd", "http://" + member}, flags...)...).CombinedOutput()
+		if !strings.Contains(string(said), want) {
+			t.Fatalf("the move to %s said %q", to, said)
 		}
 	}
-	move(files, cluster)
+	move("files", "there is no token")
+	move("etcd", `token "mover" is now in etcd, slot 0`)
+	if left, err := files.List(); err != nil || len(left) != 0 {
+		t.Fatalf("the move left %v: %v", left, err)
+	}
 	onEtcd := site.serve(Config{})
 	check(t, site.login("mover", onEtcd.address).sign(key))
 	onEtcd.stop()
@@ -263,7 +248,8 @@ func movesSealed(t *testing.T, site *site, member string) {
 			return nil
 		})
 	}))
-	move(cluster, files)
+	move("files", "now in files, slot 0", "--keep")
+	move("files", "is in files already")
 	site.stores = nil
 	check(t, site.login("mover", site.serve(Config{}).address).sign(key))
 }

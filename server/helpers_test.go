@@ -9,15 +9,18 @@ import (
 	"log/slog"
 	"math/big"
 	"os"
+	"os/exec"
 	"path/filepath"
 	"strings"
 	"sync"
+	"syscall"
 	"testing"
 	"time"
 
 	"github.com/emmansun/gmsm/sm2"
 
 	"github.com/warphsm/warphsm/ck"
+	"github.com/warphsm/warphsm/conformance/harness"
 	"github.com/warphsm/warphsm/internal/batch"
 	"github.com/warphsm/warphsm/internal/config"
 	"github.com/warphsm/warphsm/keystore"
@@ -124,6 +127,35 @@ func (s *site) serve(settings Config) *running {
 	})
 	s.t.Cleanup(stop)
 	return &running{server, server.Addresses()[0], stop, logged}
+}
+
+func (s *site) command(arguments ...string) *exec.Cmd {
+	command := exec.Command(harness.Built(s.t, "warphsm"), arguments...)
+	command.Env = append(os.Environ(), "WARPHSM_HOME="+s.dir)
+	command.SysProcAttr = &syscall.SysProcAttr{Pdeathsig: syscall.SIGKILL}
+	return command
+}
+
+type process struct {
+	pid  int
+	kill func()
+}
+
+// spawn runs the built command as a server.
+func (s *site) spawn(address string, flags ...string) process {
+	s.t.Helper()
+	command := s.command(append([]string{"serve", "--listen", address, "--tls", filepath.Join(s.dir, "server")}, flags...)...)
+	log := new(lockedBuffer)
+	command.Stderr = log
+	check(s.t, command.Start())
+	kill := sync.OnceFunc(func() {
+		if ended := errors.Join(command.Process.Kill(), command.Wait()); s.t.Failed() {
+			s.t.Logf("%s (%v):\n%s", address, ended, log)
+		}
+	})
+	s.t.Cleanup(kill)
+	await(s.t, "the server", func() bool { return strings.Contains(log.String(), "serving") })
+	return process{command.Process.Pid, kill}
 }
 
 // certificate returns the folder of a client's certificate, which it makes on first use.
