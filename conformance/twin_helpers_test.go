@@ -23,8 +23,8 @@ func seededBytes(size int) []byte {
 	return data
 }
 
-// onCard reports whether the tests were given a real worker.
-func onCard() bool { return os.Getenv("WARPHSM_GPU_PROGRAM") != "" }
+// onCard is set if the tests were given a real worker.
+var onCard = os.Getenv("WARPHSM_GPU_PROGRAM") != ""
 
 // backendHome returns a home whose batches run on one back end. Its GPU is the emulated one, unless
 // there is a card.
@@ -34,7 +34,7 @@ func backendHome(t testing.TB, backend string) *harness.Home {
 	}
 	h := harness.New(t)
 	h.Env = append(h.Env, "WARPHSM_BACKEND="+backend)
-	if backend != "cpu" && !onCard() {
+	if backend != "cpu" && !onCard {
 		h.Env = append(h.Env, "WARPHSM_GPU_PROGRAM="+harness.Built(t, "emulated/warphsm-gpu"))
 		h.Check(os.WriteFile(h.Dir+"/warphsm.toml", []byte("gpu.timeout = 300\n"), 0o600))
 	}

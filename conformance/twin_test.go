@@ -106,7 +106,7 @@ func TestLongStreamsOfMessages(t *testing.T) {
 func TestOneBadSignatureInAnyPositionFailsTheBatch(t *testing.T) {
 	onBothBackends(t, func(t *testing.T, h *harness.Home, s *client.Session) {
 		items := 11
-		if onCard() {
+		if onCard {
 			items = 300
 		}
 		for _, m := range signatureTwins {
@@ -173,7 +173,7 @@ func workerPID() int {
 // killed in the middle.
 func TestTheMainJob(t *testing.T) {
 	items, checked := 1<<13, 300
-	if onCard() {
+	if onCard {
 		items, checked = 1<<22, 100_000
 	}
 	each, stream := twinStream(items, 32, false)
