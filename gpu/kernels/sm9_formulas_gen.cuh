@@ -73,7 +73,7 @@ FORMULA_INLINE Fp4<F> fp4_join_product(const Fp2<F>& a, const Fp2<F>& b, const F
 
 // fp4_mul sets out to a·b.
 template <class F>
-FORMULA_INLINE Fp4<F> fp4_mul(const Fp4<F>& a, const Fp4<F>& b) {
+FORMULA_CALLED Fp4<F> fp4_mul(Fp4<F> a, Fp4<F> b) {
   const auto t0 = fp2_add<F>(a.b0, a.b1);
   const auto t3 = fp2_add<F>(b.b0, b.b1);
   const auto t6 = fp2_mul<F>(t0, t3);
@@ -173,7 +173,7 @@ FORMULA_INLINE Fp4<F> fp4_join_square(const Fp2<F>& a, const Fp2<F>& b) {
 
 // fp4_sqr sets out to a².
 template <class F>
-FORMULA_INLINE Fp4<F> fp4_sqr(const Fp4<F>& a) {
+FORMULA_CALLED Fp4<F> fp4_sqr(Fp4<F> a) {
   const auto t0 = fp2_add<F>(a.b0, a.b1);
   const auto t3 = fp2_add_u<F>(a.b0, a.b1);
   const auto t6 = fp2_mul<F>(t0, t3);
@@ -699,4 +699,14 @@ FORMULA_INLINE Fp12<F> mul_unit_line(const Fp12<F>& a, const Fp4<F>& b, const Af
   const auto t26 = fp4_mul<F>(a.c1, Fp4<F>{t0, t3});
   const auto t31 = fp4_add_v<F>(t26, a.c2);
   return Fp12<F>{t21, t31, t11};
+}
+
+// fp2_join_product joins the low, high and cross products of Fp2Mul.
+template <class F>
+FORMULA_INLINE Fp2<F> fp2_join_product(const F& a, const F& b, const F& c) {
+  const auto t0 = dbl(b);
+  const auto t1 = sub(a, t0);
+  const auto t2 = sub(c, a);
+  const auto t3 = sub(t2, b);
+  return Fp2<F>{t1, t3};
 }

@@ -14,7 +14,11 @@ func init() {
 		[]any{fp2Conj, fp2Norm, fp12Mul, fp12Sqr, fp12Conj, fp12Frobenius, cyclotomicSqr}, sm9GroupFormulas, sm9MillerFormulas)
 	register(
 		GoUnit{sm9Package + "/formulas", "", SM9P, formulas},
-		CUDAUnit{Path: "gpu/kernels/sm9_formulas_gen.cuh", Modulus: SM9P, Formulas: formulas, Called: []string{"Fp2Mul", "Fp2Sqr", "Fp2Scale"}},
+		CUDAUnit{
+			Path: "gpu/kernels/sm9_formulas_gen.cuh", Modulus: SM9P,
+			Formulas: append(formulas, Define("Fp2JoinProduct", "joins the low, high and cross products of Fp2Mul.", joinProduct)),
+			Called:   []string{"Fp2Mul", "Fp2Sqr", "Fp2Scale", "Fp4Mul", "Fp4Sqr"},
+		},
 		unitFunc(emitSM9GoConstants),
 		unitFunc(emitSM9CUDAConstants),
 	)

@@ -10,7 +10,7 @@ import (
 )
 
 // program is gpu/kernels/sm9.cu. Its self-test refers to the operations, so init sets that.
-var program = &gpu.Program{Name: "sm9"}
+var program = gpu.Register(&gpu.Program{Name: "sm9"})
 
 func init() {
 	program.SelfTest = func(run gpu.Runner) error {

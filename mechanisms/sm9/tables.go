@@ -16,6 +16,9 @@ const (
 	wideKeyTableAfter = 1 << 20
 )
 
+// fillRun is the number of entries that one thread fills: Comb::RUN.
+const fillRun = 32
+
 // A tableKind is the fixed-base tables of one group, as gpu/kernels/sm9_group.cuh reads them.
 type tableKind struct {
 	kernel    *gpu.Kernel
@@ -40,7 +43,7 @@ type tableID struct {
 }
 
 func (k *tableKind) table(name any, base []byte, wide bool) *gpu.Table {
-	windows := []int{16, 8, 4}
+	windows := []int{16, 8}
 	if !wide {
 		windows = windows[1:]
 	}
@@ -48,7 +51,7 @@ func (k *tableKind) table(name any, base []byte, wide bool) *gpu.Table {
 	for _, window := range windows {
 		sizes = append(sizes, k.bits/window<<(window-1)*k.entrySize)
 	}
-	return newTable(tableID{k.kernel, name, wide}, base, k.entrySize, sizes)
+	return newTable(tableID{k.kernel, name, wide}, base, fillRun*k.entrySize, sizes)
 }
 
 // linesTable holds the lines of Miller's loop for a point of G2, as two elements of Fp2 each.
@@ -57,11 +60,11 @@ func linesTable(name any, point []byte) *gpu.Table {
 	return newTable(tableID{linesKernel, name, false}, point, lineSize, []int{bn.MillerLines * lineSize})
 }
 
-// newTable returns a table that its kernel fills with one thread for each entry.
-func newTable(id tableID, base []byte, entrySize int, sizes []int) *gpu.Table {
+// newTable returns a table that its kernel fills with one thread for each run of runSize bytes.
+func newTable(id tableID, base []byte, runSize int, sizes []int) *gpu.Table {
 	table := &gpu.Table{ID: id, Sizes: sizes}
 	table.Fill = func(run gpu.Runner, size int) error {
-		return run(&gpu.Job{Kernel: id.kernel, Items: size / entrySize, Key: base, Tables: []*gpu.Table{table}})
+		return run(&gpu.Job{Kernel: id.kernel, Items: size / runSize, Key: base, Tables: []*gpu.Table{table}})
 	}
 	return table
 }

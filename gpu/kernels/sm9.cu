@@ -1,0 +1,175 @@
+// The operations of SM9 (GB/T 38635.2). mechanisms/sm9 is the same in Go, and gives their columns.
+//
+// Work in GT and G2 runs two blocks to a multiprocessor, because 255 registers spare it most of
+// its spills. Work in G1 alone fits four.
+#include "sm9_item.cuh"
+
+#ifndef BLOCKS
+#define BLOCKS 2
+#endif
+
+#ifndef FEW
+// The tables take their base as the key.
+
+OPERATION(table_g1, 4, 1024) { return G1Comb(item.s.tables[0]).fill(item.s.first + item.i, item.key().data), OK; }
+OPERATION(table_g2, 2, 0) { return G2Comb(item.s.tables[0]).fill(item.s.first + item.i, item.key().data), OK; }
+OPERATION(table_gt, 2, 0) { return GTComb(item.s.tables[0]).fill(item.s.first + item.i, item.key().data), OK; }
+
+OPERATION(table_lines, 2, 1024) {
+  G2 q;
+  read(q, item.key().data);
+  return fill_line(item.s.tables[0], item.s.first + item.i, q), OK;
+}
+
+// extract follows 6.1 and 7.1. Its variant wraps the key, as nonce‖C3‖C2.
+template <class T>
+INLINE Status extract(Item item) {
+  constexpr u32 NONCE_SIZE = 16;
+  Scalar t;
+  if (!hash_identity(t, item)) return MALFORMED;
+  const Scalar secret = Scalar::raw(load_number(item.key().data));
+  if (t = add(t, secret); is_zero(t)) return KEY_UNUSABLE;
+  Projective<T> sum;
+  const Recoded k = recode_blinded(times(secret, invert(montgomery(t))), draw(item.s, item.i, 0));
+  Comb<Projective<T>, Affine<T>, 320>(item.s.tables[0]).set(sum, k);
+
+  alignas(16) u8 room[16 + sizeof(Affine<T>)];
+  u8* key = item.params().variant ? room + 15 : item.out(0);
+  key[0] = UNCOMPRESSED;
+  write(key + 1, sum);
+  if (item.params().variant) {
+    store_words<NONCE_SIZE / 4>(item.out(0), draw(item.s, item.i, 1).v);
+    const Hash z = hash_of(Bytes{item.params().transport, DIGEST_SIZE}, Bytes{item.out(0), NONCE_SIZE}, item.in(0));
+    seal(item.out(0) + NONCE_SIZE, {key, 1 + sizeof(Affine<T>)}, z);
+  }
+  return OK;
+}
+
+OPERATION(extract_g1, 4, 1024) { return extract<F>(item); }
+OPERATION(extract_g2, 2, 1024) { return extract<F2>(item); }
+#endif
+
+// 6.2. Table 1, if it is there, is the user key's.
+OPERATION(sign, BLOCKS, 2048) {
+  const Hash message = hash_of(u8(H2), item.in(0));
+  Scalar h, l = {};
+  for (u32 attempt = 0; is_zero(l); attempt++) {
+    const Scalar r = nonce(item, attempt, load_number(item.key().data), digest(message));
+    GT w;
+    GTComb(item.s.tables[0]).set(w, recode(r));
+    Hash both = message;
+    absorb(both, w);
+    h = hash_to_range(both), l = sub(r, h);
+  }
+  Projective<F> sum;
+  if (item.s.tables[1].data) {
+    G1Comb(item.s.tables[1]).set(sum, recode(l));
+  } else {
+    G1 key;
+    read(key, item.key().data);
+    multiple(sum, key, l);
+  }
+  store_number(item.out(0), h.limbs());
+  item.out(0)[32] = UNCOMPRESSED;
+  write(item.out(0) + 33, sum);
+  return OK;
+}
+
+#ifndef FEW
+// 6.4. Table 1 is that of P2, or in the variant, the lines of the one identity.
+OPERATION(verify, BLOCKS, 0) {
+  const u8* signature = item.in(2).data;
+  const U256 h = load_number(signature);
+  Scalar h1;
+  G1 point;
+  if (!hash_identity(h1, item) || !in_range<SM9N>(h) || signature[32] != UNCOMPRESSED || !read_g1(point, signature + 33)) return MALFORMED;
+  G2 q;
+  if (!item.params().variant) {
+    Projective<F2> sum;
+    read(q, item.params().master);
+    begin(sum, q, false);
+    G2Comb(item.s.tables[1]).add(sum, recode(h1));
+    if (is_zero(sum.z)) return KEY_UNUSABLE;
+    flatten(q, sum);
+  }
+  GT w;
+  pair(w, point, q, item.params().variant ? item.s.tables[1].data : nullptr);
+  GTComb(item.s.tables[0]).add(w, recode(Scalar::raw(h)));
+  return equal(hash_to_range(hash_of(u8(H2), item.in(1), w)).limbs(), h) ? OK : REJECTED;
+}
+
+// 8.2, and in the variant, the encryption of 9.2.
+OPERATION(encapsulate, BLOCKS, 2048) {
+  const bool encrypt = item.params().variant;
+  const Bytes message = item.in(1);
+  Scalar h;
+  if (!hash_identity(h, item) || (encrypt && message.size == 0)) return MALFORMED;
+  const U256 purpose = encrypt ? digest(hash_of(h.limbs(), message)) : h.limbs();
+  for (u32 attempt = 0;; attempt++) {
+    const Scalar r = nonce(item, attempt, {}, purpose);
+    if (!write_multiple(item.out(0), item, h, r)) return KEY_UNUSABLE;
+    GT w;
+    GTComb(item.s.tables[2]).set(w, recode(r));
+    const Hash z = hash_of(Bytes{item.out(0), POINT_SIZE}, w, item.in(0));
+    if (encrypt ? seal(item.out(0) + POINT_SIZE, message, z) : mask(item.out(1), nullptr, item.s.out[1].length(item.i), z)) return OK;
+  }
+}
+#endif
+
+// 8.4, and in the variant, the decryption of 9.4. Input 1 is the key's identity.
+OPERATION(decapsulate, BLOCKS, 4096) {
+  const bool decrypt = item.params().variant;
+  const Bytes c = item.in(0);
+  GT w;
+  if ((decrypt && c.size <= POINT_SIZE + DIGEST_SIZE) || !pair_with_key(w, item, c.data, item.s.tables[0])) return MALFORMED;
+  const Hash z = hash_of(Bytes{c.data, POINT_SIZE}, w, item.in(1));
+  if (decrypt) return unseal(item.out(0), {c.data + POINT_SIZE, c.size - POINT_SIZE}, z) ? OK : REJECTED;
+  return mask(item.out(0), nullptr, item.s.out[0].length(item.i), z) ? OK : REJECTED;
+}
+
+#ifndef FEW
+// own_message sets r from the ticket, and writes R = [r]Q for the peer's Q (7.2).
+INLINE Status own_message(u8* message, Scalar& r, Item item, const u8* ticket) {
+  Scalar h;
+  if (!hash_identity(h, item)) return MALFORMED;
+  r = item.params().fixed ? item.fixed_nonce() : hash_to_range(hash_of(u8(EXCHANGE), item.key(), Bytes{ticket, 32}, item.in(0)));
+  return write_multiple(message, item, h, r) ? OK : KEY_UNUSABLE;
+}
+
+OPERATION(exchange_start, 4, 1024) {
+  Scalar r;
+  store_number(item.out(1), draw(item.s, item.i, 0));
+  return own_message(item.out(0), r, item, item.out(1));
+}
+
+// A Party is one side's part in the hashes, with g raised to its r.
+struct Party {
+  Bytes identity, message;
+  GT power;
+};
+
+// The variant is the initiator. Input 4 is the key's identity.
+OPERATION(exchange_finish, BLOCKS, 8192) {
+  constexpr u8 RESPONDER_TAG = 0x82, INITIATOR_TAG = 0x83;
+  const bool initiator = item.params().variant;
+  const Bytes given = item.in(3);
+  Party parties[2], &a = parties[0], &b = parties[1], &own = parties[!initiator], &peer = parties[initiator];
+  alignas(16) u8 message[POINT_SIZE];
+  own.identity = item.in(4), own.message = {message, POINT_SIZE};
+  peer.identity = item.in(0), peer.message = item.in(2);
+  Scalar r;
+  if (const Status status = own_message(message, r, item, item.in(1).data)) return status;
+  if ((given.size != 0 && given.size != DIGEST_SIZE) || !pair_with_key(peer.power, item, peer.message.data, item.s.tables[3])) return MALFORMED;
+  GT g3;
+  GTComb(item.s.tables[2]).set(own.power, recode(r));
+  power(g3, peer.power, r);
+
+  const U256 inner = digest(hash_of(b.power, g3, a.identity, b.identity, a.message, b.message));
+  const U256 expected = digest(hash_of(u8(initiator ? RESPONDER_TAG : INITIATOR_TAG), a.power, inner));
+  if (given.size != 0 && !equal(load_number(given.data), expected)) return REJECTED;
+  mask(item.out(0), nullptr, item.s.out[0].length(item.i), hash_of(a.identity, b.identity, a.message, b.message, a.power, b.power, g3));
+  store_number(item.out(1), digest(hash_of(u8(initiator ? INITIATOR_TAG : RESPONDER_TAG), a.power, inner)));
+  store_number(item.out(2), expected);
+  return OK;
+}
+#endif

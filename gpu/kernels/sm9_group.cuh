@@ -1,0 +1,158 @@
+// Multiples in G1, G2 and GT, all written additively: by table for a fixed base, and by GLV or GLS
+// for any other. The formulas are complete, so no step depends on a value.
+#pragma once
+
+#include "sm9_scalar.cuh"
+
+using G1 = Affine<F>;
+using G2 = Affine<F2>;
+using GT = F12;
+
+CALLED void tangent(Step<F>& step, const Projective<F2>& a) { step = tangent_step(a); }
+
+CALLED void twice(Projective<F>& a) { a = g1_double(a); }
+INLINE void twice(GT& a) { square_cyclotomic(a, a); }
+INLINE void twice(Projective<F2>& a) {
+  Step<F> step;
+  tangent(step, a);
+  a = step.point;
+}
+
+template <class T>
+INLINE T with_sign(T a, bool negative) {
+  negate_if(a.y, negative);
+  return a;
+}
+
+// accumulate adds b to a, or subtracts it.
+CALLED void accumulate(Projective<F>& a, const G1& b, bool negative) { a = g1_add_mixed(a, with_sign(b, negative)); }
+CALLED void accumulate(Projective<F>& a, const Projective<F>& b, bool negative) { a = g1_add(a, with_sign(b, negative)); }
+CALLED void accumulate(Projective<F2>& a, const G2& b, bool negative) { a = g2_add_mixed(a, with_sign(b, negative)); }
+INLINE void accumulate(GT& a, const GT& b, bool negative) {
+  GT factor;
+  conjugate_if(factor, b, negative);
+  multiply(a, a, factor);
+}
+
+// begin sets a to b, or to its negative.
+INLINE void begin(GT& a, const GT& b, bool negative) { conjugate_if(a, b, negative); }
+INLINE void begin(Projective<F>& a, const Projective<F>& b, bool negative) { a = with_sign(b, negative); }
+template <class T>
+INLINE void begin(Projective<T>& a, const Affine<T>& b, bool negative) {
+  a.x = b.x, a.y = with_sign(b, negative).y;
+  set_one(a.z);
+}
+
+// flatten makes a sum affine. The point at infinity comes out as zeros.
+INLINE void flatten(GT& r, const GT& a) { r = a; }
+template <class T>
+CALLED void flatten(Affine<T>& r, const Projective<T>& a) {
+  const T inverse = invert(a.z);
+  r = {times(a.x, inverse), times(a.y, inverse)};
+}
+
+template <class T>
+INLINE bool read(Affine<T>& p, const u8* from) { return read(p.x, from) & read(p.y, from + sizeof(T)); }
+
+// read_g1 returns whether the bytes are a point of G1. The curve has no other subgroup.
+CALLED bool read_g1(G1& p, const u8* from) {
+  const bool fit = read(p, from);
+  return fit & is_zero(g1_excess(p));
+}
+
+template <class T>
+INLINE void write(u8* to, const Projective<T>& sum) {
+  Affine<T> p;
+  flatten(p, sum);
+  write(to, p.x), write(to + sizeof(T), p.y);
+}
+
+// Row i of a Comb holds the odd multiples of 2^(window·i) times its base, so a multiple takes one
+// addition for each row and no doubling. mechanisms/sm9/tables.go gives the sizes.
+template <class Sum, class Entry, u32 BITS>
+struct Comb {
+  // A thread fills this many entries, for the doublings that reach its row.
+  static constexpr u32 RUN = 32;
+
+  Entry* entries;
+  u32 window;
+
+  INLINE explicit Comb(const Table& table)
+      : entries(reinterpret_cast<Entry*>(table.data)), window(table.size < (BITS / 16 * sizeof(Entry)) << 15 ? 8 : 16) {}
+
+  INLINE void fill(u32 run, const u8* encoded_base) const {
+    const u32 first = run * RUN, row = first >> (window - 1), multiple = 2 * first % (1u << window) + 1;
+    Entry base, stride;
+    Sum sum;
+    read(base, encoded_base);
+    begin(sum, base, false);
+    for (u32 i = 0; i < row * window; i++) twice(sum);
+    flatten(base, sum);
+    twice(sum);
+    flatten(stride, sum);
+    begin(sum, base, false);
+    LOOP
+    for (u32 bit = window - 1; bit > 0; bit--) twice(sum), accumulate(sum, base, !(multiple >> bit & 1));
+    LOOP
+    for (u32 i = 0; i < RUN; i++) flatten(entries[first + i], sum), accumulate(sum, stride, false);
+  }
+
+  // add adds k times the base to sum, or if fresh is set, sets sum to that. Its reads depend on k.
+  INLINE void add(Sum& sum, const Recoded& k, bool fresh = false) const {
+    LOOP
+    for (u32 row = 0; row * window < k.bits; row++) {
+      const Digit d = k.digit(row, window);
+      const Entry& entry = entries[row << (window - 1) | d.index];
+      fresh && row == 0 ? begin(sum, entry, d.negative) : accumulate(sum, entry, d.negative);
+    }
+  }
+
+  INLINE void set(Sum& sum, const Recoded& k) const { add(sum, k, true); }
+};
+
+using G1Comb = Comb<Projective<F>, G1, 320>;
+using G2Comb = Comb<Projective<F2>, G2, 320>;
+using GTComb = Comb<GT, GT, 256>;
+
+// joint_sum adds up the multiples of four bases, which it spoils. Entry i of its table is the last
+// base, plus each other one whose bit is set in i, less the rest. Its reads depend on k.
+template <class Sum, int PARTS, int BITS>
+INLINE void joint_sum(Sum& sum, Sum* bases, Split<PARTS, BITS> k) {
+  Sum table[8];
+  table[0] = bases[3];
+  LOOP
+  for (int j = 0; j < 3; j++) accumulate(table[0], bases[j], true), twice(bases[j]);
+  LOOP
+  for (int j = 0; j < 3; j++) {
+    LOOP
+    for (int i = 0; i < 1 << j; i++) table[(1 << j) + i] = table[i], accumulate(table[(1 << j) + i], bases[j], false);
+  }
+  Digit d = k.next();
+  begin(sum, table[d.index], d.negative);
+  LOOP
+  for (int step = 1; step < BITS * PARTS / 4; step++) {
+    for (int i = 0; i < 4 / PARTS; i++) twice(sum);
+    d = k.next();
+    accumulate(sum, table[d.index], d.negative);
+  }
+}
+
+// multiple sets sum to [k]p, by GLV, for a k that is used once.
+CALLED void multiple(Projective<F>& sum, const G1& p, Scalar k) {
+  Projective<F> bases[4];
+  begin(bases[0], p, false);
+  bases[1] = bases[0];
+  twice(bases[1]);
+  LOOP
+  for (int i = 0; i < 2; i++) bases[2 + i] = {g1_endomorphism(bases[i].x), bases[i].y, bases[i].z};
+  joint_sum(sum, bases, Split<glv_parts, glv_bits>(k, glv_numbers));
+}
+
+// power sets r to x^k, by GLS, for a k that is used once.
+CALLED void power(GT& r, const GT& x, Scalar k) {
+  GT bases[4];
+  bases[0] = x;
+  LOOP
+  for (int i = 1; i < 4; i++) frobenius(bases[i], bases[i - 1]);
+  joint_sum(r, bases, Split<gls_parts, gls_bits>(k, gls_numbers));
+}

@@ -1,0 +1,100 @@
+// What the operations of SM9 share: their parameters, nonces and identities, and how an item ends.
+#pragma once
+
+#include "chacha.cuh"
+#include "sm9_hash.cuh"
+#include "sm9_pairing.cuh"
+
+constexpr u32 MAX_IDENTITY_SIZE = 0xffff;
+constexpr u8 UNCOMPRESSED = 4;
+
+// mechanisms/sm9/launch.go writes these, and lists each operation's tables.
+struct Params {
+  u8 nonce[32], transport[32], master[128], hid;
+  u8 fixed;  // nonce replaces every random r, for the standard's worked examples
+  u8 variant;
+};
+
+struct Item {
+  const Segment& s;
+  u32 i;
+
+  INLINE const Params& params() const { return *reinterpret_cast<const Params*>(s.params); }
+  INLINE Bytes in(int column) const { return {s.in[column].at(i), s.in[column].length(i)}; }
+  INLINE u8* out(int column) const { return s.out[column].at(i); }
+  INLINE Bytes key() const { return {s.key.at(i), s.key.width}; }
+  INLINE Scalar fixed_nonce() const { return Scalar::raw(load_number(params().nonce)); }
+};
+
+// nonce returns an r that is hedged with a secret and with the digest of what it is for.
+CALLED Scalar nonce(Item item, u32 attempt, U256 secret, U256 purpose) {
+  if (item.params().fixed) return item.fixed_nonce();
+  const U256 key = hedge(item.s, item.i, attempt, secret, purpose);
+  return to_range(chacha(key, uint4{0, 0, 0, 0}), chacha(key, uint4{1, 0, 0, 0}));
+}
+
+// hash_identity sets h to H1(identity‖hid) for input 0, and returns whether that is an identity.
+CALLED bool hash_identity(Scalar& h, Item item) {
+  const Bytes identity = item.in(0);
+  if (identity.size - 1 >= MAX_IDENTITY_SIZE) return false;
+  h = hash_to_range(hash_of(u8(H1), identity, item.params().hid));
+  return true;
+}
+
+// write_multiple writes [r]Q for the identity whose H1 is h, as [r·h]P1 + [r]Ppub from tables 0 and
+// 1. It returns false if Q is the point at infinity, which is when t1 is zero.
+CALLED bool write_multiple(u8* to, Item item, Scalar h, Scalar r) {
+  Projective<F> sum;
+  G1Comb(item.s.tables[0]).set(sum, recode(times(r, montgomery(h))));
+  G1Comb(item.s.tables[1]).add(sum, recode(r));
+  write(to, sum);
+  return !is_zero(sum.z);
+}
+
+// pair_with_key pairs a point with the item's user key, or with its lines if the table is there.
+// It returns whether the point is in G1.
+INLINE bool pair_with_key(GT& w, Item item, const u8* point, const Table& lines) {
+  G1 p;
+  G2 key;
+  if (!read_g1(p, point)) return false;
+  read(key, item.key().data);
+  pair(w, p, key, lines.data);
+  return true;
+}
+
+// conclude reports an item's status, and zeroes the outputs of one that failed.
+CALLED void conclude(Item item, Status status) {
+  if (item.s.status.data) *item.s.status.at(item.i) = status;
+  if (status == OK) return;
+  LOOP
+  for (const Column& column : item.s.out) {
+    LOOP
+    for (u32 at = 0; at < column.length(item.i); at++) column.at(item.i)[at] = 0;
+  }
+}
+
+// wipe_stack clears the frames of the calls before it. They hold keys and nonces, and a thread's
+// memory stays on the card after the launch.
+template <u32 SIZE>
+CALLED void wipe_stack() {
+  uint4 frames[SIZE / sizeof(uint4)];
+  LOOP
+  for (uint4& part : frames) {
+#ifdef __CUDACC__
+    asm volatile("st.local.v4.u32 [%0], {0, 0, 0, 0};" ::"l"(__cvta_generic_to_local(&part)) : "memory");
+#else
+    wipe(part);
+#endif
+  }
+}
+
+// OPERATION(name, blocks, stack) { ... } defines a kernel with one item to a thread. Its body sees
+// `item` and returns the status. `stack` is at least the stack size that ptxas reports for it, or
+// zero if it handles no secret.
+#define OPERATION(name, blocks, stack)                  \
+  CALLED Status name##_item(Item item);                 \
+  KERNEL(name, blocks) {                                \
+    conclude({s, thread}, name##_item({s, thread}));    \
+    if constexpr (stack > 0) wipe_stack<stack + 16>();  \
+  }                                                     \
+  CALLED Status name##_item(Item item)

@@ -1,0 +1,102 @@
+// Numbers modulo SM9's order N, and their recoding. mechanisms/sm9/bn/scalar.go explains it: each
+// bit is read as ±1, so that every digit is odd and all scalars take the same steps.
+#pragma once
+
+#include "sm9_constants_gen.cuh"
+#include "sm9_tower.cuh"
+
+using u128 = unsigned __int128;
+
+// A Scalar holds its number raw, not in Montgomery form.
+using Scalar = Fe<SM9N>;
+
+INLINE Scalar montgomery(const Scalar& k) { return times(k, Scalar{LIMBS(SM9N::rr)}); }
+
+// to_range returns (wide mod (N-1)) + 1 for the first 320 bits of high‖low (GB/T 38635.2, 5.3.2.2).
+CALLED Scalar to_range(U256 high, U256 low) {
+  U256 divisor = Scalar::modulus(), less;
+  divisor.v[0]--;
+  u64 rest = u64(low.v[7]) << 32 | low.v[6];
+  u32 top = 0;
+  LOOP
+  for (int step = 0;; step++) {
+    high = choose(i32(sub_limbs(less.v, high.v, divisor.v, top)) < 0, high, less);
+    if (step == 64) break;
+    top = add_limbs(high.v, high.v, high.v);
+    high.v[0] |= u32(rest >> 63), rest <<= 1;
+  }
+  return add(Scalar::raw(high), Scalar{{1}});
+}
+
+INLINE Scalar halve(const Scalar& k) { return times(k, Scalar{{0, 0, 0, 0, 0, 0, 0, 1u << 31}}); }
+
+// A Digit is ±(2·index + 1).
+struct Digit {
+  u32 index;
+  bool negative;
+
+  INLINE Digit(u32 bits, u32 width) : negative(!(bits >> (width - 1) & 1)) {
+    index = (negative ? ~bits : bits) & ((1u << (width - 1)) - 1);
+  }
+};
+
+// A Recoded is a scalar for a table: bits that, read as ±1, add up to it modulo N.
+struct Recoded {
+  u32 v[10], bits;
+
+  INLINE Digit digit(u32 row, u32 window) const { return {v[row * window / 32] >> row * window % 32, window}; }
+};
+
+// recode is for a scalar that is public or used once.
+INLINE Recoded recode(const Scalar& k) {
+  const Scalar b = halve(add(k, sub(Scalar::one(), Scalar{{1}})));
+  return {{b.v[0], b.v[1], b.v[2], b.v[3], b.v[4], b.v[5], b.v[6], b.v[7]}, 256};
+}
+
+// recode_blinded adds a random multiple of N, so that a lasting secret reads new entries each time.
+INLINE Recoded recode_blinded(const Scalar& k, const U256& random) {
+  const Scalar b = halve(add(k, sub(montgomery({{0, 0, 1}}), Scalar{{1}})));
+  const U256 order = Scalar::modulus();
+  Recoded r = {{b.v[0], b.v[1], b.v[2], b.v[3], b.v[4], b.v[5], b.v[6], b.v[7]}, 320};
+  UNROLL
+  for (int i = 0; i < 2; i++) {
+    u64 carry = 0;
+    UNROLL
+    for (int j = 0; j < 8; j++) carry += u64(random.v[i]) * order.v[j] + r.v[i + j], r.v[i + j] = u32(carry), carry >>= 32;
+    r.v[i + 8] = u32(carry);
+  }
+  return r;
+}
+
+INLINE u128 low_half(const u32* v) { return u128(u64(v[3]) << 32 | v[2]) << 64 | u64(v[1]) << 32 | v[0]; }
+
+// A Split is a scalar in short parts bᵢ which, with their bits read as ±1, give Σ bᵢ·λⁱ modulo N.
+// internal/gen/sm9_lattice.go explains the numbers.
+template <int PARTS, int BITS>
+struct Split {
+  u128 parts[PARTS] = {};
+
+  INLINE Split(const Scalar& k, const u32 (*numbers)[8]) {
+    const Scalar half = halve(sub(k, Scalar::reduced(numbers[0])));
+    parts[0] = low_half(half.v);
+    LOOP
+    for (int i = 0; i < PARTS; i++) {
+      const u32(*row)[8] = numbers + 1 + i * (PARTS + 1);
+      const U512 scaled = wide_mul(half.v, row[0]);
+      const u128 multiple = low_half(scaled.v + 10) + (scaled.v[9] >> 31);
+      UNROLL
+      for (int j = 0; j < PARTS; j++) parts[j] -= multiple * low_half(row[1 + j]);
+    }
+    UNROLL
+    for (int j = 0; j < PARTS; j++) parts[j] = (parts[j] << (128 - BITS)) + (u128(1) << 127);
+  }
+
+  // next takes the highest bits that are left of each part, four in all.
+  INLINE Digit next() {
+    constexpr int width = 4 / PARTS;
+    u32 bits = 0;
+    UNROLL
+    for (int j = 0; j < PARTS; j++) bits |= u32(parts[j] >> (128 - width)) << j * width, parts[j] <<= width;
+    return {bits, 4};
+  }
+};
