@@ -4,7 +4,9 @@ import (
 	"encoding/binary"
 
 	"github.com/warphsm/warphsm/ck"
+	"github.com/warphsm/warphsm/internal/batch"
 	"github.com/warphsm/warphsm/mechanisms/sm9"
+	"github.com/warphsm/warphsm/mechanisms/stream"
 )
 
 var (
@@ -31,12 +33,26 @@ var (
 		ID: 0x911, Name: "sm9-verify", Use: Verify, Keys: sm9SignMasters,
 		In: []Field{identityField, sm9Message, sm9Signature}, Run: keptApart(runSM9(sm9.Verify.Run)),
 	}
+	// sm9SignerBulk takes the one identity as its parameter, as the twin does.
+	sm9SignerBulk = &Bulk{
+		ID: 0x912, Name: "sm9-verify-signer", Use: Verify, Keys: sm9SignMasters, Param: sm9Identity,
+		In: []Field{sm9Message, sm9Signature},
+		Run: func(call *Call) error {
+			each := *call
+			each.In = append([]batch.Column{batch.Shared(call.Param)}, call.In...)
+			return sm9VerifyBulk.Run(&each)
+		},
+	}
 )
 
 func init() {
 	registerBulk(sm9Signing.extraction(0x900, "sign")...)
 	registerBulk(sm9Encryption.extraction(0x902, "enc")...)
-	registerBulk(sm9SignBulk, sm9VerifyBulk, &Bulk{
+	registerTwin(&twin{
+		Of: ck.SM9Sign, Keys: sm9SignKeys, Param: parsedByStarter, Framing: stream.Prefixed,
+		Make: sm9SignBulk, Check: sm9SignerBulk, Suits: checkSM9Key,
+	})
+	registerBulk(sm9SignBulk, sm9VerifyBulk, sm9SignerBulk, &Bulk{
 		ID: 0x920, Name: "sm9-encapsulate", Use: Derive, DeriveFromPublic: true, Keys: sm9EncMasters, Param: sm9KeyLength,
 		In: []Field{identityField}, Out: []Field{sm9Capsule, sm9DerivedKey}, Run: keptApart(runSM9(sm9.Encapsulate.Run)),
 	}, &Bulk{
