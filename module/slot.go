@@ -149,8 +149,11 @@ func (s *Slot) forget(session *Session) error {
 	if !session.ReadWrite {
 		s.readOnly--
 	}
-	if _, loggedIn := s.Token.User(); loggedIn && len(s.sessions) == 0 {
-		return s.Token.Logout()
+	if len(s.sessions) > 0 {
+		return nil
+	}
+	if err := s.Token.Logout(); ck.Code(err) != ck.UserNotLoggedIn {
+		return err
 	}
 	return nil
 }

@@ -74,7 +74,8 @@ func TestOneClientsLoginIsNoLoginForAnother(t *testing.T) {
 		if other.sign(key) == nil || other.signBatch(key, 2) == nil {
 			t.Fatalf("%s signs without a login", name)
 		}
-		wantError(t, other.Logout(), ck.UserNotLoggedIn, "")
+		_, err := site.stub(name, server.address).ask(&wire.Request{View: 1, Call: &wire.Request_Logout{Logout: &wire.Nothing{}}})
+		wantError(t, err, ck.UserNotLoggedIn, "")
 		check(t, other.Login(ck.UserNormal, userPIN))
 		wantError(t, other.Destroy(readWrite, secret), ck.ObjectHandleInvalid, "")
 		check(t, other.Logout())

@@ -10,6 +10,7 @@ import (
 	"errors"
 	"log/slog"
 	"net"
+	"runtime"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -32,6 +33,9 @@ const (
 	frameSlack = 64 << 10
 	// warningsPerSweep keeps clients from filling the disk with the log of their refusals.
 	warningsPerSweep = 20
+	// ballast is heap that is never touched. Without it a busy server, whose live heap is a few
+	// megabytes, would collect garbage hundreds of times a second.
+	ballast = 64 << 20
 )
 
 // A Server serves tokens on a list of addresses.
@@ -115,6 +119,7 @@ func (s *Server) MetricsAddress() string {
 // Serve serves until ctx ends. Then it answers the requests that are running, sends its clients
 // elsewhere, and wipes the keys.
 func (s *Server) Serve(ctx context.Context) error {
+	defer runtime.KeepAlive(make([]byte, ballast))
 	rpc := s.newRPC()
 	failed := make(chan error, len(s.listeners)+1)
 	for _, l := range s.listeners {

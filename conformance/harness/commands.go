@@ -2,6 +2,7 @@ package harness
 
 import (
 	"errors"
+	"net"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -91,6 +92,9 @@ func (h *Home) serveIfRemote() {
 	h.T.Cleanup(func() { os.RemoveAll(folder) })
 	socket := filepath.Join(folder, "socket")
 	h.Start(Built(h.T, "warphsm"), "serve", "--listen", "unix:"+socket)
-	h.Await("the server's socket", func() bool { _, err := os.Stat(socket); return err == nil })
+	h.Await("the server's socket", func() bool {
+		probe, err := net.Dial("unix", socket)
+		return err == nil && probe.Close() == nil
+	})
 	h.Env = append(h.Env, "WARPHSM_SERVER=unix:"+socket)
 }

@@ -189,13 +189,12 @@ func (v *view) Login(user ck.User, pin []byte) error {
 	})
 }
 
+// Logout never looks for a server: a login has ended with the one that is gone.
 func (v *view) Logout() error {
-	request := &wire.Request{Call: &wire.Request_Logout{Logout: &wire.Nothing{}}}
-	if v.forget() {
-		return v.tidy(v.on.Load(), request)
+	if !v.forget() {
+		return ck.UserNotLoggedIn
 	}
-	_, err := v.call(request)
-	return err
+	return v.tidy(v.on.Load(), &wire.Request{Call: &wire.Request_Logout{Logout: &wire.Nothing{}}})
 }
 
 func (v *view) User() (ck.User, bool) {
