@@ -26,6 +26,8 @@ type Bulk struct {
 	DeriveFromPublic bool
 	// Wrapping lists the types of the key that wraps the results, if the operation takes one.
 	Wrapping []ck.KeyType
+	// Twin is the mechanism whose work this is, if any. A key that allows it allows this too.
+	Twin ck.Mechanism
 	// Param checks the flat parameter. Without it, the operation takes none.
 	Param   func(param []byte) error
 	In, Out []Field

@@ -36,7 +36,10 @@ func registerTwin(t *twin) *twin {
 		m.Sign, m.Verify = t.starter(t.Make), t.starter(t.Check)
 	}
 	register(m)
-	twins[m.ID] = t
+	twins[m.ID], t.Make.Twin = t, m.ID
+	if t.Check != nil {
+		t.Check.Twin = m.ID
+	}
 	return t
 }
 

@@ -130,6 +130,22 @@ func TestInputsLongerThanARequestGiveTheSameResults(t *testing.T) {
 	check(t, op.Verify(message, signature))
 }
 
+func TestATwinKeepsToTheMechanismsThatItsKeyAllows(t *testing.T) {
+	site := newSite(t)
+	alice := site.login("alice", site.serve(Config{}).address)
+	for allowed, want := range map[ck.Mechanism]ck.Error{ck.SM2: 0, ck.SM2SM3: ck.MechanismInvalid} {
+		_, key, err := alice.GenerateKeyPair(readWrite, ck.Call{Mechanism: ck.SM2KeyPairGen}, nil, ck.Template{ck.Ulong(ck.AllowedMechanisms, allowed)})
+		check(t, err)
+		op := alice.NewOperation()
+		if err = op.Begin(mechanisms.Sign, ck.Call{Mechanism: ck.SM2.Twin()}, key); err == nil {
+			_, err = op.Final(make([]byte, 128), make([]byte, 64))
+		}
+		if direct := alice.Bulk(signCall(t, 2, key)); ck.Code(err) != want || ck.Code(direct) != want {
+			t.Errorf("under a key for %v, the twin gave %v and its batch %v", allowed, err, direct)
+		}
+	}
+}
+
 func TestAKeyDestroyedByAnotherClientStopsAHotLoop(t *testing.T) {
 	site := newSite(t)
 	server := site.serve(Config{})

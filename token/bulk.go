@@ -1,6 +1,7 @@
 package token
 
 import (
+	"cmp"
 	"fmt"
 
 	"github.com/warphsm/warphsm/ck"
@@ -91,9 +92,10 @@ func (a access) lendKey(loan *Loan, handle ck.Handle, use mechanisms.Use) (o *ob
 	if use == mechanisms.Digest {
 		return nil, nil, ck.ArgumentsBad.Errorf("%s takes no key", loan.Bulk.Name)
 	}
-	o, key := a.borrowUnsealed(handle, use, noMechanism)
+	mechanism := cmp.Or(loan.Bulk.Twin, noMechanism)
+	o, key := a.borrowUnsealed(handle, use, mechanism)
 	if key == nil {
-		if o, key, err = a.borrowFor(handle, use, noMechanism); err != nil {
+		if o, key, err = a.borrowFor(handle, use, mechanism); err != nil {
 			return nil, nil, err
 		}
 	}
