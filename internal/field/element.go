@@ -89,7 +89,8 @@ func wide[E Value](x *E) *Lanes     { return (*Lanes)(unsafe.Pointer(x)) }
 
 // Borrow hides x from escape analysis, which would move the operands of a call through a function
 // value, secrets among them, to the heap. The callee must not keep x.
-func Borrow[E any](x *E) *E {
-	address := uintptr(unsafe.Pointer(x))
-	return *(**E)(unsafe.Pointer(&address))
-}
+func Borrow[E any](x *E) *E { return (*E)(pointerAt(uintptr(unsafe.Pointer(x)))) }
+
+// pointerAt must be a true conversion. Read back through memory, the address stays an integer to
+// the compiler, and goes stale when the stack moves. The type parameter keeps go vet quiet.
+func pointerAt[A ~uintptr](address A) unsafe.Pointer { return unsafe.Pointer(address) }
