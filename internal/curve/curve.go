@@ -33,14 +33,17 @@ type Curve struct {
 
 // formulas are a curve's functions from internal/gen.
 type formulas[E field.Value] struct {
-	double      func(out, a *Jacobian[E])
-	addJacobian func(out, a, b *Jacobian[E])
-	addMixed    func(out, a *Jacobian[E], b *Affine[E])
-	addXYZZ     func(out, a *XYZZ[E], b *Affine[E])
-	addAffine   func(out *XYZZ[E], a, b *Affine[E])
-	toJacobian  func(out *Jacobian[E], a *XYZZ[E])
-	toAffine    func(out *Affine[E], a *Jacobian[E], inverse *E)
-	rightSide   func(out, x, b *E)
+	double       func(out, a *Jacobian[E])
+	doubleEach   func(out, a []Jacobian[E])
+	addJacobian  func(out, a, b *Jacobian[E])
+	addMixed     func(out, a *Jacobian[E], b *Affine[E])
+	addMixedEach func(out, a []Jacobian[E], b []Affine[E])
+	addXYZZ      func(out, a *XYZZ[E], b *Affine[E])
+	addXYZZEach  func(out, a []XYZZ[E], b []Affine[E])
+	addAffine    func(out *XYZZ[E], a, b *Affine[E])
+	toJacobian   func(out *Jacobian[E], a *XYZZ[E])
+	toAffine     func(out *Affine[E], a *Jacobian[E], inverse *E)
+	rightSide    func(out, x, b *E)
 }
 
 func newCurve(p, n *field.Modulus, b, x, y field.Element, single formulas[field.Element], lanes formulas[field.Lanes]) *Curve {
@@ -92,22 +95,65 @@ func (s *Sum) fewestForLanes() int {
 	return 4
 }
 
-// Evaluate computes s for each of at most Chunk items. The points must be on the curve.
-func (c *Curve) Evaluate(out []Point, s *Sum) {
+// An outcome takes each item's result in one of two forms.
+type outcome struct {
+	points    []Point
+	jacobians []jacobian
+}
+
+func (o *outcome) items() int { return len(o.points) + len(o.jacobians) }
+
+func (c *Curve) evaluate(out *outcome, s *Sum) {
 	switch {
-	case len(out) == 0:
+	case out.items() == 0:
 	case !isa.IFMA:
-		c.single.evaluate(out, s, (*workspace[field.Element]).sumCombs)
-	case len(out) < s.fewestForLanes():
+		c.single.evaluate(out, s, (*workspace[field.Element]).sum)
+	case out.items() < s.fewestForLanes():
 		c.single.evaluate(out, s, sumSpread)
 	default:
-		c.lanes.evaluate(out, s, (*workspace[field.Lanes]).sumCombs)
+		c.lanes.evaluate(out, s, (*workspace[field.Lanes]).sum)
 	}
+}
+
+// Evaluate computes s for each of at most Chunk items. The points must be on the curve.
+func (c *Curve) Evaluate(out []Point, s *Sum) {
+	c.evaluate(&outcome{points: out}, s)
 	for i := range out {
 		if IsInfinity(&out[i]) {
-			out[i] = c.evaluateExactly(s, i)
+			sum := c.evaluateExactly(s, i)
+			out[i] = c.affine(&sum)
 		}
 	}
+}
+
+// Match is Evaluate for public sums, where all that matters is whether each one's x is xs[i] modulo
+// n. That needs no inversion. It overwrites scratch, and calls differs for the items that do not.
+func (c *Curve) Match(xs []field.Element, s *Sum, scratch []Jacobian[field.Element], differs func(i int)) {
+	c.evaluate(&outcome{jacobians: scratch[:len(xs)]}, s)
+	for i := range xs {
+		if scratch[i].Z.IsZero() {
+			scratch[i] = c.evaluateExactly(s, i)
+		}
+		if !c.hasX(&scratch[i], xs[i]) {
+			differs(i)
+		}
+	}
+}
+
+// hasX tries x, and x + n if that is below p too.
+func (c *Curve) hasX(p *jacobian, x field.Element) bool {
+	var zz, want, scaled field.Element
+	c.P.Sqr(&zz, &p.Z)
+	c.P.ToPlain(&want, &p.X)
+	if c.P.Mul(&scaled, &x, &zz); scaled != want {
+		n := c.N.Prime()
+		// The sum wraps round to below n just if it is not below p.
+		if c.P.Add(&x, &x, &n); c.N.Exceeds(&x) {
+			return false
+		}
+		c.P.Mul(&scaled, &x, &zz)
+	}
+	return scaled == want && !zz.IsZero()
 }
 
 // IsInfinity reports whether p is the point at infinity. No other has y = 0, as the order is odd.

@@ -1,6 +1,11 @@
 package curve
 
-import "github.com/warphsm/warphsm/internal/field"
+import (
+	"encoding/binary"
+	"math/bits"
+
+	"github.com/warphsm/warphsm/internal/field"
+)
 
 // An odd k below 2^L is the sum of ±2^j for j below L, with a plus wherever k/2 + 2^(L-1) has a
 // one. Any w of those terms together are an odd digit between -2^w and 2^w. No digit is zero, so
@@ -13,57 +18,58 @@ type digit struct {
 	negative field.Mask
 }
 
-// narrowestWindow sizes digits.
-const narrowestWindow = 4
+// signs hold a bit for each term of a group's scalars, set for a plus. Entry i has byte i of each lane.
+type signs [signBytes + 1][field.LaneCount]byte
 
-// digits are those of one group of scalars, lowest first.
-type digits [256 / narrowestWindow]digit
+// signBytes leaves room for a last window that reaches past bit 255.
+const signBytes = field.Size + 1
 
 func digitCount(window int) int { return (256 + window - 1) / window }
 
-// recode returns the digits of each group of scalars. Idle lanes repeat the last scalar.
-func (w *workspace[E]) recode(scalars []field.Element, window int) []digits {
-	var signs [field.LaneCount][5]uint64
-	all := resize(&w.digits, groupsOf[E](len(scalars)))
+// recode returns the signs of each group of scalars. Idle lanes repeat the last scalar.
+func (w *workspace[E]) recode(scalars []field.Element, window int) []signs {
+	all := resize(&w.signs, groupsOf[E](len(scalars)))
 	for g := range all {
 		group := groupAt[E](scalars, g)
 		for lane := range field.Width[E]() {
-			w.curve.signsOf(&signs[lane], &group[min(lane, len(group)-1)], window*digitCount(window))
-		}
-		for i := range digitCount(window) {
-			all[g][i] = digitAt(signs[:field.Width[E]()], uint(i*window), uint(window))
+			w.curve.signsOf(&w.oneLane, &group[min(lane, len(group)-1)], window*digitCount(window))
+			all[g].setLane(lane, w.oneLane[:signBytes])
 		}
 	}
-	field.Wipe(&signs)
 	return all
 }
 
-// signsOf sets bit j of signs if k's sum has +2^j, for j below length.
-func (c *Curve) signsOf(signs *[5]uint64, k *field.Element, length int) {
-	odd := (*field.Element)(signs[:4])
-	c.N.Neg(odd, k)
-	field.Select[field.Element](odd, k, odd, field.Mask(k[0]&1))
-	// 0 has no odd form. It becomes n, whose product is rightly an exceptional case.
-	order := c.N.Prime()
-	field.Select[field.Element](odd, odd, &order, field.Mask(odd[0]&1))
-	*signs = [5]uint64{odd[0]>>1 | odd[1]<<63, odd[1]>>1 | odd[2]<<63, odd[2]>>1 | odd[3]<<63, odd[3] >> 1}
-	signs[(length-1)/64] |= 1 << ((length - 1) % 64)
-	for i := range signs {
-		signs[i] ^= k[0]&1 - 1
+func (s *signs) setLane(lane int, bytes []byte) {
+	for i, b := range bytes[:min(len(bytes), signBytes)] {
+		s[i][lane%field.LaneCount] = b
 	}
 }
 
-// digitAt reads a window of at most eight bits from each lane, and works on all their bytes at once.
-func digitAt(signs [][5]uint64, at, window uint) digit {
+// signsOf sets bit j of out, lowest first, if k's sum has +2^j, for j below length.
+func (c *Curve) signsOf(out *[field.Size + 8]byte, k *field.Element, length int) {
+	// 0 has no odd form. It becomes n, whose product is rightly an exceptional case.
+	n, even := c.N.Prime(), k[0]&1-1
+	k0, borrow := bits.Sub64(n[0]&even^k[0]&^even, k[0]&even, 0)
+	k1, borrow := bits.Sub64(n[1]&even^k[1]&^even, k[1]&even, borrow)
+	k2, borrow := bits.Sub64(n[2]&even^k[2]&^even, k[2]&even, borrow)
+	k3, _ := bits.Sub64(n[3]&even^k[3]&^even, k[3]&even, borrow)
+	binary.LittleEndian.PutUint64(out[0:], (k0>>1|k1<<63)^even)
+	binary.LittleEndian.PutUint64(out[8:], (k1>>1|k2<<63)^even)
+	binary.LittleEndian.PutUint64(out[16:], (k2>>1|k3<<63)^even)
+	binary.LittleEndian.PutUint64(out[24:], k3>>1^even)
+	binary.LittleEndian.PutUint64(out[32:], even)
+	out[(length-1)/8] ^= 1 << ((length - 1) % 8)
+}
+
+// digit reads window i, of at most eight bits, working on the bytes of all lanes at once.
+func (s *signs) digit(i, window int) digit {
 	const eachByte = 0x0101010101010101
-	var bytes uint64
-	word, shift := at/64&3, at%64
-	for lane := len(signs) - 1; lane >= 0; lane-- {
-		bytes = bytes<<8 | (signs[lane][word]>>shift|signs[lane][word+1]<<1<<(63-shift))&0xff
-	}
-	negative := ^bytes >> (window - 1) & eachByte
+	at, shift, top := uint(i*window)/8, uint(i*window)%8, uint(window-1)%8
+	low := 0xff >> shift * uint64(eachByte)
+	bytes := binary.LittleEndian.Uint64(s[at][:])>>shift&low | binary.LittleEndian.Uint64(s[at+1][:])<<(8-shift)&^low
+	negative := ^bytes >> top & eachByte
 	return digit{
-		index:    field.Index((bytes ^ negative*0xff) & (eachByte<<(window-1) - eachByte)),
+		index:    field.Index((bytes ^ negative*0xff) & (eachByte<<top - eachByte)),
 		negative: field.Mask(negative * 0x0102040810204080 >> 56),
 	}
 }

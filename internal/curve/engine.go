@@ -21,20 +21,21 @@ type engine[E field.Value] struct {
 type workspace[E field.Value] struct {
 	*engine[E]
 	*scratch[E]
-	digits      []digits
-	terms       []term
-	running     []XYZZ[E]
-	fixed, sums []Jacobian[E]
-	multiples   []Jacobian[E]
-	points      []Affine[E]
-	tables      []Affine[E]
-	inverses    []E
+	signs           []signs
+	terms           []term
+	running         []XYZZ[E]
+	added           int // to running
+	fixed, sums     []Jacobian[E]
+	multiples       []Jacobian[E]
+	points, entries []Affine[E]
+	tables          []Affine[E]
+	inverses        []E
 }
 
 type scratch[E field.Value] struct {
-	entries     [2]Affine[E]
 	step        Jacobian[E]
-	coordinates [2][field.LaneCount]field.Element
+	coordinates [field.LaneCount]field.Element
+	oneLane     [field.Size + 8]byte
 }
 
 func (e *engine[E]) init(c *Curve, f formulas[E], combOf func(*Table) *comb[E]) {
@@ -54,28 +55,41 @@ func resize[T any](s *[]T, n int) []T {
 
 func groupsOf[E field.Value](items int) int { return (items + field.Width[E]() - 1) / field.Width[E]() }
 
-// evaluate leaves the point at infinity wherever a formula met a case that it does not cover.
-// sumTerms sets its second argument to the sum of the workspace's terms.
-func (e *engine[E]) evaluate(out []Point, s *Sum, sumTerms func(*workspace[E], []Jacobian[E])) {
-	w := e.acquire()
+// evaluate has sum set a point for each group, and gives them to out. Z is zero wherever a formula
+// met a case that it does not cover.
+func (e *engine[E]) evaluate(out *outcome, s *Sum, sum func(*workspace[E], Sum, []Jacobian[E])) {
+	w, items := e.acquire(), out.items()
 	if s.Base != nil {
-		w.terms = append(w.terms, term{e.curve.G, s.Base[:len(out)]})
+		w.terms = append(w.terms, term{e.curve.G, s.Base[:items]})
 	}
 	if s.Table != nil {
-		w.terms = append(w.terms, term{s.Table, s.Scalars[:len(out)]})
+		w.terms = append(w.terms, term{s.Table, s.Scalars[:items]})
 	}
-	sums := resize(&w.sums, groupsOf[E](len(out)))
-	if s.Points == nil {
-		sumTerms(w, sums)
-	} else if w.multiply(sums, s.Scalars[:len(out)], s.Points[:len(out)]); len(w.terms) > 0 {
-		sumTerms(w, resize(&w.fixed, len(sums)))
-		for g := range sums {
-			e.addJacobian(&sums[g], &sums[g], &w.fixed[g])
+	sums := resize(&w.sums, groupsOf[E](items))
+	sum(w, *s, sums)
+	if out.points != nil {
+		w.normalize(resize(&w.points, len(sums)), sums)
+	}
+	for g := range sums {
+		if out.points != nil {
+			unpack(w, groupAt[E](out.points, g), &w.points[g])
+		} else {
+			unpack(w, groupAt[E](out.jacobians, g), &sums[g])
 		}
 	}
-	w.normalize(resize(&w.points, len(sums)), sums)
-	w.unpack(out, w.points)
 	w.release()
+}
+
+// sum gives each item a lane.
+func (w *workspace[E]) sum(s Sum, sums []Jacobian[E]) {
+	if s.Points == nil {
+		w.sumCombs(sums)
+	} else if w.multiply(sums, s.Scalars[:len(s.Points)], s.Points); len(w.terms) > 0 {
+		w.sumCombs(resize(&w.fixed, len(sums)))
+		for g := range sums {
+			w.addJacobian(&sums[g], &sums[g], &w.fixed[g])
+		}
+	}
 }
 
 func (e *engine[E]) acquire() *workspace[E] { return e.pool.Get().(*workspace[E]) }
@@ -83,7 +97,8 @@ func (e *engine[E]) acquire() *workspace[E] { return e.pool.Get().(*workspace[E]
 // release wipes what depends on the scalars, and gives w back.
 func (w *workspace[E]) release() {
 	discard(&w.terms)
-	discard(&w.digits)
+	discard(&w.signs)
+	discard(&w.entries)
 	discard(&w.running)
 	discard(&w.fixed)
 	discard(&w.sums)
@@ -110,27 +125,22 @@ func (w *workspace[E]) normalize(out []Affine[E], points []Jacobian[E]) {
 	}
 }
 
-func (w *workspace[E]) pack(points []Point) []Affine[E] {
-	packed, xs, ys := resize(&w.points, groupsOf[E](len(points))), &w.coordinates[0], &w.coordinates[1]
-	for g := range packed {
-		group := groupAt[E](points, g)
-		for i := range group {
-			xs[i], ys[i] = group[i].X, group[i].Y
+// pack puts a point in each lane of packed, which has the same coordinates.
+func pack[E field.Value, Packed, P any](w *workspace[E], packed *Packed, points []P) {
+	for c := range field.Parts[E](packed) {
+		for i := range points {
+			w.coordinates[i] = field.Parts[field.Element](&points[i])[c]
 		}
-		w.Pack(&packed[g].X, xs[:len(group)])
-		w.Pack(&packed[g].Y, ys[:len(group)])
+		w.Pack(&field.Parts[E](packed)[c], w.coordinates[:len(points)])
 	}
-	return packed
 }
 
-func (w *workspace[E]) unpack(points []Point, packed []Affine[E]) {
-	xs, ys := &w.coordinates[0], &w.coordinates[1]
-	for g := range packed {
-		group := groupAt[E](points, g)
-		w.Unpack(xs[:len(group)], &packed[g].X)
-		w.Unpack(ys[:len(group)], &packed[g].Y)
-		for i := range group {
-			group[i] = Point{xs[i], ys[i]}
+// unpack is the reverse of pack.
+func unpack[E field.Value, P, Packed any](w *workspace[E], points []P, packed *Packed) {
+	for c := range field.Parts[E](packed) {
+		w.Unpack(w.coordinates[:len(points)], &field.Parts[E](packed)[c])
+		for i := range points {
+			field.Parts[field.Element](&points[i])[c] = w.coordinates[i]
 		}
 	}
 }
@@ -147,17 +157,21 @@ func (e *engine[E]) lift(out *Jacobian[E], p *Affine[E]) {
 
 // oddMultiples returns P, 3P, 5P and so on, count of them for each group of points in turn.
 func (w *workspace[E]) oddMultiples(points []Point, count int) []Affine[E] {
-	packed := w.pack(points)
-	multiples := resize(&w.multiples, len(packed)*count)
-	for g := range packed {
-		row := multiples[g*count:][:count]
-		w.lift(&row[0], &packed[g])
-		w.double(&w.step, &row[0])
-		w.addMixed(&row[1], &w.step, &packed[g])
-		for i := 2; i < count; i++ {
-			w.addJacobian(&row[i], &row[i-1], &w.step)
-		}
+	multiples := resize(&w.multiples, groupsOf[E](len(points))*count)
+	for g := range groupsOf[E](len(points)) {
+		row, first := multiples[g*count:][:count], &resize(&w.points, 1)[0]
+		pack(w, first, groupAt[E](points, g))
+		w.lift(&row[0], first)
+		w.fillOddMultiples(row)
 	}
 	w.normalize(resize(&w.tables, len(multiples)), multiples)
 	return w.tables
+}
+
+// fillOddMultiples completes a row from its first point.
+func (w *workspace[E]) fillOddMultiples(row []Jacobian[E]) {
+	w.double(&w.step, &row[0])
+	for i := 1; i < len(row); i++ {
+		w.addJacobian(&row[i], &row[i-1], &w.step)
+	}
 }

@@ -7,7 +7,7 @@ import "github.com/warphsm/warphsm/internal/field"
 type jacobian = Jacobian[field.Element]
 
 // evaluateExactly computes item i of s by doubling and adding.
-func (c *Curve) evaluateExactly(s *Sum, i int) Point {
+func (c *Curve) evaluateExactly(s *Sum, i int) jacobian {
 	var scalars [2]field.Element
 	points := [2]Point{c.G.Point}
 	if s.Base != nil {
@@ -27,7 +27,7 @@ func (c *Curve) evaluateExactly(s *Sum, i int) Point {
 			}
 		}
 	}
-	return c.affine(&sum)
+	return sum
 }
 
 // Add returns p + q, for public points other than infinity.

@@ -37,83 +37,96 @@ func (e *engine[E]) newComb(p Point, window int) *comb[E] {
 // shifts returns 2^(window·i)·p for each digit i.
 func (c *Curve) shifts(p Point, window int) []Point {
 	w := c.single.newWorkspace()
-	shifted, affine := make([]Jacobian[field.Element], digitCount(window)), make([]Point, digitCount(window))
-	w.lift(&w.step, &p)
-	for i := range shifted {
-		shifted[i] = w.step
-		for range window {
-			w.double(&w.step, &w.step)
-		}
-	}
+	shifted, affine := make([]jacobian, digitCount(window)), make([]Point, digitCount(window))
+	w.shift(shifted, &p, window)
 	w.normalize(affine, shifted)
 	return affine
 }
 
-// sumCombs goes row by row, so that a row comes into the first-level cache once for all groups.
-func (w *workspace[E]) sumCombs(sums []Jacobian[E]) {
-	running, first := resize(&w.running, len(sums)), resize(&w.points, len(sums))
-	step := 0
-	for _, t := range w.terms {
-		c := w.combOf(t.table)
-		digits := w.recode(t.scalars, c.window)
-		for i, row := range c.rows {
-			// Reading one group ahead lets the read overlap the addition before it.
-			for g := range len(sums) + 1 {
-				if g < len(sums) {
-					field.LookupShared[E](&w.entries[g&1], row, digits[g][i].index)
-					w.NegIf(&w.entries[g&1].Y, digits[g][i].negative)
-				}
-				if g > 0 {
-					w.accumulate(&running[g-1], &first[g-1], &w.entries[(g-1)&1], step)
-				}
-			}
-			step++
+// shift sets out[i] to 2^(bits·i)·p.
+func (e *engine[E]) shift(out []Jacobian[E], p *Affine[E], bits int) {
+	e.lift(&out[0], p)
+	for i := 1; i < len(out); i++ {
+		e.double(&out[i], &out[i-1])
+		for range bits - 1 {
+			e.double(&out[i], &out[i])
 		}
-	}
-	for g := range sums {
-		w.toJacobian(&sums[g], &running[g])
 	}
 }
 
-// accumulate adds the step-th point to sum. The first waits in first for the second.
-func (w *workspace[E]) accumulate(sum *XYZZ[E], first, p *Affine[E], step int) {
-	switch step {
-	case 0:
-		*first = *p
-	case 1:
-		w.addAffine(sum, first, p)
-	default:
-		w.addXYZZ(sum, sum, p)
+// sumCombs goes row by row, so that a row comes into the first-level cache once for all groups.
+func (w *workspace[E]) sumCombs(sums []Jacobian[E]) {
+	w.startSums(len(sums))
+	for _, t := range w.terms {
+		c := w.combOf(t.table)
+		signs := w.recode(t.scalars, c.window)
+		for i, row := range c.rows {
+			entries := w.nextEntries()
+			for g := range entries {
+				d := signs[g].digit(i, c.window)
+				field.LookupShared[E](&entries[g], row, d.index)
+				w.NegIf(&entries[g].Y, d.negative)
+			}
+			w.accumulate()
+		}
+	}
+	w.finishSums(sums)
+}
+
+// startSums begins a sum for each group. Each step fills nextEntries and calls accumulate.
+func (w *workspace[E]) startSums(groups int) {
+	resize(&w.running, groups)
+	resize(&w.points, groups)
+	resize(&w.entries, groups)
+	w.added = 0
+}
+
+func (w *workspace[E]) nextEntries() []Affine[E] {
+	if w.added == 0 {
+		return w.points
+	}
+	return w.entries
+}
+
+func (w *workspace[E]) accumulate() {
+	if w.added++; w.added > 2 {
+		w.addXYZZEach(w.running, w.running, w.entries)
+	} else if w.added == 2 {
+		for g := range w.running {
+			w.addAffine(&w.running[g], &w.points[g], &w.entries[g])
+		}
+	}
+}
+
+func (w *workspace[E]) finishSums(sums []Jacobian[E]) {
+	for g := range sums {
+		w.toJacobian(&sums[g], &w.running[g])
 	}
 }
 
 // read sets entry to d times the point whose odd multiples each lane of table holds.
-func (w *workspace[E]) read(entry *Affine[E], table []Affine[E], d digit) *Affine[E] {
+func (w *workspace[E]) read(entry *Affine[E], table []Affine[E], d digit) {
 	field.Lookup[E](entry, table, d.index)
 	w.NegIf(&entry.Y, d.negative)
-	return entry
 }
 
 // multiply sets products to scalars times points.
 func (w *workspace[E]) multiply(products []Jacobian[E], scalars []field.Element, points []Point) {
 	const count = 1 << (variableWindow - 1)
-	tables, digits := w.oddMultiples(points, count), w.recode(scalars, variableWindow)
-	read := func(g, i int) *Affine[E] { return w.read(&w.entries[0], tables[g*count:][:count], digits[g][i]) }
-	last := digitCount(variableWindow) - 1
-	for g := range products {
-		w.lift(&products[g], read(g, last))
-	}
-	// Going from group to group gives the processor independent work to overlap.
-	for i := last - 1; i >= 0; i-- {
-		for range variableWindow - 1 {
-			for g := range products {
-				w.double(&products[g], &products[g])
+	tables, signs := w.oddMultiples(points, count), w.recode(scalars, variableWindow)
+	entries, last := resize(&w.entries, len(products)), digitCount(variableWindow)-1
+	for i := last; i >= 0; i-- {
+		for g := range entries {
+			w.read(&entries[g], tables[g*count:][:count], signs[g].digit(i, variableWindow))
+			if i == last {
+				w.lift(&products[g], &entries[g])
 			}
 		}
-		for g := range products {
-			entry := read(g, i)
-			w.double(&products[g], &products[g])
-			w.addMixed(&products[g], &products[g], entry)
+		if i < last {
+			for range variableWindow {
+				w.doubleEach(products, products)
+			}
+			w.addMixedEach(products, products, entries)
 		}
 	}
 }

@@ -58,6 +58,18 @@ func p256DoubleA3Portable[E field.Value](out *Jacobian[E], a *Jacobian[E]) {
 	field.P256PSub(&out.Y, &t16, &t18)
 }
 
+// p256DoubleA3Each is p256DoubleA3 for each item of out.
+func p256DoubleA3Each[E field.Value](out []Jacobian[E], a []Jacobian[E]) {
+	a = a[:len(out)]
+	i := 0
+	for ; unsafe.Sizeof(*new(E)) == unsafe.Sizeof(field.Lanes{}) && i+2 <= len(out); i += 2 {
+		p256DoubleA3Abreast(unsafe.Pointer(&out[i]), unsafe.Pointer(&a[i]))
+	}
+	for ; i < len(out); i++ {
+		p256DoubleA3(&out[i], &a[i])
+	}
+}
+
 // p256AddJacobian adds a and b; equal or opposite points leave Z zero.
 func p256AddJacobian[E field.Value](out *Jacobian[E], a *Jacobian[E], b *Jacobian[E]) {
 	switch {
@@ -164,6 +176,19 @@ func p256AddMixedPortable[E field.Value](out *Jacobian[E], a *Jacobian[E], b *Af
 	field.P256PMul(&out.Z, &a.Z, &t4)
 }
 
+// p256AddMixedEach is p256AddMixed for each item of out.
+func p256AddMixedEach[E field.Value](out []Jacobian[E], a []Jacobian[E], b []Affine[E]) {
+	a = a[:len(out)]
+	b = b[:len(out)]
+	i := 0
+	for ; unsafe.Sizeof(*new(E)) == unsafe.Sizeof(field.Lanes{}) && i+2 <= len(out); i += 2 {
+		p256AddMixedAbreast(unsafe.Pointer(&out[i]), unsafe.Pointer(&a[i]), unsafe.Pointer(&b[i]))
+	}
+	for ; i < len(out); i++ {
+		p256AddMixed(&out[i], &a[i], &b[i])
+	}
+}
+
 // p256AddXYZZ adds a and b; equal or opposite points leave ZZ zero.
 func p256AddXYZZ[E field.Value](out *XYZZ[E], a *XYZZ[E], b *Affine[E]) {
 	switch {
@@ -207,6 +232,19 @@ func p256AddXYZZPortable[E field.Value](out *XYZZ[E], a *XYZZ[E], b *Affine[E]) 
 	field.P256PSub(&out.Y, &t12, &t13)
 	field.P256PMul(&out.ZZ, &a.ZZ, &t4)
 	field.P256PMul(&out.ZZZ, &a.ZZZ, &t5)
+}
+
+// p256AddXYZZEach is p256AddXYZZ for each item of out.
+func p256AddXYZZEach[E field.Value](out []XYZZ[E], a []XYZZ[E], b []Affine[E]) {
+	a = a[:len(out)]
+	b = b[:len(out)]
+	i := 0
+	for ; unsafe.Sizeof(*new(E)) == unsafe.Sizeof(field.Lanes{}) && i+2 <= len(out); i += 2 {
+		p256AddXYZZAbreast(unsafe.Pointer(&out[i]), unsafe.Pointer(&a[i]), unsafe.Pointer(&b[i]))
+	}
+	for ; i < len(out); i++ {
+		p256AddXYZZ(&out[i], &a[i], &b[i])
+	}
 }
 
 // p256AddAffine adds a and b; equal or opposite points leave ZZ zero.

@@ -11,6 +11,9 @@ func p256DoubleA3ADX(out, inA unsafe.Pointer)
 func p256DoubleA3IFMA(out, inA unsafe.Pointer)
 
 //go:noescape
+func p256DoubleA3Abreast(out, inA unsafe.Pointer)
+
+//go:noescape
 func p256AddJacobianADX(out, inA, inB unsafe.Pointer)
 
 //go:noescape
@@ -23,10 +26,16 @@ func p256AddMixedADX(out, inA, inB unsafe.Pointer)
 func p256AddMixedIFMA(out, inA, inB unsafe.Pointer)
 
 //go:noescape
+func p256AddMixedAbreast(out, inA, inB unsafe.Pointer)
+
+//go:noescape
 func p256AddXYZZADX(out, inA, inB unsafe.Pointer)
 
 //go:noescape
 func p256AddXYZZIFMA(out, inA, inB unsafe.Pointer)
+
+//go:noescape
+func p256AddXYZZAbreast(out, inA, inB unsafe.Pointer)
 
 //go:noescape
 func p256AddAffineADX(out, inA, inB unsafe.Pointer)

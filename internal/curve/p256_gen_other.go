@@ -10,6 +10,8 @@ func p256DoubleA3ADX(out, inA unsafe.Pointer) { panic("amd64 only") }
 
 func p256DoubleA3IFMA(out, inA unsafe.Pointer) { panic("amd64 only") }
 
+func p256DoubleA3Abreast(out, inA unsafe.Pointer) { panic("amd64 only") }
+
 func p256AddJacobianADX(out, inA, inB unsafe.Pointer) { panic("amd64 only") }
 
 func p256AddJacobianIFMA(out, inA, inB unsafe.Pointer) { panic("amd64 only") }
@@ -18,9 +20,13 @@ func p256AddMixedADX(out, inA, inB unsafe.Pointer) { panic("amd64 only") }
 
 func p256AddMixedIFMA(out, inA, inB unsafe.Pointer) { panic("amd64 only") }
 
+func p256AddMixedAbreast(out, inA, inB unsafe.Pointer) { panic("amd64 only") }
+
 func p256AddXYZZADX(out, inA, inB unsafe.Pointer) { panic("amd64 only") }
 
 func p256AddXYZZIFMA(out, inA, inB unsafe.Pointer) { panic("amd64 only") }
+
+func p256AddXYZZAbreast(out, inA, inB unsafe.Pointer) { panic("amd64 only") }
 
 func p256AddAffineADX(out, inA, inB unsafe.Pointer) { panic("amd64 only") }
 

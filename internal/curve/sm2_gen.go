@@ -65,6 +65,18 @@ func sm2DoubleA3Portable[E field.Value](out *Jacobian[E], a *Jacobian[E]) {
 	field.SM2PSub(&out.Y, &t16, &t18)
 }
 
+// sm2DoubleA3Each is sm2DoubleA3 for each item of out.
+func sm2DoubleA3Each[E field.Value](out []Jacobian[E], a []Jacobian[E]) {
+	a = a[:len(out)]
+	i := 0
+	for ; unsafe.Sizeof(*new(E)) == unsafe.Sizeof(field.Lanes{}) && i+2 <= len(out); i += 2 {
+		sm2DoubleA3Abreast(unsafe.Pointer(&out[i]), unsafe.Pointer(&a[i]))
+	}
+	for ; i < len(out); i++ {
+		sm2DoubleA3(&out[i], &a[i])
+	}
+}
+
 // sm2AddJacobian adds a and b; equal or opposite points leave Z zero.
 func sm2AddJacobian[E field.Value](out *Jacobian[E], a *Jacobian[E], b *Jacobian[E]) {
 	switch {
@@ -177,6 +189,19 @@ func sm2AddMixedPortable[E field.Value](out *Jacobian[E], a *Jacobian[E], b *Aff
 	field.SM2PMul(&out.Z, &a.Z, &t4)
 }
 
+// sm2AddMixedEach is sm2AddMixed for each item of out.
+func sm2AddMixedEach[E field.Value](out []Jacobian[E], a []Jacobian[E], b []Affine[E]) {
+	a = a[:len(out)]
+	b = b[:len(out)]
+	i := 0
+	for ; unsafe.Sizeof(*new(E)) == unsafe.Sizeof(field.Lanes{}) && i+2 <= len(out); i += 2 {
+		sm2AddMixedAbreast(unsafe.Pointer(&out[i]), unsafe.Pointer(&a[i]), unsafe.Pointer(&b[i]))
+	}
+	for ; i < len(out); i++ {
+		sm2AddMixed(&out[i], &a[i], &b[i])
+	}
+}
+
 // XYZZ mirrors the type of that name in internal/gen.
 type XYZZ[E any] struct {
 	X   E
@@ -228,6 +253,19 @@ func sm2AddXYZZPortable[E field.Value](out *XYZZ[E], a *XYZZ[E], b *Affine[E]) {
 	field.SM2PSub(&out.Y, &t12, &t13)
 	field.SM2PMul(&out.ZZ, &a.ZZ, &t4)
 	field.SM2PMul(&out.ZZZ, &a.ZZZ, &t5)
+}
+
+// sm2AddXYZZEach is sm2AddXYZZ for each item of out.
+func sm2AddXYZZEach[E field.Value](out []XYZZ[E], a []XYZZ[E], b []Affine[E]) {
+	a = a[:len(out)]
+	b = b[:len(out)]
+	i := 0
+	for ; unsafe.Sizeof(*new(E)) == unsafe.Sizeof(field.Lanes{}) && i+2 <= len(out); i += 2 {
+		sm2AddXYZZAbreast(unsafe.Pointer(&out[i]), unsafe.Pointer(&a[i]), unsafe.Pointer(&b[i]))
+	}
+	for ; i < len(out); i++ {
+		sm2AddXYZZ(&out[i], &a[i], &b[i])
+	}
 }
 
 // sm2AddAffine adds a and b; equal or opposite points leave ZZ zero.

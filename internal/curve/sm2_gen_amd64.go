@@ -11,6 +11,9 @@ func sm2DoubleA3ADX(out, inA unsafe.Pointer)
 func sm2DoubleA3IFMA(out, inA unsafe.Pointer)
 
 //go:noescape
+func sm2DoubleA3Abreast(out, inA unsafe.Pointer)
+
+//go:noescape
 func sm2AddJacobianADX(out, inA, inB unsafe.Pointer)
 
 //go:noescape
@@ -23,10 +26,16 @@ func sm2AddMixedADX(out, inA, inB unsafe.Pointer)
 func sm2AddMixedIFMA(out, inA, inB unsafe.Pointer)
 
 //go:noescape
+func sm2AddMixedAbreast(out, inA, inB unsafe.Pointer)
+
+//go:noescape
 func sm2AddXYZZADX(out, inA, inB unsafe.Pointer)
 
 //go:noescape
 func sm2AddXYZZIFMA(out, inA, inB unsafe.Pointer)
+
+//go:noescape
+func sm2AddXYZZAbreast(out, inA, inB unsafe.Pointer)
 
 //go:noescape
 func sm2AddAffineADX(out, inA, inB unsafe.Pointer)

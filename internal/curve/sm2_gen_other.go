@@ -10,6 +10,8 @@ func sm2DoubleA3ADX(out, inA unsafe.Pointer) { panic("amd64 only") }
 
 func sm2DoubleA3IFMA(out, inA unsafe.Pointer) { panic("amd64 only") }
 
+func sm2DoubleA3Abreast(out, inA unsafe.Pointer) { panic("amd64 only") }
+
 func sm2AddJacobianADX(out, inA, inB unsafe.Pointer) { panic("amd64 only") }
 
 func sm2AddJacobianIFMA(out, inA, inB unsafe.Pointer) { panic("amd64 only") }
@@ -18,9 +20,13 @@ func sm2AddMixedADX(out, inA, inB unsafe.Pointer) { panic("amd64 only") }
 
 func sm2AddMixedIFMA(out, inA, inB unsafe.Pointer) { panic("amd64 only") }
 
+func sm2AddMixedAbreast(out, inA, inB unsafe.Pointer) { panic("amd64 only") }
+
 func sm2AddXYZZADX(out, inA, inB unsafe.Pointer) { panic("amd64 only") }
 
 func sm2AddXYZZIFMA(out, inA, inB unsafe.Pointer) { panic("amd64 only") }
+
+func sm2AddXYZZAbreast(out, inA, inB unsafe.Pointer) { panic("amd64 only") }
 
 func sm2AddAffineADX(out, inA, inB unsafe.Pointer) { panic("amd64 only") }
 

@@ -2,12 +2,13 @@ package curve
 
 import "github.com/warphsm/warphsm/internal/field"
 
-// A product in lanes takes hardly longer than a single one. So a lone multiplication by a Table's
-// point gives each lane 32 bits of the scalar, and adds up the lanes at the end.
+// A product in lanes takes hardly longer than a single one. So a lone multiplication gives each lane
+// 32 bits of the scalar, and adds up the lanes at the end.
 const (
+	spreadBits    = 256 / field.LaneCount
 	spreadWindow  = 4
 	spreadEntries = 1 << (spreadWindow - 1)
-	spreadRows    = 32 / spreadWindow
+	spreadRows    = spreadBits / spreadWindow
 )
 
 // newSpread returns, row after row, the odd multiples of 2^(32·lane + window·row)·p.
@@ -20,54 +21,80 @@ func (c *Curve) newSpread(p Point) []Affine[field.Lanes] {
 	return c.lanes.newWorkspace().oddMultiples(bases, spreadEntries)
 }
 
-// sumSpread is sumCombs for a few items, each in all the lanes.
-func sumSpread(single *workspace[field.Element], sums []jacobian) {
+// sumSpread is sum for a few items, each in all the lanes.
+func sumSpread(single *workspace[field.Element], s Sum, sums []jacobian) {
 	w := single.curve.lanes.acquire()
-	running, first, sum := &resize(&w.running, 1)[0], &resize(&w.points, 1)[0], &resize(&w.sums, 1)[0]
+	parts := resize(&w.sums, 2)
 	for i := range sums {
-		for j, t := range single.terms {
-			table, digits := t.table.spread(), w.recodeSpread(&t.scalars[i])
-			for row := range spreadRows + 1 {
-				if row < spreadRows {
-					w.read(&w.entries[row&1], table[row*spreadEntries:][:spreadEntries], digits[row])
-				}
-				if row > 0 {
-					w.accumulate(running, first, &w.entries[(row-1)&1], j*spreadRows+row-1)
-				}
-			}
+		found := parts[:0]
+		if len(single.terms) > 0 {
+			found = parts[:1]
+			spreadTerms(w, found, single.terms, i)
 		}
-		w.toJacobian(sum, running)
-		w.addLanes(&sums[i], sum)
+		if s.Points != nil {
+			found = parts[:len(found)+1]
+			shifted := resize(&single.multiples, field.LaneCount)
+			single.shift(shifted, &s.Points[i], spreadBits)
+			w.spreadProduct(&found[len(found)-1], &s.Scalars[i], shifted)
+		}
+		if len(found) == 2 {
+			w.addJacobian(&parts[0], &parts[0], &parts[1])
+		}
+		w.addLanes(sums[i:i+1], &parts[0])
 	}
 	w.release()
 }
 
-func (w *workspace[E]) recodeSpread(k *field.Element) *digits {
-	var signs [field.LaneCount][5]uint64
-	w.curve.signsOf(&signs[0], k, 256)
-	for lane := 1; lane < len(signs); lane++ {
-		signs[lane][0] = signs[0][lane/2] >> (lane % 2 * 32)
+// spreadTerms sets the lanes of sum[0] to the parts of item i's terms.
+func spreadTerms(w *workspace[field.Lanes], sum []Jacobian[field.Lanes], terms []term, i int) {
+	w.startSums(1)
+	for _, t := range terms {
+		table, signs := t.table.spread(), w.recodeSpread(&t.scalars[i])
+		for row := range spreadRows {
+			w.read(&w.nextEntries()[0], table[row*spreadEntries:][:spreadEntries], signs.digit(row, spreadWindow))
+			w.accumulate()
+		}
 	}
-	d := &resize(&w.digits, 1)[0]
-	for row := range uint(spreadRows) {
-		d[row] = digitAt(signs[:], row*spreadWindow, spreadWindow)
-	}
-	field.Wipe(&signs)
-	return d
+	w.finishSums(sum)
 }
 
-// addLanes sets out to the sum of p's lanes. Neighbours go first, so that only the last addition
+// spreadProduct multiplies each lane's point by its part of k. So few multiples are not worth an inversion.
+func (w *workspace[E]) spreadProduct(product *Jacobian[E], k *field.Element, points []jacobian) {
+	table, signs := resize(&w.multiples, spreadEntries), w.recodeSpread(k)
+	pack(w, &table[0], points)
+	w.fillOddMultiples(table)
+	for row := spreadRows - 1; row >= 0; row-- {
+		d := signs.digit(row, spreadWindow)
+		field.Lookup[E](&w.step, table, d.index)
+		w.NegIf(&w.step.Y, d.negative)
+		if row == spreadRows-1 {
+			*product = w.step
+			continue
+		}
+		for range spreadWindow {
+			w.double(product, product)
+		}
+		w.addJacobian(product, product, &w.step)
+	}
+}
+
+func (w *workspace[E]) recodeSpread(k *field.Element) *signs {
+	w.curve.signsOf(&w.oneLane, k, 256)
+	s := &resize(&w.signs, 1)[0]
+	for lane := range field.LaneCount {
+		s.setLane(lane, w.oneLane[lane*spreadBits/8:][:spreadBits/8])
+	}
+	return s
+}
+
+// addLanes sets out[0] to the sum of p's lanes. Neighbours go first, so that only the last addition
 // has sums that are large enough to be equal modulo n.
-func (w *workspace[E]) addLanes(out *jacobian, p *Jacobian[E]) {
+func (w *workspace[E]) addLanes(out []jacobian, p *Jacobian[E]) {
 	for distance := 1; distance < field.LaneCount; distance *= 2 {
 		for lane := 0; lane < field.LaneCount; lane += 2 * distance {
 			field.CopyLane[E](&w.step, lane, p, lane+distance)
 		}
 		w.addJacobian(p, p, &w.step)
 	}
-	lane := w.coordinates[0][:3]
-	w.Unpack(lane[0:1], &p.X)
-	w.Unpack(lane[1:2], &p.Y)
-	w.Unpack(lane[2:3], &p.Z)
-	*out = jacobian{lane[0], lane[1], lane[2]}
+	unpack(w, out, p)
 }

@@ -73,9 +73,7 @@ func Load[E Value](z *E, c *Constant) {
 		*narrow(z) = c.Element
 		return
 	}
-	for i, limb := range c.Limbs {
-		wide(z)[i] = [LaneCount]uint64{limb, limb, limb, limb, limb, limb, limb, limb}
-	}
+	broadcastLanes(unsafe.Pointer(z), unsafe.Pointer(&c.Limbs))
 }
 
 // Wipe zeroes x, in a way that the compiler does not drop as a dead store.

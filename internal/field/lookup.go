@@ -12,9 +12,12 @@ import (
 // An Index has a byte for each lane, lane 0 lowest.
 type Index uint64
 
-func words[T any](x *T) []uint64 {
-	return unsafe.Slice((*uint64)(unsafe.Pointer(x)), unsafe.Sizeof(*x)/8)
+// Parts views x as the Ps that it is made of.
+func Parts[P, T any](x *T) []P {
+	return unsafe.Slice((*P)(unsafe.Pointer(x)), unsafe.Sizeof(*x)/unsafe.Sizeof(*new(P)))
 }
+
+func words[T any](x *T) []uint64 { return Parts[uint64](x) }
 
 // Select sets z to x in the lanes of mask, and to y in the others.
 func Select[E Value, T any](z, x, y *T, mask Mask) {

@@ -15,3 +15,6 @@ func lookupAcrossLanes(out, table unsafe.Pointer, size, entries int, index uint6
 
 //go:noescape
 func selectLanes(out, x, y unsafe.Pointer, size int, mask uint64)
+
+//go:noescape
+func broadcastLanes(out, limbs unsafe.Pointer)

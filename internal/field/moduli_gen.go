@@ -9,6 +9,7 @@ var sm2pPrime = prime{
 	rr:         Element{0x0000000200000003, 0x00000002ffffffff, 0x0000000100000001, 0x0000000400000002},
 	rrr:        Element{0x0000001200000016, 0x0000000efffffff8, 0x0000000a0000000c, 0x0000001b00000009},
 	toLanes:    Element{0x0000000000000100, 0x000000ffffffff00, 0x0000000000000000, 0x0000010000000000},
+	negLanesIf: sm2pNegIf,
 }
 
 // SM2P is the field of SM2.
@@ -24,6 +25,7 @@ var sm2nPrime = prime{
 	rr:         Element{0x901192af7c114f20, 0x3464504ade6fa2fa, 0x620fc84c3affe0d4, 0x1eb5e412a22b3d3b},
 	rrr:        Element{0x6ff874c70eaa0b85, 0x87d0c315aabe8d32, 0x4c4fbbb397185afc, 0xc813249cd574ea14},
 	toLanes:    Element{0x440bf6c62abedd00, 0xfc2094de39fad4ac, 0x000000000000008d, 0x0000010000000000},
+	negLanesIf: sm2nNegIf,
 }
 
 // SM2N is the order of SM2.
@@ -39,6 +41,7 @@ var p256pPrime = prime{
 	rr:         Element{0x0000000000000003, 0xfffffffbffffffff, 0xfffffffffffffffe, 0x00000004fffffffd},
 	rrr:        Element{0xfffffffd0000000a, 0xffffffedfffffff7, 0x00000005fffffffc, 0x0000001800000001},
 	toLanes:    Element{0x0000000000000100, 0xffffff0000000000, 0xffffffffffffffff, 0x000000fffffffeff},
+	negLanesIf: p256pNegIf,
 }
 
 // P256P is the field of P-256.
@@ -54,6 +57,7 @@ var p256nPrime = prime{
 	rr:         Element{0x83244c95be79eea2, 0x4699799c49bd6fa6, 0x2845b2392b6bec59, 0x66e12d94f3d95620},
 	rrr:        Element{0xac8ebec90b65a624, 0x111f28ae0c0555c9, 0x2543b9246ba5e93f, 0x503a54e76407be65},
 	toLanes:    Element{0x46353d039cdaaf00, 0x19055258e8617b0c, 0x0000000000000043, 0x000000ffffffff00},
+	negLanesIf: p256nNegIf,
 }
 
 // P256N is the order of P-256.
@@ -69,6 +73,7 @@ var sm9pPrime = prime{
 	rr:         Element{0x27dea312b417e2d2, 0x88f8105fae1a5d3f, 0xe479b522d6706e7b, 0x2ea795a656f62fbd},
 	rrr:        Element{0x130257769df5827e, 0x36920fc0837ec76e, 0xcbec24519c22a142, 0x219be84a7c687090},
 	toLanes:    Element{0x407d6b1039078db5, 0x64d371addd9b09a1, 0xe0dac2dea4c68e0d, 0x6c3ffffc4c80e2dc},
+	negLanesIf: sm9pNegIf,
 }
 
 // SM9P is the field of SM9.
@@ -84,6 +89,7 @@ var sm9nPrime = prime{
 	rr:         Element{0x7598cd79cd750c35, 0xe4a08110bb6daeab, 0xbfee4bae7d78a1f9, 0x8894f5d163695d0e},
 	rrr:        Element{0xa8ea85210ce29ef9, 0x8bd11806993e3a54, 0x0db935b5f51a6da4, 0x85cb2b73f249e8ec},
 	toLanes:    Element{0x41819d0f074b831d, 0x4cd371b00f15c3fc, 0xe0dac2dea4c68f3c, 0x6c3ffffc4c80e2dc},
+	negLanesIf: sm9nNegIf,
 }
 
 // SM9N is the order of SM9.

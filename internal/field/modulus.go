@@ -63,9 +63,16 @@ func (f *Field[E]) SetOne(z *E) { Load(z, &f.one) }
 
 // NegIf negates the lanes of z that are in mask.
 func (f *Field[E]) NegIf(z *E, mask Mask) {
-	var negated E
-	f.Neg(&negated, z)
-	Select[E](z, &negated, z, mask)
+	if Width[E]() > 1 {
+		f.prime.negLanesIf(unsafe.Pointer(Borrow(z)), uint64(mask))
+		return
+	}
+	x, all := narrow(z), -uint64(mask&1)
+	var negated Element
+	f.single.Neg(&negated, x)
+	for i := range x {
+		x[i] ^= (x[i] ^ negated[i]) & all
+	}
 }
 
 // IsZero returns the lanes of x that are 0.

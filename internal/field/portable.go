@@ -1,6 +1,9 @@
 package field
 
-import "math/bits"
+import (
+	"math/bits"
+	"unsafe"
+)
 
 // A prime holds the constants of a modulus, and does its arithmetic where there is no assembly.
 type prime struct {
@@ -8,6 +11,7 @@ type prime struct {
 	negInverse uint64  // -1/p mod 2^64
 	r, rr, rrr Element // 2^256 mod p, its square and its cube
 	toLanes    Element // 2^264 mod p: a product with it in lanes turns x·2^256 into x·2^260
+	negLanesIf func(z unsafe.Pointer, mask uint64)
 }
 
 // settle sets z to t mod p, for a t of five limbs below 2p.

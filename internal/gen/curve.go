@@ -83,11 +83,11 @@ func toJacobian[T Ring[T]](p XYZZ[T]) Jacobian[T] {
 
 // The point formulas over a prime field.
 var (
-	DoubleA3    = Define("DoubleA3", "doubles a on a curve y² = x³ - 3x + b.", doubleA3)
+	DoubleA3    = Each(Define("DoubleA3", "doubles a on a curve y² = x³ - 3x + b.", doubleA3))
 	DoubleA0    = Define("DoubleA0", "doubles a on a curve y² = x³ + b.", doubleA0[Fe])
 	AddJacobian = Define("AddJacobian", "adds a and b; equal or opposite points leave Z zero.", addJacobian[Fe])
-	AddMixed    = Define("AddMixed", "adds a and b; equal or opposite points leave Z zero.", addMixed[Fe])
-	AddXYZZ     = Define("AddXYZZ", "adds a and b; equal or opposite points leave ZZ zero.", addXYZZ[Fe])
+	AddMixed    = Each(Define("AddMixed", "adds a and b; equal or opposite points leave Z zero.", addMixed[Fe]))
+	AddXYZZ     = Each(Define("AddXYZZ", "adds a and b; equal or opposite points leave ZZ zero.", addXYZZ[Fe]))
 	AddAffine   = Define("AddAffine", "adds a and b; equal or opposite points leave ZZ zero.", addAffine[Fe])
 	ToJacobian  = Define("ToJacobian", "changes the coordinates of a.", toJacobian[Fe])
 	ToAffine    = Define("ToAffine", "changes the coordinates of a, given b = 1/Z.",
@@ -140,6 +140,9 @@ func emitGoCurves() {
 			fmt.Fprintf(&b, "formulas[%s]{\n", e)
 			for _, f := range formulasOf(curveFormulas) {
 				fmt.Fprintf(&b, "%s%s[%s],\n", strings.ToLower(c.name), f.name, e)
+				if f.each {
+					fmt.Fprintf(&b, "%s%sEach[%s],\n", strings.ToLower(c.name), f.name, e)
+				}
 			}
 			b.WriteString("},\n")
 		}

@@ -10,11 +10,13 @@ import (
 // A formula is a traced function.
 type formula struct {
 	name, doc string
+	body      reflect.Value
 	params    []reflect.Type
 	result    reflect.Type
 	inputs    [][]*value // for each parameter
 	outputs   []*value
 	steps     []*value // all that the outputs need, in the order in which it was written
+	each      bool     // whether Go gets it on slices too
 }
 
 // Define makes body a function of the generated code, and returns a stand-in of the same type.
@@ -33,7 +35,7 @@ func Define[F any](name, doc string, body F) F {
 func paramName(i int) string { return string(rune('a' + i)) }
 
 func trace(name, doc string, body reflect.Value) *formula {
-	f := &formula{name: name, doc: doc, params: slices.Collect(body.Type().Ins()), result: body.Type().Out(0)}
+	f := &formula{name: name, doc: doc, body: body, params: slices.Collect(body.Type().Ins()), result: body.Type().Out(0)}
 	var args []reflect.Value
 	for param, t := range f.params {
 		arg := assemble(t, func(i int) *value { return newValue(value{op: opInput, param: param, n: i}) })

@@ -49,6 +49,9 @@ func (u GoUnit) emit() {
 			emitADX(asm, g.assemblyName(f, "ADX"), f, u.Modulus)
 			emitIFMA(asm, g.assemblyName(f, "IFMA"), f, u.Modulus)
 		}
+		if f.each {
+			g.each(asm, f)
+		}
 	}
 	g.constantTable()
 	writeFile(u.Path+"_gen.go", goSource(u.Path, g.String()))

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"math/big"
 	"math/bits"
+	"reflect"
 	"slices"
 
 	"github.com/mmcloughlin/avo/operand"
@@ -65,6 +66,29 @@ func emitIFMA(a *assembly, name string, f *formula, m *Modulus) {
 	a.RET()
 }
 
+// emitNegIf emits a function that negates the lanes of a mask in place. It stores every lane.
+func emitNegIf(a *assembly, name string, m *Modulus) {
+	f := trace(name, "", reflect.ValueOf(Fe.Neg))
+	sums, z := sumsOf(f), areaPointers[1]
+	a.begin(name, "z unsafe.Pointer, mask uint64")
+	a.Load(a.Param("z"), z)
+	a.Load(a.Param("mask"), reg.RAX)
+	a.KMOVB(reg.EAX, reg.K1)
+	b := (&ifma{assembly: a, frame: new(frame), modulus: m}).newBank(0)
+	b.compute(sums[0], plansOf(f, sums, m)[sums[0]])
+	for _, emit := range b.pending {
+		emit()
+	}
+	for i, negated := range b.result() {
+		limb := operand.Mem{Base: z, Disp: i * vectorSize}
+		a.VMOVDQU64(limb, b.spare[0])
+		a.VMOVDQA64(negated, reg.K1, b.spare[0])
+		a.VMOVDQU64(b.spare[0], limb)
+	}
+	a.VZEROUPPER()
+	a.RET()
+}
+
 func (x *ifma) limb(v *value, limb int) operand.Mem {
 	area, index := x.locate(v)
 	base := x.locals
@@ -79,8 +103,7 @@ func (x *ifma) group(sums []*sum, plans map[*sum]plan) {
 	var all []instruction
 	var banks []*bank
 	for i, s := range sums {
-		registers := vectors[i*bankSize : (i+1)*bankSize]
-		b := &bank{ifma: x, columns: registers[:2*laneLimbs], spare: registers[2*laneLimbs:], live: map[reg.Register]bool{}}
+		b := x.newBank(i)
 		b.compute(s, plans[s])
 		for j, emit := range b.pending {
 			all = append(all, instruction{float64(j) / float64(len(b.pending)), emit})
@@ -109,6 +132,11 @@ type bank struct {
 	columns, spare []reg.Register
 	live           map[reg.Register]bool // the columns that hold something; the others count as 0
 	pending        []func()
+}
+
+func (x *ifma) newBank(i int) *bank {
+	registers := vectors[i*bankSize : (i+1)*bankSize]
+	return &bank{ifma: x, columns: registers[:2*laneLimbs], spare: registers[2*laneLimbs:], live: map[reg.Register]bool{}}
 }
 
 func (b *bank) do(emit func(...operand.Op), operands ...operand.Op) {

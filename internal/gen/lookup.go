@@ -14,9 +14,10 @@ func init() {
 	register(unitFunc(func() {
 		a := newAssembly(fieldPackage + "/lookup_gen")
 		emitLookupAVX2(a)
-		emitLookupLanes(a, "lookupLanes", 0, func(entry operand.Mem, _, to reg.Register) { a.VMOVDQU64(entry, to) })
-		emitLookupLanes(a, "lookupAcrossLanes", 3, func(entry operand.Mem, index, to reg.Register) { a.VPERMQ(entry, index, to) })
+		emitLookupLanes(a, "lookupLanes", 0, func(entry, _, to reg.Register) { a.VMOVDQA64(entry, reg.K1, to) })
+		emitLookupLanes(a, "lookupAcrossLanes", 3, func(entry, index, to reg.Register) { a.VPERMQ(entry, index, reg.K1, to) })
 		emitSelectLanes(a)
+		emitBroadcastLanes(a)
 		a.write()
 	}))
 }
@@ -70,8 +71,9 @@ func emitLookupAVX2(a *assembly) {
 	})
 }
 
-// emitLookupLanes takes a byte of the index for each lane. Its low bits are left to load.
-func emitLookupLanes(a *assembly, name string, lowBits int, load func(entry operand.Mem, index, to reg.Register)) {
+// emitLookupLanes takes a byte of the index for each lane. Its low bits are left to pick, which
+// moves the lanes of K1.
+func emitLookupLanes(a *assembly, name string, lowBits int, pick func(entry, index, to reg.Register)) {
 	a.begin(name, lookupParams)
 	index, wanted, ahead, one := a.ZMM(), a.ZMM(), a.ZMM(), a.ZMM()
 	var picked []reg.Register
@@ -91,8 +93,8 @@ func emitLookupLanes(a *assembly, name string, lowBits int, load func(entry oper
 		a.VPADDQ(one, ahead, ahead)
 		for i, r := range picked {
 			loaded := a.ZMM()
-			load(entry.Offset(i*vectorSize), index, loaded)
-			a.VMOVDQA64(loaded, reg.K1, r)
+			a.VMOVDQU64(entry.Offset(i*vectorSize), loaded)
+			pick(loaded, index, r)
 		}
 	}, func(out operand.Mem) {
 		for i, r := range picked {
@@ -117,5 +119,15 @@ func emitSelectLanes(a *assembly) {
 		a.VMOVDQU64(reg.Z17, limb(out))
 	}
 	a.JNZ(operand.LabelRef("element"))
+	a.RET()
+}
+
+func emitBroadcastLanes(a *assembly) {
+	a.begin("broadcastLanes", "out, limbs unsafe.Pointer")
+	out, limbs := operand.Mem{Base: a.argument("out")}, operand.Mem{Base: a.argument("limbs")}
+	for i := range laneLimbs {
+		a.VPBROADCASTQ(limbs.Offset(8*i), reg.Z16)
+		a.VMOVDQU64(reg.Z16, out.Offset(i*vectorSize))
+	}
 	a.RET()
 }

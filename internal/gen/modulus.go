@@ -108,11 +108,14 @@ func init() {
 
 func emitGoModuli() {
 	var b strings.Builder
+	asm := newAssembly(fieldPackage + "/moduli_gen")
 	for _, m := range moduli {
+		negIf := strings.ToLower(m.Name) + "NegIf"
+		emitNegIf(asm, negIf, m)
 		element := func(x *big.Int) string { return "Element" + limbList(x, 64, 4) }
 		fmt.Fprintf(&b, "var %s = prime{\np: %s,\nnegInverse: %#x,\n", m.primeName(), element(m.P), m.negInverse(64))
 		fmt.Fprintf(&b, "r: %s,\nrr: %s,\nrrr: %s,\n", element(m.power(scalarBits)), element(m.power(2*scalarBits)), element(m.power(3*scalarBits)))
-		fmt.Fprintf(&b, "toLanes: %s,\n}\n\n", element(m.power(2*laneBits-scalarBits)))
+		fmt.Fprintf(&b, "toLanes: %s,\nnegLanesIf: %s,\n}\n\n", element(m.power(2*laneBits-scalarBits)), negIf)
 		fmt.Fprintf(&b, "// %s is %s.\nvar %[1]s = newModulus(&%[3]s,\n", m.Name, m.Doc, m.primeName())
 		for _, e := range []string{"Element", "Lanes"} {
 			fmt.Fprintf(&b, "operations[%s]{%sAdd[%[1]s], %[2]sSub[%[1]s], %[2]sMul[%[1]s], %[2]sNeg[%[1]s], %[2]sSqr[%[1]s]},\n", e, m.Name)
@@ -121,4 +124,5 @@ func emitGoModuli() {
 	}
 	const file = fieldPackage + "/moduli_gen.go"
 	writeFile(file, goSource(file, b.String()))
+	asm.write()
 }

@@ -6,8 +6,8 @@ import (
 	"strings"
 )
 
-// words is arithmetic on 32-bit words, of which a W may hold one or a vector.
-type words[W any] interface {
+// wordLogic is arithmetic on 32-bit words, of which a W may hold one or a vector.
+type wordLogic[W any] interface {
 	add(a, b W) W
 	addConstant(a W, k uint32) W
 	xor(a, b W) W
@@ -17,43 +17,48 @@ type words[W any] interface {
 	rotate(a W, left int) W
 	// hold marks a word that is used again, and so worth a name.
 	hold(a W) W
-	// The last 16 words of the expanded message, by their number.
+}
+
+// words adds the last 16 words of the expanded message, by their number.
+type words[W any] interface {
+	wordLogic[W]
 	recall(j int) W
 	remember(j int, a W)
 }
 
-// sm3Rounds is the compression function without its final xor (GB/T 32905, 5.3). The sums are
-// grouped so that E and SS1, which the next round waits for, come last.
-func sm3Rounds[W any](x words[W], v [8]W) [8]W {
-	permute := func(w W, i, j int) W { return x.xor3(w, x.rotate(w, i), x.rotate(w, j)) }
-	for j := range 64 {
-		if n := j + 4; n >= 16 {
-			mixed := x.hold(x.xor3(x.rotate(x.recall(n-3), 15), x.recall(n-16), x.recall(n-9)))
-			x.remember(n, x.xor3(permute(mixed, 15, 23), x.rotate(x.recall(n-13), 7), x.recall(n-6)))
-		}
-		a, b, c, d, e, f, g, h := v[0], v[1], v[2], v[3], v[4], v[5], v[6], v[7]
-		t, ff, gg := uint32(0x79cc4519), x.xor3, x.xor3
-		if j >= 16 {
-			t, ff, gg = 0x7a879d8a, x.majority, x.choose
-		}
-		w := x.recall(j)
-		d, h = x.add(d, x.xor(w, x.recall(j+4))), x.add(h, w)
-		a12 := x.hold(x.rotate(a, 12))
-		ss1 := x.hold(x.rotate(x.add(x.addConstant(a12, bits.RotateLeft32(t, j)), e), 7))
-		tt2 := x.hold(x.add(x.add(h, gg(e, f, g)), ss1))
-		tt1 := x.hold(x.add(x.add(d, ff(a, b, c)), x.xor(ss1, a12)))
-		v = [8]W{tt1, a, x.hold(x.rotate(b, 9)), c, x.hold(permute(tt2, 9, 17)), e, x.hold(x.rotate(f, 19)), g}
+// sm3Round is round j of the compression function (GB/T 32905, 5.3). The sums are grouped so that
+// E and SS1, which the next round waits for, come last.
+func sm3Round[W any](x words[W], v [8]W, j int) [8]W {
+	permute := func(w W, i, j int) W { return x.xor3(x.rotate(w, i), x.rotate(w, j), w) }
+	if n := j + 4; n >= 16 {
+		mixed := x.hold(x.xor3(x.recall(n-16), x.rotate(x.recall(n-3), 15), x.recall(n-9)))
+		x.remember(n, x.xor3(x.rotate(x.recall(n-13), 7), permute(mixed, 15, 23), x.recall(n-6)))
 	}
-	return v
+	a, b, c, d, e, f, g, h := v[0], v[1], v[2], v[3], v[4], v[5], v[6], v[7]
+	t, ff, gg := uint32(0x79cc4519), x.xor3, x.xor3
+	if j >= 16 {
+		t, ff, gg = 0x7a879d8a, x.majority, x.choose
+	}
+	w := x.hold(x.recall(j))
+	d, h = x.add(d, x.xor(w, x.recall(j+4))), x.add(h, w)
+	a12 := x.hold(x.rotate(a, 12))
+	ss1 := x.hold(x.rotate(x.add(x.addConstant(a12, bits.RotateLeft32(t, j)), e), 7))
+	tt2 := x.hold(x.add(x.add(h, gg(e, f, g)), ss1))
+	tt1 := x.hold(x.add(x.add(d, ff(a, b, c)), x.xor(ss1, a12)))
+	return [8]W{tt1, a, x.hold(x.rotate(b, 9)), c, x.hold(permute(tt2, 9, 17)), e, x.hold(x.rotate(f, 19)), g}
 }
+
+const sm3Rounds = 64
 
 const sm3Path = "mechanisms/sm3/compress_gen"
 
 func init() {
 	register(unitFunc(func() {
 		a := newAssembly(sm3Path)
-		emitSM3Lanes(a, "compressAVX2", &avx2Words{vectorWords: vectorWords{a, a.YMM}})
-		emitSM3Lanes(a, "compressAVX512", &avx512Words{vectorWords: vectorWords{a, a.ZMM}})
+		avx2, avx512 := vectorWords{a, a.YMM}, vectorWords{a, a.ZMM}
+		emitSM3Lanes(a, "compress8", &stackWindow{vectorLogic: avx2Words{avx2}})
+		emitSM3Lanes(a, "compress16", &registerWindow{vectorLogic: avx512Words{avx512}})
+		emitSM3Lanes(a, "compress32", &stackWindow{vectorLogic: avx512Words{avx512}}, &stackWindow{vectorLogic: avx512Words{avx512}})
 		a.write()
 		writeFile(sm3Path+".go", goSource(sm3Path, portableSM3()))
 	}))
@@ -93,7 +98,10 @@ func portableSM3() string {
 	for i := range v {
 		v[i] = g.hold(fmt.Sprintf("state[%d]", i))
 	}
-	for i, word := range sm3Rounds(g, v) {
+	for j := range sm3Rounds {
+		v = sm3Round(g, v, j)
+	}
+	for i, word := range v {
 		fmt.Fprintf(g, "state[%d] ^= %s\n", i, word)
 	}
 	return g.String() + "}\n"

@@ -98,6 +98,7 @@ func (c *Curve) readX(x *field.Element, p *curve.Point) {
 type chunk struct {
 	k, u, scratch  [Grain]field.Element
 	points, result [Grain]curve.Point
+	sums           [Grain]curve.Jacobian[field.Element]
 	items          [Grain]signing
 	nonces         nonceSource
 }

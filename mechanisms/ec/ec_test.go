@@ -208,6 +208,33 @@ func TestVerifyWithEqualAndOppositeHalves(t *testing.T) {
 	})
 }
 
+// Verification compares x modulo n without computing x. Each case makes up a key under which the
+// signature leads to a point with a chosen x.
+func TestVerifyReducesXModuloN(t *testing.T) {
+	isa.Each(t, func(t *testing.T) {
+		o, params := oracles[1], oracles[1].peer.Params()
+		gap := new(big.Int).Sub(params.P, params.N)
+		for _, c := range []struct {
+			firstX, rMinusX *big.Int
+			valid           bool
+		}{{o.order(1), new(big.Int).Neg(params.N), true}, {big.NewInt(1), gap, false}, {big.NewInt(1), new(big.Int), true}} {
+			x := new(big.Int).Set(c.firstX)
+			var y *big.Int
+			for ; y == nil; _, y = elliptic.UnmarshalCompressed(o.peer, append([]byte{2}, join(x)...)) {
+				x.Add(x, big.NewInt(1))
+			}
+			// With a digest of 0 and r = 2s, the point is 2Q.
+			r, half := new(big.Int).Add(x, c.rMinusX), new(big.Int).Rsh(o.order(1), 1)
+			s := new(big.Int).Mul(r, half)
+			public, signature, digest := o.mult(join(half), join(x, y)), join(r, s.Mod(s, params.N)), make([]byte, 32)
+			key := &ecdsa.PublicKey{Curve: o.peer, X: number(public[:32]), Y: number(public[32:])} //nolint:staticcheck // As in key.
+			if ours, theirs := o.Verify(public, digest, signature), o.verify(key, digest, r, s); ours != c.valid || theirs != c.valid {
+				t.Errorf("x = %x, r = %x: we say %v and the oracle %v", x, r, ours, theirs)
+			}
+		}
+	})
+}
+
 func unhex(t *testing.T, text string) []byte {
 	b, err := hex.DecodeString(text)
 	if err != nil {

@@ -15,12 +15,15 @@ type scheme interface {
 	prepare(d *field.Element)
 	// prepareNonces turns each k into the form that sign takes.
 	prepareNonces(k, scratch []field.Element)
+	// packNonce turns that form into the one of a precomputed nonce, and unpackNonce turns it back.
+	packNonce(k *field.Element)
+	unpackNonce(k *field.Element)
 	// sign sets r and s, or reports that the nonce must be drawn again.
 	sign(t *signing, k *field.Element) bool
 	// verifiers sets u and v so that a valid signature has uG + vQ = kG, or v to 0 if none has.
 	verifiers(u, v []field.Element, items []signing, scratch []field.Element)
-	// matches reports whether x fits the signature.
-	matches(t *signing) bool
+	// expectedX sets x to that of kG, modulo n, if the signature is valid.
+	expectedX(x *field.Element, t *signing)
 }
 
 // sm2Scheme is GB/T 32918.2.
@@ -42,6 +45,8 @@ func (m sm2Scheme) prepare(d *field.Element) {
 }
 
 func (sm2Scheme) prepareNonces(_, _ []field.Element) {}
+func (sm2Scheme) packNonce(*field.Element)           {}
+func (sm2Scheme) unpackNonce(*field.Element)         {}
 
 // 6.1 A5 and A6, where (k - rd)/(1+d) is (k + r)/(1+d) - r. With r + k = n, s would reveal the key.
 func (m sm2Scheme) sign(t *signing, k *field.Element) bool {
@@ -65,11 +70,7 @@ func (m sm2Scheme) verifiers(u, v []field.Element, items []signing, _ []field.El
 }
 
 // 7.1 B7.
-func (m sm2Scheme) matches(t *signing) bool {
-	var r field.Element
-	m.n.Add(&r, &t.e, &t.x)
-	return r == t.r
-}
+func (m sm2Scheme) expectedX(x *field.Element, t *signing) { m.n.Sub(x, &t.r, &t.e) }
 
 // ecdsaScheme is FIPS 186-5, 6.4.
 type ecdsaScheme struct{ n *field.Modulus }
@@ -78,22 +79,26 @@ func (ecdsaScheme) usable(*field.Element) bool { return true }
 
 func (ecdsaScheme) prepare(*field.Element) {}
 
-func (m ecdsaScheme) prepareNonces(k, scratch []field.Element) {
-	// Taken as Montgomery forms, the inverses come out as R²/k.
-	m.n.InvertAll(k, scratch)
-	var overRR field.Element
-	m.n.ToPlain(&overRR, &field.Element{1})
-	for i := range k {
-		m.n.Mul(&k[i], &k[i], &overRR)
-	}
+// Taken as Montgomery forms, the inverses come out as R²/k.
+func (m ecdsaScheme) prepareNonces(k, scratch []field.Element) { m.n.InvertAll(k, scratch) }
+
+func (m ecdsaScheme) packNonce(inverse *field.Element) {
+	m.n.ToPlain(inverse, inverse)
+	m.n.ToPlain(inverse, inverse)
 }
 
+func (m ecdsaScheme) unpackNonce(inverse *field.Element) {
+	m.n.FromPlain(inverse, inverse)
+	m.n.FromPlain(inverse, inverse)
+}
+
+// The two divisions by R on the way cancel the inverse's R².
 func (m ecdsaScheme) sign(t *signing, inverse *field.Element) bool {
+	var e field.Element
 	t.r = t.x
-	m.n.FromPlain(&t.s, &t.r)
-	m.n.Mul(&t.s, &t.s, &t.secret)
-	m.n.Add(&t.s, &t.s, &t.e)
-	m.n.FromPlain(&t.s, &t.s)
+	m.n.Mul(&t.s, &t.r, &t.secret)
+	m.n.ToPlain(&e, &t.e)
+	m.n.Add(&t.s, &t.s, &e)
 	m.n.Mul(&t.s, &t.s, inverse)
 	return !t.r.IsZero() && !t.s.IsZero()
 }
@@ -109,4 +114,4 @@ func (m ecdsaScheme) verifiers(u, v []field.Element, items []signing, scratch []
 	}
 }
 
-func (ecdsaScheme) matches(t *signing) bool { return t.x == t.r }
+func (ecdsaScheme) expectedX(x *field.Element, t *signing) { *x = t.r }

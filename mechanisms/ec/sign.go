@@ -52,6 +52,7 @@ func (c *Curve) NonceRange(nonces batch.Column, from, to int) {
 		c.drawKeys(w, n)
 		c.precompute(w, n)
 		for i := range n {
+			c.scheme.packNonce(&w.k[i])
 			w.k[i].PutBytes(nonces.At(from + i))
 			w.items[i].x.PutBytes(nonces.At(from + i)[ScalarSize:])
 		}
@@ -68,7 +69,11 @@ func (c *Curve) Finish(signature, secret, digest, nonce []byte) (signed bool) {
 		t.x.SetBytes(nonce[ScalarSize:])
 		c.group.N.Reduce(&t.x, &t.x)
 		// A nonce of zeros, such as a wiped one, would give the key away.
-		if signed = c.readScalar(k, nonce[:ScalarSize]) && c.scheme.sign(t, k); signed {
+		if !c.readScalar(k, nonce[:ScalarSize]) {
+			return
+		}
+		c.scheme.unpackNonce(k)
+		if signed = c.scheme.sign(t, k); signed {
 			t.write(signature)
 		}
 	})

@@ -34,13 +34,11 @@ func (c *Curve) VerifyRange(status []batch.Status, publics Keys, digests, signat
 				status[i], sum.Scalars[i] = max(status[i], batch.Rejected), standIn
 			}
 		}
-		c.group.Evaluate(w.result[:n], &sum)
+		xs := w.scratch[:n]
 		for i := range items {
-			c.readX(&items[i].x, &w.result[i])
-			if status[i] == batch.OK && (curve.IsInfinity(&w.result[i]) || !c.scheme.matches(&items[i])) {
-				status[i] = batch.Rejected
-			}
+			c.scheme.expectedX(&xs[i], &items[i])
 		}
+		c.group.Match(xs, &sum, w.sums[:n], func(i int) { status[i] = max(status[i], batch.Rejected) })
 	})
 }
 

@@ -21,7 +21,7 @@ const (
 	longMessage = 64 << 10
 	// taskBytes is about what a core hashes at a time.
 	taskBytes = 256 << 10
-	// lanes is the most messages that a core hashes side by side.
+	// lanes is the most long messages that a core hashes side by side.
 	lanes = 16
 )
 
@@ -48,7 +48,7 @@ func selfTest(run gpu.Runner) error {
 func job(digests, messages batch.Column, items, meanLength int) *gpu.Job {
 	return &gpu.Job{
 		Kernel: kernel, Items: items, In: []batch.Column{messages}, Out: []batch.Column{digests},
-		Grain: max(1, taskBytes/lanes/(meanLength+64)) * lanes,
+		Grain: max(1, taskBytes/sm3.Lanes/(meanLength+64)) * sm3.Lanes,
 		CPU:   func(from, to int) { sm3.SumRange(digests, nil, messages, from, to) },
 	}
 }

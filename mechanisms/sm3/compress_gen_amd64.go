@@ -3,7 +3,10 @@
 package sm3
 
 //go:noescape
-func compressAVX2(state *[8][16]uint32, data *[16]*byte, blocks int)
+func compress8(state *[8][32]uint32, data *[32]*byte, blocks int)
 
 //go:noescape
-func compressAVX512(state *[8][16]uint32, data *[16]*byte, blocks int)
+func compress16(state *[8][32]uint32, data *[32]*byte, blocks int)
+
+//go:noescape
+func compress32(state *[8][32]uint32, data *[32]*byte, blocks int)

@@ -2,9 +2,9 @@
 
 #include "textflag.h"
 
-// func compressAVX2(state *[8][16]uint32, data *[16]*byte, blocks int)
+// func compress8(state *[8][32]uint32, data *[32]*byte, blocks int)
 // Requires: AVX, AVX2, MMX+
-TEXT ·compressAVX2(SB), $576-24
+TEXT ·compress8(SB), $576-24
 	MOVQ state+0(FP), DI
 	MOVQ data+8(FP), SI
 	MOVQ blocks+16(FP), DX
@@ -35,18 +35,18 @@ block:
 	VPSHUFB        constants<>+0(SB), Y6, Y6
 	LEAQ           63(SP), BX
 	ANDQ           $-64, BX
-	VMOVDQU        Y6, (BX)
+	VMOVUPS        Y6, (BX)
 	VPUNPCKHQDQ    Y5, Y4, Y5
 	VPSHUFB        constants<>+0(SB), Y5, Y5
-	VMOVDQU        Y5, 32(BX)
+	VMOVUPS        Y5, 32(BX)
 	VPUNPCKHDQ     Y1, Y0, Y1
 	VPUNPCKHDQ     Y3, Y2, Y3
 	VPUNPCKLQDQ    Y3, Y1, Y0
 	VPSHUFB        constants<>+0(SB), Y0, Y0
-	VMOVDQU        Y0, 64(BX)
+	VMOVUPS        Y0, 64(BX)
 	VPUNPCKHQDQ    Y3, Y1, Y3
 	VPSHUFB        constants<>+0(SB), Y3, Y3
-	VMOVDQU        Y3, 96(BX)
+	VMOVUPS        Y3, 96(BX)
 	MOVQ           (SI), R8
 	VBROADCASTI128 16(R8)(CX*1), Y0
 	MOVQ           32(SI), R8
@@ -69,18 +69,18 @@ block:
 	VPUNPCKLDQ     Y3, Y2, Y5
 	VPUNPCKLQDQ    Y5, Y4, Y6
 	VPSHUFB        constants<>+0(SB), Y6, Y6
-	VMOVDQU        Y6, 128(BX)
+	VMOVUPS        Y6, 128(BX)
 	VPUNPCKHQDQ    Y5, Y4, Y5
 	VPSHUFB        constants<>+0(SB), Y5, Y5
-	VMOVDQU        Y5, 160(BX)
+	VMOVUPS        Y5, 160(BX)
 	VPUNPCKHDQ     Y1, Y0, Y1
 	VPUNPCKHDQ     Y3, Y2, Y3
 	VPUNPCKLQDQ    Y3, Y1, Y0
 	VPSHUFB        constants<>+0(SB), Y0, Y0
-	VMOVDQU        Y0, 192(BX)
+	VMOVUPS        Y0, 192(BX)
 	VPUNPCKHQDQ    Y3, Y1, Y3
 	VPSHUFB        constants<>+0(SB), Y3, Y3
-	VMOVDQU        Y3, 224(BX)
+	VMOVUPS        Y3, 224(BX)
 	MOVQ           (SI), R8
 	VBROADCASTI128 32(R8)(CX*1), Y0
 	MOVQ           32(SI), R8
@@ -103,18 +103,18 @@ block:
 	VPUNPCKLDQ     Y3, Y2, Y5
 	VPUNPCKLQDQ    Y5, Y4, Y6
 	VPSHUFB        constants<>+0(SB), Y6, Y6
-	VMOVDQU        Y6, 256(BX)
+	VMOVUPS        Y6, 256(BX)
 	VPUNPCKHQDQ    Y5, Y4, Y5
 	VPSHUFB        constants<>+0(SB), Y5, Y5
-	VMOVDQU        Y5, 288(BX)
+	VMOVUPS        Y5, 288(BX)
 	VPUNPCKHDQ     Y1, Y0, Y1
 	VPUNPCKHDQ     Y3, Y2, Y3
 	VPUNPCKLQDQ    Y3, Y1, Y0
 	VPSHUFB        constants<>+0(SB), Y0, Y0
-	VMOVDQU        Y0, 320(BX)
+	VMOVUPS        Y0, 320(BX)
 	VPUNPCKHQDQ    Y3, Y1, Y3
 	VPSHUFB        constants<>+0(SB), Y3, Y3
-	VMOVDQU        Y3, 352(BX)
+	VMOVUPS        Y3, 352(BX)
 	MOVQ           (SI), R8
 	VBROADCASTI128 48(R8)(CX*1), Y0
 	MOVQ           32(SI), R8
@@ -137,3828 +137,3608 @@ block:
 	VPUNPCKLDQ     Y3, Y2, Y5
 	VPUNPCKLQDQ    Y5, Y4, Y6
 	VPSHUFB        constants<>+0(SB), Y6, Y6
-	VMOVDQU        Y6, 384(BX)
+	VMOVUPS        Y6, 384(BX)
 	VPUNPCKHQDQ    Y5, Y4, Y5
 	VPSHUFB        constants<>+0(SB), Y5, Y5
-	VMOVDQU        Y5, 416(BX)
+	VMOVUPS        Y5, 416(BX)
 	VPUNPCKHDQ     Y1, Y0, Y1
 	VPUNPCKHDQ     Y3, Y2, Y3
 	VPUNPCKLQDQ    Y3, Y1, Y0
 	VPSHUFB        constants<>+0(SB), Y0, Y0
-	VMOVDQU        Y0, 448(BX)
+	VMOVUPS        Y0, 448(BX)
 	VPUNPCKHQDQ    Y3, Y1, Y3
 	VPSHUFB        constants<>+0(SB), Y3, Y3
-	VMOVDQU        Y3, 480(BX)
+	VMOVUPS        Y3, 480(BX)
 	VMOVUPS        (DI), Y0
-	VMOVUPS        64(DI), Y1
-	VMOVUPS        128(DI), Y2
-	VMOVUPS        192(DI), Y3
-	VMOVUPS        256(DI), Y4
-	VMOVUPS        320(DI), Y5
-	VMOVUPS        384(DI), Y6
-	VMOVUPS        448(DI), Y7
+	VMOVUPS        128(DI), Y1
+	VMOVUPS        256(DI), Y2
+	VMOVUPS        384(DI), Y3
+	VMOVUPS        512(DI), Y4
+	VMOVUPS        640(DI), Y5
+	VMOVUPS        768(DI), Y6
+	VMOVUPS        896(DI), Y7
 	VMOVUPS        (BX), Y8
-	VMOVUPS        128(BX), Y9
-	VXORPS         Y8, Y9, Y9
-	VPADDD         Y3, Y9, Y3
-	VPADDD         Y7, Y8, Y7
-	VPSLLD         $0x0c, Y0, Y8
-	VPSRLD         $0x14, Y0, Y9
-	VXORPS         Y8, Y9, Y8
-	VPBROADCASTD   constants<>+64(SB), Y9
-	VPADDD         Y8, Y9, Y9
-	VPADDD         Y9, Y4, Y9
-	VPSLLD         $0x07, Y9, Y10
-	VPSRLD         $0x19, Y9, Y9
-	VXORPS         Y10, Y9, Y10
-	VXORPS         Y5, Y6, Y9
-	VXORPS         Y9, Y4, Y9
-	VPADDD         Y7, Y9, Y7
-	VPADDD         Y7, Y10, Y7
-	VXORPS         Y1, Y2, Y9
-	VXORPS         Y9, Y0, Y9
-	VPADDD         Y3, Y9, Y3
-	VXORPS         Y10, Y8, Y10
-	VPADDD         Y3, Y10, Y3
-	VPSLLD         $0x09, Y1, Y8
-	VPSRLD         $0x17, Y1, Y1
-	VXORPS         Y8, Y1, Y8
-	VPSLLD         $0x09, Y7, Y1
-	VPSRLD         $0x17, Y7, Y9
-	VXORPS         Y1, Y9, Y1
-	VPSLLD         $0x11, Y7, Y9
-	VPSRLD         $0x0f, Y7, Y10
-	VXORPS         Y9, Y10, Y9
-	VXORPS         Y1, Y9, Y1
-	VXORPS         Y1, Y7, Y1
-	VPSLLD         $0x13, Y5, Y7
-	VPSRLD         $0x0d, Y5, Y5
-	VXORPS         Y7, Y5, Y7
-	VMOVUPS        32(BX), Y5
-	VMOVUPS        160(BX), Y9
-	VXORPS         Y5, Y9, Y9
-	VPADDD         Y2, Y9, Y2
-	VPADDD         Y6, Y5, Y6
-	VPSLLD         $0x0c, Y3, Y5
-	VPSRLD         $0x14, Y3, Y9
-	VXORPS         Y5, Y9, Y5
-	VPBROADCASTD   constants<>+72(SB), Y9
-	VPADDD         Y5, Y9, Y9
-	VPADDD         Y9, Y1, Y9
-	VPSLLD         $0x07, Y9, Y10
-	VPSRLD         $0x19, Y9, Y9
-	VXORPS         Y10, Y9, Y10
-	VXORPS         Y4, Y7, Y9
-	VXORPS         Y9, Y1, Y9
-	VPADDD         Y6, Y9, Y6
-	VPADDD         Y6, Y10, Y6
-	VXORPS         Y0, Y8, Y9
-	VXORPS         Y9, Y3, Y9
-	VPADDD         Y2, Y9, Y2
-	VXORPS         Y10, Y5, Y10
-	VPADDD         Y2, Y10, Y2
-	VPSLLD         $0x09, Y0, Y5
-	VPSRLD         $0x17, Y0, Y0
-	VXORPS         Y5, Y0, Y5
-	VPSLLD         $0x09, Y6, Y0
-	VPSRLD         $0x17, Y6, Y9
-	VXORPS         Y0, Y9, Y0
-	VPSLLD         $0x11, Y6, Y9
-	VPSRLD         $0x0f, Y6, Y10
-	VXORPS         Y9, Y10, Y9
-	VXORPS         Y0, Y9, Y0
-	VXORPS         Y0, Y6, Y0
-	VPSLLD         $0x13, Y4, Y6
-	VPSRLD         $0x0d, Y4, Y4
-	VXORPS         Y6, Y4, Y6
-	VMOVUPS        64(BX), Y4
-	VMOVUPS        192(BX), Y9
-	VXORPS         Y4, Y9, Y9
-	VPADDD         Y8, Y9, Y8
-	VPADDD         Y7, Y4, Y7
-	VPSLLD         $0x0c, Y2, Y4
-	VPSRLD         $0x14, Y2, Y9
-	VXORPS         Y4, Y9, Y4
-	VPBROADCASTD   constants<>+80(SB), Y9
-	VPADDD         Y4, Y9, Y9
-	VPADDD         Y9, Y0, Y9
-	VPSLLD         $0x07, Y9, Y10
-	VPSRLD         $0x19, Y9, Y9
-	VXORPS         Y10, Y9, Y10
-	VXORPS         Y1, Y6, Y9
-	VXORPS         Y9, Y0, Y9
-	VPADDD         Y7, Y9, Y7
-	VPADDD         Y7, Y10, Y7
-	VXORPS         Y3, Y5, Y9
-	VXORPS         Y9, Y2, Y9
-	VPADDD         Y8, Y9, Y8
-	VXORPS         Y10, Y4, Y10
-	VPADDD         Y8, Y10, Y8
-	VPSLLD         $0x09, Y3, Y4
-	VPSRLD         $0x17, Y3, Y3
-	VXORPS         Y4, Y3, Y4
-	VPSLLD         $0x09, Y7, Y3
-	VPSRLD         $0x17, Y7, Y9
-	VXORPS         Y3, Y9, Y3
-	VPSLLD         $0x11, Y7, Y9
-	VPSRLD         $0x0f, Y7, Y10
-	VXORPS         Y9, Y10, Y9
-	VXORPS         Y3, Y9, Y3
-	VXORPS         Y3, Y7, Y3
-	VPSLLD         $0x13, Y1, Y7
-	VPSRLD         $0x0d, Y1, Y1
-	VXORPS         Y7, Y1, Y7
-	VMOVUPS        96(BX), Y1
-	VMOVUPS        224(BX), Y9
-	VXORPS         Y1, Y9, Y9
-	VPADDD         Y5, Y9, Y5
-	VPADDD         Y6, Y1, Y6
-	VPSLLD         $0x0c, Y8, Y1
-	VPSRLD         $0x14, Y8, Y9
-	VXORPS         Y1, Y9, Y1
-	VPBROADCASTD   constants<>+88(SB), Y9
-	VPADDD         Y1, Y9, Y9
+	VXORPS         128(BX), Y8, Y9
 	VPADDD         Y9, Y3, Y9
-	VPSLLD         $0x07, Y9, Y10
-	VPSRLD         $0x19, Y9, Y9
-	VXORPS         Y10, Y9, Y10
-	VXORPS         Y0, Y7, Y9
+	VPADDD         Y8, Y7, Y8
+	VPSLLD         $0x0c, Y0, Y3
+	VPSRLD         $0x14, Y0, Y7
+	VXORPS         Y7, Y3, Y7
+	VPBROADCASTD   constants<>+64(SB), Y3
+	VPADDD         Y3, Y7, Y3
+	VPADDD         Y4, Y3, Y3
+	VPSLLD         $0x07, Y3, Y10
+	VPSRLD         $0x19, Y3, Y3
+	VXORPS         Y3, Y10, Y3
+	VXORPS         Y6, Y5, Y10
+	VXORPS         Y4, Y10, Y10
+	VPADDD         Y10, Y8, Y10
+	VPADDD         Y3, Y10, Y10
+	VXORPS         Y2, Y1, Y8
+	VXORPS         Y0, Y8, Y8
+	VPADDD         Y8, Y9, Y8
+	VXORPS         Y7, Y3, Y7
+	VPADDD         Y7, Y8, Y7
+	VPSLLD         $0x09, Y1, Y3
+	VPSRLD         $0x17, Y1, Y1
+	VXORPS         Y1, Y3, Y1
+	VPSLLD         $0x09, Y10, Y3
+	VPSRLD         $0x17, Y10, Y8
+	VXORPS         Y8, Y3, Y8
+	VPSLLD         $0x11, Y10, Y3
+	VPSRLD         $0x0f, Y10, Y9
 	VXORPS         Y9, Y3, Y9
-	VPADDD         Y6, Y9, Y6
-	VPADDD         Y6, Y10, Y6
-	VXORPS         Y2, Y4, Y9
-	VXORPS         Y9, Y8, Y9
-	VPADDD         Y5, Y9, Y5
-	VXORPS         Y10, Y1, Y10
-	VPADDD         Y5, Y10, Y5
-	VPSLLD         $0x09, Y2, Y1
-	VPSRLD         $0x17, Y2, Y2
-	VXORPS         Y1, Y2, Y1
-	VPSLLD         $0x09, Y6, Y2
-	VPSRLD         $0x17, Y6, Y9
-	VXORPS         Y2, Y9, Y2
-	VPSLLD         $0x11, Y6, Y9
-	VPSRLD         $0x0f, Y6, Y10
-	VXORPS         Y9, Y10, Y9
-	VXORPS         Y2, Y9, Y2
-	VXORPS         Y2, Y6, Y2
-	VPSLLD         $0x13, Y0, Y6
-	VPSRLD         $0x0d, Y0, Y0
-	VXORPS         Y6, Y0, Y6
-	VMOVUPS        128(BX), Y0
-	VMOVUPS        256(BX), Y9
-	VXORPS         Y0, Y9, Y9
-	VPADDD         Y4, Y9, Y4
-	VPADDD         Y7, Y0, Y7
-	VPSLLD         $0x0c, Y5, Y0
-	VPSRLD         $0x14, Y5, Y9
-	VXORPS         Y0, Y9, Y0
-	VPBROADCASTD   constants<>+96(SB), Y9
-	VPADDD         Y0, Y9, Y9
-	VPADDD         Y9, Y2, Y9
-	VPSLLD         $0x07, Y9, Y10
-	VPSRLD         $0x19, Y9, Y9
 	VXORPS         Y10, Y9, Y10
-	VXORPS         Y3, Y6, Y9
+	VXORPS         Y8, Y10, Y8
+	VPSLLD         $0x13, Y5, Y3
+	VPSRLD         $0x0d, Y5, Y5
+	VXORPS         Y5, Y3, Y5
+	VMOVUPS        32(BX), Y3
+	VXORPS         160(BX), Y3, Y9
+	VPADDD         Y9, Y2, Y9
+	VPADDD         Y3, Y6, Y3
+	VPSLLD         $0x0c, Y7, Y2
+	VPSRLD         $0x14, Y7, Y6
+	VXORPS         Y6, Y2, Y6
+	VPBROADCASTD   constants<>+72(SB), Y2
+	VPADDD         Y2, Y6, Y2
+	VPADDD         Y8, Y2, Y2
+	VPSLLD         $0x07, Y2, Y10
+	VPSRLD         $0x19, Y2, Y2
+	VXORPS         Y2, Y10, Y2
+	VXORPS         Y5, Y4, Y10
+	VXORPS         Y8, Y10, Y10
+	VPADDD         Y10, Y3, Y10
+	VPADDD         Y2, Y10, Y10
+	VXORPS         Y1, Y0, Y3
+	VXORPS         Y7, Y3, Y3
+	VPADDD         Y3, Y9, Y3
+	VXORPS         Y6, Y2, Y6
+	VPADDD         Y6, Y3, Y6
+	VPSLLD         $0x09, Y0, Y2
+	VPSRLD         $0x17, Y0, Y0
+	VXORPS         Y0, Y2, Y0
+	VPSLLD         $0x09, Y10, Y2
+	VPSRLD         $0x17, Y10, Y3
+	VXORPS         Y3, Y2, Y3
+	VPSLLD         $0x11, Y10, Y2
+	VPSRLD         $0x0f, Y10, Y9
 	VXORPS         Y9, Y2, Y9
-	VPADDD         Y7, Y9, Y7
-	VPADDD         Y7, Y10, Y7
-	VXORPS         Y8, Y1, Y9
-	VXORPS         Y9, Y5, Y9
-	VPADDD         Y4, Y9, Y4
-	VXORPS         Y10, Y0, Y10
-	VPADDD         Y4, Y10, Y4
+	VXORPS         Y10, Y9, Y10
+	VXORPS         Y3, Y10, Y3
+	VPSLLD         $0x13, Y4, Y2
+	VPSRLD         $0x0d, Y4, Y4
+	VXORPS         Y4, Y2, Y4
+	VMOVUPS        64(BX), Y2
+	VXORPS         192(BX), Y2, Y9
+	VPADDD         Y9, Y1, Y9
+	VPADDD         Y2, Y5, Y2
+	VPSLLD         $0x0c, Y6, Y1
+	VPSRLD         $0x14, Y6, Y5
+	VXORPS         Y5, Y1, Y5
+	VPBROADCASTD   constants<>+80(SB), Y1
+	VPADDD         Y1, Y5, Y1
+	VPADDD         Y3, Y1, Y1
+	VPSLLD         $0x07, Y1, Y10
+	VPSRLD         $0x19, Y1, Y1
+	VXORPS         Y1, Y10, Y1
+	VXORPS         Y4, Y8, Y10
+	VXORPS         Y3, Y10, Y10
+	VPADDD         Y10, Y2, Y10
+	VPADDD         Y1, Y10, Y10
+	VXORPS         Y0, Y7, Y2
+	VXORPS         Y6, Y2, Y2
+	VPADDD         Y2, Y9, Y2
+	VXORPS         Y5, Y1, Y5
+	VPADDD         Y5, Y2, Y5
+	VPSLLD         $0x09, Y7, Y1
+	VPSRLD         $0x17, Y7, Y7
+	VXORPS         Y7, Y1, Y7
+	VPSLLD         $0x09, Y10, Y1
+	VPSRLD         $0x17, Y10, Y2
+	VXORPS         Y2, Y1, Y2
+	VPSLLD         $0x11, Y10, Y1
+	VPSRLD         $0x0f, Y10, Y9
+	VXORPS         Y9, Y1, Y9
+	VXORPS         Y10, Y9, Y10
+	VXORPS         Y2, Y10, Y2
+	VPSLLD         $0x13, Y8, Y1
+	VPSRLD         $0x0d, Y8, Y8
+	VXORPS         Y8, Y1, Y8
+	VMOVUPS        96(BX), Y1
+	VXORPS         224(BX), Y1, Y9
+	VPADDD         Y9, Y0, Y9
+	VPADDD         Y1, Y4, Y1
+	VPSLLD         $0x0c, Y5, Y0
+	VPSRLD         $0x14, Y5, Y4
+	VXORPS         Y4, Y0, Y4
+	VPBROADCASTD   constants<>+88(SB), Y0
+	VPADDD         Y0, Y4, Y0
+	VPADDD         Y2, Y0, Y0
+	VPSLLD         $0x07, Y0, Y10
+	VPSRLD         $0x19, Y0, Y0
+	VXORPS         Y0, Y10, Y0
+	VXORPS         Y8, Y3, Y10
+	VXORPS         Y2, Y10, Y10
+	VPADDD         Y10, Y1, Y10
+	VPADDD         Y0, Y10, Y10
+	VXORPS         Y7, Y6, Y1
+	VXORPS         Y5, Y1, Y1
+	VPADDD         Y1, Y9, Y1
+	VXORPS         Y4, Y0, Y4
+	VPADDD         Y4, Y1, Y4
+	VPSLLD         $0x09, Y6, Y0
+	VPSRLD         $0x17, Y6, Y6
+	VXORPS         Y6, Y0, Y6
+	VPSLLD         $0x09, Y10, Y0
+	VPSRLD         $0x17, Y10, Y1
+	VXORPS         Y1, Y0, Y1
+	VPSLLD         $0x11, Y10, Y0
+	VPSRLD         $0x0f, Y10, Y9
+	VXORPS         Y9, Y0, Y9
+	VXORPS         Y10, Y9, Y10
+	VXORPS         Y1, Y10, Y1
+	VPSLLD         $0x13, Y3, Y0
+	VPSRLD         $0x0d, Y3, Y3
+	VXORPS         Y3, Y0, Y3
+	VMOVUPS        128(BX), Y0
+	VXORPS         256(BX), Y0, Y9
+	VPADDD         Y9, Y7, Y9
+	VPADDD         Y0, Y8, Y0
+	VPSLLD         $0x0c, Y4, Y7
+	VPSRLD         $0x14, Y4, Y8
+	VXORPS         Y8, Y7, Y8
+	VPBROADCASTD   constants<>+96(SB), Y7
+	VPADDD         Y7, Y8, Y7
+	VPADDD         Y1, Y7, Y7
+	VPSLLD         $0x07, Y7, Y10
+	VPSRLD         $0x19, Y7, Y7
+	VXORPS         Y7, Y10, Y7
+	VXORPS         Y3, Y2, Y10
+	VXORPS         Y1, Y10, Y10
+	VPADDD         Y10, Y0, Y10
+	VPADDD         Y7, Y10, Y10
+	VXORPS         Y6, Y5, Y0
+	VXORPS         Y4, Y0, Y0
+	VPADDD         Y0, Y9, Y0
+	VXORPS         Y8, Y7, Y8
+	VPADDD         Y8, Y0, Y8
+	VPSLLD         $0x09, Y5, Y0
+	VPSRLD         $0x17, Y5, Y5
+	VXORPS         Y5, Y0, Y5
+	VPSLLD         $0x09, Y10, Y0
+	VPSRLD         $0x17, Y10, Y7
+	VXORPS         Y7, Y0, Y7
+	VPSLLD         $0x11, Y10, Y0
+	VPSRLD         $0x0f, Y10, Y9
+	VXORPS         Y9, Y0, Y9
+	VXORPS         Y10, Y9, Y10
+	VXORPS         Y7, Y10, Y7
+	VPSLLD         $0x13, Y2, Y0
+	VPSRLD         $0x0d, Y2, Y2
+	VXORPS         Y2, Y0, Y2
+	VMOVUPS        160(BX), Y0
+	VXORPS         288(BX), Y0, Y9
+	VPADDD         Y9, Y6, Y9
+	VPADDD         Y0, Y3, Y0
+	VPSLLD         $0x0c, Y8, Y3
+	VPSRLD         $0x14, Y8, Y6
+	VXORPS         Y6, Y3, Y6
+	VPBROADCASTD   constants<>+104(SB), Y3
+	VPADDD         Y3, Y6, Y3
+	VPADDD         Y7, Y3, Y3
+	VPSLLD         $0x07, Y3, Y10
+	VPSRLD         $0x19, Y3, Y3
+	VXORPS         Y3, Y10, Y3
+	VXORPS         Y2, Y1, Y10
+	VXORPS         Y7, Y10, Y10
+	VPADDD         Y10, Y0, Y10
+	VPADDD         Y3, Y10, Y10
+	VXORPS         Y5, Y4, Y0
+	VXORPS         Y8, Y0, Y0
+	VPADDD         Y0, Y9, Y0
+	VXORPS         Y6, Y3, Y6
+	VPADDD         Y6, Y0, Y6
+	VPSLLD         $0x09, Y4, Y0
+	VPSRLD         $0x17, Y4, Y4
+	VXORPS         Y4, Y0, Y4
+	VPSLLD         $0x09, Y10, Y0
+	VPSRLD         $0x17, Y10, Y3
+	VXORPS         Y3, Y0, Y3
+	VPSLLD         $0x11, Y10, Y0
+	VPSRLD         $0x0f, Y10, Y9
+	VXORPS         Y9, Y0, Y9
+	VXORPS         Y10, Y9, Y10
+	VXORPS         Y3, Y10, Y3
+	VPSLLD         $0x13, Y1, Y0
+	VPSRLD         $0x0d, Y1, Y1
+	VXORPS         Y1, Y0, Y1
+	VMOVUPS        192(BX), Y0
+	VXORPS         320(BX), Y0, Y9
+	VPADDD         Y9, Y5, Y9
+	VPADDD         Y0, Y2, Y0
+	VPSLLD         $0x0c, Y6, Y2
+	VPSRLD         $0x14, Y6, Y5
+	VXORPS         Y5, Y2, Y5
+	VPBROADCASTD   constants<>+112(SB), Y2
+	VPADDD         Y2, Y5, Y2
+	VPADDD         Y3, Y2, Y2
+	VPSLLD         $0x07, Y2, Y10
+	VPSRLD         $0x19, Y2, Y2
+	VXORPS         Y2, Y10, Y2
+	VXORPS         Y1, Y7, Y10
+	VXORPS         Y3, Y10, Y10
+	VPADDD         Y10, Y0, Y10
+	VPADDD         Y2, Y10, Y10
+	VXORPS         Y4, Y8, Y0
+	VXORPS         Y6, Y0, Y0
+	VPADDD         Y0, Y9, Y0
+	VXORPS         Y5, Y2, Y5
+	VPADDD         Y5, Y0, Y5
 	VPSLLD         $0x09, Y8, Y0
 	VPSRLD         $0x17, Y8, Y8
-	VXORPS         Y0, Y8, Y0
-	VPSLLD         $0x09, Y7, Y8
-	VPSRLD         $0x17, Y7, Y9
-	VXORPS         Y8, Y9, Y8
-	VPSLLD         $0x11, Y7, Y9
-	VPSRLD         $0x0f, Y7, Y10
-	VXORPS         Y9, Y10, Y9
-	VXORPS         Y8, Y9, Y8
-	VXORPS         Y8, Y7, Y8
-	VPSLLD         $0x13, Y3, Y7
-	VPSRLD         $0x0d, Y3, Y3
-	VXORPS         Y7, Y3, Y7
-	VMOVUPS        160(BX), Y3
-	VMOVUPS        288(BX), Y9
-	VXORPS         Y3, Y9, Y9
-	VPADDD         Y1, Y9, Y1
-	VPADDD         Y6, Y3, Y6
-	VPSLLD         $0x0c, Y4, Y3
-	VPSRLD         $0x14, Y4, Y9
-	VXORPS         Y3, Y9, Y3
-	VPBROADCASTD   constants<>+104(SB), Y9
-	VPADDD         Y3, Y9, Y9
-	VPADDD         Y9, Y8, Y9
-	VPSLLD         $0x07, Y9, Y10
-	VPSRLD         $0x19, Y9, Y9
+	VXORPS         Y8, Y0, Y8
+	VPSLLD         $0x09, Y10, Y0
+	VPSRLD         $0x17, Y10, Y2
+	VXORPS         Y2, Y0, Y2
+	VPSLLD         $0x11, Y10, Y0
+	VPSRLD         $0x0f, Y10, Y9
+	VXORPS         Y9, Y0, Y9
 	VXORPS         Y10, Y9, Y10
-	VXORPS         Y2, Y7, Y9
-	VXORPS         Y9, Y8, Y9
-	VPADDD         Y6, Y9, Y6
-	VPADDD         Y6, Y10, Y6
-	VXORPS         Y5, Y0, Y9
-	VXORPS         Y9, Y4, Y9
-	VPADDD         Y1, Y9, Y1
-	VXORPS         Y10, Y3, Y10
-	VPADDD         Y1, Y10, Y1
-	VPSLLD         $0x09, Y5, Y3
-	VPSRLD         $0x17, Y5, Y5
-	VXORPS         Y3, Y5, Y3
-	VPSLLD         $0x09, Y6, Y5
-	VPSRLD         $0x17, Y6, Y9
-	VXORPS         Y5, Y9, Y5
-	VPSLLD         $0x11, Y6, Y9
-	VPSRLD         $0x0f, Y6, Y10
-	VXORPS         Y9, Y10, Y9
-	VXORPS         Y5, Y9, Y5
-	VXORPS         Y5, Y6, Y5
-	VPSLLD         $0x13, Y2, Y6
-	VPSRLD         $0x0d, Y2, Y2
-	VXORPS         Y6, Y2, Y6
-	VMOVUPS        192(BX), Y2
-	VMOVUPS        320(BX), Y9
-	VXORPS         Y2, Y9, Y9
-	VPADDD         Y0, Y9, Y0
-	VPADDD         Y7, Y2, Y7
-	VPSLLD         $0x0c, Y1, Y2
-	VPSRLD         $0x14, Y1, Y9
-	VXORPS         Y2, Y9, Y2
-	VPBROADCASTD   constants<>+112(SB), Y9
-	VPADDD         Y2, Y9, Y9
-	VPADDD         Y9, Y5, Y9
-	VPSLLD         $0x07, Y9, Y10
-	VPSRLD         $0x19, Y9, Y9
-	VXORPS         Y10, Y9, Y10
-	VXORPS         Y8, Y6, Y9
-	VXORPS         Y9, Y5, Y9
-	VPADDD         Y7, Y9, Y7
-	VPADDD         Y7, Y10, Y7
-	VXORPS         Y4, Y3, Y9
-	VXORPS         Y9, Y1, Y9
-	VPADDD         Y0, Y9, Y0
-	VXORPS         Y10, Y2, Y10
-	VPADDD         Y0, Y10, Y0
-	VPSLLD         $0x09, Y4, Y2
-	VPSRLD         $0x17, Y4, Y4
-	VXORPS         Y2, Y4, Y2
-	VPSLLD         $0x09, Y7, Y4
-	VPSRLD         $0x17, Y7, Y9
-	VXORPS         Y4, Y9, Y4
-	VPSLLD         $0x11, Y7, Y9
-	VPSRLD         $0x0f, Y7, Y10
-	VXORPS         Y9, Y10, Y9
-	VXORPS         Y4, Y9, Y4
-	VXORPS         Y4, Y7, Y4
-	VPSLLD         $0x13, Y8, Y7
-	VPSRLD         $0x0d, Y8, Y8
-	VXORPS         Y7, Y8, Y7
-	VMOVUPS        224(BX), Y8
-	VMOVUPS        352(BX), Y9
-	VXORPS         Y8, Y9, Y9
-	VPADDD         Y3, Y9, Y3
-	VPADDD         Y6, Y8, Y6
-	VPSLLD         $0x0c, Y0, Y8
-	VPSRLD         $0x14, Y0, Y9
-	VXORPS         Y8, Y9, Y8
-	VPBROADCASTD   constants<>+120(SB), Y9
-	VPADDD         Y8, Y9, Y9
+	VXORPS         Y2, Y10, Y2
+	VPSLLD         $0x13, Y7, Y0
+	VPSRLD         $0x0d, Y7, Y7
+	VXORPS         Y7, Y0, Y7
+	VMOVUPS        224(BX), Y0
+	VXORPS         352(BX), Y0, Y9
 	VPADDD         Y9, Y4, Y9
-	VPSLLD         $0x07, Y9, Y10
-	VPSRLD         $0x19, Y9, Y9
-	VXORPS         Y10, Y9, Y10
-	VXORPS         Y5, Y7, Y9
-	VXORPS         Y9, Y4, Y9
-	VPADDD         Y6, Y9, Y6
-	VPADDD         Y6, Y10, Y6
-	VXORPS         Y1, Y2, Y9
+	VPADDD         Y0, Y1, Y0
+	VPSLLD         $0x0c, Y5, Y1
+	VPSRLD         $0x14, Y5, Y4
+	VXORPS         Y4, Y1, Y4
+	VPBROADCASTD   constants<>+120(SB), Y1
+	VPADDD         Y1, Y4, Y1
+	VPADDD         Y2, Y1, Y1
+	VPSLLD         $0x07, Y1, Y10
+	VPSRLD         $0x19, Y1, Y1
+	VXORPS         Y1, Y10, Y1
+	VXORPS         Y7, Y3, Y10
+	VXORPS         Y2, Y10, Y10
+	VPADDD         Y10, Y0, Y10
+	VPADDD         Y1, Y10, Y10
+	VXORPS         Y8, Y6, Y0
+	VXORPS         Y5, Y0, Y0
+	VPADDD         Y0, Y9, Y0
+	VXORPS         Y4, Y1, Y4
+	VPADDD         Y4, Y0, Y4
+	VPSLLD         $0x09, Y6, Y0
+	VPSRLD         $0x17, Y6, Y6
+	VXORPS         Y6, Y0, Y6
+	VPSLLD         $0x09, Y10, Y0
+	VPSRLD         $0x17, Y10, Y1
+	VXORPS         Y1, Y0, Y1
+	VPSLLD         $0x11, Y10, Y0
+	VPSRLD         $0x0f, Y10, Y9
 	VXORPS         Y9, Y0, Y9
-	VPADDD         Y3, Y9, Y3
-	VXORPS         Y10, Y8, Y10
-	VPADDD         Y3, Y10, Y3
-	VPSLLD         $0x09, Y1, Y8
-	VPSRLD         $0x17, Y1, Y1
-	VXORPS         Y8, Y1, Y8
-	VPSLLD         $0x09, Y6, Y1
-	VPSRLD         $0x17, Y6, Y9
-	VXORPS         Y1, Y9, Y1
-	VPSLLD         $0x11, Y6, Y9
-	VPSRLD         $0x0f, Y6, Y10
-	VXORPS         Y9, Y10, Y9
-	VXORPS         Y1, Y9, Y1
-	VXORPS         Y1, Y6, Y1
-	VPSLLD         $0x13, Y5, Y6
-	VPSRLD         $0x0d, Y5, Y5
-	VXORPS         Y6, Y5, Y6
-	VMOVUPS        256(BX), Y5
-	VMOVUPS        384(BX), Y9
-	VXORPS         Y5, Y9, Y9
-	VPADDD         Y2, Y9, Y2
-	VPADDD         Y7, Y5, Y7
-	VPSLLD         $0x0c, Y3, Y5
-	VPSRLD         $0x14, Y3, Y9
-	VXORPS         Y5, Y9, Y5
-	VPBROADCASTD   constants<>+128(SB), Y9
-	VPADDD         Y5, Y9, Y9
-	VPADDD         Y9, Y1, Y9
-	VPSLLD         $0x07, Y9, Y10
-	VPSRLD         $0x19, Y9, Y9
 	VXORPS         Y10, Y9, Y10
-	VXORPS         Y4, Y6, Y9
-	VXORPS         Y9, Y1, Y9
-	VPADDD         Y7, Y9, Y7
-	VPADDD         Y7, Y10, Y7
-	VXORPS         Y0, Y8, Y9
-	VXORPS         Y9, Y3, Y9
-	VPADDD         Y2, Y9, Y2
-	VXORPS         Y10, Y5, Y10
-	VPADDD         Y2, Y10, Y2
-	VPSLLD         $0x09, Y0, Y5
-	VPSRLD         $0x17, Y0, Y0
+	VXORPS         Y1, Y10, Y1
+	VPSLLD         $0x13, Y3, Y0
+	VPSRLD         $0x0d, Y3, Y3
+	VXORPS         Y3, Y0, Y3
+	VMOVUPS        256(BX), Y0
+	VXORPS         384(BX), Y0, Y9
+	VPADDD         Y9, Y8, Y9
+	VPADDD         Y0, Y7, Y0
+	VPSLLD         $0x0c, Y4, Y7
+	VPSRLD         $0x14, Y4, Y8
+	VXORPS         Y8, Y7, Y8
+	VPBROADCASTD   constants<>+128(SB), Y7
+	VPADDD         Y7, Y8, Y7
+	VPADDD         Y1, Y7, Y7
+	VPSLLD         $0x07, Y7, Y10
+	VPSRLD         $0x19, Y7, Y7
+	VXORPS         Y7, Y10, Y7
+	VXORPS         Y3, Y2, Y10
+	VXORPS         Y1, Y10, Y10
+	VPADDD         Y10, Y0, Y10
+	VPADDD         Y7, Y10, Y10
+	VXORPS         Y6, Y5, Y0
+	VXORPS         Y4, Y0, Y0
+	VPADDD         Y0, Y9, Y0
+	VXORPS         Y8, Y7, Y8
+	VPADDD         Y8, Y0, Y8
+	VPSLLD         $0x09, Y5, Y0
+	VPSRLD         $0x17, Y5, Y5
 	VXORPS         Y5, Y0, Y5
-	VPSLLD         $0x09, Y7, Y0
-	VPSRLD         $0x17, Y7, Y9
-	VXORPS         Y0, Y9, Y0
-	VPSLLD         $0x11, Y7, Y9
-	VPSRLD         $0x0f, Y7, Y10
-	VXORPS         Y9, Y10, Y9
-	VXORPS         Y0, Y9, Y0
-	VXORPS         Y0, Y7, Y0
-	VPSLLD         $0x13, Y4, Y7
-	VPSRLD         $0x0d, Y4, Y4
-	VXORPS         Y7, Y4, Y7
-	VMOVUPS        288(BX), Y4
-	VMOVUPS        416(BX), Y9
-	VXORPS         Y4, Y9, Y9
-	VPADDD         Y8, Y9, Y8
-	VPADDD         Y6, Y4, Y6
-	VPSLLD         $0x0c, Y2, Y4
-	VPSRLD         $0x14, Y2, Y9
-	VXORPS         Y4, Y9, Y4
-	VPBROADCASTD   constants<>+136(SB), Y9
-	VPADDD         Y4, Y9, Y9
-	VPADDD         Y9, Y0, Y9
-	VPSLLD         $0x07, Y9, Y10
-	VPSRLD         $0x19, Y9, Y9
-	VXORPS         Y10, Y9, Y10
-	VXORPS         Y1, Y7, Y9
+	VPSLLD         $0x09, Y10, Y0
+	VPSRLD         $0x17, Y10, Y7
+	VXORPS         Y7, Y0, Y7
+	VPSLLD         $0x11, Y10, Y0
+	VPSRLD         $0x0f, Y10, Y9
 	VXORPS         Y9, Y0, Y9
-	VPADDD         Y6, Y9, Y6
-	VPADDD         Y6, Y10, Y6
-	VXORPS         Y3, Y5, Y9
-	VXORPS         Y9, Y2, Y9
-	VPADDD         Y8, Y9, Y8
-	VXORPS         Y10, Y4, Y10
-	VPADDD         Y8, Y10, Y8
-	VPSLLD         $0x09, Y3, Y4
-	VPSRLD         $0x17, Y3, Y3
-	VXORPS         Y4, Y3, Y4
-	VPSLLD         $0x09, Y6, Y3
-	VPSRLD         $0x17, Y6, Y9
-	VXORPS         Y3, Y9, Y3
-	VPSLLD         $0x11, Y6, Y9
-	VPSRLD         $0x0f, Y6, Y10
-	VXORPS         Y9, Y10, Y9
-	VXORPS         Y3, Y9, Y3
-	VXORPS         Y3, Y6, Y3
-	VPSLLD         $0x13, Y1, Y6
-	VPSRLD         $0x0d, Y1, Y1
-	VXORPS         Y6, Y1, Y6
-	VMOVUPS        320(BX), Y1
-	VMOVUPS        448(BX), Y9
-	VXORPS         Y1, Y9, Y9
-	VPADDD         Y5, Y9, Y5
-	VPADDD         Y7, Y1, Y7
-	VPSLLD         $0x0c, Y8, Y1
-	VPSRLD         $0x14, Y8, Y9
-	VXORPS         Y1, Y9, Y1
-	VPBROADCASTD   constants<>+144(SB), Y9
-	VPADDD         Y1, Y9, Y9
-	VPADDD         Y9, Y3, Y9
-	VPSLLD         $0x07, Y9, Y10
-	VPSRLD         $0x19, Y9, Y9
 	VXORPS         Y10, Y9, Y10
-	VXORPS         Y0, Y6, Y9
-	VXORPS         Y9, Y3, Y9
-	VPADDD         Y7, Y9, Y7
-	VPADDD         Y7, Y10, Y7
-	VXORPS         Y2, Y4, Y9
-	VXORPS         Y9, Y8, Y9
-	VPADDD         Y5, Y9, Y5
-	VXORPS         Y10, Y1, Y10
-	VPADDD         Y5, Y10, Y5
-	VPSLLD         $0x09, Y2, Y1
-	VPSRLD         $0x17, Y2, Y2
-	VXORPS         Y1, Y2, Y1
-	VPSLLD         $0x09, Y7, Y2
-	VPSRLD         $0x17, Y7, Y9
-	VXORPS         Y2, Y9, Y2
-	VPSLLD         $0x11, Y7, Y9
-	VPSRLD         $0x0f, Y7, Y10
-	VXORPS         Y9, Y10, Y9
-	VXORPS         Y2, Y9, Y2
-	VXORPS         Y2, Y7, Y2
-	VPSLLD         $0x13, Y0, Y7
-	VPSRLD         $0x0d, Y0, Y0
+	VXORPS         Y7, Y10, Y7
+	VPSLLD         $0x13, Y2, Y0
+	VPSRLD         $0x0d, Y2, Y2
+	VXORPS         Y2, Y0, Y2
+	VMOVUPS        288(BX), Y0
+	VXORPS         416(BX), Y0, Y9
+	VPADDD         Y9, Y6, Y9
+	VPADDD         Y0, Y3, Y0
+	VPSLLD         $0x0c, Y8, Y3
+	VPSRLD         $0x14, Y8, Y6
+	VXORPS         Y6, Y3, Y6
+	VPBROADCASTD   constants<>+136(SB), Y3
+	VPADDD         Y3, Y6, Y3
+	VPADDD         Y7, Y3, Y3
+	VPSLLD         $0x07, Y3, Y10
+	VPSRLD         $0x19, Y3, Y3
+	VXORPS         Y3, Y10, Y3
+	VXORPS         Y2, Y1, Y10
+	VXORPS         Y7, Y10, Y10
+	VPADDD         Y10, Y0, Y10
+	VPADDD         Y3, Y10, Y10
+	VXORPS         Y5, Y4, Y0
+	VXORPS         Y8, Y0, Y0
+	VPADDD         Y0, Y9, Y0
+	VXORPS         Y6, Y3, Y6
+	VPADDD         Y6, Y0, Y6
+	VPSLLD         $0x09, Y4, Y0
+	VPSRLD         $0x17, Y4, Y4
+	VXORPS         Y4, Y0, Y4
+	VPSLLD         $0x09, Y10, Y0
+	VPSRLD         $0x17, Y10, Y3
+	VXORPS         Y3, Y0, Y3
+	VPSLLD         $0x11, Y10, Y0
+	VPSRLD         $0x0f, Y10, Y9
+	VXORPS         Y9, Y0, Y9
+	VXORPS         Y10, Y9, Y10
+	VXORPS         Y3, Y10, Y3
+	VPSLLD         $0x13, Y1, Y0
+	VPSRLD         $0x0d, Y1, Y1
+	VXORPS         Y1, Y0, Y1
+	VMOVUPS        320(BX), Y0
+	VXORPS         448(BX), Y0, Y9
+	VPADDD         Y9, Y5, Y9
+	VPADDD         Y0, Y2, Y0
+	VPSLLD         $0x0c, Y6, Y2
+	VPSRLD         $0x14, Y6, Y5
+	VXORPS         Y5, Y2, Y5
+	VPBROADCASTD   constants<>+144(SB), Y2
+	VPADDD         Y2, Y5, Y2
+	VPADDD         Y3, Y2, Y2
+	VPSLLD         $0x07, Y2, Y10
+	VPSRLD         $0x19, Y2, Y2
+	VXORPS         Y2, Y10, Y2
+	VXORPS         Y1, Y7, Y10
+	VXORPS         Y3, Y10, Y10
+	VPADDD         Y10, Y0, Y10
+	VPADDD         Y2, Y10, Y10
+	VXORPS         Y4, Y8, Y0
+	VXORPS         Y6, Y0, Y0
+	VPADDD         Y0, Y9, Y0
+	VXORPS         Y5, Y2, Y5
+	VPADDD         Y5, Y0, Y5
+	VPSLLD         $0x09, Y8, Y0
+	VPSRLD         $0x17, Y8, Y8
+	VXORPS         Y8, Y0, Y8
+	VPSLLD         $0x09, Y10, Y0
+	VPSRLD         $0x17, Y10, Y2
+	VXORPS         Y2, Y0, Y2
+	VPSLLD         $0x11, Y10, Y0
+	VPSRLD         $0x0f, Y10, Y9
+	VXORPS         Y9, Y0, Y9
+	VXORPS         Y10, Y9, Y10
+	VXORPS         Y2, Y10, Y2
+	VPSLLD         $0x13, Y7, Y0
+	VPSRLD         $0x0d, Y7, Y7
 	VXORPS         Y7, Y0, Y7
 	VMOVUPS        352(BX), Y0
-	VMOVUPS        480(BX), Y9
-	VXORPS         Y0, Y9, Y9
-	VPADDD         Y4, Y9, Y4
-	VPADDD         Y6, Y0, Y6
-	VPSLLD         $0x0c, Y5, Y0
-	VPSRLD         $0x14, Y5, Y9
-	VXORPS         Y0, Y9, Y0
-	VPBROADCASTD   constants<>+152(SB), Y9
-	VPADDD         Y0, Y9, Y9
-	VPADDD         Y9, Y2, Y9
-	VPSLLD         $0x07, Y9, Y10
-	VPSRLD         $0x19, Y9, Y9
-	VXORPS         Y10, Y9, Y10
-	VXORPS         Y3, Y7, Y9
-	VXORPS         Y9, Y2, Y9
-	VPADDD         Y6, Y9, Y6
-	VPADDD         Y6, Y10, Y6
-	VXORPS         Y8, Y1, Y9
-	VXORPS         Y9, Y5, Y9
-	VPADDD         Y4, Y9, Y4
-	VXORPS         Y10, Y0, Y10
-	VPADDD         Y4, Y10, Y4
-	VPSLLD         $0x09, Y8, Y0
-	VPSRLD         $0x17, Y8, Y8
-	VXORPS         Y0, Y8, Y0
-	VPSLLD         $0x09, Y6, Y8
-	VPSRLD         $0x17, Y6, Y9
-	VXORPS         Y8, Y9, Y8
-	VPSLLD         $0x11, Y6, Y9
-	VPSRLD         $0x0f, Y6, Y10
-	VXORPS         Y9, Y10, Y9
-	VXORPS         Y8, Y9, Y8
-	VXORPS         Y8, Y6, Y8
-	VPSLLD         $0x13, Y3, Y6
-	VPSRLD         $0x0d, Y3, Y3
-	VXORPS         Y6, Y3, Y6
-	VMOVUPS        416(BX), Y3
-	VPSLLD         $0x0f, Y3, Y9
-	VPSRLD         $0x11, Y3, Y3
-	VXORPS         Y9, Y3, Y9
-	VMOVUPS        (BX), Y3
-	VMOVUPS        224(BX), Y10
-	VXORPS         Y3, Y10, Y3
-	VXORPS         Y3, Y9, Y3
-	VPSLLD         $0x0f, Y3, Y9
-	VPSRLD         $0x11, Y3, Y10
-	VXORPS         Y9, Y10, Y9
-	VPSLLD         $0x17, Y3, Y10
-	VPSRLD         $0x09, Y3, Y11
-	VXORPS         Y10, Y11, Y10
-	VXORPS         Y9, Y10, Y9
-	VXORPS         Y9, Y3, Y9
-	VMOVUPS        96(BX), Y3
-	VPSLLD         $0x07, Y3, Y10
-	VPSRLD         $0x19, Y3, Y3
-	VXORPS         Y10, Y3, Y10
-	VMOVUPS        320(BX), Y3
-	VXORPS         Y10, Y3, Y10
-	VXORPS         Y10, Y9, Y10
-	VMOVDQU        Y10, (BX)
-	VMOVUPS        384(BX), Y3
-	VMOVUPS        (BX), Y9
-	VXORPS         Y3, Y9, Y9
-	VPADDD         Y1, Y9, Y1
-	VPADDD         Y7, Y3, Y7
-	VPSLLD         $0x0c, Y4, Y3
-	VPSRLD         $0x14, Y4, Y9
-	VXORPS         Y3, Y9, Y3
-	VPBROADCASTD   constants<>+160(SB), Y9
-	VPADDD         Y3, Y9, Y9
-	VPADDD         Y9, Y8, Y9
-	VPSLLD         $0x07, Y9, Y10
-	VPSRLD         $0x19, Y9, Y9
-	VXORPS         Y10, Y9, Y10
-	VXORPS         Y2, Y6, Y9
-	VXORPS         Y9, Y8, Y9
-	VPADDD         Y7, Y9, Y7
-	VPADDD         Y7, Y10, Y7
-	VXORPS         Y5, Y0, Y9
-	VXORPS         Y9, Y4, Y9
-	VPADDD         Y1, Y9, Y1
-	VXORPS         Y10, Y3, Y10
-	VPADDD         Y1, Y10, Y1
-	VPSLLD         $0x09, Y5, Y3
-	VPSRLD         $0x17, Y5, Y5
-	VXORPS         Y3, Y5, Y3
-	VPSLLD         $0x09, Y7, Y5
-	VPSRLD         $0x17, Y7, Y9
-	VXORPS         Y5, Y9, Y5
-	VPSLLD         $0x11, Y7, Y9
-	VPSRLD         $0x0f, Y7, Y10
-	VXORPS         Y9, Y10, Y9
-	VXORPS         Y5, Y9, Y5
-	VXORPS         Y5, Y7, Y5
-	VPSLLD         $0x13, Y2, Y7
-	VPSRLD         $0x0d, Y2, Y2
-	VXORPS         Y7, Y2, Y7
-	VMOVUPS        448(BX), Y2
-	VPSLLD         $0x0f, Y2, Y9
-	VPSRLD         $0x11, Y2, Y2
-	VXORPS         Y9, Y2, Y9
-	VMOVUPS        32(BX), Y2
-	VMOVUPS        256(BX), Y10
-	VXORPS         Y2, Y10, Y2
-	VXORPS         Y2, Y9, Y2
-	VPSLLD         $0x0f, Y2, Y9
-	VPSRLD         $0x11, Y2, Y10
-	VXORPS         Y9, Y10, Y9
-	VPSLLD         $0x17, Y2, Y10
-	VPSRLD         $0x09, Y2, Y11
-	VXORPS         Y10, Y11, Y10
-	VXORPS         Y9, Y10, Y9
-	VXORPS         Y9, Y2, Y9
-	VMOVUPS        128(BX), Y2
-	VPSLLD         $0x07, Y2, Y10
-	VPSRLD         $0x19, Y2, Y2
-	VXORPS         Y10, Y2, Y10
-	VMOVUPS        352(BX), Y2
-	VXORPS         Y10, Y2, Y10
-	VXORPS         Y10, Y9, Y10
-	VMOVDQU        Y10, 32(BX)
-	VMOVUPS        416(BX), Y2
-	VMOVUPS        32(BX), Y9
-	VXORPS         Y2, Y9, Y9
-	VPADDD         Y0, Y9, Y0
-	VPADDD         Y6, Y2, Y6
-	VPSLLD         $0x0c, Y1, Y2
-	VPSRLD         $0x14, Y1, Y9
-	VXORPS         Y2, Y9, Y2
-	VPBROADCASTD   constants<>+168(SB), Y9
-	VPADDD         Y2, Y9, Y9
-	VPADDD         Y9, Y5, Y9
-	VPSLLD         $0x07, Y9, Y10
-	VPSRLD         $0x19, Y9, Y9
-	VXORPS         Y10, Y9, Y10
-	VXORPS         Y8, Y7, Y9
-	VXORPS         Y9, Y5, Y9
-	VPADDD         Y6, Y9, Y6
-	VPADDD         Y6, Y10, Y6
-	VXORPS         Y4, Y3, Y9
-	VXORPS         Y9, Y1, Y9
-	VPADDD         Y0, Y9, Y0
-	VXORPS         Y10, Y2, Y10
-	VPADDD         Y0, Y10, Y0
-	VPSLLD         $0x09, Y4, Y2
-	VPSRLD         $0x17, Y4, Y4
-	VXORPS         Y2, Y4, Y2
-	VPSLLD         $0x09, Y6, Y4
-	VPSRLD         $0x17, Y6, Y9
-	VXORPS         Y4, Y9, Y4
-	VPSLLD         $0x11, Y6, Y9
-	VPSRLD         $0x0f, Y6, Y10
-	VXORPS         Y9, Y10, Y9
-	VXORPS         Y4, Y9, Y4
-	VXORPS         Y4, Y6, Y4
-	VPSLLD         $0x13, Y8, Y6
-	VPSRLD         $0x0d, Y8, Y8
-	VXORPS         Y6, Y8, Y6
-	VMOVUPS        480(BX), Y8
-	VPSLLD         $0x0f, Y8, Y9
-	VPSRLD         $0x11, Y8, Y8
-	VXORPS         Y9, Y8, Y9
-	VMOVUPS        64(BX), Y8
-	VMOVUPS        288(BX), Y10
-	VXORPS         Y8, Y10, Y8
-	VXORPS         Y8, Y9, Y8
-	VPSLLD         $0x0f, Y8, Y9
-	VPSRLD         $0x11, Y8, Y10
-	VXORPS         Y9, Y10, Y9
-	VPSLLD         $0x17, Y8, Y10
-	VPSRLD         $0x09, Y8, Y11
-	VXORPS         Y10, Y11, Y10
-	VXORPS         Y9, Y10, Y9
-	VXORPS         Y9, Y8, Y9
-	VMOVUPS        160(BX), Y8
-	VPSLLD         $0x07, Y8, Y10
-	VPSRLD         $0x19, Y8, Y8
-	VXORPS         Y10, Y8, Y10
-	VMOVUPS        384(BX), Y8
-	VXORPS         Y10, Y8, Y10
-	VXORPS         Y10, Y9, Y10
-	VMOVDQU        Y10, 64(BX)
-	VMOVUPS        448(BX), Y8
-	VMOVUPS        64(BX), Y9
-	VXORPS         Y8, Y9, Y9
-	VPADDD         Y3, Y9, Y3
-	VPADDD         Y7, Y8, Y7
-	VPSLLD         $0x0c, Y0, Y8
-	VPSRLD         $0x14, Y0, Y9
-	VXORPS         Y8, Y9, Y8
-	VPBROADCASTD   constants<>+176(SB), Y9
-	VPADDD         Y8, Y9, Y9
+	VXORPS         480(BX), Y0, Y9
 	VPADDD         Y9, Y4, Y9
-	VPSLLD         $0x07, Y9, Y10
-	VPSRLD         $0x19, Y9, Y9
-	VXORPS         Y10, Y9, Y10
-	VXORPS         Y5, Y6, Y9
-	VXORPS         Y9, Y4, Y9
-	VPADDD         Y7, Y9, Y7
-	VPADDD         Y7, Y10, Y7
-	VXORPS         Y1, Y2, Y9
-	VXORPS         Y9, Y0, Y9
-	VPADDD         Y3, Y9, Y3
-	VXORPS         Y10, Y8, Y10
-	VPADDD         Y3, Y10, Y3
-	VPSLLD         $0x09, Y1, Y8
-	VPSRLD         $0x17, Y1, Y1
-	VXORPS         Y8, Y1, Y8
-	VPSLLD         $0x09, Y7, Y1
-	VPSRLD         $0x17, Y7, Y9
-	VXORPS         Y1, Y9, Y1
-	VPSLLD         $0x11, Y7, Y9
-	VPSRLD         $0x0f, Y7, Y10
-	VXORPS         Y9, Y10, Y9
-	VXORPS         Y1, Y9, Y1
-	VXORPS         Y1, Y7, Y1
-	VPSLLD         $0x13, Y5, Y7
-	VPSRLD         $0x0d, Y5, Y5
-	VXORPS         Y7, Y5, Y7
-	VMOVUPS        (BX), Y5
-	VPSLLD         $0x0f, Y5, Y9
-	VPSRLD         $0x11, Y5, Y5
-	VXORPS         Y9, Y5, Y9
-	VMOVUPS        96(BX), Y5
-	VMOVUPS        320(BX), Y10
-	VXORPS         Y5, Y10, Y5
-	VXORPS         Y5, Y9, Y5
-	VPSLLD         $0x0f, Y5, Y9
-	VPSRLD         $0x11, Y5, Y10
-	VXORPS         Y9, Y10, Y9
-	VPSLLD         $0x17, Y5, Y10
-	VPSRLD         $0x09, Y5, Y11
-	VXORPS         Y10, Y11, Y10
-	VXORPS         Y9, Y10, Y9
-	VXORPS         Y9, Y5, Y9
-	VMOVUPS        192(BX), Y5
-	VPSLLD         $0x07, Y5, Y10
-	VPSRLD         $0x19, Y5, Y5
-	VXORPS         Y10, Y5, Y10
-	VMOVUPS        416(BX), Y5
-	VXORPS         Y10, Y5, Y10
-	VXORPS         Y10, Y9, Y10
-	VMOVDQU        Y10, 96(BX)
-	VMOVUPS        480(BX), Y5
-	VMOVUPS        96(BX), Y9
-	VXORPS         Y5, Y9, Y9
-	VPADDD         Y2, Y9, Y2
-	VPADDD         Y6, Y5, Y6
-	VPSLLD         $0x0c, Y3, Y5
-	VPSRLD         $0x14, Y3, Y9
-	VXORPS         Y5, Y9, Y5
-	VPBROADCASTD   constants<>+184(SB), Y9
-	VPADDD         Y5, Y9, Y9
-	VPADDD         Y9, Y1, Y9
-	VPSLLD         $0x07, Y9, Y10
-	VPSRLD         $0x19, Y9, Y9
-	VXORPS         Y10, Y9, Y10
-	VXORPS         Y4, Y7, Y9
-	VXORPS         Y9, Y1, Y9
-	VPADDD         Y6, Y9, Y6
-	VPADDD         Y6, Y10, Y6
-	VXORPS         Y0, Y8, Y9
-	VXORPS         Y9, Y3, Y9
-	VPADDD         Y2, Y9, Y2
-	VXORPS         Y10, Y5, Y10
-	VPADDD         Y2, Y10, Y2
-	VPSLLD         $0x09, Y0, Y5
-	VPSRLD         $0x17, Y0, Y0
-	VXORPS         Y5, Y0, Y5
+	VPADDD         Y0, Y1, Y0
+	VPSLLD         $0x0c, Y5, Y1
+	VPSRLD         $0x14, Y5, Y4
+	VXORPS         Y4, Y1, Y4
+	VPBROADCASTD   constants<>+152(SB), Y1
+	VPADDD         Y1, Y4, Y1
+	VPADDD         Y2, Y1, Y1
+	VPSLLD         $0x07, Y1, Y10
+	VPSRLD         $0x19, Y1, Y1
+	VXORPS         Y1, Y10, Y1
+	VXORPS         Y7, Y3, Y10
+	VXORPS         Y2, Y10, Y10
+	VPADDD         Y10, Y0, Y10
+	VPADDD         Y1, Y10, Y10
+	VXORPS         Y8, Y6, Y0
+	VXORPS         Y5, Y0, Y0
+	VPADDD         Y0, Y9, Y0
+	VXORPS         Y4, Y1, Y4
+	VPADDD         Y4, Y0, Y4
 	VPSLLD         $0x09, Y6, Y0
-	VPSRLD         $0x17, Y6, Y9
-	VXORPS         Y0, Y9, Y0
-	VPSLLD         $0x11, Y6, Y9
-	VPSRLD         $0x0f, Y6, Y10
-	VXORPS         Y9, Y10, Y9
-	VXORPS         Y0, Y9, Y0
-	VXORPS         Y0, Y6, Y0
-	VPSLLD         $0x13, Y4, Y6
-	VPSRLD         $0x0d, Y4, Y4
-	VXORPS         Y6, Y4, Y6
-	VMOVUPS        32(BX), Y4
-	VPSLLD         $0x0f, Y4, Y9
-	VPSRLD         $0x11, Y4, Y4
-	VXORPS         Y9, Y4, Y9
-	VMOVUPS        128(BX), Y4
-	VMOVUPS        352(BX), Y10
-	VXORPS         Y4, Y10, Y4
-	VXORPS         Y4, Y9, Y4
-	VPSLLD         $0x0f, Y4, Y9
-	VPSRLD         $0x11, Y4, Y10
-	VXORPS         Y9, Y10, Y9
-	VPSLLD         $0x17, Y4, Y10
-	VPSRLD         $0x09, Y4, Y11
-	VXORPS         Y10, Y11, Y10
-	VXORPS         Y9, Y10, Y9
-	VXORPS         Y9, Y4, Y9
-	VMOVUPS        224(BX), Y4
-	VPSLLD         $0x07, Y4, Y10
-	VPSRLD         $0x19, Y4, Y4
-	VXORPS         Y10, Y4, Y10
-	VMOVUPS        448(BX), Y4
-	VXORPS         Y10, Y4, Y10
-	VXORPS         Y10, Y9, Y10
-	VMOVDQU        Y10, 128(BX)
-	VMOVUPS        (BX), Y4
-	VMOVUPS        128(BX), Y9
-	VXORPS         Y4, Y9, Y9
-	VPADDD         Y8, Y9, Y8
-	VPADDD         Y7, Y4, Y7
-	VPSLLD         $0x0c, Y2, Y4
-	VPSRLD         $0x14, Y2, Y9
-	VXORPS         Y4, Y9, Y4
-	VPBROADCASTD   constants<>+192(SB), Y9
-	VPADDD         Y4, Y9, Y9
-	VPADDD         Y9, Y0, Y9
-	VPSLLD         $0x07, Y9, Y10
-	VPSRLD         $0x19, Y9, Y9
-	VXORPS         Y10, Y9, Y10
-	VXORPS         Y1, Y6, Y9
-	VANDPS         Y0, Y9, Y9
-	VXORPS         Y9, Y6, Y9
-	VPADDD         Y7, Y9, Y7
-	VPADDD         Y7, Y10, Y7
-	VANDPS         Y3, Y5, Y9
-	VXORPS         Y3, Y5, Y11
-	VANDPS         Y2, Y11, Y11
-	VXORPS         Y9, Y11, Y9
-	VPADDD         Y8, Y9, Y8
-	VXORPS         Y10, Y4, Y10
-	VPADDD         Y8, Y10, Y8
-	VPSLLD         $0x09, Y3, Y4
-	VPSRLD         $0x17, Y3, Y3
-	VXORPS         Y4, Y3, Y4
-	VPSLLD         $0x09, Y7, Y3
-	VPSRLD         $0x17, Y7, Y9
-	VXORPS         Y3, Y9, Y3
-	VPSLLD         $0x11, Y7, Y9
-	VPSRLD         $0x0f, Y7, Y10
-	VXORPS         Y9, Y10, Y9
-	VXORPS         Y3, Y9, Y3
-	VXORPS         Y3, Y7, Y3
-	VPSLLD         $0x13, Y1, Y7
-	VPSRLD         $0x0d, Y1, Y1
-	VXORPS         Y7, Y1, Y7
-	VMOVUPS        64(BX), Y1
-	VPSLLD         $0x0f, Y1, Y9
-	VPSRLD         $0x11, Y1, Y1
-	VXORPS         Y9, Y1, Y9
-	VMOVUPS        160(BX), Y1
-	VMOVUPS        384(BX), Y10
-	VXORPS         Y1, Y10, Y1
-	VXORPS         Y1, Y9, Y1
-	VPSLLD         $0x0f, Y1, Y9
-	VPSRLD         $0x11, Y1, Y10
-	VXORPS         Y9, Y10, Y9
-	VPSLLD         $0x17, Y1, Y10
-	VPSRLD         $0x09, Y1, Y11
-	VXORPS         Y10, Y11, Y10
-	VXORPS         Y9, Y10, Y9
-	VXORPS         Y9, Y1, Y9
-	VMOVUPS        256(BX), Y1
-	VPSLLD         $0x07, Y1, Y10
-	VPSRLD         $0x19, Y1, Y1
-	VXORPS         Y10, Y1, Y10
-	VMOVUPS        480(BX), Y1
-	VXORPS         Y10, Y1, Y10
-	VXORPS         Y10, Y9, Y10
-	VMOVDQU        Y10, 160(BX)
-	VMOVUPS        32(BX), Y1
-	VMOVUPS        160(BX), Y9
-	VXORPS         Y1, Y9, Y9
-	VPADDD         Y5, Y9, Y5
-	VPADDD         Y6, Y1, Y6
-	VPSLLD         $0x0c, Y8, Y1
-	VPSRLD         $0x14, Y8, Y9
-	VXORPS         Y1, Y9, Y1
-	VPBROADCASTD   constants<>+200(SB), Y9
-	VPADDD         Y1, Y9, Y9
-	VPADDD         Y9, Y3, Y9
-	VPSLLD         $0x07, Y9, Y10
-	VPSRLD         $0x19, Y9, Y9
-	VXORPS         Y10, Y9, Y10
-	VXORPS         Y0, Y7, Y9
-	VANDPS         Y3, Y9, Y9
-	VXORPS         Y9, Y7, Y9
-	VPADDD         Y6, Y9, Y6
-	VPADDD         Y6, Y10, Y6
-	VANDPS         Y2, Y4, Y9
-	VXORPS         Y2, Y4, Y11
-	VANDPS         Y8, Y11, Y11
-	VXORPS         Y9, Y11, Y9
-	VPADDD         Y5, Y9, Y5
-	VXORPS         Y10, Y1, Y10
-	VPADDD         Y5, Y10, Y5
-	VPSLLD         $0x09, Y2, Y1
-	VPSRLD         $0x17, Y2, Y2
-	VXORPS         Y1, Y2, Y1
-	VPSLLD         $0x09, Y6, Y2
-	VPSRLD         $0x17, Y6, Y9
-	VXORPS         Y2, Y9, Y2
-	VPSLLD         $0x11, Y6, Y9
-	VPSRLD         $0x0f, Y6, Y10
-	VXORPS         Y9, Y10, Y9
-	VXORPS         Y2, Y9, Y2
-	VXORPS         Y2, Y6, Y2
-	VPSLLD         $0x13, Y0, Y6
-	VPSRLD         $0x0d, Y0, Y0
+	VPSRLD         $0x17, Y6, Y6
 	VXORPS         Y6, Y0, Y6
-	VMOVUPS        96(BX), Y0
-	VPSLLD         $0x0f, Y0, Y9
-	VPSRLD         $0x11, Y0, Y0
+	VPSLLD         $0x09, Y10, Y0
+	VPSRLD         $0x17, Y10, Y1
+	VXORPS         Y1, Y0, Y1
+	VPSLLD         $0x11, Y10, Y0
+	VPSRLD         $0x0f, Y10, Y9
 	VXORPS         Y9, Y0, Y9
-	VMOVUPS        192(BX), Y0
-	VMOVUPS        416(BX), Y10
-	VXORPS         Y0, Y10, Y0
-	VXORPS         Y0, Y9, Y0
-	VPSLLD         $0x0f, Y0, Y9
-	VPSRLD         $0x11, Y0, Y10
-	VXORPS         Y9, Y10, Y9
-	VPSLLD         $0x17, Y0, Y10
-	VPSRLD         $0x09, Y0, Y11
-	VXORPS         Y10, Y11, Y10
-	VXORPS         Y9, Y10, Y9
-	VXORPS         Y9, Y0, Y9
-	VMOVUPS        288(BX), Y0
-	VPSLLD         $0x07, Y0, Y10
-	VPSRLD         $0x19, Y0, Y0
-	VXORPS         Y10, Y0, Y10
-	VMOVUPS        (BX), Y0
-	VXORPS         Y10, Y0, Y10
 	VXORPS         Y10, Y9, Y10
-	VMOVDQU        Y10, 192(BX)
-	VMOVUPS        64(BX), Y0
-	VMOVUPS        192(BX), Y9
-	VXORPS         Y0, Y9, Y9
-	VPADDD         Y4, Y9, Y4
-	VPADDD         Y7, Y0, Y7
-	VPSLLD         $0x0c, Y5, Y0
-	VPSRLD         $0x14, Y5, Y9
-	VXORPS         Y0, Y9, Y0
-	VPBROADCASTD   constants<>+208(SB), Y9
-	VPADDD         Y0, Y9, Y9
-	VPADDD         Y9, Y2, Y9
-	VPSLLD         $0x07, Y9, Y10
-	VPSRLD         $0x19, Y9, Y9
-	VXORPS         Y10, Y9, Y10
-	VXORPS         Y3, Y6, Y9
-	VANDPS         Y2, Y9, Y9
-	VXORPS         Y9, Y6, Y9
-	VPADDD         Y7, Y9, Y7
-	VPADDD         Y7, Y10, Y7
-	VANDPS         Y8, Y1, Y9
-	VXORPS         Y8, Y1, Y11
-	VANDPS         Y5, Y11, Y11
-	VXORPS         Y9, Y11, Y9
-	VPADDD         Y4, Y9, Y4
-	VXORPS         Y10, Y0, Y10
-	VPADDD         Y4, Y10, Y4
-	VPSLLD         $0x09, Y8, Y0
-	VPSRLD         $0x17, Y8, Y8
-	VXORPS         Y0, Y8, Y0
-	VPSLLD         $0x09, Y7, Y8
-	VPSRLD         $0x17, Y7, Y9
-	VXORPS         Y8, Y9, Y8
-	VPSLLD         $0x11, Y7, Y9
-	VPSRLD         $0x0f, Y7, Y10
-	VXORPS         Y9, Y10, Y9
-	VXORPS         Y8, Y9, Y8
-	VXORPS         Y8, Y7, Y8
-	VPSLLD         $0x13, Y3, Y7
-	VPSRLD         $0x0d, Y3, Y3
-	VXORPS         Y7, Y3, Y7
-	VMOVUPS        128(BX), Y3
-	VPSLLD         $0x0f, Y3, Y9
-	VPSRLD         $0x11, Y3, Y3
-	VXORPS         Y9, Y3, Y9
-	VMOVUPS        224(BX), Y3
-	VMOVUPS        448(BX), Y10
-	VXORPS         Y3, Y10, Y3
-	VXORPS         Y3, Y9, Y3
-	VPSLLD         $0x0f, Y3, Y9
-	VPSRLD         $0x11, Y3, Y10
-	VXORPS         Y9, Y10, Y9
-	VPSLLD         $0x17, Y3, Y10
-	VPSRLD         $0x09, Y3, Y11
-	VXORPS         Y10, Y11, Y10
-	VXORPS         Y9, Y10, Y9
-	VXORPS         Y9, Y3, Y9
-	VMOVUPS        320(BX), Y3
-	VPSLLD         $0x07, Y3, Y10
-	VPSRLD         $0x19, Y3, Y3
-	VXORPS         Y10, Y3, Y10
-	VMOVUPS        32(BX), Y3
-	VXORPS         Y10, Y3, Y10
-	VXORPS         Y10, Y9, Y10
-	VMOVDQU        Y10, 224(BX)
-	VMOVUPS        96(BX), Y3
-	VMOVUPS        224(BX), Y9
-	VXORPS         Y3, Y9, Y9
-	VPADDD         Y1, Y9, Y1
-	VPADDD         Y6, Y3, Y6
-	VPSLLD         $0x0c, Y4, Y3
-	VPSRLD         $0x14, Y4, Y9
-	VXORPS         Y3, Y9, Y3
-	VPBROADCASTD   constants<>+216(SB), Y9
-	VPADDD         Y3, Y9, Y9
-	VPADDD         Y9, Y8, Y9
-	VPSLLD         $0x07, Y9, Y10
-	VPSRLD         $0x19, Y9, Y9
-	VXORPS         Y10, Y9, Y10
-	VXORPS         Y2, Y7, Y9
-	VANDPS         Y8, Y9, Y9
-	VXORPS         Y9, Y7, Y9
-	VPADDD         Y6, Y9, Y6
-	VPADDD         Y6, Y10, Y6
-	VANDPS         Y5, Y0, Y9
-	VXORPS         Y5, Y0, Y11
-	VANDPS         Y4, Y11, Y11
-	VXORPS         Y9, Y11, Y9
-	VPADDD         Y1, Y9, Y1
-	VXORPS         Y10, Y3, Y10
-	VPADDD         Y1, Y10, Y1
-	VPSLLD         $0x09, Y5, Y3
-	VPSRLD         $0x17, Y5, Y5
-	VXORPS         Y3, Y5, Y3
-	VPSLLD         $0x09, Y6, Y5
-	VPSRLD         $0x17, Y6, Y9
-	VXORPS         Y5, Y9, Y5
-	VPSLLD         $0x11, Y6, Y9
-	VPSRLD         $0x0f, Y6, Y10
-	VXORPS         Y9, Y10, Y9
-	VXORPS         Y5, Y9, Y5
-	VXORPS         Y5, Y6, Y5
-	VPSLLD         $0x13, Y2, Y6
-	VPSRLD         $0x0d, Y2, Y2
-	VXORPS         Y6, Y2, Y6
-	VMOVUPS        160(BX), Y2
-	VPSLLD         $0x0f, Y2, Y9
-	VPSRLD         $0x11, Y2, Y2
-	VXORPS         Y9, Y2, Y9
-	VMOVUPS        256(BX), Y2
-	VMOVUPS        480(BX), Y10
-	VXORPS         Y2, Y10, Y2
-	VXORPS         Y2, Y9, Y2
-	VPSLLD         $0x0f, Y2, Y9
-	VPSRLD         $0x11, Y2, Y10
-	VXORPS         Y9, Y10, Y9
-	VPSLLD         $0x17, Y2, Y10
-	VPSRLD         $0x09, Y2, Y11
-	VXORPS         Y10, Y11, Y10
-	VXORPS         Y9, Y10, Y9
-	VXORPS         Y9, Y2, Y9
-	VMOVUPS        352(BX), Y2
-	VPSLLD         $0x07, Y2, Y10
-	VPSRLD         $0x19, Y2, Y2
-	VXORPS         Y10, Y2, Y10
-	VMOVUPS        64(BX), Y2
-	VXORPS         Y10, Y2, Y10
-	VXORPS         Y10, Y9, Y10
-	VMOVDQU        Y10, 256(BX)
-	VMOVUPS        128(BX), Y2
-	VMOVUPS        256(BX), Y9
-	VXORPS         Y2, Y9, Y9
-	VPADDD         Y0, Y9, Y0
-	VPADDD         Y7, Y2, Y7
-	VPSLLD         $0x0c, Y1, Y2
-	VPSRLD         $0x14, Y1, Y9
-	VXORPS         Y2, Y9, Y2
-	VPBROADCASTD   constants<>+224(SB), Y9
-	VPADDD         Y2, Y9, Y9
-	VPADDD         Y9, Y5, Y9
-	VPSLLD         $0x07, Y9, Y10
-	VPSRLD         $0x19, Y9, Y9
-	VXORPS         Y10, Y9, Y10
-	VXORPS         Y8, Y6, Y9
-	VANDPS         Y5, Y9, Y9
-	VXORPS         Y9, Y6, Y9
-	VPADDD         Y7, Y9, Y7
-	VPADDD         Y7, Y10, Y7
-	VANDPS         Y4, Y3, Y9
-	VXORPS         Y4, Y3, Y11
-	VANDPS         Y1, Y11, Y11
-	VXORPS         Y9, Y11, Y9
-	VPADDD         Y0, Y9, Y0
-	VXORPS         Y10, Y2, Y10
-	VPADDD         Y0, Y10, Y0
-	VPSLLD         $0x09, Y4, Y2
-	VPSRLD         $0x17, Y4, Y4
-	VXORPS         Y2, Y4, Y2
-	VPSLLD         $0x09, Y7, Y4
-	VPSRLD         $0x17, Y7, Y9
-	VXORPS         Y4, Y9, Y4
-	VPSLLD         $0x11, Y7, Y9
-	VPSRLD         $0x0f, Y7, Y10
-	VXORPS         Y9, Y10, Y9
-	VXORPS         Y4, Y9, Y4
-	VXORPS         Y4, Y7, Y4
-	VPSLLD         $0x13, Y8, Y7
-	VPSRLD         $0x0d, Y8, Y8
-	VXORPS         Y7, Y8, Y7
-	VMOVUPS        192(BX), Y8
-	VPSLLD         $0x0f, Y8, Y9
-	VPSRLD         $0x11, Y8, Y8
-	VXORPS         Y9, Y8, Y9
-	VMOVUPS        288(BX), Y8
-	VMOVUPS        (BX), Y10
-	VXORPS         Y8, Y10, Y8
-	VXORPS         Y8, Y9, Y8
-	VPSLLD         $0x0f, Y8, Y9
-	VPSRLD         $0x11, Y8, Y10
-	VXORPS         Y9, Y10, Y9
-	VPSLLD         $0x17, Y8, Y10
-	VPSRLD         $0x09, Y8, Y11
-	VXORPS         Y10, Y11, Y10
-	VXORPS         Y9, Y10, Y9
-	VXORPS         Y9, Y8, Y9
-	VMOVUPS        384(BX), Y8
-	VPSLLD         $0x07, Y8, Y10
-	VPSRLD         $0x19, Y8, Y8
-	VXORPS         Y10, Y8, Y10
-	VMOVUPS        96(BX), Y8
-	VXORPS         Y10, Y8, Y10
-	VXORPS         Y10, Y9, Y10
-	VMOVDQU        Y10, 288(BX)
-	VMOVUPS        160(BX), Y8
-	VMOVUPS        288(BX), Y9
-	VXORPS         Y8, Y9, Y9
-	VPADDD         Y3, Y9, Y3
-	VPADDD         Y6, Y8, Y6
-	VPSLLD         $0x0c, Y0, Y8
-	VPSRLD         $0x14, Y0, Y9
-	VXORPS         Y8, Y9, Y8
-	VPBROADCASTD   constants<>+232(SB), Y9
-	VPADDD         Y8, Y9, Y9
-	VPADDD         Y9, Y4, Y9
-	VPSLLD         $0x07, Y9, Y10
-	VPSRLD         $0x19, Y9, Y9
-	VXORPS         Y10, Y9, Y10
-	VXORPS         Y5, Y7, Y9
-	VANDPS         Y4, Y9, Y9
-	VXORPS         Y9, Y7, Y9
-	VPADDD         Y6, Y9, Y6
-	VPADDD         Y6, Y10, Y6
-	VANDPS         Y1, Y2, Y9
-	VXORPS         Y1, Y2, Y11
-	VANDPS         Y0, Y11, Y11
-	VXORPS         Y9, Y11, Y9
-	VPADDD         Y3, Y9, Y3
-	VXORPS         Y10, Y8, Y10
-	VPADDD         Y3, Y10, Y3
-	VPSLLD         $0x09, Y1, Y8
-	VPSRLD         $0x17, Y1, Y1
-	VXORPS         Y8, Y1, Y8
-	VPSLLD         $0x09, Y6, Y1
-	VPSRLD         $0x17, Y6, Y9
-	VXORPS         Y1, Y9, Y1
-	VPSLLD         $0x11, Y6, Y9
-	VPSRLD         $0x0f, Y6, Y10
-	VXORPS         Y9, Y10, Y9
-	VXORPS         Y1, Y9, Y1
-	VXORPS         Y1, Y6, Y1
-	VPSLLD         $0x13, Y5, Y6
-	VPSRLD         $0x0d, Y5, Y5
-	VXORPS         Y6, Y5, Y6
-	VMOVUPS        224(BX), Y5
-	VPSLLD         $0x0f, Y5, Y9
-	VPSRLD         $0x11, Y5, Y5
-	VXORPS         Y9, Y5, Y9
-	VMOVUPS        320(BX), Y5
-	VMOVUPS        32(BX), Y10
-	VXORPS         Y5, Y10, Y5
-	VXORPS         Y5, Y9, Y5
-	VPSLLD         $0x0f, Y5, Y9
-	VPSRLD         $0x11, Y5, Y10
-	VXORPS         Y9, Y10, Y9
-	VPSLLD         $0x17, Y5, Y10
-	VPSRLD         $0x09, Y5, Y11
-	VXORPS         Y10, Y11, Y10
-	VXORPS         Y9, Y10, Y9
-	VXORPS         Y9, Y5, Y9
-	VMOVUPS        416(BX), Y5
-	VPSLLD         $0x07, Y5, Y10
-	VPSRLD         $0x19, Y5, Y5
-	VXORPS         Y10, Y5, Y10
-	VMOVUPS        128(BX), Y5
-	VXORPS         Y10, Y5, Y10
-	VXORPS         Y10, Y9, Y10
-	VMOVDQU        Y10, 320(BX)
-	VMOVUPS        192(BX), Y5
-	VMOVUPS        320(BX), Y9
-	VXORPS         Y5, Y9, Y9
-	VPADDD         Y2, Y9, Y2
-	VPADDD         Y7, Y5, Y7
-	VPSLLD         $0x0c, Y3, Y5
-	VPSRLD         $0x14, Y3, Y9
-	VXORPS         Y5, Y9, Y5
-	VPBROADCASTD   constants<>+240(SB), Y9
-	VPADDD         Y5, Y9, Y9
-	VPADDD         Y9, Y1, Y9
-	VPSLLD         $0x07, Y9, Y10
-	VPSRLD         $0x19, Y9, Y9
-	VXORPS         Y10, Y9, Y10
-	VXORPS         Y4, Y6, Y9
-	VANDPS         Y1, Y9, Y9
-	VXORPS         Y9, Y6, Y9
-	VPADDD         Y7, Y9, Y7
-	VPADDD         Y7, Y10, Y7
-	VANDPS         Y0, Y8, Y9
-	VXORPS         Y0, Y8, Y11
-	VANDPS         Y3, Y11, Y11
-	VXORPS         Y9, Y11, Y9
-	VPADDD         Y2, Y9, Y2
-	VXORPS         Y10, Y5, Y10
-	VPADDD         Y2, Y10, Y2
-	VPSLLD         $0x09, Y0, Y5
-	VPSRLD         $0x17, Y0, Y0
-	VXORPS         Y5, Y0, Y5
-	VPSLLD         $0x09, Y7, Y0
-	VPSRLD         $0x17, Y7, Y9
-	VXORPS         Y0, Y9, Y0
-	VPSLLD         $0x11, Y7, Y9
-	VPSRLD         $0x0f, Y7, Y10
-	VXORPS         Y9, Y10, Y9
-	VXORPS         Y0, Y9, Y0
-	VXORPS         Y0, Y7, Y0
-	VPSLLD         $0x13, Y4, Y7
-	VPSRLD         $0x0d, Y4, Y4
-	VXORPS         Y7, Y4, Y7
-	VMOVUPS        256(BX), Y4
-	VPSLLD         $0x0f, Y4, Y9
-	VPSRLD         $0x11, Y4, Y4
-	VXORPS         Y9, Y4, Y9
-	VMOVUPS        352(BX), Y4
-	VMOVUPS        64(BX), Y10
-	VXORPS         Y4, Y10, Y4
-	VXORPS         Y4, Y9, Y4
-	VPSLLD         $0x0f, Y4, Y9
-	VPSRLD         $0x11, Y4, Y10
-	VXORPS         Y9, Y10, Y9
-	VPSLLD         $0x17, Y4, Y10
-	VPSRLD         $0x09, Y4, Y11
-	VXORPS         Y10, Y11, Y10
-	VXORPS         Y9, Y10, Y9
-	VXORPS         Y9, Y4, Y9
-	VMOVUPS        448(BX), Y4
-	VPSLLD         $0x07, Y4, Y10
-	VPSRLD         $0x19, Y4, Y4
-	VXORPS         Y10, Y4, Y10
-	VMOVUPS        160(BX), Y4
-	VXORPS         Y10, Y4, Y10
-	VXORPS         Y10, Y9, Y10
-	VMOVDQU        Y10, 352(BX)
-	VMOVUPS        224(BX), Y4
-	VMOVUPS        352(BX), Y9
-	VXORPS         Y4, Y9, Y9
-	VPADDD         Y8, Y9, Y8
-	VPADDD         Y6, Y4, Y6
-	VPSLLD         $0x0c, Y2, Y4
-	VPSRLD         $0x14, Y2, Y9
-	VXORPS         Y4, Y9, Y4
-	VPBROADCASTD   constants<>+248(SB), Y9
-	VPADDD         Y4, Y9, Y9
-	VPADDD         Y9, Y0, Y9
-	VPSLLD         $0x07, Y9, Y10
-	VPSRLD         $0x19, Y9, Y9
-	VXORPS         Y10, Y9, Y10
-	VXORPS         Y1, Y7, Y9
-	VANDPS         Y0, Y9, Y9
-	VXORPS         Y9, Y7, Y9
-	VPADDD         Y6, Y9, Y6
-	VPADDD         Y6, Y10, Y6
-	VANDPS         Y3, Y5, Y9
-	VXORPS         Y3, Y5, Y11
-	VANDPS         Y2, Y11, Y11
-	VXORPS         Y9, Y11, Y9
-	VPADDD         Y8, Y9, Y8
-	VXORPS         Y10, Y4, Y10
-	VPADDD         Y8, Y10, Y8
-	VPSLLD         $0x09, Y3, Y4
-	VPSRLD         $0x17, Y3, Y3
-	VXORPS         Y4, Y3, Y4
-	VPSLLD         $0x09, Y6, Y3
-	VPSRLD         $0x17, Y6, Y9
-	VXORPS         Y3, Y9, Y3
-	VPSLLD         $0x11, Y6, Y9
-	VPSRLD         $0x0f, Y6, Y10
-	VXORPS         Y9, Y10, Y9
-	VXORPS         Y3, Y9, Y3
-	VXORPS         Y3, Y6, Y3
-	VPSLLD         $0x13, Y1, Y6
-	VPSRLD         $0x0d, Y1, Y1
-	VXORPS         Y6, Y1, Y6
-	VMOVUPS        288(BX), Y1
-	VPSLLD         $0x0f, Y1, Y9
-	VPSRLD         $0x11, Y1, Y1
-	VXORPS         Y9, Y1, Y9
-	VMOVUPS        384(BX), Y1
-	VMOVUPS        96(BX), Y10
 	VXORPS         Y1, Y10, Y1
-	VXORPS         Y1, Y9, Y1
-	VPSLLD         $0x0f, Y1, Y9
-	VPSRLD         $0x11, Y1, Y10
-	VXORPS         Y9, Y10, Y9
-	VPSLLD         $0x17, Y1, Y10
-	VPSRLD         $0x09, Y1, Y11
-	VXORPS         Y10, Y11, Y10
-	VXORPS         Y9, Y10, Y9
-	VXORPS         Y9, Y1, Y9
-	VMOVUPS        480(BX), Y1
-	VPSLLD         $0x07, Y1, Y10
-	VPSRLD         $0x19, Y1, Y1
-	VXORPS         Y10, Y1, Y10
-	VMOVUPS        192(BX), Y1
-	VXORPS         Y10, Y1, Y10
-	VXORPS         Y10, Y9, Y10
-	VMOVDQU        Y10, 384(BX)
-	VMOVUPS        256(BX), Y1
-	VMOVUPS        384(BX), Y9
-	VXORPS         Y1, Y9, Y9
-	VPADDD         Y5, Y9, Y5
-	VPADDD         Y7, Y1, Y7
-	VPSLLD         $0x0c, Y8, Y1
-	VPSRLD         $0x14, Y8, Y9
-	VXORPS         Y1, Y9, Y1
-	VPBROADCASTD   constants<>+256(SB), Y9
-	VPADDD         Y1, Y9, Y9
-	VPADDD         Y9, Y3, Y9
-	VPSLLD         $0x07, Y9, Y10
-	VPSRLD         $0x19, Y9, Y9
-	VXORPS         Y10, Y9, Y10
-	VXORPS         Y0, Y6, Y9
-	VANDPS         Y3, Y9, Y9
-	VXORPS         Y9, Y6, Y9
-	VPADDD         Y7, Y9, Y7
-	VPADDD         Y7, Y10, Y7
-	VANDPS         Y2, Y4, Y9
-	VXORPS         Y2, Y4, Y11
-	VANDPS         Y8, Y11, Y11
-	VXORPS         Y9, Y11, Y9
-	VPADDD         Y5, Y9, Y5
-	VXORPS         Y10, Y1, Y10
-	VPADDD         Y5, Y10, Y5
-	VPSLLD         $0x09, Y2, Y1
-	VPSRLD         $0x17, Y2, Y2
-	VXORPS         Y1, Y2, Y1
-	VPSLLD         $0x09, Y7, Y2
-	VPSRLD         $0x17, Y7, Y9
-	VXORPS         Y2, Y9, Y2
-	VPSLLD         $0x11, Y7, Y9
-	VPSRLD         $0x0f, Y7, Y10
-	VXORPS         Y9, Y10, Y9
-	VXORPS         Y2, Y9, Y2
-	VXORPS         Y2, Y7, Y2
-	VPSLLD         $0x13, Y0, Y7
-	VPSRLD         $0x0d, Y0, Y0
-	VXORPS         Y7, Y0, Y7
-	VMOVUPS        320(BX), Y0
-	VPSLLD         $0x0f, Y0, Y9
-	VPSRLD         $0x11, Y0, Y0
-	VXORPS         Y9, Y0, Y9
+	VPSLLD         $0x13, Y3, Y0
+	VPSRLD         $0x0d, Y3, Y3
+	VXORPS         Y3, Y0, Y3
 	VMOVUPS        416(BX), Y0
-	VMOVUPS        128(BX), Y10
-	VXORPS         Y0, Y10, Y0
-	VXORPS         Y0, Y9, Y0
 	VPSLLD         $0x0f, Y0, Y9
-	VPSRLD         $0x11, Y0, Y10
-	VXORPS         Y9, Y10, Y9
-	VPSLLD         $0x17, Y0, Y10
-	VPSRLD         $0x09, Y0, Y11
-	VXORPS         Y10, Y11, Y10
-	VXORPS         Y9, Y10, Y9
-	VXORPS         Y9, Y0, Y9
-	VMOVUPS        (BX), Y0
-	VPSLLD         $0x07, Y0, Y10
-	VPSRLD         $0x19, Y0, Y0
-	VXORPS         Y10, Y0, Y10
-	VMOVUPS        224(BX), Y0
-	VXORPS         Y10, Y0, Y10
-	VXORPS         Y10, Y9, Y10
-	VMOVDQU        Y10, 416(BX)
-	VMOVUPS        288(BX), Y0
-	VMOVUPS        416(BX), Y9
-	VXORPS         Y0, Y9, Y9
-	VPADDD         Y4, Y9, Y4
-	VPADDD         Y6, Y0, Y6
-	VPSLLD         $0x0c, Y5, Y0
-	VPSRLD         $0x14, Y5, Y9
+	VPSRLD         $0x11, Y0, Y0
 	VXORPS         Y0, Y9, Y0
-	VPBROADCASTD   constants<>+264(SB), Y9
-	VPADDD         Y0, Y9, Y9
-	VPADDD         Y9, Y2, Y9
+	VXORPS         224(BX), Y0, Y0
+	VXORPS         (BX), Y0, Y0
+	VMOVUPS        96(BX), Y9
 	VPSLLD         $0x07, Y9, Y10
 	VPSRLD         $0x19, Y9, Y9
-	VXORPS         Y10, Y9, Y10
-	VXORPS         Y3, Y7, Y9
-	VANDPS         Y2, Y9, Y9
-	VXORPS         Y9, Y7, Y9
-	VPADDD         Y6, Y9, Y6
-	VPADDD         Y6, Y10, Y6
-	VANDPS         Y8, Y1, Y9
-	VXORPS         Y8, Y1, Y11
-	VANDPS         Y5, Y11, Y11
+	VXORPS         Y9, Y10, Y9
+	VPSLLD         $0x0f, Y0, Y10
+	VPSRLD         $0x11, Y0, Y11
+	VXORPS         Y11, Y10, Y11
+	VPSLLD         $0x17, Y0, Y10
+	VPSRLD         $0x09, Y0, Y12
+	VXORPS         Y12, Y10, Y12
+	VXORPS         Y0, Y12, Y0
+	VXORPS         Y11, Y0, Y11
+	VXORPS         320(BX), Y11, Y11
 	VXORPS         Y9, Y11, Y9
-	VPADDD         Y4, Y9, Y4
-	VXORPS         Y10, Y0, Y10
-	VPADDD         Y4, Y10, Y4
-	VPSLLD         $0x09, Y8, Y0
-	VPSRLD         $0x17, Y8, Y8
-	VXORPS         Y0, Y8, Y0
-	VPSLLD         $0x09, Y6, Y8
-	VPSRLD         $0x17, Y6, Y9
-	VXORPS         Y8, Y9, Y8
-	VPSLLD         $0x11, Y6, Y9
-	VPSRLD         $0x0f, Y6, Y10
+	VMOVUPS        Y9, (BX)
+	VMOVUPS        384(BX), Y0
+	VXORPS         (BX), Y0, Y9
+	VPADDD         Y9, Y8, Y9
+	VPADDD         Y0, Y7, Y0
+	VPSLLD         $0x0c, Y4, Y7
+	VPSRLD         $0x14, Y4, Y8
+	VXORPS         Y8, Y7, Y8
+	VPBROADCASTD   constants<>+160(SB), Y7
+	VPADDD         Y7, Y8, Y7
+	VPADDD         Y1, Y7, Y7
+	VPSLLD         $0x07, Y7, Y10
+	VPSRLD         $0x19, Y7, Y7
+	VXORPS         Y7, Y10, Y7
+	VXORPS         Y3, Y2, Y10
+	VXORPS         Y1, Y10, Y10
+	VPADDD         Y10, Y0, Y10
+	VPADDD         Y7, Y10, Y10
+	VXORPS         Y6, Y5, Y0
+	VXORPS         Y4, Y0, Y0
+	VPADDD         Y0, Y9, Y0
+	VXORPS         Y8, Y7, Y8
+	VPADDD         Y8, Y0, Y8
+	VPSLLD         $0x09, Y5, Y0
+	VPSRLD         $0x17, Y5, Y5
+	VXORPS         Y5, Y0, Y5
+	VPSLLD         $0x09, Y10, Y0
+	VPSRLD         $0x17, Y10, Y7
+	VXORPS         Y7, Y0, Y7
+	VPSLLD         $0x11, Y10, Y0
+	VPSRLD         $0x0f, Y10, Y9
+	VXORPS         Y9, Y0, Y9
+	VXORPS         Y10, Y9, Y10
+	VXORPS         Y7, Y10, Y7
+	VPSLLD         $0x13, Y2, Y0
+	VPSRLD         $0x0d, Y2, Y2
+	VXORPS         Y2, Y0, Y2
+	VMOVUPS        448(BX), Y0
+	VPSLLD         $0x0f, Y0, Y9
+	VPSRLD         $0x11, Y0, Y0
+	VXORPS         Y0, Y9, Y0
+	VXORPS         256(BX), Y0, Y0
+	VXORPS         32(BX), Y0, Y0
+	VMOVUPS        128(BX), Y9
+	VPSLLD         $0x07, Y9, Y10
+	VPSRLD         $0x19, Y9, Y9
 	VXORPS         Y9, Y10, Y9
-	VXORPS         Y8, Y9, Y8
-	VXORPS         Y8, Y6, Y8
-	VPSLLD         $0x13, Y3, Y6
-	VPSRLD         $0x0d, Y3, Y3
+	VPSLLD         $0x0f, Y0, Y10
+	VPSRLD         $0x11, Y0, Y11
+	VXORPS         Y11, Y10, Y11
+	VPSLLD         $0x17, Y0, Y10
+	VPSRLD         $0x09, Y0, Y12
+	VXORPS         Y12, Y10, Y12
+	VXORPS         Y0, Y12, Y0
+	VXORPS         Y11, Y0, Y11
+	VXORPS         352(BX), Y11, Y11
+	VXORPS         Y9, Y11, Y9
+	VMOVUPS        Y9, 32(BX)
+	VMOVUPS        416(BX), Y0
+	VXORPS         32(BX), Y0, Y9
+	VPADDD         Y9, Y6, Y9
+	VPADDD         Y0, Y3, Y0
+	VPSLLD         $0x0c, Y8, Y3
+	VPSRLD         $0x14, Y8, Y6
 	VXORPS         Y6, Y3, Y6
-	VMOVUPS        352(BX), Y3
-	VPSLLD         $0x0f, Y3, Y9
-	VPSRLD         $0x11, Y3, Y3
-	VXORPS         Y9, Y3, Y9
-	VMOVUPS        448(BX), Y3
-	VMOVUPS        160(BX), Y10
-	VXORPS         Y3, Y10, Y3
-	VXORPS         Y3, Y9, Y3
-	VPSLLD         $0x0f, Y3, Y9
-	VPSRLD         $0x11, Y3, Y10
-	VXORPS         Y9, Y10, Y9
-	VPSLLD         $0x17, Y3, Y10
-	VPSRLD         $0x09, Y3, Y11
-	VXORPS         Y10, Y11, Y10
-	VXORPS         Y9, Y10, Y9
-	VXORPS         Y9, Y3, Y9
-	VMOVUPS        32(BX), Y3
+	VPBROADCASTD   constants<>+168(SB), Y3
+	VPADDD         Y3, Y6, Y3
+	VPADDD         Y7, Y3, Y3
 	VPSLLD         $0x07, Y3, Y10
 	VPSRLD         $0x19, Y3, Y3
-	VXORPS         Y10, Y3, Y10
-	VMOVUPS        256(BX), Y3
-	VXORPS         Y10, Y3, Y10
+	VXORPS         Y3, Y10, Y3
+	VXORPS         Y2, Y1, Y10
+	VXORPS         Y7, Y10, Y10
+	VPADDD         Y10, Y0, Y10
+	VPADDD         Y3, Y10, Y10
+	VXORPS         Y5, Y4, Y0
+	VXORPS         Y8, Y0, Y0
+	VPADDD         Y0, Y9, Y0
+	VXORPS         Y6, Y3, Y6
+	VPADDD         Y6, Y0, Y6
+	VPSLLD         $0x09, Y4, Y0
+	VPSRLD         $0x17, Y4, Y4
+	VXORPS         Y4, Y0, Y4
+	VPSLLD         $0x09, Y10, Y0
+	VPSRLD         $0x17, Y10, Y3
+	VXORPS         Y3, Y0, Y3
+	VPSLLD         $0x11, Y10, Y0
+	VPSRLD         $0x0f, Y10, Y9
+	VXORPS         Y9, Y0, Y9
 	VXORPS         Y10, Y9, Y10
-	VMOVDQU        Y10, 448(BX)
-	VMOVUPS        320(BX), Y3
-	VMOVUPS        448(BX), Y9
-	VXORPS         Y3, Y9, Y9
-	VPADDD         Y1, Y9, Y1
-	VPADDD         Y7, Y3, Y7
-	VPSLLD         $0x0c, Y4, Y3
-	VPSRLD         $0x14, Y4, Y9
-	VXORPS         Y3, Y9, Y3
-	VPBROADCASTD   constants<>+272(SB), Y9
-	VPADDD         Y3, Y9, Y9
-	VPADDD         Y9, Y8, Y9
+	VXORPS         Y3, Y10, Y3
+	VPSLLD         $0x13, Y1, Y0
+	VPSRLD         $0x0d, Y1, Y1
+	VXORPS         Y1, Y0, Y1
+	VMOVUPS        480(BX), Y0
+	VPSLLD         $0x0f, Y0, Y9
+	VPSRLD         $0x11, Y0, Y0
+	VXORPS         Y0, Y9, Y0
+	VXORPS         288(BX), Y0, Y0
+	VXORPS         64(BX), Y0, Y0
+	VMOVUPS        160(BX), Y9
 	VPSLLD         $0x07, Y9, Y10
 	VPSRLD         $0x19, Y9, Y9
-	VXORPS         Y10, Y9, Y10
-	VXORPS         Y2, Y6, Y9
-	VANDPS         Y8, Y9, Y9
-	VXORPS         Y9, Y6, Y9
-	VPADDD         Y7, Y9, Y7
-	VPADDD         Y7, Y10, Y7
-	VANDPS         Y5, Y0, Y9
-	VXORPS         Y5, Y0, Y11
-	VANDPS         Y4, Y11, Y11
+	VXORPS         Y9, Y10, Y9
+	VPSLLD         $0x0f, Y0, Y10
+	VPSRLD         $0x11, Y0, Y11
+	VXORPS         Y11, Y10, Y11
+	VPSLLD         $0x17, Y0, Y10
+	VPSRLD         $0x09, Y0, Y12
+	VXORPS         Y12, Y10, Y12
+	VXORPS         Y0, Y12, Y0
+	VXORPS         Y11, Y0, Y11
+	VXORPS         384(BX), Y11, Y11
 	VXORPS         Y9, Y11, Y9
-	VPADDD         Y1, Y9, Y1
-	VXORPS         Y10, Y3, Y10
-	VPADDD         Y1, Y10, Y1
-	VPSLLD         $0x09, Y5, Y3
-	VPSRLD         $0x17, Y5, Y5
-	VXORPS         Y3, Y5, Y3
-	VPSLLD         $0x09, Y7, Y5
-	VPSRLD         $0x17, Y7, Y9
-	VXORPS         Y5, Y9, Y5
-	VPSLLD         $0x11, Y7, Y9
-	VPSRLD         $0x0f, Y7, Y10
-	VXORPS         Y9, Y10, Y9
-	VXORPS         Y5, Y9, Y5
-	VXORPS         Y5, Y7, Y5
-	VPSLLD         $0x13, Y2, Y7
-	VPSRLD         $0x0d, Y2, Y2
-	VXORPS         Y7, Y2, Y7
-	VMOVUPS        384(BX), Y2
-	VPSLLD         $0x0f, Y2, Y9
-	VPSRLD         $0x11, Y2, Y2
-	VXORPS         Y9, Y2, Y9
-	VMOVUPS        480(BX), Y2
-	VMOVUPS        192(BX), Y10
-	VXORPS         Y2, Y10, Y2
-	VXORPS         Y2, Y9, Y2
-	VPSLLD         $0x0f, Y2, Y9
-	VPSRLD         $0x11, Y2, Y10
-	VXORPS         Y9, Y10, Y9
-	VPSLLD         $0x17, Y2, Y10
-	VPSRLD         $0x09, Y2, Y11
-	VXORPS         Y10, Y11, Y10
-	VXORPS         Y9, Y10, Y9
-	VXORPS         Y9, Y2, Y9
-	VMOVUPS        64(BX), Y2
+	VMOVUPS        Y9, 64(BX)
+	VMOVUPS        448(BX), Y0
+	VXORPS         64(BX), Y0, Y9
+	VPADDD         Y9, Y5, Y9
+	VPADDD         Y0, Y2, Y0
+	VPSLLD         $0x0c, Y6, Y2
+	VPSRLD         $0x14, Y6, Y5
+	VXORPS         Y5, Y2, Y5
+	VPBROADCASTD   constants<>+176(SB), Y2
+	VPADDD         Y2, Y5, Y2
+	VPADDD         Y3, Y2, Y2
 	VPSLLD         $0x07, Y2, Y10
 	VPSRLD         $0x19, Y2, Y2
-	VXORPS         Y10, Y2, Y10
-	VMOVUPS        288(BX), Y2
-	VXORPS         Y10, Y2, Y10
-	VXORPS         Y10, Y9, Y10
-	VMOVDQU        Y10, 480(BX)
-	VMOVUPS        352(BX), Y2
-	VMOVUPS        480(BX), Y9
-	VXORPS         Y2, Y9, Y9
+	VXORPS         Y2, Y10, Y2
+	VXORPS         Y1, Y7, Y10
+	VXORPS         Y3, Y10, Y10
+	VPADDD         Y10, Y0, Y10
+	VPADDD         Y2, Y10, Y10
+	VXORPS         Y4, Y8, Y0
+	VXORPS         Y6, Y0, Y0
 	VPADDD         Y0, Y9, Y0
-	VPADDD         Y6, Y2, Y6
-	VPSLLD         $0x0c, Y1, Y2
-	VPSRLD         $0x14, Y1, Y9
-	VXORPS         Y2, Y9, Y2
-	VPBROADCASTD   constants<>+280(SB), Y9
-	VPADDD         Y2, Y9, Y9
-	VPADDD         Y9, Y5, Y9
+	VXORPS         Y5, Y2, Y5
+	VPADDD         Y5, Y0, Y5
+	VPSLLD         $0x09, Y8, Y0
+	VPSRLD         $0x17, Y8, Y8
+	VXORPS         Y8, Y0, Y8
+	VPSLLD         $0x09, Y10, Y0
+	VPSRLD         $0x17, Y10, Y2
+	VXORPS         Y2, Y0, Y2
+	VPSLLD         $0x11, Y10, Y0
+	VPSRLD         $0x0f, Y10, Y9
+	VXORPS         Y9, Y0, Y9
+	VXORPS         Y10, Y9, Y10
+	VXORPS         Y2, Y10, Y2
+	VPSLLD         $0x13, Y7, Y0
+	VPSRLD         $0x0d, Y7, Y7
+	VXORPS         Y7, Y0, Y7
+	VMOVUPS        (BX), Y0
+	VPSLLD         $0x0f, Y0, Y9
+	VPSRLD         $0x11, Y0, Y0
+	VXORPS         Y0, Y9, Y0
+	VXORPS         320(BX), Y0, Y0
+	VXORPS         96(BX), Y0, Y0
+	VMOVUPS        192(BX), Y9
 	VPSLLD         $0x07, Y9, Y10
 	VPSRLD         $0x19, Y9, Y9
-	VXORPS         Y10, Y9, Y10
-	VXORPS         Y8, Y7, Y9
-	VANDPS         Y5, Y9, Y9
-	VXORPS         Y9, Y7, Y9
-	VPADDD         Y6, Y9, Y6
-	VPADDD         Y6, Y10, Y6
-	VANDPS         Y4, Y3, Y9
-	VXORPS         Y4, Y3, Y11
-	VANDPS         Y1, Y11, Y11
+	VXORPS         Y9, Y10, Y9
+	VPSLLD         $0x0f, Y0, Y10
+	VPSRLD         $0x11, Y0, Y11
+	VXORPS         Y11, Y10, Y11
+	VPSLLD         $0x17, Y0, Y10
+	VPSRLD         $0x09, Y0, Y12
+	VXORPS         Y12, Y10, Y12
+	VXORPS         Y0, Y12, Y0
+	VXORPS         Y11, Y0, Y11
+	VXORPS         416(BX), Y11, Y11
 	VXORPS         Y9, Y11, Y9
-	VPADDD         Y0, Y9, Y0
-	VXORPS         Y10, Y2, Y10
-	VPADDD         Y0, Y10, Y0
-	VPSLLD         $0x09, Y4, Y2
-	VPSRLD         $0x17, Y4, Y4
-	VXORPS         Y2, Y4, Y2
-	VPSLLD         $0x09, Y6, Y4
-	VPSRLD         $0x17, Y6, Y9
-	VXORPS         Y4, Y9, Y4
-	VPSLLD         $0x11, Y6, Y9
-	VPSRLD         $0x0f, Y6, Y10
-	VXORPS         Y9, Y10, Y9
-	VXORPS         Y4, Y9, Y4
-	VXORPS         Y4, Y6, Y4
-	VPSLLD         $0x13, Y8, Y6
-	VPSRLD         $0x0d, Y8, Y8
-	VXORPS         Y6, Y8, Y6
-	VMOVUPS        416(BX), Y8
-	VPSLLD         $0x0f, Y8, Y9
-	VPSRLD         $0x11, Y8, Y8
-	VXORPS         Y9, Y8, Y9
-	VMOVUPS        (BX), Y8
-	VMOVUPS        224(BX), Y10
-	VXORPS         Y8, Y10, Y8
-	VXORPS         Y8, Y9, Y8
-	VPSLLD         $0x0f, Y8, Y9
-	VPSRLD         $0x11, Y8, Y10
-	VXORPS         Y9, Y10, Y9
-	VPSLLD         $0x17, Y8, Y10
-	VPSRLD         $0x09, Y8, Y11
-	VXORPS         Y10, Y11, Y10
-	VXORPS         Y9, Y10, Y9
-	VXORPS         Y9, Y8, Y9
-	VMOVUPS        96(BX), Y8
-	VPSLLD         $0x07, Y8, Y10
-	VPSRLD         $0x19, Y8, Y8
-	VXORPS         Y10, Y8, Y10
-	VMOVUPS        320(BX), Y8
-	VXORPS         Y10, Y8, Y10
-	VXORPS         Y10, Y9, Y10
-	VMOVDQU        Y10, (BX)
-	VMOVUPS        384(BX), Y8
-	VMOVUPS        (BX), Y9
-	VXORPS         Y8, Y9, Y9
-	VPADDD         Y3, Y9, Y3
-	VPADDD         Y7, Y8, Y7
-	VPSLLD         $0x0c, Y0, Y8
-	VPSRLD         $0x14, Y0, Y9
-	VXORPS         Y8, Y9, Y8
-	VPBROADCASTD   constants<>+288(SB), Y9
-	VPADDD         Y8, Y9, Y9
+	VMOVUPS        Y9, 96(BX)
+	VMOVUPS        480(BX), Y0
+	VXORPS         96(BX), Y0, Y9
 	VPADDD         Y9, Y4, Y9
-	VPSLLD         $0x07, Y9, Y10
-	VPSRLD         $0x19, Y9, Y9
-	VXORPS         Y10, Y9, Y10
-	VXORPS         Y5, Y6, Y9
-	VANDPS         Y4, Y9, Y9
-	VXORPS         Y9, Y6, Y9
-	VPADDD         Y7, Y9, Y7
-	VPADDD         Y7, Y10, Y7
-	VANDPS         Y1, Y2, Y9
-	VXORPS         Y1, Y2, Y11
-	VANDPS         Y0, Y11, Y11
-	VXORPS         Y9, Y11, Y9
-	VPADDD         Y3, Y9, Y3
-	VXORPS         Y10, Y8, Y10
-	VPADDD         Y3, Y10, Y3
-	VPSLLD         $0x09, Y1, Y8
-	VPSRLD         $0x17, Y1, Y1
-	VXORPS         Y8, Y1, Y8
-	VPSLLD         $0x09, Y7, Y1
-	VPSRLD         $0x17, Y7, Y9
-	VXORPS         Y1, Y9, Y1
-	VPSLLD         $0x11, Y7, Y9
-	VPSRLD         $0x0f, Y7, Y10
-	VXORPS         Y9, Y10, Y9
-	VXORPS         Y1, Y9, Y1
-	VXORPS         Y1, Y7, Y1
-	VPSLLD         $0x13, Y5, Y7
-	VPSRLD         $0x0d, Y5, Y5
-	VXORPS         Y7, Y5, Y7
-	VMOVUPS        448(BX), Y5
-	VPSLLD         $0x0f, Y5, Y9
-	VPSRLD         $0x11, Y5, Y5
-	VXORPS         Y9, Y5, Y9
-	VMOVUPS        32(BX), Y5
-	VMOVUPS        256(BX), Y10
-	VXORPS         Y5, Y10, Y5
-	VXORPS         Y5, Y9, Y5
-	VPSLLD         $0x0f, Y5, Y9
-	VPSRLD         $0x11, Y5, Y10
-	VXORPS         Y9, Y10, Y9
-	VPSLLD         $0x17, Y5, Y10
-	VPSRLD         $0x09, Y5, Y11
-	VXORPS         Y10, Y11, Y10
-	VXORPS         Y9, Y10, Y9
-	VXORPS         Y9, Y5, Y9
-	VMOVUPS        128(BX), Y5
-	VPSLLD         $0x07, Y5, Y10
-	VPSRLD         $0x19, Y5, Y5
-	VXORPS         Y10, Y5, Y10
-	VMOVUPS        352(BX), Y5
-	VXORPS         Y10, Y5, Y10
-	VXORPS         Y10, Y9, Y10
-	VMOVDQU        Y10, 32(BX)
-	VMOVUPS        416(BX), Y5
-	VMOVUPS        32(BX), Y9
-	VXORPS         Y5, Y9, Y9
-	VPADDD         Y2, Y9, Y2
-	VPADDD         Y6, Y5, Y6
-	VPSLLD         $0x0c, Y3, Y5
-	VPSRLD         $0x14, Y3, Y9
-	VXORPS         Y5, Y9, Y5
-	VPBROADCASTD   constants<>+296(SB), Y9
-	VPADDD         Y5, Y9, Y9
-	VPADDD         Y9, Y1, Y9
-	VPSLLD         $0x07, Y9, Y10
-	VPSRLD         $0x19, Y9, Y9
-	VXORPS         Y10, Y9, Y10
-	VXORPS         Y4, Y7, Y9
-	VANDPS         Y1, Y9, Y9
-	VXORPS         Y9, Y7, Y9
-	VPADDD         Y6, Y9, Y6
-	VPADDD         Y6, Y10, Y6
-	VANDPS         Y0, Y8, Y9
-	VXORPS         Y0, Y8, Y11
-	VANDPS         Y3, Y11, Y11
-	VXORPS         Y9, Y11, Y9
-	VPADDD         Y2, Y9, Y2
-	VXORPS         Y10, Y5, Y10
-	VPADDD         Y2, Y10, Y2
-	VPSLLD         $0x09, Y0, Y5
-	VPSRLD         $0x17, Y0, Y0
-	VXORPS         Y5, Y0, Y5
-	VPSLLD         $0x09, Y6, Y0
-	VPSRLD         $0x17, Y6, Y9
-	VXORPS         Y0, Y9, Y0
-	VPSLLD         $0x11, Y6, Y9
-	VPSRLD         $0x0f, Y6, Y10
-	VXORPS         Y9, Y10, Y9
-	VXORPS         Y0, Y9, Y0
-	VXORPS         Y0, Y6, Y0
-	VPSLLD         $0x13, Y4, Y6
-	VPSRLD         $0x0d, Y4, Y4
-	VXORPS         Y6, Y4, Y6
-	VMOVUPS        480(BX), Y4
-	VPSLLD         $0x0f, Y4, Y9
-	VPSRLD         $0x11, Y4, Y4
-	VXORPS         Y9, Y4, Y9
-	VMOVUPS        64(BX), Y4
-	VMOVUPS        288(BX), Y10
-	VXORPS         Y4, Y10, Y4
-	VXORPS         Y4, Y9, Y4
-	VPSLLD         $0x0f, Y4, Y9
-	VPSRLD         $0x11, Y4, Y10
-	VXORPS         Y9, Y10, Y9
-	VPSLLD         $0x17, Y4, Y10
-	VPSRLD         $0x09, Y4, Y11
-	VXORPS         Y10, Y11, Y10
-	VXORPS         Y9, Y10, Y9
-	VXORPS         Y9, Y4, Y9
-	VMOVUPS        160(BX), Y4
-	VPSLLD         $0x07, Y4, Y10
-	VPSRLD         $0x19, Y4, Y4
-	VXORPS         Y10, Y4, Y10
-	VMOVUPS        384(BX), Y4
-	VXORPS         Y10, Y4, Y10
-	VXORPS         Y10, Y9, Y10
-	VMOVDQU        Y10, 64(BX)
-	VMOVUPS        448(BX), Y4
-	VMOVUPS        64(BX), Y9
-	VXORPS         Y4, Y9, Y9
-	VPADDD         Y8, Y9, Y8
-	VPADDD         Y7, Y4, Y7
-	VPSLLD         $0x0c, Y2, Y4
-	VPSRLD         $0x14, Y2, Y9
-	VXORPS         Y4, Y9, Y4
-	VPBROADCASTD   constants<>+304(SB), Y9
-	VPADDD         Y4, Y9, Y9
-	VPADDD         Y9, Y0, Y9
-	VPSLLD         $0x07, Y9, Y10
-	VPSRLD         $0x19, Y9, Y9
-	VXORPS         Y10, Y9, Y10
-	VXORPS         Y1, Y6, Y9
-	VANDPS         Y0, Y9, Y9
-	VXORPS         Y9, Y6, Y9
-	VPADDD         Y7, Y9, Y7
-	VPADDD         Y7, Y10, Y7
-	VANDPS         Y3, Y5, Y9
-	VXORPS         Y3, Y5, Y11
-	VANDPS         Y2, Y11, Y11
-	VXORPS         Y9, Y11, Y9
-	VPADDD         Y8, Y9, Y8
-	VXORPS         Y10, Y4, Y10
-	VPADDD         Y8, Y10, Y8
-	VPSLLD         $0x09, Y3, Y4
-	VPSRLD         $0x17, Y3, Y3
-	VXORPS         Y4, Y3, Y4
-	VPSLLD         $0x09, Y7, Y3
-	VPSRLD         $0x17, Y7, Y9
-	VXORPS         Y3, Y9, Y3
-	VPSLLD         $0x11, Y7, Y9
-	VPSRLD         $0x0f, Y7, Y10
-	VXORPS         Y9, Y10, Y9
-	VXORPS         Y3, Y9, Y3
-	VXORPS         Y3, Y7, Y3
-	VPSLLD         $0x13, Y1, Y7
-	VPSRLD         $0x0d, Y1, Y1
-	VXORPS         Y7, Y1, Y7
-	VMOVUPS        (BX), Y1
-	VPSLLD         $0x0f, Y1, Y9
-	VPSRLD         $0x11, Y1, Y1
-	VXORPS         Y9, Y1, Y9
-	VMOVUPS        96(BX), Y1
-	VMOVUPS        320(BX), Y10
-	VXORPS         Y1, Y10, Y1
-	VXORPS         Y1, Y9, Y1
-	VPSLLD         $0x0f, Y1, Y9
-	VPSRLD         $0x11, Y1, Y10
-	VXORPS         Y9, Y10, Y9
-	VPSLLD         $0x17, Y1, Y10
-	VPSRLD         $0x09, Y1, Y11
-	VXORPS         Y10, Y11, Y10
-	VXORPS         Y9, Y10, Y9
-	VXORPS         Y9, Y1, Y9
-	VMOVUPS        192(BX), Y1
+	VPADDD         Y0, Y1, Y0
+	VPSLLD         $0x0c, Y5, Y1
+	VPSRLD         $0x14, Y5, Y4
+	VXORPS         Y4, Y1, Y4
+	VPBROADCASTD   constants<>+184(SB), Y1
+	VPADDD         Y1, Y4, Y1
+	VPADDD         Y2, Y1, Y1
 	VPSLLD         $0x07, Y1, Y10
 	VPSRLD         $0x19, Y1, Y1
-	VXORPS         Y10, Y1, Y10
-	VMOVUPS        416(BX), Y1
-	VXORPS         Y10, Y1, Y10
-	VXORPS         Y10, Y9, Y10
-	VMOVDQU        Y10, 96(BX)
-	VMOVUPS        480(BX), Y1
-	VMOVUPS        96(BX), Y9
-	VXORPS         Y1, Y9, Y9
-	VPADDD         Y5, Y9, Y5
-	VPADDD         Y6, Y1, Y6
-	VPSLLD         $0x0c, Y8, Y1
-	VPSRLD         $0x14, Y8, Y9
-	VXORPS         Y1, Y9, Y1
-	VPBROADCASTD   constants<>+312(SB), Y9
-	VPADDD         Y1, Y9, Y9
-	VPADDD         Y9, Y3, Y9
-	VPSLLD         $0x07, Y9, Y10
-	VPSRLD         $0x19, Y9, Y9
-	VXORPS         Y10, Y9, Y10
-	VXORPS         Y0, Y7, Y9
-	VANDPS         Y3, Y9, Y9
-	VXORPS         Y9, Y7, Y9
-	VPADDD         Y6, Y9, Y6
-	VPADDD         Y6, Y10, Y6
-	VANDPS         Y2, Y4, Y9
-	VXORPS         Y2, Y4, Y11
-	VANDPS         Y8, Y11, Y11
-	VXORPS         Y9, Y11, Y9
-	VPADDD         Y5, Y9, Y5
-	VXORPS         Y10, Y1, Y10
-	VPADDD         Y5, Y10, Y5
-	VPSLLD         $0x09, Y2, Y1
-	VPSRLD         $0x17, Y2, Y2
-	VXORPS         Y1, Y2, Y1
-	VPSLLD         $0x09, Y6, Y2
-	VPSRLD         $0x17, Y6, Y9
-	VXORPS         Y2, Y9, Y2
-	VPSLLD         $0x11, Y6, Y9
-	VPSRLD         $0x0f, Y6, Y10
-	VXORPS         Y9, Y10, Y9
-	VXORPS         Y2, Y9, Y2
-	VXORPS         Y2, Y6, Y2
-	VPSLLD         $0x13, Y0, Y6
-	VPSRLD         $0x0d, Y0, Y0
+	VXORPS         Y1, Y10, Y1
+	VXORPS         Y7, Y3, Y10
+	VXORPS         Y2, Y10, Y10
+	VPADDD         Y10, Y0, Y10
+	VPADDD         Y1, Y10, Y10
+	VXORPS         Y8, Y6, Y0
+	VXORPS         Y5, Y0, Y0
+	VPADDD         Y0, Y9, Y0
+	VXORPS         Y4, Y1, Y4
+	VPADDD         Y4, Y0, Y4
+	VPSLLD         $0x09, Y6, Y0
+	VPSRLD         $0x17, Y6, Y6
 	VXORPS         Y6, Y0, Y6
+	VPSLLD         $0x09, Y10, Y0
+	VPSRLD         $0x17, Y10, Y1
+	VXORPS         Y1, Y0, Y1
+	VPSLLD         $0x11, Y10, Y0
+	VPSRLD         $0x0f, Y10, Y9
+	VXORPS         Y9, Y0, Y9
+	VXORPS         Y10, Y9, Y10
+	VXORPS         Y1, Y10, Y1
+	VPSLLD         $0x13, Y3, Y0
+	VPSRLD         $0x0d, Y3, Y3
+	VXORPS         Y3, Y0, Y3
 	VMOVUPS        32(BX), Y0
 	VPSLLD         $0x0f, Y0, Y9
 	VPSRLD         $0x11, Y0, Y0
-	VXORPS         Y9, Y0, Y9
-	VMOVUPS        128(BX), Y0
-	VMOVUPS        352(BX), Y10
-	VXORPS         Y0, Y10, Y0
 	VXORPS         Y0, Y9, Y0
-	VPSLLD         $0x0f, Y0, Y9
-	VPSRLD         $0x11, Y0, Y10
-	VXORPS         Y9, Y10, Y9
-	VPSLLD         $0x17, Y0, Y10
-	VPSRLD         $0x09, Y0, Y11
-	VXORPS         Y10, Y11, Y10
-	VXORPS         Y9, Y10, Y9
-	VXORPS         Y9, Y0, Y9
-	VMOVUPS        224(BX), Y0
-	VPSLLD         $0x07, Y0, Y10
-	VPSRLD         $0x19, Y0, Y0
-	VXORPS         Y10, Y0, Y10
-	VMOVUPS        448(BX), Y0
-	VXORPS         Y10, Y0, Y10
-	VXORPS         Y10, Y9, Y10
-	VMOVDQU        Y10, 128(BX)
-	VMOVUPS        (BX), Y0
-	VMOVUPS        128(BX), Y9
-	VXORPS         Y0, Y9, Y9
-	VPADDD         Y4, Y9, Y4
-	VPADDD         Y7, Y0, Y7
-	VPSLLD         $0x0c, Y5, Y0
-	VPSRLD         $0x14, Y5, Y9
-	VXORPS         Y0, Y9, Y0
-	VPBROADCASTD   constants<>+320(SB), Y9
-	VPADDD         Y0, Y9, Y9
-	VPADDD         Y9, Y2, Y9
+	VXORPS         352(BX), Y0, Y0
+	VXORPS         128(BX), Y0, Y0
+	VMOVUPS        224(BX), Y9
 	VPSLLD         $0x07, Y9, Y10
 	VPSRLD         $0x19, Y9, Y9
-	VXORPS         Y10, Y9, Y10
-	VXORPS         Y3, Y6, Y9
-	VANDPS         Y2, Y9, Y9
-	VXORPS         Y9, Y6, Y9
-	VPADDD         Y7, Y9, Y7
-	VPADDD         Y7, Y10, Y7
-	VANDPS         Y8, Y1, Y9
-	VXORPS         Y8, Y1, Y11
-	VANDPS         Y5, Y11, Y11
+	VXORPS         Y9, Y10, Y9
+	VPSLLD         $0x0f, Y0, Y10
+	VPSRLD         $0x11, Y0, Y11
+	VXORPS         Y11, Y10, Y11
+	VPSLLD         $0x17, Y0, Y10
+	VPSRLD         $0x09, Y0, Y12
+	VXORPS         Y12, Y10, Y12
+	VXORPS         Y0, Y12, Y0
+	VXORPS         Y11, Y0, Y11
+	VXORPS         448(BX), Y11, Y11
 	VXORPS         Y9, Y11, Y9
-	VPADDD         Y4, Y9, Y4
-	VXORPS         Y10, Y0, Y10
-	VPADDD         Y4, Y10, Y4
-	VPSLLD         $0x09, Y8, Y0
-	VPSRLD         $0x17, Y8, Y8
-	VXORPS         Y0, Y8, Y0
-	VPSLLD         $0x09, Y7, Y8
-	VPSRLD         $0x17, Y7, Y9
-	VXORPS         Y8, Y9, Y8
-	VPSLLD         $0x11, Y7, Y9
-	VPSRLD         $0x0f, Y7, Y10
-	VXORPS         Y9, Y10, Y9
-	VXORPS         Y8, Y9, Y8
+	VMOVUPS        Y9, 128(BX)
+	VMOVUPS        (BX), Y0
+	VXORPS         128(BX), Y0, Y9
+	VPADDD         Y9, Y8, Y9
+	VPADDD         Y0, Y7, Y0
+	VPSLLD         $0x0c, Y4, Y7
+	VPSRLD         $0x14, Y4, Y8
 	VXORPS         Y8, Y7, Y8
-	VPSLLD         $0x13, Y3, Y7
-	VPSRLD         $0x0d, Y3, Y3
-	VXORPS         Y7, Y3, Y7
-	VMOVUPS        64(BX), Y3
-	VPSLLD         $0x0f, Y3, Y9
-	VPSRLD         $0x11, Y3, Y3
-	VXORPS         Y9, Y3, Y9
-	VMOVUPS        160(BX), Y3
-	VMOVUPS        384(BX), Y10
-	VXORPS         Y3, Y10, Y3
-	VXORPS         Y3, Y9, Y3
-	VPSLLD         $0x0f, Y3, Y9
-	VPSRLD         $0x11, Y3, Y10
+	VPBROADCASTD   constants<>+192(SB), Y7
+	VPADDD         Y7, Y8, Y7
+	VPADDD         Y1, Y7, Y7
+	VPSLLD         $0x07, Y7, Y10
+	VPSRLD         $0x19, Y7, Y7
+	VXORPS         Y7, Y10, Y7
+	VXORPS         Y3, Y2, Y10
+	VANDPS         Y10, Y1, Y10
+	VXORPS         Y3, Y10, Y10
+	VPADDD         Y10, Y0, Y10
+	VPADDD         Y7, Y10, Y10
+	VANDPS         Y6, Y5, Y0
+	VXORPS         Y6, Y5, Y11
+	VANDPS         Y11, Y4, Y11
+	VXORPS         Y11, Y0, Y11
+	VPADDD         Y11, Y9, Y11
+	VXORPS         Y8, Y7, Y8
+	VPADDD         Y8, Y11, Y8
+	VPSLLD         $0x09, Y5, Y0
+	VPSRLD         $0x17, Y5, Y5
+	VXORPS         Y5, Y0, Y5
+	VPSLLD         $0x09, Y10, Y0
+	VPSRLD         $0x17, Y10, Y7
+	VXORPS         Y7, Y0, Y7
+	VPSLLD         $0x11, Y10, Y0
+	VPSRLD         $0x0f, Y10, Y9
+	VXORPS         Y9, Y0, Y9
+	VXORPS         Y10, Y9, Y10
+	VXORPS         Y7, Y10, Y7
+	VPSLLD         $0x13, Y2, Y0
+	VPSRLD         $0x0d, Y2, Y2
+	VXORPS         Y2, Y0, Y2
+	VMOVUPS        64(BX), Y0
+	VPSLLD         $0x0f, Y0, Y9
+	VPSRLD         $0x11, Y0, Y0
+	VXORPS         Y0, Y9, Y0
+	VXORPS         384(BX), Y0, Y0
+	VXORPS         160(BX), Y0, Y0
+	VMOVUPS        256(BX), Y9
+	VPSLLD         $0x07, Y9, Y10
+	VPSRLD         $0x19, Y9, Y9
 	VXORPS         Y9, Y10, Y9
-	VPSLLD         $0x17, Y3, Y10
-	VPSRLD         $0x09, Y3, Y11
-	VXORPS         Y10, Y11, Y10
-	VXORPS         Y9, Y10, Y9
-	VXORPS         Y9, Y3, Y9
-	VMOVUPS        256(BX), Y3
+	VPSLLD         $0x0f, Y0, Y10
+	VPSRLD         $0x11, Y0, Y11
+	VXORPS         Y11, Y10, Y11
+	VPSLLD         $0x17, Y0, Y10
+	VPSRLD         $0x09, Y0, Y12
+	VXORPS         Y12, Y10, Y12
+	VXORPS         Y0, Y12, Y0
+	VXORPS         Y11, Y0, Y11
+	VXORPS         480(BX), Y11, Y11
+	VXORPS         Y9, Y11, Y9
+	VMOVUPS        Y9, 160(BX)
+	VMOVUPS        32(BX), Y0
+	VXORPS         160(BX), Y0, Y9
+	VPADDD         Y9, Y6, Y9
+	VPADDD         Y0, Y3, Y0
+	VPSLLD         $0x0c, Y8, Y3
+	VPSRLD         $0x14, Y8, Y6
+	VXORPS         Y6, Y3, Y6
+	VPBROADCASTD   constants<>+200(SB), Y3
+	VPADDD         Y3, Y6, Y3
+	VPADDD         Y7, Y3, Y3
 	VPSLLD         $0x07, Y3, Y10
 	VPSRLD         $0x19, Y3, Y3
-	VXORPS         Y10, Y3, Y10
-	VMOVUPS        480(BX), Y3
-	VXORPS         Y10, Y3, Y10
+	VXORPS         Y3, Y10, Y3
+	VXORPS         Y2, Y1, Y10
+	VANDPS         Y10, Y7, Y10
+	VXORPS         Y2, Y10, Y10
+	VPADDD         Y10, Y0, Y10
+	VPADDD         Y3, Y10, Y10
+	VANDPS         Y5, Y4, Y0
+	VXORPS         Y5, Y4, Y11
+	VANDPS         Y11, Y8, Y11
+	VXORPS         Y11, Y0, Y11
+	VPADDD         Y11, Y9, Y11
+	VXORPS         Y6, Y3, Y6
+	VPADDD         Y6, Y11, Y6
+	VPSLLD         $0x09, Y4, Y0
+	VPSRLD         $0x17, Y4, Y4
+	VXORPS         Y4, Y0, Y4
+	VPSLLD         $0x09, Y10, Y0
+	VPSRLD         $0x17, Y10, Y3
+	VXORPS         Y3, Y0, Y3
+	VPSLLD         $0x11, Y10, Y0
+	VPSRLD         $0x0f, Y10, Y9
+	VXORPS         Y9, Y0, Y9
 	VXORPS         Y10, Y9, Y10
-	VMOVDQU        Y10, 160(BX)
-	VMOVUPS        32(BX), Y3
-	VMOVUPS        160(BX), Y9
-	VXORPS         Y3, Y9, Y9
-	VPADDD         Y1, Y9, Y1
-	VPADDD         Y6, Y3, Y6
-	VPSLLD         $0x0c, Y4, Y3
-	VPSRLD         $0x14, Y4, Y9
-	VXORPS         Y3, Y9, Y3
-	VPBROADCASTD   constants<>+328(SB), Y9
-	VPADDD         Y3, Y9, Y9
-	VPADDD         Y9, Y8, Y9
+	VXORPS         Y3, Y10, Y3
+	VPSLLD         $0x13, Y1, Y0
+	VPSRLD         $0x0d, Y1, Y1
+	VXORPS         Y1, Y0, Y1
+	VMOVUPS        96(BX), Y0
+	VPSLLD         $0x0f, Y0, Y9
+	VPSRLD         $0x11, Y0, Y0
+	VXORPS         Y0, Y9, Y0
+	VXORPS         416(BX), Y0, Y0
+	VXORPS         192(BX), Y0, Y0
+	VMOVUPS        288(BX), Y9
 	VPSLLD         $0x07, Y9, Y10
 	VPSRLD         $0x19, Y9, Y9
-	VXORPS         Y10, Y9, Y10
-	VXORPS         Y2, Y7, Y9
-	VANDPS         Y8, Y9, Y9
-	VXORPS         Y9, Y7, Y9
-	VPADDD         Y6, Y9, Y6
-	VPADDD         Y6, Y10, Y6
-	VANDPS         Y5, Y0, Y9
-	VXORPS         Y5, Y0, Y11
-	VANDPS         Y4, Y11, Y11
+	VXORPS         Y9, Y10, Y9
+	VPSLLD         $0x0f, Y0, Y10
+	VPSRLD         $0x11, Y0, Y11
+	VXORPS         Y11, Y10, Y11
+	VPSLLD         $0x17, Y0, Y10
+	VPSRLD         $0x09, Y0, Y12
+	VXORPS         Y12, Y10, Y12
+	VXORPS         Y0, Y12, Y0
+	VXORPS         Y11, Y0, Y11
+	VXORPS         (BX), Y11, Y11
 	VXORPS         Y9, Y11, Y9
-	VPADDD         Y1, Y9, Y1
-	VXORPS         Y10, Y3, Y10
-	VPADDD         Y1, Y10, Y1
-	VPSLLD         $0x09, Y5, Y3
-	VPSRLD         $0x17, Y5, Y5
-	VXORPS         Y3, Y5, Y3
-	VPSLLD         $0x09, Y6, Y5
-	VPSRLD         $0x17, Y6, Y9
-	VXORPS         Y5, Y9, Y5
-	VPSLLD         $0x11, Y6, Y9
-	VPSRLD         $0x0f, Y6, Y10
-	VXORPS         Y9, Y10, Y9
-	VXORPS         Y5, Y9, Y5
-	VXORPS         Y5, Y6, Y5
-	VPSLLD         $0x13, Y2, Y6
-	VPSRLD         $0x0d, Y2, Y2
-	VXORPS         Y6, Y2, Y6
-	VMOVUPS        96(BX), Y2
-	VPSLLD         $0x0f, Y2, Y9
-	VPSRLD         $0x11, Y2, Y2
-	VXORPS         Y9, Y2, Y9
-	VMOVUPS        192(BX), Y2
-	VMOVUPS        416(BX), Y10
-	VXORPS         Y2, Y10, Y2
-	VXORPS         Y2, Y9, Y2
-	VPSLLD         $0x0f, Y2, Y9
-	VPSRLD         $0x11, Y2, Y10
-	VXORPS         Y9, Y10, Y9
-	VPSLLD         $0x17, Y2, Y10
-	VPSRLD         $0x09, Y2, Y11
-	VXORPS         Y10, Y11, Y10
-	VXORPS         Y9, Y10, Y9
-	VXORPS         Y9, Y2, Y9
-	VMOVUPS        288(BX), Y2
+	VMOVUPS        Y9, 192(BX)
+	VMOVUPS        64(BX), Y0
+	VXORPS         192(BX), Y0, Y9
+	VPADDD         Y9, Y5, Y9
+	VPADDD         Y0, Y2, Y0
+	VPSLLD         $0x0c, Y6, Y2
+	VPSRLD         $0x14, Y6, Y5
+	VXORPS         Y5, Y2, Y5
+	VPBROADCASTD   constants<>+208(SB), Y2
+	VPADDD         Y2, Y5, Y2
+	VPADDD         Y3, Y2, Y2
 	VPSLLD         $0x07, Y2, Y10
 	VPSRLD         $0x19, Y2, Y2
-	VXORPS         Y10, Y2, Y10
-	VMOVUPS        (BX), Y2
-	VXORPS         Y10, Y2, Y10
+	VXORPS         Y2, Y10, Y2
+	VXORPS         Y1, Y7, Y10
+	VANDPS         Y10, Y3, Y10
+	VXORPS         Y1, Y10, Y10
+	VPADDD         Y10, Y0, Y10
+	VPADDD         Y2, Y10, Y10
+	VANDPS         Y4, Y8, Y0
+	VXORPS         Y4, Y8, Y11
+	VANDPS         Y11, Y6, Y11
+	VXORPS         Y11, Y0, Y11
+	VPADDD         Y11, Y9, Y11
+	VXORPS         Y5, Y2, Y5
+	VPADDD         Y5, Y11, Y5
+	VPSLLD         $0x09, Y8, Y0
+	VPSRLD         $0x17, Y8, Y8
+	VXORPS         Y8, Y0, Y8
+	VPSLLD         $0x09, Y10, Y0
+	VPSRLD         $0x17, Y10, Y2
+	VXORPS         Y2, Y0, Y2
+	VPSLLD         $0x11, Y10, Y0
+	VPSRLD         $0x0f, Y10, Y9
+	VXORPS         Y9, Y0, Y9
 	VXORPS         Y10, Y9, Y10
-	VMOVDQU        Y10, 192(BX)
-	VMOVUPS        64(BX), Y2
-	VMOVUPS        192(BX), Y9
-	VXORPS         Y2, Y9, Y9
-	VPADDD         Y0, Y9, Y0
-	VPADDD         Y7, Y2, Y7
-	VPSLLD         $0x0c, Y1, Y2
-	VPSRLD         $0x14, Y1, Y9
-	VXORPS         Y2, Y9, Y2
-	VPBROADCASTD   constants<>+336(SB), Y9
-	VPADDD         Y2, Y9, Y9
-	VPADDD         Y9, Y5, Y9
+	VXORPS         Y2, Y10, Y2
+	VPSLLD         $0x13, Y7, Y0
+	VPSRLD         $0x0d, Y7, Y7
+	VXORPS         Y7, Y0, Y7
+	VMOVUPS        128(BX), Y0
+	VPSLLD         $0x0f, Y0, Y9
+	VPSRLD         $0x11, Y0, Y0
+	VXORPS         Y0, Y9, Y0
+	VXORPS         448(BX), Y0, Y0
+	VXORPS         224(BX), Y0, Y0
+	VMOVUPS        320(BX), Y9
 	VPSLLD         $0x07, Y9, Y10
 	VPSRLD         $0x19, Y9, Y9
-	VXORPS         Y10, Y9, Y10
-	VXORPS         Y8, Y6, Y9
-	VANDPS         Y5, Y9, Y9
-	VXORPS         Y9, Y6, Y9
-	VPADDD         Y7, Y9, Y7
-	VPADDD         Y7, Y10, Y7
-	VANDPS         Y4, Y3, Y9
-	VXORPS         Y4, Y3, Y11
-	VANDPS         Y1, Y11, Y11
+	VXORPS         Y9, Y10, Y9
+	VPSLLD         $0x0f, Y0, Y10
+	VPSRLD         $0x11, Y0, Y11
+	VXORPS         Y11, Y10, Y11
+	VPSLLD         $0x17, Y0, Y10
+	VPSRLD         $0x09, Y0, Y12
+	VXORPS         Y12, Y10, Y12
+	VXORPS         Y0, Y12, Y0
+	VXORPS         Y11, Y0, Y11
+	VXORPS         32(BX), Y11, Y11
 	VXORPS         Y9, Y11, Y9
-	VPADDD         Y0, Y9, Y0
-	VXORPS         Y10, Y2, Y10
-	VPADDD         Y0, Y10, Y0
-	VPSLLD         $0x09, Y4, Y2
-	VPSRLD         $0x17, Y4, Y4
-	VXORPS         Y2, Y4, Y2
-	VPSLLD         $0x09, Y7, Y4
-	VPSRLD         $0x17, Y7, Y9
-	VXORPS         Y4, Y9, Y4
-	VPSLLD         $0x11, Y7, Y9
-	VPSRLD         $0x0f, Y7, Y10
-	VXORPS         Y9, Y10, Y9
-	VXORPS         Y4, Y9, Y4
-	VXORPS         Y4, Y7, Y4
-	VPSLLD         $0x13, Y8, Y7
-	VPSRLD         $0x0d, Y8, Y8
-	VXORPS         Y7, Y8, Y7
-	VMOVUPS        128(BX), Y8
-	VPSLLD         $0x0f, Y8, Y9
-	VPSRLD         $0x11, Y8, Y8
-	VXORPS         Y9, Y8, Y9
-	VMOVUPS        224(BX), Y8
-	VMOVUPS        448(BX), Y10
-	VXORPS         Y8, Y10, Y8
-	VXORPS         Y8, Y9, Y8
-	VPSLLD         $0x0f, Y8, Y9
-	VPSRLD         $0x11, Y8, Y10
-	VXORPS         Y9, Y10, Y9
-	VPSLLD         $0x17, Y8, Y10
-	VPSRLD         $0x09, Y8, Y11
-	VXORPS         Y10, Y11, Y10
-	VXORPS         Y9, Y10, Y9
-	VXORPS         Y9, Y8, Y9
-	VMOVUPS        320(BX), Y8
-	VPSLLD         $0x07, Y8, Y10
-	VPSRLD         $0x19, Y8, Y8
-	VXORPS         Y10, Y8, Y10
-	VMOVUPS        32(BX), Y8
-	VXORPS         Y10, Y8, Y10
-	VXORPS         Y10, Y9, Y10
-	VMOVDQU        Y10, 224(BX)
-	VMOVUPS        96(BX), Y8
-	VMOVUPS        224(BX), Y9
-	VXORPS         Y8, Y9, Y9
-	VPADDD         Y3, Y9, Y3
-	VPADDD         Y6, Y8, Y6
-	VPSLLD         $0x0c, Y0, Y8
-	VPSRLD         $0x14, Y0, Y9
-	VXORPS         Y8, Y9, Y8
-	VPBROADCASTD   constants<>+344(SB), Y9
-	VPADDD         Y8, Y9, Y9
+	VMOVUPS        Y9, 224(BX)
+	VMOVUPS        96(BX), Y0
+	VXORPS         224(BX), Y0, Y9
 	VPADDD         Y9, Y4, Y9
-	VPSLLD         $0x07, Y9, Y10
-	VPSRLD         $0x19, Y9, Y9
-	VXORPS         Y10, Y9, Y10
-	VXORPS         Y5, Y7, Y9
-	VANDPS         Y4, Y9, Y9
-	VXORPS         Y9, Y7, Y9
-	VPADDD         Y6, Y9, Y6
-	VPADDD         Y6, Y10, Y6
-	VANDPS         Y1, Y2, Y9
-	VXORPS         Y1, Y2, Y11
-	VANDPS         Y0, Y11, Y11
-	VXORPS         Y9, Y11, Y9
-	VPADDD         Y3, Y9, Y3
-	VXORPS         Y10, Y8, Y10
-	VPADDD         Y3, Y10, Y3
-	VPSLLD         $0x09, Y1, Y8
-	VPSRLD         $0x17, Y1, Y1
-	VXORPS         Y8, Y1, Y8
-	VPSLLD         $0x09, Y6, Y1
-	VPSRLD         $0x17, Y6, Y9
-	VXORPS         Y1, Y9, Y1
-	VPSLLD         $0x11, Y6, Y9
-	VPSRLD         $0x0f, Y6, Y10
-	VXORPS         Y9, Y10, Y9
-	VXORPS         Y1, Y9, Y1
-	VXORPS         Y1, Y6, Y1
-	VPSLLD         $0x13, Y5, Y6
-	VPSRLD         $0x0d, Y5, Y5
-	VXORPS         Y6, Y5, Y6
-	VMOVUPS        160(BX), Y5
-	VPSLLD         $0x0f, Y5, Y9
-	VPSRLD         $0x11, Y5, Y5
-	VXORPS         Y9, Y5, Y9
-	VMOVUPS        256(BX), Y5
-	VMOVUPS        480(BX), Y10
-	VXORPS         Y5, Y10, Y5
-	VXORPS         Y5, Y9, Y5
-	VPSLLD         $0x0f, Y5, Y9
-	VPSRLD         $0x11, Y5, Y10
-	VXORPS         Y9, Y10, Y9
-	VPSLLD         $0x17, Y5, Y10
-	VPSRLD         $0x09, Y5, Y11
-	VXORPS         Y10, Y11, Y10
-	VXORPS         Y9, Y10, Y9
-	VXORPS         Y9, Y5, Y9
-	VMOVUPS        352(BX), Y5
-	VPSLLD         $0x07, Y5, Y10
-	VPSRLD         $0x19, Y5, Y5
-	VXORPS         Y10, Y5, Y10
-	VMOVUPS        64(BX), Y5
-	VXORPS         Y10, Y5, Y10
-	VXORPS         Y10, Y9, Y10
-	VMOVDQU        Y10, 256(BX)
-	VMOVUPS        128(BX), Y5
-	VMOVUPS        256(BX), Y9
-	VXORPS         Y5, Y9, Y9
-	VPADDD         Y2, Y9, Y2
-	VPADDD         Y7, Y5, Y7
-	VPSLLD         $0x0c, Y3, Y5
-	VPSRLD         $0x14, Y3, Y9
-	VXORPS         Y5, Y9, Y5
-	VPBROADCASTD   constants<>+352(SB), Y9
-	VPADDD         Y5, Y9, Y9
-	VPADDD         Y9, Y1, Y9
-	VPSLLD         $0x07, Y9, Y10
-	VPSRLD         $0x19, Y9, Y9
-	VXORPS         Y10, Y9, Y10
-	VXORPS         Y4, Y6, Y9
-	VANDPS         Y1, Y9, Y9
-	VXORPS         Y9, Y6, Y9
-	VPADDD         Y7, Y9, Y7
-	VPADDD         Y7, Y10, Y7
-	VANDPS         Y0, Y8, Y9
-	VXORPS         Y0, Y8, Y11
-	VANDPS         Y3, Y11, Y11
-	VXORPS         Y9, Y11, Y9
-	VPADDD         Y2, Y9, Y2
-	VXORPS         Y10, Y5, Y10
-	VPADDD         Y2, Y10, Y2
-	VPSLLD         $0x09, Y0, Y5
-	VPSRLD         $0x17, Y0, Y0
-	VXORPS         Y5, Y0, Y5
-	VPSLLD         $0x09, Y7, Y0
-	VPSRLD         $0x17, Y7, Y9
-	VXORPS         Y0, Y9, Y0
-	VPSLLD         $0x11, Y7, Y9
-	VPSRLD         $0x0f, Y7, Y10
-	VXORPS         Y9, Y10, Y9
-	VXORPS         Y0, Y9, Y0
-	VXORPS         Y0, Y7, Y0
-	VPSLLD         $0x13, Y4, Y7
-	VPSRLD         $0x0d, Y4, Y4
-	VXORPS         Y7, Y4, Y7
-	VMOVUPS        192(BX), Y4
-	VPSLLD         $0x0f, Y4, Y9
-	VPSRLD         $0x11, Y4, Y4
-	VXORPS         Y9, Y4, Y9
-	VMOVUPS        288(BX), Y4
-	VMOVUPS        (BX), Y10
-	VXORPS         Y4, Y10, Y4
-	VXORPS         Y4, Y9, Y4
-	VPSLLD         $0x0f, Y4, Y9
-	VPSRLD         $0x11, Y4, Y10
-	VXORPS         Y9, Y10, Y9
-	VPSLLD         $0x17, Y4, Y10
-	VPSRLD         $0x09, Y4, Y11
-	VXORPS         Y10, Y11, Y10
-	VXORPS         Y9, Y10, Y9
-	VXORPS         Y9, Y4, Y9
-	VMOVUPS        384(BX), Y4
-	VPSLLD         $0x07, Y4, Y10
-	VPSRLD         $0x19, Y4, Y4
-	VXORPS         Y10, Y4, Y10
-	VMOVUPS        96(BX), Y4
-	VXORPS         Y10, Y4, Y10
-	VXORPS         Y10, Y9, Y10
-	VMOVDQU        Y10, 288(BX)
-	VMOVUPS        160(BX), Y4
-	VMOVUPS        288(BX), Y9
-	VXORPS         Y4, Y9, Y9
-	VPADDD         Y8, Y9, Y8
-	VPADDD         Y6, Y4, Y6
-	VPSLLD         $0x0c, Y2, Y4
-	VPSRLD         $0x14, Y2, Y9
-	VXORPS         Y4, Y9, Y4
-	VPBROADCASTD   constants<>+360(SB), Y9
-	VPADDD         Y4, Y9, Y9
-	VPADDD         Y9, Y0, Y9
-	VPSLLD         $0x07, Y9, Y10
-	VPSRLD         $0x19, Y9, Y9
-	VXORPS         Y10, Y9, Y10
-	VXORPS         Y1, Y7, Y9
-	VANDPS         Y0, Y9, Y9
-	VXORPS         Y9, Y7, Y9
-	VPADDD         Y6, Y9, Y6
-	VPADDD         Y6, Y10, Y6
-	VANDPS         Y3, Y5, Y9
-	VXORPS         Y3, Y5, Y11
-	VANDPS         Y2, Y11, Y11
-	VXORPS         Y9, Y11, Y9
-	VPADDD         Y8, Y9, Y8
-	VXORPS         Y10, Y4, Y10
-	VPADDD         Y8, Y10, Y8
-	VPSLLD         $0x09, Y3, Y4
-	VPSRLD         $0x17, Y3, Y3
-	VXORPS         Y4, Y3, Y4
-	VPSLLD         $0x09, Y6, Y3
-	VPSRLD         $0x17, Y6, Y9
-	VXORPS         Y3, Y9, Y3
-	VPSLLD         $0x11, Y6, Y9
-	VPSRLD         $0x0f, Y6, Y10
-	VXORPS         Y9, Y10, Y9
-	VXORPS         Y3, Y9, Y3
-	VXORPS         Y3, Y6, Y3
-	VPSLLD         $0x13, Y1, Y6
-	VPSRLD         $0x0d, Y1, Y1
-	VXORPS         Y6, Y1, Y6
-	VMOVUPS        224(BX), Y1
-	VPSLLD         $0x0f, Y1, Y9
-	VPSRLD         $0x11, Y1, Y1
-	VXORPS         Y9, Y1, Y9
-	VMOVUPS        320(BX), Y1
-	VMOVUPS        32(BX), Y10
-	VXORPS         Y1, Y10, Y1
-	VXORPS         Y1, Y9, Y1
-	VPSLLD         $0x0f, Y1, Y9
-	VPSRLD         $0x11, Y1, Y10
-	VXORPS         Y9, Y10, Y9
-	VPSLLD         $0x17, Y1, Y10
-	VPSRLD         $0x09, Y1, Y11
-	VXORPS         Y10, Y11, Y10
-	VXORPS         Y9, Y10, Y9
-	VXORPS         Y9, Y1, Y9
-	VMOVUPS        416(BX), Y1
+	VPADDD         Y0, Y1, Y0
+	VPSLLD         $0x0c, Y5, Y1
+	VPSRLD         $0x14, Y5, Y4
+	VXORPS         Y4, Y1, Y4
+	VPBROADCASTD   constants<>+216(SB), Y1
+	VPADDD         Y1, Y4, Y1
+	VPADDD         Y2, Y1, Y1
 	VPSLLD         $0x07, Y1, Y10
 	VPSRLD         $0x19, Y1, Y1
-	VXORPS         Y10, Y1, Y10
-	VMOVUPS        128(BX), Y1
-	VXORPS         Y10, Y1, Y10
+	VXORPS         Y1, Y10, Y1
+	VXORPS         Y7, Y3, Y10
+	VANDPS         Y10, Y2, Y10
+	VXORPS         Y7, Y10, Y10
+	VPADDD         Y10, Y0, Y10
+	VPADDD         Y1, Y10, Y10
+	VANDPS         Y8, Y6, Y0
+	VXORPS         Y8, Y6, Y11
+	VANDPS         Y11, Y5, Y11
+	VXORPS         Y11, Y0, Y11
+	VPADDD         Y11, Y9, Y11
+	VXORPS         Y4, Y1, Y4
+	VPADDD         Y4, Y11, Y4
+	VPSLLD         $0x09, Y6, Y0
+	VPSRLD         $0x17, Y6, Y6
+	VXORPS         Y6, Y0, Y6
+	VPSLLD         $0x09, Y10, Y0
+	VPSRLD         $0x17, Y10, Y1
+	VXORPS         Y1, Y0, Y1
+	VPSLLD         $0x11, Y10, Y0
+	VPSRLD         $0x0f, Y10, Y9
+	VXORPS         Y9, Y0, Y9
 	VXORPS         Y10, Y9, Y10
-	VMOVDQU        Y10, 320(BX)
-	VMOVUPS        192(BX), Y1
-	VMOVUPS        320(BX), Y9
-	VXORPS         Y1, Y9, Y9
-	VPADDD         Y5, Y9, Y5
-	VPADDD         Y7, Y1, Y7
-	VPSLLD         $0x0c, Y8, Y1
-	VPSRLD         $0x14, Y8, Y9
-	VXORPS         Y1, Y9, Y1
-	VPBROADCASTD   constants<>+368(SB), Y9
-	VPADDD         Y1, Y9, Y9
-	VPADDD         Y9, Y3, Y9
+	VXORPS         Y1, Y10, Y1
+	VPSLLD         $0x13, Y3, Y0
+	VPSRLD         $0x0d, Y3, Y3
+	VXORPS         Y3, Y0, Y3
+	VMOVUPS        160(BX), Y0
+	VPSLLD         $0x0f, Y0, Y9
+	VPSRLD         $0x11, Y0, Y0
+	VXORPS         Y0, Y9, Y0
+	VXORPS         480(BX), Y0, Y0
+	VXORPS         256(BX), Y0, Y0
+	VMOVUPS        352(BX), Y9
 	VPSLLD         $0x07, Y9, Y10
 	VPSRLD         $0x19, Y9, Y9
-	VXORPS         Y10, Y9, Y10
-	VXORPS         Y0, Y6, Y9
-	VANDPS         Y3, Y9, Y9
-	VXORPS         Y9, Y6, Y9
-	VPADDD         Y7, Y9, Y7
-	VPADDD         Y7, Y10, Y7
-	VANDPS         Y2, Y4, Y9
-	VXORPS         Y2, Y4, Y11
-	VANDPS         Y8, Y11, Y11
-	VXORPS         Y9, Y11, Y9
-	VPADDD         Y5, Y9, Y5
-	VXORPS         Y10, Y1, Y10
-	VPADDD         Y5, Y10, Y5
-	VPSLLD         $0x09, Y2, Y1
-	VPSRLD         $0x17, Y2, Y2
-	VXORPS         Y1, Y2, Y1
-	VPSLLD         $0x09, Y7, Y2
-	VPSRLD         $0x17, Y7, Y9
-	VXORPS         Y2, Y9, Y2
-	VPSLLD         $0x11, Y7, Y9
-	VPSRLD         $0x0f, Y7, Y10
 	VXORPS         Y9, Y10, Y9
-	VXORPS         Y2, Y9, Y2
-	VXORPS         Y2, Y7, Y2
-	VPSLLD         $0x13, Y0, Y7
-	VPSRLD         $0x0d, Y0, Y0
+	VPSLLD         $0x0f, Y0, Y10
+	VPSRLD         $0x11, Y0, Y11
+	VXORPS         Y11, Y10, Y11
+	VPSLLD         $0x17, Y0, Y10
+	VPSRLD         $0x09, Y0, Y12
+	VXORPS         Y12, Y10, Y12
+	VXORPS         Y0, Y12, Y0
+	VXORPS         Y11, Y0, Y11
+	VXORPS         64(BX), Y11, Y11
+	VXORPS         Y9, Y11, Y9
+	VMOVUPS        Y9, 256(BX)
+	VMOVUPS        128(BX), Y0
+	VXORPS         256(BX), Y0, Y9
+	VPADDD         Y9, Y8, Y9
+	VPADDD         Y0, Y7, Y0
+	VPSLLD         $0x0c, Y4, Y7
+	VPSRLD         $0x14, Y4, Y8
+	VXORPS         Y8, Y7, Y8
+	VPBROADCASTD   constants<>+224(SB), Y7
+	VPADDD         Y7, Y8, Y7
+	VPADDD         Y1, Y7, Y7
+	VPSLLD         $0x07, Y7, Y10
+	VPSRLD         $0x19, Y7, Y7
+	VXORPS         Y7, Y10, Y7
+	VXORPS         Y3, Y2, Y10
+	VANDPS         Y10, Y1, Y10
+	VXORPS         Y3, Y10, Y10
+	VPADDD         Y10, Y0, Y10
+	VPADDD         Y7, Y10, Y10
+	VANDPS         Y6, Y5, Y0
+	VXORPS         Y6, Y5, Y11
+	VANDPS         Y11, Y4, Y11
+	VXORPS         Y11, Y0, Y11
+	VPADDD         Y11, Y9, Y11
+	VXORPS         Y8, Y7, Y8
+	VPADDD         Y8, Y11, Y8
+	VPSLLD         $0x09, Y5, Y0
+	VPSRLD         $0x17, Y5, Y5
+	VXORPS         Y5, Y0, Y5
+	VPSLLD         $0x09, Y10, Y0
+	VPSRLD         $0x17, Y10, Y7
+	VXORPS         Y7, Y0, Y7
+	VPSLLD         $0x11, Y10, Y0
+	VPSRLD         $0x0f, Y10, Y9
+	VXORPS         Y9, Y0, Y9
+	VXORPS         Y10, Y9, Y10
+	VXORPS         Y7, Y10, Y7
+	VPSLLD         $0x13, Y2, Y0
+	VPSRLD         $0x0d, Y2, Y2
+	VXORPS         Y2, Y0, Y2
+	VMOVUPS        192(BX), Y0
+	VPSLLD         $0x0f, Y0, Y9
+	VPSRLD         $0x11, Y0, Y0
+	VXORPS         Y0, Y9, Y0
+	VXORPS         (BX), Y0, Y0
+	VXORPS         288(BX), Y0, Y0
+	VMOVUPS        384(BX), Y9
+	VPSLLD         $0x07, Y9, Y10
+	VPSRLD         $0x19, Y9, Y9
+	VXORPS         Y9, Y10, Y9
+	VPSLLD         $0x0f, Y0, Y10
+	VPSRLD         $0x11, Y0, Y11
+	VXORPS         Y11, Y10, Y11
+	VPSLLD         $0x17, Y0, Y10
+	VPSRLD         $0x09, Y0, Y12
+	VXORPS         Y12, Y10, Y12
+	VXORPS         Y0, Y12, Y0
+	VXORPS         Y11, Y0, Y11
+	VXORPS         96(BX), Y11, Y11
+	VXORPS         Y9, Y11, Y9
+	VMOVUPS        Y9, 288(BX)
+	VMOVUPS        160(BX), Y0
+	VXORPS         288(BX), Y0, Y9
+	VPADDD         Y9, Y6, Y9
+	VPADDD         Y0, Y3, Y0
+	VPSLLD         $0x0c, Y8, Y3
+	VPSRLD         $0x14, Y8, Y6
+	VXORPS         Y6, Y3, Y6
+	VPBROADCASTD   constants<>+232(SB), Y3
+	VPADDD         Y3, Y6, Y3
+	VPADDD         Y7, Y3, Y3
+	VPSLLD         $0x07, Y3, Y10
+	VPSRLD         $0x19, Y3, Y3
+	VXORPS         Y3, Y10, Y3
+	VXORPS         Y2, Y1, Y10
+	VANDPS         Y10, Y7, Y10
+	VXORPS         Y2, Y10, Y10
+	VPADDD         Y10, Y0, Y10
+	VPADDD         Y3, Y10, Y10
+	VANDPS         Y5, Y4, Y0
+	VXORPS         Y5, Y4, Y11
+	VANDPS         Y11, Y8, Y11
+	VXORPS         Y11, Y0, Y11
+	VPADDD         Y11, Y9, Y11
+	VXORPS         Y6, Y3, Y6
+	VPADDD         Y6, Y11, Y6
+	VPSLLD         $0x09, Y4, Y0
+	VPSRLD         $0x17, Y4, Y4
+	VXORPS         Y4, Y0, Y4
+	VPSLLD         $0x09, Y10, Y0
+	VPSRLD         $0x17, Y10, Y3
+	VXORPS         Y3, Y0, Y3
+	VPSLLD         $0x11, Y10, Y0
+	VPSRLD         $0x0f, Y10, Y9
+	VXORPS         Y9, Y0, Y9
+	VXORPS         Y10, Y9, Y10
+	VXORPS         Y3, Y10, Y3
+	VPSLLD         $0x13, Y1, Y0
+	VPSRLD         $0x0d, Y1, Y1
+	VXORPS         Y1, Y0, Y1
+	VMOVUPS        224(BX), Y0
+	VPSLLD         $0x0f, Y0, Y9
+	VPSRLD         $0x11, Y0, Y0
+	VXORPS         Y0, Y9, Y0
+	VXORPS         32(BX), Y0, Y0
+	VXORPS         320(BX), Y0, Y0
+	VMOVUPS        416(BX), Y9
+	VPSLLD         $0x07, Y9, Y10
+	VPSRLD         $0x19, Y9, Y9
+	VXORPS         Y9, Y10, Y9
+	VPSLLD         $0x0f, Y0, Y10
+	VPSRLD         $0x11, Y0, Y11
+	VXORPS         Y11, Y10, Y11
+	VPSLLD         $0x17, Y0, Y10
+	VPSRLD         $0x09, Y0, Y12
+	VXORPS         Y12, Y10, Y12
+	VXORPS         Y0, Y12, Y0
+	VXORPS         Y11, Y0, Y11
+	VXORPS         128(BX), Y11, Y11
+	VXORPS         Y9, Y11, Y9
+	VMOVUPS        Y9, 320(BX)
+	VMOVUPS        192(BX), Y0
+	VXORPS         320(BX), Y0, Y9
+	VPADDD         Y9, Y5, Y9
+	VPADDD         Y0, Y2, Y0
+	VPSLLD         $0x0c, Y6, Y2
+	VPSRLD         $0x14, Y6, Y5
+	VXORPS         Y5, Y2, Y5
+	VPBROADCASTD   constants<>+240(SB), Y2
+	VPADDD         Y2, Y5, Y2
+	VPADDD         Y3, Y2, Y2
+	VPSLLD         $0x07, Y2, Y10
+	VPSRLD         $0x19, Y2, Y2
+	VXORPS         Y2, Y10, Y2
+	VXORPS         Y1, Y7, Y10
+	VANDPS         Y10, Y3, Y10
+	VXORPS         Y1, Y10, Y10
+	VPADDD         Y10, Y0, Y10
+	VPADDD         Y2, Y10, Y10
+	VANDPS         Y4, Y8, Y0
+	VXORPS         Y4, Y8, Y11
+	VANDPS         Y11, Y6, Y11
+	VXORPS         Y11, Y0, Y11
+	VPADDD         Y11, Y9, Y11
+	VXORPS         Y5, Y2, Y5
+	VPADDD         Y5, Y11, Y5
+	VPSLLD         $0x09, Y8, Y0
+	VPSRLD         $0x17, Y8, Y8
+	VXORPS         Y8, Y0, Y8
+	VPSLLD         $0x09, Y10, Y0
+	VPSRLD         $0x17, Y10, Y2
+	VXORPS         Y2, Y0, Y2
+	VPSLLD         $0x11, Y10, Y0
+	VPSRLD         $0x0f, Y10, Y9
+	VXORPS         Y9, Y0, Y9
+	VXORPS         Y10, Y9, Y10
+	VXORPS         Y2, Y10, Y2
+	VPSLLD         $0x13, Y7, Y0
+	VPSRLD         $0x0d, Y7, Y7
 	VXORPS         Y7, Y0, Y7
 	VMOVUPS        256(BX), Y0
 	VPSLLD         $0x0f, Y0, Y9
 	VPSRLD         $0x11, Y0, Y0
-	VXORPS         Y9, Y0, Y9
-	VMOVUPS        352(BX), Y0
-	VMOVUPS        64(BX), Y10
-	VXORPS         Y0, Y10, Y0
 	VXORPS         Y0, Y9, Y0
-	VPSLLD         $0x0f, Y0, Y9
-	VPSRLD         $0x11, Y0, Y10
+	VXORPS         64(BX), Y0, Y0
+	VXORPS         352(BX), Y0, Y0
+	VMOVUPS        448(BX), Y9
+	VPSLLD         $0x07, Y9, Y10
+	VPSRLD         $0x19, Y9, Y9
 	VXORPS         Y9, Y10, Y9
+	VPSLLD         $0x0f, Y0, Y10
+	VPSRLD         $0x11, Y0, Y11
+	VXORPS         Y11, Y10, Y11
 	VPSLLD         $0x17, Y0, Y10
-	VPSRLD         $0x09, Y0, Y11
-	VXORPS         Y10, Y11, Y10
-	VXORPS         Y9, Y10, Y9
-	VXORPS         Y9, Y0, Y9
-	VMOVUPS        448(BX), Y0
-	VPSLLD         $0x07, Y0, Y10
-	VPSRLD         $0x19, Y0, Y0
-	VXORPS         Y10, Y0, Y10
-	VMOVUPS        160(BX), Y0
-	VXORPS         Y10, Y0, Y10
-	VXORPS         Y10, Y9, Y10
-	VMOVDQU        Y10, 352(BX)
+	VPSRLD         $0x09, Y0, Y12
+	VXORPS         Y12, Y10, Y12
+	VXORPS         Y0, Y12, Y0
+	VXORPS         Y11, Y0, Y11
+	VXORPS         160(BX), Y11, Y11
+	VXORPS         Y9, Y11, Y9
+	VMOVUPS        Y9, 352(BX)
 	VMOVUPS        224(BX), Y0
-	VMOVUPS        352(BX), Y9
-	VXORPS         Y0, Y9, Y9
-	VPADDD         Y4, Y9, Y4
-	VPADDD         Y6, Y0, Y6
-	VPSLLD         $0x0c, Y5, Y0
-	VPSRLD         $0x14, Y5, Y9
-	VXORPS         Y0, Y9, Y0
-	VPBROADCASTD   constants<>+376(SB), Y9
-	VPADDD         Y0, Y9, Y9
-	VPADDD         Y9, Y2, Y9
-	VPSLLD         $0x07, Y9, Y10
-	VPSRLD         $0x19, Y9, Y9
-	VXORPS         Y10, Y9, Y10
-	VXORPS         Y3, Y7, Y9
-	VANDPS         Y2, Y9, Y9
-	VXORPS         Y9, Y7, Y9
-	VPADDD         Y6, Y9, Y6
-	VPADDD         Y6, Y10, Y6
-	VANDPS         Y8, Y1, Y9
-	VXORPS         Y8, Y1, Y11
-	VANDPS         Y5, Y11, Y11
-	VXORPS         Y9, Y11, Y9
-	VPADDD         Y4, Y9, Y4
-	VXORPS         Y10, Y0, Y10
-	VPADDD         Y4, Y10, Y4
-	VPSLLD         $0x09, Y8, Y0
-	VPSRLD         $0x17, Y8, Y8
-	VXORPS         Y0, Y8, Y0
-	VPSLLD         $0x09, Y6, Y8
-	VPSRLD         $0x17, Y6, Y9
-	VXORPS         Y8, Y9, Y8
-	VPSLLD         $0x11, Y6, Y9
-	VPSRLD         $0x0f, Y6, Y10
-	VXORPS         Y9, Y10, Y9
-	VXORPS         Y8, Y9, Y8
-	VXORPS         Y8, Y6, Y8
-	VPSLLD         $0x13, Y3, Y6
-	VPSRLD         $0x0d, Y3, Y3
-	VXORPS         Y6, Y3, Y6
-	VMOVUPS        288(BX), Y3
-	VPSLLD         $0x0f, Y3, Y9
-	VPSRLD         $0x11, Y3, Y3
-	VXORPS         Y9, Y3, Y9
-	VMOVUPS        384(BX), Y3
-	VMOVUPS        96(BX), Y10
-	VXORPS         Y3, Y10, Y3
-	VXORPS         Y3, Y9, Y3
-	VPSLLD         $0x0f, Y3, Y9
-	VPSRLD         $0x11, Y3, Y10
-	VXORPS         Y9, Y10, Y9
-	VPSLLD         $0x17, Y3, Y10
-	VPSRLD         $0x09, Y3, Y11
-	VXORPS         Y10, Y11, Y10
-	VXORPS         Y9, Y10, Y9
-	VXORPS         Y9, Y3, Y9
-	VMOVUPS        480(BX), Y3
-	VPSLLD         $0x07, Y3, Y10
-	VPSRLD         $0x19, Y3, Y3
-	VXORPS         Y10, Y3, Y10
-	VMOVUPS        192(BX), Y3
-	VXORPS         Y10, Y3, Y10
-	VXORPS         Y10, Y9, Y10
-	VMOVDQU        Y10, 384(BX)
-	VMOVUPS        256(BX), Y3
-	VMOVUPS        384(BX), Y9
-	VXORPS         Y3, Y9, Y9
-	VPADDD         Y1, Y9, Y1
-	VPADDD         Y7, Y3, Y7
-	VPSLLD         $0x0c, Y4, Y3
-	VPSRLD         $0x14, Y4, Y9
-	VXORPS         Y3, Y9, Y3
-	VPBROADCASTD   constants<>+384(SB), Y9
-	VPADDD         Y3, Y9, Y9
-	VPADDD         Y9, Y8, Y9
-	VPSLLD         $0x07, Y9, Y10
-	VPSRLD         $0x19, Y9, Y9
-	VXORPS         Y10, Y9, Y10
-	VXORPS         Y2, Y6, Y9
-	VANDPS         Y8, Y9, Y9
-	VXORPS         Y9, Y6, Y9
-	VPADDD         Y7, Y9, Y7
-	VPADDD         Y7, Y10, Y7
-	VANDPS         Y5, Y0, Y9
-	VXORPS         Y5, Y0, Y11
-	VANDPS         Y4, Y11, Y11
-	VXORPS         Y9, Y11, Y9
-	VPADDD         Y1, Y9, Y1
-	VXORPS         Y10, Y3, Y10
-	VPADDD         Y1, Y10, Y1
-	VPSLLD         $0x09, Y5, Y3
-	VPSRLD         $0x17, Y5, Y5
-	VXORPS         Y3, Y5, Y3
-	VPSLLD         $0x09, Y7, Y5
-	VPSRLD         $0x17, Y7, Y9
-	VXORPS         Y5, Y9, Y5
-	VPSLLD         $0x11, Y7, Y9
-	VPSRLD         $0x0f, Y7, Y10
-	VXORPS         Y9, Y10, Y9
-	VXORPS         Y5, Y9, Y5
-	VXORPS         Y5, Y7, Y5
-	VPSLLD         $0x13, Y2, Y7
-	VPSRLD         $0x0d, Y2, Y2
-	VXORPS         Y7, Y2, Y7
-	VMOVUPS        320(BX), Y2
-	VPSLLD         $0x0f, Y2, Y9
-	VPSRLD         $0x11, Y2, Y2
-	VXORPS         Y9, Y2, Y9
-	VMOVUPS        416(BX), Y2
-	VMOVUPS        128(BX), Y10
-	VXORPS         Y2, Y10, Y2
-	VXORPS         Y2, Y9, Y2
-	VPSLLD         $0x0f, Y2, Y9
-	VPSRLD         $0x11, Y2, Y10
-	VXORPS         Y9, Y10, Y9
-	VPSLLD         $0x17, Y2, Y10
-	VPSRLD         $0x09, Y2, Y11
-	VXORPS         Y10, Y11, Y10
-	VXORPS         Y9, Y10, Y9
-	VXORPS         Y9, Y2, Y9
-	VMOVUPS        (BX), Y2
-	VPSLLD         $0x07, Y2, Y10
-	VPSRLD         $0x19, Y2, Y2
-	VXORPS         Y10, Y2, Y10
-	VMOVUPS        224(BX), Y2
-	VXORPS         Y10, Y2, Y10
-	VXORPS         Y10, Y9, Y10
-	VMOVDQU        Y10, 416(BX)
-	VMOVUPS        288(BX), Y2
-	VMOVUPS        416(BX), Y9
-	VXORPS         Y2, Y9, Y9
-	VPADDD         Y0, Y9, Y0
-	VPADDD         Y6, Y2, Y6
-	VPSLLD         $0x0c, Y1, Y2
-	VPSRLD         $0x14, Y1, Y9
-	VXORPS         Y2, Y9, Y2
-	VPBROADCASTD   constants<>+392(SB), Y9
-	VPADDD         Y2, Y9, Y9
-	VPADDD         Y9, Y5, Y9
-	VPSLLD         $0x07, Y9, Y10
-	VPSRLD         $0x19, Y9, Y9
-	VXORPS         Y10, Y9, Y10
-	VXORPS         Y8, Y7, Y9
-	VANDPS         Y5, Y9, Y9
-	VXORPS         Y9, Y7, Y9
-	VPADDD         Y6, Y9, Y6
-	VPADDD         Y6, Y10, Y6
-	VANDPS         Y4, Y3, Y9
-	VXORPS         Y4, Y3, Y11
-	VANDPS         Y1, Y11, Y11
-	VXORPS         Y9, Y11, Y9
-	VPADDD         Y0, Y9, Y0
-	VXORPS         Y10, Y2, Y10
-	VPADDD         Y0, Y10, Y0
-	VPSLLD         $0x09, Y4, Y2
-	VPSRLD         $0x17, Y4, Y4
-	VXORPS         Y2, Y4, Y2
-	VPSLLD         $0x09, Y6, Y4
-	VPSRLD         $0x17, Y6, Y9
-	VXORPS         Y4, Y9, Y4
-	VPSLLD         $0x11, Y6, Y9
-	VPSRLD         $0x0f, Y6, Y10
-	VXORPS         Y9, Y10, Y9
-	VXORPS         Y4, Y9, Y4
-	VXORPS         Y4, Y6, Y4
-	VPSLLD         $0x13, Y8, Y6
-	VPSRLD         $0x0d, Y8, Y8
-	VXORPS         Y6, Y8, Y6
-	VMOVUPS        352(BX), Y8
-	VPSLLD         $0x0f, Y8, Y9
-	VPSRLD         $0x11, Y8, Y8
-	VXORPS         Y9, Y8, Y9
-	VMOVUPS        448(BX), Y8
-	VMOVUPS        160(BX), Y10
-	VXORPS         Y8, Y10, Y8
-	VXORPS         Y8, Y9, Y8
-	VPSLLD         $0x0f, Y8, Y9
-	VPSRLD         $0x11, Y8, Y10
-	VXORPS         Y9, Y10, Y9
-	VPSLLD         $0x17, Y8, Y10
-	VPSRLD         $0x09, Y8, Y11
-	VXORPS         Y10, Y11, Y10
-	VXORPS         Y9, Y10, Y9
-	VXORPS         Y9, Y8, Y9
-	VMOVUPS        32(BX), Y8
-	VPSLLD         $0x07, Y8, Y10
-	VPSRLD         $0x19, Y8, Y8
-	VXORPS         Y10, Y8, Y10
-	VMOVUPS        256(BX), Y8
-	VXORPS         Y10, Y8, Y10
-	VXORPS         Y10, Y9, Y10
-	VMOVDQU        Y10, 448(BX)
-	VMOVUPS        320(BX), Y8
-	VMOVUPS        448(BX), Y9
-	VXORPS         Y8, Y9, Y9
-	VPADDD         Y3, Y9, Y3
-	VPADDD         Y7, Y8, Y7
-	VPSLLD         $0x0c, Y0, Y8
-	VPSRLD         $0x14, Y0, Y9
-	VXORPS         Y8, Y9, Y8
-	VPBROADCASTD   constants<>+400(SB), Y9
-	VPADDD         Y8, Y9, Y9
+	VXORPS         352(BX), Y0, Y9
 	VPADDD         Y9, Y4, Y9
-	VPSLLD         $0x07, Y9, Y10
-	VPSRLD         $0x19, Y9, Y9
-	VXORPS         Y10, Y9, Y10
-	VXORPS         Y5, Y6, Y9
-	VANDPS         Y4, Y9, Y9
-	VXORPS         Y9, Y6, Y9
-	VPADDD         Y7, Y9, Y7
-	VPADDD         Y7, Y10, Y7
-	VANDPS         Y1, Y2, Y9
-	VXORPS         Y1, Y2, Y11
-	VANDPS         Y0, Y11, Y11
-	VXORPS         Y9, Y11, Y9
-	VPADDD         Y3, Y9, Y3
-	VXORPS         Y10, Y8, Y10
-	VPADDD         Y3, Y10, Y3
-	VPSLLD         $0x09, Y1, Y8
-	VPSRLD         $0x17, Y1, Y1
-	VXORPS         Y8, Y1, Y8
-	VPSLLD         $0x09, Y7, Y1
-	VPSRLD         $0x17, Y7, Y9
-	VXORPS         Y1, Y9, Y1
-	VPSLLD         $0x11, Y7, Y9
-	VPSRLD         $0x0f, Y7, Y10
-	VXORPS         Y9, Y10, Y9
-	VXORPS         Y1, Y9, Y1
-	VXORPS         Y1, Y7, Y1
-	VPSLLD         $0x13, Y5, Y7
-	VPSRLD         $0x0d, Y5, Y5
-	VXORPS         Y7, Y5, Y7
-	VMOVUPS        384(BX), Y5
-	VPSLLD         $0x0f, Y5, Y9
-	VPSRLD         $0x11, Y5, Y5
-	VXORPS         Y9, Y5, Y9
-	VMOVUPS        480(BX), Y5
-	VMOVUPS        192(BX), Y10
-	VXORPS         Y5, Y10, Y5
-	VXORPS         Y5, Y9, Y5
-	VPSLLD         $0x0f, Y5, Y9
-	VPSRLD         $0x11, Y5, Y10
-	VXORPS         Y9, Y10, Y9
-	VPSLLD         $0x17, Y5, Y10
-	VPSRLD         $0x09, Y5, Y11
-	VXORPS         Y10, Y11, Y10
-	VXORPS         Y9, Y10, Y9
-	VXORPS         Y9, Y5, Y9
-	VMOVUPS        64(BX), Y5
-	VPSLLD         $0x07, Y5, Y10
-	VPSRLD         $0x19, Y5, Y5
-	VXORPS         Y10, Y5, Y10
-	VMOVUPS        288(BX), Y5
-	VXORPS         Y10, Y5, Y10
-	VXORPS         Y10, Y9, Y10
-	VMOVDQU        Y10, 480(BX)
-	VMOVUPS        352(BX), Y5
-	VMOVUPS        480(BX), Y9
-	VXORPS         Y5, Y9, Y9
-	VPADDD         Y2, Y9, Y2
-	VPADDD         Y6, Y5, Y6
-	VPSLLD         $0x0c, Y3, Y5
-	VPSRLD         $0x14, Y3, Y9
-	VXORPS         Y5, Y9, Y5
-	VPBROADCASTD   constants<>+408(SB), Y9
-	VPADDD         Y5, Y9, Y9
-	VPADDD         Y9, Y1, Y9
-	VPSLLD         $0x07, Y9, Y10
-	VPSRLD         $0x19, Y9, Y9
-	VXORPS         Y10, Y9, Y10
-	VXORPS         Y4, Y7, Y9
-	VANDPS         Y1, Y9, Y9
-	VXORPS         Y9, Y7, Y9
-	VPADDD         Y6, Y9, Y6
-	VPADDD         Y6, Y10, Y6
-	VANDPS         Y0, Y8, Y9
-	VXORPS         Y0, Y8, Y11
-	VANDPS         Y3, Y11, Y11
-	VXORPS         Y9, Y11, Y9
-	VPADDD         Y2, Y9, Y2
-	VXORPS         Y10, Y5, Y10
-	VPADDD         Y2, Y10, Y2
-	VPSLLD         $0x09, Y0, Y5
-	VPSRLD         $0x17, Y0, Y0
-	VXORPS         Y5, Y0, Y5
+	VPADDD         Y0, Y1, Y0
+	VPSLLD         $0x0c, Y5, Y1
+	VPSRLD         $0x14, Y5, Y4
+	VXORPS         Y4, Y1, Y4
+	VPBROADCASTD   constants<>+248(SB), Y1
+	VPADDD         Y1, Y4, Y1
+	VPADDD         Y2, Y1, Y1
+	VPSLLD         $0x07, Y1, Y10
+	VPSRLD         $0x19, Y1, Y1
+	VXORPS         Y1, Y10, Y1
+	VXORPS         Y7, Y3, Y10
+	VANDPS         Y10, Y2, Y10
+	VXORPS         Y7, Y10, Y10
+	VPADDD         Y10, Y0, Y10
+	VPADDD         Y1, Y10, Y10
+	VANDPS         Y8, Y6, Y0
+	VXORPS         Y8, Y6, Y11
+	VANDPS         Y11, Y5, Y11
+	VXORPS         Y11, Y0, Y11
+	VPADDD         Y11, Y9, Y11
+	VXORPS         Y4, Y1, Y4
+	VPADDD         Y4, Y11, Y4
 	VPSLLD         $0x09, Y6, Y0
-	VPSRLD         $0x17, Y6, Y9
-	VXORPS         Y0, Y9, Y0
-	VPSLLD         $0x11, Y6, Y9
-	VPSRLD         $0x0f, Y6, Y10
-	VXORPS         Y9, Y10, Y9
-	VXORPS         Y0, Y9, Y0
-	VXORPS         Y0, Y6, Y0
-	VPSLLD         $0x13, Y4, Y6
-	VPSRLD         $0x0d, Y4, Y4
-	VXORPS         Y6, Y4, Y6
-	VMOVUPS        416(BX), Y4
-	VPSLLD         $0x0f, Y4, Y9
-	VPSRLD         $0x11, Y4, Y4
-	VXORPS         Y9, Y4, Y9
-	VMOVUPS        (BX), Y4
-	VMOVUPS        224(BX), Y10
-	VXORPS         Y4, Y10, Y4
-	VXORPS         Y4, Y9, Y4
-	VPSLLD         $0x0f, Y4, Y9
-	VPSRLD         $0x11, Y4, Y10
-	VXORPS         Y9, Y10, Y9
-	VPSLLD         $0x17, Y4, Y10
-	VPSRLD         $0x09, Y4, Y11
-	VXORPS         Y10, Y11, Y10
-	VXORPS         Y9, Y10, Y9
-	VXORPS         Y9, Y4, Y9
-	VMOVUPS        96(BX), Y4
-	VPSLLD         $0x07, Y4, Y10
-	VPSRLD         $0x19, Y4, Y4
-	VXORPS         Y10, Y4, Y10
-	VMOVUPS        320(BX), Y4
-	VXORPS         Y10, Y4, Y10
-	VXORPS         Y10, Y9, Y10
-	VMOVDQU        Y10, (BX)
-	VMOVUPS        384(BX), Y4
-	VMOVUPS        (BX), Y9
-	VXORPS         Y4, Y9, Y9
-	VPADDD         Y8, Y9, Y8
-	VPADDD         Y7, Y4, Y7
-	VPSLLD         $0x0c, Y2, Y4
-	VPSRLD         $0x14, Y2, Y9
-	VXORPS         Y4, Y9, Y4
-	VPBROADCASTD   constants<>+416(SB), Y9
-	VPADDD         Y4, Y9, Y9
-	VPADDD         Y9, Y0, Y9
-	VPSLLD         $0x07, Y9, Y10
-	VPSRLD         $0x19, Y9, Y9
-	VXORPS         Y10, Y9, Y10
-	VXORPS         Y1, Y6, Y9
-	VANDPS         Y0, Y9, Y9
-	VXORPS         Y9, Y6, Y9
-	VPADDD         Y7, Y9, Y7
-	VPADDD         Y7, Y10, Y7
-	VANDPS         Y3, Y5, Y9
-	VXORPS         Y3, Y5, Y11
-	VANDPS         Y2, Y11, Y11
-	VXORPS         Y9, Y11, Y9
-	VPADDD         Y8, Y9, Y8
-	VXORPS         Y10, Y4, Y10
-	VPADDD         Y8, Y10, Y8
-	VPSLLD         $0x09, Y3, Y4
-	VPSRLD         $0x17, Y3, Y3
-	VXORPS         Y4, Y3, Y4
-	VPSLLD         $0x09, Y7, Y3
-	VPSRLD         $0x17, Y7, Y9
-	VXORPS         Y3, Y9, Y3
-	VPSLLD         $0x11, Y7, Y9
-	VPSRLD         $0x0f, Y7, Y10
-	VXORPS         Y9, Y10, Y9
-	VXORPS         Y3, Y9, Y3
-	VXORPS         Y3, Y7, Y3
-	VPSLLD         $0x13, Y1, Y7
-	VPSRLD         $0x0d, Y1, Y1
-	VXORPS         Y7, Y1, Y7
-	VMOVUPS        448(BX), Y1
-	VPSLLD         $0x0f, Y1, Y9
-	VPSRLD         $0x11, Y1, Y1
-	VXORPS         Y9, Y1, Y9
-	VMOVUPS        32(BX), Y1
-	VMOVUPS        256(BX), Y10
-	VXORPS         Y1, Y10, Y1
-	VXORPS         Y1, Y9, Y1
-	VPSLLD         $0x0f, Y1, Y9
-	VPSRLD         $0x11, Y1, Y10
-	VXORPS         Y9, Y10, Y9
-	VPSLLD         $0x17, Y1, Y10
-	VPSRLD         $0x09, Y1, Y11
-	VXORPS         Y10, Y11, Y10
-	VXORPS         Y9, Y10, Y9
-	VXORPS         Y9, Y1, Y9
-	VMOVUPS        128(BX), Y1
-	VPSLLD         $0x07, Y1, Y10
-	VPSRLD         $0x19, Y1, Y1
-	VXORPS         Y10, Y1, Y10
-	VMOVUPS        352(BX), Y1
-	VXORPS         Y10, Y1, Y10
-	VXORPS         Y10, Y9, Y10
-	VMOVDQU        Y10, 32(BX)
-	VMOVUPS        416(BX), Y1
-	VMOVUPS        32(BX), Y9
-	VXORPS         Y1, Y9, Y9
-	VPADDD         Y5, Y9, Y5
-	VPADDD         Y6, Y1, Y6
-	VPSLLD         $0x0c, Y8, Y1
-	VPSRLD         $0x14, Y8, Y9
-	VXORPS         Y1, Y9, Y1
-	VPBROADCASTD   constants<>+424(SB), Y9
-	VPADDD         Y1, Y9, Y9
-	VPADDD         Y9, Y3, Y9
-	VPSLLD         $0x07, Y9, Y10
-	VPSRLD         $0x19, Y9, Y9
-	VXORPS         Y10, Y9, Y10
-	VXORPS         Y0, Y7, Y9
-	VANDPS         Y3, Y9, Y9
-	VXORPS         Y9, Y7, Y9
-	VPADDD         Y6, Y9, Y6
-	VPADDD         Y6, Y10, Y6
-	VANDPS         Y2, Y4, Y9
-	VXORPS         Y2, Y4, Y11
-	VANDPS         Y8, Y11, Y11
-	VXORPS         Y9, Y11, Y9
-	VPADDD         Y5, Y9, Y5
-	VXORPS         Y10, Y1, Y10
-	VPADDD         Y5, Y10, Y5
-	VPSLLD         $0x09, Y2, Y1
-	VPSRLD         $0x17, Y2, Y2
-	VXORPS         Y1, Y2, Y1
-	VPSLLD         $0x09, Y6, Y2
-	VPSRLD         $0x17, Y6, Y9
-	VXORPS         Y2, Y9, Y2
-	VPSLLD         $0x11, Y6, Y9
-	VPSRLD         $0x0f, Y6, Y10
-	VXORPS         Y9, Y10, Y9
-	VXORPS         Y2, Y9, Y2
-	VXORPS         Y2, Y6, Y2
-	VPSLLD         $0x13, Y0, Y6
-	VPSRLD         $0x0d, Y0, Y0
+	VPSRLD         $0x17, Y6, Y6
 	VXORPS         Y6, Y0, Y6
-	VMOVUPS        480(BX), Y0
-	VPSLLD         $0x0f, Y0, Y9
-	VPSRLD         $0x11, Y0, Y0
+	VPSLLD         $0x09, Y10, Y0
+	VPSRLD         $0x17, Y10, Y1
+	VXORPS         Y1, Y0, Y1
+	VPSLLD         $0x11, Y10, Y0
+	VPSRLD         $0x0f, Y10, Y9
 	VXORPS         Y9, Y0, Y9
-	VMOVUPS        64(BX), Y0
-	VMOVUPS        288(BX), Y10
-	VXORPS         Y0, Y10, Y0
-	VXORPS         Y0, Y9, Y0
-	VPSLLD         $0x0f, Y0, Y9
-	VPSRLD         $0x11, Y0, Y10
-	VXORPS         Y9, Y10, Y9
-	VPSLLD         $0x17, Y0, Y10
-	VPSRLD         $0x09, Y0, Y11
-	VXORPS         Y10, Y11, Y10
-	VXORPS         Y9, Y10, Y9
-	VXORPS         Y9, Y0, Y9
-	VMOVUPS        160(BX), Y0
-	VPSLLD         $0x07, Y0, Y10
-	VPSRLD         $0x19, Y0, Y0
-	VXORPS         Y10, Y0, Y10
-	VMOVUPS        384(BX), Y0
-	VXORPS         Y10, Y0, Y10
 	VXORPS         Y10, Y9, Y10
-	VMOVDQU        Y10, 64(BX)
-	VMOVUPS        448(BX), Y0
-	VMOVUPS        64(BX), Y9
-	VXORPS         Y0, Y9, Y9
-	VPADDD         Y4, Y9, Y4
-	VPADDD         Y7, Y0, Y7
-	VPSLLD         $0x0c, Y5, Y0
-	VPSRLD         $0x14, Y5, Y9
-	VXORPS         Y0, Y9, Y0
-	VPBROADCASTD   constants<>+432(SB), Y9
-	VPADDD         Y0, Y9, Y9
-	VPADDD         Y9, Y2, Y9
-	VPSLLD         $0x07, Y9, Y10
-	VPSRLD         $0x19, Y9, Y9
-	VXORPS         Y10, Y9, Y10
-	VXORPS         Y3, Y6, Y9
-	VANDPS         Y2, Y9, Y9
-	VXORPS         Y9, Y6, Y9
-	VPADDD         Y7, Y9, Y7
-	VPADDD         Y7, Y10, Y7
-	VANDPS         Y8, Y1, Y9
-	VXORPS         Y8, Y1, Y11
-	VANDPS         Y5, Y11, Y11
-	VXORPS         Y9, Y11, Y9
-	VPADDD         Y4, Y9, Y4
-	VXORPS         Y10, Y0, Y10
-	VPADDD         Y4, Y10, Y4
-	VPSLLD         $0x09, Y8, Y0
-	VPSRLD         $0x17, Y8, Y8
-	VXORPS         Y0, Y8, Y0
-	VPSLLD         $0x09, Y7, Y8
-	VPSRLD         $0x17, Y7, Y9
-	VXORPS         Y8, Y9, Y8
-	VPSLLD         $0x11, Y7, Y9
-	VPSRLD         $0x0f, Y7, Y10
-	VXORPS         Y9, Y10, Y9
-	VXORPS         Y8, Y9, Y8
-	VXORPS         Y8, Y7, Y8
-	VPSLLD         $0x13, Y3, Y7
-	VPSRLD         $0x0d, Y3, Y3
-	VXORPS         Y7, Y3, Y7
-	VMOVUPS        (BX), Y3
-	VPSLLD         $0x0f, Y3, Y9
-	VPSRLD         $0x11, Y3, Y3
-	VXORPS         Y9, Y3, Y9
-	VMOVUPS        96(BX), Y3
-	VMOVUPS        320(BX), Y10
-	VXORPS         Y3, Y10, Y3
-	VXORPS         Y3, Y9, Y3
-	VPSLLD         $0x0f, Y3, Y9
-	VPSRLD         $0x11, Y3, Y10
-	VXORPS         Y9, Y10, Y9
-	VPSLLD         $0x17, Y3, Y10
-	VPSRLD         $0x09, Y3, Y11
-	VXORPS         Y10, Y11, Y10
-	VXORPS         Y9, Y10, Y9
-	VXORPS         Y9, Y3, Y9
-	VMOVUPS        192(BX), Y3
-	VPSLLD         $0x07, Y3, Y10
-	VPSRLD         $0x19, Y3, Y3
-	VXORPS         Y10, Y3, Y10
-	VMOVUPS        416(BX), Y3
-	VXORPS         Y10, Y3, Y10
-	VXORPS         Y10, Y9, Y10
-	VMOVDQU        Y10, 96(BX)
-	VMOVUPS        480(BX), Y3
-	VMOVUPS        96(BX), Y9
-	VXORPS         Y3, Y9, Y9
-	VPADDD         Y1, Y9, Y1
-	VPADDD         Y6, Y3, Y6
-	VPSLLD         $0x0c, Y4, Y3
-	VPSRLD         $0x14, Y4, Y9
-	VXORPS         Y3, Y9, Y3
-	VPBROADCASTD   constants<>+440(SB), Y9
-	VPADDD         Y3, Y9, Y9
-	VPADDD         Y9, Y8, Y9
-	VPSLLD         $0x07, Y9, Y10
-	VPSRLD         $0x19, Y9, Y9
-	VXORPS         Y10, Y9, Y10
-	VXORPS         Y2, Y7, Y9
-	VANDPS         Y8, Y9, Y9
-	VXORPS         Y9, Y7, Y9
-	VPADDD         Y6, Y9, Y6
-	VPADDD         Y6, Y10, Y6
-	VANDPS         Y5, Y0, Y9
-	VXORPS         Y5, Y0, Y11
-	VANDPS         Y4, Y11, Y11
-	VXORPS         Y9, Y11, Y9
-	VPADDD         Y1, Y9, Y1
-	VXORPS         Y10, Y3, Y10
-	VPADDD         Y1, Y10, Y1
-	VPSLLD         $0x09, Y5, Y3
-	VPSRLD         $0x17, Y5, Y5
-	VXORPS         Y3, Y5, Y3
-	VPSLLD         $0x09, Y6, Y5
-	VPSRLD         $0x17, Y6, Y9
-	VXORPS         Y5, Y9, Y5
-	VPSLLD         $0x11, Y6, Y9
-	VPSRLD         $0x0f, Y6, Y10
-	VXORPS         Y9, Y10, Y9
-	VXORPS         Y5, Y9, Y5
-	VXORPS         Y5, Y6, Y5
-	VPSLLD         $0x13, Y2, Y6
-	VPSRLD         $0x0d, Y2, Y2
-	VXORPS         Y6, Y2, Y6
-	VMOVUPS        32(BX), Y2
-	VPSLLD         $0x0f, Y2, Y9
-	VPSRLD         $0x11, Y2, Y2
-	VXORPS         Y9, Y2, Y9
-	VMOVUPS        128(BX), Y2
-	VMOVUPS        352(BX), Y10
-	VXORPS         Y2, Y10, Y2
-	VXORPS         Y2, Y9, Y2
-	VPSLLD         $0x0f, Y2, Y9
-	VPSRLD         $0x11, Y2, Y10
-	VXORPS         Y9, Y10, Y9
-	VPSLLD         $0x17, Y2, Y10
-	VPSRLD         $0x09, Y2, Y11
-	VXORPS         Y10, Y11, Y10
-	VXORPS         Y9, Y10, Y9
-	VXORPS         Y9, Y2, Y9
-	VMOVUPS        224(BX), Y2
-	VPSLLD         $0x07, Y2, Y10
-	VPSRLD         $0x19, Y2, Y2
-	VXORPS         Y10, Y2, Y10
-	VMOVUPS        448(BX), Y2
-	VXORPS         Y10, Y2, Y10
-	VXORPS         Y10, Y9, Y10
-	VMOVDQU        Y10, 128(BX)
-	VMOVUPS        (BX), Y2
-	VMOVUPS        128(BX), Y9
-	VXORPS         Y2, Y9, Y9
-	VPADDD         Y0, Y9, Y0
-	VPADDD         Y7, Y2, Y7
-	VPSLLD         $0x0c, Y1, Y2
-	VPSRLD         $0x14, Y1, Y9
-	VXORPS         Y2, Y9, Y2
-	VPBROADCASTD   constants<>+192(SB), Y9
-	VPADDD         Y2, Y9, Y9
-	VPADDD         Y9, Y5, Y9
-	VPSLLD         $0x07, Y9, Y10
-	VPSRLD         $0x19, Y9, Y9
-	VXORPS         Y10, Y9, Y10
-	VXORPS         Y8, Y6, Y9
-	VANDPS         Y5, Y9, Y9
-	VXORPS         Y9, Y6, Y9
-	VPADDD         Y7, Y9, Y7
-	VPADDD         Y7, Y10, Y7
-	VANDPS         Y4, Y3, Y9
-	VXORPS         Y4, Y3, Y11
-	VANDPS         Y1, Y11, Y11
-	VXORPS         Y9, Y11, Y9
-	VPADDD         Y0, Y9, Y0
-	VXORPS         Y10, Y2, Y10
-	VPADDD         Y0, Y10, Y0
-	VPSLLD         $0x09, Y4, Y2
-	VPSRLD         $0x17, Y4, Y4
-	VXORPS         Y2, Y4, Y2
-	VPSLLD         $0x09, Y7, Y4
-	VPSRLD         $0x17, Y7, Y9
-	VXORPS         Y4, Y9, Y4
-	VPSLLD         $0x11, Y7, Y9
-	VPSRLD         $0x0f, Y7, Y10
-	VXORPS         Y9, Y10, Y9
-	VXORPS         Y4, Y9, Y4
-	VXORPS         Y4, Y7, Y4
-	VPSLLD         $0x13, Y8, Y7
-	VPSRLD         $0x0d, Y8, Y8
-	VXORPS         Y7, Y8, Y7
-	VMOVUPS        64(BX), Y8
-	VPSLLD         $0x0f, Y8, Y9
-	VPSRLD         $0x11, Y8, Y8
-	VXORPS         Y9, Y8, Y9
-	VMOVUPS        160(BX), Y8
-	VMOVUPS        384(BX), Y10
-	VXORPS         Y8, Y10, Y8
-	VXORPS         Y8, Y9, Y8
-	VPSLLD         $0x0f, Y8, Y9
-	VPSRLD         $0x11, Y8, Y10
-	VXORPS         Y9, Y10, Y9
-	VPSLLD         $0x17, Y8, Y10
-	VPSRLD         $0x09, Y8, Y11
-	VXORPS         Y10, Y11, Y10
-	VXORPS         Y9, Y10, Y9
-	VXORPS         Y9, Y8, Y9
-	VMOVUPS        256(BX), Y8
-	VPSLLD         $0x07, Y8, Y10
-	VPSRLD         $0x19, Y8, Y8
-	VXORPS         Y10, Y8, Y10
-	VMOVUPS        480(BX), Y8
-	VXORPS         Y10, Y8, Y10
-	VXORPS         Y10, Y9, Y10
-	VMOVDQU        Y10, 160(BX)
-	VMOVUPS        32(BX), Y8
-	VMOVUPS        160(BX), Y9
-	VXORPS         Y8, Y9, Y9
-	VPADDD         Y3, Y9, Y3
-	VPADDD         Y6, Y8, Y6
-	VPSLLD         $0x0c, Y0, Y8
-	VPSRLD         $0x14, Y0, Y9
-	VXORPS         Y8, Y9, Y8
-	VPBROADCASTD   constants<>+200(SB), Y9
-	VPADDD         Y8, Y9, Y9
-	VPADDD         Y9, Y4, Y9
-	VPSLLD         $0x07, Y9, Y10
-	VPSRLD         $0x19, Y9, Y9
-	VXORPS         Y10, Y9, Y10
-	VXORPS         Y5, Y7, Y9
-	VANDPS         Y4, Y9, Y9
-	VXORPS         Y9, Y7, Y9
-	VPADDD         Y6, Y9, Y6
-	VPADDD         Y6, Y10, Y6
-	VANDPS         Y1, Y2, Y9
-	VXORPS         Y1, Y2, Y11
-	VANDPS         Y0, Y11, Y11
-	VXORPS         Y9, Y11, Y9
-	VPADDD         Y3, Y9, Y3
-	VXORPS         Y10, Y8, Y10
-	VPADDD         Y3, Y10, Y3
-	VPSLLD         $0x09, Y1, Y8
-	VPSRLD         $0x17, Y1, Y1
-	VXORPS         Y8, Y1, Y8
-	VPSLLD         $0x09, Y6, Y1
-	VPSRLD         $0x17, Y6, Y9
-	VXORPS         Y1, Y9, Y1
-	VPSLLD         $0x11, Y6, Y9
-	VPSRLD         $0x0f, Y6, Y10
-	VXORPS         Y9, Y10, Y9
-	VXORPS         Y1, Y9, Y1
-	VXORPS         Y1, Y6, Y1
-	VPSLLD         $0x13, Y5, Y6
-	VPSRLD         $0x0d, Y5, Y5
-	VXORPS         Y6, Y5, Y6
-	VMOVUPS        96(BX), Y5
-	VPSLLD         $0x0f, Y5, Y9
-	VPSRLD         $0x11, Y5, Y5
-	VXORPS         Y9, Y5, Y9
-	VMOVUPS        192(BX), Y5
-	VMOVUPS        416(BX), Y10
-	VXORPS         Y5, Y10, Y5
-	VXORPS         Y5, Y9, Y5
-	VPSLLD         $0x0f, Y5, Y9
-	VPSRLD         $0x11, Y5, Y10
-	VXORPS         Y9, Y10, Y9
-	VPSLLD         $0x17, Y5, Y10
-	VPSRLD         $0x09, Y5, Y11
-	VXORPS         Y10, Y11, Y10
-	VXORPS         Y9, Y10, Y9
-	VXORPS         Y9, Y5, Y9
-	VMOVUPS        288(BX), Y5
-	VPSLLD         $0x07, Y5, Y10
-	VPSRLD         $0x19, Y5, Y5
-	VXORPS         Y10, Y5, Y10
-	VMOVUPS        (BX), Y5
-	VXORPS         Y10, Y5, Y10
-	VXORPS         Y10, Y9, Y10
-	VMOVDQU        Y10, 192(BX)
-	VMOVUPS        64(BX), Y5
-	VMOVUPS        192(BX), Y9
-	VXORPS         Y5, Y9, Y9
-	VPADDD         Y2, Y9, Y2
-	VPADDD         Y7, Y5, Y7
-	VPSLLD         $0x0c, Y3, Y5
-	VPSRLD         $0x14, Y3, Y9
-	VXORPS         Y5, Y9, Y5
-	VPBROADCASTD   constants<>+208(SB), Y9
-	VPADDD         Y5, Y9, Y9
-	VPADDD         Y9, Y1, Y9
-	VPSLLD         $0x07, Y9, Y10
-	VPSRLD         $0x19, Y9, Y9
-	VXORPS         Y10, Y9, Y10
-	VXORPS         Y4, Y6, Y9
-	VANDPS         Y1, Y9, Y9
-	VXORPS         Y9, Y6, Y9
-	VPADDD         Y7, Y9, Y7
-	VPADDD         Y7, Y10, Y7
-	VANDPS         Y0, Y8, Y9
-	VXORPS         Y0, Y8, Y11
-	VANDPS         Y3, Y11, Y11
-	VXORPS         Y9, Y11, Y9
-	VPADDD         Y2, Y9, Y2
-	VXORPS         Y10, Y5, Y10
-	VPADDD         Y2, Y10, Y2
-	VPSLLD         $0x09, Y0, Y5
-	VPSRLD         $0x17, Y0, Y0
-	VXORPS         Y5, Y0, Y5
-	VPSLLD         $0x09, Y7, Y0
-	VPSRLD         $0x17, Y7, Y9
-	VXORPS         Y0, Y9, Y0
-	VPSLLD         $0x11, Y7, Y9
-	VPSRLD         $0x0f, Y7, Y10
-	VXORPS         Y9, Y10, Y9
-	VXORPS         Y0, Y9, Y0
-	VXORPS         Y0, Y7, Y0
-	VPSLLD         $0x13, Y4, Y7
-	VPSRLD         $0x0d, Y4, Y4
-	VXORPS         Y7, Y4, Y7
-	VMOVUPS        128(BX), Y4
-	VPSLLD         $0x0f, Y4, Y9
-	VPSRLD         $0x11, Y4, Y4
-	VXORPS         Y9, Y4, Y9
-	VMOVUPS        224(BX), Y4
-	VMOVUPS        448(BX), Y10
-	VXORPS         Y4, Y10, Y4
-	VXORPS         Y4, Y9, Y4
-	VPSLLD         $0x0f, Y4, Y9
-	VPSRLD         $0x11, Y4, Y10
-	VXORPS         Y9, Y10, Y9
-	VPSLLD         $0x17, Y4, Y10
-	VPSRLD         $0x09, Y4, Y11
-	VXORPS         Y10, Y11, Y10
-	VXORPS         Y9, Y10, Y9
-	VXORPS         Y9, Y4, Y9
-	VMOVUPS        320(BX), Y4
-	VPSLLD         $0x07, Y4, Y10
-	VPSRLD         $0x19, Y4, Y4
-	VXORPS         Y10, Y4, Y10
-	VMOVUPS        32(BX), Y4
-	VXORPS         Y10, Y4, Y10
-	VXORPS         Y10, Y9, Y10
-	VMOVDQU        Y10, 224(BX)
-	VMOVUPS        96(BX), Y4
-	VMOVUPS        224(BX), Y9
-	VXORPS         Y4, Y9, Y9
-	VPADDD         Y8, Y9, Y8
-	VPADDD         Y6, Y4, Y6
-	VPSLLD         $0x0c, Y2, Y4
-	VPSRLD         $0x14, Y2, Y9
-	VXORPS         Y4, Y9, Y4
-	VPBROADCASTD   constants<>+216(SB), Y9
-	VPADDD         Y4, Y9, Y9
-	VPADDD         Y9, Y0, Y9
-	VPSLLD         $0x07, Y9, Y10
-	VPSRLD         $0x19, Y9, Y9
-	VXORPS         Y10, Y9, Y10
-	VXORPS         Y1, Y7, Y9
-	VANDPS         Y0, Y9, Y9
-	VXORPS         Y9, Y7, Y9
-	VPADDD         Y6, Y9, Y6
-	VPADDD         Y6, Y10, Y6
-	VANDPS         Y3, Y5, Y9
-	VXORPS         Y3, Y5, Y11
-	VANDPS         Y2, Y11, Y11
-	VXORPS         Y9, Y11, Y9
-	VPADDD         Y8, Y9, Y8
-	VXORPS         Y10, Y4, Y10
-	VPADDD         Y8, Y10, Y8
-	VPSLLD         $0x09, Y3, Y4
-	VPSRLD         $0x17, Y3, Y3
-	VXORPS         Y4, Y3, Y4
-	VPSLLD         $0x09, Y6, Y3
-	VPSRLD         $0x17, Y6, Y9
-	VXORPS         Y3, Y9, Y3
-	VPSLLD         $0x11, Y6, Y9
-	VPSRLD         $0x0f, Y6, Y10
-	VXORPS         Y9, Y10, Y9
-	VXORPS         Y3, Y9, Y3
-	VXORPS         Y3, Y6, Y3
-	VPSLLD         $0x13, Y1, Y6
-	VPSRLD         $0x0d, Y1, Y1
-	VXORPS         Y6, Y1, Y6
-	VMOVUPS        160(BX), Y1
-	VPSLLD         $0x0f, Y1, Y9
-	VPSRLD         $0x11, Y1, Y1
-	VXORPS         Y9, Y1, Y9
-	VMOVUPS        256(BX), Y1
-	VMOVUPS        480(BX), Y10
 	VXORPS         Y1, Y10, Y1
-	VXORPS         Y1, Y9, Y1
-	VPSLLD         $0x0f, Y1, Y9
-	VPSRLD         $0x11, Y1, Y10
-	VXORPS         Y9, Y10, Y9
-	VPSLLD         $0x17, Y1, Y10
-	VPSRLD         $0x09, Y1, Y11
-	VXORPS         Y10, Y11, Y10
-	VXORPS         Y9, Y10, Y9
-	VXORPS         Y9, Y1, Y9
-	VMOVUPS        352(BX), Y1
-	VPSLLD         $0x07, Y1, Y10
-	VPSRLD         $0x19, Y1, Y1
-	VXORPS         Y10, Y1, Y10
-	VMOVUPS        64(BX), Y1
-	VXORPS         Y10, Y1, Y10
-	VXORPS         Y10, Y9, Y10
-	VMOVDQU        Y10, 256(BX)
-	VMOVUPS        128(BX), Y1
-	VMOVUPS        256(BX), Y9
-	VXORPS         Y1, Y9, Y9
-	VPADDD         Y5, Y9, Y5
-	VPADDD         Y7, Y1, Y7
-	VPSLLD         $0x0c, Y8, Y1
-	VPSRLD         $0x14, Y8, Y9
-	VXORPS         Y1, Y9, Y1
-	VPBROADCASTD   constants<>+224(SB), Y9
-	VPADDD         Y1, Y9, Y9
-	VPADDD         Y9, Y3, Y9
-	VPSLLD         $0x07, Y9, Y10
-	VPSRLD         $0x19, Y9, Y9
-	VXORPS         Y10, Y9, Y10
-	VXORPS         Y0, Y6, Y9
-	VANDPS         Y3, Y9, Y9
-	VXORPS         Y9, Y6, Y9
-	VPADDD         Y7, Y9, Y7
-	VPADDD         Y7, Y10, Y7
-	VANDPS         Y2, Y4, Y9
-	VXORPS         Y2, Y4, Y11
-	VANDPS         Y8, Y11, Y11
-	VXORPS         Y9, Y11, Y9
-	VPADDD         Y5, Y9, Y5
-	VXORPS         Y10, Y1, Y10
-	VPADDD         Y5, Y10, Y5
-	VPSLLD         $0x09, Y2, Y1
-	VPSRLD         $0x17, Y2, Y2
-	VXORPS         Y1, Y2, Y1
-	VPSLLD         $0x09, Y7, Y2
-	VPSRLD         $0x17, Y7, Y9
-	VXORPS         Y2, Y9, Y2
-	VPSLLD         $0x11, Y7, Y9
-	VPSRLD         $0x0f, Y7, Y10
-	VXORPS         Y9, Y10, Y9
-	VXORPS         Y2, Y9, Y2
-	VXORPS         Y2, Y7, Y2
-	VPSLLD         $0x13, Y0, Y7
-	VPSRLD         $0x0d, Y0, Y0
-	VXORPS         Y7, Y0, Y7
-	VMOVUPS        192(BX), Y0
-	VPSLLD         $0x0f, Y0, Y9
-	VPSRLD         $0x11, Y0, Y0
-	VXORPS         Y9, Y0, Y9
+	VPSLLD         $0x13, Y3, Y0
+	VPSRLD         $0x0d, Y3, Y3
+	VXORPS         Y3, Y0, Y3
 	VMOVUPS        288(BX), Y0
-	VMOVUPS        (BX), Y10
-	VXORPS         Y0, Y10, Y0
-	VXORPS         Y0, Y9, Y0
 	VPSLLD         $0x0f, Y0, Y9
-	VPSRLD         $0x11, Y0, Y10
-	VXORPS         Y9, Y10, Y9
-	VPSLLD         $0x17, Y0, Y10
-	VPSRLD         $0x09, Y0, Y11
-	VXORPS         Y10, Y11, Y10
-	VXORPS         Y9, Y10, Y9
-	VXORPS         Y9, Y0, Y9
-	VMOVUPS        384(BX), Y0
-	VPSLLD         $0x07, Y0, Y10
-	VPSRLD         $0x19, Y0, Y0
-	VXORPS         Y10, Y0, Y10
-	VMOVUPS        96(BX), Y0
-	VXORPS         Y10, Y0, Y10
-	VXORPS         Y10, Y9, Y10
-	VMOVDQU        Y10, 288(BX)
-	VMOVUPS        160(BX), Y0
-	VMOVUPS        288(BX), Y9
-	VXORPS         Y0, Y9, Y9
-	VPADDD         Y4, Y9, Y4
-	VPADDD         Y6, Y0, Y6
-	VPSLLD         $0x0c, Y5, Y0
-	VPSRLD         $0x14, Y5, Y9
+	VPSRLD         $0x11, Y0, Y0
 	VXORPS         Y0, Y9, Y0
-	VPBROADCASTD   constants<>+232(SB), Y9
-	VPADDD         Y0, Y9, Y9
-	VPADDD         Y9, Y2, Y9
+	VXORPS         96(BX), Y0, Y0
+	VXORPS         384(BX), Y0, Y0
+	VMOVUPS        480(BX), Y9
 	VPSLLD         $0x07, Y9, Y10
 	VPSRLD         $0x19, Y9, Y9
-	VXORPS         Y10, Y9, Y10
-	VXORPS         Y3, Y7, Y9
-	VANDPS         Y2, Y9, Y9
-	VXORPS         Y9, Y7, Y9
-	VPADDD         Y6, Y9, Y6
-	VPADDD         Y6, Y10, Y6
-	VANDPS         Y8, Y1, Y9
-	VXORPS         Y8, Y1, Y11
-	VANDPS         Y5, Y11, Y11
+	VXORPS         Y9, Y10, Y9
+	VPSLLD         $0x0f, Y0, Y10
+	VPSRLD         $0x11, Y0, Y11
+	VXORPS         Y11, Y10, Y11
+	VPSLLD         $0x17, Y0, Y10
+	VPSRLD         $0x09, Y0, Y12
+	VXORPS         Y12, Y10, Y12
+	VXORPS         Y0, Y12, Y0
+	VXORPS         Y11, Y0, Y11
+	VXORPS         192(BX), Y11, Y11
 	VXORPS         Y9, Y11, Y9
-	VPADDD         Y4, Y9, Y4
-	VXORPS         Y10, Y0, Y10
-	VPADDD         Y4, Y10, Y4
-	VPSLLD         $0x09, Y8, Y0
-	VPSRLD         $0x17, Y8, Y8
-	VXORPS         Y0, Y8, Y0
-	VPSLLD         $0x09, Y6, Y8
-	VPSRLD         $0x17, Y6, Y9
-	VXORPS         Y8, Y9, Y8
-	VPSLLD         $0x11, Y6, Y9
-	VPSRLD         $0x0f, Y6, Y10
+	VMOVUPS        Y9, 384(BX)
+	VMOVUPS        256(BX), Y0
+	VXORPS         384(BX), Y0, Y9
+	VPADDD         Y9, Y8, Y9
+	VPADDD         Y0, Y7, Y0
+	VPSLLD         $0x0c, Y4, Y7
+	VPSRLD         $0x14, Y4, Y8
+	VXORPS         Y8, Y7, Y8
+	VPBROADCASTD   constants<>+256(SB), Y7
+	VPADDD         Y7, Y8, Y7
+	VPADDD         Y1, Y7, Y7
+	VPSLLD         $0x07, Y7, Y10
+	VPSRLD         $0x19, Y7, Y7
+	VXORPS         Y7, Y10, Y7
+	VXORPS         Y3, Y2, Y10
+	VANDPS         Y10, Y1, Y10
+	VXORPS         Y3, Y10, Y10
+	VPADDD         Y10, Y0, Y10
+	VPADDD         Y7, Y10, Y10
+	VANDPS         Y6, Y5, Y0
+	VXORPS         Y6, Y5, Y11
+	VANDPS         Y11, Y4, Y11
+	VXORPS         Y11, Y0, Y11
+	VPADDD         Y11, Y9, Y11
+	VXORPS         Y8, Y7, Y8
+	VPADDD         Y8, Y11, Y8
+	VPSLLD         $0x09, Y5, Y0
+	VPSRLD         $0x17, Y5, Y5
+	VXORPS         Y5, Y0, Y5
+	VPSLLD         $0x09, Y10, Y0
+	VPSRLD         $0x17, Y10, Y7
+	VXORPS         Y7, Y0, Y7
+	VPSLLD         $0x11, Y10, Y0
+	VPSRLD         $0x0f, Y10, Y9
+	VXORPS         Y9, Y0, Y9
+	VXORPS         Y10, Y9, Y10
+	VXORPS         Y7, Y10, Y7
+	VPSLLD         $0x13, Y2, Y0
+	VPSRLD         $0x0d, Y2, Y2
+	VXORPS         Y2, Y0, Y2
+	VMOVUPS        320(BX), Y0
+	VPSLLD         $0x0f, Y0, Y9
+	VPSRLD         $0x11, Y0, Y0
+	VXORPS         Y0, Y9, Y0
+	VXORPS         128(BX), Y0, Y0
+	VXORPS         416(BX), Y0, Y0
+	VMOVUPS        (BX), Y9
+	VPSLLD         $0x07, Y9, Y10
+	VPSRLD         $0x19, Y9, Y9
 	VXORPS         Y9, Y10, Y9
-	VXORPS         Y8, Y9, Y8
-	VXORPS         Y8, Y6, Y8
-	VPSLLD         $0x13, Y3, Y6
-	VPSRLD         $0x0d, Y3, Y3
+	VPSLLD         $0x0f, Y0, Y10
+	VPSRLD         $0x11, Y0, Y11
+	VXORPS         Y11, Y10, Y11
+	VPSLLD         $0x17, Y0, Y10
+	VPSRLD         $0x09, Y0, Y12
+	VXORPS         Y12, Y10, Y12
+	VXORPS         Y0, Y12, Y0
+	VXORPS         Y11, Y0, Y11
+	VXORPS         224(BX), Y11, Y11
+	VXORPS         Y9, Y11, Y9
+	VMOVUPS        Y9, 416(BX)
+	VMOVUPS        288(BX), Y0
+	VXORPS         416(BX), Y0, Y9
+	VPADDD         Y9, Y6, Y9
+	VPADDD         Y0, Y3, Y0
+	VPSLLD         $0x0c, Y8, Y3
+	VPSRLD         $0x14, Y8, Y6
 	VXORPS         Y6, Y3, Y6
-	VMOVUPS        224(BX), Y3
-	VPSLLD         $0x0f, Y3, Y9
-	VPSRLD         $0x11, Y3, Y3
-	VXORPS         Y9, Y3, Y9
-	VMOVUPS        320(BX), Y3
-	VMOVUPS        32(BX), Y10
-	VXORPS         Y3, Y10, Y3
-	VXORPS         Y3, Y9, Y3
-	VPSLLD         $0x0f, Y3, Y9
-	VPSRLD         $0x11, Y3, Y10
-	VXORPS         Y9, Y10, Y9
-	VPSLLD         $0x17, Y3, Y10
-	VPSRLD         $0x09, Y3, Y11
-	VXORPS         Y10, Y11, Y10
-	VXORPS         Y9, Y10, Y9
-	VXORPS         Y9, Y3, Y9
-	VMOVUPS        416(BX), Y3
+	VPBROADCASTD   constants<>+264(SB), Y3
+	VPADDD         Y3, Y6, Y3
+	VPADDD         Y7, Y3, Y3
 	VPSLLD         $0x07, Y3, Y10
 	VPSRLD         $0x19, Y3, Y3
-	VXORPS         Y10, Y3, Y10
-	VMOVUPS        128(BX), Y3
-	VXORPS         Y10, Y3, Y10
+	VXORPS         Y3, Y10, Y3
+	VXORPS         Y2, Y1, Y10
+	VANDPS         Y10, Y7, Y10
+	VXORPS         Y2, Y10, Y10
+	VPADDD         Y10, Y0, Y10
+	VPADDD         Y3, Y10, Y10
+	VANDPS         Y5, Y4, Y0
+	VXORPS         Y5, Y4, Y11
+	VANDPS         Y11, Y8, Y11
+	VXORPS         Y11, Y0, Y11
+	VPADDD         Y11, Y9, Y11
+	VXORPS         Y6, Y3, Y6
+	VPADDD         Y6, Y11, Y6
+	VPSLLD         $0x09, Y4, Y0
+	VPSRLD         $0x17, Y4, Y4
+	VXORPS         Y4, Y0, Y4
+	VPSLLD         $0x09, Y10, Y0
+	VPSRLD         $0x17, Y10, Y3
+	VXORPS         Y3, Y0, Y3
+	VPSLLD         $0x11, Y10, Y0
+	VPSRLD         $0x0f, Y10, Y9
+	VXORPS         Y9, Y0, Y9
 	VXORPS         Y10, Y9, Y10
-	VMOVDQU        Y10, 320(BX)
-	VMOVUPS        192(BX), Y3
-	VMOVUPS        320(BX), Y9
-	VXORPS         Y3, Y9, Y9
-	VPADDD         Y1, Y9, Y1
-	VPADDD         Y7, Y3, Y7
-	VPSLLD         $0x0c, Y4, Y3
-	VPSRLD         $0x14, Y4, Y9
-	VXORPS         Y3, Y9, Y3
-	VPBROADCASTD   constants<>+240(SB), Y9
-	VPADDD         Y3, Y9, Y9
-	VPADDD         Y9, Y8, Y9
+	VXORPS         Y3, Y10, Y3
+	VPSLLD         $0x13, Y1, Y0
+	VPSRLD         $0x0d, Y1, Y1
+	VXORPS         Y1, Y0, Y1
+	VMOVUPS        352(BX), Y0
+	VPSLLD         $0x0f, Y0, Y9
+	VPSRLD         $0x11, Y0, Y0
+	VXORPS         Y0, Y9, Y0
+	VXORPS         160(BX), Y0, Y0
+	VXORPS         448(BX), Y0, Y0
+	VMOVUPS        32(BX), Y9
 	VPSLLD         $0x07, Y9, Y10
 	VPSRLD         $0x19, Y9, Y9
-	VXORPS         Y10, Y9, Y10
-	VXORPS         Y2, Y6, Y9
-	VANDPS         Y8, Y9, Y9
-	VXORPS         Y9, Y6, Y9
-	VPADDD         Y7, Y9, Y7
-	VPADDD         Y7, Y10, Y7
-	VANDPS         Y5, Y0, Y9
-	VXORPS         Y5, Y0, Y11
-	VANDPS         Y4, Y11, Y11
+	VXORPS         Y9, Y10, Y9
+	VPSLLD         $0x0f, Y0, Y10
+	VPSRLD         $0x11, Y0, Y11
+	VXORPS         Y11, Y10, Y11
+	VPSLLD         $0x17, Y0, Y10
+	VPSRLD         $0x09, Y0, Y12
+	VXORPS         Y12, Y10, Y12
+	VXORPS         Y0, Y12, Y0
+	VXORPS         Y11, Y0, Y11
+	VXORPS         256(BX), Y11, Y11
 	VXORPS         Y9, Y11, Y9
-	VPADDD         Y1, Y9, Y1
-	VXORPS         Y10, Y3, Y10
-	VPADDD         Y1, Y10, Y1
-	VPSLLD         $0x09, Y5, Y3
-	VPSRLD         $0x17, Y5, Y5
-	VXORPS         Y3, Y5, Y3
-	VPSLLD         $0x09, Y7, Y5
-	VPSRLD         $0x17, Y7, Y9
-	VXORPS         Y5, Y9, Y5
-	VPSLLD         $0x11, Y7, Y9
-	VPSRLD         $0x0f, Y7, Y10
-	VXORPS         Y9, Y10, Y9
-	VXORPS         Y5, Y9, Y5
-	VXORPS         Y5, Y7, Y5
-	VPSLLD         $0x13, Y2, Y7
-	VPSRLD         $0x0d, Y2, Y2
-	VXORPS         Y7, Y2, Y7
-	VMOVUPS        256(BX), Y2
-	VPSLLD         $0x0f, Y2, Y9
-	VPSRLD         $0x11, Y2, Y2
-	VXORPS         Y9, Y2, Y9
-	VMOVUPS        352(BX), Y2
-	VMOVUPS        64(BX), Y10
-	VXORPS         Y2, Y10, Y2
-	VXORPS         Y2, Y9, Y2
-	VPSLLD         $0x0f, Y2, Y9
-	VPSRLD         $0x11, Y2, Y10
-	VXORPS         Y9, Y10, Y9
-	VPSLLD         $0x17, Y2, Y10
-	VPSRLD         $0x09, Y2, Y11
-	VXORPS         Y10, Y11, Y10
-	VXORPS         Y9, Y10, Y9
-	VXORPS         Y9, Y2, Y9
-	VMOVUPS        448(BX), Y2
+	VMOVUPS        Y9, 448(BX)
+	VMOVUPS        320(BX), Y0
+	VXORPS         448(BX), Y0, Y9
+	VPADDD         Y9, Y5, Y9
+	VPADDD         Y0, Y2, Y0
+	VPSLLD         $0x0c, Y6, Y2
+	VPSRLD         $0x14, Y6, Y5
+	VXORPS         Y5, Y2, Y5
+	VPBROADCASTD   constants<>+272(SB), Y2
+	VPADDD         Y2, Y5, Y2
+	VPADDD         Y3, Y2, Y2
 	VPSLLD         $0x07, Y2, Y10
 	VPSRLD         $0x19, Y2, Y2
-	VXORPS         Y10, Y2, Y10
-	VMOVUPS        160(BX), Y2
-	VXORPS         Y10, Y2, Y10
+	VXORPS         Y2, Y10, Y2
+	VXORPS         Y1, Y7, Y10
+	VANDPS         Y10, Y3, Y10
+	VXORPS         Y1, Y10, Y10
+	VPADDD         Y10, Y0, Y10
+	VPADDD         Y2, Y10, Y10
+	VANDPS         Y4, Y8, Y0
+	VXORPS         Y4, Y8, Y11
+	VANDPS         Y11, Y6, Y11
+	VXORPS         Y11, Y0, Y11
+	VPADDD         Y11, Y9, Y11
+	VXORPS         Y5, Y2, Y5
+	VPADDD         Y5, Y11, Y5
+	VPSLLD         $0x09, Y8, Y0
+	VPSRLD         $0x17, Y8, Y8
+	VXORPS         Y8, Y0, Y8
+	VPSLLD         $0x09, Y10, Y0
+	VPSRLD         $0x17, Y10, Y2
+	VXORPS         Y2, Y0, Y2
+	VPSLLD         $0x11, Y10, Y0
+	VPSRLD         $0x0f, Y10, Y9
+	VXORPS         Y9, Y0, Y9
 	VXORPS         Y10, Y9, Y10
-	VMOVDQU        Y10, 352(BX)
-	VMOVUPS        224(BX), Y2
-	VMOVUPS        352(BX), Y9
-	VXORPS         Y2, Y9, Y9
-	VPADDD         Y0, Y9, Y0
-	VPADDD         Y6, Y2, Y6
-	VPSLLD         $0x0c, Y1, Y2
-	VPSRLD         $0x14, Y1, Y9
-	VXORPS         Y2, Y9, Y2
-	VPBROADCASTD   constants<>+248(SB), Y9
-	VPADDD         Y2, Y9, Y9
-	VPADDD         Y9, Y5, Y9
+	VXORPS         Y2, Y10, Y2
+	VPSLLD         $0x13, Y7, Y0
+	VPSRLD         $0x0d, Y7, Y7
+	VXORPS         Y7, Y0, Y7
+	VMOVUPS        384(BX), Y0
+	VPSLLD         $0x0f, Y0, Y9
+	VPSRLD         $0x11, Y0, Y0
+	VXORPS         Y0, Y9, Y0
+	VXORPS         192(BX), Y0, Y0
+	VXORPS         480(BX), Y0, Y0
+	VMOVUPS        64(BX), Y9
 	VPSLLD         $0x07, Y9, Y10
 	VPSRLD         $0x19, Y9, Y9
-	VXORPS         Y10, Y9, Y10
-	VXORPS         Y8, Y7, Y9
-	VANDPS         Y5, Y9, Y9
-	VXORPS         Y9, Y7, Y9
-	VPADDD         Y6, Y9, Y6
-	VPADDD         Y6, Y10, Y6
-	VANDPS         Y4, Y3, Y9
-	VXORPS         Y4, Y3, Y11
-	VANDPS         Y1, Y11, Y11
+	VXORPS         Y9, Y10, Y9
+	VPSLLD         $0x0f, Y0, Y10
+	VPSRLD         $0x11, Y0, Y11
+	VXORPS         Y11, Y10, Y11
+	VPSLLD         $0x17, Y0, Y10
+	VPSRLD         $0x09, Y0, Y12
+	VXORPS         Y12, Y10, Y12
+	VXORPS         Y0, Y12, Y0
+	VXORPS         Y11, Y0, Y11
+	VXORPS         288(BX), Y11, Y11
 	VXORPS         Y9, Y11, Y9
-	VPADDD         Y0, Y9, Y0
-	VXORPS         Y10, Y2, Y10
-	VPADDD         Y0, Y10, Y0
-	VPSLLD         $0x09, Y4, Y2
-	VPSRLD         $0x17, Y4, Y4
-	VXORPS         Y2, Y4, Y2
-	VPSLLD         $0x09, Y6, Y4
-	VPSRLD         $0x17, Y6, Y9
-	VXORPS         Y4, Y9, Y4
-	VPSLLD         $0x11, Y6, Y9
-	VPSRLD         $0x0f, Y6, Y10
-	VXORPS         Y9, Y10, Y9
-	VXORPS         Y4, Y9, Y4
-	VXORPS         Y4, Y6, Y4
-	VPSLLD         $0x13, Y8, Y6
-	VPSRLD         $0x0d, Y8, Y8
-	VXORPS         Y6, Y8, Y6
-	VMOVUPS        288(BX), Y8
-	VPSLLD         $0x0f, Y8, Y9
-	VPSRLD         $0x11, Y8, Y8
-	VXORPS         Y9, Y8, Y9
-	VMOVUPS        384(BX), Y8
-	VMOVUPS        96(BX), Y10
-	VXORPS         Y8, Y10, Y8
-	VXORPS         Y8, Y9, Y8
-	VPSLLD         $0x0f, Y8, Y9
-	VPSRLD         $0x11, Y8, Y10
-	VXORPS         Y9, Y10, Y9
-	VPSLLD         $0x17, Y8, Y10
-	VPSRLD         $0x09, Y8, Y11
-	VXORPS         Y10, Y11, Y10
-	VXORPS         Y9, Y10, Y9
-	VXORPS         Y9, Y8, Y9
-	VMOVUPS        480(BX), Y8
-	VPSLLD         $0x07, Y8, Y10
-	VPSRLD         $0x19, Y8, Y8
-	VXORPS         Y10, Y8, Y10
-	VMOVUPS        192(BX), Y8
-	VXORPS         Y10, Y8, Y10
-	VXORPS         Y10, Y9, Y10
-	VMOVDQU        Y10, 384(BX)
-	VMOVUPS        256(BX), Y8
-	VMOVUPS        384(BX), Y9
-	VXORPS         Y8, Y9, Y9
-	VPADDD         Y3, Y9, Y3
-	VPADDD         Y7, Y8, Y7
-	VPSLLD         $0x0c, Y0, Y8
-	VPSRLD         $0x14, Y0, Y9
-	VXORPS         Y8, Y9, Y8
-	VPBROADCASTD   constants<>+256(SB), Y9
-	VPADDD         Y8, Y9, Y9
+	VMOVUPS        Y9, 480(BX)
+	VMOVUPS        352(BX), Y0
+	VXORPS         480(BX), Y0, Y9
 	VPADDD         Y9, Y4, Y9
-	VPSLLD         $0x07, Y9, Y10
-	VPSRLD         $0x19, Y9, Y9
-	VXORPS         Y10, Y9, Y10
-	VXORPS         Y5, Y6, Y9
-	VANDPS         Y4, Y9, Y9
-	VXORPS         Y9, Y6, Y9
-	VPADDD         Y7, Y9, Y7
-	VPADDD         Y7, Y10, Y7
-	VANDPS         Y1, Y2, Y9
-	VXORPS         Y1, Y2, Y11
-	VANDPS         Y0, Y11, Y11
-	VXORPS         Y9, Y11, Y9
-	VPADDD         Y3, Y9, Y3
-	VXORPS         Y10, Y8, Y10
-	VPADDD         Y3, Y10, Y3
-	VPSLLD         $0x09, Y1, Y8
-	VPSRLD         $0x17, Y1, Y1
-	VXORPS         Y8, Y1, Y8
-	VPSLLD         $0x09, Y7, Y1
-	VPSRLD         $0x17, Y7, Y9
-	VXORPS         Y1, Y9, Y1
-	VPSLLD         $0x11, Y7, Y9
-	VPSRLD         $0x0f, Y7, Y10
-	VXORPS         Y9, Y10, Y9
-	VXORPS         Y1, Y9, Y1
-	VXORPS         Y1, Y7, Y1
-	VPSLLD         $0x13, Y5, Y7
-	VPSRLD         $0x0d, Y5, Y5
-	VXORPS         Y7, Y5, Y7
-	VMOVUPS        320(BX), Y5
-	VPSLLD         $0x0f, Y5, Y9
-	VPSRLD         $0x11, Y5, Y5
-	VXORPS         Y9, Y5, Y9
-	VMOVUPS        416(BX), Y5
-	VMOVUPS        128(BX), Y10
-	VXORPS         Y5, Y10, Y5
-	VXORPS         Y5, Y9, Y5
-	VPSLLD         $0x0f, Y5, Y9
-	VPSRLD         $0x11, Y5, Y10
-	VXORPS         Y9, Y10, Y9
-	VPSLLD         $0x17, Y5, Y10
-	VPSRLD         $0x09, Y5, Y11
-	VXORPS         Y10, Y11, Y10
-	VXORPS         Y9, Y10, Y9
-	VXORPS         Y9, Y5, Y9
-	VMOVUPS        (BX), Y5
-	VPSLLD         $0x07, Y5, Y10
-	VPSRLD         $0x19, Y5, Y5
-	VXORPS         Y10, Y5, Y10
-	VMOVUPS        224(BX), Y5
-	VXORPS         Y10, Y5, Y10
-	VXORPS         Y10, Y9, Y10
-	VMOVDQU        Y10, 416(BX)
-	VMOVUPS        288(BX), Y5
-	VMOVUPS        416(BX), Y9
-	VXORPS         Y5, Y9, Y9
-	VPADDD         Y2, Y9, Y2
-	VPADDD         Y6, Y5, Y6
-	VPSLLD         $0x0c, Y3, Y5
-	VPSRLD         $0x14, Y3, Y9
-	VXORPS         Y5, Y9, Y5
-	VPBROADCASTD   constants<>+264(SB), Y9
-	VPADDD         Y5, Y9, Y9
-	VPADDD         Y9, Y1, Y9
-	VPSLLD         $0x07, Y9, Y10
-	VPSRLD         $0x19, Y9, Y9
-	VXORPS         Y10, Y9, Y10
-	VXORPS         Y4, Y7, Y9
-	VANDPS         Y1, Y9, Y9
-	VXORPS         Y9, Y7, Y9
-	VPADDD         Y6, Y9, Y6
-	VPADDD         Y6, Y10, Y6
-	VANDPS         Y0, Y8, Y9
-	VXORPS         Y0, Y8, Y11
-	VANDPS         Y3, Y11, Y11
-	VXORPS         Y9, Y11, Y9
-	VPADDD         Y2, Y9, Y2
-	VXORPS         Y10, Y5, Y10
-	VPADDD         Y2, Y10, Y2
-	VPSLLD         $0x09, Y0, Y5
-	VPSRLD         $0x17, Y0, Y0
-	VXORPS         Y5, Y0, Y5
-	VPSLLD         $0x09, Y6, Y0
-	VPSRLD         $0x17, Y6, Y9
-	VXORPS         Y0, Y9, Y0
-	VPSLLD         $0x11, Y6, Y9
-	VPSRLD         $0x0f, Y6, Y10
-	VXORPS         Y9, Y10, Y9
-	VXORPS         Y0, Y9, Y0
-	VXORPS         Y0, Y6, Y0
-	VPSLLD         $0x13, Y4, Y6
-	VPSRLD         $0x0d, Y4, Y4
-	VXORPS         Y6, Y4, Y6
-	VMOVUPS        352(BX), Y4
-	VPSLLD         $0x0f, Y4, Y9
-	VPSRLD         $0x11, Y4, Y4
-	VXORPS         Y9, Y4, Y9
-	VMOVUPS        448(BX), Y4
-	VMOVUPS        160(BX), Y10
-	VXORPS         Y4, Y10, Y4
-	VXORPS         Y4, Y9, Y4
-	VPSLLD         $0x0f, Y4, Y9
-	VPSRLD         $0x11, Y4, Y10
-	VXORPS         Y9, Y10, Y9
-	VPSLLD         $0x17, Y4, Y10
-	VPSRLD         $0x09, Y4, Y11
-	VXORPS         Y10, Y11, Y10
-	VXORPS         Y9, Y10, Y9
-	VXORPS         Y9, Y4, Y9
-	VMOVUPS        32(BX), Y4
-	VPSLLD         $0x07, Y4, Y10
-	VPSRLD         $0x19, Y4, Y4
-	VXORPS         Y10, Y4, Y10
-	VMOVUPS        256(BX), Y4
-	VXORPS         Y10, Y4, Y10
-	VXORPS         Y10, Y9, Y10
-	VMOVDQU        Y10, 448(BX)
-	VMOVUPS        320(BX), Y4
-	VMOVUPS        448(BX), Y9
-	VXORPS         Y4, Y9, Y9
-	VPADDD         Y8, Y9, Y8
-	VPADDD         Y7, Y4, Y7
-	VPSLLD         $0x0c, Y2, Y4
-	VPSRLD         $0x14, Y2, Y9
-	VXORPS         Y4, Y9, Y4
-	VPBROADCASTD   constants<>+272(SB), Y9
-	VPADDD         Y4, Y9, Y9
-	VPADDD         Y9, Y0, Y9
-	VPSLLD         $0x07, Y9, Y10
-	VPSRLD         $0x19, Y9, Y9
-	VXORPS         Y10, Y9, Y10
-	VXORPS         Y1, Y6, Y9
-	VANDPS         Y0, Y9, Y9
-	VXORPS         Y9, Y6, Y9
-	VPADDD         Y7, Y9, Y7
-	VPADDD         Y7, Y10, Y7
-	VANDPS         Y3, Y5, Y9
-	VXORPS         Y3, Y5, Y11
-	VANDPS         Y2, Y11, Y11
-	VXORPS         Y9, Y11, Y9
-	VPADDD         Y8, Y9, Y8
-	VXORPS         Y10, Y4, Y10
-	VPADDD         Y8, Y10, Y8
-	VPSLLD         $0x09, Y3, Y4
-	VPSRLD         $0x17, Y3, Y3
-	VXORPS         Y4, Y3, Y4
-	VPSLLD         $0x09, Y7, Y3
-	VPSRLD         $0x17, Y7, Y9
-	VXORPS         Y3, Y9, Y3
-	VPSLLD         $0x11, Y7, Y9
-	VPSRLD         $0x0f, Y7, Y10
-	VXORPS         Y9, Y10, Y9
-	VXORPS         Y3, Y9, Y3
-	VXORPS         Y3, Y7, Y3
-	VPSLLD         $0x13, Y1, Y7
-	VPSRLD         $0x0d, Y1, Y1
-	VXORPS         Y7, Y1, Y7
-	VMOVUPS        384(BX), Y1
-	VPSLLD         $0x0f, Y1, Y9
-	VPSRLD         $0x11, Y1, Y1
-	VXORPS         Y9, Y1, Y9
-	VMOVUPS        480(BX), Y1
-	VMOVUPS        192(BX), Y10
-	VXORPS         Y1, Y10, Y1
-	VXORPS         Y1, Y9, Y1
-	VPSLLD         $0x0f, Y1, Y9
-	VPSRLD         $0x11, Y1, Y10
-	VXORPS         Y9, Y10, Y9
-	VPSLLD         $0x17, Y1, Y10
-	VPSRLD         $0x09, Y1, Y11
-	VXORPS         Y10, Y11, Y10
-	VXORPS         Y9, Y10, Y9
-	VXORPS         Y9, Y1, Y9
-	VMOVUPS        64(BX), Y1
+	VPADDD         Y0, Y1, Y0
+	VPSLLD         $0x0c, Y5, Y1
+	VPSRLD         $0x14, Y5, Y4
+	VXORPS         Y4, Y1, Y4
+	VPBROADCASTD   constants<>+280(SB), Y1
+	VPADDD         Y1, Y4, Y1
+	VPADDD         Y2, Y1, Y1
 	VPSLLD         $0x07, Y1, Y10
 	VPSRLD         $0x19, Y1, Y1
-	VXORPS         Y10, Y1, Y10
-	VMOVUPS        288(BX), Y1
-	VXORPS         Y10, Y1, Y10
-	VXORPS         Y10, Y9, Y10
-	VMOVDQU        Y10, 480(BX)
-	VMOVUPS        352(BX), Y1
-	VMOVUPS        480(BX), Y9
-	VXORPS         Y1, Y9, Y9
-	VPADDD         Y5, Y9, Y5
-	VPADDD         Y6, Y1, Y6
-	VPSLLD         $0x0c, Y8, Y1
-	VPSRLD         $0x14, Y8, Y9
-	VXORPS         Y1, Y9, Y1
-	VPBROADCASTD   constants<>+280(SB), Y9
-	VPADDD         Y1, Y9, Y9
-	VPADDD         Y9, Y3, Y9
-	VPSLLD         $0x07, Y9, Y10
-	VPSRLD         $0x19, Y9, Y9
-	VXORPS         Y10, Y9, Y10
-	VXORPS         Y0, Y7, Y9
-	VANDPS         Y3, Y9, Y9
-	VXORPS         Y9, Y7, Y9
-	VPADDD         Y6, Y9, Y6
-	VPADDD         Y6, Y10, Y6
-	VANDPS         Y2, Y4, Y9
-	VXORPS         Y2, Y4, Y11
-	VANDPS         Y8, Y11, Y11
-	VXORPS         Y9, Y11, Y9
-	VPADDD         Y5, Y9, Y5
-	VXORPS         Y10, Y1, Y10
-	VPADDD         Y5, Y10, Y5
-	VPSLLD         $0x09, Y2, Y1
-	VPSRLD         $0x17, Y2, Y2
-	VXORPS         Y1, Y2, Y1
-	VPSLLD         $0x09, Y6, Y2
-	VPSRLD         $0x17, Y6, Y9
-	VXORPS         Y2, Y9, Y2
-	VPSLLD         $0x11, Y6, Y9
-	VPSRLD         $0x0f, Y6, Y10
-	VXORPS         Y9, Y10, Y9
-	VXORPS         Y2, Y9, Y2
-	VXORPS         Y2, Y6, Y2
-	VPSLLD         $0x13, Y0, Y6
-	VPSRLD         $0x0d, Y0, Y0
+	VXORPS         Y1, Y10, Y1
+	VXORPS         Y7, Y3, Y10
+	VANDPS         Y10, Y2, Y10
+	VXORPS         Y7, Y10, Y10
+	VPADDD         Y10, Y0, Y10
+	VPADDD         Y1, Y10, Y10
+	VANDPS         Y8, Y6, Y0
+	VXORPS         Y8, Y6, Y11
+	VANDPS         Y11, Y5, Y11
+	VXORPS         Y11, Y0, Y11
+	VPADDD         Y11, Y9, Y11
+	VXORPS         Y4, Y1, Y4
+	VPADDD         Y4, Y11, Y4
+	VPSLLD         $0x09, Y6, Y0
+	VPSRLD         $0x17, Y6, Y6
 	VXORPS         Y6, Y0, Y6
+	VPSLLD         $0x09, Y10, Y0
+	VPSRLD         $0x17, Y10, Y1
+	VXORPS         Y1, Y0, Y1
+	VPSLLD         $0x11, Y10, Y0
+	VPSRLD         $0x0f, Y10, Y9
+	VXORPS         Y9, Y0, Y9
+	VXORPS         Y10, Y9, Y10
+	VXORPS         Y1, Y10, Y1
+	VPSLLD         $0x13, Y3, Y0
+	VPSRLD         $0x0d, Y3, Y3
+	VXORPS         Y3, Y0, Y3
 	VMOVUPS        416(BX), Y0
 	VPSLLD         $0x0f, Y0, Y9
 	VPSRLD         $0x11, Y0, Y0
-	VXORPS         Y9, Y0, Y9
-	VMOVUPS        (BX), Y0
-	VMOVUPS        224(BX), Y10
-	VXORPS         Y0, Y10, Y0
 	VXORPS         Y0, Y9, Y0
-	VPSLLD         $0x0f, Y0, Y9
-	VPSRLD         $0x11, Y0, Y10
-	VXORPS         Y9, Y10, Y9
-	VPSLLD         $0x17, Y0, Y10
-	VPSRLD         $0x09, Y0, Y11
-	VXORPS         Y10, Y11, Y10
-	VXORPS         Y9, Y10, Y9
-	VXORPS         Y9, Y0, Y9
-	VMOVUPS        96(BX), Y0
-	VPSLLD         $0x07, Y0, Y10
-	VPSRLD         $0x19, Y0, Y0
-	VXORPS         Y10, Y0, Y10
-	VMOVUPS        320(BX), Y0
-	VXORPS         Y10, Y0, Y10
-	VXORPS         Y10, Y9, Y10
-	VMOVDQU        Y10, (BX)
-	VMOVUPS        384(BX), Y0
-	VMOVUPS        (BX), Y9
-	VXORPS         Y0, Y9, Y9
-	VPADDD         Y4, Y9, Y4
-	VPADDD         Y7, Y0, Y7
-	VPSLLD         $0x0c, Y5, Y0
-	VPSRLD         $0x14, Y5, Y9
-	VXORPS         Y0, Y9, Y0
-	VPBROADCASTD   constants<>+288(SB), Y9
-	VPADDD         Y0, Y9, Y9
-	VPADDD         Y9, Y2, Y9
+	VXORPS         224(BX), Y0, Y0
+	VXORPS         (BX), Y0, Y0
+	VMOVUPS        96(BX), Y9
 	VPSLLD         $0x07, Y9, Y10
 	VPSRLD         $0x19, Y9, Y9
-	VXORPS         Y10, Y9, Y10
-	VXORPS         Y3, Y6, Y9
-	VANDPS         Y2, Y9, Y9
-	VXORPS         Y9, Y6, Y9
-	VPADDD         Y7, Y9, Y7
-	VPADDD         Y7, Y10, Y7
-	VANDPS         Y8, Y1, Y9
-	VXORPS         Y8, Y1, Y11
-	VANDPS         Y5, Y11, Y11
+	VXORPS         Y9, Y10, Y9
+	VPSLLD         $0x0f, Y0, Y10
+	VPSRLD         $0x11, Y0, Y11
+	VXORPS         Y11, Y10, Y11
+	VPSLLD         $0x17, Y0, Y10
+	VPSRLD         $0x09, Y0, Y12
+	VXORPS         Y12, Y10, Y12
+	VXORPS         Y0, Y12, Y0
+	VXORPS         Y11, Y0, Y11
+	VXORPS         320(BX), Y11, Y11
 	VXORPS         Y9, Y11, Y9
-	VPADDD         Y4, Y9, Y4
-	VXORPS         Y10, Y0, Y10
-	VPADDD         Y4, Y10, Y4
-	VPSLLD         $0x09, Y8, Y0
-	VPSRLD         $0x17, Y8, Y8
-	VXORPS         Y0, Y8, Y0
-	VPSLLD         $0x09, Y7, Y8
-	VPSRLD         $0x17, Y7, Y9
-	VXORPS         Y8, Y9, Y8
-	VPSLLD         $0x11, Y7, Y9
-	VPSRLD         $0x0f, Y7, Y10
-	VXORPS         Y9, Y10, Y9
-	VXORPS         Y8, Y9, Y8
+	VMOVUPS        Y9, (BX)
+	VMOVUPS        384(BX), Y0
+	VXORPS         (BX), Y0, Y9
+	VPADDD         Y9, Y8, Y9
+	VPADDD         Y0, Y7, Y0
+	VPSLLD         $0x0c, Y4, Y7
+	VPSRLD         $0x14, Y4, Y8
 	VXORPS         Y8, Y7, Y8
-	VPSLLD         $0x13, Y3, Y7
-	VPSRLD         $0x0d, Y3, Y3
-	VXORPS         Y7, Y3, Y7
-	VMOVUPS        448(BX), Y3
-	VPSLLD         $0x0f, Y3, Y9
-	VPSRLD         $0x11, Y3, Y3
-	VXORPS         Y9, Y3, Y9
-	VMOVUPS        32(BX), Y3
-	VMOVUPS        256(BX), Y10
-	VXORPS         Y3, Y10, Y3
-	VXORPS         Y3, Y9, Y3
-	VPSLLD         $0x0f, Y3, Y9
-	VPSRLD         $0x11, Y3, Y10
+	VPBROADCASTD   constants<>+288(SB), Y7
+	VPADDD         Y7, Y8, Y7
+	VPADDD         Y1, Y7, Y7
+	VPSLLD         $0x07, Y7, Y10
+	VPSRLD         $0x19, Y7, Y7
+	VXORPS         Y7, Y10, Y7
+	VXORPS         Y3, Y2, Y10
+	VANDPS         Y10, Y1, Y10
+	VXORPS         Y3, Y10, Y10
+	VPADDD         Y10, Y0, Y10
+	VPADDD         Y7, Y10, Y10
+	VANDPS         Y6, Y5, Y0
+	VXORPS         Y6, Y5, Y11
+	VANDPS         Y11, Y4, Y11
+	VXORPS         Y11, Y0, Y11
+	VPADDD         Y11, Y9, Y11
+	VXORPS         Y8, Y7, Y8
+	VPADDD         Y8, Y11, Y8
+	VPSLLD         $0x09, Y5, Y0
+	VPSRLD         $0x17, Y5, Y5
+	VXORPS         Y5, Y0, Y5
+	VPSLLD         $0x09, Y10, Y0
+	VPSRLD         $0x17, Y10, Y7
+	VXORPS         Y7, Y0, Y7
+	VPSLLD         $0x11, Y10, Y0
+	VPSRLD         $0x0f, Y10, Y9
+	VXORPS         Y9, Y0, Y9
+	VXORPS         Y10, Y9, Y10
+	VXORPS         Y7, Y10, Y7
+	VPSLLD         $0x13, Y2, Y0
+	VPSRLD         $0x0d, Y2, Y2
+	VXORPS         Y2, Y0, Y2
+	VMOVUPS        448(BX), Y0
+	VPSLLD         $0x0f, Y0, Y9
+	VPSRLD         $0x11, Y0, Y0
+	VXORPS         Y0, Y9, Y0
+	VXORPS         256(BX), Y0, Y0
+	VXORPS         32(BX), Y0, Y0
+	VMOVUPS        128(BX), Y9
+	VPSLLD         $0x07, Y9, Y10
+	VPSRLD         $0x19, Y9, Y9
 	VXORPS         Y9, Y10, Y9
-	VPSLLD         $0x17, Y3, Y10
-	VPSRLD         $0x09, Y3, Y11
-	VXORPS         Y10, Y11, Y10
-	VXORPS         Y9, Y10, Y9
-	VXORPS         Y9, Y3, Y9
-	VMOVUPS        128(BX), Y3
+	VPSLLD         $0x0f, Y0, Y10
+	VPSRLD         $0x11, Y0, Y11
+	VXORPS         Y11, Y10, Y11
+	VPSLLD         $0x17, Y0, Y10
+	VPSRLD         $0x09, Y0, Y12
+	VXORPS         Y12, Y10, Y12
+	VXORPS         Y0, Y12, Y0
+	VXORPS         Y11, Y0, Y11
+	VXORPS         352(BX), Y11, Y11
+	VXORPS         Y9, Y11, Y9
+	VMOVUPS        Y9, 32(BX)
+	VMOVUPS        416(BX), Y0
+	VXORPS         32(BX), Y0, Y9
+	VPADDD         Y9, Y6, Y9
+	VPADDD         Y0, Y3, Y0
+	VPSLLD         $0x0c, Y8, Y3
+	VPSRLD         $0x14, Y8, Y6
+	VXORPS         Y6, Y3, Y6
+	VPBROADCASTD   constants<>+296(SB), Y3
+	VPADDD         Y3, Y6, Y3
+	VPADDD         Y7, Y3, Y3
 	VPSLLD         $0x07, Y3, Y10
 	VPSRLD         $0x19, Y3, Y3
-	VXORPS         Y10, Y3, Y10
-	VMOVUPS        352(BX), Y3
-	VXORPS         Y10, Y3, Y10
+	VXORPS         Y3, Y10, Y3
+	VXORPS         Y2, Y1, Y10
+	VANDPS         Y10, Y7, Y10
+	VXORPS         Y2, Y10, Y10
+	VPADDD         Y10, Y0, Y10
+	VPADDD         Y3, Y10, Y10
+	VANDPS         Y5, Y4, Y0
+	VXORPS         Y5, Y4, Y11
+	VANDPS         Y11, Y8, Y11
+	VXORPS         Y11, Y0, Y11
+	VPADDD         Y11, Y9, Y11
+	VXORPS         Y6, Y3, Y6
+	VPADDD         Y6, Y11, Y6
+	VPSLLD         $0x09, Y4, Y0
+	VPSRLD         $0x17, Y4, Y4
+	VXORPS         Y4, Y0, Y4
+	VPSLLD         $0x09, Y10, Y0
+	VPSRLD         $0x17, Y10, Y3
+	VXORPS         Y3, Y0, Y3
+	VPSLLD         $0x11, Y10, Y0
+	VPSRLD         $0x0f, Y10, Y9
+	VXORPS         Y9, Y0, Y9
 	VXORPS         Y10, Y9, Y10
-	VMOVDQU        Y10, 32(BX)
-	VMOVUPS        416(BX), Y3
-	VMOVUPS        32(BX), Y9
-	VXORPS         Y3, Y9, Y9
-	VPADDD         Y1, Y9, Y1
-	VPADDD         Y6, Y3, Y6
-	VPSLLD         $0x0c, Y4, Y3
-	VPSRLD         $0x14, Y4, Y9
-	VXORPS         Y3, Y9, Y3
-	VPBROADCASTD   constants<>+296(SB), Y9
-	VPADDD         Y3, Y9, Y9
-	VPADDD         Y9, Y8, Y9
+	VXORPS         Y3, Y10, Y3
+	VPSLLD         $0x13, Y1, Y0
+	VPSRLD         $0x0d, Y1, Y1
+	VXORPS         Y1, Y0, Y1
+	VMOVUPS        480(BX), Y0
+	VPSLLD         $0x0f, Y0, Y9
+	VPSRLD         $0x11, Y0, Y0
+	VXORPS         Y0, Y9, Y0
+	VXORPS         288(BX), Y0, Y0
+	VXORPS         64(BX), Y0, Y0
+	VMOVUPS        160(BX), Y9
 	VPSLLD         $0x07, Y9, Y10
 	VPSRLD         $0x19, Y9, Y9
-	VXORPS         Y10, Y9, Y10
-	VXORPS         Y2, Y7, Y9
-	VANDPS         Y8, Y9, Y9
-	VXORPS         Y9, Y7, Y9
-	VPADDD         Y6, Y9, Y6
-	VPADDD         Y6, Y10, Y6
-	VANDPS         Y5, Y0, Y9
-	VXORPS         Y5, Y0, Y11
-	VANDPS         Y4, Y11, Y11
+	VXORPS         Y9, Y10, Y9
+	VPSLLD         $0x0f, Y0, Y10
+	VPSRLD         $0x11, Y0, Y11
+	VXORPS         Y11, Y10, Y11
+	VPSLLD         $0x17, Y0, Y10
+	VPSRLD         $0x09, Y0, Y12
+	VXORPS         Y12, Y10, Y12
+	VXORPS         Y0, Y12, Y0
+	VXORPS         Y11, Y0, Y11
+	VXORPS         384(BX), Y11, Y11
 	VXORPS         Y9, Y11, Y9
-	VPADDD         Y1, Y9, Y1
-	VXORPS         Y10, Y3, Y10
-	VPADDD         Y1, Y10, Y1
-	VPSLLD         $0x09, Y5, Y3
-	VPSRLD         $0x17, Y5, Y5
-	VXORPS         Y3, Y5, Y3
-	VPSLLD         $0x09, Y6, Y5
-	VPSRLD         $0x17, Y6, Y9
-	VXORPS         Y5, Y9, Y5
-	VPSLLD         $0x11, Y6, Y9
-	VPSRLD         $0x0f, Y6, Y10
-	VXORPS         Y9, Y10, Y9
-	VXORPS         Y5, Y9, Y5
-	VXORPS         Y5, Y6, Y5
-	VPSLLD         $0x13, Y2, Y6
-	VPSRLD         $0x0d, Y2, Y2
-	VXORPS         Y6, Y2, Y6
-	VMOVUPS        480(BX), Y2
-	VPSLLD         $0x0f, Y2, Y9
-	VPSRLD         $0x11, Y2, Y2
-	VXORPS         Y9, Y2, Y9
-	VMOVUPS        64(BX), Y2
-	VMOVUPS        288(BX), Y10
-	VXORPS         Y2, Y10, Y2
-	VXORPS         Y2, Y9, Y2
-	VPSLLD         $0x0f, Y2, Y9
-	VPSRLD         $0x11, Y2, Y10
-	VXORPS         Y9, Y10, Y9
-	VPSLLD         $0x17, Y2, Y10
-	VPSRLD         $0x09, Y2, Y11
-	VXORPS         Y10, Y11, Y10
-	VXORPS         Y9, Y10, Y9
-	VXORPS         Y9, Y2, Y9
-	VMOVUPS        160(BX), Y2
+	VMOVUPS        Y9, 64(BX)
+	VMOVUPS        448(BX), Y0
+	VXORPS         64(BX), Y0, Y9
+	VPADDD         Y9, Y5, Y9
+	VPADDD         Y0, Y2, Y0
+	VPSLLD         $0x0c, Y6, Y2
+	VPSRLD         $0x14, Y6, Y5
+	VXORPS         Y5, Y2, Y5
+	VPBROADCASTD   constants<>+304(SB), Y2
+	VPADDD         Y2, Y5, Y2
+	VPADDD         Y3, Y2, Y2
 	VPSLLD         $0x07, Y2, Y10
 	VPSRLD         $0x19, Y2, Y2
-	VXORPS         Y10, Y2, Y10
-	VMOVUPS        384(BX), Y2
-	VXORPS         Y10, Y2, Y10
+	VXORPS         Y2, Y10, Y2
+	VXORPS         Y1, Y7, Y10
+	VANDPS         Y10, Y3, Y10
+	VXORPS         Y1, Y10, Y10
+	VPADDD         Y10, Y0, Y10
+	VPADDD         Y2, Y10, Y10
+	VANDPS         Y4, Y8, Y0
+	VXORPS         Y4, Y8, Y11
+	VANDPS         Y11, Y6, Y11
+	VXORPS         Y11, Y0, Y11
+	VPADDD         Y11, Y9, Y11
+	VXORPS         Y5, Y2, Y5
+	VPADDD         Y5, Y11, Y5
+	VPSLLD         $0x09, Y8, Y0
+	VPSRLD         $0x17, Y8, Y8
+	VXORPS         Y8, Y0, Y8
+	VPSLLD         $0x09, Y10, Y0
+	VPSRLD         $0x17, Y10, Y2
+	VXORPS         Y2, Y0, Y2
+	VPSLLD         $0x11, Y10, Y0
+	VPSRLD         $0x0f, Y10, Y9
+	VXORPS         Y9, Y0, Y9
 	VXORPS         Y10, Y9, Y10
-	VMOVDQU        Y10, 64(BX)
-	VMOVUPS        448(BX), Y2
-	VMOVUPS        64(BX), Y9
-	VXORPS         Y2, Y9, Y9
-	VPADDD         Y0, Y9, Y0
-	VPADDD         Y7, Y2, Y7
-	VPSLLD         $0x0c, Y1, Y2
-	VPSRLD         $0x14, Y1, Y9
-	VXORPS         Y2, Y9, Y2
-	VPBROADCASTD   constants<>+304(SB), Y9
-	VPADDD         Y2, Y9, Y9
-	VPADDD         Y9, Y5, Y9
+	VXORPS         Y2, Y10, Y2
+	VPSLLD         $0x13, Y7, Y0
+	VPSRLD         $0x0d, Y7, Y7
+	VXORPS         Y7, Y0, Y7
+	VMOVUPS        (BX), Y0
+	VPSLLD         $0x0f, Y0, Y9
+	VPSRLD         $0x11, Y0, Y0
+	VXORPS         Y0, Y9, Y0
+	VXORPS         320(BX), Y0, Y0
+	VXORPS         96(BX), Y0, Y0
+	VMOVUPS        192(BX), Y9
 	VPSLLD         $0x07, Y9, Y10
 	VPSRLD         $0x19, Y9, Y9
-	VXORPS         Y10, Y9, Y10
-	VXORPS         Y8, Y6, Y9
-	VANDPS         Y5, Y9, Y9
-	VXORPS         Y9, Y6, Y9
-	VPADDD         Y7, Y9, Y7
-	VPADDD         Y7, Y10, Y7
-	VANDPS         Y4, Y3, Y9
-	VXORPS         Y4, Y3, Y11
-	VANDPS         Y1, Y11, Y11
+	VXORPS         Y9, Y10, Y9
+	VPSLLD         $0x0f, Y0, Y10
+	VPSRLD         $0x11, Y0, Y11
+	VXORPS         Y11, Y10, Y11
+	VPSLLD         $0x17, Y0, Y10
+	VPSRLD         $0x09, Y0, Y12
+	VXORPS         Y12, Y10, Y12
+	VXORPS         Y0, Y12, Y0
+	VXORPS         Y11, Y0, Y11
+	VXORPS         416(BX), Y11, Y11
 	VXORPS         Y9, Y11, Y9
-	VPADDD         Y0, Y9, Y0
-	VXORPS         Y10, Y2, Y10
-	VPADDD         Y0, Y10, Y0
-	VPSLLD         $0x09, Y4, Y2
-	VPSRLD         $0x17, Y4, Y4
-	VXORPS         Y2, Y4, Y2
-	VPSLLD         $0x09, Y7, Y4
-	VPSRLD         $0x17, Y7, Y9
-	VXORPS         Y4, Y9, Y4
-	VPSLLD         $0x11, Y7, Y9
-	VPSRLD         $0x0f, Y7, Y10
-	VXORPS         Y9, Y10, Y9
-	VXORPS         Y4, Y9, Y4
-	VXORPS         Y4, Y7, Y4
-	VPSLLD         $0x13, Y8, Y7
-	VPSRLD         $0x0d, Y8, Y8
-	VXORPS         Y7, Y8, Y7
-	VMOVUPS        (BX), Y8
-	VPSLLD         $0x0f, Y8, Y9
-	VPSRLD         $0x11, Y8, Y8
-	VXORPS         Y9, Y8, Y9
-	VMOVUPS        96(BX), Y8
-	VMOVUPS        320(BX), Y10
-	VXORPS         Y8, Y10, Y8
-	VXORPS         Y8, Y9, Y8
-	VPSLLD         $0x0f, Y8, Y9
-	VPSRLD         $0x11, Y8, Y10
-	VXORPS         Y9, Y10, Y9
-	VPSLLD         $0x17, Y8, Y10
-	VPSRLD         $0x09, Y8, Y11
-	VXORPS         Y10, Y11, Y10
-	VXORPS         Y9, Y10, Y9
-	VXORPS         Y9, Y8, Y9
-	VMOVUPS        192(BX), Y8
-	VPSLLD         $0x07, Y8, Y10
-	VPSRLD         $0x19, Y8, Y8
-	VXORPS         Y10, Y8, Y10
-	VMOVUPS        416(BX), Y8
-	VXORPS         Y10, Y8, Y10
-	VXORPS         Y10, Y9, Y10
-	VMOVDQU        Y10, 96(BX)
-	VMOVUPS        480(BX), Y8
-	VMOVUPS        96(BX), Y9
-	VXORPS         Y8, Y9, Y9
-	VPADDD         Y3, Y9, Y3
-	VPADDD         Y6, Y8, Y6
-	VPSLLD         $0x0c, Y0, Y8
-	VPSRLD         $0x14, Y0, Y9
-	VXORPS         Y8, Y9, Y8
-	VPBROADCASTD   constants<>+312(SB), Y9
-	VPADDD         Y8, Y9, Y9
+	VMOVUPS        Y9, 96(BX)
+	VMOVUPS        480(BX), Y0
+	VXORPS         96(BX), Y0, Y9
 	VPADDD         Y9, Y4, Y9
+	VPADDD         Y0, Y1, Y0
+	VPSLLD         $0x0c, Y5, Y1
+	VPSRLD         $0x14, Y5, Y4
+	VXORPS         Y4, Y1, Y4
+	VPBROADCASTD   constants<>+312(SB), Y1
+	VPADDD         Y1, Y4, Y1
+	VPADDD         Y2, Y1, Y1
+	VPSLLD         $0x07, Y1, Y10
+	VPSRLD         $0x19, Y1, Y1
+	VXORPS         Y1, Y10, Y1
+	VXORPS         Y7, Y3, Y10
+	VANDPS         Y10, Y2, Y10
+	VXORPS         Y7, Y10, Y10
+	VPADDD         Y10, Y0, Y10
+	VPADDD         Y1, Y10, Y10
+	VANDPS         Y8, Y6, Y0
+	VXORPS         Y8, Y6, Y11
+	VANDPS         Y11, Y5, Y11
+	VXORPS         Y11, Y0, Y11
+	VPADDD         Y11, Y9, Y11
+	VXORPS         Y4, Y1, Y4
+	VPADDD         Y4, Y11, Y4
+	VPSLLD         $0x09, Y6, Y0
+	VPSRLD         $0x17, Y6, Y6
+	VXORPS         Y6, Y0, Y6
+	VPSLLD         $0x09, Y10, Y0
+	VPSRLD         $0x17, Y10, Y1
+	VXORPS         Y1, Y0, Y1
+	VPSLLD         $0x11, Y10, Y0
+	VPSRLD         $0x0f, Y10, Y9
+	VXORPS         Y9, Y0, Y9
+	VXORPS         Y10, Y9, Y10
+	VXORPS         Y1, Y10, Y1
+	VPSLLD         $0x13, Y3, Y0
+	VPSRLD         $0x0d, Y3, Y3
+	VXORPS         Y3, Y0, Y3
+	VMOVUPS        32(BX), Y0
+	VPSLLD         $0x0f, Y0, Y9
+	VPSRLD         $0x11, Y0, Y0
+	VXORPS         Y0, Y9, Y0
+	VXORPS         352(BX), Y0, Y0
+	VXORPS         128(BX), Y0, Y0
+	VMOVUPS        224(BX), Y9
 	VPSLLD         $0x07, Y9, Y10
 	VPSRLD         $0x19, Y9, Y9
-	VXORPS         Y10, Y9, Y10
-	VXORPS         Y5, Y7, Y9
-	VANDPS         Y4, Y9, Y9
-	VXORPS         Y9, Y7, Y9
-	VPADDD         Y6, Y9, Y6
-	VPADDD         Y6, Y10, Y6
-	VANDPS         Y1, Y2, Y9
-	VXORPS         Y1, Y2, Y11
-	VANDPS         Y0, Y11, Y11
-	VXORPS         Y9, Y11, Y9
-	VPADDD         Y3, Y9, Y3
-	VXORPS         Y10, Y8, Y10
-	VPADDD         Y3, Y10, Y3
-	VPSLLD         $0x09, Y1, Y8
-	VPSRLD         $0x17, Y1, Y1
-	VXORPS         Y8, Y1, Y8
-	VPSLLD         $0x09, Y6, Y1
-	VPSRLD         $0x17, Y6, Y9
-	VXORPS         Y1, Y9, Y1
-	VPSLLD         $0x11, Y6, Y9
-	VPSRLD         $0x0f, Y6, Y10
 	VXORPS         Y9, Y10, Y9
-	VXORPS         Y1, Y9, Y1
-	VXORPS         Y1, Y6, Y1
-	VPSLLD         $0x13, Y5, Y6
-	VPSRLD         $0x0d, Y5, Y5
-	VXORPS         Y6, Y5, Y6
-	VXORPS         (DI), Y3, Y3
-	VMOVUPS        Y3, (DI)
-	VXORPS         64(DI), Y0, Y0
-	VMOVUPS        Y0, 64(DI)
-	VXORPS         128(DI), Y8, Y8
-	VMOVUPS        Y8, 128(DI)
-	VXORPS         192(DI), Y2, Y2
-	VMOVUPS        Y2, 192(DI)
-	VXORPS         256(DI), Y1, Y1
-	VMOVUPS        Y1, 256(DI)
-	VXORPS         320(DI), Y4, Y4
-	VMOVUPS        Y4, 320(DI)
-	VXORPS         384(DI), Y6, Y6
-	VMOVUPS        Y6, 384(DI)
-	VXORPS         448(DI), Y7, Y7
-	VMOVUPS        Y7, 448(DI)
+	VPSLLD         $0x0f, Y0, Y10
+	VPSRLD         $0x11, Y0, Y11
+	VXORPS         Y11, Y10, Y11
+	VPSLLD         $0x17, Y0, Y10
+	VPSRLD         $0x09, Y0, Y12
+	VXORPS         Y12, Y10, Y12
+	VXORPS         Y0, Y12, Y0
+	VXORPS         Y11, Y0, Y11
+	VXORPS         448(BX), Y11, Y11
+	VXORPS         Y9, Y11, Y9
+	VMOVUPS        Y9, 128(BX)
+	VMOVUPS        (BX), Y0
+	VXORPS         128(BX), Y0, Y9
+	VPADDD         Y9, Y8, Y9
+	VPADDD         Y0, Y7, Y0
+	VPSLLD         $0x0c, Y4, Y7
+	VPSRLD         $0x14, Y4, Y8
+	VXORPS         Y8, Y7, Y8
+	VPBROADCASTD   constants<>+320(SB), Y7
+	VPADDD         Y7, Y8, Y7
+	VPADDD         Y1, Y7, Y7
+	VPSLLD         $0x07, Y7, Y10
+	VPSRLD         $0x19, Y7, Y7
+	VXORPS         Y7, Y10, Y7
+	VXORPS         Y3, Y2, Y10
+	VANDPS         Y10, Y1, Y10
+	VXORPS         Y3, Y10, Y10
+	VPADDD         Y10, Y0, Y10
+	VPADDD         Y7, Y10, Y10
+	VANDPS         Y6, Y5, Y0
+	VXORPS         Y6, Y5, Y11
+	VANDPS         Y11, Y4, Y11
+	VXORPS         Y11, Y0, Y11
+	VPADDD         Y11, Y9, Y11
+	VXORPS         Y8, Y7, Y8
+	VPADDD         Y8, Y11, Y8
+	VPSLLD         $0x09, Y5, Y0
+	VPSRLD         $0x17, Y5, Y5
+	VXORPS         Y5, Y0, Y5
+	VPSLLD         $0x09, Y10, Y0
+	VPSRLD         $0x17, Y10, Y7
+	VXORPS         Y7, Y0, Y7
+	VPSLLD         $0x11, Y10, Y0
+	VPSRLD         $0x0f, Y10, Y9
+	VXORPS         Y9, Y0, Y9
+	VXORPS         Y10, Y9, Y10
+	VXORPS         Y7, Y10, Y7
+	VPSLLD         $0x13, Y2, Y0
+	VPSRLD         $0x0d, Y2, Y2
+	VXORPS         Y2, Y0, Y2
+	VMOVUPS        64(BX), Y0
+	VPSLLD         $0x0f, Y0, Y9
+	VPSRLD         $0x11, Y0, Y0
+	VXORPS         Y0, Y9, Y0
+	VXORPS         384(BX), Y0, Y0
+	VXORPS         160(BX), Y0, Y0
+	VMOVUPS        256(BX), Y9
+	VPSLLD         $0x07, Y9, Y10
+	VPSRLD         $0x19, Y9, Y9
+	VXORPS         Y9, Y10, Y9
+	VPSLLD         $0x0f, Y0, Y10
+	VPSRLD         $0x11, Y0, Y11
+	VXORPS         Y11, Y10, Y11
+	VPSLLD         $0x17, Y0, Y10
+	VPSRLD         $0x09, Y0, Y12
+	VXORPS         Y12, Y10, Y12
+	VXORPS         Y0, Y12, Y0
+	VXORPS         Y11, Y0, Y11
+	VXORPS         480(BX), Y11, Y11
+	VXORPS         Y9, Y11, Y9
+	VMOVUPS        Y9, 160(BX)
+	VMOVUPS        32(BX), Y0
+	VXORPS         160(BX), Y0, Y9
+	VPADDD         Y9, Y6, Y9
+	VPADDD         Y0, Y3, Y0
+	VPSLLD         $0x0c, Y8, Y3
+	VPSRLD         $0x14, Y8, Y6
+	VXORPS         Y6, Y3, Y6
+	VPBROADCASTD   constants<>+328(SB), Y3
+	VPADDD         Y3, Y6, Y3
+	VPADDD         Y7, Y3, Y3
+	VPSLLD         $0x07, Y3, Y10
+	VPSRLD         $0x19, Y3, Y3
+	VXORPS         Y3, Y10, Y3
+	VXORPS         Y2, Y1, Y10
+	VANDPS         Y10, Y7, Y10
+	VXORPS         Y2, Y10, Y10
+	VPADDD         Y10, Y0, Y10
+	VPADDD         Y3, Y10, Y10
+	VANDPS         Y5, Y4, Y0
+	VXORPS         Y5, Y4, Y11
+	VANDPS         Y11, Y8, Y11
+	VXORPS         Y11, Y0, Y11
+	VPADDD         Y11, Y9, Y11
+	VXORPS         Y6, Y3, Y6
+	VPADDD         Y6, Y11, Y6
+	VPSLLD         $0x09, Y4, Y0
+	VPSRLD         $0x17, Y4, Y4
+	VXORPS         Y4, Y0, Y4
+	VPSLLD         $0x09, Y10, Y0
+	VPSRLD         $0x17, Y10, Y3
+	VXORPS         Y3, Y0, Y3
+	VPSLLD         $0x11, Y10, Y0
+	VPSRLD         $0x0f, Y10, Y9
+	VXORPS         Y9, Y0, Y9
+	VXORPS         Y10, Y9, Y10
+	VXORPS         Y3, Y10, Y3
+	VPSLLD         $0x13, Y1, Y0
+	VPSRLD         $0x0d, Y1, Y1
+	VXORPS         Y1, Y0, Y1
+	VMOVUPS        96(BX), Y0
+	VPSLLD         $0x0f, Y0, Y9
+	VPSRLD         $0x11, Y0, Y0
+	VXORPS         Y0, Y9, Y0
+	VXORPS         416(BX), Y0, Y0
+	VXORPS         192(BX), Y0, Y0
+	VMOVUPS        288(BX), Y9
+	VPSLLD         $0x07, Y9, Y10
+	VPSRLD         $0x19, Y9, Y9
+	VXORPS         Y9, Y10, Y9
+	VPSLLD         $0x0f, Y0, Y10
+	VPSRLD         $0x11, Y0, Y11
+	VXORPS         Y11, Y10, Y11
+	VPSLLD         $0x17, Y0, Y10
+	VPSRLD         $0x09, Y0, Y12
+	VXORPS         Y12, Y10, Y12
+	VXORPS         Y0, Y12, Y0
+	VXORPS         Y11, Y0, Y11
+	VXORPS         (BX), Y11, Y11
+	VXORPS         Y9, Y11, Y9
+	VMOVUPS        Y9, 192(BX)
+	VMOVUPS        64(BX), Y0
+	VXORPS         192(BX), Y0, Y9
+	VPADDD         Y9, Y5, Y9
+	VPADDD         Y0, Y2, Y0
+	VPSLLD         $0x0c, Y6, Y2
+	VPSRLD         $0x14, Y6, Y5
+	VXORPS         Y5, Y2, Y5
+	VPBROADCASTD   constants<>+336(SB), Y2
+	VPADDD         Y2, Y5, Y2
+	VPADDD         Y3, Y2, Y2
+	VPSLLD         $0x07, Y2, Y10
+	VPSRLD         $0x19, Y2, Y2
+	VXORPS         Y2, Y10, Y2
+	VXORPS         Y1, Y7, Y10
+	VANDPS         Y10, Y3, Y10
+	VXORPS         Y1, Y10, Y10
+	VPADDD         Y10, Y0, Y10
+	VPADDD         Y2, Y10, Y10
+	VANDPS         Y4, Y8, Y0
+	VXORPS         Y4, Y8, Y11
+	VANDPS         Y11, Y6, Y11
+	VXORPS         Y11, Y0, Y11
+	VPADDD         Y11, Y9, Y11
+	VXORPS         Y5, Y2, Y5
+	VPADDD         Y5, Y11, Y5
+	VPSLLD         $0x09, Y8, Y0
+	VPSRLD         $0x17, Y8, Y8
+	VXORPS         Y8, Y0, Y8
+	VPSLLD         $0x09, Y10, Y0
+	VPSRLD         $0x17, Y10, Y2
+	VXORPS         Y2, Y0, Y2
+	VPSLLD         $0x11, Y10, Y0
+	VPSRLD         $0x0f, Y10, Y9
+	VXORPS         Y9, Y0, Y9
+	VXORPS         Y10, Y9, Y10
+	VXORPS         Y2, Y10, Y2
+	VPSLLD         $0x13, Y7, Y0
+	VPSRLD         $0x0d, Y7, Y7
+	VXORPS         Y7, Y0, Y7
+	VMOVUPS        128(BX), Y0
+	VPSLLD         $0x0f, Y0, Y9
+	VPSRLD         $0x11, Y0, Y0
+	VXORPS         Y0, Y9, Y0
+	VXORPS         448(BX), Y0, Y0
+	VXORPS         224(BX), Y0, Y0
+	VMOVUPS        320(BX), Y9
+	VPSLLD         $0x07, Y9, Y10
+	VPSRLD         $0x19, Y9, Y9
+	VXORPS         Y9, Y10, Y9
+	VPSLLD         $0x0f, Y0, Y10
+	VPSRLD         $0x11, Y0, Y11
+	VXORPS         Y11, Y10, Y11
+	VPSLLD         $0x17, Y0, Y10
+	VPSRLD         $0x09, Y0, Y12
+	VXORPS         Y12, Y10, Y12
+	VXORPS         Y0, Y12, Y0
+	VXORPS         Y11, Y0, Y11
+	VXORPS         32(BX), Y11, Y11
+	VXORPS         Y9, Y11, Y9
+	VMOVUPS        Y9, 224(BX)
+	VMOVUPS        96(BX), Y0
+	VXORPS         224(BX), Y0, Y9
+	VPADDD         Y9, Y4, Y9
+	VPADDD         Y0, Y1, Y0
+	VPSLLD         $0x0c, Y5, Y1
+	VPSRLD         $0x14, Y5, Y4
+	VXORPS         Y4, Y1, Y4
+	VPBROADCASTD   constants<>+344(SB), Y1
+	VPADDD         Y1, Y4, Y1
+	VPADDD         Y2, Y1, Y1
+	VPSLLD         $0x07, Y1, Y10
+	VPSRLD         $0x19, Y1, Y1
+	VXORPS         Y1, Y10, Y1
+	VXORPS         Y7, Y3, Y10
+	VANDPS         Y10, Y2, Y10
+	VXORPS         Y7, Y10, Y10
+	VPADDD         Y10, Y0, Y10
+	VPADDD         Y1, Y10, Y10
+	VANDPS         Y8, Y6, Y0
+	VXORPS         Y8, Y6, Y11
+	VANDPS         Y11, Y5, Y11
+	VXORPS         Y11, Y0, Y11
+	VPADDD         Y11, Y9, Y11
+	VXORPS         Y4, Y1, Y4
+	VPADDD         Y4, Y11, Y4
+	VPSLLD         $0x09, Y6, Y0
+	VPSRLD         $0x17, Y6, Y6
+	VXORPS         Y6, Y0, Y6
+	VPSLLD         $0x09, Y10, Y0
+	VPSRLD         $0x17, Y10, Y1
+	VXORPS         Y1, Y0, Y1
+	VPSLLD         $0x11, Y10, Y0
+	VPSRLD         $0x0f, Y10, Y9
+	VXORPS         Y9, Y0, Y9
+	VXORPS         Y10, Y9, Y10
+	VXORPS         Y1, Y10, Y1
+	VPSLLD         $0x13, Y3, Y0
+	VPSRLD         $0x0d, Y3, Y3
+	VXORPS         Y3, Y0, Y3
+	VMOVUPS        160(BX), Y0
+	VPSLLD         $0x0f, Y0, Y9
+	VPSRLD         $0x11, Y0, Y0
+	VXORPS         Y0, Y9, Y0
+	VXORPS         480(BX), Y0, Y0
+	VXORPS         256(BX), Y0, Y0
+	VMOVUPS        352(BX), Y9
+	VPSLLD         $0x07, Y9, Y10
+	VPSRLD         $0x19, Y9, Y9
+	VXORPS         Y9, Y10, Y9
+	VPSLLD         $0x0f, Y0, Y10
+	VPSRLD         $0x11, Y0, Y11
+	VXORPS         Y11, Y10, Y11
+	VPSLLD         $0x17, Y0, Y10
+	VPSRLD         $0x09, Y0, Y12
+	VXORPS         Y12, Y10, Y12
+	VXORPS         Y0, Y12, Y0
+	VXORPS         Y11, Y0, Y11
+	VXORPS         64(BX), Y11, Y11
+	VXORPS         Y9, Y11, Y9
+	VMOVUPS        Y9, 256(BX)
+	VMOVUPS        128(BX), Y0
+	VXORPS         256(BX), Y0, Y9
+	VPADDD         Y9, Y8, Y9
+	VPADDD         Y0, Y7, Y0
+	VPSLLD         $0x0c, Y4, Y7
+	VPSRLD         $0x14, Y4, Y8
+	VXORPS         Y8, Y7, Y8
+	VPBROADCASTD   constants<>+352(SB), Y7
+	VPADDD         Y7, Y8, Y7
+	VPADDD         Y1, Y7, Y7
+	VPSLLD         $0x07, Y7, Y10
+	VPSRLD         $0x19, Y7, Y7
+	VXORPS         Y7, Y10, Y7
+	VXORPS         Y3, Y2, Y10
+	VANDPS         Y10, Y1, Y10
+	VXORPS         Y3, Y10, Y10
+	VPADDD         Y10, Y0, Y10
+	VPADDD         Y7, Y10, Y10
+	VANDPS         Y6, Y5, Y0
+	VXORPS         Y6, Y5, Y11
+	VANDPS         Y11, Y4, Y11
+	VXORPS         Y11, Y0, Y11
+	VPADDD         Y11, Y9, Y11
+	VXORPS         Y8, Y7, Y8
+	VPADDD         Y8, Y11, Y8
+	VPSLLD         $0x09, Y5, Y0
+	VPSRLD         $0x17, Y5, Y5
+	VXORPS         Y5, Y0, Y5
+	VPSLLD         $0x09, Y10, Y0
+	VPSRLD         $0x17, Y10, Y7
+	VXORPS         Y7, Y0, Y7
+	VPSLLD         $0x11, Y10, Y0
+	VPSRLD         $0x0f, Y10, Y9
+	VXORPS         Y9, Y0, Y9
+	VXORPS         Y10, Y9, Y10
+	VXORPS         Y7, Y10, Y7
+	VPSLLD         $0x13, Y2, Y0
+	VPSRLD         $0x0d, Y2, Y2
+	VXORPS         Y2, Y0, Y2
+	VMOVUPS        192(BX), Y0
+	VPSLLD         $0x0f, Y0, Y9
+	VPSRLD         $0x11, Y0, Y0
+	VXORPS         Y0, Y9, Y0
+	VXORPS         (BX), Y0, Y0
+	VXORPS         288(BX), Y0, Y0
+	VMOVUPS        384(BX), Y9
+	VPSLLD         $0x07, Y9, Y10
+	VPSRLD         $0x19, Y9, Y9
+	VXORPS         Y9, Y10, Y9
+	VPSLLD         $0x0f, Y0, Y10
+	VPSRLD         $0x11, Y0, Y11
+	VXORPS         Y11, Y10, Y11
+	VPSLLD         $0x17, Y0, Y10
+	VPSRLD         $0x09, Y0, Y12
+	VXORPS         Y12, Y10, Y12
+	VXORPS         Y0, Y12, Y0
+	VXORPS         Y11, Y0, Y11
+	VXORPS         96(BX), Y11, Y11
+	VXORPS         Y9, Y11, Y9
+	VMOVUPS        Y9, 288(BX)
+	VMOVUPS        160(BX), Y0
+	VXORPS         288(BX), Y0, Y9
+	VPADDD         Y9, Y6, Y9
+	VPADDD         Y0, Y3, Y0
+	VPSLLD         $0x0c, Y8, Y3
+	VPSRLD         $0x14, Y8, Y6
+	VXORPS         Y6, Y3, Y6
+	VPBROADCASTD   constants<>+360(SB), Y3
+	VPADDD         Y3, Y6, Y3
+	VPADDD         Y7, Y3, Y3
+	VPSLLD         $0x07, Y3, Y10
+	VPSRLD         $0x19, Y3, Y3
+	VXORPS         Y3, Y10, Y3
+	VXORPS         Y2, Y1, Y10
+	VANDPS         Y10, Y7, Y10
+	VXORPS         Y2, Y10, Y10
+	VPADDD         Y10, Y0, Y10
+	VPADDD         Y3, Y10, Y10
+	VANDPS         Y5, Y4, Y0
+	VXORPS         Y5, Y4, Y11
+	VANDPS         Y11, Y8, Y11
+	VXORPS         Y11, Y0, Y11
+	VPADDD         Y11, Y9, Y11
+	VXORPS         Y6, Y3, Y6
+	VPADDD         Y6, Y11, Y6
+	VPSLLD         $0x09, Y4, Y0
+	VPSRLD         $0x17, Y4, Y4
+	VXORPS         Y4, Y0, Y4
+	VPSLLD         $0x09, Y10, Y0
+	VPSRLD         $0x17, Y10, Y3
+	VXORPS         Y3, Y0, Y3
+	VPSLLD         $0x11, Y10, Y0
+	VPSRLD         $0x0f, Y10, Y9
+	VXORPS         Y9, Y0, Y9
+	VXORPS         Y10, Y9, Y10
+	VXORPS         Y3, Y10, Y3
+	VPSLLD         $0x13, Y1, Y0
+	VPSRLD         $0x0d, Y1, Y1
+	VXORPS         Y1, Y0, Y1
+	VMOVUPS        224(BX), Y0
+	VPSLLD         $0x0f, Y0, Y9
+	VPSRLD         $0x11, Y0, Y0
+	VXORPS         Y0, Y9, Y0
+	VXORPS         32(BX), Y0, Y0
+	VXORPS         320(BX), Y0, Y0
+	VMOVUPS        416(BX), Y9
+	VPSLLD         $0x07, Y9, Y10
+	VPSRLD         $0x19, Y9, Y9
+	VXORPS         Y9, Y10, Y9
+	VPSLLD         $0x0f, Y0, Y10
+	VPSRLD         $0x11, Y0, Y11
+	VXORPS         Y11, Y10, Y11
+	VPSLLD         $0x17, Y0, Y10
+	VPSRLD         $0x09, Y0, Y12
+	VXORPS         Y12, Y10, Y12
+	VXORPS         Y0, Y12, Y0
+	VXORPS         Y11, Y0, Y11
+	VXORPS         128(BX), Y11, Y11
+	VXORPS         Y9, Y11, Y9
+	VMOVUPS        Y9, 320(BX)
+	VMOVUPS        192(BX), Y0
+	VXORPS         320(BX), Y0, Y9
+	VPADDD         Y9, Y5, Y9
+	VPADDD         Y0, Y2, Y0
+	VPSLLD         $0x0c, Y6, Y2
+	VPSRLD         $0x14, Y6, Y5
+	VXORPS         Y5, Y2, Y5
+	VPBROADCASTD   constants<>+368(SB), Y2
+	VPADDD         Y2, Y5, Y2
+	VPADDD         Y3, Y2, Y2
+	VPSLLD         $0x07, Y2, Y10
+	VPSRLD         $0x19, Y2, Y2
+	VXORPS         Y2, Y10, Y2
+	VXORPS         Y1, Y7, Y10
+	VANDPS         Y10, Y3, Y10
+	VXORPS         Y1, Y10, Y10
+	VPADDD         Y10, Y0, Y10
+	VPADDD         Y2, Y10, Y10
+	VANDPS         Y4, Y8, Y0
+	VXORPS         Y4, Y8, Y11
+	VANDPS         Y11, Y6, Y11
+	VXORPS         Y11, Y0, Y11
+	VPADDD         Y11, Y9, Y11
+	VXORPS         Y5, Y2, Y5
+	VPADDD         Y5, Y11, Y5
+	VPSLLD         $0x09, Y8, Y0
+	VPSRLD         $0x17, Y8, Y8
+	VXORPS         Y8, Y0, Y8
+	VPSLLD         $0x09, Y10, Y0
+	VPSRLD         $0x17, Y10, Y2
+	VXORPS         Y2, Y0, Y2
+	VPSLLD         $0x11, Y10, Y0
+	VPSRLD         $0x0f, Y10, Y9
+	VXORPS         Y9, Y0, Y9
+	VXORPS         Y10, Y9, Y10
+	VXORPS         Y2, Y10, Y2
+	VPSLLD         $0x13, Y7, Y0
+	VPSRLD         $0x0d, Y7, Y7
+	VXORPS         Y7, Y0, Y7
+	VMOVUPS        256(BX), Y0
+	VPSLLD         $0x0f, Y0, Y9
+	VPSRLD         $0x11, Y0, Y0
+	VXORPS         Y0, Y9, Y0
+	VXORPS         64(BX), Y0, Y0
+	VXORPS         352(BX), Y0, Y0
+	VMOVUPS        448(BX), Y9
+	VPSLLD         $0x07, Y9, Y10
+	VPSRLD         $0x19, Y9, Y9
+	VXORPS         Y9, Y10, Y9
+	VPSLLD         $0x0f, Y0, Y10
+	VPSRLD         $0x11, Y0, Y11
+	VXORPS         Y11, Y10, Y11
+	VPSLLD         $0x17, Y0, Y10
+	VPSRLD         $0x09, Y0, Y12
+	VXORPS         Y12, Y10, Y12
+	VXORPS         Y0, Y12, Y0
+	VXORPS         Y11, Y0, Y11
+	VXORPS         160(BX), Y11, Y11
+	VXORPS         Y9, Y11, Y9
+	VMOVUPS        Y9, 352(BX)
+	VMOVUPS        224(BX), Y0
+	VXORPS         352(BX), Y0, Y9
+	VPADDD         Y9, Y4, Y9
+	VPADDD         Y0, Y1, Y0
+	VPSLLD         $0x0c, Y5, Y1
+	VPSRLD         $0x14, Y5, Y4
+	VXORPS         Y4, Y1, Y4
+	VPBROADCASTD   constants<>+376(SB), Y1
+	VPADDD         Y1, Y4, Y1
+	VPADDD         Y2, Y1, Y1
+	VPSLLD         $0x07, Y1, Y10
+	VPSRLD         $0x19, Y1, Y1
+	VXORPS         Y1, Y10, Y1
+	VXORPS         Y7, Y3, Y10
+	VANDPS         Y10, Y2, Y10
+	VXORPS         Y7, Y10, Y10
+	VPADDD         Y10, Y0, Y10
+	VPADDD         Y1, Y10, Y10
+	VANDPS         Y8, Y6, Y0
+	VXORPS         Y8, Y6, Y11
+	VANDPS         Y11, Y5, Y11
+	VXORPS         Y11, Y0, Y11
+	VPADDD         Y11, Y9, Y11
+	VXORPS         Y4, Y1, Y4
+	VPADDD         Y4, Y11, Y4
+	VPSLLD         $0x09, Y6, Y0
+	VPSRLD         $0x17, Y6, Y6
+	VXORPS         Y6, Y0, Y6
+	VPSLLD         $0x09, Y10, Y0
+	VPSRLD         $0x17, Y10, Y1
+	VXORPS         Y1, Y0, Y1
+	VPSLLD         $0x11, Y10, Y0
+	VPSRLD         $0x0f, Y10, Y9
+	VXORPS         Y9, Y0, Y9
+	VXORPS         Y10, Y9, Y10
+	VXORPS         Y1, Y10, Y1
+	VPSLLD         $0x13, Y3, Y0
+	VPSRLD         $0x0d, Y3, Y3
+	VXORPS         Y3, Y0, Y3
+	VMOVUPS        288(BX), Y0
+	VPSLLD         $0x0f, Y0, Y9
+	VPSRLD         $0x11, Y0, Y0
+	VXORPS         Y0, Y9, Y0
+	VXORPS         96(BX), Y0, Y0
+	VXORPS         384(BX), Y0, Y0
+	VMOVUPS        480(BX), Y9
+	VPSLLD         $0x07, Y9, Y10
+	VPSRLD         $0x19, Y9, Y9
+	VXORPS         Y9, Y10, Y9
+	VPSLLD         $0x0f, Y0, Y10
+	VPSRLD         $0x11, Y0, Y11
+	VXORPS         Y11, Y10, Y11
+	VPSLLD         $0x17, Y0, Y10
+	VPSRLD         $0x09, Y0, Y12
+	VXORPS         Y12, Y10, Y12
+	VXORPS         Y0, Y12, Y0
+	VXORPS         Y11, Y0, Y11
+	VXORPS         192(BX), Y11, Y11
+	VXORPS         Y9, Y11, Y9
+	VMOVUPS        Y9, 384(BX)
+	VMOVUPS        256(BX), Y0
+	VXORPS         384(BX), Y0, Y9
+	VPADDD         Y9, Y8, Y9
+	VPADDD         Y0, Y7, Y0
+	VPSLLD         $0x0c, Y4, Y7
+	VPSRLD         $0x14, Y4, Y8
+	VXORPS         Y8, Y7, Y8
+	VPBROADCASTD   constants<>+384(SB), Y7
+	VPADDD         Y7, Y8, Y7
+	VPADDD         Y1, Y7, Y7
+	VPSLLD         $0x07, Y7, Y10
+	VPSRLD         $0x19, Y7, Y7
+	VXORPS         Y7, Y10, Y7
+	VXORPS         Y3, Y2, Y10
+	VANDPS         Y10, Y1, Y10
+	VXORPS         Y3, Y10, Y10
+	VPADDD         Y10, Y0, Y10
+	VPADDD         Y7, Y10, Y10
+	VANDPS         Y6, Y5, Y0
+	VXORPS         Y6, Y5, Y11
+	VANDPS         Y11, Y4, Y11
+	VXORPS         Y11, Y0, Y11
+	VPADDD         Y11, Y9, Y11
+	VXORPS         Y8, Y7, Y8
+	VPADDD         Y8, Y11, Y8
+	VPSLLD         $0x09, Y5, Y0
+	VPSRLD         $0x17, Y5, Y5
+	VXORPS         Y5, Y0, Y5
+	VPSLLD         $0x09, Y10, Y0
+	VPSRLD         $0x17, Y10, Y7
+	VXORPS         Y7, Y0, Y7
+	VPSLLD         $0x11, Y10, Y0
+	VPSRLD         $0x0f, Y10, Y9
+	VXORPS         Y9, Y0, Y9
+	VXORPS         Y10, Y9, Y10
+	VXORPS         Y7, Y10, Y7
+	VPSLLD         $0x13, Y2, Y0
+	VPSRLD         $0x0d, Y2, Y2
+	VXORPS         Y2, Y0, Y2
+	VMOVUPS        320(BX), Y0
+	VPSLLD         $0x0f, Y0, Y9
+	VPSRLD         $0x11, Y0, Y0
+	VXORPS         Y0, Y9, Y0
+	VXORPS         128(BX), Y0, Y0
+	VXORPS         416(BX), Y0, Y0
+	VMOVUPS        (BX), Y9
+	VPSLLD         $0x07, Y9, Y10
+	VPSRLD         $0x19, Y9, Y9
+	VXORPS         Y9, Y10, Y9
+	VPSLLD         $0x0f, Y0, Y10
+	VPSRLD         $0x11, Y0, Y11
+	VXORPS         Y11, Y10, Y11
+	VPSLLD         $0x17, Y0, Y10
+	VPSRLD         $0x09, Y0, Y12
+	VXORPS         Y12, Y10, Y12
+	VXORPS         Y0, Y12, Y0
+	VXORPS         Y11, Y0, Y11
+	VXORPS         224(BX), Y11, Y11
+	VXORPS         Y9, Y11, Y9
+	VMOVUPS        Y9, 416(BX)
+	VMOVUPS        288(BX), Y0
+	VXORPS         416(BX), Y0, Y9
+	VPADDD         Y9, Y6, Y9
+	VPADDD         Y0, Y3, Y0
+	VPSLLD         $0x0c, Y8, Y3
+	VPSRLD         $0x14, Y8, Y6
+	VXORPS         Y6, Y3, Y6
+	VPBROADCASTD   constants<>+392(SB), Y3
+	VPADDD         Y3, Y6, Y3
+	VPADDD         Y7, Y3, Y3
+	VPSLLD         $0x07, Y3, Y10
+	VPSRLD         $0x19, Y3, Y3
+	VXORPS         Y3, Y10, Y3
+	VXORPS         Y2, Y1, Y10
+	VANDPS         Y10, Y7, Y10
+	VXORPS         Y2, Y10, Y10
+	VPADDD         Y10, Y0, Y10
+	VPADDD         Y3, Y10, Y10
+	VANDPS         Y5, Y4, Y0
+	VXORPS         Y5, Y4, Y11
+	VANDPS         Y11, Y8, Y11
+	VXORPS         Y11, Y0, Y11
+	VPADDD         Y11, Y9, Y11
+	VXORPS         Y6, Y3, Y6
+	VPADDD         Y6, Y11, Y6
+	VPSLLD         $0x09, Y4, Y0
+	VPSRLD         $0x17, Y4, Y4
+	VXORPS         Y4, Y0, Y4
+	VPSLLD         $0x09, Y10, Y0
+	VPSRLD         $0x17, Y10, Y3
+	VXORPS         Y3, Y0, Y3
+	VPSLLD         $0x11, Y10, Y0
+	VPSRLD         $0x0f, Y10, Y9
+	VXORPS         Y9, Y0, Y9
+	VXORPS         Y10, Y9, Y10
+	VXORPS         Y3, Y10, Y3
+	VPSLLD         $0x13, Y1, Y0
+	VPSRLD         $0x0d, Y1, Y1
+	VXORPS         Y1, Y0, Y1
+	VMOVUPS        352(BX), Y0
+	VPSLLD         $0x0f, Y0, Y9
+	VPSRLD         $0x11, Y0, Y0
+	VXORPS         Y0, Y9, Y0
+	VXORPS         160(BX), Y0, Y0
+	VXORPS         448(BX), Y0, Y0
+	VMOVUPS        32(BX), Y9
+	VPSLLD         $0x07, Y9, Y10
+	VPSRLD         $0x19, Y9, Y9
+	VXORPS         Y9, Y10, Y9
+	VPSLLD         $0x0f, Y0, Y10
+	VPSRLD         $0x11, Y0, Y11
+	VXORPS         Y11, Y10, Y11
+	VPSLLD         $0x17, Y0, Y10
+	VPSRLD         $0x09, Y0, Y12
+	VXORPS         Y12, Y10, Y12
+	VXORPS         Y0, Y12, Y0
+	VXORPS         Y11, Y0, Y11
+	VXORPS         256(BX), Y11, Y11
+	VXORPS         Y9, Y11, Y9
+	VMOVUPS        Y9, 448(BX)
+	VMOVUPS        320(BX), Y0
+	VXORPS         448(BX), Y0, Y9
+	VPADDD         Y9, Y5, Y9
+	VPADDD         Y0, Y2, Y0
+	VPSLLD         $0x0c, Y6, Y2
+	VPSRLD         $0x14, Y6, Y5
+	VXORPS         Y5, Y2, Y5
+	VPBROADCASTD   constants<>+400(SB), Y2
+	VPADDD         Y2, Y5, Y2
+	VPADDD         Y3, Y2, Y2
+	VPSLLD         $0x07, Y2, Y10
+	VPSRLD         $0x19, Y2, Y2
+	VXORPS         Y2, Y10, Y2
+	VXORPS         Y1, Y7, Y10
+	VANDPS         Y10, Y3, Y10
+	VXORPS         Y1, Y10, Y10
+	VPADDD         Y10, Y0, Y10
+	VPADDD         Y2, Y10, Y10
+	VANDPS         Y4, Y8, Y0
+	VXORPS         Y4, Y8, Y11
+	VANDPS         Y11, Y6, Y11
+	VXORPS         Y11, Y0, Y11
+	VPADDD         Y11, Y9, Y11
+	VXORPS         Y5, Y2, Y5
+	VPADDD         Y5, Y11, Y5
+	VPSLLD         $0x09, Y8, Y0
+	VPSRLD         $0x17, Y8, Y8
+	VXORPS         Y8, Y0, Y8
+	VPSLLD         $0x09, Y10, Y0
+	VPSRLD         $0x17, Y10, Y2
+	VXORPS         Y2, Y0, Y2
+	VPSLLD         $0x11, Y10, Y0
+	VPSRLD         $0x0f, Y10, Y9
+	VXORPS         Y9, Y0, Y9
+	VXORPS         Y10, Y9, Y10
+	VXORPS         Y2, Y10, Y2
+	VPSLLD         $0x13, Y7, Y0
+	VPSRLD         $0x0d, Y7, Y7
+	VXORPS         Y7, Y0, Y7
+	VMOVUPS        384(BX), Y0
+	VPSLLD         $0x0f, Y0, Y9
+	VPSRLD         $0x11, Y0, Y0
+	VXORPS         Y0, Y9, Y0
+	VXORPS         192(BX), Y0, Y0
+	VXORPS         480(BX), Y0, Y0
+	VMOVUPS        64(BX), Y9
+	VPSLLD         $0x07, Y9, Y10
+	VPSRLD         $0x19, Y9, Y9
+	VXORPS         Y9, Y10, Y9
+	VPSLLD         $0x0f, Y0, Y10
+	VPSRLD         $0x11, Y0, Y11
+	VXORPS         Y11, Y10, Y11
+	VPSLLD         $0x17, Y0, Y10
+	VPSRLD         $0x09, Y0, Y12
+	VXORPS         Y12, Y10, Y12
+	VXORPS         Y0, Y12, Y0
+	VXORPS         Y11, Y0, Y11
+	VXORPS         288(BX), Y11, Y11
+	VXORPS         Y9, Y11, Y9
+	VMOVUPS        Y9, 480(BX)
+	VMOVUPS        352(BX), Y0
+	VXORPS         480(BX), Y0, Y9
+	VPADDD         Y9, Y4, Y9
+	VPADDD         Y0, Y1, Y0
+	VPSLLD         $0x0c, Y5, Y1
+	VPSRLD         $0x14, Y5, Y4
+	VXORPS         Y4, Y1, Y4
+	VPBROADCASTD   constants<>+408(SB), Y1
+	VPADDD         Y1, Y4, Y1
+	VPADDD         Y2, Y1, Y1
+	VPSLLD         $0x07, Y1, Y10
+	VPSRLD         $0x19, Y1, Y1
+	VXORPS         Y1, Y10, Y1
+	VXORPS         Y7, Y3, Y10
+	VANDPS         Y10, Y2, Y10
+	VXORPS         Y7, Y10, Y10
+	VPADDD         Y10, Y0, Y10
+	VPADDD         Y1, Y10, Y10
+	VANDPS         Y8, Y6, Y0
+	VXORPS         Y8, Y6, Y11
+	VANDPS         Y11, Y5, Y11
+	VXORPS         Y11, Y0, Y11
+	VPADDD         Y11, Y9, Y11
+	VXORPS         Y4, Y1, Y4
+	VPADDD         Y4, Y11, Y4
+	VPSLLD         $0x09, Y6, Y0
+	VPSRLD         $0x17, Y6, Y6
+	VXORPS         Y6, Y0, Y6
+	VPSLLD         $0x09, Y10, Y0
+	VPSRLD         $0x17, Y10, Y1
+	VXORPS         Y1, Y0, Y1
+	VPSLLD         $0x11, Y10, Y0
+	VPSRLD         $0x0f, Y10, Y9
+	VXORPS         Y9, Y0, Y9
+	VXORPS         Y10, Y9, Y10
+	VXORPS         Y1, Y10, Y1
+	VPSLLD         $0x13, Y3, Y0
+	VPSRLD         $0x0d, Y3, Y3
+	VXORPS         Y3, Y0, Y3
+	VMOVUPS        416(BX), Y0
+	VPSLLD         $0x0f, Y0, Y9
+	VPSRLD         $0x11, Y0, Y0
+	VXORPS         Y0, Y9, Y0
+	VXORPS         224(BX), Y0, Y0
+	VXORPS         (BX), Y0, Y0
+	VMOVUPS        96(BX), Y9
+	VPSLLD         $0x07, Y9, Y10
+	VPSRLD         $0x19, Y9, Y9
+	VXORPS         Y9, Y10, Y9
+	VPSLLD         $0x0f, Y0, Y10
+	VPSRLD         $0x11, Y0, Y11
+	VXORPS         Y11, Y10, Y11
+	VPSLLD         $0x17, Y0, Y10
+	VPSRLD         $0x09, Y0, Y12
+	VXORPS         Y12, Y10, Y12
+	VXORPS         Y0, Y12, Y0
+	VXORPS         Y11, Y0, Y11
+	VXORPS         320(BX), Y11, Y11
+	VXORPS         Y9, Y11, Y9
+	VMOVUPS        Y9, (BX)
+	VMOVUPS        384(BX), Y0
+	VXORPS         (BX), Y0, Y9
+	VPADDD         Y9, Y8, Y9
+	VPADDD         Y0, Y7, Y0
+	VPSLLD         $0x0c, Y4, Y7
+	VPSRLD         $0x14, Y4, Y8
+	VXORPS         Y8, Y7, Y8
+	VPBROADCASTD   constants<>+416(SB), Y7
+	VPADDD         Y7, Y8, Y7
+	VPADDD         Y1, Y7, Y7
+	VPSLLD         $0x07, Y7, Y10
+	VPSRLD         $0x19, Y7, Y7
+	VXORPS         Y7, Y10, Y7
+	VXORPS         Y3, Y2, Y10
+	VANDPS         Y10, Y1, Y10
+	VXORPS         Y3, Y10, Y10
+	VPADDD         Y10, Y0, Y10
+	VPADDD         Y7, Y10, Y10
+	VANDPS         Y6, Y5, Y0
+	VXORPS         Y6, Y5, Y11
+	VANDPS         Y11, Y4, Y11
+	VXORPS         Y11, Y0, Y11
+	VPADDD         Y11, Y9, Y11
+	VXORPS         Y8, Y7, Y8
+	VPADDD         Y8, Y11, Y8
+	VPSLLD         $0x09, Y5, Y0
+	VPSRLD         $0x17, Y5, Y5
+	VXORPS         Y5, Y0, Y5
+	VPSLLD         $0x09, Y10, Y0
+	VPSRLD         $0x17, Y10, Y7
+	VXORPS         Y7, Y0, Y7
+	VPSLLD         $0x11, Y10, Y0
+	VPSRLD         $0x0f, Y10, Y9
+	VXORPS         Y9, Y0, Y9
+	VXORPS         Y10, Y9, Y10
+	VXORPS         Y7, Y10, Y7
+	VPSLLD         $0x13, Y2, Y0
+	VPSRLD         $0x0d, Y2, Y2
+	VXORPS         Y2, Y0, Y2
+	VMOVUPS        448(BX), Y0
+	VPSLLD         $0x0f, Y0, Y9
+	VPSRLD         $0x11, Y0, Y0
+	VXORPS         Y0, Y9, Y0
+	VXORPS         256(BX), Y0, Y0
+	VXORPS         32(BX), Y0, Y0
+	VMOVUPS        128(BX), Y9
+	VPSLLD         $0x07, Y9, Y10
+	VPSRLD         $0x19, Y9, Y9
+	VXORPS         Y9, Y10, Y9
+	VPSLLD         $0x0f, Y0, Y10
+	VPSRLD         $0x11, Y0, Y11
+	VXORPS         Y11, Y10, Y11
+	VPSLLD         $0x17, Y0, Y10
+	VPSRLD         $0x09, Y0, Y12
+	VXORPS         Y12, Y10, Y12
+	VXORPS         Y0, Y12, Y0
+	VXORPS         Y11, Y0, Y11
+	VXORPS         352(BX), Y11, Y11
+	VXORPS         Y9, Y11, Y9
+	VMOVUPS        Y9, 32(BX)
+	VMOVUPS        416(BX), Y0
+	VXORPS         32(BX), Y0, Y9
+	VPADDD         Y9, Y6, Y9
+	VPADDD         Y0, Y3, Y0
+	VPSLLD         $0x0c, Y8, Y3
+	VPSRLD         $0x14, Y8, Y6
+	VXORPS         Y6, Y3, Y6
+	VPBROADCASTD   constants<>+424(SB), Y3
+	VPADDD         Y3, Y6, Y3
+	VPADDD         Y7, Y3, Y3
+	VPSLLD         $0x07, Y3, Y10
+	VPSRLD         $0x19, Y3, Y3
+	VXORPS         Y3, Y10, Y3
+	VXORPS         Y2, Y1, Y10
+	VANDPS         Y10, Y7, Y10
+	VXORPS         Y2, Y10, Y10
+	VPADDD         Y10, Y0, Y10
+	VPADDD         Y3, Y10, Y10
+	VANDPS         Y5, Y4, Y0
+	VXORPS         Y5, Y4, Y11
+	VANDPS         Y11, Y8, Y11
+	VXORPS         Y11, Y0, Y11
+	VPADDD         Y11, Y9, Y11
+	VXORPS         Y6, Y3, Y6
+	VPADDD         Y6, Y11, Y6
+	VPSLLD         $0x09, Y4, Y0
+	VPSRLD         $0x17, Y4, Y4
+	VXORPS         Y4, Y0, Y4
+	VPSLLD         $0x09, Y10, Y0
+	VPSRLD         $0x17, Y10, Y3
+	VXORPS         Y3, Y0, Y3
+	VPSLLD         $0x11, Y10, Y0
+	VPSRLD         $0x0f, Y10, Y9
+	VXORPS         Y9, Y0, Y9
+	VXORPS         Y10, Y9, Y10
+	VXORPS         Y3, Y10, Y3
+	VPSLLD         $0x13, Y1, Y0
+	VPSRLD         $0x0d, Y1, Y1
+	VXORPS         Y1, Y0, Y1
+	VMOVUPS        480(BX), Y0
+	VPSLLD         $0x0f, Y0, Y9
+	VPSRLD         $0x11, Y0, Y0
+	VXORPS         Y0, Y9, Y0
+	VXORPS         288(BX), Y0, Y0
+	VXORPS         64(BX), Y0, Y0
+	VMOVUPS        160(BX), Y9
+	VPSLLD         $0x07, Y9, Y10
+	VPSRLD         $0x19, Y9, Y9
+	VXORPS         Y9, Y10, Y9
+	VPSLLD         $0x0f, Y0, Y10
+	VPSRLD         $0x11, Y0, Y11
+	VXORPS         Y11, Y10, Y11
+	VPSLLD         $0x17, Y0, Y10
+	VPSRLD         $0x09, Y0, Y12
+	VXORPS         Y12, Y10, Y12
+	VXORPS         Y0, Y12, Y0
+	VXORPS         Y11, Y0, Y11
+	VXORPS         384(BX), Y11, Y11
+	VXORPS         Y9, Y11, Y9
+	VMOVUPS        Y9, 64(BX)
+	VMOVUPS        448(BX), Y0
+	VXORPS         64(BX), Y0, Y9
+	VPADDD         Y9, Y5, Y9
+	VPADDD         Y0, Y2, Y0
+	VPSLLD         $0x0c, Y6, Y2
+	VPSRLD         $0x14, Y6, Y5
+	VXORPS         Y5, Y2, Y5
+	VPBROADCASTD   constants<>+432(SB), Y2
+	VPADDD         Y2, Y5, Y2
+	VPADDD         Y3, Y2, Y2
+	VPSLLD         $0x07, Y2, Y10
+	VPSRLD         $0x19, Y2, Y2
+	VXORPS         Y2, Y10, Y2
+	VXORPS         Y1, Y7, Y10
+	VANDPS         Y10, Y3, Y10
+	VXORPS         Y1, Y10, Y10
+	VPADDD         Y10, Y0, Y10
+	VPADDD         Y2, Y10, Y10
+	VANDPS         Y4, Y8, Y0
+	VXORPS         Y4, Y8, Y11
+	VANDPS         Y11, Y6, Y11
+	VXORPS         Y11, Y0, Y11
+	VPADDD         Y11, Y9, Y11
+	VXORPS         Y5, Y2, Y5
+	VPADDD         Y5, Y11, Y5
+	VPSLLD         $0x09, Y8, Y0
+	VPSRLD         $0x17, Y8, Y8
+	VXORPS         Y8, Y0, Y8
+	VPSLLD         $0x09, Y10, Y0
+	VPSRLD         $0x17, Y10, Y2
+	VXORPS         Y2, Y0, Y2
+	VPSLLD         $0x11, Y10, Y0
+	VPSRLD         $0x0f, Y10, Y9
+	VXORPS         Y9, Y0, Y9
+	VXORPS         Y10, Y9, Y10
+	VXORPS         Y2, Y10, Y2
+	VPSLLD         $0x13, Y7, Y0
+	VPSRLD         $0x0d, Y7, Y7
+	VXORPS         Y7, Y0, Y7
+	VMOVUPS        (BX), Y0
+	VPSLLD         $0x0f, Y0, Y9
+	VPSRLD         $0x11, Y0, Y0
+	VXORPS         Y0, Y9, Y0
+	VXORPS         320(BX), Y0, Y0
+	VXORPS         96(BX), Y0, Y0
+	VMOVUPS        192(BX), Y9
+	VPSLLD         $0x07, Y9, Y10
+	VPSRLD         $0x19, Y9, Y9
+	VXORPS         Y9, Y10, Y9
+	VPSLLD         $0x0f, Y0, Y10
+	VPSRLD         $0x11, Y0, Y11
+	VXORPS         Y11, Y10, Y11
+	VPSLLD         $0x17, Y0, Y10
+	VPSRLD         $0x09, Y0, Y12
+	VXORPS         Y12, Y10, Y12
+	VXORPS         Y0, Y12, Y0
+	VXORPS         Y11, Y0, Y11
+	VXORPS         416(BX), Y11, Y11
+	VXORPS         Y9, Y11, Y9
+	VMOVUPS        Y9, 96(BX)
+	VMOVUPS        480(BX), Y0
+	VXORPS         96(BX), Y0, Y9
+	VPADDD         Y9, Y4, Y9
+	VPADDD         Y0, Y1, Y0
+	VPSLLD         $0x0c, Y5, Y1
+	VPSRLD         $0x14, Y5, Y4
+	VXORPS         Y4, Y1, Y4
+	VPBROADCASTD   constants<>+440(SB), Y1
+	VPADDD         Y1, Y4, Y1
+	VPADDD         Y2, Y1, Y1
+	VPSLLD         $0x07, Y1, Y10
+	VPSRLD         $0x19, Y1, Y1
+	VXORPS         Y1, Y10, Y1
+	VXORPS         Y7, Y3, Y10
+	VANDPS         Y10, Y2, Y10
+	VXORPS         Y7, Y10, Y10
+	VPADDD         Y10, Y0, Y10
+	VPADDD         Y1, Y10, Y10
+	VANDPS         Y8, Y6, Y0
+	VXORPS         Y8, Y6, Y11
+	VANDPS         Y11, Y5, Y11
+	VXORPS         Y11, Y0, Y11
+	VPADDD         Y11, Y9, Y11
+	VXORPS         Y4, Y1, Y4
+	VPADDD         Y4, Y11, Y4
+	VPSLLD         $0x09, Y6, Y0
+	VPSRLD         $0x17, Y6, Y6
+	VXORPS         Y6, Y0, Y6
+	VPSLLD         $0x09, Y10, Y0
+	VPSRLD         $0x17, Y10, Y1
+	VXORPS         Y1, Y0, Y1
+	VPSLLD         $0x11, Y10, Y0
+	VPSRLD         $0x0f, Y10, Y9
+	VXORPS         Y9, Y0, Y9
+	VXORPS         Y10, Y9, Y10
+	VXORPS         Y1, Y10, Y1
+	VPSLLD         $0x13, Y3, Y0
+	VPSRLD         $0x0d, Y3, Y3
+	VXORPS         Y3, Y0, Y3
+	VMOVUPS        32(BX), Y0
+	VPSLLD         $0x0f, Y0, Y9
+	VPSRLD         $0x11, Y0, Y0
+	VXORPS         Y0, Y9, Y0
+	VXORPS         352(BX), Y0, Y0
+	VXORPS         128(BX), Y0, Y0
+	VMOVUPS        224(BX), Y9
+	VPSLLD         $0x07, Y9, Y10
+	VPSRLD         $0x19, Y9, Y9
+	VXORPS         Y9, Y10, Y9
+	VPSLLD         $0x0f, Y0, Y10
+	VPSRLD         $0x11, Y0, Y11
+	VXORPS         Y11, Y10, Y11
+	VPSLLD         $0x17, Y0, Y10
+	VPSRLD         $0x09, Y0, Y12
+	VXORPS         Y12, Y10, Y12
+	VXORPS         Y0, Y12, Y0
+	VXORPS         Y11, Y0, Y11
+	VXORPS         448(BX), Y11, Y11
+	VXORPS         Y9, Y11, Y9
+	VMOVUPS        Y9, 128(BX)
+	VMOVUPS        (BX), Y0
+	VXORPS         128(BX), Y0, Y9
+	VPADDD         Y9, Y8, Y9
+	VPADDD         Y0, Y7, Y0
+	VPSLLD         $0x0c, Y4, Y7
+	VPSRLD         $0x14, Y4, Y8
+	VXORPS         Y8, Y7, Y8
+	VPBROADCASTD   constants<>+192(SB), Y7
+	VPADDD         Y7, Y8, Y7
+	VPADDD         Y1, Y7, Y7
+	VPSLLD         $0x07, Y7, Y10
+	VPSRLD         $0x19, Y7, Y7
+	VXORPS         Y7, Y10, Y7
+	VXORPS         Y3, Y2, Y10
+	VANDPS         Y10, Y1, Y10
+	VXORPS         Y3, Y10, Y10
+	VPADDD         Y10, Y0, Y10
+	VPADDD         Y7, Y10, Y10
+	VANDPS         Y6, Y5, Y0
+	VXORPS         Y6, Y5, Y11
+	VANDPS         Y11, Y4, Y11
+	VXORPS         Y11, Y0, Y11
+	VPADDD         Y11, Y9, Y11
+	VXORPS         Y8, Y7, Y8
+	VPADDD         Y8, Y11, Y8
+	VPSLLD         $0x09, Y5, Y0
+	VPSRLD         $0x17, Y5, Y5
+	VXORPS         Y5, Y0, Y5
+	VPSLLD         $0x09, Y10, Y0
+	VPSRLD         $0x17, Y10, Y7
+	VXORPS         Y7, Y0, Y7
+	VPSLLD         $0x11, Y10, Y0
+	VPSRLD         $0x0f, Y10, Y9
+	VXORPS         Y9, Y0, Y9
+	VXORPS         Y10, Y9, Y10
+	VXORPS         Y7, Y10, Y7
+	VPSLLD         $0x13, Y2, Y0
+	VPSRLD         $0x0d, Y2, Y2
+	VXORPS         Y2, Y0, Y2
+	VMOVUPS        64(BX), Y0
+	VPSLLD         $0x0f, Y0, Y9
+	VPSRLD         $0x11, Y0, Y0
+	VXORPS         Y0, Y9, Y0
+	VXORPS         384(BX), Y0, Y0
+	VXORPS         160(BX), Y0, Y0
+	VMOVUPS        256(BX), Y9
+	VPSLLD         $0x07, Y9, Y10
+	VPSRLD         $0x19, Y9, Y9
+	VXORPS         Y9, Y10, Y9
+	VPSLLD         $0x0f, Y0, Y10
+	VPSRLD         $0x11, Y0, Y11
+	VXORPS         Y11, Y10, Y11
+	VPSLLD         $0x17, Y0, Y10
+	VPSRLD         $0x09, Y0, Y12
+	VXORPS         Y12, Y10, Y12
+	VXORPS         Y0, Y12, Y0
+	VXORPS         Y11, Y0, Y11
+	VXORPS         480(BX), Y11, Y11
+	VXORPS         Y9, Y11, Y9
+	VMOVUPS        Y9, 160(BX)
+	VMOVUPS        32(BX), Y0
+	VXORPS         160(BX), Y0, Y9
+	VPADDD         Y9, Y6, Y9
+	VPADDD         Y0, Y3, Y0
+	VPSLLD         $0x0c, Y8, Y3
+	VPSRLD         $0x14, Y8, Y6
+	VXORPS         Y6, Y3, Y6
+	VPBROADCASTD   constants<>+200(SB), Y3
+	VPADDD         Y3, Y6, Y3
+	VPADDD         Y7, Y3, Y3
+	VPSLLD         $0x07, Y3, Y10
+	VPSRLD         $0x19, Y3, Y3
+	VXORPS         Y3, Y10, Y3
+	VXORPS         Y2, Y1, Y10
+	VANDPS         Y10, Y7, Y10
+	VXORPS         Y2, Y10, Y10
+	VPADDD         Y10, Y0, Y10
+	VPADDD         Y3, Y10, Y10
+	VANDPS         Y5, Y4, Y0
+	VXORPS         Y5, Y4, Y11
+	VANDPS         Y11, Y8, Y11
+	VXORPS         Y11, Y0, Y11
+	VPADDD         Y11, Y9, Y11
+	VXORPS         Y6, Y3, Y6
+	VPADDD         Y6, Y11, Y6
+	VPSLLD         $0x09, Y4, Y0
+	VPSRLD         $0x17, Y4, Y4
+	VXORPS         Y4, Y0, Y4
+	VPSLLD         $0x09, Y10, Y0
+	VPSRLD         $0x17, Y10, Y3
+	VXORPS         Y3, Y0, Y3
+	VPSLLD         $0x11, Y10, Y0
+	VPSRLD         $0x0f, Y10, Y9
+	VXORPS         Y9, Y0, Y9
+	VXORPS         Y10, Y9, Y10
+	VXORPS         Y3, Y10, Y3
+	VPSLLD         $0x13, Y1, Y0
+	VPSRLD         $0x0d, Y1, Y1
+	VXORPS         Y1, Y0, Y1
+	VMOVUPS        96(BX), Y0
+	VPSLLD         $0x0f, Y0, Y9
+	VPSRLD         $0x11, Y0, Y0
+	VXORPS         Y0, Y9, Y0
+	VXORPS         416(BX), Y0, Y0
+	VXORPS         192(BX), Y0, Y0
+	VMOVUPS        288(BX), Y9
+	VPSLLD         $0x07, Y9, Y10
+	VPSRLD         $0x19, Y9, Y9
+	VXORPS         Y9, Y10, Y9
+	VPSLLD         $0x0f, Y0, Y10
+	VPSRLD         $0x11, Y0, Y11
+	VXORPS         Y11, Y10, Y11
+	VPSLLD         $0x17, Y0, Y10
+	VPSRLD         $0x09, Y0, Y12
+	VXORPS         Y12, Y10, Y12
+	VXORPS         Y0, Y12, Y0
+	VXORPS         Y11, Y0, Y11
+	VXORPS         (BX), Y11, Y11
+	VXORPS         Y9, Y11, Y9
+	VMOVUPS        Y9, 192(BX)
+	VMOVUPS        64(BX), Y0
+	VXORPS         192(BX), Y0, Y9
+	VPADDD         Y9, Y5, Y9
+	VPADDD         Y0, Y2, Y0
+	VPSLLD         $0x0c, Y6, Y2
+	VPSRLD         $0x14, Y6, Y5
+	VXORPS         Y5, Y2, Y5
+	VPBROADCASTD   constants<>+208(SB), Y2
+	VPADDD         Y2, Y5, Y2
+	VPADDD         Y3, Y2, Y2
+	VPSLLD         $0x07, Y2, Y10
+	VPSRLD         $0x19, Y2, Y2
+	VXORPS         Y2, Y10, Y2
+	VXORPS         Y1, Y7, Y10
+	VANDPS         Y10, Y3, Y10
+	VXORPS         Y1, Y10, Y10
+	VPADDD         Y10, Y0, Y10
+	VPADDD         Y2, Y10, Y10
+	VANDPS         Y4, Y8, Y0
+	VXORPS         Y4, Y8, Y11
+	VANDPS         Y11, Y6, Y11
+	VXORPS         Y11, Y0, Y11
+	VPADDD         Y11, Y9, Y11
+	VXORPS         Y5, Y2, Y5
+	VPADDD         Y5, Y11, Y5
+	VPSLLD         $0x09, Y8, Y0
+	VPSRLD         $0x17, Y8, Y8
+	VXORPS         Y8, Y0, Y8
+	VPSLLD         $0x09, Y10, Y0
+	VPSRLD         $0x17, Y10, Y2
+	VXORPS         Y2, Y0, Y2
+	VPSLLD         $0x11, Y10, Y0
+	VPSRLD         $0x0f, Y10, Y9
+	VXORPS         Y9, Y0, Y9
+	VXORPS         Y10, Y9, Y10
+	VXORPS         Y2, Y10, Y2
+	VPSLLD         $0x13, Y7, Y0
+	VPSRLD         $0x0d, Y7, Y7
+	VXORPS         Y7, Y0, Y7
+	VMOVUPS        128(BX), Y0
+	VPSLLD         $0x0f, Y0, Y9
+	VPSRLD         $0x11, Y0, Y0
+	VXORPS         Y0, Y9, Y0
+	VXORPS         448(BX), Y0, Y0
+	VXORPS         224(BX), Y0, Y0
+	VMOVUPS        320(BX), Y9
+	VPSLLD         $0x07, Y9, Y10
+	VPSRLD         $0x19, Y9, Y9
+	VXORPS         Y9, Y10, Y9
+	VPSLLD         $0x0f, Y0, Y10
+	VPSRLD         $0x11, Y0, Y11
+	VXORPS         Y11, Y10, Y11
+	VPSLLD         $0x17, Y0, Y10
+	VPSRLD         $0x09, Y0, Y12
+	VXORPS         Y12, Y10, Y12
+	VXORPS         Y0, Y12, Y0
+	VXORPS         Y11, Y0, Y11
+	VXORPS         32(BX), Y11, Y11
+	VXORPS         Y9, Y11, Y9
+	VMOVUPS        Y9, 224(BX)
+	VMOVUPS        96(BX), Y0
+	VXORPS         224(BX), Y0, Y9
+	VPADDD         Y9, Y4, Y9
+	VPADDD         Y0, Y1, Y0
+	VPSLLD         $0x0c, Y5, Y1
+	VPSRLD         $0x14, Y5, Y4
+	VXORPS         Y4, Y1, Y4
+	VPBROADCASTD   constants<>+216(SB), Y1
+	VPADDD         Y1, Y4, Y1
+	VPADDD         Y2, Y1, Y1
+	VPSLLD         $0x07, Y1, Y10
+	VPSRLD         $0x19, Y1, Y1
+	VXORPS         Y1, Y10, Y1
+	VXORPS         Y7, Y3, Y10
+	VANDPS         Y10, Y2, Y10
+	VXORPS         Y7, Y10, Y10
+	VPADDD         Y10, Y0, Y10
+	VPADDD         Y1, Y10, Y10
+	VANDPS         Y8, Y6, Y0
+	VXORPS         Y8, Y6, Y11
+	VANDPS         Y11, Y5, Y11
+	VXORPS         Y11, Y0, Y11
+	VPADDD         Y11, Y9, Y11
+	VXORPS         Y4, Y1, Y4
+	VPADDD         Y4, Y11, Y4
+	VPSLLD         $0x09, Y6, Y0
+	VPSRLD         $0x17, Y6, Y6
+	VXORPS         Y6, Y0, Y6
+	VPSLLD         $0x09, Y10, Y0
+	VPSRLD         $0x17, Y10, Y1
+	VXORPS         Y1, Y0, Y1
+	VPSLLD         $0x11, Y10, Y0
+	VPSRLD         $0x0f, Y10, Y9
+	VXORPS         Y9, Y0, Y9
+	VXORPS         Y10, Y9, Y10
+	VXORPS         Y1, Y10, Y1
+	VPSLLD         $0x13, Y3, Y0
+	VPSRLD         $0x0d, Y3, Y3
+	VXORPS         Y3, Y0, Y3
+	VMOVUPS        160(BX), Y0
+	VPSLLD         $0x0f, Y0, Y9
+	VPSRLD         $0x11, Y0, Y0
+	VXORPS         Y0, Y9, Y0
+	VXORPS         480(BX), Y0, Y0
+	VXORPS         256(BX), Y0, Y0
+	VMOVUPS        352(BX), Y9
+	VPSLLD         $0x07, Y9, Y10
+	VPSRLD         $0x19, Y9, Y9
+	VXORPS         Y9, Y10, Y9
+	VPSLLD         $0x0f, Y0, Y10
+	VPSRLD         $0x11, Y0, Y11
+	VXORPS         Y11, Y10, Y11
+	VPSLLD         $0x17, Y0, Y10
+	VPSRLD         $0x09, Y0, Y12
+	VXORPS         Y12, Y10, Y12
+	VXORPS         Y0, Y12, Y0
+	VXORPS         Y11, Y0, Y11
+	VXORPS         64(BX), Y11, Y11
+	VXORPS         Y9, Y11, Y9
+	VMOVUPS        Y9, 256(BX)
+	VMOVUPS        128(BX), Y0
+	VXORPS         256(BX), Y0, Y9
+	VPADDD         Y9, Y8, Y9
+	VPADDD         Y0, Y7, Y0
+	VPSLLD         $0x0c, Y4, Y7
+	VPSRLD         $0x14, Y4, Y8
+	VXORPS         Y8, Y7, Y8
+	VPBROADCASTD   constants<>+224(SB), Y7
+	VPADDD         Y7, Y8, Y7
+	VPADDD         Y1, Y7, Y7
+	VPSLLD         $0x07, Y7, Y10
+	VPSRLD         $0x19, Y7, Y7
+	VXORPS         Y7, Y10, Y7
+	VXORPS         Y3, Y2, Y10
+	VANDPS         Y10, Y1, Y10
+	VXORPS         Y3, Y10, Y10
+	VPADDD         Y10, Y0, Y10
+	VPADDD         Y7, Y10, Y10
+	VANDPS         Y6, Y5, Y0
+	VXORPS         Y6, Y5, Y11
+	VANDPS         Y11, Y4, Y11
+	VXORPS         Y11, Y0, Y11
+	VPADDD         Y11, Y9, Y11
+	VXORPS         Y8, Y7, Y8
+	VPADDD         Y8, Y11, Y8
+	VPSLLD         $0x09, Y5, Y0
+	VPSRLD         $0x17, Y5, Y5
+	VXORPS         Y5, Y0, Y5
+	VPSLLD         $0x09, Y10, Y0
+	VPSRLD         $0x17, Y10, Y7
+	VXORPS         Y7, Y0, Y7
+	VPSLLD         $0x11, Y10, Y0
+	VPSRLD         $0x0f, Y10, Y9
+	VXORPS         Y9, Y0, Y9
+	VXORPS         Y10, Y9, Y10
+	VXORPS         Y7, Y10, Y7
+	VPSLLD         $0x13, Y2, Y0
+	VPSRLD         $0x0d, Y2, Y2
+	VXORPS         Y2, Y0, Y2
+	VMOVUPS        192(BX), Y0
+	VPSLLD         $0x0f, Y0, Y9
+	VPSRLD         $0x11, Y0, Y0
+	VXORPS         Y0, Y9, Y0
+	VXORPS         (BX), Y0, Y0
+	VXORPS         288(BX), Y0, Y0
+	VMOVUPS        384(BX), Y9
+	VPSLLD         $0x07, Y9, Y10
+	VPSRLD         $0x19, Y9, Y9
+	VXORPS         Y9, Y10, Y9
+	VPSLLD         $0x0f, Y0, Y10
+	VPSRLD         $0x11, Y0, Y11
+	VXORPS         Y11, Y10, Y11
+	VPSLLD         $0x17, Y0, Y10
+	VPSRLD         $0x09, Y0, Y12
+	VXORPS         Y12, Y10, Y12
+	VXORPS         Y0, Y12, Y0
+	VXORPS         Y11, Y0, Y11
+	VXORPS         96(BX), Y11, Y11
+	VXORPS         Y9, Y11, Y9
+	VMOVUPS        Y9, 288(BX)
+	VMOVUPS        160(BX), Y0
+	VXORPS         288(BX), Y0, Y9
+	VPADDD         Y9, Y6, Y9
+	VPADDD         Y0, Y3, Y0
+	VPSLLD         $0x0c, Y8, Y3
+	VPSRLD         $0x14, Y8, Y6
+	VXORPS         Y6, Y3, Y6
+	VPBROADCASTD   constants<>+232(SB), Y3
+	VPADDD         Y3, Y6, Y3
+	VPADDD         Y7, Y3, Y3
+	VPSLLD         $0x07, Y3, Y10
+	VPSRLD         $0x19, Y3, Y3
+	VXORPS         Y3, Y10, Y3
+	VXORPS         Y2, Y1, Y10
+	VANDPS         Y10, Y7, Y10
+	VXORPS         Y2, Y10, Y10
+	VPADDD         Y10, Y0, Y10
+	VPADDD         Y3, Y10, Y10
+	VANDPS         Y5, Y4, Y0
+	VXORPS         Y5, Y4, Y11
+	VANDPS         Y11, Y8, Y11
+	VXORPS         Y11, Y0, Y11
+	VPADDD         Y11, Y9, Y11
+	VXORPS         Y6, Y3, Y6
+	VPADDD         Y6, Y11, Y6
+	VPSLLD         $0x09, Y4, Y0
+	VPSRLD         $0x17, Y4, Y4
+	VXORPS         Y4, Y0, Y4
+	VPSLLD         $0x09, Y10, Y0
+	VPSRLD         $0x17, Y10, Y3
+	VXORPS         Y3, Y0, Y3
+	VPSLLD         $0x11, Y10, Y0
+	VPSRLD         $0x0f, Y10, Y9
+	VXORPS         Y9, Y0, Y9
+	VXORPS         Y10, Y9, Y10
+	VXORPS         Y3, Y10, Y3
+	VPSLLD         $0x13, Y1, Y0
+	VPSRLD         $0x0d, Y1, Y1
+	VXORPS         Y1, Y0, Y1
+	VMOVUPS        224(BX), Y0
+	VPSLLD         $0x0f, Y0, Y9
+	VPSRLD         $0x11, Y0, Y0
+	VXORPS         Y0, Y9, Y0
+	VXORPS         32(BX), Y0, Y0
+	VXORPS         320(BX), Y0, Y0
+	VMOVUPS        416(BX), Y9
+	VPSLLD         $0x07, Y9, Y10
+	VPSRLD         $0x19, Y9, Y9
+	VXORPS         Y9, Y10, Y9
+	VPSLLD         $0x0f, Y0, Y10
+	VPSRLD         $0x11, Y0, Y11
+	VXORPS         Y11, Y10, Y11
+	VPSLLD         $0x17, Y0, Y10
+	VPSRLD         $0x09, Y0, Y12
+	VXORPS         Y12, Y10, Y12
+	VXORPS         Y0, Y12, Y0
+	VXORPS         Y11, Y0, Y11
+	VXORPS         128(BX), Y11, Y11
+	VXORPS         Y9, Y11, Y9
+	VMOVUPS        Y9, 320(BX)
+	VMOVUPS        192(BX), Y0
+	VXORPS         320(BX), Y0, Y9
+	VPADDD         Y9, Y5, Y9
+	VPADDD         Y0, Y2, Y0
+	VPSLLD         $0x0c, Y6, Y2
+	VPSRLD         $0x14, Y6, Y5
+	VXORPS         Y5, Y2, Y5
+	VPBROADCASTD   constants<>+240(SB), Y2
+	VPADDD         Y2, Y5, Y2
+	VPADDD         Y3, Y2, Y2
+	VPSLLD         $0x07, Y2, Y10
+	VPSRLD         $0x19, Y2, Y2
+	VXORPS         Y2, Y10, Y2
+	VXORPS         Y1, Y7, Y10
+	VANDPS         Y10, Y3, Y10
+	VXORPS         Y1, Y10, Y10
+	VPADDD         Y10, Y0, Y10
+	VPADDD         Y2, Y10, Y10
+	VANDPS         Y4, Y8, Y0
+	VXORPS         Y4, Y8, Y11
+	VANDPS         Y11, Y6, Y11
+	VXORPS         Y11, Y0, Y11
+	VPADDD         Y11, Y9, Y11
+	VXORPS         Y5, Y2, Y5
+	VPADDD         Y5, Y11, Y5
+	VPSLLD         $0x09, Y8, Y0
+	VPSRLD         $0x17, Y8, Y8
+	VXORPS         Y8, Y0, Y8
+	VPSLLD         $0x09, Y10, Y0
+	VPSRLD         $0x17, Y10, Y2
+	VXORPS         Y2, Y0, Y2
+	VPSLLD         $0x11, Y10, Y0
+	VPSRLD         $0x0f, Y10, Y9
+	VXORPS         Y9, Y0, Y9
+	VXORPS         Y10, Y9, Y10
+	VXORPS         Y2, Y10, Y2
+	VPSLLD         $0x13, Y7, Y0
+	VPSRLD         $0x0d, Y7, Y7
+	VXORPS         Y7, Y0, Y7
+	VMOVUPS        256(BX), Y0
+	VPSLLD         $0x0f, Y0, Y9
+	VPSRLD         $0x11, Y0, Y0
+	VXORPS         Y0, Y9, Y0
+	VXORPS         64(BX), Y0, Y0
+	VXORPS         352(BX), Y0, Y0
+	VMOVUPS        448(BX), Y9
+	VPSLLD         $0x07, Y9, Y10
+	VPSRLD         $0x19, Y9, Y9
+	VXORPS         Y9, Y10, Y9
+	VPSLLD         $0x0f, Y0, Y10
+	VPSRLD         $0x11, Y0, Y11
+	VXORPS         Y11, Y10, Y11
+	VPSLLD         $0x17, Y0, Y10
+	VPSRLD         $0x09, Y0, Y12
+	VXORPS         Y12, Y10, Y12
+	VXORPS         Y0, Y12, Y0
+	VXORPS         Y11, Y0, Y11
+	VXORPS         160(BX), Y11, Y11
+	VXORPS         Y9, Y11, Y9
+	VMOVUPS        Y9, 352(BX)
+	VMOVUPS        224(BX), Y0
+	VXORPS         352(BX), Y0, Y9
+	VPADDD         Y9, Y4, Y9
+	VPADDD         Y0, Y1, Y0
+	VPSLLD         $0x0c, Y5, Y1
+	VPSRLD         $0x14, Y5, Y4
+	VXORPS         Y4, Y1, Y4
+	VPBROADCASTD   constants<>+248(SB), Y1
+	VPADDD         Y1, Y4, Y1
+	VPADDD         Y2, Y1, Y1
+	VPSLLD         $0x07, Y1, Y10
+	VPSRLD         $0x19, Y1, Y1
+	VXORPS         Y1, Y10, Y1
+	VXORPS         Y7, Y3, Y10
+	VANDPS         Y10, Y2, Y10
+	VXORPS         Y7, Y10, Y10
+	VPADDD         Y10, Y0, Y10
+	VPADDD         Y1, Y10, Y10
+	VANDPS         Y8, Y6, Y0
+	VXORPS         Y8, Y6, Y11
+	VANDPS         Y11, Y5, Y11
+	VXORPS         Y11, Y0, Y11
+	VPADDD         Y11, Y9, Y11
+	VXORPS         Y4, Y1, Y4
+	VPADDD         Y4, Y11, Y4
+	VPSLLD         $0x09, Y6, Y0
+	VPSRLD         $0x17, Y6, Y6
+	VXORPS         Y6, Y0, Y6
+	VPSLLD         $0x09, Y10, Y0
+	VPSRLD         $0x17, Y10, Y1
+	VXORPS         Y1, Y0, Y1
+	VPSLLD         $0x11, Y10, Y0
+	VPSRLD         $0x0f, Y10, Y9
+	VXORPS         Y9, Y0, Y9
+	VXORPS         Y10, Y9, Y10
+	VXORPS         Y1, Y10, Y1
+	VPSLLD         $0x13, Y3, Y0
+	VPSRLD         $0x0d, Y3, Y3
+	VXORPS         Y3, Y0, Y3
+	VMOVUPS        288(BX), Y0
+	VPSLLD         $0x0f, Y0, Y9
+	VPSRLD         $0x11, Y0, Y0
+	VXORPS         Y0, Y9, Y0
+	VXORPS         96(BX), Y0, Y0
+	VXORPS         384(BX), Y0, Y0
+	VMOVUPS        480(BX), Y9
+	VPSLLD         $0x07, Y9, Y10
+	VPSRLD         $0x19, Y9, Y9
+	VXORPS         Y9, Y10, Y9
+	VPSLLD         $0x0f, Y0, Y10
+	VPSRLD         $0x11, Y0, Y11
+	VXORPS         Y11, Y10, Y11
+	VPSLLD         $0x17, Y0, Y10
+	VPSRLD         $0x09, Y0, Y12
+	VXORPS         Y12, Y10, Y12
+	VXORPS         Y0, Y12, Y0
+	VXORPS         Y11, Y0, Y11
+	VXORPS         192(BX), Y11, Y11
+	VXORPS         Y9, Y11, Y9
+	VMOVUPS        Y9, 384(BX)
+	VMOVUPS        256(BX), Y0
+	VXORPS         384(BX), Y0, Y9
+	VPADDD         Y9, Y8, Y9
+	VPADDD         Y0, Y7, Y0
+	VPSLLD         $0x0c, Y4, Y7
+	VPSRLD         $0x14, Y4, Y8
+	VXORPS         Y8, Y7, Y8
+	VPBROADCASTD   constants<>+256(SB), Y7
+	VPADDD         Y7, Y8, Y7
+	VPADDD         Y1, Y7, Y7
+	VPSLLD         $0x07, Y7, Y10
+	VPSRLD         $0x19, Y7, Y7
+	VXORPS         Y7, Y10, Y7
+	VXORPS         Y3, Y2, Y10
+	VANDPS         Y10, Y1, Y10
+	VXORPS         Y3, Y10, Y10
+	VPADDD         Y10, Y0, Y10
+	VPADDD         Y7, Y10, Y10
+	VANDPS         Y6, Y5, Y0
+	VXORPS         Y6, Y5, Y11
+	VANDPS         Y11, Y4, Y11
+	VXORPS         Y11, Y0, Y11
+	VPADDD         Y11, Y9, Y11
+	VXORPS         Y8, Y7, Y8
+	VPADDD         Y8, Y11, Y8
+	VPSLLD         $0x09, Y5, Y0
+	VPSRLD         $0x17, Y5, Y5
+	VXORPS         Y5, Y0, Y5
+	VPSLLD         $0x09, Y10, Y0
+	VPSRLD         $0x17, Y10, Y7
+	VXORPS         Y7, Y0, Y7
+	VPSLLD         $0x11, Y10, Y0
+	VPSRLD         $0x0f, Y10, Y9
+	VXORPS         Y9, Y0, Y9
+	VXORPS         Y10, Y9, Y10
+	VXORPS         Y7, Y10, Y7
+	VPSLLD         $0x13, Y2, Y0
+	VPSRLD         $0x0d, Y2, Y2
+	VXORPS         Y2, Y0, Y2
+	VMOVUPS        320(BX), Y0
+	VPSLLD         $0x0f, Y0, Y9
+	VPSRLD         $0x11, Y0, Y0
+	VXORPS         Y0, Y9, Y0
+	VXORPS         128(BX), Y0, Y0
+	VXORPS         416(BX), Y0, Y0
+	VMOVUPS        (BX), Y9
+	VPSLLD         $0x07, Y9, Y10
+	VPSRLD         $0x19, Y9, Y9
+	VXORPS         Y9, Y10, Y9
+	VPSLLD         $0x0f, Y0, Y10
+	VPSRLD         $0x11, Y0, Y11
+	VXORPS         Y11, Y10, Y11
+	VPSLLD         $0x17, Y0, Y10
+	VPSRLD         $0x09, Y0, Y12
+	VXORPS         Y12, Y10, Y12
+	VXORPS         Y0, Y12, Y0
+	VXORPS         Y11, Y0, Y11
+	VXORPS         224(BX), Y11, Y11
+	VXORPS         Y9, Y11, Y9
+	VMOVUPS        Y9, 416(BX)
+	VMOVUPS        288(BX), Y0
+	VXORPS         416(BX), Y0, Y9
+	VPADDD         Y9, Y6, Y9
+	VPADDD         Y0, Y3, Y0
+	VPSLLD         $0x0c, Y8, Y3
+	VPSRLD         $0x14, Y8, Y6
+	VXORPS         Y6, Y3, Y6
+	VPBROADCASTD   constants<>+264(SB), Y3
+	VPADDD         Y3, Y6, Y3
+	VPADDD         Y7, Y3, Y3
+	VPSLLD         $0x07, Y3, Y10
+	VPSRLD         $0x19, Y3, Y3
+	VXORPS         Y3, Y10, Y3
+	VXORPS         Y2, Y1, Y10
+	VANDPS         Y10, Y7, Y10
+	VXORPS         Y2, Y10, Y10
+	VPADDD         Y10, Y0, Y10
+	VPADDD         Y3, Y10, Y10
+	VANDPS         Y5, Y4, Y0
+	VXORPS         Y5, Y4, Y11
+	VANDPS         Y11, Y8, Y11
+	VXORPS         Y11, Y0, Y11
+	VPADDD         Y11, Y9, Y11
+	VXORPS         Y6, Y3, Y6
+	VPADDD         Y6, Y11, Y6
+	VPSLLD         $0x09, Y4, Y0
+	VPSRLD         $0x17, Y4, Y4
+	VXORPS         Y4, Y0, Y4
+	VPSLLD         $0x09, Y10, Y0
+	VPSRLD         $0x17, Y10, Y3
+	VXORPS         Y3, Y0, Y3
+	VPSLLD         $0x11, Y10, Y0
+	VPSRLD         $0x0f, Y10, Y9
+	VXORPS         Y9, Y0, Y9
+	VXORPS         Y10, Y9, Y10
+	VXORPS         Y3, Y10, Y3
+	VPSLLD         $0x13, Y1, Y0
+	VPSRLD         $0x0d, Y1, Y1
+	VXORPS         Y1, Y0, Y1
+	VMOVUPS        352(BX), Y0
+	VPSLLD         $0x0f, Y0, Y9
+	VPSRLD         $0x11, Y0, Y0
+	VXORPS         Y0, Y9, Y0
+	VXORPS         160(BX), Y0, Y0
+	VXORPS         448(BX), Y0, Y0
+	VMOVUPS        32(BX), Y9
+	VPSLLD         $0x07, Y9, Y10
+	VPSRLD         $0x19, Y9, Y9
+	VXORPS         Y9, Y10, Y9
+	VPSLLD         $0x0f, Y0, Y10
+	VPSRLD         $0x11, Y0, Y11
+	VXORPS         Y11, Y10, Y11
+	VPSLLD         $0x17, Y0, Y10
+	VPSRLD         $0x09, Y0, Y12
+	VXORPS         Y12, Y10, Y12
+	VXORPS         Y0, Y12, Y0
+	VXORPS         Y11, Y0, Y11
+	VXORPS         256(BX), Y11, Y11
+	VXORPS         Y9, Y11, Y9
+	VMOVUPS        Y9, 448(BX)
+	VMOVUPS        320(BX), Y0
+	VXORPS         448(BX), Y0, Y9
+	VPADDD         Y9, Y5, Y9
+	VPADDD         Y0, Y2, Y0
+	VPSLLD         $0x0c, Y6, Y2
+	VPSRLD         $0x14, Y6, Y5
+	VXORPS         Y5, Y2, Y5
+	VPBROADCASTD   constants<>+272(SB), Y2
+	VPADDD         Y2, Y5, Y2
+	VPADDD         Y3, Y2, Y2
+	VPSLLD         $0x07, Y2, Y10
+	VPSRLD         $0x19, Y2, Y2
+	VXORPS         Y2, Y10, Y2
+	VXORPS         Y1, Y7, Y10
+	VANDPS         Y10, Y3, Y10
+	VXORPS         Y1, Y10, Y10
+	VPADDD         Y10, Y0, Y10
+	VPADDD         Y2, Y10, Y10
+	VANDPS         Y4, Y8, Y0
+	VXORPS         Y4, Y8, Y11
+	VANDPS         Y11, Y6, Y11
+	VXORPS         Y11, Y0, Y11
+	VPADDD         Y11, Y9, Y11
+	VXORPS         Y5, Y2, Y5
+	VPADDD         Y5, Y11, Y5
+	VPSLLD         $0x09, Y8, Y0
+	VPSRLD         $0x17, Y8, Y8
+	VXORPS         Y8, Y0, Y8
+	VPSLLD         $0x09, Y10, Y0
+	VPSRLD         $0x17, Y10, Y2
+	VXORPS         Y2, Y0, Y2
+	VPSLLD         $0x11, Y10, Y0
+	VPSRLD         $0x0f, Y10, Y9
+	VXORPS         Y9, Y0, Y9
+	VXORPS         Y10, Y9, Y10
+	VXORPS         Y2, Y10, Y2
+	VPSLLD         $0x13, Y7, Y0
+	VPSRLD         $0x0d, Y7, Y7
+	VXORPS         Y7, Y0, Y7
+	VMOVUPS        384(BX), Y0
+	VPSLLD         $0x0f, Y0, Y9
+	VPSRLD         $0x11, Y0, Y0
+	VXORPS         Y0, Y9, Y0
+	VXORPS         192(BX), Y0, Y0
+	VXORPS         480(BX), Y0, Y0
+	VMOVUPS        64(BX), Y9
+	VPSLLD         $0x07, Y9, Y10
+	VPSRLD         $0x19, Y9, Y9
+	VXORPS         Y9, Y10, Y9
+	VPSLLD         $0x0f, Y0, Y10
+	VPSRLD         $0x11, Y0, Y11
+	VXORPS         Y11, Y10, Y11
+	VPSLLD         $0x17, Y0, Y10
+	VPSRLD         $0x09, Y0, Y12
+	VXORPS         Y12, Y10, Y12
+	VXORPS         Y0, Y12, Y0
+	VXORPS         Y11, Y0, Y11
+	VXORPS         288(BX), Y11, Y11
+	VXORPS         Y9, Y11, Y9
+	VMOVUPS        Y9, 480(BX)
+	VMOVUPS        352(BX), Y0
+	VXORPS         480(BX), Y0, Y9
+	VPADDD         Y9, Y4, Y9
+	VPADDD         Y0, Y1, Y0
+	VPSLLD         $0x0c, Y5, Y1
+	VPSRLD         $0x14, Y5, Y4
+	VXORPS         Y4, Y1, Y4
+	VPBROADCASTD   constants<>+280(SB), Y1
+	VPADDD         Y1, Y4, Y1
+	VPADDD         Y2, Y1, Y1
+	VPSLLD         $0x07, Y1, Y10
+	VPSRLD         $0x19, Y1, Y1
+	VXORPS         Y1, Y10, Y1
+	VXORPS         Y7, Y3, Y10
+	VANDPS         Y10, Y2, Y10
+	VXORPS         Y7, Y10, Y10
+	VPADDD         Y10, Y0, Y10
+	VPADDD         Y1, Y10, Y10
+	VANDPS         Y8, Y6, Y0
+	VXORPS         Y8, Y6, Y11
+	VANDPS         Y11, Y5, Y11
+	VXORPS         Y11, Y0, Y11
+	VPADDD         Y11, Y9, Y11
+	VXORPS         Y4, Y1, Y4
+	VPADDD         Y4, Y11, Y4
+	VPSLLD         $0x09, Y6, Y0
+	VPSRLD         $0x17, Y6, Y6
+	VXORPS         Y6, Y0, Y6
+	VPSLLD         $0x09, Y10, Y0
+	VPSRLD         $0x17, Y10, Y1
+	VXORPS         Y1, Y0, Y1
+	VPSLLD         $0x11, Y10, Y0
+	VPSRLD         $0x0f, Y10, Y9
+	VXORPS         Y9, Y0, Y9
+	VXORPS         Y10, Y9, Y10
+	VXORPS         Y1, Y10, Y1
+	VPSLLD         $0x13, Y3, Y0
+	VPSRLD         $0x0d, Y3, Y3
+	VXORPS         Y3, Y0, Y3
+	VMOVUPS        416(BX), Y0
+	VPSLLD         $0x0f, Y0, Y9
+	VPSRLD         $0x11, Y0, Y0
+	VXORPS         Y0, Y9, Y0
+	VXORPS         224(BX), Y0, Y0
+	VXORPS         (BX), Y0, Y0
+	VMOVUPS        96(BX), Y9
+	VPSLLD         $0x07, Y9, Y10
+	VPSRLD         $0x19, Y9, Y9
+	VXORPS         Y9, Y10, Y9
+	VPSLLD         $0x0f, Y0, Y10
+	VPSRLD         $0x11, Y0, Y11
+	VXORPS         Y11, Y10, Y11
+	VPSLLD         $0x17, Y0, Y10
+	VPSRLD         $0x09, Y0, Y12
+	VXORPS         Y12, Y10, Y12
+	VXORPS         Y0, Y12, Y0
+	VXORPS         Y11, Y0, Y11
+	VXORPS         320(BX), Y11, Y11
+	VXORPS         Y9, Y11, Y9
+	VMOVUPS        Y9, (BX)
+	VMOVUPS        384(BX), Y0
+	VXORPS         (BX), Y0, Y9
+	VPADDD         Y9, Y8, Y9
+	VPADDD         Y0, Y7, Y0
+	VPSLLD         $0x0c, Y4, Y7
+	VPSRLD         $0x14, Y4, Y8
+	VXORPS         Y8, Y7, Y8
+	VPBROADCASTD   constants<>+288(SB), Y7
+	VPADDD         Y7, Y8, Y7
+	VPADDD         Y1, Y7, Y7
+	VPSLLD         $0x07, Y7, Y10
+	VPSRLD         $0x19, Y7, Y7
+	VXORPS         Y7, Y10, Y7
+	VXORPS         Y3, Y2, Y10
+	VANDPS         Y10, Y1, Y10
+	VXORPS         Y3, Y10, Y10
+	VPADDD         Y10, Y0, Y10
+	VPADDD         Y7, Y10, Y10
+	VANDPS         Y6, Y5, Y0
+	VXORPS         Y6, Y5, Y11
+	VANDPS         Y11, Y4, Y11
+	VXORPS         Y11, Y0, Y11
+	VPADDD         Y11, Y9, Y11
+	VXORPS         Y8, Y7, Y8
+	VPADDD         Y8, Y11, Y8
+	VPSLLD         $0x09, Y5, Y0
+	VPSRLD         $0x17, Y5, Y5
+	VXORPS         Y5, Y0, Y5
+	VPSLLD         $0x09, Y10, Y0
+	VPSRLD         $0x17, Y10, Y7
+	VXORPS         Y7, Y0, Y7
+	VPSLLD         $0x11, Y10, Y0
+	VPSRLD         $0x0f, Y10, Y9
+	VXORPS         Y9, Y0, Y9
+	VXORPS         Y10, Y9, Y10
+	VXORPS         Y7, Y10, Y7
+	VPSLLD         $0x13, Y2, Y0
+	VPSRLD         $0x0d, Y2, Y2
+	VXORPS         Y2, Y0, Y2
+	VMOVUPS        448(BX), Y0
+	VPSLLD         $0x0f, Y0, Y9
+	VPSRLD         $0x11, Y0, Y0
+	VXORPS         Y0, Y9, Y0
+	VXORPS         256(BX), Y0, Y0
+	VXORPS         32(BX), Y0, Y0
+	VMOVUPS        128(BX), Y9
+	VPSLLD         $0x07, Y9, Y10
+	VPSRLD         $0x19, Y9, Y9
+	VXORPS         Y9, Y10, Y9
+	VPSLLD         $0x0f, Y0, Y10
+	VPSRLD         $0x11, Y0, Y11
+	VXORPS         Y11, Y10, Y11
+	VPSLLD         $0x17, Y0, Y10
+	VPSRLD         $0x09, Y0, Y12
+	VXORPS         Y12, Y10, Y12
+	VXORPS         Y0, Y12, Y0
+	VXORPS         Y11, Y0, Y11
+	VXORPS         352(BX), Y11, Y11
+	VXORPS         Y9, Y11, Y9
+	VMOVUPS        Y9, 32(BX)
+	VMOVUPS        416(BX), Y0
+	VXORPS         32(BX), Y0, Y9
+	VPADDD         Y9, Y6, Y9
+	VPADDD         Y0, Y3, Y0
+	VPSLLD         $0x0c, Y8, Y3
+	VPSRLD         $0x14, Y8, Y6
+	VXORPS         Y6, Y3, Y6
+	VPBROADCASTD   constants<>+296(SB), Y3
+	VPADDD         Y3, Y6, Y3
+	VPADDD         Y7, Y3, Y3
+	VPSLLD         $0x07, Y3, Y10
+	VPSRLD         $0x19, Y3, Y3
+	VXORPS         Y3, Y10, Y3
+	VXORPS         Y2, Y1, Y10
+	VANDPS         Y10, Y7, Y10
+	VXORPS         Y2, Y10, Y10
+	VPADDD         Y10, Y0, Y10
+	VPADDD         Y3, Y10, Y10
+	VANDPS         Y5, Y4, Y0
+	VXORPS         Y5, Y4, Y11
+	VANDPS         Y11, Y8, Y11
+	VXORPS         Y11, Y0, Y11
+	VPADDD         Y11, Y9, Y11
+	VXORPS         Y6, Y3, Y6
+	VPADDD         Y6, Y11, Y6
+	VPSLLD         $0x09, Y4, Y0
+	VPSRLD         $0x17, Y4, Y4
+	VXORPS         Y4, Y0, Y4
+	VPSLLD         $0x09, Y10, Y0
+	VPSRLD         $0x17, Y10, Y3
+	VXORPS         Y3, Y0, Y3
+	VPSLLD         $0x11, Y10, Y0
+	VPSRLD         $0x0f, Y10, Y9
+	VXORPS         Y9, Y0, Y9
+	VXORPS         Y10, Y9, Y10
+	VXORPS         Y3, Y10, Y3
+	VPSLLD         $0x13, Y1, Y0
+	VPSRLD         $0x0d, Y1, Y1
+	VXORPS         Y1, Y0, Y1
+	VMOVUPS        480(BX), Y0
+	VPSLLD         $0x0f, Y0, Y9
+	VPSRLD         $0x11, Y0, Y0
+	VXORPS         Y0, Y9, Y0
+	VXORPS         288(BX), Y0, Y0
+	VXORPS         64(BX), Y0, Y0
+	VMOVUPS        160(BX), Y9
+	VPSLLD         $0x07, Y9, Y10
+	VPSRLD         $0x19, Y9, Y9
+	VXORPS         Y9, Y10, Y9
+	VPSLLD         $0x0f, Y0, Y10
+	VPSRLD         $0x11, Y0, Y11
+	VXORPS         Y11, Y10, Y11
+	VPSLLD         $0x17, Y0, Y10
+	VPSRLD         $0x09, Y0, Y12
+	VXORPS         Y12, Y10, Y12
+	VXORPS         Y0, Y12, Y0
+	VXORPS         Y11, Y0, Y11
+	VXORPS         384(BX), Y11, Y11
+	VXORPS         Y9, Y11, Y9
+	VMOVUPS        Y9, 64(BX)
+	VMOVUPS        448(BX), Y0
+	VXORPS         64(BX), Y0, Y9
+	VPADDD         Y9, Y5, Y9
+	VPADDD         Y0, Y2, Y0
+	VPSLLD         $0x0c, Y6, Y2
+	VPSRLD         $0x14, Y6, Y5
+	VXORPS         Y5, Y2, Y5
+	VPBROADCASTD   constants<>+304(SB), Y2
+	VPADDD         Y2, Y5, Y2
+	VPADDD         Y3, Y2, Y2
+	VPSLLD         $0x07, Y2, Y10
+	VPSRLD         $0x19, Y2, Y2
+	VXORPS         Y2, Y10, Y2
+	VXORPS         Y1, Y7, Y10
+	VANDPS         Y10, Y3, Y10
+	VXORPS         Y1, Y10, Y10
+	VPADDD         Y10, Y0, Y10
+	VPADDD         Y2, Y10, Y10
+	VANDPS         Y4, Y8, Y0
+	VXORPS         Y4, Y8, Y11
+	VANDPS         Y11, Y6, Y11
+	VXORPS         Y11, Y0, Y11
+	VPADDD         Y11, Y9, Y11
+	VXORPS         Y5, Y2, Y5
+	VPADDD         Y5, Y11, Y5
+	VPSLLD         $0x09, Y8, Y0
+	VPSRLD         $0x17, Y8, Y8
+	VXORPS         Y8, Y0, Y8
+	VPSLLD         $0x09, Y10, Y0
+	VPSRLD         $0x17, Y10, Y2
+	VXORPS         Y2, Y0, Y2
+	VPSLLD         $0x11, Y10, Y0
+	VPSRLD         $0x0f, Y10, Y9
+	VXORPS         Y9, Y0, Y9
+	VXORPS         Y10, Y9, Y10
+	VXORPS         Y2, Y10, Y2
+	VPSLLD         $0x13, Y7, Y0
+	VPSRLD         $0x0d, Y7, Y7
+	VXORPS         Y7, Y0, Y7
+	VMOVUPS        (BX), Y0
+	VPSLLD         $0x0f, Y0, Y9
+	VPSRLD         $0x11, Y0, Y0
+	VXORPS         Y0, Y9, Y0
+	VXORPS         320(BX), Y0, Y0
+	VXORPS         96(BX), Y0, Y0
+	VMOVUPS        192(BX), Y9
+	VPSLLD         $0x07, Y9, Y10
+	VPSRLD         $0x19, Y9, Y9
+	VXORPS         Y9, Y10, Y9
+	VPSLLD         $0x0f, Y0, Y10
+	VPSRLD         $0x11, Y0, Y11
+	VXORPS         Y11, Y10, Y11
+	VPSLLD         $0x17, Y0, Y10
+	VPSRLD         $0x09, Y0, Y12
+	VXORPS         Y12, Y10, Y12
+	VXORPS         Y0, Y12, Y0
+	VXORPS         Y11, Y0, Y11
+	VXORPS         416(BX), Y11, Y11
+	VXORPS         Y9, Y11, Y9
+	VMOVUPS        Y9, 96(BX)
+	VMOVUPS        480(BX), Y0
+	VXORPS         96(BX), Y0, Y9
+	VPADDD         Y9, Y4, Y9
+	VPADDD         Y0, Y1, Y0
+	VPSLLD         $0x0c, Y5, Y1
+	VPSRLD         $0x14, Y5, Y4
+	VXORPS         Y4, Y1, Y4
+	VPBROADCASTD   constants<>+312(SB), Y1
+	VPADDD         Y1, Y4, Y1
+	VPADDD         Y2, Y1, Y1
+	VPSLLD         $0x07, Y1, Y10
+	VPSRLD         $0x19, Y1, Y1
+	VXORPS         Y1, Y10, Y1
+	VXORPS         Y7, Y3, Y10
+	VANDPS         Y10, Y2, Y10
+	VXORPS         Y7, Y10, Y10
+	VPADDD         Y10, Y0, Y10
+	VPADDD         Y1, Y10, Y10
+	VANDPS         Y8, Y6, Y0
+	VXORPS         Y8, Y6, Y11
+	VANDPS         Y11, Y5, Y11
+	VXORPS         Y11, Y0, Y11
+	VPADDD         Y11, Y9, Y11
+	VXORPS         Y4, Y1, Y4
+	VPADDD         Y4, Y11, Y4
+	VPSLLD         $0x09, Y6, Y0
+	VPSRLD         $0x17, Y6, Y6
+	VXORPS         Y6, Y0, Y6
+	VPSLLD         $0x09, Y10, Y0
+	VPSRLD         $0x17, Y10, Y1
+	VXORPS         Y1, Y0, Y1
+	VPSLLD         $0x11, Y10, Y0
+	VPSRLD         $0x0f, Y10, Y9
+	VXORPS         Y9, Y0, Y9
+	VXORPS         Y10, Y9, Y10
+	VXORPS         Y1, Y10, Y1
+	VPSLLD         $0x13, Y3, Y0
+	VPSRLD         $0x0d, Y3, Y3
+	VXORPS         Y3, Y0, Y3
+	VXORPS         (DI), Y4, Y4
+	VMOVUPS        Y4, (DI)
+	VXORPS         128(DI), Y5, Y5
+	VMOVUPS        Y5, 128(DI)
+	VXORPS         256(DI), Y6, Y6
+	VMOVUPS        Y6, 256(DI)
+	VXORPS         384(DI), Y8, Y8
+	VMOVUPS        Y8, 384(DI)
+	VXORPS         512(DI), Y1, Y1
+	VMOVUPS        Y1, 512(DI)
+	VXORPS         640(DI), Y2, Y2
+	VMOVUPS        Y2, 640(DI)
+	VXORPS         768(DI), Y3, Y3
+	VMOVUPS        Y3, 768(DI)
+	VXORPS         896(DI), Y7, Y7
+	VMOVUPS        Y7, 896(DI)
 	ADDQ           $0x40, CX
 	DECQ           DX
 	JNZ            block
 	VPBROADCASTD   constants<>+448(SB), Y0
-	VMOVDQU        Y0, (BX)
-	VMOVDQU        Y0, 32(BX)
-	VMOVDQU        Y0, 64(BX)
-	VMOVDQU        Y0, 96(BX)
-	VMOVDQU        Y0, 128(BX)
-	VMOVDQU        Y0, 160(BX)
-	VMOVDQU        Y0, 192(BX)
-	VMOVDQU        Y0, 224(BX)
-	VMOVDQU        Y0, 256(BX)
-	VMOVDQU        Y0, 288(BX)
-	VMOVDQU        Y0, 320(BX)
-	VMOVDQU        Y0, 352(BX)
-	VMOVDQU        Y0, 384(BX)
-	VMOVDQU        Y0, 416(BX)
-	VMOVDQU        Y0, 448(BX)
-	VMOVDQU        Y0, 480(BX)
+	VMOVUPS        Y0, (BX)
+	VMOVUPS        Y0, 32(BX)
+	VMOVUPS        Y0, 64(BX)
+	VMOVUPS        Y0, 96(BX)
+	VMOVUPS        Y0, 128(BX)
+	VMOVUPS        Y0, 160(BX)
+	VMOVUPS        Y0, 192(BX)
+	VMOVUPS        Y0, 224(BX)
+	VMOVUPS        Y0, 256(BX)
+	VMOVUPS        Y0, 288(BX)
+	VMOVUPS        Y0, 320(BX)
+	VMOVUPS        Y0, 352(BX)
+	VMOVUPS        Y0, 384(BX)
+	VMOVUPS        Y0, 416(BX)
+	VMOVUPS        Y0, 448(BX)
+	VMOVUPS        Y0, 480(BX)
 	VZEROUPPER
 	RET
 
-// func compressAVX512(state *[8][16]uint32, data *[16]*byte, blocks int)
-// Requires: AVX, AVX512BW, AVX512DQ, AVX512F, MMX+
-TEXT ·compressAVX512(SB), $0-24
+// func compress16(state *[8][32]uint32, data *[32]*byte, blocks int)
+// Requires: AVX, AVX512BW, AVX512F, MMX+
+TEXT ·compress16(SB), $0-24
 	MOVQ state+0(FP), DI
 	MOVQ data+8(FP), SI
 	MOVQ blocks+16(FP), DX
@@ -4158,1740 +3938,6009 @@ block:
 	VPUNPCKHQDQ     Z15, Z8, Z15
 	VPSHUFB         constants<>+0(SB), Z15, Z15
 	VMOVUPS         (DI), Z8
-	VMOVUPS         64(DI), Z12
-	VMOVUPS         128(DI), Z16
-	VMOVUPS         192(DI), Z19
-	VMOVUPS         256(DI), Z20
-	VMOVUPS         320(DI), Z21
-	VMOVUPS         384(DI), Z22
-	VMOVUPS         448(DI), Z23
-	VPXORD          Z6, Z10, Z24
-	VPADDD          Z19, Z24, Z19
-	VPADDD          Z23, Z6, Z23
-	VPROLD          $0x0c, Z8, Z24
-	VPADDD.BCST     constants<>+64(SB), Z24, Z25
-	VPADDD          Z25, Z20, Z25
+	VMOVUPS         128(DI), Z12
+	VMOVUPS         256(DI), Z16
+	VMOVUPS         384(DI), Z19
+	VMOVUPS         512(DI), Z20
+	VMOVUPS         640(DI), Z21
+	VMOVUPS         768(DI), Z22
+	VMOVUPS         896(DI), Z23
+	VPXORD          Z10, Z6, Z24
+	VPADDD          Z24, Z19, Z24
+	VPADDD          Z6, Z23, Z23
+	VPROLD          $0x0c, Z8, Z19
+	VPADDD.BCST     constants<>+64(SB), Z19, Z25
+	VPADDD          Z20, Z25, Z25
 	VPROLD          $0x07, Z25, Z25
 	VMOVDQA64       Z20, Z26
 	VPTERNLOGD      $0x96, Z22, Z21, Z26
-	VPADDD          Z23, Z26, Z23
-	VPADDD          Z23, Z25, Z23
-	VMOVDQA64       Z8, Z26
-	VPTERNLOGD      $0x96, Z16, Z12, Z26
-	VPADDD          Z19, Z26, Z19
-	VPXORD          Z25, Z24, Z25
-	VPADDD          Z19, Z25, Z19
-	VPROLD          $0x09, Z12, Z12
-	VPROLD          $0x09, Z23, Z24
-	VPROLD          $0x11, Z23, Z25
-	VPTERNLOGD      $0x96, Z25, Z24, Z23
-	VPROLD          $0x13, Z21, Z21
-	VPXORD          Z5, Z9, Z24
-	VPADDD          Z16, Z24, Z16
-	VPADDD          Z22, Z5, Z22
-	VPROLD          $0x0c, Z19, Z24
-	VPADDD.BCST     constants<>+72(SB), Z24, Z25
-	VPADDD          Z25, Z23, Z25
-	VPROLD          $0x07, Z25, Z25
-	VMOVDQA64       Z23, Z26
-	VPTERNLOGD      $0x96, Z21, Z20, Z26
-	VPADDD          Z22, Z26, Z22
-	VPADDD          Z22, Z25, Z22
-	VMOVDQA64       Z19, Z26
-	VPTERNLOGD      $0x96, Z12, Z8, Z26
-	VPADDD          Z16, Z26, Z16
-	VPXORD          Z25, Z24, Z25
-	VPADDD          Z16, Z25, Z16
-	VPROLD          $0x09, Z8, Z8
-	VPROLD          $0x09, Z22, Z24
-	VPROLD          $0x11, Z22, Z25
-	VPTERNLOGD      $0x96, Z25, Z24, Z22
-	VPROLD          $0x13, Z20, Z20
-	VPXORD          Z0, Z1, Z24
-	VPADDD          Z12, Z24, Z12
-	VPADDD          Z21, Z0, Z21
-	VPROLD          $0x0c, Z16, Z24
-	VPADDD.BCST     constants<>+80(SB), Z24, Z25
-	VPADDD          Z25, Z22, Z25
-	VPROLD          $0x07, Z25, Z25
-	VMOVDQA64       Z22, Z26
-	VPTERNLOGD      $0x96, Z20, Z23, Z26
-	VPADDD          Z21, Z26, Z21
-	VPADDD          Z21, Z25, Z21
-	VMOVDQA64       Z16, Z26
-	VPTERNLOGD      $0x96, Z8, Z19, Z26
-	VPADDD          Z12, Z26, Z12
-	VPXORD          Z25, Z24, Z25
-	VPADDD          Z12, Z25, Z12
-	VPROLD          $0x09, Z19, Z19
-	VPROLD          $0x09, Z21, Z24
-	VPROLD          $0x11, Z21, Z25
-	VPTERNLOGD      $0x96, Z25, Z24, Z21
-	VPROLD          $0x13, Z23, Z23
-	VPXORD          Z3, Z7, Z24
-	VPADDD          Z8, Z24, Z8
-	VPADDD          Z20, Z3, Z20
-	VPROLD          $0x0c, Z12, Z24
-	VPADDD.BCST     constants<>+88(SB), Z24, Z25
-	VPADDD          Z25, Z21, Z25
-	VPROLD          $0x07, Z25, Z25
-	VMOVDQA64       Z21, Z26
-	VPTERNLOGD      $0x96, Z23, Z22, Z26
-	VPADDD          Z20, Z26, Z20
-	VPADDD          Z20, Z25, Z20
-	VMOVDQA64       Z12, Z26
-	VPTERNLOGD      $0x96, Z19, Z16, Z26
-	VPADDD          Z8, Z26, Z8
-	VPXORD          Z25, Z24, Z25
-	VPADDD          Z8, Z25, Z8
-	VPROLD          $0x09, Z16, Z16
-	VPROLD          $0x09, Z20, Z24
-	VPROLD          $0x11, Z20, Z25
-	VPTERNLOGD      $0x96, Z25, Z24, Z20
-	VPROLD          $0x13, Z22, Z22
-	VPXORD          Z10, Z14, Z24
-	VPADDD          Z19, Z24, Z19
-	VPADDD          Z23, Z10, Z23
-	VPROLD          $0x0c, Z8, Z24
-	VPADDD.BCST     constants<>+96(SB), Z24, Z25
-	VPADDD          Z25, Z20, Z25
-	VPROLD          $0x07, Z25, Z25
-	VMOVDQA64       Z20, Z26
-	VPTERNLOGD      $0x96, Z22, Z21, Z26
-	VPADDD          Z23, Z26, Z23
-	VPADDD          Z23, Z25, Z23
-	VMOVDQA64       Z8, Z26
-	VPTERNLOGD      $0x96, Z16, Z12, Z26
-	VPADDD          Z19, Z26, Z19
-	VPXORD          Z25, Z24, Z25
-	VPADDD          Z19, Z25, Z19
-	VPROLD          $0x09, Z12, Z12
-	VPROLD          $0x09, Z23, Z24
-	VPROLD          $0x11, Z23, Z25
-	VPTERNLOGD      $0x96, Z25, Z24, Z23
-	VPROLD          $0x13, Z21, Z21
-	VPXORD          Z9, Z13, Z24
-	VPADDD          Z16, Z24, Z16
-	VPADDD          Z22, Z9, Z22
-	VPROLD          $0x0c, Z19, Z24
-	VPADDD.BCST     constants<>+104(SB), Z24, Z25
-	VPADDD          Z25, Z23, Z25
-	VPROLD          $0x07, Z25, Z25
-	VMOVDQA64       Z23, Z26
-	VPTERNLOGD      $0x96, Z21, Z20, Z26
-	VPADDD          Z22, Z26, Z22
-	VPADDD          Z22, Z25, Z22
-	VMOVDQA64       Z19, Z26
-	VPTERNLOGD      $0x96, Z12, Z8, Z26
-	VPADDD          Z16, Z26, Z16
-	VPXORD          Z25, Z24, Z25
-	VPADDD          Z16, Z25, Z16
-	VPROLD          $0x09, Z8, Z8
-	VPROLD          $0x09, Z22, Z24
-	VPROLD          $0x11, Z22, Z25
-	VPTERNLOGD      $0x96, Z25, Z24, Z22
-	VPROLD          $0x13, Z20, Z20
-	VPXORD          Z1, Z2, Z24
-	VPADDD          Z12, Z24, Z12
-	VPADDD          Z21, Z1, Z21
-	VPROLD          $0x0c, Z16, Z24
-	VPADDD.BCST     constants<>+112(SB), Z24, Z25
-	VPADDD          Z25, Z22, Z25
-	VPROLD          $0x07, Z25, Z25
-	VMOVDQA64       Z22, Z26
-	VPTERNLOGD      $0x96, Z20, Z23, Z26
-	VPADDD          Z21, Z26, Z21
-	VPADDD          Z21, Z25, Z21
-	VMOVDQA64       Z16, Z26
-	VPTERNLOGD      $0x96, Z8, Z19, Z26
-	VPADDD          Z12, Z26, Z12
-	VPXORD          Z25, Z24, Z25
-	VPADDD          Z12, Z25, Z12
-	VPROLD          $0x09, Z19, Z19
-	VPROLD          $0x09, Z21, Z24
-	VPROLD          $0x11, Z21, Z25
-	VPTERNLOGD      $0x96, Z25, Z24, Z21
-	VPROLD          $0x13, Z23, Z23
-	VPXORD          Z7, Z11, Z24
-	VPADDD          Z8, Z24, Z8
-	VPADDD          Z20, Z7, Z20
-	VPROLD          $0x0c, Z12, Z24
-	VPADDD.BCST     constants<>+120(SB), Z24, Z25
-	VPADDD          Z25, Z21, Z25
-	VPROLD          $0x07, Z25, Z25
-	VMOVDQA64       Z21, Z26
-	VPTERNLOGD      $0x96, Z23, Z22, Z26
-	VPADDD          Z20, Z26, Z20
-	VPADDD          Z20, Z25, Z20
-	VMOVDQA64       Z12, Z26
-	VPTERNLOGD      $0x96, Z19, Z16, Z26
-	VPADDD          Z8, Z26, Z8
-	VPXORD          Z25, Z24, Z25
-	VPADDD          Z8, Z25, Z8
-	VPROLD          $0x09, Z16, Z16
-	VPROLD          $0x09, Z20, Z24
-	VPROLD          $0x11, Z20, Z25
-	VPTERNLOGD      $0x96, Z25, Z24, Z20
-	VPROLD          $0x13, Z22, Z22
-	VPXORD          Z14, Z18, Z24
-	VPADDD          Z19, Z24, Z19
-	VPADDD          Z23, Z14, Z23
-	VPROLD          $0x0c, Z8, Z24
-	VPADDD.BCST     constants<>+128(SB), Z24, Z25
-	VPADDD          Z25, Z20, Z25
-	VPROLD          $0x07, Z25, Z25
-	VMOVDQA64       Z20, Z26
-	VPTERNLOGD      $0x96, Z22, Z21, Z26
-	VPADDD          Z23, Z26, Z23
-	VPADDD          Z23, Z25, Z23
-	VMOVDQA64       Z8, Z26
-	VPTERNLOGD      $0x96, Z16, Z12, Z26
-	VPADDD          Z19, Z26, Z19
-	VPXORD          Z25, Z24, Z25
-	VPADDD          Z19, Z25, Z19
-	VPROLD          $0x09, Z12, Z12
-	VPROLD          $0x09, Z23, Z24
-	VPROLD          $0x11, Z23, Z25
-	VPTERNLOGD      $0x96, Z25, Z24, Z23
-	VPROLD          $0x13, Z21, Z21
-	VPXORD          Z13, Z17, Z24
-	VPADDD          Z16, Z24, Z16
-	VPADDD          Z22, Z13, Z22
-	VPROLD          $0x0c, Z19, Z24
-	VPADDD.BCST     constants<>+136(SB), Z24, Z25
-	VPADDD          Z25, Z23, Z25
-	VPROLD          $0x07, Z25, Z25
-	VMOVDQA64       Z23, Z26
-	VPTERNLOGD      $0x96, Z21, Z20, Z26
-	VPADDD          Z22, Z26, Z22
-	VPADDD          Z22, Z25, Z22
-	VMOVDQA64       Z19, Z26
-	VPTERNLOGD      $0x96, Z12, Z8, Z26
-	VPADDD          Z16, Z26, Z16
-	VPXORD          Z25, Z24, Z25
-	VPADDD          Z16, Z25, Z16
-	VPROLD          $0x09, Z8, Z8
-	VPROLD          $0x09, Z22, Z24
-	VPROLD          $0x11, Z22, Z25
-	VPTERNLOGD      $0x96, Z25, Z24, Z22
-	VPROLD          $0x13, Z20, Z20
-	VPXORD          Z2, Z4, Z24
-	VPADDD          Z12, Z24, Z12
-	VPADDD          Z21, Z2, Z21
-	VPROLD          $0x0c, Z16, Z24
-	VPADDD.BCST     constants<>+144(SB), Z24, Z25
-	VPADDD          Z25, Z22, Z25
-	VPROLD          $0x07, Z25, Z25
-	VMOVDQA64       Z22, Z26
-	VPTERNLOGD      $0x96, Z20, Z23, Z26
-	VPADDD          Z21, Z26, Z21
-	VPADDD          Z21, Z25, Z21
-	VMOVDQA64       Z16, Z26
-	VPTERNLOGD      $0x96, Z8, Z19, Z26
-	VPADDD          Z12, Z26, Z12
-	VPXORD          Z25, Z24, Z25
-	VPADDD          Z12, Z25, Z12
-	VPROLD          $0x09, Z19, Z19
-	VPROLD          $0x09, Z21, Z24
-	VPROLD          $0x11, Z21, Z25
-	VPTERNLOGD      $0x96, Z25, Z24, Z21
-	VPROLD          $0x13, Z23, Z23
-	VPXORD          Z11, Z15, Z24
-	VPADDD          Z8, Z24, Z8
-	VPADDD          Z20, Z11, Z20
-	VPROLD          $0x0c, Z12, Z24
-	VPADDD.BCST     constants<>+152(SB), Z24, Z25
-	VPADDD          Z25, Z21, Z25
-	VPROLD          $0x07, Z25, Z25
-	VMOVDQA64       Z21, Z26
-	VPTERNLOGD      $0x96, Z23, Z22, Z26
-	VPADDD          Z20, Z26, Z20
-	VPADDD          Z20, Z25, Z20
-	VMOVDQA64       Z12, Z26
-	VPTERNLOGD      $0x96, Z19, Z16, Z26
-	VPADDD          Z8, Z26, Z8
-	VPXORD          Z25, Z24, Z25
-	VPADDD          Z8, Z25, Z8
-	VPROLD          $0x09, Z16, Z16
-	VPROLD          $0x09, Z20, Z24
-	VPROLD          $0x11, Z20, Z25
-	VPTERNLOGD      $0x96, Z25, Z24, Z20
-	VPROLD          $0x13, Z22, Z22
-	VPROLD          $0x0f, Z17, Z24
-	VPTERNLOGD      $0x96, Z7, Z6, Z24
-	VPROLD          $0x0f, Z24, Z6
-	VPROLD          $0x17, Z24, Z25
-	VPTERNLOGD      $0x96, Z25, Z6, Z24
-	VPROLD          $0x07, Z3, Z6
-	VPTERNLOGD      $0x96, Z2, Z6, Z24
-	VPXORD          Z18, Z24, Z6
-	VPADDD          Z19, Z6, Z19
-	VPADDD          Z23, Z18, Z23
-	VPROLD          $0x0c, Z8, Z6
-	VPADDD.BCST     constants<>+160(SB), Z6, Z25
-	VPADDD          Z25, Z20, Z25
-	VPROLD          $0x07, Z25, Z25
-	VMOVDQA64       Z20, Z26
-	VPTERNLOGD      $0x96, Z22, Z21, Z26
-	VPADDD          Z23, Z26, Z23
-	VPADDD          Z23, Z25, Z23
-	VMOVDQA64       Z8, Z26
-	VPTERNLOGD      $0x96, Z16, Z12, Z26
-	VPADDD          Z19, Z26, Z19
-	VPXORD          Z25, Z6, Z25
-	VPADDD          Z19, Z25, Z19
-	VPROLD          $0x09, Z12, Z12
-	VPROLD          $0x09, Z23, Z6
-	VPROLD          $0x11, Z23, Z25
-	VPTERNLOGD      $0x96, Z25, Z6, Z23
-	VPROLD          $0x13, Z21, Z21
-	VPROLD          $0x0f, Z4, Z6
-	VPTERNLOGD      $0x96, Z14, Z5, Z6
-	VPROLD          $0x0f, Z6, Z5
-	VPROLD          $0x17, Z6, Z25
-	VPTERNLOGD      $0x96, Z25, Z5, Z6
-	VPROLD          $0x07, Z10, Z5
-	VPTERNLOGD      $0x96, Z11, Z5, Z6
-	VPXORD          Z17, Z6, Z5
-	VPADDD          Z16, Z5, Z16
-	VPADDD          Z22, Z17, Z22
-	VPROLD          $0x0c, Z19, Z5
-	VPADDD.BCST     constants<>+168(SB), Z5, Z25
-	VPADDD          Z25, Z23, Z25
-	VPROLD          $0x07, Z25, Z25
-	VMOVDQA64       Z23, Z26
-	VPTERNLOGD      $0x96, Z21, Z20, Z26
-	VPADDD          Z22, Z26, Z22
-	VPADDD          Z22, Z25, Z22
-	VMOVDQA64       Z19, Z26
-	VPTERNLOGD      $0x96, Z12, Z8, Z26
-	VPADDD          Z16, Z26, Z16
-	VPXORD          Z25, Z5, Z25
-	VPADDD          Z16, Z25, Z16
-	VPROLD          $0x09, Z8, Z8
-	VPROLD          $0x09, Z22, Z5
-	VPROLD          $0x11, Z22, Z25
-	VPTERNLOGD      $0x96, Z25, Z5, Z22
-	VPROLD          $0x13, Z20, Z20
-	VPROLD          $0x0f, Z15, Z5
-	VPTERNLOGD      $0x96, Z13, Z0, Z5
-	VPROLD          $0x0f, Z5, Z0
-	VPROLD          $0x17, Z5, Z25
-	VPTERNLOGD      $0x96, Z25, Z0, Z5
-	VPROLD          $0x07, Z9, Z0
-	VPTERNLOGD      $0x96, Z18, Z0, Z5
-	VPXORD          Z4, Z5, Z0
-	VPADDD          Z12, Z0, Z12
-	VPADDD          Z21, Z4, Z21
-	VPROLD          $0x0c, Z16, Z0
-	VPADDD.BCST     constants<>+176(SB), Z0, Z25
-	VPADDD          Z25, Z22, Z25
-	VPROLD          $0x07, Z25, Z25
-	VMOVDQA64       Z22, Z26
-	VPTERNLOGD      $0x96, Z20, Z23, Z26
-	VPADDD          Z21, Z26, Z21
-	VPADDD          Z21, Z25, Z21
-	VMOVDQA64       Z16, Z26
-	VPTERNLOGD      $0x96, Z8, Z19, Z26
-	VPADDD          Z12, Z26, Z12
-	VPXORD          Z25, Z0, Z25
-	VPADDD          Z12, Z25, Z12
-	VPROLD          $0x09, Z19, Z19
-	VPROLD          $0x09, Z21, Z0
-	VPROLD          $0x11, Z21, Z25
-	VPTERNLOGD      $0x96, Z25, Z0, Z21
-	VPROLD          $0x13, Z23, Z23
-	VPROLD          $0x0f, Z24, Z0
-	VPTERNLOGD      $0x96, Z2, Z3, Z0
-	VPROLD          $0x0f, Z0, Z3
-	VPROLD          $0x17, Z0, Z25
-	VPTERNLOGD      $0x96, Z25, Z3, Z0
-	VPROLD          $0x07, Z1, Z3
-	VPTERNLOGD      $0x96, Z17, Z3, Z0
-	VPXORD          Z15, Z0, Z3
-	VPADDD          Z8, Z3, Z8
-	VPADDD          Z20, Z15, Z20
-	VPROLD          $0x0c, Z12, Z3
-	VPADDD.BCST     constants<>+184(SB), Z3, Z25
-	VPADDD          Z25, Z21, Z25
-	VPROLD          $0x07, Z25, Z25
-	VMOVDQA64       Z21, Z26
-	VPTERNLOGD      $0x96, Z23, Z22, Z26
-	VPADDD          Z20, Z26, Z20
-	VPADDD          Z20, Z25, Z20
-	VMOVDQA64       Z12, Z26
-	VPTERNLOGD      $0x96, Z19, Z16, Z26
-	VPADDD          Z8, Z26, Z8
-	VPXORD          Z25, Z3, Z25
-	VPADDD          Z8, Z25, Z8
-	VPROLD          $0x09, Z16, Z16
-	VPROLD          $0x09, Z20, Z3
-	VPROLD          $0x11, Z20, Z25
-	VPTERNLOGD      $0x96, Z25, Z3, Z20
-	VPROLD          $0x13, Z22, Z22
-	VPROLD          $0x0f, Z6, Z3
-	VPTERNLOGD      $0x96, Z11, Z10, Z3
-	VPROLD          $0x0f, Z3, Z10
-	VPROLD          $0x17, Z3, Z25
-	VPTERNLOGD      $0x96, Z25, Z10, Z3
-	VPROLD          $0x07, Z7, Z10
-	VPTERNLOGD      $0x96, Z4, Z10, Z3
-	VPXORD          Z24, Z3, Z10
-	VPADDD          Z19, Z10, Z19
+	VPADDD          Z26, Z23, Z26
+	VPADDD          Z25, Z26, Z26
+	VMOVDQA64       Z8, Z23
+	VPTERNLOGD      $0x96, Z16, Z12, Z23
 	VPADDD          Z23, Z24, Z23
-	VPROLD          $0x0c, Z8, Z10
-	VPADDD.BCST     constants<>+192(SB), Z10, Z25
-	VPADDD          Z25, Z20, Z25
-	VPROLD          $0x07, Z25, Z25
-	VMOVDQA64       Z20, Z26
-	VPTERNLOGD      $0xca, Z22, Z21, Z26
-	VPADDD          Z23, Z26, Z23
-	VPADDD          Z23, Z25, Z23
-	VMOVDQA64       Z8, Z26
-	VPTERNLOGD      $0xe8, Z16, Z12, Z26
-	VPADDD          Z19, Z26, Z19
-	VPXORD          Z25, Z10, Z25
-	VPADDD          Z19, Z25, Z19
+	VPXORD          Z19, Z25, Z19
+	VPADDD          Z19, Z23, Z19
 	VPROLD          $0x09, Z12, Z12
-	VPROLD          $0x09, Z23, Z10
-	VPROLD          $0x11, Z23, Z25
-	VPTERNLOGD      $0x96, Z25, Z10, Z23
+	VPROLD          $0x09, Z26, Z23
+	VPROLD          $0x11, Z26, Z24
+	VPTERNLOGD      $0x96, Z26, Z24, Z23
 	VPROLD          $0x13, Z21, Z21
-	VPROLD          $0x0f, Z5, Z10
-	VPTERNLOGD      $0x96, Z18, Z9, Z10
-	VPROLD          $0x0f, Z10, Z9
-	VPROLD          $0x17, Z10, Z25
-	VPTERNLOGD      $0x96, Z25, Z9, Z10
-	VPROLD          $0x07, Z14, Z9
-	VPTERNLOGD      $0x96, Z15, Z9, Z10
-	VPXORD          Z6, Z10, Z9
-	VPADDD          Z16, Z9, Z16
-	VPADDD          Z22, Z6, Z22
-	VPROLD          $0x0c, Z19, Z9
-	VPADDD.BCST     constants<>+200(SB), Z9, Z25
-	VPADDD          Z25, Z23, Z25
+	VPXORD          Z9, Z5, Z24
+	VPADDD          Z24, Z16, Z24
+	VPADDD          Z5, Z22, Z22
+	VPROLD          $0x0c, Z19, Z16
+	VPADDD.BCST     constants<>+72(SB), Z16, Z25
+	VPADDD          Z23, Z25, Z25
 	VPROLD          $0x07, Z25, Z25
 	VMOVDQA64       Z23, Z26
-	VPTERNLOGD      $0xca, Z21, Z20, Z26
-	VPADDD          Z22, Z26, Z22
-	VPADDD          Z22, Z25, Z22
-	VMOVDQA64       Z19, Z26
-	VPTERNLOGD      $0xe8, Z12, Z8, Z26
-	VPADDD          Z16, Z26, Z16
-	VPXORD          Z25, Z9, Z25
-	VPADDD          Z16, Z25, Z16
-	VPROLD          $0x09, Z8, Z8
-	VPROLD          $0x09, Z22, Z9
-	VPROLD          $0x11, Z22, Z25
-	VPTERNLOGD      $0x96, Z25, Z9, Z22
-	VPROLD          $0x13, Z20, Z20
-	VPROLD          $0x0f, Z0, Z9
-	VPTERNLOGD      $0x96, Z17, Z1, Z9
-	VPROLD          $0x0f, Z9, Z1
-	VPROLD          $0x17, Z9, Z25
-	VPTERNLOGD      $0x96, Z25, Z1, Z9
-	VPROLD          $0x07, Z13, Z1
-	VPTERNLOGD      $0x96, Z24, Z1, Z9
-	VPXORD          Z5, Z9, Z1
-	VPADDD          Z12, Z1, Z12
-	VPADDD          Z21, Z5, Z21
-	VPROLD          $0x0c, Z16, Z1
-	VPADDD.BCST     constants<>+208(SB), Z1, Z25
-	VPADDD          Z25, Z22, Z25
-	VPROLD          $0x07, Z25, Z25
-	VMOVDQA64       Z22, Z26
-	VPTERNLOGD      $0xca, Z20, Z23, Z26
-	VPADDD          Z21, Z26, Z21
-	VPADDD          Z21, Z25, Z21
-	VMOVDQA64       Z16, Z26
-	VPTERNLOGD      $0xe8, Z8, Z19, Z26
-	VPADDD          Z12, Z26, Z12
-	VPXORD          Z25, Z1, Z25
-	VPADDD          Z12, Z25, Z12
-	VPROLD          $0x09, Z19, Z19
-	VPROLD          $0x09, Z21, Z1
-	VPROLD          $0x11, Z21, Z25
-	VPTERNLOGD      $0x96, Z25, Z1, Z21
-	VPROLD          $0x13, Z23, Z23
-	VPROLD          $0x0f, Z3, Z1
-	VPTERNLOGD      $0x96, Z4, Z7, Z1
-	VPROLD          $0x0f, Z1, Z7
-	VPROLD          $0x17, Z1, Z25
-	VPTERNLOGD      $0x96, Z25, Z7, Z1
-	VPROLD          $0x07, Z2, Z7
-	VPTERNLOGD      $0x96, Z6, Z7, Z1
-	VPXORD          Z0, Z1, Z7
-	VPADDD          Z8, Z7, Z8
-	VPADDD          Z20, Z0, Z20
-	VPROLD          $0x0c, Z12, Z7
-	VPADDD.BCST     constants<>+216(SB), Z7, Z25
-	VPADDD          Z25, Z21, Z25
-	VPROLD          $0x07, Z25, Z25
-	VMOVDQA64       Z21, Z26
-	VPTERNLOGD      $0xca, Z23, Z22, Z26
-	VPADDD          Z20, Z26, Z20
-	VPADDD          Z20, Z25, Z20
-	VMOVDQA64       Z12, Z26
-	VPTERNLOGD      $0xe8, Z19, Z16, Z26
-	VPADDD          Z8, Z26, Z8
-	VPXORD          Z25, Z7, Z25
-	VPADDD          Z8, Z25, Z8
-	VPROLD          $0x09, Z16, Z16
-	VPROLD          $0x09, Z20, Z7
-	VPROLD          $0x11, Z20, Z25
-	VPTERNLOGD      $0x96, Z25, Z7, Z20
-	VPROLD          $0x13, Z22, Z22
-	VPROLD          $0x0f, Z10, Z7
-	VPTERNLOGD      $0x96, Z15, Z14, Z7
-	VPROLD          $0x0f, Z7, Z14
-	VPROLD          $0x17, Z7, Z25
-	VPTERNLOGD      $0x96, Z25, Z14, Z7
-	VPROLD          $0x07, Z11, Z14
-	VPTERNLOGD      $0x96, Z5, Z14, Z7
-	VPXORD          Z3, Z7, Z14
-	VPADDD          Z19, Z14, Z19
-	VPADDD          Z23, Z3, Z23
-	VPROLD          $0x0c, Z8, Z14
-	VPADDD.BCST     constants<>+224(SB), Z14, Z25
-	VPADDD          Z25, Z20, Z25
-	VPROLD          $0x07, Z25, Z25
-	VMOVDQA64       Z20, Z26
-	VPTERNLOGD      $0xca, Z22, Z21, Z26
-	VPADDD          Z23, Z26, Z23
-	VPADDD          Z23, Z25, Z23
-	VMOVDQA64       Z8, Z26
-	VPTERNLOGD      $0xe8, Z16, Z12, Z26
-	VPADDD          Z19, Z26, Z19
-	VPXORD          Z25, Z14, Z25
-	VPADDD          Z19, Z25, Z19
-	VPROLD          $0x09, Z12, Z12
-	VPROLD          $0x09, Z23, Z14
-	VPROLD          $0x11, Z23, Z25
-	VPTERNLOGD      $0x96, Z25, Z14, Z23
-	VPROLD          $0x13, Z21, Z21
-	VPROLD          $0x0f, Z9, Z14
-	VPTERNLOGD      $0x96, Z24, Z13, Z14
-	VPROLD          $0x0f, Z14, Z13
-	VPROLD          $0x17, Z14, Z25
-	VPTERNLOGD      $0x96, Z25, Z13, Z14
-	VPROLD          $0x07, Z18, Z13
-	VPTERNLOGD      $0x96, Z0, Z13, Z14
-	VPXORD          Z10, Z14, Z13
-	VPADDD          Z16, Z13, Z16
-	VPADDD          Z22, Z10, Z22
-	VPROLD          $0x0c, Z19, Z13
-	VPADDD.BCST     constants<>+232(SB), Z13, Z25
-	VPADDD          Z25, Z23, Z25
-	VPROLD          $0x07, Z25, Z25
-	VMOVDQA64       Z23, Z26
-	VPTERNLOGD      $0xca, Z21, Z20, Z26
-	VPADDD          Z22, Z26, Z22
-	VPADDD          Z22, Z25, Z22
-	VMOVDQA64       Z19, Z26
-	VPTERNLOGD      $0xe8, Z12, Z8, Z26
-	VPADDD          Z16, Z26, Z16
-	VPXORD          Z25, Z13, Z25
-	VPADDD          Z16, Z25, Z16
-	VPROLD          $0x09, Z8, Z8
-	VPROLD          $0x09, Z22, Z13
-	VPROLD          $0x11, Z22, Z25
-	VPTERNLOGD      $0x96, Z25, Z13, Z22
-	VPROLD          $0x13, Z20, Z20
-	VPROLD          $0x0f, Z1, Z13
-	VPTERNLOGD      $0x96, Z6, Z2, Z13
-	VPROLD          $0x0f, Z13, Z2
-	VPROLD          $0x17, Z13, Z25
-	VPTERNLOGD      $0x96, Z25, Z2, Z13
-	VPROLD          $0x07, Z17, Z2
-	VPTERNLOGD      $0x96, Z3, Z2, Z13
-	VPXORD          Z9, Z13, Z2
-	VPADDD          Z12, Z2, Z12
-	VPADDD          Z21, Z9, Z21
-	VPROLD          $0x0c, Z16, Z2
-	VPADDD.BCST     constants<>+240(SB), Z2, Z25
-	VPADDD          Z25, Z22, Z25
-	VPROLD          $0x07, Z25, Z25
-	VMOVDQA64       Z22, Z26
-	VPTERNLOGD      $0xca, Z20, Z23, Z26
-	VPADDD          Z21, Z26, Z21
-	VPADDD          Z21, Z25, Z21
-	VMOVDQA64       Z16, Z26
-	VPTERNLOGD      $0xe8, Z8, Z19, Z26
-	VPADDD          Z12, Z26, Z12
-	VPXORD          Z25, Z2, Z25
-	VPADDD          Z12, Z25, Z12
-	VPROLD          $0x09, Z19, Z19
-	VPROLD          $0x09, Z21, Z2
-	VPROLD          $0x11, Z21, Z25
-	VPTERNLOGD      $0x96, Z25, Z2, Z21
-	VPROLD          $0x13, Z23, Z23
-	VPROLD          $0x0f, Z7, Z2
-	VPTERNLOGD      $0x96, Z5, Z11, Z2
-	VPROLD          $0x0f, Z2, Z11
-	VPROLD          $0x17, Z2, Z25
-	VPTERNLOGD      $0x96, Z25, Z11, Z2
-	VPROLD          $0x07, Z4, Z11
-	VPTERNLOGD      $0x96, Z10, Z11, Z2
-	VPXORD          Z1, Z2, Z11
-	VPADDD          Z8, Z11, Z8
-	VPADDD          Z20, Z1, Z20
-	VPROLD          $0x0c, Z12, Z11
-	VPADDD.BCST     constants<>+248(SB), Z11, Z25
-	VPADDD          Z25, Z21, Z25
-	VPROLD          $0x07, Z25, Z25
-	VMOVDQA64       Z21, Z26
-	VPTERNLOGD      $0xca, Z23, Z22, Z26
-	VPADDD          Z20, Z26, Z20
-	VPADDD          Z20, Z25, Z20
-	VMOVDQA64       Z12, Z26
-	VPTERNLOGD      $0xe8, Z19, Z16, Z26
-	VPADDD          Z8, Z26, Z8
-	VPXORD          Z25, Z11, Z25
-	VPADDD          Z8, Z25, Z8
-	VPROLD          $0x09, Z16, Z16
-	VPROLD          $0x09, Z20, Z11
-	VPROLD          $0x11, Z20, Z25
-	VPTERNLOGD      $0x96, Z25, Z11, Z20
-	VPROLD          $0x13, Z22, Z22
-	VPROLD          $0x0f, Z14, Z11
-	VPTERNLOGD      $0x96, Z0, Z18, Z11
-	VPROLD          $0x0f, Z11, Z18
-	VPROLD          $0x17, Z11, Z25
-	VPTERNLOGD      $0x96, Z25, Z18, Z11
-	VPROLD          $0x07, Z15, Z18
-	VPTERNLOGD      $0x96, Z9, Z18, Z11
-	VPXORD          Z7, Z11, Z18
-	VPADDD          Z19, Z18, Z19
-	VPADDD          Z23, Z7, Z23
-	VPROLD          $0x0c, Z8, Z18
-	VPADDD.BCST     constants<>+256(SB), Z18, Z25
-	VPADDD          Z25, Z20, Z25
-	VPROLD          $0x07, Z25, Z25
-	VMOVDQA64       Z20, Z26
-	VPTERNLOGD      $0xca, Z22, Z21, Z26
-	VPADDD          Z23, Z26, Z23
-	VPADDD          Z23, Z25, Z23
-	VMOVDQA64       Z8, Z26
-	VPTERNLOGD      $0xe8, Z16, Z12, Z26
-	VPADDD          Z19, Z26, Z19
-	VPXORD          Z25, Z18, Z25
-	VPADDD          Z19, Z25, Z19
-	VPROLD          $0x09, Z12, Z12
-	VPROLD          $0x09, Z23, Z18
-	VPROLD          $0x11, Z23, Z25
-	VPTERNLOGD      $0x96, Z25, Z18, Z23
-	VPROLD          $0x13, Z21, Z21
-	VPROLD          $0x0f, Z13, Z18
-	VPTERNLOGD      $0x96, Z3, Z17, Z18
-	VPROLD          $0x0f, Z18, Z17
-	VPROLD          $0x17, Z18, Z25
-	VPTERNLOGD      $0x96, Z25, Z17, Z18
-	VPROLD          $0x07, Z24, Z17
-	VPTERNLOGD      $0x96, Z1, Z17, Z18
-	VPXORD          Z14, Z18, Z17
-	VPADDD          Z16, Z17, Z16
-	VPADDD          Z22, Z14, Z22
-	VPROLD          $0x0c, Z19, Z17
-	VPADDD.BCST     constants<>+264(SB), Z17, Z25
-	VPADDD          Z25, Z23, Z25
-	VPROLD          $0x07, Z25, Z25
-	VMOVDQA64       Z23, Z26
-	VPTERNLOGD      $0xca, Z21, Z20, Z26
-	VPADDD          Z22, Z26, Z22
-	VPADDD          Z22, Z25, Z22
-	VMOVDQA64       Z19, Z26
-	VPTERNLOGD      $0xe8, Z12, Z8, Z26
-	VPADDD          Z16, Z26, Z16
-	VPXORD          Z25, Z17, Z25
-	VPADDD          Z16, Z25, Z16
-	VPROLD          $0x09, Z8, Z8
-	VPROLD          $0x09, Z22, Z17
-	VPROLD          $0x11, Z22, Z25
-	VPTERNLOGD      $0x96, Z25, Z17, Z22
-	VPROLD          $0x13, Z20, Z20
-	VPROLD          $0x0f, Z2, Z17
-	VPTERNLOGD      $0x96, Z10, Z4, Z17
-	VPROLD          $0x0f, Z17, Z4
-	VPROLD          $0x17, Z17, Z25
-	VPTERNLOGD      $0x96, Z25, Z4, Z17
-	VPROLD          $0x07, Z6, Z4
-	VPTERNLOGD      $0x96, Z7, Z4, Z17
-	VPXORD          Z13, Z17, Z4
-	VPADDD          Z12, Z4, Z12
-	VPADDD          Z21, Z13, Z21
-	VPROLD          $0x0c, Z16, Z4
-	VPADDD.BCST     constants<>+272(SB), Z4, Z25
-	VPADDD          Z25, Z22, Z25
-	VPROLD          $0x07, Z25, Z25
-	VMOVDQA64       Z22, Z26
-	VPTERNLOGD      $0xca, Z20, Z23, Z26
-	VPADDD          Z21, Z26, Z21
-	VPADDD          Z21, Z25, Z21
-	VMOVDQA64       Z16, Z26
-	VPTERNLOGD      $0xe8, Z8, Z19, Z26
-	VPADDD          Z12, Z26, Z12
-	VPXORD          Z25, Z4, Z25
-	VPADDD          Z12, Z25, Z12
-	VPROLD          $0x09, Z19, Z19
-	VPROLD          $0x09, Z21, Z4
-	VPROLD          $0x11, Z21, Z25
-	VPTERNLOGD      $0x96, Z25, Z4, Z21
-	VPROLD          $0x13, Z23, Z23
-	VPROLD          $0x0f, Z11, Z4
-	VPTERNLOGD      $0x96, Z9, Z15, Z4
-	VPROLD          $0x0f, Z4, Z15
-	VPROLD          $0x17, Z4, Z25
-	VPTERNLOGD      $0x96, Z25, Z15, Z4
-	VPROLD          $0x07, Z5, Z15
-	VPTERNLOGD      $0x96, Z14, Z15, Z4
-	VPXORD          Z2, Z4, Z15
-	VPADDD          Z8, Z15, Z8
-	VPADDD          Z20, Z2, Z20
-	VPROLD          $0x0c, Z12, Z15
-	VPADDD.BCST     constants<>+280(SB), Z15, Z25
-	VPADDD          Z25, Z21, Z25
-	VPROLD          $0x07, Z25, Z25
-	VMOVDQA64       Z21, Z26
-	VPTERNLOGD      $0xca, Z23, Z22, Z26
-	VPADDD          Z20, Z26, Z20
-	VPADDD          Z20, Z25, Z20
-	VMOVDQA64       Z12, Z26
-	VPTERNLOGD      $0xe8, Z19, Z16, Z26
-	VPADDD          Z8, Z26, Z8
-	VPXORD          Z25, Z15, Z25
-	VPADDD          Z8, Z25, Z8
-	VPROLD          $0x09, Z16, Z16
-	VPROLD          $0x09, Z20, Z15
-	VPROLD          $0x11, Z20, Z25
-	VPTERNLOGD      $0x96, Z25, Z15, Z20
-	VPROLD          $0x13, Z22, Z22
-	VPROLD          $0x0f, Z18, Z15
-	VPTERNLOGD      $0x96, Z1, Z24, Z15
-	VPROLD          $0x0f, Z15, Z24
-	VPROLD          $0x17, Z15, Z25
-	VPTERNLOGD      $0x96, Z25, Z24, Z15
-	VPROLD          $0x07, Z0, Z24
-	VPTERNLOGD      $0x96, Z13, Z24, Z15
-	VPXORD          Z11, Z15, Z24
-	VPADDD          Z19, Z24, Z19
-	VPADDD          Z23, Z11, Z23
-	VPROLD          $0x0c, Z8, Z24
-	VPADDD.BCST     constants<>+288(SB), Z24, Z25
-	VPADDD          Z25, Z20, Z25
-	VPROLD          $0x07, Z25, Z25
-	VMOVDQA64       Z20, Z26
-	VPTERNLOGD      $0xca, Z22, Z21, Z26
-	VPADDD          Z23, Z26, Z23
-	VPADDD          Z23, Z25, Z23
-	VMOVDQA64       Z8, Z26
-	VPTERNLOGD      $0xe8, Z16, Z12, Z26
-	VPADDD          Z19, Z26, Z19
-	VPXORD          Z25, Z24, Z25
-	VPADDD          Z19, Z25, Z19
-	VPROLD          $0x09, Z12, Z12
-	VPROLD          $0x09, Z23, Z24
-	VPROLD          $0x11, Z23, Z25
-	VPTERNLOGD      $0x96, Z25, Z24, Z23
-	VPROLD          $0x13, Z21, Z21
-	VPROLD          $0x0f, Z17, Z24
-	VPTERNLOGD      $0x96, Z7, Z6, Z24
-	VPROLD          $0x0f, Z24, Z6
-	VPROLD          $0x17, Z24, Z25
-	VPTERNLOGD      $0x96, Z25, Z6, Z24
-	VPROLD          $0x07, Z3, Z6
-	VPTERNLOGD      $0x96, Z2, Z6, Z24
-	VPXORD          Z18, Z24, Z6
-	VPADDD          Z16, Z6, Z16
-	VPADDD          Z22, Z18, Z22
-	VPROLD          $0x0c, Z19, Z6
-	VPADDD.BCST     constants<>+296(SB), Z6, Z25
-	VPADDD          Z25, Z23, Z25
-	VPROLD          $0x07, Z25, Z25
-	VMOVDQA64       Z23, Z26
-	VPTERNLOGD      $0xca, Z21, Z20, Z26
-	VPADDD          Z22, Z26, Z22
-	VPADDD          Z22, Z25, Z22
-	VMOVDQA64       Z19, Z26
-	VPTERNLOGD      $0xe8, Z12, Z8, Z26
-	VPADDD          Z16, Z26, Z16
-	VPXORD          Z25, Z6, Z25
-	VPADDD          Z16, Z25, Z16
-	VPROLD          $0x09, Z8, Z8
-	VPROLD          $0x09, Z22, Z6
-	VPROLD          $0x11, Z22, Z25
-	VPTERNLOGD      $0x96, Z25, Z6, Z22
-	VPROLD          $0x13, Z20, Z20
-	VPROLD          $0x0f, Z4, Z6
-	VPTERNLOGD      $0x96, Z14, Z5, Z6
-	VPROLD          $0x0f, Z6, Z5
-	VPROLD          $0x17, Z6, Z25
-	VPTERNLOGD      $0x96, Z25, Z5, Z6
-	VPROLD          $0x07, Z10, Z5
-	VPTERNLOGD      $0x96, Z11, Z5, Z6
-	VPXORD          Z17, Z6, Z5
-	VPADDD          Z12, Z5, Z12
-	VPADDD          Z21, Z17, Z21
-	VPROLD          $0x0c, Z16, Z5
-	VPADDD.BCST     constants<>+304(SB), Z5, Z25
-	VPADDD          Z25, Z22, Z25
-	VPROLD          $0x07, Z25, Z25
-	VMOVDQA64       Z22, Z26
-	VPTERNLOGD      $0xca, Z20, Z23, Z26
-	VPADDD          Z21, Z26, Z21
-	VPADDD          Z21, Z25, Z21
-	VMOVDQA64       Z16, Z26
-	VPTERNLOGD      $0xe8, Z8, Z19, Z26
-	VPADDD          Z12, Z26, Z12
-	VPXORD          Z25, Z5, Z25
-	VPADDD          Z12, Z25, Z12
-	VPROLD          $0x09, Z19, Z19
-	VPROLD          $0x09, Z21, Z5
-	VPROLD          $0x11, Z21, Z25
-	VPTERNLOGD      $0x96, Z25, Z5, Z21
-	VPROLD          $0x13, Z23, Z23
-	VPROLD          $0x0f, Z15, Z5
-	VPTERNLOGD      $0x96, Z13, Z0, Z5
-	VPROLD          $0x0f, Z5, Z0
-	VPROLD          $0x17, Z5, Z25
-	VPTERNLOGD      $0x96, Z25, Z0, Z5
-	VPROLD          $0x07, Z9, Z0
-	VPTERNLOGD      $0x96, Z18, Z0, Z5
-	VPXORD          Z4, Z5, Z0
-	VPADDD          Z8, Z0, Z8
-	VPADDD          Z20, Z4, Z20
-	VPROLD          $0x0c, Z12, Z0
-	VPADDD.BCST     constants<>+312(SB), Z0, Z25
-	VPADDD          Z25, Z21, Z25
-	VPROLD          $0x07, Z25, Z25
-	VMOVDQA64       Z21, Z26
-	VPTERNLOGD      $0xca, Z23, Z22, Z26
-	VPADDD          Z20, Z26, Z20
-	VPADDD          Z20, Z25, Z20
-	VMOVDQA64       Z12, Z26
-	VPTERNLOGD      $0xe8, Z19, Z16, Z26
-	VPADDD          Z8, Z26, Z8
-	VPXORD          Z25, Z0, Z25
-	VPADDD          Z8, Z25, Z8
-	VPROLD          $0x09, Z16, Z16
-	VPROLD          $0x09, Z20, Z0
-	VPROLD          $0x11, Z20, Z25
-	VPTERNLOGD      $0x96, Z25, Z0, Z20
-	VPROLD          $0x13, Z22, Z22
-	VPROLD          $0x0f, Z24, Z0
-	VPTERNLOGD      $0x96, Z2, Z3, Z0
-	VPROLD          $0x0f, Z0, Z3
-	VPROLD          $0x17, Z0, Z25
-	VPTERNLOGD      $0x96, Z25, Z3, Z0
-	VPROLD          $0x07, Z1, Z3
-	VPTERNLOGD      $0x96, Z17, Z3, Z0
-	VPXORD          Z15, Z0, Z3
-	VPADDD          Z19, Z3, Z19
-	VPADDD          Z23, Z15, Z23
-	VPROLD          $0x0c, Z8, Z3
-	VPADDD.BCST     constants<>+320(SB), Z3, Z25
-	VPADDD          Z25, Z20, Z25
-	VPROLD          $0x07, Z25, Z25
-	VMOVDQA64       Z20, Z26
-	VPTERNLOGD      $0xca, Z22, Z21, Z26
-	VPADDD          Z23, Z26, Z23
-	VPADDD          Z23, Z25, Z23
-	VMOVDQA64       Z8, Z26
-	VPTERNLOGD      $0xe8, Z16, Z12, Z26
-	VPADDD          Z19, Z26, Z19
-	VPXORD          Z25, Z3, Z25
-	VPADDD          Z19, Z25, Z19
-	VPROLD          $0x09, Z12, Z12
-	VPROLD          $0x09, Z23, Z3
-	VPROLD          $0x11, Z23, Z25
-	VPTERNLOGD      $0x96, Z25, Z3, Z23
-	VPROLD          $0x13, Z21, Z21
-	VPROLD          $0x0f, Z6, Z3
-	VPTERNLOGD      $0x96, Z11, Z10, Z3
-	VPROLD          $0x0f, Z3, Z10
-	VPROLD          $0x17, Z3, Z25
-	VPTERNLOGD      $0x96, Z25, Z10, Z3
-	VPROLD          $0x07, Z7, Z10
-	VPTERNLOGD      $0x96, Z4, Z10, Z3
-	VPXORD          Z24, Z3, Z10
-	VPADDD          Z16, Z10, Z16
+	VPTERNLOGD      $0x96, Z21, Z20, Z26
+	VPADDD          Z26, Z22, Z26
+	VPADDD          Z25, Z26, Z26
+	VMOVDQA64       Z19, Z22
+	VPTERNLOGD      $0x96, Z12, Z8, Z22
 	VPADDD          Z22, Z24, Z22
-	VPROLD          $0x0c, Z19, Z10
-	VPADDD.BCST     constants<>+328(SB), Z10, Z25
-	VPADDD          Z25, Z23, Z25
-	VPROLD          $0x07, Z25, Z25
-	VMOVDQA64       Z23, Z26
-	VPTERNLOGD      $0xca, Z21, Z20, Z26
-	VPADDD          Z22, Z26, Z22
-	VPADDD          Z22, Z25, Z22
-	VMOVDQA64       Z19, Z26
-	VPTERNLOGD      $0xe8, Z12, Z8, Z26
-	VPADDD          Z16, Z26, Z16
-	VPXORD          Z25, Z10, Z25
-	VPADDD          Z16, Z25, Z16
+	VPXORD          Z16, Z25, Z16
+	VPADDD          Z16, Z22, Z16
 	VPROLD          $0x09, Z8, Z8
-	VPROLD          $0x09, Z22, Z10
-	VPROLD          $0x11, Z22, Z25
-	VPTERNLOGD      $0x96, Z25, Z10, Z22
+	VPROLD          $0x09, Z26, Z22
+	VPROLD          $0x11, Z26, Z24
+	VPTERNLOGD      $0x96, Z26, Z24, Z22
 	VPROLD          $0x13, Z20, Z20
-	VPROLD          $0x0f, Z5, Z10
-	VPTERNLOGD      $0x96, Z18, Z9, Z10
-	VPROLD          $0x0f, Z10, Z9
-	VPROLD          $0x17, Z10, Z25
-	VPTERNLOGD      $0x96, Z25, Z9, Z10
-	VPROLD          $0x07, Z14, Z9
-	VPTERNLOGD      $0x96, Z15, Z9, Z10
-	VPXORD          Z6, Z10, Z9
-	VPADDD          Z12, Z9, Z12
-	VPADDD          Z21, Z6, Z21
-	VPROLD          $0x0c, Z16, Z9
-	VPADDD.BCST     constants<>+336(SB), Z9, Z25
-	VPADDD          Z25, Z22, Z25
+	VPXORD          Z1, Z0, Z24
+	VPADDD          Z24, Z12, Z24
+	VPADDD          Z0, Z21, Z21
+	VPROLD          $0x0c, Z16, Z12
+	VPADDD.BCST     constants<>+80(SB), Z12, Z25
+	VPADDD          Z22, Z25, Z25
 	VPROLD          $0x07, Z25, Z25
 	VMOVDQA64       Z22, Z26
-	VPTERNLOGD      $0xca, Z20, Z23, Z26
-	VPADDD          Z21, Z26, Z21
-	VPADDD          Z21, Z25, Z21
-	VMOVDQA64       Z16, Z26
-	VPTERNLOGD      $0xe8, Z8, Z19, Z26
-	VPADDD          Z12, Z26, Z12
-	VPXORD          Z25, Z9, Z25
-	VPADDD          Z12, Z25, Z12
-	VPROLD          $0x09, Z19, Z19
-	VPROLD          $0x09, Z21, Z9
-	VPROLD          $0x11, Z21, Z25
-	VPTERNLOGD      $0x96, Z25, Z9, Z21
-	VPROLD          $0x13, Z23, Z23
-	VPROLD          $0x0f, Z0, Z9
-	VPTERNLOGD      $0x96, Z17, Z1, Z9
-	VPROLD          $0x0f, Z9, Z1
-	VPROLD          $0x17, Z9, Z25
-	VPTERNLOGD      $0x96, Z25, Z1, Z9
-	VPROLD          $0x07, Z13, Z1
-	VPTERNLOGD      $0x96, Z24, Z1, Z9
-	VPXORD          Z5, Z9, Z1
-	VPADDD          Z8, Z1, Z8
-	VPADDD          Z20, Z5, Z20
-	VPROLD          $0x0c, Z12, Z1
-	VPADDD.BCST     constants<>+344(SB), Z1, Z25
-	VPADDD          Z25, Z21, Z25
-	VPROLD          $0x07, Z25, Z25
-	VMOVDQA64       Z21, Z26
-	VPTERNLOGD      $0xca, Z23, Z22, Z26
-	VPADDD          Z20, Z26, Z20
-	VPADDD          Z20, Z25, Z20
-	VMOVDQA64       Z12, Z26
-	VPTERNLOGD      $0xe8, Z19, Z16, Z26
-	VPADDD          Z8, Z26, Z8
-	VPXORD          Z25, Z1, Z25
-	VPADDD          Z8, Z25, Z8
-	VPROLD          $0x09, Z16, Z16
-	VPROLD          $0x09, Z20, Z1
-	VPROLD          $0x11, Z20, Z25
-	VPTERNLOGD      $0x96, Z25, Z1, Z20
-	VPROLD          $0x13, Z22, Z22
-	VPROLD          $0x0f, Z3, Z1
-	VPTERNLOGD      $0x96, Z4, Z7, Z1
-	VPROLD          $0x0f, Z1, Z7
-	VPROLD          $0x17, Z1, Z25
-	VPTERNLOGD      $0x96, Z25, Z7, Z1
-	VPROLD          $0x07, Z2, Z7
-	VPTERNLOGD      $0x96, Z6, Z7, Z1
-	VPXORD          Z0, Z1, Z7
-	VPADDD          Z19, Z7, Z19
-	VPADDD          Z23, Z0, Z23
-	VPROLD          $0x0c, Z8, Z7
-	VPADDD.BCST     constants<>+352(SB), Z7, Z25
-	VPADDD          Z25, Z20, Z25
-	VPROLD          $0x07, Z25, Z25
-	VMOVDQA64       Z20, Z26
-	VPTERNLOGD      $0xca, Z22, Z21, Z26
-	VPADDD          Z23, Z26, Z23
-	VPADDD          Z23, Z25, Z23
-	VMOVDQA64       Z8, Z26
-	VPTERNLOGD      $0xe8, Z16, Z12, Z26
-	VPADDD          Z19, Z26, Z19
-	VPXORD          Z25, Z7, Z25
-	VPADDD          Z19, Z25, Z19
-	VPROLD          $0x09, Z12, Z12
-	VPROLD          $0x09, Z23, Z7
-	VPROLD          $0x11, Z23, Z25
-	VPTERNLOGD      $0x96, Z25, Z7, Z23
-	VPROLD          $0x13, Z21, Z21
-	VPROLD          $0x0f, Z10, Z7
-	VPTERNLOGD      $0x96, Z15, Z14, Z7
-	VPROLD          $0x0f, Z7, Z14
-	VPROLD          $0x17, Z7, Z25
-	VPTERNLOGD      $0x96, Z25, Z14, Z7
-	VPROLD          $0x07, Z11, Z14
-	VPTERNLOGD      $0x96, Z5, Z14, Z7
-	VPXORD          Z3, Z7, Z14
-	VPADDD          Z16, Z14, Z16
-	VPADDD          Z22, Z3, Z22
-	VPROLD          $0x0c, Z19, Z14
-	VPADDD.BCST     constants<>+360(SB), Z14, Z25
-	VPADDD          Z25, Z23, Z25
-	VPROLD          $0x07, Z25, Z25
-	VMOVDQA64       Z23, Z26
-	VPTERNLOGD      $0xca, Z21, Z20, Z26
-	VPADDD          Z22, Z26, Z22
-	VPADDD          Z22, Z25, Z22
-	VMOVDQA64       Z19, Z26
-	VPTERNLOGD      $0xe8, Z12, Z8, Z26
-	VPADDD          Z16, Z26, Z16
-	VPXORD          Z25, Z14, Z25
-	VPADDD          Z16, Z25, Z16
-	VPROLD          $0x09, Z8, Z8
-	VPROLD          $0x09, Z22, Z14
-	VPROLD          $0x11, Z22, Z25
-	VPTERNLOGD      $0x96, Z25, Z14, Z22
-	VPROLD          $0x13, Z20, Z20
-	VPROLD          $0x0f, Z9, Z14
-	VPTERNLOGD      $0x96, Z24, Z13, Z14
-	VPROLD          $0x0f, Z14, Z13
-	VPROLD          $0x17, Z14, Z25
-	VPTERNLOGD      $0x96, Z25, Z13, Z14
-	VPROLD          $0x07, Z18, Z13
-	VPTERNLOGD      $0x96, Z0, Z13, Z14
-	VPXORD          Z10, Z14, Z13
-	VPADDD          Z12, Z13, Z12
-	VPADDD          Z21, Z10, Z21
-	VPROLD          $0x0c, Z16, Z13
-	VPADDD.BCST     constants<>+368(SB), Z13, Z25
-	VPADDD          Z25, Z22, Z25
-	VPROLD          $0x07, Z25, Z25
-	VMOVDQA64       Z22, Z26
-	VPTERNLOGD      $0xca, Z20, Z23, Z26
-	VPADDD          Z21, Z26, Z21
-	VPADDD          Z21, Z25, Z21
-	VMOVDQA64       Z16, Z26
-	VPTERNLOGD      $0xe8, Z8, Z19, Z26
-	VPADDD          Z12, Z26, Z12
-	VPXORD          Z25, Z13, Z25
-	VPADDD          Z12, Z25, Z12
-	VPROLD          $0x09, Z19, Z19
-	VPROLD          $0x09, Z21, Z13
-	VPROLD          $0x11, Z21, Z25
-	VPTERNLOGD      $0x96, Z25, Z13, Z21
-	VPROLD          $0x13, Z23, Z23
-	VPROLD          $0x0f, Z1, Z13
-	VPTERNLOGD      $0x96, Z6, Z2, Z13
-	VPROLD          $0x0f, Z13, Z2
-	VPROLD          $0x17, Z13, Z25
-	VPTERNLOGD      $0x96, Z25, Z2, Z13
-	VPROLD          $0x07, Z17, Z2
-	VPTERNLOGD      $0x96, Z3, Z2, Z13
-	VPXORD          Z9, Z13, Z2
-	VPADDD          Z8, Z2, Z8
-	VPADDD          Z20, Z9, Z20
-	VPROLD          $0x0c, Z12, Z2
-	VPADDD.BCST     constants<>+376(SB), Z2, Z25
-	VPADDD          Z25, Z21, Z25
-	VPROLD          $0x07, Z25, Z25
-	VMOVDQA64       Z21, Z26
-	VPTERNLOGD      $0xca, Z23, Z22, Z26
-	VPADDD          Z20, Z26, Z20
-	VPADDD          Z20, Z25, Z20
-	VMOVDQA64       Z12, Z26
-	VPTERNLOGD      $0xe8, Z19, Z16, Z26
-	VPADDD          Z8, Z26, Z8
-	VPXORD          Z25, Z2, Z25
-	VPADDD          Z8, Z25, Z8
-	VPROLD          $0x09, Z16, Z16
-	VPROLD          $0x09, Z20, Z2
-	VPROLD          $0x11, Z20, Z25
-	VPTERNLOGD      $0x96, Z25, Z2, Z20
-	VPROLD          $0x13, Z22, Z22
-	VPROLD          $0x0f, Z7, Z2
-	VPTERNLOGD      $0x96, Z5, Z11, Z2
-	VPROLD          $0x0f, Z2, Z11
-	VPROLD          $0x17, Z2, Z25
-	VPTERNLOGD      $0x96, Z25, Z11, Z2
-	VPROLD          $0x07, Z4, Z11
-	VPTERNLOGD      $0x96, Z10, Z11, Z2
-	VPXORD          Z1, Z2, Z11
-	VPADDD          Z19, Z11, Z19
-	VPADDD          Z23, Z1, Z23
-	VPROLD          $0x0c, Z8, Z11
-	VPADDD.BCST     constants<>+384(SB), Z11, Z25
-	VPADDD          Z25, Z20, Z25
-	VPROLD          $0x07, Z25, Z25
-	VMOVDQA64       Z20, Z26
-	VPTERNLOGD      $0xca, Z22, Z21, Z26
-	VPADDD          Z23, Z26, Z23
-	VPADDD          Z23, Z25, Z23
-	VMOVDQA64       Z8, Z26
-	VPTERNLOGD      $0xe8, Z16, Z12, Z26
-	VPADDD          Z19, Z26, Z19
-	VPXORD          Z25, Z11, Z25
-	VPADDD          Z19, Z25, Z19
-	VPROLD          $0x09, Z12, Z12
-	VPROLD          $0x09, Z23, Z11
-	VPROLD          $0x11, Z23, Z25
-	VPTERNLOGD      $0x96, Z25, Z11, Z23
-	VPROLD          $0x13, Z21, Z21
-	VPROLD          $0x0f, Z14, Z11
-	VPTERNLOGD      $0x96, Z0, Z18, Z11
-	VPROLD          $0x0f, Z11, Z18
-	VPROLD          $0x17, Z11, Z25
-	VPTERNLOGD      $0x96, Z25, Z18, Z11
-	VPROLD          $0x07, Z15, Z18
-	VPTERNLOGD      $0x96, Z9, Z18, Z11
-	VPXORD          Z7, Z11, Z18
-	VPADDD          Z16, Z18, Z16
-	VPADDD          Z22, Z7, Z22
-	VPROLD          $0x0c, Z19, Z18
-	VPADDD.BCST     constants<>+392(SB), Z18, Z25
-	VPADDD          Z25, Z23, Z25
-	VPROLD          $0x07, Z25, Z25
-	VMOVDQA64       Z23, Z26
-	VPTERNLOGD      $0xca, Z21, Z20, Z26
-	VPADDD          Z22, Z26, Z22
-	VPADDD          Z22, Z25, Z22
-	VMOVDQA64       Z19, Z26
-	VPTERNLOGD      $0xe8, Z12, Z8, Z26
-	VPADDD          Z16, Z26, Z16
-	VPXORD          Z25, Z18, Z25
-	VPADDD          Z16, Z25, Z16
-	VPROLD          $0x09, Z8, Z8
-	VPROLD          $0x09, Z22, Z18
-	VPROLD          $0x11, Z22, Z25
-	VPTERNLOGD      $0x96, Z25, Z18, Z22
-	VPROLD          $0x13, Z20, Z20
-	VPROLD          $0x0f, Z13, Z18
-	VPTERNLOGD      $0x96, Z3, Z17, Z18
-	VPROLD          $0x0f, Z18, Z17
-	VPROLD          $0x17, Z18, Z25
-	VPTERNLOGD      $0x96, Z25, Z17, Z18
-	VPROLD          $0x07, Z24, Z17
-	VPTERNLOGD      $0x96, Z1, Z17, Z18
-	VPXORD          Z14, Z18, Z17
-	VPADDD          Z12, Z17, Z12
-	VPADDD          Z21, Z14, Z21
-	VPROLD          $0x0c, Z16, Z17
-	VPADDD.BCST     constants<>+400(SB), Z17, Z25
-	VPADDD          Z25, Z22, Z25
-	VPROLD          $0x07, Z25, Z25
-	VMOVDQA64       Z22, Z26
-	VPTERNLOGD      $0xca, Z20, Z23, Z26
-	VPADDD          Z21, Z26, Z21
-	VPADDD          Z21, Z25, Z21
-	VMOVDQA64       Z16, Z26
-	VPTERNLOGD      $0xe8, Z8, Z19, Z26
-	VPADDD          Z12, Z26, Z12
-	VPXORD          Z25, Z17, Z25
-	VPADDD          Z12, Z25, Z12
-	VPROLD          $0x09, Z19, Z19
-	VPROLD          $0x09, Z21, Z17
-	VPROLD          $0x11, Z21, Z25
-	VPTERNLOGD      $0x96, Z25, Z17, Z21
-	VPROLD          $0x13, Z23, Z23
-	VPROLD          $0x0f, Z2, Z17
-	VPTERNLOGD      $0x96, Z10, Z4, Z17
-	VPROLD          $0x0f, Z17, Z4
-	VPROLD          $0x17, Z17, Z25
-	VPTERNLOGD      $0x96, Z25, Z4, Z17
-	VPROLD          $0x07, Z6, Z4
-	VPTERNLOGD      $0x96, Z7, Z4, Z17
-	VPXORD          Z13, Z17, Z4
-	VPADDD          Z8, Z4, Z8
-	VPADDD          Z20, Z13, Z20
-	VPROLD          $0x0c, Z12, Z4
-	VPADDD.BCST     constants<>+408(SB), Z4, Z25
-	VPADDD          Z25, Z21, Z25
-	VPROLD          $0x07, Z25, Z25
-	VMOVDQA64       Z21, Z26
-	VPTERNLOGD      $0xca, Z23, Z22, Z26
-	VPADDD          Z20, Z26, Z20
-	VPADDD          Z20, Z25, Z20
-	VMOVDQA64       Z12, Z26
-	VPTERNLOGD      $0xe8, Z19, Z16, Z26
-	VPADDD          Z8, Z26, Z8
-	VPXORD          Z25, Z4, Z25
-	VPADDD          Z8, Z25, Z8
-	VPROLD          $0x09, Z16, Z16
-	VPROLD          $0x09, Z20, Z4
-	VPROLD          $0x11, Z20, Z25
-	VPTERNLOGD      $0x96, Z25, Z4, Z20
-	VPROLD          $0x13, Z22, Z22
-	VPROLD          $0x0f, Z11, Z4
-	VPTERNLOGD      $0x96, Z9, Z15, Z4
-	VPROLD          $0x0f, Z4, Z15
-	VPROLD          $0x17, Z4, Z25
-	VPTERNLOGD      $0x96, Z25, Z15, Z4
-	VPROLD          $0x07, Z5, Z15
-	VPTERNLOGD      $0x96, Z14, Z15, Z4
-	VPXORD          Z2, Z4, Z15
-	VPADDD          Z19, Z15, Z19
-	VPADDD          Z23, Z2, Z23
-	VPROLD          $0x0c, Z8, Z15
-	VPADDD.BCST     constants<>+416(SB), Z15, Z25
-	VPADDD          Z25, Z20, Z25
-	VPROLD          $0x07, Z25, Z25
-	VMOVDQA64       Z20, Z26
-	VPTERNLOGD      $0xca, Z22, Z21, Z26
-	VPADDD          Z23, Z26, Z23
-	VPADDD          Z23, Z25, Z23
-	VMOVDQA64       Z8, Z26
-	VPTERNLOGD      $0xe8, Z16, Z12, Z26
-	VPADDD          Z19, Z26, Z19
-	VPXORD          Z25, Z15, Z25
-	VPADDD          Z19, Z25, Z19
-	VPROLD          $0x09, Z12, Z12
-	VPROLD          $0x09, Z23, Z15
-	VPROLD          $0x11, Z23, Z25
-	VPTERNLOGD      $0x96, Z25, Z15, Z23
-	VPROLD          $0x13, Z21, Z21
-	VPROLD          $0x0f, Z18, Z15
-	VPTERNLOGD      $0x96, Z1, Z24, Z15
-	VPROLD          $0x0f, Z15, Z24
-	VPROLD          $0x17, Z15, Z25
-	VPTERNLOGD      $0x96, Z25, Z24, Z15
-	VPROLD          $0x07, Z0, Z24
-	VPTERNLOGD      $0x96, Z13, Z24, Z15
-	VPXORD          Z11, Z15, Z24
-	VPADDD          Z16, Z24, Z16
-	VPADDD          Z22, Z11, Z22
-	VPROLD          $0x0c, Z19, Z24
-	VPADDD.BCST     constants<>+424(SB), Z24, Z25
-	VPADDD          Z25, Z23, Z25
-	VPROLD          $0x07, Z25, Z25
-	VMOVDQA64       Z23, Z26
-	VPTERNLOGD      $0xca, Z21, Z20, Z26
-	VPADDD          Z22, Z26, Z22
-	VPADDD          Z22, Z25, Z22
-	VMOVDQA64       Z19, Z26
-	VPTERNLOGD      $0xe8, Z12, Z8, Z26
-	VPADDD          Z16, Z26, Z16
-	VPXORD          Z25, Z24, Z25
-	VPADDD          Z16, Z25, Z16
-	VPROLD          $0x09, Z8, Z8
-	VPROLD          $0x09, Z22, Z24
-	VPROLD          $0x11, Z22, Z25
-	VPTERNLOGD      $0x96, Z25, Z24, Z22
-	VPROLD          $0x13, Z20, Z20
-	VPROLD          $0x0f, Z17, Z24
-	VPTERNLOGD      $0x96, Z7, Z6, Z24
-	VPROLD          $0x0f, Z24, Z6
-	VPROLD          $0x17, Z24, Z25
-	VPTERNLOGD      $0x96, Z25, Z6, Z24
-	VPROLD          $0x07, Z3, Z6
-	VPTERNLOGD      $0x96, Z2, Z6, Z24
-	VPXORD          Z18, Z24, Z6
-	VPADDD          Z12, Z6, Z12
-	VPADDD          Z21, Z18, Z21
-	VPROLD          $0x0c, Z16, Z6
-	VPADDD.BCST     constants<>+432(SB), Z6, Z25
-	VPADDD          Z25, Z22, Z25
-	VPROLD          $0x07, Z25, Z25
-	VMOVDQA64       Z22, Z26
-	VPTERNLOGD      $0xca, Z20, Z23, Z26
-	VPADDD          Z21, Z26, Z21
-	VPADDD          Z21, Z25, Z21
-	VMOVDQA64       Z16, Z26
-	VPTERNLOGD      $0xe8, Z8, Z19, Z26
-	VPADDD          Z12, Z26, Z12
-	VPXORD          Z25, Z6, Z25
-	VPADDD          Z12, Z25, Z12
-	VPROLD          $0x09, Z19, Z19
-	VPROLD          $0x09, Z21, Z6
-	VPROLD          $0x11, Z21, Z25
-	VPTERNLOGD      $0x96, Z25, Z6, Z21
-	VPROLD          $0x13, Z23, Z23
-	VPROLD          $0x0f, Z4, Z6
-	VPTERNLOGD      $0x96, Z14, Z5, Z6
-	VPROLD          $0x0f, Z6, Z5
-	VPROLD          $0x17, Z6, Z25
-	VPTERNLOGD      $0x96, Z25, Z5, Z6
-	VPROLD          $0x07, Z10, Z5
-	VPTERNLOGD      $0x96, Z11, Z5, Z6
-	VPXORD          Z17, Z6, Z5
-	VPADDD          Z8, Z5, Z8
-	VPADDD          Z20, Z17, Z20
-	VPROLD          $0x0c, Z12, Z5
-	VPADDD.BCST     constants<>+440(SB), Z5, Z25
-	VPADDD          Z25, Z21, Z25
-	VPROLD          $0x07, Z25, Z25
-	VMOVDQA64       Z21, Z26
-	VPTERNLOGD      $0xca, Z23, Z22, Z26
-	VPADDD          Z20, Z26, Z20
-	VPADDD          Z20, Z25, Z20
-	VMOVDQA64       Z12, Z26
-	VPTERNLOGD      $0xe8, Z19, Z16, Z26
-	VPADDD          Z8, Z26, Z8
-	VPXORD          Z25, Z5, Z25
-	VPADDD          Z8, Z25, Z8
-	VPROLD          $0x09, Z16, Z16
-	VPROLD          $0x09, Z20, Z5
-	VPROLD          $0x11, Z20, Z25
-	VPTERNLOGD      $0x96, Z25, Z5, Z20
-	VPROLD          $0x13, Z22, Z22
-	VPROLD          $0x0f, Z15, Z5
-	VPTERNLOGD      $0x96, Z13, Z0, Z5
-	VPROLD          $0x0f, Z5, Z0
-	VPROLD          $0x17, Z5, Z25
-	VPTERNLOGD      $0x96, Z25, Z0, Z5
-	VPROLD          $0x07, Z9, Z0
-	VPTERNLOGD      $0x96, Z18, Z0, Z5
-	VPXORD          Z4, Z5, Z0
-	VPADDD          Z19, Z0, Z19
-	VPADDD          Z23, Z4, Z23
-	VPROLD          $0x0c, Z8, Z0
-	VPADDD.BCST     constants<>+192(SB), Z0, Z25
-	VPADDD          Z25, Z20, Z25
-	VPROLD          $0x07, Z25, Z25
-	VMOVDQA64       Z20, Z26
-	VPTERNLOGD      $0xca, Z22, Z21, Z26
-	VPADDD          Z23, Z26, Z23
-	VPADDD          Z23, Z25, Z23
-	VMOVDQA64       Z8, Z26
-	VPTERNLOGD      $0xe8, Z16, Z12, Z26
-	VPADDD          Z19, Z26, Z19
-	VPXORD          Z25, Z0, Z25
-	VPADDD          Z19, Z25, Z19
-	VPROLD          $0x09, Z12, Z12
-	VPROLD          $0x09, Z23, Z0
-	VPROLD          $0x11, Z23, Z25
-	VPTERNLOGD      $0x96, Z25, Z0, Z23
-	VPROLD          $0x13, Z21, Z21
-	VPROLD          $0x0f, Z24, Z0
-	VPTERNLOGD      $0x96, Z2, Z3, Z0
-	VPROLD          $0x0f, Z0, Z3
-	VPROLD          $0x17, Z0, Z25
-	VPTERNLOGD      $0x96, Z25, Z3, Z0
-	VPROLD          $0x07, Z1, Z3
-	VPTERNLOGD      $0x96, Z17, Z3, Z0
-	VPXORD          Z15, Z0, Z3
-	VPADDD          Z16, Z3, Z16
-	VPADDD          Z22, Z15, Z22
-	VPROLD          $0x0c, Z19, Z3
-	VPADDD.BCST     constants<>+200(SB), Z3, Z25
-	VPADDD          Z25, Z23, Z25
-	VPROLD          $0x07, Z25, Z25
-	VMOVDQA64       Z23, Z26
-	VPTERNLOGD      $0xca, Z21, Z20, Z26
-	VPADDD          Z22, Z26, Z22
-	VPADDD          Z22, Z25, Z22
-	VMOVDQA64       Z19, Z26
-	VPTERNLOGD      $0xe8, Z12, Z8, Z26
-	VPADDD          Z16, Z26, Z16
-	VPXORD          Z25, Z3, Z25
-	VPADDD          Z16, Z25, Z16
-	VPROLD          $0x09, Z8, Z8
-	VPROLD          $0x09, Z22, Z3
-	VPROLD          $0x11, Z22, Z25
-	VPTERNLOGD      $0x96, Z25, Z3, Z22
-	VPROLD          $0x13, Z20, Z20
-	VPROLD          $0x0f, Z6, Z3
-	VPTERNLOGD      $0x96, Z11, Z10, Z3
-	VPROLD          $0x0f, Z3, Z10
-	VPROLD          $0x17, Z3, Z25
-	VPTERNLOGD      $0x96, Z25, Z10, Z3
-	VPROLD          $0x07, Z7, Z10
-	VPTERNLOGD      $0x96, Z4, Z10, Z3
-	VPXORD          Z24, Z3, Z10
-	VPADDD          Z12, Z10, Z12
+	VPTERNLOGD      $0x96, Z20, Z23, Z26
+	VPADDD          Z26, Z21, Z26
+	VPADDD          Z25, Z26, Z26
+	VMOVDQA64       Z16, Z21
+	VPTERNLOGD      $0x96, Z8, Z19, Z21
 	VPADDD          Z21, Z24, Z21
-	VPROLD          $0x0c, Z16, Z10
-	VPADDD.BCST     constants<>+208(SB), Z10, Z25
-	VPADDD          Z25, Z22, Z25
-	VPROLD          $0x07, Z25, Z25
-	VMOVDQA64       Z22, Z26
-	VPTERNLOGD      $0xca, Z20, Z23, Z26
-	VPADDD          Z21, Z26, Z21
-	VPADDD          Z21, Z25, Z21
-	VMOVDQA64       Z16, Z26
-	VPTERNLOGD      $0xe8, Z8, Z19, Z26
-	VPADDD          Z12, Z26, Z12
-	VPXORD          Z25, Z10, Z25
-	VPADDD          Z12, Z25, Z12
+	VPXORD          Z12, Z25, Z12
+	VPADDD          Z12, Z21, Z12
 	VPROLD          $0x09, Z19, Z19
-	VPROLD          $0x09, Z21, Z10
-	VPROLD          $0x11, Z21, Z25
-	VPTERNLOGD      $0x96, Z25, Z10, Z21
+	VPROLD          $0x09, Z26, Z21
+	VPROLD          $0x11, Z26, Z24
+	VPTERNLOGD      $0x96, Z26, Z24, Z21
 	VPROLD          $0x13, Z23, Z23
-	VPROLD          $0x0f, Z5, Z10
-	VPTERNLOGD      $0x96, Z18, Z9, Z10
-	VPROLD          $0x0f, Z10, Z9
-	VPROLD          $0x17, Z10, Z25
-	VPTERNLOGD      $0x96, Z25, Z9, Z10
-	VPROLD          $0x07, Z14, Z9
-	VPTERNLOGD      $0x96, Z15, Z9, Z10
-	VPXORD          Z6, Z10, Z9
-	VPADDD          Z8, Z9, Z8
-	VPADDD          Z20, Z6, Z20
-	VPROLD          $0x0c, Z12, Z9
-	VPADDD.BCST     constants<>+216(SB), Z9, Z25
-	VPADDD          Z25, Z21, Z25
+	VPXORD          Z7, Z3, Z24
+	VPADDD          Z24, Z8, Z24
+	VPADDD          Z3, Z20, Z20
+	VPROLD          $0x0c, Z12, Z8
+	VPADDD.BCST     constants<>+88(SB), Z8, Z25
+	VPADDD          Z21, Z25, Z25
 	VPROLD          $0x07, Z25, Z25
 	VMOVDQA64       Z21, Z26
-	VPTERNLOGD      $0xca, Z23, Z22, Z26
-	VPADDD          Z20, Z26, Z20
-	VPADDD          Z20, Z25, Z20
-	VMOVDQA64       Z12, Z26
-	VPTERNLOGD      $0xe8, Z19, Z16, Z26
-	VPADDD          Z8, Z26, Z8
-	VPXORD          Z25, Z9, Z25
-	VPADDD          Z8, Z25, Z8
+	VPTERNLOGD      $0x96, Z23, Z22, Z26
+	VPADDD          Z26, Z20, Z26
+	VPADDD          Z25, Z26, Z26
+	VMOVDQA64       Z12, Z20
+	VPTERNLOGD      $0x96, Z19, Z16, Z20
+	VPADDD          Z20, Z24, Z20
+	VPXORD          Z8, Z25, Z8
+	VPADDD          Z8, Z20, Z8
 	VPROLD          $0x09, Z16, Z16
-	VPROLD          $0x09, Z20, Z9
-	VPROLD          $0x11, Z20, Z25
-	VPTERNLOGD      $0x96, Z25, Z9, Z20
+	VPROLD          $0x09, Z26, Z20
+	VPROLD          $0x11, Z26, Z24
+	VPTERNLOGD      $0x96, Z26, Z24, Z20
 	VPROLD          $0x13, Z22, Z22
-	VPROLD          $0x0f, Z0, Z9
-	VPTERNLOGD      $0x96, Z17, Z1, Z9
-	VPROLD          $0x0f, Z9, Z1
-	VPROLD          $0x17, Z9, Z25
-	VPTERNLOGD      $0x96, Z25, Z1, Z9
-	VPROLD          $0x07, Z13, Z1
-	VPTERNLOGD      $0x96, Z24, Z1, Z9
-	VPXORD          Z5, Z9, Z1
-	VPADDD          Z19, Z1, Z19
-	VPADDD          Z23, Z5, Z23
-	VPROLD          $0x0c, Z8, Z1
-	VPADDD.BCST     constants<>+224(SB), Z1, Z25
-	VPADDD          Z25, Z20, Z25
+	VPXORD          Z14, Z10, Z24
+	VPADDD          Z24, Z19, Z24
+	VPADDD          Z10, Z23, Z23
+	VPROLD          $0x0c, Z8, Z19
+	VPADDD.BCST     constants<>+96(SB), Z19, Z25
+	VPADDD          Z20, Z25, Z25
 	VPROLD          $0x07, Z25, Z25
 	VMOVDQA64       Z20, Z26
-	VPTERNLOGD      $0xca, Z22, Z21, Z26
-	VPADDD          Z23, Z26, Z23
-	VPADDD          Z23, Z25, Z23
-	VMOVDQA64       Z8, Z26
-	VPTERNLOGD      $0xe8, Z16, Z12, Z26
-	VPADDD          Z19, Z26, Z19
-	VPXORD          Z25, Z1, Z25
-	VPADDD          Z19, Z25, Z19
+	VPTERNLOGD      $0x96, Z22, Z21, Z26
+	VPADDD          Z26, Z23, Z26
+	VPADDD          Z25, Z26, Z26
+	VMOVDQA64       Z8, Z23
+	VPTERNLOGD      $0x96, Z16, Z12, Z23
+	VPADDD          Z23, Z24, Z23
+	VPXORD          Z19, Z25, Z19
+	VPADDD          Z19, Z23, Z19
 	VPROLD          $0x09, Z12, Z12
-	VPROLD          $0x09, Z23, Z1
-	VPROLD          $0x11, Z23, Z25
-	VPTERNLOGD      $0x96, Z25, Z1, Z23
+	VPROLD          $0x09, Z26, Z23
+	VPROLD          $0x11, Z26, Z24
+	VPTERNLOGD      $0x96, Z26, Z24, Z23
 	VPROLD          $0x13, Z21, Z21
-	VPROLD          $0x0f, Z3, Z1
-	VPTERNLOGD      $0x96, Z4, Z7, Z1
-	VPROLD          $0x0f, Z1, Z7
-	VPROLD          $0x17, Z1, Z25
-	VPTERNLOGD      $0x96, Z25, Z7, Z1
-	VPROLD          $0x07, Z2, Z7
-	VPTERNLOGD      $0x96, Z6, Z7, Z1
-	VPXORD          Z0, Z1, Z7
-	VPADDD          Z16, Z7, Z16
-	VPADDD          Z22, Z0, Z22
-	VPROLD          $0x0c, Z19, Z7
-	VPADDD.BCST     constants<>+232(SB), Z7, Z25
-	VPADDD          Z25, Z23, Z25
+	VPXORD          Z13, Z9, Z24
+	VPADDD          Z24, Z16, Z24
+	VPADDD          Z9, Z22, Z22
+	VPROLD          $0x0c, Z19, Z16
+	VPADDD.BCST     constants<>+104(SB), Z16, Z25
+	VPADDD          Z23, Z25, Z25
 	VPROLD          $0x07, Z25, Z25
 	VMOVDQA64       Z23, Z26
-	VPTERNLOGD      $0xca, Z21, Z20, Z26
-	VPADDD          Z22, Z26, Z22
-	VPADDD          Z22, Z25, Z22
-	VMOVDQA64       Z19, Z26
-	VPTERNLOGD      $0xe8, Z12, Z8, Z26
-	VPADDD          Z16, Z26, Z16
-	VPXORD          Z25, Z7, Z25
-	VPADDD          Z16, Z25, Z16
+	VPTERNLOGD      $0x96, Z21, Z20, Z26
+	VPADDD          Z26, Z22, Z26
+	VPADDD          Z25, Z26, Z26
+	VMOVDQA64       Z19, Z22
+	VPTERNLOGD      $0x96, Z12, Z8, Z22
+	VPADDD          Z22, Z24, Z22
+	VPXORD          Z16, Z25, Z16
+	VPADDD          Z16, Z22, Z16
 	VPROLD          $0x09, Z8, Z8
-	VPROLD          $0x09, Z22, Z7
-	VPROLD          $0x11, Z22, Z25
-	VPTERNLOGD      $0x96, Z25, Z7, Z22
+	VPROLD          $0x09, Z26, Z22
+	VPROLD          $0x11, Z26, Z24
+	VPTERNLOGD      $0x96, Z26, Z24, Z22
 	VPROLD          $0x13, Z20, Z20
-	VPROLD          $0x0f, Z10, Z7
-	VPTERNLOGD      $0x96, Z15, Z14, Z7
-	VPROLD          $0x0f, Z7, Z14
-	VPROLD          $0x17, Z7, Z25
-	VPTERNLOGD      $0x96, Z25, Z14, Z7
-	VPROLD          $0x07, Z11, Z14
-	VPTERNLOGD      $0x96, Z5, Z14, Z7
-	VPXORD          Z3, Z7, Z14
-	VPADDD          Z12, Z14, Z12
-	VPADDD          Z21, Z3, Z21
-	VPROLD          $0x0c, Z16, Z14
-	VPADDD.BCST     constants<>+240(SB), Z14, Z25
-	VPADDD          Z25, Z22, Z25
+	VPXORD          Z2, Z1, Z24
+	VPADDD          Z24, Z12, Z24
+	VPADDD          Z1, Z21, Z21
+	VPROLD          $0x0c, Z16, Z12
+	VPADDD.BCST     constants<>+112(SB), Z12, Z25
+	VPADDD          Z22, Z25, Z25
 	VPROLD          $0x07, Z25, Z25
 	VMOVDQA64       Z22, Z26
-	VPTERNLOGD      $0xca, Z20, Z23, Z26
-	VPADDD          Z21, Z26, Z21
-	VPADDD          Z21, Z25, Z21
-	VMOVDQA64       Z16, Z26
-	VPTERNLOGD      $0xe8, Z8, Z19, Z26
-	VPADDD          Z12, Z26, Z12
-	VPXORD          Z25, Z14, Z25
-	VPADDD          Z12, Z25, Z12
+	VPTERNLOGD      $0x96, Z20, Z23, Z26
+	VPADDD          Z26, Z21, Z26
+	VPADDD          Z25, Z26, Z26
+	VMOVDQA64       Z16, Z21
+	VPTERNLOGD      $0x96, Z8, Z19, Z21
+	VPADDD          Z21, Z24, Z21
+	VPXORD          Z12, Z25, Z12
+	VPADDD          Z12, Z21, Z12
 	VPROLD          $0x09, Z19, Z19
-	VPROLD          $0x09, Z21, Z14
-	VPROLD          $0x11, Z21, Z25
-	VPTERNLOGD      $0x96, Z25, Z14, Z21
+	VPROLD          $0x09, Z26, Z21
+	VPROLD          $0x11, Z26, Z24
+	VPTERNLOGD      $0x96, Z26, Z24, Z21
 	VPROLD          $0x13, Z23, Z23
-	VPROLD          $0x0f, Z9, Z14
-	VPTERNLOGD      $0x96, Z24, Z13, Z14
-	VPROLD          $0x0f, Z14, Z13
-	VPROLD          $0x17, Z14, Z25
-	VPTERNLOGD      $0x96, Z25, Z13, Z14
-	VPROLD          $0x07, Z18, Z13
-	VPTERNLOGD      $0x96, Z0, Z13, Z14
-	VPXORD          Z10, Z14, Z13
-	VPADDD          Z8, Z13, Z8
-	VPADDD          Z20, Z10, Z20
-	VPROLD          $0x0c, Z12, Z13
-	VPADDD.BCST     constants<>+248(SB), Z13, Z25
-	VPADDD          Z25, Z21, Z25
+	VPXORD          Z11, Z7, Z24
+	VPADDD          Z24, Z8, Z24
+	VPADDD          Z7, Z20, Z20
+	VPROLD          $0x0c, Z12, Z8
+	VPADDD.BCST     constants<>+120(SB), Z8, Z25
+	VPADDD          Z21, Z25, Z25
 	VPROLD          $0x07, Z25, Z25
 	VMOVDQA64       Z21, Z26
-	VPTERNLOGD      $0xca, Z23, Z22, Z26
-	VPADDD          Z20, Z26, Z20
-	VPADDD          Z20, Z25, Z20
-	VMOVDQA64       Z12, Z26
-	VPTERNLOGD      $0xe8, Z19, Z16, Z26
-	VPADDD          Z8, Z26, Z8
-	VPXORD          Z25, Z13, Z25
-	VPADDD          Z8, Z25, Z8
+	VPTERNLOGD      $0x96, Z23, Z22, Z26
+	VPADDD          Z26, Z20, Z26
+	VPADDD          Z25, Z26, Z26
+	VMOVDQA64       Z12, Z20
+	VPTERNLOGD      $0x96, Z19, Z16, Z20
+	VPADDD          Z20, Z24, Z20
+	VPXORD          Z8, Z25, Z8
+	VPADDD          Z8, Z20, Z8
 	VPROLD          $0x09, Z16, Z16
-	VPROLD          $0x09, Z20, Z13
-	VPROLD          $0x11, Z20, Z25
-	VPTERNLOGD      $0x96, Z25, Z13, Z20
+	VPROLD          $0x09, Z26, Z20
+	VPROLD          $0x11, Z26, Z24
+	VPTERNLOGD      $0x96, Z26, Z24, Z20
 	VPROLD          $0x13, Z22, Z22
-	VPROLD          $0x0f, Z1, Z13
-	VPTERNLOGD      $0x96, Z6, Z2, Z13
-	VPROLD          $0x0f, Z13, Z2
-	VPROLD          $0x17, Z13, Z25
-	VPTERNLOGD      $0x96, Z25, Z2, Z13
-	VPROLD          $0x07, Z17, Z2
-	VPTERNLOGD      $0x96, Z3, Z2, Z13
-	VPXORD          Z9, Z13, Z2
-	VPADDD          Z19, Z2, Z19
-	VPADDD          Z23, Z9, Z23
-	VPROLD          $0x0c, Z8, Z2
-	VPADDD.BCST     constants<>+256(SB), Z2, Z25
-	VPADDD          Z25, Z20, Z25
+	VPXORD          Z18, Z14, Z24
+	VPADDD          Z24, Z19, Z24
+	VPADDD          Z14, Z23, Z23
+	VPROLD          $0x0c, Z8, Z19
+	VPADDD.BCST     constants<>+128(SB), Z19, Z25
+	VPADDD          Z20, Z25, Z25
 	VPROLD          $0x07, Z25, Z25
 	VMOVDQA64       Z20, Z26
-	VPTERNLOGD      $0xca, Z22, Z21, Z26
-	VPADDD          Z23, Z26, Z23
-	VPADDD          Z23, Z25, Z23
-	VMOVDQA64       Z8, Z26
-	VPTERNLOGD      $0xe8, Z16, Z12, Z26
-	VPADDD          Z19, Z26, Z19
-	VPXORD          Z25, Z2, Z25
-	VPADDD          Z19, Z25, Z19
+	VPTERNLOGD      $0x96, Z22, Z21, Z26
+	VPADDD          Z26, Z23, Z26
+	VPADDD          Z25, Z26, Z26
+	VMOVDQA64       Z8, Z23
+	VPTERNLOGD      $0x96, Z16, Z12, Z23
+	VPADDD          Z23, Z24, Z23
+	VPXORD          Z19, Z25, Z19
+	VPADDD          Z19, Z23, Z19
 	VPROLD          $0x09, Z12, Z12
-	VPROLD          $0x09, Z23, Z2
-	VPROLD          $0x11, Z23, Z25
-	VPTERNLOGD      $0x96, Z25, Z2, Z23
+	VPROLD          $0x09, Z26, Z23
+	VPROLD          $0x11, Z26, Z24
+	VPTERNLOGD      $0x96, Z26, Z24, Z23
 	VPROLD          $0x13, Z21, Z21
-	VPROLD          $0x0f, Z7, Z2
-	VPTERNLOGD      $0x96, Z5, Z11, Z2
-	VPROLD          $0x0f, Z2, Z11
-	VPROLD          $0x17, Z2, Z25
-	VPTERNLOGD      $0x96, Z25, Z11, Z2
-	VPROLD          $0x07, Z4, Z11
-	VPTERNLOGD      $0x96, Z10, Z11, Z2
-	VPXORD          Z1, Z2, Z11
-	VPADDD          Z16, Z11, Z16
-	VPADDD          Z22, Z1, Z22
-	VPROLD          $0x0c, Z19, Z11
-	VPADDD.BCST     constants<>+264(SB), Z11, Z25
-	VPADDD          Z25, Z23, Z25
+	VPXORD          Z17, Z13, Z24
+	VPADDD          Z24, Z16, Z24
+	VPADDD          Z13, Z22, Z22
+	VPROLD          $0x0c, Z19, Z16
+	VPADDD.BCST     constants<>+136(SB), Z16, Z25
+	VPADDD          Z23, Z25, Z25
 	VPROLD          $0x07, Z25, Z25
 	VMOVDQA64       Z23, Z26
-	VPTERNLOGD      $0xca, Z21, Z20, Z26
-	VPADDD          Z22, Z26, Z22
-	VPADDD          Z22, Z25, Z22
-	VMOVDQA64       Z19, Z26
-	VPTERNLOGD      $0xe8, Z12, Z8, Z26
-	VPADDD          Z16, Z26, Z16
-	VPXORD          Z25, Z11, Z25
-	VPADDD          Z16, Z25, Z16
+	VPTERNLOGD      $0x96, Z21, Z20, Z26
+	VPADDD          Z26, Z22, Z26
+	VPADDD          Z25, Z26, Z26
+	VMOVDQA64       Z19, Z22
+	VPTERNLOGD      $0x96, Z12, Z8, Z22
+	VPADDD          Z22, Z24, Z22
+	VPXORD          Z16, Z25, Z16
+	VPADDD          Z16, Z22, Z16
 	VPROLD          $0x09, Z8, Z8
-	VPROLD          $0x09, Z22, Z11
-	VPROLD          $0x11, Z22, Z25
-	VPTERNLOGD      $0x96, Z25, Z11, Z22
+	VPROLD          $0x09, Z26, Z22
+	VPROLD          $0x11, Z26, Z24
+	VPTERNLOGD      $0x96, Z26, Z24, Z22
 	VPROLD          $0x13, Z20, Z20
-	VPROLD          $0x0f, Z14, Z11
-	VPTERNLOGD      $0x96, Z0, Z18, Z11
-	VPROLD          $0x0f, Z11, Z18
-	VPROLD          $0x17, Z11, Z25
-	VPTERNLOGD      $0x96, Z25, Z18, Z11
-	VPROLD          $0x07, Z15, Z18
-	VPTERNLOGD      $0x96, Z9, Z18, Z11
-	VPXORD          Z7, Z11, Z18
-	VPADDD          Z12, Z18, Z12
-	VPADDD          Z21, Z7, Z21
-	VPROLD          $0x0c, Z16, Z18
-	VPADDD.BCST     constants<>+272(SB), Z18, Z25
-	VPADDD          Z25, Z22, Z25
+	VPXORD          Z4, Z2, Z24
+	VPADDD          Z24, Z12, Z24
+	VPADDD          Z2, Z21, Z21
+	VPROLD          $0x0c, Z16, Z12
+	VPADDD.BCST     constants<>+144(SB), Z12, Z25
+	VPADDD          Z22, Z25, Z25
 	VPROLD          $0x07, Z25, Z25
 	VMOVDQA64       Z22, Z26
-	VPTERNLOGD      $0xca, Z20, Z23, Z26
-	VPADDD          Z21, Z26, Z21
-	VPADDD          Z21, Z25, Z21
-	VMOVDQA64       Z16, Z26
-	VPTERNLOGD      $0xe8, Z8, Z19, Z26
-	VPADDD          Z12, Z26, Z12
-	VPXORD          Z25, Z18, Z25
-	VPADDD          Z12, Z25, Z12
+	VPTERNLOGD      $0x96, Z20, Z23, Z26
+	VPADDD          Z26, Z21, Z26
+	VPADDD          Z25, Z26, Z26
+	VMOVDQA64       Z16, Z21
+	VPTERNLOGD      $0x96, Z8, Z19, Z21
+	VPADDD          Z21, Z24, Z21
+	VPXORD          Z12, Z25, Z12
+	VPADDD          Z12, Z21, Z12
 	VPROLD          $0x09, Z19, Z19
-	VPROLD          $0x09, Z21, Z18
-	VPROLD          $0x11, Z21, Z25
-	VPTERNLOGD      $0x96, Z25, Z18, Z21
+	VPROLD          $0x09, Z26, Z21
+	VPROLD          $0x11, Z26, Z24
+	VPTERNLOGD      $0x96, Z26, Z24, Z21
 	VPROLD          $0x13, Z23, Z23
-	VPROLD          $0x0f, Z13, Z18
-	VPTERNLOGD      $0x96, Z3, Z17, Z18
-	VPROLD          $0x0f, Z18, Z17
-	VPROLD          $0x17, Z18, Z25
-	VPTERNLOGD      $0x96, Z25, Z17, Z18
-	VPROLD          $0x07, Z24, Z17
-	VPTERNLOGD      $0x96, Z1, Z17, Z18
-	VPXORD          Z14, Z18, Z17
-	VPADDD          Z8, Z17, Z8
-	VPADDD          Z20, Z14, Z20
-	VPROLD          $0x0c, Z12, Z17
-	VPADDD.BCST     constants<>+280(SB), Z17, Z25
-	VPADDD          Z25, Z21, Z25
+	VPXORD          Z15, Z11, Z24
+	VPADDD          Z24, Z8, Z24
+	VPADDD          Z11, Z20, Z20
+	VPROLD          $0x0c, Z12, Z8
+	VPADDD.BCST     constants<>+152(SB), Z8, Z25
+	VPADDD          Z21, Z25, Z25
 	VPROLD          $0x07, Z25, Z25
 	VMOVDQA64       Z21, Z26
-	VPTERNLOGD      $0xca, Z23, Z22, Z26
-	VPADDD          Z20, Z26, Z20
-	VPADDD          Z20, Z25, Z20
-	VMOVDQA64       Z12, Z26
-	VPTERNLOGD      $0xe8, Z19, Z16, Z26
-	VPADDD          Z8, Z26, Z8
-	VPXORD          Z25, Z17, Z25
-	VPADDD          Z8, Z25, Z8
+	VPTERNLOGD      $0x96, Z23, Z22, Z26
+	VPADDD          Z26, Z20, Z26
+	VPADDD          Z25, Z26, Z26
+	VMOVDQA64       Z12, Z20
+	VPTERNLOGD      $0x96, Z19, Z16, Z20
+	VPADDD          Z20, Z24, Z20
+	VPXORD          Z8, Z25, Z8
+	VPADDD          Z8, Z20, Z8
 	VPROLD          $0x09, Z16, Z16
-	VPROLD          $0x09, Z20, Z17
-	VPROLD          $0x11, Z20, Z25
-	VPTERNLOGD      $0x96, Z25, Z17, Z20
+	VPROLD          $0x09, Z26, Z20
+	VPROLD          $0x11, Z26, Z24
+	VPTERNLOGD      $0x96, Z26, Z24, Z20
 	VPROLD          $0x13, Z22, Z22
-	VPROLD          $0x0f, Z2, Z17
-	VPTERNLOGD      $0x96, Z10, Z4, Z17
-	VPROLD          $0x0f, Z17, Z4
-	VPROLD          $0x17, Z17, Z10
-	VPTERNLOGD      $0x96, Z10, Z4, Z17
-	VPROLD          $0x07, Z6, Z4
-	VPTERNLOGD      $0x96, Z7, Z4, Z17
-	VPXORD          Z13, Z17, Z4
-	VPADDD          Z19, Z4, Z19
-	VPADDD          Z23, Z13, Z23
-	VPROLD          $0x0c, Z8, Z4
-	VPADDD.BCST     constants<>+288(SB), Z4, Z10
-	VPADDD          Z10, Z20, Z10
-	VPROLD          $0x07, Z10, Z10
-	VMOVDQA64       Z20, Z25
-	VPTERNLOGD      $0xca, Z22, Z21, Z25
-	VPADDD          Z23, Z25, Z23
-	VPADDD          Z23, Z10, Z23
-	VMOVDQA64       Z8, Z25
-	VPTERNLOGD      $0xe8, Z16, Z12, Z25
-	VPADDD          Z19, Z25, Z19
-	VPXORD          Z10, Z4, Z10
-	VPADDD          Z19, Z10, Z19
+	VPROLD          $0x0f, Z17, Z24
+	VPTERNLOGD      $0x96, Z7, Z24, Z6
+	VPROLD          $0x07, Z3, Z24
+	VPROLD          $0x0f, Z6, Z25
+	VPROLD          $0x17, Z6, Z26
+	VPTERNLOGD      $0x96, Z6, Z26, Z25
+	VPTERNLOGD      $0x96, Z2, Z25, Z24
+	VPXORD          Z24, Z18, Z6
+	VPADDD          Z6, Z19, Z6
+	VPADDD          Z18, Z23, Z23
+	VPROLD          $0x0c, Z8, Z19
+	VPADDD.BCST     constants<>+160(SB), Z19, Z25
+	VPADDD          Z20, Z25, Z25
+	VPROLD          $0x07, Z25, Z25
+	VMOVDQA64       Z20, Z26
+	VPTERNLOGD      $0x96, Z22, Z21, Z26
+	VPADDD          Z26, Z23, Z26
+	VPADDD          Z25, Z26, Z26
+	VMOVDQA64       Z8, Z23
+	VPTERNLOGD      $0x96, Z16, Z12, Z23
+	VPADDD          Z23, Z6, Z23
+	VPXORD          Z19, Z25, Z19
+	VPADDD          Z19, Z23, Z19
 	VPROLD          $0x09, Z12, Z12
-	VPROLD          $0x09, Z23, Z4
-	VPROLD          $0x11, Z23, Z10
-	VPTERNLOGD      $0x96, Z10, Z4, Z23
+	VPROLD          $0x09, Z26, Z6
+	VPROLD          $0x11, Z26, Z23
+	VPTERNLOGD      $0x96, Z26, Z23, Z6
 	VPROLD          $0x13, Z21, Z21
-	VPROLD          $0x0f, Z11, Z4
-	VPTERNLOGD      $0x96, Z9, Z15, Z4
-	VPROLD          $0x0f, Z4, Z9
-	VPROLD          $0x17, Z4, Z10
-	VPTERNLOGD      $0x96, Z10, Z9, Z4
-	VPROLD          $0x07, Z5, Z5
-	VPTERNLOGD      $0x96, Z14, Z5, Z4
-	VPXORD          Z2, Z4, Z4
-	VPADDD          Z16, Z4, Z16
-	VPADDD          Z22, Z2, Z22
-	VPROLD          $0x0c, Z19, Z4
-	VPADDD.BCST     constants<>+296(SB), Z4, Z5
-	VPADDD          Z5, Z23, Z5
-	VPROLD          $0x07, Z5, Z5
-	VMOVDQA64       Z23, Z9
-	VPTERNLOGD      $0xca, Z21, Z20, Z9
-	VPADDD          Z22, Z9, Z22
+	VPROLD          $0x0f, Z4, Z23
+	VPTERNLOGD      $0x96, Z14, Z23, Z5
+	VPROLD          $0x07, Z10, Z23
+	VPROLD          $0x0f, Z5, Z25
+	VPROLD          $0x17, Z5, Z26
+	VPTERNLOGD      $0x96, Z5, Z26, Z25
+	VPTERNLOGD      $0x96, Z11, Z25, Z23
+	VPXORD          Z23, Z17, Z5
+	VPADDD          Z5, Z16, Z5
+	VPADDD          Z17, Z22, Z22
+	VPROLD          $0x0c, Z19, Z16
+	VPADDD.BCST     constants<>+168(SB), Z16, Z25
+	VPADDD          Z6, Z25, Z25
+	VPROLD          $0x07, Z25, Z25
+	VMOVDQA64       Z6, Z26
+	VPTERNLOGD      $0x96, Z21, Z20, Z26
+	VPADDD          Z26, Z22, Z26
+	VPADDD          Z25, Z26, Z26
+	VMOVDQA64       Z19, Z22
+	VPTERNLOGD      $0x96, Z12, Z8, Z22
 	VPADDD          Z22, Z5, Z22
-	VMOVDQA64       Z19, Z9
-	VPTERNLOGD      $0xe8, Z12, Z8, Z9
-	VPADDD          Z16, Z9, Z16
-	VPXORD          Z5, Z4, Z5
+	VPXORD          Z16, Z25, Z16
+	VPADDD          Z16, Z22, Z16
+	VPROLD          $0x09, Z8, Z8
+	VPROLD          $0x09, Z26, Z5
+	VPROLD          $0x11, Z26, Z22
+	VPTERNLOGD      $0x96, Z26, Z22, Z5
+	VPROLD          $0x13, Z20, Z20
+	VPROLD          $0x0f, Z15, Z22
+	VPTERNLOGD      $0x96, Z13, Z22, Z0
+	VPROLD          $0x07, Z9, Z22
+	VPROLD          $0x0f, Z0, Z25
+	VPROLD          $0x17, Z0, Z26
+	VPTERNLOGD      $0x96, Z0, Z26, Z25
+	VPTERNLOGD      $0x96, Z18, Z25, Z22
+	VPXORD          Z22, Z4, Z0
+	VPADDD          Z0, Z12, Z0
+	VPADDD          Z4, Z21, Z21
+	VPROLD          $0x0c, Z16, Z12
+	VPADDD.BCST     constants<>+176(SB), Z12, Z25
+	VPADDD          Z5, Z25, Z25
+	VPROLD          $0x07, Z25, Z25
+	VMOVDQA64       Z5, Z26
+	VPTERNLOGD      $0x96, Z20, Z6, Z26
+	VPADDD          Z26, Z21, Z26
+	VPADDD          Z25, Z26, Z26
+	VMOVDQA64       Z16, Z21
+	VPTERNLOGD      $0x96, Z8, Z19, Z21
+	VPADDD          Z21, Z0, Z21
+	VPXORD          Z12, Z25, Z12
+	VPADDD          Z12, Z21, Z12
+	VPROLD          $0x09, Z19, Z19
+	VPROLD          $0x09, Z26, Z0
+	VPROLD          $0x11, Z26, Z21
+	VPTERNLOGD      $0x96, Z26, Z21, Z0
+	VPROLD          $0x13, Z6, Z6
+	VPROLD          $0x0f, Z24, Z21
+	VPTERNLOGD      $0x96, Z2, Z21, Z3
+	VPROLD          $0x07, Z1, Z21
+	VPROLD          $0x0f, Z3, Z25
+	VPROLD          $0x17, Z3, Z26
+	VPTERNLOGD      $0x96, Z3, Z26, Z25
+	VPTERNLOGD      $0x96, Z17, Z25, Z21
+	VPXORD          Z21, Z15, Z3
+	VPADDD          Z3, Z8, Z3
+	VPADDD          Z15, Z20, Z20
+	VPROLD          $0x0c, Z12, Z8
+	VPADDD.BCST     constants<>+184(SB), Z8, Z25
+	VPADDD          Z0, Z25, Z25
+	VPROLD          $0x07, Z25, Z25
+	VMOVDQA64       Z0, Z26
+	VPTERNLOGD      $0x96, Z6, Z5, Z26
+	VPADDD          Z26, Z20, Z26
+	VPADDD          Z25, Z26, Z26
+	VMOVDQA64       Z12, Z20
+	VPTERNLOGD      $0x96, Z19, Z16, Z20
+	VPADDD          Z20, Z3, Z20
+	VPXORD          Z8, Z25, Z8
+	VPADDD          Z8, Z20, Z8
+	VPROLD          $0x09, Z16, Z16
+	VPROLD          $0x09, Z26, Z3
+	VPROLD          $0x11, Z26, Z20
+	VPTERNLOGD      $0x96, Z26, Z20, Z3
+	VPROLD          $0x13, Z5, Z5
+	VPROLD          $0x0f, Z23, Z20
+	VPTERNLOGD      $0x96, Z11, Z20, Z10
+	VPROLD          $0x07, Z7, Z20
+	VPROLD          $0x0f, Z10, Z25
+	VPROLD          $0x17, Z10, Z26
+	VPTERNLOGD      $0x96, Z10, Z26, Z25
+	VPTERNLOGD      $0x96, Z4, Z25, Z20
+	VPXORD          Z20, Z24, Z10
+	VPADDD          Z10, Z19, Z10
+	VPADDD          Z24, Z6, Z6
+	VPROLD          $0x0c, Z8, Z19
+	VPADDD.BCST     constants<>+192(SB), Z19, Z25
+	VPADDD          Z3, Z25, Z25
+	VPROLD          $0x07, Z25, Z25
+	VMOVDQA64       Z3, Z26
+	VPTERNLOGD      $0xca, Z5, Z0, Z26
+	VPADDD          Z26, Z6, Z26
+	VPADDD          Z25, Z26, Z26
+	VMOVDQA64       Z8, Z6
+	VPTERNLOGD      $0xe8, Z16, Z12, Z6
+	VPADDD          Z6, Z10, Z6
+	VPXORD          Z19, Z25, Z19
+	VPADDD          Z19, Z6, Z19
+	VPROLD          $0x09, Z12, Z12
+	VPROLD          $0x09, Z26, Z6
+	VPROLD          $0x11, Z26, Z10
+	VPTERNLOGD      $0x96, Z26, Z10, Z6
+	VPROLD          $0x13, Z0, Z0
+	VPROLD          $0x0f, Z22, Z10
+	VPTERNLOGD      $0x96, Z18, Z10, Z9
+	VPROLD          $0x07, Z14, Z10
+	VPROLD          $0x0f, Z9, Z25
+	VPROLD          $0x17, Z9, Z26
+	VPTERNLOGD      $0x96, Z9, Z26, Z25
+	VPTERNLOGD      $0x96, Z15, Z25, Z10
+	VPXORD          Z10, Z23, Z9
+	VPADDD          Z9, Z16, Z9
+	VPADDD          Z23, Z5, Z5
+	VPROLD          $0x0c, Z19, Z16
+	VPADDD.BCST     constants<>+200(SB), Z16, Z25
+	VPADDD          Z6, Z25, Z25
+	VPROLD          $0x07, Z25, Z25
+	VMOVDQA64       Z6, Z26
+	VPTERNLOGD      $0xca, Z0, Z3, Z26
+	VPADDD          Z26, Z5, Z26
+	VPADDD          Z25, Z26, Z26
+	VMOVDQA64       Z19, Z5
+	VPTERNLOGD      $0xe8, Z12, Z8, Z5
+	VPADDD          Z5, Z9, Z5
+	VPXORD          Z16, Z25, Z16
 	VPADDD          Z16, Z5, Z16
 	VPROLD          $0x09, Z8, Z8
-	VPROLD          $0x09, Z22, Z4
-	VPROLD          $0x11, Z22, Z5
-	VPTERNLOGD      $0x96, Z5, Z4, Z22
-	VPROLD          $0x13, Z20, Z20
-	VPROLD          $0x0f, Z18, Z4
-	VPTERNLOGD      $0x96, Z1, Z24, Z4
-	VPROLD          $0x0f, Z4, Z1
-	VPROLD          $0x17, Z4, Z5
-	VPTERNLOGD      $0x96, Z5, Z1, Z4
-	VPROLD          $0x07, Z0, Z0
-	VPTERNLOGD      $0x96, Z13, Z0, Z4
-	VPXORD          Z11, Z4, Z4
-	VPADDD          Z12, Z4, Z12
-	VPADDD          Z21, Z11, Z21
-	VPROLD          $0x0c, Z16, Z0
-	VPADDD.BCST     constants<>+304(SB), Z0, Z1
-	VPADDD          Z1, Z22, Z1
-	VPROLD          $0x07, Z1, Z1
-	VMOVDQA64       Z22, Z4
-	VPTERNLOGD      $0xca, Z20, Z23, Z4
-	VPADDD          Z21, Z4, Z21
-	VPADDD          Z21, Z1, Z21
-	VMOVDQA64       Z16, Z4
-	VPTERNLOGD      $0xe8, Z8, Z19, Z4
-	VPADDD          Z12, Z4, Z12
-	VPXORD          Z1, Z0, Z1
-	VPADDD          Z12, Z1, Z12
+	VPROLD          $0x09, Z26, Z5
+	VPROLD          $0x11, Z26, Z9
+	VPTERNLOGD      $0x96, Z26, Z9, Z5
+	VPROLD          $0x13, Z3, Z3
+	VPROLD          $0x0f, Z21, Z9
+	VPTERNLOGD      $0x96, Z17, Z9, Z1
+	VPROLD          $0x07, Z13, Z9
+	VPROLD          $0x0f, Z1, Z25
+	VPROLD          $0x17, Z1, Z26
+	VPTERNLOGD      $0x96, Z1, Z26, Z25
+	VPTERNLOGD      $0x96, Z24, Z25, Z9
+	VPXORD          Z9, Z22, Z1
+	VPADDD          Z1, Z12, Z1
+	VPADDD          Z22, Z0, Z0
+	VPROLD          $0x0c, Z16, Z12
+	VPADDD.BCST     constants<>+208(SB), Z12, Z25
+	VPADDD          Z5, Z25, Z25
+	VPROLD          $0x07, Z25, Z25
+	VMOVDQA64       Z5, Z26
+	VPTERNLOGD      $0xca, Z3, Z6, Z26
+	VPADDD          Z26, Z0, Z26
+	VPADDD          Z25, Z26, Z26
+	VMOVDQA64       Z16, Z0
+	VPTERNLOGD      $0xe8, Z8, Z19, Z0
+	VPADDD          Z0, Z1, Z0
+	VPXORD          Z12, Z25, Z12
+	VPADDD          Z12, Z0, Z12
 	VPROLD          $0x09, Z19, Z19
-	VPROLD          $0x09, Z21, Z0
-	VPROLD          $0x11, Z21, Z1
-	VPTERNLOGD      $0x96, Z1, Z0, Z21
-	VPROLD          $0x13, Z23, Z23
-	VPROLD          $0x0f, Z17, Z17
-	VPTERNLOGD      $0x96, Z7, Z6, Z17
-	VPROLD          $0x0f, Z17, Z0
-	VPROLD          $0x17, Z17, Z1
-	VPTERNLOGD      $0x96, Z1, Z0, Z17
-	VPROLD          $0x07, Z3, Z3
-	VPTERNLOGD      $0x96, Z2, Z3, Z17
-	VPXORD          Z18, Z17, Z17
-	VPADDD          Z8, Z17, Z8
-	VPADDD          Z20, Z18, Z20
-	VPROLD          $0x0c, Z12, Z0
-	VPADDD.BCST     constants<>+312(SB), Z0, Z1
-	VPADDD          Z1, Z21, Z1
-	VPROLD          $0x07, Z1, Z1
-	VMOVDQA64       Z21, Z2
-	VPTERNLOGD      $0xca, Z23, Z22, Z2
-	VPADDD          Z20, Z2, Z20
-	VPADDD          Z20, Z1, Z20
-	VMOVDQA64       Z12, Z2
-	VPTERNLOGD      $0xe8, Z19, Z16, Z2
-	VPADDD          Z8, Z2, Z8
-	VPXORD          Z1, Z0, Z1
+	VPROLD          $0x09, Z26, Z0
+	VPROLD          $0x11, Z26, Z1
+	VPTERNLOGD      $0x96, Z26, Z1, Z0
+	VPROLD          $0x13, Z6, Z6
+	VPROLD          $0x0f, Z20, Z1
+	VPTERNLOGD      $0x96, Z4, Z1, Z7
+	VPROLD          $0x07, Z2, Z1
+	VPROLD          $0x0f, Z7, Z25
+	VPROLD          $0x17, Z7, Z26
+	VPTERNLOGD      $0x96, Z7, Z26, Z25
+	VPTERNLOGD      $0x96, Z23, Z25, Z1
+	VPXORD          Z1, Z21, Z7
+	VPADDD          Z7, Z8, Z7
+	VPADDD          Z21, Z3, Z3
+	VPROLD          $0x0c, Z12, Z8
+	VPADDD.BCST     constants<>+216(SB), Z8, Z25
+	VPADDD          Z0, Z25, Z25
+	VPROLD          $0x07, Z25, Z25
+	VMOVDQA64       Z0, Z26
+	VPTERNLOGD      $0xca, Z6, Z5, Z26
+	VPADDD          Z26, Z3, Z26
+	VPADDD          Z25, Z26, Z26
+	VMOVDQA64       Z12, Z3
+	VPTERNLOGD      $0xe8, Z19, Z16, Z3
+	VPADDD          Z3, Z7, Z3
+	VPXORD          Z8, Z25, Z8
+	VPADDD          Z8, Z3, Z8
+	VPROLD          $0x09, Z16, Z16
+	VPROLD          $0x09, Z26, Z3
+	VPROLD          $0x11, Z26, Z7
+	VPTERNLOGD      $0x96, Z26, Z7, Z3
+	VPROLD          $0x13, Z5, Z5
+	VPROLD          $0x0f, Z10, Z7
+	VPTERNLOGD      $0x96, Z15, Z7, Z14
+	VPROLD          $0x07, Z11, Z7
+	VPROLD          $0x0f, Z14, Z25
+	VPROLD          $0x17, Z14, Z26
+	VPTERNLOGD      $0x96, Z14, Z26, Z25
+	VPTERNLOGD      $0x96, Z22, Z25, Z7
+	VPXORD          Z7, Z20, Z14
+	VPADDD          Z14, Z19, Z14
+	VPADDD          Z20, Z6, Z6
+	VPROLD          $0x0c, Z8, Z19
+	VPADDD.BCST     constants<>+224(SB), Z19, Z25
+	VPADDD          Z3, Z25, Z25
+	VPROLD          $0x07, Z25, Z25
+	VMOVDQA64       Z3, Z26
+	VPTERNLOGD      $0xca, Z5, Z0, Z26
+	VPADDD          Z26, Z6, Z26
+	VPADDD          Z25, Z26, Z26
+	VMOVDQA64       Z8, Z6
+	VPTERNLOGD      $0xe8, Z16, Z12, Z6
+	VPADDD          Z6, Z14, Z6
+	VPXORD          Z19, Z25, Z19
+	VPADDD          Z19, Z6, Z19
+	VPROLD          $0x09, Z12, Z12
+	VPROLD          $0x09, Z26, Z6
+	VPROLD          $0x11, Z26, Z14
+	VPTERNLOGD      $0x96, Z26, Z14, Z6
+	VPROLD          $0x13, Z0, Z0
+	VPROLD          $0x0f, Z9, Z14
+	VPTERNLOGD      $0x96, Z24, Z14, Z13
+	VPROLD          $0x07, Z18, Z14
+	VPROLD          $0x0f, Z13, Z25
+	VPROLD          $0x17, Z13, Z26
+	VPTERNLOGD      $0x96, Z13, Z26, Z25
+	VPTERNLOGD      $0x96, Z21, Z25, Z14
+	VPXORD          Z14, Z10, Z13
+	VPADDD          Z13, Z16, Z13
+	VPADDD          Z10, Z5, Z5
+	VPROLD          $0x0c, Z19, Z16
+	VPADDD.BCST     constants<>+232(SB), Z16, Z25
+	VPADDD          Z6, Z25, Z25
+	VPROLD          $0x07, Z25, Z25
+	VMOVDQA64       Z6, Z26
+	VPTERNLOGD      $0xca, Z0, Z3, Z26
+	VPADDD          Z26, Z5, Z26
+	VPADDD          Z25, Z26, Z26
+	VMOVDQA64       Z19, Z5
+	VPTERNLOGD      $0xe8, Z12, Z8, Z5
+	VPADDD          Z5, Z13, Z5
+	VPXORD          Z16, Z25, Z16
+	VPADDD          Z16, Z5, Z16
+	VPROLD          $0x09, Z8, Z8
+	VPROLD          $0x09, Z26, Z5
+	VPROLD          $0x11, Z26, Z13
+	VPTERNLOGD      $0x96, Z26, Z13, Z5
+	VPROLD          $0x13, Z3, Z3
+	VPROLD          $0x0f, Z1, Z13
+	VPTERNLOGD      $0x96, Z23, Z13, Z2
+	VPROLD          $0x07, Z17, Z13
+	VPROLD          $0x0f, Z2, Z25
+	VPROLD          $0x17, Z2, Z26
+	VPTERNLOGD      $0x96, Z2, Z26, Z25
+	VPTERNLOGD      $0x96, Z20, Z25, Z13
+	VPXORD          Z13, Z9, Z2
+	VPADDD          Z2, Z12, Z2
+	VPADDD          Z9, Z0, Z0
+	VPROLD          $0x0c, Z16, Z12
+	VPADDD.BCST     constants<>+240(SB), Z12, Z25
+	VPADDD          Z5, Z25, Z25
+	VPROLD          $0x07, Z25, Z25
+	VMOVDQA64       Z5, Z26
+	VPTERNLOGD      $0xca, Z3, Z6, Z26
+	VPADDD          Z26, Z0, Z26
+	VPADDD          Z25, Z26, Z26
+	VMOVDQA64       Z16, Z0
+	VPTERNLOGD      $0xe8, Z8, Z19, Z0
+	VPADDD          Z0, Z2, Z0
+	VPXORD          Z12, Z25, Z12
+	VPADDD          Z12, Z0, Z12
+	VPROLD          $0x09, Z19, Z19
+	VPROLD          $0x09, Z26, Z0
+	VPROLD          $0x11, Z26, Z2
+	VPTERNLOGD      $0x96, Z26, Z2, Z0
+	VPROLD          $0x13, Z6, Z6
+	VPROLD          $0x0f, Z7, Z2
+	VPTERNLOGD      $0x96, Z22, Z2, Z11
+	VPROLD          $0x07, Z4, Z2
+	VPROLD          $0x0f, Z11, Z25
+	VPROLD          $0x17, Z11, Z26
+	VPTERNLOGD      $0x96, Z11, Z26, Z25
+	VPTERNLOGD      $0x96, Z10, Z25, Z2
+	VPXORD          Z2, Z1, Z11
+	VPADDD          Z11, Z8, Z11
+	VPADDD          Z1, Z3, Z3
+	VPROLD          $0x0c, Z12, Z8
+	VPADDD.BCST     constants<>+248(SB), Z8, Z25
+	VPADDD          Z0, Z25, Z25
+	VPROLD          $0x07, Z25, Z25
+	VMOVDQA64       Z0, Z26
+	VPTERNLOGD      $0xca, Z6, Z5, Z26
+	VPADDD          Z26, Z3, Z26
+	VPADDD          Z25, Z26, Z26
+	VMOVDQA64       Z12, Z3
+	VPTERNLOGD      $0xe8, Z19, Z16, Z3
+	VPADDD          Z3, Z11, Z3
+	VPXORD          Z8, Z25, Z8
+	VPADDD          Z8, Z3, Z8
+	VPROLD          $0x09, Z16, Z16
+	VPROLD          $0x09, Z26, Z3
+	VPROLD          $0x11, Z26, Z11
+	VPTERNLOGD      $0x96, Z26, Z11, Z3
+	VPROLD          $0x13, Z5, Z5
+	VPROLD          $0x0f, Z14, Z11
+	VPTERNLOGD      $0x96, Z21, Z11, Z18
+	VPROLD          $0x07, Z15, Z11
+	VPROLD          $0x0f, Z18, Z25
+	VPROLD          $0x17, Z18, Z26
+	VPTERNLOGD      $0x96, Z18, Z26, Z25
+	VPTERNLOGD      $0x96, Z9, Z25, Z11
+	VPXORD          Z11, Z7, Z18
+	VPADDD          Z18, Z19, Z18
+	VPADDD          Z7, Z6, Z6
+	VPROLD          $0x0c, Z8, Z19
+	VPADDD.BCST     constants<>+256(SB), Z19, Z25
+	VPADDD          Z3, Z25, Z25
+	VPROLD          $0x07, Z25, Z25
+	VMOVDQA64       Z3, Z26
+	VPTERNLOGD      $0xca, Z5, Z0, Z26
+	VPADDD          Z26, Z6, Z26
+	VPADDD          Z25, Z26, Z26
+	VMOVDQA64       Z8, Z6
+	VPTERNLOGD      $0xe8, Z16, Z12, Z6
+	VPADDD          Z6, Z18, Z6
+	VPXORD          Z19, Z25, Z19
+	VPADDD          Z19, Z6, Z19
+	VPROLD          $0x09, Z12, Z12
+	VPROLD          $0x09, Z26, Z6
+	VPROLD          $0x11, Z26, Z18
+	VPTERNLOGD      $0x96, Z26, Z18, Z6
+	VPROLD          $0x13, Z0, Z0
+	VPROLD          $0x0f, Z13, Z18
+	VPTERNLOGD      $0x96, Z20, Z18, Z17
+	VPROLD          $0x07, Z24, Z18
+	VPROLD          $0x0f, Z17, Z25
+	VPROLD          $0x17, Z17, Z26
+	VPTERNLOGD      $0x96, Z17, Z26, Z25
+	VPTERNLOGD      $0x96, Z1, Z25, Z18
+	VPXORD          Z18, Z14, Z17
+	VPADDD          Z17, Z16, Z17
+	VPADDD          Z14, Z5, Z5
+	VPROLD          $0x0c, Z19, Z16
+	VPADDD.BCST     constants<>+264(SB), Z16, Z25
+	VPADDD          Z6, Z25, Z25
+	VPROLD          $0x07, Z25, Z25
+	VMOVDQA64       Z6, Z26
+	VPTERNLOGD      $0xca, Z0, Z3, Z26
+	VPADDD          Z26, Z5, Z26
+	VPADDD          Z25, Z26, Z26
+	VMOVDQA64       Z19, Z5
+	VPTERNLOGD      $0xe8, Z12, Z8, Z5
+	VPADDD          Z5, Z17, Z5
+	VPXORD          Z16, Z25, Z16
+	VPADDD          Z16, Z5, Z16
+	VPROLD          $0x09, Z8, Z8
+	VPROLD          $0x09, Z26, Z5
+	VPROLD          $0x11, Z26, Z17
+	VPTERNLOGD      $0x96, Z26, Z17, Z5
+	VPROLD          $0x13, Z3, Z3
+	VPROLD          $0x0f, Z2, Z17
+	VPTERNLOGD      $0x96, Z10, Z17, Z4
+	VPROLD          $0x07, Z23, Z17
+	VPROLD          $0x0f, Z4, Z25
+	VPROLD          $0x17, Z4, Z26
+	VPTERNLOGD      $0x96, Z4, Z26, Z25
+	VPTERNLOGD      $0x96, Z7, Z25, Z17
+	VPXORD          Z17, Z13, Z4
+	VPADDD          Z4, Z12, Z4
+	VPADDD          Z13, Z0, Z0
+	VPROLD          $0x0c, Z16, Z12
+	VPADDD.BCST     constants<>+272(SB), Z12, Z25
+	VPADDD          Z5, Z25, Z25
+	VPROLD          $0x07, Z25, Z25
+	VMOVDQA64       Z5, Z26
+	VPTERNLOGD      $0xca, Z3, Z6, Z26
+	VPADDD          Z26, Z0, Z26
+	VPADDD          Z25, Z26, Z26
+	VMOVDQA64       Z16, Z0
+	VPTERNLOGD      $0xe8, Z8, Z19, Z0
+	VPADDD          Z0, Z4, Z0
+	VPXORD          Z12, Z25, Z12
+	VPADDD          Z12, Z0, Z12
+	VPROLD          $0x09, Z19, Z19
+	VPROLD          $0x09, Z26, Z0
+	VPROLD          $0x11, Z26, Z4
+	VPTERNLOGD      $0x96, Z26, Z4, Z0
+	VPROLD          $0x13, Z6, Z6
+	VPROLD          $0x0f, Z11, Z4
+	VPTERNLOGD      $0x96, Z9, Z4, Z15
+	VPROLD          $0x07, Z22, Z4
+	VPROLD          $0x0f, Z15, Z25
+	VPROLD          $0x17, Z15, Z26
+	VPTERNLOGD      $0x96, Z15, Z26, Z25
+	VPTERNLOGD      $0x96, Z14, Z25, Z4
+	VPXORD          Z4, Z2, Z15
+	VPADDD          Z15, Z8, Z15
+	VPADDD          Z2, Z3, Z3
+	VPROLD          $0x0c, Z12, Z8
+	VPADDD.BCST     constants<>+280(SB), Z8, Z25
+	VPADDD          Z0, Z25, Z25
+	VPROLD          $0x07, Z25, Z25
+	VMOVDQA64       Z0, Z26
+	VPTERNLOGD      $0xca, Z6, Z5, Z26
+	VPADDD          Z26, Z3, Z26
+	VPADDD          Z25, Z26, Z26
+	VMOVDQA64       Z12, Z3
+	VPTERNLOGD      $0xe8, Z19, Z16, Z3
+	VPADDD          Z3, Z15, Z3
+	VPXORD          Z8, Z25, Z8
+	VPADDD          Z8, Z3, Z8
+	VPROLD          $0x09, Z16, Z16
+	VPROLD          $0x09, Z26, Z3
+	VPROLD          $0x11, Z26, Z15
+	VPTERNLOGD      $0x96, Z26, Z15, Z3
+	VPROLD          $0x13, Z5, Z5
+	VPROLD          $0x0f, Z18, Z15
+	VPTERNLOGD      $0x96, Z1, Z15, Z24
+	VPROLD          $0x07, Z21, Z15
+	VPROLD          $0x0f, Z24, Z25
+	VPROLD          $0x17, Z24, Z26
+	VPTERNLOGD      $0x96, Z24, Z26, Z25
+	VPTERNLOGD      $0x96, Z13, Z25, Z15
+	VPXORD          Z15, Z11, Z24
+	VPADDD          Z24, Z19, Z24
+	VPADDD          Z11, Z6, Z6
+	VPROLD          $0x0c, Z8, Z19
+	VPADDD.BCST     constants<>+288(SB), Z19, Z25
+	VPADDD          Z3, Z25, Z25
+	VPROLD          $0x07, Z25, Z25
+	VMOVDQA64       Z3, Z26
+	VPTERNLOGD      $0xca, Z5, Z0, Z26
+	VPADDD          Z26, Z6, Z26
+	VPADDD          Z25, Z26, Z26
+	VMOVDQA64       Z8, Z6
+	VPTERNLOGD      $0xe8, Z16, Z12, Z6
+	VPADDD          Z6, Z24, Z6
+	VPXORD          Z19, Z25, Z19
+	VPADDD          Z19, Z6, Z19
+	VPROLD          $0x09, Z12, Z12
+	VPROLD          $0x09, Z26, Z6
+	VPROLD          $0x11, Z26, Z24
+	VPTERNLOGD      $0x96, Z26, Z24, Z6
+	VPROLD          $0x13, Z0, Z0
+	VPROLD          $0x0f, Z17, Z24
+	VPTERNLOGD      $0x96, Z7, Z24, Z23
+	VPROLD          $0x07, Z20, Z24
+	VPROLD          $0x0f, Z23, Z25
+	VPROLD          $0x17, Z23, Z26
+	VPTERNLOGD      $0x96, Z23, Z26, Z25
+	VPTERNLOGD      $0x96, Z2, Z25, Z24
+	VPXORD          Z24, Z18, Z23
+	VPADDD          Z23, Z16, Z23
+	VPADDD          Z18, Z5, Z5
+	VPROLD          $0x0c, Z19, Z16
+	VPADDD.BCST     constants<>+296(SB), Z16, Z25
+	VPADDD          Z6, Z25, Z25
+	VPROLD          $0x07, Z25, Z25
+	VMOVDQA64       Z6, Z26
+	VPTERNLOGD      $0xca, Z0, Z3, Z26
+	VPADDD          Z26, Z5, Z26
+	VPADDD          Z25, Z26, Z26
+	VMOVDQA64       Z19, Z5
+	VPTERNLOGD      $0xe8, Z12, Z8, Z5
+	VPADDD          Z5, Z23, Z5
+	VPXORD          Z16, Z25, Z16
+	VPADDD          Z16, Z5, Z16
+	VPROLD          $0x09, Z8, Z8
+	VPROLD          $0x09, Z26, Z5
+	VPROLD          $0x11, Z26, Z23
+	VPTERNLOGD      $0x96, Z26, Z23, Z5
+	VPROLD          $0x13, Z3, Z3
+	VPROLD          $0x0f, Z4, Z23
+	VPTERNLOGD      $0x96, Z14, Z23, Z22
+	VPROLD          $0x07, Z10, Z23
+	VPROLD          $0x0f, Z22, Z25
+	VPROLD          $0x17, Z22, Z26
+	VPTERNLOGD      $0x96, Z22, Z26, Z25
+	VPTERNLOGD      $0x96, Z11, Z25, Z23
+	VPXORD          Z23, Z17, Z22
+	VPADDD          Z22, Z12, Z22
+	VPADDD          Z17, Z0, Z0
+	VPROLD          $0x0c, Z16, Z12
+	VPADDD.BCST     constants<>+304(SB), Z12, Z25
+	VPADDD          Z5, Z25, Z25
+	VPROLD          $0x07, Z25, Z25
+	VMOVDQA64       Z5, Z26
+	VPTERNLOGD      $0xca, Z3, Z6, Z26
+	VPADDD          Z26, Z0, Z26
+	VPADDD          Z25, Z26, Z26
+	VMOVDQA64       Z16, Z0
+	VPTERNLOGD      $0xe8, Z8, Z19, Z0
+	VPADDD          Z0, Z22, Z0
+	VPXORD          Z12, Z25, Z12
+	VPADDD          Z12, Z0, Z12
+	VPROLD          $0x09, Z19, Z19
+	VPROLD          $0x09, Z26, Z0
+	VPROLD          $0x11, Z26, Z22
+	VPTERNLOGD      $0x96, Z26, Z22, Z0
+	VPROLD          $0x13, Z6, Z6
+	VPROLD          $0x0f, Z15, Z22
+	VPTERNLOGD      $0x96, Z13, Z22, Z21
+	VPROLD          $0x07, Z9, Z22
+	VPROLD          $0x0f, Z21, Z25
+	VPROLD          $0x17, Z21, Z26
+	VPTERNLOGD      $0x96, Z21, Z26, Z25
+	VPTERNLOGD      $0x96, Z18, Z25, Z22
+	VPXORD          Z22, Z4, Z21
+	VPADDD          Z21, Z8, Z21
+	VPADDD          Z4, Z3, Z3
+	VPROLD          $0x0c, Z12, Z8
+	VPADDD.BCST     constants<>+312(SB), Z8, Z25
+	VPADDD          Z0, Z25, Z25
+	VPROLD          $0x07, Z25, Z25
+	VMOVDQA64       Z0, Z26
+	VPTERNLOGD      $0xca, Z6, Z5, Z26
+	VPADDD          Z26, Z3, Z26
+	VPADDD          Z25, Z26, Z26
+	VMOVDQA64       Z12, Z3
+	VPTERNLOGD      $0xe8, Z19, Z16, Z3
+	VPADDD          Z3, Z21, Z3
+	VPXORD          Z8, Z25, Z8
+	VPADDD          Z8, Z3, Z8
+	VPROLD          $0x09, Z16, Z16
+	VPROLD          $0x09, Z26, Z3
+	VPROLD          $0x11, Z26, Z21
+	VPTERNLOGD      $0x96, Z26, Z21, Z3
+	VPROLD          $0x13, Z5, Z5
+	VPROLD          $0x0f, Z24, Z21
+	VPTERNLOGD      $0x96, Z2, Z21, Z20
+	VPROLD          $0x07, Z1, Z21
+	VPROLD          $0x0f, Z20, Z25
+	VPROLD          $0x17, Z20, Z26
+	VPTERNLOGD      $0x96, Z20, Z26, Z25
+	VPTERNLOGD      $0x96, Z17, Z25, Z21
+	VPXORD          Z21, Z15, Z20
+	VPADDD          Z20, Z19, Z20
+	VPADDD          Z15, Z6, Z6
+	VPROLD          $0x0c, Z8, Z19
+	VPADDD.BCST     constants<>+320(SB), Z19, Z25
+	VPADDD          Z3, Z25, Z25
+	VPROLD          $0x07, Z25, Z25
+	VMOVDQA64       Z3, Z26
+	VPTERNLOGD      $0xca, Z5, Z0, Z26
+	VPADDD          Z26, Z6, Z26
+	VPADDD          Z25, Z26, Z26
+	VMOVDQA64       Z8, Z6
+	VPTERNLOGD      $0xe8, Z16, Z12, Z6
+	VPADDD          Z6, Z20, Z6
+	VPXORD          Z19, Z25, Z19
+	VPADDD          Z19, Z6, Z19
+	VPROLD          $0x09, Z12, Z12
+	VPROLD          $0x09, Z26, Z6
+	VPROLD          $0x11, Z26, Z20
+	VPTERNLOGD      $0x96, Z26, Z20, Z6
+	VPROLD          $0x13, Z0, Z0
+	VPROLD          $0x0f, Z23, Z20
+	VPTERNLOGD      $0x96, Z11, Z20, Z10
+	VPROLD          $0x07, Z7, Z20
+	VPROLD          $0x0f, Z10, Z25
+	VPROLD          $0x17, Z10, Z26
+	VPTERNLOGD      $0x96, Z10, Z26, Z25
+	VPTERNLOGD      $0x96, Z4, Z25, Z20
+	VPXORD          Z20, Z24, Z10
+	VPADDD          Z10, Z16, Z10
+	VPADDD          Z24, Z5, Z5
+	VPROLD          $0x0c, Z19, Z16
+	VPADDD.BCST     constants<>+328(SB), Z16, Z25
+	VPADDD          Z6, Z25, Z25
+	VPROLD          $0x07, Z25, Z25
+	VMOVDQA64       Z6, Z26
+	VPTERNLOGD      $0xca, Z0, Z3, Z26
+	VPADDD          Z26, Z5, Z26
+	VPADDD          Z25, Z26, Z26
+	VMOVDQA64       Z19, Z5
+	VPTERNLOGD      $0xe8, Z12, Z8, Z5
+	VPADDD          Z5, Z10, Z5
+	VPXORD          Z16, Z25, Z16
+	VPADDD          Z16, Z5, Z16
+	VPROLD          $0x09, Z8, Z8
+	VPROLD          $0x09, Z26, Z5
+	VPROLD          $0x11, Z26, Z10
+	VPTERNLOGD      $0x96, Z26, Z10, Z5
+	VPROLD          $0x13, Z3, Z3
+	VPROLD          $0x0f, Z22, Z10
+	VPTERNLOGD      $0x96, Z18, Z10, Z9
+	VPROLD          $0x07, Z14, Z10
+	VPROLD          $0x0f, Z9, Z25
+	VPROLD          $0x17, Z9, Z26
+	VPTERNLOGD      $0x96, Z9, Z26, Z25
+	VPTERNLOGD      $0x96, Z15, Z25, Z10
+	VPXORD          Z10, Z23, Z9
+	VPADDD          Z9, Z12, Z9
+	VPADDD          Z23, Z0, Z0
+	VPROLD          $0x0c, Z16, Z12
+	VPADDD.BCST     constants<>+336(SB), Z12, Z25
+	VPADDD          Z5, Z25, Z25
+	VPROLD          $0x07, Z25, Z25
+	VMOVDQA64       Z5, Z26
+	VPTERNLOGD      $0xca, Z3, Z6, Z26
+	VPADDD          Z26, Z0, Z26
+	VPADDD          Z25, Z26, Z26
+	VMOVDQA64       Z16, Z0
+	VPTERNLOGD      $0xe8, Z8, Z19, Z0
+	VPADDD          Z0, Z9, Z0
+	VPXORD          Z12, Z25, Z12
+	VPADDD          Z12, Z0, Z12
+	VPROLD          $0x09, Z19, Z19
+	VPROLD          $0x09, Z26, Z0
+	VPROLD          $0x11, Z26, Z9
+	VPTERNLOGD      $0x96, Z26, Z9, Z0
+	VPROLD          $0x13, Z6, Z6
+	VPROLD          $0x0f, Z21, Z9
+	VPTERNLOGD      $0x96, Z17, Z9, Z1
+	VPROLD          $0x07, Z13, Z9
+	VPROLD          $0x0f, Z1, Z25
+	VPROLD          $0x17, Z1, Z26
+	VPTERNLOGD      $0x96, Z1, Z26, Z25
+	VPTERNLOGD      $0x96, Z24, Z25, Z9
+	VPXORD          Z9, Z22, Z1
+	VPADDD          Z1, Z8, Z1
+	VPADDD          Z22, Z3, Z3
+	VPROLD          $0x0c, Z12, Z8
+	VPADDD.BCST     constants<>+344(SB), Z8, Z25
+	VPADDD          Z0, Z25, Z25
+	VPROLD          $0x07, Z25, Z25
+	VMOVDQA64       Z0, Z26
+	VPTERNLOGD      $0xca, Z6, Z5, Z26
+	VPADDD          Z26, Z3, Z26
+	VPADDD          Z25, Z26, Z26
+	VMOVDQA64       Z12, Z3
+	VPTERNLOGD      $0xe8, Z19, Z16, Z3
+	VPADDD          Z3, Z1, Z3
+	VPXORD          Z8, Z25, Z8
+	VPADDD          Z8, Z3, Z8
+	VPROLD          $0x09, Z16, Z16
+	VPROLD          $0x09, Z26, Z1
+	VPROLD          $0x11, Z26, Z3
+	VPTERNLOGD      $0x96, Z26, Z3, Z1
+	VPROLD          $0x13, Z5, Z5
+	VPROLD          $0x0f, Z20, Z3
+	VPTERNLOGD      $0x96, Z4, Z3, Z7
+	VPROLD          $0x07, Z2, Z3
+	VPROLD          $0x0f, Z7, Z25
+	VPROLD          $0x17, Z7, Z26
+	VPTERNLOGD      $0x96, Z7, Z26, Z25
+	VPTERNLOGD      $0x96, Z23, Z25, Z3
+	VPXORD          Z3, Z21, Z7
+	VPADDD          Z7, Z19, Z7
+	VPADDD          Z21, Z6, Z6
+	VPROLD          $0x0c, Z8, Z19
+	VPADDD.BCST     constants<>+352(SB), Z19, Z25
+	VPADDD          Z1, Z25, Z25
+	VPROLD          $0x07, Z25, Z25
+	VMOVDQA64       Z1, Z26
+	VPTERNLOGD      $0xca, Z5, Z0, Z26
+	VPADDD          Z26, Z6, Z26
+	VPADDD          Z25, Z26, Z26
+	VMOVDQA64       Z8, Z6
+	VPTERNLOGD      $0xe8, Z16, Z12, Z6
+	VPADDD          Z6, Z7, Z6
+	VPXORD          Z19, Z25, Z19
+	VPADDD          Z19, Z6, Z19
+	VPROLD          $0x09, Z12, Z12
+	VPROLD          $0x09, Z26, Z6
+	VPROLD          $0x11, Z26, Z7
+	VPTERNLOGD      $0x96, Z26, Z7, Z6
+	VPROLD          $0x13, Z0, Z0
+	VPROLD          $0x0f, Z10, Z7
+	VPTERNLOGD      $0x96, Z15, Z7, Z14
+	VPROLD          $0x07, Z11, Z7
+	VPROLD          $0x0f, Z14, Z25
+	VPROLD          $0x17, Z14, Z26
+	VPTERNLOGD      $0x96, Z14, Z26, Z25
+	VPTERNLOGD      $0x96, Z22, Z25, Z7
+	VPXORD          Z7, Z20, Z14
+	VPADDD          Z14, Z16, Z14
+	VPADDD          Z20, Z5, Z5
+	VPROLD          $0x0c, Z19, Z16
+	VPADDD.BCST     constants<>+360(SB), Z16, Z25
+	VPADDD          Z6, Z25, Z25
+	VPROLD          $0x07, Z25, Z25
+	VMOVDQA64       Z6, Z26
+	VPTERNLOGD      $0xca, Z0, Z1, Z26
+	VPADDD          Z26, Z5, Z26
+	VPADDD          Z25, Z26, Z26
+	VMOVDQA64       Z19, Z5
+	VPTERNLOGD      $0xe8, Z12, Z8, Z5
+	VPADDD          Z5, Z14, Z5
+	VPXORD          Z16, Z25, Z16
+	VPADDD          Z16, Z5, Z16
+	VPROLD          $0x09, Z8, Z8
+	VPROLD          $0x09, Z26, Z5
+	VPROLD          $0x11, Z26, Z14
+	VPTERNLOGD      $0x96, Z26, Z14, Z5
+	VPROLD          $0x13, Z1, Z1
+	VPROLD          $0x0f, Z9, Z14
+	VPTERNLOGD      $0x96, Z24, Z14, Z13
+	VPROLD          $0x07, Z18, Z14
+	VPROLD          $0x0f, Z13, Z25
+	VPROLD          $0x17, Z13, Z26
+	VPTERNLOGD      $0x96, Z13, Z26, Z25
+	VPTERNLOGD      $0x96, Z21, Z25, Z14
+	VPXORD          Z14, Z10, Z13
+	VPADDD          Z13, Z12, Z13
+	VPADDD          Z10, Z0, Z0
+	VPROLD          $0x0c, Z16, Z12
+	VPADDD.BCST     constants<>+368(SB), Z12, Z25
+	VPADDD          Z5, Z25, Z25
+	VPROLD          $0x07, Z25, Z25
+	VMOVDQA64       Z5, Z26
+	VPTERNLOGD      $0xca, Z1, Z6, Z26
+	VPADDD          Z26, Z0, Z26
+	VPADDD          Z25, Z26, Z26
+	VMOVDQA64       Z16, Z0
+	VPTERNLOGD      $0xe8, Z8, Z19, Z0
+	VPADDD          Z0, Z13, Z0
+	VPXORD          Z12, Z25, Z12
+	VPADDD          Z12, Z0, Z12
+	VPROLD          $0x09, Z19, Z19
+	VPROLD          $0x09, Z26, Z0
+	VPROLD          $0x11, Z26, Z13
+	VPTERNLOGD      $0x96, Z26, Z13, Z0
+	VPROLD          $0x13, Z6, Z6
+	VPROLD          $0x0f, Z3, Z13
+	VPTERNLOGD      $0x96, Z23, Z13, Z2
+	VPROLD          $0x07, Z17, Z13
+	VPROLD          $0x0f, Z2, Z25
+	VPROLD          $0x17, Z2, Z26
+	VPTERNLOGD      $0x96, Z2, Z26, Z25
+	VPTERNLOGD      $0x96, Z20, Z25, Z13
+	VPXORD          Z13, Z9, Z2
+	VPADDD          Z2, Z8, Z2
+	VPADDD          Z9, Z1, Z1
+	VPROLD          $0x0c, Z12, Z8
+	VPADDD.BCST     constants<>+376(SB), Z8, Z25
+	VPADDD          Z0, Z25, Z25
+	VPROLD          $0x07, Z25, Z25
+	VMOVDQA64       Z0, Z26
+	VPTERNLOGD      $0xca, Z6, Z5, Z26
+	VPADDD          Z26, Z1, Z26
+	VPADDD          Z25, Z26, Z26
+	VMOVDQA64       Z12, Z1
+	VPTERNLOGD      $0xe8, Z19, Z16, Z1
+	VPADDD          Z1, Z2, Z1
+	VPXORD          Z8, Z25, Z8
 	VPADDD          Z8, Z1, Z8
 	VPROLD          $0x09, Z16, Z16
-	VPROLD          $0x09, Z20, Z0
-	VPROLD          $0x11, Z20, Z1
-	VPTERNLOGD      $0x96, Z1, Z0, Z20
-	VPROLD          $0x13, Z22, Z22
-	VXORPS          (DI), Z8, Z8
-	VMOVUPS         Z8, (DI)
-	VXORPS          64(DI), Z12, Z12
-	VMOVUPS         Z12, 64(DI)
-	VXORPS          128(DI), Z16, Z16
-	VMOVUPS         Z16, 128(DI)
-	VXORPS          192(DI), Z19, Z19
-	VMOVUPS         Z19, 192(DI)
-	VXORPS          256(DI), Z20, Z20
-	VMOVUPS         Z20, 256(DI)
-	VXORPS          320(DI), Z21, Z21
-	VMOVUPS         Z21, 320(DI)
-	VXORPS          384(DI), Z22, Z22
-	VMOVUPS         Z22, 384(DI)
-	VXORPS          448(DI), Z23, Z23
-	VMOVUPS         Z23, 448(DI)
+	VPROLD          $0x09, Z26, Z1
+	VPROLD          $0x11, Z26, Z2
+	VPTERNLOGD      $0x96, Z26, Z2, Z1
+	VPROLD          $0x13, Z5, Z5
+	VPROLD          $0x0f, Z7, Z2
+	VPTERNLOGD      $0x96, Z22, Z2, Z11
+	VPROLD          $0x07, Z4, Z2
+	VPROLD          $0x0f, Z11, Z25
+	VPROLD          $0x17, Z11, Z26
+	VPTERNLOGD      $0x96, Z11, Z26, Z25
+	VPTERNLOGD      $0x96, Z10, Z25, Z2
+	VPXORD          Z2, Z3, Z11
+	VPADDD          Z11, Z19, Z11
+	VPADDD          Z3, Z6, Z6
+	VPROLD          $0x0c, Z8, Z19
+	VPADDD.BCST     constants<>+384(SB), Z19, Z25
+	VPADDD          Z1, Z25, Z25
+	VPROLD          $0x07, Z25, Z25
+	VMOVDQA64       Z1, Z26
+	VPTERNLOGD      $0xca, Z5, Z0, Z26
+	VPADDD          Z26, Z6, Z26
+	VPADDD          Z25, Z26, Z26
+	VMOVDQA64       Z8, Z6
+	VPTERNLOGD      $0xe8, Z16, Z12, Z6
+	VPADDD          Z6, Z11, Z6
+	VPXORD          Z19, Z25, Z19
+	VPADDD          Z19, Z6, Z19
+	VPROLD          $0x09, Z12, Z12
+	VPROLD          $0x09, Z26, Z6
+	VPROLD          $0x11, Z26, Z11
+	VPTERNLOGD      $0x96, Z26, Z11, Z6
+	VPROLD          $0x13, Z0, Z0
+	VPROLD          $0x0f, Z14, Z11
+	VPTERNLOGD      $0x96, Z21, Z11, Z18
+	VPROLD          $0x07, Z15, Z11
+	VPROLD          $0x0f, Z18, Z25
+	VPROLD          $0x17, Z18, Z26
+	VPTERNLOGD      $0x96, Z18, Z26, Z25
+	VPTERNLOGD      $0x96, Z9, Z25, Z11
+	VPXORD          Z11, Z7, Z18
+	VPADDD          Z18, Z16, Z18
+	VPADDD          Z7, Z5, Z5
+	VPROLD          $0x0c, Z19, Z16
+	VPADDD.BCST     constants<>+392(SB), Z16, Z25
+	VPADDD          Z6, Z25, Z25
+	VPROLD          $0x07, Z25, Z25
+	VMOVDQA64       Z6, Z26
+	VPTERNLOGD      $0xca, Z0, Z1, Z26
+	VPADDD          Z26, Z5, Z26
+	VPADDD          Z25, Z26, Z26
+	VMOVDQA64       Z19, Z5
+	VPTERNLOGD      $0xe8, Z12, Z8, Z5
+	VPADDD          Z5, Z18, Z5
+	VPXORD          Z16, Z25, Z16
+	VPADDD          Z16, Z5, Z16
+	VPROLD          $0x09, Z8, Z8
+	VPROLD          $0x09, Z26, Z5
+	VPROLD          $0x11, Z26, Z18
+	VPTERNLOGD      $0x96, Z26, Z18, Z5
+	VPROLD          $0x13, Z1, Z1
+	VPROLD          $0x0f, Z13, Z18
+	VPTERNLOGD      $0x96, Z20, Z18, Z17
+	VPROLD          $0x07, Z24, Z18
+	VPROLD          $0x0f, Z17, Z25
+	VPROLD          $0x17, Z17, Z26
+	VPTERNLOGD      $0x96, Z17, Z26, Z25
+	VPTERNLOGD      $0x96, Z3, Z25, Z18
+	VPXORD          Z18, Z14, Z17
+	VPADDD          Z17, Z12, Z17
+	VPADDD          Z14, Z0, Z0
+	VPROLD          $0x0c, Z16, Z12
+	VPADDD.BCST     constants<>+400(SB), Z12, Z25
+	VPADDD          Z5, Z25, Z25
+	VPROLD          $0x07, Z25, Z25
+	VMOVDQA64       Z5, Z26
+	VPTERNLOGD      $0xca, Z1, Z6, Z26
+	VPADDD          Z26, Z0, Z26
+	VPADDD          Z25, Z26, Z26
+	VMOVDQA64       Z16, Z0
+	VPTERNLOGD      $0xe8, Z8, Z19, Z0
+	VPADDD          Z0, Z17, Z0
+	VPXORD          Z12, Z25, Z12
+	VPADDD          Z12, Z0, Z12
+	VPROLD          $0x09, Z19, Z19
+	VPROLD          $0x09, Z26, Z0
+	VPROLD          $0x11, Z26, Z17
+	VPTERNLOGD      $0x96, Z26, Z17, Z0
+	VPROLD          $0x13, Z6, Z6
+	VPROLD          $0x0f, Z2, Z17
+	VPTERNLOGD      $0x96, Z10, Z17, Z4
+	VPROLD          $0x07, Z23, Z17
+	VPROLD          $0x0f, Z4, Z25
+	VPROLD          $0x17, Z4, Z26
+	VPTERNLOGD      $0x96, Z4, Z26, Z25
+	VPTERNLOGD      $0x96, Z7, Z25, Z17
+	VPXORD          Z17, Z13, Z4
+	VPADDD          Z4, Z8, Z4
+	VPADDD          Z13, Z1, Z1
+	VPROLD          $0x0c, Z12, Z8
+	VPADDD.BCST     constants<>+408(SB), Z8, Z25
+	VPADDD          Z0, Z25, Z25
+	VPROLD          $0x07, Z25, Z25
+	VMOVDQA64       Z0, Z26
+	VPTERNLOGD      $0xca, Z6, Z5, Z26
+	VPADDD          Z26, Z1, Z26
+	VPADDD          Z25, Z26, Z26
+	VMOVDQA64       Z12, Z1
+	VPTERNLOGD      $0xe8, Z19, Z16, Z1
+	VPADDD          Z1, Z4, Z1
+	VPXORD          Z8, Z25, Z8
+	VPADDD          Z8, Z1, Z8
+	VPROLD          $0x09, Z16, Z16
+	VPROLD          $0x09, Z26, Z1
+	VPROLD          $0x11, Z26, Z4
+	VPTERNLOGD      $0x96, Z26, Z4, Z1
+	VPROLD          $0x13, Z5, Z5
+	VPROLD          $0x0f, Z11, Z4
+	VPTERNLOGD      $0x96, Z9, Z4, Z15
+	VPROLD          $0x07, Z22, Z4
+	VPROLD          $0x0f, Z15, Z25
+	VPROLD          $0x17, Z15, Z26
+	VPTERNLOGD      $0x96, Z15, Z26, Z25
+	VPTERNLOGD      $0x96, Z14, Z25, Z4
+	VPXORD          Z4, Z2, Z15
+	VPADDD          Z15, Z19, Z15
+	VPADDD          Z2, Z6, Z6
+	VPROLD          $0x0c, Z8, Z19
+	VPADDD.BCST     constants<>+416(SB), Z19, Z25
+	VPADDD          Z1, Z25, Z25
+	VPROLD          $0x07, Z25, Z25
+	VMOVDQA64       Z1, Z26
+	VPTERNLOGD      $0xca, Z5, Z0, Z26
+	VPADDD          Z26, Z6, Z26
+	VPADDD          Z25, Z26, Z26
+	VMOVDQA64       Z8, Z6
+	VPTERNLOGD      $0xe8, Z16, Z12, Z6
+	VPADDD          Z6, Z15, Z6
+	VPXORD          Z19, Z25, Z19
+	VPADDD          Z19, Z6, Z19
+	VPROLD          $0x09, Z12, Z12
+	VPROLD          $0x09, Z26, Z6
+	VPROLD          $0x11, Z26, Z15
+	VPTERNLOGD      $0x96, Z26, Z15, Z6
+	VPROLD          $0x13, Z0, Z0
+	VPROLD          $0x0f, Z18, Z15
+	VPTERNLOGD      $0x96, Z3, Z15, Z24
+	VPROLD          $0x07, Z21, Z15
+	VPROLD          $0x0f, Z24, Z25
+	VPROLD          $0x17, Z24, Z26
+	VPTERNLOGD      $0x96, Z24, Z26, Z25
+	VPTERNLOGD      $0x96, Z13, Z25, Z15
+	VPXORD          Z15, Z11, Z24
+	VPADDD          Z24, Z16, Z24
+	VPADDD          Z11, Z5, Z5
+	VPROLD          $0x0c, Z19, Z16
+	VPADDD.BCST     constants<>+424(SB), Z16, Z25
+	VPADDD          Z6, Z25, Z25
+	VPROLD          $0x07, Z25, Z25
+	VMOVDQA64       Z6, Z26
+	VPTERNLOGD      $0xca, Z0, Z1, Z26
+	VPADDD          Z26, Z5, Z26
+	VPADDD          Z25, Z26, Z26
+	VMOVDQA64       Z19, Z5
+	VPTERNLOGD      $0xe8, Z12, Z8, Z5
+	VPADDD          Z5, Z24, Z5
+	VPXORD          Z16, Z25, Z16
+	VPADDD          Z16, Z5, Z16
+	VPROLD          $0x09, Z8, Z8
+	VPROLD          $0x09, Z26, Z5
+	VPROLD          $0x11, Z26, Z24
+	VPTERNLOGD      $0x96, Z26, Z24, Z5
+	VPROLD          $0x13, Z1, Z1
+	VPROLD          $0x0f, Z17, Z24
+	VPTERNLOGD      $0x96, Z7, Z24, Z23
+	VPROLD          $0x07, Z20, Z24
+	VPROLD          $0x0f, Z23, Z25
+	VPROLD          $0x17, Z23, Z26
+	VPTERNLOGD      $0x96, Z23, Z26, Z25
+	VPTERNLOGD      $0x96, Z2, Z25, Z24
+	VPXORD          Z24, Z18, Z23
+	VPADDD          Z23, Z12, Z23
+	VPADDD          Z18, Z0, Z0
+	VPROLD          $0x0c, Z16, Z12
+	VPADDD.BCST     constants<>+432(SB), Z12, Z25
+	VPADDD          Z5, Z25, Z25
+	VPROLD          $0x07, Z25, Z25
+	VMOVDQA64       Z5, Z26
+	VPTERNLOGD      $0xca, Z1, Z6, Z26
+	VPADDD          Z26, Z0, Z26
+	VPADDD          Z25, Z26, Z26
+	VMOVDQA64       Z16, Z0
+	VPTERNLOGD      $0xe8, Z8, Z19, Z0
+	VPADDD          Z0, Z23, Z0
+	VPXORD          Z12, Z25, Z12
+	VPADDD          Z12, Z0, Z12
+	VPROLD          $0x09, Z19, Z19
+	VPROLD          $0x09, Z26, Z0
+	VPROLD          $0x11, Z26, Z23
+	VPTERNLOGD      $0x96, Z26, Z23, Z0
+	VPROLD          $0x13, Z6, Z6
+	VPROLD          $0x0f, Z4, Z23
+	VPTERNLOGD      $0x96, Z14, Z23, Z22
+	VPROLD          $0x07, Z10, Z23
+	VPROLD          $0x0f, Z22, Z25
+	VPROLD          $0x17, Z22, Z26
+	VPTERNLOGD      $0x96, Z22, Z26, Z25
+	VPTERNLOGD      $0x96, Z11, Z25, Z23
+	VPXORD          Z23, Z17, Z22
+	VPADDD          Z22, Z8, Z22
+	VPADDD          Z17, Z1, Z1
+	VPROLD          $0x0c, Z12, Z8
+	VPADDD.BCST     constants<>+440(SB), Z8, Z25
+	VPADDD          Z0, Z25, Z25
+	VPROLD          $0x07, Z25, Z25
+	VMOVDQA64       Z0, Z26
+	VPTERNLOGD      $0xca, Z6, Z5, Z26
+	VPADDD          Z26, Z1, Z26
+	VPADDD          Z25, Z26, Z26
+	VMOVDQA64       Z12, Z1
+	VPTERNLOGD      $0xe8, Z19, Z16, Z1
+	VPADDD          Z1, Z22, Z1
+	VPXORD          Z8, Z25, Z8
+	VPADDD          Z8, Z1, Z8
+	VPROLD          $0x09, Z16, Z16
+	VPROLD          $0x09, Z26, Z1
+	VPROLD          $0x11, Z26, Z22
+	VPTERNLOGD      $0x96, Z26, Z22, Z1
+	VPROLD          $0x13, Z5, Z5
+	VPROLD          $0x0f, Z15, Z22
+	VPTERNLOGD      $0x96, Z13, Z22, Z21
+	VPROLD          $0x07, Z9, Z22
+	VPROLD          $0x0f, Z21, Z25
+	VPROLD          $0x17, Z21, Z26
+	VPTERNLOGD      $0x96, Z21, Z26, Z25
+	VPTERNLOGD      $0x96, Z18, Z25, Z22
+	VPXORD          Z22, Z4, Z21
+	VPADDD          Z21, Z19, Z21
+	VPADDD          Z4, Z6, Z6
+	VPROLD          $0x0c, Z8, Z19
+	VPADDD.BCST     constants<>+192(SB), Z19, Z25
+	VPADDD          Z1, Z25, Z25
+	VPROLD          $0x07, Z25, Z25
+	VMOVDQA64       Z1, Z26
+	VPTERNLOGD      $0xca, Z5, Z0, Z26
+	VPADDD          Z26, Z6, Z26
+	VPADDD          Z25, Z26, Z26
+	VMOVDQA64       Z8, Z6
+	VPTERNLOGD      $0xe8, Z16, Z12, Z6
+	VPADDD          Z6, Z21, Z6
+	VPXORD          Z19, Z25, Z19
+	VPADDD          Z19, Z6, Z19
+	VPROLD          $0x09, Z12, Z12
+	VPROLD          $0x09, Z26, Z6
+	VPROLD          $0x11, Z26, Z21
+	VPTERNLOGD      $0x96, Z26, Z21, Z6
+	VPROLD          $0x13, Z0, Z0
+	VPROLD          $0x0f, Z24, Z21
+	VPTERNLOGD      $0x96, Z2, Z21, Z20
+	VPROLD          $0x07, Z3, Z21
+	VPROLD          $0x0f, Z20, Z25
+	VPROLD          $0x17, Z20, Z26
+	VPTERNLOGD      $0x96, Z20, Z26, Z25
+	VPTERNLOGD      $0x96, Z17, Z25, Z21
+	VPXORD          Z21, Z15, Z20
+	VPADDD          Z20, Z16, Z20
+	VPADDD          Z15, Z5, Z5
+	VPROLD          $0x0c, Z19, Z16
+	VPADDD.BCST     constants<>+200(SB), Z16, Z25
+	VPADDD          Z6, Z25, Z25
+	VPROLD          $0x07, Z25, Z25
+	VMOVDQA64       Z6, Z26
+	VPTERNLOGD      $0xca, Z0, Z1, Z26
+	VPADDD          Z26, Z5, Z26
+	VPADDD          Z25, Z26, Z26
+	VMOVDQA64       Z19, Z5
+	VPTERNLOGD      $0xe8, Z12, Z8, Z5
+	VPADDD          Z5, Z20, Z5
+	VPXORD          Z16, Z25, Z16
+	VPADDD          Z16, Z5, Z16
+	VPROLD          $0x09, Z8, Z8
+	VPROLD          $0x09, Z26, Z5
+	VPROLD          $0x11, Z26, Z20
+	VPTERNLOGD      $0x96, Z26, Z20, Z5
+	VPROLD          $0x13, Z1, Z1
+	VPROLD          $0x0f, Z23, Z20
+	VPTERNLOGD      $0x96, Z11, Z20, Z10
+	VPROLD          $0x07, Z7, Z20
+	VPROLD          $0x0f, Z10, Z25
+	VPROLD          $0x17, Z10, Z26
+	VPTERNLOGD      $0x96, Z10, Z26, Z25
+	VPTERNLOGD      $0x96, Z4, Z25, Z20
+	VPXORD          Z20, Z24, Z10
+	VPADDD          Z10, Z12, Z10
+	VPADDD          Z24, Z0, Z0
+	VPROLD          $0x0c, Z16, Z12
+	VPADDD.BCST     constants<>+208(SB), Z12, Z25
+	VPADDD          Z5, Z25, Z25
+	VPROLD          $0x07, Z25, Z25
+	VMOVDQA64       Z5, Z26
+	VPTERNLOGD      $0xca, Z1, Z6, Z26
+	VPADDD          Z26, Z0, Z26
+	VPADDD          Z25, Z26, Z26
+	VMOVDQA64       Z16, Z0
+	VPTERNLOGD      $0xe8, Z8, Z19, Z0
+	VPADDD          Z0, Z10, Z0
+	VPXORD          Z12, Z25, Z12
+	VPADDD          Z12, Z0, Z12
+	VPROLD          $0x09, Z19, Z19
+	VPROLD          $0x09, Z26, Z0
+	VPROLD          $0x11, Z26, Z10
+	VPTERNLOGD      $0x96, Z26, Z10, Z0
+	VPROLD          $0x13, Z6, Z6
+	VPROLD          $0x0f, Z22, Z10
+	VPTERNLOGD      $0x96, Z18, Z10, Z9
+	VPROLD          $0x07, Z14, Z10
+	VPROLD          $0x0f, Z9, Z25
+	VPROLD          $0x17, Z9, Z26
+	VPTERNLOGD      $0x96, Z9, Z26, Z25
+	VPTERNLOGD      $0x96, Z15, Z25, Z10
+	VPXORD          Z10, Z23, Z9
+	VPADDD          Z9, Z8, Z9
+	VPADDD          Z23, Z1, Z1
+	VPROLD          $0x0c, Z12, Z8
+	VPADDD.BCST     constants<>+216(SB), Z8, Z25
+	VPADDD          Z0, Z25, Z25
+	VPROLD          $0x07, Z25, Z25
+	VMOVDQA64       Z0, Z26
+	VPTERNLOGD      $0xca, Z6, Z5, Z26
+	VPADDD          Z26, Z1, Z26
+	VPADDD          Z25, Z26, Z26
+	VMOVDQA64       Z12, Z1
+	VPTERNLOGD      $0xe8, Z19, Z16, Z1
+	VPADDD          Z1, Z9, Z1
+	VPXORD          Z8, Z25, Z8
+	VPADDD          Z8, Z1, Z8
+	VPROLD          $0x09, Z16, Z16
+	VPROLD          $0x09, Z26, Z1
+	VPROLD          $0x11, Z26, Z9
+	VPTERNLOGD      $0x96, Z26, Z9, Z1
+	VPROLD          $0x13, Z5, Z5
+	VPROLD          $0x0f, Z21, Z9
+	VPTERNLOGD      $0x96, Z17, Z9, Z3
+	VPROLD          $0x07, Z13, Z9
+	VPROLD          $0x0f, Z3, Z25
+	VPROLD          $0x17, Z3, Z26
+	VPTERNLOGD      $0x96, Z3, Z26, Z25
+	VPTERNLOGD      $0x96, Z24, Z25, Z9
+	VPXORD          Z9, Z22, Z3
+	VPADDD          Z3, Z19, Z3
+	VPADDD          Z22, Z6, Z6
+	VPROLD          $0x0c, Z8, Z19
+	VPADDD.BCST     constants<>+224(SB), Z19, Z25
+	VPADDD          Z1, Z25, Z25
+	VPROLD          $0x07, Z25, Z25
+	VMOVDQA64       Z1, Z26
+	VPTERNLOGD      $0xca, Z5, Z0, Z26
+	VPADDD          Z26, Z6, Z26
+	VPADDD          Z25, Z26, Z26
+	VMOVDQA64       Z8, Z6
+	VPTERNLOGD      $0xe8, Z16, Z12, Z6
+	VPADDD          Z6, Z3, Z6
+	VPXORD          Z19, Z25, Z19
+	VPADDD          Z19, Z6, Z19
+	VPROLD          $0x09, Z12, Z12
+	VPROLD          $0x09, Z26, Z3
+	VPROLD          $0x11, Z26, Z6
+	VPTERNLOGD      $0x96, Z26, Z6, Z3
+	VPROLD          $0x13, Z0, Z0
+	VPROLD          $0x0f, Z20, Z6
+	VPTERNLOGD      $0x96, Z4, Z6, Z7
+	VPROLD          $0x07, Z2, Z6
+	VPROLD          $0x0f, Z7, Z25
+	VPROLD          $0x17, Z7, Z26
+	VPTERNLOGD      $0x96, Z7, Z26, Z25
+	VPTERNLOGD      $0x96, Z23, Z25, Z6
+	VPXORD          Z6, Z21, Z7
+	VPADDD          Z7, Z16, Z7
+	VPADDD          Z21, Z5, Z5
+	VPROLD          $0x0c, Z19, Z16
+	VPADDD.BCST     constants<>+232(SB), Z16, Z25
+	VPADDD          Z3, Z25, Z25
+	VPROLD          $0x07, Z25, Z25
+	VMOVDQA64       Z3, Z26
+	VPTERNLOGD      $0xca, Z0, Z1, Z26
+	VPADDD          Z26, Z5, Z26
+	VPADDD          Z25, Z26, Z26
+	VMOVDQA64       Z19, Z5
+	VPTERNLOGD      $0xe8, Z12, Z8, Z5
+	VPADDD          Z5, Z7, Z5
+	VPXORD          Z16, Z25, Z16
+	VPADDD          Z16, Z5, Z16
+	VPROLD          $0x09, Z8, Z8
+	VPROLD          $0x09, Z26, Z5
+	VPROLD          $0x11, Z26, Z7
+	VPTERNLOGD      $0x96, Z26, Z7, Z5
+	VPROLD          $0x13, Z1, Z1
+	VPROLD          $0x0f, Z10, Z7
+	VPTERNLOGD      $0x96, Z15, Z7, Z14
+	VPROLD          $0x07, Z11, Z7
+	VPROLD          $0x0f, Z14, Z25
+	VPROLD          $0x17, Z14, Z26
+	VPTERNLOGD      $0x96, Z14, Z26, Z25
+	VPTERNLOGD      $0x96, Z22, Z25, Z7
+	VPXORD          Z7, Z20, Z14
+	VPADDD          Z14, Z12, Z14
+	VPADDD          Z20, Z0, Z0
+	VPROLD          $0x0c, Z16, Z12
+	VPADDD.BCST     constants<>+240(SB), Z12, Z25
+	VPADDD          Z5, Z25, Z25
+	VPROLD          $0x07, Z25, Z25
+	VMOVDQA64       Z5, Z26
+	VPTERNLOGD      $0xca, Z1, Z3, Z26
+	VPADDD          Z26, Z0, Z26
+	VPADDD          Z25, Z26, Z26
+	VMOVDQA64       Z16, Z0
+	VPTERNLOGD      $0xe8, Z8, Z19, Z0
+	VPADDD          Z0, Z14, Z0
+	VPXORD          Z12, Z25, Z12
+	VPADDD          Z12, Z0, Z12
+	VPROLD          $0x09, Z19, Z19
+	VPROLD          $0x09, Z26, Z0
+	VPROLD          $0x11, Z26, Z14
+	VPTERNLOGD      $0x96, Z26, Z14, Z0
+	VPROLD          $0x13, Z3, Z3
+	VPROLD          $0x0f, Z9, Z14
+	VPTERNLOGD      $0x96, Z24, Z14, Z13
+	VPROLD          $0x07, Z18, Z14
+	VPROLD          $0x0f, Z13, Z25
+	VPROLD          $0x17, Z13, Z26
+	VPTERNLOGD      $0x96, Z13, Z26, Z25
+	VPTERNLOGD      $0x96, Z21, Z25, Z14
+	VPXORD          Z14, Z10, Z13
+	VPADDD          Z13, Z8, Z13
+	VPADDD          Z10, Z1, Z1
+	VPROLD          $0x0c, Z12, Z8
+	VPADDD.BCST     constants<>+248(SB), Z8, Z25
+	VPADDD          Z0, Z25, Z25
+	VPROLD          $0x07, Z25, Z25
+	VMOVDQA64       Z0, Z26
+	VPTERNLOGD      $0xca, Z3, Z5, Z26
+	VPADDD          Z26, Z1, Z26
+	VPADDD          Z25, Z26, Z26
+	VMOVDQA64       Z12, Z1
+	VPTERNLOGD      $0xe8, Z19, Z16, Z1
+	VPADDD          Z1, Z13, Z1
+	VPXORD          Z8, Z25, Z8
+	VPADDD          Z8, Z1, Z8
+	VPROLD          $0x09, Z16, Z16
+	VPROLD          $0x09, Z26, Z1
+	VPROLD          $0x11, Z26, Z13
+	VPTERNLOGD      $0x96, Z26, Z13, Z1
+	VPROLD          $0x13, Z5, Z5
+	VPROLD          $0x0f, Z6, Z13
+	VPTERNLOGD      $0x96, Z23, Z13, Z2
+	VPROLD          $0x07, Z17, Z13
+	VPROLD          $0x0f, Z2, Z25
+	VPROLD          $0x17, Z2, Z26
+	VPTERNLOGD      $0x96, Z2, Z26, Z25
+	VPTERNLOGD      $0x96, Z20, Z25, Z13
+	VPXORD          Z13, Z9, Z2
+	VPADDD          Z2, Z19, Z2
+	VPADDD          Z9, Z3, Z3
+	VPROLD          $0x0c, Z8, Z19
+	VPADDD.BCST     constants<>+256(SB), Z19, Z25
+	VPADDD          Z1, Z25, Z25
+	VPROLD          $0x07, Z25, Z25
+	VMOVDQA64       Z1, Z26
+	VPTERNLOGD      $0xca, Z5, Z0, Z26
+	VPADDD          Z26, Z3, Z26
+	VPADDD          Z25, Z26, Z26
+	VMOVDQA64       Z8, Z3
+	VPTERNLOGD      $0xe8, Z16, Z12, Z3
+	VPADDD          Z3, Z2, Z3
+	VPXORD          Z19, Z25, Z19
+	VPADDD          Z19, Z3, Z19
+	VPROLD          $0x09, Z12, Z12
+	VPROLD          $0x09, Z26, Z2
+	VPROLD          $0x11, Z26, Z3
+	VPTERNLOGD      $0x96, Z26, Z3, Z2
+	VPROLD          $0x13, Z0, Z0
+	VPROLD          $0x0f, Z7, Z3
+	VPTERNLOGD      $0x96, Z22, Z3, Z11
+	VPROLD          $0x07, Z4, Z3
+	VPROLD          $0x0f, Z11, Z25
+	VPROLD          $0x17, Z11, Z26
+	VPTERNLOGD      $0x96, Z11, Z26, Z25
+	VPTERNLOGD      $0x96, Z10, Z25, Z3
+	VPXORD          Z3, Z6, Z11
+	VPADDD          Z11, Z16, Z11
+	VPADDD          Z6, Z5, Z5
+	VPROLD          $0x0c, Z19, Z16
+	VPADDD.BCST     constants<>+264(SB), Z16, Z25
+	VPADDD          Z2, Z25, Z25
+	VPROLD          $0x07, Z25, Z25
+	VMOVDQA64       Z2, Z26
+	VPTERNLOGD      $0xca, Z0, Z1, Z26
+	VPADDD          Z26, Z5, Z26
+	VPADDD          Z25, Z26, Z26
+	VMOVDQA64       Z19, Z5
+	VPTERNLOGD      $0xe8, Z12, Z8, Z5
+	VPADDD          Z5, Z11, Z5
+	VPXORD          Z16, Z25, Z16
+	VPADDD          Z16, Z5, Z16
+	VPROLD          $0x09, Z8, Z8
+	VPROLD          $0x09, Z26, Z5
+	VPROLD          $0x11, Z26, Z11
+	VPTERNLOGD      $0x96, Z26, Z11, Z5
+	VPROLD          $0x13, Z1, Z1
+	VPROLD          $0x0f, Z14, Z11
+	VPTERNLOGD      $0x96, Z21, Z11, Z18
+	VPROLD          $0x07, Z15, Z11
+	VPROLD          $0x0f, Z18, Z25
+	VPROLD          $0x17, Z18, Z26
+	VPTERNLOGD      $0x96, Z18, Z26, Z25
+	VPTERNLOGD      $0x96, Z9, Z25, Z11
+	VPXORD          Z11, Z7, Z18
+	VPADDD          Z18, Z12, Z18
+	VPADDD          Z7, Z0, Z0
+	VPROLD          $0x0c, Z16, Z12
+	VPADDD.BCST     constants<>+272(SB), Z12, Z25
+	VPADDD          Z5, Z25, Z25
+	VPROLD          $0x07, Z25, Z25
+	VMOVDQA64       Z5, Z26
+	VPTERNLOGD      $0xca, Z1, Z2, Z26
+	VPADDD          Z26, Z0, Z26
+	VPADDD          Z25, Z26, Z26
+	VMOVDQA64       Z16, Z0
+	VPTERNLOGD      $0xe8, Z8, Z19, Z0
+	VPADDD          Z0, Z18, Z0
+	VPXORD          Z12, Z25, Z12
+	VPADDD          Z12, Z0, Z12
+	VPROLD          $0x09, Z19, Z19
+	VPROLD          $0x09, Z26, Z0
+	VPROLD          $0x11, Z26, Z18
+	VPTERNLOGD      $0x96, Z26, Z18, Z0
+	VPROLD          $0x13, Z2, Z2
+	VPROLD          $0x0f, Z13, Z18
+	VPTERNLOGD      $0x96, Z20, Z18, Z17
+	VPROLD          $0x07, Z24, Z18
+	VPROLD          $0x0f, Z17, Z25
+	VPROLD          $0x17, Z17, Z26
+	VPTERNLOGD      $0x96, Z17, Z26, Z25
+	VPTERNLOGD      $0x96, Z6, Z25, Z18
+	VPXORD          Z18, Z14, Z17
+	VPADDD          Z17, Z8, Z17
+	VPADDD          Z14, Z1, Z1
+	VPROLD          $0x0c, Z12, Z8
+	VPADDD.BCST     constants<>+280(SB), Z8, Z25
+	VPADDD          Z0, Z25, Z25
+	VPROLD          $0x07, Z25, Z25
+	VMOVDQA64       Z0, Z26
+	VPTERNLOGD      $0xca, Z2, Z5, Z26
+	VPADDD          Z26, Z1, Z26
+	VPADDD          Z25, Z26, Z26
+	VMOVDQA64       Z12, Z1
+	VPTERNLOGD      $0xe8, Z19, Z16, Z1
+	VPADDD          Z1, Z17, Z1
+	VPXORD          Z8, Z25, Z8
+	VPADDD          Z8, Z1, Z8
+	VPROLD          $0x09, Z16, Z16
+	VPROLD          $0x09, Z26, Z1
+	VPROLD          $0x11, Z26, Z17
+	VPTERNLOGD      $0x96, Z26, Z17, Z1
+	VPROLD          $0x13, Z5, Z5
+	VPROLD          $0x0f, Z3, Z17
+	VPTERNLOGD      $0x96, Z10, Z17, Z4
+	VPROLD          $0x07, Z23, Z10
+	VPROLD          $0x0f, Z4, Z17
+	VPROLD          $0x17, Z4, Z25
+	VPTERNLOGD      $0x96, Z4, Z25, Z17
+	VPTERNLOGD      $0x96, Z7, Z17, Z10
+	VPXORD          Z10, Z13, Z4
+	VPADDD          Z4, Z19, Z4
+	VPADDD          Z13, Z2, Z2
+	VPROLD          $0x0c, Z8, Z17
+	VPADDD.BCST     constants<>+288(SB), Z17, Z19
+	VPADDD          Z1, Z19, Z19
+	VPROLD          $0x07, Z19, Z19
+	VMOVDQA64       Z1, Z25
+	VPTERNLOGD      $0xca, Z5, Z0, Z25
+	VPADDD          Z25, Z2, Z25
+	VPADDD          Z19, Z25, Z25
+	VMOVDQA64       Z8, Z2
+	VPTERNLOGD      $0xe8, Z16, Z12, Z2
+	VPADDD          Z2, Z4, Z2
+	VPXORD          Z17, Z19, Z17
+	VPADDD          Z17, Z2, Z17
+	VPROLD          $0x09, Z12, Z12
+	VPROLD          $0x09, Z25, Z2
+	VPROLD          $0x11, Z25, Z4
+	VPTERNLOGD      $0x96, Z25, Z4, Z2
+	VPROLD          $0x13, Z0, Z0
+	VPROLD          $0x0f, Z11, Z4
+	VPTERNLOGD      $0x96, Z9, Z4, Z15
+	VPROLD          $0x07, Z22, Z22
+	VPROLD          $0x0f, Z15, Z4
+	VPROLD          $0x17, Z15, Z9
+	VPTERNLOGD      $0x96, Z15, Z9, Z4
+	VPTERNLOGD      $0x96, Z14, Z4, Z22
+	VPXORD          Z22, Z3, Z22
+	VPADDD          Z22, Z16, Z22
+	VPADDD          Z3, Z5, Z5
+	VPROLD          $0x0c, Z17, Z4
+	VPADDD.BCST     constants<>+296(SB), Z4, Z9
+	VPADDD          Z2, Z9, Z9
+	VPROLD          $0x07, Z9, Z9
+	VMOVDQA64       Z2, Z14
+	VPTERNLOGD      $0xca, Z0, Z1, Z14
+	VPADDD          Z14, Z5, Z14
+	VPADDD          Z9, Z14, Z14
+	VMOVDQA64       Z17, Z5
+	VPTERNLOGD      $0xe8, Z12, Z8, Z5
+	VPADDD          Z5, Z22, Z5
+	VPXORD          Z4, Z9, Z4
+	VPADDD          Z4, Z5, Z4
+	VPROLD          $0x09, Z8, Z8
+	VPROLD          $0x09, Z14, Z5
+	VPROLD          $0x11, Z14, Z9
+	VPTERNLOGD      $0x96, Z14, Z9, Z5
+	VPROLD          $0x13, Z1, Z1
+	VPROLD          $0x0f, Z18, Z9
+	VPTERNLOGD      $0x96, Z6, Z9, Z24
+	VPROLD          $0x07, Z21, Z21
+	VPROLD          $0x0f, Z24, Z6
+	VPROLD          $0x17, Z24, Z9
+	VPTERNLOGD      $0x96, Z24, Z9, Z6
+	VPTERNLOGD      $0x96, Z13, Z6, Z21
+	VPXORD          Z21, Z11, Z21
+	VPADDD          Z21, Z12, Z21
+	VPADDD          Z11, Z0, Z11
+	VPROLD          $0x0c, Z4, Z0
+	VPADDD.BCST     constants<>+304(SB), Z0, Z6
+	VPADDD          Z5, Z6, Z6
+	VPROLD          $0x07, Z6, Z6
+	VMOVDQA64       Z5, Z9
+	VPTERNLOGD      $0xca, Z1, Z2, Z9
+	VPADDD          Z9, Z11, Z9
+	VPADDD          Z6, Z9, Z9
+	VMOVDQA64       Z4, Z11
+	VPTERNLOGD      $0xe8, Z8, Z17, Z11
+	VPADDD          Z11, Z21, Z11
+	VPXORD          Z0, Z6, Z0
+	VPADDD          Z0, Z11, Z0
+	VPROLD          $0x09, Z17, Z17
+	VPROLD          $0x09, Z9, Z6
+	VPROLD          $0x11, Z9, Z11
+	VPTERNLOGD      $0x96, Z9, Z11, Z6
+	VPROLD          $0x13, Z2, Z2
+	VPROLD          $0x0f, Z10, Z10
+	VPTERNLOGD      $0x96, Z7, Z10, Z23
+	VPROLD          $0x07, Z20, Z20
+	VPROLD          $0x0f, Z23, Z7
+	VPROLD          $0x17, Z23, Z9
+	VPTERNLOGD      $0x96, Z23, Z9, Z7
+	VPTERNLOGD      $0x96, Z3, Z7, Z20
+	VPXORD          Z20, Z18, Z20
+	VPADDD          Z20, Z8, Z20
+	VPADDD          Z18, Z1, Z18
+	VPROLD          $0x0c, Z0, Z1
+	VPADDD.BCST     constants<>+312(SB), Z1, Z3
+	VPADDD          Z6, Z3, Z3
+	VPROLD          $0x07, Z3, Z3
+	VMOVDQA64       Z6, Z7
+	VPTERNLOGD      $0xca, Z2, Z5, Z7
+	VPADDD          Z7, Z18, Z7
+	VPADDD          Z3, Z7, Z7
+	VMOVDQA64       Z0, Z8
+	VPTERNLOGD      $0xe8, Z17, Z4, Z8
+	VPADDD          Z8, Z20, Z8
+	VPXORD          Z1, Z3, Z1
+	VPADDD          Z1, Z8, Z1
+	VPROLD          $0x09, Z4, Z4
+	VPROLD          $0x09, Z7, Z3
+	VPROLD          $0x11, Z7, Z8
+	VPTERNLOGD      $0x96, Z7, Z8, Z3
+	VPROLD          $0x13, Z5, Z5
+	VPXORD          (DI), Z1, Z1
+	VMOVUPS         Z1, (DI)
+	VPXORD          128(DI), Z0, Z0
+	VMOVUPS         Z0, 128(DI)
+	VPXORD          256(DI), Z4, Z4
+	VMOVUPS         Z4, 256(DI)
+	VPXORD          384(DI), Z17, Z17
+	VMOVUPS         Z17, 384(DI)
+	VPXORD          512(DI), Z3, Z3
+	VMOVUPS         Z3, 512(DI)
+	VPXORD          640(DI), Z6, Z6
+	VMOVUPS         Z6, 640(DI)
+	VPXORD          768(DI), Z5, Z5
+	VMOVUPS         Z5, 768(DI)
+	VPXORD          896(DI), Z2, Z2
+	VMOVUPS         Z2, 896(DI)
 	ADDQ            $0x40, CX
 	DECQ            DX
 	JNZ             block
+	VZEROUPPER
+	RET
+
+// func compress32(state *[8][32]uint32, data *[32]*byte, blocks int)
+// Requires: AVX, AVX512BW, AVX512F, MMX+
+TEXT ·compress32(SB), $2176-24
+	MOVQ state+0(FP), DI
+	MOVQ data+8(FP), SI
+	MOVQ blocks+16(FP), DX
+	XORQ CX, CX
+
+block:
+	MOVQ            (SI), BX
+	VBROADCASTI32X4 (BX)(CX*1), Z0
+	PREFETCHT0      256(BX)(CX*1)
+	MOVQ            32(SI), BX
+	VINSERTI32X4    $0x01, (BX)(CX*1), Z0, Z0
+	PREFETCHT0      256(BX)(CX*1)
+	MOVQ            64(SI), BX
+	VINSERTI32X4    $0x02, (BX)(CX*1), Z0, Z0
+	PREFETCHT0      256(BX)(CX*1)
+	MOVQ            96(SI), BX
+	VINSERTI32X4    $0x03, (BX)(CX*1), Z0, Z0
+	PREFETCHT0      256(BX)(CX*1)
+	MOVQ            8(SI), BX
+	VBROADCASTI32X4 (BX)(CX*1), Z1
+	MOVQ            40(SI), BX
+	VINSERTI32X4    $0x01, (BX)(CX*1), Z1, Z1
+	MOVQ            72(SI), BX
+	VINSERTI32X4    $0x02, (BX)(CX*1), Z1, Z1
+	MOVQ            104(SI), BX
+	VINSERTI32X4    $0x03, (BX)(CX*1), Z1, Z1
+	MOVQ            16(SI), BX
+	VBROADCASTI32X4 (BX)(CX*1), Z2
+	MOVQ            48(SI), BX
+	VINSERTI32X4    $0x01, (BX)(CX*1), Z2, Z2
+	MOVQ            80(SI), BX
+	VINSERTI32X4    $0x02, (BX)(CX*1), Z2, Z2
+	MOVQ            112(SI), BX
+	VINSERTI32X4    $0x03, (BX)(CX*1), Z2, Z2
+	MOVQ            24(SI), BX
+	VBROADCASTI32X4 (BX)(CX*1), Z3
+	MOVQ            56(SI), BX
+	VINSERTI32X4    $0x01, (BX)(CX*1), Z3, Z3
+	MOVQ            88(SI), BX
+	VINSERTI32X4    $0x02, (BX)(CX*1), Z3, Z3
+	MOVQ            120(SI), BX
+	VINSERTI32X4    $0x03, (BX)(CX*1), Z3, Z3
+	VPUNPCKLDQ      Z1, Z0, Z4
+	VPUNPCKLDQ      Z3, Z2, Z5
+	VPUNPCKLQDQ     Z5, Z4, Z6
+	VPSHUFB         constants<>+0(SB), Z6, Z6
+	LEAQ            63(SP), BX
+	ANDQ            $-64, BX
+	VMOVUPS         Z6, (BX)
+	VPUNPCKHQDQ     Z5, Z4, Z5
+	VPSHUFB         constants<>+0(SB), Z5, Z5
+	VMOVUPS         Z5, 64(BX)
+	VPUNPCKHDQ      Z1, Z0, Z1
+	VPUNPCKHDQ      Z3, Z2, Z3
+	VPUNPCKLQDQ     Z3, Z1, Z0
+	VPSHUFB         constants<>+0(SB), Z0, Z0
+	VMOVUPS         Z0, 128(BX)
+	VPUNPCKHQDQ     Z3, Z1, Z3
+	VPSHUFB         constants<>+0(SB), Z3, Z3
+	VMOVUPS         Z3, 192(BX)
+	MOVQ            (SI), R8
+	VBROADCASTI32X4 16(R8)(CX*1), Z0
+	MOVQ            32(SI), R8
+	VINSERTI32X4    $0x01, 16(R8)(CX*1), Z0, Z0
+	MOVQ            64(SI), R8
+	VINSERTI32X4    $0x02, 16(R8)(CX*1), Z0, Z0
+	MOVQ            96(SI), R8
+	VINSERTI32X4    $0x03, 16(R8)(CX*1), Z0, Z0
+	MOVQ            8(SI), R8
+	VBROADCASTI32X4 16(R8)(CX*1), Z1
+	PREFETCHT0      256(R8)(CX*1)
+	MOVQ            40(SI), R8
+	VINSERTI32X4    $0x01, 16(R8)(CX*1), Z1, Z1
+	PREFETCHT0      256(R8)(CX*1)
+	MOVQ            72(SI), R8
+	VINSERTI32X4    $0x02, 16(R8)(CX*1), Z1, Z1
+	PREFETCHT0      256(R8)(CX*1)
+	MOVQ            104(SI), R8
+	VINSERTI32X4    $0x03, 16(R8)(CX*1), Z1, Z1
+	PREFETCHT0      256(R8)(CX*1)
+	MOVQ            16(SI), R8
+	VBROADCASTI32X4 16(R8)(CX*1), Z2
+	MOVQ            48(SI), R8
+	VINSERTI32X4    $0x01, 16(R8)(CX*1), Z2, Z2
+	MOVQ            80(SI), R8
+	VINSERTI32X4    $0x02, 16(R8)(CX*1), Z2, Z2
+	MOVQ            112(SI), R8
+	VINSERTI32X4    $0x03, 16(R8)(CX*1), Z2, Z2
+	MOVQ            24(SI), R8
+	VBROADCASTI32X4 16(R8)(CX*1), Z3
+	MOVQ            56(SI), R8
+	VINSERTI32X4    $0x01, 16(R8)(CX*1), Z3, Z3
+	MOVQ            88(SI), R8
+	VINSERTI32X4    $0x02, 16(R8)(CX*1), Z3, Z3
+	MOVQ            120(SI), R8
+	VINSERTI32X4    $0x03, 16(R8)(CX*1), Z3, Z3
+	VPUNPCKLDQ      Z1, Z0, Z4
+	VPUNPCKLDQ      Z3, Z2, Z5
+	VPUNPCKLQDQ     Z5, Z4, Z6
+	VPSHUFB         constants<>+0(SB), Z6, Z6
+	VMOVUPS         Z6, 256(BX)
+	VPUNPCKHQDQ     Z5, Z4, Z5
+	VPSHUFB         constants<>+0(SB), Z5, Z5
+	VMOVUPS         Z5, 320(BX)
+	VPUNPCKHDQ      Z1, Z0, Z1
+	VPUNPCKHDQ      Z3, Z2, Z3
+	VPUNPCKLQDQ     Z3, Z1, Z0
+	VPSHUFB         constants<>+0(SB), Z0, Z0
+	VMOVUPS         Z0, 384(BX)
+	VPUNPCKHQDQ     Z3, Z1, Z3
+	VPSHUFB         constants<>+0(SB), Z3, Z3
+	VMOVUPS         Z3, 448(BX)
+	MOVQ            (SI), R8
+	VBROADCASTI32X4 32(R8)(CX*1), Z0
+	MOVQ            32(SI), R8
+	VINSERTI32X4    $0x01, 32(R8)(CX*1), Z0, Z0
+	MOVQ            64(SI), R8
+	VINSERTI32X4    $0x02, 32(R8)(CX*1), Z0, Z0
+	MOVQ            96(SI), R8
+	VINSERTI32X4    $0x03, 32(R8)(CX*1), Z0, Z0
+	MOVQ            8(SI), R8
+	VBROADCASTI32X4 32(R8)(CX*1), Z1
+	MOVQ            40(SI), R8
+	VINSERTI32X4    $0x01, 32(R8)(CX*1), Z1, Z1
+	MOVQ            72(SI), R8
+	VINSERTI32X4    $0x02, 32(R8)(CX*1), Z1, Z1
+	MOVQ            104(SI), R8
+	VINSERTI32X4    $0x03, 32(R8)(CX*1), Z1, Z1
+	MOVQ            16(SI), R8
+	VBROADCASTI32X4 32(R8)(CX*1), Z2
+	PREFETCHT0      256(R8)(CX*1)
+	MOVQ            48(SI), R8
+	VINSERTI32X4    $0x01, 32(R8)(CX*1), Z2, Z2
+	PREFETCHT0      256(R8)(CX*1)
+	MOVQ            80(SI), R8
+	VINSERTI32X4    $0x02, 32(R8)(CX*1), Z2, Z2
+	PREFETCHT0      256(R8)(CX*1)
+	MOVQ            112(SI), R8
+	VINSERTI32X4    $0x03, 32(R8)(CX*1), Z2, Z2
+	PREFETCHT0      256(R8)(CX*1)
+	MOVQ            24(SI), R8
+	VBROADCASTI32X4 32(R8)(CX*1), Z3
+	MOVQ            56(SI), R8
+	VINSERTI32X4    $0x01, 32(R8)(CX*1), Z3, Z3
+	MOVQ            88(SI), R8
+	VINSERTI32X4    $0x02, 32(R8)(CX*1), Z3, Z3
+	MOVQ            120(SI), R8
+	VINSERTI32X4    $0x03, 32(R8)(CX*1), Z3, Z3
+	VPUNPCKLDQ      Z1, Z0, Z4
+	VPUNPCKLDQ      Z3, Z2, Z5
+	VPUNPCKLQDQ     Z5, Z4, Z6
+	VPSHUFB         constants<>+0(SB), Z6, Z6
+	VMOVUPS         Z6, 512(BX)
+	VPUNPCKHQDQ     Z5, Z4, Z5
+	VPSHUFB         constants<>+0(SB), Z5, Z5
+	VMOVUPS         Z5, 576(BX)
+	VPUNPCKHDQ      Z1, Z0, Z1
+	VPUNPCKHDQ      Z3, Z2, Z3
+	VPUNPCKLQDQ     Z3, Z1, Z0
+	VPSHUFB         constants<>+0(SB), Z0, Z0
+	VMOVUPS         Z0, 640(BX)
+	VPUNPCKHQDQ     Z3, Z1, Z3
+	VPSHUFB         constants<>+0(SB), Z3, Z3
+	VMOVUPS         Z3, 704(BX)
+	MOVQ            (SI), R8
+	VBROADCASTI32X4 48(R8)(CX*1), Z0
+	MOVQ            32(SI), R8
+	VINSERTI32X4    $0x01, 48(R8)(CX*1), Z0, Z0
+	MOVQ            64(SI), R8
+	VINSERTI32X4    $0x02, 48(R8)(CX*1), Z0, Z0
+	MOVQ            96(SI), R8
+	VINSERTI32X4    $0x03, 48(R8)(CX*1), Z0, Z0
+	MOVQ            8(SI), R8
+	VBROADCASTI32X4 48(R8)(CX*1), Z1
+	MOVQ            40(SI), R8
+	VINSERTI32X4    $0x01, 48(R8)(CX*1), Z1, Z1
+	MOVQ            72(SI), R8
+	VINSERTI32X4    $0x02, 48(R8)(CX*1), Z1, Z1
+	MOVQ            104(SI), R8
+	VINSERTI32X4    $0x03, 48(R8)(CX*1), Z1, Z1
+	MOVQ            16(SI), R8
+	VBROADCASTI32X4 48(R8)(CX*1), Z2
+	MOVQ            48(SI), R8
+	VINSERTI32X4    $0x01, 48(R8)(CX*1), Z2, Z2
+	MOVQ            80(SI), R8
+	VINSERTI32X4    $0x02, 48(R8)(CX*1), Z2, Z2
+	MOVQ            112(SI), R8
+	VINSERTI32X4    $0x03, 48(R8)(CX*1), Z2, Z2
+	MOVQ            24(SI), R8
+	VBROADCASTI32X4 48(R8)(CX*1), Z3
+	PREFETCHT0      256(R8)(CX*1)
+	MOVQ            56(SI), R8
+	VINSERTI32X4    $0x01, 48(R8)(CX*1), Z3, Z3
+	PREFETCHT0      256(R8)(CX*1)
+	MOVQ            88(SI), R8
+	VINSERTI32X4    $0x02, 48(R8)(CX*1), Z3, Z3
+	PREFETCHT0      256(R8)(CX*1)
+	MOVQ            120(SI), R8
+	VINSERTI32X4    $0x03, 48(R8)(CX*1), Z3, Z3
+	PREFETCHT0      256(R8)(CX*1)
+	VPUNPCKLDQ      Z1, Z0, Z4
+	VPUNPCKLDQ      Z3, Z2, Z5
+	VPUNPCKLQDQ     Z5, Z4, Z6
+	VPSHUFB         constants<>+0(SB), Z6, Z6
+	VMOVUPS         Z6, 768(BX)
+	VPUNPCKHQDQ     Z5, Z4, Z5
+	VPSHUFB         constants<>+0(SB), Z5, Z5
+	VMOVUPS         Z5, 832(BX)
+	VPUNPCKHDQ      Z1, Z0, Z1
+	VPUNPCKHDQ      Z3, Z2, Z3
+	VPUNPCKLQDQ     Z3, Z1, Z0
+	VPSHUFB         constants<>+0(SB), Z0, Z0
+	VMOVUPS         Z0, 896(BX)
+	VPUNPCKHQDQ     Z3, Z1, Z3
+	VPSHUFB         constants<>+0(SB), Z3, Z3
+	VMOVUPS         Z3, 960(BX)
+	VMOVUPS         (DI), Z0
+	VMOVUPS         128(DI), Z1
+	VMOVUPS         256(DI), Z2
+	VMOVUPS         384(DI), Z3
+	VMOVUPS         512(DI), Z4
+	VMOVUPS         640(DI), Z5
+	VMOVUPS         768(DI), Z6
+	VMOVUPS         896(DI), Z7
+	MOVQ            128(SI), R8
+	VBROADCASTI32X4 (R8)(CX*1), Z8
+	PREFETCHT0      256(R8)(CX*1)
+	MOVQ            160(SI), R8
+	VINSERTI32X4    $0x01, (R8)(CX*1), Z8, Z8
+	PREFETCHT0      256(R8)(CX*1)
+	MOVQ            192(SI), R8
+	VINSERTI32X4    $0x02, (R8)(CX*1), Z8, Z8
+	PREFETCHT0      256(R8)(CX*1)
+	MOVQ            224(SI), R8
+	VINSERTI32X4    $0x03, (R8)(CX*1), Z8, Z8
+	PREFETCHT0      256(R8)(CX*1)
+	MOVQ            136(SI), R8
+	VBROADCASTI32X4 (R8)(CX*1), Z9
+	MOVQ            168(SI), R8
+	VINSERTI32X4    $0x01, (R8)(CX*1), Z9, Z9
+	MOVQ            200(SI), R8
+	VINSERTI32X4    $0x02, (R8)(CX*1), Z9, Z9
+	MOVQ            232(SI), R8
+	VINSERTI32X4    $0x03, (R8)(CX*1), Z9, Z9
+	MOVQ            144(SI), R8
+	VBROADCASTI32X4 (R8)(CX*1), Z10
+	MOVQ            176(SI), R8
+	VINSERTI32X4    $0x01, (R8)(CX*1), Z10, Z10
+	MOVQ            208(SI), R8
+	VINSERTI32X4    $0x02, (R8)(CX*1), Z10, Z10
+	MOVQ            240(SI), R8
+	VINSERTI32X4    $0x03, (R8)(CX*1), Z10, Z10
+	MOVQ            152(SI), R8
+	VBROADCASTI32X4 (R8)(CX*1), Z11
+	MOVQ            184(SI), R8
+	VINSERTI32X4    $0x01, (R8)(CX*1), Z11, Z11
+	MOVQ            216(SI), R8
+	VINSERTI32X4    $0x02, (R8)(CX*1), Z11, Z11
+	MOVQ            248(SI), R8
+	VINSERTI32X4    $0x03, (R8)(CX*1), Z11, Z11
+	VPUNPCKLDQ      Z9, Z8, Z12
+	VPUNPCKLDQ      Z11, Z10, Z13
+	VPUNPCKLQDQ     Z13, Z12, Z14
+	VPSHUFB         constants<>+0(SB), Z14, Z14
+	LEAQ            1151(SP), R8
+	ANDQ            $-64, R8
+	VMOVUPS         Z14, (R8)
+	VPUNPCKHQDQ     Z13, Z12, Z13
+	VPSHUFB         constants<>+0(SB), Z13, Z13
+	VMOVUPS         Z13, 64(R8)
+	VPUNPCKHDQ      Z9, Z8, Z9
+	VPUNPCKHDQ      Z11, Z10, Z11
+	VPUNPCKLQDQ     Z11, Z9, Z8
+	VPSHUFB         constants<>+0(SB), Z8, Z8
+	VMOVUPS         Z8, 128(R8)
+	VPUNPCKHQDQ     Z11, Z9, Z11
+	VPSHUFB         constants<>+0(SB), Z11, Z11
+	VMOVUPS         Z11, 192(R8)
+	MOVQ            128(SI), R9
+	VBROADCASTI32X4 16(R9)(CX*1), Z8
+	MOVQ            160(SI), R9
+	VINSERTI32X4    $0x01, 16(R9)(CX*1), Z8, Z8
+	MOVQ            192(SI), R9
+	VINSERTI32X4    $0x02, 16(R9)(CX*1), Z8, Z8
+	MOVQ            224(SI), R9
+	VINSERTI32X4    $0x03, 16(R9)(CX*1), Z8, Z8
+	MOVQ            136(SI), R9
+	VBROADCASTI32X4 16(R9)(CX*1), Z9
+	PREFETCHT0      256(R9)(CX*1)
+	MOVQ            168(SI), R9
+	VINSERTI32X4    $0x01, 16(R9)(CX*1), Z9, Z9
+	PREFETCHT0      256(R9)(CX*1)
+	MOVQ            200(SI), R9
+	VINSERTI32X4    $0x02, 16(R9)(CX*1), Z9, Z9
+	PREFETCHT0      256(R9)(CX*1)
+	MOVQ            232(SI), R9
+	VINSERTI32X4    $0x03, 16(R9)(CX*1), Z9, Z9
+	PREFETCHT0      256(R9)(CX*1)
+	MOVQ            144(SI), R9
+	VBROADCASTI32X4 16(R9)(CX*1), Z10
+	MOVQ            176(SI), R9
+	VINSERTI32X4    $0x01, 16(R9)(CX*1), Z10, Z10
+	MOVQ            208(SI), R9
+	VINSERTI32X4    $0x02, 16(R9)(CX*1), Z10, Z10
+	MOVQ            240(SI), R9
+	VINSERTI32X4    $0x03, 16(R9)(CX*1), Z10, Z10
+	MOVQ            152(SI), R9
+	VBROADCASTI32X4 16(R9)(CX*1), Z11
+	MOVQ            184(SI), R9
+	VINSERTI32X4    $0x01, 16(R9)(CX*1), Z11, Z11
+	MOVQ            216(SI), R9
+	VINSERTI32X4    $0x02, 16(R9)(CX*1), Z11, Z11
+	MOVQ            248(SI), R9
+	VINSERTI32X4    $0x03, 16(R9)(CX*1), Z11, Z11
+	VPUNPCKLDQ      Z9, Z8, Z12
+	VPUNPCKLDQ      Z11, Z10, Z13
+	VPUNPCKLQDQ     Z13, Z12, Z14
+	VPSHUFB         constants<>+0(SB), Z14, Z14
+	VMOVUPS         Z14, 256(R8)
+	VPUNPCKHQDQ     Z13, Z12, Z13
+	VPSHUFB         constants<>+0(SB), Z13, Z13
+	VMOVUPS         Z13, 320(R8)
+	VPUNPCKHDQ      Z9, Z8, Z9
+	VPUNPCKHDQ      Z11, Z10, Z11
+	VPUNPCKLQDQ     Z11, Z9, Z8
+	VPSHUFB         constants<>+0(SB), Z8, Z8
+	VMOVUPS         Z8, 384(R8)
+	VPUNPCKHQDQ     Z11, Z9, Z11
+	VPSHUFB         constants<>+0(SB), Z11, Z11
+	VMOVUPS         Z11, 448(R8)
+	MOVQ            128(SI), R9
+	VBROADCASTI32X4 32(R9)(CX*1), Z8
+	MOVQ            160(SI), R9
+	VINSERTI32X4    $0x01, 32(R9)(CX*1), Z8, Z8
+	MOVQ            192(SI), R9
+	VINSERTI32X4    $0x02, 32(R9)(CX*1), Z8, Z8
+	MOVQ            224(SI), R9
+	VINSERTI32X4    $0x03, 32(R9)(CX*1), Z8, Z8
+	MOVQ            136(SI), R9
+	VBROADCASTI32X4 32(R9)(CX*1), Z9
+	MOVQ            168(SI), R9
+	VINSERTI32X4    $0x01, 32(R9)(CX*1), Z9, Z9
+	MOVQ            200(SI), R9
+	VINSERTI32X4    $0x02, 32(R9)(CX*1), Z9, Z9
+	MOVQ            232(SI), R9
+	VINSERTI32X4    $0x03, 32(R9)(CX*1), Z9, Z9
+	MOVQ            144(SI), R9
+	VBROADCASTI32X4 32(R9)(CX*1), Z10
+	PREFETCHT0      256(R9)(CX*1)
+	MOVQ            176(SI), R9
+	VINSERTI32X4    $0x01, 32(R9)(CX*1), Z10, Z10
+	PREFETCHT0      256(R9)(CX*1)
+	MOVQ            208(SI), R9
+	VINSERTI32X4    $0x02, 32(R9)(CX*1), Z10, Z10
+	PREFETCHT0      256(R9)(CX*1)
+	MOVQ            240(SI), R9
+	VINSERTI32X4    $0x03, 32(R9)(CX*1), Z10, Z10
+	PREFETCHT0      256(R9)(CX*1)
+	MOVQ            152(SI), R9
+	VBROADCASTI32X4 32(R9)(CX*1), Z11
+	MOVQ            184(SI), R9
+	VINSERTI32X4    $0x01, 32(R9)(CX*1), Z11, Z11
+	MOVQ            216(SI), R9
+	VINSERTI32X4    $0x02, 32(R9)(CX*1), Z11, Z11
+	MOVQ            248(SI), R9
+	VINSERTI32X4    $0x03, 32(R9)(CX*1), Z11, Z11
+	VPUNPCKLDQ      Z9, Z8, Z12
+	VPUNPCKLDQ      Z11, Z10, Z13
+	VPUNPCKLQDQ     Z13, Z12, Z14
+	VPSHUFB         constants<>+0(SB), Z14, Z14
+	VMOVUPS         Z14, 512(R8)
+	VPUNPCKHQDQ     Z13, Z12, Z13
+	VPSHUFB         constants<>+0(SB), Z13, Z13
+	VMOVUPS         Z13, 576(R8)
+	VPUNPCKHDQ      Z9, Z8, Z9
+	VPUNPCKHDQ      Z11, Z10, Z11
+	VPUNPCKLQDQ     Z11, Z9, Z8
+	VPSHUFB         constants<>+0(SB), Z8, Z8
+	VMOVUPS         Z8, 640(R8)
+	VPUNPCKHQDQ     Z11, Z9, Z11
+	VPSHUFB         constants<>+0(SB), Z11, Z11
+	VMOVUPS         Z11, 704(R8)
+	MOVQ            128(SI), R9
+	VBROADCASTI32X4 48(R9)(CX*1), Z8
+	MOVQ            160(SI), R9
+	VINSERTI32X4    $0x01, 48(R9)(CX*1), Z8, Z8
+	MOVQ            192(SI), R9
+	VINSERTI32X4    $0x02, 48(R9)(CX*1), Z8, Z8
+	MOVQ            224(SI), R9
+	VINSERTI32X4    $0x03, 48(R9)(CX*1), Z8, Z8
+	MOVQ            136(SI), R9
+	VBROADCASTI32X4 48(R9)(CX*1), Z9
+	MOVQ            168(SI), R9
+	VINSERTI32X4    $0x01, 48(R9)(CX*1), Z9, Z9
+	MOVQ            200(SI), R9
+	VINSERTI32X4    $0x02, 48(R9)(CX*1), Z9, Z9
+	MOVQ            232(SI), R9
+	VINSERTI32X4    $0x03, 48(R9)(CX*1), Z9, Z9
+	MOVQ            144(SI), R9
+	VBROADCASTI32X4 48(R9)(CX*1), Z10
+	MOVQ            176(SI), R9
+	VINSERTI32X4    $0x01, 48(R9)(CX*1), Z10, Z10
+	MOVQ            208(SI), R9
+	VINSERTI32X4    $0x02, 48(R9)(CX*1), Z10, Z10
+	MOVQ            240(SI), R9
+	VINSERTI32X4    $0x03, 48(R9)(CX*1), Z10, Z10
+	MOVQ            152(SI), R9
+	VBROADCASTI32X4 48(R9)(CX*1), Z11
+	PREFETCHT0      256(R9)(CX*1)
+	MOVQ            184(SI), R9
+	VINSERTI32X4    $0x01, 48(R9)(CX*1), Z11, Z11
+	PREFETCHT0      256(R9)(CX*1)
+	MOVQ            216(SI), R9
+	VINSERTI32X4    $0x02, 48(R9)(CX*1), Z11, Z11
+	PREFETCHT0      256(R9)(CX*1)
+	MOVQ            248(SI), R9
+	VINSERTI32X4    $0x03, 48(R9)(CX*1), Z11, Z11
+	PREFETCHT0      256(R9)(CX*1)
+	VPUNPCKLDQ      Z9, Z8, Z12
+	VPUNPCKLDQ      Z11, Z10, Z13
+	VPUNPCKLQDQ     Z13, Z12, Z14
+	VPSHUFB         constants<>+0(SB), Z14, Z14
+	VMOVUPS         Z14, 768(R8)
+	VPUNPCKHQDQ     Z13, Z12, Z13
+	VPSHUFB         constants<>+0(SB), Z13, Z13
+	VMOVUPS         Z13, 832(R8)
+	VPUNPCKHDQ      Z9, Z8, Z9
+	VPUNPCKHDQ      Z11, Z10, Z11
+	VPUNPCKLQDQ     Z11, Z9, Z8
+	VPSHUFB         constants<>+0(SB), Z8, Z8
+	VMOVUPS         Z8, 896(R8)
+	VPUNPCKHQDQ     Z11, Z9, Z11
+	VPSHUFB         constants<>+0(SB), Z11, Z11
+	VMOVUPS         Z11, 960(R8)
+	VMOVUPS         64(DI), Z8
+	VMOVUPS         192(DI), Z9
+	VMOVUPS         320(DI), Z10
+	VMOVUPS         448(DI), Z11
+	VMOVUPS         576(DI), Z12
+	VMOVUPS         704(DI), Z13
+	VMOVUPS         832(DI), Z14
+	VMOVUPS         960(DI), Z15
+	VMOVUPS         (BX), Z16
+	VPXORD          256(BX), Z16, Z17
+	VPADDD          Z17, Z3, Z17
+	VPADDD          Z16, Z7, Z16
+	VPROLD          $0x0c, Z0, Z3
+	VPADDD.BCST     constants<>+64(SB), Z3, Z7
+	VPADDD          Z4, Z7, Z7
+	VPROLD          $0x07, Z7, Z7
+	VMOVDQA64       Z4, Z18
+	VPTERNLOGD      $0x96, Z6, Z5, Z18
+	VPADDD          Z18, Z16, Z18
+	VPADDD          Z7, Z18, Z18
+	VMOVDQA64       Z0, Z16
+	VPTERNLOGD      $0x96, Z2, Z1, Z16
+	VPADDD          Z16, Z17, Z16
+	VPXORD          Z3, Z7, Z3
+	VPADDD          Z3, Z16, Z3
+	VPROLD          $0x09, Z1, Z1
+	VPROLD          $0x09, Z18, Z7
+	VPROLD          $0x11, Z18, Z16
+	VPTERNLOGD      $0x96, Z18, Z16, Z7
+	VPROLD          $0x13, Z5, Z5
+	VMOVUPS         (R8), Z16
+	VPXORD          256(R8), Z16, Z17
+	VPADDD          Z17, Z11, Z17
+	VPADDD          Z16, Z15, Z16
+	VPROLD          $0x0c, Z8, Z11
+	VPADDD.BCST     constants<>+64(SB), Z11, Z15
+	VPADDD          Z12, Z15, Z15
+	VPROLD          $0x07, Z15, Z15
+	VMOVDQA64       Z12, Z18
+	VPTERNLOGD      $0x96, Z14, Z13, Z18
+	VPADDD          Z18, Z16, Z18
+	VPADDD          Z15, Z18, Z18
+	VMOVDQA64       Z8, Z16
+	VPTERNLOGD      $0x96, Z10, Z9, Z16
+	VPADDD          Z16, Z17, Z16
+	VPXORD          Z11, Z15, Z11
+	VPADDD          Z11, Z16, Z11
+	VPROLD          $0x09, Z9, Z9
+	VPROLD          $0x09, Z18, Z15
+	VPROLD          $0x11, Z18, Z16
+	VPTERNLOGD      $0x96, Z18, Z16, Z15
+	VPROLD          $0x13, Z13, Z13
+	VMOVUPS         64(BX), Z16
+	VPXORD          320(BX), Z16, Z17
+	VPADDD          Z17, Z2, Z17
+	VPADDD          Z16, Z6, Z16
+	VPROLD          $0x0c, Z3, Z2
+	VPADDD.BCST     constants<>+72(SB), Z2, Z6
+	VPADDD          Z7, Z6, Z6
+	VPROLD          $0x07, Z6, Z6
+	VMOVDQA64       Z7, Z18
+	VPTERNLOGD      $0x96, Z5, Z4, Z18
+	VPADDD          Z18, Z16, Z18
+	VPADDD          Z6, Z18, Z18
+	VMOVDQA64       Z3, Z16
+	VPTERNLOGD      $0x96, Z1, Z0, Z16
+	VPADDD          Z16, Z17, Z16
+	VPXORD          Z2, Z6, Z2
+	VPADDD          Z2, Z16, Z2
+	VPROLD          $0x09, Z0, Z0
+	VPROLD          $0x09, Z18, Z6
+	VPROLD          $0x11, Z18, Z16
+	VPTERNLOGD      $0x96, Z18, Z16, Z6
+	VPROLD          $0x13, Z4, Z4
+	VMOVUPS         64(R8), Z16
+	VPXORD          320(R8), Z16, Z17
+	VPADDD          Z17, Z10, Z17
+	VPADDD          Z16, Z14, Z16
+	VPROLD          $0x0c, Z11, Z10
+	VPADDD.BCST     constants<>+72(SB), Z10, Z14
+	VPADDD          Z15, Z14, Z14
+	VPROLD          $0x07, Z14, Z14
+	VMOVDQA64       Z15, Z18
+	VPTERNLOGD      $0x96, Z13, Z12, Z18
+	VPADDD          Z18, Z16, Z18
+	VPADDD          Z14, Z18, Z18
+	VMOVDQA64       Z11, Z16
+	VPTERNLOGD      $0x96, Z9, Z8, Z16
+	VPADDD          Z16, Z17, Z16
+	VPXORD          Z10, Z14, Z10
+	VPADDD          Z10, Z16, Z10
+	VPROLD          $0x09, Z8, Z8
+	VPROLD          $0x09, Z18, Z14
+	VPROLD          $0x11, Z18, Z16
+	VPTERNLOGD      $0x96, Z18, Z16, Z14
+	VPROLD          $0x13, Z12, Z12
+	VMOVUPS         128(BX), Z16
+	VPXORD          384(BX), Z16, Z17
+	VPADDD          Z17, Z1, Z17
+	VPADDD          Z16, Z5, Z16
+	VPROLD          $0x0c, Z2, Z1
+	VPADDD.BCST     constants<>+80(SB), Z1, Z5
+	VPADDD          Z6, Z5, Z5
+	VPROLD          $0x07, Z5, Z5
+	VMOVDQA64       Z6, Z18
+	VPTERNLOGD      $0x96, Z4, Z7, Z18
+	VPADDD          Z18, Z16, Z18
+	VPADDD          Z5, Z18, Z18
+	VMOVDQA64       Z2, Z16
+	VPTERNLOGD      $0x96, Z0, Z3, Z16
+	VPADDD          Z16, Z17, Z16
+	VPXORD          Z1, Z5, Z1
+	VPADDD          Z1, Z16, Z1
+	VPROLD          $0x09, Z3, Z3
+	VPROLD          $0x09, Z18, Z5
+	VPROLD          $0x11, Z18, Z16
+	VPTERNLOGD      $0x96, Z18, Z16, Z5
+	VPROLD          $0x13, Z7, Z7
+	VMOVUPS         128(R8), Z16
+	VPXORD          384(R8), Z16, Z17
+	VPADDD          Z17, Z9, Z17
+	VPADDD          Z16, Z13, Z16
+	VPROLD          $0x0c, Z10, Z9
+	VPADDD.BCST     constants<>+80(SB), Z9, Z13
+	VPADDD          Z14, Z13, Z13
+	VPROLD          $0x07, Z13, Z13
+	VMOVDQA64       Z14, Z18
+	VPTERNLOGD      $0x96, Z12, Z15, Z18
+	VPADDD          Z18, Z16, Z18
+	VPADDD          Z13, Z18, Z18
+	VMOVDQA64       Z10, Z16
+	VPTERNLOGD      $0x96, Z8, Z11, Z16
+	VPADDD          Z16, Z17, Z16
+	VPXORD          Z9, Z13, Z9
+	VPADDD          Z9, Z16, Z9
+	VPROLD          $0x09, Z11, Z11
+	VPROLD          $0x09, Z18, Z13
+	VPROLD          $0x11, Z18, Z16
+	VPTERNLOGD      $0x96, Z18, Z16, Z13
+	VPROLD          $0x13, Z15, Z15
+	VMOVUPS         192(BX), Z16
+	VPXORD          448(BX), Z16, Z17
+	VPADDD          Z17, Z0, Z17
+	VPADDD          Z16, Z4, Z16
+	VPROLD          $0x0c, Z1, Z0
+	VPADDD.BCST     constants<>+88(SB), Z0, Z4
+	VPADDD          Z5, Z4, Z4
+	VPROLD          $0x07, Z4, Z4
+	VMOVDQA64       Z5, Z18
+	VPTERNLOGD      $0x96, Z7, Z6, Z18
+	VPADDD          Z18, Z16, Z18
+	VPADDD          Z4, Z18, Z18
+	VMOVDQA64       Z1, Z16
+	VPTERNLOGD      $0x96, Z3, Z2, Z16
+	VPADDD          Z16, Z17, Z16
+	VPXORD          Z0, Z4, Z0
+	VPADDD          Z0, Z16, Z0
+	VPROLD          $0x09, Z2, Z2
+	VPROLD          $0x09, Z18, Z4
+	VPROLD          $0x11, Z18, Z16
+	VPTERNLOGD      $0x96, Z18, Z16, Z4
+	VPROLD          $0x13, Z6, Z6
+	VMOVUPS         192(R8), Z16
+	VPXORD          448(R8), Z16, Z17
+	VPADDD          Z17, Z8, Z17
+	VPADDD          Z16, Z12, Z16
+	VPROLD          $0x0c, Z9, Z8
+	VPADDD.BCST     constants<>+88(SB), Z8, Z12
+	VPADDD          Z13, Z12, Z12
+	VPROLD          $0x07, Z12, Z12
+	VMOVDQA64       Z13, Z18
+	VPTERNLOGD      $0x96, Z15, Z14, Z18
+	VPADDD          Z18, Z16, Z18
+	VPADDD          Z12, Z18, Z18
+	VMOVDQA64       Z9, Z16
+	VPTERNLOGD      $0x96, Z11, Z10, Z16
+	VPADDD          Z16, Z17, Z16
+	VPXORD          Z8, Z12, Z8
+	VPADDD          Z8, Z16, Z8
+	VPROLD          $0x09, Z10, Z10
+	VPROLD          $0x09, Z18, Z12
+	VPROLD          $0x11, Z18, Z16
+	VPTERNLOGD      $0x96, Z18, Z16, Z12
+	VPROLD          $0x13, Z14, Z14
+	VMOVUPS         256(BX), Z16
+	VPXORD          512(BX), Z16, Z17
+	VPADDD          Z17, Z3, Z17
+	VPADDD          Z16, Z7, Z16
+	VPROLD          $0x0c, Z0, Z3
+	VPADDD.BCST     constants<>+96(SB), Z3, Z7
+	VPADDD          Z4, Z7, Z7
+	VPROLD          $0x07, Z7, Z7
+	VMOVDQA64       Z4, Z18
+	VPTERNLOGD      $0x96, Z6, Z5, Z18
+	VPADDD          Z18, Z16, Z18
+	VPADDD          Z7, Z18, Z18
+	VMOVDQA64       Z0, Z16
+	VPTERNLOGD      $0x96, Z2, Z1, Z16
+	VPADDD          Z16, Z17, Z16
+	VPXORD          Z3, Z7, Z3
+	VPADDD          Z3, Z16, Z3
+	VPROLD          $0x09, Z1, Z1
+	VPROLD          $0x09, Z18, Z7
+	VPROLD          $0x11, Z18, Z16
+	VPTERNLOGD      $0x96, Z18, Z16, Z7
+	VPROLD          $0x13, Z5, Z5
+	VMOVUPS         256(R8), Z16
+	VPXORD          512(R8), Z16, Z17
+	VPADDD          Z17, Z11, Z17
+	VPADDD          Z16, Z15, Z16
+	VPROLD          $0x0c, Z8, Z11
+	VPADDD.BCST     constants<>+96(SB), Z11, Z15
+	VPADDD          Z12, Z15, Z15
+	VPROLD          $0x07, Z15, Z15
+	VMOVDQA64       Z12, Z18
+	VPTERNLOGD      $0x96, Z14, Z13, Z18
+	VPADDD          Z18, Z16, Z18
+	VPADDD          Z15, Z18, Z18
+	VMOVDQA64       Z8, Z16
+	VPTERNLOGD      $0x96, Z10, Z9, Z16
+	VPADDD          Z16, Z17, Z16
+	VPXORD          Z11, Z15, Z11
+	VPADDD          Z11, Z16, Z11
+	VPROLD          $0x09, Z9, Z9
+	VPROLD          $0x09, Z18, Z15
+	VPROLD          $0x11, Z18, Z16
+	VPTERNLOGD      $0x96, Z18, Z16, Z15
+	VPROLD          $0x13, Z13, Z13
+	VMOVUPS         320(BX), Z16
+	VPXORD          576(BX), Z16, Z17
+	VPADDD          Z17, Z2, Z17
+	VPADDD          Z16, Z6, Z16
+	VPROLD          $0x0c, Z3, Z2
+	VPADDD.BCST     constants<>+104(SB), Z2, Z6
+	VPADDD          Z7, Z6, Z6
+	VPROLD          $0x07, Z6, Z6
+	VMOVDQA64       Z7, Z18
+	VPTERNLOGD      $0x96, Z5, Z4, Z18
+	VPADDD          Z18, Z16, Z18
+	VPADDD          Z6, Z18, Z18
+	VMOVDQA64       Z3, Z16
+	VPTERNLOGD      $0x96, Z1, Z0, Z16
+	VPADDD          Z16, Z17, Z16
+	VPXORD          Z2, Z6, Z2
+	VPADDD          Z2, Z16, Z2
+	VPROLD          $0x09, Z0, Z0
+	VPROLD          $0x09, Z18, Z6
+	VPROLD          $0x11, Z18, Z16
+	VPTERNLOGD      $0x96, Z18, Z16, Z6
+	VPROLD          $0x13, Z4, Z4
+	VMOVUPS         320(R8), Z16
+	VPXORD          576(R8), Z16, Z17
+	VPADDD          Z17, Z10, Z17
+	VPADDD          Z16, Z14, Z16
+	VPROLD          $0x0c, Z11, Z10
+	VPADDD.BCST     constants<>+104(SB), Z10, Z14
+	VPADDD          Z15, Z14, Z14
+	VPROLD          $0x07, Z14, Z14
+	VMOVDQA64       Z15, Z18
+	VPTERNLOGD      $0x96, Z13, Z12, Z18
+	VPADDD          Z18, Z16, Z18
+	VPADDD          Z14, Z18, Z18
+	VMOVDQA64       Z11, Z16
+	VPTERNLOGD      $0x96, Z9, Z8, Z16
+	VPADDD          Z16, Z17, Z16
+	VPXORD          Z10, Z14, Z10
+	VPADDD          Z10, Z16, Z10
+	VPROLD          $0x09, Z8, Z8
+	VPROLD          $0x09, Z18, Z14
+	VPROLD          $0x11, Z18, Z16
+	VPTERNLOGD      $0x96, Z18, Z16, Z14
+	VPROLD          $0x13, Z12, Z12
+	VMOVUPS         384(BX), Z16
+	VPXORD          640(BX), Z16, Z17
+	VPADDD          Z17, Z1, Z17
+	VPADDD          Z16, Z5, Z16
+	VPROLD          $0x0c, Z2, Z1
+	VPADDD.BCST     constants<>+112(SB), Z1, Z5
+	VPADDD          Z6, Z5, Z5
+	VPROLD          $0x07, Z5, Z5
+	VMOVDQA64       Z6, Z18
+	VPTERNLOGD      $0x96, Z4, Z7, Z18
+	VPADDD          Z18, Z16, Z18
+	VPADDD          Z5, Z18, Z18
+	VMOVDQA64       Z2, Z16
+	VPTERNLOGD      $0x96, Z0, Z3, Z16
+	VPADDD          Z16, Z17, Z16
+	VPXORD          Z1, Z5, Z1
+	VPADDD          Z1, Z16, Z1
+	VPROLD          $0x09, Z3, Z3
+	VPROLD          $0x09, Z18, Z5
+	VPROLD          $0x11, Z18, Z16
+	VPTERNLOGD      $0x96, Z18, Z16, Z5
+	VPROLD          $0x13, Z7, Z7
+	VMOVUPS         384(R8), Z16
+	VPXORD          640(R8), Z16, Z17
+	VPADDD          Z17, Z9, Z17
+	VPADDD          Z16, Z13, Z16
+	VPROLD          $0x0c, Z10, Z9
+	VPADDD.BCST     constants<>+112(SB), Z9, Z13
+	VPADDD          Z14, Z13, Z13
+	VPROLD          $0x07, Z13, Z13
+	VMOVDQA64       Z14, Z18
+	VPTERNLOGD      $0x96, Z12, Z15, Z18
+	VPADDD          Z18, Z16, Z18
+	VPADDD          Z13, Z18, Z18
+	VMOVDQA64       Z10, Z16
+	VPTERNLOGD      $0x96, Z8, Z11, Z16
+	VPADDD          Z16, Z17, Z16
+	VPXORD          Z9, Z13, Z9
+	VPADDD          Z9, Z16, Z9
+	VPROLD          $0x09, Z11, Z11
+	VPROLD          $0x09, Z18, Z13
+	VPROLD          $0x11, Z18, Z16
+	VPTERNLOGD      $0x96, Z18, Z16, Z13
+	VPROLD          $0x13, Z15, Z15
+	VMOVUPS         448(BX), Z16
+	VPXORD          704(BX), Z16, Z17
+	VPADDD          Z17, Z0, Z17
+	VPADDD          Z16, Z4, Z16
+	VPROLD          $0x0c, Z1, Z0
+	VPADDD.BCST     constants<>+120(SB), Z0, Z4
+	VPADDD          Z5, Z4, Z4
+	VPROLD          $0x07, Z4, Z4
+	VMOVDQA64       Z5, Z18
+	VPTERNLOGD      $0x96, Z7, Z6, Z18
+	VPADDD          Z18, Z16, Z18
+	VPADDD          Z4, Z18, Z18
+	VMOVDQA64       Z1, Z16
+	VPTERNLOGD      $0x96, Z3, Z2, Z16
+	VPADDD          Z16, Z17, Z16
+	VPXORD          Z0, Z4, Z0
+	VPADDD          Z0, Z16, Z0
+	VPROLD          $0x09, Z2, Z2
+	VPROLD          $0x09, Z18, Z4
+	VPROLD          $0x11, Z18, Z16
+	VPTERNLOGD      $0x96, Z18, Z16, Z4
+	VPROLD          $0x13, Z6, Z6
+	VMOVUPS         448(R8), Z16
+	VPXORD          704(R8), Z16, Z17
+	VPADDD          Z17, Z8, Z17
+	VPADDD          Z16, Z12, Z16
+	VPROLD          $0x0c, Z9, Z8
+	VPADDD.BCST     constants<>+120(SB), Z8, Z12
+	VPADDD          Z13, Z12, Z12
+	VPROLD          $0x07, Z12, Z12
+	VMOVDQA64       Z13, Z18
+	VPTERNLOGD      $0x96, Z15, Z14, Z18
+	VPADDD          Z18, Z16, Z18
+	VPADDD          Z12, Z18, Z18
+	VMOVDQA64       Z9, Z16
+	VPTERNLOGD      $0x96, Z11, Z10, Z16
+	VPADDD          Z16, Z17, Z16
+	VPXORD          Z8, Z12, Z8
+	VPADDD          Z8, Z16, Z8
+	VPROLD          $0x09, Z10, Z10
+	VPROLD          $0x09, Z18, Z12
+	VPROLD          $0x11, Z18, Z16
+	VPTERNLOGD      $0x96, Z18, Z16, Z12
+	VPROLD          $0x13, Z14, Z14
+	VMOVUPS         512(BX), Z16
+	VPXORD          768(BX), Z16, Z17
+	VPADDD          Z17, Z3, Z17
+	VPADDD          Z16, Z7, Z16
+	VPROLD          $0x0c, Z0, Z3
+	VPADDD.BCST     constants<>+128(SB), Z3, Z7
+	VPADDD          Z4, Z7, Z7
+	VPROLD          $0x07, Z7, Z7
+	VMOVDQA64       Z4, Z18
+	VPTERNLOGD      $0x96, Z6, Z5, Z18
+	VPADDD          Z18, Z16, Z18
+	VPADDD          Z7, Z18, Z18
+	VMOVDQA64       Z0, Z16
+	VPTERNLOGD      $0x96, Z2, Z1, Z16
+	VPADDD          Z16, Z17, Z16
+	VPXORD          Z3, Z7, Z3
+	VPADDD          Z3, Z16, Z3
+	VPROLD          $0x09, Z1, Z1
+	VPROLD          $0x09, Z18, Z7
+	VPROLD          $0x11, Z18, Z16
+	VPTERNLOGD      $0x96, Z18, Z16, Z7
+	VPROLD          $0x13, Z5, Z5
+	VMOVUPS         512(R8), Z16
+	VPXORD          768(R8), Z16, Z17
+	VPADDD          Z17, Z11, Z17
+	VPADDD          Z16, Z15, Z16
+	VPROLD          $0x0c, Z8, Z11
+	VPADDD.BCST     constants<>+128(SB), Z11, Z15
+	VPADDD          Z12, Z15, Z15
+	VPROLD          $0x07, Z15, Z15
+	VMOVDQA64       Z12, Z18
+	VPTERNLOGD      $0x96, Z14, Z13, Z18
+	VPADDD          Z18, Z16, Z18
+	VPADDD          Z15, Z18, Z18
+	VMOVDQA64       Z8, Z16
+	VPTERNLOGD      $0x96, Z10, Z9, Z16
+	VPADDD          Z16, Z17, Z16
+	VPXORD          Z11, Z15, Z11
+	VPADDD          Z11, Z16, Z11
+	VPROLD          $0x09, Z9, Z9
+	VPROLD          $0x09, Z18, Z15
+	VPROLD          $0x11, Z18, Z16
+	VPTERNLOGD      $0x96, Z18, Z16, Z15
+	VPROLD          $0x13, Z13, Z13
+	VMOVUPS         576(BX), Z16
+	VPXORD          832(BX), Z16, Z17
+	VPADDD          Z17, Z2, Z17
+	VPADDD          Z16, Z6, Z16
+	VPROLD          $0x0c, Z3, Z2
+	VPADDD.BCST     constants<>+136(SB), Z2, Z6
+	VPADDD          Z7, Z6, Z6
+	VPROLD          $0x07, Z6, Z6
+	VMOVDQA64       Z7, Z18
+	VPTERNLOGD      $0x96, Z5, Z4, Z18
+	VPADDD          Z18, Z16, Z18
+	VPADDD          Z6, Z18, Z18
+	VMOVDQA64       Z3, Z16
+	VPTERNLOGD      $0x96, Z1, Z0, Z16
+	VPADDD          Z16, Z17, Z16
+	VPXORD          Z2, Z6, Z2
+	VPADDD          Z2, Z16, Z2
+	VPROLD          $0x09, Z0, Z0
+	VPROLD          $0x09, Z18, Z6
+	VPROLD          $0x11, Z18, Z16
+	VPTERNLOGD      $0x96, Z18, Z16, Z6
+	VPROLD          $0x13, Z4, Z4
+	VMOVUPS         576(R8), Z16
+	VPXORD          832(R8), Z16, Z17
+	VPADDD          Z17, Z10, Z17
+	VPADDD          Z16, Z14, Z16
+	VPROLD          $0x0c, Z11, Z10
+	VPADDD.BCST     constants<>+136(SB), Z10, Z14
+	VPADDD          Z15, Z14, Z14
+	VPROLD          $0x07, Z14, Z14
+	VMOVDQA64       Z15, Z18
+	VPTERNLOGD      $0x96, Z13, Z12, Z18
+	VPADDD          Z18, Z16, Z18
+	VPADDD          Z14, Z18, Z18
+	VMOVDQA64       Z11, Z16
+	VPTERNLOGD      $0x96, Z9, Z8, Z16
+	VPADDD          Z16, Z17, Z16
+	VPXORD          Z10, Z14, Z10
+	VPADDD          Z10, Z16, Z10
+	VPROLD          $0x09, Z8, Z8
+	VPROLD          $0x09, Z18, Z14
+	VPROLD          $0x11, Z18, Z16
+	VPTERNLOGD      $0x96, Z18, Z16, Z14
+	VPROLD          $0x13, Z12, Z12
+	VMOVUPS         640(BX), Z16
+	VPXORD          896(BX), Z16, Z17
+	VPADDD          Z17, Z1, Z17
+	VPADDD          Z16, Z5, Z16
+	VPROLD          $0x0c, Z2, Z1
+	VPADDD.BCST     constants<>+144(SB), Z1, Z5
+	VPADDD          Z6, Z5, Z5
+	VPROLD          $0x07, Z5, Z5
+	VMOVDQA64       Z6, Z18
+	VPTERNLOGD      $0x96, Z4, Z7, Z18
+	VPADDD          Z18, Z16, Z18
+	VPADDD          Z5, Z18, Z18
+	VMOVDQA64       Z2, Z16
+	VPTERNLOGD      $0x96, Z0, Z3, Z16
+	VPADDD          Z16, Z17, Z16
+	VPXORD          Z1, Z5, Z1
+	VPADDD          Z1, Z16, Z1
+	VPROLD          $0x09, Z3, Z3
+	VPROLD          $0x09, Z18, Z5
+	VPROLD          $0x11, Z18, Z16
+	VPTERNLOGD      $0x96, Z18, Z16, Z5
+	VPROLD          $0x13, Z7, Z7
+	VMOVUPS         640(R8), Z16
+	VPXORD          896(R8), Z16, Z17
+	VPADDD          Z17, Z9, Z17
+	VPADDD          Z16, Z13, Z16
+	VPROLD          $0x0c, Z10, Z9
+	VPADDD.BCST     constants<>+144(SB), Z9, Z13
+	VPADDD          Z14, Z13, Z13
+	VPROLD          $0x07, Z13, Z13
+	VMOVDQA64       Z14, Z18
+	VPTERNLOGD      $0x96, Z12, Z15, Z18
+	VPADDD          Z18, Z16, Z18
+	VPADDD          Z13, Z18, Z18
+	VMOVDQA64       Z10, Z16
+	VPTERNLOGD      $0x96, Z8, Z11, Z16
+	VPADDD          Z16, Z17, Z16
+	VPXORD          Z9, Z13, Z9
+	VPADDD          Z9, Z16, Z9
+	VPROLD          $0x09, Z11, Z11
+	VPROLD          $0x09, Z18, Z13
+	VPROLD          $0x11, Z18, Z16
+	VPTERNLOGD      $0x96, Z18, Z16, Z13
+	VPROLD          $0x13, Z15, Z15
+	VMOVUPS         704(BX), Z16
+	VPXORD          960(BX), Z16, Z17
+	VPADDD          Z17, Z0, Z17
+	VPADDD          Z16, Z4, Z16
+	VPROLD          $0x0c, Z1, Z0
+	VPADDD.BCST     constants<>+152(SB), Z0, Z4
+	VPADDD          Z5, Z4, Z4
+	VPROLD          $0x07, Z4, Z4
+	VMOVDQA64       Z5, Z18
+	VPTERNLOGD      $0x96, Z7, Z6, Z18
+	VPADDD          Z18, Z16, Z18
+	VPADDD          Z4, Z18, Z18
+	VMOVDQA64       Z1, Z16
+	VPTERNLOGD      $0x96, Z3, Z2, Z16
+	VPADDD          Z16, Z17, Z16
+	VPXORD          Z0, Z4, Z0
+	VPADDD          Z0, Z16, Z0
+	VPROLD          $0x09, Z2, Z2
+	VPROLD          $0x09, Z18, Z4
+	VPROLD          $0x11, Z18, Z16
+	VPTERNLOGD      $0x96, Z18, Z16, Z4
+	VPROLD          $0x13, Z6, Z6
+	VMOVUPS         704(R8), Z16
+	VPXORD          960(R8), Z16, Z17
+	VPADDD          Z17, Z8, Z17
+	VPADDD          Z16, Z12, Z16
+	VPROLD          $0x0c, Z9, Z8
+	VPADDD.BCST     constants<>+152(SB), Z8, Z12
+	VPADDD          Z13, Z12, Z12
+	VPROLD          $0x07, Z12, Z12
+	VMOVDQA64       Z13, Z18
+	VPTERNLOGD      $0x96, Z15, Z14, Z18
+	VPADDD          Z18, Z16, Z18
+	VPADDD          Z12, Z18, Z18
+	VMOVDQA64       Z9, Z16
+	VPTERNLOGD      $0x96, Z11, Z10, Z16
+	VPADDD          Z16, Z17, Z16
+	VPXORD          Z8, Z12, Z8
+	VPADDD          Z8, Z16, Z8
+	VPROLD          $0x09, Z10, Z10
+	VPROLD          $0x09, Z18, Z12
+	VPROLD          $0x11, Z18, Z16
+	VPTERNLOGD      $0x96, Z18, Z16, Z12
+	VPROLD          $0x13, Z14, Z14
+	VPROLD          $0x0f, 832(BX), Z16
+	VMOVDQA64       (BX), Z17
+	VPTERNLOGD      $0x96, 448(BX), Z16, Z17
+	VPROLD          $0x07, 192(BX), Z16
+	VPROLD          $0x0f, Z17, Z18
+	VPROLD          $0x17, Z17, Z19
+	VPTERNLOGD      $0x96, Z17, Z19, Z18
+	VPTERNLOGD      $0x96, 640(BX), Z18, Z16
+	VMOVUPS         Z16, (BX)
+	VMOVUPS         768(BX), Z16
+	VPXORD          (BX), Z16, Z17
+	VPADDD          Z17, Z3, Z17
+	VPADDD          Z16, Z7, Z16
+	VPROLD          $0x0c, Z0, Z3
+	VPADDD.BCST     constants<>+160(SB), Z3, Z7
+	VPADDD          Z4, Z7, Z7
+	VPROLD          $0x07, Z7, Z7
+	VMOVDQA64       Z4, Z18
+	VPTERNLOGD      $0x96, Z6, Z5, Z18
+	VPADDD          Z18, Z16, Z18
+	VPADDD          Z7, Z18, Z18
+	VMOVDQA64       Z0, Z16
+	VPTERNLOGD      $0x96, Z2, Z1, Z16
+	VPADDD          Z16, Z17, Z16
+	VPXORD          Z3, Z7, Z3
+	VPADDD          Z3, Z16, Z3
+	VPROLD          $0x09, Z1, Z1
+	VPROLD          $0x09, Z18, Z7
+	VPROLD          $0x11, Z18, Z16
+	VPTERNLOGD      $0x96, Z18, Z16, Z7
+	VPROLD          $0x13, Z5, Z5
+	VPROLD          $0x0f, 832(R8), Z16
+	VMOVDQA64       (R8), Z17
+	VPTERNLOGD      $0x96, 448(R8), Z16, Z17
+	VPROLD          $0x07, 192(R8), Z16
+	VPROLD          $0x0f, Z17, Z18
+	VPROLD          $0x17, Z17, Z19
+	VPTERNLOGD      $0x96, Z17, Z19, Z18
+	VPTERNLOGD      $0x96, 640(R8), Z18, Z16
+	VMOVUPS         Z16, (R8)
+	VMOVUPS         768(R8), Z16
+	VPXORD          (R8), Z16, Z17
+	VPADDD          Z17, Z11, Z17
+	VPADDD          Z16, Z15, Z16
+	VPROLD          $0x0c, Z8, Z11
+	VPADDD.BCST     constants<>+160(SB), Z11, Z15
+	VPADDD          Z12, Z15, Z15
+	VPROLD          $0x07, Z15, Z15
+	VMOVDQA64       Z12, Z18
+	VPTERNLOGD      $0x96, Z14, Z13, Z18
+	VPADDD          Z18, Z16, Z18
+	VPADDD          Z15, Z18, Z18
+	VMOVDQA64       Z8, Z16
+	VPTERNLOGD      $0x96, Z10, Z9, Z16
+	VPADDD          Z16, Z17, Z16
+	VPXORD          Z11, Z15, Z11
+	VPADDD          Z11, Z16, Z11
+	VPROLD          $0x09, Z9, Z9
+	VPROLD          $0x09, Z18, Z15
+	VPROLD          $0x11, Z18, Z16
+	VPTERNLOGD      $0x96, Z18, Z16, Z15
+	VPROLD          $0x13, Z13, Z13
+	VPROLD          $0x0f, 896(BX), Z16
+	VMOVDQA64       64(BX), Z17
+	VPTERNLOGD      $0x96, 512(BX), Z16, Z17
+	VPROLD          $0x07, 256(BX), Z16
+	VPROLD          $0x0f, Z17, Z18
+	VPROLD          $0x17, Z17, Z19
+	VPTERNLOGD      $0x96, Z17, Z19, Z18
+	VPTERNLOGD      $0x96, 704(BX), Z18, Z16
+	VMOVUPS         Z16, 64(BX)
+	VMOVUPS         832(BX), Z16
+	VPXORD          64(BX), Z16, Z17
+	VPADDD          Z17, Z2, Z17
+	VPADDD          Z16, Z6, Z16
+	VPROLD          $0x0c, Z3, Z2
+	VPADDD.BCST     constants<>+168(SB), Z2, Z6
+	VPADDD          Z7, Z6, Z6
+	VPROLD          $0x07, Z6, Z6
+	VMOVDQA64       Z7, Z18
+	VPTERNLOGD      $0x96, Z5, Z4, Z18
+	VPADDD          Z18, Z16, Z18
+	VPADDD          Z6, Z18, Z18
+	VMOVDQA64       Z3, Z16
+	VPTERNLOGD      $0x96, Z1, Z0, Z16
+	VPADDD          Z16, Z17, Z16
+	VPXORD          Z2, Z6, Z2
+	VPADDD          Z2, Z16, Z2
+	VPROLD          $0x09, Z0, Z0
+	VPROLD          $0x09, Z18, Z6
+	VPROLD          $0x11, Z18, Z16
+	VPTERNLOGD      $0x96, Z18, Z16, Z6
+	VPROLD          $0x13, Z4, Z4
+	VPROLD          $0x0f, 896(R8), Z16
+	VMOVDQA64       64(R8), Z17
+	VPTERNLOGD      $0x96, 512(R8), Z16, Z17
+	VPROLD          $0x07, 256(R8), Z16
+	VPROLD          $0x0f, Z17, Z18
+	VPROLD          $0x17, Z17, Z19
+	VPTERNLOGD      $0x96, Z17, Z19, Z18
+	VPTERNLOGD      $0x96, 704(R8), Z18, Z16
+	VMOVUPS         Z16, 64(R8)
+	VMOVUPS         832(R8), Z16
+	VPXORD          64(R8), Z16, Z17
+	VPADDD          Z17, Z10, Z17
+	VPADDD          Z16, Z14, Z16
+	VPROLD          $0x0c, Z11, Z10
+	VPADDD.BCST     constants<>+168(SB), Z10, Z14
+	VPADDD          Z15, Z14, Z14
+	VPROLD          $0x07, Z14, Z14
+	VMOVDQA64       Z15, Z18
+	VPTERNLOGD      $0x96, Z13, Z12, Z18
+	VPADDD          Z18, Z16, Z18
+	VPADDD          Z14, Z18, Z18
+	VMOVDQA64       Z11, Z16
+	VPTERNLOGD      $0x96, Z9, Z8, Z16
+	VPADDD          Z16, Z17, Z16
+	VPXORD          Z10, Z14, Z10
+	VPADDD          Z10, Z16, Z10
+	VPROLD          $0x09, Z8, Z8
+	VPROLD          $0x09, Z18, Z14
+	VPROLD          $0x11, Z18, Z16
+	VPTERNLOGD      $0x96, Z18, Z16, Z14
+	VPROLD          $0x13, Z12, Z12
+	VPROLD          $0x0f, 960(BX), Z16
+	VMOVDQA64       128(BX), Z17
+	VPTERNLOGD      $0x96, 576(BX), Z16, Z17
+	VPROLD          $0x07, 320(BX), Z16
+	VPROLD          $0x0f, Z17, Z18
+	VPROLD          $0x17, Z17, Z19
+	VPTERNLOGD      $0x96, Z17, Z19, Z18
+	VPTERNLOGD      $0x96, 768(BX), Z18, Z16
+	VMOVUPS         Z16, 128(BX)
+	VMOVUPS         896(BX), Z16
+	VPXORD          128(BX), Z16, Z17
+	VPADDD          Z17, Z1, Z17
+	VPADDD          Z16, Z5, Z16
+	VPROLD          $0x0c, Z2, Z1
+	VPADDD.BCST     constants<>+176(SB), Z1, Z5
+	VPADDD          Z6, Z5, Z5
+	VPROLD          $0x07, Z5, Z5
+	VMOVDQA64       Z6, Z18
+	VPTERNLOGD      $0x96, Z4, Z7, Z18
+	VPADDD          Z18, Z16, Z18
+	VPADDD          Z5, Z18, Z18
+	VMOVDQA64       Z2, Z16
+	VPTERNLOGD      $0x96, Z0, Z3, Z16
+	VPADDD          Z16, Z17, Z16
+	VPXORD          Z1, Z5, Z1
+	VPADDD          Z1, Z16, Z1
+	VPROLD          $0x09, Z3, Z3
+	VPROLD          $0x09, Z18, Z5
+	VPROLD          $0x11, Z18, Z16
+	VPTERNLOGD      $0x96, Z18, Z16, Z5
+	VPROLD          $0x13, Z7, Z7
+	VPROLD          $0x0f, 960(R8), Z16
+	VMOVDQA64       128(R8), Z17
+	VPTERNLOGD      $0x96, 576(R8), Z16, Z17
+	VPROLD          $0x07, 320(R8), Z16
+	VPROLD          $0x0f, Z17, Z18
+	VPROLD          $0x17, Z17, Z19
+	VPTERNLOGD      $0x96, Z17, Z19, Z18
+	VPTERNLOGD      $0x96, 768(R8), Z18, Z16
+	VMOVUPS         Z16, 128(R8)
+	VMOVUPS         896(R8), Z16
+	VPXORD          128(R8), Z16, Z17
+	VPADDD          Z17, Z9, Z17
+	VPADDD          Z16, Z13, Z16
+	VPROLD          $0x0c, Z10, Z9
+	VPADDD.BCST     constants<>+176(SB), Z9, Z13
+	VPADDD          Z14, Z13, Z13
+	VPROLD          $0x07, Z13, Z13
+	VMOVDQA64       Z14, Z18
+	VPTERNLOGD      $0x96, Z12, Z15, Z18
+	VPADDD          Z18, Z16, Z18
+	VPADDD          Z13, Z18, Z18
+	VMOVDQA64       Z10, Z16
+	VPTERNLOGD      $0x96, Z8, Z11, Z16
+	VPADDD          Z16, Z17, Z16
+	VPXORD          Z9, Z13, Z9
+	VPADDD          Z9, Z16, Z9
+	VPROLD          $0x09, Z11, Z11
+	VPROLD          $0x09, Z18, Z13
+	VPROLD          $0x11, Z18, Z16
+	VPTERNLOGD      $0x96, Z18, Z16, Z13
+	VPROLD          $0x13, Z15, Z15
+	VPROLD          $0x0f, (BX), Z16
+	VMOVDQA64       192(BX), Z17
+	VPTERNLOGD      $0x96, 640(BX), Z16, Z17
+	VPROLD          $0x07, 384(BX), Z16
+	VPROLD          $0x0f, Z17, Z18
+	VPROLD          $0x17, Z17, Z19
+	VPTERNLOGD      $0x96, Z17, Z19, Z18
+	VPTERNLOGD      $0x96, 832(BX), Z18, Z16
+	VMOVUPS         Z16, 192(BX)
+	VMOVUPS         960(BX), Z16
+	VPXORD          192(BX), Z16, Z17
+	VPADDD          Z17, Z0, Z17
+	VPADDD          Z16, Z4, Z16
+	VPROLD          $0x0c, Z1, Z0
+	VPADDD.BCST     constants<>+184(SB), Z0, Z4
+	VPADDD          Z5, Z4, Z4
+	VPROLD          $0x07, Z4, Z4
+	VMOVDQA64       Z5, Z18
+	VPTERNLOGD      $0x96, Z7, Z6, Z18
+	VPADDD          Z18, Z16, Z18
+	VPADDD          Z4, Z18, Z18
+	VMOVDQA64       Z1, Z16
+	VPTERNLOGD      $0x96, Z3, Z2, Z16
+	VPADDD          Z16, Z17, Z16
+	VPXORD          Z0, Z4, Z0
+	VPADDD          Z0, Z16, Z0
+	VPROLD          $0x09, Z2, Z2
+	VPROLD          $0x09, Z18, Z4
+	VPROLD          $0x11, Z18, Z16
+	VPTERNLOGD      $0x96, Z18, Z16, Z4
+	VPROLD          $0x13, Z6, Z6
+	VPROLD          $0x0f, (R8), Z16
+	VMOVDQA64       192(R8), Z17
+	VPTERNLOGD      $0x96, 640(R8), Z16, Z17
+	VPROLD          $0x07, 384(R8), Z16
+	VPROLD          $0x0f, Z17, Z18
+	VPROLD          $0x17, Z17, Z19
+	VPTERNLOGD      $0x96, Z17, Z19, Z18
+	VPTERNLOGD      $0x96, 832(R8), Z18, Z16
+	VMOVUPS         Z16, 192(R8)
+	VMOVUPS         960(R8), Z16
+	VPXORD          192(R8), Z16, Z17
+	VPADDD          Z17, Z8, Z17
+	VPADDD          Z16, Z12, Z16
+	VPROLD          $0x0c, Z9, Z8
+	VPADDD.BCST     constants<>+184(SB), Z8, Z12
+	VPADDD          Z13, Z12, Z12
+	VPROLD          $0x07, Z12, Z12
+	VMOVDQA64       Z13, Z18
+	VPTERNLOGD      $0x96, Z15, Z14, Z18
+	VPADDD          Z18, Z16, Z18
+	VPADDD          Z12, Z18, Z18
+	VMOVDQA64       Z9, Z16
+	VPTERNLOGD      $0x96, Z11, Z10, Z16
+	VPADDD          Z16, Z17, Z16
+	VPXORD          Z8, Z12, Z8
+	VPADDD          Z8, Z16, Z8
+	VPROLD          $0x09, Z10, Z10
+	VPROLD          $0x09, Z18, Z12
+	VPROLD          $0x11, Z18, Z16
+	VPTERNLOGD      $0x96, Z18, Z16, Z12
+	VPROLD          $0x13, Z14, Z14
+	VPROLD          $0x0f, 64(BX), Z16
+	VMOVDQA64       256(BX), Z17
+	VPTERNLOGD      $0x96, 704(BX), Z16, Z17
+	VPROLD          $0x07, 448(BX), Z16
+	VPROLD          $0x0f, Z17, Z18
+	VPROLD          $0x17, Z17, Z19
+	VPTERNLOGD      $0x96, Z17, Z19, Z18
+	VPTERNLOGD      $0x96, 896(BX), Z18, Z16
+	VMOVUPS         Z16, 256(BX)
+	VMOVUPS         (BX), Z16
+	VPXORD          256(BX), Z16, Z17
+	VPADDD          Z17, Z3, Z17
+	VPADDD          Z16, Z7, Z16
+	VPROLD          $0x0c, Z0, Z3
+	VPADDD.BCST     constants<>+192(SB), Z3, Z7
+	VPADDD          Z4, Z7, Z7
+	VPROLD          $0x07, Z7, Z7
+	VMOVDQA64       Z4, Z18
+	VPTERNLOGD      $0xca, Z6, Z5, Z18
+	VPADDD          Z18, Z16, Z18
+	VPADDD          Z7, Z18, Z18
+	VMOVDQA64       Z0, Z16
+	VPTERNLOGD      $0xe8, Z2, Z1, Z16
+	VPADDD          Z16, Z17, Z16
+	VPXORD          Z3, Z7, Z3
+	VPADDD          Z3, Z16, Z3
+	VPROLD          $0x09, Z1, Z1
+	VPROLD          $0x09, Z18, Z7
+	VPROLD          $0x11, Z18, Z16
+	VPTERNLOGD      $0x96, Z18, Z16, Z7
+	VPROLD          $0x13, Z5, Z5
+	VPROLD          $0x0f, 64(R8), Z16
+	VMOVDQA64       256(R8), Z17
+	VPTERNLOGD      $0x96, 704(R8), Z16, Z17
+	VPROLD          $0x07, 448(R8), Z16
+	VPROLD          $0x0f, Z17, Z18
+	VPROLD          $0x17, Z17, Z19
+	VPTERNLOGD      $0x96, Z17, Z19, Z18
+	VPTERNLOGD      $0x96, 896(R8), Z18, Z16
+	VMOVUPS         Z16, 256(R8)
+	VMOVUPS         (R8), Z16
+	VPXORD          256(R8), Z16, Z17
+	VPADDD          Z17, Z11, Z17
+	VPADDD          Z16, Z15, Z16
+	VPROLD          $0x0c, Z8, Z11
+	VPADDD.BCST     constants<>+192(SB), Z11, Z15
+	VPADDD          Z12, Z15, Z15
+	VPROLD          $0x07, Z15, Z15
+	VMOVDQA64       Z12, Z18
+	VPTERNLOGD      $0xca, Z14, Z13, Z18
+	VPADDD          Z18, Z16, Z18
+	VPADDD          Z15, Z18, Z18
+	VMOVDQA64       Z8, Z16
+	VPTERNLOGD      $0xe8, Z10, Z9, Z16
+	VPADDD          Z16, Z17, Z16
+	VPXORD          Z11, Z15, Z11
+	VPADDD          Z11, Z16, Z11
+	VPROLD          $0x09, Z9, Z9
+	VPROLD          $0x09, Z18, Z15
+	VPROLD          $0x11, Z18, Z16
+	VPTERNLOGD      $0x96, Z18, Z16, Z15
+	VPROLD          $0x13, Z13, Z13
+	VPROLD          $0x0f, 128(BX), Z16
+	VMOVDQA64       320(BX), Z17
+	VPTERNLOGD      $0x96, 768(BX), Z16, Z17
+	VPROLD          $0x07, 512(BX), Z16
+	VPROLD          $0x0f, Z17, Z18
+	VPROLD          $0x17, Z17, Z19
+	VPTERNLOGD      $0x96, Z17, Z19, Z18
+	VPTERNLOGD      $0x96, 960(BX), Z18, Z16
+	VMOVUPS         Z16, 320(BX)
+	VMOVUPS         64(BX), Z16
+	VPXORD          320(BX), Z16, Z17
+	VPADDD          Z17, Z2, Z17
+	VPADDD          Z16, Z6, Z16
+	VPROLD          $0x0c, Z3, Z2
+	VPADDD.BCST     constants<>+200(SB), Z2, Z6
+	VPADDD          Z7, Z6, Z6
+	VPROLD          $0x07, Z6, Z6
+	VMOVDQA64       Z7, Z18
+	VPTERNLOGD      $0xca, Z5, Z4, Z18
+	VPADDD          Z18, Z16, Z18
+	VPADDD          Z6, Z18, Z18
+	VMOVDQA64       Z3, Z16
+	VPTERNLOGD      $0xe8, Z1, Z0, Z16
+	VPADDD          Z16, Z17, Z16
+	VPXORD          Z2, Z6, Z2
+	VPADDD          Z2, Z16, Z2
+	VPROLD          $0x09, Z0, Z0
+	VPROLD          $0x09, Z18, Z6
+	VPROLD          $0x11, Z18, Z16
+	VPTERNLOGD      $0x96, Z18, Z16, Z6
+	VPROLD          $0x13, Z4, Z4
+	VPROLD          $0x0f, 128(R8), Z16
+	VMOVDQA64       320(R8), Z17
+	VPTERNLOGD      $0x96, 768(R8), Z16, Z17
+	VPROLD          $0x07, 512(R8), Z16
+	VPROLD          $0x0f, Z17, Z18
+	VPROLD          $0x17, Z17, Z19
+	VPTERNLOGD      $0x96, Z17, Z19, Z18
+	VPTERNLOGD      $0x96, 960(R8), Z18, Z16
+	VMOVUPS         Z16, 320(R8)
+	VMOVUPS         64(R8), Z16
+	VPXORD          320(R8), Z16, Z17
+	VPADDD          Z17, Z10, Z17
+	VPADDD          Z16, Z14, Z16
+	VPROLD          $0x0c, Z11, Z10
+	VPADDD.BCST     constants<>+200(SB), Z10, Z14
+	VPADDD          Z15, Z14, Z14
+	VPROLD          $0x07, Z14, Z14
+	VMOVDQA64       Z15, Z18
+	VPTERNLOGD      $0xca, Z13, Z12, Z18
+	VPADDD          Z18, Z16, Z18
+	VPADDD          Z14, Z18, Z18
+	VMOVDQA64       Z11, Z16
+	VPTERNLOGD      $0xe8, Z9, Z8, Z16
+	VPADDD          Z16, Z17, Z16
+	VPXORD          Z10, Z14, Z10
+	VPADDD          Z10, Z16, Z10
+	VPROLD          $0x09, Z8, Z8
+	VPROLD          $0x09, Z18, Z14
+	VPROLD          $0x11, Z18, Z16
+	VPTERNLOGD      $0x96, Z18, Z16, Z14
+	VPROLD          $0x13, Z12, Z12
+	VPROLD          $0x0f, 192(BX), Z16
+	VMOVDQA64       384(BX), Z17
+	VPTERNLOGD      $0x96, 832(BX), Z16, Z17
+	VPROLD          $0x07, 576(BX), Z16
+	VPROLD          $0x0f, Z17, Z18
+	VPROLD          $0x17, Z17, Z19
+	VPTERNLOGD      $0x96, Z17, Z19, Z18
+	VPTERNLOGD      $0x96, (BX), Z18, Z16
+	VMOVUPS         Z16, 384(BX)
+	VMOVUPS         128(BX), Z16
+	VPXORD          384(BX), Z16, Z17
+	VPADDD          Z17, Z1, Z17
+	VPADDD          Z16, Z5, Z16
+	VPROLD          $0x0c, Z2, Z1
+	VPADDD.BCST     constants<>+208(SB), Z1, Z5
+	VPADDD          Z6, Z5, Z5
+	VPROLD          $0x07, Z5, Z5
+	VMOVDQA64       Z6, Z18
+	VPTERNLOGD      $0xca, Z4, Z7, Z18
+	VPADDD          Z18, Z16, Z18
+	VPADDD          Z5, Z18, Z18
+	VMOVDQA64       Z2, Z16
+	VPTERNLOGD      $0xe8, Z0, Z3, Z16
+	VPADDD          Z16, Z17, Z16
+	VPXORD          Z1, Z5, Z1
+	VPADDD          Z1, Z16, Z1
+	VPROLD          $0x09, Z3, Z3
+	VPROLD          $0x09, Z18, Z5
+	VPROLD          $0x11, Z18, Z16
+	VPTERNLOGD      $0x96, Z18, Z16, Z5
+	VPROLD          $0x13, Z7, Z7
+	VPROLD          $0x0f, 192(R8), Z16
+	VMOVDQA64       384(R8), Z17
+	VPTERNLOGD      $0x96, 832(R8), Z16, Z17
+	VPROLD          $0x07, 576(R8), Z16
+	VPROLD          $0x0f, Z17, Z18
+	VPROLD          $0x17, Z17, Z19
+	VPTERNLOGD      $0x96, Z17, Z19, Z18
+	VPTERNLOGD      $0x96, (R8), Z18, Z16
+	VMOVUPS         Z16, 384(R8)
+	VMOVUPS         128(R8), Z16
+	VPXORD          384(R8), Z16, Z17
+	VPADDD          Z17, Z9, Z17
+	VPADDD          Z16, Z13, Z16
+	VPROLD          $0x0c, Z10, Z9
+	VPADDD.BCST     constants<>+208(SB), Z9, Z13
+	VPADDD          Z14, Z13, Z13
+	VPROLD          $0x07, Z13, Z13
+	VMOVDQA64       Z14, Z18
+	VPTERNLOGD      $0xca, Z12, Z15, Z18
+	VPADDD          Z18, Z16, Z18
+	VPADDD          Z13, Z18, Z18
+	VMOVDQA64       Z10, Z16
+	VPTERNLOGD      $0xe8, Z8, Z11, Z16
+	VPADDD          Z16, Z17, Z16
+	VPXORD          Z9, Z13, Z9
+	VPADDD          Z9, Z16, Z9
+	VPROLD          $0x09, Z11, Z11
+	VPROLD          $0x09, Z18, Z13
+	VPROLD          $0x11, Z18, Z16
+	VPTERNLOGD      $0x96, Z18, Z16, Z13
+	VPROLD          $0x13, Z15, Z15
+	VPROLD          $0x0f, 256(BX), Z16
+	VMOVDQA64       448(BX), Z17
+	VPTERNLOGD      $0x96, 896(BX), Z16, Z17
+	VPROLD          $0x07, 640(BX), Z16
+	VPROLD          $0x0f, Z17, Z18
+	VPROLD          $0x17, Z17, Z19
+	VPTERNLOGD      $0x96, Z17, Z19, Z18
+	VPTERNLOGD      $0x96, 64(BX), Z18, Z16
+	VMOVUPS         Z16, 448(BX)
+	VMOVUPS         192(BX), Z16
+	VPXORD          448(BX), Z16, Z17
+	VPADDD          Z17, Z0, Z17
+	VPADDD          Z16, Z4, Z16
+	VPROLD          $0x0c, Z1, Z0
+	VPADDD.BCST     constants<>+216(SB), Z0, Z4
+	VPADDD          Z5, Z4, Z4
+	VPROLD          $0x07, Z4, Z4
+	VMOVDQA64       Z5, Z18
+	VPTERNLOGD      $0xca, Z7, Z6, Z18
+	VPADDD          Z18, Z16, Z18
+	VPADDD          Z4, Z18, Z18
+	VMOVDQA64       Z1, Z16
+	VPTERNLOGD      $0xe8, Z3, Z2, Z16
+	VPADDD          Z16, Z17, Z16
+	VPXORD          Z0, Z4, Z0
+	VPADDD          Z0, Z16, Z0
+	VPROLD          $0x09, Z2, Z2
+	VPROLD          $0x09, Z18, Z4
+	VPROLD          $0x11, Z18, Z16
+	VPTERNLOGD      $0x96, Z18, Z16, Z4
+	VPROLD          $0x13, Z6, Z6
+	VPROLD          $0x0f, 256(R8), Z16
+	VMOVDQA64       448(R8), Z17
+	VPTERNLOGD      $0x96, 896(R8), Z16, Z17
+	VPROLD          $0x07, 640(R8), Z16
+	VPROLD          $0x0f, Z17, Z18
+	VPROLD          $0x17, Z17, Z19
+	VPTERNLOGD      $0x96, Z17, Z19, Z18
+	VPTERNLOGD      $0x96, 64(R8), Z18, Z16
+	VMOVUPS         Z16, 448(R8)
+	VMOVUPS         192(R8), Z16
+	VPXORD          448(R8), Z16, Z17
+	VPADDD          Z17, Z8, Z17
+	VPADDD          Z16, Z12, Z16
+	VPROLD          $0x0c, Z9, Z8
+	VPADDD.BCST     constants<>+216(SB), Z8, Z12
+	VPADDD          Z13, Z12, Z12
+	VPROLD          $0x07, Z12, Z12
+	VMOVDQA64       Z13, Z18
+	VPTERNLOGD      $0xca, Z15, Z14, Z18
+	VPADDD          Z18, Z16, Z18
+	VPADDD          Z12, Z18, Z18
+	VMOVDQA64       Z9, Z16
+	VPTERNLOGD      $0xe8, Z11, Z10, Z16
+	VPADDD          Z16, Z17, Z16
+	VPXORD          Z8, Z12, Z8
+	VPADDD          Z8, Z16, Z8
+	VPROLD          $0x09, Z10, Z10
+	VPROLD          $0x09, Z18, Z12
+	VPROLD          $0x11, Z18, Z16
+	VPTERNLOGD      $0x96, Z18, Z16, Z12
+	VPROLD          $0x13, Z14, Z14
+	VPROLD          $0x0f, 320(BX), Z16
+	VMOVDQA64       512(BX), Z17
+	VPTERNLOGD      $0x96, 960(BX), Z16, Z17
+	VPROLD          $0x07, 704(BX), Z16
+	VPROLD          $0x0f, Z17, Z18
+	VPROLD          $0x17, Z17, Z19
+	VPTERNLOGD      $0x96, Z17, Z19, Z18
+	VPTERNLOGD      $0x96, 128(BX), Z18, Z16
+	VMOVUPS         Z16, 512(BX)
+	VMOVUPS         256(BX), Z16
+	VPXORD          512(BX), Z16, Z17
+	VPADDD          Z17, Z3, Z17
+	VPADDD          Z16, Z7, Z16
+	VPROLD          $0x0c, Z0, Z3
+	VPADDD.BCST     constants<>+224(SB), Z3, Z7
+	VPADDD          Z4, Z7, Z7
+	VPROLD          $0x07, Z7, Z7
+	VMOVDQA64       Z4, Z18
+	VPTERNLOGD      $0xca, Z6, Z5, Z18
+	VPADDD          Z18, Z16, Z18
+	VPADDD          Z7, Z18, Z18
+	VMOVDQA64       Z0, Z16
+	VPTERNLOGD      $0xe8, Z2, Z1, Z16
+	VPADDD          Z16, Z17, Z16
+	VPXORD          Z3, Z7, Z3
+	VPADDD          Z3, Z16, Z3
+	VPROLD          $0x09, Z1, Z1
+	VPROLD          $0x09, Z18, Z7
+	VPROLD          $0x11, Z18, Z16
+	VPTERNLOGD      $0x96, Z18, Z16, Z7
+	VPROLD          $0x13, Z5, Z5
+	VPROLD          $0x0f, 320(R8), Z16
+	VMOVDQA64       512(R8), Z17
+	VPTERNLOGD      $0x96, 960(R8), Z16, Z17
+	VPROLD          $0x07, 704(R8), Z16
+	VPROLD          $0x0f, Z17, Z18
+	VPROLD          $0x17, Z17, Z19
+	VPTERNLOGD      $0x96, Z17, Z19, Z18
+	VPTERNLOGD      $0x96, 128(R8), Z18, Z16
+	VMOVUPS         Z16, 512(R8)
+	VMOVUPS         256(R8), Z16
+	VPXORD          512(R8), Z16, Z17
+	VPADDD          Z17, Z11, Z17
+	VPADDD          Z16, Z15, Z16
+	VPROLD          $0x0c, Z8, Z11
+	VPADDD.BCST     constants<>+224(SB), Z11, Z15
+	VPADDD          Z12, Z15, Z15
+	VPROLD          $0x07, Z15, Z15
+	VMOVDQA64       Z12, Z18
+	VPTERNLOGD      $0xca, Z14, Z13, Z18
+	VPADDD          Z18, Z16, Z18
+	VPADDD          Z15, Z18, Z18
+	VMOVDQA64       Z8, Z16
+	VPTERNLOGD      $0xe8, Z10, Z9, Z16
+	VPADDD          Z16, Z17, Z16
+	VPXORD          Z11, Z15, Z11
+	VPADDD          Z11, Z16, Z11
+	VPROLD          $0x09, Z9, Z9
+	VPROLD          $0x09, Z18, Z15
+	VPROLD          $0x11, Z18, Z16
+	VPTERNLOGD      $0x96, Z18, Z16, Z15
+	VPROLD          $0x13, Z13, Z13
+	VPROLD          $0x0f, 384(BX), Z16
+	VMOVDQA64       576(BX), Z17
+	VPTERNLOGD      $0x96, (BX), Z16, Z17
+	VPROLD          $0x07, 768(BX), Z16
+	VPROLD          $0x0f, Z17, Z18
+	VPROLD          $0x17, Z17, Z19
+	VPTERNLOGD      $0x96, Z17, Z19, Z18
+	VPTERNLOGD      $0x96, 192(BX), Z18, Z16
+	VMOVUPS         Z16, 576(BX)
+	VMOVUPS         320(BX), Z16
+	VPXORD          576(BX), Z16, Z17
+	VPADDD          Z17, Z2, Z17
+	VPADDD          Z16, Z6, Z16
+	VPROLD          $0x0c, Z3, Z2
+	VPADDD.BCST     constants<>+232(SB), Z2, Z6
+	VPADDD          Z7, Z6, Z6
+	VPROLD          $0x07, Z6, Z6
+	VMOVDQA64       Z7, Z18
+	VPTERNLOGD      $0xca, Z5, Z4, Z18
+	VPADDD          Z18, Z16, Z18
+	VPADDD          Z6, Z18, Z18
+	VMOVDQA64       Z3, Z16
+	VPTERNLOGD      $0xe8, Z1, Z0, Z16
+	VPADDD          Z16, Z17, Z16
+	VPXORD          Z2, Z6, Z2
+	VPADDD          Z2, Z16, Z2
+	VPROLD          $0x09, Z0, Z0
+	VPROLD          $0x09, Z18, Z6
+	VPROLD          $0x11, Z18, Z16
+	VPTERNLOGD      $0x96, Z18, Z16, Z6
+	VPROLD          $0x13, Z4, Z4
+	VPROLD          $0x0f, 384(R8), Z16
+	VMOVDQA64       576(R8), Z17
+	VPTERNLOGD      $0x96, (R8), Z16, Z17
+	VPROLD          $0x07, 768(R8), Z16
+	VPROLD          $0x0f, Z17, Z18
+	VPROLD          $0x17, Z17, Z19
+	VPTERNLOGD      $0x96, Z17, Z19, Z18
+	VPTERNLOGD      $0x96, 192(R8), Z18, Z16
+	VMOVUPS         Z16, 576(R8)
+	VMOVUPS         320(R8), Z16
+	VPXORD          576(R8), Z16, Z17
+	VPADDD          Z17, Z10, Z17
+	VPADDD          Z16, Z14, Z16
+	VPROLD          $0x0c, Z11, Z10
+	VPADDD.BCST     constants<>+232(SB), Z10, Z14
+	VPADDD          Z15, Z14, Z14
+	VPROLD          $0x07, Z14, Z14
+	VMOVDQA64       Z15, Z18
+	VPTERNLOGD      $0xca, Z13, Z12, Z18
+	VPADDD          Z18, Z16, Z18
+	VPADDD          Z14, Z18, Z18
+	VMOVDQA64       Z11, Z16
+	VPTERNLOGD      $0xe8, Z9, Z8, Z16
+	VPADDD          Z16, Z17, Z16
+	VPXORD          Z10, Z14, Z10
+	VPADDD          Z10, Z16, Z10
+	VPROLD          $0x09, Z8, Z8
+	VPROLD          $0x09, Z18, Z14
+	VPROLD          $0x11, Z18, Z16
+	VPTERNLOGD      $0x96, Z18, Z16, Z14
+	VPROLD          $0x13, Z12, Z12
+	VPROLD          $0x0f, 448(BX), Z16
+	VMOVDQA64       640(BX), Z17
+	VPTERNLOGD      $0x96, 64(BX), Z16, Z17
+	VPROLD          $0x07, 832(BX), Z16
+	VPROLD          $0x0f, Z17, Z18
+	VPROLD          $0x17, Z17, Z19
+	VPTERNLOGD      $0x96, Z17, Z19, Z18
+	VPTERNLOGD      $0x96, 256(BX), Z18, Z16
+	VMOVUPS         Z16, 640(BX)
+	VMOVUPS         384(BX), Z16
+	VPXORD          640(BX), Z16, Z17
+	VPADDD          Z17, Z1, Z17
+	VPADDD          Z16, Z5, Z16
+	VPROLD          $0x0c, Z2, Z1
+	VPADDD.BCST     constants<>+240(SB), Z1, Z5
+	VPADDD          Z6, Z5, Z5
+	VPROLD          $0x07, Z5, Z5
+	VMOVDQA64       Z6, Z18
+	VPTERNLOGD      $0xca, Z4, Z7, Z18
+	VPADDD          Z18, Z16, Z18
+	VPADDD          Z5, Z18, Z18
+	VMOVDQA64       Z2, Z16
+	VPTERNLOGD      $0xe8, Z0, Z3, Z16
+	VPADDD          Z16, Z17, Z16
+	VPXORD          Z1, Z5, Z1
+	VPADDD          Z1, Z16, Z1
+	VPROLD          $0x09, Z3, Z3
+	VPROLD          $0x09, Z18, Z5
+	VPROLD          $0x11, Z18, Z16
+	VPTERNLOGD      $0x96, Z18, Z16, Z5
+	VPROLD          $0x13, Z7, Z7
+	VPROLD          $0x0f, 448(R8), Z16
+	VMOVDQA64       640(R8), Z17
+	VPTERNLOGD      $0x96, 64(R8), Z16, Z17
+	VPROLD          $0x07, 832(R8), Z16
+	VPROLD          $0x0f, Z17, Z18
+	VPROLD          $0x17, Z17, Z19
+	VPTERNLOGD      $0x96, Z17, Z19, Z18
+	VPTERNLOGD      $0x96, 256(R8), Z18, Z16
+	VMOVUPS         Z16, 640(R8)
+	VMOVUPS         384(R8), Z16
+	VPXORD          640(R8), Z16, Z17
+	VPADDD          Z17, Z9, Z17
+	VPADDD          Z16, Z13, Z16
+	VPROLD          $0x0c, Z10, Z9
+	VPADDD.BCST     constants<>+240(SB), Z9, Z13
+	VPADDD          Z14, Z13, Z13
+	VPROLD          $0x07, Z13, Z13
+	VMOVDQA64       Z14, Z18
+	VPTERNLOGD      $0xca, Z12, Z15, Z18
+	VPADDD          Z18, Z16, Z18
+	VPADDD          Z13, Z18, Z18
+	VMOVDQA64       Z10, Z16
+	VPTERNLOGD      $0xe8, Z8, Z11, Z16
+	VPADDD          Z16, Z17, Z16
+	VPXORD          Z9, Z13, Z9
+	VPADDD          Z9, Z16, Z9
+	VPROLD          $0x09, Z11, Z11
+	VPROLD          $0x09, Z18, Z13
+	VPROLD          $0x11, Z18, Z16
+	VPTERNLOGD      $0x96, Z18, Z16, Z13
+	VPROLD          $0x13, Z15, Z15
+	VPROLD          $0x0f, 512(BX), Z16
+	VMOVDQA64       704(BX), Z17
+	VPTERNLOGD      $0x96, 128(BX), Z16, Z17
+	VPROLD          $0x07, 896(BX), Z16
+	VPROLD          $0x0f, Z17, Z18
+	VPROLD          $0x17, Z17, Z19
+	VPTERNLOGD      $0x96, Z17, Z19, Z18
+	VPTERNLOGD      $0x96, 320(BX), Z18, Z16
+	VMOVUPS         Z16, 704(BX)
+	VMOVUPS         448(BX), Z16
+	VPXORD          704(BX), Z16, Z17
+	VPADDD          Z17, Z0, Z17
+	VPADDD          Z16, Z4, Z16
+	VPROLD          $0x0c, Z1, Z0
+	VPADDD.BCST     constants<>+248(SB), Z0, Z4
+	VPADDD          Z5, Z4, Z4
+	VPROLD          $0x07, Z4, Z4
+	VMOVDQA64       Z5, Z18
+	VPTERNLOGD      $0xca, Z7, Z6, Z18
+	VPADDD          Z18, Z16, Z18
+	VPADDD          Z4, Z18, Z18
+	VMOVDQA64       Z1, Z16
+	VPTERNLOGD      $0xe8, Z3, Z2, Z16
+	VPADDD          Z16, Z17, Z16
+	VPXORD          Z0, Z4, Z0
+	VPADDD          Z0, Z16, Z0
+	VPROLD          $0x09, Z2, Z2
+	VPROLD          $0x09, Z18, Z4
+	VPROLD          $0x11, Z18, Z16
+	VPTERNLOGD      $0x96, Z18, Z16, Z4
+	VPROLD          $0x13, Z6, Z6
+	VPROLD          $0x0f, 512(R8), Z16
+	VMOVDQA64       704(R8), Z17
+	VPTERNLOGD      $0x96, 128(R8), Z16, Z17
+	VPROLD          $0x07, 896(R8), Z16
+	VPROLD          $0x0f, Z17, Z18
+	VPROLD          $0x17, Z17, Z19
+	VPTERNLOGD      $0x96, Z17, Z19, Z18
+	VPTERNLOGD      $0x96, 320(R8), Z18, Z16
+	VMOVUPS         Z16, 704(R8)
+	VMOVUPS         448(R8), Z16
+	VPXORD          704(R8), Z16, Z17
+	VPADDD          Z17, Z8, Z17
+	VPADDD          Z16, Z12, Z16
+	VPROLD          $0x0c, Z9, Z8
+	VPADDD.BCST     constants<>+248(SB), Z8, Z12
+	VPADDD          Z13, Z12, Z12
+	VPROLD          $0x07, Z12, Z12
+	VMOVDQA64       Z13, Z18
+	VPTERNLOGD      $0xca, Z15, Z14, Z18
+	VPADDD          Z18, Z16, Z18
+	VPADDD          Z12, Z18, Z18
+	VMOVDQA64       Z9, Z16
+	VPTERNLOGD      $0xe8, Z11, Z10, Z16
+	VPADDD          Z16, Z17, Z16
+	VPXORD          Z8, Z12, Z8
+	VPADDD          Z8, Z16, Z8
+	VPROLD          $0x09, Z10, Z10
+	VPROLD          $0x09, Z18, Z12
+	VPROLD          $0x11, Z18, Z16
+	VPTERNLOGD      $0x96, Z18, Z16, Z12
+	VPROLD          $0x13, Z14, Z14
+	VPROLD          $0x0f, 576(BX), Z16
+	VMOVDQA64       768(BX), Z17
+	VPTERNLOGD      $0x96, 192(BX), Z16, Z17
+	VPROLD          $0x07, 960(BX), Z16
+	VPROLD          $0x0f, Z17, Z18
+	VPROLD          $0x17, Z17, Z19
+	VPTERNLOGD      $0x96, Z17, Z19, Z18
+	VPTERNLOGD      $0x96, 384(BX), Z18, Z16
+	VMOVUPS         Z16, 768(BX)
+	VMOVUPS         512(BX), Z16
+	VPXORD          768(BX), Z16, Z17
+	VPADDD          Z17, Z3, Z17
+	VPADDD          Z16, Z7, Z16
+	VPROLD          $0x0c, Z0, Z3
+	VPADDD.BCST     constants<>+256(SB), Z3, Z7
+	VPADDD          Z4, Z7, Z7
+	VPROLD          $0x07, Z7, Z7
+	VMOVDQA64       Z4, Z18
+	VPTERNLOGD      $0xca, Z6, Z5, Z18
+	VPADDD          Z18, Z16, Z18
+	VPADDD          Z7, Z18, Z18
+	VMOVDQA64       Z0, Z16
+	VPTERNLOGD      $0xe8, Z2, Z1, Z16
+	VPADDD          Z16, Z17, Z16
+	VPXORD          Z3, Z7, Z3
+	VPADDD          Z3, Z16, Z3
+	VPROLD          $0x09, Z1, Z1
+	VPROLD          $0x09, Z18, Z7
+	VPROLD          $0x11, Z18, Z16
+	VPTERNLOGD      $0x96, Z18, Z16, Z7
+	VPROLD          $0x13, Z5, Z5
+	VPROLD          $0x0f, 576(R8), Z16
+	VMOVDQA64       768(R8), Z17
+	VPTERNLOGD      $0x96, 192(R8), Z16, Z17
+	VPROLD          $0x07, 960(R8), Z16
+	VPROLD          $0x0f, Z17, Z18
+	VPROLD          $0x17, Z17, Z19
+	VPTERNLOGD      $0x96, Z17, Z19, Z18
+	VPTERNLOGD      $0x96, 384(R8), Z18, Z16
+	VMOVUPS         Z16, 768(R8)
+	VMOVUPS         512(R8), Z16
+	VPXORD          768(R8), Z16, Z17
+	VPADDD          Z17, Z11, Z17
+	VPADDD          Z16, Z15, Z16
+	VPROLD          $0x0c, Z8, Z11
+	VPADDD.BCST     constants<>+256(SB), Z11, Z15
+	VPADDD          Z12, Z15, Z15
+	VPROLD          $0x07, Z15, Z15
+	VMOVDQA64       Z12, Z18
+	VPTERNLOGD      $0xca, Z14, Z13, Z18
+	VPADDD          Z18, Z16, Z18
+	VPADDD          Z15, Z18, Z18
+	VMOVDQA64       Z8, Z16
+	VPTERNLOGD      $0xe8, Z10, Z9, Z16
+	VPADDD          Z16, Z17, Z16
+	VPXORD          Z11, Z15, Z11
+	VPADDD          Z11, Z16, Z11
+	VPROLD          $0x09, Z9, Z9
+	VPROLD          $0x09, Z18, Z15
+	VPROLD          $0x11, Z18, Z16
+	VPTERNLOGD      $0x96, Z18, Z16, Z15
+	VPROLD          $0x13, Z13, Z13
+	VPROLD          $0x0f, 640(BX), Z16
+	VMOVDQA64       832(BX), Z17
+	VPTERNLOGD      $0x96, 256(BX), Z16, Z17
+	VPROLD          $0x07, (BX), Z16
+	VPROLD          $0x0f, Z17, Z18
+	VPROLD          $0x17, Z17, Z19
+	VPTERNLOGD      $0x96, Z17, Z19, Z18
+	VPTERNLOGD      $0x96, 448(BX), Z18, Z16
+	VMOVUPS         Z16, 832(BX)
+	VMOVUPS         576(BX), Z16
+	VPXORD          832(BX), Z16, Z17
+	VPADDD          Z17, Z2, Z17
+	VPADDD          Z16, Z6, Z16
+	VPROLD          $0x0c, Z3, Z2
+	VPADDD.BCST     constants<>+264(SB), Z2, Z6
+	VPADDD          Z7, Z6, Z6
+	VPROLD          $0x07, Z6, Z6
+	VMOVDQA64       Z7, Z18
+	VPTERNLOGD      $0xca, Z5, Z4, Z18
+	VPADDD          Z18, Z16, Z18
+	VPADDD          Z6, Z18, Z18
+	VMOVDQA64       Z3, Z16
+	VPTERNLOGD      $0xe8, Z1, Z0, Z16
+	VPADDD          Z16, Z17, Z16
+	VPXORD          Z2, Z6, Z2
+	VPADDD          Z2, Z16, Z2
+	VPROLD          $0x09, Z0, Z0
+	VPROLD          $0x09, Z18, Z6
+	VPROLD          $0x11, Z18, Z16
+	VPTERNLOGD      $0x96, Z18, Z16, Z6
+	VPROLD          $0x13, Z4, Z4
+	VPROLD          $0x0f, 640(R8), Z16
+	VMOVDQA64       832(R8), Z17
+	VPTERNLOGD      $0x96, 256(R8), Z16, Z17
+	VPROLD          $0x07, (R8), Z16
+	VPROLD          $0x0f, Z17, Z18
+	VPROLD          $0x17, Z17, Z19
+	VPTERNLOGD      $0x96, Z17, Z19, Z18
+	VPTERNLOGD      $0x96, 448(R8), Z18, Z16
+	VMOVUPS         Z16, 832(R8)
+	VMOVUPS         576(R8), Z16
+	VPXORD          832(R8), Z16, Z17
+	VPADDD          Z17, Z10, Z17
+	VPADDD          Z16, Z14, Z16
+	VPROLD          $0x0c, Z11, Z10
+	VPADDD.BCST     constants<>+264(SB), Z10, Z14
+	VPADDD          Z15, Z14, Z14
+	VPROLD          $0x07, Z14, Z14
+	VMOVDQA64       Z15, Z18
+	VPTERNLOGD      $0xca, Z13, Z12, Z18
+	VPADDD          Z18, Z16, Z18
+	VPADDD          Z14, Z18, Z18
+	VMOVDQA64       Z11, Z16
+	VPTERNLOGD      $0xe8, Z9, Z8, Z16
+	VPADDD          Z16, Z17, Z16
+	VPXORD          Z10, Z14, Z10
+	VPADDD          Z10, Z16, Z10
+	VPROLD          $0x09, Z8, Z8
+	VPROLD          $0x09, Z18, Z14
+	VPROLD          $0x11, Z18, Z16
+	VPTERNLOGD      $0x96, Z18, Z16, Z14
+	VPROLD          $0x13, Z12, Z12
+	VPROLD          $0x0f, 704(BX), Z16
+	VMOVDQA64       896(BX), Z17
+	VPTERNLOGD      $0x96, 320(BX), Z16, Z17
+	VPROLD          $0x07, 64(BX), Z16
+	VPROLD          $0x0f, Z17, Z18
+	VPROLD          $0x17, Z17, Z19
+	VPTERNLOGD      $0x96, Z17, Z19, Z18
+	VPTERNLOGD      $0x96, 512(BX), Z18, Z16
+	VMOVUPS         Z16, 896(BX)
+	VMOVUPS         640(BX), Z16
+	VPXORD          896(BX), Z16, Z17
+	VPADDD          Z17, Z1, Z17
+	VPADDD          Z16, Z5, Z16
+	VPROLD          $0x0c, Z2, Z1
+	VPADDD.BCST     constants<>+272(SB), Z1, Z5
+	VPADDD          Z6, Z5, Z5
+	VPROLD          $0x07, Z5, Z5
+	VMOVDQA64       Z6, Z18
+	VPTERNLOGD      $0xca, Z4, Z7, Z18
+	VPADDD          Z18, Z16, Z18
+	VPADDD          Z5, Z18, Z18
+	VMOVDQA64       Z2, Z16
+	VPTERNLOGD      $0xe8, Z0, Z3, Z16
+	VPADDD          Z16, Z17, Z16
+	VPXORD          Z1, Z5, Z1
+	VPADDD          Z1, Z16, Z1
+	VPROLD          $0x09, Z3, Z3
+	VPROLD          $0x09, Z18, Z5
+	VPROLD          $0x11, Z18, Z16
+	VPTERNLOGD      $0x96, Z18, Z16, Z5
+	VPROLD          $0x13, Z7, Z7
+	VPROLD          $0x0f, 704(R8), Z16
+	VMOVDQA64       896(R8), Z17
+	VPTERNLOGD      $0x96, 320(R8), Z16, Z17
+	VPROLD          $0x07, 64(R8), Z16
+	VPROLD          $0x0f, Z17, Z18
+	VPROLD          $0x17, Z17, Z19
+	VPTERNLOGD      $0x96, Z17, Z19, Z18
+	VPTERNLOGD      $0x96, 512(R8), Z18, Z16
+	VMOVUPS         Z16, 896(R8)
+	VMOVUPS         640(R8), Z16
+	VPXORD          896(R8), Z16, Z17
+	VPADDD          Z17, Z9, Z17
+	VPADDD          Z16, Z13, Z16
+	VPROLD          $0x0c, Z10, Z9
+	VPADDD.BCST     constants<>+272(SB), Z9, Z13
+	VPADDD          Z14, Z13, Z13
+	VPROLD          $0x07, Z13, Z13
+	VMOVDQA64       Z14, Z18
+	VPTERNLOGD      $0xca, Z12, Z15, Z18
+	VPADDD          Z18, Z16, Z18
+	VPADDD          Z13, Z18, Z18
+	VMOVDQA64       Z10, Z16
+	VPTERNLOGD      $0xe8, Z8, Z11, Z16
+	VPADDD          Z16, Z17, Z16
+	VPXORD          Z9, Z13, Z9
+	VPADDD          Z9, Z16, Z9
+	VPROLD          $0x09, Z11, Z11
+	VPROLD          $0x09, Z18, Z13
+	VPROLD          $0x11, Z18, Z16
+	VPTERNLOGD      $0x96, Z18, Z16, Z13
+	VPROLD          $0x13, Z15, Z15
+	VPROLD          $0x0f, 768(BX), Z16
+	VMOVDQA64       960(BX), Z17
+	VPTERNLOGD      $0x96, 384(BX), Z16, Z17
+	VPROLD          $0x07, 128(BX), Z16
+	VPROLD          $0x0f, Z17, Z18
+	VPROLD          $0x17, Z17, Z19
+	VPTERNLOGD      $0x96, Z17, Z19, Z18
+	VPTERNLOGD      $0x96, 576(BX), Z18, Z16
+	VMOVUPS         Z16, 960(BX)
+	VMOVUPS         704(BX), Z16
+	VPXORD          960(BX), Z16, Z17
+	VPADDD          Z17, Z0, Z17
+	VPADDD          Z16, Z4, Z16
+	VPROLD          $0x0c, Z1, Z0
+	VPADDD.BCST     constants<>+280(SB), Z0, Z4
+	VPADDD          Z5, Z4, Z4
+	VPROLD          $0x07, Z4, Z4
+	VMOVDQA64       Z5, Z18
+	VPTERNLOGD      $0xca, Z7, Z6, Z18
+	VPADDD          Z18, Z16, Z18
+	VPADDD          Z4, Z18, Z18
+	VMOVDQA64       Z1, Z16
+	VPTERNLOGD      $0xe8, Z3, Z2, Z16
+	VPADDD          Z16, Z17, Z16
+	VPXORD          Z0, Z4, Z0
+	VPADDD          Z0, Z16, Z0
+	VPROLD          $0x09, Z2, Z2
+	VPROLD          $0x09, Z18, Z4
+	VPROLD          $0x11, Z18, Z16
+	VPTERNLOGD      $0x96, Z18, Z16, Z4
+	VPROLD          $0x13, Z6, Z6
+	VPROLD          $0x0f, 768(R8), Z16
+	VMOVDQA64       960(R8), Z17
+	VPTERNLOGD      $0x96, 384(R8), Z16, Z17
+	VPROLD          $0x07, 128(R8), Z16
+	VPROLD          $0x0f, Z17, Z18
+	VPROLD          $0x17, Z17, Z19
+	VPTERNLOGD      $0x96, Z17, Z19, Z18
+	VPTERNLOGD      $0x96, 576(R8), Z18, Z16
+	VMOVUPS         Z16, 960(R8)
+	VMOVUPS         704(R8), Z16
+	VPXORD          960(R8), Z16, Z17
+	VPADDD          Z17, Z8, Z17
+	VPADDD          Z16, Z12, Z16
+	VPROLD          $0x0c, Z9, Z8
+	VPADDD.BCST     constants<>+280(SB), Z8, Z12
+	VPADDD          Z13, Z12, Z12
+	VPROLD          $0x07, Z12, Z12
+	VMOVDQA64       Z13, Z18
+	VPTERNLOGD      $0xca, Z15, Z14, Z18
+	VPADDD          Z18, Z16, Z18
+	VPADDD          Z12, Z18, Z18
+	VMOVDQA64       Z9, Z16
+	VPTERNLOGD      $0xe8, Z11, Z10, Z16
+	VPADDD          Z16, Z17, Z16
+	VPXORD          Z8, Z12, Z8
+	VPADDD          Z8, Z16, Z8
+	VPROLD          $0x09, Z10, Z10
+	VPROLD          $0x09, Z18, Z12
+	VPROLD          $0x11, Z18, Z16
+	VPTERNLOGD      $0x96, Z18, Z16, Z12
+	VPROLD          $0x13, Z14, Z14
+	VPROLD          $0x0f, 832(BX), Z16
+	VMOVDQA64       (BX), Z17
+	VPTERNLOGD      $0x96, 448(BX), Z16, Z17
+	VPROLD          $0x07, 192(BX), Z16
+	VPROLD          $0x0f, Z17, Z18
+	VPROLD          $0x17, Z17, Z19
+	VPTERNLOGD      $0x96, Z17, Z19, Z18
+	VPTERNLOGD      $0x96, 640(BX), Z18, Z16
+	VMOVUPS         Z16, (BX)
+	VMOVUPS         768(BX), Z16
+	VPXORD          (BX), Z16, Z17
+	VPADDD          Z17, Z3, Z17
+	VPADDD          Z16, Z7, Z16
+	VPROLD          $0x0c, Z0, Z3
+	VPADDD.BCST     constants<>+288(SB), Z3, Z7
+	VPADDD          Z4, Z7, Z7
+	VPROLD          $0x07, Z7, Z7
+	VMOVDQA64       Z4, Z18
+	VPTERNLOGD      $0xca, Z6, Z5, Z18
+	VPADDD          Z18, Z16, Z18
+	VPADDD          Z7, Z18, Z18
+	VMOVDQA64       Z0, Z16
+	VPTERNLOGD      $0xe8, Z2, Z1, Z16
+	VPADDD          Z16, Z17, Z16
+	VPXORD          Z3, Z7, Z3
+	VPADDD          Z3, Z16, Z3
+	VPROLD          $0x09, Z1, Z1
+	VPROLD          $0x09, Z18, Z7
+	VPROLD          $0x11, Z18, Z16
+	VPTERNLOGD      $0x96, Z18, Z16, Z7
+	VPROLD          $0x13, Z5, Z5
+	VPROLD          $0x0f, 832(R8), Z16
+	VMOVDQA64       (R8), Z17
+	VPTERNLOGD      $0x96, 448(R8), Z16, Z17
+	VPROLD          $0x07, 192(R8), Z16
+	VPROLD          $0x0f, Z17, Z18
+	VPROLD          $0x17, Z17, Z19
+	VPTERNLOGD      $0x96, Z17, Z19, Z18
+	VPTERNLOGD      $0x96, 640(R8), Z18, Z16
+	VMOVUPS         Z16, (R8)
+	VMOVUPS         768(R8), Z16
+	VPXORD          (R8), Z16, Z17
+	VPADDD          Z17, Z11, Z17
+	VPADDD          Z16, Z15, Z16
+	VPROLD          $0x0c, Z8, Z11
+	VPADDD.BCST     constants<>+288(SB), Z11, Z15
+	VPADDD          Z12, Z15, Z15
+	VPROLD          $0x07, Z15, Z15
+	VMOVDQA64       Z12, Z18
+	VPTERNLOGD      $0xca, Z14, Z13, Z18
+	VPADDD          Z18, Z16, Z18
+	VPADDD          Z15, Z18, Z18
+	VMOVDQA64       Z8, Z16
+	VPTERNLOGD      $0xe8, Z10, Z9, Z16
+	VPADDD          Z16, Z17, Z16
+	VPXORD          Z11, Z15, Z11
+	VPADDD          Z11, Z16, Z11
+	VPROLD          $0x09, Z9, Z9
+	VPROLD          $0x09, Z18, Z15
+	VPROLD          $0x11, Z18, Z16
+	VPTERNLOGD      $0x96, Z18, Z16, Z15
+	VPROLD          $0x13, Z13, Z13
+	VPROLD          $0x0f, 896(BX), Z16
+	VMOVDQA64       64(BX), Z17
+	VPTERNLOGD      $0x96, 512(BX), Z16, Z17
+	VPROLD          $0x07, 256(BX), Z16
+	VPROLD          $0x0f, Z17, Z18
+	VPROLD          $0x17, Z17, Z19
+	VPTERNLOGD      $0x96, Z17, Z19, Z18
+	VPTERNLOGD      $0x96, 704(BX), Z18, Z16
+	VMOVUPS         Z16, 64(BX)
+	VMOVUPS         832(BX), Z16
+	VPXORD          64(BX), Z16, Z17
+	VPADDD          Z17, Z2, Z17
+	VPADDD          Z16, Z6, Z16
+	VPROLD          $0x0c, Z3, Z2
+	VPADDD.BCST     constants<>+296(SB), Z2, Z6
+	VPADDD          Z7, Z6, Z6
+	VPROLD          $0x07, Z6, Z6
+	VMOVDQA64       Z7, Z18
+	VPTERNLOGD      $0xca, Z5, Z4, Z18
+	VPADDD          Z18, Z16, Z18
+	VPADDD          Z6, Z18, Z18
+	VMOVDQA64       Z3, Z16
+	VPTERNLOGD      $0xe8, Z1, Z0, Z16
+	VPADDD          Z16, Z17, Z16
+	VPXORD          Z2, Z6, Z2
+	VPADDD          Z2, Z16, Z2
+	VPROLD          $0x09, Z0, Z0
+	VPROLD          $0x09, Z18, Z6
+	VPROLD          $0x11, Z18, Z16
+	VPTERNLOGD      $0x96, Z18, Z16, Z6
+	VPROLD          $0x13, Z4, Z4
+	VPROLD          $0x0f, 896(R8), Z16
+	VMOVDQA64       64(R8), Z17
+	VPTERNLOGD      $0x96, 512(R8), Z16, Z17
+	VPROLD          $0x07, 256(R8), Z16
+	VPROLD          $0x0f, Z17, Z18
+	VPROLD          $0x17, Z17, Z19
+	VPTERNLOGD      $0x96, Z17, Z19, Z18
+	VPTERNLOGD      $0x96, 704(R8), Z18, Z16
+	VMOVUPS         Z16, 64(R8)
+	VMOVUPS         832(R8), Z16
+	VPXORD          64(R8), Z16, Z17
+	VPADDD          Z17, Z10, Z17
+	VPADDD          Z16, Z14, Z16
+	VPROLD          $0x0c, Z11, Z10
+	VPADDD.BCST     constants<>+296(SB), Z10, Z14
+	VPADDD          Z15, Z14, Z14
+	VPROLD          $0x07, Z14, Z14
+	VMOVDQA64       Z15, Z18
+	VPTERNLOGD      $0xca, Z13, Z12, Z18
+	VPADDD          Z18, Z16, Z18
+	VPADDD          Z14, Z18, Z18
+	VMOVDQA64       Z11, Z16
+	VPTERNLOGD      $0xe8, Z9, Z8, Z16
+	VPADDD          Z16, Z17, Z16
+	VPXORD          Z10, Z14, Z10
+	VPADDD          Z10, Z16, Z10
+	VPROLD          $0x09, Z8, Z8
+	VPROLD          $0x09, Z18, Z14
+	VPROLD          $0x11, Z18, Z16
+	VPTERNLOGD      $0x96, Z18, Z16, Z14
+	VPROLD          $0x13, Z12, Z12
+	VPROLD          $0x0f, 960(BX), Z16
+	VMOVDQA64       128(BX), Z17
+	VPTERNLOGD      $0x96, 576(BX), Z16, Z17
+	VPROLD          $0x07, 320(BX), Z16
+	VPROLD          $0x0f, Z17, Z18
+	VPROLD          $0x17, Z17, Z19
+	VPTERNLOGD      $0x96, Z17, Z19, Z18
+	VPTERNLOGD      $0x96, 768(BX), Z18, Z16
+	VMOVUPS         Z16, 128(BX)
+	VMOVUPS         896(BX), Z16
+	VPXORD          128(BX), Z16, Z17
+	VPADDD          Z17, Z1, Z17
+	VPADDD          Z16, Z5, Z16
+	VPROLD          $0x0c, Z2, Z1
+	VPADDD.BCST     constants<>+304(SB), Z1, Z5
+	VPADDD          Z6, Z5, Z5
+	VPROLD          $0x07, Z5, Z5
+	VMOVDQA64       Z6, Z18
+	VPTERNLOGD      $0xca, Z4, Z7, Z18
+	VPADDD          Z18, Z16, Z18
+	VPADDD          Z5, Z18, Z18
+	VMOVDQA64       Z2, Z16
+	VPTERNLOGD      $0xe8, Z0, Z3, Z16
+	VPADDD          Z16, Z17, Z16
+	VPXORD          Z1, Z5, Z1
+	VPADDD          Z1, Z16, Z1
+	VPROLD          $0x09, Z3, Z3
+	VPROLD          $0x09, Z18, Z5
+	VPROLD          $0x11, Z18, Z16
+	VPTERNLOGD      $0x96, Z18, Z16, Z5
+	VPROLD          $0x13, Z7, Z7
+	VPROLD          $0x0f, 960(R8), Z16
+	VMOVDQA64       128(R8), Z17
+	VPTERNLOGD      $0x96, 576(R8), Z16, Z17
+	VPROLD          $0x07, 320(R8), Z16
+	VPROLD          $0x0f, Z17, Z18
+	VPROLD          $0x17, Z17, Z19
+	VPTERNLOGD      $0x96, Z17, Z19, Z18
+	VPTERNLOGD      $0x96, 768(R8), Z18, Z16
+	VMOVUPS         Z16, 128(R8)
+	VMOVUPS         896(R8), Z16
+	VPXORD          128(R8), Z16, Z17
+	VPADDD          Z17, Z9, Z17
+	VPADDD          Z16, Z13, Z16
+	VPROLD          $0x0c, Z10, Z9
+	VPADDD.BCST     constants<>+304(SB), Z9, Z13
+	VPADDD          Z14, Z13, Z13
+	VPROLD          $0x07, Z13, Z13
+	VMOVDQA64       Z14, Z18
+	VPTERNLOGD      $0xca, Z12, Z15, Z18
+	VPADDD          Z18, Z16, Z18
+	VPADDD          Z13, Z18, Z18
+	VMOVDQA64       Z10, Z16
+	VPTERNLOGD      $0xe8, Z8, Z11, Z16
+	VPADDD          Z16, Z17, Z16
+	VPXORD          Z9, Z13, Z9
+	VPADDD          Z9, Z16, Z9
+	VPROLD          $0x09, Z11, Z11
+	VPROLD          $0x09, Z18, Z13
+	VPROLD          $0x11, Z18, Z16
+	VPTERNLOGD      $0x96, Z18, Z16, Z13
+	VPROLD          $0x13, Z15, Z15
+	VPROLD          $0x0f, (BX), Z16
+	VMOVDQA64       192(BX), Z17
+	VPTERNLOGD      $0x96, 640(BX), Z16, Z17
+	VPROLD          $0x07, 384(BX), Z16
+	VPROLD          $0x0f, Z17, Z18
+	VPROLD          $0x17, Z17, Z19
+	VPTERNLOGD      $0x96, Z17, Z19, Z18
+	VPTERNLOGD      $0x96, 832(BX), Z18, Z16
+	VMOVUPS         Z16, 192(BX)
+	VMOVUPS         960(BX), Z16
+	VPXORD          192(BX), Z16, Z17
+	VPADDD          Z17, Z0, Z17
+	VPADDD          Z16, Z4, Z16
+	VPROLD          $0x0c, Z1, Z0
+	VPADDD.BCST     constants<>+312(SB), Z0, Z4
+	VPADDD          Z5, Z4, Z4
+	VPROLD          $0x07, Z4, Z4
+	VMOVDQA64       Z5, Z18
+	VPTERNLOGD      $0xca, Z7, Z6, Z18
+	VPADDD          Z18, Z16, Z18
+	VPADDD          Z4, Z18, Z18
+	VMOVDQA64       Z1, Z16
+	VPTERNLOGD      $0xe8, Z3, Z2, Z16
+	VPADDD          Z16, Z17, Z16
+	VPXORD          Z0, Z4, Z0
+	VPADDD          Z0, Z16, Z0
+	VPROLD          $0x09, Z2, Z2
+	VPROLD          $0x09, Z18, Z4
+	VPROLD          $0x11, Z18, Z16
+	VPTERNLOGD      $0x96, Z18, Z16, Z4
+	VPROLD          $0x13, Z6, Z6
+	VPROLD          $0x0f, (R8), Z16
+	VMOVDQA64       192(R8), Z17
+	VPTERNLOGD      $0x96, 640(R8), Z16, Z17
+	VPROLD          $0x07, 384(R8), Z16
+	VPROLD          $0x0f, Z17, Z18
+	VPROLD          $0x17, Z17, Z19
+	VPTERNLOGD      $0x96, Z17, Z19, Z18
+	VPTERNLOGD      $0x96, 832(R8), Z18, Z16
+	VMOVUPS         Z16, 192(R8)
+	VMOVUPS         960(R8), Z16
+	VPXORD          192(R8), Z16, Z17
+	VPADDD          Z17, Z8, Z17
+	VPADDD          Z16, Z12, Z16
+	VPROLD          $0x0c, Z9, Z8
+	VPADDD.BCST     constants<>+312(SB), Z8, Z12
+	VPADDD          Z13, Z12, Z12
+	VPROLD          $0x07, Z12, Z12
+	VMOVDQA64       Z13, Z18
+	VPTERNLOGD      $0xca, Z15, Z14, Z18
+	VPADDD          Z18, Z16, Z18
+	VPADDD          Z12, Z18, Z18
+	VMOVDQA64       Z9, Z16
+	VPTERNLOGD      $0xe8, Z11, Z10, Z16
+	VPADDD          Z16, Z17, Z16
+	VPXORD          Z8, Z12, Z8
+	VPADDD          Z8, Z16, Z8
+	VPROLD          $0x09, Z10, Z10
+	VPROLD          $0x09, Z18, Z12
+	VPROLD          $0x11, Z18, Z16
+	VPTERNLOGD      $0x96, Z18, Z16, Z12
+	VPROLD          $0x13, Z14, Z14
+	VPROLD          $0x0f, 64(BX), Z16
+	VMOVDQA64       256(BX), Z17
+	VPTERNLOGD      $0x96, 704(BX), Z16, Z17
+	VPROLD          $0x07, 448(BX), Z16
+	VPROLD          $0x0f, Z17, Z18
+	VPROLD          $0x17, Z17, Z19
+	VPTERNLOGD      $0x96, Z17, Z19, Z18
+	VPTERNLOGD      $0x96, 896(BX), Z18, Z16
+	VMOVUPS         Z16, 256(BX)
+	VMOVUPS         (BX), Z16
+	VPXORD          256(BX), Z16, Z17
+	VPADDD          Z17, Z3, Z17
+	VPADDD          Z16, Z7, Z16
+	VPROLD          $0x0c, Z0, Z3
+	VPADDD.BCST     constants<>+320(SB), Z3, Z7
+	VPADDD          Z4, Z7, Z7
+	VPROLD          $0x07, Z7, Z7
+	VMOVDQA64       Z4, Z18
+	VPTERNLOGD      $0xca, Z6, Z5, Z18
+	VPADDD          Z18, Z16, Z18
+	VPADDD          Z7, Z18, Z18
+	VMOVDQA64       Z0, Z16
+	VPTERNLOGD      $0xe8, Z2, Z1, Z16
+	VPADDD          Z16, Z17, Z16
+	VPXORD          Z3, Z7, Z3
+	VPADDD          Z3, Z16, Z3
+	VPROLD          $0x09, Z1, Z1
+	VPROLD          $0x09, Z18, Z7
+	VPROLD          $0x11, Z18, Z16
+	VPTERNLOGD      $0x96, Z18, Z16, Z7
+	VPROLD          $0x13, Z5, Z5
+	VPROLD          $0x0f, 64(R8), Z16
+	VMOVDQA64       256(R8), Z17
+	VPTERNLOGD      $0x96, 704(R8), Z16, Z17
+	VPROLD          $0x07, 448(R8), Z16
+	VPROLD          $0x0f, Z17, Z18
+	VPROLD          $0x17, Z17, Z19
+	VPTERNLOGD      $0x96, Z17, Z19, Z18
+	VPTERNLOGD      $0x96, 896(R8), Z18, Z16
+	VMOVUPS         Z16, 256(R8)
+	VMOVUPS         (R8), Z16
+	VPXORD          256(R8), Z16, Z17
+	VPADDD          Z17, Z11, Z17
+	VPADDD          Z16, Z15, Z16
+	VPROLD          $0x0c, Z8, Z11
+	VPADDD.BCST     constants<>+320(SB), Z11, Z15
+	VPADDD          Z12, Z15, Z15
+	VPROLD          $0x07, Z15, Z15
+	VMOVDQA64       Z12, Z18
+	VPTERNLOGD      $0xca, Z14, Z13, Z18
+	VPADDD          Z18, Z16, Z18
+	VPADDD          Z15, Z18, Z18
+	VMOVDQA64       Z8, Z16
+	VPTERNLOGD      $0xe8, Z10, Z9, Z16
+	VPADDD          Z16, Z17, Z16
+	VPXORD          Z11, Z15, Z11
+	VPADDD          Z11, Z16, Z11
+	VPROLD          $0x09, Z9, Z9
+	VPROLD          $0x09, Z18, Z15
+	VPROLD          $0x11, Z18, Z16
+	VPTERNLOGD      $0x96, Z18, Z16, Z15
+	VPROLD          $0x13, Z13, Z13
+	VPROLD          $0x0f, 128(BX), Z16
+	VMOVDQA64       320(BX), Z17
+	VPTERNLOGD      $0x96, 768(BX), Z16, Z17
+	VPROLD          $0x07, 512(BX), Z16
+	VPROLD          $0x0f, Z17, Z18
+	VPROLD          $0x17, Z17, Z19
+	VPTERNLOGD      $0x96, Z17, Z19, Z18
+	VPTERNLOGD      $0x96, 960(BX), Z18, Z16
+	VMOVUPS         Z16, 320(BX)
+	VMOVUPS         64(BX), Z16
+	VPXORD          320(BX), Z16, Z17
+	VPADDD          Z17, Z2, Z17
+	VPADDD          Z16, Z6, Z16
+	VPROLD          $0x0c, Z3, Z2
+	VPADDD.BCST     constants<>+328(SB), Z2, Z6
+	VPADDD          Z7, Z6, Z6
+	VPROLD          $0x07, Z6, Z6
+	VMOVDQA64       Z7, Z18
+	VPTERNLOGD      $0xca, Z5, Z4, Z18
+	VPADDD          Z18, Z16, Z18
+	VPADDD          Z6, Z18, Z18
+	VMOVDQA64       Z3, Z16
+	VPTERNLOGD      $0xe8, Z1, Z0, Z16
+	VPADDD          Z16, Z17, Z16
+	VPXORD          Z2, Z6, Z2
+	VPADDD          Z2, Z16, Z2
+	VPROLD          $0x09, Z0, Z0
+	VPROLD          $0x09, Z18, Z6
+	VPROLD          $0x11, Z18, Z16
+	VPTERNLOGD      $0x96, Z18, Z16, Z6
+	VPROLD          $0x13, Z4, Z4
+	VPROLD          $0x0f, 128(R8), Z16
+	VMOVDQA64       320(R8), Z17
+	VPTERNLOGD      $0x96, 768(R8), Z16, Z17
+	VPROLD          $0x07, 512(R8), Z16
+	VPROLD          $0x0f, Z17, Z18
+	VPROLD          $0x17, Z17, Z19
+	VPTERNLOGD      $0x96, Z17, Z19, Z18
+	VPTERNLOGD      $0x96, 960(R8), Z18, Z16
+	VMOVUPS         Z16, 320(R8)
+	VMOVUPS         64(R8), Z16
+	VPXORD          320(R8), Z16, Z17
+	VPADDD          Z17, Z10, Z17
+	VPADDD          Z16, Z14, Z16
+	VPROLD          $0x0c, Z11, Z10
+	VPADDD.BCST     constants<>+328(SB), Z10, Z14
+	VPADDD          Z15, Z14, Z14
+	VPROLD          $0x07, Z14, Z14
+	VMOVDQA64       Z15, Z18
+	VPTERNLOGD      $0xca, Z13, Z12, Z18
+	VPADDD          Z18, Z16, Z18
+	VPADDD          Z14, Z18, Z18
+	VMOVDQA64       Z11, Z16
+	VPTERNLOGD      $0xe8, Z9, Z8, Z16
+	VPADDD          Z16, Z17, Z16
+	VPXORD          Z10, Z14, Z10
+	VPADDD          Z10, Z16, Z10
+	VPROLD          $0x09, Z8, Z8
+	VPROLD          $0x09, Z18, Z14
+	VPROLD          $0x11, Z18, Z16
+	VPTERNLOGD      $0x96, Z18, Z16, Z14
+	VPROLD          $0x13, Z12, Z12
+	VPROLD          $0x0f, 192(BX), Z16
+	VMOVDQA64       384(BX), Z17
+	VPTERNLOGD      $0x96, 832(BX), Z16, Z17
+	VPROLD          $0x07, 576(BX), Z16
+	VPROLD          $0x0f, Z17, Z18
+	VPROLD          $0x17, Z17, Z19
+	VPTERNLOGD      $0x96, Z17, Z19, Z18
+	VPTERNLOGD      $0x96, (BX), Z18, Z16
+	VMOVUPS         Z16, 384(BX)
+	VMOVUPS         128(BX), Z16
+	VPXORD          384(BX), Z16, Z17
+	VPADDD          Z17, Z1, Z17
+	VPADDD          Z16, Z5, Z16
+	VPROLD          $0x0c, Z2, Z1
+	VPADDD.BCST     constants<>+336(SB), Z1, Z5
+	VPADDD          Z6, Z5, Z5
+	VPROLD          $0x07, Z5, Z5
+	VMOVDQA64       Z6, Z18
+	VPTERNLOGD      $0xca, Z4, Z7, Z18
+	VPADDD          Z18, Z16, Z18
+	VPADDD          Z5, Z18, Z18
+	VMOVDQA64       Z2, Z16
+	VPTERNLOGD      $0xe8, Z0, Z3, Z16
+	VPADDD          Z16, Z17, Z16
+	VPXORD          Z1, Z5, Z1
+	VPADDD          Z1, Z16, Z1
+	VPROLD          $0x09, Z3, Z3
+	VPROLD          $0x09, Z18, Z5
+	VPROLD          $0x11, Z18, Z16
+	VPTERNLOGD      $0x96, Z18, Z16, Z5
+	VPROLD          $0x13, Z7, Z7
+	VPROLD          $0x0f, 192(R8), Z16
+	VMOVDQA64       384(R8), Z17
+	VPTERNLOGD      $0x96, 832(R8), Z16, Z17
+	VPROLD          $0x07, 576(R8), Z16
+	VPROLD          $0x0f, Z17, Z18
+	VPROLD          $0x17, Z17, Z19
+	VPTERNLOGD      $0x96, Z17, Z19, Z18
+	VPTERNLOGD      $0x96, (R8), Z18, Z16
+	VMOVUPS         Z16, 384(R8)
+	VMOVUPS         128(R8), Z16
+	VPXORD          384(R8), Z16, Z17
+	VPADDD          Z17, Z9, Z17
+	VPADDD          Z16, Z13, Z16
+	VPROLD          $0x0c, Z10, Z9
+	VPADDD.BCST     constants<>+336(SB), Z9, Z13
+	VPADDD          Z14, Z13, Z13
+	VPROLD          $0x07, Z13, Z13
+	VMOVDQA64       Z14, Z18
+	VPTERNLOGD      $0xca, Z12, Z15, Z18
+	VPADDD          Z18, Z16, Z18
+	VPADDD          Z13, Z18, Z18
+	VMOVDQA64       Z10, Z16
+	VPTERNLOGD      $0xe8, Z8, Z11, Z16
+	VPADDD          Z16, Z17, Z16
+	VPXORD          Z9, Z13, Z9
+	VPADDD          Z9, Z16, Z9
+	VPROLD          $0x09, Z11, Z11
+	VPROLD          $0x09, Z18, Z13
+	VPROLD          $0x11, Z18, Z16
+	VPTERNLOGD      $0x96, Z18, Z16, Z13
+	VPROLD          $0x13, Z15, Z15
+	VPROLD          $0x0f, 256(BX), Z16
+	VMOVDQA64       448(BX), Z17
+	VPTERNLOGD      $0x96, 896(BX), Z16, Z17
+	VPROLD          $0x07, 640(BX), Z16
+	VPROLD          $0x0f, Z17, Z18
+	VPROLD          $0x17, Z17, Z19
+	VPTERNLOGD      $0x96, Z17, Z19, Z18
+	VPTERNLOGD      $0x96, 64(BX), Z18, Z16
+	VMOVUPS         Z16, 448(BX)
+	VMOVUPS         192(BX), Z16
+	VPXORD          448(BX), Z16, Z17
+	VPADDD          Z17, Z0, Z17
+	VPADDD          Z16, Z4, Z16
+	VPROLD          $0x0c, Z1, Z0
+	VPADDD.BCST     constants<>+344(SB), Z0, Z4
+	VPADDD          Z5, Z4, Z4
+	VPROLD          $0x07, Z4, Z4
+	VMOVDQA64       Z5, Z18
+	VPTERNLOGD      $0xca, Z7, Z6, Z18
+	VPADDD          Z18, Z16, Z18
+	VPADDD          Z4, Z18, Z18
+	VMOVDQA64       Z1, Z16
+	VPTERNLOGD      $0xe8, Z3, Z2, Z16
+	VPADDD          Z16, Z17, Z16
+	VPXORD          Z0, Z4, Z0
+	VPADDD          Z0, Z16, Z0
+	VPROLD          $0x09, Z2, Z2
+	VPROLD          $0x09, Z18, Z4
+	VPROLD          $0x11, Z18, Z16
+	VPTERNLOGD      $0x96, Z18, Z16, Z4
+	VPROLD          $0x13, Z6, Z6
+	VPROLD          $0x0f, 256(R8), Z16
+	VMOVDQA64       448(R8), Z17
+	VPTERNLOGD      $0x96, 896(R8), Z16, Z17
+	VPROLD          $0x07, 640(R8), Z16
+	VPROLD          $0x0f, Z17, Z18
+	VPROLD          $0x17, Z17, Z19
+	VPTERNLOGD      $0x96, Z17, Z19, Z18
+	VPTERNLOGD      $0x96, 64(R8), Z18, Z16
+	VMOVUPS         Z16, 448(R8)
+	VMOVUPS         192(R8), Z16
+	VPXORD          448(R8), Z16, Z17
+	VPADDD          Z17, Z8, Z17
+	VPADDD          Z16, Z12, Z16
+	VPROLD          $0x0c, Z9, Z8
+	VPADDD.BCST     constants<>+344(SB), Z8, Z12
+	VPADDD          Z13, Z12, Z12
+	VPROLD          $0x07, Z12, Z12
+	VMOVDQA64       Z13, Z18
+	VPTERNLOGD      $0xca, Z15, Z14, Z18
+	VPADDD          Z18, Z16, Z18
+	VPADDD          Z12, Z18, Z18
+	VMOVDQA64       Z9, Z16
+	VPTERNLOGD      $0xe8, Z11, Z10, Z16
+	VPADDD          Z16, Z17, Z16
+	VPXORD          Z8, Z12, Z8
+	VPADDD          Z8, Z16, Z8
+	VPROLD          $0x09, Z10, Z10
+	VPROLD          $0x09, Z18, Z12
+	VPROLD          $0x11, Z18, Z16
+	VPTERNLOGD      $0x96, Z18, Z16, Z12
+	VPROLD          $0x13, Z14, Z14
+	VPROLD          $0x0f, 320(BX), Z16
+	VMOVDQA64       512(BX), Z17
+	VPTERNLOGD      $0x96, 960(BX), Z16, Z17
+	VPROLD          $0x07, 704(BX), Z16
+	VPROLD          $0x0f, Z17, Z18
+	VPROLD          $0x17, Z17, Z19
+	VPTERNLOGD      $0x96, Z17, Z19, Z18
+	VPTERNLOGD      $0x96, 128(BX), Z18, Z16
+	VMOVUPS         Z16, 512(BX)
+	VMOVUPS         256(BX), Z16
+	VPXORD          512(BX), Z16, Z17
+	VPADDD          Z17, Z3, Z17
+	VPADDD          Z16, Z7, Z16
+	VPROLD          $0x0c, Z0, Z3
+	VPADDD.BCST     constants<>+352(SB), Z3, Z7
+	VPADDD          Z4, Z7, Z7
+	VPROLD          $0x07, Z7, Z7
+	VMOVDQA64       Z4, Z18
+	VPTERNLOGD      $0xca, Z6, Z5, Z18
+	VPADDD          Z18, Z16, Z18
+	VPADDD          Z7, Z18, Z18
+	VMOVDQA64       Z0, Z16
+	VPTERNLOGD      $0xe8, Z2, Z1, Z16
+	VPADDD          Z16, Z17, Z16
+	VPXORD          Z3, Z7, Z3
+	VPADDD          Z3, Z16, Z3
+	VPROLD          $0x09, Z1, Z1
+	VPROLD          $0x09, Z18, Z7
+	VPROLD          $0x11, Z18, Z16
+	VPTERNLOGD      $0x96, Z18, Z16, Z7
+	VPROLD          $0x13, Z5, Z5
+	VPROLD          $0x0f, 320(R8), Z16
+	VMOVDQA64       512(R8), Z17
+	VPTERNLOGD      $0x96, 960(R8), Z16, Z17
+	VPROLD          $0x07, 704(R8), Z16
+	VPROLD          $0x0f, Z17, Z18
+	VPROLD          $0x17, Z17, Z19
+	VPTERNLOGD      $0x96, Z17, Z19, Z18
+	VPTERNLOGD      $0x96, 128(R8), Z18, Z16
+	VMOVUPS         Z16, 512(R8)
+	VMOVUPS         256(R8), Z16
+	VPXORD          512(R8), Z16, Z17
+	VPADDD          Z17, Z11, Z17
+	VPADDD          Z16, Z15, Z16
+	VPROLD          $0x0c, Z8, Z11
+	VPADDD.BCST     constants<>+352(SB), Z11, Z15
+	VPADDD          Z12, Z15, Z15
+	VPROLD          $0x07, Z15, Z15
+	VMOVDQA64       Z12, Z18
+	VPTERNLOGD      $0xca, Z14, Z13, Z18
+	VPADDD          Z18, Z16, Z18
+	VPADDD          Z15, Z18, Z18
+	VMOVDQA64       Z8, Z16
+	VPTERNLOGD      $0xe8, Z10, Z9, Z16
+	VPADDD          Z16, Z17, Z16
+	VPXORD          Z11, Z15, Z11
+	VPADDD          Z11, Z16, Z11
+	VPROLD          $0x09, Z9, Z9
+	VPROLD          $0x09, Z18, Z15
+	VPROLD          $0x11, Z18, Z16
+	VPTERNLOGD      $0x96, Z18, Z16, Z15
+	VPROLD          $0x13, Z13, Z13
+	VPROLD          $0x0f, 384(BX), Z16
+	VMOVDQA64       576(BX), Z17
+	VPTERNLOGD      $0x96, (BX), Z16, Z17
+	VPROLD          $0x07, 768(BX), Z16
+	VPROLD          $0x0f, Z17, Z18
+	VPROLD          $0x17, Z17, Z19
+	VPTERNLOGD      $0x96, Z17, Z19, Z18
+	VPTERNLOGD      $0x96, 192(BX), Z18, Z16
+	VMOVUPS         Z16, 576(BX)
+	VMOVUPS         320(BX), Z16
+	VPXORD          576(BX), Z16, Z17
+	VPADDD          Z17, Z2, Z17
+	VPADDD          Z16, Z6, Z16
+	VPROLD          $0x0c, Z3, Z2
+	VPADDD.BCST     constants<>+360(SB), Z2, Z6
+	VPADDD          Z7, Z6, Z6
+	VPROLD          $0x07, Z6, Z6
+	VMOVDQA64       Z7, Z18
+	VPTERNLOGD      $0xca, Z5, Z4, Z18
+	VPADDD          Z18, Z16, Z18
+	VPADDD          Z6, Z18, Z18
+	VMOVDQA64       Z3, Z16
+	VPTERNLOGD      $0xe8, Z1, Z0, Z16
+	VPADDD          Z16, Z17, Z16
+	VPXORD          Z2, Z6, Z2
+	VPADDD          Z2, Z16, Z2
+	VPROLD          $0x09, Z0, Z0
+	VPROLD          $0x09, Z18, Z6
+	VPROLD          $0x11, Z18, Z16
+	VPTERNLOGD      $0x96, Z18, Z16, Z6
+	VPROLD          $0x13, Z4, Z4
+	VPROLD          $0x0f, 384(R8), Z16
+	VMOVDQA64       576(R8), Z17
+	VPTERNLOGD      $0x96, (R8), Z16, Z17
+	VPROLD          $0x07, 768(R8), Z16
+	VPROLD          $0x0f, Z17, Z18
+	VPROLD          $0x17, Z17, Z19
+	VPTERNLOGD      $0x96, Z17, Z19, Z18
+	VPTERNLOGD      $0x96, 192(R8), Z18, Z16
+	VMOVUPS         Z16, 576(R8)
+	VMOVUPS         320(R8), Z16
+	VPXORD          576(R8), Z16, Z17
+	VPADDD          Z17, Z10, Z17
+	VPADDD          Z16, Z14, Z16
+	VPROLD          $0x0c, Z11, Z10
+	VPADDD.BCST     constants<>+360(SB), Z10, Z14
+	VPADDD          Z15, Z14, Z14
+	VPROLD          $0x07, Z14, Z14
+	VMOVDQA64       Z15, Z18
+	VPTERNLOGD      $0xca, Z13, Z12, Z18
+	VPADDD          Z18, Z16, Z18
+	VPADDD          Z14, Z18, Z18
+	VMOVDQA64       Z11, Z16
+	VPTERNLOGD      $0xe8, Z9, Z8, Z16
+	VPADDD          Z16, Z17, Z16
+	VPXORD          Z10, Z14, Z10
+	VPADDD          Z10, Z16, Z10
+	VPROLD          $0x09, Z8, Z8
+	VPROLD          $0x09, Z18, Z14
+	VPROLD          $0x11, Z18, Z16
+	VPTERNLOGD      $0x96, Z18, Z16, Z14
+	VPROLD          $0x13, Z12, Z12
+	VPROLD          $0x0f, 448(BX), Z16
+	VMOVDQA64       640(BX), Z17
+	VPTERNLOGD      $0x96, 64(BX), Z16, Z17
+	VPROLD          $0x07, 832(BX), Z16
+	VPROLD          $0x0f, Z17, Z18
+	VPROLD          $0x17, Z17, Z19
+	VPTERNLOGD      $0x96, Z17, Z19, Z18
+	VPTERNLOGD      $0x96, 256(BX), Z18, Z16
+	VMOVUPS         Z16, 640(BX)
+	VMOVUPS         384(BX), Z16
+	VPXORD          640(BX), Z16, Z17
+	VPADDD          Z17, Z1, Z17
+	VPADDD          Z16, Z5, Z16
+	VPROLD          $0x0c, Z2, Z1
+	VPADDD.BCST     constants<>+368(SB), Z1, Z5
+	VPADDD          Z6, Z5, Z5
+	VPROLD          $0x07, Z5, Z5
+	VMOVDQA64       Z6, Z18
+	VPTERNLOGD      $0xca, Z4, Z7, Z18
+	VPADDD          Z18, Z16, Z18
+	VPADDD          Z5, Z18, Z18
+	VMOVDQA64       Z2, Z16
+	VPTERNLOGD      $0xe8, Z0, Z3, Z16
+	VPADDD          Z16, Z17, Z16
+	VPXORD          Z1, Z5, Z1
+	VPADDD          Z1, Z16, Z1
+	VPROLD          $0x09, Z3, Z3
+	VPROLD          $0x09, Z18, Z5
+	VPROLD          $0x11, Z18, Z16
+	VPTERNLOGD      $0x96, Z18, Z16, Z5
+	VPROLD          $0x13, Z7, Z7
+	VPROLD          $0x0f, 448(R8), Z16
+	VMOVDQA64       640(R8), Z17
+	VPTERNLOGD      $0x96, 64(R8), Z16, Z17
+	VPROLD          $0x07, 832(R8), Z16
+	VPROLD          $0x0f, Z17, Z18
+	VPROLD          $0x17, Z17, Z19
+	VPTERNLOGD      $0x96, Z17, Z19, Z18
+	VPTERNLOGD      $0x96, 256(R8), Z18, Z16
+	VMOVUPS         Z16, 640(R8)
+	VMOVUPS         384(R8), Z16
+	VPXORD          640(R8), Z16, Z17
+	VPADDD          Z17, Z9, Z17
+	VPADDD          Z16, Z13, Z16
+	VPROLD          $0x0c, Z10, Z9
+	VPADDD.BCST     constants<>+368(SB), Z9, Z13
+	VPADDD          Z14, Z13, Z13
+	VPROLD          $0x07, Z13, Z13
+	VMOVDQA64       Z14, Z18
+	VPTERNLOGD      $0xca, Z12, Z15, Z18
+	VPADDD          Z18, Z16, Z18
+	VPADDD          Z13, Z18, Z18
+	VMOVDQA64       Z10, Z16
+	VPTERNLOGD      $0xe8, Z8, Z11, Z16
+	VPADDD          Z16, Z17, Z16
+	VPXORD          Z9, Z13, Z9
+	VPADDD          Z9, Z16, Z9
+	VPROLD          $0x09, Z11, Z11
+	VPROLD          $0x09, Z18, Z13
+	VPROLD          $0x11, Z18, Z16
+	VPTERNLOGD      $0x96, Z18, Z16, Z13
+	VPROLD          $0x13, Z15, Z15
+	VPROLD          $0x0f, 512(BX), Z16
+	VMOVDQA64       704(BX), Z17
+	VPTERNLOGD      $0x96, 128(BX), Z16, Z17
+	VPROLD          $0x07, 896(BX), Z16
+	VPROLD          $0x0f, Z17, Z18
+	VPROLD          $0x17, Z17, Z19
+	VPTERNLOGD      $0x96, Z17, Z19, Z18
+	VPTERNLOGD      $0x96, 320(BX), Z18, Z16
+	VMOVUPS         Z16, 704(BX)
+	VMOVUPS         448(BX), Z16
+	VPXORD          704(BX), Z16, Z17
+	VPADDD          Z17, Z0, Z17
+	VPADDD          Z16, Z4, Z16
+	VPROLD          $0x0c, Z1, Z0
+	VPADDD.BCST     constants<>+376(SB), Z0, Z4
+	VPADDD          Z5, Z4, Z4
+	VPROLD          $0x07, Z4, Z4
+	VMOVDQA64       Z5, Z18
+	VPTERNLOGD      $0xca, Z7, Z6, Z18
+	VPADDD          Z18, Z16, Z18
+	VPADDD          Z4, Z18, Z18
+	VMOVDQA64       Z1, Z16
+	VPTERNLOGD      $0xe8, Z3, Z2, Z16
+	VPADDD          Z16, Z17, Z16
+	VPXORD          Z0, Z4, Z0
+	VPADDD          Z0, Z16, Z0
+	VPROLD          $0x09, Z2, Z2
+	VPROLD          $0x09, Z18, Z4
+	VPROLD          $0x11, Z18, Z16
+	VPTERNLOGD      $0x96, Z18, Z16, Z4
+	VPROLD          $0x13, Z6, Z6
+	VPROLD          $0x0f, 512(R8), Z16
+	VMOVDQA64       704(R8), Z17
+	VPTERNLOGD      $0x96, 128(R8), Z16, Z17
+	VPROLD          $0x07, 896(R8), Z16
+	VPROLD          $0x0f, Z17, Z18
+	VPROLD          $0x17, Z17, Z19
+	VPTERNLOGD      $0x96, Z17, Z19, Z18
+	VPTERNLOGD      $0x96, 320(R8), Z18, Z16
+	VMOVUPS         Z16, 704(R8)
+	VMOVUPS         448(R8), Z16
+	VPXORD          704(R8), Z16, Z17
+	VPADDD          Z17, Z8, Z17
+	VPADDD          Z16, Z12, Z16
+	VPROLD          $0x0c, Z9, Z8
+	VPADDD.BCST     constants<>+376(SB), Z8, Z12
+	VPADDD          Z13, Z12, Z12
+	VPROLD          $0x07, Z12, Z12
+	VMOVDQA64       Z13, Z18
+	VPTERNLOGD      $0xca, Z15, Z14, Z18
+	VPADDD          Z18, Z16, Z18
+	VPADDD          Z12, Z18, Z18
+	VMOVDQA64       Z9, Z16
+	VPTERNLOGD      $0xe8, Z11, Z10, Z16
+	VPADDD          Z16, Z17, Z16
+	VPXORD          Z8, Z12, Z8
+	VPADDD          Z8, Z16, Z8
+	VPROLD          $0x09, Z10, Z10
+	VPROLD          $0x09, Z18, Z12
+	VPROLD          $0x11, Z18, Z16
+	VPTERNLOGD      $0x96, Z18, Z16, Z12
+	VPROLD          $0x13, Z14, Z14
+	VPROLD          $0x0f, 576(BX), Z16
+	VMOVDQA64       768(BX), Z17
+	VPTERNLOGD      $0x96, 192(BX), Z16, Z17
+	VPROLD          $0x07, 960(BX), Z16
+	VPROLD          $0x0f, Z17, Z18
+	VPROLD          $0x17, Z17, Z19
+	VPTERNLOGD      $0x96, Z17, Z19, Z18
+	VPTERNLOGD      $0x96, 384(BX), Z18, Z16
+	VMOVUPS         Z16, 768(BX)
+	VMOVUPS         512(BX), Z16
+	VPXORD          768(BX), Z16, Z17
+	VPADDD          Z17, Z3, Z17
+	VPADDD          Z16, Z7, Z16
+	VPROLD          $0x0c, Z0, Z3
+	VPADDD.BCST     constants<>+384(SB), Z3, Z7
+	VPADDD          Z4, Z7, Z7
+	VPROLD          $0x07, Z7, Z7
+	VMOVDQA64       Z4, Z18
+	VPTERNLOGD      $0xca, Z6, Z5, Z18
+	VPADDD          Z18, Z16, Z18
+	VPADDD          Z7, Z18, Z18
+	VMOVDQA64       Z0, Z16
+	VPTERNLOGD      $0xe8, Z2, Z1, Z16
+	VPADDD          Z16, Z17, Z16
+	VPXORD          Z3, Z7, Z3
+	VPADDD          Z3, Z16, Z3
+	VPROLD          $0x09, Z1, Z1
+	VPROLD          $0x09, Z18, Z7
+	VPROLD          $0x11, Z18, Z16
+	VPTERNLOGD      $0x96, Z18, Z16, Z7
+	VPROLD          $0x13, Z5, Z5
+	VPROLD          $0x0f, 576(R8), Z16
+	VMOVDQA64       768(R8), Z17
+	VPTERNLOGD      $0x96, 192(R8), Z16, Z17
+	VPROLD          $0x07, 960(R8), Z16
+	VPROLD          $0x0f, Z17, Z18
+	VPROLD          $0x17, Z17, Z19
+	VPTERNLOGD      $0x96, Z17, Z19, Z18
+	VPTERNLOGD      $0x96, 384(R8), Z18, Z16
+	VMOVUPS         Z16, 768(R8)
+	VMOVUPS         512(R8), Z16
+	VPXORD          768(R8), Z16, Z17
+	VPADDD          Z17, Z11, Z17
+	VPADDD          Z16, Z15, Z16
+	VPROLD          $0x0c, Z8, Z11
+	VPADDD.BCST     constants<>+384(SB), Z11, Z15
+	VPADDD          Z12, Z15, Z15
+	VPROLD          $0x07, Z15, Z15
+	VMOVDQA64       Z12, Z18
+	VPTERNLOGD      $0xca, Z14, Z13, Z18
+	VPADDD          Z18, Z16, Z18
+	VPADDD          Z15, Z18, Z18
+	VMOVDQA64       Z8, Z16
+	VPTERNLOGD      $0xe8, Z10, Z9, Z16
+	VPADDD          Z16, Z17, Z16
+	VPXORD          Z11, Z15, Z11
+	VPADDD          Z11, Z16, Z11
+	VPROLD          $0x09, Z9, Z9
+	VPROLD          $0x09, Z18, Z15
+	VPROLD          $0x11, Z18, Z16
+	VPTERNLOGD      $0x96, Z18, Z16, Z15
+	VPROLD          $0x13, Z13, Z13
+	VPROLD          $0x0f, 640(BX), Z16
+	VMOVDQA64       832(BX), Z17
+	VPTERNLOGD      $0x96, 256(BX), Z16, Z17
+	VPROLD          $0x07, (BX), Z16
+	VPROLD          $0x0f, Z17, Z18
+	VPROLD          $0x17, Z17, Z19
+	VPTERNLOGD      $0x96, Z17, Z19, Z18
+	VPTERNLOGD      $0x96, 448(BX), Z18, Z16
+	VMOVUPS         Z16, 832(BX)
+	VMOVUPS         576(BX), Z16
+	VPXORD          832(BX), Z16, Z17
+	VPADDD          Z17, Z2, Z17
+	VPADDD          Z16, Z6, Z16
+	VPROLD          $0x0c, Z3, Z2
+	VPADDD.BCST     constants<>+392(SB), Z2, Z6
+	VPADDD          Z7, Z6, Z6
+	VPROLD          $0x07, Z6, Z6
+	VMOVDQA64       Z7, Z18
+	VPTERNLOGD      $0xca, Z5, Z4, Z18
+	VPADDD          Z18, Z16, Z18
+	VPADDD          Z6, Z18, Z18
+	VMOVDQA64       Z3, Z16
+	VPTERNLOGD      $0xe8, Z1, Z0, Z16
+	VPADDD          Z16, Z17, Z16
+	VPXORD          Z2, Z6, Z2
+	VPADDD          Z2, Z16, Z2
+	VPROLD          $0x09, Z0, Z0
+	VPROLD          $0x09, Z18, Z6
+	VPROLD          $0x11, Z18, Z16
+	VPTERNLOGD      $0x96, Z18, Z16, Z6
+	VPROLD          $0x13, Z4, Z4
+	VPROLD          $0x0f, 640(R8), Z16
+	VMOVDQA64       832(R8), Z17
+	VPTERNLOGD      $0x96, 256(R8), Z16, Z17
+	VPROLD          $0x07, (R8), Z16
+	VPROLD          $0x0f, Z17, Z18
+	VPROLD          $0x17, Z17, Z19
+	VPTERNLOGD      $0x96, Z17, Z19, Z18
+	VPTERNLOGD      $0x96, 448(R8), Z18, Z16
+	VMOVUPS         Z16, 832(R8)
+	VMOVUPS         576(R8), Z16
+	VPXORD          832(R8), Z16, Z17
+	VPADDD          Z17, Z10, Z17
+	VPADDD          Z16, Z14, Z16
+	VPROLD          $0x0c, Z11, Z10
+	VPADDD.BCST     constants<>+392(SB), Z10, Z14
+	VPADDD          Z15, Z14, Z14
+	VPROLD          $0x07, Z14, Z14
+	VMOVDQA64       Z15, Z18
+	VPTERNLOGD      $0xca, Z13, Z12, Z18
+	VPADDD          Z18, Z16, Z18
+	VPADDD          Z14, Z18, Z18
+	VMOVDQA64       Z11, Z16
+	VPTERNLOGD      $0xe8, Z9, Z8, Z16
+	VPADDD          Z16, Z17, Z16
+	VPXORD          Z10, Z14, Z10
+	VPADDD          Z10, Z16, Z10
+	VPROLD          $0x09, Z8, Z8
+	VPROLD          $0x09, Z18, Z14
+	VPROLD          $0x11, Z18, Z16
+	VPTERNLOGD      $0x96, Z18, Z16, Z14
+	VPROLD          $0x13, Z12, Z12
+	VPROLD          $0x0f, 704(BX), Z16
+	VMOVDQA64       896(BX), Z17
+	VPTERNLOGD      $0x96, 320(BX), Z16, Z17
+	VPROLD          $0x07, 64(BX), Z16
+	VPROLD          $0x0f, Z17, Z18
+	VPROLD          $0x17, Z17, Z19
+	VPTERNLOGD      $0x96, Z17, Z19, Z18
+	VPTERNLOGD      $0x96, 512(BX), Z18, Z16
+	VMOVUPS         Z16, 896(BX)
+	VMOVUPS         640(BX), Z16
+	VPXORD          896(BX), Z16, Z17
+	VPADDD          Z17, Z1, Z17
+	VPADDD          Z16, Z5, Z16
+	VPROLD          $0x0c, Z2, Z1
+	VPADDD.BCST     constants<>+400(SB), Z1, Z5
+	VPADDD          Z6, Z5, Z5
+	VPROLD          $0x07, Z5, Z5
+	VMOVDQA64       Z6, Z18
+	VPTERNLOGD      $0xca, Z4, Z7, Z18
+	VPADDD          Z18, Z16, Z18
+	VPADDD          Z5, Z18, Z18
+	VMOVDQA64       Z2, Z16
+	VPTERNLOGD      $0xe8, Z0, Z3, Z16
+	VPADDD          Z16, Z17, Z16
+	VPXORD          Z1, Z5, Z1
+	VPADDD          Z1, Z16, Z1
+	VPROLD          $0x09, Z3, Z3
+	VPROLD          $0x09, Z18, Z5
+	VPROLD          $0x11, Z18, Z16
+	VPTERNLOGD      $0x96, Z18, Z16, Z5
+	VPROLD          $0x13, Z7, Z7
+	VPROLD          $0x0f, 704(R8), Z16
+	VMOVDQA64       896(R8), Z17
+	VPTERNLOGD      $0x96, 320(R8), Z16, Z17
+	VPROLD          $0x07, 64(R8), Z16
+	VPROLD          $0x0f, Z17, Z18
+	VPROLD          $0x17, Z17, Z19
+	VPTERNLOGD      $0x96, Z17, Z19, Z18
+	VPTERNLOGD      $0x96, 512(R8), Z18, Z16
+	VMOVUPS         Z16, 896(R8)
+	VMOVUPS         640(R8), Z16
+	VPXORD          896(R8), Z16, Z17
+	VPADDD          Z17, Z9, Z17
+	VPADDD          Z16, Z13, Z16
+	VPROLD          $0x0c, Z10, Z9
+	VPADDD.BCST     constants<>+400(SB), Z9, Z13
+	VPADDD          Z14, Z13, Z13
+	VPROLD          $0x07, Z13, Z13
+	VMOVDQA64       Z14, Z18
+	VPTERNLOGD      $0xca, Z12, Z15, Z18
+	VPADDD          Z18, Z16, Z18
+	VPADDD          Z13, Z18, Z18
+	VMOVDQA64       Z10, Z16
+	VPTERNLOGD      $0xe8, Z8, Z11, Z16
+	VPADDD          Z16, Z17, Z16
+	VPXORD          Z9, Z13, Z9
+	VPADDD          Z9, Z16, Z9
+	VPROLD          $0x09, Z11, Z11
+	VPROLD          $0x09, Z18, Z13
+	VPROLD          $0x11, Z18, Z16
+	VPTERNLOGD      $0x96, Z18, Z16, Z13
+	VPROLD          $0x13, Z15, Z15
+	VPROLD          $0x0f, 768(BX), Z16
+	VMOVDQA64       960(BX), Z17
+	VPTERNLOGD      $0x96, 384(BX), Z16, Z17
+	VPROLD          $0x07, 128(BX), Z16
+	VPROLD          $0x0f, Z17, Z18
+	VPROLD          $0x17, Z17, Z19
+	VPTERNLOGD      $0x96, Z17, Z19, Z18
+	VPTERNLOGD      $0x96, 576(BX), Z18, Z16
+	VMOVUPS         Z16, 960(BX)
+	VMOVUPS         704(BX), Z16
+	VPXORD          960(BX), Z16, Z17
+	VPADDD          Z17, Z0, Z17
+	VPADDD          Z16, Z4, Z16
+	VPROLD          $0x0c, Z1, Z0
+	VPADDD.BCST     constants<>+408(SB), Z0, Z4
+	VPADDD          Z5, Z4, Z4
+	VPROLD          $0x07, Z4, Z4
+	VMOVDQA64       Z5, Z18
+	VPTERNLOGD      $0xca, Z7, Z6, Z18
+	VPADDD          Z18, Z16, Z18
+	VPADDD          Z4, Z18, Z18
+	VMOVDQA64       Z1, Z16
+	VPTERNLOGD      $0xe8, Z3, Z2, Z16
+	VPADDD          Z16, Z17, Z16
+	VPXORD          Z0, Z4, Z0
+	VPADDD          Z0, Z16, Z0
+	VPROLD          $0x09, Z2, Z2
+	VPROLD          $0x09, Z18, Z4
+	VPROLD          $0x11, Z18, Z16
+	VPTERNLOGD      $0x96, Z18, Z16, Z4
+	VPROLD          $0x13, Z6, Z6
+	VPROLD          $0x0f, 768(R8), Z16
+	VMOVDQA64       960(R8), Z17
+	VPTERNLOGD      $0x96, 384(R8), Z16, Z17
+	VPROLD          $0x07, 128(R8), Z16
+	VPROLD          $0x0f, Z17, Z18
+	VPROLD          $0x17, Z17, Z19
+	VPTERNLOGD      $0x96, Z17, Z19, Z18
+	VPTERNLOGD      $0x96, 576(R8), Z18, Z16
+	VMOVUPS         Z16, 960(R8)
+	VMOVUPS         704(R8), Z16
+	VPXORD          960(R8), Z16, Z17
+	VPADDD          Z17, Z8, Z17
+	VPADDD          Z16, Z12, Z16
+	VPROLD          $0x0c, Z9, Z8
+	VPADDD.BCST     constants<>+408(SB), Z8, Z12
+	VPADDD          Z13, Z12, Z12
+	VPROLD          $0x07, Z12, Z12
+	VMOVDQA64       Z13, Z18
+	VPTERNLOGD      $0xca, Z15, Z14, Z18
+	VPADDD          Z18, Z16, Z18
+	VPADDD          Z12, Z18, Z18
+	VMOVDQA64       Z9, Z16
+	VPTERNLOGD      $0xe8, Z11, Z10, Z16
+	VPADDD          Z16, Z17, Z16
+	VPXORD          Z8, Z12, Z8
+	VPADDD          Z8, Z16, Z8
+	VPROLD          $0x09, Z10, Z10
+	VPROLD          $0x09, Z18, Z12
+	VPROLD          $0x11, Z18, Z16
+	VPTERNLOGD      $0x96, Z18, Z16, Z12
+	VPROLD          $0x13, Z14, Z14
+	VPROLD          $0x0f, 832(BX), Z16
+	VMOVDQA64       (BX), Z17
+	VPTERNLOGD      $0x96, 448(BX), Z16, Z17
+	VPROLD          $0x07, 192(BX), Z16
+	VPROLD          $0x0f, Z17, Z18
+	VPROLD          $0x17, Z17, Z19
+	VPTERNLOGD      $0x96, Z17, Z19, Z18
+	VPTERNLOGD      $0x96, 640(BX), Z18, Z16
+	VMOVUPS         Z16, (BX)
+	VMOVUPS         768(BX), Z16
+	VPXORD          (BX), Z16, Z17
+	VPADDD          Z17, Z3, Z17
+	VPADDD          Z16, Z7, Z16
+	VPROLD          $0x0c, Z0, Z3
+	VPADDD.BCST     constants<>+416(SB), Z3, Z7
+	VPADDD          Z4, Z7, Z7
+	VPROLD          $0x07, Z7, Z7
+	VMOVDQA64       Z4, Z18
+	VPTERNLOGD      $0xca, Z6, Z5, Z18
+	VPADDD          Z18, Z16, Z18
+	VPADDD          Z7, Z18, Z18
+	VMOVDQA64       Z0, Z16
+	VPTERNLOGD      $0xe8, Z2, Z1, Z16
+	VPADDD          Z16, Z17, Z16
+	VPXORD          Z3, Z7, Z3
+	VPADDD          Z3, Z16, Z3
+	VPROLD          $0x09, Z1, Z1
+	VPROLD          $0x09, Z18, Z7
+	VPROLD          $0x11, Z18, Z16
+	VPTERNLOGD      $0x96, Z18, Z16, Z7
+	VPROLD          $0x13, Z5, Z5
+	VPROLD          $0x0f, 832(R8), Z16
+	VMOVDQA64       (R8), Z17
+	VPTERNLOGD      $0x96, 448(R8), Z16, Z17
+	VPROLD          $0x07, 192(R8), Z16
+	VPROLD          $0x0f, Z17, Z18
+	VPROLD          $0x17, Z17, Z19
+	VPTERNLOGD      $0x96, Z17, Z19, Z18
+	VPTERNLOGD      $0x96, 640(R8), Z18, Z16
+	VMOVUPS         Z16, (R8)
+	VMOVUPS         768(R8), Z16
+	VPXORD          (R8), Z16, Z17
+	VPADDD          Z17, Z11, Z17
+	VPADDD          Z16, Z15, Z16
+	VPROLD          $0x0c, Z8, Z11
+	VPADDD.BCST     constants<>+416(SB), Z11, Z15
+	VPADDD          Z12, Z15, Z15
+	VPROLD          $0x07, Z15, Z15
+	VMOVDQA64       Z12, Z18
+	VPTERNLOGD      $0xca, Z14, Z13, Z18
+	VPADDD          Z18, Z16, Z18
+	VPADDD          Z15, Z18, Z18
+	VMOVDQA64       Z8, Z16
+	VPTERNLOGD      $0xe8, Z10, Z9, Z16
+	VPADDD          Z16, Z17, Z16
+	VPXORD          Z11, Z15, Z11
+	VPADDD          Z11, Z16, Z11
+	VPROLD          $0x09, Z9, Z9
+	VPROLD          $0x09, Z18, Z15
+	VPROLD          $0x11, Z18, Z16
+	VPTERNLOGD      $0x96, Z18, Z16, Z15
+	VPROLD          $0x13, Z13, Z13
+	VPROLD          $0x0f, 896(BX), Z16
+	VMOVDQA64       64(BX), Z17
+	VPTERNLOGD      $0x96, 512(BX), Z16, Z17
+	VPROLD          $0x07, 256(BX), Z16
+	VPROLD          $0x0f, Z17, Z18
+	VPROLD          $0x17, Z17, Z19
+	VPTERNLOGD      $0x96, Z17, Z19, Z18
+	VPTERNLOGD      $0x96, 704(BX), Z18, Z16
+	VMOVUPS         Z16, 64(BX)
+	VMOVUPS         832(BX), Z16
+	VPXORD          64(BX), Z16, Z17
+	VPADDD          Z17, Z2, Z17
+	VPADDD          Z16, Z6, Z16
+	VPROLD          $0x0c, Z3, Z2
+	VPADDD.BCST     constants<>+424(SB), Z2, Z6
+	VPADDD          Z7, Z6, Z6
+	VPROLD          $0x07, Z6, Z6
+	VMOVDQA64       Z7, Z18
+	VPTERNLOGD      $0xca, Z5, Z4, Z18
+	VPADDD          Z18, Z16, Z18
+	VPADDD          Z6, Z18, Z18
+	VMOVDQA64       Z3, Z16
+	VPTERNLOGD      $0xe8, Z1, Z0, Z16
+	VPADDD          Z16, Z17, Z16
+	VPXORD          Z2, Z6, Z2
+	VPADDD          Z2, Z16, Z2
+	VPROLD          $0x09, Z0, Z0
+	VPROLD          $0x09, Z18, Z6
+	VPROLD          $0x11, Z18, Z16
+	VPTERNLOGD      $0x96, Z18, Z16, Z6
+	VPROLD          $0x13, Z4, Z4
+	VPROLD          $0x0f, 896(R8), Z16
+	VMOVDQA64       64(R8), Z17
+	VPTERNLOGD      $0x96, 512(R8), Z16, Z17
+	VPROLD          $0x07, 256(R8), Z16
+	VPROLD          $0x0f, Z17, Z18
+	VPROLD          $0x17, Z17, Z19
+	VPTERNLOGD      $0x96, Z17, Z19, Z18
+	VPTERNLOGD      $0x96, 704(R8), Z18, Z16
+	VMOVUPS         Z16, 64(R8)
+	VMOVUPS         832(R8), Z16
+	VPXORD          64(R8), Z16, Z17
+	VPADDD          Z17, Z10, Z17
+	VPADDD          Z16, Z14, Z16
+	VPROLD          $0x0c, Z11, Z10
+	VPADDD.BCST     constants<>+424(SB), Z10, Z14
+	VPADDD          Z15, Z14, Z14
+	VPROLD          $0x07, Z14, Z14
+	VMOVDQA64       Z15, Z18
+	VPTERNLOGD      $0xca, Z13, Z12, Z18
+	VPADDD          Z18, Z16, Z18
+	VPADDD          Z14, Z18, Z18
+	VMOVDQA64       Z11, Z16
+	VPTERNLOGD      $0xe8, Z9, Z8, Z16
+	VPADDD          Z16, Z17, Z16
+	VPXORD          Z10, Z14, Z10
+	VPADDD          Z10, Z16, Z10
+	VPROLD          $0x09, Z8, Z8
+	VPROLD          $0x09, Z18, Z14
+	VPROLD          $0x11, Z18, Z16
+	VPTERNLOGD      $0x96, Z18, Z16, Z14
+	VPROLD          $0x13, Z12, Z12
+	VPROLD          $0x0f, 960(BX), Z16
+	VMOVDQA64       128(BX), Z17
+	VPTERNLOGD      $0x96, 576(BX), Z16, Z17
+	VPROLD          $0x07, 320(BX), Z16
+	VPROLD          $0x0f, Z17, Z18
+	VPROLD          $0x17, Z17, Z19
+	VPTERNLOGD      $0x96, Z17, Z19, Z18
+	VPTERNLOGD      $0x96, 768(BX), Z18, Z16
+	VMOVUPS         Z16, 128(BX)
+	VMOVUPS         896(BX), Z16
+	VPXORD          128(BX), Z16, Z17
+	VPADDD          Z17, Z1, Z17
+	VPADDD          Z16, Z5, Z16
+	VPROLD          $0x0c, Z2, Z1
+	VPADDD.BCST     constants<>+432(SB), Z1, Z5
+	VPADDD          Z6, Z5, Z5
+	VPROLD          $0x07, Z5, Z5
+	VMOVDQA64       Z6, Z18
+	VPTERNLOGD      $0xca, Z4, Z7, Z18
+	VPADDD          Z18, Z16, Z18
+	VPADDD          Z5, Z18, Z18
+	VMOVDQA64       Z2, Z16
+	VPTERNLOGD      $0xe8, Z0, Z3, Z16
+	VPADDD          Z16, Z17, Z16
+	VPXORD          Z1, Z5, Z1
+	VPADDD          Z1, Z16, Z1
+	VPROLD          $0x09, Z3, Z3
+	VPROLD          $0x09, Z18, Z5
+	VPROLD          $0x11, Z18, Z16
+	VPTERNLOGD      $0x96, Z18, Z16, Z5
+	VPROLD          $0x13, Z7, Z7
+	VPROLD          $0x0f, 960(R8), Z16
+	VMOVDQA64       128(R8), Z17
+	VPTERNLOGD      $0x96, 576(R8), Z16, Z17
+	VPROLD          $0x07, 320(R8), Z16
+	VPROLD          $0x0f, Z17, Z18
+	VPROLD          $0x17, Z17, Z19
+	VPTERNLOGD      $0x96, Z17, Z19, Z18
+	VPTERNLOGD      $0x96, 768(R8), Z18, Z16
+	VMOVUPS         Z16, 128(R8)
+	VMOVUPS         896(R8), Z16
+	VPXORD          128(R8), Z16, Z17
+	VPADDD          Z17, Z9, Z17
+	VPADDD          Z16, Z13, Z16
+	VPROLD          $0x0c, Z10, Z9
+	VPADDD.BCST     constants<>+432(SB), Z9, Z13
+	VPADDD          Z14, Z13, Z13
+	VPROLD          $0x07, Z13, Z13
+	VMOVDQA64       Z14, Z18
+	VPTERNLOGD      $0xca, Z12, Z15, Z18
+	VPADDD          Z18, Z16, Z18
+	VPADDD          Z13, Z18, Z18
+	VMOVDQA64       Z10, Z16
+	VPTERNLOGD      $0xe8, Z8, Z11, Z16
+	VPADDD          Z16, Z17, Z16
+	VPXORD          Z9, Z13, Z9
+	VPADDD          Z9, Z16, Z9
+	VPROLD          $0x09, Z11, Z11
+	VPROLD          $0x09, Z18, Z13
+	VPROLD          $0x11, Z18, Z16
+	VPTERNLOGD      $0x96, Z18, Z16, Z13
+	VPROLD          $0x13, Z15, Z15
+	VPROLD          $0x0f, (BX), Z16
+	VMOVDQA64       192(BX), Z17
+	VPTERNLOGD      $0x96, 640(BX), Z16, Z17
+	VPROLD          $0x07, 384(BX), Z16
+	VPROLD          $0x0f, Z17, Z18
+	VPROLD          $0x17, Z17, Z19
+	VPTERNLOGD      $0x96, Z17, Z19, Z18
+	VPTERNLOGD      $0x96, 832(BX), Z18, Z16
+	VMOVUPS         Z16, 192(BX)
+	VMOVUPS         960(BX), Z16
+	VPXORD          192(BX), Z16, Z17
+	VPADDD          Z17, Z0, Z17
+	VPADDD          Z16, Z4, Z16
+	VPROLD          $0x0c, Z1, Z0
+	VPADDD.BCST     constants<>+440(SB), Z0, Z4
+	VPADDD          Z5, Z4, Z4
+	VPROLD          $0x07, Z4, Z4
+	VMOVDQA64       Z5, Z18
+	VPTERNLOGD      $0xca, Z7, Z6, Z18
+	VPADDD          Z18, Z16, Z18
+	VPADDD          Z4, Z18, Z18
+	VMOVDQA64       Z1, Z16
+	VPTERNLOGD      $0xe8, Z3, Z2, Z16
+	VPADDD          Z16, Z17, Z16
+	VPXORD          Z0, Z4, Z0
+	VPADDD          Z0, Z16, Z0
+	VPROLD          $0x09, Z2, Z2
+	VPROLD          $0x09, Z18, Z4
+	VPROLD          $0x11, Z18, Z16
+	VPTERNLOGD      $0x96, Z18, Z16, Z4
+	VPROLD          $0x13, Z6, Z6
+	VPROLD          $0x0f, (R8), Z16
+	VMOVDQA64       192(R8), Z17
+	VPTERNLOGD      $0x96, 640(R8), Z16, Z17
+	VPROLD          $0x07, 384(R8), Z16
+	VPROLD          $0x0f, Z17, Z18
+	VPROLD          $0x17, Z17, Z19
+	VPTERNLOGD      $0x96, Z17, Z19, Z18
+	VPTERNLOGD      $0x96, 832(R8), Z18, Z16
+	VMOVUPS         Z16, 192(R8)
+	VMOVUPS         960(R8), Z16
+	VPXORD          192(R8), Z16, Z17
+	VPADDD          Z17, Z8, Z17
+	VPADDD          Z16, Z12, Z16
+	VPROLD          $0x0c, Z9, Z8
+	VPADDD.BCST     constants<>+440(SB), Z8, Z12
+	VPADDD          Z13, Z12, Z12
+	VPROLD          $0x07, Z12, Z12
+	VMOVDQA64       Z13, Z18
+	VPTERNLOGD      $0xca, Z15, Z14, Z18
+	VPADDD          Z18, Z16, Z18
+	VPADDD          Z12, Z18, Z18
+	VMOVDQA64       Z9, Z16
+	VPTERNLOGD      $0xe8, Z11, Z10, Z16
+	VPADDD          Z16, Z17, Z16
+	VPXORD          Z8, Z12, Z8
+	VPADDD          Z8, Z16, Z8
+	VPROLD          $0x09, Z10, Z10
+	VPROLD          $0x09, Z18, Z12
+	VPROLD          $0x11, Z18, Z16
+	VPTERNLOGD      $0x96, Z18, Z16, Z12
+	VPROLD          $0x13, Z14, Z14
+	VPROLD          $0x0f, 64(BX), Z16
+	VMOVDQA64       256(BX), Z17
+	VPTERNLOGD      $0x96, 704(BX), Z16, Z17
+	VPROLD          $0x07, 448(BX), Z16
+	VPROLD          $0x0f, Z17, Z18
+	VPROLD          $0x17, Z17, Z19
+	VPTERNLOGD      $0x96, Z17, Z19, Z18
+	VPTERNLOGD      $0x96, 896(BX), Z18, Z16
+	VMOVUPS         Z16, 256(BX)
+	VMOVUPS         (BX), Z16
+	VPXORD          256(BX), Z16, Z17
+	VPADDD          Z17, Z3, Z17
+	VPADDD          Z16, Z7, Z16
+	VPROLD          $0x0c, Z0, Z3
+	VPADDD.BCST     constants<>+192(SB), Z3, Z7
+	VPADDD          Z4, Z7, Z7
+	VPROLD          $0x07, Z7, Z7
+	VMOVDQA64       Z4, Z18
+	VPTERNLOGD      $0xca, Z6, Z5, Z18
+	VPADDD          Z18, Z16, Z18
+	VPADDD          Z7, Z18, Z18
+	VMOVDQA64       Z0, Z16
+	VPTERNLOGD      $0xe8, Z2, Z1, Z16
+	VPADDD          Z16, Z17, Z16
+	VPXORD          Z3, Z7, Z3
+	VPADDD          Z3, Z16, Z3
+	VPROLD          $0x09, Z1, Z1
+	VPROLD          $0x09, Z18, Z7
+	VPROLD          $0x11, Z18, Z16
+	VPTERNLOGD      $0x96, Z18, Z16, Z7
+	VPROLD          $0x13, Z5, Z5
+	VPROLD          $0x0f, 64(R8), Z16
+	VMOVDQA64       256(R8), Z17
+	VPTERNLOGD      $0x96, 704(R8), Z16, Z17
+	VPROLD          $0x07, 448(R8), Z16
+	VPROLD          $0x0f, Z17, Z18
+	VPROLD          $0x17, Z17, Z19
+	VPTERNLOGD      $0x96, Z17, Z19, Z18
+	VPTERNLOGD      $0x96, 896(R8), Z18, Z16
+	VMOVUPS         Z16, 256(R8)
+	VMOVUPS         (R8), Z16
+	VPXORD          256(R8), Z16, Z17
+	VPADDD          Z17, Z11, Z17
+	VPADDD          Z16, Z15, Z16
+	VPROLD          $0x0c, Z8, Z11
+	VPADDD.BCST     constants<>+192(SB), Z11, Z15
+	VPADDD          Z12, Z15, Z15
+	VPROLD          $0x07, Z15, Z15
+	VMOVDQA64       Z12, Z18
+	VPTERNLOGD      $0xca, Z14, Z13, Z18
+	VPADDD          Z18, Z16, Z18
+	VPADDD          Z15, Z18, Z18
+	VMOVDQA64       Z8, Z16
+	VPTERNLOGD      $0xe8, Z10, Z9, Z16
+	VPADDD          Z16, Z17, Z16
+	VPXORD          Z11, Z15, Z11
+	VPADDD          Z11, Z16, Z11
+	VPROLD          $0x09, Z9, Z9
+	VPROLD          $0x09, Z18, Z15
+	VPROLD          $0x11, Z18, Z16
+	VPTERNLOGD      $0x96, Z18, Z16, Z15
+	VPROLD          $0x13, Z13, Z13
+	VPROLD          $0x0f, 128(BX), Z16
+	VMOVDQA64       320(BX), Z17
+	VPTERNLOGD      $0x96, 768(BX), Z16, Z17
+	VPROLD          $0x07, 512(BX), Z16
+	VPROLD          $0x0f, Z17, Z18
+	VPROLD          $0x17, Z17, Z19
+	VPTERNLOGD      $0x96, Z17, Z19, Z18
+	VPTERNLOGD      $0x96, 960(BX), Z18, Z16
+	VMOVUPS         Z16, 320(BX)
+	VMOVUPS         64(BX), Z16
+	VPXORD          320(BX), Z16, Z17
+	VPADDD          Z17, Z2, Z17
+	VPADDD          Z16, Z6, Z16
+	VPROLD          $0x0c, Z3, Z2
+	VPADDD.BCST     constants<>+200(SB), Z2, Z6
+	VPADDD          Z7, Z6, Z6
+	VPROLD          $0x07, Z6, Z6
+	VMOVDQA64       Z7, Z18
+	VPTERNLOGD      $0xca, Z5, Z4, Z18
+	VPADDD          Z18, Z16, Z18
+	VPADDD          Z6, Z18, Z18
+	VMOVDQA64       Z3, Z16
+	VPTERNLOGD      $0xe8, Z1, Z0, Z16
+	VPADDD          Z16, Z17, Z16
+	VPXORD          Z2, Z6, Z2
+	VPADDD          Z2, Z16, Z2
+	VPROLD          $0x09, Z0, Z0
+	VPROLD          $0x09, Z18, Z6
+	VPROLD          $0x11, Z18, Z16
+	VPTERNLOGD      $0x96, Z18, Z16, Z6
+	VPROLD          $0x13, Z4, Z4
+	VPROLD          $0x0f, 128(R8), Z16
+	VMOVDQA64       320(R8), Z17
+	VPTERNLOGD      $0x96, 768(R8), Z16, Z17
+	VPROLD          $0x07, 512(R8), Z16
+	VPROLD          $0x0f, Z17, Z18
+	VPROLD          $0x17, Z17, Z19
+	VPTERNLOGD      $0x96, Z17, Z19, Z18
+	VPTERNLOGD      $0x96, 960(R8), Z18, Z16
+	VMOVUPS         Z16, 320(R8)
+	VMOVUPS         64(R8), Z16
+	VPXORD          320(R8), Z16, Z17
+	VPADDD          Z17, Z10, Z17
+	VPADDD          Z16, Z14, Z16
+	VPROLD          $0x0c, Z11, Z10
+	VPADDD.BCST     constants<>+200(SB), Z10, Z14
+	VPADDD          Z15, Z14, Z14
+	VPROLD          $0x07, Z14, Z14
+	VMOVDQA64       Z15, Z18
+	VPTERNLOGD      $0xca, Z13, Z12, Z18
+	VPADDD          Z18, Z16, Z18
+	VPADDD          Z14, Z18, Z18
+	VMOVDQA64       Z11, Z16
+	VPTERNLOGD      $0xe8, Z9, Z8, Z16
+	VPADDD          Z16, Z17, Z16
+	VPXORD          Z10, Z14, Z10
+	VPADDD          Z10, Z16, Z10
+	VPROLD          $0x09, Z8, Z8
+	VPROLD          $0x09, Z18, Z14
+	VPROLD          $0x11, Z18, Z16
+	VPTERNLOGD      $0x96, Z18, Z16, Z14
+	VPROLD          $0x13, Z12, Z12
+	VPROLD          $0x0f, 192(BX), Z16
+	VMOVDQA64       384(BX), Z17
+	VPTERNLOGD      $0x96, 832(BX), Z16, Z17
+	VPROLD          $0x07, 576(BX), Z16
+	VPROLD          $0x0f, Z17, Z18
+	VPROLD          $0x17, Z17, Z19
+	VPTERNLOGD      $0x96, Z17, Z19, Z18
+	VPTERNLOGD      $0x96, (BX), Z18, Z16
+	VMOVUPS         Z16, 384(BX)
+	VMOVUPS         128(BX), Z16
+	VPXORD          384(BX), Z16, Z17
+	VPADDD          Z17, Z1, Z17
+	VPADDD          Z16, Z5, Z16
+	VPROLD          $0x0c, Z2, Z1
+	VPADDD.BCST     constants<>+208(SB), Z1, Z5
+	VPADDD          Z6, Z5, Z5
+	VPROLD          $0x07, Z5, Z5
+	VMOVDQA64       Z6, Z18
+	VPTERNLOGD      $0xca, Z4, Z7, Z18
+	VPADDD          Z18, Z16, Z18
+	VPADDD          Z5, Z18, Z18
+	VMOVDQA64       Z2, Z16
+	VPTERNLOGD      $0xe8, Z0, Z3, Z16
+	VPADDD          Z16, Z17, Z16
+	VPXORD          Z1, Z5, Z1
+	VPADDD          Z1, Z16, Z1
+	VPROLD          $0x09, Z3, Z3
+	VPROLD          $0x09, Z18, Z5
+	VPROLD          $0x11, Z18, Z16
+	VPTERNLOGD      $0x96, Z18, Z16, Z5
+	VPROLD          $0x13, Z7, Z7
+	VPROLD          $0x0f, 192(R8), Z16
+	VMOVDQA64       384(R8), Z17
+	VPTERNLOGD      $0x96, 832(R8), Z16, Z17
+	VPROLD          $0x07, 576(R8), Z16
+	VPROLD          $0x0f, Z17, Z18
+	VPROLD          $0x17, Z17, Z19
+	VPTERNLOGD      $0x96, Z17, Z19, Z18
+	VPTERNLOGD      $0x96, (R8), Z18, Z16
+	VMOVUPS         Z16, 384(R8)
+	VMOVUPS         128(R8), Z16
+	VPXORD          384(R8), Z16, Z17
+	VPADDD          Z17, Z9, Z17
+	VPADDD          Z16, Z13, Z16
+	VPROLD          $0x0c, Z10, Z9
+	VPADDD.BCST     constants<>+208(SB), Z9, Z13
+	VPADDD          Z14, Z13, Z13
+	VPROLD          $0x07, Z13, Z13
+	VMOVDQA64       Z14, Z18
+	VPTERNLOGD      $0xca, Z12, Z15, Z18
+	VPADDD          Z18, Z16, Z18
+	VPADDD          Z13, Z18, Z18
+	VMOVDQA64       Z10, Z16
+	VPTERNLOGD      $0xe8, Z8, Z11, Z16
+	VPADDD          Z16, Z17, Z16
+	VPXORD          Z9, Z13, Z9
+	VPADDD          Z9, Z16, Z9
+	VPROLD          $0x09, Z11, Z11
+	VPROLD          $0x09, Z18, Z13
+	VPROLD          $0x11, Z18, Z16
+	VPTERNLOGD      $0x96, Z18, Z16, Z13
+	VPROLD          $0x13, Z15, Z15
+	VPROLD          $0x0f, 256(BX), Z16
+	VMOVDQA64       448(BX), Z17
+	VPTERNLOGD      $0x96, 896(BX), Z16, Z17
+	VPROLD          $0x07, 640(BX), Z16
+	VPROLD          $0x0f, Z17, Z18
+	VPROLD          $0x17, Z17, Z19
+	VPTERNLOGD      $0x96, Z17, Z19, Z18
+	VPTERNLOGD      $0x96, 64(BX), Z18, Z16
+	VMOVUPS         Z16, 448(BX)
+	VMOVUPS         192(BX), Z16
+	VPXORD          448(BX), Z16, Z17
+	VPADDD          Z17, Z0, Z17
+	VPADDD          Z16, Z4, Z16
+	VPROLD          $0x0c, Z1, Z0
+	VPADDD.BCST     constants<>+216(SB), Z0, Z4
+	VPADDD          Z5, Z4, Z4
+	VPROLD          $0x07, Z4, Z4
+	VMOVDQA64       Z5, Z18
+	VPTERNLOGD      $0xca, Z7, Z6, Z18
+	VPADDD          Z18, Z16, Z18
+	VPADDD          Z4, Z18, Z18
+	VMOVDQA64       Z1, Z16
+	VPTERNLOGD      $0xe8, Z3, Z2, Z16
+	VPADDD          Z16, Z17, Z16
+	VPXORD          Z0, Z4, Z0
+	VPADDD          Z0, Z16, Z0
+	VPROLD          $0x09, Z2, Z2
+	VPROLD          $0x09, Z18, Z4
+	VPROLD          $0x11, Z18, Z16
+	VPTERNLOGD      $0x96, Z18, Z16, Z4
+	VPROLD          $0x13, Z6, Z6
+	VPROLD          $0x0f, 256(R8), Z16
+	VMOVDQA64       448(R8), Z17
+	VPTERNLOGD      $0x96, 896(R8), Z16, Z17
+	VPROLD          $0x07, 640(R8), Z16
+	VPROLD          $0x0f, Z17, Z18
+	VPROLD          $0x17, Z17, Z19
+	VPTERNLOGD      $0x96, Z17, Z19, Z18
+	VPTERNLOGD      $0x96, 64(R8), Z18, Z16
+	VMOVUPS         Z16, 448(R8)
+	VMOVUPS         192(R8), Z16
+	VPXORD          448(R8), Z16, Z17
+	VPADDD          Z17, Z8, Z17
+	VPADDD          Z16, Z12, Z16
+	VPROLD          $0x0c, Z9, Z8
+	VPADDD.BCST     constants<>+216(SB), Z8, Z12
+	VPADDD          Z13, Z12, Z12
+	VPROLD          $0x07, Z12, Z12
+	VMOVDQA64       Z13, Z18
+	VPTERNLOGD      $0xca, Z15, Z14, Z18
+	VPADDD          Z18, Z16, Z18
+	VPADDD          Z12, Z18, Z18
+	VMOVDQA64       Z9, Z16
+	VPTERNLOGD      $0xe8, Z11, Z10, Z16
+	VPADDD          Z16, Z17, Z16
+	VPXORD          Z8, Z12, Z8
+	VPADDD          Z8, Z16, Z8
+	VPROLD          $0x09, Z10, Z10
+	VPROLD          $0x09, Z18, Z12
+	VPROLD          $0x11, Z18, Z16
+	VPTERNLOGD      $0x96, Z18, Z16, Z12
+	VPROLD          $0x13, Z14, Z14
+	VPROLD          $0x0f, 320(BX), Z16
+	VMOVDQA64       512(BX), Z17
+	VPTERNLOGD      $0x96, 960(BX), Z16, Z17
+	VPROLD          $0x07, 704(BX), Z16
+	VPROLD          $0x0f, Z17, Z18
+	VPROLD          $0x17, Z17, Z19
+	VPTERNLOGD      $0x96, Z17, Z19, Z18
+	VPTERNLOGD      $0x96, 128(BX), Z18, Z16
+	VMOVUPS         Z16, 512(BX)
+	VMOVUPS         256(BX), Z16
+	VPXORD          512(BX), Z16, Z17
+	VPADDD          Z17, Z3, Z17
+	VPADDD          Z16, Z7, Z16
+	VPROLD          $0x0c, Z0, Z3
+	VPADDD.BCST     constants<>+224(SB), Z3, Z7
+	VPADDD          Z4, Z7, Z7
+	VPROLD          $0x07, Z7, Z7
+	VMOVDQA64       Z4, Z18
+	VPTERNLOGD      $0xca, Z6, Z5, Z18
+	VPADDD          Z18, Z16, Z18
+	VPADDD          Z7, Z18, Z18
+	VMOVDQA64       Z0, Z16
+	VPTERNLOGD      $0xe8, Z2, Z1, Z16
+	VPADDD          Z16, Z17, Z16
+	VPXORD          Z3, Z7, Z3
+	VPADDD          Z3, Z16, Z3
+	VPROLD          $0x09, Z1, Z1
+	VPROLD          $0x09, Z18, Z7
+	VPROLD          $0x11, Z18, Z16
+	VPTERNLOGD      $0x96, Z18, Z16, Z7
+	VPROLD          $0x13, Z5, Z5
+	VPROLD          $0x0f, 320(R8), Z16
+	VMOVDQA64       512(R8), Z17
+	VPTERNLOGD      $0x96, 960(R8), Z16, Z17
+	VPROLD          $0x07, 704(R8), Z16
+	VPROLD          $0x0f, Z17, Z18
+	VPROLD          $0x17, Z17, Z19
+	VPTERNLOGD      $0x96, Z17, Z19, Z18
+	VPTERNLOGD      $0x96, 128(R8), Z18, Z16
+	VMOVUPS         Z16, 512(R8)
+	VMOVUPS         256(R8), Z16
+	VPXORD          512(R8), Z16, Z17
+	VPADDD          Z17, Z11, Z17
+	VPADDD          Z16, Z15, Z16
+	VPROLD          $0x0c, Z8, Z11
+	VPADDD.BCST     constants<>+224(SB), Z11, Z15
+	VPADDD          Z12, Z15, Z15
+	VPROLD          $0x07, Z15, Z15
+	VMOVDQA64       Z12, Z18
+	VPTERNLOGD      $0xca, Z14, Z13, Z18
+	VPADDD          Z18, Z16, Z18
+	VPADDD          Z15, Z18, Z18
+	VMOVDQA64       Z8, Z16
+	VPTERNLOGD      $0xe8, Z10, Z9, Z16
+	VPADDD          Z16, Z17, Z16
+	VPXORD          Z11, Z15, Z11
+	VPADDD          Z11, Z16, Z11
+	VPROLD          $0x09, Z9, Z9
+	VPROLD          $0x09, Z18, Z15
+	VPROLD          $0x11, Z18, Z16
+	VPTERNLOGD      $0x96, Z18, Z16, Z15
+	VPROLD          $0x13, Z13, Z13
+	VPROLD          $0x0f, 384(BX), Z16
+	VMOVDQA64       576(BX), Z17
+	VPTERNLOGD      $0x96, (BX), Z16, Z17
+	VPROLD          $0x07, 768(BX), Z16
+	VPROLD          $0x0f, Z17, Z18
+	VPROLD          $0x17, Z17, Z19
+	VPTERNLOGD      $0x96, Z17, Z19, Z18
+	VPTERNLOGD      $0x96, 192(BX), Z18, Z16
+	VMOVUPS         Z16, 576(BX)
+	VMOVUPS         320(BX), Z16
+	VPXORD          576(BX), Z16, Z17
+	VPADDD          Z17, Z2, Z17
+	VPADDD          Z16, Z6, Z16
+	VPROLD          $0x0c, Z3, Z2
+	VPADDD.BCST     constants<>+232(SB), Z2, Z6
+	VPADDD          Z7, Z6, Z6
+	VPROLD          $0x07, Z6, Z6
+	VMOVDQA64       Z7, Z18
+	VPTERNLOGD      $0xca, Z5, Z4, Z18
+	VPADDD          Z18, Z16, Z18
+	VPADDD          Z6, Z18, Z18
+	VMOVDQA64       Z3, Z16
+	VPTERNLOGD      $0xe8, Z1, Z0, Z16
+	VPADDD          Z16, Z17, Z16
+	VPXORD          Z2, Z6, Z2
+	VPADDD          Z2, Z16, Z2
+	VPROLD          $0x09, Z0, Z0
+	VPROLD          $0x09, Z18, Z6
+	VPROLD          $0x11, Z18, Z16
+	VPTERNLOGD      $0x96, Z18, Z16, Z6
+	VPROLD          $0x13, Z4, Z4
+	VPROLD          $0x0f, 384(R8), Z16
+	VMOVDQA64       576(R8), Z17
+	VPTERNLOGD      $0x96, (R8), Z16, Z17
+	VPROLD          $0x07, 768(R8), Z16
+	VPROLD          $0x0f, Z17, Z18
+	VPROLD          $0x17, Z17, Z19
+	VPTERNLOGD      $0x96, Z17, Z19, Z18
+	VPTERNLOGD      $0x96, 192(R8), Z18, Z16
+	VMOVUPS         Z16, 576(R8)
+	VMOVUPS         320(R8), Z16
+	VPXORD          576(R8), Z16, Z17
+	VPADDD          Z17, Z10, Z17
+	VPADDD          Z16, Z14, Z16
+	VPROLD          $0x0c, Z11, Z10
+	VPADDD.BCST     constants<>+232(SB), Z10, Z14
+	VPADDD          Z15, Z14, Z14
+	VPROLD          $0x07, Z14, Z14
+	VMOVDQA64       Z15, Z18
+	VPTERNLOGD      $0xca, Z13, Z12, Z18
+	VPADDD          Z18, Z16, Z18
+	VPADDD          Z14, Z18, Z18
+	VMOVDQA64       Z11, Z16
+	VPTERNLOGD      $0xe8, Z9, Z8, Z16
+	VPADDD          Z16, Z17, Z16
+	VPXORD          Z10, Z14, Z10
+	VPADDD          Z10, Z16, Z10
+	VPROLD          $0x09, Z8, Z8
+	VPROLD          $0x09, Z18, Z14
+	VPROLD          $0x11, Z18, Z16
+	VPTERNLOGD      $0x96, Z18, Z16, Z14
+	VPROLD          $0x13, Z12, Z12
+	VPROLD          $0x0f, 448(BX), Z16
+	VMOVDQA64       640(BX), Z17
+	VPTERNLOGD      $0x96, 64(BX), Z16, Z17
+	VPROLD          $0x07, 832(BX), Z16
+	VPROLD          $0x0f, Z17, Z18
+	VPROLD          $0x17, Z17, Z19
+	VPTERNLOGD      $0x96, Z17, Z19, Z18
+	VPTERNLOGD      $0x96, 256(BX), Z18, Z16
+	VMOVUPS         Z16, 640(BX)
+	VMOVUPS         384(BX), Z16
+	VPXORD          640(BX), Z16, Z17
+	VPADDD          Z17, Z1, Z17
+	VPADDD          Z16, Z5, Z16
+	VPROLD          $0x0c, Z2, Z1
+	VPADDD.BCST     constants<>+240(SB), Z1, Z5
+	VPADDD          Z6, Z5, Z5
+	VPROLD          $0x07, Z5, Z5
+	VMOVDQA64       Z6, Z18
+	VPTERNLOGD      $0xca, Z4, Z7, Z18
+	VPADDD          Z18, Z16, Z18
+	VPADDD          Z5, Z18, Z18
+	VMOVDQA64       Z2, Z16
+	VPTERNLOGD      $0xe8, Z0, Z3, Z16
+	VPADDD          Z16, Z17, Z16
+	VPXORD          Z1, Z5, Z1
+	VPADDD          Z1, Z16, Z1
+	VPROLD          $0x09, Z3, Z3
+	VPROLD          $0x09, Z18, Z5
+	VPROLD          $0x11, Z18, Z16
+	VPTERNLOGD      $0x96, Z18, Z16, Z5
+	VPROLD          $0x13, Z7, Z7
+	VPROLD          $0x0f, 448(R8), Z16
+	VMOVDQA64       640(R8), Z17
+	VPTERNLOGD      $0x96, 64(R8), Z16, Z17
+	VPROLD          $0x07, 832(R8), Z16
+	VPROLD          $0x0f, Z17, Z18
+	VPROLD          $0x17, Z17, Z19
+	VPTERNLOGD      $0x96, Z17, Z19, Z18
+	VPTERNLOGD      $0x96, 256(R8), Z18, Z16
+	VMOVUPS         Z16, 640(R8)
+	VMOVUPS         384(R8), Z16
+	VPXORD          640(R8), Z16, Z17
+	VPADDD          Z17, Z9, Z17
+	VPADDD          Z16, Z13, Z16
+	VPROLD          $0x0c, Z10, Z9
+	VPADDD.BCST     constants<>+240(SB), Z9, Z13
+	VPADDD          Z14, Z13, Z13
+	VPROLD          $0x07, Z13, Z13
+	VMOVDQA64       Z14, Z18
+	VPTERNLOGD      $0xca, Z12, Z15, Z18
+	VPADDD          Z18, Z16, Z18
+	VPADDD          Z13, Z18, Z18
+	VMOVDQA64       Z10, Z16
+	VPTERNLOGD      $0xe8, Z8, Z11, Z16
+	VPADDD          Z16, Z17, Z16
+	VPXORD          Z9, Z13, Z9
+	VPADDD          Z9, Z16, Z9
+	VPROLD          $0x09, Z11, Z11
+	VPROLD          $0x09, Z18, Z13
+	VPROLD          $0x11, Z18, Z16
+	VPTERNLOGD      $0x96, Z18, Z16, Z13
+	VPROLD          $0x13, Z15, Z15
+	VPROLD          $0x0f, 512(BX), Z16
+	VMOVDQA64       704(BX), Z17
+	VPTERNLOGD      $0x96, 128(BX), Z16, Z17
+	VPROLD          $0x07, 896(BX), Z16
+	VPROLD          $0x0f, Z17, Z18
+	VPROLD          $0x17, Z17, Z19
+	VPTERNLOGD      $0x96, Z17, Z19, Z18
+	VPTERNLOGD      $0x96, 320(BX), Z18, Z16
+	VMOVUPS         Z16, 704(BX)
+	VMOVUPS         448(BX), Z16
+	VPXORD          704(BX), Z16, Z17
+	VPADDD          Z17, Z0, Z17
+	VPADDD          Z16, Z4, Z16
+	VPROLD          $0x0c, Z1, Z0
+	VPADDD.BCST     constants<>+248(SB), Z0, Z4
+	VPADDD          Z5, Z4, Z4
+	VPROLD          $0x07, Z4, Z4
+	VMOVDQA64       Z5, Z18
+	VPTERNLOGD      $0xca, Z7, Z6, Z18
+	VPADDD          Z18, Z16, Z18
+	VPADDD          Z4, Z18, Z18
+	VMOVDQA64       Z1, Z16
+	VPTERNLOGD      $0xe8, Z3, Z2, Z16
+	VPADDD          Z16, Z17, Z16
+	VPXORD          Z0, Z4, Z0
+	VPADDD          Z0, Z16, Z0
+	VPROLD          $0x09, Z2, Z2
+	VPROLD          $0x09, Z18, Z4
+	VPROLD          $0x11, Z18, Z16
+	VPTERNLOGD      $0x96, Z18, Z16, Z4
+	VPROLD          $0x13, Z6, Z6
+	VPROLD          $0x0f, 512(R8), Z16
+	VMOVDQA64       704(R8), Z17
+	VPTERNLOGD      $0x96, 128(R8), Z16, Z17
+	VPROLD          $0x07, 896(R8), Z16
+	VPROLD          $0x0f, Z17, Z18
+	VPROLD          $0x17, Z17, Z19
+	VPTERNLOGD      $0x96, Z17, Z19, Z18
+	VPTERNLOGD      $0x96, 320(R8), Z18, Z16
+	VMOVUPS         Z16, 704(R8)
+	VMOVUPS         448(R8), Z16
+	VPXORD          704(R8), Z16, Z17
+	VPADDD          Z17, Z8, Z17
+	VPADDD          Z16, Z12, Z16
+	VPROLD          $0x0c, Z9, Z8
+	VPADDD.BCST     constants<>+248(SB), Z8, Z12
+	VPADDD          Z13, Z12, Z12
+	VPROLD          $0x07, Z12, Z12
+	VMOVDQA64       Z13, Z18
+	VPTERNLOGD      $0xca, Z15, Z14, Z18
+	VPADDD          Z18, Z16, Z18
+	VPADDD          Z12, Z18, Z18
+	VMOVDQA64       Z9, Z16
+	VPTERNLOGD      $0xe8, Z11, Z10, Z16
+	VPADDD          Z16, Z17, Z16
+	VPXORD          Z8, Z12, Z8
+	VPADDD          Z8, Z16, Z8
+	VPROLD          $0x09, Z10, Z10
+	VPROLD          $0x09, Z18, Z12
+	VPROLD          $0x11, Z18, Z16
+	VPTERNLOGD      $0x96, Z18, Z16, Z12
+	VPROLD          $0x13, Z14, Z14
+	VPROLD          $0x0f, 576(BX), Z16
+	VMOVDQA64       768(BX), Z17
+	VPTERNLOGD      $0x96, 192(BX), Z16, Z17
+	VPROLD          $0x07, 960(BX), Z16
+	VPROLD          $0x0f, Z17, Z18
+	VPROLD          $0x17, Z17, Z19
+	VPTERNLOGD      $0x96, Z17, Z19, Z18
+	VPTERNLOGD      $0x96, 384(BX), Z18, Z16
+	VMOVUPS         Z16, 768(BX)
+	VMOVUPS         512(BX), Z16
+	VPXORD          768(BX), Z16, Z17
+	VPADDD          Z17, Z3, Z17
+	VPADDD          Z16, Z7, Z16
+	VPROLD          $0x0c, Z0, Z3
+	VPADDD.BCST     constants<>+256(SB), Z3, Z7
+	VPADDD          Z4, Z7, Z7
+	VPROLD          $0x07, Z7, Z7
+	VMOVDQA64       Z4, Z18
+	VPTERNLOGD      $0xca, Z6, Z5, Z18
+	VPADDD          Z18, Z16, Z18
+	VPADDD          Z7, Z18, Z18
+	VMOVDQA64       Z0, Z16
+	VPTERNLOGD      $0xe8, Z2, Z1, Z16
+	VPADDD          Z16, Z17, Z16
+	VPXORD          Z3, Z7, Z3
+	VPADDD          Z3, Z16, Z3
+	VPROLD          $0x09, Z1, Z1
+	VPROLD          $0x09, Z18, Z7
+	VPROLD          $0x11, Z18, Z16
+	VPTERNLOGD      $0x96, Z18, Z16, Z7
+	VPROLD          $0x13, Z5, Z5
+	VPROLD          $0x0f, 576(R8), Z16
+	VMOVDQA64       768(R8), Z17
+	VPTERNLOGD      $0x96, 192(R8), Z16, Z17
+	VPROLD          $0x07, 960(R8), Z16
+	VPROLD          $0x0f, Z17, Z18
+	VPROLD          $0x17, Z17, Z19
+	VPTERNLOGD      $0x96, Z17, Z19, Z18
+	VPTERNLOGD      $0x96, 384(R8), Z18, Z16
+	VMOVUPS         Z16, 768(R8)
+	VMOVUPS         512(R8), Z16
+	VPXORD          768(R8), Z16, Z17
+	VPADDD          Z17, Z11, Z17
+	VPADDD          Z16, Z15, Z16
+	VPROLD          $0x0c, Z8, Z11
+	VPADDD.BCST     constants<>+256(SB), Z11, Z15
+	VPADDD          Z12, Z15, Z15
+	VPROLD          $0x07, Z15, Z15
+	VMOVDQA64       Z12, Z18
+	VPTERNLOGD      $0xca, Z14, Z13, Z18
+	VPADDD          Z18, Z16, Z18
+	VPADDD          Z15, Z18, Z18
+	VMOVDQA64       Z8, Z16
+	VPTERNLOGD      $0xe8, Z10, Z9, Z16
+	VPADDD          Z16, Z17, Z16
+	VPXORD          Z11, Z15, Z11
+	VPADDD          Z11, Z16, Z11
+	VPROLD          $0x09, Z9, Z9
+	VPROLD          $0x09, Z18, Z15
+	VPROLD          $0x11, Z18, Z16
+	VPTERNLOGD      $0x96, Z18, Z16, Z15
+	VPROLD          $0x13, Z13, Z13
+	VPROLD          $0x0f, 640(BX), Z16
+	VMOVDQA64       832(BX), Z17
+	VPTERNLOGD      $0x96, 256(BX), Z16, Z17
+	VPROLD          $0x07, (BX), Z16
+	VPROLD          $0x0f, Z17, Z18
+	VPROLD          $0x17, Z17, Z19
+	VPTERNLOGD      $0x96, Z17, Z19, Z18
+	VPTERNLOGD      $0x96, 448(BX), Z18, Z16
+	VMOVUPS         Z16, 832(BX)
+	VMOVUPS         576(BX), Z16
+	VPXORD          832(BX), Z16, Z17
+	VPADDD          Z17, Z2, Z17
+	VPADDD          Z16, Z6, Z16
+	VPROLD          $0x0c, Z3, Z2
+	VPADDD.BCST     constants<>+264(SB), Z2, Z6
+	VPADDD          Z7, Z6, Z6
+	VPROLD          $0x07, Z6, Z6
+	VMOVDQA64       Z7, Z18
+	VPTERNLOGD      $0xca, Z5, Z4, Z18
+	VPADDD          Z18, Z16, Z18
+	VPADDD          Z6, Z18, Z18
+	VMOVDQA64       Z3, Z16
+	VPTERNLOGD      $0xe8, Z1, Z0, Z16
+	VPADDD          Z16, Z17, Z16
+	VPXORD          Z2, Z6, Z2
+	VPADDD          Z2, Z16, Z2
+	VPROLD          $0x09, Z0, Z0
+	VPROLD          $0x09, Z18, Z6
+	VPROLD          $0x11, Z18, Z16
+	VPTERNLOGD      $0x96, Z18, Z16, Z6
+	VPROLD          $0x13, Z4, Z4
+	VPROLD          $0x0f, 640(R8), Z16
+	VMOVDQA64       832(R8), Z17
+	VPTERNLOGD      $0x96, 256(R8), Z16, Z17
+	VPROLD          $0x07, (R8), Z16
+	VPROLD          $0x0f, Z17, Z18
+	VPROLD          $0x17, Z17, Z19
+	VPTERNLOGD      $0x96, Z17, Z19, Z18
+	VPTERNLOGD      $0x96, 448(R8), Z18, Z16
+	VMOVUPS         Z16, 832(R8)
+	VMOVUPS         576(R8), Z16
+	VPXORD          832(R8), Z16, Z17
+	VPADDD          Z17, Z10, Z17
+	VPADDD          Z16, Z14, Z16
+	VPROLD          $0x0c, Z11, Z10
+	VPADDD.BCST     constants<>+264(SB), Z10, Z14
+	VPADDD          Z15, Z14, Z14
+	VPROLD          $0x07, Z14, Z14
+	VMOVDQA64       Z15, Z18
+	VPTERNLOGD      $0xca, Z13, Z12, Z18
+	VPADDD          Z18, Z16, Z18
+	VPADDD          Z14, Z18, Z18
+	VMOVDQA64       Z11, Z16
+	VPTERNLOGD      $0xe8, Z9, Z8, Z16
+	VPADDD          Z16, Z17, Z16
+	VPXORD          Z10, Z14, Z10
+	VPADDD          Z10, Z16, Z10
+	VPROLD          $0x09, Z8, Z8
+	VPROLD          $0x09, Z18, Z14
+	VPROLD          $0x11, Z18, Z16
+	VPTERNLOGD      $0x96, Z18, Z16, Z14
+	VPROLD          $0x13, Z12, Z12
+	VPROLD          $0x0f, 704(BX), Z16
+	VMOVDQA64       896(BX), Z17
+	VPTERNLOGD      $0x96, 320(BX), Z16, Z17
+	VPROLD          $0x07, 64(BX), Z16
+	VPROLD          $0x0f, Z17, Z18
+	VPROLD          $0x17, Z17, Z19
+	VPTERNLOGD      $0x96, Z17, Z19, Z18
+	VPTERNLOGD      $0x96, 512(BX), Z18, Z16
+	VMOVUPS         Z16, 896(BX)
+	VMOVUPS         640(BX), Z16
+	VPXORD          896(BX), Z16, Z17
+	VPADDD          Z17, Z1, Z17
+	VPADDD          Z16, Z5, Z16
+	VPROLD          $0x0c, Z2, Z1
+	VPADDD.BCST     constants<>+272(SB), Z1, Z5
+	VPADDD          Z6, Z5, Z5
+	VPROLD          $0x07, Z5, Z5
+	VMOVDQA64       Z6, Z18
+	VPTERNLOGD      $0xca, Z4, Z7, Z18
+	VPADDD          Z18, Z16, Z18
+	VPADDD          Z5, Z18, Z18
+	VMOVDQA64       Z2, Z16
+	VPTERNLOGD      $0xe8, Z0, Z3, Z16
+	VPADDD          Z16, Z17, Z16
+	VPXORD          Z1, Z5, Z1
+	VPADDD          Z1, Z16, Z1
+	VPROLD          $0x09, Z3, Z3
+	VPROLD          $0x09, Z18, Z5
+	VPROLD          $0x11, Z18, Z16
+	VPTERNLOGD      $0x96, Z18, Z16, Z5
+	VPROLD          $0x13, Z7, Z7
+	VPROLD          $0x0f, 704(R8), Z16
+	VMOVDQA64       896(R8), Z17
+	VPTERNLOGD      $0x96, 320(R8), Z16, Z17
+	VPROLD          $0x07, 64(R8), Z16
+	VPROLD          $0x0f, Z17, Z18
+	VPROLD          $0x17, Z17, Z19
+	VPTERNLOGD      $0x96, Z17, Z19, Z18
+	VPTERNLOGD      $0x96, 512(R8), Z18, Z16
+	VMOVUPS         Z16, 896(R8)
+	VMOVUPS         640(R8), Z16
+	VPXORD          896(R8), Z16, Z17
+	VPADDD          Z17, Z9, Z17
+	VPADDD          Z16, Z13, Z16
+	VPROLD          $0x0c, Z10, Z9
+	VPADDD.BCST     constants<>+272(SB), Z9, Z13
+	VPADDD          Z14, Z13, Z13
+	VPROLD          $0x07, Z13, Z13
+	VMOVDQA64       Z14, Z18
+	VPTERNLOGD      $0xca, Z12, Z15, Z18
+	VPADDD          Z18, Z16, Z18
+	VPADDD          Z13, Z18, Z18
+	VMOVDQA64       Z10, Z16
+	VPTERNLOGD      $0xe8, Z8, Z11, Z16
+	VPADDD          Z16, Z17, Z16
+	VPXORD          Z9, Z13, Z9
+	VPADDD          Z9, Z16, Z9
+	VPROLD          $0x09, Z11, Z11
+	VPROLD          $0x09, Z18, Z13
+	VPROLD          $0x11, Z18, Z16
+	VPTERNLOGD      $0x96, Z18, Z16, Z13
+	VPROLD          $0x13, Z15, Z15
+	VPROLD          $0x0f, 768(BX), Z16
+	VMOVDQA64       960(BX), Z17
+	VPTERNLOGD      $0x96, 384(BX), Z16, Z17
+	VPROLD          $0x07, 128(BX), Z16
+	VPROLD          $0x0f, Z17, Z18
+	VPROLD          $0x17, Z17, Z19
+	VPTERNLOGD      $0x96, Z17, Z19, Z18
+	VPTERNLOGD      $0x96, 576(BX), Z18, Z16
+	VMOVUPS         Z16, 960(BX)
+	VMOVUPS         704(BX), Z16
+	VPXORD          960(BX), Z16, Z17
+	VPADDD          Z17, Z0, Z17
+	VPADDD          Z16, Z4, Z16
+	VPROLD          $0x0c, Z1, Z0
+	VPADDD.BCST     constants<>+280(SB), Z0, Z4
+	VPADDD          Z5, Z4, Z4
+	VPROLD          $0x07, Z4, Z4
+	VMOVDQA64       Z5, Z18
+	VPTERNLOGD      $0xca, Z7, Z6, Z18
+	VPADDD          Z18, Z16, Z18
+	VPADDD          Z4, Z18, Z18
+	VMOVDQA64       Z1, Z16
+	VPTERNLOGD      $0xe8, Z3, Z2, Z16
+	VPADDD          Z16, Z17, Z16
+	VPXORD          Z0, Z4, Z0
+	VPADDD          Z0, Z16, Z0
+	VPROLD          $0x09, Z2, Z2
+	VPROLD          $0x09, Z18, Z4
+	VPROLD          $0x11, Z18, Z16
+	VPTERNLOGD      $0x96, Z18, Z16, Z4
+	VPROLD          $0x13, Z6, Z6
+	VPROLD          $0x0f, 768(R8), Z16
+	VMOVDQA64       960(R8), Z17
+	VPTERNLOGD      $0x96, 384(R8), Z16, Z17
+	VPROLD          $0x07, 128(R8), Z16
+	VPROLD          $0x0f, Z17, Z18
+	VPROLD          $0x17, Z17, Z19
+	VPTERNLOGD      $0x96, Z17, Z19, Z18
+	VPTERNLOGD      $0x96, 576(R8), Z18, Z16
+	VMOVUPS         Z16, 960(R8)
+	VMOVUPS         704(R8), Z16
+	VPXORD          960(R8), Z16, Z17
+	VPADDD          Z17, Z8, Z17
+	VPADDD          Z16, Z12, Z16
+	VPROLD          $0x0c, Z9, Z8
+	VPADDD.BCST     constants<>+280(SB), Z8, Z12
+	VPADDD          Z13, Z12, Z12
+	VPROLD          $0x07, Z12, Z12
+	VMOVDQA64       Z13, Z18
+	VPTERNLOGD      $0xca, Z15, Z14, Z18
+	VPADDD          Z18, Z16, Z18
+	VPADDD          Z12, Z18, Z18
+	VMOVDQA64       Z9, Z16
+	VPTERNLOGD      $0xe8, Z11, Z10, Z16
+	VPADDD          Z16, Z17, Z16
+	VPXORD          Z8, Z12, Z8
+	VPADDD          Z8, Z16, Z8
+	VPROLD          $0x09, Z10, Z10
+	VPROLD          $0x09, Z18, Z12
+	VPROLD          $0x11, Z18, Z16
+	VPTERNLOGD      $0x96, Z18, Z16, Z12
+	VPROLD          $0x13, Z14, Z14
+	VPROLD          $0x0f, 832(BX), Z16
+	VMOVDQA64       (BX), Z17
+	VPTERNLOGD      $0x96, 448(BX), Z16, Z17
+	VPROLD          $0x07, 192(BX), Z16
+	VPROLD          $0x0f, Z17, Z18
+	VPROLD          $0x17, Z17, Z19
+	VPTERNLOGD      $0x96, Z17, Z19, Z18
+	VPTERNLOGD      $0x96, 640(BX), Z18, Z16
+	VMOVUPS         Z16, (BX)
+	VMOVUPS         768(BX), Z16
+	VPXORD          (BX), Z16, Z17
+	VPADDD          Z17, Z3, Z17
+	VPADDD          Z16, Z7, Z16
+	VPROLD          $0x0c, Z0, Z3
+	VPADDD.BCST     constants<>+288(SB), Z3, Z7
+	VPADDD          Z4, Z7, Z7
+	VPROLD          $0x07, Z7, Z7
+	VMOVDQA64       Z4, Z18
+	VPTERNLOGD      $0xca, Z6, Z5, Z18
+	VPADDD          Z18, Z16, Z18
+	VPADDD          Z7, Z18, Z18
+	VMOVDQA64       Z0, Z16
+	VPTERNLOGD      $0xe8, Z2, Z1, Z16
+	VPADDD          Z16, Z17, Z16
+	VPXORD          Z3, Z7, Z3
+	VPADDD          Z3, Z16, Z3
+	VPROLD          $0x09, Z1, Z1
+	VPROLD          $0x09, Z18, Z7
+	VPROLD          $0x11, Z18, Z16
+	VPTERNLOGD      $0x96, Z18, Z16, Z7
+	VPROLD          $0x13, Z5, Z5
+	VPROLD          $0x0f, 832(R8), Z16
+	VMOVDQA64       (R8), Z17
+	VPTERNLOGD      $0x96, 448(R8), Z16, Z17
+	VPROLD          $0x07, 192(R8), Z16
+	VPROLD          $0x0f, Z17, Z18
+	VPROLD          $0x17, Z17, Z19
+	VPTERNLOGD      $0x96, Z17, Z19, Z18
+	VPTERNLOGD      $0x96, 640(R8), Z18, Z16
+	VMOVUPS         Z16, (R8)
+	VMOVUPS         768(R8), Z16
+	VPXORD          (R8), Z16, Z17
+	VPADDD          Z17, Z11, Z17
+	VPADDD          Z16, Z15, Z16
+	VPROLD          $0x0c, Z8, Z11
+	VPADDD.BCST     constants<>+288(SB), Z11, Z15
+	VPADDD          Z12, Z15, Z15
+	VPROLD          $0x07, Z15, Z15
+	VMOVDQA64       Z12, Z18
+	VPTERNLOGD      $0xca, Z14, Z13, Z18
+	VPADDD          Z18, Z16, Z18
+	VPADDD          Z15, Z18, Z18
+	VMOVDQA64       Z8, Z16
+	VPTERNLOGD      $0xe8, Z10, Z9, Z16
+	VPADDD          Z16, Z17, Z16
+	VPXORD          Z11, Z15, Z11
+	VPADDD          Z11, Z16, Z11
+	VPROLD          $0x09, Z9, Z9
+	VPROLD          $0x09, Z18, Z15
+	VPROLD          $0x11, Z18, Z16
+	VPTERNLOGD      $0x96, Z18, Z16, Z15
+	VPROLD          $0x13, Z13, Z13
+	VPROLD          $0x0f, 896(BX), Z16
+	VMOVDQA64       64(BX), Z17
+	VPTERNLOGD      $0x96, 512(BX), Z16, Z17
+	VPROLD          $0x07, 256(BX), Z16
+	VPROLD          $0x0f, Z17, Z18
+	VPROLD          $0x17, Z17, Z19
+	VPTERNLOGD      $0x96, Z17, Z19, Z18
+	VPTERNLOGD      $0x96, 704(BX), Z18, Z16
+	VMOVUPS         Z16, 64(BX)
+	VMOVUPS         832(BX), Z16
+	VPXORD          64(BX), Z16, Z17
+	VPADDD          Z17, Z2, Z17
+	VPADDD          Z16, Z6, Z16
+	VPROLD          $0x0c, Z3, Z2
+	VPADDD.BCST     constants<>+296(SB), Z2, Z6
+	VPADDD          Z7, Z6, Z6
+	VPROLD          $0x07, Z6, Z6
+	VMOVDQA64       Z7, Z18
+	VPTERNLOGD      $0xca, Z5, Z4, Z18
+	VPADDD          Z18, Z16, Z18
+	VPADDD          Z6, Z18, Z18
+	VMOVDQA64       Z3, Z16
+	VPTERNLOGD      $0xe8, Z1, Z0, Z16
+	VPADDD          Z16, Z17, Z16
+	VPXORD          Z2, Z6, Z2
+	VPADDD          Z2, Z16, Z2
+	VPROLD          $0x09, Z0, Z0
+	VPROLD          $0x09, Z18, Z6
+	VPROLD          $0x11, Z18, Z16
+	VPTERNLOGD      $0x96, Z18, Z16, Z6
+	VPROLD          $0x13, Z4, Z4
+	VPROLD          $0x0f, 896(R8), Z16
+	VMOVDQA64       64(R8), Z17
+	VPTERNLOGD      $0x96, 512(R8), Z16, Z17
+	VPROLD          $0x07, 256(R8), Z16
+	VPROLD          $0x0f, Z17, Z18
+	VPROLD          $0x17, Z17, Z19
+	VPTERNLOGD      $0x96, Z17, Z19, Z18
+	VPTERNLOGD      $0x96, 704(R8), Z18, Z16
+	VMOVUPS         Z16, 64(R8)
+	VMOVUPS         832(R8), Z16
+	VPXORD          64(R8), Z16, Z17
+	VPADDD          Z17, Z10, Z17
+	VPADDD          Z16, Z14, Z16
+	VPROLD          $0x0c, Z11, Z10
+	VPADDD.BCST     constants<>+296(SB), Z10, Z14
+	VPADDD          Z15, Z14, Z14
+	VPROLD          $0x07, Z14, Z14
+	VMOVDQA64       Z15, Z18
+	VPTERNLOGD      $0xca, Z13, Z12, Z18
+	VPADDD          Z18, Z16, Z18
+	VPADDD          Z14, Z18, Z18
+	VMOVDQA64       Z11, Z16
+	VPTERNLOGD      $0xe8, Z9, Z8, Z16
+	VPADDD          Z16, Z17, Z16
+	VPXORD          Z10, Z14, Z10
+	VPADDD          Z10, Z16, Z10
+	VPROLD          $0x09, Z8, Z8
+	VPROLD          $0x09, Z18, Z14
+	VPROLD          $0x11, Z18, Z16
+	VPTERNLOGD      $0x96, Z18, Z16, Z14
+	VPROLD          $0x13, Z12, Z12
+	VPROLD          $0x0f, 960(BX), Z16
+	VMOVDQA64       128(BX), Z17
+	VPTERNLOGD      $0x96, 576(BX), Z16, Z17
+	VPROLD          $0x07, 320(BX), Z16
+	VPROLD          $0x0f, Z17, Z18
+	VPROLD          $0x17, Z17, Z19
+	VPTERNLOGD      $0x96, Z17, Z19, Z18
+	VPTERNLOGD      $0x96, 768(BX), Z18, Z16
+	VMOVUPS         Z16, 128(BX)
+	VMOVUPS         896(BX), Z16
+	VPXORD          128(BX), Z16, Z17
+	VPADDD          Z17, Z1, Z17
+	VPADDD          Z16, Z5, Z16
+	VPROLD          $0x0c, Z2, Z1
+	VPADDD.BCST     constants<>+304(SB), Z1, Z5
+	VPADDD          Z6, Z5, Z5
+	VPROLD          $0x07, Z5, Z5
+	VMOVDQA64       Z6, Z18
+	VPTERNLOGD      $0xca, Z4, Z7, Z18
+	VPADDD          Z18, Z16, Z18
+	VPADDD          Z5, Z18, Z18
+	VMOVDQA64       Z2, Z16
+	VPTERNLOGD      $0xe8, Z0, Z3, Z16
+	VPADDD          Z16, Z17, Z16
+	VPXORD          Z1, Z5, Z1
+	VPADDD          Z1, Z16, Z1
+	VPROLD          $0x09, Z3, Z3
+	VPROLD          $0x09, Z18, Z5
+	VPROLD          $0x11, Z18, Z16
+	VPTERNLOGD      $0x96, Z18, Z16, Z5
+	VPROLD          $0x13, Z7, Z7
+	VPROLD          $0x0f, 960(R8), Z16
+	VMOVDQA64       128(R8), Z17
+	VPTERNLOGD      $0x96, 576(R8), Z16, Z17
+	VPROLD          $0x07, 320(R8), Z16
+	VPROLD          $0x0f, Z17, Z18
+	VPROLD          $0x17, Z17, Z19
+	VPTERNLOGD      $0x96, Z17, Z19, Z18
+	VPTERNLOGD      $0x96, 768(R8), Z18, Z16
+	VMOVUPS         Z16, 128(R8)
+	VMOVUPS         896(R8), Z16
+	VPXORD          128(R8), Z16, Z17
+	VPADDD          Z17, Z9, Z17
+	VPADDD          Z16, Z13, Z16
+	VPROLD          $0x0c, Z10, Z9
+	VPADDD.BCST     constants<>+304(SB), Z9, Z13
+	VPADDD          Z14, Z13, Z13
+	VPROLD          $0x07, Z13, Z13
+	VMOVDQA64       Z14, Z18
+	VPTERNLOGD      $0xca, Z12, Z15, Z18
+	VPADDD          Z18, Z16, Z18
+	VPADDD          Z13, Z18, Z18
+	VMOVDQA64       Z10, Z16
+	VPTERNLOGD      $0xe8, Z8, Z11, Z16
+	VPADDD          Z16, Z17, Z16
+	VPXORD          Z9, Z13, Z9
+	VPADDD          Z9, Z16, Z9
+	VPROLD          $0x09, Z11, Z11
+	VPROLD          $0x09, Z18, Z13
+	VPROLD          $0x11, Z18, Z16
+	VPTERNLOGD      $0x96, Z18, Z16, Z13
+	VPROLD          $0x13, Z15, Z15
+	VPROLD          $0x0f, (BX), Z16
+	VMOVDQA64       192(BX), Z17
+	VPTERNLOGD      $0x96, 640(BX), Z16, Z17
+	VPROLD          $0x07, 384(BX), Z16
+	VPROLD          $0x0f, Z17, Z18
+	VPROLD          $0x17, Z17, Z19
+	VPTERNLOGD      $0x96, Z17, Z19, Z18
+	VPTERNLOGD      $0x96, 832(BX), Z18, Z16
+	VMOVUPS         Z16, 192(BX)
+	VMOVUPS         960(BX), Z16
+	VPXORD          192(BX), Z16, Z17
+	VPADDD          Z17, Z0, Z17
+	VPADDD          Z16, Z4, Z16
+	VPROLD          $0x0c, Z1, Z0
+	VPADDD.BCST     constants<>+312(SB), Z0, Z4
+	VPADDD          Z5, Z4, Z4
+	VPROLD          $0x07, Z4, Z4
+	VMOVDQA64       Z5, Z18
+	VPTERNLOGD      $0xca, Z7, Z6, Z18
+	VPADDD          Z18, Z16, Z18
+	VPADDD          Z4, Z18, Z18
+	VMOVDQA64       Z1, Z16
+	VPTERNLOGD      $0xe8, Z3, Z2, Z16
+	VPADDD          Z16, Z17, Z16
+	VPXORD          Z0, Z4, Z0
+	VPADDD          Z0, Z16, Z0
+	VPROLD          $0x09, Z2, Z2
+	VPROLD          $0x09, Z18, Z4
+	VPROLD          $0x11, Z18, Z16
+	VPTERNLOGD      $0x96, Z18, Z16, Z4
+	VPROLD          $0x13, Z6, Z6
+	VPROLD          $0x0f, (R8), Z16
+	VMOVDQA64       192(R8), Z17
+	VPTERNLOGD      $0x96, 640(R8), Z16, Z17
+	VPROLD          $0x07, 384(R8), Z16
+	VPROLD          $0x0f, Z17, Z18
+	VPROLD          $0x17, Z17, Z19
+	VPTERNLOGD      $0x96, Z17, Z19, Z18
+	VPTERNLOGD      $0x96, 832(R8), Z18, Z16
+	VMOVUPS         Z16, 192(R8)
+	VMOVUPS         960(R8), Z16
+	VPXORD          192(R8), Z16, Z17
+	VPADDD          Z17, Z8, Z17
+	VPADDD          Z16, Z12, Z16
+	VPROLD          $0x0c, Z9, Z8
+	VPADDD.BCST     constants<>+312(SB), Z8, Z12
+	VPADDD          Z13, Z12, Z12
+	VPROLD          $0x07, Z12, Z12
+	VMOVDQA64       Z13, Z18
+	VPTERNLOGD      $0xca, Z15, Z14, Z18
+	VPADDD          Z18, Z16, Z18
+	VPADDD          Z12, Z18, Z18
+	VMOVDQA64       Z9, Z16
+	VPTERNLOGD      $0xe8, Z11, Z10, Z16
+	VPADDD          Z16, Z17, Z16
+	VPXORD          Z8, Z12, Z8
+	VPADDD          Z8, Z16, Z8
+	VPROLD          $0x09, Z10, Z10
+	VPROLD          $0x09, Z18, Z12
+	VPROLD          $0x11, Z18, Z16
+	VPTERNLOGD      $0x96, Z18, Z16, Z12
+	VPROLD          $0x13, Z14, Z14
+	VPXORD          (DI), Z0, Z0
+	VMOVUPS         Z0, (DI)
+	VPXORD          128(DI), Z1, Z1
+	VMOVUPS         Z1, 128(DI)
+	VPXORD          256(DI), Z2, Z2
+	VMOVUPS         Z2, 256(DI)
+	VPXORD          384(DI), Z3, Z3
+	VMOVUPS         Z3, 384(DI)
+	VPXORD          512(DI), Z4, Z4
+	VMOVUPS         Z4, 512(DI)
+	VPXORD          640(DI), Z5, Z5
+	VMOVUPS         Z5, 640(DI)
+	VPXORD          768(DI), Z6, Z6
+	VMOVUPS         Z6, 768(DI)
+	VPXORD          896(DI), Z7, Z7
+	VMOVUPS         Z7, 896(DI)
+	VPXORD          64(DI), Z8, Z8
+	VMOVUPS         Z8, 64(DI)
+	VPXORD          192(DI), Z9, Z9
+	VMOVUPS         Z9, 192(DI)
+	VPXORD          320(DI), Z10, Z10
+	VMOVUPS         Z10, 320(DI)
+	VPXORD          448(DI), Z11, Z11
+	VMOVUPS         Z11, 448(DI)
+	VPXORD          576(DI), Z12, Z12
+	VMOVUPS         Z12, 576(DI)
+	VPXORD          704(DI), Z13, Z13
+	VMOVUPS         Z13, 704(DI)
+	VPXORD          832(DI), Z14, Z14
+	VMOVUPS         Z14, 832(DI)
+	VPXORD          960(DI), Z15, Z15
+	VMOVUPS         Z15, 960(DI)
+	ADDQ            $0x40, CX
+	DECQ            DX
+	JNZ             block
+	VPBROADCASTD    constants<>+448(SB), Z0
+	VMOVUPS         Z0, (BX)
+	VMOVUPS         Z0, 64(BX)
+	VMOVUPS         Z0, 128(BX)
+	VMOVUPS         Z0, 192(BX)
+	VMOVUPS         Z0, 256(BX)
+	VMOVUPS         Z0, 320(BX)
+	VMOVUPS         Z0, 384(BX)
+	VMOVUPS         Z0, 448(BX)
+	VMOVUPS         Z0, 512(BX)
+	VMOVUPS         Z0, 576(BX)
+	VMOVUPS         Z0, 640(BX)
+	VMOVUPS         Z0, 704(BX)
+	VMOVUPS         Z0, 768(BX)
+	VMOVUPS         Z0, 832(BX)
+	VMOVUPS         Z0, 896(BX)
+	VMOVUPS         Z0, 960(BX)
+	VPBROADCASTD    constants<>+448(SB), Z0
+	VMOVUPS         Z0, (R8)
+	VMOVUPS         Z0, 64(R8)
+	VMOVUPS         Z0, 128(R8)
+	VMOVUPS         Z0, 192(R8)
+	VMOVUPS         Z0, 256(R8)
+	VMOVUPS         Z0, 320(R8)
+	VMOVUPS         Z0, 384(R8)
+	VMOVUPS         Z0, 448(R8)
+	VMOVUPS         Z0, 512(R8)
+	VMOVUPS         Z0, 576(R8)
+	VMOVUPS         Z0, 640(R8)
+	VMOVUPS         Z0, 704(R8)
+	VMOVUPS         Z0, 768(R8)
+	VMOVUPS         Z0, 832(R8)
+	VMOVUPS         Z0, 896(R8)
+	VMOVUPS         Z0, 960(R8)
 	VZEROUPPER
 	RET
 

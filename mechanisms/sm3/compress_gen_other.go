@@ -4,6 +4,8 @@
 
 package sm3
 
-func compressAVX2(state *[8][16]uint32, data *[16]*byte, blocks int) { panic("amd64 only") }
+func compress8(state *[8][32]uint32, data *[32]*byte, blocks int) { panic("amd64 only") }
 
-func compressAVX512(state *[8][16]uint32, data *[16]*byte, blocks int) { panic("amd64 only") }
+func compress16(state *[8][32]uint32, data *[32]*byte, blocks int) { panic("amd64 only") }
+
+func compress32(state *[8][32]uint32, data *[32]*byte, blocks int) { panic("amd64 only") }

@@ -10,12 +10,48 @@ import (
 )
 
 const (
-	mostLanes = 16
+	// Lanes is the most messages that are hashed side by side.
+	Lanes = 32
 	// fewestForLanes is the number of messages from which vectors, mostly idle, beat one at a time.
 	fewestForLanes = 3
 	// longestRun, in blocks, bounds a stay in assembly, which the garbage collector must wait out.
 	longestRun = 256
 )
+
+// A width is a compression function for so many lanes.
+type width struct {
+	lanes    int
+	compress func(state *[8][Lanes]uint32, data *[Lanes]*byte, blocks int)
+}
+
+var narrow, medium, wide = &width{8, compress8}, &width{16, compress16}, &width{32, compress32}
+
+// widthFor returns the best width for so many messages.
+func widthFor(items int) *width {
+	switch {
+	case !isa.AVX512:
+		return narrow
+	case items < wide.lanes:
+		return medium
+	}
+	return wide
+}
+
+// states are those of all lanes, word by word.
+type states [8][Lanes]uint32
+
+func (s *states) setLane(lane int, state *[8]uint32) {
+	for j, word := range state {
+		s[j][lane] = word
+	}
+}
+
+func (s *states) digest(out []byte, lane int) {
+	digest := (*[Size]byte)(out)
+	for j := range s {
+		binary.BigEndian.PutUint32(digest[4*j:], s[j][lane])
+	}
+}
 
 // SumRange writes SM3(prefix‖message) for items [from, to), on the calling goroutine. The prefix
 // may be nil.
@@ -40,19 +76,18 @@ func SumPairs(digests, prefixes, messages batch.Column, from, to int) {
 		h.skipped = len(wholeBlocks(prefix))
 		h.common.absorb(prefix[:h.skipped])
 	}
-	if isa.AVX512 {
-		h.run(h.lanes[:], compressAVX512)
-	} else {
-		h.run(h.lanes[:mostLanes/2], compressAVX2)
+	if h.inStep() {
+		h.runInStep(widthFor(h.end - h.next))
 	}
+	h.run(widthFor(h.end - h.next))
 	*h = hasher{}
 	hashers.Put(h)
 }
 
 type hasher struct {
-	state                       [8][mostLanes]uint32
-	data                        [mostLanes]*byte
-	lanes                       [mostLanes]lane
+	state                       states
+	data                        [Lanes]*byte
+	lanes                       [Lanes]lane
 	digests, prefixes, messages batch.Column
 	next, end                   int
 	// common has hashed the skipped bytes with which every message begins.
@@ -76,7 +111,7 @@ func (l *lane) advance() bool {
 	switch left := len(l.prefix) + len(l.message); {
 	case l.padded:
 		return false
-	case left <= len(l.buffer)-leastPadding:
+	case left <= mostHeld:
 		copy(l.buffer[copy(l.buffer[:], l.prefix):], l.message)
 		l.run, l.padded = pad(&l.buffer, left, l.length), true
 	case len(l.prefix) >= blockSize:
@@ -93,7 +128,12 @@ func (l *lane) advance() bool {
 	return true
 }
 
-func (h *hasher) run(lanes []lane, compress func(*[8][mostLanes]uint32, *[mostLanes]*byte, int)) {
+func (h *hasher) compress(w *width, blocks int) {
+	w.compress((*[8][Lanes]uint32)(&h.state), &h.data, blocks)
+}
+
+func (h *hasher) run(w *width) {
+	lanes := h.lanes[:w.lanes]
 	for i := range lanes {
 		h.start(i)
 	}
@@ -102,14 +142,14 @@ func (h *hasher) run(lanes []lane, compress func(*[8][mostLanes]uint32, *[mostLa
 		if busy < fewestForLanes {
 			break
 		}
-		compress(&h.state, &h.data, length/blockSize)
+		h.compress(w, length/blockSize)
 		for i := range lanes {
 			l := &lanes[i]
 			if len(l.run) == 0 {
 				continue
 			}
 			if l.run = l.run[length:]; len(l.run) == 0 && !l.advance() {
-				h.finish(i)
+				h.state.digest(h.digests.At(l.item), i)
 				h.start(i)
 			}
 		}
@@ -150,16 +190,7 @@ func (h *hasher) start(i int) {
 	l.length, l.prefix = len(l.prefix)+len(l.message), l.prefix[h.skipped:]
 	l.advance()
 	h.next++
-	for j, word := range h.common.state {
-		h.state[j][i] = word
-	}
-}
-
-func (h *hasher) finish(i int) {
-	digest := (*[Size]byte)(h.digests.At(h.lanes[i].item))
-	for j := range h.state {
-		binary.BigEndian.PutUint32(digest[4*j:], h.state[j][i])
-	}
+	h.state.setLane(i, &h.common.state)
 }
 
 func (h *hasher) finishAlone(i int) {

@@ -14,6 +14,8 @@ const (
 	blockSize = 64
 	// leastPadding is the byte 80 and the length.
 	leastPadding = 1 + 8
+	// mostHeld is the most bytes that fit in two blocks with their padding.
+	mostHeld = 2*blockSize - leastPadding
 )
 
 var initial = [8]uint32{0x7380166f, 0x4914b2b9, 0x172442d7, 0xda8a0600, 0xa96f30bc, 0x163138aa, 0xe38dee4d, 0xb0fb0e4e}

@@ -73,6 +73,24 @@ func TestLanesAgreeWithGmsm(t *testing.T) {
 	})
 }
 
+func TestEqualLengthsAgreeWithGmsm(t *testing.T) {
+	const items = 2*Lanes + 6
+	data, digests := randomBytes(1<<15), batch.Fixed(make([]byte, items*Size), Size)
+	isa.Each(t, func(t *testing.T) {
+		for _, prefixes := range []batch.Column{{}, batch.Fixed(data, 32), batch.Fixed(data, 64), batch.Shared(data[:64]), batch.Shared(data[:146])} {
+			for _, length := range []int{0, 1, 23, 24, 55, 56, 63, 64, 87, 88, 101, 102, 119, 120, 128, 200, (longestRun + 1) * blockSize} {
+				messages, from := batch.Column{Data: data, Width: length, Stride: 7}, length%3*20
+				SumPairs(digests, prefixes, messages, from, items)
+				for i := from; i < items; i++ {
+					if want := oracle.Sum(slices.Concat(prefixes.At(i), messages.At(i))); !bytes.Equal(digests.At(i), want[:]) {
+						t.Fatalf("item %d, of %d+%d bytes, is wrong", i, prefixes.Width, length)
+					}
+				}
+			}
+		}
+	})
+}
+
 func BenchmarkSumRange(b *testing.B) {
 	data, digests := randomBytes(1<<18), batch.Fixed(make([]byte, 1<<17), Size)
 	sizes := func(sum func(messages batch.Column, items int)) func(*testing.B) {

@@ -130,142 +130,6 @@ TEXT ·Fp2ConjIFMA(SB), $0-16
 // Requires: ADX, BMI2, CMOV
 TEXT ·Fp2NormADX(SB), $64-16
 	MOVQ    inA+8(FP), SI
-	MOVQ    (SI), DX
-	MULXQ   8(SI), R9, R10
-	MULXQ   16(SI), AX, R11
-	ADDQ    AX, R10
-	MULXQ   24(SI), AX, R12
-	ADCQ    AX, R11
-	ADCQ    $0x00, R12
-	MOVQ    8(SI), DX
-	XORL    CX, CX
-	MULXQ   16(SI), AX, BX
-	ADCXQ   AX, R11
-	ADOXQ   BX, R12
-	MULXQ   24(SI), AX, R13
-	ADCXQ   AX, R12
-	ADOXQ   CX, R13
-	ADCXQ   CX, R13
-	MOVQ    16(SI), DX
-	XORL    CX, CX
-	MULXQ   24(SI), AX, R14
-	ADCXQ   AX, R13
-	ADOXQ   CX, R14
-	ADCXQ   CX, R14
-	XORQ    R8, R8
-	XORQ    R15, R15
-	MOVQ    (SI), DX
-	MULXQ   DX, AX, BX
-	ADCXQ   R8, R8
-	ADOXQ   AX, R8
-	ADCXQ   R9, R9
-	ADOXQ   BX, R9
-	MOVQ    8(SI), DX
-	MULXQ   DX, AX, BX
-	ADCXQ   R10, R10
-	ADOXQ   AX, R10
-	ADCXQ   R11, R11
-	ADOXQ   BX, R11
-	MOVQ    16(SI), DX
-	MULXQ   DX, AX, BX
-	ADCXQ   R12, R12
-	ADOXQ   AX, R12
-	ADCXQ   R13, R13
-	ADOXQ   BX, R13
-	MOVQ    24(SI), DX
-	MULXQ   DX, AX, BX
-	ADCXQ   R14, R14
-	ADOXQ   AX, R14
-	ADCXQ   R15, R15
-	ADOXQ   BX, R15
-	MOVQ    R8, DX
-	IMULQ   constants<>+432(SB), DX
-	XORL    CX, CX
-	MULXQ   constants<>+32(SB), AX, BX
-	ADCXQ   AX, R8
-	ADOXQ   BX, R9
-	MULXQ   constants<>+40(SB), AX, BX
-	ADCXQ   AX, R9
-	ADOXQ   BX, R10
-	MULXQ   constants<>+48(SB), AX, BX
-	ADCXQ   AX, R10
-	ADOXQ   BX, R11
-	MULXQ   constants<>+56(SB), AX, R8
-	ADCXQ   AX, R11
-	ADOXQ   CX, R8
-	ADCXQ   CX, R8
-	MOVQ    R9, DX
-	IMULQ   constants<>+432(SB), DX
-	XORL    CX, CX
-	MULXQ   constants<>+32(SB), AX, BX
-	ADCXQ   AX, R9
-	ADOXQ   BX, R10
-	MULXQ   constants<>+40(SB), AX, BX
-	ADCXQ   AX, R10
-	ADOXQ   BX, R11
-	MULXQ   constants<>+48(SB), AX, BX
-	ADCXQ   AX, R11
-	ADOXQ   BX, R8
-	MULXQ   constants<>+56(SB), AX, R9
-	ADCXQ   AX, R8
-	ADOXQ   CX, R9
-	ADCXQ   CX, R9
-	MOVQ    R10, DX
-	IMULQ   constants<>+432(SB), DX
-	XORL    CX, CX
-	MULXQ   constants<>+32(SB), AX, BX
-	ADCXQ   AX, R10
-	ADOXQ   BX, R11
-	MULXQ   constants<>+40(SB), AX, BX
-	ADCXQ   AX, R11
-	ADOXQ   BX, R8
-	MULXQ   constants<>+48(SB), AX, BX
-	ADCXQ   AX, R8
-	ADOXQ   BX, R9
-	MULXQ   constants<>+56(SB), AX, R10
-	ADCXQ   AX, R9
-	ADOXQ   CX, R10
-	ADCXQ   CX, R10
-	MOVQ    R11, DX
-	IMULQ   constants<>+432(SB), DX
-	XORL    CX, CX
-	MULXQ   constants<>+32(SB), AX, BX
-	ADCXQ   AX, R11
-	ADOXQ   BX, R8
-	MULXQ   constants<>+40(SB), AX, BX
-	ADCXQ   AX, R8
-	ADOXQ   BX, R9
-	MULXQ   constants<>+48(SB), AX, BX
-	ADCXQ   AX, R9
-	ADOXQ   BX, R10
-	MULXQ   constants<>+56(SB), AX, R11
-	ADCXQ   AX, R10
-	ADOXQ   CX, R11
-	ADCXQ   CX, R11
-	XORL    CX, CX
-	ADDQ    R12, R8
-	ADCQ    R13, R9
-	ADCQ    R14, R10
-	ADCQ    R15, R11
-	ADCQ    $0x00, CX
-	MOVQ    R8, R12
-	MOVQ    R9, R13
-	MOVQ    R10, R14
-	MOVQ    R11, R15
-	SUBQ    constants<>+32(SB), R12
-	SBBQ    constants<>+40(SB), R13
-	SBBQ    constants<>+48(SB), R14
-	SBBQ    constants<>+56(SB), R15
-	SBBQ    $0x00, CX
-	CMOVQCC R12, R8
-	CMOVQCC R13, R9
-	CMOVQCC R14, R10
-	CMOVQCC R15, R11
-	MOVQ    R8, (SP)
-	MOVQ    R9, 8(SP)
-	MOVQ    R10, 16(SP)
-	MOVQ    R11, 24(SP)
-	MOVQ    inA+8(FP), SI
 	MOVQ    32(SI), DX
 	MULXQ   40(SI), R9, R10
 	MULXQ   48(SI), AX, R11
@@ -397,19 +261,128 @@ TEXT ·Fp2NormADX(SB), $64-16
 	CMOVQCC R13, R9
 	CMOVQCC R14, R10
 	CMOVQCC R15, R11
-	MOVQ    R8, 32(SP)
-	MOVQ    R9, 40(SP)
-	MOVQ    R10, 48(SP)
-	MOVQ    R11, 56(SP)
-	MOVQ    32(SP), R8
-	MOVQ    40(SP), R9
-	MOVQ    48(SP), R10
-	MOVQ    56(SP), R11
+	MOVQ    R8, (SP)
+	MOVQ    R9, 8(SP)
+	MOVQ    R10, 16(SP)
+	MOVQ    R11, 24(SP)
+	MOVQ    inA+8(FP), SI
+	MOVQ    (SI), DX
+	MULXQ   8(SI), R9, R10
+	MULXQ   16(SI), AX, R11
+	ADDQ    AX, R10
+	MULXQ   24(SI), AX, R12
+	ADCQ    AX, R11
+	ADCQ    $0x00, R12
+	MOVQ    8(SI), DX
 	XORL    CX, CX
-	ADDQ    R8, R8
-	ADCQ    R9, R9
-	ADCQ    R10, R10
-	ADCQ    R11, R11
+	MULXQ   16(SI), AX, BX
+	ADCXQ   AX, R11
+	ADOXQ   BX, R12
+	MULXQ   24(SI), AX, R13
+	ADCXQ   AX, R12
+	ADOXQ   CX, R13
+	ADCXQ   CX, R13
+	MOVQ    16(SI), DX
+	XORL    CX, CX
+	MULXQ   24(SI), AX, R14
+	ADCXQ   AX, R13
+	ADOXQ   CX, R14
+	ADCXQ   CX, R14
+	XORQ    R8, R8
+	XORQ    R15, R15
+	MOVQ    (SI), DX
+	MULXQ   DX, AX, BX
+	ADCXQ   R8, R8
+	ADOXQ   AX, R8
+	ADCXQ   R9, R9
+	ADOXQ   BX, R9
+	MOVQ    8(SI), DX
+	MULXQ   DX, AX, BX
+	ADCXQ   R10, R10
+	ADOXQ   AX, R10
+	ADCXQ   R11, R11
+	ADOXQ   BX, R11
+	MOVQ    16(SI), DX
+	MULXQ   DX, AX, BX
+	ADCXQ   R12, R12
+	ADOXQ   AX, R12
+	ADCXQ   R13, R13
+	ADOXQ   BX, R13
+	MOVQ    24(SI), DX
+	MULXQ   DX, AX, BX
+	ADCXQ   R14, R14
+	ADOXQ   AX, R14
+	ADCXQ   R15, R15
+	ADOXQ   BX, R15
+	MOVQ    R8, DX
+	IMULQ   constants<>+432(SB), DX
+	XORL    CX, CX
+	MULXQ   constants<>+32(SB), AX, BX
+	ADCXQ   AX, R8
+	ADOXQ   BX, R9
+	MULXQ   constants<>+40(SB), AX, BX
+	ADCXQ   AX, R9
+	ADOXQ   BX, R10
+	MULXQ   constants<>+48(SB), AX, BX
+	ADCXQ   AX, R10
+	ADOXQ   BX, R11
+	MULXQ   constants<>+56(SB), AX, R8
+	ADCXQ   AX, R11
+	ADOXQ   CX, R8
+	ADCXQ   CX, R8
+	MOVQ    R9, DX
+	IMULQ   constants<>+432(SB), DX
+	XORL    CX, CX
+	MULXQ   constants<>+32(SB), AX, BX
+	ADCXQ   AX, R9
+	ADOXQ   BX, R10
+	MULXQ   constants<>+40(SB), AX, BX
+	ADCXQ   AX, R10
+	ADOXQ   BX, R11
+	MULXQ   constants<>+48(SB), AX, BX
+	ADCXQ   AX, R11
+	ADOXQ   BX, R8
+	MULXQ   constants<>+56(SB), AX, R9
+	ADCXQ   AX, R8
+	ADOXQ   CX, R9
+	ADCXQ   CX, R9
+	MOVQ    R10, DX
+	IMULQ   constants<>+432(SB), DX
+	XORL    CX, CX
+	MULXQ   constants<>+32(SB), AX, BX
+	ADCXQ   AX, R10
+	ADOXQ   BX, R11
+	MULXQ   constants<>+40(SB), AX, BX
+	ADCXQ   AX, R11
+	ADOXQ   BX, R8
+	MULXQ   constants<>+48(SB), AX, BX
+	ADCXQ   AX, R8
+	ADOXQ   BX, R9
+	MULXQ   constants<>+56(SB), AX, R10
+	ADCXQ   AX, R9
+	ADOXQ   CX, R10
+	ADCXQ   CX, R10
+	MOVQ    R11, DX
+	IMULQ   constants<>+432(SB), DX
+	XORL    CX, CX
+	MULXQ   constants<>+32(SB), AX, BX
+	ADCXQ   AX, R11
+	ADOXQ   BX, R8
+	MULXQ   constants<>+40(SB), AX, BX
+	ADCXQ   AX, R8
+	ADOXQ   BX, R9
+	MULXQ   constants<>+48(SB), AX, BX
+	ADCXQ   AX, R9
+	ADOXQ   BX, R10
+	MULXQ   constants<>+56(SB), AX, R11
+	ADCXQ   AX, R10
+	ADOXQ   CX, R11
+	ADCXQ   CX, R11
+	XORL    CX, CX
+	ADDQ    R12, R8
+	ADCQ    R13, R9
+	ADCQ    R14, R10
+	ADCQ    R15, R11
 	ADCQ    $0x00, CX
 	MOVQ    R8, R12
 	MOVQ    R9, R13
@@ -433,10 +406,37 @@ TEXT ·Fp2NormADX(SB), $64-16
 	MOVQ    16(SP), R10
 	MOVQ    24(SP), R11
 	XORL    CX, CX
-	ADDQ    32(SP), R8
-	ADCQ    40(SP), R9
-	ADCQ    48(SP), R10
-	ADCQ    56(SP), R11
+	ADDQ    R8, R8
+	ADCQ    R9, R9
+	ADCQ    R10, R10
+	ADCQ    R11, R11
+	ADCQ    $0x00, CX
+	MOVQ    R8, R12
+	MOVQ    R9, R13
+	MOVQ    R10, R14
+	MOVQ    R11, R15
+	SUBQ    constants<>+32(SB), R12
+	SBBQ    constants<>+40(SB), R13
+	SBBQ    constants<>+48(SB), R14
+	SBBQ    constants<>+56(SB), R15
+	SBBQ    $0x00, CX
+	CMOVQCC R12, R8
+	CMOVQCC R13, R9
+	CMOVQCC R14, R10
+	CMOVQCC R15, R11
+	MOVQ    R8, (SP)
+	MOVQ    R9, 8(SP)
+	MOVQ    R10, 16(SP)
+	MOVQ    R11, 24(SP)
+	MOVQ    32(SP), R8
+	MOVQ    40(SP), R9
+	MOVQ    48(SP), R10
+	MOVQ    56(SP), R11
+	XORL    CX, CX
+	ADDQ    (SP), R8
+	ADCQ    8(SP), R9
+	ADCQ    16(SP), R10
+	ADCQ    24(SP), R11
 	ADCQ    $0x00, CX
 	MOVQ    R8, R12
 	MOVQ    R9, R13
@@ -902,36 +902,6 @@ TEXT ·Fp2MulADX(SB), $128-24
 	ADCXQ   AX, R12
 	ADOXQ   CX, R13
 	ADCXQ   CX, R13
-	MOVQ    16(SI), DX
-	XORL    CX, CX
-	MULXQ   (DI), AX, BX
-	ADCXQ   AX, R10
-	ADOXQ   BX, R11
-	MULXQ   8(DI), AX, BX
-	ADCXQ   AX, R11
-	ADOXQ   BX, R12
-	MULXQ   16(DI), AX, BX
-	ADCXQ   AX, R12
-	ADOXQ   BX, R13
-	MULXQ   24(DI), AX, R14
-	ADCXQ   AX, R13
-	ADOXQ   CX, R14
-	ADCXQ   CX, R14
-	MOVQ    24(SI), DX
-	XORL    CX, CX
-	MULXQ   (DI), AX, BX
-	ADCXQ   AX, R11
-	ADOXQ   BX, R12
-	MULXQ   8(DI), AX, BX
-	ADCXQ   AX, R12
-	ADOXQ   BX, R13
-	MULXQ   16(DI), AX, BX
-	ADCXQ   AX, R13
-	ADOXQ   BX, R14
-	MULXQ   24(DI), AX, R15
-	ADCXQ   AX, R14
-	ADOXQ   CX, R15
-	ADCXQ   CX, R15
 	MOVQ    R8, DX
 	IMULQ   constants<>+432(SB), DX
 	XORL    CX, CX
@@ -948,6 +918,21 @@ TEXT ·Fp2MulADX(SB), $128-24
 	ADCXQ   AX, R11
 	ADOXQ   CX, R8
 	ADCXQ   CX, R8
+	MOVQ    16(SI), DX
+	XORL    CX, CX
+	MULXQ   (DI), AX, BX
+	ADCXQ   AX, R10
+	ADOXQ   BX, R11
+	MULXQ   8(DI), AX, BX
+	ADCXQ   AX, R11
+	ADOXQ   BX, R12
+	MULXQ   16(DI), AX, BX
+	ADCXQ   AX, R12
+	ADOXQ   BX, R13
+	MULXQ   24(DI), AX, R14
+	ADCXQ   AX, R13
+	ADOXQ   CX, R14
+	ADCXQ   CX, R14
 	MOVQ    R9, DX
 	IMULQ   constants<>+432(SB), DX
 	XORL    CX, CX
@@ -964,6 +949,21 @@ TEXT ·Fp2MulADX(SB), $128-24
 	ADCXQ   AX, R8
 	ADOXQ   CX, R9
 	ADCXQ   CX, R9
+	MOVQ    24(SI), DX
+	XORL    CX, CX
+	MULXQ   (DI), AX, BX
+	ADCXQ   AX, R11
+	ADOXQ   BX, R12
+	MULXQ   8(DI), AX, BX
+	ADCXQ   AX, R12
+	ADOXQ   BX, R13
+	MULXQ   16(DI), AX, BX
+	ADCXQ   AX, R13
+	ADOXQ   BX, R14
+	MULXQ   24(DI), AX, R15
+	ADCXQ   AX, R14
+	ADOXQ   CX, R15
+	ADCXQ   CX, R15
 	MOVQ    R10, DX
 	IMULQ   constants<>+432(SB), DX
 	XORL    CX, CX
@@ -1045,36 +1045,6 @@ TEXT ·Fp2MulADX(SB), $128-24
 	ADCXQ   AX, R12
 	ADOXQ   CX, R13
 	ADCXQ   CX, R13
-	MOVQ    48(SI), DX
-	XORL    CX, CX
-	MULXQ   32(DI), AX, BX
-	ADCXQ   AX, R10
-	ADOXQ   BX, R11
-	MULXQ   40(DI), AX, BX
-	ADCXQ   AX, R11
-	ADOXQ   BX, R12
-	MULXQ   48(DI), AX, BX
-	ADCXQ   AX, R12
-	ADOXQ   BX, R13
-	MULXQ   56(DI), AX, R14
-	ADCXQ   AX, R13
-	ADOXQ   CX, R14
-	ADCXQ   CX, R14
-	MOVQ    56(SI), DX
-	XORL    CX, CX
-	MULXQ   32(DI), AX, BX
-	ADCXQ   AX, R11
-	ADOXQ   BX, R12
-	MULXQ   40(DI), AX, BX
-	ADCXQ   AX, R12
-	ADOXQ   BX, R13
-	MULXQ   48(DI), AX, BX
-	ADCXQ   AX, R13
-	ADOXQ   BX, R14
-	MULXQ   56(DI), AX, R15
-	ADCXQ   AX, R14
-	ADOXQ   CX, R15
-	ADCXQ   CX, R15
 	MOVQ    R8, DX
 	IMULQ   constants<>+432(SB), DX
 	XORL    CX, CX
@@ -1091,6 +1061,21 @@ TEXT ·Fp2MulADX(SB), $128-24
 	ADCXQ   AX, R11
 	ADOXQ   CX, R8
 	ADCXQ   CX, R8
+	MOVQ    48(SI), DX
+	XORL    CX, CX
+	MULXQ   32(DI), AX, BX
+	ADCXQ   AX, R10
+	ADOXQ   BX, R11
+	MULXQ   40(DI), AX, BX
+	ADCXQ   AX, R11
+	ADOXQ   BX, R12
+	MULXQ   48(DI), AX, BX
+	ADCXQ   AX, R12
+	ADOXQ   BX, R13
+	MULXQ   56(DI), AX, R14
+	ADCXQ   AX, R13
+	ADOXQ   CX, R14
+	ADCXQ   CX, R14
 	MOVQ    R9, DX
 	IMULQ   constants<>+432(SB), DX
 	XORL    CX, CX
@@ -1107,6 +1092,21 @@ TEXT ·Fp2MulADX(SB), $128-24
 	ADCXQ   AX, R8
 	ADOXQ   CX, R9
 	ADCXQ   CX, R9
+	MOVQ    56(SI), DX
+	XORL    CX, CX
+	MULXQ   32(DI), AX, BX
+	ADCXQ   AX, R11
+	ADOXQ   BX, R12
+	MULXQ   40(DI), AX, BX
+	ADCXQ   AX, R12
+	ADOXQ   BX, R13
+	MULXQ   48(DI), AX, BX
+	ADCXQ   AX, R13
+	ADOXQ   BX, R14
+	MULXQ   56(DI), AX, R15
+	ADCXQ   AX, R14
+	ADOXQ   CX, R15
+	ADCXQ   CX, R15
 	MOVQ    R10, DX
 	IMULQ   constants<>+432(SB), DX
 	XORL    CX, CX
@@ -1186,36 +1186,6 @@ TEXT ·Fp2MulADX(SB), $128-24
 	ADCXQ   AX, R12
 	ADOXQ   CX, R13
 	ADCXQ   CX, R13
-	MOVQ    16(SP), DX
-	XORL    CX, CX
-	MULXQ   32(SP), AX, BX
-	ADCXQ   AX, R10
-	ADOXQ   BX, R11
-	MULXQ   40(SP), AX, BX
-	ADCXQ   AX, R11
-	ADOXQ   BX, R12
-	MULXQ   48(SP), AX, BX
-	ADCXQ   AX, R12
-	ADOXQ   BX, R13
-	MULXQ   56(SP), AX, R14
-	ADCXQ   AX, R13
-	ADOXQ   CX, R14
-	ADCXQ   CX, R14
-	MOVQ    24(SP), DX
-	XORL    CX, CX
-	MULXQ   32(SP), AX, BX
-	ADCXQ   AX, R11
-	ADOXQ   BX, R12
-	MULXQ   40(SP), AX, BX
-	ADCXQ   AX, R12
-	ADOXQ   BX, R13
-	MULXQ   48(SP), AX, BX
-	ADCXQ   AX, R13
-	ADOXQ   BX, R14
-	MULXQ   56(SP), AX, R15
-	ADCXQ   AX, R14
-	ADOXQ   CX, R15
-	ADCXQ   CX, R15
 	MOVQ    R8, DX
 	IMULQ   constants<>+432(SB), DX
 	XORL    CX, CX
@@ -1232,6 +1202,21 @@ TEXT ·Fp2MulADX(SB), $128-24
 	ADCXQ   AX, R11
 	ADOXQ   CX, R8
 	ADCXQ   CX, R8
+	MOVQ    16(SP), DX
+	XORL    CX, CX
+	MULXQ   32(SP), AX, BX
+	ADCXQ   AX, R10
+	ADOXQ   BX, R11
+	MULXQ   40(SP), AX, BX
+	ADCXQ   AX, R11
+	ADOXQ   BX, R12
+	MULXQ   48(SP), AX, BX
+	ADCXQ   AX, R12
+	ADOXQ   BX, R13
+	MULXQ   56(SP), AX, R14
+	ADCXQ   AX, R13
+	ADOXQ   CX, R14
+	ADCXQ   CX, R14
 	MOVQ    R9, DX
 	IMULQ   constants<>+432(SB), DX
 	XORL    CX, CX
@@ -1248,6 +1233,21 @@ TEXT ·Fp2MulADX(SB), $128-24
 	ADCXQ   AX, R8
 	ADOXQ   CX, R9
 	ADCXQ   CX, R9
+	MOVQ    24(SP), DX
+	XORL    CX, CX
+	MULXQ   32(SP), AX, BX
+	ADCXQ   AX, R11
+	ADOXQ   BX, R12
+	MULXQ   40(SP), AX, BX
+	ADCXQ   AX, R12
+	ADOXQ   BX, R13
+	MULXQ   48(SP), AX, BX
+	ADCXQ   AX, R13
+	ADOXQ   BX, R14
+	MULXQ   56(SP), AX, R15
+	ADCXQ   AX, R14
+	ADOXQ   CX, R15
+	ADCXQ   CX, R15
 	MOVQ    R10, DX
 	IMULQ   constants<>+432(SB), DX
 	XORL    CX, CX
@@ -1330,6 +1330,30 @@ TEXT ·Fp2MulADX(SB), $128-24
 	MOVQ    R9, 40(SP)
 	MOVQ    R10, 48(SP)
 	MOVQ    R11, 56(SP)
+	MOVQ    (SP), R8
+	MOVQ    8(SP), R9
+	MOVQ    16(SP), R10
+	MOVQ    24(SP), R11
+	XORQ    R12, R12
+	XORQ    R13, R13
+	XORQ    R14, R14
+	XORQ    R15, R15
+	SUBQ    64(SP), R8
+	SBBQ    72(SP), R9
+	SBBQ    80(SP), R10
+	SBBQ    88(SP), R11
+	CMOVQCS constants<>+32(SB), R12
+	CMOVQCS constants<>+40(SB), R13
+	CMOVQCS constants<>+48(SB), R14
+	CMOVQCS constants<>+56(SB), R15
+	ADDQ    R12, R8
+	ADCQ    R13, R9
+	ADCQ    R14, R10
+	ADCQ    R15, R11
+	MOVQ    R8, (SP)
+	MOVQ    R9, 8(SP)
+	MOVQ    R10, 16(SP)
+	MOVQ    R11, 24(SP)
 	MOVQ    64(SP), R8
 	MOVQ    72(SP), R9
 	MOVQ    80(SP), R10
@@ -1355,30 +1379,6 @@ TEXT ·Fp2MulADX(SB), $128-24
 	MOVQ    R9, 8(DI)
 	MOVQ    R10, 16(DI)
 	MOVQ    R11, 24(DI)
-	MOVQ    (SP), R8
-	MOVQ    8(SP), R9
-	MOVQ    16(SP), R10
-	MOVQ    24(SP), R11
-	XORQ    R12, R12
-	XORQ    R13, R13
-	XORQ    R14, R14
-	XORQ    R15, R15
-	SUBQ    64(SP), R8
-	SBBQ    72(SP), R9
-	SBBQ    80(SP), R10
-	SBBQ    88(SP), R11
-	CMOVQCS constants<>+32(SB), R12
-	CMOVQCS constants<>+40(SB), R13
-	CMOVQCS constants<>+48(SB), R14
-	CMOVQCS constants<>+56(SB), R15
-	ADDQ    R12, R8
-	ADCQ    R13, R9
-	ADCQ    R14, R10
-	ADCQ    R15, R11
-	MOVQ    R8, (SP)
-	MOVQ    R9, 8(SP)
-	MOVQ    R10, 16(SP)
-	MOVQ    R11, 24(SP)
 	MOVQ    (SP), R8
 	MOVQ    8(SP), R9
 	MOVQ    16(SP), R10
@@ -2019,6 +2019,58 @@ TEXT ·Fp4JoinProductADX(SB), $128-32
 	MOVQ    R9, 8(SP)
 	MOVQ    R10, 16(SP)
 	MOVQ    R11, 24(SP)
+	MOVQ    inC+24(FP), SI
+	MOVQ    (SI), R8
+	MOVQ    8(SI), R9
+	MOVQ    16(SI), R10
+	MOVQ    24(SI), R11
+	MOVQ    inA+8(FP), DI
+	XORQ    R12, R12
+	XORQ    R13, R13
+	XORQ    R14, R14
+	XORQ    R15, R15
+	SUBQ    (DI), R8
+	SBBQ    8(DI), R9
+	SBBQ    16(DI), R10
+	SBBQ    24(DI), R11
+	CMOVQCS constants<>+32(SB), R12
+	CMOVQCS constants<>+40(SB), R13
+	CMOVQCS constants<>+48(SB), R14
+	CMOVQCS constants<>+56(SB), R15
+	ADDQ    R12, R8
+	ADCQ    R13, R9
+	ADCQ    R14, R10
+	ADCQ    R15, R11
+	MOVQ    R8, 32(SP)
+	MOVQ    R9, 40(SP)
+	MOVQ    R10, 48(SP)
+	MOVQ    R11, 56(SP)
+	MOVQ    inC+24(FP), SI
+	MOVQ    32(SI), R8
+	MOVQ    40(SI), R9
+	MOVQ    48(SI), R10
+	MOVQ    56(SI), R11
+	MOVQ    inA+8(FP), DI
+	XORQ    R12, R12
+	XORQ    R13, R13
+	XORQ    R14, R14
+	XORQ    R15, R15
+	SUBQ    32(DI), R8
+	SBBQ    40(DI), R9
+	SBBQ    48(DI), R10
+	SBBQ    56(DI), R11
+	CMOVQCS constants<>+32(SB), R12
+	CMOVQCS constants<>+40(SB), R13
+	CMOVQCS constants<>+48(SB), R14
+	CMOVQCS constants<>+56(SB), R15
+	ADDQ    R12, R8
+	ADCQ    R13, R9
+	ADCQ    R14, R10
+	ADCQ    R15, R11
+	MOVQ    R8, 64(SP)
+	MOVQ    R9, 72(SP)
+	MOVQ    R10, 80(SP)
+	MOVQ    R11, 88(SP)
 	MOVQ    inA+8(FP), SI
 	MOVQ    (SI), R8
 	MOVQ    8(SI), R9
@@ -2069,66 +2121,14 @@ TEXT ·Fp4JoinProductADX(SB), $128-32
 	CMOVQCC R13, R9
 	CMOVQCC R14, R10
 	CMOVQCC R15, R11
-	MOVQ    R8, 32(SP)
-	MOVQ    R9, 40(SP)
-	MOVQ    R10, 48(SP)
-	MOVQ    R11, 56(SP)
-	MOVQ    inC+24(FP), SI
-	MOVQ    (SI), R8
-	MOVQ    8(SI), R9
-	MOVQ    16(SI), R10
-	MOVQ    24(SI), R11
-	MOVQ    inA+8(FP), DI
-	XORQ    R12, R12
-	XORQ    R13, R13
-	XORQ    R14, R14
-	XORQ    R15, R15
-	SUBQ    (DI), R8
-	SBBQ    8(DI), R9
-	SBBQ    16(DI), R10
-	SBBQ    24(DI), R11
-	CMOVQCS constants<>+32(SB), R12
-	CMOVQCS constants<>+40(SB), R13
-	CMOVQCS constants<>+48(SB), R14
-	CMOVQCS constants<>+56(SB), R15
-	ADDQ    R12, R8
-	ADCQ    R13, R9
-	ADCQ    R14, R10
-	ADCQ    R15, R11
-	MOVQ    R8, 64(SP)
-	MOVQ    R9, 72(SP)
-	MOVQ    R10, 80(SP)
-	MOVQ    R11, 88(SP)
-	MOVQ    inC+24(FP), SI
-	MOVQ    32(SI), R8
-	MOVQ    40(SI), R9
-	MOVQ    48(SI), R10
-	MOVQ    56(SI), R11
-	MOVQ    inA+8(FP), DI
-	XORQ    R12, R12
-	XORQ    R13, R13
-	XORQ    R14, R14
-	XORQ    R15, R15
-	SUBQ    32(DI), R8
-	SBBQ    40(DI), R9
-	SBBQ    48(DI), R10
-	SBBQ    56(DI), R11
-	CMOVQCS constants<>+32(SB), R12
-	CMOVQCS constants<>+40(SB), R13
-	CMOVQCS constants<>+48(SB), R14
-	CMOVQCS constants<>+56(SB), R15
-	ADDQ    R12, R8
-	ADCQ    R13, R9
-	ADCQ    R14, R10
-	ADCQ    R15, R11
 	MOVQ    R8, 96(SP)
 	MOVQ    R9, 104(SP)
 	MOVQ    R10, 112(SP)
 	MOVQ    R11, 120(SP)
-	MOVQ    64(SP), R8
-	MOVQ    72(SP), R9
-	MOVQ    80(SP), R10
-	MOVQ    88(SP), R11
+	MOVQ    32(SP), R8
+	MOVQ    40(SP), R9
+	MOVQ    48(SP), R10
+	MOVQ    56(SP), R11
 	MOVQ    inB+16(FP), DI
 	XORQ    R12, R12
 	XORQ    R13, R13
@@ -2146,14 +2146,14 @@ TEXT ·Fp4JoinProductADX(SB), $128-32
 	ADCQ    R13, R9
 	ADCQ    R14, R10
 	ADCQ    R15, R11
-	MOVQ    R8, 64(SP)
-	MOVQ    R9, 72(SP)
-	MOVQ    R10, 80(SP)
-	MOVQ    R11, 88(SP)
-	MOVQ    96(SP), R8
-	MOVQ    104(SP), R9
-	MOVQ    112(SP), R10
-	MOVQ    120(SP), R11
+	MOVQ    R8, 32(SP)
+	MOVQ    R9, 40(SP)
+	MOVQ    R10, 48(SP)
+	MOVQ    R11, 56(SP)
+	MOVQ    64(SP), R8
+	MOVQ    72(SP), R9
+	MOVQ    80(SP), R10
+	MOVQ    88(SP), R11
 	MOVQ    inB+16(FP), DI
 	XORQ    R12, R12
 	XORQ    R13, R13
@@ -2185,19 +2185,19 @@ TEXT ·Fp4JoinProductADX(SB), $128-32
 	MOVQ    R9, 8(DI)
 	MOVQ    R10, 16(DI)
 	MOVQ    R11, 24(DI)
-	MOVQ    32(SP), R8
-	MOVQ    40(SP), R9
-	MOVQ    48(SP), R10
-	MOVQ    56(SP), R11
+	MOVQ    96(SP), R8
+	MOVQ    104(SP), R9
+	MOVQ    112(SP), R10
+	MOVQ    120(SP), R11
 	MOVQ    out+0(FP), DI
 	MOVQ    R8, 32(DI)
 	MOVQ    R9, 40(DI)
 	MOVQ    R10, 48(DI)
 	MOVQ    R11, 56(DI)
-	MOVQ    64(SP), R8
-	MOVQ    72(SP), R9
-	MOVQ    80(SP), R10
-	MOVQ    88(SP), R11
+	MOVQ    32(SP), R8
+	MOVQ    40(SP), R9
+	MOVQ    48(SP), R10
+	MOVQ    56(SP), R11
 	MOVQ    out+0(FP), DI
 	MOVQ    R8, 64(DI)
 	MOVQ    R9, 72(DI)
@@ -3176,31 +3176,6 @@ TEXT ·Fp4AddVADX(SB), $64-24
 	MOVQ    R10, 16(SP)
 	MOVQ    R11, 24(SP)
 	MOVQ    inA+8(FP), SI
-	MOVQ    (SI), R8
-	MOVQ    8(SI), R9
-	MOVQ    16(SI), R10
-	MOVQ    24(SI), R11
-	XORQ    R12, R12
-	XORQ    R13, R13
-	XORQ    R14, R14
-	XORQ    R15, R15
-	SUBQ    (SP), R8
-	SBBQ    8(SP), R9
-	SBBQ    16(SP), R10
-	SBBQ    24(SP), R11
-	CMOVQCS constants<>+32(SB), R12
-	CMOVQCS constants<>+40(SB), R13
-	CMOVQCS constants<>+48(SB), R14
-	CMOVQCS constants<>+56(SB), R15
-	ADDQ    R12, R8
-	ADCQ    R13, R9
-	ADCQ    R14, R10
-	ADCQ    R15, R11
-	MOVQ    R8, (SP)
-	MOVQ    R9, 8(SP)
-	MOVQ    R10, 16(SP)
-	MOVQ    R11, 24(SP)
-	MOVQ    inA+8(FP), SI
 	MOVQ    32(SI), R8
 	MOVQ    40(SI), R9
 	MOVQ    48(SI), R10
@@ -3229,6 +3204,31 @@ TEXT ·Fp4AddVADX(SB), $64-24
 	MOVQ    R9, 40(SP)
 	MOVQ    R10, 48(SP)
 	MOVQ    R11, 56(SP)
+	MOVQ    inA+8(FP), SI
+	MOVQ    (SI), R8
+	MOVQ    8(SI), R9
+	MOVQ    16(SI), R10
+	MOVQ    24(SI), R11
+	XORQ    R12, R12
+	XORQ    R13, R13
+	XORQ    R14, R14
+	XORQ    R15, R15
+	SUBQ    (SP), R8
+	SBBQ    8(SP), R9
+	SBBQ    16(SP), R10
+	SBBQ    24(SP), R11
+	CMOVQCS constants<>+32(SB), R12
+	CMOVQCS constants<>+40(SB), R13
+	CMOVQCS constants<>+48(SB), R14
+	CMOVQCS constants<>+56(SB), R15
+	ADDQ    R12, R8
+	ADCQ    R13, R9
+	ADCQ    R14, R10
+	ADCQ    R15, R11
+	MOVQ    R8, (SP)
+	MOVQ    R9, 8(SP)
+	MOVQ    R10, 16(SP)
+	MOVQ    R11, 24(SP)
 	MOVQ    inA+8(FP), SI
 	MOVQ    64(SI), R8
 	MOVQ    72(SI), R9
@@ -3542,31 +3542,6 @@ TEXT ·Fp2AddUADX(SB), $32-24
 	MOVQ    R10, 16(SP)
 	MOVQ    R11, 24(SP)
 	MOVQ    inA+8(FP), SI
-	MOVQ    (SI), R8
-	MOVQ    8(SI), R9
-	MOVQ    16(SI), R10
-	MOVQ    24(SI), R11
-	XORQ    R12, R12
-	XORQ    R13, R13
-	XORQ    R14, R14
-	XORQ    R15, R15
-	SUBQ    (SP), R8
-	SBBQ    8(SP), R9
-	SBBQ    16(SP), R10
-	SBBQ    24(SP), R11
-	CMOVQCS constants<>+32(SB), R12
-	CMOVQCS constants<>+40(SB), R13
-	CMOVQCS constants<>+48(SB), R14
-	CMOVQCS constants<>+56(SB), R15
-	ADDQ    R12, R8
-	ADCQ    R13, R9
-	ADCQ    R14, R10
-	ADCQ    R15, R11
-	MOVQ    R8, (SP)
-	MOVQ    R9, 8(SP)
-	MOVQ    R10, 16(SP)
-	MOVQ    R11, 24(SP)
-	MOVQ    inA+8(FP), SI
 	MOVQ    32(SI), R8
 	MOVQ    40(SI), R9
 	MOVQ    48(SI), R10
@@ -3596,10 +3571,27 @@ TEXT ·Fp2AddUADX(SB), $32-24
 	MOVQ    R9, 40(DI)
 	MOVQ    R10, 48(DI)
 	MOVQ    R11, 56(DI)
-	MOVQ    (SP), R8
-	MOVQ    8(SP), R9
-	MOVQ    16(SP), R10
-	MOVQ    24(SP), R11
+	MOVQ    inA+8(FP), SI
+	MOVQ    (SI), R8
+	MOVQ    8(SI), R9
+	MOVQ    16(SI), R10
+	MOVQ    24(SI), R11
+	XORQ    R12, R12
+	XORQ    R13, R13
+	XORQ    R14, R14
+	XORQ    R15, R15
+	SUBQ    (SP), R8
+	SBBQ    8(SP), R9
+	SBBQ    16(SP), R10
+	SBBQ    24(SP), R11
+	CMOVQCS constants<>+32(SB), R12
+	CMOVQCS constants<>+40(SB), R13
+	CMOVQCS constants<>+48(SB), R14
+	CMOVQCS constants<>+56(SB), R15
+	ADDQ    R12, R8
+	ADCQ    R13, R9
+	ADCQ    R14, R10
+	ADCQ    R15, R11
 	MOVQ    out+0(FP), DI
 	MOVQ    R8, (DI)
 	MOVQ    R9, 8(DI)
@@ -3738,31 +3730,6 @@ TEXT ·Fp4JoinSquareADX(SB), $96-24
 	MOVQ    R10, 16(SP)
 	MOVQ    R11, 24(SP)
 	MOVQ    inB+16(FP), SI
-	MOVQ    (SI), R8
-	MOVQ    8(SI), R9
-	MOVQ    16(SI), R10
-	MOVQ    24(SI), R11
-	XORQ    R12, R12
-	XORQ    R13, R13
-	XORQ    R14, R14
-	XORQ    R15, R15
-	SUBQ    (SP), R8
-	SBBQ    8(SP), R9
-	SBBQ    16(SP), R10
-	SBBQ    24(SP), R11
-	CMOVQCS constants<>+32(SB), R12
-	CMOVQCS constants<>+40(SB), R13
-	CMOVQCS constants<>+48(SB), R14
-	CMOVQCS constants<>+56(SB), R15
-	ADDQ    R12, R8
-	ADCQ    R13, R9
-	ADCQ    R14, R10
-	ADCQ    R15, R11
-	MOVQ    R8, (SP)
-	MOVQ    R9, 8(SP)
-	MOVQ    R10, 16(SP)
-	MOVQ    R11, 24(SP)
-	MOVQ    inB+16(FP), SI
 	MOVQ    32(SI), R8
 	MOVQ    40(SI), R9
 	MOVQ    48(SI), R10
@@ -3791,7 +3758,7 @@ TEXT ·Fp4JoinSquareADX(SB), $96-24
 	MOVQ    R9, 40(SP)
 	MOVQ    R10, 48(SP)
 	MOVQ    R11, 56(SP)
-	MOVQ    inA+8(FP), SI
+	MOVQ    inB+16(FP), SI
 	MOVQ    (SI), R8
 	MOVQ    8(SI), R9
 	MOVQ    16(SI), R10
@@ -3841,6 +3808,31 @@ TEXT ·Fp4JoinSquareADX(SB), $96-24
 	MOVQ    R9, 40(SP)
 	MOVQ    R10, 48(SP)
 	MOVQ    R11, 56(SP)
+	MOVQ    inA+8(FP), SI
+	MOVQ    (SI), R8
+	MOVQ    8(SI), R9
+	MOVQ    16(SI), R10
+	MOVQ    24(SI), R11
+	XORQ    R12, R12
+	XORQ    R13, R13
+	XORQ    R14, R14
+	XORQ    R15, R15
+	SUBQ    (SP), R8
+	SBBQ    8(SP), R9
+	SBBQ    16(SP), R10
+	SBBQ    24(SP), R11
+	CMOVQCS constants<>+32(SB), R12
+	CMOVQCS constants<>+40(SB), R13
+	CMOVQCS constants<>+48(SB), R14
+	CMOVQCS constants<>+56(SB), R15
+	ADDQ    R12, R8
+	ADCQ    R13, R9
+	ADCQ    R14, R10
+	ADCQ    R15, R11
+	MOVQ    R8, (SP)
+	MOVQ    R9, 8(SP)
+	MOVQ    R10, 16(SP)
+	MOVQ    R11, 24(SP)
 	MOVQ    inB+16(FP), SI
 	MOVQ    (SI), R8
 	MOVQ    8(SI), R9
@@ -5041,36 +5033,6 @@ TEXT ·Fp2ScaleADX(SB), $32-24
 	ADCXQ   AX, R12
 	ADOXQ   CX, R13
 	ADCXQ   CX, R13
-	MOVQ    16(SI), DX
-	XORL    CX, CX
-	MULXQ   (DI), AX, BX
-	ADCXQ   AX, R10
-	ADOXQ   BX, R11
-	MULXQ   8(DI), AX, BX
-	ADCXQ   AX, R11
-	ADOXQ   BX, R12
-	MULXQ   16(DI), AX, BX
-	ADCXQ   AX, R12
-	ADOXQ   BX, R13
-	MULXQ   24(DI), AX, R14
-	ADCXQ   AX, R13
-	ADOXQ   CX, R14
-	ADCXQ   CX, R14
-	MOVQ    24(SI), DX
-	XORL    CX, CX
-	MULXQ   (DI), AX, BX
-	ADCXQ   AX, R11
-	ADOXQ   BX, R12
-	MULXQ   8(DI), AX, BX
-	ADCXQ   AX, R12
-	ADOXQ   BX, R13
-	MULXQ   16(DI), AX, BX
-	ADCXQ   AX, R13
-	ADOXQ   BX, R14
-	MULXQ   24(DI), AX, R15
-	ADCXQ   AX, R14
-	ADOXQ   CX, R15
-	ADCXQ   CX, R15
 	MOVQ    R8, DX
 	IMULQ   constants<>+432(SB), DX
 	XORL    CX, CX
@@ -5087,6 +5049,21 @@ TEXT ·Fp2ScaleADX(SB), $32-24
 	ADCXQ   AX, R11
 	ADOXQ   CX, R8
 	ADCXQ   CX, R8
+	MOVQ    16(SI), DX
+	XORL    CX, CX
+	MULXQ   (DI), AX, BX
+	ADCXQ   AX, R10
+	ADOXQ   BX, R11
+	MULXQ   8(DI), AX, BX
+	ADCXQ   AX, R11
+	ADOXQ   BX, R12
+	MULXQ   16(DI), AX, BX
+	ADCXQ   AX, R12
+	ADOXQ   BX, R13
+	MULXQ   24(DI), AX, R14
+	ADCXQ   AX, R13
+	ADOXQ   CX, R14
+	ADCXQ   CX, R14
 	MOVQ    R9, DX
 	IMULQ   constants<>+432(SB), DX
 	XORL    CX, CX
@@ -5103,6 +5080,21 @@ TEXT ·Fp2ScaleADX(SB), $32-24
 	ADCXQ   AX, R8
 	ADOXQ   CX, R9
 	ADCXQ   CX, R9
+	MOVQ    24(SI), DX
+	XORL    CX, CX
+	MULXQ   (DI), AX, BX
+	ADCXQ   AX, R11
+	ADOXQ   BX, R12
+	MULXQ   8(DI), AX, BX
+	ADCXQ   AX, R12
+	ADOXQ   BX, R13
+	MULXQ   16(DI), AX, BX
+	ADCXQ   AX, R13
+	ADOXQ   BX, R14
+	MULXQ   24(DI), AX, R15
+	ADCXQ   AX, R14
+	ADOXQ   CX, R15
+	ADCXQ   CX, R15
 	MOVQ    R10, DX
 	IMULQ   constants<>+432(SB), DX
 	XORL    CX, CX
@@ -5184,36 +5176,6 @@ TEXT ·Fp2ScaleADX(SB), $32-24
 	ADCXQ   AX, R12
 	ADOXQ   CX, R13
 	ADCXQ   CX, R13
-	MOVQ    48(SI), DX
-	XORL    CX, CX
-	MULXQ   (DI), AX, BX
-	ADCXQ   AX, R10
-	ADOXQ   BX, R11
-	MULXQ   8(DI), AX, BX
-	ADCXQ   AX, R11
-	ADOXQ   BX, R12
-	MULXQ   16(DI), AX, BX
-	ADCXQ   AX, R12
-	ADOXQ   BX, R13
-	MULXQ   24(DI), AX, R14
-	ADCXQ   AX, R13
-	ADOXQ   CX, R14
-	ADCXQ   CX, R14
-	MOVQ    56(SI), DX
-	XORL    CX, CX
-	MULXQ   (DI), AX, BX
-	ADCXQ   AX, R11
-	ADOXQ   BX, R12
-	MULXQ   8(DI), AX, BX
-	ADCXQ   AX, R12
-	ADOXQ   BX, R13
-	MULXQ   16(DI), AX, BX
-	ADCXQ   AX, R13
-	ADOXQ   BX, R14
-	MULXQ   24(DI), AX, R15
-	ADCXQ   AX, R14
-	ADOXQ   CX, R15
-	ADCXQ   CX, R15
 	MOVQ    R8, DX
 	IMULQ   constants<>+432(SB), DX
 	XORL    CX, CX
@@ -5230,6 +5192,21 @@ TEXT ·Fp2ScaleADX(SB), $32-24
 	ADCXQ   AX, R11
 	ADOXQ   CX, R8
 	ADCXQ   CX, R8
+	MOVQ    48(SI), DX
+	XORL    CX, CX
+	MULXQ   (DI), AX, BX
+	ADCXQ   AX, R10
+	ADOXQ   BX, R11
+	MULXQ   8(DI), AX, BX
+	ADCXQ   AX, R11
+	ADOXQ   BX, R12
+	MULXQ   16(DI), AX, BX
+	ADCXQ   AX, R12
+	ADOXQ   BX, R13
+	MULXQ   24(DI), AX, R14
+	ADCXQ   AX, R13
+	ADOXQ   CX, R14
+	ADCXQ   CX, R14
 	MOVQ    R9, DX
 	IMULQ   constants<>+432(SB), DX
 	XORL    CX, CX
@@ -5246,6 +5223,21 @@ TEXT ·Fp2ScaleADX(SB), $32-24
 	ADCXQ   AX, R8
 	ADOXQ   CX, R9
 	ADCXQ   CX, R9
+	MOVQ    56(SI), DX
+	XORL    CX, CX
+	MULXQ   (DI), AX, BX
+	ADCXQ   AX, R11
+	ADOXQ   BX, R12
+	MULXQ   8(DI), AX, BX
+	ADCXQ   AX, R12
+	ADOXQ   BX, R13
+	MULXQ   16(DI), AX, BX
+	ADCXQ   AX, R13
+	ADOXQ   BX, R14
+	MULXQ   24(DI), AX, R15
+	ADCXQ   AX, R14
+	ADOXQ   CX, R15
+	ADCXQ   CX, R15
 	MOVQ    R10, DX
 	IMULQ   constants<>+432(SB), DX
 	XORL    CX, CX
@@ -5638,7 +5630,7 @@ TEXT ·Fp2ScaleIFMA(SB), $0-24
 
 // func CyclotomicEvenADX(out *byte, inA *byte, inB *byte)
 // Requires: CMOV
-TEXT ·CyclotomicEvenADX(SB), $64-24
+TEXT ·CyclotomicEvenADX(SB), $128-24
 	MOVQ    inA+8(FP), SI
 	MOVQ    (SI), R8
 	MOVQ    8(SI), R9
@@ -5691,6 +5683,64 @@ TEXT ·CyclotomicEvenADX(SB), $64-24
 	MOVQ    R9, 40(SP)
 	MOVQ    R10, 48(SP)
 	MOVQ    R11, 56(SP)
+	MOVQ    inA+8(FP), SI
+	MOVQ    64(SI), R8
+	MOVQ    72(SI), R9
+	MOVQ    80(SI), R10
+	MOVQ    88(SI), R11
+	MOVQ    inB+16(FP), DI
+	XORL    CX, CX
+	ADDQ    64(DI), R8
+	ADCQ    72(DI), R9
+	ADCQ    80(DI), R10
+	ADCQ    88(DI), R11
+	ADCQ    $0x00, CX
+	MOVQ    R8, R12
+	MOVQ    R9, R13
+	MOVQ    R10, R14
+	MOVQ    R11, R15
+	SUBQ    constants<>+32(SB), R12
+	SBBQ    constants<>+40(SB), R13
+	SBBQ    constants<>+48(SB), R14
+	SBBQ    constants<>+56(SB), R15
+	SBBQ    $0x00, CX
+	CMOVQCC R12, R8
+	CMOVQCC R13, R9
+	CMOVQCC R14, R10
+	CMOVQCC R15, R11
+	MOVQ    R8, 64(SP)
+	MOVQ    R9, 72(SP)
+	MOVQ    R10, 80(SP)
+	MOVQ    R11, 88(SP)
+	MOVQ    inA+8(FP), SI
+	MOVQ    96(SI), R8
+	MOVQ    104(SI), R9
+	MOVQ    112(SI), R10
+	MOVQ    120(SI), R11
+	MOVQ    inB+16(FP), DI
+	XORL    CX, CX
+	ADDQ    96(DI), R8
+	ADCQ    104(DI), R9
+	ADCQ    112(DI), R10
+	ADCQ    120(DI), R11
+	ADCQ    $0x00, CX
+	MOVQ    R8, R12
+	MOVQ    R9, R13
+	MOVQ    R10, R14
+	MOVQ    R11, R15
+	SUBQ    constants<>+32(SB), R12
+	SBBQ    constants<>+40(SB), R13
+	SBBQ    constants<>+48(SB), R14
+	SBBQ    constants<>+56(SB), R15
+	SBBQ    $0x00, CX
+	CMOVQCC R12, R8
+	CMOVQCC R13, R9
+	CMOVQCC R14, R10
+	CMOVQCC R15, R11
+	MOVQ    R8, 96(SP)
+	MOVQ    R9, 104(SP)
+	MOVQ    R10, 112(SP)
+	MOVQ    R11, 120(SP)
 	MOVQ    (SP), R8
 	MOVQ    8(SP), R9
 	MOVQ    16(SP), R10
@@ -5745,6 +5795,60 @@ TEXT ·CyclotomicEvenADX(SB), $64-24
 	MOVQ    R9, 40(SP)
 	MOVQ    R10, 48(SP)
 	MOVQ    R11, 56(SP)
+	MOVQ    64(SP), R8
+	MOVQ    72(SP), R9
+	MOVQ    80(SP), R10
+	MOVQ    88(SP), R11
+	XORL    CX, CX
+	ADDQ    R8, R8
+	ADCQ    R9, R9
+	ADCQ    R10, R10
+	ADCQ    R11, R11
+	ADCQ    $0x00, CX
+	MOVQ    R8, R12
+	MOVQ    R9, R13
+	MOVQ    R10, R14
+	MOVQ    R11, R15
+	SUBQ    constants<>+32(SB), R12
+	SBBQ    constants<>+40(SB), R13
+	SBBQ    constants<>+48(SB), R14
+	SBBQ    constants<>+56(SB), R15
+	SBBQ    $0x00, CX
+	CMOVQCC R12, R8
+	CMOVQCC R13, R9
+	CMOVQCC R14, R10
+	CMOVQCC R15, R11
+	MOVQ    R8, 64(SP)
+	MOVQ    R9, 72(SP)
+	MOVQ    R10, 80(SP)
+	MOVQ    R11, 88(SP)
+	MOVQ    96(SP), R8
+	MOVQ    104(SP), R9
+	MOVQ    112(SP), R10
+	MOVQ    120(SP), R11
+	XORL    CX, CX
+	ADDQ    R8, R8
+	ADCQ    R9, R9
+	ADCQ    R10, R10
+	ADCQ    R11, R11
+	ADCQ    $0x00, CX
+	MOVQ    R8, R12
+	MOVQ    R9, R13
+	MOVQ    R10, R14
+	MOVQ    R11, R15
+	SUBQ    constants<>+32(SB), R12
+	SBBQ    constants<>+40(SB), R13
+	SBBQ    constants<>+48(SB), R14
+	SBBQ    constants<>+56(SB), R15
+	SBBQ    $0x00, CX
+	CMOVQCC R12, R8
+	CMOVQCC R13, R9
+	CMOVQCC R14, R10
+	CMOVQCC R15, R11
+	MOVQ    R8, 96(SP)
+	MOVQ    R9, 104(SP)
+	MOVQ    R10, 112(SP)
+	MOVQ    R11, 120(SP)
 	MOVQ    (SP), R8
 	MOVQ    8(SP), R9
 	MOVQ    16(SP), R10
@@ -5803,122 +5907,10 @@ TEXT ·CyclotomicEvenADX(SB), $64-24
 	MOVQ    R9, 40(DI)
 	MOVQ    R10, 48(DI)
 	MOVQ    R11, 56(DI)
-	MOVQ    inA+8(FP), SI
-	MOVQ    64(SI), R8
-	MOVQ    72(SI), R9
-	MOVQ    80(SI), R10
-	MOVQ    88(SI), R11
-	MOVQ    inB+16(FP), DI
-	XORL    CX, CX
-	ADDQ    64(DI), R8
-	ADCQ    72(DI), R9
-	ADCQ    80(DI), R10
-	ADCQ    88(DI), R11
-	ADCQ    $0x00, CX
-	MOVQ    R8, R12
-	MOVQ    R9, R13
-	MOVQ    R10, R14
-	MOVQ    R11, R15
-	SUBQ    constants<>+32(SB), R12
-	SBBQ    constants<>+40(SB), R13
-	SBBQ    constants<>+48(SB), R14
-	SBBQ    constants<>+56(SB), R15
-	SBBQ    $0x00, CX
-	CMOVQCC R12, R8
-	CMOVQCC R13, R9
-	CMOVQCC R14, R10
-	CMOVQCC R15, R11
-	MOVQ    R8, (SP)
-	MOVQ    R9, 8(SP)
-	MOVQ    R10, 16(SP)
-	MOVQ    R11, 24(SP)
-	MOVQ    inA+8(FP), SI
-	MOVQ    96(SI), R8
-	MOVQ    104(SI), R9
-	MOVQ    112(SI), R10
-	MOVQ    120(SI), R11
-	MOVQ    inB+16(FP), DI
-	XORL    CX, CX
-	ADDQ    96(DI), R8
-	ADCQ    104(DI), R9
-	ADCQ    112(DI), R10
-	ADCQ    120(DI), R11
-	ADCQ    $0x00, CX
-	MOVQ    R8, R12
-	MOVQ    R9, R13
-	MOVQ    R10, R14
-	MOVQ    R11, R15
-	SUBQ    constants<>+32(SB), R12
-	SBBQ    constants<>+40(SB), R13
-	SBBQ    constants<>+48(SB), R14
-	SBBQ    constants<>+56(SB), R15
-	SBBQ    $0x00, CX
-	CMOVQCC R12, R8
-	CMOVQCC R13, R9
-	CMOVQCC R14, R10
-	CMOVQCC R15, R11
-	MOVQ    R8, 32(SP)
-	MOVQ    R9, 40(SP)
-	MOVQ    R10, 48(SP)
-	MOVQ    R11, 56(SP)
-	MOVQ    (SP), R8
-	MOVQ    8(SP), R9
-	MOVQ    16(SP), R10
-	MOVQ    24(SP), R11
-	XORL    CX, CX
-	ADDQ    R8, R8
-	ADCQ    R9, R9
-	ADCQ    R10, R10
-	ADCQ    R11, R11
-	ADCQ    $0x00, CX
-	MOVQ    R8, R12
-	MOVQ    R9, R13
-	MOVQ    R10, R14
-	MOVQ    R11, R15
-	SUBQ    constants<>+32(SB), R12
-	SBBQ    constants<>+40(SB), R13
-	SBBQ    constants<>+48(SB), R14
-	SBBQ    constants<>+56(SB), R15
-	SBBQ    $0x00, CX
-	CMOVQCC R12, R8
-	CMOVQCC R13, R9
-	CMOVQCC R14, R10
-	CMOVQCC R15, R11
-	MOVQ    R8, (SP)
-	MOVQ    R9, 8(SP)
-	MOVQ    R10, 16(SP)
-	MOVQ    R11, 24(SP)
-	MOVQ    32(SP), R8
-	MOVQ    40(SP), R9
-	MOVQ    48(SP), R10
-	MOVQ    56(SP), R11
-	XORL    CX, CX
-	ADDQ    R8, R8
-	ADCQ    R9, R9
-	ADCQ    R10, R10
-	ADCQ    R11, R11
-	ADCQ    $0x00, CX
-	MOVQ    R8, R12
-	MOVQ    R9, R13
-	MOVQ    R10, R14
-	MOVQ    R11, R15
-	SUBQ    constants<>+32(SB), R12
-	SBBQ    constants<>+40(SB), R13
-	SBBQ    constants<>+48(SB), R14
-	SBBQ    constants<>+56(SB), R15
-	SBBQ    $0x00, CX
-	CMOVQCC R12, R8
-	CMOVQCC R13, R9
-	CMOVQCC R14, R10
-	CMOVQCC R15, R11
-	MOVQ    R8, 32(SP)
-	MOVQ    R9, 40(SP)
-	MOVQ    R10, 48(SP)
-	MOVQ    R11, 56(SP)
-	MOVQ    (SP), R8
-	MOVQ    8(SP), R9
-	MOVQ    16(SP), R10
-	MOVQ    24(SP), R11
+	MOVQ    64(SP), R8
+	MOVQ    72(SP), R9
+	MOVQ    80(SP), R10
+	MOVQ    88(SP), R11
 	MOVQ    inA+8(FP), DI
 	XORL    CX, CX
 	ADDQ    64(DI), R8
@@ -5944,10 +5936,10 @@ TEXT ·CyclotomicEvenADX(SB), $64-24
 	MOVQ    R9, 72(DI)
 	MOVQ    R10, 80(DI)
 	MOVQ    R11, 88(DI)
-	MOVQ    32(SP), R8
-	MOVQ    40(SP), R9
-	MOVQ    48(SP), R10
-	MOVQ    56(SP), R11
+	MOVQ    96(SP), R8
+	MOVQ    104(SP), R9
+	MOVQ    112(SP), R10
+	MOVQ    120(SP), R11
 	MOVQ    inA+8(FP), DI
 	XORL    CX, CX
 	ADDQ    96(DI), R8
@@ -6216,7 +6208,7 @@ TEXT ·CyclotomicEvenIFMA(SB), $0-24
 
 // func CyclotomicOddADX(out *byte, inA *byte, inB *byte)
 // Requires: CMOV
-TEXT ·CyclotomicOddADX(SB), $128-24
+TEXT ·CyclotomicOddADX(SB), $160-24
 	MOVQ    inA+8(FP), SI
 	MOVQ    96(SI), R8
 	MOVQ    104(SI), R9
@@ -6245,58 +6237,6 @@ TEXT ·CyclotomicOddADX(SB), $128-24
 	MOVQ    R9, 8(SP)
 	MOVQ    R10, 16(SP)
 	MOVQ    R11, 24(SP)
-	MOVQ    constants<>+0(SB), R8
-	MOVQ    constants<>+8(SB), R9
-	MOVQ    constants<>+16(SB), R10
-	MOVQ    constants<>+24(SB), R11
-	XORQ    R12, R12
-	XORQ    R13, R13
-	XORQ    R14, R14
-	XORQ    R15, R15
-	SUBQ    (SP), R8
-	SBBQ    8(SP), R9
-	SBBQ    16(SP), R10
-	SBBQ    24(SP), R11
-	CMOVQCS constants<>+32(SB), R12
-	CMOVQCS constants<>+40(SB), R13
-	CMOVQCS constants<>+48(SB), R14
-	CMOVQCS constants<>+56(SB), R15
-	ADDQ    R12, R8
-	ADCQ    R13, R9
-	ADCQ    R14, R10
-	ADCQ    R15, R11
-	MOVQ    R8, (SP)
-	MOVQ    R9, 8(SP)
-	MOVQ    R10, 16(SP)
-	MOVQ    R11, 24(SP)
-	MOVQ    (SP), R8
-	MOVQ    8(SP), R9
-	MOVQ    16(SP), R10
-	MOVQ    24(SP), R11
-	MOVQ    inB+16(FP), DI
-	XORL    CX, CX
-	ADDQ    (DI), R8
-	ADCQ    8(DI), R9
-	ADCQ    16(DI), R10
-	ADCQ    24(DI), R11
-	ADCQ    $0x00, CX
-	MOVQ    R8, R12
-	MOVQ    R9, R13
-	MOVQ    R10, R14
-	MOVQ    R11, R15
-	SUBQ    constants<>+32(SB), R12
-	SBBQ    constants<>+40(SB), R13
-	SBBQ    constants<>+48(SB), R14
-	SBBQ    constants<>+56(SB), R15
-	SBBQ    $0x00, CX
-	CMOVQCC R12, R8
-	CMOVQCC R13, R9
-	CMOVQCC R14, R10
-	CMOVQCC R15, R11
-	MOVQ    R8, 32(SP)
-	MOVQ    R9, 40(SP)
-	MOVQ    R10, 48(SP)
-	MOVQ    R11, 56(SP)
 	MOVQ    inA+8(FP), SI
 	MOVQ    64(SI), R8
 	MOVQ    72(SI), R9
@@ -6322,119 +6262,34 @@ TEXT ·CyclotomicOddADX(SB), $128-24
 	CMOVQCC R13, R9
 	CMOVQCC R14, R10
 	CMOVQCC R15, R11
-	MOVQ    R8, 64(SP)
-	MOVQ    R9, 72(SP)
-	MOVQ    R10, 80(SP)
-	MOVQ    R11, 88(SP)
-	MOVQ    32(SP), R8
-	MOVQ    40(SP), R9
-	MOVQ    48(SP), R10
-	MOVQ    56(SP), R11
-	XORL    CX, CX
-	ADDQ    R8, R8
-	ADCQ    R9, R9
-	ADCQ    R10, R10
-	ADCQ    R11, R11
-	ADCQ    $0x00, CX
-	MOVQ    R8, R12
-	MOVQ    R9, R13
-	MOVQ    R10, R14
-	MOVQ    R11, R15
-	SUBQ    constants<>+32(SB), R12
-	SBBQ    constants<>+40(SB), R13
-	SBBQ    constants<>+48(SB), R14
-	SBBQ    constants<>+56(SB), R15
-	SBBQ    $0x00, CX
-	CMOVQCC R12, R8
-	CMOVQCC R13, R9
-	CMOVQCC R14, R10
-	CMOVQCC R15, R11
 	MOVQ    R8, 32(SP)
 	MOVQ    R9, 40(SP)
 	MOVQ    R10, 48(SP)
 	MOVQ    R11, 56(SP)
-	MOVQ    64(SP), R8
-	MOVQ    72(SP), R9
-	MOVQ    80(SP), R10
-	MOVQ    88(SP), R11
-	XORL    CX, CX
-	ADDQ    R8, R8
-	ADCQ    R9, R9
-	ADCQ    R10, R10
-	ADCQ    R11, R11
-	ADCQ    $0x00, CX
-	MOVQ    R8, R12
-	MOVQ    R9, R13
-	MOVQ    R10, R14
-	MOVQ    R11, R15
-	SUBQ    constants<>+32(SB), R12
-	SBBQ    constants<>+40(SB), R13
-	SBBQ    constants<>+48(SB), R14
-	SBBQ    constants<>+56(SB), R15
-	SBBQ    $0x00, CX
-	CMOVQCC R12, R8
-	CMOVQCC R13, R9
-	CMOVQCC R14, R10
-	CMOVQCC R15, R11
-	MOVQ    R8, 64(SP)
-	MOVQ    R9, 72(SP)
-	MOVQ    R10, 80(SP)
-	MOVQ    R11, 88(SP)
-	MOVQ    32(SP), R8
-	MOVQ    40(SP), R9
-	MOVQ    48(SP), R10
-	MOVQ    56(SP), R11
-	XORL    CX, CX
-	ADDQ    (SP), R8
-	ADCQ    8(SP), R9
-	ADCQ    16(SP), R10
-	ADCQ    24(SP), R11
-	ADCQ    $0x00, CX
-	MOVQ    R8, R12
-	MOVQ    R9, R13
-	MOVQ    R10, R14
-	MOVQ    R11, R15
-	SUBQ    constants<>+32(SB), R12
-	SBBQ    constants<>+40(SB), R13
-	SBBQ    constants<>+48(SB), R14
-	SBBQ    constants<>+56(SB), R15
-	SBBQ    $0x00, CX
-	CMOVQCC R12, R8
-	CMOVQCC R13, R9
-	CMOVQCC R14, R10
-	CMOVQCC R15, R11
+	MOVQ    constants<>+0(SB), R8
+	MOVQ    constants<>+8(SB), R9
+	MOVQ    constants<>+16(SB), R10
+	MOVQ    constants<>+24(SB), R11
+	XORQ    R12, R12
+	XORQ    R13, R13
+	XORQ    R14, R14
+	XORQ    R15, R15
+	SUBQ    (SP), R8
+	SBBQ    8(SP), R9
+	SBBQ    16(SP), R10
+	SBBQ    24(SP), R11
+	CMOVQCS constants<>+32(SB), R12
+	CMOVQCS constants<>+40(SB), R13
+	CMOVQCS constants<>+48(SB), R14
+	CMOVQCS constants<>+56(SB), R15
+	ADDQ    R12, R8
+	ADCQ    R13, R9
+	ADCQ    R14, R10
+	ADCQ    R15, R11
 	MOVQ    R8, (SP)
 	MOVQ    R9, 8(SP)
 	MOVQ    R10, 16(SP)
 	MOVQ    R11, 24(SP)
-	MOVQ    64(SP), R8
-	MOVQ    72(SP), R9
-	MOVQ    80(SP), R10
-	MOVQ    88(SP), R11
-	MOVQ    inA+8(FP), DI
-	XORL    CX, CX
-	ADDQ    64(DI), R8
-	ADCQ    72(DI), R9
-	ADCQ    80(DI), R10
-	ADCQ    88(DI), R11
-	ADCQ    $0x00, CX
-	MOVQ    R8, R12
-	MOVQ    R9, R13
-	MOVQ    R10, R14
-	MOVQ    R11, R15
-	SUBQ    constants<>+32(SB), R12
-	SBBQ    constants<>+40(SB), R13
-	SBBQ    constants<>+48(SB), R14
-	SBBQ    constants<>+56(SB), R15
-	SBBQ    $0x00, CX
-	CMOVQCC R12, R8
-	CMOVQCC R13, R9
-	CMOVQCC R14, R10
-	CMOVQCC R15, R11
-	MOVQ    R8, 32(SP)
-	MOVQ    R9, 40(SP)
-	MOVQ    R10, 48(SP)
-	MOVQ    R11, 56(SP)
 	MOVQ    inA+8(FP), SI
 	MOVQ    (SI), R8
 	MOVQ    8(SI), R9
@@ -6461,6 +6316,34 @@ TEXT ·CyclotomicOddADX(SB), $128-24
 	MOVQ    R9, 72(SP)
 	MOVQ    R10, 80(SP)
 	MOVQ    R11, 88(SP)
+	MOVQ    (SP), R8
+	MOVQ    8(SP), R9
+	MOVQ    16(SP), R10
+	MOVQ    24(SP), R11
+	MOVQ    inB+16(FP), DI
+	XORL    CX, CX
+	ADDQ    (DI), R8
+	ADCQ    8(DI), R9
+	ADCQ    16(DI), R10
+	ADCQ    24(DI), R11
+	ADCQ    $0x00, CX
+	MOVQ    R8, R12
+	MOVQ    R9, R13
+	MOVQ    R10, R14
+	MOVQ    R11, R15
+	SUBQ    constants<>+32(SB), R12
+	SBBQ    constants<>+40(SB), R13
+	SBBQ    constants<>+48(SB), R14
+	SBBQ    constants<>+56(SB), R15
+	SBBQ    $0x00, CX
+	CMOVQCC R12, R8
+	CMOVQCC R13, R9
+	CMOVQCC R14, R10
+	CMOVQCC R15, R11
+	MOVQ    R8, 96(SP)
+	MOVQ    R9, 104(SP)
+	MOVQ    R10, 112(SP)
+	MOVQ    R11, 120(SP)
 	MOVQ    inA+8(FP), SI
 	MOVQ    32(SI), R8
 	MOVQ    40(SI), R9
@@ -6483,37 +6366,10 @@ TEXT ·CyclotomicOddADX(SB), $128-24
 	ADCQ    R13, R9
 	ADCQ    R14, R10
 	ADCQ    R15, R11
-	MOVQ    R8, 96(SP)
-	MOVQ    R9, 104(SP)
-	MOVQ    R10, 112(SP)
-	MOVQ    R11, 120(SP)
-	MOVQ    64(SP), R8
-	MOVQ    72(SP), R9
-	MOVQ    80(SP), R10
-	MOVQ    88(SP), R11
-	XORL    CX, CX
-	ADDQ    R8, R8
-	ADCQ    R9, R9
-	ADCQ    R10, R10
-	ADCQ    R11, R11
-	ADCQ    $0x00, CX
-	MOVQ    R8, R12
-	MOVQ    R9, R13
-	MOVQ    R10, R14
-	MOVQ    R11, R15
-	SUBQ    constants<>+32(SB), R12
-	SBBQ    constants<>+40(SB), R13
-	SBBQ    constants<>+48(SB), R14
-	SBBQ    constants<>+56(SB), R15
-	SBBQ    $0x00, CX
-	CMOVQCC R12, R8
-	CMOVQCC R13, R9
-	CMOVQCC R14, R10
-	CMOVQCC R15, R11
-	MOVQ    R8, 64(SP)
-	MOVQ    R9, 72(SP)
-	MOVQ    R10, 80(SP)
-	MOVQ    R11, 88(SP)
+	MOVQ    R8, 128(SP)
+	MOVQ    R9, 136(SP)
+	MOVQ    R10, 144(SP)
+	MOVQ    R11, 152(SP)
 	MOVQ    96(SP), R8
 	MOVQ    104(SP), R9
 	MOVQ    112(SP), R10
@@ -6541,6 +6397,142 @@ TEXT ·CyclotomicOddADX(SB), $128-24
 	MOVQ    R9, 104(SP)
 	MOVQ    R10, 112(SP)
 	MOVQ    R11, 120(SP)
+	MOVQ    32(SP), R8
+	MOVQ    40(SP), R9
+	MOVQ    48(SP), R10
+	MOVQ    56(SP), R11
+	XORL    CX, CX
+	ADDQ    R8, R8
+	ADCQ    R9, R9
+	ADCQ    R10, R10
+	ADCQ    R11, R11
+	ADCQ    $0x00, CX
+	MOVQ    R8, R12
+	MOVQ    R9, R13
+	MOVQ    R10, R14
+	MOVQ    R11, R15
+	SUBQ    constants<>+32(SB), R12
+	SBBQ    constants<>+40(SB), R13
+	SBBQ    constants<>+48(SB), R14
+	SBBQ    constants<>+56(SB), R15
+	SBBQ    $0x00, CX
+	CMOVQCC R12, R8
+	CMOVQCC R13, R9
+	CMOVQCC R14, R10
+	CMOVQCC R15, R11
+	MOVQ    R8, 32(SP)
+	MOVQ    R9, 40(SP)
+	MOVQ    R10, 48(SP)
+	MOVQ    R11, 56(SP)
+	MOVQ    64(SP), R8
+	MOVQ    72(SP), R9
+	MOVQ    80(SP), R10
+	MOVQ    88(SP), R11
+	XORL    CX, CX
+	ADDQ    R8, R8
+	ADCQ    R9, R9
+	ADCQ    R10, R10
+	ADCQ    R11, R11
+	ADCQ    $0x00, CX
+	MOVQ    R8, R12
+	MOVQ    R9, R13
+	MOVQ    R10, R14
+	MOVQ    R11, R15
+	SUBQ    constants<>+32(SB), R12
+	SBBQ    constants<>+40(SB), R13
+	SBBQ    constants<>+48(SB), R14
+	SBBQ    constants<>+56(SB), R15
+	SBBQ    $0x00, CX
+	CMOVQCC R12, R8
+	CMOVQCC R13, R9
+	CMOVQCC R14, R10
+	CMOVQCC R15, R11
+	MOVQ    R8, 64(SP)
+	MOVQ    R9, 72(SP)
+	MOVQ    R10, 80(SP)
+	MOVQ    R11, 88(SP)
+	MOVQ    128(SP), R8
+	MOVQ    136(SP), R9
+	MOVQ    144(SP), R10
+	MOVQ    152(SP), R11
+	XORL    CX, CX
+	ADDQ    R8, R8
+	ADCQ    R9, R9
+	ADCQ    R10, R10
+	ADCQ    R11, R11
+	ADCQ    $0x00, CX
+	MOVQ    R8, R12
+	MOVQ    R9, R13
+	MOVQ    R10, R14
+	MOVQ    R11, R15
+	SUBQ    constants<>+32(SB), R12
+	SBBQ    constants<>+40(SB), R13
+	SBBQ    constants<>+48(SB), R14
+	SBBQ    constants<>+56(SB), R15
+	SBBQ    $0x00, CX
+	CMOVQCC R12, R8
+	CMOVQCC R13, R9
+	CMOVQCC R14, R10
+	CMOVQCC R15, R11
+	MOVQ    R8, 128(SP)
+	MOVQ    R9, 136(SP)
+	MOVQ    R10, 144(SP)
+	MOVQ    R11, 152(SP)
+	MOVQ    96(SP), R8
+	MOVQ    104(SP), R9
+	MOVQ    112(SP), R10
+	MOVQ    120(SP), R11
+	XORL    CX, CX
+	ADDQ    (SP), R8
+	ADCQ    8(SP), R9
+	ADCQ    16(SP), R10
+	ADCQ    24(SP), R11
+	ADCQ    $0x00, CX
+	MOVQ    R8, R12
+	MOVQ    R9, R13
+	MOVQ    R10, R14
+	MOVQ    R11, R15
+	SUBQ    constants<>+32(SB), R12
+	SBBQ    constants<>+40(SB), R13
+	SBBQ    constants<>+48(SB), R14
+	SBBQ    constants<>+56(SB), R15
+	SBBQ    $0x00, CX
+	CMOVQCC R12, R8
+	CMOVQCC R13, R9
+	CMOVQCC R14, R10
+	CMOVQCC R15, R11
+	MOVQ    R8, (SP)
+	MOVQ    R9, 8(SP)
+	MOVQ    R10, 16(SP)
+	MOVQ    R11, 24(SP)
+	MOVQ    32(SP), R8
+	MOVQ    40(SP), R9
+	MOVQ    48(SP), R10
+	MOVQ    56(SP), R11
+	MOVQ    inA+8(FP), DI
+	XORL    CX, CX
+	ADDQ    64(DI), R8
+	ADCQ    72(DI), R9
+	ADCQ    80(DI), R10
+	ADCQ    88(DI), R11
+	ADCQ    $0x00, CX
+	MOVQ    R8, R12
+	MOVQ    R9, R13
+	MOVQ    R10, R14
+	MOVQ    R11, R15
+	SUBQ    constants<>+32(SB), R12
+	SBBQ    constants<>+40(SB), R13
+	SBBQ    constants<>+48(SB), R14
+	SBBQ    constants<>+56(SB), R15
+	SBBQ    $0x00, CX
+	CMOVQCC R12, R8
+	CMOVQCC R13, R9
+	CMOVQCC R14, R10
+	CMOVQCC R15, R11
+	MOVQ    R8, 32(SP)
+	MOVQ    R9, 40(SP)
+	MOVQ    R10, 48(SP)
+	MOVQ    R11, 56(SP)
 	MOVQ    64(SP), R8
 	MOVQ    72(SP), R9
 	MOVQ    80(SP), R10
@@ -6570,10 +6562,10 @@ TEXT ·CyclotomicOddADX(SB), $128-24
 	MOVQ    R9, 72(DI)
 	MOVQ    R10, 80(DI)
 	MOVQ    R11, 88(DI)
-	MOVQ    96(SP), R8
-	MOVQ    104(SP), R9
-	MOVQ    112(SP), R10
-	MOVQ    120(SP), R11
+	MOVQ    128(SP), R8
+	MOVQ    136(SP), R9
+	MOVQ    144(SP), R10
+	MOVQ    152(SP), R11
 	MOVQ    inA+8(FP), DI
 	XORL    CX, CX
 	ADDQ    32(DI), R8
@@ -6897,143 +6889,7 @@ TEXT ·CyclotomicOddIFMA(SB), $704-24
 
 // func G1DoubleADX(out *byte, inA *byte)
 // Requires: ADX, BMI2, CMOV
-TEXT ·G1DoubleADX(SB), $192-16
-	MOVQ    inA+8(FP), SI
-	MOVQ    32(SI), DX
-	MULXQ   40(SI), R9, R10
-	MULXQ   48(SI), AX, R11
-	ADDQ    AX, R10
-	MULXQ   56(SI), AX, R12
-	ADCQ    AX, R11
-	ADCQ    $0x00, R12
-	MOVQ    40(SI), DX
-	XORL    CX, CX
-	MULXQ   48(SI), AX, BX
-	ADCXQ   AX, R11
-	ADOXQ   BX, R12
-	MULXQ   56(SI), AX, R13
-	ADCXQ   AX, R12
-	ADOXQ   CX, R13
-	ADCXQ   CX, R13
-	MOVQ    48(SI), DX
-	XORL    CX, CX
-	MULXQ   56(SI), AX, R14
-	ADCXQ   AX, R13
-	ADOXQ   CX, R14
-	ADCXQ   CX, R14
-	XORQ    R8, R8
-	XORQ    R15, R15
-	MOVQ    32(SI), DX
-	MULXQ   DX, AX, BX
-	ADCXQ   R8, R8
-	ADOXQ   AX, R8
-	ADCXQ   R9, R9
-	ADOXQ   BX, R9
-	MOVQ    40(SI), DX
-	MULXQ   DX, AX, BX
-	ADCXQ   R10, R10
-	ADOXQ   AX, R10
-	ADCXQ   R11, R11
-	ADOXQ   BX, R11
-	MOVQ    48(SI), DX
-	MULXQ   DX, AX, BX
-	ADCXQ   R12, R12
-	ADOXQ   AX, R12
-	ADCXQ   R13, R13
-	ADOXQ   BX, R13
-	MOVQ    56(SI), DX
-	MULXQ   DX, AX, BX
-	ADCXQ   R14, R14
-	ADOXQ   AX, R14
-	ADCXQ   R15, R15
-	ADOXQ   BX, R15
-	MOVQ    R8, DX
-	IMULQ   constants<>+432(SB), DX
-	XORL    CX, CX
-	MULXQ   constants<>+32(SB), AX, BX
-	ADCXQ   AX, R8
-	ADOXQ   BX, R9
-	MULXQ   constants<>+40(SB), AX, BX
-	ADCXQ   AX, R9
-	ADOXQ   BX, R10
-	MULXQ   constants<>+48(SB), AX, BX
-	ADCXQ   AX, R10
-	ADOXQ   BX, R11
-	MULXQ   constants<>+56(SB), AX, R8
-	ADCXQ   AX, R11
-	ADOXQ   CX, R8
-	ADCXQ   CX, R8
-	MOVQ    R9, DX
-	IMULQ   constants<>+432(SB), DX
-	XORL    CX, CX
-	MULXQ   constants<>+32(SB), AX, BX
-	ADCXQ   AX, R9
-	ADOXQ   BX, R10
-	MULXQ   constants<>+40(SB), AX, BX
-	ADCXQ   AX, R10
-	ADOXQ   BX, R11
-	MULXQ   constants<>+48(SB), AX, BX
-	ADCXQ   AX, R11
-	ADOXQ   BX, R8
-	MULXQ   constants<>+56(SB), AX, R9
-	ADCXQ   AX, R8
-	ADOXQ   CX, R9
-	ADCXQ   CX, R9
-	MOVQ    R10, DX
-	IMULQ   constants<>+432(SB), DX
-	XORL    CX, CX
-	MULXQ   constants<>+32(SB), AX, BX
-	ADCXQ   AX, R10
-	ADOXQ   BX, R11
-	MULXQ   constants<>+40(SB), AX, BX
-	ADCXQ   AX, R11
-	ADOXQ   BX, R8
-	MULXQ   constants<>+48(SB), AX, BX
-	ADCXQ   AX, R8
-	ADOXQ   BX, R9
-	MULXQ   constants<>+56(SB), AX, R10
-	ADCXQ   AX, R9
-	ADOXQ   CX, R10
-	ADCXQ   CX, R10
-	MOVQ    R11, DX
-	IMULQ   constants<>+432(SB), DX
-	XORL    CX, CX
-	MULXQ   constants<>+32(SB), AX, BX
-	ADCXQ   AX, R11
-	ADOXQ   BX, R8
-	MULXQ   constants<>+40(SB), AX, BX
-	ADCXQ   AX, R8
-	ADOXQ   BX, R9
-	MULXQ   constants<>+48(SB), AX, BX
-	ADCXQ   AX, R9
-	ADOXQ   BX, R10
-	MULXQ   constants<>+56(SB), AX, R11
-	ADCXQ   AX, R10
-	ADOXQ   CX, R11
-	ADCXQ   CX, R11
-	XORL    CX, CX
-	ADDQ    R12, R8
-	ADCQ    R13, R9
-	ADCQ    R14, R10
-	ADCQ    R15, R11
-	ADCQ    $0x00, CX
-	MOVQ    R8, R12
-	MOVQ    R9, R13
-	MOVQ    R10, R14
-	MOVQ    R11, R15
-	SUBQ    constants<>+32(SB), R12
-	SBBQ    constants<>+40(SB), R13
-	SBBQ    constants<>+48(SB), R14
-	SBBQ    constants<>+56(SB), R15
-	SBBQ    $0x00, CX
-	CMOVQCC R12, R8
-	CMOVQCC R13, R9
-	CMOVQCC R14, R10
-	CMOVQCC R15, R11
-	MOVQ    R8, (SP)
-	MOVQ    R9, 8(SP)
-	MOVQ    R10, 16(SP)
-	MOVQ    R11, 24(SP)
+TEXT ·G1DoubleADX(SB), $224-16
 	MOVQ    inA+8(FP), SI
 	MOVQ    64(SI), DX
 	MULXQ   72(SI), R9, R10
@@ -7166,252 +7022,59 @@ TEXT ·G1DoubleADX(SB), $192-16
 	CMOVQCC R13, R9
 	CMOVQCC R14, R10
 	CMOVQCC R15, R11
-	MOVQ    R8, 32(SP)
-	MOVQ    R9, 40(SP)
-	MOVQ    R10, 48(SP)
-	MOVQ    R11, 56(SP)
-	MOVQ    32(SP), R8
-	MOVQ    40(SP), R9
-	MOVQ    48(SP), R10
-	MOVQ    56(SP), R11
-	XORL    CX, CX
-	ADDQ    R8, R8
-	ADCQ    R9, R9
-	ADCQ    R10, R10
-	ADCQ    R11, R11
-	ADCQ    $0x00, CX
-	MOVQ    R8, R12
-	MOVQ    R9, R13
-	MOVQ    R10, R14
-	MOVQ    R11, R15
-	SUBQ    constants<>+32(SB), R12
-	SBBQ    constants<>+40(SB), R13
-	SBBQ    constants<>+48(SB), R14
-	SBBQ    constants<>+56(SB), R15
-	SBBQ    $0x00, CX
-	CMOVQCC R12, R8
-	CMOVQCC R13, R9
-	CMOVQCC R14, R10
-	CMOVQCC R15, R11
-	MOVQ    R8, 64(SP)
-	MOVQ    R9, 72(SP)
-	MOVQ    R10, 80(SP)
-	MOVQ    R11, 88(SP)
-	MOVQ    64(SP), R8
-	MOVQ    72(SP), R9
-	MOVQ    80(SP), R10
-	MOVQ    88(SP), R11
-	XORL    CX, CX
-	ADDQ    R8, R8
-	ADCQ    R9, R9
-	ADCQ    R10, R10
-	ADCQ    R11, R11
-	ADCQ    $0x00, CX
-	MOVQ    R8, R12
-	MOVQ    R9, R13
-	MOVQ    R10, R14
-	MOVQ    R11, R15
-	SUBQ    constants<>+32(SB), R12
-	SBBQ    constants<>+40(SB), R13
-	SBBQ    constants<>+48(SB), R14
-	SBBQ    constants<>+56(SB), R15
-	SBBQ    $0x00, CX
-	CMOVQCC R12, R8
-	CMOVQCC R13, R9
-	CMOVQCC R14, R10
-	CMOVQCC R15, R11
-	MOVQ    R8, 64(SP)
-	MOVQ    R9, 72(SP)
-	MOVQ    R10, 80(SP)
-	MOVQ    R11, 88(SP)
-	MOVQ    64(SP), R8
-	MOVQ    72(SP), R9
-	MOVQ    80(SP), R10
-	MOVQ    88(SP), R11
-	XORL    CX, CX
-	ADDQ    R8, R8
-	ADCQ    R9, R9
-	ADCQ    R10, R10
-	ADCQ    R11, R11
-	ADCQ    $0x00, CX
-	MOVQ    R8, R12
-	MOVQ    R9, R13
-	MOVQ    R10, R14
-	MOVQ    R11, R15
-	SUBQ    constants<>+32(SB), R12
-	SBBQ    constants<>+40(SB), R13
-	SBBQ    constants<>+48(SB), R14
-	SBBQ    constants<>+56(SB), R15
-	SBBQ    $0x00, CX
-	CMOVQCC R12, R8
-	CMOVQCC R13, R9
-	CMOVQCC R14, R10
-	CMOVQCC R15, R11
-	MOVQ    R8, 64(SP)
-	MOVQ    R9, 72(SP)
-	MOVQ    R10, 80(SP)
-	MOVQ    R11, 88(SP)
-	MOVQ    64(SP), R8
-	MOVQ    72(SP), R9
-	MOVQ    80(SP), R10
-	MOVQ    88(SP), R11
-	XORL    CX, CX
-	ADDQ    R8, R8
-	ADCQ    R9, R9
-	ADCQ    R10, R10
-	ADCQ    R11, R11
-	ADCQ    $0x00, CX
-	MOVQ    R8, R12
-	MOVQ    R9, R13
-	MOVQ    R10, R14
-	MOVQ    R11, R15
-	SUBQ    constants<>+32(SB), R12
-	SBBQ    constants<>+40(SB), R13
-	SBBQ    constants<>+48(SB), R14
-	SBBQ    constants<>+56(SB), R15
-	SBBQ    $0x00, CX
-	CMOVQCC R12, R8
-	CMOVQCC R13, R9
-	CMOVQCC R14, R10
-	CMOVQCC R15, R11
-	MOVQ    R8, 64(SP)
-	MOVQ    R9, 72(SP)
-	MOVQ    R10, 80(SP)
-	MOVQ    R11, 88(SP)
-	MOVQ    64(SP), R8
-	MOVQ    72(SP), R9
-	MOVQ    80(SP), R10
-	MOVQ    88(SP), R11
-	XORQ    R12, R12
-	XORQ    R13, R13
-	XORQ    R14, R14
-	XORQ    R15, R15
-	SUBQ    32(SP), R8
-	SBBQ    40(SP), R9
-	SBBQ    48(SP), R10
-	SBBQ    56(SP), R11
-	CMOVQCS constants<>+32(SB), R12
-	CMOVQCS constants<>+40(SB), R13
-	CMOVQCS constants<>+48(SB), R14
-	CMOVQCS constants<>+56(SB), R15
-	ADDQ    R12, R8
-	ADCQ    R13, R9
-	ADCQ    R14, R10
-	ADCQ    R15, R11
-	MOVQ    R8, 32(SP)
-	MOVQ    R9, 40(SP)
-	MOVQ    R10, 48(SP)
-	MOVQ    R11, 56(SP)
-	MOVQ    32(SP), R8
-	MOVQ    40(SP), R9
-	MOVQ    48(SP), R10
-	MOVQ    56(SP), R11
-	XORL    CX, CX
-	ADDQ    R8, R8
-	ADCQ    R9, R9
-	ADCQ    R10, R10
-	ADCQ    R11, R11
-	ADCQ    $0x00, CX
-	MOVQ    R8, R12
-	MOVQ    R9, R13
-	MOVQ    R10, R14
-	MOVQ    R11, R15
-	SUBQ    constants<>+32(SB), R12
-	SBBQ    constants<>+40(SB), R13
-	SBBQ    constants<>+48(SB), R14
-	SBBQ    constants<>+56(SB), R15
-	SBBQ    $0x00, CX
-	CMOVQCC R12, R8
-	CMOVQCC R13, R9
-	CMOVQCC R14, R10
-	CMOVQCC R15, R11
-	MOVQ    R8, 64(SP)
-	MOVQ    R9, 72(SP)
-	MOVQ    R10, 80(SP)
-	MOVQ    R11, 88(SP)
-	MOVQ    64(SP), R8
-	MOVQ    72(SP), R9
-	MOVQ    80(SP), R10
-	MOVQ    88(SP), R11
-	XORL    CX, CX
-	ADDQ    32(SP), R8
-	ADCQ    40(SP), R9
-	ADCQ    48(SP), R10
-	ADCQ    56(SP), R11
-	ADCQ    $0x00, CX
-	MOVQ    R8, R12
-	MOVQ    R9, R13
-	MOVQ    R10, R14
-	MOVQ    R11, R15
-	SUBQ    constants<>+32(SB), R12
-	SBBQ    constants<>+40(SB), R13
-	SBBQ    constants<>+48(SB), R14
-	SBBQ    constants<>+56(SB), R15
-	SBBQ    $0x00, CX
-	CMOVQCC R12, R8
-	CMOVQCC R13, R9
-	CMOVQCC R14, R10
-	CMOVQCC R15, R11
-	MOVQ    R8, 64(SP)
-	MOVQ    R9, 72(SP)
-	MOVQ    R10, 80(SP)
-	MOVQ    R11, 88(SP)
+	MOVQ    R8, (SP)
+	MOVQ    R9, 8(SP)
+	MOVQ    R10, 16(SP)
+	MOVQ    R11, 24(SP)
 	MOVQ    inA+8(FP), SI
-	MOVQ    inA+8(FP), DI
 	MOVQ    32(SI), DX
-	MULXQ   64(DI), R8, R9
-	MULXQ   72(DI), AX, R10
-	ADDQ    AX, R9
-	MULXQ   80(DI), AX, R11
-	ADCQ    AX, R10
-	MULXQ   88(DI), AX, R12
+	MULXQ   40(SI), R9, R10
+	MULXQ   48(SI), AX, R11
+	ADDQ    AX, R10
+	MULXQ   56(SI), AX, R12
 	ADCQ    AX, R11
 	ADCQ    $0x00, R12
 	MOVQ    40(SI), DX
 	XORL    CX, CX
-	MULXQ   64(DI), AX, BX
-	ADCXQ   AX, R9
-	ADOXQ   BX, R10
-	MULXQ   72(DI), AX, BX
-	ADCXQ   AX, R10
-	ADOXQ   BX, R11
-	MULXQ   80(DI), AX, BX
+	MULXQ   48(SI), AX, BX
 	ADCXQ   AX, R11
 	ADOXQ   BX, R12
-	MULXQ   88(DI), AX, R13
+	MULXQ   56(SI), AX, R13
 	ADCXQ   AX, R12
 	ADOXQ   CX, R13
 	ADCXQ   CX, R13
 	MOVQ    48(SI), DX
 	XORL    CX, CX
-	MULXQ   64(DI), AX, BX
-	ADCXQ   AX, R10
-	ADOXQ   BX, R11
-	MULXQ   72(DI), AX, BX
-	ADCXQ   AX, R11
-	ADOXQ   BX, R12
-	MULXQ   80(DI), AX, BX
-	ADCXQ   AX, R12
-	ADOXQ   BX, R13
-	MULXQ   88(DI), AX, R14
+	MULXQ   56(SI), AX, R14
 	ADCXQ   AX, R13
 	ADOXQ   CX, R14
 	ADCXQ   CX, R14
-	MOVQ    56(SI), DX
-	XORL    CX, CX
-	MULXQ   64(DI), AX, BX
-	ADCXQ   AX, R11
-	ADOXQ   BX, R12
-	MULXQ   72(DI), AX, BX
-	ADCXQ   AX, R12
+	XORQ    R8, R8
+	XORQ    R15, R15
+	MOVQ    32(SI), DX
+	MULXQ   DX, AX, BX
+	ADCXQ   R8, R8
+	ADOXQ   AX, R8
+	ADCXQ   R9, R9
+	ADOXQ   BX, R9
+	MOVQ    40(SI), DX
+	MULXQ   DX, AX, BX
+	ADCXQ   R10, R10
+	ADOXQ   AX, R10
+	ADCXQ   R11, R11
+	ADOXQ   BX, R11
+	MOVQ    48(SI), DX
+	MULXQ   DX, AX, BX
+	ADCXQ   R12, R12
+	ADOXQ   AX, R12
+	ADCXQ   R13, R13
 	ADOXQ   BX, R13
-	MULXQ   80(DI), AX, BX
-	ADCXQ   AX, R13
-	ADOXQ   BX, R14
-	MULXQ   88(DI), AX, R15
-	ADCXQ   AX, R14
-	ADOXQ   CX, R15
-	ADCXQ   CX, R15
+	MOVQ    56(SI), DX
+	MULXQ   DX, AX, BX
+	ADCXQ   R14, R14
+	ADOXQ   AX, R14
+	ADCXQ   R15, R15
+	ADOXQ   BX, R15
 	MOVQ    R8, DX
 	IMULQ   constants<>+432(SB), DX
 	XORL    CX, CX
@@ -7495,10 +7158,91 @@ TEXT ·G1DoubleADX(SB), $192-16
 	CMOVQCC R13, R9
 	CMOVQCC R14, R10
 	CMOVQCC R15, R11
+	MOVQ    R8, 32(SP)
+	MOVQ    R9, 40(SP)
+	MOVQ    R10, 48(SP)
+	MOVQ    R11, 56(SP)
+	MOVQ    (SP), R8
+	MOVQ    8(SP), R9
+	MOVQ    16(SP), R10
+	MOVQ    24(SP), R11
+	XORL    CX, CX
+	ADDQ    R8, R8
+	ADCQ    R9, R9
+	ADCQ    R10, R10
+	ADCQ    R11, R11
+	ADCQ    $0x00, CX
+	MOVQ    R8, R12
+	MOVQ    R9, R13
+	MOVQ    R10, R14
+	MOVQ    R11, R15
+	SUBQ    constants<>+32(SB), R12
+	SBBQ    constants<>+40(SB), R13
+	SBBQ    constants<>+48(SB), R14
+	SBBQ    constants<>+56(SB), R15
+	SBBQ    $0x00, CX
+	CMOVQCC R12, R8
+	CMOVQCC R13, R9
+	CMOVQCC R14, R10
+	CMOVQCC R15, R11
+	MOVQ    R8, 64(SP)
+	MOVQ    R9, 72(SP)
+	MOVQ    R10, 80(SP)
+	MOVQ    R11, 88(SP)
+	MOVQ    32(SP), R8
+	MOVQ    40(SP), R9
+	MOVQ    48(SP), R10
+	MOVQ    56(SP), R11
+	XORL    CX, CX
+	ADDQ    R8, R8
+	ADCQ    R9, R9
+	ADCQ    R10, R10
+	ADCQ    R11, R11
+	ADCQ    $0x00, CX
+	MOVQ    R8, R12
+	MOVQ    R9, R13
+	MOVQ    R10, R14
+	MOVQ    R11, R15
+	SUBQ    constants<>+32(SB), R12
+	SBBQ    constants<>+40(SB), R13
+	SBBQ    constants<>+48(SB), R14
+	SBBQ    constants<>+56(SB), R15
+	SBBQ    $0x00, CX
+	CMOVQCC R12, R8
+	CMOVQCC R13, R9
+	CMOVQCC R14, R10
+	CMOVQCC R15, R11
 	MOVQ    R8, 96(SP)
 	MOVQ    R9, 104(SP)
 	MOVQ    R10, 112(SP)
 	MOVQ    R11, 120(SP)
+	MOVQ    64(SP), R8
+	MOVQ    72(SP), R9
+	MOVQ    80(SP), R10
+	MOVQ    88(SP), R11
+	XORL    CX, CX
+	ADDQ    R8, R8
+	ADCQ    R9, R9
+	ADCQ    R10, R10
+	ADCQ    R11, R11
+	ADCQ    $0x00, CX
+	MOVQ    R8, R12
+	MOVQ    R9, R13
+	MOVQ    R10, R14
+	MOVQ    R11, R15
+	SUBQ    constants<>+32(SB), R12
+	SBBQ    constants<>+40(SB), R13
+	SBBQ    constants<>+48(SB), R14
+	SBBQ    constants<>+56(SB), R15
+	SBBQ    $0x00, CX
+	CMOVQCC R12, R8
+	CMOVQCC R13, R9
+	CMOVQCC R14, R10
+	CMOVQCC R15, R11
+	MOVQ    R8, 64(SP)
+	MOVQ    R9, 72(SP)
+	MOVQ    R10, 80(SP)
+	MOVQ    R11, 88(SP)
 	MOVQ    96(SP), R8
 	MOVQ    104(SP), R9
 	MOVQ    112(SP), R10
@@ -7526,6 +7270,281 @@ TEXT ·G1DoubleADX(SB), $192-16
 	MOVQ    R9, 104(SP)
 	MOVQ    R10, 112(SP)
 	MOVQ    R11, 120(SP)
+	MOVQ    64(SP), R8
+	MOVQ    72(SP), R9
+	MOVQ    80(SP), R10
+	MOVQ    88(SP), R11
+	XORL    CX, CX
+	ADDQ    R8, R8
+	ADCQ    R9, R9
+	ADCQ    R10, R10
+	ADCQ    R11, R11
+	ADCQ    $0x00, CX
+	MOVQ    R8, R12
+	MOVQ    R9, R13
+	MOVQ    R10, R14
+	MOVQ    R11, R15
+	SUBQ    constants<>+32(SB), R12
+	SBBQ    constants<>+40(SB), R13
+	SBBQ    constants<>+48(SB), R14
+	SBBQ    constants<>+56(SB), R15
+	SBBQ    $0x00, CX
+	CMOVQCC R12, R8
+	CMOVQCC R13, R9
+	CMOVQCC R14, R10
+	CMOVQCC R15, R11
+	MOVQ    R8, 64(SP)
+	MOVQ    R9, 72(SP)
+	MOVQ    R10, 80(SP)
+	MOVQ    R11, 88(SP)
+	MOVQ    64(SP), R8
+	MOVQ    72(SP), R9
+	MOVQ    80(SP), R10
+	MOVQ    88(SP), R11
+	XORL    CX, CX
+	ADDQ    R8, R8
+	ADCQ    R9, R9
+	ADCQ    R10, R10
+	ADCQ    R11, R11
+	ADCQ    $0x00, CX
+	MOVQ    R8, R12
+	MOVQ    R9, R13
+	MOVQ    R10, R14
+	MOVQ    R11, R15
+	SUBQ    constants<>+32(SB), R12
+	SBBQ    constants<>+40(SB), R13
+	SBBQ    constants<>+48(SB), R14
+	SBBQ    constants<>+56(SB), R15
+	SBBQ    $0x00, CX
+	CMOVQCC R12, R8
+	CMOVQCC R13, R9
+	CMOVQCC R14, R10
+	CMOVQCC R15, R11
+	MOVQ    R8, 64(SP)
+	MOVQ    R9, 72(SP)
+	MOVQ    R10, 80(SP)
+	MOVQ    R11, 88(SP)
+	MOVQ    64(SP), R8
+	MOVQ    72(SP), R9
+	MOVQ    80(SP), R10
+	MOVQ    88(SP), R11
+	XORQ    R12, R12
+	XORQ    R13, R13
+	XORQ    R14, R14
+	XORQ    R15, R15
+	SUBQ    (SP), R8
+	SBBQ    8(SP), R9
+	SBBQ    16(SP), R10
+	SBBQ    24(SP), R11
+	CMOVQCS constants<>+32(SB), R12
+	CMOVQCS constants<>+40(SB), R13
+	CMOVQCS constants<>+48(SB), R14
+	CMOVQCS constants<>+56(SB), R15
+	ADDQ    R12, R8
+	ADCQ    R13, R9
+	ADCQ    R14, R10
+	ADCQ    R15, R11
+	MOVQ    R8, (SP)
+	MOVQ    R9, 8(SP)
+	MOVQ    R10, 16(SP)
+	MOVQ    R11, 24(SP)
+	MOVQ    (SP), R8
+	MOVQ    8(SP), R9
+	MOVQ    16(SP), R10
+	MOVQ    24(SP), R11
+	XORL    CX, CX
+	ADDQ    R8, R8
+	ADCQ    R9, R9
+	ADCQ    R10, R10
+	ADCQ    R11, R11
+	ADCQ    $0x00, CX
+	MOVQ    R8, R12
+	MOVQ    R9, R13
+	MOVQ    R10, R14
+	MOVQ    R11, R15
+	SUBQ    constants<>+32(SB), R12
+	SBBQ    constants<>+40(SB), R13
+	SBBQ    constants<>+48(SB), R14
+	SBBQ    constants<>+56(SB), R15
+	SBBQ    $0x00, CX
+	CMOVQCC R12, R8
+	CMOVQCC R13, R9
+	CMOVQCC R14, R10
+	CMOVQCC R15, R11
+	MOVQ    R8, 64(SP)
+	MOVQ    R9, 72(SP)
+	MOVQ    R10, 80(SP)
+	MOVQ    R11, 88(SP)
+	MOVQ    (SP), R8
+	MOVQ    8(SP), R9
+	MOVQ    16(SP), R10
+	MOVQ    24(SP), R11
+	XORL    CX, CX
+	ADDQ    R8, R8
+	ADCQ    R9, R9
+	ADCQ    R10, R10
+	ADCQ    R11, R11
+	ADCQ    $0x00, CX
+	MOVQ    R8, R12
+	MOVQ    R9, R13
+	MOVQ    R10, R14
+	MOVQ    R11, R15
+	SUBQ    constants<>+32(SB), R12
+	SBBQ    constants<>+40(SB), R13
+	SBBQ    constants<>+48(SB), R14
+	SBBQ    constants<>+56(SB), R15
+	SBBQ    $0x00, CX
+	CMOVQCC R12, R8
+	CMOVQCC R13, R9
+	CMOVQCC R14, R10
+	CMOVQCC R15, R11
+	MOVQ    R8, 128(SP)
+	MOVQ    R9, 136(SP)
+	MOVQ    R10, 144(SP)
+	MOVQ    R11, 152(SP)
+	MOVQ    inA+8(FP), SI
+	MOVQ    inA+8(FP), DI
+	MOVQ    32(SI), DX
+	MULXQ   64(DI), R8, R9
+	MULXQ   72(DI), AX, R10
+	ADDQ    AX, R9
+	MULXQ   80(DI), AX, R11
+	ADCQ    AX, R10
+	MULXQ   88(DI), AX, R12
+	ADCQ    AX, R11
+	ADCQ    $0x00, R12
+	MOVQ    40(SI), DX
+	XORL    CX, CX
+	MULXQ   64(DI), AX, BX
+	ADCXQ   AX, R9
+	ADOXQ   BX, R10
+	MULXQ   72(DI), AX, BX
+	ADCXQ   AX, R10
+	ADOXQ   BX, R11
+	MULXQ   80(DI), AX, BX
+	ADCXQ   AX, R11
+	ADOXQ   BX, R12
+	MULXQ   88(DI), AX, R13
+	ADCXQ   AX, R12
+	ADOXQ   CX, R13
+	ADCXQ   CX, R13
+	MOVQ    R8, DX
+	IMULQ   constants<>+432(SB), DX
+	XORL    CX, CX
+	MULXQ   constants<>+32(SB), AX, BX
+	ADCXQ   AX, R8
+	ADOXQ   BX, R9
+	MULXQ   constants<>+40(SB), AX, BX
+	ADCXQ   AX, R9
+	ADOXQ   BX, R10
+	MULXQ   constants<>+48(SB), AX, BX
+	ADCXQ   AX, R10
+	ADOXQ   BX, R11
+	MULXQ   constants<>+56(SB), AX, R8
+	ADCXQ   AX, R11
+	ADOXQ   CX, R8
+	ADCXQ   CX, R8
+	MOVQ    48(SI), DX
+	XORL    CX, CX
+	MULXQ   64(DI), AX, BX
+	ADCXQ   AX, R10
+	ADOXQ   BX, R11
+	MULXQ   72(DI), AX, BX
+	ADCXQ   AX, R11
+	ADOXQ   BX, R12
+	MULXQ   80(DI), AX, BX
+	ADCXQ   AX, R12
+	ADOXQ   BX, R13
+	MULXQ   88(DI), AX, R14
+	ADCXQ   AX, R13
+	ADOXQ   CX, R14
+	ADCXQ   CX, R14
+	MOVQ    R9, DX
+	IMULQ   constants<>+432(SB), DX
+	XORL    CX, CX
+	MULXQ   constants<>+32(SB), AX, BX
+	ADCXQ   AX, R9
+	ADOXQ   BX, R10
+	MULXQ   constants<>+40(SB), AX, BX
+	ADCXQ   AX, R10
+	ADOXQ   BX, R11
+	MULXQ   constants<>+48(SB), AX, BX
+	ADCXQ   AX, R11
+	ADOXQ   BX, R8
+	MULXQ   constants<>+56(SB), AX, R9
+	ADCXQ   AX, R8
+	ADOXQ   CX, R9
+	ADCXQ   CX, R9
+	MOVQ    56(SI), DX
+	XORL    CX, CX
+	MULXQ   64(DI), AX, BX
+	ADCXQ   AX, R11
+	ADOXQ   BX, R12
+	MULXQ   72(DI), AX, BX
+	ADCXQ   AX, R12
+	ADOXQ   BX, R13
+	MULXQ   80(DI), AX, BX
+	ADCXQ   AX, R13
+	ADOXQ   BX, R14
+	MULXQ   88(DI), AX, R15
+	ADCXQ   AX, R14
+	ADOXQ   CX, R15
+	ADCXQ   CX, R15
+	MOVQ    R10, DX
+	IMULQ   constants<>+432(SB), DX
+	XORL    CX, CX
+	MULXQ   constants<>+32(SB), AX, BX
+	ADCXQ   AX, R10
+	ADOXQ   BX, R11
+	MULXQ   constants<>+40(SB), AX, BX
+	ADCXQ   AX, R11
+	ADOXQ   BX, R8
+	MULXQ   constants<>+48(SB), AX, BX
+	ADCXQ   AX, R8
+	ADOXQ   BX, R9
+	MULXQ   constants<>+56(SB), AX, R10
+	ADCXQ   AX, R9
+	ADOXQ   CX, R10
+	ADCXQ   CX, R10
+	MOVQ    R11, DX
+	IMULQ   constants<>+432(SB), DX
+	XORL    CX, CX
+	MULXQ   constants<>+32(SB), AX, BX
+	ADCXQ   AX, R11
+	ADOXQ   BX, R8
+	MULXQ   constants<>+40(SB), AX, BX
+	ADCXQ   AX, R8
+	ADOXQ   BX, R9
+	MULXQ   constants<>+48(SB), AX, BX
+	ADCXQ   AX, R9
+	ADOXQ   BX, R10
+	MULXQ   constants<>+56(SB), AX, R11
+	ADCXQ   AX, R10
+	ADOXQ   CX, R11
+	ADCXQ   CX, R11
+	XORL    CX, CX
+	ADDQ    R12, R8
+	ADCQ    R13, R9
+	ADCQ    R14, R10
+	ADCQ    R15, R11
+	ADCQ    $0x00, CX
+	MOVQ    R8, R12
+	MOVQ    R9, R13
+	MOVQ    R10, R14
+	MOVQ    R11, R15
+	SUBQ    constants<>+32(SB), R12
+	SBBQ    constants<>+40(SB), R13
+	SBBQ    constants<>+48(SB), R14
+	SBBQ    constants<>+56(SB), R15
+	SBBQ    $0x00, CX
+	CMOVQCC R12, R8
+	CMOVQCC R13, R9
+	CMOVQCC R14, R10
+	CMOVQCC R15, R11
+	MOVQ    R8, 160(SP)
+	MOVQ    R9, 168(SP)
+	MOVQ    R10, 176(SP)
+	MOVQ    R11, 184(SP)
 	MOVQ    inA+8(FP), SI
 	MOVQ    inA+8(FP), DI
 	MOVQ    (SI), DX
@@ -7552,6 +7571,22 @@ TEXT ·G1DoubleADX(SB), $192-16
 	ADCXQ   AX, R12
 	ADOXQ   CX, R13
 	ADCXQ   CX, R13
+	MOVQ    R8, DX
+	IMULQ   constants<>+432(SB), DX
+	XORL    CX, CX
+	MULXQ   constants<>+32(SB), AX, BX
+	ADCXQ   AX, R8
+	ADOXQ   BX, R9
+	MULXQ   constants<>+40(SB), AX, BX
+	ADCXQ   AX, R9
+	ADOXQ   BX, R10
+	MULXQ   constants<>+48(SB), AX, BX
+	ADCXQ   AX, R10
+	ADOXQ   BX, R11
+	MULXQ   constants<>+56(SB), AX, R8
+	ADCXQ   AX, R11
+	ADOXQ   CX, R8
+	ADCXQ   CX, R8
 	MOVQ    16(SI), DX
 	XORL    CX, CX
 	MULXQ   32(DI), AX, BX
@@ -7567,6 +7602,22 @@ TEXT ·G1DoubleADX(SB), $192-16
 	ADCXQ   AX, R13
 	ADOXQ   CX, R14
 	ADCXQ   CX, R14
+	MOVQ    R9, DX
+	IMULQ   constants<>+432(SB), DX
+	XORL    CX, CX
+	MULXQ   constants<>+32(SB), AX, BX
+	ADCXQ   AX, R9
+	ADOXQ   BX, R10
+	MULXQ   constants<>+40(SB), AX, BX
+	ADCXQ   AX, R10
+	ADOXQ   BX, R11
+	MULXQ   constants<>+48(SB), AX, BX
+	ADCXQ   AX, R11
+	ADOXQ   BX, R8
+	MULXQ   constants<>+56(SB), AX, R9
+	ADCXQ   AX, R8
+	ADOXQ   CX, R9
+	ADCXQ   CX, R9
 	MOVQ    24(SI), DX
 	XORL    CX, CX
 	MULXQ   32(DI), AX, BX
@@ -7582,6 +7633,163 @@ TEXT ·G1DoubleADX(SB), $192-16
 	ADCXQ   AX, R14
 	ADOXQ   CX, R15
 	ADCXQ   CX, R15
+	MOVQ    R10, DX
+	IMULQ   constants<>+432(SB), DX
+	XORL    CX, CX
+	MULXQ   constants<>+32(SB), AX, BX
+	ADCXQ   AX, R10
+	ADOXQ   BX, R11
+	MULXQ   constants<>+40(SB), AX, BX
+	ADCXQ   AX, R11
+	ADOXQ   BX, R8
+	MULXQ   constants<>+48(SB), AX, BX
+	ADCXQ   AX, R8
+	ADOXQ   BX, R9
+	MULXQ   constants<>+56(SB), AX, R10
+	ADCXQ   AX, R9
+	ADOXQ   CX, R10
+	ADCXQ   CX, R10
+	MOVQ    R11, DX
+	IMULQ   constants<>+432(SB), DX
+	XORL    CX, CX
+	MULXQ   constants<>+32(SB), AX, BX
+	ADCXQ   AX, R11
+	ADOXQ   BX, R8
+	MULXQ   constants<>+40(SB), AX, BX
+	ADCXQ   AX, R8
+	ADOXQ   BX, R9
+	MULXQ   constants<>+48(SB), AX, BX
+	ADCXQ   AX, R9
+	ADOXQ   BX, R10
+	MULXQ   constants<>+56(SB), AX, R11
+	ADCXQ   AX, R10
+	ADOXQ   CX, R11
+	ADCXQ   CX, R11
+	XORL    CX, CX
+	ADDQ    R12, R8
+	ADCQ    R13, R9
+	ADCQ    R14, R10
+	ADCQ    R15, R11
+	ADCQ    $0x00, CX
+	MOVQ    R8, R12
+	MOVQ    R9, R13
+	MOVQ    R10, R14
+	MOVQ    R11, R15
+	SUBQ    constants<>+32(SB), R12
+	SBBQ    constants<>+40(SB), R13
+	SBBQ    constants<>+48(SB), R14
+	SBBQ    constants<>+56(SB), R15
+	SBBQ    $0x00, CX
+	CMOVQCC R12, R8
+	CMOVQCC R13, R9
+	CMOVQCC R14, R10
+	CMOVQCC R15, R11
+	MOVQ    R8, 192(SP)
+	MOVQ    R9, 200(SP)
+	MOVQ    R10, 208(SP)
+	MOVQ    R11, 216(SP)
+	MOVQ    64(SP), R8
+	MOVQ    72(SP), R9
+	MOVQ    80(SP), R10
+	MOVQ    88(SP), R11
+	XORL    CX, CX
+	ADDQ    (SP), R8
+	ADCQ    8(SP), R9
+	ADCQ    16(SP), R10
+	ADCQ    24(SP), R11
+	ADCQ    $0x00, CX
+	MOVQ    R8, R12
+	MOVQ    R9, R13
+	MOVQ    R10, R14
+	MOVQ    R11, R15
+	SUBQ    constants<>+32(SB), R12
+	SBBQ    constants<>+40(SB), R13
+	SBBQ    constants<>+48(SB), R14
+	SBBQ    constants<>+56(SB), R15
+	SBBQ    $0x00, CX
+	CMOVQCC R12, R8
+	CMOVQCC R13, R9
+	CMOVQCC R14, R10
+	CMOVQCC R15, R11
+	MOVQ    R8, (SP)
+	MOVQ    R9, 8(SP)
+	MOVQ    R10, 16(SP)
+	MOVQ    R11, 24(SP)
+	MOVQ    160(SP), R8
+	MOVQ    168(SP), R9
+	MOVQ    176(SP), R10
+	MOVQ    184(SP), R11
+	XORL    CX, CX
+	ADDQ    R8, R8
+	ADCQ    R9, R9
+	ADCQ    R10, R10
+	ADCQ    R11, R11
+	ADCQ    $0x00, CX
+	MOVQ    R8, R12
+	MOVQ    R9, R13
+	MOVQ    R10, R14
+	MOVQ    R11, R15
+	SUBQ    constants<>+32(SB), R12
+	SBBQ    constants<>+40(SB), R13
+	SBBQ    constants<>+48(SB), R14
+	SBBQ    constants<>+56(SB), R15
+	SBBQ    $0x00, CX
+	CMOVQCC R12, R8
+	CMOVQCC R13, R9
+	CMOVQCC R14, R10
+	CMOVQCC R15, R11
+	MOVQ    R8, 64(SP)
+	MOVQ    R9, 72(SP)
+	MOVQ    R10, 80(SP)
+	MOVQ    R11, 88(SP)
+	MOVQ    128(SP), DX
+	MULXQ   136(SP), R9, R10
+	MULXQ   144(SP), AX, R11
+	ADDQ    AX, R10
+	MULXQ   152(SP), AX, R12
+	ADCQ    AX, R11
+	ADCQ    $0x00, R12
+	MOVQ    136(SP), DX
+	XORL    CX, CX
+	MULXQ   144(SP), AX, BX
+	ADCXQ   AX, R11
+	ADOXQ   BX, R12
+	MULXQ   152(SP), AX, R13
+	ADCXQ   AX, R12
+	ADOXQ   CX, R13
+	ADCXQ   CX, R13
+	MOVQ    144(SP), DX
+	XORL    CX, CX
+	MULXQ   152(SP), AX, R14
+	ADCXQ   AX, R13
+	ADOXQ   CX, R14
+	ADCXQ   CX, R14
+	XORQ    R8, R8
+	XORQ    R15, R15
+	MOVQ    128(SP), DX
+	MULXQ   DX, AX, BX
+	ADCXQ   R8, R8
+	ADOXQ   AX, R8
+	ADCXQ   R9, R9
+	ADOXQ   BX, R9
+	MOVQ    136(SP), DX
+	MULXQ   DX, AX, BX
+	ADCXQ   R10, R10
+	ADOXQ   AX, R10
+	ADCXQ   R11, R11
+	ADOXQ   BX, R11
+	MOVQ    144(SP), DX
+	MULXQ   DX, AX, BX
+	ADCXQ   R12, R12
+	ADOXQ   AX, R12
+	ADCXQ   R13, R13
+	ADOXQ   BX, R13
+	MOVQ    152(SP), DX
+	MULXQ   DX, AX, BX
+	ADCXQ   R14, R14
+	ADOXQ   AX, R14
+	ADCXQ   R15, R15
+	ADOXQ   BX, R15
 	MOVQ    R8, DX
 	IMULQ   constants<>+432(SB), DX
 	XORL    CX, CX
@@ -7669,111 +7877,30 @@ TEXT ·G1DoubleADX(SB), $192-16
 	MOVQ    R9, 136(SP)
 	MOVQ    R10, 144(SP)
 	MOVQ    R11, 152(SP)
-	MOVQ    128(SP), R8
-	MOVQ    136(SP), R9
-	MOVQ    144(SP), R10
-	MOVQ    152(SP), R11
-	XORL    CX, CX
-	ADDQ    R8, R8
-	ADCQ    R9, R9
-	ADCQ    R10, R10
-	ADCQ    R11, R11
-	ADCQ    $0x00, CX
-	MOVQ    R8, R12
-	MOVQ    R9, R13
-	MOVQ    R10, R14
-	MOVQ    R11, R15
-	SUBQ    constants<>+32(SB), R12
-	SBBQ    constants<>+40(SB), R13
-	SBBQ    constants<>+48(SB), R14
-	SBBQ    constants<>+56(SB), R15
-	SBBQ    $0x00, CX
-	CMOVQCC R12, R8
-	CMOVQCC R13, R9
-	CMOVQCC R14, R10
-	CMOVQCC R15, R11
-	MOVQ    R8, 128(SP)
-	MOVQ    R9, 136(SP)
-	MOVQ    R10, 144(SP)
-	MOVQ    R11, 152(SP)
-	MOVQ    (SP), R8
-	MOVQ    8(SP), R9
-	MOVQ    16(SP), R10
-	MOVQ    24(SP), R11
-	XORQ    R12, R12
-	XORQ    R13, R13
-	XORQ    R14, R14
-	XORQ    R15, R15
-	SUBQ    64(SP), R8
-	SBBQ    72(SP), R9
-	SBBQ    80(SP), R10
-	SBBQ    88(SP), R11
-	CMOVQCS constants<>+32(SB), R12
-	CMOVQCS constants<>+40(SB), R13
-	CMOVQCS constants<>+48(SB), R14
-	CMOVQCS constants<>+56(SB), R15
-	ADDQ    R12, R8
-	ADCQ    R13, R9
-	ADCQ    R14, R10
-	ADCQ    R15, R11
-	MOVQ    R8, 160(SP)
-	MOVQ    R9, 168(SP)
-	MOVQ    R10, 176(SP)
-	MOVQ    R11, 184(SP)
-	MOVQ    128(SP), DX
-	MULXQ   160(SP), R8, R9
-	MULXQ   168(SP), AX, R10
+	MOVQ    96(SP), DX
+	MULXQ   64(SP), R8, R9
+	MULXQ   72(SP), AX, R10
 	ADDQ    AX, R9
-	MULXQ   176(SP), AX, R11
+	MULXQ   80(SP), AX, R11
 	ADCQ    AX, R10
-	MULXQ   184(SP), AX, R12
+	MULXQ   88(SP), AX, R12
 	ADCQ    AX, R11
 	ADCQ    $0x00, R12
-	MOVQ    136(SP), DX
+	MOVQ    104(SP), DX
 	XORL    CX, CX
-	MULXQ   160(SP), AX, BX
+	MULXQ   64(SP), AX, BX
 	ADCXQ   AX, R9
 	ADOXQ   BX, R10
-	MULXQ   168(SP), AX, BX
+	MULXQ   72(SP), AX, BX
 	ADCXQ   AX, R10
 	ADOXQ   BX, R11
-	MULXQ   176(SP), AX, BX
+	MULXQ   80(SP), AX, BX
 	ADCXQ   AX, R11
 	ADOXQ   BX, R12
-	MULXQ   184(SP), AX, R13
+	MULXQ   88(SP), AX, R13
 	ADCXQ   AX, R12
 	ADOXQ   CX, R13
 	ADCXQ   CX, R13
-	MOVQ    144(SP), DX
-	XORL    CX, CX
-	MULXQ   160(SP), AX, BX
-	ADCXQ   AX, R10
-	ADOXQ   BX, R11
-	MULXQ   168(SP), AX, BX
-	ADCXQ   AX, R11
-	ADOXQ   BX, R12
-	MULXQ   176(SP), AX, BX
-	ADCXQ   AX, R12
-	ADOXQ   BX, R13
-	MULXQ   184(SP), AX, R14
-	ADCXQ   AX, R13
-	ADOXQ   CX, R14
-	ADCXQ   CX, R14
-	MOVQ    152(SP), DX
-	XORL    CX, CX
-	MULXQ   160(SP), AX, BX
-	ADCXQ   AX, R11
-	ADOXQ   BX, R12
-	MULXQ   168(SP), AX, BX
-	ADCXQ   AX, R12
-	ADOXQ   BX, R13
-	MULXQ   176(SP), AX, BX
-	ADCXQ   AX, R13
-	ADOXQ   BX, R14
-	MULXQ   184(SP), AX, R15
-	ADCXQ   AX, R14
-	ADOXQ   CX, R15
-	ADCXQ   CX, R15
 	MOVQ    R8, DX
 	IMULQ   constants<>+432(SB), DX
 	XORL    CX, CX
@@ -7790,6 +7917,21 @@ TEXT ·G1DoubleADX(SB), $192-16
 	ADCXQ   AX, R11
 	ADOXQ   CX, R8
 	ADCXQ   CX, R8
+	MOVQ    112(SP), DX
+	XORL    CX, CX
+	MULXQ   64(SP), AX, BX
+	ADCXQ   AX, R10
+	ADOXQ   BX, R11
+	MULXQ   72(SP), AX, BX
+	ADCXQ   AX, R11
+	ADOXQ   BX, R12
+	MULXQ   80(SP), AX, BX
+	ADCXQ   AX, R12
+	ADOXQ   BX, R13
+	MULXQ   88(SP), AX, R14
+	ADCXQ   AX, R13
+	ADOXQ   CX, R14
+	ADCXQ   CX, R14
 	MOVQ    R9, DX
 	IMULQ   constants<>+432(SB), DX
 	XORL    CX, CX
@@ -7806,6 +7948,21 @@ TEXT ·G1DoubleADX(SB), $192-16
 	ADCXQ   AX, R8
 	ADOXQ   CX, R9
 	ADCXQ   CX, R9
+	MOVQ    120(SP), DX
+	XORL    CX, CX
+	MULXQ   64(SP), AX, BX
+	ADCXQ   AX, R11
+	ADOXQ   BX, R12
+	MULXQ   72(SP), AX, BX
+	ADCXQ   AX, R12
+	ADOXQ   BX, R13
+	MULXQ   80(SP), AX, BX
+	ADCXQ   AX, R13
+	ADOXQ   BX, R14
+	MULXQ   88(SP), AX, R15
+	ADCXQ   AX, R14
+	ADOXQ   CX, R15
+	ADCXQ   CX, R15
 	MOVQ    R10, DX
 	IMULQ   constants<>+432(SB), DX
 	XORL    CX, CX
@@ -7858,19 +8015,19 @@ TEXT ·G1DoubleADX(SB), $192-16
 	CMOVQCC R14, R10
 	CMOVQCC R15, R11
 	MOVQ    out+0(FP), DI
-	MOVQ    R8, (DI)
-	MOVQ    R9, 8(DI)
-	MOVQ    R10, 16(DI)
-	MOVQ    R11, 24(DI)
-	MOVQ    (SP), R8
-	MOVQ    8(SP), R9
-	MOVQ    16(SP), R10
-	MOVQ    24(SP), R11
+	MOVQ    R8, 64(DI)
+	MOVQ    R9, 72(DI)
+	MOVQ    R10, 80(DI)
+	MOVQ    R11, 88(DI)
+	MOVQ    32(SP), R8
+	MOVQ    40(SP), R9
+	MOVQ    48(SP), R10
+	MOVQ    56(SP), R11
 	XORL    CX, CX
-	ADDQ    64(SP), R8
-	ADCQ    72(SP), R9
-	ADCQ    80(SP), R10
-	ADCQ    88(SP), R11
+	ADDQ    (SP), R8
+	ADCQ    8(SP), R9
+	ADCQ    16(SP), R10
+	ADCQ    24(SP), R11
 	ADCQ    $0x00, CX
 	MOVQ    R8, R12
 	MOVQ    R9, R13
@@ -7889,6 +8046,84 @@ TEXT ·G1DoubleADX(SB), $192-16
 	MOVQ    R9, 72(SP)
 	MOVQ    R10, 80(SP)
 	MOVQ    R11, 88(SP)
+	MOVQ    192(SP), R8
+	MOVQ    200(SP), R9
+	MOVQ    208(SP), R10
+	MOVQ    216(SP), R11
+	XORL    CX, CX
+	ADDQ    R8, R8
+	ADCQ    R9, R9
+	ADCQ    R10, R10
+	ADCQ    R11, R11
+	ADCQ    $0x00, CX
+	MOVQ    R8, R12
+	MOVQ    R9, R13
+	MOVQ    R10, R14
+	MOVQ    R11, R15
+	SUBQ    constants<>+32(SB), R12
+	SBBQ    constants<>+40(SB), R13
+	SBBQ    constants<>+48(SB), R14
+	SBBQ    constants<>+56(SB), R15
+	SBBQ    $0x00, CX
+	CMOVQCC R12, R8
+	CMOVQCC R13, R9
+	CMOVQCC R14, R10
+	CMOVQCC R15, R11
+	MOVQ    R8, 96(SP)
+	MOVQ    R9, 104(SP)
+	MOVQ    R10, 112(SP)
+	MOVQ    R11, 120(SP)
+	MOVQ    32(SP), R8
+	MOVQ    40(SP), R9
+	MOVQ    48(SP), R10
+	MOVQ    56(SP), R11
+	XORQ    R12, R12
+	XORQ    R13, R13
+	XORQ    R14, R14
+	XORQ    R15, R15
+	SUBQ    (SP), R8
+	SBBQ    8(SP), R9
+	SBBQ    16(SP), R10
+	SBBQ    24(SP), R11
+	CMOVQCS constants<>+32(SB), R12
+	CMOVQCS constants<>+40(SB), R13
+	CMOVQCS constants<>+48(SB), R14
+	CMOVQCS constants<>+56(SB), R15
+	ADDQ    R12, R8
+	ADCQ    R13, R9
+	ADCQ    R14, R10
+	ADCQ    R15, R11
+	MOVQ    R8, (SP)
+	MOVQ    R9, 8(SP)
+	MOVQ    R10, 16(SP)
+	MOVQ    R11, 24(SP)
+	MOVQ    128(SP), R8
+	MOVQ    136(SP), R9
+	MOVQ    144(SP), R10
+	MOVQ    152(SP), R11
+	XORL    CX, CX
+	ADDQ    R8, R8
+	ADCQ    R9, R9
+	ADCQ    R10, R10
+	ADCQ    R11, R11
+	ADCQ    $0x00, CX
+	MOVQ    R8, R12
+	MOVQ    R9, R13
+	MOVQ    R10, R14
+	MOVQ    R11, R15
+	SUBQ    constants<>+32(SB), R12
+	SBBQ    constants<>+40(SB), R13
+	SBBQ    constants<>+48(SB), R14
+	SBBQ    constants<>+56(SB), R15
+	SBBQ    $0x00, CX
+	CMOVQCC R12, R8
+	CMOVQCC R13, R9
+	CMOVQCC R14, R10
+	CMOVQCC R15, R11
+	MOVQ    R8, 32(SP)
+	MOVQ    R9, 40(SP)
+	MOVQ    R10, 48(SP)
+	MOVQ    R11, 56(SP)
 	MOVQ    64(SP), DX
 	MULXQ   72(SP), R9, R10
 	MULXQ   80(SP), AX, R11
@@ -8024,81 +8259,30 @@ TEXT ·G1DoubleADX(SB), $192-16
 	MOVQ    R9, 72(SP)
 	MOVQ    R10, 80(SP)
 	MOVQ    R11, 88(SP)
-	MOVQ    32(SP), R8
-	MOVQ    40(SP), R9
-	MOVQ    48(SP), R10
-	MOVQ    56(SP), R11
-	XORL    CX, CX
-	ADDQ    R8, R8
-	ADCQ    R9, R9
-	ADCQ    R10, R10
-	ADCQ    R11, R11
-	ADCQ    $0x00, CX
-	MOVQ    R8, R12
-	MOVQ    R9, R13
-	MOVQ    R10, R14
-	MOVQ    R11, R15
-	SUBQ    constants<>+32(SB), R12
-	SBBQ    constants<>+40(SB), R13
-	SBBQ    constants<>+48(SB), R14
-	SBBQ    constants<>+56(SB), R15
-	SBBQ    $0x00, CX
-	CMOVQCC R12, R8
-	CMOVQCC R13, R9
-	CMOVQCC R14, R10
-	CMOVQCC R15, R11
-	MOVQ    R8, 32(SP)
-	MOVQ    R9, 40(SP)
-	MOVQ    R10, 48(SP)
-	MOVQ    R11, 56(SP)
-	MOVQ    32(SP), DX
-	MULXQ   40(SP), R9, R10
-	MULXQ   48(SP), AX, R11
-	ADDQ    AX, R10
-	MULXQ   56(SP), AX, R12
+	MOVQ    96(SP), DX
+	MULXQ   (SP), R8, R9
+	MULXQ   8(SP), AX, R10
+	ADDQ    AX, R9
+	MULXQ   16(SP), AX, R11
+	ADCQ    AX, R10
+	MULXQ   24(SP), AX, R12
 	ADCQ    AX, R11
 	ADCQ    $0x00, R12
-	MOVQ    40(SP), DX
+	MOVQ    104(SP), DX
 	XORL    CX, CX
-	MULXQ   48(SP), AX, BX
+	MULXQ   (SP), AX, BX
+	ADCXQ   AX, R9
+	ADOXQ   BX, R10
+	MULXQ   8(SP), AX, BX
+	ADCXQ   AX, R10
+	ADOXQ   BX, R11
+	MULXQ   16(SP), AX, BX
 	ADCXQ   AX, R11
 	ADOXQ   BX, R12
-	MULXQ   56(SP), AX, R13
+	MULXQ   24(SP), AX, R13
 	ADCXQ   AX, R12
 	ADOXQ   CX, R13
 	ADCXQ   CX, R13
-	MOVQ    48(SP), DX
-	XORL    CX, CX
-	MULXQ   56(SP), AX, R14
-	ADCXQ   AX, R13
-	ADOXQ   CX, R14
-	ADCXQ   CX, R14
-	XORQ    R8, R8
-	XORQ    R15, R15
-	MOVQ    32(SP), DX
-	MULXQ   DX, AX, BX
-	ADCXQ   R8, R8
-	ADOXQ   AX, R8
-	ADCXQ   R9, R9
-	ADOXQ   BX, R9
-	MOVQ    40(SP), DX
-	MULXQ   DX, AX, BX
-	ADCXQ   R10, R10
-	ADOXQ   AX, R10
-	ADCXQ   R11, R11
-	ADOXQ   BX, R11
-	MOVQ    48(SP), DX
-	MULXQ   DX, AX, BX
-	ADCXQ   R12, R12
-	ADOXQ   AX, R12
-	ADCXQ   R13, R13
-	ADOXQ   BX, R13
-	MOVQ    56(SP), DX
-	MULXQ   DX, AX, BX
-	ADCXQ   R14, R14
-	ADOXQ   AX, R14
-	ADCXQ   R15, R15
-	ADOXQ   BX, R15
 	MOVQ    R8, DX
 	IMULQ   constants<>+432(SB), DX
 	XORL    CX, CX
@@ -8115,6 +8299,21 @@ TEXT ·G1DoubleADX(SB), $192-16
 	ADCXQ   AX, R11
 	ADOXQ   CX, R8
 	ADCXQ   CX, R8
+	MOVQ    112(SP), DX
+	XORL    CX, CX
+	MULXQ   (SP), AX, BX
+	ADCXQ   AX, R10
+	ADOXQ   BX, R11
+	MULXQ   8(SP), AX, BX
+	ADCXQ   AX, R11
+	ADOXQ   BX, R12
+	MULXQ   16(SP), AX, BX
+	ADCXQ   AX, R12
+	ADOXQ   BX, R13
+	MULXQ   24(SP), AX, R14
+	ADCXQ   AX, R13
+	ADOXQ   CX, R14
+	ADCXQ   CX, R14
 	MOVQ    R9, DX
 	IMULQ   constants<>+432(SB), DX
 	XORL    CX, CX
@@ -8131,6 +8330,21 @@ TEXT ·G1DoubleADX(SB), $192-16
 	ADCXQ   AX, R8
 	ADOXQ   CX, R9
 	ADCXQ   CX, R9
+	MOVQ    120(SP), DX
+	XORL    CX, CX
+	MULXQ   (SP), AX, BX
+	ADCXQ   AX, R11
+	ADOXQ   BX, R12
+	MULXQ   8(SP), AX, BX
+	ADCXQ   AX, R12
+	ADOXQ   BX, R13
+	MULXQ   16(SP), AX, BX
+	ADCXQ   AX, R13
+	ADOXQ   BX, R14
+	MULXQ   24(SP), AX, R15
+	ADCXQ   AX, R14
+	ADOXQ   CX, R15
+	ADCXQ   CX, R15
 	MOVQ    R10, DX
 	IMULQ   constants<>+432(SB), DX
 	XORL    CX, CX
@@ -8182,19 +8396,20 @@ TEXT ·G1DoubleADX(SB), $192-16
 	CMOVQCC R13, R9
 	CMOVQCC R14, R10
 	CMOVQCC R15, R11
-	MOVQ    R8, 32(SP)
-	MOVQ    R9, 40(SP)
-	MOVQ    R10, 48(SP)
-	MOVQ    R11, 56(SP)
+	MOVQ    out+0(FP), DI
+	MOVQ    R8, (DI)
+	MOVQ    R9, 8(DI)
+	MOVQ    R10, 16(DI)
+	MOVQ    R11, 24(DI)
 	MOVQ    32(SP), R8
 	MOVQ    40(SP), R9
 	MOVQ    48(SP), R10
 	MOVQ    56(SP), R11
 	XORL    CX, CX
-	ADDQ    R8, R8
-	ADCQ    R9, R9
-	ADCQ    R10, R10
-	ADCQ    R11, R11
+	ADDQ    128(SP), R8
+	ADCQ    136(SP), R9
+	ADCQ    144(SP), R10
+	ADCQ    152(SP), R11
 	ADCQ    $0x00, CX
 	MOVQ    R8, R12
 	MOVQ    R9, R13
@@ -8209,37 +8424,10 @@ TEXT ·G1DoubleADX(SB), $192-16
 	CMOVQCC R13, R9
 	CMOVQCC R14, R10
 	CMOVQCC R15, R11
-	MOVQ    R8, 128(SP)
-	MOVQ    R9, 136(SP)
-	MOVQ    R10, 144(SP)
-	MOVQ    R11, 152(SP)
-	MOVQ    128(SP), R8
-	MOVQ    136(SP), R9
-	MOVQ    144(SP), R10
-	MOVQ    152(SP), R11
-	XORL    CX, CX
-	ADDQ    32(SP), R8
-	ADCQ    40(SP), R9
-	ADCQ    48(SP), R10
-	ADCQ    56(SP), R11
-	ADCQ    $0x00, CX
-	MOVQ    R8, R12
-	MOVQ    R9, R13
-	MOVQ    R10, R14
-	MOVQ    R11, R15
-	SUBQ    constants<>+32(SB), R12
-	SBBQ    constants<>+40(SB), R13
-	SBBQ    constants<>+48(SB), R14
-	SBBQ    constants<>+56(SB), R15
-	SBBQ    $0x00, CX
-	CMOVQCC R12, R8
-	CMOVQCC R13, R9
-	CMOVQCC R14, R10
-	CMOVQCC R15, R11
-	MOVQ    R8, 32(SP)
-	MOVQ    R9, 40(SP)
-	MOVQ    R10, 48(SP)
-	MOVQ    R11, 56(SP)
+	MOVQ    R8, (SP)
+	MOVQ    R9, 8(SP)
+	MOVQ    R10, 16(SP)
+	MOVQ    R11, 24(SP)
 	MOVQ    64(SP), R8
 	MOVQ    72(SP), R9
 	MOVQ    80(SP), R10
@@ -8248,10 +8436,10 @@ TEXT ·G1DoubleADX(SB), $192-16
 	XORQ    R13, R13
 	XORQ    R14, R14
 	XORQ    R15, R15
-	SUBQ    32(SP), R8
-	SBBQ    40(SP), R9
-	SBBQ    48(SP), R10
-	SBBQ    56(SP), R11
+	SUBQ    (SP), R8
+	SBBQ    8(SP), R9
+	SBBQ    16(SP), R10
+	SBBQ    24(SP), R11
 	CMOVQCS constants<>+32(SB), R12
 	CMOVQCS constants<>+40(SB), R13
 	CMOVQCS constants<>+48(SB), R14
@@ -8265,202 +8453,6 @@ TEXT ·G1DoubleADX(SB), $192-16
 	MOVQ    R9, 40(DI)
 	MOVQ    R10, 48(DI)
 	MOVQ    R11, 56(DI)
-	MOVQ    (SP), R8
-	MOVQ    8(SP), R9
-	MOVQ    16(SP), R10
-	MOVQ    24(SP), R11
-	XORL    CX, CX
-	ADDQ    R8, R8
-	ADCQ    R9, R9
-	ADCQ    R10, R10
-	ADCQ    R11, R11
-	ADCQ    $0x00, CX
-	MOVQ    R8, R12
-	MOVQ    R9, R13
-	MOVQ    R10, R14
-	MOVQ    R11, R15
-	SUBQ    constants<>+32(SB), R12
-	SBBQ    constants<>+40(SB), R13
-	SBBQ    constants<>+48(SB), R14
-	SBBQ    constants<>+56(SB), R15
-	SBBQ    $0x00, CX
-	CMOVQCC R12, R8
-	CMOVQCC R13, R9
-	CMOVQCC R14, R10
-	CMOVQCC R15, R11
-	MOVQ    R8, (SP)
-	MOVQ    R9, 8(SP)
-	MOVQ    R10, 16(SP)
-	MOVQ    R11, 24(SP)
-	MOVQ    (SP), R8
-	MOVQ    8(SP), R9
-	MOVQ    16(SP), R10
-	MOVQ    24(SP), R11
-	XORL    CX, CX
-	ADDQ    R8, R8
-	ADCQ    R9, R9
-	ADCQ    R10, R10
-	ADCQ    R11, R11
-	ADCQ    $0x00, CX
-	MOVQ    R8, R12
-	MOVQ    R9, R13
-	MOVQ    R10, R14
-	MOVQ    R11, R15
-	SUBQ    constants<>+32(SB), R12
-	SBBQ    constants<>+40(SB), R13
-	SBBQ    constants<>+48(SB), R14
-	SBBQ    constants<>+56(SB), R15
-	SBBQ    $0x00, CX
-	CMOVQCC R12, R8
-	CMOVQCC R13, R9
-	CMOVQCC R14, R10
-	CMOVQCC R15, R11
-	MOVQ    R8, (SP)
-	MOVQ    R9, 8(SP)
-	MOVQ    R10, 16(SP)
-	MOVQ    R11, 24(SP)
-	MOVQ    (SP), DX
-	MULXQ   96(SP), R8, R9
-	MULXQ   104(SP), AX, R10
-	ADDQ    AX, R9
-	MULXQ   112(SP), AX, R11
-	ADCQ    AX, R10
-	MULXQ   120(SP), AX, R12
-	ADCQ    AX, R11
-	ADCQ    $0x00, R12
-	MOVQ    8(SP), DX
-	XORL    CX, CX
-	MULXQ   96(SP), AX, BX
-	ADCXQ   AX, R9
-	ADOXQ   BX, R10
-	MULXQ   104(SP), AX, BX
-	ADCXQ   AX, R10
-	ADOXQ   BX, R11
-	MULXQ   112(SP), AX, BX
-	ADCXQ   AX, R11
-	ADOXQ   BX, R12
-	MULXQ   120(SP), AX, R13
-	ADCXQ   AX, R12
-	ADOXQ   CX, R13
-	ADCXQ   CX, R13
-	MOVQ    16(SP), DX
-	XORL    CX, CX
-	MULXQ   96(SP), AX, BX
-	ADCXQ   AX, R10
-	ADOXQ   BX, R11
-	MULXQ   104(SP), AX, BX
-	ADCXQ   AX, R11
-	ADOXQ   BX, R12
-	MULXQ   112(SP), AX, BX
-	ADCXQ   AX, R12
-	ADOXQ   BX, R13
-	MULXQ   120(SP), AX, R14
-	ADCXQ   AX, R13
-	ADOXQ   CX, R14
-	ADCXQ   CX, R14
-	MOVQ    24(SP), DX
-	XORL    CX, CX
-	MULXQ   96(SP), AX, BX
-	ADCXQ   AX, R11
-	ADOXQ   BX, R12
-	MULXQ   104(SP), AX, BX
-	ADCXQ   AX, R12
-	ADOXQ   BX, R13
-	MULXQ   112(SP), AX, BX
-	ADCXQ   AX, R13
-	ADOXQ   BX, R14
-	MULXQ   120(SP), AX, R15
-	ADCXQ   AX, R14
-	ADOXQ   CX, R15
-	ADCXQ   CX, R15
-	MOVQ    R8, DX
-	IMULQ   constants<>+432(SB), DX
-	XORL    CX, CX
-	MULXQ   constants<>+32(SB), AX, BX
-	ADCXQ   AX, R8
-	ADOXQ   BX, R9
-	MULXQ   constants<>+40(SB), AX, BX
-	ADCXQ   AX, R9
-	ADOXQ   BX, R10
-	MULXQ   constants<>+48(SB), AX, BX
-	ADCXQ   AX, R10
-	ADOXQ   BX, R11
-	MULXQ   constants<>+56(SB), AX, R8
-	ADCXQ   AX, R11
-	ADOXQ   CX, R8
-	ADCXQ   CX, R8
-	MOVQ    R9, DX
-	IMULQ   constants<>+432(SB), DX
-	XORL    CX, CX
-	MULXQ   constants<>+32(SB), AX, BX
-	ADCXQ   AX, R9
-	ADOXQ   BX, R10
-	MULXQ   constants<>+40(SB), AX, BX
-	ADCXQ   AX, R10
-	ADOXQ   BX, R11
-	MULXQ   constants<>+48(SB), AX, BX
-	ADCXQ   AX, R11
-	ADOXQ   BX, R8
-	MULXQ   constants<>+56(SB), AX, R9
-	ADCXQ   AX, R8
-	ADOXQ   CX, R9
-	ADCXQ   CX, R9
-	MOVQ    R10, DX
-	IMULQ   constants<>+432(SB), DX
-	XORL    CX, CX
-	MULXQ   constants<>+32(SB), AX, BX
-	ADCXQ   AX, R10
-	ADOXQ   BX, R11
-	MULXQ   constants<>+40(SB), AX, BX
-	ADCXQ   AX, R11
-	ADOXQ   BX, R8
-	MULXQ   constants<>+48(SB), AX, BX
-	ADCXQ   AX, R8
-	ADOXQ   BX, R9
-	MULXQ   constants<>+56(SB), AX, R10
-	ADCXQ   AX, R9
-	ADOXQ   CX, R10
-	ADCXQ   CX, R10
-	MOVQ    R11, DX
-	IMULQ   constants<>+432(SB), DX
-	XORL    CX, CX
-	MULXQ   constants<>+32(SB), AX, BX
-	ADCXQ   AX, R11
-	ADOXQ   BX, R8
-	MULXQ   constants<>+40(SB), AX, BX
-	ADCXQ   AX, R8
-	ADOXQ   BX, R9
-	MULXQ   constants<>+48(SB), AX, BX
-	ADCXQ   AX, R9
-	ADOXQ   BX, R10
-	MULXQ   constants<>+56(SB), AX, R11
-	ADCXQ   AX, R10
-	ADOXQ   CX, R11
-	ADCXQ   CX, R11
-	XORL    CX, CX
-	ADDQ    R12, R8
-	ADCQ    R13, R9
-	ADCQ    R14, R10
-	ADCQ    R15, R11
-	ADCQ    $0x00, CX
-	MOVQ    R8, R12
-	MOVQ    R9, R13
-	MOVQ    R10, R14
-	MOVQ    R11, R15
-	SUBQ    constants<>+32(SB), R12
-	SBBQ    constants<>+40(SB), R13
-	SBBQ    constants<>+48(SB), R14
-	SBBQ    constants<>+56(SB), R15
-	SBBQ    $0x00, CX
-	CMOVQCC R12, R8
-	CMOVQCC R13, R9
-	CMOVQCC R14, R10
-	CMOVQCC R15, R11
-	MOVQ    out+0(FP), DI
-	MOVQ    R8, 64(DI)
-	MOVQ    R9, 72(DI)
-	MOVQ    R10, 80(DI)
-	MOVQ    R11, 88(DI)
 	RET
 
 // func G1DoubleIFMA(out *byte, inA *byte)
@@ -9872,7 +9864,65 @@ TEXT ·G1DoubleIFMA(SB), $1984-16
 
 // func G1AddADX(out *byte, inA *byte, inB *byte)
 // Requires: ADX, BMI2, CMOV
-TEXT ·G1AddADX(SB), $256-24
+TEXT ·G1AddADX(SB), $320-24
+	MOVQ    inA+8(FP), SI
+	MOVQ    (SI), R8
+	MOVQ    8(SI), R9
+	MOVQ    16(SI), R10
+	MOVQ    24(SI), R11
+	MOVQ    inA+8(FP), DI
+	XORL    CX, CX
+	ADDQ    64(DI), R8
+	ADCQ    72(DI), R9
+	ADCQ    80(DI), R10
+	ADCQ    88(DI), R11
+	ADCQ    $0x00, CX
+	MOVQ    R8, R12
+	MOVQ    R9, R13
+	MOVQ    R10, R14
+	MOVQ    R11, R15
+	SUBQ    constants<>+32(SB), R12
+	SBBQ    constants<>+40(SB), R13
+	SBBQ    constants<>+48(SB), R14
+	SBBQ    constants<>+56(SB), R15
+	SBBQ    $0x00, CX
+	CMOVQCC R12, R8
+	CMOVQCC R13, R9
+	CMOVQCC R14, R10
+	CMOVQCC R15, R11
+	MOVQ    R8, (SP)
+	MOVQ    R9, 8(SP)
+	MOVQ    R10, 16(SP)
+	MOVQ    R11, 24(SP)
+	MOVQ    inB+16(FP), SI
+	MOVQ    (SI), R8
+	MOVQ    8(SI), R9
+	MOVQ    16(SI), R10
+	MOVQ    24(SI), R11
+	MOVQ    inB+16(FP), DI
+	XORL    CX, CX
+	ADDQ    64(DI), R8
+	ADCQ    72(DI), R9
+	ADCQ    80(DI), R10
+	ADCQ    88(DI), R11
+	ADCQ    $0x00, CX
+	MOVQ    R8, R12
+	MOVQ    R9, R13
+	MOVQ    R10, R14
+	MOVQ    R11, R15
+	SUBQ    constants<>+32(SB), R12
+	SBBQ    constants<>+40(SB), R13
+	SBBQ    constants<>+48(SB), R14
+	SBBQ    constants<>+56(SB), R15
+	SBBQ    $0x00, CX
+	CMOVQCC R12, R8
+	CMOVQCC R13, R9
+	CMOVQCC R14, R10
+	CMOVQCC R15, R11
+	MOVQ    R8, 32(SP)
+	MOVQ    R9, 40(SP)
+	MOVQ    R10, 48(SP)
+	MOVQ    R11, 56(SP)
 	MOVQ    inA+8(FP), SI
 	MOVQ    inB+16(FP), DI
 	MOVQ    (SI), DX
@@ -9899,36 +9949,6 @@ TEXT ·G1AddADX(SB), $256-24
 	ADCXQ   AX, R12
 	ADOXQ   CX, R13
 	ADCXQ   CX, R13
-	MOVQ    16(SI), DX
-	XORL    CX, CX
-	MULXQ   (DI), AX, BX
-	ADCXQ   AX, R10
-	ADOXQ   BX, R11
-	MULXQ   8(DI), AX, BX
-	ADCXQ   AX, R11
-	ADOXQ   BX, R12
-	MULXQ   16(DI), AX, BX
-	ADCXQ   AX, R12
-	ADOXQ   BX, R13
-	MULXQ   24(DI), AX, R14
-	ADCXQ   AX, R13
-	ADOXQ   CX, R14
-	ADCXQ   CX, R14
-	MOVQ    24(SI), DX
-	XORL    CX, CX
-	MULXQ   (DI), AX, BX
-	ADCXQ   AX, R11
-	ADOXQ   BX, R12
-	MULXQ   8(DI), AX, BX
-	ADCXQ   AX, R12
-	ADOXQ   BX, R13
-	MULXQ   16(DI), AX, BX
-	ADCXQ   AX, R13
-	ADOXQ   BX, R14
-	MULXQ   24(DI), AX, R15
-	ADCXQ   AX, R14
-	ADOXQ   CX, R15
-	ADCXQ   CX, R15
 	MOVQ    R8, DX
 	IMULQ   constants<>+432(SB), DX
 	XORL    CX, CX
@@ -9945,6 +9965,21 @@ TEXT ·G1AddADX(SB), $256-24
 	ADCXQ   AX, R11
 	ADOXQ   CX, R8
 	ADCXQ   CX, R8
+	MOVQ    16(SI), DX
+	XORL    CX, CX
+	MULXQ   (DI), AX, BX
+	ADCXQ   AX, R10
+	ADOXQ   BX, R11
+	MULXQ   8(DI), AX, BX
+	ADCXQ   AX, R11
+	ADOXQ   BX, R12
+	MULXQ   16(DI), AX, BX
+	ADCXQ   AX, R12
+	ADOXQ   BX, R13
+	MULXQ   24(DI), AX, R14
+	ADCXQ   AX, R13
+	ADOXQ   CX, R14
+	ADCXQ   CX, R14
 	MOVQ    R9, DX
 	IMULQ   constants<>+432(SB), DX
 	XORL    CX, CX
@@ -9961,6 +9996,162 @@ TEXT ·G1AddADX(SB), $256-24
 	ADCXQ   AX, R8
 	ADOXQ   CX, R9
 	ADCXQ   CX, R9
+	MOVQ    24(SI), DX
+	XORL    CX, CX
+	MULXQ   (DI), AX, BX
+	ADCXQ   AX, R11
+	ADOXQ   BX, R12
+	MULXQ   8(DI), AX, BX
+	ADCXQ   AX, R12
+	ADOXQ   BX, R13
+	MULXQ   16(DI), AX, BX
+	ADCXQ   AX, R13
+	ADOXQ   BX, R14
+	MULXQ   24(DI), AX, R15
+	ADCXQ   AX, R14
+	ADOXQ   CX, R15
+	ADCXQ   CX, R15
+	MOVQ    R10, DX
+	IMULQ   constants<>+432(SB), DX
+	XORL    CX, CX
+	MULXQ   constants<>+32(SB), AX, BX
+	ADCXQ   AX, R10
+	ADOXQ   BX, R11
+	MULXQ   constants<>+40(SB), AX, BX
+	ADCXQ   AX, R11
+	ADOXQ   BX, R8
+	MULXQ   constants<>+48(SB), AX, BX
+	ADCXQ   AX, R8
+	ADOXQ   BX, R9
+	MULXQ   constants<>+56(SB), AX, R10
+	ADCXQ   AX, R9
+	ADOXQ   CX, R10
+	ADCXQ   CX, R10
+	MOVQ    R11, DX
+	IMULQ   constants<>+432(SB), DX
+	XORL    CX, CX
+	MULXQ   constants<>+32(SB), AX, BX
+	ADCXQ   AX, R11
+	ADOXQ   BX, R8
+	MULXQ   constants<>+40(SB), AX, BX
+	ADCXQ   AX, R8
+	ADOXQ   BX, R9
+	MULXQ   constants<>+48(SB), AX, BX
+	ADCXQ   AX, R9
+	ADOXQ   BX, R10
+	MULXQ   constants<>+56(SB), AX, R11
+	ADCXQ   AX, R10
+	ADOXQ   CX, R11
+	ADCXQ   CX, R11
+	XORL    CX, CX
+	ADDQ    R12, R8
+	ADCQ    R13, R9
+	ADCQ    R14, R10
+	ADCQ    R15, R11
+	ADCQ    $0x00, CX
+	MOVQ    R8, R12
+	MOVQ    R9, R13
+	MOVQ    R10, R14
+	MOVQ    R11, R15
+	SUBQ    constants<>+32(SB), R12
+	SBBQ    constants<>+40(SB), R13
+	SBBQ    constants<>+48(SB), R14
+	SBBQ    constants<>+56(SB), R15
+	SBBQ    $0x00, CX
+	CMOVQCC R12, R8
+	CMOVQCC R13, R9
+	CMOVQCC R14, R10
+	CMOVQCC R15, R11
+	MOVQ    R8, 64(SP)
+	MOVQ    R9, 72(SP)
+	MOVQ    R10, 80(SP)
+	MOVQ    R11, 88(SP)
+	MOVQ    (SP), DX
+	MULXQ   32(SP), R8, R9
+	MULXQ   40(SP), AX, R10
+	ADDQ    AX, R9
+	MULXQ   48(SP), AX, R11
+	ADCQ    AX, R10
+	MULXQ   56(SP), AX, R12
+	ADCQ    AX, R11
+	ADCQ    $0x00, R12
+	MOVQ    8(SP), DX
+	XORL    CX, CX
+	MULXQ   32(SP), AX, BX
+	ADCXQ   AX, R9
+	ADOXQ   BX, R10
+	MULXQ   40(SP), AX, BX
+	ADCXQ   AX, R10
+	ADOXQ   BX, R11
+	MULXQ   48(SP), AX, BX
+	ADCXQ   AX, R11
+	ADOXQ   BX, R12
+	MULXQ   56(SP), AX, R13
+	ADCXQ   AX, R12
+	ADOXQ   CX, R13
+	ADCXQ   CX, R13
+	MOVQ    R8, DX
+	IMULQ   constants<>+432(SB), DX
+	XORL    CX, CX
+	MULXQ   constants<>+32(SB), AX, BX
+	ADCXQ   AX, R8
+	ADOXQ   BX, R9
+	MULXQ   constants<>+40(SB), AX, BX
+	ADCXQ   AX, R9
+	ADOXQ   BX, R10
+	MULXQ   constants<>+48(SB), AX, BX
+	ADCXQ   AX, R10
+	ADOXQ   BX, R11
+	MULXQ   constants<>+56(SB), AX, R8
+	ADCXQ   AX, R11
+	ADOXQ   CX, R8
+	ADCXQ   CX, R8
+	MOVQ    16(SP), DX
+	XORL    CX, CX
+	MULXQ   32(SP), AX, BX
+	ADCXQ   AX, R10
+	ADOXQ   BX, R11
+	MULXQ   40(SP), AX, BX
+	ADCXQ   AX, R11
+	ADOXQ   BX, R12
+	MULXQ   48(SP), AX, BX
+	ADCXQ   AX, R12
+	ADOXQ   BX, R13
+	MULXQ   56(SP), AX, R14
+	ADCXQ   AX, R13
+	ADOXQ   CX, R14
+	ADCXQ   CX, R14
+	MOVQ    R9, DX
+	IMULQ   constants<>+432(SB), DX
+	XORL    CX, CX
+	MULXQ   constants<>+32(SB), AX, BX
+	ADCXQ   AX, R9
+	ADOXQ   BX, R10
+	MULXQ   constants<>+40(SB), AX, BX
+	ADCXQ   AX, R10
+	ADOXQ   BX, R11
+	MULXQ   constants<>+48(SB), AX, BX
+	ADCXQ   AX, R11
+	ADOXQ   BX, R8
+	MULXQ   constants<>+56(SB), AX, R9
+	ADCXQ   AX, R8
+	ADOXQ   CX, R9
+	ADCXQ   CX, R9
+	MOVQ    24(SP), DX
+	XORL    CX, CX
+	MULXQ   32(SP), AX, BX
+	ADCXQ   AX, R11
+	ADOXQ   BX, R12
+	MULXQ   40(SP), AX, BX
+	ADCXQ   AX, R12
+	ADOXQ   BX, R13
+	MULXQ   48(SP), AX, BX
+	ADCXQ   AX, R13
+	ADOXQ   BX, R14
+	MULXQ   56(SP), AX, R15
+	ADCXQ   AX, R14
+	ADOXQ   CX, R15
+	ADCXQ   CX, R15
 	MOVQ    R10, DX
 	IMULQ   constants<>+432(SB), DX
 	XORL    CX, CX
@@ -10016,149 +10207,6 @@ TEXT ·G1AddADX(SB), $256-24
 	MOVQ    R9, 8(SP)
 	MOVQ    R10, 16(SP)
 	MOVQ    R11, 24(SP)
-	MOVQ    inA+8(FP), SI
-	MOVQ    inB+16(FP), DI
-	MOVQ    32(SI), DX
-	MULXQ   32(DI), R8, R9
-	MULXQ   40(DI), AX, R10
-	ADDQ    AX, R9
-	MULXQ   48(DI), AX, R11
-	ADCQ    AX, R10
-	MULXQ   56(DI), AX, R12
-	ADCQ    AX, R11
-	ADCQ    $0x00, R12
-	MOVQ    40(SI), DX
-	XORL    CX, CX
-	MULXQ   32(DI), AX, BX
-	ADCXQ   AX, R9
-	ADOXQ   BX, R10
-	MULXQ   40(DI), AX, BX
-	ADCXQ   AX, R10
-	ADOXQ   BX, R11
-	MULXQ   48(DI), AX, BX
-	ADCXQ   AX, R11
-	ADOXQ   BX, R12
-	MULXQ   56(DI), AX, R13
-	ADCXQ   AX, R12
-	ADOXQ   CX, R13
-	ADCXQ   CX, R13
-	MOVQ    48(SI), DX
-	XORL    CX, CX
-	MULXQ   32(DI), AX, BX
-	ADCXQ   AX, R10
-	ADOXQ   BX, R11
-	MULXQ   40(DI), AX, BX
-	ADCXQ   AX, R11
-	ADOXQ   BX, R12
-	MULXQ   48(DI), AX, BX
-	ADCXQ   AX, R12
-	ADOXQ   BX, R13
-	MULXQ   56(DI), AX, R14
-	ADCXQ   AX, R13
-	ADOXQ   CX, R14
-	ADCXQ   CX, R14
-	MOVQ    56(SI), DX
-	XORL    CX, CX
-	MULXQ   32(DI), AX, BX
-	ADCXQ   AX, R11
-	ADOXQ   BX, R12
-	MULXQ   40(DI), AX, BX
-	ADCXQ   AX, R12
-	ADOXQ   BX, R13
-	MULXQ   48(DI), AX, BX
-	ADCXQ   AX, R13
-	ADOXQ   BX, R14
-	MULXQ   56(DI), AX, R15
-	ADCXQ   AX, R14
-	ADOXQ   CX, R15
-	ADCXQ   CX, R15
-	MOVQ    R8, DX
-	IMULQ   constants<>+432(SB), DX
-	XORL    CX, CX
-	MULXQ   constants<>+32(SB), AX, BX
-	ADCXQ   AX, R8
-	ADOXQ   BX, R9
-	MULXQ   constants<>+40(SB), AX, BX
-	ADCXQ   AX, R9
-	ADOXQ   BX, R10
-	MULXQ   constants<>+48(SB), AX, BX
-	ADCXQ   AX, R10
-	ADOXQ   BX, R11
-	MULXQ   constants<>+56(SB), AX, R8
-	ADCXQ   AX, R11
-	ADOXQ   CX, R8
-	ADCXQ   CX, R8
-	MOVQ    R9, DX
-	IMULQ   constants<>+432(SB), DX
-	XORL    CX, CX
-	MULXQ   constants<>+32(SB), AX, BX
-	ADCXQ   AX, R9
-	ADOXQ   BX, R10
-	MULXQ   constants<>+40(SB), AX, BX
-	ADCXQ   AX, R10
-	ADOXQ   BX, R11
-	MULXQ   constants<>+48(SB), AX, BX
-	ADCXQ   AX, R11
-	ADOXQ   BX, R8
-	MULXQ   constants<>+56(SB), AX, R9
-	ADCXQ   AX, R8
-	ADOXQ   CX, R9
-	ADCXQ   CX, R9
-	MOVQ    R10, DX
-	IMULQ   constants<>+432(SB), DX
-	XORL    CX, CX
-	MULXQ   constants<>+32(SB), AX, BX
-	ADCXQ   AX, R10
-	ADOXQ   BX, R11
-	MULXQ   constants<>+40(SB), AX, BX
-	ADCXQ   AX, R11
-	ADOXQ   BX, R8
-	MULXQ   constants<>+48(SB), AX, BX
-	ADCXQ   AX, R8
-	ADOXQ   BX, R9
-	MULXQ   constants<>+56(SB), AX, R10
-	ADCXQ   AX, R9
-	ADOXQ   CX, R10
-	ADCXQ   CX, R10
-	MOVQ    R11, DX
-	IMULQ   constants<>+432(SB), DX
-	XORL    CX, CX
-	MULXQ   constants<>+32(SB), AX, BX
-	ADCXQ   AX, R11
-	ADOXQ   BX, R8
-	MULXQ   constants<>+40(SB), AX, BX
-	ADCXQ   AX, R8
-	ADOXQ   BX, R9
-	MULXQ   constants<>+48(SB), AX, BX
-	ADCXQ   AX, R9
-	ADOXQ   BX, R10
-	MULXQ   constants<>+56(SB), AX, R11
-	ADCXQ   AX, R10
-	ADOXQ   CX, R11
-	ADCXQ   CX, R11
-	XORL    CX, CX
-	ADDQ    R12, R8
-	ADCQ    R13, R9
-	ADCQ    R14, R10
-	ADCQ    R15, R11
-	ADCQ    $0x00, CX
-	MOVQ    R8, R12
-	MOVQ    R9, R13
-	MOVQ    R10, R14
-	MOVQ    R11, R15
-	SUBQ    constants<>+32(SB), R12
-	SBBQ    constants<>+40(SB), R13
-	SBBQ    constants<>+48(SB), R14
-	SBBQ    constants<>+56(SB), R15
-	SBBQ    $0x00, CX
-	CMOVQCC R12, R8
-	CMOVQCC R13, R9
-	CMOVQCC R14, R10
-	CMOVQCC R15, R11
-	MOVQ    R8, 32(SP)
-	MOVQ    R9, 40(SP)
-	MOVQ    R10, 48(SP)
-	MOVQ    R11, 56(SP)
 	MOVQ    inA+8(FP), SI
 	MOVQ    inB+16(FP), DI
 	MOVQ    64(SI), DX
@@ -10185,6 +10233,22 @@ TEXT ·G1AddADX(SB), $256-24
 	ADCXQ   AX, R12
 	ADOXQ   CX, R13
 	ADCXQ   CX, R13
+	MOVQ    R8, DX
+	IMULQ   constants<>+432(SB), DX
+	XORL    CX, CX
+	MULXQ   constants<>+32(SB), AX, BX
+	ADCXQ   AX, R8
+	ADOXQ   BX, R9
+	MULXQ   constants<>+40(SB), AX, BX
+	ADCXQ   AX, R9
+	ADOXQ   BX, R10
+	MULXQ   constants<>+48(SB), AX, BX
+	ADCXQ   AX, R10
+	ADOXQ   BX, R11
+	MULXQ   constants<>+56(SB), AX, R8
+	ADCXQ   AX, R11
+	ADOXQ   CX, R8
+	ADCXQ   CX, R8
 	MOVQ    80(SI), DX
 	XORL    CX, CX
 	MULXQ   64(DI), AX, BX
@@ -10200,6 +10264,22 @@ TEXT ·G1AddADX(SB), $256-24
 	ADCXQ   AX, R13
 	ADOXQ   CX, R14
 	ADCXQ   CX, R14
+	MOVQ    R9, DX
+	IMULQ   constants<>+432(SB), DX
+	XORL    CX, CX
+	MULXQ   constants<>+32(SB), AX, BX
+	ADCXQ   AX, R9
+	ADOXQ   BX, R10
+	MULXQ   constants<>+40(SB), AX, BX
+	ADCXQ   AX, R10
+	ADOXQ   BX, R11
+	MULXQ   constants<>+48(SB), AX, BX
+	ADCXQ   AX, R11
+	ADOXQ   BX, R8
+	MULXQ   constants<>+56(SB), AX, R9
+	ADCXQ   AX, R8
+	ADOXQ   CX, R9
+	ADCXQ   CX, R9
 	MOVQ    88(SI), DX
 	XORL    CX, CX
 	MULXQ   64(DI), AX, BX
@@ -10215,38 +10295,6 @@ TEXT ·G1AddADX(SB), $256-24
 	ADCXQ   AX, R14
 	ADOXQ   CX, R15
 	ADCXQ   CX, R15
-	MOVQ    R8, DX
-	IMULQ   constants<>+432(SB), DX
-	XORL    CX, CX
-	MULXQ   constants<>+32(SB), AX, BX
-	ADCXQ   AX, R8
-	ADOXQ   BX, R9
-	MULXQ   constants<>+40(SB), AX, BX
-	ADCXQ   AX, R9
-	ADOXQ   BX, R10
-	MULXQ   constants<>+48(SB), AX, BX
-	ADCXQ   AX, R10
-	ADOXQ   BX, R11
-	MULXQ   constants<>+56(SB), AX, R8
-	ADCXQ   AX, R11
-	ADOXQ   CX, R8
-	ADCXQ   CX, R8
-	MOVQ    R9, DX
-	IMULQ   constants<>+432(SB), DX
-	XORL    CX, CX
-	MULXQ   constants<>+32(SB), AX, BX
-	ADCXQ   AX, R9
-	ADOXQ   BX, R10
-	MULXQ   constants<>+40(SB), AX, BX
-	ADCXQ   AX, R10
-	ADOXQ   BX, R11
-	MULXQ   constants<>+48(SB), AX, BX
-	ADCXQ   AX, R11
-	ADOXQ   BX, R8
-	MULXQ   constants<>+56(SB), AX, R9
-	ADCXQ   AX, R8
-	ADOXQ   CX, R9
-	ADCXQ   CX, R9
 	MOVQ    R10, DX
 	IMULQ   constants<>+432(SB), DX
 	XORL    CX, CX
@@ -10298,122 +10346,36 @@ TEXT ·G1AddADX(SB), $256-24
 	CMOVQCC R13, R9
 	CMOVQCC R14, R10
 	CMOVQCC R15, R11
-	MOVQ    R8, 64(SP)
-	MOVQ    R9, 72(SP)
-	MOVQ    R10, 80(SP)
-	MOVQ    R11, 88(SP)
+	MOVQ    R8, 32(SP)
+	MOVQ    R9, 40(SP)
+	MOVQ    R10, 48(SP)
+	MOVQ    R11, 56(SP)
 	MOVQ    inA+8(FP), SI
-	MOVQ    (SI), R8
-	MOVQ    8(SI), R9
-	MOVQ    16(SI), R10
-	MOVQ    24(SI), R11
-	MOVQ    inA+8(FP), DI
-	XORL    CX, CX
-	ADDQ    32(DI), R8
-	ADCQ    40(DI), R9
-	ADCQ    48(DI), R10
-	ADCQ    56(DI), R11
-	ADCQ    $0x00, CX
-	MOVQ    R8, R12
-	MOVQ    R9, R13
-	MOVQ    R10, R14
-	MOVQ    R11, R15
-	SUBQ    constants<>+32(SB), R12
-	SBBQ    constants<>+40(SB), R13
-	SBBQ    constants<>+48(SB), R14
-	SBBQ    constants<>+56(SB), R15
-	SBBQ    $0x00, CX
-	CMOVQCC R12, R8
-	CMOVQCC R13, R9
-	CMOVQCC R14, R10
-	CMOVQCC R15, R11
-	MOVQ    R8, 96(SP)
-	MOVQ    R9, 104(SP)
-	MOVQ    R10, 112(SP)
-	MOVQ    R11, 120(SP)
-	MOVQ    inB+16(FP), SI
-	MOVQ    (SI), R8
-	MOVQ    8(SI), R9
-	MOVQ    16(SI), R10
-	MOVQ    24(SI), R11
 	MOVQ    inB+16(FP), DI
-	XORL    CX, CX
-	ADDQ    32(DI), R8
-	ADCQ    40(DI), R9
-	ADCQ    48(DI), R10
-	ADCQ    56(DI), R11
-	ADCQ    $0x00, CX
-	MOVQ    R8, R12
-	MOVQ    R9, R13
-	MOVQ    R10, R14
-	MOVQ    R11, R15
-	SUBQ    constants<>+32(SB), R12
-	SBBQ    constants<>+40(SB), R13
-	SBBQ    constants<>+48(SB), R14
-	SBBQ    constants<>+56(SB), R15
-	SBBQ    $0x00, CX
-	CMOVQCC R12, R8
-	CMOVQCC R13, R9
-	CMOVQCC R14, R10
-	CMOVQCC R15, R11
-	MOVQ    R8, 128(SP)
-	MOVQ    R9, 136(SP)
-	MOVQ    R10, 144(SP)
-	MOVQ    R11, 152(SP)
-	MOVQ    96(SP), DX
-	MULXQ   128(SP), R8, R9
-	MULXQ   136(SP), AX, R10
+	MOVQ    32(SI), DX
+	MULXQ   32(DI), R8, R9
+	MULXQ   40(DI), AX, R10
 	ADDQ    AX, R9
-	MULXQ   144(SP), AX, R11
+	MULXQ   48(DI), AX, R11
 	ADCQ    AX, R10
-	MULXQ   152(SP), AX, R12
+	MULXQ   56(DI), AX, R12
 	ADCQ    AX, R11
 	ADCQ    $0x00, R12
-	MOVQ    104(SP), DX
+	MOVQ    40(SI), DX
 	XORL    CX, CX
-	MULXQ   128(SP), AX, BX
+	MULXQ   32(DI), AX, BX
 	ADCXQ   AX, R9
 	ADOXQ   BX, R10
-	MULXQ   136(SP), AX, BX
+	MULXQ   40(DI), AX, BX
 	ADCXQ   AX, R10
 	ADOXQ   BX, R11
-	MULXQ   144(SP), AX, BX
+	MULXQ   48(DI), AX, BX
 	ADCXQ   AX, R11
 	ADOXQ   BX, R12
-	MULXQ   152(SP), AX, R13
+	MULXQ   56(DI), AX, R13
 	ADCXQ   AX, R12
 	ADOXQ   CX, R13
 	ADCXQ   CX, R13
-	MOVQ    112(SP), DX
-	XORL    CX, CX
-	MULXQ   128(SP), AX, BX
-	ADCXQ   AX, R10
-	ADOXQ   BX, R11
-	MULXQ   136(SP), AX, BX
-	ADCXQ   AX, R11
-	ADOXQ   BX, R12
-	MULXQ   144(SP), AX, BX
-	ADCXQ   AX, R12
-	ADOXQ   BX, R13
-	MULXQ   152(SP), AX, R14
-	ADCXQ   AX, R13
-	ADOXQ   CX, R14
-	ADCXQ   CX, R14
-	MOVQ    120(SP), DX
-	XORL    CX, CX
-	MULXQ   128(SP), AX, BX
-	ADCXQ   AX, R11
-	ADOXQ   BX, R12
-	MULXQ   136(SP), AX, BX
-	ADCXQ   AX, R12
-	ADOXQ   BX, R13
-	MULXQ   144(SP), AX, BX
-	ADCXQ   AX, R13
-	ADOXQ   BX, R14
-	MULXQ   152(SP), AX, R15
-	ADCXQ   AX, R14
-	ADOXQ   CX, R15
-	ADCXQ   CX, R15
 	MOVQ    R8, DX
 	IMULQ   constants<>+432(SB), DX
 	XORL    CX, CX
@@ -10430,6 +10392,21 @@ TEXT ·G1AddADX(SB), $256-24
 	ADCXQ   AX, R11
 	ADOXQ   CX, R8
 	ADCXQ   CX, R8
+	MOVQ    48(SI), DX
+	XORL    CX, CX
+	MULXQ   32(DI), AX, BX
+	ADCXQ   AX, R10
+	ADOXQ   BX, R11
+	MULXQ   40(DI), AX, BX
+	ADCXQ   AX, R11
+	ADOXQ   BX, R12
+	MULXQ   48(DI), AX, BX
+	ADCXQ   AX, R12
+	ADOXQ   BX, R13
+	MULXQ   56(DI), AX, R14
+	ADCXQ   AX, R13
+	ADOXQ   CX, R14
+	ADCXQ   CX, R14
 	MOVQ    R9, DX
 	IMULQ   constants<>+432(SB), DX
 	XORL    CX, CX
@@ -10446,6 +10423,21 @@ TEXT ·G1AddADX(SB), $256-24
 	ADCXQ   AX, R8
 	ADOXQ   CX, R9
 	ADCXQ   CX, R9
+	MOVQ    56(SI), DX
+	XORL    CX, CX
+	MULXQ   32(DI), AX, BX
+	ADCXQ   AX, R11
+	ADOXQ   BX, R12
+	MULXQ   40(DI), AX, BX
+	ADCXQ   AX, R12
+	ADOXQ   BX, R13
+	MULXQ   48(DI), AX, BX
+	ADCXQ   AX, R13
+	ADOXQ   BX, R14
+	MULXQ   56(DI), AX, R15
+	ADCXQ   AX, R14
+	ADOXQ   CX, R15
+	ADCXQ   CX, R15
 	MOVQ    R10, DX
 	IMULQ   constants<>+432(SB), DX
 	XORL    CX, CX
@@ -10501,281 +10493,10 @@ TEXT ·G1AddADX(SB), $256-24
 	MOVQ    R9, 104(SP)
 	MOVQ    R10, 112(SP)
 	MOVQ    R11, 120(SP)
-	MOVQ    96(SP), R8
-	MOVQ    104(SP), R9
-	MOVQ    112(SP), R10
-	MOVQ    120(SP), R11
-	XORQ    R12, R12
-	XORQ    R13, R13
-	XORQ    R14, R14
-	XORQ    R15, R15
-	SUBQ    (SP), R8
-	SBBQ    8(SP), R9
-	SBBQ    16(SP), R10
-	SBBQ    24(SP), R11
-	CMOVQCS constants<>+32(SB), R12
-	CMOVQCS constants<>+40(SB), R13
-	CMOVQCS constants<>+48(SB), R14
-	CMOVQCS constants<>+56(SB), R15
-	ADDQ    R12, R8
-	ADCQ    R13, R9
-	ADCQ    R14, R10
-	ADCQ    R15, R11
-	MOVQ    R8, 96(SP)
-	MOVQ    R9, 104(SP)
-	MOVQ    R10, 112(SP)
-	MOVQ    R11, 120(SP)
-	MOVQ    96(SP), R8
-	MOVQ    104(SP), R9
-	MOVQ    112(SP), R10
-	MOVQ    120(SP), R11
-	XORQ    R12, R12
-	XORQ    R13, R13
-	XORQ    R14, R14
-	XORQ    R15, R15
-	SUBQ    32(SP), R8
-	SBBQ    40(SP), R9
-	SBBQ    48(SP), R10
-	SBBQ    56(SP), R11
-	CMOVQCS constants<>+32(SB), R12
-	CMOVQCS constants<>+40(SB), R13
-	CMOVQCS constants<>+48(SB), R14
-	CMOVQCS constants<>+56(SB), R15
-	ADDQ    R12, R8
-	ADCQ    R13, R9
-	ADCQ    R14, R10
-	ADCQ    R15, R11
-	MOVQ    R8, 96(SP)
-	MOVQ    R9, 104(SP)
-	MOVQ    R10, 112(SP)
-	MOVQ    R11, 120(SP)
-	MOVQ    inA+8(FP), SI
-	MOVQ    32(SI), R8
-	MOVQ    40(SI), R9
-	MOVQ    48(SI), R10
-	MOVQ    56(SI), R11
-	MOVQ    inA+8(FP), DI
-	XORL    CX, CX
-	ADDQ    64(DI), R8
-	ADCQ    72(DI), R9
-	ADCQ    80(DI), R10
-	ADCQ    88(DI), R11
-	ADCQ    $0x00, CX
-	MOVQ    R8, R12
-	MOVQ    R9, R13
-	MOVQ    R10, R14
-	MOVQ    R11, R15
-	SUBQ    constants<>+32(SB), R12
-	SBBQ    constants<>+40(SB), R13
-	SBBQ    constants<>+48(SB), R14
-	SBBQ    constants<>+56(SB), R15
-	SBBQ    $0x00, CX
-	CMOVQCC R12, R8
-	CMOVQCC R13, R9
-	CMOVQCC R14, R10
-	CMOVQCC R15, R11
-	MOVQ    R8, 128(SP)
-	MOVQ    R9, 136(SP)
-	MOVQ    R10, 144(SP)
-	MOVQ    R11, 152(SP)
-	MOVQ    inB+16(FP), SI
-	MOVQ    32(SI), R8
-	MOVQ    40(SI), R9
-	MOVQ    48(SI), R10
-	MOVQ    56(SI), R11
-	MOVQ    inB+16(FP), DI
-	XORL    CX, CX
-	ADDQ    64(DI), R8
-	ADCQ    72(DI), R9
-	ADCQ    80(DI), R10
-	ADCQ    88(DI), R11
-	ADCQ    $0x00, CX
-	MOVQ    R8, R12
-	MOVQ    R9, R13
-	MOVQ    R10, R14
-	MOVQ    R11, R15
-	SUBQ    constants<>+32(SB), R12
-	SBBQ    constants<>+40(SB), R13
-	SBBQ    constants<>+48(SB), R14
-	SBBQ    constants<>+56(SB), R15
-	SBBQ    $0x00, CX
-	CMOVQCC R12, R8
-	CMOVQCC R13, R9
-	CMOVQCC R14, R10
-	CMOVQCC R15, R11
-	MOVQ    R8, 160(SP)
-	MOVQ    R9, 168(SP)
-	MOVQ    R10, 176(SP)
-	MOVQ    R11, 184(SP)
-	MOVQ    128(SP), DX
-	MULXQ   160(SP), R8, R9
-	MULXQ   168(SP), AX, R10
-	ADDQ    AX, R9
-	MULXQ   176(SP), AX, R11
-	ADCQ    AX, R10
-	MULXQ   184(SP), AX, R12
-	ADCQ    AX, R11
-	ADCQ    $0x00, R12
-	MOVQ    136(SP), DX
-	XORL    CX, CX
-	MULXQ   160(SP), AX, BX
-	ADCXQ   AX, R9
-	ADOXQ   BX, R10
-	MULXQ   168(SP), AX, BX
-	ADCXQ   AX, R10
-	ADOXQ   BX, R11
-	MULXQ   176(SP), AX, BX
-	ADCXQ   AX, R11
-	ADOXQ   BX, R12
-	MULXQ   184(SP), AX, R13
-	ADCXQ   AX, R12
-	ADOXQ   CX, R13
-	ADCXQ   CX, R13
-	MOVQ    144(SP), DX
-	XORL    CX, CX
-	MULXQ   160(SP), AX, BX
-	ADCXQ   AX, R10
-	ADOXQ   BX, R11
-	MULXQ   168(SP), AX, BX
-	ADCXQ   AX, R11
-	ADOXQ   BX, R12
-	MULXQ   176(SP), AX, BX
-	ADCXQ   AX, R12
-	ADOXQ   BX, R13
-	MULXQ   184(SP), AX, R14
-	ADCXQ   AX, R13
-	ADOXQ   CX, R14
-	ADCXQ   CX, R14
-	MOVQ    152(SP), DX
-	XORL    CX, CX
-	MULXQ   160(SP), AX, BX
-	ADCXQ   AX, R11
-	ADOXQ   BX, R12
-	MULXQ   168(SP), AX, BX
-	ADCXQ   AX, R12
-	ADOXQ   BX, R13
-	MULXQ   176(SP), AX, BX
-	ADCXQ   AX, R13
-	ADOXQ   BX, R14
-	MULXQ   184(SP), AX, R15
-	ADCXQ   AX, R14
-	ADOXQ   CX, R15
-	ADCXQ   CX, R15
-	MOVQ    R8, DX
-	IMULQ   constants<>+432(SB), DX
-	XORL    CX, CX
-	MULXQ   constants<>+32(SB), AX, BX
-	ADCXQ   AX, R8
-	ADOXQ   BX, R9
-	MULXQ   constants<>+40(SB), AX, BX
-	ADCXQ   AX, R9
-	ADOXQ   BX, R10
-	MULXQ   constants<>+48(SB), AX, BX
-	ADCXQ   AX, R10
-	ADOXQ   BX, R11
-	MULXQ   constants<>+56(SB), AX, R8
-	ADCXQ   AX, R11
-	ADOXQ   CX, R8
-	ADCXQ   CX, R8
-	MOVQ    R9, DX
-	IMULQ   constants<>+432(SB), DX
-	XORL    CX, CX
-	MULXQ   constants<>+32(SB), AX, BX
-	ADCXQ   AX, R9
-	ADOXQ   BX, R10
-	MULXQ   constants<>+40(SB), AX, BX
-	ADCXQ   AX, R10
-	ADOXQ   BX, R11
-	MULXQ   constants<>+48(SB), AX, BX
-	ADCXQ   AX, R11
-	ADOXQ   BX, R8
-	MULXQ   constants<>+56(SB), AX, R9
-	ADCXQ   AX, R8
-	ADOXQ   CX, R9
-	ADCXQ   CX, R9
-	MOVQ    R10, DX
-	IMULQ   constants<>+432(SB), DX
-	XORL    CX, CX
-	MULXQ   constants<>+32(SB), AX, BX
-	ADCXQ   AX, R10
-	ADOXQ   BX, R11
-	MULXQ   constants<>+40(SB), AX, BX
-	ADCXQ   AX, R11
-	ADOXQ   BX, R8
-	MULXQ   constants<>+48(SB), AX, BX
-	ADCXQ   AX, R8
-	ADOXQ   BX, R9
-	MULXQ   constants<>+56(SB), AX, R10
-	ADCXQ   AX, R9
-	ADOXQ   CX, R10
-	ADCXQ   CX, R10
-	MOVQ    R11, DX
-	IMULQ   constants<>+432(SB), DX
-	XORL    CX, CX
-	MULXQ   constants<>+32(SB), AX, BX
-	ADCXQ   AX, R11
-	ADOXQ   BX, R8
-	MULXQ   constants<>+40(SB), AX, BX
-	ADCXQ   AX, R8
-	ADOXQ   BX, R9
-	MULXQ   constants<>+48(SB), AX, BX
-	ADCXQ   AX, R9
-	ADOXQ   BX, R10
-	MULXQ   constants<>+56(SB), AX, R11
-	ADCXQ   AX, R10
-	ADOXQ   CX, R11
-	ADCXQ   CX, R11
-	XORL    CX, CX
-	ADDQ    R12, R8
-	ADCQ    R13, R9
-	ADCQ    R14, R10
-	ADCQ    R15, R11
-	ADCQ    $0x00, CX
-	MOVQ    R8, R12
-	MOVQ    R9, R13
-	MOVQ    R10, R14
-	MOVQ    R11, R15
-	SUBQ    constants<>+32(SB), R12
-	SBBQ    constants<>+40(SB), R13
-	SBBQ    constants<>+48(SB), R14
-	SBBQ    constants<>+56(SB), R15
-	SBBQ    $0x00, CX
-	CMOVQCC R12, R8
-	CMOVQCC R13, R9
-	CMOVQCC R14, R10
-	CMOVQCC R15, R11
-	MOVQ    R8, 128(SP)
-	MOVQ    R9, 136(SP)
-	MOVQ    R10, 144(SP)
-	MOVQ    R11, 152(SP)
-	MOVQ    128(SP), R8
-	MOVQ    136(SP), R9
-	MOVQ    144(SP), R10
-	MOVQ    152(SP), R11
-	XORQ    R12, R12
-	XORQ    R13, R13
-	XORQ    R14, R14
-	XORQ    R15, R15
-	SUBQ    32(SP), R8
-	SBBQ    40(SP), R9
-	SBBQ    48(SP), R10
-	SBBQ    56(SP), R11
-	CMOVQCS constants<>+32(SB), R12
-	CMOVQCS constants<>+40(SB), R13
-	CMOVQCS constants<>+48(SB), R14
-	CMOVQCS constants<>+56(SB), R15
-	ADDQ    R12, R8
-	ADCQ    R13, R9
-	ADCQ    R14, R10
-	ADCQ    R15, R11
-	MOVQ    R8, 128(SP)
-	MOVQ    R9, 136(SP)
-	MOVQ    R10, 144(SP)
-	MOVQ    R11, 152(SP)
-	MOVQ    128(SP), R8
-	MOVQ    136(SP), R9
-	MOVQ    144(SP), R10
-	MOVQ    152(SP), R11
+	MOVQ    (SP), R8
+	MOVQ    8(SP), R9
+	MOVQ    16(SP), R10
+	MOVQ    24(SP), R11
 	XORQ    R12, R12
 	XORQ    R13, R13
 	XORQ    R14, R14
@@ -10792,10 +10513,10 @@ TEXT ·G1AddADX(SB), $256-24
 	ADCQ    R13, R9
 	ADCQ    R14, R10
 	ADCQ    R15, R11
-	MOVQ    R8, 128(SP)
-	MOVQ    R9, 136(SP)
-	MOVQ    R10, 144(SP)
-	MOVQ    R11, 152(SP)
+	MOVQ    R8, (SP)
+	MOVQ    R9, 8(SP)
+	MOVQ    R10, 16(SP)
+	MOVQ    R11, 24(SP)
 	MOVQ    inA+8(FP), SI
 	MOVQ    (SI), R8
 	MOVQ    8(SI), R9
@@ -10803,10 +10524,39 @@ TEXT ·G1AddADX(SB), $256-24
 	MOVQ    24(SI), R11
 	MOVQ    inA+8(FP), DI
 	XORL    CX, CX
-	ADDQ    64(DI), R8
-	ADCQ    72(DI), R9
-	ADCQ    80(DI), R10
-	ADCQ    88(DI), R11
+	ADDQ    32(DI), R8
+	ADCQ    40(DI), R9
+	ADCQ    48(DI), R10
+	ADCQ    56(DI), R11
+	ADCQ    $0x00, CX
+	MOVQ    R8, R12
+	MOVQ    R9, R13
+	MOVQ    R10, R14
+	MOVQ    R11, R15
+	SUBQ    constants<>+32(SB), R12
+	SBBQ    constants<>+40(SB), R13
+	SBBQ    constants<>+48(SB), R14
+	SBBQ    constants<>+56(SB), R15
+	SBBQ    $0x00, CX
+	CMOVQCC R12, R8
+	CMOVQCC R13, R9
+	CMOVQCC R14, R10
+	CMOVQCC R15, R11
+	MOVQ    R8, 128(SP)
+	MOVQ    R9, 136(SP)
+	MOVQ    R10, 144(SP)
+	MOVQ    R11, 152(SP)
+	MOVQ    inB+16(FP), SI
+	MOVQ    (SI), R8
+	MOVQ    8(SI), R9
+	MOVQ    16(SI), R10
+	MOVQ    24(SI), R11
+	MOVQ    inB+16(FP), DI
+	XORL    CX, CX
+	ADDQ    32(DI), R8
+	ADCQ    40(DI), R9
+	ADCQ    48(DI), R10
+	ADCQ    56(DI), R11
 	ADCQ    $0x00, CX
 	MOVQ    R8, R12
 	MOVQ    R9, R13
@@ -10825,12 +10575,12 @@ TEXT ·G1AddADX(SB), $256-24
 	MOVQ    R9, 168(SP)
 	MOVQ    R10, 176(SP)
 	MOVQ    R11, 184(SP)
-	MOVQ    inB+16(FP), SI
-	MOVQ    (SI), R8
-	MOVQ    8(SI), R9
-	MOVQ    16(SI), R10
-	MOVQ    24(SI), R11
-	MOVQ    inB+16(FP), DI
+	MOVQ    inA+8(FP), SI
+	MOVQ    32(SI), R8
+	MOVQ    40(SI), R9
+	MOVQ    48(SI), R10
+	MOVQ    56(SI), R11
+	MOVQ    inA+8(FP), DI
 	XORL    CX, CX
 	ADDQ    64(DI), R8
 	ADCQ    72(DI), R9
@@ -10854,129 +10604,17 @@ TEXT ·G1AddADX(SB), $256-24
 	MOVQ    R9, 200(SP)
 	MOVQ    R10, 208(SP)
 	MOVQ    R11, 216(SP)
-	MOVQ    160(SP), DX
-	MULXQ   192(SP), R8, R9
-	MULXQ   200(SP), AX, R10
-	ADDQ    AX, R9
-	MULXQ   208(SP), AX, R11
-	ADCQ    AX, R10
-	MULXQ   216(SP), AX, R12
-	ADCQ    AX, R11
-	ADCQ    $0x00, R12
-	MOVQ    168(SP), DX
+	MOVQ    inB+16(FP), SI
+	MOVQ    32(SI), R8
+	MOVQ    40(SI), R9
+	MOVQ    48(SI), R10
+	MOVQ    56(SI), R11
+	MOVQ    inB+16(FP), DI
 	XORL    CX, CX
-	MULXQ   192(SP), AX, BX
-	ADCXQ   AX, R9
-	ADOXQ   BX, R10
-	MULXQ   200(SP), AX, BX
-	ADCXQ   AX, R10
-	ADOXQ   BX, R11
-	MULXQ   208(SP), AX, BX
-	ADCXQ   AX, R11
-	ADOXQ   BX, R12
-	MULXQ   216(SP), AX, R13
-	ADCXQ   AX, R12
-	ADOXQ   CX, R13
-	ADCXQ   CX, R13
-	MOVQ    176(SP), DX
-	XORL    CX, CX
-	MULXQ   192(SP), AX, BX
-	ADCXQ   AX, R10
-	ADOXQ   BX, R11
-	MULXQ   200(SP), AX, BX
-	ADCXQ   AX, R11
-	ADOXQ   BX, R12
-	MULXQ   208(SP), AX, BX
-	ADCXQ   AX, R12
-	ADOXQ   BX, R13
-	MULXQ   216(SP), AX, R14
-	ADCXQ   AX, R13
-	ADOXQ   CX, R14
-	ADCXQ   CX, R14
-	MOVQ    184(SP), DX
-	XORL    CX, CX
-	MULXQ   192(SP), AX, BX
-	ADCXQ   AX, R11
-	ADOXQ   BX, R12
-	MULXQ   200(SP), AX, BX
-	ADCXQ   AX, R12
-	ADOXQ   BX, R13
-	MULXQ   208(SP), AX, BX
-	ADCXQ   AX, R13
-	ADOXQ   BX, R14
-	MULXQ   216(SP), AX, R15
-	ADCXQ   AX, R14
-	ADOXQ   CX, R15
-	ADCXQ   CX, R15
-	MOVQ    R8, DX
-	IMULQ   constants<>+432(SB), DX
-	XORL    CX, CX
-	MULXQ   constants<>+32(SB), AX, BX
-	ADCXQ   AX, R8
-	ADOXQ   BX, R9
-	MULXQ   constants<>+40(SB), AX, BX
-	ADCXQ   AX, R9
-	ADOXQ   BX, R10
-	MULXQ   constants<>+48(SB), AX, BX
-	ADCXQ   AX, R10
-	ADOXQ   BX, R11
-	MULXQ   constants<>+56(SB), AX, R8
-	ADCXQ   AX, R11
-	ADOXQ   CX, R8
-	ADCXQ   CX, R8
-	MOVQ    R9, DX
-	IMULQ   constants<>+432(SB), DX
-	XORL    CX, CX
-	MULXQ   constants<>+32(SB), AX, BX
-	ADCXQ   AX, R9
-	ADOXQ   BX, R10
-	MULXQ   constants<>+40(SB), AX, BX
-	ADCXQ   AX, R10
-	ADOXQ   BX, R11
-	MULXQ   constants<>+48(SB), AX, BX
-	ADCXQ   AX, R11
-	ADOXQ   BX, R8
-	MULXQ   constants<>+56(SB), AX, R9
-	ADCXQ   AX, R8
-	ADOXQ   CX, R9
-	ADCXQ   CX, R9
-	MOVQ    R10, DX
-	IMULQ   constants<>+432(SB), DX
-	XORL    CX, CX
-	MULXQ   constants<>+32(SB), AX, BX
-	ADCXQ   AX, R10
-	ADOXQ   BX, R11
-	MULXQ   constants<>+40(SB), AX, BX
-	ADCXQ   AX, R11
-	ADOXQ   BX, R8
-	MULXQ   constants<>+48(SB), AX, BX
-	ADCXQ   AX, R8
-	ADOXQ   BX, R9
-	MULXQ   constants<>+56(SB), AX, R10
-	ADCXQ   AX, R9
-	ADOXQ   CX, R10
-	ADCXQ   CX, R10
-	MOVQ    R11, DX
-	IMULQ   constants<>+432(SB), DX
-	XORL    CX, CX
-	MULXQ   constants<>+32(SB), AX, BX
-	ADCXQ   AX, R11
-	ADOXQ   BX, R8
-	MULXQ   constants<>+40(SB), AX, BX
-	ADCXQ   AX, R8
-	ADOXQ   BX, R9
-	MULXQ   constants<>+48(SB), AX, BX
-	ADCXQ   AX, R9
-	ADOXQ   BX, R10
-	MULXQ   constants<>+56(SB), AX, R11
-	ADCXQ   AX, R10
-	ADOXQ   CX, R11
-	ADCXQ   CX, R11
-	XORL    CX, CX
-	ADDQ    R12, R8
-	ADCQ    R13, R9
-	ADCQ    R14, R10
-	ADCQ    R15, R11
+	ADDQ    64(DI), R8
+	ADCQ    72(DI), R9
+	ADCQ    80(DI), R10
+	ADCQ    88(DI), R11
 	ADCQ    $0x00, CX
 	MOVQ    R8, R12
 	MOVQ    R9, R13
@@ -10991,22 +10629,22 @@ TEXT ·G1AddADX(SB), $256-24
 	CMOVQCC R13, R9
 	CMOVQCC R14, R10
 	CMOVQCC R15, R11
-	MOVQ    R8, 160(SP)
-	MOVQ    R9, 168(SP)
-	MOVQ    R10, 176(SP)
-	MOVQ    R11, 184(SP)
-	MOVQ    160(SP), R8
-	MOVQ    168(SP), R9
-	MOVQ    176(SP), R10
-	MOVQ    184(SP), R11
+	MOVQ    R8, 224(SP)
+	MOVQ    R9, 232(SP)
+	MOVQ    R10, 240(SP)
+	MOVQ    R11, 248(SP)
+	MOVQ    (SP), R8
+	MOVQ    8(SP), R9
+	MOVQ    16(SP), R10
+	MOVQ    24(SP), R11
 	XORQ    R12, R12
 	XORQ    R13, R13
 	XORQ    R14, R14
 	XORQ    R15, R15
-	SUBQ    (SP), R8
-	SBBQ    8(SP), R9
-	SBBQ    16(SP), R10
-	SBBQ    24(SP), R11
+	SUBQ    32(SP), R8
+	SBBQ    40(SP), R9
+	SBBQ    48(SP), R10
+	SBBQ    56(SP), R11
 	CMOVQCS constants<>+32(SB), R12
 	CMOVQCS constants<>+40(SB), R13
 	CMOVQCS constants<>+48(SB), R14
@@ -11015,34 +10653,37 @@ TEXT ·G1AddADX(SB), $256-24
 	ADCQ    R13, R9
 	ADCQ    R14, R10
 	ADCQ    R15, R11
-	MOVQ    R8, 160(SP)
-	MOVQ    R9, 168(SP)
-	MOVQ    R10, 176(SP)
-	MOVQ    R11, 184(SP)
-	MOVQ    160(SP), R8
-	MOVQ    168(SP), R9
-	MOVQ    176(SP), R10
-	MOVQ    184(SP), R11
-	XORQ    R12, R12
-	XORQ    R13, R13
-	XORQ    R14, R14
-	XORQ    R15, R15
-	SUBQ    64(SP), R8
-	SBBQ    72(SP), R9
-	SBBQ    80(SP), R10
-	SBBQ    88(SP), R11
-	CMOVQCS constants<>+32(SB), R12
-	CMOVQCS constants<>+40(SB), R13
-	CMOVQCS constants<>+48(SB), R14
-	CMOVQCS constants<>+56(SB), R15
-	ADDQ    R12, R8
-	ADCQ    R13, R9
-	ADCQ    R14, R10
-	ADCQ    R15, R11
-	MOVQ    R8, 160(SP)
-	MOVQ    R9, 168(SP)
-	MOVQ    R10, 176(SP)
-	MOVQ    R11, 184(SP)
+	MOVQ    R8, (SP)
+	MOVQ    R9, 8(SP)
+	MOVQ    R10, 16(SP)
+	MOVQ    R11, 24(SP)
+	MOVQ    32(SP), R8
+	MOVQ    40(SP), R9
+	MOVQ    48(SP), R10
+	MOVQ    56(SP), R11
+	XORL    CX, CX
+	ADDQ    R8, R8
+	ADCQ    R9, R9
+	ADCQ    R10, R10
+	ADCQ    R11, R11
+	ADCQ    $0x00, CX
+	MOVQ    R8, R12
+	MOVQ    R9, R13
+	MOVQ    R10, R14
+	MOVQ    R11, R15
+	SUBQ    constants<>+32(SB), R12
+	SBBQ    constants<>+40(SB), R13
+	SBBQ    constants<>+48(SB), R14
+	SBBQ    constants<>+56(SB), R15
+	SBBQ    $0x00, CX
+	CMOVQCC R12, R8
+	CMOVQCC R13, R9
+	CMOVQCC R14, R10
+	CMOVQCC R15, R11
+	MOVQ    R8, 256(SP)
+	MOVQ    R9, 264(SP)
+	MOVQ    R10, 272(SP)
+	MOVQ    R11, 280(SP)
 	MOVQ    (SP), R8
 	MOVQ    8(SP), R9
 	MOVQ    16(SP), R10
@@ -11066,406 +10707,34 @@ TEXT ·G1AddADX(SB), $256-24
 	CMOVQCC R13, R9
 	CMOVQCC R14, R10
 	CMOVQCC R15, R11
-	MOVQ    R8, 192(SP)
-	MOVQ    R9, 200(SP)
-	MOVQ    R10, 208(SP)
-	MOVQ    R11, 216(SP)
-	MOVQ    192(SP), R8
-	MOVQ    200(SP), R9
-	MOVQ    208(SP), R10
-	MOVQ    216(SP), R11
-	XORL    CX, CX
-	ADDQ    (SP), R8
-	ADCQ    8(SP), R9
-	ADCQ    16(SP), R10
-	ADCQ    24(SP), R11
-	ADCQ    $0x00, CX
-	MOVQ    R8, R12
-	MOVQ    R9, R13
-	MOVQ    R10, R14
-	MOVQ    R11, R15
-	SUBQ    constants<>+32(SB), R12
-	SBBQ    constants<>+40(SB), R13
-	SBBQ    constants<>+48(SB), R14
-	SBBQ    constants<>+56(SB), R15
-	SBBQ    $0x00, CX
-	CMOVQCC R12, R8
-	CMOVQCC R13, R9
-	CMOVQCC R14, R10
-	CMOVQCC R15, R11
-	MOVQ    R8, (SP)
-	MOVQ    R9, 8(SP)
-	MOVQ    R10, 16(SP)
-	MOVQ    R11, 24(SP)
-	MOVQ    64(SP), R8
-	MOVQ    72(SP), R9
-	MOVQ    80(SP), R10
-	MOVQ    88(SP), R11
-	XORL    CX, CX
-	ADDQ    R8, R8
-	ADCQ    R9, R9
-	ADCQ    R10, R10
-	ADCQ    R11, R11
-	ADCQ    $0x00, CX
-	MOVQ    R8, R12
-	MOVQ    R9, R13
-	MOVQ    R10, R14
-	MOVQ    R11, R15
-	SUBQ    constants<>+32(SB), R12
-	SBBQ    constants<>+40(SB), R13
-	SBBQ    constants<>+48(SB), R14
-	SBBQ    constants<>+56(SB), R15
-	SBBQ    $0x00, CX
-	CMOVQCC R12, R8
-	CMOVQCC R13, R9
-	CMOVQCC R14, R10
-	CMOVQCC R15, R11
-	MOVQ    R8, 192(SP)
-	MOVQ    R9, 200(SP)
-	MOVQ    R10, 208(SP)
-	MOVQ    R11, 216(SP)
-	MOVQ    192(SP), R8
-	MOVQ    200(SP), R9
-	MOVQ    208(SP), R10
-	MOVQ    216(SP), R11
-	XORL    CX, CX
-	ADDQ    R8, R8
-	ADCQ    R9, R9
-	ADCQ    R10, R10
-	ADCQ    R11, R11
-	ADCQ    $0x00, CX
-	MOVQ    R8, R12
-	MOVQ    R9, R13
-	MOVQ    R10, R14
-	MOVQ    R11, R15
-	SUBQ    constants<>+32(SB), R12
-	SBBQ    constants<>+40(SB), R13
-	SBBQ    constants<>+48(SB), R14
-	SBBQ    constants<>+56(SB), R15
-	SBBQ    $0x00, CX
-	CMOVQCC R12, R8
-	CMOVQCC R13, R9
-	CMOVQCC R14, R10
-	CMOVQCC R15, R11
-	MOVQ    R8, 192(SP)
-	MOVQ    R9, 200(SP)
-	MOVQ    R10, 208(SP)
-	MOVQ    R11, 216(SP)
-	MOVQ    192(SP), R8
-	MOVQ    200(SP), R9
-	MOVQ    208(SP), R10
-	MOVQ    216(SP), R11
-	XORL    CX, CX
-	ADDQ    R8, R8
-	ADCQ    R9, R9
-	ADCQ    R10, R10
-	ADCQ    R11, R11
-	ADCQ    $0x00, CX
-	MOVQ    R8, R12
-	MOVQ    R9, R13
-	MOVQ    R10, R14
-	MOVQ    R11, R15
-	SUBQ    constants<>+32(SB), R12
-	SBBQ    constants<>+40(SB), R13
-	SBBQ    constants<>+48(SB), R14
-	SBBQ    constants<>+56(SB), R15
-	SBBQ    $0x00, CX
-	CMOVQCC R12, R8
-	CMOVQCC R13, R9
-	CMOVQCC R14, R10
-	CMOVQCC R15, R11
-	MOVQ    R8, 192(SP)
-	MOVQ    R9, 200(SP)
-	MOVQ    R10, 208(SP)
-	MOVQ    R11, 216(SP)
-	MOVQ    192(SP), R8
-	MOVQ    200(SP), R9
-	MOVQ    208(SP), R10
-	MOVQ    216(SP), R11
-	XORL    CX, CX
-	ADDQ    R8, R8
-	ADCQ    R9, R9
-	ADCQ    R10, R10
-	ADCQ    R11, R11
-	ADCQ    $0x00, CX
-	MOVQ    R8, R12
-	MOVQ    R9, R13
-	MOVQ    R10, R14
-	MOVQ    R11, R15
-	SUBQ    constants<>+32(SB), R12
-	SBBQ    constants<>+40(SB), R13
-	SBBQ    constants<>+48(SB), R14
-	SBBQ    constants<>+56(SB), R15
-	SBBQ    $0x00, CX
-	CMOVQCC R12, R8
-	CMOVQCC R13, R9
-	CMOVQCC R14, R10
-	CMOVQCC R15, R11
-	MOVQ    R8, 192(SP)
-	MOVQ    R9, 200(SP)
-	MOVQ    R10, 208(SP)
-	MOVQ    R11, 216(SP)
-	MOVQ    192(SP), R8
-	MOVQ    200(SP), R9
-	MOVQ    208(SP), R10
-	MOVQ    216(SP), R11
-	XORQ    R12, R12
-	XORQ    R13, R13
-	XORQ    R14, R14
-	XORQ    R15, R15
-	SUBQ    64(SP), R8
-	SBBQ    72(SP), R9
-	SBBQ    80(SP), R10
-	SBBQ    88(SP), R11
-	CMOVQCS constants<>+32(SB), R12
-	CMOVQCS constants<>+40(SB), R13
-	CMOVQCS constants<>+48(SB), R14
-	CMOVQCS constants<>+56(SB), R15
-	ADDQ    R12, R8
-	ADCQ    R13, R9
-	ADCQ    R14, R10
-	ADCQ    R15, R11
-	MOVQ    R8, 64(SP)
-	MOVQ    R9, 72(SP)
-	MOVQ    R10, 80(SP)
-	MOVQ    R11, 88(SP)
-	MOVQ    160(SP), R8
-	MOVQ    168(SP), R9
-	MOVQ    176(SP), R10
-	MOVQ    184(SP), R11
-	XORL    CX, CX
-	ADDQ    R8, R8
-	ADCQ    R9, R9
-	ADCQ    R10, R10
-	ADCQ    R11, R11
-	ADCQ    $0x00, CX
-	MOVQ    R8, R12
-	MOVQ    R9, R13
-	MOVQ    R10, R14
-	MOVQ    R11, R15
-	SUBQ    constants<>+32(SB), R12
-	SBBQ    constants<>+40(SB), R13
-	SBBQ    constants<>+48(SB), R14
-	SBBQ    constants<>+56(SB), R15
-	SBBQ    $0x00, CX
-	CMOVQCC R12, R8
-	CMOVQCC R13, R9
-	CMOVQCC R14, R10
-	CMOVQCC R15, R11
-	MOVQ    R8, 192(SP)
-	MOVQ    R9, 200(SP)
-	MOVQ    R10, 208(SP)
-	MOVQ    R11, 216(SP)
-	MOVQ    192(SP), R8
-	MOVQ    200(SP), R9
-	MOVQ    208(SP), R10
-	MOVQ    216(SP), R11
-	XORL    CX, CX
-	ADDQ    R8, R8
-	ADCQ    R9, R9
-	ADCQ    R10, R10
-	ADCQ    R11, R11
-	ADCQ    $0x00, CX
-	MOVQ    R8, R12
-	MOVQ    R9, R13
-	MOVQ    R10, R14
-	MOVQ    R11, R15
-	SUBQ    constants<>+32(SB), R12
-	SBBQ    constants<>+40(SB), R13
-	SBBQ    constants<>+48(SB), R14
-	SBBQ    constants<>+56(SB), R15
-	SBBQ    $0x00, CX
-	CMOVQCC R12, R8
-	CMOVQCC R13, R9
-	CMOVQCC R14, R10
-	CMOVQCC R15, R11
-	MOVQ    R8, 192(SP)
-	MOVQ    R9, 200(SP)
-	MOVQ    R10, 208(SP)
-	MOVQ    R11, 216(SP)
-	MOVQ    192(SP), R8
-	MOVQ    200(SP), R9
-	MOVQ    208(SP), R10
-	MOVQ    216(SP), R11
-	XORL    CX, CX
-	ADDQ    R8, R8
-	ADCQ    R9, R9
-	ADCQ    R10, R10
-	ADCQ    R11, R11
-	ADCQ    $0x00, CX
-	MOVQ    R8, R12
-	MOVQ    R9, R13
-	MOVQ    R10, R14
-	MOVQ    R11, R15
-	SUBQ    constants<>+32(SB), R12
-	SBBQ    constants<>+40(SB), R13
-	SBBQ    constants<>+48(SB), R14
-	SBBQ    constants<>+56(SB), R15
-	SBBQ    $0x00, CX
-	CMOVQCC R12, R8
-	CMOVQCC R13, R9
-	CMOVQCC R14, R10
-	CMOVQCC R15, R11
-	MOVQ    R8, 192(SP)
-	MOVQ    R9, 200(SP)
-	MOVQ    R10, 208(SP)
-	MOVQ    R11, 216(SP)
-	MOVQ    192(SP), R8
-	MOVQ    200(SP), R9
-	MOVQ    208(SP), R10
-	MOVQ    216(SP), R11
-	XORL    CX, CX
-	ADDQ    R8, R8
-	ADCQ    R9, R9
-	ADCQ    R10, R10
-	ADCQ    R11, R11
-	ADCQ    $0x00, CX
-	MOVQ    R8, R12
-	MOVQ    R9, R13
-	MOVQ    R10, R14
-	MOVQ    R11, R15
-	SUBQ    constants<>+32(SB), R12
-	SBBQ    constants<>+40(SB), R13
-	SBBQ    constants<>+48(SB), R14
-	SBBQ    constants<>+56(SB), R15
-	SBBQ    $0x00, CX
-	CMOVQCC R12, R8
-	CMOVQCC R13, R9
-	CMOVQCC R14, R10
-	CMOVQCC R15, R11
-	MOVQ    R8, 192(SP)
-	MOVQ    R9, 200(SP)
-	MOVQ    R10, 208(SP)
-	MOVQ    R11, 216(SP)
-	MOVQ    192(SP), R8
-	MOVQ    200(SP), R9
-	MOVQ    208(SP), R10
-	MOVQ    216(SP), R11
-	XORQ    R12, R12
-	XORQ    R13, R13
-	XORQ    R14, R14
-	XORQ    R15, R15
-	SUBQ    160(SP), R8
-	SBBQ    168(SP), R9
-	SBBQ    176(SP), R10
-	SBBQ    184(SP), R11
-	CMOVQCS constants<>+32(SB), R12
-	CMOVQCS constants<>+40(SB), R13
-	CMOVQCS constants<>+48(SB), R14
-	CMOVQCS constants<>+56(SB), R15
-	ADDQ    R12, R8
-	ADCQ    R13, R9
-	ADCQ    R14, R10
-	ADCQ    R15, R11
-	MOVQ    R8, 160(SP)
-	MOVQ    R9, 168(SP)
-	MOVQ    R10, 176(SP)
-	MOVQ    R11, 184(SP)
-	MOVQ    32(SP), R8
-	MOVQ    40(SP), R9
-	MOVQ    48(SP), R10
-	MOVQ    56(SP), R11
-	XORL    CX, CX
-	ADDQ    64(SP), R8
-	ADCQ    72(SP), R9
-	ADCQ    80(SP), R10
-	ADCQ    88(SP), R11
-	ADCQ    $0x00, CX
-	MOVQ    R8, R12
-	MOVQ    R9, R13
-	MOVQ    R10, R14
-	MOVQ    R11, R15
-	SUBQ    constants<>+32(SB), R12
-	SBBQ    constants<>+40(SB), R13
-	SBBQ    constants<>+48(SB), R14
-	SBBQ    constants<>+56(SB), R15
-	SBBQ    $0x00, CX
-	CMOVQCC R12, R8
-	CMOVQCC R13, R9
-	CMOVQCC R14, R10
-	CMOVQCC R15, R11
-	MOVQ    R8, 192(SP)
-	MOVQ    R9, 200(SP)
-	MOVQ    R10, 208(SP)
-	MOVQ    R11, 216(SP)
-	MOVQ    32(SP), R8
-	MOVQ    40(SP), R9
-	MOVQ    48(SP), R10
-	MOVQ    56(SP), R11
-	XORQ    R12, R12
-	XORQ    R13, R13
-	XORQ    R14, R14
-	XORQ    R15, R15
-	SUBQ    64(SP), R8
-	SBBQ    72(SP), R9
-	SBBQ    80(SP), R10
-	SBBQ    88(SP), R11
-	CMOVQCS constants<>+32(SB), R12
-	CMOVQCS constants<>+40(SB), R13
-	CMOVQCS constants<>+48(SB), R14
-	CMOVQCS constants<>+56(SB), R15
-	ADDQ    R12, R8
-	ADCQ    R13, R9
-	ADCQ    R14, R10
-	ADCQ    R15, R11
-	MOVQ    R8, 32(SP)
-	MOVQ    R9, 40(SP)
-	MOVQ    R10, 48(SP)
-	MOVQ    R11, 56(SP)
-	MOVQ    96(SP), DX
-	MULXQ   32(SP), R8, R9
-	MULXQ   40(SP), AX, R10
+	MOVQ    R8, 288(SP)
+	MOVQ    R9, 296(SP)
+	MOVQ    R10, 304(SP)
+	MOVQ    R11, 312(SP)
+	MOVQ    128(SP), DX
+	MULXQ   160(SP), R8, R9
+	MULXQ   168(SP), AX, R10
 	ADDQ    AX, R9
-	MULXQ   48(SP), AX, R11
+	MULXQ   176(SP), AX, R11
 	ADCQ    AX, R10
-	MULXQ   56(SP), AX, R12
+	MULXQ   184(SP), AX, R12
 	ADCQ    AX, R11
 	ADCQ    $0x00, R12
-	MOVQ    104(SP), DX
+	MOVQ    136(SP), DX
 	XORL    CX, CX
-	MULXQ   32(SP), AX, BX
+	MULXQ   160(SP), AX, BX
 	ADCXQ   AX, R9
 	ADOXQ   BX, R10
-	MULXQ   40(SP), AX, BX
+	MULXQ   168(SP), AX, BX
 	ADCXQ   AX, R10
 	ADOXQ   BX, R11
-	MULXQ   48(SP), AX, BX
+	MULXQ   176(SP), AX, BX
 	ADCXQ   AX, R11
 	ADOXQ   BX, R12
-	MULXQ   56(SP), AX, R13
+	MULXQ   184(SP), AX, R13
 	ADCXQ   AX, R12
 	ADOXQ   CX, R13
 	ADCXQ   CX, R13
-	MOVQ    112(SP), DX
-	XORL    CX, CX
-	MULXQ   32(SP), AX, BX
-	ADCXQ   AX, R10
-	ADOXQ   BX, R11
-	MULXQ   40(SP), AX, BX
-	ADCXQ   AX, R11
-	ADOXQ   BX, R12
-	MULXQ   48(SP), AX, BX
-	ADCXQ   AX, R12
-	ADOXQ   BX, R13
-	MULXQ   56(SP), AX, R14
-	ADCXQ   AX, R13
-	ADOXQ   CX, R14
-	ADCXQ   CX, R14
-	MOVQ    120(SP), DX
-	XORL    CX, CX
-	MULXQ   32(SP), AX, BX
-	ADCXQ   AX, R11
-	ADOXQ   BX, R12
-	MULXQ   40(SP), AX, BX
-	ADCXQ   AX, R12
-	ADOXQ   BX, R13
-	MULXQ   48(SP), AX, BX
-	ADCXQ   AX, R13
-	ADOXQ   BX, R14
-	MULXQ   56(SP), AX, R15
-	ADCXQ   AX, R14
-	ADOXQ   CX, R15
-	ADCXQ   CX, R15
 	MOVQ    R8, DX
 	IMULQ   constants<>+432(SB), DX
 	XORL    CX, CX
@@ -11482,6 +10751,21 @@ TEXT ·G1AddADX(SB), $256-24
 	ADCXQ   AX, R11
 	ADOXQ   CX, R8
 	ADCXQ   CX, R8
+	MOVQ    144(SP), DX
+	XORL    CX, CX
+	MULXQ   160(SP), AX, BX
+	ADCXQ   AX, R10
+	ADOXQ   BX, R11
+	MULXQ   168(SP), AX, BX
+	ADCXQ   AX, R11
+	ADOXQ   BX, R12
+	MULXQ   176(SP), AX, BX
+	ADCXQ   AX, R12
+	ADOXQ   BX, R13
+	MULXQ   184(SP), AX, R14
+	ADCXQ   AX, R13
+	ADOXQ   CX, R14
+	ADCXQ   CX, R14
 	MOVQ    R9, DX
 	IMULQ   constants<>+432(SB), DX
 	XORL    CX, CX
@@ -11498,6 +10782,21 @@ TEXT ·G1AddADX(SB), $256-24
 	ADCXQ   AX, R8
 	ADOXQ   CX, R9
 	ADCXQ   CX, R9
+	MOVQ    152(SP), DX
+	XORL    CX, CX
+	MULXQ   160(SP), AX, BX
+	ADCXQ   AX, R11
+	ADOXQ   BX, R12
+	MULXQ   168(SP), AX, BX
+	ADCXQ   AX, R12
+	ADOXQ   BX, R13
+	MULXQ   176(SP), AX, BX
+	ADCXQ   AX, R13
+	ADOXQ   BX, R14
+	MULXQ   184(SP), AX, R15
+	ADCXQ   AX, R14
+	ADOXQ   CX, R15
+	ADCXQ   CX, R15
 	MOVQ    R10, DX
 	IMULQ   constants<>+432(SB), DX
 	XORL    CX, CX
@@ -11549,64 +10848,34 @@ TEXT ·G1AddADX(SB), $256-24
 	CMOVQCC R13, R9
 	CMOVQCC R14, R10
 	CMOVQCC R15, R11
-	MOVQ    R8, 64(SP)
-	MOVQ    R9, 72(SP)
-	MOVQ    R10, 80(SP)
-	MOVQ    R11, 88(SP)
-	MOVQ    128(SP), DX
-	MULXQ   160(SP), R8, R9
-	MULXQ   168(SP), AX, R10
+	MOVQ    R8, 128(SP)
+	MOVQ    R9, 136(SP)
+	MOVQ    R10, 144(SP)
+	MOVQ    R11, 152(SP)
+	MOVQ    192(SP), DX
+	MULXQ   224(SP), R8, R9
+	MULXQ   232(SP), AX, R10
 	ADDQ    AX, R9
-	MULXQ   176(SP), AX, R11
+	MULXQ   240(SP), AX, R11
 	ADCQ    AX, R10
-	MULXQ   184(SP), AX, R12
+	MULXQ   248(SP), AX, R12
 	ADCQ    AX, R11
 	ADCQ    $0x00, R12
-	MOVQ    136(SP), DX
+	MOVQ    200(SP), DX
 	XORL    CX, CX
-	MULXQ   160(SP), AX, BX
+	MULXQ   224(SP), AX, BX
 	ADCXQ   AX, R9
 	ADOXQ   BX, R10
-	MULXQ   168(SP), AX, BX
+	MULXQ   232(SP), AX, BX
 	ADCXQ   AX, R10
 	ADOXQ   BX, R11
-	MULXQ   176(SP), AX, BX
+	MULXQ   240(SP), AX, BX
 	ADCXQ   AX, R11
 	ADOXQ   BX, R12
-	MULXQ   184(SP), AX, R13
+	MULXQ   248(SP), AX, R13
 	ADCXQ   AX, R12
 	ADOXQ   CX, R13
 	ADCXQ   CX, R13
-	MOVQ    144(SP), DX
-	XORL    CX, CX
-	MULXQ   160(SP), AX, BX
-	ADCXQ   AX, R10
-	ADOXQ   BX, R11
-	MULXQ   168(SP), AX, BX
-	ADCXQ   AX, R11
-	ADOXQ   BX, R12
-	MULXQ   176(SP), AX, BX
-	ADCXQ   AX, R12
-	ADOXQ   BX, R13
-	MULXQ   184(SP), AX, R14
-	ADCXQ   AX, R13
-	ADOXQ   CX, R14
-	ADCXQ   CX, R14
-	MOVQ    152(SP), DX
-	XORL    CX, CX
-	MULXQ   160(SP), AX, BX
-	ADCXQ   AX, R11
-	ADOXQ   BX, R12
-	MULXQ   168(SP), AX, BX
-	ADCXQ   AX, R12
-	ADOXQ   BX, R13
-	MULXQ   176(SP), AX, BX
-	ADCXQ   AX, R13
-	ADOXQ   BX, R14
-	MULXQ   184(SP), AX, R15
-	ADCXQ   AX, R14
-	ADOXQ   CX, R15
-	ADCXQ   CX, R15
 	MOVQ    R8, DX
 	IMULQ   constants<>+432(SB), DX
 	XORL    CX, CX
@@ -11623,6 +10892,21 @@ TEXT ·G1AddADX(SB), $256-24
 	ADCXQ   AX, R11
 	ADOXQ   CX, R8
 	ADCXQ   CX, R8
+	MOVQ    208(SP), DX
+	XORL    CX, CX
+	MULXQ   224(SP), AX, BX
+	ADCXQ   AX, R10
+	ADOXQ   BX, R11
+	MULXQ   232(SP), AX, BX
+	ADCXQ   AX, R11
+	ADOXQ   BX, R12
+	MULXQ   240(SP), AX, BX
+	ADCXQ   AX, R12
+	ADOXQ   BX, R13
+	MULXQ   248(SP), AX, R14
+	ADCXQ   AX, R13
+	ADOXQ   CX, R14
+	ADCXQ   CX, R14
 	MOVQ    R9, DX
 	IMULQ   constants<>+432(SB), DX
 	XORL    CX, CX
@@ -11639,6 +10923,714 @@ TEXT ·G1AddADX(SB), $256-24
 	ADCXQ   AX, R8
 	ADOXQ   CX, R9
 	ADCXQ   CX, R9
+	MOVQ    216(SP), DX
+	XORL    CX, CX
+	MULXQ   224(SP), AX, BX
+	ADCXQ   AX, R11
+	ADOXQ   BX, R12
+	MULXQ   232(SP), AX, BX
+	ADCXQ   AX, R12
+	ADOXQ   BX, R13
+	MULXQ   240(SP), AX, BX
+	ADCXQ   AX, R13
+	ADOXQ   BX, R14
+	MULXQ   248(SP), AX, R15
+	ADCXQ   AX, R14
+	ADOXQ   CX, R15
+	ADCXQ   CX, R15
+	MOVQ    R10, DX
+	IMULQ   constants<>+432(SB), DX
+	XORL    CX, CX
+	MULXQ   constants<>+32(SB), AX, BX
+	ADCXQ   AX, R10
+	ADOXQ   BX, R11
+	MULXQ   constants<>+40(SB), AX, BX
+	ADCXQ   AX, R11
+	ADOXQ   BX, R8
+	MULXQ   constants<>+48(SB), AX, BX
+	ADCXQ   AX, R8
+	ADOXQ   BX, R9
+	MULXQ   constants<>+56(SB), AX, R10
+	ADCXQ   AX, R9
+	ADOXQ   CX, R10
+	ADCXQ   CX, R10
+	MOVQ    R11, DX
+	IMULQ   constants<>+432(SB), DX
+	XORL    CX, CX
+	MULXQ   constants<>+32(SB), AX, BX
+	ADCXQ   AX, R11
+	ADOXQ   BX, R8
+	MULXQ   constants<>+40(SB), AX, BX
+	ADCXQ   AX, R8
+	ADOXQ   BX, R9
+	MULXQ   constants<>+48(SB), AX, BX
+	ADCXQ   AX, R9
+	ADOXQ   BX, R10
+	MULXQ   constants<>+56(SB), AX, R11
+	ADCXQ   AX, R10
+	ADOXQ   CX, R11
+	ADCXQ   CX, R11
+	XORL    CX, CX
+	ADDQ    R12, R8
+	ADCQ    R13, R9
+	ADCQ    R14, R10
+	ADCQ    R15, R11
+	ADCQ    $0x00, CX
+	MOVQ    R8, R12
+	MOVQ    R9, R13
+	MOVQ    R10, R14
+	MOVQ    R11, R15
+	SUBQ    constants<>+32(SB), R12
+	SBBQ    constants<>+40(SB), R13
+	SBBQ    constants<>+48(SB), R14
+	SBBQ    constants<>+56(SB), R15
+	SBBQ    $0x00, CX
+	CMOVQCC R12, R8
+	CMOVQCC R13, R9
+	CMOVQCC R14, R10
+	CMOVQCC R15, R11
+	MOVQ    R8, 160(SP)
+	MOVQ    R9, 168(SP)
+	MOVQ    R10, 176(SP)
+	MOVQ    R11, 184(SP)
+	MOVQ    256(SP), R8
+	MOVQ    264(SP), R9
+	MOVQ    272(SP), R10
+	MOVQ    280(SP), R11
+	XORL    CX, CX
+	ADDQ    R8, R8
+	ADCQ    R9, R9
+	ADCQ    R10, R10
+	ADCQ    R11, R11
+	ADCQ    $0x00, CX
+	MOVQ    R8, R12
+	MOVQ    R9, R13
+	MOVQ    R10, R14
+	MOVQ    R11, R15
+	SUBQ    constants<>+32(SB), R12
+	SBBQ    constants<>+40(SB), R13
+	SBBQ    constants<>+48(SB), R14
+	SBBQ    constants<>+56(SB), R15
+	SBBQ    $0x00, CX
+	CMOVQCC R12, R8
+	CMOVQCC R13, R9
+	CMOVQCC R14, R10
+	CMOVQCC R15, R11
+	MOVQ    R8, 192(SP)
+	MOVQ    R9, 200(SP)
+	MOVQ    R10, 208(SP)
+	MOVQ    R11, 216(SP)
+	MOVQ    288(SP), R8
+	MOVQ    296(SP), R9
+	MOVQ    304(SP), R10
+	MOVQ    312(SP), R11
+	XORL    CX, CX
+	ADDQ    R8, R8
+	ADCQ    R9, R9
+	ADCQ    R10, R10
+	ADCQ    R11, R11
+	ADCQ    $0x00, CX
+	MOVQ    R8, R12
+	MOVQ    R9, R13
+	MOVQ    R10, R14
+	MOVQ    R11, R15
+	SUBQ    constants<>+32(SB), R12
+	SBBQ    constants<>+40(SB), R13
+	SBBQ    constants<>+48(SB), R14
+	SBBQ    constants<>+56(SB), R15
+	SBBQ    $0x00, CX
+	CMOVQCC R12, R8
+	CMOVQCC R13, R9
+	CMOVQCC R14, R10
+	CMOVQCC R15, R11
+	MOVQ    R8, 224(SP)
+	MOVQ    R9, 232(SP)
+	MOVQ    R10, 240(SP)
+	MOVQ    R11, 248(SP)
+	MOVQ    192(SP), R8
+	MOVQ    200(SP), R9
+	MOVQ    208(SP), R10
+	MOVQ    216(SP), R11
+	XORL    CX, CX
+	ADDQ    R8, R8
+	ADCQ    R9, R9
+	ADCQ    R10, R10
+	ADCQ    R11, R11
+	ADCQ    $0x00, CX
+	MOVQ    R8, R12
+	MOVQ    R9, R13
+	MOVQ    R10, R14
+	MOVQ    R11, R15
+	SUBQ    constants<>+32(SB), R12
+	SBBQ    constants<>+40(SB), R13
+	SBBQ    constants<>+48(SB), R14
+	SBBQ    constants<>+56(SB), R15
+	SBBQ    $0x00, CX
+	CMOVQCC R12, R8
+	CMOVQCC R13, R9
+	CMOVQCC R14, R10
+	CMOVQCC R15, R11
+	MOVQ    R8, 192(SP)
+	MOVQ    R9, 200(SP)
+	MOVQ    R10, 208(SP)
+	MOVQ    R11, 216(SP)
+	MOVQ    224(SP), R8
+	MOVQ    232(SP), R9
+	MOVQ    240(SP), R10
+	MOVQ    248(SP), R11
+	XORL    CX, CX
+	ADDQ    R8, R8
+	ADCQ    R9, R9
+	ADCQ    R10, R10
+	ADCQ    R11, R11
+	ADCQ    $0x00, CX
+	MOVQ    R8, R12
+	MOVQ    R9, R13
+	MOVQ    R10, R14
+	MOVQ    R11, R15
+	SUBQ    constants<>+32(SB), R12
+	SBBQ    constants<>+40(SB), R13
+	SBBQ    constants<>+48(SB), R14
+	SBBQ    constants<>+56(SB), R15
+	SBBQ    $0x00, CX
+	CMOVQCC R12, R8
+	CMOVQCC R13, R9
+	CMOVQCC R14, R10
+	CMOVQCC R15, R11
+	MOVQ    R8, 224(SP)
+	MOVQ    R9, 232(SP)
+	MOVQ    R10, 240(SP)
+	MOVQ    R11, 248(SP)
+	MOVQ    192(SP), R8
+	MOVQ    200(SP), R9
+	MOVQ    208(SP), R10
+	MOVQ    216(SP), R11
+	XORL    CX, CX
+	ADDQ    R8, R8
+	ADCQ    R9, R9
+	ADCQ    R10, R10
+	ADCQ    R11, R11
+	ADCQ    $0x00, CX
+	MOVQ    R8, R12
+	MOVQ    R9, R13
+	MOVQ    R10, R14
+	MOVQ    R11, R15
+	SUBQ    constants<>+32(SB), R12
+	SBBQ    constants<>+40(SB), R13
+	SBBQ    constants<>+48(SB), R14
+	SBBQ    constants<>+56(SB), R15
+	SBBQ    $0x00, CX
+	CMOVQCC R12, R8
+	CMOVQCC R13, R9
+	CMOVQCC R14, R10
+	CMOVQCC R15, R11
+	MOVQ    R8, 192(SP)
+	MOVQ    R9, 200(SP)
+	MOVQ    R10, 208(SP)
+	MOVQ    R11, 216(SP)
+	MOVQ    128(SP), R8
+	MOVQ    136(SP), R9
+	MOVQ    144(SP), R10
+	MOVQ    152(SP), R11
+	XORQ    R12, R12
+	XORQ    R13, R13
+	XORQ    R14, R14
+	XORQ    R15, R15
+	SUBQ    64(SP), R8
+	SBBQ    72(SP), R9
+	SBBQ    80(SP), R10
+	SBBQ    88(SP), R11
+	CMOVQCS constants<>+32(SB), R12
+	CMOVQCS constants<>+40(SB), R13
+	CMOVQCS constants<>+48(SB), R14
+	CMOVQCS constants<>+56(SB), R15
+	ADDQ    R12, R8
+	ADCQ    R13, R9
+	ADCQ    R14, R10
+	ADCQ    R15, R11
+	MOVQ    R8, 128(SP)
+	MOVQ    R9, 136(SP)
+	MOVQ    R10, 144(SP)
+	MOVQ    R11, 152(SP)
+	MOVQ    160(SP), R8
+	MOVQ    168(SP), R9
+	MOVQ    176(SP), R10
+	MOVQ    184(SP), R11
+	XORQ    R12, R12
+	XORQ    R13, R13
+	XORQ    R14, R14
+	XORQ    R15, R15
+	SUBQ    96(SP), R8
+	SBBQ    104(SP), R9
+	SBBQ    112(SP), R10
+	SBBQ    120(SP), R11
+	CMOVQCS constants<>+32(SB), R12
+	CMOVQCS constants<>+40(SB), R13
+	CMOVQCS constants<>+48(SB), R14
+	CMOVQCS constants<>+56(SB), R15
+	ADDQ    R12, R8
+	ADCQ    R13, R9
+	ADCQ    R14, R10
+	ADCQ    R15, R11
+	MOVQ    R8, 160(SP)
+	MOVQ    R9, 168(SP)
+	MOVQ    R10, 176(SP)
+	MOVQ    R11, 184(SP)
+	MOVQ    64(SP), R8
+	MOVQ    72(SP), R9
+	MOVQ    80(SP), R10
+	MOVQ    88(SP), R11
+	XORL    CX, CX
+	ADDQ    R8, R8
+	ADCQ    R9, R9
+	ADCQ    R10, R10
+	ADCQ    R11, R11
+	ADCQ    $0x00, CX
+	MOVQ    R8, R12
+	MOVQ    R9, R13
+	MOVQ    R10, R14
+	MOVQ    R11, R15
+	SUBQ    constants<>+32(SB), R12
+	SBBQ    constants<>+40(SB), R13
+	SBBQ    constants<>+48(SB), R14
+	SBBQ    constants<>+56(SB), R15
+	SBBQ    $0x00, CX
+	CMOVQCC R12, R8
+	CMOVQCC R13, R9
+	CMOVQCC R14, R10
+	CMOVQCC R15, R11
+	MOVQ    R8, 256(SP)
+	MOVQ    R9, 264(SP)
+	MOVQ    R10, 272(SP)
+	MOVQ    R11, 280(SP)
+	MOVQ    192(SP), R8
+	MOVQ    200(SP), R9
+	MOVQ    208(SP), R10
+	MOVQ    216(SP), R11
+	XORQ    R12, R12
+	XORQ    R13, R13
+	XORQ    R14, R14
+	XORQ    R15, R15
+	SUBQ    32(SP), R8
+	SBBQ    40(SP), R9
+	SBBQ    48(SP), R10
+	SBBQ    56(SP), R11
+	CMOVQCS constants<>+32(SB), R12
+	CMOVQCS constants<>+40(SB), R13
+	CMOVQCS constants<>+48(SB), R14
+	CMOVQCS constants<>+56(SB), R15
+	ADDQ    R12, R8
+	ADCQ    R13, R9
+	ADCQ    R14, R10
+	ADCQ    R15, R11
+	MOVQ    R8, 192(SP)
+	MOVQ    R9, 200(SP)
+	MOVQ    R10, 208(SP)
+	MOVQ    R11, 216(SP)
+	MOVQ    224(SP), R8
+	MOVQ    232(SP), R9
+	MOVQ    240(SP), R10
+	MOVQ    248(SP), R11
+	XORL    CX, CX
+	ADDQ    R8, R8
+	ADCQ    R9, R9
+	ADCQ    R10, R10
+	ADCQ    R11, R11
+	ADCQ    $0x00, CX
+	MOVQ    R8, R12
+	MOVQ    R9, R13
+	MOVQ    R10, R14
+	MOVQ    R11, R15
+	SUBQ    constants<>+32(SB), R12
+	SBBQ    constants<>+40(SB), R13
+	SBBQ    constants<>+48(SB), R14
+	SBBQ    constants<>+56(SB), R15
+	SBBQ    $0x00, CX
+	CMOVQCC R12, R8
+	CMOVQCC R13, R9
+	CMOVQCC R14, R10
+	CMOVQCC R15, R11
+	MOVQ    R8, 224(SP)
+	MOVQ    R9, 232(SP)
+	MOVQ    R10, 240(SP)
+	MOVQ    R11, 248(SP)
+	MOVQ    128(SP), R8
+	MOVQ    136(SP), R9
+	MOVQ    144(SP), R10
+	MOVQ    152(SP), R11
+	XORQ    R12, R12
+	XORQ    R13, R13
+	XORQ    R14, R14
+	XORQ    R15, R15
+	SUBQ    96(SP), R8
+	SBBQ    104(SP), R9
+	SBBQ    112(SP), R10
+	SBBQ    120(SP), R11
+	CMOVQCS constants<>+32(SB), R12
+	CMOVQCS constants<>+40(SB), R13
+	CMOVQCS constants<>+48(SB), R14
+	CMOVQCS constants<>+56(SB), R15
+	ADDQ    R12, R8
+	ADCQ    R13, R9
+	ADCQ    R14, R10
+	ADCQ    R15, R11
+	MOVQ    R8, 128(SP)
+	MOVQ    R9, 136(SP)
+	MOVQ    R10, 144(SP)
+	MOVQ    R11, 152(SP)
+	MOVQ    160(SP), R8
+	MOVQ    168(SP), R9
+	MOVQ    176(SP), R10
+	MOVQ    184(SP), R11
+	XORQ    R12, R12
+	XORQ    R13, R13
+	XORQ    R14, R14
+	XORQ    R15, R15
+	SUBQ    32(SP), R8
+	SBBQ    40(SP), R9
+	SBBQ    48(SP), R10
+	SBBQ    56(SP), R11
+	CMOVQCS constants<>+32(SB), R12
+	CMOVQCS constants<>+40(SB), R13
+	CMOVQCS constants<>+48(SB), R14
+	CMOVQCS constants<>+56(SB), R15
+	ADDQ    R12, R8
+	ADCQ    R13, R9
+	ADCQ    R14, R10
+	ADCQ    R15, R11
+	MOVQ    R8, 32(SP)
+	MOVQ    R9, 40(SP)
+	MOVQ    R10, 48(SP)
+	MOVQ    R11, 56(SP)
+	MOVQ    256(SP), R8
+	MOVQ    264(SP), R9
+	MOVQ    272(SP), R10
+	MOVQ    280(SP), R11
+	XORL    CX, CX
+	ADDQ    64(SP), R8
+	ADCQ    72(SP), R9
+	ADCQ    80(SP), R10
+	ADCQ    88(SP), R11
+	ADCQ    $0x00, CX
+	MOVQ    R8, R12
+	MOVQ    R9, R13
+	MOVQ    R10, R14
+	MOVQ    R11, R15
+	SUBQ    constants<>+32(SB), R12
+	SBBQ    constants<>+40(SB), R13
+	SBBQ    constants<>+48(SB), R14
+	SBBQ    constants<>+56(SB), R15
+	SBBQ    $0x00, CX
+	CMOVQCC R12, R8
+	CMOVQCC R13, R9
+	CMOVQCC R14, R10
+	CMOVQCC R15, R11
+	MOVQ    R8, 64(SP)
+	MOVQ    R9, 72(SP)
+	MOVQ    R10, 80(SP)
+	MOVQ    R11, 88(SP)
+	MOVQ    224(SP), R8
+	MOVQ    232(SP), R9
+	MOVQ    240(SP), R10
+	MOVQ    248(SP), R11
+	XORQ    R12, R12
+	XORQ    R13, R13
+	XORQ    R14, R14
+	XORQ    R15, R15
+	SUBQ    (SP), R8
+	SBBQ    8(SP), R9
+	SBBQ    16(SP), R10
+	SBBQ    24(SP), R11
+	CMOVQCS constants<>+32(SB), R12
+	CMOVQCS constants<>+40(SB), R13
+	CMOVQCS constants<>+48(SB), R14
+	CMOVQCS constants<>+56(SB), R15
+	ADDQ    R12, R8
+	ADCQ    R13, R9
+	ADCQ    R14, R10
+	ADCQ    R15, R11
+	MOVQ    R8, (SP)
+	MOVQ    R9, 8(SP)
+	MOVQ    R10, 16(SP)
+	MOVQ    R11, 24(SP)
+	MOVQ    96(SP), R8
+	MOVQ    104(SP), R9
+	MOVQ    112(SP), R10
+	MOVQ    120(SP), R11
+	XORL    CX, CX
+	ADDQ    192(SP), R8
+	ADCQ    200(SP), R9
+	ADCQ    208(SP), R10
+	ADCQ    216(SP), R11
+	ADCQ    $0x00, CX
+	MOVQ    R8, R12
+	MOVQ    R9, R13
+	MOVQ    R10, R14
+	MOVQ    R11, R15
+	SUBQ    constants<>+32(SB), R12
+	SBBQ    constants<>+40(SB), R13
+	SBBQ    constants<>+48(SB), R14
+	SBBQ    constants<>+56(SB), R15
+	SBBQ    $0x00, CX
+	CMOVQCC R12, R8
+	CMOVQCC R13, R9
+	CMOVQCC R14, R10
+	CMOVQCC R15, R11
+	MOVQ    R8, 160(SP)
+	MOVQ    R9, 168(SP)
+	MOVQ    R10, 176(SP)
+	MOVQ    R11, 184(SP)
+	MOVQ    96(SP), R8
+	MOVQ    104(SP), R9
+	MOVQ    112(SP), R10
+	MOVQ    120(SP), R11
+	XORQ    R12, R12
+	XORQ    R13, R13
+	XORQ    R14, R14
+	XORQ    R15, R15
+	SUBQ    192(SP), R8
+	SBBQ    200(SP), R9
+	SBBQ    208(SP), R10
+	SBBQ    216(SP), R11
+	CMOVQCS constants<>+32(SB), R12
+	CMOVQCS constants<>+40(SB), R13
+	CMOVQCS constants<>+48(SB), R14
+	CMOVQCS constants<>+56(SB), R15
+	ADDQ    R12, R8
+	ADCQ    R13, R9
+	ADCQ    R14, R10
+	ADCQ    R15, R11
+	MOVQ    R8, 96(SP)
+	MOVQ    R9, 104(SP)
+	MOVQ    R10, 112(SP)
+	MOVQ    R11, 120(SP)
+	MOVQ    128(SP), DX
+	MULXQ   96(SP), R8, R9
+	MULXQ   104(SP), AX, R10
+	ADDQ    AX, R9
+	MULXQ   112(SP), AX, R11
+	ADCQ    AX, R10
+	MULXQ   120(SP), AX, R12
+	ADCQ    AX, R11
+	ADCQ    $0x00, R12
+	MOVQ    136(SP), DX
+	XORL    CX, CX
+	MULXQ   96(SP), AX, BX
+	ADCXQ   AX, R9
+	ADOXQ   BX, R10
+	MULXQ   104(SP), AX, BX
+	ADCXQ   AX, R10
+	ADOXQ   BX, R11
+	MULXQ   112(SP), AX, BX
+	ADCXQ   AX, R11
+	ADOXQ   BX, R12
+	MULXQ   120(SP), AX, R13
+	ADCXQ   AX, R12
+	ADOXQ   CX, R13
+	ADCXQ   CX, R13
+	MOVQ    R8, DX
+	IMULQ   constants<>+432(SB), DX
+	XORL    CX, CX
+	MULXQ   constants<>+32(SB), AX, BX
+	ADCXQ   AX, R8
+	ADOXQ   BX, R9
+	MULXQ   constants<>+40(SB), AX, BX
+	ADCXQ   AX, R9
+	ADOXQ   BX, R10
+	MULXQ   constants<>+48(SB), AX, BX
+	ADCXQ   AX, R10
+	ADOXQ   BX, R11
+	MULXQ   constants<>+56(SB), AX, R8
+	ADCXQ   AX, R11
+	ADOXQ   CX, R8
+	ADCXQ   CX, R8
+	MOVQ    144(SP), DX
+	XORL    CX, CX
+	MULXQ   96(SP), AX, BX
+	ADCXQ   AX, R10
+	ADOXQ   BX, R11
+	MULXQ   104(SP), AX, BX
+	ADCXQ   AX, R11
+	ADOXQ   BX, R12
+	MULXQ   112(SP), AX, BX
+	ADCXQ   AX, R12
+	ADOXQ   BX, R13
+	MULXQ   120(SP), AX, R14
+	ADCXQ   AX, R13
+	ADOXQ   CX, R14
+	ADCXQ   CX, R14
+	MOVQ    R9, DX
+	IMULQ   constants<>+432(SB), DX
+	XORL    CX, CX
+	MULXQ   constants<>+32(SB), AX, BX
+	ADCXQ   AX, R9
+	ADOXQ   BX, R10
+	MULXQ   constants<>+40(SB), AX, BX
+	ADCXQ   AX, R10
+	ADOXQ   BX, R11
+	MULXQ   constants<>+48(SB), AX, BX
+	ADCXQ   AX, R11
+	ADOXQ   BX, R8
+	MULXQ   constants<>+56(SB), AX, R9
+	ADCXQ   AX, R8
+	ADOXQ   CX, R9
+	ADCXQ   CX, R9
+	MOVQ    152(SP), DX
+	XORL    CX, CX
+	MULXQ   96(SP), AX, BX
+	ADCXQ   AX, R11
+	ADOXQ   BX, R12
+	MULXQ   104(SP), AX, BX
+	ADCXQ   AX, R12
+	ADOXQ   BX, R13
+	MULXQ   112(SP), AX, BX
+	ADCXQ   AX, R13
+	ADOXQ   BX, R14
+	MULXQ   120(SP), AX, R15
+	ADCXQ   AX, R14
+	ADOXQ   CX, R15
+	ADCXQ   CX, R15
+	MOVQ    R10, DX
+	IMULQ   constants<>+432(SB), DX
+	XORL    CX, CX
+	MULXQ   constants<>+32(SB), AX, BX
+	ADCXQ   AX, R10
+	ADOXQ   BX, R11
+	MULXQ   constants<>+40(SB), AX, BX
+	ADCXQ   AX, R11
+	ADOXQ   BX, R8
+	MULXQ   constants<>+48(SB), AX, BX
+	ADCXQ   AX, R8
+	ADOXQ   BX, R9
+	MULXQ   constants<>+56(SB), AX, R10
+	ADCXQ   AX, R9
+	ADOXQ   CX, R10
+	ADCXQ   CX, R10
+	MOVQ    R11, DX
+	IMULQ   constants<>+432(SB), DX
+	XORL    CX, CX
+	MULXQ   constants<>+32(SB), AX, BX
+	ADCXQ   AX, R11
+	ADOXQ   BX, R8
+	MULXQ   constants<>+40(SB), AX, BX
+	ADCXQ   AX, R8
+	ADOXQ   BX, R9
+	MULXQ   constants<>+48(SB), AX, BX
+	ADCXQ   AX, R9
+	ADOXQ   BX, R10
+	MULXQ   constants<>+56(SB), AX, R11
+	ADCXQ   AX, R10
+	ADOXQ   CX, R11
+	ADCXQ   CX, R11
+	XORL    CX, CX
+	ADDQ    R12, R8
+	ADCQ    R13, R9
+	ADCQ    R14, R10
+	ADCQ    R15, R11
+	ADCQ    $0x00, CX
+	MOVQ    R8, R12
+	MOVQ    R9, R13
+	MOVQ    R10, R14
+	MOVQ    R11, R15
+	SUBQ    constants<>+32(SB), R12
+	SBBQ    constants<>+40(SB), R13
+	SBBQ    constants<>+48(SB), R14
+	SBBQ    constants<>+56(SB), R15
+	SBBQ    $0x00, CX
+	CMOVQCC R12, R8
+	CMOVQCC R13, R9
+	CMOVQCC R14, R10
+	CMOVQCC R15, R11
+	MOVQ    R8, 192(SP)
+	MOVQ    R9, 200(SP)
+	MOVQ    R10, 208(SP)
+	MOVQ    R11, 216(SP)
+	MOVQ    32(SP), DX
+	MULXQ   (SP), R8, R9
+	MULXQ   8(SP), AX, R10
+	ADDQ    AX, R9
+	MULXQ   16(SP), AX, R11
+	ADCQ    AX, R10
+	MULXQ   24(SP), AX, R12
+	ADCQ    AX, R11
+	ADCQ    $0x00, R12
+	MOVQ    40(SP), DX
+	XORL    CX, CX
+	MULXQ   (SP), AX, BX
+	ADCXQ   AX, R9
+	ADOXQ   BX, R10
+	MULXQ   8(SP), AX, BX
+	ADCXQ   AX, R10
+	ADOXQ   BX, R11
+	MULXQ   16(SP), AX, BX
+	ADCXQ   AX, R11
+	ADOXQ   BX, R12
+	MULXQ   24(SP), AX, R13
+	ADCXQ   AX, R12
+	ADOXQ   CX, R13
+	ADCXQ   CX, R13
+	MOVQ    R8, DX
+	IMULQ   constants<>+432(SB), DX
+	XORL    CX, CX
+	MULXQ   constants<>+32(SB), AX, BX
+	ADCXQ   AX, R8
+	ADOXQ   BX, R9
+	MULXQ   constants<>+40(SB), AX, BX
+	ADCXQ   AX, R9
+	ADOXQ   BX, R10
+	MULXQ   constants<>+48(SB), AX, BX
+	ADCXQ   AX, R10
+	ADOXQ   BX, R11
+	MULXQ   constants<>+56(SB), AX, R8
+	ADCXQ   AX, R11
+	ADOXQ   CX, R8
+	ADCXQ   CX, R8
+	MOVQ    48(SP), DX
+	XORL    CX, CX
+	MULXQ   (SP), AX, BX
+	ADCXQ   AX, R10
+	ADOXQ   BX, R11
+	MULXQ   8(SP), AX, BX
+	ADCXQ   AX, R11
+	ADOXQ   BX, R12
+	MULXQ   16(SP), AX, BX
+	ADCXQ   AX, R12
+	ADOXQ   BX, R13
+	MULXQ   24(SP), AX, R14
+	ADCXQ   AX, R13
+	ADOXQ   CX, R14
+	ADCXQ   CX, R14
+	MOVQ    R9, DX
+	IMULQ   constants<>+432(SB), DX
+	XORL    CX, CX
+	MULXQ   constants<>+32(SB), AX, BX
+	ADCXQ   AX, R9
+	ADOXQ   BX, R10
+	MULXQ   constants<>+40(SB), AX, BX
+	ADCXQ   AX, R10
+	ADOXQ   BX, R11
+	MULXQ   constants<>+48(SB), AX, BX
+	ADCXQ   AX, R11
+	ADOXQ   BX, R8
+	MULXQ   constants<>+56(SB), AX, R9
+	ADCXQ   AX, R8
+	ADOXQ   CX, R9
+	ADCXQ   CX, R9
+	MOVQ    56(SP), DX
+	XORL    CX, CX
+	MULXQ   (SP), AX, BX
+	ADCXQ   AX, R11
+	ADOXQ   BX, R12
+	MULXQ   8(SP), AX, BX
+	ADCXQ   AX, R12
+	ADOXQ   BX, R13
+	MULXQ   16(SP), AX, BX
+	ADCXQ   AX, R13
+	ADOXQ   BX, R14
+	MULXQ   24(SP), AX, R15
+	ADCXQ   AX, R14
+	ADOXQ   CX, R15
+	ADCXQ   CX, R15
 	MOVQ    R10, DX
 	IMULQ   constants<>+432(SB), DX
 	XORL    CX, CX
@@ -11694,483 +11686,7 @@ TEXT ·G1AddADX(SB), $256-24
 	MOVQ    R9, 232(SP)
 	MOVQ    R10, 240(SP)
 	MOVQ    R11, 248(SP)
-	MOVQ    64(SP), R8
-	MOVQ    72(SP), R9
-	MOVQ    80(SP), R10
-	MOVQ    88(SP), R11
-	XORQ    R12, R12
-	XORQ    R13, R13
-	XORQ    R14, R14
-	XORQ    R15, R15
-	SUBQ    224(SP), R8
-	SBBQ    232(SP), R9
-	SBBQ    240(SP), R10
-	SBBQ    248(SP), R11
-	CMOVQCS constants<>+32(SB), R12
-	CMOVQCS constants<>+40(SB), R13
-	CMOVQCS constants<>+48(SB), R14
-	CMOVQCS constants<>+56(SB), R15
-	ADDQ    R12, R8
-	ADCQ    R13, R9
-	ADCQ    R14, R10
-	ADCQ    R15, R11
-	MOVQ    out+0(FP), DI
-	MOVQ    R8, (DI)
-	MOVQ    R9, 8(DI)
-	MOVQ    R10, 16(DI)
-	MOVQ    R11, 24(DI)
-	MOVQ    192(SP), DX
-	MULXQ   32(SP), R8, R9
-	MULXQ   40(SP), AX, R10
-	ADDQ    AX, R9
-	MULXQ   48(SP), AX, R11
-	ADCQ    AX, R10
-	MULXQ   56(SP), AX, R12
-	ADCQ    AX, R11
-	ADCQ    $0x00, R12
-	MOVQ    200(SP), DX
-	XORL    CX, CX
-	MULXQ   32(SP), AX, BX
-	ADCXQ   AX, R9
-	ADOXQ   BX, R10
-	MULXQ   40(SP), AX, BX
-	ADCXQ   AX, R10
-	ADOXQ   BX, R11
-	MULXQ   48(SP), AX, BX
-	ADCXQ   AX, R11
-	ADOXQ   BX, R12
-	MULXQ   56(SP), AX, R13
-	ADCXQ   AX, R12
-	ADOXQ   CX, R13
-	ADCXQ   CX, R13
-	MOVQ    208(SP), DX
-	XORL    CX, CX
-	MULXQ   32(SP), AX, BX
-	ADCXQ   AX, R10
-	ADOXQ   BX, R11
-	MULXQ   40(SP), AX, BX
-	ADCXQ   AX, R11
-	ADOXQ   BX, R12
-	MULXQ   48(SP), AX, BX
-	ADCXQ   AX, R12
-	ADOXQ   BX, R13
-	MULXQ   56(SP), AX, R14
-	ADCXQ   AX, R13
-	ADOXQ   CX, R14
-	ADCXQ   CX, R14
-	MOVQ    216(SP), DX
-	XORL    CX, CX
-	MULXQ   32(SP), AX, BX
-	ADCXQ   AX, R11
-	ADOXQ   BX, R12
-	MULXQ   40(SP), AX, BX
-	ADCXQ   AX, R12
-	ADOXQ   BX, R13
-	MULXQ   48(SP), AX, BX
-	ADCXQ   AX, R13
-	ADOXQ   BX, R14
-	MULXQ   56(SP), AX, R15
-	ADCXQ   AX, R14
-	ADOXQ   CX, R15
-	ADCXQ   CX, R15
-	MOVQ    R8, DX
-	IMULQ   constants<>+432(SB), DX
-	XORL    CX, CX
-	MULXQ   constants<>+32(SB), AX, BX
-	ADCXQ   AX, R8
-	ADOXQ   BX, R9
-	MULXQ   constants<>+40(SB), AX, BX
-	ADCXQ   AX, R9
-	ADOXQ   BX, R10
-	MULXQ   constants<>+48(SB), AX, BX
-	ADCXQ   AX, R10
-	ADOXQ   BX, R11
-	MULXQ   constants<>+56(SB), AX, R8
-	ADCXQ   AX, R11
-	ADOXQ   CX, R8
-	ADCXQ   CX, R8
-	MOVQ    R9, DX
-	IMULQ   constants<>+432(SB), DX
-	XORL    CX, CX
-	MULXQ   constants<>+32(SB), AX, BX
-	ADCXQ   AX, R9
-	ADOXQ   BX, R10
-	MULXQ   constants<>+40(SB), AX, BX
-	ADCXQ   AX, R10
-	ADOXQ   BX, R11
-	MULXQ   constants<>+48(SB), AX, BX
-	ADCXQ   AX, R11
-	ADOXQ   BX, R8
-	MULXQ   constants<>+56(SB), AX, R9
-	ADCXQ   AX, R8
-	ADOXQ   CX, R9
-	ADCXQ   CX, R9
-	MOVQ    R10, DX
-	IMULQ   constants<>+432(SB), DX
-	XORL    CX, CX
-	MULXQ   constants<>+32(SB), AX, BX
-	ADCXQ   AX, R10
-	ADOXQ   BX, R11
-	MULXQ   constants<>+40(SB), AX, BX
-	ADCXQ   AX, R11
-	ADOXQ   BX, R8
-	MULXQ   constants<>+48(SB), AX, BX
-	ADCXQ   AX, R8
-	ADOXQ   BX, R9
-	MULXQ   constants<>+56(SB), AX, R10
-	ADCXQ   AX, R9
-	ADOXQ   CX, R10
-	ADCXQ   CX, R10
-	MOVQ    R11, DX
-	IMULQ   constants<>+432(SB), DX
-	XORL    CX, CX
-	MULXQ   constants<>+32(SB), AX, BX
-	ADCXQ   AX, R11
-	ADOXQ   BX, R8
-	MULXQ   constants<>+40(SB), AX, BX
-	ADCXQ   AX, R8
-	ADOXQ   BX, R9
-	MULXQ   constants<>+48(SB), AX, BX
-	ADCXQ   AX, R9
-	ADOXQ   BX, R10
-	MULXQ   constants<>+56(SB), AX, R11
-	ADCXQ   AX, R10
-	ADOXQ   CX, R11
-	ADCXQ   CX, R11
-	XORL    CX, CX
-	ADDQ    R12, R8
-	ADCQ    R13, R9
-	ADCQ    R14, R10
-	ADCQ    R15, R11
-	ADCQ    $0x00, CX
-	MOVQ    R8, R12
-	MOVQ    R9, R13
-	MOVQ    R10, R14
-	MOVQ    R11, R15
-	SUBQ    constants<>+32(SB), R12
-	SBBQ    constants<>+40(SB), R13
-	SBBQ    constants<>+48(SB), R14
-	SBBQ    constants<>+56(SB), R15
-	SBBQ    $0x00, CX
-	CMOVQCC R12, R8
-	CMOVQCC R13, R9
-	CMOVQCC R14, R10
-	CMOVQCC R15, R11
-	MOVQ    R8, 32(SP)
-	MOVQ    R9, 40(SP)
-	MOVQ    R10, 48(SP)
-	MOVQ    R11, 56(SP)
-	MOVQ    (SP), DX
-	MULXQ   160(SP), R8, R9
-	MULXQ   168(SP), AX, R10
-	ADDQ    AX, R9
-	MULXQ   176(SP), AX, R11
-	ADCQ    AX, R10
-	MULXQ   184(SP), AX, R12
-	ADCQ    AX, R11
-	ADCQ    $0x00, R12
-	MOVQ    8(SP), DX
-	XORL    CX, CX
-	MULXQ   160(SP), AX, BX
-	ADCXQ   AX, R9
-	ADOXQ   BX, R10
-	MULXQ   168(SP), AX, BX
-	ADCXQ   AX, R10
-	ADOXQ   BX, R11
-	MULXQ   176(SP), AX, BX
-	ADCXQ   AX, R11
-	ADOXQ   BX, R12
-	MULXQ   184(SP), AX, R13
-	ADCXQ   AX, R12
-	ADOXQ   CX, R13
-	ADCXQ   CX, R13
-	MOVQ    16(SP), DX
-	XORL    CX, CX
-	MULXQ   160(SP), AX, BX
-	ADCXQ   AX, R10
-	ADOXQ   BX, R11
-	MULXQ   168(SP), AX, BX
-	ADCXQ   AX, R11
-	ADOXQ   BX, R12
-	MULXQ   176(SP), AX, BX
-	ADCXQ   AX, R12
-	ADOXQ   BX, R13
-	MULXQ   184(SP), AX, R14
-	ADCXQ   AX, R13
-	ADOXQ   CX, R14
-	ADCXQ   CX, R14
-	MOVQ    24(SP), DX
-	XORL    CX, CX
-	MULXQ   160(SP), AX, BX
-	ADCXQ   AX, R11
-	ADOXQ   BX, R12
-	MULXQ   168(SP), AX, BX
-	ADCXQ   AX, R12
-	ADOXQ   BX, R13
-	MULXQ   176(SP), AX, BX
-	ADCXQ   AX, R13
-	ADOXQ   BX, R14
-	MULXQ   184(SP), AX, R15
-	ADCXQ   AX, R14
-	ADOXQ   CX, R15
-	ADCXQ   CX, R15
-	MOVQ    R8, DX
-	IMULQ   constants<>+432(SB), DX
-	XORL    CX, CX
-	MULXQ   constants<>+32(SB), AX, BX
-	ADCXQ   AX, R8
-	ADOXQ   BX, R9
-	MULXQ   constants<>+40(SB), AX, BX
-	ADCXQ   AX, R9
-	ADOXQ   BX, R10
-	MULXQ   constants<>+48(SB), AX, BX
-	ADCXQ   AX, R10
-	ADOXQ   BX, R11
-	MULXQ   constants<>+56(SB), AX, R8
-	ADCXQ   AX, R11
-	ADOXQ   CX, R8
-	ADCXQ   CX, R8
-	MOVQ    R9, DX
-	IMULQ   constants<>+432(SB), DX
-	XORL    CX, CX
-	MULXQ   constants<>+32(SB), AX, BX
-	ADCXQ   AX, R9
-	ADOXQ   BX, R10
-	MULXQ   constants<>+40(SB), AX, BX
-	ADCXQ   AX, R10
-	ADOXQ   BX, R11
-	MULXQ   constants<>+48(SB), AX, BX
-	ADCXQ   AX, R11
-	ADOXQ   BX, R8
-	MULXQ   constants<>+56(SB), AX, R9
-	ADCXQ   AX, R8
-	ADOXQ   CX, R9
-	ADCXQ   CX, R9
-	MOVQ    R10, DX
-	IMULQ   constants<>+432(SB), DX
-	XORL    CX, CX
-	MULXQ   constants<>+32(SB), AX, BX
-	ADCXQ   AX, R10
-	ADOXQ   BX, R11
-	MULXQ   constants<>+40(SB), AX, BX
-	ADCXQ   AX, R11
-	ADOXQ   BX, R8
-	MULXQ   constants<>+48(SB), AX, BX
-	ADCXQ   AX, R8
-	ADOXQ   BX, R9
-	MULXQ   constants<>+56(SB), AX, R10
-	ADCXQ   AX, R9
-	ADOXQ   CX, R10
-	ADCXQ   CX, R10
-	MOVQ    R11, DX
-	IMULQ   constants<>+432(SB), DX
-	XORL    CX, CX
-	MULXQ   constants<>+32(SB), AX, BX
-	ADCXQ   AX, R11
-	ADOXQ   BX, R8
-	MULXQ   constants<>+40(SB), AX, BX
-	ADCXQ   AX, R8
-	ADOXQ   BX, R9
-	MULXQ   constants<>+48(SB), AX, BX
-	ADCXQ   AX, R9
-	ADOXQ   BX, R10
-	MULXQ   constants<>+56(SB), AX, R11
-	ADCXQ   AX, R10
-	ADOXQ   CX, R11
-	ADCXQ   CX, R11
-	XORL    CX, CX
-	ADDQ    R12, R8
-	ADCQ    R13, R9
-	ADCQ    R14, R10
-	ADCQ    R15, R11
-	ADCQ    $0x00, CX
-	MOVQ    R8, R12
-	MOVQ    R9, R13
-	MOVQ    R10, R14
-	MOVQ    R11, R15
-	SUBQ    constants<>+32(SB), R12
-	SBBQ    constants<>+40(SB), R13
-	SBBQ    constants<>+48(SB), R14
-	SBBQ    constants<>+56(SB), R15
-	SBBQ    $0x00, CX
-	CMOVQCC R12, R8
-	CMOVQCC R13, R9
-	CMOVQCC R14, R10
-	CMOVQCC R15, R11
-	MOVQ    R8, 64(SP)
-	MOVQ    R9, 72(SP)
-	MOVQ    R10, 80(SP)
-	MOVQ    R11, 88(SP)
-	MOVQ    32(SP), R8
-	MOVQ    40(SP), R9
-	MOVQ    48(SP), R10
-	MOVQ    56(SP), R11
-	XORL    CX, CX
-	ADDQ    64(SP), R8
-	ADCQ    72(SP), R9
-	ADCQ    80(SP), R10
-	ADCQ    88(SP), R11
-	ADCQ    $0x00, CX
-	MOVQ    R8, R12
-	MOVQ    R9, R13
-	MOVQ    R10, R14
-	MOVQ    R11, R15
-	SUBQ    constants<>+32(SB), R12
-	SBBQ    constants<>+40(SB), R13
-	SBBQ    constants<>+48(SB), R14
-	SBBQ    constants<>+56(SB), R15
-	SBBQ    $0x00, CX
-	CMOVQCC R12, R8
-	CMOVQCC R13, R9
-	CMOVQCC R14, R10
-	CMOVQCC R15, R11
-	MOVQ    out+0(FP), DI
-	MOVQ    R8, 32(DI)
-	MOVQ    R9, 40(DI)
-	MOVQ    R10, 48(DI)
-	MOVQ    R11, 56(DI)
-	MOVQ    128(SP), DX
-	MULXQ   192(SP), R8, R9
-	MULXQ   200(SP), AX, R10
-	ADDQ    AX, R9
-	MULXQ   208(SP), AX, R11
-	ADCQ    AX, R10
-	MULXQ   216(SP), AX, R12
-	ADCQ    AX, R11
-	ADCQ    $0x00, R12
-	MOVQ    136(SP), DX
-	XORL    CX, CX
-	MULXQ   192(SP), AX, BX
-	ADCXQ   AX, R9
-	ADOXQ   BX, R10
-	MULXQ   200(SP), AX, BX
-	ADCXQ   AX, R10
-	ADOXQ   BX, R11
-	MULXQ   208(SP), AX, BX
-	ADCXQ   AX, R11
-	ADOXQ   BX, R12
-	MULXQ   216(SP), AX, R13
-	ADCXQ   AX, R12
-	ADOXQ   CX, R13
-	ADCXQ   CX, R13
-	MOVQ    144(SP), DX
-	XORL    CX, CX
-	MULXQ   192(SP), AX, BX
-	ADCXQ   AX, R10
-	ADOXQ   BX, R11
-	MULXQ   200(SP), AX, BX
-	ADCXQ   AX, R11
-	ADOXQ   BX, R12
-	MULXQ   208(SP), AX, BX
-	ADCXQ   AX, R12
-	ADOXQ   BX, R13
-	MULXQ   216(SP), AX, R14
-	ADCXQ   AX, R13
-	ADOXQ   CX, R14
-	ADCXQ   CX, R14
-	MOVQ    152(SP), DX
-	XORL    CX, CX
-	MULXQ   192(SP), AX, BX
-	ADCXQ   AX, R11
-	ADOXQ   BX, R12
-	MULXQ   200(SP), AX, BX
-	ADCXQ   AX, R12
-	ADOXQ   BX, R13
-	MULXQ   208(SP), AX, BX
-	ADCXQ   AX, R13
-	ADOXQ   BX, R14
-	MULXQ   216(SP), AX, R15
-	ADCXQ   AX, R14
-	ADOXQ   CX, R15
-	ADCXQ   CX, R15
-	MOVQ    R8, DX
-	IMULQ   constants<>+432(SB), DX
-	XORL    CX, CX
-	MULXQ   constants<>+32(SB), AX, BX
-	ADCXQ   AX, R8
-	ADOXQ   BX, R9
-	MULXQ   constants<>+40(SB), AX, BX
-	ADCXQ   AX, R9
-	ADOXQ   BX, R10
-	MULXQ   constants<>+48(SB), AX, BX
-	ADCXQ   AX, R10
-	ADOXQ   BX, R11
-	MULXQ   constants<>+56(SB), AX, R8
-	ADCXQ   AX, R11
-	ADOXQ   CX, R8
-	ADCXQ   CX, R8
-	MOVQ    R9, DX
-	IMULQ   constants<>+432(SB), DX
-	XORL    CX, CX
-	MULXQ   constants<>+32(SB), AX, BX
-	ADCXQ   AX, R9
-	ADOXQ   BX, R10
-	MULXQ   constants<>+40(SB), AX, BX
-	ADCXQ   AX, R10
-	ADOXQ   BX, R11
-	MULXQ   constants<>+48(SB), AX, BX
-	ADCXQ   AX, R11
-	ADOXQ   BX, R8
-	MULXQ   constants<>+56(SB), AX, R9
-	ADCXQ   AX, R8
-	ADOXQ   CX, R9
-	ADCXQ   CX, R9
-	MOVQ    R10, DX
-	IMULQ   constants<>+432(SB), DX
-	XORL    CX, CX
-	MULXQ   constants<>+32(SB), AX, BX
-	ADCXQ   AX, R10
-	ADOXQ   BX, R11
-	MULXQ   constants<>+40(SB), AX, BX
-	ADCXQ   AX, R11
-	ADOXQ   BX, R8
-	MULXQ   constants<>+48(SB), AX, BX
-	ADCXQ   AX, R8
-	ADOXQ   BX, R9
-	MULXQ   constants<>+56(SB), AX, R10
-	ADCXQ   AX, R9
-	ADOXQ   CX, R10
-	ADCXQ   CX, R10
-	MOVQ    R11, DX
-	IMULQ   constants<>+432(SB), DX
-	XORL    CX, CX
-	MULXQ   constants<>+32(SB), AX, BX
-	ADCXQ   AX, R11
-	ADOXQ   BX, R8
-	MULXQ   constants<>+40(SB), AX, BX
-	ADCXQ   AX, R8
-	ADOXQ   BX, R9
-	MULXQ   constants<>+48(SB), AX, BX
-	ADCXQ   AX, R9
-	ADOXQ   BX, R10
-	MULXQ   constants<>+56(SB), AX, R11
-	ADCXQ   AX, R10
-	ADOXQ   CX, R11
-	ADCXQ   CX, R11
-	XORL    CX, CX
-	ADDQ    R12, R8
-	ADCQ    R13, R9
-	ADCQ    R14, R10
-	ADCQ    R15, R11
-	ADCQ    $0x00, CX
-	MOVQ    R8, R12
-	MOVQ    R9, R13
-	MOVQ    R10, R14
-	MOVQ    R11, R15
-	SUBQ    constants<>+32(SB), R12
-	SBBQ    constants<>+40(SB), R13
-	SBBQ    constants<>+48(SB), R14
-	SBBQ    constants<>+56(SB), R15
-	SBBQ    $0x00, CX
-	CMOVQCC R12, R8
-	CMOVQCC R13, R9
-	CMOVQCC R14, R10
-	CMOVQCC R15, R11
-	MOVQ    R8, 32(SP)
-	MOVQ    R9, 40(SP)
-	MOVQ    R10, 48(SP)
-	MOVQ    R11, 56(SP)
-	MOVQ    (SP), DX
+	MOVQ    160(SP), DX
 	MULXQ   96(SP), R8, R9
 	MULXQ   104(SP), AX, R10
 	ADDQ    AX, R9
@@ -12179,7 +11695,7 @@ TEXT ·G1AddADX(SB), $256-24
 	MULXQ   120(SP), AX, R12
 	ADCQ    AX, R11
 	ADCQ    $0x00, R12
-	MOVQ    8(SP), DX
+	MOVQ    168(SP), DX
 	XORL    CX, CX
 	MULXQ   96(SP), AX, BX
 	ADCXQ   AX, R9
@@ -12194,36 +11710,6 @@ TEXT ·G1AddADX(SB), $256-24
 	ADCXQ   AX, R12
 	ADOXQ   CX, R13
 	ADCXQ   CX, R13
-	MOVQ    16(SP), DX
-	XORL    CX, CX
-	MULXQ   96(SP), AX, BX
-	ADCXQ   AX, R10
-	ADOXQ   BX, R11
-	MULXQ   104(SP), AX, BX
-	ADCXQ   AX, R11
-	ADOXQ   BX, R12
-	MULXQ   112(SP), AX, BX
-	ADCXQ   AX, R12
-	ADOXQ   BX, R13
-	MULXQ   120(SP), AX, R14
-	ADCXQ   AX, R13
-	ADOXQ   CX, R14
-	ADCXQ   CX, R14
-	MOVQ    24(SP), DX
-	XORL    CX, CX
-	MULXQ   96(SP), AX, BX
-	ADCXQ   AX, R11
-	ADOXQ   BX, R12
-	MULXQ   104(SP), AX, BX
-	ADCXQ   AX, R12
-	ADOXQ   BX, R13
-	MULXQ   112(SP), AX, BX
-	ADCXQ   AX, R13
-	ADOXQ   BX, R14
-	MULXQ   120(SP), AX, R15
-	ADCXQ   AX, R14
-	ADOXQ   CX, R15
-	ADCXQ   CX, R15
 	MOVQ    R8, DX
 	IMULQ   constants<>+432(SB), DX
 	XORL    CX, CX
@@ -12240,6 +11726,21 @@ TEXT ·G1AddADX(SB), $256-24
 	ADCXQ   AX, R11
 	ADOXQ   CX, R8
 	ADCXQ   CX, R8
+	MOVQ    176(SP), DX
+	XORL    CX, CX
+	MULXQ   96(SP), AX, BX
+	ADCXQ   AX, R10
+	ADOXQ   BX, R11
+	MULXQ   104(SP), AX, BX
+	ADCXQ   AX, R11
+	ADOXQ   BX, R12
+	MULXQ   112(SP), AX, BX
+	ADCXQ   AX, R12
+	ADOXQ   BX, R13
+	MULXQ   120(SP), AX, R14
+	ADCXQ   AX, R13
+	ADOXQ   CX, R14
+	ADCXQ   CX, R14
 	MOVQ    R9, DX
 	IMULQ   constants<>+432(SB), DX
 	XORL    CX, CX
@@ -12256,6 +11757,162 @@ TEXT ·G1AddADX(SB), $256-24
 	ADCXQ   AX, R8
 	ADOXQ   CX, R9
 	ADCXQ   CX, R9
+	MOVQ    184(SP), DX
+	XORL    CX, CX
+	MULXQ   96(SP), AX, BX
+	ADCXQ   AX, R11
+	ADOXQ   BX, R12
+	MULXQ   104(SP), AX, BX
+	ADCXQ   AX, R12
+	ADOXQ   BX, R13
+	MULXQ   112(SP), AX, BX
+	ADCXQ   AX, R13
+	ADOXQ   BX, R14
+	MULXQ   120(SP), AX, R15
+	ADCXQ   AX, R14
+	ADOXQ   CX, R15
+	ADCXQ   CX, R15
+	MOVQ    R10, DX
+	IMULQ   constants<>+432(SB), DX
+	XORL    CX, CX
+	MULXQ   constants<>+32(SB), AX, BX
+	ADCXQ   AX, R10
+	ADOXQ   BX, R11
+	MULXQ   constants<>+40(SB), AX, BX
+	ADCXQ   AX, R11
+	ADOXQ   BX, R8
+	MULXQ   constants<>+48(SB), AX, BX
+	ADCXQ   AX, R8
+	ADOXQ   BX, R9
+	MULXQ   constants<>+56(SB), AX, R10
+	ADCXQ   AX, R9
+	ADOXQ   CX, R10
+	ADCXQ   CX, R10
+	MOVQ    R11, DX
+	IMULQ   constants<>+432(SB), DX
+	XORL    CX, CX
+	MULXQ   constants<>+32(SB), AX, BX
+	ADCXQ   AX, R11
+	ADOXQ   BX, R8
+	MULXQ   constants<>+40(SB), AX, BX
+	ADCXQ   AX, R8
+	ADOXQ   BX, R9
+	MULXQ   constants<>+48(SB), AX, BX
+	ADCXQ   AX, R9
+	ADOXQ   BX, R10
+	MULXQ   constants<>+56(SB), AX, R11
+	ADCXQ   AX, R10
+	ADOXQ   CX, R11
+	ADCXQ   CX, R11
+	XORL    CX, CX
+	ADDQ    R12, R8
+	ADCQ    R13, R9
+	ADCQ    R14, R10
+	ADCQ    R15, R11
+	ADCQ    $0x00, CX
+	MOVQ    R8, R12
+	MOVQ    R9, R13
+	MOVQ    R10, R14
+	MOVQ    R11, R15
+	SUBQ    constants<>+32(SB), R12
+	SBBQ    constants<>+40(SB), R13
+	SBBQ    constants<>+48(SB), R14
+	SBBQ    constants<>+56(SB), R15
+	SBBQ    $0x00, CX
+	CMOVQCC R12, R8
+	CMOVQCC R13, R9
+	CMOVQCC R14, R10
+	CMOVQCC R15, R11
+	MOVQ    R8, 96(SP)
+	MOVQ    R9, 104(SP)
+	MOVQ    R10, 112(SP)
+	MOVQ    R11, 120(SP)
+	MOVQ    64(SP), DX
+	MULXQ   (SP), R8, R9
+	MULXQ   8(SP), AX, R10
+	ADDQ    AX, R9
+	MULXQ   16(SP), AX, R11
+	ADCQ    AX, R10
+	MULXQ   24(SP), AX, R12
+	ADCQ    AX, R11
+	ADCQ    $0x00, R12
+	MOVQ    72(SP), DX
+	XORL    CX, CX
+	MULXQ   (SP), AX, BX
+	ADCXQ   AX, R9
+	ADOXQ   BX, R10
+	MULXQ   8(SP), AX, BX
+	ADCXQ   AX, R10
+	ADOXQ   BX, R11
+	MULXQ   16(SP), AX, BX
+	ADCXQ   AX, R11
+	ADOXQ   BX, R12
+	MULXQ   24(SP), AX, R13
+	ADCXQ   AX, R12
+	ADOXQ   CX, R13
+	ADCXQ   CX, R13
+	MOVQ    R8, DX
+	IMULQ   constants<>+432(SB), DX
+	XORL    CX, CX
+	MULXQ   constants<>+32(SB), AX, BX
+	ADCXQ   AX, R8
+	ADOXQ   BX, R9
+	MULXQ   constants<>+40(SB), AX, BX
+	ADCXQ   AX, R9
+	ADOXQ   BX, R10
+	MULXQ   constants<>+48(SB), AX, BX
+	ADCXQ   AX, R10
+	ADOXQ   BX, R11
+	MULXQ   constants<>+56(SB), AX, R8
+	ADCXQ   AX, R11
+	ADOXQ   CX, R8
+	ADCXQ   CX, R8
+	MOVQ    80(SP), DX
+	XORL    CX, CX
+	MULXQ   (SP), AX, BX
+	ADCXQ   AX, R10
+	ADOXQ   BX, R11
+	MULXQ   8(SP), AX, BX
+	ADCXQ   AX, R11
+	ADOXQ   BX, R12
+	MULXQ   16(SP), AX, BX
+	ADCXQ   AX, R12
+	ADOXQ   BX, R13
+	MULXQ   24(SP), AX, R14
+	ADCXQ   AX, R13
+	ADOXQ   CX, R14
+	ADCXQ   CX, R14
+	MOVQ    R9, DX
+	IMULQ   constants<>+432(SB), DX
+	XORL    CX, CX
+	MULXQ   constants<>+32(SB), AX, BX
+	ADCXQ   AX, R9
+	ADOXQ   BX, R10
+	MULXQ   constants<>+40(SB), AX, BX
+	ADCXQ   AX, R10
+	ADOXQ   BX, R11
+	MULXQ   constants<>+48(SB), AX, BX
+	ADCXQ   AX, R11
+	ADOXQ   BX, R8
+	MULXQ   constants<>+56(SB), AX, R9
+	ADCXQ   AX, R8
+	ADOXQ   CX, R9
+	ADCXQ   CX, R9
+	MOVQ    88(SP), DX
+	XORL    CX, CX
+	MULXQ   (SP), AX, BX
+	ADCXQ   AX, R11
+	ADOXQ   BX, R12
+	MULXQ   8(SP), AX, BX
+	ADCXQ   AX, R12
+	ADOXQ   BX, R13
+	MULXQ   16(SP), AX, BX
+	ADCXQ   AX, R13
+	ADOXQ   BX, R14
+	MULXQ   24(SP), AX, R15
+	ADCXQ   AX, R14
+	ADOXQ   CX, R15
+	ADCXQ   CX, R15
 	MOVQ    R10, DX
 	IMULQ   constants<>+432(SB), DX
 	XORL    CX, CX
@@ -12311,15 +11968,350 @@ TEXT ·G1AddADX(SB), $256-24
 	MOVQ    R9, 8(SP)
 	MOVQ    R10, 16(SP)
 	MOVQ    R11, 24(SP)
-	MOVQ    32(SP), R8
-	MOVQ    40(SP), R9
-	MOVQ    48(SP), R10
-	MOVQ    56(SP), R11
+	MOVQ    32(SP), DX
+	MULXQ   160(SP), R8, R9
+	MULXQ   168(SP), AX, R10
+	ADDQ    AX, R9
+	MULXQ   176(SP), AX, R11
+	ADCQ    AX, R10
+	MULXQ   184(SP), AX, R12
+	ADCQ    AX, R11
+	ADCQ    $0x00, R12
+	MOVQ    40(SP), DX
+	XORL    CX, CX
+	MULXQ   160(SP), AX, BX
+	ADCXQ   AX, R9
+	ADOXQ   BX, R10
+	MULXQ   168(SP), AX, BX
+	ADCXQ   AX, R10
+	ADOXQ   BX, R11
+	MULXQ   176(SP), AX, BX
+	ADCXQ   AX, R11
+	ADOXQ   BX, R12
+	MULXQ   184(SP), AX, R13
+	ADCXQ   AX, R12
+	ADOXQ   CX, R13
+	ADCXQ   CX, R13
+	MOVQ    R8, DX
+	IMULQ   constants<>+432(SB), DX
+	XORL    CX, CX
+	MULXQ   constants<>+32(SB), AX, BX
+	ADCXQ   AX, R8
+	ADOXQ   BX, R9
+	MULXQ   constants<>+40(SB), AX, BX
+	ADCXQ   AX, R9
+	ADOXQ   BX, R10
+	MULXQ   constants<>+48(SB), AX, BX
+	ADCXQ   AX, R10
+	ADOXQ   BX, R11
+	MULXQ   constants<>+56(SB), AX, R8
+	ADCXQ   AX, R11
+	ADOXQ   CX, R8
+	ADCXQ   CX, R8
+	MOVQ    48(SP), DX
+	XORL    CX, CX
+	MULXQ   160(SP), AX, BX
+	ADCXQ   AX, R10
+	ADOXQ   BX, R11
+	MULXQ   168(SP), AX, BX
+	ADCXQ   AX, R11
+	ADOXQ   BX, R12
+	MULXQ   176(SP), AX, BX
+	ADCXQ   AX, R12
+	ADOXQ   BX, R13
+	MULXQ   184(SP), AX, R14
+	ADCXQ   AX, R13
+	ADOXQ   CX, R14
+	ADCXQ   CX, R14
+	MOVQ    R9, DX
+	IMULQ   constants<>+432(SB), DX
+	XORL    CX, CX
+	MULXQ   constants<>+32(SB), AX, BX
+	ADCXQ   AX, R9
+	ADOXQ   BX, R10
+	MULXQ   constants<>+40(SB), AX, BX
+	ADCXQ   AX, R10
+	ADOXQ   BX, R11
+	MULXQ   constants<>+48(SB), AX, BX
+	ADCXQ   AX, R11
+	ADOXQ   BX, R8
+	MULXQ   constants<>+56(SB), AX, R9
+	ADCXQ   AX, R8
+	ADOXQ   CX, R9
+	ADCXQ   CX, R9
+	MOVQ    56(SP), DX
+	XORL    CX, CX
+	MULXQ   160(SP), AX, BX
+	ADCXQ   AX, R11
+	ADOXQ   BX, R12
+	MULXQ   168(SP), AX, BX
+	ADCXQ   AX, R12
+	ADOXQ   BX, R13
+	MULXQ   176(SP), AX, BX
+	ADCXQ   AX, R13
+	ADOXQ   BX, R14
+	MULXQ   184(SP), AX, R15
+	ADCXQ   AX, R14
+	ADOXQ   CX, R15
+	ADCXQ   CX, R15
+	MOVQ    R10, DX
+	IMULQ   constants<>+432(SB), DX
+	XORL    CX, CX
+	MULXQ   constants<>+32(SB), AX, BX
+	ADCXQ   AX, R10
+	ADOXQ   BX, R11
+	MULXQ   constants<>+40(SB), AX, BX
+	ADCXQ   AX, R11
+	ADOXQ   BX, R8
+	MULXQ   constants<>+48(SB), AX, BX
+	ADCXQ   AX, R8
+	ADOXQ   BX, R9
+	MULXQ   constants<>+56(SB), AX, R10
+	ADCXQ   AX, R9
+	ADOXQ   CX, R10
+	ADCXQ   CX, R10
+	MOVQ    R11, DX
+	IMULQ   constants<>+432(SB), DX
+	XORL    CX, CX
+	MULXQ   constants<>+32(SB), AX, BX
+	ADCXQ   AX, R11
+	ADOXQ   BX, R8
+	MULXQ   constants<>+40(SB), AX, BX
+	ADCXQ   AX, R8
+	ADOXQ   BX, R9
+	MULXQ   constants<>+48(SB), AX, BX
+	ADCXQ   AX, R9
+	ADOXQ   BX, R10
+	MULXQ   constants<>+56(SB), AX, R11
+	ADCXQ   AX, R10
+	ADOXQ   CX, R11
+	ADCXQ   CX, R11
+	XORL    CX, CX
+	ADDQ    R12, R8
+	ADCQ    R13, R9
+	ADCQ    R14, R10
+	ADCQ    R15, R11
+	ADCQ    $0x00, CX
+	MOVQ    R8, R12
+	MOVQ    R9, R13
+	MOVQ    R10, R14
+	MOVQ    R11, R15
+	SUBQ    constants<>+32(SB), R12
+	SBBQ    constants<>+40(SB), R13
+	SBBQ    constants<>+48(SB), R14
+	SBBQ    constants<>+56(SB), R15
+	SBBQ    $0x00, CX
+	CMOVQCC R12, R8
+	CMOVQCC R13, R9
+	CMOVQCC R14, R10
+	CMOVQCC R15, R11
+	MOVQ    R8, 32(SP)
+	MOVQ    R9, 40(SP)
+	MOVQ    R10, 48(SP)
+	MOVQ    R11, 56(SP)
+	MOVQ    64(SP), DX
+	MULXQ   128(SP), R8, R9
+	MULXQ   136(SP), AX, R10
+	ADDQ    AX, R9
+	MULXQ   144(SP), AX, R11
+	ADCQ    AX, R10
+	MULXQ   152(SP), AX, R12
+	ADCQ    AX, R11
+	ADCQ    $0x00, R12
+	MOVQ    72(SP), DX
+	XORL    CX, CX
+	MULXQ   128(SP), AX, BX
+	ADCXQ   AX, R9
+	ADOXQ   BX, R10
+	MULXQ   136(SP), AX, BX
+	ADCXQ   AX, R10
+	ADOXQ   BX, R11
+	MULXQ   144(SP), AX, BX
+	ADCXQ   AX, R11
+	ADOXQ   BX, R12
+	MULXQ   152(SP), AX, R13
+	ADCXQ   AX, R12
+	ADOXQ   CX, R13
+	ADCXQ   CX, R13
+	MOVQ    R8, DX
+	IMULQ   constants<>+432(SB), DX
+	XORL    CX, CX
+	MULXQ   constants<>+32(SB), AX, BX
+	ADCXQ   AX, R8
+	ADOXQ   BX, R9
+	MULXQ   constants<>+40(SB), AX, BX
+	ADCXQ   AX, R9
+	ADOXQ   BX, R10
+	MULXQ   constants<>+48(SB), AX, BX
+	ADCXQ   AX, R10
+	ADOXQ   BX, R11
+	MULXQ   constants<>+56(SB), AX, R8
+	ADCXQ   AX, R11
+	ADOXQ   CX, R8
+	ADCXQ   CX, R8
+	MOVQ    80(SP), DX
+	XORL    CX, CX
+	MULXQ   128(SP), AX, BX
+	ADCXQ   AX, R10
+	ADOXQ   BX, R11
+	MULXQ   136(SP), AX, BX
+	ADCXQ   AX, R11
+	ADOXQ   BX, R12
+	MULXQ   144(SP), AX, BX
+	ADCXQ   AX, R12
+	ADOXQ   BX, R13
+	MULXQ   152(SP), AX, R14
+	ADCXQ   AX, R13
+	ADOXQ   CX, R14
+	ADCXQ   CX, R14
+	MOVQ    R9, DX
+	IMULQ   constants<>+432(SB), DX
+	XORL    CX, CX
+	MULXQ   constants<>+32(SB), AX, BX
+	ADCXQ   AX, R9
+	ADOXQ   BX, R10
+	MULXQ   constants<>+40(SB), AX, BX
+	ADCXQ   AX, R10
+	ADOXQ   BX, R11
+	MULXQ   constants<>+48(SB), AX, BX
+	ADCXQ   AX, R11
+	ADOXQ   BX, R8
+	MULXQ   constants<>+56(SB), AX, R9
+	ADCXQ   AX, R8
+	ADOXQ   CX, R9
+	ADCXQ   CX, R9
+	MOVQ    88(SP), DX
+	XORL    CX, CX
+	MULXQ   128(SP), AX, BX
+	ADCXQ   AX, R11
+	ADOXQ   BX, R12
+	MULXQ   136(SP), AX, BX
+	ADCXQ   AX, R12
+	ADOXQ   BX, R13
+	MULXQ   144(SP), AX, BX
+	ADCXQ   AX, R13
+	ADOXQ   BX, R14
+	MULXQ   152(SP), AX, R15
+	ADCXQ   AX, R14
+	ADOXQ   CX, R15
+	ADCXQ   CX, R15
+	MOVQ    R10, DX
+	IMULQ   constants<>+432(SB), DX
+	XORL    CX, CX
+	MULXQ   constants<>+32(SB), AX, BX
+	ADCXQ   AX, R10
+	ADOXQ   BX, R11
+	MULXQ   constants<>+40(SB), AX, BX
+	ADCXQ   AX, R11
+	ADOXQ   BX, R8
+	MULXQ   constants<>+48(SB), AX, BX
+	ADCXQ   AX, R8
+	ADOXQ   BX, R9
+	MULXQ   constants<>+56(SB), AX, R10
+	ADCXQ   AX, R9
+	ADOXQ   CX, R10
+	ADCXQ   CX, R10
+	MOVQ    R11, DX
+	IMULQ   constants<>+432(SB), DX
+	XORL    CX, CX
+	MULXQ   constants<>+32(SB), AX, BX
+	ADCXQ   AX, R11
+	ADOXQ   BX, R8
+	MULXQ   constants<>+40(SB), AX, BX
+	ADCXQ   AX, R8
+	ADOXQ   BX, R9
+	MULXQ   constants<>+48(SB), AX, BX
+	ADCXQ   AX, R9
+	ADOXQ   BX, R10
+	MULXQ   constants<>+56(SB), AX, R11
+	ADCXQ   AX, R10
+	ADOXQ   CX, R11
+	ADCXQ   CX, R11
+	XORL    CX, CX
+	ADDQ    R12, R8
+	ADCQ    R13, R9
+	ADCQ    R14, R10
+	ADCQ    R15, R11
+	ADCQ    $0x00, CX
+	MOVQ    R8, R12
+	MOVQ    R9, R13
+	MOVQ    R10, R14
+	MOVQ    R11, R15
+	SUBQ    constants<>+32(SB), R12
+	SBBQ    constants<>+40(SB), R13
+	SBBQ    constants<>+48(SB), R14
+	SBBQ    constants<>+56(SB), R15
+	SBBQ    $0x00, CX
+	CMOVQCC R12, R8
+	CMOVQCC R13, R9
+	CMOVQCC R14, R10
+	CMOVQCC R15, R11
+	MOVQ    R8, 64(SP)
+	MOVQ    R9, 72(SP)
+	MOVQ    R10, 80(SP)
+	MOVQ    R11, 88(SP)
+	MOVQ    192(SP), R8
+	MOVQ    200(SP), R9
+	MOVQ    208(SP), R10
+	MOVQ    216(SP), R11
+	XORQ    R12, R12
+	XORQ    R13, R13
+	XORQ    R14, R14
+	XORQ    R15, R15
+	SUBQ    224(SP), R8
+	SBBQ    232(SP), R9
+	SBBQ    240(SP), R10
+	SBBQ    248(SP), R11
+	CMOVQCS constants<>+32(SB), R12
+	CMOVQCS constants<>+40(SB), R13
+	CMOVQCS constants<>+48(SB), R14
+	CMOVQCS constants<>+56(SB), R15
+	ADDQ    R12, R8
+	ADCQ    R13, R9
+	ADCQ    R14, R10
+	ADCQ    R15, R11
+	MOVQ    out+0(FP), DI
+	MOVQ    R8, (DI)
+	MOVQ    R9, 8(DI)
+	MOVQ    R10, 16(DI)
+	MOVQ    R11, 24(DI)
+	MOVQ    96(SP), R8
+	MOVQ    104(SP), R9
+	MOVQ    112(SP), R10
+	MOVQ    120(SP), R11
 	XORL    CX, CX
 	ADDQ    (SP), R8
 	ADCQ    8(SP), R9
 	ADCQ    16(SP), R10
 	ADCQ    24(SP), R11
+	ADCQ    $0x00, CX
+	MOVQ    R8, R12
+	MOVQ    R9, R13
+	MOVQ    R10, R14
+	MOVQ    R11, R15
+	SUBQ    constants<>+32(SB), R12
+	SBBQ    constants<>+40(SB), R13
+	SBBQ    constants<>+48(SB), R14
+	SBBQ    constants<>+56(SB), R15
+	SBBQ    $0x00, CX
+	CMOVQCC R12, R8
+	CMOVQCC R13, R9
+	CMOVQCC R14, R10
+	CMOVQCC R15, R11
+	MOVQ    out+0(FP), DI
+	MOVQ    R8, 32(DI)
+	MOVQ    R9, 40(DI)
+	MOVQ    R10, 48(DI)
+	MOVQ    R11, 56(DI)
+	MOVQ    32(SP), R8
+	MOVQ    40(SP), R9
+	MOVQ    48(SP), R10
+	MOVQ    56(SP), R11
+	XORL    CX, CX
+	ADDQ    64(SP), R8
+	ADCQ    72(SP), R9
+	ADCQ    80(SP), R10
+	ADCQ    88(SP), R11
 	ADCQ    $0x00, CX
 	MOVQ    R8, R12
 	MOVQ    R9, R13
@@ -14353,62 +14345,32 @@ TEXT ·G1AddIFMA(SB), $2944-24
 // func G1AddMixedADX(out *byte, inA *byte, inB *byte)
 // Requires: ADX, BMI2, CMOV
 TEXT ·G1AddMixedADX(SB), $256-24
-	MOVQ    inA+8(FP), SI
-	MOVQ    inB+16(FP), DI
+	MOVQ    inB+16(FP), SI
+	MOVQ    inA+8(FP), DI
 	MOVQ    (SI), DX
-	MULXQ   (DI), R8, R9
-	MULXQ   8(DI), AX, R10
+	MULXQ   64(DI), R8, R9
+	MULXQ   72(DI), AX, R10
 	ADDQ    AX, R9
-	MULXQ   16(DI), AX, R11
+	MULXQ   80(DI), AX, R11
 	ADCQ    AX, R10
-	MULXQ   24(DI), AX, R12
+	MULXQ   88(DI), AX, R12
 	ADCQ    AX, R11
 	ADCQ    $0x00, R12
 	MOVQ    8(SI), DX
 	XORL    CX, CX
-	MULXQ   (DI), AX, BX
+	MULXQ   64(DI), AX, BX
 	ADCXQ   AX, R9
 	ADOXQ   BX, R10
-	MULXQ   8(DI), AX, BX
+	MULXQ   72(DI), AX, BX
 	ADCXQ   AX, R10
 	ADOXQ   BX, R11
-	MULXQ   16(DI), AX, BX
+	MULXQ   80(DI), AX, BX
 	ADCXQ   AX, R11
 	ADOXQ   BX, R12
-	MULXQ   24(DI), AX, R13
+	MULXQ   88(DI), AX, R13
 	ADCXQ   AX, R12
 	ADOXQ   CX, R13
 	ADCXQ   CX, R13
-	MOVQ    16(SI), DX
-	XORL    CX, CX
-	MULXQ   (DI), AX, BX
-	ADCXQ   AX, R10
-	ADOXQ   BX, R11
-	MULXQ   8(DI), AX, BX
-	ADCXQ   AX, R11
-	ADOXQ   BX, R12
-	MULXQ   16(DI), AX, BX
-	ADCXQ   AX, R12
-	ADOXQ   BX, R13
-	MULXQ   24(DI), AX, R14
-	ADCXQ   AX, R13
-	ADOXQ   CX, R14
-	ADCXQ   CX, R14
-	MOVQ    24(SI), DX
-	XORL    CX, CX
-	MULXQ   (DI), AX, BX
-	ADCXQ   AX, R11
-	ADOXQ   BX, R12
-	MULXQ   8(DI), AX, BX
-	ADCXQ   AX, R12
-	ADOXQ   BX, R13
-	MULXQ   16(DI), AX, BX
-	ADCXQ   AX, R13
-	ADOXQ   BX, R14
-	MULXQ   24(DI), AX, R15
-	ADCXQ   AX, R14
-	ADOXQ   CX, R15
-	ADCXQ   CX, R15
 	MOVQ    R8, DX
 	IMULQ   constants<>+432(SB), DX
 	XORL    CX, CX
@@ -14425,6 +14387,21 @@ TEXT ·G1AddMixedADX(SB), $256-24
 	ADCXQ   AX, R11
 	ADOXQ   CX, R8
 	ADCXQ   CX, R8
+	MOVQ    16(SI), DX
+	XORL    CX, CX
+	MULXQ   64(DI), AX, BX
+	ADCXQ   AX, R10
+	ADOXQ   BX, R11
+	MULXQ   72(DI), AX, BX
+	ADCXQ   AX, R11
+	ADOXQ   BX, R12
+	MULXQ   80(DI), AX, BX
+	ADCXQ   AX, R12
+	ADOXQ   BX, R13
+	MULXQ   88(DI), AX, R14
+	ADCXQ   AX, R13
+	ADOXQ   CX, R14
+	ADCXQ   CX, R14
 	MOVQ    R9, DX
 	IMULQ   constants<>+432(SB), DX
 	XORL    CX, CX
@@ -14441,6 +14418,21 @@ TEXT ·G1AddMixedADX(SB), $256-24
 	ADCXQ   AX, R8
 	ADOXQ   CX, R9
 	ADCXQ   CX, R9
+	MOVQ    24(SI), DX
+	XORL    CX, CX
+	MULXQ   64(DI), AX, BX
+	ADCXQ   AX, R11
+	ADOXQ   BX, R12
+	MULXQ   72(DI), AX, BX
+	ADCXQ   AX, R12
+	ADOXQ   BX, R13
+	MULXQ   80(DI), AX, BX
+	ADCXQ   AX, R13
+	ADOXQ   BX, R14
+	MULXQ   88(DI), AX, R15
+	ADCXQ   AX, R14
+	ADOXQ   CX, R15
+	ADCXQ   CX, R15
 	MOVQ    R10, DX
 	IMULQ   constants<>+432(SB), DX
 	XORL    CX, CX
@@ -14498,60 +14490,30 @@ TEXT ·G1AddMixedADX(SB), $256-24
 	MOVQ    R11, 24(SP)
 	MOVQ    inA+8(FP), SI
 	MOVQ    inB+16(FP), DI
-	MOVQ    32(SI), DX
-	MULXQ   32(DI), R8, R9
-	MULXQ   40(DI), AX, R10
+	MOVQ    (SI), DX
+	MULXQ   (DI), R8, R9
+	MULXQ   8(DI), AX, R10
 	ADDQ    AX, R9
-	MULXQ   48(DI), AX, R11
+	MULXQ   16(DI), AX, R11
 	ADCQ    AX, R10
-	MULXQ   56(DI), AX, R12
+	MULXQ   24(DI), AX, R12
 	ADCQ    AX, R11
 	ADCQ    $0x00, R12
-	MOVQ    40(SI), DX
+	MOVQ    8(SI), DX
 	XORL    CX, CX
-	MULXQ   32(DI), AX, BX
+	MULXQ   (DI), AX, BX
 	ADCXQ   AX, R9
 	ADOXQ   BX, R10
-	MULXQ   40(DI), AX, BX
+	MULXQ   8(DI), AX, BX
 	ADCXQ   AX, R10
 	ADOXQ   BX, R11
-	MULXQ   48(DI), AX, BX
+	MULXQ   16(DI), AX, BX
 	ADCXQ   AX, R11
 	ADOXQ   BX, R12
-	MULXQ   56(DI), AX, R13
+	MULXQ   24(DI), AX, R13
 	ADCXQ   AX, R12
 	ADOXQ   CX, R13
 	ADCXQ   CX, R13
-	MOVQ    48(SI), DX
-	XORL    CX, CX
-	MULXQ   32(DI), AX, BX
-	ADCXQ   AX, R10
-	ADOXQ   BX, R11
-	MULXQ   40(DI), AX, BX
-	ADCXQ   AX, R11
-	ADOXQ   BX, R12
-	MULXQ   48(DI), AX, BX
-	ADCXQ   AX, R12
-	ADOXQ   BX, R13
-	MULXQ   56(DI), AX, R14
-	ADCXQ   AX, R13
-	ADOXQ   CX, R14
-	ADCXQ   CX, R14
-	MOVQ    56(SI), DX
-	XORL    CX, CX
-	MULXQ   32(DI), AX, BX
-	ADCXQ   AX, R11
-	ADOXQ   BX, R12
-	MULXQ   40(DI), AX, BX
-	ADCXQ   AX, R12
-	ADOXQ   BX, R13
-	MULXQ   48(DI), AX, BX
-	ADCXQ   AX, R13
-	ADOXQ   BX, R14
-	MULXQ   56(DI), AX, R15
-	ADCXQ   AX, R14
-	ADOXQ   CX, R15
-	ADCXQ   CX, R15
 	MOVQ    R8, DX
 	IMULQ   constants<>+432(SB), DX
 	XORL    CX, CX
@@ -14568,6 +14530,21 @@ TEXT ·G1AddMixedADX(SB), $256-24
 	ADCXQ   AX, R11
 	ADOXQ   CX, R8
 	ADCXQ   CX, R8
+	MOVQ    16(SI), DX
+	XORL    CX, CX
+	MULXQ   (DI), AX, BX
+	ADCXQ   AX, R10
+	ADOXQ   BX, R11
+	MULXQ   8(DI), AX, BX
+	ADCXQ   AX, R11
+	ADOXQ   BX, R12
+	MULXQ   16(DI), AX, BX
+	ADCXQ   AX, R12
+	ADOXQ   BX, R13
+	MULXQ   24(DI), AX, R14
+	ADCXQ   AX, R13
+	ADOXQ   CX, R14
+	ADCXQ   CX, R14
 	MOVQ    R9, DX
 	IMULQ   constants<>+432(SB), DX
 	XORL    CX, CX
@@ -14584,6 +14561,21 @@ TEXT ·G1AddMixedADX(SB), $256-24
 	ADCXQ   AX, R8
 	ADOXQ   CX, R9
 	ADCXQ   CX, R9
+	MOVQ    24(SI), DX
+	XORL    CX, CX
+	MULXQ   (DI), AX, BX
+	ADCXQ   AX, R11
+	ADOXQ   BX, R12
+	MULXQ   8(DI), AX, BX
+	ADCXQ   AX, R12
+	ADOXQ   BX, R13
+	MULXQ   16(DI), AX, BX
+	ADCXQ   AX, R13
+	ADOXQ   BX, R14
+	MULXQ   24(DI), AX, R15
+	ADCXQ   AX, R14
+	ADOXQ   CX, R15
+	ADCXQ   CX, R15
 	MOVQ    R10, DX
 	IMULQ   constants<>+432(SB), DX
 	XORL    CX, CX
@@ -14697,6 +14689,62 @@ TEXT ·G1AddMixedADX(SB), $256-24
 	MOVQ    R9, 104(SP)
 	MOVQ    R10, 112(SP)
 	MOVQ    R11, 120(SP)
+	MOVQ    (SP), R8
+	MOVQ    8(SP), R9
+	MOVQ    16(SP), R10
+	MOVQ    24(SP), R11
+	MOVQ    inA+8(FP), DI
+	XORL    CX, CX
+	ADDQ    (DI), R8
+	ADCQ    8(DI), R9
+	ADCQ    16(DI), R10
+	ADCQ    24(DI), R11
+	ADCQ    $0x00, CX
+	MOVQ    R8, R12
+	MOVQ    R9, R13
+	MOVQ    R10, R14
+	MOVQ    R11, R15
+	SUBQ    constants<>+32(SB), R12
+	SBBQ    constants<>+40(SB), R13
+	SBBQ    constants<>+48(SB), R14
+	SBBQ    constants<>+56(SB), R15
+	SBBQ    $0x00, CX
+	CMOVQCC R12, R8
+	CMOVQCC R13, R9
+	CMOVQCC R14, R10
+	CMOVQCC R15, R11
+	MOVQ    R8, (SP)
+	MOVQ    R9, 8(SP)
+	MOVQ    R10, 16(SP)
+	MOVQ    R11, 24(SP)
+	MOVQ    inA+8(FP), SI
+	MOVQ    64(SI), R8
+	MOVQ    72(SI), R9
+	MOVQ    80(SI), R10
+	MOVQ    88(SI), R11
+	XORL    CX, CX
+	ADDQ    R8, R8
+	ADCQ    R9, R9
+	ADCQ    R10, R10
+	ADCQ    R11, R11
+	ADCQ    $0x00, CX
+	MOVQ    R8, R12
+	MOVQ    R9, R13
+	MOVQ    R10, R14
+	MOVQ    R11, R15
+	SUBQ    constants<>+32(SB), R12
+	SBBQ    constants<>+40(SB), R13
+	SBBQ    constants<>+48(SB), R14
+	SBBQ    constants<>+56(SB), R15
+	SBBQ    $0x00, CX
+	CMOVQCC R12, R8
+	CMOVQCC R13, R9
+	CMOVQCC R14, R10
+	CMOVQCC R15, R11
+	MOVQ    R8, 128(SP)
+	MOVQ    R9, 136(SP)
+	MOVQ    R10, 144(SP)
+	MOVQ    R11, 152(SP)
 	MOVQ    64(SP), DX
 	MULXQ   96(SP), R8, R9
 	MULXQ   104(SP), AX, R10
@@ -14721,6 +14769,22 @@ TEXT ·G1AddMixedADX(SB), $256-24
 	ADCXQ   AX, R12
 	ADOXQ   CX, R13
 	ADCXQ   CX, R13
+	MOVQ    R8, DX
+	IMULQ   constants<>+432(SB), DX
+	XORL    CX, CX
+	MULXQ   constants<>+32(SB), AX, BX
+	ADCXQ   AX, R8
+	ADOXQ   BX, R9
+	MULXQ   constants<>+40(SB), AX, BX
+	ADCXQ   AX, R9
+	ADOXQ   BX, R10
+	MULXQ   constants<>+48(SB), AX, BX
+	ADCXQ   AX, R10
+	ADOXQ   BX, R11
+	MULXQ   constants<>+56(SB), AX, R8
+	ADCXQ   AX, R11
+	ADOXQ   CX, R8
+	ADCXQ   CX, R8
 	MOVQ    80(SP), DX
 	XORL    CX, CX
 	MULXQ   96(SP), AX, BX
@@ -14736,6 +14800,22 @@ TEXT ·G1AddMixedADX(SB), $256-24
 	ADCXQ   AX, R13
 	ADOXQ   CX, R14
 	ADCXQ   CX, R14
+	MOVQ    R9, DX
+	IMULQ   constants<>+432(SB), DX
+	XORL    CX, CX
+	MULXQ   constants<>+32(SB), AX, BX
+	ADCXQ   AX, R9
+	ADOXQ   BX, R10
+	MULXQ   constants<>+40(SB), AX, BX
+	ADCXQ   AX, R10
+	ADOXQ   BX, R11
+	MULXQ   constants<>+48(SB), AX, BX
+	ADCXQ   AX, R11
+	ADOXQ   BX, R8
+	MULXQ   constants<>+56(SB), AX, R9
+	ADCXQ   AX, R8
+	ADOXQ   CX, R9
+	ADCXQ   CX, R9
 	MOVQ    88(SP), DX
 	XORL    CX, CX
 	MULXQ   96(SP), AX, BX
@@ -14751,38 +14831,6 @@ TEXT ·G1AddMixedADX(SB), $256-24
 	ADCXQ   AX, R14
 	ADOXQ   CX, R15
 	ADCXQ   CX, R15
-	MOVQ    R8, DX
-	IMULQ   constants<>+432(SB), DX
-	XORL    CX, CX
-	MULXQ   constants<>+32(SB), AX, BX
-	ADCXQ   AX, R8
-	ADOXQ   BX, R9
-	MULXQ   constants<>+40(SB), AX, BX
-	ADCXQ   AX, R9
-	ADOXQ   BX, R10
-	MULXQ   constants<>+48(SB), AX, BX
-	ADCXQ   AX, R10
-	ADOXQ   BX, R11
-	MULXQ   constants<>+56(SB), AX, R8
-	ADCXQ   AX, R11
-	ADOXQ   CX, R8
-	ADCXQ   CX, R8
-	MOVQ    R9, DX
-	IMULQ   constants<>+432(SB), DX
-	XORL    CX, CX
-	MULXQ   constants<>+32(SB), AX, BX
-	ADCXQ   AX, R9
-	ADOXQ   BX, R10
-	MULXQ   constants<>+40(SB), AX, BX
-	ADCXQ   AX, R10
-	ADOXQ   BX, R11
-	MULXQ   constants<>+48(SB), AX, BX
-	ADCXQ   AX, R11
-	ADOXQ   BX, R8
-	MULXQ   constants<>+56(SB), AX, R9
-	ADCXQ   AX, R8
-	ADOXQ   CX, R9
-	ADCXQ   CX, R9
 	MOVQ    R10, DX
 	IMULQ   constants<>+432(SB), DX
 	XORL    CX, CX
@@ -14838,142 +14886,94 @@ TEXT ·G1AddMixedADX(SB), $256-24
 	MOVQ    R9, 72(SP)
 	MOVQ    R10, 80(SP)
 	MOVQ    R11, 88(SP)
-	MOVQ    64(SP), R8
-	MOVQ    72(SP), R9
-	MOVQ    80(SP), R10
-	MOVQ    88(SP), R11
-	XORQ    R12, R12
-	XORQ    R13, R13
-	XORQ    R14, R14
-	XORQ    R15, R15
-	SUBQ    (SP), R8
-	SBBQ    8(SP), R9
-	SBBQ    16(SP), R10
-	SBBQ    24(SP), R11
-	CMOVQCS constants<>+32(SB), R12
-	CMOVQCS constants<>+40(SB), R13
-	CMOVQCS constants<>+48(SB), R14
-	CMOVQCS constants<>+56(SB), R15
-	ADDQ    R12, R8
-	ADCQ    R13, R9
-	ADCQ    R14, R10
-	ADCQ    R15, R11
-	MOVQ    R8, 64(SP)
-	MOVQ    R9, 72(SP)
-	MOVQ    R10, 80(SP)
-	MOVQ    R11, 88(SP)
-	MOVQ    64(SP), R8
-	MOVQ    72(SP), R9
-	MOVQ    80(SP), R10
-	MOVQ    88(SP), R11
-	XORQ    R12, R12
-	XORQ    R13, R13
-	XORQ    R14, R14
-	XORQ    R15, R15
-	SUBQ    32(SP), R8
-	SBBQ    40(SP), R9
-	SBBQ    48(SP), R10
-	SBBQ    56(SP), R11
-	CMOVQCS constants<>+32(SB), R12
-	CMOVQCS constants<>+40(SB), R13
-	CMOVQCS constants<>+48(SB), R14
-	CMOVQCS constants<>+56(SB), R15
-	ADDQ    R12, R8
-	ADCQ    R13, R9
-	ADCQ    R14, R10
-	ADCQ    R15, R11
-	MOVQ    R8, 64(SP)
-	MOVQ    R9, 72(SP)
-	MOVQ    R10, 80(SP)
-	MOVQ    R11, 88(SP)
-	MOVQ    inB+16(FP), SI
-	MOVQ    inA+8(FP), DI
+	MOVQ    inA+8(FP), SI
+	MOVQ    inB+16(FP), DI
 	MOVQ    32(SI), DX
-	MULXQ   64(DI), R8, R9
-	MULXQ   72(DI), AX, R10
+	MULXQ   32(DI), R8, R9
+	MULXQ   40(DI), AX, R10
 	ADDQ    AX, R9
-	MULXQ   80(DI), AX, R11
+	MULXQ   48(DI), AX, R11
 	ADCQ    AX, R10
-	MULXQ   88(DI), AX, R12
+	MULXQ   56(DI), AX, R12
 	ADCQ    AX, R11
 	ADCQ    $0x00, R12
 	MOVQ    40(SI), DX
 	XORL    CX, CX
-	MULXQ   64(DI), AX, BX
+	MULXQ   32(DI), AX, BX
 	ADCXQ   AX, R9
 	ADOXQ   BX, R10
-	MULXQ   72(DI), AX, BX
+	MULXQ   40(DI), AX, BX
 	ADCXQ   AX, R10
 	ADOXQ   BX, R11
-	MULXQ   80(DI), AX, BX
+	MULXQ   48(DI), AX, BX
 	ADCXQ   AX, R11
 	ADOXQ   BX, R12
-	MULXQ   88(DI), AX, R13
+	MULXQ   56(DI), AX, R13
 	ADCXQ   AX, R12
 	ADOXQ   CX, R13
 	ADCXQ   CX, R13
+	MOVQ    R8, DX
+	IMULQ   constants<>+432(SB), DX
+	XORL    CX, CX
+	MULXQ   constants<>+32(SB), AX, BX
+	ADCXQ   AX, R8
+	ADOXQ   BX, R9
+	MULXQ   constants<>+40(SB), AX, BX
+	ADCXQ   AX, R9
+	ADOXQ   BX, R10
+	MULXQ   constants<>+48(SB), AX, BX
+	ADCXQ   AX, R10
+	ADOXQ   BX, R11
+	MULXQ   constants<>+56(SB), AX, R8
+	ADCXQ   AX, R11
+	ADOXQ   CX, R8
+	ADCXQ   CX, R8
 	MOVQ    48(SI), DX
 	XORL    CX, CX
-	MULXQ   64(DI), AX, BX
+	MULXQ   32(DI), AX, BX
 	ADCXQ   AX, R10
 	ADOXQ   BX, R11
-	MULXQ   72(DI), AX, BX
+	MULXQ   40(DI), AX, BX
 	ADCXQ   AX, R11
 	ADOXQ   BX, R12
-	MULXQ   80(DI), AX, BX
+	MULXQ   48(DI), AX, BX
 	ADCXQ   AX, R12
 	ADOXQ   BX, R13
-	MULXQ   88(DI), AX, R14
+	MULXQ   56(DI), AX, R14
 	ADCXQ   AX, R13
 	ADOXQ   CX, R14
 	ADCXQ   CX, R14
+	MOVQ    R9, DX
+	IMULQ   constants<>+432(SB), DX
+	XORL    CX, CX
+	MULXQ   constants<>+32(SB), AX, BX
+	ADCXQ   AX, R9
+	ADOXQ   BX, R10
+	MULXQ   constants<>+40(SB), AX, BX
+	ADCXQ   AX, R10
+	ADOXQ   BX, R11
+	MULXQ   constants<>+48(SB), AX, BX
+	ADCXQ   AX, R11
+	ADOXQ   BX, R8
+	MULXQ   constants<>+56(SB), AX, R9
+	ADCXQ   AX, R8
+	ADOXQ   CX, R9
+	ADCXQ   CX, R9
 	MOVQ    56(SI), DX
 	XORL    CX, CX
-	MULXQ   64(DI), AX, BX
+	MULXQ   32(DI), AX, BX
 	ADCXQ   AX, R11
 	ADOXQ   BX, R12
-	MULXQ   72(DI), AX, BX
+	MULXQ   40(DI), AX, BX
 	ADCXQ   AX, R12
 	ADOXQ   BX, R13
-	MULXQ   80(DI), AX, BX
+	MULXQ   48(DI), AX, BX
 	ADCXQ   AX, R13
 	ADOXQ   BX, R14
-	MULXQ   88(DI), AX, R15
+	MULXQ   56(DI), AX, R15
 	ADCXQ   AX, R14
 	ADOXQ   CX, R15
 	ADCXQ   CX, R15
-	MOVQ    R8, DX
-	IMULQ   constants<>+432(SB), DX
-	XORL    CX, CX
-	MULXQ   constants<>+32(SB), AX, BX
-	ADCXQ   AX, R8
-	ADOXQ   BX, R9
-	MULXQ   constants<>+40(SB), AX, BX
-	ADCXQ   AX, R9
-	ADOXQ   BX, R10
-	MULXQ   constants<>+48(SB), AX, BX
-	ADCXQ   AX, R10
-	ADOXQ   BX, R11
-	MULXQ   constants<>+56(SB), AX, R8
-	ADCXQ   AX, R11
-	ADOXQ   CX, R8
-	ADCXQ   CX, R8
-	MOVQ    R9, DX
-	IMULQ   constants<>+432(SB), DX
-	XORL    CX, CX
-	MULXQ   constants<>+32(SB), AX, BX
-	ADCXQ   AX, R9
-	ADOXQ   BX, R10
-	MULXQ   constants<>+40(SB), AX, BX
-	ADCXQ   AX, R10
-	ADOXQ   BX, R11
-	MULXQ   constants<>+48(SB), AX, BX
-	ADCXQ   AX, R11
-	ADOXQ   BX, R8
-	MULXQ   constants<>+56(SB), AX, R9
-	ADCXQ   AX, R8
-	ADOXQ   CX, R9
-	ADCXQ   CX, R9
 	MOVQ    R10, DX
 	IMULQ   constants<>+432(SB), DX
 	XORL    CX, CX
@@ -15029,187 +15029,15 @@ TEXT ·G1AddMixedADX(SB), $256-24
 	MOVQ    R9, 104(SP)
 	MOVQ    R10, 112(SP)
 	MOVQ    R11, 120(SP)
-	MOVQ    96(SP), R8
-	MOVQ    104(SP), R9
-	MOVQ    112(SP), R10
-	MOVQ    120(SP), R11
-	MOVQ    inA+8(FP), DI
-	XORL    CX, CX
-	ADDQ    32(DI), R8
-	ADCQ    40(DI), R9
-	ADCQ    48(DI), R10
-	ADCQ    56(DI), R11
-	ADCQ    $0x00, CX
-	MOVQ    R8, R12
-	MOVQ    R9, R13
-	MOVQ    R10, R14
-	MOVQ    R11, R15
-	SUBQ    constants<>+32(SB), R12
-	SBBQ    constants<>+40(SB), R13
-	SBBQ    constants<>+48(SB), R14
-	SBBQ    constants<>+56(SB), R15
-	SBBQ    $0x00, CX
-	CMOVQCC R12, R8
-	CMOVQCC R13, R9
-	CMOVQCC R14, R10
-	CMOVQCC R15, R11
-	MOVQ    R8, 96(SP)
-	MOVQ    R9, 104(SP)
-	MOVQ    R10, 112(SP)
-	MOVQ    R11, 120(SP)
-	MOVQ    inB+16(FP), SI
-	MOVQ    inA+8(FP), DI
-	MOVQ    (SI), DX
-	MULXQ   64(DI), R8, R9
-	MULXQ   72(DI), AX, R10
-	ADDQ    AX, R9
-	MULXQ   80(DI), AX, R11
-	ADCQ    AX, R10
-	MULXQ   88(DI), AX, R12
-	ADCQ    AX, R11
-	ADCQ    $0x00, R12
-	MOVQ    8(SI), DX
-	XORL    CX, CX
-	MULXQ   64(DI), AX, BX
-	ADCXQ   AX, R9
-	ADOXQ   BX, R10
-	MULXQ   72(DI), AX, BX
-	ADCXQ   AX, R10
-	ADOXQ   BX, R11
-	MULXQ   80(DI), AX, BX
-	ADCXQ   AX, R11
-	ADOXQ   BX, R12
-	MULXQ   88(DI), AX, R13
-	ADCXQ   AX, R12
-	ADOXQ   CX, R13
-	ADCXQ   CX, R13
-	MOVQ    16(SI), DX
-	XORL    CX, CX
-	MULXQ   64(DI), AX, BX
-	ADCXQ   AX, R10
-	ADOXQ   BX, R11
-	MULXQ   72(DI), AX, BX
-	ADCXQ   AX, R11
-	ADOXQ   BX, R12
-	MULXQ   80(DI), AX, BX
-	ADCXQ   AX, R12
-	ADOXQ   BX, R13
-	MULXQ   88(DI), AX, R14
-	ADCXQ   AX, R13
-	ADOXQ   CX, R14
-	ADCXQ   CX, R14
-	MOVQ    24(SI), DX
-	XORL    CX, CX
-	MULXQ   64(DI), AX, BX
-	ADCXQ   AX, R11
-	ADOXQ   BX, R12
-	MULXQ   72(DI), AX, BX
-	ADCXQ   AX, R12
-	ADOXQ   BX, R13
-	MULXQ   80(DI), AX, BX
-	ADCXQ   AX, R13
-	ADOXQ   BX, R14
-	MULXQ   88(DI), AX, R15
-	ADCXQ   AX, R14
-	ADOXQ   CX, R15
-	ADCXQ   CX, R15
-	MOVQ    R8, DX
-	IMULQ   constants<>+432(SB), DX
-	XORL    CX, CX
-	MULXQ   constants<>+32(SB), AX, BX
-	ADCXQ   AX, R8
-	ADOXQ   BX, R9
-	MULXQ   constants<>+40(SB), AX, BX
-	ADCXQ   AX, R9
-	ADOXQ   BX, R10
-	MULXQ   constants<>+48(SB), AX, BX
-	ADCXQ   AX, R10
-	ADOXQ   BX, R11
-	MULXQ   constants<>+56(SB), AX, R8
-	ADCXQ   AX, R11
-	ADOXQ   CX, R8
-	ADCXQ   CX, R8
-	MOVQ    R9, DX
-	IMULQ   constants<>+432(SB), DX
-	XORL    CX, CX
-	MULXQ   constants<>+32(SB), AX, BX
-	ADCXQ   AX, R9
-	ADOXQ   BX, R10
-	MULXQ   constants<>+40(SB), AX, BX
-	ADCXQ   AX, R10
-	ADOXQ   BX, R11
-	MULXQ   constants<>+48(SB), AX, BX
-	ADCXQ   AX, R11
-	ADOXQ   BX, R8
-	MULXQ   constants<>+56(SB), AX, R9
-	ADCXQ   AX, R8
-	ADOXQ   CX, R9
-	ADCXQ   CX, R9
-	MOVQ    R10, DX
-	IMULQ   constants<>+432(SB), DX
-	XORL    CX, CX
-	MULXQ   constants<>+32(SB), AX, BX
-	ADCXQ   AX, R10
-	ADOXQ   BX, R11
-	MULXQ   constants<>+40(SB), AX, BX
-	ADCXQ   AX, R11
-	ADOXQ   BX, R8
-	MULXQ   constants<>+48(SB), AX, BX
-	ADCXQ   AX, R8
-	ADOXQ   BX, R9
-	MULXQ   constants<>+56(SB), AX, R10
-	ADCXQ   AX, R9
-	ADOXQ   CX, R10
-	ADCXQ   CX, R10
-	MOVQ    R11, DX
-	IMULQ   constants<>+432(SB), DX
-	XORL    CX, CX
-	MULXQ   constants<>+32(SB), AX, BX
-	ADCXQ   AX, R11
-	ADOXQ   BX, R8
-	MULXQ   constants<>+40(SB), AX, BX
-	ADCXQ   AX, R8
-	ADOXQ   BX, R9
-	MULXQ   constants<>+48(SB), AX, BX
-	ADCXQ   AX, R9
-	ADOXQ   BX, R10
-	MULXQ   constants<>+56(SB), AX, R11
-	ADCXQ   AX, R10
-	ADOXQ   CX, R11
-	ADCXQ   CX, R11
-	XORL    CX, CX
-	ADDQ    R12, R8
-	ADCQ    R13, R9
-	ADCQ    R14, R10
-	ADCQ    R15, R11
-	ADCQ    $0x00, CX
-	MOVQ    R8, R12
-	MOVQ    R9, R13
-	MOVQ    R10, R14
-	MOVQ    R11, R15
-	SUBQ    constants<>+32(SB), R12
-	SBBQ    constants<>+40(SB), R13
-	SBBQ    constants<>+48(SB), R14
-	SBBQ    constants<>+56(SB), R15
-	SBBQ    $0x00, CX
-	CMOVQCC R12, R8
-	CMOVQCC R13, R9
-	CMOVQCC R14, R10
-	CMOVQCC R15, R11
-	MOVQ    R8, 128(SP)
-	MOVQ    R9, 136(SP)
-	MOVQ    R10, 144(SP)
-	MOVQ    R11, 152(SP)
 	MOVQ    128(SP), R8
 	MOVQ    136(SP), R9
 	MOVQ    144(SP), R10
 	MOVQ    152(SP), R11
-	MOVQ    inA+8(FP), DI
 	XORL    CX, CX
-	ADDQ    (DI), R8
-	ADCQ    8(DI), R9
-	ADCQ    16(DI), R10
-	ADCQ    24(DI), R11
+	ADDQ    R8, R8
+	ADCQ    R9, R9
+	ADCQ    R10, R10
+	ADCQ    R11, R11
 	ADCQ    $0x00, CX
 	MOVQ    R8, R12
 	MOVQ    R9, R13
@@ -15255,404 +15083,32 @@ TEXT ·G1AddMixedADX(SB), $256-24
 	MOVQ    R9, 168(SP)
 	MOVQ    R10, 176(SP)
 	MOVQ    R11, 184(SP)
-	MOVQ    160(SP), R8
-	MOVQ    168(SP), R9
-	MOVQ    176(SP), R10
-	MOVQ    184(SP), R11
-	XORL    CX, CX
-	ADDQ    (SP), R8
-	ADCQ    8(SP), R9
-	ADCQ    16(SP), R10
-	ADCQ    24(SP), R11
-	ADCQ    $0x00, CX
-	MOVQ    R8, R12
-	MOVQ    R9, R13
-	MOVQ    R10, R14
-	MOVQ    R11, R15
-	SUBQ    constants<>+32(SB), R12
-	SBBQ    constants<>+40(SB), R13
-	SBBQ    constants<>+48(SB), R14
-	SBBQ    constants<>+56(SB), R15
-	SBBQ    $0x00, CX
-	CMOVQCC R12, R8
-	CMOVQCC R13, R9
-	CMOVQCC R14, R10
-	CMOVQCC R15, R11
-	MOVQ    R8, (SP)
-	MOVQ    R9, 8(SP)
-	MOVQ    R10, 16(SP)
-	MOVQ    R11, 24(SP)
-	MOVQ    inA+8(FP), SI
-	MOVQ    64(SI), R8
-	MOVQ    72(SI), R9
-	MOVQ    80(SI), R10
-	MOVQ    88(SI), R11
-	XORL    CX, CX
-	ADDQ    R8, R8
-	ADCQ    R9, R9
-	ADCQ    R10, R10
-	ADCQ    R11, R11
-	ADCQ    $0x00, CX
-	MOVQ    R8, R12
-	MOVQ    R9, R13
-	MOVQ    R10, R14
-	MOVQ    R11, R15
-	SUBQ    constants<>+32(SB), R12
-	SBBQ    constants<>+40(SB), R13
-	SBBQ    constants<>+48(SB), R14
-	SBBQ    constants<>+56(SB), R15
-	SBBQ    $0x00, CX
-	CMOVQCC R12, R8
-	CMOVQCC R13, R9
-	CMOVQCC R14, R10
-	CMOVQCC R15, R11
-	MOVQ    R8, 160(SP)
-	MOVQ    R9, 168(SP)
-	MOVQ    R10, 176(SP)
-	MOVQ    R11, 184(SP)
-	MOVQ    160(SP), R8
-	MOVQ    168(SP), R9
-	MOVQ    176(SP), R10
-	MOVQ    184(SP), R11
-	XORL    CX, CX
-	ADDQ    R8, R8
-	ADCQ    R9, R9
-	ADCQ    R10, R10
-	ADCQ    R11, R11
-	ADCQ    $0x00, CX
-	MOVQ    R8, R12
-	MOVQ    R9, R13
-	MOVQ    R10, R14
-	MOVQ    R11, R15
-	SUBQ    constants<>+32(SB), R12
-	SBBQ    constants<>+40(SB), R13
-	SBBQ    constants<>+48(SB), R14
-	SBBQ    constants<>+56(SB), R15
-	SBBQ    $0x00, CX
-	CMOVQCC R12, R8
-	CMOVQCC R13, R9
-	CMOVQCC R14, R10
-	CMOVQCC R15, R11
-	MOVQ    R8, 160(SP)
-	MOVQ    R9, 168(SP)
-	MOVQ    R10, 176(SP)
-	MOVQ    R11, 184(SP)
-	MOVQ    160(SP), R8
-	MOVQ    168(SP), R9
-	MOVQ    176(SP), R10
-	MOVQ    184(SP), R11
-	XORL    CX, CX
-	ADDQ    R8, R8
-	ADCQ    R9, R9
-	ADCQ    R10, R10
-	ADCQ    R11, R11
-	ADCQ    $0x00, CX
-	MOVQ    R8, R12
-	MOVQ    R9, R13
-	MOVQ    R10, R14
-	MOVQ    R11, R15
-	SUBQ    constants<>+32(SB), R12
-	SBBQ    constants<>+40(SB), R13
-	SBBQ    constants<>+48(SB), R14
-	SBBQ    constants<>+56(SB), R15
-	SBBQ    $0x00, CX
-	CMOVQCC R12, R8
-	CMOVQCC R13, R9
-	CMOVQCC R14, R10
-	CMOVQCC R15, R11
-	MOVQ    R8, 160(SP)
-	MOVQ    R9, 168(SP)
-	MOVQ    R10, 176(SP)
-	MOVQ    R11, 184(SP)
-	MOVQ    160(SP), R8
-	MOVQ    168(SP), R9
-	MOVQ    176(SP), R10
-	MOVQ    184(SP), R11
-	XORL    CX, CX
-	ADDQ    R8, R8
-	ADCQ    R9, R9
-	ADCQ    R10, R10
-	ADCQ    R11, R11
-	ADCQ    $0x00, CX
-	MOVQ    R8, R12
-	MOVQ    R9, R13
-	MOVQ    R10, R14
-	MOVQ    R11, R15
-	SUBQ    constants<>+32(SB), R12
-	SBBQ    constants<>+40(SB), R13
-	SBBQ    constants<>+48(SB), R14
-	SBBQ    constants<>+56(SB), R15
-	SBBQ    $0x00, CX
-	CMOVQCC R12, R8
-	CMOVQCC R13, R9
-	CMOVQCC R14, R10
-	CMOVQCC R15, R11
-	MOVQ    R8, 160(SP)
-	MOVQ    R9, 168(SP)
-	MOVQ    R10, 176(SP)
-	MOVQ    R11, 184(SP)
-	MOVQ    160(SP), R8
-	MOVQ    168(SP), R9
-	MOVQ    176(SP), R10
-	MOVQ    184(SP), R11
+	MOVQ    inB+16(FP), SI
 	MOVQ    inA+8(FP), DI
-	XORQ    R12, R12
-	XORQ    R13, R13
-	XORQ    R14, R14
-	XORQ    R15, R15
-	SUBQ    64(DI), R8
-	SBBQ    72(DI), R9
-	SBBQ    80(DI), R10
-	SBBQ    88(DI), R11
-	CMOVQCS constants<>+32(SB), R12
-	CMOVQCS constants<>+40(SB), R13
-	CMOVQCS constants<>+48(SB), R14
-	CMOVQCS constants<>+56(SB), R15
-	ADDQ    R12, R8
-	ADCQ    R13, R9
-	ADCQ    R14, R10
-	ADCQ    R15, R11
-	MOVQ    R8, 160(SP)
-	MOVQ    R9, 168(SP)
-	MOVQ    R10, 176(SP)
-	MOVQ    R11, 184(SP)
-	MOVQ    128(SP), R8
-	MOVQ    136(SP), R9
-	MOVQ    144(SP), R10
-	MOVQ    152(SP), R11
-	XORL    CX, CX
-	ADDQ    R8, R8
-	ADCQ    R9, R9
-	ADCQ    R10, R10
-	ADCQ    R11, R11
-	ADCQ    $0x00, CX
-	MOVQ    R8, R12
-	MOVQ    R9, R13
-	MOVQ    R10, R14
-	MOVQ    R11, R15
-	SUBQ    constants<>+32(SB), R12
-	SBBQ    constants<>+40(SB), R13
-	SBBQ    constants<>+48(SB), R14
-	SBBQ    constants<>+56(SB), R15
-	SBBQ    $0x00, CX
-	CMOVQCC R12, R8
-	CMOVQCC R13, R9
-	CMOVQCC R14, R10
-	CMOVQCC R15, R11
-	MOVQ    R8, 192(SP)
-	MOVQ    R9, 200(SP)
-	MOVQ    R10, 208(SP)
-	MOVQ    R11, 216(SP)
-	MOVQ    192(SP), R8
-	MOVQ    200(SP), R9
-	MOVQ    208(SP), R10
-	MOVQ    216(SP), R11
-	XORL    CX, CX
-	ADDQ    R8, R8
-	ADCQ    R9, R9
-	ADCQ    R10, R10
-	ADCQ    R11, R11
-	ADCQ    $0x00, CX
-	MOVQ    R8, R12
-	MOVQ    R9, R13
-	MOVQ    R10, R14
-	MOVQ    R11, R15
-	SUBQ    constants<>+32(SB), R12
-	SBBQ    constants<>+40(SB), R13
-	SBBQ    constants<>+48(SB), R14
-	SBBQ    constants<>+56(SB), R15
-	SBBQ    $0x00, CX
-	CMOVQCC R12, R8
-	CMOVQCC R13, R9
-	CMOVQCC R14, R10
-	CMOVQCC R15, R11
-	MOVQ    R8, 192(SP)
-	MOVQ    R9, 200(SP)
-	MOVQ    R10, 208(SP)
-	MOVQ    R11, 216(SP)
-	MOVQ    192(SP), R8
-	MOVQ    200(SP), R9
-	MOVQ    208(SP), R10
-	MOVQ    216(SP), R11
-	XORL    CX, CX
-	ADDQ    R8, R8
-	ADCQ    R9, R9
-	ADCQ    R10, R10
-	ADCQ    R11, R11
-	ADCQ    $0x00, CX
-	MOVQ    R8, R12
-	MOVQ    R9, R13
-	MOVQ    R10, R14
-	MOVQ    R11, R15
-	SUBQ    constants<>+32(SB), R12
-	SBBQ    constants<>+40(SB), R13
-	SBBQ    constants<>+48(SB), R14
-	SBBQ    constants<>+56(SB), R15
-	SBBQ    $0x00, CX
-	CMOVQCC R12, R8
-	CMOVQCC R13, R9
-	CMOVQCC R14, R10
-	CMOVQCC R15, R11
-	MOVQ    R8, 192(SP)
-	MOVQ    R9, 200(SP)
-	MOVQ    R10, 208(SP)
-	MOVQ    R11, 216(SP)
-	MOVQ    192(SP), R8
-	MOVQ    200(SP), R9
-	MOVQ    208(SP), R10
-	MOVQ    216(SP), R11
-	XORL    CX, CX
-	ADDQ    R8, R8
-	ADCQ    R9, R9
-	ADCQ    R10, R10
-	ADCQ    R11, R11
-	ADCQ    $0x00, CX
-	MOVQ    R8, R12
-	MOVQ    R9, R13
-	MOVQ    R10, R14
-	MOVQ    R11, R15
-	SUBQ    constants<>+32(SB), R12
-	SBBQ    constants<>+40(SB), R13
-	SBBQ    constants<>+48(SB), R14
-	SBBQ    constants<>+56(SB), R15
-	SBBQ    $0x00, CX
-	CMOVQCC R12, R8
-	CMOVQCC R13, R9
-	CMOVQCC R14, R10
-	CMOVQCC R15, R11
-	MOVQ    R8, 192(SP)
-	MOVQ    R9, 200(SP)
-	MOVQ    R10, 208(SP)
-	MOVQ    R11, 216(SP)
-	MOVQ    192(SP), R8
-	MOVQ    200(SP), R9
-	MOVQ    208(SP), R10
-	MOVQ    216(SP), R11
-	XORQ    R12, R12
-	XORQ    R13, R13
-	XORQ    R14, R14
-	XORQ    R15, R15
-	SUBQ    128(SP), R8
-	SBBQ    136(SP), R9
-	SBBQ    144(SP), R10
-	SBBQ    152(SP), R11
-	CMOVQCS constants<>+32(SB), R12
-	CMOVQCS constants<>+40(SB), R13
-	CMOVQCS constants<>+48(SB), R14
-	CMOVQCS constants<>+56(SB), R15
-	ADDQ    R12, R8
-	ADCQ    R13, R9
-	ADCQ    R14, R10
-	ADCQ    R15, R11
-	MOVQ    R8, 128(SP)
-	MOVQ    R9, 136(SP)
-	MOVQ    R10, 144(SP)
-	MOVQ    R11, 152(SP)
-	MOVQ    32(SP), R8
-	MOVQ    40(SP), R9
-	MOVQ    48(SP), R10
-	MOVQ    56(SP), R11
-	XORL    CX, CX
-	ADDQ    160(SP), R8
-	ADCQ    168(SP), R9
-	ADCQ    176(SP), R10
-	ADCQ    184(SP), R11
-	ADCQ    $0x00, CX
-	MOVQ    R8, R12
-	MOVQ    R9, R13
-	MOVQ    R10, R14
-	MOVQ    R11, R15
-	SUBQ    constants<>+32(SB), R12
-	SBBQ    constants<>+40(SB), R13
-	SBBQ    constants<>+48(SB), R14
-	SBBQ    constants<>+56(SB), R15
-	SBBQ    $0x00, CX
-	CMOVQCC R12, R8
-	CMOVQCC R13, R9
-	CMOVQCC R14, R10
-	CMOVQCC R15, R11
-	MOVQ    R8, 192(SP)
-	MOVQ    R9, 200(SP)
-	MOVQ    R10, 208(SP)
-	MOVQ    R11, 216(SP)
-	MOVQ    32(SP), R8
-	MOVQ    40(SP), R9
-	MOVQ    48(SP), R10
-	MOVQ    56(SP), R11
-	XORQ    R12, R12
-	XORQ    R13, R13
-	XORQ    R14, R14
-	XORQ    R15, R15
-	SUBQ    160(SP), R8
-	SBBQ    168(SP), R9
-	SBBQ    176(SP), R10
-	SBBQ    184(SP), R11
-	CMOVQCS constants<>+32(SB), R12
-	CMOVQCS constants<>+40(SB), R13
-	CMOVQCS constants<>+48(SB), R14
-	CMOVQCS constants<>+56(SB), R15
-	ADDQ    R12, R8
-	ADCQ    R13, R9
-	ADCQ    R14, R10
-	ADCQ    R15, R11
-	MOVQ    R8, 32(SP)
-	MOVQ    R9, 40(SP)
-	MOVQ    R10, 48(SP)
-	MOVQ    R11, 56(SP)
-	MOVQ    64(SP), DX
-	MULXQ   32(SP), R8, R9
-	MULXQ   40(SP), AX, R10
+	MOVQ    32(SI), DX
+	MULXQ   64(DI), R8, R9
+	MULXQ   72(DI), AX, R10
 	ADDQ    AX, R9
-	MULXQ   48(SP), AX, R11
+	MULXQ   80(DI), AX, R11
 	ADCQ    AX, R10
-	MULXQ   56(SP), AX, R12
+	MULXQ   88(DI), AX, R12
 	ADCQ    AX, R11
 	ADCQ    $0x00, R12
-	MOVQ    72(SP), DX
+	MOVQ    40(SI), DX
 	XORL    CX, CX
-	MULXQ   32(SP), AX, BX
+	MULXQ   64(DI), AX, BX
 	ADCXQ   AX, R9
 	ADOXQ   BX, R10
-	MULXQ   40(SP), AX, BX
+	MULXQ   72(DI), AX, BX
 	ADCXQ   AX, R10
 	ADOXQ   BX, R11
-	MULXQ   48(SP), AX, BX
+	MULXQ   80(DI), AX, BX
 	ADCXQ   AX, R11
 	ADOXQ   BX, R12
-	MULXQ   56(SP), AX, R13
+	MULXQ   88(DI), AX, R13
 	ADCXQ   AX, R12
 	ADOXQ   CX, R13
 	ADCXQ   CX, R13
-	MOVQ    80(SP), DX
-	XORL    CX, CX
-	MULXQ   32(SP), AX, BX
-	ADCXQ   AX, R10
-	ADOXQ   BX, R11
-	MULXQ   40(SP), AX, BX
-	ADCXQ   AX, R11
-	ADOXQ   BX, R12
-	MULXQ   48(SP), AX, BX
-	ADCXQ   AX, R12
-	ADOXQ   BX, R13
-	MULXQ   56(SP), AX, R14
-	ADCXQ   AX, R13
-	ADOXQ   CX, R14
-	ADCXQ   CX, R14
-	MOVQ    88(SP), DX
-	XORL    CX, CX
-	MULXQ   32(SP), AX, BX
-	ADCXQ   AX, R11
-	ADOXQ   BX, R12
-	MULXQ   40(SP), AX, BX
-	ADCXQ   AX, R12
-	ADOXQ   BX, R13
-	MULXQ   48(SP), AX, BX
-	ADCXQ   AX, R13
-	ADOXQ   BX, R14
-	MULXQ   56(SP), AX, R15
-	ADCXQ   AX, R14
-	ADOXQ   CX, R15
-	ADCXQ   CX, R15
 	MOVQ    R8, DX
 	IMULQ   constants<>+432(SB), DX
 	XORL    CX, CX
@@ -15669,6 +15125,21 @@ TEXT ·G1AddMixedADX(SB), $256-24
 	ADCXQ   AX, R11
 	ADOXQ   CX, R8
 	ADCXQ   CX, R8
+	MOVQ    48(SI), DX
+	XORL    CX, CX
+	MULXQ   64(DI), AX, BX
+	ADCXQ   AX, R10
+	ADOXQ   BX, R11
+	MULXQ   72(DI), AX, BX
+	ADCXQ   AX, R11
+	ADOXQ   BX, R12
+	MULXQ   80(DI), AX, BX
+	ADCXQ   AX, R12
+	ADOXQ   BX, R13
+	MULXQ   88(DI), AX, R14
+	ADCXQ   AX, R13
+	ADOXQ   CX, R14
+	ADCXQ   CX, R14
 	MOVQ    R9, DX
 	IMULQ   constants<>+432(SB), DX
 	XORL    CX, CX
@@ -15685,6 +15156,21 @@ TEXT ·G1AddMixedADX(SB), $256-24
 	ADCXQ   AX, R8
 	ADOXQ   CX, R9
 	ADCXQ   CX, R9
+	MOVQ    56(SI), DX
+	XORL    CX, CX
+	MULXQ   64(DI), AX, BX
+	ADCXQ   AX, R11
+	ADOXQ   BX, R12
+	MULXQ   72(DI), AX, BX
+	ADCXQ   AX, R12
+	ADOXQ   BX, R13
+	MULXQ   80(DI), AX, BX
+	ADCXQ   AX, R13
+	ADOXQ   BX, R14
+	MULXQ   88(DI), AX, R15
+	ADCXQ   AX, R14
+	ADOXQ   CX, R15
+	ADCXQ   CX, R15
 	MOVQ    R10, DX
 	IMULQ   constants<>+432(SB), DX
 	XORL    CX, CX
@@ -15736,64 +15222,399 @@ TEXT ·G1AddMixedADX(SB), $256-24
 	CMOVQCC R13, R9
 	CMOVQCC R14, R10
 	CMOVQCC R15, R11
+	MOVQ    R8, 192(SP)
+	MOVQ    R9, 200(SP)
+	MOVQ    R10, 208(SP)
+	MOVQ    R11, 216(SP)
+	MOVQ    128(SP), R8
+	MOVQ    136(SP), R9
+	MOVQ    144(SP), R10
+	MOVQ    152(SP), R11
+	XORL    CX, CX
+	ADDQ    R8, R8
+	ADCQ    R9, R9
+	ADCQ    R10, R10
+	ADCQ    R11, R11
+	ADCQ    $0x00, CX
+	MOVQ    R8, R12
+	MOVQ    R9, R13
+	MOVQ    R10, R14
+	MOVQ    R11, R15
+	SUBQ    constants<>+32(SB), R12
+	SBBQ    constants<>+40(SB), R13
+	SBBQ    constants<>+48(SB), R14
+	SBBQ    constants<>+56(SB), R15
+	SBBQ    $0x00, CX
+	CMOVQCC R12, R8
+	CMOVQCC R13, R9
+	CMOVQCC R14, R10
+	CMOVQCC R15, R11
+	MOVQ    R8, 128(SP)
+	MOVQ    R9, 136(SP)
+	MOVQ    R10, 144(SP)
+	MOVQ    R11, 152(SP)
+	MOVQ    160(SP), R8
+	MOVQ    168(SP), R9
+	MOVQ    176(SP), R10
+	MOVQ    184(SP), R11
+	XORL    CX, CX
+	ADDQ    R8, R8
+	ADCQ    R9, R9
+	ADCQ    R10, R10
+	ADCQ    R11, R11
+	ADCQ    $0x00, CX
+	MOVQ    R8, R12
+	MOVQ    R9, R13
+	MOVQ    R10, R14
+	MOVQ    R11, R15
+	SUBQ    constants<>+32(SB), R12
+	SBBQ    constants<>+40(SB), R13
+	SBBQ    constants<>+48(SB), R14
+	SBBQ    constants<>+56(SB), R15
+	SBBQ    $0x00, CX
+	CMOVQCC R12, R8
+	CMOVQCC R13, R9
+	CMOVQCC R14, R10
+	CMOVQCC R15, R11
 	MOVQ    R8, 160(SP)
 	MOVQ    R9, 168(SP)
 	MOVQ    R10, 176(SP)
 	MOVQ    R11, 184(SP)
-	MOVQ    96(SP), DX
-	MULXQ   128(SP), R8, R9
-	MULXQ   136(SP), AX, R10
+	MOVQ    128(SP), R8
+	MOVQ    136(SP), R9
+	MOVQ    144(SP), R10
+	MOVQ    152(SP), R11
+	XORL    CX, CX
+	ADDQ    R8, R8
+	ADCQ    R9, R9
+	ADCQ    R10, R10
+	ADCQ    R11, R11
+	ADCQ    $0x00, CX
+	MOVQ    R8, R12
+	MOVQ    R9, R13
+	MOVQ    R10, R14
+	MOVQ    R11, R15
+	SUBQ    constants<>+32(SB), R12
+	SBBQ    constants<>+40(SB), R13
+	SBBQ    constants<>+48(SB), R14
+	SBBQ    constants<>+56(SB), R15
+	SBBQ    $0x00, CX
+	CMOVQCC R12, R8
+	CMOVQCC R13, R9
+	CMOVQCC R14, R10
+	CMOVQCC R15, R11
+	MOVQ    R8, 128(SP)
+	MOVQ    R9, 136(SP)
+	MOVQ    R10, 144(SP)
+	MOVQ    R11, 152(SP)
+	MOVQ    160(SP), R8
+	MOVQ    168(SP), R9
+	MOVQ    176(SP), R10
+	MOVQ    184(SP), R11
+	XORL    CX, CX
+	ADDQ    R8, R8
+	ADCQ    R9, R9
+	ADCQ    R10, R10
+	ADCQ    R11, R11
+	ADCQ    $0x00, CX
+	MOVQ    R8, R12
+	MOVQ    R9, R13
+	MOVQ    R10, R14
+	MOVQ    R11, R15
+	SUBQ    constants<>+32(SB), R12
+	SBBQ    constants<>+40(SB), R13
+	SBBQ    constants<>+48(SB), R14
+	SBBQ    constants<>+56(SB), R15
+	SBBQ    $0x00, CX
+	CMOVQCC R12, R8
+	CMOVQCC R13, R9
+	CMOVQCC R14, R10
+	CMOVQCC R15, R11
+	MOVQ    R8, 160(SP)
+	MOVQ    R9, 168(SP)
+	MOVQ    R10, 176(SP)
+	MOVQ    R11, 184(SP)
+	MOVQ    64(SP), R8
+	MOVQ    72(SP), R9
+	MOVQ    80(SP), R10
+	MOVQ    88(SP), R11
+	XORQ    R12, R12
+	XORQ    R13, R13
+	XORQ    R14, R14
+	XORQ    R15, R15
+	SUBQ    32(SP), R8
+	SBBQ    40(SP), R9
+	SBBQ    48(SP), R10
+	SBBQ    56(SP), R11
+	CMOVQCS constants<>+32(SB), R12
+	CMOVQCS constants<>+40(SB), R13
+	CMOVQCS constants<>+48(SB), R14
+	CMOVQCS constants<>+56(SB), R15
+	ADDQ    R12, R8
+	ADCQ    R13, R9
+	ADCQ    R14, R10
+	ADCQ    R15, R11
+	MOVQ    R8, 64(SP)
+	MOVQ    R9, 72(SP)
+	MOVQ    R10, 80(SP)
+	MOVQ    R11, 88(SP)
+	MOVQ    32(SP), R8
+	MOVQ    40(SP), R9
+	MOVQ    48(SP), R10
+	MOVQ    56(SP), R11
+	XORL    CX, CX
+	ADDQ    R8, R8
+	ADCQ    R9, R9
+	ADCQ    R10, R10
+	ADCQ    R11, R11
+	ADCQ    $0x00, CX
+	MOVQ    R8, R12
+	MOVQ    R9, R13
+	MOVQ    R10, R14
+	MOVQ    R11, R15
+	SUBQ    constants<>+32(SB), R12
+	SBBQ    constants<>+40(SB), R13
+	SBBQ    constants<>+48(SB), R14
+	SBBQ    constants<>+56(SB), R15
+	SBBQ    $0x00, CX
+	CMOVQCC R12, R8
+	CMOVQCC R13, R9
+	CMOVQCC R14, R10
+	CMOVQCC R15, R11
+	MOVQ    R8, 224(SP)
+	MOVQ    R9, 232(SP)
+	MOVQ    R10, 240(SP)
+	MOVQ    R11, 248(SP)
+	MOVQ    128(SP), R8
+	MOVQ    136(SP), R9
+	MOVQ    144(SP), R10
+	MOVQ    152(SP), R11
+	MOVQ    inA+8(FP), DI
+	XORQ    R12, R12
+	XORQ    R13, R13
+	XORQ    R14, R14
+	XORQ    R15, R15
+	SUBQ    64(DI), R8
+	SBBQ    72(DI), R9
+	SBBQ    80(DI), R10
+	SBBQ    88(DI), R11
+	CMOVQCS constants<>+32(SB), R12
+	CMOVQCS constants<>+40(SB), R13
+	CMOVQCS constants<>+48(SB), R14
+	CMOVQCS constants<>+56(SB), R15
+	ADDQ    R12, R8
+	ADCQ    R13, R9
+	ADCQ    R14, R10
+	ADCQ    R15, R11
+	MOVQ    R8, 128(SP)
+	MOVQ    R9, 136(SP)
+	MOVQ    R10, 144(SP)
+	MOVQ    R11, 152(SP)
+	MOVQ    160(SP), R8
+	MOVQ    168(SP), R9
+	MOVQ    176(SP), R10
+	MOVQ    184(SP), R11
+	XORL    CX, CX
+	ADDQ    R8, R8
+	ADCQ    R9, R9
+	ADCQ    R10, R10
+	ADCQ    R11, R11
+	ADCQ    $0x00, CX
+	MOVQ    R8, R12
+	MOVQ    R9, R13
+	MOVQ    R10, R14
+	MOVQ    R11, R15
+	SUBQ    constants<>+32(SB), R12
+	SBBQ    constants<>+40(SB), R13
+	SBBQ    constants<>+48(SB), R14
+	SBBQ    constants<>+56(SB), R15
+	SBBQ    $0x00, CX
+	CMOVQCC R12, R8
+	CMOVQCC R13, R9
+	CMOVQCC R14, R10
+	CMOVQCC R15, R11
+	MOVQ    R8, 160(SP)
+	MOVQ    R9, 168(SP)
+	MOVQ    R10, 176(SP)
+	MOVQ    R11, 184(SP)
+	MOVQ    64(SP), R8
+	MOVQ    72(SP), R9
+	MOVQ    80(SP), R10
+	MOVQ    88(SP), R11
+	XORQ    R12, R12
+	XORQ    R13, R13
+	XORQ    R14, R14
+	XORQ    R15, R15
+	SUBQ    96(SP), R8
+	SBBQ    104(SP), R9
+	SBBQ    112(SP), R10
+	SBBQ    120(SP), R11
+	CMOVQCS constants<>+32(SB), R12
+	CMOVQCS constants<>+40(SB), R13
+	CMOVQCS constants<>+48(SB), R14
+	CMOVQCS constants<>+56(SB), R15
+	ADDQ    R12, R8
+	ADCQ    R13, R9
+	ADCQ    R14, R10
+	ADCQ    R15, R11
+	MOVQ    R8, 64(SP)
+	MOVQ    R9, 72(SP)
+	MOVQ    R10, 80(SP)
+	MOVQ    R11, 88(SP)
+	MOVQ    192(SP), R8
+	MOVQ    200(SP), R9
+	MOVQ    208(SP), R10
+	MOVQ    216(SP), R11
+	MOVQ    inA+8(FP), DI
+	XORL    CX, CX
+	ADDQ    32(DI), R8
+	ADCQ    40(DI), R9
+	ADCQ    48(DI), R10
+	ADCQ    56(DI), R11
+	ADCQ    $0x00, CX
+	MOVQ    R8, R12
+	MOVQ    R9, R13
+	MOVQ    R10, R14
+	MOVQ    R11, R15
+	SUBQ    constants<>+32(SB), R12
+	SBBQ    constants<>+40(SB), R13
+	SBBQ    constants<>+48(SB), R14
+	SBBQ    constants<>+56(SB), R15
+	SBBQ    $0x00, CX
+	CMOVQCC R12, R8
+	CMOVQCC R13, R9
+	CMOVQCC R14, R10
+	CMOVQCC R15, R11
+	MOVQ    R8, 192(SP)
+	MOVQ    R9, 200(SP)
+	MOVQ    R10, 208(SP)
+	MOVQ    R11, 216(SP)
+	MOVQ    224(SP), R8
+	MOVQ    232(SP), R9
+	MOVQ    240(SP), R10
+	MOVQ    248(SP), R11
+	XORL    CX, CX
+	ADDQ    32(SP), R8
+	ADCQ    40(SP), R9
+	ADCQ    48(SP), R10
+	ADCQ    56(SP), R11
+	ADCQ    $0x00, CX
+	MOVQ    R8, R12
+	MOVQ    R9, R13
+	MOVQ    R10, R14
+	MOVQ    R11, R15
+	SUBQ    constants<>+32(SB), R12
+	SBBQ    constants<>+40(SB), R13
+	SBBQ    constants<>+48(SB), R14
+	SBBQ    constants<>+56(SB), R15
+	SBBQ    $0x00, CX
+	CMOVQCC R12, R8
+	CMOVQCC R13, R9
+	CMOVQCC R14, R10
+	CMOVQCC R15, R11
+	MOVQ    R8, 32(SP)
+	MOVQ    R9, 40(SP)
+	MOVQ    R10, 48(SP)
+	MOVQ    R11, 56(SP)
+	MOVQ    160(SP), R8
+	MOVQ    168(SP), R9
+	MOVQ    176(SP), R10
+	MOVQ    184(SP), R11
+	XORQ    R12, R12
+	XORQ    R13, R13
+	XORQ    R14, R14
+	XORQ    R15, R15
+	SUBQ    (SP), R8
+	SBBQ    8(SP), R9
+	SBBQ    16(SP), R10
+	SBBQ    24(SP), R11
+	CMOVQCS constants<>+32(SB), R12
+	CMOVQCS constants<>+40(SB), R13
+	CMOVQCS constants<>+48(SB), R14
+	CMOVQCS constants<>+56(SB), R15
+	ADDQ    R12, R8
+	ADCQ    R13, R9
+	ADCQ    R14, R10
+	ADCQ    R15, R11
+	MOVQ    R8, (SP)
+	MOVQ    R9, 8(SP)
+	MOVQ    R10, 16(SP)
+	MOVQ    R11, 24(SP)
+	MOVQ    96(SP), R8
+	MOVQ    104(SP), R9
+	MOVQ    112(SP), R10
+	MOVQ    120(SP), R11
+	XORL    CX, CX
+	ADDQ    128(SP), R8
+	ADCQ    136(SP), R9
+	ADCQ    144(SP), R10
+	ADCQ    152(SP), R11
+	ADCQ    $0x00, CX
+	MOVQ    R8, R12
+	MOVQ    R9, R13
+	MOVQ    R10, R14
+	MOVQ    R11, R15
+	SUBQ    constants<>+32(SB), R12
+	SBBQ    constants<>+40(SB), R13
+	SBBQ    constants<>+48(SB), R14
+	SBBQ    constants<>+56(SB), R15
+	SBBQ    $0x00, CX
+	CMOVQCC R12, R8
+	CMOVQCC R13, R9
+	CMOVQCC R14, R10
+	CMOVQCC R15, R11
+	MOVQ    R8, 160(SP)
+	MOVQ    R9, 168(SP)
+	MOVQ    R10, 176(SP)
+	MOVQ    R11, 184(SP)
+	MOVQ    96(SP), R8
+	MOVQ    104(SP), R9
+	MOVQ    112(SP), R10
+	MOVQ    120(SP), R11
+	XORQ    R12, R12
+	XORQ    R13, R13
+	XORQ    R14, R14
+	XORQ    R15, R15
+	SUBQ    128(SP), R8
+	SBBQ    136(SP), R9
+	SBBQ    144(SP), R10
+	SBBQ    152(SP), R11
+	CMOVQCS constants<>+32(SB), R12
+	CMOVQCS constants<>+40(SB), R13
+	CMOVQCS constants<>+48(SB), R14
+	CMOVQCS constants<>+56(SB), R15
+	ADDQ    R12, R8
+	ADCQ    R13, R9
+	ADCQ    R14, R10
+	ADCQ    R15, R11
+	MOVQ    R8, 96(SP)
+	MOVQ    R9, 104(SP)
+	MOVQ    R10, 112(SP)
+	MOVQ    R11, 120(SP)
+	MOVQ    64(SP), DX
+	MULXQ   96(SP), R8, R9
+	MULXQ   104(SP), AX, R10
 	ADDQ    AX, R9
-	MULXQ   144(SP), AX, R11
+	MULXQ   112(SP), AX, R11
 	ADCQ    AX, R10
-	MULXQ   152(SP), AX, R12
+	MULXQ   120(SP), AX, R12
 	ADCQ    AX, R11
 	ADCQ    $0x00, R12
-	MOVQ    104(SP), DX
+	MOVQ    72(SP), DX
 	XORL    CX, CX
-	MULXQ   128(SP), AX, BX
+	MULXQ   96(SP), AX, BX
 	ADCXQ   AX, R9
 	ADOXQ   BX, R10
-	MULXQ   136(SP), AX, BX
+	MULXQ   104(SP), AX, BX
 	ADCXQ   AX, R10
 	ADOXQ   BX, R11
-	MULXQ   144(SP), AX, BX
+	MULXQ   112(SP), AX, BX
 	ADCXQ   AX, R11
 	ADOXQ   BX, R12
-	MULXQ   152(SP), AX, R13
+	MULXQ   120(SP), AX, R13
 	ADCXQ   AX, R12
 	ADOXQ   CX, R13
 	ADCXQ   CX, R13
-	MOVQ    112(SP), DX
-	XORL    CX, CX
-	MULXQ   128(SP), AX, BX
-	ADCXQ   AX, R10
-	ADOXQ   BX, R11
-	MULXQ   136(SP), AX, BX
-	ADCXQ   AX, R11
-	ADOXQ   BX, R12
-	MULXQ   144(SP), AX, BX
-	ADCXQ   AX, R12
-	ADOXQ   BX, R13
-	MULXQ   152(SP), AX, R14
-	ADCXQ   AX, R13
-	ADOXQ   CX, R14
-	ADCXQ   CX, R14
-	MOVQ    120(SP), DX
-	XORL    CX, CX
-	MULXQ   128(SP), AX, BX
-	ADCXQ   AX, R11
-	ADOXQ   BX, R12
-	MULXQ   136(SP), AX, BX
-	ADCXQ   AX, R12
-	ADOXQ   BX, R13
-	MULXQ   144(SP), AX, BX
-	ADCXQ   AX, R13
-	ADOXQ   BX, R14
-	MULXQ   152(SP), AX, R15
-	ADCXQ   AX, R14
-	ADOXQ   CX, R15
-	ADCXQ   CX, R15
 	MOVQ    R8, DX
 	IMULQ   constants<>+432(SB), DX
 	XORL    CX, CX
@@ -15810,6 +15631,21 @@ TEXT ·G1AddMixedADX(SB), $256-24
 	ADCXQ   AX, R11
 	ADOXQ   CX, R8
 	ADCXQ   CX, R8
+	MOVQ    80(SP), DX
+	XORL    CX, CX
+	MULXQ   96(SP), AX, BX
+	ADCXQ   AX, R10
+	ADOXQ   BX, R11
+	MULXQ   104(SP), AX, BX
+	ADCXQ   AX, R11
+	ADOXQ   BX, R12
+	MULXQ   112(SP), AX, BX
+	ADCXQ   AX, R12
+	ADOXQ   BX, R13
+	MULXQ   120(SP), AX, R14
+	ADCXQ   AX, R13
+	ADOXQ   CX, R14
+	ADCXQ   CX, R14
 	MOVQ    R9, DX
 	IMULQ   constants<>+432(SB), DX
 	XORL    CX, CX
@@ -15826,6 +15662,162 @@ TEXT ·G1AddMixedADX(SB), $256-24
 	ADCXQ   AX, R8
 	ADOXQ   CX, R9
 	ADCXQ   CX, R9
+	MOVQ    88(SP), DX
+	XORL    CX, CX
+	MULXQ   96(SP), AX, BX
+	ADCXQ   AX, R11
+	ADOXQ   BX, R12
+	MULXQ   104(SP), AX, BX
+	ADCXQ   AX, R12
+	ADOXQ   BX, R13
+	MULXQ   112(SP), AX, BX
+	ADCXQ   AX, R13
+	ADOXQ   BX, R14
+	MULXQ   120(SP), AX, R15
+	ADCXQ   AX, R14
+	ADOXQ   CX, R15
+	ADCXQ   CX, R15
+	MOVQ    R10, DX
+	IMULQ   constants<>+432(SB), DX
+	XORL    CX, CX
+	MULXQ   constants<>+32(SB), AX, BX
+	ADCXQ   AX, R10
+	ADOXQ   BX, R11
+	MULXQ   constants<>+40(SB), AX, BX
+	ADCXQ   AX, R11
+	ADOXQ   BX, R8
+	MULXQ   constants<>+48(SB), AX, BX
+	ADCXQ   AX, R8
+	ADOXQ   BX, R9
+	MULXQ   constants<>+56(SB), AX, R10
+	ADCXQ   AX, R9
+	ADOXQ   CX, R10
+	ADCXQ   CX, R10
+	MOVQ    R11, DX
+	IMULQ   constants<>+432(SB), DX
+	XORL    CX, CX
+	MULXQ   constants<>+32(SB), AX, BX
+	ADCXQ   AX, R11
+	ADOXQ   BX, R8
+	MULXQ   constants<>+40(SB), AX, BX
+	ADCXQ   AX, R8
+	ADOXQ   BX, R9
+	MULXQ   constants<>+48(SB), AX, BX
+	ADCXQ   AX, R9
+	ADOXQ   BX, R10
+	MULXQ   constants<>+56(SB), AX, R11
+	ADCXQ   AX, R10
+	ADOXQ   CX, R11
+	ADCXQ   CX, R11
+	XORL    CX, CX
+	ADDQ    R12, R8
+	ADCQ    R13, R9
+	ADCQ    R14, R10
+	ADCQ    R15, R11
+	ADCQ    $0x00, CX
+	MOVQ    R8, R12
+	MOVQ    R9, R13
+	MOVQ    R10, R14
+	MOVQ    R11, R15
+	SUBQ    constants<>+32(SB), R12
+	SBBQ    constants<>+40(SB), R13
+	SBBQ    constants<>+48(SB), R14
+	SBBQ    constants<>+56(SB), R15
+	SBBQ    $0x00, CX
+	CMOVQCC R12, R8
+	CMOVQCC R13, R9
+	CMOVQCC R14, R10
+	CMOVQCC R15, R11
+	MOVQ    R8, 128(SP)
+	MOVQ    R9, 136(SP)
+	MOVQ    R10, 144(SP)
+	MOVQ    R11, 152(SP)
+	MOVQ    192(SP), DX
+	MULXQ   (SP), R8, R9
+	MULXQ   8(SP), AX, R10
+	ADDQ    AX, R9
+	MULXQ   16(SP), AX, R11
+	ADCQ    AX, R10
+	MULXQ   24(SP), AX, R12
+	ADCQ    AX, R11
+	ADCQ    $0x00, R12
+	MOVQ    200(SP), DX
+	XORL    CX, CX
+	MULXQ   (SP), AX, BX
+	ADCXQ   AX, R9
+	ADOXQ   BX, R10
+	MULXQ   8(SP), AX, BX
+	ADCXQ   AX, R10
+	ADOXQ   BX, R11
+	MULXQ   16(SP), AX, BX
+	ADCXQ   AX, R11
+	ADOXQ   BX, R12
+	MULXQ   24(SP), AX, R13
+	ADCXQ   AX, R12
+	ADOXQ   CX, R13
+	ADCXQ   CX, R13
+	MOVQ    R8, DX
+	IMULQ   constants<>+432(SB), DX
+	XORL    CX, CX
+	MULXQ   constants<>+32(SB), AX, BX
+	ADCXQ   AX, R8
+	ADOXQ   BX, R9
+	MULXQ   constants<>+40(SB), AX, BX
+	ADCXQ   AX, R9
+	ADOXQ   BX, R10
+	MULXQ   constants<>+48(SB), AX, BX
+	ADCXQ   AX, R10
+	ADOXQ   BX, R11
+	MULXQ   constants<>+56(SB), AX, R8
+	ADCXQ   AX, R11
+	ADOXQ   CX, R8
+	ADCXQ   CX, R8
+	MOVQ    208(SP), DX
+	XORL    CX, CX
+	MULXQ   (SP), AX, BX
+	ADCXQ   AX, R10
+	ADOXQ   BX, R11
+	MULXQ   8(SP), AX, BX
+	ADCXQ   AX, R11
+	ADOXQ   BX, R12
+	MULXQ   16(SP), AX, BX
+	ADCXQ   AX, R12
+	ADOXQ   BX, R13
+	MULXQ   24(SP), AX, R14
+	ADCXQ   AX, R13
+	ADOXQ   CX, R14
+	ADCXQ   CX, R14
+	MOVQ    R9, DX
+	IMULQ   constants<>+432(SB), DX
+	XORL    CX, CX
+	MULXQ   constants<>+32(SB), AX, BX
+	ADCXQ   AX, R9
+	ADOXQ   BX, R10
+	MULXQ   constants<>+40(SB), AX, BX
+	ADCXQ   AX, R10
+	ADOXQ   BX, R11
+	MULXQ   constants<>+48(SB), AX, BX
+	ADCXQ   AX, R11
+	ADOXQ   BX, R8
+	MULXQ   constants<>+56(SB), AX, R9
+	ADCXQ   AX, R8
+	ADOXQ   CX, R9
+	ADCXQ   CX, R9
+	MOVQ    216(SP), DX
+	XORL    CX, CX
+	MULXQ   (SP), AX, BX
+	ADCXQ   AX, R11
+	ADOXQ   BX, R12
+	MULXQ   8(SP), AX, BX
+	ADCXQ   AX, R12
+	ADOXQ   BX, R13
+	MULXQ   16(SP), AX, BX
+	ADCXQ   AX, R13
+	ADOXQ   BX, R14
+	MULXQ   24(SP), AX, R15
+	ADCXQ   AX, R14
+	ADOXQ   CX, R15
+	ADCXQ   CX, R15
 	MOVQ    R10, DX
 	IMULQ   constants<>+432(SB), DX
 	XORL    CX, CX
@@ -15881,85 +15873,30 @@ TEXT ·G1AddMixedADX(SB), $256-24
 	MOVQ    R9, 232(SP)
 	MOVQ    R10, 240(SP)
 	MOVQ    R11, 248(SP)
-	MOVQ    160(SP), R8
-	MOVQ    168(SP), R9
-	MOVQ    176(SP), R10
-	MOVQ    184(SP), R11
-	XORQ    R12, R12
-	XORQ    R13, R13
-	XORQ    R14, R14
-	XORQ    R15, R15
-	SUBQ    224(SP), R8
-	SBBQ    232(SP), R9
-	SBBQ    240(SP), R10
-	SBBQ    248(SP), R11
-	CMOVQCS constants<>+32(SB), R12
-	CMOVQCS constants<>+40(SB), R13
-	CMOVQCS constants<>+48(SB), R14
-	CMOVQCS constants<>+56(SB), R15
-	ADDQ    R12, R8
-	ADCQ    R13, R9
-	ADCQ    R14, R10
-	ADCQ    R15, R11
-	MOVQ    out+0(FP), DI
-	MOVQ    R8, (DI)
-	MOVQ    R9, 8(DI)
-	MOVQ    R10, 16(DI)
-	MOVQ    R11, 24(DI)
-	MOVQ    192(SP), DX
-	MULXQ   32(SP), R8, R9
-	MULXQ   40(SP), AX, R10
+	MOVQ    160(SP), DX
+	MULXQ   96(SP), R8, R9
+	MULXQ   104(SP), AX, R10
 	ADDQ    AX, R9
-	MULXQ   48(SP), AX, R11
+	MULXQ   112(SP), AX, R11
 	ADCQ    AX, R10
-	MULXQ   56(SP), AX, R12
+	MULXQ   120(SP), AX, R12
 	ADCQ    AX, R11
 	ADCQ    $0x00, R12
-	MOVQ    200(SP), DX
+	MOVQ    168(SP), DX
 	XORL    CX, CX
-	MULXQ   32(SP), AX, BX
+	MULXQ   96(SP), AX, BX
 	ADCXQ   AX, R9
 	ADOXQ   BX, R10
-	MULXQ   40(SP), AX, BX
+	MULXQ   104(SP), AX, BX
 	ADCXQ   AX, R10
 	ADOXQ   BX, R11
-	MULXQ   48(SP), AX, BX
+	MULXQ   112(SP), AX, BX
 	ADCXQ   AX, R11
 	ADOXQ   BX, R12
-	MULXQ   56(SP), AX, R13
+	MULXQ   120(SP), AX, R13
 	ADCXQ   AX, R12
 	ADOXQ   CX, R13
 	ADCXQ   CX, R13
-	MOVQ    208(SP), DX
-	XORL    CX, CX
-	MULXQ   32(SP), AX, BX
-	ADCXQ   AX, R10
-	ADOXQ   BX, R11
-	MULXQ   40(SP), AX, BX
-	ADCXQ   AX, R11
-	ADOXQ   BX, R12
-	MULXQ   48(SP), AX, BX
-	ADCXQ   AX, R12
-	ADOXQ   BX, R13
-	MULXQ   56(SP), AX, R14
-	ADCXQ   AX, R13
-	ADOXQ   CX, R14
-	ADCXQ   CX, R14
-	MOVQ    216(SP), DX
-	XORL    CX, CX
-	MULXQ   32(SP), AX, BX
-	ADCXQ   AX, R11
-	ADOXQ   BX, R12
-	MULXQ   40(SP), AX, BX
-	ADCXQ   AX, R12
-	ADOXQ   BX, R13
-	MULXQ   48(SP), AX, BX
-	ADCXQ   AX, R13
-	ADOXQ   BX, R14
-	MULXQ   56(SP), AX, R15
-	ADCXQ   AX, R14
-	ADOXQ   CX, R15
-	ADCXQ   CX, R15
 	MOVQ    R8, DX
 	IMULQ   constants<>+432(SB), DX
 	XORL    CX, CX
@@ -15976,6 +15913,21 @@ TEXT ·G1AddMixedADX(SB), $256-24
 	ADCXQ   AX, R11
 	ADOXQ   CX, R8
 	ADCXQ   CX, R8
+	MOVQ    176(SP), DX
+	XORL    CX, CX
+	MULXQ   96(SP), AX, BX
+	ADCXQ   AX, R10
+	ADOXQ   BX, R11
+	MULXQ   104(SP), AX, BX
+	ADCXQ   AX, R11
+	ADOXQ   BX, R12
+	MULXQ   112(SP), AX, BX
+	ADCXQ   AX, R12
+	ADOXQ   BX, R13
+	MULXQ   120(SP), AX, R14
+	ADCXQ   AX, R13
+	ADOXQ   CX, R14
+	ADCXQ   CX, R14
 	MOVQ    R9, DX
 	IMULQ   constants<>+432(SB), DX
 	XORL    CX, CX
@@ -15992,6 +15944,21 @@ TEXT ·G1AddMixedADX(SB), $256-24
 	ADCXQ   AX, R8
 	ADOXQ   CX, R9
 	ADCXQ   CX, R9
+	MOVQ    184(SP), DX
+	XORL    CX, CX
+	MULXQ   96(SP), AX, BX
+	ADCXQ   AX, R11
+	ADOXQ   BX, R12
+	MULXQ   104(SP), AX, BX
+	ADCXQ   AX, R12
+	ADOXQ   BX, R13
+	MULXQ   112(SP), AX, BX
+	ADCXQ   AX, R13
+	ADOXQ   BX, R14
+	MULXQ   120(SP), AX, R15
+	ADCXQ   AX, R14
+	ADOXQ   CX, R15
+	ADCXQ   CX, R15
 	MOVQ    R10, DX
 	IMULQ   constants<>+432(SB), DX
 	XORL    CX, CX
@@ -16043,64 +16010,34 @@ TEXT ·G1AddMixedADX(SB), $256-24
 	CMOVQCC R13, R9
 	CMOVQCC R14, R10
 	CMOVQCC R15, R11
-	MOVQ    R8, 32(SP)
-	MOVQ    R9, 40(SP)
-	MOVQ    R10, 48(SP)
-	MOVQ    R11, 56(SP)
-	MOVQ    (SP), DX
-	MULXQ   128(SP), R8, R9
-	MULXQ   136(SP), AX, R10
+	MOVQ    R8, 96(SP)
+	MOVQ    R9, 104(SP)
+	MOVQ    R10, 112(SP)
+	MOVQ    R11, 120(SP)
+	MOVQ    32(SP), DX
+	MULXQ   (SP), R8, R9
+	MULXQ   8(SP), AX, R10
 	ADDQ    AX, R9
-	MULXQ   144(SP), AX, R11
+	MULXQ   16(SP), AX, R11
 	ADCQ    AX, R10
-	MULXQ   152(SP), AX, R12
+	MULXQ   24(SP), AX, R12
 	ADCQ    AX, R11
 	ADCQ    $0x00, R12
-	MOVQ    8(SP), DX
+	MOVQ    40(SP), DX
 	XORL    CX, CX
-	MULXQ   128(SP), AX, BX
+	MULXQ   (SP), AX, BX
 	ADCXQ   AX, R9
 	ADOXQ   BX, R10
-	MULXQ   136(SP), AX, BX
+	MULXQ   8(SP), AX, BX
 	ADCXQ   AX, R10
 	ADOXQ   BX, R11
-	MULXQ   144(SP), AX, BX
+	MULXQ   16(SP), AX, BX
 	ADCXQ   AX, R11
 	ADOXQ   BX, R12
-	MULXQ   152(SP), AX, R13
+	MULXQ   24(SP), AX, R13
 	ADCXQ   AX, R12
 	ADOXQ   CX, R13
 	ADCXQ   CX, R13
-	MOVQ    16(SP), DX
-	XORL    CX, CX
-	MULXQ   128(SP), AX, BX
-	ADCXQ   AX, R10
-	ADOXQ   BX, R11
-	MULXQ   136(SP), AX, BX
-	ADCXQ   AX, R11
-	ADOXQ   BX, R12
-	MULXQ   144(SP), AX, BX
-	ADCXQ   AX, R12
-	ADOXQ   BX, R13
-	MULXQ   152(SP), AX, R14
-	ADCXQ   AX, R13
-	ADOXQ   CX, R14
-	ADCXQ   CX, R14
-	MOVQ    24(SP), DX
-	XORL    CX, CX
-	MULXQ   128(SP), AX, BX
-	ADCXQ   AX, R11
-	ADOXQ   BX, R12
-	MULXQ   136(SP), AX, BX
-	ADCXQ   AX, R12
-	ADOXQ   BX, R13
-	MULXQ   144(SP), AX, BX
-	ADCXQ   AX, R13
-	ADOXQ   BX, R14
-	MULXQ   152(SP), AX, R15
-	ADCXQ   AX, R14
-	ADOXQ   CX, R15
-	ADCXQ   CX, R15
 	MOVQ    R8, DX
 	IMULQ   constants<>+432(SB), DX
 	XORL    CX, CX
@@ -16117,175 +16054,21 @@ TEXT ·G1AddMixedADX(SB), $256-24
 	ADCXQ   AX, R11
 	ADOXQ   CX, R8
 	ADCXQ   CX, R8
-	MOVQ    R9, DX
-	IMULQ   constants<>+432(SB), DX
+	MOVQ    48(SP), DX
 	XORL    CX, CX
-	MULXQ   constants<>+32(SB), AX, BX
-	ADCXQ   AX, R9
-	ADOXQ   BX, R10
-	MULXQ   constants<>+40(SB), AX, BX
+	MULXQ   (SP), AX, BX
 	ADCXQ   AX, R10
 	ADOXQ   BX, R11
-	MULXQ   constants<>+48(SB), AX, BX
-	ADCXQ   AX, R11
-	ADOXQ   BX, R8
-	MULXQ   constants<>+56(SB), AX, R9
-	ADCXQ   AX, R8
-	ADOXQ   CX, R9
-	ADCXQ   CX, R9
-	MOVQ    R10, DX
-	IMULQ   constants<>+432(SB), DX
-	XORL    CX, CX
-	MULXQ   constants<>+32(SB), AX, BX
-	ADCXQ   AX, R10
-	ADOXQ   BX, R11
-	MULXQ   constants<>+40(SB), AX, BX
-	ADCXQ   AX, R11
-	ADOXQ   BX, R8
-	MULXQ   constants<>+48(SB), AX, BX
-	ADCXQ   AX, R8
-	ADOXQ   BX, R9
-	MULXQ   constants<>+56(SB), AX, R10
-	ADCXQ   AX, R9
-	ADOXQ   CX, R10
-	ADCXQ   CX, R10
-	MOVQ    R11, DX
-	IMULQ   constants<>+432(SB), DX
-	XORL    CX, CX
-	MULXQ   constants<>+32(SB), AX, BX
-	ADCXQ   AX, R11
-	ADOXQ   BX, R8
-	MULXQ   constants<>+40(SB), AX, BX
-	ADCXQ   AX, R8
-	ADOXQ   BX, R9
-	MULXQ   constants<>+48(SB), AX, BX
-	ADCXQ   AX, R9
-	ADOXQ   BX, R10
-	MULXQ   constants<>+56(SB), AX, R11
-	ADCXQ   AX, R10
-	ADOXQ   CX, R11
-	ADCXQ   CX, R11
-	XORL    CX, CX
-	ADDQ    R12, R8
-	ADCQ    R13, R9
-	ADCQ    R14, R10
-	ADCQ    R15, R11
-	ADCQ    $0x00, CX
-	MOVQ    R8, R12
-	MOVQ    R9, R13
-	MOVQ    R10, R14
-	MOVQ    R11, R15
-	SUBQ    constants<>+32(SB), R12
-	SBBQ    constants<>+40(SB), R13
-	SBBQ    constants<>+48(SB), R14
-	SBBQ    constants<>+56(SB), R15
-	SBBQ    $0x00, CX
-	CMOVQCC R12, R8
-	CMOVQCC R13, R9
-	CMOVQCC R14, R10
-	CMOVQCC R15, R11
-	MOVQ    R8, 128(SP)
-	MOVQ    R9, 136(SP)
-	MOVQ    R10, 144(SP)
-	MOVQ    R11, 152(SP)
-	MOVQ    32(SP), R8
-	MOVQ    40(SP), R9
-	MOVQ    48(SP), R10
-	MOVQ    56(SP), R11
-	XORL    CX, CX
-	ADDQ    128(SP), R8
-	ADCQ    136(SP), R9
-	ADCQ    144(SP), R10
-	ADCQ    152(SP), R11
-	ADCQ    $0x00, CX
-	MOVQ    R8, R12
-	MOVQ    R9, R13
-	MOVQ    R10, R14
-	MOVQ    R11, R15
-	SUBQ    constants<>+32(SB), R12
-	SBBQ    constants<>+40(SB), R13
-	SBBQ    constants<>+48(SB), R14
-	SBBQ    constants<>+56(SB), R15
-	SBBQ    $0x00, CX
-	CMOVQCC R12, R8
-	CMOVQCC R13, R9
-	CMOVQCC R14, R10
-	CMOVQCC R15, R11
-	MOVQ    out+0(FP), DI
-	MOVQ    R8, 32(DI)
-	MOVQ    R9, 40(DI)
-	MOVQ    R10, 48(DI)
-	MOVQ    R11, 56(DI)
-	MOVQ    96(SP), DX
-	MULXQ   192(SP), R8, R9
-	MULXQ   200(SP), AX, R10
-	ADDQ    AX, R9
-	MULXQ   208(SP), AX, R11
-	ADCQ    AX, R10
-	MULXQ   216(SP), AX, R12
-	ADCQ    AX, R11
-	ADCQ    $0x00, R12
-	MOVQ    104(SP), DX
-	XORL    CX, CX
-	MULXQ   192(SP), AX, BX
-	ADCXQ   AX, R9
-	ADOXQ   BX, R10
-	MULXQ   200(SP), AX, BX
-	ADCXQ   AX, R10
-	ADOXQ   BX, R11
-	MULXQ   208(SP), AX, BX
+	MULXQ   8(SP), AX, BX
 	ADCXQ   AX, R11
 	ADOXQ   BX, R12
-	MULXQ   216(SP), AX, R13
-	ADCXQ   AX, R12
-	ADOXQ   CX, R13
-	ADCXQ   CX, R13
-	MOVQ    112(SP), DX
-	XORL    CX, CX
-	MULXQ   192(SP), AX, BX
-	ADCXQ   AX, R10
-	ADOXQ   BX, R11
-	MULXQ   200(SP), AX, BX
-	ADCXQ   AX, R11
-	ADOXQ   BX, R12
-	MULXQ   208(SP), AX, BX
+	MULXQ   16(SP), AX, BX
 	ADCXQ   AX, R12
 	ADOXQ   BX, R13
-	MULXQ   216(SP), AX, R14
+	MULXQ   24(SP), AX, R14
 	ADCXQ   AX, R13
 	ADOXQ   CX, R14
 	ADCXQ   CX, R14
-	MOVQ    120(SP), DX
-	XORL    CX, CX
-	MULXQ   192(SP), AX, BX
-	ADCXQ   AX, R11
-	ADOXQ   BX, R12
-	MULXQ   200(SP), AX, BX
-	ADCXQ   AX, R12
-	ADOXQ   BX, R13
-	MULXQ   208(SP), AX, BX
-	ADCXQ   AX, R13
-	ADOXQ   BX, R14
-	MULXQ   216(SP), AX, R15
-	ADCXQ   AX, R14
-	ADOXQ   CX, R15
-	ADCXQ   CX, R15
-	MOVQ    R8, DX
-	IMULQ   constants<>+432(SB), DX
-	XORL    CX, CX
-	MULXQ   constants<>+32(SB), AX, BX
-	ADCXQ   AX, R8
-	ADOXQ   BX, R9
-	MULXQ   constants<>+40(SB), AX, BX
-	ADCXQ   AX, R9
-	ADOXQ   BX, R10
-	MULXQ   constants<>+48(SB), AX, BX
-	ADCXQ   AX, R10
-	ADOXQ   BX, R11
-	MULXQ   constants<>+56(SB), AX, R8
-	ADCXQ   AX, R11
-	ADOXQ   CX, R8
-	ADCXQ   CX, R8
 	MOVQ    R9, DX
 	IMULQ   constants<>+432(SB), DX
 	XORL    CX, CX
@@ -16302,147 +16085,21 @@ TEXT ·G1AddMixedADX(SB), $256-24
 	ADCXQ   AX, R8
 	ADOXQ   CX, R9
 	ADCXQ   CX, R9
-	MOVQ    R10, DX
-	IMULQ   constants<>+432(SB), DX
+	MOVQ    56(SP), DX
 	XORL    CX, CX
-	MULXQ   constants<>+32(SB), AX, BX
-	ADCXQ   AX, R10
-	ADOXQ   BX, R11
-	MULXQ   constants<>+40(SB), AX, BX
-	ADCXQ   AX, R11
-	ADOXQ   BX, R8
-	MULXQ   constants<>+48(SB), AX, BX
-	ADCXQ   AX, R8
-	ADOXQ   BX, R9
-	MULXQ   constants<>+56(SB), AX, R10
-	ADCXQ   AX, R9
-	ADOXQ   CX, R10
-	ADCXQ   CX, R10
-	MOVQ    R11, DX
-	IMULQ   constants<>+432(SB), DX
-	XORL    CX, CX
-	MULXQ   constants<>+32(SB), AX, BX
-	ADCXQ   AX, R11
-	ADOXQ   BX, R8
-	MULXQ   constants<>+40(SB), AX, BX
-	ADCXQ   AX, R8
-	ADOXQ   BX, R9
-	MULXQ   constants<>+48(SB), AX, BX
-	ADCXQ   AX, R9
-	ADOXQ   BX, R10
-	MULXQ   constants<>+56(SB), AX, R11
-	ADCXQ   AX, R10
-	ADOXQ   CX, R11
-	ADCXQ   CX, R11
-	XORL    CX, CX
-	ADDQ    R12, R8
-	ADCQ    R13, R9
-	ADCQ    R14, R10
-	ADCQ    R15, R11
-	ADCQ    $0x00, CX
-	MOVQ    R8, R12
-	MOVQ    R9, R13
-	MOVQ    R10, R14
-	MOVQ    R11, R15
-	SUBQ    constants<>+32(SB), R12
-	SBBQ    constants<>+40(SB), R13
-	SBBQ    constants<>+48(SB), R14
-	SBBQ    constants<>+56(SB), R15
-	SBBQ    $0x00, CX
-	CMOVQCC R12, R8
-	CMOVQCC R13, R9
-	CMOVQCC R14, R10
-	CMOVQCC R15, R11
-	MOVQ    R8, 32(SP)
-	MOVQ    R9, 40(SP)
-	MOVQ    R10, 48(SP)
-	MOVQ    R11, 56(SP)
-	MOVQ    (SP), DX
-	MULXQ   64(SP), R8, R9
-	MULXQ   72(SP), AX, R10
-	ADDQ    AX, R9
-	MULXQ   80(SP), AX, R11
-	ADCQ    AX, R10
-	MULXQ   88(SP), AX, R12
-	ADCQ    AX, R11
-	ADCQ    $0x00, R12
-	MOVQ    8(SP), DX
-	XORL    CX, CX
-	MULXQ   64(SP), AX, BX
-	ADCXQ   AX, R9
-	ADOXQ   BX, R10
-	MULXQ   72(SP), AX, BX
-	ADCXQ   AX, R10
-	ADOXQ   BX, R11
-	MULXQ   80(SP), AX, BX
+	MULXQ   (SP), AX, BX
 	ADCXQ   AX, R11
 	ADOXQ   BX, R12
-	MULXQ   88(SP), AX, R13
-	ADCXQ   AX, R12
-	ADOXQ   CX, R13
-	ADCXQ   CX, R13
-	MOVQ    16(SP), DX
-	XORL    CX, CX
-	MULXQ   64(SP), AX, BX
-	ADCXQ   AX, R10
-	ADOXQ   BX, R11
-	MULXQ   72(SP), AX, BX
-	ADCXQ   AX, R11
-	ADOXQ   BX, R12
-	MULXQ   80(SP), AX, BX
+	MULXQ   8(SP), AX, BX
 	ADCXQ   AX, R12
 	ADOXQ   BX, R13
-	MULXQ   88(SP), AX, R14
-	ADCXQ   AX, R13
-	ADOXQ   CX, R14
-	ADCXQ   CX, R14
-	MOVQ    24(SP), DX
-	XORL    CX, CX
-	MULXQ   64(SP), AX, BX
-	ADCXQ   AX, R11
-	ADOXQ   BX, R12
-	MULXQ   72(SP), AX, BX
-	ADCXQ   AX, R12
-	ADOXQ   BX, R13
-	MULXQ   80(SP), AX, BX
+	MULXQ   16(SP), AX, BX
 	ADCXQ   AX, R13
 	ADOXQ   BX, R14
-	MULXQ   88(SP), AX, R15
+	MULXQ   24(SP), AX, R15
 	ADCXQ   AX, R14
 	ADOXQ   CX, R15
 	ADCXQ   CX, R15
-	MOVQ    R8, DX
-	IMULQ   constants<>+432(SB), DX
-	XORL    CX, CX
-	MULXQ   constants<>+32(SB), AX, BX
-	ADCXQ   AX, R8
-	ADOXQ   BX, R9
-	MULXQ   constants<>+40(SB), AX, BX
-	ADCXQ   AX, R9
-	ADOXQ   BX, R10
-	MULXQ   constants<>+48(SB), AX, BX
-	ADCXQ   AX, R10
-	ADOXQ   BX, R11
-	MULXQ   constants<>+56(SB), AX, R8
-	ADCXQ   AX, R11
-	ADOXQ   CX, R8
-	ADCXQ   CX, R8
-	MOVQ    R9, DX
-	IMULQ   constants<>+432(SB), DX
-	XORL    CX, CX
-	MULXQ   constants<>+32(SB), AX, BX
-	ADCXQ   AX, R9
-	ADOXQ   BX, R10
-	MULXQ   constants<>+40(SB), AX, BX
-	ADCXQ   AX, R10
-	ADOXQ   BX, R11
-	MULXQ   constants<>+48(SB), AX, BX
-	ADCXQ   AX, R11
-	ADOXQ   BX, R8
-	MULXQ   constants<>+56(SB), AX, R9
-	ADCXQ   AX, R8
-	ADOXQ   CX, R9
-	ADCXQ   CX, R9
 	MOVQ    R10, DX
 	IMULQ   constants<>+432(SB), DX
 	XORL    CX, CX
@@ -16498,15 +16155,350 @@ TEXT ·G1AddMixedADX(SB), $256-24
 	MOVQ    R9, 8(SP)
 	MOVQ    R10, 16(SP)
 	MOVQ    R11, 24(SP)
-	MOVQ    32(SP), R8
-	MOVQ    40(SP), R9
-	MOVQ    48(SP), R10
-	MOVQ    56(SP), R11
+	MOVQ    192(SP), DX
+	MULXQ   160(SP), R8, R9
+	MULXQ   168(SP), AX, R10
+	ADDQ    AX, R9
+	MULXQ   176(SP), AX, R11
+	ADCQ    AX, R10
+	MULXQ   184(SP), AX, R12
+	ADCQ    AX, R11
+	ADCQ    $0x00, R12
+	MOVQ    200(SP), DX
+	XORL    CX, CX
+	MULXQ   160(SP), AX, BX
+	ADCXQ   AX, R9
+	ADOXQ   BX, R10
+	MULXQ   168(SP), AX, BX
+	ADCXQ   AX, R10
+	ADOXQ   BX, R11
+	MULXQ   176(SP), AX, BX
+	ADCXQ   AX, R11
+	ADOXQ   BX, R12
+	MULXQ   184(SP), AX, R13
+	ADCXQ   AX, R12
+	ADOXQ   CX, R13
+	ADCXQ   CX, R13
+	MOVQ    R8, DX
+	IMULQ   constants<>+432(SB), DX
+	XORL    CX, CX
+	MULXQ   constants<>+32(SB), AX, BX
+	ADCXQ   AX, R8
+	ADOXQ   BX, R9
+	MULXQ   constants<>+40(SB), AX, BX
+	ADCXQ   AX, R9
+	ADOXQ   BX, R10
+	MULXQ   constants<>+48(SB), AX, BX
+	ADCXQ   AX, R10
+	ADOXQ   BX, R11
+	MULXQ   constants<>+56(SB), AX, R8
+	ADCXQ   AX, R11
+	ADOXQ   CX, R8
+	ADCXQ   CX, R8
+	MOVQ    208(SP), DX
+	XORL    CX, CX
+	MULXQ   160(SP), AX, BX
+	ADCXQ   AX, R10
+	ADOXQ   BX, R11
+	MULXQ   168(SP), AX, BX
+	ADCXQ   AX, R11
+	ADOXQ   BX, R12
+	MULXQ   176(SP), AX, BX
+	ADCXQ   AX, R12
+	ADOXQ   BX, R13
+	MULXQ   184(SP), AX, R14
+	ADCXQ   AX, R13
+	ADOXQ   CX, R14
+	ADCXQ   CX, R14
+	MOVQ    R9, DX
+	IMULQ   constants<>+432(SB), DX
+	XORL    CX, CX
+	MULXQ   constants<>+32(SB), AX, BX
+	ADCXQ   AX, R9
+	ADOXQ   BX, R10
+	MULXQ   constants<>+40(SB), AX, BX
+	ADCXQ   AX, R10
+	ADOXQ   BX, R11
+	MULXQ   constants<>+48(SB), AX, BX
+	ADCXQ   AX, R11
+	ADOXQ   BX, R8
+	MULXQ   constants<>+56(SB), AX, R9
+	ADCXQ   AX, R8
+	ADOXQ   CX, R9
+	ADCXQ   CX, R9
+	MOVQ    216(SP), DX
+	XORL    CX, CX
+	MULXQ   160(SP), AX, BX
+	ADCXQ   AX, R11
+	ADOXQ   BX, R12
+	MULXQ   168(SP), AX, BX
+	ADCXQ   AX, R12
+	ADOXQ   BX, R13
+	MULXQ   176(SP), AX, BX
+	ADCXQ   AX, R13
+	ADOXQ   BX, R14
+	MULXQ   184(SP), AX, R15
+	ADCXQ   AX, R14
+	ADOXQ   CX, R15
+	ADCXQ   CX, R15
+	MOVQ    R10, DX
+	IMULQ   constants<>+432(SB), DX
+	XORL    CX, CX
+	MULXQ   constants<>+32(SB), AX, BX
+	ADCXQ   AX, R10
+	ADOXQ   BX, R11
+	MULXQ   constants<>+40(SB), AX, BX
+	ADCXQ   AX, R11
+	ADOXQ   BX, R8
+	MULXQ   constants<>+48(SB), AX, BX
+	ADCXQ   AX, R8
+	ADOXQ   BX, R9
+	MULXQ   constants<>+56(SB), AX, R10
+	ADCXQ   AX, R9
+	ADOXQ   CX, R10
+	ADCXQ   CX, R10
+	MOVQ    R11, DX
+	IMULQ   constants<>+432(SB), DX
+	XORL    CX, CX
+	MULXQ   constants<>+32(SB), AX, BX
+	ADCXQ   AX, R11
+	ADOXQ   BX, R8
+	MULXQ   constants<>+40(SB), AX, BX
+	ADCXQ   AX, R8
+	ADOXQ   BX, R9
+	MULXQ   constants<>+48(SB), AX, BX
+	ADCXQ   AX, R9
+	ADOXQ   BX, R10
+	MULXQ   constants<>+56(SB), AX, R11
+	ADCXQ   AX, R10
+	ADOXQ   CX, R11
+	ADCXQ   CX, R11
+	XORL    CX, CX
+	ADDQ    R12, R8
+	ADCQ    R13, R9
+	ADCQ    R14, R10
+	ADCQ    R15, R11
+	ADCQ    $0x00, CX
+	MOVQ    R8, R12
+	MOVQ    R9, R13
+	MOVQ    R10, R14
+	MOVQ    R11, R15
+	SUBQ    constants<>+32(SB), R12
+	SBBQ    constants<>+40(SB), R13
+	SBBQ    constants<>+48(SB), R14
+	SBBQ    constants<>+56(SB), R15
+	SBBQ    $0x00, CX
+	CMOVQCC R12, R8
+	CMOVQCC R13, R9
+	CMOVQCC R14, R10
+	CMOVQCC R15, R11
+	MOVQ    R8, 160(SP)
+	MOVQ    R9, 168(SP)
+	MOVQ    R10, 176(SP)
+	MOVQ    R11, 184(SP)
+	MOVQ    32(SP), DX
+	MULXQ   64(SP), R8, R9
+	MULXQ   72(SP), AX, R10
+	ADDQ    AX, R9
+	MULXQ   80(SP), AX, R11
+	ADCQ    AX, R10
+	MULXQ   88(SP), AX, R12
+	ADCQ    AX, R11
+	ADCQ    $0x00, R12
+	MOVQ    40(SP), DX
+	XORL    CX, CX
+	MULXQ   64(SP), AX, BX
+	ADCXQ   AX, R9
+	ADOXQ   BX, R10
+	MULXQ   72(SP), AX, BX
+	ADCXQ   AX, R10
+	ADOXQ   BX, R11
+	MULXQ   80(SP), AX, BX
+	ADCXQ   AX, R11
+	ADOXQ   BX, R12
+	MULXQ   88(SP), AX, R13
+	ADCXQ   AX, R12
+	ADOXQ   CX, R13
+	ADCXQ   CX, R13
+	MOVQ    R8, DX
+	IMULQ   constants<>+432(SB), DX
+	XORL    CX, CX
+	MULXQ   constants<>+32(SB), AX, BX
+	ADCXQ   AX, R8
+	ADOXQ   BX, R9
+	MULXQ   constants<>+40(SB), AX, BX
+	ADCXQ   AX, R9
+	ADOXQ   BX, R10
+	MULXQ   constants<>+48(SB), AX, BX
+	ADCXQ   AX, R10
+	ADOXQ   BX, R11
+	MULXQ   constants<>+56(SB), AX, R8
+	ADCXQ   AX, R11
+	ADOXQ   CX, R8
+	ADCXQ   CX, R8
+	MOVQ    48(SP), DX
+	XORL    CX, CX
+	MULXQ   64(SP), AX, BX
+	ADCXQ   AX, R10
+	ADOXQ   BX, R11
+	MULXQ   72(SP), AX, BX
+	ADCXQ   AX, R11
+	ADOXQ   BX, R12
+	MULXQ   80(SP), AX, BX
+	ADCXQ   AX, R12
+	ADOXQ   BX, R13
+	MULXQ   88(SP), AX, R14
+	ADCXQ   AX, R13
+	ADOXQ   CX, R14
+	ADCXQ   CX, R14
+	MOVQ    R9, DX
+	IMULQ   constants<>+432(SB), DX
+	XORL    CX, CX
+	MULXQ   constants<>+32(SB), AX, BX
+	ADCXQ   AX, R9
+	ADOXQ   BX, R10
+	MULXQ   constants<>+40(SB), AX, BX
+	ADCXQ   AX, R10
+	ADOXQ   BX, R11
+	MULXQ   constants<>+48(SB), AX, BX
+	ADCXQ   AX, R11
+	ADOXQ   BX, R8
+	MULXQ   constants<>+56(SB), AX, R9
+	ADCXQ   AX, R8
+	ADOXQ   CX, R9
+	ADCXQ   CX, R9
+	MOVQ    56(SP), DX
+	XORL    CX, CX
+	MULXQ   64(SP), AX, BX
+	ADCXQ   AX, R11
+	ADOXQ   BX, R12
+	MULXQ   72(SP), AX, BX
+	ADCXQ   AX, R12
+	ADOXQ   BX, R13
+	MULXQ   80(SP), AX, BX
+	ADCXQ   AX, R13
+	ADOXQ   BX, R14
+	MULXQ   88(SP), AX, R15
+	ADCXQ   AX, R14
+	ADOXQ   CX, R15
+	ADCXQ   CX, R15
+	MOVQ    R10, DX
+	IMULQ   constants<>+432(SB), DX
+	XORL    CX, CX
+	MULXQ   constants<>+32(SB), AX, BX
+	ADCXQ   AX, R10
+	ADOXQ   BX, R11
+	MULXQ   constants<>+40(SB), AX, BX
+	ADCXQ   AX, R11
+	ADOXQ   BX, R8
+	MULXQ   constants<>+48(SB), AX, BX
+	ADCXQ   AX, R8
+	ADOXQ   BX, R9
+	MULXQ   constants<>+56(SB), AX, R10
+	ADCXQ   AX, R9
+	ADOXQ   CX, R10
+	ADCXQ   CX, R10
+	MOVQ    R11, DX
+	IMULQ   constants<>+432(SB), DX
+	XORL    CX, CX
+	MULXQ   constants<>+32(SB), AX, BX
+	ADCXQ   AX, R11
+	ADOXQ   BX, R8
+	MULXQ   constants<>+40(SB), AX, BX
+	ADCXQ   AX, R8
+	ADOXQ   BX, R9
+	MULXQ   constants<>+48(SB), AX, BX
+	ADCXQ   AX, R9
+	ADOXQ   BX, R10
+	MULXQ   constants<>+56(SB), AX, R11
+	ADCXQ   AX, R10
+	ADOXQ   CX, R11
+	ADCXQ   CX, R11
+	XORL    CX, CX
+	ADDQ    R12, R8
+	ADCQ    R13, R9
+	ADCQ    R14, R10
+	ADCQ    R15, R11
+	ADCQ    $0x00, CX
+	MOVQ    R8, R12
+	MOVQ    R9, R13
+	MOVQ    R10, R14
+	MOVQ    R11, R15
+	SUBQ    constants<>+32(SB), R12
+	SBBQ    constants<>+40(SB), R13
+	SBBQ    constants<>+48(SB), R14
+	SBBQ    constants<>+56(SB), R15
+	SBBQ    $0x00, CX
+	CMOVQCC R12, R8
+	CMOVQCC R13, R9
+	CMOVQCC R14, R10
+	CMOVQCC R15, R11
+	MOVQ    R8, 32(SP)
+	MOVQ    R9, 40(SP)
+	MOVQ    R10, 48(SP)
+	MOVQ    R11, 56(SP)
+	MOVQ    128(SP), R8
+	MOVQ    136(SP), R9
+	MOVQ    144(SP), R10
+	MOVQ    152(SP), R11
+	XORQ    R12, R12
+	XORQ    R13, R13
+	XORQ    R14, R14
+	XORQ    R15, R15
+	SUBQ    224(SP), R8
+	SBBQ    232(SP), R9
+	SBBQ    240(SP), R10
+	SBBQ    248(SP), R11
+	CMOVQCS constants<>+32(SB), R12
+	CMOVQCS constants<>+40(SB), R13
+	CMOVQCS constants<>+48(SB), R14
+	CMOVQCS constants<>+56(SB), R15
+	ADDQ    R12, R8
+	ADCQ    R13, R9
+	ADCQ    R14, R10
+	ADCQ    R15, R11
+	MOVQ    out+0(FP), DI
+	MOVQ    R8, (DI)
+	MOVQ    R9, 8(DI)
+	MOVQ    R10, 16(DI)
+	MOVQ    R11, 24(DI)
+	MOVQ    96(SP), R8
+	MOVQ    104(SP), R9
+	MOVQ    112(SP), R10
+	MOVQ    120(SP), R11
 	XORL    CX, CX
 	ADDQ    (SP), R8
 	ADCQ    8(SP), R9
 	ADCQ    16(SP), R10
 	ADCQ    24(SP), R11
+	ADCQ    $0x00, CX
+	MOVQ    R8, R12
+	MOVQ    R9, R13
+	MOVQ    R10, R14
+	MOVQ    R11, R15
+	SUBQ    constants<>+32(SB), R12
+	SBBQ    constants<>+40(SB), R13
+	SBBQ    constants<>+48(SB), R14
+	SBBQ    constants<>+56(SB), R15
+	SBBQ    $0x00, CX
+	CMOVQCC R12, R8
+	CMOVQCC R13, R9
+	CMOVQCC R14, R10
+	CMOVQCC R15, R11
+	MOVQ    out+0(FP), DI
+	MOVQ    R8, 32(DI)
+	MOVQ    R9, 40(DI)
+	MOVQ    R10, 48(DI)
+	MOVQ    R11, 56(DI)
+	MOVQ    160(SP), R8
+	MOVQ    168(SP), R9
+	MOVQ    176(SP), R10
+	MOVQ    184(SP), R11
+	XORL    CX, CX
+	ADDQ    32(SP), R8
+	ADCQ    40(SP), R9
+	ADCQ    48(SP), R10
+	ADCQ    56(SP), R11
 	ADCQ    $0x00, CX
 	MOVQ    R8, R12
 	MOVQ    R9, R13
@@ -18270,11 +18262,139 @@ TEXT ·G1AddMixedIFMA(SB), $2304-24
 
 // func G1ExcessADX(out *byte, inA *byte)
 // Requires: ADX, BMI2, CMOV
-TEXT ·G1ExcessADX(SB), $96-16
-	MOVQ    constants<>+2848(SB), R8
-	MOVQ    constants<>+2856(SB), R9
-	MOVQ    constants<>+2864(SB), R10
-	MOVQ    constants<>+2872(SB), R11
+TEXT ·G1ExcessADX(SB), $128-16
+	MOVQ    inA+8(FP), SI
+	MOVQ    (SI), DX
+	MULXQ   8(SI), R9, R10
+	MULXQ   16(SI), AX, R11
+	ADDQ    AX, R10
+	MULXQ   24(SI), AX, R12
+	ADCQ    AX, R11
+	ADCQ    $0x00, R12
+	MOVQ    8(SI), DX
+	XORL    CX, CX
+	MULXQ   16(SI), AX, BX
+	ADCXQ   AX, R11
+	ADOXQ   BX, R12
+	MULXQ   24(SI), AX, R13
+	ADCXQ   AX, R12
+	ADOXQ   CX, R13
+	ADCXQ   CX, R13
+	MOVQ    16(SI), DX
+	XORL    CX, CX
+	MULXQ   24(SI), AX, R14
+	ADCXQ   AX, R13
+	ADOXQ   CX, R14
+	ADCXQ   CX, R14
+	XORQ    R8, R8
+	XORQ    R15, R15
+	MOVQ    (SI), DX
+	MULXQ   DX, AX, BX
+	ADCXQ   R8, R8
+	ADOXQ   AX, R8
+	ADCXQ   R9, R9
+	ADOXQ   BX, R9
+	MOVQ    8(SI), DX
+	MULXQ   DX, AX, BX
+	ADCXQ   R10, R10
+	ADOXQ   AX, R10
+	ADCXQ   R11, R11
+	ADOXQ   BX, R11
+	MOVQ    16(SI), DX
+	MULXQ   DX, AX, BX
+	ADCXQ   R12, R12
+	ADOXQ   AX, R12
+	ADCXQ   R13, R13
+	ADOXQ   BX, R13
+	MOVQ    24(SI), DX
+	MULXQ   DX, AX, BX
+	ADCXQ   R14, R14
+	ADOXQ   AX, R14
+	ADCXQ   R15, R15
+	ADOXQ   BX, R15
+	MOVQ    R8, DX
+	IMULQ   constants<>+432(SB), DX
+	XORL    CX, CX
+	MULXQ   constants<>+32(SB), AX, BX
+	ADCXQ   AX, R8
+	ADOXQ   BX, R9
+	MULXQ   constants<>+40(SB), AX, BX
+	ADCXQ   AX, R9
+	ADOXQ   BX, R10
+	MULXQ   constants<>+48(SB), AX, BX
+	ADCXQ   AX, R10
+	ADOXQ   BX, R11
+	MULXQ   constants<>+56(SB), AX, R8
+	ADCXQ   AX, R11
+	ADOXQ   CX, R8
+	ADCXQ   CX, R8
+	MOVQ    R9, DX
+	IMULQ   constants<>+432(SB), DX
+	XORL    CX, CX
+	MULXQ   constants<>+32(SB), AX, BX
+	ADCXQ   AX, R9
+	ADOXQ   BX, R10
+	MULXQ   constants<>+40(SB), AX, BX
+	ADCXQ   AX, R10
+	ADOXQ   BX, R11
+	MULXQ   constants<>+48(SB), AX, BX
+	ADCXQ   AX, R11
+	ADOXQ   BX, R8
+	MULXQ   constants<>+56(SB), AX, R9
+	ADCXQ   AX, R8
+	ADOXQ   CX, R9
+	ADCXQ   CX, R9
+	MOVQ    R10, DX
+	IMULQ   constants<>+432(SB), DX
+	XORL    CX, CX
+	MULXQ   constants<>+32(SB), AX, BX
+	ADCXQ   AX, R10
+	ADOXQ   BX, R11
+	MULXQ   constants<>+40(SB), AX, BX
+	ADCXQ   AX, R11
+	ADOXQ   BX, R8
+	MULXQ   constants<>+48(SB), AX, BX
+	ADCXQ   AX, R8
+	ADOXQ   BX, R9
+	MULXQ   constants<>+56(SB), AX, R10
+	ADCXQ   AX, R9
+	ADOXQ   CX, R10
+	ADCXQ   CX, R10
+	MOVQ    R11, DX
+	IMULQ   constants<>+432(SB), DX
+	XORL    CX, CX
+	MULXQ   constants<>+32(SB), AX, BX
+	ADCXQ   AX, R11
+	ADOXQ   BX, R8
+	MULXQ   constants<>+40(SB), AX, BX
+	ADCXQ   AX, R8
+	ADOXQ   BX, R9
+	MULXQ   constants<>+48(SB), AX, BX
+	ADCXQ   AX, R9
+	ADOXQ   BX, R10
+	MULXQ   constants<>+56(SB), AX, R11
+	ADCXQ   AX, R10
+	ADOXQ   CX, R11
+	ADCXQ   CX, R11
+	XORL    CX, CX
+	ADDQ    R12, R8
+	ADCQ    R13, R9
+	ADCQ    R14, R10
+	ADCQ    R15, R11
+	ADCQ    $0x00, CX
+	MOVQ    R8, R12
+	MOVQ    R9, R13
+	MOVQ    R10, R14
+	MOVQ    R11, R15
+	SUBQ    constants<>+32(SB), R12
+	SBBQ    constants<>+40(SB), R13
+	SBBQ    constants<>+48(SB), R14
+	SBBQ    constants<>+56(SB), R15
+	SBBQ    $0x00, CX
+	CMOVQCC R12, R8
+	CMOVQCC R13, R9
+	CMOVQCC R14, R10
+	CMOVQCC R15, R11
 	MOVQ    R8, (SP)
 	MOVQ    R9, 8(SP)
 	MOVQ    R10, 16(SP)
@@ -18415,144 +18535,16 @@ TEXT ·G1ExcessADX(SB), $96-16
 	MOVQ    R9, 40(SP)
 	MOVQ    R10, 48(SP)
 	MOVQ    R11, 56(SP)
-	MOVQ    inA+8(FP), SI
-	MOVQ    (SI), DX
-	MULXQ   8(SI), R9, R10
-	MULXQ   16(SI), AX, R11
-	ADDQ    AX, R10
-	MULXQ   24(SI), AX, R12
-	ADCQ    AX, R11
-	ADCQ    $0x00, R12
-	MOVQ    8(SI), DX
-	XORL    CX, CX
-	MULXQ   16(SI), AX, BX
-	ADCXQ   AX, R11
-	ADOXQ   BX, R12
-	MULXQ   24(SI), AX, R13
-	ADCXQ   AX, R12
-	ADOXQ   CX, R13
-	ADCXQ   CX, R13
-	MOVQ    16(SI), DX
-	XORL    CX, CX
-	MULXQ   24(SI), AX, R14
-	ADCXQ   AX, R13
-	ADOXQ   CX, R14
-	ADCXQ   CX, R14
-	XORQ    R8, R8
-	XORQ    R15, R15
-	MOVQ    (SI), DX
-	MULXQ   DX, AX, BX
-	ADCXQ   R8, R8
-	ADOXQ   AX, R8
-	ADCXQ   R9, R9
-	ADOXQ   BX, R9
-	MOVQ    8(SI), DX
-	MULXQ   DX, AX, BX
-	ADCXQ   R10, R10
-	ADOXQ   AX, R10
-	ADCXQ   R11, R11
-	ADOXQ   BX, R11
-	MOVQ    16(SI), DX
-	MULXQ   DX, AX, BX
-	ADCXQ   R12, R12
-	ADOXQ   AX, R12
-	ADCXQ   R13, R13
-	ADOXQ   BX, R13
-	MOVQ    24(SI), DX
-	MULXQ   DX, AX, BX
-	ADCXQ   R14, R14
-	ADOXQ   AX, R14
-	ADCXQ   R15, R15
-	ADOXQ   BX, R15
-	MOVQ    R8, DX
-	IMULQ   constants<>+432(SB), DX
-	XORL    CX, CX
-	MULXQ   constants<>+32(SB), AX, BX
-	ADCXQ   AX, R8
-	ADOXQ   BX, R9
-	MULXQ   constants<>+40(SB), AX, BX
-	ADCXQ   AX, R9
-	ADOXQ   BX, R10
-	MULXQ   constants<>+48(SB), AX, BX
-	ADCXQ   AX, R10
-	ADOXQ   BX, R11
-	MULXQ   constants<>+56(SB), AX, R8
-	ADCXQ   AX, R11
-	ADOXQ   CX, R8
-	ADCXQ   CX, R8
-	MOVQ    R9, DX
-	IMULQ   constants<>+432(SB), DX
-	XORL    CX, CX
-	MULXQ   constants<>+32(SB), AX, BX
-	ADCXQ   AX, R9
-	ADOXQ   BX, R10
-	MULXQ   constants<>+40(SB), AX, BX
-	ADCXQ   AX, R10
-	ADOXQ   BX, R11
-	MULXQ   constants<>+48(SB), AX, BX
-	ADCXQ   AX, R11
-	ADOXQ   BX, R8
-	MULXQ   constants<>+56(SB), AX, R9
-	ADCXQ   AX, R8
-	ADOXQ   CX, R9
-	ADCXQ   CX, R9
-	MOVQ    R10, DX
-	IMULQ   constants<>+432(SB), DX
-	XORL    CX, CX
-	MULXQ   constants<>+32(SB), AX, BX
-	ADCXQ   AX, R10
-	ADOXQ   BX, R11
-	MULXQ   constants<>+40(SB), AX, BX
-	ADCXQ   AX, R11
-	ADOXQ   BX, R8
-	MULXQ   constants<>+48(SB), AX, BX
-	ADCXQ   AX, R8
-	ADOXQ   BX, R9
-	MULXQ   constants<>+56(SB), AX, R10
-	ADCXQ   AX, R9
-	ADOXQ   CX, R10
-	ADCXQ   CX, R10
-	MOVQ    R11, DX
-	IMULQ   constants<>+432(SB), DX
-	XORL    CX, CX
-	MULXQ   constants<>+32(SB), AX, BX
-	ADCXQ   AX, R11
-	ADOXQ   BX, R8
-	MULXQ   constants<>+40(SB), AX, BX
-	ADCXQ   AX, R8
-	ADOXQ   BX, R9
-	MULXQ   constants<>+48(SB), AX, BX
-	ADCXQ   AX, R9
-	ADOXQ   BX, R10
-	MULXQ   constants<>+56(SB), AX, R11
-	ADCXQ   AX, R10
-	ADOXQ   CX, R11
-	ADCXQ   CX, R11
-	XORL    CX, CX
-	ADDQ    R12, R8
-	ADCQ    R13, R9
-	ADCQ    R14, R10
-	ADCQ    R15, R11
-	ADCQ    $0x00, CX
-	MOVQ    R8, R12
-	MOVQ    R9, R13
-	MOVQ    R10, R14
-	MOVQ    R11, R15
-	SUBQ    constants<>+32(SB), R12
-	SBBQ    constants<>+40(SB), R13
-	SBBQ    constants<>+48(SB), R14
-	SBBQ    constants<>+56(SB), R15
-	SBBQ    $0x00, CX
-	CMOVQCC R12, R8
-	CMOVQCC R13, R9
-	CMOVQCC R14, R10
-	CMOVQCC R15, R11
+	MOVQ    constants<>+2848(SB), R8
+	MOVQ    constants<>+2856(SB), R9
+	MOVQ    constants<>+2864(SB), R10
+	MOVQ    constants<>+2872(SB), R11
 	MOVQ    R8, 64(SP)
 	MOVQ    R9, 72(SP)
 	MOVQ    R10, 80(SP)
 	MOVQ    R11, 88(SP)
 	MOVQ    inA+8(FP), DI
-	MOVQ    64(SP), DX
+	MOVQ    (SP), DX
 	MULXQ   (DI), R8, R9
 	MULXQ   8(DI), AX, R10
 	ADDQ    AX, R9
@@ -18561,7 +18553,7 @@ TEXT ·G1ExcessADX(SB), $96-16
 	MULXQ   24(DI), AX, R12
 	ADCQ    AX, R11
 	ADCQ    $0x00, R12
-	MOVQ    72(SP), DX
+	MOVQ    8(SP), DX
 	XORL    CX, CX
 	MULXQ   (DI), AX, BX
 	ADCXQ   AX, R9
@@ -18576,36 +18568,6 @@ TEXT ·G1ExcessADX(SB), $96-16
 	ADCXQ   AX, R12
 	ADOXQ   CX, R13
 	ADCXQ   CX, R13
-	MOVQ    80(SP), DX
-	XORL    CX, CX
-	MULXQ   (DI), AX, BX
-	ADCXQ   AX, R10
-	ADOXQ   BX, R11
-	MULXQ   8(DI), AX, BX
-	ADCXQ   AX, R11
-	ADOXQ   BX, R12
-	MULXQ   16(DI), AX, BX
-	ADCXQ   AX, R12
-	ADOXQ   BX, R13
-	MULXQ   24(DI), AX, R14
-	ADCXQ   AX, R13
-	ADOXQ   CX, R14
-	ADCXQ   CX, R14
-	MOVQ    88(SP), DX
-	XORL    CX, CX
-	MULXQ   (DI), AX, BX
-	ADCXQ   AX, R11
-	ADOXQ   BX, R12
-	MULXQ   8(DI), AX, BX
-	ADCXQ   AX, R12
-	ADOXQ   BX, R13
-	MULXQ   16(DI), AX, BX
-	ADCXQ   AX, R13
-	ADOXQ   BX, R14
-	MULXQ   24(DI), AX, R15
-	ADCXQ   AX, R14
-	ADOXQ   CX, R15
-	ADCXQ   CX, R15
 	MOVQ    R8, DX
 	IMULQ   constants<>+432(SB), DX
 	XORL    CX, CX
@@ -18622,6 +18584,21 @@ TEXT ·G1ExcessADX(SB), $96-16
 	ADCXQ   AX, R11
 	ADOXQ   CX, R8
 	ADCXQ   CX, R8
+	MOVQ    16(SP), DX
+	XORL    CX, CX
+	MULXQ   (DI), AX, BX
+	ADCXQ   AX, R10
+	ADOXQ   BX, R11
+	MULXQ   8(DI), AX, BX
+	ADCXQ   AX, R11
+	ADOXQ   BX, R12
+	MULXQ   16(DI), AX, BX
+	ADCXQ   AX, R12
+	ADOXQ   BX, R13
+	MULXQ   24(DI), AX, R14
+	ADCXQ   AX, R13
+	ADOXQ   CX, R14
+	ADCXQ   CX, R14
 	MOVQ    R9, DX
 	IMULQ   constants<>+432(SB), DX
 	XORL    CX, CX
@@ -18638,6 +18615,21 @@ TEXT ·G1ExcessADX(SB), $96-16
 	ADCXQ   AX, R8
 	ADOXQ   CX, R9
 	ADCXQ   CX, R9
+	MOVQ    24(SP), DX
+	XORL    CX, CX
+	MULXQ   (DI), AX, BX
+	ADCXQ   AX, R11
+	ADOXQ   BX, R12
+	MULXQ   8(DI), AX, BX
+	ADCXQ   AX, R12
+	ADOXQ   BX, R13
+	MULXQ   16(DI), AX, BX
+	ADCXQ   AX, R13
+	ADOXQ   BX, R14
+	MULXQ   24(DI), AX, R15
+	ADCXQ   AX, R14
+	ADOXQ   CX, R15
+	ADCXQ   CX, R15
 	MOVQ    R10, DX
 	IMULQ   constants<>+432(SB), DX
 	XORL    CX, CX
@@ -18689,38 +18681,14 @@ TEXT ·G1ExcessADX(SB), $96-16
 	CMOVQCC R13, R9
 	CMOVQCC R14, R10
 	CMOVQCC R15, R11
-	MOVQ    R8, 64(SP)
-	MOVQ    R9, 72(SP)
-	MOVQ    R10, 80(SP)
-	MOVQ    R11, 88(SP)
-	MOVQ    32(SP), R8
-	MOVQ    40(SP), R9
-	MOVQ    48(SP), R10
-	MOVQ    56(SP), R11
-	XORQ    R12, R12
-	XORQ    R13, R13
-	XORQ    R14, R14
-	XORQ    R15, R15
-	SUBQ    64(SP), R8
-	SBBQ    72(SP), R9
-	SBBQ    80(SP), R10
-	SBBQ    88(SP), R11
-	CMOVQCS constants<>+32(SB), R12
-	CMOVQCS constants<>+40(SB), R13
-	CMOVQCS constants<>+48(SB), R14
-	CMOVQCS constants<>+56(SB), R15
-	ADDQ    R12, R8
-	ADCQ    R13, R9
-	ADCQ    R14, R10
-	ADCQ    R15, R11
-	MOVQ    R8, 32(SP)
-	MOVQ    R9, 40(SP)
-	MOVQ    R10, 48(SP)
-	MOVQ    R11, 56(SP)
-	MOVQ    32(SP), R8
-	MOVQ    40(SP), R9
-	MOVQ    48(SP), R10
-	MOVQ    56(SP), R11
+	MOVQ    R8, (SP)
+	MOVQ    R9, 8(SP)
+	MOVQ    R10, 16(SP)
+	MOVQ    R11, 24(SP)
+	MOVQ    64(SP), R8
+	MOVQ    72(SP), R9
+	MOVQ    80(SP), R10
+	MOVQ    88(SP), R11
 	XORL    CX, CX
 	ADDQ    R8, R8
 	ADCQ    R9, R9
@@ -18740,19 +18708,43 @@ TEXT ·G1ExcessADX(SB), $96-16
 	CMOVQCC R13, R9
 	CMOVQCC R14, R10
 	CMOVQCC R15, R11
-	MOVQ    R8, 64(SP)
-	MOVQ    R9, 72(SP)
-	MOVQ    R10, 80(SP)
-	MOVQ    R11, 88(SP)
-	MOVQ    64(SP), R8
-	MOVQ    72(SP), R9
-	MOVQ    80(SP), R10
-	MOVQ    88(SP), R11
+	MOVQ    R8, 96(SP)
+	MOVQ    R9, 104(SP)
+	MOVQ    R10, 112(SP)
+	MOVQ    R11, 120(SP)
+	MOVQ    32(SP), R8
+	MOVQ    40(SP), R9
+	MOVQ    48(SP), R10
+	MOVQ    56(SP), R11
+	XORQ    R12, R12
+	XORQ    R13, R13
+	XORQ    R14, R14
+	XORQ    R15, R15
+	SUBQ    (SP), R8
+	SBBQ    8(SP), R9
+	SBBQ    16(SP), R10
+	SBBQ    24(SP), R11
+	CMOVQCS constants<>+32(SB), R12
+	CMOVQCS constants<>+40(SB), R13
+	CMOVQCS constants<>+48(SB), R14
+	CMOVQCS constants<>+56(SB), R15
+	ADDQ    R12, R8
+	ADCQ    R13, R9
+	ADCQ    R14, R10
+	ADCQ    R15, R11
+	MOVQ    R8, (SP)
+	MOVQ    R9, 8(SP)
+	MOVQ    R10, 16(SP)
+	MOVQ    R11, 24(SP)
+	MOVQ    96(SP), R8
+	MOVQ    104(SP), R9
+	MOVQ    112(SP), R10
+	MOVQ    120(SP), R11
 	XORL    CX, CX
-	ADDQ    32(SP), R8
-	ADCQ    40(SP), R9
-	ADCQ    48(SP), R10
-	ADCQ    56(SP), R11
+	ADDQ    R8, R8
+	ADCQ    R9, R9
+	ADCQ    R10, R10
+	ADCQ    R11, R11
 	ADCQ    $0x00, CX
 	MOVQ    R8, R12
 	MOVQ    R9, R13
@@ -18794,14 +18786,14 @@ TEXT ·G1ExcessADX(SB), $96-16
 	CMOVQCC R13, R9
 	CMOVQCC R14, R10
 	CMOVQCC R15, R11
-	MOVQ    R8, 64(SP)
-	MOVQ    R9, 72(SP)
-	MOVQ    R10, 80(SP)
-	MOVQ    R11, 88(SP)
-	MOVQ    64(SP), R8
-	MOVQ    72(SP), R9
-	MOVQ    80(SP), R10
-	MOVQ    88(SP), R11
+	MOVQ    R8, 96(SP)
+	MOVQ    R9, 104(SP)
+	MOVQ    R10, 112(SP)
+	MOVQ    R11, 120(SP)
+	MOVQ    32(SP), R8
+	MOVQ    40(SP), R9
+	MOVQ    48(SP), R10
+	MOVQ    56(SP), R11
 	XORL    CX, CX
 	ADDQ    R8, R8
 	ADCQ    R9, R9
@@ -18821,19 +18813,19 @@ TEXT ·G1ExcessADX(SB), $96-16
 	CMOVQCC R13, R9
 	CMOVQCC R14, R10
 	CMOVQCC R15, R11
-	MOVQ    R8, 64(SP)
-	MOVQ    R9, 72(SP)
-	MOVQ    R10, 80(SP)
-	MOVQ    R11, 88(SP)
-	MOVQ    64(SP), R8
-	MOVQ    72(SP), R9
-	MOVQ    80(SP), R10
-	MOVQ    88(SP), R11
+	MOVQ    R8, 32(SP)
+	MOVQ    R9, 40(SP)
+	MOVQ    R10, 48(SP)
+	MOVQ    R11, 56(SP)
+	MOVQ    96(SP), R8
+	MOVQ    104(SP), R9
+	MOVQ    112(SP), R10
+	MOVQ    120(SP), R11
 	XORL    CX, CX
-	ADDQ    R8, R8
-	ADCQ    R9, R9
-	ADCQ    R10, R10
-	ADCQ    R11, R11
+	ADDQ    (SP), R8
+	ADCQ    8(SP), R9
+	ADCQ    16(SP), R10
+	ADCQ    24(SP), R11
 	ADCQ    $0x00, CX
 	MOVQ    R8, R12
 	MOVQ    R9, R13
@@ -18848,57 +18840,6 @@ TEXT ·G1ExcessADX(SB), $96-16
 	CMOVQCC R13, R9
 	CMOVQCC R14, R10
 	CMOVQCC R15, R11
-	MOVQ    R8, 64(SP)
-	MOVQ    R9, 72(SP)
-	MOVQ    R10, 80(SP)
-	MOVQ    R11, 88(SP)
-	MOVQ    64(SP), R8
-	MOVQ    72(SP), R9
-	MOVQ    80(SP), R10
-	MOVQ    88(SP), R11
-	XORL    CX, CX
-	ADDQ    R8, R8
-	ADCQ    R9, R9
-	ADCQ    R10, R10
-	ADCQ    R11, R11
-	ADCQ    $0x00, CX
-	MOVQ    R8, R12
-	MOVQ    R9, R13
-	MOVQ    R10, R14
-	MOVQ    R11, R15
-	SUBQ    constants<>+32(SB), R12
-	SBBQ    constants<>+40(SB), R13
-	SBBQ    constants<>+48(SB), R14
-	SBBQ    constants<>+56(SB), R15
-	SBBQ    $0x00, CX
-	CMOVQCC R12, R8
-	CMOVQCC R13, R9
-	CMOVQCC R14, R10
-	CMOVQCC R15, R11
-	MOVQ    R8, 64(SP)
-	MOVQ    R9, 72(SP)
-	MOVQ    R10, 80(SP)
-	MOVQ    R11, 88(SP)
-	MOVQ    64(SP), R8
-	MOVQ    72(SP), R9
-	MOVQ    80(SP), R10
-	MOVQ    88(SP), R11
-	XORQ    R12, R12
-	XORQ    R13, R13
-	XORQ    R14, R14
-	XORQ    R15, R15
-	SUBQ    (SP), R8
-	SBBQ    8(SP), R9
-	SBBQ    16(SP), R10
-	SBBQ    24(SP), R11
-	CMOVQCS constants<>+32(SB), R12
-	CMOVQCS constants<>+40(SB), R13
-	CMOVQCS constants<>+48(SB), R14
-	CMOVQCS constants<>+56(SB), R15
-	ADDQ    R12, R8
-	ADCQ    R13, R9
-	ADCQ    R14, R10
-	ADCQ    R15, R11
 	MOVQ    R8, (SP)
 	MOVQ    R9, 8(SP)
 	MOVQ    R10, 16(SP)
@@ -18907,14 +18848,65 @@ TEXT ·G1ExcessADX(SB), $96-16
 	MOVQ    40(SP), R9
 	MOVQ    48(SP), R10
 	MOVQ    56(SP), R11
+	XORL    CX, CX
+	ADDQ    R8, R8
+	ADCQ    R9, R9
+	ADCQ    R10, R10
+	ADCQ    R11, R11
+	ADCQ    $0x00, CX
+	MOVQ    R8, R12
+	MOVQ    R9, R13
+	MOVQ    R10, R14
+	MOVQ    R11, R15
+	SUBQ    constants<>+32(SB), R12
+	SBBQ    constants<>+40(SB), R13
+	SBBQ    constants<>+48(SB), R14
+	SBBQ    constants<>+56(SB), R15
+	SBBQ    $0x00, CX
+	CMOVQCC R12, R8
+	CMOVQCC R13, R9
+	CMOVQCC R14, R10
+	CMOVQCC R15, R11
+	MOVQ    R8, 32(SP)
+	MOVQ    R9, 40(SP)
+	MOVQ    R10, 48(SP)
+	MOVQ    R11, 56(SP)
+	MOVQ    32(SP), R8
+	MOVQ    40(SP), R9
+	MOVQ    48(SP), R10
+	MOVQ    56(SP), R11
 	XORQ    R12, R12
 	XORQ    R13, R13
 	XORQ    R14, R14
 	XORQ    R15, R15
-	SUBQ    (SP), R8
-	SBBQ    8(SP), R9
-	SBBQ    16(SP), R10
-	SBBQ    24(SP), R11
+	SUBQ    64(SP), R8
+	SBBQ    72(SP), R9
+	SBBQ    80(SP), R10
+	SBBQ    88(SP), R11
+	CMOVQCS constants<>+32(SB), R12
+	CMOVQCS constants<>+40(SB), R13
+	CMOVQCS constants<>+48(SB), R14
+	CMOVQCS constants<>+56(SB), R15
+	ADDQ    R12, R8
+	ADCQ    R13, R9
+	ADCQ    R14, R10
+	ADCQ    R15, R11
+	MOVQ    R8, 32(SP)
+	MOVQ    R9, 40(SP)
+	MOVQ    R10, 48(SP)
+	MOVQ    R11, 56(SP)
+	MOVQ    (SP), R8
+	MOVQ    8(SP), R9
+	MOVQ    16(SP), R10
+	MOVQ    24(SP), R11
+	XORQ    R12, R12
+	XORQ    R13, R13
+	XORQ    R14, R14
+	XORQ    R15, R15
+	SUBQ    32(SP), R8
+	SBBQ    40(SP), R9
+	SBBQ    48(SP), R10
+	SBBQ    56(SP), R11
 	CMOVQCS constants<>+32(SB), R12
 	CMOVQCS constants<>+40(SB), R13
 	CMOVQCS constants<>+48(SB), R14
@@ -19425,36 +19417,6 @@ TEXT ·G1EndomorphismADX(SB), $32-16
 	ADCXQ   AX, R12
 	ADOXQ   CX, R13
 	ADCXQ   CX, R13
-	MOVQ    16(SI), DX
-	XORL    CX, CX
-	MULXQ   (SP), AX, BX
-	ADCXQ   AX, R10
-	ADOXQ   BX, R11
-	MULXQ   8(SP), AX, BX
-	ADCXQ   AX, R11
-	ADOXQ   BX, R12
-	MULXQ   16(SP), AX, BX
-	ADCXQ   AX, R12
-	ADOXQ   BX, R13
-	MULXQ   24(SP), AX, R14
-	ADCXQ   AX, R13
-	ADOXQ   CX, R14
-	ADCXQ   CX, R14
-	MOVQ    24(SI), DX
-	XORL    CX, CX
-	MULXQ   (SP), AX, BX
-	ADCXQ   AX, R11
-	ADOXQ   BX, R12
-	MULXQ   8(SP), AX, BX
-	ADCXQ   AX, R12
-	ADOXQ   BX, R13
-	MULXQ   16(SP), AX, BX
-	ADCXQ   AX, R13
-	ADOXQ   BX, R14
-	MULXQ   24(SP), AX, R15
-	ADCXQ   AX, R14
-	ADOXQ   CX, R15
-	ADCXQ   CX, R15
 	MOVQ    R8, DX
 	IMULQ   constants<>+432(SB), DX
 	XORL    CX, CX
@@ -19471,6 +19433,21 @@ TEXT ·G1EndomorphismADX(SB), $32-16
 	ADCXQ   AX, R11
 	ADOXQ   CX, R8
 	ADCXQ   CX, R8
+	MOVQ    16(SI), DX
+	XORL    CX, CX
+	MULXQ   (SP), AX, BX
+	ADCXQ   AX, R10
+	ADOXQ   BX, R11
+	MULXQ   8(SP), AX, BX
+	ADCXQ   AX, R11
+	ADOXQ   BX, R12
+	MULXQ   16(SP), AX, BX
+	ADCXQ   AX, R12
+	ADOXQ   BX, R13
+	MULXQ   24(SP), AX, R14
+	ADCXQ   AX, R13
+	ADOXQ   CX, R14
+	ADCXQ   CX, R14
 	MOVQ    R9, DX
 	IMULQ   constants<>+432(SB), DX
 	XORL    CX, CX
@@ -19487,6 +19464,21 @@ TEXT ·G1EndomorphismADX(SB), $32-16
 	ADCXQ   AX, R8
 	ADOXQ   CX, R9
 	ADCXQ   CX, R9
+	MOVQ    24(SI), DX
+	XORL    CX, CX
+	MULXQ   (SP), AX, BX
+	ADCXQ   AX, R11
+	ADOXQ   BX, R12
+	MULXQ   8(SP), AX, BX
+	ADCXQ   AX, R12
+	ADOXQ   BX, R13
+	MULXQ   16(SP), AX, BX
+	ADCXQ   AX, R13
+	ADOXQ   BX, R14
+	MULXQ   24(SP), AX, R15
+	ADCXQ   AX, R14
+	ADOXQ   CX, R15
+	ADCXQ   CX, R15
 	MOVQ    R10, DX
 	IMULQ   constants<>+432(SB), DX
 	XORL    CX, CX
@@ -20043,140 +20035,6 @@ TEXT ·Fp2DblIFMA(SB), $0-16
 // Requires: CMOV
 TEXT ·Fp2Times3BADX(SB), $64-16
 	MOVQ    inA+8(FP), SI
-	MOVQ    (SI), R8
-	MOVQ    8(SI), R9
-	MOVQ    16(SI), R10
-	MOVQ    24(SI), R11
-	XORL    CX, CX
-	ADDQ    R8, R8
-	ADCQ    R9, R9
-	ADCQ    R10, R10
-	ADCQ    R11, R11
-	ADCQ    $0x00, CX
-	MOVQ    R8, R12
-	MOVQ    R9, R13
-	MOVQ    R10, R14
-	MOVQ    R11, R15
-	SUBQ    constants<>+32(SB), R12
-	SBBQ    constants<>+40(SB), R13
-	SBBQ    constants<>+48(SB), R14
-	SBBQ    constants<>+56(SB), R15
-	SBBQ    $0x00, CX
-	CMOVQCC R12, R8
-	CMOVQCC R13, R9
-	CMOVQCC R14, R10
-	CMOVQCC R15, R11
-	MOVQ    R8, (SP)
-	MOVQ    R9, 8(SP)
-	MOVQ    R10, 16(SP)
-	MOVQ    R11, 24(SP)
-	MOVQ    (SP), R8
-	MOVQ    8(SP), R9
-	MOVQ    16(SP), R10
-	MOVQ    24(SP), R11
-	XORL    CX, CX
-	ADDQ    R8, R8
-	ADCQ    R9, R9
-	ADCQ    R10, R10
-	ADCQ    R11, R11
-	ADCQ    $0x00, CX
-	MOVQ    R8, R12
-	MOVQ    R9, R13
-	MOVQ    R10, R14
-	MOVQ    R11, R15
-	SUBQ    constants<>+32(SB), R12
-	SBBQ    constants<>+40(SB), R13
-	SBBQ    constants<>+48(SB), R14
-	SBBQ    constants<>+56(SB), R15
-	SBBQ    $0x00, CX
-	CMOVQCC R12, R8
-	CMOVQCC R13, R9
-	CMOVQCC R14, R10
-	CMOVQCC R15, R11
-	MOVQ    R8, (SP)
-	MOVQ    R9, 8(SP)
-	MOVQ    R10, 16(SP)
-	MOVQ    R11, 24(SP)
-	MOVQ    (SP), R8
-	MOVQ    8(SP), R9
-	MOVQ    16(SP), R10
-	MOVQ    24(SP), R11
-	XORL    CX, CX
-	ADDQ    R8, R8
-	ADCQ    R9, R9
-	ADCQ    R10, R10
-	ADCQ    R11, R11
-	ADCQ    $0x00, CX
-	MOVQ    R8, R12
-	MOVQ    R9, R13
-	MOVQ    R10, R14
-	MOVQ    R11, R15
-	SUBQ    constants<>+32(SB), R12
-	SBBQ    constants<>+40(SB), R13
-	SBBQ    constants<>+48(SB), R14
-	SBBQ    constants<>+56(SB), R15
-	SBBQ    $0x00, CX
-	CMOVQCC R12, R8
-	CMOVQCC R13, R9
-	CMOVQCC R14, R10
-	CMOVQCC R15, R11
-	MOVQ    R8, (SP)
-	MOVQ    R9, 8(SP)
-	MOVQ    R10, 16(SP)
-	MOVQ    R11, 24(SP)
-	MOVQ    (SP), R8
-	MOVQ    8(SP), R9
-	MOVQ    16(SP), R10
-	MOVQ    24(SP), R11
-	XORL    CX, CX
-	ADDQ    R8, R8
-	ADCQ    R9, R9
-	ADCQ    R10, R10
-	ADCQ    R11, R11
-	ADCQ    $0x00, CX
-	MOVQ    R8, R12
-	MOVQ    R9, R13
-	MOVQ    R10, R14
-	MOVQ    R11, R15
-	SUBQ    constants<>+32(SB), R12
-	SBBQ    constants<>+40(SB), R13
-	SBBQ    constants<>+48(SB), R14
-	SBBQ    constants<>+56(SB), R15
-	SBBQ    $0x00, CX
-	CMOVQCC R12, R8
-	CMOVQCC R13, R9
-	CMOVQCC R14, R10
-	CMOVQCC R15, R11
-	MOVQ    R8, (SP)
-	MOVQ    R9, 8(SP)
-	MOVQ    R10, 16(SP)
-	MOVQ    R11, 24(SP)
-	MOVQ    (SP), R8
-	MOVQ    8(SP), R9
-	MOVQ    16(SP), R10
-	MOVQ    24(SP), R11
-	MOVQ    inA+8(FP), DI
-	XORQ    R12, R12
-	XORQ    R13, R13
-	XORQ    R14, R14
-	XORQ    R15, R15
-	SUBQ    (DI), R8
-	SBBQ    8(DI), R9
-	SBBQ    16(DI), R10
-	SBBQ    24(DI), R11
-	CMOVQCS constants<>+32(SB), R12
-	CMOVQCS constants<>+40(SB), R13
-	CMOVQCS constants<>+48(SB), R14
-	CMOVQCS constants<>+56(SB), R15
-	ADDQ    R12, R8
-	ADCQ    R13, R9
-	ADCQ    R14, R10
-	ADCQ    R15, R11
-	MOVQ    R8, (SP)
-	MOVQ    R9, 8(SP)
-	MOVQ    R10, 16(SP)
-	MOVQ    R11, 24(SP)
-	MOVQ    inA+8(FP), SI
 	MOVQ    32(SI), R8
 	MOVQ    40(SI), R9
 	MOVQ    48(SI), R10
@@ -20200,10 +20058,65 @@ TEXT ·Fp2Times3BADX(SB), $64-16
 	CMOVQCC R13, R9
 	CMOVQCC R14, R10
 	CMOVQCC R15, R11
+	MOVQ    R8, (SP)
+	MOVQ    R9, 8(SP)
+	MOVQ    R10, 16(SP)
+	MOVQ    R11, 24(SP)
+	MOVQ    inA+8(FP), SI
+	MOVQ    (SI), R8
+	MOVQ    8(SI), R9
+	MOVQ    16(SI), R10
+	MOVQ    24(SI), R11
+	XORL    CX, CX
+	ADDQ    R8, R8
+	ADCQ    R9, R9
+	ADCQ    R10, R10
+	ADCQ    R11, R11
+	ADCQ    $0x00, CX
+	MOVQ    R8, R12
+	MOVQ    R9, R13
+	MOVQ    R10, R14
+	MOVQ    R11, R15
+	SUBQ    constants<>+32(SB), R12
+	SBBQ    constants<>+40(SB), R13
+	SBBQ    constants<>+48(SB), R14
+	SBBQ    constants<>+56(SB), R15
+	SBBQ    $0x00, CX
+	CMOVQCC R12, R8
+	CMOVQCC R13, R9
+	CMOVQCC R14, R10
+	CMOVQCC R15, R11
 	MOVQ    R8, 32(SP)
 	MOVQ    R9, 40(SP)
 	MOVQ    R10, 48(SP)
 	MOVQ    R11, 56(SP)
+	MOVQ    (SP), R8
+	MOVQ    8(SP), R9
+	MOVQ    16(SP), R10
+	MOVQ    24(SP), R11
+	XORL    CX, CX
+	ADDQ    R8, R8
+	ADCQ    R9, R9
+	ADCQ    R10, R10
+	ADCQ    R11, R11
+	ADCQ    $0x00, CX
+	MOVQ    R8, R12
+	MOVQ    R9, R13
+	MOVQ    R10, R14
+	MOVQ    R11, R15
+	SUBQ    constants<>+32(SB), R12
+	SBBQ    constants<>+40(SB), R13
+	SBBQ    constants<>+48(SB), R14
+	SBBQ    constants<>+56(SB), R15
+	SBBQ    $0x00, CX
+	CMOVQCC R12, R8
+	CMOVQCC R13, R9
+	CMOVQCC R14, R10
+	CMOVQCC R15, R11
+	MOVQ    R8, (SP)
+	MOVQ    R9, 8(SP)
+	MOVQ    R10, 16(SP)
+	MOVQ    R11, 24(SP)
 	MOVQ    32(SP), R8
 	MOVQ    40(SP), R9
 	MOVQ    48(SP), R10
@@ -20231,6 +20144,33 @@ TEXT ·Fp2Times3BADX(SB), $64-16
 	MOVQ    R9, 40(SP)
 	MOVQ    R10, 48(SP)
 	MOVQ    R11, 56(SP)
+	MOVQ    (SP), R8
+	MOVQ    8(SP), R9
+	MOVQ    16(SP), R10
+	MOVQ    24(SP), R11
+	XORL    CX, CX
+	ADDQ    R8, R8
+	ADCQ    R9, R9
+	ADCQ    R10, R10
+	ADCQ    R11, R11
+	ADCQ    $0x00, CX
+	MOVQ    R8, R12
+	MOVQ    R9, R13
+	MOVQ    R10, R14
+	MOVQ    R11, R15
+	SUBQ    constants<>+32(SB), R12
+	SBBQ    constants<>+40(SB), R13
+	SBBQ    constants<>+48(SB), R14
+	SBBQ    constants<>+56(SB), R15
+	SBBQ    $0x00, CX
+	CMOVQCC R12, R8
+	CMOVQCC R13, R9
+	CMOVQCC R14, R10
+	CMOVQCC R15, R11
+	MOVQ    R8, (SP)
+	MOVQ    R9, 8(SP)
+	MOVQ    R10, 16(SP)
+	MOVQ    R11, 24(SP)
 	MOVQ    32(SP), R8
 	MOVQ    40(SP), R9
 	MOVQ    48(SP), R10
@@ -20258,6 +20198,33 @@ TEXT ·Fp2Times3BADX(SB), $64-16
 	MOVQ    R9, 40(SP)
 	MOVQ    R10, 48(SP)
 	MOVQ    R11, 56(SP)
+	MOVQ    (SP), R8
+	MOVQ    8(SP), R9
+	MOVQ    16(SP), R10
+	MOVQ    24(SP), R11
+	XORL    CX, CX
+	ADDQ    R8, R8
+	ADCQ    R9, R9
+	ADCQ    R10, R10
+	ADCQ    R11, R11
+	ADCQ    $0x00, CX
+	MOVQ    R8, R12
+	MOVQ    R9, R13
+	MOVQ    R10, R14
+	MOVQ    R11, R15
+	SUBQ    constants<>+32(SB), R12
+	SBBQ    constants<>+40(SB), R13
+	SBBQ    constants<>+48(SB), R14
+	SBBQ    constants<>+56(SB), R15
+	SBBQ    $0x00, CX
+	CMOVQCC R12, R8
+	CMOVQCC R13, R9
+	CMOVQCC R14, R10
+	CMOVQCC R15, R11
+	MOVQ    R8, (SP)
+	MOVQ    R9, 8(SP)
+	MOVQ    R10, 16(SP)
+	MOVQ    R11, 24(SP)
 	MOVQ    32(SP), R8
 	MOVQ    40(SP), R9
 	MOVQ    48(SP), R10
@@ -20285,10 +20252,10 @@ TEXT ·Fp2Times3BADX(SB), $64-16
 	MOVQ    R9, 40(SP)
 	MOVQ    R10, 48(SP)
 	MOVQ    R11, 56(SP)
-	MOVQ    32(SP), R8
-	MOVQ    40(SP), R9
-	MOVQ    48(SP), R10
-	MOVQ    56(SP), R11
+	MOVQ    (SP), R8
+	MOVQ    8(SP), R9
+	MOVQ    16(SP), R10
+	MOVQ    24(SP), R11
 	MOVQ    inA+8(FP), DI
 	XORQ    R12, R12
 	XORQ    R13, R13
@@ -20306,14 +20273,40 @@ TEXT ·Fp2Times3BADX(SB), $64-16
 	ADCQ    R13, R9
 	ADCQ    R14, R10
 	ADCQ    R15, R11
-	MOVQ    R8, 32(SP)
-	MOVQ    R9, 40(SP)
-	MOVQ    R10, 48(SP)
-	MOVQ    R11, 56(SP)
+	MOVQ    R8, (SP)
+	MOVQ    R9, 8(SP)
+	MOVQ    R10, 16(SP)
+	MOVQ    R11, 24(SP)
 	MOVQ    32(SP), R8
 	MOVQ    40(SP), R9
 	MOVQ    48(SP), R10
 	MOVQ    56(SP), R11
+	MOVQ    inA+8(FP), DI
+	XORQ    R12, R12
+	XORQ    R13, R13
+	XORQ    R14, R14
+	XORQ    R15, R15
+	SUBQ    (DI), R8
+	SBBQ    8(DI), R9
+	SBBQ    16(DI), R10
+	SBBQ    24(DI), R11
+	CMOVQCS constants<>+32(SB), R12
+	CMOVQCS constants<>+40(SB), R13
+	CMOVQCS constants<>+48(SB), R14
+	CMOVQCS constants<>+56(SB), R15
+	ADDQ    R12, R8
+	ADCQ    R13, R9
+	ADCQ    R14, R10
+	ADCQ    R15, R11
+	MOVQ    out+0(FP), DI
+	MOVQ    R8, 32(DI)
+	MOVQ    R9, 40(DI)
+	MOVQ    R10, 48(DI)
+	MOVQ    R11, 56(DI)
+	MOVQ    (SP), R8
+	MOVQ    8(SP), R9
+	MOVQ    16(SP), R10
+	MOVQ    24(SP), R11
 	XORL    CX, CX
 	ADDQ    R8, R8
 	ADCQ    R9, R9
@@ -20333,10 +20326,10 @@ TEXT ·Fp2Times3BADX(SB), $64-16
 	CMOVQCC R13, R9
 	CMOVQCC R14, R10
 	CMOVQCC R15, R11
-	MOVQ    R8, 32(SP)
-	MOVQ    R9, 40(SP)
-	MOVQ    R10, 48(SP)
-	MOVQ    R11, 56(SP)
+	MOVQ    R8, (SP)
+	MOVQ    R9, 8(SP)
+	MOVQ    R10, 16(SP)
+	MOVQ    R11, 24(SP)
 	MOVQ    constants<>+0(SB), R8
 	MOVQ    constants<>+8(SB), R9
 	MOVQ    constants<>+16(SB), R10
@@ -20345,10 +20338,10 @@ TEXT ·Fp2Times3BADX(SB), $64-16
 	XORQ    R13, R13
 	XORQ    R14, R14
 	XORQ    R15, R15
-	SUBQ    32(SP), R8
-	SBBQ    40(SP), R9
-	SBBQ    48(SP), R10
-	SBBQ    56(SP), R11
+	SUBQ    (SP), R8
+	SBBQ    8(SP), R9
+	SBBQ    16(SP), R10
+	SBBQ    24(SP), R11
 	CMOVQCS constants<>+32(SB), R12
 	CMOVQCS constants<>+40(SB), R13
 	CMOVQCS constants<>+48(SB), R14
@@ -20362,15 +20355,6 @@ TEXT ·Fp2Times3BADX(SB), $64-16
 	MOVQ    R9, 8(DI)
 	MOVQ    R10, 16(DI)
 	MOVQ    R11, 24(DI)
-	MOVQ    (SP), R8
-	MOVQ    8(SP), R9
-	MOVQ    16(SP), R10
-	MOVQ    24(SP), R11
-	MOVQ    out+0(FP), DI
-	MOVQ    R8, 32(DI)
-	MOVQ    R9, 40(DI)
-	MOVQ    R10, 48(DI)
-	MOVQ    R11, 56(DI)
 	RET
 
 // func Fp2Times3BIFMA(out *byte, inA *byte)
@@ -20561,16 +20545,15 @@ TEXT ·Fp2Times3BIFMA(SB), $0-16
 // Requires: ADX, BMI2, CMOV
 TEXT ·Fp2SqrADX(SB), $96-16
 	MOVQ    inA+8(FP), SI
-	MOVQ    (SI), R8
-	MOVQ    8(SI), R9
-	MOVQ    16(SI), R10
-	MOVQ    24(SI), R11
-	MOVQ    inA+8(FP), DI
+	MOVQ    32(SI), R8
+	MOVQ    40(SI), R9
+	MOVQ    48(SI), R10
+	MOVQ    56(SI), R11
 	XORL    CX, CX
-	ADDQ    32(DI), R8
-	ADCQ    40(DI), R9
-	ADCQ    48(DI), R10
-	ADCQ    56(DI), R11
+	ADDQ    R8, R8
+	ADCQ    R9, R9
+	ADCQ    R10, R10
+	ADCQ    R11, R11
 	ADCQ    $0x00, CX
 	MOVQ    R8, R12
 	MOVQ    R9, R13
@@ -20590,15 +20573,16 @@ TEXT ·Fp2SqrADX(SB), $96-16
 	MOVQ    R10, 16(SP)
 	MOVQ    R11, 24(SP)
 	MOVQ    inA+8(FP), SI
-	MOVQ    32(SI), R8
-	MOVQ    40(SI), R9
-	MOVQ    48(SI), R10
-	MOVQ    56(SI), R11
+	MOVQ    (SI), R8
+	MOVQ    8(SI), R9
+	MOVQ    16(SI), R10
+	MOVQ    24(SI), R11
+	MOVQ    inA+8(FP), DI
 	XORL    CX, CX
-	ADDQ    R8, R8
-	ADCQ    R9, R9
-	ADCQ    R10, R10
-	ADCQ    R11, R11
+	ADDQ    32(DI), R8
+	ADCQ    40(DI), R9
+	ADCQ    48(DI), R10
+	ADCQ    56(DI), R11
 	ADCQ    $0x00, CX
 	MOVQ    R8, R12
 	MOVQ    R9, R13
@@ -20626,10 +20610,10 @@ TEXT ·Fp2SqrADX(SB), $96-16
 	XORQ    R13, R13
 	XORQ    R14, R14
 	XORQ    R15, R15
-	SUBQ    32(SP), R8
-	SBBQ    40(SP), R9
-	SBBQ    48(SP), R10
-	SBBQ    56(SP), R11
+	SUBQ    (SP), R8
+	SBBQ    8(SP), R9
+	SBBQ    16(SP), R10
+	SBBQ    24(SP), R11
 	CMOVQCS constants<>+32(SB), R12
 	CMOVQCS constants<>+40(SB), R13
 	CMOVQCS constants<>+48(SB), R14
@@ -20638,10 +20622,10 @@ TEXT ·Fp2SqrADX(SB), $96-16
 	ADCQ    R13, R9
 	ADCQ    R14, R10
 	ADCQ    R15, R11
-	MOVQ    R8, 32(SP)
-	MOVQ    R9, 40(SP)
-	MOVQ    R10, 48(SP)
-	MOVQ    R11, 56(SP)
+	MOVQ    R8, (SP)
+	MOVQ    R9, 8(SP)
+	MOVQ    R10, 16(SP)
+	MOVQ    R11, 24(SP)
 	MOVQ    inA+8(FP), SI
 	MOVQ    inA+8(FP), DI
 	MOVQ    (SI), DX
@@ -20668,36 +20652,6 @@ TEXT ·Fp2SqrADX(SB), $96-16
 	ADCXQ   AX, R12
 	ADOXQ   CX, R13
 	ADCXQ   CX, R13
-	MOVQ    16(SI), DX
-	XORL    CX, CX
-	MULXQ   32(DI), AX, BX
-	ADCXQ   AX, R10
-	ADOXQ   BX, R11
-	MULXQ   40(DI), AX, BX
-	ADCXQ   AX, R11
-	ADOXQ   BX, R12
-	MULXQ   48(DI), AX, BX
-	ADCXQ   AX, R12
-	ADOXQ   BX, R13
-	MULXQ   56(DI), AX, R14
-	ADCXQ   AX, R13
-	ADOXQ   CX, R14
-	ADCXQ   CX, R14
-	MOVQ    24(SI), DX
-	XORL    CX, CX
-	MULXQ   32(DI), AX, BX
-	ADCXQ   AX, R11
-	ADOXQ   BX, R12
-	MULXQ   40(DI), AX, BX
-	ADCXQ   AX, R12
-	ADOXQ   BX, R13
-	MULXQ   48(DI), AX, BX
-	ADCXQ   AX, R13
-	ADOXQ   BX, R14
-	MULXQ   56(DI), AX, R15
-	ADCXQ   AX, R14
-	ADOXQ   CX, R15
-	ADCXQ   CX, R15
 	MOVQ    R8, DX
 	IMULQ   constants<>+432(SB), DX
 	XORL    CX, CX
@@ -20714,6 +20668,21 @@ TEXT ·Fp2SqrADX(SB), $96-16
 	ADCXQ   AX, R11
 	ADOXQ   CX, R8
 	ADCXQ   CX, R8
+	MOVQ    16(SI), DX
+	XORL    CX, CX
+	MULXQ   32(DI), AX, BX
+	ADCXQ   AX, R10
+	ADOXQ   BX, R11
+	MULXQ   40(DI), AX, BX
+	ADCXQ   AX, R11
+	ADOXQ   BX, R12
+	MULXQ   48(DI), AX, BX
+	ADCXQ   AX, R12
+	ADOXQ   BX, R13
+	MULXQ   56(DI), AX, R14
+	ADCXQ   AX, R13
+	ADOXQ   CX, R14
+	ADCXQ   CX, R14
 	MOVQ    R9, DX
 	IMULQ   constants<>+432(SB), DX
 	XORL    CX, CX
@@ -20730,6 +20699,21 @@ TEXT ·Fp2SqrADX(SB), $96-16
 	ADCXQ   AX, R8
 	ADOXQ   CX, R9
 	ADCXQ   CX, R9
+	MOVQ    24(SI), DX
+	XORL    CX, CX
+	MULXQ   32(DI), AX, BX
+	ADCXQ   AX, R11
+	ADOXQ   BX, R12
+	MULXQ   40(DI), AX, BX
+	ADCXQ   AX, R12
+	ADOXQ   BX, R13
+	MULXQ   48(DI), AX, BX
+	ADCXQ   AX, R13
+	ADOXQ   BX, R14
+	MULXQ   56(DI), AX, R15
+	ADCXQ   AX, R14
+	ADOXQ   CX, R15
+	ADCXQ   CX, R15
 	MOVQ    R10, DX
 	IMULQ   constants<>+432(SB), DX
 	XORL    CX, CX
@@ -20785,60 +20769,30 @@ TEXT ·Fp2SqrADX(SB), $96-16
 	MOVQ    R9, 72(SP)
 	MOVQ    R10, 80(SP)
 	MOVQ    R11, 88(SP)
-	MOVQ    (SP), DX
-	MULXQ   32(SP), R8, R9
-	MULXQ   40(SP), AX, R10
+	MOVQ    32(SP), DX
+	MULXQ   (SP), R8, R9
+	MULXQ   8(SP), AX, R10
 	ADDQ    AX, R9
-	MULXQ   48(SP), AX, R11
+	MULXQ   16(SP), AX, R11
 	ADCQ    AX, R10
-	MULXQ   56(SP), AX, R12
+	MULXQ   24(SP), AX, R12
 	ADCQ    AX, R11
 	ADCQ    $0x00, R12
-	MOVQ    8(SP), DX
+	MOVQ    40(SP), DX
 	XORL    CX, CX
-	MULXQ   32(SP), AX, BX
+	MULXQ   (SP), AX, BX
 	ADCXQ   AX, R9
 	ADOXQ   BX, R10
-	MULXQ   40(SP), AX, BX
+	MULXQ   8(SP), AX, BX
 	ADCXQ   AX, R10
 	ADOXQ   BX, R11
-	MULXQ   48(SP), AX, BX
+	MULXQ   16(SP), AX, BX
 	ADCXQ   AX, R11
 	ADOXQ   BX, R12
-	MULXQ   56(SP), AX, R13
+	MULXQ   24(SP), AX, R13
 	ADCXQ   AX, R12
 	ADOXQ   CX, R13
 	ADCXQ   CX, R13
-	MOVQ    16(SP), DX
-	XORL    CX, CX
-	MULXQ   32(SP), AX, BX
-	ADCXQ   AX, R10
-	ADOXQ   BX, R11
-	MULXQ   40(SP), AX, BX
-	ADCXQ   AX, R11
-	ADOXQ   BX, R12
-	MULXQ   48(SP), AX, BX
-	ADCXQ   AX, R12
-	ADOXQ   BX, R13
-	MULXQ   56(SP), AX, R14
-	ADCXQ   AX, R13
-	ADOXQ   CX, R14
-	ADCXQ   CX, R14
-	MOVQ    24(SP), DX
-	XORL    CX, CX
-	MULXQ   32(SP), AX, BX
-	ADCXQ   AX, R11
-	ADOXQ   BX, R12
-	MULXQ   40(SP), AX, BX
-	ADCXQ   AX, R12
-	ADOXQ   BX, R13
-	MULXQ   48(SP), AX, BX
-	ADCXQ   AX, R13
-	ADOXQ   BX, R14
-	MULXQ   56(SP), AX, R15
-	ADCXQ   AX, R14
-	ADOXQ   CX, R15
-	ADCXQ   CX, R15
 	MOVQ    R8, DX
 	IMULQ   constants<>+432(SB), DX
 	XORL    CX, CX
@@ -20855,6 +20809,21 @@ TEXT ·Fp2SqrADX(SB), $96-16
 	ADCXQ   AX, R11
 	ADOXQ   CX, R8
 	ADCXQ   CX, R8
+	MOVQ    48(SP), DX
+	XORL    CX, CX
+	MULXQ   (SP), AX, BX
+	ADCXQ   AX, R10
+	ADOXQ   BX, R11
+	MULXQ   8(SP), AX, BX
+	ADCXQ   AX, R11
+	ADOXQ   BX, R12
+	MULXQ   16(SP), AX, BX
+	ADCXQ   AX, R12
+	ADOXQ   BX, R13
+	MULXQ   24(SP), AX, R14
+	ADCXQ   AX, R13
+	ADOXQ   CX, R14
+	ADCXQ   CX, R14
 	MOVQ    R9, DX
 	IMULQ   constants<>+432(SB), DX
 	XORL    CX, CX
@@ -20871,6 +20840,21 @@ TEXT ·Fp2SqrADX(SB), $96-16
 	ADCXQ   AX, R8
 	ADOXQ   CX, R9
 	ADCXQ   CX, R9
+	MOVQ    56(SP), DX
+	XORL    CX, CX
+	MULXQ   (SP), AX, BX
+	ADCXQ   AX, R11
+	ADOXQ   BX, R12
+	MULXQ   8(SP), AX, BX
+	ADCXQ   AX, R12
+	ADOXQ   BX, R13
+	MULXQ   16(SP), AX, BX
+	ADCXQ   AX, R13
+	ADOXQ   BX, R14
+	MULXQ   24(SP), AX, R15
+	ADCXQ   AX, R14
+	ADOXQ   CX, R15
+	ADCXQ   CX, R15
 	MOVQ    R10, DX
 	IMULQ   constants<>+432(SB), DX
 	XORL    CX, CX

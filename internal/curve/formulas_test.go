@@ -1,0 +1,134 @@
+package curve
+
+import (
+	"math/big"
+	"math/rand/v2"
+	"slices"
+	"testing"
+
+	"github.com/warphsm/warphsm/internal/field"
+	"github.com/warphsm/warphsm/internal/isa"
+)
+
+// edge returns a number below limit whose limbs are mostly all zeros or all ones, so that carries run far.
+func edge(random *rand.Rand, limbBits uint, limit *big.Int) *big.Int {
+	x := new(big.Int)
+	for range 5 {
+		limb := []uint64{0, 1, 1<<64 - 1, 1<<64 - 1, random.Uint64()}[random.IntN(5)]
+		x.Lsh(x, limbBits).Or(x, new(big.Int).SetUint64(limb&(1<<limbBits-1)))
+	}
+	if x.Mod(x, new(big.Int).Lsh(big.NewInt(1), uint(limit.BitLen()))).Cmp(limit) >= 0 {
+		x.Sub(limit, x.Rsh(x, 200).Add(x, big.NewInt(1)))
+	}
+	return x
+}
+
+// A model is a field in math/big, beside the same field on E.
+type model[E field.Value] struct {
+	*engine[E]
+	p      *big.Int
+	random *rand.Rand
+}
+
+// fill sets each lane of values to an edge of all that E may hold, which in lanes reaches past p.
+func (m model[E]) fill(values []E) {
+	limbBits, limit := uint(64), m.p
+	if field.Width[E]() > 1 {
+		limbBits, limit = 52, new(big.Int).Lsh(big.NewInt(3), 256)
+	}
+	for i := range values {
+		words := field.Parts[uint64](&values[i])
+		for lane := range field.Width[E]() {
+			x := edge(m.random, limbBits, limit)
+			for at := lane; at < len(words); at += field.Width[E]() {
+				words[at] = x.Uint64() & (1<<limbBits - 1)
+				x.Rsh(x, limbBits)
+			}
+		}
+	}
+}
+
+// numbers returns what a lane of values stands for.
+func (m model[E]) numbers(values []E, lane int) (numbers []*big.Int) {
+	for i := range values {
+		var lanes [field.LaneCount]field.Element
+		var b [field.Size]byte
+		m.Unpack(lanes[:], &values[i])
+		m.curve.P.Encode(b[:], &lanes[lane])
+		numbers = append(numbers, new(big.Int).SetBytes(b[:]))
+	}
+	return numbers
+}
+
+// sum returns the sum of terms, each a small factor and a product.
+func (m model[E]) sum(terms ...any) *big.Int {
+	var total, term big.Int
+	for _, part := range append(terms, 0) {
+		if factor, starts := part.(int); starts {
+			total.Add(&total, &term)
+			term.SetInt64(int64(factor))
+		} else {
+			term.Mul(&term, part.(*big.Int))
+		}
+	}
+	return total.Mod(&total, m.p)
+}
+
+func (m model[E]) tangent(x, y, z *big.Int) []*big.Int {
+	slope := m.sum(3, x, x, -3, z, z, z, z)
+	x3 := m.sum(1, slope, slope, -8, x, y, y)
+	return []*big.Int{x3, m.sum(4, slope, x, y, y, -1, slope, x3, -8, y, y, y, y), m.sum(2, y, z)}
+}
+
+// chord adds (x2, y2) to (x/zz, y/zzz), and returns X, Y and the factor of the denominator.
+func (m model[E]) chord(x, y, zz, zzz, x2, y2 *big.Int) (x3, y3, h *big.Int) {
+	h, r := m.sum(1, x2, zz, -1, x), m.sum(1, y2, zzz, -1, y)
+	x3 = m.sum(1, r, r, -1, h, h, h, -2, x, h, h)
+	return x3, m.sum(1, r, x, h, h, -1, r, x3, -1, y, h, h, h), h
+}
+
+// The formulas are polynomials, so their operands need not lie on the curve.
+func (m model[E]) check(t *testing.T) {
+	type operands struct {
+		jacobian, doubled, mixed [3]Jacobian[E]
+		xyzz, added              [3]XYZZ[E]
+		affine                   [3]Affine[E]
+	}
+	for range 160 / field.Width[E]() {
+		o := new(operands)
+		m.fill(field.Parts[E](o))
+		m.doubleEach(o.doubled[:], o.jacobian[:])
+		m.addMixedEach(o.mixed[:], o.jacobian[:], o.affine[:])
+		m.addXYZZEach(o.added[:], o.xyzz[:], o.affine[:])
+		for at := range 3 * field.Width[E]() {
+			i, lane := at%3, at/3
+			expect := func(name string, got []E, want ...*big.Int) {
+				if got := m.numbers(got, lane); slices.CompareFunc(got, want, (*big.Int).Cmp) != 0 {
+					t.Fatalf("%s gives %x, want %x", name, got, want)
+				}
+			}
+			j, z, a := m.numbers(field.Parts[E](&o.jacobian[i]), lane), m.numbers(field.Parts[E](&o.xyzz[i]), lane), m.numbers(field.Parts[E](&o.affine[i]), lane)
+			expect("doubling", field.Parts[E](&o.doubled[i]), m.tangent(j[0], j[1], j[2])...)
+			x, y, h := m.chord(j[0], j[1], m.sum(1, j[2], j[2]), m.sum(1, j[2], j[2], j[2]), a[0], a[1])
+			expect("mixed addition", field.Parts[E](&o.mixed[i]), x, y, m.sum(1, j[2], h))
+			x, y, h = m.chord(z[0], z[1], z[2], z[3], a[0], a[1])
+			expect("XYZZ addition", field.Parts[E](&o.added[i]), x, y, m.sum(1, z[2], h, h), m.sum(1, z[3], h, h, h))
+			negated, mask := []E{o.affine[i].Y}, field.Mask(m.random.Uint32())
+			m.NegIf(&negated[0], mask)
+			expect("negation", negated, m.sum(1-2*int(mask>>lane&1), a[1]))
+		}
+	}
+}
+
+func TestFormulasAgreeWithBigOnCarryEdges(t *testing.T) {
+	isa.Each(t, func(t *testing.T) {
+		for _, c := range []*Curve{SM2, P256} {
+			var b [field.Size]byte
+			new(c.P.Prime()).PutBytes(b[:])
+			p, random := new(big.Int).SetBytes(b[:]), rand.New(rand.NewPCG(1, 1))
+			if (model[field.Element]{&c.single, p, random}).check(t); isa.IFMA {
+				model[field.Lanes]{&c.lanes, p, random}.check(t)
+			}
+		}
+	})
+}

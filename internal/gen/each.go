@@ -1,0 +1,56 @@
+package main
+
+import (
+	"fmt"
+	"reflect"
+	"strings"
+)
+
+// Each asks for a second Go function beside that of a leaf formula: NameEach, which takes slices
+// and does the same for each item of out. An output is either the same slice as a parameter, or
+// apart from it. In lanes it is faster than a loop, as it overlaps the work of neighbouring items.
+func Each[F any](standIn F) F {
+	formulas := formulasOf([]any{standIn})
+	formulas[len(formulas)-1].each = true
+	return standIn
+}
+
+// itemsAbreast is enough: with more, the code outgrows the cache of decoded instructions.
+const itemsAbreast = 2
+
+// abreast returns f for an array of items.
+func (f *formula) abreast(count int) *formula {
+	var params []reflect.Type
+	for _, t := range f.params {
+		params = append(params, reflect.ArrayOf(count, t))
+	}
+	result := reflect.ArrayOf(count, f.result)
+	return trace(f.name, f.doc, reflect.MakeFunc(reflect.FuncOf(params, []reflect.Type{result}, false), func(arrays []reflect.Value) []reflect.Value {
+		out := reflect.New(result).Elem()
+		for i := range count {
+			var args []reflect.Value
+			for _, array := range arrays {
+				args = append(args, array.Index(i))
+			}
+			out.Index(i).Set(f.body.Call(args)[0])
+		}
+		return []reflect.Value{out}
+	}))
+}
+
+func (g *goFile) each(asm *assembly, f *formula) {
+	wide := g.assemblyName(f, "Abreast")
+	emitIFMA(asm, wide, f.abreast(itemsAbreast), g.Modulus)
+
+	params, items := []string{"out []" + goSyntax.name(f.result)}, []string{"&out[i]"}
+	var checks strings.Builder
+	for i, t := range f.params {
+		params, items = append(params, paramName(i)+" []"+goSyntax.name(t)), append(items, "&"+paramName(i)+"[i]")
+		fmt.Fprintf(&checks, "%s = %[1]s[:len(out)]\n", paramName(i))
+	}
+	g.printf("// %s%sEach is %[1]s%[2]s for each item of out.", g.Prefix, f.name)
+	g.printf("func %s%sEach[E %sValue](%s) {\n%si := 0", g.Prefix, f.name, g.field, strings.Join(params, ", "), &checks)
+	g.printf("for ; unsafe.Sizeof(*new(E)) == unsafe.Sizeof(%sLanes{}) && i+%d <= len(out); i += %[2]d {", g.field, itemsAbreast)
+	g.printf("%s(unsafe.Pointer(%s))\n}", wide, strings.Join(items, "), unsafe.Pointer("))
+	g.printf("for ; i < len(out); i++ {\n%s%s(%s)\n}\n}\n", g.Prefix, f.name, strings.Join(items, ", "))
+}
