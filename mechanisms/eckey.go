@@ -19,6 +19,7 @@ type ecKey struct {
 	curve    *curve
 	public   []byte   // x‖y
 	defaultZ [32]byte // SM2 only
+	emptyZ   [32]byte // under the empty ID, which is the default of OpenSSL 3
 
 	standardPublic  *ecdsa.PublicKey
 	standardPrivate *ecdsa.PrivateKey
@@ -154,7 +155,7 @@ func prepareEC(key *Key) error {
 	parsed := &ecKey{curve: c, public: c.unwrapPoint(key.Attribute(ck.ECPoint))}
 	key.Parsed = parsed
 	if c == curveSM2 {
-		parsed.defaultZ = sm2.Z(nil, parsed.public)
+		parsed.defaultZ, parsed.emptyZ = sm2.Z(nil, parsed.public), sm2.Z([]byte{}, parsed.public)
 	}
 	switch private := key.Class == ck.ClassPrivateKey; {
 	case c.own != nil && private:

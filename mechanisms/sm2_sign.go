@@ -23,6 +23,9 @@ func (k *ecKey) z(id []byte) []byte {
 	if id == nil || string(id) == sm2.DefaultID {
 		return k.defaultZ[:]
 	}
+	if len(id) == 0 {
+		return k.emptyZ[:]
+	}
 	z := sm2.Z(id, k.public)
 	return z[:]
 }
