@@ -9,6 +9,11 @@ const OSSL_PARAM *param_find(const OSSL_PARAM *params, const char *name) {
 	return NULL;
 }
 
+int param_int(const OSSL_PARAM *params, const char *name, int otherwise) {
+	const OSSL_PARAM *param = param_find(params, name);
+	return param && param->data_size == sizeof(int) ? *(int *)param->data : otherwise;
+}
+
 // A parameter with no data asks for the size.
 static bool copy_out(OSSL_PARAM *param, const void *bytes, size_t size) {
 	param->return_size = size;

@@ -33,6 +33,7 @@ bool check(const struct provider *provider, const char *action, CK_RV rv);
 
 // params.c. The setters succeed when the parameter is not asked for.
 const OSSL_PARAM *param_find(const OSSL_PARAM *params, const char *name);
+int param_int(const OSSL_PARAM *params, const char *name, int otherwise);
 bool param_set_int(OSSL_PARAM *params, const char *name, int number);
 bool param_set_bytes(OSSL_PARAM *params, const char *name, const void *bytes, size_t size);
 bool param_set_text(OSSL_PARAM *params, const char *name, const char *text);

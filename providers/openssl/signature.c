@@ -2,7 +2,12 @@
 
 #include <strings.h>
 
+#include <openssl/prov_ssl.h>
+
 #include "provider.h"
+
+// OpenSSL 4.0 sets this parameter when it signs a TLS handshake. Older headers have no name for it.
+#define TLS_VERSION_PARAM "tls-version"
 
 // A message up to this length waits here, and reaches the token in one call.
 enum { PENDING_MAX = 64 << 10 };
@@ -64,22 +69,28 @@ static bool check_digest(const struct signer *signer, const char *name) {
 	return !name || !*name || strcasecmp(name, "SM3") == 0 || fail(signer->provider, "an SM2 key signs with SM3, not %s", name);
 }
 
-static int signer_set_params(struct signer *signer, const OSSL_PARAM *params) {
-	const OSSL_PARAM *id = param_find(params, OSSL_PKEY_PARAM_DIST_ID), *digest = param_find(params, OSSL_SIGNATURE_PARAM_DIGEST);
-	if (digest && (digest->data_type != OSSL_PARAM_UTF8_STRING || !check_digest(signer, digest->data)))
-		return 0;
-	if (!id)
-		return 1;
+static bool set_id(struct signer *signer, const void *id, size_t size) {
 	if (signer->stream)
 		return fail(signer->provider, "the signer ID must be set before the message");
 	signer->id.size = 0;
-	return id->data_type == OSSL_PARAM_OCTET_STRING && append(&signer->id, id->data, id->data_size);
+	return append(&signer->id, id, size);
+}
+
+static int signer_set_params(struct signer *signer, const OSSL_PARAM *params) {
+	static const char tls_id[] = "TLSv1.3+GM+Cipher+Suite"; // RFC 8998, 3.2.1
+	const OSSL_PARAM *id = param_find(params, OSSL_PKEY_PARAM_DIST_ID), *digest = param_find(params, OSSL_SIGNATURE_PARAM_DIGEST);
+	if (digest && (digest->data_type != OSSL_PARAM_UTF8_STRING || !check_digest(signer, digest->data)))
+		return 0;
+	if (id)
+		return id->data_type == OSSL_PARAM_OCTET_STRING && set_id(signer, id->data, id->data_size);
+	return param_int(params, TLS_VERSION_PARAM, 0) != TLS1_3_VERSION || set_id(signer, tls_id, sizeof tls_id - 1);
 }
 
 static const OSSL_PARAM *signer_settable_params(UNUSED void *signer, UNUSED void *provider) {
 	static const OSSL_PARAM settable[] = {
 		OSSL_PARAM_utf8_string(OSSL_SIGNATURE_PARAM_DIGEST, NULL, 0),
 		OSSL_PARAM_octet_string(OSSL_PKEY_PARAM_DIST_ID, NULL, 0),
+		OSSL_PARAM_int(TLS_VERSION_PARAM, NULL),
 		OSSL_PARAM_END,
 	};
 	return settable;
@@ -204,6 +215,13 @@ static int message_verify(struct signer *signer, const unsigned char *signature,
 	return end(signer, "verify", p11->C_VerifyFinal(signer->stream->handle, (CK_BYTE *)signature, size));
 }
 
+// With this, EVP_DigestSign copies neither the context nor the message.
+static int whole_message_sign(struct signer *signer, unsigned char *out, size_t *size, size_t room, const unsigned char *in, size_t length) {
+	if (out && (signer->stream || signer->pending.size))
+		return update(signer, in, length) && message_sign(signer, out, size, room);
+	return sign(signer, CKM_SM2_SM3_DER, out, size, room, in, length);
+}
+
 const OSSL_DISPATCH signature_functions[] = {
 	FUNCTION(SIGNATURE_NEWCTX, signer_new),
 	FUNCTION(SIGNATURE_DUPCTX, signer_dup),
@@ -219,6 +237,7 @@ const OSSL_DISPATCH signature_functions[] = {
 	FUNCTION(SIGNATURE_DIGEST_SIGN_INIT, message_sign_init),
 	FUNCTION(SIGNATURE_DIGEST_SIGN_UPDATE, update),
 	FUNCTION(SIGNATURE_DIGEST_SIGN_FINAL, message_sign),
+	FUNCTION(SIGNATURE_DIGEST_SIGN, whole_message_sign),
 	FUNCTION(SIGNATURE_DIGEST_VERIFY_INIT, message_verify_init),
 	FUNCTION(SIGNATURE_DIGEST_VERIFY_UPDATE, update),
 	FUNCTION(SIGNATURE_DIGEST_VERIFY_FINAL, message_verify),

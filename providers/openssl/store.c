@@ -62,9 +62,7 @@ static void *store_open(struct provider *provider, const char *text) {
 }
 
 static int store_set_params(struct store *store, const OSSL_PARAM *params) {
-	const OSSL_PARAM *expect = param_find(params, OSSL_STORE_PARAM_EXPECT);
-	if (expect && expect->data_size == sizeof store->expected)
-		store->expected = *(int *)expect->data;
+	store->expected = param_int(params, OSSL_STORE_PARAM_EXPECT, store->expected);
 	return 1;
 }
 

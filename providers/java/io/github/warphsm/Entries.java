@@ -35,8 +35,15 @@ record Entries(Token token) {
         return KeyKind.of(token.number(key, Ck.CKA_KEY_TYPE));
     }
 
+    /** Whether the label belongs to a key of another type. SunPKCS11 labels only such a key's certificate. */
     private boolean foreign(String label) {
-        return keys(Attribute.label(label)).anyMatch(key -> kind(key).isEmpty());
+        Attribute name = Attribute.label(label);
+        LongStream certified = find(Ck.CKO_CERTIFICATE, name)
+                .mapToObj(certificate -> token.bytes(certificate, Ck.CKA_ID))
+                .filter(id -> id.length > 0)
+                .flatMapToLong(id -> find(Ck.CKO_PRIVATE_KEY, new Attribute(Ck.CKA_ID, id)));
+        long[] named = keys(name).toArray();
+        return (named.length > 0 ? Arrays.stream(named) : certified).anyMatch(key -> kind(key).isEmpty());
     }
 
     List<String> labels() {

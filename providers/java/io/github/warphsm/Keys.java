@@ -13,7 +13,7 @@ import javax.crypto.SecretKey;
 /** Gives a provider its token, and brings keys from elsewhere onto it as session objects. */
 final class Keys {
     private final String label;
-    private final Map<Key, TokenKey> publicKeys = Collections.synchronizedMap(new WeakHashMap<>());
+    private final Map<Key, TokenKey> adopted = Collections.synchronizedMap(new WeakHashMap<>());
     private volatile Token token;
 
     Keys(String label) {
@@ -34,29 +34,30 @@ final class Keys {
 
     TokenKey adopt(Key key, KeyKind wanted) throws InvalidKeyException {
         // Refusing another provider's private key here is what makes the JCA go on to that provider.
-        TokenKey adopted = key instanceof ECPrivateKey ? null : adopt(key);
-        if (adopted == null || adopted.kind != wanted) {
+        TokenKey own = key instanceof ECPrivateKey ? null : adopt(key);
+        if (own == null || own.kind != wanted) {
             throw new InvalidKeyException("this needs a key of type " + wanted + " on the token");
         }
-        return adopted;
+        return own;
     }
 
+    /** The copy on the token serves for as long as the program keeps the key. */
     TokenKey adopt(Key key) throws InvalidKeyException {
-        try {
-            return key instanceof TokenKey own ? own : key instanceof PublicKey open ? adoptPublic(open) : adoptSecret(key);
-        } catch (TokenException e) {
-            throw new InvalidKeyException("the token refuses the key: " + e.getMessage(), e);
+        TokenKey known = key instanceof TokenKey own ? own : adopted.get(key);
+        if (known == null) {
+            try {
+                known = key instanceof PublicKey open ? adoptPublic(open) : adoptSecret(key);
+            } catch (TokenException e) {
+                throw new InvalidKeyException("the token refuses the key: " + e.getMessage(), e);
+            }
+            adopted.put(key, known);
         }
+        return known;
     }
 
     private TokenKey adoptPublic(PublicKey key) throws InvalidKeyException {
-        TokenKey known = publicKeys.get(key);
-        if (known == null) {
-            PointKey point = key instanceof PointKey own ? own : SM2PublicKey.parse(key.getEncoded());
-            known = new TokenKey(token(), point.kind, point.create(token())).temporary();
-            publicKeys.put(key, known);
-        }
-        return known;
+        PointKey point = key instanceof PointKey own ? own : SM2PublicKey.parse(key.getEncoded());
+        return new TokenKey(token(), point.kind, point.create(token())).temporary();
     }
 
     private TokenKey adoptSecret(Key key) throws InvalidKeyException {

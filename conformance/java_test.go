@@ -1,0 +1,79 @@
+package conformance
+
+import (
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/warphsm/warphsm/conformance/harness"
+)
+
+const bouncyCastle = "/usr/share/java/bcprov.jar"
+
+// A jdk runs Java's tools beside a token.
+type jdk struct{ *harness.Home }
+
+func newJDK(t testing.TB) jdk {
+	t.Helper()
+	h := harness.New(t)
+	h.Env = append(h.Env, "WARPHSM_PIN="+harness.PIN)
+	return jdk{h}
+}
+
+// program runs a source file of testdata/providers.
+func (j jdk) program(name string, flags ...string) string {
+	j.T.Helper()
+	classes := harness.Built(j.T, "warphsm.jar") + ":" + bouncyCastle
+	return j.Run("java", append(flags, "-Dfile.encoding=UTF-8", "-cp", classes, harness.Repository("conformance/testdata/providers/"+name))...)
+}
+
+func (j jdk) keytoolWith(line string, provider ...string) string {
+	j.T.Helper()
+	common := []string{"-J-XX:TieredStopAtLevel=1", "-keystore", "NONE", "-storepass:env", "WARPHSM_PIN", "-noprompt"}
+	return j.Run("keytool", slices.Concat(strings.Fields(line), common, provider)...)
+}
+
+func (j jdk) keytool(line string) string {
+	j.T.Helper()
+	return j.keytoolWith(line, "-storetype", "WarpHSM", "-providerclass", "io.github.warphsm.WarpHSM",
+		"-providerarg", harness.Label, "-providerpath", harness.Built(j.T, "warphsm.jar"))
+}
+
+func (j jdk) sunKeytool(line string) string {
+	j.T.Helper()
+	settings := j.Write("sun.cfg", []byte("name = test\nslotListIndex = 0\nlibrary = "+j.Library+"\n"))
+	return j.keytoolWith(line, "-storetype", "PKCS11", "-addprovider", "SunPKCS11", "-providerarg", settings)
+}
+
+func TestJavaAgreesWithBouncyCastle(t *testing.T) {
+	t.Parallel()
+	j := newJDK(t)
+	generateSM2(j.Home, "ca")
+	mentions(t, j.program("Checks.java", "-XX:TieredStopAtLevel=1", "-ea"), "all checks passed")
+}
+
+func TestKeytoolRunsACABesideSunPKCS11(t *testing.T) {
+	t.Parallel()
+	j := newJDK(t)
+	const sm2 = " -sigalg SM3withSM2 -keypass:env WARPHSM_PIN"
+	j.sunKeytool("-genkeypair -alias p256 -keyalg EC -groupname secp256r1 -dname CN=p256")
+	j.keytool("-genkeypair -alias ca -keyalg SM2 -dname CN=ca -ext bc:c" + sm2)
+	j.keytool("-genkeypair -alias leaf -keyalg SM2 -dname CN=leaf" + sm2)
+	j.keytool("-genseckey -alias secret -keyalg SM4 -keysize 128 -keypass:env WARPHSM_PIN")
+	j.keytool("-certreq -alias leaf -file leaf.csr" + sm2)
+	j.keytool("-gencert -alias ca -infile leaf.csr -outfile leaf.pem -rfc" + sm2)
+	j.keytool("-importcert -alias leaf -file leaf.pem")
+	j.keytool("-exportcert -alias ca -file ca.pem -rfc")
+	j.Run("openssl", "verify", "-vfyopt", "distid:1234567812345678", "-CAfile", "ca.pem", "leaf.pem")
+
+	listed := j.keytool("-list -v")
+	for _, want := range []string{"contains 3 entries", "Certificate chain length: 2", "SecretKeyEntry"} {
+		mentions(t, listed, want)
+	}
+
+	// An SM2 certificate that another client wrote is no different.
+	j.Run("openssl", "x509", "-in", "leaf.pem", "-outform", "DER", "-out", "leaf.der")
+	j.Tool("--write-object", "leaf.der", "--type", "cert", "--label", "written", "--id", "01")
+	mentions(t, j.sunKeytool("-list"), "p256, PrivateKeyEntry")
+	mentions(t, j.sunKeytool("-certreq -alias p256"), "CERTIFICATE REQUEST")
+}

@@ -1,0 +1,226 @@
+package conformance
+
+import (
+	"bytes"
+	"os"
+	"path/filepath"
+	"strings"
+	"testing"
+
+	"github.com/warphsm/warphsm/conformance/harness"
+)
+
+// An openssl is one version's command, beside a token with the SM2 keys "ca" and "leaf".
+type openssl struct {
+	*harness.Home
+	prefix string
+}
+
+var opensslVersions = []string{"3.0", "4.0"}
+
+func generateSM2(h *harness.Home, labels ...string) {
+	h.T.Helper()
+	for _, label := range labels {
+		h.Tool("--keypairgen", "--key-type", "EC:prime256v1", "-m", "0x80008001", "--label", label, "--usage-sign", "--usage-decrypt")
+	}
+}
+
+func newOpenSSL(t testing.TB, version string) openssl {
+	t.Helper()
+	o := openssl{harness.New(t), "/usr"}
+	if version != "3.0" {
+		prefix, err := o.Command(harness.Repository("scripts/conda-env"), "openssl-"+version, "openssl="+version).Output()
+		o.Check(err)
+		o.prefix = strings.TrimSpace(string(prefix))
+	}
+	o.Env = append(o.Env, "WARPHSM_PIN="+harness.PIN)
+	generateSM2(o.Home, "ca", "leaf")
+	return o
+}
+
+func eachOpenSSL(t *testing.T, test func(o openssl)) {
+	t.Helper()
+	for _, version := range opensslVersions {
+		t.Run(version, func(t *testing.T) {
+			t.Parallel()
+			test(newOpenSSL(t, version))
+		})
+	}
+}
+
+func (o openssl) program() string { return filepath.Join(o.prefix, "bin/openssl") }
+
+func (o openssl) modules() string { return filepath.Dir(harness.Built(o.T, "ossl-modules/warphsm.so")) }
+
+func (o openssl) withProvider(line string) []string {
+	words := strings.Fields(line)
+	return append([]string{words[0], "-provider", "default", "-provider-path", o.modules(), "-provider", "warphsm"}, words[1:]...)
+}
+
+// token runs a command with the provider, and plain without it.
+func (o openssl) token(line string) string {
+	o.T.Helper()
+	return o.Run(o.program(), o.withProvider(line)...)
+}
+
+func (o openssl) plain(line string) string {
+	o.T.Helper()
+	return o.Run(o.program(), strings.Fields(line)...)
+}
+
+func mentions(t testing.TB, output, want string) {
+	t.Helper()
+	if !strings.Contains(output, want) {
+		t.Errorf("%q is missing from:\n%s", want, output)
+	}
+}
+
+func (o openssl) refuses(arguments []string, cause string) {
+	o.T.Helper()
+	output, err := o.Try(o.program(), arguments...)
+	if err == nil {
+		o.T.Errorf("%q succeeded", arguments)
+	}
+	mentions(o.T, output, cause)
+}
+
+func (o openssl) sameFiles(a, b string) {
+	o.T.Helper()
+	if !bytes.Equal(o.Read(a), o.Read(b)) {
+		o.T.Errorf("%s and %s differ", a, b)
+	}
+}
+
+// issue makes root.pem for the key "ca", and under it leaf.pem for the key "leaf".
+func (o openssl) issue() {
+	o.T.Helper()
+	o.Write("index.txt", nil)
+	o.Write("ca.cnf", []byte("[ca]\ndefault_ca = own\n[own]\ndatabase = index.txt\nnew_certs_dir = .\nrand_serial = yes\n"+
+		"certificate = root.pem\nprivate_key = pkcs11:object=ca\ndefault_md = sm3\ndefault_days = 30\ndefault_crl_days = 7\n"+
+		"policy = policy\n[policy]\ncommonName = supplied\n"))
+	o.token("req -x509 -key pkcs11:object=ca -subj /CN=root -addext basicConstraints=critical,CA:true -config /dev/null -out root.pem")
+	o.token("req -new -key pkcs11:token=test;object=leaf;type=private -subj /CN=leaf -config /dev/null -out leaf.csr")
+	o.token("ca -config ca.cnf -batch -in leaf.csr -out leaf.pem")
+}
+
+func TestOpenSSLRunsACA(t *testing.T) {
+	eachOpenSSL(t, func(o openssl) {
+		o.issue()
+		mentions(o.T, o.plain("req -verify -in leaf.csr -config /dev/null -noout"), "verify OK")
+		o.plain("verify -check_ss_sig -CAfile root.pem leaf.pem")
+
+		// A key in a file goes on working beside the provider.
+		o.token("genpkey -algorithm SM2 -out file.key")
+		o.token("req -new -key file.key -subj /CN=file -config /dev/null -out file.csr")
+		o.token("x509 -req -in file.csr -CA root.pem -CAkey pkcs11:object=ca -out file.pem")
+
+		o.token("ca -config ca.cnf -revoke leaf.pem")
+		o.token("ca -config ca.cnf -gencrl -out list.crl")
+		o.plain("verify -crl_check -CRLfile list.crl -CAfile root.pem file.pem")
+		o.refuses(strings.Fields("verify -crl_check -CRLfile list.crl -CAfile root.pem leaf.pem"), "certificate revoked")
+		o.refuses(o.withProvider("x509 -req -in file.csr -CA root.pem -CAkey pkcs11:object=leaf"), "mismatch")
+
+		o.plain("x509 -in root.pem -outform DER -out root.der")
+		o.Tool("--write-object", "root.der", "--type", "cert", "--label", "ca")
+		o.token("x509 -in pkcs11:object=ca -outform DER -out stored.der")
+		o.sameFiles("root.der", "stored.der")
+		mentions(o.T, o.token("storeutl -noout pkcs11:object=ca"), "Total found: 3")
+	})
+}
+
+func TestOpenSSLSignsAndDecrypts(t *testing.T) {
+	eachOpenSSL(t, func(o openssl) {
+		o.token("pkey -pubin -in pkcs11:object=ca -out public.pem")
+		o.token("pkey -in pkcs11:object=ca -pubout -out again.pem")
+		o.sameFiles("public.pem", "again.pem")
+
+		// The longest message is streamed to the token, and the others are not.
+		for size, id := range map[int]string{0: "", 100: "-sigopt distid:alice", 300_000: "-sigopt distid:1234567812345678"} {
+			o.Write("message", bytes.Repeat([]byte{'m'}, size))
+			o.token("dgst -sm3 -sign pkcs11:object=ca -out signature " + id + " message")
+			o.plain("dgst -sm3 -verify public.pem -signature signature " + id + " message")
+			o.token("dgst -sm3 -prverify pkcs11:object=ca -signature signature " + id + " message")
+		}
+		o.refuses(o.withProvider("dgst -sm3 -prverify pkcs11:object=ca -signature signature -sigopt distid:bob message"), "signature is bad")
+
+		o.Write("digest", bytes.Repeat([]byte{'d'}, 32))
+		for _, form := range []string{"-in digest", "-in message -rawin -digest sm3 -pkeyopt distid:alice"} {
+			o.token("pkeyutl -sign -inkey pkcs11:object=ca -out signature " + form)
+			o.plain("pkeyutl -verify -pubin -inkey public.pem -sigfile signature " + form)
+		}
+
+		for _, encrypt := range []func(){
+			func() { o.plain("pkeyutl -encrypt -pubin -inkey public.pem -in digest -out sealed") },
+			func() { o.token("pkeyutl -encrypt -inkey pkcs11:object=ca -in digest -out sealed") },
+		} {
+			encrypt()
+			o.token("pkeyutl -decrypt -inkey pkcs11:object=ca -in sealed -out opened")
+			o.sameFiles("digest", "opened")
+		}
+		o.refuses(o.withProvider("pkeyutl -decrypt -inkey pkcs11:object=leaf -in sealed"), "cannot decrypt")
+	})
+}
+
+func TestOpenSSLNamesTheCause(t *testing.T) {
+	eachOpenSSL(t, func(o openssl) {
+		o.Env = append(o.Env, "WARPHSM_PIN=")
+		o.Write("pin", []byte("\ufeff"+harness.PIN+"\r\n"))
+		for _, key := range []string{"pkcs11:object=ca?pin-source=file:pin", "pkcs11:object=%63a -passin pass:" + harness.PIN} {
+			o.token("dgst -sm3 -out signature -sign " + key + " pin")
+		}
+		for key, cause := range map[string]string{
+			"pkcs11:object=ca?pin-value=wrong":         "PIN is incorrect",
+			"pkcs11:object=ca?pin-source=absent":       "cannot read the PIN from absent",
+			"pkcs11:object=ca -passin pass:":           "no PIN",
+			"pkcs11:token=other":                       "no token matches",
+			"pkcs11:objcet=ca":                         "RFC 7512",
+			"pkcs11:object=%zz":                        "bad pkcs11: URI",
+			"pkcs11:object=absent?pin-source=pin":      "no SM2 key",
+			"pkcs11:token=test?pin-source=pin":         "2 private keys match",
+			"pkcs11:object=ca?pin-source=pin -sha256 ": "signs with SM3",
+		} {
+			o.refuses(o.withProvider("dgst -sign "+key+" pin"), cause)
+		}
+		if output, _ := o.Try(o.program(), o.withProvider("pkey -in pkcs11:object=ca?pin-source=pin")...); strings.Contains(output, "PRIVATE KEY") {
+			o.T.Errorf("the private key was written:\n%s", output)
+		}
+	})
+}
+
+func TestOpenSSL4SignsCMSAndServesTLS(t *testing.T) {
+	t.Parallel()
+	o := newOpenSSL(t, "4.0")
+	o.issue()
+	o.Write("message", []byte("message"))
+	o.token("cms -sign -binary -nodetach -md sm3 -in message -signer leaf.pem -inkey pkcs11:object=leaf -out signed")
+	o.plain("cms -verify -binary -in signed -CAfile root.pem -out verified")
+	o.sameFiles("message", "verified")
+
+	const suite = " -tls1_3 -ciphersuites TLS_SM4_GCM_SM3 -groups curveSM2 -sigalgs sm2sig_sm3"
+	o.Start(o.program(), o.withProvider("s_server -unix socket -www -cert leaf.pem -key pkcs11:object=leaf"+suite)...)
+	o.Await("the server", func() bool { _, err := os.Stat(o.Path("socket")); return err == nil })
+	session := o.plain("s_client -unix socket -CAfile root.pem -verify_return_error -brief" + suite)
+	for _, want := range []string{"TLS_SM4_GCM_SM3", "sm2sig_sm3", "Verification: OK"} {
+		mentions(t, session, want)
+	}
+}
+
+// evp builds a program that uses the provider through libcrypto, and returns a way to run it.
+func (o openssl) evp() func(arguments ...string) string {
+	o.T.Helper()
+	var flags []string
+	if o.prefix != "/usr" {
+		flags = []string{"-I" + o.prefix + "/include", "-L" + o.prefix + "/lib", "-Wl,-rpath," + o.prefix + "/lib"}
+	}
+	program := o.Compile("conformance/testdata/providers/evp.c", append(flags, "-lcrypto")...)
+	return func(arguments ...string) string {
+		o.T.Helper()
+		return o.Run(program, append([]string{o.modules()}, arguments...)...)
+	}
+}
+
+func TestOpenSSLKeysSurviveThreadsAndFork(t *testing.T) {
+	eachOpenSSL(t, func(o openssl) {
+		mentions(o.T, o.evp()("share"), "parent and child verified")
+	})
+}

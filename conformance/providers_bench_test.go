@@ -1,0 +1,53 @@
+package conformance
+
+import (
+	"slices"
+	"strconv"
+	"strings"
+	"testing"
+)
+
+// BenchmarkProviders reports the cost of a call through each provider, beside that of a direct call
+// from C and that of the peer: OpenSSL's own code, or BouncyCastle. The targets for a signature over
+// a direct call are 1.3, and 1.25 in a batch.
+func BenchmarkProviders(b *testing.B) {
+	for _, version := range opensslVersions {
+		b.Run("OpenSSL"+version, func(b *testing.B) {
+			evp := newOpenSSL(b, version).evp()
+			reportCosts(b, "openssl", func() string { return evp("time") })
+		})
+	}
+	b.Run("Java", func(b *testing.B) {
+		o := newOpenSSL(b, "3.0")
+		evp := o.evp()
+		reportCosts(b, "java", func() string { return evp("direct") + jdk{o.Home}.program("Timing.java") })
+	})
+}
+
+// reportCosts reads lines such as "java-batch 2100.5", and compares the medians.
+func reportCosts(b *testing.B, provider string, run func() string) {
+	b.Helper()
+	samples := map[string][]float64{}
+	for b.Loop() {
+		for line := range strings.Lines(run()) {
+			way, text, _ := strings.Cut(strings.TrimSpace(line), " ")
+			nanoseconds, err := strconv.ParseFloat(text, 64)
+			if err != nil {
+				b.Fatal(line)
+			}
+			samples[way] = append(samples[way], nanoseconds)
+		}
+	}
+	median := func(way string) float64 { return slices.Sorted(slices.Values(samples[way]))[len(samples[way])/2] }
+	b.ReportMetric(0, "ns/op")
+	for way := range samples {
+		if form, ours := strings.CutPrefix(way, provider+"-"); ours {
+			b.ReportMetric(median(way), form+"-ns")
+			for _, other := range []string{"direct", "peer"} {
+				if samples[other+"-"+form] != nil {
+					b.ReportMetric(median(way)/median(other+"-"+form), form+"/"+other)
+				}
+			}
+		}
+	}
+}
