@@ -5,12 +5,12 @@ import "github.com/warphsm/warphsm/ck"
 var errNoSearch = ck.OperationNotInitialized.Errorf("no search is running")
 
 // FindInit starts a search.
-func (s *Session) FindInit(template ck.Template) (err error) {
+func (s *Session) FindInit(template ck.Template) error {
 	if s.searching {
 		return ck.OperationActive.Errorf("a search is running")
 	}
-	s.found, err = s.Slot.Token.Find(template)
-	s.searching = err == nil
+	found, err := s.Slot.Token.Find(template)
+	s.found, s.searching = s.spareSunPKCS11(template, found), err == nil
 	return err
 }
 
