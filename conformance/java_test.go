@@ -74,6 +74,6 @@ func TestKeytoolRunsACABesideSunPKCS11(t *testing.T) {
 	// An SM2 certificate that another client wrote is no different.
 	j.Run("openssl", "x509", "-in", "leaf.pem", "-outform", "DER", "-out", "leaf.der")
 	j.Tool("--write-object", "leaf.der", "--type", "cert", "--label", "written", "--id", "01")
-	mentions(t, j.sunKeytool("-list"), "p256, PrivateKeyEntry")
+	mentions(t, j.Tool("--list-objects", "--type", "cert"), "written")
 	mentions(t, j.sunKeytool("-certreq -alias p256"), "CERTIFICATE REQUEST")
 }

@@ -27,4 +27,6 @@ NATIVE(jlong, invoke)(STATIC, jlong function, jlong a, jlong b, jlong c, jlong d
 
 NATIVE(jlong, address)(STATIC, jobject buffer) { return (jlong)(*env)->GetDirectBufferAddress(env, buffer); }
 
+NATIVE(jobject, buffer)(STATIC, jlong address, jint size) { return (*env)->NewDirectByteBuffer(env, (void *)address, size); }
+
 NATIVE(jlong, word)(STATIC, jlong address, jint index) { return ((const long *)address)[index]; }

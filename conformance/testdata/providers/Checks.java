@@ -44,7 +44,7 @@ public class Checks {
         store.load(null, System.getenv("WARPHSM_PIN").toCharArray());
         key = (PrivateKey) store.getKey("ca", null);
         open = ((TokenKey) key).getPublicKey();
-        for (Action check : List.<Action>of(Checks::digests, Checks::signatures, Checks::threads, Checks::sm2Ciphers, Checks::sm4Ciphers,
+        for (Action check : List.<Action>of(Checks::digests, Checks::signatures, Checks::threads, Checks::faults, Checks::sm2Ciphers, Checks::sm4Ciphers,
                 Checks::entries, Checks::otherCurves, Checks::batches, Checks::sm9)) {
             check.run();
         }
@@ -138,6 +138,21 @@ public class Checks {
         }
     }
 
+    static int descend() {
+        return 1 + descend();
+    }
+
+    /** The JVM finds these by SIGSEGV, which the library's runtime must pass on, on a thread that it knows. */
+    static void faults() throws Exception {
+        byte[] absent = null;
+        refused(NullPointerException.class, () -> absent.clone());
+        try {
+            descend();
+        } catch (StackOverflowError expected) {
+            System.gc();
+        }
+    }
+
     static void sm2Ciphers() throws Exception {
         byte[] message = random(1000);
         SM2Engine standard = new SM2Engine(SM2Engine.Mode.C1C3C2);
@@ -189,6 +204,7 @@ public class Checks {
         Cipher sealer = cipher("SM4/GCM/NoPadding", HSM, Cipher.ENCRYPT_MODE, generated, null), opener = Cipher.getInstance("SM4/GCM/NoPadding");
         byte[] sealed = sealer.doFinal(new byte[5]);
         refused(IllegalStateException.class, () -> sealer.doFinal(new byte[5]));
+        refused(InvalidAlgorithmParameterException.class, () -> sealer.init(Cipher.ENCRYPT_MODE, generated, new GCMParameterSpec(128, sealer.getIV())));
         opener.init(Cipher.DECRYPT_MODE, generated, sealer.getParameters());
         assert Arrays.equals(opener.doFinal(sealed), new byte[5]);
         sealed[0] ^= 1;
@@ -254,6 +270,13 @@ public class Checks {
         Batch check = HSM.batch("sm2-sm3-verify", 3).keys(open).inputs(Column.of(messages), batch.output(0));
         assert !check.run() && check.status(0) == Batch.Status.OK && check.status(1) == Batch.Status.REJECTED;
 
+        ByteBuffer shared = HSM.allocateShared(96).put(0, messages[2], 0, 64);
+        Batch hash = HSM.batch("sm3", 1).inputs(Column.of(shared.slice(0, 64), 64)).outputs(Column.of(shared.slice(64, 32), 32));
+        assert hash.run() && shared.position(64).equals(ByteBuffer.wrap(MessageDigest.getInstance("SM3", BC).digest(Arrays.copyOf(messages[2], 64))));
+        refused(TokenException.class, () -> hash.outputs(Column.of(ByteBuffer.allocateDirect(31), 32)).run());
+        refused(IllegalArgumentException.class, () -> hash.outputs(Column.of(shared.asReadOnlyBuffer(), 32)));
+
+        refused(IllegalArgumentException.class, () -> HSM.batch("sm3", 0));
         refused(IllegalArgumentException.class, () -> HSM.batch("absent", 1));
         refused(IllegalArgumentException.class, () -> HSM.batch("sm2-sm3-sign", 4).inputs(Column.of(messages)));
         refused(TokenException.class, () -> HSM.batch("sm2-sign", 2).keys(key).inputs(Column.of(ByteBuffer.allocateDirect(63), 32)).run());

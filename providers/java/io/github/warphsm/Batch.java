@@ -32,10 +32,13 @@ public final class Batch {
     private ByteBuffer keyIndex;
     private TokenKey wrapping;
     private byte[] parameter;
-    private List<Column> inputs = List.of(), outputs;
+    private List<Column> inputs = List.of(), givenOutputs, outputs;
     private boolean finished;
 
     Batch(Keys source, String operation, int items) {
+        if (items < 1) {
+            throw new IllegalArgumentException("a batch has at least one item, not " + items);
+        }
         this.source = source;
         this.operation = operation;
         this.items = items;
@@ -114,6 +117,17 @@ public final class Batch {
         return this;
     }
 
+    /** Has the results written to the caller's columns. Otherwise the batch makes its own. */
+    public Batch outputs(Column... columns) {
+        Arrays.stream(columns).forEach(column -> column.checkSpans(items));
+        if (Arrays.stream(columns).anyMatch(Column::readOnly)) {
+            throw new IllegalArgumentException("an output column cannot be in a read-only buffer");
+        }
+        givenOutputs = List.of(columns);
+        outputs = null;
+        return this;
+    }
+
     /** Runs every item, and returns whether every status is OK. */
     public boolean run() {
         if (inputs.size() != inputCount) {
@@ -123,7 +137,7 @@ public final class Batch {
         Session session = source.token().take();
         try (Memory memory = session.memory) {
             if (outputs == null) {
-                outputs = allocateOutputs(memory);
+                outputs = givenOutputs != null ? givenOutputs : allocateOutputs(memory);
             }
             Function.Run.call(session.handle, layOut(memory, outputs));
             finished = true;

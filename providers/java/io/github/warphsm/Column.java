@@ -79,6 +79,10 @@ public final class Column {
         return data.duplicate();
     }
 
+    boolean readOnly() {
+        return data.isReadOnly();
+    }
+
     boolean uniform() {
         return spans == null;
     }

@@ -12,7 +12,7 @@ enum Function {
     C_DigestInit, C_Digest, C_DigestUpdate, C_DigestFinal,
     C_SignInit, C_Sign, C_SignUpdate, C_SignFinal,
     C_VerifyInit, C_Verify, C_VerifyUpdate, C_VerifyFinal,
-    GetOperations(1), GetOutputLength(2), Run(3);
+    GetOperations(1), GetOutputLength(2), Run(3), Alloc(6), Free(7);
 
     /** A function of the vendor interface has a place in WARPHSM_FUNCTION_LIST, and no symbol. */
     private final int place;

@@ -8,6 +8,7 @@ import java.util.List;
 /** Room outside the heap for the arguments of a call. Closing it wipes it for the next call. */
 final class Memory implements AutoCloseable {
     private static final int FIRST_SIZE = 4 << 10, LARGEST_KEPT = 256 << 10;
+    private static final byte[] ZEROS = new byte[FIRST_SIZE];
 
     /** Part of a buffer. A structure is a row of 64-bit words. */
     record Block(ByteBuffer buffer, int offset, int size, long address) {
@@ -42,12 +43,24 @@ final class Memory implements AutoCloseable {
         return ByteBuffer.allocateDirect(size).order(ByteOrder.nativeOrder());
     }
 
+    /** Returns memory from the library. Its slices keep it reachable, and so keep it from being freed. */
+    static ByteBuffer allocateShared(int size) {
+        try (Memory memory = new Memory()) {
+            Block made = memory.words(0);
+            Function.Alloc.call(size, made.address);
+            long address = made.word(0);
+            ByteBuffer shared = Native.buffer(address, size);
+            Session.CLEANER.register(shared, () -> Function.Free.attempt(address));
+            return shared;
+        }
+    }
+
     /** Returns zeroed room, at an address that is never NULL. */
     Block room(long size) {
         int rounded = Math.toIntExact((size + Long.BYTES) & -Long.BYTES);
         if (buffer.remaining() < rounded) {
             outgrown.add(buffer);
-            buffer = allocate(Math.max(FIRST_SIZE, rounded + Math.min(rounded, LARGEST_KEPT / 2)));
+            buffer = allocate(Math.max(FIRST_SIZE, rounded + (int) Math.min(2L * rounded, LARGEST_KEPT / 2)));
             base = Native.address(buffer);
         }
         int offset = buffer.position();
@@ -102,8 +115,8 @@ final class Memory implements AutoCloseable {
     }
 
     private static void wipe(ByteBuffer used) {
-        for (int i = 0; i < used.position(); i += Long.BYTES) {
-            used.putLong(i, 0);
+        for (int at = 0; at < used.position(); at += ZEROS.length) {
+            used.put(at, ZEROS, 0, Math.min(ZEROS.length, used.position() - at));
         }
         used.clear();
     }

@@ -25,6 +25,8 @@ final class Native {
 
     static native long address(ByteBuffer direct);
 
+    static native ByteBuffer buffer(long address, int size);
+
     static native long word(long address, int index);
 
     static long call(long function, long... arguments) {

@@ -3,6 +3,7 @@ package io.github.warphsm;
 import static io.github.warphsm.Function.*;
 
 import java.lang.ref.Reference;
+import java.nio.ByteBuffer;
 import java.util.Arrays;
 
 /**
@@ -102,10 +103,19 @@ final class Operation {
         });
     }
 
-    static byte[] concat(byte[] head, byte[] tail) {
-        byte[] both = Arrays.copyOf(head, head.length + tail.length);
-        System.arraycopy(tail, 0, both, head.length, tail.length);
-        return both;
+    /** The same, in steps of at most one piece. */
+    byte[] transform(byte[] in, int offset, int length, boolean last, int piece) {
+        byte[][] parts = new byte[1 + (length - 1) / piece][];
+        for (int i = 0; i < parts.length; i++) {
+            parts[i] = transform(in, offset + i * piece, Math.min(piece, length - i * piece), last && i == parts.length - 1);
+        }
+        return parts.length == 1 ? parts[0] : concat(parts);
+    }
+
+    static byte[] concat(byte[]... parts) {
+        ByteBuffer all = ByteBuffer.allocate(Arrays.stream(parts).mapToInt(part -> part.length).sum());
+        Arrays.stream(parts).forEach(all::put);
+        return all.array();
     }
 
     /** Drops the input so far. */

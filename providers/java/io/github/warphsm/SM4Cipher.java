@@ -12,6 +12,7 @@ import java.security.ProviderException;
 import java.security.SecureRandom;
 import java.security.spec.AlgorithmParameterSpec;
 import java.security.spec.InvalidParameterSpecException;
+import java.util.Arrays;
 import java.util.Objects;
 import javax.crypto.AEADBadTagException;
 import javax.crypto.BadPaddingException;
@@ -21,6 +22,10 @@ import javax.crypto.spec.IvParameterSpec;
 /** SM4 in one mode. */
 final class SM4Cipher extends TokenCipher {
     private static final int BLOCK = 16, NONCE = 12;
+    private static final String NEW_NONCE = "GCM needs init with a new IV for each message";
+
+    /** Long input goes in pieces, so that the session's memory stays small and in the cache. */
+    private static final int PIECE = 64 << 10;
 
     private final long mechanism;
     private final boolean gcm;
@@ -34,7 +39,11 @@ final class SM4Cipher extends TokenCipher {
     private Operation operation;
 
     private int heldByToken;
-    private boolean nonceUsed;
+
+    /** The key and IV with which GCM last encrypted. A second message under them would give both away. */
+    private TokenKey usedKey;
+
+    private byte[] usedNonce;
 
     SM4Cipher(Keys keys, long mechanism) {
         super(keys);
@@ -46,7 +55,6 @@ final class SM4Cipher extends TokenCipher {
     void start(Key given, AlgorithmParameterSpec spec, SecureRandom random) throws InvalidKeyException, InvalidAlgorithmParameterException {
         key = keys.adopt(given, KeyKind.SM4);
         endMessage();
-        nonceUsed = false;
         tagBits = gcm ? 8 * BLOCK : 0;
         if (spec == null && mechanism == Ck.CKM_SM4_ECB) {
             iv = null;
@@ -61,6 +69,13 @@ final class SM4Cipher extends TokenCipher {
         } else {
             throw new InvalidAlgorithmParameterException("ECB takes no parameter, GCM a GCMParameterSpec, and the other modes an IV of 16 bytes");
         }
+        if (repeatsNonce()) {
+            throw new InvalidAlgorithmParameterException(NEW_NONCE);
+        }
+    }
+
+    private boolean repeatsNonce() {
+        return encrypts && key.equals(usedKey) && Arrays.equals(iv, usedNonce);
     }
 
     @Override
@@ -81,15 +96,18 @@ final class SM4Cipher extends TokenCipher {
     @Override
     byte[] process(byte[] in, int offset, int length, boolean last) {
         if (operation == null) {
-            if (nonceUsed) {
-                throw new IllegalStateException("GCM needs init with a new IV for each message");
+            if (repeatsNonce()) {
+                throw new IllegalStateException(NEW_NONCE);
             }
-            nonceUsed = gcm && encrypts;
+            if (gcm && encrypts) {
+                usedKey = key;
+                usedNonce = iv;
+            }
             operation = operation(mechanism, gcm ? gcmParameter() : iv, key);
         }
         boolean goesOn = false;
         try {
-            byte[] result = operation.transform(in, offset, length, last);
+            byte[] result = operation.transform(in, offset, length, last, PIECE);
             heldByToken += length - result.length;
             goesOn = !last;
             return result;

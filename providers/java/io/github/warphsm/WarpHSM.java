@@ -1,5 +1,6 @@
 package io.github.warphsm;
 
+import java.nio.ByteBuffer;
 import java.security.Provider;
 
 /** The JCA provider. It loads the library and opens its token on first use. */
@@ -49,6 +50,15 @@ public final class WarpHSM extends Provider {
     /** Starts to describe a batch of an operation of the vendor interface, such as "sm2-sign". */
     public Batch batch(String operation, int items) {
         return new Batch(keys, operation, items);
+    }
+
+    /**
+     * Returns a direct buffer that the GPU reads and writes in place. It is costly to make, and is freed
+     * only when it is collected, so use it for many batches.
+     */
+    public ByteBuffer allocateShared(int size) {
+        keys.token();
+        return Memory.allocateShared(size);
     }
 
     /** Returns the aliases through which the JDK finds an algorithm of GM/T 0006 by its number. */
