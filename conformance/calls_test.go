@@ -204,6 +204,16 @@ func TestAKeyThatAlwaysAuthenticatesWaitsForThePIN(t *testing.T) {
 	c.expect(0, "C_SignInit", signDigest, key)
 	c.expect(ck.UserNotLoggedIn, "C_Sign", aDigest, out, length)
 	c.expect(0, "C_SignInit", signDigest, c.private)
+	c.expect(0, "C_SessionCancel", ck.FlagSign)
+
+	// Each message needs the PIN, before it or after its refusal.
+	c.expect(0, "C_MessageSignInit", signMessage, key)
+	c.expect(ck.UserNotLoggedIn, "C_SignMessage", []byte("alice"), aDigest, out, length)
+	for range 2 {
+		c.expect(0, "C_Login", ck.UserContextSpecific, []byte(harness.PIN))
+		c.expect(0, "C_SignMessage", []byte("alice"), aDigest, out, length)
+	}
+	c.expect(ck.UserNotLoggedIn, "C_SignMessage", []byte("alice"), aDigest, out, length)
 }
 
 func TestMessageBasedSigning(t *testing.T) {

@@ -146,6 +146,20 @@ func keyRaces() []mechanismRace {
 				return key, key
 			})(r, nil, nil)
 		}, nil},
+		{"random", anySize, func(r *rival, in, out []byte) func() {
+			return func() { r.check(r.Call("C_GenerateRandom", out[:len(in)])) }
+		}, nil},
+		{"session", oneSize, func(r *rival, _, _ []byte) func() {
+			return func() {
+				s, err := r.Library.OpenSession(r.Slot)
+				r.check(err)
+				r.check(s.Close())
+			}
+		}, nil},
+		{"attribute", oneSize, func(r *rival, _, _ []byte) func() {
+			public, _ := p256Keys(r)
+			return func() { r.output(r.Attribute(public, ck.ECPoint)) }
+		}, nil},
 		{"AES-generate", oneSize, makes(func(r *rival) (_, _ ck.Handle) {
 			key, err := r.GenerateKey(ck.AESKeyGen, ck.Ulong(ck.ValueLen, 32))
 			r.check(err)

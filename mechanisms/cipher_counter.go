@@ -1,7 +1,6 @@
 package mechanisms
 
 import (
-	"bytes"
 	"crypto/cipher"
 	"encoding/binary"
 	"math"
@@ -81,62 +80,3 @@ func (c *counting) Update(out, in []byte) (int, error) {
 func (c *counting) Final(out, in []byte) (int, error) { return c.Update(out, in) }
 
 func (*counting) End() {}
-
-const (
-	gcmNonceSize  = 12
-	gcmMinTagBits = 96
-	gcmMaxTagBits = 128
-)
-
-// newGCM returns the cipher and a copy of its parameters.
-func newGCM(key *Key, param []byte) (aead cipher.AEAD, p ck.GCMParams, err error) {
-	if err := ck.Parse(bytes.Clone(param), &p); err != nil {
-		return nil, p, err
-	}
-	switch {
-	case p.TagBits < gcmMinTagBits || p.TagBits > gcmMaxTagBits || p.TagBits%8 != 0:
-		err = ck.MechanismParamInvalid.Errorf("a GCM tag has %s bits, in whole bytes", span(gcmMinTagBits, gcmMaxTagBits))
-	case len(p.IV) == gcmNonceSize:
-		aead, err = cipher.NewGCMWithTagSize(blockOf(key), int(p.TagBits/8))
-	case len(p.IV) > 0 && p.TagBits == gcmMaxTagBits:
-		aead, err = cipher.NewGCMWithNonceSize(blockOf(key), len(p.IV))
-	default:
-		err = ck.MechanismParamInvalid.Errorf("a GCM IV is never empty, and has %d bytes if the tag is shortened", gcmNonceSize)
-	}
-	return aead, p, err
-}
-
-func encryptGCM(key *Key, param []byte) (Operation, error) {
-	aead, p, err := newGCM(key, param)
-	if err != nil {
-		return nil, err
-	}
-	size := func(in []byte) (int, error) { return len(in) + aead.Overhead(), nil }
-	op := newMessage(maxMessage, ck.DataLenRange, size, func(out, in []byte) (int, error) {
-		return len(aead.Seal(out[:0], p.IV, in, p.AAD)), nil
-	})
-	op.inPlace = true
-	return op, nil
-}
-
-// decryptGCM releases no plaintext until the tag has been checked.
-func decryptGCM(key *Key, param []byte) (Operation, error) {
-	aead, p, err := newGCM(key, param)
-	if err != nil {
-		return nil, err
-	}
-	size := func(in []byte) (int, error) {
-		if len(in) < aead.Overhead() {
-			return 0, ck.EncryptedDataLenRange.Errorf("the ciphertext is shorter than its tag")
-		}
-		return len(in) - aead.Overhead(), nil
-	}
-	op := newMessage(maxMessage+aead.Overhead(), ck.EncryptedDataLenRange, size, func(out, in []byte) (int, error) {
-		if _, err := aead.Open(out[:0], p.IV, in, p.AAD); err != nil {
-			return 0, ck.EncryptedDataInvalid.Errorf("the GCM tag is wrong")
-		}
-		return len(out), nil
-	})
-	op.inPlace = true
-	return op, nil
-}

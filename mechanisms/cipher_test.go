@@ -30,6 +30,7 @@ var cipherModes = []struct {
 	{ck.SM4CBCPad, ck.KeySM4, 16, testIV, 1, []string{"-sm4-cbc"}},
 	{ck.SM4CTR, ck.KeySM4, 16, testIV, 1, []string{"-sm4-ctr"}},
 	{ck.SM4GCM, ck.KeySM4, 16, ck.Flatten(&ck.GCMParams{IV: testIV, TagBits: 128}), 1, nil},
+	{ck.SM4GCM, ck.KeySM4, 16, ck.Flatten(&ck.GCMParams{IV: testIV[:12], TagBits: 128}), 1, nil},
 	{ck.AESECB, ck.KeyAES, 16, nil, 16, []string{"-aes-128-ecb", "-nopad"}},
 	{ck.AESCBC, ck.KeyAES, 24, testIV, 16, []string{"-aes-192-cbc", "-nopad"}},
 	{ck.AESCBCPad, ck.KeyAES, 32, testIV, 1, []string{"-aes-256-cbc"}},
@@ -57,6 +58,11 @@ func TestGCMAgreesWithLibraries(t *testing.T) {
 		m := mech(id)
 		key, want := secret(m.Keys[0], value), must(cipher.NewGCMWithTagSize(block, 13)).Seal(nil, testIV[:12], plain, aad)
 		wantBytes(t, id.String(), must(m.Run(mechanisms.Encrypt, key, param, plain)), want)
+		op, got := must(m.Start(mechanisms.Encrypt, key, param)), make([]byte, len(want))
+		must(op.Update(got, plain))
+		must(op.Final(got[len(plain):], nil))
+		op.End()
+		wantBytes(t, "with room for only the tag at the end", got, want)
 		want[3] ^= 1
 		_, err := m.Run(mechanisms.Decrypt, key, param, want)
 		wantCode(t, "altered ciphertext", err, ck.EncryptedDataInvalid)

@@ -11,8 +11,8 @@ import (
 type messages struct {
 	call ck.Call
 	key  ck.Handle
-	// ownParam is set while the operation runs with a message's own parameter.
-	ownParam bool
+	// ownParam is the parameter of the present message, if it has its own.
+	ownParam []byte
 }
 
 func newMessages(call ck.Call, key ck.Handle) *messages {
@@ -30,15 +30,17 @@ func (s *Session) prepare(kind Kind, param []byte) (*operation, error) {
 		return nil, errNoMessages
 	case op.inParts:
 		return nil, ck.OperationActive.Errorf("a message in parts is unfinished")
-	case op.active && len(param) == 0 && !m.ownParam:
+	case op.active && bytes.Equal(param, m.ownParam):
 		return op, nil
 	}
 	call := m.call
-	if m.ownParam = len(param) > 0; m.ownParam {
+	if len(param) > 0 {
 		call.Param = param
 	}
 	err := op.Begin(kind.use(), call, m.key)
-	op.active = err == nil
+	if op.active = err == nil; op.active {
+		m.ownParam = append(m.ownParam[:0], param...)
+	}
 	return op, err
 }
 

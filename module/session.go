@@ -107,7 +107,13 @@ var errNoPIN = ck.ArgumentsBad.Errorf("the PIN is NULL, and the token has no PIN
 func (s *Session) authenticate(pin []byte) error {
 	err := ck.OperationNotInitialized.Errorf("no operation waits for a PIN")
 	for _, kind := range []Kind{Sign, SignRecover, MessageSign, Decrypt} {
-		if op := s.operation(kind); op.active {
+		op := s.operation(kind)
+		if op.messages != nil && !op.active { // the PIN is for the next message
+			if _, err := s.prepare(kind, op.messages.ownParam); err != nil {
+				return err
+			}
+		}
+		if op.active {
 			if err = op.Authenticate(pin); err != nil && ck.Code(err) != ck.OperationNotInitialized {
 				break
 			}

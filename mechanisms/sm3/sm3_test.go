@@ -58,6 +58,9 @@ func TestLanesAgreeWithGmsm(t *testing.T) {
 		}
 		for _, items := range []int{1, 2, 3, 4, 8, 9, 10, 16, 17, 18, 100, 3000} {
 			prefixes, messages := ragged(items, 1, 70, 200), ragged(items, 1, 130, 130, 130, 300, 300, 300, 40000/(1+items/1000*99))
+			if items%3 == 1 {
+				prefixes = batch.Shared(data[:16*items%300])
+			}
 			digests := batch.Fixed(make([]byte, items*Size), Size)
 			SumPairs(digests, prefixes, messages, 1, items)
 			for i := range items {
