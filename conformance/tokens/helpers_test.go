@@ -1,0 +1,65 @@
+package tokens
+
+import (
+	"bytes"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"testing"
+
+	"github.com/warphsm/warphsm/ck"
+	"github.com/warphsm/warphsm/conformance/harness"
+)
+
+// newHome returns a home with the token that is kept as the sample of format 1. It has a pair
+// labelled sm2, and PINs that are cheap to hash.
+func newHome(t testing.TB) *harness.Home {
+	t.Helper()
+	h := &harness.Home{T: t, Work: t.TempDir(), Library: harness.Built(t, "libwarphsm.so")}
+	settle(h, t.TempDir())
+	return h
+}
+
+func settle(h *harness.Home, folder string) {
+	h.Dir, h.Env = folder, []string{"WARPHSM_HOME=" + folder, "WARPHSM_SERVER=", "WARPHSM_BACKEND=cpu"}
+	sample, err := os.ReadFile(harness.Repository("token/testdata/format1/0.db"))
+	h.Check(err)
+	h.Check(os.MkdirAll(filepath.Dir(storePath(h)), 0o700))
+	h.Check(os.WriteFile(storePath(h), sample, 0o600))
+}
+
+func storePath(h *harness.Home) string { return filepath.Join(h.Dir, "tokens", "0.db") }
+
+func storeContent(h *harness.Home) []byte {
+	content, err := os.ReadFile(storePath(h))
+	h.Check(err)
+	return content
+}
+
+// allFiles returns everything in the home folder, end to end.
+func allFiles(h *harness.Home) []byte {
+	var all bytes.Buffer
+	h.Check(filepath.WalkDir(h.Dir, func(path string, entry fs.DirEntry, err error) error {
+		if err != nil || entry.IsDir() {
+			return err
+		}
+		content, err := os.ReadFile(path)
+		all.Write(content)
+		return err
+	}))
+	return all.Bytes()
+}
+
+func compile(h *harness.Home, name string) string {
+	return h.Compile("conformance/tokens/testdata/" + name + ".c")
+}
+
+func expect(t *testing.T, want ck.Error, err error) {
+	t.Helper()
+	if ck.Code(err) != want {
+		t.Fatalf("got %v, want %v", err, want)
+	}
+}
+
+// failure drops the result of a call that should fail.
+func failure[T any](_ T, err error) error { return err }

@@ -1,0 +1,144 @@
+package tokens
+
+import (
+	"bytes"
+	"crypto/sha256"
+	"encoding/binary"
+	"encoding/json"
+	"hash/crc32"
+	"slices"
+
+	bolt "go.etcd.io/bbolt"
+	"golang.org/x/crypto/argon2"
+	"golang.org/x/crypto/chacha20poly1305"
+	"golang.org/x/crypto/curve25519"
+
+	"github.com/warphsm/warphsm/ck"
+	"github.com/warphsm/warphsm/conformance/harness"
+)
+
+// A reader opens a keystore as docs/keystore.md describes it, with none of the library's code.
+type reader struct {
+	*harness.Home
+	entries map[string][]byte
+	// pinKey opens tokenKey, which is the seal, index and audit keys.
+	pinKey, tokenKey []byte
+}
+
+func withBucket(h *harness.Home, write bool, use func(*bolt.Bucket) error) {
+	db, err := bolt.Open(storePath(h), 0o600, &bolt.Options{ReadOnly: !write})
+	h.Check(err)
+	defer db.Close()
+	transact := db.View
+	if write {
+		transact = db.Update
+	}
+	h.Check(transact(func(tx *bolt.Tx) error { return use(tx.Bucket([]byte("warphsm"))) }))
+}
+
+func withChecksum(key, value string) []byte {
+	return binary.BigEndian.AppendUint32([]byte(value), crc32.Checksum([]byte(key+value), crc32.MakeTable(crc32.Castagnoli)))
+}
+
+func readStore(h *harness.Home, userPIN []byte) *reader {
+	r := &reader{Home: h, entries: map[string][]byte{}}
+	withBucket(h, false, func(bucket *bolt.Bucket) error {
+		return bucket.ForEach(func(key, value []byte) error {
+			r.entries[string(key)] = bytes.Clone(value[:len(value)-crc32.Size])
+			return nil
+		})
+	})
+	var header struct {
+		PINs [2]struct {
+			Passes       uint32
+			Memory       uint32 `json:"memory_kib"`
+			Salt, Sealed []byte
+		}
+	}
+	h.Check(json.Unmarshal(r.entries["header"], &header))
+	pin := header.PINs[1]
+	r.pinKey = argon2.IDKey(userPIN, pin.Salt, pin.Passes, pin.Memory, 1, 32)
+	r.tokenKey = r.open(r.pinKey, pin.Sealed, "pin "+string(r.entries["serial"])+" user")
+	return r
+}
+
+func (r *reader) open(key, sealed []byte, bound string) []byte {
+	aead, err := chacha20poly1305.NewX(key[:32])
+	r.Check(err)
+	plain, err := aead.Open(nil, sealed[:aead.NonceSize()], sealed[aead.NonceSize():], []byte(bound))
+	r.Check(err)
+	return plain
+}
+
+func (r *reader) keyOf(envelope []byte) []byte {
+	if len(envelope) == 0 {
+		return r.tokenKey
+	}
+	shared, err := curve25519.X25519(keyedHash(r.tokenKey[:32], []byte("receiver")), envelope)
+	r.Check(err)
+	return keyedHash(shared, []byte("deposit"), envelope)
+}
+
+// keys returns the attributes, secret ones included, of the objects that have a secret.
+func (r *reader) keys() (keys []ck.Template) {
+	for name, record := range r.entries {
+		if name[:2] != "r/" {
+			continue
+		}
+		var fields [4][]byte
+		rest := record[1:]
+		for i := range fields {
+			size := binary.BigEndian.Uint32(rest)
+			fields[i], rest = rest[4:][:size], rest[4+size:]
+		}
+		attributes, secret, envelope := fields[1], fields[2], fields[3]
+		if record[0] == 1 {
+			attributes = r.open(r.tokenKey, attributes, name)
+		}
+		if len(secret) > 0 {
+			secret = r.open(r.keyOf(envelope), secret, "s"+string(record[:1])+name[2:]+string(attributes))
+			key, err := ck.ParseTemplate(slices.Concat(attributes, secret))
+			r.Check(err)
+			keys = append(keys, key)
+		}
+	}
+	return keys
+}
+
+type event struct {
+	Action, Label string
+	Signatures    int
+}
+
+func keyedHash(parts ...[]byte) []byte {
+	inner := sha256.Sum256(slices.Concat(parts...))
+	outer := sha256.Sum256(append([]byte{0}, inner[:]...))
+	return outer[:]
+}
+
+// trail checks the audit trail and returns it.
+func (r *reader) trail() []event {
+	var head struct {
+		Count int
+		State []byte
+	}
+	r.Check(json.Unmarshal(r.entries["trail"], &head))
+	events, state := make([]event, head.Count), keyedHash(r.tokenKey[64:], []byte("start"))
+	for i := range events {
+		name := string(binary.BigEndian.AppendUint64([]byte("a/"), uint64(i+1)))
+		entry := r.entries[name]
+		key, body := make([]byte, 32), entry[17:]
+		if entry[0] == 1 {
+			key, body = r.tokenKey[64:], r.open(r.tokenKey, body, name)
+		}
+		state = keyedHash(key, []byte("entry"), state, entry[17:])
+		if tag := sha256.Sum256(state); !bytes.Equal(tag[:16], entry[1:17]) {
+			r.T.Fatalf("entry %d has the wrong tag", i+1)
+		}
+		r.Check(json.Unmarshal(body, &events[i]))
+	}
+	if !bytes.Equal(state, head.State) {
+		r.T.Fatal("the trail does not end in its head")
+	}
+	return events
+}

@@ -1,0 +1,10 @@
+.PHONY: test-race test-long
+
+# The race detector, in the packages and in a build of the library that 64 threads use.
+test-race: build/race/libwarphsm.so
+	GOEXPERIMENT=runtimesecret go test -race ./token ./keystore
+	WARPHSM_TEST_BUILD=$(CURDIR)/build/race go test ./conformance/tokens -run EightProcesses
+
+# The tests of sharing, crashes, damage and locked memory at full size.
+test-long: build/libwarphsm.so
+	go test ./conformance/tokens -v -timeout 1h -rounds 50 -kills 1000 -flips 5000 -keys 100000 -memlock 8388608
