@@ -2,7 +2,8 @@ ALL += build/libwarphsm.so
 TEST_NEEDS += build/libwarphsm.so
 
 # Go's cache decides what is stale, so the recipe always runs.
-.PHONY: build/libwarphsm.so
-build/libwarphsm.so:
-	go build -buildmode=c-shared -o $@ \
-		-ldflags='-w -extldflags "-Wl,--version-script=$(CURDIR)/cshim/exports.map,-soname,libwarphsm.so"' ./cshim
+# Package erase needs the experiment. Preemption by signal would copy keys from registers to memory.
+.PHONY: build/libwarphsm.so build/race/libwarphsm.so
+build/libwarphsm.so build/race/libwarphsm.so:
+	GOEXPERIMENT=runtimesecret go build $(if $(findstring race,$@),-race) -buildmode=c-shared -o $@ \
+		-ldflags='-w -X runtime.godebugDefault=asyncpreemptoff=1 -extldflags "-Wl,--version-script=$(CURDIR)/cshim/exports.map,-soname,libwarphsm.so"' ./cshim

@@ -52,7 +52,13 @@ func (t *Txn) Lookup(term []byte) (ids []uint64, err error) {
 }
 
 // Mark notes a name for as long as the token lasts.
-func (t *Txn) Mark(name []byte) error { return t.writer.Put([]byte(markPrefix+string(name)), present) }
+func (t *Txn) Mark(name []byte) error {
+	if marked, err := t.Marked(name); marked || err != nil {
+		return err
+	}
+	t.writer.Announce()
+	return t.writer.Put([]byte(markPrefix+string(name)), present)
+}
 
 // Marked reports whether Mark has noted a name.
 func (t *Txn) Marked(name []byte) (bool, error) {

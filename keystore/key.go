@@ -6,9 +6,12 @@ import (
 	"crypto/sha256"
 	"fmt"
 	"reflect"
+	"slices"
 	"sync/atomic"
 
 	"golang.org/x/crypto/chacha20poly1305"
+
+	"github.com/warphsm/warphsm/internal/erase"
 )
 
 // A Key is a token key in locked memory. Each holder calls Release once, and the last wipes it.
@@ -54,7 +57,7 @@ func randomKey(serial string) (*Key, error) {
 	if err != nil {
 		return nil, err
 	}
-	rand.Read(k.bytes())
+	erase.After(func() { rand.Read(k.bytes()) })
 	return k, nil
 }
 
@@ -88,28 +91,26 @@ func (k *Key) Release() {
 
 // keyedHash is SHA-256(0 ‖ SHA-256(key ‖ parts)); the outer hash stops length extension. Unlike
 // crypto/hmac, it leaves nothing of the key on the heap.
-func keyedHash(key []byte, parts ...[]byte) [sha256.Size]byte {
-	size := len(key)
-	for _, part := range parts {
-		size += len(part)
-	}
-	input := append(make([]byte, 0, size), key...)
-	defer clear(input[:size])
-	for _, part := range parts {
-		input = append(input, part...)
-	}
-	inner := sha256.Sum256(input)
-	return sha256.Sum256(append([]byte{0}, inner[:]...))
+func keyedHash(key []byte, parts ...[]byte) (hash [sha256.Size]byte) {
+	erase.After(func() {
+		input := slices.Concat(append([][]byte{key}, parts...)...)
+		defer clear(input)
+		inner := sha256.Sum256(input)
+		hash = sha256.Sum256(append([]byte{0}, inner[:]...))
+	})
+	return hash
 }
 
 // withAEAD lends XChaCha20-Poly1305 under a key, then wipes the library's copy of the key.
 func withAEAD(key []byte, use func(cipher.AEAD) error) error {
-	aead, err := chacha20poly1305.NewX(key)
-	if err != nil {
-		return err
-	}
-	defer reflect.ValueOf(aead).Elem().SetZero()
-	return use(aead)
+	return erase.Error(func() error {
+		aead, err := chacha20poly1305.NewX(key)
+		if err != nil {
+			return err
+		}
+		defer reflect.ValueOf(aead).Elem().SetZero()
+		return use(aead)
+	})
 }
 
 const nonceSize = chacha20poly1305.NonceSizeX

@@ -9,6 +9,8 @@ import (
 	"runtime/debug"
 
 	"golang.org/x/crypto/argon2"
+
+	"github.com/warphsm/warphsm/internal/erase"
 )
 
 // A Role is the holder of one of a token's PINs.
@@ -50,7 +52,7 @@ func (c Cost) orDefault() Cost {
 var stretching = make(chan struct{}, 2)
 
 // stretch turns a PIN or a password into a key, which the caller wipes.
-func (c Cost) stretch(secret, salt []byte) ([]byte, error) {
+func (c Cost) stretch(secret, salt []byte) (key []byte, err error) {
 	if c.Passes < 1 || c.Passes > 16 || c.MemoryKiB > 256<<10 {
 		return nil, fmt.Errorf("%w: Argon2id with %d passes over %d KiB is out of range", ErrDamaged, c.Passes, c.MemoryKiB)
 	}
@@ -60,7 +62,8 @@ func (c Cost) stretch(secret, salt []byte) ([]byte, error) {
 		// The key follows from Argon2's memory, and an idle host should not stay that much larger.
 		defer debug.FreeOSMemory()
 	}
-	return argon2.IDKey(secret, salt, c.Passes, c.MemoryKiB, 1, partSize), nil
+	erase.After(func() { key = argon2.IDKey(secret, salt, c.Passes, c.MemoryKiB, 1, partSize) })
+	return key, nil
 }
 
 // A PIN is the token key, sealed under the hash of one PIN.
@@ -132,7 +135,7 @@ func (v *Vault) Unlock(role Role, pin []byte, event Event) (*Key, error) {
 	if err != nil {
 		return nil, err
 	}
-	key, err := v.try(stored, serial, role, pin)
+	key, err := erase.Result(func() (*Key, error) { return v.try(stored, serial, role, pin) })
 	if err != nil {
 		return nil, err
 	}

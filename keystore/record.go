@@ -6,6 +6,8 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+
+	"github.com/warphsm/warphsm/internal/erase"
 )
 
 // ErrNeedsKey means that a transaction without the token key met something that needs it.
@@ -32,6 +34,10 @@ func (k *Key) Seal(r *Record, secret []byte) (err error) {
 
 // Unseal lends a record's secret to use, and wipes it afterwards.
 func (k *Key) Unseal(r *Record, use func(secret []byte) error) error {
+	return erase.Error(func() error { return k.lend(r, use) })
+}
+
+func (k *Key) lend(r *Record, use func(secret []byte) error) error {
 	opener, err := k.opener(r)
 	if err != nil {
 		return fmt.Errorf("record %d: %w", r.ID, err)

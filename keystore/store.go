@@ -32,10 +32,6 @@ type Backend interface {
 	Remove(slot uint64) error
 }
 
-// Era divides a Version. When the quotient changes, the store may have been replaced, and nothing
-// that was read from it before holds.
-const Era = 1 << 32
-
 // A Store is the ordered map behind one token. Many goroutines and processes share it.
 type Store interface {
 	// View calls read on a snapshot that holds every Update that has returned, anywhere.

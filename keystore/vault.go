@@ -8,6 +8,8 @@ import (
 	"strconv"
 	"sync"
 	"sync/atomic"
+
+	"github.com/warphsm/warphsm/internal/erase"
 )
 
 // Format is the version of the layout that this code writes. docs/keystore.md describes it.
@@ -172,7 +174,7 @@ func withNewToken(cost Cost, label string, officerPIN []byte, write func(*Key, H
 	if header.PINs[Officer], err = wrapKey(key, Officer, officerPIN, cost); err != nil {
 		return err
 	}
-	return write(key, header)
+	return erase.Error(func() error { return write(key, header) })
 }
 
 func writeNew(tx Tx, key *Key, header Header, lastID uint64, event Event) error {
@@ -196,13 +198,16 @@ func (v *Vault) Key() *Key {
 	return nil
 }
 
-// Sweep is Scrub where that is cheap enough to follow every deletion: in a file.
-func (v *Vault) Sweep() error {
-	if store, ok := v.Store.(*file); ok {
-		return store.Scrub()
-	}
-	return nil
+// InFile reports whether the store is a Folder's. Then Version changes before an Update returns,
+// and Scrub is cheap enough to follow every deletion.
+func (v *Vault) InFile() bool {
+	_, is := v.Store.(*file)
+	return is
 }
+
+// Replaced reports whether the store may have been swapped, as for an older copy, between two
+// versions. If so, nothing that was read from it before holds.
+func (v *Vault) Replaced(before, after uint64) bool { return v.InFile() && before/era != after/era }
 
 // Inspect reads all of the store, and reports any damage that shows without a key.
 func (v *Vault) Inspect() error {

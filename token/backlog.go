@@ -56,7 +56,11 @@ func (s *slot) postpone(add func(*work)) {
 	}
 }
 
-func (s *slot) sweepSoon() { s.postpone(func(w *work) { w.sweep = true }) }
+func (s *slot) sweepSoon() {
+	if s.vault.Load().InFile() {
+		s.postpone(func(w *work) { w.sweep = true })
+	}
+}
 
 func (s *slot) logSoon(key *keystore.Key, event keystore.Event) {
 	event.Time = time.Now()
@@ -100,7 +104,7 @@ func (s *slot) catchUp(key *keystore.Key) {
 		}
 	}
 	if w.sweep {
-		if err := s.vault.Load().Sweep(); err != nil && !errors.Is(err, keystore.ErrNoToken) {
+		if err := s.vault.Load().Scrub(); err != nil && !errors.Is(err, keystore.ErrNoToken) {
 			logging.Warn("erasing destroyed objects from the file failed", "slot", s.id, "cause", err)
 		}
 	}

@@ -5,6 +5,7 @@ import (
 	"fmt"
 
 	"github.com/warphsm/warphsm/ck"
+	"github.com/warphsm/warphsm/internal/erase"
 	"github.com/warphsm/warphsm/keystore"
 	"github.com/warphsm/warphsm/mechanisms"
 )
@@ -33,7 +34,7 @@ func (v *View) Bulk(call *BulkCall) error {
 		return err
 	}
 	defer loan.Return()
-	return loan.Bulk.Do(&loan.Call)
+	return erase.Error(func() error { return loan.Bulk.Do(&loan.Call) })
 }
 
 // Borrow checks that this client may make a call, and counts it as made. It leaves the shape of the

@@ -2,17 +2,20 @@ package token
 
 import (
 	"github.com/warphsm/warphsm/ck"
+	"github.com/warphsm/warphsm/internal/erase"
 	"github.com/warphsm/warphsm/mechanisms"
 )
 
 // withDraft runs a call on a private copy of its template.
 func withDraft(v *View, template ck.Template, call func(access, *draft) (ck.Handle, error)) (ck.Handle, error) {
-	d, err := newDraft(template)
-	if err != nil {
-		return 0, err
-	}
-	defer d.wipe()
-	return within(v, func(a access) (ck.Handle, error) { return call(a, d) })
+	return erase.Result(func() (ck.Handle, error) {
+		d, err := newDraft(template)
+		if err != nil {
+			return 0, err
+		}
+		defer d.wipe()
+		return within(v, func(a access) (ck.Handle, error) { return call(a, d) })
+	})
 }
 
 // create finishes and stores the drafts of one object, or of a public and a private key.
@@ -187,7 +190,7 @@ func (v *View) Wrap(call ck.Call, wrapping, handle ck.Handle) ([]byte, error) {
 			return nil, err
 		}
 		defer key.unpin()
-		wrapped, err := m.WrapKey(wrappingKey.Key, call.Param, key.Key)
+		wrapped, err := erase.Result(func() ([]byte, error) { return m.WrapKey(wrappingKey.Key, call.Param, key.Key) })
 		if err != nil {
 			return nil, err
 		}

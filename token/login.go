@@ -4,6 +4,7 @@ import (
 	"sync/atomic"
 
 	"github.com/warphsm/warphsm/ck"
+	"github.com/warphsm/warphsm/internal/erase"
 	"github.com/warphsm/warphsm/keystore"
 )
 
@@ -53,6 +54,7 @@ func (l *login) retain() bool {
 func (l *login) release() {
 	if l != nil && l.holders.Add(-1) == 0 {
 		if l.slot.countLogins(-1) == 0 {
+			defer erase.Garbage()
 			l.slot.catchUp(l.key)
 		}
 		l.key.Release()

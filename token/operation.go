@@ -6,6 +6,7 @@ import (
 	"sync"
 
 	"github.com/warphsm/warphsm/ck"
+	"github.com/warphsm/warphsm/internal/erase"
 	"github.com/warphsm/warphsm/keystore"
 	"github.com/warphsm/warphsm/mechanisms"
 )
@@ -65,7 +66,9 @@ func (op *operation) Begin(use mechanisms.Use, call ck.Call, handle ck.Handle) e
 		}
 		key, op.owesPIN = op.key.Key, op.object.alwaysAuthenticate
 	}
-	running, err := m.Start(use, key, call.Param)
+	var running mechanisms.Operation
+	// Only a secret key is put to work at the start.
+	eraseIf(key != nil && key.Class == ck.ClassSecretKey, func() { running, err = m.Start(use, key, call.Param) })
 	if err != nil {
 		op.end()
 		return err
@@ -124,6 +127,20 @@ func (op *operation) check() error {
 	return nil
 }
 
+func eraseIf(secret bool, work func()) {
+	if secret {
+		erase.After(work)
+	} else {
+		work()
+	}
+}
+
+// step runs a part of the operation, and leaves no trace of a private or secret key.
+func (op *operation) step(part func() (int, error)) (n int, err error) {
+	eraseIf(op.object != nil && hasSecret(op.object.class), func() { n, err = part() })
+	return n, err
+}
+
 // settle ends the operation after an error, unless that only asks for more room.
 func (op *operation) settle(n int, err error) (int, error) {
 	if err != nil && ck.Code(err) != ck.BufferTooSmall {
@@ -138,7 +155,7 @@ func (op *operation) Size(in []byte, final bool) (int, error) {
 	if op.running == nil {
 		return 0, ck.OperationNotInitialized
 	}
-	return op.settle(op.running.Size(in, final))
+	return op.settle(op.step(func() (int, error) { return op.running.Size(in, final) }))
 }
 
 func (op *operation) Update(out, in []byte) (int, error) {
@@ -147,7 +164,7 @@ func (op *operation) Update(out, in []byte) (int, error) {
 	if err := op.check(); err != nil {
 		return 0, err
 	}
-	return op.settle(op.running.Update(out, in))
+	return op.settle(op.step(func() (int, error) { return op.running.Update(out, in) }))
 }
 
 // A counter is an operation on many items, such as a batch twin.
@@ -159,7 +176,7 @@ func (op *operation) Final(out, in []byte) (int, error) {
 	if err := op.check(); err != nil {
 		return 0, err
 	}
-	n, err := op.running.Final(out, in)
+	n, err := op.step(func() (int, error) { return op.running.Final(out, in) })
 	if err != nil {
 		return op.settle(n, err)
 	}
@@ -181,7 +198,8 @@ func (op *operation) Verify(in, signature []byte) error {
 		return err
 	}
 	defer op.end()
-	return op.running.Verify(in, signature)
+	_, err := op.step(func() (int, error) { return 0, op.running.Verify(in, signature) })
+	return err
 }
 
 // maxDigestibleSecret is the block size of most hashes. HMAC hashes a longer key before use, so its

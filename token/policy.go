@@ -146,8 +146,12 @@ func (a access) noteExport(wrapper, source *object, attrs ck.Template, action, d
 	var marks [][]byte
 	family := familyOf(wrapper.attributes())
 	for _, safeguard := range safeguards {
-		if family != nil && attrs.Bool(safeguard) {
-			marks = append(marks, safeguardMark(family, safeguard))
+		if family == nil || !attrs.Bool(safeguard) {
+			continue
+		}
+		mark := safeguardMark(family, safeguard)
+		if marked, _ := a.slot.marked(mark); !marked { // the write meets any failure again
+			marks = append(marks, mark)
 		}
 	}
 	a.slot.count(wrapper, mechanisms.Wrap, 1)
@@ -172,19 +176,16 @@ func (a access) demandsOnUnwrapped(unwrapping ck.Template) (ck.Template, error) 
 	if family == nil {
 		return demands, nil
 	}
-	err := a.read(func(t *keystore.Txn) error {
-		for _, safeguard := range safeguards {
-			marked, err := t.Marked(safeguardMark(family, safeguard))
-			if err != nil {
-				return err
-			}
-			if marked {
-				demands = append(demands, safeguard.Bool(true))
-			}
+	for _, safeguard := range safeguards {
+		marked, err := a.slot.marked(safeguardMark(family, safeguard))
+		if err != nil {
+			return nil, err
 		}
-		return nil
-	})
-	return demands, err
+		if marked {
+			demands = append(demands, safeguard.Bool(true))
+		}
+	}
+	return demands, nil
 }
 
 // issuesKeys reports whether deriving from a key yields others' private keys.

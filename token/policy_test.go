@@ -84,9 +84,10 @@ func TestUnwrapKeepsAKeySensitive(t *testing.T) {
 		t.Fatal("the key changed on its way")
 	}
 
+	other := connect(t, c.folder).user()
+	other.made(other.Unwrap(rw, keyWrap, earlierCopy, wrapped, secretKey(ck.KeyAES, exposed...)))
 	wrapped, err = c.Wrap(keyWrap, wrapper, c.aes(extractable))
 	c.ok(err)
-	other := connect(t, c.folder).user()
 	c.want(ck.TemplateInconsistent, failure(other.Unwrap(rw, keyWrap, earlierCopy, wrapped, secretKey(ck.KeyAES, exposed...))))
 	if !other.is(c.made(other.Unwrap(rw, keyWrap, earlierCopy, wrapped, secretKey(ck.KeyAES))), ck.Sensitive) {
 		t.Fatal("the unwrapped key is not sensitive")

@@ -1,6 +1,7 @@
 package token
 
 import (
+	"cmp"
 	"maps"
 	"slices"
 	"sync"
@@ -37,6 +38,7 @@ type slot struct {
 type slotState struct {
 	version, changes uint64
 	serial           string
+	marks            sync.Map // what has been read of the marks in this state
 }
 
 func newSlot(local *Local, id uint64) *slot {
@@ -89,7 +91,7 @@ func (s *slot) resync() error {
 		old = &slotState{}
 	}
 	var (
-		next     slotState
+		next     = new(slotState)
 		changed  []uint64
 		complete bool
 	)
@@ -105,13 +107,13 @@ func (s *slot) resync() error {
 		s.dropAll()
 		return coded(err)
 	}
-	if !complete || next.serial != old.serial || next.version/keystore.Era != old.version/keystore.Era {
+	if !complete || next.serial != old.serial || vault.Replaced(old.version, next.version) {
 		s.dropAll()
 	}
 	for _, id := range changed {
 		s.drop(tokenHandle(id))
 	}
-	s.state.Store(&next)
+	s.state.Store(next)
 	return nil
 }
 
@@ -167,6 +169,23 @@ func (s *slot) preload(key *keystore.Key, handles []ck.Handle) error {
 		}
 		return nil
 	}))
+}
+
+// marked reports whether the keystore has a mark. Call refresh first.
+func (s *slot) marked(mark []byte) (marked bool, err error) {
+	vault, state := s.vault.Load(), cmp.Or(s.state.Load(), new(slotState))
+	if known, ok := state.marks.Load(string(mark)); ok {
+		return known.(bool), nil
+	}
+	err = vault.Read(nil, func(t *keystore.Txn) (err error) {
+		marked, err = t.Marked(mark)
+		return err
+	})
+	// From a cluster, the news of a mark may come later than the key that it is to guard.
+	if err == nil && (marked || vault.InFile()) {
+		state.marks.Store(string(mark), marked)
+	}
+	return marked, coded(err)
 }
 
 func (s *slot) cachedObject(handle ck.Handle) *object {

@@ -5,6 +5,8 @@ import (
 	"runtime/debug"
 	"sync"
 	"sync/atomic"
+
+	"github.com/warphsm/warphsm/internal/erase"
 )
 
 // Parallel calls work on ranges of at most grain items that together cover [0, items), on all
@@ -44,7 +46,7 @@ func Together(n int, work func()) {
 		}()
 		// The work may touch a C caller's memory, whose length the caller may have got wrong.
 		defer debug.SetPanicOnFault(debug.SetPanicOnFault(true))
-		work()
+		erase.After(work)
 	}
 	for range n - 1 {
 		group.Go(guarded)

@@ -1,0 +1,9 @@
+//go:build !goexperiment.runtimesecret
+
+package erase
+
+// After runs work. This build cannot wipe what it leaves behind.
+func After(work func()) { work() }
+
+// Garbage does nothing in this build.
+func Garbage() {}
