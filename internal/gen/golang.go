@@ -44,10 +44,13 @@ func (u GoUnit) emit() {
 	asm := newAssembly(u.Path + "_gen")
 	for _, f := range formulasOf(u.Formulas) {
 		f.eachStruct(g.declare)
-		g.function(f)
-		if f.isLeaf() {
-			emitADX(asm, g.assemblyName(f, "ADX"), f, u.Modulus)
-			emitIFMA(asm, g.assemblyName(f, "IFMA"), f, u.Modulus)
+		scalar, lanes := f.leaf(onADX), f.leaf(onIFMA)
+		g.function(f, scalar != nil, lanes != nil)
+		if scalar != nil {
+			emitADX(asm, g.assemblyName(f, "ADX"), scalar, u.Modulus)
+		}
+		if lanes != nil {
+			emitIFMA(asm, g.assemblyName(f, "IFMA"), lanes, u.Modulus)
 		}
 		if f.each {
 			g.each(asm, f)
@@ -91,7 +94,7 @@ func (g *goFile) declare(t reflect.Type) {
 	g.printf("}\n")
 }
 
-func (g *goFile) function(f *formula) {
+func (g *goFile) function(f *formula, adx, ifma bool) {
 	params, names := []string{"out *" + goSyntax.name(f.result)}, []string{"out"}
 	for i, t := range f.params {
 		params, names = append(params, paramName(i)+" *"+goSyntax.name(t)), append(names, paramName(i))
@@ -99,12 +102,14 @@ func (g *goFile) function(f *formula) {
 	open := func(name string) { g.printf("func %s[E %sValue](%s) {", name, g.field, strings.Join(params, ", ")) }
 	g.printf("// %s%s %s", g.Prefix, f.name, f.doc)
 	open(g.Prefix + f.name)
-	if f.isLeaf() {
+	if ifma {
 		pointers := "unsafe.Pointer(" + strings.Join(names, "), unsafe.Pointer(") + ")"
 		portable := g.assemblyName(f, "Portable")
 		g.printf("switch {\ncase unsafe.Sizeof(*new(E)) == unsafe.Sizeof(%sLanes{}):", g.field)
 		g.printf("%s(%s)", g.assemblyName(f, "IFMA"), pointers)
-		g.printf("case isa.ADX:\n%s(%s)", g.assemblyName(f, "ADX"), pointers)
+		if adx {
+			g.printf("case isa.ADX:\n%s(%s)", g.assemblyName(f, "ADX"), pointers)
+		}
 		g.printf("default:\n%s(%s)\n}\n}\n", portable, strings.Join(names, ", "))
 		open(portable)
 	}

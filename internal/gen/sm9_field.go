@@ -37,6 +37,8 @@ var (
 	fp2Scale = Define("Fp2Scale", "sets out to a·b.", func(a Fp2, b Fe) Fp2 { return Fp2{a.A0.Mul(b), a.A1.Mul(b)} })
 	fp2Norm  = Define("Fp2Norm", "sets out to a·a^p.", func(a Fp2) Fe { return a.A0.Sqr().Add(a.A1.Sqr().Dbl()) })
 
+	fp2JoinProduct = Define("Fp2JoinProduct", "joins the low, high and cross products of Fp2Mul.", joinProduct)
+
 	fp2Mul = Define("Fp2Mul", "sets out to a·b.", func(a, b Fp2) Fp2 {
 		sumA, sumB := a.A0.Add(a.A1), b.A0.Add(b.A1)
 		low, high := a.A0.Mul(b.A0), a.A1.Mul(b.A1)

@@ -57,6 +57,8 @@ func (times3b bnCurve[T]) excess(p Affine[T], one T) T {
 	return thrice(p.Y.Sqr().Sub(p.X.Sqr().Mul(p.X))).Sub(times3b(one))
 }
 
+var g2AddMixed = Define("G2AddMixed", "sets out to a + b.", g2Curve.addMixed)
+
 var sm9GroupFormulas = []any{
 	Define("G1Double", "sets out to 2a.", func(p Projective[Fe]) Projective[Fe] {
 		twice, _, _ := g1Curve.double(p)
@@ -67,7 +69,7 @@ var sm9GroupFormulas = []any{
 	Define("G1Excess", "is zero if a is on the curve.", func(p Affine[Fe]) Fe { return g1Curve.excess(p, Const(Hex("1"))) }),
 	Define("G1Endomorphism", "maps the x of a point to the x of its multiple by a cube root of 1.",
 		func(x Fe) Fe { return x.Mul(gamma(4)) }),
-	Define("G2AddMixed", "sets out to a + b.", g2Curve.addMixed),
+	g2AddMixed,
 	Define("G2Excess", "is zero if a is on the twist.", func(p Affine[Fp2]) Fp2 { return g2Curve.excess(p, Fp2{A0: Const(Hex("1"))}) }),
 	Define("G2Frobenius", "sets out to [p]a, for a in G2.", func(p Affine[Fp2]) Affine[Fp2] {
 		return Affine[Fp2]{frobenius(p.X, 12-2), frobenius(p.Y, 12-3)}

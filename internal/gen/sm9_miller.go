@@ -29,9 +29,14 @@ func chordStep(t Projective[Fp2], q Affine[Fp2]) Step {
 	return Step{sum, Line{constant, run, rise}}
 }
 
+// lineAt returns a line's value at p, as a + b·w².
+func lineAt(line Line, p Affine[Fe]) (a Fp4, b Fp2) {
+	return Fp4{line.Constant, fp2Scale(line.OfY, p.Y)}, fp2Scale(line.OfX, p.X.Neg())
+}
+
 // mulLine takes 13 products in Fp2, where a full one takes 18.
 func mulLine(f Fp12, line Line, p Affine[Fe]) Fp12 {
-	a, b := Fp4{line.Constant, fp2Scale(line.OfY, p.Y)}, fp2Scale(line.OfX, p.X.Neg())
+	a, b := lineAt(line, p)
 	low, high := fp4Mul(f.C0, a), f.C2.scale(b)
 	c2 := fp4Cross(fp4Mul(fp4Add(f.C0, f.C2), Fp4{a.B0.Add(b), a.B1}), low, high)
 	c0 := fp4AddV(low, f.C1.scale(b))
@@ -46,10 +51,19 @@ func mulUnitLine(f Fp12, line Fp4, p Affine[Fe]) Fp12 {
 	return Fp12{c0, fp4AddV(fp4Mul(f.C1, a), f.C2), c2}
 }
 
+var (
+	g2Tangent   = Define("TangentStep", "doubles a.", tangentStep)
+	fp12MulLine = Define("MulLine", "multiplies a by the value of line b at point c.", mulLine)
+)
+
 var sm9MillerFormulas = []any{
-	Define("TangentStep", "doubles a.", tangentStep),
+	g2Tangent,
 	Define("ChordStep", "adds a and b, which are neither equal nor opposite.", chordStep),
-	Define("MulLine", "multiplies a by the value of line b at point c.", mulLine),
+	fp12MulLine,
+}
+
+// Only the GPU keeps tables of lines.
+var sm9UnitLineFormulas = []any{
 	Define("UnitLine", "divides a line's other coefficients by -OfX, given b = 1/OfX.", func(line Line, inverse Fp2) Fp4 {
 		return Fp4{line.Constant, line.OfY}.scale(inverse.Neg())
 	}),

@@ -10,13 +10,14 @@ import (
 const sm9Package = "mechanisms/sm9/bn"
 
 func init() {
+	shapeSM9Assembly()
 	formulas := slices.Concat(
 		[]any{fp2Conj, fp2Norm, fp12Mul, fp12Sqr, fp12Conj, fp12Frobenius, cyclotomicSqr}, sm9GroupFormulas, sm9MillerFormulas)
 	register(
 		GoUnit{sm9Package + "/formulas", "", SM9P, formulas},
 		CUDAUnit{
 			Path: "gpu/kernels/sm9_formulas_gen.cuh", Modulus: SM9P,
-			Formulas: append(formulas, Define("Fp2JoinProduct", "joins the low, high and cross products of Fp2Mul.", joinProduct)),
+			Formulas: slices.Concat(formulas, sm9UnitLineFormulas, []any{fp2JoinProduct}),
 			Called:   []string{"Fp2Mul", "Fp2Sqr", "Fp2Scale", "Fp4Mul", "Fp4Sqr"},
 		},
 		unitFunc(emitSM9GoConstants),

@@ -138,6 +138,17 @@ func Fp4JoinProductPortable[E field.Value](out *Fp4[E], a *Fp2[E], b *Fp2[E], c 
 
 // Fp4Mul sets out to a·b.
 func Fp4Mul[E field.Value](out *Fp4[E], a *Fp4[E], b *Fp4[E]) {
+	switch {
+	case unsafe.Sizeof(*new(E)) == unsafe.Sizeof(field.Lanes{}):
+		Fp4MulIFMA(unsafe.Pointer(out), unsafe.Pointer(a), unsafe.Pointer(b))
+	case isa.ADX:
+		Fp4MulADX(unsafe.Pointer(out), unsafe.Pointer(a), unsafe.Pointer(b))
+	default:
+		Fp4MulPortable(out, a, b)
+	}
+}
+
+func Fp4MulPortable[E field.Value](out *Fp4[E], a *Fp4[E], b *Fp4[E]) {
 	var t0 Fp2[E]
 	Fp2Add(&t0, &a.B0, &a.B1)
 	var t3 Fp2[E]
@@ -231,6 +242,15 @@ type Fp12[E any] struct {
 
 // Fp12Mul sets out to a·b.
 func Fp12Mul[E field.Value](out *Fp12[E], a *Fp12[E], b *Fp12[E]) {
+	switch {
+	case unsafe.Sizeof(*new(E)) == unsafe.Sizeof(field.Lanes{}):
+		Fp12MulIFMA(unsafe.Pointer(out), unsafe.Pointer(a), unsafe.Pointer(b))
+	default:
+		Fp12MulPortable(out, a, b)
+	}
+}
+
+func Fp12MulPortable[E field.Value](out *Fp12[E], a *Fp12[E], b *Fp12[E]) {
 	var t0 Fp4[E]
 	Fp4Mul(&t0, &a.C0, &b.C0)
 	var t5 Fp4[E]
@@ -320,6 +340,17 @@ func Fp4JoinSquarePortable[E field.Value](out *Fp4[E], a *Fp2[E], b *Fp2[E]) {
 
 // Fp4Sqr sets out to a².
 func Fp4Sqr[E field.Value](out *Fp4[E], a *Fp4[E]) {
+	switch {
+	case unsafe.Sizeof(*new(E)) == unsafe.Sizeof(field.Lanes{}):
+		Fp4SqrIFMA(unsafe.Pointer(out), unsafe.Pointer(a))
+	case isa.ADX:
+		Fp4SqrADX(unsafe.Pointer(out), unsafe.Pointer(a))
+	default:
+		Fp4SqrPortable(out, a)
+	}
+}
+
+func Fp4SqrPortable[E field.Value](out *Fp4[E], a *Fp4[E]) {
 	var t0 Fp2[E]
 	Fp2Add(&t0, &a.B0, &a.B1)
 	var t3 Fp2[E]
@@ -379,6 +410,15 @@ func Fp4DblPortable[E field.Value](out *Fp4[E], a *Fp4[E]) {
 
 // Fp12Sqr sets out to a².
 func Fp12Sqr[E field.Value](out *Fp12[E], a *Fp12[E]) {
+	switch {
+	case unsafe.Sizeof(*new(E)) == unsafe.Sizeof(field.Lanes{}):
+		Fp12SqrIFMA(unsafe.Pointer(out), unsafe.Pointer(a))
+	default:
+		Fp12SqrPortable(out, a)
+	}
+}
+
+func Fp12SqrPortable[E field.Value](out *Fp12[E], a *Fp12[E]) {
 	var t0 Fp4[E]
 	Fp4Sqr(&t0, &a.C0)
 	var t5 Fp4[E]
@@ -561,6 +601,15 @@ func CyclotomicOddPortable[E field.Value](out *Fp4[E], a *Fp4[E], b *Fp4[E]) {
 
 // CyclotomicSqr sets out to a², for a in GT.
 func CyclotomicSqr[E field.Value](out *Fp12[E], a *Fp12[E]) {
+	switch {
+	case unsafe.Sizeof(*new(E)) == unsafe.Sizeof(field.Lanes{}):
+		CyclotomicSqrIFMA(unsafe.Pointer(out), unsafe.Pointer(a))
+	default:
+		CyclotomicSqrPortable(out, a)
+	}
+}
+
+func CyclotomicSqrPortable[E field.Value](out *Fp12[E], a *Fp12[E]) {
 	var t0 Fp4[E]
 	Fp4Sqr(&t0, &a.C0)
 	CyclotomicEven(&out.C0, &t0, &a.C0)
@@ -954,6 +1003,15 @@ func Fp2Times3BPortable[E field.Value](out *Fp2[E], a *Fp2[E]) {
 
 // G2AddMixed sets out to a + b.
 func G2AddMixed[E field.Value](out *Projective[Fp2[E]], a *Projective[Fp2[E]], b *Affine[Fp2[E]]) {
+	switch {
+	case unsafe.Sizeof(*new(E)) == unsafe.Sizeof(field.Lanes{}):
+		G2AddMixedIFMA(unsafe.Pointer(out), unsafe.Pointer(a), unsafe.Pointer(b))
+	default:
+		G2AddMixedPortable(out, a, b)
+	}
+}
+
+func G2AddMixedPortable[E field.Value](out *Projective[Fp2[E]], a *Projective[Fp2[E]], b *Affine[Fp2[E]]) {
 	var t0 Fp2[E]
 	Fp2Mul(&t0, &a.X, &b.X)
 	var t3 Fp2[E]
@@ -1083,6 +1141,15 @@ type Step[E any] struct {
 
 // TangentStep doubles a.
 func TangentStep[E field.Value](out *Step[E], a *Projective[Fp2[E]]) {
+	switch {
+	case unsafe.Sizeof(*new(E)) == unsafe.Sizeof(field.Lanes{}):
+		TangentStepIFMA(unsafe.Pointer(out), unsafe.Pointer(a))
+	default:
+		TangentStepPortable(out, a)
+	}
+}
+
+func TangentStepPortable[E field.Value](out *Step[E], a *Projective[Fp2[E]]) {
 	var t0 Fp2[E]
 	Fp2Sqr(&t0, &a.X)
 	var t3 Fp2[E]
@@ -1185,6 +1252,15 @@ func ChordStep[E field.Value](out *Step[E], a *Projective[Fp2[E]], b *Affine[Fp2
 
 // MulLine multiplies a by the value of line b at point c.
 func MulLine[E field.Value](out *Fp12[E], a *Fp12[E], b *Line[E], c *Affine[E]) {
+	switch {
+	case unsafe.Sizeof(*new(E)) == unsafe.Sizeof(field.Lanes{}):
+		MulLineIFMA(unsafe.Pointer(out), unsafe.Pointer(a), unsafe.Pointer(b), unsafe.Pointer(c))
+	default:
+		MulLinePortable(out, a, b, c)
+	}
+}
+
+func MulLinePortable[E field.Value](out *Fp12[E], a *Fp12[E], b *Line[E], c *Affine[E]) {
 	var t7b Fp4[E]
 	var t26b Fp4[E]
 	var t31c Fp4[E]
@@ -1218,38 +1294,6 @@ func MulLine[E field.Value](out *Fp12[E], a *Fp12[E], b *Line[E], c *Affine[E]) 
 	t52b.B0 = t31c.B0
 	t52b.B1 = t31c.B1
 	Fp4AddV(&out.C1, &t47, &t52b)
-}
-
-// UnitLine divides a line's other coefficients by -OfX, given b = 1/OfX.
-func UnitLine[E field.Value](out *Fp4[E], a *Line[E], b *Fp2[E]) {
-	var t0 Fp2[E]
-	Fp2Neg(&t0, b)
-	Fp2Mul(&out.B0, &a.Constant, &t0)
-	Fp2Mul(&out.B1, &a.OfY, &t0)
-}
-
-// MulUnitLine multiplies a by the value of unit line b at the point with c = (1/x, y/x).
-func MulUnitLine[E field.Value](out *Fp12[E], a *Fp12[E], b *Fp4[E], c *Affine[E]) {
-	var t6b Fp4[E]
-	var t16b Fp4[E]
-	var t26b Fp4[E]
-	Fp2Scale(&t6b.B0, &b.B0, &c.X)
-	Fp2Scale(&t6b.B1, &b.B1, &c.Y)
-	var t6 Fp4[E]
-	Fp4Mul(&t6, &a.C2, &t6b)
-	var t11 Fp4[E]
-	Fp4Add(&t11, &t6, &a.C0)
-	var t16 Fp4[E]
-	t16b.B0 = t6b.B0
-	t16b.B1 = t6b.B1
-	Fp4Mul(&t16, &a.C0, &t16b)
-	Fp4AddV(&out.C0, &t16, &a.C1)
-	var t26 Fp4[E]
-	t26b.B0 = t6b.B0
-	t26b.B1 = t6b.B1
-	Fp4Mul(&t26, &a.C1, &t26b)
-	Fp4AddV(&out.C1, &t26, &a.C2)
-	out.C2 = t11
 }
 
 var Constantsformulas = [...]field.Constant{

@@ -35,6 +35,12 @@ func Fp4JoinProductADX(out, inA, inB, inC unsafe.Pointer)
 func Fp4JoinProductIFMA(out, inA, inB, inC unsafe.Pointer)
 
 //go:noescape
+func Fp4MulADX(out, inA, inB unsafe.Pointer)
+
+//go:noescape
+func Fp4MulIFMA(out, inA, inB unsafe.Pointer)
+
+//go:noescape
 func Fp4AddADX(out, inA, inB unsafe.Pointer)
 
 //go:noescape
@@ -53,6 +59,9 @@ func Fp4AddVADX(out, inA, inB unsafe.Pointer)
 func Fp4AddVIFMA(out, inA, inB unsafe.Pointer)
 
 //go:noescape
+func Fp12MulIFMA(out, inA, inB unsafe.Pointer)
+
+//go:noescape
 func Fp2AddUADX(out, inA, inB unsafe.Pointer)
 
 //go:noescape
@@ -65,6 +74,12 @@ func Fp4JoinSquareADX(out, inA, inB unsafe.Pointer)
 func Fp4JoinSquareIFMA(out, inA, inB unsafe.Pointer)
 
 //go:noescape
+func Fp4SqrADX(out, inA unsafe.Pointer)
+
+//go:noescape
+func Fp4SqrIFMA(out, inA unsafe.Pointer)
+
+//go:noescape
 func Fp4AlternateADX(out, inA, inB, inC unsafe.Pointer)
 
 //go:noescape
@@ -75,6 +90,9 @@ func Fp4DblADX(out, inA unsafe.Pointer)
 
 //go:noescape
 func Fp4DblIFMA(out, inA unsafe.Pointer)
+
+//go:noescape
+func Fp12SqrIFMA(out, inA unsafe.Pointer)
 
 //go:noescape
 func Fp2NegADX(out, inA unsafe.Pointer)
@@ -99,6 +117,9 @@ func CyclotomicOddADX(out, inA, inB unsafe.Pointer)
 
 //go:noescape
 func CyclotomicOddIFMA(out, inA, inB unsafe.Pointer)
+
+//go:noescape
+func CyclotomicSqrIFMA(out, inA unsafe.Pointer)
 
 //go:noescape
 func G1DoubleADX(out, inA unsafe.Pointer)
@@ -149,7 +170,16 @@ func Fp2Times3BADX(out, inA unsafe.Pointer)
 func Fp2Times3BIFMA(out, inA unsafe.Pointer)
 
 //go:noescape
+func G2AddMixedIFMA(out, inA, inB unsafe.Pointer)
+
+//go:noescape
 func Fp2SqrADX(out, inA unsafe.Pointer)
 
 //go:noescape
 func Fp2SqrIFMA(out, inA unsafe.Pointer)
+
+//go:noescape
+func TangentStepIFMA(out, inA unsafe.Pointer)
+
+//go:noescape
+func MulLineIFMA(out, inA, inB, inC unsafe.Pointer)

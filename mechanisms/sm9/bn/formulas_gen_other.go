@@ -26,6 +26,10 @@ func Fp4JoinProductADX(out, inA, inB, inC unsafe.Pointer) { panic("amd64 only") 
 
 func Fp4JoinProductIFMA(out, inA, inB, inC unsafe.Pointer) { panic("amd64 only") }
 
+func Fp4MulADX(out, inA, inB unsafe.Pointer) { panic("amd64 only") }
+
+func Fp4MulIFMA(out, inA, inB unsafe.Pointer) { panic("amd64 only") }
+
 func Fp4AddADX(out, inA, inB unsafe.Pointer) { panic("amd64 only") }
 
 func Fp4AddIFMA(out, inA, inB unsafe.Pointer) { panic("amd64 only") }
@@ -38,6 +42,8 @@ func Fp4AddVADX(out, inA, inB unsafe.Pointer) { panic("amd64 only") }
 
 func Fp4AddVIFMA(out, inA, inB unsafe.Pointer) { panic("amd64 only") }
 
+func Fp12MulIFMA(out, inA, inB unsafe.Pointer) { panic("amd64 only") }
+
 func Fp2AddUADX(out, inA, inB unsafe.Pointer) { panic("amd64 only") }
 
 func Fp2AddUIFMA(out, inA, inB unsafe.Pointer) { panic("amd64 only") }
@@ -46,6 +52,10 @@ func Fp4JoinSquareADX(out, inA, inB unsafe.Pointer) { panic("amd64 only") }
 
 func Fp4JoinSquareIFMA(out, inA, inB unsafe.Pointer) { panic("amd64 only") }
 
+func Fp4SqrADX(out, inA unsafe.Pointer) { panic("amd64 only") }
+
+func Fp4SqrIFMA(out, inA unsafe.Pointer) { panic("amd64 only") }
+
 func Fp4AlternateADX(out, inA, inB, inC unsafe.Pointer) { panic("amd64 only") }
 
 func Fp4AlternateIFMA(out, inA, inB, inC unsafe.Pointer) { panic("amd64 only") }
@@ -53,6 +63,8 @@ func Fp4AlternateIFMA(out, inA, inB, inC unsafe.Pointer) { panic("amd64 only") }
 func Fp4DblADX(out, inA unsafe.Pointer) { panic("amd64 only") }
 
 func Fp4DblIFMA(out, inA unsafe.Pointer) { panic("amd64 only") }
+
+func Fp12SqrIFMA(out, inA unsafe.Pointer) { panic("amd64 only") }
 
 func Fp2NegADX(out, inA unsafe.Pointer) { panic("amd64 only") }
 
@@ -69,6 +81,8 @@ func CyclotomicEvenIFMA(out, inA, inB unsafe.Pointer) { panic("amd64 only") }
 func CyclotomicOddADX(out, inA, inB unsafe.Pointer) { panic("amd64 only") }
 
 func CyclotomicOddIFMA(out, inA, inB unsafe.Pointer) { panic("amd64 only") }
+
+func CyclotomicSqrIFMA(out, inA unsafe.Pointer) { panic("amd64 only") }
 
 func G1DoubleADX(out, inA unsafe.Pointer) { panic("amd64 only") }
 
@@ -102,6 +116,12 @@ func Fp2Times3BADX(out, inA unsafe.Pointer) { panic("amd64 only") }
 
 func Fp2Times3BIFMA(out, inA unsafe.Pointer) { panic("amd64 only") }
 
+func G2AddMixedIFMA(out, inA, inB unsafe.Pointer) { panic("amd64 only") }
+
 func Fp2SqrADX(out, inA unsafe.Pointer) { panic("amd64 only") }
 
 func Fp2SqrIFMA(out, inA unsafe.Pointer) { panic("amd64 only") }
+
+func TangentStepIFMA(out, inA unsafe.Pointer) { panic("amd64 only") }
+
+func MulLineIFMA(out, inA, inB, inC unsafe.Pointer) { panic("amd64 only") }

@@ -13,30 +13,45 @@ type Scalars [field.LaneCount]field.Element
 // WideSize is the length of the hash that ReduceWide takes: hlen of GB/T 38635.2, 5.3.2.2.
 const WideSize = 40
 
-// ReduceWide sets k to (wide mod (N-1)) + 1, by long division in binary.
+// ReduceWide sets k to (wide mod (N-1)) + 1.
 func ReduceWide(k *field.Element, wide []byte) {
 	divisor := field.SM9N.Prime()
 	divisor[0]--
-	var rest field.Element
-	rest.SetBytes(wide)
-	low, top := binary.BigEndian.Uint64(wide[field.Size:]), uint64(0)
-	for step := 0; ; step++ {
-		var less field.Element
-		var borrow uint64
-		for i := range less {
-			less[i], borrow = bits.Sub64(rest[i], divisor[i], borrow)
-		}
-		field.Select[field.Element](&rest, &rest, &less, field.Mask(borrow&^top))
-		if step == 64 {
-			break
-		}
-		low, top = bits.Add64(low, low, 0)
-		for i := range rest {
-			rest[i], top = bits.Add64(rest[i], rest[i], top)
-		}
+	var high field.Element
+	high.SetBytes(wide)
+	subtractIfAbove(&high, 0, &divisor)
+	// By Barrett's method, with 2^320/(N-1) = 2^64 + reciprocal. The quotient is at most 3 short.
+	const reciprocal = 0x67980e0beb5759a6
+	quotient, _ := bits.Mul64(high[3], reciprocal)
+	quotient += high[3]
+	rest := field.Element{binary.BigEndian.Uint64(wide[field.Size:]), high[0], high[1], high[2]}
+	var carry, borrow uint64
+	for i := range rest {
+		over, product := bits.Mul64(quotient, divisor[i])
+		product, carry = bits.Add64(product, carry, 0)
+		carry += over
+		rest[i], borrow = bits.Sub64(rest[i], product, borrow)
+	}
+	top := high[3] - carry - borrow
+	for range 3 {
+		top = subtractIfAbove(&rest, top, &divisor)
 	}
 	field.SM9NAdd(k, &rest, &field.Element{1})
 	field.SM9N.FromPlain(k, k)
+}
+
+// subtractIfAbove subtracts m from top·2^256 + x unless that is less, and returns the new top.
+func subtractIfAbove(x *field.Element, top uint64, m *field.Element) uint64 {
+	var less field.Element
+	var borrow uint64
+	for i := range less {
+		less[i], borrow = bits.Sub64(x[i], m[i], borrow)
+	}
+	_, below := bits.Sub64(top, 0, borrow)
+	for i := range less {
+		x[i] = less[i] ^ (less[i]^x[i])&-below
+	}
+	return top - borrow&^below
 }
 
 // The recoding. Reading each bit of an L-bit number b as ±1 gives 2b - (2^L - 1), and modulo N

@@ -1,0 +1,88 @@
+package main
+
+// A formula that calls others is Go that calls their assembly. This file lets it be one piece of
+// assembly instead, which spares the calls and the zeroing of Go's temporaries, and in lanes lets
+// sums share their reductions.
+
+// A backEnd is a kind of assembly.
+type backEnd int
+
+const (
+	onADX backEnd = iota
+	onIFMA
+)
+
+type variant struct {
+	*formula
+	backEnd
+}
+
+// variants holds the body of each formula that a back end makes one piece of.
+var variants = map[variant]*formula{}
+
+func formulaOf(standIn any) *formula {
+	formulas := formulasOf([]any{standIn})
+	return formulas[len(formulas)-1]
+}
+
+// Flat has a back end spell out all the calls of some formulas.
+func Flat(b backEnd, standIns ...any) {
+	for _, standIn := range standIns {
+		variants[variant{formulaOf(standIn), b}] = formulaOf(standIn)
+	}
+}
+
+// InLanes gives a formula another body for vector lanes, where reductions cost more than products.
+func InLanes[F any](standIn, body F) {
+	variants[variant{formulaOf(standIn), onIFMA}] = formulaOf(Define("", "", body))
+}
+
+// leaf returns f without calls, or nil if the back end leaves it to Go.
+func (f *formula) leaf(b backEnd) *formula {
+	if variants[variant{f, b}] == nil {
+		if f.isLeaf() {
+			return f
+		}
+		return nil
+	}
+	flat := &formula{name: f.name, params: f.params, result: f.result, inputs: f.inputs}
+	var inputs []*value
+	for _, param := range f.inputs {
+		inputs = append(inputs, param...)
+	}
+	flat.outputs = f.replay(b, inputs)
+	flat.steps = reachable(flat.outputs)
+	return flat
+}
+
+// replay repeats the steps of f, and of all that it calls, on other inputs.
+func (f *formula) replay(b backEnd, inputs []*value) []*value {
+	if body := variants[variant{f, b}]; body != nil {
+		f = body
+	}
+	copies, results := map[*value]*value{}, map[*value][]*value{}
+	for _, param := range f.inputs {
+		for _, v := range param {
+			copies[v], inputs = inputs[0], inputs[1:]
+		}
+	}
+	copied := func(values []*value) (all []*value) {
+		for _, v := range values {
+			all = append(all, copies[v])
+		}
+		return all
+	}
+	for _, v := range f.steps {
+		switch v.op {
+		case opCall:
+			results[v] = v.callee.replay(b, copied(v.args))
+		case opResult:
+			copies[v] = results[v.args[0]][v.n]
+		default:
+			step := *v
+			step.args, step.multipleOf = copied(v.args), copies[v.multipleOf]
+			copies[v] = newValue(step)
+		}
+	}
+	return copied(f.outputs)
+}
