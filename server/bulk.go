@@ -28,7 +28,7 @@ func (r *request) startBulk(bulk *wire.Bulk, data []byte, frame mem.Buffer) {
 		b.done(err)
 		return
 	}
-	r.stream.server.merger.submit(&job{b.loan.Bulk, &b.loan.Call, b.done})
+	r.stream.jobs = append(r.stream.jobs, newJob(b.loan.Bulk, &b.loan.Call, b.done))
 }
 
 // prepare makes every check that the client's call would meet alone. After it, the call can join

@@ -48,20 +48,25 @@ type conn struct {
 	opened           time.Time
 }
 
-// A backlog is something in transit, and the last time that it moved.
+// A backlog is something in transit. Only the sweep reads the clock for it.
 type backlog struct {
-	size  int64
-	moved time.Time
+	size int64
+	// still is when a sweep first found it as it is, and zero if it has moved since.
+	still time.Time
 }
 
 func (b *backlog) add(n int64) {
-	if b.size == 0 || n < 0 {
-		b.moved = time.Now()
+	if b.size += n; n < 0 {
+		b.still = time.Time{}
 	}
-	b.size += n
 }
 
-func (b *backlog) stuckSince(deadline time.Time) bool { return b.size > 0 && b.moved.Before(deadline) }
+func (b *backlog) stuck(now time.Time, timeout time.Duration) bool {
+	if b.size > 0 && b.still.IsZero() {
+		b.still = now
+	}
+	return b.size > 0 && now.Sub(b.still) > timeout
+}
 
 // admit finds a connection's tenant. One that has none, or no room, lives on until it has been told.
 func (s *Server) admit(stream net.Conn, who identity) *conn {
@@ -150,8 +155,12 @@ func (c *conn) give(n int) {
 	c.adjust(-int64(n), true)
 }
 
+// drawn is what a connection draws from its tenant to hold that much. It goes in steps, so that
+// most requests leave the count that all connections share alone.
+func drawn(held int64) int64 { return max(0, held-1) / allowance * allowance }
+
 func (c *conn) adjust(n int64, force bool) bool {
-	charge := max(c.held+n, allowance) - max(c.held, allowance)
+	charge := drawn(c.held+n) - drawn(c.held)
 	switch {
 	case c.closed || c.tenant == nil:
 		if charge > 0 {
@@ -238,10 +247,9 @@ func (c *conn) startStream() error {
 // sweep ends the connection if something on it has not moved for the server's timeout.
 func (c *conn) sweep(now time.Time) {
 	timeout := c.server.config.Timeout.Duration()
-	deadline := now.Add(-timeout)
 	c.mu.Lock()
-	idle := !c.streaming && c.opened.Before(deadline)
-	slowRequest, slowAnswer := c.arriving.stuckSince(deadline), c.unsent.stuckSince(deadline)
+	idle := !c.streaming && now.Sub(c.opened) > timeout
+	slowRequest, slowAnswer := c.arriving.stuck(now, timeout), c.unsent.stuck(now, timeout)
 	c.mu.Unlock()
 	switch {
 	case idle:

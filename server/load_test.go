@@ -98,14 +98,18 @@ func (s *testBed) threads(b *testing.B, l load) (threads []sender) {
 	if l.connections <= remoteLibrary {
 		return s.libraryThreads(b, l)
 	}
-	s.certificate(DefaultTenant)
-	known := len(s.users)
+	began := time.Now()
+	arrive, known := s.login, len(s.users)
+	if s.stock[l.operation].keys == nil {
+		arrive = s.visit
+	}
 	s.users = append(s.users, make([]user, max(0, l.connections-known))...)
 	batch.Parallel(len(s.users)-known, 16, func(from, to int) {
 		for i := known + from; i < known+to; i++ {
-			s.users[i] = s.login(DefaultTenant, s.address)
+			s.users[i] = arrive(DefaultTenant, s.address)
 		}
 	})
+	b.Log("TIMING", time.Since(began))
 	for i := range l.connections * l.threads {
 		threads = append(threads, s.users[i%l.connections].Bulk)
 	}

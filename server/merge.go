@@ -25,17 +25,25 @@ type job struct {
 	bulk *mechanisms.Bulk
 	call *mechanisms.Call
 	done func(error)
+	// items and bytes, about the memory of its columns, are at hand for the time under the lock.
+	items, bytes int
 }
 
-// bytes returns about the memory that the job's columns take.
-func (j *job) bytes() (size int) {
-	for _, columns := range [][]batch.Column{j.call.In, j.call.Out} {
+func newJob(bulk *mechanisms.Bulk, call *mechanisms.Call, done func(error)) *job {
+	j := &job{bulk: bulk, call: call, done: done, items: call.Items}
+	for _, columns := range [][]batch.Column{call.In, call.Out} {
 		for c := range columns {
-			size += wire.PackedSize(&columns[c], j.call.Items)
+			j.bytes += wire.PackedSize(&columns[c], call.Items)
 		}
 	}
-	return size
+	return j
 }
+
+func (j *job) kind() kind {
+	return kind{j.bulk, string(j.call.Param), j.call.Param == nil, j.call.Wrapping}
+}
+
+func (j *job) solo() bool { return j.items >= soloItems || j.bytes >= soloBytes }
 
 // A merger runs small calls of many clients as one, with a key index for each item. It never waits
 // for company: a call that finds a free runner starts at once, and batches grow only with load.
@@ -59,12 +67,23 @@ type queue struct {
 	runners int
 }
 
-func (m *merger) submit(j *job) {
-	if j.call.Items >= soloItems || j.bytes() >= soloBytes {
-		go m.run([]*job{j})
-		return
+func (m *merger) submit(jobs []*job) {
+	for len(jobs) > 0 {
+		n, first := 1, jobs[0]
+		if first.solo() {
+			go m.run([]*job{first})
+		} else {
+			k := first.kind()
+			for n < len(jobs) && !jobs[n].solo() && jobs[n].kind() == k {
+				n++
+			}
+			m.enqueue(k, jobs[:n])
+		}
+		jobs = jobs[n:]
 	}
-	k := kind{j.bulk, string(j.call.Param), j.call.Param == nil, j.call.Wrapping}
+}
+
+func (m *merger) enqueue(k kind, jobs []*job) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	q := m.queues[k]
@@ -72,7 +91,7 @@ func (m *merger) submit(j *job) {
 		q = new(queue)
 		m.queues[k] = q
 	}
-	q.waiting = append(q.waiting, j)
+	q.waiting = append(q.waiting, jobs...)
 	if q.runners < runners {
 		q.runners++
 		go func() {
@@ -95,7 +114,7 @@ func (m *merger) next(k kind, q *queue) (jobs []*job) {
 	}
 	n, items, size := 0, 0, 0
 	for ; n < len(q.waiting) && items < mergedItems && size < mergedBytes; n++ {
-		items, size = items+q.waiting[n].call.Items, size+q.waiting[n].bytes()
+		items, size = items+q.waiting[n].items, size+q.waiting[n].bytes
 	}
 	jobs, q.waiting = q.waiting[:n:n], q.waiting[n:]
 	return jobs

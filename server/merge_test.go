@@ -62,12 +62,12 @@ func TestMergedCallsGetWhatEachWouldAlone(t *testing.T) {
 		for range count {
 			call, alone := drawCall(t, keys)
 			want := echo.Do(alone)
-			jobs = append(jobs, &job{echo, call, func(err error) {
+			jobs = append(jobs, newJob(echo, call, func(err error) {
 				finished++
 				if (err == nil) != (want == nil) || err == nil && fmt.Sprint(call.Out, call.Status) != fmt.Sprint(alone.Out, alone.Status) {
 					t.Fatalf("merged: %v %v %v; alone: %v %v %v", call.Out, call.Status, err, alone.Out, alone.Status, want)
 				}
-			}})
+			}))
 		}
 		if (&merger{server: s}).run(jobs); finished != count {
 			t.Fatalf("%d of %d jobs finished", finished, count)

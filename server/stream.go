@@ -36,6 +36,8 @@ type stream struct {
 	// admitting is held while a frame is taken in, and leaving says that no more will be.
 	admitting sync.Mutex
 	leaving   bool
+	// jobs are the batches of the frame that is being taken in.
+	jobs []*job
 }
 
 // A request is one that was admitted, and has a place in its tenant's queue until it is finished.
@@ -129,18 +131,25 @@ func (st *stream) admitAll(entries []wire.Entry, frame mem.Buffer) (err error) {
 	st.admitting.Lock()
 	defer st.admitting.Unlock()
 	defer st.server.survive(&err)
-	for i := 0; i < len(entries) && err == nil && !st.leaving && st.awaitRoom(); i++ {
-		err = st.admit(&entries[i], frame)
+	defer st.submitJobs()
+	for i, now := 0, time.Now(); i < len(entries) && err == nil && !st.leaving && st.awaitRoom(); i++ {
+		err = st.admit(&entries[i], frame, now)
 	}
 	return err
 }
 
+func (st *stream) submitJobs() {
+	st.server.merger.submit(st.jobs)
+	clear(st.jobs)
+	st.jobs = st.jobs[:0]
+}
+
 // admit starts a request, or refuses it at once. An error is one that ends the stream.
-func (st *stream) admit(entry *wire.Entry, frame mem.Buffer) error {
+func (st *stream) admit(entry *wire.Entry, frame mem.Buffer, now time.Time) error {
 	if err := entry.CheckParts(); err != nil {
 		return err
 	}
-	r := &request{stream: st, size: entry.Size() + requestOverhead, start: time.Now()}
+	r := &request{stream: st, size: entry.Size() + requestOverhead, start: now}
 	if err := entry.Decode(&r.Request); err != nil {
 		return err
 	}

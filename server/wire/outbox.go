@@ -1,6 +1,7 @@
 package wire
 
 import (
+	"runtime"
 	"sync"
 
 	"google.golang.org/grpc/mem"
@@ -15,6 +16,8 @@ const frameTarget = 48 << 10
 type Outbox struct {
 	// Ready receives when there may be something to flush.
 	Ready chan struct{}
+
+	crowded bool // the last flush had several entries
 
 	mu      sync.Mutex
 	waiting mem.BufferSlice
@@ -36,10 +39,15 @@ func (o *Outbox) Post(entry mem.Buffer) {
 
 // Flush sends what is waiting, with a stream's SendMsg.
 func (o *Outbox) Flush(send func(frame any) error) error {
+	if o.crowded {
+		// The first to post has woken this goroutine ahead of the others, who are about to post too.
+		runtime.Gosched()
+	}
 	o.mu.Lock()
 	entries := o.waiting
 	o.waiting = make(mem.BufferSlice, 0, min(len(entries), 64))
 	o.mu.Unlock()
+	o.crowded = len(entries) > 1
 	for len(entries) > 0 {
 		n, size := 1, entries[0].Len()
 		for n < min(len(entries), MaxEntries) && size+entries[n].Len() <= frameTarget {
