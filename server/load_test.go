@@ -98,7 +98,6 @@ func (s *testBed) threads(b *testing.B, l load) (threads []sender) {
 	if l.connections <= remoteLibrary {
 		return s.libraryThreads(b, l)
 	}
-	began := time.Now()
 	arrive, known := s.login, len(s.users)
 	if s.stock[l.operation].keys == nil {
 		arrive = s.visit
@@ -109,7 +108,6 @@ func (s *testBed) threads(b *testing.B, l load) (threads []sender) {
 			s.users[i] = arrive(DefaultTenant, s.address)
 		}
 	})
-	b.Log("TIMING", time.Since(began))
 	for i := range l.connections * l.threads {
 		threads = append(threads, s.users[i%l.connections].Bulk)
 	}
