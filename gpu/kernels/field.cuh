@@ -92,7 +92,7 @@ INLINE Fe<M> reduce_sparse(const U512& t) {
   return Fe<M>::reduced(q + 8, u32(carry));
 }
 
-// reduce_dense clears the low half a limb at a time, with the split sums of Products. It stays
+// reduce_dense clears the low half a limb at a time, with the split sums of products. It stays
 // below 2^288 throughout, so a modulus needs no spare top bit.
 template <class M>
 INLINE Fe<M> reduce_dense(const U512& t) {

@@ -81,46 +81,43 @@ INLINE void shift_right(U256& a, u32 bits) {
   for (int i = 0; i < 8; i++) a.v[i] = funnel_right(a.v[i], i < 7 ? a.v[i + 1] : 0, bits);
 }
 
-// Products that begin on even and on odd limbs are summed apart, so that those of one row never
-// overlap and each is one multiply-add of 64 bits with carry.
-struct Products {
+// products sums a[j]·b[i]·2^(32(i+j)), over j > i alone if Upper is set. Those that begin on even
+// and on odd limbs are summed apart, so that the ones of a row never overlap and each is one
+// multiply-add of 64 bits with carry. The top of a row lands on limbs that hold at most a carry.
+//
+// Each row hands its last carry, which is zero, to the next. Without that ptxas runs all rows
+// side by side, runs out of predicates for their carries, and spends a third of its time on spills.
+template <bool Upper>
+INLINE U512 products(const u32* a, const u32* b) {
   u32 sums[2][16] = {};
-
-  // row adds b·a[j]·2^(32(i+j)) for j = first, first + 2 and so on. Rows come in rising order of
-  // i, so the top of each lands on limbs that hold at most a carry.
-  INLINE void row(const u32* a, u32 b, int i, int first) {
-    if (first > 7) return;
-    u32* sum = sums[(i + first) % 2] + i;
-    Chain c;
-    c.mad_first(sum[first], sum[first + 1], a[first], b);
-    UNROLL
-    for (int j = first + 2; j < 8; j += 2) c.mad(sum[j], sum[j + 1], a[j], b);
-    if (first % 2 == 0) sum[8] = c.add_last(0, 0);
-  }
-
-  INLINE U512 total() const {
-    U512 t;
-    Chain c;
-    t.v[0] = sums[0][0];
-    t.v[1] = c.add_first(sums[0][1], sums[1][1]);
-    UNROLL
-    for (int i = 2; i < 16; i++) t.v[i] = c.add(sums[0][i], sums[1][i]);
-    return t;
-  }
-};
-
-INLINE U512 wide_mul(const u32* a, const u32* b) {
-  Products p;
   UNROLL
-  for (int i = 0; i < 8; i++) p.row(a, b[i], i, 0), p.row(a, b[i], i, 1);
-  return p.total();
+  for (int parity = 0; parity < 2; parity++) {
+    Chain c;
+    UNROLL
+    for (int i = 0; i < 8; i++) {
+      u32* sum = sums[parity] + i;
+      const int first = Upper ? i + 2 - parity : (i + parity) % 2;
+      UNROLL
+      for (int j = first; j < 8; j += 2) {
+        if (i == 0 && j == first) c.mad_first(sum[j], sum[j + 1], a[j], b[i]);
+        else c.mad(sum[j], sum[j + 1], a[j], b[i]);
+      }
+      if (first < 8 && first % 2 == 0 && i > 0) sum[8] = c.add(opaque_zero, 0);
+    }
+  }
+  U512 t;
+  Chain c;
+  t.v[0] = sums[0][0];
+  t.v[1] = c.add_first(sums[0][1], sums[1][1]);
+  UNROLL
+  for (int i = 2; i < 16; i++) t.v[i] = c.add(sums[0][i], sums[1][i]);
+  return t;
 }
 
+INLINE U512 wide_mul(const u32* a, const u32* b) { return products<false>(a, b); }
+
 INLINE U512 wide_sqr(const u32* a) {
-  Products p;
-  UNROLL
-  for (int i = 0; i < 7; i++) p.row(a, a[i], i, i + 1), p.row(a, a[i], i, i + 2);
-  U512 t = p.total();
+  U512 t = products<true>(a, a);
   UNROLL
   for (int i = 15; i > 0; i--) t.v[i] = funnel_left(t.v[i - 1], t.v[i], 1);
   Chain c;

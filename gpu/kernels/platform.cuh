@@ -23,6 +23,9 @@ INLINE u32 funnel_left(u32 low, u32 high, u32 n) { return __funnelshift_l(low, h
 INLINE u32 funnel_right(u32 low, u32 high, u32 n) { return __funnelshift_r(low, high, n); }
 INLINE u32 swap_bytes(u32 x) { return __byte_perm(x, 0, 0x0123); }
 
+// The compiler cannot know that this stays zero.
+static __constant__ u32 opaque_zero;
+
 // A Chain is a run of additions or subtractions that hand on a carry. Chains may not interleave:
 // there is one flag, which ptxas then spreads over predicates. A low and a high product of the
 // same words, side by side, become one IMAD.WIDE.
@@ -65,6 +68,8 @@ struct alignas(16) uint4 {
 INLINE u32 funnel_left(u32 low, u32 high, u32 n) { return u32(((u64(high) << 32 | low) << (n & 31)) >> 32); }
 INLINE u32 funnel_right(u32 low, u32 high, u32 n) { return u32((u64(high) << 32 | low) >> (n & 31)); }
 INLINE u32 swap_bytes(u32 x) { return __builtin_bswap32(x); }
+
+constexpr u32 opaque_zero = 0;
 
 struct Chain {
   u32 carry;
