@@ -29,6 +29,9 @@ type twinOperation struct {
 	reduced, pending stream.Spool
 	// items counts the whole items so far, of which those in pending take up whole bytes.
 	items, whole int
+	// first is the first run of an input that came whole. Finding it waits on memory for each item,
+	// so count leaves it for serve.
+	first stream.Run
 }
 
 // Items returns the size of the batch, once it has ended.
@@ -59,10 +62,11 @@ func (op *twinOperation) count(in []byte) (int, error) {
 	} else if len(part) > 0 {
 		in = slices.Concat(part, in)
 	}
-	items, size := op.Framing.Count(in)
-	switch items += op.items; {
-	case size < len(in):
-		return 0, ck.DataLenRange.Errorf("the batch ends %d bytes into item %d", len(in)-size, items)
+	op.first = op.Framing.Next(in)
+	items, size := op.Framing.Count(op.first.Rest)
+	switch items += op.items + op.first.Items; {
+	case size < len(op.first.Rest):
+		return 0, ck.DataLenRange.Errorf("the batch ends %d bytes into item %d", len(op.first.Rest)-size, items)
 	case items == 0:
 		return 0, ck.DataLenRange.Errorf("the batch is empty")
 	case items > MaxBulkItems:
@@ -108,18 +112,16 @@ func (op *twinOperation) reduce() error {
 	if op.condenses() {
 		width = int(op.Condensed.Framing)
 	}
-	for data := op.pending.Bytes()[:op.whole]; len(data) > 0; {
-		messages, items, rest := op.Framing.Next(data)
-		records, err := op.reduced.Grow(items * width)
+	for run := op.Framing.Next(op.pending.Bytes()); run.Items > 0; run = op.Framing.Next(run.Rest) {
+		records, err := op.reduced.Grow(run.Items * width)
 		if err == nil && op.condenses() {
-			op.Condense(op.key, op.param, batch.Fixed(records, width), messages, items)
+			op.Condense(op.key, op.param, batch.Fixed(records, width), run.Column, run.Items)
 		} else if err == nil {
-			err = op.call(op.bulk, op.param, messages, items, records)
+			err = op.call(op.bulk, op.param, run, records)
 		}
 		if err != nil {
 			return err
 		}
-		data = rest
 	}
 	op.pending.Drop(op.whole)
 	op.whole = 0
@@ -158,40 +160,45 @@ func (op *twinOperation) finish(in, results []byte) (err error) {
 		if _, err := op.Update(nil, in); err != nil {
 			return err
 		}
-		in = op.pending.Bytes()
+		op.first = op.Framing.Next(op.pending.Bytes())
 	}
 	op.items = len(results) / op.resultSize()
 	if records := op.reduced.Bytes(); !op.condenses() {
 		batch.Copy(results, records)
 		results = results[len(records):]
-	} else if results, err = op.serve(op.Condensed, nil, records, results); err != nil {
+	} else if results, err = op.serve(op.Condensed, nil, op.Condensed.Framing.Next(records), results); err != nil {
 		return err
 	}
-	_, err = op.serve(op.twin, op.param, in, results)
+	if results, err = op.serve(op.twin, op.param, op.first, results); err == nil && len(results) > 0 {
+		return errInputChanged
+	}
 	return err
 }
 
-// serve runs a twin over whole items, and returns the results that are left for others.
-func (op *twinOperation) serve(t *twin, param, data, results []byte) ([]byte, error) {
+var errInputChanged = ck.DataInvalid.Errorf("the input changed during the call")
+
+// serve runs a twin over a run and all after it, and returns the results that are left for others.
+func (op *twinOperation) serve(t *twin, param []byte, run stream.Run, results []byte) ([]byte, error) {
 	b := t.Make
 	if op.verifies() {
 		b = t.Check
 	}
-	for len(data) > 0 {
-		column, items, rest := t.Framing.Next(data)
-		if items == 0 || items*op.resultSize() > len(results) {
-			return nil, ck.DataInvalid.Errorf("the input changed during the call")
+	for ; run.Items > 0; run = t.Framing.Next(run.Rest) {
+		size := run.Items * op.resultSize()
+		if size > len(results) {
+			return nil, errInputChanged
 		}
-		if err := op.call(b, param, column, items, results[:items*op.resultSize()]); err != nil {
+		if err := op.call(b, param, run, results[:size]); err != nil {
 			return nil, err
 		}
-		data, results = rest, results[items*op.resultSize():]
+		results = results[size:]
 	}
 	return results, nil
 }
 
-func (op *twinOperation) call(b *Bulk, param []byte, in batch.Column, items int, results []byte) error {
-	call := &Call{Items: items, Param: param, In: []batch.Column{in}, Status: make([]batch.Status, items)}
+func (op *twinOperation) call(b *Bulk, param []byte, run stream.Run, results []byte) error {
+	items := run.Items
+	call := &Call{Items: items, Param: param, In: []batch.Column{run.Column}, Status: make([]batch.Status, items)}
 	failure := ck.FunctionFailed
 	if column := batch.Fixed(results, op.resultSize()); op.verifies() {
 		call.In, failure = append(call.In, column), ck.SignatureInvalid

@@ -36,32 +36,33 @@ func Parallel(items, grain int, work func(from, to int)) {
 func Together(n int, work func()) {
 	var (
 		group   sync.WaitGroup
-		failure atomic.Pointer[any]
+		failure failure
 	)
-	guarded := func() {
-		defer func() {
-			if cause := recover(); cause != nil {
-				failure.Store(&cause)
-			}
-		}()
-		// The work may touch a C caller's memory, whose length the caller may have got wrong.
-		defer debug.SetPanicOnFault(debug.SetPanicOnFault(true))
-		erase.After(work)
-	}
+	guarded := func() { failure.catch(func() { erase.After(work) }) }
 	for range n - 1 {
 		group.Go(guarded)
 	}
 	guarded()
 	group.Wait()
-	if cause := failure.Load(); cause != nil {
-		panic(*cause)
-	}
+	failure.raise()
 }
 
-// copyGrain is large enough to pay for waking a core, and small enough to spread 1 MiB.
-const copyGrain = 128 << 10
+// A failure carries a panic from one goroutine to another.
+type failure struct{ cause atomic.Pointer[any] }
 
-// Copy is the built-in copy on all cores: one core moves a sixth of what memory can.
-func Copy(dst, src []byte) {
-	Parallel(min(len(dst), len(src)), copyGrain, func(from, to int) { copy(dst[from:to], src[from:to]) })
+func (f *failure) catch(work func()) {
+	defer func() {
+		if cause := recover(); cause != nil {
+			f.cause.Store(new(cause))
+		}
+	}()
+	// The work may touch a C caller's memory, whose length the caller may have got wrong.
+	defer debug.SetPanicOnFault(debug.SetPanicOnFault(true))
+	work()
+}
+
+func (f *failure) raise() {
+	if cause := f.cause.Load(); cause != nil {
+		panic(*cause)
+	}
 }

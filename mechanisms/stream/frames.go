@@ -35,16 +35,23 @@ func (f Framing) Count(data []byte) (items, size int) {
 	return items, size
 }
 
-// Next returns the next run of whole items as a column over data, and the data after them.
-func (f Framing) Next(data []byte) (column batch.Column, items int, rest []byte) {
+// A Run is whole items, as a column over a stream, and the rest of the stream.
+type Run struct {
+	Column batch.Column
+	Items  int
+	Rest   []byte
+}
+
+// Next returns the first run of data, which has no items only if data has no whole one.
+func (f Framing) Next(data []byte) Run {
 	if f != Prefixed {
 		items, size := f.Count(data)
-		return batch.Fixed(data[:size], int(f)), items, data[size:]
+		return Run{batch.Fixed(data[:size], int(f)), items, data[size:]}
 	}
 	if items, width := equalRun(data); items > 0 {
 		stride := prefixSize + width
 		if _, more := lengthAt(data, items*stride); !more || items >= maxSpans {
-			return batch.Column{Data: data[prefixSize : items*stride], Width: width, Stride: stride}, items, data[items*stride:]
+			return Run{batch.Column{Data: data[prefixSize : items*stride], Width: width, Stride: stride}, items, data[items*stride:]}
 		}
 	}
 	var spans []batch.Span
@@ -53,7 +60,7 @@ func (f Framing) Next(data []byte) (column batch.Column, items int, rest []byte)
 		spans = append(spans, batch.Span{Offset: at + prefixSize, Length: length})
 		at += prefixSize + length
 	}
-	return batch.Ragged(data[:at], spans), len(spans), data[at:]
+	return Run{batch.Ragged(data[:at], spans), len(spans), data[at:]}
 }
 
 // lengthAt returns the length of the item at an offset, if all of it is there.

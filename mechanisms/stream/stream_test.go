@@ -24,7 +24,8 @@ func FuzzPrefixed(f *testing.F) {
 			t.Fatalf("counted %d items in %d bytes, want %d in %d", items, size, len(want), len(data)-len(left))
 		}
 		for len(want) > 0 {
-			column, items, rest := stream.Prefixed.Next(data)
+			run := stream.Prefixed.Next(data)
+			column, items, rest := run.Column, run.Items, run.Rest
 			if items == 0 || items > len(want) {
 				t.Fatalf("a run has %d of the last %d items", items, len(want))
 			}
