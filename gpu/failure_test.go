@@ -74,7 +74,7 @@ func TestWithoutAGPU(t *testing.T) {
 		t.Fatal(err)
 	}
 	defer gpu.Close()
-	for program, cause := range map[string]string{"": "no warphsm-gpu beside", refusing: "no driver here"} {
+	for program, cause := range map[string]string{refusing + "-absent": "no such file", refusing: "no driver here"} {
 		gpu.Configure(&config.Config{Backend: config.Auto, GPU: config.Workers{Program: program}})
 		check(t, plainJob(50_000, 1))
 		if reason := gpu.Probe().Reason; !strings.Contains(reason, cause) {

@@ -14,6 +14,9 @@ import (
 const (
 	// smallJob is the most bytes of a job that travels on the urgent lanes, and may share a launch.
 	smallJob = 256 << 10
+	// bestLaunch is the bytes of a launch in a large job. Less, and the worker's calls bound the
+	// rate; more, and the card waits while the first are copied.
+	bestLaunch = 3 << 20
 	// busyThreads is about the number of threads that a multiprocessor runs at once.
 	busyThreads = 512
 )
@@ -145,7 +148,7 @@ func stream(bindings []*binding, first int) ([]piece, error) {
 // chunk returns the items for each launch: few enough that a job of middling size spreads its
 // copying over many cores, and enough that a launch pays for itself.
 func (j *Job) chunk(items, size int) int {
-	target := min(laneSize*3/4, max(2*smallJob, size/32))
+	target := min(bestLaunch, max(2*smallJob, size/32))
 	return cmp.Or(j.Kernel.Chunk, (items*target+size-1)/size)
 }
 

@@ -38,8 +38,11 @@ func (s *server) serve() error {
 		} else if err != nil {
 			return err
 		}
-		if err := s.reap(); err != nil {
-			return err
+		// Asking every stream takes longer than a launch, so requests that wait go first.
+		if !got {
+			if err := s.reap(); err != nil {
+				return err
+			}
 		}
 		if got || len(s.inFlight) > 0 {
 			busy = time.Now()

@@ -5,10 +5,8 @@
 using C = Scheme::C;
 using E = Curve<C>;
 
-#ifndef EC_BLOCKS
-// Three blocks give a thread 168 registers, which the point formulas need to avoid spills.
-#define EC_BLOCKS 3
-#endif
+// Kernels that only add from combs fit four blocks, which hide the tables' latency. The others
+// need the 168 registers of three.
 
 // comb_bases and comb_entries fill table 0 for the point in the parameters.
 KERNEL(comb_bases, 3) {
@@ -19,7 +17,7 @@ KERNEL(comb_bases, 3) {
 
 KERNEL(comb_entries, 3) { Comb<C>(s.tables[0]).fill_entry(u32(s.first) + thread); }
 
-KERNEL(sign, EC_BLOCKS) {
+KERNEL(sign, 4) {
   sign<Scheme>(s, thread, [](u32, u32, const U256& k) { return k; });
 }
 
@@ -35,13 +33,13 @@ KERNEL(precompute, 3) {
 }
 
 // verify takes each item's public key from the keys, or else from input 3.
-KERNEL(verify, EC_BLOCKS) {
+KERNEL(verify, 3) {
   E::Point key;
   const bool valid = E::load(key, (s.key.width ? s.key : s.in[3]).at(thread));
   s.status.data[thread] = valid ? verify<Scheme>(s, thread, [&](const U256& k) { return E::multiply<false>(key, k); }) : MALFORMED;
 }
 
 // verify_comb takes the one public key as table 1.
-KERNEL(verify_comb, EC_BLOCKS) {
+KERNEL(verify_comb, 4) {
   s.status.data[thread] = verify<Scheme>(s, thread, [&](const U256& k) { return Comb<C>::exact(Comb<C>(s.tables[1]), k); });
 }
