@@ -14,7 +14,7 @@ build/warphsm:
 	go build -o $@ ./cmd/warphsm
 
 demo:
-	@if command -v nvidia-smi >/dev/null; then $(MAKE) gpu; fi
+	@if command -v nvidia-smi >/dev/null; then $(MAKE) -j$$(nproc) gpu || echo "The GPU worker is not built, so the demo runs on the CPU."; fi
 	$(MAKE) build/warphsm build/libwarphsm.so
 	build/warphsm demo
 

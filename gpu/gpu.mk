@@ -15,13 +15,18 @@ FATBINS = $(patsubst %,cmd/warphsm-gpu/programs/%.fatbin,$(filter-out $(if $(REL
 ALL += $(if $(NVCC),build/warphsm-gpu,no-nvcc)
 TEST_NEEDS += emulated
 
-.PHONY: gpu no-nvcc emulated build/warphsm-gpu build/emulated/warphsm-gpu
+.PHONY: gpu vet-gpu cuda-toolchain no-nvcc emulated build/warphsm-gpu build/emulated/warphsm-gpu
 no-nvcc:
 	@echo "nvcc is not found, so build/warphsm-gpu is not built and batches run on the CPU. 'make gpu' fetches it."
 
-gpu:
+cuda-toolchain:
 	$(if $(NVCC),,scripts/conda-env cuda-12.9 $(CUDA_PACKAGES))
+
+gpu: cuda-toolchain
 	$(MAKE) build/warphsm-gpu
+
+vet-gpu: gpu
+	$(CUDA_GO) go vet -tags cuda ./cmd/warphsm-gpu
 
 build/warphsm-gpu: $(FATBINS)
 	rm -f $(filter-out $(FATBINS),$(wildcard cmd/warphsm-gpu/programs/*))
