@@ -115,6 +115,7 @@ func (p *pool) dispatch(job *Job) {
 
 // bridge works on the CPU until a worker is ready, and returns the number of items that it did.
 func (p *pool) bridge(job *Job, cpuPerItem float64) (done int, workers []*worker) {
+	defer func() { counters.bridgedItems.Add(uint64(done)) }()
 	if len(p.live()) == 0 && p.wanted.Add(int64(cpuPerItem*float64(job.Items))) < int64(startAfter) {
 		job.onCPU(0, job.Items)
 		return job.Items, nil

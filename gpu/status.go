@@ -8,7 +8,7 @@ import (
 )
 
 var counters struct {
-	cpuItems, gpuItems, fallbackItems, launches, merged, failures atomic.Uint64
+	cpuItems, gpuItems, fallbackItems, bridgedItems, launches, merged, failures atomic.Uint64
 }
 
 // Counters returns totals since the process began.
@@ -17,6 +17,7 @@ func Counters() map[string]uint64 {
 		"cpu_items":       counters.cpuItems.Load(),
 		"gpu_items":       counters.gpuItems.Load(),
 		"fallback_items":  counters.fallbackItems.Load(), // meant for the GPU, and done by the CPU
+		"bridged_items":   counters.bridgedItems.Load(),  // done by the CPU before a worker was ready
 		"gpu_launches":    counters.launches.Load(),
 		"merged_calls":    counters.merged.Load(), // that rode in another call's launch
 		"worker_failures": counters.failures.Load(),

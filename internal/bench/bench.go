@@ -85,7 +85,7 @@ func (t *Target) Measure(cell Cell) (*Result, error) {
 			threads[i].callers = append(threads[i].callers, c)
 		}
 	}
-	if err := t.warm(threads, cell.Duration/4); err != nil {
+	if err := t.warm(threads, cell.Duration/8); err != nil {
 		return nil, err
 	}
 	before := t.counters()
@@ -108,17 +108,20 @@ func (t *Target) Measure(cell Cell) (*Result, error) {
 	return result, nil
 }
 
-// warm runs until the rate stops rising, as it does while a worker starts and tables are built.
+// warm runs until any GPU worker has started, and the rate has stopped rising as tables are built.
 func (t *Target) warm(threads []*thread, round time.Duration) error {
-	for best := time.Duration(0); ; {
+	for best, start := time.Duration(0), time.Now(); ; {
+		bridged := t.counters()["bridged_items"]
 		if err := runAll(threads, round); err != nil {
 			return err
 		}
 		latency := median(threads[0].latencies)
-		if best > 0 && latency > best*4/5 {
+		if t.counters()["bridged_items"] > bridged && time.Since(start) < 100*round {
+			continue
+		} else if best > 0 && latency > best*4/5 {
 			return nil
 		}
-		best, round = latency, round/2
+		best = latency
 	}
 }
 
