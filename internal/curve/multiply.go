@@ -7,7 +7,7 @@ const (
 	// variableWindow is small because each item builds its own table.
 	variableWindow   = 4
 	singleCombWindow = 6
-	// laneCombWindow is wider because one permutation reads eight entries for eight lanes.
+	// laneCombWindow is wider because one permutation reads sixteen entries for eight lanes.
 	laneCombWindow = 8
 )
 

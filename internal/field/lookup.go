@@ -53,7 +53,7 @@ func Lookup[E Value, T any](z *T, table []T, index Index) {
 }
 
 // LookupShared is Lookup in one table that all lanes share. Entry i is lane i%Width of
-// table[i/Width], which lets one permutation serve eight entries.
+// table[i/Width], which lets one permutation serve many entries. The index must be in the table.
 func LookupShared[E Value, T any](z *T, table []T, index Index) {
 	if Width[E]() == 1 {
 		Lookup[E](z, table, index)

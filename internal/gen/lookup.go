@@ -14,17 +14,17 @@ func init() {
 	register(unitFunc(func() {
 		a := newAssembly(fieldPackage + "/lookup_gen")
 		emitLookupAVX2(a)
-		emitLookupLanes(a, "lookupLanes", 0, func(entry, _, to reg.Register) { a.VMOVDQA64(entry, reg.K1, to) })
-		emitLookupLanes(a, "lookupAcrossLanes", 3, func(entry, index, to reg.Register) { a.VPERMQ(entry, index, reg.K1, to) })
+		emitLookupLanes(a)
+		emitLookupAcrossLanes(a)
 		emitSelectLanes(a)
 		emitBroadcastLanes(a)
 		a.write()
 	}))
 }
 
-// scanTable goes through the entries once for each piece of the given size: start, then visit for
-// each entry, then finish.
-func (a *assembly) scanTable(piece int, start func(), visit, finish func(operand.Mem)) {
+// scanTable goes through the entries, so many at a step, once for each piece of the given size:
+// start, then visit for each step, then finish.
+func (a *assembly) scanTable(piece, step int, start func(), visit func(entry, next operand.Mem), finish func(operand.Mem)) {
 	out, table, size := a.argument("out"), a.argument("table"), a.argument("size")
 	left, entry := a.argument("size"), a.GP64()
 	a.Label("piece")
@@ -32,10 +32,18 @@ func (a *assembly) scanTable(piece int, start func(), visit, finish func(operand
 	a.MOVQ(table, entry)
 	start()
 	a.Label("entry")
-	visit(operand.Mem{Base: entry})
-	a.ADDQ(size, entry)
-	a.DECQ(entries)
-	a.JNZ(operand.LabelRef("entry"))
+	next := a.GP64()
+	a.MOVQ(entry, next)
+	if step == 2 {
+		// An odd table's last entry is its own neighbour.
+		a.ADDQ(size, next)
+		a.CMPQ(entries, operand.U8(1))
+		a.CMOVQEQ(entry, next)
+	}
+	visit(operand.Mem{Base: entry}, operand.Mem{Base: next})
+	a.LEAQ(operand.Mem{Base: next, Index: size, Scale: 1}, entry)
+	a.SUBQ(operand.U8(step), entries)
+	a.JG(operand.LabelRef("entry"))
 	finish(operand.Mem{Base: out})
 	a.ADDQ(operand.U32(piece), out)
 	a.ADDQ(operand.U32(piece), table)
@@ -51,11 +59,11 @@ func emitLookupAVX2(a *assembly) {
 	a.VMOVQ(a.argument("index"), index.AsX())
 	a.VPBROADCASTQ(index.AsX(), index)
 	a.VPBROADCASTQ(a.constant(1<<64-1), minusOne)
-	a.scanTable(64, func() {
+	a.scanTable(64, 1, func() {
 		for _, r := range append(picked, ahead) {
 			a.VPXOR(r, r, r)
 		}
-	}, func(entry operand.Mem) {
+	}, func(entry, _ operand.Mem) {
 		mask := a.YMM()
 		a.VPCMPEQQ(ahead, index, mask)
 		a.VPSUBQ(minusOne, ahead, ahead)
@@ -71,9 +79,9 @@ func emitLookupAVX2(a *assembly) {
 	})
 }
 
-// emitLookupLanes takes a byte of the index for each lane. Its low bits are left to pick, which
-// moves the lanes of K1.
-func emitLookupLanes(a *assembly, name string, lowBits int, pick func(entry, index, to reg.Register)) {
+// emitLaneScan takes a byte of the index for each lane. The bits above lowBits say at which step
+// the lane is in K1. Each limb's register begins as start says, and pick moves an entry into it.
+func emitLaneScan(a *assembly, name string, step, lowBits int, start func(index, limb reg.Register), pick func(entry, next operand.Mem, limb reg.Register)) {
 	a.begin(name, lookupParams)
 	index, wanted, ahead, one := a.ZMM(), a.ZMM(), a.ZMM(), a.ZMM()
 	var picked []reg.Register
@@ -84,23 +92,41 @@ func emitLookupLanes(a *assembly, name string, lowBits int, pick func(entry, ind
 	a.VPMOVZXBQ(index.AsX(), index)
 	a.VPSRLQ(operand.U8(lowBits), index, wanted)
 	a.VPBROADCASTQ(a.constant(1), one)
-	a.scanTable(lanesSize, func() {
-		for _, r := range append(picked, ahead) {
-			a.VPXORQ(r, r, r)
+	a.scanTable(lanesSize, step, func() {
+		a.VPXORQ(ahead, ahead, ahead)
+		for _, r := range picked {
+			start(index, r)
 		}
-	}, func(entry operand.Mem) {
+	}, func(entry, next operand.Mem) {
 		a.VPCMPEQQ(ahead, wanted, reg.K1)
 		a.VPADDQ(one, ahead, ahead)
 		for i, r := range picked {
-			loaded := a.ZMM()
-			a.VMOVDQU64(entry.Offset(i*vectorSize), loaded)
-			pick(loaded, index, r)
+			pick(entry.Offset(i*vectorSize), next.Offset(i*vectorSize), r)
 		}
 	}, func(out operand.Mem) {
 		for i, r := range picked {
 			a.VMOVDQU64(r, out.Offset(i*vectorSize))
 		}
 	})
+}
+
+func (a *assembly) loadVector(from operand.Mem) reg.Register {
+	r := a.ZMM()
+	a.VMOVDQU64(from, r)
+	return r
+}
+
+func emitLookupLanes(a *assembly) {
+	emitLaneScan(a, "lookupLanes", 1, 0, func(_, limb reg.Register) { a.VPXORQ(limb, limb, limb) },
+		func(entry, _ operand.Mem, limb reg.Register) { a.VMOVDQA64(a.loadVector(entry), reg.K1, limb) })
+}
+
+// One permutation picks among 16 entries. It overwrites its index, which a lane keeps until its turn.
+func emitLookupAcrossLanes(a *assembly) {
+	emitLaneScan(a, "lookupAcrossLanes", 2, 4, func(index, limb reg.Register) { a.VMOVDQU64(index, limb) },
+		func(entry, next operand.Mem, limb reg.Register) {
+			a.VPERMI2Q(a.loadVector(next), a.loadVector(entry), reg.K1, limb)
+		})
 }
 
 func emitSelectLanes(a *assembly) {

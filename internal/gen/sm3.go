@@ -9,7 +9,8 @@ import (
 // wordLogic is arithmetic on 32-bit words, of which a W may hold one or a vector.
 type wordLogic[W any] interface {
 	add(a, b W) W
-	addConstant(a W, k uint32) W
+	// addConstant adds that of round j.
+	addConstant(a W, j int) W
 	xor(a, b W) W
 	xor3(a, b, c W) W
 	majority(a, b, c W) W
@@ -35,14 +36,14 @@ func sm3Round[W any](x words[W], v [8]W, j int) [8]W {
 		x.remember(n, x.xor3(x.rotate(x.recall(n-13), 7), permute(mixed, 15, 23), x.recall(n-6)))
 	}
 	a, b, c, d, e, f, g, h := v[0], v[1], v[2], v[3], v[4], v[5], v[6], v[7]
-	t, ff, gg := uint32(0x79cc4519), x.xor3, x.xor3
+	ff, gg := x.xor3, x.xor3
 	if j >= 16 {
-		t, ff, gg = 0x7a879d8a, x.majority, x.choose
+		ff, gg = x.majority, x.choose
 	}
 	w := x.hold(x.recall(j))
 	d, h = x.add(d, x.xor(w, x.recall(j+4))), x.add(h, w)
 	a12 := x.hold(x.rotate(a, 12))
-	ss1 := x.hold(x.rotate(x.add(x.addConstant(a12, bits.RotateLeft32(t, j)), e), 7))
+	ss1 := x.hold(x.rotate(x.add(x.addConstant(a12, j), e), 7))
 	tt2 := x.hold(x.add(x.add(h, gg(e, f, g)), ss1))
 	tt1 := x.hold(x.add(x.add(d, ff(a, b, c)), x.xor(ss1, a12)))
 	return [8]W{tt1, a, x.hold(x.rotate(b, 9)), c, x.hold(permute(tt2, 9, 17)), e, x.hold(x.rotate(f, 19)), g}
@@ -50,12 +51,20 @@ func sm3Round[W any](x words[W], v [8]W, j int) [8]W {
 
 const sm3Rounds = 64
 
+// sm3Constant is T_j, rotated as round j needs it (4.2).
+func sm3Constant(j int) uint32 {
+	if j < 16 {
+		return bits.RotateLeft32(0x79cc4519, j)
+	}
+	return bits.RotateLeft32(0x7a879d8a, j)
+}
+
 const sm3Path = "mechanisms/sm3/compress_gen"
 
 func init() {
 	register(unitFunc(func() {
 		a := newAssembly(sm3Path)
-		avx2, avx512 := vectorWords{a, a.YMM}, vectorWords{a, a.ZMM}
+		avx2, avx512 := &vectorWords{assembly: a, register: a.YMM}, &vectorWords{assembly: a, register: a.ZMM}
 		emitSM3Lanes(a, "compress8", &stackWindow{vectorLogic: avx2Words{avx2}})
 		emitSM3Lanes(a, "compress16", &registerWindow{vectorLogic: avx512Words{avx512}})
 		emitSM3Lanes(a, "compress32", &stackWindow{vectorLogic: avx512Words{avx512}}, &stackWindow{vectorLogic: avx512Words{avx512}})
@@ -70,10 +79,12 @@ type goWords struct {
 	names int
 }
 
-func (*goWords) add(a, b string) string                { return "(" + a + " + " + b + ")" }
-func (*goWords) addConstant(a string, k uint32) string { return fmt.Sprintf("(%s + %#x)", a, k) }
-func (*goWords) xor(a, b string) string                { return "(" + a + " ^ " + b + ")" }
-func (*goWords) xor3(a, b, c string) string            { return fmt.Sprintf("(%s ^ %s ^ %s)", b, c, a) }
+func (*goWords) add(a, b string) string { return "(" + a + " + " + b + ")" }
+func (*goWords) addConstant(a string, j int) string {
+	return fmt.Sprintf("(%s + %#x)", a, sm3Constant(j))
+}
+func (*goWords) xor(a, b string) string     { return "(" + a + " ^ " + b + ")" }
+func (*goWords) xor3(a, b, c string) string { return fmt.Sprintf("(%s ^ %s ^ %s)", b, c, a) }
 func (*goWords) majority(a, b, c string) string {
 	return fmt.Sprintf("(%s&(%s|%s) | %[2]s&%[3]s)", a, b, c)
 }

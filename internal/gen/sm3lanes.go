@@ -12,7 +12,7 @@ type vector = operand.Op
 // first and last of xor3.
 type vectorLogic interface {
 	wordLogic[vector]
-	base() vectorWords
+	base() *vectorWords
 	// insert loads 16 bytes into a part of v. Part 0 comes first, and may fill the others.
 	insert(v vector, part int, from operand.Mem)
 }
@@ -31,28 +31,53 @@ const sm3Lanes = 32
 // emitSM3Lanes emits a function that takes each lane through as many blocks, from its own pointer.
 // A round waits for the one before, so a second set of lanes fills the processor's idle time.
 func emitSM3Lanes(a *assembly, name string, sets ...laneWords) {
-	a.begin(name, "state *[8][32]uint32, data *[32]*byte, blocks int")
+	a.begin(name, "state *[16][32]uint32, data *[32]*byte, blocks int")
 	state, data, blocks, offset := operand.Mem{Base: a.argument("state")}, a.argument("data"), a.argument("blocks"), a.GP64()
 	word := func(set, i int) operand.Mem { return state.Offset(4*sm3Lanes*i + set*vectorSize) }
+	// The rows after the state's are scratch.
+	slot := func(set, i int) operand.Mem { return word(set, 8+i) }
+	constants, base := a.GP64(), sets[0].base()
+	base.constants = operand.Mem{Base: constants}
 	a.XORQ(offset, offset)
 	a.Label("block")
-	v := make([][8]vector, len(sets))
+	a.LEAQ(sm3Constants(a), constants)
 	for set, x := range sets {
 		loadBlocks(a, x, operand.Mem{Base: data, Disp: set * 16 * 8}, offset)
-		for i := range v[set] {
-			v[set][i] = x.hold(word(set, i))
-		}
 	}
-	for j := range sm3Rounds {
+	v := make([][8]vector, len(sets))
+	each := func(do func(x laneWords, set, i int)) {
 		for set, x := range sets {
-			v[set] = sm3Round(x, v[set], j)
+			for i := range v[set] {
+				do(x, set, i)
+			}
 		}
 	}
-	for set, x := range sets {
-		for i := range v[set] {
-			a.VMOVUPS(x.xor(v[set][i], word(set, i)), word(set, i))
+	rounds := func(from, to int) {
+		for j := from; j < to; j++ {
+			for set, x := range sets {
+				v[set] = sm3Round(x, v[set], j)
+			}
 		}
 	}
+	each(func(x laneWords, set, i int) { v[set][i] = x.hold(word(set, i)) })
+	if len(sets) == 1 {
+		rounds(0, sm3Rounds)
+	} else {
+		// Unrolled, two sets would outgrow the instruction cache. The last 48 rounds become a loop.
+		left := a.GP64()
+		save := func(_ laneWords, set, i int) { a.VMOVUPS(v[set][i], slot(set, i)) }
+		rounds(0, 16)
+		each(save)
+		a.MOVQ(operand.U32(sm3Rounds/16-1), left)
+		a.Label("rounds")
+		each(func(x laneWords, set, i int) { v[set][i] = x.hold(slot(set, i)) })
+		rounds(16, 32)
+		each(save)
+		a.ADDQ(operand.U8(4*16), constants)
+		a.DECQ(left)
+		a.JNZ(operand.LabelRef("rounds"))
+	}
+	each(func(x laneWords, set, i int) { a.VMOVUPS(x.xor(v[set][i], word(set, i)), word(set, i)) })
 	a.ADDQ(operand.U8(64), offset)
 	a.DECQ(blocks)
 	a.JNZ(operand.LabelRef("block"))
@@ -63,25 +88,38 @@ func emitSM3Lanes(a *assembly, name string, sets ...laneWords) {
 	a.RET()
 }
 
+func sm3Constants(a *assembly) operand.Mem {
+	var pairs []uint64
+	for j := 0; j < sm3Rounds; j += 2 {
+		pairs = append(pairs, uint64(sm3Constant(j))|uint64(sm3Constant(j+1))<<32)
+	}
+	return a.constant(pairs...)
+}
+
 // loadBlocks transposes a block of each lane into 16 big-endian words, four at a time. The loads
 // themselves do the part of that which crosses 128-bit boundaries.
 func loadBlocks(a *assembly, x laneWords, data operand.Mem, offset reg.Register) {
 	const prefetchDistance = 256
 	const low, high = 0x0405060700010203, 0x0c0d0e0f08090a0b
 	swap, into := a.constant(low, high, low, high, low, high, low, high), x.base().into
-	for quarter := range 4 {
-		var rows [4]reg.VecVirtual
-		for row := range rows {
-			rows[row] = x.base().register()
-			for part := range int(rows[row].Size()) / 16 {
-				block := operand.Mem{Base: a.GP64(), Index: offset, Scale: 1}
-				a.MOVQ(data.Offset(8*(4*part+row)), block.Base)
-				x.insert(rows[row], part, block.Offset(16*quarter))
-				if quarter == row {
-					a.PREFETCHT0(block.Offset(prefetchDistance))
+	// As many quarters of a block are read together as there are registers for.
+	parts := int(x.base().register().Size()) / 16
+	var quarters [4][4]reg.VecVirtual
+	for quarter := range quarters {
+		for lane := 0; quarter%parts == 0 && lane < 4*parts; lane++ {
+			block := operand.Mem{Base: a.GP64(), Index: offset, Scale: 1}
+			a.MOVQ(data.Offset(8*lane), block.Base)
+			for q := quarter; q < quarter+parts; q++ {
+				if lane < 4 {
+					quarters[q][lane] = x.base().register()
 				}
+				x.insert(quarters[q][lane%4], lane/4, block.Offset(16*q))
+			}
+			if quarter == 0 {
+				a.PREFETCHT0(block.Offset(prefetchDistance))
 			}
 		}
+		rows := quarters[quarter]
 		for half, pair := range []func(...operand.Op){a.VPUNPCKLDQ, a.VPUNPCKHDQ} {
 			first, second := into(pair, rows[1], rows[0]), into(pair, rows[3], rows[2])
 			for i, join := range []func(...operand.Op){a.VPUNPCKLQDQ, a.VPUNPCKHQDQ} {
@@ -129,27 +167,28 @@ func (x *stackWindow) wipe() {
 // vectorWords is what AVX2 and AVX-512 have in common.
 type vectorWords struct {
 	*assembly
-	register func() reg.VecVirtual
+	register  func() reg.VecVirtual
+	constants operand.Mem // of the rounds
 }
 
-func (x vectorWords) base() vectorWords { return x }
+func (x *vectorWords) base() *vectorWords { return x }
 
-func (x vectorWords) into(instruction func(...operand.Op), operands ...operand.Op) vector {
+func (x *vectorWords) into(instruction func(...operand.Op), operands ...operand.Op) vector {
 	out := x.register()
 	instruction(append(operands, out)...)
 	return out
 }
 
-func (x vectorWords) hold(a vector) vector {
+func (x *vectorWords) hold(a vector) vector {
 	if operand.IsMem(a) {
 		return x.into(x.VMOVUPS, a)
 	}
 	return a
 }
 
-func (x vectorWords) add(a, b vector) vector { return x.into(x.VPADDD, b, a) }
+func (x *vectorWords) add(a, b vector) vector { return x.into(x.VPADDD, b, a) }
 
-type avx512Words struct{ vectorWords }
+type avx512Words struct{ *vectorWords }
 
 func (x avx512Words) logic(table uint8, a, b, c vector) vector {
 	out := x.into(x.VMOVDQA64, a)
@@ -157,8 +196,8 @@ func (x avx512Words) logic(table uint8, a, b, c vector) vector {
 	return out
 }
 
-func (x avx512Words) addConstant(a vector, k uint32) vector {
-	return x.into(x.VPADDD_BCST, x.constant(uint64(k)), a)
+func (x avx512Words) addConstant(a vector, j int) vector {
+	return x.into(x.VPADDD_BCST, x.constants.Offset(4*j), a)
 }
 func (x avx512Words) xor(a, b vector) vector           { return x.into(x.VPXORD, b, a) }
 func (x avx512Words) xor3(a, b, c vector) vector       { return x.logic(0x96, a, b, c) }
@@ -173,13 +212,13 @@ func (x avx512Words) insert(v vector, part int, from operand.Mem) {
 	}
 }
 
-type avx2Words struct{ vectorWords }
+type avx2Words struct{ *vectorWords }
 
 func (x avx2Words) and(a, b vector) vector { return x.into(x.VANDPS, b, a) }
 func (x avx2Words) xor(a, b vector) vector { return x.into(x.VXORPS, b, a) }
 
-func (x avx2Words) addConstant(a vector, k uint32) vector {
-	return x.add(a, x.into(x.VPBROADCASTD, x.constant(uint64(k))))
+func (x avx2Words) addConstant(a vector, j int) vector {
+	return x.add(a, x.into(x.VPBROADCASTD, x.constants.Offset(4*j)))
 }
 func (x avx2Words) xor3(a, b, c vector) vector     { return x.xor(x.xor(b, c), a) }
 func (x avx2Words) majority(a, b, c vector) vector { return x.xor(x.and(b, c), x.and(a, x.xor(b, c))) }

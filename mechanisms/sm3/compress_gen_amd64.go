@@ -3,10 +3,10 @@
 package sm3
 
 //go:noescape
-func compress8(state *[8][32]uint32, data *[32]*byte, blocks int)
+func compress8(state *[16][32]uint32, data *[32]*byte, blocks int)
 
 //go:noescape
-func compress16(state *[8][32]uint32, data *[32]*byte, blocks int)
+func compress16(state *[16][32]uint32, data *[32]*byte, blocks int)
 
 //go:noescape
-func compress32(state *[8][32]uint32, data *[32]*byte, blocks int)
+func compress32(state *[16][32]uint32, data *[32]*byte, blocks int)

@@ -2,7 +2,7 @@
 
 #include "textflag.h"
 
-// func compress8(state *[8][32]uint32, data *[32]*byte, blocks int)
+// func compress8(state *[16][32]uint32, data *[32]*byte, blocks int)
 // Requires: AVX, AVX2, MMX+
 TEXT ·compress8(SB), $576-24
 	MOVQ state+0(FP), DI
@@ -11,144 +11,129 @@ TEXT ·compress8(SB), $576-24
 	XORQ CX, CX
 
 block:
-	MOVQ           (SI), BX
-	VBROADCASTI128 (BX)(CX*1), Y0
-	PREFETCHT0     256(BX)(CX*1)
-	MOVQ           32(SI), BX
-	VINSERTI128    $0x01, (BX)(CX*1), Y0, Y0
-	PREFETCHT0     256(BX)(CX*1)
-	MOVQ           8(SI), BX
-	VBROADCASTI128 (BX)(CX*1), Y1
-	MOVQ           40(SI), BX
-	VINSERTI128    $0x01, (BX)(CX*1), Y1, Y1
-	MOVQ           16(SI), BX
-	VBROADCASTI128 (BX)(CX*1), Y2
-	MOVQ           48(SI), BX
-	VINSERTI128    $0x01, (BX)(CX*1), Y2, Y2
-	MOVQ           24(SI), BX
-	VBROADCASTI128 (BX)(CX*1), Y3
-	MOVQ           56(SI), BX
-	VINSERTI128    $0x01, (BX)(CX*1), Y3, Y3
-	VPUNPCKLDQ     Y1, Y0, Y4
-	VPUNPCKLDQ     Y3, Y2, Y5
-	VPUNPCKLQDQ    Y5, Y4, Y6
-	VPSHUFB        constants<>+0(SB), Y6, Y6
-	LEAQ           63(SP), BX
-	ANDQ           $-64, BX
-	VMOVUPS        Y6, (BX)
-	VPUNPCKHQDQ    Y5, Y4, Y5
-	VPSHUFB        constants<>+0(SB), Y5, Y5
-	VMOVUPS        Y5, 32(BX)
-	VPUNPCKHDQ     Y1, Y0, Y1
-	VPUNPCKHDQ     Y3, Y2, Y3
-	VPUNPCKLQDQ    Y3, Y1, Y0
-	VPSHUFB        constants<>+0(SB), Y0, Y0
-	VMOVUPS        Y0, 64(BX)
-	VPUNPCKHQDQ    Y3, Y1, Y3
-	VPSHUFB        constants<>+0(SB), Y3, Y3
-	VMOVUPS        Y3, 96(BX)
+	LEAQ           constants<>+0(SB), BX
 	MOVQ           (SI), R8
-	VBROADCASTI128 16(R8)(CX*1), Y0
-	MOVQ           32(SI), R8
-	VINSERTI128    $0x01, 16(R8)(CX*1), Y0, Y0
-	MOVQ           8(SI), R8
+	VBROADCASTI128 (R8)(CX*1), Y0
 	VBROADCASTI128 16(R8)(CX*1), Y1
 	PREFETCHT0     256(R8)(CX*1)
-	MOVQ           40(SI), R8
+	MOVQ           8(SI), R8
+	VBROADCASTI128 (R8)(CX*1), Y2
+	VBROADCASTI128 16(R8)(CX*1), Y3
+	PREFETCHT0     256(R8)(CX*1)
+	MOVQ           16(SI), R8
+	VBROADCASTI128 (R8)(CX*1), Y4
+	VBROADCASTI128 16(R8)(CX*1), Y5
+	PREFETCHT0     256(R8)(CX*1)
+	MOVQ           24(SI), R8
+	VBROADCASTI128 (R8)(CX*1), Y6
+	VBROADCASTI128 16(R8)(CX*1), Y7
+	PREFETCHT0     256(R8)(CX*1)
+	MOVQ           32(SI), R8
+	VINSERTI128    $0x01, (R8)(CX*1), Y0, Y0
 	VINSERTI128    $0x01, 16(R8)(CX*1), Y1, Y1
 	PREFETCHT0     256(R8)(CX*1)
-	MOVQ           16(SI), R8
-	VBROADCASTI128 16(R8)(CX*1), Y2
-	MOVQ           48(SI), R8
-	VINSERTI128    $0x01, 16(R8)(CX*1), Y2, Y2
-	MOVQ           24(SI), R8
-	VBROADCASTI128 16(R8)(CX*1), Y3
-	MOVQ           56(SI), R8
+	MOVQ           40(SI), R8
+	VINSERTI128    $0x01, (R8)(CX*1), Y2, Y2
 	VINSERTI128    $0x01, 16(R8)(CX*1), Y3, Y3
-	VPUNPCKLDQ     Y1, Y0, Y4
-	VPUNPCKLDQ     Y3, Y2, Y5
-	VPUNPCKLQDQ    Y5, Y4, Y6
-	VPSHUFB        constants<>+0(SB), Y6, Y6
-	VMOVUPS        Y6, 128(BX)
-	VPUNPCKHQDQ    Y5, Y4, Y5
-	VPSHUFB        constants<>+0(SB), Y5, Y5
-	VMOVUPS        Y5, 160(BX)
-	VPUNPCKHDQ     Y1, Y0, Y1
-	VPUNPCKHDQ     Y3, Y2, Y3
-	VPUNPCKLQDQ    Y3, Y1, Y0
-	VPSHUFB        constants<>+0(SB), Y0, Y0
-	VMOVUPS        Y0, 192(BX)
-	VPUNPCKHQDQ    Y3, Y1, Y3
-	VPSHUFB        constants<>+0(SB), Y3, Y3
-	VMOVUPS        Y3, 224(BX)
-	MOVQ           (SI), R8
-	VBROADCASTI128 32(R8)(CX*1), Y0
-	MOVQ           32(SI), R8
-	VINSERTI128    $0x01, 32(R8)(CX*1), Y0, Y0
-	MOVQ           8(SI), R8
-	VBROADCASTI128 32(R8)(CX*1), Y1
-	MOVQ           40(SI), R8
-	VINSERTI128    $0x01, 32(R8)(CX*1), Y1, Y1
-	MOVQ           16(SI), R8
-	VBROADCASTI128 32(R8)(CX*1), Y2
 	PREFETCHT0     256(R8)(CX*1)
 	MOVQ           48(SI), R8
-	VINSERTI128    $0x01, 32(R8)(CX*1), Y2, Y2
-	PREFETCHT0     256(R8)(CX*1)
-	MOVQ           24(SI), R8
-	VBROADCASTI128 32(R8)(CX*1), Y3
-	MOVQ           56(SI), R8
-	VINSERTI128    $0x01, 32(R8)(CX*1), Y3, Y3
-	VPUNPCKLDQ     Y1, Y0, Y4
-	VPUNPCKLDQ     Y3, Y2, Y5
-	VPUNPCKLQDQ    Y5, Y4, Y6
-	VPSHUFB        constants<>+0(SB), Y6, Y6
-	VMOVUPS        Y6, 256(BX)
-	VPUNPCKHQDQ    Y5, Y4, Y5
-	VPSHUFB        constants<>+0(SB), Y5, Y5
-	VMOVUPS        Y5, 288(BX)
-	VPUNPCKHDQ     Y1, Y0, Y1
-	VPUNPCKHDQ     Y3, Y2, Y3
-	VPUNPCKLQDQ    Y3, Y1, Y0
-	VPSHUFB        constants<>+0(SB), Y0, Y0
-	VMOVUPS        Y0, 320(BX)
-	VPUNPCKHQDQ    Y3, Y1, Y3
-	VPSHUFB        constants<>+0(SB), Y3, Y3
-	VMOVUPS        Y3, 352(BX)
-	MOVQ           (SI), R8
-	VBROADCASTI128 48(R8)(CX*1), Y0
-	MOVQ           32(SI), R8
-	VINSERTI128    $0x01, 48(R8)(CX*1), Y0, Y0
-	MOVQ           8(SI), R8
-	VBROADCASTI128 48(R8)(CX*1), Y1
-	MOVQ           40(SI), R8
-	VINSERTI128    $0x01, 48(R8)(CX*1), Y1, Y1
-	MOVQ           16(SI), R8
-	VBROADCASTI128 48(R8)(CX*1), Y2
-	MOVQ           48(SI), R8
-	VINSERTI128    $0x01, 48(R8)(CX*1), Y2, Y2
-	MOVQ           24(SI), R8
-	VBROADCASTI128 48(R8)(CX*1), Y3
+	VINSERTI128    $0x01, (R8)(CX*1), Y4, Y4
+	VINSERTI128    $0x01, 16(R8)(CX*1), Y5, Y5
 	PREFETCHT0     256(R8)(CX*1)
 	MOVQ           56(SI), R8
-	VINSERTI128    $0x01, 48(R8)(CX*1), Y3, Y3
+	VINSERTI128    $0x01, (R8)(CX*1), Y6, Y6
+	VINSERTI128    $0x01, 16(R8)(CX*1), Y7, Y7
 	PREFETCHT0     256(R8)(CX*1)
-	VPUNPCKLDQ     Y1, Y0, Y4
-	VPUNPCKLDQ     Y3, Y2, Y5
-	VPUNPCKLQDQ    Y5, Y4, Y6
-	VPSHUFB        constants<>+0(SB), Y6, Y6
-	VMOVUPS        Y6, 384(BX)
-	VPUNPCKHQDQ    Y5, Y4, Y5
-	VPSHUFB        constants<>+0(SB), Y5, Y5
-	VMOVUPS        Y5, 416(BX)
-	VPUNPCKHDQ     Y1, Y0, Y1
-	VPUNPCKHDQ     Y3, Y2, Y3
-	VPUNPCKLQDQ    Y3, Y1, Y0
-	VPSHUFB        constants<>+0(SB), Y0, Y0
-	VMOVUPS        Y0, 448(BX)
-	VPUNPCKHQDQ    Y3, Y1, Y3
-	VPSHUFB        constants<>+0(SB), Y3, Y3
-	VMOVUPS        Y3, 480(BX)
+	VPUNPCKLDQ     Y2, Y0, Y8
+	VPUNPCKLDQ     Y6, Y4, Y9
+	VPUNPCKLQDQ    Y9, Y8, Y10
+	VPSHUFB        constants<>+256(SB), Y10, Y10
+	LEAQ           63(SP), R8
+	ANDQ           $-64, R8
+	VMOVUPS        Y10, (R8)
+	VPUNPCKHQDQ    Y9, Y8, Y9
+	VPSHUFB        constants<>+256(SB), Y9, Y9
+	VMOVUPS        Y9, 32(R8)
+	VPUNPCKHDQ     Y2, Y0, Y2
+	VPUNPCKHDQ     Y6, Y4, Y6
+	VPUNPCKLQDQ    Y6, Y2, Y0
+	VPSHUFB        constants<>+256(SB), Y0, Y0
+	VMOVUPS        Y0, 64(R8)
+	VPUNPCKHQDQ    Y6, Y2, Y6
+	VPSHUFB        constants<>+256(SB), Y6, Y6
+	VMOVUPS        Y6, 96(R8)
+	VPUNPCKLDQ     Y3, Y1, Y0
+	VPUNPCKLDQ     Y7, Y5, Y2
+	VPUNPCKLQDQ    Y2, Y0, Y4
+	VPSHUFB        constants<>+256(SB), Y4, Y4
+	VMOVUPS        Y4, 128(R8)
+	VPUNPCKHQDQ    Y2, Y0, Y2
+	VPSHUFB        constants<>+256(SB), Y2, Y2
+	VMOVUPS        Y2, 160(R8)
+	VPUNPCKHDQ     Y3, Y1, Y3
+	VPUNPCKHDQ     Y7, Y5, Y7
+	VPUNPCKLQDQ    Y7, Y3, Y0
+	VPSHUFB        constants<>+256(SB), Y0, Y0
+	VMOVUPS        Y0, 192(R8)
+	VPUNPCKHQDQ    Y7, Y3, Y7
+	VPSHUFB        constants<>+256(SB), Y7, Y7
+	VMOVUPS        Y7, 224(R8)
+	MOVQ           (SI), R9
+	VBROADCASTI128 32(R9)(CX*1), Y0
+	VBROADCASTI128 48(R9)(CX*1), Y1
+	MOVQ           8(SI), R9
+	VBROADCASTI128 32(R9)(CX*1), Y2
+	VBROADCASTI128 48(R9)(CX*1), Y3
+	MOVQ           16(SI), R9
+	VBROADCASTI128 32(R9)(CX*1), Y4
+	VBROADCASTI128 48(R9)(CX*1), Y5
+	MOVQ           24(SI), R9
+	VBROADCASTI128 32(R9)(CX*1), Y6
+	VBROADCASTI128 48(R9)(CX*1), Y7
+	MOVQ           32(SI), R9
+	VINSERTI128    $0x01, 32(R9)(CX*1), Y0, Y0
+	VINSERTI128    $0x01, 48(R9)(CX*1), Y1, Y1
+	MOVQ           40(SI), R9
+	VINSERTI128    $0x01, 32(R9)(CX*1), Y2, Y2
+	VINSERTI128    $0x01, 48(R9)(CX*1), Y3, Y3
+	MOVQ           48(SI), R9
+	VINSERTI128    $0x01, 32(R9)(CX*1), Y4, Y4
+	VINSERTI128    $0x01, 48(R9)(CX*1), Y5, Y5
+	MOVQ           56(SI), R9
+	VINSERTI128    $0x01, 32(R9)(CX*1), Y6, Y6
+	VINSERTI128    $0x01, 48(R9)(CX*1), Y7, Y7
+	VPUNPCKLDQ     Y2, Y0, Y8
+	VPUNPCKLDQ     Y6, Y4, Y9
+	VPUNPCKLQDQ    Y9, Y8, Y10
+	VPSHUFB        constants<>+256(SB), Y10, Y10
+	VMOVUPS        Y10, 256(R8)
+	VPUNPCKHQDQ    Y9, Y8, Y9
+	VPSHUFB        constants<>+256(SB), Y9, Y9
+	VMOVUPS        Y9, 288(R8)
+	VPUNPCKHDQ     Y2, Y0, Y2
+	VPUNPCKHDQ     Y6, Y4, Y6
+	VPUNPCKLQDQ    Y6, Y2, Y0
+	VPSHUFB        constants<>+256(SB), Y0, Y0
+	VMOVUPS        Y0, 320(R8)
+	VPUNPCKHQDQ    Y6, Y2, Y6
+	VPSHUFB        constants<>+256(SB), Y6, Y6
+	VMOVUPS        Y6, 352(R8)
+	VPUNPCKLDQ     Y3, Y1, Y0
+	VPUNPCKLDQ     Y7, Y5, Y2
+	VPUNPCKLQDQ    Y2, Y0, Y4
+	VPSHUFB        constants<>+256(SB), Y4, Y4
+	VMOVUPS        Y4, 384(R8)
+	VPUNPCKHQDQ    Y2, Y0, Y2
+	VPSHUFB        constants<>+256(SB), Y2, Y2
+	VMOVUPS        Y2, 416(R8)
+	VPUNPCKHDQ     Y3, Y1, Y3
+	VPUNPCKHDQ     Y7, Y5, Y7
+	VPUNPCKLQDQ    Y7, Y3, Y0
+	VPSHUFB        constants<>+256(SB), Y0, Y0
+	VMOVUPS        Y0, 448(R8)
+	VPUNPCKHQDQ    Y7, Y3, Y7
+	VPSHUFB        constants<>+256(SB), Y7, Y7
+	VMOVUPS        Y7, 480(R8)
 	VMOVUPS        (DI), Y0
 	VMOVUPS        128(DI), Y1
 	VMOVUPS        256(DI), Y2
@@ -157,14 +142,14 @@ block:
 	VMOVUPS        640(DI), Y5
 	VMOVUPS        768(DI), Y6
 	VMOVUPS        896(DI), Y7
-	VMOVUPS        (BX), Y8
-	VXORPS         128(BX), Y8, Y9
+	VMOVUPS        (R8), Y8
+	VXORPS         128(R8), Y8, Y9
 	VPADDD         Y9, Y3, Y9
 	VPADDD         Y8, Y7, Y8
 	VPSLLD         $0x0c, Y0, Y3
 	VPSRLD         $0x14, Y0, Y7
 	VXORPS         Y7, Y3, Y7
-	VPBROADCASTD   constants<>+64(SB), Y3
+	VPBROADCASTD   (BX), Y3
 	VPADDD         Y3, Y7, Y3
 	VPADDD         Y4, Y3, Y3
 	VPSLLD         $0x07, Y3, Y10
@@ -193,14 +178,14 @@ block:
 	VPSLLD         $0x13, Y5, Y3
 	VPSRLD         $0x0d, Y5, Y5
 	VXORPS         Y5, Y3, Y5
-	VMOVUPS        32(BX), Y3
-	VXORPS         160(BX), Y3, Y9
+	VMOVUPS        32(R8), Y3
+	VXORPS         160(R8), Y3, Y9
 	VPADDD         Y9, Y2, Y9
 	VPADDD         Y3, Y6, Y3
 	VPSLLD         $0x0c, Y7, Y2
 	VPSRLD         $0x14, Y7, Y6
 	VXORPS         Y6, Y2, Y6
-	VPBROADCASTD   constants<>+72(SB), Y2
+	VPBROADCASTD   4(BX), Y2
 	VPADDD         Y2, Y6, Y2
 	VPADDD         Y8, Y2, Y2
 	VPSLLD         $0x07, Y2, Y10
@@ -229,14 +214,14 @@ block:
 	VPSLLD         $0x13, Y4, Y2
 	VPSRLD         $0x0d, Y4, Y4
 	VXORPS         Y4, Y2, Y4
-	VMOVUPS        64(BX), Y2
-	VXORPS         192(BX), Y2, Y9
+	VMOVUPS        64(R8), Y2
+	VXORPS         192(R8), Y2, Y9
 	VPADDD         Y9, Y1, Y9
 	VPADDD         Y2, Y5, Y2
 	VPSLLD         $0x0c, Y6, Y1
 	VPSRLD         $0x14, Y6, Y5
 	VXORPS         Y5, Y1, Y5
-	VPBROADCASTD   constants<>+80(SB), Y1
+	VPBROADCASTD   8(BX), Y1
 	VPADDD         Y1, Y5, Y1
 	VPADDD         Y3, Y1, Y1
 	VPSLLD         $0x07, Y1, Y10
@@ -265,14 +250,14 @@ block:
 	VPSLLD         $0x13, Y8, Y1
 	VPSRLD         $0x0d, Y8, Y8
 	VXORPS         Y8, Y1, Y8
-	VMOVUPS        96(BX), Y1
-	VXORPS         224(BX), Y1, Y9
+	VMOVUPS        96(R8), Y1
+	VXORPS         224(R8), Y1, Y9
 	VPADDD         Y9, Y0, Y9
 	VPADDD         Y1, Y4, Y1
 	VPSLLD         $0x0c, Y5, Y0
 	VPSRLD         $0x14, Y5, Y4
 	VXORPS         Y4, Y0, Y4
-	VPBROADCASTD   constants<>+88(SB), Y0
+	VPBROADCASTD   12(BX), Y0
 	VPADDD         Y0, Y4, Y0
 	VPADDD         Y2, Y0, Y0
 	VPSLLD         $0x07, Y0, Y10
@@ -301,14 +286,14 @@ block:
 	VPSLLD         $0x13, Y3, Y0
 	VPSRLD         $0x0d, Y3, Y3
 	VXORPS         Y3, Y0, Y3
-	VMOVUPS        128(BX), Y0
-	VXORPS         256(BX), Y0, Y9
+	VMOVUPS        128(R8), Y0
+	VXORPS         256(R8), Y0, Y9
 	VPADDD         Y9, Y7, Y9
 	VPADDD         Y0, Y8, Y0
 	VPSLLD         $0x0c, Y4, Y7
 	VPSRLD         $0x14, Y4, Y8
 	VXORPS         Y8, Y7, Y8
-	VPBROADCASTD   constants<>+96(SB), Y7
+	VPBROADCASTD   16(BX), Y7
 	VPADDD         Y7, Y8, Y7
 	VPADDD         Y1, Y7, Y7
 	VPSLLD         $0x07, Y7, Y10
@@ -337,14 +322,14 @@ block:
 	VPSLLD         $0x13, Y2, Y0
 	VPSRLD         $0x0d, Y2, Y2
 	VXORPS         Y2, Y0, Y2
-	VMOVUPS        160(BX), Y0
-	VXORPS         288(BX), Y0, Y9
+	VMOVUPS        160(R8), Y0
+	VXORPS         288(R8), Y0, Y9
 	VPADDD         Y9, Y6, Y9
 	VPADDD         Y0, Y3, Y0
 	VPSLLD         $0x0c, Y8, Y3
 	VPSRLD         $0x14, Y8, Y6
 	VXORPS         Y6, Y3, Y6
-	VPBROADCASTD   constants<>+104(SB), Y3
+	VPBROADCASTD   20(BX), Y3
 	VPADDD         Y3, Y6, Y3
 	VPADDD         Y7, Y3, Y3
 	VPSLLD         $0x07, Y3, Y10
@@ -373,14 +358,14 @@ block:
 	VPSLLD         $0x13, Y1, Y0
 	VPSRLD         $0x0d, Y1, Y1
 	VXORPS         Y1, Y0, Y1
-	VMOVUPS        192(BX), Y0
-	VXORPS         320(BX), Y0, Y9
+	VMOVUPS        192(R8), Y0
+	VXORPS         320(R8), Y0, Y9
 	VPADDD         Y9, Y5, Y9
 	VPADDD         Y0, Y2, Y0
 	VPSLLD         $0x0c, Y6, Y2
 	VPSRLD         $0x14, Y6, Y5
 	VXORPS         Y5, Y2, Y5
-	VPBROADCASTD   constants<>+112(SB), Y2
+	VPBROADCASTD   24(BX), Y2
 	VPADDD         Y2, Y5, Y2
 	VPADDD         Y3, Y2, Y2
 	VPSLLD         $0x07, Y2, Y10
@@ -409,14 +394,14 @@ block:
 	VPSLLD         $0x13, Y7, Y0
 	VPSRLD         $0x0d, Y7, Y7
 	VXORPS         Y7, Y0, Y7
-	VMOVUPS        224(BX), Y0
-	VXORPS         352(BX), Y0, Y9
+	VMOVUPS        224(R8), Y0
+	VXORPS         352(R8), Y0, Y9
 	VPADDD         Y9, Y4, Y9
 	VPADDD         Y0, Y1, Y0
 	VPSLLD         $0x0c, Y5, Y1
 	VPSRLD         $0x14, Y5, Y4
 	VXORPS         Y4, Y1, Y4
-	VPBROADCASTD   constants<>+120(SB), Y1
+	VPBROADCASTD   28(BX), Y1
 	VPADDD         Y1, Y4, Y1
 	VPADDD         Y2, Y1, Y1
 	VPSLLD         $0x07, Y1, Y10
@@ -445,14 +430,14 @@ block:
 	VPSLLD         $0x13, Y3, Y0
 	VPSRLD         $0x0d, Y3, Y3
 	VXORPS         Y3, Y0, Y3
-	VMOVUPS        256(BX), Y0
-	VXORPS         384(BX), Y0, Y9
+	VMOVUPS        256(R8), Y0
+	VXORPS         384(R8), Y0, Y9
 	VPADDD         Y9, Y8, Y9
 	VPADDD         Y0, Y7, Y0
 	VPSLLD         $0x0c, Y4, Y7
 	VPSRLD         $0x14, Y4, Y8
 	VXORPS         Y8, Y7, Y8
-	VPBROADCASTD   constants<>+128(SB), Y7
+	VPBROADCASTD   32(BX), Y7
 	VPADDD         Y7, Y8, Y7
 	VPADDD         Y1, Y7, Y7
 	VPSLLD         $0x07, Y7, Y10
@@ -481,14 +466,14 @@ block:
 	VPSLLD         $0x13, Y2, Y0
 	VPSRLD         $0x0d, Y2, Y2
 	VXORPS         Y2, Y0, Y2
-	VMOVUPS        288(BX), Y0
-	VXORPS         416(BX), Y0, Y9
+	VMOVUPS        288(R8), Y0
+	VXORPS         416(R8), Y0, Y9
 	VPADDD         Y9, Y6, Y9
 	VPADDD         Y0, Y3, Y0
 	VPSLLD         $0x0c, Y8, Y3
 	VPSRLD         $0x14, Y8, Y6
 	VXORPS         Y6, Y3, Y6
-	VPBROADCASTD   constants<>+136(SB), Y3
+	VPBROADCASTD   36(BX), Y3
 	VPADDD         Y3, Y6, Y3
 	VPADDD         Y7, Y3, Y3
 	VPSLLD         $0x07, Y3, Y10
@@ -517,14 +502,14 @@ block:
 	VPSLLD         $0x13, Y1, Y0
 	VPSRLD         $0x0d, Y1, Y1
 	VXORPS         Y1, Y0, Y1
-	VMOVUPS        320(BX), Y0
-	VXORPS         448(BX), Y0, Y9
+	VMOVUPS        320(R8), Y0
+	VXORPS         448(R8), Y0, Y9
 	VPADDD         Y9, Y5, Y9
 	VPADDD         Y0, Y2, Y0
 	VPSLLD         $0x0c, Y6, Y2
 	VPSRLD         $0x14, Y6, Y5
 	VXORPS         Y5, Y2, Y5
-	VPBROADCASTD   constants<>+144(SB), Y2
+	VPBROADCASTD   40(BX), Y2
 	VPADDD         Y2, Y5, Y2
 	VPADDD         Y3, Y2, Y2
 	VPSLLD         $0x07, Y2, Y10
@@ -553,14 +538,14 @@ block:
 	VPSLLD         $0x13, Y7, Y0
 	VPSRLD         $0x0d, Y7, Y7
 	VXORPS         Y7, Y0, Y7
-	VMOVUPS        352(BX), Y0
-	VXORPS         480(BX), Y0, Y9
+	VMOVUPS        352(R8), Y0
+	VXORPS         480(R8), Y0, Y9
 	VPADDD         Y9, Y4, Y9
 	VPADDD         Y0, Y1, Y0
 	VPSLLD         $0x0c, Y5, Y1
 	VPSRLD         $0x14, Y5, Y4
 	VXORPS         Y4, Y1, Y4
-	VPBROADCASTD   constants<>+152(SB), Y1
+	VPBROADCASTD   44(BX), Y1
 	VPADDD         Y1, Y4, Y1
 	VPADDD         Y2, Y1, Y1
 	VPSLLD         $0x07, Y1, Y10
@@ -589,13 +574,13 @@ block:
 	VPSLLD         $0x13, Y3, Y0
 	VPSRLD         $0x0d, Y3, Y3
 	VXORPS         Y3, Y0, Y3
-	VMOVUPS        416(BX), Y0
+	VMOVUPS        416(R8), Y0
 	VPSLLD         $0x0f, Y0, Y9
 	VPSRLD         $0x11, Y0, Y0
 	VXORPS         Y0, Y9, Y0
-	VXORPS         224(BX), Y0, Y0
-	VXORPS         (BX), Y0, Y0
-	VMOVUPS        96(BX), Y9
+	VXORPS         224(R8), Y0, Y0
+	VXORPS         (R8), Y0, Y0
+	VMOVUPS        96(R8), Y9
 	VPSLLD         $0x07, Y9, Y10
 	VPSRLD         $0x19, Y9, Y9
 	VXORPS         Y9, Y10, Y9
@@ -607,17 +592,17 @@ block:
 	VXORPS         Y12, Y10, Y12
 	VXORPS         Y0, Y12, Y0
 	VXORPS         Y11, Y0, Y11
-	VXORPS         320(BX), Y11, Y11
+	VXORPS         320(R8), Y11, Y11
 	VXORPS         Y9, Y11, Y9
-	VMOVUPS        Y9, (BX)
-	VMOVUPS        384(BX), Y0
-	VXORPS         (BX), Y0, Y9
+	VMOVUPS        Y9, (R8)
+	VMOVUPS        384(R8), Y0
+	VXORPS         (R8), Y0, Y9
 	VPADDD         Y9, Y8, Y9
 	VPADDD         Y0, Y7, Y0
 	VPSLLD         $0x0c, Y4, Y7
 	VPSRLD         $0x14, Y4, Y8
 	VXORPS         Y8, Y7, Y8
-	VPBROADCASTD   constants<>+160(SB), Y7
+	VPBROADCASTD   48(BX), Y7
 	VPADDD         Y7, Y8, Y7
 	VPADDD         Y1, Y7, Y7
 	VPSLLD         $0x07, Y7, Y10
@@ -646,13 +631,13 @@ block:
 	VPSLLD         $0x13, Y2, Y0
 	VPSRLD         $0x0d, Y2, Y2
 	VXORPS         Y2, Y0, Y2
-	VMOVUPS        448(BX), Y0
+	VMOVUPS        448(R8), Y0
 	VPSLLD         $0x0f, Y0, Y9
 	VPSRLD         $0x11, Y0, Y0
 	VXORPS         Y0, Y9, Y0
-	VXORPS         256(BX), Y0, Y0
-	VXORPS         32(BX), Y0, Y0
-	VMOVUPS        128(BX), Y9
+	VXORPS         256(R8), Y0, Y0
+	VXORPS         32(R8), Y0, Y0
+	VMOVUPS        128(R8), Y9
 	VPSLLD         $0x07, Y9, Y10
 	VPSRLD         $0x19, Y9, Y9
 	VXORPS         Y9, Y10, Y9
@@ -664,17 +649,17 @@ block:
 	VXORPS         Y12, Y10, Y12
 	VXORPS         Y0, Y12, Y0
 	VXORPS         Y11, Y0, Y11
-	VXORPS         352(BX), Y11, Y11
+	VXORPS         352(R8), Y11, Y11
 	VXORPS         Y9, Y11, Y9
-	VMOVUPS        Y9, 32(BX)
-	VMOVUPS        416(BX), Y0
-	VXORPS         32(BX), Y0, Y9
+	VMOVUPS        Y9, 32(R8)
+	VMOVUPS        416(R8), Y0
+	VXORPS         32(R8), Y0, Y9
 	VPADDD         Y9, Y6, Y9
 	VPADDD         Y0, Y3, Y0
 	VPSLLD         $0x0c, Y8, Y3
 	VPSRLD         $0x14, Y8, Y6
 	VXORPS         Y6, Y3, Y6
-	VPBROADCASTD   constants<>+168(SB), Y3
+	VPBROADCASTD   52(BX), Y3
 	VPADDD         Y3, Y6, Y3
 	VPADDD         Y7, Y3, Y3
 	VPSLLD         $0x07, Y3, Y10
@@ -703,13 +688,13 @@ block:
 	VPSLLD         $0x13, Y1, Y0
 	VPSRLD         $0x0d, Y1, Y1
 	VXORPS         Y1, Y0, Y1
-	VMOVUPS        480(BX), Y0
+	VMOVUPS        480(R8), Y0
 	VPSLLD         $0x0f, Y0, Y9
 	VPSRLD         $0x11, Y0, Y0
 	VXORPS         Y0, Y9, Y0
-	VXORPS         288(BX), Y0, Y0
-	VXORPS         64(BX), Y0, Y0
-	VMOVUPS        160(BX), Y9
+	VXORPS         288(R8), Y0, Y0
+	VXORPS         64(R8), Y0, Y0
+	VMOVUPS        160(R8), Y9
 	VPSLLD         $0x07, Y9, Y10
 	VPSRLD         $0x19, Y9, Y9
 	VXORPS         Y9, Y10, Y9
@@ -721,17 +706,17 @@ block:
 	VXORPS         Y12, Y10, Y12
 	VXORPS         Y0, Y12, Y0
 	VXORPS         Y11, Y0, Y11
-	VXORPS         384(BX), Y11, Y11
+	VXORPS         384(R8), Y11, Y11
 	VXORPS         Y9, Y11, Y9
-	VMOVUPS        Y9, 64(BX)
-	VMOVUPS        448(BX), Y0
-	VXORPS         64(BX), Y0, Y9
+	VMOVUPS        Y9, 64(R8)
+	VMOVUPS        448(R8), Y0
+	VXORPS         64(R8), Y0, Y9
 	VPADDD         Y9, Y5, Y9
 	VPADDD         Y0, Y2, Y0
 	VPSLLD         $0x0c, Y6, Y2
 	VPSRLD         $0x14, Y6, Y5
 	VXORPS         Y5, Y2, Y5
-	VPBROADCASTD   constants<>+176(SB), Y2
+	VPBROADCASTD   56(BX), Y2
 	VPADDD         Y2, Y5, Y2
 	VPADDD         Y3, Y2, Y2
 	VPSLLD         $0x07, Y2, Y10
@@ -760,13 +745,13 @@ block:
 	VPSLLD         $0x13, Y7, Y0
 	VPSRLD         $0x0d, Y7, Y7
 	VXORPS         Y7, Y0, Y7
-	VMOVUPS        (BX), Y0
+	VMOVUPS        (R8), Y0
 	VPSLLD         $0x0f, Y0, Y9
 	VPSRLD         $0x11, Y0, Y0
 	VXORPS         Y0, Y9, Y0
-	VXORPS         320(BX), Y0, Y0
-	VXORPS         96(BX), Y0, Y0
-	VMOVUPS        192(BX), Y9
+	VXORPS         320(R8), Y0, Y0
+	VXORPS         96(R8), Y0, Y0
+	VMOVUPS        192(R8), Y9
 	VPSLLD         $0x07, Y9, Y10
 	VPSRLD         $0x19, Y9, Y9
 	VXORPS         Y9, Y10, Y9
@@ -778,17 +763,17 @@ block:
 	VXORPS         Y12, Y10, Y12
 	VXORPS         Y0, Y12, Y0
 	VXORPS         Y11, Y0, Y11
-	VXORPS         416(BX), Y11, Y11
+	VXORPS         416(R8), Y11, Y11
 	VXORPS         Y9, Y11, Y9
-	VMOVUPS        Y9, 96(BX)
-	VMOVUPS        480(BX), Y0
-	VXORPS         96(BX), Y0, Y9
+	VMOVUPS        Y9, 96(R8)
+	VMOVUPS        480(R8), Y0
+	VXORPS         96(R8), Y0, Y9
 	VPADDD         Y9, Y4, Y9
 	VPADDD         Y0, Y1, Y0
 	VPSLLD         $0x0c, Y5, Y1
 	VPSRLD         $0x14, Y5, Y4
 	VXORPS         Y4, Y1, Y4
-	VPBROADCASTD   constants<>+184(SB), Y1
+	VPBROADCASTD   60(BX), Y1
 	VPADDD         Y1, Y4, Y1
 	VPADDD         Y2, Y1, Y1
 	VPSLLD         $0x07, Y1, Y10
@@ -817,13 +802,13 @@ block:
 	VPSLLD         $0x13, Y3, Y0
 	VPSRLD         $0x0d, Y3, Y3
 	VXORPS         Y3, Y0, Y3
-	VMOVUPS        32(BX), Y0
+	VMOVUPS        32(R8), Y0
 	VPSLLD         $0x0f, Y0, Y9
 	VPSRLD         $0x11, Y0, Y0
 	VXORPS         Y0, Y9, Y0
-	VXORPS         352(BX), Y0, Y0
-	VXORPS         128(BX), Y0, Y0
-	VMOVUPS        224(BX), Y9
+	VXORPS         352(R8), Y0, Y0
+	VXORPS         128(R8), Y0, Y0
+	VMOVUPS        224(R8), Y9
 	VPSLLD         $0x07, Y9, Y10
 	VPSRLD         $0x19, Y9, Y9
 	VXORPS         Y9, Y10, Y9
@@ -835,17 +820,17 @@ block:
 	VXORPS         Y12, Y10, Y12
 	VXORPS         Y0, Y12, Y0
 	VXORPS         Y11, Y0, Y11
-	VXORPS         448(BX), Y11, Y11
+	VXORPS         448(R8), Y11, Y11
 	VXORPS         Y9, Y11, Y9
-	VMOVUPS        Y9, 128(BX)
-	VMOVUPS        (BX), Y0
-	VXORPS         128(BX), Y0, Y9
+	VMOVUPS        Y9, 128(R8)
+	VMOVUPS        (R8), Y0
+	VXORPS         128(R8), Y0, Y9
 	VPADDD         Y9, Y8, Y9
 	VPADDD         Y0, Y7, Y0
 	VPSLLD         $0x0c, Y4, Y7
 	VPSRLD         $0x14, Y4, Y8
 	VXORPS         Y8, Y7, Y8
-	VPBROADCASTD   constants<>+192(SB), Y7
+	VPBROADCASTD   64(BX), Y7
 	VPADDD         Y7, Y8, Y7
 	VPADDD         Y1, Y7, Y7
 	VPSLLD         $0x07, Y7, Y10
@@ -877,13 +862,13 @@ block:
 	VPSLLD         $0x13, Y2, Y0
 	VPSRLD         $0x0d, Y2, Y2
 	VXORPS         Y2, Y0, Y2
-	VMOVUPS        64(BX), Y0
+	VMOVUPS        64(R8), Y0
 	VPSLLD         $0x0f, Y0, Y9
 	VPSRLD         $0x11, Y0, Y0
 	VXORPS         Y0, Y9, Y0
-	VXORPS         384(BX), Y0, Y0
-	VXORPS         160(BX), Y0, Y0
-	VMOVUPS        256(BX), Y9
+	VXORPS         384(R8), Y0, Y0
+	VXORPS         160(R8), Y0, Y0
+	VMOVUPS        256(R8), Y9
 	VPSLLD         $0x07, Y9, Y10
 	VPSRLD         $0x19, Y9, Y9
 	VXORPS         Y9, Y10, Y9
@@ -895,17 +880,17 @@ block:
 	VXORPS         Y12, Y10, Y12
 	VXORPS         Y0, Y12, Y0
 	VXORPS         Y11, Y0, Y11
-	VXORPS         480(BX), Y11, Y11
+	VXORPS         480(R8), Y11, Y11
 	VXORPS         Y9, Y11, Y9
-	VMOVUPS        Y9, 160(BX)
-	VMOVUPS        32(BX), Y0
-	VXORPS         160(BX), Y0, Y9
+	VMOVUPS        Y9, 160(R8)
+	VMOVUPS        32(R8), Y0
+	VXORPS         160(R8), Y0, Y9
 	VPADDD         Y9, Y6, Y9
 	VPADDD         Y0, Y3, Y0
 	VPSLLD         $0x0c, Y8, Y3
 	VPSRLD         $0x14, Y8, Y6
 	VXORPS         Y6, Y3, Y6
-	VPBROADCASTD   constants<>+200(SB), Y3
+	VPBROADCASTD   68(BX), Y3
 	VPADDD         Y3, Y6, Y3
 	VPADDD         Y7, Y3, Y3
 	VPSLLD         $0x07, Y3, Y10
@@ -937,13 +922,13 @@ block:
 	VPSLLD         $0x13, Y1, Y0
 	VPSRLD         $0x0d, Y1, Y1
 	VXORPS         Y1, Y0, Y1
-	VMOVUPS        96(BX), Y0
+	VMOVUPS        96(R8), Y0
 	VPSLLD         $0x0f, Y0, Y9
 	VPSRLD         $0x11, Y0, Y0
 	VXORPS         Y0, Y9, Y0
-	VXORPS         416(BX), Y0, Y0
-	VXORPS         192(BX), Y0, Y0
-	VMOVUPS        288(BX), Y9
+	VXORPS         416(R8), Y0, Y0
+	VXORPS         192(R8), Y0, Y0
+	VMOVUPS        288(R8), Y9
 	VPSLLD         $0x07, Y9, Y10
 	VPSRLD         $0x19, Y9, Y9
 	VXORPS         Y9, Y10, Y9
@@ -955,17 +940,17 @@ block:
 	VXORPS         Y12, Y10, Y12
 	VXORPS         Y0, Y12, Y0
 	VXORPS         Y11, Y0, Y11
-	VXORPS         (BX), Y11, Y11
+	VXORPS         (R8), Y11, Y11
 	VXORPS         Y9, Y11, Y9
-	VMOVUPS        Y9, 192(BX)
-	VMOVUPS        64(BX), Y0
-	VXORPS         192(BX), Y0, Y9
+	VMOVUPS        Y9, 192(R8)
+	VMOVUPS        64(R8), Y0
+	VXORPS         192(R8), Y0, Y9
 	VPADDD         Y9, Y5, Y9
 	VPADDD         Y0, Y2, Y0
 	VPSLLD         $0x0c, Y6, Y2
 	VPSRLD         $0x14, Y6, Y5
 	VXORPS         Y5, Y2, Y5
-	VPBROADCASTD   constants<>+208(SB), Y2
+	VPBROADCASTD   72(BX), Y2
 	VPADDD         Y2, Y5, Y2
 	VPADDD         Y3, Y2, Y2
 	VPSLLD         $0x07, Y2, Y10
@@ -997,13 +982,13 @@ block:
 	VPSLLD         $0x13, Y7, Y0
 	VPSRLD         $0x0d, Y7, Y7
 	VXORPS         Y7, Y0, Y7
-	VMOVUPS        128(BX), Y0
+	VMOVUPS        128(R8), Y0
 	VPSLLD         $0x0f, Y0, Y9
 	VPSRLD         $0x11, Y0, Y0
 	VXORPS         Y0, Y9, Y0
-	VXORPS         448(BX), Y0, Y0
-	VXORPS         224(BX), Y0, Y0
-	VMOVUPS        320(BX), Y9
+	VXORPS         448(R8), Y0, Y0
+	VXORPS         224(R8), Y0, Y0
+	VMOVUPS        320(R8), Y9
 	VPSLLD         $0x07, Y9, Y10
 	VPSRLD         $0x19, Y9, Y9
 	VXORPS         Y9, Y10, Y9
@@ -1015,17 +1000,17 @@ block:
 	VXORPS         Y12, Y10, Y12
 	VXORPS         Y0, Y12, Y0
 	VXORPS         Y11, Y0, Y11
-	VXORPS         32(BX), Y11, Y11
+	VXORPS         32(R8), Y11, Y11
 	VXORPS         Y9, Y11, Y9
-	VMOVUPS        Y9, 224(BX)
-	VMOVUPS        96(BX), Y0
-	VXORPS         224(BX), Y0, Y9
+	VMOVUPS        Y9, 224(R8)
+	VMOVUPS        96(R8), Y0
+	VXORPS         224(R8), Y0, Y9
 	VPADDD         Y9, Y4, Y9
 	VPADDD         Y0, Y1, Y0
 	VPSLLD         $0x0c, Y5, Y1
 	VPSRLD         $0x14, Y5, Y4
 	VXORPS         Y4, Y1, Y4
-	VPBROADCASTD   constants<>+216(SB), Y1
+	VPBROADCASTD   76(BX), Y1
 	VPADDD         Y1, Y4, Y1
 	VPADDD         Y2, Y1, Y1
 	VPSLLD         $0x07, Y1, Y10
@@ -1057,13 +1042,13 @@ block:
 	VPSLLD         $0x13, Y3, Y0
 	VPSRLD         $0x0d, Y3, Y3
 	VXORPS         Y3, Y0, Y3
-	VMOVUPS        160(BX), Y0
+	VMOVUPS        160(R8), Y0
 	VPSLLD         $0x0f, Y0, Y9
 	VPSRLD         $0x11, Y0, Y0
 	VXORPS         Y0, Y9, Y0
-	VXORPS         480(BX), Y0, Y0
-	VXORPS         256(BX), Y0, Y0
-	VMOVUPS        352(BX), Y9
+	VXORPS         480(R8), Y0, Y0
+	VXORPS         256(R8), Y0, Y0
+	VMOVUPS        352(R8), Y9
 	VPSLLD         $0x07, Y9, Y10
 	VPSRLD         $0x19, Y9, Y9
 	VXORPS         Y9, Y10, Y9
@@ -1075,17 +1060,17 @@ block:
 	VXORPS         Y12, Y10, Y12
 	VXORPS         Y0, Y12, Y0
 	VXORPS         Y11, Y0, Y11
-	VXORPS         64(BX), Y11, Y11
+	VXORPS         64(R8), Y11, Y11
 	VXORPS         Y9, Y11, Y9
-	VMOVUPS        Y9, 256(BX)
-	VMOVUPS        128(BX), Y0
-	VXORPS         256(BX), Y0, Y9
+	VMOVUPS        Y9, 256(R8)
+	VMOVUPS        128(R8), Y0
+	VXORPS         256(R8), Y0, Y9
 	VPADDD         Y9, Y8, Y9
 	VPADDD         Y0, Y7, Y0
 	VPSLLD         $0x0c, Y4, Y7
 	VPSRLD         $0x14, Y4, Y8
 	VXORPS         Y8, Y7, Y8
-	VPBROADCASTD   constants<>+224(SB), Y7
+	VPBROADCASTD   80(BX), Y7
 	VPADDD         Y7, Y8, Y7
 	VPADDD         Y1, Y7, Y7
 	VPSLLD         $0x07, Y7, Y10
@@ -1117,13 +1102,13 @@ block:
 	VPSLLD         $0x13, Y2, Y0
 	VPSRLD         $0x0d, Y2, Y2
 	VXORPS         Y2, Y0, Y2
-	VMOVUPS        192(BX), Y0
+	VMOVUPS        192(R8), Y0
 	VPSLLD         $0x0f, Y0, Y9
 	VPSRLD         $0x11, Y0, Y0
 	VXORPS         Y0, Y9, Y0
-	VXORPS         (BX), Y0, Y0
-	VXORPS         288(BX), Y0, Y0
-	VMOVUPS        384(BX), Y9
+	VXORPS         (R8), Y0, Y0
+	VXORPS         288(R8), Y0, Y0
+	VMOVUPS        384(R8), Y9
 	VPSLLD         $0x07, Y9, Y10
 	VPSRLD         $0x19, Y9, Y9
 	VXORPS         Y9, Y10, Y9
@@ -1135,17 +1120,17 @@ block:
 	VXORPS         Y12, Y10, Y12
 	VXORPS         Y0, Y12, Y0
 	VXORPS         Y11, Y0, Y11
-	VXORPS         96(BX), Y11, Y11
+	VXORPS         96(R8), Y11, Y11
 	VXORPS         Y9, Y11, Y9
-	VMOVUPS        Y9, 288(BX)
-	VMOVUPS        160(BX), Y0
-	VXORPS         288(BX), Y0, Y9
+	VMOVUPS        Y9, 288(R8)
+	VMOVUPS        160(R8), Y0
+	VXORPS         288(R8), Y0, Y9
 	VPADDD         Y9, Y6, Y9
 	VPADDD         Y0, Y3, Y0
 	VPSLLD         $0x0c, Y8, Y3
 	VPSRLD         $0x14, Y8, Y6
 	VXORPS         Y6, Y3, Y6
-	VPBROADCASTD   constants<>+232(SB), Y3
+	VPBROADCASTD   84(BX), Y3
 	VPADDD         Y3, Y6, Y3
 	VPADDD         Y7, Y3, Y3
 	VPSLLD         $0x07, Y3, Y10
@@ -1177,13 +1162,13 @@ block:
 	VPSLLD         $0x13, Y1, Y0
 	VPSRLD         $0x0d, Y1, Y1
 	VXORPS         Y1, Y0, Y1
-	VMOVUPS        224(BX), Y0
+	VMOVUPS        224(R8), Y0
 	VPSLLD         $0x0f, Y0, Y9
 	VPSRLD         $0x11, Y0, Y0
 	VXORPS         Y0, Y9, Y0
-	VXORPS         32(BX), Y0, Y0
-	VXORPS         320(BX), Y0, Y0
-	VMOVUPS        416(BX), Y9
+	VXORPS         32(R8), Y0, Y0
+	VXORPS         320(R8), Y0, Y0
+	VMOVUPS        416(R8), Y9
 	VPSLLD         $0x07, Y9, Y10
 	VPSRLD         $0x19, Y9, Y9
 	VXORPS         Y9, Y10, Y9
@@ -1195,17 +1180,17 @@ block:
 	VXORPS         Y12, Y10, Y12
 	VXORPS         Y0, Y12, Y0
 	VXORPS         Y11, Y0, Y11
-	VXORPS         128(BX), Y11, Y11
+	VXORPS         128(R8), Y11, Y11
 	VXORPS         Y9, Y11, Y9
-	VMOVUPS        Y9, 320(BX)
-	VMOVUPS        192(BX), Y0
-	VXORPS         320(BX), Y0, Y9
+	VMOVUPS        Y9, 320(R8)
+	VMOVUPS        192(R8), Y0
+	VXORPS         320(R8), Y0, Y9
 	VPADDD         Y9, Y5, Y9
 	VPADDD         Y0, Y2, Y0
 	VPSLLD         $0x0c, Y6, Y2
 	VPSRLD         $0x14, Y6, Y5
 	VXORPS         Y5, Y2, Y5
-	VPBROADCASTD   constants<>+240(SB), Y2
+	VPBROADCASTD   88(BX), Y2
 	VPADDD         Y2, Y5, Y2
 	VPADDD         Y3, Y2, Y2
 	VPSLLD         $0x07, Y2, Y10
@@ -1237,13 +1222,13 @@ block:
 	VPSLLD         $0x13, Y7, Y0
 	VPSRLD         $0x0d, Y7, Y7
 	VXORPS         Y7, Y0, Y7
-	VMOVUPS        256(BX), Y0
+	VMOVUPS        256(R8), Y0
 	VPSLLD         $0x0f, Y0, Y9
 	VPSRLD         $0x11, Y0, Y0
 	VXORPS         Y0, Y9, Y0
-	VXORPS         64(BX), Y0, Y0
-	VXORPS         352(BX), Y0, Y0
-	VMOVUPS        448(BX), Y9
+	VXORPS         64(R8), Y0, Y0
+	VXORPS         352(R8), Y0, Y0
+	VMOVUPS        448(R8), Y9
 	VPSLLD         $0x07, Y9, Y10
 	VPSRLD         $0x19, Y9, Y9
 	VXORPS         Y9, Y10, Y9
@@ -1255,17 +1240,17 @@ block:
 	VXORPS         Y12, Y10, Y12
 	VXORPS         Y0, Y12, Y0
 	VXORPS         Y11, Y0, Y11
-	VXORPS         160(BX), Y11, Y11
+	VXORPS         160(R8), Y11, Y11
 	VXORPS         Y9, Y11, Y9
-	VMOVUPS        Y9, 352(BX)
-	VMOVUPS        224(BX), Y0
-	VXORPS         352(BX), Y0, Y9
+	VMOVUPS        Y9, 352(R8)
+	VMOVUPS        224(R8), Y0
+	VXORPS         352(R8), Y0, Y9
 	VPADDD         Y9, Y4, Y9
 	VPADDD         Y0, Y1, Y0
 	VPSLLD         $0x0c, Y5, Y1
 	VPSRLD         $0x14, Y5, Y4
 	VXORPS         Y4, Y1, Y4
-	VPBROADCASTD   constants<>+248(SB), Y1
+	VPBROADCASTD   92(BX), Y1
 	VPADDD         Y1, Y4, Y1
 	VPADDD         Y2, Y1, Y1
 	VPSLLD         $0x07, Y1, Y10
@@ -1297,13 +1282,13 @@ block:
 	VPSLLD         $0x13, Y3, Y0
 	VPSRLD         $0x0d, Y3, Y3
 	VXORPS         Y3, Y0, Y3
-	VMOVUPS        288(BX), Y0
+	VMOVUPS        288(R8), Y0
 	VPSLLD         $0x0f, Y0, Y9
 	VPSRLD         $0x11, Y0, Y0
 	VXORPS         Y0, Y9, Y0
-	VXORPS         96(BX), Y0, Y0
-	VXORPS         384(BX), Y0, Y0
-	VMOVUPS        480(BX), Y9
+	VXORPS         96(R8), Y0, Y0
+	VXORPS         384(R8), Y0, Y0
+	VMOVUPS        480(R8), Y9
 	VPSLLD         $0x07, Y9, Y10
 	VPSRLD         $0x19, Y9, Y9
 	VXORPS         Y9, Y10, Y9
@@ -1315,17 +1300,17 @@ block:
 	VXORPS         Y12, Y10, Y12
 	VXORPS         Y0, Y12, Y0
 	VXORPS         Y11, Y0, Y11
-	VXORPS         192(BX), Y11, Y11
+	VXORPS         192(R8), Y11, Y11
 	VXORPS         Y9, Y11, Y9
-	VMOVUPS        Y9, 384(BX)
-	VMOVUPS        256(BX), Y0
-	VXORPS         384(BX), Y0, Y9
+	VMOVUPS        Y9, 384(R8)
+	VMOVUPS        256(R8), Y0
+	VXORPS         384(R8), Y0, Y9
 	VPADDD         Y9, Y8, Y9
 	VPADDD         Y0, Y7, Y0
 	VPSLLD         $0x0c, Y4, Y7
 	VPSRLD         $0x14, Y4, Y8
 	VXORPS         Y8, Y7, Y8
-	VPBROADCASTD   constants<>+256(SB), Y7
+	VPBROADCASTD   96(BX), Y7
 	VPADDD         Y7, Y8, Y7
 	VPADDD         Y1, Y7, Y7
 	VPSLLD         $0x07, Y7, Y10
@@ -1357,13 +1342,13 @@ block:
 	VPSLLD         $0x13, Y2, Y0
 	VPSRLD         $0x0d, Y2, Y2
 	VXORPS         Y2, Y0, Y2
-	VMOVUPS        320(BX), Y0
+	VMOVUPS        320(R8), Y0
 	VPSLLD         $0x0f, Y0, Y9
 	VPSRLD         $0x11, Y0, Y0
 	VXORPS         Y0, Y9, Y0
-	VXORPS         128(BX), Y0, Y0
-	VXORPS         416(BX), Y0, Y0
-	VMOVUPS        (BX), Y9
+	VXORPS         128(R8), Y0, Y0
+	VXORPS         416(R8), Y0, Y0
+	VMOVUPS        (R8), Y9
 	VPSLLD         $0x07, Y9, Y10
 	VPSRLD         $0x19, Y9, Y9
 	VXORPS         Y9, Y10, Y9
@@ -1375,17 +1360,17 @@ block:
 	VXORPS         Y12, Y10, Y12
 	VXORPS         Y0, Y12, Y0
 	VXORPS         Y11, Y0, Y11
-	VXORPS         224(BX), Y11, Y11
+	VXORPS         224(R8), Y11, Y11
 	VXORPS         Y9, Y11, Y9
-	VMOVUPS        Y9, 416(BX)
-	VMOVUPS        288(BX), Y0
-	VXORPS         416(BX), Y0, Y9
+	VMOVUPS        Y9, 416(R8)
+	VMOVUPS        288(R8), Y0
+	VXORPS         416(R8), Y0, Y9
 	VPADDD         Y9, Y6, Y9
 	VPADDD         Y0, Y3, Y0
 	VPSLLD         $0x0c, Y8, Y3
 	VPSRLD         $0x14, Y8, Y6
 	VXORPS         Y6, Y3, Y6
-	VPBROADCASTD   constants<>+264(SB), Y3
+	VPBROADCASTD   100(BX), Y3
 	VPADDD         Y3, Y6, Y3
 	VPADDD         Y7, Y3, Y3
 	VPSLLD         $0x07, Y3, Y10
@@ -1417,13 +1402,13 @@ block:
 	VPSLLD         $0x13, Y1, Y0
 	VPSRLD         $0x0d, Y1, Y1
 	VXORPS         Y1, Y0, Y1
-	VMOVUPS        352(BX), Y0
+	VMOVUPS        352(R8), Y0
 	VPSLLD         $0x0f, Y0, Y9
 	VPSRLD         $0x11, Y0, Y0
 	VXORPS         Y0, Y9, Y0
-	VXORPS         160(BX), Y0, Y0
-	VXORPS         448(BX), Y0, Y0
-	VMOVUPS        32(BX), Y9
+	VXORPS         160(R8), Y0, Y0
+	VXORPS         448(R8), Y0, Y0
+	VMOVUPS        32(R8), Y9
 	VPSLLD         $0x07, Y9, Y10
 	VPSRLD         $0x19, Y9, Y9
 	VXORPS         Y9, Y10, Y9
@@ -1435,17 +1420,17 @@ block:
 	VXORPS         Y12, Y10, Y12
 	VXORPS         Y0, Y12, Y0
 	VXORPS         Y11, Y0, Y11
-	VXORPS         256(BX), Y11, Y11
+	VXORPS         256(R8), Y11, Y11
 	VXORPS         Y9, Y11, Y9
-	VMOVUPS        Y9, 448(BX)
-	VMOVUPS        320(BX), Y0
-	VXORPS         448(BX), Y0, Y9
+	VMOVUPS        Y9, 448(R8)
+	VMOVUPS        320(R8), Y0
+	VXORPS         448(R8), Y0, Y9
 	VPADDD         Y9, Y5, Y9
 	VPADDD         Y0, Y2, Y0
 	VPSLLD         $0x0c, Y6, Y2
 	VPSRLD         $0x14, Y6, Y5
 	VXORPS         Y5, Y2, Y5
-	VPBROADCASTD   constants<>+272(SB), Y2
+	VPBROADCASTD   104(BX), Y2
 	VPADDD         Y2, Y5, Y2
 	VPADDD         Y3, Y2, Y2
 	VPSLLD         $0x07, Y2, Y10
@@ -1477,13 +1462,13 @@ block:
 	VPSLLD         $0x13, Y7, Y0
 	VPSRLD         $0x0d, Y7, Y7
 	VXORPS         Y7, Y0, Y7
-	VMOVUPS        384(BX), Y0
+	VMOVUPS        384(R8), Y0
 	VPSLLD         $0x0f, Y0, Y9
 	VPSRLD         $0x11, Y0, Y0
 	VXORPS         Y0, Y9, Y0
-	VXORPS         192(BX), Y0, Y0
-	VXORPS         480(BX), Y0, Y0
-	VMOVUPS        64(BX), Y9
+	VXORPS         192(R8), Y0, Y0
+	VXORPS         480(R8), Y0, Y0
+	VMOVUPS        64(R8), Y9
 	VPSLLD         $0x07, Y9, Y10
 	VPSRLD         $0x19, Y9, Y9
 	VXORPS         Y9, Y10, Y9
@@ -1495,17 +1480,17 @@ block:
 	VXORPS         Y12, Y10, Y12
 	VXORPS         Y0, Y12, Y0
 	VXORPS         Y11, Y0, Y11
-	VXORPS         288(BX), Y11, Y11
+	VXORPS         288(R8), Y11, Y11
 	VXORPS         Y9, Y11, Y9
-	VMOVUPS        Y9, 480(BX)
-	VMOVUPS        352(BX), Y0
-	VXORPS         480(BX), Y0, Y9
+	VMOVUPS        Y9, 480(R8)
+	VMOVUPS        352(R8), Y0
+	VXORPS         480(R8), Y0, Y9
 	VPADDD         Y9, Y4, Y9
 	VPADDD         Y0, Y1, Y0
 	VPSLLD         $0x0c, Y5, Y1
 	VPSRLD         $0x14, Y5, Y4
 	VXORPS         Y4, Y1, Y4
-	VPBROADCASTD   constants<>+280(SB), Y1
+	VPBROADCASTD   108(BX), Y1
 	VPADDD         Y1, Y4, Y1
 	VPADDD         Y2, Y1, Y1
 	VPSLLD         $0x07, Y1, Y10
@@ -1537,13 +1522,13 @@ block:
 	VPSLLD         $0x13, Y3, Y0
 	VPSRLD         $0x0d, Y3, Y3
 	VXORPS         Y3, Y0, Y3
-	VMOVUPS        416(BX), Y0
+	VMOVUPS        416(R8), Y0
 	VPSLLD         $0x0f, Y0, Y9
 	VPSRLD         $0x11, Y0, Y0
 	VXORPS         Y0, Y9, Y0
-	VXORPS         224(BX), Y0, Y0
-	VXORPS         (BX), Y0, Y0
-	VMOVUPS        96(BX), Y9
+	VXORPS         224(R8), Y0, Y0
+	VXORPS         (R8), Y0, Y0
+	VMOVUPS        96(R8), Y9
 	VPSLLD         $0x07, Y9, Y10
 	VPSRLD         $0x19, Y9, Y9
 	VXORPS         Y9, Y10, Y9
@@ -1555,17 +1540,17 @@ block:
 	VXORPS         Y12, Y10, Y12
 	VXORPS         Y0, Y12, Y0
 	VXORPS         Y11, Y0, Y11
-	VXORPS         320(BX), Y11, Y11
+	VXORPS         320(R8), Y11, Y11
 	VXORPS         Y9, Y11, Y9
-	VMOVUPS        Y9, (BX)
-	VMOVUPS        384(BX), Y0
-	VXORPS         (BX), Y0, Y9
+	VMOVUPS        Y9, (R8)
+	VMOVUPS        384(R8), Y0
+	VXORPS         (R8), Y0, Y9
 	VPADDD         Y9, Y8, Y9
 	VPADDD         Y0, Y7, Y0
 	VPSLLD         $0x0c, Y4, Y7
 	VPSRLD         $0x14, Y4, Y8
 	VXORPS         Y8, Y7, Y8
-	VPBROADCASTD   constants<>+288(SB), Y7
+	VPBROADCASTD   112(BX), Y7
 	VPADDD         Y7, Y8, Y7
 	VPADDD         Y1, Y7, Y7
 	VPSLLD         $0x07, Y7, Y10
@@ -1597,13 +1582,13 @@ block:
 	VPSLLD         $0x13, Y2, Y0
 	VPSRLD         $0x0d, Y2, Y2
 	VXORPS         Y2, Y0, Y2
-	VMOVUPS        448(BX), Y0
+	VMOVUPS        448(R8), Y0
 	VPSLLD         $0x0f, Y0, Y9
 	VPSRLD         $0x11, Y0, Y0
 	VXORPS         Y0, Y9, Y0
-	VXORPS         256(BX), Y0, Y0
-	VXORPS         32(BX), Y0, Y0
-	VMOVUPS        128(BX), Y9
+	VXORPS         256(R8), Y0, Y0
+	VXORPS         32(R8), Y0, Y0
+	VMOVUPS        128(R8), Y9
 	VPSLLD         $0x07, Y9, Y10
 	VPSRLD         $0x19, Y9, Y9
 	VXORPS         Y9, Y10, Y9
@@ -1615,17 +1600,17 @@ block:
 	VXORPS         Y12, Y10, Y12
 	VXORPS         Y0, Y12, Y0
 	VXORPS         Y11, Y0, Y11
-	VXORPS         352(BX), Y11, Y11
+	VXORPS         352(R8), Y11, Y11
 	VXORPS         Y9, Y11, Y9
-	VMOVUPS        Y9, 32(BX)
-	VMOVUPS        416(BX), Y0
-	VXORPS         32(BX), Y0, Y9
+	VMOVUPS        Y9, 32(R8)
+	VMOVUPS        416(R8), Y0
+	VXORPS         32(R8), Y0, Y9
 	VPADDD         Y9, Y6, Y9
 	VPADDD         Y0, Y3, Y0
 	VPSLLD         $0x0c, Y8, Y3
 	VPSRLD         $0x14, Y8, Y6
 	VXORPS         Y6, Y3, Y6
-	VPBROADCASTD   constants<>+296(SB), Y3
+	VPBROADCASTD   116(BX), Y3
 	VPADDD         Y3, Y6, Y3
 	VPADDD         Y7, Y3, Y3
 	VPSLLD         $0x07, Y3, Y10
@@ -1657,13 +1642,13 @@ block:
 	VPSLLD         $0x13, Y1, Y0
 	VPSRLD         $0x0d, Y1, Y1
 	VXORPS         Y1, Y0, Y1
-	VMOVUPS        480(BX), Y0
+	VMOVUPS        480(R8), Y0
 	VPSLLD         $0x0f, Y0, Y9
 	VPSRLD         $0x11, Y0, Y0
 	VXORPS         Y0, Y9, Y0
-	VXORPS         288(BX), Y0, Y0
-	VXORPS         64(BX), Y0, Y0
-	VMOVUPS        160(BX), Y9
+	VXORPS         288(R8), Y0, Y0
+	VXORPS         64(R8), Y0, Y0
+	VMOVUPS        160(R8), Y9
 	VPSLLD         $0x07, Y9, Y10
 	VPSRLD         $0x19, Y9, Y9
 	VXORPS         Y9, Y10, Y9
@@ -1675,17 +1660,17 @@ block:
 	VXORPS         Y12, Y10, Y12
 	VXORPS         Y0, Y12, Y0
 	VXORPS         Y11, Y0, Y11
-	VXORPS         384(BX), Y11, Y11
+	VXORPS         384(R8), Y11, Y11
 	VXORPS         Y9, Y11, Y9
-	VMOVUPS        Y9, 64(BX)
-	VMOVUPS        448(BX), Y0
-	VXORPS         64(BX), Y0, Y9
+	VMOVUPS        Y9, 64(R8)
+	VMOVUPS        448(R8), Y0
+	VXORPS         64(R8), Y0, Y9
 	VPADDD         Y9, Y5, Y9
 	VPADDD         Y0, Y2, Y0
 	VPSLLD         $0x0c, Y6, Y2
 	VPSRLD         $0x14, Y6, Y5
 	VXORPS         Y5, Y2, Y5
-	VPBROADCASTD   constants<>+304(SB), Y2
+	VPBROADCASTD   120(BX), Y2
 	VPADDD         Y2, Y5, Y2
 	VPADDD         Y3, Y2, Y2
 	VPSLLD         $0x07, Y2, Y10
@@ -1717,13 +1702,13 @@ block:
 	VPSLLD         $0x13, Y7, Y0
 	VPSRLD         $0x0d, Y7, Y7
 	VXORPS         Y7, Y0, Y7
-	VMOVUPS        (BX), Y0
+	VMOVUPS        (R8), Y0
 	VPSLLD         $0x0f, Y0, Y9
 	VPSRLD         $0x11, Y0, Y0
 	VXORPS         Y0, Y9, Y0
-	VXORPS         320(BX), Y0, Y0
-	VXORPS         96(BX), Y0, Y0
-	VMOVUPS        192(BX), Y9
+	VXORPS         320(R8), Y0, Y0
+	VXORPS         96(R8), Y0, Y0
+	VMOVUPS        192(R8), Y9
 	VPSLLD         $0x07, Y9, Y10
 	VPSRLD         $0x19, Y9, Y9
 	VXORPS         Y9, Y10, Y9
@@ -1735,17 +1720,17 @@ block:
 	VXORPS         Y12, Y10, Y12
 	VXORPS         Y0, Y12, Y0
 	VXORPS         Y11, Y0, Y11
-	VXORPS         416(BX), Y11, Y11
+	VXORPS         416(R8), Y11, Y11
 	VXORPS         Y9, Y11, Y9
-	VMOVUPS        Y9, 96(BX)
-	VMOVUPS        480(BX), Y0
-	VXORPS         96(BX), Y0, Y9
+	VMOVUPS        Y9, 96(R8)
+	VMOVUPS        480(R8), Y0
+	VXORPS         96(R8), Y0, Y9
 	VPADDD         Y9, Y4, Y9
 	VPADDD         Y0, Y1, Y0
 	VPSLLD         $0x0c, Y5, Y1
 	VPSRLD         $0x14, Y5, Y4
 	VXORPS         Y4, Y1, Y4
-	VPBROADCASTD   constants<>+312(SB), Y1
+	VPBROADCASTD   124(BX), Y1
 	VPADDD         Y1, Y4, Y1
 	VPADDD         Y2, Y1, Y1
 	VPSLLD         $0x07, Y1, Y10
@@ -1777,13 +1762,13 @@ block:
 	VPSLLD         $0x13, Y3, Y0
 	VPSRLD         $0x0d, Y3, Y3
 	VXORPS         Y3, Y0, Y3
-	VMOVUPS        32(BX), Y0
+	VMOVUPS        32(R8), Y0
 	VPSLLD         $0x0f, Y0, Y9
 	VPSRLD         $0x11, Y0, Y0
 	VXORPS         Y0, Y9, Y0
-	VXORPS         352(BX), Y0, Y0
-	VXORPS         128(BX), Y0, Y0
-	VMOVUPS        224(BX), Y9
+	VXORPS         352(R8), Y0, Y0
+	VXORPS         128(R8), Y0, Y0
+	VMOVUPS        224(R8), Y9
 	VPSLLD         $0x07, Y9, Y10
 	VPSRLD         $0x19, Y9, Y9
 	VXORPS         Y9, Y10, Y9
@@ -1795,17 +1780,17 @@ block:
 	VXORPS         Y12, Y10, Y12
 	VXORPS         Y0, Y12, Y0
 	VXORPS         Y11, Y0, Y11
-	VXORPS         448(BX), Y11, Y11
+	VXORPS         448(R8), Y11, Y11
 	VXORPS         Y9, Y11, Y9
-	VMOVUPS        Y9, 128(BX)
-	VMOVUPS        (BX), Y0
-	VXORPS         128(BX), Y0, Y9
+	VMOVUPS        Y9, 128(R8)
+	VMOVUPS        (R8), Y0
+	VXORPS         128(R8), Y0, Y9
 	VPADDD         Y9, Y8, Y9
 	VPADDD         Y0, Y7, Y0
 	VPSLLD         $0x0c, Y4, Y7
 	VPSRLD         $0x14, Y4, Y8
 	VXORPS         Y8, Y7, Y8
-	VPBROADCASTD   constants<>+320(SB), Y7
+	VPBROADCASTD   128(BX), Y7
 	VPADDD         Y7, Y8, Y7
 	VPADDD         Y1, Y7, Y7
 	VPSLLD         $0x07, Y7, Y10
@@ -1837,13 +1822,13 @@ block:
 	VPSLLD         $0x13, Y2, Y0
 	VPSRLD         $0x0d, Y2, Y2
 	VXORPS         Y2, Y0, Y2
-	VMOVUPS        64(BX), Y0
+	VMOVUPS        64(R8), Y0
 	VPSLLD         $0x0f, Y0, Y9
 	VPSRLD         $0x11, Y0, Y0
 	VXORPS         Y0, Y9, Y0
-	VXORPS         384(BX), Y0, Y0
-	VXORPS         160(BX), Y0, Y0
-	VMOVUPS        256(BX), Y9
+	VXORPS         384(R8), Y0, Y0
+	VXORPS         160(R8), Y0, Y0
+	VMOVUPS        256(R8), Y9
 	VPSLLD         $0x07, Y9, Y10
 	VPSRLD         $0x19, Y9, Y9
 	VXORPS         Y9, Y10, Y9
@@ -1855,17 +1840,17 @@ block:
 	VXORPS         Y12, Y10, Y12
 	VXORPS         Y0, Y12, Y0
 	VXORPS         Y11, Y0, Y11
-	VXORPS         480(BX), Y11, Y11
+	VXORPS         480(R8), Y11, Y11
 	VXORPS         Y9, Y11, Y9
-	VMOVUPS        Y9, 160(BX)
-	VMOVUPS        32(BX), Y0
-	VXORPS         160(BX), Y0, Y9
+	VMOVUPS        Y9, 160(R8)
+	VMOVUPS        32(R8), Y0
+	VXORPS         160(R8), Y0, Y9
 	VPADDD         Y9, Y6, Y9
 	VPADDD         Y0, Y3, Y0
 	VPSLLD         $0x0c, Y8, Y3
 	VPSRLD         $0x14, Y8, Y6
 	VXORPS         Y6, Y3, Y6
-	VPBROADCASTD   constants<>+328(SB), Y3
+	VPBROADCASTD   132(BX), Y3
 	VPADDD         Y3, Y6, Y3
 	VPADDD         Y7, Y3, Y3
 	VPSLLD         $0x07, Y3, Y10
@@ -1897,13 +1882,13 @@ block:
 	VPSLLD         $0x13, Y1, Y0
 	VPSRLD         $0x0d, Y1, Y1
 	VXORPS         Y1, Y0, Y1
-	VMOVUPS        96(BX), Y0
+	VMOVUPS        96(R8), Y0
 	VPSLLD         $0x0f, Y0, Y9
 	VPSRLD         $0x11, Y0, Y0
 	VXORPS         Y0, Y9, Y0
-	VXORPS         416(BX), Y0, Y0
-	VXORPS         192(BX), Y0, Y0
-	VMOVUPS        288(BX), Y9
+	VXORPS         416(R8), Y0, Y0
+	VXORPS         192(R8), Y0, Y0
+	VMOVUPS        288(R8), Y9
 	VPSLLD         $0x07, Y9, Y10
 	VPSRLD         $0x19, Y9, Y9
 	VXORPS         Y9, Y10, Y9
@@ -1915,17 +1900,17 @@ block:
 	VXORPS         Y12, Y10, Y12
 	VXORPS         Y0, Y12, Y0
 	VXORPS         Y11, Y0, Y11
-	VXORPS         (BX), Y11, Y11
+	VXORPS         (R8), Y11, Y11
 	VXORPS         Y9, Y11, Y9
-	VMOVUPS        Y9, 192(BX)
-	VMOVUPS        64(BX), Y0
-	VXORPS         192(BX), Y0, Y9
+	VMOVUPS        Y9, 192(R8)
+	VMOVUPS        64(R8), Y0
+	VXORPS         192(R8), Y0, Y9
 	VPADDD         Y9, Y5, Y9
 	VPADDD         Y0, Y2, Y0
 	VPSLLD         $0x0c, Y6, Y2
 	VPSRLD         $0x14, Y6, Y5
 	VXORPS         Y5, Y2, Y5
-	VPBROADCASTD   constants<>+336(SB), Y2
+	VPBROADCASTD   136(BX), Y2
 	VPADDD         Y2, Y5, Y2
 	VPADDD         Y3, Y2, Y2
 	VPSLLD         $0x07, Y2, Y10
@@ -1957,13 +1942,13 @@ block:
 	VPSLLD         $0x13, Y7, Y0
 	VPSRLD         $0x0d, Y7, Y7
 	VXORPS         Y7, Y0, Y7
-	VMOVUPS        128(BX), Y0
+	VMOVUPS        128(R8), Y0
 	VPSLLD         $0x0f, Y0, Y9
 	VPSRLD         $0x11, Y0, Y0
 	VXORPS         Y0, Y9, Y0
-	VXORPS         448(BX), Y0, Y0
-	VXORPS         224(BX), Y0, Y0
-	VMOVUPS        320(BX), Y9
+	VXORPS         448(R8), Y0, Y0
+	VXORPS         224(R8), Y0, Y0
+	VMOVUPS        320(R8), Y9
 	VPSLLD         $0x07, Y9, Y10
 	VPSRLD         $0x19, Y9, Y9
 	VXORPS         Y9, Y10, Y9
@@ -1975,17 +1960,17 @@ block:
 	VXORPS         Y12, Y10, Y12
 	VXORPS         Y0, Y12, Y0
 	VXORPS         Y11, Y0, Y11
-	VXORPS         32(BX), Y11, Y11
+	VXORPS         32(R8), Y11, Y11
 	VXORPS         Y9, Y11, Y9
-	VMOVUPS        Y9, 224(BX)
-	VMOVUPS        96(BX), Y0
-	VXORPS         224(BX), Y0, Y9
+	VMOVUPS        Y9, 224(R8)
+	VMOVUPS        96(R8), Y0
+	VXORPS         224(R8), Y0, Y9
 	VPADDD         Y9, Y4, Y9
 	VPADDD         Y0, Y1, Y0
 	VPSLLD         $0x0c, Y5, Y1
 	VPSRLD         $0x14, Y5, Y4
 	VXORPS         Y4, Y1, Y4
-	VPBROADCASTD   constants<>+344(SB), Y1
+	VPBROADCASTD   140(BX), Y1
 	VPADDD         Y1, Y4, Y1
 	VPADDD         Y2, Y1, Y1
 	VPSLLD         $0x07, Y1, Y10
@@ -2017,13 +2002,13 @@ block:
 	VPSLLD         $0x13, Y3, Y0
 	VPSRLD         $0x0d, Y3, Y3
 	VXORPS         Y3, Y0, Y3
-	VMOVUPS        160(BX), Y0
+	VMOVUPS        160(R8), Y0
 	VPSLLD         $0x0f, Y0, Y9
 	VPSRLD         $0x11, Y0, Y0
 	VXORPS         Y0, Y9, Y0
-	VXORPS         480(BX), Y0, Y0
-	VXORPS         256(BX), Y0, Y0
-	VMOVUPS        352(BX), Y9
+	VXORPS         480(R8), Y0, Y0
+	VXORPS         256(R8), Y0, Y0
+	VMOVUPS        352(R8), Y9
 	VPSLLD         $0x07, Y9, Y10
 	VPSRLD         $0x19, Y9, Y9
 	VXORPS         Y9, Y10, Y9
@@ -2035,17 +2020,17 @@ block:
 	VXORPS         Y12, Y10, Y12
 	VXORPS         Y0, Y12, Y0
 	VXORPS         Y11, Y0, Y11
-	VXORPS         64(BX), Y11, Y11
+	VXORPS         64(R8), Y11, Y11
 	VXORPS         Y9, Y11, Y9
-	VMOVUPS        Y9, 256(BX)
-	VMOVUPS        128(BX), Y0
-	VXORPS         256(BX), Y0, Y9
+	VMOVUPS        Y9, 256(R8)
+	VMOVUPS        128(R8), Y0
+	VXORPS         256(R8), Y0, Y9
 	VPADDD         Y9, Y8, Y9
 	VPADDD         Y0, Y7, Y0
 	VPSLLD         $0x0c, Y4, Y7
 	VPSRLD         $0x14, Y4, Y8
 	VXORPS         Y8, Y7, Y8
-	VPBROADCASTD   constants<>+352(SB), Y7
+	VPBROADCASTD   144(BX), Y7
 	VPADDD         Y7, Y8, Y7
 	VPADDD         Y1, Y7, Y7
 	VPSLLD         $0x07, Y7, Y10
@@ -2077,13 +2062,13 @@ block:
 	VPSLLD         $0x13, Y2, Y0
 	VPSRLD         $0x0d, Y2, Y2
 	VXORPS         Y2, Y0, Y2
-	VMOVUPS        192(BX), Y0
+	VMOVUPS        192(R8), Y0
 	VPSLLD         $0x0f, Y0, Y9
 	VPSRLD         $0x11, Y0, Y0
 	VXORPS         Y0, Y9, Y0
-	VXORPS         (BX), Y0, Y0
-	VXORPS         288(BX), Y0, Y0
-	VMOVUPS        384(BX), Y9
+	VXORPS         (R8), Y0, Y0
+	VXORPS         288(R8), Y0, Y0
+	VMOVUPS        384(R8), Y9
 	VPSLLD         $0x07, Y9, Y10
 	VPSRLD         $0x19, Y9, Y9
 	VXORPS         Y9, Y10, Y9
@@ -2095,17 +2080,17 @@ block:
 	VXORPS         Y12, Y10, Y12
 	VXORPS         Y0, Y12, Y0
 	VXORPS         Y11, Y0, Y11
-	VXORPS         96(BX), Y11, Y11
+	VXORPS         96(R8), Y11, Y11
 	VXORPS         Y9, Y11, Y9
-	VMOVUPS        Y9, 288(BX)
-	VMOVUPS        160(BX), Y0
-	VXORPS         288(BX), Y0, Y9
+	VMOVUPS        Y9, 288(R8)
+	VMOVUPS        160(R8), Y0
+	VXORPS         288(R8), Y0, Y9
 	VPADDD         Y9, Y6, Y9
 	VPADDD         Y0, Y3, Y0
 	VPSLLD         $0x0c, Y8, Y3
 	VPSRLD         $0x14, Y8, Y6
 	VXORPS         Y6, Y3, Y6
-	VPBROADCASTD   constants<>+360(SB), Y3
+	VPBROADCASTD   148(BX), Y3
 	VPADDD         Y3, Y6, Y3
 	VPADDD         Y7, Y3, Y3
 	VPSLLD         $0x07, Y3, Y10
@@ -2137,13 +2122,13 @@ block:
 	VPSLLD         $0x13, Y1, Y0
 	VPSRLD         $0x0d, Y1, Y1
 	VXORPS         Y1, Y0, Y1
-	VMOVUPS        224(BX), Y0
+	VMOVUPS        224(R8), Y0
 	VPSLLD         $0x0f, Y0, Y9
 	VPSRLD         $0x11, Y0, Y0
 	VXORPS         Y0, Y9, Y0
-	VXORPS         32(BX), Y0, Y0
-	VXORPS         320(BX), Y0, Y0
-	VMOVUPS        416(BX), Y9
+	VXORPS         32(R8), Y0, Y0
+	VXORPS         320(R8), Y0, Y0
+	VMOVUPS        416(R8), Y9
 	VPSLLD         $0x07, Y9, Y10
 	VPSRLD         $0x19, Y9, Y9
 	VXORPS         Y9, Y10, Y9
@@ -2155,17 +2140,17 @@ block:
 	VXORPS         Y12, Y10, Y12
 	VXORPS         Y0, Y12, Y0
 	VXORPS         Y11, Y0, Y11
-	VXORPS         128(BX), Y11, Y11
+	VXORPS         128(R8), Y11, Y11
 	VXORPS         Y9, Y11, Y9
-	VMOVUPS        Y9, 320(BX)
-	VMOVUPS        192(BX), Y0
-	VXORPS         320(BX), Y0, Y9
+	VMOVUPS        Y9, 320(R8)
+	VMOVUPS        192(R8), Y0
+	VXORPS         320(R8), Y0, Y9
 	VPADDD         Y9, Y5, Y9
 	VPADDD         Y0, Y2, Y0
 	VPSLLD         $0x0c, Y6, Y2
 	VPSRLD         $0x14, Y6, Y5
 	VXORPS         Y5, Y2, Y5
-	VPBROADCASTD   constants<>+368(SB), Y2
+	VPBROADCASTD   152(BX), Y2
 	VPADDD         Y2, Y5, Y2
 	VPADDD         Y3, Y2, Y2
 	VPSLLD         $0x07, Y2, Y10
@@ -2197,13 +2182,13 @@ block:
 	VPSLLD         $0x13, Y7, Y0
 	VPSRLD         $0x0d, Y7, Y7
 	VXORPS         Y7, Y0, Y7
-	VMOVUPS        256(BX), Y0
+	VMOVUPS        256(R8), Y0
 	VPSLLD         $0x0f, Y0, Y9
 	VPSRLD         $0x11, Y0, Y0
 	VXORPS         Y0, Y9, Y0
-	VXORPS         64(BX), Y0, Y0
-	VXORPS         352(BX), Y0, Y0
-	VMOVUPS        448(BX), Y9
+	VXORPS         64(R8), Y0, Y0
+	VXORPS         352(R8), Y0, Y0
+	VMOVUPS        448(R8), Y9
 	VPSLLD         $0x07, Y9, Y10
 	VPSRLD         $0x19, Y9, Y9
 	VXORPS         Y9, Y10, Y9
@@ -2215,17 +2200,17 @@ block:
 	VXORPS         Y12, Y10, Y12
 	VXORPS         Y0, Y12, Y0
 	VXORPS         Y11, Y0, Y11
-	VXORPS         160(BX), Y11, Y11
+	VXORPS         160(R8), Y11, Y11
 	VXORPS         Y9, Y11, Y9
-	VMOVUPS        Y9, 352(BX)
-	VMOVUPS        224(BX), Y0
-	VXORPS         352(BX), Y0, Y9
+	VMOVUPS        Y9, 352(R8)
+	VMOVUPS        224(R8), Y0
+	VXORPS         352(R8), Y0, Y9
 	VPADDD         Y9, Y4, Y9
 	VPADDD         Y0, Y1, Y0
 	VPSLLD         $0x0c, Y5, Y1
 	VPSRLD         $0x14, Y5, Y4
 	VXORPS         Y4, Y1, Y4
-	VPBROADCASTD   constants<>+376(SB), Y1
+	VPBROADCASTD   156(BX), Y1
 	VPADDD         Y1, Y4, Y1
 	VPADDD         Y2, Y1, Y1
 	VPSLLD         $0x07, Y1, Y10
@@ -2257,13 +2242,13 @@ block:
 	VPSLLD         $0x13, Y3, Y0
 	VPSRLD         $0x0d, Y3, Y3
 	VXORPS         Y3, Y0, Y3
-	VMOVUPS        288(BX), Y0
+	VMOVUPS        288(R8), Y0
 	VPSLLD         $0x0f, Y0, Y9
 	VPSRLD         $0x11, Y0, Y0
 	VXORPS         Y0, Y9, Y0
-	VXORPS         96(BX), Y0, Y0
-	VXORPS         384(BX), Y0, Y0
-	VMOVUPS        480(BX), Y9
+	VXORPS         96(R8), Y0, Y0
+	VXORPS         384(R8), Y0, Y0
+	VMOVUPS        480(R8), Y9
 	VPSLLD         $0x07, Y9, Y10
 	VPSRLD         $0x19, Y9, Y9
 	VXORPS         Y9, Y10, Y9
@@ -2275,17 +2260,17 @@ block:
 	VXORPS         Y12, Y10, Y12
 	VXORPS         Y0, Y12, Y0
 	VXORPS         Y11, Y0, Y11
-	VXORPS         192(BX), Y11, Y11
+	VXORPS         192(R8), Y11, Y11
 	VXORPS         Y9, Y11, Y9
-	VMOVUPS        Y9, 384(BX)
-	VMOVUPS        256(BX), Y0
-	VXORPS         384(BX), Y0, Y9
+	VMOVUPS        Y9, 384(R8)
+	VMOVUPS        256(R8), Y0
+	VXORPS         384(R8), Y0, Y9
 	VPADDD         Y9, Y8, Y9
 	VPADDD         Y0, Y7, Y0
 	VPSLLD         $0x0c, Y4, Y7
 	VPSRLD         $0x14, Y4, Y8
 	VXORPS         Y8, Y7, Y8
-	VPBROADCASTD   constants<>+384(SB), Y7
+	VPBROADCASTD   160(BX), Y7
 	VPADDD         Y7, Y8, Y7
 	VPADDD         Y1, Y7, Y7
 	VPSLLD         $0x07, Y7, Y10
@@ -2317,13 +2302,13 @@ block:
 	VPSLLD         $0x13, Y2, Y0
 	VPSRLD         $0x0d, Y2, Y2
 	VXORPS         Y2, Y0, Y2
-	VMOVUPS        320(BX), Y0
+	VMOVUPS        320(R8), Y0
 	VPSLLD         $0x0f, Y0, Y9
 	VPSRLD         $0x11, Y0, Y0
 	VXORPS         Y0, Y9, Y0
-	VXORPS         128(BX), Y0, Y0
-	VXORPS         416(BX), Y0, Y0
-	VMOVUPS        (BX), Y9
+	VXORPS         128(R8), Y0, Y0
+	VXORPS         416(R8), Y0, Y0
+	VMOVUPS        (R8), Y9
 	VPSLLD         $0x07, Y9, Y10
 	VPSRLD         $0x19, Y9, Y9
 	VXORPS         Y9, Y10, Y9
@@ -2335,17 +2320,17 @@ block:
 	VXORPS         Y12, Y10, Y12
 	VXORPS         Y0, Y12, Y0
 	VXORPS         Y11, Y0, Y11
-	VXORPS         224(BX), Y11, Y11
+	VXORPS         224(R8), Y11, Y11
 	VXORPS         Y9, Y11, Y9
-	VMOVUPS        Y9, 416(BX)
-	VMOVUPS        288(BX), Y0
-	VXORPS         416(BX), Y0, Y9
+	VMOVUPS        Y9, 416(R8)
+	VMOVUPS        288(R8), Y0
+	VXORPS         416(R8), Y0, Y9
 	VPADDD         Y9, Y6, Y9
 	VPADDD         Y0, Y3, Y0
 	VPSLLD         $0x0c, Y8, Y3
 	VPSRLD         $0x14, Y8, Y6
 	VXORPS         Y6, Y3, Y6
-	VPBROADCASTD   constants<>+392(SB), Y3
+	VPBROADCASTD   164(BX), Y3
 	VPADDD         Y3, Y6, Y3
 	VPADDD         Y7, Y3, Y3
 	VPSLLD         $0x07, Y3, Y10
@@ -2377,13 +2362,13 @@ block:
 	VPSLLD         $0x13, Y1, Y0
 	VPSRLD         $0x0d, Y1, Y1
 	VXORPS         Y1, Y0, Y1
-	VMOVUPS        352(BX), Y0
+	VMOVUPS        352(R8), Y0
 	VPSLLD         $0x0f, Y0, Y9
 	VPSRLD         $0x11, Y0, Y0
 	VXORPS         Y0, Y9, Y0
-	VXORPS         160(BX), Y0, Y0
-	VXORPS         448(BX), Y0, Y0
-	VMOVUPS        32(BX), Y9
+	VXORPS         160(R8), Y0, Y0
+	VXORPS         448(R8), Y0, Y0
+	VMOVUPS        32(R8), Y9
 	VPSLLD         $0x07, Y9, Y10
 	VPSRLD         $0x19, Y9, Y9
 	VXORPS         Y9, Y10, Y9
@@ -2395,17 +2380,17 @@ block:
 	VXORPS         Y12, Y10, Y12
 	VXORPS         Y0, Y12, Y0
 	VXORPS         Y11, Y0, Y11
-	VXORPS         256(BX), Y11, Y11
+	VXORPS         256(R8), Y11, Y11
 	VXORPS         Y9, Y11, Y9
-	VMOVUPS        Y9, 448(BX)
-	VMOVUPS        320(BX), Y0
-	VXORPS         448(BX), Y0, Y9
+	VMOVUPS        Y9, 448(R8)
+	VMOVUPS        320(R8), Y0
+	VXORPS         448(R8), Y0, Y9
 	VPADDD         Y9, Y5, Y9
 	VPADDD         Y0, Y2, Y0
 	VPSLLD         $0x0c, Y6, Y2
 	VPSRLD         $0x14, Y6, Y5
 	VXORPS         Y5, Y2, Y5
-	VPBROADCASTD   constants<>+400(SB), Y2
+	VPBROADCASTD   168(BX), Y2
 	VPADDD         Y2, Y5, Y2
 	VPADDD         Y3, Y2, Y2
 	VPSLLD         $0x07, Y2, Y10
@@ -2437,13 +2422,13 @@ block:
 	VPSLLD         $0x13, Y7, Y0
 	VPSRLD         $0x0d, Y7, Y7
 	VXORPS         Y7, Y0, Y7
-	VMOVUPS        384(BX), Y0
+	VMOVUPS        384(R8), Y0
 	VPSLLD         $0x0f, Y0, Y9
 	VPSRLD         $0x11, Y0, Y0
 	VXORPS         Y0, Y9, Y0
-	VXORPS         192(BX), Y0, Y0
-	VXORPS         480(BX), Y0, Y0
-	VMOVUPS        64(BX), Y9
+	VXORPS         192(R8), Y0, Y0
+	VXORPS         480(R8), Y0, Y0
+	VMOVUPS        64(R8), Y9
 	VPSLLD         $0x07, Y9, Y10
 	VPSRLD         $0x19, Y9, Y9
 	VXORPS         Y9, Y10, Y9
@@ -2455,17 +2440,17 @@ block:
 	VXORPS         Y12, Y10, Y12
 	VXORPS         Y0, Y12, Y0
 	VXORPS         Y11, Y0, Y11
-	VXORPS         288(BX), Y11, Y11
+	VXORPS         288(R8), Y11, Y11
 	VXORPS         Y9, Y11, Y9
-	VMOVUPS        Y9, 480(BX)
-	VMOVUPS        352(BX), Y0
-	VXORPS         480(BX), Y0, Y9
+	VMOVUPS        Y9, 480(R8)
+	VMOVUPS        352(R8), Y0
+	VXORPS         480(R8), Y0, Y9
 	VPADDD         Y9, Y4, Y9
 	VPADDD         Y0, Y1, Y0
 	VPSLLD         $0x0c, Y5, Y1
 	VPSRLD         $0x14, Y5, Y4
 	VXORPS         Y4, Y1, Y4
-	VPBROADCASTD   constants<>+408(SB), Y1
+	VPBROADCASTD   172(BX), Y1
 	VPADDD         Y1, Y4, Y1
 	VPADDD         Y2, Y1, Y1
 	VPSLLD         $0x07, Y1, Y10
@@ -2497,13 +2482,13 @@ block:
 	VPSLLD         $0x13, Y3, Y0
 	VPSRLD         $0x0d, Y3, Y3
 	VXORPS         Y3, Y0, Y3
-	VMOVUPS        416(BX), Y0
+	VMOVUPS        416(R8), Y0
 	VPSLLD         $0x0f, Y0, Y9
 	VPSRLD         $0x11, Y0, Y0
 	VXORPS         Y0, Y9, Y0
-	VXORPS         224(BX), Y0, Y0
-	VXORPS         (BX), Y0, Y0
-	VMOVUPS        96(BX), Y9
+	VXORPS         224(R8), Y0, Y0
+	VXORPS         (R8), Y0, Y0
+	VMOVUPS        96(R8), Y9
 	VPSLLD         $0x07, Y9, Y10
 	VPSRLD         $0x19, Y9, Y9
 	VXORPS         Y9, Y10, Y9
@@ -2515,17 +2500,17 @@ block:
 	VXORPS         Y12, Y10, Y12
 	VXORPS         Y0, Y12, Y0
 	VXORPS         Y11, Y0, Y11
-	VXORPS         320(BX), Y11, Y11
+	VXORPS         320(R8), Y11, Y11
 	VXORPS         Y9, Y11, Y9
-	VMOVUPS        Y9, (BX)
-	VMOVUPS        384(BX), Y0
-	VXORPS         (BX), Y0, Y9
+	VMOVUPS        Y9, (R8)
+	VMOVUPS        384(R8), Y0
+	VXORPS         (R8), Y0, Y9
 	VPADDD         Y9, Y8, Y9
 	VPADDD         Y0, Y7, Y0
 	VPSLLD         $0x0c, Y4, Y7
 	VPSRLD         $0x14, Y4, Y8
 	VXORPS         Y8, Y7, Y8
-	VPBROADCASTD   constants<>+416(SB), Y7
+	VPBROADCASTD   176(BX), Y7
 	VPADDD         Y7, Y8, Y7
 	VPADDD         Y1, Y7, Y7
 	VPSLLD         $0x07, Y7, Y10
@@ -2557,13 +2542,13 @@ block:
 	VPSLLD         $0x13, Y2, Y0
 	VPSRLD         $0x0d, Y2, Y2
 	VXORPS         Y2, Y0, Y2
-	VMOVUPS        448(BX), Y0
+	VMOVUPS        448(R8), Y0
 	VPSLLD         $0x0f, Y0, Y9
 	VPSRLD         $0x11, Y0, Y0
 	VXORPS         Y0, Y9, Y0
-	VXORPS         256(BX), Y0, Y0
-	VXORPS         32(BX), Y0, Y0
-	VMOVUPS        128(BX), Y9
+	VXORPS         256(R8), Y0, Y0
+	VXORPS         32(R8), Y0, Y0
+	VMOVUPS        128(R8), Y9
 	VPSLLD         $0x07, Y9, Y10
 	VPSRLD         $0x19, Y9, Y9
 	VXORPS         Y9, Y10, Y9
@@ -2575,17 +2560,17 @@ block:
 	VXORPS         Y12, Y10, Y12
 	VXORPS         Y0, Y12, Y0
 	VXORPS         Y11, Y0, Y11
-	VXORPS         352(BX), Y11, Y11
+	VXORPS         352(R8), Y11, Y11
 	VXORPS         Y9, Y11, Y9
-	VMOVUPS        Y9, 32(BX)
-	VMOVUPS        416(BX), Y0
-	VXORPS         32(BX), Y0, Y9
+	VMOVUPS        Y9, 32(R8)
+	VMOVUPS        416(R8), Y0
+	VXORPS         32(R8), Y0, Y9
 	VPADDD         Y9, Y6, Y9
 	VPADDD         Y0, Y3, Y0
 	VPSLLD         $0x0c, Y8, Y3
 	VPSRLD         $0x14, Y8, Y6
 	VXORPS         Y6, Y3, Y6
-	VPBROADCASTD   constants<>+424(SB), Y3
+	VPBROADCASTD   180(BX), Y3
 	VPADDD         Y3, Y6, Y3
 	VPADDD         Y7, Y3, Y3
 	VPSLLD         $0x07, Y3, Y10
@@ -2617,13 +2602,13 @@ block:
 	VPSLLD         $0x13, Y1, Y0
 	VPSRLD         $0x0d, Y1, Y1
 	VXORPS         Y1, Y0, Y1
-	VMOVUPS        480(BX), Y0
+	VMOVUPS        480(R8), Y0
 	VPSLLD         $0x0f, Y0, Y9
 	VPSRLD         $0x11, Y0, Y0
 	VXORPS         Y0, Y9, Y0
-	VXORPS         288(BX), Y0, Y0
-	VXORPS         64(BX), Y0, Y0
-	VMOVUPS        160(BX), Y9
+	VXORPS         288(R8), Y0, Y0
+	VXORPS         64(R8), Y0, Y0
+	VMOVUPS        160(R8), Y9
 	VPSLLD         $0x07, Y9, Y10
 	VPSRLD         $0x19, Y9, Y9
 	VXORPS         Y9, Y10, Y9
@@ -2635,17 +2620,17 @@ block:
 	VXORPS         Y12, Y10, Y12
 	VXORPS         Y0, Y12, Y0
 	VXORPS         Y11, Y0, Y11
-	VXORPS         384(BX), Y11, Y11
+	VXORPS         384(R8), Y11, Y11
 	VXORPS         Y9, Y11, Y9
-	VMOVUPS        Y9, 64(BX)
-	VMOVUPS        448(BX), Y0
-	VXORPS         64(BX), Y0, Y9
+	VMOVUPS        Y9, 64(R8)
+	VMOVUPS        448(R8), Y0
+	VXORPS         64(R8), Y0, Y9
 	VPADDD         Y9, Y5, Y9
 	VPADDD         Y0, Y2, Y0
 	VPSLLD         $0x0c, Y6, Y2
 	VPSRLD         $0x14, Y6, Y5
 	VXORPS         Y5, Y2, Y5
-	VPBROADCASTD   constants<>+432(SB), Y2
+	VPBROADCASTD   184(BX), Y2
 	VPADDD         Y2, Y5, Y2
 	VPADDD         Y3, Y2, Y2
 	VPSLLD         $0x07, Y2, Y10
@@ -2677,13 +2662,13 @@ block:
 	VPSLLD         $0x13, Y7, Y0
 	VPSRLD         $0x0d, Y7, Y7
 	VXORPS         Y7, Y0, Y7
-	VMOVUPS        (BX), Y0
+	VMOVUPS        (R8), Y0
 	VPSLLD         $0x0f, Y0, Y9
 	VPSRLD         $0x11, Y0, Y0
 	VXORPS         Y0, Y9, Y0
-	VXORPS         320(BX), Y0, Y0
-	VXORPS         96(BX), Y0, Y0
-	VMOVUPS        192(BX), Y9
+	VXORPS         320(R8), Y0, Y0
+	VXORPS         96(R8), Y0, Y0
+	VMOVUPS        192(R8), Y9
 	VPSLLD         $0x07, Y9, Y10
 	VPSRLD         $0x19, Y9, Y9
 	VXORPS         Y9, Y10, Y9
@@ -2695,17 +2680,17 @@ block:
 	VXORPS         Y12, Y10, Y12
 	VXORPS         Y0, Y12, Y0
 	VXORPS         Y11, Y0, Y11
-	VXORPS         416(BX), Y11, Y11
+	VXORPS         416(R8), Y11, Y11
 	VXORPS         Y9, Y11, Y9
-	VMOVUPS        Y9, 96(BX)
-	VMOVUPS        480(BX), Y0
-	VXORPS         96(BX), Y0, Y9
+	VMOVUPS        Y9, 96(R8)
+	VMOVUPS        480(R8), Y0
+	VXORPS         96(R8), Y0, Y9
 	VPADDD         Y9, Y4, Y9
 	VPADDD         Y0, Y1, Y0
 	VPSLLD         $0x0c, Y5, Y1
 	VPSRLD         $0x14, Y5, Y4
 	VXORPS         Y4, Y1, Y4
-	VPBROADCASTD   constants<>+440(SB), Y1
+	VPBROADCASTD   188(BX), Y1
 	VPADDD         Y1, Y4, Y1
 	VPADDD         Y2, Y1, Y1
 	VPSLLD         $0x07, Y1, Y10
@@ -2737,13 +2722,13 @@ block:
 	VPSLLD         $0x13, Y3, Y0
 	VPSRLD         $0x0d, Y3, Y3
 	VXORPS         Y3, Y0, Y3
-	VMOVUPS        32(BX), Y0
+	VMOVUPS        32(R8), Y0
 	VPSLLD         $0x0f, Y0, Y9
 	VPSRLD         $0x11, Y0, Y0
 	VXORPS         Y0, Y9, Y0
-	VXORPS         352(BX), Y0, Y0
-	VXORPS         128(BX), Y0, Y0
-	VMOVUPS        224(BX), Y9
+	VXORPS         352(R8), Y0, Y0
+	VXORPS         128(R8), Y0, Y0
+	VMOVUPS        224(R8), Y9
 	VPSLLD         $0x07, Y9, Y10
 	VPSRLD         $0x19, Y9, Y9
 	VXORPS         Y9, Y10, Y9
@@ -2755,17 +2740,17 @@ block:
 	VXORPS         Y12, Y10, Y12
 	VXORPS         Y0, Y12, Y0
 	VXORPS         Y11, Y0, Y11
-	VXORPS         448(BX), Y11, Y11
+	VXORPS         448(R8), Y11, Y11
 	VXORPS         Y9, Y11, Y9
-	VMOVUPS        Y9, 128(BX)
-	VMOVUPS        (BX), Y0
-	VXORPS         128(BX), Y0, Y9
+	VMOVUPS        Y9, 128(R8)
+	VMOVUPS        (R8), Y0
+	VXORPS         128(R8), Y0, Y9
 	VPADDD         Y9, Y8, Y9
 	VPADDD         Y0, Y7, Y0
 	VPSLLD         $0x0c, Y4, Y7
 	VPSRLD         $0x14, Y4, Y8
 	VXORPS         Y8, Y7, Y8
-	VPBROADCASTD   constants<>+192(SB), Y7
+	VPBROADCASTD   192(BX), Y7
 	VPADDD         Y7, Y8, Y7
 	VPADDD         Y1, Y7, Y7
 	VPSLLD         $0x07, Y7, Y10
@@ -2797,13 +2782,13 @@ block:
 	VPSLLD         $0x13, Y2, Y0
 	VPSRLD         $0x0d, Y2, Y2
 	VXORPS         Y2, Y0, Y2
-	VMOVUPS        64(BX), Y0
+	VMOVUPS        64(R8), Y0
 	VPSLLD         $0x0f, Y0, Y9
 	VPSRLD         $0x11, Y0, Y0
 	VXORPS         Y0, Y9, Y0
-	VXORPS         384(BX), Y0, Y0
-	VXORPS         160(BX), Y0, Y0
-	VMOVUPS        256(BX), Y9
+	VXORPS         384(R8), Y0, Y0
+	VXORPS         160(R8), Y0, Y0
+	VMOVUPS        256(R8), Y9
 	VPSLLD         $0x07, Y9, Y10
 	VPSRLD         $0x19, Y9, Y9
 	VXORPS         Y9, Y10, Y9
@@ -2815,17 +2800,17 @@ block:
 	VXORPS         Y12, Y10, Y12
 	VXORPS         Y0, Y12, Y0
 	VXORPS         Y11, Y0, Y11
-	VXORPS         480(BX), Y11, Y11
+	VXORPS         480(R8), Y11, Y11
 	VXORPS         Y9, Y11, Y9
-	VMOVUPS        Y9, 160(BX)
-	VMOVUPS        32(BX), Y0
-	VXORPS         160(BX), Y0, Y9
+	VMOVUPS        Y9, 160(R8)
+	VMOVUPS        32(R8), Y0
+	VXORPS         160(R8), Y0, Y9
 	VPADDD         Y9, Y6, Y9
 	VPADDD         Y0, Y3, Y0
 	VPSLLD         $0x0c, Y8, Y3
 	VPSRLD         $0x14, Y8, Y6
 	VXORPS         Y6, Y3, Y6
-	VPBROADCASTD   constants<>+200(SB), Y3
+	VPBROADCASTD   196(BX), Y3
 	VPADDD         Y3, Y6, Y3
 	VPADDD         Y7, Y3, Y3
 	VPSLLD         $0x07, Y3, Y10
@@ -2857,13 +2842,13 @@ block:
 	VPSLLD         $0x13, Y1, Y0
 	VPSRLD         $0x0d, Y1, Y1
 	VXORPS         Y1, Y0, Y1
-	VMOVUPS        96(BX), Y0
+	VMOVUPS        96(R8), Y0
 	VPSLLD         $0x0f, Y0, Y9
 	VPSRLD         $0x11, Y0, Y0
 	VXORPS         Y0, Y9, Y0
-	VXORPS         416(BX), Y0, Y0
-	VXORPS         192(BX), Y0, Y0
-	VMOVUPS        288(BX), Y9
+	VXORPS         416(R8), Y0, Y0
+	VXORPS         192(R8), Y0, Y0
+	VMOVUPS        288(R8), Y9
 	VPSLLD         $0x07, Y9, Y10
 	VPSRLD         $0x19, Y9, Y9
 	VXORPS         Y9, Y10, Y9
@@ -2875,17 +2860,17 @@ block:
 	VXORPS         Y12, Y10, Y12
 	VXORPS         Y0, Y12, Y0
 	VXORPS         Y11, Y0, Y11
-	VXORPS         (BX), Y11, Y11
+	VXORPS         (R8), Y11, Y11
 	VXORPS         Y9, Y11, Y9
-	VMOVUPS        Y9, 192(BX)
-	VMOVUPS        64(BX), Y0
-	VXORPS         192(BX), Y0, Y9
+	VMOVUPS        Y9, 192(R8)
+	VMOVUPS        64(R8), Y0
+	VXORPS         192(R8), Y0, Y9
 	VPADDD         Y9, Y5, Y9
 	VPADDD         Y0, Y2, Y0
 	VPSLLD         $0x0c, Y6, Y2
 	VPSRLD         $0x14, Y6, Y5
 	VXORPS         Y5, Y2, Y5
-	VPBROADCASTD   constants<>+208(SB), Y2
+	VPBROADCASTD   200(BX), Y2
 	VPADDD         Y2, Y5, Y2
 	VPADDD         Y3, Y2, Y2
 	VPSLLD         $0x07, Y2, Y10
@@ -2917,13 +2902,13 @@ block:
 	VPSLLD         $0x13, Y7, Y0
 	VPSRLD         $0x0d, Y7, Y7
 	VXORPS         Y7, Y0, Y7
-	VMOVUPS        128(BX), Y0
+	VMOVUPS        128(R8), Y0
 	VPSLLD         $0x0f, Y0, Y9
 	VPSRLD         $0x11, Y0, Y0
 	VXORPS         Y0, Y9, Y0
-	VXORPS         448(BX), Y0, Y0
-	VXORPS         224(BX), Y0, Y0
-	VMOVUPS        320(BX), Y9
+	VXORPS         448(R8), Y0, Y0
+	VXORPS         224(R8), Y0, Y0
+	VMOVUPS        320(R8), Y9
 	VPSLLD         $0x07, Y9, Y10
 	VPSRLD         $0x19, Y9, Y9
 	VXORPS         Y9, Y10, Y9
@@ -2935,17 +2920,17 @@ block:
 	VXORPS         Y12, Y10, Y12
 	VXORPS         Y0, Y12, Y0
 	VXORPS         Y11, Y0, Y11
-	VXORPS         32(BX), Y11, Y11
+	VXORPS         32(R8), Y11, Y11
 	VXORPS         Y9, Y11, Y9
-	VMOVUPS        Y9, 224(BX)
-	VMOVUPS        96(BX), Y0
-	VXORPS         224(BX), Y0, Y9
+	VMOVUPS        Y9, 224(R8)
+	VMOVUPS        96(R8), Y0
+	VXORPS         224(R8), Y0, Y9
 	VPADDD         Y9, Y4, Y9
 	VPADDD         Y0, Y1, Y0
 	VPSLLD         $0x0c, Y5, Y1
 	VPSRLD         $0x14, Y5, Y4
 	VXORPS         Y4, Y1, Y4
-	VPBROADCASTD   constants<>+216(SB), Y1
+	VPBROADCASTD   204(BX), Y1
 	VPADDD         Y1, Y4, Y1
 	VPADDD         Y2, Y1, Y1
 	VPSLLD         $0x07, Y1, Y10
@@ -2977,13 +2962,13 @@ block:
 	VPSLLD         $0x13, Y3, Y0
 	VPSRLD         $0x0d, Y3, Y3
 	VXORPS         Y3, Y0, Y3
-	VMOVUPS        160(BX), Y0
+	VMOVUPS        160(R8), Y0
 	VPSLLD         $0x0f, Y0, Y9
 	VPSRLD         $0x11, Y0, Y0
 	VXORPS         Y0, Y9, Y0
-	VXORPS         480(BX), Y0, Y0
-	VXORPS         256(BX), Y0, Y0
-	VMOVUPS        352(BX), Y9
+	VXORPS         480(R8), Y0, Y0
+	VXORPS         256(R8), Y0, Y0
+	VMOVUPS        352(R8), Y9
 	VPSLLD         $0x07, Y9, Y10
 	VPSRLD         $0x19, Y9, Y9
 	VXORPS         Y9, Y10, Y9
@@ -2995,17 +2980,17 @@ block:
 	VXORPS         Y12, Y10, Y12
 	VXORPS         Y0, Y12, Y0
 	VXORPS         Y11, Y0, Y11
-	VXORPS         64(BX), Y11, Y11
+	VXORPS         64(R8), Y11, Y11
 	VXORPS         Y9, Y11, Y9
-	VMOVUPS        Y9, 256(BX)
-	VMOVUPS        128(BX), Y0
-	VXORPS         256(BX), Y0, Y9
+	VMOVUPS        Y9, 256(R8)
+	VMOVUPS        128(R8), Y0
+	VXORPS         256(R8), Y0, Y9
 	VPADDD         Y9, Y8, Y9
 	VPADDD         Y0, Y7, Y0
 	VPSLLD         $0x0c, Y4, Y7
 	VPSRLD         $0x14, Y4, Y8
 	VXORPS         Y8, Y7, Y8
-	VPBROADCASTD   constants<>+224(SB), Y7
+	VPBROADCASTD   208(BX), Y7
 	VPADDD         Y7, Y8, Y7
 	VPADDD         Y1, Y7, Y7
 	VPSLLD         $0x07, Y7, Y10
@@ -3037,13 +3022,13 @@ block:
 	VPSLLD         $0x13, Y2, Y0
 	VPSRLD         $0x0d, Y2, Y2
 	VXORPS         Y2, Y0, Y2
-	VMOVUPS        192(BX), Y0
+	VMOVUPS        192(R8), Y0
 	VPSLLD         $0x0f, Y0, Y9
 	VPSRLD         $0x11, Y0, Y0
 	VXORPS         Y0, Y9, Y0
-	VXORPS         (BX), Y0, Y0
-	VXORPS         288(BX), Y0, Y0
-	VMOVUPS        384(BX), Y9
+	VXORPS         (R8), Y0, Y0
+	VXORPS         288(R8), Y0, Y0
+	VMOVUPS        384(R8), Y9
 	VPSLLD         $0x07, Y9, Y10
 	VPSRLD         $0x19, Y9, Y9
 	VXORPS         Y9, Y10, Y9
@@ -3055,17 +3040,17 @@ block:
 	VXORPS         Y12, Y10, Y12
 	VXORPS         Y0, Y12, Y0
 	VXORPS         Y11, Y0, Y11
-	VXORPS         96(BX), Y11, Y11
+	VXORPS         96(R8), Y11, Y11
 	VXORPS         Y9, Y11, Y9
-	VMOVUPS        Y9, 288(BX)
-	VMOVUPS        160(BX), Y0
-	VXORPS         288(BX), Y0, Y9
+	VMOVUPS        Y9, 288(R8)
+	VMOVUPS        160(R8), Y0
+	VXORPS         288(R8), Y0, Y9
 	VPADDD         Y9, Y6, Y9
 	VPADDD         Y0, Y3, Y0
 	VPSLLD         $0x0c, Y8, Y3
 	VPSRLD         $0x14, Y8, Y6
 	VXORPS         Y6, Y3, Y6
-	VPBROADCASTD   constants<>+232(SB), Y3
+	VPBROADCASTD   212(BX), Y3
 	VPADDD         Y3, Y6, Y3
 	VPADDD         Y7, Y3, Y3
 	VPSLLD         $0x07, Y3, Y10
@@ -3097,13 +3082,13 @@ block:
 	VPSLLD         $0x13, Y1, Y0
 	VPSRLD         $0x0d, Y1, Y1
 	VXORPS         Y1, Y0, Y1
-	VMOVUPS        224(BX), Y0
+	VMOVUPS        224(R8), Y0
 	VPSLLD         $0x0f, Y0, Y9
 	VPSRLD         $0x11, Y0, Y0
 	VXORPS         Y0, Y9, Y0
-	VXORPS         32(BX), Y0, Y0
-	VXORPS         320(BX), Y0, Y0
-	VMOVUPS        416(BX), Y9
+	VXORPS         32(R8), Y0, Y0
+	VXORPS         320(R8), Y0, Y0
+	VMOVUPS        416(R8), Y9
 	VPSLLD         $0x07, Y9, Y10
 	VPSRLD         $0x19, Y9, Y9
 	VXORPS         Y9, Y10, Y9
@@ -3115,17 +3100,17 @@ block:
 	VXORPS         Y12, Y10, Y12
 	VXORPS         Y0, Y12, Y0
 	VXORPS         Y11, Y0, Y11
-	VXORPS         128(BX), Y11, Y11
+	VXORPS         128(R8), Y11, Y11
 	VXORPS         Y9, Y11, Y9
-	VMOVUPS        Y9, 320(BX)
-	VMOVUPS        192(BX), Y0
-	VXORPS         320(BX), Y0, Y9
+	VMOVUPS        Y9, 320(R8)
+	VMOVUPS        192(R8), Y0
+	VXORPS         320(R8), Y0, Y9
 	VPADDD         Y9, Y5, Y9
 	VPADDD         Y0, Y2, Y0
 	VPSLLD         $0x0c, Y6, Y2
 	VPSRLD         $0x14, Y6, Y5
 	VXORPS         Y5, Y2, Y5
-	VPBROADCASTD   constants<>+240(SB), Y2
+	VPBROADCASTD   216(BX), Y2
 	VPADDD         Y2, Y5, Y2
 	VPADDD         Y3, Y2, Y2
 	VPSLLD         $0x07, Y2, Y10
@@ -3157,13 +3142,13 @@ block:
 	VPSLLD         $0x13, Y7, Y0
 	VPSRLD         $0x0d, Y7, Y7
 	VXORPS         Y7, Y0, Y7
-	VMOVUPS        256(BX), Y0
+	VMOVUPS        256(R8), Y0
 	VPSLLD         $0x0f, Y0, Y9
 	VPSRLD         $0x11, Y0, Y0
 	VXORPS         Y0, Y9, Y0
-	VXORPS         64(BX), Y0, Y0
-	VXORPS         352(BX), Y0, Y0
-	VMOVUPS        448(BX), Y9
+	VXORPS         64(R8), Y0, Y0
+	VXORPS         352(R8), Y0, Y0
+	VMOVUPS        448(R8), Y9
 	VPSLLD         $0x07, Y9, Y10
 	VPSRLD         $0x19, Y9, Y9
 	VXORPS         Y9, Y10, Y9
@@ -3175,17 +3160,17 @@ block:
 	VXORPS         Y12, Y10, Y12
 	VXORPS         Y0, Y12, Y0
 	VXORPS         Y11, Y0, Y11
-	VXORPS         160(BX), Y11, Y11
+	VXORPS         160(R8), Y11, Y11
 	VXORPS         Y9, Y11, Y9
-	VMOVUPS        Y9, 352(BX)
-	VMOVUPS        224(BX), Y0
-	VXORPS         352(BX), Y0, Y9
+	VMOVUPS        Y9, 352(R8)
+	VMOVUPS        224(R8), Y0
+	VXORPS         352(R8), Y0, Y9
 	VPADDD         Y9, Y4, Y9
 	VPADDD         Y0, Y1, Y0
 	VPSLLD         $0x0c, Y5, Y1
 	VPSRLD         $0x14, Y5, Y4
 	VXORPS         Y4, Y1, Y4
-	VPBROADCASTD   constants<>+248(SB), Y1
+	VPBROADCASTD   220(BX), Y1
 	VPADDD         Y1, Y4, Y1
 	VPADDD         Y2, Y1, Y1
 	VPSLLD         $0x07, Y1, Y10
@@ -3217,13 +3202,13 @@ block:
 	VPSLLD         $0x13, Y3, Y0
 	VPSRLD         $0x0d, Y3, Y3
 	VXORPS         Y3, Y0, Y3
-	VMOVUPS        288(BX), Y0
+	VMOVUPS        288(R8), Y0
 	VPSLLD         $0x0f, Y0, Y9
 	VPSRLD         $0x11, Y0, Y0
 	VXORPS         Y0, Y9, Y0
-	VXORPS         96(BX), Y0, Y0
-	VXORPS         384(BX), Y0, Y0
-	VMOVUPS        480(BX), Y9
+	VXORPS         96(R8), Y0, Y0
+	VXORPS         384(R8), Y0, Y0
+	VMOVUPS        480(R8), Y9
 	VPSLLD         $0x07, Y9, Y10
 	VPSRLD         $0x19, Y9, Y9
 	VXORPS         Y9, Y10, Y9
@@ -3235,17 +3220,17 @@ block:
 	VXORPS         Y12, Y10, Y12
 	VXORPS         Y0, Y12, Y0
 	VXORPS         Y11, Y0, Y11
-	VXORPS         192(BX), Y11, Y11
+	VXORPS         192(R8), Y11, Y11
 	VXORPS         Y9, Y11, Y9
-	VMOVUPS        Y9, 384(BX)
-	VMOVUPS        256(BX), Y0
-	VXORPS         384(BX), Y0, Y9
+	VMOVUPS        Y9, 384(R8)
+	VMOVUPS        256(R8), Y0
+	VXORPS         384(R8), Y0, Y9
 	VPADDD         Y9, Y8, Y9
 	VPADDD         Y0, Y7, Y0
 	VPSLLD         $0x0c, Y4, Y7
 	VPSRLD         $0x14, Y4, Y8
 	VXORPS         Y8, Y7, Y8
-	VPBROADCASTD   constants<>+256(SB), Y7
+	VPBROADCASTD   224(BX), Y7
 	VPADDD         Y7, Y8, Y7
 	VPADDD         Y1, Y7, Y7
 	VPSLLD         $0x07, Y7, Y10
@@ -3277,13 +3262,13 @@ block:
 	VPSLLD         $0x13, Y2, Y0
 	VPSRLD         $0x0d, Y2, Y2
 	VXORPS         Y2, Y0, Y2
-	VMOVUPS        320(BX), Y0
+	VMOVUPS        320(R8), Y0
 	VPSLLD         $0x0f, Y0, Y9
 	VPSRLD         $0x11, Y0, Y0
 	VXORPS         Y0, Y9, Y0
-	VXORPS         128(BX), Y0, Y0
-	VXORPS         416(BX), Y0, Y0
-	VMOVUPS        (BX), Y9
+	VXORPS         128(R8), Y0, Y0
+	VXORPS         416(R8), Y0, Y0
+	VMOVUPS        (R8), Y9
 	VPSLLD         $0x07, Y9, Y10
 	VPSRLD         $0x19, Y9, Y9
 	VXORPS         Y9, Y10, Y9
@@ -3295,17 +3280,17 @@ block:
 	VXORPS         Y12, Y10, Y12
 	VXORPS         Y0, Y12, Y0
 	VXORPS         Y11, Y0, Y11
-	VXORPS         224(BX), Y11, Y11
+	VXORPS         224(R8), Y11, Y11
 	VXORPS         Y9, Y11, Y9
-	VMOVUPS        Y9, 416(BX)
-	VMOVUPS        288(BX), Y0
-	VXORPS         416(BX), Y0, Y9
+	VMOVUPS        Y9, 416(R8)
+	VMOVUPS        288(R8), Y0
+	VXORPS         416(R8), Y0, Y9
 	VPADDD         Y9, Y6, Y9
 	VPADDD         Y0, Y3, Y0
 	VPSLLD         $0x0c, Y8, Y3
 	VPSRLD         $0x14, Y8, Y6
 	VXORPS         Y6, Y3, Y6
-	VPBROADCASTD   constants<>+264(SB), Y3
+	VPBROADCASTD   228(BX), Y3
 	VPADDD         Y3, Y6, Y3
 	VPADDD         Y7, Y3, Y3
 	VPSLLD         $0x07, Y3, Y10
@@ -3337,13 +3322,13 @@ block:
 	VPSLLD         $0x13, Y1, Y0
 	VPSRLD         $0x0d, Y1, Y1
 	VXORPS         Y1, Y0, Y1
-	VMOVUPS        352(BX), Y0
+	VMOVUPS        352(R8), Y0
 	VPSLLD         $0x0f, Y0, Y9
 	VPSRLD         $0x11, Y0, Y0
 	VXORPS         Y0, Y9, Y0
-	VXORPS         160(BX), Y0, Y0
-	VXORPS         448(BX), Y0, Y0
-	VMOVUPS        32(BX), Y9
+	VXORPS         160(R8), Y0, Y0
+	VXORPS         448(R8), Y0, Y0
+	VMOVUPS        32(R8), Y9
 	VPSLLD         $0x07, Y9, Y10
 	VPSRLD         $0x19, Y9, Y9
 	VXORPS         Y9, Y10, Y9
@@ -3355,17 +3340,17 @@ block:
 	VXORPS         Y12, Y10, Y12
 	VXORPS         Y0, Y12, Y0
 	VXORPS         Y11, Y0, Y11
-	VXORPS         256(BX), Y11, Y11
+	VXORPS         256(R8), Y11, Y11
 	VXORPS         Y9, Y11, Y9
-	VMOVUPS        Y9, 448(BX)
-	VMOVUPS        320(BX), Y0
-	VXORPS         448(BX), Y0, Y9
+	VMOVUPS        Y9, 448(R8)
+	VMOVUPS        320(R8), Y0
+	VXORPS         448(R8), Y0, Y9
 	VPADDD         Y9, Y5, Y9
 	VPADDD         Y0, Y2, Y0
 	VPSLLD         $0x0c, Y6, Y2
 	VPSRLD         $0x14, Y6, Y5
 	VXORPS         Y5, Y2, Y5
-	VPBROADCASTD   constants<>+272(SB), Y2
+	VPBROADCASTD   232(BX), Y2
 	VPADDD         Y2, Y5, Y2
 	VPADDD         Y3, Y2, Y2
 	VPSLLD         $0x07, Y2, Y10
@@ -3397,13 +3382,13 @@ block:
 	VPSLLD         $0x13, Y7, Y0
 	VPSRLD         $0x0d, Y7, Y7
 	VXORPS         Y7, Y0, Y7
-	VMOVUPS        384(BX), Y0
+	VMOVUPS        384(R8), Y0
 	VPSLLD         $0x0f, Y0, Y9
 	VPSRLD         $0x11, Y0, Y0
 	VXORPS         Y0, Y9, Y0
-	VXORPS         192(BX), Y0, Y0
-	VXORPS         480(BX), Y0, Y0
-	VMOVUPS        64(BX), Y9
+	VXORPS         192(R8), Y0, Y0
+	VXORPS         480(R8), Y0, Y0
+	VMOVUPS        64(R8), Y9
 	VPSLLD         $0x07, Y9, Y10
 	VPSRLD         $0x19, Y9, Y9
 	VXORPS         Y9, Y10, Y9
@@ -3415,17 +3400,17 @@ block:
 	VXORPS         Y12, Y10, Y12
 	VXORPS         Y0, Y12, Y0
 	VXORPS         Y11, Y0, Y11
-	VXORPS         288(BX), Y11, Y11
+	VXORPS         288(R8), Y11, Y11
 	VXORPS         Y9, Y11, Y9
-	VMOVUPS        Y9, 480(BX)
-	VMOVUPS        352(BX), Y0
-	VXORPS         480(BX), Y0, Y9
+	VMOVUPS        Y9, 480(R8)
+	VMOVUPS        352(R8), Y0
+	VXORPS         480(R8), Y0, Y9
 	VPADDD         Y9, Y4, Y9
 	VPADDD         Y0, Y1, Y0
 	VPSLLD         $0x0c, Y5, Y1
 	VPSRLD         $0x14, Y5, Y4
 	VXORPS         Y4, Y1, Y4
-	VPBROADCASTD   constants<>+280(SB), Y1
+	VPBROADCASTD   236(BX), Y1
 	VPADDD         Y1, Y4, Y1
 	VPADDD         Y2, Y1, Y1
 	VPSLLD         $0x07, Y1, Y10
@@ -3457,13 +3442,13 @@ block:
 	VPSLLD         $0x13, Y3, Y0
 	VPSRLD         $0x0d, Y3, Y3
 	VXORPS         Y3, Y0, Y3
-	VMOVUPS        416(BX), Y0
+	VMOVUPS        416(R8), Y0
 	VPSLLD         $0x0f, Y0, Y9
 	VPSRLD         $0x11, Y0, Y0
 	VXORPS         Y0, Y9, Y0
-	VXORPS         224(BX), Y0, Y0
-	VXORPS         (BX), Y0, Y0
-	VMOVUPS        96(BX), Y9
+	VXORPS         224(R8), Y0, Y0
+	VXORPS         (R8), Y0, Y0
+	VMOVUPS        96(R8), Y9
 	VPSLLD         $0x07, Y9, Y10
 	VPSRLD         $0x19, Y9, Y9
 	VXORPS         Y9, Y10, Y9
@@ -3475,17 +3460,17 @@ block:
 	VXORPS         Y12, Y10, Y12
 	VXORPS         Y0, Y12, Y0
 	VXORPS         Y11, Y0, Y11
-	VXORPS         320(BX), Y11, Y11
+	VXORPS         320(R8), Y11, Y11
 	VXORPS         Y9, Y11, Y9
-	VMOVUPS        Y9, (BX)
-	VMOVUPS        384(BX), Y0
-	VXORPS         (BX), Y0, Y9
+	VMOVUPS        Y9, (R8)
+	VMOVUPS        384(R8), Y0
+	VXORPS         (R8), Y0, Y9
 	VPADDD         Y9, Y8, Y9
 	VPADDD         Y0, Y7, Y0
 	VPSLLD         $0x0c, Y4, Y7
 	VPSRLD         $0x14, Y4, Y8
 	VXORPS         Y8, Y7, Y8
-	VPBROADCASTD   constants<>+288(SB), Y7
+	VPBROADCASTD   240(BX), Y7
 	VPADDD         Y7, Y8, Y7
 	VPADDD         Y1, Y7, Y7
 	VPSLLD         $0x07, Y7, Y10
@@ -3517,13 +3502,13 @@ block:
 	VPSLLD         $0x13, Y2, Y0
 	VPSRLD         $0x0d, Y2, Y2
 	VXORPS         Y2, Y0, Y2
-	VMOVUPS        448(BX), Y0
+	VMOVUPS        448(R8), Y0
 	VPSLLD         $0x0f, Y0, Y9
 	VPSRLD         $0x11, Y0, Y0
 	VXORPS         Y0, Y9, Y0
-	VXORPS         256(BX), Y0, Y0
-	VXORPS         32(BX), Y0, Y0
-	VMOVUPS        128(BX), Y9
+	VXORPS         256(R8), Y0, Y0
+	VXORPS         32(R8), Y0, Y0
+	VMOVUPS        128(R8), Y9
 	VPSLLD         $0x07, Y9, Y10
 	VPSRLD         $0x19, Y9, Y9
 	VXORPS         Y9, Y10, Y9
@@ -3535,17 +3520,17 @@ block:
 	VXORPS         Y12, Y10, Y12
 	VXORPS         Y0, Y12, Y0
 	VXORPS         Y11, Y0, Y11
-	VXORPS         352(BX), Y11, Y11
+	VXORPS         352(R8), Y11, Y11
 	VXORPS         Y9, Y11, Y9
-	VMOVUPS        Y9, 32(BX)
-	VMOVUPS        416(BX), Y0
-	VXORPS         32(BX), Y0, Y9
+	VMOVUPS        Y9, 32(R8)
+	VMOVUPS        416(R8), Y0
+	VXORPS         32(R8), Y0, Y9
 	VPADDD         Y9, Y6, Y9
 	VPADDD         Y0, Y3, Y0
 	VPSLLD         $0x0c, Y8, Y3
 	VPSRLD         $0x14, Y8, Y6
 	VXORPS         Y6, Y3, Y6
-	VPBROADCASTD   constants<>+296(SB), Y3
+	VPBROADCASTD   244(BX), Y3
 	VPADDD         Y3, Y6, Y3
 	VPADDD         Y7, Y3, Y3
 	VPSLLD         $0x07, Y3, Y10
@@ -3577,13 +3562,13 @@ block:
 	VPSLLD         $0x13, Y1, Y0
 	VPSRLD         $0x0d, Y1, Y1
 	VXORPS         Y1, Y0, Y1
-	VMOVUPS        480(BX), Y0
+	VMOVUPS        480(R8), Y0
 	VPSLLD         $0x0f, Y0, Y9
 	VPSRLD         $0x11, Y0, Y0
 	VXORPS         Y0, Y9, Y0
-	VXORPS         288(BX), Y0, Y0
-	VXORPS         64(BX), Y0, Y0
-	VMOVUPS        160(BX), Y9
+	VXORPS         288(R8), Y0, Y0
+	VXORPS         64(R8), Y0, Y0
+	VMOVUPS        160(R8), Y9
 	VPSLLD         $0x07, Y9, Y10
 	VPSRLD         $0x19, Y9, Y9
 	VXORPS         Y9, Y10, Y9
@@ -3595,17 +3580,17 @@ block:
 	VXORPS         Y12, Y10, Y12
 	VXORPS         Y0, Y12, Y0
 	VXORPS         Y11, Y0, Y11
-	VXORPS         384(BX), Y11, Y11
+	VXORPS         384(R8), Y11, Y11
 	VXORPS         Y9, Y11, Y9
-	VMOVUPS        Y9, 64(BX)
-	VMOVUPS        448(BX), Y0
-	VXORPS         64(BX), Y0, Y9
+	VMOVUPS        Y9, 64(R8)
+	VMOVUPS        448(R8), Y0
+	VXORPS         64(R8), Y0, Y9
 	VPADDD         Y9, Y5, Y9
 	VPADDD         Y0, Y2, Y0
 	VPSLLD         $0x0c, Y6, Y2
 	VPSRLD         $0x14, Y6, Y5
 	VXORPS         Y5, Y2, Y5
-	VPBROADCASTD   constants<>+304(SB), Y2
+	VPBROADCASTD   248(BX), Y2
 	VPADDD         Y2, Y5, Y2
 	VPADDD         Y3, Y2, Y2
 	VPSLLD         $0x07, Y2, Y10
@@ -3637,13 +3622,13 @@ block:
 	VPSLLD         $0x13, Y7, Y0
 	VPSRLD         $0x0d, Y7, Y7
 	VXORPS         Y7, Y0, Y7
-	VMOVUPS        (BX), Y0
+	VMOVUPS        (R8), Y0
 	VPSLLD         $0x0f, Y0, Y9
 	VPSRLD         $0x11, Y0, Y0
 	VXORPS         Y0, Y9, Y0
-	VXORPS         320(BX), Y0, Y0
-	VXORPS         96(BX), Y0, Y0
-	VMOVUPS        192(BX), Y9
+	VXORPS         320(R8), Y0, Y0
+	VXORPS         96(R8), Y0, Y0
+	VMOVUPS        192(R8), Y9
 	VPSLLD         $0x07, Y9, Y10
 	VPSRLD         $0x19, Y9, Y9
 	VXORPS         Y9, Y10, Y9
@@ -3655,17 +3640,17 @@ block:
 	VXORPS         Y12, Y10, Y12
 	VXORPS         Y0, Y12, Y0
 	VXORPS         Y11, Y0, Y11
-	VXORPS         416(BX), Y11, Y11
+	VXORPS         416(R8), Y11, Y11
 	VXORPS         Y9, Y11, Y9
-	VMOVUPS        Y9, 96(BX)
-	VMOVUPS        480(BX), Y0
-	VXORPS         96(BX), Y0, Y9
+	VMOVUPS        Y9, 96(R8)
+	VMOVUPS        480(R8), Y0
+	VXORPS         96(R8), Y0, Y9
 	VPADDD         Y9, Y4, Y9
 	VPADDD         Y0, Y1, Y0
 	VPSLLD         $0x0c, Y5, Y1
 	VPSRLD         $0x14, Y5, Y4
 	VXORPS         Y4, Y1, Y4
-	VPBROADCASTD   constants<>+312(SB), Y1
+	VPBROADCASTD   252(BX), Y1
 	VPADDD         Y1, Y4, Y1
 	VPADDD         Y2, Y1, Y1
 	VPSLLD         $0x07, Y1, Y10
@@ -3716,27 +3701,27 @@ block:
 	ADDQ           $0x40, CX
 	DECQ           DX
 	JNZ            block
-	VPBROADCASTD   constants<>+448(SB), Y0
-	VMOVUPS        Y0, (BX)
-	VMOVUPS        Y0, 32(BX)
-	VMOVUPS        Y0, 64(BX)
-	VMOVUPS        Y0, 96(BX)
-	VMOVUPS        Y0, 128(BX)
-	VMOVUPS        Y0, 160(BX)
-	VMOVUPS        Y0, 192(BX)
-	VMOVUPS        Y0, 224(BX)
-	VMOVUPS        Y0, 256(BX)
-	VMOVUPS        Y0, 288(BX)
-	VMOVUPS        Y0, 320(BX)
-	VMOVUPS        Y0, 352(BX)
-	VMOVUPS        Y0, 384(BX)
-	VMOVUPS        Y0, 416(BX)
-	VMOVUPS        Y0, 448(BX)
-	VMOVUPS        Y0, 480(BX)
+	VPBROADCASTD   constants<>+320(SB), Y0
+	VMOVUPS        Y0, (R8)
+	VMOVUPS        Y0, 32(R8)
+	VMOVUPS        Y0, 64(R8)
+	VMOVUPS        Y0, 96(R8)
+	VMOVUPS        Y0, 128(R8)
+	VMOVUPS        Y0, 160(R8)
+	VMOVUPS        Y0, 192(R8)
+	VMOVUPS        Y0, 224(R8)
+	VMOVUPS        Y0, 256(R8)
+	VMOVUPS        Y0, 288(R8)
+	VMOVUPS        Y0, 320(R8)
+	VMOVUPS        Y0, 352(R8)
+	VMOVUPS        Y0, 384(R8)
+	VMOVUPS        Y0, 416(R8)
+	VMOVUPS        Y0, 448(R8)
+	VMOVUPS        Y0, 480(R8)
 	VZEROUPPER
 	RET
 
-// func compress16(state *[8][32]uint32, data *[32]*byte, blocks int)
+// func compress16(state *[16][32]uint32, data *[32]*byte, blocks int)
 // Requires: AVX, AVX512BW, AVX512F, MMX+
 TEXT ·compress16(SB), $0-24
 	MOVQ state+0(FP), DI
@@ -3745,232 +3730,185 @@ TEXT ·compress16(SB), $0-24
 	XORQ CX, CX
 
 block:
-	MOVQ            (SI), BX
-	VBROADCASTI32X4 (BX)(CX*1), Z0
-	PREFETCHT0      256(BX)(CX*1)
-	MOVQ            32(SI), BX
-	VINSERTI32X4    $0x01, (BX)(CX*1), Z0, Z0
-	PREFETCHT0      256(BX)(CX*1)
-	MOVQ            64(SI), BX
-	VINSERTI32X4    $0x02, (BX)(CX*1), Z0, Z0
-	PREFETCHT0      256(BX)(CX*1)
-	MOVQ            96(SI), BX
-	VINSERTI32X4    $0x03, (BX)(CX*1), Z0, Z0
-	PREFETCHT0      256(BX)(CX*1)
-	MOVQ            8(SI), BX
-	VBROADCASTI32X4 (BX)(CX*1), Z1
-	MOVQ            40(SI), BX
-	VINSERTI32X4    $0x01, (BX)(CX*1), Z1, Z1
-	MOVQ            72(SI), BX
-	VINSERTI32X4    $0x02, (BX)(CX*1), Z1, Z1
-	MOVQ            104(SI), BX
-	VINSERTI32X4    $0x03, (BX)(CX*1), Z1, Z1
-	MOVQ            16(SI), BX
-	VBROADCASTI32X4 (BX)(CX*1), Z2
-	MOVQ            48(SI), BX
-	VINSERTI32X4    $0x01, (BX)(CX*1), Z2, Z2
-	MOVQ            80(SI), BX
-	VINSERTI32X4    $0x02, (BX)(CX*1), Z2, Z2
-	MOVQ            112(SI), BX
-	VINSERTI32X4    $0x03, (BX)(CX*1), Z2, Z2
-	MOVQ            24(SI), BX
-	VBROADCASTI32X4 (BX)(CX*1), Z3
-	MOVQ            56(SI), BX
-	VINSERTI32X4    $0x01, (BX)(CX*1), Z3, Z3
-	MOVQ            88(SI), BX
-	VINSERTI32X4    $0x02, (BX)(CX*1), Z3, Z3
-	MOVQ            120(SI), BX
-	VINSERTI32X4    $0x03, (BX)(CX*1), Z3, Z3
-	VPUNPCKLDQ      Z1, Z0, Z4
-	VPUNPCKLDQ      Z3, Z2, Z5
-	VPUNPCKLQDQ     Z5, Z4, Z6
-	VPSHUFB         constants<>+0(SB), Z6, Z6
-	VPUNPCKHQDQ     Z5, Z4, Z5
-	VPSHUFB         constants<>+0(SB), Z5, Z5
-	VPUNPCKHDQ      Z1, Z0, Z1
-	VPUNPCKHDQ      Z3, Z2, Z3
-	VPUNPCKLQDQ     Z3, Z1, Z0
-	VPSHUFB         constants<>+0(SB), Z0, Z0
-	VPUNPCKHQDQ     Z3, Z1, Z3
-	VPSHUFB         constants<>+0(SB), Z3, Z3
-	MOVQ            (SI), BX
-	VBROADCASTI32X4 16(BX)(CX*1), Z1
-	MOVQ            32(SI), BX
-	VINSERTI32X4    $0x01, 16(BX)(CX*1), Z1, Z1
-	MOVQ            64(SI), BX
-	VINSERTI32X4    $0x02, 16(BX)(CX*1), Z1, Z1
-	MOVQ            96(SI), BX
-	VINSERTI32X4    $0x03, 16(BX)(CX*1), Z1, Z1
-	MOVQ            8(SI), BX
-	VBROADCASTI32X4 16(BX)(CX*1), Z2
-	PREFETCHT0      256(BX)(CX*1)
-	MOVQ            40(SI), BX
-	VINSERTI32X4    $0x01, 16(BX)(CX*1), Z2, Z2
-	PREFETCHT0      256(BX)(CX*1)
-	MOVQ            72(SI), BX
-	VINSERTI32X4    $0x02, 16(BX)(CX*1), Z2, Z2
-	PREFETCHT0      256(BX)(CX*1)
-	MOVQ            104(SI), BX
-	VINSERTI32X4    $0x03, 16(BX)(CX*1), Z2, Z2
-	PREFETCHT0      256(BX)(CX*1)
-	MOVQ            16(SI), BX
-	VBROADCASTI32X4 16(BX)(CX*1), Z4
-	MOVQ            48(SI), BX
-	VINSERTI32X4    $0x01, 16(BX)(CX*1), Z4, Z4
-	MOVQ            80(SI), BX
-	VINSERTI32X4    $0x02, 16(BX)(CX*1), Z4, Z4
-	MOVQ            112(SI), BX
-	VINSERTI32X4    $0x03, 16(BX)(CX*1), Z4, Z4
-	MOVQ            24(SI), BX
-	VBROADCASTI32X4 16(BX)(CX*1), Z7
-	MOVQ            56(SI), BX
-	VINSERTI32X4    $0x01, 16(BX)(CX*1), Z7, Z7
-	MOVQ            88(SI), BX
-	VINSERTI32X4    $0x02, 16(BX)(CX*1), Z7, Z7
-	MOVQ            120(SI), BX
-	VINSERTI32X4    $0x03, 16(BX)(CX*1), Z7, Z7
-	VPUNPCKLDQ      Z2, Z1, Z8
-	VPUNPCKLDQ      Z7, Z4, Z9
-	VPUNPCKLQDQ     Z9, Z8, Z10
-	VPSHUFB         constants<>+0(SB), Z10, Z10
-	VPUNPCKHQDQ     Z9, Z8, Z9
-	VPSHUFB         constants<>+0(SB), Z9, Z9
-	VPUNPCKHDQ      Z2, Z1, Z2
-	VPUNPCKHDQ      Z7, Z4, Z7
-	VPUNPCKLQDQ     Z7, Z2, Z1
-	VPSHUFB         constants<>+0(SB), Z1, Z1
-	VPUNPCKHQDQ     Z7, Z2, Z7
-	VPSHUFB         constants<>+0(SB), Z7, Z7
-	MOVQ            (SI), BX
-	VBROADCASTI32X4 32(BX)(CX*1), Z2
-	MOVQ            32(SI), BX
-	VINSERTI32X4    $0x01, 32(BX)(CX*1), Z2, Z2
-	MOVQ            64(SI), BX
-	VINSERTI32X4    $0x02, 32(BX)(CX*1), Z2, Z2
-	MOVQ            96(SI), BX
-	VINSERTI32X4    $0x03, 32(BX)(CX*1), Z2, Z2
-	MOVQ            8(SI), BX
-	VBROADCASTI32X4 32(BX)(CX*1), Z4
-	MOVQ            40(SI), BX
-	VINSERTI32X4    $0x01, 32(BX)(CX*1), Z4, Z4
-	MOVQ            72(SI), BX
-	VINSERTI32X4    $0x02, 32(BX)(CX*1), Z4, Z4
-	MOVQ            104(SI), BX
-	VINSERTI32X4    $0x03, 32(BX)(CX*1), Z4, Z4
-	MOVQ            16(SI), BX
-	VBROADCASTI32X4 32(BX)(CX*1), Z8
-	PREFETCHT0      256(BX)(CX*1)
-	MOVQ            48(SI), BX
-	VINSERTI32X4    $0x01, 32(BX)(CX*1), Z8, Z8
-	PREFETCHT0      256(BX)(CX*1)
-	MOVQ            80(SI), BX
-	VINSERTI32X4    $0x02, 32(BX)(CX*1), Z8, Z8
-	PREFETCHT0      256(BX)(CX*1)
-	MOVQ            112(SI), BX
-	VINSERTI32X4    $0x03, 32(BX)(CX*1), Z8, Z8
-	PREFETCHT0      256(BX)(CX*1)
-	MOVQ            24(SI), BX
-	VBROADCASTI32X4 32(BX)(CX*1), Z11
-	MOVQ            56(SI), BX
-	VINSERTI32X4    $0x01, 32(BX)(CX*1), Z11, Z11
-	MOVQ            88(SI), BX
-	VINSERTI32X4    $0x02, 32(BX)(CX*1), Z11, Z11
-	MOVQ            120(SI), BX
-	VINSERTI32X4    $0x03, 32(BX)(CX*1), Z11, Z11
-	VPUNPCKLDQ      Z4, Z2, Z12
-	VPUNPCKLDQ      Z11, Z8, Z13
-	VPUNPCKLQDQ     Z13, Z12, Z14
-	VPSHUFB         constants<>+0(SB), Z14, Z14
-	VPUNPCKHQDQ     Z13, Z12, Z13
-	VPSHUFB         constants<>+0(SB), Z13, Z13
-	VPUNPCKHDQ      Z4, Z2, Z4
-	VPUNPCKHDQ      Z11, Z8, Z11
-	VPUNPCKLQDQ     Z11, Z4, Z2
-	VPSHUFB         constants<>+0(SB), Z2, Z2
-	VPUNPCKHQDQ     Z11, Z4, Z11
-	VPSHUFB         constants<>+0(SB), Z11, Z11
-	MOVQ            (SI), BX
-	VBROADCASTI32X4 48(BX)(CX*1), Z4
-	MOVQ            32(SI), BX
-	VINSERTI32X4    $0x01, 48(BX)(CX*1), Z4, Z4
-	MOVQ            64(SI), BX
-	VINSERTI32X4    $0x02, 48(BX)(CX*1), Z4, Z4
-	MOVQ            96(SI), BX
-	VINSERTI32X4    $0x03, 48(BX)(CX*1), Z4, Z4
-	MOVQ            8(SI), BX
-	VBROADCASTI32X4 48(BX)(CX*1), Z8
-	MOVQ            40(SI), BX
-	VINSERTI32X4    $0x01, 48(BX)(CX*1), Z8, Z8
-	MOVQ            72(SI), BX
-	VINSERTI32X4    $0x02, 48(BX)(CX*1), Z8, Z8
-	MOVQ            104(SI), BX
-	VINSERTI32X4    $0x03, 48(BX)(CX*1), Z8, Z8
-	MOVQ            16(SI), BX
-	VBROADCASTI32X4 48(BX)(CX*1), Z12
-	MOVQ            48(SI), BX
-	VINSERTI32X4    $0x01, 48(BX)(CX*1), Z12, Z12
-	MOVQ            80(SI), BX
-	VINSERTI32X4    $0x02, 48(BX)(CX*1), Z12, Z12
-	MOVQ            112(SI), BX
-	VINSERTI32X4    $0x03, 48(BX)(CX*1), Z12, Z12
-	MOVQ            24(SI), BX
-	VBROADCASTI32X4 48(BX)(CX*1), Z15
-	PREFETCHT0      256(BX)(CX*1)
-	MOVQ            56(SI), BX
-	VINSERTI32X4    $0x01, 48(BX)(CX*1), Z15, Z15
-	PREFETCHT0      256(BX)(CX*1)
-	MOVQ            88(SI), BX
-	VINSERTI32X4    $0x02, 48(BX)(CX*1), Z15, Z15
-	PREFETCHT0      256(BX)(CX*1)
-	MOVQ            120(SI), BX
-	VINSERTI32X4    $0x03, 48(BX)(CX*1), Z15, Z15
-	PREFETCHT0      256(BX)(CX*1)
-	VPUNPCKLDQ      Z8, Z4, Z16
-	VPUNPCKLDQ      Z15, Z12, Z17
+	LEAQ            constants<>+0(SB), BX
+	MOVQ            (SI), R8
+	VBROADCASTI32X4 (R8)(CX*1), Z0
+	VBROADCASTI32X4 16(R8)(CX*1), Z1
+	VBROADCASTI32X4 32(R8)(CX*1), Z2
+	VBROADCASTI32X4 48(R8)(CX*1), Z3
+	PREFETCHT0      256(R8)(CX*1)
+	MOVQ            8(SI), R8
+	VBROADCASTI32X4 (R8)(CX*1), Z4
+	VBROADCASTI32X4 16(R8)(CX*1), Z5
+	VBROADCASTI32X4 32(R8)(CX*1), Z6
+	VBROADCASTI32X4 48(R8)(CX*1), Z7
+	PREFETCHT0      256(R8)(CX*1)
+	MOVQ            16(SI), R8
+	VBROADCASTI32X4 (R8)(CX*1), Z8
+	VBROADCASTI32X4 16(R8)(CX*1), Z9
+	VBROADCASTI32X4 32(R8)(CX*1), Z10
+	VBROADCASTI32X4 48(R8)(CX*1), Z11
+	PREFETCHT0      256(R8)(CX*1)
+	MOVQ            24(SI), R8
+	VBROADCASTI32X4 (R8)(CX*1), Z12
+	VBROADCASTI32X4 16(R8)(CX*1), Z13
+	VBROADCASTI32X4 32(R8)(CX*1), Z14
+	VBROADCASTI32X4 48(R8)(CX*1), Z15
+	PREFETCHT0      256(R8)(CX*1)
+	MOVQ            32(SI), R8
+	VINSERTI32X4    $0x01, (R8)(CX*1), Z0, Z0
+	VINSERTI32X4    $0x01, 16(R8)(CX*1), Z1, Z1
+	VINSERTI32X4    $0x01, 32(R8)(CX*1), Z2, Z2
+	VINSERTI32X4    $0x01, 48(R8)(CX*1), Z3, Z3
+	PREFETCHT0      256(R8)(CX*1)
+	MOVQ            40(SI), R8
+	VINSERTI32X4    $0x01, (R8)(CX*1), Z4, Z4
+	VINSERTI32X4    $0x01, 16(R8)(CX*1), Z5, Z5
+	VINSERTI32X4    $0x01, 32(R8)(CX*1), Z6, Z6
+	VINSERTI32X4    $0x01, 48(R8)(CX*1), Z7, Z7
+	PREFETCHT0      256(R8)(CX*1)
+	MOVQ            48(SI), R8
+	VINSERTI32X4    $0x01, (R8)(CX*1), Z8, Z8
+	VINSERTI32X4    $0x01, 16(R8)(CX*1), Z9, Z9
+	VINSERTI32X4    $0x01, 32(R8)(CX*1), Z10, Z10
+	VINSERTI32X4    $0x01, 48(R8)(CX*1), Z11, Z11
+	PREFETCHT0      256(R8)(CX*1)
+	MOVQ            56(SI), R8
+	VINSERTI32X4    $0x01, (R8)(CX*1), Z12, Z12
+	VINSERTI32X4    $0x01, 16(R8)(CX*1), Z13, Z13
+	VINSERTI32X4    $0x01, 32(R8)(CX*1), Z14, Z14
+	VINSERTI32X4    $0x01, 48(R8)(CX*1), Z15, Z15
+	PREFETCHT0      256(R8)(CX*1)
+	MOVQ            64(SI), R8
+	VINSERTI32X4    $0x02, (R8)(CX*1), Z0, Z0
+	VINSERTI32X4    $0x02, 16(R8)(CX*1), Z1, Z1
+	VINSERTI32X4    $0x02, 32(R8)(CX*1), Z2, Z2
+	VINSERTI32X4    $0x02, 48(R8)(CX*1), Z3, Z3
+	PREFETCHT0      256(R8)(CX*1)
+	MOVQ            72(SI), R8
+	VINSERTI32X4    $0x02, (R8)(CX*1), Z4, Z4
+	VINSERTI32X4    $0x02, 16(R8)(CX*1), Z5, Z5
+	VINSERTI32X4    $0x02, 32(R8)(CX*1), Z6, Z6
+	VINSERTI32X4    $0x02, 48(R8)(CX*1), Z7, Z7
+	PREFETCHT0      256(R8)(CX*1)
+	MOVQ            80(SI), R8
+	VINSERTI32X4    $0x02, (R8)(CX*1), Z8, Z8
+	VINSERTI32X4    $0x02, 16(R8)(CX*1), Z9, Z9
+	VINSERTI32X4    $0x02, 32(R8)(CX*1), Z10, Z10
+	VINSERTI32X4    $0x02, 48(R8)(CX*1), Z11, Z11
+	PREFETCHT0      256(R8)(CX*1)
+	MOVQ            88(SI), R8
+	VINSERTI32X4    $0x02, (R8)(CX*1), Z12, Z12
+	VINSERTI32X4    $0x02, 16(R8)(CX*1), Z13, Z13
+	VINSERTI32X4    $0x02, 32(R8)(CX*1), Z14, Z14
+	VINSERTI32X4    $0x02, 48(R8)(CX*1), Z15, Z15
+	PREFETCHT0      256(R8)(CX*1)
+	MOVQ            96(SI), R8
+	VINSERTI32X4    $0x03, (R8)(CX*1), Z0, Z0
+	VINSERTI32X4    $0x03, 16(R8)(CX*1), Z1, Z1
+	VINSERTI32X4    $0x03, 32(R8)(CX*1), Z2, Z2
+	VINSERTI32X4    $0x03, 48(R8)(CX*1), Z3, Z3
+	PREFETCHT0      256(R8)(CX*1)
+	MOVQ            104(SI), R8
+	VINSERTI32X4    $0x03, (R8)(CX*1), Z4, Z4
+	VINSERTI32X4    $0x03, 16(R8)(CX*1), Z5, Z5
+	VINSERTI32X4    $0x03, 32(R8)(CX*1), Z6, Z6
+	VINSERTI32X4    $0x03, 48(R8)(CX*1), Z7, Z7
+	PREFETCHT0      256(R8)(CX*1)
+	MOVQ            112(SI), R8
+	VINSERTI32X4    $0x03, (R8)(CX*1), Z8, Z8
+	VINSERTI32X4    $0x03, 16(R8)(CX*1), Z9, Z9
+	VINSERTI32X4    $0x03, 32(R8)(CX*1), Z10, Z10
+	VINSERTI32X4    $0x03, 48(R8)(CX*1), Z11, Z11
+	PREFETCHT0      256(R8)(CX*1)
+	MOVQ            120(SI), R8
+	VINSERTI32X4    $0x03, (R8)(CX*1), Z12, Z12
+	VINSERTI32X4    $0x03, 16(R8)(CX*1), Z13, Z13
+	VINSERTI32X4    $0x03, 32(R8)(CX*1), Z14, Z14
+	VINSERTI32X4    $0x03, 48(R8)(CX*1), Z15, Z15
+	PREFETCHT0      256(R8)(CX*1)
+	VPUNPCKLDQ      Z4, Z0, Z16
+	VPUNPCKLDQ      Z12, Z8, Z17
 	VPUNPCKLQDQ     Z17, Z16, Z18
-	VPSHUFB         constants<>+0(SB), Z18, Z18
+	VPSHUFB         constants<>+256(SB), Z18, Z18
 	VPUNPCKHQDQ     Z17, Z16, Z17
-	VPSHUFB         constants<>+0(SB), Z17, Z17
-	VPUNPCKHDQ      Z8, Z4, Z8
-	VPUNPCKHDQ      Z15, Z12, Z15
-	VPUNPCKLQDQ     Z15, Z8, Z4
-	VPSHUFB         constants<>+0(SB), Z4, Z4
-	VPUNPCKHQDQ     Z15, Z8, Z15
-	VPSHUFB         constants<>+0(SB), Z15, Z15
-	VMOVUPS         (DI), Z8
-	VMOVUPS         128(DI), Z12
-	VMOVUPS         256(DI), Z16
+	VPSHUFB         constants<>+256(SB), Z17, Z17
+	VPUNPCKHDQ      Z4, Z0, Z4
+	VPUNPCKHDQ      Z12, Z8, Z12
+	VPUNPCKLQDQ     Z12, Z4, Z0
+	VPSHUFB         constants<>+256(SB), Z0, Z0
+	VPUNPCKHQDQ     Z12, Z4, Z12
+	VPSHUFB         constants<>+256(SB), Z12, Z12
+	VPUNPCKLDQ      Z5, Z1, Z4
+	VPUNPCKLDQ      Z13, Z9, Z8
+	VPUNPCKLQDQ     Z8, Z4, Z16
+	VPSHUFB         constants<>+256(SB), Z16, Z16
+	VPUNPCKHQDQ     Z8, Z4, Z8
+	VPSHUFB         constants<>+256(SB), Z8, Z8
+	VPUNPCKHDQ      Z5, Z1, Z5
+	VPUNPCKHDQ      Z13, Z9, Z13
+	VPUNPCKLQDQ     Z13, Z5, Z1
+	VPSHUFB         constants<>+256(SB), Z1, Z1
+	VPUNPCKHQDQ     Z13, Z5, Z13
+	VPSHUFB         constants<>+256(SB), Z13, Z13
+	VPUNPCKLDQ      Z6, Z2, Z4
+	VPUNPCKLDQ      Z14, Z10, Z5
+	VPUNPCKLQDQ     Z5, Z4, Z9
+	VPSHUFB         constants<>+256(SB), Z9, Z9
+	VPUNPCKHQDQ     Z5, Z4, Z5
+	VPSHUFB         constants<>+256(SB), Z5, Z5
+	VPUNPCKHDQ      Z6, Z2, Z6
+	VPUNPCKHDQ      Z14, Z10, Z14
+	VPUNPCKLQDQ     Z14, Z6, Z2
+	VPSHUFB         constants<>+256(SB), Z2, Z2
+	VPUNPCKHQDQ     Z14, Z6, Z14
+	VPSHUFB         constants<>+256(SB), Z14, Z14
+	VPUNPCKLDQ      Z7, Z3, Z4
+	VPUNPCKLDQ      Z15, Z11, Z6
+	VPUNPCKLQDQ     Z6, Z4, Z10
+	VPSHUFB         constants<>+256(SB), Z10, Z10
+	VPUNPCKHQDQ     Z6, Z4, Z6
+	VPSHUFB         constants<>+256(SB), Z6, Z6
+	VPUNPCKHDQ      Z7, Z3, Z7
+	VPUNPCKHDQ      Z15, Z11, Z15
+	VPUNPCKLQDQ     Z15, Z7, Z3
+	VPSHUFB         constants<>+256(SB), Z3, Z3
+	VPUNPCKHQDQ     Z15, Z7, Z15
+	VPSHUFB         constants<>+256(SB), Z15, Z15
+	VMOVUPS         (DI), Z4
+	VMOVUPS         128(DI), Z7
+	VMOVUPS         256(DI), Z11
 	VMOVUPS         384(DI), Z19
 	VMOVUPS         512(DI), Z20
 	VMOVUPS         640(DI), Z21
 	VMOVUPS         768(DI), Z22
 	VMOVUPS         896(DI), Z23
-	VPXORD          Z10, Z6, Z24
+	VPXORD          Z16, Z18, Z24
 	VPADDD          Z24, Z19, Z24
-	VPADDD          Z6, Z23, Z23
-	VPROLD          $0x0c, Z8, Z19
-	VPADDD.BCST     constants<>+64(SB), Z19, Z25
+	VPADDD          Z18, Z23, Z23
+	VPROLD          $0x0c, Z4, Z19
+	VPADDD.BCST     (BX), Z19, Z25
 	VPADDD          Z20, Z25, Z25
 	VPROLD          $0x07, Z25, Z25
 	VMOVDQA64       Z20, Z26
 	VPTERNLOGD      $0x96, Z22, Z21, Z26
 	VPADDD          Z26, Z23, Z26
 	VPADDD          Z25, Z26, Z26
-	VMOVDQA64       Z8, Z23
-	VPTERNLOGD      $0x96, Z16, Z12, Z23
+	VMOVDQA64       Z4, Z23
+	VPTERNLOGD      $0x96, Z11, Z7, Z23
 	VPADDD          Z23, Z24, Z23
 	VPXORD          Z19, Z25, Z19
 	VPADDD          Z19, Z23, Z19
-	VPROLD          $0x09, Z12, Z12
+	VPROLD          $0x09, Z7, Z7
 	VPROLD          $0x09, Z26, Z23
 	VPROLD          $0x11, Z26, Z24
 	VPTERNLOGD      $0x96, Z26, Z24, Z23
 	VPROLD          $0x13, Z21, Z21
-	VPXORD          Z9, Z5, Z24
-	VPADDD          Z24, Z16, Z24
-	VPADDD          Z5, Z22, Z22
-	VPROLD          $0x0c, Z19, Z16
-	VPADDD.BCST     constants<>+72(SB), Z16, Z25
+	VPXORD          Z8, Z17, Z24
+	VPADDD          Z24, Z11, Z24
+	VPADDD          Z17, Z22, Z22
+	VPROLD          $0x0c, Z19, Z11
+	VPADDD.BCST     4(BX), Z11, Z25
 	VPADDD          Z23, Z25, Z25
 	VPROLD          $0x07, Z25, Z25
 	VMOVDQA64       Z23, Z26
@@ -3978,83 +3916,83 @@ block:
 	VPADDD          Z26, Z22, Z26
 	VPADDD          Z25, Z26, Z26
 	VMOVDQA64       Z19, Z22
-	VPTERNLOGD      $0x96, Z12, Z8, Z22
+	VPTERNLOGD      $0x96, Z7, Z4, Z22
 	VPADDD          Z22, Z24, Z22
-	VPXORD          Z16, Z25, Z16
-	VPADDD          Z16, Z22, Z16
-	VPROLD          $0x09, Z8, Z8
+	VPXORD          Z11, Z25, Z11
+	VPADDD          Z11, Z22, Z11
+	VPROLD          $0x09, Z4, Z4
 	VPROLD          $0x09, Z26, Z22
 	VPROLD          $0x11, Z26, Z24
 	VPTERNLOGD      $0x96, Z26, Z24, Z22
 	VPROLD          $0x13, Z20, Z20
 	VPXORD          Z1, Z0, Z24
-	VPADDD          Z24, Z12, Z24
+	VPADDD          Z24, Z7, Z24
 	VPADDD          Z0, Z21, Z21
-	VPROLD          $0x0c, Z16, Z12
-	VPADDD.BCST     constants<>+80(SB), Z12, Z25
+	VPROLD          $0x0c, Z11, Z7
+	VPADDD.BCST     8(BX), Z7, Z25
 	VPADDD          Z22, Z25, Z25
 	VPROLD          $0x07, Z25, Z25
 	VMOVDQA64       Z22, Z26
 	VPTERNLOGD      $0x96, Z20, Z23, Z26
 	VPADDD          Z26, Z21, Z26
 	VPADDD          Z25, Z26, Z26
-	VMOVDQA64       Z16, Z21
-	VPTERNLOGD      $0x96, Z8, Z19, Z21
+	VMOVDQA64       Z11, Z21
+	VPTERNLOGD      $0x96, Z4, Z19, Z21
 	VPADDD          Z21, Z24, Z21
-	VPXORD          Z12, Z25, Z12
-	VPADDD          Z12, Z21, Z12
+	VPXORD          Z7, Z25, Z7
+	VPADDD          Z7, Z21, Z7
 	VPROLD          $0x09, Z19, Z19
 	VPROLD          $0x09, Z26, Z21
 	VPROLD          $0x11, Z26, Z24
 	VPTERNLOGD      $0x96, Z26, Z24, Z21
 	VPROLD          $0x13, Z23, Z23
-	VPXORD          Z7, Z3, Z24
-	VPADDD          Z24, Z8, Z24
-	VPADDD          Z3, Z20, Z20
-	VPROLD          $0x0c, Z12, Z8
-	VPADDD.BCST     constants<>+88(SB), Z8, Z25
+	VPXORD          Z13, Z12, Z24
+	VPADDD          Z24, Z4, Z24
+	VPADDD          Z12, Z20, Z20
+	VPROLD          $0x0c, Z7, Z4
+	VPADDD.BCST     12(BX), Z4, Z25
 	VPADDD          Z21, Z25, Z25
 	VPROLD          $0x07, Z25, Z25
 	VMOVDQA64       Z21, Z26
 	VPTERNLOGD      $0x96, Z23, Z22, Z26
 	VPADDD          Z26, Z20, Z26
 	VPADDD          Z25, Z26, Z26
-	VMOVDQA64       Z12, Z20
-	VPTERNLOGD      $0x96, Z19, Z16, Z20
+	VMOVDQA64       Z7, Z20
+	VPTERNLOGD      $0x96, Z19, Z11, Z20
 	VPADDD          Z20, Z24, Z20
-	VPXORD          Z8, Z25, Z8
-	VPADDD          Z8, Z20, Z8
-	VPROLD          $0x09, Z16, Z16
+	VPXORD          Z4, Z25, Z4
+	VPADDD          Z4, Z20, Z4
+	VPROLD          $0x09, Z11, Z11
 	VPROLD          $0x09, Z26, Z20
 	VPROLD          $0x11, Z26, Z24
 	VPTERNLOGD      $0x96, Z26, Z24, Z20
 	VPROLD          $0x13, Z22, Z22
-	VPXORD          Z14, Z10, Z24
+	VPXORD          Z9, Z16, Z24
 	VPADDD          Z24, Z19, Z24
-	VPADDD          Z10, Z23, Z23
-	VPROLD          $0x0c, Z8, Z19
-	VPADDD.BCST     constants<>+96(SB), Z19, Z25
+	VPADDD          Z16, Z23, Z23
+	VPROLD          $0x0c, Z4, Z19
+	VPADDD.BCST     16(BX), Z19, Z25
 	VPADDD          Z20, Z25, Z25
 	VPROLD          $0x07, Z25, Z25
 	VMOVDQA64       Z20, Z26
 	VPTERNLOGD      $0x96, Z22, Z21, Z26
 	VPADDD          Z26, Z23, Z26
 	VPADDD          Z25, Z26, Z26
-	VMOVDQA64       Z8, Z23
-	VPTERNLOGD      $0x96, Z16, Z12, Z23
+	VMOVDQA64       Z4, Z23
+	VPTERNLOGD      $0x96, Z11, Z7, Z23
 	VPADDD          Z23, Z24, Z23
 	VPXORD          Z19, Z25, Z19
 	VPADDD          Z19, Z23, Z19
-	VPROLD          $0x09, Z12, Z12
+	VPROLD          $0x09, Z7, Z7
 	VPROLD          $0x09, Z26, Z23
 	VPROLD          $0x11, Z26, Z24
 	VPTERNLOGD      $0x96, Z26, Z24, Z23
 	VPROLD          $0x13, Z21, Z21
-	VPXORD          Z13, Z9, Z24
-	VPADDD          Z24, Z16, Z24
-	VPADDD          Z9, Z22, Z22
-	VPROLD          $0x0c, Z19, Z16
-	VPADDD.BCST     constants<>+104(SB), Z16, Z25
+	VPXORD          Z5, Z8, Z24
+	VPADDD          Z24, Z11, Z24
+	VPADDD          Z8, Z22, Z22
+	VPROLD          $0x0c, Z19, Z11
+	VPADDD.BCST     20(BX), Z11, Z25
 	VPADDD          Z23, Z25, Z25
 	VPROLD          $0x07, Z25, Z25
 	VMOVDQA64       Z23, Z26
@@ -4062,83 +4000,83 @@ block:
 	VPADDD          Z26, Z22, Z26
 	VPADDD          Z25, Z26, Z26
 	VMOVDQA64       Z19, Z22
-	VPTERNLOGD      $0x96, Z12, Z8, Z22
+	VPTERNLOGD      $0x96, Z7, Z4, Z22
 	VPADDD          Z22, Z24, Z22
-	VPXORD          Z16, Z25, Z16
-	VPADDD          Z16, Z22, Z16
-	VPROLD          $0x09, Z8, Z8
+	VPXORD          Z11, Z25, Z11
+	VPADDD          Z11, Z22, Z11
+	VPROLD          $0x09, Z4, Z4
 	VPROLD          $0x09, Z26, Z22
 	VPROLD          $0x11, Z26, Z24
 	VPTERNLOGD      $0x96, Z26, Z24, Z22
 	VPROLD          $0x13, Z20, Z20
 	VPXORD          Z2, Z1, Z24
-	VPADDD          Z24, Z12, Z24
+	VPADDD          Z24, Z7, Z24
 	VPADDD          Z1, Z21, Z21
-	VPROLD          $0x0c, Z16, Z12
-	VPADDD.BCST     constants<>+112(SB), Z12, Z25
+	VPROLD          $0x0c, Z11, Z7
+	VPADDD.BCST     24(BX), Z7, Z25
 	VPADDD          Z22, Z25, Z25
 	VPROLD          $0x07, Z25, Z25
 	VMOVDQA64       Z22, Z26
 	VPTERNLOGD      $0x96, Z20, Z23, Z26
 	VPADDD          Z26, Z21, Z26
 	VPADDD          Z25, Z26, Z26
-	VMOVDQA64       Z16, Z21
-	VPTERNLOGD      $0x96, Z8, Z19, Z21
+	VMOVDQA64       Z11, Z21
+	VPTERNLOGD      $0x96, Z4, Z19, Z21
 	VPADDD          Z21, Z24, Z21
-	VPXORD          Z12, Z25, Z12
-	VPADDD          Z12, Z21, Z12
+	VPXORD          Z7, Z25, Z7
+	VPADDD          Z7, Z21, Z7
 	VPROLD          $0x09, Z19, Z19
 	VPROLD          $0x09, Z26, Z21
 	VPROLD          $0x11, Z26, Z24
 	VPTERNLOGD      $0x96, Z26, Z24, Z21
 	VPROLD          $0x13, Z23, Z23
-	VPXORD          Z11, Z7, Z24
-	VPADDD          Z24, Z8, Z24
-	VPADDD          Z7, Z20, Z20
-	VPROLD          $0x0c, Z12, Z8
-	VPADDD.BCST     constants<>+120(SB), Z8, Z25
+	VPXORD          Z14, Z13, Z24
+	VPADDD          Z24, Z4, Z24
+	VPADDD          Z13, Z20, Z20
+	VPROLD          $0x0c, Z7, Z4
+	VPADDD.BCST     28(BX), Z4, Z25
 	VPADDD          Z21, Z25, Z25
 	VPROLD          $0x07, Z25, Z25
 	VMOVDQA64       Z21, Z26
 	VPTERNLOGD      $0x96, Z23, Z22, Z26
 	VPADDD          Z26, Z20, Z26
 	VPADDD          Z25, Z26, Z26
-	VMOVDQA64       Z12, Z20
-	VPTERNLOGD      $0x96, Z19, Z16, Z20
+	VMOVDQA64       Z7, Z20
+	VPTERNLOGD      $0x96, Z19, Z11, Z20
 	VPADDD          Z20, Z24, Z20
-	VPXORD          Z8, Z25, Z8
-	VPADDD          Z8, Z20, Z8
-	VPROLD          $0x09, Z16, Z16
+	VPXORD          Z4, Z25, Z4
+	VPADDD          Z4, Z20, Z4
+	VPROLD          $0x09, Z11, Z11
 	VPROLD          $0x09, Z26, Z20
 	VPROLD          $0x11, Z26, Z24
 	VPTERNLOGD      $0x96, Z26, Z24, Z20
 	VPROLD          $0x13, Z22, Z22
-	VPXORD          Z18, Z14, Z24
+	VPXORD          Z10, Z9, Z24
 	VPADDD          Z24, Z19, Z24
-	VPADDD          Z14, Z23, Z23
-	VPROLD          $0x0c, Z8, Z19
-	VPADDD.BCST     constants<>+128(SB), Z19, Z25
+	VPADDD          Z9, Z23, Z23
+	VPROLD          $0x0c, Z4, Z19
+	VPADDD.BCST     32(BX), Z19, Z25
 	VPADDD          Z20, Z25, Z25
 	VPROLD          $0x07, Z25, Z25
 	VMOVDQA64       Z20, Z26
 	VPTERNLOGD      $0x96, Z22, Z21, Z26
 	VPADDD          Z26, Z23, Z26
 	VPADDD          Z25, Z26, Z26
-	VMOVDQA64       Z8, Z23
-	VPTERNLOGD      $0x96, Z16, Z12, Z23
+	VMOVDQA64       Z4, Z23
+	VPTERNLOGD      $0x96, Z11, Z7, Z23
 	VPADDD          Z23, Z24, Z23
 	VPXORD          Z19, Z25, Z19
 	VPADDD          Z19, Z23, Z19
-	VPROLD          $0x09, Z12, Z12
+	VPROLD          $0x09, Z7, Z7
 	VPROLD          $0x09, Z26, Z23
 	VPROLD          $0x11, Z26, Z24
 	VPTERNLOGD      $0x96, Z26, Z24, Z23
 	VPROLD          $0x13, Z21, Z21
-	VPXORD          Z17, Z13, Z24
-	VPADDD          Z24, Z16, Z24
-	VPADDD          Z13, Z22, Z22
-	VPROLD          $0x0c, Z19, Z16
-	VPADDD.BCST     constants<>+136(SB), Z16, Z25
+	VPXORD          Z6, Z5, Z24
+	VPADDD          Z24, Z11, Z24
+	VPADDD          Z5, Z22, Z22
+	VPROLD          $0x0c, Z19, Z11
+	VPADDD.BCST     36(BX), Z11, Z25
 	VPADDD          Z23, Z25, Z25
 	VPROLD          $0x07, Z25, Z25
 	VMOVDQA64       Z23, Z26
@@ -4146,616 +4084,616 @@ block:
 	VPADDD          Z26, Z22, Z26
 	VPADDD          Z25, Z26, Z26
 	VMOVDQA64       Z19, Z22
-	VPTERNLOGD      $0x96, Z12, Z8, Z22
+	VPTERNLOGD      $0x96, Z7, Z4, Z22
 	VPADDD          Z22, Z24, Z22
-	VPXORD          Z16, Z25, Z16
-	VPADDD          Z16, Z22, Z16
-	VPROLD          $0x09, Z8, Z8
+	VPXORD          Z11, Z25, Z11
+	VPADDD          Z11, Z22, Z11
+	VPROLD          $0x09, Z4, Z4
 	VPROLD          $0x09, Z26, Z22
 	VPROLD          $0x11, Z26, Z24
 	VPTERNLOGD      $0x96, Z26, Z24, Z22
 	VPROLD          $0x13, Z20, Z20
-	VPXORD          Z4, Z2, Z24
-	VPADDD          Z24, Z12, Z24
+	VPXORD          Z3, Z2, Z24
+	VPADDD          Z24, Z7, Z24
 	VPADDD          Z2, Z21, Z21
-	VPROLD          $0x0c, Z16, Z12
-	VPADDD.BCST     constants<>+144(SB), Z12, Z25
+	VPROLD          $0x0c, Z11, Z7
+	VPADDD.BCST     40(BX), Z7, Z25
 	VPADDD          Z22, Z25, Z25
 	VPROLD          $0x07, Z25, Z25
 	VMOVDQA64       Z22, Z26
 	VPTERNLOGD      $0x96, Z20, Z23, Z26
 	VPADDD          Z26, Z21, Z26
 	VPADDD          Z25, Z26, Z26
-	VMOVDQA64       Z16, Z21
-	VPTERNLOGD      $0x96, Z8, Z19, Z21
+	VMOVDQA64       Z11, Z21
+	VPTERNLOGD      $0x96, Z4, Z19, Z21
 	VPADDD          Z21, Z24, Z21
-	VPXORD          Z12, Z25, Z12
-	VPADDD          Z12, Z21, Z12
+	VPXORD          Z7, Z25, Z7
+	VPADDD          Z7, Z21, Z7
 	VPROLD          $0x09, Z19, Z19
 	VPROLD          $0x09, Z26, Z21
 	VPROLD          $0x11, Z26, Z24
 	VPTERNLOGD      $0x96, Z26, Z24, Z21
 	VPROLD          $0x13, Z23, Z23
-	VPXORD          Z15, Z11, Z24
-	VPADDD          Z24, Z8, Z24
-	VPADDD          Z11, Z20, Z20
-	VPROLD          $0x0c, Z12, Z8
-	VPADDD.BCST     constants<>+152(SB), Z8, Z25
+	VPXORD          Z15, Z14, Z24
+	VPADDD          Z24, Z4, Z24
+	VPADDD          Z14, Z20, Z20
+	VPROLD          $0x0c, Z7, Z4
+	VPADDD.BCST     44(BX), Z4, Z25
 	VPADDD          Z21, Z25, Z25
 	VPROLD          $0x07, Z25, Z25
 	VMOVDQA64       Z21, Z26
 	VPTERNLOGD      $0x96, Z23, Z22, Z26
 	VPADDD          Z26, Z20, Z26
 	VPADDD          Z25, Z26, Z26
-	VMOVDQA64       Z12, Z20
-	VPTERNLOGD      $0x96, Z19, Z16, Z20
+	VMOVDQA64       Z7, Z20
+	VPTERNLOGD      $0x96, Z19, Z11, Z20
 	VPADDD          Z20, Z24, Z20
-	VPXORD          Z8, Z25, Z8
-	VPADDD          Z8, Z20, Z8
-	VPROLD          $0x09, Z16, Z16
+	VPXORD          Z4, Z25, Z4
+	VPADDD          Z4, Z20, Z4
+	VPROLD          $0x09, Z11, Z11
 	VPROLD          $0x09, Z26, Z20
 	VPROLD          $0x11, Z26, Z24
 	VPTERNLOGD      $0x96, Z26, Z24, Z20
 	VPROLD          $0x13, Z22, Z22
-	VPROLD          $0x0f, Z17, Z24
-	VPTERNLOGD      $0x96, Z7, Z24, Z6
-	VPROLD          $0x07, Z3, Z24
-	VPROLD          $0x0f, Z6, Z25
-	VPROLD          $0x17, Z6, Z26
-	VPTERNLOGD      $0x96, Z6, Z26, Z25
+	VPROLD          $0x0f, Z6, Z24
+	VPTERNLOGD      $0x96, Z13, Z24, Z18
+	VPROLD          $0x07, Z12, Z24
+	VPROLD          $0x0f, Z18, Z25
+	VPROLD          $0x17, Z18, Z26
+	VPTERNLOGD      $0x96, Z18, Z26, Z25
 	VPTERNLOGD      $0x96, Z2, Z25, Z24
-	VPXORD          Z24, Z18, Z6
-	VPADDD          Z6, Z19, Z6
-	VPADDD          Z18, Z23, Z23
-	VPROLD          $0x0c, Z8, Z19
-	VPADDD.BCST     constants<>+160(SB), Z19, Z25
+	VPXORD          Z24, Z10, Z18
+	VPADDD          Z18, Z19, Z18
+	VPADDD          Z10, Z23, Z23
+	VPROLD          $0x0c, Z4, Z19
+	VPADDD.BCST     48(BX), Z19, Z25
 	VPADDD          Z20, Z25, Z25
 	VPROLD          $0x07, Z25, Z25
 	VMOVDQA64       Z20, Z26
 	VPTERNLOGD      $0x96, Z22, Z21, Z26
 	VPADDD          Z26, Z23, Z26
 	VPADDD          Z25, Z26, Z26
-	VMOVDQA64       Z8, Z23
-	VPTERNLOGD      $0x96, Z16, Z12, Z23
-	VPADDD          Z23, Z6, Z23
+	VMOVDQA64       Z4, Z23
+	VPTERNLOGD      $0x96, Z11, Z7, Z23
+	VPADDD          Z23, Z18, Z23
 	VPXORD          Z19, Z25, Z19
 	VPADDD          Z19, Z23, Z19
-	VPROLD          $0x09, Z12, Z12
-	VPROLD          $0x09, Z26, Z6
+	VPROLD          $0x09, Z7, Z7
+	VPROLD          $0x09, Z26, Z18
 	VPROLD          $0x11, Z26, Z23
-	VPTERNLOGD      $0x96, Z26, Z23, Z6
+	VPTERNLOGD      $0x96, Z26, Z23, Z18
 	VPROLD          $0x13, Z21, Z21
-	VPROLD          $0x0f, Z4, Z23
-	VPTERNLOGD      $0x96, Z14, Z23, Z5
-	VPROLD          $0x07, Z10, Z23
-	VPROLD          $0x0f, Z5, Z25
-	VPROLD          $0x17, Z5, Z26
-	VPTERNLOGD      $0x96, Z5, Z26, Z25
-	VPTERNLOGD      $0x96, Z11, Z25, Z23
-	VPXORD          Z23, Z17, Z5
-	VPADDD          Z5, Z16, Z5
-	VPADDD          Z17, Z22, Z22
-	VPROLD          $0x0c, Z19, Z16
-	VPADDD.BCST     constants<>+168(SB), Z16, Z25
-	VPADDD          Z6, Z25, Z25
+	VPROLD          $0x0f, Z3, Z23
+	VPTERNLOGD      $0x96, Z9, Z23, Z17
+	VPROLD          $0x07, Z16, Z23
+	VPROLD          $0x0f, Z17, Z25
+	VPROLD          $0x17, Z17, Z26
+	VPTERNLOGD      $0x96, Z17, Z26, Z25
+	VPTERNLOGD      $0x96, Z14, Z25, Z23
+	VPXORD          Z23, Z6, Z17
+	VPADDD          Z17, Z11, Z17
+	VPADDD          Z6, Z22, Z22
+	VPROLD          $0x0c, Z19, Z11
+	VPADDD.BCST     52(BX), Z11, Z25
+	VPADDD          Z18, Z25, Z25
 	VPROLD          $0x07, Z25, Z25
-	VMOVDQA64       Z6, Z26
+	VMOVDQA64       Z18, Z26
 	VPTERNLOGD      $0x96, Z21, Z20, Z26
 	VPADDD          Z26, Z22, Z26
 	VPADDD          Z25, Z26, Z26
 	VMOVDQA64       Z19, Z22
-	VPTERNLOGD      $0x96, Z12, Z8, Z22
-	VPADDD          Z22, Z5, Z22
-	VPXORD          Z16, Z25, Z16
-	VPADDD          Z16, Z22, Z16
-	VPROLD          $0x09, Z8, Z8
-	VPROLD          $0x09, Z26, Z5
+	VPTERNLOGD      $0x96, Z7, Z4, Z22
+	VPADDD          Z22, Z17, Z22
+	VPXORD          Z11, Z25, Z11
+	VPADDD          Z11, Z22, Z11
+	VPROLD          $0x09, Z4, Z4
+	VPROLD          $0x09, Z26, Z17
 	VPROLD          $0x11, Z26, Z22
-	VPTERNLOGD      $0x96, Z26, Z22, Z5
+	VPTERNLOGD      $0x96, Z26, Z22, Z17
 	VPROLD          $0x13, Z20, Z20
 	VPROLD          $0x0f, Z15, Z22
-	VPTERNLOGD      $0x96, Z13, Z22, Z0
-	VPROLD          $0x07, Z9, Z22
+	VPTERNLOGD      $0x96, Z5, Z22, Z0
+	VPROLD          $0x07, Z8, Z22
 	VPROLD          $0x0f, Z0, Z25
 	VPROLD          $0x17, Z0, Z26
 	VPTERNLOGD      $0x96, Z0, Z26, Z25
-	VPTERNLOGD      $0x96, Z18, Z25, Z22
-	VPXORD          Z22, Z4, Z0
-	VPADDD          Z0, Z12, Z0
-	VPADDD          Z4, Z21, Z21
-	VPROLD          $0x0c, Z16, Z12
-	VPADDD.BCST     constants<>+176(SB), Z12, Z25
-	VPADDD          Z5, Z25, Z25
+	VPTERNLOGD      $0x96, Z10, Z25, Z22
+	VPXORD          Z22, Z3, Z0
+	VPADDD          Z0, Z7, Z0
+	VPADDD          Z3, Z21, Z21
+	VPROLD          $0x0c, Z11, Z7
+	VPADDD.BCST     56(BX), Z7, Z25
+	VPADDD          Z17, Z25, Z25
 	VPROLD          $0x07, Z25, Z25
-	VMOVDQA64       Z5, Z26
-	VPTERNLOGD      $0x96, Z20, Z6, Z26
+	VMOVDQA64       Z17, Z26
+	VPTERNLOGD      $0x96, Z20, Z18, Z26
 	VPADDD          Z26, Z21, Z26
 	VPADDD          Z25, Z26, Z26
-	VMOVDQA64       Z16, Z21
-	VPTERNLOGD      $0x96, Z8, Z19, Z21
+	VMOVDQA64       Z11, Z21
+	VPTERNLOGD      $0x96, Z4, Z19, Z21
 	VPADDD          Z21, Z0, Z21
-	VPXORD          Z12, Z25, Z12
-	VPADDD          Z12, Z21, Z12
+	VPXORD          Z7, Z25, Z7
+	VPADDD          Z7, Z21, Z7
 	VPROLD          $0x09, Z19, Z19
 	VPROLD          $0x09, Z26, Z0
 	VPROLD          $0x11, Z26, Z21
 	VPTERNLOGD      $0x96, Z26, Z21, Z0
-	VPROLD          $0x13, Z6, Z6
+	VPROLD          $0x13, Z18, Z18
 	VPROLD          $0x0f, Z24, Z21
-	VPTERNLOGD      $0x96, Z2, Z21, Z3
+	VPTERNLOGD      $0x96, Z2, Z21, Z12
 	VPROLD          $0x07, Z1, Z21
-	VPROLD          $0x0f, Z3, Z25
-	VPROLD          $0x17, Z3, Z26
-	VPTERNLOGD      $0x96, Z3, Z26, Z25
-	VPTERNLOGD      $0x96, Z17, Z25, Z21
-	VPXORD          Z21, Z15, Z3
-	VPADDD          Z3, Z8, Z3
+	VPROLD          $0x0f, Z12, Z25
+	VPROLD          $0x17, Z12, Z26
+	VPTERNLOGD      $0x96, Z12, Z26, Z25
+	VPTERNLOGD      $0x96, Z6, Z25, Z21
+	VPXORD          Z21, Z15, Z12
+	VPADDD          Z12, Z4, Z12
 	VPADDD          Z15, Z20, Z20
-	VPROLD          $0x0c, Z12, Z8
-	VPADDD.BCST     constants<>+184(SB), Z8, Z25
+	VPROLD          $0x0c, Z7, Z4
+	VPADDD.BCST     60(BX), Z4, Z25
 	VPADDD          Z0, Z25, Z25
 	VPROLD          $0x07, Z25, Z25
 	VMOVDQA64       Z0, Z26
-	VPTERNLOGD      $0x96, Z6, Z5, Z26
+	VPTERNLOGD      $0x96, Z18, Z17, Z26
 	VPADDD          Z26, Z20, Z26
 	VPADDD          Z25, Z26, Z26
-	VMOVDQA64       Z12, Z20
-	VPTERNLOGD      $0x96, Z19, Z16, Z20
-	VPADDD          Z20, Z3, Z20
-	VPXORD          Z8, Z25, Z8
-	VPADDD          Z8, Z20, Z8
-	VPROLD          $0x09, Z16, Z16
-	VPROLD          $0x09, Z26, Z3
+	VMOVDQA64       Z7, Z20
+	VPTERNLOGD      $0x96, Z19, Z11, Z20
+	VPADDD          Z20, Z12, Z20
+	VPXORD          Z4, Z25, Z4
+	VPADDD          Z4, Z20, Z4
+	VPROLD          $0x09, Z11, Z11
+	VPROLD          $0x09, Z26, Z12
 	VPROLD          $0x11, Z26, Z20
-	VPTERNLOGD      $0x96, Z26, Z20, Z3
-	VPROLD          $0x13, Z5, Z5
+	VPTERNLOGD      $0x96, Z26, Z20, Z12
+	VPROLD          $0x13, Z17, Z17
 	VPROLD          $0x0f, Z23, Z20
-	VPTERNLOGD      $0x96, Z11, Z20, Z10
-	VPROLD          $0x07, Z7, Z20
-	VPROLD          $0x0f, Z10, Z25
-	VPROLD          $0x17, Z10, Z26
-	VPTERNLOGD      $0x96, Z10, Z26, Z25
-	VPTERNLOGD      $0x96, Z4, Z25, Z20
-	VPXORD          Z20, Z24, Z10
-	VPADDD          Z10, Z19, Z10
-	VPADDD          Z24, Z6, Z6
-	VPROLD          $0x0c, Z8, Z19
-	VPADDD.BCST     constants<>+192(SB), Z19, Z25
-	VPADDD          Z3, Z25, Z25
+	VPTERNLOGD      $0x96, Z14, Z20, Z16
+	VPROLD          $0x07, Z13, Z20
+	VPROLD          $0x0f, Z16, Z25
+	VPROLD          $0x17, Z16, Z26
+	VPTERNLOGD      $0x96, Z16, Z26, Z25
+	VPTERNLOGD      $0x96, Z3, Z25, Z20
+	VPXORD          Z20, Z24, Z16
+	VPADDD          Z16, Z19, Z16
+	VPADDD          Z24, Z18, Z18
+	VPROLD          $0x0c, Z4, Z19
+	VPADDD.BCST     64(BX), Z19, Z25
+	VPADDD          Z12, Z25, Z25
 	VPROLD          $0x07, Z25, Z25
-	VMOVDQA64       Z3, Z26
-	VPTERNLOGD      $0xca, Z5, Z0, Z26
-	VPADDD          Z26, Z6, Z26
+	VMOVDQA64       Z12, Z26
+	VPTERNLOGD      $0xca, Z17, Z0, Z26
+	VPADDD          Z26, Z18, Z26
 	VPADDD          Z25, Z26, Z26
-	VMOVDQA64       Z8, Z6
-	VPTERNLOGD      $0xe8, Z16, Z12, Z6
-	VPADDD          Z6, Z10, Z6
+	VMOVDQA64       Z4, Z18
+	VPTERNLOGD      $0xe8, Z11, Z7, Z18
+	VPADDD          Z18, Z16, Z18
 	VPXORD          Z19, Z25, Z19
-	VPADDD          Z19, Z6, Z19
-	VPROLD          $0x09, Z12, Z12
-	VPROLD          $0x09, Z26, Z6
-	VPROLD          $0x11, Z26, Z10
-	VPTERNLOGD      $0x96, Z26, Z10, Z6
+	VPADDD          Z19, Z18, Z19
+	VPROLD          $0x09, Z7, Z7
+	VPROLD          $0x09, Z26, Z16
+	VPROLD          $0x11, Z26, Z18
+	VPTERNLOGD      $0x96, Z26, Z18, Z16
 	VPROLD          $0x13, Z0, Z0
-	VPROLD          $0x0f, Z22, Z10
-	VPTERNLOGD      $0x96, Z18, Z10, Z9
-	VPROLD          $0x07, Z14, Z10
-	VPROLD          $0x0f, Z9, Z25
-	VPROLD          $0x17, Z9, Z26
-	VPTERNLOGD      $0x96, Z9, Z26, Z25
-	VPTERNLOGD      $0x96, Z15, Z25, Z10
-	VPXORD          Z10, Z23, Z9
-	VPADDD          Z9, Z16, Z9
-	VPADDD          Z23, Z5, Z5
-	VPROLD          $0x0c, Z19, Z16
-	VPADDD.BCST     constants<>+200(SB), Z16, Z25
-	VPADDD          Z6, Z25, Z25
+	VPROLD          $0x0f, Z22, Z18
+	VPTERNLOGD      $0x96, Z10, Z18, Z8
+	VPROLD          $0x07, Z9, Z18
+	VPROLD          $0x0f, Z8, Z25
+	VPROLD          $0x17, Z8, Z26
+	VPTERNLOGD      $0x96, Z8, Z26, Z25
+	VPTERNLOGD      $0x96, Z15, Z25, Z18
+	VPXORD          Z18, Z23, Z8
+	VPADDD          Z8, Z11, Z8
+	VPADDD          Z23, Z17, Z17
+	VPROLD          $0x0c, Z19, Z11
+	VPADDD.BCST     68(BX), Z11, Z25
+	VPADDD          Z16, Z25, Z25
 	VPROLD          $0x07, Z25, Z25
-	VMOVDQA64       Z6, Z26
-	VPTERNLOGD      $0xca, Z0, Z3, Z26
-	VPADDD          Z26, Z5, Z26
+	VMOVDQA64       Z16, Z26
+	VPTERNLOGD      $0xca, Z0, Z12, Z26
+	VPADDD          Z26, Z17, Z26
 	VPADDD          Z25, Z26, Z26
-	VMOVDQA64       Z19, Z5
-	VPTERNLOGD      $0xe8, Z12, Z8, Z5
-	VPADDD          Z5, Z9, Z5
-	VPXORD          Z16, Z25, Z16
-	VPADDD          Z16, Z5, Z16
-	VPROLD          $0x09, Z8, Z8
-	VPROLD          $0x09, Z26, Z5
-	VPROLD          $0x11, Z26, Z9
-	VPTERNLOGD      $0x96, Z26, Z9, Z5
-	VPROLD          $0x13, Z3, Z3
-	VPROLD          $0x0f, Z21, Z9
-	VPTERNLOGD      $0x96, Z17, Z9, Z1
-	VPROLD          $0x07, Z13, Z9
+	VMOVDQA64       Z19, Z17
+	VPTERNLOGD      $0xe8, Z7, Z4, Z17
+	VPADDD          Z17, Z8, Z17
+	VPXORD          Z11, Z25, Z11
+	VPADDD          Z11, Z17, Z11
+	VPROLD          $0x09, Z4, Z4
+	VPROLD          $0x09, Z26, Z8
+	VPROLD          $0x11, Z26, Z17
+	VPTERNLOGD      $0x96, Z26, Z17, Z8
+	VPROLD          $0x13, Z12, Z12
+	VPROLD          $0x0f, Z21, Z17
+	VPTERNLOGD      $0x96, Z6, Z17, Z1
+	VPROLD          $0x07, Z5, Z17
 	VPROLD          $0x0f, Z1, Z25
 	VPROLD          $0x17, Z1, Z26
 	VPTERNLOGD      $0x96, Z1, Z26, Z25
-	VPTERNLOGD      $0x96, Z24, Z25, Z9
-	VPXORD          Z9, Z22, Z1
-	VPADDD          Z1, Z12, Z1
+	VPTERNLOGD      $0x96, Z24, Z25, Z17
+	VPXORD          Z17, Z22, Z1
+	VPADDD          Z1, Z7, Z1
 	VPADDD          Z22, Z0, Z0
-	VPROLD          $0x0c, Z16, Z12
-	VPADDD.BCST     constants<>+208(SB), Z12, Z25
-	VPADDD          Z5, Z25, Z25
+	VPROLD          $0x0c, Z11, Z7
+	VPADDD.BCST     72(BX), Z7, Z25
+	VPADDD          Z8, Z25, Z25
 	VPROLD          $0x07, Z25, Z25
-	VMOVDQA64       Z5, Z26
-	VPTERNLOGD      $0xca, Z3, Z6, Z26
+	VMOVDQA64       Z8, Z26
+	VPTERNLOGD      $0xca, Z12, Z16, Z26
 	VPADDD          Z26, Z0, Z26
 	VPADDD          Z25, Z26, Z26
-	VMOVDQA64       Z16, Z0
-	VPTERNLOGD      $0xe8, Z8, Z19, Z0
+	VMOVDQA64       Z11, Z0
+	VPTERNLOGD      $0xe8, Z4, Z19, Z0
 	VPADDD          Z0, Z1, Z0
-	VPXORD          Z12, Z25, Z12
-	VPADDD          Z12, Z0, Z12
+	VPXORD          Z7, Z25, Z7
+	VPADDD          Z7, Z0, Z7
 	VPROLD          $0x09, Z19, Z19
 	VPROLD          $0x09, Z26, Z0
 	VPROLD          $0x11, Z26, Z1
 	VPTERNLOGD      $0x96, Z26, Z1, Z0
-	VPROLD          $0x13, Z6, Z6
+	VPROLD          $0x13, Z16, Z16
 	VPROLD          $0x0f, Z20, Z1
-	VPTERNLOGD      $0x96, Z4, Z1, Z7
+	VPTERNLOGD      $0x96, Z3, Z1, Z13
 	VPROLD          $0x07, Z2, Z1
-	VPROLD          $0x0f, Z7, Z25
-	VPROLD          $0x17, Z7, Z26
-	VPTERNLOGD      $0x96, Z7, Z26, Z25
-	VPTERNLOGD      $0x96, Z23, Z25, Z1
-	VPXORD          Z1, Z21, Z7
-	VPADDD          Z7, Z8, Z7
-	VPADDD          Z21, Z3, Z3
-	VPROLD          $0x0c, Z12, Z8
-	VPADDD.BCST     constants<>+216(SB), Z8, Z25
-	VPADDD          Z0, Z25, Z25
-	VPROLD          $0x07, Z25, Z25
-	VMOVDQA64       Z0, Z26
-	VPTERNLOGD      $0xca, Z6, Z5, Z26
-	VPADDD          Z26, Z3, Z26
-	VPADDD          Z25, Z26, Z26
-	VMOVDQA64       Z12, Z3
-	VPTERNLOGD      $0xe8, Z19, Z16, Z3
-	VPADDD          Z3, Z7, Z3
-	VPXORD          Z8, Z25, Z8
-	VPADDD          Z8, Z3, Z8
-	VPROLD          $0x09, Z16, Z16
-	VPROLD          $0x09, Z26, Z3
-	VPROLD          $0x11, Z26, Z7
-	VPTERNLOGD      $0x96, Z26, Z7, Z3
-	VPROLD          $0x13, Z5, Z5
-	VPROLD          $0x0f, Z10, Z7
-	VPTERNLOGD      $0x96, Z15, Z7, Z14
-	VPROLD          $0x07, Z11, Z7
-	VPROLD          $0x0f, Z14, Z25
-	VPROLD          $0x17, Z14, Z26
-	VPTERNLOGD      $0x96, Z14, Z26, Z25
-	VPTERNLOGD      $0x96, Z22, Z25, Z7
-	VPXORD          Z7, Z20, Z14
-	VPADDD          Z14, Z19, Z14
-	VPADDD          Z20, Z6, Z6
-	VPROLD          $0x0c, Z8, Z19
-	VPADDD.BCST     constants<>+224(SB), Z19, Z25
-	VPADDD          Z3, Z25, Z25
-	VPROLD          $0x07, Z25, Z25
-	VMOVDQA64       Z3, Z26
-	VPTERNLOGD      $0xca, Z5, Z0, Z26
-	VPADDD          Z26, Z6, Z26
-	VPADDD          Z25, Z26, Z26
-	VMOVDQA64       Z8, Z6
-	VPTERNLOGD      $0xe8, Z16, Z12, Z6
-	VPADDD          Z6, Z14, Z6
-	VPXORD          Z19, Z25, Z19
-	VPADDD          Z19, Z6, Z19
-	VPROLD          $0x09, Z12, Z12
-	VPROLD          $0x09, Z26, Z6
-	VPROLD          $0x11, Z26, Z14
-	VPTERNLOGD      $0x96, Z26, Z14, Z6
-	VPROLD          $0x13, Z0, Z0
-	VPROLD          $0x0f, Z9, Z14
-	VPTERNLOGD      $0x96, Z24, Z14, Z13
-	VPROLD          $0x07, Z18, Z14
 	VPROLD          $0x0f, Z13, Z25
 	VPROLD          $0x17, Z13, Z26
 	VPTERNLOGD      $0x96, Z13, Z26, Z25
-	VPTERNLOGD      $0x96, Z21, Z25, Z14
-	VPXORD          Z14, Z10, Z13
-	VPADDD          Z13, Z16, Z13
-	VPADDD          Z10, Z5, Z5
-	VPROLD          $0x0c, Z19, Z16
-	VPADDD.BCST     constants<>+232(SB), Z16, Z25
-	VPADDD          Z6, Z25, Z25
+	VPTERNLOGD      $0x96, Z23, Z25, Z1
+	VPXORD          Z1, Z21, Z13
+	VPADDD          Z13, Z4, Z13
+	VPADDD          Z21, Z12, Z12
+	VPROLD          $0x0c, Z7, Z4
+	VPADDD.BCST     76(BX), Z4, Z25
+	VPADDD          Z0, Z25, Z25
 	VPROLD          $0x07, Z25, Z25
-	VMOVDQA64       Z6, Z26
-	VPTERNLOGD      $0xca, Z0, Z3, Z26
-	VPADDD          Z26, Z5, Z26
+	VMOVDQA64       Z0, Z26
+	VPTERNLOGD      $0xca, Z16, Z8, Z26
+	VPADDD          Z26, Z12, Z26
 	VPADDD          Z25, Z26, Z26
-	VMOVDQA64       Z19, Z5
-	VPTERNLOGD      $0xe8, Z12, Z8, Z5
-	VPADDD          Z5, Z13, Z5
-	VPXORD          Z16, Z25, Z16
-	VPADDD          Z16, Z5, Z16
-	VPROLD          $0x09, Z8, Z8
-	VPROLD          $0x09, Z26, Z5
+	VMOVDQA64       Z7, Z12
+	VPTERNLOGD      $0xe8, Z19, Z11, Z12
+	VPADDD          Z12, Z13, Z12
+	VPXORD          Z4, Z25, Z4
+	VPADDD          Z4, Z12, Z4
+	VPROLD          $0x09, Z11, Z11
+	VPROLD          $0x09, Z26, Z12
 	VPROLD          $0x11, Z26, Z13
-	VPTERNLOGD      $0x96, Z26, Z13, Z5
-	VPROLD          $0x13, Z3, Z3
-	VPROLD          $0x0f, Z1, Z13
-	VPTERNLOGD      $0x96, Z23, Z13, Z2
-	VPROLD          $0x07, Z17, Z13
+	VPTERNLOGD      $0x96, Z26, Z13, Z12
+	VPROLD          $0x13, Z8, Z8
+	VPROLD          $0x0f, Z18, Z13
+	VPTERNLOGD      $0x96, Z15, Z13, Z9
+	VPROLD          $0x07, Z14, Z13
+	VPROLD          $0x0f, Z9, Z25
+	VPROLD          $0x17, Z9, Z26
+	VPTERNLOGD      $0x96, Z9, Z26, Z25
+	VPTERNLOGD      $0x96, Z22, Z25, Z13
+	VPXORD          Z13, Z20, Z9
+	VPADDD          Z9, Z19, Z9
+	VPADDD          Z20, Z16, Z16
+	VPROLD          $0x0c, Z4, Z19
+	VPADDD.BCST     80(BX), Z19, Z25
+	VPADDD          Z12, Z25, Z25
+	VPROLD          $0x07, Z25, Z25
+	VMOVDQA64       Z12, Z26
+	VPTERNLOGD      $0xca, Z8, Z0, Z26
+	VPADDD          Z26, Z16, Z26
+	VPADDD          Z25, Z26, Z26
+	VMOVDQA64       Z4, Z16
+	VPTERNLOGD      $0xe8, Z11, Z7, Z16
+	VPADDD          Z16, Z9, Z16
+	VPXORD          Z19, Z25, Z19
+	VPADDD          Z19, Z16, Z19
+	VPROLD          $0x09, Z7, Z7
+	VPROLD          $0x09, Z26, Z9
+	VPROLD          $0x11, Z26, Z16
+	VPTERNLOGD      $0x96, Z26, Z16, Z9
+	VPROLD          $0x13, Z0, Z0
+	VPROLD          $0x0f, Z17, Z16
+	VPTERNLOGD      $0x96, Z24, Z16, Z5
+	VPROLD          $0x07, Z10, Z16
+	VPROLD          $0x0f, Z5, Z25
+	VPROLD          $0x17, Z5, Z26
+	VPTERNLOGD      $0x96, Z5, Z26, Z25
+	VPTERNLOGD      $0x96, Z21, Z25, Z16
+	VPXORD          Z16, Z18, Z5
+	VPADDD          Z5, Z11, Z5
+	VPADDD          Z18, Z8, Z8
+	VPROLD          $0x0c, Z19, Z11
+	VPADDD.BCST     84(BX), Z11, Z25
+	VPADDD          Z9, Z25, Z25
+	VPROLD          $0x07, Z25, Z25
+	VMOVDQA64       Z9, Z26
+	VPTERNLOGD      $0xca, Z0, Z12, Z26
+	VPADDD          Z26, Z8, Z26
+	VPADDD          Z25, Z26, Z26
+	VMOVDQA64       Z19, Z8
+	VPTERNLOGD      $0xe8, Z7, Z4, Z8
+	VPADDD          Z8, Z5, Z8
+	VPXORD          Z11, Z25, Z11
+	VPADDD          Z11, Z8, Z11
+	VPROLD          $0x09, Z4, Z4
+	VPROLD          $0x09, Z26, Z5
+	VPROLD          $0x11, Z26, Z8
+	VPTERNLOGD      $0x96, Z26, Z8, Z5
+	VPROLD          $0x13, Z12, Z12
+	VPROLD          $0x0f, Z1, Z8
+	VPTERNLOGD      $0x96, Z23, Z8, Z2
+	VPROLD          $0x07, Z6, Z8
 	VPROLD          $0x0f, Z2, Z25
 	VPROLD          $0x17, Z2, Z26
 	VPTERNLOGD      $0x96, Z2, Z26, Z25
-	VPTERNLOGD      $0x96, Z20, Z25, Z13
-	VPXORD          Z13, Z9, Z2
-	VPADDD          Z2, Z12, Z2
-	VPADDD          Z9, Z0, Z0
-	VPROLD          $0x0c, Z16, Z12
-	VPADDD.BCST     constants<>+240(SB), Z12, Z25
+	VPTERNLOGD      $0x96, Z20, Z25, Z8
+	VPXORD          Z8, Z17, Z2
+	VPADDD          Z2, Z7, Z2
+	VPADDD          Z17, Z0, Z0
+	VPROLD          $0x0c, Z11, Z7
+	VPADDD.BCST     88(BX), Z7, Z25
 	VPADDD          Z5, Z25, Z25
 	VPROLD          $0x07, Z25, Z25
 	VMOVDQA64       Z5, Z26
-	VPTERNLOGD      $0xca, Z3, Z6, Z26
+	VPTERNLOGD      $0xca, Z12, Z9, Z26
 	VPADDD          Z26, Z0, Z26
 	VPADDD          Z25, Z26, Z26
-	VMOVDQA64       Z16, Z0
-	VPTERNLOGD      $0xe8, Z8, Z19, Z0
+	VMOVDQA64       Z11, Z0
+	VPTERNLOGD      $0xe8, Z4, Z19, Z0
 	VPADDD          Z0, Z2, Z0
-	VPXORD          Z12, Z25, Z12
-	VPADDD          Z12, Z0, Z12
+	VPXORD          Z7, Z25, Z7
+	VPADDD          Z7, Z0, Z7
 	VPROLD          $0x09, Z19, Z19
 	VPROLD          $0x09, Z26, Z0
 	VPROLD          $0x11, Z26, Z2
 	VPTERNLOGD      $0x96, Z26, Z2, Z0
-	VPROLD          $0x13, Z6, Z6
-	VPROLD          $0x0f, Z7, Z2
-	VPTERNLOGD      $0x96, Z22, Z2, Z11
-	VPROLD          $0x07, Z4, Z2
-	VPROLD          $0x0f, Z11, Z25
-	VPROLD          $0x17, Z11, Z26
-	VPTERNLOGD      $0x96, Z11, Z26, Z25
-	VPTERNLOGD      $0x96, Z10, Z25, Z2
-	VPXORD          Z2, Z1, Z11
-	VPADDD          Z11, Z8, Z11
-	VPADDD          Z1, Z3, Z3
-	VPROLD          $0x0c, Z12, Z8
-	VPADDD.BCST     constants<>+248(SB), Z8, Z25
+	VPROLD          $0x13, Z9, Z9
+	VPROLD          $0x0f, Z13, Z2
+	VPTERNLOGD      $0x96, Z22, Z2, Z14
+	VPROLD          $0x07, Z3, Z2
+	VPROLD          $0x0f, Z14, Z25
+	VPROLD          $0x17, Z14, Z26
+	VPTERNLOGD      $0x96, Z14, Z26, Z25
+	VPTERNLOGD      $0x96, Z18, Z25, Z2
+	VPXORD          Z2, Z1, Z14
+	VPADDD          Z14, Z4, Z14
+	VPADDD          Z1, Z12, Z12
+	VPROLD          $0x0c, Z7, Z4
+	VPADDD.BCST     92(BX), Z4, Z25
 	VPADDD          Z0, Z25, Z25
 	VPROLD          $0x07, Z25, Z25
 	VMOVDQA64       Z0, Z26
-	VPTERNLOGD      $0xca, Z6, Z5, Z26
-	VPADDD          Z26, Z3, Z26
+	VPTERNLOGD      $0xca, Z9, Z5, Z26
+	VPADDD          Z26, Z12, Z26
 	VPADDD          Z25, Z26, Z26
-	VMOVDQA64       Z12, Z3
-	VPTERNLOGD      $0xe8, Z19, Z16, Z3
-	VPADDD          Z3, Z11, Z3
-	VPXORD          Z8, Z25, Z8
-	VPADDD          Z8, Z3, Z8
-	VPROLD          $0x09, Z16, Z16
-	VPROLD          $0x09, Z26, Z3
-	VPROLD          $0x11, Z26, Z11
-	VPTERNLOGD      $0x96, Z26, Z11, Z3
+	VMOVDQA64       Z7, Z12
+	VPTERNLOGD      $0xe8, Z19, Z11, Z12
+	VPADDD          Z12, Z14, Z12
+	VPXORD          Z4, Z25, Z4
+	VPADDD          Z4, Z12, Z4
+	VPROLD          $0x09, Z11, Z11
+	VPROLD          $0x09, Z26, Z12
+	VPROLD          $0x11, Z26, Z14
+	VPTERNLOGD      $0x96, Z26, Z14, Z12
 	VPROLD          $0x13, Z5, Z5
-	VPROLD          $0x0f, Z14, Z11
-	VPTERNLOGD      $0x96, Z21, Z11, Z18
-	VPROLD          $0x07, Z15, Z11
-	VPROLD          $0x0f, Z18, Z25
-	VPROLD          $0x17, Z18, Z26
-	VPTERNLOGD      $0x96, Z18, Z26, Z25
-	VPTERNLOGD      $0x96, Z9, Z25, Z11
-	VPXORD          Z11, Z7, Z18
-	VPADDD          Z18, Z19, Z18
-	VPADDD          Z7, Z6, Z6
-	VPROLD          $0x0c, Z8, Z19
-	VPADDD.BCST     constants<>+256(SB), Z19, Z25
-	VPADDD          Z3, Z25, Z25
+	VPROLD          $0x0f, Z16, Z14
+	VPTERNLOGD      $0x96, Z21, Z14, Z10
+	VPROLD          $0x07, Z15, Z14
+	VPROLD          $0x0f, Z10, Z25
+	VPROLD          $0x17, Z10, Z26
+	VPTERNLOGD      $0x96, Z10, Z26, Z25
+	VPTERNLOGD      $0x96, Z17, Z25, Z14
+	VPXORD          Z14, Z13, Z10
+	VPADDD          Z10, Z19, Z10
+	VPADDD          Z13, Z9, Z9
+	VPROLD          $0x0c, Z4, Z19
+	VPADDD.BCST     96(BX), Z19, Z25
+	VPADDD          Z12, Z25, Z25
 	VPROLD          $0x07, Z25, Z25
-	VMOVDQA64       Z3, Z26
+	VMOVDQA64       Z12, Z26
 	VPTERNLOGD      $0xca, Z5, Z0, Z26
-	VPADDD          Z26, Z6, Z26
+	VPADDD          Z26, Z9, Z26
 	VPADDD          Z25, Z26, Z26
-	VMOVDQA64       Z8, Z6
-	VPTERNLOGD      $0xe8, Z16, Z12, Z6
-	VPADDD          Z6, Z18, Z6
+	VMOVDQA64       Z4, Z9
+	VPTERNLOGD      $0xe8, Z11, Z7, Z9
+	VPADDD          Z9, Z10, Z9
 	VPXORD          Z19, Z25, Z19
-	VPADDD          Z19, Z6, Z19
-	VPROLD          $0x09, Z12, Z12
-	VPROLD          $0x09, Z26, Z6
-	VPROLD          $0x11, Z26, Z18
-	VPTERNLOGD      $0x96, Z26, Z18, Z6
+	VPADDD          Z19, Z9, Z19
+	VPROLD          $0x09, Z7, Z7
+	VPROLD          $0x09, Z26, Z9
+	VPROLD          $0x11, Z26, Z10
+	VPTERNLOGD      $0x96, Z26, Z10, Z9
 	VPROLD          $0x13, Z0, Z0
-	VPROLD          $0x0f, Z13, Z18
-	VPTERNLOGD      $0x96, Z20, Z18, Z17
-	VPROLD          $0x07, Z24, Z18
-	VPROLD          $0x0f, Z17, Z25
-	VPROLD          $0x17, Z17, Z26
-	VPTERNLOGD      $0x96, Z17, Z26, Z25
-	VPTERNLOGD      $0x96, Z1, Z25, Z18
-	VPXORD          Z18, Z14, Z17
-	VPADDD          Z17, Z16, Z17
-	VPADDD          Z14, Z5, Z5
-	VPROLD          $0x0c, Z19, Z16
-	VPADDD.BCST     constants<>+264(SB), Z16, Z25
-	VPADDD          Z6, Z25, Z25
+	VPROLD          $0x0f, Z8, Z10
+	VPTERNLOGD      $0x96, Z20, Z10, Z6
+	VPROLD          $0x07, Z24, Z10
+	VPROLD          $0x0f, Z6, Z25
+	VPROLD          $0x17, Z6, Z26
+	VPTERNLOGD      $0x96, Z6, Z26, Z25
+	VPTERNLOGD      $0x96, Z1, Z25, Z10
+	VPXORD          Z10, Z16, Z6
+	VPADDD          Z6, Z11, Z6
+	VPADDD          Z16, Z5, Z5
+	VPROLD          $0x0c, Z19, Z11
+	VPADDD.BCST     100(BX), Z11, Z25
+	VPADDD          Z9, Z25, Z25
 	VPROLD          $0x07, Z25, Z25
-	VMOVDQA64       Z6, Z26
-	VPTERNLOGD      $0xca, Z0, Z3, Z26
+	VMOVDQA64       Z9, Z26
+	VPTERNLOGD      $0xca, Z0, Z12, Z26
 	VPADDD          Z26, Z5, Z26
 	VPADDD          Z25, Z26, Z26
 	VMOVDQA64       Z19, Z5
-	VPTERNLOGD      $0xe8, Z12, Z8, Z5
-	VPADDD          Z5, Z17, Z5
-	VPXORD          Z16, Z25, Z16
-	VPADDD          Z16, Z5, Z16
-	VPROLD          $0x09, Z8, Z8
+	VPTERNLOGD      $0xe8, Z7, Z4, Z5
+	VPADDD          Z5, Z6, Z5
+	VPXORD          Z11, Z25, Z11
+	VPADDD          Z11, Z5, Z11
+	VPROLD          $0x09, Z4, Z4
 	VPROLD          $0x09, Z26, Z5
-	VPROLD          $0x11, Z26, Z17
-	VPTERNLOGD      $0x96, Z26, Z17, Z5
-	VPROLD          $0x13, Z3, Z3
-	VPROLD          $0x0f, Z2, Z17
-	VPTERNLOGD      $0x96, Z10, Z17, Z4
-	VPROLD          $0x07, Z23, Z17
-	VPROLD          $0x0f, Z4, Z25
-	VPROLD          $0x17, Z4, Z26
-	VPTERNLOGD      $0x96, Z4, Z26, Z25
-	VPTERNLOGD      $0x96, Z7, Z25, Z17
-	VPXORD          Z17, Z13, Z4
-	VPADDD          Z4, Z12, Z4
-	VPADDD          Z13, Z0, Z0
-	VPROLD          $0x0c, Z16, Z12
-	VPADDD.BCST     constants<>+272(SB), Z12, Z25
+	VPROLD          $0x11, Z26, Z6
+	VPTERNLOGD      $0x96, Z26, Z6, Z5
+	VPROLD          $0x13, Z12, Z12
+	VPROLD          $0x0f, Z2, Z6
+	VPTERNLOGD      $0x96, Z18, Z6, Z3
+	VPROLD          $0x07, Z23, Z6
+	VPROLD          $0x0f, Z3, Z25
+	VPROLD          $0x17, Z3, Z26
+	VPTERNLOGD      $0x96, Z3, Z26, Z25
+	VPTERNLOGD      $0x96, Z13, Z25, Z6
+	VPXORD          Z6, Z8, Z3
+	VPADDD          Z3, Z7, Z3
+	VPADDD          Z8, Z0, Z0
+	VPROLD          $0x0c, Z11, Z7
+	VPADDD.BCST     104(BX), Z7, Z25
 	VPADDD          Z5, Z25, Z25
 	VPROLD          $0x07, Z25, Z25
 	VMOVDQA64       Z5, Z26
-	VPTERNLOGD      $0xca, Z3, Z6, Z26
+	VPTERNLOGD      $0xca, Z12, Z9, Z26
 	VPADDD          Z26, Z0, Z26
 	VPADDD          Z25, Z26, Z26
-	VMOVDQA64       Z16, Z0
-	VPTERNLOGD      $0xe8, Z8, Z19, Z0
-	VPADDD          Z0, Z4, Z0
-	VPXORD          Z12, Z25, Z12
-	VPADDD          Z12, Z0, Z12
+	VMOVDQA64       Z11, Z0
+	VPTERNLOGD      $0xe8, Z4, Z19, Z0
+	VPADDD          Z0, Z3, Z0
+	VPXORD          Z7, Z25, Z7
+	VPADDD          Z7, Z0, Z7
 	VPROLD          $0x09, Z19, Z19
 	VPROLD          $0x09, Z26, Z0
-	VPROLD          $0x11, Z26, Z4
-	VPTERNLOGD      $0x96, Z26, Z4, Z0
-	VPROLD          $0x13, Z6, Z6
-	VPROLD          $0x0f, Z11, Z4
-	VPTERNLOGD      $0x96, Z9, Z4, Z15
-	VPROLD          $0x07, Z22, Z4
+	VPROLD          $0x11, Z26, Z3
+	VPTERNLOGD      $0x96, Z26, Z3, Z0
+	VPROLD          $0x13, Z9, Z9
+	VPROLD          $0x0f, Z14, Z3
+	VPTERNLOGD      $0x96, Z17, Z3, Z15
+	VPROLD          $0x07, Z22, Z3
 	VPROLD          $0x0f, Z15, Z25
 	VPROLD          $0x17, Z15, Z26
 	VPTERNLOGD      $0x96, Z15, Z26, Z25
-	VPTERNLOGD      $0x96, Z14, Z25, Z4
-	VPXORD          Z4, Z2, Z15
-	VPADDD          Z15, Z8, Z15
-	VPADDD          Z2, Z3, Z3
-	VPROLD          $0x0c, Z12, Z8
-	VPADDD.BCST     constants<>+280(SB), Z8, Z25
+	VPTERNLOGD      $0x96, Z16, Z25, Z3
+	VPXORD          Z3, Z2, Z15
+	VPADDD          Z15, Z4, Z15
+	VPADDD          Z2, Z12, Z12
+	VPROLD          $0x0c, Z7, Z4
+	VPADDD.BCST     108(BX), Z4, Z25
 	VPADDD          Z0, Z25, Z25
 	VPROLD          $0x07, Z25, Z25
 	VMOVDQA64       Z0, Z26
-	VPTERNLOGD      $0xca, Z6, Z5, Z26
-	VPADDD          Z26, Z3, Z26
+	VPTERNLOGD      $0xca, Z9, Z5, Z26
+	VPADDD          Z26, Z12, Z26
 	VPADDD          Z25, Z26, Z26
-	VMOVDQA64       Z12, Z3
-	VPTERNLOGD      $0xe8, Z19, Z16, Z3
-	VPADDD          Z3, Z15, Z3
-	VPXORD          Z8, Z25, Z8
-	VPADDD          Z8, Z3, Z8
-	VPROLD          $0x09, Z16, Z16
-	VPROLD          $0x09, Z26, Z3
+	VMOVDQA64       Z7, Z12
+	VPTERNLOGD      $0xe8, Z19, Z11, Z12
+	VPADDD          Z12, Z15, Z12
+	VPXORD          Z4, Z25, Z4
+	VPADDD          Z4, Z12, Z4
+	VPROLD          $0x09, Z11, Z11
+	VPROLD          $0x09, Z26, Z12
 	VPROLD          $0x11, Z26, Z15
-	VPTERNLOGD      $0x96, Z26, Z15, Z3
+	VPTERNLOGD      $0x96, Z26, Z15, Z12
 	VPROLD          $0x13, Z5, Z5
-	VPROLD          $0x0f, Z18, Z15
+	VPROLD          $0x0f, Z10, Z15
 	VPTERNLOGD      $0x96, Z1, Z15, Z24
 	VPROLD          $0x07, Z21, Z15
 	VPROLD          $0x0f, Z24, Z25
 	VPROLD          $0x17, Z24, Z26
 	VPTERNLOGD      $0x96, Z24, Z26, Z25
-	VPTERNLOGD      $0x96, Z13, Z25, Z15
-	VPXORD          Z15, Z11, Z24
+	VPTERNLOGD      $0x96, Z8, Z25, Z15
+	VPXORD          Z15, Z14, Z24
 	VPADDD          Z24, Z19, Z24
-	VPADDD          Z11, Z6, Z6
-	VPROLD          $0x0c, Z8, Z19
-	VPADDD.BCST     constants<>+288(SB), Z19, Z25
-	VPADDD          Z3, Z25, Z25
+	VPADDD          Z14, Z9, Z9
+	VPROLD          $0x0c, Z4, Z19
+	VPADDD.BCST     112(BX), Z19, Z25
+	VPADDD          Z12, Z25, Z25
 	VPROLD          $0x07, Z25, Z25
-	VMOVDQA64       Z3, Z26
+	VMOVDQA64       Z12, Z26
 	VPTERNLOGD      $0xca, Z5, Z0, Z26
-	VPADDD          Z26, Z6, Z26
+	VPADDD          Z26, Z9, Z26
 	VPADDD          Z25, Z26, Z26
-	VMOVDQA64       Z8, Z6
-	VPTERNLOGD      $0xe8, Z16, Z12, Z6
-	VPADDD          Z6, Z24, Z6
+	VMOVDQA64       Z4, Z9
+	VPTERNLOGD      $0xe8, Z11, Z7, Z9
+	VPADDD          Z9, Z24, Z9
 	VPXORD          Z19, Z25, Z19
-	VPADDD          Z19, Z6, Z19
-	VPROLD          $0x09, Z12, Z12
-	VPROLD          $0x09, Z26, Z6
+	VPADDD          Z19, Z9, Z19
+	VPROLD          $0x09, Z7, Z7
+	VPROLD          $0x09, Z26, Z9
 	VPROLD          $0x11, Z26, Z24
-	VPTERNLOGD      $0x96, Z26, Z24, Z6
+	VPTERNLOGD      $0x96, Z26, Z24, Z9
 	VPROLD          $0x13, Z0, Z0
-	VPROLD          $0x0f, Z17, Z24
-	VPTERNLOGD      $0x96, Z7, Z24, Z23
+	VPROLD          $0x0f, Z6, Z24
+	VPTERNLOGD      $0x96, Z13, Z24, Z23
 	VPROLD          $0x07, Z20, Z24
 	VPROLD          $0x0f, Z23, Z25
 	VPROLD          $0x17, Z23, Z26
 	VPTERNLOGD      $0x96, Z23, Z26, Z25
 	VPTERNLOGD      $0x96, Z2, Z25, Z24
-	VPXORD          Z24, Z18, Z23
-	VPADDD          Z23, Z16, Z23
-	VPADDD          Z18, Z5, Z5
-	VPROLD          $0x0c, Z19, Z16
-	VPADDD.BCST     constants<>+296(SB), Z16, Z25
-	VPADDD          Z6, Z25, Z25
+	VPXORD          Z24, Z10, Z23
+	VPADDD          Z23, Z11, Z23
+	VPADDD          Z10, Z5, Z5
+	VPROLD          $0x0c, Z19, Z11
+	VPADDD.BCST     116(BX), Z11, Z25
+	VPADDD          Z9, Z25, Z25
 	VPROLD          $0x07, Z25, Z25
-	VMOVDQA64       Z6, Z26
-	VPTERNLOGD      $0xca, Z0, Z3, Z26
+	VMOVDQA64       Z9, Z26
+	VPTERNLOGD      $0xca, Z0, Z12, Z26
 	VPADDD          Z26, Z5, Z26
 	VPADDD          Z25, Z26, Z26
 	VMOVDQA64       Z19, Z5
-	VPTERNLOGD      $0xe8, Z12, Z8, Z5
+	VPTERNLOGD      $0xe8, Z7, Z4, Z5
 	VPADDD          Z5, Z23, Z5
-	VPXORD          Z16, Z25, Z16
-	VPADDD          Z16, Z5, Z16
-	VPROLD          $0x09, Z8, Z8
+	VPXORD          Z11, Z25, Z11
+	VPADDD          Z11, Z5, Z11
+	VPROLD          $0x09, Z4, Z4
 	VPROLD          $0x09, Z26, Z5
 	VPROLD          $0x11, Z26, Z23
 	VPTERNLOGD      $0x96, Z26, Z23, Z5
-	VPROLD          $0x13, Z3, Z3
-	VPROLD          $0x0f, Z4, Z23
-	VPTERNLOGD      $0x96, Z14, Z23, Z22
-	VPROLD          $0x07, Z10, Z23
+	VPROLD          $0x13, Z12, Z12
+	VPROLD          $0x0f, Z3, Z23
+	VPTERNLOGD      $0x96, Z16, Z23, Z22
+	VPROLD          $0x07, Z18, Z23
 	VPROLD          $0x0f, Z22, Z25
 	VPROLD          $0x17, Z22, Z26
 	VPTERNLOGD      $0x96, Z22, Z26, Z25
-	VPTERNLOGD      $0x96, Z11, Z25, Z23
-	VPXORD          Z23, Z17, Z22
-	VPADDD          Z22, Z12, Z22
-	VPADDD          Z17, Z0, Z0
-	VPROLD          $0x0c, Z16, Z12
-	VPADDD.BCST     constants<>+304(SB), Z12, Z25
+	VPTERNLOGD      $0x96, Z14, Z25, Z23
+	VPXORD          Z23, Z6, Z22
+	VPADDD          Z22, Z7, Z22
+	VPADDD          Z6, Z0, Z0
+	VPROLD          $0x0c, Z11, Z7
+	VPADDD.BCST     120(BX), Z7, Z25
 	VPADDD          Z5, Z25, Z25
 	VPROLD          $0x07, Z25, Z25
 	VMOVDQA64       Z5, Z26
-	VPTERNLOGD      $0xca, Z3, Z6, Z26
+	VPTERNLOGD      $0xca, Z12, Z9, Z26
 	VPADDD          Z26, Z0, Z26
 	VPADDD          Z25, Z26, Z26
-	VMOVDQA64       Z16, Z0
-	VPTERNLOGD      $0xe8, Z8, Z19, Z0
+	VMOVDQA64       Z11, Z0
+	VPTERNLOGD      $0xe8, Z4, Z19, Z0
 	VPADDD          Z0, Z22, Z0
-	VPXORD          Z12, Z25, Z12
-	VPADDD          Z12, Z0, Z12
+	VPXORD          Z7, Z25, Z7
+	VPADDD          Z7, Z0, Z7
 	VPROLD          $0x09, Z19, Z19
 	VPROLD          $0x09, Z26, Z0
 	VPROLD          $0x11, Z26, Z22
 	VPTERNLOGD      $0x96, Z26, Z22, Z0
-	VPROLD          $0x13, Z6, Z6
+	VPROLD          $0x13, Z9, Z9
 	VPROLD          $0x0f, Z15, Z22
-	VPTERNLOGD      $0x96, Z13, Z22, Z21
-	VPROLD          $0x07, Z9, Z22
+	VPTERNLOGD      $0x96, Z8, Z22, Z21
+	VPROLD          $0x07, Z17, Z22
 	VPROLD          $0x0f, Z21, Z25
 	VPROLD          $0x17, Z21, Z26
 	VPTERNLOGD      $0x96, Z21, Z26, Z25
-	VPTERNLOGD      $0x96, Z18, Z25, Z22
-	VPXORD          Z22, Z4, Z21
-	VPADDD          Z21, Z8, Z21
-	VPADDD          Z4, Z3, Z3
-	VPROLD          $0x0c, Z12, Z8
-	VPADDD.BCST     constants<>+312(SB), Z8, Z25
+	VPTERNLOGD      $0x96, Z10, Z25, Z22
+	VPXORD          Z22, Z3, Z21
+	VPADDD          Z21, Z4, Z21
+	VPADDD          Z3, Z12, Z12
+	VPROLD          $0x0c, Z7, Z4
+	VPADDD.BCST     124(BX), Z4, Z25
 	VPADDD          Z0, Z25, Z25
 	VPROLD          $0x07, Z25, Z25
 	VMOVDQA64       Z0, Z26
-	VPTERNLOGD      $0xca, Z6, Z5, Z26
-	VPADDD          Z26, Z3, Z26
+	VPTERNLOGD      $0xca, Z9, Z5, Z26
+	VPADDD          Z26, Z12, Z26
 	VPADDD          Z25, Z26, Z26
-	VMOVDQA64       Z12, Z3
-	VPTERNLOGD      $0xe8, Z19, Z16, Z3
-	VPADDD          Z3, Z21, Z3
-	VPXORD          Z8, Z25, Z8
-	VPADDD          Z8, Z3, Z8
-	VPROLD          $0x09, Z16, Z16
-	VPROLD          $0x09, Z26, Z3
+	VMOVDQA64       Z7, Z12
+	VPTERNLOGD      $0xe8, Z19, Z11, Z12
+	VPADDD          Z12, Z21, Z12
+	VPXORD          Z4, Z25, Z4
+	VPADDD          Z4, Z12, Z4
+	VPROLD          $0x09, Z11, Z11
+	VPROLD          $0x09, Z26, Z12
 	VPROLD          $0x11, Z26, Z21
-	VPTERNLOGD      $0x96, Z26, Z21, Z3
+	VPTERNLOGD      $0x96, Z26, Z21, Z12
 	VPROLD          $0x13, Z5, Z5
 	VPROLD          $0x0f, Z24, Z21
 	VPTERNLOGD      $0x96, Z2, Z21, Z20
@@ -4763,712 +4701,712 @@ block:
 	VPROLD          $0x0f, Z20, Z25
 	VPROLD          $0x17, Z20, Z26
 	VPTERNLOGD      $0x96, Z20, Z26, Z25
-	VPTERNLOGD      $0x96, Z17, Z25, Z21
+	VPTERNLOGD      $0x96, Z6, Z25, Z21
 	VPXORD          Z21, Z15, Z20
 	VPADDD          Z20, Z19, Z20
-	VPADDD          Z15, Z6, Z6
-	VPROLD          $0x0c, Z8, Z19
-	VPADDD.BCST     constants<>+320(SB), Z19, Z25
-	VPADDD          Z3, Z25, Z25
+	VPADDD          Z15, Z9, Z9
+	VPROLD          $0x0c, Z4, Z19
+	VPADDD.BCST     128(BX), Z19, Z25
+	VPADDD          Z12, Z25, Z25
 	VPROLD          $0x07, Z25, Z25
-	VMOVDQA64       Z3, Z26
+	VMOVDQA64       Z12, Z26
 	VPTERNLOGD      $0xca, Z5, Z0, Z26
-	VPADDD          Z26, Z6, Z26
+	VPADDD          Z26, Z9, Z26
 	VPADDD          Z25, Z26, Z26
-	VMOVDQA64       Z8, Z6
-	VPTERNLOGD      $0xe8, Z16, Z12, Z6
-	VPADDD          Z6, Z20, Z6
+	VMOVDQA64       Z4, Z9
+	VPTERNLOGD      $0xe8, Z11, Z7, Z9
+	VPADDD          Z9, Z20, Z9
 	VPXORD          Z19, Z25, Z19
-	VPADDD          Z19, Z6, Z19
-	VPROLD          $0x09, Z12, Z12
-	VPROLD          $0x09, Z26, Z6
+	VPADDD          Z19, Z9, Z19
+	VPROLD          $0x09, Z7, Z7
+	VPROLD          $0x09, Z26, Z9
 	VPROLD          $0x11, Z26, Z20
-	VPTERNLOGD      $0x96, Z26, Z20, Z6
+	VPTERNLOGD      $0x96, Z26, Z20, Z9
 	VPROLD          $0x13, Z0, Z0
 	VPROLD          $0x0f, Z23, Z20
-	VPTERNLOGD      $0x96, Z11, Z20, Z10
-	VPROLD          $0x07, Z7, Z20
-	VPROLD          $0x0f, Z10, Z25
-	VPROLD          $0x17, Z10, Z26
-	VPTERNLOGD      $0x96, Z10, Z26, Z25
-	VPTERNLOGD      $0x96, Z4, Z25, Z20
-	VPXORD          Z20, Z24, Z10
-	VPADDD          Z10, Z16, Z10
-	VPADDD          Z24, Z5, Z5
-	VPROLD          $0x0c, Z19, Z16
-	VPADDD.BCST     constants<>+328(SB), Z16, Z25
-	VPADDD          Z6, Z25, Z25
-	VPROLD          $0x07, Z25, Z25
-	VMOVDQA64       Z6, Z26
-	VPTERNLOGD      $0xca, Z0, Z3, Z26
-	VPADDD          Z26, Z5, Z26
-	VPADDD          Z25, Z26, Z26
-	VMOVDQA64       Z19, Z5
-	VPTERNLOGD      $0xe8, Z12, Z8, Z5
-	VPADDD          Z5, Z10, Z5
-	VPXORD          Z16, Z25, Z16
-	VPADDD          Z16, Z5, Z16
-	VPROLD          $0x09, Z8, Z8
-	VPROLD          $0x09, Z26, Z5
-	VPROLD          $0x11, Z26, Z10
-	VPTERNLOGD      $0x96, Z26, Z10, Z5
-	VPROLD          $0x13, Z3, Z3
-	VPROLD          $0x0f, Z22, Z10
-	VPTERNLOGD      $0x96, Z18, Z10, Z9
-	VPROLD          $0x07, Z14, Z10
-	VPROLD          $0x0f, Z9, Z25
-	VPROLD          $0x17, Z9, Z26
-	VPTERNLOGD      $0x96, Z9, Z26, Z25
-	VPTERNLOGD      $0x96, Z15, Z25, Z10
-	VPXORD          Z10, Z23, Z9
-	VPADDD          Z9, Z12, Z9
-	VPADDD          Z23, Z0, Z0
-	VPROLD          $0x0c, Z16, Z12
-	VPADDD.BCST     constants<>+336(SB), Z12, Z25
-	VPADDD          Z5, Z25, Z25
-	VPROLD          $0x07, Z25, Z25
-	VMOVDQA64       Z5, Z26
-	VPTERNLOGD      $0xca, Z3, Z6, Z26
-	VPADDD          Z26, Z0, Z26
-	VPADDD          Z25, Z26, Z26
-	VMOVDQA64       Z16, Z0
-	VPTERNLOGD      $0xe8, Z8, Z19, Z0
-	VPADDD          Z0, Z9, Z0
-	VPXORD          Z12, Z25, Z12
-	VPADDD          Z12, Z0, Z12
-	VPROLD          $0x09, Z19, Z19
-	VPROLD          $0x09, Z26, Z0
-	VPROLD          $0x11, Z26, Z9
-	VPTERNLOGD      $0x96, Z26, Z9, Z0
-	VPROLD          $0x13, Z6, Z6
-	VPROLD          $0x0f, Z21, Z9
-	VPTERNLOGD      $0x96, Z17, Z9, Z1
-	VPROLD          $0x07, Z13, Z9
-	VPROLD          $0x0f, Z1, Z25
-	VPROLD          $0x17, Z1, Z26
-	VPTERNLOGD      $0x96, Z1, Z26, Z25
-	VPTERNLOGD      $0x96, Z24, Z25, Z9
-	VPXORD          Z9, Z22, Z1
-	VPADDD          Z1, Z8, Z1
-	VPADDD          Z22, Z3, Z3
-	VPROLD          $0x0c, Z12, Z8
-	VPADDD.BCST     constants<>+344(SB), Z8, Z25
-	VPADDD          Z0, Z25, Z25
-	VPROLD          $0x07, Z25, Z25
-	VMOVDQA64       Z0, Z26
-	VPTERNLOGD      $0xca, Z6, Z5, Z26
-	VPADDD          Z26, Z3, Z26
-	VPADDD          Z25, Z26, Z26
-	VMOVDQA64       Z12, Z3
-	VPTERNLOGD      $0xe8, Z19, Z16, Z3
-	VPADDD          Z3, Z1, Z3
-	VPXORD          Z8, Z25, Z8
-	VPADDD          Z8, Z3, Z8
-	VPROLD          $0x09, Z16, Z16
-	VPROLD          $0x09, Z26, Z1
-	VPROLD          $0x11, Z26, Z3
-	VPTERNLOGD      $0x96, Z26, Z3, Z1
-	VPROLD          $0x13, Z5, Z5
-	VPROLD          $0x0f, Z20, Z3
-	VPTERNLOGD      $0x96, Z4, Z3, Z7
-	VPROLD          $0x07, Z2, Z3
-	VPROLD          $0x0f, Z7, Z25
-	VPROLD          $0x17, Z7, Z26
-	VPTERNLOGD      $0x96, Z7, Z26, Z25
-	VPTERNLOGD      $0x96, Z23, Z25, Z3
-	VPXORD          Z3, Z21, Z7
-	VPADDD          Z7, Z19, Z7
-	VPADDD          Z21, Z6, Z6
-	VPROLD          $0x0c, Z8, Z19
-	VPADDD.BCST     constants<>+352(SB), Z19, Z25
-	VPADDD          Z1, Z25, Z25
-	VPROLD          $0x07, Z25, Z25
-	VMOVDQA64       Z1, Z26
-	VPTERNLOGD      $0xca, Z5, Z0, Z26
-	VPADDD          Z26, Z6, Z26
-	VPADDD          Z25, Z26, Z26
-	VMOVDQA64       Z8, Z6
-	VPTERNLOGD      $0xe8, Z16, Z12, Z6
-	VPADDD          Z6, Z7, Z6
-	VPXORD          Z19, Z25, Z19
-	VPADDD          Z19, Z6, Z19
-	VPROLD          $0x09, Z12, Z12
-	VPROLD          $0x09, Z26, Z6
-	VPROLD          $0x11, Z26, Z7
-	VPTERNLOGD      $0x96, Z26, Z7, Z6
-	VPROLD          $0x13, Z0, Z0
-	VPROLD          $0x0f, Z10, Z7
-	VPTERNLOGD      $0x96, Z15, Z7, Z14
-	VPROLD          $0x07, Z11, Z7
-	VPROLD          $0x0f, Z14, Z25
-	VPROLD          $0x17, Z14, Z26
-	VPTERNLOGD      $0x96, Z14, Z26, Z25
-	VPTERNLOGD      $0x96, Z22, Z25, Z7
-	VPXORD          Z7, Z20, Z14
-	VPADDD          Z14, Z16, Z14
-	VPADDD          Z20, Z5, Z5
-	VPROLD          $0x0c, Z19, Z16
-	VPADDD.BCST     constants<>+360(SB), Z16, Z25
-	VPADDD          Z6, Z25, Z25
-	VPROLD          $0x07, Z25, Z25
-	VMOVDQA64       Z6, Z26
-	VPTERNLOGD      $0xca, Z0, Z1, Z26
-	VPADDD          Z26, Z5, Z26
-	VPADDD          Z25, Z26, Z26
-	VMOVDQA64       Z19, Z5
-	VPTERNLOGD      $0xe8, Z12, Z8, Z5
-	VPADDD          Z5, Z14, Z5
-	VPXORD          Z16, Z25, Z16
-	VPADDD          Z16, Z5, Z16
-	VPROLD          $0x09, Z8, Z8
-	VPROLD          $0x09, Z26, Z5
-	VPROLD          $0x11, Z26, Z14
-	VPTERNLOGD      $0x96, Z26, Z14, Z5
-	VPROLD          $0x13, Z1, Z1
-	VPROLD          $0x0f, Z9, Z14
-	VPTERNLOGD      $0x96, Z24, Z14, Z13
-	VPROLD          $0x07, Z18, Z14
-	VPROLD          $0x0f, Z13, Z25
-	VPROLD          $0x17, Z13, Z26
-	VPTERNLOGD      $0x96, Z13, Z26, Z25
-	VPTERNLOGD      $0x96, Z21, Z25, Z14
-	VPXORD          Z14, Z10, Z13
-	VPADDD          Z13, Z12, Z13
-	VPADDD          Z10, Z0, Z0
-	VPROLD          $0x0c, Z16, Z12
-	VPADDD.BCST     constants<>+368(SB), Z12, Z25
-	VPADDD          Z5, Z25, Z25
-	VPROLD          $0x07, Z25, Z25
-	VMOVDQA64       Z5, Z26
-	VPTERNLOGD      $0xca, Z1, Z6, Z26
-	VPADDD          Z26, Z0, Z26
-	VPADDD          Z25, Z26, Z26
-	VMOVDQA64       Z16, Z0
-	VPTERNLOGD      $0xe8, Z8, Z19, Z0
-	VPADDD          Z0, Z13, Z0
-	VPXORD          Z12, Z25, Z12
-	VPADDD          Z12, Z0, Z12
-	VPROLD          $0x09, Z19, Z19
-	VPROLD          $0x09, Z26, Z0
-	VPROLD          $0x11, Z26, Z13
-	VPTERNLOGD      $0x96, Z26, Z13, Z0
-	VPROLD          $0x13, Z6, Z6
-	VPROLD          $0x0f, Z3, Z13
-	VPTERNLOGD      $0x96, Z23, Z13, Z2
-	VPROLD          $0x07, Z17, Z13
-	VPROLD          $0x0f, Z2, Z25
-	VPROLD          $0x17, Z2, Z26
-	VPTERNLOGD      $0x96, Z2, Z26, Z25
-	VPTERNLOGD      $0x96, Z20, Z25, Z13
-	VPXORD          Z13, Z9, Z2
-	VPADDD          Z2, Z8, Z2
-	VPADDD          Z9, Z1, Z1
-	VPROLD          $0x0c, Z12, Z8
-	VPADDD.BCST     constants<>+376(SB), Z8, Z25
-	VPADDD          Z0, Z25, Z25
-	VPROLD          $0x07, Z25, Z25
-	VMOVDQA64       Z0, Z26
-	VPTERNLOGD      $0xca, Z6, Z5, Z26
-	VPADDD          Z26, Z1, Z26
-	VPADDD          Z25, Z26, Z26
-	VMOVDQA64       Z12, Z1
-	VPTERNLOGD      $0xe8, Z19, Z16, Z1
-	VPADDD          Z1, Z2, Z1
-	VPXORD          Z8, Z25, Z8
-	VPADDD          Z8, Z1, Z8
-	VPROLD          $0x09, Z16, Z16
-	VPROLD          $0x09, Z26, Z1
-	VPROLD          $0x11, Z26, Z2
-	VPTERNLOGD      $0x96, Z26, Z2, Z1
-	VPROLD          $0x13, Z5, Z5
-	VPROLD          $0x0f, Z7, Z2
-	VPTERNLOGD      $0x96, Z22, Z2, Z11
-	VPROLD          $0x07, Z4, Z2
-	VPROLD          $0x0f, Z11, Z25
-	VPROLD          $0x17, Z11, Z26
-	VPTERNLOGD      $0x96, Z11, Z26, Z25
-	VPTERNLOGD      $0x96, Z10, Z25, Z2
-	VPXORD          Z2, Z3, Z11
-	VPADDD          Z11, Z19, Z11
-	VPADDD          Z3, Z6, Z6
-	VPROLD          $0x0c, Z8, Z19
-	VPADDD.BCST     constants<>+384(SB), Z19, Z25
-	VPADDD          Z1, Z25, Z25
-	VPROLD          $0x07, Z25, Z25
-	VMOVDQA64       Z1, Z26
-	VPTERNLOGD      $0xca, Z5, Z0, Z26
-	VPADDD          Z26, Z6, Z26
-	VPADDD          Z25, Z26, Z26
-	VMOVDQA64       Z8, Z6
-	VPTERNLOGD      $0xe8, Z16, Z12, Z6
-	VPADDD          Z6, Z11, Z6
-	VPXORD          Z19, Z25, Z19
-	VPADDD          Z19, Z6, Z19
-	VPROLD          $0x09, Z12, Z12
-	VPROLD          $0x09, Z26, Z6
-	VPROLD          $0x11, Z26, Z11
-	VPTERNLOGD      $0x96, Z26, Z11, Z6
-	VPROLD          $0x13, Z0, Z0
-	VPROLD          $0x0f, Z14, Z11
-	VPTERNLOGD      $0x96, Z21, Z11, Z18
-	VPROLD          $0x07, Z15, Z11
+	VPTERNLOGD      $0x96, Z14, Z20, Z18
+	VPROLD          $0x07, Z13, Z20
 	VPROLD          $0x0f, Z18, Z25
 	VPROLD          $0x17, Z18, Z26
 	VPTERNLOGD      $0x96, Z18, Z26, Z25
-	VPTERNLOGD      $0x96, Z9, Z25, Z11
-	VPXORD          Z11, Z7, Z18
-	VPADDD          Z18, Z16, Z18
-	VPADDD          Z7, Z5, Z5
-	VPROLD          $0x0c, Z19, Z16
-	VPADDD.BCST     constants<>+392(SB), Z16, Z25
-	VPADDD          Z6, Z25, Z25
+	VPTERNLOGD      $0x96, Z3, Z25, Z20
+	VPXORD          Z20, Z24, Z18
+	VPADDD          Z18, Z11, Z18
+	VPADDD          Z24, Z5, Z5
+	VPROLD          $0x0c, Z19, Z11
+	VPADDD.BCST     132(BX), Z11, Z25
+	VPADDD          Z9, Z25, Z25
 	VPROLD          $0x07, Z25, Z25
-	VMOVDQA64       Z6, Z26
-	VPTERNLOGD      $0xca, Z0, Z1, Z26
+	VMOVDQA64       Z9, Z26
+	VPTERNLOGD      $0xca, Z0, Z12, Z26
 	VPADDD          Z26, Z5, Z26
 	VPADDD          Z25, Z26, Z26
 	VMOVDQA64       Z19, Z5
-	VPTERNLOGD      $0xe8, Z12, Z8, Z5
+	VPTERNLOGD      $0xe8, Z7, Z4, Z5
 	VPADDD          Z5, Z18, Z5
-	VPXORD          Z16, Z25, Z16
-	VPADDD          Z16, Z5, Z16
-	VPROLD          $0x09, Z8, Z8
+	VPXORD          Z11, Z25, Z11
+	VPADDD          Z11, Z5, Z11
+	VPROLD          $0x09, Z4, Z4
 	VPROLD          $0x09, Z26, Z5
 	VPROLD          $0x11, Z26, Z18
 	VPTERNLOGD      $0x96, Z26, Z18, Z5
-	VPROLD          $0x13, Z1, Z1
-	VPROLD          $0x0f, Z13, Z18
-	VPTERNLOGD      $0x96, Z20, Z18, Z17
-	VPROLD          $0x07, Z24, Z18
+	VPROLD          $0x13, Z12, Z12
+	VPROLD          $0x0f, Z22, Z18
+	VPTERNLOGD      $0x96, Z10, Z18, Z17
+	VPROLD          $0x07, Z16, Z18
 	VPROLD          $0x0f, Z17, Z25
 	VPROLD          $0x17, Z17, Z26
 	VPTERNLOGD      $0x96, Z17, Z26, Z25
-	VPTERNLOGD      $0x96, Z3, Z25, Z18
-	VPXORD          Z18, Z14, Z17
-	VPADDD          Z17, Z12, Z17
-	VPADDD          Z14, Z0, Z0
-	VPROLD          $0x0c, Z16, Z12
-	VPADDD.BCST     constants<>+400(SB), Z12, Z25
+	VPTERNLOGD      $0x96, Z15, Z25, Z18
+	VPXORD          Z18, Z23, Z17
+	VPADDD          Z17, Z7, Z17
+	VPADDD          Z23, Z0, Z0
+	VPROLD          $0x0c, Z11, Z7
+	VPADDD.BCST     136(BX), Z7, Z25
 	VPADDD          Z5, Z25, Z25
 	VPROLD          $0x07, Z25, Z25
 	VMOVDQA64       Z5, Z26
-	VPTERNLOGD      $0xca, Z1, Z6, Z26
+	VPTERNLOGD      $0xca, Z12, Z9, Z26
 	VPADDD          Z26, Z0, Z26
 	VPADDD          Z25, Z26, Z26
-	VMOVDQA64       Z16, Z0
-	VPTERNLOGD      $0xe8, Z8, Z19, Z0
+	VMOVDQA64       Z11, Z0
+	VPTERNLOGD      $0xe8, Z4, Z19, Z0
 	VPADDD          Z0, Z17, Z0
-	VPXORD          Z12, Z25, Z12
-	VPADDD          Z12, Z0, Z12
+	VPXORD          Z7, Z25, Z7
+	VPADDD          Z7, Z0, Z7
 	VPROLD          $0x09, Z19, Z19
 	VPROLD          $0x09, Z26, Z0
 	VPROLD          $0x11, Z26, Z17
 	VPTERNLOGD      $0x96, Z26, Z17, Z0
-	VPROLD          $0x13, Z6, Z6
-	VPROLD          $0x0f, Z2, Z17
-	VPTERNLOGD      $0x96, Z10, Z17, Z4
-	VPROLD          $0x07, Z23, Z17
-	VPROLD          $0x0f, Z4, Z25
-	VPROLD          $0x17, Z4, Z26
-	VPTERNLOGD      $0x96, Z4, Z26, Z25
-	VPTERNLOGD      $0x96, Z7, Z25, Z17
-	VPXORD          Z17, Z13, Z4
-	VPADDD          Z4, Z8, Z4
-	VPADDD          Z13, Z1, Z1
-	VPROLD          $0x0c, Z12, Z8
-	VPADDD.BCST     constants<>+408(SB), Z8, Z25
+	VPROLD          $0x13, Z9, Z9
+	VPROLD          $0x0f, Z21, Z17
+	VPTERNLOGD      $0x96, Z6, Z17, Z1
+	VPROLD          $0x07, Z8, Z17
+	VPROLD          $0x0f, Z1, Z25
+	VPROLD          $0x17, Z1, Z26
+	VPTERNLOGD      $0x96, Z1, Z26, Z25
+	VPTERNLOGD      $0x96, Z24, Z25, Z17
+	VPXORD          Z17, Z22, Z1
+	VPADDD          Z1, Z4, Z1
+	VPADDD          Z22, Z12, Z12
+	VPROLD          $0x0c, Z7, Z4
+	VPADDD.BCST     140(BX), Z4, Z25
 	VPADDD          Z0, Z25, Z25
 	VPROLD          $0x07, Z25, Z25
 	VMOVDQA64       Z0, Z26
-	VPTERNLOGD      $0xca, Z6, Z5, Z26
-	VPADDD          Z26, Z1, Z26
+	VPTERNLOGD      $0xca, Z9, Z5, Z26
+	VPADDD          Z26, Z12, Z26
 	VPADDD          Z25, Z26, Z26
-	VMOVDQA64       Z12, Z1
-	VPTERNLOGD      $0xe8, Z19, Z16, Z1
-	VPADDD          Z1, Z4, Z1
-	VPXORD          Z8, Z25, Z8
-	VPADDD          Z8, Z1, Z8
-	VPROLD          $0x09, Z16, Z16
+	VMOVDQA64       Z7, Z12
+	VPTERNLOGD      $0xe8, Z19, Z11, Z12
+	VPADDD          Z12, Z1, Z12
+	VPXORD          Z4, Z25, Z4
+	VPADDD          Z4, Z12, Z4
+	VPROLD          $0x09, Z11, Z11
 	VPROLD          $0x09, Z26, Z1
-	VPROLD          $0x11, Z26, Z4
-	VPTERNLOGD      $0x96, Z26, Z4, Z1
+	VPROLD          $0x11, Z26, Z12
+	VPTERNLOGD      $0x96, Z26, Z12, Z1
 	VPROLD          $0x13, Z5, Z5
-	VPROLD          $0x0f, Z11, Z4
-	VPTERNLOGD      $0x96, Z9, Z4, Z15
-	VPROLD          $0x07, Z22, Z4
-	VPROLD          $0x0f, Z15, Z25
-	VPROLD          $0x17, Z15, Z26
-	VPTERNLOGD      $0x96, Z15, Z26, Z25
-	VPTERNLOGD      $0x96, Z14, Z25, Z4
-	VPXORD          Z4, Z2, Z15
-	VPADDD          Z15, Z19, Z15
-	VPADDD          Z2, Z6, Z6
-	VPROLD          $0x0c, Z8, Z19
-	VPADDD.BCST     constants<>+416(SB), Z19, Z25
+	VPROLD          $0x0f, Z20, Z12
+	VPTERNLOGD      $0x96, Z3, Z12, Z13
+	VPROLD          $0x07, Z2, Z12
+	VPROLD          $0x0f, Z13, Z25
+	VPROLD          $0x17, Z13, Z26
+	VPTERNLOGD      $0x96, Z13, Z26, Z25
+	VPTERNLOGD      $0x96, Z23, Z25, Z12
+	VPXORD          Z12, Z21, Z13
+	VPADDD          Z13, Z19, Z13
+	VPADDD          Z21, Z9, Z9
+	VPROLD          $0x0c, Z4, Z19
+	VPADDD.BCST     144(BX), Z19, Z25
 	VPADDD          Z1, Z25, Z25
 	VPROLD          $0x07, Z25, Z25
 	VMOVDQA64       Z1, Z26
 	VPTERNLOGD      $0xca, Z5, Z0, Z26
-	VPADDD          Z26, Z6, Z26
+	VPADDD          Z26, Z9, Z26
 	VPADDD          Z25, Z26, Z26
-	VMOVDQA64       Z8, Z6
-	VPTERNLOGD      $0xe8, Z16, Z12, Z6
-	VPADDD          Z6, Z15, Z6
+	VMOVDQA64       Z4, Z9
+	VPTERNLOGD      $0xe8, Z11, Z7, Z9
+	VPADDD          Z9, Z13, Z9
 	VPXORD          Z19, Z25, Z19
-	VPADDD          Z19, Z6, Z19
-	VPROLD          $0x09, Z12, Z12
-	VPROLD          $0x09, Z26, Z6
-	VPROLD          $0x11, Z26, Z15
-	VPTERNLOGD      $0x96, Z26, Z15, Z6
+	VPADDD          Z19, Z9, Z19
+	VPROLD          $0x09, Z7, Z7
+	VPROLD          $0x09, Z26, Z9
+	VPROLD          $0x11, Z26, Z13
+	VPTERNLOGD      $0x96, Z26, Z13, Z9
 	VPROLD          $0x13, Z0, Z0
-	VPROLD          $0x0f, Z18, Z15
-	VPTERNLOGD      $0x96, Z3, Z15, Z24
-	VPROLD          $0x07, Z21, Z15
-	VPROLD          $0x0f, Z24, Z25
-	VPROLD          $0x17, Z24, Z26
-	VPTERNLOGD      $0x96, Z24, Z26, Z25
-	VPTERNLOGD      $0x96, Z13, Z25, Z15
-	VPXORD          Z15, Z11, Z24
-	VPADDD          Z24, Z16, Z24
-	VPADDD          Z11, Z5, Z5
-	VPROLD          $0x0c, Z19, Z16
-	VPADDD.BCST     constants<>+424(SB), Z16, Z25
-	VPADDD          Z6, Z25, Z25
+	VPROLD          $0x0f, Z18, Z13
+	VPTERNLOGD      $0x96, Z15, Z13, Z16
+	VPROLD          $0x07, Z14, Z13
+	VPROLD          $0x0f, Z16, Z25
+	VPROLD          $0x17, Z16, Z26
+	VPTERNLOGD      $0x96, Z16, Z26, Z25
+	VPTERNLOGD      $0x96, Z22, Z25, Z13
+	VPXORD          Z13, Z20, Z16
+	VPADDD          Z16, Z11, Z16
+	VPADDD          Z20, Z5, Z5
+	VPROLD          $0x0c, Z19, Z11
+	VPADDD.BCST     148(BX), Z11, Z25
+	VPADDD          Z9, Z25, Z25
 	VPROLD          $0x07, Z25, Z25
-	VMOVDQA64       Z6, Z26
+	VMOVDQA64       Z9, Z26
 	VPTERNLOGD      $0xca, Z0, Z1, Z26
 	VPADDD          Z26, Z5, Z26
 	VPADDD          Z25, Z26, Z26
 	VMOVDQA64       Z19, Z5
-	VPTERNLOGD      $0xe8, Z12, Z8, Z5
+	VPTERNLOGD      $0xe8, Z7, Z4, Z5
+	VPADDD          Z5, Z16, Z5
+	VPXORD          Z11, Z25, Z11
+	VPADDD          Z11, Z5, Z11
+	VPROLD          $0x09, Z4, Z4
+	VPROLD          $0x09, Z26, Z5
+	VPROLD          $0x11, Z26, Z16
+	VPTERNLOGD      $0x96, Z26, Z16, Z5
+	VPROLD          $0x13, Z1, Z1
+	VPROLD          $0x0f, Z17, Z16
+	VPTERNLOGD      $0x96, Z24, Z16, Z8
+	VPROLD          $0x07, Z10, Z16
+	VPROLD          $0x0f, Z8, Z25
+	VPROLD          $0x17, Z8, Z26
+	VPTERNLOGD      $0x96, Z8, Z26, Z25
+	VPTERNLOGD      $0x96, Z21, Z25, Z16
+	VPXORD          Z16, Z18, Z8
+	VPADDD          Z8, Z7, Z8
+	VPADDD          Z18, Z0, Z0
+	VPROLD          $0x0c, Z11, Z7
+	VPADDD.BCST     152(BX), Z7, Z25
+	VPADDD          Z5, Z25, Z25
+	VPROLD          $0x07, Z25, Z25
+	VMOVDQA64       Z5, Z26
+	VPTERNLOGD      $0xca, Z1, Z9, Z26
+	VPADDD          Z26, Z0, Z26
+	VPADDD          Z25, Z26, Z26
+	VMOVDQA64       Z11, Z0
+	VPTERNLOGD      $0xe8, Z4, Z19, Z0
+	VPADDD          Z0, Z8, Z0
+	VPXORD          Z7, Z25, Z7
+	VPADDD          Z7, Z0, Z7
+	VPROLD          $0x09, Z19, Z19
+	VPROLD          $0x09, Z26, Z0
+	VPROLD          $0x11, Z26, Z8
+	VPTERNLOGD      $0x96, Z26, Z8, Z0
+	VPROLD          $0x13, Z9, Z9
+	VPROLD          $0x0f, Z12, Z8
+	VPTERNLOGD      $0x96, Z23, Z8, Z2
+	VPROLD          $0x07, Z6, Z8
+	VPROLD          $0x0f, Z2, Z25
+	VPROLD          $0x17, Z2, Z26
+	VPTERNLOGD      $0x96, Z2, Z26, Z25
+	VPTERNLOGD      $0x96, Z20, Z25, Z8
+	VPXORD          Z8, Z17, Z2
+	VPADDD          Z2, Z4, Z2
+	VPADDD          Z17, Z1, Z1
+	VPROLD          $0x0c, Z7, Z4
+	VPADDD.BCST     156(BX), Z4, Z25
+	VPADDD          Z0, Z25, Z25
+	VPROLD          $0x07, Z25, Z25
+	VMOVDQA64       Z0, Z26
+	VPTERNLOGD      $0xca, Z9, Z5, Z26
+	VPADDD          Z26, Z1, Z26
+	VPADDD          Z25, Z26, Z26
+	VMOVDQA64       Z7, Z1
+	VPTERNLOGD      $0xe8, Z19, Z11, Z1
+	VPADDD          Z1, Z2, Z1
+	VPXORD          Z4, Z25, Z4
+	VPADDD          Z4, Z1, Z4
+	VPROLD          $0x09, Z11, Z11
+	VPROLD          $0x09, Z26, Z1
+	VPROLD          $0x11, Z26, Z2
+	VPTERNLOGD      $0x96, Z26, Z2, Z1
+	VPROLD          $0x13, Z5, Z5
+	VPROLD          $0x0f, Z13, Z2
+	VPTERNLOGD      $0x96, Z22, Z2, Z14
+	VPROLD          $0x07, Z3, Z2
+	VPROLD          $0x0f, Z14, Z25
+	VPROLD          $0x17, Z14, Z26
+	VPTERNLOGD      $0x96, Z14, Z26, Z25
+	VPTERNLOGD      $0x96, Z18, Z25, Z2
+	VPXORD          Z2, Z12, Z14
+	VPADDD          Z14, Z19, Z14
+	VPADDD          Z12, Z9, Z9
+	VPROLD          $0x0c, Z4, Z19
+	VPADDD.BCST     160(BX), Z19, Z25
+	VPADDD          Z1, Z25, Z25
+	VPROLD          $0x07, Z25, Z25
+	VMOVDQA64       Z1, Z26
+	VPTERNLOGD      $0xca, Z5, Z0, Z26
+	VPADDD          Z26, Z9, Z26
+	VPADDD          Z25, Z26, Z26
+	VMOVDQA64       Z4, Z9
+	VPTERNLOGD      $0xe8, Z11, Z7, Z9
+	VPADDD          Z9, Z14, Z9
+	VPXORD          Z19, Z25, Z19
+	VPADDD          Z19, Z9, Z19
+	VPROLD          $0x09, Z7, Z7
+	VPROLD          $0x09, Z26, Z9
+	VPROLD          $0x11, Z26, Z14
+	VPTERNLOGD      $0x96, Z26, Z14, Z9
+	VPROLD          $0x13, Z0, Z0
+	VPROLD          $0x0f, Z16, Z14
+	VPTERNLOGD      $0x96, Z21, Z14, Z10
+	VPROLD          $0x07, Z15, Z14
+	VPROLD          $0x0f, Z10, Z25
+	VPROLD          $0x17, Z10, Z26
+	VPTERNLOGD      $0x96, Z10, Z26, Z25
+	VPTERNLOGD      $0x96, Z17, Z25, Z14
+	VPXORD          Z14, Z13, Z10
+	VPADDD          Z10, Z11, Z10
+	VPADDD          Z13, Z5, Z5
+	VPROLD          $0x0c, Z19, Z11
+	VPADDD.BCST     164(BX), Z11, Z25
+	VPADDD          Z9, Z25, Z25
+	VPROLD          $0x07, Z25, Z25
+	VMOVDQA64       Z9, Z26
+	VPTERNLOGD      $0xca, Z0, Z1, Z26
+	VPADDD          Z26, Z5, Z26
+	VPADDD          Z25, Z26, Z26
+	VMOVDQA64       Z19, Z5
+	VPTERNLOGD      $0xe8, Z7, Z4, Z5
+	VPADDD          Z5, Z10, Z5
+	VPXORD          Z11, Z25, Z11
+	VPADDD          Z11, Z5, Z11
+	VPROLD          $0x09, Z4, Z4
+	VPROLD          $0x09, Z26, Z5
+	VPROLD          $0x11, Z26, Z10
+	VPTERNLOGD      $0x96, Z26, Z10, Z5
+	VPROLD          $0x13, Z1, Z1
+	VPROLD          $0x0f, Z8, Z10
+	VPTERNLOGD      $0x96, Z20, Z10, Z6
+	VPROLD          $0x07, Z24, Z10
+	VPROLD          $0x0f, Z6, Z25
+	VPROLD          $0x17, Z6, Z26
+	VPTERNLOGD      $0x96, Z6, Z26, Z25
+	VPTERNLOGD      $0x96, Z12, Z25, Z10
+	VPXORD          Z10, Z16, Z6
+	VPADDD          Z6, Z7, Z6
+	VPADDD          Z16, Z0, Z0
+	VPROLD          $0x0c, Z11, Z7
+	VPADDD.BCST     168(BX), Z7, Z25
+	VPADDD          Z5, Z25, Z25
+	VPROLD          $0x07, Z25, Z25
+	VMOVDQA64       Z5, Z26
+	VPTERNLOGD      $0xca, Z1, Z9, Z26
+	VPADDD          Z26, Z0, Z26
+	VPADDD          Z25, Z26, Z26
+	VMOVDQA64       Z11, Z0
+	VPTERNLOGD      $0xe8, Z4, Z19, Z0
+	VPADDD          Z0, Z6, Z0
+	VPXORD          Z7, Z25, Z7
+	VPADDD          Z7, Z0, Z7
+	VPROLD          $0x09, Z19, Z19
+	VPROLD          $0x09, Z26, Z0
+	VPROLD          $0x11, Z26, Z6
+	VPTERNLOGD      $0x96, Z26, Z6, Z0
+	VPROLD          $0x13, Z9, Z9
+	VPROLD          $0x0f, Z2, Z6
+	VPTERNLOGD      $0x96, Z18, Z6, Z3
+	VPROLD          $0x07, Z23, Z6
+	VPROLD          $0x0f, Z3, Z25
+	VPROLD          $0x17, Z3, Z26
+	VPTERNLOGD      $0x96, Z3, Z26, Z25
+	VPTERNLOGD      $0x96, Z13, Z25, Z6
+	VPXORD          Z6, Z8, Z3
+	VPADDD          Z3, Z4, Z3
+	VPADDD          Z8, Z1, Z1
+	VPROLD          $0x0c, Z7, Z4
+	VPADDD.BCST     172(BX), Z4, Z25
+	VPADDD          Z0, Z25, Z25
+	VPROLD          $0x07, Z25, Z25
+	VMOVDQA64       Z0, Z26
+	VPTERNLOGD      $0xca, Z9, Z5, Z26
+	VPADDD          Z26, Z1, Z26
+	VPADDD          Z25, Z26, Z26
+	VMOVDQA64       Z7, Z1
+	VPTERNLOGD      $0xe8, Z19, Z11, Z1
+	VPADDD          Z1, Z3, Z1
+	VPXORD          Z4, Z25, Z4
+	VPADDD          Z4, Z1, Z4
+	VPROLD          $0x09, Z11, Z11
+	VPROLD          $0x09, Z26, Z1
+	VPROLD          $0x11, Z26, Z3
+	VPTERNLOGD      $0x96, Z26, Z3, Z1
+	VPROLD          $0x13, Z5, Z5
+	VPROLD          $0x0f, Z14, Z3
+	VPTERNLOGD      $0x96, Z17, Z3, Z15
+	VPROLD          $0x07, Z22, Z3
+	VPROLD          $0x0f, Z15, Z25
+	VPROLD          $0x17, Z15, Z26
+	VPTERNLOGD      $0x96, Z15, Z26, Z25
+	VPTERNLOGD      $0x96, Z16, Z25, Z3
+	VPXORD          Z3, Z2, Z15
+	VPADDD          Z15, Z19, Z15
+	VPADDD          Z2, Z9, Z9
+	VPROLD          $0x0c, Z4, Z19
+	VPADDD.BCST     176(BX), Z19, Z25
+	VPADDD          Z1, Z25, Z25
+	VPROLD          $0x07, Z25, Z25
+	VMOVDQA64       Z1, Z26
+	VPTERNLOGD      $0xca, Z5, Z0, Z26
+	VPADDD          Z26, Z9, Z26
+	VPADDD          Z25, Z26, Z26
+	VMOVDQA64       Z4, Z9
+	VPTERNLOGD      $0xe8, Z11, Z7, Z9
+	VPADDD          Z9, Z15, Z9
+	VPXORD          Z19, Z25, Z19
+	VPADDD          Z19, Z9, Z19
+	VPROLD          $0x09, Z7, Z7
+	VPROLD          $0x09, Z26, Z9
+	VPROLD          $0x11, Z26, Z15
+	VPTERNLOGD      $0x96, Z26, Z15, Z9
+	VPROLD          $0x13, Z0, Z0
+	VPROLD          $0x0f, Z10, Z15
+	VPTERNLOGD      $0x96, Z12, Z15, Z24
+	VPROLD          $0x07, Z21, Z15
+	VPROLD          $0x0f, Z24, Z25
+	VPROLD          $0x17, Z24, Z26
+	VPTERNLOGD      $0x96, Z24, Z26, Z25
+	VPTERNLOGD      $0x96, Z8, Z25, Z15
+	VPXORD          Z15, Z14, Z24
+	VPADDD          Z24, Z11, Z24
+	VPADDD          Z14, Z5, Z5
+	VPROLD          $0x0c, Z19, Z11
+	VPADDD.BCST     180(BX), Z11, Z25
+	VPADDD          Z9, Z25, Z25
+	VPROLD          $0x07, Z25, Z25
+	VMOVDQA64       Z9, Z26
+	VPTERNLOGD      $0xca, Z0, Z1, Z26
+	VPADDD          Z26, Z5, Z26
+	VPADDD          Z25, Z26, Z26
+	VMOVDQA64       Z19, Z5
+	VPTERNLOGD      $0xe8, Z7, Z4, Z5
 	VPADDD          Z5, Z24, Z5
-	VPXORD          Z16, Z25, Z16
-	VPADDD          Z16, Z5, Z16
-	VPROLD          $0x09, Z8, Z8
+	VPXORD          Z11, Z25, Z11
+	VPADDD          Z11, Z5, Z11
+	VPROLD          $0x09, Z4, Z4
 	VPROLD          $0x09, Z26, Z5
 	VPROLD          $0x11, Z26, Z24
 	VPTERNLOGD      $0x96, Z26, Z24, Z5
 	VPROLD          $0x13, Z1, Z1
-	VPROLD          $0x0f, Z17, Z24
-	VPTERNLOGD      $0x96, Z7, Z24, Z23
+	VPROLD          $0x0f, Z6, Z24
+	VPTERNLOGD      $0x96, Z13, Z24, Z23
 	VPROLD          $0x07, Z20, Z24
 	VPROLD          $0x0f, Z23, Z25
 	VPROLD          $0x17, Z23, Z26
 	VPTERNLOGD      $0x96, Z23, Z26, Z25
 	VPTERNLOGD      $0x96, Z2, Z25, Z24
-	VPXORD          Z24, Z18, Z23
-	VPADDD          Z23, Z12, Z23
-	VPADDD          Z18, Z0, Z0
-	VPROLD          $0x0c, Z16, Z12
-	VPADDD.BCST     constants<>+432(SB), Z12, Z25
+	VPXORD          Z24, Z10, Z23
+	VPADDD          Z23, Z7, Z23
+	VPADDD          Z10, Z0, Z0
+	VPROLD          $0x0c, Z11, Z7
+	VPADDD.BCST     184(BX), Z7, Z25
 	VPADDD          Z5, Z25, Z25
 	VPROLD          $0x07, Z25, Z25
 	VMOVDQA64       Z5, Z26
-	VPTERNLOGD      $0xca, Z1, Z6, Z26
+	VPTERNLOGD      $0xca, Z1, Z9, Z26
 	VPADDD          Z26, Z0, Z26
 	VPADDD          Z25, Z26, Z26
-	VMOVDQA64       Z16, Z0
-	VPTERNLOGD      $0xe8, Z8, Z19, Z0
+	VMOVDQA64       Z11, Z0
+	VPTERNLOGD      $0xe8, Z4, Z19, Z0
 	VPADDD          Z0, Z23, Z0
-	VPXORD          Z12, Z25, Z12
-	VPADDD          Z12, Z0, Z12
+	VPXORD          Z7, Z25, Z7
+	VPADDD          Z7, Z0, Z7
 	VPROLD          $0x09, Z19, Z19
 	VPROLD          $0x09, Z26, Z0
 	VPROLD          $0x11, Z26, Z23
 	VPTERNLOGD      $0x96, Z26, Z23, Z0
-	VPROLD          $0x13, Z6, Z6
-	VPROLD          $0x0f, Z4, Z23
-	VPTERNLOGD      $0x96, Z14, Z23, Z22
-	VPROLD          $0x07, Z10, Z23
+	VPROLD          $0x13, Z9, Z9
+	VPROLD          $0x0f, Z3, Z23
+	VPTERNLOGD      $0x96, Z16, Z23, Z22
+	VPROLD          $0x07, Z18, Z23
 	VPROLD          $0x0f, Z22, Z25
 	VPROLD          $0x17, Z22, Z26
 	VPTERNLOGD      $0x96, Z22, Z26, Z25
-	VPTERNLOGD      $0x96, Z11, Z25, Z23
-	VPXORD          Z23, Z17, Z22
-	VPADDD          Z22, Z8, Z22
-	VPADDD          Z17, Z1, Z1
-	VPROLD          $0x0c, Z12, Z8
-	VPADDD.BCST     constants<>+440(SB), Z8, Z25
+	VPTERNLOGD      $0x96, Z14, Z25, Z23
+	VPXORD          Z23, Z6, Z22
+	VPADDD          Z22, Z4, Z22
+	VPADDD          Z6, Z1, Z1
+	VPROLD          $0x0c, Z7, Z4
+	VPADDD.BCST     188(BX), Z4, Z25
 	VPADDD          Z0, Z25, Z25
 	VPROLD          $0x07, Z25, Z25
 	VMOVDQA64       Z0, Z26
-	VPTERNLOGD      $0xca, Z6, Z5, Z26
+	VPTERNLOGD      $0xca, Z9, Z5, Z26
 	VPADDD          Z26, Z1, Z26
 	VPADDD          Z25, Z26, Z26
-	VMOVDQA64       Z12, Z1
-	VPTERNLOGD      $0xe8, Z19, Z16, Z1
+	VMOVDQA64       Z7, Z1
+	VPTERNLOGD      $0xe8, Z19, Z11, Z1
 	VPADDD          Z1, Z22, Z1
-	VPXORD          Z8, Z25, Z8
-	VPADDD          Z8, Z1, Z8
-	VPROLD          $0x09, Z16, Z16
+	VPXORD          Z4, Z25, Z4
+	VPADDD          Z4, Z1, Z4
+	VPROLD          $0x09, Z11, Z11
 	VPROLD          $0x09, Z26, Z1
 	VPROLD          $0x11, Z26, Z22
 	VPTERNLOGD      $0x96, Z26, Z22, Z1
 	VPROLD          $0x13, Z5, Z5
 	VPROLD          $0x0f, Z15, Z22
-	VPTERNLOGD      $0x96, Z13, Z22, Z21
-	VPROLD          $0x07, Z9, Z22
+	VPTERNLOGD      $0x96, Z8, Z22, Z21
+	VPROLD          $0x07, Z17, Z22
 	VPROLD          $0x0f, Z21, Z25
 	VPROLD          $0x17, Z21, Z26
 	VPTERNLOGD      $0x96, Z21, Z26, Z25
-	VPTERNLOGD      $0x96, Z18, Z25, Z22
-	VPXORD          Z22, Z4, Z21
+	VPTERNLOGD      $0x96, Z10, Z25, Z22
+	VPXORD          Z22, Z3, Z21
 	VPADDD          Z21, Z19, Z21
-	VPADDD          Z4, Z6, Z6
-	VPROLD          $0x0c, Z8, Z19
-	VPADDD.BCST     constants<>+192(SB), Z19, Z25
+	VPADDD          Z3, Z9, Z9
+	VPROLD          $0x0c, Z4, Z19
+	VPADDD.BCST     192(BX), Z19, Z25
 	VPADDD          Z1, Z25, Z25
 	VPROLD          $0x07, Z25, Z25
 	VMOVDQA64       Z1, Z26
 	VPTERNLOGD      $0xca, Z5, Z0, Z26
-	VPADDD          Z26, Z6, Z26
+	VPADDD          Z26, Z9, Z26
 	VPADDD          Z25, Z26, Z26
-	VMOVDQA64       Z8, Z6
-	VPTERNLOGD      $0xe8, Z16, Z12, Z6
-	VPADDD          Z6, Z21, Z6
+	VMOVDQA64       Z4, Z9
+	VPTERNLOGD      $0xe8, Z11, Z7, Z9
+	VPADDD          Z9, Z21, Z9
 	VPXORD          Z19, Z25, Z19
-	VPADDD          Z19, Z6, Z19
-	VPROLD          $0x09, Z12, Z12
-	VPROLD          $0x09, Z26, Z6
+	VPADDD          Z19, Z9, Z19
+	VPROLD          $0x09, Z7, Z7
+	VPROLD          $0x09, Z26, Z9
 	VPROLD          $0x11, Z26, Z21
-	VPTERNLOGD      $0x96, Z26, Z21, Z6
+	VPTERNLOGD      $0x96, Z26, Z21, Z9
 	VPROLD          $0x13, Z0, Z0
 	VPROLD          $0x0f, Z24, Z21
 	VPTERNLOGD      $0x96, Z2, Z21, Z20
-	VPROLD          $0x07, Z3, Z21
+	VPROLD          $0x07, Z12, Z21
 	VPROLD          $0x0f, Z20, Z25
 	VPROLD          $0x17, Z20, Z26
 	VPTERNLOGD      $0x96, Z20, Z26, Z25
-	VPTERNLOGD      $0x96, Z17, Z25, Z21
+	VPTERNLOGD      $0x96, Z6, Z25, Z21
 	VPXORD          Z21, Z15, Z20
-	VPADDD          Z20, Z16, Z20
+	VPADDD          Z20, Z11, Z20
 	VPADDD          Z15, Z5, Z5
-	VPROLD          $0x0c, Z19, Z16
-	VPADDD.BCST     constants<>+200(SB), Z16, Z25
-	VPADDD          Z6, Z25, Z25
+	VPROLD          $0x0c, Z19, Z11
+	VPADDD.BCST     196(BX), Z11, Z25
+	VPADDD          Z9, Z25, Z25
 	VPROLD          $0x07, Z25, Z25
-	VMOVDQA64       Z6, Z26
+	VMOVDQA64       Z9, Z26
 	VPTERNLOGD      $0xca, Z0, Z1, Z26
 	VPADDD          Z26, Z5, Z26
 	VPADDD          Z25, Z26, Z26
 	VMOVDQA64       Z19, Z5
-	VPTERNLOGD      $0xe8, Z12, Z8, Z5
+	VPTERNLOGD      $0xe8, Z7, Z4, Z5
 	VPADDD          Z5, Z20, Z5
-	VPXORD          Z16, Z25, Z16
-	VPADDD          Z16, Z5, Z16
-	VPROLD          $0x09, Z8, Z8
+	VPXORD          Z11, Z25, Z11
+	VPADDD          Z11, Z5, Z11
+	VPROLD          $0x09, Z4, Z4
 	VPROLD          $0x09, Z26, Z5
 	VPROLD          $0x11, Z26, Z20
 	VPTERNLOGD      $0x96, Z26, Z20, Z5
 	VPROLD          $0x13, Z1, Z1
 	VPROLD          $0x0f, Z23, Z20
-	VPTERNLOGD      $0x96, Z11, Z20, Z10
-	VPROLD          $0x07, Z7, Z20
-	VPROLD          $0x0f, Z10, Z25
-	VPROLD          $0x17, Z10, Z26
-	VPTERNLOGD      $0x96, Z10, Z26, Z25
-	VPTERNLOGD      $0x96, Z4, Z25, Z20
-	VPXORD          Z20, Z24, Z10
-	VPADDD          Z10, Z12, Z10
+	VPTERNLOGD      $0x96, Z14, Z20, Z18
+	VPROLD          $0x07, Z13, Z20
+	VPROLD          $0x0f, Z18, Z25
+	VPROLD          $0x17, Z18, Z26
+	VPTERNLOGD      $0x96, Z18, Z26, Z25
+	VPTERNLOGD      $0x96, Z3, Z25, Z20
+	VPXORD          Z20, Z24, Z18
+	VPADDD          Z18, Z7, Z18
 	VPADDD          Z24, Z0, Z0
-	VPROLD          $0x0c, Z16, Z12
-	VPADDD.BCST     constants<>+208(SB), Z12, Z25
+	VPROLD          $0x0c, Z11, Z7
+	VPADDD.BCST     200(BX), Z7, Z25
 	VPADDD          Z5, Z25, Z25
 	VPROLD          $0x07, Z25, Z25
 	VMOVDQA64       Z5, Z26
-	VPTERNLOGD      $0xca, Z1, Z6, Z26
+	VPTERNLOGD      $0xca, Z1, Z9, Z26
 	VPADDD          Z26, Z0, Z26
 	VPADDD          Z25, Z26, Z26
-	VMOVDQA64       Z16, Z0
-	VPTERNLOGD      $0xe8, Z8, Z19, Z0
-	VPADDD          Z0, Z10, Z0
-	VPXORD          Z12, Z25, Z12
-	VPADDD          Z12, Z0, Z12
+	VMOVDQA64       Z11, Z0
+	VPTERNLOGD      $0xe8, Z4, Z19, Z0
+	VPADDD          Z0, Z18, Z0
+	VPXORD          Z7, Z25, Z7
+	VPADDD          Z7, Z0, Z7
 	VPROLD          $0x09, Z19, Z19
 	VPROLD          $0x09, Z26, Z0
-	VPROLD          $0x11, Z26, Z10
-	VPTERNLOGD      $0x96, Z26, Z10, Z0
-	VPROLD          $0x13, Z6, Z6
-	VPROLD          $0x0f, Z22, Z10
-	VPTERNLOGD      $0x96, Z18, Z10, Z9
-	VPROLD          $0x07, Z14, Z10
-	VPROLD          $0x0f, Z9, Z25
-	VPROLD          $0x17, Z9, Z26
-	VPTERNLOGD      $0x96, Z9, Z26, Z25
-	VPTERNLOGD      $0x96, Z15, Z25, Z10
-	VPXORD          Z10, Z23, Z9
-	VPADDD          Z9, Z8, Z9
+	VPROLD          $0x11, Z26, Z18
+	VPTERNLOGD      $0x96, Z26, Z18, Z0
+	VPROLD          $0x13, Z9, Z9
+	VPROLD          $0x0f, Z22, Z18
+	VPTERNLOGD      $0x96, Z10, Z18, Z17
+	VPROLD          $0x07, Z16, Z18
+	VPROLD          $0x0f, Z17, Z25
+	VPROLD          $0x17, Z17, Z26
+	VPTERNLOGD      $0x96, Z17, Z26, Z25
+	VPTERNLOGD      $0x96, Z15, Z25, Z18
+	VPXORD          Z18, Z23, Z17
+	VPADDD          Z17, Z4, Z17
 	VPADDD          Z23, Z1, Z1
-	VPROLD          $0x0c, Z12, Z8
-	VPADDD.BCST     constants<>+216(SB), Z8, Z25
+	VPROLD          $0x0c, Z7, Z4
+	VPADDD.BCST     204(BX), Z4, Z25
 	VPADDD          Z0, Z25, Z25
 	VPROLD          $0x07, Z25, Z25
 	VMOVDQA64       Z0, Z26
-	VPTERNLOGD      $0xca, Z6, Z5, Z26
+	VPTERNLOGD      $0xca, Z9, Z5, Z26
 	VPADDD          Z26, Z1, Z26
 	VPADDD          Z25, Z26, Z26
-	VMOVDQA64       Z12, Z1
-	VPTERNLOGD      $0xe8, Z19, Z16, Z1
-	VPADDD          Z1, Z9, Z1
-	VPXORD          Z8, Z25, Z8
-	VPADDD          Z8, Z1, Z8
-	VPROLD          $0x09, Z16, Z16
+	VMOVDQA64       Z7, Z1
+	VPTERNLOGD      $0xe8, Z19, Z11, Z1
+	VPADDD          Z1, Z17, Z1
+	VPXORD          Z4, Z25, Z4
+	VPADDD          Z4, Z1, Z4
+	VPROLD          $0x09, Z11, Z11
 	VPROLD          $0x09, Z26, Z1
-	VPROLD          $0x11, Z26, Z9
-	VPTERNLOGD      $0x96, Z26, Z9, Z1
+	VPROLD          $0x11, Z26, Z17
+	VPTERNLOGD      $0x96, Z26, Z17, Z1
 	VPROLD          $0x13, Z5, Z5
-	VPROLD          $0x0f, Z21, Z9
-	VPTERNLOGD      $0x96, Z17, Z9, Z3
-	VPROLD          $0x07, Z13, Z9
-	VPROLD          $0x0f, Z3, Z25
-	VPROLD          $0x17, Z3, Z26
-	VPTERNLOGD      $0x96, Z3, Z26, Z25
-	VPTERNLOGD      $0x96, Z24, Z25, Z9
-	VPXORD          Z9, Z22, Z3
-	VPADDD          Z3, Z19, Z3
-	VPADDD          Z22, Z6, Z6
-	VPROLD          $0x0c, Z8, Z19
-	VPADDD.BCST     constants<>+224(SB), Z19, Z25
+	VPROLD          $0x0f, Z21, Z17
+	VPTERNLOGD      $0x96, Z6, Z17, Z12
+	VPROLD          $0x07, Z8, Z17
+	VPROLD          $0x0f, Z12, Z25
+	VPROLD          $0x17, Z12, Z26
+	VPTERNLOGD      $0x96, Z12, Z26, Z25
+	VPTERNLOGD      $0x96, Z24, Z25, Z17
+	VPXORD          Z17, Z22, Z12
+	VPADDD          Z12, Z19, Z12
+	VPADDD          Z22, Z9, Z9
+	VPROLD          $0x0c, Z4, Z19
+	VPADDD.BCST     208(BX), Z19, Z25
 	VPADDD          Z1, Z25, Z25
 	VPROLD          $0x07, Z25, Z25
 	VMOVDQA64       Z1, Z26
 	VPTERNLOGD      $0xca, Z5, Z0, Z26
-	VPADDD          Z26, Z6, Z26
+	VPADDD          Z26, Z9, Z26
 	VPADDD          Z25, Z26, Z26
-	VMOVDQA64       Z8, Z6
-	VPTERNLOGD      $0xe8, Z16, Z12, Z6
-	VPADDD          Z6, Z3, Z6
+	VMOVDQA64       Z4, Z9
+	VPTERNLOGD      $0xe8, Z11, Z7, Z9
+	VPADDD          Z9, Z12, Z9
 	VPXORD          Z19, Z25, Z19
-	VPADDD          Z19, Z6, Z19
-	VPROLD          $0x09, Z12, Z12
-	VPROLD          $0x09, Z26, Z3
-	VPROLD          $0x11, Z26, Z6
-	VPTERNLOGD      $0x96, Z26, Z6, Z3
+	VPADDD          Z19, Z9, Z19
+	VPROLD          $0x09, Z7, Z7
+	VPROLD          $0x09, Z26, Z9
+	VPROLD          $0x11, Z26, Z12
+	VPTERNLOGD      $0x96, Z26, Z12, Z9
 	VPROLD          $0x13, Z0, Z0
-	VPROLD          $0x0f, Z20, Z6
-	VPTERNLOGD      $0x96, Z4, Z6, Z7
-	VPROLD          $0x07, Z2, Z6
-	VPROLD          $0x0f, Z7, Z25
-	VPROLD          $0x17, Z7, Z26
-	VPTERNLOGD      $0x96, Z7, Z26, Z25
-	VPTERNLOGD      $0x96, Z23, Z25, Z6
-	VPXORD          Z6, Z21, Z7
-	VPADDD          Z7, Z16, Z7
+	VPROLD          $0x0f, Z20, Z12
+	VPTERNLOGD      $0x96, Z3, Z12, Z13
+	VPROLD          $0x07, Z2, Z12
+	VPROLD          $0x0f, Z13, Z25
+	VPROLD          $0x17, Z13, Z26
+	VPTERNLOGD      $0x96, Z13, Z26, Z25
+	VPTERNLOGD      $0x96, Z23, Z25, Z12
+	VPXORD          Z12, Z21, Z13
+	VPADDD          Z13, Z11, Z13
 	VPADDD          Z21, Z5, Z5
-	VPROLD          $0x0c, Z19, Z16
-	VPADDD.BCST     constants<>+232(SB), Z16, Z25
-	VPADDD          Z3, Z25, Z25
+	VPROLD          $0x0c, Z19, Z11
+	VPADDD.BCST     212(BX), Z11, Z25
+	VPADDD          Z9, Z25, Z25
 	VPROLD          $0x07, Z25, Z25
-	VMOVDQA64       Z3, Z26
+	VMOVDQA64       Z9, Z26
 	VPTERNLOGD      $0xca, Z0, Z1, Z26
 	VPADDD          Z26, Z5, Z26
 	VPADDD          Z25, Z26, Z26
 	VMOVDQA64       Z19, Z5
-	VPTERNLOGD      $0xe8, Z12, Z8, Z5
-	VPADDD          Z5, Z7, Z5
-	VPXORD          Z16, Z25, Z16
-	VPADDD          Z16, Z5, Z16
-	VPROLD          $0x09, Z8, Z8
+	VPTERNLOGD      $0xe8, Z7, Z4, Z5
+	VPADDD          Z5, Z13, Z5
+	VPXORD          Z11, Z25, Z11
+	VPADDD          Z11, Z5, Z11
+	VPROLD          $0x09, Z4, Z4
 	VPROLD          $0x09, Z26, Z5
-	VPROLD          $0x11, Z26, Z7
-	VPTERNLOGD      $0x96, Z26, Z7, Z5
+	VPROLD          $0x11, Z26, Z13
+	VPTERNLOGD      $0x96, Z26, Z13, Z5
 	VPROLD          $0x13, Z1, Z1
-	VPROLD          $0x0f, Z10, Z7
-	VPTERNLOGD      $0x96, Z15, Z7, Z14
-	VPROLD          $0x07, Z11, Z7
-	VPROLD          $0x0f, Z14, Z25
-	VPROLD          $0x17, Z14, Z26
-	VPTERNLOGD      $0x96, Z14, Z26, Z25
-	VPTERNLOGD      $0x96, Z22, Z25, Z7
-	VPXORD          Z7, Z20, Z14
-	VPADDD          Z14, Z12, Z14
+	VPROLD          $0x0f, Z18, Z13
+	VPTERNLOGD      $0x96, Z15, Z13, Z16
+	VPROLD          $0x07, Z14, Z13
+	VPROLD          $0x0f, Z16, Z25
+	VPROLD          $0x17, Z16, Z26
+	VPTERNLOGD      $0x96, Z16, Z26, Z25
+	VPTERNLOGD      $0x96, Z22, Z25, Z13
+	VPXORD          Z13, Z20, Z16
+	VPADDD          Z16, Z7, Z16
 	VPADDD          Z20, Z0, Z0
-	VPROLD          $0x0c, Z16, Z12
-	VPADDD.BCST     constants<>+240(SB), Z12, Z25
+	VPROLD          $0x0c, Z11, Z7
+	VPADDD.BCST     216(BX), Z7, Z25
 	VPADDD          Z5, Z25, Z25
 	VPROLD          $0x07, Z25, Z25
 	VMOVDQA64       Z5, Z26
-	VPTERNLOGD      $0xca, Z1, Z3, Z26
+	VPTERNLOGD      $0xca, Z1, Z9, Z26
 	VPADDD          Z26, Z0, Z26
 	VPADDD          Z25, Z26, Z26
-	VMOVDQA64       Z16, Z0
-	VPTERNLOGD      $0xe8, Z8, Z19, Z0
-	VPADDD          Z0, Z14, Z0
-	VPXORD          Z12, Z25, Z12
-	VPADDD          Z12, Z0, Z12
+	VMOVDQA64       Z11, Z0
+	VPTERNLOGD      $0xe8, Z4, Z19, Z0
+	VPADDD          Z0, Z16, Z0
+	VPXORD          Z7, Z25, Z7
+	VPADDD          Z7, Z0, Z7
 	VPROLD          $0x09, Z19, Z19
 	VPROLD          $0x09, Z26, Z0
-	VPROLD          $0x11, Z26, Z14
-	VPTERNLOGD      $0x96, Z26, Z14, Z0
-	VPROLD          $0x13, Z3, Z3
-	VPROLD          $0x0f, Z9, Z14
-	VPTERNLOGD      $0x96, Z24, Z14, Z13
-	VPROLD          $0x07, Z18, Z14
-	VPROLD          $0x0f, Z13, Z25
-	VPROLD          $0x17, Z13, Z26
-	VPTERNLOGD      $0x96, Z13, Z26, Z25
-	VPTERNLOGD      $0x96, Z21, Z25, Z14
-	VPXORD          Z14, Z10, Z13
-	VPADDD          Z13, Z8, Z13
-	VPADDD          Z10, Z1, Z1
-	VPROLD          $0x0c, Z12, Z8
-	VPADDD.BCST     constants<>+248(SB), Z8, Z25
+	VPROLD          $0x11, Z26, Z16
+	VPTERNLOGD      $0x96, Z26, Z16, Z0
+	VPROLD          $0x13, Z9, Z9
+	VPROLD          $0x0f, Z17, Z16
+	VPTERNLOGD      $0x96, Z24, Z16, Z8
+	VPROLD          $0x07, Z10, Z16
+	VPROLD          $0x0f, Z8, Z25
+	VPROLD          $0x17, Z8, Z26
+	VPTERNLOGD      $0x96, Z8, Z26, Z25
+	VPTERNLOGD      $0x96, Z21, Z25, Z16
+	VPXORD          Z16, Z18, Z8
+	VPADDD          Z8, Z4, Z8
+	VPADDD          Z18, Z1, Z1
+	VPROLD          $0x0c, Z7, Z4
+	VPADDD.BCST     220(BX), Z4, Z25
 	VPADDD          Z0, Z25, Z25
 	VPROLD          $0x07, Z25, Z25
 	VMOVDQA64       Z0, Z26
-	VPTERNLOGD      $0xca, Z3, Z5, Z26
+	VPTERNLOGD      $0xca, Z9, Z5, Z26
 	VPADDD          Z26, Z1, Z26
 	VPADDD          Z25, Z26, Z26
-	VMOVDQA64       Z12, Z1
-	VPTERNLOGD      $0xe8, Z19, Z16, Z1
-	VPADDD          Z1, Z13, Z1
-	VPXORD          Z8, Z25, Z8
-	VPADDD          Z8, Z1, Z8
-	VPROLD          $0x09, Z16, Z16
+	VMOVDQA64       Z7, Z1
+	VPTERNLOGD      $0xe8, Z19, Z11, Z1
+	VPADDD          Z1, Z8, Z1
+	VPXORD          Z4, Z25, Z4
+	VPADDD          Z4, Z1, Z4
+	VPROLD          $0x09, Z11, Z11
 	VPROLD          $0x09, Z26, Z1
-	VPROLD          $0x11, Z26, Z13
-	VPTERNLOGD      $0x96, Z26, Z13, Z1
+	VPROLD          $0x11, Z26, Z8
+	VPTERNLOGD      $0x96, Z26, Z8, Z1
 	VPROLD          $0x13, Z5, Z5
-	VPROLD          $0x0f, Z6, Z13
-	VPTERNLOGD      $0x96, Z23, Z13, Z2
-	VPROLD          $0x07, Z17, Z13
+	VPROLD          $0x0f, Z12, Z8
+	VPTERNLOGD      $0x96, Z23, Z8, Z2
+	VPROLD          $0x07, Z6, Z8
 	VPROLD          $0x0f, Z2, Z25
 	VPROLD          $0x17, Z2, Z26
 	VPTERNLOGD      $0x96, Z2, Z26, Z25
-	VPTERNLOGD      $0x96, Z20, Z25, Z13
-	VPXORD          Z13, Z9, Z2
+	VPTERNLOGD      $0x96, Z20, Z25, Z8
+	VPXORD          Z8, Z17, Z2
 	VPADDD          Z2, Z19, Z2
-	VPADDD          Z9, Z3, Z3
-	VPROLD          $0x0c, Z8, Z19
-	VPADDD.BCST     constants<>+256(SB), Z19, Z25
+	VPADDD          Z17, Z9, Z9
+	VPROLD          $0x0c, Z4, Z19
+	VPADDD.BCST     224(BX), Z19, Z25
 	VPADDD          Z1, Z25, Z25
 	VPROLD          $0x07, Z25, Z25
 	VMOVDQA64       Z1, Z26
 	VPTERNLOGD      $0xca, Z5, Z0, Z26
-	VPADDD          Z26, Z3, Z26
+	VPADDD          Z26, Z9, Z26
 	VPADDD          Z25, Z26, Z26
-	VMOVDQA64       Z8, Z3
-	VPTERNLOGD      $0xe8, Z16, Z12, Z3
-	VPADDD          Z3, Z2, Z3
+	VMOVDQA64       Z4, Z9
+	VPTERNLOGD      $0xe8, Z11, Z7, Z9
+	VPADDD          Z9, Z2, Z9
 	VPXORD          Z19, Z25, Z19
-	VPADDD          Z19, Z3, Z19
-	VPROLD          $0x09, Z12, Z12
+	VPADDD          Z19, Z9, Z19
+	VPROLD          $0x09, Z7, Z7
 	VPROLD          $0x09, Z26, Z2
-	VPROLD          $0x11, Z26, Z3
-	VPTERNLOGD      $0x96, Z26, Z3, Z2
+	VPROLD          $0x11, Z26, Z9
+	VPTERNLOGD      $0x96, Z26, Z9, Z2
 	VPROLD          $0x13, Z0, Z0
-	VPROLD          $0x0f, Z7, Z3
-	VPTERNLOGD      $0x96, Z22, Z3, Z11
-	VPROLD          $0x07, Z4, Z3
-	VPROLD          $0x0f, Z11, Z25
-	VPROLD          $0x17, Z11, Z26
-	VPTERNLOGD      $0x96, Z11, Z26, Z25
-	VPTERNLOGD      $0x96, Z10, Z25, Z3
-	VPXORD          Z3, Z6, Z11
-	VPADDD          Z11, Z16, Z11
-	VPADDD          Z6, Z5, Z5
-	VPROLD          $0x0c, Z19, Z16
-	VPADDD.BCST     constants<>+264(SB), Z16, Z25
+	VPROLD          $0x0f, Z13, Z9
+	VPTERNLOGD      $0x96, Z22, Z9, Z14
+	VPROLD          $0x07, Z3, Z9
+	VPROLD          $0x0f, Z14, Z25
+	VPROLD          $0x17, Z14, Z26
+	VPTERNLOGD      $0x96, Z14, Z26, Z25
+	VPTERNLOGD      $0x96, Z18, Z25, Z9
+	VPXORD          Z9, Z12, Z14
+	VPADDD          Z14, Z11, Z14
+	VPADDD          Z12, Z5, Z5
+	VPROLD          $0x0c, Z19, Z11
+	VPADDD.BCST     228(BX), Z11, Z25
 	VPADDD          Z2, Z25, Z25
 	VPROLD          $0x07, Z25, Z25
 	VMOVDQA64       Z2, Z26
@@ -5476,195 +5414,195 @@ block:
 	VPADDD          Z26, Z5, Z26
 	VPADDD          Z25, Z26, Z26
 	VMOVDQA64       Z19, Z5
-	VPTERNLOGD      $0xe8, Z12, Z8, Z5
-	VPADDD          Z5, Z11, Z5
-	VPXORD          Z16, Z25, Z16
-	VPADDD          Z16, Z5, Z16
-	VPROLD          $0x09, Z8, Z8
+	VPTERNLOGD      $0xe8, Z7, Z4, Z5
+	VPADDD          Z5, Z14, Z5
+	VPXORD          Z11, Z25, Z11
+	VPADDD          Z11, Z5, Z11
+	VPROLD          $0x09, Z4, Z4
 	VPROLD          $0x09, Z26, Z5
-	VPROLD          $0x11, Z26, Z11
-	VPTERNLOGD      $0x96, Z26, Z11, Z5
+	VPROLD          $0x11, Z26, Z14
+	VPTERNLOGD      $0x96, Z26, Z14, Z5
 	VPROLD          $0x13, Z1, Z1
-	VPROLD          $0x0f, Z14, Z11
-	VPTERNLOGD      $0x96, Z21, Z11, Z18
-	VPROLD          $0x07, Z15, Z11
-	VPROLD          $0x0f, Z18, Z25
-	VPROLD          $0x17, Z18, Z26
-	VPTERNLOGD      $0x96, Z18, Z26, Z25
-	VPTERNLOGD      $0x96, Z9, Z25, Z11
-	VPXORD          Z11, Z7, Z18
-	VPADDD          Z18, Z12, Z18
-	VPADDD          Z7, Z0, Z0
-	VPROLD          $0x0c, Z16, Z12
-	VPADDD.BCST     constants<>+272(SB), Z12, Z25
+	VPROLD          $0x0f, Z16, Z14
+	VPTERNLOGD      $0x96, Z21, Z14, Z10
+	VPROLD          $0x07, Z15, Z14
+	VPROLD          $0x0f, Z10, Z25
+	VPROLD          $0x17, Z10, Z26
+	VPTERNLOGD      $0x96, Z10, Z26, Z25
+	VPTERNLOGD      $0x96, Z17, Z25, Z14
+	VPXORD          Z14, Z13, Z10
+	VPADDD          Z10, Z7, Z10
+	VPADDD          Z13, Z0, Z0
+	VPROLD          $0x0c, Z11, Z7
+	VPADDD.BCST     232(BX), Z7, Z25
 	VPADDD          Z5, Z25, Z25
 	VPROLD          $0x07, Z25, Z25
 	VMOVDQA64       Z5, Z26
 	VPTERNLOGD      $0xca, Z1, Z2, Z26
 	VPADDD          Z26, Z0, Z26
 	VPADDD          Z25, Z26, Z26
-	VMOVDQA64       Z16, Z0
-	VPTERNLOGD      $0xe8, Z8, Z19, Z0
-	VPADDD          Z0, Z18, Z0
-	VPXORD          Z12, Z25, Z12
-	VPADDD          Z12, Z0, Z12
+	VMOVDQA64       Z11, Z0
+	VPTERNLOGD      $0xe8, Z4, Z19, Z0
+	VPADDD          Z0, Z10, Z0
+	VPXORD          Z7, Z25, Z7
+	VPADDD          Z7, Z0, Z7
 	VPROLD          $0x09, Z19, Z19
 	VPROLD          $0x09, Z26, Z0
-	VPROLD          $0x11, Z26, Z18
-	VPTERNLOGD      $0x96, Z26, Z18, Z0
+	VPROLD          $0x11, Z26, Z10
+	VPTERNLOGD      $0x96, Z26, Z10, Z0
 	VPROLD          $0x13, Z2, Z2
-	VPROLD          $0x0f, Z13, Z18
-	VPTERNLOGD      $0x96, Z20, Z18, Z17
-	VPROLD          $0x07, Z24, Z18
-	VPROLD          $0x0f, Z17, Z25
-	VPROLD          $0x17, Z17, Z26
-	VPTERNLOGD      $0x96, Z17, Z26, Z25
-	VPTERNLOGD      $0x96, Z6, Z25, Z18
-	VPXORD          Z18, Z14, Z17
-	VPADDD          Z17, Z8, Z17
-	VPADDD          Z14, Z1, Z1
-	VPROLD          $0x0c, Z12, Z8
-	VPADDD.BCST     constants<>+280(SB), Z8, Z25
+	VPROLD          $0x0f, Z8, Z10
+	VPTERNLOGD      $0x96, Z20, Z10, Z6
+	VPROLD          $0x07, Z24, Z10
+	VPROLD          $0x0f, Z6, Z25
+	VPROLD          $0x17, Z6, Z26
+	VPTERNLOGD      $0x96, Z6, Z26, Z25
+	VPTERNLOGD      $0x96, Z12, Z25, Z10
+	VPXORD          Z10, Z16, Z6
+	VPADDD          Z6, Z4, Z6
+	VPADDD          Z16, Z1, Z1
+	VPROLD          $0x0c, Z7, Z4
+	VPADDD.BCST     236(BX), Z4, Z25
 	VPADDD          Z0, Z25, Z25
 	VPROLD          $0x07, Z25, Z25
 	VMOVDQA64       Z0, Z26
 	VPTERNLOGD      $0xca, Z2, Z5, Z26
 	VPADDD          Z26, Z1, Z26
 	VPADDD          Z25, Z26, Z26
-	VMOVDQA64       Z12, Z1
-	VPTERNLOGD      $0xe8, Z19, Z16, Z1
-	VPADDD          Z1, Z17, Z1
-	VPXORD          Z8, Z25, Z8
-	VPADDD          Z8, Z1, Z8
-	VPROLD          $0x09, Z16, Z16
+	VMOVDQA64       Z7, Z1
+	VPTERNLOGD      $0xe8, Z19, Z11, Z1
+	VPADDD          Z1, Z6, Z1
+	VPXORD          Z4, Z25, Z4
+	VPADDD          Z4, Z1, Z4
+	VPROLD          $0x09, Z11, Z11
 	VPROLD          $0x09, Z26, Z1
-	VPROLD          $0x11, Z26, Z17
-	VPTERNLOGD      $0x96, Z26, Z17, Z1
+	VPROLD          $0x11, Z26, Z6
+	VPTERNLOGD      $0x96, Z26, Z6, Z1
 	VPROLD          $0x13, Z5, Z5
-	VPROLD          $0x0f, Z3, Z17
-	VPTERNLOGD      $0x96, Z10, Z17, Z4
-	VPROLD          $0x07, Z23, Z10
-	VPROLD          $0x0f, Z4, Z17
-	VPROLD          $0x17, Z4, Z25
-	VPTERNLOGD      $0x96, Z4, Z25, Z17
-	VPTERNLOGD      $0x96, Z7, Z17, Z10
-	VPXORD          Z10, Z13, Z4
-	VPADDD          Z4, Z19, Z4
-	VPADDD          Z13, Z2, Z2
-	VPROLD          $0x0c, Z8, Z17
-	VPADDD.BCST     constants<>+288(SB), Z17, Z19
+	VPROLD          $0x0f, Z9, Z6
+	VPTERNLOGD      $0x96, Z18, Z6, Z3
+	VPROLD          $0x07, Z23, Z6
+	VPROLD          $0x0f, Z3, Z18
+	VPROLD          $0x17, Z3, Z25
+	VPTERNLOGD      $0x96, Z3, Z25, Z18
+	VPTERNLOGD      $0x96, Z13, Z18, Z6
+	VPXORD          Z6, Z8, Z3
+	VPADDD          Z3, Z19, Z3
+	VPADDD          Z8, Z2, Z2
+	VPROLD          $0x0c, Z4, Z18
+	VPADDD.BCST     240(BX), Z18, Z19
 	VPADDD          Z1, Z19, Z19
 	VPROLD          $0x07, Z19, Z19
 	VMOVDQA64       Z1, Z25
 	VPTERNLOGD      $0xca, Z5, Z0, Z25
 	VPADDD          Z25, Z2, Z25
 	VPADDD          Z19, Z25, Z25
-	VMOVDQA64       Z8, Z2
-	VPTERNLOGD      $0xe8, Z16, Z12, Z2
-	VPADDD          Z2, Z4, Z2
-	VPXORD          Z17, Z19, Z17
-	VPADDD          Z17, Z2, Z17
-	VPROLD          $0x09, Z12, Z12
+	VMOVDQA64       Z4, Z2
+	VPTERNLOGD      $0xe8, Z11, Z7, Z2
+	VPADDD          Z2, Z3, Z2
+	VPXORD          Z18, Z19, Z18
+	VPADDD          Z18, Z2, Z18
+	VPROLD          $0x09, Z7, Z7
 	VPROLD          $0x09, Z25, Z2
-	VPROLD          $0x11, Z25, Z4
-	VPTERNLOGD      $0x96, Z25, Z4, Z2
+	VPROLD          $0x11, Z25, Z3
+	VPTERNLOGD      $0x96, Z25, Z3, Z2
 	VPROLD          $0x13, Z0, Z0
-	VPROLD          $0x0f, Z11, Z4
-	VPTERNLOGD      $0x96, Z9, Z4, Z15
+	VPROLD          $0x0f, Z14, Z3
+	VPTERNLOGD      $0x96, Z17, Z3, Z15
 	VPROLD          $0x07, Z22, Z22
-	VPROLD          $0x0f, Z15, Z4
-	VPROLD          $0x17, Z15, Z9
-	VPTERNLOGD      $0x96, Z15, Z9, Z4
-	VPTERNLOGD      $0x96, Z14, Z4, Z22
-	VPXORD          Z22, Z3, Z22
-	VPADDD          Z22, Z16, Z22
-	VPADDD          Z3, Z5, Z5
-	VPROLD          $0x0c, Z17, Z4
-	VPADDD.BCST     constants<>+296(SB), Z4, Z9
-	VPADDD          Z2, Z9, Z9
-	VPROLD          $0x07, Z9, Z9
-	VMOVDQA64       Z2, Z14
-	VPTERNLOGD      $0xca, Z0, Z1, Z14
-	VPADDD          Z14, Z5, Z14
-	VPADDD          Z9, Z14, Z14
-	VMOVDQA64       Z17, Z5
-	VPTERNLOGD      $0xe8, Z12, Z8, Z5
+	VPROLD          $0x0f, Z15, Z3
+	VPROLD          $0x17, Z15, Z17
+	VPTERNLOGD      $0x96, Z15, Z17, Z3
+	VPTERNLOGD      $0x96, Z16, Z3, Z22
+	VPXORD          Z22, Z9, Z22
+	VPADDD          Z22, Z11, Z22
+	VPADDD          Z9, Z5, Z5
+	VPROLD          $0x0c, Z18, Z3
+	VPADDD.BCST     244(BX), Z3, Z11
+	VPADDD          Z2, Z11, Z11
+	VPROLD          $0x07, Z11, Z11
+	VMOVDQA64       Z2, Z15
+	VPTERNLOGD      $0xca, Z0, Z1, Z15
+	VPADDD          Z15, Z5, Z15
+	VPADDD          Z11, Z15, Z15
+	VMOVDQA64       Z18, Z5
+	VPTERNLOGD      $0xe8, Z7, Z4, Z5
 	VPADDD          Z5, Z22, Z5
-	VPXORD          Z4, Z9, Z4
-	VPADDD          Z4, Z5, Z4
-	VPROLD          $0x09, Z8, Z8
-	VPROLD          $0x09, Z14, Z5
-	VPROLD          $0x11, Z14, Z9
-	VPTERNLOGD      $0x96, Z14, Z9, Z5
-	VPROLD          $0x13, Z1, Z1
-	VPROLD          $0x0f, Z18, Z9
-	VPTERNLOGD      $0x96, Z6, Z9, Z24
-	VPROLD          $0x07, Z21, Z21
-	VPROLD          $0x0f, Z24, Z6
-	VPROLD          $0x17, Z24, Z9
-	VPTERNLOGD      $0x96, Z24, Z9, Z6
-	VPTERNLOGD      $0x96, Z13, Z6, Z21
-	VPXORD          Z21, Z11, Z21
-	VPADDD          Z21, Z12, Z21
-	VPADDD          Z11, Z0, Z11
-	VPROLD          $0x0c, Z4, Z0
-	VPADDD.BCST     constants<>+304(SB), Z0, Z6
-	VPADDD          Z5, Z6, Z6
-	VPROLD          $0x07, Z6, Z6
-	VMOVDQA64       Z5, Z9
-	VPTERNLOGD      $0xca, Z1, Z2, Z9
-	VPADDD          Z9, Z11, Z9
-	VPADDD          Z6, Z9, Z9
-	VMOVDQA64       Z4, Z11
-	VPTERNLOGD      $0xe8, Z8, Z17, Z11
-	VPADDD          Z11, Z21, Z11
-	VPXORD          Z0, Z6, Z0
-	VPADDD          Z0, Z11, Z0
-	VPROLD          $0x09, Z17, Z17
-	VPROLD          $0x09, Z9, Z6
-	VPROLD          $0x11, Z9, Z11
-	VPTERNLOGD      $0x96, Z9, Z11, Z6
-	VPROLD          $0x13, Z2, Z2
-	VPROLD          $0x0f, Z10, Z10
-	VPTERNLOGD      $0x96, Z7, Z10, Z23
-	VPROLD          $0x07, Z20, Z20
-	VPROLD          $0x0f, Z23, Z7
-	VPROLD          $0x17, Z23, Z9
-	VPTERNLOGD      $0x96, Z23, Z9, Z7
-	VPTERNLOGD      $0x96, Z3, Z7, Z20
-	VPXORD          Z20, Z18, Z20
-	VPADDD          Z20, Z8, Z20
-	VPADDD          Z18, Z1, Z18
-	VPROLD          $0x0c, Z0, Z1
-	VPADDD.BCST     constants<>+312(SB), Z1, Z3
-	VPADDD          Z6, Z3, Z3
-	VPROLD          $0x07, Z3, Z3
-	VMOVDQA64       Z6, Z7
-	VPTERNLOGD      $0xca, Z2, Z5, Z7
-	VPADDD          Z7, Z18, Z7
-	VPADDD          Z3, Z7, Z7
-	VMOVDQA64       Z0, Z8
-	VPTERNLOGD      $0xe8, Z17, Z4, Z8
-	VPADDD          Z8, Z20, Z8
-	VPXORD          Z1, Z3, Z1
-	VPADDD          Z1, Z8, Z1
+	VPXORD          Z3, Z11, Z3
+	VPADDD          Z3, Z5, Z3
 	VPROLD          $0x09, Z4, Z4
-	VPROLD          $0x09, Z7, Z3
-	VPROLD          $0x11, Z7, Z8
-	VPTERNLOGD      $0x96, Z7, Z8, Z3
+	VPROLD          $0x09, Z15, Z5
+	VPROLD          $0x11, Z15, Z11
+	VPTERNLOGD      $0x96, Z15, Z11, Z5
+	VPROLD          $0x13, Z1, Z1
+	VPROLD          $0x0f, Z10, Z11
+	VPTERNLOGD      $0x96, Z12, Z11, Z24
+	VPROLD          $0x07, Z21, Z21
+	VPROLD          $0x0f, Z24, Z11
+	VPROLD          $0x17, Z24, Z12
+	VPTERNLOGD      $0x96, Z24, Z12, Z11
+	VPTERNLOGD      $0x96, Z8, Z11, Z21
+	VPXORD          Z21, Z14, Z21
+	VPADDD          Z21, Z7, Z21
+	VPADDD          Z14, Z0, Z14
+	VPROLD          $0x0c, Z3, Z0
+	VPADDD.BCST     248(BX), Z0, Z7
+	VPADDD          Z5, Z7, Z7
+	VPROLD          $0x07, Z7, Z7
+	VMOVDQA64       Z5, Z8
+	VPTERNLOGD      $0xca, Z1, Z2, Z8
+	VPADDD          Z8, Z14, Z8
+	VPADDD          Z7, Z8, Z8
+	VMOVDQA64       Z3, Z11
+	VPTERNLOGD      $0xe8, Z4, Z18, Z11
+	VPADDD          Z11, Z21, Z11
+	VPXORD          Z0, Z7, Z0
+	VPADDD          Z0, Z11, Z0
+	VPROLD          $0x09, Z18, Z18
+	VPROLD          $0x09, Z8, Z7
+	VPROLD          $0x11, Z8, Z11
+	VPTERNLOGD      $0x96, Z8, Z11, Z7
+	VPROLD          $0x13, Z2, Z2
+	VPROLD          $0x0f, Z6, Z6
+	VPTERNLOGD      $0x96, Z13, Z6, Z23
+	VPROLD          $0x07, Z20, Z20
+	VPROLD          $0x0f, Z23, Z6
+	VPROLD          $0x17, Z23, Z8
+	VPTERNLOGD      $0x96, Z23, Z8, Z6
+	VPTERNLOGD      $0x96, Z9, Z6, Z20
+	VPXORD          Z20, Z10, Z20
+	VPADDD          Z20, Z4, Z20
+	VPADDD          Z10, Z1, Z10
+	VPROLD          $0x0c, Z0, Z1
+	VPADDD.BCST     252(BX), Z1, Z4
+	VPADDD          Z7, Z4, Z4
+	VPROLD          $0x07, Z4, Z4
+	VMOVDQA64       Z7, Z6
+	VPTERNLOGD      $0xca, Z2, Z5, Z6
+	VPADDD          Z6, Z10, Z6
+	VPADDD          Z4, Z6, Z6
+	VMOVDQA64       Z0, Z8
+	VPTERNLOGD      $0xe8, Z18, Z3, Z8
+	VPADDD          Z8, Z20, Z8
+	VPXORD          Z1, Z4, Z1
+	VPADDD          Z1, Z8, Z1
+	VPROLD          $0x09, Z3, Z3
+	VPROLD          $0x09, Z6, Z4
+	VPROLD          $0x11, Z6, Z8
+	VPTERNLOGD      $0x96, Z6, Z8, Z4
 	VPROLD          $0x13, Z5, Z5
 	VPXORD          (DI), Z1, Z1
 	VMOVUPS         Z1, (DI)
 	VPXORD          128(DI), Z0, Z0
 	VMOVUPS         Z0, 128(DI)
-	VPXORD          256(DI), Z4, Z4
-	VMOVUPS         Z4, 256(DI)
-	VPXORD          384(DI), Z17, Z17
-	VMOVUPS         Z17, 384(DI)
-	VPXORD          512(DI), Z3, Z3
-	VMOVUPS         Z3, 512(DI)
-	VPXORD          640(DI), Z6, Z6
-	VMOVUPS         Z6, 640(DI)
+	VPXORD          256(DI), Z3, Z3
+	VMOVUPS         Z3, 256(DI)
+	VPXORD          384(DI), Z18, Z18
+	VMOVUPS         Z18, 384(DI)
+	VPXORD          512(DI), Z4, Z4
+	VMOVUPS         Z4, 512(DI)
+	VPXORD          640(DI), Z7, Z7
+	VMOVUPS         Z7, 640(DI)
 	VPXORD          768(DI), Z5, Z5
 	VMOVUPS         Z5, 768(DI)
 	VPXORD          896(DI), Z2, Z2
@@ -5675,7 +5613,7 @@ block:
 	VZEROUPPER
 	RET
 
-// func compress32(state *[8][32]uint32, data *[32]*byte, blocks int)
+// func compress32(state *[16][32]uint32, data *[32]*byte, blocks int)
 // Requires: AVX, AVX512BW, AVX512F, MMX+
 TEXT ·compress32(SB), $2176-24
 	MOVQ state+0(FP), DI
@@ -5684,216 +5622,331 @@ TEXT ·compress32(SB), $2176-24
 	XORQ CX, CX
 
 block:
-	MOVQ            (SI), BX
-	VBROADCASTI32X4 (BX)(CX*1), Z0
-	PREFETCHT0      256(BX)(CX*1)
-	MOVQ            32(SI), BX
-	VINSERTI32X4    $0x01, (BX)(CX*1), Z0, Z0
-	PREFETCHT0      256(BX)(CX*1)
-	MOVQ            64(SI), BX
-	VINSERTI32X4    $0x02, (BX)(CX*1), Z0, Z0
-	PREFETCHT0      256(BX)(CX*1)
-	MOVQ            96(SI), BX
-	VINSERTI32X4    $0x03, (BX)(CX*1), Z0, Z0
-	PREFETCHT0      256(BX)(CX*1)
-	MOVQ            8(SI), BX
-	VBROADCASTI32X4 (BX)(CX*1), Z1
-	MOVQ            40(SI), BX
-	VINSERTI32X4    $0x01, (BX)(CX*1), Z1, Z1
-	MOVQ            72(SI), BX
-	VINSERTI32X4    $0x02, (BX)(CX*1), Z1, Z1
-	MOVQ            104(SI), BX
-	VINSERTI32X4    $0x03, (BX)(CX*1), Z1, Z1
-	MOVQ            16(SI), BX
-	VBROADCASTI32X4 (BX)(CX*1), Z2
-	MOVQ            48(SI), BX
-	VINSERTI32X4    $0x01, (BX)(CX*1), Z2, Z2
-	MOVQ            80(SI), BX
-	VINSERTI32X4    $0x02, (BX)(CX*1), Z2, Z2
-	MOVQ            112(SI), BX
-	VINSERTI32X4    $0x03, (BX)(CX*1), Z2, Z2
-	MOVQ            24(SI), BX
-	VBROADCASTI32X4 (BX)(CX*1), Z3
-	MOVQ            56(SI), BX
-	VINSERTI32X4    $0x01, (BX)(CX*1), Z3, Z3
-	MOVQ            88(SI), BX
-	VINSERTI32X4    $0x02, (BX)(CX*1), Z3, Z3
-	MOVQ            120(SI), BX
-	VINSERTI32X4    $0x03, (BX)(CX*1), Z3, Z3
-	VPUNPCKLDQ      Z1, Z0, Z4
-	VPUNPCKLDQ      Z3, Z2, Z5
-	VPUNPCKLQDQ     Z5, Z4, Z6
-	VPSHUFB         constants<>+0(SB), Z6, Z6
-	LEAQ            63(SP), BX
-	ANDQ            $-64, BX
-	VMOVUPS         Z6, (BX)
-	VPUNPCKHQDQ     Z5, Z4, Z5
-	VPSHUFB         constants<>+0(SB), Z5, Z5
-	VMOVUPS         Z5, 64(BX)
-	VPUNPCKHDQ      Z1, Z0, Z1
-	VPUNPCKHDQ      Z3, Z2, Z3
-	VPUNPCKLQDQ     Z3, Z1, Z0
-	VPSHUFB         constants<>+0(SB), Z0, Z0
-	VMOVUPS         Z0, 128(BX)
-	VPUNPCKHQDQ     Z3, Z1, Z3
-	VPSHUFB         constants<>+0(SB), Z3, Z3
-	VMOVUPS         Z3, 192(BX)
+	LEAQ            constants<>+0(SB), BX
 	MOVQ            (SI), R8
-	VBROADCASTI32X4 16(R8)(CX*1), Z0
-	MOVQ            32(SI), R8
-	VINSERTI32X4    $0x01, 16(R8)(CX*1), Z0, Z0
-	MOVQ            64(SI), R8
-	VINSERTI32X4    $0x02, 16(R8)(CX*1), Z0, Z0
-	MOVQ            96(SI), R8
-	VINSERTI32X4    $0x03, 16(R8)(CX*1), Z0, Z0
-	MOVQ            8(SI), R8
+	VBROADCASTI32X4 (R8)(CX*1), Z0
 	VBROADCASTI32X4 16(R8)(CX*1), Z1
-	PREFETCHT0      256(R8)(CX*1)
-	MOVQ            40(SI), R8
-	VINSERTI32X4    $0x01, 16(R8)(CX*1), Z1, Z1
-	PREFETCHT0      256(R8)(CX*1)
-	MOVQ            72(SI), R8
-	VINSERTI32X4    $0x02, 16(R8)(CX*1), Z1, Z1
-	PREFETCHT0      256(R8)(CX*1)
-	MOVQ            104(SI), R8
-	VINSERTI32X4    $0x03, 16(R8)(CX*1), Z1, Z1
-	PREFETCHT0      256(R8)(CX*1)
-	MOVQ            16(SI), R8
-	VBROADCASTI32X4 16(R8)(CX*1), Z2
-	MOVQ            48(SI), R8
-	VINSERTI32X4    $0x01, 16(R8)(CX*1), Z2, Z2
-	MOVQ            80(SI), R8
-	VINSERTI32X4    $0x02, 16(R8)(CX*1), Z2, Z2
-	MOVQ            112(SI), R8
-	VINSERTI32X4    $0x03, 16(R8)(CX*1), Z2, Z2
-	MOVQ            24(SI), R8
-	VBROADCASTI32X4 16(R8)(CX*1), Z3
-	MOVQ            56(SI), R8
-	VINSERTI32X4    $0x01, 16(R8)(CX*1), Z3, Z3
-	MOVQ            88(SI), R8
-	VINSERTI32X4    $0x02, 16(R8)(CX*1), Z3, Z3
-	MOVQ            120(SI), R8
-	VINSERTI32X4    $0x03, 16(R8)(CX*1), Z3, Z3
-	VPUNPCKLDQ      Z1, Z0, Z4
-	VPUNPCKLDQ      Z3, Z2, Z5
-	VPUNPCKLQDQ     Z5, Z4, Z6
-	VPSHUFB         constants<>+0(SB), Z6, Z6
-	VMOVUPS         Z6, 256(BX)
-	VPUNPCKHQDQ     Z5, Z4, Z5
-	VPSHUFB         constants<>+0(SB), Z5, Z5
-	VMOVUPS         Z5, 320(BX)
-	VPUNPCKHDQ      Z1, Z0, Z1
-	VPUNPCKHDQ      Z3, Z2, Z3
-	VPUNPCKLQDQ     Z3, Z1, Z0
-	VPSHUFB         constants<>+0(SB), Z0, Z0
-	VMOVUPS         Z0, 384(BX)
-	VPUNPCKHQDQ     Z3, Z1, Z3
-	VPSHUFB         constants<>+0(SB), Z3, Z3
-	VMOVUPS         Z3, 448(BX)
-	MOVQ            (SI), R8
-	VBROADCASTI32X4 32(R8)(CX*1), Z0
-	MOVQ            32(SI), R8
-	VINSERTI32X4    $0x01, 32(R8)(CX*1), Z0, Z0
-	MOVQ            64(SI), R8
-	VINSERTI32X4    $0x02, 32(R8)(CX*1), Z0, Z0
-	MOVQ            96(SI), R8
-	VINSERTI32X4    $0x03, 32(R8)(CX*1), Z0, Z0
-	MOVQ            8(SI), R8
-	VBROADCASTI32X4 32(R8)(CX*1), Z1
-	MOVQ            40(SI), R8
-	VINSERTI32X4    $0x01, 32(R8)(CX*1), Z1, Z1
-	MOVQ            72(SI), R8
-	VINSERTI32X4    $0x02, 32(R8)(CX*1), Z1, Z1
-	MOVQ            104(SI), R8
-	VINSERTI32X4    $0x03, 32(R8)(CX*1), Z1, Z1
-	MOVQ            16(SI), R8
 	VBROADCASTI32X4 32(R8)(CX*1), Z2
-	PREFETCHT0      256(R8)(CX*1)
-	MOVQ            48(SI), R8
-	VINSERTI32X4    $0x01, 32(R8)(CX*1), Z2, Z2
-	PREFETCHT0      256(R8)(CX*1)
-	MOVQ            80(SI), R8
-	VINSERTI32X4    $0x02, 32(R8)(CX*1), Z2, Z2
-	PREFETCHT0      256(R8)(CX*1)
-	MOVQ            112(SI), R8
-	VINSERTI32X4    $0x03, 32(R8)(CX*1), Z2, Z2
-	PREFETCHT0      256(R8)(CX*1)
-	MOVQ            24(SI), R8
-	VBROADCASTI32X4 32(R8)(CX*1), Z3
-	MOVQ            56(SI), R8
-	VINSERTI32X4    $0x01, 32(R8)(CX*1), Z3, Z3
-	MOVQ            88(SI), R8
-	VINSERTI32X4    $0x02, 32(R8)(CX*1), Z3, Z3
-	MOVQ            120(SI), R8
-	VINSERTI32X4    $0x03, 32(R8)(CX*1), Z3, Z3
-	VPUNPCKLDQ      Z1, Z0, Z4
-	VPUNPCKLDQ      Z3, Z2, Z5
-	VPUNPCKLQDQ     Z5, Z4, Z6
-	VPSHUFB         constants<>+0(SB), Z6, Z6
-	VMOVUPS         Z6, 512(BX)
-	VPUNPCKHQDQ     Z5, Z4, Z5
-	VPSHUFB         constants<>+0(SB), Z5, Z5
-	VMOVUPS         Z5, 576(BX)
-	VPUNPCKHDQ      Z1, Z0, Z1
-	VPUNPCKHDQ      Z3, Z2, Z3
-	VPUNPCKLQDQ     Z3, Z1, Z0
-	VPSHUFB         constants<>+0(SB), Z0, Z0
-	VMOVUPS         Z0, 640(BX)
-	VPUNPCKHQDQ     Z3, Z1, Z3
-	VPSHUFB         constants<>+0(SB), Z3, Z3
-	VMOVUPS         Z3, 704(BX)
-	MOVQ            (SI), R8
-	VBROADCASTI32X4 48(R8)(CX*1), Z0
-	MOVQ            32(SI), R8
-	VINSERTI32X4    $0x01, 48(R8)(CX*1), Z0, Z0
-	MOVQ            64(SI), R8
-	VINSERTI32X4    $0x02, 48(R8)(CX*1), Z0, Z0
-	MOVQ            96(SI), R8
-	VINSERTI32X4    $0x03, 48(R8)(CX*1), Z0, Z0
-	MOVQ            8(SI), R8
-	VBROADCASTI32X4 48(R8)(CX*1), Z1
-	MOVQ            40(SI), R8
-	VINSERTI32X4    $0x01, 48(R8)(CX*1), Z1, Z1
-	MOVQ            72(SI), R8
-	VINSERTI32X4    $0x02, 48(R8)(CX*1), Z1, Z1
-	MOVQ            104(SI), R8
-	VINSERTI32X4    $0x03, 48(R8)(CX*1), Z1, Z1
-	MOVQ            16(SI), R8
-	VBROADCASTI32X4 48(R8)(CX*1), Z2
-	MOVQ            48(SI), R8
-	VINSERTI32X4    $0x01, 48(R8)(CX*1), Z2, Z2
-	MOVQ            80(SI), R8
-	VINSERTI32X4    $0x02, 48(R8)(CX*1), Z2, Z2
-	MOVQ            112(SI), R8
-	VINSERTI32X4    $0x03, 48(R8)(CX*1), Z2, Z2
-	MOVQ            24(SI), R8
 	VBROADCASTI32X4 48(R8)(CX*1), Z3
 	PREFETCHT0      256(R8)(CX*1)
-	MOVQ            56(SI), R8
+	MOVQ            8(SI), R8
+	VBROADCASTI32X4 (R8)(CX*1), Z4
+	VBROADCASTI32X4 16(R8)(CX*1), Z5
+	VBROADCASTI32X4 32(R8)(CX*1), Z6
+	VBROADCASTI32X4 48(R8)(CX*1), Z7
+	PREFETCHT0      256(R8)(CX*1)
+	MOVQ            16(SI), R8
+	VBROADCASTI32X4 (R8)(CX*1), Z8
+	VBROADCASTI32X4 16(R8)(CX*1), Z9
+	VBROADCASTI32X4 32(R8)(CX*1), Z10
+	VBROADCASTI32X4 48(R8)(CX*1), Z11
+	PREFETCHT0      256(R8)(CX*1)
+	MOVQ            24(SI), R8
+	VBROADCASTI32X4 (R8)(CX*1), Z12
+	VBROADCASTI32X4 16(R8)(CX*1), Z13
+	VBROADCASTI32X4 32(R8)(CX*1), Z14
+	VBROADCASTI32X4 48(R8)(CX*1), Z15
+	PREFETCHT0      256(R8)(CX*1)
+	MOVQ            32(SI), R8
+	VINSERTI32X4    $0x01, (R8)(CX*1), Z0, Z0
+	VINSERTI32X4    $0x01, 16(R8)(CX*1), Z1, Z1
+	VINSERTI32X4    $0x01, 32(R8)(CX*1), Z2, Z2
 	VINSERTI32X4    $0x01, 48(R8)(CX*1), Z3, Z3
 	PREFETCHT0      256(R8)(CX*1)
-	MOVQ            88(SI), R8
+	MOVQ            40(SI), R8
+	VINSERTI32X4    $0x01, (R8)(CX*1), Z4, Z4
+	VINSERTI32X4    $0x01, 16(R8)(CX*1), Z5, Z5
+	VINSERTI32X4    $0x01, 32(R8)(CX*1), Z6, Z6
+	VINSERTI32X4    $0x01, 48(R8)(CX*1), Z7, Z7
+	PREFETCHT0      256(R8)(CX*1)
+	MOVQ            48(SI), R8
+	VINSERTI32X4    $0x01, (R8)(CX*1), Z8, Z8
+	VINSERTI32X4    $0x01, 16(R8)(CX*1), Z9, Z9
+	VINSERTI32X4    $0x01, 32(R8)(CX*1), Z10, Z10
+	VINSERTI32X4    $0x01, 48(R8)(CX*1), Z11, Z11
+	PREFETCHT0      256(R8)(CX*1)
+	MOVQ            56(SI), R8
+	VINSERTI32X4    $0x01, (R8)(CX*1), Z12, Z12
+	VINSERTI32X4    $0x01, 16(R8)(CX*1), Z13, Z13
+	VINSERTI32X4    $0x01, 32(R8)(CX*1), Z14, Z14
+	VINSERTI32X4    $0x01, 48(R8)(CX*1), Z15, Z15
+	PREFETCHT0      256(R8)(CX*1)
+	MOVQ            64(SI), R8
+	VINSERTI32X4    $0x02, (R8)(CX*1), Z0, Z0
+	VINSERTI32X4    $0x02, 16(R8)(CX*1), Z1, Z1
+	VINSERTI32X4    $0x02, 32(R8)(CX*1), Z2, Z2
 	VINSERTI32X4    $0x02, 48(R8)(CX*1), Z3, Z3
 	PREFETCHT0      256(R8)(CX*1)
-	MOVQ            120(SI), R8
+	MOVQ            72(SI), R8
+	VINSERTI32X4    $0x02, (R8)(CX*1), Z4, Z4
+	VINSERTI32X4    $0x02, 16(R8)(CX*1), Z5, Z5
+	VINSERTI32X4    $0x02, 32(R8)(CX*1), Z6, Z6
+	VINSERTI32X4    $0x02, 48(R8)(CX*1), Z7, Z7
+	PREFETCHT0      256(R8)(CX*1)
+	MOVQ            80(SI), R8
+	VINSERTI32X4    $0x02, (R8)(CX*1), Z8, Z8
+	VINSERTI32X4    $0x02, 16(R8)(CX*1), Z9, Z9
+	VINSERTI32X4    $0x02, 32(R8)(CX*1), Z10, Z10
+	VINSERTI32X4    $0x02, 48(R8)(CX*1), Z11, Z11
+	PREFETCHT0      256(R8)(CX*1)
+	MOVQ            88(SI), R8
+	VINSERTI32X4    $0x02, (R8)(CX*1), Z12, Z12
+	VINSERTI32X4    $0x02, 16(R8)(CX*1), Z13, Z13
+	VINSERTI32X4    $0x02, 32(R8)(CX*1), Z14, Z14
+	VINSERTI32X4    $0x02, 48(R8)(CX*1), Z15, Z15
+	PREFETCHT0      256(R8)(CX*1)
+	MOVQ            96(SI), R8
+	VINSERTI32X4    $0x03, (R8)(CX*1), Z0, Z0
+	VINSERTI32X4    $0x03, 16(R8)(CX*1), Z1, Z1
+	VINSERTI32X4    $0x03, 32(R8)(CX*1), Z2, Z2
 	VINSERTI32X4    $0x03, 48(R8)(CX*1), Z3, Z3
 	PREFETCHT0      256(R8)(CX*1)
-	VPUNPCKLDQ      Z1, Z0, Z4
-	VPUNPCKLDQ      Z3, Z2, Z5
-	VPUNPCKLQDQ     Z5, Z4, Z6
-	VPSHUFB         constants<>+0(SB), Z6, Z6
-	VMOVUPS         Z6, 768(BX)
-	VPUNPCKHQDQ     Z5, Z4, Z5
-	VPSHUFB         constants<>+0(SB), Z5, Z5
-	VMOVUPS         Z5, 832(BX)
-	VPUNPCKHDQ      Z1, Z0, Z1
-	VPUNPCKHDQ      Z3, Z2, Z3
-	VPUNPCKLQDQ     Z3, Z1, Z0
-	VPSHUFB         constants<>+0(SB), Z0, Z0
-	VMOVUPS         Z0, 896(BX)
-	VPUNPCKHQDQ     Z3, Z1, Z3
-	VPSHUFB         constants<>+0(SB), Z3, Z3
-	VMOVUPS         Z3, 960(BX)
+	MOVQ            104(SI), R8
+	VINSERTI32X4    $0x03, (R8)(CX*1), Z4, Z4
+	VINSERTI32X4    $0x03, 16(R8)(CX*1), Z5, Z5
+	VINSERTI32X4    $0x03, 32(R8)(CX*1), Z6, Z6
+	VINSERTI32X4    $0x03, 48(R8)(CX*1), Z7, Z7
+	PREFETCHT0      256(R8)(CX*1)
+	MOVQ            112(SI), R8
+	VINSERTI32X4    $0x03, (R8)(CX*1), Z8, Z8
+	VINSERTI32X4    $0x03, 16(R8)(CX*1), Z9, Z9
+	VINSERTI32X4    $0x03, 32(R8)(CX*1), Z10, Z10
+	VINSERTI32X4    $0x03, 48(R8)(CX*1), Z11, Z11
+	PREFETCHT0      256(R8)(CX*1)
+	MOVQ            120(SI), R8
+	VINSERTI32X4    $0x03, (R8)(CX*1), Z12, Z12
+	VINSERTI32X4    $0x03, 16(R8)(CX*1), Z13, Z13
+	VINSERTI32X4    $0x03, 32(R8)(CX*1), Z14, Z14
+	VINSERTI32X4    $0x03, 48(R8)(CX*1), Z15, Z15
+	PREFETCHT0      256(R8)(CX*1)
+	VPUNPCKLDQ      Z4, Z0, Z16
+	VPUNPCKLDQ      Z12, Z8, Z17
+	VPUNPCKLQDQ     Z17, Z16, Z18
+	VPSHUFB         constants<>+256(SB), Z18, Z18
+	LEAQ            63(SP), R8
+	ANDQ            $-64, R8
+	VMOVUPS         Z18, (R8)
+	VPUNPCKHQDQ     Z17, Z16, Z17
+	VPSHUFB         constants<>+256(SB), Z17, Z17
+	VMOVUPS         Z17, 64(R8)
+	VPUNPCKHDQ      Z4, Z0, Z4
+	VPUNPCKHDQ      Z12, Z8, Z12
+	VPUNPCKLQDQ     Z12, Z4, Z0
+	VPSHUFB         constants<>+256(SB), Z0, Z0
+	VMOVUPS         Z0, 128(R8)
+	VPUNPCKHQDQ     Z12, Z4, Z12
+	VPSHUFB         constants<>+256(SB), Z12, Z12
+	VMOVUPS         Z12, 192(R8)
+	VPUNPCKLDQ      Z5, Z1, Z0
+	VPUNPCKLDQ      Z13, Z9, Z4
+	VPUNPCKLQDQ     Z4, Z0, Z8
+	VPSHUFB         constants<>+256(SB), Z8, Z8
+	VMOVUPS         Z8, 256(R8)
+	VPUNPCKHQDQ     Z4, Z0, Z4
+	VPSHUFB         constants<>+256(SB), Z4, Z4
+	VMOVUPS         Z4, 320(R8)
+	VPUNPCKHDQ      Z5, Z1, Z5
+	VPUNPCKHDQ      Z13, Z9, Z13
+	VPUNPCKLQDQ     Z13, Z5, Z0
+	VPSHUFB         constants<>+256(SB), Z0, Z0
+	VMOVUPS         Z0, 384(R8)
+	VPUNPCKHQDQ     Z13, Z5, Z13
+	VPSHUFB         constants<>+256(SB), Z13, Z13
+	VMOVUPS         Z13, 448(R8)
+	VPUNPCKLDQ      Z6, Z2, Z0
+	VPUNPCKLDQ      Z14, Z10, Z1
+	VPUNPCKLQDQ     Z1, Z0, Z4
+	VPSHUFB         constants<>+256(SB), Z4, Z4
+	VMOVUPS         Z4, 512(R8)
+	VPUNPCKHQDQ     Z1, Z0, Z1
+	VPSHUFB         constants<>+256(SB), Z1, Z1
+	VMOVUPS         Z1, 576(R8)
+	VPUNPCKHDQ      Z6, Z2, Z6
+	VPUNPCKHDQ      Z14, Z10, Z14
+	VPUNPCKLQDQ     Z14, Z6, Z0
+	VPSHUFB         constants<>+256(SB), Z0, Z0
+	VMOVUPS         Z0, 640(R8)
+	VPUNPCKHQDQ     Z14, Z6, Z14
+	VPSHUFB         constants<>+256(SB), Z14, Z14
+	VMOVUPS         Z14, 704(R8)
+	VPUNPCKLDQ      Z7, Z3, Z0
+	VPUNPCKLDQ      Z15, Z11, Z1
+	VPUNPCKLQDQ     Z1, Z0, Z2
+	VPSHUFB         constants<>+256(SB), Z2, Z2
+	VMOVUPS         Z2, 768(R8)
+	VPUNPCKHQDQ     Z1, Z0, Z1
+	VPSHUFB         constants<>+256(SB), Z1, Z1
+	VMOVUPS         Z1, 832(R8)
+	VPUNPCKHDQ      Z7, Z3, Z7
+	VPUNPCKHDQ      Z15, Z11, Z15
+	VPUNPCKLQDQ     Z15, Z7, Z0
+	VPSHUFB         constants<>+256(SB), Z0, Z0
+	VMOVUPS         Z0, 896(R8)
+	VPUNPCKHQDQ     Z15, Z7, Z15
+	VPSHUFB         constants<>+256(SB), Z15, Z15
+	VMOVUPS         Z15, 960(R8)
+	MOVQ            128(SI), R9
+	VBROADCASTI32X4 (R9)(CX*1), Z0
+	VBROADCASTI32X4 16(R9)(CX*1), Z1
+	VBROADCASTI32X4 32(R9)(CX*1), Z2
+	VBROADCASTI32X4 48(R9)(CX*1), Z3
+	PREFETCHT0      256(R9)(CX*1)
+	MOVQ            136(SI), R9
+	VBROADCASTI32X4 (R9)(CX*1), Z4
+	VBROADCASTI32X4 16(R9)(CX*1), Z5
+	VBROADCASTI32X4 32(R9)(CX*1), Z6
+	VBROADCASTI32X4 48(R9)(CX*1), Z7
+	PREFETCHT0      256(R9)(CX*1)
+	MOVQ            144(SI), R9
+	VBROADCASTI32X4 (R9)(CX*1), Z8
+	VBROADCASTI32X4 16(R9)(CX*1), Z9
+	VBROADCASTI32X4 32(R9)(CX*1), Z10
+	VBROADCASTI32X4 48(R9)(CX*1), Z11
+	PREFETCHT0      256(R9)(CX*1)
+	MOVQ            152(SI), R9
+	VBROADCASTI32X4 (R9)(CX*1), Z12
+	VBROADCASTI32X4 16(R9)(CX*1), Z13
+	VBROADCASTI32X4 32(R9)(CX*1), Z14
+	VBROADCASTI32X4 48(R9)(CX*1), Z15
+	PREFETCHT0      256(R9)(CX*1)
+	MOVQ            160(SI), R9
+	VINSERTI32X4    $0x01, (R9)(CX*1), Z0, Z0
+	VINSERTI32X4    $0x01, 16(R9)(CX*1), Z1, Z1
+	VINSERTI32X4    $0x01, 32(R9)(CX*1), Z2, Z2
+	VINSERTI32X4    $0x01, 48(R9)(CX*1), Z3, Z3
+	PREFETCHT0      256(R9)(CX*1)
+	MOVQ            168(SI), R9
+	VINSERTI32X4    $0x01, (R9)(CX*1), Z4, Z4
+	VINSERTI32X4    $0x01, 16(R9)(CX*1), Z5, Z5
+	VINSERTI32X4    $0x01, 32(R9)(CX*1), Z6, Z6
+	VINSERTI32X4    $0x01, 48(R9)(CX*1), Z7, Z7
+	PREFETCHT0      256(R9)(CX*1)
+	MOVQ            176(SI), R9
+	VINSERTI32X4    $0x01, (R9)(CX*1), Z8, Z8
+	VINSERTI32X4    $0x01, 16(R9)(CX*1), Z9, Z9
+	VINSERTI32X4    $0x01, 32(R9)(CX*1), Z10, Z10
+	VINSERTI32X4    $0x01, 48(R9)(CX*1), Z11, Z11
+	PREFETCHT0      256(R9)(CX*1)
+	MOVQ            184(SI), R9
+	VINSERTI32X4    $0x01, (R9)(CX*1), Z12, Z12
+	VINSERTI32X4    $0x01, 16(R9)(CX*1), Z13, Z13
+	VINSERTI32X4    $0x01, 32(R9)(CX*1), Z14, Z14
+	VINSERTI32X4    $0x01, 48(R9)(CX*1), Z15, Z15
+	PREFETCHT0      256(R9)(CX*1)
+	MOVQ            192(SI), R9
+	VINSERTI32X4    $0x02, (R9)(CX*1), Z0, Z0
+	VINSERTI32X4    $0x02, 16(R9)(CX*1), Z1, Z1
+	VINSERTI32X4    $0x02, 32(R9)(CX*1), Z2, Z2
+	VINSERTI32X4    $0x02, 48(R9)(CX*1), Z3, Z3
+	PREFETCHT0      256(R9)(CX*1)
+	MOVQ            200(SI), R9
+	VINSERTI32X4    $0x02, (R9)(CX*1), Z4, Z4
+	VINSERTI32X4    $0x02, 16(R9)(CX*1), Z5, Z5
+	VINSERTI32X4    $0x02, 32(R9)(CX*1), Z6, Z6
+	VINSERTI32X4    $0x02, 48(R9)(CX*1), Z7, Z7
+	PREFETCHT0      256(R9)(CX*1)
+	MOVQ            208(SI), R9
+	VINSERTI32X4    $0x02, (R9)(CX*1), Z8, Z8
+	VINSERTI32X4    $0x02, 16(R9)(CX*1), Z9, Z9
+	VINSERTI32X4    $0x02, 32(R9)(CX*1), Z10, Z10
+	VINSERTI32X4    $0x02, 48(R9)(CX*1), Z11, Z11
+	PREFETCHT0      256(R9)(CX*1)
+	MOVQ            216(SI), R9
+	VINSERTI32X4    $0x02, (R9)(CX*1), Z12, Z12
+	VINSERTI32X4    $0x02, 16(R9)(CX*1), Z13, Z13
+	VINSERTI32X4    $0x02, 32(R9)(CX*1), Z14, Z14
+	VINSERTI32X4    $0x02, 48(R9)(CX*1), Z15, Z15
+	PREFETCHT0      256(R9)(CX*1)
+	MOVQ            224(SI), R9
+	VINSERTI32X4    $0x03, (R9)(CX*1), Z0, Z0
+	VINSERTI32X4    $0x03, 16(R9)(CX*1), Z1, Z1
+	VINSERTI32X4    $0x03, 32(R9)(CX*1), Z2, Z2
+	VINSERTI32X4    $0x03, 48(R9)(CX*1), Z3, Z3
+	PREFETCHT0      256(R9)(CX*1)
+	MOVQ            232(SI), R9
+	VINSERTI32X4    $0x03, (R9)(CX*1), Z4, Z4
+	VINSERTI32X4    $0x03, 16(R9)(CX*1), Z5, Z5
+	VINSERTI32X4    $0x03, 32(R9)(CX*1), Z6, Z6
+	VINSERTI32X4    $0x03, 48(R9)(CX*1), Z7, Z7
+	PREFETCHT0      256(R9)(CX*1)
+	MOVQ            240(SI), R9
+	VINSERTI32X4    $0x03, (R9)(CX*1), Z8, Z8
+	VINSERTI32X4    $0x03, 16(R9)(CX*1), Z9, Z9
+	VINSERTI32X4    $0x03, 32(R9)(CX*1), Z10, Z10
+	VINSERTI32X4    $0x03, 48(R9)(CX*1), Z11, Z11
+	PREFETCHT0      256(R9)(CX*1)
+	MOVQ            248(SI), R9
+	VINSERTI32X4    $0x03, (R9)(CX*1), Z12, Z12
+	VINSERTI32X4    $0x03, 16(R9)(CX*1), Z13, Z13
+	VINSERTI32X4    $0x03, 32(R9)(CX*1), Z14, Z14
+	VINSERTI32X4    $0x03, 48(R9)(CX*1), Z15, Z15
+	PREFETCHT0      256(R9)(CX*1)
+	VPUNPCKLDQ      Z4, Z0, Z16
+	VPUNPCKLDQ      Z12, Z8, Z17
+	VPUNPCKLQDQ     Z17, Z16, Z18
+	VPSHUFB         constants<>+256(SB), Z18, Z18
+	LEAQ            1151(SP), R9
+	ANDQ            $-64, R9
+	VMOVUPS         Z18, (R9)
+	VPUNPCKHQDQ     Z17, Z16, Z17
+	VPSHUFB         constants<>+256(SB), Z17, Z17
+	VMOVUPS         Z17, 64(R9)
+	VPUNPCKHDQ      Z4, Z0, Z4
+	VPUNPCKHDQ      Z12, Z8, Z12
+	VPUNPCKLQDQ     Z12, Z4, Z0
+	VPSHUFB         constants<>+256(SB), Z0, Z0
+	VMOVUPS         Z0, 128(R9)
+	VPUNPCKHQDQ     Z12, Z4, Z12
+	VPSHUFB         constants<>+256(SB), Z12, Z12
+	VMOVUPS         Z12, 192(R9)
+	VPUNPCKLDQ      Z5, Z1, Z0
+	VPUNPCKLDQ      Z13, Z9, Z4
+	VPUNPCKLQDQ     Z4, Z0, Z8
+	VPSHUFB         constants<>+256(SB), Z8, Z8
+	VMOVUPS         Z8, 256(R9)
+	VPUNPCKHQDQ     Z4, Z0, Z4
+	VPSHUFB         constants<>+256(SB), Z4, Z4
+	VMOVUPS         Z4, 320(R9)
+	VPUNPCKHDQ      Z5, Z1, Z5
+	VPUNPCKHDQ      Z13, Z9, Z13
+	VPUNPCKLQDQ     Z13, Z5, Z0
+	VPSHUFB         constants<>+256(SB), Z0, Z0
+	VMOVUPS         Z0, 384(R9)
+	VPUNPCKHQDQ     Z13, Z5, Z13
+	VPSHUFB         constants<>+256(SB), Z13, Z13
+	VMOVUPS         Z13, 448(R9)
+	VPUNPCKLDQ      Z6, Z2, Z0
+	VPUNPCKLDQ      Z14, Z10, Z1
+	VPUNPCKLQDQ     Z1, Z0, Z4
+	VPSHUFB         constants<>+256(SB), Z4, Z4
+	VMOVUPS         Z4, 512(R9)
+	VPUNPCKHQDQ     Z1, Z0, Z1
+	VPSHUFB         constants<>+256(SB), Z1, Z1
+	VMOVUPS         Z1, 576(R9)
+	VPUNPCKHDQ      Z6, Z2, Z6
+	VPUNPCKHDQ      Z14, Z10, Z14
+	VPUNPCKLQDQ     Z14, Z6, Z0
+	VPSHUFB         constants<>+256(SB), Z0, Z0
+	VMOVUPS         Z0, 640(R9)
+	VPUNPCKHQDQ     Z14, Z6, Z14
+	VPSHUFB         constants<>+256(SB), Z14, Z14
+	VMOVUPS         Z14, 704(R9)
+	VPUNPCKLDQ      Z7, Z3, Z0
+	VPUNPCKLDQ      Z15, Z11, Z1
+	VPUNPCKLQDQ     Z1, Z0, Z2
+	VPSHUFB         constants<>+256(SB), Z2, Z2
+	VMOVUPS         Z2, 768(R9)
+	VPUNPCKHQDQ     Z1, Z0, Z1
+	VPSHUFB         constants<>+256(SB), Z1, Z1
+	VMOVUPS         Z1, 832(R9)
+	VPUNPCKHDQ      Z7, Z3, Z7
+	VPUNPCKHDQ      Z15, Z11, Z15
+	VPUNPCKLQDQ     Z15, Z7, Z0
+	VPSHUFB         constants<>+256(SB), Z0, Z0
+	VMOVUPS         Z0, 896(R9)
+	VPUNPCKHQDQ     Z15, Z7, Z15
+	VPSHUFB         constants<>+256(SB), Z15, Z15
+	VMOVUPS         Z15, 960(R9)
 	VMOVUPS         (DI), Z0
 	VMOVUPS         128(DI), Z1
 	VMOVUPS         256(DI), Z2
@@ -5902,216 +5955,6 @@ block:
 	VMOVUPS         640(DI), Z5
 	VMOVUPS         768(DI), Z6
 	VMOVUPS         896(DI), Z7
-	MOVQ            128(SI), R8
-	VBROADCASTI32X4 (R8)(CX*1), Z8
-	PREFETCHT0      256(R8)(CX*1)
-	MOVQ            160(SI), R8
-	VINSERTI32X4    $0x01, (R8)(CX*1), Z8, Z8
-	PREFETCHT0      256(R8)(CX*1)
-	MOVQ            192(SI), R8
-	VINSERTI32X4    $0x02, (R8)(CX*1), Z8, Z8
-	PREFETCHT0      256(R8)(CX*1)
-	MOVQ            224(SI), R8
-	VINSERTI32X4    $0x03, (R8)(CX*1), Z8, Z8
-	PREFETCHT0      256(R8)(CX*1)
-	MOVQ            136(SI), R8
-	VBROADCASTI32X4 (R8)(CX*1), Z9
-	MOVQ            168(SI), R8
-	VINSERTI32X4    $0x01, (R8)(CX*1), Z9, Z9
-	MOVQ            200(SI), R8
-	VINSERTI32X4    $0x02, (R8)(CX*1), Z9, Z9
-	MOVQ            232(SI), R8
-	VINSERTI32X4    $0x03, (R8)(CX*1), Z9, Z9
-	MOVQ            144(SI), R8
-	VBROADCASTI32X4 (R8)(CX*1), Z10
-	MOVQ            176(SI), R8
-	VINSERTI32X4    $0x01, (R8)(CX*1), Z10, Z10
-	MOVQ            208(SI), R8
-	VINSERTI32X4    $0x02, (R8)(CX*1), Z10, Z10
-	MOVQ            240(SI), R8
-	VINSERTI32X4    $0x03, (R8)(CX*1), Z10, Z10
-	MOVQ            152(SI), R8
-	VBROADCASTI32X4 (R8)(CX*1), Z11
-	MOVQ            184(SI), R8
-	VINSERTI32X4    $0x01, (R8)(CX*1), Z11, Z11
-	MOVQ            216(SI), R8
-	VINSERTI32X4    $0x02, (R8)(CX*1), Z11, Z11
-	MOVQ            248(SI), R8
-	VINSERTI32X4    $0x03, (R8)(CX*1), Z11, Z11
-	VPUNPCKLDQ      Z9, Z8, Z12
-	VPUNPCKLDQ      Z11, Z10, Z13
-	VPUNPCKLQDQ     Z13, Z12, Z14
-	VPSHUFB         constants<>+0(SB), Z14, Z14
-	LEAQ            1151(SP), R8
-	ANDQ            $-64, R8
-	VMOVUPS         Z14, (R8)
-	VPUNPCKHQDQ     Z13, Z12, Z13
-	VPSHUFB         constants<>+0(SB), Z13, Z13
-	VMOVUPS         Z13, 64(R8)
-	VPUNPCKHDQ      Z9, Z8, Z9
-	VPUNPCKHDQ      Z11, Z10, Z11
-	VPUNPCKLQDQ     Z11, Z9, Z8
-	VPSHUFB         constants<>+0(SB), Z8, Z8
-	VMOVUPS         Z8, 128(R8)
-	VPUNPCKHQDQ     Z11, Z9, Z11
-	VPSHUFB         constants<>+0(SB), Z11, Z11
-	VMOVUPS         Z11, 192(R8)
-	MOVQ            128(SI), R9
-	VBROADCASTI32X4 16(R9)(CX*1), Z8
-	MOVQ            160(SI), R9
-	VINSERTI32X4    $0x01, 16(R9)(CX*1), Z8, Z8
-	MOVQ            192(SI), R9
-	VINSERTI32X4    $0x02, 16(R9)(CX*1), Z8, Z8
-	MOVQ            224(SI), R9
-	VINSERTI32X4    $0x03, 16(R9)(CX*1), Z8, Z8
-	MOVQ            136(SI), R9
-	VBROADCASTI32X4 16(R9)(CX*1), Z9
-	PREFETCHT0      256(R9)(CX*1)
-	MOVQ            168(SI), R9
-	VINSERTI32X4    $0x01, 16(R9)(CX*1), Z9, Z9
-	PREFETCHT0      256(R9)(CX*1)
-	MOVQ            200(SI), R9
-	VINSERTI32X4    $0x02, 16(R9)(CX*1), Z9, Z9
-	PREFETCHT0      256(R9)(CX*1)
-	MOVQ            232(SI), R9
-	VINSERTI32X4    $0x03, 16(R9)(CX*1), Z9, Z9
-	PREFETCHT0      256(R9)(CX*1)
-	MOVQ            144(SI), R9
-	VBROADCASTI32X4 16(R9)(CX*1), Z10
-	MOVQ            176(SI), R9
-	VINSERTI32X4    $0x01, 16(R9)(CX*1), Z10, Z10
-	MOVQ            208(SI), R9
-	VINSERTI32X4    $0x02, 16(R9)(CX*1), Z10, Z10
-	MOVQ            240(SI), R9
-	VINSERTI32X4    $0x03, 16(R9)(CX*1), Z10, Z10
-	MOVQ            152(SI), R9
-	VBROADCASTI32X4 16(R9)(CX*1), Z11
-	MOVQ            184(SI), R9
-	VINSERTI32X4    $0x01, 16(R9)(CX*1), Z11, Z11
-	MOVQ            216(SI), R9
-	VINSERTI32X4    $0x02, 16(R9)(CX*1), Z11, Z11
-	MOVQ            248(SI), R9
-	VINSERTI32X4    $0x03, 16(R9)(CX*1), Z11, Z11
-	VPUNPCKLDQ      Z9, Z8, Z12
-	VPUNPCKLDQ      Z11, Z10, Z13
-	VPUNPCKLQDQ     Z13, Z12, Z14
-	VPSHUFB         constants<>+0(SB), Z14, Z14
-	VMOVUPS         Z14, 256(R8)
-	VPUNPCKHQDQ     Z13, Z12, Z13
-	VPSHUFB         constants<>+0(SB), Z13, Z13
-	VMOVUPS         Z13, 320(R8)
-	VPUNPCKHDQ      Z9, Z8, Z9
-	VPUNPCKHDQ      Z11, Z10, Z11
-	VPUNPCKLQDQ     Z11, Z9, Z8
-	VPSHUFB         constants<>+0(SB), Z8, Z8
-	VMOVUPS         Z8, 384(R8)
-	VPUNPCKHQDQ     Z11, Z9, Z11
-	VPSHUFB         constants<>+0(SB), Z11, Z11
-	VMOVUPS         Z11, 448(R8)
-	MOVQ            128(SI), R9
-	VBROADCASTI32X4 32(R9)(CX*1), Z8
-	MOVQ            160(SI), R9
-	VINSERTI32X4    $0x01, 32(R9)(CX*1), Z8, Z8
-	MOVQ            192(SI), R9
-	VINSERTI32X4    $0x02, 32(R9)(CX*1), Z8, Z8
-	MOVQ            224(SI), R9
-	VINSERTI32X4    $0x03, 32(R9)(CX*1), Z8, Z8
-	MOVQ            136(SI), R9
-	VBROADCASTI32X4 32(R9)(CX*1), Z9
-	MOVQ            168(SI), R9
-	VINSERTI32X4    $0x01, 32(R9)(CX*1), Z9, Z9
-	MOVQ            200(SI), R9
-	VINSERTI32X4    $0x02, 32(R9)(CX*1), Z9, Z9
-	MOVQ            232(SI), R9
-	VINSERTI32X4    $0x03, 32(R9)(CX*1), Z9, Z9
-	MOVQ            144(SI), R9
-	VBROADCASTI32X4 32(R9)(CX*1), Z10
-	PREFETCHT0      256(R9)(CX*1)
-	MOVQ            176(SI), R9
-	VINSERTI32X4    $0x01, 32(R9)(CX*1), Z10, Z10
-	PREFETCHT0      256(R9)(CX*1)
-	MOVQ            208(SI), R9
-	VINSERTI32X4    $0x02, 32(R9)(CX*1), Z10, Z10
-	PREFETCHT0      256(R9)(CX*1)
-	MOVQ            240(SI), R9
-	VINSERTI32X4    $0x03, 32(R9)(CX*1), Z10, Z10
-	PREFETCHT0      256(R9)(CX*1)
-	MOVQ            152(SI), R9
-	VBROADCASTI32X4 32(R9)(CX*1), Z11
-	MOVQ            184(SI), R9
-	VINSERTI32X4    $0x01, 32(R9)(CX*1), Z11, Z11
-	MOVQ            216(SI), R9
-	VINSERTI32X4    $0x02, 32(R9)(CX*1), Z11, Z11
-	MOVQ            248(SI), R9
-	VINSERTI32X4    $0x03, 32(R9)(CX*1), Z11, Z11
-	VPUNPCKLDQ      Z9, Z8, Z12
-	VPUNPCKLDQ      Z11, Z10, Z13
-	VPUNPCKLQDQ     Z13, Z12, Z14
-	VPSHUFB         constants<>+0(SB), Z14, Z14
-	VMOVUPS         Z14, 512(R8)
-	VPUNPCKHQDQ     Z13, Z12, Z13
-	VPSHUFB         constants<>+0(SB), Z13, Z13
-	VMOVUPS         Z13, 576(R8)
-	VPUNPCKHDQ      Z9, Z8, Z9
-	VPUNPCKHDQ      Z11, Z10, Z11
-	VPUNPCKLQDQ     Z11, Z9, Z8
-	VPSHUFB         constants<>+0(SB), Z8, Z8
-	VMOVUPS         Z8, 640(R8)
-	VPUNPCKHQDQ     Z11, Z9, Z11
-	VPSHUFB         constants<>+0(SB), Z11, Z11
-	VMOVUPS         Z11, 704(R8)
-	MOVQ            128(SI), R9
-	VBROADCASTI32X4 48(R9)(CX*1), Z8
-	MOVQ            160(SI), R9
-	VINSERTI32X4    $0x01, 48(R9)(CX*1), Z8, Z8
-	MOVQ            192(SI), R9
-	VINSERTI32X4    $0x02, 48(R9)(CX*1), Z8, Z8
-	MOVQ            224(SI), R9
-	VINSERTI32X4    $0x03, 48(R9)(CX*1), Z8, Z8
-	MOVQ            136(SI), R9
-	VBROADCASTI32X4 48(R9)(CX*1), Z9
-	MOVQ            168(SI), R9
-	VINSERTI32X4    $0x01, 48(R9)(CX*1), Z9, Z9
-	MOVQ            200(SI), R9
-	VINSERTI32X4    $0x02, 48(R9)(CX*1), Z9, Z9
-	MOVQ            232(SI), R9
-	VINSERTI32X4    $0x03, 48(R9)(CX*1), Z9, Z9
-	MOVQ            144(SI), R9
-	VBROADCASTI32X4 48(R9)(CX*1), Z10
-	MOVQ            176(SI), R9
-	VINSERTI32X4    $0x01, 48(R9)(CX*1), Z10, Z10
-	MOVQ            208(SI), R9
-	VINSERTI32X4    $0x02, 48(R9)(CX*1), Z10, Z10
-	MOVQ            240(SI), R9
-	VINSERTI32X4    $0x03, 48(R9)(CX*1), Z10, Z10
-	MOVQ            152(SI), R9
-	VBROADCASTI32X4 48(R9)(CX*1), Z11
-	PREFETCHT0      256(R9)(CX*1)
-	MOVQ            184(SI), R9
-	VINSERTI32X4    $0x01, 48(R9)(CX*1), Z11, Z11
-	PREFETCHT0      256(R9)(CX*1)
-	MOVQ            216(SI), R9
-	VINSERTI32X4    $0x02, 48(R9)(CX*1), Z11, Z11
-	PREFETCHT0      256(R9)(CX*1)
-	MOVQ            248(SI), R9
-	VINSERTI32X4    $0x03, 48(R9)(CX*1), Z11, Z11
-	PREFETCHT0      256(R9)(CX*1)
-	VPUNPCKLDQ      Z9, Z8, Z12
-	VPUNPCKLDQ      Z11, Z10, Z13
-	VPUNPCKLQDQ     Z13, Z12, Z14
-	VPSHUFB         constants<>+0(SB), Z14, Z14
-	VMOVUPS         Z14, 768(R8)
-	VPUNPCKHQDQ     Z13, Z12, Z13
-	VPSHUFB         constants<>+0(SB), Z13, Z13
-	VMOVUPS         Z13, 832(R8)
-	VPUNPCKHDQ      Z9, Z8, Z9
-	VPUNPCKHDQ      Z11, Z10, Z11
-	VPUNPCKLQDQ     Z11, Z9, Z8
-	VPSHUFB         constants<>+0(SB), Z8, Z8
-	VMOVUPS         Z8, 896(R8)
-	VPUNPCKHQDQ     Z11, Z9, Z11
-	VPSHUFB         constants<>+0(SB), Z11, Z11
-	VMOVUPS         Z11, 960(R8)
 	VMOVUPS         64(DI), Z8
 	VMOVUPS         192(DI), Z9
 	VMOVUPS         320(DI), Z10
@@ -6120,12 +5963,12 @@ block:
 	VMOVUPS         704(DI), Z13
 	VMOVUPS         832(DI), Z14
 	VMOVUPS         960(DI), Z15
-	VMOVUPS         (BX), Z16
-	VPXORD          256(BX), Z16, Z17
+	VMOVUPS         (R8), Z16
+	VPXORD          256(R8), Z16, Z17
 	VPADDD          Z17, Z3, Z17
 	VPADDD          Z16, Z7, Z16
 	VPROLD          $0x0c, Z0, Z3
-	VPADDD.BCST     constants<>+64(SB), Z3, Z7
+	VPADDD.BCST     (BX), Z3, Z7
 	VPADDD          Z4, Z7, Z7
 	VPROLD          $0x07, Z7, Z7
 	VMOVDQA64       Z4, Z18
@@ -6142,12 +5985,12 @@ block:
 	VPROLD          $0x11, Z18, Z16
 	VPTERNLOGD      $0x96, Z18, Z16, Z7
 	VPROLD          $0x13, Z5, Z5
-	VMOVUPS         (R8), Z16
-	VPXORD          256(R8), Z16, Z17
+	VMOVUPS         (R9), Z16
+	VPXORD          256(R9), Z16, Z17
 	VPADDD          Z17, Z11, Z17
 	VPADDD          Z16, Z15, Z16
 	VPROLD          $0x0c, Z8, Z11
-	VPADDD.BCST     constants<>+64(SB), Z11, Z15
+	VPADDD.BCST     (BX), Z11, Z15
 	VPADDD          Z12, Z15, Z15
 	VPROLD          $0x07, Z15, Z15
 	VMOVDQA64       Z12, Z18
@@ -6164,12 +6007,12 @@ block:
 	VPROLD          $0x11, Z18, Z16
 	VPTERNLOGD      $0x96, Z18, Z16, Z15
 	VPROLD          $0x13, Z13, Z13
-	VMOVUPS         64(BX), Z16
-	VPXORD          320(BX), Z16, Z17
+	VMOVUPS         64(R8), Z16
+	VPXORD          320(R8), Z16, Z17
 	VPADDD          Z17, Z2, Z17
 	VPADDD          Z16, Z6, Z16
 	VPROLD          $0x0c, Z3, Z2
-	VPADDD.BCST     constants<>+72(SB), Z2, Z6
+	VPADDD.BCST     4(BX), Z2, Z6
 	VPADDD          Z7, Z6, Z6
 	VPROLD          $0x07, Z6, Z6
 	VMOVDQA64       Z7, Z18
@@ -6186,12 +6029,12 @@ block:
 	VPROLD          $0x11, Z18, Z16
 	VPTERNLOGD      $0x96, Z18, Z16, Z6
 	VPROLD          $0x13, Z4, Z4
-	VMOVUPS         64(R8), Z16
-	VPXORD          320(R8), Z16, Z17
+	VMOVUPS         64(R9), Z16
+	VPXORD          320(R9), Z16, Z17
 	VPADDD          Z17, Z10, Z17
 	VPADDD          Z16, Z14, Z16
 	VPROLD          $0x0c, Z11, Z10
-	VPADDD.BCST     constants<>+72(SB), Z10, Z14
+	VPADDD.BCST     4(BX), Z10, Z14
 	VPADDD          Z15, Z14, Z14
 	VPROLD          $0x07, Z14, Z14
 	VMOVDQA64       Z15, Z18
@@ -6208,12 +6051,12 @@ block:
 	VPROLD          $0x11, Z18, Z16
 	VPTERNLOGD      $0x96, Z18, Z16, Z14
 	VPROLD          $0x13, Z12, Z12
-	VMOVUPS         128(BX), Z16
-	VPXORD          384(BX), Z16, Z17
+	VMOVUPS         128(R8), Z16
+	VPXORD          384(R8), Z16, Z17
 	VPADDD          Z17, Z1, Z17
 	VPADDD          Z16, Z5, Z16
 	VPROLD          $0x0c, Z2, Z1
-	VPADDD.BCST     constants<>+80(SB), Z1, Z5
+	VPADDD.BCST     8(BX), Z1, Z5
 	VPADDD          Z6, Z5, Z5
 	VPROLD          $0x07, Z5, Z5
 	VMOVDQA64       Z6, Z18
@@ -6230,12 +6073,12 @@ block:
 	VPROLD          $0x11, Z18, Z16
 	VPTERNLOGD      $0x96, Z18, Z16, Z5
 	VPROLD          $0x13, Z7, Z7
-	VMOVUPS         128(R8), Z16
-	VPXORD          384(R8), Z16, Z17
+	VMOVUPS         128(R9), Z16
+	VPXORD          384(R9), Z16, Z17
 	VPADDD          Z17, Z9, Z17
 	VPADDD          Z16, Z13, Z16
 	VPROLD          $0x0c, Z10, Z9
-	VPADDD.BCST     constants<>+80(SB), Z9, Z13
+	VPADDD.BCST     8(BX), Z9, Z13
 	VPADDD          Z14, Z13, Z13
 	VPROLD          $0x07, Z13, Z13
 	VMOVDQA64       Z14, Z18
@@ -6252,12 +6095,12 @@ block:
 	VPROLD          $0x11, Z18, Z16
 	VPTERNLOGD      $0x96, Z18, Z16, Z13
 	VPROLD          $0x13, Z15, Z15
-	VMOVUPS         192(BX), Z16
-	VPXORD          448(BX), Z16, Z17
+	VMOVUPS         192(R8), Z16
+	VPXORD          448(R8), Z16, Z17
 	VPADDD          Z17, Z0, Z17
 	VPADDD          Z16, Z4, Z16
 	VPROLD          $0x0c, Z1, Z0
-	VPADDD.BCST     constants<>+88(SB), Z0, Z4
+	VPADDD.BCST     12(BX), Z0, Z4
 	VPADDD          Z5, Z4, Z4
 	VPROLD          $0x07, Z4, Z4
 	VMOVDQA64       Z5, Z18
@@ -6274,12 +6117,12 @@ block:
 	VPROLD          $0x11, Z18, Z16
 	VPTERNLOGD      $0x96, Z18, Z16, Z4
 	VPROLD          $0x13, Z6, Z6
-	VMOVUPS         192(R8), Z16
-	VPXORD          448(R8), Z16, Z17
+	VMOVUPS         192(R9), Z16
+	VPXORD          448(R9), Z16, Z17
 	VPADDD          Z17, Z8, Z17
 	VPADDD          Z16, Z12, Z16
 	VPROLD          $0x0c, Z9, Z8
-	VPADDD.BCST     constants<>+88(SB), Z8, Z12
+	VPADDD.BCST     12(BX), Z8, Z12
 	VPADDD          Z13, Z12, Z12
 	VPROLD          $0x07, Z12, Z12
 	VMOVDQA64       Z13, Z18
@@ -6296,12 +6139,12 @@ block:
 	VPROLD          $0x11, Z18, Z16
 	VPTERNLOGD      $0x96, Z18, Z16, Z12
 	VPROLD          $0x13, Z14, Z14
-	VMOVUPS         256(BX), Z16
-	VPXORD          512(BX), Z16, Z17
+	VMOVUPS         256(R8), Z16
+	VPXORD          512(R8), Z16, Z17
 	VPADDD          Z17, Z3, Z17
 	VPADDD          Z16, Z7, Z16
 	VPROLD          $0x0c, Z0, Z3
-	VPADDD.BCST     constants<>+96(SB), Z3, Z7
+	VPADDD.BCST     16(BX), Z3, Z7
 	VPADDD          Z4, Z7, Z7
 	VPROLD          $0x07, Z7, Z7
 	VMOVDQA64       Z4, Z18
@@ -6318,12 +6161,12 @@ block:
 	VPROLD          $0x11, Z18, Z16
 	VPTERNLOGD      $0x96, Z18, Z16, Z7
 	VPROLD          $0x13, Z5, Z5
-	VMOVUPS         256(R8), Z16
-	VPXORD          512(R8), Z16, Z17
+	VMOVUPS         256(R9), Z16
+	VPXORD          512(R9), Z16, Z17
 	VPADDD          Z17, Z11, Z17
 	VPADDD          Z16, Z15, Z16
 	VPROLD          $0x0c, Z8, Z11
-	VPADDD.BCST     constants<>+96(SB), Z11, Z15
+	VPADDD.BCST     16(BX), Z11, Z15
 	VPADDD          Z12, Z15, Z15
 	VPROLD          $0x07, Z15, Z15
 	VMOVDQA64       Z12, Z18
@@ -6340,12 +6183,12 @@ block:
 	VPROLD          $0x11, Z18, Z16
 	VPTERNLOGD      $0x96, Z18, Z16, Z15
 	VPROLD          $0x13, Z13, Z13
-	VMOVUPS         320(BX), Z16
-	VPXORD          576(BX), Z16, Z17
+	VMOVUPS         320(R8), Z16
+	VPXORD          576(R8), Z16, Z17
 	VPADDD          Z17, Z2, Z17
 	VPADDD          Z16, Z6, Z16
 	VPROLD          $0x0c, Z3, Z2
-	VPADDD.BCST     constants<>+104(SB), Z2, Z6
+	VPADDD.BCST     20(BX), Z2, Z6
 	VPADDD          Z7, Z6, Z6
 	VPROLD          $0x07, Z6, Z6
 	VMOVDQA64       Z7, Z18
@@ -6362,12 +6205,12 @@ block:
 	VPROLD          $0x11, Z18, Z16
 	VPTERNLOGD      $0x96, Z18, Z16, Z6
 	VPROLD          $0x13, Z4, Z4
-	VMOVUPS         320(R8), Z16
-	VPXORD          576(R8), Z16, Z17
+	VMOVUPS         320(R9), Z16
+	VPXORD          576(R9), Z16, Z17
 	VPADDD          Z17, Z10, Z17
 	VPADDD          Z16, Z14, Z16
 	VPROLD          $0x0c, Z11, Z10
-	VPADDD.BCST     constants<>+104(SB), Z10, Z14
+	VPADDD.BCST     20(BX), Z10, Z14
 	VPADDD          Z15, Z14, Z14
 	VPROLD          $0x07, Z14, Z14
 	VMOVDQA64       Z15, Z18
@@ -6384,12 +6227,12 @@ block:
 	VPROLD          $0x11, Z18, Z16
 	VPTERNLOGD      $0x96, Z18, Z16, Z14
 	VPROLD          $0x13, Z12, Z12
-	VMOVUPS         384(BX), Z16
-	VPXORD          640(BX), Z16, Z17
+	VMOVUPS         384(R8), Z16
+	VPXORD          640(R8), Z16, Z17
 	VPADDD          Z17, Z1, Z17
 	VPADDD          Z16, Z5, Z16
 	VPROLD          $0x0c, Z2, Z1
-	VPADDD.BCST     constants<>+112(SB), Z1, Z5
+	VPADDD.BCST     24(BX), Z1, Z5
 	VPADDD          Z6, Z5, Z5
 	VPROLD          $0x07, Z5, Z5
 	VMOVDQA64       Z6, Z18
@@ -6406,12 +6249,12 @@ block:
 	VPROLD          $0x11, Z18, Z16
 	VPTERNLOGD      $0x96, Z18, Z16, Z5
 	VPROLD          $0x13, Z7, Z7
-	VMOVUPS         384(R8), Z16
-	VPXORD          640(R8), Z16, Z17
+	VMOVUPS         384(R9), Z16
+	VPXORD          640(R9), Z16, Z17
 	VPADDD          Z17, Z9, Z17
 	VPADDD          Z16, Z13, Z16
 	VPROLD          $0x0c, Z10, Z9
-	VPADDD.BCST     constants<>+112(SB), Z9, Z13
+	VPADDD.BCST     24(BX), Z9, Z13
 	VPADDD          Z14, Z13, Z13
 	VPROLD          $0x07, Z13, Z13
 	VMOVDQA64       Z14, Z18
@@ -6428,12 +6271,12 @@ block:
 	VPROLD          $0x11, Z18, Z16
 	VPTERNLOGD      $0x96, Z18, Z16, Z13
 	VPROLD          $0x13, Z15, Z15
-	VMOVUPS         448(BX), Z16
-	VPXORD          704(BX), Z16, Z17
+	VMOVUPS         448(R8), Z16
+	VPXORD          704(R8), Z16, Z17
 	VPADDD          Z17, Z0, Z17
 	VPADDD          Z16, Z4, Z16
 	VPROLD          $0x0c, Z1, Z0
-	VPADDD.BCST     constants<>+120(SB), Z0, Z4
+	VPADDD.BCST     28(BX), Z0, Z4
 	VPADDD          Z5, Z4, Z4
 	VPROLD          $0x07, Z4, Z4
 	VMOVDQA64       Z5, Z18
@@ -6450,12 +6293,12 @@ block:
 	VPROLD          $0x11, Z18, Z16
 	VPTERNLOGD      $0x96, Z18, Z16, Z4
 	VPROLD          $0x13, Z6, Z6
-	VMOVUPS         448(R8), Z16
-	VPXORD          704(R8), Z16, Z17
+	VMOVUPS         448(R9), Z16
+	VPXORD          704(R9), Z16, Z17
 	VPADDD          Z17, Z8, Z17
 	VPADDD          Z16, Z12, Z16
 	VPROLD          $0x0c, Z9, Z8
-	VPADDD.BCST     constants<>+120(SB), Z8, Z12
+	VPADDD.BCST     28(BX), Z8, Z12
 	VPADDD          Z13, Z12, Z12
 	VPROLD          $0x07, Z12, Z12
 	VMOVDQA64       Z13, Z18
@@ -6472,12 +6315,12 @@ block:
 	VPROLD          $0x11, Z18, Z16
 	VPTERNLOGD      $0x96, Z18, Z16, Z12
 	VPROLD          $0x13, Z14, Z14
-	VMOVUPS         512(BX), Z16
-	VPXORD          768(BX), Z16, Z17
+	VMOVUPS         512(R8), Z16
+	VPXORD          768(R8), Z16, Z17
 	VPADDD          Z17, Z3, Z17
 	VPADDD          Z16, Z7, Z16
 	VPROLD          $0x0c, Z0, Z3
-	VPADDD.BCST     constants<>+128(SB), Z3, Z7
+	VPADDD.BCST     32(BX), Z3, Z7
 	VPADDD          Z4, Z7, Z7
 	VPROLD          $0x07, Z7, Z7
 	VMOVDQA64       Z4, Z18
@@ -6494,12 +6337,12 @@ block:
 	VPROLD          $0x11, Z18, Z16
 	VPTERNLOGD      $0x96, Z18, Z16, Z7
 	VPROLD          $0x13, Z5, Z5
-	VMOVUPS         512(R8), Z16
-	VPXORD          768(R8), Z16, Z17
+	VMOVUPS         512(R9), Z16
+	VPXORD          768(R9), Z16, Z17
 	VPADDD          Z17, Z11, Z17
 	VPADDD          Z16, Z15, Z16
 	VPROLD          $0x0c, Z8, Z11
-	VPADDD.BCST     constants<>+128(SB), Z11, Z15
+	VPADDD.BCST     32(BX), Z11, Z15
 	VPADDD          Z12, Z15, Z15
 	VPROLD          $0x07, Z15, Z15
 	VMOVDQA64       Z12, Z18
@@ -6516,12 +6359,12 @@ block:
 	VPROLD          $0x11, Z18, Z16
 	VPTERNLOGD      $0x96, Z18, Z16, Z15
 	VPROLD          $0x13, Z13, Z13
-	VMOVUPS         576(BX), Z16
-	VPXORD          832(BX), Z16, Z17
+	VMOVUPS         576(R8), Z16
+	VPXORD          832(R8), Z16, Z17
 	VPADDD          Z17, Z2, Z17
 	VPADDD          Z16, Z6, Z16
 	VPROLD          $0x0c, Z3, Z2
-	VPADDD.BCST     constants<>+136(SB), Z2, Z6
+	VPADDD.BCST     36(BX), Z2, Z6
 	VPADDD          Z7, Z6, Z6
 	VPROLD          $0x07, Z6, Z6
 	VMOVDQA64       Z7, Z18
@@ -6538,12 +6381,12 @@ block:
 	VPROLD          $0x11, Z18, Z16
 	VPTERNLOGD      $0x96, Z18, Z16, Z6
 	VPROLD          $0x13, Z4, Z4
-	VMOVUPS         576(R8), Z16
-	VPXORD          832(R8), Z16, Z17
+	VMOVUPS         576(R9), Z16
+	VPXORD          832(R9), Z16, Z17
 	VPADDD          Z17, Z10, Z17
 	VPADDD          Z16, Z14, Z16
 	VPROLD          $0x0c, Z11, Z10
-	VPADDD.BCST     constants<>+136(SB), Z10, Z14
+	VPADDD.BCST     36(BX), Z10, Z14
 	VPADDD          Z15, Z14, Z14
 	VPROLD          $0x07, Z14, Z14
 	VMOVDQA64       Z15, Z18
@@ -6560,12 +6403,12 @@ block:
 	VPROLD          $0x11, Z18, Z16
 	VPTERNLOGD      $0x96, Z18, Z16, Z14
 	VPROLD          $0x13, Z12, Z12
-	VMOVUPS         640(BX), Z16
-	VPXORD          896(BX), Z16, Z17
+	VMOVUPS         640(R8), Z16
+	VPXORD          896(R8), Z16, Z17
 	VPADDD          Z17, Z1, Z17
 	VPADDD          Z16, Z5, Z16
 	VPROLD          $0x0c, Z2, Z1
-	VPADDD.BCST     constants<>+144(SB), Z1, Z5
+	VPADDD.BCST     40(BX), Z1, Z5
 	VPADDD          Z6, Z5, Z5
 	VPROLD          $0x07, Z5, Z5
 	VMOVDQA64       Z6, Z18
@@ -6582,12 +6425,12 @@ block:
 	VPROLD          $0x11, Z18, Z16
 	VPTERNLOGD      $0x96, Z18, Z16, Z5
 	VPROLD          $0x13, Z7, Z7
-	VMOVUPS         640(R8), Z16
-	VPXORD          896(R8), Z16, Z17
+	VMOVUPS         640(R9), Z16
+	VPXORD          896(R9), Z16, Z17
 	VPADDD          Z17, Z9, Z17
 	VPADDD          Z16, Z13, Z16
 	VPROLD          $0x0c, Z10, Z9
-	VPADDD.BCST     constants<>+144(SB), Z9, Z13
+	VPADDD.BCST     40(BX), Z9, Z13
 	VPADDD          Z14, Z13, Z13
 	VPROLD          $0x07, Z13, Z13
 	VMOVDQA64       Z14, Z18
@@ -6604,12 +6447,12 @@ block:
 	VPROLD          $0x11, Z18, Z16
 	VPTERNLOGD      $0x96, Z18, Z16, Z13
 	VPROLD          $0x13, Z15, Z15
-	VMOVUPS         704(BX), Z16
-	VPXORD          960(BX), Z16, Z17
+	VMOVUPS         704(R8), Z16
+	VPXORD          960(R8), Z16, Z17
 	VPADDD          Z17, Z0, Z17
 	VPADDD          Z16, Z4, Z16
 	VPROLD          $0x0c, Z1, Z0
-	VPADDD.BCST     constants<>+152(SB), Z0, Z4
+	VPADDD.BCST     44(BX), Z0, Z4
 	VPADDD          Z5, Z4, Z4
 	VPROLD          $0x07, Z4, Z4
 	VMOVDQA64       Z5, Z18
@@ -6626,12 +6469,12 @@ block:
 	VPROLD          $0x11, Z18, Z16
 	VPTERNLOGD      $0x96, Z18, Z16, Z4
 	VPROLD          $0x13, Z6, Z6
-	VMOVUPS         704(R8), Z16
-	VPXORD          960(R8), Z16, Z17
+	VMOVUPS         704(R9), Z16
+	VPXORD          960(R9), Z16, Z17
 	VPADDD          Z17, Z8, Z17
 	VPADDD          Z16, Z12, Z16
 	VPROLD          $0x0c, Z9, Z8
-	VPADDD.BCST     constants<>+152(SB), Z8, Z12
+	VPADDD.BCST     44(BX), Z8, Z12
 	VPADDD          Z13, Z12, Z12
 	VPROLD          $0x07, Z12, Z12
 	VMOVDQA64       Z13, Z18
@@ -6648,21 +6491,21 @@ block:
 	VPROLD          $0x11, Z18, Z16
 	VPTERNLOGD      $0x96, Z18, Z16, Z12
 	VPROLD          $0x13, Z14, Z14
-	VPROLD          $0x0f, 832(BX), Z16
-	VMOVDQA64       (BX), Z17
-	VPTERNLOGD      $0x96, 448(BX), Z16, Z17
-	VPROLD          $0x07, 192(BX), Z16
+	VPROLD          $0x0f, 832(R8), Z16
+	VMOVDQA64       (R8), Z17
+	VPTERNLOGD      $0x96, 448(R8), Z16, Z17
+	VPROLD          $0x07, 192(R8), Z16
 	VPROLD          $0x0f, Z17, Z18
 	VPROLD          $0x17, Z17, Z19
 	VPTERNLOGD      $0x96, Z17, Z19, Z18
-	VPTERNLOGD      $0x96, 640(BX), Z18, Z16
-	VMOVUPS         Z16, (BX)
-	VMOVUPS         768(BX), Z16
-	VPXORD          (BX), Z16, Z17
+	VPTERNLOGD      $0x96, 640(R8), Z18, Z16
+	VMOVUPS         Z16, (R8)
+	VMOVUPS         768(R8), Z16
+	VPXORD          (R8), Z16, Z17
 	VPADDD          Z17, Z3, Z17
 	VPADDD          Z16, Z7, Z16
 	VPROLD          $0x0c, Z0, Z3
-	VPADDD.BCST     constants<>+160(SB), Z3, Z7
+	VPADDD.BCST     48(BX), Z3, Z7
 	VPADDD          Z4, Z7, Z7
 	VPROLD          $0x07, Z7, Z7
 	VMOVDQA64       Z4, Z18
@@ -6679,21 +6522,21 @@ block:
 	VPROLD          $0x11, Z18, Z16
 	VPTERNLOGD      $0x96, Z18, Z16, Z7
 	VPROLD          $0x13, Z5, Z5
-	VPROLD          $0x0f, 832(R8), Z16
-	VMOVDQA64       (R8), Z17
-	VPTERNLOGD      $0x96, 448(R8), Z16, Z17
-	VPROLD          $0x07, 192(R8), Z16
+	VPROLD          $0x0f, 832(R9), Z16
+	VMOVDQA64       (R9), Z17
+	VPTERNLOGD      $0x96, 448(R9), Z16, Z17
+	VPROLD          $0x07, 192(R9), Z16
 	VPROLD          $0x0f, Z17, Z18
 	VPROLD          $0x17, Z17, Z19
 	VPTERNLOGD      $0x96, Z17, Z19, Z18
-	VPTERNLOGD      $0x96, 640(R8), Z18, Z16
-	VMOVUPS         Z16, (R8)
-	VMOVUPS         768(R8), Z16
-	VPXORD          (R8), Z16, Z17
+	VPTERNLOGD      $0x96, 640(R9), Z18, Z16
+	VMOVUPS         Z16, (R9)
+	VMOVUPS         768(R9), Z16
+	VPXORD          (R9), Z16, Z17
 	VPADDD          Z17, Z11, Z17
 	VPADDD          Z16, Z15, Z16
 	VPROLD          $0x0c, Z8, Z11
-	VPADDD.BCST     constants<>+160(SB), Z11, Z15
+	VPADDD.BCST     48(BX), Z11, Z15
 	VPADDD          Z12, Z15, Z15
 	VPROLD          $0x07, Z15, Z15
 	VMOVDQA64       Z12, Z18
@@ -6710,21 +6553,21 @@ block:
 	VPROLD          $0x11, Z18, Z16
 	VPTERNLOGD      $0x96, Z18, Z16, Z15
 	VPROLD          $0x13, Z13, Z13
-	VPROLD          $0x0f, 896(BX), Z16
-	VMOVDQA64       64(BX), Z17
-	VPTERNLOGD      $0x96, 512(BX), Z16, Z17
-	VPROLD          $0x07, 256(BX), Z16
+	VPROLD          $0x0f, 896(R8), Z16
+	VMOVDQA64       64(R8), Z17
+	VPTERNLOGD      $0x96, 512(R8), Z16, Z17
+	VPROLD          $0x07, 256(R8), Z16
 	VPROLD          $0x0f, Z17, Z18
 	VPROLD          $0x17, Z17, Z19
 	VPTERNLOGD      $0x96, Z17, Z19, Z18
-	VPTERNLOGD      $0x96, 704(BX), Z18, Z16
-	VMOVUPS         Z16, 64(BX)
-	VMOVUPS         832(BX), Z16
-	VPXORD          64(BX), Z16, Z17
+	VPTERNLOGD      $0x96, 704(R8), Z18, Z16
+	VMOVUPS         Z16, 64(R8)
+	VMOVUPS         832(R8), Z16
+	VPXORD          64(R8), Z16, Z17
 	VPADDD          Z17, Z2, Z17
 	VPADDD          Z16, Z6, Z16
 	VPROLD          $0x0c, Z3, Z2
-	VPADDD.BCST     constants<>+168(SB), Z2, Z6
+	VPADDD.BCST     52(BX), Z2, Z6
 	VPADDD          Z7, Z6, Z6
 	VPROLD          $0x07, Z6, Z6
 	VMOVDQA64       Z7, Z18
@@ -6741,21 +6584,21 @@ block:
 	VPROLD          $0x11, Z18, Z16
 	VPTERNLOGD      $0x96, Z18, Z16, Z6
 	VPROLD          $0x13, Z4, Z4
-	VPROLD          $0x0f, 896(R8), Z16
-	VMOVDQA64       64(R8), Z17
-	VPTERNLOGD      $0x96, 512(R8), Z16, Z17
-	VPROLD          $0x07, 256(R8), Z16
+	VPROLD          $0x0f, 896(R9), Z16
+	VMOVDQA64       64(R9), Z17
+	VPTERNLOGD      $0x96, 512(R9), Z16, Z17
+	VPROLD          $0x07, 256(R9), Z16
 	VPROLD          $0x0f, Z17, Z18
 	VPROLD          $0x17, Z17, Z19
 	VPTERNLOGD      $0x96, Z17, Z19, Z18
-	VPTERNLOGD      $0x96, 704(R8), Z18, Z16
-	VMOVUPS         Z16, 64(R8)
-	VMOVUPS         832(R8), Z16
-	VPXORD          64(R8), Z16, Z17
+	VPTERNLOGD      $0x96, 704(R9), Z18, Z16
+	VMOVUPS         Z16, 64(R9)
+	VMOVUPS         832(R9), Z16
+	VPXORD          64(R9), Z16, Z17
 	VPADDD          Z17, Z10, Z17
 	VPADDD          Z16, Z14, Z16
 	VPROLD          $0x0c, Z11, Z10
-	VPADDD.BCST     constants<>+168(SB), Z10, Z14
+	VPADDD.BCST     52(BX), Z10, Z14
 	VPADDD          Z15, Z14, Z14
 	VPROLD          $0x07, Z14, Z14
 	VMOVDQA64       Z15, Z18
@@ -6772,21 +6615,21 @@ block:
 	VPROLD          $0x11, Z18, Z16
 	VPTERNLOGD      $0x96, Z18, Z16, Z14
 	VPROLD          $0x13, Z12, Z12
-	VPROLD          $0x0f, 960(BX), Z16
-	VMOVDQA64       128(BX), Z17
-	VPTERNLOGD      $0x96, 576(BX), Z16, Z17
-	VPROLD          $0x07, 320(BX), Z16
+	VPROLD          $0x0f, 960(R8), Z16
+	VMOVDQA64       128(R8), Z17
+	VPTERNLOGD      $0x96, 576(R8), Z16, Z17
+	VPROLD          $0x07, 320(R8), Z16
 	VPROLD          $0x0f, Z17, Z18
 	VPROLD          $0x17, Z17, Z19
 	VPTERNLOGD      $0x96, Z17, Z19, Z18
-	VPTERNLOGD      $0x96, 768(BX), Z18, Z16
-	VMOVUPS         Z16, 128(BX)
-	VMOVUPS         896(BX), Z16
-	VPXORD          128(BX), Z16, Z17
+	VPTERNLOGD      $0x96, 768(R8), Z18, Z16
+	VMOVUPS         Z16, 128(R8)
+	VMOVUPS         896(R8), Z16
+	VPXORD          128(R8), Z16, Z17
 	VPADDD          Z17, Z1, Z17
 	VPADDD          Z16, Z5, Z16
 	VPROLD          $0x0c, Z2, Z1
-	VPADDD.BCST     constants<>+176(SB), Z1, Z5
+	VPADDD.BCST     56(BX), Z1, Z5
 	VPADDD          Z6, Z5, Z5
 	VPROLD          $0x07, Z5, Z5
 	VMOVDQA64       Z6, Z18
@@ -6803,21 +6646,21 @@ block:
 	VPROLD          $0x11, Z18, Z16
 	VPTERNLOGD      $0x96, Z18, Z16, Z5
 	VPROLD          $0x13, Z7, Z7
-	VPROLD          $0x0f, 960(R8), Z16
-	VMOVDQA64       128(R8), Z17
-	VPTERNLOGD      $0x96, 576(R8), Z16, Z17
-	VPROLD          $0x07, 320(R8), Z16
+	VPROLD          $0x0f, 960(R9), Z16
+	VMOVDQA64       128(R9), Z17
+	VPTERNLOGD      $0x96, 576(R9), Z16, Z17
+	VPROLD          $0x07, 320(R9), Z16
 	VPROLD          $0x0f, Z17, Z18
 	VPROLD          $0x17, Z17, Z19
 	VPTERNLOGD      $0x96, Z17, Z19, Z18
-	VPTERNLOGD      $0x96, 768(R8), Z18, Z16
-	VMOVUPS         Z16, 128(R8)
-	VMOVUPS         896(R8), Z16
-	VPXORD          128(R8), Z16, Z17
+	VPTERNLOGD      $0x96, 768(R9), Z18, Z16
+	VMOVUPS         Z16, 128(R9)
+	VMOVUPS         896(R9), Z16
+	VPXORD          128(R9), Z16, Z17
 	VPADDD          Z17, Z9, Z17
 	VPADDD          Z16, Z13, Z16
 	VPROLD          $0x0c, Z10, Z9
-	VPADDD.BCST     constants<>+176(SB), Z9, Z13
+	VPADDD.BCST     56(BX), Z9, Z13
 	VPADDD          Z14, Z13, Z13
 	VPROLD          $0x07, Z13, Z13
 	VMOVDQA64       Z14, Z18
@@ -6834,21 +6677,21 @@ block:
 	VPROLD          $0x11, Z18, Z16
 	VPTERNLOGD      $0x96, Z18, Z16, Z13
 	VPROLD          $0x13, Z15, Z15
-	VPROLD          $0x0f, (BX), Z16
-	VMOVDQA64       192(BX), Z17
-	VPTERNLOGD      $0x96, 640(BX), Z16, Z17
-	VPROLD          $0x07, 384(BX), Z16
+	VPROLD          $0x0f, (R8), Z16
+	VMOVDQA64       192(R8), Z17
+	VPTERNLOGD      $0x96, 640(R8), Z16, Z17
+	VPROLD          $0x07, 384(R8), Z16
 	VPROLD          $0x0f, Z17, Z18
 	VPROLD          $0x17, Z17, Z19
 	VPTERNLOGD      $0x96, Z17, Z19, Z18
-	VPTERNLOGD      $0x96, 832(BX), Z18, Z16
-	VMOVUPS         Z16, 192(BX)
-	VMOVUPS         960(BX), Z16
-	VPXORD          192(BX), Z16, Z17
+	VPTERNLOGD      $0x96, 832(R8), Z18, Z16
+	VMOVUPS         Z16, 192(R8)
+	VMOVUPS         960(R8), Z16
+	VPXORD          192(R8), Z16, Z17
 	VPADDD          Z17, Z0, Z17
 	VPADDD          Z16, Z4, Z16
 	VPROLD          $0x0c, Z1, Z0
-	VPADDD.BCST     constants<>+184(SB), Z0, Z4
+	VPADDD.BCST     60(BX), Z0, Z4
 	VPADDD          Z5, Z4, Z4
 	VPROLD          $0x07, Z4, Z4
 	VMOVDQA64       Z5, Z18
@@ -6865,21 +6708,21 @@ block:
 	VPROLD          $0x11, Z18, Z16
 	VPTERNLOGD      $0x96, Z18, Z16, Z4
 	VPROLD          $0x13, Z6, Z6
-	VPROLD          $0x0f, (R8), Z16
-	VMOVDQA64       192(R8), Z17
-	VPTERNLOGD      $0x96, 640(R8), Z16, Z17
-	VPROLD          $0x07, 384(R8), Z16
+	VPROLD          $0x0f, (R9), Z16
+	VMOVDQA64       192(R9), Z17
+	VPTERNLOGD      $0x96, 640(R9), Z16, Z17
+	VPROLD          $0x07, 384(R9), Z16
 	VPROLD          $0x0f, Z17, Z18
 	VPROLD          $0x17, Z17, Z19
 	VPTERNLOGD      $0x96, Z17, Z19, Z18
-	VPTERNLOGD      $0x96, 832(R8), Z18, Z16
-	VMOVUPS         Z16, 192(R8)
-	VMOVUPS         960(R8), Z16
-	VPXORD          192(R8), Z16, Z17
+	VPTERNLOGD      $0x96, 832(R9), Z18, Z16
+	VMOVUPS         Z16, 192(R9)
+	VMOVUPS         960(R9), Z16
+	VPXORD          192(R9), Z16, Z17
 	VPADDD          Z17, Z8, Z17
 	VPADDD          Z16, Z12, Z16
 	VPROLD          $0x0c, Z9, Z8
-	VPADDD.BCST     constants<>+184(SB), Z8, Z12
+	VPADDD.BCST     60(BX), Z8, Z12
 	VPADDD          Z13, Z12, Z12
 	VPROLD          $0x07, Z12, Z12
 	VMOVDQA64       Z13, Z18
@@ -6896,3109 +6739,1163 @@ block:
 	VPROLD          $0x11, Z18, Z16
 	VPTERNLOGD      $0x96, Z18, Z16, Z12
 	VPROLD          $0x13, Z14, Z14
-	VPROLD          $0x0f, 64(BX), Z16
-	VMOVDQA64       256(BX), Z17
-	VPTERNLOGD      $0x96, 704(BX), Z16, Z17
-	VPROLD          $0x07, 448(BX), Z16
-	VPROLD          $0x0f, Z17, Z18
-	VPROLD          $0x17, Z17, Z19
-	VPTERNLOGD      $0x96, Z17, Z19, Z18
-	VPTERNLOGD      $0x96, 896(BX), Z18, Z16
-	VMOVUPS         Z16, 256(BX)
-	VMOVUPS         (BX), Z16
-	VPXORD          256(BX), Z16, Z17
-	VPADDD          Z17, Z3, Z17
-	VPADDD          Z16, Z7, Z16
-	VPROLD          $0x0c, Z0, Z3
-	VPADDD.BCST     constants<>+192(SB), Z3, Z7
-	VPADDD          Z4, Z7, Z7
-	VPROLD          $0x07, Z7, Z7
-	VMOVDQA64       Z4, Z18
-	VPTERNLOGD      $0xca, Z6, Z5, Z18
-	VPADDD          Z18, Z16, Z18
-	VPADDD          Z7, Z18, Z18
-	VMOVDQA64       Z0, Z16
-	VPTERNLOGD      $0xe8, Z2, Z1, Z16
-	VPADDD          Z16, Z17, Z16
-	VPXORD          Z3, Z7, Z3
-	VPADDD          Z3, Z16, Z3
-	VPROLD          $0x09, Z1, Z1
-	VPROLD          $0x09, Z18, Z7
-	VPROLD          $0x11, Z18, Z16
-	VPTERNLOGD      $0x96, Z18, Z16, Z7
-	VPROLD          $0x13, Z5, Z5
-	VPROLD          $0x0f, 64(R8), Z16
-	VMOVDQA64       256(R8), Z17
-	VPTERNLOGD      $0x96, 704(R8), Z16, Z17
-	VPROLD          $0x07, 448(R8), Z16
-	VPROLD          $0x0f, Z17, Z18
-	VPROLD          $0x17, Z17, Z19
-	VPTERNLOGD      $0x96, Z17, Z19, Z18
-	VPTERNLOGD      $0x96, 896(R8), Z18, Z16
-	VMOVUPS         Z16, 256(R8)
-	VMOVUPS         (R8), Z16
-	VPXORD          256(R8), Z16, Z17
-	VPADDD          Z17, Z11, Z17
-	VPADDD          Z16, Z15, Z16
-	VPROLD          $0x0c, Z8, Z11
-	VPADDD.BCST     constants<>+192(SB), Z11, Z15
-	VPADDD          Z12, Z15, Z15
-	VPROLD          $0x07, Z15, Z15
-	VMOVDQA64       Z12, Z18
-	VPTERNLOGD      $0xca, Z14, Z13, Z18
-	VPADDD          Z18, Z16, Z18
-	VPADDD          Z15, Z18, Z18
-	VMOVDQA64       Z8, Z16
-	VPTERNLOGD      $0xe8, Z10, Z9, Z16
-	VPADDD          Z16, Z17, Z16
-	VPXORD          Z11, Z15, Z11
-	VPADDD          Z11, Z16, Z11
-	VPROLD          $0x09, Z9, Z9
-	VPROLD          $0x09, Z18, Z15
-	VPROLD          $0x11, Z18, Z16
-	VPTERNLOGD      $0x96, Z18, Z16, Z15
-	VPROLD          $0x13, Z13, Z13
-	VPROLD          $0x0f, 128(BX), Z16
-	VMOVDQA64       320(BX), Z17
-	VPTERNLOGD      $0x96, 768(BX), Z16, Z17
-	VPROLD          $0x07, 512(BX), Z16
-	VPROLD          $0x0f, Z17, Z18
-	VPROLD          $0x17, Z17, Z19
-	VPTERNLOGD      $0x96, Z17, Z19, Z18
-	VPTERNLOGD      $0x96, 960(BX), Z18, Z16
-	VMOVUPS         Z16, 320(BX)
-	VMOVUPS         64(BX), Z16
-	VPXORD          320(BX), Z16, Z17
-	VPADDD          Z17, Z2, Z17
-	VPADDD          Z16, Z6, Z16
-	VPROLD          $0x0c, Z3, Z2
-	VPADDD.BCST     constants<>+200(SB), Z2, Z6
-	VPADDD          Z7, Z6, Z6
-	VPROLD          $0x07, Z6, Z6
-	VMOVDQA64       Z7, Z18
-	VPTERNLOGD      $0xca, Z5, Z4, Z18
-	VPADDD          Z18, Z16, Z18
-	VPADDD          Z6, Z18, Z18
-	VMOVDQA64       Z3, Z16
-	VPTERNLOGD      $0xe8, Z1, Z0, Z16
-	VPADDD          Z16, Z17, Z16
-	VPXORD          Z2, Z6, Z2
-	VPADDD          Z2, Z16, Z2
-	VPROLD          $0x09, Z0, Z0
-	VPROLD          $0x09, Z18, Z6
-	VPROLD          $0x11, Z18, Z16
-	VPTERNLOGD      $0x96, Z18, Z16, Z6
-	VPROLD          $0x13, Z4, Z4
-	VPROLD          $0x0f, 128(R8), Z16
-	VMOVDQA64       320(R8), Z17
-	VPTERNLOGD      $0x96, 768(R8), Z16, Z17
-	VPROLD          $0x07, 512(R8), Z16
-	VPROLD          $0x0f, Z17, Z18
-	VPROLD          $0x17, Z17, Z19
-	VPTERNLOGD      $0x96, Z17, Z19, Z18
-	VPTERNLOGD      $0x96, 960(R8), Z18, Z16
-	VMOVUPS         Z16, 320(R8)
-	VMOVUPS         64(R8), Z16
-	VPXORD          320(R8), Z16, Z17
-	VPADDD          Z17, Z10, Z17
-	VPADDD          Z16, Z14, Z16
-	VPROLD          $0x0c, Z11, Z10
-	VPADDD.BCST     constants<>+200(SB), Z10, Z14
-	VPADDD          Z15, Z14, Z14
-	VPROLD          $0x07, Z14, Z14
-	VMOVDQA64       Z15, Z18
-	VPTERNLOGD      $0xca, Z13, Z12, Z18
-	VPADDD          Z18, Z16, Z18
-	VPADDD          Z14, Z18, Z18
-	VMOVDQA64       Z11, Z16
-	VPTERNLOGD      $0xe8, Z9, Z8, Z16
-	VPADDD          Z16, Z17, Z16
-	VPXORD          Z10, Z14, Z10
-	VPADDD          Z10, Z16, Z10
-	VPROLD          $0x09, Z8, Z8
-	VPROLD          $0x09, Z18, Z14
-	VPROLD          $0x11, Z18, Z16
-	VPTERNLOGD      $0x96, Z18, Z16, Z14
-	VPROLD          $0x13, Z12, Z12
-	VPROLD          $0x0f, 192(BX), Z16
-	VMOVDQA64       384(BX), Z17
-	VPTERNLOGD      $0x96, 832(BX), Z16, Z17
-	VPROLD          $0x07, 576(BX), Z16
-	VPROLD          $0x0f, Z17, Z18
-	VPROLD          $0x17, Z17, Z19
-	VPTERNLOGD      $0x96, Z17, Z19, Z18
-	VPTERNLOGD      $0x96, (BX), Z18, Z16
-	VMOVUPS         Z16, 384(BX)
-	VMOVUPS         128(BX), Z16
-	VPXORD          384(BX), Z16, Z17
-	VPADDD          Z17, Z1, Z17
-	VPADDD          Z16, Z5, Z16
-	VPROLD          $0x0c, Z2, Z1
-	VPADDD.BCST     constants<>+208(SB), Z1, Z5
-	VPADDD          Z6, Z5, Z5
-	VPROLD          $0x07, Z5, Z5
-	VMOVDQA64       Z6, Z18
-	VPTERNLOGD      $0xca, Z4, Z7, Z18
-	VPADDD          Z18, Z16, Z18
-	VPADDD          Z5, Z18, Z18
-	VMOVDQA64       Z2, Z16
-	VPTERNLOGD      $0xe8, Z0, Z3, Z16
-	VPADDD          Z16, Z17, Z16
-	VPXORD          Z1, Z5, Z1
-	VPADDD          Z1, Z16, Z1
-	VPROLD          $0x09, Z3, Z3
-	VPROLD          $0x09, Z18, Z5
-	VPROLD          $0x11, Z18, Z16
-	VPTERNLOGD      $0x96, Z18, Z16, Z5
-	VPROLD          $0x13, Z7, Z7
-	VPROLD          $0x0f, 192(R8), Z16
-	VMOVDQA64       384(R8), Z17
-	VPTERNLOGD      $0x96, 832(R8), Z16, Z17
-	VPROLD          $0x07, 576(R8), Z16
-	VPROLD          $0x0f, Z17, Z18
-	VPROLD          $0x17, Z17, Z19
-	VPTERNLOGD      $0x96, Z17, Z19, Z18
-	VPTERNLOGD      $0x96, (R8), Z18, Z16
-	VMOVUPS         Z16, 384(R8)
-	VMOVUPS         128(R8), Z16
-	VPXORD          384(R8), Z16, Z17
-	VPADDD          Z17, Z9, Z17
-	VPADDD          Z16, Z13, Z16
-	VPROLD          $0x0c, Z10, Z9
-	VPADDD.BCST     constants<>+208(SB), Z9, Z13
-	VPADDD          Z14, Z13, Z13
-	VPROLD          $0x07, Z13, Z13
-	VMOVDQA64       Z14, Z18
-	VPTERNLOGD      $0xca, Z12, Z15, Z18
-	VPADDD          Z18, Z16, Z18
-	VPADDD          Z13, Z18, Z18
-	VMOVDQA64       Z10, Z16
-	VPTERNLOGD      $0xe8, Z8, Z11, Z16
-	VPADDD          Z16, Z17, Z16
-	VPXORD          Z9, Z13, Z9
-	VPADDD          Z9, Z16, Z9
-	VPROLD          $0x09, Z11, Z11
-	VPROLD          $0x09, Z18, Z13
-	VPROLD          $0x11, Z18, Z16
-	VPTERNLOGD      $0x96, Z18, Z16, Z13
-	VPROLD          $0x13, Z15, Z15
-	VPROLD          $0x0f, 256(BX), Z16
-	VMOVDQA64       448(BX), Z17
-	VPTERNLOGD      $0x96, 896(BX), Z16, Z17
-	VPROLD          $0x07, 640(BX), Z16
-	VPROLD          $0x0f, Z17, Z18
-	VPROLD          $0x17, Z17, Z19
-	VPTERNLOGD      $0x96, Z17, Z19, Z18
-	VPTERNLOGD      $0x96, 64(BX), Z18, Z16
-	VMOVUPS         Z16, 448(BX)
-	VMOVUPS         192(BX), Z16
-	VPXORD          448(BX), Z16, Z17
-	VPADDD          Z17, Z0, Z17
-	VPADDD          Z16, Z4, Z16
-	VPROLD          $0x0c, Z1, Z0
-	VPADDD.BCST     constants<>+216(SB), Z0, Z4
-	VPADDD          Z5, Z4, Z4
-	VPROLD          $0x07, Z4, Z4
-	VMOVDQA64       Z5, Z18
-	VPTERNLOGD      $0xca, Z7, Z6, Z18
-	VPADDD          Z18, Z16, Z18
-	VPADDD          Z4, Z18, Z18
-	VMOVDQA64       Z1, Z16
-	VPTERNLOGD      $0xe8, Z3, Z2, Z16
-	VPADDD          Z16, Z17, Z16
-	VPXORD          Z0, Z4, Z0
-	VPADDD          Z0, Z16, Z0
-	VPROLD          $0x09, Z2, Z2
-	VPROLD          $0x09, Z18, Z4
-	VPROLD          $0x11, Z18, Z16
-	VPTERNLOGD      $0x96, Z18, Z16, Z4
-	VPROLD          $0x13, Z6, Z6
-	VPROLD          $0x0f, 256(R8), Z16
-	VMOVDQA64       448(R8), Z17
-	VPTERNLOGD      $0x96, 896(R8), Z16, Z17
-	VPROLD          $0x07, 640(R8), Z16
-	VPROLD          $0x0f, Z17, Z18
-	VPROLD          $0x17, Z17, Z19
-	VPTERNLOGD      $0x96, Z17, Z19, Z18
-	VPTERNLOGD      $0x96, 64(R8), Z18, Z16
-	VMOVUPS         Z16, 448(R8)
-	VMOVUPS         192(R8), Z16
-	VPXORD          448(R8), Z16, Z17
-	VPADDD          Z17, Z8, Z17
-	VPADDD          Z16, Z12, Z16
-	VPROLD          $0x0c, Z9, Z8
-	VPADDD.BCST     constants<>+216(SB), Z8, Z12
-	VPADDD          Z13, Z12, Z12
-	VPROLD          $0x07, Z12, Z12
-	VMOVDQA64       Z13, Z18
-	VPTERNLOGD      $0xca, Z15, Z14, Z18
-	VPADDD          Z18, Z16, Z18
-	VPADDD          Z12, Z18, Z18
-	VMOVDQA64       Z9, Z16
-	VPTERNLOGD      $0xe8, Z11, Z10, Z16
-	VPADDD          Z16, Z17, Z16
-	VPXORD          Z8, Z12, Z8
-	VPADDD          Z8, Z16, Z8
-	VPROLD          $0x09, Z10, Z10
-	VPROLD          $0x09, Z18, Z12
-	VPROLD          $0x11, Z18, Z16
-	VPTERNLOGD      $0x96, Z18, Z16, Z12
-	VPROLD          $0x13, Z14, Z14
-	VPROLD          $0x0f, 320(BX), Z16
-	VMOVDQA64       512(BX), Z17
-	VPTERNLOGD      $0x96, 960(BX), Z16, Z17
-	VPROLD          $0x07, 704(BX), Z16
-	VPROLD          $0x0f, Z17, Z18
-	VPROLD          $0x17, Z17, Z19
-	VPTERNLOGD      $0x96, Z17, Z19, Z18
-	VPTERNLOGD      $0x96, 128(BX), Z18, Z16
-	VMOVUPS         Z16, 512(BX)
-	VMOVUPS         256(BX), Z16
-	VPXORD          512(BX), Z16, Z17
-	VPADDD          Z17, Z3, Z17
-	VPADDD          Z16, Z7, Z16
-	VPROLD          $0x0c, Z0, Z3
-	VPADDD.BCST     constants<>+224(SB), Z3, Z7
-	VPADDD          Z4, Z7, Z7
-	VPROLD          $0x07, Z7, Z7
-	VMOVDQA64       Z4, Z18
-	VPTERNLOGD      $0xca, Z6, Z5, Z18
-	VPADDD          Z18, Z16, Z18
-	VPADDD          Z7, Z18, Z18
-	VMOVDQA64       Z0, Z16
-	VPTERNLOGD      $0xe8, Z2, Z1, Z16
-	VPADDD          Z16, Z17, Z16
-	VPXORD          Z3, Z7, Z3
-	VPADDD          Z3, Z16, Z3
-	VPROLD          $0x09, Z1, Z1
-	VPROLD          $0x09, Z18, Z7
-	VPROLD          $0x11, Z18, Z16
-	VPTERNLOGD      $0x96, Z18, Z16, Z7
-	VPROLD          $0x13, Z5, Z5
-	VPROLD          $0x0f, 320(R8), Z16
-	VMOVDQA64       512(R8), Z17
-	VPTERNLOGD      $0x96, 960(R8), Z16, Z17
-	VPROLD          $0x07, 704(R8), Z16
-	VPROLD          $0x0f, Z17, Z18
-	VPROLD          $0x17, Z17, Z19
-	VPTERNLOGD      $0x96, Z17, Z19, Z18
-	VPTERNLOGD      $0x96, 128(R8), Z18, Z16
-	VMOVUPS         Z16, 512(R8)
-	VMOVUPS         256(R8), Z16
-	VPXORD          512(R8), Z16, Z17
-	VPADDD          Z17, Z11, Z17
-	VPADDD          Z16, Z15, Z16
-	VPROLD          $0x0c, Z8, Z11
-	VPADDD.BCST     constants<>+224(SB), Z11, Z15
-	VPADDD          Z12, Z15, Z15
-	VPROLD          $0x07, Z15, Z15
-	VMOVDQA64       Z12, Z18
-	VPTERNLOGD      $0xca, Z14, Z13, Z18
-	VPADDD          Z18, Z16, Z18
-	VPADDD          Z15, Z18, Z18
-	VMOVDQA64       Z8, Z16
-	VPTERNLOGD      $0xe8, Z10, Z9, Z16
-	VPADDD          Z16, Z17, Z16
-	VPXORD          Z11, Z15, Z11
-	VPADDD          Z11, Z16, Z11
-	VPROLD          $0x09, Z9, Z9
-	VPROLD          $0x09, Z18, Z15
-	VPROLD          $0x11, Z18, Z16
-	VPTERNLOGD      $0x96, Z18, Z16, Z15
-	VPROLD          $0x13, Z13, Z13
-	VPROLD          $0x0f, 384(BX), Z16
-	VMOVDQA64       576(BX), Z17
-	VPTERNLOGD      $0x96, (BX), Z16, Z17
-	VPROLD          $0x07, 768(BX), Z16
-	VPROLD          $0x0f, Z17, Z18
-	VPROLD          $0x17, Z17, Z19
-	VPTERNLOGD      $0x96, Z17, Z19, Z18
-	VPTERNLOGD      $0x96, 192(BX), Z18, Z16
-	VMOVUPS         Z16, 576(BX)
-	VMOVUPS         320(BX), Z16
-	VPXORD          576(BX), Z16, Z17
-	VPADDD          Z17, Z2, Z17
-	VPADDD          Z16, Z6, Z16
-	VPROLD          $0x0c, Z3, Z2
-	VPADDD.BCST     constants<>+232(SB), Z2, Z6
-	VPADDD          Z7, Z6, Z6
-	VPROLD          $0x07, Z6, Z6
-	VMOVDQA64       Z7, Z18
-	VPTERNLOGD      $0xca, Z5, Z4, Z18
-	VPADDD          Z18, Z16, Z18
-	VPADDD          Z6, Z18, Z18
-	VMOVDQA64       Z3, Z16
-	VPTERNLOGD      $0xe8, Z1, Z0, Z16
-	VPADDD          Z16, Z17, Z16
-	VPXORD          Z2, Z6, Z2
-	VPADDD          Z2, Z16, Z2
-	VPROLD          $0x09, Z0, Z0
-	VPROLD          $0x09, Z18, Z6
-	VPROLD          $0x11, Z18, Z16
-	VPTERNLOGD      $0x96, Z18, Z16, Z6
-	VPROLD          $0x13, Z4, Z4
-	VPROLD          $0x0f, 384(R8), Z16
-	VMOVDQA64       576(R8), Z17
-	VPTERNLOGD      $0x96, (R8), Z16, Z17
-	VPROLD          $0x07, 768(R8), Z16
-	VPROLD          $0x0f, Z17, Z18
-	VPROLD          $0x17, Z17, Z19
-	VPTERNLOGD      $0x96, Z17, Z19, Z18
-	VPTERNLOGD      $0x96, 192(R8), Z18, Z16
-	VMOVUPS         Z16, 576(R8)
-	VMOVUPS         320(R8), Z16
-	VPXORD          576(R8), Z16, Z17
-	VPADDD          Z17, Z10, Z17
-	VPADDD          Z16, Z14, Z16
-	VPROLD          $0x0c, Z11, Z10
-	VPADDD.BCST     constants<>+232(SB), Z10, Z14
-	VPADDD          Z15, Z14, Z14
-	VPROLD          $0x07, Z14, Z14
-	VMOVDQA64       Z15, Z18
-	VPTERNLOGD      $0xca, Z13, Z12, Z18
-	VPADDD          Z18, Z16, Z18
-	VPADDD          Z14, Z18, Z18
-	VMOVDQA64       Z11, Z16
-	VPTERNLOGD      $0xe8, Z9, Z8, Z16
-	VPADDD          Z16, Z17, Z16
-	VPXORD          Z10, Z14, Z10
-	VPADDD          Z10, Z16, Z10
-	VPROLD          $0x09, Z8, Z8
-	VPROLD          $0x09, Z18, Z14
-	VPROLD          $0x11, Z18, Z16
-	VPTERNLOGD      $0x96, Z18, Z16, Z14
-	VPROLD          $0x13, Z12, Z12
-	VPROLD          $0x0f, 448(BX), Z16
-	VMOVDQA64       640(BX), Z17
-	VPTERNLOGD      $0x96, 64(BX), Z16, Z17
-	VPROLD          $0x07, 832(BX), Z16
-	VPROLD          $0x0f, Z17, Z18
-	VPROLD          $0x17, Z17, Z19
-	VPTERNLOGD      $0x96, Z17, Z19, Z18
-	VPTERNLOGD      $0x96, 256(BX), Z18, Z16
-	VMOVUPS         Z16, 640(BX)
-	VMOVUPS         384(BX), Z16
-	VPXORD          640(BX), Z16, Z17
-	VPADDD          Z17, Z1, Z17
-	VPADDD          Z16, Z5, Z16
-	VPROLD          $0x0c, Z2, Z1
-	VPADDD.BCST     constants<>+240(SB), Z1, Z5
-	VPADDD          Z6, Z5, Z5
-	VPROLD          $0x07, Z5, Z5
-	VMOVDQA64       Z6, Z18
-	VPTERNLOGD      $0xca, Z4, Z7, Z18
-	VPADDD          Z18, Z16, Z18
-	VPADDD          Z5, Z18, Z18
-	VMOVDQA64       Z2, Z16
-	VPTERNLOGD      $0xe8, Z0, Z3, Z16
-	VPADDD          Z16, Z17, Z16
-	VPXORD          Z1, Z5, Z1
-	VPADDD          Z1, Z16, Z1
-	VPROLD          $0x09, Z3, Z3
-	VPROLD          $0x09, Z18, Z5
-	VPROLD          $0x11, Z18, Z16
-	VPTERNLOGD      $0x96, Z18, Z16, Z5
-	VPROLD          $0x13, Z7, Z7
-	VPROLD          $0x0f, 448(R8), Z16
-	VMOVDQA64       640(R8), Z17
-	VPTERNLOGD      $0x96, 64(R8), Z16, Z17
-	VPROLD          $0x07, 832(R8), Z16
-	VPROLD          $0x0f, Z17, Z18
-	VPROLD          $0x17, Z17, Z19
-	VPTERNLOGD      $0x96, Z17, Z19, Z18
-	VPTERNLOGD      $0x96, 256(R8), Z18, Z16
-	VMOVUPS         Z16, 640(R8)
-	VMOVUPS         384(R8), Z16
-	VPXORD          640(R8), Z16, Z17
-	VPADDD          Z17, Z9, Z17
-	VPADDD          Z16, Z13, Z16
-	VPROLD          $0x0c, Z10, Z9
-	VPADDD.BCST     constants<>+240(SB), Z9, Z13
-	VPADDD          Z14, Z13, Z13
-	VPROLD          $0x07, Z13, Z13
-	VMOVDQA64       Z14, Z18
-	VPTERNLOGD      $0xca, Z12, Z15, Z18
-	VPADDD          Z18, Z16, Z18
-	VPADDD          Z13, Z18, Z18
-	VMOVDQA64       Z10, Z16
-	VPTERNLOGD      $0xe8, Z8, Z11, Z16
-	VPADDD          Z16, Z17, Z16
-	VPXORD          Z9, Z13, Z9
-	VPADDD          Z9, Z16, Z9
-	VPROLD          $0x09, Z11, Z11
-	VPROLD          $0x09, Z18, Z13
-	VPROLD          $0x11, Z18, Z16
-	VPTERNLOGD      $0x96, Z18, Z16, Z13
-	VPROLD          $0x13, Z15, Z15
-	VPROLD          $0x0f, 512(BX), Z16
-	VMOVDQA64       704(BX), Z17
-	VPTERNLOGD      $0x96, 128(BX), Z16, Z17
-	VPROLD          $0x07, 896(BX), Z16
-	VPROLD          $0x0f, Z17, Z18
-	VPROLD          $0x17, Z17, Z19
-	VPTERNLOGD      $0x96, Z17, Z19, Z18
-	VPTERNLOGD      $0x96, 320(BX), Z18, Z16
-	VMOVUPS         Z16, 704(BX)
-	VMOVUPS         448(BX), Z16
-	VPXORD          704(BX), Z16, Z17
-	VPADDD          Z17, Z0, Z17
-	VPADDD          Z16, Z4, Z16
-	VPROLD          $0x0c, Z1, Z0
-	VPADDD.BCST     constants<>+248(SB), Z0, Z4
-	VPADDD          Z5, Z4, Z4
-	VPROLD          $0x07, Z4, Z4
-	VMOVDQA64       Z5, Z18
-	VPTERNLOGD      $0xca, Z7, Z6, Z18
-	VPADDD          Z18, Z16, Z18
-	VPADDD          Z4, Z18, Z18
-	VMOVDQA64       Z1, Z16
-	VPTERNLOGD      $0xe8, Z3, Z2, Z16
-	VPADDD          Z16, Z17, Z16
-	VPXORD          Z0, Z4, Z0
-	VPADDD          Z0, Z16, Z0
-	VPROLD          $0x09, Z2, Z2
-	VPROLD          $0x09, Z18, Z4
-	VPROLD          $0x11, Z18, Z16
-	VPTERNLOGD      $0x96, Z18, Z16, Z4
-	VPROLD          $0x13, Z6, Z6
-	VPROLD          $0x0f, 512(R8), Z16
-	VMOVDQA64       704(R8), Z17
-	VPTERNLOGD      $0x96, 128(R8), Z16, Z17
-	VPROLD          $0x07, 896(R8), Z16
-	VPROLD          $0x0f, Z17, Z18
-	VPROLD          $0x17, Z17, Z19
-	VPTERNLOGD      $0x96, Z17, Z19, Z18
-	VPTERNLOGD      $0x96, 320(R8), Z18, Z16
-	VMOVUPS         Z16, 704(R8)
-	VMOVUPS         448(R8), Z16
-	VPXORD          704(R8), Z16, Z17
-	VPADDD          Z17, Z8, Z17
-	VPADDD          Z16, Z12, Z16
-	VPROLD          $0x0c, Z9, Z8
-	VPADDD.BCST     constants<>+248(SB), Z8, Z12
-	VPADDD          Z13, Z12, Z12
-	VPROLD          $0x07, Z12, Z12
-	VMOVDQA64       Z13, Z18
-	VPTERNLOGD      $0xca, Z15, Z14, Z18
-	VPADDD          Z18, Z16, Z18
-	VPADDD          Z12, Z18, Z18
-	VMOVDQA64       Z9, Z16
-	VPTERNLOGD      $0xe8, Z11, Z10, Z16
-	VPADDD          Z16, Z17, Z16
-	VPXORD          Z8, Z12, Z8
-	VPADDD          Z8, Z16, Z8
-	VPROLD          $0x09, Z10, Z10
-	VPROLD          $0x09, Z18, Z12
-	VPROLD          $0x11, Z18, Z16
-	VPTERNLOGD      $0x96, Z18, Z16, Z12
-	VPROLD          $0x13, Z14, Z14
-	VPROLD          $0x0f, 576(BX), Z16
-	VMOVDQA64       768(BX), Z17
-	VPTERNLOGD      $0x96, 192(BX), Z16, Z17
-	VPROLD          $0x07, 960(BX), Z16
-	VPROLD          $0x0f, Z17, Z18
-	VPROLD          $0x17, Z17, Z19
-	VPTERNLOGD      $0x96, Z17, Z19, Z18
-	VPTERNLOGD      $0x96, 384(BX), Z18, Z16
-	VMOVUPS         Z16, 768(BX)
-	VMOVUPS         512(BX), Z16
-	VPXORD          768(BX), Z16, Z17
-	VPADDD          Z17, Z3, Z17
-	VPADDD          Z16, Z7, Z16
-	VPROLD          $0x0c, Z0, Z3
-	VPADDD.BCST     constants<>+256(SB), Z3, Z7
-	VPADDD          Z4, Z7, Z7
-	VPROLD          $0x07, Z7, Z7
-	VMOVDQA64       Z4, Z18
-	VPTERNLOGD      $0xca, Z6, Z5, Z18
-	VPADDD          Z18, Z16, Z18
-	VPADDD          Z7, Z18, Z18
-	VMOVDQA64       Z0, Z16
-	VPTERNLOGD      $0xe8, Z2, Z1, Z16
-	VPADDD          Z16, Z17, Z16
-	VPXORD          Z3, Z7, Z3
-	VPADDD          Z3, Z16, Z3
-	VPROLD          $0x09, Z1, Z1
-	VPROLD          $0x09, Z18, Z7
-	VPROLD          $0x11, Z18, Z16
-	VPTERNLOGD      $0x96, Z18, Z16, Z7
-	VPROLD          $0x13, Z5, Z5
-	VPROLD          $0x0f, 576(R8), Z16
-	VMOVDQA64       768(R8), Z17
-	VPTERNLOGD      $0x96, 192(R8), Z16, Z17
-	VPROLD          $0x07, 960(R8), Z16
-	VPROLD          $0x0f, Z17, Z18
-	VPROLD          $0x17, Z17, Z19
-	VPTERNLOGD      $0x96, Z17, Z19, Z18
-	VPTERNLOGD      $0x96, 384(R8), Z18, Z16
-	VMOVUPS         Z16, 768(R8)
-	VMOVUPS         512(R8), Z16
-	VPXORD          768(R8), Z16, Z17
-	VPADDD          Z17, Z11, Z17
-	VPADDD          Z16, Z15, Z16
-	VPROLD          $0x0c, Z8, Z11
-	VPADDD.BCST     constants<>+256(SB), Z11, Z15
-	VPADDD          Z12, Z15, Z15
-	VPROLD          $0x07, Z15, Z15
-	VMOVDQA64       Z12, Z18
-	VPTERNLOGD      $0xca, Z14, Z13, Z18
-	VPADDD          Z18, Z16, Z18
-	VPADDD          Z15, Z18, Z18
-	VMOVDQA64       Z8, Z16
-	VPTERNLOGD      $0xe8, Z10, Z9, Z16
-	VPADDD          Z16, Z17, Z16
-	VPXORD          Z11, Z15, Z11
-	VPADDD          Z11, Z16, Z11
-	VPROLD          $0x09, Z9, Z9
-	VPROLD          $0x09, Z18, Z15
-	VPROLD          $0x11, Z18, Z16
-	VPTERNLOGD      $0x96, Z18, Z16, Z15
-	VPROLD          $0x13, Z13, Z13
-	VPROLD          $0x0f, 640(BX), Z16
-	VMOVDQA64       832(BX), Z17
-	VPTERNLOGD      $0x96, 256(BX), Z16, Z17
-	VPROLD          $0x07, (BX), Z16
-	VPROLD          $0x0f, Z17, Z18
-	VPROLD          $0x17, Z17, Z19
-	VPTERNLOGD      $0x96, Z17, Z19, Z18
-	VPTERNLOGD      $0x96, 448(BX), Z18, Z16
-	VMOVUPS         Z16, 832(BX)
-	VMOVUPS         576(BX), Z16
-	VPXORD          832(BX), Z16, Z17
-	VPADDD          Z17, Z2, Z17
-	VPADDD          Z16, Z6, Z16
-	VPROLD          $0x0c, Z3, Z2
-	VPADDD.BCST     constants<>+264(SB), Z2, Z6
-	VPADDD          Z7, Z6, Z6
-	VPROLD          $0x07, Z6, Z6
-	VMOVDQA64       Z7, Z18
-	VPTERNLOGD      $0xca, Z5, Z4, Z18
-	VPADDD          Z18, Z16, Z18
-	VPADDD          Z6, Z18, Z18
-	VMOVDQA64       Z3, Z16
-	VPTERNLOGD      $0xe8, Z1, Z0, Z16
-	VPADDD          Z16, Z17, Z16
-	VPXORD          Z2, Z6, Z2
-	VPADDD          Z2, Z16, Z2
-	VPROLD          $0x09, Z0, Z0
-	VPROLD          $0x09, Z18, Z6
-	VPROLD          $0x11, Z18, Z16
-	VPTERNLOGD      $0x96, Z18, Z16, Z6
-	VPROLD          $0x13, Z4, Z4
-	VPROLD          $0x0f, 640(R8), Z16
-	VMOVDQA64       832(R8), Z17
-	VPTERNLOGD      $0x96, 256(R8), Z16, Z17
-	VPROLD          $0x07, (R8), Z16
-	VPROLD          $0x0f, Z17, Z18
-	VPROLD          $0x17, Z17, Z19
-	VPTERNLOGD      $0x96, Z17, Z19, Z18
-	VPTERNLOGD      $0x96, 448(R8), Z18, Z16
-	VMOVUPS         Z16, 832(R8)
-	VMOVUPS         576(R8), Z16
-	VPXORD          832(R8), Z16, Z17
-	VPADDD          Z17, Z10, Z17
-	VPADDD          Z16, Z14, Z16
-	VPROLD          $0x0c, Z11, Z10
-	VPADDD.BCST     constants<>+264(SB), Z10, Z14
-	VPADDD          Z15, Z14, Z14
-	VPROLD          $0x07, Z14, Z14
-	VMOVDQA64       Z15, Z18
-	VPTERNLOGD      $0xca, Z13, Z12, Z18
-	VPADDD          Z18, Z16, Z18
-	VPADDD          Z14, Z18, Z18
-	VMOVDQA64       Z11, Z16
-	VPTERNLOGD      $0xe8, Z9, Z8, Z16
-	VPADDD          Z16, Z17, Z16
-	VPXORD          Z10, Z14, Z10
-	VPADDD          Z10, Z16, Z10
-	VPROLD          $0x09, Z8, Z8
-	VPROLD          $0x09, Z18, Z14
-	VPROLD          $0x11, Z18, Z16
-	VPTERNLOGD      $0x96, Z18, Z16, Z14
-	VPROLD          $0x13, Z12, Z12
-	VPROLD          $0x0f, 704(BX), Z16
-	VMOVDQA64       896(BX), Z17
-	VPTERNLOGD      $0x96, 320(BX), Z16, Z17
-	VPROLD          $0x07, 64(BX), Z16
-	VPROLD          $0x0f, Z17, Z18
-	VPROLD          $0x17, Z17, Z19
-	VPTERNLOGD      $0x96, Z17, Z19, Z18
-	VPTERNLOGD      $0x96, 512(BX), Z18, Z16
-	VMOVUPS         Z16, 896(BX)
-	VMOVUPS         640(BX), Z16
-	VPXORD          896(BX), Z16, Z17
-	VPADDD          Z17, Z1, Z17
-	VPADDD          Z16, Z5, Z16
-	VPROLD          $0x0c, Z2, Z1
-	VPADDD.BCST     constants<>+272(SB), Z1, Z5
-	VPADDD          Z6, Z5, Z5
-	VPROLD          $0x07, Z5, Z5
-	VMOVDQA64       Z6, Z18
-	VPTERNLOGD      $0xca, Z4, Z7, Z18
-	VPADDD          Z18, Z16, Z18
-	VPADDD          Z5, Z18, Z18
-	VMOVDQA64       Z2, Z16
-	VPTERNLOGD      $0xe8, Z0, Z3, Z16
-	VPADDD          Z16, Z17, Z16
-	VPXORD          Z1, Z5, Z1
-	VPADDD          Z1, Z16, Z1
-	VPROLD          $0x09, Z3, Z3
-	VPROLD          $0x09, Z18, Z5
-	VPROLD          $0x11, Z18, Z16
-	VPTERNLOGD      $0x96, Z18, Z16, Z5
-	VPROLD          $0x13, Z7, Z7
-	VPROLD          $0x0f, 704(R8), Z16
-	VMOVDQA64       896(R8), Z17
-	VPTERNLOGD      $0x96, 320(R8), Z16, Z17
-	VPROLD          $0x07, 64(R8), Z16
-	VPROLD          $0x0f, Z17, Z18
-	VPROLD          $0x17, Z17, Z19
-	VPTERNLOGD      $0x96, Z17, Z19, Z18
-	VPTERNLOGD      $0x96, 512(R8), Z18, Z16
-	VMOVUPS         Z16, 896(R8)
-	VMOVUPS         640(R8), Z16
-	VPXORD          896(R8), Z16, Z17
-	VPADDD          Z17, Z9, Z17
-	VPADDD          Z16, Z13, Z16
-	VPROLD          $0x0c, Z10, Z9
-	VPADDD.BCST     constants<>+272(SB), Z9, Z13
-	VPADDD          Z14, Z13, Z13
-	VPROLD          $0x07, Z13, Z13
-	VMOVDQA64       Z14, Z18
-	VPTERNLOGD      $0xca, Z12, Z15, Z18
-	VPADDD          Z18, Z16, Z18
-	VPADDD          Z13, Z18, Z18
-	VMOVDQA64       Z10, Z16
-	VPTERNLOGD      $0xe8, Z8, Z11, Z16
-	VPADDD          Z16, Z17, Z16
-	VPXORD          Z9, Z13, Z9
-	VPADDD          Z9, Z16, Z9
-	VPROLD          $0x09, Z11, Z11
-	VPROLD          $0x09, Z18, Z13
-	VPROLD          $0x11, Z18, Z16
-	VPTERNLOGD      $0x96, Z18, Z16, Z13
-	VPROLD          $0x13, Z15, Z15
-	VPROLD          $0x0f, 768(BX), Z16
-	VMOVDQA64       960(BX), Z17
-	VPTERNLOGD      $0x96, 384(BX), Z16, Z17
-	VPROLD          $0x07, 128(BX), Z16
-	VPROLD          $0x0f, Z17, Z18
-	VPROLD          $0x17, Z17, Z19
-	VPTERNLOGD      $0x96, Z17, Z19, Z18
-	VPTERNLOGD      $0x96, 576(BX), Z18, Z16
-	VMOVUPS         Z16, 960(BX)
-	VMOVUPS         704(BX), Z16
-	VPXORD          960(BX), Z16, Z17
-	VPADDD          Z17, Z0, Z17
-	VPADDD          Z16, Z4, Z16
-	VPROLD          $0x0c, Z1, Z0
-	VPADDD.BCST     constants<>+280(SB), Z0, Z4
-	VPADDD          Z5, Z4, Z4
-	VPROLD          $0x07, Z4, Z4
-	VMOVDQA64       Z5, Z18
-	VPTERNLOGD      $0xca, Z7, Z6, Z18
-	VPADDD          Z18, Z16, Z18
-	VPADDD          Z4, Z18, Z18
-	VMOVDQA64       Z1, Z16
-	VPTERNLOGD      $0xe8, Z3, Z2, Z16
-	VPADDD          Z16, Z17, Z16
-	VPXORD          Z0, Z4, Z0
-	VPADDD          Z0, Z16, Z0
-	VPROLD          $0x09, Z2, Z2
-	VPROLD          $0x09, Z18, Z4
-	VPROLD          $0x11, Z18, Z16
-	VPTERNLOGD      $0x96, Z18, Z16, Z4
-	VPROLD          $0x13, Z6, Z6
-	VPROLD          $0x0f, 768(R8), Z16
-	VMOVDQA64       960(R8), Z17
-	VPTERNLOGD      $0x96, 384(R8), Z16, Z17
-	VPROLD          $0x07, 128(R8), Z16
-	VPROLD          $0x0f, Z17, Z18
-	VPROLD          $0x17, Z17, Z19
-	VPTERNLOGD      $0x96, Z17, Z19, Z18
-	VPTERNLOGD      $0x96, 576(R8), Z18, Z16
-	VMOVUPS         Z16, 960(R8)
-	VMOVUPS         704(R8), Z16
-	VPXORD          960(R8), Z16, Z17
-	VPADDD          Z17, Z8, Z17
-	VPADDD          Z16, Z12, Z16
-	VPROLD          $0x0c, Z9, Z8
-	VPADDD.BCST     constants<>+280(SB), Z8, Z12
-	VPADDD          Z13, Z12, Z12
-	VPROLD          $0x07, Z12, Z12
-	VMOVDQA64       Z13, Z18
-	VPTERNLOGD      $0xca, Z15, Z14, Z18
-	VPADDD          Z18, Z16, Z18
-	VPADDD          Z12, Z18, Z18
-	VMOVDQA64       Z9, Z16
-	VPTERNLOGD      $0xe8, Z11, Z10, Z16
-	VPADDD          Z16, Z17, Z16
-	VPXORD          Z8, Z12, Z8
-	VPADDD          Z8, Z16, Z8
-	VPROLD          $0x09, Z10, Z10
-	VPROLD          $0x09, Z18, Z12
-	VPROLD          $0x11, Z18, Z16
-	VPTERNLOGD      $0x96, Z18, Z16, Z12
-	VPROLD          $0x13, Z14, Z14
-	VPROLD          $0x0f, 832(BX), Z16
-	VMOVDQA64       (BX), Z17
-	VPTERNLOGD      $0x96, 448(BX), Z16, Z17
-	VPROLD          $0x07, 192(BX), Z16
-	VPROLD          $0x0f, Z17, Z18
-	VPROLD          $0x17, Z17, Z19
-	VPTERNLOGD      $0x96, Z17, Z19, Z18
-	VPTERNLOGD      $0x96, 640(BX), Z18, Z16
-	VMOVUPS         Z16, (BX)
-	VMOVUPS         768(BX), Z16
-	VPXORD          (BX), Z16, Z17
-	VPADDD          Z17, Z3, Z17
-	VPADDD          Z16, Z7, Z16
-	VPROLD          $0x0c, Z0, Z3
-	VPADDD.BCST     constants<>+288(SB), Z3, Z7
-	VPADDD          Z4, Z7, Z7
-	VPROLD          $0x07, Z7, Z7
-	VMOVDQA64       Z4, Z18
-	VPTERNLOGD      $0xca, Z6, Z5, Z18
-	VPADDD          Z18, Z16, Z18
-	VPADDD          Z7, Z18, Z18
-	VMOVDQA64       Z0, Z16
-	VPTERNLOGD      $0xe8, Z2, Z1, Z16
-	VPADDD          Z16, Z17, Z16
-	VPXORD          Z3, Z7, Z3
-	VPADDD          Z3, Z16, Z3
-	VPROLD          $0x09, Z1, Z1
-	VPROLD          $0x09, Z18, Z7
-	VPROLD          $0x11, Z18, Z16
-	VPTERNLOGD      $0x96, Z18, Z16, Z7
-	VPROLD          $0x13, Z5, Z5
-	VPROLD          $0x0f, 832(R8), Z16
-	VMOVDQA64       (R8), Z17
-	VPTERNLOGD      $0x96, 448(R8), Z16, Z17
-	VPROLD          $0x07, 192(R8), Z16
-	VPROLD          $0x0f, Z17, Z18
-	VPROLD          $0x17, Z17, Z19
-	VPTERNLOGD      $0x96, Z17, Z19, Z18
-	VPTERNLOGD      $0x96, 640(R8), Z18, Z16
-	VMOVUPS         Z16, (R8)
-	VMOVUPS         768(R8), Z16
-	VPXORD          (R8), Z16, Z17
-	VPADDD          Z17, Z11, Z17
-	VPADDD          Z16, Z15, Z16
-	VPROLD          $0x0c, Z8, Z11
-	VPADDD.BCST     constants<>+288(SB), Z11, Z15
-	VPADDD          Z12, Z15, Z15
-	VPROLD          $0x07, Z15, Z15
-	VMOVDQA64       Z12, Z18
-	VPTERNLOGD      $0xca, Z14, Z13, Z18
-	VPADDD          Z18, Z16, Z18
-	VPADDD          Z15, Z18, Z18
-	VMOVDQA64       Z8, Z16
-	VPTERNLOGD      $0xe8, Z10, Z9, Z16
-	VPADDD          Z16, Z17, Z16
-	VPXORD          Z11, Z15, Z11
-	VPADDD          Z11, Z16, Z11
-	VPROLD          $0x09, Z9, Z9
-	VPROLD          $0x09, Z18, Z15
-	VPROLD          $0x11, Z18, Z16
-	VPTERNLOGD      $0x96, Z18, Z16, Z15
-	VPROLD          $0x13, Z13, Z13
-	VPROLD          $0x0f, 896(BX), Z16
-	VMOVDQA64       64(BX), Z17
-	VPTERNLOGD      $0x96, 512(BX), Z16, Z17
-	VPROLD          $0x07, 256(BX), Z16
-	VPROLD          $0x0f, Z17, Z18
-	VPROLD          $0x17, Z17, Z19
-	VPTERNLOGD      $0x96, Z17, Z19, Z18
-	VPTERNLOGD      $0x96, 704(BX), Z18, Z16
-	VMOVUPS         Z16, 64(BX)
-	VMOVUPS         832(BX), Z16
-	VPXORD          64(BX), Z16, Z17
-	VPADDD          Z17, Z2, Z17
-	VPADDD          Z16, Z6, Z16
-	VPROLD          $0x0c, Z3, Z2
-	VPADDD.BCST     constants<>+296(SB), Z2, Z6
-	VPADDD          Z7, Z6, Z6
-	VPROLD          $0x07, Z6, Z6
-	VMOVDQA64       Z7, Z18
-	VPTERNLOGD      $0xca, Z5, Z4, Z18
-	VPADDD          Z18, Z16, Z18
-	VPADDD          Z6, Z18, Z18
-	VMOVDQA64       Z3, Z16
-	VPTERNLOGD      $0xe8, Z1, Z0, Z16
-	VPADDD          Z16, Z17, Z16
-	VPXORD          Z2, Z6, Z2
-	VPADDD          Z2, Z16, Z2
-	VPROLD          $0x09, Z0, Z0
-	VPROLD          $0x09, Z18, Z6
-	VPROLD          $0x11, Z18, Z16
-	VPTERNLOGD      $0x96, Z18, Z16, Z6
-	VPROLD          $0x13, Z4, Z4
-	VPROLD          $0x0f, 896(R8), Z16
-	VMOVDQA64       64(R8), Z17
-	VPTERNLOGD      $0x96, 512(R8), Z16, Z17
-	VPROLD          $0x07, 256(R8), Z16
-	VPROLD          $0x0f, Z17, Z18
-	VPROLD          $0x17, Z17, Z19
-	VPTERNLOGD      $0x96, Z17, Z19, Z18
-	VPTERNLOGD      $0x96, 704(R8), Z18, Z16
-	VMOVUPS         Z16, 64(R8)
-	VMOVUPS         832(R8), Z16
-	VPXORD          64(R8), Z16, Z17
-	VPADDD          Z17, Z10, Z17
-	VPADDD          Z16, Z14, Z16
-	VPROLD          $0x0c, Z11, Z10
-	VPADDD.BCST     constants<>+296(SB), Z10, Z14
-	VPADDD          Z15, Z14, Z14
-	VPROLD          $0x07, Z14, Z14
-	VMOVDQA64       Z15, Z18
-	VPTERNLOGD      $0xca, Z13, Z12, Z18
-	VPADDD          Z18, Z16, Z18
-	VPADDD          Z14, Z18, Z18
-	VMOVDQA64       Z11, Z16
-	VPTERNLOGD      $0xe8, Z9, Z8, Z16
-	VPADDD          Z16, Z17, Z16
-	VPXORD          Z10, Z14, Z10
-	VPADDD          Z10, Z16, Z10
-	VPROLD          $0x09, Z8, Z8
-	VPROLD          $0x09, Z18, Z14
-	VPROLD          $0x11, Z18, Z16
-	VPTERNLOGD      $0x96, Z18, Z16, Z14
-	VPROLD          $0x13, Z12, Z12
-	VPROLD          $0x0f, 960(BX), Z16
-	VMOVDQA64       128(BX), Z17
-	VPTERNLOGD      $0x96, 576(BX), Z16, Z17
-	VPROLD          $0x07, 320(BX), Z16
-	VPROLD          $0x0f, Z17, Z18
-	VPROLD          $0x17, Z17, Z19
-	VPTERNLOGD      $0x96, Z17, Z19, Z18
-	VPTERNLOGD      $0x96, 768(BX), Z18, Z16
-	VMOVUPS         Z16, 128(BX)
-	VMOVUPS         896(BX), Z16
-	VPXORD          128(BX), Z16, Z17
-	VPADDD          Z17, Z1, Z17
-	VPADDD          Z16, Z5, Z16
-	VPROLD          $0x0c, Z2, Z1
-	VPADDD.BCST     constants<>+304(SB), Z1, Z5
-	VPADDD          Z6, Z5, Z5
-	VPROLD          $0x07, Z5, Z5
-	VMOVDQA64       Z6, Z18
-	VPTERNLOGD      $0xca, Z4, Z7, Z18
-	VPADDD          Z18, Z16, Z18
-	VPADDD          Z5, Z18, Z18
-	VMOVDQA64       Z2, Z16
-	VPTERNLOGD      $0xe8, Z0, Z3, Z16
-	VPADDD          Z16, Z17, Z16
-	VPXORD          Z1, Z5, Z1
-	VPADDD          Z1, Z16, Z1
-	VPROLD          $0x09, Z3, Z3
-	VPROLD          $0x09, Z18, Z5
-	VPROLD          $0x11, Z18, Z16
-	VPTERNLOGD      $0x96, Z18, Z16, Z5
-	VPROLD          $0x13, Z7, Z7
-	VPROLD          $0x0f, 960(R8), Z16
-	VMOVDQA64       128(R8), Z17
-	VPTERNLOGD      $0x96, 576(R8), Z16, Z17
-	VPROLD          $0x07, 320(R8), Z16
-	VPROLD          $0x0f, Z17, Z18
-	VPROLD          $0x17, Z17, Z19
-	VPTERNLOGD      $0x96, Z17, Z19, Z18
-	VPTERNLOGD      $0x96, 768(R8), Z18, Z16
-	VMOVUPS         Z16, 128(R8)
-	VMOVUPS         896(R8), Z16
-	VPXORD          128(R8), Z16, Z17
-	VPADDD          Z17, Z9, Z17
-	VPADDD          Z16, Z13, Z16
-	VPROLD          $0x0c, Z10, Z9
-	VPADDD.BCST     constants<>+304(SB), Z9, Z13
-	VPADDD          Z14, Z13, Z13
-	VPROLD          $0x07, Z13, Z13
-	VMOVDQA64       Z14, Z18
-	VPTERNLOGD      $0xca, Z12, Z15, Z18
-	VPADDD          Z18, Z16, Z18
-	VPADDD          Z13, Z18, Z18
-	VMOVDQA64       Z10, Z16
-	VPTERNLOGD      $0xe8, Z8, Z11, Z16
-	VPADDD          Z16, Z17, Z16
-	VPXORD          Z9, Z13, Z9
-	VPADDD          Z9, Z16, Z9
-	VPROLD          $0x09, Z11, Z11
-	VPROLD          $0x09, Z18, Z13
-	VPROLD          $0x11, Z18, Z16
-	VPTERNLOGD      $0x96, Z18, Z16, Z13
-	VPROLD          $0x13, Z15, Z15
-	VPROLD          $0x0f, (BX), Z16
-	VMOVDQA64       192(BX), Z17
-	VPTERNLOGD      $0x96, 640(BX), Z16, Z17
-	VPROLD          $0x07, 384(BX), Z16
-	VPROLD          $0x0f, Z17, Z18
-	VPROLD          $0x17, Z17, Z19
-	VPTERNLOGD      $0x96, Z17, Z19, Z18
-	VPTERNLOGD      $0x96, 832(BX), Z18, Z16
-	VMOVUPS         Z16, 192(BX)
-	VMOVUPS         960(BX), Z16
-	VPXORD          192(BX), Z16, Z17
-	VPADDD          Z17, Z0, Z17
-	VPADDD          Z16, Z4, Z16
-	VPROLD          $0x0c, Z1, Z0
-	VPADDD.BCST     constants<>+312(SB), Z0, Z4
-	VPADDD          Z5, Z4, Z4
-	VPROLD          $0x07, Z4, Z4
-	VMOVDQA64       Z5, Z18
-	VPTERNLOGD      $0xca, Z7, Z6, Z18
-	VPADDD          Z18, Z16, Z18
-	VPADDD          Z4, Z18, Z18
-	VMOVDQA64       Z1, Z16
-	VPTERNLOGD      $0xe8, Z3, Z2, Z16
-	VPADDD          Z16, Z17, Z16
-	VPXORD          Z0, Z4, Z0
-	VPADDD          Z0, Z16, Z0
-	VPROLD          $0x09, Z2, Z2
-	VPROLD          $0x09, Z18, Z4
-	VPROLD          $0x11, Z18, Z16
-	VPTERNLOGD      $0x96, Z18, Z16, Z4
-	VPROLD          $0x13, Z6, Z6
-	VPROLD          $0x0f, (R8), Z16
-	VMOVDQA64       192(R8), Z17
-	VPTERNLOGD      $0x96, 640(R8), Z16, Z17
-	VPROLD          $0x07, 384(R8), Z16
-	VPROLD          $0x0f, Z17, Z18
-	VPROLD          $0x17, Z17, Z19
-	VPTERNLOGD      $0x96, Z17, Z19, Z18
-	VPTERNLOGD      $0x96, 832(R8), Z18, Z16
-	VMOVUPS         Z16, 192(R8)
-	VMOVUPS         960(R8), Z16
-	VPXORD          192(R8), Z16, Z17
-	VPADDD          Z17, Z8, Z17
-	VPADDD          Z16, Z12, Z16
-	VPROLD          $0x0c, Z9, Z8
-	VPADDD.BCST     constants<>+312(SB), Z8, Z12
-	VPADDD          Z13, Z12, Z12
-	VPROLD          $0x07, Z12, Z12
-	VMOVDQA64       Z13, Z18
-	VPTERNLOGD      $0xca, Z15, Z14, Z18
-	VPADDD          Z18, Z16, Z18
-	VPADDD          Z12, Z18, Z18
-	VMOVDQA64       Z9, Z16
-	VPTERNLOGD      $0xe8, Z11, Z10, Z16
-	VPADDD          Z16, Z17, Z16
-	VPXORD          Z8, Z12, Z8
-	VPADDD          Z8, Z16, Z8
-	VPROLD          $0x09, Z10, Z10
-	VPROLD          $0x09, Z18, Z12
-	VPROLD          $0x11, Z18, Z16
-	VPTERNLOGD      $0x96, Z18, Z16, Z12
-	VPROLD          $0x13, Z14, Z14
-	VPROLD          $0x0f, 64(BX), Z16
-	VMOVDQA64       256(BX), Z17
-	VPTERNLOGD      $0x96, 704(BX), Z16, Z17
-	VPROLD          $0x07, 448(BX), Z16
-	VPROLD          $0x0f, Z17, Z18
-	VPROLD          $0x17, Z17, Z19
-	VPTERNLOGD      $0x96, Z17, Z19, Z18
-	VPTERNLOGD      $0x96, 896(BX), Z18, Z16
-	VMOVUPS         Z16, 256(BX)
-	VMOVUPS         (BX), Z16
-	VPXORD          256(BX), Z16, Z17
-	VPADDD          Z17, Z3, Z17
-	VPADDD          Z16, Z7, Z16
-	VPROLD          $0x0c, Z0, Z3
-	VPADDD.BCST     constants<>+320(SB), Z3, Z7
-	VPADDD          Z4, Z7, Z7
-	VPROLD          $0x07, Z7, Z7
-	VMOVDQA64       Z4, Z18
-	VPTERNLOGD      $0xca, Z6, Z5, Z18
-	VPADDD          Z18, Z16, Z18
-	VPADDD          Z7, Z18, Z18
-	VMOVDQA64       Z0, Z16
-	VPTERNLOGD      $0xe8, Z2, Z1, Z16
-	VPADDD          Z16, Z17, Z16
-	VPXORD          Z3, Z7, Z3
-	VPADDD          Z3, Z16, Z3
-	VPROLD          $0x09, Z1, Z1
-	VPROLD          $0x09, Z18, Z7
-	VPROLD          $0x11, Z18, Z16
-	VPTERNLOGD      $0x96, Z18, Z16, Z7
-	VPROLD          $0x13, Z5, Z5
-	VPROLD          $0x0f, 64(R8), Z16
-	VMOVDQA64       256(R8), Z17
-	VPTERNLOGD      $0x96, 704(R8), Z16, Z17
-	VPROLD          $0x07, 448(R8), Z16
-	VPROLD          $0x0f, Z17, Z18
-	VPROLD          $0x17, Z17, Z19
-	VPTERNLOGD      $0x96, Z17, Z19, Z18
-	VPTERNLOGD      $0x96, 896(R8), Z18, Z16
-	VMOVUPS         Z16, 256(R8)
-	VMOVUPS         (R8), Z16
-	VPXORD          256(R8), Z16, Z17
-	VPADDD          Z17, Z11, Z17
-	VPADDD          Z16, Z15, Z16
-	VPROLD          $0x0c, Z8, Z11
-	VPADDD.BCST     constants<>+320(SB), Z11, Z15
-	VPADDD          Z12, Z15, Z15
-	VPROLD          $0x07, Z15, Z15
-	VMOVDQA64       Z12, Z18
-	VPTERNLOGD      $0xca, Z14, Z13, Z18
-	VPADDD          Z18, Z16, Z18
-	VPADDD          Z15, Z18, Z18
-	VMOVDQA64       Z8, Z16
-	VPTERNLOGD      $0xe8, Z10, Z9, Z16
-	VPADDD          Z16, Z17, Z16
-	VPXORD          Z11, Z15, Z11
-	VPADDD          Z11, Z16, Z11
-	VPROLD          $0x09, Z9, Z9
-	VPROLD          $0x09, Z18, Z15
-	VPROLD          $0x11, Z18, Z16
-	VPTERNLOGD      $0x96, Z18, Z16, Z15
-	VPROLD          $0x13, Z13, Z13
-	VPROLD          $0x0f, 128(BX), Z16
-	VMOVDQA64       320(BX), Z17
-	VPTERNLOGD      $0x96, 768(BX), Z16, Z17
-	VPROLD          $0x07, 512(BX), Z16
-	VPROLD          $0x0f, Z17, Z18
-	VPROLD          $0x17, Z17, Z19
-	VPTERNLOGD      $0x96, Z17, Z19, Z18
-	VPTERNLOGD      $0x96, 960(BX), Z18, Z16
-	VMOVUPS         Z16, 320(BX)
-	VMOVUPS         64(BX), Z16
-	VPXORD          320(BX), Z16, Z17
-	VPADDD          Z17, Z2, Z17
-	VPADDD          Z16, Z6, Z16
-	VPROLD          $0x0c, Z3, Z2
-	VPADDD.BCST     constants<>+328(SB), Z2, Z6
-	VPADDD          Z7, Z6, Z6
-	VPROLD          $0x07, Z6, Z6
-	VMOVDQA64       Z7, Z18
-	VPTERNLOGD      $0xca, Z5, Z4, Z18
-	VPADDD          Z18, Z16, Z18
-	VPADDD          Z6, Z18, Z18
-	VMOVDQA64       Z3, Z16
-	VPTERNLOGD      $0xe8, Z1, Z0, Z16
-	VPADDD          Z16, Z17, Z16
-	VPXORD          Z2, Z6, Z2
-	VPADDD          Z2, Z16, Z2
-	VPROLD          $0x09, Z0, Z0
-	VPROLD          $0x09, Z18, Z6
-	VPROLD          $0x11, Z18, Z16
-	VPTERNLOGD      $0x96, Z18, Z16, Z6
-	VPROLD          $0x13, Z4, Z4
-	VPROLD          $0x0f, 128(R8), Z16
-	VMOVDQA64       320(R8), Z17
-	VPTERNLOGD      $0x96, 768(R8), Z16, Z17
-	VPROLD          $0x07, 512(R8), Z16
-	VPROLD          $0x0f, Z17, Z18
-	VPROLD          $0x17, Z17, Z19
-	VPTERNLOGD      $0x96, Z17, Z19, Z18
-	VPTERNLOGD      $0x96, 960(R8), Z18, Z16
-	VMOVUPS         Z16, 320(R8)
-	VMOVUPS         64(R8), Z16
-	VPXORD          320(R8), Z16, Z17
-	VPADDD          Z17, Z10, Z17
-	VPADDD          Z16, Z14, Z16
-	VPROLD          $0x0c, Z11, Z10
-	VPADDD.BCST     constants<>+328(SB), Z10, Z14
-	VPADDD          Z15, Z14, Z14
-	VPROLD          $0x07, Z14, Z14
-	VMOVDQA64       Z15, Z18
-	VPTERNLOGD      $0xca, Z13, Z12, Z18
-	VPADDD          Z18, Z16, Z18
-	VPADDD          Z14, Z18, Z18
-	VMOVDQA64       Z11, Z16
-	VPTERNLOGD      $0xe8, Z9, Z8, Z16
-	VPADDD          Z16, Z17, Z16
-	VPXORD          Z10, Z14, Z10
-	VPADDD          Z10, Z16, Z10
-	VPROLD          $0x09, Z8, Z8
-	VPROLD          $0x09, Z18, Z14
-	VPROLD          $0x11, Z18, Z16
-	VPTERNLOGD      $0x96, Z18, Z16, Z14
-	VPROLD          $0x13, Z12, Z12
-	VPROLD          $0x0f, 192(BX), Z16
-	VMOVDQA64       384(BX), Z17
-	VPTERNLOGD      $0x96, 832(BX), Z16, Z17
-	VPROLD          $0x07, 576(BX), Z16
-	VPROLD          $0x0f, Z17, Z18
-	VPROLD          $0x17, Z17, Z19
-	VPTERNLOGD      $0x96, Z17, Z19, Z18
-	VPTERNLOGD      $0x96, (BX), Z18, Z16
-	VMOVUPS         Z16, 384(BX)
-	VMOVUPS         128(BX), Z16
-	VPXORD          384(BX), Z16, Z17
-	VPADDD          Z17, Z1, Z17
-	VPADDD          Z16, Z5, Z16
-	VPROLD          $0x0c, Z2, Z1
-	VPADDD.BCST     constants<>+336(SB), Z1, Z5
-	VPADDD          Z6, Z5, Z5
-	VPROLD          $0x07, Z5, Z5
-	VMOVDQA64       Z6, Z18
-	VPTERNLOGD      $0xca, Z4, Z7, Z18
-	VPADDD          Z18, Z16, Z18
-	VPADDD          Z5, Z18, Z18
-	VMOVDQA64       Z2, Z16
-	VPTERNLOGD      $0xe8, Z0, Z3, Z16
-	VPADDD          Z16, Z17, Z16
-	VPXORD          Z1, Z5, Z1
-	VPADDD          Z1, Z16, Z1
-	VPROLD          $0x09, Z3, Z3
-	VPROLD          $0x09, Z18, Z5
-	VPROLD          $0x11, Z18, Z16
-	VPTERNLOGD      $0x96, Z18, Z16, Z5
-	VPROLD          $0x13, Z7, Z7
-	VPROLD          $0x0f, 192(R8), Z16
-	VMOVDQA64       384(R8), Z17
-	VPTERNLOGD      $0x96, 832(R8), Z16, Z17
-	VPROLD          $0x07, 576(R8), Z16
-	VPROLD          $0x0f, Z17, Z18
-	VPROLD          $0x17, Z17, Z19
-	VPTERNLOGD      $0x96, Z17, Z19, Z18
-	VPTERNLOGD      $0x96, (R8), Z18, Z16
-	VMOVUPS         Z16, 384(R8)
-	VMOVUPS         128(R8), Z16
-	VPXORD          384(R8), Z16, Z17
-	VPADDD          Z17, Z9, Z17
-	VPADDD          Z16, Z13, Z16
-	VPROLD          $0x0c, Z10, Z9
-	VPADDD.BCST     constants<>+336(SB), Z9, Z13
-	VPADDD          Z14, Z13, Z13
-	VPROLD          $0x07, Z13, Z13
-	VMOVDQA64       Z14, Z18
-	VPTERNLOGD      $0xca, Z12, Z15, Z18
-	VPADDD          Z18, Z16, Z18
-	VPADDD          Z13, Z18, Z18
-	VMOVDQA64       Z10, Z16
-	VPTERNLOGD      $0xe8, Z8, Z11, Z16
-	VPADDD          Z16, Z17, Z16
-	VPXORD          Z9, Z13, Z9
-	VPADDD          Z9, Z16, Z9
-	VPROLD          $0x09, Z11, Z11
-	VPROLD          $0x09, Z18, Z13
-	VPROLD          $0x11, Z18, Z16
-	VPTERNLOGD      $0x96, Z18, Z16, Z13
-	VPROLD          $0x13, Z15, Z15
-	VPROLD          $0x0f, 256(BX), Z16
-	VMOVDQA64       448(BX), Z17
-	VPTERNLOGD      $0x96, 896(BX), Z16, Z17
-	VPROLD          $0x07, 640(BX), Z16
-	VPROLD          $0x0f, Z17, Z18
-	VPROLD          $0x17, Z17, Z19
-	VPTERNLOGD      $0x96, Z17, Z19, Z18
-	VPTERNLOGD      $0x96, 64(BX), Z18, Z16
-	VMOVUPS         Z16, 448(BX)
-	VMOVUPS         192(BX), Z16
-	VPXORD          448(BX), Z16, Z17
-	VPADDD          Z17, Z0, Z17
-	VPADDD          Z16, Z4, Z16
-	VPROLD          $0x0c, Z1, Z0
-	VPADDD.BCST     constants<>+344(SB), Z0, Z4
-	VPADDD          Z5, Z4, Z4
-	VPROLD          $0x07, Z4, Z4
-	VMOVDQA64       Z5, Z18
-	VPTERNLOGD      $0xca, Z7, Z6, Z18
-	VPADDD          Z18, Z16, Z18
-	VPADDD          Z4, Z18, Z18
-	VMOVDQA64       Z1, Z16
-	VPTERNLOGD      $0xe8, Z3, Z2, Z16
-	VPADDD          Z16, Z17, Z16
-	VPXORD          Z0, Z4, Z0
-	VPADDD          Z0, Z16, Z0
-	VPROLD          $0x09, Z2, Z2
-	VPROLD          $0x09, Z18, Z4
-	VPROLD          $0x11, Z18, Z16
-	VPTERNLOGD      $0x96, Z18, Z16, Z4
-	VPROLD          $0x13, Z6, Z6
-	VPROLD          $0x0f, 256(R8), Z16
-	VMOVDQA64       448(R8), Z17
-	VPTERNLOGD      $0x96, 896(R8), Z16, Z17
-	VPROLD          $0x07, 640(R8), Z16
-	VPROLD          $0x0f, Z17, Z18
-	VPROLD          $0x17, Z17, Z19
-	VPTERNLOGD      $0x96, Z17, Z19, Z18
-	VPTERNLOGD      $0x96, 64(R8), Z18, Z16
-	VMOVUPS         Z16, 448(R8)
-	VMOVUPS         192(R8), Z16
-	VPXORD          448(R8), Z16, Z17
-	VPADDD          Z17, Z8, Z17
-	VPADDD          Z16, Z12, Z16
-	VPROLD          $0x0c, Z9, Z8
-	VPADDD.BCST     constants<>+344(SB), Z8, Z12
-	VPADDD          Z13, Z12, Z12
-	VPROLD          $0x07, Z12, Z12
-	VMOVDQA64       Z13, Z18
-	VPTERNLOGD      $0xca, Z15, Z14, Z18
-	VPADDD          Z18, Z16, Z18
-	VPADDD          Z12, Z18, Z18
-	VMOVDQA64       Z9, Z16
-	VPTERNLOGD      $0xe8, Z11, Z10, Z16
-	VPADDD          Z16, Z17, Z16
-	VPXORD          Z8, Z12, Z8
-	VPADDD          Z8, Z16, Z8
-	VPROLD          $0x09, Z10, Z10
-	VPROLD          $0x09, Z18, Z12
-	VPROLD          $0x11, Z18, Z16
-	VPTERNLOGD      $0x96, Z18, Z16, Z12
-	VPROLD          $0x13, Z14, Z14
-	VPROLD          $0x0f, 320(BX), Z16
-	VMOVDQA64       512(BX), Z17
-	VPTERNLOGD      $0x96, 960(BX), Z16, Z17
-	VPROLD          $0x07, 704(BX), Z16
-	VPROLD          $0x0f, Z17, Z18
-	VPROLD          $0x17, Z17, Z19
-	VPTERNLOGD      $0x96, Z17, Z19, Z18
-	VPTERNLOGD      $0x96, 128(BX), Z18, Z16
-	VMOVUPS         Z16, 512(BX)
-	VMOVUPS         256(BX), Z16
-	VPXORD          512(BX), Z16, Z17
-	VPADDD          Z17, Z3, Z17
-	VPADDD          Z16, Z7, Z16
-	VPROLD          $0x0c, Z0, Z3
-	VPADDD.BCST     constants<>+352(SB), Z3, Z7
-	VPADDD          Z4, Z7, Z7
-	VPROLD          $0x07, Z7, Z7
-	VMOVDQA64       Z4, Z18
-	VPTERNLOGD      $0xca, Z6, Z5, Z18
-	VPADDD          Z18, Z16, Z18
-	VPADDD          Z7, Z18, Z18
-	VMOVDQA64       Z0, Z16
-	VPTERNLOGD      $0xe8, Z2, Z1, Z16
-	VPADDD          Z16, Z17, Z16
-	VPXORD          Z3, Z7, Z3
-	VPADDD          Z3, Z16, Z3
-	VPROLD          $0x09, Z1, Z1
-	VPROLD          $0x09, Z18, Z7
-	VPROLD          $0x11, Z18, Z16
-	VPTERNLOGD      $0x96, Z18, Z16, Z7
-	VPROLD          $0x13, Z5, Z5
-	VPROLD          $0x0f, 320(R8), Z16
-	VMOVDQA64       512(R8), Z17
-	VPTERNLOGD      $0x96, 960(R8), Z16, Z17
-	VPROLD          $0x07, 704(R8), Z16
-	VPROLD          $0x0f, Z17, Z18
-	VPROLD          $0x17, Z17, Z19
-	VPTERNLOGD      $0x96, Z17, Z19, Z18
-	VPTERNLOGD      $0x96, 128(R8), Z18, Z16
-	VMOVUPS         Z16, 512(R8)
-	VMOVUPS         256(R8), Z16
-	VPXORD          512(R8), Z16, Z17
-	VPADDD          Z17, Z11, Z17
-	VPADDD          Z16, Z15, Z16
-	VPROLD          $0x0c, Z8, Z11
-	VPADDD.BCST     constants<>+352(SB), Z11, Z15
-	VPADDD          Z12, Z15, Z15
-	VPROLD          $0x07, Z15, Z15
-	VMOVDQA64       Z12, Z18
-	VPTERNLOGD      $0xca, Z14, Z13, Z18
-	VPADDD          Z18, Z16, Z18
-	VPADDD          Z15, Z18, Z18
-	VMOVDQA64       Z8, Z16
-	VPTERNLOGD      $0xe8, Z10, Z9, Z16
-	VPADDD          Z16, Z17, Z16
-	VPXORD          Z11, Z15, Z11
-	VPADDD          Z11, Z16, Z11
-	VPROLD          $0x09, Z9, Z9
-	VPROLD          $0x09, Z18, Z15
-	VPROLD          $0x11, Z18, Z16
-	VPTERNLOGD      $0x96, Z18, Z16, Z15
-	VPROLD          $0x13, Z13, Z13
-	VPROLD          $0x0f, 384(BX), Z16
-	VMOVDQA64       576(BX), Z17
-	VPTERNLOGD      $0x96, (BX), Z16, Z17
-	VPROLD          $0x07, 768(BX), Z16
-	VPROLD          $0x0f, Z17, Z18
-	VPROLD          $0x17, Z17, Z19
-	VPTERNLOGD      $0x96, Z17, Z19, Z18
-	VPTERNLOGD      $0x96, 192(BX), Z18, Z16
-	VMOVUPS         Z16, 576(BX)
-	VMOVUPS         320(BX), Z16
-	VPXORD          576(BX), Z16, Z17
-	VPADDD          Z17, Z2, Z17
-	VPADDD          Z16, Z6, Z16
-	VPROLD          $0x0c, Z3, Z2
-	VPADDD.BCST     constants<>+360(SB), Z2, Z6
-	VPADDD          Z7, Z6, Z6
-	VPROLD          $0x07, Z6, Z6
-	VMOVDQA64       Z7, Z18
-	VPTERNLOGD      $0xca, Z5, Z4, Z18
-	VPADDD          Z18, Z16, Z18
-	VPADDD          Z6, Z18, Z18
-	VMOVDQA64       Z3, Z16
-	VPTERNLOGD      $0xe8, Z1, Z0, Z16
-	VPADDD          Z16, Z17, Z16
-	VPXORD          Z2, Z6, Z2
-	VPADDD          Z2, Z16, Z2
-	VPROLD          $0x09, Z0, Z0
-	VPROLD          $0x09, Z18, Z6
-	VPROLD          $0x11, Z18, Z16
-	VPTERNLOGD      $0x96, Z18, Z16, Z6
-	VPROLD          $0x13, Z4, Z4
-	VPROLD          $0x0f, 384(R8), Z16
-	VMOVDQA64       576(R8), Z17
-	VPTERNLOGD      $0x96, (R8), Z16, Z17
-	VPROLD          $0x07, 768(R8), Z16
-	VPROLD          $0x0f, Z17, Z18
-	VPROLD          $0x17, Z17, Z19
-	VPTERNLOGD      $0x96, Z17, Z19, Z18
-	VPTERNLOGD      $0x96, 192(R8), Z18, Z16
-	VMOVUPS         Z16, 576(R8)
-	VMOVUPS         320(R8), Z16
-	VPXORD          576(R8), Z16, Z17
-	VPADDD          Z17, Z10, Z17
-	VPADDD          Z16, Z14, Z16
-	VPROLD          $0x0c, Z11, Z10
-	VPADDD.BCST     constants<>+360(SB), Z10, Z14
-	VPADDD          Z15, Z14, Z14
-	VPROLD          $0x07, Z14, Z14
-	VMOVDQA64       Z15, Z18
-	VPTERNLOGD      $0xca, Z13, Z12, Z18
-	VPADDD          Z18, Z16, Z18
-	VPADDD          Z14, Z18, Z18
-	VMOVDQA64       Z11, Z16
-	VPTERNLOGD      $0xe8, Z9, Z8, Z16
-	VPADDD          Z16, Z17, Z16
-	VPXORD          Z10, Z14, Z10
-	VPADDD          Z10, Z16, Z10
-	VPROLD          $0x09, Z8, Z8
-	VPROLD          $0x09, Z18, Z14
-	VPROLD          $0x11, Z18, Z16
-	VPTERNLOGD      $0x96, Z18, Z16, Z14
-	VPROLD          $0x13, Z12, Z12
-	VPROLD          $0x0f, 448(BX), Z16
-	VMOVDQA64       640(BX), Z17
-	VPTERNLOGD      $0x96, 64(BX), Z16, Z17
-	VPROLD          $0x07, 832(BX), Z16
-	VPROLD          $0x0f, Z17, Z18
-	VPROLD          $0x17, Z17, Z19
-	VPTERNLOGD      $0x96, Z17, Z19, Z18
-	VPTERNLOGD      $0x96, 256(BX), Z18, Z16
-	VMOVUPS         Z16, 640(BX)
-	VMOVUPS         384(BX), Z16
-	VPXORD          640(BX), Z16, Z17
-	VPADDD          Z17, Z1, Z17
-	VPADDD          Z16, Z5, Z16
-	VPROLD          $0x0c, Z2, Z1
-	VPADDD.BCST     constants<>+368(SB), Z1, Z5
-	VPADDD          Z6, Z5, Z5
-	VPROLD          $0x07, Z5, Z5
-	VMOVDQA64       Z6, Z18
-	VPTERNLOGD      $0xca, Z4, Z7, Z18
-	VPADDD          Z18, Z16, Z18
-	VPADDD          Z5, Z18, Z18
-	VMOVDQA64       Z2, Z16
-	VPTERNLOGD      $0xe8, Z0, Z3, Z16
-	VPADDD          Z16, Z17, Z16
-	VPXORD          Z1, Z5, Z1
-	VPADDD          Z1, Z16, Z1
-	VPROLD          $0x09, Z3, Z3
-	VPROLD          $0x09, Z18, Z5
-	VPROLD          $0x11, Z18, Z16
-	VPTERNLOGD      $0x96, Z18, Z16, Z5
-	VPROLD          $0x13, Z7, Z7
-	VPROLD          $0x0f, 448(R8), Z16
-	VMOVDQA64       640(R8), Z17
-	VPTERNLOGD      $0x96, 64(R8), Z16, Z17
-	VPROLD          $0x07, 832(R8), Z16
-	VPROLD          $0x0f, Z17, Z18
-	VPROLD          $0x17, Z17, Z19
-	VPTERNLOGD      $0x96, Z17, Z19, Z18
-	VPTERNLOGD      $0x96, 256(R8), Z18, Z16
-	VMOVUPS         Z16, 640(R8)
-	VMOVUPS         384(R8), Z16
-	VPXORD          640(R8), Z16, Z17
-	VPADDD          Z17, Z9, Z17
-	VPADDD          Z16, Z13, Z16
-	VPROLD          $0x0c, Z10, Z9
-	VPADDD.BCST     constants<>+368(SB), Z9, Z13
-	VPADDD          Z14, Z13, Z13
-	VPROLD          $0x07, Z13, Z13
-	VMOVDQA64       Z14, Z18
-	VPTERNLOGD      $0xca, Z12, Z15, Z18
-	VPADDD          Z18, Z16, Z18
-	VPADDD          Z13, Z18, Z18
-	VMOVDQA64       Z10, Z16
-	VPTERNLOGD      $0xe8, Z8, Z11, Z16
-	VPADDD          Z16, Z17, Z16
-	VPXORD          Z9, Z13, Z9
-	VPADDD          Z9, Z16, Z9
-	VPROLD          $0x09, Z11, Z11
-	VPROLD          $0x09, Z18, Z13
-	VPROLD          $0x11, Z18, Z16
-	VPTERNLOGD      $0x96, Z18, Z16, Z13
-	VPROLD          $0x13, Z15, Z15
-	VPROLD          $0x0f, 512(BX), Z16
-	VMOVDQA64       704(BX), Z17
-	VPTERNLOGD      $0x96, 128(BX), Z16, Z17
-	VPROLD          $0x07, 896(BX), Z16
-	VPROLD          $0x0f, Z17, Z18
-	VPROLD          $0x17, Z17, Z19
-	VPTERNLOGD      $0x96, Z17, Z19, Z18
-	VPTERNLOGD      $0x96, 320(BX), Z18, Z16
-	VMOVUPS         Z16, 704(BX)
-	VMOVUPS         448(BX), Z16
-	VPXORD          704(BX), Z16, Z17
-	VPADDD          Z17, Z0, Z17
-	VPADDD          Z16, Z4, Z16
-	VPROLD          $0x0c, Z1, Z0
-	VPADDD.BCST     constants<>+376(SB), Z0, Z4
-	VPADDD          Z5, Z4, Z4
-	VPROLD          $0x07, Z4, Z4
-	VMOVDQA64       Z5, Z18
-	VPTERNLOGD      $0xca, Z7, Z6, Z18
-	VPADDD          Z18, Z16, Z18
-	VPADDD          Z4, Z18, Z18
-	VMOVDQA64       Z1, Z16
-	VPTERNLOGD      $0xe8, Z3, Z2, Z16
-	VPADDD          Z16, Z17, Z16
-	VPXORD          Z0, Z4, Z0
-	VPADDD          Z0, Z16, Z0
-	VPROLD          $0x09, Z2, Z2
-	VPROLD          $0x09, Z18, Z4
-	VPROLD          $0x11, Z18, Z16
-	VPTERNLOGD      $0x96, Z18, Z16, Z4
-	VPROLD          $0x13, Z6, Z6
-	VPROLD          $0x0f, 512(R8), Z16
-	VMOVDQA64       704(R8), Z17
-	VPTERNLOGD      $0x96, 128(R8), Z16, Z17
-	VPROLD          $0x07, 896(R8), Z16
-	VPROLD          $0x0f, Z17, Z18
-	VPROLD          $0x17, Z17, Z19
-	VPTERNLOGD      $0x96, Z17, Z19, Z18
-	VPTERNLOGD      $0x96, 320(R8), Z18, Z16
-	VMOVUPS         Z16, 704(R8)
-	VMOVUPS         448(R8), Z16
-	VPXORD          704(R8), Z16, Z17
-	VPADDD          Z17, Z8, Z17
-	VPADDD          Z16, Z12, Z16
-	VPROLD          $0x0c, Z9, Z8
-	VPADDD.BCST     constants<>+376(SB), Z8, Z12
-	VPADDD          Z13, Z12, Z12
-	VPROLD          $0x07, Z12, Z12
-	VMOVDQA64       Z13, Z18
-	VPTERNLOGD      $0xca, Z15, Z14, Z18
-	VPADDD          Z18, Z16, Z18
-	VPADDD          Z12, Z18, Z18
-	VMOVDQA64       Z9, Z16
-	VPTERNLOGD      $0xe8, Z11, Z10, Z16
-	VPADDD          Z16, Z17, Z16
-	VPXORD          Z8, Z12, Z8
-	VPADDD          Z8, Z16, Z8
-	VPROLD          $0x09, Z10, Z10
-	VPROLD          $0x09, Z18, Z12
-	VPROLD          $0x11, Z18, Z16
-	VPTERNLOGD      $0x96, Z18, Z16, Z12
-	VPROLD          $0x13, Z14, Z14
-	VPROLD          $0x0f, 576(BX), Z16
-	VMOVDQA64       768(BX), Z17
-	VPTERNLOGD      $0x96, 192(BX), Z16, Z17
-	VPROLD          $0x07, 960(BX), Z16
-	VPROLD          $0x0f, Z17, Z18
-	VPROLD          $0x17, Z17, Z19
-	VPTERNLOGD      $0x96, Z17, Z19, Z18
-	VPTERNLOGD      $0x96, 384(BX), Z18, Z16
-	VMOVUPS         Z16, 768(BX)
-	VMOVUPS         512(BX), Z16
-	VPXORD          768(BX), Z16, Z17
-	VPADDD          Z17, Z3, Z17
-	VPADDD          Z16, Z7, Z16
-	VPROLD          $0x0c, Z0, Z3
-	VPADDD.BCST     constants<>+384(SB), Z3, Z7
-	VPADDD          Z4, Z7, Z7
-	VPROLD          $0x07, Z7, Z7
-	VMOVDQA64       Z4, Z18
-	VPTERNLOGD      $0xca, Z6, Z5, Z18
-	VPADDD          Z18, Z16, Z18
-	VPADDD          Z7, Z18, Z18
-	VMOVDQA64       Z0, Z16
-	VPTERNLOGD      $0xe8, Z2, Z1, Z16
-	VPADDD          Z16, Z17, Z16
-	VPXORD          Z3, Z7, Z3
-	VPADDD          Z3, Z16, Z3
-	VPROLD          $0x09, Z1, Z1
-	VPROLD          $0x09, Z18, Z7
-	VPROLD          $0x11, Z18, Z16
-	VPTERNLOGD      $0x96, Z18, Z16, Z7
-	VPROLD          $0x13, Z5, Z5
-	VPROLD          $0x0f, 576(R8), Z16
-	VMOVDQA64       768(R8), Z17
-	VPTERNLOGD      $0x96, 192(R8), Z16, Z17
-	VPROLD          $0x07, 960(R8), Z16
-	VPROLD          $0x0f, Z17, Z18
-	VPROLD          $0x17, Z17, Z19
-	VPTERNLOGD      $0x96, Z17, Z19, Z18
-	VPTERNLOGD      $0x96, 384(R8), Z18, Z16
-	VMOVUPS         Z16, 768(R8)
-	VMOVUPS         512(R8), Z16
-	VPXORD          768(R8), Z16, Z17
-	VPADDD          Z17, Z11, Z17
-	VPADDD          Z16, Z15, Z16
-	VPROLD          $0x0c, Z8, Z11
-	VPADDD.BCST     constants<>+384(SB), Z11, Z15
-	VPADDD          Z12, Z15, Z15
-	VPROLD          $0x07, Z15, Z15
-	VMOVDQA64       Z12, Z18
-	VPTERNLOGD      $0xca, Z14, Z13, Z18
-	VPADDD          Z18, Z16, Z18
-	VPADDD          Z15, Z18, Z18
-	VMOVDQA64       Z8, Z16
-	VPTERNLOGD      $0xe8, Z10, Z9, Z16
-	VPADDD          Z16, Z17, Z16
-	VPXORD          Z11, Z15, Z11
-	VPADDD          Z11, Z16, Z11
-	VPROLD          $0x09, Z9, Z9
-	VPROLD          $0x09, Z18, Z15
-	VPROLD          $0x11, Z18, Z16
-	VPTERNLOGD      $0x96, Z18, Z16, Z15
-	VPROLD          $0x13, Z13, Z13
-	VPROLD          $0x0f, 640(BX), Z16
-	VMOVDQA64       832(BX), Z17
-	VPTERNLOGD      $0x96, 256(BX), Z16, Z17
-	VPROLD          $0x07, (BX), Z16
-	VPROLD          $0x0f, Z17, Z18
-	VPROLD          $0x17, Z17, Z19
-	VPTERNLOGD      $0x96, Z17, Z19, Z18
-	VPTERNLOGD      $0x96, 448(BX), Z18, Z16
-	VMOVUPS         Z16, 832(BX)
-	VMOVUPS         576(BX), Z16
-	VPXORD          832(BX), Z16, Z17
-	VPADDD          Z17, Z2, Z17
-	VPADDD          Z16, Z6, Z16
-	VPROLD          $0x0c, Z3, Z2
-	VPADDD.BCST     constants<>+392(SB), Z2, Z6
-	VPADDD          Z7, Z6, Z6
-	VPROLD          $0x07, Z6, Z6
-	VMOVDQA64       Z7, Z18
-	VPTERNLOGD      $0xca, Z5, Z4, Z18
-	VPADDD          Z18, Z16, Z18
-	VPADDD          Z6, Z18, Z18
-	VMOVDQA64       Z3, Z16
-	VPTERNLOGD      $0xe8, Z1, Z0, Z16
-	VPADDD          Z16, Z17, Z16
-	VPXORD          Z2, Z6, Z2
-	VPADDD          Z2, Z16, Z2
-	VPROLD          $0x09, Z0, Z0
-	VPROLD          $0x09, Z18, Z6
-	VPROLD          $0x11, Z18, Z16
-	VPTERNLOGD      $0x96, Z18, Z16, Z6
-	VPROLD          $0x13, Z4, Z4
-	VPROLD          $0x0f, 640(R8), Z16
-	VMOVDQA64       832(R8), Z17
-	VPTERNLOGD      $0x96, 256(R8), Z16, Z17
-	VPROLD          $0x07, (R8), Z16
-	VPROLD          $0x0f, Z17, Z18
-	VPROLD          $0x17, Z17, Z19
-	VPTERNLOGD      $0x96, Z17, Z19, Z18
-	VPTERNLOGD      $0x96, 448(R8), Z18, Z16
-	VMOVUPS         Z16, 832(R8)
-	VMOVUPS         576(R8), Z16
-	VPXORD          832(R8), Z16, Z17
-	VPADDD          Z17, Z10, Z17
-	VPADDD          Z16, Z14, Z16
-	VPROLD          $0x0c, Z11, Z10
-	VPADDD.BCST     constants<>+392(SB), Z10, Z14
-	VPADDD          Z15, Z14, Z14
-	VPROLD          $0x07, Z14, Z14
-	VMOVDQA64       Z15, Z18
-	VPTERNLOGD      $0xca, Z13, Z12, Z18
-	VPADDD          Z18, Z16, Z18
-	VPADDD          Z14, Z18, Z18
-	VMOVDQA64       Z11, Z16
-	VPTERNLOGD      $0xe8, Z9, Z8, Z16
-	VPADDD          Z16, Z17, Z16
-	VPXORD          Z10, Z14, Z10
-	VPADDD          Z10, Z16, Z10
-	VPROLD          $0x09, Z8, Z8
-	VPROLD          $0x09, Z18, Z14
-	VPROLD          $0x11, Z18, Z16
-	VPTERNLOGD      $0x96, Z18, Z16, Z14
-	VPROLD          $0x13, Z12, Z12
-	VPROLD          $0x0f, 704(BX), Z16
-	VMOVDQA64       896(BX), Z17
-	VPTERNLOGD      $0x96, 320(BX), Z16, Z17
-	VPROLD          $0x07, 64(BX), Z16
-	VPROLD          $0x0f, Z17, Z18
-	VPROLD          $0x17, Z17, Z19
-	VPTERNLOGD      $0x96, Z17, Z19, Z18
-	VPTERNLOGD      $0x96, 512(BX), Z18, Z16
-	VMOVUPS         Z16, 896(BX)
-	VMOVUPS         640(BX), Z16
-	VPXORD          896(BX), Z16, Z17
-	VPADDD          Z17, Z1, Z17
-	VPADDD          Z16, Z5, Z16
-	VPROLD          $0x0c, Z2, Z1
-	VPADDD.BCST     constants<>+400(SB), Z1, Z5
-	VPADDD          Z6, Z5, Z5
-	VPROLD          $0x07, Z5, Z5
-	VMOVDQA64       Z6, Z18
-	VPTERNLOGD      $0xca, Z4, Z7, Z18
-	VPADDD          Z18, Z16, Z18
-	VPADDD          Z5, Z18, Z18
-	VMOVDQA64       Z2, Z16
-	VPTERNLOGD      $0xe8, Z0, Z3, Z16
-	VPADDD          Z16, Z17, Z16
-	VPXORD          Z1, Z5, Z1
-	VPADDD          Z1, Z16, Z1
-	VPROLD          $0x09, Z3, Z3
-	VPROLD          $0x09, Z18, Z5
-	VPROLD          $0x11, Z18, Z16
-	VPTERNLOGD      $0x96, Z18, Z16, Z5
-	VPROLD          $0x13, Z7, Z7
-	VPROLD          $0x0f, 704(R8), Z16
-	VMOVDQA64       896(R8), Z17
-	VPTERNLOGD      $0x96, 320(R8), Z16, Z17
-	VPROLD          $0x07, 64(R8), Z16
-	VPROLD          $0x0f, Z17, Z18
-	VPROLD          $0x17, Z17, Z19
-	VPTERNLOGD      $0x96, Z17, Z19, Z18
-	VPTERNLOGD      $0x96, 512(R8), Z18, Z16
-	VMOVUPS         Z16, 896(R8)
-	VMOVUPS         640(R8), Z16
-	VPXORD          896(R8), Z16, Z17
-	VPADDD          Z17, Z9, Z17
-	VPADDD          Z16, Z13, Z16
-	VPROLD          $0x0c, Z10, Z9
-	VPADDD.BCST     constants<>+400(SB), Z9, Z13
-	VPADDD          Z14, Z13, Z13
-	VPROLD          $0x07, Z13, Z13
-	VMOVDQA64       Z14, Z18
-	VPTERNLOGD      $0xca, Z12, Z15, Z18
-	VPADDD          Z18, Z16, Z18
-	VPADDD          Z13, Z18, Z18
-	VMOVDQA64       Z10, Z16
-	VPTERNLOGD      $0xe8, Z8, Z11, Z16
-	VPADDD          Z16, Z17, Z16
-	VPXORD          Z9, Z13, Z9
-	VPADDD          Z9, Z16, Z9
-	VPROLD          $0x09, Z11, Z11
-	VPROLD          $0x09, Z18, Z13
-	VPROLD          $0x11, Z18, Z16
-	VPTERNLOGD      $0x96, Z18, Z16, Z13
-	VPROLD          $0x13, Z15, Z15
-	VPROLD          $0x0f, 768(BX), Z16
-	VMOVDQA64       960(BX), Z17
-	VPTERNLOGD      $0x96, 384(BX), Z16, Z17
-	VPROLD          $0x07, 128(BX), Z16
-	VPROLD          $0x0f, Z17, Z18
-	VPROLD          $0x17, Z17, Z19
-	VPTERNLOGD      $0x96, Z17, Z19, Z18
-	VPTERNLOGD      $0x96, 576(BX), Z18, Z16
-	VMOVUPS         Z16, 960(BX)
-	VMOVUPS         704(BX), Z16
-	VPXORD          960(BX), Z16, Z17
-	VPADDD          Z17, Z0, Z17
-	VPADDD          Z16, Z4, Z16
-	VPROLD          $0x0c, Z1, Z0
-	VPADDD.BCST     constants<>+408(SB), Z0, Z4
-	VPADDD          Z5, Z4, Z4
-	VPROLD          $0x07, Z4, Z4
-	VMOVDQA64       Z5, Z18
-	VPTERNLOGD      $0xca, Z7, Z6, Z18
-	VPADDD          Z18, Z16, Z18
-	VPADDD          Z4, Z18, Z18
-	VMOVDQA64       Z1, Z16
-	VPTERNLOGD      $0xe8, Z3, Z2, Z16
-	VPADDD          Z16, Z17, Z16
-	VPXORD          Z0, Z4, Z0
-	VPADDD          Z0, Z16, Z0
-	VPROLD          $0x09, Z2, Z2
-	VPROLD          $0x09, Z18, Z4
-	VPROLD          $0x11, Z18, Z16
-	VPTERNLOGD      $0x96, Z18, Z16, Z4
-	VPROLD          $0x13, Z6, Z6
-	VPROLD          $0x0f, 768(R8), Z16
-	VMOVDQA64       960(R8), Z17
-	VPTERNLOGD      $0x96, 384(R8), Z16, Z17
-	VPROLD          $0x07, 128(R8), Z16
-	VPROLD          $0x0f, Z17, Z18
-	VPROLD          $0x17, Z17, Z19
-	VPTERNLOGD      $0x96, Z17, Z19, Z18
-	VPTERNLOGD      $0x96, 576(R8), Z18, Z16
-	VMOVUPS         Z16, 960(R8)
-	VMOVUPS         704(R8), Z16
-	VPXORD          960(R8), Z16, Z17
-	VPADDD          Z17, Z8, Z17
-	VPADDD          Z16, Z12, Z16
-	VPROLD          $0x0c, Z9, Z8
-	VPADDD.BCST     constants<>+408(SB), Z8, Z12
-	VPADDD          Z13, Z12, Z12
-	VPROLD          $0x07, Z12, Z12
-	VMOVDQA64       Z13, Z18
-	VPTERNLOGD      $0xca, Z15, Z14, Z18
-	VPADDD          Z18, Z16, Z18
-	VPADDD          Z12, Z18, Z18
-	VMOVDQA64       Z9, Z16
-	VPTERNLOGD      $0xe8, Z11, Z10, Z16
-	VPADDD          Z16, Z17, Z16
-	VPXORD          Z8, Z12, Z8
-	VPADDD          Z8, Z16, Z8
-	VPROLD          $0x09, Z10, Z10
-	VPROLD          $0x09, Z18, Z12
-	VPROLD          $0x11, Z18, Z16
-	VPTERNLOGD      $0x96, Z18, Z16, Z12
-	VPROLD          $0x13, Z14, Z14
-	VPROLD          $0x0f, 832(BX), Z16
-	VMOVDQA64       (BX), Z17
-	VPTERNLOGD      $0x96, 448(BX), Z16, Z17
-	VPROLD          $0x07, 192(BX), Z16
-	VPROLD          $0x0f, Z17, Z18
-	VPROLD          $0x17, Z17, Z19
-	VPTERNLOGD      $0x96, Z17, Z19, Z18
-	VPTERNLOGD      $0x96, 640(BX), Z18, Z16
-	VMOVUPS         Z16, (BX)
-	VMOVUPS         768(BX), Z16
-	VPXORD          (BX), Z16, Z17
-	VPADDD          Z17, Z3, Z17
-	VPADDD          Z16, Z7, Z16
-	VPROLD          $0x0c, Z0, Z3
-	VPADDD.BCST     constants<>+416(SB), Z3, Z7
-	VPADDD          Z4, Z7, Z7
-	VPROLD          $0x07, Z7, Z7
-	VMOVDQA64       Z4, Z18
-	VPTERNLOGD      $0xca, Z6, Z5, Z18
-	VPADDD          Z18, Z16, Z18
-	VPADDD          Z7, Z18, Z18
-	VMOVDQA64       Z0, Z16
-	VPTERNLOGD      $0xe8, Z2, Z1, Z16
-	VPADDD          Z16, Z17, Z16
-	VPXORD          Z3, Z7, Z3
-	VPADDD          Z3, Z16, Z3
-	VPROLD          $0x09, Z1, Z1
-	VPROLD          $0x09, Z18, Z7
-	VPROLD          $0x11, Z18, Z16
-	VPTERNLOGD      $0x96, Z18, Z16, Z7
-	VPROLD          $0x13, Z5, Z5
-	VPROLD          $0x0f, 832(R8), Z16
-	VMOVDQA64       (R8), Z17
-	VPTERNLOGD      $0x96, 448(R8), Z16, Z17
-	VPROLD          $0x07, 192(R8), Z16
-	VPROLD          $0x0f, Z17, Z18
-	VPROLD          $0x17, Z17, Z19
-	VPTERNLOGD      $0x96, Z17, Z19, Z18
-	VPTERNLOGD      $0x96, 640(R8), Z18, Z16
-	VMOVUPS         Z16, (R8)
-	VMOVUPS         768(R8), Z16
-	VPXORD          (R8), Z16, Z17
-	VPADDD          Z17, Z11, Z17
-	VPADDD          Z16, Z15, Z16
-	VPROLD          $0x0c, Z8, Z11
-	VPADDD.BCST     constants<>+416(SB), Z11, Z15
-	VPADDD          Z12, Z15, Z15
-	VPROLD          $0x07, Z15, Z15
-	VMOVDQA64       Z12, Z18
-	VPTERNLOGD      $0xca, Z14, Z13, Z18
-	VPADDD          Z18, Z16, Z18
-	VPADDD          Z15, Z18, Z18
-	VMOVDQA64       Z8, Z16
-	VPTERNLOGD      $0xe8, Z10, Z9, Z16
-	VPADDD          Z16, Z17, Z16
-	VPXORD          Z11, Z15, Z11
-	VPADDD          Z11, Z16, Z11
-	VPROLD          $0x09, Z9, Z9
-	VPROLD          $0x09, Z18, Z15
-	VPROLD          $0x11, Z18, Z16
-	VPTERNLOGD      $0x96, Z18, Z16, Z15
-	VPROLD          $0x13, Z13, Z13
-	VPROLD          $0x0f, 896(BX), Z16
-	VMOVDQA64       64(BX), Z17
-	VPTERNLOGD      $0x96, 512(BX), Z16, Z17
-	VPROLD          $0x07, 256(BX), Z16
-	VPROLD          $0x0f, Z17, Z18
-	VPROLD          $0x17, Z17, Z19
-	VPTERNLOGD      $0x96, Z17, Z19, Z18
-	VPTERNLOGD      $0x96, 704(BX), Z18, Z16
-	VMOVUPS         Z16, 64(BX)
-	VMOVUPS         832(BX), Z16
-	VPXORD          64(BX), Z16, Z17
-	VPADDD          Z17, Z2, Z17
-	VPADDD          Z16, Z6, Z16
-	VPROLD          $0x0c, Z3, Z2
-	VPADDD.BCST     constants<>+424(SB), Z2, Z6
-	VPADDD          Z7, Z6, Z6
-	VPROLD          $0x07, Z6, Z6
-	VMOVDQA64       Z7, Z18
-	VPTERNLOGD      $0xca, Z5, Z4, Z18
-	VPADDD          Z18, Z16, Z18
-	VPADDD          Z6, Z18, Z18
-	VMOVDQA64       Z3, Z16
-	VPTERNLOGD      $0xe8, Z1, Z0, Z16
-	VPADDD          Z16, Z17, Z16
-	VPXORD          Z2, Z6, Z2
-	VPADDD          Z2, Z16, Z2
-	VPROLD          $0x09, Z0, Z0
-	VPROLD          $0x09, Z18, Z6
-	VPROLD          $0x11, Z18, Z16
-	VPTERNLOGD      $0x96, Z18, Z16, Z6
-	VPROLD          $0x13, Z4, Z4
-	VPROLD          $0x0f, 896(R8), Z16
-	VMOVDQA64       64(R8), Z17
-	VPTERNLOGD      $0x96, 512(R8), Z16, Z17
-	VPROLD          $0x07, 256(R8), Z16
-	VPROLD          $0x0f, Z17, Z18
-	VPROLD          $0x17, Z17, Z19
-	VPTERNLOGD      $0x96, Z17, Z19, Z18
-	VPTERNLOGD      $0x96, 704(R8), Z18, Z16
-	VMOVUPS         Z16, 64(R8)
-	VMOVUPS         832(R8), Z16
-	VPXORD          64(R8), Z16, Z17
-	VPADDD          Z17, Z10, Z17
-	VPADDD          Z16, Z14, Z16
-	VPROLD          $0x0c, Z11, Z10
-	VPADDD.BCST     constants<>+424(SB), Z10, Z14
-	VPADDD          Z15, Z14, Z14
-	VPROLD          $0x07, Z14, Z14
-	VMOVDQA64       Z15, Z18
-	VPTERNLOGD      $0xca, Z13, Z12, Z18
-	VPADDD          Z18, Z16, Z18
-	VPADDD          Z14, Z18, Z18
-	VMOVDQA64       Z11, Z16
-	VPTERNLOGD      $0xe8, Z9, Z8, Z16
-	VPADDD          Z16, Z17, Z16
-	VPXORD          Z10, Z14, Z10
-	VPADDD          Z10, Z16, Z10
-	VPROLD          $0x09, Z8, Z8
-	VPROLD          $0x09, Z18, Z14
-	VPROLD          $0x11, Z18, Z16
-	VPTERNLOGD      $0x96, Z18, Z16, Z14
-	VPROLD          $0x13, Z12, Z12
-	VPROLD          $0x0f, 960(BX), Z16
-	VMOVDQA64       128(BX), Z17
-	VPTERNLOGD      $0x96, 576(BX), Z16, Z17
-	VPROLD          $0x07, 320(BX), Z16
-	VPROLD          $0x0f, Z17, Z18
-	VPROLD          $0x17, Z17, Z19
-	VPTERNLOGD      $0x96, Z17, Z19, Z18
-	VPTERNLOGD      $0x96, 768(BX), Z18, Z16
-	VMOVUPS         Z16, 128(BX)
-	VMOVUPS         896(BX), Z16
-	VPXORD          128(BX), Z16, Z17
-	VPADDD          Z17, Z1, Z17
-	VPADDD          Z16, Z5, Z16
-	VPROLD          $0x0c, Z2, Z1
-	VPADDD.BCST     constants<>+432(SB), Z1, Z5
-	VPADDD          Z6, Z5, Z5
-	VPROLD          $0x07, Z5, Z5
-	VMOVDQA64       Z6, Z18
-	VPTERNLOGD      $0xca, Z4, Z7, Z18
-	VPADDD          Z18, Z16, Z18
-	VPADDD          Z5, Z18, Z18
-	VMOVDQA64       Z2, Z16
-	VPTERNLOGD      $0xe8, Z0, Z3, Z16
-	VPADDD          Z16, Z17, Z16
-	VPXORD          Z1, Z5, Z1
-	VPADDD          Z1, Z16, Z1
-	VPROLD          $0x09, Z3, Z3
-	VPROLD          $0x09, Z18, Z5
-	VPROLD          $0x11, Z18, Z16
-	VPTERNLOGD      $0x96, Z18, Z16, Z5
-	VPROLD          $0x13, Z7, Z7
-	VPROLD          $0x0f, 960(R8), Z16
-	VMOVDQA64       128(R8), Z17
-	VPTERNLOGD      $0x96, 576(R8), Z16, Z17
-	VPROLD          $0x07, 320(R8), Z16
-	VPROLD          $0x0f, Z17, Z18
-	VPROLD          $0x17, Z17, Z19
-	VPTERNLOGD      $0x96, Z17, Z19, Z18
-	VPTERNLOGD      $0x96, 768(R8), Z18, Z16
-	VMOVUPS         Z16, 128(R8)
-	VMOVUPS         896(R8), Z16
-	VPXORD          128(R8), Z16, Z17
-	VPADDD          Z17, Z9, Z17
-	VPADDD          Z16, Z13, Z16
-	VPROLD          $0x0c, Z10, Z9
-	VPADDD.BCST     constants<>+432(SB), Z9, Z13
-	VPADDD          Z14, Z13, Z13
-	VPROLD          $0x07, Z13, Z13
-	VMOVDQA64       Z14, Z18
-	VPTERNLOGD      $0xca, Z12, Z15, Z18
-	VPADDD          Z18, Z16, Z18
-	VPADDD          Z13, Z18, Z18
-	VMOVDQA64       Z10, Z16
-	VPTERNLOGD      $0xe8, Z8, Z11, Z16
-	VPADDD          Z16, Z17, Z16
-	VPXORD          Z9, Z13, Z9
-	VPADDD          Z9, Z16, Z9
-	VPROLD          $0x09, Z11, Z11
-	VPROLD          $0x09, Z18, Z13
-	VPROLD          $0x11, Z18, Z16
-	VPTERNLOGD      $0x96, Z18, Z16, Z13
-	VPROLD          $0x13, Z15, Z15
-	VPROLD          $0x0f, (BX), Z16
-	VMOVDQA64       192(BX), Z17
-	VPTERNLOGD      $0x96, 640(BX), Z16, Z17
-	VPROLD          $0x07, 384(BX), Z16
-	VPROLD          $0x0f, Z17, Z18
-	VPROLD          $0x17, Z17, Z19
-	VPTERNLOGD      $0x96, Z17, Z19, Z18
-	VPTERNLOGD      $0x96, 832(BX), Z18, Z16
-	VMOVUPS         Z16, 192(BX)
-	VMOVUPS         960(BX), Z16
-	VPXORD          192(BX), Z16, Z17
-	VPADDD          Z17, Z0, Z17
-	VPADDD          Z16, Z4, Z16
-	VPROLD          $0x0c, Z1, Z0
-	VPADDD.BCST     constants<>+440(SB), Z0, Z4
-	VPADDD          Z5, Z4, Z4
-	VPROLD          $0x07, Z4, Z4
-	VMOVDQA64       Z5, Z18
-	VPTERNLOGD      $0xca, Z7, Z6, Z18
-	VPADDD          Z18, Z16, Z18
-	VPADDD          Z4, Z18, Z18
-	VMOVDQA64       Z1, Z16
-	VPTERNLOGD      $0xe8, Z3, Z2, Z16
-	VPADDD          Z16, Z17, Z16
-	VPXORD          Z0, Z4, Z0
-	VPADDD          Z0, Z16, Z0
-	VPROLD          $0x09, Z2, Z2
-	VPROLD          $0x09, Z18, Z4
-	VPROLD          $0x11, Z18, Z16
-	VPTERNLOGD      $0x96, Z18, Z16, Z4
-	VPROLD          $0x13, Z6, Z6
-	VPROLD          $0x0f, (R8), Z16
-	VMOVDQA64       192(R8), Z17
-	VPTERNLOGD      $0x96, 640(R8), Z16, Z17
-	VPROLD          $0x07, 384(R8), Z16
-	VPROLD          $0x0f, Z17, Z18
-	VPROLD          $0x17, Z17, Z19
-	VPTERNLOGD      $0x96, Z17, Z19, Z18
-	VPTERNLOGD      $0x96, 832(R8), Z18, Z16
-	VMOVUPS         Z16, 192(R8)
-	VMOVUPS         960(R8), Z16
-	VPXORD          192(R8), Z16, Z17
-	VPADDD          Z17, Z8, Z17
-	VPADDD          Z16, Z12, Z16
-	VPROLD          $0x0c, Z9, Z8
-	VPADDD.BCST     constants<>+440(SB), Z8, Z12
-	VPADDD          Z13, Z12, Z12
-	VPROLD          $0x07, Z12, Z12
-	VMOVDQA64       Z13, Z18
-	VPTERNLOGD      $0xca, Z15, Z14, Z18
-	VPADDD          Z18, Z16, Z18
-	VPADDD          Z12, Z18, Z18
-	VMOVDQA64       Z9, Z16
-	VPTERNLOGD      $0xe8, Z11, Z10, Z16
-	VPADDD          Z16, Z17, Z16
-	VPXORD          Z8, Z12, Z8
-	VPADDD          Z8, Z16, Z8
-	VPROLD          $0x09, Z10, Z10
-	VPROLD          $0x09, Z18, Z12
-	VPROLD          $0x11, Z18, Z16
-	VPTERNLOGD      $0x96, Z18, Z16, Z12
-	VPROLD          $0x13, Z14, Z14
-	VPROLD          $0x0f, 64(BX), Z16
-	VMOVDQA64       256(BX), Z17
-	VPTERNLOGD      $0x96, 704(BX), Z16, Z17
-	VPROLD          $0x07, 448(BX), Z16
-	VPROLD          $0x0f, Z17, Z18
-	VPROLD          $0x17, Z17, Z19
-	VPTERNLOGD      $0x96, Z17, Z19, Z18
-	VPTERNLOGD      $0x96, 896(BX), Z18, Z16
-	VMOVUPS         Z16, 256(BX)
-	VMOVUPS         (BX), Z16
-	VPXORD          256(BX), Z16, Z17
-	VPADDD          Z17, Z3, Z17
-	VPADDD          Z16, Z7, Z16
-	VPROLD          $0x0c, Z0, Z3
-	VPADDD.BCST     constants<>+192(SB), Z3, Z7
-	VPADDD          Z4, Z7, Z7
-	VPROLD          $0x07, Z7, Z7
-	VMOVDQA64       Z4, Z18
-	VPTERNLOGD      $0xca, Z6, Z5, Z18
-	VPADDD          Z18, Z16, Z18
-	VPADDD          Z7, Z18, Z18
-	VMOVDQA64       Z0, Z16
-	VPTERNLOGD      $0xe8, Z2, Z1, Z16
-	VPADDD          Z16, Z17, Z16
-	VPXORD          Z3, Z7, Z3
-	VPADDD          Z3, Z16, Z3
-	VPROLD          $0x09, Z1, Z1
-	VPROLD          $0x09, Z18, Z7
-	VPROLD          $0x11, Z18, Z16
-	VPTERNLOGD      $0x96, Z18, Z16, Z7
-	VPROLD          $0x13, Z5, Z5
-	VPROLD          $0x0f, 64(R8), Z16
-	VMOVDQA64       256(R8), Z17
-	VPTERNLOGD      $0x96, 704(R8), Z16, Z17
-	VPROLD          $0x07, 448(R8), Z16
-	VPROLD          $0x0f, Z17, Z18
-	VPROLD          $0x17, Z17, Z19
-	VPTERNLOGD      $0x96, Z17, Z19, Z18
-	VPTERNLOGD      $0x96, 896(R8), Z18, Z16
-	VMOVUPS         Z16, 256(R8)
-	VMOVUPS         (R8), Z16
-	VPXORD          256(R8), Z16, Z17
-	VPADDD          Z17, Z11, Z17
-	VPADDD          Z16, Z15, Z16
-	VPROLD          $0x0c, Z8, Z11
-	VPADDD.BCST     constants<>+192(SB), Z11, Z15
-	VPADDD          Z12, Z15, Z15
-	VPROLD          $0x07, Z15, Z15
-	VMOVDQA64       Z12, Z18
-	VPTERNLOGD      $0xca, Z14, Z13, Z18
-	VPADDD          Z18, Z16, Z18
-	VPADDD          Z15, Z18, Z18
-	VMOVDQA64       Z8, Z16
-	VPTERNLOGD      $0xe8, Z10, Z9, Z16
-	VPADDD          Z16, Z17, Z16
-	VPXORD          Z11, Z15, Z11
-	VPADDD          Z11, Z16, Z11
-	VPROLD          $0x09, Z9, Z9
-	VPROLD          $0x09, Z18, Z15
-	VPROLD          $0x11, Z18, Z16
-	VPTERNLOGD      $0x96, Z18, Z16, Z15
-	VPROLD          $0x13, Z13, Z13
-	VPROLD          $0x0f, 128(BX), Z16
-	VMOVDQA64       320(BX), Z17
-	VPTERNLOGD      $0x96, 768(BX), Z16, Z17
-	VPROLD          $0x07, 512(BX), Z16
-	VPROLD          $0x0f, Z17, Z18
-	VPROLD          $0x17, Z17, Z19
-	VPTERNLOGD      $0x96, Z17, Z19, Z18
-	VPTERNLOGD      $0x96, 960(BX), Z18, Z16
-	VMOVUPS         Z16, 320(BX)
-	VMOVUPS         64(BX), Z16
-	VPXORD          320(BX), Z16, Z17
-	VPADDD          Z17, Z2, Z17
-	VPADDD          Z16, Z6, Z16
-	VPROLD          $0x0c, Z3, Z2
-	VPADDD.BCST     constants<>+200(SB), Z2, Z6
-	VPADDD          Z7, Z6, Z6
-	VPROLD          $0x07, Z6, Z6
-	VMOVDQA64       Z7, Z18
-	VPTERNLOGD      $0xca, Z5, Z4, Z18
-	VPADDD          Z18, Z16, Z18
-	VPADDD          Z6, Z18, Z18
-	VMOVDQA64       Z3, Z16
-	VPTERNLOGD      $0xe8, Z1, Z0, Z16
-	VPADDD          Z16, Z17, Z16
-	VPXORD          Z2, Z6, Z2
-	VPADDD          Z2, Z16, Z2
-	VPROLD          $0x09, Z0, Z0
-	VPROLD          $0x09, Z18, Z6
-	VPROLD          $0x11, Z18, Z16
-	VPTERNLOGD      $0x96, Z18, Z16, Z6
-	VPROLD          $0x13, Z4, Z4
-	VPROLD          $0x0f, 128(R8), Z16
-	VMOVDQA64       320(R8), Z17
-	VPTERNLOGD      $0x96, 768(R8), Z16, Z17
-	VPROLD          $0x07, 512(R8), Z16
-	VPROLD          $0x0f, Z17, Z18
-	VPROLD          $0x17, Z17, Z19
-	VPTERNLOGD      $0x96, Z17, Z19, Z18
-	VPTERNLOGD      $0x96, 960(R8), Z18, Z16
-	VMOVUPS         Z16, 320(R8)
-	VMOVUPS         64(R8), Z16
-	VPXORD          320(R8), Z16, Z17
-	VPADDD          Z17, Z10, Z17
-	VPADDD          Z16, Z14, Z16
-	VPROLD          $0x0c, Z11, Z10
-	VPADDD.BCST     constants<>+200(SB), Z10, Z14
-	VPADDD          Z15, Z14, Z14
-	VPROLD          $0x07, Z14, Z14
-	VMOVDQA64       Z15, Z18
-	VPTERNLOGD      $0xca, Z13, Z12, Z18
-	VPADDD          Z18, Z16, Z18
-	VPADDD          Z14, Z18, Z18
-	VMOVDQA64       Z11, Z16
-	VPTERNLOGD      $0xe8, Z9, Z8, Z16
-	VPADDD          Z16, Z17, Z16
-	VPXORD          Z10, Z14, Z10
-	VPADDD          Z10, Z16, Z10
-	VPROLD          $0x09, Z8, Z8
-	VPROLD          $0x09, Z18, Z14
-	VPROLD          $0x11, Z18, Z16
-	VPTERNLOGD      $0x96, Z18, Z16, Z14
-	VPROLD          $0x13, Z12, Z12
-	VPROLD          $0x0f, 192(BX), Z16
-	VMOVDQA64       384(BX), Z17
-	VPTERNLOGD      $0x96, 832(BX), Z16, Z17
-	VPROLD          $0x07, 576(BX), Z16
-	VPROLD          $0x0f, Z17, Z18
-	VPROLD          $0x17, Z17, Z19
-	VPTERNLOGD      $0x96, Z17, Z19, Z18
-	VPTERNLOGD      $0x96, (BX), Z18, Z16
-	VMOVUPS         Z16, 384(BX)
-	VMOVUPS         128(BX), Z16
-	VPXORD          384(BX), Z16, Z17
-	VPADDD          Z17, Z1, Z17
-	VPADDD          Z16, Z5, Z16
-	VPROLD          $0x0c, Z2, Z1
-	VPADDD.BCST     constants<>+208(SB), Z1, Z5
-	VPADDD          Z6, Z5, Z5
-	VPROLD          $0x07, Z5, Z5
-	VMOVDQA64       Z6, Z18
-	VPTERNLOGD      $0xca, Z4, Z7, Z18
-	VPADDD          Z18, Z16, Z18
-	VPADDD          Z5, Z18, Z18
-	VMOVDQA64       Z2, Z16
-	VPTERNLOGD      $0xe8, Z0, Z3, Z16
-	VPADDD          Z16, Z17, Z16
-	VPXORD          Z1, Z5, Z1
-	VPADDD          Z1, Z16, Z1
-	VPROLD          $0x09, Z3, Z3
-	VPROLD          $0x09, Z18, Z5
-	VPROLD          $0x11, Z18, Z16
-	VPTERNLOGD      $0x96, Z18, Z16, Z5
-	VPROLD          $0x13, Z7, Z7
-	VPROLD          $0x0f, 192(R8), Z16
-	VMOVDQA64       384(R8), Z17
-	VPTERNLOGD      $0x96, 832(R8), Z16, Z17
-	VPROLD          $0x07, 576(R8), Z16
-	VPROLD          $0x0f, Z17, Z18
-	VPROLD          $0x17, Z17, Z19
-	VPTERNLOGD      $0x96, Z17, Z19, Z18
-	VPTERNLOGD      $0x96, (R8), Z18, Z16
-	VMOVUPS         Z16, 384(R8)
-	VMOVUPS         128(R8), Z16
-	VPXORD          384(R8), Z16, Z17
-	VPADDD          Z17, Z9, Z17
-	VPADDD          Z16, Z13, Z16
-	VPROLD          $0x0c, Z10, Z9
-	VPADDD.BCST     constants<>+208(SB), Z9, Z13
-	VPADDD          Z14, Z13, Z13
-	VPROLD          $0x07, Z13, Z13
-	VMOVDQA64       Z14, Z18
-	VPTERNLOGD      $0xca, Z12, Z15, Z18
-	VPADDD          Z18, Z16, Z18
-	VPADDD          Z13, Z18, Z18
-	VMOVDQA64       Z10, Z16
-	VPTERNLOGD      $0xe8, Z8, Z11, Z16
-	VPADDD          Z16, Z17, Z16
-	VPXORD          Z9, Z13, Z9
-	VPADDD          Z9, Z16, Z9
-	VPROLD          $0x09, Z11, Z11
-	VPROLD          $0x09, Z18, Z13
-	VPROLD          $0x11, Z18, Z16
-	VPTERNLOGD      $0x96, Z18, Z16, Z13
-	VPROLD          $0x13, Z15, Z15
-	VPROLD          $0x0f, 256(BX), Z16
-	VMOVDQA64       448(BX), Z17
-	VPTERNLOGD      $0x96, 896(BX), Z16, Z17
-	VPROLD          $0x07, 640(BX), Z16
-	VPROLD          $0x0f, Z17, Z18
-	VPROLD          $0x17, Z17, Z19
-	VPTERNLOGD      $0x96, Z17, Z19, Z18
-	VPTERNLOGD      $0x96, 64(BX), Z18, Z16
-	VMOVUPS         Z16, 448(BX)
-	VMOVUPS         192(BX), Z16
-	VPXORD          448(BX), Z16, Z17
-	VPADDD          Z17, Z0, Z17
-	VPADDD          Z16, Z4, Z16
-	VPROLD          $0x0c, Z1, Z0
-	VPADDD.BCST     constants<>+216(SB), Z0, Z4
-	VPADDD          Z5, Z4, Z4
-	VPROLD          $0x07, Z4, Z4
-	VMOVDQA64       Z5, Z18
-	VPTERNLOGD      $0xca, Z7, Z6, Z18
-	VPADDD          Z18, Z16, Z18
-	VPADDD          Z4, Z18, Z18
-	VMOVDQA64       Z1, Z16
-	VPTERNLOGD      $0xe8, Z3, Z2, Z16
-	VPADDD          Z16, Z17, Z16
-	VPXORD          Z0, Z4, Z0
-	VPADDD          Z0, Z16, Z0
-	VPROLD          $0x09, Z2, Z2
-	VPROLD          $0x09, Z18, Z4
-	VPROLD          $0x11, Z18, Z16
-	VPTERNLOGD      $0x96, Z18, Z16, Z4
-	VPROLD          $0x13, Z6, Z6
-	VPROLD          $0x0f, 256(R8), Z16
-	VMOVDQA64       448(R8), Z17
-	VPTERNLOGD      $0x96, 896(R8), Z16, Z17
-	VPROLD          $0x07, 640(R8), Z16
-	VPROLD          $0x0f, Z17, Z18
-	VPROLD          $0x17, Z17, Z19
-	VPTERNLOGD      $0x96, Z17, Z19, Z18
-	VPTERNLOGD      $0x96, 64(R8), Z18, Z16
-	VMOVUPS         Z16, 448(R8)
-	VMOVUPS         192(R8), Z16
-	VPXORD          448(R8), Z16, Z17
-	VPADDD          Z17, Z8, Z17
-	VPADDD          Z16, Z12, Z16
-	VPROLD          $0x0c, Z9, Z8
-	VPADDD.BCST     constants<>+216(SB), Z8, Z12
-	VPADDD          Z13, Z12, Z12
-	VPROLD          $0x07, Z12, Z12
-	VMOVDQA64       Z13, Z18
-	VPTERNLOGD      $0xca, Z15, Z14, Z18
-	VPADDD          Z18, Z16, Z18
-	VPADDD          Z12, Z18, Z18
-	VMOVDQA64       Z9, Z16
-	VPTERNLOGD      $0xe8, Z11, Z10, Z16
-	VPADDD          Z16, Z17, Z16
-	VPXORD          Z8, Z12, Z8
-	VPADDD          Z8, Z16, Z8
-	VPROLD          $0x09, Z10, Z10
-	VPROLD          $0x09, Z18, Z12
-	VPROLD          $0x11, Z18, Z16
-	VPTERNLOGD      $0x96, Z18, Z16, Z12
-	VPROLD          $0x13, Z14, Z14
-	VPROLD          $0x0f, 320(BX), Z16
-	VMOVDQA64       512(BX), Z17
-	VPTERNLOGD      $0x96, 960(BX), Z16, Z17
-	VPROLD          $0x07, 704(BX), Z16
-	VPROLD          $0x0f, Z17, Z18
-	VPROLD          $0x17, Z17, Z19
-	VPTERNLOGD      $0x96, Z17, Z19, Z18
-	VPTERNLOGD      $0x96, 128(BX), Z18, Z16
-	VMOVUPS         Z16, 512(BX)
-	VMOVUPS         256(BX), Z16
-	VPXORD          512(BX), Z16, Z17
-	VPADDD          Z17, Z3, Z17
-	VPADDD          Z16, Z7, Z16
-	VPROLD          $0x0c, Z0, Z3
-	VPADDD.BCST     constants<>+224(SB), Z3, Z7
-	VPADDD          Z4, Z7, Z7
-	VPROLD          $0x07, Z7, Z7
-	VMOVDQA64       Z4, Z18
-	VPTERNLOGD      $0xca, Z6, Z5, Z18
-	VPADDD          Z18, Z16, Z18
-	VPADDD          Z7, Z18, Z18
-	VMOVDQA64       Z0, Z16
-	VPTERNLOGD      $0xe8, Z2, Z1, Z16
-	VPADDD          Z16, Z17, Z16
-	VPXORD          Z3, Z7, Z3
-	VPADDD          Z3, Z16, Z3
-	VPROLD          $0x09, Z1, Z1
-	VPROLD          $0x09, Z18, Z7
-	VPROLD          $0x11, Z18, Z16
-	VPTERNLOGD      $0x96, Z18, Z16, Z7
-	VPROLD          $0x13, Z5, Z5
-	VPROLD          $0x0f, 320(R8), Z16
-	VMOVDQA64       512(R8), Z17
-	VPTERNLOGD      $0x96, 960(R8), Z16, Z17
-	VPROLD          $0x07, 704(R8), Z16
-	VPROLD          $0x0f, Z17, Z18
-	VPROLD          $0x17, Z17, Z19
-	VPTERNLOGD      $0x96, Z17, Z19, Z18
-	VPTERNLOGD      $0x96, 128(R8), Z18, Z16
-	VMOVUPS         Z16, 512(R8)
-	VMOVUPS         256(R8), Z16
-	VPXORD          512(R8), Z16, Z17
-	VPADDD          Z17, Z11, Z17
-	VPADDD          Z16, Z15, Z16
-	VPROLD          $0x0c, Z8, Z11
-	VPADDD.BCST     constants<>+224(SB), Z11, Z15
-	VPADDD          Z12, Z15, Z15
-	VPROLD          $0x07, Z15, Z15
-	VMOVDQA64       Z12, Z18
-	VPTERNLOGD      $0xca, Z14, Z13, Z18
-	VPADDD          Z18, Z16, Z18
-	VPADDD          Z15, Z18, Z18
-	VMOVDQA64       Z8, Z16
-	VPTERNLOGD      $0xe8, Z10, Z9, Z16
-	VPADDD          Z16, Z17, Z16
-	VPXORD          Z11, Z15, Z11
-	VPADDD          Z11, Z16, Z11
-	VPROLD          $0x09, Z9, Z9
-	VPROLD          $0x09, Z18, Z15
-	VPROLD          $0x11, Z18, Z16
-	VPTERNLOGD      $0x96, Z18, Z16, Z15
-	VPROLD          $0x13, Z13, Z13
-	VPROLD          $0x0f, 384(BX), Z16
-	VMOVDQA64       576(BX), Z17
-	VPTERNLOGD      $0x96, (BX), Z16, Z17
-	VPROLD          $0x07, 768(BX), Z16
-	VPROLD          $0x0f, Z17, Z18
-	VPROLD          $0x17, Z17, Z19
-	VPTERNLOGD      $0x96, Z17, Z19, Z18
-	VPTERNLOGD      $0x96, 192(BX), Z18, Z16
-	VMOVUPS         Z16, 576(BX)
-	VMOVUPS         320(BX), Z16
-	VPXORD          576(BX), Z16, Z17
-	VPADDD          Z17, Z2, Z17
-	VPADDD          Z16, Z6, Z16
-	VPROLD          $0x0c, Z3, Z2
-	VPADDD.BCST     constants<>+232(SB), Z2, Z6
-	VPADDD          Z7, Z6, Z6
-	VPROLD          $0x07, Z6, Z6
-	VMOVDQA64       Z7, Z18
-	VPTERNLOGD      $0xca, Z5, Z4, Z18
-	VPADDD          Z18, Z16, Z18
-	VPADDD          Z6, Z18, Z18
-	VMOVDQA64       Z3, Z16
-	VPTERNLOGD      $0xe8, Z1, Z0, Z16
-	VPADDD          Z16, Z17, Z16
-	VPXORD          Z2, Z6, Z2
-	VPADDD          Z2, Z16, Z2
-	VPROLD          $0x09, Z0, Z0
-	VPROLD          $0x09, Z18, Z6
-	VPROLD          $0x11, Z18, Z16
-	VPTERNLOGD      $0x96, Z18, Z16, Z6
-	VPROLD          $0x13, Z4, Z4
-	VPROLD          $0x0f, 384(R8), Z16
-	VMOVDQA64       576(R8), Z17
-	VPTERNLOGD      $0x96, (R8), Z16, Z17
-	VPROLD          $0x07, 768(R8), Z16
-	VPROLD          $0x0f, Z17, Z18
-	VPROLD          $0x17, Z17, Z19
-	VPTERNLOGD      $0x96, Z17, Z19, Z18
-	VPTERNLOGD      $0x96, 192(R8), Z18, Z16
-	VMOVUPS         Z16, 576(R8)
-	VMOVUPS         320(R8), Z16
-	VPXORD          576(R8), Z16, Z17
-	VPADDD          Z17, Z10, Z17
-	VPADDD          Z16, Z14, Z16
-	VPROLD          $0x0c, Z11, Z10
-	VPADDD.BCST     constants<>+232(SB), Z10, Z14
-	VPADDD          Z15, Z14, Z14
-	VPROLD          $0x07, Z14, Z14
-	VMOVDQA64       Z15, Z18
-	VPTERNLOGD      $0xca, Z13, Z12, Z18
-	VPADDD          Z18, Z16, Z18
-	VPADDD          Z14, Z18, Z18
-	VMOVDQA64       Z11, Z16
-	VPTERNLOGD      $0xe8, Z9, Z8, Z16
-	VPADDD          Z16, Z17, Z16
-	VPXORD          Z10, Z14, Z10
-	VPADDD          Z10, Z16, Z10
-	VPROLD          $0x09, Z8, Z8
-	VPROLD          $0x09, Z18, Z14
-	VPROLD          $0x11, Z18, Z16
-	VPTERNLOGD      $0x96, Z18, Z16, Z14
-	VPROLD          $0x13, Z12, Z12
-	VPROLD          $0x0f, 448(BX), Z16
-	VMOVDQA64       640(BX), Z17
-	VPTERNLOGD      $0x96, 64(BX), Z16, Z17
-	VPROLD          $0x07, 832(BX), Z16
-	VPROLD          $0x0f, Z17, Z18
-	VPROLD          $0x17, Z17, Z19
-	VPTERNLOGD      $0x96, Z17, Z19, Z18
-	VPTERNLOGD      $0x96, 256(BX), Z18, Z16
-	VMOVUPS         Z16, 640(BX)
-	VMOVUPS         384(BX), Z16
-	VPXORD          640(BX), Z16, Z17
-	VPADDD          Z17, Z1, Z17
-	VPADDD          Z16, Z5, Z16
-	VPROLD          $0x0c, Z2, Z1
-	VPADDD.BCST     constants<>+240(SB), Z1, Z5
-	VPADDD          Z6, Z5, Z5
-	VPROLD          $0x07, Z5, Z5
-	VMOVDQA64       Z6, Z18
-	VPTERNLOGD      $0xca, Z4, Z7, Z18
-	VPADDD          Z18, Z16, Z18
-	VPADDD          Z5, Z18, Z18
-	VMOVDQA64       Z2, Z16
-	VPTERNLOGD      $0xe8, Z0, Z3, Z16
-	VPADDD          Z16, Z17, Z16
-	VPXORD          Z1, Z5, Z1
-	VPADDD          Z1, Z16, Z1
-	VPROLD          $0x09, Z3, Z3
-	VPROLD          $0x09, Z18, Z5
-	VPROLD          $0x11, Z18, Z16
-	VPTERNLOGD      $0x96, Z18, Z16, Z5
-	VPROLD          $0x13, Z7, Z7
-	VPROLD          $0x0f, 448(R8), Z16
-	VMOVDQA64       640(R8), Z17
-	VPTERNLOGD      $0x96, 64(R8), Z16, Z17
-	VPROLD          $0x07, 832(R8), Z16
-	VPROLD          $0x0f, Z17, Z18
-	VPROLD          $0x17, Z17, Z19
-	VPTERNLOGD      $0x96, Z17, Z19, Z18
-	VPTERNLOGD      $0x96, 256(R8), Z18, Z16
-	VMOVUPS         Z16, 640(R8)
-	VMOVUPS         384(R8), Z16
-	VPXORD          640(R8), Z16, Z17
-	VPADDD          Z17, Z9, Z17
-	VPADDD          Z16, Z13, Z16
-	VPROLD          $0x0c, Z10, Z9
-	VPADDD.BCST     constants<>+240(SB), Z9, Z13
-	VPADDD          Z14, Z13, Z13
-	VPROLD          $0x07, Z13, Z13
-	VMOVDQA64       Z14, Z18
-	VPTERNLOGD      $0xca, Z12, Z15, Z18
-	VPADDD          Z18, Z16, Z18
-	VPADDD          Z13, Z18, Z18
-	VMOVDQA64       Z10, Z16
-	VPTERNLOGD      $0xe8, Z8, Z11, Z16
-	VPADDD          Z16, Z17, Z16
-	VPXORD          Z9, Z13, Z9
-	VPADDD          Z9, Z16, Z9
-	VPROLD          $0x09, Z11, Z11
-	VPROLD          $0x09, Z18, Z13
-	VPROLD          $0x11, Z18, Z16
-	VPTERNLOGD      $0x96, Z18, Z16, Z13
-	VPROLD          $0x13, Z15, Z15
-	VPROLD          $0x0f, 512(BX), Z16
-	VMOVDQA64       704(BX), Z17
-	VPTERNLOGD      $0x96, 128(BX), Z16, Z17
-	VPROLD          $0x07, 896(BX), Z16
-	VPROLD          $0x0f, Z17, Z18
-	VPROLD          $0x17, Z17, Z19
-	VPTERNLOGD      $0x96, Z17, Z19, Z18
-	VPTERNLOGD      $0x96, 320(BX), Z18, Z16
-	VMOVUPS         Z16, 704(BX)
-	VMOVUPS         448(BX), Z16
-	VPXORD          704(BX), Z16, Z17
-	VPADDD          Z17, Z0, Z17
-	VPADDD          Z16, Z4, Z16
-	VPROLD          $0x0c, Z1, Z0
-	VPADDD.BCST     constants<>+248(SB), Z0, Z4
-	VPADDD          Z5, Z4, Z4
-	VPROLD          $0x07, Z4, Z4
-	VMOVDQA64       Z5, Z18
-	VPTERNLOGD      $0xca, Z7, Z6, Z18
-	VPADDD          Z18, Z16, Z18
-	VPADDD          Z4, Z18, Z18
-	VMOVDQA64       Z1, Z16
-	VPTERNLOGD      $0xe8, Z3, Z2, Z16
-	VPADDD          Z16, Z17, Z16
-	VPXORD          Z0, Z4, Z0
-	VPADDD          Z0, Z16, Z0
-	VPROLD          $0x09, Z2, Z2
-	VPROLD          $0x09, Z18, Z4
-	VPROLD          $0x11, Z18, Z16
-	VPTERNLOGD      $0x96, Z18, Z16, Z4
-	VPROLD          $0x13, Z6, Z6
-	VPROLD          $0x0f, 512(R8), Z16
-	VMOVDQA64       704(R8), Z17
-	VPTERNLOGD      $0x96, 128(R8), Z16, Z17
-	VPROLD          $0x07, 896(R8), Z16
-	VPROLD          $0x0f, Z17, Z18
-	VPROLD          $0x17, Z17, Z19
-	VPTERNLOGD      $0x96, Z17, Z19, Z18
-	VPTERNLOGD      $0x96, 320(R8), Z18, Z16
-	VMOVUPS         Z16, 704(R8)
-	VMOVUPS         448(R8), Z16
-	VPXORD          704(R8), Z16, Z17
-	VPADDD          Z17, Z8, Z17
-	VPADDD          Z16, Z12, Z16
-	VPROLD          $0x0c, Z9, Z8
-	VPADDD.BCST     constants<>+248(SB), Z8, Z12
-	VPADDD          Z13, Z12, Z12
-	VPROLD          $0x07, Z12, Z12
-	VMOVDQA64       Z13, Z18
-	VPTERNLOGD      $0xca, Z15, Z14, Z18
-	VPADDD          Z18, Z16, Z18
-	VPADDD          Z12, Z18, Z18
-	VMOVDQA64       Z9, Z16
-	VPTERNLOGD      $0xe8, Z11, Z10, Z16
-	VPADDD          Z16, Z17, Z16
-	VPXORD          Z8, Z12, Z8
-	VPADDD          Z8, Z16, Z8
-	VPROLD          $0x09, Z10, Z10
-	VPROLD          $0x09, Z18, Z12
-	VPROLD          $0x11, Z18, Z16
-	VPTERNLOGD      $0x96, Z18, Z16, Z12
-	VPROLD          $0x13, Z14, Z14
-	VPROLD          $0x0f, 576(BX), Z16
-	VMOVDQA64       768(BX), Z17
-	VPTERNLOGD      $0x96, 192(BX), Z16, Z17
-	VPROLD          $0x07, 960(BX), Z16
-	VPROLD          $0x0f, Z17, Z18
-	VPROLD          $0x17, Z17, Z19
-	VPTERNLOGD      $0x96, Z17, Z19, Z18
-	VPTERNLOGD      $0x96, 384(BX), Z18, Z16
-	VMOVUPS         Z16, 768(BX)
-	VMOVUPS         512(BX), Z16
-	VPXORD          768(BX), Z16, Z17
-	VPADDD          Z17, Z3, Z17
-	VPADDD          Z16, Z7, Z16
-	VPROLD          $0x0c, Z0, Z3
-	VPADDD.BCST     constants<>+256(SB), Z3, Z7
-	VPADDD          Z4, Z7, Z7
-	VPROLD          $0x07, Z7, Z7
-	VMOVDQA64       Z4, Z18
-	VPTERNLOGD      $0xca, Z6, Z5, Z18
-	VPADDD          Z18, Z16, Z18
-	VPADDD          Z7, Z18, Z18
-	VMOVDQA64       Z0, Z16
-	VPTERNLOGD      $0xe8, Z2, Z1, Z16
-	VPADDD          Z16, Z17, Z16
-	VPXORD          Z3, Z7, Z3
-	VPADDD          Z3, Z16, Z3
-	VPROLD          $0x09, Z1, Z1
-	VPROLD          $0x09, Z18, Z7
-	VPROLD          $0x11, Z18, Z16
-	VPTERNLOGD      $0x96, Z18, Z16, Z7
-	VPROLD          $0x13, Z5, Z5
-	VPROLD          $0x0f, 576(R8), Z16
-	VMOVDQA64       768(R8), Z17
-	VPTERNLOGD      $0x96, 192(R8), Z16, Z17
-	VPROLD          $0x07, 960(R8), Z16
-	VPROLD          $0x0f, Z17, Z18
-	VPROLD          $0x17, Z17, Z19
-	VPTERNLOGD      $0x96, Z17, Z19, Z18
-	VPTERNLOGD      $0x96, 384(R8), Z18, Z16
-	VMOVUPS         Z16, 768(R8)
-	VMOVUPS         512(R8), Z16
-	VPXORD          768(R8), Z16, Z17
-	VPADDD          Z17, Z11, Z17
-	VPADDD          Z16, Z15, Z16
-	VPROLD          $0x0c, Z8, Z11
-	VPADDD.BCST     constants<>+256(SB), Z11, Z15
-	VPADDD          Z12, Z15, Z15
-	VPROLD          $0x07, Z15, Z15
-	VMOVDQA64       Z12, Z18
-	VPTERNLOGD      $0xca, Z14, Z13, Z18
-	VPADDD          Z18, Z16, Z18
-	VPADDD          Z15, Z18, Z18
-	VMOVDQA64       Z8, Z16
-	VPTERNLOGD      $0xe8, Z10, Z9, Z16
-	VPADDD          Z16, Z17, Z16
-	VPXORD          Z11, Z15, Z11
-	VPADDD          Z11, Z16, Z11
-	VPROLD          $0x09, Z9, Z9
-	VPROLD          $0x09, Z18, Z15
-	VPROLD          $0x11, Z18, Z16
-	VPTERNLOGD      $0x96, Z18, Z16, Z15
-	VPROLD          $0x13, Z13, Z13
-	VPROLD          $0x0f, 640(BX), Z16
-	VMOVDQA64       832(BX), Z17
-	VPTERNLOGD      $0x96, 256(BX), Z16, Z17
-	VPROLD          $0x07, (BX), Z16
-	VPROLD          $0x0f, Z17, Z18
-	VPROLD          $0x17, Z17, Z19
-	VPTERNLOGD      $0x96, Z17, Z19, Z18
-	VPTERNLOGD      $0x96, 448(BX), Z18, Z16
-	VMOVUPS         Z16, 832(BX)
-	VMOVUPS         576(BX), Z16
-	VPXORD          832(BX), Z16, Z17
-	VPADDD          Z17, Z2, Z17
-	VPADDD          Z16, Z6, Z16
-	VPROLD          $0x0c, Z3, Z2
-	VPADDD.BCST     constants<>+264(SB), Z2, Z6
-	VPADDD          Z7, Z6, Z6
-	VPROLD          $0x07, Z6, Z6
-	VMOVDQA64       Z7, Z18
-	VPTERNLOGD      $0xca, Z5, Z4, Z18
-	VPADDD          Z18, Z16, Z18
-	VPADDD          Z6, Z18, Z18
-	VMOVDQA64       Z3, Z16
-	VPTERNLOGD      $0xe8, Z1, Z0, Z16
-	VPADDD          Z16, Z17, Z16
-	VPXORD          Z2, Z6, Z2
-	VPADDD          Z2, Z16, Z2
-	VPROLD          $0x09, Z0, Z0
-	VPROLD          $0x09, Z18, Z6
-	VPROLD          $0x11, Z18, Z16
-	VPTERNLOGD      $0x96, Z18, Z16, Z6
-	VPROLD          $0x13, Z4, Z4
-	VPROLD          $0x0f, 640(R8), Z16
-	VMOVDQA64       832(R8), Z17
-	VPTERNLOGD      $0x96, 256(R8), Z16, Z17
-	VPROLD          $0x07, (R8), Z16
-	VPROLD          $0x0f, Z17, Z18
-	VPROLD          $0x17, Z17, Z19
-	VPTERNLOGD      $0x96, Z17, Z19, Z18
-	VPTERNLOGD      $0x96, 448(R8), Z18, Z16
-	VMOVUPS         Z16, 832(R8)
-	VMOVUPS         576(R8), Z16
-	VPXORD          832(R8), Z16, Z17
-	VPADDD          Z17, Z10, Z17
-	VPADDD          Z16, Z14, Z16
-	VPROLD          $0x0c, Z11, Z10
-	VPADDD.BCST     constants<>+264(SB), Z10, Z14
-	VPADDD          Z15, Z14, Z14
-	VPROLD          $0x07, Z14, Z14
-	VMOVDQA64       Z15, Z18
-	VPTERNLOGD      $0xca, Z13, Z12, Z18
-	VPADDD          Z18, Z16, Z18
-	VPADDD          Z14, Z18, Z18
-	VMOVDQA64       Z11, Z16
-	VPTERNLOGD      $0xe8, Z9, Z8, Z16
-	VPADDD          Z16, Z17, Z16
-	VPXORD          Z10, Z14, Z10
-	VPADDD          Z10, Z16, Z10
-	VPROLD          $0x09, Z8, Z8
-	VPROLD          $0x09, Z18, Z14
-	VPROLD          $0x11, Z18, Z16
-	VPTERNLOGD      $0x96, Z18, Z16, Z14
-	VPROLD          $0x13, Z12, Z12
-	VPROLD          $0x0f, 704(BX), Z16
-	VMOVDQA64       896(BX), Z17
-	VPTERNLOGD      $0x96, 320(BX), Z16, Z17
-	VPROLD          $0x07, 64(BX), Z16
-	VPROLD          $0x0f, Z17, Z18
-	VPROLD          $0x17, Z17, Z19
-	VPTERNLOGD      $0x96, Z17, Z19, Z18
-	VPTERNLOGD      $0x96, 512(BX), Z18, Z16
-	VMOVUPS         Z16, 896(BX)
-	VMOVUPS         640(BX), Z16
-	VPXORD          896(BX), Z16, Z17
-	VPADDD          Z17, Z1, Z17
-	VPADDD          Z16, Z5, Z16
-	VPROLD          $0x0c, Z2, Z1
-	VPADDD.BCST     constants<>+272(SB), Z1, Z5
-	VPADDD          Z6, Z5, Z5
-	VPROLD          $0x07, Z5, Z5
-	VMOVDQA64       Z6, Z18
-	VPTERNLOGD      $0xca, Z4, Z7, Z18
-	VPADDD          Z18, Z16, Z18
-	VPADDD          Z5, Z18, Z18
-	VMOVDQA64       Z2, Z16
-	VPTERNLOGD      $0xe8, Z0, Z3, Z16
-	VPADDD          Z16, Z17, Z16
-	VPXORD          Z1, Z5, Z1
-	VPADDD          Z1, Z16, Z1
-	VPROLD          $0x09, Z3, Z3
-	VPROLD          $0x09, Z18, Z5
-	VPROLD          $0x11, Z18, Z16
-	VPTERNLOGD      $0x96, Z18, Z16, Z5
-	VPROLD          $0x13, Z7, Z7
-	VPROLD          $0x0f, 704(R8), Z16
-	VMOVDQA64       896(R8), Z17
-	VPTERNLOGD      $0x96, 320(R8), Z16, Z17
-	VPROLD          $0x07, 64(R8), Z16
-	VPROLD          $0x0f, Z17, Z18
-	VPROLD          $0x17, Z17, Z19
-	VPTERNLOGD      $0x96, Z17, Z19, Z18
-	VPTERNLOGD      $0x96, 512(R8), Z18, Z16
-	VMOVUPS         Z16, 896(R8)
-	VMOVUPS         640(R8), Z16
-	VPXORD          896(R8), Z16, Z17
-	VPADDD          Z17, Z9, Z17
-	VPADDD          Z16, Z13, Z16
-	VPROLD          $0x0c, Z10, Z9
-	VPADDD.BCST     constants<>+272(SB), Z9, Z13
-	VPADDD          Z14, Z13, Z13
-	VPROLD          $0x07, Z13, Z13
-	VMOVDQA64       Z14, Z18
-	VPTERNLOGD      $0xca, Z12, Z15, Z18
-	VPADDD          Z18, Z16, Z18
-	VPADDD          Z13, Z18, Z18
-	VMOVDQA64       Z10, Z16
-	VPTERNLOGD      $0xe8, Z8, Z11, Z16
-	VPADDD          Z16, Z17, Z16
-	VPXORD          Z9, Z13, Z9
-	VPADDD          Z9, Z16, Z9
-	VPROLD          $0x09, Z11, Z11
-	VPROLD          $0x09, Z18, Z13
-	VPROLD          $0x11, Z18, Z16
-	VPTERNLOGD      $0x96, Z18, Z16, Z13
-	VPROLD          $0x13, Z15, Z15
-	VPROLD          $0x0f, 768(BX), Z16
-	VMOVDQA64       960(BX), Z17
-	VPTERNLOGD      $0x96, 384(BX), Z16, Z17
-	VPROLD          $0x07, 128(BX), Z16
-	VPROLD          $0x0f, Z17, Z18
-	VPROLD          $0x17, Z17, Z19
-	VPTERNLOGD      $0x96, Z17, Z19, Z18
-	VPTERNLOGD      $0x96, 576(BX), Z18, Z16
-	VMOVUPS         Z16, 960(BX)
-	VMOVUPS         704(BX), Z16
-	VPXORD          960(BX), Z16, Z17
-	VPADDD          Z17, Z0, Z17
-	VPADDD          Z16, Z4, Z16
-	VPROLD          $0x0c, Z1, Z0
-	VPADDD.BCST     constants<>+280(SB), Z0, Z4
-	VPADDD          Z5, Z4, Z4
-	VPROLD          $0x07, Z4, Z4
-	VMOVDQA64       Z5, Z18
-	VPTERNLOGD      $0xca, Z7, Z6, Z18
-	VPADDD          Z18, Z16, Z18
-	VPADDD          Z4, Z18, Z18
-	VMOVDQA64       Z1, Z16
-	VPTERNLOGD      $0xe8, Z3, Z2, Z16
-	VPADDD          Z16, Z17, Z16
-	VPXORD          Z0, Z4, Z0
-	VPADDD          Z0, Z16, Z0
-	VPROLD          $0x09, Z2, Z2
-	VPROLD          $0x09, Z18, Z4
-	VPROLD          $0x11, Z18, Z16
-	VPTERNLOGD      $0x96, Z18, Z16, Z4
-	VPROLD          $0x13, Z6, Z6
-	VPROLD          $0x0f, 768(R8), Z16
-	VMOVDQA64       960(R8), Z17
-	VPTERNLOGD      $0x96, 384(R8), Z16, Z17
-	VPROLD          $0x07, 128(R8), Z16
-	VPROLD          $0x0f, Z17, Z18
-	VPROLD          $0x17, Z17, Z19
-	VPTERNLOGD      $0x96, Z17, Z19, Z18
-	VPTERNLOGD      $0x96, 576(R8), Z18, Z16
-	VMOVUPS         Z16, 960(R8)
-	VMOVUPS         704(R8), Z16
-	VPXORD          960(R8), Z16, Z17
-	VPADDD          Z17, Z8, Z17
-	VPADDD          Z16, Z12, Z16
-	VPROLD          $0x0c, Z9, Z8
-	VPADDD.BCST     constants<>+280(SB), Z8, Z12
-	VPADDD          Z13, Z12, Z12
-	VPROLD          $0x07, Z12, Z12
-	VMOVDQA64       Z13, Z18
-	VPTERNLOGD      $0xca, Z15, Z14, Z18
-	VPADDD          Z18, Z16, Z18
-	VPADDD          Z12, Z18, Z18
-	VMOVDQA64       Z9, Z16
-	VPTERNLOGD      $0xe8, Z11, Z10, Z16
-	VPADDD          Z16, Z17, Z16
-	VPXORD          Z8, Z12, Z8
-	VPADDD          Z8, Z16, Z8
-	VPROLD          $0x09, Z10, Z10
-	VPROLD          $0x09, Z18, Z12
-	VPROLD          $0x11, Z18, Z16
-	VPTERNLOGD      $0x96, Z18, Z16, Z12
-	VPROLD          $0x13, Z14, Z14
-	VPROLD          $0x0f, 832(BX), Z16
-	VMOVDQA64       (BX), Z17
-	VPTERNLOGD      $0x96, 448(BX), Z16, Z17
-	VPROLD          $0x07, 192(BX), Z16
-	VPROLD          $0x0f, Z17, Z18
-	VPROLD          $0x17, Z17, Z19
-	VPTERNLOGD      $0x96, Z17, Z19, Z18
-	VPTERNLOGD      $0x96, 640(BX), Z18, Z16
-	VMOVUPS         Z16, (BX)
-	VMOVUPS         768(BX), Z16
-	VPXORD          (BX), Z16, Z17
-	VPADDD          Z17, Z3, Z17
-	VPADDD          Z16, Z7, Z16
-	VPROLD          $0x0c, Z0, Z3
-	VPADDD.BCST     constants<>+288(SB), Z3, Z7
-	VPADDD          Z4, Z7, Z7
-	VPROLD          $0x07, Z7, Z7
-	VMOVDQA64       Z4, Z18
-	VPTERNLOGD      $0xca, Z6, Z5, Z18
-	VPADDD          Z18, Z16, Z18
-	VPADDD          Z7, Z18, Z18
-	VMOVDQA64       Z0, Z16
-	VPTERNLOGD      $0xe8, Z2, Z1, Z16
-	VPADDD          Z16, Z17, Z16
-	VPXORD          Z3, Z7, Z3
-	VPADDD          Z3, Z16, Z3
-	VPROLD          $0x09, Z1, Z1
-	VPROLD          $0x09, Z18, Z7
-	VPROLD          $0x11, Z18, Z16
-	VPTERNLOGD      $0x96, Z18, Z16, Z7
-	VPROLD          $0x13, Z5, Z5
-	VPROLD          $0x0f, 832(R8), Z16
-	VMOVDQA64       (R8), Z17
-	VPTERNLOGD      $0x96, 448(R8), Z16, Z17
-	VPROLD          $0x07, 192(R8), Z16
-	VPROLD          $0x0f, Z17, Z18
-	VPROLD          $0x17, Z17, Z19
-	VPTERNLOGD      $0x96, Z17, Z19, Z18
-	VPTERNLOGD      $0x96, 640(R8), Z18, Z16
-	VMOVUPS         Z16, (R8)
-	VMOVUPS         768(R8), Z16
-	VPXORD          (R8), Z16, Z17
-	VPADDD          Z17, Z11, Z17
-	VPADDD          Z16, Z15, Z16
-	VPROLD          $0x0c, Z8, Z11
-	VPADDD.BCST     constants<>+288(SB), Z11, Z15
-	VPADDD          Z12, Z15, Z15
-	VPROLD          $0x07, Z15, Z15
-	VMOVDQA64       Z12, Z18
-	VPTERNLOGD      $0xca, Z14, Z13, Z18
-	VPADDD          Z18, Z16, Z18
-	VPADDD          Z15, Z18, Z18
-	VMOVDQA64       Z8, Z16
-	VPTERNLOGD      $0xe8, Z10, Z9, Z16
-	VPADDD          Z16, Z17, Z16
-	VPXORD          Z11, Z15, Z11
-	VPADDD          Z11, Z16, Z11
-	VPROLD          $0x09, Z9, Z9
-	VPROLD          $0x09, Z18, Z15
-	VPROLD          $0x11, Z18, Z16
-	VPTERNLOGD      $0x96, Z18, Z16, Z15
-	VPROLD          $0x13, Z13, Z13
-	VPROLD          $0x0f, 896(BX), Z16
-	VMOVDQA64       64(BX), Z17
-	VPTERNLOGD      $0x96, 512(BX), Z16, Z17
-	VPROLD          $0x07, 256(BX), Z16
-	VPROLD          $0x0f, Z17, Z18
-	VPROLD          $0x17, Z17, Z19
-	VPTERNLOGD      $0x96, Z17, Z19, Z18
-	VPTERNLOGD      $0x96, 704(BX), Z18, Z16
-	VMOVUPS         Z16, 64(BX)
-	VMOVUPS         832(BX), Z16
-	VPXORD          64(BX), Z16, Z17
-	VPADDD          Z17, Z2, Z17
-	VPADDD          Z16, Z6, Z16
-	VPROLD          $0x0c, Z3, Z2
-	VPADDD.BCST     constants<>+296(SB), Z2, Z6
-	VPADDD          Z7, Z6, Z6
-	VPROLD          $0x07, Z6, Z6
-	VMOVDQA64       Z7, Z18
-	VPTERNLOGD      $0xca, Z5, Z4, Z18
-	VPADDD          Z18, Z16, Z18
-	VPADDD          Z6, Z18, Z18
-	VMOVDQA64       Z3, Z16
-	VPTERNLOGD      $0xe8, Z1, Z0, Z16
-	VPADDD          Z16, Z17, Z16
-	VPXORD          Z2, Z6, Z2
-	VPADDD          Z2, Z16, Z2
-	VPROLD          $0x09, Z0, Z0
-	VPROLD          $0x09, Z18, Z6
-	VPROLD          $0x11, Z18, Z16
-	VPTERNLOGD      $0x96, Z18, Z16, Z6
-	VPROLD          $0x13, Z4, Z4
-	VPROLD          $0x0f, 896(R8), Z16
-	VMOVDQA64       64(R8), Z17
-	VPTERNLOGD      $0x96, 512(R8), Z16, Z17
-	VPROLD          $0x07, 256(R8), Z16
-	VPROLD          $0x0f, Z17, Z18
-	VPROLD          $0x17, Z17, Z19
-	VPTERNLOGD      $0x96, Z17, Z19, Z18
-	VPTERNLOGD      $0x96, 704(R8), Z18, Z16
-	VMOVUPS         Z16, 64(R8)
-	VMOVUPS         832(R8), Z16
-	VPXORD          64(R8), Z16, Z17
-	VPADDD          Z17, Z10, Z17
-	VPADDD          Z16, Z14, Z16
-	VPROLD          $0x0c, Z11, Z10
-	VPADDD.BCST     constants<>+296(SB), Z10, Z14
-	VPADDD          Z15, Z14, Z14
-	VPROLD          $0x07, Z14, Z14
-	VMOVDQA64       Z15, Z18
-	VPTERNLOGD      $0xca, Z13, Z12, Z18
-	VPADDD          Z18, Z16, Z18
-	VPADDD          Z14, Z18, Z18
-	VMOVDQA64       Z11, Z16
-	VPTERNLOGD      $0xe8, Z9, Z8, Z16
-	VPADDD          Z16, Z17, Z16
-	VPXORD          Z10, Z14, Z10
-	VPADDD          Z10, Z16, Z10
-	VPROLD          $0x09, Z8, Z8
-	VPROLD          $0x09, Z18, Z14
-	VPROLD          $0x11, Z18, Z16
-	VPTERNLOGD      $0x96, Z18, Z16, Z14
-	VPROLD          $0x13, Z12, Z12
-	VPROLD          $0x0f, 960(BX), Z16
-	VMOVDQA64       128(BX), Z17
-	VPTERNLOGD      $0x96, 576(BX), Z16, Z17
-	VPROLD          $0x07, 320(BX), Z16
-	VPROLD          $0x0f, Z17, Z18
-	VPROLD          $0x17, Z17, Z19
-	VPTERNLOGD      $0x96, Z17, Z19, Z18
-	VPTERNLOGD      $0x96, 768(BX), Z18, Z16
-	VMOVUPS         Z16, 128(BX)
-	VMOVUPS         896(BX), Z16
-	VPXORD          128(BX), Z16, Z17
-	VPADDD          Z17, Z1, Z17
-	VPADDD          Z16, Z5, Z16
-	VPROLD          $0x0c, Z2, Z1
-	VPADDD.BCST     constants<>+304(SB), Z1, Z5
-	VPADDD          Z6, Z5, Z5
-	VPROLD          $0x07, Z5, Z5
-	VMOVDQA64       Z6, Z18
-	VPTERNLOGD      $0xca, Z4, Z7, Z18
-	VPADDD          Z18, Z16, Z18
-	VPADDD          Z5, Z18, Z18
-	VMOVDQA64       Z2, Z16
-	VPTERNLOGD      $0xe8, Z0, Z3, Z16
-	VPADDD          Z16, Z17, Z16
-	VPXORD          Z1, Z5, Z1
-	VPADDD          Z1, Z16, Z1
-	VPROLD          $0x09, Z3, Z3
-	VPROLD          $0x09, Z18, Z5
-	VPROLD          $0x11, Z18, Z16
-	VPTERNLOGD      $0x96, Z18, Z16, Z5
-	VPROLD          $0x13, Z7, Z7
-	VPROLD          $0x0f, 960(R8), Z16
-	VMOVDQA64       128(R8), Z17
-	VPTERNLOGD      $0x96, 576(R8), Z16, Z17
-	VPROLD          $0x07, 320(R8), Z16
-	VPROLD          $0x0f, Z17, Z18
-	VPROLD          $0x17, Z17, Z19
-	VPTERNLOGD      $0x96, Z17, Z19, Z18
-	VPTERNLOGD      $0x96, 768(R8), Z18, Z16
-	VMOVUPS         Z16, 128(R8)
-	VMOVUPS         896(R8), Z16
-	VPXORD          128(R8), Z16, Z17
-	VPADDD          Z17, Z9, Z17
-	VPADDD          Z16, Z13, Z16
-	VPROLD          $0x0c, Z10, Z9
-	VPADDD.BCST     constants<>+304(SB), Z9, Z13
-	VPADDD          Z14, Z13, Z13
-	VPROLD          $0x07, Z13, Z13
-	VMOVDQA64       Z14, Z18
-	VPTERNLOGD      $0xca, Z12, Z15, Z18
-	VPADDD          Z18, Z16, Z18
-	VPADDD          Z13, Z18, Z18
-	VMOVDQA64       Z10, Z16
-	VPTERNLOGD      $0xe8, Z8, Z11, Z16
-	VPADDD          Z16, Z17, Z16
-	VPXORD          Z9, Z13, Z9
-	VPADDD          Z9, Z16, Z9
-	VPROLD          $0x09, Z11, Z11
-	VPROLD          $0x09, Z18, Z13
-	VPROLD          $0x11, Z18, Z16
-	VPTERNLOGD      $0x96, Z18, Z16, Z13
-	VPROLD          $0x13, Z15, Z15
-	VPROLD          $0x0f, (BX), Z16
-	VMOVDQA64       192(BX), Z17
-	VPTERNLOGD      $0x96, 640(BX), Z16, Z17
-	VPROLD          $0x07, 384(BX), Z16
-	VPROLD          $0x0f, Z17, Z18
-	VPROLD          $0x17, Z17, Z19
-	VPTERNLOGD      $0x96, Z17, Z19, Z18
-	VPTERNLOGD      $0x96, 832(BX), Z18, Z16
-	VMOVUPS         Z16, 192(BX)
-	VMOVUPS         960(BX), Z16
-	VPXORD          192(BX), Z16, Z17
-	VPADDD          Z17, Z0, Z17
-	VPADDD          Z16, Z4, Z16
-	VPROLD          $0x0c, Z1, Z0
-	VPADDD.BCST     constants<>+312(SB), Z0, Z4
-	VPADDD          Z5, Z4, Z4
-	VPROLD          $0x07, Z4, Z4
-	VMOVDQA64       Z5, Z18
-	VPTERNLOGD      $0xca, Z7, Z6, Z18
-	VPADDD          Z18, Z16, Z18
-	VPADDD          Z4, Z18, Z18
-	VMOVDQA64       Z1, Z16
-	VPTERNLOGD      $0xe8, Z3, Z2, Z16
-	VPADDD          Z16, Z17, Z16
-	VPXORD          Z0, Z4, Z0
-	VPADDD          Z0, Z16, Z0
-	VPROLD          $0x09, Z2, Z2
-	VPROLD          $0x09, Z18, Z4
-	VPROLD          $0x11, Z18, Z16
-	VPTERNLOGD      $0x96, Z18, Z16, Z4
-	VPROLD          $0x13, Z6, Z6
-	VPROLD          $0x0f, (R8), Z16
-	VMOVDQA64       192(R8), Z17
-	VPTERNLOGD      $0x96, 640(R8), Z16, Z17
-	VPROLD          $0x07, 384(R8), Z16
-	VPROLD          $0x0f, Z17, Z18
-	VPROLD          $0x17, Z17, Z19
-	VPTERNLOGD      $0x96, Z17, Z19, Z18
-	VPTERNLOGD      $0x96, 832(R8), Z18, Z16
-	VMOVUPS         Z16, 192(R8)
-	VMOVUPS         960(R8), Z16
-	VPXORD          192(R8), Z16, Z17
-	VPADDD          Z17, Z8, Z17
-	VPADDD          Z16, Z12, Z16
-	VPROLD          $0x0c, Z9, Z8
-	VPADDD.BCST     constants<>+312(SB), Z8, Z12
-	VPADDD          Z13, Z12, Z12
-	VPROLD          $0x07, Z12, Z12
-	VMOVDQA64       Z13, Z18
-	VPTERNLOGD      $0xca, Z15, Z14, Z18
-	VPADDD          Z18, Z16, Z18
-	VPADDD          Z12, Z18, Z18
-	VMOVDQA64       Z9, Z16
-	VPTERNLOGD      $0xe8, Z11, Z10, Z16
-	VPADDD          Z16, Z17, Z16
-	VPXORD          Z8, Z12, Z8
-	VPADDD          Z8, Z16, Z8
-	VPROLD          $0x09, Z10, Z10
-	VPROLD          $0x09, Z18, Z12
-	VPROLD          $0x11, Z18, Z16
-	VPTERNLOGD      $0x96, Z18, Z16, Z12
-	VPROLD          $0x13, Z14, Z14
-	VPXORD          (DI), Z0, Z0
-	VMOVUPS         Z0, (DI)
-	VPXORD          128(DI), Z1, Z1
-	VMOVUPS         Z1, 128(DI)
-	VPXORD          256(DI), Z2, Z2
-	VMOVUPS         Z2, 256(DI)
-	VPXORD          384(DI), Z3, Z3
-	VMOVUPS         Z3, 384(DI)
-	VPXORD          512(DI), Z4, Z4
-	VMOVUPS         Z4, 512(DI)
-	VPXORD          640(DI), Z5, Z5
-	VMOVUPS         Z5, 640(DI)
-	VPXORD          768(DI), Z6, Z6
-	VMOVUPS         Z6, 768(DI)
-	VPXORD          896(DI), Z7, Z7
-	VMOVUPS         Z7, 896(DI)
-	VPXORD          64(DI), Z8, Z8
-	VMOVUPS         Z8, 64(DI)
-	VPXORD          192(DI), Z9, Z9
-	VMOVUPS         Z9, 192(DI)
-	VPXORD          320(DI), Z10, Z10
-	VMOVUPS         Z10, 320(DI)
-	VPXORD          448(DI), Z11, Z11
-	VMOVUPS         Z11, 448(DI)
-	VPXORD          576(DI), Z12, Z12
-	VMOVUPS         Z12, 576(DI)
-	VPXORD          704(DI), Z13, Z13
-	VMOVUPS         Z13, 704(DI)
-	VPXORD          832(DI), Z14, Z14
-	VMOVUPS         Z14, 832(DI)
-	VPXORD          960(DI), Z15, Z15
-	VMOVUPS         Z15, 960(DI)
-	ADDQ            $0x40, CX
-	DECQ            DX
-	JNZ             block
-	VPBROADCASTD    constants<>+448(SB), Z0
-	VMOVUPS         Z0, (BX)
-	VMOVUPS         Z0, 64(BX)
-	VMOVUPS         Z0, 128(BX)
-	VMOVUPS         Z0, 192(BX)
-	VMOVUPS         Z0, 256(BX)
-	VMOVUPS         Z0, 320(BX)
-	VMOVUPS         Z0, 384(BX)
-	VMOVUPS         Z0, 448(BX)
-	VMOVUPS         Z0, 512(BX)
-	VMOVUPS         Z0, 576(BX)
-	VMOVUPS         Z0, 640(BX)
-	VMOVUPS         Z0, 704(BX)
-	VMOVUPS         Z0, 768(BX)
-	VMOVUPS         Z0, 832(BX)
-	VMOVUPS         Z0, 896(BX)
-	VMOVUPS         Z0, 960(BX)
-	VPBROADCASTD    constants<>+448(SB), Z0
-	VMOVUPS         Z0, (R8)
-	VMOVUPS         Z0, 64(R8)
-	VMOVUPS         Z0, 128(R8)
-	VMOVUPS         Z0, 192(R8)
-	VMOVUPS         Z0, 256(R8)
-	VMOVUPS         Z0, 320(R8)
-	VMOVUPS         Z0, 384(R8)
-	VMOVUPS         Z0, 448(R8)
-	VMOVUPS         Z0, 512(R8)
-	VMOVUPS         Z0, 576(R8)
-	VMOVUPS         Z0, 640(R8)
-	VMOVUPS         Z0, 704(R8)
-	VMOVUPS         Z0, 768(R8)
-	VMOVUPS         Z0, 832(R8)
-	VMOVUPS         Z0, 896(R8)
-	VMOVUPS         Z0, 960(R8)
+	VMOVUPS         Z0, 1024(DI)
+	VMOVUPS         Z1, 1152(DI)
+	VMOVUPS         Z2, 1280(DI)
+	VMOVUPS         Z3, 1408(DI)
+	VMOVUPS         Z4, 1536(DI)
+	VMOVUPS         Z5, 1664(DI)
+	VMOVUPS         Z6, 1792(DI)
+	VMOVUPS         Z7, 1920(DI)
+	VMOVUPS         Z8, 1088(DI)
+	VMOVUPS         Z9, 1216(DI)
+	VMOVUPS         Z10, 1344(DI)
+	VMOVUPS         Z11, 1472(DI)
+	VMOVUPS         Z12, 1600(DI)
+	VMOVUPS         Z13, 1728(DI)
+	VMOVUPS         Z14, 1856(DI)
+	VMOVUPS         Z15, 1984(DI)
+	MOVQ            $0x00000003, R10
+
+rounds:
+	VMOVUPS      1024(DI), Z0
+	VMOVUPS      1152(DI), Z1
+	VMOVUPS      1280(DI), Z2
+	VMOVUPS      1408(DI), Z3
+	VMOVUPS      1536(DI), Z4
+	VMOVUPS      1664(DI), Z5
+	VMOVUPS      1792(DI), Z6
+	VMOVUPS      1920(DI), Z7
+	VMOVUPS      1088(DI), Z8
+	VMOVUPS      1216(DI), Z9
+	VMOVUPS      1344(DI), Z10
+	VMOVUPS      1472(DI), Z11
+	VMOVUPS      1600(DI), Z12
+	VMOVUPS      1728(DI), Z13
+	VMOVUPS      1856(DI), Z14
+	VMOVUPS      1984(DI), Z15
+	VPROLD       $0x0f, 64(R8), Z16
+	VMOVDQA64    256(R8), Z17
+	VPTERNLOGD   $0x96, 704(R8), Z16, Z17
+	VPROLD       $0x07, 448(R8), Z16
+	VPROLD       $0x0f, Z17, Z18
+	VPROLD       $0x17, Z17, Z19
+	VPTERNLOGD   $0x96, Z17, Z19, Z18
+	VPTERNLOGD   $0x96, 896(R8), Z18, Z16
+	VMOVUPS      Z16, 256(R8)
+	VMOVUPS      (R8), Z16
+	VPXORD       256(R8), Z16, Z17
+	VPADDD       Z17, Z3, Z17
+	VPADDD       Z16, Z7, Z16
+	VPROLD       $0x0c, Z0, Z3
+	VPADDD.BCST  64(BX), Z3, Z7
+	VPADDD       Z4, Z7, Z7
+	VPROLD       $0x07, Z7, Z7
+	VMOVDQA64    Z4, Z18
+	VPTERNLOGD   $0xca, Z6, Z5, Z18
+	VPADDD       Z18, Z16, Z18
+	VPADDD       Z7, Z18, Z18
+	VMOVDQA64    Z0, Z16
+	VPTERNLOGD   $0xe8, Z2, Z1, Z16
+	VPADDD       Z16, Z17, Z16
+	VPXORD       Z3, Z7, Z3
+	VPADDD       Z3, Z16, Z3
+	VPROLD       $0x09, Z1, Z1
+	VPROLD       $0x09, Z18, Z7
+	VPROLD       $0x11, Z18, Z16
+	VPTERNLOGD   $0x96, Z18, Z16, Z7
+	VPROLD       $0x13, Z5, Z5
+	VPROLD       $0x0f, 64(R9), Z16
+	VMOVDQA64    256(R9), Z17
+	VPTERNLOGD   $0x96, 704(R9), Z16, Z17
+	VPROLD       $0x07, 448(R9), Z16
+	VPROLD       $0x0f, Z17, Z18
+	VPROLD       $0x17, Z17, Z19
+	VPTERNLOGD   $0x96, Z17, Z19, Z18
+	VPTERNLOGD   $0x96, 896(R9), Z18, Z16
+	VMOVUPS      Z16, 256(R9)
+	VMOVUPS      (R9), Z16
+	VPXORD       256(R9), Z16, Z17
+	VPADDD       Z17, Z11, Z17
+	VPADDD       Z16, Z15, Z16
+	VPROLD       $0x0c, Z8, Z11
+	VPADDD.BCST  64(BX), Z11, Z15
+	VPADDD       Z12, Z15, Z15
+	VPROLD       $0x07, Z15, Z15
+	VMOVDQA64    Z12, Z18
+	VPTERNLOGD   $0xca, Z14, Z13, Z18
+	VPADDD       Z18, Z16, Z18
+	VPADDD       Z15, Z18, Z18
+	VMOVDQA64    Z8, Z16
+	VPTERNLOGD   $0xe8, Z10, Z9, Z16
+	VPADDD       Z16, Z17, Z16
+	VPXORD       Z11, Z15, Z11
+	VPADDD       Z11, Z16, Z11
+	VPROLD       $0x09, Z9, Z9
+	VPROLD       $0x09, Z18, Z15
+	VPROLD       $0x11, Z18, Z16
+	VPTERNLOGD   $0x96, Z18, Z16, Z15
+	VPROLD       $0x13, Z13, Z13
+	VPROLD       $0x0f, 128(R8), Z16
+	VMOVDQA64    320(R8), Z17
+	VPTERNLOGD   $0x96, 768(R8), Z16, Z17
+	VPROLD       $0x07, 512(R8), Z16
+	VPROLD       $0x0f, Z17, Z18
+	VPROLD       $0x17, Z17, Z19
+	VPTERNLOGD   $0x96, Z17, Z19, Z18
+	VPTERNLOGD   $0x96, 960(R8), Z18, Z16
+	VMOVUPS      Z16, 320(R8)
+	VMOVUPS      64(R8), Z16
+	VPXORD       320(R8), Z16, Z17
+	VPADDD       Z17, Z2, Z17
+	VPADDD       Z16, Z6, Z16
+	VPROLD       $0x0c, Z3, Z2
+	VPADDD.BCST  68(BX), Z2, Z6
+	VPADDD       Z7, Z6, Z6
+	VPROLD       $0x07, Z6, Z6
+	VMOVDQA64    Z7, Z18
+	VPTERNLOGD   $0xca, Z5, Z4, Z18
+	VPADDD       Z18, Z16, Z18
+	VPADDD       Z6, Z18, Z18
+	VMOVDQA64    Z3, Z16
+	VPTERNLOGD   $0xe8, Z1, Z0, Z16
+	VPADDD       Z16, Z17, Z16
+	VPXORD       Z2, Z6, Z2
+	VPADDD       Z2, Z16, Z2
+	VPROLD       $0x09, Z0, Z0
+	VPROLD       $0x09, Z18, Z6
+	VPROLD       $0x11, Z18, Z16
+	VPTERNLOGD   $0x96, Z18, Z16, Z6
+	VPROLD       $0x13, Z4, Z4
+	VPROLD       $0x0f, 128(R9), Z16
+	VMOVDQA64    320(R9), Z17
+	VPTERNLOGD   $0x96, 768(R9), Z16, Z17
+	VPROLD       $0x07, 512(R9), Z16
+	VPROLD       $0x0f, Z17, Z18
+	VPROLD       $0x17, Z17, Z19
+	VPTERNLOGD   $0x96, Z17, Z19, Z18
+	VPTERNLOGD   $0x96, 960(R9), Z18, Z16
+	VMOVUPS      Z16, 320(R9)
+	VMOVUPS      64(R9), Z16
+	VPXORD       320(R9), Z16, Z17
+	VPADDD       Z17, Z10, Z17
+	VPADDD       Z16, Z14, Z16
+	VPROLD       $0x0c, Z11, Z10
+	VPADDD.BCST  68(BX), Z10, Z14
+	VPADDD       Z15, Z14, Z14
+	VPROLD       $0x07, Z14, Z14
+	VMOVDQA64    Z15, Z18
+	VPTERNLOGD   $0xca, Z13, Z12, Z18
+	VPADDD       Z18, Z16, Z18
+	VPADDD       Z14, Z18, Z18
+	VMOVDQA64    Z11, Z16
+	VPTERNLOGD   $0xe8, Z9, Z8, Z16
+	VPADDD       Z16, Z17, Z16
+	VPXORD       Z10, Z14, Z10
+	VPADDD       Z10, Z16, Z10
+	VPROLD       $0x09, Z8, Z8
+	VPROLD       $0x09, Z18, Z14
+	VPROLD       $0x11, Z18, Z16
+	VPTERNLOGD   $0x96, Z18, Z16, Z14
+	VPROLD       $0x13, Z12, Z12
+	VPROLD       $0x0f, 192(R8), Z16
+	VMOVDQA64    384(R8), Z17
+	VPTERNLOGD   $0x96, 832(R8), Z16, Z17
+	VPROLD       $0x07, 576(R8), Z16
+	VPROLD       $0x0f, Z17, Z18
+	VPROLD       $0x17, Z17, Z19
+	VPTERNLOGD   $0x96, Z17, Z19, Z18
+	VPTERNLOGD   $0x96, (R8), Z18, Z16
+	VMOVUPS      Z16, 384(R8)
+	VMOVUPS      128(R8), Z16
+	VPXORD       384(R8), Z16, Z17
+	VPADDD       Z17, Z1, Z17
+	VPADDD       Z16, Z5, Z16
+	VPROLD       $0x0c, Z2, Z1
+	VPADDD.BCST  72(BX), Z1, Z5
+	VPADDD       Z6, Z5, Z5
+	VPROLD       $0x07, Z5, Z5
+	VMOVDQA64    Z6, Z18
+	VPTERNLOGD   $0xca, Z4, Z7, Z18
+	VPADDD       Z18, Z16, Z18
+	VPADDD       Z5, Z18, Z18
+	VMOVDQA64    Z2, Z16
+	VPTERNLOGD   $0xe8, Z0, Z3, Z16
+	VPADDD       Z16, Z17, Z16
+	VPXORD       Z1, Z5, Z1
+	VPADDD       Z1, Z16, Z1
+	VPROLD       $0x09, Z3, Z3
+	VPROLD       $0x09, Z18, Z5
+	VPROLD       $0x11, Z18, Z16
+	VPTERNLOGD   $0x96, Z18, Z16, Z5
+	VPROLD       $0x13, Z7, Z7
+	VPROLD       $0x0f, 192(R9), Z16
+	VMOVDQA64    384(R9), Z17
+	VPTERNLOGD   $0x96, 832(R9), Z16, Z17
+	VPROLD       $0x07, 576(R9), Z16
+	VPROLD       $0x0f, Z17, Z18
+	VPROLD       $0x17, Z17, Z19
+	VPTERNLOGD   $0x96, Z17, Z19, Z18
+	VPTERNLOGD   $0x96, (R9), Z18, Z16
+	VMOVUPS      Z16, 384(R9)
+	VMOVUPS      128(R9), Z16
+	VPXORD       384(R9), Z16, Z17
+	VPADDD       Z17, Z9, Z17
+	VPADDD       Z16, Z13, Z16
+	VPROLD       $0x0c, Z10, Z9
+	VPADDD.BCST  72(BX), Z9, Z13
+	VPADDD       Z14, Z13, Z13
+	VPROLD       $0x07, Z13, Z13
+	VMOVDQA64    Z14, Z18
+	VPTERNLOGD   $0xca, Z12, Z15, Z18
+	VPADDD       Z18, Z16, Z18
+	VPADDD       Z13, Z18, Z18
+	VMOVDQA64    Z10, Z16
+	VPTERNLOGD   $0xe8, Z8, Z11, Z16
+	VPADDD       Z16, Z17, Z16
+	VPXORD       Z9, Z13, Z9
+	VPADDD       Z9, Z16, Z9
+	VPROLD       $0x09, Z11, Z11
+	VPROLD       $0x09, Z18, Z13
+	VPROLD       $0x11, Z18, Z16
+	VPTERNLOGD   $0x96, Z18, Z16, Z13
+	VPROLD       $0x13, Z15, Z15
+	VPROLD       $0x0f, 256(R8), Z16
+	VMOVDQA64    448(R8), Z17
+	VPTERNLOGD   $0x96, 896(R8), Z16, Z17
+	VPROLD       $0x07, 640(R8), Z16
+	VPROLD       $0x0f, Z17, Z18
+	VPROLD       $0x17, Z17, Z19
+	VPTERNLOGD   $0x96, Z17, Z19, Z18
+	VPTERNLOGD   $0x96, 64(R8), Z18, Z16
+	VMOVUPS      Z16, 448(R8)
+	VMOVUPS      192(R8), Z16
+	VPXORD       448(R8), Z16, Z17
+	VPADDD       Z17, Z0, Z17
+	VPADDD       Z16, Z4, Z16
+	VPROLD       $0x0c, Z1, Z0
+	VPADDD.BCST  76(BX), Z0, Z4
+	VPADDD       Z5, Z4, Z4
+	VPROLD       $0x07, Z4, Z4
+	VMOVDQA64    Z5, Z18
+	VPTERNLOGD   $0xca, Z7, Z6, Z18
+	VPADDD       Z18, Z16, Z18
+	VPADDD       Z4, Z18, Z18
+	VMOVDQA64    Z1, Z16
+	VPTERNLOGD   $0xe8, Z3, Z2, Z16
+	VPADDD       Z16, Z17, Z16
+	VPXORD       Z0, Z4, Z0
+	VPADDD       Z0, Z16, Z0
+	VPROLD       $0x09, Z2, Z2
+	VPROLD       $0x09, Z18, Z4
+	VPROLD       $0x11, Z18, Z16
+	VPTERNLOGD   $0x96, Z18, Z16, Z4
+	VPROLD       $0x13, Z6, Z6
+	VPROLD       $0x0f, 256(R9), Z16
+	VMOVDQA64    448(R9), Z17
+	VPTERNLOGD   $0x96, 896(R9), Z16, Z17
+	VPROLD       $0x07, 640(R9), Z16
+	VPROLD       $0x0f, Z17, Z18
+	VPROLD       $0x17, Z17, Z19
+	VPTERNLOGD   $0x96, Z17, Z19, Z18
+	VPTERNLOGD   $0x96, 64(R9), Z18, Z16
+	VMOVUPS      Z16, 448(R9)
+	VMOVUPS      192(R9), Z16
+	VPXORD       448(R9), Z16, Z17
+	VPADDD       Z17, Z8, Z17
+	VPADDD       Z16, Z12, Z16
+	VPROLD       $0x0c, Z9, Z8
+	VPADDD.BCST  76(BX), Z8, Z12
+	VPADDD       Z13, Z12, Z12
+	VPROLD       $0x07, Z12, Z12
+	VMOVDQA64    Z13, Z18
+	VPTERNLOGD   $0xca, Z15, Z14, Z18
+	VPADDD       Z18, Z16, Z18
+	VPADDD       Z12, Z18, Z18
+	VMOVDQA64    Z9, Z16
+	VPTERNLOGD   $0xe8, Z11, Z10, Z16
+	VPADDD       Z16, Z17, Z16
+	VPXORD       Z8, Z12, Z8
+	VPADDD       Z8, Z16, Z8
+	VPROLD       $0x09, Z10, Z10
+	VPROLD       $0x09, Z18, Z12
+	VPROLD       $0x11, Z18, Z16
+	VPTERNLOGD   $0x96, Z18, Z16, Z12
+	VPROLD       $0x13, Z14, Z14
+	VPROLD       $0x0f, 320(R8), Z16
+	VMOVDQA64    512(R8), Z17
+	VPTERNLOGD   $0x96, 960(R8), Z16, Z17
+	VPROLD       $0x07, 704(R8), Z16
+	VPROLD       $0x0f, Z17, Z18
+	VPROLD       $0x17, Z17, Z19
+	VPTERNLOGD   $0x96, Z17, Z19, Z18
+	VPTERNLOGD   $0x96, 128(R8), Z18, Z16
+	VMOVUPS      Z16, 512(R8)
+	VMOVUPS      256(R8), Z16
+	VPXORD       512(R8), Z16, Z17
+	VPADDD       Z17, Z3, Z17
+	VPADDD       Z16, Z7, Z16
+	VPROLD       $0x0c, Z0, Z3
+	VPADDD.BCST  80(BX), Z3, Z7
+	VPADDD       Z4, Z7, Z7
+	VPROLD       $0x07, Z7, Z7
+	VMOVDQA64    Z4, Z18
+	VPTERNLOGD   $0xca, Z6, Z5, Z18
+	VPADDD       Z18, Z16, Z18
+	VPADDD       Z7, Z18, Z18
+	VMOVDQA64    Z0, Z16
+	VPTERNLOGD   $0xe8, Z2, Z1, Z16
+	VPADDD       Z16, Z17, Z16
+	VPXORD       Z3, Z7, Z3
+	VPADDD       Z3, Z16, Z3
+	VPROLD       $0x09, Z1, Z1
+	VPROLD       $0x09, Z18, Z7
+	VPROLD       $0x11, Z18, Z16
+	VPTERNLOGD   $0x96, Z18, Z16, Z7
+	VPROLD       $0x13, Z5, Z5
+	VPROLD       $0x0f, 320(R9), Z16
+	VMOVDQA64    512(R9), Z17
+	VPTERNLOGD   $0x96, 960(R9), Z16, Z17
+	VPROLD       $0x07, 704(R9), Z16
+	VPROLD       $0x0f, Z17, Z18
+	VPROLD       $0x17, Z17, Z19
+	VPTERNLOGD   $0x96, Z17, Z19, Z18
+	VPTERNLOGD   $0x96, 128(R9), Z18, Z16
+	VMOVUPS      Z16, 512(R9)
+	VMOVUPS      256(R9), Z16
+	VPXORD       512(R9), Z16, Z17
+	VPADDD       Z17, Z11, Z17
+	VPADDD       Z16, Z15, Z16
+	VPROLD       $0x0c, Z8, Z11
+	VPADDD.BCST  80(BX), Z11, Z15
+	VPADDD       Z12, Z15, Z15
+	VPROLD       $0x07, Z15, Z15
+	VMOVDQA64    Z12, Z18
+	VPTERNLOGD   $0xca, Z14, Z13, Z18
+	VPADDD       Z18, Z16, Z18
+	VPADDD       Z15, Z18, Z18
+	VMOVDQA64    Z8, Z16
+	VPTERNLOGD   $0xe8, Z10, Z9, Z16
+	VPADDD       Z16, Z17, Z16
+	VPXORD       Z11, Z15, Z11
+	VPADDD       Z11, Z16, Z11
+	VPROLD       $0x09, Z9, Z9
+	VPROLD       $0x09, Z18, Z15
+	VPROLD       $0x11, Z18, Z16
+	VPTERNLOGD   $0x96, Z18, Z16, Z15
+	VPROLD       $0x13, Z13, Z13
+	VPROLD       $0x0f, 384(R8), Z16
+	VMOVDQA64    576(R8), Z17
+	VPTERNLOGD   $0x96, (R8), Z16, Z17
+	VPROLD       $0x07, 768(R8), Z16
+	VPROLD       $0x0f, Z17, Z18
+	VPROLD       $0x17, Z17, Z19
+	VPTERNLOGD   $0x96, Z17, Z19, Z18
+	VPTERNLOGD   $0x96, 192(R8), Z18, Z16
+	VMOVUPS      Z16, 576(R8)
+	VMOVUPS      320(R8), Z16
+	VPXORD       576(R8), Z16, Z17
+	VPADDD       Z17, Z2, Z17
+	VPADDD       Z16, Z6, Z16
+	VPROLD       $0x0c, Z3, Z2
+	VPADDD.BCST  84(BX), Z2, Z6
+	VPADDD       Z7, Z6, Z6
+	VPROLD       $0x07, Z6, Z6
+	VMOVDQA64    Z7, Z18
+	VPTERNLOGD   $0xca, Z5, Z4, Z18
+	VPADDD       Z18, Z16, Z18
+	VPADDD       Z6, Z18, Z18
+	VMOVDQA64    Z3, Z16
+	VPTERNLOGD   $0xe8, Z1, Z0, Z16
+	VPADDD       Z16, Z17, Z16
+	VPXORD       Z2, Z6, Z2
+	VPADDD       Z2, Z16, Z2
+	VPROLD       $0x09, Z0, Z0
+	VPROLD       $0x09, Z18, Z6
+	VPROLD       $0x11, Z18, Z16
+	VPTERNLOGD   $0x96, Z18, Z16, Z6
+	VPROLD       $0x13, Z4, Z4
+	VPROLD       $0x0f, 384(R9), Z16
+	VMOVDQA64    576(R9), Z17
+	VPTERNLOGD   $0x96, (R9), Z16, Z17
+	VPROLD       $0x07, 768(R9), Z16
+	VPROLD       $0x0f, Z17, Z18
+	VPROLD       $0x17, Z17, Z19
+	VPTERNLOGD   $0x96, Z17, Z19, Z18
+	VPTERNLOGD   $0x96, 192(R9), Z18, Z16
+	VMOVUPS      Z16, 576(R9)
+	VMOVUPS      320(R9), Z16
+	VPXORD       576(R9), Z16, Z17
+	VPADDD       Z17, Z10, Z17
+	VPADDD       Z16, Z14, Z16
+	VPROLD       $0x0c, Z11, Z10
+	VPADDD.BCST  84(BX), Z10, Z14
+	VPADDD       Z15, Z14, Z14
+	VPROLD       $0x07, Z14, Z14
+	VMOVDQA64    Z15, Z18
+	VPTERNLOGD   $0xca, Z13, Z12, Z18
+	VPADDD       Z18, Z16, Z18
+	VPADDD       Z14, Z18, Z18
+	VMOVDQA64    Z11, Z16
+	VPTERNLOGD   $0xe8, Z9, Z8, Z16
+	VPADDD       Z16, Z17, Z16
+	VPXORD       Z10, Z14, Z10
+	VPADDD       Z10, Z16, Z10
+	VPROLD       $0x09, Z8, Z8
+	VPROLD       $0x09, Z18, Z14
+	VPROLD       $0x11, Z18, Z16
+	VPTERNLOGD   $0x96, Z18, Z16, Z14
+	VPROLD       $0x13, Z12, Z12
+	VPROLD       $0x0f, 448(R8), Z16
+	VMOVDQA64    640(R8), Z17
+	VPTERNLOGD   $0x96, 64(R8), Z16, Z17
+	VPROLD       $0x07, 832(R8), Z16
+	VPROLD       $0x0f, Z17, Z18
+	VPROLD       $0x17, Z17, Z19
+	VPTERNLOGD   $0x96, Z17, Z19, Z18
+	VPTERNLOGD   $0x96, 256(R8), Z18, Z16
+	VMOVUPS      Z16, 640(R8)
+	VMOVUPS      384(R8), Z16
+	VPXORD       640(R8), Z16, Z17
+	VPADDD       Z17, Z1, Z17
+	VPADDD       Z16, Z5, Z16
+	VPROLD       $0x0c, Z2, Z1
+	VPADDD.BCST  88(BX), Z1, Z5
+	VPADDD       Z6, Z5, Z5
+	VPROLD       $0x07, Z5, Z5
+	VMOVDQA64    Z6, Z18
+	VPTERNLOGD   $0xca, Z4, Z7, Z18
+	VPADDD       Z18, Z16, Z18
+	VPADDD       Z5, Z18, Z18
+	VMOVDQA64    Z2, Z16
+	VPTERNLOGD   $0xe8, Z0, Z3, Z16
+	VPADDD       Z16, Z17, Z16
+	VPXORD       Z1, Z5, Z1
+	VPADDD       Z1, Z16, Z1
+	VPROLD       $0x09, Z3, Z3
+	VPROLD       $0x09, Z18, Z5
+	VPROLD       $0x11, Z18, Z16
+	VPTERNLOGD   $0x96, Z18, Z16, Z5
+	VPROLD       $0x13, Z7, Z7
+	VPROLD       $0x0f, 448(R9), Z16
+	VMOVDQA64    640(R9), Z17
+	VPTERNLOGD   $0x96, 64(R9), Z16, Z17
+	VPROLD       $0x07, 832(R9), Z16
+	VPROLD       $0x0f, Z17, Z18
+	VPROLD       $0x17, Z17, Z19
+	VPTERNLOGD   $0x96, Z17, Z19, Z18
+	VPTERNLOGD   $0x96, 256(R9), Z18, Z16
+	VMOVUPS      Z16, 640(R9)
+	VMOVUPS      384(R9), Z16
+	VPXORD       640(R9), Z16, Z17
+	VPADDD       Z17, Z9, Z17
+	VPADDD       Z16, Z13, Z16
+	VPROLD       $0x0c, Z10, Z9
+	VPADDD.BCST  88(BX), Z9, Z13
+	VPADDD       Z14, Z13, Z13
+	VPROLD       $0x07, Z13, Z13
+	VMOVDQA64    Z14, Z18
+	VPTERNLOGD   $0xca, Z12, Z15, Z18
+	VPADDD       Z18, Z16, Z18
+	VPADDD       Z13, Z18, Z18
+	VMOVDQA64    Z10, Z16
+	VPTERNLOGD   $0xe8, Z8, Z11, Z16
+	VPADDD       Z16, Z17, Z16
+	VPXORD       Z9, Z13, Z9
+	VPADDD       Z9, Z16, Z9
+	VPROLD       $0x09, Z11, Z11
+	VPROLD       $0x09, Z18, Z13
+	VPROLD       $0x11, Z18, Z16
+	VPTERNLOGD   $0x96, Z18, Z16, Z13
+	VPROLD       $0x13, Z15, Z15
+	VPROLD       $0x0f, 512(R8), Z16
+	VMOVDQA64    704(R8), Z17
+	VPTERNLOGD   $0x96, 128(R8), Z16, Z17
+	VPROLD       $0x07, 896(R8), Z16
+	VPROLD       $0x0f, Z17, Z18
+	VPROLD       $0x17, Z17, Z19
+	VPTERNLOGD   $0x96, Z17, Z19, Z18
+	VPTERNLOGD   $0x96, 320(R8), Z18, Z16
+	VMOVUPS      Z16, 704(R8)
+	VMOVUPS      448(R8), Z16
+	VPXORD       704(R8), Z16, Z17
+	VPADDD       Z17, Z0, Z17
+	VPADDD       Z16, Z4, Z16
+	VPROLD       $0x0c, Z1, Z0
+	VPADDD.BCST  92(BX), Z0, Z4
+	VPADDD       Z5, Z4, Z4
+	VPROLD       $0x07, Z4, Z4
+	VMOVDQA64    Z5, Z18
+	VPTERNLOGD   $0xca, Z7, Z6, Z18
+	VPADDD       Z18, Z16, Z18
+	VPADDD       Z4, Z18, Z18
+	VMOVDQA64    Z1, Z16
+	VPTERNLOGD   $0xe8, Z3, Z2, Z16
+	VPADDD       Z16, Z17, Z16
+	VPXORD       Z0, Z4, Z0
+	VPADDD       Z0, Z16, Z0
+	VPROLD       $0x09, Z2, Z2
+	VPROLD       $0x09, Z18, Z4
+	VPROLD       $0x11, Z18, Z16
+	VPTERNLOGD   $0x96, Z18, Z16, Z4
+	VPROLD       $0x13, Z6, Z6
+	VPROLD       $0x0f, 512(R9), Z16
+	VMOVDQA64    704(R9), Z17
+	VPTERNLOGD   $0x96, 128(R9), Z16, Z17
+	VPROLD       $0x07, 896(R9), Z16
+	VPROLD       $0x0f, Z17, Z18
+	VPROLD       $0x17, Z17, Z19
+	VPTERNLOGD   $0x96, Z17, Z19, Z18
+	VPTERNLOGD   $0x96, 320(R9), Z18, Z16
+	VMOVUPS      Z16, 704(R9)
+	VMOVUPS      448(R9), Z16
+	VPXORD       704(R9), Z16, Z17
+	VPADDD       Z17, Z8, Z17
+	VPADDD       Z16, Z12, Z16
+	VPROLD       $0x0c, Z9, Z8
+	VPADDD.BCST  92(BX), Z8, Z12
+	VPADDD       Z13, Z12, Z12
+	VPROLD       $0x07, Z12, Z12
+	VMOVDQA64    Z13, Z18
+	VPTERNLOGD   $0xca, Z15, Z14, Z18
+	VPADDD       Z18, Z16, Z18
+	VPADDD       Z12, Z18, Z18
+	VMOVDQA64    Z9, Z16
+	VPTERNLOGD   $0xe8, Z11, Z10, Z16
+	VPADDD       Z16, Z17, Z16
+	VPXORD       Z8, Z12, Z8
+	VPADDD       Z8, Z16, Z8
+	VPROLD       $0x09, Z10, Z10
+	VPROLD       $0x09, Z18, Z12
+	VPROLD       $0x11, Z18, Z16
+	VPTERNLOGD   $0x96, Z18, Z16, Z12
+	VPROLD       $0x13, Z14, Z14
+	VPROLD       $0x0f, 576(R8), Z16
+	VMOVDQA64    768(R8), Z17
+	VPTERNLOGD   $0x96, 192(R8), Z16, Z17
+	VPROLD       $0x07, 960(R8), Z16
+	VPROLD       $0x0f, Z17, Z18
+	VPROLD       $0x17, Z17, Z19
+	VPTERNLOGD   $0x96, Z17, Z19, Z18
+	VPTERNLOGD   $0x96, 384(R8), Z18, Z16
+	VMOVUPS      Z16, 768(R8)
+	VMOVUPS      512(R8), Z16
+	VPXORD       768(R8), Z16, Z17
+	VPADDD       Z17, Z3, Z17
+	VPADDD       Z16, Z7, Z16
+	VPROLD       $0x0c, Z0, Z3
+	VPADDD.BCST  96(BX), Z3, Z7
+	VPADDD       Z4, Z7, Z7
+	VPROLD       $0x07, Z7, Z7
+	VMOVDQA64    Z4, Z18
+	VPTERNLOGD   $0xca, Z6, Z5, Z18
+	VPADDD       Z18, Z16, Z18
+	VPADDD       Z7, Z18, Z18
+	VMOVDQA64    Z0, Z16
+	VPTERNLOGD   $0xe8, Z2, Z1, Z16
+	VPADDD       Z16, Z17, Z16
+	VPXORD       Z3, Z7, Z3
+	VPADDD       Z3, Z16, Z3
+	VPROLD       $0x09, Z1, Z1
+	VPROLD       $0x09, Z18, Z7
+	VPROLD       $0x11, Z18, Z16
+	VPTERNLOGD   $0x96, Z18, Z16, Z7
+	VPROLD       $0x13, Z5, Z5
+	VPROLD       $0x0f, 576(R9), Z16
+	VMOVDQA64    768(R9), Z17
+	VPTERNLOGD   $0x96, 192(R9), Z16, Z17
+	VPROLD       $0x07, 960(R9), Z16
+	VPROLD       $0x0f, Z17, Z18
+	VPROLD       $0x17, Z17, Z19
+	VPTERNLOGD   $0x96, Z17, Z19, Z18
+	VPTERNLOGD   $0x96, 384(R9), Z18, Z16
+	VMOVUPS      Z16, 768(R9)
+	VMOVUPS      512(R9), Z16
+	VPXORD       768(R9), Z16, Z17
+	VPADDD       Z17, Z11, Z17
+	VPADDD       Z16, Z15, Z16
+	VPROLD       $0x0c, Z8, Z11
+	VPADDD.BCST  96(BX), Z11, Z15
+	VPADDD       Z12, Z15, Z15
+	VPROLD       $0x07, Z15, Z15
+	VMOVDQA64    Z12, Z18
+	VPTERNLOGD   $0xca, Z14, Z13, Z18
+	VPADDD       Z18, Z16, Z18
+	VPADDD       Z15, Z18, Z18
+	VMOVDQA64    Z8, Z16
+	VPTERNLOGD   $0xe8, Z10, Z9, Z16
+	VPADDD       Z16, Z17, Z16
+	VPXORD       Z11, Z15, Z11
+	VPADDD       Z11, Z16, Z11
+	VPROLD       $0x09, Z9, Z9
+	VPROLD       $0x09, Z18, Z15
+	VPROLD       $0x11, Z18, Z16
+	VPTERNLOGD   $0x96, Z18, Z16, Z15
+	VPROLD       $0x13, Z13, Z13
+	VPROLD       $0x0f, 640(R8), Z16
+	VMOVDQA64    832(R8), Z17
+	VPTERNLOGD   $0x96, 256(R8), Z16, Z17
+	VPROLD       $0x07, (R8), Z16
+	VPROLD       $0x0f, Z17, Z18
+	VPROLD       $0x17, Z17, Z19
+	VPTERNLOGD   $0x96, Z17, Z19, Z18
+	VPTERNLOGD   $0x96, 448(R8), Z18, Z16
+	VMOVUPS      Z16, 832(R8)
+	VMOVUPS      576(R8), Z16
+	VPXORD       832(R8), Z16, Z17
+	VPADDD       Z17, Z2, Z17
+	VPADDD       Z16, Z6, Z16
+	VPROLD       $0x0c, Z3, Z2
+	VPADDD.BCST  100(BX), Z2, Z6
+	VPADDD       Z7, Z6, Z6
+	VPROLD       $0x07, Z6, Z6
+	VMOVDQA64    Z7, Z18
+	VPTERNLOGD   $0xca, Z5, Z4, Z18
+	VPADDD       Z18, Z16, Z18
+	VPADDD       Z6, Z18, Z18
+	VMOVDQA64    Z3, Z16
+	VPTERNLOGD   $0xe8, Z1, Z0, Z16
+	VPADDD       Z16, Z17, Z16
+	VPXORD       Z2, Z6, Z2
+	VPADDD       Z2, Z16, Z2
+	VPROLD       $0x09, Z0, Z0
+	VPROLD       $0x09, Z18, Z6
+	VPROLD       $0x11, Z18, Z16
+	VPTERNLOGD   $0x96, Z18, Z16, Z6
+	VPROLD       $0x13, Z4, Z4
+	VPROLD       $0x0f, 640(R9), Z16
+	VMOVDQA64    832(R9), Z17
+	VPTERNLOGD   $0x96, 256(R9), Z16, Z17
+	VPROLD       $0x07, (R9), Z16
+	VPROLD       $0x0f, Z17, Z18
+	VPROLD       $0x17, Z17, Z19
+	VPTERNLOGD   $0x96, Z17, Z19, Z18
+	VPTERNLOGD   $0x96, 448(R9), Z18, Z16
+	VMOVUPS      Z16, 832(R9)
+	VMOVUPS      576(R9), Z16
+	VPXORD       832(R9), Z16, Z17
+	VPADDD       Z17, Z10, Z17
+	VPADDD       Z16, Z14, Z16
+	VPROLD       $0x0c, Z11, Z10
+	VPADDD.BCST  100(BX), Z10, Z14
+	VPADDD       Z15, Z14, Z14
+	VPROLD       $0x07, Z14, Z14
+	VMOVDQA64    Z15, Z18
+	VPTERNLOGD   $0xca, Z13, Z12, Z18
+	VPADDD       Z18, Z16, Z18
+	VPADDD       Z14, Z18, Z18
+	VMOVDQA64    Z11, Z16
+	VPTERNLOGD   $0xe8, Z9, Z8, Z16
+	VPADDD       Z16, Z17, Z16
+	VPXORD       Z10, Z14, Z10
+	VPADDD       Z10, Z16, Z10
+	VPROLD       $0x09, Z8, Z8
+	VPROLD       $0x09, Z18, Z14
+	VPROLD       $0x11, Z18, Z16
+	VPTERNLOGD   $0x96, Z18, Z16, Z14
+	VPROLD       $0x13, Z12, Z12
+	VPROLD       $0x0f, 704(R8), Z16
+	VMOVDQA64    896(R8), Z17
+	VPTERNLOGD   $0x96, 320(R8), Z16, Z17
+	VPROLD       $0x07, 64(R8), Z16
+	VPROLD       $0x0f, Z17, Z18
+	VPROLD       $0x17, Z17, Z19
+	VPTERNLOGD   $0x96, Z17, Z19, Z18
+	VPTERNLOGD   $0x96, 512(R8), Z18, Z16
+	VMOVUPS      Z16, 896(R8)
+	VMOVUPS      640(R8), Z16
+	VPXORD       896(R8), Z16, Z17
+	VPADDD       Z17, Z1, Z17
+	VPADDD       Z16, Z5, Z16
+	VPROLD       $0x0c, Z2, Z1
+	VPADDD.BCST  104(BX), Z1, Z5
+	VPADDD       Z6, Z5, Z5
+	VPROLD       $0x07, Z5, Z5
+	VMOVDQA64    Z6, Z18
+	VPTERNLOGD   $0xca, Z4, Z7, Z18
+	VPADDD       Z18, Z16, Z18
+	VPADDD       Z5, Z18, Z18
+	VMOVDQA64    Z2, Z16
+	VPTERNLOGD   $0xe8, Z0, Z3, Z16
+	VPADDD       Z16, Z17, Z16
+	VPXORD       Z1, Z5, Z1
+	VPADDD       Z1, Z16, Z1
+	VPROLD       $0x09, Z3, Z3
+	VPROLD       $0x09, Z18, Z5
+	VPROLD       $0x11, Z18, Z16
+	VPTERNLOGD   $0x96, Z18, Z16, Z5
+	VPROLD       $0x13, Z7, Z7
+	VPROLD       $0x0f, 704(R9), Z16
+	VMOVDQA64    896(R9), Z17
+	VPTERNLOGD   $0x96, 320(R9), Z16, Z17
+	VPROLD       $0x07, 64(R9), Z16
+	VPROLD       $0x0f, Z17, Z18
+	VPROLD       $0x17, Z17, Z19
+	VPTERNLOGD   $0x96, Z17, Z19, Z18
+	VPTERNLOGD   $0x96, 512(R9), Z18, Z16
+	VMOVUPS      Z16, 896(R9)
+	VMOVUPS      640(R9), Z16
+	VPXORD       896(R9), Z16, Z17
+	VPADDD       Z17, Z9, Z17
+	VPADDD       Z16, Z13, Z16
+	VPROLD       $0x0c, Z10, Z9
+	VPADDD.BCST  104(BX), Z9, Z13
+	VPADDD       Z14, Z13, Z13
+	VPROLD       $0x07, Z13, Z13
+	VMOVDQA64    Z14, Z18
+	VPTERNLOGD   $0xca, Z12, Z15, Z18
+	VPADDD       Z18, Z16, Z18
+	VPADDD       Z13, Z18, Z18
+	VMOVDQA64    Z10, Z16
+	VPTERNLOGD   $0xe8, Z8, Z11, Z16
+	VPADDD       Z16, Z17, Z16
+	VPXORD       Z9, Z13, Z9
+	VPADDD       Z9, Z16, Z9
+	VPROLD       $0x09, Z11, Z11
+	VPROLD       $0x09, Z18, Z13
+	VPROLD       $0x11, Z18, Z16
+	VPTERNLOGD   $0x96, Z18, Z16, Z13
+	VPROLD       $0x13, Z15, Z15
+	VPROLD       $0x0f, 768(R8), Z16
+	VMOVDQA64    960(R8), Z17
+	VPTERNLOGD   $0x96, 384(R8), Z16, Z17
+	VPROLD       $0x07, 128(R8), Z16
+	VPROLD       $0x0f, Z17, Z18
+	VPROLD       $0x17, Z17, Z19
+	VPTERNLOGD   $0x96, Z17, Z19, Z18
+	VPTERNLOGD   $0x96, 576(R8), Z18, Z16
+	VMOVUPS      Z16, 960(R8)
+	VMOVUPS      704(R8), Z16
+	VPXORD       960(R8), Z16, Z17
+	VPADDD       Z17, Z0, Z17
+	VPADDD       Z16, Z4, Z16
+	VPROLD       $0x0c, Z1, Z0
+	VPADDD.BCST  108(BX), Z0, Z4
+	VPADDD       Z5, Z4, Z4
+	VPROLD       $0x07, Z4, Z4
+	VMOVDQA64    Z5, Z18
+	VPTERNLOGD   $0xca, Z7, Z6, Z18
+	VPADDD       Z18, Z16, Z18
+	VPADDD       Z4, Z18, Z18
+	VMOVDQA64    Z1, Z16
+	VPTERNLOGD   $0xe8, Z3, Z2, Z16
+	VPADDD       Z16, Z17, Z16
+	VPXORD       Z0, Z4, Z0
+	VPADDD       Z0, Z16, Z0
+	VPROLD       $0x09, Z2, Z2
+	VPROLD       $0x09, Z18, Z4
+	VPROLD       $0x11, Z18, Z16
+	VPTERNLOGD   $0x96, Z18, Z16, Z4
+	VPROLD       $0x13, Z6, Z6
+	VPROLD       $0x0f, 768(R9), Z16
+	VMOVDQA64    960(R9), Z17
+	VPTERNLOGD   $0x96, 384(R9), Z16, Z17
+	VPROLD       $0x07, 128(R9), Z16
+	VPROLD       $0x0f, Z17, Z18
+	VPROLD       $0x17, Z17, Z19
+	VPTERNLOGD   $0x96, Z17, Z19, Z18
+	VPTERNLOGD   $0x96, 576(R9), Z18, Z16
+	VMOVUPS      Z16, 960(R9)
+	VMOVUPS      704(R9), Z16
+	VPXORD       960(R9), Z16, Z17
+	VPADDD       Z17, Z8, Z17
+	VPADDD       Z16, Z12, Z16
+	VPROLD       $0x0c, Z9, Z8
+	VPADDD.BCST  108(BX), Z8, Z12
+	VPADDD       Z13, Z12, Z12
+	VPROLD       $0x07, Z12, Z12
+	VMOVDQA64    Z13, Z18
+	VPTERNLOGD   $0xca, Z15, Z14, Z18
+	VPADDD       Z18, Z16, Z18
+	VPADDD       Z12, Z18, Z18
+	VMOVDQA64    Z9, Z16
+	VPTERNLOGD   $0xe8, Z11, Z10, Z16
+	VPADDD       Z16, Z17, Z16
+	VPXORD       Z8, Z12, Z8
+	VPADDD       Z8, Z16, Z8
+	VPROLD       $0x09, Z10, Z10
+	VPROLD       $0x09, Z18, Z12
+	VPROLD       $0x11, Z18, Z16
+	VPTERNLOGD   $0x96, Z18, Z16, Z12
+	VPROLD       $0x13, Z14, Z14
+	VPROLD       $0x0f, 832(R8), Z16
+	VMOVDQA64    (R8), Z17
+	VPTERNLOGD   $0x96, 448(R8), Z16, Z17
+	VPROLD       $0x07, 192(R8), Z16
+	VPROLD       $0x0f, Z17, Z18
+	VPROLD       $0x17, Z17, Z19
+	VPTERNLOGD   $0x96, Z17, Z19, Z18
+	VPTERNLOGD   $0x96, 640(R8), Z18, Z16
+	VMOVUPS      Z16, (R8)
+	VMOVUPS      768(R8), Z16
+	VPXORD       (R8), Z16, Z17
+	VPADDD       Z17, Z3, Z17
+	VPADDD       Z16, Z7, Z16
+	VPROLD       $0x0c, Z0, Z3
+	VPADDD.BCST  112(BX), Z3, Z7
+	VPADDD       Z4, Z7, Z7
+	VPROLD       $0x07, Z7, Z7
+	VMOVDQA64    Z4, Z18
+	VPTERNLOGD   $0xca, Z6, Z5, Z18
+	VPADDD       Z18, Z16, Z18
+	VPADDD       Z7, Z18, Z18
+	VMOVDQA64    Z0, Z16
+	VPTERNLOGD   $0xe8, Z2, Z1, Z16
+	VPADDD       Z16, Z17, Z16
+	VPXORD       Z3, Z7, Z3
+	VPADDD       Z3, Z16, Z3
+	VPROLD       $0x09, Z1, Z1
+	VPROLD       $0x09, Z18, Z7
+	VPROLD       $0x11, Z18, Z16
+	VPTERNLOGD   $0x96, Z18, Z16, Z7
+	VPROLD       $0x13, Z5, Z5
+	VPROLD       $0x0f, 832(R9), Z16
+	VMOVDQA64    (R9), Z17
+	VPTERNLOGD   $0x96, 448(R9), Z16, Z17
+	VPROLD       $0x07, 192(R9), Z16
+	VPROLD       $0x0f, Z17, Z18
+	VPROLD       $0x17, Z17, Z19
+	VPTERNLOGD   $0x96, Z17, Z19, Z18
+	VPTERNLOGD   $0x96, 640(R9), Z18, Z16
+	VMOVUPS      Z16, (R9)
+	VMOVUPS      768(R9), Z16
+	VPXORD       (R9), Z16, Z17
+	VPADDD       Z17, Z11, Z17
+	VPADDD       Z16, Z15, Z16
+	VPROLD       $0x0c, Z8, Z11
+	VPADDD.BCST  112(BX), Z11, Z15
+	VPADDD       Z12, Z15, Z15
+	VPROLD       $0x07, Z15, Z15
+	VMOVDQA64    Z12, Z18
+	VPTERNLOGD   $0xca, Z14, Z13, Z18
+	VPADDD       Z18, Z16, Z18
+	VPADDD       Z15, Z18, Z18
+	VMOVDQA64    Z8, Z16
+	VPTERNLOGD   $0xe8, Z10, Z9, Z16
+	VPADDD       Z16, Z17, Z16
+	VPXORD       Z11, Z15, Z11
+	VPADDD       Z11, Z16, Z11
+	VPROLD       $0x09, Z9, Z9
+	VPROLD       $0x09, Z18, Z15
+	VPROLD       $0x11, Z18, Z16
+	VPTERNLOGD   $0x96, Z18, Z16, Z15
+	VPROLD       $0x13, Z13, Z13
+	VPROLD       $0x0f, 896(R8), Z16
+	VMOVDQA64    64(R8), Z17
+	VPTERNLOGD   $0x96, 512(R8), Z16, Z17
+	VPROLD       $0x07, 256(R8), Z16
+	VPROLD       $0x0f, Z17, Z18
+	VPROLD       $0x17, Z17, Z19
+	VPTERNLOGD   $0x96, Z17, Z19, Z18
+	VPTERNLOGD   $0x96, 704(R8), Z18, Z16
+	VMOVUPS      Z16, 64(R8)
+	VMOVUPS      832(R8), Z16
+	VPXORD       64(R8), Z16, Z17
+	VPADDD       Z17, Z2, Z17
+	VPADDD       Z16, Z6, Z16
+	VPROLD       $0x0c, Z3, Z2
+	VPADDD.BCST  116(BX), Z2, Z6
+	VPADDD       Z7, Z6, Z6
+	VPROLD       $0x07, Z6, Z6
+	VMOVDQA64    Z7, Z18
+	VPTERNLOGD   $0xca, Z5, Z4, Z18
+	VPADDD       Z18, Z16, Z18
+	VPADDD       Z6, Z18, Z18
+	VMOVDQA64    Z3, Z16
+	VPTERNLOGD   $0xe8, Z1, Z0, Z16
+	VPADDD       Z16, Z17, Z16
+	VPXORD       Z2, Z6, Z2
+	VPADDD       Z2, Z16, Z2
+	VPROLD       $0x09, Z0, Z0
+	VPROLD       $0x09, Z18, Z6
+	VPROLD       $0x11, Z18, Z16
+	VPTERNLOGD   $0x96, Z18, Z16, Z6
+	VPROLD       $0x13, Z4, Z4
+	VPROLD       $0x0f, 896(R9), Z16
+	VMOVDQA64    64(R9), Z17
+	VPTERNLOGD   $0x96, 512(R9), Z16, Z17
+	VPROLD       $0x07, 256(R9), Z16
+	VPROLD       $0x0f, Z17, Z18
+	VPROLD       $0x17, Z17, Z19
+	VPTERNLOGD   $0x96, Z17, Z19, Z18
+	VPTERNLOGD   $0x96, 704(R9), Z18, Z16
+	VMOVUPS      Z16, 64(R9)
+	VMOVUPS      832(R9), Z16
+	VPXORD       64(R9), Z16, Z17
+	VPADDD       Z17, Z10, Z17
+	VPADDD       Z16, Z14, Z16
+	VPROLD       $0x0c, Z11, Z10
+	VPADDD.BCST  116(BX), Z10, Z14
+	VPADDD       Z15, Z14, Z14
+	VPROLD       $0x07, Z14, Z14
+	VMOVDQA64    Z15, Z18
+	VPTERNLOGD   $0xca, Z13, Z12, Z18
+	VPADDD       Z18, Z16, Z18
+	VPADDD       Z14, Z18, Z18
+	VMOVDQA64    Z11, Z16
+	VPTERNLOGD   $0xe8, Z9, Z8, Z16
+	VPADDD       Z16, Z17, Z16
+	VPXORD       Z10, Z14, Z10
+	VPADDD       Z10, Z16, Z10
+	VPROLD       $0x09, Z8, Z8
+	VPROLD       $0x09, Z18, Z14
+	VPROLD       $0x11, Z18, Z16
+	VPTERNLOGD   $0x96, Z18, Z16, Z14
+	VPROLD       $0x13, Z12, Z12
+	VPROLD       $0x0f, 960(R8), Z16
+	VMOVDQA64    128(R8), Z17
+	VPTERNLOGD   $0x96, 576(R8), Z16, Z17
+	VPROLD       $0x07, 320(R8), Z16
+	VPROLD       $0x0f, Z17, Z18
+	VPROLD       $0x17, Z17, Z19
+	VPTERNLOGD   $0x96, Z17, Z19, Z18
+	VPTERNLOGD   $0x96, 768(R8), Z18, Z16
+	VMOVUPS      Z16, 128(R8)
+	VMOVUPS      896(R8), Z16
+	VPXORD       128(R8), Z16, Z17
+	VPADDD       Z17, Z1, Z17
+	VPADDD       Z16, Z5, Z16
+	VPROLD       $0x0c, Z2, Z1
+	VPADDD.BCST  120(BX), Z1, Z5
+	VPADDD       Z6, Z5, Z5
+	VPROLD       $0x07, Z5, Z5
+	VMOVDQA64    Z6, Z18
+	VPTERNLOGD   $0xca, Z4, Z7, Z18
+	VPADDD       Z18, Z16, Z18
+	VPADDD       Z5, Z18, Z18
+	VMOVDQA64    Z2, Z16
+	VPTERNLOGD   $0xe8, Z0, Z3, Z16
+	VPADDD       Z16, Z17, Z16
+	VPXORD       Z1, Z5, Z1
+	VPADDD       Z1, Z16, Z1
+	VPROLD       $0x09, Z3, Z3
+	VPROLD       $0x09, Z18, Z5
+	VPROLD       $0x11, Z18, Z16
+	VPTERNLOGD   $0x96, Z18, Z16, Z5
+	VPROLD       $0x13, Z7, Z7
+	VPROLD       $0x0f, 960(R9), Z16
+	VMOVDQA64    128(R9), Z17
+	VPTERNLOGD   $0x96, 576(R9), Z16, Z17
+	VPROLD       $0x07, 320(R9), Z16
+	VPROLD       $0x0f, Z17, Z18
+	VPROLD       $0x17, Z17, Z19
+	VPTERNLOGD   $0x96, Z17, Z19, Z18
+	VPTERNLOGD   $0x96, 768(R9), Z18, Z16
+	VMOVUPS      Z16, 128(R9)
+	VMOVUPS      896(R9), Z16
+	VPXORD       128(R9), Z16, Z17
+	VPADDD       Z17, Z9, Z17
+	VPADDD       Z16, Z13, Z16
+	VPROLD       $0x0c, Z10, Z9
+	VPADDD.BCST  120(BX), Z9, Z13
+	VPADDD       Z14, Z13, Z13
+	VPROLD       $0x07, Z13, Z13
+	VMOVDQA64    Z14, Z18
+	VPTERNLOGD   $0xca, Z12, Z15, Z18
+	VPADDD       Z18, Z16, Z18
+	VPADDD       Z13, Z18, Z18
+	VMOVDQA64    Z10, Z16
+	VPTERNLOGD   $0xe8, Z8, Z11, Z16
+	VPADDD       Z16, Z17, Z16
+	VPXORD       Z9, Z13, Z9
+	VPADDD       Z9, Z16, Z9
+	VPROLD       $0x09, Z11, Z11
+	VPROLD       $0x09, Z18, Z13
+	VPROLD       $0x11, Z18, Z16
+	VPTERNLOGD   $0x96, Z18, Z16, Z13
+	VPROLD       $0x13, Z15, Z15
+	VPROLD       $0x0f, (R8), Z16
+	VMOVDQA64    192(R8), Z17
+	VPTERNLOGD   $0x96, 640(R8), Z16, Z17
+	VPROLD       $0x07, 384(R8), Z16
+	VPROLD       $0x0f, Z17, Z18
+	VPROLD       $0x17, Z17, Z19
+	VPTERNLOGD   $0x96, Z17, Z19, Z18
+	VPTERNLOGD   $0x96, 832(R8), Z18, Z16
+	VMOVUPS      Z16, 192(R8)
+	VMOVUPS      960(R8), Z16
+	VPXORD       192(R8), Z16, Z17
+	VPADDD       Z17, Z0, Z17
+	VPADDD       Z16, Z4, Z16
+	VPROLD       $0x0c, Z1, Z0
+	VPADDD.BCST  124(BX), Z0, Z4
+	VPADDD       Z5, Z4, Z4
+	VPROLD       $0x07, Z4, Z4
+	VMOVDQA64    Z5, Z18
+	VPTERNLOGD   $0xca, Z7, Z6, Z18
+	VPADDD       Z18, Z16, Z18
+	VPADDD       Z4, Z18, Z18
+	VMOVDQA64    Z1, Z16
+	VPTERNLOGD   $0xe8, Z3, Z2, Z16
+	VPADDD       Z16, Z17, Z16
+	VPXORD       Z0, Z4, Z0
+	VPADDD       Z0, Z16, Z0
+	VPROLD       $0x09, Z2, Z2
+	VPROLD       $0x09, Z18, Z4
+	VPROLD       $0x11, Z18, Z16
+	VPTERNLOGD   $0x96, Z18, Z16, Z4
+	VPROLD       $0x13, Z6, Z6
+	VPROLD       $0x0f, (R9), Z16
+	VMOVDQA64    192(R9), Z17
+	VPTERNLOGD   $0x96, 640(R9), Z16, Z17
+	VPROLD       $0x07, 384(R9), Z16
+	VPROLD       $0x0f, Z17, Z18
+	VPROLD       $0x17, Z17, Z19
+	VPTERNLOGD   $0x96, Z17, Z19, Z18
+	VPTERNLOGD   $0x96, 832(R9), Z18, Z16
+	VMOVUPS      Z16, 192(R9)
+	VMOVUPS      960(R9), Z16
+	VPXORD       192(R9), Z16, Z17
+	VPADDD       Z17, Z8, Z17
+	VPADDD       Z16, Z12, Z16
+	VPROLD       $0x0c, Z9, Z8
+	VPADDD.BCST  124(BX), Z8, Z12
+	VPADDD       Z13, Z12, Z12
+	VPROLD       $0x07, Z12, Z12
+	VMOVDQA64    Z13, Z18
+	VPTERNLOGD   $0xca, Z15, Z14, Z18
+	VPADDD       Z18, Z16, Z18
+	VPADDD       Z12, Z18, Z18
+	VMOVDQA64    Z9, Z16
+	VPTERNLOGD   $0xe8, Z11, Z10, Z16
+	VPADDD       Z16, Z17, Z16
+	VPXORD       Z8, Z12, Z8
+	VPADDD       Z8, Z16, Z8
+	VPROLD       $0x09, Z10, Z10
+	VPROLD       $0x09, Z18, Z12
+	VPROLD       $0x11, Z18, Z16
+	VPTERNLOGD   $0x96, Z18, Z16, Z12
+	VPROLD       $0x13, Z14, Z14
+	VMOVUPS      Z0, 1024(DI)
+	VMOVUPS      Z1, 1152(DI)
+	VMOVUPS      Z2, 1280(DI)
+	VMOVUPS      Z3, 1408(DI)
+	VMOVUPS      Z4, 1536(DI)
+	VMOVUPS      Z5, 1664(DI)
+	VMOVUPS      Z6, 1792(DI)
+	VMOVUPS      Z7, 1920(DI)
+	VMOVUPS      Z8, 1088(DI)
+	VMOVUPS      Z9, 1216(DI)
+	VMOVUPS      Z10, 1344(DI)
+	VMOVUPS      Z11, 1472(DI)
+	VMOVUPS      Z12, 1600(DI)
+	VMOVUPS      Z13, 1728(DI)
+	VMOVUPS      Z14, 1856(DI)
+	VMOVUPS      Z15, 1984(DI)
+	ADDQ         $0x40, BX
+	DECQ         R10
+	JNZ          rounds
+	VPXORD       (DI), Z0, Z0
+	VMOVUPS      Z0, (DI)
+	VPXORD       128(DI), Z1, Z1
+	VMOVUPS      Z1, 128(DI)
+	VPXORD       256(DI), Z2, Z2
+	VMOVUPS      Z2, 256(DI)
+	VPXORD       384(DI), Z3, Z3
+	VMOVUPS      Z3, 384(DI)
+	VPXORD       512(DI), Z4, Z4
+	VMOVUPS      Z4, 512(DI)
+	VPXORD       640(DI), Z5, Z5
+	VMOVUPS      Z5, 640(DI)
+	VPXORD       768(DI), Z6, Z6
+	VMOVUPS      Z6, 768(DI)
+	VPXORD       896(DI), Z7, Z7
+	VMOVUPS      Z7, 896(DI)
+	VPXORD       64(DI), Z8, Z8
+	VMOVUPS      Z8, 64(DI)
+	VPXORD       192(DI), Z9, Z9
+	VMOVUPS      Z9, 192(DI)
+	VPXORD       320(DI), Z10, Z10
+	VMOVUPS      Z10, 320(DI)
+	VPXORD       448(DI), Z11, Z11
+	VMOVUPS      Z11, 448(DI)
+	VPXORD       576(DI), Z12, Z12
+	VMOVUPS      Z12, 576(DI)
+	VPXORD       704(DI), Z13, Z13
+	VMOVUPS      Z13, 704(DI)
+	VPXORD       832(DI), Z14, Z14
+	VMOVUPS      Z14, 832(DI)
+	VPXORD       960(DI), Z15, Z15
+	VMOVUPS      Z15, 960(DI)
+	ADDQ         $0x40, CX
+	DECQ         DX
+	JNZ          block
+	VPBROADCASTD constants<>+320(SB), Z0
+	VMOVUPS      Z0, (R8)
+	VMOVUPS      Z0, 64(R8)
+	VMOVUPS      Z0, 128(R8)
+	VMOVUPS      Z0, 192(R8)
+	VMOVUPS      Z0, 256(R8)
+	VMOVUPS      Z0, 320(R8)
+	VMOVUPS      Z0, 384(R8)
+	VMOVUPS      Z0, 448(R8)
+	VMOVUPS      Z0, 512(R8)
+	VMOVUPS      Z0, 576(R8)
+	VMOVUPS      Z0, 640(R8)
+	VMOVUPS      Z0, 704(R8)
+	VMOVUPS      Z0, 768(R8)
+	VMOVUPS      Z0, 832(R8)
+	VMOVUPS      Z0, 896(R8)
+	VMOVUPS      Z0, 960(R8)
+	VPBROADCASTD constants<>+320(SB), Z0
+	VMOVUPS      Z0, (R9)
+	VMOVUPS      Z0, 64(R9)
+	VMOVUPS      Z0, 128(R9)
+	VMOVUPS      Z0, 192(R9)
+	VMOVUPS      Z0, 256(R9)
+	VMOVUPS      Z0, 320(R9)
+	VMOVUPS      Z0, 384(R9)
+	VMOVUPS      Z0, 448(R9)
+	VMOVUPS      Z0, 512(R9)
+	VMOVUPS      Z0, 576(R9)
+	VMOVUPS      Z0, 640(R9)
+	VMOVUPS      Z0, 704(R9)
+	VMOVUPS      Z0, 768(R9)
+	VMOVUPS      Z0, 832(R9)
+	VMOVUPS      Z0, 896(R9)
+	VMOVUPS      Z0, 960(R9)
 	VZEROUPPER
 	RET
 
-DATA constants<>+0(SB)/8, $0x0405060700010203
-DATA constants<>+8(SB)/8, $0x0c0d0e0f08090a0b
-DATA constants<>+16(SB)/8, $0x0405060700010203
-DATA constants<>+24(SB)/8, $0x0c0d0e0f08090a0b
-DATA constants<>+32(SB)/8, $0x0405060700010203
-DATA constants<>+40(SB)/8, $0x0c0d0e0f08090a0b
-DATA constants<>+48(SB)/8, $0x0405060700010203
-DATA constants<>+56(SB)/8, $0x0c0d0e0f08090a0b
-DATA constants<>+64(SB)/8, $0x0000000079cc4519
-DATA constants<>+72(SB)/8, $0x00000000f3988a32
-DATA constants<>+80(SB)/8, $0x00000000e7311465
-DATA constants<>+88(SB)/8, $0x00000000ce6228cb
-DATA constants<>+96(SB)/8, $0x000000009cc45197
-DATA constants<>+104(SB)/8, $0x000000003988a32f
-DATA constants<>+112(SB)/8, $0x000000007311465e
-DATA constants<>+120(SB)/8, $0x00000000e6228cbc
-DATA constants<>+128(SB)/8, $0x00000000cc451979
-DATA constants<>+136(SB)/8, $0x00000000988a32f3
-DATA constants<>+144(SB)/8, $0x00000000311465e7
-DATA constants<>+152(SB)/8, $0x000000006228cbce
-DATA constants<>+160(SB)/8, $0x00000000c451979c
-DATA constants<>+168(SB)/8, $0x0000000088a32f39
-DATA constants<>+176(SB)/8, $0x0000000011465e73
-DATA constants<>+184(SB)/8, $0x00000000228cbce6
-DATA constants<>+192(SB)/8, $0x000000009d8a7a87
-DATA constants<>+200(SB)/8, $0x000000003b14f50f
-DATA constants<>+208(SB)/8, $0x000000007629ea1e
-DATA constants<>+216(SB)/8, $0x00000000ec53d43c
-DATA constants<>+224(SB)/8, $0x00000000d8a7a879
-DATA constants<>+232(SB)/8, $0x00000000b14f50f3
-DATA constants<>+240(SB)/8, $0x00000000629ea1e7
-DATA constants<>+248(SB)/8, $0x00000000c53d43ce
-DATA constants<>+256(SB)/8, $0x000000008a7a879d
-DATA constants<>+264(SB)/8, $0x0000000014f50f3b
-DATA constants<>+272(SB)/8, $0x0000000029ea1e76
-DATA constants<>+280(SB)/8, $0x0000000053d43cec
-DATA constants<>+288(SB)/8, $0x00000000a7a879d8
-DATA constants<>+296(SB)/8, $0x000000004f50f3b1
-DATA constants<>+304(SB)/8, $0x000000009ea1e762
-DATA constants<>+312(SB)/8, $0x000000003d43cec5
-DATA constants<>+320(SB)/8, $0x000000007a879d8a
-DATA constants<>+328(SB)/8, $0x00000000f50f3b14
-DATA constants<>+336(SB)/8, $0x00000000ea1e7629
-DATA constants<>+344(SB)/8, $0x00000000d43cec53
-DATA constants<>+352(SB)/8, $0x00000000a879d8a7
-DATA constants<>+360(SB)/8, $0x0000000050f3b14f
-DATA constants<>+368(SB)/8, $0x00000000a1e7629e
-DATA constants<>+376(SB)/8, $0x0000000043cec53d
-DATA constants<>+384(SB)/8, $0x00000000879d8a7a
-DATA constants<>+392(SB)/8, $0x000000000f3b14f5
-DATA constants<>+400(SB)/8, $0x000000001e7629ea
-DATA constants<>+408(SB)/8, $0x000000003cec53d4
-DATA constants<>+416(SB)/8, $0x0000000079d8a7a8
-DATA constants<>+424(SB)/8, $0x00000000f3b14f50
-DATA constants<>+432(SB)/8, $0x00000000e7629ea1
-DATA constants<>+440(SB)/8, $0x00000000cec53d43
-DATA constants<>+448(SB)/8, $0x0000000000000000
-GLOBL constants<>(SB), RODATA|NOPTR, $456
+DATA constants<>+0(SB)/8, $0xf3988a3279cc4519
+DATA constants<>+8(SB)/8, $0xce6228cbe7311465
+DATA constants<>+16(SB)/8, $0x3988a32f9cc45197
+DATA constants<>+24(SB)/8, $0xe6228cbc7311465e
+DATA constants<>+32(SB)/8, $0x988a32f3cc451979
+DATA constants<>+40(SB)/8, $0x6228cbce311465e7
+DATA constants<>+48(SB)/8, $0x88a32f39c451979c
+DATA constants<>+56(SB)/8, $0x228cbce611465e73
+DATA constants<>+64(SB)/8, $0x3b14f50f9d8a7a87
+DATA constants<>+72(SB)/8, $0xec53d43c7629ea1e
+DATA constants<>+80(SB)/8, $0xb14f50f3d8a7a879
+DATA constants<>+88(SB)/8, $0xc53d43ce629ea1e7
+DATA constants<>+96(SB)/8, $0x14f50f3b8a7a879d
+DATA constants<>+104(SB)/8, $0x53d43cec29ea1e76
+DATA constants<>+112(SB)/8, $0x4f50f3b1a7a879d8
+DATA constants<>+120(SB)/8, $0x3d43cec59ea1e762
+DATA constants<>+128(SB)/8, $0xf50f3b147a879d8a
+DATA constants<>+136(SB)/8, $0xd43cec53ea1e7629
+DATA constants<>+144(SB)/8, $0x50f3b14fa879d8a7
+DATA constants<>+152(SB)/8, $0x43cec53da1e7629e
+DATA constants<>+160(SB)/8, $0x0f3b14f5879d8a7a
+DATA constants<>+168(SB)/8, $0x3cec53d41e7629ea
+DATA constants<>+176(SB)/8, $0xf3b14f5079d8a7a8
+DATA constants<>+184(SB)/8, $0xcec53d43e7629ea1
+DATA constants<>+192(SB)/8, $0x3b14f50f9d8a7a87
+DATA constants<>+200(SB)/8, $0xec53d43c7629ea1e
+DATA constants<>+208(SB)/8, $0xb14f50f3d8a7a879
+DATA constants<>+216(SB)/8, $0xc53d43ce629ea1e7
+DATA constants<>+224(SB)/8, $0x14f50f3b8a7a879d
+DATA constants<>+232(SB)/8, $0x53d43cec29ea1e76
+DATA constants<>+240(SB)/8, $0x4f50f3b1a7a879d8
+DATA constants<>+248(SB)/8, $0x3d43cec59ea1e762
+DATA constants<>+256(SB)/8, $0x0405060700010203
+DATA constants<>+264(SB)/8, $0x0c0d0e0f08090a0b
+DATA constants<>+272(SB)/8, $0x0405060700010203
+DATA constants<>+280(SB)/8, $0x0c0d0e0f08090a0b
+DATA constants<>+288(SB)/8, $0x0405060700010203
+DATA constants<>+296(SB)/8, $0x0c0d0e0f08090a0b
+DATA constants<>+304(SB)/8, $0x0405060700010203
+DATA constants<>+312(SB)/8, $0x0c0d0e0f08090a0b
+DATA constants<>+320(SB)/8, $0x0000000000000000
+GLOBL constants<>(SB), RODATA|NOPTR, $328

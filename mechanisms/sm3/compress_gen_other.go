@@ -4,8 +4,8 @@
 
 package sm3
 
-func compress8(state *[8][32]uint32, data *[32]*byte, blocks int) { panic("amd64 only") }
+func compress8(state *[16][32]uint32, data *[32]*byte, blocks int) { panic("amd64 only") }
 
-func compress16(state *[8][32]uint32, data *[32]*byte, blocks int) { panic("amd64 only") }
+func compress16(state *[16][32]uint32, data *[32]*byte, blocks int) { panic("amd64 only") }
 
-func compress32(state *[8][32]uint32, data *[32]*byte, blocks int) { panic("amd64 only") }
+func compress32(state *[16][32]uint32, data *[32]*byte, blocks int) { panic("amd64 only") }

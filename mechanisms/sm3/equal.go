@@ -28,7 +28,7 @@ func (h *hasher) runInStep(w *width) {
 		first.setLane(i, &h.common.state)
 	}
 	for ; h.end-h.next >= len(lanes); h.next += len(lanes) {
-		h.state = first
+		*h.state() = first
 		for i := 0; held > 0 && i < len(lanes); i++ {
 			if own > 0 {
 				copy(lanes[i].buffer[:], h.prefixes.At(h.next + i)[h.skipped:])
@@ -36,8 +36,10 @@ func (h *hasher) runInStep(w *width) {
 			copy(lanes[i].buffer[own:], h.messages.At(h.next + i)[inPlace:])
 		}
 		for done := 0; done < inPlace; done += longestRun * blockSize {
+			messages, stride := h.messages.Data[h.next*h.messages.Stride+done:], h.messages.Stride
+			_ = h.messages.At(h.next + len(lanes) - 1) // the assembly checks no bounds
 			for i := range lanes {
-				h.data[i] = &h.messages.At(h.next + i)[done]
+				h.data[i] = &messages[i*stride]
 			}
 			h.compress(w, min((inPlace-done)/blockSize, longestRun))
 		}
@@ -46,7 +48,7 @@ func (h *hasher) runInStep(w *width) {
 		}
 		h.compress(w, lastBlocks)
 		for i := range lanes {
-			h.state.digest(h.digests.At(h.next+i), i)
+			h.state().digest(h.digests.At(h.next+i), i)
 		}
 	}
 	field.Wipe(&first)

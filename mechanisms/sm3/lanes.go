@@ -21,7 +21,7 @@ const (
 // A width is a compression function for so many lanes.
 type width struct {
 	lanes    int
-	compress func(state *[8][Lanes]uint32, data *[Lanes]*byte, blocks int)
+	compress func(state *[16][Lanes]uint32, data *[Lanes]*byte, blocks int)
 }
 
 var narrow, medium, wide = &width{8, compress8}, &width{16, compress16}, &width{32, compress32}
@@ -46,11 +46,13 @@ func (s *states) setLane(lane int, state *[8]uint32) {
 	}
 }
 
-func (s *states) digest(out []byte, lane int) {
-	digest := (*[Size]byte)(out)
-	for j := range s {
-		binary.BigEndian.PutUint32(digest[4*j:], s[j][lane])
-	}
+func (s *states) digest(out []byte, i int) {
+	digest, lane := (*[Size]byte)(out), uint(i)
+	pair := func(j int) uint64 { return uint64(s[j][lane%Lanes])<<32 | uint64(s[j+1][lane%Lanes]) }
+	binary.BigEndian.PutUint64(digest[0:], pair(0))
+	binary.BigEndian.PutUint64(digest[8:], pair(2))
+	binary.BigEndian.PutUint64(digest[16:], pair(4))
+	binary.BigEndian.PutUint64(digest[24:], pair(6))
 }
 
 // SumRange writes SM3(prefix‖message) for items [from, to), on the calling goroutine. The prefix
@@ -85,7 +87,7 @@ func SumPairs(digests, prefixes, messages batch.Column, from, to int) {
 }
 
 type hasher struct {
-	state                       states
+	rows                        [16][Lanes]uint32 // the states, and as much scratch
 	data                        [Lanes]*byte
 	lanes                       [Lanes]lane
 	digests, prefixes, messages batch.Column
@@ -128,8 +130,10 @@ func (l *lane) advance() bool {
 	return true
 }
 
+func (h *hasher) state() *states { return (*states)(h.rows[:8]) }
+
 func (h *hasher) compress(w *width, blocks int) {
-	w.compress((*[8][Lanes]uint32)(&h.state), &h.data, blocks)
+	w.compress(&h.rows, &h.data, blocks)
 }
 
 func (h *hasher) run(w *width) {
@@ -149,7 +153,7 @@ func (h *hasher) run(w *width) {
 				continue
 			}
 			if l.run = l.run[length:]; len(l.run) == 0 && !l.advance() {
-				h.state.digest(h.digests.At(l.item), i)
+				h.state().digest(h.digests.At(l.item), i)
 				h.start(i)
 			}
 		}
@@ -190,13 +194,13 @@ func (h *hasher) start(i int) {
 	l.length, l.prefix = len(l.prefix)+len(l.message), l.prefix[h.skipped:]
 	l.advance()
 	h.next++
-	h.state.setLane(i, &h.common.state)
+	h.state().setLane(i, &h.common.state)
 }
 
 func (h *hasher) finishAlone(i int) {
 	var alone single
-	for j := range h.state {
-		alone.state[j] = h.state[j][i]
+	for j := range h.state() {
+		alone.state[j] = h.rows[j][i]
 	}
 	l := &h.lanes[i]
 	for more := true; more; more = l.advance() {
