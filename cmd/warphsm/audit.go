@@ -32,15 +32,17 @@ func withTrail(cmd *cobra.Command, run func(*cobra.Command, trail) error) *cobra
 	var officer bool
 	cmd.Args = arguments(0, 0)
 	cmd.Flags().BoolVar(&officer, "so", false, "log in with the SO PIN")
-	return onToken(cmd, func(cmd *cobra.Command, s *session, _ []string) error {
-		if _, err := local(s.provider); err != nil {
+	addTokenFlags(cmd, userPIN, soPIN)
+	return onStore(cmd, func(cmd *cobra.Command, tokens *store, _ []string) error {
+		s, err := chooseToken(tokens, tokenName(cmd))
+		if err != nil {
 			return err
 		}
 		if err := s.logIn(cmd, role(officer)); err != nil {
 			return err
 		}
 		return run(cmd, s.Token.(*token.View).Audit)
-	}, userPIN, soPIN)
+	})
 }
 
 func role(officer bool) ck.User {

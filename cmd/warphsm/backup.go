@@ -1,6 +1,8 @@
 package main
 
 import (
+	"bufio"
+	"bytes"
 	"errors"
 	"fmt"
 	"io"
@@ -8,19 +10,10 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/warphsm/warphsm/token"
+	"github.com/warphsm/warphsm/keystore"
 )
 
 func init() { register(groupTokens, newBackup, newRestore) }
-
-// local returns the provider, unless its tokens are on a server.
-func local(provider token.Provider) (*token.Local, error) {
-	tokens, ok := provider.(*token.Local)
-	if !ok {
-		return nil, errors.New("this works on a token's own store: run it on the server, without WARPHSM_SERVER")
-	}
-	return tokens, nil
-}
 
 func newBackup() *cobra.Command {
 	cmd := &cobra.Command{
@@ -31,12 +24,13 @@ It needs no PIN. Using the restored keys takes both the password and the PIN of 
 		Args: arguments(1, 1),
 	}
 	addYesFlag(cmd)
-	return onToken(cmd, runBackup, password)
+	addTokenFlags(cmd, password)
+	return onStore(cmd, runBackup)
 }
 
-func runBackup(cmd *cobra.Command, s *session, args []string) error {
+func runBackup(cmd *cobra.Command, tokens *store, args []string) error {
 	path := args[0]
-	tokens, err := local(s.provider)
+	s, err := chooseToken(tokens, tokenName(cmd))
 	if err != nil {
 		return err
 	}
@@ -67,54 +61,40 @@ func newRestore() *cobra.Command {
 		Short: "Add the token in a backup",
 		Long:  "Add the token in a backup, with the PINs that it had then. No token is ever replaced.",
 		Args:  arguments(1, 1),
-		RunE:  func(cmd *cobra.Command, args []string) error { return runRestore(cmd, args[0], label) },
 	}
 	cmd.Flags().StringVar(&label, "label", "", "give the token this `LABEL` (default: the one it had)")
 	password.addFlag(cmd)
-	return cmd
-}
-
-func runRestore(cmd *cobra.Command, path, label string) error {
-	if label != "" {
-		if err := checkTokenLabel(label); err != nil {
+	return onStore(cmd, func(cmd *cobra.Command, tokens *store, args []string) error {
+		if err := checkTokenLabel(label); err != nil && label != "" {
 			return err
 		}
-	}
-	provider, err := openProvider()
-	if err != nil {
-		return err
-	}
-	defer provider.Close()
-	s := &session{provider: provider}
-	if s.slot, err = restore(cmd, provider, path, label); err != nil {
-		return err
-	}
-	if s.Token, err = provider.Open(s.slot); err != nil {
-		return err
-	}
-	if s.info, err = s.Info(); err != nil {
-		return err
-	}
-	return report(cmd, s.row(), "Restored token %q, with %s, in slot %d.", s.info.Label, counted(s.info.Objects, "object"), s.slot)
+		in, err := openInput(cmd, args[0])
+		if err != nil {
+			return err
+		}
+		defer in.Close()
+		slot, err := restore(cmd, tokens, bufio.NewReader(in), label)
+		if err != nil {
+			return fmt.Errorf("%s: %w", in.name, err)
+		}
+		s, err := openSlot(tokens, slot)
+		if err != nil {
+			return err
+		}
+		return report(cmd, s.row(), "Restored token %q, with %s, in slot %d.", s.info.Label, counted(s.info.Objects, "object"), slot)
+	})
 }
 
-func restore(cmd *cobra.Command, provider token.Provider, path, label string) (slot uint64, err error) {
-	tokens, err := local(provider)
-	if err != nil {
+func restore(cmd *cobra.Command, tokens *store, in *bufio.Reader, label string) (slot uint64, err error) {
+	// The first bytes tell a file of another kind, before anyone types a password for it.
+	start, _ := in.Peek(16)
+	if _, err := keystore.ReadBackup(bytes.NewReader(start), nil); errors.Is(err, keystore.ErrNotBackup) {
 		return 0, err
 	}
-	in, err := openInput(cmd, path)
-	if err != nil {
-		return 0, err
-	}
-	defer in.Close()
 	secret, err := password.read(cmd)
 	if err != nil {
 		return 0, err
 	}
 	defer clear(secret)
-	if slot, err = tokens.Restore(in, secret, label); err != nil {
-		return 0, fmt.Errorf("%s: %w", in.name, err)
-	}
-	return slot, nil
+	return tokens.Restore(in, secret, label)
 }

@@ -28,8 +28,8 @@ func newImport() *cobra.Command {
 		Use:   "import LABEL FILE",
 		Short: "Import a key, certificates or both from a file",
 		Long: `Import a key, certificates or both. The file may be PEM or DER (PKCS#8, encrypted
-or not, SEC 1, PKCS#1, a public key or a certificate), PKCS#12, hex, or the SM2
-enveloped key of GB/T 35276. A certificate joins the key that it certifies.`,
+or not, SEC 1, PKCS#1, a public key, certificates or a PKCS#7 chain), PKCS#12, hex, or
+the SM2 enveloped key of GB/T 35276. A certificate joins the key that it certifies.`,
 		Args: arguments(2, 2),
 	}
 	addChoice(cmd, &im.kind, "type", "the kind of key, for a file that does not say", kindNames(func(*keyfile.Kind) bool { return true })...)

@@ -3,6 +3,7 @@ package main
 import (
 	"os"
 	"os/signal"
+	"slices"
 	"sync"
 	"syscall"
 )
@@ -14,6 +15,9 @@ var interrupts struct {
 	cleanUps map[*func()]bool
 }
 
+// endingSignals leaves out those that the caller has turned off, as nohup does.
+var endingSignals = slices.DeleteFunc([]os.Signal{os.Interrupt, syscall.SIGTERM, syscall.SIGHUP}, signal.Ignored)
+
 // onInterrupt makes a signal run cleanUp before it ends the program, until the result is called.
 func onInterrupt(cleanUp func()) (cancel func()) {
 	interrupts.Lock()
@@ -22,7 +26,7 @@ func onInterrupt(cleanUp func()) (cancel func()) {
 		interrupts.signals, interrupts.cleanUps = make(chan os.Signal, 1), map[*func()]bool{}
 		go exitOnInterrupt()
 	}
-	signal.Notify(interrupts.signals, os.Interrupt, syscall.SIGTERM)
+	signal.Notify(interrupts.signals, endingSignals...)
 	interrupts.cleanUps[&cleanUp] = true
 	return func() {
 		interrupts.Lock()
@@ -34,10 +38,11 @@ func onInterrupt(cleanUp func()) (cancel func()) {
 }
 
 func exitOnInterrupt() {
-	<-interrupts.signals
+	ending := <-interrupts.signals
+	signal.Stop(interrupts.signals) // A second signal does not wait for the cleaning.
 	interrupts.Lock()
 	for cleanUp := range interrupts.cleanUps {
 		(*cleanUp)()
 	}
-	os.Exit(exitInterrupted)
+	os.Exit(exitSignalled + int(ending.(syscall.Signal)))
 }

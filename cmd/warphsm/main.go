@@ -8,8 +8,11 @@ package main
 import (
 	"errors"
 	"fmt"
+	"io/fs"
 	"os"
+	"os/signal"
 	"strings"
+	"syscall"
 
 	"github.com/spf13/cobra"
 
@@ -26,9 +29,10 @@ const (
 )
 
 const (
-	exitFailure     = 1
-	exitUsage       = 2
-	exitInterrupted = 130
+	exitFailure = 1
+	exitUsage   = 2
+	// exitSignalled, with a signal's number added, is what a shell reports for that signal.
+	exitSignalled = 128
 )
 
 // version also names the packages.
@@ -94,16 +98,28 @@ func explainFlagError(cmd *cobra.Command, err error) error {
 	return usageError{err}
 }
 
+// isMisused repeats the checks whose errors cobra does not mark.
+func isMisused(cmd *cobra.Command) bool {
+	return errors.Join(cmd.ValidateArgs(cmd.Flags().Args()), cmd.ValidateRequiredFlags(), cmd.ValidateFlagGroups()) != nil
+}
+
 func main() {
+	// A closed pipe then fails the write, and the command ends in good order.
+	signal.Notify(make(chan os.Signal, 1), syscall.SIGPIPE)
 	cmd, err := newRoot().ExecuteC()
 	mechanisms.Close()
 	if err == nil {
 		return
 	}
-	for line := range strings.SplitSeq(strings.TrimSpace(err.Error()), "\n") {
-		fmt.Fprintln(os.Stderr, "warphsm:", line)
+	if failed, ok := errors.AsType[*fs.PathError](err); ok && failed.Path == os.Stdout.Name() && errors.Is(failed, syscall.EPIPE) {
+		os.Exit(exitSignalled + int(syscall.SIGPIPE))
 	}
-	if errors.As(err, new(usageError)) {
+	for line := range strings.SplitSeq(err.Error(), "\n") {
+		if line != "" {
+			fmt.Fprintln(os.Stderr, "warphsm:", line)
+		}
+	}
+	if errors.As(err, new(usageError)) || !cmd.Runnable() || isMisused(cmd) {
 		fmt.Fprintf(os.Stderr, "Run '%s --help' for usage.\n", cmd.CommandPath())
 		os.Exit(exitUsage)
 	}

@@ -5,6 +5,8 @@ import (
 	"testing"
 
 	"github.com/rogpeppe/go-internal/testscript"
+
+	"github.com/warphsm/warphsm/server/etcdstore/etcdtest"
 )
 
 // scriptPrograms are the programs that scripts can exec, beside those on PATH, and scriptCommands
@@ -13,6 +15,15 @@ var (
 	scriptPrograms = map[string]func(){"warphsm": main}
 	scriptCommands = map[string]func(ts *testscript.TestScript, negated bool, args []string){}
 )
+
+// testKey finds the testing.TB of a script among its values.
+type testKey struct{}
+
+func init() {
+	scriptCommands["start-etcd"] = func(ts *testscript.TestScript, _ bool, _ []string) {
+		ts.Setenv("ETCD", etcdtest.Start(ts.Value(testKey{}).(testing.TB), 1).Endpoints()[0])
+	}
+}
 
 func TestMain(m *testing.M) {
 	testscript.Main(m, scriptPrograms)
@@ -28,6 +39,7 @@ func TestScript(t *testing.T) {
 			env.Setenv("WARPHSM_HOME", filepath.Join(env.WorkDir, "home"))
 			env.Setenv(userPIN.variable, "user-pin")
 			env.Setenv(soPIN.variable, "officer-pin")
+			env.Values[testKey{}] = env.T()
 			return nil
 		},
 	})

@@ -89,36 +89,44 @@ func addTokenFlags(cmd *cobra.Command, secrets ...secret) {
 	}
 }
 
-// openToken opens the token that --token chooses. The caller closes it.
-func openToken(cmd *cobra.Command) (*session, error) {
+// tokenName returns what --token or the environment chooses.
+func tokenName(cmd *cobra.Command) string {
 	name, _ := cmd.Flags().GetString("token")
-	return openNamedToken(cmp.Or(name, os.Getenv("WARPHSM_TOKEN")))
+	return cmp.Or(name, os.Getenv("WARPHSM_TOKEN"))
 }
 
-func openNamedToken(name string) (*session, error) {
+// openToken opens the token that --token chooses. The caller closes it.
+func openToken(cmd *cobra.Command) (*session, error) {
 	provider, err := openProvider()
 	if err != nil {
 		return nil, err
 	}
-	s := &session{provider: provider}
-	if err := s.choose(name); err != nil {
+	s, err := chooseToken(provider, tokenName(cmd))
+	if err != nil {
 		return nil, errors.Join(err, provider.Close())
 	}
 	return s, nil
 }
 
-func (s *session) choose(name string) error {
-	used, _, err := listSlots(s.provider)
+func chooseToken(provider token.Provider, name string) (*session, error) {
+	used, _, err := listSlots(provider)
 	if err != nil {
-		return err
+		return nil, err
 	}
 	chosen, err := chooseSlot(used, name)
 	if err = cmp.Or(err, chosen.err); err != nil {
-		return err
+		return nil, err
 	}
-	s.slot, s.info = chosen.slot, chosen.Info
-	s.Token, err = s.provider.Open(s.slot)
-	return err
+	return openSlot(provider, chosen.slot)
+}
+
+func openSlot(provider token.Provider, slot uint64) (*session, error) {
+	view, err := provider.Open(slot)
+	if err != nil {
+		return nil, err
+	}
+	info, err := view.Info()
+	return &session{view, provider, slot, info}, err
 }
 
 // chooseSlot lets a label win over a serial number or a slot that is spelt the same.
@@ -211,6 +219,8 @@ func onToken(cmd *cobra.Command, run sessionFunc, secrets ...secret) *cobra.Comm
 		if err != nil {
 			return err
 		}
+		// Closing logs the uses of keys, which an interrupt must not lose.
+		defer onInterrupt(func() { _ = s.Close() })()
 		defer s.Close()
 		return run(cmd, s, args)
 	}

@@ -7,7 +7,6 @@ import (
 	"encoding/hex"
 	"errors"
 	"fmt"
-	"io"
 	"slices"
 	"strings"
 	"sync"
@@ -212,7 +211,11 @@ func (l *signatureList) explain(c *chunk, i int) string {
 	if l.each != eachLine {
 		v.call = ck.Call{Mechanism: l.scheme.digestMechanism}
 	}
-	causes, err := v.diagnose(func(use func(io.Reader) error) error { return use(bytes.NewReader(c.columns[0].At(i))) }, signatures.At(i))
+	item := c.columns[0].At(i)
+	if trimmed := bytes.TrimSpace(item); l.each == eachLine && len(trimmed) < len(item) && v.check(inMemory(trimmed), signatures.At(i)) == nil {
+		return "the line has gained white space at an end since it was signed"
+	}
+	causes, err := v.diagnose(inMemory(item), signatures.At(i))
 	if err != nil {
 		return ""
 	}

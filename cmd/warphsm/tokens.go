@@ -128,8 +128,8 @@ func runInit(cmd *cobra.Command, label string) error {
 	if slices.ContainsFunc(used, func(entry slotInfo) bool { return entry.Label == label }) {
 		return fmt.Errorf("there is a token %q already; choose another label, or see 'warphsm token delete'", label)
 	}
-	s := &session{provider: provider, slot: free}
-	if s.Token, err = provider.Open(free); err != nil {
+	s, err := openSlot(provider, free)
+	if err != nil {
 		return err
 	}
 	if err := s.initialise(cmd, label); err != nil {
@@ -177,23 +177,17 @@ func newTokenDelete() *cobra.Command {
 		Short:             "Delete a token and all its keys (needs the SO PIN)",
 		Args:              arguments(1, 1),
 		ValidArgsFunction: completeTokens,
-		RunE:              func(cmd *cobra.Command, args []string) error { return runTokenDelete(cmd, args[0]) },
 	}
 	soPIN.addFlag(cmd)
 	addYesFlag(cmd)
-	return cmd
+	return onStore(cmd, runTokenDelete)
 }
 
-func runTokenDelete(cmd *cobra.Command, name string) error {
-	if name == "" {
+func runTokenDelete(cmd *cobra.Command, tokens *store, args []string) error {
+	if args[0] == "" {
 		return usagef("the label is empty")
 	}
-	s, err := openNamedToken(name)
-	if err != nil {
-		return err
-	}
-	defer s.Close()
-	tokens, err := local(s.provider)
+	s, err := chooseToken(tokens, args[0])
 	if err != nil {
 		return err
 	}

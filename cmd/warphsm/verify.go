@@ -65,6 +65,10 @@ signer ID or its encoding still fails, and the message names that cause.` + list
 // A message can be read more than once. It calls use with its bytes, or fails if they are gone.
 type message func(use func(io.Reader) error) error
 
+func inMemory(data []byte) message {
+	return func(use func(io.Reader) error) error { return use(bytes.NewReader(data)) }
+}
+
 func replayable(in *input) message {
 	var kept bytes.Buffer
 	first := true

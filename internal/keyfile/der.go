@@ -7,6 +7,7 @@ import (
 	"io"
 	"strings"
 
+	"github.com/emmansun/gmsm/pkcs7"
 	"github.com/emmansun/gmsm/smx509"
 	ber "github.com/go-asn1-ber/asn1-ber"
 )
@@ -98,6 +99,8 @@ func (r *reader) readDER(data []byte, sm9Kind *Kind) error {
 		return r.addParsed(smx509.ParsePKIXPublicKey(der))
 	case "(ssb)":
 		return r.readCertificate(der)
+	case "(dt)":
+		return r.readPKCS7(der)
 	case "(is)", "(iss)":
 		return r.readPKCS12(value)
 	case "(ssbb)":
@@ -126,6 +129,16 @@ func (r *reader) readCertificate(der []byte) error {
 		return errors.New("this is a certificate request, not a key or certificate")
 	}
 	return fmt.Errorf("the certificate cannot be read: %w", err)
+}
+
+// readPKCS7 takes the chain that many CAs send as a .p7b file.
+func (r *reader) readPKCS7(der []byte) error {
+	message, err := pkcs7.Parse(der)
+	if err != nil {
+		return fmt.Errorf("the PKCS#7 message cannot be read: %w", err)
+	}
+	r.Certificates = append(r.Certificates, message.Certificates...)
+	return nil
 }
 
 func (r *reader) readEncryptedPKCS8(value *ber.Packet) error {
