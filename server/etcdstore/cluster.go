@@ -5,6 +5,7 @@
 //
 //	v1/heads/TENANT/SLOT      which generation is current, and the version
 //	v1/data/GENERATION/KEY    an entry
+//	v1/turns/TENANT/SLOT      present while a transaction that lost a race has the next go
 //
 // Every transaction rewrites the head, on condition that the head has not changed since it was read.
 package etcdstore
@@ -46,12 +47,12 @@ type Options struct {
 
 // A Cluster is a connection to etcd that follows the heads of all tokens.
 type Cluster struct {
-	client      *etcd.Client
-	heads, data string
-	lease       time.Duration
-	ctx         context.Context
-	cancel      context.CancelFunc
-	followers   sync.WaitGroup
+	client             *etcd.Client
+	heads, data, turns string
+	lease              time.Duration
+	ctx                context.Context
+	cancel             context.CancelFunc
+	followers          sync.WaitGroup
 
 	// validUntil is when the lease ends, as time since start, which no change of the clock affects.
 	start      time.Time
@@ -69,7 +70,8 @@ func Open(options Options) (*Cluster, error) {
 	}
 	prefix := strings.TrimSuffix(cmp.Or(options.Prefix, "/warphsm"), "/") + "/v1/"
 	c := &Cluster{
-		heads: prefix + "heads/", data: prefix + "data/", lease: cmp.Or(options.Lease, DefaultLease),
+		heads: prefix + "heads/", data: prefix + "data/", turns: prefix + "turns/",
+		lease: cmp.Or(options.Lease, DefaultLease),
 		start: time.Now(), tokens: map[string]*shared{},
 	}
 	if c.lease < 100*time.Millisecond {

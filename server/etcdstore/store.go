@@ -6,13 +6,11 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
-	random "math/rand/v2"
 	"slices"
 	"strconv"
 	"strings"
 	"sync"
 	"sync/atomic"
-	"time"
 
 	"go.etcd.io/etcd/api/v3/v3rpc/rpctypes"
 	etcd "go.etcd.io/etcd/client/v3"
@@ -90,7 +88,7 @@ func (b backend) Open(slot uint64) (keystore.Store, error) {
 }
 
 func (b backend) Create(slot uint64, fill func(keystore.Tx) error) error {
-	t := &tx{store: b.store(slot), cleared: true, announced: true}
+	t := &tx{store: b.store(slot), cleared: true, announced: true, turn: anyTurn}
 	if err := fill(t); err != nil {
 		return err
 	}
@@ -149,20 +147,26 @@ func (s *store) View(read func(keystore.Reader) error) error {
 func (s *store) Update(write func(keystore.Tx) error) error {
 	s.writing.Lock()
 	defer s.writing.Unlock()
-	for conflicts := range maxConflicts {
+	held := noTurn
+	defer func() { s.yield(held) }()
+	for range maxConflicts {
 		t, err := s.begin()
 		if err != nil {
 			return err
 		}
+		t.turn = held
 		if err := write(t); errors.Is(err, rpctypes.ErrCompacted) {
 			continue
 		} else if err != nil {
 			return err
 		}
-		if committed, err := t.commit(); err != nil || committed {
+		committed, err := t.commit()
+		if held = t.turn; err != nil || committed {
 			return err
 		}
-		s.pause(random.N(time.Duration(min(conflicts+1, 20)) * time.Millisecond))
+		if held, err = s.claim(held); err != nil {
+			return err
+		}
 	}
 	return fmt.Errorf("etcd: the transaction lost to others %d times", maxConflicts)
 }
@@ -187,8 +191,10 @@ func (s *store) Scrub() error {
 
 func (s *store) Close() error { return nil }
 
-// swap applies ops and writes the next head, unless the head has changed since revision base.
-func (s *store) swap(base int64, next head, ops []etcd.Op) (committed bool, revision int64, err error) {
+// swap applies ops, writes the next head and ends the turn, unless the head has changed since the
+// transaction read it, or it is another's turn.
+func (t *tx) swap(next head, ops []etcd.Op) (committed bool, revision int64, err error) {
+	s, base := t.store, t.base
 	next.Commit = rand.Text()
 	value, err := json.Marshal(next)
 	if err != nil {
@@ -201,7 +207,8 @@ func (s *store) swap(base int64, next head, ops []etcd.Op) (committed bool, revi
 	tries := 0
 	err = s.persist(func(ctx context.Context) error {
 		tries++
-		done, err := s.client.Txn(ctx).If(etcd.Compare(etcd.ModRevision(s.key), "=", base)).Then(append(ops, last)...).Commit()
+		done, err := s.client.Txn(ctx).If(etcd.Compare(etcd.ModRevision(s.key), "=", base), s.due(t.turn)).
+			Then(append(ops, last, etcd.OpDelete(s.turnKey()))...).Commit()
 		if err == nil {
 			committed, revision = done.Succeeded, done.Header.Revision
 		}
@@ -212,6 +219,7 @@ func (s *store) swap(base int64, next head, ops []etcd.Op) (committed bool, revi
 	}
 	if committed {
 		s.observe(revision, value)
+		t.turn = noTurn
 	}
 	return committed, revision, err
 }

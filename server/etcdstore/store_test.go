@@ -10,6 +10,7 @@ import (
 	"strconv"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"testing"
 	"time"
 
@@ -73,12 +74,50 @@ func TestStore(t *testing.T) {
 	for name, test := range map[string]func(*testing.T, string){
 		"acts like a map":           actsLikeAMap,
 		"loses no racing update":    losesNoUpdate,
+		"starves no slow writer":    starvesNoOne,
+		"outlives a dead writer":    outlivesATurn,
 		"commits once if cut off":   commitsOnce,
 		"tells others of changes":   tellsOthers,
 		"takes large transactions":  takesLargeTransactions,
 		"scrubs overwritten values": scrubs,
 	} {
 		t.Run(name, func(t *testing.T) { test(t, address) })
+	}
+}
+
+func starvesNoOne(t *testing.T, address string) {
+	busy, slow := create(t, connect(t, address)), open(t, connect(t, address))
+	var stop atomic.Bool
+	failure := make(chan error)
+	go func() {
+		var err error
+		for err == nil && !stop.Load() {
+			err = busy.Update(increment)
+		}
+		failure <- err
+	}()
+	tries := 0
+	err := slow.Update(func(tx keystore.Tx) error {
+		tries++
+		time.Sleep(100 * time.Millisecond)
+		return increment(tx)
+	})
+	stop.Store(true)
+	if err = errors.Join(err, <-failure); err != nil || tries > 2 {
+		t.Fatalf("the slow writer took %d tries: %v", tries, err)
+	}
+}
+
+func outlivesATurn(t *testing.T, address string) {
+	dead := create(t, connect(t, address)).(*store)
+	_, err := dead.claim(noTurn)
+	check(t, err)
+	cluster, err := Open(Options{Endpoints: []string{"http://" + address}, Lease: 4 * time.Second})
+	check(t, err)
+	defer cluster.Close()
+	check(t, (&store{cluster, dead.key, cluster.token(dead.key)}).Update(increment))
+	if left, err := cluster.get(dead.turnKey()); err != nil || left.Count != 0 || contents(t, dead, "")["count"] != "1" {
+		t.Fatalf("the write is missing, or a turn is left: %v", err)
 	}
 }
 

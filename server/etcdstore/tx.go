@@ -32,6 +32,7 @@ type tx struct {
 	// base is the revision that wrote the head, and snapshot the one at which entries are read.
 	base, snapshot int64
 	reads          *cache
+	turn           turn
 
 	writes                      map[string][]byte // nil deletes
 	cleared, announced, removed bool
@@ -102,7 +103,7 @@ func (t *tx) commit() (bool, error) {
 	}
 	switch {
 	case t.removed:
-		committed, _, err := t.store.swap(t.base, head{}, t.dropOld())
+		committed, _, err := t.swap(head{}, t.dropOld())
 		return committed, err
 	case t.cleared:
 		return t.replace(next)
@@ -115,7 +116,7 @@ func (t *tx) commit() (bool, error) {
 	for group := range slices.Chunk(t.ops(t.prefix()), groupSize) {
 		groups = append(groups, etcd.OpTxn(nil, group, nil))
 	}
-	committed, revision, err := t.store.swap(t.base, next, groups)
+	committed, revision, err := t.swap(next, groups)
 	if committed {
 		t.store.advance(t.reads, revision, t.writes)
 	}
@@ -145,7 +146,7 @@ func (t *tx) replace(next head) (committed bool, err error) {
 	next.Generation = rand.Text()
 	prefix := t.store.data + next.Generation + "/"
 	if err = t.stage(t.ops(prefix)); err == nil {
-		if committed, _, err = t.store.swap(t.base, next, t.dropOld()); committed || err != nil {
+		if committed, _, err = t.swap(next, t.dropOld()); committed || err != nil {
 			return committed, err // after an error the head may point at it after all
 		}
 	}
