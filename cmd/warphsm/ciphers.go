@@ -98,8 +98,7 @@ func gcm(mechanism ck.Mechanism) *cipherScheme {
 		encrypt: func(k *key, _ *cipherFlags, plain []byte) ([]byte, error) {
 			nonce := make([]byte, nonceSize)
 			_, _ = rand.Read(nonce)
-			sealed, err := k.run(mechanisms.Encrypt, call(nonce), plain)
-			return append(nonce, sealed...), err
+			return k.runBehind(nonce, mechanisms.Encrypt, call(nonce), plain)
 		},
 		decrypt: func(k *key, _ *cipherFlags, sealed []byte) ([]byte, error) {
 			if len(sealed) < nonceSize {

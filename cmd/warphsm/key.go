@@ -202,30 +202,35 @@ func (k *key) feed(use mechanisms.Use, call ck.Call, in io.Reader, finish func(o
 
 // run signs, encrypts or decrypts in one part.
 func (k *key) run(use mechanisms.Use, call ck.Call, in []byte) ([]byte, error) {
+	return k.runBehind(nil, use, call, in)
+}
+
+// runBehind is run with a prefix before the result, which may be too large to copy.
+func (k *key) runBehind(prefix []byte, use mechanisms.Use, call ck.Call, in []byte) ([]byte, error) {
 	op, err := k.start(use, call)
 	if err != nil {
 		return nil, err
 	}
 	defer op.End()
-	return final(op, in)
+	return final(op, prefix, in)
 }
 
-func final(op mechanisms.Operation, last []byte) ([]byte, error) {
+func final(op mechanisms.Operation, prefix, last []byte) ([]byte, error) {
 	size, err := op.Size(last, true)
 	if err != nil {
 		return nil, err
 	}
-	out := make([]byte, size)
-	if size, err = op.Final(out, last); err != nil {
+	out := make([]byte, len(prefix)+size)
+	if size, err = op.Final(out[copy(out, prefix):], last); err != nil {
 		return nil, err
 	}
-	return out[:size], nil
+	return out[:len(prefix)+size], nil
 }
 
 // sign returns the raw signature of a message of any length.
 func (k *key) sign(call ck.Call, message io.Reader) (signature []byte, err error) {
 	err = k.feed(mechanisms.Sign, call, message, func(op mechanisms.Operation, last []byte) (err error) {
-		signature, err = final(op, last)
+		signature, err = final(op, nil, last)
 		return err
 	})
 	return signature, err

@@ -14,6 +14,7 @@ import (
 	"github.com/spf13/cobra"
 	"golang.org/x/sync/errgroup"
 
+	"github.com/warphsm/warphsm/gpu"
 	"github.com/warphsm/warphsm/internal/batch"
 	"github.com/warphsm/warphsm/mechanisms"
 )
@@ -85,6 +86,8 @@ type pipeline struct {
 type tally struct {
 	Items   int     `json:"items"`
 	Seconds float64 `json:"seconds"`
+	// OnGPU counts the items that this machine's GPU did.
+	OnGPU uint64 `json:"on_gpu"`
 }
 
 var errUneven = errors.New("the files differ in their number of items")
@@ -123,7 +126,7 @@ func (p *pipeline) run() (tally, error) {
 	if err = group.Wait(); err == nil && total == 0 {
 		err = fmt.Errorf("the list in %s is empty", p.in.name)
 	}
-	return tally{total, time.Since(start).Seconds()}, err
+	return tally{total, time.Since(start).Seconds(), gpu.Counters()["gpu_items"]}, err
 }
 
 func (p *pipeline) read(c *chunk) error {
