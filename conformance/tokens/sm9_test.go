@@ -1,0 +1,177 @@
+package tokens
+
+import (
+	"bytes"
+	"crypto/rand"
+	"fmt"
+	"io"
+	"math/big"
+	"os"
+	"path/filepath"
+	"slices"
+	"strconv"
+	"strings"
+	"testing"
+
+	"github.com/emmansun/gmsm/sm9"
+
+	"github.com/warphsm/warphsm/ck"
+	"github.com/warphsm/warphsm/client"
+	"github.com/warphsm/warphsm/conformance/harness"
+)
+
+// sm9HostVariable makes the test the process that is searched. Its input is two master secrets,
+// then a byte for each stop.
+const sm9HostVariable = "SM9_HOST"
+
+var sm9Identities = [][]byte{[]byte("Alice"), []byte("Bob")}
+
+func TestNoSM9KeyAfterLogout(t *testing.T) {
+	if os.Getenv(sm9HostVariable) != "" {
+		hostSM9(t)
+		return
+	}
+	t.Parallel()
+	for _, backend := range []string{"cpu", "gpu"} {
+		t.Run(backend, func(t *testing.T) { searchSM9Host(t, backend) })
+	}
+}
+
+func searchSM9Host(t *testing.T, backend string) {
+	h := newHome(t)
+	h.Env = append(h.Env, sm9HostVariable+"=1", "WARPHSM_BACKEND="+backend)
+	if os.Getenv("WARPHSM_GPU_PROGRAM") == "" {
+		h.Env = append(h.Env, "WARPHSM_GPU_PROGRAM="+harness.Built(t, "emulated/warphsm-gpu"))
+		h.Check(os.WriteFile(filepath.Join(h.Dir, "warphsm.toml"), []byte("gpu.timeout = 300\n"), 0o600))
+	}
+	self, err := os.Executable()
+	h.Check(err)
+	host := h.Command(self, "-test.run=^TestNoSM9KeyAfterLogout$")
+	input, err := host.StdinPipe()
+	h.Check(err)
+	stops, err := host.StderrPipe()
+	h.Check(err)
+	host.Stdout = new(bytes.Buffer)
+	h.Check(host.Start())
+	secrets, masters := sm9Needles(h)
+	search := func(text []byte) map[string]int {
+		h.Check(failure(input.Write(text)))
+		if _, err := io.ReadFull(stops, make([]byte, 1)); err != nil {
+			t.Fatal(host.Wait(), host.Stdout)
+		}
+		found := secrets.inProcess(h, host.Process.Pid)
+		for _, worker := range childrenOf(h, host.Process.Pid) {
+			for name, count := range secrets.inProcess(h, worker) {
+				found[name+" in the worker"] = count
+			}
+		}
+		return found
+	}
+	if inUse := search(masters); inUse["master key"] == 0 || inUse["signing key"] == 0 || inUse["decryption key"] == 0 {
+		t.Errorf("the scan misses a key in use; it finds %v", inUse)
+	}
+	if left := search([]byte{0}); len(left) > 0 {
+		t.Errorf("pieces of keys are in memory after the logout: %v", left)
+	}
+	if workers := childrenOf(h, host.Process.Pid); (len(workers) > 0) != (backend == "gpu") {
+		t.Errorf("the workers are %v", workers)
+	}
+	h.Check(failure(input.Write([]byte{0})))
+	h.Check(host.Wait())
+}
+
+func childrenOf(h *harness.Home, pid int) (children []int) {
+	processes, err := filepath.Glob("/proc/[0-9]*/status")
+	h.Check(err)
+	for _, path := range processes {
+		if status, _ := os.ReadFile(path); strings.Contains(string(status), fmt.Sprintf("\nPPid:\t%d\n", pid)) {
+			child, _ := strconv.Atoi(filepath.Base(filepath.Dir(path)))
+			children = append(children, child)
+		}
+	}
+	return children
+}
+
+// sm9Needles draws two master secrets, and knows them and their users' keys.
+func sm9Needles(h *harness.Home) (n *needles, masters []byte) {
+	prime, _ := new(big.Int).SetString("b640000002a3a6f1d603ab4ff58ec74521f2934b1a7aeedbe56f9b27e351457d", 16)
+	order, _ := new(big.Int).SetString("b640000002a3a6f1d603ab4ff58ec74449f2934b18ea8beee56ee19cd69ecf25", 16)
+	n = newNeedles()
+	add := func(name string, numbers []byte, modulus *big.Int) {
+		for number := range slices.Chunk(numbers, 32) {
+			n.addScalar(name, new(big.Int).SetBytes(number), modulus)
+		}
+	}
+	signing, _ := sm9.GenerateSignMasterKey(rand.Reader)
+	encryption, _ := sm9.GenerateEncryptMasterKey(rand.Reader)
+	masters = slices.Concat(signing.Bytes(), encryption.Bytes())
+	add("master key", masters, order)
+	for _, identity := range sm9Identities {
+		signer, err := signing.GenerateUserKey(identity, 1)
+		h.Check(err)
+		recipient, err := encryption.GenerateUserKey(identity, 3)
+		h.Check(err)
+		add("signing key", signer.Bytes()[1:], prime)
+		add("decryption key", recipient.Bytes()[1:], prime)
+	}
+	return n, masters
+}
+
+// hostSM9 uses keys in every way, and stops before and after the logout. It never sees a user key.
+func hostSM9(t *testing.T) {
+	h := &harness.Home{T: t, Library: harness.Built(t, "libwarphsm.so")}
+	s, secrets, onToken := h.Client(), make([]byte, 64), ck.Token.Bool(true)
+	h.Check(failure(io.ReadFull(os.Stdin, secrets)))
+	signers, recipients := h.SM9Master(s, ck.KeySM9SignMaster, secrets[:32], onToken), h.SM9Master(s, ck.KeySM9EncMaster, secrets[32:], onToken)
+	clear(secrets)
+	alice, bob := sm9Identities[0], sm9Identities[1]
+	signer, recipient := signers.User(alice, onToken), recipients.User(alice, onToken)
+
+	h.Check(failure(s.Sign(ck.Call{Mechanism: ck.SM9Sign}, signer, nil, bob)))
+	ciphertext, err := s.Encrypt(ck.Call{Mechanism: ck.SM9Encrypt, Param: alice}, recipients.Public, nil, bob)
+	h.Check(err)
+	h.Check(failure(s.Decrypt(ck.Call{Mechanism: ck.SM9Encrypt}, recipient, nil, ciphertext)))
+	point, sm4 := ciphertext[:64], ck.Ulong(ck.KeyTypeAttr, ck.KeySM4)
+	once, err := s.Derive(ck.Call{Mechanism: ck.SM9Exchange, Param: bob}, recipient)
+	h.Check(err)
+	h.Check(failure(s.Derive(ck.Call{Mechanism: ck.SM9Exchange, Param: append([]byte{1}, point...)}, once, sm4)))
+
+	transport, err := s.GenerateKey(ck.SM4KeyGen, ck.Wrap.Bool(true), ck.Unwrap.Bool(true))
+	h.Check(err)
+	run := func(operation string, keys []ck.Handle, wrapping ck.Handle, param []byte, in ...[]byte) []byte {
+		b := &client.Batch{Operation: operation, Items: 20, Keys: keys, Wrapping: wrapping, Param: param}
+		for i := range b.Items {
+			b.KeyIndex = append(b.KeyIndex, uint32(i%len(keys)))
+		}
+		for _, item := range in {
+			b.In = append(b.In, client.Shared(item))
+		}
+		if h.Check(s.Run(b)); b.Failed() >= 0 {
+			t.Fatalf("%s: %v", operation, b.Status)
+		}
+		return b.Out[0].At(0)
+	}
+	receive := func(operation string, master *harness.SM9Master, keyType ck.KeyType) (key ck.Handle) {
+		public, err := s.Attribute(master.Public, ck.Value)
+		h.Check(err)
+		wrapped := run(operation, []ck.Handle{master.Private}, transport, nil, bob)
+		h.Check(s.Call("C_UnwrapKey", ck.Call{Mechanism: ck.SM9KeyWrap, Param: bob}, transport, wrapped, ck.Template{
+			ck.Ulong(ck.ClassAttr, ck.ClassPrivateKey), ck.Ulong(ck.KeyTypeAttr, keyType), ck.SM9ID.Bytes(bob), ck.SM9MasterPublic.Bytes(public),
+			ck.Sign.Bool(true), ck.Decrypt.Bool(true), ck.Derive.Bool(true),
+		}, &key))
+		return key
+	}
+	run("sm9-sign", []ck.Handle{signer, receive("sm9-deliver-sign", signers, ck.KeySM9Sign)}, 0, nil, bob)
+	both := []ck.Handle{recipient, receive("sm9-deliver-enc", recipients, ck.KeySM9Enc)}
+	run("sm9-decrypt", both[:1], 0, nil, ciphertext)
+	run("sm9-exchange-start", both, 0, nil, bob)
+	run("sm9-exchange-finish", both, 0, []byte{16, 0, 0, 0, 1}, bob, secrets[:32], point, nil)
+
+	for _, logOut := range []bool{false, true} {
+		if logOut {
+			h.Check(s.Call("C_Logout"))
+		}
+		h.Check(failure(os.Stderr.Write([]byte{'\n'})))
+		h.Check(failure(io.ReadFull(os.Stdin, secrets[:1])))
+	}
+}
