@@ -2,6 +2,7 @@ package conformance
 
 import (
 	"bytes"
+	"cmp"
 	"os"
 	"path/filepath"
 	"strings"
@@ -10,13 +11,11 @@ import (
 	"github.com/warphsm/warphsm/conformance/harness"
 )
 
-// An openssl is one version's command, beside a token with the SM2 keys "ca" and "leaf".
+// An openssl is the system's command, or that of -openssl4, beside a token with the SM2 keys "ca" and "leaf".
 type openssl struct {
 	*harness.Home
 	prefix string
 }
-
-var opensslVersions = []string{"3.0", "4.0"}
 
 func generateSM2(h *harness.Home, labels ...string) {
 	h.T.Helper()
@@ -25,27 +24,12 @@ func generateSM2(h *harness.Home, labels ...string) {
 	}
 }
 
-func newOpenSSL(t testing.TB, version string) openssl {
+func newOpenSSL(t testing.TB) openssl {
 	t.Helper()
-	o := openssl{harness.New(t), "/usr"}
-	if version != "3.0" {
-		prefix, err := o.Command(harness.Repository("scripts/conda-env"), "openssl-"+version, "openssl="+version).Output()
-		o.Check(err)
-		o.prefix = strings.TrimSpace(string(prefix))
-	}
+	o := openssl{harness.New(t), cmp.Or(*harness.OpenSSL4, "/usr")}
 	o.Env = append(o.Env, "WARPHSM_PIN="+harness.PIN)
 	generateSM2(o.Home, "ca", "leaf")
 	return o
-}
-
-func eachOpenSSL(t *testing.T, test func(o openssl)) {
-	t.Helper()
-	for _, version := range opensslVersions {
-		t.Run(version, func(t *testing.T) {
-			t.Parallel()
-			test(newOpenSSL(t, version))
-		})
-	}
 }
 
 func (o openssl) program() string { return filepath.Join(o.prefix, "bin/openssl") }
@@ -103,94 +87,96 @@ func (o openssl) issue() {
 	o.token("ca -config ca.cnf -batch -in leaf.csr -out leaf.pem")
 }
 
-func TestOpenSSLRunsACA(t *testing.T) {
-	eachOpenSSL(t, func(o openssl) {
-		o.issue()
-		mentions(o.T, o.plain("req -verify -in leaf.csr -config /dev/null -noout"), "verify OK")
-		o.plain("verify -check_ss_sig -CAfile root.pem leaf.pem")
-
-		// A key in a file goes on working beside the provider.
-		o.token("genpkey -algorithm SM2 -out file.key")
-		o.token("req -new -key file.key -subj /CN=file -config /dev/null -out file.csr")
-		o.token("x509 -req -in file.csr -CA root.pem -CAkey pkcs11:object=ca -out file.pem")
-
-		o.token("ca -config ca.cnf -revoke leaf.pem")
-		o.token("ca -config ca.cnf -gencrl -out list.crl")
-		o.plain("verify -crl_check -CRLfile list.crl -CAfile root.pem file.pem")
-		o.refuses(strings.Fields("verify -crl_check -CRLfile list.crl -CAfile root.pem leaf.pem"), "certificate revoked")
-		o.refuses(o.withProvider("x509 -req -in file.csr -CA root.pem -CAkey pkcs11:object=leaf"), "mismatch")
-
-		o.plain("x509 -in root.pem -outform DER -out root.der")
-		o.Tool("--write-object", "root.der", "--type", "cert", "--label", "ca")
-		o.token("x509 -in pkcs11:object=ca -outform DER -out stored.der")
-		o.sameFiles("root.der", "stored.der")
-		mentions(o.T, o.token("storeutl -noout pkcs11:object=ca"), "Total found: 3")
-	})
-}
-
-func TestOpenSSLSignsAndDecrypts(t *testing.T) {
-	eachOpenSSL(t, func(o openssl) {
-		o.token("pkey -pubin -in pkcs11:object=ca -out public.pem")
-		o.token("pkey -in pkcs11:object=ca -pubout -out again.pem")
-		o.sameFiles("public.pem", "again.pem")
-
-		// The longest message is streamed to the token, and the others are not.
-		for size, id := range map[int]string{0: "", 100: "-sigopt distid:alice", 300_000: "-sigopt distid:1234567812345678"} {
-			o.Write("message", bytes.Repeat([]byte{'m'}, size))
-			o.token("dgst -sm3 -sign pkcs11:object=ca -out signature " + id + " message")
-			o.plain("dgst -sm3 -verify public.pem -signature signature " + id + " message")
-			o.token("dgst -sm3 -prverify pkcs11:object=ca -signature signature " + id + " message")
-		}
-		o.refuses(o.withProvider("dgst -sm3 -prverify pkcs11:object=ca -signature signature -sigopt distid:bob message"), "signature is bad")
-
-		o.Write("digest", bytes.Repeat([]byte{'d'}, 32))
-		for _, form := range []string{"-in digest", "-in message -rawin -digest sm3 -pkeyopt distid:alice"} {
-			o.token("pkeyutl -sign -inkey pkcs11:object=ca -out signature " + form)
-			o.plain("pkeyutl -verify -pubin -inkey public.pem -sigfile signature " + form)
-		}
-
-		for _, encrypt := range []func(){
-			func() { o.plain("pkeyutl -encrypt -pubin -inkey public.pem -in digest -out sealed") },
-			func() { o.token("pkeyutl -encrypt -inkey pkcs11:object=ca -in digest -out sealed") },
-		} {
-			encrypt()
-			o.token("pkeyutl -decrypt -inkey pkcs11:object=ca -in sealed -out opened")
-			o.sameFiles("digest", "opened")
-		}
-		o.refuses(o.withProvider("pkeyutl -decrypt -inkey pkcs11:object=leaf -in sealed"), "cannot decrypt")
-	})
-}
-
-func TestOpenSSLNamesTheCause(t *testing.T) {
-	eachOpenSSL(t, func(o openssl) {
-		o.Env = append(o.Env, "WARPHSM_PIN=")
-		o.Write("pin", []byte("\ufeff"+harness.PIN+"\r\n"))
-		for _, key := range []string{"pkcs11:object=ca?pin-source=file:pin", "pkcs11:object=%63a -passin pass:" + harness.PIN} {
-			o.token("dgst -sm3 -out signature -sign " + key + " pin")
-		}
-		for key, cause := range map[string]string{
-			"pkcs11:object=ca?pin-value=wrong":         "PIN is incorrect",
-			"pkcs11:object=ca?pin-source=absent":       "cannot read the PIN from absent",
-			"pkcs11:object=ca -passin pass:":           "no PIN",
-			"pkcs11:token=other":                       "no token matches",
-			"pkcs11:objcet=ca":                         "RFC 7512",
-			"pkcs11:object=%zz":                        "bad pkcs11: URI",
-			"pkcs11:object=absent?pin-source=pin":      "no SM2 key",
-			"pkcs11:token=test?pin-source=pin":         "2 private keys match",
-			"pkcs11:object=ca?pin-source=pin -sha256 ": "signs with SM3",
-		} {
-			o.refuses(o.withProvider("dgst -sign "+key+" pin"), cause)
-		}
-		if output, _ := o.Try(o.program(), o.withProvider("pkey -in pkcs11:object=ca?pin-source=pin")...); strings.Contains(output, "PRIVATE KEY") {
-			o.T.Errorf("the private key was written:\n%s", output)
-		}
-	})
-}
-
-func TestOpenSSL4SignsCMSAndServesTLS(t *testing.T) {
+func TestProviderRunsACA(t *testing.T) {
 	t.Parallel()
-	o := newOpenSSL(t, "4.0")
+	o := newOpenSSL(t)
 	o.issue()
+	mentions(t, o.plain("req -verify -in leaf.csr -config /dev/null -noout"), "verify OK")
+	o.plain("verify -check_ss_sig -CAfile root.pem leaf.pem")
+
+	// A key in a file goes on working beside the provider.
+	o.token("genpkey -algorithm SM2 -out file.key")
+	o.token("req -new -key file.key -subj /CN=file -config /dev/null -out file.csr")
+	o.token("x509 -req -in file.csr -CA root.pem -CAkey pkcs11:object=ca -out file.pem")
+
+	o.token("ca -config ca.cnf -revoke leaf.pem")
+	o.token("ca -config ca.cnf -gencrl -out list.crl")
+	o.plain("verify -crl_check -CRLfile list.crl -CAfile root.pem file.pem")
+	o.refuses(strings.Fields("verify -crl_check -CRLfile list.crl -CAfile root.pem leaf.pem"), "certificate revoked")
+	o.refuses(o.withProvider("x509 -req -in file.csr -CA root.pem -CAkey pkcs11:object=leaf"), "mismatch")
+
+	o.plain("x509 -in root.pem -outform DER -out root.der")
+	o.Tool("--write-object", "root.der", "--type", "cert", "--label", "ca")
+	o.token("x509 -in pkcs11:object=ca -outform DER -out stored.der")
+	o.sameFiles("root.der", "stored.der")
+	mentions(t, o.token("storeutl -noout pkcs11:object=ca"), "Total found: 3")
+
+	if *harness.OpenSSL4 != "" {
+		o.signCMSAndServeTLS()
+	}
+}
+
+func TestProviderSignsAndDecrypts(t *testing.T) {
+	t.Parallel()
+	o := newOpenSSL(t)
+	o.token("pkey -pubin -in pkcs11:object=ca -out public.pem")
+	o.token("pkey -in pkcs11:object=ca -pubout -out again.pem")
+	o.sameFiles("public.pem", "again.pem")
+
+	// The longest message is streamed to the token, and the others are not.
+	for size, id := range map[int]string{0: "", 100: "-sigopt distid:alice", 300_000: "-sigopt distid:1234567812345678"} {
+		o.Write("message", bytes.Repeat([]byte{'m'}, size))
+		o.token("dgst -sm3 -sign pkcs11:object=ca -out signature " + id + " message")
+		o.plain("dgst -sm3 -verify public.pem -signature signature " + id + " message")
+		o.token("dgst -sm3 -prverify pkcs11:object=ca -signature signature " + id + " message")
+	}
+	o.refuses(o.withProvider("dgst -sm3 -prverify pkcs11:object=ca -signature signature -sigopt distid:bob message"), "signature is bad")
+
+	o.Write("digest", bytes.Repeat([]byte{'d'}, 32))
+	for _, form := range []string{"-in digest", "-in message -rawin -digest sm3 -pkeyopt distid:alice"} {
+		o.token("pkeyutl -sign -inkey pkcs11:object=ca -out signature " + form)
+		o.plain("pkeyutl -verify -pubin -inkey public.pem -sigfile signature " + form)
+	}
+
+	for _, encrypt := range []func(){
+		func() { o.plain("pkeyutl -encrypt -pubin -inkey public.pem -in digest -out sealed") },
+		func() { o.token("pkeyutl -encrypt -inkey pkcs11:object=ca -in digest -out sealed") },
+	} {
+		encrypt()
+		o.token("pkeyutl -decrypt -inkey pkcs11:object=ca -in sealed -out opened")
+		o.sameFiles("digest", "opened")
+	}
+	o.refuses(o.withProvider("pkeyutl -decrypt -inkey pkcs11:object=leaf -in sealed"), "cannot decrypt")
+}
+
+func TestProviderNamesTheCause(t *testing.T) {
+	t.Parallel()
+	o := newOpenSSL(t)
+	o.Env = append(o.Env, "WARPHSM_PIN=")
+	o.Write("pin", []byte("\ufeff"+harness.PIN+"\r\n"))
+	for _, key := range []string{"pkcs11:object=ca?pin-source=file:pin", "pkcs11:object=%63a -passin pass:" + harness.PIN} {
+		o.token("dgst -sm3 -out signature -sign " + key + " pin")
+	}
+	for key, cause := range map[string]string{
+		"pkcs11:object=ca?pin-value=wrong":         "PIN is incorrect",
+		"pkcs11:object=ca?pin-source=absent":       "cannot read the PIN from absent",
+		"pkcs11:object=ca -passin pass:":           "no PIN",
+		"pkcs11:token=other":                       "no token matches",
+		"pkcs11:objcet=ca":                         "RFC 7512",
+		"pkcs11:object=%zz":                        "bad pkcs11: URI",
+		"pkcs11:object=absent?pin-source=pin":      "no SM2 key",
+		"pkcs11:token=test?pin-source=pin":         "2 private keys match",
+		"pkcs11:object=ca?pin-source=pin -sha256 ": "signs with SM3",
+	} {
+		o.refuses(o.withProvider("dgst -sign "+key+" pin"), cause)
+	}
+	if output, _ := o.Try(o.program(), o.withProvider("pkey -in pkcs11:object=ca?pin-source=pin")...); strings.Contains(output, "PRIVATE KEY") {
+		t.Errorf("the private key was written:\n%s", output)
+	}
+}
+
+func (o openssl) signCMSAndServeTLS() {
+	o.T.Helper()
 	o.Write("message", []byte("message"))
 	o.token("cms -sign -binary -nodetach -md sm3 -in message -signer leaf.pem -inkey pkcs11:object=leaf -out signed")
 	o.plain("cms -verify -binary -in signed -CAfile root.pem -out verified")
@@ -201,7 +187,7 @@ func TestOpenSSL4SignsCMSAndServesTLS(t *testing.T) {
 	o.Await("the server", func() bool { _, err := os.Stat(o.Path("socket")); return err == nil })
 	session := o.plain("s_client -unix socket -CAfile root.pem -verify_return_error -brief" + suite)
 	for _, want := range []string{"TLS_SM4_GCM_SM3", "sm2sig_sm3", "Verification: OK"} {
-		mentions(t, session, want)
+		mentions(o.T, session, want)
 	}
 }
 
@@ -219,8 +205,8 @@ func (o openssl) evp() func(arguments ...string) string {
 	}
 }
 
-func TestOpenSSLKeysSurviveThreadsAndFork(t *testing.T) {
-	eachOpenSSL(t, func(o openssl) {
-		mentions(o.T, o.evp()("share"), "parent and child verified")
-	})
+func TestProviderKeysSurviveThreadsAndFork(t *testing.T) {
+	t.Parallel()
+	o := newOpenSSL(t)
+	mentions(t, o.evp()("share"), "parent and child verified")
 }

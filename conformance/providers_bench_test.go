@@ -11,15 +11,10 @@ import (
 // from C and that of the peer: OpenSSL's own code, or BouncyCastle. The targets for a signature over
 // a direct call are 1.3, and 1.25 in a batch.
 func BenchmarkProviders(b *testing.B) {
-	for _, version := range opensslVersions {
-		b.Run("OpenSSL"+version, func(b *testing.B) {
-			evp := newOpenSSL(b, version).evp()
-			reportCosts(b, "openssl", func() string { return evp("time") })
-		})
-	}
+	o := newOpenSSL(b)
+	evp := o.evp()
+	b.Run("OpenSSL", func(b *testing.B) { reportCosts(b, "openssl", func() string { return evp("time") }) })
 	b.Run("Java", func(b *testing.B) {
-		o := newOpenSSL(b, "3.0")
-		evp := o.evp()
 		reportCosts(b, "java", func() string { return evp("direct") + jdk{o.Home}.program("Timing.java") })
 	})
 }

@@ -17,7 +17,7 @@ import (
 // tokens, and with the PINs and the password in its environment. A block's first line says what it is:
 //
 //	```sh              commands, which must all succeed
-//	```sh openssl-4.0  the same, with that OpenSSL first on PATH
+//	```sh openssl-4.0  the same, with the OpenSSL of -openssl4 first on PATH; left out without it
 //	```LANG file=NAME  a file to write
 //	```text output     lines that the commands above print, in which ... stands for any text
 //
@@ -33,22 +33,24 @@ type page struct {
 	outputs []string
 }
 
-func readPage(h *harness.Home, text string) *page {
+func readPage(text string) *page {
 	p := new(page)
 	p.script.WriteString("set -euo pipefail\ntrap 'echo \"failed: $BASH_COMMAND\"' ERR\n")
+	steps := 0 // before the last block of commands
 	for _, block := range fence.FindAllStringSubmatch(text, -1) {
 		kind, body := block[1], block[2]
 		_, name, isFile := strings.Cut(kind, " file=")
+		if strings.HasPrefix(kind, "sh") {
+			steps = len(p.outputs)
+		}
 		switch {
 		case isFile:
 			fmt.Fprintf(&p.script, "cat >%s <<'END OF FILE'\n%sEND OF FILE\n", name, body)
 		case kind == "sh":
 			p.addStep(body)
-		case kind == "sh openssl-4.0":
-			prefix, err := h.Command(harness.Repository("scripts/conda-env"), "openssl-4.0", "openssl=4.0").Output()
-			h.Check(err)
-			p.addStep(fmt.Sprintf("PATH=%s/bin:$PATH\n%sPATH=${PATH#*:}\n", strings.TrimSpace(string(prefix)), body))
-		case kind == "text output":
+		case kind == "sh openssl-4.0" && *harness.OpenSSL4 != "":
+			p.addStep(fmt.Sprintf("PATH=%s/bin:$PATH\n%sPATH=${PATH#*:}\n", *harness.OpenSSL4, body))
+		case kind == "text output" && len(p.outputs) > steps:
 			p.outputs[len(p.outputs)-1] += body
 		}
 	}
@@ -103,7 +105,7 @@ func TestManual(t *testing.T) {
 			text, err := os.ReadFile(harness.Repository("docs/" + name + ".md"))
 			h.Check(err)
 			here := strings.NewReplacer("/usr/local", prefix, "~/warphsm", harness.Repository("."), ":8443", freePort(h))
-			p := readPage(h, here.Replace(string(text)))
+			p := readPage(here.Replace(string(text)))
 			if len(p.outputs) == 0 {
 				t.Fatal("the page has no commands")
 			}

@@ -5,7 +5,7 @@ P11_CFLAGS = $(shell pkg-config --cflags p11-kit-1)
 JDK = $(abspath $(dir $(realpath $(shell command -v javac)))..)
 FRONT_FLAGS := -O2 -Wall -Wextra -Werror -shared -fPIC -fvisibility=hidden -Wl,-z,defs
 
-.PHONY: providers
+.PHONY: providers test-openssl4
 providers: $(PROVIDERS) build/libwarphsm.so
 
 # The run path finds the library in build/ and in an installation's lib/ alike.
@@ -22,3 +22,8 @@ build/warphsm.jar: $(shell find providers/java -type f) include/warphsm.h
 	$(CC) $(FRONT_FLAGS) -I$(JDK)/include -I$(JDK)/include/linux -o build/java/classes/io/github/warphsm/jni.so providers/java/jni.c -ldl
 	echo io.github.warphsm.WarpHSM >build/java/classes/META-INF/services/java.security.Provider
 	$(JDK)/bin/jar --create --file $@ -C build/java/classes .
+
+# Debian has no OpenSSL 4, so this one comes from conda-forge.
+test-openssl4: build/warphsm providers
+	prefix=$$(scripts/conda-env openssl-4.0 openssl=4.0) && \
+		go test ./conformance ./packaging -run '^TestProvider|^TestManual$$/^openssl$$' -openssl4 "$$prefix"

@@ -24,6 +24,9 @@ const (
 // Remote is the flag -remote.
 var Remote = flag.Bool("remote", false, "reach every token through warphsm serve")
 
+// OpenSSL4 is the flag -openssl4, which make test-openssl4 sets.
+var OpenSSL4 = flag.String("openssl4", "", "test the provider with the OpenSSL 4 under this `prefix`")
+
 // Repository returns the path of a file in the repository.
 func Repository(name string) string {
 	_, here, _, _ := runtime.Caller(0)
