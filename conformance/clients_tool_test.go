@@ -32,6 +32,16 @@ func TestPKCS11ToolWithSM2(t *testing.T) {
 	h.Run("openssl", words("pkeyutl -verify %s -pubin -keyform DER -inkey public -sigfile ours", sm2)...)
 	wantText(t, h.Tool(words("--verify -m 0x80008103 --id 01 -i message --signature-file ours")...), "Signature is valid")
 
+	h.Run("openssl", words("genpkey -algorithm SM2 -out key")...)
+	h.Run("openssl", words("pkeyutl -sign %s -inkey key -out theirs", sm2)...)
+	h.Run("openssl", words("pkey -in key -pubout -outform DER -out public")...)
+	public = h.Read("public")
+	_, err = s.Create(ck.Ulong(ck.ClassAttr, ck.ClassPublicKey), ck.Ulong(ck.KeyTypeAttr, ck.KeySM2), ck.Token.Bool(true),
+		ck.ID.Bytes([]byte{2}), ck.ECPoint.Bytes(public[len(public)-65:]))
+	h.Check(err)
+	wantText(t, h.Tool(words("--verify -m 0x80008103 --id 02 -i message --signature-file theirs")...), "Signature is valid")
+	wantText(t, h.Tool(words("--verify -m 0x80008103 --id 02 -i message --signature-file ours")...), "Invalid signature")
+
 	h.Tool(words("--hash -m 0x80009001 -i message -o digest")...)
 	wantText(t, h.Run("openssl", words("dgst -sm3 message")...), hex.EncodeToString(h.Read("digest")))
 	wantText(t, h.Tool(words("--keygen --key-type AES:16 -m 0x80000107 --label sm4")...), "sm4")
