@@ -35,8 +35,8 @@ func init() {
 	sm2Keys.Adopt = adoptSM2
 	registerKeyType(sm2Keys, ecKeyType(ck.KeyEC, 521))
 	register(
-		&Mechanism{ID: ck.SM2KeyPairGen, Keys: []ck.KeyType{ck.KeySM2}, GeneratePair: generateECPair, completesPair: true},
-		&Mechanism{ID: ck.ECKeyPairGen, Keys: []ck.KeyType{ck.KeyEC}, GeneratePair: generateECPair, completesPair: true},
+		&Mechanism{ID: ck.SM2KeyPairGen, Keys: []ck.KeyType{ck.KeySM2}, GeneratePair: generateECPair, completes: true},
+		&Mechanism{ID: ck.ECKeyPairGen, Keys: []ck.KeyType{ck.KeyEC}, GeneratePair: generateECPair, completes: true},
 	)
 }
 

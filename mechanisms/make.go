@@ -32,7 +32,7 @@ func (m *Mechanism) GenerateKeyPair(param []byte, public, private *ck.Template) 
 	if err := m.prepareTemplates(param, []ck.Class{ck.ClassPublicKey, ck.ClassPrivateKey}, public, private); err != nil {
 		return err
 	}
-	if err := m.GeneratePair(public, private); err != nil || m.completesPair {
+	if err := m.GeneratePair(public, private); err != nil || m.completes {
 		return err
 	}
 	if err := CompleteKey(private); err != nil {
@@ -85,7 +85,7 @@ func (m *Mechanism) DeriveKey(base *Key, param []byte, key *ck.Template) error {
 	if err := m.check(Derive, base, param); err != nil {
 		return err
 	}
-	if err := m.Derive(base, param, key); err != nil {
+	if err := m.Derive(base, param, key); err != nil || m.completes {
 		return err
 	}
 	return CompleteKey(key)

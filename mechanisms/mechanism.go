@@ -31,8 +31,8 @@ type Mechanism struct {
 	Generate     func(key *ck.Template) error
 	GeneratePair func(public, private *ck.Template) error
 	Derive       func(base *Key, param []byte, key *ck.Template) error
-	// completesPair says that GeneratePair leaves nothing for CompleteKey to do.
-	completesPair bool
+	// completes says that GeneratePair or Derive leaves nothing for CompleteKey to do.
+	completes bool
 	// DeriveFromPublic admits a public base key, as key encapsulation needs.
 	DeriveFromPublic bool
 }

@@ -17,7 +17,7 @@ func init() {
 		ck.ClassPrivateKey: {ck.Value, ck.SM9ID, ck.SM9HID, ck.SM9MasterPublic, ck.SM9PeerID, ck.ExchangeMessage},
 	}))
 	register(&Mechanism{
-		ID: ck.SM9Exchange, Keys: []ck.KeyType{ck.KeySM9Enc, ck.KeySM9Exchange}, Param: parsedByStarter,
+		ID: ck.SM9Exchange, Keys: []ck.KeyType{ck.KeySM9Enc, ck.KeySM9Exchange}, Param: parsedByStarter, completes: true,
 		Derive: func(base *Key, param []byte, key *ck.Template) error {
 			if base.Type == ck.KeySM9Enc {
 				return beginSM9Exchange(base, param, key)
@@ -77,5 +77,8 @@ func finishSM9Exchange(base *Key, param []byte, key *ck.Template) error {
 	} else if err != nil {
 		return err
 	}
-	return settle(key, ck.ExchangeConfirmation.Bytes(send), ck.ExchangeExpected.Bytes(expect))
+	if err := settle(key, ck.ExchangeConfirmation.Bytes(send), ck.ExchangeExpected.Bytes(expect)); err != nil {
+		return err
+	}
+	return CompleteKey(key)
 }

@@ -41,7 +41,10 @@ func init() {
 		register(&Mechanism{ID: f.generate, Keys: []ck.KeyType{f.master}, GeneratePair: f.generatePair})
 	}
 	register(
-		&Mechanism{ID: ck.SM9Extract, Keys: []ck.KeyType{ck.KeySM9SignMaster, ck.KeySM9EncMaster}, Param: sm9Identity, Derive: extractSM9},
+		&Mechanism{
+			ID: ck.SM9Extract, Keys: []ck.KeyType{ck.KeySM9SignMaster, ck.KeySM9EncMaster}, Param: sm9Identity,
+			Derive: extractSM9, completes: true,
+		},
 		&Mechanism{ID: ck.SM9KeyWrap, Keys: sm9TransportKeys, Param: sm9Identity, Unwrap: unwrapSM9},
 	)
 }
