@@ -29,6 +29,8 @@ type fileResult struct {
 	Error  string `json:"error,omitempty"`
 }
 
+var errNotText = errors.New("the output is not text, so it is not for a terminal; name a file with -o")
+
 func isText(data []byte) bool {
 	return utf8.Valid(data) && !slices.ContainsFunc(data, func(c byte) bool { return c < ' ' && !unicode.IsSpace(rune(c)) })
 }
@@ -45,7 +47,7 @@ func (r *fileResult) deliver(cmd *cobra.Command, output string, mode fs.FileMode
 		r.Base64 = data
 		return nil
 	case isTerminal(cmd.OutOrStdout()) && !isText(data):
-		return errors.New("the output is not text, so it is not for a terminal; name a file with -o")
+		return errNotText
 	}
 	return writeFile(cmd, output, mode, data)
 }

@@ -34,7 +34,7 @@ the SM2 enveloped key of GB/T 35276. A certificate joins the key that it certifi
 	}
 	addChoice(cmd, &im.kind, "type", "the kind of key, for a file that does not say", kindNames(func(*keyfile.Kind) bool { return true })...)
 	cmd.Flags().StringVar(&im.unwrapWith, "unwrap-with", "", "the SM2 `KEY` on the token that opens an enveloped key")
-	cmd.Flags().StringVar(&im.identity, "id", "", "the `IDENTITY` of an SM9 user key")
+	cmd.Flags().Var(identityFlag{&im.identity}, "id", "the `IDENTITY` of an SM9 user key")
 	cmd.Flags().StringVar(&im.master, "master-pubkey", "", "the master public key of an SM9 user key whose `FILE` has none")
 	im.addFlags(cmd)
 	im.addPolicyFlags(cmd)
@@ -103,7 +103,7 @@ func (im *importer) openEnvelope(cmd *cobra.Command, s *session, ciphertext []by
 
 func (im *importer) keyTemplates(cmd *cobra.Command, s *session, label string, key *keyfile.Key) (templates []ck.Template, err error) {
 	if key.Kind.IsSM9User() {
-		err = im.completeUserKey(cmd, key)
+		err = im.completeUserKey(cmd, s, key)
 	} else if im.identity != "" || im.master != "" {
 		err = usagef("--id and --master-pubkey are for SM9 user keys, and this key is of type %s", key.Kind.Name)
 	}
@@ -122,7 +122,7 @@ func (im *importer) keyTemplates(cmd *cobra.Command, s *session, label string, k
 }
 
 // completeUserKey adds what gmsm's files leave out.
-func (im *importer) completeUserKey(cmd *cobra.Command, key *keyfile.Key) error {
+func (im *importer) completeUserKey(cmd *cobra.Command, s *session, key *keyfile.Key) error {
 	if im.identity == "" {
 		return usagef("an SM9 user key's file does not hold its identity; give it with --id")
 	}
@@ -137,7 +137,7 @@ func (im *importer) completeUserKey(cmd *cobra.Command, key *keyfile.Key) error 
 	if _, ok := key.Private.Get(ck.SM9MasterPublic); !ok {
 		return usagef("this SM9 user key's file does not hold the master public key; give it with --master-pubkey")
 	}
-	return nil
+	return s.tryUserKey(key.Private, func(template ck.Template) (ck.Handle, error) { return s.Create(writable, template) })
 }
 
 // certificateTemplates gives the key's own certificate its label and ID, by which clients pair the

@@ -70,6 +70,11 @@ func (s *session) publicKey(cmd *cobra.Command, name string) (*key, error) {
 	case o.class() != ck.ClassPrivateKey:
 		return &key{object: *o, session: s}, nil
 	}
+	return o.publicHalf()
+}
+
+// publicHalf returns the public key that a private key carries.
+func (o object) publicHalf() (*key, error) {
 	public, err := keyfile.PublicHalf(o.Template)
 	if err != nil {
 		return nil, err

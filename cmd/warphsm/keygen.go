@@ -40,6 +40,9 @@ func (o *keyOptions) claim(s *session, label string, kind *keyfile.Kind) error {
 	if o.clearUserKey && kind.User() == nil {
 		return usagef("--allow-clear-user-keys is for SM9 master keys")
 	}
+	if o.wrapping && (cipherSchemes[kind] == nil || kind.IsSM9()) {
+		return usagef("a key of type %s cannot wrap others", kind.Name)
+	}
 	if len(o.id) == 0 {
 		o.id = make([]byte, 8)
 		_, _ = rand.Read(o.id)

@@ -11,6 +11,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/schollz/progressbar/v3"
 	"github.com/spf13/cobra"
 	"golang.org/x/sync/errgroup"
 
@@ -80,6 +81,8 @@ type pipeline struct {
 	sources []source
 	// prepare, which may be nil, runs on several chunks at once. Then consume takes each in order.
 	prepare, consume func(*chunk) error
+	// onTerminal says that the output goes where a bar would be drawn.
+	onTerminal bool
 }
 
 // A tally is what a pipeline did.
@@ -177,7 +180,10 @@ func (p *pipeline) work(operation *mechanisms.Bulk, c *chunk) error {
 }
 
 func (p *pipeline) drain(busy <-chan *chunk, free chan<- *chunk) error {
-	bar := p.in.newProgress(p.cmd, p.what)
+	bar := progressbar.DefaultSilent(-1)
+	if !p.onTerminal {
+		bar = p.in.newProgress(p.cmd, p.what)
+	}
 	defer bar.Close()
 	for c := range busy {
 		if err := <-c.done; err != nil {
@@ -197,8 +203,11 @@ func (p *pipeline) writeTo(output string, mode fs.FileMode, format func(*chunk) 
 	if output == standardStream && wantsJSON(p.cmd) {
 		return total, usagef("--json reports on standard output, so name a file with -o")
 	}
+	p.onTerminal = output == standardStream && isTerminal(p.cmd.OutOrStdout())
 	p.prepare = func(c *chunk) (err error) {
-		c.output, err = format(c)
+		if c.output, err = format(c); p.onTerminal && !isText(c.output) {
+			return errNotText
+		}
 		return err
 	}
 	err = writeOutput(p.cmd, output, mode, func(w io.Writer) error {

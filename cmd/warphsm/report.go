@@ -79,6 +79,7 @@ func newProgress(cmd *cobra.Command, what string, total int64, options ...progre
 		progressbar.OptionSetDescription(what),
 		progressbar.OptionShowCount(),
 		progressbar.OptionThrottle(100 * time.Millisecond),
+		progressbar.OptionSetRenderBlankState(true), // Its clock starts when it is first drawn.
 		progressbar.OptionClearOnFinish(),
 	}, options...)...)
 }

@@ -192,7 +192,10 @@ func signatureCall(cmd *cobra.Command, k *key) (*signatureScheme, ck.Call, error
 		return nil, call, errMasterKey
 	case kind == keyfile.SM9Sign && id == "":
 		return nil, call, usagef("give the signer's identity with --id")
-	case kind == keyfile.SM9Sign, kind == keyfile.SM2 && given:
+	case kind == keyfile.SM9Sign:
+		call.Param = []byte(id)
+		return scheme, call, checkIdentity(call.Param)
+	case kind == keyfile.SM2 && given:
 		call.Param = append([]byte{}, id...)
 	case given:
 		return nil, call, usagef("a key of type %s takes no --id", kind.Name)

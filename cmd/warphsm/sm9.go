@@ -6,7 +6,6 @@ import (
 	"encoding/hex"
 	"errors"
 	"fmt"
-	"slices"
 
 	"github.com/spf13/cobra"
 
@@ -22,8 +21,6 @@ func init() {
 			newSign(), newVerify(), newEncrypt(), newDecrypt(), newEncapsulate(), newDecapsulate(), newExchange())
 	})
 }
-
-const maxIdentity = 1<<16 - 1
 
 var (
 	errMasterKey = errors.New("this is an SM9 master key, and the work needs a user key; make one with 'warphsm sm9 issue'")
@@ -51,17 +48,6 @@ func extraction(verb string, master *key) string {
 		return "sm9-" + verb + "-sign"
 	}
 	return "sm9-" + verb + "-enc"
-}
-
-// checkIdentity refuses what is more likely a second column, or a stray byte, than part of a name.
-func checkIdentity(identity []byte) error {
-	switch {
-	case len(identity) == 0 || len(identity) > maxIdentity:
-		return fmt.Errorf("an identity has 1 to %d bytes", maxIdentity)
-	case slices.ContainsFunc(identity, func(c byte) bool { return c < ' ' || c == 0x7f }):
-		return fmt.Errorf("the identity %q holds a tab or another control character", identity)
-	}
-	return nil
 }
 
 func newExtract() *cobra.Command {
@@ -93,7 +79,7 @@ opens. Make the transport key with 'warphsm import --wrapping'.`,
 			return err
 		}
 		defer p.in.Close()
-		p.sources = []source{newLineSource(p.in, 0, func(_, line []byte) error { return checkIdentity(line) })}
+		p.sources = []source{identitySource(p.in)}
 		total, err := p.writeTo(output, privateFile, formatUserKeys)
 		if err != nil {
 			return err
@@ -192,7 +178,7 @@ func newReceive() *cobra.Command {
 		Short: "Unwrap one identity's key from the output of extract, onto this token",
 		Args:  arguments(2, 2),
 	}
-	requiredFlag(cmd, &r.identity, "id", "the `IDENTITY` whose line to take")
+	requiredIdentity(cmd, &r.identity, "id", "the `IDENTITY` whose line to take")
 	requiredFlag(cmd, &r.unwrapWith, "unwrap-with", "the transport `KEY`")
 	requiredFlag(cmd, &r.master, "master-pubkey", "the master public key's `FILE`")
 	addChoice(cmd, &r.kind, "type", "the kind of master key, which a file cannot say for key exchange",
@@ -222,9 +208,17 @@ func (r *receiver) run(cmd *cobra.Command, s *session, args []string) error {
 		return err
 	}
 	template := kind.Template(ck.ClassPrivateKey, ck.SM9ID.Text(r.identity), ck.SM9MasterPublic.Bytes(master.bytes(ck.Value)))
-	handle, err := s.Unwrap(writable, ck.Call{Mechanism: ck.SM9KeyWrap, Param: []byte(r.identity)}, transport.handle, wrapped, r.apply(label, template))
+	unwrap := func(template ck.Template) (ck.Handle, error) {
+		return s.Unwrap(writable, ck.Call{Mechanism: ck.SM9KeyWrap, Param: []byte(r.identity)}, transport.handle, wrapped, template)
+	}
+	if err := s.tryUserKey(template, unwrap); ck.Code(err) == ck.WrappedKeyInvalid {
+		return fmt.Errorf("the key of %q was wrapped under another transport key, or has been altered", r.identity)
+	} else if err != nil {
+		return err
+	}
+	handle, err := unwrap(r.apply(label, template))
 	if err != nil {
-		return fmt.Errorf("the key of %q does not unwrap with this transport key and master public key: %w", r.identity, err)
+		return err
 	}
 	return s.reportMade(cmd, "Received", label, handle)
 }

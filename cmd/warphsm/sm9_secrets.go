@@ -12,7 +12,9 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/warphsm/warphsm/ck"
 	"github.com/warphsm/warphsm/internal/batch"
+	"github.com/warphsm/warphsm/mechanisms/sm9"
 )
 
 // This file holds the SM9 commands that agree on a secret: key encapsulation and key exchange.
@@ -31,7 +33,7 @@ func (f *secretFlags) add(cmd *cobra.Command) {
 	addOutputFlag(cmd, &f.output, "write the secret, in hex, to `FILE`")
 }
 
-func (f *secretFlags) param() []byte { return binary.LittleEndian.AppendUint32(nil, f.length) }
+func lengthParam(length uint32) []byte { return binary.LittleEndian.AppendUint32(nil, length) }
 
 func (f *secretFlags) emit(cmd *cobra.Command, secret []byte) error {
 	defer clear(secret)
@@ -41,7 +43,9 @@ func (f *secretFlags) emit(cmd *cobra.Command, secret []byte) error {
 // require runs one item of a bulk operation, and words its refusal.
 func (k *key) require(refusal, operation string, param []byte, in ...[]byte) ([][]byte, error) {
 	out, status, err := k.once(operation, param, in...)
-	if err == nil && status == batch.KeyUnusable {
+	if ck.Code(err) == ck.MechanismParamInvalid {
+		return nil, usagef("--length is out of range: %w", err)
+	} else if err == nil && status == batch.KeyUnusable {
 		return nil, fmt.Errorf("a key of type %s cannot do this", k.kind().Name)
 	} else if err == nil && status != batch.OK {
 		return nil, errors.New(refusal)
@@ -70,10 +74,10 @@ func newEncapsulate() *cobra.Command {
 	var identity, ciphertext string
 	cmd := &cobra.Command{Use: "encapsulate MASTER", Short: "Draw a secret that only one identity can recover", Args: arguments(1, 1)}
 	flags.add(cmd)
-	requiredFlag(cmd, &identity, "id", "the recipient's `IDENTITY`")
+	requiredIdentity(cmd, &identity, "id", "the recipient's `IDENTITY`")
 	requiredFlag(cmd, &ciphertext, "ciphertext", "write what the recipient needs, as DER, to `FILE`")
 	return withPublicKey(cmd, func(cmd *cobra.Command, k *key, _ []string) error {
-		out, err := k.require("the identity is not valid", "sm9-encapsulate", flags.param(), []byte(identity))
+		out, err := k.require("the identity is not valid", "sm9-encapsulate", lengthParam(flags.length), []byte(identity))
 		if err != nil {
 			return err
 		}
@@ -94,7 +98,7 @@ func newDecapsulate() *cobra.Command {
 		if err != nil {
 			return err
 		}
-		out, err := k.require("the ciphertext is not a point of the curve", "sm9-decapsulate", flags.param(), point)
+		out, err := k.require("the ciphertext is not a point of the curve", "sm9-decapsulate", lengthParam(flags.length), point)
 		if err != nil {
 			return err
 		}
@@ -121,7 +125,7 @@ func newExchangeStart() *cobra.Command {
 	var peer, role, statePath string
 	output := standardStream
 	cmd := &cobra.Command{Use: "start KEY", Short: "Make this side's message", Args: arguments(1, 1)}
-	requiredFlag(cmd, &peer, "peer", "the other side's `IDENTITY`")
+	requiredIdentity(cmd, &peer, "peer", "the other side's `IDENTITY`")
 	requiredFlag(cmd, &statePath, "state", "keep this side's private state in `FILE`")
 	addChoice(cmd, &role, "role", "this side", "initiator", "responder")
 	_ = cmd.MarkFlagRequired("role")
@@ -151,9 +155,13 @@ func (f *exchangeFlags) addInputs(cmd *cobra.Command) {
 	cmd.Flags().StringVar(&f.peerConfirmation, "peer-confirmation", "", "check the other side's confirmation in `FILE`")
 }
 
+func exchangeParam(length uint32, initiator bool) []byte {
+	return append(lengthParam(length), map[bool]byte{true: 1, false: 2}[initiator])
+}
+
 // agree returns the secret and this side's confirmation.
 func (f *exchangeFlags) agree(cmd *cobra.Command, k *key) (secret, confirmation []byte, err error) {
-	saved, err := readFile(cmd, f.state, 8*maxIdentity)
+	saved, err := readFile(cmd, f.state, 8*sm9.MaxIdentitySize)
 	if err != nil {
 		return nil, nil, err
 	}
@@ -171,9 +179,8 @@ func (f *exchangeFlags) agree(cmd *cobra.Command, k *key) (secret, confirmation 
 	if err != nil {
 		return nil, nil, err
 	}
-	param := append(f.param(), map[bool]byte{true: 1, false: 2}[state.Initiator])
 	out, err := k.require("the peer's message or confirmation is not valid for this exchange", "sm9-exchange-finish",
-		param, []byte(state.Peer), state.Ticket, message, theirs)
+		exchangeParam(f.length, state.Initiator), []byte(state.Peer), state.Ticket, message, theirs)
 	if err != nil {
 		return nil, nil, err
 	}

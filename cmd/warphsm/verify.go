@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"io/fs"
 	"os"
 	"slices"
 	"strings"
@@ -55,6 +56,8 @@ signer ID or its encoding still fails, and the message names that cause.` + list
 			saved, err := readFile(cmd, signaturePath, maxSignatureFile)
 			if err == nil {
 				err = v.check(replayable(in), saved)
+			} else if errors.Is(err, fs.ErrNotExist) && flags.signature.path == "" {
+				err = fmt.Errorf("there is no %s; a signature in another file goes behind --signature", printable(signaturePath))
 			}
 			*result.Valid = err == nil
 			return err

@@ -1,0 +1,116 @@
+package main
+
+import (
+	"bytes"
+	"errors"
+	"fmt"
+	"path/filepath"
+	"slices"
+	"strings"
+	"unicode"
+
+	"github.com/spf13/cobra"
+
+	"github.com/warphsm/warphsm/ck"
+	"github.com/warphsm/warphsm/internal/keyfile"
+	"github.com/warphsm/warphsm/mechanisms/sm9"
+)
+
+// checkIdentity refuses what is more likely a second column, or a stray byte, than part of a name.
+// It quotes only the start, since the rest of such a line may be a key.
+func checkIdentity(identity []byte) error {
+	if !sm9.ValidIdentity(identity) {
+		return fmt.Errorf("an identity has 1 to %d bytes", sm9.MaxIdentitySize)
+	}
+	if at := bytes.IndexFunc(identity, isInvisible); at >= 0 {
+		return fmt.Errorf("the identity holds a tab, a carriage return or another invisible character behind %.64q", identity[:at])
+	}
+	return nil
+}
+
+func isInvisible(r rune) bool {
+	return r < ' ' || r >= 0x7f && (unicode.IsControl(r) || strings.ContainsRune("\u200b\u200e\u200f\u2028\u2029\u2060\ufeff", r))
+}
+
+// identitySource reads an identity from each line, and refuses a file that is plainly something else.
+func identitySource(in *input) source {
+	table := strings.EqualFold(filepath.Ext(in.name), ".csv")
+	return newLineSource(in, 0, func(_, line []byte) error {
+		switch {
+		case bytes.HasPrefix(line, []byte("-----BEGIN ")):
+			return errors.New("this is a PEM file, not a list of identities")
+		case table && bytes.ContainsAny(line, `,;"`):
+			return errors.New("this is a table; save only the identities, with no header or quotes, in a .txt file")
+		}
+		return checkIdentity(line)
+	})
+}
+
+// An identityFlag checks its value, which a script may have read from a file with CRLF.
+type identityFlag struct{ value *string }
+
+func (f identityFlag) String() string { return *f.value }
+func (f identityFlag) Type() string   { return "IDENTITY" }
+
+func (f identityFlag) Set(identity string) error {
+	*f.value = identity
+	return checkIdentity([]byte(identity))
+}
+
+func requiredIdentity(cmd *cobra.Command, value *string, name, usage string) {
+	cmd.Flags().Var(identityFlag{value}, name, usage)
+	_ = cmd.MarkFlagRequired(name)
+}
+
+// tryUserKey checks a user key against its identity and master public key, which the token takes on
+// trust. Create makes the key from a template; the one made here is a session object.
+func (s *session) tryUserKey(template ck.Template, create func(ck.Template) (ck.Handle, error)) error {
+	handle, err := create(slices.Concat(template, ck.Template{ck.Token.Bool(false)}))
+	if err != nil {
+		return err
+	}
+	user := &key{session: s}
+	if user.object, err = s.object(handle); err != nil {
+		return err
+	}
+	works, err := user.suitsItsMaster()
+	if err == nil && !works {
+		err = fmt.Errorf("this is not the key of %q under that master public key (a key for key exchange needs --type)", user.bytes(ck.SM9ID))
+	}
+	return errors.Join(err, s.Destroy(writable, handle))
+}
+
+func (k *key) suitsItsMaster() (bool, error) {
+	identity := k.bytes(ck.SM9ID)
+	if k.kind() != keyfile.SM9SignUser {
+		return k.agreesWithItself(identity)
+	}
+	master, err := k.publicHalf()
+	if err != nil {
+		return false, err
+	}
+	signature, err := k.sign(ck.Call{Mechanism: ck.SM9Sign}, bytes.NewReader(nil))
+	if err != nil {
+		return false, err
+	}
+	return master.verify(ck.Call{Mechanism: ck.SM9Sign, Param: identity}, bytes.NewReader(nil), signature)
+}
+
+// agreesWithItself plays both sides of a key exchange, which a key of either hid can do.
+func (k *key) agreesWithItself(identity []byte) (bool, error) {
+	const message, ticket, refusal = 0, 1, "the key cannot serve its identity"
+	var sides, agreed [2][][]byte
+	var err error
+	for i := range sides {
+		if sides[i], err = k.require(refusal, "sm9-exchange-start", nil, identity); err != nil {
+			return false, err
+		}
+	}
+	for i := range sides {
+		agreed[i], err = k.require(refusal, "sm9-exchange-finish", exchangeParam(16, i == 0), identity, sides[i][ticket], sides[1-i][message], nil)
+		if err != nil {
+			return false, err
+		}
+	}
+	return bytes.Equal(agreed[0][0], agreed[1][0]), nil
+}
