@@ -78,6 +78,7 @@ func (t *fileTx) Put(key, value []byte) error {
 	if err := t.replaceSum(key, sum); err != nil {
 		return err
 	}
+	t.bucket.FillPercent = 0.9 // most entries go at the end of their range, so half a page would stay empty
 	return t.bucket.Put(key, binary.BigEndian.AppendUint32(value[:len(value):len(value)], sum))
 }
 

@@ -6,16 +6,15 @@ import (
 	"github.com/warphsm/warphsm/mechanisms"
 )
 
-// withDraft runs a call on a private copy of its template.
+// withDraft runs a call on a private copy of its template. The call erases its own traces, and only
+// around what touches a secret, since erasing makes every allocation slow.
 func withDraft(v *View, template ck.Template, call func(access, *draft) (ck.Handle, error)) (ck.Handle, error) {
-	return erase.Result(func() (ck.Handle, error) {
-		d, err := newDraft(template)
-		if err != nil {
-			return 0, err
-		}
-		defer d.wipe()
-		return within(v, func(a access) (ck.Handle, error) { return call(a, d) })
-	})
+	d, err := newDraft(template)
+	if err != nil {
+		return 0, err
+	}
+	defer d.wipe()
+	return within(v, func(a access) (ck.Handle, error) { return call(a, d) })
 }
 
 // create finishes and stores the drafts of one object, or of a public and a private key.
@@ -56,7 +55,7 @@ func (v *View) Create(s Session, template ck.Template) (ck.Handle, error) {
 			return 0, err
 		}
 		if class, _ := kindOf(d.Template); isKey(class) {
-			if err := mechanisms.CompleteKey(&d.Template); err != nil {
+			if err := erase.Error(func() error { return mechanisms.CompleteKey(&d.Template) }); err != nil {
 				return 0, err
 			}
 		}
@@ -83,7 +82,7 @@ func (v *View) GenerateKey(s Session, call ck.Call, template ck.Template) (ck.Ha
 		if err != nil {
 			return 0, err
 		}
-		if err := m.GenerateKey(call.Param, &d.Template); err != nil {
+		if err := erase.Error(func() error { return m.GenerateKey(call.Param, &d.Template) }); err != nil {
 			return 0, err
 		}
 		return a.createOne(s, origin{action: "generate", mechanism: m.ID, generated: true}, d)
@@ -102,7 +101,7 @@ func (v *View) GenerateKeyPair(s Session, call ck.Call, public, private ck.Templ
 		if err != nil {
 			return 0, err
 		}
-		if err := m.GenerateKeyPair(call.Param, &outer.Template, &inner.Template); err != nil {
+		if err := erase.Error(func() error { return m.GenerateKeyPair(call.Param, &outer.Template, &inner.Template) }); err != nil {
 			return 0, err
 		}
 		handles, err := a.create(s, origin{action: "generate", mechanism: m.ID, generated: true}, outer, inner)
@@ -131,7 +130,7 @@ func (v *View) Derive(s Session, call ck.Call, base ck.Handle, template ck.Templ
 		if err := d.insist(demandsOnDerived(attrs)...); err != nil {
 			return 0, err
 		}
-		if err := m.DeriveKey(key.Key, call.Param, &d.Template); err != nil {
+		if err := erase.Error(func() error { return m.DeriveKey(key.Key, call.Param, &d.Template) }); err != nil {
 			return 0, err
 		}
 		a.slot.count(o, mechanisms.Derive, 1)
@@ -159,7 +158,7 @@ func (v *View) Unwrap(s Session, call ck.Call, unwrapping ck.Handle, wrapped []b
 			return 0, err
 		}
 		a.slot.count(o, mechanisms.Unwrap, 1)
-		if err := m.UnwrapKey(key.Key, call.Param, wrapped, &d.Template); err != nil {
+		if err := erase.Error(func() error { return m.UnwrapKey(key.Key, call.Param, wrapped, &d.Template) }); err != nil {
 			return 0, err
 		}
 		return a.createOne(s, origin{action: "unwrap", mechanism: m.ID}, d)

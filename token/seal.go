@@ -6,6 +6,7 @@ import (
 	"sync"
 
 	"github.com/warphsm/warphsm/ck"
+	"github.com/warphsm/warphsm/internal/erase"
 	"github.com/warphsm/warphsm/keystore"
 	"github.com/warphsm/warphsm/mechanisms"
 )
@@ -121,7 +122,9 @@ func (a access) seal(t *keystore.Txn, handle ck.Handle, attrs ck.Template) (*key
 		return nil, err
 	}
 	defer key.Release()
-	flat := slices.DeleteFunc(slices.Clone(attrs), open).Flatten()
-	defer clear(flat)
-	return record, key.Seal(record, flat)
+	return record, erase.Error(func() error {
+		flat := slices.DeleteFunc(slices.Clone(attrs), open).Flatten()
+		defer clear(flat)
+		return key.Seal(record, flat)
+	})
 }

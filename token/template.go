@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	"github.com/warphsm/warphsm/ck"
+	"github.com/warphsm/warphsm/internal/erase"
 	"github.com/warphsm/warphsm/keystore"
 	"github.com/warphsm/warphsm/mechanisms"
 )
@@ -15,6 +16,9 @@ const (
 	maxAttributes = 256
 	maxObjectSize = 8 << 20
 )
+
+// filledIn is about how many attributes the token adds to a key.
+const filledIn = 32
 
 // A draft is a private copy of a caller's template, on its way to becoming an object.
 type draft struct {
@@ -28,15 +32,22 @@ func newDraft(template ck.Template) (*draft, error) {
 	if err != nil {
 		return nil, err
 	}
-	d := &draft{copied: make([]byte, 0, size)}
+	d := &draft{make(ck.Template, 0, len(template)+filledIn), make([]byte, 0, size)}
+	if err := erase.Error(func() error { return d.copy(template) }); err != nil {
+		d.wipe()
+		return nil, err
+	}
+	return d, nil
+}
+
+func (d *draft) copy(template ck.Template) error {
 	for _, attr := range template {
 		d.copied = append(d.copied, attr.Value...)
 		if err := d.insist(attr.Type.Bytes(slices.Clip(d.copied[len(d.copied)-len(attr.Value):]))); err != nil {
-			d.wipe()
-			return nil, err
+			return err
 		}
 	}
-	return d, nil
+	return nil
 }
 
 func measure(template ck.Template) (size int, err error) {
