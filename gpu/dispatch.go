@@ -94,10 +94,19 @@ func (c *contest) record(s side, items int, took time.Duration) {
 
 // dispatch runs a job on the side that has been faster for its class.
 func (p *pool) dispatch(job *Job) {
+	cores := runtime.GOMAXPROCS(0)
+	share := int64(min(cores, 1+(job.Items-1)/job.grain()))
+	crowd := float64(p.demand.Add(share)) / float64(cores)
+	defer p.demand.Add(-share)
 	t := &job.Kernel.timings
 	t.Lock()
 	c := job.contestOf()
-	chosen, cpuPerItem := c.choose(job.Items), c.perItem[cpuSide]
+	chosen, cpuPerItem := cpuSide, c.perItem[cpuSide]
+	if crowd <= 1 {
+		chosen = c.choose(job.Items)
+	} else if c.perItem[gpuSide] < crowd*cpuPerItem { // jobs share the cores, and hardly slow each other on the card
+		chosen = gpuSide
+	}
 	t.Unlock()
 
 	began := time.Now()
@@ -107,6 +116,9 @@ func (p *pool) dispatch(job *Job) {
 		chosen = cpuSide
 	} else if !job.onGPU(workers, done) || done > 0 {
 		return
+	}
+	if crowd > 1 || p.demand.Load() > int64(cores) {
+		return // the time was spent waiting for others
 	}
 	t.Lock()
 	c.record(chosen, job.Items, time.Since(began))

@@ -35,6 +35,8 @@ type pool struct {
 	workers atomic.Pointer[[]*worker]
 	// wanted is the CPU time of the jobs that a worker would have done faster.
 	wanted atomic.Int64
+	// demand is the cores that the running jobs would take, were they all on the CPU.
+	demand atomic.Int64
 
 	mu       sync.Mutex
 	starting chan struct{} // closed when the start in progress ends

@@ -19,7 +19,10 @@ import (
 	"github.com/warphsm/warphsm/token"
 )
 
-var sustain = flag.Duration("sustain", 2*time.Second, "how long BenchmarkService measures each load")
+var (
+	sustain = flag.Duration("sustain", 2*time.Second, "how long BenchmarkService measures each load")
+	warmUp  = flag.Duration("warm-up", 2*time.Second, "how long it gives the GPU worker before an operation's first load")
+)
 
 // A load is threads that each send a request as soon as their last one is answered.
 type load struct {
@@ -136,8 +139,12 @@ func (s *testBed) libraryThreads(b *testing.B, l load) (threads []sender) {
 // measure counts the requests that end within the time to sustain, after a time to warm up.
 func (s *testBed) measure(b *testing.B, l load, threads []sender) {
 	goods := s.stock[l.operation]
-	for began := time.Now(); time.Since(began) < *sustain/8; { // this starts the worker, and builds its tables
-		check(b, threads[0](goods.call(0, max(l.items, stockItems/16))))
+	// The first load of an operation waits for a worker to start and to build its tables.
+	if first := goods.call(0, stockItems/16); l.connections == localLibrary || !goods.warm {
+		for began := time.Now(); time.Since(began) < *warmUp; {
+			check(b, threads[0](first))
+		}
+		goods.warm = l.connections != localLibrary
 	}
 	start := time.Now().Add(*sustain / 8)
 	end, latencies := start.Add(*sustain), make([][]time.Duration, len(threads))

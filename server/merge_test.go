@@ -113,7 +113,8 @@ func TestRequestsOfDifferentTenantsRunAsOneCallEachUnderItsOwnKey(t *testing.T) 
 
 	go holdRunners(t, &server.merger, len(users))()
 	inParallel(t, len(users), func(i int) error { return users[i].signBatch(keys[i], 22) })
-	server.wantMetrics(t, "warphsm_merged_requests_count 1", "warphsm_merged_requests_sum 6", `warphsm_batch_items_total{tenant="bob"} 44`)
+	server.wantMetrics(t, "warphsm_merged_requests_count 1", "warphsm_merged_requests_sum 6", `warphsm_batch_items_total{tenant="bob"} 44`,
+		`warphsm_engine_total{counter="gpu_launches"} 0`)
 }
 
 func TestALargeBatchTravelsInPartsOverSeveralConnections(t *testing.T) {

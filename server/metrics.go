@@ -15,6 +15,7 @@ import (
 	"google.golang.org/grpc/status"
 
 	"github.com/warphsm/warphsm/ck"
+	"github.com/warphsm/warphsm/gpu"
 )
 
 // A refusal is a reason to turn a request or a client away, as the metrics name it.
@@ -66,6 +67,10 @@ func newMetrics(s *Server) *metrics {
 		}
 		return 1
 	})
+	for name := range gpu.Counters() {
+		m.add.NewCounterFunc(prometheus.CounterOpts{Name: "engine_total", Help: "Where batches ran.", ConstLabels: prometheus.Labels{"counter": name}},
+			func() float64 { return float64(gpu.Counters()[name]) })
+	}
 	return m
 }
 
