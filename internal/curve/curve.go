@@ -44,6 +44,14 @@ type formulas[E field.Value] struct {
 	toJacobian   func(out *Jacobian[E], a *XYZZ[E])
 	toAffine     func(out *Affine[E], a *Jacobian[E], inverse *E)
 	rightSide    func(out, x, b *E)
+
+	timesRun       func(out, product *E, a, b *Affine[E])
+	timesRunEach   func(out, product []E, a, b []Affine[E])
+	addSharing     func(out, a, b *Affine[E], first, second *E)
+	addSharingEach func(out, a, b []Affine[E], first, second []E)
+	startCoZ       func(out *CoZ[E], a *Affine[E])
+	stepCoZ        func(out, a *CoZ[E])
+	scale          func(out, a *Affine[E], z *E)
 }
 
 func newCurve(p, n *field.Modulus, b, x, y field.Element, single formulas[field.Element], lanes formulas[field.Lanes]) *Curve {

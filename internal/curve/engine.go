@@ -1,7 +1,6 @@
 package curve
 
 import (
-	"slices"
 	"sync"
 
 	"github.com/warphsm/warphsm/internal/field"
@@ -21,19 +20,20 @@ type engine[E field.Value] struct {
 type workspace[E field.Value] struct {
 	*engine[E]
 	*scratch[E]
-	signs           []signs
-	terms           []term
-	running         []XYZZ[E]
-	added           int // to running
-	fixed, sums     []Jacobian[E]
-	multiples       []Jacobian[E]
-	points, entries []Affine[E]
-	tables          []Affine[E]
-	inverses        []E
+	signs              []signs
+	terms              []term
+	running            []XYZZ[E]
+	rows               [][]Affine[E]
+	fixed, sums        []Jacobian[E]
+	multiples          []Jacobian[E]
+	points, entries    []Affine[E]
+	tables             []Affine[E]
+	inverses, products []E
 }
 
 type scratch[E field.Value] struct {
 	step        Jacobian[E]
+	pair        CoZ[E]
 	coordinates [field.LaneCount]field.Element
 	oneLane     [field.Size + 8]byte
 }
@@ -47,10 +47,14 @@ func (e *engine[E]) newWorkspace() *workspace[E] {
 	return &workspace[E]{engine: e, scratch: new(scratch[E])}
 }
 
-// resize sets the length of s to n, and returns it.
+// resize returns the first n of s, with any contents. The length of s covers all that was used, for discard.
 func resize[T any](s *[]T, n int) []T {
-	*s = slices.Grow((*s)[:0], n)[:n]
-	return *s
+	if n > cap(*s) {
+		clear(*s)
+		*s = make([]T, n)
+	}
+	*s = (*s)[:max(n, len(*s))]
+	return (*s)[:n]
 }
 
 func groupsOf[E field.Value](items int) int { return (items + field.Width[E]() - 1) / field.Width[E]() }
@@ -104,6 +108,7 @@ func (w *workspace[E]) release() {
 	discard(&w.sums)
 	discard(&w.points)
 	discard(&w.inverses)
+	discard(&w.products)
 	field.Wipe(w.scratch)
 	w.pool.Put(w)
 }
@@ -157,21 +162,26 @@ func (e *engine[E]) lift(out *Jacobian[E], p *Affine[E]) {
 
 // oddMultiples returns P, 3P, 5P and so on, count of them for each group of points in turn.
 func (w *workspace[E]) oddMultiples(points []Point, count int) []Affine[E] {
-	multiples := resize(&w.multiples, groupsOf[E](len(points))*count)
-	for g := range groupsOf[E](len(points)) {
-		row, first := multiples[g*count:][:count], &resize(&w.points, 1)[0]
-		pack(w, first, groupAt[E](points, g))
-		w.lift(&row[0], first)
-		w.fillOddMultiples(row)
+	groups := groupsOf[E](len(points))
+	tables, growths := resize(&w.tables, groups*count), resize(&w.products, groups*count)
+	inverses := resize(&w.inverses, 2*groups)
+	for g := range groups {
+		row := tables[g*count:][:count]
+		pack(w, &row[0], groupAt[E](points, g))
+		w.startCoZ(&w.pair, &row[0])
+		for i := 1; i < count; i++ {
+			w.stepCoZ(&w.pair, &w.pair)
+			row[i], growths[g*count+i] = w.pair.Sum, w.pair.Growth
+		}
+		inverses[g] = w.pair.Z
 	}
-	w.normalize(resize(&w.tables, len(multiples)), multiples)
-	return w.tables
-}
-
-// fillOddMultiples completes a row from its first point.
-func (w *workspace[E]) fillOddMultiples(row []Jacobian[E]) {
-	w.double(&w.step, &row[0])
-	for i := 1; i < len(row); i++ {
-		w.addJacobian(&row[i], &row[i-1], &w.step)
+	// Each multiple's Z divides the next one's, so only the last needs inverting.
+	w.InvertAll(inverses[:groups], inverses[groups:])
+	for i := count - 1; i > 0; i-- {
+		for g := range groups {
+			w.scale(&tables[g*count+i], &tables[g*count+i], &inverses[g])
+			w.Mul(&inverses[g], &inverses[g], &growths[g*count+i])
+		}
 	}
+	return tables
 }

@@ -54,54 +54,21 @@ func (e *engine[E]) shift(out []Jacobian[E], p *Affine[E], bits int) {
 	}
 }
 
-// sumCombs goes row by row, so that a row comes into the first-level cache once for all groups.
+// sumCombs reads row by row, so that a row comes into the first-level cache once for all groups.
 func (w *workspace[E]) sumCombs(sums []Jacobian[E]) {
-	w.startSums(len(sums))
-	for _, t := range w.terms {
+	for j, t := range w.terms {
 		c := w.combOf(t.table)
-		signs := w.recode(t.scalars, c.window)
-		for i, row := range c.rows {
-			entries := w.nextEntries()
+		signs, rows := w.recode(t.scalars, c.window), w.newRows(len(c.rows), len(sums))
+		for i, entries := range rows {
 			for g := range entries {
 				d := signs[g].digit(i, c.window)
-				field.LookupShared[E](&entries[g], row, d.index)
+				field.LookupShared[E](&entries[g], c.rows[i], d.index)
 				w.NegIf(&entries[g].Y, d.negative)
 			}
-			w.accumulate()
 		}
+		w.addRows(rows, j == 0)
 	}
 	w.finishSums(sums)
-}
-
-// startSums begins a sum for each group. Each step fills nextEntries and calls accumulate.
-func (w *workspace[E]) startSums(groups int) {
-	resize(&w.running, groups)
-	resize(&w.points, groups)
-	resize(&w.entries, groups)
-	w.added = 0
-}
-
-func (w *workspace[E]) nextEntries() []Affine[E] {
-	if w.added == 0 {
-		return w.points
-	}
-	return w.entries
-}
-
-func (w *workspace[E]) accumulate() {
-	if w.added++; w.added > 2 {
-		w.addXYZZEach(w.running, w.running, w.entries)
-	} else if w.added == 2 {
-		for g := range w.running {
-			w.addAffine(&w.running[g], &w.points[g], &w.entries[g])
-		}
-	}
-}
-
-func (w *workspace[E]) finishSums(sums []Jacobian[E]) {
-	for g := range sums {
-		w.toJacobian(&sums[g], &w.running[g])
-	}
 }
 
 // read sets entry to d times the point whose odd multiples each lane of table holds.

@@ -350,3 +350,212 @@ func p256RightSideA3Portable[E field.Value](out *E, a *E, b *E) {
 	field.P256PSub(&t4, &t1, &t3)
 	field.P256PAdd(out, &t4, b)
 }
+
+// p256TimesRun multiplies a by the difference in x from b to c.
+func p256TimesRun[E field.Value](out *E, a *E, b *Affine[E], c *Affine[E]) {
+	switch {
+	case unsafe.Sizeof(*new(E)) == unsafe.Sizeof(field.Lanes{}):
+		p256TimesRunIFMA(unsafe.Pointer(out), unsafe.Pointer(a), unsafe.Pointer(b), unsafe.Pointer(c))
+	case isa.ADX:
+		p256TimesRunADX(unsafe.Pointer(out), unsafe.Pointer(a), unsafe.Pointer(b), unsafe.Pointer(c))
+	default:
+		p256TimesRunPortable(out, a, b, c)
+	}
+}
+
+func p256TimesRunPortable[E field.Value](out *E, a *E, b *Affine[E], c *Affine[E]) {
+	var t0 E
+	field.P256PSub(&t0, &c.X, &b.X)
+	field.P256PMul(out, a, &t0)
+}
+
+// p256TimesRunEach is p256TimesRun for each item of out.
+func p256TimesRunEach[E field.Value](out []E, a []E, b []Affine[E], c []Affine[E]) {
+	a = a[:len(out)]
+	b = b[:len(out)]
+	c = c[:len(out)]
+	i := 0
+	for ; unsafe.Sizeof(*new(E)) == unsafe.Sizeof(field.Lanes{}) && i+2 <= len(out); i += 2 {
+		p256TimesRunAbreast(unsafe.Pointer(&out[i]), unsafe.Pointer(&a[i]), unsafe.Pointer(&b[i]), unsafe.Pointer(&c[i]))
+	}
+	for ; i < len(out); i++ {
+		p256TimesRun(&out[i], &a[i], &b[i], &c[i])
+	}
+}
+
+// p256AddSharing adds a and b, given that c·d is the inverse of their difference in x.
+func p256AddSharing[E field.Value](out *Affine[E], a *Affine[E], b *Affine[E], c *E, d *E) {
+	switch {
+	case unsafe.Sizeof(*new(E)) == unsafe.Sizeof(field.Lanes{}):
+		p256AddSharingIFMA(unsafe.Pointer(out), unsafe.Pointer(a), unsafe.Pointer(b), unsafe.Pointer(c), unsafe.Pointer(d))
+	case isa.ADX:
+		p256AddSharingADX(unsafe.Pointer(out), unsafe.Pointer(a), unsafe.Pointer(b), unsafe.Pointer(c), unsafe.Pointer(d))
+	default:
+		p256AddSharingPortable(out, a, b, c, d)
+	}
+}
+
+func p256AddSharingPortable[E field.Value](out *Affine[E], a *Affine[E], b *Affine[E], c *E, d *E) {
+	var t0 E
+	field.P256PSub(&t0, &b.Y, &a.Y)
+	var t1 E
+	field.P256PMul(&t1, c, d)
+	var t2 E
+	field.P256PMul(&t2, &t0, &t1)
+	var t3 E
+	field.P256PSqr(&t3, &t2)
+	var t4 E
+	field.P256PSub(&t4, &t3, &a.X)
+	var t5 E
+	field.P256PSub(&t5, &t4, &b.X)
+	var t6 E
+	field.P256PSub(&t6, &a.X, &t5)
+	var t7 E
+	field.P256PMul(&t7, &t2, &t6)
+	field.P256PSub(&out.Y, &t7, &a.Y)
+	out.X = t5
+}
+
+// p256AddSharingEach is p256AddSharing for each item of out.
+func p256AddSharingEach[E field.Value](out []Affine[E], a []Affine[E], b []Affine[E], c []E, d []E) {
+	a = a[:len(out)]
+	b = b[:len(out)]
+	c = c[:len(out)]
+	d = d[:len(out)]
+	i := 0
+	for ; unsafe.Sizeof(*new(E)) == unsafe.Sizeof(field.Lanes{}) && i+2 <= len(out); i += 2 {
+		p256AddSharingAbreast(unsafe.Pointer(&out[i]), unsafe.Pointer(&a[i]), unsafe.Pointer(&b[i]), unsafe.Pointer(&c[i]), unsafe.Pointer(&d[i]))
+	}
+	for ; i < len(out); i++ {
+		p256AddSharing(&out[i], &a[i], &b[i], &c[i], &d[i])
+	}
+}
+
+// p256StartCoZ sets Sum to a and Step to its double, on a curve y² = x³ - 3x + b.
+func p256StartCoZ[E field.Value](out *CoZ[E], a *Affine[E]) {
+	switch {
+	case unsafe.Sizeof(*new(E)) == unsafe.Sizeof(field.Lanes{}):
+		p256StartCoZIFMA(unsafe.Pointer(out), unsafe.Pointer(a))
+	case isa.ADX:
+		p256StartCoZADX(unsafe.Pointer(out), unsafe.Pointer(a))
+	default:
+		p256StartCoZPortable(out, a)
+	}
+}
+
+func p256StartCoZPortable[E field.Value](out *CoZ[E], a *Affine[E]) {
+	var t0 E
+	field.Load(&t0, &p256Constantsp256[0])
+	var t1 E
+	field.P256PSqr(&t1, &a.X)
+	var t2 E
+	field.P256PSub(&t2, &t1, &t0)
+	var t3 E
+	field.P256PDbl(&t3, &t2)
+	var t4 E
+	field.P256PAdd(&t4, &t3, &t2)
+	var t5 E
+	field.P256PSqr(&t5, &a.Y)
+	var t6 E
+	field.P256PDbl(&t6, &t5)
+	var t7 E
+	field.P256PMul(&t7, &a.Y, &t0)
+	var t8 E
+	field.P256PDbl(&t8, &t7)
+	var t9 E
+	field.P256PMul(&t9, &a.X, &t6)
+	var t10 E
+	field.P256PDbl(&t10, &t9)
+	var t11 E
+	field.P256PSqr(&t11, &t4)
+	var t12 E
+	field.P256PDbl(&t12, &t10)
+	var t13 E
+	field.P256PSub(&t13, &t11, &t12)
+	var t14 E
+	field.P256PSub(&t14, &t10, &t13)
+	var t15 E
+	field.P256PMul(&t15, &t4, &t14)
+	var t16 E
+	field.P256PSqr(&t16, &t6)
+	var t17 E
+	field.P256PDbl(&t17, &t16)
+	var t18 E
+	field.P256PSub(&t18, &t15, &t17)
+	var t19 E
+	field.P256PSqr(&t19, &t8)
+	var t20 E
+	field.P256PMul(&t20, &a.X, &t19)
+	var t21 E
+	field.P256PMul(&t21, &a.Y, &t8)
+	field.P256PMul(&out.Sum.Y, &t21, &t19)
+	out.Growth = t8
+	out.Z = t8
+	out.Sum.X = t20
+	out.Step.X = t13
+	out.Step.Y = t18
+}
+
+// p256StepCoZ adds Step to Sum.
+func p256StepCoZ[E field.Value](out *CoZ[E], a *CoZ[E]) {
+	switch {
+	case unsafe.Sizeof(*new(E)) == unsafe.Sizeof(field.Lanes{}):
+		p256StepCoZIFMA(unsafe.Pointer(out), unsafe.Pointer(a))
+	case isa.ADX:
+		p256StepCoZADX(unsafe.Pointer(out), unsafe.Pointer(a))
+	default:
+		p256StepCoZPortable(out, a)
+	}
+}
+
+func p256StepCoZPortable[E field.Value](out *CoZ[E], a *CoZ[E]) {
+	field.P256PSub(&out.Growth, &a.Sum.X, &a.Step.X)
+	var t1 E
+	field.P256PSub(&t1, &a.Sum.Y, &a.Step.Y)
+	var t2 E
+	field.P256PSqr(&t2, &out.Growth)
+	field.P256PMul(&out.Step.X, &a.Step.X, &t2)
+	var t4 E
+	field.P256PMul(&t4, &a.Sum.X, &t2)
+	var t5 E
+	field.P256PSqr(&t5, &t1)
+	var t6 E
+	field.P256PSub(&t6, &t5, &out.Step.X)
+	field.P256PSub(&out.Sum.X, &t6, &t4)
+	var t8 E
+	field.P256PSub(&t8, &t4, &out.Step.X)
+	field.P256PMul(&out.Step.Y, &a.Step.Y, &t8)
+	field.P256PMul(&out.Z, &a.Z, &out.Growth)
+	var t11 E
+	field.P256PSub(&t11, &out.Step.X, &out.Sum.X)
+	var t12 E
+	field.P256PMul(&t12, &t1, &t11)
+	field.P256PSub(&out.Sum.Y, &t12, &out.Step.Y)
+}
+
+// p256Scale multiplies X by b² and Y by b³.
+func p256Scale[E field.Value](out *Affine[E], a *Affine[E], b *E) {
+	switch {
+	case unsafe.Sizeof(*new(E)) == unsafe.Sizeof(field.Lanes{}):
+		p256ScaleIFMA(unsafe.Pointer(out), unsafe.Pointer(a), unsafe.Pointer(b))
+	case isa.ADX:
+		p256ScaleADX(unsafe.Pointer(out), unsafe.Pointer(a), unsafe.Pointer(b))
+	default:
+		p256ScalePortable(out, a, b)
+	}
+}
+
+func p256ScalePortable[E field.Value](out *Affine[E], a *Affine[E], b *E) {
+	var t0 E
+	field.P256PSqr(&t0, b)
+	var t1 E
+	field.P256PMul(&t1, &a.X, &t0)
+	var t2 E
+	field.P256PMul(&t2, &a.Y, b)
+	field.P256PMul(&out.Y, &t2, &t0)
+	out.X = t1
+}
+
+var p256Constantsp256 = [...]field.Constant{
+	{Element: field.Element{0x0000000000000001, 0xffffffff00000000, 0xffffffffffffffff, 0x00000000fffffffe}, Limbs: [5]uint64{0x0000000000010, 0xf000000000000, 0xfffffffffffff, 0xffeffffffffff, 0x00000000fffff}},
+}

@@ -60,3 +60,39 @@ func p256RightSideA3ADX(out, inA, inB unsafe.Pointer)
 
 //go:noescape
 func p256RightSideA3IFMA(out, inA, inB unsafe.Pointer)
+
+//go:noescape
+func p256TimesRunADX(out, inA, inB, inC unsafe.Pointer)
+
+//go:noescape
+func p256TimesRunIFMA(out, inA, inB, inC unsafe.Pointer)
+
+//go:noescape
+func p256TimesRunAbreast(out, inA, inB, inC unsafe.Pointer)
+
+//go:noescape
+func p256AddSharingADX(out, inA, inB, inC, inD unsafe.Pointer)
+
+//go:noescape
+func p256AddSharingIFMA(out, inA, inB, inC, inD unsafe.Pointer)
+
+//go:noescape
+func p256AddSharingAbreast(out, inA, inB, inC, inD unsafe.Pointer)
+
+//go:noescape
+func p256StartCoZADX(out, inA unsafe.Pointer)
+
+//go:noescape
+func p256StartCoZIFMA(out, inA unsafe.Pointer)
+
+//go:noescape
+func p256StepCoZADX(out, inA unsafe.Pointer)
+
+//go:noescape
+func p256StepCoZIFMA(out, inA unsafe.Pointer)
+
+//go:noescape
+func p256ScaleADX(out, inA, inB unsafe.Pointer)
+
+//go:noescape
+func p256ScaleIFMA(out, inA, inB unsafe.Pointer)

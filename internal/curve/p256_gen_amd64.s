@@ -23111,6 +23111,9181 @@ TEXT ·p256RightSideA3IFMA(SB), $384-24
 	VZEROUPPER
 	RET
 
+// func p256TimesRunADX(out *byte, inA *byte, inB *byte, inC *byte)
+// Requires: ADX, BMI2, CMOV
+TEXT ·p256TimesRunADX(SB), $32-32
+	MOVQ    inC+24(FP), SI
+	MOVQ    (SI), R8
+	MOVQ    8(SI), R9
+	MOVQ    16(SI), R10
+	MOVQ    24(SI), R11
+	MOVQ    inB+16(FP), DI
+	XORQ    R12, R12
+	XORQ    R13, R13
+	XORQ    R14, R14
+	XORQ    R15, R15
+	SUBQ    (DI), R8
+	SBBQ    8(DI), R9
+	SBBQ    16(DI), R10
+	SBBQ    24(DI), R11
+	CMOVQCS constants<>+24(SB), R12
+	CMOVQCS constants<>+32(SB), R13
+	CMOVQCS constants<>+40(SB), R14
+	CMOVQCS constants<>+48(SB), R15
+	ADDQ    R12, R8
+	ADCQ    R13, R9
+	ADCQ    R14, R10
+	ADCQ    R15, R11
+	MOVQ    R8, (SP)
+	MOVQ    R9, 8(SP)
+	MOVQ    R10, 16(SP)
+	MOVQ    R11, 24(SP)
+	MOVQ    inA+8(FP), SI
+	MOVQ    (SI), DX
+	MULXQ   (SP), R8, R9
+	MULXQ   8(SP), AX, R10
+	ADDQ    AX, R9
+	MULXQ   16(SP), AX, R11
+	ADCQ    AX, R10
+	MULXQ   24(SP), AX, R12
+	ADCQ    AX, R11
+	ADCQ    $0x00, R12
+	MOVQ    8(SI), DX
+	XORL    CX, CX
+	MULXQ   (SP), AX, BX
+	ADCXQ   AX, R9
+	ADOXQ   BX, R10
+	MULXQ   8(SP), AX, BX
+	ADCXQ   AX, R10
+	ADOXQ   BX, R11
+	MULXQ   16(SP), AX, BX
+	ADCXQ   AX, R11
+	ADOXQ   BX, R12
+	MULXQ   24(SP), AX, R13
+	ADCXQ   AX, R12
+	ADOXQ   CX, R13
+	ADCXQ   CX, R13
+	MOVQ    R8, DX
+	XORL    CX, CX
+	MULXQ   constants<>+0(SB), AX, BX
+	ADCXQ   AX, R9
+	ADOXQ   BX, R10
+	ADCXQ   CX, R10
+	ADOXQ   CX, R11
+	MULXQ   constants<>+16(SB), AX, R8
+	ADCXQ   AX, R11
+	ADOXQ   CX, R8
+	ADCXQ   CX, R8
+	MOVQ    16(SI), DX
+	XORL    CX, CX
+	MULXQ   (SP), AX, BX
+	ADCXQ   AX, R10
+	ADOXQ   BX, R11
+	MULXQ   8(SP), AX, BX
+	ADCXQ   AX, R11
+	ADOXQ   BX, R12
+	MULXQ   16(SP), AX, BX
+	ADCXQ   AX, R12
+	ADOXQ   BX, R13
+	MULXQ   24(SP), AX, R14
+	ADCXQ   AX, R13
+	ADOXQ   CX, R14
+	ADCXQ   CX, R14
+	MOVQ    R9, DX
+	XORL    CX, CX
+	MULXQ   constants<>+0(SB), AX, BX
+	ADCXQ   AX, R10
+	ADOXQ   BX, R11
+	ADCXQ   CX, R11
+	ADOXQ   CX, R8
+	MULXQ   constants<>+16(SB), AX, R9
+	ADCXQ   AX, R8
+	ADOXQ   CX, R9
+	ADCXQ   CX, R9
+	MOVQ    24(SI), DX
+	XORL    CX, CX
+	MULXQ   (SP), AX, BX
+	ADCXQ   AX, R11
+	ADOXQ   BX, R12
+	MULXQ   8(SP), AX, BX
+	ADCXQ   AX, R12
+	ADOXQ   BX, R13
+	MULXQ   16(SP), AX, BX
+	ADCXQ   AX, R13
+	ADOXQ   BX, R14
+	MULXQ   24(SP), AX, R15
+	ADCXQ   AX, R14
+	ADOXQ   CX, R15
+	ADCXQ   CX, R15
+	MOVQ    R10, DX
+	XORL    CX, CX
+	MULXQ   constants<>+0(SB), AX, BX
+	ADCXQ   AX, R11
+	ADOXQ   BX, R8
+	ADCXQ   CX, R8
+	ADOXQ   CX, R9
+	MULXQ   constants<>+16(SB), AX, R10
+	ADCXQ   AX, R9
+	ADOXQ   CX, R10
+	ADCXQ   CX, R10
+	MOVQ    R11, DX
+	XORL    CX, CX
+	MULXQ   constants<>+0(SB), AX, BX
+	ADCXQ   AX, R8
+	ADOXQ   BX, R9
+	ADCXQ   CX, R9
+	ADOXQ   CX, R10
+	MULXQ   constants<>+16(SB), AX, R11
+	ADCXQ   AX, R10
+	ADOXQ   CX, R11
+	ADCXQ   CX, R11
+	XORL    CX, CX
+	ADDQ    R12, R8
+	ADCQ    R13, R9
+	ADCQ    R14, R10
+	ADCQ    R15, R11
+	ADCQ    $0x00, CX
+	MOVQ    R8, R12
+	MOVQ    R9, R13
+	MOVQ    R10, R14
+	MOVQ    R11, R15
+	SUBQ    constants<>+24(SB), R12
+	SBBQ    constants<>+32(SB), R13
+	SBBQ    constants<>+40(SB), R14
+	SBBQ    constants<>+48(SB), R15
+	SBBQ    $0x00, CX
+	CMOVQCC R12, R8
+	CMOVQCC R13, R9
+	CMOVQCC R14, R10
+	CMOVQCC R15, R11
+	MOVQ    out+0(FP), DI
+	MOVQ    R8, (DI)
+	MOVQ    R9, 8(DI)
+	MOVQ    R10, 16(DI)
+	MOVQ    R11, 24(DI)
+	RET
+
+// func p256TimesRunIFMA(out *byte, inA *byte, inB *byte, inC *byte)
+// Requires: AVX, AVX512F, AVX512IFMA
+TEXT ·p256TimesRunIFMA(SB), $384-32
+	MOVQ             out+0(FP), DI
+	MOVQ             inA+8(FP), SI
+	MOVQ             inB+16(FP), DX
+	MOVQ             inC+24(FP), CX
+	LEAQ             63(SP), AX
+	ANDQ             $-64, AX
+	VPBROADCASTQ     constants<>+128(SB), Z5
+	VPADDQ           (CX), Z5, Z5
+	VPSUBQ           (DX), Z5, Z5
+	VPBROADCASTQ     constants<>+192(SB), Z6
+	VPADDQ           64(CX), Z6, Z6
+	VPSUBQ           64(DX), Z6, Z6
+	VMOVDQU64        128(CX), Z7
+	VPSUBQ           128(DX), Z7, Z7
+	VPBROADCASTQ     constants<>+320(SB), Z8
+	VPADDQ           192(CX), Z8, Z8
+	VPSUBQ           192(DX), Z8, Z8
+	VPBROADCASTQ     constants<>+384(SB), Z9
+	VPADDQ           256(CX), Z9, Z9
+	VPSUBQ           256(DX), Z9, Z9
+	VPSRAQ           $0x34, Z5, Z10
+	VPADDQ           Z10, Z6, Z6
+	VPSRAQ           $0x34, Z6, Z10
+	VPADDQ           Z10, Z7, Z7
+	VPSRAQ           $0x34, Z7, Z10
+	VPADDQ           Z10, Z8, Z8
+	VPSRAQ           $0x34, Z8, Z10
+	VPADDQ           Z10, Z9, Z9
+	VMOVDQU64        Z5, (AX)
+	VMOVDQU64        Z6, 64(AX)
+	VMOVDQU64        Z7, 128(AX)
+	VMOVDQU64        Z8, 192(AX)
+	VMOVDQU64        Z9, 256(AX)
+	VMOVDQU64        (SI), Z10
+	VMOVDQU64        64(SI), Z11
+	VMOVDQU64        128(SI), Z12
+	VMOVDQU64        192(SI), Z13
+	VMOVDQU64        256(SI), Z14
+	VMOVDQU64        (AX), Z15
+	VPXORQ           Z0, Z0, Z0
+	VPMADD52LUQ      Z15, Z10, Z0
+	VPXORQ           Z1, Z1, Z1
+	VPMADD52LUQ      Z15, Z11, Z1
+	VPXORQ           Z2, Z2, Z2
+	VPMADD52LUQ      Z15, Z12, Z2
+	VPXORQ           Z3, Z3, Z3
+	VPMADD52LUQ      Z15, Z13, Z3
+	VPXORQ           Z4, Z4, Z4
+	VPMADD52LUQ      Z15, Z14, Z4
+	VPMADD52HUQ      Z15, Z10, Z1
+	VPMADD52HUQ      Z15, Z11, Z2
+	VPMADD52HUQ      Z15, Z12, Z3
+	VPMADD52HUQ      Z15, Z13, Z4
+	VPXORQ           Z5, Z5, Z5
+	VPMADD52HUQ      Z15, Z14, Z5
+	VMOVDQU64        64(AX), Z15
+	VPMADD52LUQ      Z15, Z10, Z1
+	VPMADD52LUQ      Z15, Z11, Z2
+	VPMADD52LUQ      Z15, Z12, Z3
+	VPMADD52LUQ      Z15, Z13, Z4
+	VPMADD52LUQ      Z15, Z14, Z5
+	VPMADD52HUQ      Z15, Z10, Z2
+	VPMADD52HUQ      Z15, Z11, Z3
+	VPMADD52HUQ      Z15, Z12, Z4
+	VPMADD52HUQ      Z15, Z13, Z5
+	VPXORQ           Z6, Z6, Z6
+	VPMADD52HUQ      Z15, Z14, Z6
+	VMOVDQU64        128(AX), Z15
+	VPMADD52LUQ      Z15, Z10, Z2
+	VPMADD52LUQ      Z15, Z11, Z3
+	VPMADD52LUQ      Z15, Z12, Z4
+	VPMADD52LUQ      Z15, Z13, Z5
+	VPMADD52LUQ      Z15, Z14, Z6
+	VPMADD52HUQ      Z15, Z10, Z3
+	VPMADD52HUQ      Z15, Z11, Z4
+	VPMADD52HUQ      Z15, Z12, Z5
+	VPMADD52HUQ      Z15, Z13, Z6
+	VPXORQ           Z7, Z7, Z7
+	VPMADD52HUQ      Z15, Z14, Z7
+	VMOVDQU64        192(AX), Z15
+	VPMADD52LUQ      Z15, Z10, Z3
+	VPMADD52LUQ      Z15, Z11, Z4
+	VPMADD52LUQ      Z15, Z12, Z5
+	VPMADD52LUQ      Z15, Z13, Z6
+	VPMADD52LUQ      Z15, Z14, Z7
+	VPMADD52HUQ      Z15, Z10, Z4
+	VPMADD52HUQ      Z15, Z11, Z5
+	VPMADD52HUQ      Z15, Z12, Z6
+	VPMADD52HUQ      Z15, Z13, Z7
+	VPXORQ           Z8, Z8, Z8
+	VPMADD52HUQ      Z15, Z14, Z8
+	VMOVDQU64        256(AX), Z15
+	VPMADD52LUQ      Z15, Z10, Z4
+	VPMADD52LUQ      Z15, Z11, Z5
+	VPMADD52LUQ      Z15, Z12, Z6
+	VPMADD52LUQ      Z15, Z13, Z7
+	VPMADD52LUQ      Z15, Z14, Z8
+	VPMADD52HUQ      Z15, Z10, Z5
+	VPMADD52HUQ      Z15, Z11, Z6
+	VPMADD52HUQ      Z15, Z12, Z7
+	VPMADD52HUQ      Z15, Z13, Z8
+	VPXORQ           Z9, Z9, Z9
+	VPMADD52HUQ      Z15, Z14, Z9
+	VPMADD52LUQ.BCST constants<>+56(SB), Z0, Z1
+	VPMADD52HUQ.BCST constants<>+56(SB), Z0, Z2
+	VPMADD52LUQ.BCST constants<>+64(SB), Z0, Z3
+	VPMADD52HUQ.BCST constants<>+64(SB), Z0, Z4
+	VPMADD52LUQ.BCST constants<>+72(SB), Z0, Z4
+	VPMADD52HUQ.BCST constants<>+72(SB), Z0, Z5
+	VPSRAQ           $0x34, Z0, Z10
+	VPADDQ           Z10, Z1, Z1
+	VPMADD52LUQ.BCST constants<>+56(SB), Z1, Z2
+	VPMADD52HUQ.BCST constants<>+56(SB), Z1, Z3
+	VPMADD52LUQ.BCST constants<>+64(SB), Z1, Z4
+	VPMADD52HUQ.BCST constants<>+64(SB), Z1, Z5
+	VPMADD52LUQ.BCST constants<>+72(SB), Z1, Z5
+	VPMADD52HUQ.BCST constants<>+72(SB), Z1, Z6
+	VPSRAQ           $0x34, Z1, Z10
+	VPADDQ           Z10, Z2, Z2
+	VPMADD52LUQ.BCST constants<>+56(SB), Z2, Z3
+	VPMADD52HUQ.BCST constants<>+56(SB), Z2, Z4
+	VPMADD52LUQ.BCST constants<>+64(SB), Z2, Z5
+	VPMADD52HUQ.BCST constants<>+64(SB), Z2, Z6
+	VPMADD52LUQ.BCST constants<>+72(SB), Z2, Z6
+	VPMADD52HUQ.BCST constants<>+72(SB), Z2, Z7
+	VPSRAQ           $0x34, Z2, Z10
+	VPADDQ           Z10, Z3, Z3
+	VPMADD52LUQ.BCST constants<>+56(SB), Z3, Z4
+	VPMADD52HUQ.BCST constants<>+56(SB), Z3, Z5
+	VPMADD52LUQ.BCST constants<>+64(SB), Z3, Z6
+	VPMADD52HUQ.BCST constants<>+64(SB), Z3, Z7
+	VPMADD52LUQ.BCST constants<>+72(SB), Z3, Z7
+	VPMADD52HUQ.BCST constants<>+72(SB), Z3, Z8
+	VPSRAQ           $0x34, Z3, Z10
+	VPADDQ           Z10, Z4, Z4
+	VPMADD52LUQ.BCST constants<>+56(SB), Z4, Z5
+	VPMADD52HUQ.BCST constants<>+56(SB), Z4, Z6
+	VPMADD52LUQ.BCST constants<>+64(SB), Z4, Z7
+	VPMADD52HUQ.BCST constants<>+64(SB), Z4, Z8
+	VPMADD52LUQ.BCST constants<>+72(SB), Z4, Z8
+	VPMADD52HUQ.BCST constants<>+72(SB), Z4, Z9
+	VPSRAQ           $0x34, Z4, Z10
+	VPADDQ           Z10, Z5, Z5
+	VPSRAQ           $0x34, Z5, Z10
+	VPADDQ           Z10, Z6, Z6
+	VPANDQ.BCST      constants<>+440(SB), Z5, Z5
+	VPSRAQ           $0x34, Z6, Z10
+	VPADDQ           Z10, Z7, Z7
+	VPANDQ.BCST      constants<>+440(SB), Z6, Z6
+	VPSRAQ           $0x34, Z7, Z10
+	VPADDQ           Z10, Z8, Z8
+	VPANDQ.BCST      constants<>+440(SB), Z7, Z7
+	VPSRAQ           $0x34, Z8, Z10
+	VPADDQ           Z10, Z9, Z9
+	VPANDQ.BCST      constants<>+440(SB), Z8, Z8
+	VMOVDQU64        Z5, (DI)
+	VMOVDQU64        Z6, 64(DI)
+	VMOVDQU64        Z7, 128(DI)
+	VMOVDQU64        Z8, 192(DI)
+	VMOVDQU64        Z9, 256(DI)
+	VZEROUPPER
+	RET
+
+// func p256TimesRunAbreast(out *byte, inA *byte, inB *byte, inC *byte)
+// Requires: AVX, AVX512F, AVX512IFMA
+TEXT ·p256TimesRunAbreast(SB), $704-32
+	MOVQ             out+0(FP), DI
+	MOVQ             inA+8(FP), SI
+	MOVQ             inB+16(FP), DX
+	MOVQ             inC+24(FP), CX
+	LEAQ             63(SP), AX
+	ANDQ             $-64, AX
+	VPBROADCASTQ     constants<>+128(SB), Z5
+	VPBROADCASTQ     constants<>+128(SB), Z21
+	VPADDQ           (CX), Z5, Z5
+	VPADDQ           640(CX), Z21, Z21
+	VPSUBQ           (DX), Z5, Z5
+	VPSUBQ           640(DX), Z21, Z21
+	VPBROADCASTQ     constants<>+192(SB), Z6
+	VPBROADCASTQ     constants<>+192(SB), Z22
+	VPADDQ           64(CX), Z6, Z6
+	VPADDQ           704(CX), Z22, Z22
+	VPSUBQ           64(DX), Z6, Z6
+	VPSUBQ           704(DX), Z22, Z22
+	VMOVDQU64        128(CX), Z7
+	VMOVDQU64        768(CX), Z23
+	VPSUBQ           128(DX), Z7, Z7
+	VPSUBQ           768(DX), Z23, Z23
+	VPBROADCASTQ     constants<>+320(SB), Z8
+	VPBROADCASTQ     constants<>+320(SB), Z24
+	VPADDQ           192(CX), Z8, Z8
+	VPADDQ           832(CX), Z24, Z24
+	VPSUBQ           192(DX), Z8, Z8
+	VPSUBQ           832(DX), Z24, Z24
+	VPBROADCASTQ     constants<>+384(SB), Z9
+	VPBROADCASTQ     constants<>+384(SB), Z25
+	VPADDQ           256(CX), Z9, Z9
+	VPADDQ           896(CX), Z25, Z25
+	VPSUBQ           256(DX), Z9, Z9
+	VPSUBQ           896(DX), Z25, Z25
+	VPSRAQ           $0x34, Z5, Z10
+	VPSRAQ           $0x34, Z21, Z26
+	VPADDQ           Z10, Z6, Z6
+	VPADDQ           Z26, Z22, Z22
+	VPSRAQ           $0x34, Z6, Z10
+	VPSRAQ           $0x34, Z22, Z26
+	VPADDQ           Z10, Z7, Z7
+	VPADDQ           Z26, Z23, Z23
+	VPSRAQ           $0x34, Z7, Z10
+	VPSRAQ           $0x34, Z23, Z26
+	VPADDQ           Z10, Z8, Z8
+	VPADDQ           Z26, Z24, Z24
+	VPSRAQ           $0x34, Z8, Z10
+	VPSRAQ           $0x34, Z24, Z26
+	VPADDQ           Z10, Z9, Z9
+	VPADDQ           Z26, Z25, Z25
+	VMOVDQU64        Z5, (AX)
+	VMOVDQU64        Z21, 320(AX)
+	VMOVDQU64        Z6, 64(AX)
+	VMOVDQU64        Z22, 384(AX)
+	VMOVDQU64        Z7, 128(AX)
+	VMOVDQU64        Z23, 448(AX)
+	VMOVDQU64        Z8, 192(AX)
+	VMOVDQU64        Z24, 512(AX)
+	VMOVDQU64        Z9, 256(AX)
+	VMOVDQU64        Z25, 576(AX)
+	VMOVDQU64        (SI), Z10
+	VMOVDQU64        320(SI), Z26
+	VMOVDQU64        64(SI), Z11
+	VMOVDQU64        384(SI), Z27
+	VMOVDQU64        128(SI), Z12
+	VMOVDQU64        448(SI), Z28
+	VMOVDQU64        192(SI), Z13
+	VMOVDQU64        512(SI), Z29
+	VMOVDQU64        256(SI), Z14
+	VMOVDQU64        576(SI), Z30
+	VMOVDQU64        (AX), Z15
+	VMOVDQU64        320(AX), Z31
+	VPXORQ           Z0, Z0, Z0
+	VPXORQ           Z16, Z16, Z16
+	VPMADD52LUQ      Z15, Z10, Z0
+	VPMADD52LUQ      Z31, Z26, Z16
+	VPXORQ           Z1, Z1, Z1
+	VPXORQ           Z17, Z17, Z17
+	VPMADD52LUQ      Z15, Z11, Z1
+	VPMADD52LUQ      Z31, Z27, Z17
+	VPXORQ           Z2, Z2, Z2
+	VPXORQ           Z18, Z18, Z18
+	VPMADD52LUQ      Z15, Z12, Z2
+	VPMADD52LUQ      Z31, Z28, Z18
+	VPXORQ           Z3, Z3, Z3
+	VPXORQ           Z19, Z19, Z19
+	VPMADD52LUQ      Z15, Z13, Z3
+	VPMADD52LUQ      Z31, Z29, Z19
+	VPXORQ           Z4, Z4, Z4
+	VPXORQ           Z20, Z20, Z20
+	VPMADD52LUQ      Z15, Z14, Z4
+	VPMADD52LUQ      Z31, Z30, Z20
+	VPMADD52HUQ      Z15, Z10, Z1
+	VPMADD52HUQ      Z31, Z26, Z17
+	VPMADD52HUQ      Z15, Z11, Z2
+	VPMADD52HUQ      Z31, Z27, Z18
+	VPMADD52HUQ      Z15, Z12, Z3
+	VPMADD52HUQ      Z31, Z28, Z19
+	VPMADD52HUQ      Z15, Z13, Z4
+	VPMADD52HUQ      Z31, Z29, Z20
+	VPXORQ           Z5, Z5, Z5
+	VPXORQ           Z21, Z21, Z21
+	VPMADD52HUQ      Z15, Z14, Z5
+	VPMADD52HUQ      Z31, Z30, Z21
+	VMOVDQU64        64(AX), Z15
+	VMOVDQU64        384(AX), Z31
+	VPMADD52LUQ      Z15, Z10, Z1
+	VPMADD52LUQ      Z31, Z26, Z17
+	VPMADD52LUQ      Z15, Z11, Z2
+	VPMADD52LUQ      Z31, Z27, Z18
+	VPMADD52LUQ      Z15, Z12, Z3
+	VPMADD52LUQ      Z31, Z28, Z19
+	VPMADD52LUQ      Z15, Z13, Z4
+	VPMADD52LUQ      Z31, Z29, Z20
+	VPMADD52LUQ      Z15, Z14, Z5
+	VPMADD52LUQ      Z31, Z30, Z21
+	VPMADD52HUQ      Z15, Z10, Z2
+	VPMADD52HUQ      Z31, Z26, Z18
+	VPMADD52HUQ      Z15, Z11, Z3
+	VPMADD52HUQ      Z31, Z27, Z19
+	VPMADD52HUQ      Z15, Z12, Z4
+	VPMADD52HUQ      Z31, Z28, Z20
+	VPMADD52HUQ      Z15, Z13, Z5
+	VPMADD52HUQ      Z31, Z29, Z21
+	VPXORQ           Z6, Z6, Z6
+	VPXORQ           Z22, Z22, Z22
+	VPMADD52HUQ      Z15, Z14, Z6
+	VPMADD52HUQ      Z31, Z30, Z22
+	VMOVDQU64        128(AX), Z15
+	VMOVDQU64        448(AX), Z31
+	VPMADD52LUQ      Z15, Z10, Z2
+	VPMADD52LUQ      Z31, Z26, Z18
+	VPMADD52LUQ      Z15, Z11, Z3
+	VPMADD52LUQ      Z31, Z27, Z19
+	VPMADD52LUQ      Z15, Z12, Z4
+	VPMADD52LUQ      Z31, Z28, Z20
+	VPMADD52LUQ      Z15, Z13, Z5
+	VPMADD52LUQ      Z31, Z29, Z21
+	VPMADD52LUQ      Z15, Z14, Z6
+	VPMADD52LUQ      Z31, Z30, Z22
+	VPMADD52HUQ      Z15, Z10, Z3
+	VPMADD52HUQ      Z31, Z26, Z19
+	VPMADD52HUQ      Z15, Z11, Z4
+	VPMADD52HUQ      Z31, Z27, Z20
+	VPMADD52HUQ      Z15, Z12, Z5
+	VPMADD52HUQ      Z31, Z28, Z21
+	VPMADD52HUQ      Z15, Z13, Z6
+	VPMADD52HUQ      Z31, Z29, Z22
+	VPXORQ           Z7, Z7, Z7
+	VPXORQ           Z23, Z23, Z23
+	VPMADD52HUQ      Z15, Z14, Z7
+	VPMADD52HUQ      Z31, Z30, Z23
+	VMOVDQU64        192(AX), Z15
+	VMOVDQU64        512(AX), Z31
+	VPMADD52LUQ      Z15, Z10, Z3
+	VPMADD52LUQ      Z31, Z26, Z19
+	VPMADD52LUQ      Z15, Z11, Z4
+	VPMADD52LUQ      Z31, Z27, Z20
+	VPMADD52LUQ      Z15, Z12, Z5
+	VPMADD52LUQ      Z31, Z28, Z21
+	VPMADD52LUQ      Z15, Z13, Z6
+	VPMADD52LUQ      Z31, Z29, Z22
+	VPMADD52LUQ      Z15, Z14, Z7
+	VPMADD52LUQ      Z31, Z30, Z23
+	VPMADD52HUQ      Z15, Z10, Z4
+	VPMADD52HUQ      Z31, Z26, Z20
+	VPMADD52HUQ      Z15, Z11, Z5
+	VPMADD52HUQ      Z31, Z27, Z21
+	VPMADD52HUQ      Z15, Z12, Z6
+	VPMADD52HUQ      Z31, Z28, Z22
+	VPMADD52HUQ      Z15, Z13, Z7
+	VPMADD52HUQ      Z31, Z29, Z23
+	VPXORQ           Z8, Z8, Z8
+	VPXORQ           Z24, Z24, Z24
+	VPMADD52HUQ      Z15, Z14, Z8
+	VPMADD52HUQ      Z31, Z30, Z24
+	VMOVDQU64        256(AX), Z15
+	VMOVDQU64        576(AX), Z31
+	VPMADD52LUQ      Z15, Z10, Z4
+	VPMADD52LUQ      Z31, Z26, Z20
+	VPMADD52LUQ      Z15, Z11, Z5
+	VPMADD52LUQ      Z31, Z27, Z21
+	VPMADD52LUQ      Z15, Z12, Z6
+	VPMADD52LUQ      Z31, Z28, Z22
+	VPMADD52LUQ      Z15, Z13, Z7
+	VPMADD52LUQ      Z31, Z29, Z23
+	VPMADD52LUQ      Z15, Z14, Z8
+	VPMADD52LUQ      Z31, Z30, Z24
+	VPMADD52HUQ      Z15, Z10, Z5
+	VPMADD52HUQ      Z31, Z26, Z21
+	VPMADD52HUQ      Z15, Z11, Z6
+	VPMADD52HUQ      Z31, Z27, Z22
+	VPMADD52HUQ      Z15, Z12, Z7
+	VPMADD52HUQ      Z31, Z28, Z23
+	VPMADD52HUQ      Z15, Z13, Z8
+	VPMADD52HUQ      Z31, Z29, Z24
+	VPXORQ           Z9, Z9, Z9
+	VPXORQ           Z25, Z25, Z25
+	VPMADD52HUQ      Z15, Z14, Z9
+	VPMADD52HUQ      Z31, Z30, Z25
+	VPMADD52LUQ.BCST constants<>+56(SB), Z0, Z1
+	VPMADD52LUQ.BCST constants<>+56(SB), Z16, Z17
+	VPMADD52HUQ.BCST constants<>+56(SB), Z0, Z2
+	VPMADD52HUQ.BCST constants<>+56(SB), Z16, Z18
+	VPMADD52LUQ.BCST constants<>+64(SB), Z0, Z3
+	VPMADD52LUQ.BCST constants<>+64(SB), Z16, Z19
+	VPMADD52HUQ.BCST constants<>+64(SB), Z0, Z4
+	VPMADD52HUQ.BCST constants<>+64(SB), Z16, Z20
+	VPMADD52LUQ.BCST constants<>+72(SB), Z0, Z4
+	VPMADD52LUQ.BCST constants<>+72(SB), Z16, Z20
+	VPMADD52HUQ.BCST constants<>+72(SB), Z0, Z5
+	VPMADD52HUQ.BCST constants<>+72(SB), Z16, Z21
+	VPSRAQ           $0x34, Z0, Z10
+	VPSRAQ           $0x34, Z16, Z26
+	VPADDQ           Z10, Z1, Z1
+	VPADDQ           Z26, Z17, Z17
+	VPMADD52LUQ.BCST constants<>+56(SB), Z1, Z2
+	VPMADD52LUQ.BCST constants<>+56(SB), Z17, Z18
+	VPMADD52HUQ.BCST constants<>+56(SB), Z1, Z3
+	VPMADD52HUQ.BCST constants<>+56(SB), Z17, Z19
+	VPMADD52LUQ.BCST constants<>+64(SB), Z1, Z4
+	VPMADD52LUQ.BCST constants<>+64(SB), Z17, Z20
+	VPMADD52HUQ.BCST constants<>+64(SB), Z1, Z5
+	VPMADD52HUQ.BCST constants<>+64(SB), Z17, Z21
+	VPMADD52LUQ.BCST constants<>+72(SB), Z1, Z5
+	VPMADD52LUQ.BCST constants<>+72(SB), Z17, Z21
+	VPMADD52HUQ.BCST constants<>+72(SB), Z1, Z6
+	VPMADD52HUQ.BCST constants<>+72(SB), Z17, Z22
+	VPSRAQ           $0x34, Z1, Z10
+	VPSRAQ           $0x34, Z17, Z26
+	VPADDQ           Z10, Z2, Z2
+	VPADDQ           Z26, Z18, Z18
+	VPMADD52LUQ.BCST constants<>+56(SB), Z2, Z3
+	VPMADD52LUQ.BCST constants<>+56(SB), Z18, Z19
+	VPMADD52HUQ.BCST constants<>+56(SB), Z2, Z4
+	VPMADD52HUQ.BCST constants<>+56(SB), Z18, Z20
+	VPMADD52LUQ.BCST constants<>+64(SB), Z2, Z5
+	VPMADD52LUQ.BCST constants<>+64(SB), Z18, Z21
+	VPMADD52HUQ.BCST constants<>+64(SB), Z2, Z6
+	VPMADD52HUQ.BCST constants<>+64(SB), Z18, Z22
+	VPMADD52LUQ.BCST constants<>+72(SB), Z2, Z6
+	VPMADD52LUQ.BCST constants<>+72(SB), Z18, Z22
+	VPMADD52HUQ.BCST constants<>+72(SB), Z2, Z7
+	VPMADD52HUQ.BCST constants<>+72(SB), Z18, Z23
+	VPSRAQ           $0x34, Z2, Z10
+	VPSRAQ           $0x34, Z18, Z26
+	VPADDQ           Z10, Z3, Z3
+	VPADDQ           Z26, Z19, Z19
+	VPMADD52LUQ.BCST constants<>+56(SB), Z3, Z4
+	VPMADD52LUQ.BCST constants<>+56(SB), Z19, Z20
+	VPMADD52HUQ.BCST constants<>+56(SB), Z3, Z5
+	VPMADD52HUQ.BCST constants<>+56(SB), Z19, Z21
+	VPMADD52LUQ.BCST constants<>+64(SB), Z3, Z6
+	VPMADD52LUQ.BCST constants<>+64(SB), Z19, Z22
+	VPMADD52HUQ.BCST constants<>+64(SB), Z3, Z7
+	VPMADD52HUQ.BCST constants<>+64(SB), Z19, Z23
+	VPMADD52LUQ.BCST constants<>+72(SB), Z3, Z7
+	VPMADD52LUQ.BCST constants<>+72(SB), Z19, Z23
+	VPMADD52HUQ.BCST constants<>+72(SB), Z3, Z8
+	VPMADD52HUQ.BCST constants<>+72(SB), Z19, Z24
+	VPSRAQ           $0x34, Z3, Z10
+	VPSRAQ           $0x34, Z19, Z26
+	VPADDQ           Z10, Z4, Z4
+	VPADDQ           Z26, Z20, Z20
+	VPMADD52LUQ.BCST constants<>+56(SB), Z4, Z5
+	VPMADD52LUQ.BCST constants<>+56(SB), Z20, Z21
+	VPMADD52HUQ.BCST constants<>+56(SB), Z4, Z6
+	VPMADD52HUQ.BCST constants<>+56(SB), Z20, Z22
+	VPMADD52LUQ.BCST constants<>+64(SB), Z4, Z7
+	VPMADD52LUQ.BCST constants<>+64(SB), Z20, Z23
+	VPMADD52HUQ.BCST constants<>+64(SB), Z4, Z8
+	VPMADD52HUQ.BCST constants<>+64(SB), Z20, Z24
+	VPMADD52LUQ.BCST constants<>+72(SB), Z4, Z8
+	VPMADD52LUQ.BCST constants<>+72(SB), Z20, Z24
+	VPMADD52HUQ.BCST constants<>+72(SB), Z4, Z9
+	VPMADD52HUQ.BCST constants<>+72(SB), Z20, Z25
+	VPSRAQ           $0x34, Z4, Z10
+	VPSRAQ           $0x34, Z20, Z26
+	VPADDQ           Z10, Z5, Z5
+	VPADDQ           Z26, Z21, Z21
+	VPSRAQ           $0x34, Z5, Z10
+	VPSRAQ           $0x34, Z21, Z26
+	VPADDQ           Z10, Z6, Z6
+	VPADDQ           Z26, Z22, Z22
+	VPANDQ.BCST      constants<>+440(SB), Z5, Z5
+	VPANDQ.BCST      constants<>+440(SB), Z21, Z21
+	VPSRAQ           $0x34, Z6, Z10
+	VPSRAQ           $0x34, Z22, Z26
+	VPADDQ           Z10, Z7, Z7
+	VPADDQ           Z26, Z23, Z23
+	VPANDQ.BCST      constants<>+440(SB), Z6, Z6
+	VPANDQ.BCST      constants<>+440(SB), Z22, Z22
+	VPSRAQ           $0x34, Z7, Z10
+	VPSRAQ           $0x34, Z23, Z26
+	VPADDQ           Z10, Z8, Z8
+	VPADDQ           Z26, Z24, Z24
+	VPANDQ.BCST      constants<>+440(SB), Z7, Z7
+	VPANDQ.BCST      constants<>+440(SB), Z23, Z23
+	VPSRAQ           $0x34, Z8, Z10
+	VPSRAQ           $0x34, Z24, Z26
+	VPADDQ           Z10, Z9, Z9
+	VPADDQ           Z26, Z25, Z25
+	VPANDQ.BCST      constants<>+440(SB), Z8, Z8
+	VPANDQ.BCST      constants<>+440(SB), Z24, Z24
+	VMOVDQU64        Z5, (DI)
+	VMOVDQU64        Z21, 320(DI)
+	VMOVDQU64        Z6, 64(DI)
+	VMOVDQU64        Z22, 384(DI)
+	VMOVDQU64        Z7, 128(DI)
+	VMOVDQU64        Z23, 448(DI)
+	VMOVDQU64        Z8, 192(DI)
+	VMOVDQU64        Z24, 512(DI)
+	VMOVDQU64        Z9, 256(DI)
+	VMOVDQU64        Z25, 576(DI)
+	VZEROUPPER
+	RET
+
+// func p256AddSharingADX(out *byte, inA *byte, inB *byte, inC *byte, inD *byte)
+// Requires: ADX, BMI2, CMOV
+TEXT ·p256AddSharingADX(SB), $96-40
+	MOVQ    inC+24(FP), SI
+	MOVQ    inD+32(FP), DI
+	MOVQ    (SI), DX
+	MULXQ   (DI), R8, R9
+	MULXQ   8(DI), AX, R10
+	ADDQ    AX, R9
+	MULXQ   16(DI), AX, R11
+	ADCQ    AX, R10
+	MULXQ   24(DI), AX, R12
+	ADCQ    AX, R11
+	ADCQ    $0x00, R12
+	MOVQ    8(SI), DX
+	XORL    CX, CX
+	MULXQ   (DI), AX, BX
+	ADCXQ   AX, R9
+	ADOXQ   BX, R10
+	MULXQ   8(DI), AX, BX
+	ADCXQ   AX, R10
+	ADOXQ   BX, R11
+	MULXQ   16(DI), AX, BX
+	ADCXQ   AX, R11
+	ADOXQ   BX, R12
+	MULXQ   24(DI), AX, R13
+	ADCXQ   AX, R12
+	ADOXQ   CX, R13
+	ADCXQ   CX, R13
+	MOVQ    R8, DX
+	XORL    CX, CX
+	MULXQ   constants<>+0(SB), AX, BX
+	ADCXQ   AX, R9
+	ADOXQ   BX, R10
+	ADCXQ   CX, R10
+	ADOXQ   CX, R11
+	MULXQ   constants<>+16(SB), AX, R8
+	ADCXQ   AX, R11
+	ADOXQ   CX, R8
+	ADCXQ   CX, R8
+	MOVQ    16(SI), DX
+	XORL    CX, CX
+	MULXQ   (DI), AX, BX
+	ADCXQ   AX, R10
+	ADOXQ   BX, R11
+	MULXQ   8(DI), AX, BX
+	ADCXQ   AX, R11
+	ADOXQ   BX, R12
+	MULXQ   16(DI), AX, BX
+	ADCXQ   AX, R12
+	ADOXQ   BX, R13
+	MULXQ   24(DI), AX, R14
+	ADCXQ   AX, R13
+	ADOXQ   CX, R14
+	ADCXQ   CX, R14
+	MOVQ    R9, DX
+	XORL    CX, CX
+	MULXQ   constants<>+0(SB), AX, BX
+	ADCXQ   AX, R10
+	ADOXQ   BX, R11
+	ADCXQ   CX, R11
+	ADOXQ   CX, R8
+	MULXQ   constants<>+16(SB), AX, R9
+	ADCXQ   AX, R8
+	ADOXQ   CX, R9
+	ADCXQ   CX, R9
+	MOVQ    24(SI), DX
+	XORL    CX, CX
+	MULXQ   (DI), AX, BX
+	ADCXQ   AX, R11
+	ADOXQ   BX, R12
+	MULXQ   8(DI), AX, BX
+	ADCXQ   AX, R12
+	ADOXQ   BX, R13
+	MULXQ   16(DI), AX, BX
+	ADCXQ   AX, R13
+	ADOXQ   BX, R14
+	MULXQ   24(DI), AX, R15
+	ADCXQ   AX, R14
+	ADOXQ   CX, R15
+	ADCXQ   CX, R15
+	MOVQ    R10, DX
+	XORL    CX, CX
+	MULXQ   constants<>+0(SB), AX, BX
+	ADCXQ   AX, R11
+	ADOXQ   BX, R8
+	ADCXQ   CX, R8
+	ADOXQ   CX, R9
+	MULXQ   constants<>+16(SB), AX, R10
+	ADCXQ   AX, R9
+	ADOXQ   CX, R10
+	ADCXQ   CX, R10
+	MOVQ    R11, DX
+	XORL    CX, CX
+	MULXQ   constants<>+0(SB), AX, BX
+	ADCXQ   AX, R8
+	ADOXQ   BX, R9
+	ADCXQ   CX, R9
+	ADOXQ   CX, R10
+	MULXQ   constants<>+16(SB), AX, R11
+	ADCXQ   AX, R10
+	ADOXQ   CX, R11
+	ADCXQ   CX, R11
+	XORL    CX, CX
+	ADDQ    R12, R8
+	ADCQ    R13, R9
+	ADCQ    R14, R10
+	ADCQ    R15, R11
+	ADCQ    $0x00, CX
+	MOVQ    R8, R12
+	MOVQ    R9, R13
+	MOVQ    R10, R14
+	MOVQ    R11, R15
+	SUBQ    constants<>+24(SB), R12
+	SBBQ    constants<>+32(SB), R13
+	SBBQ    constants<>+40(SB), R14
+	SBBQ    constants<>+48(SB), R15
+	SBBQ    $0x00, CX
+	CMOVQCC R12, R8
+	CMOVQCC R13, R9
+	CMOVQCC R14, R10
+	CMOVQCC R15, R11
+	MOVQ    R8, (SP)
+	MOVQ    R9, 8(SP)
+	MOVQ    R10, 16(SP)
+	MOVQ    R11, 24(SP)
+	MOVQ    inB+16(FP), SI
+	MOVQ    32(SI), R8
+	MOVQ    40(SI), R9
+	MOVQ    48(SI), R10
+	MOVQ    56(SI), R11
+	MOVQ    inA+8(FP), DI
+	XORQ    R12, R12
+	XORQ    R13, R13
+	XORQ    R14, R14
+	XORQ    R15, R15
+	SUBQ    32(DI), R8
+	SBBQ    40(DI), R9
+	SBBQ    48(DI), R10
+	SBBQ    56(DI), R11
+	CMOVQCS constants<>+24(SB), R12
+	CMOVQCS constants<>+32(SB), R13
+	CMOVQCS constants<>+40(SB), R14
+	CMOVQCS constants<>+48(SB), R15
+	ADDQ    R12, R8
+	ADCQ    R13, R9
+	ADCQ    R14, R10
+	ADCQ    R15, R11
+	MOVQ    R8, 32(SP)
+	MOVQ    R9, 40(SP)
+	MOVQ    R10, 48(SP)
+	MOVQ    R11, 56(SP)
+	MOVQ    32(SP), DX
+	MULXQ   (SP), R8, R9
+	MULXQ   8(SP), AX, R10
+	ADDQ    AX, R9
+	MULXQ   16(SP), AX, R11
+	ADCQ    AX, R10
+	MULXQ   24(SP), AX, R12
+	ADCQ    AX, R11
+	ADCQ    $0x00, R12
+	MOVQ    40(SP), DX
+	XORL    CX, CX
+	MULXQ   (SP), AX, BX
+	ADCXQ   AX, R9
+	ADOXQ   BX, R10
+	MULXQ   8(SP), AX, BX
+	ADCXQ   AX, R10
+	ADOXQ   BX, R11
+	MULXQ   16(SP), AX, BX
+	ADCXQ   AX, R11
+	ADOXQ   BX, R12
+	MULXQ   24(SP), AX, R13
+	ADCXQ   AX, R12
+	ADOXQ   CX, R13
+	ADCXQ   CX, R13
+	MOVQ    R8, DX
+	XORL    CX, CX
+	MULXQ   constants<>+0(SB), AX, BX
+	ADCXQ   AX, R9
+	ADOXQ   BX, R10
+	ADCXQ   CX, R10
+	ADOXQ   CX, R11
+	MULXQ   constants<>+16(SB), AX, R8
+	ADCXQ   AX, R11
+	ADOXQ   CX, R8
+	ADCXQ   CX, R8
+	MOVQ    48(SP), DX
+	XORL    CX, CX
+	MULXQ   (SP), AX, BX
+	ADCXQ   AX, R10
+	ADOXQ   BX, R11
+	MULXQ   8(SP), AX, BX
+	ADCXQ   AX, R11
+	ADOXQ   BX, R12
+	MULXQ   16(SP), AX, BX
+	ADCXQ   AX, R12
+	ADOXQ   BX, R13
+	MULXQ   24(SP), AX, R14
+	ADCXQ   AX, R13
+	ADOXQ   CX, R14
+	ADCXQ   CX, R14
+	MOVQ    R9, DX
+	XORL    CX, CX
+	MULXQ   constants<>+0(SB), AX, BX
+	ADCXQ   AX, R10
+	ADOXQ   BX, R11
+	ADCXQ   CX, R11
+	ADOXQ   CX, R8
+	MULXQ   constants<>+16(SB), AX, R9
+	ADCXQ   AX, R8
+	ADOXQ   CX, R9
+	ADCXQ   CX, R9
+	MOVQ    56(SP), DX
+	XORL    CX, CX
+	MULXQ   (SP), AX, BX
+	ADCXQ   AX, R11
+	ADOXQ   BX, R12
+	MULXQ   8(SP), AX, BX
+	ADCXQ   AX, R12
+	ADOXQ   BX, R13
+	MULXQ   16(SP), AX, BX
+	ADCXQ   AX, R13
+	ADOXQ   BX, R14
+	MULXQ   24(SP), AX, R15
+	ADCXQ   AX, R14
+	ADOXQ   CX, R15
+	ADCXQ   CX, R15
+	MOVQ    R10, DX
+	XORL    CX, CX
+	MULXQ   constants<>+0(SB), AX, BX
+	ADCXQ   AX, R11
+	ADOXQ   BX, R8
+	ADCXQ   CX, R8
+	ADOXQ   CX, R9
+	MULXQ   constants<>+16(SB), AX, R10
+	ADCXQ   AX, R9
+	ADOXQ   CX, R10
+	ADCXQ   CX, R10
+	MOVQ    R11, DX
+	XORL    CX, CX
+	MULXQ   constants<>+0(SB), AX, BX
+	ADCXQ   AX, R8
+	ADOXQ   BX, R9
+	ADCXQ   CX, R9
+	ADOXQ   CX, R10
+	MULXQ   constants<>+16(SB), AX, R11
+	ADCXQ   AX, R10
+	ADOXQ   CX, R11
+	ADCXQ   CX, R11
+	XORL    CX, CX
+	ADDQ    R12, R8
+	ADCQ    R13, R9
+	ADCQ    R14, R10
+	ADCQ    R15, R11
+	ADCQ    $0x00, CX
+	MOVQ    R8, R12
+	MOVQ    R9, R13
+	MOVQ    R10, R14
+	MOVQ    R11, R15
+	SUBQ    constants<>+24(SB), R12
+	SBBQ    constants<>+32(SB), R13
+	SBBQ    constants<>+40(SB), R14
+	SBBQ    constants<>+48(SB), R15
+	SBBQ    $0x00, CX
+	CMOVQCC R12, R8
+	CMOVQCC R13, R9
+	CMOVQCC R14, R10
+	CMOVQCC R15, R11
+	MOVQ    R8, (SP)
+	MOVQ    R9, 8(SP)
+	MOVQ    R10, 16(SP)
+	MOVQ    R11, 24(SP)
+	MOVQ    (SP), DX
+	MULXQ   8(SP), R9, R10
+	MULXQ   16(SP), AX, R11
+	ADDQ    AX, R10
+	MULXQ   24(SP), AX, R12
+	ADCQ    AX, R11
+	ADCQ    $0x00, R12
+	MOVQ    8(SP), DX
+	XORL    CX, CX
+	MULXQ   16(SP), AX, BX
+	ADCXQ   AX, R11
+	ADOXQ   BX, R12
+	MULXQ   24(SP), AX, R13
+	ADCXQ   AX, R12
+	ADOXQ   CX, R13
+	ADCXQ   CX, R13
+	MOVQ    16(SP), DX
+	XORL    CX, CX
+	MULXQ   24(SP), AX, R14
+	ADCXQ   AX, R13
+	ADOXQ   CX, R14
+	ADCXQ   CX, R14
+	XORQ    R8, R8
+	XORQ    R15, R15
+	MOVQ    (SP), DX
+	MULXQ   DX, AX, BX
+	ADCXQ   R8, R8
+	ADOXQ   AX, R8
+	ADCXQ   R9, R9
+	ADOXQ   BX, R9
+	MOVQ    8(SP), DX
+	MULXQ   DX, AX, BX
+	ADCXQ   R10, R10
+	ADOXQ   AX, R10
+	ADCXQ   R11, R11
+	ADOXQ   BX, R11
+	MOVQ    16(SP), DX
+	MULXQ   DX, AX, BX
+	ADCXQ   R12, R12
+	ADOXQ   AX, R12
+	ADCXQ   R13, R13
+	ADOXQ   BX, R13
+	MOVQ    24(SP), DX
+	MULXQ   DX, AX, BX
+	ADCXQ   R14, R14
+	ADOXQ   AX, R14
+	ADCXQ   R15, R15
+	ADOXQ   BX, R15
+	MOVQ    R8, DX
+	XORL    CX, CX
+	MULXQ   constants<>+0(SB), AX, BX
+	ADCXQ   AX, R9
+	ADOXQ   BX, R10
+	ADCXQ   CX, R10
+	ADOXQ   CX, R11
+	MULXQ   constants<>+16(SB), AX, R8
+	ADCXQ   AX, R11
+	ADOXQ   CX, R8
+	ADCXQ   CX, R8
+	MOVQ    R9, DX
+	XORL    CX, CX
+	MULXQ   constants<>+0(SB), AX, BX
+	ADCXQ   AX, R10
+	ADOXQ   BX, R11
+	ADCXQ   CX, R11
+	ADOXQ   CX, R8
+	MULXQ   constants<>+16(SB), AX, R9
+	ADCXQ   AX, R8
+	ADOXQ   CX, R9
+	ADCXQ   CX, R9
+	MOVQ    R10, DX
+	XORL    CX, CX
+	MULXQ   constants<>+0(SB), AX, BX
+	ADCXQ   AX, R11
+	ADOXQ   BX, R8
+	ADCXQ   CX, R8
+	ADOXQ   CX, R9
+	MULXQ   constants<>+16(SB), AX, R10
+	ADCXQ   AX, R9
+	ADOXQ   CX, R10
+	ADCXQ   CX, R10
+	MOVQ    R11, DX
+	XORL    CX, CX
+	MULXQ   constants<>+0(SB), AX, BX
+	ADCXQ   AX, R8
+	ADOXQ   BX, R9
+	ADCXQ   CX, R9
+	ADOXQ   CX, R10
+	MULXQ   constants<>+16(SB), AX, R11
+	ADCXQ   AX, R10
+	ADOXQ   CX, R11
+	ADCXQ   CX, R11
+	XORL    CX, CX
+	ADDQ    R12, R8
+	ADCQ    R13, R9
+	ADCQ    R14, R10
+	ADCQ    R15, R11
+	ADCQ    $0x00, CX
+	MOVQ    R8, R12
+	MOVQ    R9, R13
+	MOVQ    R10, R14
+	MOVQ    R11, R15
+	SUBQ    constants<>+24(SB), R12
+	SBBQ    constants<>+32(SB), R13
+	SBBQ    constants<>+40(SB), R14
+	SBBQ    constants<>+48(SB), R15
+	SBBQ    $0x00, CX
+	CMOVQCC R12, R8
+	CMOVQCC R13, R9
+	CMOVQCC R14, R10
+	CMOVQCC R15, R11
+	MOVQ    R8, 32(SP)
+	MOVQ    R9, 40(SP)
+	MOVQ    R10, 48(SP)
+	MOVQ    R11, 56(SP)
+	MOVQ    32(SP), R8
+	MOVQ    40(SP), R9
+	MOVQ    48(SP), R10
+	MOVQ    56(SP), R11
+	MOVQ    inA+8(FP), DI
+	XORQ    R12, R12
+	XORQ    R13, R13
+	XORQ    R14, R14
+	XORQ    R15, R15
+	SUBQ    (DI), R8
+	SBBQ    8(DI), R9
+	SBBQ    16(DI), R10
+	SBBQ    24(DI), R11
+	CMOVQCS constants<>+24(SB), R12
+	CMOVQCS constants<>+32(SB), R13
+	CMOVQCS constants<>+40(SB), R14
+	CMOVQCS constants<>+48(SB), R15
+	ADDQ    R12, R8
+	ADCQ    R13, R9
+	ADCQ    R14, R10
+	ADCQ    R15, R11
+	MOVQ    R8, 32(SP)
+	MOVQ    R9, 40(SP)
+	MOVQ    R10, 48(SP)
+	MOVQ    R11, 56(SP)
+	MOVQ    32(SP), R8
+	MOVQ    40(SP), R9
+	MOVQ    48(SP), R10
+	MOVQ    56(SP), R11
+	MOVQ    inB+16(FP), DI
+	XORQ    R12, R12
+	XORQ    R13, R13
+	XORQ    R14, R14
+	XORQ    R15, R15
+	SUBQ    (DI), R8
+	SBBQ    8(DI), R9
+	SBBQ    16(DI), R10
+	SBBQ    24(DI), R11
+	CMOVQCS constants<>+24(SB), R12
+	CMOVQCS constants<>+32(SB), R13
+	CMOVQCS constants<>+40(SB), R14
+	CMOVQCS constants<>+48(SB), R15
+	ADDQ    R12, R8
+	ADCQ    R13, R9
+	ADCQ    R14, R10
+	ADCQ    R15, R11
+	MOVQ    R8, 32(SP)
+	MOVQ    R9, 40(SP)
+	MOVQ    R10, 48(SP)
+	MOVQ    R11, 56(SP)
+	MOVQ    inA+8(FP), SI
+	MOVQ    (SI), R8
+	MOVQ    8(SI), R9
+	MOVQ    16(SI), R10
+	MOVQ    24(SI), R11
+	XORQ    R12, R12
+	XORQ    R13, R13
+	XORQ    R14, R14
+	XORQ    R15, R15
+	SUBQ    32(SP), R8
+	SBBQ    40(SP), R9
+	SBBQ    48(SP), R10
+	SBBQ    56(SP), R11
+	CMOVQCS constants<>+24(SB), R12
+	CMOVQCS constants<>+32(SB), R13
+	CMOVQCS constants<>+40(SB), R14
+	CMOVQCS constants<>+48(SB), R15
+	ADDQ    R12, R8
+	ADCQ    R13, R9
+	ADCQ    R14, R10
+	ADCQ    R15, R11
+	MOVQ    R8, 64(SP)
+	MOVQ    R9, 72(SP)
+	MOVQ    R10, 80(SP)
+	MOVQ    R11, 88(SP)
+	MOVQ    (SP), DX
+	MULXQ   64(SP), R8, R9
+	MULXQ   72(SP), AX, R10
+	ADDQ    AX, R9
+	MULXQ   80(SP), AX, R11
+	ADCQ    AX, R10
+	MULXQ   88(SP), AX, R12
+	ADCQ    AX, R11
+	ADCQ    $0x00, R12
+	MOVQ    8(SP), DX
+	XORL    CX, CX
+	MULXQ   64(SP), AX, BX
+	ADCXQ   AX, R9
+	ADOXQ   BX, R10
+	MULXQ   72(SP), AX, BX
+	ADCXQ   AX, R10
+	ADOXQ   BX, R11
+	MULXQ   80(SP), AX, BX
+	ADCXQ   AX, R11
+	ADOXQ   BX, R12
+	MULXQ   88(SP), AX, R13
+	ADCXQ   AX, R12
+	ADOXQ   CX, R13
+	ADCXQ   CX, R13
+	MOVQ    R8, DX
+	XORL    CX, CX
+	MULXQ   constants<>+0(SB), AX, BX
+	ADCXQ   AX, R9
+	ADOXQ   BX, R10
+	ADCXQ   CX, R10
+	ADOXQ   CX, R11
+	MULXQ   constants<>+16(SB), AX, R8
+	ADCXQ   AX, R11
+	ADOXQ   CX, R8
+	ADCXQ   CX, R8
+	MOVQ    16(SP), DX
+	XORL    CX, CX
+	MULXQ   64(SP), AX, BX
+	ADCXQ   AX, R10
+	ADOXQ   BX, R11
+	MULXQ   72(SP), AX, BX
+	ADCXQ   AX, R11
+	ADOXQ   BX, R12
+	MULXQ   80(SP), AX, BX
+	ADCXQ   AX, R12
+	ADOXQ   BX, R13
+	MULXQ   88(SP), AX, R14
+	ADCXQ   AX, R13
+	ADOXQ   CX, R14
+	ADCXQ   CX, R14
+	MOVQ    R9, DX
+	XORL    CX, CX
+	MULXQ   constants<>+0(SB), AX, BX
+	ADCXQ   AX, R10
+	ADOXQ   BX, R11
+	ADCXQ   CX, R11
+	ADOXQ   CX, R8
+	MULXQ   constants<>+16(SB), AX, R9
+	ADCXQ   AX, R8
+	ADOXQ   CX, R9
+	ADCXQ   CX, R9
+	MOVQ    24(SP), DX
+	XORL    CX, CX
+	MULXQ   64(SP), AX, BX
+	ADCXQ   AX, R11
+	ADOXQ   BX, R12
+	MULXQ   72(SP), AX, BX
+	ADCXQ   AX, R12
+	ADOXQ   BX, R13
+	MULXQ   80(SP), AX, BX
+	ADCXQ   AX, R13
+	ADOXQ   BX, R14
+	MULXQ   88(SP), AX, R15
+	ADCXQ   AX, R14
+	ADOXQ   CX, R15
+	ADCXQ   CX, R15
+	MOVQ    R10, DX
+	XORL    CX, CX
+	MULXQ   constants<>+0(SB), AX, BX
+	ADCXQ   AX, R11
+	ADOXQ   BX, R8
+	ADCXQ   CX, R8
+	ADOXQ   CX, R9
+	MULXQ   constants<>+16(SB), AX, R10
+	ADCXQ   AX, R9
+	ADOXQ   CX, R10
+	ADCXQ   CX, R10
+	MOVQ    R11, DX
+	XORL    CX, CX
+	MULXQ   constants<>+0(SB), AX, BX
+	ADCXQ   AX, R8
+	ADOXQ   BX, R9
+	ADCXQ   CX, R9
+	ADOXQ   CX, R10
+	MULXQ   constants<>+16(SB), AX, R11
+	ADCXQ   AX, R10
+	ADOXQ   CX, R11
+	ADCXQ   CX, R11
+	XORL    CX, CX
+	ADDQ    R12, R8
+	ADCQ    R13, R9
+	ADCQ    R14, R10
+	ADCQ    R15, R11
+	ADCQ    $0x00, CX
+	MOVQ    R8, R12
+	MOVQ    R9, R13
+	MOVQ    R10, R14
+	MOVQ    R11, R15
+	SUBQ    constants<>+24(SB), R12
+	SBBQ    constants<>+32(SB), R13
+	SBBQ    constants<>+40(SB), R14
+	SBBQ    constants<>+48(SB), R15
+	SBBQ    $0x00, CX
+	CMOVQCC R12, R8
+	CMOVQCC R13, R9
+	CMOVQCC R14, R10
+	CMOVQCC R15, R11
+	MOVQ    R8, (SP)
+	MOVQ    R9, 8(SP)
+	MOVQ    R10, 16(SP)
+	MOVQ    R11, 24(SP)
+	MOVQ    (SP), R8
+	MOVQ    8(SP), R9
+	MOVQ    16(SP), R10
+	MOVQ    24(SP), R11
+	MOVQ    inA+8(FP), DI
+	XORQ    R12, R12
+	XORQ    R13, R13
+	XORQ    R14, R14
+	XORQ    R15, R15
+	SUBQ    32(DI), R8
+	SBBQ    40(DI), R9
+	SBBQ    48(DI), R10
+	SBBQ    56(DI), R11
+	CMOVQCS constants<>+24(SB), R12
+	CMOVQCS constants<>+32(SB), R13
+	CMOVQCS constants<>+40(SB), R14
+	CMOVQCS constants<>+48(SB), R15
+	ADDQ    R12, R8
+	ADCQ    R13, R9
+	ADCQ    R14, R10
+	ADCQ    R15, R11
+	MOVQ    out+0(FP), DI
+	MOVQ    R8, 32(DI)
+	MOVQ    R9, 40(DI)
+	MOVQ    R10, 48(DI)
+	MOVQ    R11, 56(DI)
+	MOVQ    32(SP), R8
+	MOVQ    40(SP), R9
+	MOVQ    48(SP), R10
+	MOVQ    56(SP), R11
+	MOVQ    out+0(FP), DI
+	MOVQ    R8, (DI)
+	MOVQ    R9, 8(DI)
+	MOVQ    R10, 16(DI)
+	MOVQ    R11, 24(DI)
+	RET
+
+// func p256AddSharingIFMA(out *byte, inA *byte, inB *byte, inC *byte, inD *byte)
+// Requires: AVX, AVX512F, AVX512IFMA
+TEXT ·p256AddSharingIFMA(SB), $1024-40
+	MOVQ             out+0(FP), DI
+	MOVQ             inA+8(FP), SI
+	MOVQ             inB+16(FP), DX
+	MOVQ             inC+24(FP), CX
+	MOVQ             inD+32(FP), BX
+	LEAQ             63(SP), AX
+	ANDQ             $-64, AX
+	VMOVDQU64        (CX), Z10
+	VMOVDQU64        64(CX), Z11
+	VMOVDQU64        128(CX), Z12
+	VMOVDQU64        192(CX), Z13
+	VMOVDQU64        256(CX), Z14
+	VMOVDQU64        (BX), Z15
+	VPXORQ           Z0, Z0, Z0
+	VPMADD52LUQ      Z15, Z10, Z0
+	VPXORQ           Z1, Z1, Z1
+	VPMADD52LUQ      Z15, Z11, Z1
+	VPXORQ           Z2, Z2, Z2
+	VPMADD52LUQ      Z15, Z12, Z2
+	VPXORQ           Z3, Z3, Z3
+	VPMADD52LUQ      Z15, Z13, Z3
+	VPXORQ           Z4, Z4, Z4
+	VPMADD52LUQ      Z15, Z14, Z4
+	VPMADD52HUQ      Z15, Z10, Z1
+	VPMADD52HUQ      Z15, Z11, Z2
+	VPMADD52HUQ      Z15, Z12, Z3
+	VPMADD52HUQ      Z15, Z13, Z4
+	VPXORQ           Z5, Z5, Z5
+	VPMADD52HUQ      Z15, Z14, Z5
+	VMOVDQU64        64(BX), Z15
+	VPMADD52LUQ      Z15, Z10, Z1
+	VPMADD52LUQ      Z15, Z11, Z2
+	VPMADD52LUQ      Z15, Z12, Z3
+	VPMADD52LUQ      Z15, Z13, Z4
+	VPMADD52LUQ      Z15, Z14, Z5
+	VPMADD52HUQ      Z15, Z10, Z2
+	VPMADD52HUQ      Z15, Z11, Z3
+	VPMADD52HUQ      Z15, Z12, Z4
+	VPMADD52HUQ      Z15, Z13, Z5
+	VPXORQ           Z6, Z6, Z6
+	VPMADD52HUQ      Z15, Z14, Z6
+	VMOVDQU64        128(BX), Z15
+	VPMADD52LUQ      Z15, Z10, Z2
+	VPMADD52LUQ      Z15, Z11, Z3
+	VPMADD52LUQ      Z15, Z12, Z4
+	VPMADD52LUQ      Z15, Z13, Z5
+	VPMADD52LUQ      Z15, Z14, Z6
+	VPMADD52HUQ      Z15, Z10, Z3
+	VPMADD52HUQ      Z15, Z11, Z4
+	VPMADD52HUQ      Z15, Z12, Z5
+	VPMADD52HUQ      Z15, Z13, Z6
+	VPXORQ           Z7, Z7, Z7
+	VPMADD52HUQ      Z15, Z14, Z7
+	VMOVDQU64        192(BX), Z15
+	VPMADD52LUQ      Z15, Z10, Z3
+	VPMADD52LUQ      Z15, Z11, Z4
+	VPMADD52LUQ      Z15, Z12, Z5
+	VPMADD52LUQ      Z15, Z13, Z6
+	VPMADD52LUQ      Z15, Z14, Z7
+	VPMADD52HUQ      Z15, Z10, Z4
+	VPMADD52HUQ      Z15, Z11, Z5
+	VPMADD52HUQ      Z15, Z12, Z6
+	VPMADD52HUQ      Z15, Z13, Z7
+	VPXORQ           Z8, Z8, Z8
+	VPMADD52HUQ      Z15, Z14, Z8
+	VMOVDQU64        256(BX), Z15
+	VPMADD52LUQ      Z15, Z10, Z4
+	VPMADD52LUQ      Z15, Z11, Z5
+	VPMADD52LUQ      Z15, Z12, Z6
+	VPMADD52LUQ      Z15, Z13, Z7
+	VPMADD52LUQ      Z15, Z14, Z8
+	VPMADD52HUQ      Z15, Z10, Z5
+	VPMADD52HUQ      Z15, Z11, Z6
+	VPMADD52HUQ      Z15, Z12, Z7
+	VPMADD52HUQ      Z15, Z13, Z8
+	VPXORQ           Z9, Z9, Z9
+	VPMADD52HUQ      Z15, Z14, Z9
+	VPMADD52LUQ.BCST constants<>+56(SB), Z0, Z1
+	VPMADD52HUQ.BCST constants<>+56(SB), Z0, Z2
+	VPMADD52LUQ.BCST constants<>+64(SB), Z0, Z3
+	VPMADD52HUQ.BCST constants<>+64(SB), Z0, Z4
+	VPMADD52LUQ.BCST constants<>+72(SB), Z0, Z4
+	VPMADD52HUQ.BCST constants<>+72(SB), Z0, Z5
+	VPSRAQ           $0x34, Z0, Z10
+	VPADDQ           Z10, Z1, Z1
+	VPMADD52LUQ.BCST constants<>+56(SB), Z1, Z2
+	VPMADD52HUQ.BCST constants<>+56(SB), Z1, Z3
+	VPMADD52LUQ.BCST constants<>+64(SB), Z1, Z4
+	VPMADD52HUQ.BCST constants<>+64(SB), Z1, Z5
+	VPMADD52LUQ.BCST constants<>+72(SB), Z1, Z5
+	VPMADD52HUQ.BCST constants<>+72(SB), Z1, Z6
+	VPSRAQ           $0x34, Z1, Z10
+	VPADDQ           Z10, Z2, Z2
+	VPMADD52LUQ.BCST constants<>+56(SB), Z2, Z3
+	VPMADD52HUQ.BCST constants<>+56(SB), Z2, Z4
+	VPMADD52LUQ.BCST constants<>+64(SB), Z2, Z5
+	VPMADD52HUQ.BCST constants<>+64(SB), Z2, Z6
+	VPMADD52LUQ.BCST constants<>+72(SB), Z2, Z6
+	VPMADD52HUQ.BCST constants<>+72(SB), Z2, Z7
+	VPSRAQ           $0x34, Z2, Z10
+	VPADDQ           Z10, Z3, Z3
+	VPMADD52LUQ.BCST constants<>+56(SB), Z3, Z4
+	VPMADD52HUQ.BCST constants<>+56(SB), Z3, Z5
+	VPMADD52LUQ.BCST constants<>+64(SB), Z3, Z6
+	VPMADD52HUQ.BCST constants<>+64(SB), Z3, Z7
+	VPMADD52LUQ.BCST constants<>+72(SB), Z3, Z7
+	VPMADD52HUQ.BCST constants<>+72(SB), Z3, Z8
+	VPSRAQ           $0x34, Z3, Z10
+	VPADDQ           Z10, Z4, Z4
+	VPMADD52LUQ.BCST constants<>+56(SB), Z4, Z5
+	VPMADD52HUQ.BCST constants<>+56(SB), Z4, Z6
+	VPMADD52LUQ.BCST constants<>+64(SB), Z4, Z7
+	VPMADD52HUQ.BCST constants<>+64(SB), Z4, Z8
+	VPMADD52LUQ.BCST constants<>+72(SB), Z4, Z8
+	VPMADD52HUQ.BCST constants<>+72(SB), Z4, Z9
+	VPSRAQ           $0x34, Z4, Z10
+	VPADDQ           Z10, Z5, Z5
+	VPSRAQ           $0x34, Z5, Z10
+	VPADDQ           Z10, Z6, Z6
+	VPSRAQ           $0x34, Z6, Z10
+	VPADDQ           Z10, Z7, Z7
+	VPSRAQ           $0x34, Z7, Z10
+	VPADDQ           Z10, Z8, Z8
+	VPSRAQ           $0x34, Z8, Z10
+	VPADDQ           Z10, Z9, Z9
+	VMOVDQU64        Z5, (AX)
+	VMOVDQU64        Z6, 64(AX)
+	VMOVDQU64        Z7, 128(AX)
+	VMOVDQU64        Z8, 192(AX)
+	VMOVDQU64        Z9, 256(AX)
+	VPBROADCASTQ     constants<>+128(SB), Z5
+	VPADDQ           320(DX), Z5, Z5
+	VPSUBQ           320(SI), Z5, Z5
+	VPBROADCASTQ     constants<>+192(SB), Z6
+	VPADDQ           384(DX), Z6, Z6
+	VPSUBQ           384(SI), Z6, Z6
+	VMOVDQU64        448(DX), Z7
+	VPSUBQ           448(SI), Z7, Z7
+	VPBROADCASTQ     constants<>+320(SB), Z8
+	VPADDQ           512(DX), Z8, Z8
+	VPSUBQ           512(SI), Z8, Z8
+	VPBROADCASTQ     constants<>+384(SB), Z9
+	VPADDQ           576(DX), Z9, Z9
+	VPSUBQ           576(SI), Z9, Z9
+	VPSRAQ           $0x34, Z5, Z10
+	VPADDQ           Z10, Z6, Z6
+	VPSRAQ           $0x34, Z6, Z10
+	VPADDQ           Z10, Z7, Z7
+	VPSRAQ           $0x34, Z7, Z10
+	VPADDQ           Z10, Z8, Z8
+	VPSRAQ           $0x34, Z8, Z10
+	VPADDQ           Z10, Z9, Z9
+	VMOVDQU64        Z5, 320(AX)
+	VMOVDQU64        Z6, 384(AX)
+	VMOVDQU64        Z7, 448(AX)
+	VMOVDQU64        Z8, 512(AX)
+	VMOVDQU64        Z9, 576(AX)
+	VMOVDQU64        320(AX), Z10
+	VMOVDQU64        384(AX), Z11
+	VMOVDQU64        448(AX), Z12
+	VMOVDQU64        512(AX), Z13
+	VMOVDQU64        576(AX), Z14
+	VMOVDQU64        (AX), Z15
+	VPXORQ           Z0, Z0, Z0
+	VPMADD52LUQ      Z15, Z10, Z0
+	VPXORQ           Z1, Z1, Z1
+	VPMADD52LUQ      Z15, Z11, Z1
+	VPXORQ           Z2, Z2, Z2
+	VPMADD52LUQ      Z15, Z12, Z2
+	VPXORQ           Z3, Z3, Z3
+	VPMADD52LUQ      Z15, Z13, Z3
+	VPXORQ           Z4, Z4, Z4
+	VPMADD52LUQ      Z15, Z14, Z4
+	VPMADD52HUQ      Z15, Z10, Z1
+	VPMADD52HUQ      Z15, Z11, Z2
+	VPMADD52HUQ      Z15, Z12, Z3
+	VPMADD52HUQ      Z15, Z13, Z4
+	VPXORQ           Z5, Z5, Z5
+	VPMADD52HUQ      Z15, Z14, Z5
+	VMOVDQU64        64(AX), Z15
+	VPMADD52LUQ      Z15, Z10, Z1
+	VPMADD52LUQ      Z15, Z11, Z2
+	VPMADD52LUQ      Z15, Z12, Z3
+	VPMADD52LUQ      Z15, Z13, Z4
+	VPMADD52LUQ      Z15, Z14, Z5
+	VPMADD52HUQ      Z15, Z10, Z2
+	VPMADD52HUQ      Z15, Z11, Z3
+	VPMADD52HUQ      Z15, Z12, Z4
+	VPMADD52HUQ      Z15, Z13, Z5
+	VPXORQ           Z6, Z6, Z6
+	VPMADD52HUQ      Z15, Z14, Z6
+	VMOVDQU64        128(AX), Z15
+	VPMADD52LUQ      Z15, Z10, Z2
+	VPMADD52LUQ      Z15, Z11, Z3
+	VPMADD52LUQ      Z15, Z12, Z4
+	VPMADD52LUQ      Z15, Z13, Z5
+	VPMADD52LUQ      Z15, Z14, Z6
+	VPMADD52HUQ      Z15, Z10, Z3
+	VPMADD52HUQ      Z15, Z11, Z4
+	VPMADD52HUQ      Z15, Z12, Z5
+	VPMADD52HUQ      Z15, Z13, Z6
+	VPXORQ           Z7, Z7, Z7
+	VPMADD52HUQ      Z15, Z14, Z7
+	VMOVDQU64        192(AX), Z15
+	VPMADD52LUQ      Z15, Z10, Z3
+	VPMADD52LUQ      Z15, Z11, Z4
+	VPMADD52LUQ      Z15, Z12, Z5
+	VPMADD52LUQ      Z15, Z13, Z6
+	VPMADD52LUQ      Z15, Z14, Z7
+	VPMADD52HUQ      Z15, Z10, Z4
+	VPMADD52HUQ      Z15, Z11, Z5
+	VPMADD52HUQ      Z15, Z12, Z6
+	VPMADD52HUQ      Z15, Z13, Z7
+	VPXORQ           Z8, Z8, Z8
+	VPMADD52HUQ      Z15, Z14, Z8
+	VMOVDQU64        256(AX), Z15
+	VPMADD52LUQ      Z15, Z10, Z4
+	VPMADD52LUQ      Z15, Z11, Z5
+	VPMADD52LUQ      Z15, Z12, Z6
+	VPMADD52LUQ      Z15, Z13, Z7
+	VPMADD52LUQ      Z15, Z14, Z8
+	VPMADD52HUQ      Z15, Z10, Z5
+	VPMADD52HUQ      Z15, Z11, Z6
+	VPMADD52HUQ      Z15, Z12, Z7
+	VPMADD52HUQ      Z15, Z13, Z8
+	VPXORQ           Z9, Z9, Z9
+	VPMADD52HUQ      Z15, Z14, Z9
+	VPMADD52LUQ.BCST constants<>+56(SB), Z0, Z1
+	VPMADD52HUQ.BCST constants<>+56(SB), Z0, Z2
+	VPMADD52LUQ.BCST constants<>+64(SB), Z0, Z3
+	VPMADD52HUQ.BCST constants<>+64(SB), Z0, Z4
+	VPMADD52LUQ.BCST constants<>+72(SB), Z0, Z4
+	VPMADD52HUQ.BCST constants<>+72(SB), Z0, Z5
+	VPSRAQ           $0x34, Z0, Z10
+	VPADDQ           Z10, Z1, Z1
+	VPMADD52LUQ.BCST constants<>+56(SB), Z1, Z2
+	VPMADD52HUQ.BCST constants<>+56(SB), Z1, Z3
+	VPMADD52LUQ.BCST constants<>+64(SB), Z1, Z4
+	VPMADD52HUQ.BCST constants<>+64(SB), Z1, Z5
+	VPMADD52LUQ.BCST constants<>+72(SB), Z1, Z5
+	VPMADD52HUQ.BCST constants<>+72(SB), Z1, Z6
+	VPSRAQ           $0x34, Z1, Z10
+	VPADDQ           Z10, Z2, Z2
+	VPMADD52LUQ.BCST constants<>+56(SB), Z2, Z3
+	VPMADD52HUQ.BCST constants<>+56(SB), Z2, Z4
+	VPMADD52LUQ.BCST constants<>+64(SB), Z2, Z5
+	VPMADD52HUQ.BCST constants<>+64(SB), Z2, Z6
+	VPMADD52LUQ.BCST constants<>+72(SB), Z2, Z6
+	VPMADD52HUQ.BCST constants<>+72(SB), Z2, Z7
+	VPSRAQ           $0x34, Z2, Z10
+	VPADDQ           Z10, Z3, Z3
+	VPMADD52LUQ.BCST constants<>+56(SB), Z3, Z4
+	VPMADD52HUQ.BCST constants<>+56(SB), Z3, Z5
+	VPMADD52LUQ.BCST constants<>+64(SB), Z3, Z6
+	VPMADD52HUQ.BCST constants<>+64(SB), Z3, Z7
+	VPMADD52LUQ.BCST constants<>+72(SB), Z3, Z7
+	VPMADD52HUQ.BCST constants<>+72(SB), Z3, Z8
+	VPSRAQ           $0x34, Z3, Z10
+	VPADDQ           Z10, Z4, Z4
+	VPMADD52LUQ.BCST constants<>+56(SB), Z4, Z5
+	VPMADD52HUQ.BCST constants<>+56(SB), Z4, Z6
+	VPMADD52LUQ.BCST constants<>+64(SB), Z4, Z7
+	VPMADD52HUQ.BCST constants<>+64(SB), Z4, Z8
+	VPMADD52LUQ.BCST constants<>+72(SB), Z4, Z8
+	VPMADD52HUQ.BCST constants<>+72(SB), Z4, Z9
+	VPSRAQ           $0x34, Z4, Z10
+	VPADDQ           Z10, Z5, Z5
+	VPSRAQ           $0x34, Z5, Z10
+	VPADDQ           Z10, Z6, Z6
+	VPSRAQ           $0x34, Z6, Z10
+	VPADDQ           Z10, Z7, Z7
+	VPSRAQ           $0x34, Z7, Z10
+	VPADDQ           Z10, Z8, Z8
+	VPSRAQ           $0x34, Z8, Z10
+	VPADDQ           Z10, Z9, Z9
+	VMOVDQU64        Z5, (AX)
+	VMOVDQU64        Z6, 64(AX)
+	VMOVDQU64        Z7, 128(AX)
+	VMOVDQU64        Z8, 192(AX)
+	VMOVDQU64        Z9, 256(AX)
+	VMOVDQU64        (AX), Z10
+	VMOVDQU64        64(AX), Z11
+	VMOVDQU64        128(AX), Z12
+	VMOVDQU64        192(AX), Z13
+	VMOVDQU64        256(AX), Z14
+	VPXORQ           Z1, Z1, Z1
+	VPMADD52LUQ      Z11, Z10, Z1
+	VPXORQ           Z2, Z2, Z2
+	VPMADD52HUQ      Z11, Z10, Z2
+	VPMADD52LUQ      Z12, Z10, Z2
+	VPXORQ           Z3, Z3, Z3
+	VPMADD52LUQ      Z12, Z11, Z3
+	VPMADD52HUQ      Z12, Z10, Z3
+	VPXORQ           Z4, Z4, Z4
+	VPMADD52HUQ      Z12, Z11, Z4
+	VPMADD52LUQ      Z13, Z10, Z3
+	VPMADD52LUQ      Z13, Z11, Z4
+	VPXORQ           Z5, Z5, Z5
+	VPMADD52LUQ      Z13, Z12, Z5
+	VPMADD52HUQ      Z13, Z10, Z4
+	VPMADD52HUQ      Z13, Z11, Z5
+	VPXORQ           Z6, Z6, Z6
+	VPMADD52HUQ      Z13, Z12, Z6
+	VPMADD52LUQ      Z14, Z10, Z4
+	VPMADD52LUQ      Z14, Z11, Z5
+	VPMADD52LUQ      Z14, Z12, Z6
+	VPXORQ           Z7, Z7, Z7
+	VPMADD52LUQ      Z14, Z13, Z7
+	VPMADD52HUQ      Z14, Z10, Z5
+	VPMADD52HUQ      Z14, Z11, Z6
+	VPMADD52HUQ      Z14, Z12, Z7
+	VPXORQ           Z8, Z8, Z8
+	VPMADD52HUQ      Z14, Z13, Z8
+	VPADDQ           Z1, Z1, Z1
+	VPADDQ           Z2, Z2, Z2
+	VPADDQ           Z3, Z3, Z3
+	VPADDQ           Z4, Z4, Z4
+	VPADDQ           Z5, Z5, Z5
+	VPADDQ           Z6, Z6, Z6
+	VPADDQ           Z7, Z7, Z7
+	VPADDQ           Z8, Z8, Z8
+	VPXORQ           Z0, Z0, Z0
+	VPMADD52LUQ      Z10, Z10, Z0
+	VPMADD52HUQ      Z10, Z10, Z1
+	VPMADD52LUQ      Z11, Z11, Z2
+	VPMADD52HUQ      Z11, Z11, Z3
+	VPMADD52LUQ      Z12, Z12, Z4
+	VPMADD52HUQ      Z12, Z12, Z5
+	VPMADD52LUQ      Z13, Z13, Z6
+	VPMADD52HUQ      Z13, Z13, Z7
+	VPMADD52LUQ      Z14, Z14, Z8
+	VPXORQ           Z9, Z9, Z9
+	VPMADD52HUQ      Z14, Z14, Z9
+	VPMADD52LUQ.BCST constants<>+56(SB), Z0, Z1
+	VPMADD52HUQ.BCST constants<>+56(SB), Z0, Z2
+	VPMADD52LUQ.BCST constants<>+64(SB), Z0, Z3
+	VPMADD52HUQ.BCST constants<>+64(SB), Z0, Z4
+	VPMADD52LUQ.BCST constants<>+72(SB), Z0, Z4
+	VPMADD52HUQ.BCST constants<>+72(SB), Z0, Z5
+	VPSRAQ           $0x34, Z0, Z10
+	VPADDQ           Z10, Z1, Z1
+	VPMADD52LUQ.BCST constants<>+56(SB), Z1, Z2
+	VPMADD52HUQ.BCST constants<>+56(SB), Z1, Z3
+	VPMADD52LUQ.BCST constants<>+64(SB), Z1, Z4
+	VPMADD52HUQ.BCST constants<>+64(SB), Z1, Z5
+	VPMADD52LUQ.BCST constants<>+72(SB), Z1, Z5
+	VPMADD52HUQ.BCST constants<>+72(SB), Z1, Z6
+	VPSRAQ           $0x34, Z1, Z10
+	VPADDQ           Z10, Z2, Z2
+	VPMADD52LUQ.BCST constants<>+56(SB), Z2, Z3
+	VPMADD52HUQ.BCST constants<>+56(SB), Z2, Z4
+	VPMADD52LUQ.BCST constants<>+64(SB), Z2, Z5
+	VPMADD52HUQ.BCST constants<>+64(SB), Z2, Z6
+	VPMADD52LUQ.BCST constants<>+72(SB), Z2, Z6
+	VPMADD52HUQ.BCST constants<>+72(SB), Z2, Z7
+	VPSRAQ           $0x34, Z2, Z10
+	VPADDQ           Z10, Z3, Z3
+	VPMADD52LUQ.BCST constants<>+56(SB), Z3, Z4
+	VPMADD52HUQ.BCST constants<>+56(SB), Z3, Z5
+	VPMADD52LUQ.BCST constants<>+64(SB), Z3, Z6
+	VPMADD52HUQ.BCST constants<>+64(SB), Z3, Z7
+	VPMADD52LUQ.BCST constants<>+72(SB), Z3, Z7
+	VPMADD52HUQ.BCST constants<>+72(SB), Z3, Z8
+	VPSRAQ           $0x34, Z3, Z10
+	VPADDQ           Z10, Z4, Z4
+	VPMADD52LUQ.BCST constants<>+56(SB), Z4, Z5
+	VPMADD52HUQ.BCST constants<>+56(SB), Z4, Z6
+	VPMADD52LUQ.BCST constants<>+64(SB), Z4, Z7
+	VPMADD52HUQ.BCST constants<>+64(SB), Z4, Z8
+	VPMADD52LUQ.BCST constants<>+72(SB), Z4, Z8
+	VPMADD52HUQ.BCST constants<>+72(SB), Z4, Z9
+	VPSRAQ           $0x34, Z4, Z10
+	VPADDQ           Z10, Z5, Z5
+	VPADDQ.BCST      constants<>+488(SB), Z5, Z5
+	VPSUBQ           (SI), Z5, Z5
+	VPSUBQ           (DX), Z5, Z5
+	VPADDQ.BCST      constants<>+552(SB), Z6, Z6
+	VPSUBQ           64(SI), Z6, Z6
+	VPSUBQ           64(DX), Z6, Z6
+	VPSUBQ           128(SI), Z7, Z7
+	VPSUBQ           128(DX), Z7, Z7
+	VPADDQ.BCST      constants<>+616(SB), Z8, Z8
+	VPSUBQ           192(SI), Z8, Z8
+	VPSUBQ           192(DX), Z8, Z8
+	VPADDQ.BCST      constants<>+680(SB), Z9, Z9
+	VPSUBQ           256(SI), Z9, Z9
+	VPSUBQ           256(DX), Z9, Z9
+	VPSRAQ           $0x31, Z9, Z10
+	VPXORQ           Z11, Z11, Z11
+	VPMAXSQ          Z11, Z10, Z10
+	VPERMQ           constants<>+112(SB), Z10, Z11
+	VPSUBQ           Z11, Z5, Z5
+	VPERMQ           constants<>+176(SB), Z10, Z11
+	VPSUBQ           Z11, Z6, Z6
+	VPERMQ           constants<>+240(SB), Z10, Z11
+	VPSUBQ           Z11, Z7, Z7
+	VPERMQ           constants<>+304(SB), Z10, Z11
+	VPSUBQ           Z11, Z8, Z8
+	VPERMQ           constants<>+368(SB), Z10, Z11
+	VPSUBQ           Z11, Z9, Z9
+	VPSRAQ           $0x34, Z5, Z10
+	VPADDQ           Z10, Z6, Z6
+	VPANDQ.BCST      constants<>+440(SB), Z5, Z5
+	VPSRAQ           $0x34, Z6, Z10
+	VPADDQ           Z10, Z7, Z7
+	VPANDQ.BCST      constants<>+440(SB), Z6, Z6
+	VPSRAQ           $0x34, Z7, Z10
+	VPADDQ           Z10, Z8, Z8
+	VPANDQ.BCST      constants<>+440(SB), Z7, Z7
+	VPSRAQ           $0x34, Z8, Z10
+	VPADDQ           Z10, Z9, Z9
+	VPANDQ.BCST      constants<>+440(SB), Z8, Z8
+	VMOVDQU64        Z5, 320(AX)
+	VMOVDQU64        Z6, 384(AX)
+	VMOVDQU64        Z7, 448(AX)
+	VMOVDQU64        Z8, 512(AX)
+	VMOVDQU64        Z9, 576(AX)
+	VPBROADCASTQ     constants<>+456(SB), Z5
+	VPADDQ           (SI), Z5, Z5
+	VPSUBQ           320(AX), Z5, Z5
+	VPBROADCASTQ     constants<>+520(SB), Z6
+	VPADDQ           64(SI), Z6, Z6
+	VPSUBQ           384(AX), Z6, Z6
+	VMOVDQU64        128(SI), Z7
+	VPSUBQ           448(AX), Z7, Z7
+	VPBROADCASTQ     constants<>+584(SB), Z8
+	VPADDQ           192(SI), Z8, Z8
+	VPSUBQ           512(AX), Z8, Z8
+	VPBROADCASTQ     constants<>+648(SB), Z9
+	VPADDQ           256(SI), Z9, Z9
+	VPSUBQ           576(AX), Z9, Z9
+	VPSRAQ           $0x34, Z5, Z10
+	VPADDQ           Z10, Z6, Z6
+	VPSRAQ           $0x34, Z6, Z10
+	VPADDQ           Z10, Z7, Z7
+	VPSRAQ           $0x34, Z7, Z10
+	VPADDQ           Z10, Z8, Z8
+	VPSRAQ           $0x34, Z8, Z10
+	VPADDQ           Z10, Z9, Z9
+	VMOVDQU64        Z5, 640(AX)
+	VMOVDQU64        Z6, 704(AX)
+	VMOVDQU64        Z7, 768(AX)
+	VMOVDQU64        Z8, 832(AX)
+	VMOVDQU64        Z9, 896(AX)
+	VMOVDQU64        (AX), Z10
+	VMOVDQU64        64(AX), Z11
+	VMOVDQU64        128(AX), Z12
+	VMOVDQU64        192(AX), Z13
+	VMOVDQU64        256(AX), Z14
+	VMOVDQU64        640(AX), Z15
+	VPXORQ           Z0, Z0, Z0
+	VPMADD52LUQ      Z15, Z10, Z0
+	VPXORQ           Z1, Z1, Z1
+	VPMADD52LUQ      Z15, Z11, Z1
+	VPXORQ           Z2, Z2, Z2
+	VPMADD52LUQ      Z15, Z12, Z2
+	VPXORQ           Z3, Z3, Z3
+	VPMADD52LUQ      Z15, Z13, Z3
+	VPXORQ           Z4, Z4, Z4
+	VPMADD52LUQ      Z15, Z14, Z4
+	VPMADD52HUQ      Z15, Z10, Z1
+	VPMADD52HUQ      Z15, Z11, Z2
+	VPMADD52HUQ      Z15, Z12, Z3
+	VPMADD52HUQ      Z15, Z13, Z4
+	VPXORQ           Z5, Z5, Z5
+	VPMADD52HUQ      Z15, Z14, Z5
+	VMOVDQU64        704(AX), Z15
+	VPMADD52LUQ      Z15, Z10, Z1
+	VPMADD52LUQ      Z15, Z11, Z2
+	VPMADD52LUQ      Z15, Z12, Z3
+	VPMADD52LUQ      Z15, Z13, Z4
+	VPMADD52LUQ      Z15, Z14, Z5
+	VPMADD52HUQ      Z15, Z10, Z2
+	VPMADD52HUQ      Z15, Z11, Z3
+	VPMADD52HUQ      Z15, Z12, Z4
+	VPMADD52HUQ      Z15, Z13, Z5
+	VPXORQ           Z6, Z6, Z6
+	VPMADD52HUQ      Z15, Z14, Z6
+	VMOVDQU64        768(AX), Z15
+	VPMADD52LUQ      Z15, Z10, Z2
+	VPMADD52LUQ      Z15, Z11, Z3
+	VPMADD52LUQ      Z15, Z12, Z4
+	VPMADD52LUQ      Z15, Z13, Z5
+	VPMADD52LUQ      Z15, Z14, Z6
+	VPMADD52HUQ      Z15, Z10, Z3
+	VPMADD52HUQ      Z15, Z11, Z4
+	VPMADD52HUQ      Z15, Z12, Z5
+	VPMADD52HUQ      Z15, Z13, Z6
+	VPXORQ           Z7, Z7, Z7
+	VPMADD52HUQ      Z15, Z14, Z7
+	VMOVDQU64        832(AX), Z15
+	VPMADD52LUQ      Z15, Z10, Z3
+	VPMADD52LUQ      Z15, Z11, Z4
+	VPMADD52LUQ      Z15, Z12, Z5
+	VPMADD52LUQ      Z15, Z13, Z6
+	VPMADD52LUQ      Z15, Z14, Z7
+	VPMADD52HUQ      Z15, Z10, Z4
+	VPMADD52HUQ      Z15, Z11, Z5
+	VPMADD52HUQ      Z15, Z12, Z6
+	VPMADD52HUQ      Z15, Z13, Z7
+	VPXORQ           Z8, Z8, Z8
+	VPMADD52HUQ      Z15, Z14, Z8
+	VMOVDQU64        896(AX), Z15
+	VPMADD52LUQ      Z15, Z10, Z4
+	VPMADD52LUQ      Z15, Z11, Z5
+	VPMADD52LUQ      Z15, Z12, Z6
+	VPMADD52LUQ      Z15, Z13, Z7
+	VPMADD52LUQ      Z15, Z14, Z8
+	VPMADD52HUQ      Z15, Z10, Z5
+	VPMADD52HUQ      Z15, Z11, Z6
+	VPMADD52HUQ      Z15, Z12, Z7
+	VPMADD52HUQ      Z15, Z13, Z8
+	VPXORQ           Z9, Z9, Z9
+	VPMADD52HUQ      Z15, Z14, Z9
+	VPMADD52LUQ.BCST constants<>+56(SB), Z0, Z1
+	VPMADD52HUQ.BCST constants<>+56(SB), Z0, Z2
+	VPMADD52LUQ.BCST constants<>+64(SB), Z0, Z3
+	VPMADD52HUQ.BCST constants<>+64(SB), Z0, Z4
+	VPMADD52LUQ.BCST constants<>+72(SB), Z0, Z4
+	VPMADD52HUQ.BCST constants<>+72(SB), Z0, Z5
+	VPSRAQ           $0x34, Z0, Z10
+	VPADDQ           Z10, Z1, Z1
+	VPMADD52LUQ.BCST constants<>+56(SB), Z1, Z2
+	VPMADD52HUQ.BCST constants<>+56(SB), Z1, Z3
+	VPMADD52LUQ.BCST constants<>+64(SB), Z1, Z4
+	VPMADD52HUQ.BCST constants<>+64(SB), Z1, Z5
+	VPMADD52LUQ.BCST constants<>+72(SB), Z1, Z5
+	VPMADD52HUQ.BCST constants<>+72(SB), Z1, Z6
+	VPSRAQ           $0x34, Z1, Z10
+	VPADDQ           Z10, Z2, Z2
+	VPMADD52LUQ.BCST constants<>+56(SB), Z2, Z3
+	VPMADD52HUQ.BCST constants<>+56(SB), Z2, Z4
+	VPMADD52LUQ.BCST constants<>+64(SB), Z2, Z5
+	VPMADD52HUQ.BCST constants<>+64(SB), Z2, Z6
+	VPMADD52LUQ.BCST constants<>+72(SB), Z2, Z6
+	VPMADD52HUQ.BCST constants<>+72(SB), Z2, Z7
+	VPSRAQ           $0x34, Z2, Z10
+	VPADDQ           Z10, Z3, Z3
+	VPMADD52LUQ.BCST constants<>+56(SB), Z3, Z4
+	VPMADD52HUQ.BCST constants<>+56(SB), Z3, Z5
+	VPMADD52LUQ.BCST constants<>+64(SB), Z3, Z6
+	VPMADD52HUQ.BCST constants<>+64(SB), Z3, Z7
+	VPMADD52LUQ.BCST constants<>+72(SB), Z3, Z7
+	VPMADD52HUQ.BCST constants<>+72(SB), Z3, Z8
+	VPSRAQ           $0x34, Z3, Z10
+	VPADDQ           Z10, Z4, Z4
+	VPMADD52LUQ.BCST constants<>+56(SB), Z4, Z5
+	VPMADD52HUQ.BCST constants<>+56(SB), Z4, Z6
+	VPMADD52LUQ.BCST constants<>+64(SB), Z4, Z7
+	VPMADD52HUQ.BCST constants<>+64(SB), Z4, Z8
+	VPMADD52LUQ.BCST constants<>+72(SB), Z4, Z8
+	VPMADD52HUQ.BCST constants<>+72(SB), Z4, Z9
+	VPSRAQ           $0x34, Z4, Z10
+	VPADDQ           Z10, Z5, Z5
+	VPADDQ.BCST      constants<>+128(SB), Z5, Z5
+	VPSUBQ           320(SI), Z5, Z5
+	VPADDQ.BCST      constants<>+192(SB), Z6, Z6
+	VPSUBQ           384(SI), Z6, Z6
+	VPSUBQ           448(SI), Z7, Z7
+	VPADDQ.BCST      constants<>+320(SB), Z8, Z8
+	VPSUBQ           512(SI), Z8, Z8
+	VPADDQ.BCST      constants<>+384(SB), Z9, Z9
+	VPSUBQ           576(SI), Z9, Z9
+	VPSRAQ           $0x30, Z9, Z10
+	VPXORQ           Z11, Z11, Z11
+	VPMAXSQ          Z11, Z10, Z10
+	VPERMQ           constants<>+432(SB), Z10, Z11
+	VPSUBQ           Z11, Z5, Z5
+	VPERMQ           constants<>+496(SB), Z10, Z11
+	VPSUBQ           Z11, Z6, Z6
+	VPERMQ           constants<>+240(SB), Z10, Z11
+	VPSUBQ           Z11, Z7, Z7
+	VPERMQ           constants<>+560(SB), Z10, Z11
+	VPSUBQ           Z11, Z8, Z8
+	VPERMQ           constants<>+624(SB), Z10, Z11
+	VPSUBQ           Z11, Z9, Z9
+	VPSRAQ           $0x34, Z5, Z10
+	VPADDQ           Z10, Z6, Z6
+	VPANDQ.BCST      constants<>+440(SB), Z5, Z5
+	VPSRAQ           $0x34, Z6, Z10
+	VPADDQ           Z10, Z7, Z7
+	VPANDQ.BCST      constants<>+440(SB), Z6, Z6
+	VPSRAQ           $0x34, Z7, Z10
+	VPADDQ           Z10, Z8, Z8
+	VPANDQ.BCST      constants<>+440(SB), Z7, Z7
+	VPSRAQ           $0x34, Z8, Z10
+	VPADDQ           Z10, Z9, Z9
+	VPANDQ.BCST      constants<>+440(SB), Z8, Z8
+	VMOVDQU64        Z5, 320(DI)
+	VMOVDQU64        Z6, 384(DI)
+	VMOVDQU64        Z7, 448(DI)
+	VMOVDQU64        Z8, 512(DI)
+	VMOVDQU64        Z9, 576(DI)
+	VMOVDQU64        320(AX), Z0
+	VMOVDQU64        Z0, (DI)
+	VMOVDQU64        384(AX), Z1
+	VMOVDQU64        Z1, 64(DI)
+	VMOVDQU64        448(AX), Z2
+	VMOVDQU64        Z2, 128(DI)
+	VMOVDQU64        512(AX), Z3
+	VMOVDQU64        Z3, 192(DI)
+	VMOVDQU64        576(AX), Z4
+	VMOVDQU64        Z4, 256(DI)
+	VZEROUPPER
+	RET
+
+// func p256AddSharingAbreast(out *byte, inA *byte, inB *byte, inC *byte, inD *byte)
+// Requires: AVX, AVX512F, AVX512IFMA
+TEXT ·p256AddSharingAbreast(SB), $1984-40
+	MOVQ             out+0(FP), DI
+	MOVQ             inA+8(FP), SI
+	MOVQ             inB+16(FP), DX
+	MOVQ             inC+24(FP), CX
+	MOVQ             inD+32(FP), BX
+	LEAQ             63(SP), AX
+	ANDQ             $-64, AX
+	VMOVDQU64        (CX), Z10
+	VMOVDQU64        320(CX), Z26
+	VMOVDQU64        64(CX), Z11
+	VMOVDQU64        384(CX), Z27
+	VMOVDQU64        128(CX), Z12
+	VMOVDQU64        448(CX), Z28
+	VMOVDQU64        192(CX), Z13
+	VMOVDQU64        512(CX), Z29
+	VMOVDQU64        256(CX), Z14
+	VMOVDQU64        576(CX), Z30
+	VMOVDQU64        (BX), Z15
+	VMOVDQU64        320(BX), Z31
+	VPXORQ           Z0, Z0, Z0
+	VPXORQ           Z16, Z16, Z16
+	VPMADD52LUQ      Z15, Z10, Z0
+	VPMADD52LUQ      Z31, Z26, Z16
+	VPXORQ           Z1, Z1, Z1
+	VPXORQ           Z17, Z17, Z17
+	VPMADD52LUQ      Z15, Z11, Z1
+	VPMADD52LUQ      Z31, Z27, Z17
+	VPXORQ           Z2, Z2, Z2
+	VPXORQ           Z18, Z18, Z18
+	VPMADD52LUQ      Z15, Z12, Z2
+	VPMADD52LUQ      Z31, Z28, Z18
+	VPXORQ           Z3, Z3, Z3
+	VPXORQ           Z19, Z19, Z19
+	VPMADD52LUQ      Z15, Z13, Z3
+	VPMADD52LUQ      Z31, Z29, Z19
+	VPXORQ           Z4, Z4, Z4
+	VPXORQ           Z20, Z20, Z20
+	VPMADD52LUQ      Z15, Z14, Z4
+	VPMADD52LUQ      Z31, Z30, Z20
+	VPMADD52HUQ      Z15, Z10, Z1
+	VPMADD52HUQ      Z31, Z26, Z17
+	VPMADD52HUQ      Z15, Z11, Z2
+	VPMADD52HUQ      Z31, Z27, Z18
+	VPMADD52HUQ      Z15, Z12, Z3
+	VPMADD52HUQ      Z31, Z28, Z19
+	VPMADD52HUQ      Z15, Z13, Z4
+	VPMADD52HUQ      Z31, Z29, Z20
+	VPXORQ           Z5, Z5, Z5
+	VPXORQ           Z21, Z21, Z21
+	VPMADD52HUQ      Z15, Z14, Z5
+	VPMADD52HUQ      Z31, Z30, Z21
+	VMOVDQU64        64(BX), Z15
+	VMOVDQU64        384(BX), Z31
+	VPMADD52LUQ      Z15, Z10, Z1
+	VPMADD52LUQ      Z31, Z26, Z17
+	VPMADD52LUQ      Z15, Z11, Z2
+	VPMADD52LUQ      Z31, Z27, Z18
+	VPMADD52LUQ      Z15, Z12, Z3
+	VPMADD52LUQ      Z31, Z28, Z19
+	VPMADD52LUQ      Z15, Z13, Z4
+	VPMADD52LUQ      Z31, Z29, Z20
+	VPMADD52LUQ      Z15, Z14, Z5
+	VPMADD52LUQ      Z31, Z30, Z21
+	VPMADD52HUQ      Z15, Z10, Z2
+	VPMADD52HUQ      Z31, Z26, Z18
+	VPMADD52HUQ      Z15, Z11, Z3
+	VPMADD52HUQ      Z31, Z27, Z19
+	VPMADD52HUQ      Z15, Z12, Z4
+	VPMADD52HUQ      Z31, Z28, Z20
+	VPMADD52HUQ      Z15, Z13, Z5
+	VPMADD52HUQ      Z31, Z29, Z21
+	VPXORQ           Z6, Z6, Z6
+	VPXORQ           Z22, Z22, Z22
+	VPMADD52HUQ      Z15, Z14, Z6
+	VPMADD52HUQ      Z31, Z30, Z22
+	VMOVDQU64        128(BX), Z15
+	VMOVDQU64        448(BX), Z31
+	VPMADD52LUQ      Z15, Z10, Z2
+	VPMADD52LUQ      Z31, Z26, Z18
+	VPMADD52LUQ      Z15, Z11, Z3
+	VPMADD52LUQ      Z31, Z27, Z19
+	VPMADD52LUQ      Z15, Z12, Z4
+	VPMADD52LUQ      Z31, Z28, Z20
+	VPMADD52LUQ      Z15, Z13, Z5
+	VPMADD52LUQ      Z31, Z29, Z21
+	VPMADD52LUQ      Z15, Z14, Z6
+	VPMADD52LUQ      Z31, Z30, Z22
+	VPMADD52HUQ      Z15, Z10, Z3
+	VPMADD52HUQ      Z31, Z26, Z19
+	VPMADD52HUQ      Z15, Z11, Z4
+	VPMADD52HUQ      Z31, Z27, Z20
+	VPMADD52HUQ      Z15, Z12, Z5
+	VPMADD52HUQ      Z31, Z28, Z21
+	VPMADD52HUQ      Z15, Z13, Z6
+	VPMADD52HUQ      Z31, Z29, Z22
+	VPXORQ           Z7, Z7, Z7
+	VPXORQ           Z23, Z23, Z23
+	VPMADD52HUQ      Z15, Z14, Z7
+	VPMADD52HUQ      Z31, Z30, Z23
+	VMOVDQU64        192(BX), Z15
+	VMOVDQU64        512(BX), Z31
+	VPMADD52LUQ      Z15, Z10, Z3
+	VPMADD52LUQ      Z31, Z26, Z19
+	VPMADD52LUQ      Z15, Z11, Z4
+	VPMADD52LUQ      Z31, Z27, Z20
+	VPMADD52LUQ      Z15, Z12, Z5
+	VPMADD52LUQ      Z31, Z28, Z21
+	VPMADD52LUQ      Z15, Z13, Z6
+	VPMADD52LUQ      Z31, Z29, Z22
+	VPMADD52LUQ      Z15, Z14, Z7
+	VPMADD52LUQ      Z31, Z30, Z23
+	VPMADD52HUQ      Z15, Z10, Z4
+	VPMADD52HUQ      Z31, Z26, Z20
+	VPMADD52HUQ      Z15, Z11, Z5
+	VPMADD52HUQ      Z31, Z27, Z21
+	VPMADD52HUQ      Z15, Z12, Z6
+	VPMADD52HUQ      Z31, Z28, Z22
+	VPMADD52HUQ      Z15, Z13, Z7
+	VPMADD52HUQ      Z31, Z29, Z23
+	VPXORQ           Z8, Z8, Z8
+	VPXORQ           Z24, Z24, Z24
+	VPMADD52HUQ      Z15, Z14, Z8
+	VPMADD52HUQ      Z31, Z30, Z24
+	VMOVDQU64        256(BX), Z15
+	VMOVDQU64        576(BX), Z31
+	VPMADD52LUQ      Z15, Z10, Z4
+	VPMADD52LUQ      Z31, Z26, Z20
+	VPMADD52LUQ      Z15, Z11, Z5
+	VPMADD52LUQ      Z31, Z27, Z21
+	VPMADD52LUQ      Z15, Z12, Z6
+	VPMADD52LUQ      Z31, Z28, Z22
+	VPMADD52LUQ      Z15, Z13, Z7
+	VPMADD52LUQ      Z31, Z29, Z23
+	VPMADD52LUQ      Z15, Z14, Z8
+	VPMADD52LUQ      Z31, Z30, Z24
+	VPMADD52HUQ      Z15, Z10, Z5
+	VPMADD52HUQ      Z31, Z26, Z21
+	VPMADD52HUQ      Z15, Z11, Z6
+	VPMADD52HUQ      Z31, Z27, Z22
+	VPMADD52HUQ      Z15, Z12, Z7
+	VPMADD52HUQ      Z31, Z28, Z23
+	VPMADD52HUQ      Z15, Z13, Z8
+	VPMADD52HUQ      Z31, Z29, Z24
+	VPXORQ           Z9, Z9, Z9
+	VPXORQ           Z25, Z25, Z25
+	VPMADD52HUQ      Z15, Z14, Z9
+	VPMADD52HUQ      Z31, Z30, Z25
+	VPMADD52LUQ.BCST constants<>+56(SB), Z0, Z1
+	VPMADD52LUQ.BCST constants<>+56(SB), Z16, Z17
+	VPMADD52HUQ.BCST constants<>+56(SB), Z0, Z2
+	VPMADD52HUQ.BCST constants<>+56(SB), Z16, Z18
+	VPMADD52LUQ.BCST constants<>+64(SB), Z0, Z3
+	VPMADD52LUQ.BCST constants<>+64(SB), Z16, Z19
+	VPMADD52HUQ.BCST constants<>+64(SB), Z0, Z4
+	VPMADD52HUQ.BCST constants<>+64(SB), Z16, Z20
+	VPMADD52LUQ.BCST constants<>+72(SB), Z0, Z4
+	VPMADD52LUQ.BCST constants<>+72(SB), Z16, Z20
+	VPMADD52HUQ.BCST constants<>+72(SB), Z0, Z5
+	VPMADD52HUQ.BCST constants<>+72(SB), Z16, Z21
+	VPSRAQ           $0x34, Z0, Z10
+	VPSRAQ           $0x34, Z16, Z26
+	VPADDQ           Z10, Z1, Z1
+	VPADDQ           Z26, Z17, Z17
+	VPMADD52LUQ.BCST constants<>+56(SB), Z1, Z2
+	VPMADD52LUQ.BCST constants<>+56(SB), Z17, Z18
+	VPMADD52HUQ.BCST constants<>+56(SB), Z1, Z3
+	VPMADD52HUQ.BCST constants<>+56(SB), Z17, Z19
+	VPMADD52LUQ.BCST constants<>+64(SB), Z1, Z4
+	VPMADD52LUQ.BCST constants<>+64(SB), Z17, Z20
+	VPMADD52HUQ.BCST constants<>+64(SB), Z1, Z5
+	VPMADD52HUQ.BCST constants<>+64(SB), Z17, Z21
+	VPMADD52LUQ.BCST constants<>+72(SB), Z1, Z5
+	VPMADD52LUQ.BCST constants<>+72(SB), Z17, Z21
+	VPMADD52HUQ.BCST constants<>+72(SB), Z1, Z6
+	VPMADD52HUQ.BCST constants<>+72(SB), Z17, Z22
+	VPSRAQ           $0x34, Z1, Z10
+	VPSRAQ           $0x34, Z17, Z26
+	VPADDQ           Z10, Z2, Z2
+	VPADDQ           Z26, Z18, Z18
+	VPMADD52LUQ.BCST constants<>+56(SB), Z2, Z3
+	VPMADD52LUQ.BCST constants<>+56(SB), Z18, Z19
+	VPMADD52HUQ.BCST constants<>+56(SB), Z2, Z4
+	VPMADD52HUQ.BCST constants<>+56(SB), Z18, Z20
+	VPMADD52LUQ.BCST constants<>+64(SB), Z2, Z5
+	VPMADD52LUQ.BCST constants<>+64(SB), Z18, Z21
+	VPMADD52HUQ.BCST constants<>+64(SB), Z2, Z6
+	VPMADD52HUQ.BCST constants<>+64(SB), Z18, Z22
+	VPMADD52LUQ.BCST constants<>+72(SB), Z2, Z6
+	VPMADD52LUQ.BCST constants<>+72(SB), Z18, Z22
+	VPMADD52HUQ.BCST constants<>+72(SB), Z2, Z7
+	VPMADD52HUQ.BCST constants<>+72(SB), Z18, Z23
+	VPSRAQ           $0x34, Z2, Z10
+	VPSRAQ           $0x34, Z18, Z26
+	VPADDQ           Z10, Z3, Z3
+	VPADDQ           Z26, Z19, Z19
+	VPMADD52LUQ.BCST constants<>+56(SB), Z3, Z4
+	VPMADD52LUQ.BCST constants<>+56(SB), Z19, Z20
+	VPMADD52HUQ.BCST constants<>+56(SB), Z3, Z5
+	VPMADD52HUQ.BCST constants<>+56(SB), Z19, Z21
+	VPMADD52LUQ.BCST constants<>+64(SB), Z3, Z6
+	VPMADD52LUQ.BCST constants<>+64(SB), Z19, Z22
+	VPMADD52HUQ.BCST constants<>+64(SB), Z3, Z7
+	VPMADD52HUQ.BCST constants<>+64(SB), Z19, Z23
+	VPMADD52LUQ.BCST constants<>+72(SB), Z3, Z7
+	VPMADD52LUQ.BCST constants<>+72(SB), Z19, Z23
+	VPMADD52HUQ.BCST constants<>+72(SB), Z3, Z8
+	VPMADD52HUQ.BCST constants<>+72(SB), Z19, Z24
+	VPSRAQ           $0x34, Z3, Z10
+	VPSRAQ           $0x34, Z19, Z26
+	VPADDQ           Z10, Z4, Z4
+	VPADDQ           Z26, Z20, Z20
+	VPMADD52LUQ.BCST constants<>+56(SB), Z4, Z5
+	VPMADD52LUQ.BCST constants<>+56(SB), Z20, Z21
+	VPMADD52HUQ.BCST constants<>+56(SB), Z4, Z6
+	VPMADD52HUQ.BCST constants<>+56(SB), Z20, Z22
+	VPMADD52LUQ.BCST constants<>+64(SB), Z4, Z7
+	VPMADD52LUQ.BCST constants<>+64(SB), Z20, Z23
+	VPMADD52HUQ.BCST constants<>+64(SB), Z4, Z8
+	VPMADD52HUQ.BCST constants<>+64(SB), Z20, Z24
+	VPMADD52LUQ.BCST constants<>+72(SB), Z4, Z8
+	VPMADD52LUQ.BCST constants<>+72(SB), Z20, Z24
+	VPMADD52HUQ.BCST constants<>+72(SB), Z4, Z9
+	VPMADD52HUQ.BCST constants<>+72(SB), Z20, Z25
+	VPSRAQ           $0x34, Z4, Z10
+	VPSRAQ           $0x34, Z20, Z26
+	VPADDQ           Z10, Z5, Z5
+	VPADDQ           Z26, Z21, Z21
+	VPSRAQ           $0x34, Z5, Z10
+	VPSRAQ           $0x34, Z21, Z26
+	VPADDQ           Z10, Z6, Z6
+	VPADDQ           Z26, Z22, Z22
+	VPSRAQ           $0x34, Z6, Z10
+	VPSRAQ           $0x34, Z22, Z26
+	VPADDQ           Z10, Z7, Z7
+	VPADDQ           Z26, Z23, Z23
+	VPSRAQ           $0x34, Z7, Z10
+	VPSRAQ           $0x34, Z23, Z26
+	VPADDQ           Z10, Z8, Z8
+	VPADDQ           Z26, Z24, Z24
+	VPSRAQ           $0x34, Z8, Z10
+	VPSRAQ           $0x34, Z24, Z26
+	VPADDQ           Z10, Z9, Z9
+	VPADDQ           Z26, Z25, Z25
+	VMOVDQU64        Z5, (AX)
+	VMOVDQU64        Z21, 320(AX)
+	VMOVDQU64        Z6, 64(AX)
+	VMOVDQU64        Z22, 384(AX)
+	VMOVDQU64        Z7, 128(AX)
+	VMOVDQU64        Z23, 448(AX)
+	VMOVDQU64        Z8, 192(AX)
+	VMOVDQU64        Z24, 512(AX)
+	VMOVDQU64        Z9, 256(AX)
+	VMOVDQU64        Z25, 576(AX)
+	VPBROADCASTQ     constants<>+128(SB), Z5
+	VPBROADCASTQ     constants<>+128(SB), Z21
+	VPADDQ           320(DX), Z5, Z5
+	VPADDQ           960(DX), Z21, Z21
+	VPSUBQ           320(SI), Z5, Z5
+	VPSUBQ           960(SI), Z21, Z21
+	VPBROADCASTQ     constants<>+192(SB), Z6
+	VPBROADCASTQ     constants<>+192(SB), Z22
+	VPADDQ           384(DX), Z6, Z6
+	VPADDQ           1024(DX), Z22, Z22
+	VPSUBQ           384(SI), Z6, Z6
+	VPSUBQ           1024(SI), Z22, Z22
+	VMOVDQU64        448(DX), Z7
+	VMOVDQU64        1088(DX), Z23
+	VPSUBQ           448(SI), Z7, Z7
+	VPSUBQ           1088(SI), Z23, Z23
+	VPBROADCASTQ     constants<>+320(SB), Z8
+	VPBROADCASTQ     constants<>+320(SB), Z24
+	VPADDQ           512(DX), Z8, Z8
+	VPADDQ           1152(DX), Z24, Z24
+	VPSUBQ           512(SI), Z8, Z8
+	VPSUBQ           1152(SI), Z24, Z24
+	VPBROADCASTQ     constants<>+384(SB), Z9
+	VPBROADCASTQ     constants<>+384(SB), Z25
+	VPADDQ           576(DX), Z9, Z9
+	VPADDQ           1216(DX), Z25, Z25
+	VPSUBQ           576(SI), Z9, Z9
+	VPSUBQ           1216(SI), Z25, Z25
+	VPSRAQ           $0x34, Z5, Z10
+	VPSRAQ           $0x34, Z21, Z26
+	VPADDQ           Z10, Z6, Z6
+	VPADDQ           Z26, Z22, Z22
+	VPSRAQ           $0x34, Z6, Z10
+	VPSRAQ           $0x34, Z22, Z26
+	VPADDQ           Z10, Z7, Z7
+	VPADDQ           Z26, Z23, Z23
+	VPSRAQ           $0x34, Z7, Z10
+	VPSRAQ           $0x34, Z23, Z26
+	VPADDQ           Z10, Z8, Z8
+	VPADDQ           Z26, Z24, Z24
+	VPSRAQ           $0x34, Z8, Z10
+	VPSRAQ           $0x34, Z24, Z26
+	VPADDQ           Z10, Z9, Z9
+	VPADDQ           Z26, Z25, Z25
+	VMOVDQU64        Z5, 640(AX)
+	VMOVDQU64        Z21, 960(AX)
+	VMOVDQU64        Z6, 704(AX)
+	VMOVDQU64        Z22, 1024(AX)
+	VMOVDQU64        Z7, 768(AX)
+	VMOVDQU64        Z23, 1088(AX)
+	VMOVDQU64        Z8, 832(AX)
+	VMOVDQU64        Z24, 1152(AX)
+	VMOVDQU64        Z9, 896(AX)
+	VMOVDQU64        Z25, 1216(AX)
+	VMOVDQU64        640(AX), Z10
+	VMOVDQU64        960(AX), Z26
+	VMOVDQU64        704(AX), Z11
+	VMOVDQU64        1024(AX), Z27
+	VMOVDQU64        768(AX), Z12
+	VMOVDQU64        1088(AX), Z28
+	VMOVDQU64        832(AX), Z13
+	VMOVDQU64        1152(AX), Z29
+	VMOVDQU64        896(AX), Z14
+	VMOVDQU64        1216(AX), Z30
+	VMOVDQU64        (AX), Z15
+	VMOVDQU64        320(AX), Z31
+	VPXORQ           Z0, Z0, Z0
+	VPXORQ           Z16, Z16, Z16
+	VPMADD52LUQ      Z15, Z10, Z0
+	VPMADD52LUQ      Z31, Z26, Z16
+	VPXORQ           Z1, Z1, Z1
+	VPXORQ           Z17, Z17, Z17
+	VPMADD52LUQ      Z15, Z11, Z1
+	VPMADD52LUQ      Z31, Z27, Z17
+	VPXORQ           Z2, Z2, Z2
+	VPXORQ           Z18, Z18, Z18
+	VPMADD52LUQ      Z15, Z12, Z2
+	VPMADD52LUQ      Z31, Z28, Z18
+	VPXORQ           Z3, Z3, Z3
+	VPXORQ           Z19, Z19, Z19
+	VPMADD52LUQ      Z15, Z13, Z3
+	VPMADD52LUQ      Z31, Z29, Z19
+	VPXORQ           Z4, Z4, Z4
+	VPXORQ           Z20, Z20, Z20
+	VPMADD52LUQ      Z15, Z14, Z4
+	VPMADD52LUQ      Z31, Z30, Z20
+	VPMADD52HUQ      Z15, Z10, Z1
+	VPMADD52HUQ      Z31, Z26, Z17
+	VPMADD52HUQ      Z15, Z11, Z2
+	VPMADD52HUQ      Z31, Z27, Z18
+	VPMADD52HUQ      Z15, Z12, Z3
+	VPMADD52HUQ      Z31, Z28, Z19
+	VPMADD52HUQ      Z15, Z13, Z4
+	VPMADD52HUQ      Z31, Z29, Z20
+	VPXORQ           Z5, Z5, Z5
+	VPXORQ           Z21, Z21, Z21
+	VPMADD52HUQ      Z15, Z14, Z5
+	VPMADD52HUQ      Z31, Z30, Z21
+	VMOVDQU64        64(AX), Z15
+	VMOVDQU64        384(AX), Z31
+	VPMADD52LUQ      Z15, Z10, Z1
+	VPMADD52LUQ      Z31, Z26, Z17
+	VPMADD52LUQ      Z15, Z11, Z2
+	VPMADD52LUQ      Z31, Z27, Z18
+	VPMADD52LUQ      Z15, Z12, Z3
+	VPMADD52LUQ      Z31, Z28, Z19
+	VPMADD52LUQ      Z15, Z13, Z4
+	VPMADD52LUQ      Z31, Z29, Z20
+	VPMADD52LUQ      Z15, Z14, Z5
+	VPMADD52LUQ      Z31, Z30, Z21
+	VPMADD52HUQ      Z15, Z10, Z2
+	VPMADD52HUQ      Z31, Z26, Z18
+	VPMADD52HUQ      Z15, Z11, Z3
+	VPMADD52HUQ      Z31, Z27, Z19
+	VPMADD52HUQ      Z15, Z12, Z4
+	VPMADD52HUQ      Z31, Z28, Z20
+	VPMADD52HUQ      Z15, Z13, Z5
+	VPMADD52HUQ      Z31, Z29, Z21
+	VPXORQ           Z6, Z6, Z6
+	VPXORQ           Z22, Z22, Z22
+	VPMADD52HUQ      Z15, Z14, Z6
+	VPMADD52HUQ      Z31, Z30, Z22
+	VMOVDQU64        128(AX), Z15
+	VMOVDQU64        448(AX), Z31
+	VPMADD52LUQ      Z15, Z10, Z2
+	VPMADD52LUQ      Z31, Z26, Z18
+	VPMADD52LUQ      Z15, Z11, Z3
+	VPMADD52LUQ      Z31, Z27, Z19
+	VPMADD52LUQ      Z15, Z12, Z4
+	VPMADD52LUQ      Z31, Z28, Z20
+	VPMADD52LUQ      Z15, Z13, Z5
+	VPMADD52LUQ      Z31, Z29, Z21
+	VPMADD52LUQ      Z15, Z14, Z6
+	VPMADD52LUQ      Z31, Z30, Z22
+	VPMADD52HUQ      Z15, Z10, Z3
+	VPMADD52HUQ      Z31, Z26, Z19
+	VPMADD52HUQ      Z15, Z11, Z4
+	VPMADD52HUQ      Z31, Z27, Z20
+	VPMADD52HUQ      Z15, Z12, Z5
+	VPMADD52HUQ      Z31, Z28, Z21
+	VPMADD52HUQ      Z15, Z13, Z6
+	VPMADD52HUQ      Z31, Z29, Z22
+	VPXORQ           Z7, Z7, Z7
+	VPXORQ           Z23, Z23, Z23
+	VPMADD52HUQ      Z15, Z14, Z7
+	VPMADD52HUQ      Z31, Z30, Z23
+	VMOVDQU64        192(AX), Z15
+	VMOVDQU64        512(AX), Z31
+	VPMADD52LUQ      Z15, Z10, Z3
+	VPMADD52LUQ      Z31, Z26, Z19
+	VPMADD52LUQ      Z15, Z11, Z4
+	VPMADD52LUQ      Z31, Z27, Z20
+	VPMADD52LUQ      Z15, Z12, Z5
+	VPMADD52LUQ      Z31, Z28, Z21
+	VPMADD52LUQ      Z15, Z13, Z6
+	VPMADD52LUQ      Z31, Z29, Z22
+	VPMADD52LUQ      Z15, Z14, Z7
+	VPMADD52LUQ      Z31, Z30, Z23
+	VPMADD52HUQ      Z15, Z10, Z4
+	VPMADD52HUQ      Z31, Z26, Z20
+	VPMADD52HUQ      Z15, Z11, Z5
+	VPMADD52HUQ      Z31, Z27, Z21
+	VPMADD52HUQ      Z15, Z12, Z6
+	VPMADD52HUQ      Z31, Z28, Z22
+	VPMADD52HUQ      Z15, Z13, Z7
+	VPMADD52HUQ      Z31, Z29, Z23
+	VPXORQ           Z8, Z8, Z8
+	VPXORQ           Z24, Z24, Z24
+	VPMADD52HUQ      Z15, Z14, Z8
+	VPMADD52HUQ      Z31, Z30, Z24
+	VMOVDQU64        256(AX), Z15
+	VMOVDQU64        576(AX), Z31
+	VPMADD52LUQ      Z15, Z10, Z4
+	VPMADD52LUQ      Z31, Z26, Z20
+	VPMADD52LUQ      Z15, Z11, Z5
+	VPMADD52LUQ      Z31, Z27, Z21
+	VPMADD52LUQ      Z15, Z12, Z6
+	VPMADD52LUQ      Z31, Z28, Z22
+	VPMADD52LUQ      Z15, Z13, Z7
+	VPMADD52LUQ      Z31, Z29, Z23
+	VPMADD52LUQ      Z15, Z14, Z8
+	VPMADD52LUQ      Z31, Z30, Z24
+	VPMADD52HUQ      Z15, Z10, Z5
+	VPMADD52HUQ      Z31, Z26, Z21
+	VPMADD52HUQ      Z15, Z11, Z6
+	VPMADD52HUQ      Z31, Z27, Z22
+	VPMADD52HUQ      Z15, Z12, Z7
+	VPMADD52HUQ      Z31, Z28, Z23
+	VPMADD52HUQ      Z15, Z13, Z8
+	VPMADD52HUQ      Z31, Z29, Z24
+	VPXORQ           Z9, Z9, Z9
+	VPXORQ           Z25, Z25, Z25
+	VPMADD52HUQ      Z15, Z14, Z9
+	VPMADD52HUQ      Z31, Z30, Z25
+	VPMADD52LUQ.BCST constants<>+56(SB), Z0, Z1
+	VPMADD52LUQ.BCST constants<>+56(SB), Z16, Z17
+	VPMADD52HUQ.BCST constants<>+56(SB), Z0, Z2
+	VPMADD52HUQ.BCST constants<>+56(SB), Z16, Z18
+	VPMADD52LUQ.BCST constants<>+64(SB), Z0, Z3
+	VPMADD52LUQ.BCST constants<>+64(SB), Z16, Z19
+	VPMADD52HUQ.BCST constants<>+64(SB), Z0, Z4
+	VPMADD52HUQ.BCST constants<>+64(SB), Z16, Z20
+	VPMADD52LUQ.BCST constants<>+72(SB), Z0, Z4
+	VPMADD52LUQ.BCST constants<>+72(SB), Z16, Z20
+	VPMADD52HUQ.BCST constants<>+72(SB), Z0, Z5
+	VPMADD52HUQ.BCST constants<>+72(SB), Z16, Z21
+	VPSRAQ           $0x34, Z0, Z10
+	VPSRAQ           $0x34, Z16, Z26
+	VPADDQ           Z10, Z1, Z1
+	VPADDQ           Z26, Z17, Z17
+	VPMADD52LUQ.BCST constants<>+56(SB), Z1, Z2
+	VPMADD52LUQ.BCST constants<>+56(SB), Z17, Z18
+	VPMADD52HUQ.BCST constants<>+56(SB), Z1, Z3
+	VPMADD52HUQ.BCST constants<>+56(SB), Z17, Z19
+	VPMADD52LUQ.BCST constants<>+64(SB), Z1, Z4
+	VPMADD52LUQ.BCST constants<>+64(SB), Z17, Z20
+	VPMADD52HUQ.BCST constants<>+64(SB), Z1, Z5
+	VPMADD52HUQ.BCST constants<>+64(SB), Z17, Z21
+	VPMADD52LUQ.BCST constants<>+72(SB), Z1, Z5
+	VPMADD52LUQ.BCST constants<>+72(SB), Z17, Z21
+	VPMADD52HUQ.BCST constants<>+72(SB), Z1, Z6
+	VPMADD52HUQ.BCST constants<>+72(SB), Z17, Z22
+	VPSRAQ           $0x34, Z1, Z10
+	VPSRAQ           $0x34, Z17, Z26
+	VPADDQ           Z10, Z2, Z2
+	VPADDQ           Z26, Z18, Z18
+	VPMADD52LUQ.BCST constants<>+56(SB), Z2, Z3
+	VPMADD52LUQ.BCST constants<>+56(SB), Z18, Z19
+	VPMADD52HUQ.BCST constants<>+56(SB), Z2, Z4
+	VPMADD52HUQ.BCST constants<>+56(SB), Z18, Z20
+	VPMADD52LUQ.BCST constants<>+64(SB), Z2, Z5
+	VPMADD52LUQ.BCST constants<>+64(SB), Z18, Z21
+	VPMADD52HUQ.BCST constants<>+64(SB), Z2, Z6
+	VPMADD52HUQ.BCST constants<>+64(SB), Z18, Z22
+	VPMADD52LUQ.BCST constants<>+72(SB), Z2, Z6
+	VPMADD52LUQ.BCST constants<>+72(SB), Z18, Z22
+	VPMADD52HUQ.BCST constants<>+72(SB), Z2, Z7
+	VPMADD52HUQ.BCST constants<>+72(SB), Z18, Z23
+	VPSRAQ           $0x34, Z2, Z10
+	VPSRAQ           $0x34, Z18, Z26
+	VPADDQ           Z10, Z3, Z3
+	VPADDQ           Z26, Z19, Z19
+	VPMADD52LUQ.BCST constants<>+56(SB), Z3, Z4
+	VPMADD52LUQ.BCST constants<>+56(SB), Z19, Z20
+	VPMADD52HUQ.BCST constants<>+56(SB), Z3, Z5
+	VPMADD52HUQ.BCST constants<>+56(SB), Z19, Z21
+	VPMADD52LUQ.BCST constants<>+64(SB), Z3, Z6
+	VPMADD52LUQ.BCST constants<>+64(SB), Z19, Z22
+	VPMADD52HUQ.BCST constants<>+64(SB), Z3, Z7
+	VPMADD52HUQ.BCST constants<>+64(SB), Z19, Z23
+	VPMADD52LUQ.BCST constants<>+72(SB), Z3, Z7
+	VPMADD52LUQ.BCST constants<>+72(SB), Z19, Z23
+	VPMADD52HUQ.BCST constants<>+72(SB), Z3, Z8
+	VPMADD52HUQ.BCST constants<>+72(SB), Z19, Z24
+	VPSRAQ           $0x34, Z3, Z10
+	VPSRAQ           $0x34, Z19, Z26
+	VPADDQ           Z10, Z4, Z4
+	VPADDQ           Z26, Z20, Z20
+	VPMADD52LUQ.BCST constants<>+56(SB), Z4, Z5
+	VPMADD52LUQ.BCST constants<>+56(SB), Z20, Z21
+	VPMADD52HUQ.BCST constants<>+56(SB), Z4, Z6
+	VPMADD52HUQ.BCST constants<>+56(SB), Z20, Z22
+	VPMADD52LUQ.BCST constants<>+64(SB), Z4, Z7
+	VPMADD52LUQ.BCST constants<>+64(SB), Z20, Z23
+	VPMADD52HUQ.BCST constants<>+64(SB), Z4, Z8
+	VPMADD52HUQ.BCST constants<>+64(SB), Z20, Z24
+	VPMADD52LUQ.BCST constants<>+72(SB), Z4, Z8
+	VPMADD52LUQ.BCST constants<>+72(SB), Z20, Z24
+	VPMADD52HUQ.BCST constants<>+72(SB), Z4, Z9
+	VPMADD52HUQ.BCST constants<>+72(SB), Z20, Z25
+	VPSRAQ           $0x34, Z4, Z10
+	VPSRAQ           $0x34, Z20, Z26
+	VPADDQ           Z10, Z5, Z5
+	VPADDQ           Z26, Z21, Z21
+	VPSRAQ           $0x34, Z5, Z10
+	VPSRAQ           $0x34, Z21, Z26
+	VPADDQ           Z10, Z6, Z6
+	VPADDQ           Z26, Z22, Z22
+	VPSRAQ           $0x34, Z6, Z10
+	VPSRAQ           $0x34, Z22, Z26
+	VPADDQ           Z10, Z7, Z7
+	VPADDQ           Z26, Z23, Z23
+	VPSRAQ           $0x34, Z7, Z10
+	VPSRAQ           $0x34, Z23, Z26
+	VPADDQ           Z10, Z8, Z8
+	VPADDQ           Z26, Z24, Z24
+	VPSRAQ           $0x34, Z8, Z10
+	VPSRAQ           $0x34, Z24, Z26
+	VPADDQ           Z10, Z9, Z9
+	VPADDQ           Z26, Z25, Z25
+	VMOVDQU64        Z5, (AX)
+	VMOVDQU64        Z21, 320(AX)
+	VMOVDQU64        Z6, 64(AX)
+	VMOVDQU64        Z22, 384(AX)
+	VMOVDQU64        Z7, 128(AX)
+	VMOVDQU64        Z23, 448(AX)
+	VMOVDQU64        Z8, 192(AX)
+	VMOVDQU64        Z24, 512(AX)
+	VMOVDQU64        Z9, 256(AX)
+	VMOVDQU64        Z25, 576(AX)
+	VMOVDQU64        (AX), Z10
+	VMOVDQU64        320(AX), Z26
+	VMOVDQU64        64(AX), Z11
+	VMOVDQU64        384(AX), Z27
+	VMOVDQU64        128(AX), Z12
+	VMOVDQU64        448(AX), Z28
+	VMOVDQU64        192(AX), Z13
+	VMOVDQU64        512(AX), Z29
+	VMOVDQU64        256(AX), Z14
+	VMOVDQU64        576(AX), Z30
+	VPXORQ           Z1, Z1, Z1
+	VPXORQ           Z17, Z17, Z17
+	VPMADD52LUQ      Z11, Z10, Z1
+	VPMADD52LUQ      Z27, Z26, Z17
+	VPXORQ           Z2, Z2, Z2
+	VPXORQ           Z18, Z18, Z18
+	VPMADD52HUQ      Z11, Z10, Z2
+	VPMADD52HUQ      Z27, Z26, Z18
+	VPMADD52LUQ      Z12, Z10, Z2
+	VPMADD52LUQ      Z28, Z26, Z18
+	VPXORQ           Z3, Z3, Z3
+	VPXORQ           Z19, Z19, Z19
+	VPMADD52LUQ      Z12, Z11, Z3
+	VPMADD52LUQ      Z28, Z27, Z19
+	VPMADD52HUQ      Z12, Z10, Z3
+	VPMADD52HUQ      Z28, Z26, Z19
+	VPXORQ           Z4, Z4, Z4
+	VPXORQ           Z20, Z20, Z20
+	VPMADD52HUQ      Z12, Z11, Z4
+	VPMADD52HUQ      Z28, Z27, Z20
+	VPMADD52LUQ      Z13, Z10, Z3
+	VPMADD52LUQ      Z29, Z26, Z19
+	VPMADD52LUQ      Z13, Z11, Z4
+	VPMADD52LUQ      Z29, Z27, Z20
+	VPXORQ           Z5, Z5, Z5
+	VPXORQ           Z21, Z21, Z21
+	VPMADD52LUQ      Z13, Z12, Z5
+	VPMADD52LUQ      Z29, Z28, Z21
+	VPMADD52HUQ      Z13, Z10, Z4
+	VPMADD52HUQ      Z29, Z26, Z20
+	VPMADD52HUQ      Z13, Z11, Z5
+	VPMADD52HUQ      Z29, Z27, Z21
+	VPXORQ           Z6, Z6, Z6
+	VPXORQ           Z22, Z22, Z22
+	VPMADD52HUQ      Z13, Z12, Z6
+	VPMADD52HUQ      Z29, Z28, Z22
+	VPMADD52LUQ      Z14, Z10, Z4
+	VPMADD52LUQ      Z30, Z26, Z20
+	VPMADD52LUQ      Z14, Z11, Z5
+	VPMADD52LUQ      Z30, Z27, Z21
+	VPMADD52LUQ      Z14, Z12, Z6
+	VPMADD52LUQ      Z30, Z28, Z22
+	VPXORQ           Z7, Z7, Z7
+	VPXORQ           Z23, Z23, Z23
+	VPMADD52LUQ      Z14, Z13, Z7
+	VPMADD52LUQ      Z30, Z29, Z23
+	VPMADD52HUQ      Z14, Z10, Z5
+	VPMADD52HUQ      Z30, Z26, Z21
+	VPMADD52HUQ      Z14, Z11, Z6
+	VPMADD52HUQ      Z30, Z27, Z22
+	VPMADD52HUQ      Z14, Z12, Z7
+	VPMADD52HUQ      Z30, Z28, Z23
+	VPXORQ           Z8, Z8, Z8
+	VPXORQ           Z24, Z24, Z24
+	VPMADD52HUQ      Z14, Z13, Z8
+	VPMADD52HUQ      Z30, Z29, Z24
+	VPADDQ           Z1, Z1, Z1
+	VPADDQ           Z17, Z17, Z17
+	VPADDQ           Z2, Z2, Z2
+	VPADDQ           Z18, Z18, Z18
+	VPADDQ           Z3, Z3, Z3
+	VPADDQ           Z19, Z19, Z19
+	VPADDQ           Z4, Z4, Z4
+	VPADDQ           Z20, Z20, Z20
+	VPADDQ           Z5, Z5, Z5
+	VPADDQ           Z21, Z21, Z21
+	VPADDQ           Z6, Z6, Z6
+	VPADDQ           Z22, Z22, Z22
+	VPADDQ           Z7, Z7, Z7
+	VPADDQ           Z23, Z23, Z23
+	VPADDQ           Z8, Z8, Z8
+	VPADDQ           Z24, Z24, Z24
+	VPXORQ           Z0, Z0, Z0
+	VPXORQ           Z16, Z16, Z16
+	VPMADD52LUQ      Z10, Z10, Z0
+	VPMADD52LUQ      Z26, Z26, Z16
+	VPMADD52HUQ      Z10, Z10, Z1
+	VPMADD52HUQ      Z26, Z26, Z17
+	VPMADD52LUQ      Z11, Z11, Z2
+	VPMADD52LUQ      Z27, Z27, Z18
+	VPMADD52HUQ      Z11, Z11, Z3
+	VPMADD52HUQ      Z27, Z27, Z19
+	VPMADD52LUQ      Z12, Z12, Z4
+	VPMADD52LUQ      Z28, Z28, Z20
+	VPMADD52HUQ      Z12, Z12, Z5
+	VPMADD52HUQ      Z28, Z28, Z21
+	VPMADD52LUQ      Z13, Z13, Z6
+	VPMADD52LUQ      Z29, Z29, Z22
+	VPMADD52HUQ      Z13, Z13, Z7
+	VPMADD52HUQ      Z29, Z29, Z23
+	VPMADD52LUQ      Z14, Z14, Z8
+	VPMADD52LUQ      Z30, Z30, Z24
+	VPXORQ           Z9, Z9, Z9
+	VPXORQ           Z25, Z25, Z25
+	VPMADD52HUQ      Z14, Z14, Z9
+	VPMADD52HUQ      Z30, Z30, Z25
+	VPMADD52LUQ.BCST constants<>+56(SB), Z0, Z1
+	VPMADD52LUQ.BCST constants<>+56(SB), Z16, Z17
+	VPMADD52HUQ.BCST constants<>+56(SB), Z0, Z2
+	VPMADD52HUQ.BCST constants<>+56(SB), Z16, Z18
+	VPMADD52LUQ.BCST constants<>+64(SB), Z0, Z3
+	VPMADD52LUQ.BCST constants<>+64(SB), Z16, Z19
+	VPMADD52HUQ.BCST constants<>+64(SB), Z0, Z4
+	VPMADD52HUQ.BCST constants<>+64(SB), Z16, Z20
+	VPMADD52LUQ.BCST constants<>+72(SB), Z0, Z4
+	VPMADD52LUQ.BCST constants<>+72(SB), Z16, Z20
+	VPMADD52HUQ.BCST constants<>+72(SB), Z0, Z5
+	VPMADD52HUQ.BCST constants<>+72(SB), Z16, Z21
+	VPSRAQ           $0x34, Z0, Z10
+	VPSRAQ           $0x34, Z16, Z26
+	VPADDQ           Z10, Z1, Z1
+	VPADDQ           Z26, Z17, Z17
+	VPMADD52LUQ.BCST constants<>+56(SB), Z1, Z2
+	VPMADD52LUQ.BCST constants<>+56(SB), Z17, Z18
+	VPMADD52HUQ.BCST constants<>+56(SB), Z1, Z3
+	VPMADD52HUQ.BCST constants<>+56(SB), Z17, Z19
+	VPMADD52LUQ.BCST constants<>+64(SB), Z1, Z4
+	VPMADD52LUQ.BCST constants<>+64(SB), Z17, Z20
+	VPMADD52HUQ.BCST constants<>+64(SB), Z1, Z5
+	VPMADD52HUQ.BCST constants<>+64(SB), Z17, Z21
+	VPMADD52LUQ.BCST constants<>+72(SB), Z1, Z5
+	VPMADD52LUQ.BCST constants<>+72(SB), Z17, Z21
+	VPMADD52HUQ.BCST constants<>+72(SB), Z1, Z6
+	VPMADD52HUQ.BCST constants<>+72(SB), Z17, Z22
+	VPSRAQ           $0x34, Z1, Z10
+	VPSRAQ           $0x34, Z17, Z26
+	VPADDQ           Z10, Z2, Z2
+	VPADDQ           Z26, Z18, Z18
+	VPMADD52LUQ.BCST constants<>+56(SB), Z2, Z3
+	VPMADD52LUQ.BCST constants<>+56(SB), Z18, Z19
+	VPMADD52HUQ.BCST constants<>+56(SB), Z2, Z4
+	VPMADD52HUQ.BCST constants<>+56(SB), Z18, Z20
+	VPMADD52LUQ.BCST constants<>+64(SB), Z2, Z5
+	VPMADD52LUQ.BCST constants<>+64(SB), Z18, Z21
+	VPMADD52HUQ.BCST constants<>+64(SB), Z2, Z6
+	VPMADD52HUQ.BCST constants<>+64(SB), Z18, Z22
+	VPMADD52LUQ.BCST constants<>+72(SB), Z2, Z6
+	VPMADD52LUQ.BCST constants<>+72(SB), Z18, Z22
+	VPMADD52HUQ.BCST constants<>+72(SB), Z2, Z7
+	VPMADD52HUQ.BCST constants<>+72(SB), Z18, Z23
+	VPSRAQ           $0x34, Z2, Z10
+	VPSRAQ           $0x34, Z18, Z26
+	VPADDQ           Z10, Z3, Z3
+	VPADDQ           Z26, Z19, Z19
+	VPMADD52LUQ.BCST constants<>+56(SB), Z3, Z4
+	VPMADD52LUQ.BCST constants<>+56(SB), Z19, Z20
+	VPMADD52HUQ.BCST constants<>+56(SB), Z3, Z5
+	VPMADD52HUQ.BCST constants<>+56(SB), Z19, Z21
+	VPMADD52LUQ.BCST constants<>+64(SB), Z3, Z6
+	VPMADD52LUQ.BCST constants<>+64(SB), Z19, Z22
+	VPMADD52HUQ.BCST constants<>+64(SB), Z3, Z7
+	VPMADD52HUQ.BCST constants<>+64(SB), Z19, Z23
+	VPMADD52LUQ.BCST constants<>+72(SB), Z3, Z7
+	VPMADD52LUQ.BCST constants<>+72(SB), Z19, Z23
+	VPMADD52HUQ.BCST constants<>+72(SB), Z3, Z8
+	VPMADD52HUQ.BCST constants<>+72(SB), Z19, Z24
+	VPSRAQ           $0x34, Z3, Z10
+	VPSRAQ           $0x34, Z19, Z26
+	VPADDQ           Z10, Z4, Z4
+	VPADDQ           Z26, Z20, Z20
+	VPMADD52LUQ.BCST constants<>+56(SB), Z4, Z5
+	VPMADD52LUQ.BCST constants<>+56(SB), Z20, Z21
+	VPMADD52HUQ.BCST constants<>+56(SB), Z4, Z6
+	VPMADD52HUQ.BCST constants<>+56(SB), Z20, Z22
+	VPMADD52LUQ.BCST constants<>+64(SB), Z4, Z7
+	VPMADD52LUQ.BCST constants<>+64(SB), Z20, Z23
+	VPMADD52HUQ.BCST constants<>+64(SB), Z4, Z8
+	VPMADD52HUQ.BCST constants<>+64(SB), Z20, Z24
+	VPMADD52LUQ.BCST constants<>+72(SB), Z4, Z8
+	VPMADD52LUQ.BCST constants<>+72(SB), Z20, Z24
+	VPMADD52HUQ.BCST constants<>+72(SB), Z4, Z9
+	VPMADD52HUQ.BCST constants<>+72(SB), Z20, Z25
+	VPSRAQ           $0x34, Z4, Z10
+	VPSRAQ           $0x34, Z20, Z26
+	VPADDQ           Z10, Z5, Z5
+	VPADDQ           Z26, Z21, Z21
+	VPADDQ.BCST      constants<>+488(SB), Z5, Z5
+	VPADDQ.BCST      constants<>+488(SB), Z21, Z21
+	VPSUBQ           (SI), Z5, Z5
+	VPSUBQ           640(SI), Z21, Z21
+	VPSUBQ           (DX), Z5, Z5
+	VPSUBQ           640(DX), Z21, Z21
+	VPADDQ.BCST      constants<>+552(SB), Z6, Z6
+	VPADDQ.BCST      constants<>+552(SB), Z22, Z22
+	VPSUBQ           64(SI), Z6, Z6
+	VPSUBQ           704(SI), Z22, Z22
+	VPSUBQ           64(DX), Z6, Z6
+	VPSUBQ           704(DX), Z22, Z22
+	VPSUBQ           128(SI), Z7, Z7
+	VPSUBQ           768(SI), Z23, Z23
+	VPSUBQ           128(DX), Z7, Z7
+	VPSUBQ           768(DX), Z23, Z23
+	VPADDQ.BCST      constants<>+616(SB), Z8, Z8
+	VPADDQ.BCST      constants<>+616(SB), Z24, Z24
+	VPSUBQ           192(SI), Z8, Z8
+	VPSUBQ           832(SI), Z24, Z24
+	VPSUBQ           192(DX), Z8, Z8
+	VPSUBQ           832(DX), Z24, Z24
+	VPADDQ.BCST      constants<>+680(SB), Z9, Z9
+	VPADDQ.BCST      constants<>+680(SB), Z25, Z25
+	VPSUBQ           256(SI), Z9, Z9
+	VPSUBQ           896(SI), Z25, Z25
+	VPSUBQ           256(DX), Z9, Z9
+	VPSUBQ           896(DX), Z25, Z25
+	VPSRAQ           $0x31, Z9, Z10
+	VPSRAQ           $0x31, Z25, Z26
+	VPXORQ           Z11, Z11, Z11
+	VPXORQ           Z27, Z27, Z27
+	VPMAXSQ          Z11, Z10, Z10
+	VPMAXSQ          Z27, Z26, Z26
+	VPERMQ           constants<>+112(SB), Z10, Z11
+	VPERMQ           constants<>+112(SB), Z26, Z27
+	VPSUBQ           Z11, Z5, Z5
+	VPSUBQ           Z27, Z21, Z21
+	VPERMQ           constants<>+176(SB), Z10, Z11
+	VPERMQ           constants<>+176(SB), Z26, Z27
+	VPSUBQ           Z11, Z6, Z6
+	VPSUBQ           Z27, Z22, Z22
+	VPERMQ           constants<>+240(SB), Z10, Z11
+	VPERMQ           constants<>+240(SB), Z26, Z27
+	VPSUBQ           Z11, Z7, Z7
+	VPSUBQ           Z27, Z23, Z23
+	VPERMQ           constants<>+304(SB), Z10, Z11
+	VPERMQ           constants<>+304(SB), Z26, Z27
+	VPSUBQ           Z11, Z8, Z8
+	VPSUBQ           Z27, Z24, Z24
+	VPERMQ           constants<>+368(SB), Z10, Z11
+	VPERMQ           constants<>+368(SB), Z26, Z27
+	VPSUBQ           Z11, Z9, Z9
+	VPSUBQ           Z27, Z25, Z25
+	VPSRAQ           $0x34, Z5, Z10
+	VPSRAQ           $0x34, Z21, Z26
+	VPADDQ           Z10, Z6, Z6
+	VPADDQ           Z26, Z22, Z22
+	VPANDQ.BCST      constants<>+440(SB), Z5, Z5
+	VPANDQ.BCST      constants<>+440(SB), Z21, Z21
+	VPSRAQ           $0x34, Z6, Z10
+	VPSRAQ           $0x34, Z22, Z26
+	VPADDQ           Z10, Z7, Z7
+	VPADDQ           Z26, Z23, Z23
+	VPANDQ.BCST      constants<>+440(SB), Z6, Z6
+	VPANDQ.BCST      constants<>+440(SB), Z22, Z22
+	VPSRAQ           $0x34, Z7, Z10
+	VPSRAQ           $0x34, Z23, Z26
+	VPADDQ           Z10, Z8, Z8
+	VPADDQ           Z26, Z24, Z24
+	VPANDQ.BCST      constants<>+440(SB), Z7, Z7
+	VPANDQ.BCST      constants<>+440(SB), Z23, Z23
+	VPSRAQ           $0x34, Z8, Z10
+	VPSRAQ           $0x34, Z24, Z26
+	VPADDQ           Z10, Z9, Z9
+	VPADDQ           Z26, Z25, Z25
+	VPANDQ.BCST      constants<>+440(SB), Z8, Z8
+	VPANDQ.BCST      constants<>+440(SB), Z24, Z24
+	VMOVDQU64        Z5, 640(AX)
+	VMOVDQU64        Z21, 960(AX)
+	VMOVDQU64        Z6, 704(AX)
+	VMOVDQU64        Z22, 1024(AX)
+	VMOVDQU64        Z7, 768(AX)
+	VMOVDQU64        Z23, 1088(AX)
+	VMOVDQU64        Z8, 832(AX)
+	VMOVDQU64        Z24, 1152(AX)
+	VMOVDQU64        Z9, 896(AX)
+	VMOVDQU64        Z25, 1216(AX)
+	VPBROADCASTQ     constants<>+456(SB), Z5
+	VPBROADCASTQ     constants<>+456(SB), Z21
+	VPADDQ           (SI), Z5, Z5
+	VPADDQ           640(SI), Z21, Z21
+	VPSUBQ           640(AX), Z5, Z5
+	VPSUBQ           960(AX), Z21, Z21
+	VPBROADCASTQ     constants<>+520(SB), Z6
+	VPBROADCASTQ     constants<>+520(SB), Z22
+	VPADDQ           64(SI), Z6, Z6
+	VPADDQ           704(SI), Z22, Z22
+	VPSUBQ           704(AX), Z6, Z6
+	VPSUBQ           1024(AX), Z22, Z22
+	VMOVDQU64        128(SI), Z7
+	VMOVDQU64        768(SI), Z23
+	VPSUBQ           768(AX), Z7, Z7
+	VPSUBQ           1088(AX), Z23, Z23
+	VPBROADCASTQ     constants<>+584(SB), Z8
+	VPBROADCASTQ     constants<>+584(SB), Z24
+	VPADDQ           192(SI), Z8, Z8
+	VPADDQ           832(SI), Z24, Z24
+	VPSUBQ           832(AX), Z8, Z8
+	VPSUBQ           1152(AX), Z24, Z24
+	VPBROADCASTQ     constants<>+648(SB), Z9
+	VPBROADCASTQ     constants<>+648(SB), Z25
+	VPADDQ           256(SI), Z9, Z9
+	VPADDQ           896(SI), Z25, Z25
+	VPSUBQ           896(AX), Z9, Z9
+	VPSUBQ           1216(AX), Z25, Z25
+	VPSRAQ           $0x34, Z5, Z10
+	VPSRAQ           $0x34, Z21, Z26
+	VPADDQ           Z10, Z6, Z6
+	VPADDQ           Z26, Z22, Z22
+	VPSRAQ           $0x34, Z6, Z10
+	VPSRAQ           $0x34, Z22, Z26
+	VPADDQ           Z10, Z7, Z7
+	VPADDQ           Z26, Z23, Z23
+	VPSRAQ           $0x34, Z7, Z10
+	VPSRAQ           $0x34, Z23, Z26
+	VPADDQ           Z10, Z8, Z8
+	VPADDQ           Z26, Z24, Z24
+	VPSRAQ           $0x34, Z8, Z10
+	VPSRAQ           $0x34, Z24, Z26
+	VPADDQ           Z10, Z9, Z9
+	VPADDQ           Z26, Z25, Z25
+	VMOVDQU64        Z5, 1280(AX)
+	VMOVDQU64        Z21, 1600(AX)
+	VMOVDQU64        Z6, 1344(AX)
+	VMOVDQU64        Z22, 1664(AX)
+	VMOVDQU64        Z7, 1408(AX)
+	VMOVDQU64        Z23, 1728(AX)
+	VMOVDQU64        Z8, 1472(AX)
+	VMOVDQU64        Z24, 1792(AX)
+	VMOVDQU64        Z9, 1536(AX)
+	VMOVDQU64        Z25, 1856(AX)
+	VMOVDQU64        (AX), Z10
+	VMOVDQU64        320(AX), Z26
+	VMOVDQU64        64(AX), Z11
+	VMOVDQU64        384(AX), Z27
+	VMOVDQU64        128(AX), Z12
+	VMOVDQU64        448(AX), Z28
+	VMOVDQU64        192(AX), Z13
+	VMOVDQU64        512(AX), Z29
+	VMOVDQU64        256(AX), Z14
+	VMOVDQU64        576(AX), Z30
+	VMOVDQU64        1280(AX), Z15
+	VMOVDQU64        1600(AX), Z31
+	VPXORQ           Z0, Z0, Z0
+	VPXORQ           Z16, Z16, Z16
+	VPMADD52LUQ      Z15, Z10, Z0
+	VPMADD52LUQ      Z31, Z26, Z16
+	VPXORQ           Z1, Z1, Z1
+	VPXORQ           Z17, Z17, Z17
+	VPMADD52LUQ      Z15, Z11, Z1
+	VPMADD52LUQ      Z31, Z27, Z17
+	VPXORQ           Z2, Z2, Z2
+	VPXORQ           Z18, Z18, Z18
+	VPMADD52LUQ      Z15, Z12, Z2
+	VPMADD52LUQ      Z31, Z28, Z18
+	VPXORQ           Z3, Z3, Z3
+	VPXORQ           Z19, Z19, Z19
+	VPMADD52LUQ      Z15, Z13, Z3
+	VPMADD52LUQ      Z31, Z29, Z19
+	VPXORQ           Z4, Z4, Z4
+	VPXORQ           Z20, Z20, Z20
+	VPMADD52LUQ      Z15, Z14, Z4
+	VPMADD52LUQ      Z31, Z30, Z20
+	VPMADD52HUQ      Z15, Z10, Z1
+	VPMADD52HUQ      Z31, Z26, Z17
+	VPMADD52HUQ      Z15, Z11, Z2
+	VPMADD52HUQ      Z31, Z27, Z18
+	VPMADD52HUQ      Z15, Z12, Z3
+	VPMADD52HUQ      Z31, Z28, Z19
+	VPMADD52HUQ      Z15, Z13, Z4
+	VPMADD52HUQ      Z31, Z29, Z20
+	VPXORQ           Z5, Z5, Z5
+	VPXORQ           Z21, Z21, Z21
+	VPMADD52HUQ      Z15, Z14, Z5
+	VPMADD52HUQ      Z31, Z30, Z21
+	VMOVDQU64        1344(AX), Z15
+	VMOVDQU64        1664(AX), Z31
+	VPMADD52LUQ      Z15, Z10, Z1
+	VPMADD52LUQ      Z31, Z26, Z17
+	VPMADD52LUQ      Z15, Z11, Z2
+	VPMADD52LUQ      Z31, Z27, Z18
+	VPMADD52LUQ      Z15, Z12, Z3
+	VPMADD52LUQ      Z31, Z28, Z19
+	VPMADD52LUQ      Z15, Z13, Z4
+	VPMADD52LUQ      Z31, Z29, Z20
+	VPMADD52LUQ      Z15, Z14, Z5
+	VPMADD52LUQ      Z31, Z30, Z21
+	VPMADD52HUQ      Z15, Z10, Z2
+	VPMADD52HUQ      Z31, Z26, Z18
+	VPMADD52HUQ      Z15, Z11, Z3
+	VPMADD52HUQ      Z31, Z27, Z19
+	VPMADD52HUQ      Z15, Z12, Z4
+	VPMADD52HUQ      Z31, Z28, Z20
+	VPMADD52HUQ      Z15, Z13, Z5
+	VPMADD52HUQ      Z31, Z29, Z21
+	VPXORQ           Z6, Z6, Z6
+	VPXORQ           Z22, Z22, Z22
+	VPMADD52HUQ      Z15, Z14, Z6
+	VPMADD52HUQ      Z31, Z30, Z22
+	VMOVDQU64        1408(AX), Z15
+	VMOVDQU64        1728(AX), Z31
+	VPMADD52LUQ      Z15, Z10, Z2
+	VPMADD52LUQ      Z31, Z26, Z18
+	VPMADD52LUQ      Z15, Z11, Z3
+	VPMADD52LUQ      Z31, Z27, Z19
+	VPMADD52LUQ      Z15, Z12, Z4
+	VPMADD52LUQ      Z31, Z28, Z20
+	VPMADD52LUQ      Z15, Z13, Z5
+	VPMADD52LUQ      Z31, Z29, Z21
+	VPMADD52LUQ      Z15, Z14, Z6
+	VPMADD52LUQ      Z31, Z30, Z22
+	VPMADD52HUQ      Z15, Z10, Z3
+	VPMADD52HUQ      Z31, Z26, Z19
+	VPMADD52HUQ      Z15, Z11, Z4
+	VPMADD52HUQ      Z31, Z27, Z20
+	VPMADD52HUQ      Z15, Z12, Z5
+	VPMADD52HUQ      Z31, Z28, Z21
+	VPMADD52HUQ      Z15, Z13, Z6
+	VPMADD52HUQ      Z31, Z29, Z22
+	VPXORQ           Z7, Z7, Z7
+	VPXORQ           Z23, Z23, Z23
+	VPMADD52HUQ      Z15, Z14, Z7
+	VPMADD52HUQ      Z31, Z30, Z23
+	VMOVDQU64        1472(AX), Z15
+	VMOVDQU64        1792(AX), Z31
+	VPMADD52LUQ      Z15, Z10, Z3
+	VPMADD52LUQ      Z31, Z26, Z19
+	VPMADD52LUQ      Z15, Z11, Z4
+	VPMADD52LUQ      Z31, Z27, Z20
+	VPMADD52LUQ      Z15, Z12, Z5
+	VPMADD52LUQ      Z31, Z28, Z21
+	VPMADD52LUQ      Z15, Z13, Z6
+	VPMADD52LUQ      Z31, Z29, Z22
+	VPMADD52LUQ      Z15, Z14, Z7
+	VPMADD52LUQ      Z31, Z30, Z23
+	VPMADD52HUQ      Z15, Z10, Z4
+	VPMADD52HUQ      Z31, Z26, Z20
+	VPMADD52HUQ      Z15, Z11, Z5
+	VPMADD52HUQ      Z31, Z27, Z21
+	VPMADD52HUQ      Z15, Z12, Z6
+	VPMADD52HUQ      Z31, Z28, Z22
+	VPMADD52HUQ      Z15, Z13, Z7
+	VPMADD52HUQ      Z31, Z29, Z23
+	VPXORQ           Z8, Z8, Z8
+	VPXORQ           Z24, Z24, Z24
+	VPMADD52HUQ      Z15, Z14, Z8
+	VPMADD52HUQ      Z31, Z30, Z24
+	VMOVDQU64        1536(AX), Z15
+	VMOVDQU64        1856(AX), Z31
+	VPMADD52LUQ      Z15, Z10, Z4
+	VPMADD52LUQ      Z31, Z26, Z20
+	VPMADD52LUQ      Z15, Z11, Z5
+	VPMADD52LUQ      Z31, Z27, Z21
+	VPMADD52LUQ      Z15, Z12, Z6
+	VPMADD52LUQ      Z31, Z28, Z22
+	VPMADD52LUQ      Z15, Z13, Z7
+	VPMADD52LUQ      Z31, Z29, Z23
+	VPMADD52LUQ      Z15, Z14, Z8
+	VPMADD52LUQ      Z31, Z30, Z24
+	VPMADD52HUQ      Z15, Z10, Z5
+	VPMADD52HUQ      Z31, Z26, Z21
+	VPMADD52HUQ      Z15, Z11, Z6
+	VPMADD52HUQ      Z31, Z27, Z22
+	VPMADD52HUQ      Z15, Z12, Z7
+	VPMADD52HUQ      Z31, Z28, Z23
+	VPMADD52HUQ      Z15, Z13, Z8
+	VPMADD52HUQ      Z31, Z29, Z24
+	VPXORQ           Z9, Z9, Z9
+	VPXORQ           Z25, Z25, Z25
+	VPMADD52HUQ      Z15, Z14, Z9
+	VPMADD52HUQ      Z31, Z30, Z25
+	VPMADD52LUQ.BCST constants<>+56(SB), Z0, Z1
+	VPMADD52LUQ.BCST constants<>+56(SB), Z16, Z17
+	VPMADD52HUQ.BCST constants<>+56(SB), Z0, Z2
+	VPMADD52HUQ.BCST constants<>+56(SB), Z16, Z18
+	VPMADD52LUQ.BCST constants<>+64(SB), Z0, Z3
+	VPMADD52LUQ.BCST constants<>+64(SB), Z16, Z19
+	VPMADD52HUQ.BCST constants<>+64(SB), Z0, Z4
+	VPMADD52HUQ.BCST constants<>+64(SB), Z16, Z20
+	VPMADD52LUQ.BCST constants<>+72(SB), Z0, Z4
+	VPMADD52LUQ.BCST constants<>+72(SB), Z16, Z20
+	VPMADD52HUQ.BCST constants<>+72(SB), Z0, Z5
+	VPMADD52HUQ.BCST constants<>+72(SB), Z16, Z21
+	VPSRAQ           $0x34, Z0, Z10
+	VPSRAQ           $0x34, Z16, Z26
+	VPADDQ           Z10, Z1, Z1
+	VPADDQ           Z26, Z17, Z17
+	VPMADD52LUQ.BCST constants<>+56(SB), Z1, Z2
+	VPMADD52LUQ.BCST constants<>+56(SB), Z17, Z18
+	VPMADD52HUQ.BCST constants<>+56(SB), Z1, Z3
+	VPMADD52HUQ.BCST constants<>+56(SB), Z17, Z19
+	VPMADD52LUQ.BCST constants<>+64(SB), Z1, Z4
+	VPMADD52LUQ.BCST constants<>+64(SB), Z17, Z20
+	VPMADD52HUQ.BCST constants<>+64(SB), Z1, Z5
+	VPMADD52HUQ.BCST constants<>+64(SB), Z17, Z21
+	VPMADD52LUQ.BCST constants<>+72(SB), Z1, Z5
+	VPMADD52LUQ.BCST constants<>+72(SB), Z17, Z21
+	VPMADD52HUQ.BCST constants<>+72(SB), Z1, Z6
+	VPMADD52HUQ.BCST constants<>+72(SB), Z17, Z22
+	VPSRAQ           $0x34, Z1, Z10
+	VPSRAQ           $0x34, Z17, Z26
+	VPADDQ           Z10, Z2, Z2
+	VPADDQ           Z26, Z18, Z18
+	VPMADD52LUQ.BCST constants<>+56(SB), Z2, Z3
+	VPMADD52LUQ.BCST constants<>+56(SB), Z18, Z19
+	VPMADD52HUQ.BCST constants<>+56(SB), Z2, Z4
+	VPMADD52HUQ.BCST constants<>+56(SB), Z18, Z20
+	VPMADD52LUQ.BCST constants<>+64(SB), Z2, Z5
+	VPMADD52LUQ.BCST constants<>+64(SB), Z18, Z21
+	VPMADD52HUQ.BCST constants<>+64(SB), Z2, Z6
+	VPMADD52HUQ.BCST constants<>+64(SB), Z18, Z22
+	VPMADD52LUQ.BCST constants<>+72(SB), Z2, Z6
+	VPMADD52LUQ.BCST constants<>+72(SB), Z18, Z22
+	VPMADD52HUQ.BCST constants<>+72(SB), Z2, Z7
+	VPMADD52HUQ.BCST constants<>+72(SB), Z18, Z23
+	VPSRAQ           $0x34, Z2, Z10
+	VPSRAQ           $0x34, Z18, Z26
+	VPADDQ           Z10, Z3, Z3
+	VPADDQ           Z26, Z19, Z19
+	VPMADD52LUQ.BCST constants<>+56(SB), Z3, Z4
+	VPMADD52LUQ.BCST constants<>+56(SB), Z19, Z20
+	VPMADD52HUQ.BCST constants<>+56(SB), Z3, Z5
+	VPMADD52HUQ.BCST constants<>+56(SB), Z19, Z21
+	VPMADD52LUQ.BCST constants<>+64(SB), Z3, Z6
+	VPMADD52LUQ.BCST constants<>+64(SB), Z19, Z22
+	VPMADD52HUQ.BCST constants<>+64(SB), Z3, Z7
+	VPMADD52HUQ.BCST constants<>+64(SB), Z19, Z23
+	VPMADD52LUQ.BCST constants<>+72(SB), Z3, Z7
+	VPMADD52LUQ.BCST constants<>+72(SB), Z19, Z23
+	VPMADD52HUQ.BCST constants<>+72(SB), Z3, Z8
+	VPMADD52HUQ.BCST constants<>+72(SB), Z19, Z24
+	VPSRAQ           $0x34, Z3, Z10
+	VPSRAQ           $0x34, Z19, Z26
+	VPADDQ           Z10, Z4, Z4
+	VPADDQ           Z26, Z20, Z20
+	VPMADD52LUQ.BCST constants<>+56(SB), Z4, Z5
+	VPMADD52LUQ.BCST constants<>+56(SB), Z20, Z21
+	VPMADD52HUQ.BCST constants<>+56(SB), Z4, Z6
+	VPMADD52HUQ.BCST constants<>+56(SB), Z20, Z22
+	VPMADD52LUQ.BCST constants<>+64(SB), Z4, Z7
+	VPMADD52LUQ.BCST constants<>+64(SB), Z20, Z23
+	VPMADD52HUQ.BCST constants<>+64(SB), Z4, Z8
+	VPMADD52HUQ.BCST constants<>+64(SB), Z20, Z24
+	VPMADD52LUQ.BCST constants<>+72(SB), Z4, Z8
+	VPMADD52LUQ.BCST constants<>+72(SB), Z20, Z24
+	VPMADD52HUQ.BCST constants<>+72(SB), Z4, Z9
+	VPMADD52HUQ.BCST constants<>+72(SB), Z20, Z25
+	VPSRAQ           $0x34, Z4, Z10
+	VPSRAQ           $0x34, Z20, Z26
+	VPADDQ           Z10, Z5, Z5
+	VPADDQ           Z26, Z21, Z21
+	VPADDQ.BCST      constants<>+128(SB), Z5, Z5
+	VPADDQ.BCST      constants<>+128(SB), Z21, Z21
+	VPSUBQ           320(SI), Z5, Z5
+	VPSUBQ           960(SI), Z21, Z21
+	VPADDQ.BCST      constants<>+192(SB), Z6, Z6
+	VPADDQ.BCST      constants<>+192(SB), Z22, Z22
+	VPSUBQ           384(SI), Z6, Z6
+	VPSUBQ           1024(SI), Z22, Z22
+	VPSUBQ           448(SI), Z7, Z7
+	VPSUBQ           1088(SI), Z23, Z23
+	VPADDQ.BCST      constants<>+320(SB), Z8, Z8
+	VPADDQ.BCST      constants<>+320(SB), Z24, Z24
+	VPSUBQ           512(SI), Z8, Z8
+	VPSUBQ           1152(SI), Z24, Z24
+	VPADDQ.BCST      constants<>+384(SB), Z9, Z9
+	VPADDQ.BCST      constants<>+384(SB), Z25, Z25
+	VPSUBQ           576(SI), Z9, Z9
+	VPSUBQ           1216(SI), Z25, Z25
+	VPSRAQ           $0x30, Z9, Z10
+	VPSRAQ           $0x30, Z25, Z26
+	VPXORQ           Z11, Z11, Z11
+	VPXORQ           Z27, Z27, Z27
+	VPMAXSQ          Z11, Z10, Z10
+	VPMAXSQ          Z27, Z26, Z26
+	VPERMQ           constants<>+432(SB), Z10, Z11
+	VPERMQ           constants<>+432(SB), Z26, Z27
+	VPSUBQ           Z11, Z5, Z5
+	VPSUBQ           Z27, Z21, Z21
+	VPERMQ           constants<>+496(SB), Z10, Z11
+	VPERMQ           constants<>+496(SB), Z26, Z27
+	VPSUBQ           Z11, Z6, Z6
+	VPSUBQ           Z27, Z22, Z22
+	VPERMQ           constants<>+240(SB), Z10, Z11
+	VPERMQ           constants<>+240(SB), Z26, Z27
+	VPSUBQ           Z11, Z7, Z7
+	VPSUBQ           Z27, Z23, Z23
+	VPERMQ           constants<>+560(SB), Z10, Z11
+	VPERMQ           constants<>+560(SB), Z26, Z27
+	VPSUBQ           Z11, Z8, Z8
+	VPSUBQ           Z27, Z24, Z24
+	VPERMQ           constants<>+624(SB), Z10, Z11
+	VPERMQ           constants<>+624(SB), Z26, Z27
+	VPSUBQ           Z11, Z9, Z9
+	VPSUBQ           Z27, Z25, Z25
+	VPSRAQ           $0x34, Z5, Z10
+	VPSRAQ           $0x34, Z21, Z26
+	VPADDQ           Z10, Z6, Z6
+	VPADDQ           Z26, Z22, Z22
+	VPANDQ.BCST      constants<>+440(SB), Z5, Z5
+	VPANDQ.BCST      constants<>+440(SB), Z21, Z21
+	VPSRAQ           $0x34, Z6, Z10
+	VPSRAQ           $0x34, Z22, Z26
+	VPADDQ           Z10, Z7, Z7
+	VPADDQ           Z26, Z23, Z23
+	VPANDQ.BCST      constants<>+440(SB), Z6, Z6
+	VPANDQ.BCST      constants<>+440(SB), Z22, Z22
+	VPSRAQ           $0x34, Z7, Z10
+	VPSRAQ           $0x34, Z23, Z26
+	VPADDQ           Z10, Z8, Z8
+	VPADDQ           Z26, Z24, Z24
+	VPANDQ.BCST      constants<>+440(SB), Z7, Z7
+	VPANDQ.BCST      constants<>+440(SB), Z23, Z23
+	VPSRAQ           $0x34, Z8, Z10
+	VPSRAQ           $0x34, Z24, Z26
+	VPADDQ           Z10, Z9, Z9
+	VPADDQ           Z26, Z25, Z25
+	VPANDQ.BCST      constants<>+440(SB), Z8, Z8
+	VPANDQ.BCST      constants<>+440(SB), Z24, Z24
+	VMOVDQU64        Z5, 320(DI)
+	VMOVDQU64        Z21, 960(DI)
+	VMOVDQU64        Z6, 384(DI)
+	VMOVDQU64        Z22, 1024(DI)
+	VMOVDQU64        Z7, 448(DI)
+	VMOVDQU64        Z23, 1088(DI)
+	VMOVDQU64        Z8, 512(DI)
+	VMOVDQU64        Z24, 1152(DI)
+	VMOVDQU64        Z9, 576(DI)
+	VMOVDQU64        Z25, 1216(DI)
+	VMOVDQU64        640(AX), Z0
+	VMOVDQU64        Z0, (DI)
+	VMOVDQU64        704(AX), Z1
+	VMOVDQU64        Z1, 64(DI)
+	VMOVDQU64        768(AX), Z2
+	VMOVDQU64        Z2, 128(DI)
+	VMOVDQU64        832(AX), Z3
+	VMOVDQU64        Z3, 192(DI)
+	VMOVDQU64        896(AX), Z4
+	VMOVDQU64        Z4, 256(DI)
+	VMOVDQU64        960(AX), Z0
+	VMOVDQU64        Z0, 640(DI)
+	VMOVDQU64        1024(AX), Z1
+	VMOVDQU64        Z1, 704(DI)
+	VMOVDQU64        1088(AX), Z2
+	VMOVDQU64        Z2, 768(DI)
+	VMOVDQU64        1152(AX), Z3
+	VMOVDQU64        Z3, 832(DI)
+	VMOVDQU64        1216(AX), Z4
+	VMOVDQU64        Z4, 896(DI)
+	VZEROUPPER
+	RET
+
+// func p256StartCoZADX(out *byte, inA *byte)
+// Requires: ADX, BMI2, CMOV
+TEXT ·p256StartCoZADX(SB), $224-16
+	MOVQ    inA+8(FP), SI
+	MOVQ    (SI), DX
+	MULXQ   8(SI), R9, R10
+	MULXQ   16(SI), AX, R11
+	ADDQ    AX, R10
+	MULXQ   24(SI), AX, R12
+	ADCQ    AX, R11
+	ADCQ    $0x00, R12
+	MOVQ    8(SI), DX
+	XORL    CX, CX
+	MULXQ   16(SI), AX, BX
+	ADCXQ   AX, R11
+	ADOXQ   BX, R12
+	MULXQ   24(SI), AX, R13
+	ADCXQ   AX, R12
+	ADOXQ   CX, R13
+	ADCXQ   CX, R13
+	MOVQ    16(SI), DX
+	XORL    CX, CX
+	MULXQ   24(SI), AX, R14
+	ADCXQ   AX, R13
+	ADOXQ   CX, R14
+	ADCXQ   CX, R14
+	XORQ    R8, R8
+	XORQ    R15, R15
+	MOVQ    (SI), DX
+	MULXQ   DX, AX, BX
+	ADCXQ   R8, R8
+	ADOXQ   AX, R8
+	ADCXQ   R9, R9
+	ADOXQ   BX, R9
+	MOVQ    8(SI), DX
+	MULXQ   DX, AX, BX
+	ADCXQ   R10, R10
+	ADOXQ   AX, R10
+	ADCXQ   R11, R11
+	ADOXQ   BX, R11
+	MOVQ    16(SI), DX
+	MULXQ   DX, AX, BX
+	ADCXQ   R12, R12
+	ADOXQ   AX, R12
+	ADCXQ   R13, R13
+	ADOXQ   BX, R13
+	MOVQ    24(SI), DX
+	MULXQ   DX, AX, BX
+	ADCXQ   R14, R14
+	ADOXQ   AX, R14
+	ADCXQ   R15, R15
+	ADOXQ   BX, R15
+	MOVQ    R8, DX
+	XORL    CX, CX
+	MULXQ   constants<>+0(SB), AX, BX
+	ADCXQ   AX, R9
+	ADOXQ   BX, R10
+	ADCXQ   CX, R10
+	ADOXQ   CX, R11
+	MULXQ   constants<>+16(SB), AX, R8
+	ADCXQ   AX, R11
+	ADOXQ   CX, R8
+	ADCXQ   CX, R8
+	MOVQ    R9, DX
+	XORL    CX, CX
+	MULXQ   constants<>+0(SB), AX, BX
+	ADCXQ   AX, R10
+	ADOXQ   BX, R11
+	ADCXQ   CX, R11
+	ADOXQ   CX, R8
+	MULXQ   constants<>+16(SB), AX, R9
+	ADCXQ   AX, R8
+	ADOXQ   CX, R9
+	ADCXQ   CX, R9
+	MOVQ    R10, DX
+	XORL    CX, CX
+	MULXQ   constants<>+0(SB), AX, BX
+	ADCXQ   AX, R11
+	ADOXQ   BX, R8
+	ADCXQ   CX, R8
+	ADOXQ   CX, R9
+	MULXQ   constants<>+16(SB), AX, R10
+	ADCXQ   AX, R9
+	ADOXQ   CX, R10
+	ADCXQ   CX, R10
+	MOVQ    R11, DX
+	XORL    CX, CX
+	MULXQ   constants<>+0(SB), AX, BX
+	ADCXQ   AX, R8
+	ADOXQ   BX, R9
+	ADCXQ   CX, R9
+	ADOXQ   CX, R10
+	MULXQ   constants<>+16(SB), AX, R11
+	ADCXQ   AX, R10
+	ADOXQ   CX, R11
+	ADCXQ   CX, R11
+	XORL    CX, CX
+	ADDQ    R12, R8
+	ADCQ    R13, R9
+	ADCQ    R14, R10
+	ADCQ    R15, R11
+	ADCQ    $0x00, CX
+	MOVQ    R8, R12
+	MOVQ    R9, R13
+	MOVQ    R10, R14
+	MOVQ    R11, R15
+	SUBQ    constants<>+24(SB), R12
+	SBBQ    constants<>+32(SB), R13
+	SBBQ    constants<>+40(SB), R14
+	SBBQ    constants<>+48(SB), R15
+	SBBQ    $0x00, CX
+	CMOVQCC R12, R8
+	CMOVQCC R13, R9
+	CMOVQCC R14, R10
+	CMOVQCC R15, R11
+	MOVQ    R8, (SP)
+	MOVQ    R9, 8(SP)
+	MOVQ    R10, 16(SP)
+	MOVQ    R11, 24(SP)
+	MOVQ    inA+8(FP), SI
+	MOVQ    32(SI), DX
+	MULXQ   40(SI), R9, R10
+	MULXQ   48(SI), AX, R11
+	ADDQ    AX, R10
+	MULXQ   56(SI), AX, R12
+	ADCQ    AX, R11
+	ADCQ    $0x00, R12
+	MOVQ    40(SI), DX
+	XORL    CX, CX
+	MULXQ   48(SI), AX, BX
+	ADCXQ   AX, R11
+	ADOXQ   BX, R12
+	MULXQ   56(SI), AX, R13
+	ADCXQ   AX, R12
+	ADOXQ   CX, R13
+	ADCXQ   CX, R13
+	MOVQ    48(SI), DX
+	XORL    CX, CX
+	MULXQ   56(SI), AX, R14
+	ADCXQ   AX, R13
+	ADOXQ   CX, R14
+	ADCXQ   CX, R14
+	XORQ    R8, R8
+	XORQ    R15, R15
+	MOVQ    32(SI), DX
+	MULXQ   DX, AX, BX
+	ADCXQ   R8, R8
+	ADOXQ   AX, R8
+	ADCXQ   R9, R9
+	ADOXQ   BX, R9
+	MOVQ    40(SI), DX
+	MULXQ   DX, AX, BX
+	ADCXQ   R10, R10
+	ADOXQ   AX, R10
+	ADCXQ   R11, R11
+	ADOXQ   BX, R11
+	MOVQ    48(SI), DX
+	MULXQ   DX, AX, BX
+	ADCXQ   R12, R12
+	ADOXQ   AX, R12
+	ADCXQ   R13, R13
+	ADOXQ   BX, R13
+	MOVQ    56(SI), DX
+	MULXQ   DX, AX, BX
+	ADCXQ   R14, R14
+	ADOXQ   AX, R14
+	ADCXQ   R15, R15
+	ADOXQ   BX, R15
+	MOVQ    R8, DX
+	XORL    CX, CX
+	MULXQ   constants<>+0(SB), AX, BX
+	ADCXQ   AX, R9
+	ADOXQ   BX, R10
+	ADCXQ   CX, R10
+	ADOXQ   CX, R11
+	MULXQ   constants<>+16(SB), AX, R8
+	ADCXQ   AX, R11
+	ADOXQ   CX, R8
+	ADCXQ   CX, R8
+	MOVQ    R9, DX
+	XORL    CX, CX
+	MULXQ   constants<>+0(SB), AX, BX
+	ADCXQ   AX, R10
+	ADOXQ   BX, R11
+	ADCXQ   CX, R11
+	ADOXQ   CX, R8
+	MULXQ   constants<>+16(SB), AX, R9
+	ADCXQ   AX, R8
+	ADOXQ   CX, R9
+	ADCXQ   CX, R9
+	MOVQ    R10, DX
+	XORL    CX, CX
+	MULXQ   constants<>+0(SB), AX, BX
+	ADCXQ   AX, R11
+	ADOXQ   BX, R8
+	ADCXQ   CX, R8
+	ADOXQ   CX, R9
+	MULXQ   constants<>+16(SB), AX, R10
+	ADCXQ   AX, R9
+	ADOXQ   CX, R10
+	ADCXQ   CX, R10
+	MOVQ    R11, DX
+	XORL    CX, CX
+	MULXQ   constants<>+0(SB), AX, BX
+	ADCXQ   AX, R8
+	ADOXQ   BX, R9
+	ADCXQ   CX, R9
+	ADOXQ   CX, R10
+	MULXQ   constants<>+16(SB), AX, R11
+	ADCXQ   AX, R10
+	ADOXQ   CX, R11
+	ADCXQ   CX, R11
+	XORL    CX, CX
+	ADDQ    R12, R8
+	ADCQ    R13, R9
+	ADCQ    R14, R10
+	ADCQ    R15, R11
+	ADCQ    $0x00, CX
+	MOVQ    R8, R12
+	MOVQ    R9, R13
+	MOVQ    R10, R14
+	MOVQ    R11, R15
+	SUBQ    constants<>+24(SB), R12
+	SBBQ    constants<>+32(SB), R13
+	SBBQ    constants<>+40(SB), R14
+	SBBQ    constants<>+48(SB), R15
+	SBBQ    $0x00, CX
+	CMOVQCC R12, R8
+	CMOVQCC R13, R9
+	CMOVQCC R14, R10
+	CMOVQCC R15, R11
+	MOVQ    R8, 32(SP)
+	MOVQ    R9, 40(SP)
+	MOVQ    R10, 48(SP)
+	MOVQ    R11, 56(SP)
+	MOVQ    constants<>+688(SB), R8
+	MOVQ    constants<>+696(SB), R9
+	MOVQ    constants<>+704(SB), R10
+	MOVQ    constants<>+712(SB), R11
+	MOVQ    R8, 64(SP)
+	MOVQ    R9, 72(SP)
+	MOVQ    R10, 80(SP)
+	MOVQ    R11, 88(SP)
+	MOVQ    32(SP), R8
+	MOVQ    40(SP), R9
+	MOVQ    48(SP), R10
+	MOVQ    56(SP), R11
+	XORL    CX, CX
+	ADDQ    R8, R8
+	ADCQ    R9, R9
+	ADCQ    R10, R10
+	ADCQ    R11, R11
+	ADCQ    $0x00, CX
+	MOVQ    R8, R12
+	MOVQ    R9, R13
+	MOVQ    R10, R14
+	MOVQ    R11, R15
+	SUBQ    constants<>+24(SB), R12
+	SBBQ    constants<>+32(SB), R13
+	SBBQ    constants<>+40(SB), R14
+	SBBQ    constants<>+48(SB), R15
+	SBBQ    $0x00, CX
+	CMOVQCC R12, R8
+	CMOVQCC R13, R9
+	CMOVQCC R14, R10
+	CMOVQCC R15, R11
+	MOVQ    R8, 32(SP)
+	MOVQ    R9, 40(SP)
+	MOVQ    R10, 48(SP)
+	MOVQ    R11, 56(SP)
+	MOVQ    (SP), R8
+	MOVQ    8(SP), R9
+	MOVQ    16(SP), R10
+	MOVQ    24(SP), R11
+	XORQ    R12, R12
+	XORQ    R13, R13
+	XORQ    R14, R14
+	XORQ    R15, R15
+	SUBQ    64(SP), R8
+	SBBQ    72(SP), R9
+	SBBQ    80(SP), R10
+	SBBQ    88(SP), R11
+	CMOVQCS constants<>+24(SB), R12
+	CMOVQCS constants<>+32(SB), R13
+	CMOVQCS constants<>+40(SB), R14
+	CMOVQCS constants<>+48(SB), R15
+	ADDQ    R12, R8
+	ADCQ    R13, R9
+	ADCQ    R14, R10
+	ADCQ    R15, R11
+	MOVQ    R8, (SP)
+	MOVQ    R9, 8(SP)
+	MOVQ    R10, 16(SP)
+	MOVQ    R11, 24(SP)
+	MOVQ    (SP), R8
+	MOVQ    8(SP), R9
+	MOVQ    16(SP), R10
+	MOVQ    24(SP), R11
+	XORL    CX, CX
+	ADDQ    R8, R8
+	ADCQ    R9, R9
+	ADCQ    R10, R10
+	ADCQ    R11, R11
+	ADCQ    $0x00, CX
+	MOVQ    R8, R12
+	MOVQ    R9, R13
+	MOVQ    R10, R14
+	MOVQ    R11, R15
+	SUBQ    constants<>+24(SB), R12
+	SBBQ    constants<>+32(SB), R13
+	SBBQ    constants<>+40(SB), R14
+	SBBQ    constants<>+48(SB), R15
+	SBBQ    $0x00, CX
+	CMOVQCC R12, R8
+	CMOVQCC R13, R9
+	CMOVQCC R14, R10
+	CMOVQCC R15, R11
+	MOVQ    R8, 96(SP)
+	MOVQ    R9, 104(SP)
+	MOVQ    R10, 112(SP)
+	MOVQ    R11, 120(SP)
+	MOVQ    inA+8(FP), SI
+	MOVQ    (SI), DX
+	MULXQ   32(SP), R8, R9
+	MULXQ   40(SP), AX, R10
+	ADDQ    AX, R9
+	MULXQ   48(SP), AX, R11
+	ADCQ    AX, R10
+	MULXQ   56(SP), AX, R12
+	ADCQ    AX, R11
+	ADCQ    $0x00, R12
+	MOVQ    8(SI), DX
+	XORL    CX, CX
+	MULXQ   32(SP), AX, BX
+	ADCXQ   AX, R9
+	ADOXQ   BX, R10
+	MULXQ   40(SP), AX, BX
+	ADCXQ   AX, R10
+	ADOXQ   BX, R11
+	MULXQ   48(SP), AX, BX
+	ADCXQ   AX, R11
+	ADOXQ   BX, R12
+	MULXQ   56(SP), AX, R13
+	ADCXQ   AX, R12
+	ADOXQ   CX, R13
+	ADCXQ   CX, R13
+	MOVQ    R8, DX
+	XORL    CX, CX
+	MULXQ   constants<>+0(SB), AX, BX
+	ADCXQ   AX, R9
+	ADOXQ   BX, R10
+	ADCXQ   CX, R10
+	ADOXQ   CX, R11
+	MULXQ   constants<>+16(SB), AX, R8
+	ADCXQ   AX, R11
+	ADOXQ   CX, R8
+	ADCXQ   CX, R8
+	MOVQ    16(SI), DX
+	XORL    CX, CX
+	MULXQ   32(SP), AX, BX
+	ADCXQ   AX, R10
+	ADOXQ   BX, R11
+	MULXQ   40(SP), AX, BX
+	ADCXQ   AX, R11
+	ADOXQ   BX, R12
+	MULXQ   48(SP), AX, BX
+	ADCXQ   AX, R12
+	ADOXQ   BX, R13
+	MULXQ   56(SP), AX, R14
+	ADCXQ   AX, R13
+	ADOXQ   CX, R14
+	ADCXQ   CX, R14
+	MOVQ    R9, DX
+	XORL    CX, CX
+	MULXQ   constants<>+0(SB), AX, BX
+	ADCXQ   AX, R10
+	ADOXQ   BX, R11
+	ADCXQ   CX, R11
+	ADOXQ   CX, R8
+	MULXQ   constants<>+16(SB), AX, R9
+	ADCXQ   AX, R8
+	ADOXQ   CX, R9
+	ADCXQ   CX, R9
+	MOVQ    24(SI), DX
+	XORL    CX, CX
+	MULXQ   32(SP), AX, BX
+	ADCXQ   AX, R11
+	ADOXQ   BX, R12
+	MULXQ   40(SP), AX, BX
+	ADCXQ   AX, R12
+	ADOXQ   BX, R13
+	MULXQ   48(SP), AX, BX
+	ADCXQ   AX, R13
+	ADOXQ   BX, R14
+	MULXQ   56(SP), AX, R15
+	ADCXQ   AX, R14
+	ADOXQ   CX, R15
+	ADCXQ   CX, R15
+	MOVQ    R10, DX
+	XORL    CX, CX
+	MULXQ   constants<>+0(SB), AX, BX
+	ADCXQ   AX, R11
+	ADOXQ   BX, R8
+	ADCXQ   CX, R8
+	ADOXQ   CX, R9
+	MULXQ   constants<>+16(SB), AX, R10
+	ADCXQ   AX, R9
+	ADOXQ   CX, R10
+	ADCXQ   CX, R10
+	MOVQ    R11, DX
+	XORL    CX, CX
+	MULXQ   constants<>+0(SB), AX, BX
+	ADCXQ   AX, R8
+	ADOXQ   BX, R9
+	ADCXQ   CX, R9
+	ADOXQ   CX, R10
+	MULXQ   constants<>+16(SB), AX, R11
+	ADCXQ   AX, R10
+	ADOXQ   CX, R11
+	ADCXQ   CX, R11
+	XORL    CX, CX
+	ADDQ    R12, R8
+	ADCQ    R13, R9
+	ADCQ    R14, R10
+	ADCQ    R15, R11
+	ADCQ    $0x00, CX
+	MOVQ    R8, R12
+	MOVQ    R9, R13
+	MOVQ    R10, R14
+	MOVQ    R11, R15
+	SUBQ    constants<>+24(SB), R12
+	SBBQ    constants<>+32(SB), R13
+	SBBQ    constants<>+40(SB), R14
+	SBBQ    constants<>+48(SB), R15
+	SBBQ    $0x00, CX
+	CMOVQCC R12, R8
+	CMOVQCC R13, R9
+	CMOVQCC R14, R10
+	CMOVQCC R15, R11
+	MOVQ    R8, 128(SP)
+	MOVQ    R9, 136(SP)
+	MOVQ    R10, 144(SP)
+	MOVQ    R11, 152(SP)
+	MOVQ    inA+8(FP), SI
+	MOVQ    32(SI), DX
+	MULXQ   64(SP), R8, R9
+	MULXQ   72(SP), AX, R10
+	ADDQ    AX, R9
+	MULXQ   80(SP), AX, R11
+	ADCQ    AX, R10
+	MULXQ   88(SP), AX, R12
+	ADCQ    AX, R11
+	ADCQ    $0x00, R12
+	MOVQ    40(SI), DX
+	XORL    CX, CX
+	MULXQ   64(SP), AX, BX
+	ADCXQ   AX, R9
+	ADOXQ   BX, R10
+	MULXQ   72(SP), AX, BX
+	ADCXQ   AX, R10
+	ADOXQ   BX, R11
+	MULXQ   80(SP), AX, BX
+	ADCXQ   AX, R11
+	ADOXQ   BX, R12
+	MULXQ   88(SP), AX, R13
+	ADCXQ   AX, R12
+	ADOXQ   CX, R13
+	ADCXQ   CX, R13
+	MOVQ    R8, DX
+	XORL    CX, CX
+	MULXQ   constants<>+0(SB), AX, BX
+	ADCXQ   AX, R9
+	ADOXQ   BX, R10
+	ADCXQ   CX, R10
+	ADOXQ   CX, R11
+	MULXQ   constants<>+16(SB), AX, R8
+	ADCXQ   AX, R11
+	ADOXQ   CX, R8
+	ADCXQ   CX, R8
+	MOVQ    48(SI), DX
+	XORL    CX, CX
+	MULXQ   64(SP), AX, BX
+	ADCXQ   AX, R10
+	ADOXQ   BX, R11
+	MULXQ   72(SP), AX, BX
+	ADCXQ   AX, R11
+	ADOXQ   BX, R12
+	MULXQ   80(SP), AX, BX
+	ADCXQ   AX, R12
+	ADOXQ   BX, R13
+	MULXQ   88(SP), AX, R14
+	ADCXQ   AX, R13
+	ADOXQ   CX, R14
+	ADCXQ   CX, R14
+	MOVQ    R9, DX
+	XORL    CX, CX
+	MULXQ   constants<>+0(SB), AX, BX
+	ADCXQ   AX, R10
+	ADOXQ   BX, R11
+	ADCXQ   CX, R11
+	ADOXQ   CX, R8
+	MULXQ   constants<>+16(SB), AX, R9
+	ADCXQ   AX, R8
+	ADOXQ   CX, R9
+	ADCXQ   CX, R9
+	MOVQ    56(SI), DX
+	XORL    CX, CX
+	MULXQ   64(SP), AX, BX
+	ADCXQ   AX, R11
+	ADOXQ   BX, R12
+	MULXQ   72(SP), AX, BX
+	ADCXQ   AX, R12
+	ADOXQ   BX, R13
+	MULXQ   80(SP), AX, BX
+	ADCXQ   AX, R13
+	ADOXQ   BX, R14
+	MULXQ   88(SP), AX, R15
+	ADCXQ   AX, R14
+	ADOXQ   CX, R15
+	ADCXQ   CX, R15
+	MOVQ    R10, DX
+	XORL    CX, CX
+	MULXQ   constants<>+0(SB), AX, BX
+	ADCXQ   AX, R11
+	ADOXQ   BX, R8
+	ADCXQ   CX, R8
+	ADOXQ   CX, R9
+	MULXQ   constants<>+16(SB), AX, R10
+	ADCXQ   AX, R9
+	ADOXQ   CX, R10
+	ADCXQ   CX, R10
+	MOVQ    R11, DX
+	XORL    CX, CX
+	MULXQ   constants<>+0(SB), AX, BX
+	ADCXQ   AX, R8
+	ADOXQ   BX, R9
+	ADCXQ   CX, R9
+	ADOXQ   CX, R10
+	MULXQ   constants<>+16(SB), AX, R11
+	ADCXQ   AX, R10
+	ADOXQ   CX, R11
+	ADCXQ   CX, R11
+	XORL    CX, CX
+	ADDQ    R12, R8
+	ADCQ    R13, R9
+	ADCQ    R14, R10
+	ADCQ    R15, R11
+	ADCQ    $0x00, CX
+	MOVQ    R8, R12
+	MOVQ    R9, R13
+	MOVQ    R10, R14
+	MOVQ    R11, R15
+	SUBQ    constants<>+24(SB), R12
+	SBBQ    constants<>+32(SB), R13
+	SBBQ    constants<>+40(SB), R14
+	SBBQ    constants<>+48(SB), R15
+	SBBQ    $0x00, CX
+	CMOVQCC R12, R8
+	CMOVQCC R13, R9
+	CMOVQCC R14, R10
+	CMOVQCC R15, R11
+	MOVQ    R8, 64(SP)
+	MOVQ    R9, 72(SP)
+	MOVQ    R10, 80(SP)
+	MOVQ    R11, 88(SP)
+	MOVQ    96(SP), R8
+	MOVQ    104(SP), R9
+	MOVQ    112(SP), R10
+	MOVQ    120(SP), R11
+	XORL    CX, CX
+	ADDQ    (SP), R8
+	ADCQ    8(SP), R9
+	ADCQ    16(SP), R10
+	ADCQ    24(SP), R11
+	ADCQ    $0x00, CX
+	MOVQ    R8, R12
+	MOVQ    R9, R13
+	MOVQ    R10, R14
+	MOVQ    R11, R15
+	SUBQ    constants<>+24(SB), R12
+	SBBQ    constants<>+32(SB), R13
+	SBBQ    constants<>+40(SB), R14
+	SBBQ    constants<>+48(SB), R15
+	SBBQ    $0x00, CX
+	CMOVQCC R12, R8
+	CMOVQCC R13, R9
+	CMOVQCC R14, R10
+	CMOVQCC R15, R11
+	MOVQ    R8, (SP)
+	MOVQ    R9, 8(SP)
+	MOVQ    R10, 16(SP)
+	MOVQ    R11, 24(SP)
+	MOVQ    128(SP), R8
+	MOVQ    136(SP), R9
+	MOVQ    144(SP), R10
+	MOVQ    152(SP), R11
+	XORL    CX, CX
+	ADDQ    R8, R8
+	ADCQ    R9, R9
+	ADCQ    R10, R10
+	ADCQ    R11, R11
+	ADCQ    $0x00, CX
+	MOVQ    R8, R12
+	MOVQ    R9, R13
+	MOVQ    R10, R14
+	MOVQ    R11, R15
+	SUBQ    constants<>+24(SB), R12
+	SBBQ    constants<>+32(SB), R13
+	SBBQ    constants<>+40(SB), R14
+	SBBQ    constants<>+48(SB), R15
+	SBBQ    $0x00, CX
+	CMOVQCC R12, R8
+	CMOVQCC R13, R9
+	CMOVQCC R14, R10
+	CMOVQCC R15, R11
+	MOVQ    R8, 96(SP)
+	MOVQ    R9, 104(SP)
+	MOVQ    R10, 112(SP)
+	MOVQ    R11, 120(SP)
+	MOVQ    (SP), DX
+	MULXQ   8(SP), R9, R10
+	MULXQ   16(SP), AX, R11
+	ADDQ    AX, R10
+	MULXQ   24(SP), AX, R12
+	ADCQ    AX, R11
+	ADCQ    $0x00, R12
+	MOVQ    8(SP), DX
+	XORL    CX, CX
+	MULXQ   16(SP), AX, BX
+	ADCXQ   AX, R11
+	ADOXQ   BX, R12
+	MULXQ   24(SP), AX, R13
+	ADCXQ   AX, R12
+	ADOXQ   CX, R13
+	ADCXQ   CX, R13
+	MOVQ    16(SP), DX
+	XORL    CX, CX
+	MULXQ   24(SP), AX, R14
+	ADCXQ   AX, R13
+	ADOXQ   CX, R14
+	ADCXQ   CX, R14
+	XORQ    R8, R8
+	XORQ    R15, R15
+	MOVQ    (SP), DX
+	MULXQ   DX, AX, BX
+	ADCXQ   R8, R8
+	ADOXQ   AX, R8
+	ADCXQ   R9, R9
+	ADOXQ   BX, R9
+	MOVQ    8(SP), DX
+	MULXQ   DX, AX, BX
+	ADCXQ   R10, R10
+	ADOXQ   AX, R10
+	ADCXQ   R11, R11
+	ADOXQ   BX, R11
+	MOVQ    16(SP), DX
+	MULXQ   DX, AX, BX
+	ADCXQ   R12, R12
+	ADOXQ   AX, R12
+	ADCXQ   R13, R13
+	ADOXQ   BX, R13
+	MOVQ    24(SP), DX
+	MULXQ   DX, AX, BX
+	ADCXQ   R14, R14
+	ADOXQ   AX, R14
+	ADCXQ   R15, R15
+	ADOXQ   BX, R15
+	MOVQ    R8, DX
+	XORL    CX, CX
+	MULXQ   constants<>+0(SB), AX, BX
+	ADCXQ   AX, R9
+	ADOXQ   BX, R10
+	ADCXQ   CX, R10
+	ADOXQ   CX, R11
+	MULXQ   constants<>+16(SB), AX, R8
+	ADCXQ   AX, R11
+	ADOXQ   CX, R8
+	ADCXQ   CX, R8
+	MOVQ    R9, DX
+	XORL    CX, CX
+	MULXQ   constants<>+0(SB), AX, BX
+	ADCXQ   AX, R10
+	ADOXQ   BX, R11
+	ADCXQ   CX, R11
+	ADOXQ   CX, R8
+	MULXQ   constants<>+16(SB), AX, R9
+	ADCXQ   AX, R8
+	ADOXQ   CX, R9
+	ADCXQ   CX, R9
+	MOVQ    R10, DX
+	XORL    CX, CX
+	MULXQ   constants<>+0(SB), AX, BX
+	ADCXQ   AX, R11
+	ADOXQ   BX, R8
+	ADCXQ   CX, R8
+	ADOXQ   CX, R9
+	MULXQ   constants<>+16(SB), AX, R10
+	ADCXQ   AX, R9
+	ADOXQ   CX, R10
+	ADCXQ   CX, R10
+	MOVQ    R11, DX
+	XORL    CX, CX
+	MULXQ   constants<>+0(SB), AX, BX
+	ADCXQ   AX, R8
+	ADOXQ   BX, R9
+	ADCXQ   CX, R9
+	ADOXQ   CX, R10
+	MULXQ   constants<>+16(SB), AX, R11
+	ADCXQ   AX, R10
+	ADOXQ   CX, R11
+	ADCXQ   CX, R11
+	XORL    CX, CX
+	ADDQ    R12, R8
+	ADCQ    R13, R9
+	ADCQ    R14, R10
+	ADCQ    R15, R11
+	ADCQ    $0x00, CX
+	MOVQ    R8, R12
+	MOVQ    R9, R13
+	MOVQ    R10, R14
+	MOVQ    R11, R15
+	SUBQ    constants<>+24(SB), R12
+	SBBQ    constants<>+32(SB), R13
+	SBBQ    constants<>+40(SB), R14
+	SBBQ    constants<>+48(SB), R15
+	SBBQ    $0x00, CX
+	CMOVQCC R12, R8
+	CMOVQCC R13, R9
+	CMOVQCC R14, R10
+	CMOVQCC R15, R11
+	MOVQ    R8, 128(SP)
+	MOVQ    R9, 136(SP)
+	MOVQ    R10, 144(SP)
+	MOVQ    R11, 152(SP)
+	MOVQ    32(SP), DX
+	MULXQ   40(SP), R9, R10
+	MULXQ   48(SP), AX, R11
+	ADDQ    AX, R10
+	MULXQ   56(SP), AX, R12
+	ADCQ    AX, R11
+	ADCQ    $0x00, R12
+	MOVQ    40(SP), DX
+	XORL    CX, CX
+	MULXQ   48(SP), AX, BX
+	ADCXQ   AX, R11
+	ADOXQ   BX, R12
+	MULXQ   56(SP), AX, R13
+	ADCXQ   AX, R12
+	ADOXQ   CX, R13
+	ADCXQ   CX, R13
+	MOVQ    48(SP), DX
+	XORL    CX, CX
+	MULXQ   56(SP), AX, R14
+	ADCXQ   AX, R13
+	ADOXQ   CX, R14
+	ADCXQ   CX, R14
+	XORQ    R8, R8
+	XORQ    R15, R15
+	MOVQ    32(SP), DX
+	MULXQ   DX, AX, BX
+	ADCXQ   R8, R8
+	ADOXQ   AX, R8
+	ADCXQ   R9, R9
+	ADOXQ   BX, R9
+	MOVQ    40(SP), DX
+	MULXQ   DX, AX, BX
+	ADCXQ   R10, R10
+	ADOXQ   AX, R10
+	ADCXQ   R11, R11
+	ADOXQ   BX, R11
+	MOVQ    48(SP), DX
+	MULXQ   DX, AX, BX
+	ADCXQ   R12, R12
+	ADOXQ   AX, R12
+	ADCXQ   R13, R13
+	ADOXQ   BX, R13
+	MOVQ    56(SP), DX
+	MULXQ   DX, AX, BX
+	ADCXQ   R14, R14
+	ADOXQ   AX, R14
+	ADCXQ   R15, R15
+	ADOXQ   BX, R15
+	MOVQ    R8, DX
+	XORL    CX, CX
+	MULXQ   constants<>+0(SB), AX, BX
+	ADCXQ   AX, R9
+	ADOXQ   BX, R10
+	ADCXQ   CX, R10
+	ADOXQ   CX, R11
+	MULXQ   constants<>+16(SB), AX, R8
+	ADCXQ   AX, R11
+	ADOXQ   CX, R8
+	ADCXQ   CX, R8
+	MOVQ    R9, DX
+	XORL    CX, CX
+	MULXQ   constants<>+0(SB), AX, BX
+	ADCXQ   AX, R10
+	ADOXQ   BX, R11
+	ADCXQ   CX, R11
+	ADOXQ   CX, R8
+	MULXQ   constants<>+16(SB), AX, R9
+	ADCXQ   AX, R8
+	ADOXQ   CX, R9
+	ADCXQ   CX, R9
+	MOVQ    R10, DX
+	XORL    CX, CX
+	MULXQ   constants<>+0(SB), AX, BX
+	ADCXQ   AX, R11
+	ADOXQ   BX, R8
+	ADCXQ   CX, R8
+	ADOXQ   CX, R9
+	MULXQ   constants<>+16(SB), AX, R10
+	ADCXQ   AX, R9
+	ADOXQ   CX, R10
+	ADCXQ   CX, R10
+	MOVQ    R11, DX
+	XORL    CX, CX
+	MULXQ   constants<>+0(SB), AX, BX
+	ADCXQ   AX, R8
+	ADOXQ   BX, R9
+	ADCXQ   CX, R9
+	ADOXQ   CX, R10
+	MULXQ   constants<>+16(SB), AX, R11
+	ADCXQ   AX, R10
+	ADOXQ   CX, R11
+	ADCXQ   CX, R11
+	XORL    CX, CX
+	ADDQ    R12, R8
+	ADCQ    R13, R9
+	ADCQ    R14, R10
+	ADCQ    R15, R11
+	ADCQ    $0x00, CX
+	MOVQ    R8, R12
+	MOVQ    R9, R13
+	MOVQ    R10, R14
+	MOVQ    R11, R15
+	SUBQ    constants<>+24(SB), R12
+	SBBQ    constants<>+32(SB), R13
+	SBBQ    constants<>+40(SB), R14
+	SBBQ    constants<>+48(SB), R15
+	SBBQ    $0x00, CX
+	CMOVQCC R12, R8
+	CMOVQCC R13, R9
+	CMOVQCC R14, R10
+	CMOVQCC R15, R11
+	MOVQ    R8, 32(SP)
+	MOVQ    R9, 40(SP)
+	MOVQ    R10, 48(SP)
+	MOVQ    R11, 56(SP)
+	MOVQ    64(SP), R8
+	MOVQ    72(SP), R9
+	MOVQ    80(SP), R10
+	MOVQ    88(SP), R11
+	XORL    CX, CX
+	ADDQ    R8, R8
+	ADCQ    R9, R9
+	ADCQ    R10, R10
+	ADCQ    R11, R11
+	ADCQ    $0x00, CX
+	MOVQ    R8, R12
+	MOVQ    R9, R13
+	MOVQ    R10, R14
+	MOVQ    R11, R15
+	SUBQ    constants<>+24(SB), R12
+	SBBQ    constants<>+32(SB), R13
+	SBBQ    constants<>+40(SB), R14
+	SBBQ    constants<>+48(SB), R15
+	SBBQ    $0x00, CX
+	CMOVQCC R12, R8
+	CMOVQCC R13, R9
+	CMOVQCC R14, R10
+	CMOVQCC R15, R11
+	MOVQ    R8, 64(SP)
+	MOVQ    R9, 72(SP)
+	MOVQ    R10, 80(SP)
+	MOVQ    R11, 88(SP)
+	MOVQ    96(SP), R8
+	MOVQ    104(SP), R9
+	MOVQ    112(SP), R10
+	MOVQ    120(SP), R11
+	XORL    CX, CX
+	ADDQ    R8, R8
+	ADCQ    R9, R9
+	ADCQ    R10, R10
+	ADCQ    R11, R11
+	ADCQ    $0x00, CX
+	MOVQ    R8, R12
+	MOVQ    R9, R13
+	MOVQ    R10, R14
+	MOVQ    R11, R15
+	SUBQ    constants<>+24(SB), R12
+	SBBQ    constants<>+32(SB), R13
+	SBBQ    constants<>+40(SB), R14
+	SBBQ    constants<>+48(SB), R15
+	SBBQ    $0x00, CX
+	CMOVQCC R12, R8
+	CMOVQCC R13, R9
+	CMOVQCC R14, R10
+	CMOVQCC R15, R11
+	MOVQ    R8, 160(SP)
+	MOVQ    R9, 168(SP)
+	MOVQ    R10, 176(SP)
+	MOVQ    R11, 184(SP)
+	MOVQ    128(SP), R8
+	MOVQ    136(SP), R9
+	MOVQ    144(SP), R10
+	MOVQ    152(SP), R11
+	XORQ    R12, R12
+	XORQ    R13, R13
+	XORQ    R14, R14
+	XORQ    R15, R15
+	SUBQ    160(SP), R8
+	SBBQ    168(SP), R9
+	SBBQ    176(SP), R10
+	SBBQ    184(SP), R11
+	CMOVQCS constants<>+24(SB), R12
+	CMOVQCS constants<>+32(SB), R13
+	CMOVQCS constants<>+40(SB), R14
+	CMOVQCS constants<>+48(SB), R15
+	ADDQ    R12, R8
+	ADCQ    R13, R9
+	ADCQ    R14, R10
+	ADCQ    R15, R11
+	MOVQ    R8, 128(SP)
+	MOVQ    R9, 136(SP)
+	MOVQ    R10, 144(SP)
+	MOVQ    R11, 152(SP)
+	MOVQ    32(SP), R8
+	MOVQ    40(SP), R9
+	MOVQ    48(SP), R10
+	MOVQ    56(SP), R11
+	XORL    CX, CX
+	ADDQ    R8, R8
+	ADCQ    R9, R9
+	ADCQ    R10, R10
+	ADCQ    R11, R11
+	ADCQ    $0x00, CX
+	MOVQ    R8, R12
+	MOVQ    R9, R13
+	MOVQ    R10, R14
+	MOVQ    R11, R15
+	SUBQ    constants<>+24(SB), R12
+	SBBQ    constants<>+32(SB), R13
+	SBBQ    constants<>+40(SB), R14
+	SBBQ    constants<>+48(SB), R15
+	SBBQ    $0x00, CX
+	CMOVQCC R12, R8
+	CMOVQCC R13, R9
+	CMOVQCC R14, R10
+	CMOVQCC R15, R11
+	MOVQ    R8, 32(SP)
+	MOVQ    R9, 40(SP)
+	MOVQ    R10, 48(SP)
+	MOVQ    R11, 56(SP)
+	MOVQ    64(SP), DX
+	MULXQ   72(SP), R9, R10
+	MULXQ   80(SP), AX, R11
+	ADDQ    AX, R10
+	MULXQ   88(SP), AX, R12
+	ADCQ    AX, R11
+	ADCQ    $0x00, R12
+	MOVQ    72(SP), DX
+	XORL    CX, CX
+	MULXQ   80(SP), AX, BX
+	ADCXQ   AX, R11
+	ADOXQ   BX, R12
+	MULXQ   88(SP), AX, R13
+	ADCXQ   AX, R12
+	ADOXQ   CX, R13
+	ADCXQ   CX, R13
+	MOVQ    80(SP), DX
+	XORL    CX, CX
+	MULXQ   88(SP), AX, R14
+	ADCXQ   AX, R13
+	ADOXQ   CX, R14
+	ADCXQ   CX, R14
+	XORQ    R8, R8
+	XORQ    R15, R15
+	MOVQ    64(SP), DX
+	MULXQ   DX, AX, BX
+	ADCXQ   R8, R8
+	ADOXQ   AX, R8
+	ADCXQ   R9, R9
+	ADOXQ   BX, R9
+	MOVQ    72(SP), DX
+	MULXQ   DX, AX, BX
+	ADCXQ   R10, R10
+	ADOXQ   AX, R10
+	ADCXQ   R11, R11
+	ADOXQ   BX, R11
+	MOVQ    80(SP), DX
+	MULXQ   DX, AX, BX
+	ADCXQ   R12, R12
+	ADOXQ   AX, R12
+	ADCXQ   R13, R13
+	ADOXQ   BX, R13
+	MOVQ    88(SP), DX
+	MULXQ   DX, AX, BX
+	ADCXQ   R14, R14
+	ADOXQ   AX, R14
+	ADCXQ   R15, R15
+	ADOXQ   BX, R15
+	MOVQ    R8, DX
+	XORL    CX, CX
+	MULXQ   constants<>+0(SB), AX, BX
+	ADCXQ   AX, R9
+	ADOXQ   BX, R10
+	ADCXQ   CX, R10
+	ADOXQ   CX, R11
+	MULXQ   constants<>+16(SB), AX, R8
+	ADCXQ   AX, R11
+	ADOXQ   CX, R8
+	ADCXQ   CX, R8
+	MOVQ    R9, DX
+	XORL    CX, CX
+	MULXQ   constants<>+0(SB), AX, BX
+	ADCXQ   AX, R10
+	ADOXQ   BX, R11
+	ADCXQ   CX, R11
+	ADOXQ   CX, R8
+	MULXQ   constants<>+16(SB), AX, R9
+	ADCXQ   AX, R8
+	ADOXQ   CX, R9
+	ADCXQ   CX, R9
+	MOVQ    R10, DX
+	XORL    CX, CX
+	MULXQ   constants<>+0(SB), AX, BX
+	ADCXQ   AX, R11
+	ADOXQ   BX, R8
+	ADCXQ   CX, R8
+	ADOXQ   CX, R9
+	MULXQ   constants<>+16(SB), AX, R10
+	ADCXQ   AX, R9
+	ADOXQ   CX, R10
+	ADCXQ   CX, R10
+	MOVQ    R11, DX
+	XORL    CX, CX
+	MULXQ   constants<>+0(SB), AX, BX
+	ADCXQ   AX, R8
+	ADOXQ   BX, R9
+	ADCXQ   CX, R9
+	ADOXQ   CX, R10
+	MULXQ   constants<>+16(SB), AX, R11
+	ADCXQ   AX, R10
+	ADOXQ   CX, R11
+	ADCXQ   CX, R11
+	XORL    CX, CX
+	ADDQ    R12, R8
+	ADCQ    R13, R9
+	ADCQ    R14, R10
+	ADCQ    R15, R11
+	ADCQ    $0x00, CX
+	MOVQ    R8, R12
+	MOVQ    R9, R13
+	MOVQ    R10, R14
+	MOVQ    R11, R15
+	SUBQ    constants<>+24(SB), R12
+	SBBQ    constants<>+32(SB), R13
+	SBBQ    constants<>+40(SB), R14
+	SBBQ    constants<>+48(SB), R15
+	SBBQ    $0x00, CX
+	CMOVQCC R12, R8
+	CMOVQCC R13, R9
+	CMOVQCC R14, R10
+	CMOVQCC R15, R11
+	MOVQ    R8, 160(SP)
+	MOVQ    R9, 168(SP)
+	MOVQ    R10, 176(SP)
+	MOVQ    R11, 184(SP)
+	MOVQ    inA+8(FP), SI
+	MOVQ    32(SI), DX
+	MULXQ   64(SP), R8, R9
+	MULXQ   72(SP), AX, R10
+	ADDQ    AX, R9
+	MULXQ   80(SP), AX, R11
+	ADCQ    AX, R10
+	MULXQ   88(SP), AX, R12
+	ADCQ    AX, R11
+	ADCQ    $0x00, R12
+	MOVQ    40(SI), DX
+	XORL    CX, CX
+	MULXQ   64(SP), AX, BX
+	ADCXQ   AX, R9
+	ADOXQ   BX, R10
+	MULXQ   72(SP), AX, BX
+	ADCXQ   AX, R10
+	ADOXQ   BX, R11
+	MULXQ   80(SP), AX, BX
+	ADCXQ   AX, R11
+	ADOXQ   BX, R12
+	MULXQ   88(SP), AX, R13
+	ADCXQ   AX, R12
+	ADOXQ   CX, R13
+	ADCXQ   CX, R13
+	MOVQ    R8, DX
+	XORL    CX, CX
+	MULXQ   constants<>+0(SB), AX, BX
+	ADCXQ   AX, R9
+	ADOXQ   BX, R10
+	ADCXQ   CX, R10
+	ADOXQ   CX, R11
+	MULXQ   constants<>+16(SB), AX, R8
+	ADCXQ   AX, R11
+	ADOXQ   CX, R8
+	ADCXQ   CX, R8
+	MOVQ    48(SI), DX
+	XORL    CX, CX
+	MULXQ   64(SP), AX, BX
+	ADCXQ   AX, R10
+	ADOXQ   BX, R11
+	MULXQ   72(SP), AX, BX
+	ADCXQ   AX, R11
+	ADOXQ   BX, R12
+	MULXQ   80(SP), AX, BX
+	ADCXQ   AX, R12
+	ADOXQ   BX, R13
+	MULXQ   88(SP), AX, R14
+	ADCXQ   AX, R13
+	ADOXQ   CX, R14
+	ADCXQ   CX, R14
+	MOVQ    R9, DX
+	XORL    CX, CX
+	MULXQ   constants<>+0(SB), AX, BX
+	ADCXQ   AX, R10
+	ADOXQ   BX, R11
+	ADCXQ   CX, R11
+	ADOXQ   CX, R8
+	MULXQ   constants<>+16(SB), AX, R9
+	ADCXQ   AX, R8
+	ADOXQ   CX, R9
+	ADCXQ   CX, R9
+	MOVQ    56(SI), DX
+	XORL    CX, CX
+	MULXQ   64(SP), AX, BX
+	ADCXQ   AX, R11
+	ADOXQ   BX, R12
+	MULXQ   72(SP), AX, BX
+	ADCXQ   AX, R12
+	ADOXQ   BX, R13
+	MULXQ   80(SP), AX, BX
+	ADCXQ   AX, R13
+	ADOXQ   BX, R14
+	MULXQ   88(SP), AX, R15
+	ADCXQ   AX, R14
+	ADOXQ   CX, R15
+	ADCXQ   CX, R15
+	MOVQ    R10, DX
+	XORL    CX, CX
+	MULXQ   constants<>+0(SB), AX, BX
+	ADCXQ   AX, R11
+	ADOXQ   BX, R8
+	ADCXQ   CX, R8
+	ADOXQ   CX, R9
+	MULXQ   constants<>+16(SB), AX, R10
+	ADCXQ   AX, R9
+	ADOXQ   CX, R10
+	ADCXQ   CX, R10
+	MOVQ    R11, DX
+	XORL    CX, CX
+	MULXQ   constants<>+0(SB), AX, BX
+	ADCXQ   AX, R8
+	ADOXQ   BX, R9
+	ADCXQ   CX, R9
+	ADOXQ   CX, R10
+	MULXQ   constants<>+16(SB), AX, R11
+	ADCXQ   AX, R10
+	ADOXQ   CX, R11
+	ADCXQ   CX, R11
+	XORL    CX, CX
+	ADDQ    R12, R8
+	ADCQ    R13, R9
+	ADCQ    R14, R10
+	ADCQ    R15, R11
+	ADCQ    $0x00, CX
+	MOVQ    R8, R12
+	MOVQ    R9, R13
+	MOVQ    R10, R14
+	MOVQ    R11, R15
+	SUBQ    constants<>+24(SB), R12
+	SBBQ    constants<>+32(SB), R13
+	SBBQ    constants<>+40(SB), R14
+	SBBQ    constants<>+48(SB), R15
+	SBBQ    $0x00, CX
+	CMOVQCC R12, R8
+	CMOVQCC R13, R9
+	CMOVQCC R14, R10
+	CMOVQCC R15, R11
+	MOVQ    R8, 192(SP)
+	MOVQ    R9, 200(SP)
+	MOVQ    R10, 208(SP)
+	MOVQ    R11, 216(SP)
+	MOVQ    96(SP), R8
+	MOVQ    104(SP), R9
+	MOVQ    112(SP), R10
+	MOVQ    120(SP), R11
+	XORQ    R12, R12
+	XORQ    R13, R13
+	XORQ    R14, R14
+	XORQ    R15, R15
+	SUBQ    128(SP), R8
+	SBBQ    136(SP), R9
+	SBBQ    144(SP), R10
+	SBBQ    152(SP), R11
+	CMOVQCS constants<>+24(SB), R12
+	CMOVQCS constants<>+32(SB), R13
+	CMOVQCS constants<>+40(SB), R14
+	CMOVQCS constants<>+48(SB), R15
+	ADDQ    R12, R8
+	ADCQ    R13, R9
+	ADCQ    R14, R10
+	ADCQ    R15, R11
+	MOVQ    R8, 96(SP)
+	MOVQ    R9, 104(SP)
+	MOVQ    R10, 112(SP)
+	MOVQ    R11, 120(SP)
+	MOVQ    (SP), DX
+	MULXQ   96(SP), R8, R9
+	MULXQ   104(SP), AX, R10
+	ADDQ    AX, R9
+	MULXQ   112(SP), AX, R11
+	ADCQ    AX, R10
+	MULXQ   120(SP), AX, R12
+	ADCQ    AX, R11
+	ADCQ    $0x00, R12
+	MOVQ    8(SP), DX
+	XORL    CX, CX
+	MULXQ   96(SP), AX, BX
+	ADCXQ   AX, R9
+	ADOXQ   BX, R10
+	MULXQ   104(SP), AX, BX
+	ADCXQ   AX, R10
+	ADOXQ   BX, R11
+	MULXQ   112(SP), AX, BX
+	ADCXQ   AX, R11
+	ADOXQ   BX, R12
+	MULXQ   120(SP), AX, R13
+	ADCXQ   AX, R12
+	ADOXQ   CX, R13
+	ADCXQ   CX, R13
+	MOVQ    R8, DX
+	XORL    CX, CX
+	MULXQ   constants<>+0(SB), AX, BX
+	ADCXQ   AX, R9
+	ADOXQ   BX, R10
+	ADCXQ   CX, R10
+	ADOXQ   CX, R11
+	MULXQ   constants<>+16(SB), AX, R8
+	ADCXQ   AX, R11
+	ADOXQ   CX, R8
+	ADCXQ   CX, R8
+	MOVQ    16(SP), DX
+	XORL    CX, CX
+	MULXQ   96(SP), AX, BX
+	ADCXQ   AX, R10
+	ADOXQ   BX, R11
+	MULXQ   104(SP), AX, BX
+	ADCXQ   AX, R11
+	ADOXQ   BX, R12
+	MULXQ   112(SP), AX, BX
+	ADCXQ   AX, R12
+	ADOXQ   BX, R13
+	MULXQ   120(SP), AX, R14
+	ADCXQ   AX, R13
+	ADOXQ   CX, R14
+	ADCXQ   CX, R14
+	MOVQ    R9, DX
+	XORL    CX, CX
+	MULXQ   constants<>+0(SB), AX, BX
+	ADCXQ   AX, R10
+	ADOXQ   BX, R11
+	ADCXQ   CX, R11
+	ADOXQ   CX, R8
+	MULXQ   constants<>+16(SB), AX, R9
+	ADCXQ   AX, R8
+	ADOXQ   CX, R9
+	ADCXQ   CX, R9
+	MOVQ    24(SP), DX
+	XORL    CX, CX
+	MULXQ   96(SP), AX, BX
+	ADCXQ   AX, R11
+	ADOXQ   BX, R12
+	MULXQ   104(SP), AX, BX
+	ADCXQ   AX, R12
+	ADOXQ   BX, R13
+	MULXQ   112(SP), AX, BX
+	ADCXQ   AX, R13
+	ADOXQ   BX, R14
+	MULXQ   120(SP), AX, R15
+	ADCXQ   AX, R14
+	ADOXQ   CX, R15
+	ADCXQ   CX, R15
+	MOVQ    R10, DX
+	XORL    CX, CX
+	MULXQ   constants<>+0(SB), AX, BX
+	ADCXQ   AX, R11
+	ADOXQ   BX, R8
+	ADCXQ   CX, R8
+	ADOXQ   CX, R9
+	MULXQ   constants<>+16(SB), AX, R10
+	ADCXQ   AX, R9
+	ADOXQ   CX, R10
+	ADCXQ   CX, R10
+	MOVQ    R11, DX
+	XORL    CX, CX
+	MULXQ   constants<>+0(SB), AX, BX
+	ADCXQ   AX, R8
+	ADOXQ   BX, R9
+	ADCXQ   CX, R9
+	ADOXQ   CX, R10
+	MULXQ   constants<>+16(SB), AX, R11
+	ADCXQ   AX, R10
+	ADOXQ   CX, R11
+	ADCXQ   CX, R11
+	XORL    CX, CX
+	ADDQ    R12, R8
+	ADCQ    R13, R9
+	ADCQ    R14, R10
+	ADCQ    R15, R11
+	ADCQ    $0x00, CX
+	MOVQ    R8, R12
+	MOVQ    R9, R13
+	MOVQ    R10, R14
+	MOVQ    R11, R15
+	SUBQ    constants<>+24(SB), R12
+	SBBQ    constants<>+32(SB), R13
+	SBBQ    constants<>+40(SB), R14
+	SBBQ    constants<>+48(SB), R15
+	SBBQ    $0x00, CX
+	CMOVQCC R12, R8
+	CMOVQCC R13, R9
+	CMOVQCC R14, R10
+	CMOVQCC R15, R11
+	MOVQ    R8, (SP)
+	MOVQ    R9, 8(SP)
+	MOVQ    R10, 16(SP)
+	MOVQ    R11, 24(SP)
+	MOVQ    inA+8(FP), SI
+	MOVQ    (SI), DX
+	MULXQ   160(SP), R8, R9
+	MULXQ   168(SP), AX, R10
+	ADDQ    AX, R9
+	MULXQ   176(SP), AX, R11
+	ADCQ    AX, R10
+	MULXQ   184(SP), AX, R12
+	ADCQ    AX, R11
+	ADCQ    $0x00, R12
+	MOVQ    8(SI), DX
+	XORL    CX, CX
+	MULXQ   160(SP), AX, BX
+	ADCXQ   AX, R9
+	ADOXQ   BX, R10
+	MULXQ   168(SP), AX, BX
+	ADCXQ   AX, R10
+	ADOXQ   BX, R11
+	MULXQ   176(SP), AX, BX
+	ADCXQ   AX, R11
+	ADOXQ   BX, R12
+	MULXQ   184(SP), AX, R13
+	ADCXQ   AX, R12
+	ADOXQ   CX, R13
+	ADCXQ   CX, R13
+	MOVQ    R8, DX
+	XORL    CX, CX
+	MULXQ   constants<>+0(SB), AX, BX
+	ADCXQ   AX, R9
+	ADOXQ   BX, R10
+	ADCXQ   CX, R10
+	ADOXQ   CX, R11
+	MULXQ   constants<>+16(SB), AX, R8
+	ADCXQ   AX, R11
+	ADOXQ   CX, R8
+	ADCXQ   CX, R8
+	MOVQ    16(SI), DX
+	XORL    CX, CX
+	MULXQ   160(SP), AX, BX
+	ADCXQ   AX, R10
+	ADOXQ   BX, R11
+	MULXQ   168(SP), AX, BX
+	ADCXQ   AX, R11
+	ADOXQ   BX, R12
+	MULXQ   176(SP), AX, BX
+	ADCXQ   AX, R12
+	ADOXQ   BX, R13
+	MULXQ   184(SP), AX, R14
+	ADCXQ   AX, R13
+	ADOXQ   CX, R14
+	ADCXQ   CX, R14
+	MOVQ    R9, DX
+	XORL    CX, CX
+	MULXQ   constants<>+0(SB), AX, BX
+	ADCXQ   AX, R10
+	ADOXQ   BX, R11
+	ADCXQ   CX, R11
+	ADOXQ   CX, R8
+	MULXQ   constants<>+16(SB), AX, R9
+	ADCXQ   AX, R8
+	ADOXQ   CX, R9
+	ADCXQ   CX, R9
+	MOVQ    24(SI), DX
+	XORL    CX, CX
+	MULXQ   160(SP), AX, BX
+	ADCXQ   AX, R11
+	ADOXQ   BX, R12
+	MULXQ   168(SP), AX, BX
+	ADCXQ   AX, R12
+	ADOXQ   BX, R13
+	MULXQ   176(SP), AX, BX
+	ADCXQ   AX, R13
+	ADOXQ   BX, R14
+	MULXQ   184(SP), AX, R15
+	ADCXQ   AX, R14
+	ADOXQ   CX, R15
+	ADCXQ   CX, R15
+	MOVQ    R10, DX
+	XORL    CX, CX
+	MULXQ   constants<>+0(SB), AX, BX
+	ADCXQ   AX, R11
+	ADOXQ   BX, R8
+	ADCXQ   CX, R8
+	ADOXQ   CX, R9
+	MULXQ   constants<>+16(SB), AX, R10
+	ADCXQ   AX, R9
+	ADOXQ   CX, R10
+	ADCXQ   CX, R10
+	MOVQ    R11, DX
+	XORL    CX, CX
+	MULXQ   constants<>+0(SB), AX, BX
+	ADCXQ   AX, R8
+	ADOXQ   BX, R9
+	ADCXQ   CX, R9
+	ADOXQ   CX, R10
+	MULXQ   constants<>+16(SB), AX, R11
+	ADCXQ   AX, R10
+	ADOXQ   CX, R11
+	ADCXQ   CX, R11
+	XORL    CX, CX
+	ADDQ    R12, R8
+	ADCQ    R13, R9
+	ADCQ    R14, R10
+	ADCQ    R15, R11
+	ADCQ    $0x00, CX
+	MOVQ    R8, R12
+	MOVQ    R9, R13
+	MOVQ    R10, R14
+	MOVQ    R11, R15
+	SUBQ    constants<>+24(SB), R12
+	SBBQ    constants<>+32(SB), R13
+	SBBQ    constants<>+40(SB), R14
+	SBBQ    constants<>+48(SB), R15
+	SBBQ    $0x00, CX
+	CMOVQCC R12, R8
+	CMOVQCC R13, R9
+	CMOVQCC R14, R10
+	CMOVQCC R15, R11
+	MOVQ    out+0(FP), DI
+	MOVQ    R8, 64(DI)
+	MOVQ    R9, 72(DI)
+	MOVQ    R10, 80(DI)
+	MOVQ    R11, 88(DI)
+	MOVQ    192(SP), DX
+	MULXQ   160(SP), R8, R9
+	MULXQ   168(SP), AX, R10
+	ADDQ    AX, R9
+	MULXQ   176(SP), AX, R11
+	ADCQ    AX, R10
+	MULXQ   184(SP), AX, R12
+	ADCQ    AX, R11
+	ADCQ    $0x00, R12
+	MOVQ    200(SP), DX
+	XORL    CX, CX
+	MULXQ   160(SP), AX, BX
+	ADCXQ   AX, R9
+	ADOXQ   BX, R10
+	MULXQ   168(SP), AX, BX
+	ADCXQ   AX, R10
+	ADOXQ   BX, R11
+	MULXQ   176(SP), AX, BX
+	ADCXQ   AX, R11
+	ADOXQ   BX, R12
+	MULXQ   184(SP), AX, R13
+	ADCXQ   AX, R12
+	ADOXQ   CX, R13
+	ADCXQ   CX, R13
+	MOVQ    R8, DX
+	XORL    CX, CX
+	MULXQ   constants<>+0(SB), AX, BX
+	ADCXQ   AX, R9
+	ADOXQ   BX, R10
+	ADCXQ   CX, R10
+	ADOXQ   CX, R11
+	MULXQ   constants<>+16(SB), AX, R8
+	ADCXQ   AX, R11
+	ADOXQ   CX, R8
+	ADCXQ   CX, R8
+	MOVQ    208(SP), DX
+	XORL    CX, CX
+	MULXQ   160(SP), AX, BX
+	ADCXQ   AX, R10
+	ADOXQ   BX, R11
+	MULXQ   168(SP), AX, BX
+	ADCXQ   AX, R11
+	ADOXQ   BX, R12
+	MULXQ   176(SP), AX, BX
+	ADCXQ   AX, R12
+	ADOXQ   BX, R13
+	MULXQ   184(SP), AX, R14
+	ADCXQ   AX, R13
+	ADOXQ   CX, R14
+	ADCXQ   CX, R14
+	MOVQ    R9, DX
+	XORL    CX, CX
+	MULXQ   constants<>+0(SB), AX, BX
+	ADCXQ   AX, R10
+	ADOXQ   BX, R11
+	ADCXQ   CX, R11
+	ADOXQ   CX, R8
+	MULXQ   constants<>+16(SB), AX, R9
+	ADCXQ   AX, R8
+	ADOXQ   CX, R9
+	ADCXQ   CX, R9
+	MOVQ    216(SP), DX
+	XORL    CX, CX
+	MULXQ   160(SP), AX, BX
+	ADCXQ   AX, R11
+	ADOXQ   BX, R12
+	MULXQ   168(SP), AX, BX
+	ADCXQ   AX, R12
+	ADOXQ   BX, R13
+	MULXQ   176(SP), AX, BX
+	ADCXQ   AX, R13
+	ADOXQ   BX, R14
+	MULXQ   184(SP), AX, R15
+	ADCXQ   AX, R14
+	ADOXQ   CX, R15
+	ADCXQ   CX, R15
+	MOVQ    R10, DX
+	XORL    CX, CX
+	MULXQ   constants<>+0(SB), AX, BX
+	ADCXQ   AX, R11
+	ADOXQ   BX, R8
+	ADCXQ   CX, R8
+	ADOXQ   CX, R9
+	MULXQ   constants<>+16(SB), AX, R10
+	ADCXQ   AX, R9
+	ADOXQ   CX, R10
+	ADCXQ   CX, R10
+	MOVQ    R11, DX
+	XORL    CX, CX
+	MULXQ   constants<>+0(SB), AX, BX
+	ADCXQ   AX, R8
+	ADOXQ   BX, R9
+	ADCXQ   CX, R9
+	ADOXQ   CX, R10
+	MULXQ   constants<>+16(SB), AX, R11
+	ADCXQ   AX, R10
+	ADOXQ   CX, R11
+	ADCXQ   CX, R11
+	XORL    CX, CX
+	ADDQ    R12, R8
+	ADCQ    R13, R9
+	ADCQ    R14, R10
+	ADCQ    R15, R11
+	ADCQ    $0x00, CX
+	MOVQ    R8, R12
+	MOVQ    R9, R13
+	MOVQ    R10, R14
+	MOVQ    R11, R15
+	SUBQ    constants<>+24(SB), R12
+	SBBQ    constants<>+32(SB), R13
+	SBBQ    constants<>+40(SB), R14
+	SBBQ    constants<>+48(SB), R15
+	SBBQ    $0x00, CX
+	CMOVQCC R12, R8
+	CMOVQCC R13, R9
+	CMOVQCC R14, R10
+	CMOVQCC R15, R11
+	MOVQ    out+0(FP), DI
+	MOVQ    R8, 96(DI)
+	MOVQ    R9, 104(DI)
+	MOVQ    R10, 112(DI)
+	MOVQ    R11, 120(DI)
+	MOVQ    (SP), R8
+	MOVQ    8(SP), R9
+	MOVQ    16(SP), R10
+	MOVQ    24(SP), R11
+	XORQ    R12, R12
+	XORQ    R13, R13
+	XORQ    R14, R14
+	XORQ    R15, R15
+	SUBQ    32(SP), R8
+	SBBQ    40(SP), R9
+	SBBQ    48(SP), R10
+	SBBQ    56(SP), R11
+	CMOVQCS constants<>+24(SB), R12
+	CMOVQCS constants<>+32(SB), R13
+	CMOVQCS constants<>+40(SB), R14
+	CMOVQCS constants<>+48(SB), R15
+	ADDQ    R12, R8
+	ADCQ    R13, R9
+	ADCQ    R14, R10
+	ADCQ    R15, R11
+	MOVQ    out+0(FP), DI
+	MOVQ    R8, 160(DI)
+	MOVQ    R9, 168(DI)
+	MOVQ    R10, 176(DI)
+	MOVQ    R11, 184(DI)
+	MOVQ    64(SP), R8
+	MOVQ    72(SP), R9
+	MOVQ    80(SP), R10
+	MOVQ    88(SP), R11
+	MOVQ    out+0(FP), DI
+	MOVQ    R8, (DI)
+	MOVQ    R9, 8(DI)
+	MOVQ    R10, 16(DI)
+	MOVQ    R11, 24(DI)
+	MOVQ    64(SP), R8
+	MOVQ    72(SP), R9
+	MOVQ    80(SP), R10
+	MOVQ    88(SP), R11
+	MOVQ    out+0(FP), DI
+	MOVQ    R8, 32(DI)
+	MOVQ    R9, 40(DI)
+	MOVQ    R10, 48(DI)
+	MOVQ    R11, 56(DI)
+	MOVQ    128(SP), R8
+	MOVQ    136(SP), R9
+	MOVQ    144(SP), R10
+	MOVQ    152(SP), R11
+	MOVQ    out+0(FP), DI
+	MOVQ    R8, 128(DI)
+	MOVQ    R9, 136(DI)
+	MOVQ    R10, 144(DI)
+	MOVQ    R11, 152(DI)
+	RET
+
+// func p256StartCoZIFMA(out *byte, inA *byte)
+// Requires: AVX, AVX512F, AVX512IFMA
+TEXT ·p256StartCoZIFMA(SB), $2304-16
+	MOVQ             out+0(FP), DI
+	MOVQ             inA+8(FP), SI
+	LEAQ             63(SP), AX
+	ANDQ             $-64, AX
+	VMOVDQU64        320(SI), Z10
+	VMOVDQU64        384(SI), Z11
+	VMOVDQU64        448(SI), Z12
+	VMOVDQU64        512(SI), Z13
+	VMOVDQU64        576(SI), Z14
+	VPXORQ           Z1, Z1, Z1
+	VPMADD52LUQ      Z11, Z10, Z1
+	VPXORQ           Z2, Z2, Z2
+	VPMADD52HUQ      Z11, Z10, Z2
+	VPMADD52LUQ      Z12, Z10, Z2
+	VPXORQ           Z3, Z3, Z3
+	VPMADD52LUQ      Z12, Z11, Z3
+	VPMADD52HUQ      Z12, Z10, Z3
+	VPXORQ           Z4, Z4, Z4
+	VPMADD52HUQ      Z12, Z11, Z4
+	VPMADD52LUQ      Z13, Z10, Z3
+	VPMADD52LUQ      Z13, Z11, Z4
+	VPXORQ           Z5, Z5, Z5
+	VPMADD52LUQ      Z13, Z12, Z5
+	VPMADD52HUQ      Z13, Z10, Z4
+	VPMADD52HUQ      Z13, Z11, Z5
+	VPXORQ           Z6, Z6, Z6
+	VPMADD52HUQ      Z13, Z12, Z6
+	VPMADD52LUQ      Z14, Z10, Z4
+	VPMADD52LUQ      Z14, Z11, Z5
+	VPMADD52LUQ      Z14, Z12, Z6
+	VPXORQ           Z7, Z7, Z7
+	VPMADD52LUQ      Z14, Z13, Z7
+	VPMADD52HUQ      Z14, Z10, Z5
+	VPMADD52HUQ      Z14, Z11, Z6
+	VPMADD52HUQ      Z14, Z12, Z7
+	VPXORQ           Z8, Z8, Z8
+	VPMADD52HUQ      Z14, Z13, Z8
+	VPADDQ           Z1, Z1, Z1
+	VPADDQ           Z2, Z2, Z2
+	VPADDQ           Z3, Z3, Z3
+	VPADDQ           Z4, Z4, Z4
+	VPADDQ           Z5, Z5, Z5
+	VPADDQ           Z6, Z6, Z6
+	VPADDQ           Z7, Z7, Z7
+	VPADDQ           Z8, Z8, Z8
+	VPXORQ           Z0, Z0, Z0
+	VPMADD52LUQ      Z10, Z10, Z0
+	VPMADD52HUQ      Z10, Z10, Z1
+	VPMADD52LUQ      Z11, Z11, Z2
+	VPMADD52HUQ      Z11, Z11, Z3
+	VPMADD52LUQ      Z12, Z12, Z4
+	VPMADD52HUQ      Z12, Z12, Z5
+	VPMADD52LUQ      Z13, Z13, Z6
+	VPMADD52HUQ      Z13, Z13, Z7
+	VPMADD52LUQ      Z14, Z14, Z8
+	VPXORQ           Z9, Z9, Z9
+	VPMADD52HUQ      Z14, Z14, Z9
+	VPADDQ           Z0, Z0, Z0
+	VPADDQ           Z1, Z1, Z1
+	VPADDQ           Z2, Z2, Z2
+	VPADDQ           Z3, Z3, Z3
+	VPADDQ           Z4, Z4, Z4
+	VPADDQ           Z5, Z5, Z5
+	VPADDQ           Z6, Z6, Z6
+	VPADDQ           Z7, Z7, Z7
+	VPADDQ           Z8, Z8, Z8
+	VPADDQ           Z9, Z9, Z9
+	VPMADD52LUQ.BCST constants<>+56(SB), Z0, Z1
+	VPMADD52HUQ.BCST constants<>+56(SB), Z0, Z2
+	VPMADD52LUQ.BCST constants<>+64(SB), Z0, Z3
+	VPMADD52HUQ.BCST constants<>+64(SB), Z0, Z4
+	VPMADD52LUQ.BCST constants<>+72(SB), Z0, Z4
+	VPMADD52HUQ.BCST constants<>+72(SB), Z0, Z5
+	VPSRAQ           $0x34, Z0, Z10
+	VPADDQ           Z10, Z1, Z1
+	VPMADD52LUQ.BCST constants<>+56(SB), Z1, Z2
+	VPMADD52HUQ.BCST constants<>+56(SB), Z1, Z3
+	VPMADD52LUQ.BCST constants<>+64(SB), Z1, Z4
+	VPMADD52HUQ.BCST constants<>+64(SB), Z1, Z5
+	VPMADD52LUQ.BCST constants<>+72(SB), Z1, Z5
+	VPMADD52HUQ.BCST constants<>+72(SB), Z1, Z6
+	VPSRAQ           $0x34, Z1, Z10
+	VPADDQ           Z10, Z2, Z2
+	VPMADD52LUQ.BCST constants<>+56(SB), Z2, Z3
+	VPMADD52HUQ.BCST constants<>+56(SB), Z2, Z4
+	VPMADD52LUQ.BCST constants<>+64(SB), Z2, Z5
+	VPMADD52HUQ.BCST constants<>+64(SB), Z2, Z6
+	VPMADD52LUQ.BCST constants<>+72(SB), Z2, Z6
+	VPMADD52HUQ.BCST constants<>+72(SB), Z2, Z7
+	VPSRAQ           $0x34, Z2, Z10
+	VPADDQ           Z10, Z3, Z3
+	VPMADD52LUQ.BCST constants<>+56(SB), Z3, Z4
+	VPMADD52HUQ.BCST constants<>+56(SB), Z3, Z5
+	VPMADD52LUQ.BCST constants<>+64(SB), Z3, Z6
+	VPMADD52HUQ.BCST constants<>+64(SB), Z3, Z7
+	VPMADD52LUQ.BCST constants<>+72(SB), Z3, Z7
+	VPMADD52HUQ.BCST constants<>+72(SB), Z3, Z8
+	VPSRAQ           $0x34, Z3, Z10
+	VPADDQ           Z10, Z4, Z4
+	VPMADD52LUQ.BCST constants<>+56(SB), Z4, Z5
+	VPMADD52HUQ.BCST constants<>+56(SB), Z4, Z6
+	VPMADD52LUQ.BCST constants<>+64(SB), Z4, Z7
+	VPMADD52HUQ.BCST constants<>+64(SB), Z4, Z8
+	VPMADD52LUQ.BCST constants<>+72(SB), Z4, Z8
+	VPMADD52HUQ.BCST constants<>+72(SB), Z4, Z9
+	VPSRAQ           $0x34, Z4, Z10
+	VPADDQ           Z10, Z5, Z5
+	VPSRAQ           $0x34, Z5, Z10
+	VPADDQ           Z10, Z6, Z6
+	VPSRAQ           $0x34, Z6, Z10
+	VPADDQ           Z10, Z7, Z7
+	VPSRAQ           $0x34, Z7, Z10
+	VPADDQ           Z10, Z8, Z8
+	VPSRAQ           $0x34, Z8, Z10
+	VPADDQ           Z10, Z9, Z9
+	VMOVDQU64        Z5, (AX)
+	VMOVDQU64        Z6, 64(AX)
+	VMOVDQU64        Z7, 128(AX)
+	VMOVDQU64        Z8, 192(AX)
+	VMOVDQU64        Z9, 256(AX)
+	VPBROADCASTQ     constants<>+720(SB), Z5
+	VPBROADCASTQ     constants<>+728(SB), Z6
+	VPBROADCASTQ     constants<>+440(SB), Z7
+	VPBROADCASTQ     constants<>+736(SB), Z8
+	VPBROADCASTQ     constants<>+744(SB), Z9
+	VPSRAQ           $0x34, Z5, Z10
+	VPADDQ           Z10, Z6, Z6
+	VPANDQ.BCST      constants<>+440(SB), Z5, Z5
+	VPSRAQ           $0x34, Z6, Z10
+	VPADDQ           Z10, Z7, Z7
+	VPANDQ.BCST      constants<>+440(SB), Z6, Z6
+	VPSRAQ           $0x34, Z7, Z10
+	VPADDQ           Z10, Z8, Z8
+	VPANDQ.BCST      constants<>+440(SB), Z7, Z7
+	VPSRAQ           $0x34, Z8, Z10
+	VPADDQ           Z10, Z9, Z9
+	VPANDQ.BCST      constants<>+440(SB), Z8, Z8
+	VMOVDQU64        Z5, 320(AX)
+	VMOVDQU64        Z6, 384(AX)
+	VMOVDQU64        Z7, 448(AX)
+	VMOVDQU64        Z8, 512(AX)
+	VMOVDQU64        Z9, 576(AX)
+	VMOVDQU64        (SI), Z10
+	VMOVDQU64        (SI), Z26
+	VMOVDQU64        64(SI), Z27
+	VMOVDQU64        64(SI), Z11
+	VMOVDQU64        128(SI), Z28
+	VMOVDQU64        128(SI), Z12
+	VMOVDQU64        192(SI), Z29
+	VMOVDQU64        192(SI), Z13
+	VMOVDQU64        256(SI), Z30
+	VMOVDQU64        256(SI), Z14
+	VMOVDQU64        (AX), Z31
+	VPXORQ           Z1, Z1, Z1
+	VPXORQ           Z16, Z16, Z16
+	VPMADD52LUQ      Z31, Z26, Z16
+	VPMADD52LUQ      Z11, Z10, Z1
+	VPXORQ           Z17, Z17, Z17
+	VPXORQ           Z2, Z2, Z2
+	VPMADD52LUQ      Z31, Z27, Z17
+	VPMADD52HUQ      Z11, Z10, Z2
+	VPXORQ           Z18, Z18, Z18
+	VPMADD52LUQ      Z12, Z10, Z2
+	VPMADD52LUQ      Z31, Z28, Z18
+	VPXORQ           Z3, Z3, Z3
+	VPXORQ           Z19, Z19, Z19
+	VPMADD52LUQ      Z12, Z11, Z3
+	VPMADD52LUQ      Z31, Z29, Z19
+	VPXORQ           Z20, Z20, Z20
+	VPMADD52HUQ      Z12, Z10, Z3
+	VPMADD52LUQ      Z31, Z30, Z20
+	VPXORQ           Z4, Z4, Z4
+	VPMADD52HUQ      Z31, Z26, Z17
+	VPMADD52HUQ      Z12, Z11, Z4
+	VPMADD52HUQ      Z31, Z27, Z18
+	VPMADD52LUQ      Z13, Z10, Z3
+	VPMADD52HUQ      Z31, Z28, Z19
+	VPMADD52LUQ      Z13, Z11, Z4
+	VPMADD52HUQ      Z31, Z29, Z20
+	VPXORQ           Z5, Z5, Z5
+	VPXORQ           Z21, Z21, Z21
+	VPMADD52HUQ      Z31, Z30, Z21
+	VPMADD52LUQ      Z13, Z12, Z5
+	VMOVDQU64        64(AX), Z31
+	VPMADD52HUQ      Z13, Z10, Z4
+	VPMADD52LUQ      Z31, Z26, Z17
+	VPMADD52HUQ      Z13, Z11, Z5
+	VPMADD52LUQ      Z31, Z27, Z18
+	VPXORQ           Z6, Z6, Z6
+	VPMADD52LUQ      Z31, Z28, Z19
+	VPMADD52HUQ      Z13, Z12, Z6
+	VPMADD52LUQ      Z31, Z29, Z20
+	VPMADD52LUQ      Z31, Z30, Z21
+	VPMADD52LUQ      Z14, Z10, Z4
+	VPMADD52HUQ      Z31, Z26, Z18
+	VPMADD52LUQ      Z14, Z11, Z5
+	VPMADD52HUQ      Z31, Z27, Z19
+	VPMADD52LUQ      Z14, Z12, Z6
+	VPMADD52HUQ      Z31, Z28, Z20
+	VPXORQ           Z7, Z7, Z7
+	VPMADD52HUQ      Z31, Z29, Z21
+	VPMADD52LUQ      Z14, Z13, Z7
+	VPXORQ           Z22, Z22, Z22
+	VPMADD52HUQ      Z14, Z10, Z5
+	VPMADD52HUQ      Z31, Z30, Z22
+	VMOVDQU64        128(AX), Z31
+	VPMADD52HUQ      Z14, Z11, Z6
+	VPMADD52LUQ      Z31, Z26, Z18
+	VPMADD52HUQ      Z14, Z12, Z7
+	VPMADD52LUQ      Z31, Z27, Z19
+	VPXORQ           Z8, Z8, Z8
+	VPMADD52LUQ      Z31, Z28, Z20
+	VPMADD52HUQ      Z14, Z13, Z8
+	VPMADD52LUQ      Z31, Z29, Z21
+	VPADDQ           Z1, Z1, Z1
+	VPMADD52LUQ      Z31, Z30, Z22
+	VPADDQ           Z2, Z2, Z2
+	VPMADD52HUQ      Z31, Z26, Z19
+	VPMADD52HUQ      Z31, Z27, Z20
+	VPADDQ           Z3, Z3, Z3
+	VPMADD52HUQ      Z31, Z28, Z21
+	VPADDQ           Z4, Z4, Z4
+	VPMADD52HUQ      Z31, Z29, Z22
+	VPADDQ           Z5, Z5, Z5
+	VPXORQ           Z23, Z23, Z23
+	VPADDQ           Z6, Z6, Z6
+	VPMADD52HUQ      Z31, Z30, Z23
+	VPADDQ           Z7, Z7, Z7
+	VMOVDQU64        192(AX), Z31
+	VPMADD52LUQ      Z31, Z26, Z19
+	VPADDQ           Z8, Z8, Z8
+	VPMADD52LUQ      Z31, Z27, Z20
+	VPXORQ           Z0, Z0, Z0
+	VPMADD52LUQ      Z31, Z28, Z21
+	VPMADD52LUQ      Z10, Z10, Z0
+	VPMADD52LUQ      Z31, Z29, Z22
+	VPMADD52HUQ      Z10, Z10, Z1
+	VPMADD52LUQ      Z31, Z30, Z23
+	VPMADD52LUQ      Z11, Z11, Z2
+	VPMADD52HUQ      Z31, Z26, Z20
+	VPMADD52HUQ      Z11, Z11, Z3
+	VPMADD52HUQ      Z31, Z27, Z21
+	VPMADD52HUQ      Z31, Z28, Z22
+	VPMADD52LUQ      Z12, Z12, Z4
+	VPMADD52HUQ      Z31, Z29, Z23
+	VPMADD52HUQ      Z12, Z12, Z5
+	VPXORQ           Z24, Z24, Z24
+	VPMADD52LUQ      Z13, Z13, Z6
+	VPMADD52HUQ      Z31, Z30, Z24
+	VPMADD52HUQ      Z13, Z13, Z7
+	VMOVDQU64        256(AX), Z31
+	VPMADD52LUQ      Z14, Z14, Z8
+	VPMADD52LUQ      Z31, Z26, Z20
+	VPXORQ           Z9, Z9, Z9
+	VPMADD52LUQ      Z31, Z27, Z21
+	VPMADD52LUQ      Z31, Z28, Z22
+	VPMADD52HUQ      Z14, Z14, Z9
+	VPMADD52LUQ      Z31, Z29, Z23
+	VPMADD52LUQ.BCST constants<>+56(SB), Z0, Z1
+	VPMADD52LUQ      Z31, Z30, Z24
+	VPMADD52HUQ.BCST constants<>+56(SB), Z0, Z2
+	VPMADD52HUQ      Z31, Z26, Z21
+	VPMADD52LUQ.BCST constants<>+64(SB), Z0, Z3
+	VPMADD52HUQ      Z31, Z27, Z22
+	VPMADD52HUQ.BCST constants<>+64(SB), Z0, Z4
+	VPMADD52HUQ      Z31, Z28, Z23
+	VPMADD52HUQ      Z31, Z29, Z24
+	VPMADD52LUQ.BCST constants<>+72(SB), Z0, Z4
+	VPXORQ           Z25, Z25, Z25
+	VPMADD52HUQ.BCST constants<>+72(SB), Z0, Z5
+	VPMADD52HUQ      Z31, Z30, Z25
+	VPSRAQ           $0x34, Z0, Z10
+	VPADDQ           Z16, Z16, Z16
+	VPADDQ           Z10, Z1, Z1
+	VPADDQ           Z17, Z17, Z17
+	VPMADD52LUQ.BCST constants<>+56(SB), Z1, Z2
+	VPADDQ           Z18, Z18, Z18
+	VPMADD52HUQ.BCST constants<>+56(SB), Z1, Z3
+	VPADDQ           Z19, Z19, Z19
+	VPADDQ           Z20, Z20, Z20
+	VPMADD52LUQ.BCST constants<>+64(SB), Z1, Z4
+	VPADDQ           Z21, Z21, Z21
+	VPMADD52HUQ.BCST constants<>+64(SB), Z1, Z5
+	VPADDQ           Z22, Z22, Z22
+	VPMADD52LUQ.BCST constants<>+72(SB), Z1, Z5
+	VPADDQ           Z23, Z23, Z23
+	VPMADD52HUQ.BCST constants<>+72(SB), Z1, Z6
+	VPADDQ           Z24, Z24, Z24
+	VPSRAQ           $0x34, Z1, Z10
+	VPADDQ           Z25, Z25, Z25
+	VPADDQ           Z10, Z2, Z2
+	VPMADD52LUQ.BCST constants<>+56(SB), Z16, Z17
+	VPMADD52HUQ.BCST constants<>+56(SB), Z16, Z18
+	VPMADD52LUQ.BCST constants<>+56(SB), Z2, Z3
+	VPMADD52LUQ.BCST constants<>+64(SB), Z16, Z19
+	VPMADD52HUQ.BCST constants<>+56(SB), Z2, Z4
+	VPMADD52HUQ.BCST constants<>+64(SB), Z16, Z20
+	VPMADD52LUQ.BCST constants<>+64(SB), Z2, Z5
+	VPMADD52LUQ.BCST constants<>+72(SB), Z16, Z20
+	VPMADD52HUQ.BCST constants<>+64(SB), Z2, Z6
+	VPMADD52HUQ.BCST constants<>+72(SB), Z16, Z21
+	VPMADD52LUQ.BCST constants<>+72(SB), Z2, Z6
+	VPSRAQ           $0x34, Z16, Z26
+	VPADDQ           Z26, Z17, Z17
+	VPMADD52HUQ.BCST constants<>+72(SB), Z2, Z7
+	VPMADD52LUQ.BCST constants<>+56(SB), Z17, Z18
+	VPSRAQ           $0x34, Z2, Z10
+	VPMADD52HUQ.BCST constants<>+56(SB), Z17, Z19
+	VPADDQ           Z10, Z3, Z3
+	VPMADD52LUQ.BCST constants<>+64(SB), Z17, Z20
+	VPMADD52LUQ.BCST constants<>+56(SB), Z3, Z4
+	VPMADD52HUQ.BCST constants<>+64(SB), Z17, Z21
+	VPMADD52HUQ.BCST constants<>+56(SB), Z3, Z5
+	VPMADD52LUQ.BCST constants<>+72(SB), Z17, Z21
+	VPMADD52LUQ.BCST constants<>+64(SB), Z3, Z6
+	VPMADD52HUQ.BCST constants<>+72(SB), Z17, Z22
+	VPSRAQ           $0x34, Z17, Z26
+	VPMADD52HUQ.BCST constants<>+64(SB), Z3, Z7
+	VPADDQ           Z26, Z18, Z18
+	VPMADD52LUQ.BCST constants<>+72(SB), Z3, Z7
+	VPMADD52LUQ.BCST constants<>+56(SB), Z18, Z19
+	VPMADD52HUQ.BCST constants<>+72(SB), Z3, Z8
+	VPMADD52HUQ.BCST constants<>+56(SB), Z18, Z20
+	VPSRAQ           $0x34, Z3, Z10
+	VPMADD52LUQ.BCST constants<>+64(SB), Z18, Z21
+	VPADDQ           Z10, Z4, Z4
+	VPMADD52HUQ.BCST constants<>+64(SB), Z18, Z22
+	VPMADD52LUQ.BCST constants<>+56(SB), Z4, Z5
+	VPMADD52LUQ.BCST constants<>+72(SB), Z18, Z22
+	VPMADD52HUQ.BCST constants<>+72(SB), Z18, Z23
+	VPMADD52HUQ.BCST constants<>+56(SB), Z4, Z6
+	VPSRAQ           $0x34, Z18, Z26
+	VPMADD52LUQ.BCST constants<>+64(SB), Z4, Z7
+	VPADDQ           Z26, Z19, Z19
+	VPMADD52HUQ.BCST constants<>+64(SB), Z4, Z8
+	VPMADD52LUQ.BCST constants<>+56(SB), Z19, Z20
+	VPMADD52LUQ.BCST constants<>+72(SB), Z4, Z8
+	VPMADD52HUQ.BCST constants<>+56(SB), Z19, Z21
+	VPMADD52HUQ.BCST constants<>+72(SB), Z4, Z9
+	VPMADD52LUQ.BCST constants<>+64(SB), Z19, Z22
+	VPMADD52HUQ.BCST constants<>+64(SB), Z19, Z23
+	VPSRAQ           $0x34, Z4, Z10
+	VPMADD52LUQ.BCST constants<>+72(SB), Z19, Z23
+	VPADDQ           Z10, Z5, Z5
+	VPMADD52HUQ.BCST constants<>+72(SB), Z19, Z24
+	VPADDQ.BCST      constants<>+440(SB), Z5, Z5
+	VPSRAQ           $0x34, Z19, Z26
+	VPSUBQ           320(AX), Z5, Z5
+	VPADDQ           Z26, Z20, Z20
+	VPADDQ.BCST      constants<>+504(SB), Z6, Z6
+	VPMADD52LUQ.BCST constants<>+56(SB), Z20, Z21
+	VPSUBQ           384(AX), Z6, Z6
+	VPMADD52HUQ.BCST constants<>+56(SB), Z20, Z22
+	VPMADD52LUQ.BCST constants<>+64(SB), Z20, Z23
+	VPSUBQ           448(AX), Z7, Z7
+	VPMADD52HUQ.BCST constants<>+64(SB), Z20, Z24
+	VPADDQ.BCST      constants<>+64(SB), Z8, Z8
+	VPMADD52LUQ.BCST constants<>+72(SB), Z20, Z24
+	VPSUBQ           512(AX), Z8, Z8
+	VPMADD52HUQ.BCST constants<>+72(SB), Z20, Z25
+	VPADDQ.BCST      constants<>+72(SB), Z9, Z9
+	VPSRAQ           $0x34, Z20, Z26
+	VPSUBQ           576(AX), Z9, Z9
+	VPADDQ           Z26, Z21, Z21
+	VMOVDQU64        Z5, 640(AX)
+	VMOVDQU64        Z21, 960(AX)
+	VMOVDQU64        Z6, 704(AX)
+	VMOVDQU64        Z22, 1024(AX)
+	VMOVDQU64        Z7, 768(AX)
+	VMOVDQU64        Z23, 1088(AX)
+	VMOVDQU64        Z8, 832(AX)
+	VMOVDQU64        Z24, 1152(AX)
+	VMOVDQU64        Z9, 896(AX)
+	VMOVDQU64        Z25, 1216(AX)
+	VMOVDQU64        320(SI), Z10
+	VMOVDQU64        384(SI), Z11
+	VMOVDQU64        448(SI), Z12
+	VMOVDQU64        512(SI), Z13
+	VMOVDQU64        576(SI), Z14
+	VMOVDQU64        320(AX), Z15
+	VPXORQ           Z0, Z0, Z0
+	VPMADD52LUQ      Z15, Z10, Z0
+	VPXORQ           Z1, Z1, Z1
+	VPMADD52LUQ      Z15, Z11, Z1
+	VPXORQ           Z2, Z2, Z2
+	VPMADD52LUQ      Z15, Z12, Z2
+	VPXORQ           Z3, Z3, Z3
+	VPMADD52LUQ      Z15, Z13, Z3
+	VPXORQ           Z4, Z4, Z4
+	VPMADD52LUQ      Z15, Z14, Z4
+	VPMADD52HUQ      Z15, Z10, Z1
+	VPMADD52HUQ      Z15, Z11, Z2
+	VPMADD52HUQ      Z15, Z12, Z3
+	VPMADD52HUQ      Z15, Z13, Z4
+	VPXORQ           Z5, Z5, Z5
+	VPMADD52HUQ      Z15, Z14, Z5
+	VMOVDQU64        384(AX), Z15
+	VPMADD52LUQ      Z15, Z10, Z1
+	VPMADD52LUQ      Z15, Z11, Z2
+	VPMADD52LUQ      Z15, Z12, Z3
+	VPMADD52LUQ      Z15, Z13, Z4
+	VPMADD52LUQ      Z15, Z14, Z5
+	VPMADD52HUQ      Z15, Z10, Z2
+	VPMADD52HUQ      Z15, Z11, Z3
+	VPMADD52HUQ      Z15, Z12, Z4
+	VPMADD52HUQ      Z15, Z13, Z5
+	VPXORQ           Z6, Z6, Z6
+	VPMADD52HUQ      Z15, Z14, Z6
+	VMOVDQU64        448(AX), Z15
+	VPMADD52LUQ      Z15, Z10, Z2
+	VPMADD52LUQ      Z15, Z11, Z3
+	VPMADD52LUQ      Z15, Z12, Z4
+	VPMADD52LUQ      Z15, Z13, Z5
+	VPMADD52LUQ      Z15, Z14, Z6
+	VPMADD52HUQ      Z15, Z10, Z3
+	VPMADD52HUQ      Z15, Z11, Z4
+	VPMADD52HUQ      Z15, Z12, Z5
+	VPMADD52HUQ      Z15, Z13, Z6
+	VPXORQ           Z7, Z7, Z7
+	VPMADD52HUQ      Z15, Z14, Z7
+	VMOVDQU64        512(AX), Z15
+	VPMADD52LUQ      Z15, Z10, Z3
+	VPMADD52LUQ      Z15, Z11, Z4
+	VPMADD52LUQ      Z15, Z12, Z5
+	VPMADD52LUQ      Z15, Z13, Z6
+	VPMADD52LUQ      Z15, Z14, Z7
+	VPMADD52HUQ      Z15, Z10, Z4
+	VPMADD52HUQ      Z15, Z11, Z5
+	VPMADD52HUQ      Z15, Z12, Z6
+	VPMADD52HUQ      Z15, Z13, Z7
+	VPXORQ           Z8, Z8, Z8
+	VPMADD52HUQ      Z15, Z14, Z8
+	VMOVDQU64        576(AX), Z15
+	VPMADD52LUQ      Z15, Z10, Z4
+	VPMADD52LUQ      Z15, Z11, Z5
+	VPMADD52LUQ      Z15, Z12, Z6
+	VPMADD52LUQ      Z15, Z13, Z7
+	VPMADD52LUQ      Z15, Z14, Z8
+	VPMADD52HUQ      Z15, Z10, Z5
+	VPMADD52HUQ      Z15, Z11, Z6
+	VPMADD52HUQ      Z15, Z12, Z7
+	VPMADD52HUQ      Z15, Z13, Z8
+	VPXORQ           Z9, Z9, Z9
+	VPMADD52HUQ      Z15, Z14, Z9
+	VPADDQ           Z0, Z0, Z0
+	VPADDQ           Z1, Z1, Z1
+	VPADDQ           Z2, Z2, Z2
+	VPADDQ           Z3, Z3, Z3
+	VPADDQ           Z4, Z4, Z4
+	VPADDQ           Z5, Z5, Z5
+	VPADDQ           Z6, Z6, Z6
+	VPADDQ           Z7, Z7, Z7
+	VPADDQ           Z8, Z8, Z8
+	VPADDQ           Z9, Z9, Z9
+	VPMADD52LUQ.BCST constants<>+56(SB), Z0, Z1
+	VPMADD52HUQ.BCST constants<>+56(SB), Z0, Z2
+	VPMADD52LUQ.BCST constants<>+64(SB), Z0, Z3
+	VPMADD52HUQ.BCST constants<>+64(SB), Z0, Z4
+	VPMADD52LUQ.BCST constants<>+72(SB), Z0, Z4
+	VPMADD52HUQ.BCST constants<>+72(SB), Z0, Z5
+	VPSRAQ           $0x34, Z0, Z10
+	VPADDQ           Z10, Z1, Z1
+	VPMADD52LUQ.BCST constants<>+56(SB), Z1, Z2
+	VPMADD52HUQ.BCST constants<>+56(SB), Z1, Z3
+	VPMADD52LUQ.BCST constants<>+64(SB), Z1, Z4
+	VPMADD52HUQ.BCST constants<>+64(SB), Z1, Z5
+	VPMADD52LUQ.BCST constants<>+72(SB), Z1, Z5
+	VPMADD52HUQ.BCST constants<>+72(SB), Z1, Z6
+	VPSRAQ           $0x34, Z1, Z10
+	VPADDQ           Z10, Z2, Z2
+	VPMADD52LUQ.BCST constants<>+56(SB), Z2, Z3
+	VPMADD52HUQ.BCST constants<>+56(SB), Z2, Z4
+	VPMADD52LUQ.BCST constants<>+64(SB), Z2, Z5
+	VPMADD52HUQ.BCST constants<>+64(SB), Z2, Z6
+	VPMADD52LUQ.BCST constants<>+72(SB), Z2, Z6
+	VPMADD52HUQ.BCST constants<>+72(SB), Z2, Z7
+	VPSRAQ           $0x34, Z2, Z10
+	VPADDQ           Z10, Z3, Z3
+	VPMADD52LUQ.BCST constants<>+56(SB), Z3, Z4
+	VPMADD52HUQ.BCST constants<>+56(SB), Z3, Z5
+	VPMADD52LUQ.BCST constants<>+64(SB), Z3, Z6
+	VPMADD52HUQ.BCST constants<>+64(SB), Z3, Z7
+	VPMADD52LUQ.BCST constants<>+72(SB), Z3, Z7
+	VPMADD52HUQ.BCST constants<>+72(SB), Z3, Z8
+	VPSRAQ           $0x34, Z3, Z10
+	VPADDQ           Z10, Z4, Z4
+	VPMADD52LUQ.BCST constants<>+56(SB), Z4, Z5
+	VPMADD52HUQ.BCST constants<>+56(SB), Z4, Z6
+	VPMADD52LUQ.BCST constants<>+64(SB), Z4, Z7
+	VPMADD52HUQ.BCST constants<>+64(SB), Z4, Z8
+	VPMADD52LUQ.BCST constants<>+72(SB), Z4, Z8
+	VPMADD52HUQ.BCST constants<>+72(SB), Z4, Z9
+	VPSRAQ           $0x34, Z4, Z10
+	VPADDQ           Z10, Z5, Z5
+	VPSRAQ           $0x34, Z5, Z10
+	VPADDQ           Z10, Z6, Z6
+	VPANDQ.BCST      constants<>+440(SB), Z5, Z5
+	VPSRAQ           $0x34, Z6, Z10
+	VPADDQ           Z10, Z7, Z7
+	VPANDQ.BCST      constants<>+440(SB), Z6, Z6
+	VPSRAQ           $0x34, Z7, Z10
+	VPADDQ           Z10, Z8, Z8
+	VPANDQ.BCST      constants<>+440(SB), Z7, Z7
+	VPSRAQ           $0x34, Z8, Z10
+	VPADDQ           Z10, Z9, Z9
+	VPANDQ.BCST      constants<>+440(SB), Z8, Z8
+	VMOVDQU64        Z5, 320(AX)
+	VMOVDQU64        Z6, 384(AX)
+	VMOVDQU64        Z7, 448(AX)
+	VMOVDQU64        Z8, 512(AX)
+	VMOVDQU64        Z9, 576(AX)
+	VMOVDQU64        640(AX), Z5
+	VPSLLQ           $0x01, 640(AX), Z10
+	VPADDQ           Z10, Z5, Z5
+	VMOVDQU64        704(AX), Z6
+	VPSLLQ           $0x01, 704(AX), Z10
+	VPADDQ           Z10, Z6, Z6
+	VMOVDQU64        768(AX), Z7
+	VPSLLQ           $0x01, 768(AX), Z10
+	VPADDQ           Z10, Z7, Z7
+	VMOVDQU64        832(AX), Z8
+	VPSLLQ           $0x01, 832(AX), Z10
+	VPADDQ           Z10, Z8, Z8
+	VMOVDQU64        896(AX), Z9
+	VPSLLQ           $0x01, 896(AX), Z10
+	VPADDQ           Z10, Z9, Z9
+	VPSRAQ           $0x34, Z5, Z10
+	VPADDQ           Z10, Z6, Z6
+	VPSRAQ           $0x34, Z6, Z10
+	VPADDQ           Z10, Z7, Z7
+	VPSRAQ           $0x34, Z7, Z10
+	VPADDQ           Z10, Z8, Z8
+	VPSRAQ           $0x34, Z8, Z10
+	VPADDQ           Z10, Z9, Z9
+	VMOVDQU64        Z5, 640(AX)
+	VMOVDQU64        Z6, 704(AX)
+	VMOVDQU64        Z7, 768(AX)
+	VMOVDQU64        Z8, 832(AX)
+	VMOVDQU64        Z9, 896(AX)
+	VMOVDQU64        640(AX), Z10
+	VMOVDQU64        320(AX), Z26
+	VMOVDQU64        704(AX), Z11
+	VMOVDQU64        384(AX), Z27
+	VMOVDQU64        768(AX), Z12
+	VMOVDQU64        448(AX), Z28
+	VMOVDQU64        832(AX), Z13
+	VMOVDQU64        512(AX), Z29
+	VMOVDQU64        896(AX), Z14
+	VPXORQ           Z1, Z1, Z1
+	VMOVDQU64        576(AX), Z30
+	VPMADD52LUQ      Z11, Z10, Z1
+	VPXORQ           Z17, Z17, Z17
+	VPXORQ           Z2, Z2, Z2
+	VPMADD52LUQ      Z27, Z26, Z17
+	VPMADD52HUQ      Z11, Z10, Z2
+	VPMADD52LUQ      Z12, Z10, Z2
+	VPXORQ           Z18, Z18, Z18
+	VPXORQ           Z3, Z3, Z3
+	VPMADD52HUQ      Z27, Z26, Z18
+	VPMADD52LUQ      Z12, Z11, Z3
+	VPMADD52LUQ      Z28, Z26, Z18
+	VPMADD52HUQ      Z12, Z10, Z3
+	VPXORQ           Z4, Z4, Z4
+	VPXORQ           Z19, Z19, Z19
+	VPMADD52HUQ      Z12, Z11, Z4
+	VPMADD52LUQ      Z28, Z27, Z19
+	VPMADD52LUQ      Z13, Z10, Z3
+	VPMADD52HUQ      Z28, Z26, Z19
+	VPMADD52LUQ      Z13, Z11, Z4
+	VPXORQ           Z20, Z20, Z20
+	VPXORQ           Z5, Z5, Z5
+	VPMADD52LUQ      Z13, Z12, Z5
+	VPMADD52HUQ      Z28, Z27, Z20
+	VPMADD52HUQ      Z13, Z10, Z4
+	VPMADD52LUQ      Z29, Z26, Z19
+	VPMADD52HUQ      Z13, Z11, Z5
+	VPMADD52LUQ      Z29, Z27, Z20
+	VPXORQ           Z6, Z6, Z6
+	VPMADD52HUQ      Z13, Z12, Z6
+	VPXORQ           Z21, Z21, Z21
+	VPMADD52LUQ      Z14, Z10, Z4
+	VPMADD52LUQ      Z29, Z28, Z21
+	VPMADD52LUQ      Z14, Z11, Z5
+	VPMADD52HUQ      Z29, Z26, Z20
+	VPMADD52LUQ      Z14, Z12, Z6
+	VPXORQ           Z7, Z7, Z7
+	VPMADD52HUQ      Z29, Z27, Z21
+	VPMADD52LUQ      Z14, Z13, Z7
+	VPXORQ           Z22, Z22, Z22
+	VPMADD52HUQ      Z14, Z10, Z5
+	VPMADD52HUQ      Z29, Z28, Z22
+	VPMADD52HUQ      Z14, Z11, Z6
+	VPMADD52HUQ      Z14, Z12, Z7
+	VPMADD52LUQ      Z30, Z26, Z20
+	VPXORQ           Z8, Z8, Z8
+	VPMADD52LUQ      Z30, Z27, Z21
+	VPMADD52HUQ      Z14, Z13, Z8
+	VPMADD52LUQ      Z30, Z28, Z22
+	VPADDQ           Z1, Z1, Z1
+	VPXORQ           Z23, Z23, Z23
+	VPADDQ           Z2, Z2, Z2
+	VPADDQ           Z3, Z3, Z3
+	VPMADD52LUQ      Z30, Z29, Z23
+	VPADDQ           Z4, Z4, Z4
+	VPMADD52HUQ      Z30, Z26, Z21
+	VPADDQ           Z5, Z5, Z5
+	VPMADD52HUQ      Z30, Z27, Z22
+	VPADDQ           Z6, Z6, Z6
+	VPADDQ           Z7, Z7, Z7
+	VPMADD52HUQ      Z30, Z28, Z23
+	VPADDQ           Z8, Z8, Z8
+	VPXORQ           Z24, Z24, Z24
+	VPXORQ           Z0, Z0, Z0
+	VPMADD52HUQ      Z30, Z29, Z24
+	VPMADD52LUQ      Z10, Z10, Z0
+	VPMADD52HUQ      Z10, Z10, Z1
+	VPADDQ           Z17, Z17, Z17
+	VPMADD52LUQ      Z11, Z11, Z2
+	VPADDQ           Z18, Z18, Z18
+	VPMADD52HUQ      Z11, Z11, Z3
+	VPADDQ           Z19, Z19, Z19
+	VPMADD52LUQ      Z12, Z12, Z4
+	VPMADD52HUQ      Z12, Z12, Z5
+	VPADDQ           Z20, Z20, Z20
+	VPMADD52LUQ      Z13, Z13, Z6
+	VPADDQ           Z21, Z21, Z21
+	VPMADD52HUQ      Z13, Z13, Z7
+	VPADDQ           Z22, Z22, Z22
+	VPMADD52LUQ      Z14, Z14, Z8
+	VPADDQ           Z23, Z23, Z23
+	VPXORQ           Z9, Z9, Z9
+	VPMADD52HUQ      Z14, Z14, Z9
+	VPADDQ           Z24, Z24, Z24
+	VPMADD52LUQ.BCST constants<>+56(SB), Z0, Z1
+	VPXORQ           Z16, Z16, Z16
+	VPMADD52HUQ.BCST constants<>+56(SB), Z0, Z2
+	VPMADD52LUQ      Z26, Z26, Z16
+	VPMADD52LUQ.BCST constants<>+64(SB), Z0, Z3
+	VPMADD52HUQ.BCST constants<>+64(SB), Z0, Z4
+	VPMADD52HUQ      Z26, Z26, Z17
+	VPMADD52LUQ.BCST constants<>+72(SB), Z0, Z4
+	VPMADD52LUQ      Z27, Z27, Z18
+	VPMADD52HUQ.BCST constants<>+72(SB), Z0, Z5
+	VPMADD52HUQ      Z27, Z27, Z19
+	VPSRAQ           $0x34, Z0, Z10
+	VPADDQ           Z10, Z1, Z1
+	VPMADD52LUQ      Z28, Z28, Z20
+	VPMADD52LUQ.BCST constants<>+56(SB), Z1, Z2
+	VPMADD52HUQ      Z28, Z28, Z21
+	VPMADD52HUQ.BCST constants<>+56(SB), Z1, Z3
+	VPMADD52LUQ      Z29, Z29, Z22
+	VPMADD52LUQ.BCST constants<>+64(SB), Z1, Z4
+	VPMADD52HUQ.BCST constants<>+64(SB), Z1, Z5
+	VPMADD52HUQ      Z29, Z29, Z23
+	VPMADD52LUQ.BCST constants<>+72(SB), Z1, Z5
+	VPMADD52LUQ      Z30, Z30, Z24
+	VPMADD52HUQ.BCST constants<>+72(SB), Z1, Z6
+	VPXORQ           Z25, Z25, Z25
+	VPSRAQ           $0x34, Z1, Z10
+	VPMADD52HUQ      Z30, Z30, Z25
+	VPADDQ           Z10, Z2, Z2
+	VPMADD52LUQ.BCST constants<>+56(SB), Z2, Z3
+	VPMADD52LUQ.BCST constants<>+56(SB), Z16, Z17
+	VPMADD52HUQ.BCST constants<>+56(SB), Z2, Z4
+	VPMADD52HUQ.BCST constants<>+56(SB), Z16, Z18
+	VPMADD52LUQ.BCST constants<>+64(SB), Z2, Z5
+	VPMADD52LUQ.BCST constants<>+64(SB), Z16, Z19
+	VPMADD52HUQ.BCST constants<>+64(SB), Z2, Z6
+	VPMADD52LUQ.BCST constants<>+72(SB), Z2, Z6
+	VPMADD52HUQ.BCST constants<>+64(SB), Z16, Z20
+	VPMADD52HUQ.BCST constants<>+72(SB), Z2, Z7
+	VPMADD52LUQ.BCST constants<>+72(SB), Z16, Z20
+	VPSRAQ           $0x34, Z2, Z10
+	VPMADD52HUQ.BCST constants<>+72(SB), Z16, Z21
+	VPADDQ           Z10, Z3, Z3
+	VPMADD52LUQ.BCST constants<>+56(SB), Z3, Z4
+	VPSRAQ           $0x34, Z16, Z26
+	VPMADD52HUQ.BCST constants<>+56(SB), Z3, Z5
+	VPADDQ           Z26, Z17, Z17
+	VPMADD52LUQ.BCST constants<>+64(SB), Z3, Z6
+	VPMADD52LUQ.BCST constants<>+56(SB), Z17, Z18
+	VPMADD52HUQ.BCST constants<>+64(SB), Z3, Z7
+	VPMADD52LUQ.BCST constants<>+72(SB), Z3, Z7
+	VPMADD52HUQ.BCST constants<>+56(SB), Z17, Z19
+	VPMADD52HUQ.BCST constants<>+72(SB), Z3, Z8
+	VPMADD52LUQ.BCST constants<>+64(SB), Z17, Z20
+	VPSRAQ           $0x34, Z3, Z10
+	VPMADD52HUQ.BCST constants<>+64(SB), Z17, Z21
+	VPADDQ           Z10, Z4, Z4
+	VPMADD52LUQ.BCST constants<>+72(SB), Z17, Z21
+	VPMADD52LUQ.BCST constants<>+56(SB), Z4, Z5
+	VPMADD52HUQ.BCST constants<>+56(SB), Z4, Z6
+	VPMADD52HUQ.BCST constants<>+72(SB), Z17, Z22
+	VPMADD52LUQ.BCST constants<>+64(SB), Z4, Z7
+	VPSRAQ           $0x34, Z17, Z26
+	VPMADD52HUQ.BCST constants<>+64(SB), Z4, Z8
+	VPADDQ           Z26, Z18, Z18
+	VPMADD52LUQ.BCST constants<>+72(SB), Z4, Z8
+	VPMADD52HUQ.BCST constants<>+72(SB), Z4, Z9
+	VPMADD52LUQ.BCST constants<>+56(SB), Z18, Z19
+	VPSRAQ           $0x34, Z4, Z10
+	VPMADD52HUQ.BCST constants<>+56(SB), Z18, Z20
+	VPADDQ           Z10, Z5, Z5
+	VPMADD52LUQ.BCST constants<>+64(SB), Z18, Z21
+	VPADDQ.BCST      constants<>+128(SB), Z5, Z5
+	VPSLLQ           $0x01, 960(AX), Z10
+	VPMADD52HUQ.BCST constants<>+64(SB), Z18, Z22
+	VPSUBQ           Z10, Z5, Z5
+	VPMADD52LUQ.BCST constants<>+72(SB), Z18, Z22
+	VPADDQ.BCST      constants<>+192(SB), Z6, Z6
+	VPMADD52HUQ.BCST constants<>+72(SB), Z18, Z23
+	VPSLLQ           $0x01, 1024(AX), Z10
+	VPSUBQ           Z10, Z6, Z6
+	VPSRAQ           $0x34, Z18, Z26
+	VPSLLQ           $0x01, 1088(AX), Z10
+	VPADDQ           Z26, Z19, Z19
+	VPSUBQ           Z10, Z7, Z7
+	VPMADD52LUQ.BCST constants<>+56(SB), Z19, Z20
+	VPADDQ.BCST      constants<>+320(SB), Z8, Z8
+	VPMADD52HUQ.BCST constants<>+56(SB), Z19, Z21
+	VPSLLQ           $0x01, 1152(AX), Z10
+	VPSUBQ           Z10, Z8, Z8
+	VPMADD52LUQ.BCST constants<>+64(SB), Z19, Z22
+	VPADDQ.BCST      constants<>+384(SB), Z9, Z9
+	VPMADD52HUQ.BCST constants<>+64(SB), Z19, Z23
+	VPSLLQ           $0x01, 1216(AX), Z10
+	VPMADD52LUQ.BCST constants<>+72(SB), Z19, Z23
+	VPSUBQ           Z10, Z9, Z9
+	VPSRAQ           $0x31, Z9, Z10
+	VPMADD52HUQ.BCST constants<>+72(SB), Z19, Z24
+	VPXORQ           Z11, Z11, Z11
+	VPSRAQ           $0x34, Z19, Z26
+	VPMAXSQ          Z11, Z10, Z10
+	VPADDQ           Z26, Z20, Z20
+	VPERMQ           constants<>+112(SB), Z10, Z11
+	VPSUBQ           Z11, Z5, Z5
+	VPMADD52LUQ.BCST constants<>+56(SB), Z20, Z21
+	VPERMQ           constants<>+176(SB), Z10, Z11
+	VPMADD52HUQ.BCST constants<>+56(SB), Z20, Z22
+	VPSUBQ           Z11, Z6, Z6
+	VPMADD52LUQ.BCST constants<>+64(SB), Z20, Z23
+	VPERMQ           constants<>+240(SB), Z10, Z11
+	VPSUBQ           Z11, Z7, Z7
+	VPMADD52HUQ.BCST constants<>+64(SB), Z20, Z24
+	VPERMQ           constants<>+304(SB), Z10, Z11
+	VPMADD52LUQ.BCST constants<>+72(SB), Z20, Z24
+	VPSUBQ           Z11, Z8, Z8
+	VPMADD52HUQ.BCST constants<>+72(SB), Z20, Z25
+	VPERMQ           constants<>+368(SB), Z10, Z11
+	VPSRAQ           $0x34, Z20, Z26
+	VPSUBQ           Z11, Z9, Z9
+	VPSRAQ           $0x34, Z5, Z10
+	VPADDQ           Z26, Z21, Z21
+	VPADDQ           Z10, Z6, Z6
+	VPSRAQ           $0x34, Z21, Z26
+	VPANDQ.BCST      constants<>+440(SB), Z5, Z5
+	VPADDQ           Z26, Z22, Z22
+	VPSRAQ           $0x34, Z6, Z10
+	VPADDQ           Z10, Z7, Z7
+	VPSRAQ           $0x34, Z22, Z26
+	VPANDQ.BCST      constants<>+440(SB), Z6, Z6
+	VPADDQ           Z26, Z23, Z23
+	VPSRAQ           $0x34, Z7, Z10
+	VPSRAQ           $0x34, Z23, Z26
+	VPADDQ           Z10, Z8, Z8
+	VPANDQ.BCST      constants<>+440(SB), Z7, Z7
+	VPADDQ           Z26, Z24, Z24
+	VPSRAQ           $0x34, Z8, Z10
+	VPSRAQ           $0x34, Z24, Z26
+	VPADDQ           Z10, Z9, Z9
+	VPADDQ           Z26, Z25, Z25
+	VPANDQ.BCST      constants<>+440(SB), Z8, Z8
+	VMOVDQU64        Z5, 1280(AX)
+	VMOVDQU64        Z21, 1600(AX)
+	VMOVDQU64        Z6, 1344(AX)
+	VMOVDQU64        Z22, 1664(AX)
+	VMOVDQU64        Z7, 1408(AX)
+	VMOVDQU64        Z23, 1728(AX)
+	VMOVDQU64        Z8, 1472(AX)
+	VMOVDQU64        Z24, 1792(AX)
+	VMOVDQU64        Z9, 1536(AX)
+	VMOVDQU64        Z25, 1856(AX)
+	VMOVDQU64        320(SI), Z10
+	VMOVDQU64        (SI), Z26
+	VMOVDQU64        64(SI), Z27
+	VMOVDQU64        384(SI), Z11
+	VMOVDQU64        128(SI), Z28
+	VMOVDQU64        448(SI), Z12
+	VMOVDQU64        192(SI), Z29
+	VMOVDQU64        512(SI), Z13
+	VMOVDQU64        256(SI), Z30
+	VMOVDQU64        576(SI), Z14
+	VMOVDQU64        1600(AX), Z31
+	VMOVDQU64        320(AX), Z15
+	VPXORQ           Z16, Z16, Z16
+	VPXORQ           Z0, Z0, Z0
+	VPMADD52LUQ      Z31, Z26, Z16
+	VPMADD52LUQ      Z15, Z10, Z0
+	VPXORQ           Z17, Z17, Z17
+	VPXORQ           Z1, Z1, Z1
+	VPMADD52LUQ      Z31, Z27, Z17
+	VPMADD52LUQ      Z15, Z11, Z1
+	VPXORQ           Z18, Z18, Z18
+	VPXORQ           Z2, Z2, Z2
+	VPMADD52LUQ      Z31, Z28, Z18
+	VPMADD52LUQ      Z15, Z12, Z2
+	VPXORQ           Z19, Z19, Z19
+	VPXORQ           Z3, Z3, Z3
+	VPMADD52LUQ      Z31, Z29, Z19
+	VPMADD52LUQ      Z15, Z13, Z3
+	VPXORQ           Z20, Z20, Z20
+	VPXORQ           Z4, Z4, Z4
+	VPMADD52LUQ      Z31, Z30, Z20
+	VPMADD52LUQ      Z15, Z14, Z4
+	VPMADD52HUQ      Z31, Z26, Z17
+	VPMADD52HUQ      Z15, Z10, Z1
+	VPMADD52HUQ      Z31, Z27, Z18
+	VPMADD52HUQ      Z15, Z11, Z2
+	VPMADD52HUQ      Z31, Z28, Z19
+	VPMADD52HUQ      Z15, Z12, Z3
+	VPMADD52HUQ      Z31, Z29, Z20
+	VPMADD52HUQ      Z15, Z13, Z4
+	VPXORQ           Z21, Z21, Z21
+	VPXORQ           Z5, Z5, Z5
+	VPMADD52HUQ      Z31, Z30, Z21
+	VPMADD52HUQ      Z15, Z14, Z5
+	VMOVDQU64        1664(AX), Z31
+	VMOVDQU64        384(AX), Z15
+	VPMADD52LUQ      Z31, Z26, Z17
+	VPMADD52LUQ      Z15, Z10, Z1
+	VPMADD52LUQ      Z31, Z27, Z18
+	VPMADD52LUQ      Z15, Z11, Z2
+	VPMADD52LUQ      Z31, Z28, Z19
+	VPMADD52LUQ      Z15, Z12, Z3
+	VPMADD52LUQ      Z31, Z29, Z20
+	VPMADD52LUQ      Z15, Z13, Z4
+	VPMADD52LUQ      Z31, Z30, Z21
+	VPMADD52LUQ      Z15, Z14, Z5
+	VPMADD52HUQ      Z31, Z26, Z18
+	VPMADD52HUQ      Z15, Z10, Z2
+	VPMADD52HUQ      Z31, Z27, Z19
+	VPMADD52HUQ      Z15, Z11, Z3
+	VPMADD52HUQ      Z31, Z28, Z20
+	VPMADD52HUQ      Z31, Z29, Z21
+	VPMADD52HUQ      Z15, Z12, Z4
+	VPXORQ           Z22, Z22, Z22
+	VPMADD52HUQ      Z15, Z13, Z5
+	VPMADD52HUQ      Z31, Z30, Z22
+	VPXORQ           Z6, Z6, Z6
+	VMOVDQU64        1728(AX), Z31
+	VPMADD52HUQ      Z15, Z14, Z6
+	VPMADD52LUQ      Z31, Z26, Z18
+	VMOVDQU64        448(AX), Z15
+	VPMADD52LUQ      Z31, Z27, Z19
+	VPMADD52LUQ      Z15, Z10, Z2
+	VPMADD52LUQ      Z31, Z28, Z20
+	VPMADD52LUQ      Z15, Z11, Z3
+	VPMADD52LUQ      Z31, Z29, Z21
+	VPMADD52LUQ      Z15, Z12, Z4
+	VPMADD52LUQ      Z31, Z30, Z22
+	VPMADD52LUQ      Z15, Z13, Z5
+	VPMADD52HUQ      Z31, Z26, Z19
+	VPMADD52LUQ      Z15, Z14, Z6
+	VPMADD52HUQ      Z31, Z27, Z20
+	VPMADD52HUQ      Z15, Z10, Z3
+	VPMADD52HUQ      Z31, Z28, Z21
+	VPMADD52HUQ      Z15, Z11, Z4
+	VPMADD52HUQ      Z31, Z29, Z22
+	VPMADD52HUQ      Z15, Z12, Z5
+	VPXORQ           Z23, Z23, Z23
+	VPMADD52HUQ      Z15, Z13, Z6
+	VPMADD52HUQ      Z31, Z30, Z23
+	VPXORQ           Z7, Z7, Z7
+	VMOVDQU64        1792(AX), Z31
+	VPMADD52HUQ      Z15, Z14, Z7
+	VPMADD52LUQ      Z31, Z26, Z19
+	VMOVDQU64        512(AX), Z15
+	VPMADD52LUQ      Z31, Z27, Z20
+	VPMADD52LUQ      Z15, Z10, Z3
+	VPMADD52LUQ      Z31, Z28, Z21
+	VPMADD52LUQ      Z15, Z11, Z4
+	VPMADD52LUQ      Z31, Z29, Z22
+	VPMADD52LUQ      Z15, Z12, Z5
+	VPMADD52LUQ      Z31, Z30, Z23
+	VPMADD52LUQ      Z15, Z13, Z6
+	VPMADD52HUQ      Z31, Z26, Z20
+	VPMADD52LUQ      Z15, Z14, Z7
+	VPMADD52HUQ      Z31, Z27, Z21
+	VPMADD52HUQ      Z15, Z10, Z4
+	VPMADD52HUQ      Z31, Z28, Z22
+	VPMADD52HUQ      Z15, Z11, Z5
+	VPMADD52HUQ      Z31, Z29, Z23
+	VPMADD52HUQ      Z15, Z12, Z6
+	VPXORQ           Z24, Z24, Z24
+	VPMADD52HUQ      Z15, Z13, Z7
+	VPMADD52HUQ      Z31, Z30, Z24
+	VPXORQ           Z8, Z8, Z8
+	VMOVDQU64        1856(AX), Z31
+	VPMADD52HUQ      Z15, Z14, Z8
+	VPMADD52LUQ      Z31, Z26, Z20
+	VMOVDQU64        576(AX), Z15
+	VPMADD52LUQ      Z31, Z27, Z21
+	VPMADD52LUQ      Z15, Z10, Z4
+	VPMADD52LUQ      Z31, Z28, Z22
+	VPMADD52LUQ      Z31, Z29, Z23
+	VPMADD52LUQ      Z15, Z11, Z5
+	VPMADD52LUQ      Z31, Z30, Z24
+	VPMADD52LUQ      Z15, Z12, Z6
+	VPMADD52HUQ      Z31, Z26, Z21
+	VPMADD52LUQ      Z15, Z13, Z7
+	VPMADD52HUQ      Z31, Z27, Z22
+	VPMADD52LUQ      Z15, Z14, Z8
+	VPMADD52HUQ      Z31, Z28, Z23
+	VPMADD52HUQ      Z15, Z10, Z5
+	VPMADD52HUQ      Z31, Z29, Z24
+	VPMADD52HUQ      Z15, Z11, Z6
+	VPXORQ           Z25, Z25, Z25
+	VPMADD52HUQ      Z15, Z12, Z7
+	VPMADD52HUQ      Z31, Z30, Z25
+	VPMADD52HUQ      Z15, Z13, Z8
+	VPMADD52LUQ.BCST constants<>+56(SB), Z16, Z17
+	VPXORQ           Z9, Z9, Z9
+	VPMADD52HUQ.BCST constants<>+56(SB), Z16, Z18
+	VPMADD52HUQ      Z15, Z14, Z9
+	VPMADD52LUQ.BCST constants<>+64(SB), Z16, Z19
+	VPMADD52LUQ.BCST constants<>+56(SB), Z0, Z1
+	VPMADD52HUQ.BCST constants<>+64(SB), Z16, Z20
+	VPMADD52HUQ.BCST constants<>+56(SB), Z0, Z2
+	VPMADD52LUQ.BCST constants<>+72(SB), Z16, Z20
+	VPMADD52LUQ.BCST constants<>+64(SB), Z0, Z3
+	VPMADD52HUQ.BCST constants<>+72(SB), Z16, Z21
+	VPMADD52HUQ.BCST constants<>+64(SB), Z0, Z4
+	VPSRAQ           $0x34, Z16, Z26
+	VPMADD52LUQ.BCST constants<>+72(SB), Z0, Z4
+	VPADDQ           Z26, Z17, Z17
+	VPMADD52HUQ.BCST constants<>+72(SB), Z0, Z5
+	VPMADD52LUQ.BCST constants<>+56(SB), Z17, Z18
+	VPSRAQ           $0x34, Z0, Z10
+	VPMADD52HUQ.BCST constants<>+56(SB), Z17, Z19
+	VPADDQ           Z10, Z1, Z1
+	VPMADD52LUQ.BCST constants<>+64(SB), Z17, Z20
+	VPMADD52LUQ.BCST constants<>+56(SB), Z1, Z2
+	VPMADD52HUQ.BCST constants<>+64(SB), Z17, Z21
+	VPMADD52HUQ.BCST constants<>+56(SB), Z1, Z3
+	VPMADD52LUQ.BCST constants<>+72(SB), Z17, Z21
+	VPMADD52LUQ.BCST constants<>+64(SB), Z1, Z4
+	VPMADD52HUQ.BCST constants<>+72(SB), Z17, Z22
+	VPMADD52HUQ.BCST constants<>+64(SB), Z1, Z5
+	VPSRAQ           $0x34, Z17, Z26
+	VPMADD52LUQ.BCST constants<>+72(SB), Z1, Z5
+	VPADDQ           Z26, Z18, Z18
+	VPMADD52HUQ.BCST constants<>+72(SB), Z1, Z6
+	VPMADD52LUQ.BCST constants<>+56(SB), Z18, Z19
+	VPSRAQ           $0x34, Z1, Z10
+	VPMADD52HUQ.BCST constants<>+56(SB), Z18, Z20
+	VPADDQ           Z10, Z2, Z2
+	VPMADD52LUQ.BCST constants<>+64(SB), Z18, Z21
+	VPMADD52LUQ.BCST constants<>+56(SB), Z2, Z3
+	VPMADD52HUQ.BCST constants<>+64(SB), Z18, Z22
+	VPMADD52HUQ.BCST constants<>+56(SB), Z2, Z4
+	VPMADD52LUQ.BCST constants<>+72(SB), Z18, Z22
+	VPMADD52LUQ.BCST constants<>+64(SB), Z2, Z5
+	VPMADD52HUQ.BCST constants<>+72(SB), Z18, Z23
+	VPSRAQ           $0x34, Z18, Z26
+	VPMADD52HUQ.BCST constants<>+64(SB), Z2, Z6
+	VPADDQ           Z26, Z19, Z19
+	VPMADD52LUQ.BCST constants<>+72(SB), Z2, Z6
+	VPMADD52LUQ.BCST constants<>+56(SB), Z19, Z20
+	VPMADD52HUQ.BCST constants<>+72(SB), Z2, Z7
+	VPMADD52HUQ.BCST constants<>+56(SB), Z19, Z21
+	VPSRAQ           $0x34, Z2, Z10
+	VPMADD52LUQ.BCST constants<>+64(SB), Z19, Z22
+	VPADDQ           Z10, Z3, Z3
+	VPMADD52HUQ.BCST constants<>+64(SB), Z19, Z23
+	VPMADD52LUQ.BCST constants<>+56(SB), Z3, Z4
+	VPMADD52LUQ.BCST constants<>+72(SB), Z19, Z23
+	VPMADD52HUQ.BCST constants<>+56(SB), Z3, Z5
+	VPMADD52HUQ.BCST constants<>+72(SB), Z19, Z24
+	VPMADD52LUQ.BCST constants<>+64(SB), Z3, Z6
+	VPSRAQ           $0x34, Z19, Z26
+	VPMADD52HUQ.BCST constants<>+64(SB), Z3, Z7
+	VPADDQ           Z26, Z20, Z20
+	VPMADD52LUQ.BCST constants<>+72(SB), Z3, Z7
+	VPMADD52LUQ.BCST constants<>+56(SB), Z20, Z21
+	VPMADD52HUQ.BCST constants<>+72(SB), Z3, Z8
+	VPMADD52HUQ.BCST constants<>+56(SB), Z20, Z22
+	VPSRAQ           $0x34, Z3, Z10
+	VPMADD52LUQ.BCST constants<>+64(SB), Z20, Z23
+	VPADDQ           Z10, Z4, Z4
+	VPMADD52HUQ.BCST constants<>+64(SB), Z20, Z24
+	VPMADD52LUQ.BCST constants<>+56(SB), Z4, Z5
+	VPMADD52LUQ.BCST constants<>+72(SB), Z20, Z24
+	VPMADD52HUQ.BCST constants<>+56(SB), Z4, Z6
+	VPMADD52HUQ.BCST constants<>+72(SB), Z20, Z25
+	VPMADD52LUQ.BCST constants<>+64(SB), Z4, Z7
+	VPSRAQ           $0x34, Z20, Z26
+	VPMADD52HUQ.BCST constants<>+64(SB), Z4, Z8
+	VPADDQ           Z26, Z21, Z21
+	VPMADD52LUQ.BCST constants<>+72(SB), Z4, Z8
+	VPSRAQ           $0x34, Z21, Z26
+	VPMADD52HUQ.BCST constants<>+72(SB), Z4, Z9
+	VPADDQ           Z26, Z22, Z22
+	VPSRAQ           $0x34, Z4, Z10
+	VPANDQ.BCST      constants<>+440(SB), Z21, Z21
+	VPADDQ           Z10, Z5, Z5
+	VPSRAQ           $0x34, Z22, Z26
+	VPSRAQ           $0x34, Z5, Z10
+	VPADDQ           Z26, Z23, Z23
+	VPADDQ           Z10, Z6, Z6
+	VPANDQ.BCST      constants<>+440(SB), Z22, Z22
+	VPSRAQ           $0x34, Z6, Z10
+	VPSRAQ           $0x34, Z23, Z26
+	VPADDQ           Z10, Z7, Z7
+	VPADDQ           Z26, Z24, Z24
+	VPSRAQ           $0x34, Z7, Z10
+	VPANDQ.BCST      constants<>+440(SB), Z23, Z23
+	VPADDQ           Z10, Z8, Z8
+	VPSRAQ           $0x34, Z24, Z26
+	VPSRAQ           $0x34, Z8, Z10
+	VPADDQ           Z26, Z25, Z25
+	VPADDQ           Z10, Z9, Z9
+	VPANDQ.BCST      constants<>+440(SB), Z24, Z24
+	VMOVDQU64        Z5, 1920(AX)
+	VMOVDQU64        Z21, 640(DI)
+	VMOVDQU64        Z6, 1984(AX)
+	VMOVDQU64        Z22, 704(DI)
+	VMOVDQU64        Z7, 2048(AX)
+	VMOVDQU64        Z23, 768(DI)
+	VMOVDQU64        Z8, 2112(AX)
+	VMOVDQU64        Z24, 832(DI)
+	VMOVDQU64        Z9, 2176(AX)
+	VMOVDQU64        Z25, 896(DI)
+	VPBROADCASTQ     constants<>+456(SB), Z5
+	VPADDQ           960(AX), Z5, Z5
+	VPSUBQ           1280(AX), Z5, Z5
+	VPBROADCASTQ     constants<>+520(SB), Z6
+	VPADDQ           1024(AX), Z6, Z6
+	VPSUBQ           1344(AX), Z6, Z6
+	VMOVDQU64        1088(AX), Z7
+	VPSUBQ           1408(AX), Z7, Z7
+	VPBROADCASTQ     constants<>+584(SB), Z8
+	VPADDQ           1152(AX), Z8, Z8
+	VPSUBQ           1472(AX), Z8, Z8
+	VPBROADCASTQ     constants<>+648(SB), Z9
+	VPADDQ           1216(AX), Z9, Z9
+	VPSUBQ           1536(AX), Z9, Z9
+	VPSRAQ           $0x34, Z5, Z10
+	VPADDQ           Z10, Z6, Z6
+	VPSRAQ           $0x34, Z6, Z10
+	VPADDQ           Z10, Z7, Z7
+	VPSRAQ           $0x34, Z7, Z10
+	VPADDQ           Z10, Z8, Z8
+	VPSRAQ           $0x34, Z8, Z10
+	VPADDQ           Z10, Z9, Z9
+	VMOVDQU64        Z5, 960(AX)
+	VMOVDQU64        Z6, 1024(AX)
+	VMOVDQU64        Z7, 1088(AX)
+	VMOVDQU64        Z8, 1152(AX)
+	VMOVDQU64        Z9, 1216(AX)
+	VMOVDQU64        (AX), Z10
+	VMOVDQU64        1920(AX), Z26
+	VMOVDQU64        64(AX), Z11
+	VMOVDQU64        1984(AX), Z27
+	VMOVDQU64        128(AX), Z12
+	VMOVDQU64        192(AX), Z13
+	VMOVDQU64        2048(AX), Z28
+	VMOVDQU64        256(AX), Z14
+	VMOVDQU64        2112(AX), Z29
+	VPXORQ           Z1, Z1, Z1
+	VPMADD52LUQ      Z11, Z10, Z1
+	VMOVDQU64        2176(AX), Z30
+	VPXORQ           Z2, Z2, Z2
+	VPMADD52HUQ      Z11, Z10, Z2
+	VMOVDQU64        1600(AX), Z31
+	VPMADD52LUQ      Z12, Z10, Z2
+	VPXORQ           Z16, Z16, Z16
+	VPXORQ           Z3, Z3, Z3
+	VPMADD52LUQ      Z12, Z11, Z3
+	VPMADD52LUQ      Z31, Z26, Z16
+	VPMADD52HUQ      Z12, Z10, Z3
+	VPXORQ           Z4, Z4, Z4
+	VPXORQ           Z17, Z17, Z17
+	VPMADD52HUQ      Z12, Z11, Z4
+	VPMADD52LUQ      Z31, Z27, Z17
+	VPMADD52LUQ      Z13, Z10, Z3
+	VPMADD52LUQ      Z13, Z11, Z4
+	VPXORQ           Z18, Z18, Z18
+	VPXORQ           Z5, Z5, Z5
+	VPMADD52LUQ      Z13, Z12, Z5
+	VPMADD52LUQ      Z31, Z28, Z18
+	VPMADD52HUQ      Z13, Z10, Z4
+	VPXORQ           Z19, Z19, Z19
+	VPMADD52HUQ      Z13, Z11, Z5
+	VPXORQ           Z6, Z6, Z6
+	VPMADD52LUQ      Z31, Z29, Z19
+	VPMADD52HUQ      Z13, Z12, Z6
+	VPMADD52LUQ      Z14, Z10, Z4
+	VPXORQ           Z20, Z20, Z20
+	VPMADD52LUQ      Z14, Z11, Z5
+	VPMADD52LUQ      Z31, Z30, Z20
+	VPMADD52LUQ      Z14, Z12, Z6
+	VPXORQ           Z7, Z7, Z7
+	VPMADD52HUQ      Z31, Z26, Z17
+	VPMADD52LUQ      Z14, Z13, Z7
+	VPMADD52HUQ      Z14, Z10, Z5
+	VPMADD52HUQ      Z31, Z27, Z18
+	VPMADD52HUQ      Z14, Z11, Z6
+	VPMADD52HUQ      Z31, Z28, Z19
+	VPMADD52HUQ      Z14, Z12, Z7
+	VPXORQ           Z8, Z8, Z8
+	VPMADD52HUQ      Z31, Z29, Z20
+	VPMADD52HUQ      Z14, Z13, Z8
+	VPADDQ           Z1, Z1, Z1
+	VPXORQ           Z21, Z21, Z21
+	VPADDQ           Z2, Z2, Z2
+	VPMADD52HUQ      Z31, Z30, Z21
+	VPADDQ           Z3, Z3, Z3
+	VPADDQ           Z4, Z4, Z4
+	VMOVDQU64        1664(AX), Z31
+	VPADDQ           Z5, Z5, Z5
+	VPADDQ           Z6, Z6, Z6
+	VPMADD52LUQ      Z31, Z26, Z17
+	VPADDQ           Z7, Z7, Z7
+	VPMADD52LUQ      Z31, Z27, Z18
+	VPADDQ           Z8, Z8, Z8
+	VPXORQ           Z0, Z0, Z0
+	VPMADD52LUQ      Z31, Z28, Z19
+	VPMADD52LUQ      Z10, Z10, Z0
+	VPMADD52HUQ      Z10, Z10, Z1
+	VPMADD52LUQ      Z31, Z29, Z20
+	VPMADD52LUQ      Z11, Z11, Z2
+	VPMADD52LUQ      Z31, Z30, Z21
+	VPMADD52HUQ      Z11, Z11, Z3
+	VPMADD52LUQ      Z12, Z12, Z4
+	VPMADD52HUQ      Z31, Z26, Z18
+	VPMADD52HUQ      Z12, Z12, Z5
+	VPMADD52LUQ      Z13, Z13, Z6
+	VPMADD52HUQ      Z31, Z27, Z19
+	VPMADD52HUQ      Z13, Z13, Z7
+	VPMADD52HUQ      Z31, Z28, Z20
+	VPMADD52LUQ      Z14, Z14, Z8
+	VPXORQ           Z9, Z9, Z9
+	VPMADD52HUQ      Z31, Z29, Z21
+	VPMADD52HUQ      Z14, Z14, Z9
+	VPXORQ           Z15, Z15, Z15
+	VPXORQ           Z22, Z22, Z22
+	VPADDQ           Z0, Z0, Z0
+	VPMADD52HUQ      Z31, Z30, Z22
+	VPSUBQ           Z0, Z15, Z0
+	VPADDQ           Z1, Z1, Z1
+	VMOVDQU64        1728(AX), Z31
+	VPSUBQ           Z1, Z15, Z1
+	VPADDQ           Z2, Z2, Z2
+	VPMADD52LUQ      Z31, Z26, Z18
+	VPSUBQ           Z2, Z15, Z2
+	VPMADD52LUQ      Z31, Z27, Z19
+	VPADDQ           Z3, Z3, Z3
+	VPSUBQ           Z3, Z15, Z3
+	VPMADD52LUQ      Z31, Z28, Z20
+	VPADDQ           Z4, Z4, Z4
+	VPSUBQ           Z4, Z15, Z4
+	VPMADD52LUQ      Z31, Z29, Z21
+	VPADDQ           Z5, Z5, Z5
+	VPMADD52LUQ      Z31, Z30, Z22
+	VPSUBQ           Z5, Z15, Z5
+	VPADDQ           Z6, Z6, Z6
+	VPMADD52HUQ      Z31, Z26, Z19
+	VPSUBQ           Z6, Z15, Z6
+	VPADDQ           Z7, Z7, Z7
+	VPMADD52HUQ      Z31, Z27, Z20
+	VPSUBQ           Z7, Z15, Z7
+	VPMADD52HUQ      Z31, Z28, Z21
+	VPADDQ           Z8, Z8, Z8
+	VPSUBQ           Z8, Z15, Z8
+	VPMADD52HUQ      Z31, Z29, Z22
+	VPADDQ           Z9, Z9, Z9
+	VPSUBQ           Z9, Z15, Z9
+	VPXORQ           Z23, Z23, Z23
+	VMOVDQU64        640(AX), Z10
+	VPMADD52HUQ      Z31, Z30, Z23
+	VMOVDQU64        704(AX), Z11
+	VMOVDQU64        768(AX), Z12
+	VMOVDQU64        1792(AX), Z31
+	VMOVDQU64        832(AX), Z13
+	VMOVDQU64        896(AX), Z14
+	VPMADD52LUQ      Z31, Z26, Z19
+	VMOVDQU64        960(AX), Z15
+	VPMADD52LUQ      Z31, Z27, Z20
+	VPMADD52LUQ      Z15, Z10, Z0
+	VPMADD52LUQ      Z15, Z11, Z1
+	VPMADD52LUQ      Z31, Z28, Z21
+	VPMADD52LUQ      Z15, Z12, Z2
+	VPMADD52LUQ      Z15, Z13, Z3
+	VPMADD52LUQ      Z31, Z29, Z22
+	VPMADD52LUQ      Z15, Z14, Z4
+	VPMADD52LUQ      Z31, Z30, Z23
+	VPMADD52HUQ      Z15, Z10, Z1
+	VPMADD52HUQ      Z15, Z11, Z2
+	VPMADD52HUQ      Z31, Z26, Z20
+	VPMADD52HUQ      Z15, Z12, Z3
+	VPMADD52HUQ      Z15, Z13, Z4
+	VPMADD52HUQ      Z31, Z27, Z21
+	VPMADD52HUQ      Z15, Z14, Z5
+	VPMADD52HUQ      Z31, Z28, Z22
+	VMOVDQU64        1024(AX), Z15
+	VPMADD52LUQ      Z15, Z10, Z1
+	VPMADD52HUQ      Z31, Z29, Z23
+	VPMADD52LUQ      Z15, Z11, Z2
+	VPMADD52LUQ      Z15, Z12, Z3
+	VPXORQ           Z24, Z24, Z24
+	VPMADD52LUQ      Z15, Z13, Z4
+	VPMADD52HUQ      Z31, Z30, Z24
+	VPMADD52LUQ      Z15, Z14, Z5
+	VPMADD52HUQ      Z15, Z10, Z2
+	VMOVDQU64        1856(AX), Z31
+	VPMADD52HUQ      Z15, Z11, Z3
+	VPMADD52HUQ      Z15, Z12, Z4
+	VPMADD52LUQ      Z31, Z26, Z20
+	VPMADD52HUQ      Z15, Z13, Z5
+	VPMADD52LUQ      Z31, Z27, Z21
+	VPMADD52HUQ      Z15, Z14, Z6
+	VMOVDQU64        1088(AX), Z15
+	VPMADD52LUQ      Z31, Z28, Z22
+	VPMADD52LUQ      Z15, Z10, Z2
+	VPMADD52LUQ      Z15, Z11, Z3
+	VPMADD52LUQ      Z31, Z29, Z23
+	VPMADD52LUQ      Z15, Z12, Z4
+	VPMADD52LUQ      Z31, Z30, Z24
+	VPMADD52LUQ      Z15, Z13, Z5
+	VPMADD52LUQ      Z15, Z14, Z6
+	VPMADD52HUQ      Z31, Z26, Z21
+	VPMADD52HUQ      Z15, Z10, Z3
+	VPMADD52HUQ      Z15, Z11, Z4
+	VPMADD52HUQ      Z31, Z27, Z22
+	VPMADD52HUQ      Z15, Z12, Z5
+	VPMADD52HUQ      Z31, Z28, Z23
+	VPMADD52HUQ      Z15, Z13, Z6
+	VPMADD52HUQ      Z15, Z14, Z7
+	VPMADD52HUQ      Z31, Z29, Z24
+	VMOVDQU64        1152(AX), Z15
+	VPMADD52LUQ      Z15, Z10, Z3
+	VPXORQ           Z25, Z25, Z25
+	VPMADD52LUQ      Z15, Z11, Z4
+	VPMADD52HUQ      Z31, Z30, Z25
+	VPMADD52LUQ      Z15, Z12, Z5
+	VPMADD52LUQ      Z15, Z13, Z6
+	VPMADD52LUQ.BCST constants<>+56(SB), Z16, Z17
+	VPMADD52LUQ      Z15, Z14, Z7
+	VPMADD52HUQ      Z15, Z10, Z4
+	VPMADD52HUQ.BCST constants<>+56(SB), Z16, Z18
+	VPMADD52HUQ      Z15, Z11, Z5
+	VPMADD52LUQ.BCST constants<>+64(SB), Z16, Z19
+	VPMADD52HUQ      Z15, Z12, Z6
+	VPMADD52HUQ      Z15, Z13, Z7
+	VPMADD52HUQ.BCST constants<>+64(SB), Z16, Z20
+	VPMADD52HUQ      Z15, Z14, Z8
+	VMOVDQU64        1216(AX), Z15
+	VPMADD52LUQ.BCST constants<>+72(SB), Z16, Z20
+	VPMADD52LUQ      Z15, Z10, Z4
+	VPMADD52HUQ.BCST constants<>+72(SB), Z16, Z21
+	VPMADD52LUQ      Z15, Z11, Z5
+	VPMADD52LUQ      Z15, Z12, Z6
+	VPSRAQ           $0x34, Z16, Z26
+	VPMADD52LUQ      Z15, Z13, Z7
+	VPMADD52LUQ      Z15, Z14, Z8
+	VPADDQ           Z26, Z17, Z17
+	VPMADD52HUQ      Z15, Z10, Z5
+	VPMADD52LUQ.BCST constants<>+56(SB), Z17, Z18
+	VPMADD52HUQ      Z15, Z11, Z6
+	VPMADD52HUQ      Z15, Z12, Z7
+	VPMADD52HUQ.BCST constants<>+56(SB), Z17, Z19
+	VPMADD52HUQ      Z15, Z13, Z8
+	VPMADD52HUQ      Z15, Z14, Z9
+	VPMADD52LUQ.BCST constants<>+64(SB), Z17, Z20
+	VPMADD52LUQ.BCST constants<>+56(SB), Z0, Z1
+	VPMADD52HUQ.BCST constants<>+64(SB), Z17, Z21
+	VPMADD52HUQ.BCST constants<>+56(SB), Z0, Z2
+	VPMADD52LUQ.BCST constants<>+64(SB), Z0, Z3
+	VPMADD52LUQ.BCST constants<>+72(SB), Z17, Z21
+	VPMADD52HUQ.BCST constants<>+64(SB), Z0, Z4
+	VPMADD52LUQ.BCST constants<>+72(SB), Z0, Z4
+	VPMADD52HUQ.BCST constants<>+72(SB), Z17, Z22
+	VPMADD52HUQ.BCST constants<>+72(SB), Z0, Z5
+	VPSRAQ           $0x34, Z17, Z26
+	VPSRAQ           $0x34, Z0, Z10
+	VPADDQ           Z10, Z1, Z1
+	VPADDQ           Z26, Z18, Z18
+	VPMADD52LUQ.BCST constants<>+56(SB), Z1, Z2
+	VPMADD52HUQ.BCST constants<>+56(SB), Z1, Z3
+	VPMADD52LUQ.BCST constants<>+56(SB), Z18, Z19
+	VPMADD52LUQ.BCST constants<>+64(SB), Z1, Z4
+	VPMADD52HUQ.BCST constants<>+56(SB), Z18, Z20
+	VPMADD52HUQ.BCST constants<>+64(SB), Z1, Z5
+	VPMADD52LUQ.BCST constants<>+72(SB), Z1, Z5
+	VPMADD52LUQ.BCST constants<>+64(SB), Z18, Z21
+	VPMADD52HUQ.BCST constants<>+72(SB), Z1, Z6
+	VPSRAQ           $0x34, Z1, Z10
+	VPMADD52HUQ.BCST constants<>+64(SB), Z18, Z22
+	VPADDQ           Z10, Z2, Z2
+	VPMADD52LUQ.BCST constants<>+72(SB), Z18, Z22
+	VPMADD52LUQ.BCST constants<>+56(SB), Z2, Z3
+	VPMADD52HUQ.BCST constants<>+56(SB), Z2, Z4
+	VPMADD52HUQ.BCST constants<>+72(SB), Z18, Z23
+	VPMADD52LUQ.BCST constants<>+64(SB), Z2, Z5
+	VPMADD52HUQ.BCST constants<>+64(SB), Z2, Z6
+	VPSRAQ           $0x34, Z18, Z26
+	VPMADD52LUQ.BCST constants<>+72(SB), Z2, Z6
+	VPADDQ           Z26, Z19, Z19
+	VPMADD52HUQ.BCST constants<>+72(SB), Z2, Z7
+	VPSRAQ           $0x34, Z2, Z10
+	VPMADD52LUQ.BCST constants<>+56(SB), Z19, Z20
+	VPADDQ           Z10, Z3, Z3
+	VPMADD52LUQ.BCST constants<>+56(SB), Z3, Z4
+	VPMADD52HUQ.BCST constants<>+56(SB), Z19, Z21
+	VPMADD52HUQ.BCST constants<>+56(SB), Z3, Z5
+	VPMADD52LUQ.BCST constants<>+64(SB), Z19, Z22
+	VPMADD52LUQ.BCST constants<>+64(SB), Z3, Z6
+	VPMADD52HUQ.BCST constants<>+64(SB), Z3, Z7
+	VPMADD52HUQ.BCST constants<>+64(SB), Z19, Z23
+	VPMADD52LUQ.BCST constants<>+72(SB), Z3, Z7
+	VPMADD52HUQ.BCST constants<>+72(SB), Z3, Z8
+	VPMADD52LUQ.BCST constants<>+72(SB), Z19, Z23
+	VPSRAQ           $0x34, Z3, Z10
+	VPMADD52HUQ.BCST constants<>+72(SB), Z19, Z24
+	VPADDQ           Z10, Z4, Z4
+	VPMADD52LUQ.BCST constants<>+56(SB), Z4, Z5
+	VPSRAQ           $0x34, Z19, Z26
+	VPMADD52HUQ.BCST constants<>+56(SB), Z4, Z6
+	VPMADD52LUQ.BCST constants<>+64(SB), Z4, Z7
+	VPADDQ           Z26, Z20, Z20
+	VPMADD52HUQ.BCST constants<>+64(SB), Z4, Z8
+	VPMADD52LUQ.BCST constants<>+56(SB), Z20, Z21
+	VPMADD52LUQ.BCST constants<>+72(SB), Z4, Z8
+	VPMADD52HUQ.BCST constants<>+72(SB), Z4, Z9
+	VPMADD52HUQ.BCST constants<>+56(SB), Z20, Z22
+	VPSRAQ           $0x34, Z4, Z10
+	VPADDQ           Z10, Z5, Z5
+	VPMADD52LUQ.BCST constants<>+64(SB), Z20, Z23
+	VPADDQ.BCST      constants<>+440(SB), Z5, Z5
+	VPMADD52HUQ.BCST constants<>+64(SB), Z20, Z24
+	VPADDQ.BCST      constants<>+504(SB), Z6, Z6
+	VPADDQ.BCST      constants<>+64(SB), Z8, Z8
+	VPMADD52LUQ.BCST constants<>+72(SB), Z20, Z24
+	VPADDQ.BCST      constants<>+72(SB), Z9, Z9
+	VPSRAQ           $0x30, Z9, Z10
+	VPMADD52HUQ.BCST constants<>+72(SB), Z20, Z25
+	VPXORQ           Z11, Z11, Z11
+	VPSRAQ           $0x34, Z20, Z26
+	VPMAXSQ          Z11, Z10, Z10
+	VPERMQ           constants<>+432(SB), Z10, Z11
+	VPADDQ           Z26, Z21, Z21
+	VPSUBQ           Z11, Z5, Z5
+	VPERMQ           constants<>+496(SB), Z10, Z11
+	VPSRAQ           $0x34, Z21, Z26
+	VPSUBQ           Z11, Z6, Z6
+	VPADDQ           Z26, Z22, Z22
+	VPERMQ           constants<>+240(SB), Z10, Z11
+	VPSUBQ           Z11, Z7, Z7
+	VPANDQ.BCST      constants<>+440(SB), Z21, Z21
+	VPERMQ           constants<>+560(SB), Z10, Z11
+	VPSUBQ           Z11, Z8, Z8
+	VPSRAQ           $0x34, Z22, Z26
+	VPERMQ           constants<>+624(SB), Z10, Z11
+	VPADDQ           Z26, Z23, Z23
+	VPSUBQ           Z11, Z9, Z9
+	VPSRAQ           $0x34, Z5, Z10
+	VPANDQ.BCST      constants<>+440(SB), Z22, Z22
+	VPADDQ           Z10, Z6, Z6
+	VPANDQ.BCST      constants<>+440(SB), Z5, Z5
+	VPSRAQ           $0x34, Z23, Z26
+	VPSRAQ           $0x34, Z6, Z10
+	VPADDQ           Z26, Z24, Z24
+	VPADDQ           Z10, Z7, Z7
+	VPANDQ.BCST      constants<>+440(SB), Z6, Z6
+	VPANDQ.BCST      constants<>+440(SB), Z23, Z23
+	VPSRAQ           $0x34, Z7, Z10
+	VPADDQ           Z10, Z8, Z8
+	VPSRAQ           $0x34, Z24, Z26
+	VPANDQ.BCST      constants<>+440(SB), Z7, Z7
+	VPADDQ           Z26, Z25, Z25
+	VPSRAQ           $0x34, Z8, Z10
+	VPADDQ           Z10, Z9, Z9
+	VPANDQ.BCST      constants<>+440(SB), Z24, Z24
+	VPANDQ.BCST      constants<>+440(SB), Z8, Z8
+	VMOVDQU64        Z5, 1600(DI)
+	VMOVDQU64        Z21, 960(DI)
+	VMOVDQU64        Z6, 1664(DI)
+	VMOVDQU64        Z22, 1024(DI)
+	VMOVDQU64        Z7, 1728(DI)
+	VMOVDQU64        Z23, 1088(DI)
+	VMOVDQU64        Z8, 1792(DI)
+	VMOVDQU64        Z24, 1152(DI)
+	VMOVDQU64        Z9, 1856(DI)
+	VMOVDQU64        Z25, 1216(DI)
+	VMOVDQU64        320(AX), Z0
+	VMOVDQU64        Z0, (DI)
+	VMOVDQU64        384(AX), Z1
+	VMOVDQU64        Z1, 64(DI)
+	VMOVDQU64        448(AX), Z2
+	VMOVDQU64        Z2, 128(DI)
+	VMOVDQU64        512(AX), Z3
+	VMOVDQU64        Z3, 192(DI)
+	VMOVDQU64        576(AX), Z4
+	VMOVDQU64        Z4, 256(DI)
+	VMOVDQU64        320(AX), Z0
+	VMOVDQU64        Z0, 320(DI)
+	VMOVDQU64        384(AX), Z1
+	VMOVDQU64        Z1, 384(DI)
+	VMOVDQU64        448(AX), Z2
+	VMOVDQU64        Z2, 448(DI)
+	VMOVDQU64        512(AX), Z3
+	VMOVDQU64        Z3, 512(DI)
+	VMOVDQU64        576(AX), Z4
+	VMOVDQU64        Z4, 576(DI)
+	VMOVDQU64        1280(AX), Z0
+	VMOVDQU64        Z0, 1280(DI)
+	VMOVDQU64        1344(AX), Z1
+	VMOVDQU64        Z1, 1344(DI)
+	VMOVDQU64        1408(AX), Z2
+	VMOVDQU64        Z2, 1408(DI)
+	VMOVDQU64        1472(AX), Z3
+	VMOVDQU64        Z3, 1472(DI)
+	VMOVDQU64        1536(AX), Z4
+	VMOVDQU64        Z4, 1536(DI)
+	VZEROUPPER
+	RET
+
+// func p256StepCoZADX(out *byte, inA *byte)
+// Requires: ADX, BMI2, CMOV
+TEXT ·p256StepCoZADX(SB), $128-16
+	MOVQ    inA+8(FP), SI
+	MOVQ    64(SI), R8
+	MOVQ    72(SI), R9
+	MOVQ    80(SI), R10
+	MOVQ    88(SI), R11
+	MOVQ    inA+8(FP), DI
+	XORQ    R12, R12
+	XORQ    R13, R13
+	XORQ    R14, R14
+	XORQ    R15, R15
+	SUBQ    128(DI), R8
+	SBBQ    136(DI), R9
+	SBBQ    144(DI), R10
+	SBBQ    152(DI), R11
+	CMOVQCS constants<>+24(SB), R12
+	CMOVQCS constants<>+32(SB), R13
+	CMOVQCS constants<>+40(SB), R14
+	CMOVQCS constants<>+48(SB), R15
+	ADDQ    R12, R8
+	ADCQ    R13, R9
+	ADCQ    R14, R10
+	ADCQ    R15, R11
+	MOVQ    out+0(FP), DI
+	MOVQ    R8, (DI)
+	MOVQ    R9, 8(DI)
+	MOVQ    R10, 16(DI)
+	MOVQ    R11, 24(DI)
+	MOVQ    inA+8(FP), SI
+	MOVQ    96(SI), R8
+	MOVQ    104(SI), R9
+	MOVQ    112(SI), R10
+	MOVQ    120(SI), R11
+	MOVQ    inA+8(FP), DI
+	XORQ    R12, R12
+	XORQ    R13, R13
+	XORQ    R14, R14
+	XORQ    R15, R15
+	SUBQ    160(DI), R8
+	SBBQ    168(DI), R9
+	SBBQ    176(DI), R10
+	SBBQ    184(DI), R11
+	CMOVQCS constants<>+24(SB), R12
+	CMOVQCS constants<>+32(SB), R13
+	CMOVQCS constants<>+40(SB), R14
+	CMOVQCS constants<>+48(SB), R15
+	ADDQ    R12, R8
+	ADCQ    R13, R9
+	ADCQ    R14, R10
+	ADCQ    R15, R11
+	MOVQ    R8, (SP)
+	MOVQ    R9, 8(SP)
+	MOVQ    R10, 16(SP)
+	MOVQ    R11, 24(SP)
+	MOVQ    out+0(FP), SI
+	MOVQ    (SI), DX
+	MULXQ   8(SI), R9, R10
+	MULXQ   16(SI), AX, R11
+	ADDQ    AX, R10
+	MULXQ   24(SI), AX, R12
+	ADCQ    AX, R11
+	ADCQ    $0x00, R12
+	MOVQ    8(SI), DX
+	XORL    CX, CX
+	MULXQ   16(SI), AX, BX
+	ADCXQ   AX, R11
+	ADOXQ   BX, R12
+	MULXQ   24(SI), AX, R13
+	ADCXQ   AX, R12
+	ADOXQ   CX, R13
+	ADCXQ   CX, R13
+	MOVQ    16(SI), DX
+	XORL    CX, CX
+	MULXQ   24(SI), AX, R14
+	ADCXQ   AX, R13
+	ADOXQ   CX, R14
+	ADCXQ   CX, R14
+	XORQ    R8, R8
+	XORQ    R15, R15
+	MOVQ    (SI), DX
+	MULXQ   DX, AX, BX
+	ADCXQ   R8, R8
+	ADOXQ   AX, R8
+	ADCXQ   R9, R9
+	ADOXQ   BX, R9
+	MOVQ    8(SI), DX
+	MULXQ   DX, AX, BX
+	ADCXQ   R10, R10
+	ADOXQ   AX, R10
+	ADCXQ   R11, R11
+	ADOXQ   BX, R11
+	MOVQ    16(SI), DX
+	MULXQ   DX, AX, BX
+	ADCXQ   R12, R12
+	ADOXQ   AX, R12
+	ADCXQ   R13, R13
+	ADOXQ   BX, R13
+	MOVQ    24(SI), DX
+	MULXQ   DX, AX, BX
+	ADCXQ   R14, R14
+	ADOXQ   AX, R14
+	ADCXQ   R15, R15
+	ADOXQ   BX, R15
+	MOVQ    R8, DX
+	XORL    CX, CX
+	MULXQ   constants<>+0(SB), AX, BX
+	ADCXQ   AX, R9
+	ADOXQ   BX, R10
+	ADCXQ   CX, R10
+	ADOXQ   CX, R11
+	MULXQ   constants<>+16(SB), AX, R8
+	ADCXQ   AX, R11
+	ADOXQ   CX, R8
+	ADCXQ   CX, R8
+	MOVQ    R9, DX
+	XORL    CX, CX
+	MULXQ   constants<>+0(SB), AX, BX
+	ADCXQ   AX, R10
+	ADOXQ   BX, R11
+	ADCXQ   CX, R11
+	ADOXQ   CX, R8
+	MULXQ   constants<>+16(SB), AX, R9
+	ADCXQ   AX, R8
+	ADOXQ   CX, R9
+	ADCXQ   CX, R9
+	MOVQ    R10, DX
+	XORL    CX, CX
+	MULXQ   constants<>+0(SB), AX, BX
+	ADCXQ   AX, R11
+	ADOXQ   BX, R8
+	ADCXQ   CX, R8
+	ADOXQ   CX, R9
+	MULXQ   constants<>+16(SB), AX, R10
+	ADCXQ   AX, R9
+	ADOXQ   CX, R10
+	ADCXQ   CX, R10
+	MOVQ    R11, DX
+	XORL    CX, CX
+	MULXQ   constants<>+0(SB), AX, BX
+	ADCXQ   AX, R8
+	ADOXQ   BX, R9
+	ADCXQ   CX, R9
+	ADOXQ   CX, R10
+	MULXQ   constants<>+16(SB), AX, R11
+	ADCXQ   AX, R10
+	ADOXQ   CX, R11
+	ADCXQ   CX, R11
+	XORL    CX, CX
+	ADDQ    R12, R8
+	ADCQ    R13, R9
+	ADCQ    R14, R10
+	ADCQ    R15, R11
+	ADCQ    $0x00, CX
+	MOVQ    R8, R12
+	MOVQ    R9, R13
+	MOVQ    R10, R14
+	MOVQ    R11, R15
+	SUBQ    constants<>+24(SB), R12
+	SBBQ    constants<>+32(SB), R13
+	SBBQ    constants<>+40(SB), R14
+	SBBQ    constants<>+48(SB), R15
+	SBBQ    $0x00, CX
+	CMOVQCC R12, R8
+	CMOVQCC R13, R9
+	CMOVQCC R14, R10
+	CMOVQCC R15, R11
+	MOVQ    R8, 32(SP)
+	MOVQ    R9, 40(SP)
+	MOVQ    R10, 48(SP)
+	MOVQ    R11, 56(SP)
+	MOVQ    (SP), DX
+	MULXQ   8(SP), R9, R10
+	MULXQ   16(SP), AX, R11
+	ADDQ    AX, R10
+	MULXQ   24(SP), AX, R12
+	ADCQ    AX, R11
+	ADCQ    $0x00, R12
+	MOVQ    8(SP), DX
+	XORL    CX, CX
+	MULXQ   16(SP), AX, BX
+	ADCXQ   AX, R11
+	ADOXQ   BX, R12
+	MULXQ   24(SP), AX, R13
+	ADCXQ   AX, R12
+	ADOXQ   CX, R13
+	ADCXQ   CX, R13
+	MOVQ    16(SP), DX
+	XORL    CX, CX
+	MULXQ   24(SP), AX, R14
+	ADCXQ   AX, R13
+	ADOXQ   CX, R14
+	ADCXQ   CX, R14
+	XORQ    R8, R8
+	XORQ    R15, R15
+	MOVQ    (SP), DX
+	MULXQ   DX, AX, BX
+	ADCXQ   R8, R8
+	ADOXQ   AX, R8
+	ADCXQ   R9, R9
+	ADOXQ   BX, R9
+	MOVQ    8(SP), DX
+	MULXQ   DX, AX, BX
+	ADCXQ   R10, R10
+	ADOXQ   AX, R10
+	ADCXQ   R11, R11
+	ADOXQ   BX, R11
+	MOVQ    16(SP), DX
+	MULXQ   DX, AX, BX
+	ADCXQ   R12, R12
+	ADOXQ   AX, R12
+	ADCXQ   R13, R13
+	ADOXQ   BX, R13
+	MOVQ    24(SP), DX
+	MULXQ   DX, AX, BX
+	ADCXQ   R14, R14
+	ADOXQ   AX, R14
+	ADCXQ   R15, R15
+	ADOXQ   BX, R15
+	MOVQ    R8, DX
+	XORL    CX, CX
+	MULXQ   constants<>+0(SB), AX, BX
+	ADCXQ   AX, R9
+	ADOXQ   BX, R10
+	ADCXQ   CX, R10
+	ADOXQ   CX, R11
+	MULXQ   constants<>+16(SB), AX, R8
+	ADCXQ   AX, R11
+	ADOXQ   CX, R8
+	ADCXQ   CX, R8
+	MOVQ    R9, DX
+	XORL    CX, CX
+	MULXQ   constants<>+0(SB), AX, BX
+	ADCXQ   AX, R10
+	ADOXQ   BX, R11
+	ADCXQ   CX, R11
+	ADOXQ   CX, R8
+	MULXQ   constants<>+16(SB), AX, R9
+	ADCXQ   AX, R8
+	ADOXQ   CX, R9
+	ADCXQ   CX, R9
+	MOVQ    R10, DX
+	XORL    CX, CX
+	MULXQ   constants<>+0(SB), AX, BX
+	ADCXQ   AX, R11
+	ADOXQ   BX, R8
+	ADCXQ   CX, R8
+	ADOXQ   CX, R9
+	MULXQ   constants<>+16(SB), AX, R10
+	ADCXQ   AX, R9
+	ADOXQ   CX, R10
+	ADCXQ   CX, R10
+	MOVQ    R11, DX
+	XORL    CX, CX
+	MULXQ   constants<>+0(SB), AX, BX
+	ADCXQ   AX, R8
+	ADOXQ   BX, R9
+	ADCXQ   CX, R9
+	ADOXQ   CX, R10
+	MULXQ   constants<>+16(SB), AX, R11
+	ADCXQ   AX, R10
+	ADOXQ   CX, R11
+	ADCXQ   CX, R11
+	XORL    CX, CX
+	ADDQ    R12, R8
+	ADCQ    R13, R9
+	ADCQ    R14, R10
+	ADCQ    R15, R11
+	ADCQ    $0x00, CX
+	MOVQ    R8, R12
+	MOVQ    R9, R13
+	MOVQ    R10, R14
+	MOVQ    R11, R15
+	SUBQ    constants<>+24(SB), R12
+	SBBQ    constants<>+32(SB), R13
+	SBBQ    constants<>+40(SB), R14
+	SBBQ    constants<>+48(SB), R15
+	SBBQ    $0x00, CX
+	CMOVQCC R12, R8
+	CMOVQCC R13, R9
+	CMOVQCC R14, R10
+	CMOVQCC R15, R11
+	MOVQ    R8, 64(SP)
+	MOVQ    R9, 72(SP)
+	MOVQ    R10, 80(SP)
+	MOVQ    R11, 88(SP)
+	MOVQ    inA+8(FP), SI
+	MOVQ    128(SI), DX
+	MULXQ   32(SP), R8, R9
+	MULXQ   40(SP), AX, R10
+	ADDQ    AX, R9
+	MULXQ   48(SP), AX, R11
+	ADCQ    AX, R10
+	MULXQ   56(SP), AX, R12
+	ADCQ    AX, R11
+	ADCQ    $0x00, R12
+	MOVQ    136(SI), DX
+	XORL    CX, CX
+	MULXQ   32(SP), AX, BX
+	ADCXQ   AX, R9
+	ADOXQ   BX, R10
+	MULXQ   40(SP), AX, BX
+	ADCXQ   AX, R10
+	ADOXQ   BX, R11
+	MULXQ   48(SP), AX, BX
+	ADCXQ   AX, R11
+	ADOXQ   BX, R12
+	MULXQ   56(SP), AX, R13
+	ADCXQ   AX, R12
+	ADOXQ   CX, R13
+	ADCXQ   CX, R13
+	MOVQ    R8, DX
+	XORL    CX, CX
+	MULXQ   constants<>+0(SB), AX, BX
+	ADCXQ   AX, R9
+	ADOXQ   BX, R10
+	ADCXQ   CX, R10
+	ADOXQ   CX, R11
+	MULXQ   constants<>+16(SB), AX, R8
+	ADCXQ   AX, R11
+	ADOXQ   CX, R8
+	ADCXQ   CX, R8
+	MOVQ    144(SI), DX
+	XORL    CX, CX
+	MULXQ   32(SP), AX, BX
+	ADCXQ   AX, R10
+	ADOXQ   BX, R11
+	MULXQ   40(SP), AX, BX
+	ADCXQ   AX, R11
+	ADOXQ   BX, R12
+	MULXQ   48(SP), AX, BX
+	ADCXQ   AX, R12
+	ADOXQ   BX, R13
+	MULXQ   56(SP), AX, R14
+	ADCXQ   AX, R13
+	ADOXQ   CX, R14
+	ADCXQ   CX, R14
+	MOVQ    R9, DX
+	XORL    CX, CX
+	MULXQ   constants<>+0(SB), AX, BX
+	ADCXQ   AX, R10
+	ADOXQ   BX, R11
+	ADCXQ   CX, R11
+	ADOXQ   CX, R8
+	MULXQ   constants<>+16(SB), AX, R9
+	ADCXQ   AX, R8
+	ADOXQ   CX, R9
+	ADCXQ   CX, R9
+	MOVQ    152(SI), DX
+	XORL    CX, CX
+	MULXQ   32(SP), AX, BX
+	ADCXQ   AX, R11
+	ADOXQ   BX, R12
+	MULXQ   40(SP), AX, BX
+	ADCXQ   AX, R12
+	ADOXQ   BX, R13
+	MULXQ   48(SP), AX, BX
+	ADCXQ   AX, R13
+	ADOXQ   BX, R14
+	MULXQ   56(SP), AX, R15
+	ADCXQ   AX, R14
+	ADOXQ   CX, R15
+	ADCXQ   CX, R15
+	MOVQ    R10, DX
+	XORL    CX, CX
+	MULXQ   constants<>+0(SB), AX, BX
+	ADCXQ   AX, R11
+	ADOXQ   BX, R8
+	ADCXQ   CX, R8
+	ADOXQ   CX, R9
+	MULXQ   constants<>+16(SB), AX, R10
+	ADCXQ   AX, R9
+	ADOXQ   CX, R10
+	ADCXQ   CX, R10
+	MOVQ    R11, DX
+	XORL    CX, CX
+	MULXQ   constants<>+0(SB), AX, BX
+	ADCXQ   AX, R8
+	ADOXQ   BX, R9
+	ADCXQ   CX, R9
+	ADOXQ   CX, R10
+	MULXQ   constants<>+16(SB), AX, R11
+	ADCXQ   AX, R10
+	ADOXQ   CX, R11
+	ADCXQ   CX, R11
+	XORL    CX, CX
+	ADDQ    R12, R8
+	ADCQ    R13, R9
+	ADCQ    R14, R10
+	ADCQ    R15, R11
+	ADCQ    $0x00, CX
+	MOVQ    R8, R12
+	MOVQ    R9, R13
+	MOVQ    R10, R14
+	MOVQ    R11, R15
+	SUBQ    constants<>+24(SB), R12
+	SBBQ    constants<>+32(SB), R13
+	SBBQ    constants<>+40(SB), R14
+	SBBQ    constants<>+48(SB), R15
+	SBBQ    $0x00, CX
+	CMOVQCC R12, R8
+	CMOVQCC R13, R9
+	CMOVQCC R14, R10
+	CMOVQCC R15, R11
+	MOVQ    out+0(FP), DI
+	MOVQ    R8, 128(DI)
+	MOVQ    R9, 136(DI)
+	MOVQ    R10, 144(DI)
+	MOVQ    R11, 152(DI)
+	MOVQ    inA+8(FP), SI
+	MOVQ    64(SI), DX
+	MULXQ   32(SP), R8, R9
+	MULXQ   40(SP), AX, R10
+	ADDQ    AX, R9
+	MULXQ   48(SP), AX, R11
+	ADCQ    AX, R10
+	MULXQ   56(SP), AX, R12
+	ADCQ    AX, R11
+	ADCQ    $0x00, R12
+	MOVQ    72(SI), DX
+	XORL    CX, CX
+	MULXQ   32(SP), AX, BX
+	ADCXQ   AX, R9
+	ADOXQ   BX, R10
+	MULXQ   40(SP), AX, BX
+	ADCXQ   AX, R10
+	ADOXQ   BX, R11
+	MULXQ   48(SP), AX, BX
+	ADCXQ   AX, R11
+	ADOXQ   BX, R12
+	MULXQ   56(SP), AX, R13
+	ADCXQ   AX, R12
+	ADOXQ   CX, R13
+	ADCXQ   CX, R13
+	MOVQ    R8, DX
+	XORL    CX, CX
+	MULXQ   constants<>+0(SB), AX, BX
+	ADCXQ   AX, R9
+	ADOXQ   BX, R10
+	ADCXQ   CX, R10
+	ADOXQ   CX, R11
+	MULXQ   constants<>+16(SB), AX, R8
+	ADCXQ   AX, R11
+	ADOXQ   CX, R8
+	ADCXQ   CX, R8
+	MOVQ    80(SI), DX
+	XORL    CX, CX
+	MULXQ   32(SP), AX, BX
+	ADCXQ   AX, R10
+	ADOXQ   BX, R11
+	MULXQ   40(SP), AX, BX
+	ADCXQ   AX, R11
+	ADOXQ   BX, R12
+	MULXQ   48(SP), AX, BX
+	ADCXQ   AX, R12
+	ADOXQ   BX, R13
+	MULXQ   56(SP), AX, R14
+	ADCXQ   AX, R13
+	ADOXQ   CX, R14
+	ADCXQ   CX, R14
+	MOVQ    R9, DX
+	XORL    CX, CX
+	MULXQ   constants<>+0(SB), AX, BX
+	ADCXQ   AX, R10
+	ADOXQ   BX, R11
+	ADCXQ   CX, R11
+	ADOXQ   CX, R8
+	MULXQ   constants<>+16(SB), AX, R9
+	ADCXQ   AX, R8
+	ADOXQ   CX, R9
+	ADCXQ   CX, R9
+	MOVQ    88(SI), DX
+	XORL    CX, CX
+	MULXQ   32(SP), AX, BX
+	ADCXQ   AX, R11
+	ADOXQ   BX, R12
+	MULXQ   40(SP), AX, BX
+	ADCXQ   AX, R12
+	ADOXQ   BX, R13
+	MULXQ   48(SP), AX, BX
+	ADCXQ   AX, R13
+	ADOXQ   BX, R14
+	MULXQ   56(SP), AX, R15
+	ADCXQ   AX, R14
+	ADOXQ   CX, R15
+	ADCXQ   CX, R15
+	MOVQ    R10, DX
+	XORL    CX, CX
+	MULXQ   constants<>+0(SB), AX, BX
+	ADCXQ   AX, R11
+	ADOXQ   BX, R8
+	ADCXQ   CX, R8
+	ADOXQ   CX, R9
+	MULXQ   constants<>+16(SB), AX, R10
+	ADCXQ   AX, R9
+	ADOXQ   CX, R10
+	ADCXQ   CX, R10
+	MOVQ    R11, DX
+	XORL    CX, CX
+	MULXQ   constants<>+0(SB), AX, BX
+	ADCXQ   AX, R8
+	ADOXQ   BX, R9
+	ADCXQ   CX, R9
+	ADOXQ   CX, R10
+	MULXQ   constants<>+16(SB), AX, R11
+	ADCXQ   AX, R10
+	ADOXQ   CX, R11
+	ADCXQ   CX, R11
+	XORL    CX, CX
+	ADDQ    R12, R8
+	ADCQ    R13, R9
+	ADCQ    R14, R10
+	ADCQ    R15, R11
+	ADCQ    $0x00, CX
+	MOVQ    R8, R12
+	MOVQ    R9, R13
+	MOVQ    R10, R14
+	MOVQ    R11, R15
+	SUBQ    constants<>+24(SB), R12
+	SBBQ    constants<>+32(SB), R13
+	SBBQ    constants<>+40(SB), R14
+	SBBQ    constants<>+48(SB), R15
+	SBBQ    $0x00, CX
+	CMOVQCC R12, R8
+	CMOVQCC R13, R9
+	CMOVQCC R14, R10
+	CMOVQCC R15, R11
+	MOVQ    R8, 32(SP)
+	MOVQ    R9, 40(SP)
+	MOVQ    R10, 48(SP)
+	MOVQ    R11, 56(SP)
+	MOVQ    64(SP), R8
+	MOVQ    72(SP), R9
+	MOVQ    80(SP), R10
+	MOVQ    88(SP), R11
+	MOVQ    out+0(FP), DI
+	XORQ    R12, R12
+	XORQ    R13, R13
+	XORQ    R14, R14
+	XORQ    R15, R15
+	SUBQ    128(DI), R8
+	SBBQ    136(DI), R9
+	SBBQ    144(DI), R10
+	SBBQ    152(DI), R11
+	CMOVQCS constants<>+24(SB), R12
+	CMOVQCS constants<>+32(SB), R13
+	CMOVQCS constants<>+40(SB), R14
+	CMOVQCS constants<>+48(SB), R15
+	ADDQ    R12, R8
+	ADCQ    R13, R9
+	ADCQ    R14, R10
+	ADCQ    R15, R11
+	MOVQ    R8, 64(SP)
+	MOVQ    R9, 72(SP)
+	MOVQ    R10, 80(SP)
+	MOVQ    R11, 88(SP)
+	MOVQ    32(SP), R8
+	MOVQ    40(SP), R9
+	MOVQ    48(SP), R10
+	MOVQ    56(SP), R11
+	MOVQ    out+0(FP), DI
+	XORQ    R12, R12
+	XORQ    R13, R13
+	XORQ    R14, R14
+	XORQ    R15, R15
+	SUBQ    128(DI), R8
+	SBBQ    136(DI), R9
+	SBBQ    144(DI), R10
+	SBBQ    152(DI), R11
+	CMOVQCS constants<>+24(SB), R12
+	CMOVQCS constants<>+32(SB), R13
+	CMOVQCS constants<>+40(SB), R14
+	CMOVQCS constants<>+48(SB), R15
+	ADDQ    R12, R8
+	ADCQ    R13, R9
+	ADCQ    R14, R10
+	ADCQ    R15, R11
+	MOVQ    R8, 96(SP)
+	MOVQ    R9, 104(SP)
+	MOVQ    R10, 112(SP)
+	MOVQ    R11, 120(SP)
+	MOVQ    64(SP), R8
+	MOVQ    72(SP), R9
+	MOVQ    80(SP), R10
+	MOVQ    88(SP), R11
+	XORQ    R12, R12
+	XORQ    R13, R13
+	XORQ    R14, R14
+	XORQ    R15, R15
+	SUBQ    32(SP), R8
+	SBBQ    40(SP), R9
+	SBBQ    48(SP), R10
+	SBBQ    56(SP), R11
+	CMOVQCS constants<>+24(SB), R12
+	CMOVQCS constants<>+32(SB), R13
+	CMOVQCS constants<>+40(SB), R14
+	CMOVQCS constants<>+48(SB), R15
+	ADDQ    R12, R8
+	ADCQ    R13, R9
+	ADCQ    R14, R10
+	ADCQ    R15, R11
+	MOVQ    out+0(FP), DI
+	MOVQ    R8, 64(DI)
+	MOVQ    R9, 72(DI)
+	MOVQ    R10, 80(DI)
+	MOVQ    R11, 88(DI)
+	MOVQ    out+0(FP), SI
+	MOVQ    128(SI), R8
+	MOVQ    136(SI), R9
+	MOVQ    144(SI), R10
+	MOVQ    152(SI), R11
+	MOVQ    out+0(FP), DI
+	XORQ    R12, R12
+	XORQ    R13, R13
+	XORQ    R14, R14
+	XORQ    R15, R15
+	SUBQ    64(DI), R8
+	SBBQ    72(DI), R9
+	SBBQ    80(DI), R10
+	SBBQ    88(DI), R11
+	CMOVQCS constants<>+24(SB), R12
+	CMOVQCS constants<>+32(SB), R13
+	CMOVQCS constants<>+40(SB), R14
+	CMOVQCS constants<>+48(SB), R15
+	ADDQ    R12, R8
+	ADCQ    R13, R9
+	ADCQ    R14, R10
+	ADCQ    R15, R11
+	MOVQ    R8, 32(SP)
+	MOVQ    R9, 40(SP)
+	MOVQ    R10, 48(SP)
+	MOVQ    R11, 56(SP)
+	MOVQ    inA+8(FP), SI
+	MOVQ    160(SI), DX
+	MULXQ   96(SP), R8, R9
+	MULXQ   104(SP), AX, R10
+	ADDQ    AX, R9
+	MULXQ   112(SP), AX, R11
+	ADCQ    AX, R10
+	MULXQ   120(SP), AX, R12
+	ADCQ    AX, R11
+	ADCQ    $0x00, R12
+	MOVQ    168(SI), DX
+	XORL    CX, CX
+	MULXQ   96(SP), AX, BX
+	ADCXQ   AX, R9
+	ADOXQ   BX, R10
+	MULXQ   104(SP), AX, BX
+	ADCXQ   AX, R10
+	ADOXQ   BX, R11
+	MULXQ   112(SP), AX, BX
+	ADCXQ   AX, R11
+	ADOXQ   BX, R12
+	MULXQ   120(SP), AX, R13
+	ADCXQ   AX, R12
+	ADOXQ   CX, R13
+	ADCXQ   CX, R13
+	MOVQ    R8, DX
+	XORL    CX, CX
+	MULXQ   constants<>+0(SB), AX, BX
+	ADCXQ   AX, R9
+	ADOXQ   BX, R10
+	ADCXQ   CX, R10
+	ADOXQ   CX, R11
+	MULXQ   constants<>+16(SB), AX, R8
+	ADCXQ   AX, R11
+	ADOXQ   CX, R8
+	ADCXQ   CX, R8
+	MOVQ    176(SI), DX
+	XORL    CX, CX
+	MULXQ   96(SP), AX, BX
+	ADCXQ   AX, R10
+	ADOXQ   BX, R11
+	MULXQ   104(SP), AX, BX
+	ADCXQ   AX, R11
+	ADOXQ   BX, R12
+	MULXQ   112(SP), AX, BX
+	ADCXQ   AX, R12
+	ADOXQ   BX, R13
+	MULXQ   120(SP), AX, R14
+	ADCXQ   AX, R13
+	ADOXQ   CX, R14
+	ADCXQ   CX, R14
+	MOVQ    R9, DX
+	XORL    CX, CX
+	MULXQ   constants<>+0(SB), AX, BX
+	ADCXQ   AX, R10
+	ADOXQ   BX, R11
+	ADCXQ   CX, R11
+	ADOXQ   CX, R8
+	MULXQ   constants<>+16(SB), AX, R9
+	ADCXQ   AX, R8
+	ADOXQ   CX, R9
+	ADCXQ   CX, R9
+	MOVQ    184(SI), DX
+	XORL    CX, CX
+	MULXQ   96(SP), AX, BX
+	ADCXQ   AX, R11
+	ADOXQ   BX, R12
+	MULXQ   104(SP), AX, BX
+	ADCXQ   AX, R12
+	ADOXQ   BX, R13
+	MULXQ   112(SP), AX, BX
+	ADCXQ   AX, R13
+	ADOXQ   BX, R14
+	MULXQ   120(SP), AX, R15
+	ADCXQ   AX, R14
+	ADOXQ   CX, R15
+	ADCXQ   CX, R15
+	MOVQ    R10, DX
+	XORL    CX, CX
+	MULXQ   constants<>+0(SB), AX, BX
+	ADCXQ   AX, R11
+	ADOXQ   BX, R8
+	ADCXQ   CX, R8
+	ADOXQ   CX, R9
+	MULXQ   constants<>+16(SB), AX, R10
+	ADCXQ   AX, R9
+	ADOXQ   CX, R10
+	ADCXQ   CX, R10
+	MOVQ    R11, DX
+	XORL    CX, CX
+	MULXQ   constants<>+0(SB), AX, BX
+	ADCXQ   AX, R8
+	ADOXQ   BX, R9
+	ADCXQ   CX, R9
+	ADOXQ   CX, R10
+	MULXQ   constants<>+16(SB), AX, R11
+	ADCXQ   AX, R10
+	ADOXQ   CX, R11
+	ADCXQ   CX, R11
+	XORL    CX, CX
+	ADDQ    R12, R8
+	ADCQ    R13, R9
+	ADCQ    R14, R10
+	ADCQ    R15, R11
+	ADCQ    $0x00, CX
+	MOVQ    R8, R12
+	MOVQ    R9, R13
+	MOVQ    R10, R14
+	MOVQ    R11, R15
+	SUBQ    constants<>+24(SB), R12
+	SBBQ    constants<>+32(SB), R13
+	SBBQ    constants<>+40(SB), R14
+	SBBQ    constants<>+48(SB), R15
+	SBBQ    $0x00, CX
+	CMOVQCC R12, R8
+	CMOVQCC R13, R9
+	CMOVQCC R14, R10
+	CMOVQCC R15, R11
+	MOVQ    out+0(FP), DI
+	MOVQ    R8, 160(DI)
+	MOVQ    R9, 168(DI)
+	MOVQ    R10, 176(DI)
+	MOVQ    R11, 184(DI)
+	MOVQ    (SP), DX
+	MULXQ   32(SP), R8, R9
+	MULXQ   40(SP), AX, R10
+	ADDQ    AX, R9
+	MULXQ   48(SP), AX, R11
+	ADCQ    AX, R10
+	MULXQ   56(SP), AX, R12
+	ADCQ    AX, R11
+	ADCQ    $0x00, R12
+	MOVQ    8(SP), DX
+	XORL    CX, CX
+	MULXQ   32(SP), AX, BX
+	ADCXQ   AX, R9
+	ADOXQ   BX, R10
+	MULXQ   40(SP), AX, BX
+	ADCXQ   AX, R10
+	ADOXQ   BX, R11
+	MULXQ   48(SP), AX, BX
+	ADCXQ   AX, R11
+	ADOXQ   BX, R12
+	MULXQ   56(SP), AX, R13
+	ADCXQ   AX, R12
+	ADOXQ   CX, R13
+	ADCXQ   CX, R13
+	MOVQ    R8, DX
+	XORL    CX, CX
+	MULXQ   constants<>+0(SB), AX, BX
+	ADCXQ   AX, R9
+	ADOXQ   BX, R10
+	ADCXQ   CX, R10
+	ADOXQ   CX, R11
+	MULXQ   constants<>+16(SB), AX, R8
+	ADCXQ   AX, R11
+	ADOXQ   CX, R8
+	ADCXQ   CX, R8
+	MOVQ    16(SP), DX
+	XORL    CX, CX
+	MULXQ   32(SP), AX, BX
+	ADCXQ   AX, R10
+	ADOXQ   BX, R11
+	MULXQ   40(SP), AX, BX
+	ADCXQ   AX, R11
+	ADOXQ   BX, R12
+	MULXQ   48(SP), AX, BX
+	ADCXQ   AX, R12
+	ADOXQ   BX, R13
+	MULXQ   56(SP), AX, R14
+	ADCXQ   AX, R13
+	ADOXQ   CX, R14
+	ADCXQ   CX, R14
+	MOVQ    R9, DX
+	XORL    CX, CX
+	MULXQ   constants<>+0(SB), AX, BX
+	ADCXQ   AX, R10
+	ADOXQ   BX, R11
+	ADCXQ   CX, R11
+	ADOXQ   CX, R8
+	MULXQ   constants<>+16(SB), AX, R9
+	ADCXQ   AX, R8
+	ADOXQ   CX, R9
+	ADCXQ   CX, R9
+	MOVQ    24(SP), DX
+	XORL    CX, CX
+	MULXQ   32(SP), AX, BX
+	ADCXQ   AX, R11
+	ADOXQ   BX, R12
+	MULXQ   40(SP), AX, BX
+	ADCXQ   AX, R12
+	ADOXQ   BX, R13
+	MULXQ   48(SP), AX, BX
+	ADCXQ   AX, R13
+	ADOXQ   BX, R14
+	MULXQ   56(SP), AX, R15
+	ADCXQ   AX, R14
+	ADOXQ   CX, R15
+	ADCXQ   CX, R15
+	MOVQ    R10, DX
+	XORL    CX, CX
+	MULXQ   constants<>+0(SB), AX, BX
+	ADCXQ   AX, R11
+	ADOXQ   BX, R8
+	ADCXQ   CX, R8
+	ADOXQ   CX, R9
+	MULXQ   constants<>+16(SB), AX, R10
+	ADCXQ   AX, R9
+	ADOXQ   CX, R10
+	ADCXQ   CX, R10
+	MOVQ    R11, DX
+	XORL    CX, CX
+	MULXQ   constants<>+0(SB), AX, BX
+	ADCXQ   AX, R8
+	ADOXQ   BX, R9
+	ADCXQ   CX, R9
+	ADOXQ   CX, R10
+	MULXQ   constants<>+16(SB), AX, R11
+	ADCXQ   AX, R10
+	ADOXQ   CX, R11
+	ADCXQ   CX, R11
+	XORL    CX, CX
+	ADDQ    R12, R8
+	ADCQ    R13, R9
+	ADCQ    R14, R10
+	ADCQ    R15, R11
+	ADCQ    $0x00, CX
+	MOVQ    R8, R12
+	MOVQ    R9, R13
+	MOVQ    R10, R14
+	MOVQ    R11, R15
+	SUBQ    constants<>+24(SB), R12
+	SBBQ    constants<>+32(SB), R13
+	SBBQ    constants<>+40(SB), R14
+	SBBQ    constants<>+48(SB), R15
+	SBBQ    $0x00, CX
+	CMOVQCC R12, R8
+	CMOVQCC R13, R9
+	CMOVQCC R14, R10
+	CMOVQCC R15, R11
+	MOVQ    R8, (SP)
+	MOVQ    R9, 8(SP)
+	MOVQ    R10, 16(SP)
+	MOVQ    R11, 24(SP)
+	MOVQ    inA+8(FP), SI
+	MOVQ    out+0(FP), DI
+	MOVQ    32(SI), DX
+	MULXQ   (DI), R8, R9
+	MULXQ   8(DI), AX, R10
+	ADDQ    AX, R9
+	MULXQ   16(DI), AX, R11
+	ADCQ    AX, R10
+	MULXQ   24(DI), AX, R12
+	ADCQ    AX, R11
+	ADCQ    $0x00, R12
+	MOVQ    40(SI), DX
+	XORL    CX, CX
+	MULXQ   (DI), AX, BX
+	ADCXQ   AX, R9
+	ADOXQ   BX, R10
+	MULXQ   8(DI), AX, BX
+	ADCXQ   AX, R10
+	ADOXQ   BX, R11
+	MULXQ   16(DI), AX, BX
+	ADCXQ   AX, R11
+	ADOXQ   BX, R12
+	MULXQ   24(DI), AX, R13
+	ADCXQ   AX, R12
+	ADOXQ   CX, R13
+	ADCXQ   CX, R13
+	MOVQ    R8, DX
+	XORL    CX, CX
+	MULXQ   constants<>+0(SB), AX, BX
+	ADCXQ   AX, R9
+	ADOXQ   BX, R10
+	ADCXQ   CX, R10
+	ADOXQ   CX, R11
+	MULXQ   constants<>+16(SB), AX, R8
+	ADCXQ   AX, R11
+	ADOXQ   CX, R8
+	ADCXQ   CX, R8
+	MOVQ    48(SI), DX
+	XORL    CX, CX
+	MULXQ   (DI), AX, BX
+	ADCXQ   AX, R10
+	ADOXQ   BX, R11
+	MULXQ   8(DI), AX, BX
+	ADCXQ   AX, R11
+	ADOXQ   BX, R12
+	MULXQ   16(DI), AX, BX
+	ADCXQ   AX, R12
+	ADOXQ   BX, R13
+	MULXQ   24(DI), AX, R14
+	ADCXQ   AX, R13
+	ADOXQ   CX, R14
+	ADCXQ   CX, R14
+	MOVQ    R9, DX
+	XORL    CX, CX
+	MULXQ   constants<>+0(SB), AX, BX
+	ADCXQ   AX, R10
+	ADOXQ   BX, R11
+	ADCXQ   CX, R11
+	ADOXQ   CX, R8
+	MULXQ   constants<>+16(SB), AX, R9
+	ADCXQ   AX, R8
+	ADOXQ   CX, R9
+	ADCXQ   CX, R9
+	MOVQ    56(SI), DX
+	XORL    CX, CX
+	MULXQ   (DI), AX, BX
+	ADCXQ   AX, R11
+	ADOXQ   BX, R12
+	MULXQ   8(DI), AX, BX
+	ADCXQ   AX, R12
+	ADOXQ   BX, R13
+	MULXQ   16(DI), AX, BX
+	ADCXQ   AX, R13
+	ADOXQ   BX, R14
+	MULXQ   24(DI), AX, R15
+	ADCXQ   AX, R14
+	ADOXQ   CX, R15
+	ADCXQ   CX, R15
+	MOVQ    R10, DX
+	XORL    CX, CX
+	MULXQ   constants<>+0(SB), AX, BX
+	ADCXQ   AX, R11
+	ADOXQ   BX, R8
+	ADCXQ   CX, R8
+	ADOXQ   CX, R9
+	MULXQ   constants<>+16(SB), AX, R10
+	ADCXQ   AX, R9
+	ADOXQ   CX, R10
+	ADCXQ   CX, R10
+	MOVQ    R11, DX
+	XORL    CX, CX
+	MULXQ   constants<>+0(SB), AX, BX
+	ADCXQ   AX, R8
+	ADOXQ   BX, R9
+	ADCXQ   CX, R9
+	ADOXQ   CX, R10
+	MULXQ   constants<>+16(SB), AX, R11
+	ADCXQ   AX, R10
+	ADOXQ   CX, R11
+	ADCXQ   CX, R11
+	XORL    CX, CX
+	ADDQ    R12, R8
+	ADCQ    R13, R9
+	ADCQ    R14, R10
+	ADCQ    R15, R11
+	ADCQ    $0x00, CX
+	MOVQ    R8, R12
+	MOVQ    R9, R13
+	MOVQ    R10, R14
+	MOVQ    R11, R15
+	SUBQ    constants<>+24(SB), R12
+	SBBQ    constants<>+32(SB), R13
+	SBBQ    constants<>+40(SB), R14
+	SBBQ    constants<>+48(SB), R15
+	SBBQ    $0x00, CX
+	CMOVQCC R12, R8
+	CMOVQCC R13, R9
+	CMOVQCC R14, R10
+	CMOVQCC R15, R11
+	MOVQ    out+0(FP), DI
+	MOVQ    R8, 32(DI)
+	MOVQ    R9, 40(DI)
+	MOVQ    R10, 48(DI)
+	MOVQ    R11, 56(DI)
+	MOVQ    (SP), R8
+	MOVQ    8(SP), R9
+	MOVQ    16(SP), R10
+	MOVQ    24(SP), R11
+	MOVQ    out+0(FP), DI
+	XORQ    R12, R12
+	XORQ    R13, R13
+	XORQ    R14, R14
+	XORQ    R15, R15
+	SUBQ    160(DI), R8
+	SBBQ    168(DI), R9
+	SBBQ    176(DI), R10
+	SBBQ    184(DI), R11
+	CMOVQCS constants<>+24(SB), R12
+	CMOVQCS constants<>+32(SB), R13
+	CMOVQCS constants<>+40(SB), R14
+	CMOVQCS constants<>+48(SB), R15
+	ADDQ    R12, R8
+	ADCQ    R13, R9
+	ADCQ    R14, R10
+	ADCQ    R15, R11
+	MOVQ    out+0(FP), DI
+	MOVQ    R8, 96(DI)
+	MOVQ    R9, 104(DI)
+	MOVQ    R10, 112(DI)
+	MOVQ    R11, 120(DI)
+	RET
+
+// func p256StepCoZIFMA(out *byte, inA *byte)
+// Requires: AVX, AVX512F, AVX512IFMA
+TEXT ·p256StepCoZIFMA(SB), $1024-16
+	MOVQ             out+0(FP), DI
+	MOVQ             inA+8(FP), SI
+	LEAQ             63(SP), AX
+	ANDQ             $-64, AX
+	VPBROADCASTQ     constants<>+128(SB), Z5
+	VPBROADCASTQ     constants<>+128(SB), Z21
+	VPADDQ           640(SI), Z5, Z5
+	VPADDQ           960(SI), Z21, Z21
+	VPSUBQ           1280(SI), Z5, Z5
+	VPBROADCASTQ     constants<>+192(SB), Z6
+	VPSUBQ           1600(SI), Z21, Z21
+	VPADDQ           704(SI), Z6, Z6
+	VPSUBQ           1344(SI), Z6, Z6
+	VPBROADCASTQ     constants<>+192(SB), Z22
+	VMOVDQU64        768(SI), Z7
+	VPSUBQ           1408(SI), Z7, Z7
+	VPADDQ           1024(SI), Z22, Z22
+	VPBROADCASTQ     constants<>+320(SB), Z8
+	VPSUBQ           1664(SI), Z22, Z22
+	VPADDQ           832(SI), Z8, Z8
+	VPSUBQ           1472(SI), Z8, Z8
+	VMOVDQU64        1088(SI), Z23
+	VPBROADCASTQ     constants<>+384(SB), Z9
+	VPADDQ           896(SI), Z9, Z9
+	VPSUBQ           1728(SI), Z23, Z23
+	VPSUBQ           1536(SI), Z9, Z9
+	VPSRAQ           $0x30, Z9, Z10
+	VPBROADCASTQ     constants<>+320(SB), Z24
+	VPXORQ           Z11, Z11, Z11
+	VPADDQ           1152(SI), Z24, Z24
+	VPMAXSQ          Z11, Z10, Z10
+	VPERMQ           constants<>+432(SB), Z10, Z11
+	VPSUBQ           1792(SI), Z24, Z24
+	VPSUBQ           Z11, Z5, Z5
+	VPERMQ           constants<>+496(SB), Z10, Z11
+	VPBROADCASTQ     constants<>+384(SB), Z25
+	VPSUBQ           Z11, Z6, Z6
+	VPERMQ           constants<>+240(SB), Z10, Z11
+	VPADDQ           1216(SI), Z25, Z25
+	VPSUBQ           Z11, Z7, Z7
+	VPERMQ           constants<>+560(SB), Z10, Z11
+	VPSUBQ           1856(SI), Z25, Z25
+	VPSUBQ           Z11, Z8, Z8
+	VPSRAQ           $0x34, Z21, Z26
+	VPERMQ           constants<>+624(SB), Z10, Z11
+	VPSUBQ           Z11, Z9, Z9
+	VPADDQ           Z26, Z22, Z22
+	VPSRAQ           $0x34, Z5, Z10
+	VPADDQ           Z10, Z6, Z6
+	VPSRAQ           $0x34, Z22, Z26
+	VPANDQ.BCST      constants<>+440(SB), Z5, Z5
+	VPSRAQ           $0x34, Z6, Z10
+	VPADDQ           Z26, Z23, Z23
+	VPADDQ           Z10, Z7, Z7
+	VPSRAQ           $0x34, Z23, Z26
+	VPANDQ.BCST      constants<>+440(SB), Z6, Z6
+	VPSRAQ           $0x34, Z7, Z10
+	VPADDQ           Z26, Z24, Z24
+	VPADDQ           Z10, Z8, Z8
+	VPANDQ.BCST      constants<>+440(SB), Z7, Z7
+	VPSRAQ           $0x34, Z24, Z26
+	VPSRAQ           $0x34, Z8, Z10
+	VPADDQ           Z10, Z9, Z9
+	VPADDQ           Z26, Z25, Z25
+	VPANDQ.BCST      constants<>+440(SB), Z8, Z8
+	VMOVDQU64        Z5, (DI)
+	VMOVDQU64        Z21, (AX)
+	VMOVDQU64        Z6, 64(DI)
+	VMOVDQU64        Z22, 64(AX)
+	VMOVDQU64        Z7, 128(DI)
+	VMOVDQU64        Z23, 128(AX)
+	VMOVDQU64        Z8, 192(DI)
+	VMOVDQU64        Z24, 192(AX)
+	VMOVDQU64        Z9, 256(DI)
+	VMOVDQU64        Z25, 256(AX)
+	VMOVDQU64        (DI), Z10
+	VMOVDQU64        320(SI), Z26
+	VMOVDQU64        384(SI), Z27
+	VMOVDQU64        64(DI), Z11
+	VMOVDQU64        448(SI), Z28
+	VMOVDQU64        128(DI), Z12
+	VMOVDQU64        512(SI), Z29
+	VMOVDQU64        192(DI), Z13
+	VMOVDQU64        576(SI), Z30
+	VMOVDQU64        256(DI), Z14
+	VMOVDQU64        (DI), Z31
+	VPXORQ           Z16, Z16, Z16
+	VPXORQ           Z1, Z1, Z1
+	VPMADD52LUQ      Z31, Z26, Z16
+	VPMADD52LUQ      Z11, Z10, Z1
+	VPXORQ           Z17, Z17, Z17
+	VPXORQ           Z2, Z2, Z2
+	VPMADD52LUQ      Z31, Z27, Z17
+	VPMADD52HUQ      Z11, Z10, Z2
+	VPXORQ           Z18, Z18, Z18
+	VPMADD52LUQ      Z12, Z10, Z2
+	VPMADD52LUQ      Z31, Z28, Z18
+	VPXORQ           Z19, Z19, Z19
+	VPXORQ           Z3, Z3, Z3
+	VPMADD52LUQ      Z31, Z29, Z19
+	VPMADD52LUQ      Z12, Z11, Z3
+	VPXORQ           Z20, Z20, Z20
+	VPMADD52HUQ      Z12, Z10, Z3
+	VPMADD52LUQ      Z31, Z30, Z20
+	VPXORQ           Z4, Z4, Z4
+	VPMADD52HUQ      Z31, Z26, Z17
+	VPMADD52HUQ      Z12, Z11, Z4
+	VPMADD52HUQ      Z31, Z27, Z18
+	VPMADD52HUQ      Z31, Z28, Z19
+	VPMADD52LUQ      Z13, Z10, Z3
+	VPMADD52HUQ      Z31, Z29, Z20
+	VPMADD52LUQ      Z13, Z11, Z4
+	VPXORQ           Z21, Z21, Z21
+	VPXORQ           Z5, Z5, Z5
+	VPMADD52HUQ      Z31, Z30, Z21
+	VPMADD52LUQ      Z13, Z12, Z5
+	VMOVDQU64        64(DI), Z31
+	VPMADD52HUQ      Z13, Z10, Z4
+	VPMADD52LUQ      Z31, Z26, Z17
+	VPMADD52LUQ      Z31, Z27, Z18
+	VPMADD52HUQ      Z13, Z11, Z5
+	VPMADD52LUQ      Z31, Z28, Z19
+	VPXORQ           Z6, Z6, Z6
+	VPMADD52LUQ      Z31, Z29, Z20
+	VPMADD52HUQ      Z13, Z12, Z6
+	VPMADD52LUQ      Z31, Z30, Z21
+	VPMADD52LUQ      Z14, Z10, Z4
+	VPMADD52HUQ      Z31, Z26, Z18
+	VPMADD52LUQ      Z14, Z11, Z5
+	VPMADD52HUQ      Z31, Z27, Z19
+	VPMADD52HUQ      Z31, Z28, Z20
+	VPMADD52LUQ      Z14, Z12, Z6
+	VPMADD52HUQ      Z31, Z29, Z21
+	VPXORQ           Z7, Z7, Z7
+	VPXORQ           Z22, Z22, Z22
+	VPMADD52LUQ      Z14, Z13, Z7
+	VPMADD52HUQ      Z31, Z30, Z22
+	VPMADD52HUQ      Z14, Z10, Z5
+	VMOVDQU64        128(DI), Z31
+	VPMADD52LUQ      Z31, Z26, Z18
+	VPMADD52HUQ      Z14, Z11, Z6
+	VPMADD52LUQ      Z31, Z27, Z19
+	VPMADD52HUQ      Z14, Z12, Z7
+	VPMADD52LUQ      Z31, Z28, Z20
+	VPXORQ           Z8, Z8, Z8
+	VPMADD52LUQ      Z31, Z29, Z21
+	VPMADD52HUQ      Z14, Z13, Z8
+	VPMADD52LUQ      Z31, Z30, Z22
+	VPADDQ           Z1, Z1, Z1
+	VPMADD52HUQ      Z31, Z26, Z19
+	VPMADD52HUQ      Z31, Z27, Z20
+	VPADDQ           Z2, Z2, Z2
+	VPMADD52HUQ      Z31, Z28, Z21
+	VPADDQ           Z3, Z3, Z3
+	VPMADD52HUQ      Z31, Z29, Z22
+	VPADDQ           Z4, Z4, Z4
+	VPXORQ           Z23, Z23, Z23
+	VPADDQ           Z5, Z5, Z5
+	VPMADD52HUQ      Z31, Z30, Z23
+	VPADDQ           Z6, Z6, Z6
+	VMOVDQU64        192(DI), Z31
+	VPMADD52LUQ      Z31, Z26, Z19
+	VPADDQ           Z7, Z7, Z7
+	VPMADD52LUQ      Z31, Z27, Z20
+	VPADDQ           Z8, Z8, Z8
+	VPMADD52LUQ      Z31, Z28, Z21
+	VPXORQ           Z0, Z0, Z0
+	VPMADD52LUQ      Z31, Z29, Z22
+	VPMADD52LUQ      Z10, Z10, Z0
+	VPMADD52LUQ      Z31, Z30, Z23
+	VPMADD52HUQ      Z10, Z10, Z1
+	VPMADD52HUQ      Z31, Z26, Z20
+	VPMADD52HUQ      Z31, Z27, Z21
+	VPMADD52LUQ      Z11, Z11, Z2
+	VPMADD52HUQ      Z31, Z28, Z22
+	VPMADD52HUQ      Z11, Z11, Z3
+	VPMADD52HUQ      Z31, Z29, Z23
+	VPMADD52LUQ      Z12, Z12, Z4
+	VPXORQ           Z24, Z24, Z24
+	VPMADD52HUQ      Z12, Z12, Z5
+	VPMADD52HUQ      Z31, Z30, Z24
+	VPMADD52LUQ      Z13, Z13, Z6
+	VMOVDQU64        256(DI), Z31
+	VPMADD52LUQ      Z31, Z26, Z20
+	VPMADD52HUQ      Z13, Z13, Z7
+	VPMADD52LUQ      Z31, Z27, Z21
+	VPMADD52LUQ      Z14, Z14, Z8
+	VPMADD52LUQ      Z31, Z28, Z22
+	VPXORQ           Z9, Z9, Z9
+	VPMADD52LUQ      Z31, Z29, Z23
+	VPMADD52HUQ      Z14, Z14, Z9
+	VPMADD52LUQ      Z31, Z30, Z24
+	VPMADD52HUQ      Z31, Z26, Z21
+	VPMADD52LUQ.BCST constants<>+56(SB), Z0, Z1
+	VPMADD52HUQ      Z31, Z27, Z22
+	VPMADD52HUQ.BCST constants<>+56(SB), Z0, Z2
+	VPMADD52HUQ      Z31, Z28, Z23
+	VPMADD52LUQ.BCST constants<>+64(SB), Z0, Z3
+	VPMADD52HUQ      Z31, Z29, Z24
+	VPMADD52HUQ.BCST constants<>+64(SB), Z0, Z4
+	VPXORQ           Z25, Z25, Z25
+	VPMADD52LUQ.BCST constants<>+72(SB), Z0, Z4
+	VPMADD52HUQ      Z31, Z30, Z25
+	VPMADD52LUQ.BCST constants<>+56(SB), Z16, Z17
+	VPMADD52HUQ.BCST constants<>+72(SB), Z0, Z5
+	VPMADD52HUQ.BCST constants<>+56(SB), Z16, Z18
+	VPSRAQ           $0x34, Z0, Z10
+	VPMADD52LUQ.BCST constants<>+64(SB), Z16, Z19
+	VPADDQ           Z10, Z1, Z1
+	VPMADD52HUQ.BCST constants<>+64(SB), Z16, Z20
+	VPMADD52LUQ.BCST constants<>+56(SB), Z1, Z2
+	VPMADD52LUQ.BCST constants<>+72(SB), Z16, Z20
+	VPMADD52HUQ.BCST constants<>+56(SB), Z1, Z3
+	VPMADD52HUQ.BCST constants<>+72(SB), Z16, Z21
+	VPSRAQ           $0x34, Z16, Z26
+	VPMADD52LUQ.BCST constants<>+64(SB), Z1, Z4
+	VPADDQ           Z26, Z17, Z17
+	VPMADD52HUQ.BCST constants<>+64(SB), Z1, Z5
+	VPMADD52LUQ.BCST constants<>+56(SB), Z17, Z18
+	VPMADD52LUQ.BCST constants<>+72(SB), Z1, Z5
+	VPMADD52HUQ.BCST constants<>+56(SB), Z17, Z19
+	VPMADD52HUQ.BCST constants<>+72(SB), Z1, Z6
+	VPMADD52LUQ.BCST constants<>+64(SB), Z17, Z20
+	VPSRAQ           $0x34, Z1, Z10
+	VPMADD52HUQ.BCST constants<>+64(SB), Z17, Z21
+	VPMADD52LUQ.BCST constants<>+72(SB), Z17, Z21
+	VPADDQ           Z10, Z2, Z2
+	VPMADD52HUQ.BCST constants<>+72(SB), Z17, Z22
+	VPMADD52LUQ.BCST constants<>+56(SB), Z2, Z3
+	VPSRAQ           $0x34, Z17, Z26
+	VPMADD52HUQ.BCST constants<>+56(SB), Z2, Z4
+	VPADDQ           Z26, Z18, Z18
+	VPMADD52LUQ.BCST constants<>+64(SB), Z2, Z5
+	VPMADD52LUQ.BCST constants<>+56(SB), Z18, Z19
+	VPMADD52HUQ.BCST constants<>+64(SB), Z2, Z6
+	VPMADD52HUQ.BCST constants<>+56(SB), Z18, Z20
+	VPMADD52LUQ.BCST constants<>+64(SB), Z18, Z21
+	VPMADD52LUQ.BCST constants<>+72(SB), Z2, Z6
+	VPMADD52HUQ.BCST constants<>+64(SB), Z18, Z22
+	VPMADD52HUQ.BCST constants<>+72(SB), Z2, Z7
+	VPMADD52LUQ.BCST constants<>+72(SB), Z18, Z22
+	VPSRAQ           $0x34, Z2, Z10
+	VPMADD52HUQ.BCST constants<>+72(SB), Z18, Z23
+	VPADDQ           Z10, Z3, Z3
+	VPSRAQ           $0x34, Z18, Z26
+	VPADDQ           Z26, Z19, Z19
+	VPMADD52LUQ.BCST constants<>+56(SB), Z3, Z4
+	VPMADD52LUQ.BCST constants<>+56(SB), Z19, Z20
+	VPMADD52HUQ.BCST constants<>+56(SB), Z3, Z5
+	VPMADD52HUQ.BCST constants<>+56(SB), Z19, Z21
+	VPMADD52LUQ.BCST constants<>+64(SB), Z3, Z6
+	VPMADD52LUQ.BCST constants<>+64(SB), Z19, Z22
+	VPMADD52HUQ.BCST constants<>+64(SB), Z3, Z7
+	VPMADD52HUQ.BCST constants<>+64(SB), Z19, Z23
+	VPMADD52LUQ.BCST constants<>+72(SB), Z3, Z7
+	VPMADD52LUQ.BCST constants<>+72(SB), Z19, Z23
+	VPMADD52HUQ.BCST constants<>+72(SB), Z19, Z24
+	VPMADD52HUQ.BCST constants<>+72(SB), Z3, Z8
+	VPSRAQ           $0x34, Z19, Z26
+	VPSRAQ           $0x34, Z3, Z10
+	VPADDQ           Z26, Z20, Z20
+	VPADDQ           Z10, Z4, Z4
+	VPMADD52LUQ.BCST constants<>+56(SB), Z20, Z21
+	VPMADD52LUQ.BCST constants<>+56(SB), Z4, Z5
+	VPMADD52HUQ.BCST constants<>+56(SB), Z20, Z22
+	VPMADD52HUQ.BCST constants<>+56(SB), Z4, Z6
+	VPMADD52LUQ.BCST constants<>+64(SB), Z20, Z23
+	VPMADD52HUQ.BCST constants<>+64(SB), Z20, Z24
+	VPMADD52LUQ.BCST constants<>+64(SB), Z4, Z7
+	VPMADD52LUQ.BCST constants<>+72(SB), Z20, Z24
+	VPMADD52HUQ.BCST constants<>+64(SB), Z4, Z8
+	VPMADD52HUQ.BCST constants<>+72(SB), Z20, Z25
+	VPMADD52LUQ.BCST constants<>+72(SB), Z4, Z8
+	VPSRAQ           $0x34, Z20, Z26
+	VPMADD52HUQ.BCST constants<>+72(SB), Z4, Z9
+	VPADDQ           Z26, Z21, Z21
+	VPSRAQ           $0x34, Z4, Z10
+	VPSRAQ           $0x34, Z21, Z26
+	VPADDQ           Z26, Z22, Z22
+	VPADDQ           Z10, Z5, Z5
+	VPANDQ.BCST      constants<>+440(SB), Z21, Z21
+	VPSRAQ           $0x34, Z5, Z10
+	VPSRAQ           $0x34, Z22, Z26
+	VPADDQ           Z10, Z6, Z6
+	VPADDQ           Z26, Z23, Z23
+	VPSRAQ           $0x34, Z6, Z10
+	VPANDQ.BCST      constants<>+440(SB), Z22, Z22
+	VPADDQ           Z10, Z7, Z7
+	VPSRAQ           $0x34, Z23, Z26
+	VPADDQ           Z26, Z24, Z24
+	VPSRAQ           $0x34, Z7, Z10
+	VPANDQ.BCST      constants<>+440(SB), Z23, Z23
+	VPADDQ           Z10, Z8, Z8
+	VPSRAQ           $0x34, Z24, Z26
+	VPSRAQ           $0x34, Z8, Z10
+	VPADDQ           Z26, Z25, Z25
+	VPADDQ           Z10, Z9, Z9
+	VPANDQ.BCST      constants<>+440(SB), Z24, Z24
+	VMOVDQU64        Z5, 320(AX)
+	VMOVDQU64        Z21, 320(DI)
+	VMOVDQU64        Z6, 384(AX)
+	VMOVDQU64        Z22, 384(DI)
+	VMOVDQU64        Z7, 448(AX)
+	VMOVDQU64        Z23, 448(DI)
+	VMOVDQU64        Z8, 512(AX)
+	VMOVDQU64        Z24, 512(DI)
+	VMOVDQU64        Z9, 576(AX)
+	VMOVDQU64        Z25, 576(DI)
+	VMOVDQU64        1280(SI), Z10
+	VMOVDQU64        640(SI), Z26
+	VMOVDQU64        1344(SI), Z11
+	VMOVDQU64        704(SI), Z27
+	VMOVDQU64        1408(SI), Z12
+	VMOVDQU64        768(SI), Z28
+	VMOVDQU64        1472(SI), Z13
+	VMOVDQU64        832(SI), Z29
+	VMOVDQU64        1536(SI), Z14
+	VMOVDQU64        896(SI), Z30
+	VMOVDQU64        320(AX), Z15
+	VMOVDQU64        320(AX), Z31
+	VPXORQ           Z0, Z0, Z0
+	VPXORQ           Z16, Z16, Z16
+	VPMADD52LUQ      Z15, Z10, Z0
+	VPMADD52LUQ      Z31, Z26, Z16
+	VPXORQ           Z1, Z1, Z1
+	VPXORQ           Z17, Z17, Z17
+	VPMADD52LUQ      Z15, Z11, Z1
+	VPMADD52LUQ      Z31, Z27, Z17
+	VPXORQ           Z2, Z2, Z2
+	VPMADD52LUQ      Z15, Z12, Z2
+	VPXORQ           Z18, Z18, Z18
+	VPXORQ           Z3, Z3, Z3
+	VPMADD52LUQ      Z31, Z28, Z18
+	VPMADD52LUQ      Z15, Z13, Z3
+	VPXORQ           Z19, Z19, Z19
+	VPXORQ           Z4, Z4, Z4
+	VPMADD52LUQ      Z31, Z29, Z19
+	VPMADD52LUQ      Z15, Z14, Z4
+	VPXORQ           Z20, Z20, Z20
+	VPMADD52HUQ      Z15, Z10, Z1
+	VPMADD52LUQ      Z31, Z30, Z20
+	VPMADD52HUQ      Z15, Z11, Z2
+	VPMADD52HUQ      Z31, Z26, Z17
+	VPMADD52HUQ      Z15, Z12, Z3
+	VPMADD52HUQ      Z31, Z27, Z18
+	VPMADD52HUQ      Z15, Z13, Z4
+	VPMADD52HUQ      Z31, Z28, Z19
+	VPXORQ           Z5, Z5, Z5
+	VPMADD52HUQ      Z15, Z14, Z5
+	VPMADD52HUQ      Z31, Z29, Z20
+	VMOVDQU64        384(AX), Z15
+	VPXORQ           Z21, Z21, Z21
+	VPMADD52LUQ      Z15, Z10, Z1
+	VPMADD52HUQ      Z31, Z30, Z21
+	VPMADD52LUQ      Z15, Z11, Z2
+	VMOVDQU64        384(AX), Z31
+	VPMADD52LUQ      Z15, Z12, Z3
+	VPMADD52LUQ      Z31, Z26, Z17
+	VPMADD52LUQ      Z15, Z13, Z4
+	VPMADD52LUQ      Z31, Z27, Z18
+	VPMADD52LUQ      Z15, Z14, Z5
+	VPMADD52LUQ      Z31, Z28, Z19
+	VPMADD52HUQ      Z15, Z10, Z2
+	VPMADD52LUQ      Z31, Z29, Z20
+	VPMADD52HUQ      Z15, Z11, Z3
+	VPMADD52LUQ      Z31, Z30, Z21
+	VPMADD52HUQ      Z15, Z12, Z4
+	VPMADD52HUQ      Z15, Z13, Z5
+	VPMADD52HUQ      Z31, Z26, Z18
+	VPXORQ           Z6, Z6, Z6
+	VPMADD52HUQ      Z31, Z27, Z19
+	VPMADD52HUQ      Z15, Z14, Z6
+	VPMADD52HUQ      Z31, Z28, Z20
+	VMOVDQU64        448(AX), Z15
+	VPMADD52HUQ      Z31, Z29, Z21
+	VPMADD52LUQ      Z15, Z10, Z2
+	VPXORQ           Z22, Z22, Z22
+	VPMADD52LUQ      Z15, Z11, Z3
+	VPMADD52HUQ      Z31, Z30, Z22
+	VPMADD52LUQ      Z15, Z12, Z4
+	VMOVDQU64        448(AX), Z31
+	VPMADD52LUQ      Z15, Z13, Z5
+	VPMADD52LUQ      Z31, Z26, Z18
+	VPMADD52LUQ      Z15, Z14, Z6
+	VPMADD52LUQ      Z31, Z27, Z19
+	VPMADD52HUQ      Z15, Z10, Z3
+	VPMADD52HUQ      Z15, Z11, Z4
+	VPMADD52LUQ      Z31, Z28, Z20
+	VPMADD52HUQ      Z15, Z12, Z5
+	VPMADD52LUQ      Z31, Z29, Z21
+	VPMADD52HUQ      Z15, Z13, Z6
+	VPMADD52LUQ      Z31, Z30, Z22
+	VPXORQ           Z7, Z7, Z7
+	VPMADD52HUQ      Z31, Z26, Z19
+	VPMADD52HUQ      Z15, Z14, Z7
+	VPMADD52HUQ      Z31, Z27, Z20
+	VMOVDQU64        512(AX), Z15
+	VPMADD52HUQ      Z31, Z28, Z21
+	VPMADD52LUQ      Z15, Z10, Z3
+	VPMADD52HUQ      Z31, Z29, Z22
+	VPMADD52LUQ      Z15, Z11, Z4
+	VPXORQ           Z23, Z23, Z23
+	VPMADD52LUQ      Z15, Z12, Z5
+	VPMADD52HUQ      Z31, Z30, Z23
+	VPMADD52LUQ      Z15, Z13, Z6
+	VPMADD52LUQ      Z15, Z14, Z7
+	VMOVDQU64        512(AX), Z31
+	VPMADD52HUQ      Z15, Z10, Z4
+	VPMADD52LUQ      Z31, Z26, Z19
+	VPMADD52HUQ      Z15, Z11, Z5
+	VPMADD52LUQ      Z31, Z27, Z20
+	VPMADD52HUQ      Z15, Z12, Z6
+	VPMADD52LUQ      Z31, Z28, Z21
+	VPMADD52HUQ      Z15, Z13, Z7
+	VPMADD52LUQ      Z31, Z29, Z22
+	VPXORQ           Z8, Z8, Z8
+	VPMADD52LUQ      Z31, Z30, Z23
+	VPMADD52HUQ      Z15, Z14, Z8
+	VPMADD52HUQ      Z31, Z26, Z20
+	VMOVDQU64        576(AX), Z15
+	VPMADD52HUQ      Z31, Z27, Z21
+	VPMADD52LUQ      Z15, Z10, Z4
+	VPMADD52HUQ      Z31, Z28, Z22
+	VPMADD52LUQ      Z15, Z11, Z5
+	VPMADD52LUQ      Z15, Z12, Z6
+	VPMADD52HUQ      Z31, Z29, Z23
+	VPMADD52LUQ      Z15, Z13, Z7
+	VPXORQ           Z24, Z24, Z24
+	VPMADD52LUQ      Z15, Z14, Z8
+	VPMADD52HUQ      Z31, Z30, Z24
+	VPMADD52HUQ      Z15, Z10, Z5
+	VMOVDQU64        576(AX), Z31
+	VPMADD52HUQ      Z15, Z11, Z6
+	VPMADD52LUQ      Z31, Z26, Z20
+	VPMADD52HUQ      Z15, Z12, Z7
+	VPMADD52LUQ      Z31, Z27, Z21
+	VPMADD52HUQ      Z15, Z13, Z8
+	VPMADD52LUQ      Z31, Z28, Z22
+	VPXORQ           Z9, Z9, Z9
+	VPMADD52LUQ      Z31, Z29, Z23
+	VPMADD52HUQ      Z15, Z14, Z9
+	VPMADD52LUQ      Z31, Z30, Z24
+	VPMADD52LUQ.BCST constants<>+56(SB), Z0, Z1
+	VPMADD52HUQ      Z31, Z26, Z21
+	VPMADD52HUQ.BCST constants<>+56(SB), Z0, Z2
+	VPMADD52LUQ.BCST constants<>+64(SB), Z0, Z3
+	VPMADD52HUQ      Z31, Z27, Z22
+	VPMADD52HUQ.BCST constants<>+64(SB), Z0, Z4
+	VPMADD52HUQ      Z31, Z28, Z23
+	VPMADD52LUQ.BCST constants<>+72(SB), Z0, Z4
+	VPMADD52HUQ      Z31, Z29, Z24
+	VPMADD52HUQ.BCST constants<>+72(SB), Z0, Z5
+	VPXORQ           Z25, Z25, Z25
+	VPSRAQ           $0x34, Z0, Z10
+	VPMADD52HUQ      Z31, Z30, Z25
+	VPADDQ           Z10, Z1, Z1
+	VPMADD52LUQ.BCST constants<>+56(SB), Z16, Z17
+	VPMADD52LUQ.BCST constants<>+56(SB), Z1, Z2
+	VPMADD52HUQ.BCST constants<>+56(SB), Z16, Z18
+	VPMADD52HUQ.BCST constants<>+56(SB), Z1, Z3
+	VPMADD52LUQ.BCST constants<>+64(SB), Z16, Z19
+	VPMADD52LUQ.BCST constants<>+64(SB), Z1, Z4
+	VPMADD52HUQ.BCST constants<>+64(SB), Z16, Z20
+	VPMADD52HUQ.BCST constants<>+64(SB), Z1, Z5
+	VPMADD52LUQ.BCST constants<>+72(SB), Z1, Z5
+	VPMADD52LUQ.BCST constants<>+72(SB), Z16, Z20
+	VPMADD52HUQ.BCST constants<>+72(SB), Z1, Z6
+	VPMADD52HUQ.BCST constants<>+72(SB), Z16, Z21
+	VPSRAQ           $0x34, Z1, Z10
+	VPSRAQ           $0x34, Z16, Z26
+	VPADDQ           Z10, Z2, Z2
+	VPADDQ           Z26, Z17, Z17
+	VPMADD52LUQ.BCST constants<>+56(SB), Z2, Z3
+	VPMADD52LUQ.BCST constants<>+56(SB), Z17, Z18
+	VPMADD52HUQ.BCST constants<>+56(SB), Z2, Z4
+	VPMADD52HUQ.BCST constants<>+56(SB), Z17, Z19
+	VPMADD52LUQ.BCST constants<>+64(SB), Z2, Z5
+	VPMADD52LUQ.BCST constants<>+64(SB), Z17, Z20
+	VPMADD52HUQ.BCST constants<>+64(SB), Z2, Z6
+	VPMADD52HUQ.BCST constants<>+64(SB), Z17, Z21
+	VPMADD52LUQ.BCST constants<>+72(SB), Z2, Z6
+	VPMADD52LUQ.BCST constants<>+72(SB), Z17, Z21
+	VPMADD52HUQ.BCST constants<>+72(SB), Z2, Z7
+	VPSRAQ           $0x34, Z2, Z10
+	VPMADD52HUQ.BCST constants<>+72(SB), Z17, Z22
+	VPADDQ           Z10, Z3, Z3
+	VPSRAQ           $0x34, Z17, Z26
+	VPMADD52LUQ.BCST constants<>+56(SB), Z3, Z4
+	VPADDQ           Z26, Z18, Z18
+	VPMADD52HUQ.BCST constants<>+56(SB), Z3, Z5
+	VPMADD52LUQ.BCST constants<>+56(SB), Z18, Z19
+	VPMADD52LUQ.BCST constants<>+64(SB), Z3, Z6
+	VPMADD52HUQ.BCST constants<>+56(SB), Z18, Z20
+	VPMADD52HUQ.BCST constants<>+64(SB), Z3, Z7
+	VPMADD52LUQ.BCST constants<>+64(SB), Z18, Z21
+	VPMADD52LUQ.BCST constants<>+72(SB), Z3, Z7
+	VPMADD52HUQ.BCST constants<>+64(SB), Z18, Z22
+	VPMADD52HUQ.BCST constants<>+72(SB), Z3, Z8
+	VPMADD52LUQ.BCST constants<>+72(SB), Z18, Z22
+	VPSRAQ           $0x34, Z3, Z10
+	VPMADD52HUQ.BCST constants<>+72(SB), Z18, Z23
+	VPADDQ           Z10, Z4, Z4
+	VPMADD52LUQ.BCST constants<>+56(SB), Z4, Z5
+	VPSRAQ           $0x34, Z18, Z26
+	VPMADD52HUQ.BCST constants<>+56(SB), Z4, Z6
+	VPADDQ           Z26, Z19, Z19
+	VPMADD52LUQ.BCST constants<>+64(SB), Z4, Z7
+	VPMADD52LUQ.BCST constants<>+56(SB), Z19, Z20
+	VPMADD52HUQ.BCST constants<>+64(SB), Z4, Z8
+	VPMADD52HUQ.BCST constants<>+56(SB), Z19, Z21
+	VPMADD52LUQ.BCST constants<>+72(SB), Z4, Z8
+	VPMADD52LUQ.BCST constants<>+64(SB), Z19, Z22
+	VPMADD52HUQ.BCST constants<>+72(SB), Z4, Z9
+	VPMADD52HUQ.BCST constants<>+64(SB), Z19, Z23
+	VPSRAQ           $0x34, Z4, Z10
+	VPMADD52LUQ.BCST constants<>+72(SB), Z19, Z23
+	VPADDQ           Z10, Z5, Z5
+	VPMADD52HUQ.BCST constants<>+72(SB), Z19, Z24
+	VPSRAQ           $0x34, Z5, Z10
+	VPSRAQ           $0x34, Z19, Z26
+	VPADDQ           Z10, Z6, Z6
+	VPANDQ.BCST      constants<>+440(SB), Z5, Z5
+	VPADDQ           Z26, Z20, Z20
+	VPSRAQ           $0x34, Z6, Z10
+	VPMADD52LUQ.BCST constants<>+56(SB), Z20, Z21
+	VPADDQ           Z10, Z7, Z7
+	VPMADD52HUQ.BCST constants<>+56(SB), Z20, Z22
+	VPANDQ.BCST      constants<>+440(SB), Z6, Z6
+	VPMADD52LUQ.BCST constants<>+64(SB), Z20, Z23
+	VPSRAQ           $0x34, Z7, Z10
+	VPMADD52HUQ.BCST constants<>+64(SB), Z20, Z24
+	VPADDQ           Z10, Z8, Z8
+	VPMADD52LUQ.BCST constants<>+72(SB), Z20, Z24
+	VPANDQ.BCST      constants<>+440(SB), Z7, Z7
+	VPMADD52HUQ.BCST constants<>+72(SB), Z20, Z25
+	VPSRAQ           $0x34, Z8, Z10
+	VPSRAQ           $0x34, Z20, Z26
+	VPADDQ           Z10, Z9, Z9
+	VPADDQ           Z26, Z21, Z21
+	VPANDQ.BCST      constants<>+440(SB), Z8, Z8
+	VMOVDQU64        Z5, 1280(DI)
+	VMOVDQU64        Z21, 320(AX)
+	VMOVDQU64        Z6, 1344(DI)
+	VMOVDQU64        Z22, 384(AX)
+	VMOVDQU64        Z7, 1408(DI)
+	VMOVDQU64        Z23, 448(AX)
+	VMOVDQU64        Z8, 1472(DI)
+	VMOVDQU64        Z24, 512(AX)
+	VMOVDQU64        Z9, 1536(DI)
+	VMOVDQU64        Z25, 576(AX)
+	VMOVDQU64        (AX), Z10
+	VMOVDQU64        64(AX), Z11
+	VMOVDQU64        128(AX), Z12
+	VMOVDQU64        192(AX), Z13
+	VMOVDQU64        256(AX), Z14
+	VPXORQ           Z1, Z1, Z1
+	VPMADD52LUQ      Z11, Z10, Z1
+	VPXORQ           Z2, Z2, Z2
+	VPMADD52HUQ      Z11, Z10, Z2
+	VPMADD52LUQ      Z12, Z10, Z2
+	VPXORQ           Z3, Z3, Z3
+	VPMADD52LUQ      Z12, Z11, Z3
+	VPMADD52HUQ      Z12, Z10, Z3
+	VPXORQ           Z4, Z4, Z4
+	VPMADD52HUQ      Z12, Z11, Z4
+	VPMADD52LUQ      Z13, Z10, Z3
+	VPMADD52LUQ      Z13, Z11, Z4
+	VPXORQ           Z5, Z5, Z5
+	VPMADD52LUQ      Z13, Z12, Z5
+	VPMADD52HUQ      Z13, Z10, Z4
+	VPMADD52HUQ      Z13, Z11, Z5
+	VPXORQ           Z6, Z6, Z6
+	VPMADD52HUQ      Z13, Z12, Z6
+	VPMADD52LUQ      Z14, Z10, Z4
+	VPMADD52LUQ      Z14, Z11, Z5
+	VPMADD52LUQ      Z14, Z12, Z6
+	VPXORQ           Z7, Z7, Z7
+	VPMADD52LUQ      Z14, Z13, Z7
+	VPMADD52HUQ      Z14, Z10, Z5
+	VPMADD52HUQ      Z14, Z11, Z6
+	VPMADD52HUQ      Z14, Z12, Z7
+	VPXORQ           Z8, Z8, Z8
+	VPMADD52HUQ      Z14, Z13, Z8
+	VPADDQ           Z1, Z1, Z1
+	VPADDQ           Z2, Z2, Z2
+	VPADDQ           Z3, Z3, Z3
+	VPADDQ           Z4, Z4, Z4
+	VPADDQ           Z5, Z5, Z5
+	VPADDQ           Z6, Z6, Z6
+	VPADDQ           Z7, Z7, Z7
+	VPADDQ           Z8, Z8, Z8
+	VPXORQ           Z0, Z0, Z0
+	VPMADD52LUQ      Z10, Z10, Z0
+	VPMADD52HUQ      Z10, Z10, Z1
+	VPMADD52LUQ      Z11, Z11, Z2
+	VPMADD52HUQ      Z11, Z11, Z3
+	VPMADD52LUQ      Z12, Z12, Z4
+	VPMADD52HUQ      Z12, Z12, Z5
+	VPMADD52LUQ      Z13, Z13, Z6
+	VPMADD52HUQ      Z13, Z13, Z7
+	VPMADD52LUQ      Z14, Z14, Z8
+	VPXORQ           Z9, Z9, Z9
+	VPMADD52HUQ      Z14, Z14, Z9
+	VPMADD52LUQ.BCST constants<>+56(SB), Z0, Z1
+	VPMADD52HUQ.BCST constants<>+56(SB), Z0, Z2
+	VPMADD52LUQ.BCST constants<>+64(SB), Z0, Z3
+	VPMADD52HUQ.BCST constants<>+64(SB), Z0, Z4
+	VPMADD52LUQ.BCST constants<>+72(SB), Z0, Z4
+	VPMADD52HUQ.BCST constants<>+72(SB), Z0, Z5
+	VPSRAQ           $0x34, Z0, Z10
+	VPADDQ           Z10, Z1, Z1
+	VPMADD52LUQ.BCST constants<>+56(SB), Z1, Z2
+	VPMADD52HUQ.BCST constants<>+56(SB), Z1, Z3
+	VPMADD52LUQ.BCST constants<>+64(SB), Z1, Z4
+	VPMADD52HUQ.BCST constants<>+64(SB), Z1, Z5
+	VPMADD52LUQ.BCST constants<>+72(SB), Z1, Z5
+	VPMADD52HUQ.BCST constants<>+72(SB), Z1, Z6
+	VPSRAQ           $0x34, Z1, Z10
+	VPADDQ           Z10, Z2, Z2
+	VPMADD52LUQ.BCST constants<>+56(SB), Z2, Z3
+	VPMADD52HUQ.BCST constants<>+56(SB), Z2, Z4
+	VPMADD52LUQ.BCST constants<>+64(SB), Z2, Z5
+	VPMADD52HUQ.BCST constants<>+64(SB), Z2, Z6
+	VPMADD52LUQ.BCST constants<>+72(SB), Z2, Z6
+	VPMADD52HUQ.BCST constants<>+72(SB), Z2, Z7
+	VPSRAQ           $0x34, Z2, Z10
+	VPADDQ           Z10, Z3, Z3
+	VPMADD52LUQ.BCST constants<>+56(SB), Z3, Z4
+	VPMADD52HUQ.BCST constants<>+56(SB), Z3, Z5
+	VPMADD52LUQ.BCST constants<>+64(SB), Z3, Z6
+	VPMADD52HUQ.BCST constants<>+64(SB), Z3, Z7
+	VPMADD52LUQ.BCST constants<>+72(SB), Z3, Z7
+	VPMADD52HUQ.BCST constants<>+72(SB), Z3, Z8
+	VPSRAQ           $0x34, Z3, Z10
+	VPADDQ           Z10, Z4, Z4
+	VPMADD52LUQ.BCST constants<>+56(SB), Z4, Z5
+	VPMADD52HUQ.BCST constants<>+56(SB), Z4, Z6
+	VPMADD52LUQ.BCST constants<>+64(SB), Z4, Z7
+	VPMADD52HUQ.BCST constants<>+64(SB), Z4, Z8
+	VPMADD52LUQ.BCST constants<>+72(SB), Z4, Z8
+	VPMADD52HUQ.BCST constants<>+72(SB), Z4, Z9
+	VPSRAQ           $0x34, Z4, Z10
+	VPADDQ           Z10, Z5, Z5
+	VPADDQ.BCST      constants<>+456(SB), Z5, Z5
+	VPSUBQ           1280(DI), Z5, Z5
+	VPSUBQ           320(AX), Z5, Z5
+	VPADDQ.BCST      constants<>+520(SB), Z6, Z6
+	VPSUBQ           1344(DI), Z6, Z6
+	VPSUBQ           384(AX), Z6, Z6
+	VPSUBQ           1408(DI), Z7, Z7
+	VPSUBQ           448(AX), Z7, Z7
+	VPADDQ.BCST      constants<>+584(SB), Z8, Z8
+	VPSUBQ           1472(DI), Z8, Z8
+	VPSUBQ           512(AX), Z8, Z8
+	VPADDQ.BCST      constants<>+648(SB), Z9, Z9
+	VPSUBQ           1536(DI), Z9, Z9
+	VPSUBQ           576(AX), Z9, Z9
+	VPSRAQ           $0x30, Z9, Z10
+	VPXORQ           Z11, Z11, Z11
+	VPMAXSQ          Z11, Z10, Z10
+	VPERMQ           constants<>+432(SB), Z10, Z11
+	VPSUBQ           Z11, Z5, Z5
+	VPERMQ           constants<>+496(SB), Z10, Z11
+	VPSUBQ           Z11, Z6, Z6
+	VPERMQ           constants<>+240(SB), Z10, Z11
+	VPSUBQ           Z11, Z7, Z7
+	VPERMQ           constants<>+560(SB), Z10, Z11
+	VPSUBQ           Z11, Z8, Z8
+	VPERMQ           constants<>+624(SB), Z10, Z11
+	VPSUBQ           Z11, Z9, Z9
+	VPSRAQ           $0x34, Z5, Z10
+	VPADDQ           Z10, Z6, Z6
+	VPANDQ.BCST      constants<>+440(SB), Z5, Z5
+	VPSRAQ           $0x34, Z6, Z10
+	VPADDQ           Z10, Z7, Z7
+	VPANDQ.BCST      constants<>+440(SB), Z6, Z6
+	VPSRAQ           $0x34, Z7, Z10
+	VPADDQ           Z10, Z8, Z8
+	VPANDQ.BCST      constants<>+440(SB), Z7, Z7
+	VPSRAQ           $0x34, Z8, Z10
+	VPADDQ           Z10, Z9, Z9
+	VPANDQ.BCST      constants<>+440(SB), Z8, Z8
+	VMOVDQU64        Z5, 640(DI)
+	VMOVDQU64        Z6, 704(DI)
+	VMOVDQU64        Z7, 768(DI)
+	VMOVDQU64        Z8, 832(DI)
+	VMOVDQU64        Z9, 896(DI)
+	VPBROADCASTQ     constants<>+80(SB), Z5
+	VPBROADCASTQ     constants<>+80(SB), Z21
+	VPADDQ           320(AX), Z5, Z5
+	VPADDQ           1280(DI), Z21, Z21
+	VPSUBQ           1280(DI), Z5, Z5
+	VPSUBQ           640(DI), Z21, Z21
+	VPBROADCASTQ     constants<>+88(SB), Z6
+	VPBROADCASTQ     constants<>+88(SB), Z22
+	VPADDQ           384(AX), Z6, Z6
+	VPADDQ           1344(DI), Z22, Z22
+	VPSUBQ           1344(DI), Z6, Z6
+	VPSUBQ           704(DI), Z22, Z22
+	VMOVDQU64        448(AX), Z7
+	VMOVDQU64        1408(DI), Z23
+	VPSUBQ           1408(DI), Z7, Z7
+	VPSUBQ           768(DI), Z23, Z23
+	VPBROADCASTQ     constants<>+96(SB), Z8
+	VPBROADCASTQ     constants<>+96(SB), Z24
+	VPADDQ           512(AX), Z8, Z8
+	VPADDQ           1472(DI), Z24, Z24
+	VPSUBQ           1472(DI), Z8, Z8
+	VPSUBQ           832(DI), Z24, Z24
+	VPBROADCASTQ     constants<>+104(SB), Z9
+	VPBROADCASTQ     constants<>+104(SB), Z25
+	VPADDQ           576(AX), Z9, Z9
+	VPADDQ           1536(DI), Z25, Z25
+	VPSUBQ           1536(DI), Z9, Z9
+	VPSUBQ           896(DI), Z25, Z25
+	VPSRAQ           $0x34, Z5, Z10
+	VPSRAQ           $0x34, Z21, Z26
+	VPADDQ           Z10, Z6, Z6
+	VPADDQ           Z26, Z22, Z22
+	VPSRAQ           $0x34, Z6, Z10
+	VPSRAQ           $0x34, Z22, Z26
+	VPADDQ           Z10, Z7, Z7
+	VPADDQ           Z26, Z23, Z23
+	VPSRAQ           $0x34, Z7, Z10
+	VPSRAQ           $0x34, Z23, Z26
+	VPADDQ           Z10, Z8, Z8
+	VPADDQ           Z26, Z24, Z24
+	VPSRAQ           $0x34, Z8, Z10
+	VPSRAQ           $0x34, Z24, Z26
+	VPADDQ           Z10, Z9, Z9
+	VPADDQ           Z26, Z25, Z25
+	VMOVDQU64        Z5, 320(AX)
+	VMOVDQU64        Z21, 640(AX)
+	VMOVDQU64        Z6, 384(AX)
+	VMOVDQU64        Z22, 704(AX)
+	VMOVDQU64        Z7, 448(AX)
+	VMOVDQU64        Z23, 768(AX)
+	VMOVDQU64        Z8, 512(AX)
+	VMOVDQU64        Z24, 832(AX)
+	VMOVDQU64        Z9, 576(AX)
+	VMOVDQU64        Z25, 896(AX)
+	VMOVDQU64        1600(SI), Z10
+	VMOVDQU64        1664(SI), Z11
+	VMOVDQU64        1728(SI), Z12
+	VMOVDQU64        1792(SI), Z13
+	VMOVDQU64        1856(SI), Z14
+	VMOVDQU64        320(AX), Z15
+	VPXORQ           Z0, Z0, Z0
+	VPMADD52LUQ      Z15, Z10, Z0
+	VPXORQ           Z1, Z1, Z1
+	VPMADD52LUQ      Z15, Z11, Z1
+	VPXORQ           Z2, Z2, Z2
+	VPMADD52LUQ      Z15, Z12, Z2
+	VPXORQ           Z3, Z3, Z3
+	VPMADD52LUQ      Z15, Z13, Z3
+	VPXORQ           Z4, Z4, Z4
+	VPMADD52LUQ      Z15, Z14, Z4
+	VPMADD52HUQ      Z15, Z10, Z1
+	VPMADD52HUQ      Z15, Z11, Z2
+	VPMADD52HUQ      Z15, Z12, Z3
+	VPMADD52HUQ      Z15, Z13, Z4
+	VPXORQ           Z5, Z5, Z5
+	VPMADD52HUQ      Z15, Z14, Z5
+	VMOVDQU64        384(AX), Z15
+	VPMADD52LUQ      Z15, Z10, Z1
+	VPMADD52LUQ      Z15, Z11, Z2
+	VPMADD52LUQ      Z15, Z12, Z3
+	VPMADD52LUQ      Z15, Z13, Z4
+	VPMADD52LUQ      Z15, Z14, Z5
+	VPMADD52HUQ      Z15, Z10, Z2
+	VPMADD52HUQ      Z15, Z11, Z3
+	VPMADD52HUQ      Z15, Z12, Z4
+	VPMADD52HUQ      Z15, Z13, Z5
+	VPXORQ           Z6, Z6, Z6
+	VPMADD52HUQ      Z15, Z14, Z6
+	VMOVDQU64        448(AX), Z15
+	VPMADD52LUQ      Z15, Z10, Z2
+	VPMADD52LUQ      Z15, Z11, Z3
+	VPMADD52LUQ      Z15, Z12, Z4
+	VPMADD52LUQ      Z15, Z13, Z5
+	VPMADD52LUQ      Z15, Z14, Z6
+	VPMADD52HUQ      Z15, Z10, Z3
+	VPMADD52HUQ      Z15, Z11, Z4
+	VPMADD52HUQ      Z15, Z12, Z5
+	VPMADD52HUQ      Z15, Z13, Z6
+	VPXORQ           Z7, Z7, Z7
+	VPMADD52HUQ      Z15, Z14, Z7
+	VMOVDQU64        512(AX), Z15
+	VPMADD52LUQ      Z15, Z10, Z3
+	VPMADD52LUQ      Z15, Z11, Z4
+	VPMADD52LUQ      Z15, Z12, Z5
+	VPMADD52LUQ      Z15, Z13, Z6
+	VPMADD52LUQ      Z15, Z14, Z7
+	VPMADD52HUQ      Z15, Z10, Z4
+	VPMADD52HUQ      Z15, Z11, Z5
+	VPMADD52HUQ      Z15, Z12, Z6
+	VPMADD52HUQ      Z15, Z13, Z7
+	VPXORQ           Z8, Z8, Z8
+	VPMADD52HUQ      Z15, Z14, Z8
+	VMOVDQU64        576(AX), Z15
+	VPMADD52LUQ      Z15, Z10, Z4
+	VPMADD52LUQ      Z15, Z11, Z5
+	VPMADD52LUQ      Z15, Z12, Z6
+	VPMADD52LUQ      Z15, Z13, Z7
+	VPMADD52LUQ      Z15, Z14, Z8
+	VPMADD52HUQ      Z15, Z10, Z5
+	VPMADD52HUQ      Z15, Z11, Z6
+	VPMADD52HUQ      Z15, Z12, Z7
+	VPMADD52HUQ      Z15, Z13, Z8
+	VPXORQ           Z9, Z9, Z9
+	VPMADD52HUQ      Z15, Z14, Z9
+	VPMADD52LUQ.BCST constants<>+56(SB), Z0, Z1
+	VPMADD52HUQ.BCST constants<>+56(SB), Z0, Z2
+	VPMADD52LUQ.BCST constants<>+64(SB), Z0, Z3
+	VPMADD52HUQ.BCST constants<>+64(SB), Z0, Z4
+	VPMADD52LUQ.BCST constants<>+72(SB), Z0, Z4
+	VPMADD52HUQ.BCST constants<>+72(SB), Z0, Z5
+	VPSRAQ           $0x34, Z0, Z10
+	VPADDQ           Z10, Z1, Z1
+	VPMADD52LUQ.BCST constants<>+56(SB), Z1, Z2
+	VPMADD52HUQ.BCST constants<>+56(SB), Z1, Z3
+	VPMADD52LUQ.BCST constants<>+64(SB), Z1, Z4
+	VPMADD52HUQ.BCST constants<>+64(SB), Z1, Z5
+	VPMADD52LUQ.BCST constants<>+72(SB), Z1, Z5
+	VPMADD52HUQ.BCST constants<>+72(SB), Z1, Z6
+	VPSRAQ           $0x34, Z1, Z10
+	VPADDQ           Z10, Z2, Z2
+	VPMADD52LUQ.BCST constants<>+56(SB), Z2, Z3
+	VPMADD52HUQ.BCST constants<>+56(SB), Z2, Z4
+	VPMADD52LUQ.BCST constants<>+64(SB), Z2, Z5
+	VPMADD52HUQ.BCST constants<>+64(SB), Z2, Z6
+	VPMADD52LUQ.BCST constants<>+72(SB), Z2, Z6
+	VPMADD52HUQ.BCST constants<>+72(SB), Z2, Z7
+	VPSRAQ           $0x34, Z2, Z10
+	VPADDQ           Z10, Z3, Z3
+	VPMADD52LUQ.BCST constants<>+56(SB), Z3, Z4
+	VPMADD52HUQ.BCST constants<>+56(SB), Z3, Z5
+	VPMADD52LUQ.BCST constants<>+64(SB), Z3, Z6
+	VPMADD52HUQ.BCST constants<>+64(SB), Z3, Z7
+	VPMADD52LUQ.BCST constants<>+72(SB), Z3, Z7
+	VPMADD52HUQ.BCST constants<>+72(SB), Z3, Z8
+	VPSRAQ           $0x34, Z3, Z10
+	VPADDQ           Z10, Z4, Z4
+	VPMADD52LUQ.BCST constants<>+56(SB), Z4, Z5
+	VPMADD52HUQ.BCST constants<>+56(SB), Z4, Z6
+	VPMADD52LUQ.BCST constants<>+64(SB), Z4, Z7
+	VPMADD52HUQ.BCST constants<>+64(SB), Z4, Z8
+	VPMADD52LUQ.BCST constants<>+72(SB), Z4, Z8
+	VPMADD52HUQ.BCST constants<>+72(SB), Z4, Z9
+	VPSRAQ           $0x34, Z4, Z10
+	VPADDQ           Z10, Z5, Z5
+	VPSRAQ           $0x34, Z5, Z10
+	VPADDQ           Z10, Z6, Z6
+	VPANDQ.BCST      constants<>+440(SB), Z5, Z5
+	VPSRAQ           $0x34, Z6, Z10
+	VPADDQ           Z10, Z7, Z7
+	VPANDQ.BCST      constants<>+440(SB), Z6, Z6
+	VPSRAQ           $0x34, Z7, Z10
+	VPADDQ           Z10, Z8, Z8
+	VPANDQ.BCST      constants<>+440(SB), Z7, Z7
+	VPSRAQ           $0x34, Z8, Z10
+	VPADDQ           Z10, Z9, Z9
+	VPANDQ.BCST      constants<>+440(SB), Z8, Z8
+	VMOVDQU64        Z5, 1600(DI)
+	VMOVDQU64        Z6, 1664(DI)
+	VMOVDQU64        Z7, 1728(DI)
+	VMOVDQU64        Z8, 1792(DI)
+	VMOVDQU64        Z9, 1856(DI)
+	VMOVDQU64        (AX), Z10
+	VMOVDQU64        64(AX), Z11
+	VMOVDQU64        128(AX), Z12
+	VMOVDQU64        192(AX), Z13
+	VMOVDQU64        256(AX), Z14
+	VMOVDQU64        640(AX), Z15
+	VPXORQ           Z0, Z0, Z0
+	VPMADD52LUQ      Z15, Z10, Z0
+	VPXORQ           Z1, Z1, Z1
+	VPMADD52LUQ      Z15, Z11, Z1
+	VPXORQ           Z2, Z2, Z2
+	VPMADD52LUQ      Z15, Z12, Z2
+	VPXORQ           Z3, Z3, Z3
+	VPMADD52LUQ      Z15, Z13, Z3
+	VPXORQ           Z4, Z4, Z4
+	VPMADD52LUQ      Z15, Z14, Z4
+	VPMADD52HUQ      Z15, Z10, Z1
+	VPMADD52HUQ      Z15, Z11, Z2
+	VPMADD52HUQ      Z15, Z12, Z3
+	VPMADD52HUQ      Z15, Z13, Z4
+	VPXORQ           Z5, Z5, Z5
+	VPMADD52HUQ      Z15, Z14, Z5
+	VMOVDQU64        704(AX), Z15
+	VPMADD52LUQ      Z15, Z10, Z1
+	VPMADD52LUQ      Z15, Z11, Z2
+	VPMADD52LUQ      Z15, Z12, Z3
+	VPMADD52LUQ      Z15, Z13, Z4
+	VPMADD52LUQ      Z15, Z14, Z5
+	VPMADD52HUQ      Z15, Z10, Z2
+	VPMADD52HUQ      Z15, Z11, Z3
+	VPMADD52HUQ      Z15, Z12, Z4
+	VPMADD52HUQ      Z15, Z13, Z5
+	VPXORQ           Z6, Z6, Z6
+	VPMADD52HUQ      Z15, Z14, Z6
+	VMOVDQU64        768(AX), Z15
+	VPMADD52LUQ      Z15, Z10, Z2
+	VPMADD52LUQ      Z15, Z11, Z3
+	VPMADD52LUQ      Z15, Z12, Z4
+	VPMADD52LUQ      Z15, Z13, Z5
+	VPMADD52LUQ      Z15, Z14, Z6
+	VPMADD52HUQ      Z15, Z10, Z3
+	VPMADD52HUQ      Z15, Z11, Z4
+	VPMADD52HUQ      Z15, Z12, Z5
+	VPMADD52HUQ      Z15, Z13, Z6
+	VPXORQ           Z7, Z7, Z7
+	VPMADD52HUQ      Z15, Z14, Z7
+	VMOVDQU64        832(AX), Z15
+	VPMADD52LUQ      Z15, Z10, Z3
+	VPMADD52LUQ      Z15, Z11, Z4
+	VPMADD52LUQ      Z15, Z12, Z5
+	VPMADD52LUQ      Z15, Z13, Z6
+	VPMADD52LUQ      Z15, Z14, Z7
+	VPMADD52HUQ      Z15, Z10, Z4
+	VPMADD52HUQ      Z15, Z11, Z5
+	VPMADD52HUQ      Z15, Z12, Z6
+	VPMADD52HUQ      Z15, Z13, Z7
+	VPXORQ           Z8, Z8, Z8
+	VPMADD52HUQ      Z15, Z14, Z8
+	VMOVDQU64        896(AX), Z15
+	VPMADD52LUQ      Z15, Z10, Z4
+	VPMADD52LUQ      Z15, Z11, Z5
+	VPMADD52LUQ      Z15, Z12, Z6
+	VPMADD52LUQ      Z15, Z13, Z7
+	VPMADD52LUQ      Z15, Z14, Z8
+	VPMADD52HUQ      Z15, Z10, Z5
+	VPMADD52HUQ      Z15, Z11, Z6
+	VPMADD52HUQ      Z15, Z12, Z7
+	VPMADD52HUQ      Z15, Z13, Z8
+	VPXORQ           Z9, Z9, Z9
+	VPMADD52HUQ      Z15, Z14, Z9
+	VPMADD52LUQ.BCST constants<>+56(SB), Z0, Z1
+	VPMADD52HUQ.BCST constants<>+56(SB), Z0, Z2
+	VPMADD52LUQ.BCST constants<>+64(SB), Z0, Z3
+	VPMADD52HUQ.BCST constants<>+64(SB), Z0, Z4
+	VPMADD52LUQ.BCST constants<>+72(SB), Z0, Z4
+	VPMADD52HUQ.BCST constants<>+72(SB), Z0, Z5
+	VPSRAQ           $0x34, Z0, Z10
+	VPADDQ           Z10, Z1, Z1
+	VPMADD52LUQ.BCST constants<>+56(SB), Z1, Z2
+	VPMADD52HUQ.BCST constants<>+56(SB), Z1, Z3
+	VPMADD52LUQ.BCST constants<>+64(SB), Z1, Z4
+	VPMADD52HUQ.BCST constants<>+64(SB), Z1, Z5
+	VPMADD52LUQ.BCST constants<>+72(SB), Z1, Z5
+	VPMADD52HUQ.BCST constants<>+72(SB), Z1, Z6
+	VPSRAQ           $0x34, Z1, Z10
+	VPADDQ           Z10, Z2, Z2
+	VPMADD52LUQ.BCST constants<>+56(SB), Z2, Z3
+	VPMADD52HUQ.BCST constants<>+56(SB), Z2, Z4
+	VPMADD52LUQ.BCST constants<>+64(SB), Z2, Z5
+	VPMADD52HUQ.BCST constants<>+64(SB), Z2, Z6
+	VPMADD52LUQ.BCST constants<>+72(SB), Z2, Z6
+	VPMADD52HUQ.BCST constants<>+72(SB), Z2, Z7
+	VPSRAQ           $0x34, Z2, Z10
+	VPADDQ           Z10, Z3, Z3
+	VPMADD52LUQ.BCST constants<>+56(SB), Z3, Z4
+	VPMADD52HUQ.BCST constants<>+56(SB), Z3, Z5
+	VPMADD52LUQ.BCST constants<>+64(SB), Z3, Z6
+	VPMADD52HUQ.BCST constants<>+64(SB), Z3, Z7
+	VPMADD52LUQ.BCST constants<>+72(SB), Z3, Z7
+	VPMADD52HUQ.BCST constants<>+72(SB), Z3, Z8
+	VPSRAQ           $0x34, Z3, Z10
+	VPADDQ           Z10, Z4, Z4
+	VPMADD52LUQ.BCST constants<>+56(SB), Z4, Z5
+	VPMADD52HUQ.BCST constants<>+56(SB), Z4, Z6
+	VPMADD52LUQ.BCST constants<>+64(SB), Z4, Z7
+	VPMADD52HUQ.BCST constants<>+64(SB), Z4, Z8
+	VPMADD52LUQ.BCST constants<>+72(SB), Z4, Z8
+	VPMADD52HUQ.BCST constants<>+72(SB), Z4, Z9
+	VPSRAQ           $0x34, Z4, Z10
+	VPADDQ           Z10, Z5, Z5
+	VPADDQ.BCST      constants<>+80(SB), Z5, Z5
+	VPSUBQ           1600(DI), Z5, Z5
+	VPADDQ.BCST      constants<>+88(SB), Z6, Z6
+	VPSUBQ           1664(DI), Z6, Z6
+	VPSUBQ           1728(DI), Z7, Z7
+	VPADDQ.BCST      constants<>+96(SB), Z8, Z8
+	VPSUBQ           1792(DI), Z8, Z8
+	VPADDQ.BCST      constants<>+104(SB), Z9, Z9
+	VPSUBQ           1856(DI), Z9, Z9
+	VPSRAQ           $0x30, Z9, Z10
+	VPXORQ           Z11, Z11, Z11
+	VPMAXSQ          Z11, Z10, Z10
+	VPERMQ           constants<>+432(SB), Z10, Z11
+	VPSUBQ           Z11, Z5, Z5
+	VPERMQ           constants<>+496(SB), Z10, Z11
+	VPSUBQ           Z11, Z6, Z6
+	VPERMQ           constants<>+240(SB), Z10, Z11
+	VPSUBQ           Z11, Z7, Z7
+	VPERMQ           constants<>+560(SB), Z10, Z11
+	VPSUBQ           Z11, Z8, Z8
+	VPERMQ           constants<>+624(SB), Z10, Z11
+	VPSUBQ           Z11, Z9, Z9
+	VPSRAQ           $0x34, Z5, Z10
+	VPADDQ           Z10, Z6, Z6
+	VPANDQ.BCST      constants<>+440(SB), Z5, Z5
+	VPSRAQ           $0x34, Z6, Z10
+	VPADDQ           Z10, Z7, Z7
+	VPANDQ.BCST      constants<>+440(SB), Z6, Z6
+	VPSRAQ           $0x34, Z7, Z10
+	VPADDQ           Z10, Z8, Z8
+	VPANDQ.BCST      constants<>+440(SB), Z7, Z7
+	VPSRAQ           $0x34, Z8, Z10
+	VPADDQ           Z10, Z9, Z9
+	VPANDQ.BCST      constants<>+440(SB), Z8, Z8
+	VMOVDQU64        Z5, 960(DI)
+	VMOVDQU64        Z6, 1024(DI)
+	VMOVDQU64        Z7, 1088(DI)
+	VMOVDQU64        Z8, 1152(DI)
+	VMOVDQU64        Z9, 1216(DI)
+	VZEROUPPER
+	RET
+
+// func p256ScaleADX(out *byte, inA *byte, inB *byte)
+// Requires: ADX, BMI2, CMOV
+TEXT ·p256ScaleADX(SB), $64-24
+	MOVQ    inB+16(FP), SI
+	MOVQ    (SI), DX
+	MULXQ   8(SI), R9, R10
+	MULXQ   16(SI), AX, R11
+	ADDQ    AX, R10
+	MULXQ   24(SI), AX, R12
+	ADCQ    AX, R11
+	ADCQ    $0x00, R12
+	MOVQ    8(SI), DX
+	XORL    CX, CX
+	MULXQ   16(SI), AX, BX
+	ADCXQ   AX, R11
+	ADOXQ   BX, R12
+	MULXQ   24(SI), AX, R13
+	ADCXQ   AX, R12
+	ADOXQ   CX, R13
+	ADCXQ   CX, R13
+	MOVQ    16(SI), DX
+	XORL    CX, CX
+	MULXQ   24(SI), AX, R14
+	ADCXQ   AX, R13
+	ADOXQ   CX, R14
+	ADCXQ   CX, R14
+	XORQ    R8, R8
+	XORQ    R15, R15
+	MOVQ    (SI), DX
+	MULXQ   DX, AX, BX
+	ADCXQ   R8, R8
+	ADOXQ   AX, R8
+	ADCXQ   R9, R9
+	ADOXQ   BX, R9
+	MOVQ    8(SI), DX
+	MULXQ   DX, AX, BX
+	ADCXQ   R10, R10
+	ADOXQ   AX, R10
+	ADCXQ   R11, R11
+	ADOXQ   BX, R11
+	MOVQ    16(SI), DX
+	MULXQ   DX, AX, BX
+	ADCXQ   R12, R12
+	ADOXQ   AX, R12
+	ADCXQ   R13, R13
+	ADOXQ   BX, R13
+	MOVQ    24(SI), DX
+	MULXQ   DX, AX, BX
+	ADCXQ   R14, R14
+	ADOXQ   AX, R14
+	ADCXQ   R15, R15
+	ADOXQ   BX, R15
+	MOVQ    R8, DX
+	XORL    CX, CX
+	MULXQ   constants<>+0(SB), AX, BX
+	ADCXQ   AX, R9
+	ADOXQ   BX, R10
+	ADCXQ   CX, R10
+	ADOXQ   CX, R11
+	MULXQ   constants<>+16(SB), AX, R8
+	ADCXQ   AX, R11
+	ADOXQ   CX, R8
+	ADCXQ   CX, R8
+	MOVQ    R9, DX
+	XORL    CX, CX
+	MULXQ   constants<>+0(SB), AX, BX
+	ADCXQ   AX, R10
+	ADOXQ   BX, R11
+	ADCXQ   CX, R11
+	ADOXQ   CX, R8
+	MULXQ   constants<>+16(SB), AX, R9
+	ADCXQ   AX, R8
+	ADOXQ   CX, R9
+	ADCXQ   CX, R9
+	MOVQ    R10, DX
+	XORL    CX, CX
+	MULXQ   constants<>+0(SB), AX, BX
+	ADCXQ   AX, R11
+	ADOXQ   BX, R8
+	ADCXQ   CX, R8
+	ADOXQ   CX, R9
+	MULXQ   constants<>+16(SB), AX, R10
+	ADCXQ   AX, R9
+	ADOXQ   CX, R10
+	ADCXQ   CX, R10
+	MOVQ    R11, DX
+	XORL    CX, CX
+	MULXQ   constants<>+0(SB), AX, BX
+	ADCXQ   AX, R8
+	ADOXQ   BX, R9
+	ADCXQ   CX, R9
+	ADOXQ   CX, R10
+	MULXQ   constants<>+16(SB), AX, R11
+	ADCXQ   AX, R10
+	ADOXQ   CX, R11
+	ADCXQ   CX, R11
+	XORL    CX, CX
+	ADDQ    R12, R8
+	ADCQ    R13, R9
+	ADCQ    R14, R10
+	ADCQ    R15, R11
+	ADCQ    $0x00, CX
+	MOVQ    R8, R12
+	MOVQ    R9, R13
+	MOVQ    R10, R14
+	MOVQ    R11, R15
+	SUBQ    constants<>+24(SB), R12
+	SBBQ    constants<>+32(SB), R13
+	SBBQ    constants<>+40(SB), R14
+	SBBQ    constants<>+48(SB), R15
+	SBBQ    $0x00, CX
+	CMOVQCC R12, R8
+	CMOVQCC R13, R9
+	CMOVQCC R14, R10
+	CMOVQCC R15, R11
+	MOVQ    R8, (SP)
+	MOVQ    R9, 8(SP)
+	MOVQ    R10, 16(SP)
+	MOVQ    R11, 24(SP)
+	MOVQ    inA+8(FP), SI
+	MOVQ    inB+16(FP), DI
+	MOVQ    32(SI), DX
+	MULXQ   (DI), R8, R9
+	MULXQ   8(DI), AX, R10
+	ADDQ    AX, R9
+	MULXQ   16(DI), AX, R11
+	ADCQ    AX, R10
+	MULXQ   24(DI), AX, R12
+	ADCQ    AX, R11
+	ADCQ    $0x00, R12
+	MOVQ    40(SI), DX
+	XORL    CX, CX
+	MULXQ   (DI), AX, BX
+	ADCXQ   AX, R9
+	ADOXQ   BX, R10
+	MULXQ   8(DI), AX, BX
+	ADCXQ   AX, R10
+	ADOXQ   BX, R11
+	MULXQ   16(DI), AX, BX
+	ADCXQ   AX, R11
+	ADOXQ   BX, R12
+	MULXQ   24(DI), AX, R13
+	ADCXQ   AX, R12
+	ADOXQ   CX, R13
+	ADCXQ   CX, R13
+	MOVQ    R8, DX
+	XORL    CX, CX
+	MULXQ   constants<>+0(SB), AX, BX
+	ADCXQ   AX, R9
+	ADOXQ   BX, R10
+	ADCXQ   CX, R10
+	ADOXQ   CX, R11
+	MULXQ   constants<>+16(SB), AX, R8
+	ADCXQ   AX, R11
+	ADOXQ   CX, R8
+	ADCXQ   CX, R8
+	MOVQ    48(SI), DX
+	XORL    CX, CX
+	MULXQ   (DI), AX, BX
+	ADCXQ   AX, R10
+	ADOXQ   BX, R11
+	MULXQ   8(DI), AX, BX
+	ADCXQ   AX, R11
+	ADOXQ   BX, R12
+	MULXQ   16(DI), AX, BX
+	ADCXQ   AX, R12
+	ADOXQ   BX, R13
+	MULXQ   24(DI), AX, R14
+	ADCXQ   AX, R13
+	ADOXQ   CX, R14
+	ADCXQ   CX, R14
+	MOVQ    R9, DX
+	XORL    CX, CX
+	MULXQ   constants<>+0(SB), AX, BX
+	ADCXQ   AX, R10
+	ADOXQ   BX, R11
+	ADCXQ   CX, R11
+	ADOXQ   CX, R8
+	MULXQ   constants<>+16(SB), AX, R9
+	ADCXQ   AX, R8
+	ADOXQ   CX, R9
+	ADCXQ   CX, R9
+	MOVQ    56(SI), DX
+	XORL    CX, CX
+	MULXQ   (DI), AX, BX
+	ADCXQ   AX, R11
+	ADOXQ   BX, R12
+	MULXQ   8(DI), AX, BX
+	ADCXQ   AX, R12
+	ADOXQ   BX, R13
+	MULXQ   16(DI), AX, BX
+	ADCXQ   AX, R13
+	ADOXQ   BX, R14
+	MULXQ   24(DI), AX, R15
+	ADCXQ   AX, R14
+	ADOXQ   CX, R15
+	ADCXQ   CX, R15
+	MOVQ    R10, DX
+	XORL    CX, CX
+	MULXQ   constants<>+0(SB), AX, BX
+	ADCXQ   AX, R11
+	ADOXQ   BX, R8
+	ADCXQ   CX, R8
+	ADOXQ   CX, R9
+	MULXQ   constants<>+16(SB), AX, R10
+	ADCXQ   AX, R9
+	ADOXQ   CX, R10
+	ADCXQ   CX, R10
+	MOVQ    R11, DX
+	XORL    CX, CX
+	MULXQ   constants<>+0(SB), AX, BX
+	ADCXQ   AX, R8
+	ADOXQ   BX, R9
+	ADCXQ   CX, R9
+	ADOXQ   CX, R10
+	MULXQ   constants<>+16(SB), AX, R11
+	ADCXQ   AX, R10
+	ADOXQ   CX, R11
+	ADCXQ   CX, R11
+	XORL    CX, CX
+	ADDQ    R12, R8
+	ADCQ    R13, R9
+	ADCQ    R14, R10
+	ADCQ    R15, R11
+	ADCQ    $0x00, CX
+	MOVQ    R8, R12
+	MOVQ    R9, R13
+	MOVQ    R10, R14
+	MOVQ    R11, R15
+	SUBQ    constants<>+24(SB), R12
+	SBBQ    constants<>+32(SB), R13
+	SBBQ    constants<>+40(SB), R14
+	SBBQ    constants<>+48(SB), R15
+	SBBQ    $0x00, CX
+	CMOVQCC R12, R8
+	CMOVQCC R13, R9
+	CMOVQCC R14, R10
+	CMOVQCC R15, R11
+	MOVQ    R8, 32(SP)
+	MOVQ    R9, 40(SP)
+	MOVQ    R10, 48(SP)
+	MOVQ    R11, 56(SP)
+	MOVQ    inA+8(FP), SI
+	MOVQ    (SI), DX
+	MULXQ   (SP), R8, R9
+	MULXQ   8(SP), AX, R10
+	ADDQ    AX, R9
+	MULXQ   16(SP), AX, R11
+	ADCQ    AX, R10
+	MULXQ   24(SP), AX, R12
+	ADCQ    AX, R11
+	ADCQ    $0x00, R12
+	MOVQ    8(SI), DX
+	XORL    CX, CX
+	MULXQ   (SP), AX, BX
+	ADCXQ   AX, R9
+	ADOXQ   BX, R10
+	MULXQ   8(SP), AX, BX
+	ADCXQ   AX, R10
+	ADOXQ   BX, R11
+	MULXQ   16(SP), AX, BX
+	ADCXQ   AX, R11
+	ADOXQ   BX, R12
+	MULXQ   24(SP), AX, R13
+	ADCXQ   AX, R12
+	ADOXQ   CX, R13
+	ADCXQ   CX, R13
+	MOVQ    R8, DX
+	XORL    CX, CX
+	MULXQ   constants<>+0(SB), AX, BX
+	ADCXQ   AX, R9
+	ADOXQ   BX, R10
+	ADCXQ   CX, R10
+	ADOXQ   CX, R11
+	MULXQ   constants<>+16(SB), AX, R8
+	ADCXQ   AX, R11
+	ADOXQ   CX, R8
+	ADCXQ   CX, R8
+	MOVQ    16(SI), DX
+	XORL    CX, CX
+	MULXQ   (SP), AX, BX
+	ADCXQ   AX, R10
+	ADOXQ   BX, R11
+	MULXQ   8(SP), AX, BX
+	ADCXQ   AX, R11
+	ADOXQ   BX, R12
+	MULXQ   16(SP), AX, BX
+	ADCXQ   AX, R12
+	ADOXQ   BX, R13
+	MULXQ   24(SP), AX, R14
+	ADCXQ   AX, R13
+	ADOXQ   CX, R14
+	ADCXQ   CX, R14
+	MOVQ    R9, DX
+	XORL    CX, CX
+	MULXQ   constants<>+0(SB), AX, BX
+	ADCXQ   AX, R10
+	ADOXQ   BX, R11
+	ADCXQ   CX, R11
+	ADOXQ   CX, R8
+	MULXQ   constants<>+16(SB), AX, R9
+	ADCXQ   AX, R8
+	ADOXQ   CX, R9
+	ADCXQ   CX, R9
+	MOVQ    24(SI), DX
+	XORL    CX, CX
+	MULXQ   (SP), AX, BX
+	ADCXQ   AX, R11
+	ADOXQ   BX, R12
+	MULXQ   8(SP), AX, BX
+	ADCXQ   AX, R12
+	ADOXQ   BX, R13
+	MULXQ   16(SP), AX, BX
+	ADCXQ   AX, R13
+	ADOXQ   BX, R14
+	MULXQ   24(SP), AX, R15
+	ADCXQ   AX, R14
+	ADOXQ   CX, R15
+	ADCXQ   CX, R15
+	MOVQ    R10, DX
+	XORL    CX, CX
+	MULXQ   constants<>+0(SB), AX, BX
+	ADCXQ   AX, R11
+	ADOXQ   BX, R8
+	ADCXQ   CX, R8
+	ADOXQ   CX, R9
+	MULXQ   constants<>+16(SB), AX, R10
+	ADCXQ   AX, R9
+	ADOXQ   CX, R10
+	ADCXQ   CX, R10
+	MOVQ    R11, DX
+	XORL    CX, CX
+	MULXQ   constants<>+0(SB), AX, BX
+	ADCXQ   AX, R8
+	ADOXQ   BX, R9
+	ADCXQ   CX, R9
+	ADOXQ   CX, R10
+	MULXQ   constants<>+16(SB), AX, R11
+	ADCXQ   AX, R10
+	ADOXQ   CX, R11
+	ADCXQ   CX, R11
+	XORL    CX, CX
+	ADDQ    R12, R8
+	ADCQ    R13, R9
+	ADCQ    R14, R10
+	ADCQ    R15, R11
+	ADCQ    $0x00, CX
+	MOVQ    R8, R12
+	MOVQ    R9, R13
+	MOVQ    R10, R14
+	MOVQ    R11, R15
+	SUBQ    constants<>+24(SB), R12
+	SBBQ    constants<>+32(SB), R13
+	SBBQ    constants<>+40(SB), R14
+	SBBQ    constants<>+48(SB), R15
+	SBBQ    $0x00, CX
+	CMOVQCC R12, R8
+	CMOVQCC R13, R9
+	CMOVQCC R14, R10
+	CMOVQCC R15, R11
+	MOVQ    out+0(FP), DI
+	MOVQ    R8, (DI)
+	MOVQ    R9, 8(DI)
+	MOVQ    R10, 16(DI)
+	MOVQ    R11, 24(DI)
+	MOVQ    32(SP), DX
+	MULXQ   (SP), R8, R9
+	MULXQ   8(SP), AX, R10
+	ADDQ    AX, R9
+	MULXQ   16(SP), AX, R11
+	ADCQ    AX, R10
+	MULXQ   24(SP), AX, R12
+	ADCQ    AX, R11
+	ADCQ    $0x00, R12
+	MOVQ    40(SP), DX
+	XORL    CX, CX
+	MULXQ   (SP), AX, BX
+	ADCXQ   AX, R9
+	ADOXQ   BX, R10
+	MULXQ   8(SP), AX, BX
+	ADCXQ   AX, R10
+	ADOXQ   BX, R11
+	MULXQ   16(SP), AX, BX
+	ADCXQ   AX, R11
+	ADOXQ   BX, R12
+	MULXQ   24(SP), AX, R13
+	ADCXQ   AX, R12
+	ADOXQ   CX, R13
+	ADCXQ   CX, R13
+	MOVQ    R8, DX
+	XORL    CX, CX
+	MULXQ   constants<>+0(SB), AX, BX
+	ADCXQ   AX, R9
+	ADOXQ   BX, R10
+	ADCXQ   CX, R10
+	ADOXQ   CX, R11
+	MULXQ   constants<>+16(SB), AX, R8
+	ADCXQ   AX, R11
+	ADOXQ   CX, R8
+	ADCXQ   CX, R8
+	MOVQ    48(SP), DX
+	XORL    CX, CX
+	MULXQ   (SP), AX, BX
+	ADCXQ   AX, R10
+	ADOXQ   BX, R11
+	MULXQ   8(SP), AX, BX
+	ADCXQ   AX, R11
+	ADOXQ   BX, R12
+	MULXQ   16(SP), AX, BX
+	ADCXQ   AX, R12
+	ADOXQ   BX, R13
+	MULXQ   24(SP), AX, R14
+	ADCXQ   AX, R13
+	ADOXQ   CX, R14
+	ADCXQ   CX, R14
+	MOVQ    R9, DX
+	XORL    CX, CX
+	MULXQ   constants<>+0(SB), AX, BX
+	ADCXQ   AX, R10
+	ADOXQ   BX, R11
+	ADCXQ   CX, R11
+	ADOXQ   CX, R8
+	MULXQ   constants<>+16(SB), AX, R9
+	ADCXQ   AX, R8
+	ADOXQ   CX, R9
+	ADCXQ   CX, R9
+	MOVQ    56(SP), DX
+	XORL    CX, CX
+	MULXQ   (SP), AX, BX
+	ADCXQ   AX, R11
+	ADOXQ   BX, R12
+	MULXQ   8(SP), AX, BX
+	ADCXQ   AX, R12
+	ADOXQ   BX, R13
+	MULXQ   16(SP), AX, BX
+	ADCXQ   AX, R13
+	ADOXQ   BX, R14
+	MULXQ   24(SP), AX, R15
+	ADCXQ   AX, R14
+	ADOXQ   CX, R15
+	ADCXQ   CX, R15
+	MOVQ    R10, DX
+	XORL    CX, CX
+	MULXQ   constants<>+0(SB), AX, BX
+	ADCXQ   AX, R11
+	ADOXQ   BX, R8
+	ADCXQ   CX, R8
+	ADOXQ   CX, R9
+	MULXQ   constants<>+16(SB), AX, R10
+	ADCXQ   AX, R9
+	ADOXQ   CX, R10
+	ADCXQ   CX, R10
+	MOVQ    R11, DX
+	XORL    CX, CX
+	MULXQ   constants<>+0(SB), AX, BX
+	ADCXQ   AX, R8
+	ADOXQ   BX, R9
+	ADCXQ   CX, R9
+	ADOXQ   CX, R10
+	MULXQ   constants<>+16(SB), AX, R11
+	ADCXQ   AX, R10
+	ADOXQ   CX, R11
+	ADCXQ   CX, R11
+	XORL    CX, CX
+	ADDQ    R12, R8
+	ADCQ    R13, R9
+	ADCQ    R14, R10
+	ADCQ    R15, R11
+	ADCQ    $0x00, CX
+	MOVQ    R8, R12
+	MOVQ    R9, R13
+	MOVQ    R10, R14
+	MOVQ    R11, R15
+	SUBQ    constants<>+24(SB), R12
+	SBBQ    constants<>+32(SB), R13
+	SBBQ    constants<>+40(SB), R14
+	SBBQ    constants<>+48(SB), R15
+	SBBQ    $0x00, CX
+	CMOVQCC R12, R8
+	CMOVQCC R13, R9
+	CMOVQCC R14, R10
+	CMOVQCC R15, R11
+	MOVQ    out+0(FP), DI
+	MOVQ    R8, 32(DI)
+	MOVQ    R9, 40(DI)
+	MOVQ    R10, 48(DI)
+	MOVQ    R11, 56(DI)
+	RET
+
+// func p256ScaleIFMA(out *byte, inA *byte, inB *byte)
+// Requires: AVX, AVX512F, AVX512IFMA
+TEXT ·p256ScaleIFMA(SB), $704-24
+	MOVQ             out+0(FP), DI
+	MOVQ             inA+8(FP), SI
+	MOVQ             inB+16(FP), DX
+	LEAQ             63(SP), AX
+	ANDQ             $-64, AX
+	VMOVDQU64        (DX), Z10
+	VMOVDQU64        320(SI), Z26
+	VMOVDQU64        384(SI), Z27
+	VMOVDQU64        64(DX), Z11
+	VMOVDQU64        448(SI), Z28
+	VMOVDQU64        128(DX), Z12
+	VMOVDQU64        512(SI), Z29
+	VMOVDQU64        192(DX), Z13
+	VMOVDQU64        576(SI), Z30
+	VMOVDQU64        256(DX), Z14
+	VMOVDQU64        (DX), Z31
+	VPXORQ           Z1, Z1, Z1
+	VPXORQ           Z16, Z16, Z16
+	VPMADD52LUQ      Z31, Z26, Z16
+	VPMADD52LUQ      Z11, Z10, Z1
+	VPXORQ           Z17, Z17, Z17
+	VPXORQ           Z2, Z2, Z2
+	VPMADD52LUQ      Z31, Z27, Z17
+	VPMADD52HUQ      Z11, Z10, Z2
+	VPXORQ           Z18, Z18, Z18
+	VPMADD52LUQ      Z12, Z10, Z2
+	VPMADD52LUQ      Z31, Z28, Z18
+	VPXORQ           Z3, Z3, Z3
+	VPXORQ           Z19, Z19, Z19
+	VPMADD52LUQ      Z12, Z11, Z3
+	VPMADD52LUQ      Z31, Z29, Z19
+	VPXORQ           Z20, Z20, Z20
+	VPMADD52HUQ      Z12, Z10, Z3
+	VPMADD52LUQ      Z31, Z30, Z20
+	VPXORQ           Z4, Z4, Z4
+	VPMADD52HUQ      Z31, Z26, Z17
+	VPMADD52HUQ      Z12, Z11, Z4
+	VPMADD52HUQ      Z31, Z27, Z18
+	VPMADD52LUQ      Z13, Z10, Z3
+	VPMADD52HUQ      Z31, Z28, Z19
+	VPMADD52LUQ      Z13, Z11, Z4
+	VPMADD52HUQ      Z31, Z29, Z20
+	VPXORQ           Z5, Z5, Z5
+	VPXORQ           Z21, Z21, Z21
+	VPMADD52HUQ      Z31, Z30, Z21
+	VPMADD52LUQ      Z13, Z12, Z5
+	VMOVDQU64        64(DX), Z31
+	VPMADD52HUQ      Z13, Z10, Z4
+	VPMADD52LUQ      Z31, Z26, Z17
+	VPMADD52HUQ      Z13, Z11, Z5
+	VPMADD52LUQ      Z31, Z27, Z18
+	VPXORQ           Z6, Z6, Z6
+	VPMADD52LUQ      Z31, Z28, Z19
+	VPMADD52HUQ      Z13, Z12, Z6
+	VPMADD52LUQ      Z31, Z29, Z20
+	VPMADD52LUQ      Z14, Z10, Z4
+	VPMADD52LUQ      Z31, Z30, Z21
+	VPMADD52HUQ      Z31, Z26, Z18
+	VPMADD52LUQ      Z14, Z11, Z5
+	VPMADD52HUQ      Z31, Z27, Z19
+	VPMADD52LUQ      Z14, Z12, Z6
+	VPMADD52HUQ      Z31, Z28, Z20
+	VPXORQ           Z7, Z7, Z7
+	VPMADD52HUQ      Z31, Z29, Z21
+	VPMADD52LUQ      Z14, Z13, Z7
+	VPXORQ           Z22, Z22, Z22
+	VPMADD52HUQ      Z14, Z10, Z5
+	VPMADD52HUQ      Z31, Z30, Z22
+	VPMADD52HUQ      Z14, Z11, Z6
+	VMOVDQU64        128(DX), Z31
+	VPMADD52LUQ      Z31, Z26, Z18
+	VPMADD52HUQ      Z14, Z12, Z7
+	VPMADD52LUQ      Z31, Z27, Z19
+	VPXORQ           Z8, Z8, Z8
+	VPMADD52LUQ      Z31, Z28, Z20
+	VPMADD52HUQ      Z14, Z13, Z8
+	VPMADD52LUQ      Z31, Z29, Z21
+	VPADDQ           Z1, Z1, Z1
+	VPMADD52LUQ      Z31, Z30, Z22
+	VPADDQ           Z2, Z2, Z2
+	VPMADD52HUQ      Z31, Z26, Z19
+	VPADDQ           Z3, Z3, Z3
+	VPMADD52HUQ      Z31, Z27, Z20
+	VPMADD52HUQ      Z31, Z28, Z21
+	VPADDQ           Z4, Z4, Z4
+	VPMADD52HUQ      Z31, Z29, Z22
+	VPADDQ           Z5, Z5, Z5
+	VPXORQ           Z23, Z23, Z23
+	VPADDQ           Z6, Z6, Z6
+	VPMADD52HUQ      Z31, Z30, Z23
+	VPADDQ           Z7, Z7, Z7
+	VMOVDQU64        192(DX), Z31
+	VPADDQ           Z8, Z8, Z8
+	VPMADD52LUQ      Z31, Z26, Z19
+	VPXORQ           Z0, Z0, Z0
+	VPMADD52LUQ      Z31, Z27, Z20
+	VPMADD52LUQ      Z31, Z28, Z21
+	VPMADD52LUQ      Z10, Z10, Z0
+	VPMADD52LUQ      Z31, Z29, Z22
+	VPMADD52HUQ      Z10, Z10, Z1
+	VPMADD52LUQ      Z31, Z30, Z23
+	VPMADD52LUQ      Z11, Z11, Z2
+	VPMADD52HUQ      Z31, Z26, Z20
+	VPMADD52HUQ      Z11, Z11, Z3
+	VPMADD52HUQ      Z31, Z27, Z21
+	VPMADD52LUQ      Z12, Z12, Z4
+	VPMADD52HUQ      Z31, Z28, Z22
+	VPMADD52HUQ      Z12, Z12, Z5
+	VPMADD52HUQ      Z31, Z29, Z23
+	VPXORQ           Z24, Z24, Z24
+	VPMADD52LUQ      Z13, Z13, Z6
+	VPMADD52HUQ      Z31, Z30, Z24
+	VPMADD52HUQ      Z13, Z13, Z7
+	VMOVDQU64        256(DX), Z31
+	VPMADD52LUQ      Z14, Z14, Z8
+	VPMADD52LUQ      Z31, Z26, Z20
+	VPXORQ           Z9, Z9, Z9
+	VPMADD52LUQ      Z31, Z27, Z21
+	VPMADD52HUQ      Z14, Z14, Z9
+	VPMADD52LUQ      Z31, Z28, Z22
+	VPMADD52LUQ.BCST constants<>+56(SB), Z0, Z1
+	VPMADD52LUQ      Z31, Z29, Z23
+	VPMADD52LUQ      Z31, Z30, Z24
+	VPMADD52HUQ.BCST constants<>+56(SB), Z0, Z2
+	VPMADD52HUQ      Z31, Z26, Z21
+	VPMADD52LUQ.BCST constants<>+64(SB), Z0, Z3
+	VPMADD52HUQ      Z31, Z27, Z22
+	VPMADD52HUQ.BCST constants<>+64(SB), Z0, Z4
+	VPMADD52HUQ      Z31, Z28, Z23
+	VPMADD52LUQ.BCST constants<>+72(SB), Z0, Z4
+	VPMADD52HUQ      Z31, Z29, Z24
+	VPMADD52HUQ.BCST constants<>+72(SB), Z0, Z5
+	VPXORQ           Z25, Z25, Z25
+	VPSRAQ           $0x34, Z0, Z10
+	VPMADD52HUQ      Z31, Z30, Z25
+	VPMADD52LUQ.BCST constants<>+56(SB), Z16, Z17
+	VPADDQ           Z10, Z1, Z1
+	VPMADD52HUQ.BCST constants<>+56(SB), Z16, Z18
+	VPMADD52LUQ.BCST constants<>+56(SB), Z1, Z2
+	VPMADD52LUQ.BCST constants<>+64(SB), Z16, Z19
+	VPMADD52HUQ.BCST constants<>+56(SB), Z1, Z3
+	VPMADD52HUQ.BCST constants<>+64(SB), Z16, Z20
+	VPMADD52LUQ.BCST constants<>+64(SB), Z1, Z4
+	VPMADD52LUQ.BCST constants<>+72(SB), Z16, Z20
+	VPMADD52HUQ.BCST constants<>+64(SB), Z1, Z5
+	VPMADD52HUQ.BCST constants<>+72(SB), Z16, Z21
+	VPMADD52LUQ.BCST constants<>+72(SB), Z1, Z5
+	VPSRAQ           $0x34, Z16, Z26
+	VPADDQ           Z26, Z17, Z17
+	VPMADD52HUQ.BCST constants<>+72(SB), Z1, Z6
+	VPMADD52LUQ.BCST constants<>+56(SB), Z17, Z18
+	VPSRAQ           $0x34, Z1, Z10
+	VPMADD52HUQ.BCST constants<>+56(SB), Z17, Z19
+	VPADDQ           Z10, Z2, Z2
+	VPMADD52LUQ.BCST constants<>+64(SB), Z17, Z20
+	VPMADD52LUQ.BCST constants<>+56(SB), Z2, Z3
+	VPMADD52HUQ.BCST constants<>+64(SB), Z17, Z21
+	VPMADD52HUQ.BCST constants<>+56(SB), Z2, Z4
+	VPMADD52LUQ.BCST constants<>+72(SB), Z17, Z21
+	VPMADD52LUQ.BCST constants<>+64(SB), Z2, Z5
+	VPMADD52HUQ.BCST constants<>+72(SB), Z17, Z22
+	VPSRAQ           $0x34, Z17, Z26
+	VPMADD52HUQ.BCST constants<>+64(SB), Z2, Z6
+	VPADDQ           Z26, Z18, Z18
+	VPMADD52LUQ.BCST constants<>+72(SB), Z2, Z6
+	VPMADD52LUQ.BCST constants<>+56(SB), Z18, Z19
+	VPMADD52HUQ.BCST constants<>+72(SB), Z2, Z7
+	VPMADD52HUQ.BCST constants<>+56(SB), Z18, Z20
+	VPSRAQ           $0x34, Z2, Z10
+	VPMADD52LUQ.BCST constants<>+64(SB), Z18, Z21
+	VPADDQ           Z10, Z3, Z3
+	VPMADD52HUQ.BCST constants<>+64(SB), Z18, Z22
+	VPMADD52LUQ.BCST constants<>+56(SB), Z3, Z4
+	VPMADD52LUQ.BCST constants<>+72(SB), Z18, Z22
+	VPMADD52HUQ.BCST constants<>+72(SB), Z18, Z23
+	VPMADD52HUQ.BCST constants<>+56(SB), Z3, Z5
+	VPSRAQ           $0x34, Z18, Z26
+	VPMADD52LUQ.BCST constants<>+64(SB), Z3, Z6
+	VPADDQ           Z26, Z19, Z19
+	VPMADD52HUQ.BCST constants<>+64(SB), Z3, Z7
+	VPMADD52LUQ.BCST constants<>+56(SB), Z19, Z20
+	VPMADD52LUQ.BCST constants<>+72(SB), Z3, Z7
+	VPMADD52HUQ.BCST constants<>+56(SB), Z19, Z21
+	VPMADD52HUQ.BCST constants<>+72(SB), Z3, Z8
+	VPMADD52LUQ.BCST constants<>+64(SB), Z19, Z22
+	VPSRAQ           $0x34, Z3, Z10
+	VPMADD52HUQ.BCST constants<>+64(SB), Z19, Z23
+	VPMADD52LUQ.BCST constants<>+72(SB), Z19, Z23
+	VPADDQ           Z10, Z4, Z4
+	VPMADD52HUQ.BCST constants<>+72(SB), Z19, Z24
+	VPMADD52LUQ.BCST constants<>+56(SB), Z4, Z5
+	VPSRAQ           $0x34, Z19, Z26
+	VPMADD52HUQ.BCST constants<>+56(SB), Z4, Z6
+	VPADDQ           Z26, Z20, Z20
+	VPMADD52LUQ.BCST constants<>+64(SB), Z4, Z7
+	VPMADD52LUQ.BCST constants<>+56(SB), Z20, Z21
+	VPMADD52HUQ.BCST constants<>+64(SB), Z4, Z8
+	VPMADD52HUQ.BCST constants<>+56(SB), Z20, Z22
+	VPMADD52LUQ.BCST constants<>+72(SB), Z4, Z8
+	VPMADD52LUQ.BCST constants<>+64(SB), Z20, Z23
+	VPMADD52HUQ.BCST constants<>+64(SB), Z20, Z24
+	VPMADD52HUQ.BCST constants<>+72(SB), Z4, Z9
+	VPMADD52LUQ.BCST constants<>+72(SB), Z20, Z24
+	VPSRAQ           $0x34, Z4, Z10
+	VPMADD52HUQ.BCST constants<>+72(SB), Z20, Z25
+	VPADDQ           Z10, Z5, Z5
+	VPSRAQ           $0x34, Z20, Z26
+	VPSRAQ           $0x34, Z5, Z10
+	VPADDQ           Z26, Z21, Z21
+	VPADDQ           Z10, Z6, Z6
+	VPSRAQ           $0x34, Z21, Z26
+	VPSRAQ           $0x34, Z6, Z10
+	VPADDQ           Z26, Z22, Z22
+	VPSRAQ           $0x34, Z22, Z26
+	VPADDQ           Z10, Z7, Z7
+	VPADDQ           Z26, Z23, Z23
+	VPSRAQ           $0x34, Z7, Z10
+	VPSRAQ           $0x34, Z23, Z26
+	VPADDQ           Z10, Z8, Z8
+	VPADDQ           Z26, Z24, Z24
+	VPSRAQ           $0x34, Z8, Z10
+	VPSRAQ           $0x34, Z24, Z26
+	VPADDQ           Z10, Z9, Z9
+	VPADDQ           Z26, Z25, Z25
+	VMOVDQU64        Z5, (AX)
+	VMOVDQU64        Z21, 320(AX)
+	VMOVDQU64        Z6, 64(AX)
+	VMOVDQU64        Z22, 384(AX)
+	VMOVDQU64        Z7, 128(AX)
+	VMOVDQU64        Z23, 448(AX)
+	VMOVDQU64        Z8, 192(AX)
+	VMOVDQU64        Z24, 512(AX)
+	VMOVDQU64        Z9, 256(AX)
+	VMOVDQU64        Z25, 576(AX)
+	VMOVDQU64        (SI), Z10
+	VMOVDQU64        320(AX), Z26
+	VMOVDQU64        64(SI), Z11
+	VMOVDQU64        384(AX), Z27
+	VMOVDQU64        128(SI), Z12
+	VMOVDQU64        448(AX), Z28
+	VMOVDQU64        192(SI), Z13
+	VMOVDQU64        512(AX), Z29
+	VMOVDQU64        256(SI), Z14
+	VMOVDQU64        576(AX), Z30
+	VMOVDQU64        (AX), Z15
+	VMOVDQU64        (AX), Z31
+	VPXORQ           Z0, Z0, Z0
+	VPXORQ           Z16, Z16, Z16
+	VPMADD52LUQ      Z15, Z10, Z0
+	VPMADD52LUQ      Z31, Z26, Z16
+	VPXORQ           Z1, Z1, Z1
+	VPXORQ           Z17, Z17, Z17
+	VPMADD52LUQ      Z15, Z11, Z1
+	VPMADD52LUQ      Z31, Z27, Z17
+	VPXORQ           Z2, Z2, Z2
+	VPXORQ           Z18, Z18, Z18
+	VPMADD52LUQ      Z15, Z12, Z2
+	VPMADD52LUQ      Z31, Z28, Z18
+	VPXORQ           Z3, Z3, Z3
+	VPXORQ           Z19, Z19, Z19
+	VPMADD52LUQ      Z15, Z13, Z3
+	VPMADD52LUQ      Z31, Z29, Z19
+	VPXORQ           Z4, Z4, Z4
+	VPXORQ           Z20, Z20, Z20
+	VPMADD52LUQ      Z15, Z14, Z4
+	VPMADD52LUQ      Z31, Z30, Z20
+	VPMADD52HUQ      Z15, Z10, Z1
+	VPMADD52HUQ      Z31, Z26, Z17
+	VPMADD52HUQ      Z15, Z11, Z2
+	VPMADD52HUQ      Z31, Z27, Z18
+	VPMADD52HUQ      Z15, Z12, Z3
+	VPMADD52HUQ      Z31, Z28, Z19
+	VPMADD52HUQ      Z15, Z13, Z4
+	VPMADD52HUQ      Z31, Z29, Z20
+	VPXORQ           Z5, Z5, Z5
+	VPXORQ           Z21, Z21, Z21
+	VPMADD52HUQ      Z15, Z14, Z5
+	VPMADD52HUQ      Z31, Z30, Z21
+	VMOVDQU64        64(AX), Z15
+	VMOVDQU64        64(AX), Z31
+	VPMADD52LUQ      Z15, Z10, Z1
+	VPMADD52LUQ      Z31, Z26, Z17
+	VPMADD52LUQ      Z15, Z11, Z2
+	VPMADD52LUQ      Z31, Z27, Z18
+	VPMADD52LUQ      Z15, Z12, Z3
+	VPMADD52LUQ      Z31, Z28, Z19
+	VPMADD52LUQ      Z15, Z13, Z4
+	VPMADD52LUQ      Z31, Z29, Z20
+	VPMADD52LUQ      Z15, Z14, Z5
+	VPMADD52LUQ      Z31, Z30, Z21
+	VPMADD52HUQ      Z15, Z10, Z2
+	VPMADD52HUQ      Z31, Z26, Z18
+	VPMADD52HUQ      Z15, Z11, Z3
+	VPMADD52HUQ      Z31, Z27, Z19
+	VPMADD52HUQ      Z15, Z12, Z4
+	VPMADD52HUQ      Z31, Z28, Z20
+	VPMADD52HUQ      Z15, Z13, Z5
+	VPMADD52HUQ      Z31, Z29, Z21
+	VPXORQ           Z6, Z6, Z6
+	VPXORQ           Z22, Z22, Z22
+	VPMADD52HUQ      Z15, Z14, Z6
+	VPMADD52HUQ      Z31, Z30, Z22
+	VMOVDQU64        128(AX), Z15
+	VMOVDQU64        128(AX), Z31
+	VPMADD52LUQ      Z15, Z10, Z2
+	VPMADD52LUQ      Z31, Z26, Z18
+	VPMADD52LUQ      Z15, Z11, Z3
+	VPMADD52LUQ      Z31, Z27, Z19
+	VPMADD52LUQ      Z15, Z12, Z4
+	VPMADD52LUQ      Z31, Z28, Z20
+	VPMADD52LUQ      Z15, Z13, Z5
+	VPMADD52LUQ      Z31, Z29, Z21
+	VPMADD52LUQ      Z15, Z14, Z6
+	VPMADD52LUQ      Z31, Z30, Z22
+	VPMADD52HUQ      Z15, Z10, Z3
+	VPMADD52HUQ      Z31, Z26, Z19
+	VPMADD52HUQ      Z15, Z11, Z4
+	VPMADD52HUQ      Z31, Z27, Z20
+	VPMADD52HUQ      Z15, Z12, Z5
+	VPMADD52HUQ      Z31, Z28, Z21
+	VPMADD52HUQ      Z15, Z13, Z6
+	VPMADD52HUQ      Z31, Z29, Z22
+	VPXORQ           Z7, Z7, Z7
+	VPXORQ           Z23, Z23, Z23
+	VPMADD52HUQ      Z15, Z14, Z7
+	VPMADD52HUQ      Z31, Z30, Z23
+	VMOVDQU64        192(AX), Z15
+	VMOVDQU64        192(AX), Z31
+	VPMADD52LUQ      Z15, Z10, Z3
+	VPMADD52LUQ      Z31, Z26, Z19
+	VPMADD52LUQ      Z15, Z11, Z4
+	VPMADD52LUQ      Z31, Z27, Z20
+	VPMADD52LUQ      Z15, Z12, Z5
+	VPMADD52LUQ      Z31, Z28, Z21
+	VPMADD52LUQ      Z15, Z13, Z6
+	VPMADD52LUQ      Z31, Z29, Z22
+	VPMADD52LUQ      Z15, Z14, Z7
+	VPMADD52LUQ      Z31, Z30, Z23
+	VPMADD52HUQ      Z15, Z10, Z4
+	VPMADD52HUQ      Z31, Z26, Z20
+	VPMADD52HUQ      Z15, Z11, Z5
+	VPMADD52HUQ      Z31, Z27, Z21
+	VPMADD52HUQ      Z15, Z12, Z6
+	VPMADD52HUQ      Z31, Z28, Z22
+	VPMADD52HUQ      Z15, Z13, Z7
+	VPMADD52HUQ      Z31, Z29, Z23
+	VPXORQ           Z8, Z8, Z8
+	VPXORQ           Z24, Z24, Z24
+	VPMADD52HUQ      Z15, Z14, Z8
+	VPMADD52HUQ      Z31, Z30, Z24
+	VMOVDQU64        256(AX), Z15
+	VMOVDQU64        256(AX), Z31
+	VPMADD52LUQ      Z15, Z10, Z4
+	VPMADD52LUQ      Z31, Z26, Z20
+	VPMADD52LUQ      Z15, Z11, Z5
+	VPMADD52LUQ      Z31, Z27, Z21
+	VPMADD52LUQ      Z15, Z12, Z6
+	VPMADD52LUQ      Z31, Z28, Z22
+	VPMADD52LUQ      Z15, Z13, Z7
+	VPMADD52LUQ      Z31, Z29, Z23
+	VPMADD52LUQ      Z15, Z14, Z8
+	VPMADD52LUQ      Z31, Z30, Z24
+	VPMADD52HUQ      Z15, Z10, Z5
+	VPMADD52HUQ      Z31, Z26, Z21
+	VPMADD52HUQ      Z15, Z11, Z6
+	VPMADD52HUQ      Z31, Z27, Z22
+	VPMADD52HUQ      Z15, Z12, Z7
+	VPMADD52HUQ      Z31, Z28, Z23
+	VPMADD52HUQ      Z15, Z13, Z8
+	VPMADD52HUQ      Z31, Z29, Z24
+	VPXORQ           Z9, Z9, Z9
+	VPXORQ           Z25, Z25, Z25
+	VPMADD52HUQ      Z15, Z14, Z9
+	VPMADD52HUQ      Z31, Z30, Z25
+	VPMADD52LUQ.BCST constants<>+56(SB), Z0, Z1
+	VPMADD52LUQ.BCST constants<>+56(SB), Z16, Z17
+	VPMADD52HUQ.BCST constants<>+56(SB), Z0, Z2
+	VPMADD52HUQ.BCST constants<>+56(SB), Z16, Z18
+	VPMADD52LUQ.BCST constants<>+64(SB), Z0, Z3
+	VPMADD52LUQ.BCST constants<>+64(SB), Z16, Z19
+	VPMADD52HUQ.BCST constants<>+64(SB), Z0, Z4
+	VPMADD52HUQ.BCST constants<>+64(SB), Z16, Z20
+	VPMADD52LUQ.BCST constants<>+72(SB), Z0, Z4
+	VPMADD52LUQ.BCST constants<>+72(SB), Z16, Z20
+	VPMADD52HUQ.BCST constants<>+72(SB), Z0, Z5
+	VPMADD52HUQ.BCST constants<>+72(SB), Z16, Z21
+	VPSRAQ           $0x34, Z0, Z10
+	VPSRAQ           $0x34, Z16, Z26
+	VPADDQ           Z10, Z1, Z1
+	VPADDQ           Z26, Z17, Z17
+	VPMADD52LUQ.BCST constants<>+56(SB), Z1, Z2
+	VPMADD52LUQ.BCST constants<>+56(SB), Z17, Z18
+	VPMADD52HUQ.BCST constants<>+56(SB), Z1, Z3
+	VPMADD52HUQ.BCST constants<>+56(SB), Z17, Z19
+	VPMADD52LUQ.BCST constants<>+64(SB), Z1, Z4
+	VPMADD52LUQ.BCST constants<>+64(SB), Z17, Z20
+	VPMADD52HUQ.BCST constants<>+64(SB), Z1, Z5
+	VPMADD52HUQ.BCST constants<>+64(SB), Z17, Z21
+	VPMADD52LUQ.BCST constants<>+72(SB), Z1, Z5
+	VPMADD52LUQ.BCST constants<>+72(SB), Z17, Z21
+	VPMADD52HUQ.BCST constants<>+72(SB), Z1, Z6
+	VPMADD52HUQ.BCST constants<>+72(SB), Z17, Z22
+	VPSRAQ           $0x34, Z1, Z10
+	VPSRAQ           $0x34, Z17, Z26
+	VPADDQ           Z10, Z2, Z2
+	VPADDQ           Z26, Z18, Z18
+	VPMADD52LUQ.BCST constants<>+56(SB), Z2, Z3
+	VPMADD52LUQ.BCST constants<>+56(SB), Z18, Z19
+	VPMADD52HUQ.BCST constants<>+56(SB), Z2, Z4
+	VPMADD52HUQ.BCST constants<>+56(SB), Z18, Z20
+	VPMADD52LUQ.BCST constants<>+64(SB), Z2, Z5
+	VPMADD52LUQ.BCST constants<>+64(SB), Z18, Z21
+	VPMADD52HUQ.BCST constants<>+64(SB), Z2, Z6
+	VPMADD52HUQ.BCST constants<>+64(SB), Z18, Z22
+	VPMADD52LUQ.BCST constants<>+72(SB), Z2, Z6
+	VPMADD52LUQ.BCST constants<>+72(SB), Z18, Z22
+	VPMADD52HUQ.BCST constants<>+72(SB), Z2, Z7
+	VPMADD52HUQ.BCST constants<>+72(SB), Z18, Z23
+	VPSRAQ           $0x34, Z2, Z10
+	VPSRAQ           $0x34, Z18, Z26
+	VPADDQ           Z10, Z3, Z3
+	VPADDQ           Z26, Z19, Z19
+	VPMADD52LUQ.BCST constants<>+56(SB), Z3, Z4
+	VPMADD52LUQ.BCST constants<>+56(SB), Z19, Z20
+	VPMADD52HUQ.BCST constants<>+56(SB), Z3, Z5
+	VPMADD52HUQ.BCST constants<>+56(SB), Z19, Z21
+	VPMADD52LUQ.BCST constants<>+64(SB), Z3, Z6
+	VPMADD52LUQ.BCST constants<>+64(SB), Z19, Z22
+	VPMADD52HUQ.BCST constants<>+64(SB), Z3, Z7
+	VPMADD52HUQ.BCST constants<>+64(SB), Z19, Z23
+	VPMADD52LUQ.BCST constants<>+72(SB), Z3, Z7
+	VPMADD52LUQ.BCST constants<>+72(SB), Z19, Z23
+	VPMADD52HUQ.BCST constants<>+72(SB), Z3, Z8
+	VPMADD52HUQ.BCST constants<>+72(SB), Z19, Z24
+	VPSRAQ           $0x34, Z3, Z10
+	VPSRAQ           $0x34, Z19, Z26
+	VPADDQ           Z10, Z4, Z4
+	VPADDQ           Z26, Z20, Z20
+	VPMADD52LUQ.BCST constants<>+56(SB), Z4, Z5
+	VPMADD52LUQ.BCST constants<>+56(SB), Z20, Z21
+	VPMADD52HUQ.BCST constants<>+56(SB), Z4, Z6
+	VPMADD52HUQ.BCST constants<>+56(SB), Z20, Z22
+	VPMADD52LUQ.BCST constants<>+64(SB), Z4, Z7
+	VPMADD52LUQ.BCST constants<>+64(SB), Z20, Z23
+	VPMADD52HUQ.BCST constants<>+64(SB), Z4, Z8
+	VPMADD52HUQ.BCST constants<>+64(SB), Z20, Z24
+	VPMADD52LUQ.BCST constants<>+72(SB), Z4, Z8
+	VPMADD52LUQ.BCST constants<>+72(SB), Z20, Z24
+	VPMADD52HUQ.BCST constants<>+72(SB), Z4, Z9
+	VPMADD52HUQ.BCST constants<>+72(SB), Z20, Z25
+	VPSRAQ           $0x34, Z4, Z10
+	VPSRAQ           $0x34, Z20, Z26
+	VPADDQ           Z10, Z5, Z5
+	VPADDQ           Z26, Z21, Z21
+	VPSRAQ           $0x34, Z5, Z10
+	VPSRAQ           $0x34, Z21, Z26
+	VPADDQ           Z10, Z6, Z6
+	VPADDQ           Z26, Z22, Z22
+	VPANDQ.BCST      constants<>+440(SB), Z5, Z5
+	VPANDQ.BCST      constants<>+440(SB), Z21, Z21
+	VPSRAQ           $0x34, Z6, Z10
+	VPSRAQ           $0x34, Z22, Z26
+	VPADDQ           Z10, Z7, Z7
+	VPADDQ           Z26, Z23, Z23
+	VPANDQ.BCST      constants<>+440(SB), Z6, Z6
+	VPANDQ.BCST      constants<>+440(SB), Z22, Z22
+	VPSRAQ           $0x34, Z7, Z10
+	VPSRAQ           $0x34, Z23, Z26
+	VPADDQ           Z10, Z8, Z8
+	VPADDQ           Z26, Z24, Z24
+	VPANDQ.BCST      constants<>+440(SB), Z7, Z7
+	VPANDQ.BCST      constants<>+440(SB), Z23, Z23
+	VPSRAQ           $0x34, Z8, Z10
+	VPSRAQ           $0x34, Z24, Z26
+	VPADDQ           Z10, Z9, Z9
+	VPADDQ           Z26, Z25, Z25
+	VPANDQ.BCST      constants<>+440(SB), Z8, Z8
+	VPANDQ.BCST      constants<>+440(SB), Z24, Z24
+	VMOVDQU64        Z5, (DI)
+	VMOVDQU64        Z21, 320(DI)
+	VMOVDQU64        Z6, 64(DI)
+	VMOVDQU64        Z22, 384(DI)
+	VMOVDQU64        Z7, 128(DI)
+	VMOVDQU64        Z23, 448(DI)
+	VMOVDQU64        Z8, 192(DI)
+	VMOVDQU64        Z24, 512(DI)
+	VMOVDQU64        Z9, 256(DI)
+	VMOVDQU64        Z25, 576(DI)
+	VZEROUPPER
+	RET
+
 DATA constants<>+0(SB)/8, $0x0000000100000000
 DATA constants<>+8(SB)/8, $0x0000000000000000
 DATA constants<>+16(SB)/8, $0xffffffff00000001
@@ -23197,4 +32372,12 @@ DATA constants<>+656(SB)/8, $0x0003fffffffc0000
 DATA constants<>+664(SB)/8, $0x0004fffffffb0000
 DATA constants<>+672(SB)/8, $0x0005fffffffa0000
 DATA constants<>+680(SB)/8, $0x0006fffffff90000
-GLOBL constants<>(SB), RODATA|NOPTR, $688
+DATA constants<>+688(SB)/8, $0x0000000000000001
+DATA constants<>+696(SB)/8, $0xffffffff00000000
+DATA constants<>+704(SB)/8, $0xffffffffffffffff
+DATA constants<>+712(SB)/8, $0x00000000fffffffe
+DATA constants<>+720(SB)/8, $0x0000000000000010
+DATA constants<>+728(SB)/8, $0x000f000000000000
+DATA constants<>+736(SB)/8, $0x000ffeffffffffff
+DATA constants<>+744(SB)/8, $0x00000000000fffff
+GLOBL constants<>(SB), RODATA|NOPTR, $752

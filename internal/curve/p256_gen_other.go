@@ -43,3 +43,27 @@ func p256ToAffineIFMA(out, inA, inB unsafe.Pointer) { panic("amd64 only") }
 func p256RightSideA3ADX(out, inA, inB unsafe.Pointer) { panic("amd64 only") }
 
 func p256RightSideA3IFMA(out, inA, inB unsafe.Pointer) { panic("amd64 only") }
+
+func p256TimesRunADX(out, inA, inB, inC unsafe.Pointer) { panic("amd64 only") }
+
+func p256TimesRunIFMA(out, inA, inB, inC unsafe.Pointer) { panic("amd64 only") }
+
+func p256TimesRunAbreast(out, inA, inB, inC unsafe.Pointer) { panic("amd64 only") }
+
+func p256AddSharingADX(out, inA, inB, inC, inD unsafe.Pointer) { panic("amd64 only") }
+
+func p256AddSharingIFMA(out, inA, inB, inC, inD unsafe.Pointer) { panic("amd64 only") }
+
+func p256AddSharingAbreast(out, inA, inB, inC, inD unsafe.Pointer) { panic("amd64 only") }
+
+func p256StartCoZADX(out, inA unsafe.Pointer) { panic("amd64 only") }
+
+func p256StartCoZIFMA(out, inA unsafe.Pointer) { panic("amd64 only") }
+
+func p256StepCoZADX(out, inA unsafe.Pointer) { panic("amd64 only") }
+
+func p256StepCoZIFMA(out, inA unsafe.Pointer) { panic("amd64 only") }
+
+func p256ScaleADX(out, inA, inB unsafe.Pointer) { panic("amd64 only") }
+
+func p256ScaleIFMA(out, inA, inB unsafe.Pointer) { panic("amd64 only") }

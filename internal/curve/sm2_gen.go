@@ -371,3 +371,220 @@ func sm2RightSideA3Portable[E field.Value](out *E, a *E, b *E) {
 	field.SM2PSub(&t4, &t1, &t3)
 	field.SM2PAdd(out, &t4, b)
 }
+
+// sm2TimesRun multiplies a by the difference in x from b to c.
+func sm2TimesRun[E field.Value](out *E, a *E, b *Affine[E], c *Affine[E]) {
+	switch {
+	case unsafe.Sizeof(*new(E)) == unsafe.Sizeof(field.Lanes{}):
+		sm2TimesRunIFMA(unsafe.Pointer(out), unsafe.Pointer(a), unsafe.Pointer(b), unsafe.Pointer(c))
+	case isa.ADX:
+		sm2TimesRunADX(unsafe.Pointer(out), unsafe.Pointer(a), unsafe.Pointer(b), unsafe.Pointer(c))
+	default:
+		sm2TimesRunPortable(out, a, b, c)
+	}
+}
+
+func sm2TimesRunPortable[E field.Value](out *E, a *E, b *Affine[E], c *Affine[E]) {
+	var t0 E
+	field.SM2PSub(&t0, &c.X, &b.X)
+	field.SM2PMul(out, a, &t0)
+}
+
+// sm2TimesRunEach is sm2TimesRun for each item of out.
+func sm2TimesRunEach[E field.Value](out []E, a []E, b []Affine[E], c []Affine[E]) {
+	a = a[:len(out)]
+	b = b[:len(out)]
+	c = c[:len(out)]
+	i := 0
+	for ; unsafe.Sizeof(*new(E)) == unsafe.Sizeof(field.Lanes{}) && i+2 <= len(out); i += 2 {
+		sm2TimesRunAbreast(unsafe.Pointer(&out[i]), unsafe.Pointer(&a[i]), unsafe.Pointer(&b[i]), unsafe.Pointer(&c[i]))
+	}
+	for ; i < len(out); i++ {
+		sm2TimesRun(&out[i], &a[i], &b[i], &c[i])
+	}
+}
+
+// sm2AddSharing adds a and b, given that c·d is the inverse of their difference in x.
+func sm2AddSharing[E field.Value](out *Affine[E], a *Affine[E], b *Affine[E], c *E, d *E) {
+	switch {
+	case unsafe.Sizeof(*new(E)) == unsafe.Sizeof(field.Lanes{}):
+		sm2AddSharingIFMA(unsafe.Pointer(out), unsafe.Pointer(a), unsafe.Pointer(b), unsafe.Pointer(c), unsafe.Pointer(d))
+	case isa.ADX:
+		sm2AddSharingADX(unsafe.Pointer(out), unsafe.Pointer(a), unsafe.Pointer(b), unsafe.Pointer(c), unsafe.Pointer(d))
+	default:
+		sm2AddSharingPortable(out, a, b, c, d)
+	}
+}
+
+func sm2AddSharingPortable[E field.Value](out *Affine[E], a *Affine[E], b *Affine[E], c *E, d *E) {
+	var t0 E
+	field.SM2PSub(&t0, &b.Y, &a.Y)
+	var t1 E
+	field.SM2PMul(&t1, c, d)
+	var t2 E
+	field.SM2PMul(&t2, &t0, &t1)
+	var t3 E
+	field.SM2PSqr(&t3, &t2)
+	var t4 E
+	field.SM2PSub(&t4, &t3, &a.X)
+	var t5 E
+	field.SM2PSub(&t5, &t4, &b.X)
+	var t6 E
+	field.SM2PSub(&t6, &a.X, &t5)
+	var t7 E
+	field.SM2PMul(&t7, &t2, &t6)
+	field.SM2PSub(&out.Y, &t7, &a.Y)
+	out.X = t5
+}
+
+// sm2AddSharingEach is sm2AddSharing for each item of out.
+func sm2AddSharingEach[E field.Value](out []Affine[E], a []Affine[E], b []Affine[E], c []E, d []E) {
+	a = a[:len(out)]
+	b = b[:len(out)]
+	c = c[:len(out)]
+	d = d[:len(out)]
+	i := 0
+	for ; unsafe.Sizeof(*new(E)) == unsafe.Sizeof(field.Lanes{}) && i+2 <= len(out); i += 2 {
+		sm2AddSharingAbreast(unsafe.Pointer(&out[i]), unsafe.Pointer(&a[i]), unsafe.Pointer(&b[i]), unsafe.Pointer(&c[i]), unsafe.Pointer(&d[i]))
+	}
+	for ; i < len(out); i++ {
+		sm2AddSharing(&out[i], &a[i], &b[i], &c[i], &d[i])
+	}
+}
+
+// CoZ mirrors the type of that name in internal/gen.
+type CoZ[E any] struct {
+	Growth E
+	Z      E
+	Sum    Affine[E]
+	Step   Affine[E]
+}
+
+// sm2StartCoZ sets Sum to a and Step to its double, on a curve y² = x³ - 3x + b.
+func sm2StartCoZ[E field.Value](out *CoZ[E], a *Affine[E]) {
+	switch {
+	case unsafe.Sizeof(*new(E)) == unsafe.Sizeof(field.Lanes{}):
+		sm2StartCoZIFMA(unsafe.Pointer(out), unsafe.Pointer(a))
+	case isa.ADX:
+		sm2StartCoZADX(unsafe.Pointer(out), unsafe.Pointer(a))
+	default:
+		sm2StartCoZPortable(out, a)
+	}
+}
+
+func sm2StartCoZPortable[E field.Value](out *CoZ[E], a *Affine[E]) {
+	var t0 E
+	field.Load(&t0, &sm2Constantssm2[0])
+	var t1 E
+	field.SM2PSqr(&t1, &a.X)
+	var t2 E
+	field.SM2PSub(&t2, &t1, &t0)
+	var t3 E
+	field.SM2PDbl(&t3, &t2)
+	var t4 E
+	field.SM2PAdd(&t4, &t3, &t2)
+	var t5 E
+	field.SM2PSqr(&t5, &a.Y)
+	var t6 E
+	field.SM2PDbl(&t6, &t5)
+	var t7 E
+	field.SM2PMul(&t7, &a.Y, &t0)
+	var t8 E
+	field.SM2PDbl(&t8, &t7)
+	var t9 E
+	field.SM2PMul(&t9, &a.X, &t6)
+	var t10 E
+	field.SM2PDbl(&t10, &t9)
+	var t11 E
+	field.SM2PSqr(&t11, &t4)
+	var t12 E
+	field.SM2PDbl(&t12, &t10)
+	var t13 E
+	field.SM2PSub(&t13, &t11, &t12)
+	var t14 E
+	field.SM2PSub(&t14, &t10, &t13)
+	var t15 E
+	field.SM2PMul(&t15, &t4, &t14)
+	var t16 E
+	field.SM2PSqr(&t16, &t6)
+	var t17 E
+	field.SM2PDbl(&t17, &t16)
+	var t18 E
+	field.SM2PSub(&t18, &t15, &t17)
+	var t19 E
+	field.SM2PSqr(&t19, &t8)
+	var t20 E
+	field.SM2PMul(&t20, &a.X, &t19)
+	var t21 E
+	field.SM2PMul(&t21, &a.Y, &t8)
+	field.SM2PMul(&out.Sum.Y, &t21, &t19)
+	out.Growth = t8
+	out.Z = t8
+	out.Sum.X = t20
+	out.Step.X = t13
+	out.Step.Y = t18
+}
+
+// sm2StepCoZ adds Step to Sum.
+func sm2StepCoZ[E field.Value](out *CoZ[E], a *CoZ[E]) {
+	switch {
+	case unsafe.Sizeof(*new(E)) == unsafe.Sizeof(field.Lanes{}):
+		sm2StepCoZIFMA(unsafe.Pointer(out), unsafe.Pointer(a))
+	case isa.ADX:
+		sm2StepCoZADX(unsafe.Pointer(out), unsafe.Pointer(a))
+	default:
+		sm2StepCoZPortable(out, a)
+	}
+}
+
+func sm2StepCoZPortable[E field.Value](out *CoZ[E], a *CoZ[E]) {
+	field.SM2PSub(&out.Growth, &a.Sum.X, &a.Step.X)
+	var t1 E
+	field.SM2PSub(&t1, &a.Sum.Y, &a.Step.Y)
+	var t2 E
+	field.SM2PSqr(&t2, &out.Growth)
+	field.SM2PMul(&out.Step.X, &a.Step.X, &t2)
+	var t4 E
+	field.SM2PMul(&t4, &a.Sum.X, &t2)
+	var t5 E
+	field.SM2PSqr(&t5, &t1)
+	var t6 E
+	field.SM2PSub(&t6, &t5, &out.Step.X)
+	field.SM2PSub(&out.Sum.X, &t6, &t4)
+	var t8 E
+	field.SM2PSub(&t8, &t4, &out.Step.X)
+	field.SM2PMul(&out.Step.Y, &a.Step.Y, &t8)
+	field.SM2PMul(&out.Z, &a.Z, &out.Growth)
+	var t11 E
+	field.SM2PSub(&t11, &out.Step.X, &out.Sum.X)
+	var t12 E
+	field.SM2PMul(&t12, &t1, &t11)
+	field.SM2PSub(&out.Sum.Y, &t12, &out.Step.Y)
+}
+
+// sm2Scale multiplies X by b² and Y by b³.
+func sm2Scale[E field.Value](out *Affine[E], a *Affine[E], b *E) {
+	switch {
+	case unsafe.Sizeof(*new(E)) == unsafe.Sizeof(field.Lanes{}):
+		sm2ScaleIFMA(unsafe.Pointer(out), unsafe.Pointer(a), unsafe.Pointer(b))
+	case isa.ADX:
+		sm2ScaleADX(unsafe.Pointer(out), unsafe.Pointer(a), unsafe.Pointer(b))
+	default:
+		sm2ScalePortable(out, a, b)
+	}
+}
+
+func sm2ScalePortable[E field.Value](out *Affine[E], a *Affine[E], b *E) {
+	var t0 E
+	field.SM2PSqr(&t0, b)
+	var t1 E
+	field.SM2PMul(&t1, &a.X, &t0)
+	var t2 E
+	field.SM2PMul(&t2, &a.Y, b)
+	field.SM2PMul(&out.Y, &t2, &t0)
+	out.X = t1
+}
+
+var sm2Constantssm2 = [...]field.Constant{
+	{Element: field.Element{0x0000000000000001, 0x00000000ffffffff, 0x0000000000000000, 0x0000000100000000}, Limbs: [5]uint64{0x0000000000010, 0x0ffffffff0000, 0x0000000000000, 0x0000000000000, 0x0000000100000}},
+}

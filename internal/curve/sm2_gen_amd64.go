@@ -60,3 +60,39 @@ func sm2RightSideA3ADX(out, inA, inB unsafe.Pointer)
 
 //go:noescape
 func sm2RightSideA3IFMA(out, inA, inB unsafe.Pointer)
+
+//go:noescape
+func sm2TimesRunADX(out, inA, inB, inC unsafe.Pointer)
+
+//go:noescape
+func sm2TimesRunIFMA(out, inA, inB, inC unsafe.Pointer)
+
+//go:noescape
+func sm2TimesRunAbreast(out, inA, inB, inC unsafe.Pointer)
+
+//go:noescape
+func sm2AddSharingADX(out, inA, inB, inC, inD unsafe.Pointer)
+
+//go:noescape
+func sm2AddSharingIFMA(out, inA, inB, inC, inD unsafe.Pointer)
+
+//go:noescape
+func sm2AddSharingAbreast(out, inA, inB, inC, inD unsafe.Pointer)
+
+//go:noescape
+func sm2StartCoZADX(out, inA unsafe.Pointer)
+
+//go:noescape
+func sm2StartCoZIFMA(out, inA unsafe.Pointer)
+
+//go:noescape
+func sm2StepCoZADX(out, inA unsafe.Pointer)
+
+//go:noescape
+func sm2StepCoZIFMA(out, inA unsafe.Pointer)
+
+//go:noescape
+func sm2ScaleADX(out, inA, inB unsafe.Pointer)
+
+//go:noescape
+func sm2ScaleIFMA(out, inA, inB unsafe.Pointer)

@@ -43,3 +43,27 @@ func sm2ToAffineIFMA(out, inA, inB unsafe.Pointer) { panic("amd64 only") }
 func sm2RightSideA3ADX(out, inA, inB unsafe.Pointer) { panic("amd64 only") }
 
 func sm2RightSideA3IFMA(out, inA, inB unsafe.Pointer) { panic("amd64 only") }
+
+func sm2TimesRunADX(out, inA, inB, inC unsafe.Pointer) { panic("amd64 only") }
+
+func sm2TimesRunIFMA(out, inA, inB, inC unsafe.Pointer) { panic("amd64 only") }
+
+func sm2TimesRunAbreast(out, inA, inB, inC unsafe.Pointer) { panic("amd64 only") }
+
+func sm2AddSharingADX(out, inA, inB, inC, inD unsafe.Pointer) { panic("amd64 only") }
+
+func sm2AddSharingIFMA(out, inA, inB, inC, inD unsafe.Pointer) { panic("amd64 only") }
+
+func sm2AddSharingAbreast(out, inA, inB, inC, inD unsafe.Pointer) { panic("amd64 only") }
+
+func sm2StartCoZADX(out, inA unsafe.Pointer) { panic("amd64 only") }
+
+func sm2StartCoZIFMA(out, inA unsafe.Pointer) { panic("amd64 only") }
+
+func sm2StepCoZADX(out, inA unsafe.Pointer) { panic("amd64 only") }
+
+func sm2StepCoZIFMA(out, inA unsafe.Pointer) { panic("amd64 only") }
+
+func sm2ScaleADX(out, inA, inB unsafe.Pointer) { panic("amd64 only") }
+
+func sm2ScaleIFMA(out, inA, inB unsafe.Pointer) { panic("amd64 only") }

@@ -47,13 +47,12 @@ func sumSpread(single *workspace[field.Element], s Sum, sums []jacobian) {
 
 // spreadTerms sets the lanes of sum[0] to the parts of item i's terms.
 func spreadTerms(w *workspace[field.Lanes], sum []Jacobian[field.Lanes], terms []term, i int) {
-	w.startSums(1)
-	for _, t := range terms {
-		table, signs := t.table.spread(), w.recodeSpread(&t.scalars[i])
-		for row := range spreadRows {
-			w.read(&w.nextEntries()[0], table[row*spreadEntries:][:spreadEntries], signs.digit(row, spreadWindow))
-			w.accumulate()
+	for j, t := range terms {
+		table, signs, rows := t.table.spread(), w.recodeSpread(&t.scalars[i]), w.newRows(spreadRows, 1)
+		for row := range rows {
+			w.read(&rows[row][0], table[row*spreadEntries:][:spreadEntries], signs.digit(row, spreadWindow))
 		}
+		w.addRows(rows, j == 0)
 	}
 	w.finishSums(sum)
 }
@@ -62,7 +61,10 @@ func spreadTerms(w *workspace[field.Lanes], sum []Jacobian[field.Lanes], terms [
 func (w *workspace[E]) spreadProduct(product *Jacobian[E], k *field.Element, points []jacobian) {
 	table, signs := resize(&w.multiples, spreadEntries), w.recodeSpread(k)
 	pack(w, &table[0], points)
-	w.fillOddMultiples(table)
+	w.double(&w.step, &table[0])
+	for i := 1; i < len(table); i++ {
+		w.addJacobian(&table[i], &table[i-1], &w.step)
+	}
 	for row := spreadRows - 1; row >= 0; row-- {
 		d := signs.digit(row, spreadWindow)
 		field.Lookup[E](&w.step, table, d.index)

@@ -3,6 +3,7 @@ package main
 import (
 	"fmt"
 	"math/big"
+	"slices"
 	"strings"
 )
 
@@ -76,6 +77,39 @@ func addAffine[T Ring[T]](p, q Affine[T]) XYZZ[T] {
 	return XYZZ[T]{x, y, hh, hhh}
 }
 
+// Affine points add in six products when their divisions share an inversion. timesRun gathers the
+// divisors, and addSharing gets the inverse of its own as the product of two factors.
+
+func timesRun(product Fe, p, q Affine[Fe]) Fe { return product.Mul(q.X.Sub(p.X)) }
+
+func addSharing(p, q Affine[Fe], first, second Fe) Affine[Fe] {
+	slope := q.Y.Sub(p.Y).Mul(first.Mul(second))
+	x := slope.Sqr().Sub(p.X).Sub(q.X)
+	return Affine[Fe]{x, slope.Mul(p.X.Sub(x)).Sub(p.Y)}
+}
+
+// A CoZ is two Jacobian points with one Z, which last grew by the factor Growth.
+type CoZ[T any] struct {
+	Growth, Z T
+	Sum, Step Affine[T]
+}
+
+// startCoZ pairs p with its double.
+func startCoZ(p Affine[Fe]) CoZ[Fe] {
+	one := Const(big.NewInt(1))
+	d := tangent(Jacobian[Fe]{p.X, p.Y, one}, p.X.Sqr().Sub(one).Times(3))
+	return CoZ[Fe]{d.Z, d.Z, scale(p, d.Z), Affine[Fe]{d.X, d.Y}}
+}
+
+// stepCoZ adds Step to Sum, and finds Step under the new Z on the way (Meloni).
+func stepCoZ(c CoZ[Fe]) CoZ[Fe] {
+	h, r := c.Sum.X.Sub(c.Step.X), c.Sum.Y.Sub(c.Step.Y)
+	hh := h.Sqr()
+	left, right := c.Step.X.Mul(hh), c.Sum.X.Mul(hh)
+	x, y := r.Sqr().Sub(left).Sub(right), c.Step.Y.Mul(right.Sub(left))
+	return CoZ[Fe]{h, c.Z.Mul(h), Affine[Fe]{x, r.Mul(left.Sub(x)).Sub(y)}, Affine[Fe]{left, y}}
+}
+
 // toJacobian takes ZZ, that is Z², as the new Z.
 func toJacobian[T Ring[T]](p XYZZ[T]) Jacobian[T] {
 	return Jacobian[T]{p.X.Mul(p.ZZ), p.Y.Mul(p.ZZZ), p.ZZ}
@@ -94,6 +128,11 @@ var (
 		func(p Jacobian[Fe], inverse Fe) Affine[Fe] { return scale(Affine[Fe]{p.X, p.Y}, inverse) })
 	RightSideA3 = Define("RightSideA3", "computes a³ - 3a + b.",
 		func(x, b Fe) Fe { return x.Sqr().Mul(x).Sub(x.Times(3)).Add(b) })
+	TimesRun    = Each(Define("TimesRun", "multiplies a by the difference in x from b to c.", timesRun))
+	AddSharing  = Each(Define("AddSharing", "adds a and b, given that c·d is the inverse of their difference in x.", addSharing))
+	StartCoZ    = Define("StartCoZ", "sets Sum to a and Step to its double, on a curve y² = x³ - 3x + b.", startCoZ)
+	StepCoZ     = Define("StepCoZ", "adds Step to Sum.", stepCoZ)
+	Scale       = Define("Scale", "multiplies X by b² and Y by b³.", scale[Fe])
 	RightSideA0 = Define("RightSideA0", "computes a³ + b.", func(x, b Fe) Fe { return x.Sqr().Mul(x).Add(b) })
 )
 
@@ -117,8 +156,11 @@ var curves = []curve{
 	}},
 }
 
-// curveFormulas are in the order of the fields of internal/curve's formulas type.
-var curveFormulas = []any{DoubleA3, AddJacobian, AddMixed, AddXYZZ, AddAffine, ToJacobian, ToAffine, RightSideA3}
+var (
+	sharedFormulas = []any{DoubleA3, AddJacobian, AddMixed, AddXYZZ, AddAffine, ToJacobian, ToAffine, RightSideA3}
+	// curveFormulas are in the order of the fields of internal/curve's formulas type.
+	curveFormulas = slices.Concat(sharedFormulas, []any{TimesRun, AddSharing, StartCoZ, StepCoZ, Scale})
+)
 
 func init() {
 	for _, c := range curves {
@@ -126,7 +168,7 @@ func init() {
 		register(GoUnit{"internal/curve/" + prefix, prefix, c.p, curveFormulas})
 	}
 	register(unitFunc(emitGoCurves),
-		CUDAUnit{Path: "gpu/kernels/points_gen.cuh", Formulas: append([]any{DoubleA0, RightSideA0}, curveFormulas...)})
+		CUDAUnit{Path: "gpu/kernels/points_gen.cuh", Formulas: append([]any{DoubleA0, RightSideA0}, sharedFormulas...)})
 }
 
 func emitGoCurves() {

@@ -39,7 +39,7 @@ func BenchmarkLeaks(b *testing.B) {
 			judge(b, c.Name()+"-sign", signing(c, 1), false)
 			judge(b, c.Name()+"-sign-batch", signing(c, field.LaneCount), false)
 			judge(b, c.Name()+"-nonce", nonceProducts(c, 1), false)
-			judge(b, c.Name()+"-nonce-batch", nonceProducts(c, 2*field.LaneCount), false)
+			judge(b, c.Name()+"-nonce-batch", nonceProducts(c, len(status)), false)
 		}
 		judge(b, "inversion", Subject{slices.Clone[[]byte], func(d []byte) { check(ec.SM2.Prepare(out, d)) }}, false)
 		judge(b, "SM2-decrypt", decryption(), false)
