@@ -1,10 +1,10 @@
 // Package curve multiplies points of the SM2 and P-256 curves by scalars, one at a time or eight
 // at once, with one code for both.
 //
-// Scalars are plain numbers below the order. No branch and no address depends on them, with one
-// exception: the few scalars for which a formula meets equal or opposite points are done again in
-// variable time (exact.go). They are the same few for every point, so the product alone already
-// gives them away.
+// Scalars are plain numbers below the order. In Evaluate no branch and no address depends on them,
+// with one exception: the few scalars for which a formula meets equal or opposite points are done
+// again in variable time (exact.go). They are the same few for every point, so the product alone
+// already gives them away.
 package curve
 
 import (
@@ -26,6 +26,8 @@ type Curve struct {
 	P, N *field.Modulus
 	B    field.Element
 	G    *Table
+
+	generatorMultiples func() []Point
 
 	single engine[field.Element]
 	lanes  engine[field.Lanes]
@@ -59,6 +61,9 @@ func newCurve(p, n *field.Modulus, b, x, y field.Element, single formulas[field.
 	c.single.init(c, single, func(t *Table) *comb[field.Element] { return t.single() })
 	c.lanes.init(c, lanes, func(t *Table) *comb[field.Lanes] { return t.lanes() })
 	c.G = c.NewTable(Point{x, y})
+	c.generatorMultiples = sync.OnceValue(func() []Point {
+		return c.single.newWorkspace().oddMultiples([]Point{c.G.Point}, 1<<(generatorWidth-2))
+	})
 	return c
 }
 
@@ -137,9 +142,13 @@ func (c *Curve) Evaluate(out []Point, s *Sum) {
 // Match is Evaluate for public sums, where all that matters is whether each one's x is xs[i] modulo
 // n. That needs no inversion. It overwrites scratch, and calls differs for the items that do not.
 func (c *Curve) Match(xs []field.Element, s *Sum, scratch []Jacobian[field.Element], differs func(i int)) {
-	c.evaluate(&outcome{jacobians: scratch[:len(xs)]}, s)
+	// With no lanes to keep in step and no table, skipping the zero digits is fastest.
+	sparse := !isa.IFMA && s.Points != nil
+	if !sparse {
+		c.evaluate(&outcome{jacobians: scratch[:len(xs)]}, s)
+	}
 	for i := range xs {
-		if scratch[i].Z.IsZero() {
+		if sparse || scratch[i].Z.IsZero() {
 			scratch[i] = c.evaluateExactly(s, i)
 		}
 		if !c.hasX(&scratch[i], xs[i]) {

@@ -95,12 +95,12 @@ func (o oracle) edgeScalars() [][]byte {
 	for k := range int64(32) {
 		add(big.NewInt(k + 1))
 	}
-	for _, top := range []struct{ digit, shift int64 }{{255, 248}, {15, 252}, {1, 255}, {1, 127}} {
-		add(new(big.Int).Lsh(big.NewInt(top.digit), uint(top.shift+1)))
+	// The part of the scalar from a bit upwards, as an odd number, equals the rest modulo n.
+	for _, bit := range []uint{128, 192, 224, 240, 248, 252, 255} {
+		upper := new(big.Int).Rsh(o.order(0), bit)
+		add(upper.Lsh(upper.SetBit(upper, 0, 1), bit+1))
 	}
-	// In the last addition of lanes, the upper half equals the lower.
-	upper := new(big.Int).Rsh(o.order(0), 128)
-	add(upper.Lsh(upper.SetBit(upper, 0, 1), 129))
+	add(new(big.Int).Lsh(big.NewInt(1), 128))
 	return scalars
 }
 
