@@ -15,6 +15,8 @@ const (
 	fastestLaunch = 100 * time.Microsecond
 	// probeRatio spaces out tries of the slower side, so that they cost about 1% of the time.
 	probeRatio = 100
+	// probeRun is the jobs of one try. The first finds the other side asleep, and says little.
+	probeRun = 4
 	// trusted is the number of timings after which an estimate is no longer a guess.
 	trusted = 3
 )
@@ -40,6 +42,9 @@ type contest struct {
 	samples [2]int
 	// unprobed is the time spent on the faster side since the slower one last ran.
 	unprobed time.Duration
+	// probed is the side being tried, and probes the jobs that it still gets.
+	probed side
+	probes int
 }
 
 // contestOf returns the record of a job's class, which begins with the kernel's guesses.
@@ -50,7 +55,7 @@ func (j *Job) contestOf() *contest {
 	t := &j.Kernel.timings
 	if t.classes[key] == nil {
 		cost := float64(j.Kernel.Cost) + float64(itemBytes)/3
-		cores := min(runtime.GOMAXPROCS(0), (j.Items+j.grain()-1)/j.grain())
+		cores := min(runtime.GOMAXPROCS(0), 1+(j.Items-1)/j.grainFor(j.Items))
 		latency := float64(cmp.Or(j.Kernel.Latency, fastestLaunch))
 		if t.classes == nil {
 			t.classes = map[class]*contest{}
@@ -70,9 +75,12 @@ func (c *contest) choose(items int) side {
 		best, other = gpuSide, cpuSide
 	}
 	unsure := c.samples[best] >= trusted && c.samples[other] < trusted && c.perItem[other] < 3*c.perItem[best]
-	if unsure || float64(c.unprobed) > probeRatio*(c.perItem[other]-c.perItem[best]/2)*float64(items) {
-		c.unprobed = 0
-		return other
+	if c.probes == 0 && (unsure || float64(c.unprobed) > probeRatio*probeRun*(c.perItem[other]-0.9*c.perItem[best])*float64(items)) {
+		c.unprobed, c.probed, c.probes = 0, other, probeRun
+	}
+	if c.probes > 0 {
+		c.probes--
+		return c.probed
 	}
 	return best
 }

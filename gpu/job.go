@@ -5,6 +5,7 @@ package gpu
 
 import (
 	"cmp"
+	"runtime"
 	"time"
 
 	"github.com/warphsm/warphsm/ck"
@@ -104,7 +105,15 @@ func Run(job *Job) error {
 
 func (j *Job) onCPU(from, to int) {
 	counters.cpuItems.Add(uint64(to - from))
-	batch.Parallel(to-from, j.grain(), func(a, b int) { j.CPU(from+a, from+b) })
+	batch.Parallel(to-from, j.grainFor(to-from), func(a, b int) { j.CPU(from+a, from+b) })
 }
 
 func (j *Job) grain() int { return cmp.Or(j.Grain, j.Kernel.Grain, 1) }
+
+// grainFor gives up some of the grain's economy to spread few items over the cores, as long as
+// each share fills vector lanes and outlasts the waking of a core.
+func (j *Job) grainFor(items int) int {
+	const lanes, wake = 8, 60 * time.Microsecond
+	share := max(items/runtime.GOMAXPROCS(0), int(wake/max(1, j.Kernel.Cost)), 1)
+	return min(j.grain(), (share+lanes-1)/lanes*lanes)
+}

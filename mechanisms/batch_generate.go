@@ -2,7 +2,9 @@ package mechanisms
 
 import (
 	"bytes"
+	"crypto/cipher"
 	"crypto/rand"
+	"slices"
 
 	"github.com/warphsm/warphsm/ck"
 	"github.com/warphsm/warphsm/internal/batch"
@@ -10,50 +12,56 @@ import (
 	"github.com/warphsm/warphsm/mechanisms/ecbatch"
 )
 
-// sm2PKCS8Size is the length of an SM2 private key as C_WrapKey encodes it.
-const sm2PKCS8Size = 138
+// All SM2 private keys have one PKCS#8 encoding but for their two values, which these stand for.
+var (
+	privateMark = bytes.Repeat([]byte{0xdd}, ec.ScalarSize)
+	publicMark  = bytes.Repeat([]byte{0xee}, ec.PointSize)
+)
 
 func init() {
+	key, _ := marshalEC(&Key{Value: privateMark, Parsed: &ecKey{curve: curveSM2, public: publicMark}})
+	padding := blockSize - len(key)%blockSize
 	registerBulk(
-		sm2Generation(0x110, "sm2-generate", ck.KeyAES, ck.AESKeyWrapKWP, 0, semiblock+roundUp(sm2PKCS8Size, semiblock)),
-		sm2Generation(0x114, "sm2-generate-sm4", ck.KeySM4, ck.SM4CBCPad, blockSize, roundUp(sm2PKCS8Size+1, blockSize)),
+		sm2Generation(0x110, "sm2-generate", ck.KeyAES, wrapEachKWP,
+			slices.Concat(paddedWrap.header(len(key)), key, make([]byte, roundUp(len(key), semiblock)-len(key)))),
+		sm2Generation(0x114, "sm2-generate-sm4", ck.KeySM4, wrapEachCBC,
+			slices.Concat(zeroBlock[:], key, bytes.Repeat([]byte{byte(padding)}, padding))),
 	)
 }
 
-// sm2Generation makes pairs that are no objects. Each private key leaves as a fresh IV, if the
-// mechanism takes one, and then what C_UnwrapKey reads.
-func sm2Generation(id uint32, name string, wrapping ck.KeyType, wrap ck.Mechanism, ivSize, wrappedSize int) *Bulk {
+// sm2Generation makes pairs that are no objects. Each private key is laid out as the pattern, and
+// wrapped in place into what C_UnwrapKey reads.
+func sm2Generation(id uint32, name string, wrapping ck.KeyType, wrap func(cipher.Block, []byte, int), pattern []byte) *Bulk {
+	private, public := bytes.Index(pattern, privateMark), bytes.Index(pattern, publicMark)
 	return &Bulk{
 		ID: id, Name: name, Wrapping: []ck.KeyType{wrapping},
-		Out: []Field{publicField, {Name: "wrapped key", Width: ivSize + wrappedSize}},
+		Out: []Field{publicField, {Name: "wrapped key", Width: len(pattern)}},
 		Run: func(call *Call) error {
-			m, err := Lookup(wrap)
-			if err != nil {
-				return err
-			}
-			encode := sm2Encoder()
-			return ecbatch.GenerateSM2(call.Out[0], call.Items, func(i int, d []byte) {
-				out, plain := call.Out[1].At(i), encode(d, call.Out[0].At(i))
-				defer clear(plain)
-				_, _ = rand.Read(out[:ivSize])
-				wrapped, err := m.Run(Wrap, call.Wrapping, out[:ivSize], plain)
-				if call.Status[i] = batch.OK; err != nil || copy(out[ivSize:], wrapped) != wrappedSize {
-					call.Status[i] = batch.KeyUnusable
+			clear(call.Status)
+			return ecbatch.GenerateSM2(call.Out[0], call.Items, func(from, to int, ds batch.Column) {
+				keys := batch.Fixed(bytes.Repeat(pattern, to-from), len(pattern))
+				for i := range to - from {
+					copy(keys.At(i)[private:], ds.At(i))
+					copy(keys.At(i)[public:], call.Out[0].At(from+i))
+				}
+				wrap(blockOf(call.Wrapping), keys.Data, len(pattern))
+				for i := range to - from {
+					copy(call.Out[1].At(from+i), keys.At(i))
 				}
 			})
 		},
 	}
 }
 
-// sm2Encoder returns a quick marshalEC. All SM2 keys encode alike but for their two values.
-func sm2Encoder() func(d, public []byte) []byte {
-	mark := bytes.Repeat([]byte{0xdd}, ec.ScalarSize)
-	pattern, _ := marshalEC(&Key{Value: mark, Parsed: &ecKey{curve: curveSM2, public: make([]byte, ec.PointSize)}})
-	at := bytes.Index(pattern, mark)
-	return func(d, public []byte) []byte {
-		encoded := bytes.Clone(pattern)
-		copy(encoded[at:], d)
-		copy(encoded[len(encoded)-ec.PointSize:], public)
-		return encoded
+func wrapEachKWP(block cipher.Block, keys []byte, size int) {
+	for key := range slices.Chunk(keys, size) {
+		wrapInPlace(block, key)
 	}
+}
+
+// wrapEachCBC encrypts all keys as one chain. The block of zeros before each becomes its IV.
+func wrapEachCBC(block cipher.Block, keys []byte, _ int) {
+	iv := make([]byte, blockSize)
+	_, _ = rand.Read(iv)
+	cipher.NewCBCEncrypter(block, iv).CryptBlocks(keys, keys)
 }

@@ -22,12 +22,13 @@ type keyWrap struct {
 	iv []byte
 }
 
+var paddedWrap = keyWrap{padded: true, iv: []byte{0xa6, 0x59, 0x59, 0xa6}}
+
 func init() {
 	plain := keyWrap{iv: bytes.Repeat([]byte{0xa6}, semiblock)}.mechanism(ck.AESKeyWrap)
 	plain.wrapUnit = semiblock
 	// SoftHSM and the clients written for it mean RFC 5649 by CKM_AES_KEY_WRAP_PAD.
-	padded := keyWrap{padded: true, iv: []byte{0xa6, 0x59, 0x59, 0xa6}}
-	register(plain, padded.mechanism(ck.AESKeyWrapPad), padded.mechanism(ck.AESKeyWrapKWP))
+	register(plain, paddedWrap.mechanism(ck.AESKeyWrapPad), paddedWrap.mechanism(ck.AESKeyWrapKWP))
 }
 
 func (w keyWrap) mechanism(id ck.Mechanism) *Mechanism {
@@ -126,16 +127,15 @@ func wrapInPlace(block cipher.Block, data []byte) {
 		block.Encrypt(data, data)
 		return
 	}
-	b := bytes.Clone(data[:blockSize])
-	defer clear(b)
+	// Each semiblock is swapped in behind the header for its step, so nothing is allocated.
+	second := (*[semiblock]byte)(data[semiblock:])
 	for step := range 6 * n {
-		r := data[semiblock*(1+step%n):][:semiblock]
-		copy(b[semiblock:], r)
-		block.Encrypt(b, b)
-		addStep(b, step)
-		copy(r, b[semiblock:])
+		r := (*[semiblock]byte)(data[semiblock*(1+step%n):])
+		*second, *r = *r, *second
+		block.Encrypt(data, data)
+		addStep(data, step)
+		*second, *r = *r, *second
 	}
-	copy(data, b[:semiblock])
 }
 
 func unwrapInPlace(block cipher.Block, data []byte) {

@@ -126,18 +126,21 @@ INLINE Fe<M> reduce(const U512& t) {
   }
 }
 
-// g++ would take minutes to inline the products everywhere.
-#ifdef __CUDACC__
-#define PRODUCT INLINE
-#else
+// A program defines CALL_PRODUCTS if its loops, with products inlined, outgrow the instruction
+// cache. g++ would take minutes to inline them everywhere.
+#if !defined(__CUDACC__)
 #define PRODUCT __attribute__((noinline))
+#elif defined(CALL_PRODUCTS)
+#define PRODUCT CALLED
+#else
+#define PRODUCT INLINE
 #endif
 
 template <class M>
-PRODUCT Fe<M> mul(const Fe<M>& a, const Fe<M>& b) { return reduce<M>(wide_mul(a.v, b.v)); }
+PRODUCT Fe<M> mul(Fe<M> a, Fe<M> b) { return reduce<M>(wide_mul(a.v, b.v)); }
 
 template <class M>
-PRODUCT Fe<M> sqr(const Fe<M>& a) { return reduce<M>(wide_sqr(a.v)); }
+PRODUCT Fe<M> sqr(Fe<M> a) { return reduce<M>(wide_sqr(a.v)); }
 
 // to_field converts any number to Montgomery form, and to_number converts back.
 template <class M>

@@ -3,6 +3,7 @@
 // if the scheme has one.
 #pragma once
 
+#define CALL_PRODUCTS  // a quarter faster than inlining them
 #include "chacha.cuh"
 #include "comb.cuh"
 #include "schemes.cuh"

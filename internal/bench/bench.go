@@ -75,9 +75,14 @@ func (t *Target) Measure(cell Cell) (*Result, error) {
 	}
 	threads := make([]*thread, cell.Threads)
 	for i := range threads {
+		session, err := t.Library.OpenSession(t.Slot)
+		if err != nil {
+			return nil, err
+		}
+		defer session.Close()
 		threads[i] = new(thread)
 		for range max(1, min(distinctItems/cell.Items, distinctBytes/(cell.Items*cell.Length+1))/cell.Threads) {
-			c, err := t.newCaller(cell, way)
+			c, err := t.newCaller(session, cell, way)
 			if err != nil {
 				return nil, err
 			}

@@ -7,6 +7,7 @@ import (
 
 	"github.com/emmansun/gmsm/sm2"
 	"github.com/emmansun/gmsm/sm4"
+	"github.com/emmansun/gmsm/smx509"
 
 	"github.com/warphsm/warphsm/ck"
 	"github.com/warphsm/warphsm/mechanisms/ec"
@@ -16,6 +17,7 @@ func init() {
 	register(
 		cbc("aes-cbc", ck.KeyAES, ck.AESCBC, aes.NewCipher),
 		cbc("sm4-cbc", ck.KeySM4, ck.SM4CBC, sm4.NewCipher),
+		&Workload{Name: "sm2-generate", Operation: "sm2-generate-sm4", Sample: generateSM2},
 		&Workload{Name: "sm2-encrypt", Operation: "sm2-encrypt", Function: "C_Encrypt", Mechanism: ck.SM2Encrypt, Length: 32, Sample: encryptSM2},
 		&Workload{Name: "sm2-decrypt", Operation: "sm2-decrypt", Function: "C_Decrypt", Mechanism: ck.SM2Encrypt, Length: 32, Sample: decryptSM2},
 	)
@@ -26,8 +28,7 @@ func cbc(name string, keyType ck.KeyType, m ck.Mechanism, newCipher func([]byte)
 	return &Workload{
 		Name: name, Function: "C_Encrypt", Mechanism: m, Length: 1024, Bytes: true,
 		Sample: func(t *Target, items, length int) (*Sample, error) {
-			value := Random(1, size).Data
-			key, err := t.Create(ck.Ulong(ck.ClassAttr, ck.ClassSecretKey), ck.Ulong(ck.KeyTypeAttr, keyType), ck.Value.Bytes(value), ck.Encrypt.Bool(true))
+			key, value, err := t.secretKey(keyType, ck.Encrypt)
 			x := sample(items, []ck.Handle{key}, Random(items, (length+size-1)/size*size))
 			x.MechanismParam = Random(1, size).Data
 			x.Right = func(i int) bool {
@@ -39,6 +40,26 @@ func cbc(name string, keyType ck.KeyType, m ck.Mechanism, newCipher func([]byte)
 			return x, err
 		},
 	}
+}
+
+func (t *Target) secretKey(keyType ck.KeyType, use ck.Attribute) (key ck.Handle, value []byte, err error) {
+	value = Random(1, 16).Data
+	key, err = t.Create(ck.Ulong(ck.ClassAttr, ck.ClassSecretKey), ck.Ulong(ck.KeyTypeAttr, keyType), ck.Value.Bytes(value), use.Bool(true))
+	return key, value, err
+}
+
+func generateSM2(t *Target, items, _ int) (*Sample, error) {
+	x := sample(items, nil)
+	key, value, err := t.secretKey(ck.KeySM4, ck.Wrap)
+	x.Wrapping, x.Right = key, func(i int) bool {
+		block, _ := sm4.NewCipher(value)
+		iv, der := x.Out[1].At(i)[:sm4.BlockSize], bytes.Clone(x.Out[1].At(i)[sm4.BlockSize:])
+		cipher.NewCBCDecrypter(block, iv).CryptBlocks(der, der)
+		parsed, _ := smx509.ParsePKCS8PrivateKey(der)
+		private, ok := parsed.(*sm2.PrivateKey)
+		return ok && private.PublicKey.Equal(sm2Curve.publicKey(x.Out[0].At(i)))
+	}
+	return x, err
 }
 
 // A knownKey is an SM2 pair that the token and gmsm both hold.

@@ -40,7 +40,7 @@ func (t *Target) way(cell Cell) (Way, error) {
 	return "", ErrUnsupported
 }
 
-// A caller sends one sample, on a session of its own.
+// A caller sends one sample.
 type caller struct {
 	*Sample
 	workload *Workload
@@ -49,19 +49,16 @@ type caller struct {
 	buffers  [][]byte
 }
 
-func (t *Target) newCaller(cell Cell, way Way) (*caller, error) {
+func (t *Target) newCaller(session *client.Session, cell Cell, way Way) (*caller, error) {
 	s, err := cell.Workload.Sample(t, cell.Items, cell.Length)
 	if err != nil {
 		return nil, fmt.Errorf("cannot prepare %s: %w", cell.Workload.Name, err)
 	}
-	return t.callerOf(cell.Workload, s, way)
+	return callerOf(session, cell.Workload, s, way)
 }
 
-func (t *Target) callerOf(w *Workload, s *Sample, way Way) (c *caller, err error) {
-	c = &caller{Sample: s, workload: w}
-	if c.session, err = t.Library.OpenSession(t.Slot); err != nil {
-		return nil, err
-	}
+func callerOf(session *client.Session, w *Workload, s *Sample, way Way) (*caller, error) {
+	c := &caller{Sample: s, workload: w, session: session}
 	s.Operation = w.Operation
 	switch way {
 	case Calls:
@@ -84,7 +81,6 @@ func (c *caller) close() {
 	for _, buffer := range c.buffers {
 		_ = c.session.Library.Free(buffer)
 	}
-	_ = c.session.Close()
 }
 
 // share moves the columns to shared buffers.
@@ -118,23 +114,33 @@ func (c *caller) begin(m ck.Mechanism) error {
 // eachItem learns the outputs' length from the first.
 func (c *caller) eachItem() error {
 	for i := range c.Items {
-		err, in := c.begin(c.workload.Mechanism), c.In[c.Message].At(i)
-		switch {
-		case err != nil:
-		case c.Signatures != nil:
-			err = c.session.Call(c.workload.Function, in, c.Signatures.At(i))
-		case c.Out != nil:
-			_, err = c.session.Output(c.workload.Function, c.Out[0].At(i), in)
-		default:
-			var first []byte
-			first, err = c.session.Output(c.workload.Function, nil, in)
-			c.Out = []client.Column{client.Fixed(append(first, make([]byte, (c.Items-1)*len(first))...), len(first))}
+		var room []byte
+		if c.Out != nil {
+			room = c.Out[0].At(i)
 		}
+		out, err := c.single(room, i)
 		if err != nil {
 			return err
+		} else if c.Out == nil && out != nil {
+			c.Out = []client.Column{client.Fixed(append(out, make([]byte, (c.Items-1)*len(out))...), len(out))}
 		}
 	}
 	return nil
+}
+
+func (c *caller) single(out []byte, i int) ([]byte, error) {
+	call, in := ck.Call{Mechanism: c.workload.Mechanism, Param: c.MechanismParam}, c.In[c.Message].At(i)
+	switch c.workload.Function {
+	case "C_Sign":
+		return c.session.Sign(call, c.Keys[0], out, in)
+	case "C_Encrypt":
+		return c.session.Encrypt(call, c.Keys[0], out, in)
+	case "C_Decrypt":
+		return c.session.Decrypt(call, c.Keys[0], out, in)
+	case "C_Digest":
+		return c.session.Digest(call, out, in)
+	}
+	return nil, c.session.Verify(call, c.Keys[0], in, c.Signatures.At(i))
 }
 
 func (c *caller) twin(inParts bool) func() error {

@@ -81,7 +81,7 @@ func (t *Target) results(w *Workload, s *Sample) ([]client.Column, error) {
 	if t.vendor && w.Operation != "" {
 		way = Vendor
 	}
-	c, err := t.callerOf(w, s, way)
+	c, err := callerOf(t.Session, w, s, way)
 	if err != nil {
 		return nil, err
 	}

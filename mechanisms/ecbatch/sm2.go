@@ -26,8 +26,8 @@ func secretKernel(name string, cost, latency time.Duration) *gpu.Kernel {
 }
 
 // withSecrets gives a batch, a window at a time, a column for secrets. It has compute fill the
-// column, then calls use for each item on all cores, and wipes it.
-func withSecrets(items, width int, compute func(secrets batch.Column, from, count int) *gpu.Job, use func(i int, secret []byte)) error {
+// column, then calls use on ranges of it on all cores, and wipes it.
+func withSecrets(items, width int, compute func(secrets batch.Column, from, count int) *gpu.Job, use useSecrets) error {
 	secrets := batch.Fixed(make([]byte, min(items, secretWindow)*width), width)
 	defer clear(secrets.Data)
 	for first := 0; first < items; first += secretWindow {
@@ -35,17 +35,24 @@ func withSecrets(items, width int, compute func(secrets batch.Column, from, coun
 		if err := gpu.Run(compute(secrets, first, count)); err != nil {
 			return err
 		}
-		batch.Parallel(count, ec.Grain, func(from, to int) {
-			for i := from; i < to; i++ {
-				use(first+i, secrets.At(i))
-			}
-		})
+		batch.Parallel(count, ec.Grain, func(from, to int) { use(first+from, first+to, secrets.From(from)) })
 	}
 	return nil
 }
 
-// GenerateSM2 writes fresh public keys, and hands each private key to deliver, on many goroutines.
-func GenerateSM2(publics batch.Column, items int, deliver func(i int, d []byte)) error {
+// useSecrets takes items [from, to), whose secrets are the first of the column.
+type useSecrets func(from, to int, secrets batch.Column)
+
+func each(use func(i int, secret []byte)) useSecrets {
+	return func(from, to int, secrets batch.Column) {
+		for i := from; i < to; i++ {
+			use(i, secrets.At(i-from))
+		}
+	}
+}
+
+// GenerateSM2 writes fresh public keys, and hands the private keys to deliver, on many goroutines.
+func GenerateSM2(publics batch.Column, items int, deliver func(from, to int, ds batch.Column)) error {
 	return withSecrets(items, ec.ScalarSize, func(ds batch.Column, first, count int) *gpu.Job {
 		points := publics.From(first)
 		return &gpu.Job{
@@ -60,7 +67,7 @@ func EncryptSM2(status []batch.Status, ciphertexts batch.Column, publics Keys, m
 	comb := SM2.earned(publics.One, len(status))
 	return withSecrets(len(status), 2*ec.PointSize, func(points batch.Column, first, count int) *gpu.Job {
 		return encryptJob(status[first:][:count], points.Data, publics.from(first), comb)
-	}, func(i int, points []byte) {
+	}, each(func(i int, points []byte) {
 		out, message := ciphertexts.At(i), messages.At(i)
 		if len(message) == 0 || status[i] != batch.OK {
 			status[i] = batch.Malformed
@@ -72,7 +79,7 @@ func EncryptSM2(status []batch.Status, ciphertexts batch.Column, publics Keys, m
 		if !sm2.Seal(c, points[ec.PointSize:], message) && sm2.Encrypt(c, publics.from(i)(0), message) != nil {
 			status[i] = batch.Malformed
 		}
-	})
+	}))
 }
 
 // encryptJob writes k·G‖k·P for each item.
@@ -106,13 +113,13 @@ func DecryptSM2(status []batch.Status, messages batch.Column, ds Keys, ciphertex
 			}
 		}
 		return decryptJob(status[first:][:count], shared, ds.from(first), c1s)
-	}, func(i int, shared []byte) {
+	}, each(func(i int, shared []byte) {
 		if status[i] != batch.OK {
 			clear(messages.At(i))
 		} else if !sm2.Open(messages.At(i), shared, sm2.Split(ciphertexts.At(i)[1:])) {
 			status[i] = batch.Rejected
 		}
-	})
+	}))
 }
 
 func decryptJob(status []batch.Status, shared batch.Column, ds ec.Keys, c1s batch.Column) *gpu.Job {

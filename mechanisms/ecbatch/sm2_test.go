@@ -16,7 +16,7 @@ func TestGeneratedPairsBelongTogether(t *testing.T) {
 	everywhere(t, func(t *testing.T) {
 		const items = 131
 		publics, ds, seen := blank(items, 64), blank(items, 32), map[string]bool{}
-		succeed(t, GenerateSM2(publics, items, func(i int, d []byte) { copy(ds.At(i), d) }))
+		succeed(t, GenerateSM2(publics, items, each(func(i int, d []byte) { copy(ds.At(i), d) })))
 		for i := range items {
 			if !bytes.Equal(oracles[0].base(number(ds.At(i))), publics.At(i)) || seen[string(ds.At(i))] {
 				t.Fatalf("pair %d is wrong or repeated", i)

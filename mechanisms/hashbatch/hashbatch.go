@@ -10,6 +10,8 @@ import (
 	"sync/atomic"
 	"time"
 
+	gmsm "github.com/emmansun/gmsm/sm3"
+
 	"github.com/warphsm/warphsm/gpu"
 	"github.com/warphsm/warphsm/internal/batch"
 	"github.com/warphsm/warphsm/mechanisms/sm3"
@@ -97,7 +99,13 @@ func sumLong(digests, messages batch.Column, items int) {
 			at = min(items, at+lanes)
 		}
 	}
-	batch.Parallel(len(cuts)-1, 1, func(i, next int) { sm3.SumRange(digests, nil, messages, cuts[i], cuts[next]) })
+	batch.Parallel(len(cuts)-1, 1, func(i, next int) {
+		if first := cuts[i]; cuts[next] == first+1 { // gmsm has assembly for one message
+			*(*[sm3.Size]byte)(digests.At(first)) = gmsm.Sum(messages.At(first))
+		} else {
+			sm3.SumRange(digests, nil, messages, first, cuts[next])
+		}
+	})
 }
 
 // longestFirst reorders both columns so that messages of about one length lie together: a warp, or

@@ -5,6 +5,7 @@ package sm2
 import (
 	"crypto/subtle"
 	"encoding/binary"
+	"sync"
 
 	"github.com/warphsm/warphsm/internal/batch"
 	"github.com/warphsm/warphsm/mechanisms/ec"
@@ -38,7 +39,9 @@ const kdfBlocks = 256
 // KDF fills out with SM3(z‖1)‖SM3(z‖2)‖… (GB/T 32918.4, 5.4.3). SM9 uses the same function.
 func KDF(out, z []byte) {
 	blocks := min(kdfBlocks, (len(out)+sm3.Size-1)/sm3.Size)
-	work := make([]byte, blocks*(sm3.Size+4))
+	room := kdfRoom.Get().(*[kdfBlocks * (sm3.Size + 4)]byte)
+	defer kdfRoom.Put(room)
+	work := room[:blocks*(sm3.Size+4)]
 	defer clear(work)
 	stream, counters := work[:blocks*sm3.Size], work[blocks*sm3.Size:]
 	for next := uint32(1); len(out) > 0; out = out[copy(out, stream):] {
@@ -50,6 +53,8 @@ func KDF(out, z []byte) {
 		sm3.SumRange(batch.Fixed(stream, sm3.Size), z, batch.Fixed(counters, 4), 0, blocks)
 	}
 }
+
+var kdfRoom = sync.Pool{New: func() any { return new([kdfBlocks * (sm3.Size + 4)]byte) }}
 
 // isZero reports whether every byte is zero, in a time that depends on the length alone.
 func isZero(b []byte) bool {
