@@ -25,7 +25,7 @@ func init() {
 		sm2Generation(0x110, "sm2-generate", ck.KeyAES, wrapEachKWP,
 			slices.Concat(paddedWrap.header(len(key)), key, make([]byte, roundUp(len(key), semiblock)-len(key)))),
 		sm2Generation(0x114, "sm2-generate-sm4", ck.KeySM4, wrapEachCBC,
-			slices.Concat(zeroBlock[:], key, bytes.Repeat([]byte{byte(padding)}, padding))),
+			slices.Concat(zeroBlock[:blockSize], key, bytes.Repeat([]byte{byte(padding)}, padding))),
 	)
 }
 

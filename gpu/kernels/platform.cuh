@@ -72,7 +72,7 @@ INLINE u32 swap_bytes(u32 x) { return __builtin_bswap32(x); }
 constexpr u32 opaque_zero = 0;
 
 struct Chain {
-  u32 carry;
+  u32 carry = 0;
   u32 keep(u64 sum) { return carry = u32(sum >> 32) & 1, u32(sum); }
   u32 add_first(u32 a, u32 b) { return keep(u64(a) + b); }
   u32 add(u32 a, u32 b) { return keep(u64(a) + b + carry); }
