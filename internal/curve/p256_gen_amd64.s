@@ -55,49 +55,33 @@ TEXT ·p256DoubleA3ADX(SB), $160-16
 	ADCXQ   R15, R15
 	ADOXQ   BX, R15
 	MOVQ    R8, DX
-	XORL    CX, CX
 	MULXQ   constants<>+0(SB), AX, BX
-	ADCXQ   AX, R9
-	ADOXQ   BX, R10
-	ADCXQ   CX, R10
-	ADOXQ   CX, R11
-	MULXQ   constants<>+16(SB), AX, R8
-	ADCXQ   AX, R11
-	ADOXQ   CX, R8
-	ADCXQ   CX, R8
+	MULXQ   constants<>+8(SB), CX, R8
+	ADDQ    AX, R9
+	ADCQ    BX, R10
+	ADCQ    CX, R11
+	ADCQ    $0x00, R8
 	MOVQ    R9, DX
-	XORL    CX, CX
 	MULXQ   constants<>+0(SB), AX, BX
-	ADCXQ   AX, R10
-	ADOXQ   BX, R11
-	ADCXQ   CX, R11
-	ADOXQ   CX, R8
-	MULXQ   constants<>+16(SB), AX, R9
-	ADCXQ   AX, R8
-	ADOXQ   CX, R9
-	ADCXQ   CX, R9
+	MULXQ   constants<>+8(SB), CX, R9
+	ADDQ    AX, R10
+	ADCQ    BX, R11
+	ADCQ    CX, R8
+	ADCQ    $0x00, R9
 	MOVQ    R10, DX
-	XORL    CX, CX
 	MULXQ   constants<>+0(SB), AX, BX
-	ADCXQ   AX, R11
-	ADOXQ   BX, R8
-	ADCXQ   CX, R8
-	ADOXQ   CX, R9
-	MULXQ   constants<>+16(SB), AX, R10
-	ADCXQ   AX, R9
-	ADOXQ   CX, R10
-	ADCXQ   CX, R10
+	MULXQ   constants<>+8(SB), CX, R10
+	ADDQ    AX, R11
+	ADCQ    BX, R8
+	ADCQ    CX, R9
+	ADCQ    $0x00, R10
 	MOVQ    R11, DX
-	XORL    CX, CX
 	MULXQ   constants<>+0(SB), AX, BX
-	ADCXQ   AX, R8
-	ADOXQ   BX, R9
-	ADCXQ   CX, R9
-	ADOXQ   CX, R10
-	MULXQ   constants<>+16(SB), AX, R11
-	ADCXQ   AX, R10
-	ADOXQ   CX, R11
-	ADCXQ   CX, R11
+	MULXQ   constants<>+8(SB), CX, R11
+	ADDQ    AX, R8
+	ADCQ    BX, R9
+	ADCQ    CX, R10
+	ADCQ    $0x00, R11
 	XORL    CX, CX
 	ADDQ    R12, R8
 	ADCQ    R13, R9
@@ -108,10 +92,10 @@ TEXT ·p256DoubleA3ADX(SB), $160-16
 	MOVQ    R9, R13
 	MOVQ    R10, R14
 	MOVQ    R11, R15
-	SUBQ    constants<>+24(SB), R12
-	SBBQ    constants<>+32(SB), R13
-	SBBQ    constants<>+40(SB), R14
-	SBBQ    constants<>+48(SB), R15
+	SUBQ    constants<>+16(SB), R12
+	SBBQ    constants<>+24(SB), R13
+	SBBQ    constants<>+32(SB), R14
+	SBBQ    constants<>+40(SB), R15
 	SBBQ    $0x00, CX
 	CMOVQCC R12, R8
 	CMOVQCC R13, R9
@@ -171,49 +155,33 @@ TEXT ·p256DoubleA3ADX(SB), $160-16
 	ADCXQ   R15, R15
 	ADOXQ   BX, R15
 	MOVQ    R8, DX
-	XORL    CX, CX
 	MULXQ   constants<>+0(SB), AX, BX
-	ADCXQ   AX, R9
-	ADOXQ   BX, R10
-	ADCXQ   CX, R10
-	ADOXQ   CX, R11
-	MULXQ   constants<>+16(SB), AX, R8
-	ADCXQ   AX, R11
-	ADOXQ   CX, R8
-	ADCXQ   CX, R8
+	MULXQ   constants<>+8(SB), CX, R8
+	ADDQ    AX, R9
+	ADCQ    BX, R10
+	ADCQ    CX, R11
+	ADCQ    $0x00, R8
 	MOVQ    R9, DX
-	XORL    CX, CX
 	MULXQ   constants<>+0(SB), AX, BX
-	ADCXQ   AX, R10
-	ADOXQ   BX, R11
-	ADCXQ   CX, R11
-	ADOXQ   CX, R8
-	MULXQ   constants<>+16(SB), AX, R9
-	ADCXQ   AX, R8
-	ADOXQ   CX, R9
-	ADCXQ   CX, R9
+	MULXQ   constants<>+8(SB), CX, R9
+	ADDQ    AX, R10
+	ADCQ    BX, R11
+	ADCQ    CX, R8
+	ADCQ    $0x00, R9
 	MOVQ    R10, DX
-	XORL    CX, CX
 	MULXQ   constants<>+0(SB), AX, BX
-	ADCXQ   AX, R11
-	ADOXQ   BX, R8
-	ADCXQ   CX, R8
-	ADOXQ   CX, R9
-	MULXQ   constants<>+16(SB), AX, R10
-	ADCXQ   AX, R9
-	ADOXQ   CX, R10
-	ADCXQ   CX, R10
+	MULXQ   constants<>+8(SB), CX, R10
+	ADDQ    AX, R11
+	ADCQ    BX, R8
+	ADCQ    CX, R9
+	ADCQ    $0x00, R10
 	MOVQ    R11, DX
-	XORL    CX, CX
 	MULXQ   constants<>+0(SB), AX, BX
-	ADCXQ   AX, R8
-	ADOXQ   BX, R9
-	ADCXQ   CX, R9
-	ADOXQ   CX, R10
-	MULXQ   constants<>+16(SB), AX, R11
-	ADCXQ   AX, R10
-	ADOXQ   CX, R11
-	ADCXQ   CX, R11
+	MULXQ   constants<>+8(SB), CX, R11
+	ADDQ    AX, R8
+	ADCQ    BX, R9
+	ADCQ    CX, R10
+	ADCQ    $0x00, R11
 	XORL    CX, CX
 	ADDQ    R12, R8
 	ADCQ    R13, R9
@@ -224,10 +192,10 @@ TEXT ·p256DoubleA3ADX(SB), $160-16
 	MOVQ    R9, R13
 	MOVQ    R10, R14
 	MOVQ    R11, R15
-	SUBQ    constants<>+24(SB), R12
-	SBBQ    constants<>+32(SB), R13
-	SBBQ    constants<>+40(SB), R14
-	SBBQ    constants<>+48(SB), R15
+	SUBQ    constants<>+16(SB), R12
+	SBBQ    constants<>+24(SB), R13
+	SBBQ    constants<>+32(SB), R14
+	SBBQ    constants<>+40(SB), R15
 	SBBQ    $0x00, CX
 	CMOVQCC R12, R8
 	CMOVQCC R13, R9
@@ -250,10 +218,10 @@ TEXT ·p256DoubleA3ADX(SB), $160-16
 	SBBQ    8(SP), R9
 	SBBQ    16(SP), R10
 	SBBQ    24(SP), R11
-	CMOVQCS constants<>+24(SB), R12
-	CMOVQCS constants<>+32(SB), R13
-	CMOVQCS constants<>+40(SB), R14
-	CMOVQCS constants<>+48(SB), R15
+	CMOVQCS constants<>+16(SB), R12
+	CMOVQCS constants<>+24(SB), R13
+	CMOVQCS constants<>+32(SB), R14
+	CMOVQCS constants<>+40(SB), R15
 	ADDQ    R12, R8
 	ADCQ    R13, R9
 	ADCQ    R14, R10
@@ -277,10 +245,10 @@ TEXT ·p256DoubleA3ADX(SB), $160-16
 	MOVQ    R9, R13
 	MOVQ    R10, R14
 	MOVQ    R11, R15
-	SUBQ    constants<>+24(SB), R12
-	SBBQ    constants<>+32(SB), R13
-	SBBQ    constants<>+40(SB), R14
-	SBBQ    constants<>+48(SB), R15
+	SUBQ    constants<>+16(SB), R12
+	SBBQ    constants<>+24(SB), R13
+	SBBQ    constants<>+32(SB), R14
+	SBBQ    constants<>+40(SB), R15
 	SBBQ    $0x00, CX
 	CMOVQCC R12, R8
 	CMOVQCC R13, R9
@@ -304,10 +272,10 @@ TEXT ·p256DoubleA3ADX(SB), $160-16
 	MOVQ    R9, R13
 	MOVQ    R10, R14
 	MOVQ    R11, R15
-	SUBQ    constants<>+24(SB), R12
-	SBBQ    constants<>+32(SB), R13
-	SBBQ    constants<>+40(SB), R14
-	SBBQ    constants<>+48(SB), R15
+	SUBQ    constants<>+16(SB), R12
+	SBBQ    constants<>+24(SB), R13
+	SBBQ    constants<>+32(SB), R14
+	SBBQ    constants<>+40(SB), R15
 	SBBQ    $0x00, CX
 	CMOVQCC R12, R8
 	CMOVQCC R13, R9
@@ -331,10 +299,10 @@ TEXT ·p256DoubleA3ADX(SB), $160-16
 	MOVQ    R9, R13
 	MOVQ    R10, R14
 	MOVQ    R11, R15
-	SUBQ    constants<>+24(SB), R12
-	SBBQ    constants<>+32(SB), R13
-	SBBQ    constants<>+40(SB), R14
-	SBBQ    constants<>+48(SB), R15
+	SUBQ    constants<>+16(SB), R12
+	SBBQ    constants<>+24(SB), R13
+	SBBQ    constants<>+32(SB), R14
+	SBBQ    constants<>+40(SB), R15
 	SBBQ    $0x00, CX
 	CMOVQCC R12, R8
 	CMOVQCC R13, R9
@@ -358,10 +326,10 @@ TEXT ·p256DoubleA3ADX(SB), $160-16
 	MOVQ    R9, R13
 	MOVQ    R10, R14
 	MOVQ    R11, R15
-	SUBQ    constants<>+24(SB), R12
-	SBBQ    constants<>+32(SB), R13
-	SBBQ    constants<>+40(SB), R14
-	SBBQ    constants<>+48(SB), R15
+	SUBQ    constants<>+16(SB), R12
+	SBBQ    constants<>+24(SB), R13
+	SBBQ    constants<>+32(SB), R14
+	SBBQ    constants<>+40(SB), R15
 	SBBQ    $0x00, CX
 	CMOVQCC R12, R8
 	CMOVQCC R13, R9
@@ -396,16 +364,12 @@ TEXT ·p256DoubleA3ADX(SB), $160-16
 	ADOXQ   CX, R13
 	ADCXQ   CX, R13
 	MOVQ    R8, DX
-	XORL    CX, CX
 	MULXQ   constants<>+0(SB), AX, BX
-	ADCXQ   AX, R9
-	ADOXQ   BX, R10
-	ADCXQ   CX, R10
-	ADOXQ   CX, R11
-	MULXQ   constants<>+16(SB), AX, R8
-	ADCXQ   AX, R11
-	ADOXQ   CX, R8
-	ADCXQ   CX, R8
+	MULXQ   constants<>+8(SB), CX, R8
+	ADDQ    AX, R9
+	ADCQ    BX, R10
+	ADCQ    CX, R11
+	ADCQ    $0x00, R8
 	MOVQ    80(SP), DX
 	XORL    CX, CX
 	MULXQ   (SP), AX, BX
@@ -422,16 +386,12 @@ TEXT ·p256DoubleA3ADX(SB), $160-16
 	ADOXQ   CX, R14
 	ADCXQ   CX, R14
 	MOVQ    R9, DX
-	XORL    CX, CX
 	MULXQ   constants<>+0(SB), AX, BX
-	ADCXQ   AX, R10
-	ADOXQ   BX, R11
-	ADCXQ   CX, R11
-	ADOXQ   CX, R8
-	MULXQ   constants<>+16(SB), AX, R9
-	ADCXQ   AX, R8
-	ADOXQ   CX, R9
-	ADCXQ   CX, R9
+	MULXQ   constants<>+8(SB), CX, R9
+	ADDQ    AX, R10
+	ADCQ    BX, R11
+	ADCQ    CX, R8
+	ADCQ    $0x00, R9
 	MOVQ    88(SP), DX
 	XORL    CX, CX
 	MULXQ   (SP), AX, BX
@@ -448,27 +408,19 @@ TEXT ·p256DoubleA3ADX(SB), $160-16
 	ADOXQ   CX, R15
 	ADCXQ   CX, R15
 	MOVQ    R10, DX
-	XORL    CX, CX
 	MULXQ   constants<>+0(SB), AX, BX
-	ADCXQ   AX, R11
-	ADOXQ   BX, R8
-	ADCXQ   CX, R8
-	ADOXQ   CX, R9
-	MULXQ   constants<>+16(SB), AX, R10
-	ADCXQ   AX, R9
-	ADOXQ   CX, R10
-	ADCXQ   CX, R10
+	MULXQ   constants<>+8(SB), CX, R10
+	ADDQ    AX, R11
+	ADCQ    BX, R8
+	ADCQ    CX, R9
+	ADCQ    $0x00, R10
 	MOVQ    R11, DX
-	XORL    CX, CX
 	MULXQ   constants<>+0(SB), AX, BX
-	ADCXQ   AX, R8
-	ADOXQ   BX, R9
-	ADCXQ   CX, R9
-	ADOXQ   CX, R10
-	MULXQ   constants<>+16(SB), AX, R11
-	ADCXQ   AX, R10
-	ADOXQ   CX, R11
-	ADCXQ   CX, R11
+	MULXQ   constants<>+8(SB), CX, R11
+	ADDQ    AX, R8
+	ADCQ    BX, R9
+	ADCQ    CX, R10
+	ADCQ    $0x00, R11
 	XORL    CX, CX
 	ADDQ    R12, R8
 	ADCQ    R13, R9
@@ -479,10 +431,10 @@ TEXT ·p256DoubleA3ADX(SB), $160-16
 	MOVQ    R9, R13
 	MOVQ    R10, R14
 	MOVQ    R11, R15
-	SUBQ    constants<>+24(SB), R12
-	SBBQ    constants<>+32(SB), R13
-	SBBQ    constants<>+40(SB), R14
-	SBBQ    constants<>+48(SB), R15
+	SUBQ    constants<>+16(SB), R12
+	SBBQ    constants<>+24(SB), R13
+	SBBQ    constants<>+32(SB), R14
+	SBBQ    constants<>+40(SB), R15
 	SBBQ    $0x00, CX
 	CMOVQCC R12, R8
 	CMOVQCC R13, R9
@@ -518,16 +470,12 @@ TEXT ·p256DoubleA3ADX(SB), $160-16
 	ADOXQ   CX, R13
 	ADCXQ   CX, R13
 	MOVQ    R8, DX
-	XORL    CX, CX
 	MULXQ   constants<>+0(SB), AX, BX
-	ADCXQ   AX, R9
-	ADOXQ   BX, R10
-	ADCXQ   CX, R10
-	ADOXQ   CX, R11
-	MULXQ   constants<>+16(SB), AX, R8
-	ADCXQ   AX, R11
-	ADOXQ   CX, R8
-	ADCXQ   CX, R8
+	MULXQ   constants<>+8(SB), CX, R8
+	ADDQ    AX, R9
+	ADCQ    BX, R10
+	ADCQ    CX, R11
+	ADCQ    $0x00, R8
 	MOVQ    16(SI), DX
 	XORL    CX, CX
 	MULXQ   32(SP), AX, BX
@@ -544,16 +492,12 @@ TEXT ·p256DoubleA3ADX(SB), $160-16
 	ADOXQ   CX, R14
 	ADCXQ   CX, R14
 	MOVQ    R9, DX
-	XORL    CX, CX
 	MULXQ   constants<>+0(SB), AX, BX
-	ADCXQ   AX, R10
-	ADOXQ   BX, R11
-	ADCXQ   CX, R11
-	ADOXQ   CX, R8
-	MULXQ   constants<>+16(SB), AX, R9
-	ADCXQ   AX, R8
-	ADOXQ   CX, R9
-	ADCXQ   CX, R9
+	MULXQ   constants<>+8(SB), CX, R9
+	ADDQ    AX, R10
+	ADCQ    BX, R11
+	ADCQ    CX, R8
+	ADCQ    $0x00, R9
 	MOVQ    24(SI), DX
 	XORL    CX, CX
 	MULXQ   32(SP), AX, BX
@@ -570,27 +514,19 @@ TEXT ·p256DoubleA3ADX(SB), $160-16
 	ADOXQ   CX, R15
 	ADCXQ   CX, R15
 	MOVQ    R10, DX
-	XORL    CX, CX
 	MULXQ   constants<>+0(SB), AX, BX
-	ADCXQ   AX, R11
-	ADOXQ   BX, R8
-	ADCXQ   CX, R8
-	ADOXQ   CX, R9
-	MULXQ   constants<>+16(SB), AX, R10
-	ADCXQ   AX, R9
-	ADOXQ   CX, R10
-	ADCXQ   CX, R10
+	MULXQ   constants<>+8(SB), CX, R10
+	ADDQ    AX, R11
+	ADCQ    BX, R8
+	ADCQ    CX, R9
+	ADCQ    $0x00, R10
 	MOVQ    R11, DX
-	XORL    CX, CX
 	MULXQ   constants<>+0(SB), AX, BX
-	ADCXQ   AX, R8
-	ADOXQ   BX, R9
-	ADCXQ   CX, R9
-	ADOXQ   CX, R10
-	MULXQ   constants<>+16(SB), AX, R11
-	ADCXQ   AX, R10
-	ADOXQ   CX, R11
-	ADCXQ   CX, R11
+	MULXQ   constants<>+8(SB), CX, R11
+	ADDQ    AX, R8
+	ADCQ    BX, R9
+	ADCQ    CX, R10
+	ADCQ    $0x00, R11
 	XORL    CX, CX
 	ADDQ    R12, R8
 	ADCQ    R13, R9
@@ -601,10 +537,10 @@ TEXT ·p256DoubleA3ADX(SB), $160-16
 	MOVQ    R9, R13
 	MOVQ    R10, R14
 	MOVQ    R11, R15
-	SUBQ    constants<>+24(SB), R12
-	SBBQ    constants<>+32(SB), R13
-	SBBQ    constants<>+40(SB), R14
-	SBBQ    constants<>+48(SB), R15
+	SUBQ    constants<>+16(SB), R12
+	SBBQ    constants<>+24(SB), R13
+	SBBQ    constants<>+32(SB), R14
+	SBBQ    constants<>+40(SB), R15
 	SBBQ    $0x00, CX
 	CMOVQCC R12, R8
 	CMOVQCC R13, R9
@@ -663,49 +599,33 @@ TEXT ·p256DoubleA3ADX(SB), $160-16
 	ADCXQ   R15, R15
 	ADOXQ   BX, R15
 	MOVQ    R8, DX
-	XORL    CX, CX
 	MULXQ   constants<>+0(SB), AX, BX
-	ADCXQ   AX, R9
-	ADOXQ   BX, R10
-	ADCXQ   CX, R10
-	ADOXQ   CX, R11
-	MULXQ   constants<>+16(SB), AX, R8
-	ADCXQ   AX, R11
-	ADOXQ   CX, R8
-	ADCXQ   CX, R8
+	MULXQ   constants<>+8(SB), CX, R8
+	ADDQ    AX, R9
+	ADCQ    BX, R10
+	ADCQ    CX, R11
+	ADCQ    $0x00, R8
 	MOVQ    R9, DX
-	XORL    CX, CX
 	MULXQ   constants<>+0(SB), AX, BX
-	ADCXQ   AX, R10
-	ADOXQ   BX, R11
-	ADCXQ   CX, R11
-	ADOXQ   CX, R8
-	MULXQ   constants<>+16(SB), AX, R9
-	ADCXQ   AX, R8
-	ADOXQ   CX, R9
-	ADCXQ   CX, R9
+	MULXQ   constants<>+8(SB), CX, R9
+	ADDQ    AX, R10
+	ADCQ    BX, R11
+	ADCQ    CX, R8
+	ADCQ    $0x00, R9
 	MOVQ    R10, DX
-	XORL    CX, CX
 	MULXQ   constants<>+0(SB), AX, BX
-	ADCXQ   AX, R11
-	ADOXQ   BX, R8
-	ADCXQ   CX, R8
-	ADOXQ   CX, R9
-	MULXQ   constants<>+16(SB), AX, R10
-	ADCXQ   AX, R9
-	ADOXQ   CX, R10
-	ADCXQ   CX, R10
+	MULXQ   constants<>+8(SB), CX, R10
+	ADDQ    AX, R11
+	ADCQ    BX, R8
+	ADCQ    CX, R9
+	ADCQ    $0x00, R10
 	MOVQ    R11, DX
-	XORL    CX, CX
 	MULXQ   constants<>+0(SB), AX, BX
-	ADCXQ   AX, R8
-	ADOXQ   BX, R9
-	ADCXQ   CX, R9
-	ADOXQ   CX, R10
-	MULXQ   constants<>+16(SB), AX, R11
-	ADCXQ   AX, R10
-	ADOXQ   CX, R11
-	ADCXQ   CX, R11
+	MULXQ   constants<>+8(SB), CX, R11
+	ADDQ    AX, R8
+	ADCQ    BX, R9
+	ADCQ    CX, R10
+	ADCQ    $0x00, R11
 	XORL    CX, CX
 	ADDQ    R12, R8
 	ADCQ    R13, R9
@@ -716,10 +636,10 @@ TEXT ·p256DoubleA3ADX(SB), $160-16
 	MOVQ    R9, R13
 	MOVQ    R10, R14
 	MOVQ    R11, R15
-	SUBQ    constants<>+24(SB), R12
-	SBBQ    constants<>+32(SB), R13
-	SBBQ    constants<>+40(SB), R14
-	SBBQ    constants<>+48(SB), R15
+	SUBQ    constants<>+16(SB), R12
+	SBBQ    constants<>+24(SB), R13
+	SBBQ    constants<>+32(SB), R14
+	SBBQ    constants<>+40(SB), R15
 	SBBQ    $0x00, CX
 	CMOVQCC R12, R8
 	CMOVQCC R13, R9
@@ -778,49 +698,33 @@ TEXT ·p256DoubleA3ADX(SB), $160-16
 	ADCXQ   R15, R15
 	ADOXQ   BX, R15
 	MOVQ    R8, DX
-	XORL    CX, CX
 	MULXQ   constants<>+0(SB), AX, BX
-	ADCXQ   AX, R9
-	ADOXQ   BX, R10
-	ADCXQ   CX, R10
-	ADOXQ   CX, R11
-	MULXQ   constants<>+16(SB), AX, R8
-	ADCXQ   AX, R11
-	ADOXQ   CX, R8
-	ADCXQ   CX, R8
+	MULXQ   constants<>+8(SB), CX, R8
+	ADDQ    AX, R9
+	ADCQ    BX, R10
+	ADCQ    CX, R11
+	ADCQ    $0x00, R8
 	MOVQ    R9, DX
-	XORL    CX, CX
 	MULXQ   constants<>+0(SB), AX, BX
-	ADCXQ   AX, R10
-	ADOXQ   BX, R11
-	ADCXQ   CX, R11
-	ADOXQ   CX, R8
-	MULXQ   constants<>+16(SB), AX, R9
-	ADCXQ   AX, R8
-	ADOXQ   CX, R9
-	ADCXQ   CX, R9
+	MULXQ   constants<>+8(SB), CX, R9
+	ADDQ    AX, R10
+	ADCQ    BX, R11
+	ADCQ    CX, R8
+	ADCQ    $0x00, R9
 	MOVQ    R10, DX
-	XORL    CX, CX
 	MULXQ   constants<>+0(SB), AX, BX
-	ADCXQ   AX, R11
-	ADOXQ   BX, R8
-	ADCXQ   CX, R8
-	ADOXQ   CX, R9
-	MULXQ   constants<>+16(SB), AX, R10
-	ADCXQ   AX, R9
-	ADOXQ   CX, R10
-	ADCXQ   CX, R10
+	MULXQ   constants<>+8(SB), CX, R10
+	ADDQ    AX, R11
+	ADCQ    BX, R8
+	ADCQ    CX, R9
+	ADCQ    $0x00, R10
 	MOVQ    R11, DX
-	XORL    CX, CX
 	MULXQ   constants<>+0(SB), AX, BX
-	ADCXQ   AX, R8
-	ADOXQ   BX, R9
-	ADCXQ   CX, R9
-	ADOXQ   CX, R10
-	MULXQ   constants<>+16(SB), AX, R11
-	ADCXQ   AX, R10
-	ADOXQ   CX, R11
-	ADCXQ   CX, R11
+	MULXQ   constants<>+8(SB), CX, R11
+	ADDQ    AX, R8
+	ADCQ    BX, R9
+	ADCQ    CX, R10
+	ADCQ    $0x00, R11
 	XORL    CX, CX
 	ADDQ    R12, R8
 	ADCQ    R13, R9
@@ -831,10 +735,10 @@ TEXT ·p256DoubleA3ADX(SB), $160-16
 	MOVQ    R9, R13
 	MOVQ    R10, R14
 	MOVQ    R11, R15
-	SUBQ    constants<>+24(SB), R12
-	SBBQ    constants<>+32(SB), R13
-	SBBQ    constants<>+40(SB), R14
-	SBBQ    constants<>+48(SB), R15
+	SUBQ    constants<>+16(SB), R12
+	SBBQ    constants<>+24(SB), R13
+	SBBQ    constants<>+32(SB), R14
+	SBBQ    constants<>+40(SB), R15
 	SBBQ    $0x00, CX
 	CMOVQCC R12, R8
 	CMOVQCC R13, R9
@@ -858,10 +762,10 @@ TEXT ·p256DoubleA3ADX(SB), $160-16
 	MOVQ    R9, R13
 	MOVQ    R10, R14
 	MOVQ    R11, R15
-	SUBQ    constants<>+24(SB), R12
-	SBBQ    constants<>+32(SB), R13
-	SBBQ    constants<>+40(SB), R14
-	SBBQ    constants<>+48(SB), R15
+	SUBQ    constants<>+16(SB), R12
+	SBBQ    constants<>+24(SB), R13
+	SBBQ    constants<>+32(SB), R14
+	SBBQ    constants<>+40(SB), R15
 	SBBQ    $0x00, CX
 	CMOVQCC R12, R8
 	CMOVQCC R13, R9
@@ -885,10 +789,10 @@ TEXT ·p256DoubleA3ADX(SB), $160-16
 	MOVQ    R9, R13
 	MOVQ    R10, R14
 	MOVQ    R11, R15
-	SUBQ    constants<>+24(SB), R12
-	SBBQ    constants<>+32(SB), R13
-	SBBQ    constants<>+40(SB), R14
-	SBBQ    constants<>+48(SB), R15
+	SUBQ    constants<>+16(SB), R12
+	SBBQ    constants<>+24(SB), R13
+	SBBQ    constants<>+32(SB), R14
+	SBBQ    constants<>+40(SB), R15
 	SBBQ    $0x00, CX
 	CMOVQCC R12, R8
 	CMOVQCC R13, R9
@@ -912,10 +816,10 @@ TEXT ·p256DoubleA3ADX(SB), $160-16
 	MOVQ    R9, R13
 	MOVQ    R10, R14
 	MOVQ    R11, R15
-	SUBQ    constants<>+24(SB), R12
-	SBBQ    constants<>+32(SB), R13
-	SBBQ    constants<>+40(SB), R14
-	SBBQ    constants<>+48(SB), R15
+	SUBQ    constants<>+16(SB), R12
+	SBBQ    constants<>+24(SB), R13
+	SBBQ    constants<>+32(SB), R14
+	SBBQ    constants<>+40(SB), R15
 	SBBQ    $0x00, CX
 	CMOVQCC R12, R8
 	CMOVQCC R13, R9
@@ -937,10 +841,10 @@ TEXT ·p256DoubleA3ADX(SB), $160-16
 	SBBQ    136(SP), R9
 	SBBQ    144(SP), R10
 	SBBQ    152(SP), R11
-	CMOVQCS constants<>+24(SB), R12
-	CMOVQCS constants<>+32(SB), R13
-	CMOVQCS constants<>+40(SB), R14
-	CMOVQCS constants<>+48(SB), R15
+	CMOVQCS constants<>+16(SB), R12
+	CMOVQCS constants<>+24(SB), R13
+	CMOVQCS constants<>+32(SB), R14
+	CMOVQCS constants<>+40(SB), R15
 	ADDQ    R12, R8
 	ADCQ    R13, R9
 	ADCQ    R14, R10
@@ -963,10 +867,10 @@ TEXT ·p256DoubleA3ADX(SB), $160-16
 	SBBQ    8(DI), R9
 	SBBQ    16(DI), R10
 	SBBQ    24(DI), R11
-	CMOVQCS constants<>+24(SB), R12
-	CMOVQCS constants<>+32(SB), R13
-	CMOVQCS constants<>+40(SB), R14
-	CMOVQCS constants<>+48(SB), R15
+	CMOVQCS constants<>+16(SB), R12
+	CMOVQCS constants<>+24(SB), R13
+	CMOVQCS constants<>+32(SB), R14
+	CMOVQCS constants<>+40(SB), R15
 	ADDQ    R12, R8
 	ADCQ    R13, R9
 	ADCQ    R14, R10
@@ -1002,16 +906,12 @@ TEXT ·p256DoubleA3ADX(SB), $160-16
 	ADOXQ   CX, R13
 	ADCXQ   CX, R13
 	MOVQ    R8, DX
-	XORL    CX, CX
 	MULXQ   constants<>+0(SB), AX, BX
-	ADCXQ   AX, R9
-	ADOXQ   BX, R10
-	ADCXQ   CX, R10
-	ADOXQ   CX, R11
-	MULXQ   constants<>+16(SB), AX, R8
-	ADCXQ   AX, R11
-	ADOXQ   CX, R8
-	ADCXQ   CX, R8
+	MULXQ   constants<>+8(SB), CX, R8
+	ADDQ    AX, R9
+	ADCQ    BX, R10
+	ADCQ    CX, R11
+	ADCQ    $0x00, R8
 	MOVQ    48(SI), DX
 	XORL    CX, CX
 	MULXQ   64(DI), AX, BX
@@ -1028,16 +928,12 @@ TEXT ·p256DoubleA3ADX(SB), $160-16
 	ADOXQ   CX, R14
 	ADCXQ   CX, R14
 	MOVQ    R9, DX
-	XORL    CX, CX
 	MULXQ   constants<>+0(SB), AX, BX
-	ADCXQ   AX, R10
-	ADOXQ   BX, R11
-	ADCXQ   CX, R11
-	ADOXQ   CX, R8
-	MULXQ   constants<>+16(SB), AX, R9
-	ADCXQ   AX, R8
-	ADOXQ   CX, R9
-	ADCXQ   CX, R9
+	MULXQ   constants<>+8(SB), CX, R9
+	ADDQ    AX, R10
+	ADCQ    BX, R11
+	ADCQ    CX, R8
+	ADCQ    $0x00, R9
 	MOVQ    56(SI), DX
 	XORL    CX, CX
 	MULXQ   64(DI), AX, BX
@@ -1054,27 +950,19 @@ TEXT ·p256DoubleA3ADX(SB), $160-16
 	ADOXQ   CX, R15
 	ADCXQ   CX, R15
 	MOVQ    R10, DX
-	XORL    CX, CX
 	MULXQ   constants<>+0(SB), AX, BX
-	ADCXQ   AX, R11
-	ADOXQ   BX, R8
-	ADCXQ   CX, R8
-	ADOXQ   CX, R9
-	MULXQ   constants<>+16(SB), AX, R10
-	ADCXQ   AX, R9
-	ADOXQ   CX, R10
-	ADCXQ   CX, R10
+	MULXQ   constants<>+8(SB), CX, R10
+	ADDQ    AX, R11
+	ADCQ    BX, R8
+	ADCQ    CX, R9
+	ADCQ    $0x00, R10
 	MOVQ    R11, DX
-	XORL    CX, CX
 	MULXQ   constants<>+0(SB), AX, BX
-	ADCXQ   AX, R8
-	ADOXQ   BX, R9
-	ADCXQ   CX, R9
-	ADOXQ   CX, R10
-	MULXQ   constants<>+16(SB), AX, R11
-	ADCXQ   AX, R10
-	ADOXQ   CX, R11
-	ADCXQ   CX, R11
+	MULXQ   constants<>+8(SB), CX, R11
+	ADDQ    AX, R8
+	ADCQ    BX, R9
+	ADCQ    CX, R10
+	ADCQ    $0x00, R11
 	XORL    CX, CX
 	ADDQ    R12, R8
 	ADCQ    R13, R9
@@ -1085,10 +973,10 @@ TEXT ·p256DoubleA3ADX(SB), $160-16
 	MOVQ    R9, R13
 	MOVQ    R10, R14
 	MOVQ    R11, R15
-	SUBQ    constants<>+24(SB), R12
-	SBBQ    constants<>+32(SB), R13
-	SBBQ    constants<>+40(SB), R14
-	SBBQ    constants<>+48(SB), R15
+	SUBQ    constants<>+16(SB), R12
+	SBBQ    constants<>+24(SB), R13
+	SBBQ    constants<>+32(SB), R14
+	SBBQ    constants<>+40(SB), R15
 	SBBQ    $0x00, CX
 	CMOVQCC R12, R8
 	CMOVQCC R13, R9
@@ -1123,16 +1011,12 @@ TEXT ·p256DoubleA3ADX(SB), $160-16
 	ADOXQ   CX, R13
 	ADCXQ   CX, R13
 	MOVQ    R8, DX
-	XORL    CX, CX
 	MULXQ   constants<>+0(SB), AX, BX
-	ADCXQ   AX, R9
-	ADOXQ   BX, R10
-	ADCXQ   CX, R10
-	ADOXQ   CX, R11
-	MULXQ   constants<>+16(SB), AX, R8
-	ADCXQ   AX, R11
-	ADOXQ   CX, R8
-	ADCXQ   CX, R8
+	MULXQ   constants<>+8(SB), CX, R8
+	ADDQ    AX, R9
+	ADCQ    BX, R10
+	ADCQ    CX, R11
+	ADCQ    $0x00, R8
 	MOVQ    16(SP), DX
 	XORL    CX, CX
 	MULXQ   64(SP), AX, BX
@@ -1149,16 +1033,12 @@ TEXT ·p256DoubleA3ADX(SB), $160-16
 	ADOXQ   CX, R14
 	ADCXQ   CX, R14
 	MOVQ    R9, DX
-	XORL    CX, CX
 	MULXQ   constants<>+0(SB), AX, BX
-	ADCXQ   AX, R10
-	ADOXQ   BX, R11
-	ADCXQ   CX, R11
-	ADOXQ   CX, R8
-	MULXQ   constants<>+16(SB), AX, R9
-	ADCXQ   AX, R8
-	ADOXQ   CX, R9
-	ADCXQ   CX, R9
+	MULXQ   constants<>+8(SB), CX, R9
+	ADDQ    AX, R10
+	ADCQ    BX, R11
+	ADCQ    CX, R8
+	ADCQ    $0x00, R9
 	MOVQ    24(SP), DX
 	XORL    CX, CX
 	MULXQ   64(SP), AX, BX
@@ -1175,27 +1055,19 @@ TEXT ·p256DoubleA3ADX(SB), $160-16
 	ADOXQ   CX, R15
 	ADCXQ   CX, R15
 	MOVQ    R10, DX
-	XORL    CX, CX
 	MULXQ   constants<>+0(SB), AX, BX
-	ADCXQ   AX, R11
-	ADOXQ   BX, R8
-	ADCXQ   CX, R8
-	ADOXQ   CX, R9
-	MULXQ   constants<>+16(SB), AX, R10
-	ADCXQ   AX, R9
-	ADOXQ   CX, R10
-	ADCXQ   CX, R10
+	MULXQ   constants<>+8(SB), CX, R10
+	ADDQ    AX, R11
+	ADCQ    BX, R8
+	ADCQ    CX, R9
+	ADCQ    $0x00, R10
 	MOVQ    R11, DX
-	XORL    CX, CX
 	MULXQ   constants<>+0(SB), AX, BX
-	ADCXQ   AX, R8
-	ADOXQ   BX, R9
-	ADCXQ   CX, R9
-	ADOXQ   CX, R10
-	MULXQ   constants<>+16(SB), AX, R11
-	ADCXQ   AX, R10
-	ADOXQ   CX, R11
-	ADCXQ   CX, R11
+	MULXQ   constants<>+8(SB), CX, R11
+	ADDQ    AX, R8
+	ADCQ    BX, R9
+	ADCQ    CX, R10
+	ADCQ    $0x00, R11
 	XORL    CX, CX
 	ADDQ    R12, R8
 	ADCQ    R13, R9
@@ -1206,10 +1078,10 @@ TEXT ·p256DoubleA3ADX(SB), $160-16
 	MOVQ    R9, R13
 	MOVQ    R10, R14
 	MOVQ    R11, R15
-	SUBQ    constants<>+24(SB), R12
-	SBBQ    constants<>+32(SB), R13
-	SBBQ    constants<>+40(SB), R14
-	SBBQ    constants<>+48(SB), R15
+	SUBQ    constants<>+16(SB), R12
+	SBBQ    constants<>+24(SB), R13
+	SBBQ    constants<>+32(SB), R14
+	SBBQ    constants<>+40(SB), R15
 	SBBQ    $0x00, CX
 	CMOVQCC R12, R8
 	CMOVQCC R13, R9
@@ -1233,10 +1105,10 @@ TEXT ·p256DoubleA3ADX(SB), $160-16
 	MOVQ    R9, R13
 	MOVQ    R10, R14
 	MOVQ    R11, R15
-	SUBQ    constants<>+24(SB), R12
-	SBBQ    constants<>+32(SB), R13
-	SBBQ    constants<>+40(SB), R14
-	SBBQ    constants<>+48(SB), R15
+	SUBQ    constants<>+16(SB), R12
+	SBBQ    constants<>+24(SB), R13
+	SBBQ    constants<>+32(SB), R14
+	SBBQ    constants<>+40(SB), R15
 	SBBQ    $0x00, CX
 	CMOVQCC R12, R8
 	CMOVQCC R13, R9
@@ -1259,10 +1131,10 @@ TEXT ·p256DoubleA3ADX(SB), $160-16
 	SBBQ    40(SP), R9
 	SBBQ    48(SP), R10
 	SBBQ    56(SP), R11
-	CMOVQCS constants<>+24(SB), R12
-	CMOVQCS constants<>+32(SB), R13
-	CMOVQCS constants<>+40(SB), R14
-	CMOVQCS constants<>+48(SB), R15
+	CMOVQCS constants<>+16(SB), R12
+	CMOVQCS constants<>+24(SB), R13
+	CMOVQCS constants<>+32(SB), R14
+	CMOVQCS constants<>+40(SB), R15
 	ADDQ    R12, R8
 	ADCQ    R13, R9
 	ADCQ    R14, R10
@@ -1397,89 +1269,89 @@ TEXT ·p256DoubleA3IFMA(SB), $1024-16
 	VPADDQ           Z24, Z24, Z24
 	VPADDQ           Z25, Z25, Z25
 	VPMADD52HUQ      Z14, Z14, Z9
-	VPMADD52LUQ.BCST constants<>+56(SB), Z16, Z17
-	VPMADD52LUQ.BCST constants<>+56(SB), Z0, Z1
-	VPMADD52HUQ.BCST constants<>+56(SB), Z16, Z18
-	VPMADD52HUQ.BCST constants<>+56(SB), Z0, Z2
-	VPMADD52LUQ.BCST constants<>+64(SB), Z16, Z19
-	VPMADD52LUQ.BCST constants<>+64(SB), Z0, Z3
-	VPMADD52HUQ.BCST constants<>+64(SB), Z16, Z20
-	VPMADD52HUQ.BCST constants<>+64(SB), Z0, Z4
-	VPMADD52LUQ.BCST constants<>+72(SB), Z16, Z20
-	VPMADD52HUQ.BCST constants<>+72(SB), Z16, Z21
-	VPMADD52LUQ.BCST constants<>+72(SB), Z0, Z4
+	VPMADD52LUQ.BCST constants<>+48(SB), Z16, Z17
+	VPMADD52LUQ.BCST constants<>+48(SB), Z0, Z1
+	VPMADD52HUQ.BCST constants<>+48(SB), Z16, Z18
+	VPMADD52HUQ.BCST constants<>+48(SB), Z0, Z2
+	VPMADD52LUQ.BCST constants<>+56(SB), Z16, Z19
+	VPMADD52LUQ.BCST constants<>+56(SB), Z0, Z3
+	VPMADD52HUQ.BCST constants<>+56(SB), Z16, Z20
+	VPMADD52HUQ.BCST constants<>+56(SB), Z0, Z4
+	VPMADD52LUQ.BCST constants<>+64(SB), Z16, Z20
+	VPMADD52HUQ.BCST constants<>+64(SB), Z16, Z21
+	VPMADD52LUQ.BCST constants<>+64(SB), Z0, Z4
 	VPSRAQ           $0x34, Z16, Z26
-	VPMADD52HUQ.BCST constants<>+72(SB), Z0, Z5
+	VPMADD52HUQ.BCST constants<>+64(SB), Z0, Z5
 	VPADDQ           Z26, Z17, Z17
 	VPSRAQ           $0x34, Z0, Z10
-	VPMADD52LUQ.BCST constants<>+56(SB), Z17, Z18
+	VPMADD52LUQ.BCST constants<>+48(SB), Z17, Z18
 	VPADDQ           Z10, Z1, Z1
-	VPMADD52HUQ.BCST constants<>+56(SB), Z17, Z19
-	VPMADD52LUQ.BCST constants<>+56(SB), Z1, Z2
-	VPMADD52LUQ.BCST constants<>+64(SB), Z17, Z20
-	VPMADD52HUQ.BCST constants<>+56(SB), Z1, Z3
-	VPMADD52HUQ.BCST constants<>+64(SB), Z17, Z21
-	VPMADD52LUQ.BCST constants<>+72(SB), Z17, Z21
-	VPMADD52LUQ.BCST constants<>+64(SB), Z1, Z4
-	VPMADD52HUQ.BCST constants<>+72(SB), Z17, Z22
-	VPMADD52HUQ.BCST constants<>+64(SB), Z1, Z5
+	VPMADD52HUQ.BCST constants<>+48(SB), Z17, Z19
+	VPMADD52LUQ.BCST constants<>+48(SB), Z1, Z2
+	VPMADD52LUQ.BCST constants<>+56(SB), Z17, Z20
+	VPMADD52HUQ.BCST constants<>+48(SB), Z1, Z3
+	VPMADD52HUQ.BCST constants<>+56(SB), Z17, Z21
+	VPMADD52LUQ.BCST constants<>+64(SB), Z17, Z21
+	VPMADD52LUQ.BCST constants<>+56(SB), Z1, Z4
+	VPMADD52HUQ.BCST constants<>+64(SB), Z17, Z22
+	VPMADD52HUQ.BCST constants<>+56(SB), Z1, Z5
 	VPSRAQ           $0x34, Z17, Z26
-	VPMADD52LUQ.BCST constants<>+72(SB), Z1, Z5
+	VPMADD52LUQ.BCST constants<>+64(SB), Z1, Z5
 	VPADDQ           Z26, Z18, Z18
-	VPMADD52HUQ.BCST constants<>+72(SB), Z1, Z6
-	VPMADD52LUQ.BCST constants<>+56(SB), Z18, Z19
+	VPMADD52HUQ.BCST constants<>+64(SB), Z1, Z6
+	VPMADD52LUQ.BCST constants<>+48(SB), Z18, Z19
 	VPSRAQ           $0x34, Z1, Z10
-	VPMADD52HUQ.BCST constants<>+56(SB), Z18, Z20
-	VPMADD52LUQ.BCST constants<>+64(SB), Z18, Z21
+	VPMADD52HUQ.BCST constants<>+48(SB), Z18, Z20
+	VPMADD52LUQ.BCST constants<>+56(SB), Z18, Z21
 	VPADDQ           Z10, Z2, Z2
-	VPMADD52HUQ.BCST constants<>+64(SB), Z18, Z22
-	VPMADD52LUQ.BCST constants<>+56(SB), Z2, Z3
-	VPMADD52LUQ.BCST constants<>+72(SB), Z18, Z22
-	VPMADD52HUQ.BCST constants<>+56(SB), Z2, Z4
-	VPMADD52HUQ.BCST constants<>+72(SB), Z18, Z23
-	VPMADD52LUQ.BCST constants<>+64(SB), Z2, Z5
+	VPMADD52HUQ.BCST constants<>+56(SB), Z18, Z22
+	VPMADD52LUQ.BCST constants<>+48(SB), Z2, Z3
+	VPMADD52LUQ.BCST constants<>+64(SB), Z18, Z22
+	VPMADD52HUQ.BCST constants<>+48(SB), Z2, Z4
+	VPMADD52HUQ.BCST constants<>+64(SB), Z18, Z23
+	VPMADD52LUQ.BCST constants<>+56(SB), Z2, Z5
 	VPSRAQ           $0x34, Z18, Z26
-	VPMADD52HUQ.BCST constants<>+64(SB), Z2, Z6
+	VPMADD52HUQ.BCST constants<>+56(SB), Z2, Z6
 	VPADDQ           Z26, Z19, Z19
-	VPMADD52LUQ.BCST constants<>+56(SB), Z19, Z20
-	VPMADD52LUQ.BCST constants<>+72(SB), Z2, Z6
-	VPMADD52HUQ.BCST constants<>+56(SB), Z19, Z21
-	VPMADD52HUQ.BCST constants<>+72(SB), Z2, Z7
-	VPMADD52LUQ.BCST constants<>+64(SB), Z19, Z22
+	VPMADD52LUQ.BCST constants<>+48(SB), Z19, Z20
+	VPMADD52LUQ.BCST constants<>+64(SB), Z2, Z6
+	VPMADD52HUQ.BCST constants<>+48(SB), Z19, Z21
+	VPMADD52HUQ.BCST constants<>+64(SB), Z2, Z7
+	VPMADD52LUQ.BCST constants<>+56(SB), Z19, Z22
 	VPSRAQ           $0x34, Z2, Z10
-	VPMADD52HUQ.BCST constants<>+64(SB), Z19, Z23
+	VPMADD52HUQ.BCST constants<>+56(SB), Z19, Z23
 	VPADDQ           Z10, Z3, Z3
-	VPMADD52LUQ.BCST constants<>+72(SB), Z19, Z23
-	VPMADD52LUQ.BCST constants<>+56(SB), Z3, Z4
-	VPMADD52HUQ.BCST constants<>+72(SB), Z19, Z24
+	VPMADD52LUQ.BCST constants<>+64(SB), Z19, Z23
+	VPMADD52LUQ.BCST constants<>+48(SB), Z3, Z4
+	VPMADD52HUQ.BCST constants<>+64(SB), Z19, Z24
 	VPSRAQ           $0x34, Z19, Z26
-	VPMADD52HUQ.BCST constants<>+56(SB), Z3, Z5
+	VPMADD52HUQ.BCST constants<>+48(SB), Z3, Z5
 	VPADDQ           Z26, Z20, Z20
-	VPMADD52LUQ.BCST constants<>+64(SB), Z3, Z6
-	VPMADD52LUQ.BCST constants<>+56(SB), Z20, Z21
-	VPMADD52HUQ.BCST constants<>+64(SB), Z3, Z7
-	VPMADD52HUQ.BCST constants<>+56(SB), Z20, Z22
-	VPMADD52LUQ.BCST constants<>+72(SB), Z3, Z7
-	VPMADD52LUQ.BCST constants<>+64(SB), Z20, Z23
-	VPMADD52HUQ.BCST constants<>+72(SB), Z3, Z8
-	VPMADD52HUQ.BCST constants<>+64(SB), Z20, Z24
-	VPMADD52LUQ.BCST constants<>+72(SB), Z20, Z24
+	VPMADD52LUQ.BCST constants<>+56(SB), Z3, Z6
+	VPMADD52LUQ.BCST constants<>+48(SB), Z20, Z21
+	VPMADD52HUQ.BCST constants<>+56(SB), Z3, Z7
+	VPMADD52HUQ.BCST constants<>+48(SB), Z20, Z22
+	VPMADD52LUQ.BCST constants<>+64(SB), Z3, Z7
+	VPMADD52LUQ.BCST constants<>+56(SB), Z20, Z23
+	VPMADD52HUQ.BCST constants<>+64(SB), Z3, Z8
+	VPMADD52HUQ.BCST constants<>+56(SB), Z20, Z24
+	VPMADD52LUQ.BCST constants<>+64(SB), Z20, Z24
 	VPSRAQ           $0x34, Z3, Z10
-	VPMADD52HUQ.BCST constants<>+72(SB), Z20, Z25
+	VPMADD52HUQ.BCST constants<>+64(SB), Z20, Z25
 	VPADDQ           Z10, Z4, Z4
 	VPSRAQ           $0x34, Z20, Z26
-	VPMADD52LUQ.BCST constants<>+56(SB), Z4, Z5
+	VPMADD52LUQ.BCST constants<>+48(SB), Z4, Z5
 	VPADDQ           Z26, Z21, Z21
-	VPMADD52HUQ.BCST constants<>+56(SB), Z4, Z6
+	VPMADD52HUQ.BCST constants<>+48(SB), Z4, Z6
 	VPSRAQ           $0x34, Z21, Z26
-	VPMADD52LUQ.BCST constants<>+64(SB), Z4, Z7
+	VPMADD52LUQ.BCST constants<>+56(SB), Z4, Z7
 	VPADDQ           Z26, Z22, Z22
 	VPSRAQ           $0x34, Z22, Z26
-	VPMADD52HUQ.BCST constants<>+64(SB), Z4, Z8
+	VPMADD52HUQ.BCST constants<>+56(SB), Z4, Z8
 	VPADDQ           Z26, Z23, Z23
-	VPMADD52LUQ.BCST constants<>+72(SB), Z4, Z8
+	VPMADD52LUQ.BCST constants<>+64(SB), Z4, Z8
 	VPSRAQ           $0x34, Z23, Z26
-	VPMADD52HUQ.BCST constants<>+72(SB), Z4, Z9
+	VPMADD52HUQ.BCST constants<>+64(SB), Z4, Z9
 	VPADDQ           Z26, Z24, Z24
 	VPSRAQ           $0x34, Z4, Z10
 	VPSRAQ           $0x34, Z24, Z26
@@ -1495,14 +1367,14 @@ TEXT ·p256DoubleA3IFMA(SB), $1024-16
 	VMOVDQU64        Z24, 512(AX)
 	VMOVDQU64        Z9, 256(AX)
 	VMOVDQU64        Z25, 576(AX)
-	VPBROADCASTQ     constants<>+80(SB), Z5
+	VPBROADCASTQ     constants<>+72(SB), Z5
 	VMOVDQU64        (SI), Z21
 	VPADDQ           (AX), Z21, Z21
 	VPADDQ           (SI), Z5, Z5
 	VMOVDQU64        64(SI), Z22
 	VPSUBQ           (AX), Z5, Z5
 	VPADDQ           64(AX), Z22, Z22
-	VPBROADCASTQ     constants<>+88(SB), Z6
+	VPBROADCASTQ     constants<>+80(SB), Z6
 	VMOVDQU64        128(SI), Z23
 	VPADDQ           128(AX), Z23, Z23
 	VPADDQ           64(SI), Z6, Z6
@@ -1514,14 +1386,14 @@ TEXT ·p256DoubleA3IFMA(SB), $1024-16
 	VPSUBQ           128(AX), Z7, Z7
 	VPADDQ           256(AX), Z25, Z25
 	VPSRAQ           $0x34, Z21, Z26
-	VPBROADCASTQ     constants<>+96(SB), Z8
+	VPBROADCASTQ     constants<>+88(SB), Z8
 	VPADDQ           Z26, Z22, Z22
 	VPADDQ           192(SI), Z8, Z8
 	VPSRAQ           $0x34, Z22, Z26
 	VPSUBQ           192(AX), Z8, Z8
 	VPADDQ           Z26, Z23, Z23
 	VPSRAQ           $0x34, Z23, Z26
-	VPBROADCASTQ     constants<>+104(SB), Z9
+	VPBROADCASTQ     constants<>+96(SB), Z9
 	VPADDQ           Z26, Z24, Z24
 	VPADDQ           256(SI), Z9, Z9
 	VPSRAQ           $0x34, Z24, Z26
@@ -1555,15 +1427,15 @@ TEXT ·p256DoubleA3IFMA(SB), $1024-16
 	VPSRAQ           $0x31, Z9, Z10
 	VPXORQ           Z11, Z11, Z11
 	VPMAXSQ          Z11, Z10, Z10
-	VPERMQ           constants<>+112(SB), Z10, Z11
+	VPERMQ           constants<>+104(SB), Z10, Z11
 	VPSUBQ           Z11, Z5, Z5
-	VPERMQ           constants<>+176(SB), Z10, Z11
+	VPERMQ           constants<>+168(SB), Z10, Z11
 	VPSUBQ           Z11, Z6, Z6
-	VPERMQ           constants<>+240(SB), Z10, Z11
+	VPERMQ           constants<>+232(SB), Z10, Z11
 	VPSUBQ           Z11, Z7, Z7
-	VPERMQ           constants<>+304(SB), Z10, Z11
+	VPERMQ           constants<>+296(SB), Z10, Z11
 	VPSUBQ           Z11, Z8, Z8
-	VPERMQ           constants<>+368(SB), Z10, Z11
+	VPERMQ           constants<>+360(SB), Z10, Z11
 	VPSUBQ           Z11, Z9, Z9
 	VPSRAQ           $0x34, Z5, Z10
 	VPADDQ           Z10, Z6, Z6
@@ -1720,98 +1592,98 @@ TEXT ·p256DoubleA3IFMA(SB), $1024-16
 	VPADDQ           Z16, Z16, Z16
 	VPMADD52HUQ      Z15, Z14, Z9
 	VPADDQ           Z17, Z17, Z17
-	VPMADD52LUQ.BCST constants<>+56(SB), Z0, Z1
+	VPMADD52LUQ.BCST constants<>+48(SB), Z0, Z1
 	VPADDQ           Z18, Z18, Z18
-	VPMADD52HUQ.BCST constants<>+56(SB), Z0, Z2
+	VPMADD52HUQ.BCST constants<>+48(SB), Z0, Z2
 	VPADDQ           Z19, Z19, Z19
-	VPMADD52LUQ.BCST constants<>+64(SB), Z0, Z3
+	VPMADD52LUQ.BCST constants<>+56(SB), Z0, Z3
 	VPADDQ           Z20, Z20, Z20
-	VPMADD52HUQ.BCST constants<>+64(SB), Z0, Z4
+	VPMADD52HUQ.BCST constants<>+56(SB), Z0, Z4
 	VPADDQ           Z21, Z21, Z21
-	VPMADD52LUQ.BCST constants<>+72(SB), Z0, Z4
+	VPMADD52LUQ.BCST constants<>+64(SB), Z0, Z4
 	VPADDQ           Z22, Z22, Z22
-	VPMADD52HUQ.BCST constants<>+72(SB), Z0, Z5
+	VPMADD52HUQ.BCST constants<>+64(SB), Z0, Z5
 	VPADDQ           Z23, Z23, Z23
 	VPSRAQ           $0x34, Z0, Z10
 	VPADDQ           Z24, Z24, Z24
 	VPADDQ           Z10, Z1, Z1
 	VPADDQ           Z25, Z25, Z25
-	VPMADD52LUQ.BCST constants<>+56(SB), Z1, Z2
-	VPMADD52LUQ.BCST constants<>+56(SB), Z16, Z17
-	VPMADD52HUQ.BCST constants<>+56(SB), Z1, Z3
-	VPMADD52HUQ.BCST constants<>+56(SB), Z16, Z18
-	VPMADD52LUQ.BCST constants<>+64(SB), Z1, Z4
-	VPMADD52LUQ.BCST constants<>+64(SB), Z16, Z19
-	VPMADD52HUQ.BCST constants<>+64(SB), Z1, Z5
-	VPMADD52HUQ.BCST constants<>+64(SB), Z16, Z20
-	VPMADD52LUQ.BCST constants<>+72(SB), Z1, Z5
-	VPMADD52LUQ.BCST constants<>+72(SB), Z16, Z20
-	VPMADD52HUQ.BCST constants<>+72(SB), Z1, Z6
-	VPMADD52HUQ.BCST constants<>+72(SB), Z16, Z21
+	VPMADD52LUQ.BCST constants<>+48(SB), Z1, Z2
+	VPMADD52LUQ.BCST constants<>+48(SB), Z16, Z17
+	VPMADD52HUQ.BCST constants<>+48(SB), Z1, Z3
+	VPMADD52HUQ.BCST constants<>+48(SB), Z16, Z18
+	VPMADD52LUQ.BCST constants<>+56(SB), Z1, Z4
+	VPMADD52LUQ.BCST constants<>+56(SB), Z16, Z19
+	VPMADD52HUQ.BCST constants<>+56(SB), Z1, Z5
+	VPMADD52HUQ.BCST constants<>+56(SB), Z16, Z20
+	VPMADD52LUQ.BCST constants<>+64(SB), Z1, Z5
+	VPMADD52LUQ.BCST constants<>+64(SB), Z16, Z20
+	VPMADD52HUQ.BCST constants<>+64(SB), Z1, Z6
+	VPMADD52HUQ.BCST constants<>+64(SB), Z16, Z21
 	VPSRAQ           $0x34, Z1, Z10
 	VPSRAQ           $0x34, Z16, Z26
 	VPADDQ           Z10, Z2, Z2
 	VPADDQ           Z26, Z17, Z17
-	VPMADD52LUQ.BCST constants<>+56(SB), Z2, Z3
-	VPMADD52LUQ.BCST constants<>+56(SB), Z17, Z18
-	VPMADD52HUQ.BCST constants<>+56(SB), Z2, Z4
-	VPMADD52HUQ.BCST constants<>+56(SB), Z17, Z19
-	VPMADD52LUQ.BCST constants<>+64(SB), Z2, Z5
-	VPMADD52LUQ.BCST constants<>+64(SB), Z17, Z20
-	VPMADD52HUQ.BCST constants<>+64(SB), Z2, Z6
-	VPMADD52HUQ.BCST constants<>+64(SB), Z17, Z21
-	VPMADD52LUQ.BCST constants<>+72(SB), Z2, Z6
-	VPMADD52LUQ.BCST constants<>+72(SB), Z17, Z21
-	VPMADD52HUQ.BCST constants<>+72(SB), Z2, Z7
-	VPMADD52HUQ.BCST constants<>+72(SB), Z17, Z22
+	VPMADD52LUQ.BCST constants<>+48(SB), Z2, Z3
+	VPMADD52LUQ.BCST constants<>+48(SB), Z17, Z18
+	VPMADD52HUQ.BCST constants<>+48(SB), Z2, Z4
+	VPMADD52HUQ.BCST constants<>+48(SB), Z17, Z19
+	VPMADD52LUQ.BCST constants<>+56(SB), Z2, Z5
+	VPMADD52LUQ.BCST constants<>+56(SB), Z17, Z20
+	VPMADD52HUQ.BCST constants<>+56(SB), Z2, Z6
+	VPMADD52HUQ.BCST constants<>+56(SB), Z17, Z21
+	VPMADD52LUQ.BCST constants<>+64(SB), Z2, Z6
+	VPMADD52LUQ.BCST constants<>+64(SB), Z17, Z21
+	VPMADD52HUQ.BCST constants<>+64(SB), Z2, Z7
+	VPMADD52HUQ.BCST constants<>+64(SB), Z17, Z22
 	VPSRAQ           $0x34, Z2, Z10
 	VPSRAQ           $0x34, Z17, Z26
 	VPADDQ           Z10, Z3, Z3
 	VPADDQ           Z26, Z18, Z18
-	VPMADD52LUQ.BCST constants<>+56(SB), Z3, Z4
-	VPMADD52LUQ.BCST constants<>+56(SB), Z18, Z19
-	VPMADD52HUQ.BCST constants<>+56(SB), Z3, Z5
-	VPMADD52HUQ.BCST constants<>+56(SB), Z18, Z20
-	VPMADD52LUQ.BCST constants<>+64(SB), Z3, Z6
-	VPMADD52LUQ.BCST constants<>+64(SB), Z18, Z21
-	VPMADD52HUQ.BCST constants<>+64(SB), Z3, Z7
-	VPMADD52HUQ.BCST constants<>+64(SB), Z18, Z22
-	VPMADD52LUQ.BCST constants<>+72(SB), Z3, Z7
-	VPMADD52LUQ.BCST constants<>+72(SB), Z18, Z22
-	VPMADD52HUQ.BCST constants<>+72(SB), Z3, Z8
-	VPMADD52HUQ.BCST constants<>+72(SB), Z18, Z23
+	VPMADD52LUQ.BCST constants<>+48(SB), Z3, Z4
+	VPMADD52LUQ.BCST constants<>+48(SB), Z18, Z19
+	VPMADD52HUQ.BCST constants<>+48(SB), Z3, Z5
+	VPMADD52HUQ.BCST constants<>+48(SB), Z18, Z20
+	VPMADD52LUQ.BCST constants<>+56(SB), Z3, Z6
+	VPMADD52LUQ.BCST constants<>+56(SB), Z18, Z21
+	VPMADD52HUQ.BCST constants<>+56(SB), Z3, Z7
+	VPMADD52HUQ.BCST constants<>+56(SB), Z18, Z22
+	VPMADD52LUQ.BCST constants<>+64(SB), Z3, Z7
+	VPMADD52LUQ.BCST constants<>+64(SB), Z18, Z22
+	VPMADD52HUQ.BCST constants<>+64(SB), Z3, Z8
+	VPMADD52HUQ.BCST constants<>+64(SB), Z18, Z23
 	VPSRAQ           $0x34, Z3, Z10
 	VPSRAQ           $0x34, Z18, Z26
 	VPADDQ           Z10, Z4, Z4
 	VPADDQ           Z26, Z19, Z19
-	VPMADD52LUQ.BCST constants<>+56(SB), Z4, Z5
-	VPMADD52LUQ.BCST constants<>+56(SB), Z19, Z20
-	VPMADD52HUQ.BCST constants<>+56(SB), Z4, Z6
-	VPMADD52HUQ.BCST constants<>+56(SB), Z19, Z21
-	VPMADD52LUQ.BCST constants<>+64(SB), Z4, Z7
-	VPMADD52LUQ.BCST constants<>+64(SB), Z19, Z22
-	VPMADD52HUQ.BCST constants<>+64(SB), Z4, Z8
-	VPMADD52HUQ.BCST constants<>+64(SB), Z19, Z23
-	VPMADD52LUQ.BCST constants<>+72(SB), Z4, Z8
-	VPMADD52LUQ.BCST constants<>+72(SB), Z19, Z23
-	VPMADD52HUQ.BCST constants<>+72(SB), Z4, Z9
-	VPMADD52HUQ.BCST constants<>+72(SB), Z19, Z24
+	VPMADD52LUQ.BCST constants<>+48(SB), Z4, Z5
+	VPMADD52LUQ.BCST constants<>+48(SB), Z19, Z20
+	VPMADD52HUQ.BCST constants<>+48(SB), Z4, Z6
+	VPMADD52HUQ.BCST constants<>+48(SB), Z19, Z21
+	VPMADD52LUQ.BCST constants<>+56(SB), Z4, Z7
+	VPMADD52LUQ.BCST constants<>+56(SB), Z19, Z22
+	VPMADD52HUQ.BCST constants<>+56(SB), Z4, Z8
+	VPMADD52HUQ.BCST constants<>+56(SB), Z19, Z23
+	VPMADD52LUQ.BCST constants<>+64(SB), Z4, Z8
+	VPMADD52LUQ.BCST constants<>+64(SB), Z19, Z23
+	VPMADD52HUQ.BCST constants<>+64(SB), Z4, Z9
+	VPMADD52HUQ.BCST constants<>+64(SB), Z19, Z24
 	VPSRAQ           $0x34, Z4, Z10
 	VPSRAQ           $0x34, Z19, Z26
 	VPADDQ           Z10, Z5, Z5
 	VPADDQ           Z26, Z20, Z20
 	VPSRAQ           $0x34, Z5, Z10
-	VPMADD52LUQ.BCST constants<>+56(SB), Z20, Z21
+	VPMADD52LUQ.BCST constants<>+48(SB), Z20, Z21
 	VPADDQ           Z10, Z6, Z6
-	VPMADD52HUQ.BCST constants<>+56(SB), Z20, Z22
+	VPMADD52HUQ.BCST constants<>+48(SB), Z20, Z22
 	VPSRAQ           $0x34, Z6, Z10
-	VPMADD52LUQ.BCST constants<>+64(SB), Z20, Z23
+	VPMADD52LUQ.BCST constants<>+56(SB), Z20, Z23
 	VPADDQ           Z10, Z7, Z7
-	VPMADD52HUQ.BCST constants<>+64(SB), Z20, Z24
+	VPMADD52HUQ.BCST constants<>+56(SB), Z20, Z24
 	VPSRAQ           $0x34, Z7, Z10
-	VPMADD52LUQ.BCST constants<>+72(SB), Z20, Z24
+	VPMADD52LUQ.BCST constants<>+64(SB), Z20, Z24
 	VPADDQ           Z10, Z8, Z8
-	VPMADD52HUQ.BCST constants<>+72(SB), Z20, Z25
+	VPMADD52HUQ.BCST constants<>+64(SB), Z20, Z25
 	VPSRAQ           $0x34, Z8, Z10
 	VPSRAQ           $0x34, Z20, Z26
 	VPADDQ           Z10, Z9, Z9
@@ -1932,137 +1804,137 @@ TEXT ·p256DoubleA3IFMA(SB), $1024-16
 	VPMADD52LUQ      Z31, Z30, Z23
 	VPMADD52HUQ      Z14, Z14, Z9
 	VPMADD52HUQ      Z31, Z26, Z20
-	VPMADD52LUQ.BCST constants<>+56(SB), Z0, Z1
+	VPMADD52LUQ.BCST constants<>+48(SB), Z0, Z1
 	VPMADD52HUQ      Z31, Z27, Z21
-	VPMADD52HUQ.BCST constants<>+56(SB), Z0, Z2
+	VPMADD52HUQ.BCST constants<>+48(SB), Z0, Z2
 	VPMADD52HUQ      Z31, Z28, Z22
-	VPMADD52LUQ.BCST constants<>+64(SB), Z0, Z3
+	VPMADD52LUQ.BCST constants<>+56(SB), Z0, Z3
 	VPMADD52HUQ      Z31, Z29, Z23
-	VPMADD52HUQ.BCST constants<>+64(SB), Z0, Z4
+	VPMADD52HUQ.BCST constants<>+56(SB), Z0, Z4
 	VPXORQ           Z24, Z24, Z24
-	VPMADD52LUQ.BCST constants<>+72(SB), Z0, Z4
+	VPMADD52LUQ.BCST constants<>+64(SB), Z0, Z4
 	VPMADD52HUQ      Z31, Z30, Z24
-	VPMADD52HUQ.BCST constants<>+72(SB), Z0, Z5
+	VPMADD52HUQ.BCST constants<>+64(SB), Z0, Z5
 	VMOVDQU64        896(SI), Z31
 	VPSRAQ           $0x34, Z0, Z10
 	VPMADD52LUQ      Z31, Z26, Z20
 	VPADDQ           Z10, Z1, Z1
 	VPMADD52LUQ      Z31, Z27, Z21
-	VPMADD52LUQ.BCST constants<>+56(SB), Z1, Z2
+	VPMADD52LUQ.BCST constants<>+48(SB), Z1, Z2
 	VPMADD52LUQ      Z31, Z28, Z22
-	VPMADD52HUQ.BCST constants<>+56(SB), Z1, Z3
+	VPMADD52HUQ.BCST constants<>+48(SB), Z1, Z3
 	VPMADD52LUQ      Z31, Z29, Z23
-	VPMADD52LUQ.BCST constants<>+64(SB), Z1, Z4
+	VPMADD52LUQ.BCST constants<>+56(SB), Z1, Z4
 	VPMADD52LUQ      Z31, Z30, Z24
-	VPMADD52HUQ.BCST constants<>+64(SB), Z1, Z5
+	VPMADD52HUQ.BCST constants<>+56(SB), Z1, Z5
 	VPMADD52HUQ      Z31, Z26, Z21
-	VPMADD52LUQ.BCST constants<>+72(SB), Z1, Z5
+	VPMADD52LUQ.BCST constants<>+64(SB), Z1, Z5
 	VPMADD52HUQ      Z31, Z27, Z22
-	VPMADD52HUQ.BCST constants<>+72(SB), Z1, Z6
+	VPMADD52HUQ.BCST constants<>+64(SB), Z1, Z6
 	VPMADD52HUQ      Z31, Z28, Z23
 	VPSRAQ           $0x34, Z1, Z10
 	VPMADD52HUQ      Z31, Z29, Z24
 	VPADDQ           Z10, Z2, Z2
 	VPXORQ           Z25, Z25, Z25
-	VPMADD52LUQ.BCST constants<>+56(SB), Z2, Z3
+	VPMADD52LUQ.BCST constants<>+48(SB), Z2, Z3
 	VPMADD52HUQ      Z31, Z30, Z25
-	VPMADD52HUQ.BCST constants<>+56(SB), Z2, Z4
+	VPMADD52HUQ.BCST constants<>+48(SB), Z2, Z4
 	VPADDQ           Z16, Z16, Z16
-	VPMADD52LUQ.BCST constants<>+64(SB), Z2, Z5
+	VPMADD52LUQ.BCST constants<>+56(SB), Z2, Z5
 	VPADDQ           Z17, Z17, Z17
-	VPMADD52HUQ.BCST constants<>+64(SB), Z2, Z6
+	VPMADD52HUQ.BCST constants<>+56(SB), Z2, Z6
 	VPADDQ           Z18, Z18, Z18
-	VPMADD52LUQ.BCST constants<>+72(SB), Z2, Z6
+	VPMADD52LUQ.BCST constants<>+64(SB), Z2, Z6
 	VPADDQ           Z19, Z19, Z19
-	VPMADD52HUQ.BCST constants<>+72(SB), Z2, Z7
+	VPMADD52HUQ.BCST constants<>+64(SB), Z2, Z7
 	VPADDQ           Z20, Z20, Z20
 	VPSRAQ           $0x34, Z2, Z10
 	VPADDQ           Z21, Z21, Z21
 	VPADDQ           Z10, Z3, Z3
 	VPADDQ           Z22, Z22, Z22
-	VPMADD52LUQ.BCST constants<>+56(SB), Z3, Z4
+	VPMADD52LUQ.BCST constants<>+48(SB), Z3, Z4
 	VPADDQ           Z23, Z23, Z23
-	VPMADD52HUQ.BCST constants<>+56(SB), Z3, Z5
+	VPMADD52HUQ.BCST constants<>+48(SB), Z3, Z5
 	VPADDQ           Z24, Z24, Z24
-	VPMADD52LUQ.BCST constants<>+64(SB), Z3, Z6
+	VPMADD52LUQ.BCST constants<>+56(SB), Z3, Z6
 	VPADDQ           Z25, Z25, Z25
-	VPMADD52HUQ.BCST constants<>+64(SB), Z3, Z7
-	VPMADD52LUQ.BCST constants<>+56(SB), Z16, Z17
-	VPMADD52LUQ.BCST constants<>+72(SB), Z3, Z7
-	VPMADD52HUQ.BCST constants<>+56(SB), Z16, Z18
-	VPMADD52HUQ.BCST constants<>+72(SB), Z3, Z8
-	VPMADD52LUQ.BCST constants<>+64(SB), Z16, Z19
+	VPMADD52HUQ.BCST constants<>+56(SB), Z3, Z7
+	VPMADD52LUQ.BCST constants<>+48(SB), Z16, Z17
+	VPMADD52LUQ.BCST constants<>+64(SB), Z3, Z7
+	VPMADD52HUQ.BCST constants<>+48(SB), Z16, Z18
+	VPMADD52HUQ.BCST constants<>+64(SB), Z3, Z8
+	VPMADD52LUQ.BCST constants<>+56(SB), Z16, Z19
 	VPSRAQ           $0x34, Z3, Z10
-	VPMADD52HUQ.BCST constants<>+64(SB), Z16, Z20
+	VPMADD52HUQ.BCST constants<>+56(SB), Z16, Z20
 	VPADDQ           Z10, Z4, Z4
-	VPMADD52LUQ.BCST constants<>+72(SB), Z16, Z20
-	VPMADD52LUQ.BCST constants<>+56(SB), Z4, Z5
-	VPMADD52HUQ.BCST constants<>+72(SB), Z16, Z21
-	VPMADD52HUQ.BCST constants<>+56(SB), Z4, Z6
+	VPMADD52LUQ.BCST constants<>+64(SB), Z16, Z20
+	VPMADD52LUQ.BCST constants<>+48(SB), Z4, Z5
+	VPMADD52HUQ.BCST constants<>+64(SB), Z16, Z21
+	VPMADD52HUQ.BCST constants<>+48(SB), Z4, Z6
 	VPSRAQ           $0x34, Z16, Z26
-	VPMADD52LUQ.BCST constants<>+64(SB), Z4, Z7
+	VPMADD52LUQ.BCST constants<>+56(SB), Z4, Z7
 	VPADDQ           Z26, Z17, Z17
-	VPMADD52HUQ.BCST constants<>+64(SB), Z4, Z8
-	VPMADD52LUQ.BCST constants<>+56(SB), Z17, Z18
-	VPMADD52LUQ.BCST constants<>+72(SB), Z4, Z8
-	VPMADD52HUQ.BCST constants<>+56(SB), Z17, Z19
-	VPMADD52HUQ.BCST constants<>+72(SB), Z4, Z9
-	VPMADD52LUQ.BCST constants<>+64(SB), Z17, Z20
+	VPMADD52HUQ.BCST constants<>+56(SB), Z4, Z8
+	VPMADD52LUQ.BCST constants<>+48(SB), Z17, Z18
+	VPMADD52LUQ.BCST constants<>+64(SB), Z4, Z8
+	VPMADD52HUQ.BCST constants<>+48(SB), Z17, Z19
+	VPMADD52HUQ.BCST constants<>+64(SB), Z4, Z9
+	VPMADD52LUQ.BCST constants<>+56(SB), Z17, Z20
 	VPSRAQ           $0x34, Z4, Z10
-	VPMADD52HUQ.BCST constants<>+64(SB), Z17, Z21
+	VPMADD52HUQ.BCST constants<>+56(SB), Z17, Z21
 	VPADDQ           Z10, Z5, Z5
-	VPMADD52LUQ.BCST constants<>+72(SB), Z17, Z21
-	VPADDQ.BCST      constants<>+128(SB), Z5, Z5
-	VPMADD52HUQ.BCST constants<>+72(SB), Z17, Z22
+	VPMADD52LUQ.BCST constants<>+64(SB), Z17, Z21
+	VPADDQ.BCST      constants<>+120(SB), Z5, Z5
+	VPMADD52HUQ.BCST constants<>+64(SB), Z17, Z22
 	VPSLLQ           $0x01, 640(AX), Z10
 	VPSRAQ           $0x34, Z17, Z26
 	VPSUBQ           Z10, Z5, Z5
 	VPADDQ           Z26, Z18, Z18
-	VPADDQ.BCST      constants<>+192(SB), Z6, Z6
-	VPMADD52LUQ.BCST constants<>+56(SB), Z18, Z19
+	VPADDQ.BCST      constants<>+184(SB), Z6, Z6
+	VPMADD52LUQ.BCST constants<>+48(SB), Z18, Z19
 	VPSLLQ           $0x01, 704(AX), Z10
-	VPMADD52HUQ.BCST constants<>+56(SB), Z18, Z20
+	VPMADD52HUQ.BCST constants<>+48(SB), Z18, Z20
 	VPSUBQ           Z10, Z6, Z6
-	VPMADD52LUQ.BCST constants<>+64(SB), Z18, Z21
+	VPMADD52LUQ.BCST constants<>+56(SB), Z18, Z21
 	VPSLLQ           $0x01, 768(AX), Z10
-	VPMADD52HUQ.BCST constants<>+64(SB), Z18, Z22
+	VPMADD52HUQ.BCST constants<>+56(SB), Z18, Z22
 	VPSUBQ           Z10, Z7, Z7
-	VPMADD52LUQ.BCST constants<>+72(SB), Z18, Z22
-	VPADDQ.BCST      constants<>+320(SB), Z8, Z8
-	VPMADD52HUQ.BCST constants<>+72(SB), Z18, Z23
+	VPMADD52LUQ.BCST constants<>+64(SB), Z18, Z22
+	VPADDQ.BCST      constants<>+312(SB), Z8, Z8
+	VPMADD52HUQ.BCST constants<>+64(SB), Z18, Z23
 	VPSLLQ           $0x01, 832(AX), Z10
 	VPSRAQ           $0x34, Z18, Z26
 	VPSUBQ           Z10, Z8, Z8
 	VPADDQ           Z26, Z19, Z19
-	VPADDQ.BCST      constants<>+384(SB), Z9, Z9
-	VPMADD52LUQ.BCST constants<>+56(SB), Z19, Z20
+	VPADDQ.BCST      constants<>+376(SB), Z9, Z9
+	VPMADD52LUQ.BCST constants<>+48(SB), Z19, Z20
 	VPSLLQ           $0x01, 896(AX), Z10
-	VPMADD52HUQ.BCST constants<>+56(SB), Z19, Z21
+	VPMADD52HUQ.BCST constants<>+48(SB), Z19, Z21
 	VPSUBQ           Z10, Z9, Z9
-	VPMADD52LUQ.BCST constants<>+64(SB), Z19, Z22
+	VPMADD52LUQ.BCST constants<>+56(SB), Z19, Z22
 	VPSRAQ           $0x30, Z9, Z10
-	VPMADD52HUQ.BCST constants<>+64(SB), Z19, Z23
+	VPMADD52HUQ.BCST constants<>+56(SB), Z19, Z23
 	VPXORQ           Z11, Z11, Z11
-	VPMADD52LUQ.BCST constants<>+72(SB), Z19, Z23
+	VPMADD52LUQ.BCST constants<>+64(SB), Z19, Z23
 	VPMAXSQ          Z11, Z10, Z10
-	VPMADD52HUQ.BCST constants<>+72(SB), Z19, Z24
-	VPERMQ           constants<>+432(SB), Z10, Z11
+	VPMADD52HUQ.BCST constants<>+64(SB), Z19, Z24
+	VPERMQ           constants<>+424(SB), Z10, Z11
 	VPSRAQ           $0x34, Z19, Z26
 	VPSUBQ           Z11, Z5, Z5
 	VPADDQ           Z26, Z20, Z20
-	VPERMQ           constants<>+496(SB), Z10, Z11
-	VPMADD52LUQ.BCST constants<>+56(SB), Z20, Z21
+	VPERMQ           constants<>+488(SB), Z10, Z11
+	VPMADD52LUQ.BCST constants<>+48(SB), Z20, Z21
 	VPSUBQ           Z11, Z6, Z6
-	VPMADD52HUQ.BCST constants<>+56(SB), Z20, Z22
-	VPERMQ           constants<>+240(SB), Z10, Z11
-	VPMADD52LUQ.BCST constants<>+64(SB), Z20, Z23
+	VPMADD52HUQ.BCST constants<>+48(SB), Z20, Z22
+	VPERMQ           constants<>+232(SB), Z10, Z11
+	VPMADD52LUQ.BCST constants<>+56(SB), Z20, Z23
 	VPSUBQ           Z11, Z7, Z7
-	VPMADD52HUQ.BCST constants<>+64(SB), Z20, Z24
-	VPERMQ           constants<>+560(SB), Z10, Z11
-	VPMADD52LUQ.BCST constants<>+72(SB), Z20, Z24
+	VPMADD52HUQ.BCST constants<>+56(SB), Z20, Z24
+	VPERMQ           constants<>+552(SB), Z10, Z11
+	VPMADD52LUQ.BCST constants<>+64(SB), Z20, Z24
 	VPSUBQ           Z11, Z8, Z8
-	VPMADD52HUQ.BCST constants<>+72(SB), Z20, Z25
-	VPERMQ           constants<>+624(SB), Z10, Z11
+	VPMADD52HUQ.BCST constants<>+64(SB), Z20, Z25
+	VPERMQ           constants<>+616(SB), Z10, Z11
 	VPSRAQ           $0x34, Z20, Z26
 	VPSUBQ           Z11, Z9, Z9
 	VPADDQ           Z26, Z21, Z21
@@ -2070,26 +1942,26 @@ TEXT ·p256DoubleA3IFMA(SB), $1024-16
 	VPSRAQ           $0x34, Z21, Z26
 	VPADDQ           Z10, Z6, Z6
 	VPADDQ           Z26, Z22, Z22
-	VPANDQ.BCST      constants<>+440(SB), Z5, Z5
-	VPANDQ.BCST      constants<>+440(SB), Z21, Z21
+	VPANDQ.BCST      constants<>+432(SB), Z5, Z5
+	VPANDQ.BCST      constants<>+432(SB), Z21, Z21
 	VPSRAQ           $0x34, Z6, Z10
 	VPSRAQ           $0x34, Z22, Z26
 	VPADDQ           Z10, Z7, Z7
 	VPADDQ           Z26, Z23, Z23
-	VPANDQ.BCST      constants<>+440(SB), Z6, Z6
-	VPANDQ.BCST      constants<>+440(SB), Z22, Z22
+	VPANDQ.BCST      constants<>+432(SB), Z6, Z6
+	VPANDQ.BCST      constants<>+432(SB), Z22, Z22
 	VPSRAQ           $0x34, Z7, Z10
 	VPSRAQ           $0x34, Z23, Z26
 	VPADDQ           Z10, Z8, Z8
 	VPADDQ           Z26, Z24, Z24
-	VPANDQ.BCST      constants<>+440(SB), Z7, Z7
-	VPANDQ.BCST      constants<>+440(SB), Z23, Z23
+	VPANDQ.BCST      constants<>+432(SB), Z7, Z7
+	VPANDQ.BCST      constants<>+432(SB), Z23, Z23
 	VPSRAQ           $0x34, Z8, Z10
 	VPSRAQ           $0x34, Z24, Z26
 	VPADDQ           Z10, Z9, Z9
 	VPADDQ           Z26, Z25, Z25
-	VPANDQ.BCST      constants<>+440(SB), Z8, Z8
-	VPANDQ.BCST      constants<>+440(SB), Z24, Z24
+	VPANDQ.BCST      constants<>+432(SB), Z8, Z8
+	VPANDQ.BCST      constants<>+432(SB), Z24, Z24
 	VMOVDQU64        Z5, (DI)
 	VMOVDQU64        Z21, 640(DI)
 	VMOVDQU64        Z6, 64(DI)
@@ -2100,18 +1972,18 @@ TEXT ·p256DoubleA3IFMA(SB), $1024-16
 	VMOVDQU64        Z24, 832(DI)
 	VMOVDQU64        Z9, 256(DI)
 	VMOVDQU64        Z25, 896(DI)
-	VPBROADCASTQ     constants<>+80(SB), Z5
+	VPBROADCASTQ     constants<>+72(SB), Z5
 	VPADDQ           640(AX), Z5, Z5
 	VPSUBQ           (DI), Z5, Z5
-	VPBROADCASTQ     constants<>+88(SB), Z6
+	VPBROADCASTQ     constants<>+80(SB), Z6
 	VPADDQ           704(AX), Z6, Z6
 	VPSUBQ           64(DI), Z6, Z6
 	VMOVDQU64        768(AX), Z7
 	VPSUBQ           128(DI), Z7, Z7
-	VPBROADCASTQ     constants<>+96(SB), Z8
+	VPBROADCASTQ     constants<>+88(SB), Z8
 	VPADDQ           832(AX), Z8, Z8
 	VPSUBQ           192(DI), Z8, Z8
-	VPBROADCASTQ     constants<>+104(SB), Z9
+	VPBROADCASTQ     constants<>+96(SB), Z9
 	VPADDQ           896(AX), Z9, Z9
 	VPSUBQ           256(DI), Z9, Z9
 	VPSRAQ           $0x34, Z5, Z10
@@ -2261,62 +2133,62 @@ TEXT ·p256DoubleA3IFMA(SB), $1024-16
 	VPMADD52HUQ      Z15, Z12, Z7
 	VPMADD52HUQ      Z15, Z13, Z8
 	VPMADD52HUQ      Z15, Z14, Z9
-	VPMADD52LUQ.BCST constants<>+56(SB), Z0, Z1
-	VPMADD52HUQ.BCST constants<>+56(SB), Z0, Z2
-	VPMADD52LUQ.BCST constants<>+64(SB), Z0, Z3
-	VPMADD52HUQ.BCST constants<>+64(SB), Z0, Z4
-	VPMADD52LUQ.BCST constants<>+72(SB), Z0, Z4
-	VPMADD52HUQ.BCST constants<>+72(SB), Z0, Z5
+	VPMADD52LUQ.BCST constants<>+48(SB), Z0, Z1
+	VPMADD52HUQ.BCST constants<>+48(SB), Z0, Z2
+	VPMADD52LUQ.BCST constants<>+56(SB), Z0, Z3
+	VPMADD52HUQ.BCST constants<>+56(SB), Z0, Z4
+	VPMADD52LUQ.BCST constants<>+64(SB), Z0, Z4
+	VPMADD52HUQ.BCST constants<>+64(SB), Z0, Z5
 	VPSRAQ           $0x34, Z0, Z10
 	VPADDQ           Z10, Z1, Z1
-	VPMADD52LUQ.BCST constants<>+56(SB), Z1, Z2
-	VPMADD52HUQ.BCST constants<>+56(SB), Z1, Z3
-	VPMADD52LUQ.BCST constants<>+64(SB), Z1, Z4
-	VPMADD52HUQ.BCST constants<>+64(SB), Z1, Z5
-	VPMADD52LUQ.BCST constants<>+72(SB), Z1, Z5
-	VPMADD52HUQ.BCST constants<>+72(SB), Z1, Z6
+	VPMADD52LUQ.BCST constants<>+48(SB), Z1, Z2
+	VPMADD52HUQ.BCST constants<>+48(SB), Z1, Z3
+	VPMADD52LUQ.BCST constants<>+56(SB), Z1, Z4
+	VPMADD52HUQ.BCST constants<>+56(SB), Z1, Z5
+	VPMADD52LUQ.BCST constants<>+64(SB), Z1, Z5
+	VPMADD52HUQ.BCST constants<>+64(SB), Z1, Z6
 	VPSRAQ           $0x34, Z1, Z10
 	VPADDQ           Z10, Z2, Z2
-	VPMADD52LUQ.BCST constants<>+56(SB), Z2, Z3
-	VPMADD52HUQ.BCST constants<>+56(SB), Z2, Z4
-	VPMADD52LUQ.BCST constants<>+64(SB), Z2, Z5
-	VPMADD52HUQ.BCST constants<>+64(SB), Z2, Z6
-	VPMADD52LUQ.BCST constants<>+72(SB), Z2, Z6
-	VPMADD52HUQ.BCST constants<>+72(SB), Z2, Z7
+	VPMADD52LUQ.BCST constants<>+48(SB), Z2, Z3
+	VPMADD52HUQ.BCST constants<>+48(SB), Z2, Z4
+	VPMADD52LUQ.BCST constants<>+56(SB), Z2, Z5
+	VPMADD52HUQ.BCST constants<>+56(SB), Z2, Z6
+	VPMADD52LUQ.BCST constants<>+64(SB), Z2, Z6
+	VPMADD52HUQ.BCST constants<>+64(SB), Z2, Z7
 	VPSRAQ           $0x34, Z2, Z10
 	VPADDQ           Z10, Z3, Z3
-	VPMADD52LUQ.BCST constants<>+56(SB), Z3, Z4
-	VPMADD52HUQ.BCST constants<>+56(SB), Z3, Z5
-	VPMADD52LUQ.BCST constants<>+64(SB), Z3, Z6
-	VPMADD52HUQ.BCST constants<>+64(SB), Z3, Z7
-	VPMADD52LUQ.BCST constants<>+72(SB), Z3, Z7
-	VPMADD52HUQ.BCST constants<>+72(SB), Z3, Z8
+	VPMADD52LUQ.BCST constants<>+48(SB), Z3, Z4
+	VPMADD52HUQ.BCST constants<>+48(SB), Z3, Z5
+	VPMADD52LUQ.BCST constants<>+56(SB), Z3, Z6
+	VPMADD52HUQ.BCST constants<>+56(SB), Z3, Z7
+	VPMADD52LUQ.BCST constants<>+64(SB), Z3, Z7
+	VPMADD52HUQ.BCST constants<>+64(SB), Z3, Z8
 	VPSRAQ           $0x34, Z3, Z10
 	VPADDQ           Z10, Z4, Z4
-	VPMADD52LUQ.BCST constants<>+56(SB), Z4, Z5
-	VPMADD52HUQ.BCST constants<>+56(SB), Z4, Z6
-	VPMADD52LUQ.BCST constants<>+64(SB), Z4, Z7
-	VPMADD52HUQ.BCST constants<>+64(SB), Z4, Z8
-	VPMADD52LUQ.BCST constants<>+72(SB), Z4, Z8
-	VPMADD52HUQ.BCST constants<>+72(SB), Z4, Z9
+	VPMADD52LUQ.BCST constants<>+48(SB), Z4, Z5
+	VPMADD52HUQ.BCST constants<>+48(SB), Z4, Z6
+	VPMADD52LUQ.BCST constants<>+56(SB), Z4, Z7
+	VPMADD52HUQ.BCST constants<>+56(SB), Z4, Z8
+	VPMADD52LUQ.BCST constants<>+64(SB), Z4, Z8
+	VPMADD52HUQ.BCST constants<>+64(SB), Z4, Z9
 	VPSRAQ           $0x34, Z4, Z10
 	VPADDQ           Z10, Z5, Z5
-	VPADDQ.BCST      constants<>+440(SB), Z5, Z5
-	VPADDQ.BCST      constants<>+504(SB), Z6, Z6
-	VPADDQ.BCST      constants<>+64(SB), Z8, Z8
-	VPADDQ.BCST      constants<>+72(SB), Z9, Z9
+	VPADDQ.BCST      constants<>+432(SB), Z5, Z5
+	VPADDQ.BCST      constants<>+496(SB), Z6, Z6
+	VPADDQ.BCST      constants<>+56(SB), Z8, Z8
+	VPADDQ.BCST      constants<>+64(SB), Z9, Z9
 	VPSRAQ           $0x34, Z5, Z10
 	VPADDQ           Z10, Z6, Z6
-	VPANDQ.BCST      constants<>+440(SB), Z5, Z5
+	VPANDQ.BCST      constants<>+432(SB), Z5, Z5
 	VPSRAQ           $0x34, Z6, Z10
 	VPADDQ           Z10, Z7, Z7
-	VPANDQ.BCST      constants<>+440(SB), Z6, Z6
+	VPANDQ.BCST      constants<>+432(SB), Z6, Z6
 	VPSRAQ           $0x34, Z7, Z10
 	VPADDQ           Z10, Z8, Z8
-	VPANDQ.BCST      constants<>+440(SB), Z7, Z7
+	VPANDQ.BCST      constants<>+432(SB), Z7, Z7
 	VPSRAQ           $0x34, Z8, Z10
 	VPADDQ           Z10, Z9, Z9
-	VPANDQ.BCST      constants<>+440(SB), Z8, Z8
+	VPANDQ.BCST      constants<>+432(SB), Z8, Z8
 	VMOVDQU64        Z5, 320(DI)
 	VMOVDQU64        Z6, 384(DI)
 	VMOVDQU64        Z7, 448(DI)
@@ -2438,82 +2310,82 @@ TEXT ·p256DoubleA3Abreast(SB), $1984-16
 	VPXORQ           Z25, Z25, Z25
 	VPMADD52HUQ      Z14, Z14, Z9
 	VPMADD52HUQ      Z30, Z30, Z25
-	VPMADD52LUQ.BCST constants<>+56(SB), Z0, Z1
-	VPMADD52LUQ.BCST constants<>+56(SB), Z16, Z17
-	VPMADD52HUQ.BCST constants<>+56(SB), Z0, Z2
-	VPMADD52HUQ.BCST constants<>+56(SB), Z16, Z18
-	VPMADD52LUQ.BCST constants<>+64(SB), Z0, Z3
-	VPMADD52LUQ.BCST constants<>+64(SB), Z16, Z19
-	VPMADD52HUQ.BCST constants<>+64(SB), Z0, Z4
-	VPMADD52HUQ.BCST constants<>+64(SB), Z16, Z20
-	VPMADD52LUQ.BCST constants<>+72(SB), Z0, Z4
-	VPMADD52LUQ.BCST constants<>+72(SB), Z16, Z20
-	VPMADD52HUQ.BCST constants<>+72(SB), Z0, Z5
-	VPMADD52HUQ.BCST constants<>+72(SB), Z16, Z21
+	VPMADD52LUQ.BCST constants<>+48(SB), Z0, Z1
+	VPMADD52LUQ.BCST constants<>+48(SB), Z16, Z17
+	VPMADD52HUQ.BCST constants<>+48(SB), Z0, Z2
+	VPMADD52HUQ.BCST constants<>+48(SB), Z16, Z18
+	VPMADD52LUQ.BCST constants<>+56(SB), Z0, Z3
+	VPMADD52LUQ.BCST constants<>+56(SB), Z16, Z19
+	VPMADD52HUQ.BCST constants<>+56(SB), Z0, Z4
+	VPMADD52HUQ.BCST constants<>+56(SB), Z16, Z20
+	VPMADD52LUQ.BCST constants<>+64(SB), Z0, Z4
+	VPMADD52LUQ.BCST constants<>+64(SB), Z16, Z20
+	VPMADD52HUQ.BCST constants<>+64(SB), Z0, Z5
+	VPMADD52HUQ.BCST constants<>+64(SB), Z16, Z21
 	VPSRAQ           $0x34, Z0, Z10
 	VPSRAQ           $0x34, Z16, Z26
 	VPADDQ           Z10, Z1, Z1
 	VPADDQ           Z26, Z17, Z17
-	VPMADD52LUQ.BCST constants<>+56(SB), Z1, Z2
-	VPMADD52LUQ.BCST constants<>+56(SB), Z17, Z18
-	VPMADD52HUQ.BCST constants<>+56(SB), Z1, Z3
-	VPMADD52HUQ.BCST constants<>+56(SB), Z17, Z19
-	VPMADD52LUQ.BCST constants<>+64(SB), Z1, Z4
-	VPMADD52LUQ.BCST constants<>+64(SB), Z17, Z20
-	VPMADD52HUQ.BCST constants<>+64(SB), Z1, Z5
-	VPMADD52HUQ.BCST constants<>+64(SB), Z17, Z21
-	VPMADD52LUQ.BCST constants<>+72(SB), Z1, Z5
-	VPMADD52LUQ.BCST constants<>+72(SB), Z17, Z21
-	VPMADD52HUQ.BCST constants<>+72(SB), Z1, Z6
-	VPMADD52HUQ.BCST constants<>+72(SB), Z17, Z22
+	VPMADD52LUQ.BCST constants<>+48(SB), Z1, Z2
+	VPMADD52LUQ.BCST constants<>+48(SB), Z17, Z18
+	VPMADD52HUQ.BCST constants<>+48(SB), Z1, Z3
+	VPMADD52HUQ.BCST constants<>+48(SB), Z17, Z19
+	VPMADD52LUQ.BCST constants<>+56(SB), Z1, Z4
+	VPMADD52LUQ.BCST constants<>+56(SB), Z17, Z20
+	VPMADD52HUQ.BCST constants<>+56(SB), Z1, Z5
+	VPMADD52HUQ.BCST constants<>+56(SB), Z17, Z21
+	VPMADD52LUQ.BCST constants<>+64(SB), Z1, Z5
+	VPMADD52LUQ.BCST constants<>+64(SB), Z17, Z21
+	VPMADD52HUQ.BCST constants<>+64(SB), Z1, Z6
+	VPMADD52HUQ.BCST constants<>+64(SB), Z17, Z22
 	VPSRAQ           $0x34, Z1, Z10
 	VPSRAQ           $0x34, Z17, Z26
 	VPADDQ           Z10, Z2, Z2
 	VPADDQ           Z26, Z18, Z18
-	VPMADD52LUQ.BCST constants<>+56(SB), Z2, Z3
-	VPMADD52LUQ.BCST constants<>+56(SB), Z18, Z19
-	VPMADD52HUQ.BCST constants<>+56(SB), Z2, Z4
-	VPMADD52HUQ.BCST constants<>+56(SB), Z18, Z20
-	VPMADD52LUQ.BCST constants<>+64(SB), Z2, Z5
-	VPMADD52LUQ.BCST constants<>+64(SB), Z18, Z21
-	VPMADD52HUQ.BCST constants<>+64(SB), Z2, Z6
-	VPMADD52HUQ.BCST constants<>+64(SB), Z18, Z22
-	VPMADD52LUQ.BCST constants<>+72(SB), Z2, Z6
-	VPMADD52LUQ.BCST constants<>+72(SB), Z18, Z22
-	VPMADD52HUQ.BCST constants<>+72(SB), Z2, Z7
-	VPMADD52HUQ.BCST constants<>+72(SB), Z18, Z23
+	VPMADD52LUQ.BCST constants<>+48(SB), Z2, Z3
+	VPMADD52LUQ.BCST constants<>+48(SB), Z18, Z19
+	VPMADD52HUQ.BCST constants<>+48(SB), Z2, Z4
+	VPMADD52HUQ.BCST constants<>+48(SB), Z18, Z20
+	VPMADD52LUQ.BCST constants<>+56(SB), Z2, Z5
+	VPMADD52LUQ.BCST constants<>+56(SB), Z18, Z21
+	VPMADD52HUQ.BCST constants<>+56(SB), Z2, Z6
+	VPMADD52HUQ.BCST constants<>+56(SB), Z18, Z22
+	VPMADD52LUQ.BCST constants<>+64(SB), Z2, Z6
+	VPMADD52LUQ.BCST constants<>+64(SB), Z18, Z22
+	VPMADD52HUQ.BCST constants<>+64(SB), Z2, Z7
+	VPMADD52HUQ.BCST constants<>+64(SB), Z18, Z23
 	VPSRAQ           $0x34, Z2, Z10
 	VPSRAQ           $0x34, Z18, Z26
 	VPADDQ           Z10, Z3, Z3
 	VPADDQ           Z26, Z19, Z19
-	VPMADD52LUQ.BCST constants<>+56(SB), Z3, Z4
-	VPMADD52LUQ.BCST constants<>+56(SB), Z19, Z20
-	VPMADD52HUQ.BCST constants<>+56(SB), Z3, Z5
-	VPMADD52HUQ.BCST constants<>+56(SB), Z19, Z21
-	VPMADD52LUQ.BCST constants<>+64(SB), Z3, Z6
-	VPMADD52LUQ.BCST constants<>+64(SB), Z19, Z22
-	VPMADD52HUQ.BCST constants<>+64(SB), Z3, Z7
-	VPMADD52HUQ.BCST constants<>+64(SB), Z19, Z23
-	VPMADD52LUQ.BCST constants<>+72(SB), Z3, Z7
-	VPMADD52LUQ.BCST constants<>+72(SB), Z19, Z23
-	VPMADD52HUQ.BCST constants<>+72(SB), Z3, Z8
-	VPMADD52HUQ.BCST constants<>+72(SB), Z19, Z24
+	VPMADD52LUQ.BCST constants<>+48(SB), Z3, Z4
+	VPMADD52LUQ.BCST constants<>+48(SB), Z19, Z20
+	VPMADD52HUQ.BCST constants<>+48(SB), Z3, Z5
+	VPMADD52HUQ.BCST constants<>+48(SB), Z19, Z21
+	VPMADD52LUQ.BCST constants<>+56(SB), Z3, Z6
+	VPMADD52LUQ.BCST constants<>+56(SB), Z19, Z22
+	VPMADD52HUQ.BCST constants<>+56(SB), Z3, Z7
+	VPMADD52HUQ.BCST constants<>+56(SB), Z19, Z23
+	VPMADD52LUQ.BCST constants<>+64(SB), Z3, Z7
+	VPMADD52LUQ.BCST constants<>+64(SB), Z19, Z23
+	VPMADD52HUQ.BCST constants<>+64(SB), Z3, Z8
+	VPMADD52HUQ.BCST constants<>+64(SB), Z19, Z24
 	VPSRAQ           $0x34, Z3, Z10
 	VPSRAQ           $0x34, Z19, Z26
 	VPADDQ           Z10, Z4, Z4
 	VPADDQ           Z26, Z20, Z20
-	VPMADD52LUQ.BCST constants<>+56(SB), Z4, Z5
-	VPMADD52LUQ.BCST constants<>+56(SB), Z20, Z21
-	VPMADD52HUQ.BCST constants<>+56(SB), Z4, Z6
-	VPMADD52HUQ.BCST constants<>+56(SB), Z20, Z22
-	VPMADD52LUQ.BCST constants<>+64(SB), Z4, Z7
-	VPMADD52LUQ.BCST constants<>+64(SB), Z20, Z23
-	VPMADD52HUQ.BCST constants<>+64(SB), Z4, Z8
-	VPMADD52HUQ.BCST constants<>+64(SB), Z20, Z24
-	VPMADD52LUQ.BCST constants<>+72(SB), Z4, Z8
-	VPMADD52LUQ.BCST constants<>+72(SB), Z20, Z24
-	VPMADD52HUQ.BCST constants<>+72(SB), Z4, Z9
-	VPMADD52HUQ.BCST constants<>+72(SB), Z20, Z25
+	VPMADD52LUQ.BCST constants<>+48(SB), Z4, Z5
+	VPMADD52LUQ.BCST constants<>+48(SB), Z20, Z21
+	VPMADD52HUQ.BCST constants<>+48(SB), Z4, Z6
+	VPMADD52HUQ.BCST constants<>+48(SB), Z20, Z22
+	VPMADD52LUQ.BCST constants<>+56(SB), Z4, Z7
+	VPMADD52LUQ.BCST constants<>+56(SB), Z20, Z23
+	VPMADD52HUQ.BCST constants<>+56(SB), Z4, Z8
+	VPMADD52HUQ.BCST constants<>+56(SB), Z20, Z24
+	VPMADD52LUQ.BCST constants<>+64(SB), Z4, Z8
+	VPMADD52LUQ.BCST constants<>+64(SB), Z20, Z24
+	VPMADD52HUQ.BCST constants<>+64(SB), Z4, Z9
+	VPMADD52HUQ.BCST constants<>+64(SB), Z20, Z25
 	VPSRAQ           $0x34, Z4, Z10
 	VPSRAQ           $0x34, Z20, Z26
 	VPADDQ           Z10, Z5, Z5
@@ -2654,82 +2526,82 @@ TEXT ·p256DoubleA3Abreast(SB), $1984-16
 	VPADDQ           Z24, Z24, Z24
 	VPADDQ           Z9, Z9, Z9
 	VPADDQ           Z25, Z25, Z25
-	VPMADD52LUQ.BCST constants<>+56(SB), Z0, Z1
-	VPMADD52LUQ.BCST constants<>+56(SB), Z16, Z17
-	VPMADD52HUQ.BCST constants<>+56(SB), Z0, Z2
-	VPMADD52HUQ.BCST constants<>+56(SB), Z16, Z18
-	VPMADD52LUQ.BCST constants<>+64(SB), Z0, Z3
-	VPMADD52LUQ.BCST constants<>+64(SB), Z16, Z19
-	VPMADD52HUQ.BCST constants<>+64(SB), Z0, Z4
-	VPMADD52HUQ.BCST constants<>+64(SB), Z16, Z20
-	VPMADD52LUQ.BCST constants<>+72(SB), Z0, Z4
-	VPMADD52LUQ.BCST constants<>+72(SB), Z16, Z20
-	VPMADD52HUQ.BCST constants<>+72(SB), Z0, Z5
-	VPMADD52HUQ.BCST constants<>+72(SB), Z16, Z21
+	VPMADD52LUQ.BCST constants<>+48(SB), Z0, Z1
+	VPMADD52LUQ.BCST constants<>+48(SB), Z16, Z17
+	VPMADD52HUQ.BCST constants<>+48(SB), Z0, Z2
+	VPMADD52HUQ.BCST constants<>+48(SB), Z16, Z18
+	VPMADD52LUQ.BCST constants<>+56(SB), Z0, Z3
+	VPMADD52LUQ.BCST constants<>+56(SB), Z16, Z19
+	VPMADD52HUQ.BCST constants<>+56(SB), Z0, Z4
+	VPMADD52HUQ.BCST constants<>+56(SB), Z16, Z20
+	VPMADD52LUQ.BCST constants<>+64(SB), Z0, Z4
+	VPMADD52LUQ.BCST constants<>+64(SB), Z16, Z20
+	VPMADD52HUQ.BCST constants<>+64(SB), Z0, Z5
+	VPMADD52HUQ.BCST constants<>+64(SB), Z16, Z21
 	VPSRAQ           $0x34, Z0, Z10
 	VPSRAQ           $0x34, Z16, Z26
 	VPADDQ           Z10, Z1, Z1
 	VPADDQ           Z26, Z17, Z17
-	VPMADD52LUQ.BCST constants<>+56(SB), Z1, Z2
-	VPMADD52LUQ.BCST constants<>+56(SB), Z17, Z18
-	VPMADD52HUQ.BCST constants<>+56(SB), Z1, Z3
-	VPMADD52HUQ.BCST constants<>+56(SB), Z17, Z19
-	VPMADD52LUQ.BCST constants<>+64(SB), Z1, Z4
-	VPMADD52LUQ.BCST constants<>+64(SB), Z17, Z20
-	VPMADD52HUQ.BCST constants<>+64(SB), Z1, Z5
-	VPMADD52HUQ.BCST constants<>+64(SB), Z17, Z21
-	VPMADD52LUQ.BCST constants<>+72(SB), Z1, Z5
-	VPMADD52LUQ.BCST constants<>+72(SB), Z17, Z21
-	VPMADD52HUQ.BCST constants<>+72(SB), Z1, Z6
-	VPMADD52HUQ.BCST constants<>+72(SB), Z17, Z22
+	VPMADD52LUQ.BCST constants<>+48(SB), Z1, Z2
+	VPMADD52LUQ.BCST constants<>+48(SB), Z17, Z18
+	VPMADD52HUQ.BCST constants<>+48(SB), Z1, Z3
+	VPMADD52HUQ.BCST constants<>+48(SB), Z17, Z19
+	VPMADD52LUQ.BCST constants<>+56(SB), Z1, Z4
+	VPMADD52LUQ.BCST constants<>+56(SB), Z17, Z20
+	VPMADD52HUQ.BCST constants<>+56(SB), Z1, Z5
+	VPMADD52HUQ.BCST constants<>+56(SB), Z17, Z21
+	VPMADD52LUQ.BCST constants<>+64(SB), Z1, Z5
+	VPMADD52LUQ.BCST constants<>+64(SB), Z17, Z21
+	VPMADD52HUQ.BCST constants<>+64(SB), Z1, Z6
+	VPMADD52HUQ.BCST constants<>+64(SB), Z17, Z22
 	VPSRAQ           $0x34, Z1, Z10
 	VPSRAQ           $0x34, Z17, Z26
 	VPADDQ           Z10, Z2, Z2
 	VPADDQ           Z26, Z18, Z18
-	VPMADD52LUQ.BCST constants<>+56(SB), Z2, Z3
-	VPMADD52LUQ.BCST constants<>+56(SB), Z18, Z19
-	VPMADD52HUQ.BCST constants<>+56(SB), Z2, Z4
-	VPMADD52HUQ.BCST constants<>+56(SB), Z18, Z20
-	VPMADD52LUQ.BCST constants<>+64(SB), Z2, Z5
-	VPMADD52LUQ.BCST constants<>+64(SB), Z18, Z21
-	VPMADD52HUQ.BCST constants<>+64(SB), Z2, Z6
-	VPMADD52HUQ.BCST constants<>+64(SB), Z18, Z22
-	VPMADD52LUQ.BCST constants<>+72(SB), Z2, Z6
-	VPMADD52LUQ.BCST constants<>+72(SB), Z18, Z22
-	VPMADD52HUQ.BCST constants<>+72(SB), Z2, Z7
-	VPMADD52HUQ.BCST constants<>+72(SB), Z18, Z23
+	VPMADD52LUQ.BCST constants<>+48(SB), Z2, Z3
+	VPMADD52LUQ.BCST constants<>+48(SB), Z18, Z19
+	VPMADD52HUQ.BCST constants<>+48(SB), Z2, Z4
+	VPMADD52HUQ.BCST constants<>+48(SB), Z18, Z20
+	VPMADD52LUQ.BCST constants<>+56(SB), Z2, Z5
+	VPMADD52LUQ.BCST constants<>+56(SB), Z18, Z21
+	VPMADD52HUQ.BCST constants<>+56(SB), Z2, Z6
+	VPMADD52HUQ.BCST constants<>+56(SB), Z18, Z22
+	VPMADD52LUQ.BCST constants<>+64(SB), Z2, Z6
+	VPMADD52LUQ.BCST constants<>+64(SB), Z18, Z22
+	VPMADD52HUQ.BCST constants<>+64(SB), Z2, Z7
+	VPMADD52HUQ.BCST constants<>+64(SB), Z18, Z23
 	VPSRAQ           $0x34, Z2, Z10
 	VPSRAQ           $0x34, Z18, Z26
 	VPADDQ           Z10, Z3, Z3
 	VPADDQ           Z26, Z19, Z19
-	VPMADD52LUQ.BCST constants<>+56(SB), Z3, Z4
-	VPMADD52LUQ.BCST constants<>+56(SB), Z19, Z20
-	VPMADD52HUQ.BCST constants<>+56(SB), Z3, Z5
-	VPMADD52HUQ.BCST constants<>+56(SB), Z19, Z21
-	VPMADD52LUQ.BCST constants<>+64(SB), Z3, Z6
-	VPMADD52LUQ.BCST constants<>+64(SB), Z19, Z22
-	VPMADD52HUQ.BCST constants<>+64(SB), Z3, Z7
-	VPMADD52HUQ.BCST constants<>+64(SB), Z19, Z23
-	VPMADD52LUQ.BCST constants<>+72(SB), Z3, Z7
-	VPMADD52LUQ.BCST constants<>+72(SB), Z19, Z23
-	VPMADD52HUQ.BCST constants<>+72(SB), Z3, Z8
-	VPMADD52HUQ.BCST constants<>+72(SB), Z19, Z24
+	VPMADD52LUQ.BCST constants<>+48(SB), Z3, Z4
+	VPMADD52LUQ.BCST constants<>+48(SB), Z19, Z20
+	VPMADD52HUQ.BCST constants<>+48(SB), Z3, Z5
+	VPMADD52HUQ.BCST constants<>+48(SB), Z19, Z21
+	VPMADD52LUQ.BCST constants<>+56(SB), Z3, Z6
+	VPMADD52LUQ.BCST constants<>+56(SB), Z19, Z22
+	VPMADD52HUQ.BCST constants<>+56(SB), Z3, Z7
+	VPMADD52HUQ.BCST constants<>+56(SB), Z19, Z23
+	VPMADD52LUQ.BCST constants<>+64(SB), Z3, Z7
+	VPMADD52LUQ.BCST constants<>+64(SB), Z19, Z23
+	VPMADD52HUQ.BCST constants<>+64(SB), Z3, Z8
+	VPMADD52HUQ.BCST constants<>+64(SB), Z19, Z24
 	VPSRAQ           $0x34, Z3, Z10
 	VPSRAQ           $0x34, Z19, Z26
 	VPADDQ           Z10, Z4, Z4
 	VPADDQ           Z26, Z20, Z20
-	VPMADD52LUQ.BCST constants<>+56(SB), Z4, Z5
-	VPMADD52LUQ.BCST constants<>+56(SB), Z20, Z21
-	VPMADD52HUQ.BCST constants<>+56(SB), Z4, Z6
-	VPMADD52HUQ.BCST constants<>+56(SB), Z20, Z22
-	VPMADD52LUQ.BCST constants<>+64(SB), Z4, Z7
-	VPMADD52LUQ.BCST constants<>+64(SB), Z20, Z23
-	VPMADD52HUQ.BCST constants<>+64(SB), Z4, Z8
-	VPMADD52HUQ.BCST constants<>+64(SB), Z20, Z24
-	VPMADD52LUQ.BCST constants<>+72(SB), Z4, Z8
-	VPMADD52LUQ.BCST constants<>+72(SB), Z20, Z24
-	VPMADD52HUQ.BCST constants<>+72(SB), Z4, Z9
-	VPMADD52HUQ.BCST constants<>+72(SB), Z20, Z25
+	VPMADD52LUQ.BCST constants<>+48(SB), Z4, Z5
+	VPMADD52LUQ.BCST constants<>+48(SB), Z20, Z21
+	VPMADD52HUQ.BCST constants<>+48(SB), Z4, Z6
+	VPMADD52HUQ.BCST constants<>+48(SB), Z20, Z22
+	VPMADD52LUQ.BCST constants<>+56(SB), Z4, Z7
+	VPMADD52LUQ.BCST constants<>+56(SB), Z20, Z23
+	VPMADD52HUQ.BCST constants<>+56(SB), Z4, Z8
+	VPMADD52HUQ.BCST constants<>+56(SB), Z20, Z24
+	VPMADD52LUQ.BCST constants<>+64(SB), Z4, Z8
+	VPMADD52LUQ.BCST constants<>+64(SB), Z20, Z24
+	VPMADD52HUQ.BCST constants<>+64(SB), Z4, Z9
+	VPMADD52HUQ.BCST constants<>+64(SB), Z20, Z25
 	VPSRAQ           $0x34, Z4, Z10
 	VPSRAQ           $0x34, Z20, Z26
 	VPADDQ           Z10, Z5, Z5
@@ -2760,14 +2632,14 @@ TEXT ·p256DoubleA3Abreast(SB), $1984-16
 	VMOVDQU64        Z24, 1152(AX)
 	VMOVDQU64        Z9, 896(AX)
 	VMOVDQU64        Z25, 1216(AX)
-	VPBROADCASTQ     constants<>+80(SB), Z5
-	VPBROADCASTQ     constants<>+80(SB), Z21
+	VPBROADCASTQ     constants<>+72(SB), Z5
+	VPBROADCASTQ     constants<>+72(SB), Z21
 	VPADDQ           (SI), Z5, Z5
 	VPADDQ           960(SI), Z21, Z21
 	VPSUBQ           (AX), Z5, Z5
 	VPSUBQ           320(AX), Z21, Z21
-	VPBROADCASTQ     constants<>+88(SB), Z6
-	VPBROADCASTQ     constants<>+88(SB), Z22
+	VPBROADCASTQ     constants<>+80(SB), Z6
+	VPBROADCASTQ     constants<>+80(SB), Z22
 	VPADDQ           64(SI), Z6, Z6
 	VPADDQ           1024(SI), Z22, Z22
 	VPSUBQ           64(AX), Z6, Z6
@@ -2776,14 +2648,14 @@ TEXT ·p256DoubleA3Abreast(SB), $1984-16
 	VMOVDQU64        1088(SI), Z23
 	VPSUBQ           128(AX), Z7, Z7
 	VPSUBQ           448(AX), Z23, Z23
-	VPBROADCASTQ     constants<>+96(SB), Z8
-	VPBROADCASTQ     constants<>+96(SB), Z24
+	VPBROADCASTQ     constants<>+88(SB), Z8
+	VPBROADCASTQ     constants<>+88(SB), Z24
 	VPADDQ           192(SI), Z8, Z8
 	VPADDQ           1152(SI), Z24, Z24
 	VPSUBQ           192(AX), Z8, Z8
 	VPSUBQ           512(AX), Z24, Z24
-	VPBROADCASTQ     constants<>+104(SB), Z9
-	VPBROADCASTQ     constants<>+104(SB), Z25
+	VPBROADCASTQ     constants<>+96(SB), Z9
+	VPBROADCASTQ     constants<>+96(SB), Z25
 	VPADDQ           256(SI), Z9, Z9
 	VPADDQ           1216(SI), Z25, Z25
 	VPSUBQ           256(AX), Z9, Z9
@@ -2825,19 +2697,19 @@ TEXT ·p256DoubleA3Abreast(SB), $1984-16
 	VPXORQ           Z11, Z11, Z11
 	VMOVDQU64        256(SI), Z25
 	VPMAXSQ          Z11, Z10, Z10
-	VPERMQ           constants<>+112(SB), Z10, Z11
+	VPERMQ           constants<>+104(SB), Z10, Z11
 	VPADDQ           256(AX), Z25, Z25
 	VPSUBQ           Z11, Z5, Z5
-	VPERMQ           constants<>+176(SB), Z10, Z11
+	VPERMQ           constants<>+168(SB), Z10, Z11
 	VPSRAQ           $0x34, Z21, Z26
 	VPSUBQ           Z11, Z6, Z6
-	VPERMQ           constants<>+240(SB), Z10, Z11
+	VPERMQ           constants<>+232(SB), Z10, Z11
 	VPADDQ           Z26, Z22, Z22
 	VPSUBQ           Z11, Z7, Z7
-	VPERMQ           constants<>+304(SB), Z10, Z11
+	VPERMQ           constants<>+296(SB), Z10, Z11
 	VPSRAQ           $0x34, Z22, Z26
 	VPSUBQ           Z11, Z8, Z8
-	VPERMQ           constants<>+368(SB), Z10, Z11
+	VPERMQ           constants<>+360(SB), Z10, Z11
 	VPADDQ           Z26, Z23, Z23
 	VPSUBQ           Z11, Z9, Z9
 	VPSRAQ           $0x34, Z5, Z10
@@ -2889,19 +2761,19 @@ TEXT ·p256DoubleA3Abreast(SB), $1984-16
 	VPXORQ           Z11, Z11, Z11
 	VMOVDQU64        1216(SI), Z25
 	VPMAXSQ          Z11, Z10, Z10
-	VPERMQ           constants<>+112(SB), Z10, Z11
+	VPERMQ           constants<>+104(SB), Z10, Z11
 	VPADDQ           576(AX), Z25, Z25
 	VPSUBQ           Z11, Z5, Z5
-	VPERMQ           constants<>+176(SB), Z10, Z11
+	VPERMQ           constants<>+168(SB), Z10, Z11
 	VPSRAQ           $0x34, Z21, Z26
 	VPSUBQ           Z11, Z6, Z6
-	VPERMQ           constants<>+240(SB), Z10, Z11
+	VPERMQ           constants<>+232(SB), Z10, Z11
 	VPADDQ           Z26, Z22, Z22
 	VPSUBQ           Z11, Z7, Z7
-	VPERMQ           constants<>+304(SB), Z10, Z11
+	VPERMQ           constants<>+296(SB), Z10, Z11
 	VPSRAQ           $0x34, Z22, Z26
 	VPSUBQ           Z11, Z8, Z8
-	VPERMQ           constants<>+368(SB), Z10, Z11
+	VPERMQ           constants<>+360(SB), Z10, Z11
 	VPADDQ           Z26, Z23, Z23
 	VPSUBQ           Z11, Z9, Z9
 	VPSRAQ           $0x34, Z5, Z10
@@ -3068,98 +2940,98 @@ TEXT ·p256DoubleA3Abreast(SB), $1984-16
 	VPADDQ           Z16, Z16, Z16
 	VPMADD52HUQ      Z15, Z14, Z9
 	VPADDQ           Z17, Z17, Z17
-	VPMADD52LUQ.BCST constants<>+56(SB), Z0, Z1
+	VPMADD52LUQ.BCST constants<>+48(SB), Z0, Z1
 	VPADDQ           Z18, Z18, Z18
-	VPMADD52HUQ.BCST constants<>+56(SB), Z0, Z2
+	VPMADD52HUQ.BCST constants<>+48(SB), Z0, Z2
 	VPADDQ           Z19, Z19, Z19
-	VPMADD52LUQ.BCST constants<>+64(SB), Z0, Z3
+	VPMADD52LUQ.BCST constants<>+56(SB), Z0, Z3
 	VPADDQ           Z20, Z20, Z20
-	VPMADD52HUQ.BCST constants<>+64(SB), Z0, Z4
+	VPMADD52HUQ.BCST constants<>+56(SB), Z0, Z4
 	VPADDQ           Z21, Z21, Z21
-	VPMADD52LUQ.BCST constants<>+72(SB), Z0, Z4
+	VPMADD52LUQ.BCST constants<>+64(SB), Z0, Z4
 	VPADDQ           Z22, Z22, Z22
-	VPMADD52HUQ.BCST constants<>+72(SB), Z0, Z5
+	VPMADD52HUQ.BCST constants<>+64(SB), Z0, Z5
 	VPADDQ           Z23, Z23, Z23
 	VPSRAQ           $0x34, Z0, Z10
 	VPADDQ           Z24, Z24, Z24
 	VPADDQ           Z10, Z1, Z1
 	VPADDQ           Z25, Z25, Z25
-	VPMADD52LUQ.BCST constants<>+56(SB), Z1, Z2
-	VPMADD52LUQ.BCST constants<>+56(SB), Z16, Z17
-	VPMADD52HUQ.BCST constants<>+56(SB), Z1, Z3
-	VPMADD52HUQ.BCST constants<>+56(SB), Z16, Z18
-	VPMADD52LUQ.BCST constants<>+64(SB), Z1, Z4
-	VPMADD52LUQ.BCST constants<>+64(SB), Z16, Z19
-	VPMADD52HUQ.BCST constants<>+64(SB), Z1, Z5
-	VPMADD52HUQ.BCST constants<>+64(SB), Z16, Z20
-	VPMADD52LUQ.BCST constants<>+72(SB), Z1, Z5
-	VPMADD52LUQ.BCST constants<>+72(SB), Z16, Z20
-	VPMADD52HUQ.BCST constants<>+72(SB), Z1, Z6
-	VPMADD52HUQ.BCST constants<>+72(SB), Z16, Z21
+	VPMADD52LUQ.BCST constants<>+48(SB), Z1, Z2
+	VPMADD52LUQ.BCST constants<>+48(SB), Z16, Z17
+	VPMADD52HUQ.BCST constants<>+48(SB), Z1, Z3
+	VPMADD52HUQ.BCST constants<>+48(SB), Z16, Z18
+	VPMADD52LUQ.BCST constants<>+56(SB), Z1, Z4
+	VPMADD52LUQ.BCST constants<>+56(SB), Z16, Z19
+	VPMADD52HUQ.BCST constants<>+56(SB), Z1, Z5
+	VPMADD52HUQ.BCST constants<>+56(SB), Z16, Z20
+	VPMADD52LUQ.BCST constants<>+64(SB), Z1, Z5
+	VPMADD52LUQ.BCST constants<>+64(SB), Z16, Z20
+	VPMADD52HUQ.BCST constants<>+64(SB), Z1, Z6
+	VPMADD52HUQ.BCST constants<>+64(SB), Z16, Z21
 	VPSRAQ           $0x34, Z1, Z10
 	VPSRAQ           $0x34, Z16, Z26
 	VPADDQ           Z10, Z2, Z2
 	VPADDQ           Z26, Z17, Z17
-	VPMADD52LUQ.BCST constants<>+56(SB), Z2, Z3
-	VPMADD52LUQ.BCST constants<>+56(SB), Z17, Z18
-	VPMADD52HUQ.BCST constants<>+56(SB), Z2, Z4
-	VPMADD52HUQ.BCST constants<>+56(SB), Z17, Z19
-	VPMADD52LUQ.BCST constants<>+64(SB), Z2, Z5
-	VPMADD52LUQ.BCST constants<>+64(SB), Z17, Z20
-	VPMADD52HUQ.BCST constants<>+64(SB), Z2, Z6
-	VPMADD52HUQ.BCST constants<>+64(SB), Z17, Z21
-	VPMADD52LUQ.BCST constants<>+72(SB), Z2, Z6
-	VPMADD52LUQ.BCST constants<>+72(SB), Z17, Z21
-	VPMADD52HUQ.BCST constants<>+72(SB), Z2, Z7
-	VPMADD52HUQ.BCST constants<>+72(SB), Z17, Z22
+	VPMADD52LUQ.BCST constants<>+48(SB), Z2, Z3
+	VPMADD52LUQ.BCST constants<>+48(SB), Z17, Z18
+	VPMADD52HUQ.BCST constants<>+48(SB), Z2, Z4
+	VPMADD52HUQ.BCST constants<>+48(SB), Z17, Z19
+	VPMADD52LUQ.BCST constants<>+56(SB), Z2, Z5
+	VPMADD52LUQ.BCST constants<>+56(SB), Z17, Z20
+	VPMADD52HUQ.BCST constants<>+56(SB), Z2, Z6
+	VPMADD52HUQ.BCST constants<>+56(SB), Z17, Z21
+	VPMADD52LUQ.BCST constants<>+64(SB), Z2, Z6
+	VPMADD52LUQ.BCST constants<>+64(SB), Z17, Z21
+	VPMADD52HUQ.BCST constants<>+64(SB), Z2, Z7
+	VPMADD52HUQ.BCST constants<>+64(SB), Z17, Z22
 	VPSRAQ           $0x34, Z2, Z10
 	VPSRAQ           $0x34, Z17, Z26
 	VPADDQ           Z10, Z3, Z3
 	VPADDQ           Z26, Z18, Z18
-	VPMADD52LUQ.BCST constants<>+56(SB), Z3, Z4
-	VPMADD52LUQ.BCST constants<>+56(SB), Z18, Z19
-	VPMADD52HUQ.BCST constants<>+56(SB), Z3, Z5
-	VPMADD52HUQ.BCST constants<>+56(SB), Z18, Z20
-	VPMADD52LUQ.BCST constants<>+64(SB), Z3, Z6
-	VPMADD52LUQ.BCST constants<>+64(SB), Z18, Z21
-	VPMADD52HUQ.BCST constants<>+64(SB), Z3, Z7
-	VPMADD52HUQ.BCST constants<>+64(SB), Z18, Z22
-	VPMADD52LUQ.BCST constants<>+72(SB), Z3, Z7
-	VPMADD52LUQ.BCST constants<>+72(SB), Z18, Z22
-	VPMADD52HUQ.BCST constants<>+72(SB), Z3, Z8
-	VPMADD52HUQ.BCST constants<>+72(SB), Z18, Z23
+	VPMADD52LUQ.BCST constants<>+48(SB), Z3, Z4
+	VPMADD52LUQ.BCST constants<>+48(SB), Z18, Z19
+	VPMADD52HUQ.BCST constants<>+48(SB), Z3, Z5
+	VPMADD52HUQ.BCST constants<>+48(SB), Z18, Z20
+	VPMADD52LUQ.BCST constants<>+56(SB), Z3, Z6
+	VPMADD52LUQ.BCST constants<>+56(SB), Z18, Z21
+	VPMADD52HUQ.BCST constants<>+56(SB), Z3, Z7
+	VPMADD52HUQ.BCST constants<>+56(SB), Z18, Z22
+	VPMADD52LUQ.BCST constants<>+64(SB), Z3, Z7
+	VPMADD52LUQ.BCST constants<>+64(SB), Z18, Z22
+	VPMADD52HUQ.BCST constants<>+64(SB), Z3, Z8
+	VPMADD52HUQ.BCST constants<>+64(SB), Z18, Z23
 	VPSRAQ           $0x34, Z3, Z10
 	VPSRAQ           $0x34, Z18, Z26
 	VPADDQ           Z10, Z4, Z4
 	VPADDQ           Z26, Z19, Z19
-	VPMADD52LUQ.BCST constants<>+56(SB), Z4, Z5
-	VPMADD52LUQ.BCST constants<>+56(SB), Z19, Z20
-	VPMADD52HUQ.BCST constants<>+56(SB), Z4, Z6
-	VPMADD52HUQ.BCST constants<>+56(SB), Z19, Z21
-	VPMADD52LUQ.BCST constants<>+64(SB), Z4, Z7
-	VPMADD52LUQ.BCST constants<>+64(SB), Z19, Z22
-	VPMADD52HUQ.BCST constants<>+64(SB), Z4, Z8
-	VPMADD52HUQ.BCST constants<>+64(SB), Z19, Z23
-	VPMADD52LUQ.BCST constants<>+72(SB), Z4, Z8
-	VPMADD52LUQ.BCST constants<>+72(SB), Z19, Z23
-	VPMADD52HUQ.BCST constants<>+72(SB), Z4, Z9
-	VPMADD52HUQ.BCST constants<>+72(SB), Z19, Z24
+	VPMADD52LUQ.BCST constants<>+48(SB), Z4, Z5
+	VPMADD52LUQ.BCST constants<>+48(SB), Z19, Z20
+	VPMADD52HUQ.BCST constants<>+48(SB), Z4, Z6
+	VPMADD52HUQ.BCST constants<>+48(SB), Z19, Z21
+	VPMADD52LUQ.BCST constants<>+56(SB), Z4, Z7
+	VPMADD52LUQ.BCST constants<>+56(SB), Z19, Z22
+	VPMADD52HUQ.BCST constants<>+56(SB), Z4, Z8
+	VPMADD52HUQ.BCST constants<>+56(SB), Z19, Z23
+	VPMADD52LUQ.BCST constants<>+64(SB), Z4, Z8
+	VPMADD52LUQ.BCST constants<>+64(SB), Z19, Z23
+	VPMADD52HUQ.BCST constants<>+64(SB), Z4, Z9
+	VPMADD52HUQ.BCST constants<>+64(SB), Z19, Z24
 	VPSRAQ           $0x34, Z4, Z10
 	VPSRAQ           $0x34, Z19, Z26
 	VPADDQ           Z10, Z5, Z5
 	VPADDQ           Z26, Z20, Z20
 	VPSRAQ           $0x34, Z5, Z10
-	VPMADD52LUQ.BCST constants<>+56(SB), Z20, Z21
+	VPMADD52LUQ.BCST constants<>+48(SB), Z20, Z21
 	VPADDQ           Z10, Z6, Z6
-	VPMADD52HUQ.BCST constants<>+56(SB), Z20, Z22
+	VPMADD52HUQ.BCST constants<>+48(SB), Z20, Z22
 	VPSRAQ           $0x34, Z6, Z10
-	VPMADD52LUQ.BCST constants<>+64(SB), Z20, Z23
+	VPMADD52LUQ.BCST constants<>+56(SB), Z20, Z23
 	VPADDQ           Z10, Z7, Z7
-	VPMADD52HUQ.BCST constants<>+64(SB), Z20, Z24
+	VPMADD52HUQ.BCST constants<>+56(SB), Z20, Z24
 	VPSRAQ           $0x34, Z7, Z10
-	VPMADD52LUQ.BCST constants<>+72(SB), Z20, Z24
+	VPMADD52LUQ.BCST constants<>+64(SB), Z20, Z24
 	VPADDQ           Z10, Z8, Z8
-	VPMADD52HUQ.BCST constants<>+72(SB), Z20, Z25
+	VPMADD52HUQ.BCST constants<>+64(SB), Z20, Z25
 	VPSRAQ           $0x34, Z8, Z10
 	VPSRAQ           $0x34, Z20, Z26
 	VPADDQ           Z10, Z9, Z9
@@ -3316,98 +3188,98 @@ TEXT ·p256DoubleA3Abreast(SB), $1984-16
 	VPADDQ           Z16, Z16, Z16
 	VPMADD52HUQ      Z15, Z14, Z9
 	VPADDQ           Z17, Z17, Z17
-	VPMADD52LUQ.BCST constants<>+56(SB), Z0, Z1
+	VPMADD52LUQ.BCST constants<>+48(SB), Z0, Z1
 	VPADDQ           Z18, Z18, Z18
-	VPMADD52HUQ.BCST constants<>+56(SB), Z0, Z2
+	VPMADD52HUQ.BCST constants<>+48(SB), Z0, Z2
 	VPADDQ           Z19, Z19, Z19
-	VPMADD52LUQ.BCST constants<>+64(SB), Z0, Z3
+	VPMADD52LUQ.BCST constants<>+56(SB), Z0, Z3
 	VPADDQ           Z20, Z20, Z20
-	VPMADD52HUQ.BCST constants<>+64(SB), Z0, Z4
+	VPMADD52HUQ.BCST constants<>+56(SB), Z0, Z4
 	VPADDQ           Z21, Z21, Z21
-	VPMADD52LUQ.BCST constants<>+72(SB), Z0, Z4
+	VPMADD52LUQ.BCST constants<>+64(SB), Z0, Z4
 	VPADDQ           Z22, Z22, Z22
-	VPMADD52HUQ.BCST constants<>+72(SB), Z0, Z5
+	VPMADD52HUQ.BCST constants<>+64(SB), Z0, Z5
 	VPADDQ           Z23, Z23, Z23
 	VPSRAQ           $0x34, Z0, Z10
 	VPADDQ           Z24, Z24, Z24
 	VPADDQ           Z10, Z1, Z1
 	VPADDQ           Z25, Z25, Z25
-	VPMADD52LUQ.BCST constants<>+56(SB), Z1, Z2
-	VPMADD52LUQ.BCST constants<>+56(SB), Z16, Z17
-	VPMADD52HUQ.BCST constants<>+56(SB), Z1, Z3
-	VPMADD52HUQ.BCST constants<>+56(SB), Z16, Z18
-	VPMADD52LUQ.BCST constants<>+64(SB), Z1, Z4
-	VPMADD52LUQ.BCST constants<>+64(SB), Z16, Z19
-	VPMADD52HUQ.BCST constants<>+64(SB), Z1, Z5
-	VPMADD52HUQ.BCST constants<>+64(SB), Z16, Z20
-	VPMADD52LUQ.BCST constants<>+72(SB), Z1, Z5
-	VPMADD52LUQ.BCST constants<>+72(SB), Z16, Z20
-	VPMADD52HUQ.BCST constants<>+72(SB), Z1, Z6
-	VPMADD52HUQ.BCST constants<>+72(SB), Z16, Z21
+	VPMADD52LUQ.BCST constants<>+48(SB), Z1, Z2
+	VPMADD52LUQ.BCST constants<>+48(SB), Z16, Z17
+	VPMADD52HUQ.BCST constants<>+48(SB), Z1, Z3
+	VPMADD52HUQ.BCST constants<>+48(SB), Z16, Z18
+	VPMADD52LUQ.BCST constants<>+56(SB), Z1, Z4
+	VPMADD52LUQ.BCST constants<>+56(SB), Z16, Z19
+	VPMADD52HUQ.BCST constants<>+56(SB), Z1, Z5
+	VPMADD52HUQ.BCST constants<>+56(SB), Z16, Z20
+	VPMADD52LUQ.BCST constants<>+64(SB), Z1, Z5
+	VPMADD52LUQ.BCST constants<>+64(SB), Z16, Z20
+	VPMADD52HUQ.BCST constants<>+64(SB), Z1, Z6
+	VPMADD52HUQ.BCST constants<>+64(SB), Z16, Z21
 	VPSRAQ           $0x34, Z1, Z10
 	VPSRAQ           $0x34, Z16, Z26
 	VPADDQ           Z10, Z2, Z2
 	VPADDQ           Z26, Z17, Z17
-	VPMADD52LUQ.BCST constants<>+56(SB), Z2, Z3
-	VPMADD52LUQ.BCST constants<>+56(SB), Z17, Z18
-	VPMADD52HUQ.BCST constants<>+56(SB), Z2, Z4
-	VPMADD52HUQ.BCST constants<>+56(SB), Z17, Z19
-	VPMADD52LUQ.BCST constants<>+64(SB), Z2, Z5
-	VPMADD52LUQ.BCST constants<>+64(SB), Z17, Z20
-	VPMADD52HUQ.BCST constants<>+64(SB), Z2, Z6
-	VPMADD52HUQ.BCST constants<>+64(SB), Z17, Z21
-	VPMADD52LUQ.BCST constants<>+72(SB), Z2, Z6
-	VPMADD52LUQ.BCST constants<>+72(SB), Z17, Z21
-	VPMADD52HUQ.BCST constants<>+72(SB), Z2, Z7
-	VPMADD52HUQ.BCST constants<>+72(SB), Z17, Z22
+	VPMADD52LUQ.BCST constants<>+48(SB), Z2, Z3
+	VPMADD52LUQ.BCST constants<>+48(SB), Z17, Z18
+	VPMADD52HUQ.BCST constants<>+48(SB), Z2, Z4
+	VPMADD52HUQ.BCST constants<>+48(SB), Z17, Z19
+	VPMADD52LUQ.BCST constants<>+56(SB), Z2, Z5
+	VPMADD52LUQ.BCST constants<>+56(SB), Z17, Z20
+	VPMADD52HUQ.BCST constants<>+56(SB), Z2, Z6
+	VPMADD52HUQ.BCST constants<>+56(SB), Z17, Z21
+	VPMADD52LUQ.BCST constants<>+64(SB), Z2, Z6
+	VPMADD52LUQ.BCST constants<>+64(SB), Z17, Z21
+	VPMADD52HUQ.BCST constants<>+64(SB), Z2, Z7
+	VPMADD52HUQ.BCST constants<>+64(SB), Z17, Z22
 	VPSRAQ           $0x34, Z2, Z10
 	VPSRAQ           $0x34, Z17, Z26
 	VPADDQ           Z10, Z3, Z3
 	VPADDQ           Z26, Z18, Z18
-	VPMADD52LUQ.BCST constants<>+56(SB), Z3, Z4
-	VPMADD52LUQ.BCST constants<>+56(SB), Z18, Z19
-	VPMADD52HUQ.BCST constants<>+56(SB), Z3, Z5
-	VPMADD52HUQ.BCST constants<>+56(SB), Z18, Z20
-	VPMADD52LUQ.BCST constants<>+64(SB), Z3, Z6
-	VPMADD52LUQ.BCST constants<>+64(SB), Z18, Z21
-	VPMADD52HUQ.BCST constants<>+64(SB), Z3, Z7
-	VPMADD52HUQ.BCST constants<>+64(SB), Z18, Z22
-	VPMADD52LUQ.BCST constants<>+72(SB), Z3, Z7
-	VPMADD52LUQ.BCST constants<>+72(SB), Z18, Z22
-	VPMADD52HUQ.BCST constants<>+72(SB), Z3, Z8
-	VPMADD52HUQ.BCST constants<>+72(SB), Z18, Z23
+	VPMADD52LUQ.BCST constants<>+48(SB), Z3, Z4
+	VPMADD52LUQ.BCST constants<>+48(SB), Z18, Z19
+	VPMADD52HUQ.BCST constants<>+48(SB), Z3, Z5
+	VPMADD52HUQ.BCST constants<>+48(SB), Z18, Z20
+	VPMADD52LUQ.BCST constants<>+56(SB), Z3, Z6
+	VPMADD52LUQ.BCST constants<>+56(SB), Z18, Z21
+	VPMADD52HUQ.BCST constants<>+56(SB), Z3, Z7
+	VPMADD52HUQ.BCST constants<>+56(SB), Z18, Z22
+	VPMADD52LUQ.BCST constants<>+64(SB), Z3, Z7
+	VPMADD52LUQ.BCST constants<>+64(SB), Z18, Z22
+	VPMADD52HUQ.BCST constants<>+64(SB), Z3, Z8
+	VPMADD52HUQ.BCST constants<>+64(SB), Z18, Z23
 	VPSRAQ           $0x34, Z3, Z10
 	VPSRAQ           $0x34, Z18, Z26
 	VPADDQ           Z10, Z4, Z4
 	VPADDQ           Z26, Z19, Z19
-	VPMADD52LUQ.BCST constants<>+56(SB), Z4, Z5
-	VPMADD52LUQ.BCST constants<>+56(SB), Z19, Z20
-	VPMADD52HUQ.BCST constants<>+56(SB), Z4, Z6
-	VPMADD52HUQ.BCST constants<>+56(SB), Z19, Z21
-	VPMADD52LUQ.BCST constants<>+64(SB), Z4, Z7
-	VPMADD52LUQ.BCST constants<>+64(SB), Z19, Z22
-	VPMADD52HUQ.BCST constants<>+64(SB), Z4, Z8
-	VPMADD52HUQ.BCST constants<>+64(SB), Z19, Z23
-	VPMADD52LUQ.BCST constants<>+72(SB), Z4, Z8
-	VPMADD52LUQ.BCST constants<>+72(SB), Z19, Z23
-	VPMADD52HUQ.BCST constants<>+72(SB), Z4, Z9
-	VPMADD52HUQ.BCST constants<>+72(SB), Z19, Z24
+	VPMADD52LUQ.BCST constants<>+48(SB), Z4, Z5
+	VPMADD52LUQ.BCST constants<>+48(SB), Z19, Z20
+	VPMADD52HUQ.BCST constants<>+48(SB), Z4, Z6
+	VPMADD52HUQ.BCST constants<>+48(SB), Z19, Z21
+	VPMADD52LUQ.BCST constants<>+56(SB), Z4, Z7
+	VPMADD52LUQ.BCST constants<>+56(SB), Z19, Z22
+	VPMADD52HUQ.BCST constants<>+56(SB), Z4, Z8
+	VPMADD52HUQ.BCST constants<>+56(SB), Z19, Z23
+	VPMADD52LUQ.BCST constants<>+64(SB), Z4, Z8
+	VPMADD52LUQ.BCST constants<>+64(SB), Z19, Z23
+	VPMADD52HUQ.BCST constants<>+64(SB), Z4, Z9
+	VPMADD52HUQ.BCST constants<>+64(SB), Z19, Z24
 	VPSRAQ           $0x34, Z4, Z10
 	VPSRAQ           $0x34, Z19, Z26
 	VPADDQ           Z10, Z5, Z5
 	VPADDQ           Z26, Z20, Z20
 	VPSRAQ           $0x34, Z5, Z10
-	VPMADD52LUQ.BCST constants<>+56(SB), Z20, Z21
+	VPMADD52LUQ.BCST constants<>+48(SB), Z20, Z21
 	VPADDQ           Z10, Z6, Z6
-	VPMADD52HUQ.BCST constants<>+56(SB), Z20, Z22
+	VPMADD52HUQ.BCST constants<>+48(SB), Z20, Z22
 	VPSRAQ           $0x34, Z6, Z10
-	VPMADD52LUQ.BCST constants<>+64(SB), Z20, Z23
+	VPMADD52LUQ.BCST constants<>+56(SB), Z20, Z23
 	VPADDQ           Z10, Z7, Z7
-	VPMADD52HUQ.BCST constants<>+64(SB), Z20, Z24
+	VPMADD52HUQ.BCST constants<>+56(SB), Z20, Z24
 	VPSRAQ           $0x34, Z7, Z10
-	VPMADD52LUQ.BCST constants<>+72(SB), Z20, Z24
+	VPMADD52LUQ.BCST constants<>+64(SB), Z20, Z24
 	VPADDQ           Z10, Z8, Z8
-	VPMADD52HUQ.BCST constants<>+72(SB), Z20, Z25
+	VPMADD52HUQ.BCST constants<>+64(SB), Z20, Z25
 	VPSRAQ           $0x34, Z8, Z10
 	VPSRAQ           $0x34, Z20, Z26
 	VPADDQ           Z10, Z9, Z9
@@ -3528,94 +3400,94 @@ TEXT ·p256DoubleA3Abreast(SB), $1984-16
 	VPXORQ           Z25, Z25, Z25
 	VPMADD52HUQ      Z14, Z14, Z9
 	VPMADD52HUQ      Z30, Z30, Z25
-	VPMADD52LUQ.BCST constants<>+56(SB), Z0, Z1
-	VPMADD52LUQ.BCST constants<>+56(SB), Z16, Z17
-	VPMADD52HUQ.BCST constants<>+56(SB), Z0, Z2
-	VPMADD52HUQ.BCST constants<>+56(SB), Z16, Z18
-	VPMADD52LUQ.BCST constants<>+64(SB), Z0, Z3
-	VPMADD52LUQ.BCST constants<>+64(SB), Z16, Z19
-	VPMADD52HUQ.BCST constants<>+64(SB), Z0, Z4
-	VPMADD52HUQ.BCST constants<>+64(SB), Z16, Z20
-	VPMADD52LUQ.BCST constants<>+72(SB), Z0, Z4
-	VPMADD52LUQ.BCST constants<>+72(SB), Z16, Z20
-	VPMADD52HUQ.BCST constants<>+72(SB), Z0, Z5
-	VPMADD52HUQ.BCST constants<>+72(SB), Z16, Z21
+	VPMADD52LUQ.BCST constants<>+48(SB), Z0, Z1
+	VPMADD52LUQ.BCST constants<>+48(SB), Z16, Z17
+	VPMADD52HUQ.BCST constants<>+48(SB), Z0, Z2
+	VPMADD52HUQ.BCST constants<>+48(SB), Z16, Z18
+	VPMADD52LUQ.BCST constants<>+56(SB), Z0, Z3
+	VPMADD52LUQ.BCST constants<>+56(SB), Z16, Z19
+	VPMADD52HUQ.BCST constants<>+56(SB), Z0, Z4
+	VPMADD52HUQ.BCST constants<>+56(SB), Z16, Z20
+	VPMADD52LUQ.BCST constants<>+64(SB), Z0, Z4
+	VPMADD52LUQ.BCST constants<>+64(SB), Z16, Z20
+	VPMADD52HUQ.BCST constants<>+64(SB), Z0, Z5
+	VPMADD52HUQ.BCST constants<>+64(SB), Z16, Z21
 	VPSRAQ           $0x34, Z0, Z10
 	VPSRAQ           $0x34, Z16, Z26
 	VPADDQ           Z10, Z1, Z1
 	VPADDQ           Z26, Z17, Z17
-	VPMADD52LUQ.BCST constants<>+56(SB), Z1, Z2
-	VPMADD52LUQ.BCST constants<>+56(SB), Z17, Z18
-	VPMADD52HUQ.BCST constants<>+56(SB), Z1, Z3
-	VPMADD52HUQ.BCST constants<>+56(SB), Z17, Z19
-	VPMADD52LUQ.BCST constants<>+64(SB), Z1, Z4
-	VPMADD52LUQ.BCST constants<>+64(SB), Z17, Z20
-	VPMADD52HUQ.BCST constants<>+64(SB), Z1, Z5
-	VPMADD52HUQ.BCST constants<>+64(SB), Z17, Z21
-	VPMADD52LUQ.BCST constants<>+72(SB), Z1, Z5
-	VPMADD52LUQ.BCST constants<>+72(SB), Z17, Z21
-	VPMADD52HUQ.BCST constants<>+72(SB), Z1, Z6
-	VPMADD52HUQ.BCST constants<>+72(SB), Z17, Z22
+	VPMADD52LUQ.BCST constants<>+48(SB), Z1, Z2
+	VPMADD52LUQ.BCST constants<>+48(SB), Z17, Z18
+	VPMADD52HUQ.BCST constants<>+48(SB), Z1, Z3
+	VPMADD52HUQ.BCST constants<>+48(SB), Z17, Z19
+	VPMADD52LUQ.BCST constants<>+56(SB), Z1, Z4
+	VPMADD52LUQ.BCST constants<>+56(SB), Z17, Z20
+	VPMADD52HUQ.BCST constants<>+56(SB), Z1, Z5
+	VPMADD52HUQ.BCST constants<>+56(SB), Z17, Z21
+	VPMADD52LUQ.BCST constants<>+64(SB), Z1, Z5
+	VPMADD52LUQ.BCST constants<>+64(SB), Z17, Z21
+	VPMADD52HUQ.BCST constants<>+64(SB), Z1, Z6
+	VPMADD52HUQ.BCST constants<>+64(SB), Z17, Z22
 	VPSRAQ           $0x34, Z1, Z10
 	VPSRAQ           $0x34, Z17, Z26
 	VPADDQ           Z10, Z2, Z2
 	VPADDQ           Z26, Z18, Z18
-	VPMADD52LUQ.BCST constants<>+56(SB), Z2, Z3
-	VPMADD52LUQ.BCST constants<>+56(SB), Z18, Z19
-	VPMADD52HUQ.BCST constants<>+56(SB), Z2, Z4
-	VPMADD52HUQ.BCST constants<>+56(SB), Z18, Z20
-	VPMADD52LUQ.BCST constants<>+64(SB), Z2, Z5
-	VPMADD52LUQ.BCST constants<>+64(SB), Z18, Z21
-	VPMADD52HUQ.BCST constants<>+64(SB), Z2, Z6
-	VPMADD52HUQ.BCST constants<>+64(SB), Z18, Z22
-	VPMADD52LUQ.BCST constants<>+72(SB), Z2, Z6
-	VPMADD52LUQ.BCST constants<>+72(SB), Z18, Z22
-	VPMADD52HUQ.BCST constants<>+72(SB), Z2, Z7
-	VPMADD52HUQ.BCST constants<>+72(SB), Z18, Z23
+	VPMADD52LUQ.BCST constants<>+48(SB), Z2, Z3
+	VPMADD52LUQ.BCST constants<>+48(SB), Z18, Z19
+	VPMADD52HUQ.BCST constants<>+48(SB), Z2, Z4
+	VPMADD52HUQ.BCST constants<>+48(SB), Z18, Z20
+	VPMADD52LUQ.BCST constants<>+56(SB), Z2, Z5
+	VPMADD52LUQ.BCST constants<>+56(SB), Z18, Z21
+	VPMADD52HUQ.BCST constants<>+56(SB), Z2, Z6
+	VPMADD52HUQ.BCST constants<>+56(SB), Z18, Z22
+	VPMADD52LUQ.BCST constants<>+64(SB), Z2, Z6
+	VPMADD52LUQ.BCST constants<>+64(SB), Z18, Z22
+	VPMADD52HUQ.BCST constants<>+64(SB), Z2, Z7
+	VPMADD52HUQ.BCST constants<>+64(SB), Z18, Z23
 	VPSRAQ           $0x34, Z2, Z10
 	VPSRAQ           $0x34, Z18, Z26
 	VPADDQ           Z10, Z3, Z3
 	VPADDQ           Z26, Z19, Z19
-	VPMADD52LUQ.BCST constants<>+56(SB), Z3, Z4
-	VPMADD52LUQ.BCST constants<>+56(SB), Z19, Z20
-	VPMADD52HUQ.BCST constants<>+56(SB), Z3, Z5
-	VPMADD52HUQ.BCST constants<>+56(SB), Z19, Z21
-	VPMADD52LUQ.BCST constants<>+64(SB), Z3, Z6
-	VPMADD52LUQ.BCST constants<>+64(SB), Z19, Z22
-	VPMADD52HUQ.BCST constants<>+64(SB), Z3, Z7
-	VPMADD52HUQ.BCST constants<>+64(SB), Z19, Z23
-	VPMADD52LUQ.BCST constants<>+72(SB), Z3, Z7
-	VPMADD52LUQ.BCST constants<>+72(SB), Z19, Z23
-	VPMADD52HUQ.BCST constants<>+72(SB), Z3, Z8
-	VPMADD52HUQ.BCST constants<>+72(SB), Z19, Z24
+	VPMADD52LUQ.BCST constants<>+48(SB), Z3, Z4
+	VPMADD52LUQ.BCST constants<>+48(SB), Z19, Z20
+	VPMADD52HUQ.BCST constants<>+48(SB), Z3, Z5
+	VPMADD52HUQ.BCST constants<>+48(SB), Z19, Z21
+	VPMADD52LUQ.BCST constants<>+56(SB), Z3, Z6
+	VPMADD52LUQ.BCST constants<>+56(SB), Z19, Z22
+	VPMADD52HUQ.BCST constants<>+56(SB), Z3, Z7
+	VPMADD52HUQ.BCST constants<>+56(SB), Z19, Z23
+	VPMADD52LUQ.BCST constants<>+64(SB), Z3, Z7
+	VPMADD52LUQ.BCST constants<>+64(SB), Z19, Z23
+	VPMADD52HUQ.BCST constants<>+64(SB), Z3, Z8
+	VPMADD52HUQ.BCST constants<>+64(SB), Z19, Z24
 	VPSRAQ           $0x34, Z3, Z10
 	VPSRAQ           $0x34, Z19, Z26
 	VPADDQ           Z10, Z4, Z4
 	VPADDQ           Z26, Z20, Z20
-	VPMADD52LUQ.BCST constants<>+56(SB), Z4, Z5
-	VPMADD52LUQ.BCST constants<>+56(SB), Z20, Z21
-	VPMADD52HUQ.BCST constants<>+56(SB), Z4, Z6
-	VPMADD52HUQ.BCST constants<>+56(SB), Z20, Z22
-	VPMADD52LUQ.BCST constants<>+64(SB), Z4, Z7
-	VPMADD52LUQ.BCST constants<>+64(SB), Z20, Z23
-	VPMADD52HUQ.BCST constants<>+64(SB), Z4, Z8
-	VPMADD52HUQ.BCST constants<>+64(SB), Z20, Z24
-	VPMADD52LUQ.BCST constants<>+72(SB), Z4, Z8
-	VPMADD52LUQ.BCST constants<>+72(SB), Z20, Z24
-	VPMADD52HUQ.BCST constants<>+72(SB), Z4, Z9
-	VPMADD52HUQ.BCST constants<>+72(SB), Z20, Z25
+	VPMADD52LUQ.BCST constants<>+48(SB), Z4, Z5
+	VPMADD52LUQ.BCST constants<>+48(SB), Z20, Z21
+	VPMADD52HUQ.BCST constants<>+48(SB), Z4, Z6
+	VPMADD52HUQ.BCST constants<>+48(SB), Z20, Z22
+	VPMADD52LUQ.BCST constants<>+56(SB), Z4, Z7
+	VPMADD52LUQ.BCST constants<>+56(SB), Z20, Z23
+	VPMADD52HUQ.BCST constants<>+56(SB), Z4, Z8
+	VPMADD52HUQ.BCST constants<>+56(SB), Z20, Z24
+	VPMADD52LUQ.BCST constants<>+64(SB), Z4, Z8
+	VPMADD52LUQ.BCST constants<>+64(SB), Z20, Z24
+	VPMADD52HUQ.BCST constants<>+64(SB), Z4, Z9
+	VPMADD52HUQ.BCST constants<>+64(SB), Z20, Z25
 	VPSRAQ           $0x34, Z4, Z10
 	VPSRAQ           $0x34, Z20, Z26
 	VPADDQ           Z10, Z5, Z5
 	VPADDQ           Z26, Z21, Z21
-	VPADDQ.BCST      constants<>+128(SB), Z5, Z5
-	VPADDQ.BCST      constants<>+128(SB), Z21, Z21
+	VPADDQ.BCST      constants<>+120(SB), Z5, Z5
+	VPADDQ.BCST      constants<>+120(SB), Z21, Z21
 	VPSLLQ           $0x01, 1280(AX), Z10
 	VPSLLQ           $0x01, 1600(AX), Z26
 	VPSUBQ           Z10, Z5, Z5
 	VPSUBQ           Z26, Z21, Z21
-	VPADDQ.BCST      constants<>+192(SB), Z6, Z6
-	VPADDQ.BCST      constants<>+192(SB), Z22, Z22
+	VPADDQ.BCST      constants<>+184(SB), Z6, Z6
+	VPADDQ.BCST      constants<>+184(SB), Z22, Z22
 	VPSLLQ           $0x01, 1344(AX), Z10
 	VPSLLQ           $0x01, 1664(AX), Z26
 	VPSUBQ           Z10, Z6, Z6
@@ -3624,14 +3496,14 @@ TEXT ·p256DoubleA3Abreast(SB), $1984-16
 	VPSLLQ           $0x01, 1728(AX), Z26
 	VPSUBQ           Z10, Z7, Z7
 	VPSUBQ           Z26, Z23, Z23
-	VPADDQ.BCST      constants<>+320(SB), Z8, Z8
-	VPADDQ.BCST      constants<>+320(SB), Z24, Z24
+	VPADDQ.BCST      constants<>+312(SB), Z8, Z8
+	VPADDQ.BCST      constants<>+312(SB), Z24, Z24
 	VPSLLQ           $0x01, 1472(AX), Z10
 	VPSLLQ           $0x01, 1792(AX), Z26
 	VPSUBQ           Z10, Z8, Z8
 	VPSUBQ           Z26, Z24, Z24
-	VPADDQ.BCST      constants<>+384(SB), Z9, Z9
-	VPADDQ.BCST      constants<>+384(SB), Z25, Z25
+	VPADDQ.BCST      constants<>+376(SB), Z9, Z9
+	VPADDQ.BCST      constants<>+376(SB), Z25, Z25
 	VPSLLQ           $0x01, 1536(AX), Z10
 	VPSLLQ           $0x01, 1856(AX), Z26
 	VPSUBQ           Z10, Z9, Z9
@@ -3642,50 +3514,50 @@ TEXT ·p256DoubleA3Abreast(SB), $1984-16
 	VPXORQ           Z27, Z27, Z27
 	VPMAXSQ          Z11, Z10, Z10
 	VPMAXSQ          Z27, Z26, Z26
-	VPERMQ           constants<>+432(SB), Z10, Z11
-	VPERMQ           constants<>+432(SB), Z26, Z27
+	VPERMQ           constants<>+424(SB), Z10, Z11
+	VPERMQ           constants<>+424(SB), Z26, Z27
 	VPSUBQ           Z11, Z5, Z5
 	VPSUBQ           Z27, Z21, Z21
-	VPERMQ           constants<>+496(SB), Z10, Z11
-	VPERMQ           constants<>+496(SB), Z26, Z27
+	VPERMQ           constants<>+488(SB), Z10, Z11
+	VPERMQ           constants<>+488(SB), Z26, Z27
 	VPSUBQ           Z11, Z6, Z6
 	VPSUBQ           Z27, Z22, Z22
-	VPERMQ           constants<>+240(SB), Z10, Z11
-	VPERMQ           constants<>+240(SB), Z26, Z27
+	VPERMQ           constants<>+232(SB), Z10, Z11
+	VPERMQ           constants<>+232(SB), Z26, Z27
 	VPSUBQ           Z11, Z7, Z7
 	VPSUBQ           Z27, Z23, Z23
-	VPERMQ           constants<>+560(SB), Z10, Z11
-	VPERMQ           constants<>+560(SB), Z26, Z27
+	VPERMQ           constants<>+552(SB), Z10, Z11
+	VPERMQ           constants<>+552(SB), Z26, Z27
 	VPSUBQ           Z11, Z8, Z8
 	VPSUBQ           Z27, Z24, Z24
-	VPERMQ           constants<>+624(SB), Z10, Z11
-	VPERMQ           constants<>+624(SB), Z26, Z27
+	VPERMQ           constants<>+616(SB), Z10, Z11
+	VPERMQ           constants<>+616(SB), Z26, Z27
 	VPSUBQ           Z11, Z9, Z9
 	VPSUBQ           Z27, Z25, Z25
 	VPSRAQ           $0x34, Z5, Z10
 	VPSRAQ           $0x34, Z21, Z26
 	VPADDQ           Z10, Z6, Z6
 	VPADDQ           Z26, Z22, Z22
-	VPANDQ.BCST      constants<>+440(SB), Z5, Z5
-	VPANDQ.BCST      constants<>+440(SB), Z21, Z21
+	VPANDQ.BCST      constants<>+432(SB), Z5, Z5
+	VPANDQ.BCST      constants<>+432(SB), Z21, Z21
 	VPSRAQ           $0x34, Z6, Z10
 	VPSRAQ           $0x34, Z22, Z26
 	VPADDQ           Z10, Z7, Z7
 	VPADDQ           Z26, Z23, Z23
-	VPANDQ.BCST      constants<>+440(SB), Z6, Z6
-	VPANDQ.BCST      constants<>+440(SB), Z22, Z22
+	VPANDQ.BCST      constants<>+432(SB), Z6, Z6
+	VPANDQ.BCST      constants<>+432(SB), Z22, Z22
 	VPSRAQ           $0x34, Z7, Z10
 	VPSRAQ           $0x34, Z23, Z26
 	VPADDQ           Z10, Z8, Z8
 	VPADDQ           Z26, Z24, Z24
-	VPANDQ.BCST      constants<>+440(SB), Z7, Z7
-	VPANDQ.BCST      constants<>+440(SB), Z23, Z23
+	VPANDQ.BCST      constants<>+432(SB), Z7, Z7
+	VPANDQ.BCST      constants<>+432(SB), Z23, Z23
 	VPSRAQ           $0x34, Z8, Z10
 	VPSRAQ           $0x34, Z24, Z26
 	VPADDQ           Z10, Z9, Z9
 	VPADDQ           Z26, Z25, Z25
-	VPANDQ.BCST      constants<>+440(SB), Z8, Z8
-	VPANDQ.BCST      constants<>+440(SB), Z24, Z24
+	VPANDQ.BCST      constants<>+432(SB), Z8, Z8
+	VPANDQ.BCST      constants<>+432(SB), Z24, Z24
 	VMOVDQU64        Z5, (DI)
 	VMOVDQU64        Z21, 960(DI)
 	VMOVDQU64        Z6, 64(DI)
@@ -3696,14 +3568,14 @@ TEXT ·p256DoubleA3Abreast(SB), $1984-16
 	VMOVDQU64        Z24, 1152(DI)
 	VMOVDQU64        Z9, 256(DI)
 	VMOVDQU64        Z25, 1216(DI)
-	VPBROADCASTQ     constants<>+80(SB), Z5
-	VPBROADCASTQ     constants<>+80(SB), Z21
+	VPBROADCASTQ     constants<>+72(SB), Z5
+	VPBROADCASTQ     constants<>+72(SB), Z21
 	VPADDQ           1280(AX), Z5, Z5
 	VPADDQ           1600(AX), Z21, Z21
 	VPSUBQ           (DI), Z5, Z5
 	VPSUBQ           960(DI), Z21, Z21
-	VPBROADCASTQ     constants<>+88(SB), Z6
-	VPBROADCASTQ     constants<>+88(SB), Z22
+	VPBROADCASTQ     constants<>+80(SB), Z6
+	VPBROADCASTQ     constants<>+80(SB), Z22
 	VPADDQ           1344(AX), Z6, Z6
 	VPADDQ           1664(AX), Z22, Z22
 	VPSUBQ           64(DI), Z6, Z6
@@ -3712,14 +3584,14 @@ TEXT ·p256DoubleA3Abreast(SB), $1984-16
 	VMOVDQU64        1728(AX), Z23
 	VPSUBQ           128(DI), Z7, Z7
 	VPSUBQ           1088(DI), Z23, Z23
-	VPBROADCASTQ     constants<>+96(SB), Z8
-	VPBROADCASTQ     constants<>+96(SB), Z24
+	VPBROADCASTQ     constants<>+88(SB), Z8
+	VPBROADCASTQ     constants<>+88(SB), Z24
 	VPADDQ           1472(AX), Z8, Z8
 	VPADDQ           1792(AX), Z24, Z24
 	VPSUBQ           192(DI), Z8, Z8
 	VPSUBQ           1152(DI), Z24, Z24
-	VPBROADCASTQ     constants<>+104(SB), Z9
-	VPBROADCASTQ     constants<>+104(SB), Z25
+	VPBROADCASTQ     constants<>+96(SB), Z9
+	VPBROADCASTQ     constants<>+96(SB), Z25
 	VPADDQ           1536(AX), Z9, Z9
 	VPADDQ           1856(AX), Z25, Z25
 	VPSUBQ           256(DI), Z9, Z9
@@ -3946,132 +3818,132 @@ TEXT ·p256DoubleA3Abreast(SB), $1984-16
 	VPADDQ           Z9, Z9, Z9
 	VPMADD52LUQ      Z31, Z27, Z20
 	VPMADD52LUQ      Z31, Z28, Z21
-	VPMADD52LUQ.BCST constants<>+56(SB), Z0, Z1
+	VPMADD52LUQ.BCST constants<>+48(SB), Z0, Z1
 	VPMADD52LUQ      Z31, Z29, Z22
-	VPMADD52HUQ.BCST constants<>+56(SB), Z0, Z2
+	VPMADD52HUQ.BCST constants<>+48(SB), Z0, Z2
 	VPMADD52LUQ      Z31, Z30, Z23
 	VPMADD52HUQ      Z31, Z26, Z20
-	VPMADD52LUQ.BCST constants<>+64(SB), Z0, Z3
+	VPMADD52LUQ.BCST constants<>+56(SB), Z0, Z3
 	VPMADD52HUQ      Z31, Z27, Z21
-	VPMADD52HUQ.BCST constants<>+64(SB), Z0, Z4
+	VPMADD52HUQ.BCST constants<>+56(SB), Z0, Z4
 	VPMADD52HUQ      Z31, Z28, Z22
-	VPMADD52LUQ.BCST constants<>+72(SB), Z0, Z4
+	VPMADD52LUQ.BCST constants<>+64(SB), Z0, Z4
 	VPMADD52HUQ      Z31, Z29, Z23
 	VPMADD52HUQ      Z31, Z30, Z24
-	VPMADD52HUQ.BCST constants<>+72(SB), Z0, Z5
+	VPMADD52HUQ.BCST constants<>+64(SB), Z0, Z5
 	VMOVDQU64        1536(AX), Z31
 	VPSRAQ           $0x34, Z0, Z10
 	VPMADD52LUQ      Z31, Z26, Z20
 	VPMADD52LUQ      Z31, Z27, Z21
 	VPADDQ           Z10, Z1, Z1
 	VPMADD52LUQ      Z31, Z28, Z22
-	VPMADD52LUQ.BCST constants<>+56(SB), Z1, Z2
+	VPMADD52LUQ.BCST constants<>+48(SB), Z1, Z2
 	VPMADD52LUQ      Z31, Z29, Z23
 	VPMADD52LUQ      Z31, Z30, Z24
-	VPMADD52HUQ.BCST constants<>+56(SB), Z1, Z3
+	VPMADD52HUQ.BCST constants<>+48(SB), Z1, Z3
 	VPMADD52HUQ      Z31, Z26, Z21
-	VPMADD52LUQ.BCST constants<>+64(SB), Z1, Z4
+	VPMADD52LUQ.BCST constants<>+56(SB), Z1, Z4
 	VPMADD52HUQ      Z31, Z27, Z22
-	VPMADD52HUQ.BCST constants<>+64(SB), Z1, Z5
+	VPMADD52HUQ.BCST constants<>+56(SB), Z1, Z5
 	VPMADD52HUQ      Z31, Z28, Z23
 	VPMADD52HUQ      Z31, Z29, Z24
-	VPMADD52LUQ.BCST constants<>+72(SB), Z1, Z5
+	VPMADD52LUQ.BCST constants<>+64(SB), Z1, Z5
 	VPMADD52HUQ      Z31, Z30, Z25
-	VPMADD52HUQ.BCST constants<>+72(SB), Z1, Z6
-	VPMADD52LUQ.BCST constants<>+56(SB), Z16, Z17
-	VPMADD52HUQ.BCST constants<>+56(SB), Z16, Z18
+	VPMADD52HUQ.BCST constants<>+64(SB), Z1, Z6
+	VPMADD52LUQ.BCST constants<>+48(SB), Z16, Z17
+	VPMADD52HUQ.BCST constants<>+48(SB), Z16, Z18
 	VPSRAQ           $0x34, Z1, Z10
-	VPMADD52LUQ.BCST constants<>+64(SB), Z16, Z19
+	VPMADD52LUQ.BCST constants<>+56(SB), Z16, Z19
 	VPADDQ           Z10, Z2, Z2
-	VPMADD52HUQ.BCST constants<>+64(SB), Z16, Z20
-	VPMADD52LUQ.BCST constants<>+72(SB), Z16, Z20
-	VPMADD52LUQ.BCST constants<>+56(SB), Z2, Z3
-	VPMADD52HUQ.BCST constants<>+72(SB), Z16, Z21
-	VPMADD52HUQ.BCST constants<>+56(SB), Z2, Z4
+	VPMADD52HUQ.BCST constants<>+56(SB), Z16, Z20
+	VPMADD52LUQ.BCST constants<>+64(SB), Z16, Z20
+	VPMADD52LUQ.BCST constants<>+48(SB), Z2, Z3
+	VPMADD52HUQ.BCST constants<>+64(SB), Z16, Z21
+	VPMADD52HUQ.BCST constants<>+48(SB), Z2, Z4
 	VPSRAQ           $0x34, Z16, Z26
 	VPADDQ           Z26, Z17, Z17
-	VPMADD52LUQ.BCST constants<>+64(SB), Z2, Z5
-	VPMADD52LUQ.BCST constants<>+56(SB), Z17, Z18
-	VPMADD52HUQ.BCST constants<>+64(SB), Z2, Z6
-	VPMADD52HUQ.BCST constants<>+56(SB), Z17, Z19
-	VPMADD52LUQ.BCST constants<>+72(SB), Z2, Z6
-	VPMADD52LUQ.BCST constants<>+64(SB), Z17, Z20
-	VPMADD52HUQ.BCST constants<>+64(SB), Z17, Z21
-	VPMADD52HUQ.BCST constants<>+72(SB), Z2, Z7
-	VPMADD52LUQ.BCST constants<>+72(SB), Z17, Z21
+	VPMADD52LUQ.BCST constants<>+56(SB), Z2, Z5
+	VPMADD52LUQ.BCST constants<>+48(SB), Z17, Z18
+	VPMADD52HUQ.BCST constants<>+56(SB), Z2, Z6
+	VPMADD52HUQ.BCST constants<>+48(SB), Z17, Z19
+	VPMADD52LUQ.BCST constants<>+64(SB), Z2, Z6
+	VPMADD52LUQ.BCST constants<>+56(SB), Z17, Z20
+	VPMADD52HUQ.BCST constants<>+56(SB), Z17, Z21
+	VPMADD52HUQ.BCST constants<>+64(SB), Z2, Z7
+	VPMADD52LUQ.BCST constants<>+64(SB), Z17, Z21
 	VPSRAQ           $0x34, Z2, Z10
-	VPMADD52HUQ.BCST constants<>+72(SB), Z17, Z22
+	VPMADD52HUQ.BCST constants<>+64(SB), Z17, Z22
 	VPSRAQ           $0x34, Z17, Z26
 	VPADDQ           Z10, Z3, Z3
 	VPADDQ           Z26, Z18, Z18
-	VPMADD52LUQ.BCST constants<>+56(SB), Z3, Z4
-	VPMADD52LUQ.BCST constants<>+56(SB), Z18, Z19
-	VPMADD52HUQ.BCST constants<>+56(SB), Z18, Z20
-	VPMADD52HUQ.BCST constants<>+56(SB), Z3, Z5
-	VPMADD52LUQ.BCST constants<>+64(SB), Z18, Z21
-	VPMADD52LUQ.BCST constants<>+64(SB), Z3, Z6
-	VPMADD52HUQ.BCST constants<>+64(SB), Z18, Z22
-	VPMADD52LUQ.BCST constants<>+72(SB), Z18, Z22
-	VPMADD52HUQ.BCST constants<>+64(SB), Z3, Z7
-	VPMADD52HUQ.BCST constants<>+72(SB), Z18, Z23
-	VPMADD52LUQ.BCST constants<>+72(SB), Z3, Z7
+	VPMADD52LUQ.BCST constants<>+48(SB), Z3, Z4
+	VPMADD52LUQ.BCST constants<>+48(SB), Z18, Z19
+	VPMADD52HUQ.BCST constants<>+48(SB), Z18, Z20
+	VPMADD52HUQ.BCST constants<>+48(SB), Z3, Z5
+	VPMADD52LUQ.BCST constants<>+56(SB), Z18, Z21
+	VPMADD52LUQ.BCST constants<>+56(SB), Z3, Z6
+	VPMADD52HUQ.BCST constants<>+56(SB), Z18, Z22
+	VPMADD52LUQ.BCST constants<>+64(SB), Z18, Z22
+	VPMADD52HUQ.BCST constants<>+56(SB), Z3, Z7
+	VPMADD52HUQ.BCST constants<>+64(SB), Z18, Z23
+	VPMADD52LUQ.BCST constants<>+64(SB), Z3, Z7
 	VPSRAQ           $0x34, Z18, Z26
-	VPMADD52HUQ.BCST constants<>+72(SB), Z3, Z8
+	VPMADD52HUQ.BCST constants<>+64(SB), Z3, Z8
 	VPADDQ           Z26, Z19, Z19
-	VPMADD52LUQ.BCST constants<>+56(SB), Z19, Z20
+	VPMADD52LUQ.BCST constants<>+48(SB), Z19, Z20
 	VPSRAQ           $0x34, Z3, Z10
-	VPMADD52HUQ.BCST constants<>+56(SB), Z19, Z21
+	VPMADD52HUQ.BCST constants<>+48(SB), Z19, Z21
 	VPADDQ           Z10, Z4, Z4
-	VPMADD52LUQ.BCST constants<>+64(SB), Z19, Z22
-	VPMADD52HUQ.BCST constants<>+64(SB), Z19, Z23
-	VPMADD52LUQ.BCST constants<>+56(SB), Z4, Z5
-	VPMADD52LUQ.BCST constants<>+72(SB), Z19, Z23
-	VPMADD52HUQ.BCST constants<>+56(SB), Z4, Z6
-	VPMADD52HUQ.BCST constants<>+72(SB), Z19, Z24
+	VPMADD52LUQ.BCST constants<>+56(SB), Z19, Z22
+	VPMADD52HUQ.BCST constants<>+56(SB), Z19, Z23
+	VPMADD52LUQ.BCST constants<>+48(SB), Z4, Z5
+	VPMADD52LUQ.BCST constants<>+64(SB), Z19, Z23
+	VPMADD52HUQ.BCST constants<>+48(SB), Z4, Z6
+	VPMADD52HUQ.BCST constants<>+64(SB), Z19, Z24
 	VPSRAQ           $0x34, Z19, Z26
-	VPMADD52LUQ.BCST constants<>+64(SB), Z4, Z7
+	VPMADD52LUQ.BCST constants<>+56(SB), Z4, Z7
 	VPADDQ           Z26, Z20, Z20
-	VPMADD52HUQ.BCST constants<>+64(SB), Z4, Z8
-	VPMADD52LUQ.BCST constants<>+56(SB), Z20, Z21
-	VPMADD52LUQ.BCST constants<>+72(SB), Z4, Z8
-	VPMADD52HUQ.BCST constants<>+56(SB), Z20, Z22
-	VPMADD52LUQ.BCST constants<>+64(SB), Z20, Z23
-	VPMADD52HUQ.BCST constants<>+72(SB), Z4, Z9
-	VPMADD52HUQ.BCST constants<>+64(SB), Z20, Z24
+	VPMADD52HUQ.BCST constants<>+56(SB), Z4, Z8
+	VPMADD52LUQ.BCST constants<>+48(SB), Z20, Z21
+	VPMADD52LUQ.BCST constants<>+64(SB), Z4, Z8
+	VPMADD52HUQ.BCST constants<>+48(SB), Z20, Z22
+	VPMADD52LUQ.BCST constants<>+56(SB), Z20, Z23
+	VPMADD52HUQ.BCST constants<>+64(SB), Z4, Z9
+	VPMADD52HUQ.BCST constants<>+56(SB), Z20, Z24
 	VPSRAQ           $0x34, Z4, Z10
-	VPMADD52LUQ.BCST constants<>+72(SB), Z20, Z24
-	VPMADD52HUQ.BCST constants<>+72(SB), Z20, Z25
+	VPMADD52LUQ.BCST constants<>+64(SB), Z20, Z24
+	VPMADD52HUQ.BCST constants<>+64(SB), Z20, Z25
 	VPADDQ           Z10, Z5, Z5
 	VPSRAQ           $0x34, Z20, Z26
 	VPSRAQ           $0x34, Z5, Z10
 	VPADDQ           Z26, Z21, Z21
-	VPADDQ.BCST      constants<>+440(SB), Z21, Z21
+	VPADDQ.BCST      constants<>+432(SB), Z21, Z21
 	VPADDQ           Z10, Z6, Z6
-	VPADDQ.BCST      constants<>+504(SB), Z22, Z22
-	VPANDQ.BCST      constants<>+440(SB), Z5, Z5
-	VPADDQ.BCST      constants<>+64(SB), Z24, Z24
-	VPADDQ.BCST      constants<>+72(SB), Z25, Z25
+	VPADDQ.BCST      constants<>+496(SB), Z22, Z22
+	VPANDQ.BCST      constants<>+432(SB), Z5, Z5
+	VPADDQ.BCST      constants<>+56(SB), Z24, Z24
+	VPADDQ.BCST      constants<>+64(SB), Z25, Z25
 	VPSRAQ           $0x34, Z6, Z10
 	VPSRAQ           $0x34, Z21, Z26
 	VPADDQ           Z10, Z7, Z7
 	VPADDQ           Z26, Z22, Z22
-	VPANDQ.BCST      constants<>+440(SB), Z6, Z6
-	VPANDQ.BCST      constants<>+440(SB), Z21, Z21
+	VPANDQ.BCST      constants<>+432(SB), Z6, Z6
+	VPANDQ.BCST      constants<>+432(SB), Z21, Z21
 	VPSRAQ           $0x34, Z22, Z26
 	VPSRAQ           $0x34, Z7, Z10
 	VPADDQ           Z26, Z23, Z23
 	VPADDQ           Z10, Z8, Z8
-	VPANDQ.BCST      constants<>+440(SB), Z22, Z22
+	VPANDQ.BCST      constants<>+432(SB), Z22, Z22
 	VPSRAQ           $0x34, Z23, Z26
-	VPANDQ.BCST      constants<>+440(SB), Z7, Z7
+	VPANDQ.BCST      constants<>+432(SB), Z7, Z7
 	VPADDQ           Z26, Z24, Z24
 	VPSRAQ           $0x34, Z8, Z10
-	VPANDQ.BCST      constants<>+440(SB), Z23, Z23
+	VPANDQ.BCST      constants<>+432(SB), Z23, Z23
 	VPSRAQ           $0x34, Z24, Z26
 	VPADDQ           Z10, Z9, Z9
 	VPADDQ           Z26, Z25, Z25
-	VPANDQ.BCST      constants<>+440(SB), Z8, Z8
-	VPANDQ.BCST      constants<>+440(SB), Z24, Z24
+	VPANDQ.BCST      constants<>+432(SB), Z8, Z8
+	VPANDQ.BCST      constants<>+432(SB), Z24, Z24
 	VMOVDQU64        Z5, 640(DI)
 	VMOVDQU64        Z21, 320(DI)
 	VMOVDQU64        Z6, 704(DI)
@@ -4278,132 +4150,132 @@ TEXT ·p256DoubleA3Abreast(SB), $1984-16
 	VPADDQ           Z9, Z9, Z9
 	VPMADD52LUQ      Z31, Z27, Z20
 	VPMADD52LUQ      Z31, Z28, Z21
-	VPMADD52LUQ.BCST constants<>+56(SB), Z0, Z1
+	VPMADD52LUQ.BCST constants<>+48(SB), Z0, Z1
 	VPMADD52LUQ      Z31, Z29, Z22
-	VPMADD52HUQ.BCST constants<>+56(SB), Z0, Z2
+	VPMADD52HUQ.BCST constants<>+48(SB), Z0, Z2
 	VPMADD52LUQ      Z31, Z30, Z23
 	VPMADD52HUQ      Z31, Z26, Z20
-	VPMADD52LUQ.BCST constants<>+64(SB), Z0, Z3
+	VPMADD52LUQ.BCST constants<>+56(SB), Z0, Z3
 	VPMADD52HUQ      Z31, Z27, Z21
-	VPMADD52HUQ.BCST constants<>+64(SB), Z0, Z4
+	VPMADD52HUQ.BCST constants<>+56(SB), Z0, Z4
 	VPMADD52HUQ      Z31, Z28, Z22
-	VPMADD52LUQ.BCST constants<>+72(SB), Z0, Z4
+	VPMADD52LUQ.BCST constants<>+64(SB), Z0, Z4
 	VPMADD52HUQ      Z31, Z29, Z23
 	VPMADD52HUQ      Z31, Z30, Z24
-	VPMADD52HUQ.BCST constants<>+72(SB), Z0, Z5
+	VPMADD52HUQ.BCST constants<>+64(SB), Z0, Z5
 	VMOVDQU64        1856(AX), Z31
 	VPSRAQ           $0x34, Z0, Z10
 	VPMADD52LUQ      Z31, Z26, Z20
 	VPMADD52LUQ      Z31, Z27, Z21
 	VPADDQ           Z10, Z1, Z1
 	VPMADD52LUQ      Z31, Z28, Z22
-	VPMADD52LUQ.BCST constants<>+56(SB), Z1, Z2
+	VPMADD52LUQ.BCST constants<>+48(SB), Z1, Z2
 	VPMADD52LUQ      Z31, Z29, Z23
 	VPMADD52LUQ      Z31, Z30, Z24
-	VPMADD52HUQ.BCST constants<>+56(SB), Z1, Z3
+	VPMADD52HUQ.BCST constants<>+48(SB), Z1, Z3
 	VPMADD52HUQ      Z31, Z26, Z21
-	VPMADD52LUQ.BCST constants<>+64(SB), Z1, Z4
+	VPMADD52LUQ.BCST constants<>+56(SB), Z1, Z4
 	VPMADD52HUQ      Z31, Z27, Z22
-	VPMADD52HUQ.BCST constants<>+64(SB), Z1, Z5
+	VPMADD52HUQ.BCST constants<>+56(SB), Z1, Z5
 	VPMADD52HUQ      Z31, Z28, Z23
 	VPMADD52HUQ      Z31, Z29, Z24
-	VPMADD52LUQ.BCST constants<>+72(SB), Z1, Z5
+	VPMADD52LUQ.BCST constants<>+64(SB), Z1, Z5
 	VPMADD52HUQ      Z31, Z30, Z25
-	VPMADD52HUQ.BCST constants<>+72(SB), Z1, Z6
-	VPMADD52LUQ.BCST constants<>+56(SB), Z16, Z17
-	VPMADD52HUQ.BCST constants<>+56(SB), Z16, Z18
+	VPMADD52HUQ.BCST constants<>+64(SB), Z1, Z6
+	VPMADD52LUQ.BCST constants<>+48(SB), Z16, Z17
+	VPMADD52HUQ.BCST constants<>+48(SB), Z16, Z18
 	VPSRAQ           $0x34, Z1, Z10
-	VPMADD52LUQ.BCST constants<>+64(SB), Z16, Z19
+	VPMADD52LUQ.BCST constants<>+56(SB), Z16, Z19
 	VPADDQ           Z10, Z2, Z2
-	VPMADD52HUQ.BCST constants<>+64(SB), Z16, Z20
-	VPMADD52LUQ.BCST constants<>+72(SB), Z16, Z20
-	VPMADD52LUQ.BCST constants<>+56(SB), Z2, Z3
-	VPMADD52HUQ.BCST constants<>+72(SB), Z16, Z21
-	VPMADD52HUQ.BCST constants<>+56(SB), Z2, Z4
+	VPMADD52HUQ.BCST constants<>+56(SB), Z16, Z20
+	VPMADD52LUQ.BCST constants<>+64(SB), Z16, Z20
+	VPMADD52LUQ.BCST constants<>+48(SB), Z2, Z3
+	VPMADD52HUQ.BCST constants<>+64(SB), Z16, Z21
+	VPMADD52HUQ.BCST constants<>+48(SB), Z2, Z4
 	VPSRAQ           $0x34, Z16, Z26
 	VPADDQ           Z26, Z17, Z17
-	VPMADD52LUQ.BCST constants<>+64(SB), Z2, Z5
-	VPMADD52LUQ.BCST constants<>+56(SB), Z17, Z18
-	VPMADD52HUQ.BCST constants<>+64(SB), Z2, Z6
-	VPMADD52HUQ.BCST constants<>+56(SB), Z17, Z19
-	VPMADD52LUQ.BCST constants<>+72(SB), Z2, Z6
-	VPMADD52LUQ.BCST constants<>+64(SB), Z17, Z20
-	VPMADD52HUQ.BCST constants<>+64(SB), Z17, Z21
-	VPMADD52HUQ.BCST constants<>+72(SB), Z2, Z7
-	VPMADD52LUQ.BCST constants<>+72(SB), Z17, Z21
+	VPMADD52LUQ.BCST constants<>+56(SB), Z2, Z5
+	VPMADD52LUQ.BCST constants<>+48(SB), Z17, Z18
+	VPMADD52HUQ.BCST constants<>+56(SB), Z2, Z6
+	VPMADD52HUQ.BCST constants<>+48(SB), Z17, Z19
+	VPMADD52LUQ.BCST constants<>+64(SB), Z2, Z6
+	VPMADD52LUQ.BCST constants<>+56(SB), Z17, Z20
+	VPMADD52HUQ.BCST constants<>+56(SB), Z17, Z21
+	VPMADD52HUQ.BCST constants<>+64(SB), Z2, Z7
+	VPMADD52LUQ.BCST constants<>+64(SB), Z17, Z21
 	VPSRAQ           $0x34, Z2, Z10
-	VPMADD52HUQ.BCST constants<>+72(SB), Z17, Z22
+	VPMADD52HUQ.BCST constants<>+64(SB), Z17, Z22
 	VPSRAQ           $0x34, Z17, Z26
 	VPADDQ           Z10, Z3, Z3
 	VPADDQ           Z26, Z18, Z18
-	VPMADD52LUQ.BCST constants<>+56(SB), Z3, Z4
-	VPMADD52LUQ.BCST constants<>+56(SB), Z18, Z19
-	VPMADD52HUQ.BCST constants<>+56(SB), Z18, Z20
-	VPMADD52HUQ.BCST constants<>+56(SB), Z3, Z5
-	VPMADD52LUQ.BCST constants<>+64(SB), Z18, Z21
-	VPMADD52LUQ.BCST constants<>+64(SB), Z3, Z6
-	VPMADD52HUQ.BCST constants<>+64(SB), Z18, Z22
-	VPMADD52LUQ.BCST constants<>+72(SB), Z18, Z22
-	VPMADD52HUQ.BCST constants<>+64(SB), Z3, Z7
-	VPMADD52HUQ.BCST constants<>+72(SB), Z18, Z23
-	VPMADD52LUQ.BCST constants<>+72(SB), Z3, Z7
+	VPMADD52LUQ.BCST constants<>+48(SB), Z3, Z4
+	VPMADD52LUQ.BCST constants<>+48(SB), Z18, Z19
+	VPMADD52HUQ.BCST constants<>+48(SB), Z18, Z20
+	VPMADD52HUQ.BCST constants<>+48(SB), Z3, Z5
+	VPMADD52LUQ.BCST constants<>+56(SB), Z18, Z21
+	VPMADD52LUQ.BCST constants<>+56(SB), Z3, Z6
+	VPMADD52HUQ.BCST constants<>+56(SB), Z18, Z22
+	VPMADD52LUQ.BCST constants<>+64(SB), Z18, Z22
+	VPMADD52HUQ.BCST constants<>+56(SB), Z3, Z7
+	VPMADD52HUQ.BCST constants<>+64(SB), Z18, Z23
+	VPMADD52LUQ.BCST constants<>+64(SB), Z3, Z7
 	VPSRAQ           $0x34, Z18, Z26
-	VPMADD52HUQ.BCST constants<>+72(SB), Z3, Z8
+	VPMADD52HUQ.BCST constants<>+64(SB), Z3, Z8
 	VPADDQ           Z26, Z19, Z19
-	VPMADD52LUQ.BCST constants<>+56(SB), Z19, Z20
+	VPMADD52LUQ.BCST constants<>+48(SB), Z19, Z20
 	VPSRAQ           $0x34, Z3, Z10
-	VPMADD52HUQ.BCST constants<>+56(SB), Z19, Z21
+	VPMADD52HUQ.BCST constants<>+48(SB), Z19, Z21
 	VPADDQ           Z10, Z4, Z4
-	VPMADD52LUQ.BCST constants<>+64(SB), Z19, Z22
-	VPMADD52HUQ.BCST constants<>+64(SB), Z19, Z23
-	VPMADD52LUQ.BCST constants<>+56(SB), Z4, Z5
-	VPMADD52LUQ.BCST constants<>+72(SB), Z19, Z23
-	VPMADD52HUQ.BCST constants<>+56(SB), Z4, Z6
-	VPMADD52HUQ.BCST constants<>+72(SB), Z19, Z24
+	VPMADD52LUQ.BCST constants<>+56(SB), Z19, Z22
+	VPMADD52HUQ.BCST constants<>+56(SB), Z19, Z23
+	VPMADD52LUQ.BCST constants<>+48(SB), Z4, Z5
+	VPMADD52LUQ.BCST constants<>+64(SB), Z19, Z23
+	VPMADD52HUQ.BCST constants<>+48(SB), Z4, Z6
+	VPMADD52HUQ.BCST constants<>+64(SB), Z19, Z24
 	VPSRAQ           $0x34, Z19, Z26
-	VPMADD52LUQ.BCST constants<>+64(SB), Z4, Z7
+	VPMADD52LUQ.BCST constants<>+56(SB), Z4, Z7
 	VPADDQ           Z26, Z20, Z20
-	VPMADD52HUQ.BCST constants<>+64(SB), Z4, Z8
-	VPMADD52LUQ.BCST constants<>+56(SB), Z20, Z21
-	VPMADD52LUQ.BCST constants<>+72(SB), Z4, Z8
-	VPMADD52HUQ.BCST constants<>+56(SB), Z20, Z22
-	VPMADD52LUQ.BCST constants<>+64(SB), Z20, Z23
-	VPMADD52HUQ.BCST constants<>+72(SB), Z4, Z9
-	VPMADD52HUQ.BCST constants<>+64(SB), Z20, Z24
+	VPMADD52HUQ.BCST constants<>+56(SB), Z4, Z8
+	VPMADD52LUQ.BCST constants<>+48(SB), Z20, Z21
+	VPMADD52LUQ.BCST constants<>+64(SB), Z4, Z8
+	VPMADD52HUQ.BCST constants<>+48(SB), Z20, Z22
+	VPMADD52LUQ.BCST constants<>+56(SB), Z20, Z23
+	VPMADD52HUQ.BCST constants<>+64(SB), Z4, Z9
+	VPMADD52HUQ.BCST constants<>+56(SB), Z20, Z24
 	VPSRAQ           $0x34, Z4, Z10
-	VPMADD52LUQ.BCST constants<>+72(SB), Z20, Z24
-	VPMADD52HUQ.BCST constants<>+72(SB), Z20, Z25
+	VPMADD52LUQ.BCST constants<>+64(SB), Z20, Z24
+	VPMADD52HUQ.BCST constants<>+64(SB), Z20, Z25
 	VPADDQ           Z10, Z5, Z5
 	VPSRAQ           $0x34, Z20, Z26
 	VPSRAQ           $0x34, Z5, Z10
 	VPADDQ           Z26, Z21, Z21
-	VPADDQ.BCST      constants<>+440(SB), Z21, Z21
+	VPADDQ.BCST      constants<>+432(SB), Z21, Z21
 	VPADDQ           Z10, Z6, Z6
-	VPADDQ.BCST      constants<>+504(SB), Z22, Z22
-	VPANDQ.BCST      constants<>+440(SB), Z5, Z5
-	VPADDQ.BCST      constants<>+64(SB), Z24, Z24
-	VPADDQ.BCST      constants<>+72(SB), Z25, Z25
+	VPADDQ.BCST      constants<>+496(SB), Z22, Z22
+	VPANDQ.BCST      constants<>+432(SB), Z5, Z5
+	VPADDQ.BCST      constants<>+56(SB), Z24, Z24
+	VPADDQ.BCST      constants<>+64(SB), Z25, Z25
 	VPSRAQ           $0x34, Z6, Z10
 	VPSRAQ           $0x34, Z21, Z26
 	VPADDQ           Z10, Z7, Z7
 	VPADDQ           Z26, Z22, Z22
-	VPANDQ.BCST      constants<>+440(SB), Z6, Z6
-	VPANDQ.BCST      constants<>+440(SB), Z21, Z21
+	VPANDQ.BCST      constants<>+432(SB), Z6, Z6
+	VPANDQ.BCST      constants<>+432(SB), Z21, Z21
 	VPSRAQ           $0x34, Z22, Z26
 	VPSRAQ           $0x34, Z7, Z10
 	VPADDQ           Z26, Z23, Z23
 	VPADDQ           Z10, Z8, Z8
-	VPANDQ.BCST      constants<>+440(SB), Z22, Z22
+	VPANDQ.BCST      constants<>+432(SB), Z22, Z22
 	VPSRAQ           $0x34, Z23, Z26
-	VPANDQ.BCST      constants<>+440(SB), Z7, Z7
+	VPANDQ.BCST      constants<>+432(SB), Z7, Z7
 	VPADDQ           Z26, Z24, Z24
 	VPSRAQ           $0x34, Z8, Z10
-	VPANDQ.BCST      constants<>+440(SB), Z23, Z23
+	VPANDQ.BCST      constants<>+432(SB), Z23, Z23
 	VPSRAQ           $0x34, Z24, Z26
 	VPADDQ           Z10, Z9, Z9
 	VPADDQ           Z26, Z25, Z25
-	VPANDQ.BCST      constants<>+440(SB), Z8, Z8
-	VPANDQ.BCST      constants<>+440(SB), Z24, Z24
+	VPANDQ.BCST      constants<>+432(SB), Z8, Z8
+	VPANDQ.BCST      constants<>+432(SB), Z24, Z24
 	VMOVDQU64        Z5, 1600(DI)
 	VMOVDQU64        Z21, 1280(DI)
 	VMOVDQU64        Z6, 1664(DI)
@@ -4470,49 +4342,33 @@ TEXT ·p256AddJacobianADX(SB), $224-24
 	ADCXQ   R15, R15
 	ADOXQ   BX, R15
 	MOVQ    R8, DX
-	XORL    CX, CX
 	MULXQ   constants<>+0(SB), AX, BX
-	ADCXQ   AX, R9
-	ADOXQ   BX, R10
-	ADCXQ   CX, R10
-	ADOXQ   CX, R11
-	MULXQ   constants<>+16(SB), AX, R8
-	ADCXQ   AX, R11
-	ADOXQ   CX, R8
-	ADCXQ   CX, R8
+	MULXQ   constants<>+8(SB), CX, R8
+	ADDQ    AX, R9
+	ADCQ    BX, R10
+	ADCQ    CX, R11
+	ADCQ    $0x00, R8
 	MOVQ    R9, DX
-	XORL    CX, CX
 	MULXQ   constants<>+0(SB), AX, BX
-	ADCXQ   AX, R10
-	ADOXQ   BX, R11
-	ADCXQ   CX, R11
-	ADOXQ   CX, R8
-	MULXQ   constants<>+16(SB), AX, R9
-	ADCXQ   AX, R8
-	ADOXQ   CX, R9
-	ADCXQ   CX, R9
+	MULXQ   constants<>+8(SB), CX, R9
+	ADDQ    AX, R10
+	ADCQ    BX, R11
+	ADCQ    CX, R8
+	ADCQ    $0x00, R9
 	MOVQ    R10, DX
-	XORL    CX, CX
 	MULXQ   constants<>+0(SB), AX, BX
-	ADCXQ   AX, R11
-	ADOXQ   BX, R8
-	ADCXQ   CX, R8
-	ADOXQ   CX, R9
-	MULXQ   constants<>+16(SB), AX, R10
-	ADCXQ   AX, R9
-	ADOXQ   CX, R10
-	ADCXQ   CX, R10
+	MULXQ   constants<>+8(SB), CX, R10
+	ADDQ    AX, R11
+	ADCQ    BX, R8
+	ADCQ    CX, R9
+	ADCQ    $0x00, R10
 	MOVQ    R11, DX
-	XORL    CX, CX
 	MULXQ   constants<>+0(SB), AX, BX
-	ADCXQ   AX, R8
-	ADOXQ   BX, R9
-	ADCXQ   CX, R9
-	ADOXQ   CX, R10
-	MULXQ   constants<>+16(SB), AX, R11
-	ADCXQ   AX, R10
-	ADOXQ   CX, R11
-	ADCXQ   CX, R11
+	MULXQ   constants<>+8(SB), CX, R11
+	ADDQ    AX, R8
+	ADCQ    BX, R9
+	ADCQ    CX, R10
+	ADCQ    $0x00, R11
 	XORL    CX, CX
 	ADDQ    R12, R8
 	ADCQ    R13, R9
@@ -4523,10 +4379,10 @@ TEXT ·p256AddJacobianADX(SB), $224-24
 	MOVQ    R9, R13
 	MOVQ    R10, R14
 	MOVQ    R11, R15
-	SUBQ    constants<>+24(SB), R12
-	SBBQ    constants<>+32(SB), R13
-	SBBQ    constants<>+40(SB), R14
-	SBBQ    constants<>+48(SB), R15
+	SUBQ    constants<>+16(SB), R12
+	SBBQ    constants<>+24(SB), R13
+	SBBQ    constants<>+32(SB), R14
+	SBBQ    constants<>+40(SB), R15
 	SBBQ    $0x00, CX
 	CMOVQCC R12, R8
 	CMOVQCC R13, R9
@@ -4586,49 +4442,33 @@ TEXT ·p256AddJacobianADX(SB), $224-24
 	ADCXQ   R15, R15
 	ADOXQ   BX, R15
 	MOVQ    R8, DX
-	XORL    CX, CX
 	MULXQ   constants<>+0(SB), AX, BX
-	ADCXQ   AX, R9
-	ADOXQ   BX, R10
-	ADCXQ   CX, R10
-	ADOXQ   CX, R11
-	MULXQ   constants<>+16(SB), AX, R8
-	ADCXQ   AX, R11
-	ADOXQ   CX, R8
-	ADCXQ   CX, R8
+	MULXQ   constants<>+8(SB), CX, R8
+	ADDQ    AX, R9
+	ADCQ    BX, R10
+	ADCQ    CX, R11
+	ADCQ    $0x00, R8
 	MOVQ    R9, DX
-	XORL    CX, CX
 	MULXQ   constants<>+0(SB), AX, BX
-	ADCXQ   AX, R10
-	ADOXQ   BX, R11
-	ADCXQ   CX, R11
-	ADOXQ   CX, R8
-	MULXQ   constants<>+16(SB), AX, R9
-	ADCXQ   AX, R8
-	ADOXQ   CX, R9
-	ADCXQ   CX, R9
+	MULXQ   constants<>+8(SB), CX, R9
+	ADDQ    AX, R10
+	ADCQ    BX, R11
+	ADCQ    CX, R8
+	ADCQ    $0x00, R9
 	MOVQ    R10, DX
-	XORL    CX, CX
 	MULXQ   constants<>+0(SB), AX, BX
-	ADCXQ   AX, R11
-	ADOXQ   BX, R8
-	ADCXQ   CX, R8
-	ADOXQ   CX, R9
-	MULXQ   constants<>+16(SB), AX, R10
-	ADCXQ   AX, R9
-	ADOXQ   CX, R10
-	ADCXQ   CX, R10
+	MULXQ   constants<>+8(SB), CX, R10
+	ADDQ    AX, R11
+	ADCQ    BX, R8
+	ADCQ    CX, R9
+	ADCQ    $0x00, R10
 	MOVQ    R11, DX
-	XORL    CX, CX
 	MULXQ   constants<>+0(SB), AX, BX
-	ADCXQ   AX, R8
-	ADOXQ   BX, R9
-	ADCXQ   CX, R9
-	ADOXQ   CX, R10
-	MULXQ   constants<>+16(SB), AX, R11
-	ADCXQ   AX, R10
-	ADOXQ   CX, R11
-	ADCXQ   CX, R11
+	MULXQ   constants<>+8(SB), CX, R11
+	ADDQ    AX, R8
+	ADCQ    BX, R9
+	ADCQ    CX, R10
+	ADCQ    $0x00, R11
 	XORL    CX, CX
 	ADDQ    R12, R8
 	ADCQ    R13, R9
@@ -4639,10 +4479,10 @@ TEXT ·p256AddJacobianADX(SB), $224-24
 	MOVQ    R9, R13
 	MOVQ    R10, R14
 	MOVQ    R11, R15
-	SUBQ    constants<>+24(SB), R12
-	SBBQ    constants<>+32(SB), R13
-	SBBQ    constants<>+40(SB), R14
-	SBBQ    constants<>+48(SB), R15
+	SUBQ    constants<>+16(SB), R12
+	SBBQ    constants<>+24(SB), R13
+	SBBQ    constants<>+32(SB), R14
+	SBBQ    constants<>+40(SB), R15
 	SBBQ    $0x00, CX
 	CMOVQCC R12, R8
 	CMOVQCC R13, R9
@@ -4678,16 +4518,12 @@ TEXT ·p256AddJacobianADX(SB), $224-24
 	ADOXQ   CX, R13
 	ADCXQ   CX, R13
 	MOVQ    R8, DX
-	XORL    CX, CX
 	MULXQ   constants<>+0(SB), AX, BX
-	ADCXQ   AX, R9
-	ADOXQ   BX, R10
-	ADCXQ   CX, R10
-	ADOXQ   CX, R11
-	MULXQ   constants<>+16(SB), AX, R8
-	ADCXQ   AX, R11
-	ADOXQ   CX, R8
-	ADCXQ   CX, R8
+	MULXQ   constants<>+8(SB), CX, R8
+	ADDQ    AX, R9
+	ADCQ    BX, R10
+	ADCQ    CX, R11
+	ADCQ    $0x00, R8
 	MOVQ    16(SI), DX
 	XORL    CX, CX
 	MULXQ   (SP), AX, BX
@@ -4704,16 +4540,12 @@ TEXT ·p256AddJacobianADX(SB), $224-24
 	ADOXQ   CX, R14
 	ADCXQ   CX, R14
 	MOVQ    R9, DX
-	XORL    CX, CX
 	MULXQ   constants<>+0(SB), AX, BX
-	ADCXQ   AX, R10
-	ADOXQ   BX, R11
-	ADCXQ   CX, R11
-	ADOXQ   CX, R8
-	MULXQ   constants<>+16(SB), AX, R9
-	ADCXQ   AX, R8
-	ADOXQ   CX, R9
-	ADCXQ   CX, R9
+	MULXQ   constants<>+8(SB), CX, R9
+	ADDQ    AX, R10
+	ADCQ    BX, R11
+	ADCQ    CX, R8
+	ADCQ    $0x00, R9
 	MOVQ    24(SI), DX
 	XORL    CX, CX
 	MULXQ   (SP), AX, BX
@@ -4730,27 +4562,19 @@ TEXT ·p256AddJacobianADX(SB), $224-24
 	ADOXQ   CX, R15
 	ADCXQ   CX, R15
 	MOVQ    R10, DX
-	XORL    CX, CX
 	MULXQ   constants<>+0(SB), AX, BX
-	ADCXQ   AX, R11
-	ADOXQ   BX, R8
-	ADCXQ   CX, R8
-	ADOXQ   CX, R9
-	MULXQ   constants<>+16(SB), AX, R10
-	ADCXQ   AX, R9
-	ADOXQ   CX, R10
-	ADCXQ   CX, R10
+	MULXQ   constants<>+8(SB), CX, R10
+	ADDQ    AX, R11
+	ADCQ    BX, R8
+	ADCQ    CX, R9
+	ADCQ    $0x00, R10
 	MOVQ    R11, DX
-	XORL    CX, CX
 	MULXQ   constants<>+0(SB), AX, BX
-	ADCXQ   AX, R8
-	ADOXQ   BX, R9
-	ADCXQ   CX, R9
-	ADOXQ   CX, R10
-	MULXQ   constants<>+16(SB), AX, R11
-	ADCXQ   AX, R10
-	ADOXQ   CX, R11
-	ADCXQ   CX, R11
+	MULXQ   constants<>+8(SB), CX, R11
+	ADDQ    AX, R8
+	ADCQ    BX, R9
+	ADCQ    CX, R10
+	ADCQ    $0x00, R11
 	XORL    CX, CX
 	ADDQ    R12, R8
 	ADCQ    R13, R9
@@ -4761,10 +4585,10 @@ TEXT ·p256AddJacobianADX(SB), $224-24
 	MOVQ    R9, R13
 	MOVQ    R10, R14
 	MOVQ    R11, R15
-	SUBQ    constants<>+24(SB), R12
-	SBBQ    constants<>+32(SB), R13
-	SBBQ    constants<>+40(SB), R14
-	SBBQ    constants<>+48(SB), R15
+	SUBQ    constants<>+16(SB), R12
+	SBBQ    constants<>+24(SB), R13
+	SBBQ    constants<>+32(SB), R14
+	SBBQ    constants<>+40(SB), R15
 	SBBQ    $0x00, CX
 	CMOVQCC R12, R8
 	CMOVQCC R13, R9
@@ -4801,16 +4625,12 @@ TEXT ·p256AddJacobianADX(SB), $224-24
 	ADOXQ   CX, R13
 	ADCXQ   CX, R13
 	MOVQ    R8, DX
-	XORL    CX, CX
 	MULXQ   constants<>+0(SB), AX, BX
-	ADCXQ   AX, R9
-	ADOXQ   BX, R10
-	ADCXQ   CX, R10
-	ADOXQ   CX, R11
-	MULXQ   constants<>+16(SB), AX, R8
-	ADCXQ   AX, R11
-	ADOXQ   CX, R8
-	ADCXQ   CX, R8
+	MULXQ   constants<>+8(SB), CX, R8
+	ADDQ    AX, R9
+	ADCQ    BX, R10
+	ADCQ    CX, R11
+	ADCQ    $0x00, R8
 	MOVQ    48(SI), DX
 	XORL    CX, CX
 	MULXQ   64(DI), AX, BX
@@ -4827,16 +4647,12 @@ TEXT ·p256AddJacobianADX(SB), $224-24
 	ADOXQ   CX, R14
 	ADCXQ   CX, R14
 	MOVQ    R9, DX
-	XORL    CX, CX
 	MULXQ   constants<>+0(SB), AX, BX
-	ADCXQ   AX, R10
-	ADOXQ   BX, R11
-	ADCXQ   CX, R11
-	ADOXQ   CX, R8
-	MULXQ   constants<>+16(SB), AX, R9
-	ADCXQ   AX, R8
-	ADOXQ   CX, R9
-	ADCXQ   CX, R9
+	MULXQ   constants<>+8(SB), CX, R9
+	ADDQ    AX, R10
+	ADCQ    BX, R11
+	ADCQ    CX, R8
+	ADCQ    $0x00, R9
 	MOVQ    56(SI), DX
 	XORL    CX, CX
 	MULXQ   64(DI), AX, BX
@@ -4853,27 +4669,19 @@ TEXT ·p256AddJacobianADX(SB), $224-24
 	ADOXQ   CX, R15
 	ADCXQ   CX, R15
 	MOVQ    R10, DX
-	XORL    CX, CX
 	MULXQ   constants<>+0(SB), AX, BX
-	ADCXQ   AX, R11
-	ADOXQ   BX, R8
-	ADCXQ   CX, R8
-	ADOXQ   CX, R9
-	MULXQ   constants<>+16(SB), AX, R10
-	ADCXQ   AX, R9
-	ADOXQ   CX, R10
-	ADCXQ   CX, R10
+	MULXQ   constants<>+8(SB), CX, R10
+	ADDQ    AX, R11
+	ADCQ    BX, R8
+	ADCQ    CX, R9
+	ADCQ    $0x00, R10
 	MOVQ    R11, DX
-	XORL    CX, CX
 	MULXQ   constants<>+0(SB), AX, BX
-	ADCXQ   AX, R8
-	ADOXQ   BX, R9
-	ADCXQ   CX, R9
-	ADOXQ   CX, R10
-	MULXQ   constants<>+16(SB), AX, R11
-	ADCXQ   AX, R10
-	ADOXQ   CX, R11
-	ADCXQ   CX, R11
+	MULXQ   constants<>+8(SB), CX, R11
+	ADDQ    AX, R8
+	ADCQ    BX, R9
+	ADCQ    CX, R10
+	ADCQ    $0x00, R11
 	XORL    CX, CX
 	ADDQ    R12, R8
 	ADCQ    R13, R9
@@ -4884,10 +4692,10 @@ TEXT ·p256AddJacobianADX(SB), $224-24
 	MOVQ    R9, R13
 	MOVQ    R10, R14
 	MOVQ    R11, R15
-	SUBQ    constants<>+24(SB), R12
-	SBBQ    constants<>+32(SB), R13
-	SBBQ    constants<>+40(SB), R14
-	SBBQ    constants<>+48(SB), R15
+	SUBQ    constants<>+16(SB), R12
+	SBBQ    constants<>+24(SB), R13
+	SBBQ    constants<>+32(SB), R14
+	SBBQ    constants<>+40(SB), R15
 	SBBQ    $0x00, CX
 	CMOVQCC R12, R8
 	CMOVQCC R13, R9
@@ -4923,16 +4731,12 @@ TEXT ·p256AddJacobianADX(SB), $224-24
 	ADOXQ   CX, R13
 	ADCXQ   CX, R13
 	MOVQ    R8, DX
-	XORL    CX, CX
 	MULXQ   constants<>+0(SB), AX, BX
-	ADCXQ   AX, R9
-	ADOXQ   BX, R10
-	ADCXQ   CX, R10
-	ADOXQ   CX, R11
-	MULXQ   constants<>+16(SB), AX, R8
-	ADCXQ   AX, R11
-	ADOXQ   CX, R8
-	ADCXQ   CX, R8
+	MULXQ   constants<>+8(SB), CX, R8
+	ADDQ    AX, R9
+	ADCQ    BX, R10
+	ADCQ    CX, R11
+	ADCQ    $0x00, R8
 	MOVQ    16(SI), DX
 	XORL    CX, CX
 	MULXQ   32(SP), AX, BX
@@ -4949,16 +4753,12 @@ TEXT ·p256AddJacobianADX(SB), $224-24
 	ADOXQ   CX, R14
 	ADCXQ   CX, R14
 	MOVQ    R9, DX
-	XORL    CX, CX
 	MULXQ   constants<>+0(SB), AX, BX
-	ADCXQ   AX, R10
-	ADOXQ   BX, R11
-	ADCXQ   CX, R11
-	ADOXQ   CX, R8
-	MULXQ   constants<>+16(SB), AX, R9
-	ADCXQ   AX, R8
-	ADOXQ   CX, R9
-	ADCXQ   CX, R9
+	MULXQ   constants<>+8(SB), CX, R9
+	ADDQ    AX, R10
+	ADCQ    BX, R11
+	ADCQ    CX, R8
+	ADCQ    $0x00, R9
 	MOVQ    24(SI), DX
 	XORL    CX, CX
 	MULXQ   32(SP), AX, BX
@@ -4975,27 +4775,19 @@ TEXT ·p256AddJacobianADX(SB), $224-24
 	ADOXQ   CX, R15
 	ADCXQ   CX, R15
 	MOVQ    R10, DX
-	XORL    CX, CX
 	MULXQ   constants<>+0(SB), AX, BX
-	ADCXQ   AX, R11
-	ADOXQ   BX, R8
-	ADCXQ   CX, R8
-	ADOXQ   CX, R9
-	MULXQ   constants<>+16(SB), AX, R10
-	ADCXQ   AX, R9
-	ADOXQ   CX, R10
-	ADCXQ   CX, R10
+	MULXQ   constants<>+8(SB), CX, R10
+	ADDQ    AX, R11
+	ADCQ    BX, R8
+	ADCQ    CX, R9
+	ADCQ    $0x00, R10
 	MOVQ    R11, DX
-	XORL    CX, CX
 	MULXQ   constants<>+0(SB), AX, BX
-	ADCXQ   AX, R8
-	ADOXQ   BX, R9
-	ADCXQ   CX, R9
-	ADOXQ   CX, R10
-	MULXQ   constants<>+16(SB), AX, R11
-	ADCXQ   AX, R10
-	ADOXQ   CX, R11
-	ADCXQ   CX, R11
+	MULXQ   constants<>+8(SB), CX, R11
+	ADDQ    AX, R8
+	ADCQ    BX, R9
+	ADCQ    CX, R10
+	ADCQ    $0x00, R11
 	XORL    CX, CX
 	ADDQ    R12, R8
 	ADCQ    R13, R9
@@ -5006,10 +4798,10 @@ TEXT ·p256AddJacobianADX(SB), $224-24
 	MOVQ    R9, R13
 	MOVQ    R10, R14
 	MOVQ    R11, R15
-	SUBQ    constants<>+24(SB), R12
-	SBBQ    constants<>+32(SB), R13
-	SBBQ    constants<>+40(SB), R14
-	SBBQ    constants<>+48(SB), R15
+	SUBQ    constants<>+16(SB), R12
+	SBBQ    constants<>+24(SB), R13
+	SBBQ    constants<>+32(SB), R14
+	SBBQ    constants<>+40(SB), R15
 	SBBQ    $0x00, CX
 	CMOVQCC R12, R8
 	CMOVQCC R13, R9
@@ -5046,16 +4838,12 @@ TEXT ·p256AddJacobianADX(SB), $224-24
 	ADOXQ   CX, R13
 	ADCXQ   CX, R13
 	MOVQ    R8, DX
-	XORL    CX, CX
 	MULXQ   constants<>+0(SB), AX, BX
-	ADCXQ   AX, R9
-	ADOXQ   BX, R10
-	ADCXQ   CX, R10
-	ADOXQ   CX, R11
-	MULXQ   constants<>+16(SB), AX, R8
-	ADCXQ   AX, R11
-	ADOXQ   CX, R8
-	ADCXQ   CX, R8
+	MULXQ   constants<>+8(SB), CX, R8
+	ADDQ    AX, R9
+	ADCQ    BX, R10
+	ADCQ    CX, R11
+	ADCQ    $0x00, R8
 	MOVQ    48(SI), DX
 	XORL    CX, CX
 	MULXQ   64(DI), AX, BX
@@ -5072,16 +4860,12 @@ TEXT ·p256AddJacobianADX(SB), $224-24
 	ADOXQ   CX, R14
 	ADCXQ   CX, R14
 	MOVQ    R9, DX
-	XORL    CX, CX
 	MULXQ   constants<>+0(SB), AX, BX
-	ADCXQ   AX, R10
-	ADOXQ   BX, R11
-	ADCXQ   CX, R11
-	ADOXQ   CX, R8
-	MULXQ   constants<>+16(SB), AX, R9
-	ADCXQ   AX, R8
-	ADOXQ   CX, R9
-	ADCXQ   CX, R9
+	MULXQ   constants<>+8(SB), CX, R9
+	ADDQ    AX, R10
+	ADCQ    BX, R11
+	ADCQ    CX, R8
+	ADCQ    $0x00, R9
 	MOVQ    56(SI), DX
 	XORL    CX, CX
 	MULXQ   64(DI), AX, BX
@@ -5098,27 +4882,19 @@ TEXT ·p256AddJacobianADX(SB), $224-24
 	ADOXQ   CX, R15
 	ADCXQ   CX, R15
 	MOVQ    R10, DX
-	XORL    CX, CX
 	MULXQ   constants<>+0(SB), AX, BX
-	ADCXQ   AX, R11
-	ADOXQ   BX, R8
-	ADCXQ   CX, R8
-	ADOXQ   CX, R9
-	MULXQ   constants<>+16(SB), AX, R10
-	ADCXQ   AX, R9
-	ADOXQ   CX, R10
-	ADCXQ   CX, R10
+	MULXQ   constants<>+8(SB), CX, R10
+	ADDQ    AX, R11
+	ADCQ    BX, R8
+	ADCQ    CX, R9
+	ADCQ    $0x00, R10
 	MOVQ    R11, DX
-	XORL    CX, CX
 	MULXQ   constants<>+0(SB), AX, BX
-	ADCXQ   AX, R8
-	ADOXQ   BX, R9
-	ADCXQ   CX, R9
-	ADOXQ   CX, R10
-	MULXQ   constants<>+16(SB), AX, R11
-	ADCXQ   AX, R10
-	ADOXQ   CX, R11
-	ADCXQ   CX, R11
+	MULXQ   constants<>+8(SB), CX, R11
+	ADDQ    AX, R8
+	ADCQ    BX, R9
+	ADCQ    CX, R10
+	ADCQ    $0x00, R11
 	XORL    CX, CX
 	ADDQ    R12, R8
 	ADCQ    R13, R9
@@ -5129,10 +4905,10 @@ TEXT ·p256AddJacobianADX(SB), $224-24
 	MOVQ    R9, R13
 	MOVQ    R10, R14
 	MOVQ    R11, R15
-	SUBQ    constants<>+24(SB), R12
-	SBBQ    constants<>+32(SB), R13
-	SBBQ    constants<>+40(SB), R14
-	SBBQ    constants<>+48(SB), R15
+	SUBQ    constants<>+16(SB), R12
+	SBBQ    constants<>+24(SB), R13
+	SBBQ    constants<>+32(SB), R14
+	SBBQ    constants<>+40(SB), R15
 	SBBQ    $0x00, CX
 	CMOVQCC R12, R8
 	CMOVQCC R13, R9
@@ -5167,16 +4943,12 @@ TEXT ·p256AddJacobianADX(SB), $224-24
 	ADOXQ   CX, R13
 	ADCXQ   CX, R13
 	MOVQ    R8, DX
-	XORL    CX, CX
 	MULXQ   constants<>+0(SB), AX, BX
-	ADCXQ   AX, R9
-	ADOXQ   BX, R10
-	ADCXQ   CX, R10
-	ADOXQ   CX, R11
-	MULXQ   constants<>+16(SB), AX, R8
-	ADCXQ   AX, R11
-	ADOXQ   CX, R8
-	ADCXQ   CX, R8
+	MULXQ   constants<>+8(SB), CX, R8
+	ADDQ    AX, R9
+	ADCQ    BX, R10
+	ADCQ    CX, R11
+	ADCQ    $0x00, R8
 	MOVQ    112(SP), DX
 	XORL    CX, CX
 	MULXQ   (SP), AX, BX
@@ -5193,16 +4965,12 @@ TEXT ·p256AddJacobianADX(SB), $224-24
 	ADOXQ   CX, R14
 	ADCXQ   CX, R14
 	MOVQ    R9, DX
-	XORL    CX, CX
 	MULXQ   constants<>+0(SB), AX, BX
-	ADCXQ   AX, R10
-	ADOXQ   BX, R11
-	ADCXQ   CX, R11
-	ADOXQ   CX, R8
-	MULXQ   constants<>+16(SB), AX, R9
-	ADCXQ   AX, R8
-	ADOXQ   CX, R9
-	ADCXQ   CX, R9
+	MULXQ   constants<>+8(SB), CX, R9
+	ADDQ    AX, R10
+	ADCQ    BX, R11
+	ADCQ    CX, R8
+	ADCQ    $0x00, R9
 	MOVQ    120(SP), DX
 	XORL    CX, CX
 	MULXQ   (SP), AX, BX
@@ -5219,27 +4987,19 @@ TEXT ·p256AddJacobianADX(SB), $224-24
 	ADOXQ   CX, R15
 	ADCXQ   CX, R15
 	MOVQ    R10, DX
-	XORL    CX, CX
 	MULXQ   constants<>+0(SB), AX, BX
-	ADCXQ   AX, R11
-	ADOXQ   BX, R8
-	ADCXQ   CX, R8
-	ADOXQ   CX, R9
-	MULXQ   constants<>+16(SB), AX, R10
-	ADCXQ   AX, R9
-	ADOXQ   CX, R10
-	ADCXQ   CX, R10
+	MULXQ   constants<>+8(SB), CX, R10
+	ADDQ    AX, R11
+	ADCQ    BX, R8
+	ADCQ    CX, R9
+	ADCQ    $0x00, R10
 	MOVQ    R11, DX
-	XORL    CX, CX
 	MULXQ   constants<>+0(SB), AX, BX
-	ADCXQ   AX, R8
-	ADOXQ   BX, R9
-	ADCXQ   CX, R9
-	ADOXQ   CX, R10
-	MULXQ   constants<>+16(SB), AX, R11
-	ADCXQ   AX, R10
-	ADOXQ   CX, R11
-	ADCXQ   CX, R11
+	MULXQ   constants<>+8(SB), CX, R11
+	ADDQ    AX, R8
+	ADCQ    BX, R9
+	ADCQ    CX, R10
+	ADCQ    $0x00, R11
 	XORL    CX, CX
 	ADDQ    R12, R8
 	ADCQ    R13, R9
@@ -5250,10 +5010,10 @@ TEXT ·p256AddJacobianADX(SB), $224-24
 	MOVQ    R9, R13
 	MOVQ    R10, R14
 	MOVQ    R11, R15
-	SUBQ    constants<>+24(SB), R12
-	SBBQ    constants<>+32(SB), R13
-	SBBQ    constants<>+40(SB), R14
-	SBBQ    constants<>+48(SB), R15
+	SUBQ    constants<>+16(SB), R12
+	SBBQ    constants<>+24(SB), R13
+	SBBQ    constants<>+32(SB), R14
+	SBBQ    constants<>+40(SB), R15
 	SBBQ    $0x00, CX
 	CMOVQCC R12, R8
 	CMOVQCC R13, R9
@@ -5288,16 +5048,12 @@ TEXT ·p256AddJacobianADX(SB), $224-24
 	ADOXQ   CX, R13
 	ADCXQ   CX, R13
 	MOVQ    R8, DX
-	XORL    CX, CX
 	MULXQ   constants<>+0(SB), AX, BX
-	ADCXQ   AX, R9
-	ADOXQ   BX, R10
-	ADCXQ   CX, R10
-	ADOXQ   CX, R11
-	MULXQ   constants<>+16(SB), AX, R8
-	ADCXQ   AX, R11
-	ADOXQ   CX, R8
-	ADCXQ   CX, R8
+	MULXQ   constants<>+8(SB), CX, R8
+	ADDQ    AX, R9
+	ADCQ    BX, R10
+	ADCQ    CX, R11
+	ADCQ    $0x00, R8
 	MOVQ    176(SP), DX
 	XORL    CX, CX
 	MULXQ   32(SP), AX, BX
@@ -5314,16 +5070,12 @@ TEXT ·p256AddJacobianADX(SB), $224-24
 	ADOXQ   CX, R14
 	ADCXQ   CX, R14
 	MOVQ    R9, DX
-	XORL    CX, CX
 	MULXQ   constants<>+0(SB), AX, BX
-	ADCXQ   AX, R10
-	ADOXQ   BX, R11
-	ADCXQ   CX, R11
-	ADOXQ   CX, R8
-	MULXQ   constants<>+16(SB), AX, R9
-	ADCXQ   AX, R8
-	ADOXQ   CX, R9
-	ADCXQ   CX, R9
+	MULXQ   constants<>+8(SB), CX, R9
+	ADDQ    AX, R10
+	ADCQ    BX, R11
+	ADCQ    CX, R8
+	ADCQ    $0x00, R9
 	MOVQ    184(SP), DX
 	XORL    CX, CX
 	MULXQ   32(SP), AX, BX
@@ -5340,27 +5092,19 @@ TEXT ·p256AddJacobianADX(SB), $224-24
 	ADOXQ   CX, R15
 	ADCXQ   CX, R15
 	MOVQ    R10, DX
-	XORL    CX, CX
 	MULXQ   constants<>+0(SB), AX, BX
-	ADCXQ   AX, R11
-	ADOXQ   BX, R8
-	ADCXQ   CX, R8
-	ADOXQ   CX, R9
-	MULXQ   constants<>+16(SB), AX, R10
-	ADCXQ   AX, R9
-	ADOXQ   CX, R10
-	ADCXQ   CX, R10
+	MULXQ   constants<>+8(SB), CX, R10
+	ADDQ    AX, R11
+	ADCQ    BX, R8
+	ADCQ    CX, R9
+	ADCQ    $0x00, R10
 	MOVQ    R11, DX
-	XORL    CX, CX
 	MULXQ   constants<>+0(SB), AX, BX
-	ADCXQ   AX, R8
-	ADOXQ   BX, R9
-	ADCXQ   CX, R9
-	ADOXQ   CX, R10
-	MULXQ   constants<>+16(SB), AX, R11
-	ADCXQ   AX, R10
-	ADOXQ   CX, R11
-	ADCXQ   CX, R11
+	MULXQ   constants<>+8(SB), CX, R11
+	ADDQ    AX, R8
+	ADCQ    BX, R9
+	ADCQ    CX, R10
+	ADCQ    $0x00, R11
 	XORL    CX, CX
 	ADDQ    R12, R8
 	ADCQ    R13, R9
@@ -5371,10 +5115,10 @@ TEXT ·p256AddJacobianADX(SB), $224-24
 	MOVQ    R9, R13
 	MOVQ    R10, R14
 	MOVQ    R11, R15
-	SUBQ    constants<>+24(SB), R12
-	SBBQ    constants<>+32(SB), R13
-	SBBQ    constants<>+40(SB), R14
-	SBBQ    constants<>+48(SB), R15
+	SUBQ    constants<>+16(SB), R12
+	SBBQ    constants<>+24(SB), R13
+	SBBQ    constants<>+32(SB), R14
+	SBBQ    constants<>+40(SB), R15
 	SBBQ    $0x00, CX
 	CMOVQCC R12, R8
 	CMOVQCC R13, R9
@@ -5396,10 +5140,10 @@ TEXT ·p256AddJacobianADX(SB), $224-24
 	SBBQ    72(SP), R9
 	SBBQ    80(SP), R10
 	SBBQ    88(SP), R11
-	CMOVQCS constants<>+24(SB), R12
-	CMOVQCS constants<>+32(SB), R13
-	CMOVQCS constants<>+40(SB), R14
-	CMOVQCS constants<>+48(SB), R15
+	CMOVQCS constants<>+16(SB), R12
+	CMOVQCS constants<>+24(SB), R13
+	CMOVQCS constants<>+32(SB), R14
+	CMOVQCS constants<>+40(SB), R15
 	ADDQ    R12, R8
 	ADCQ    R13, R9
 	ADCQ    R14, R10
@@ -5420,10 +5164,10 @@ TEXT ·p256AddJacobianADX(SB), $224-24
 	SBBQ    8(SP), R9
 	SBBQ    16(SP), R10
 	SBBQ    24(SP), R11
-	CMOVQCS constants<>+24(SB), R12
-	CMOVQCS constants<>+32(SB), R13
-	CMOVQCS constants<>+40(SB), R14
-	CMOVQCS constants<>+48(SB), R15
+	CMOVQCS constants<>+16(SB), R12
+	CMOVQCS constants<>+24(SB), R13
+	CMOVQCS constants<>+32(SB), R14
+	CMOVQCS constants<>+40(SB), R15
 	ADDQ    R12, R8
 	ADCQ    R13, R9
 	ADCQ    R14, R10
@@ -5481,49 +5225,33 @@ TEXT ·p256AddJacobianADX(SB), $224-24
 	ADCXQ   R15, R15
 	ADOXQ   BX, R15
 	MOVQ    R8, DX
-	XORL    CX, CX
 	MULXQ   constants<>+0(SB), AX, BX
-	ADCXQ   AX, R9
-	ADOXQ   BX, R10
-	ADCXQ   CX, R10
-	ADOXQ   CX, R11
-	MULXQ   constants<>+16(SB), AX, R8
-	ADCXQ   AX, R11
-	ADOXQ   CX, R8
-	ADCXQ   CX, R8
+	MULXQ   constants<>+8(SB), CX, R8
+	ADDQ    AX, R9
+	ADCQ    BX, R10
+	ADCQ    CX, R11
+	ADCQ    $0x00, R8
 	MOVQ    R9, DX
-	XORL    CX, CX
 	MULXQ   constants<>+0(SB), AX, BX
-	ADCXQ   AX, R10
-	ADOXQ   BX, R11
-	ADCXQ   CX, R11
-	ADOXQ   CX, R8
-	MULXQ   constants<>+16(SB), AX, R9
-	ADCXQ   AX, R8
-	ADOXQ   CX, R9
-	ADCXQ   CX, R9
+	MULXQ   constants<>+8(SB), CX, R9
+	ADDQ    AX, R10
+	ADCQ    BX, R11
+	ADCQ    CX, R8
+	ADCQ    $0x00, R9
 	MOVQ    R10, DX
-	XORL    CX, CX
 	MULXQ   constants<>+0(SB), AX, BX
-	ADCXQ   AX, R11
-	ADOXQ   BX, R8
-	ADCXQ   CX, R8
-	ADOXQ   CX, R9
-	MULXQ   constants<>+16(SB), AX, R10
-	ADCXQ   AX, R9
-	ADOXQ   CX, R10
-	ADCXQ   CX, R10
+	MULXQ   constants<>+8(SB), CX, R10
+	ADDQ    AX, R11
+	ADCQ    BX, R8
+	ADCQ    CX, R9
+	ADCQ    $0x00, R10
 	MOVQ    R11, DX
-	XORL    CX, CX
 	MULXQ   constants<>+0(SB), AX, BX
-	ADCXQ   AX, R8
-	ADOXQ   BX, R9
-	ADCXQ   CX, R9
-	ADOXQ   CX, R10
-	MULXQ   constants<>+16(SB), AX, R11
-	ADCXQ   AX, R10
-	ADOXQ   CX, R11
-	ADCXQ   CX, R11
+	MULXQ   constants<>+8(SB), CX, R11
+	ADDQ    AX, R8
+	ADCQ    BX, R9
+	ADCQ    CX, R10
+	ADCQ    $0x00, R11
 	XORL    CX, CX
 	ADDQ    R12, R8
 	ADCQ    R13, R9
@@ -5534,10 +5262,10 @@ TEXT ·p256AddJacobianADX(SB), $224-24
 	MOVQ    R9, R13
 	MOVQ    R10, R14
 	MOVQ    R11, R15
-	SUBQ    constants<>+24(SB), R12
-	SBBQ    constants<>+32(SB), R13
-	SBBQ    constants<>+40(SB), R14
-	SBBQ    constants<>+48(SB), R15
+	SUBQ    constants<>+16(SB), R12
+	SBBQ    constants<>+24(SB), R13
+	SBBQ    constants<>+32(SB), R14
+	SBBQ    constants<>+40(SB), R15
 	SBBQ    $0x00, CX
 	CMOVQCC R12, R8
 	CMOVQCC R13, R9
@@ -5596,49 +5324,33 @@ TEXT ·p256AddJacobianADX(SB), $224-24
 	ADCXQ   R15, R15
 	ADOXQ   BX, R15
 	MOVQ    R8, DX
-	XORL    CX, CX
 	MULXQ   constants<>+0(SB), AX, BX
-	ADCXQ   AX, R9
-	ADOXQ   BX, R10
-	ADCXQ   CX, R10
-	ADOXQ   CX, R11
-	MULXQ   constants<>+16(SB), AX, R8
-	ADCXQ   AX, R11
-	ADOXQ   CX, R8
-	ADCXQ   CX, R8
+	MULXQ   constants<>+8(SB), CX, R8
+	ADDQ    AX, R9
+	ADCQ    BX, R10
+	ADCQ    CX, R11
+	ADCQ    $0x00, R8
 	MOVQ    R9, DX
-	XORL    CX, CX
 	MULXQ   constants<>+0(SB), AX, BX
-	ADCXQ   AX, R10
-	ADOXQ   BX, R11
-	ADCXQ   CX, R11
-	ADOXQ   CX, R8
-	MULXQ   constants<>+16(SB), AX, R9
-	ADCXQ   AX, R8
-	ADOXQ   CX, R9
-	ADCXQ   CX, R9
+	MULXQ   constants<>+8(SB), CX, R9
+	ADDQ    AX, R10
+	ADCQ    BX, R11
+	ADCQ    CX, R8
+	ADCQ    $0x00, R9
 	MOVQ    R10, DX
-	XORL    CX, CX
 	MULXQ   constants<>+0(SB), AX, BX
-	ADCXQ   AX, R11
-	ADOXQ   BX, R8
-	ADCXQ   CX, R8
-	ADOXQ   CX, R9
-	MULXQ   constants<>+16(SB), AX, R10
-	ADCXQ   AX, R9
-	ADOXQ   CX, R10
-	ADCXQ   CX, R10
+	MULXQ   constants<>+8(SB), CX, R10
+	ADDQ    AX, R11
+	ADCQ    BX, R8
+	ADCQ    CX, R9
+	ADCQ    $0x00, R10
 	MOVQ    R11, DX
-	XORL    CX, CX
 	MULXQ   constants<>+0(SB), AX, BX
-	ADCXQ   AX, R8
-	ADOXQ   BX, R9
-	ADCXQ   CX, R9
-	ADOXQ   CX, R10
-	MULXQ   constants<>+16(SB), AX, R11
-	ADCXQ   AX, R10
-	ADOXQ   CX, R11
-	ADCXQ   CX, R11
+	MULXQ   constants<>+8(SB), CX, R11
+	ADDQ    AX, R8
+	ADCQ    BX, R9
+	ADCQ    CX, R10
+	ADCQ    $0x00, R11
 	XORL    CX, CX
 	ADDQ    R12, R8
 	ADCQ    R13, R9
@@ -5649,10 +5361,10 @@ TEXT ·p256AddJacobianADX(SB), $224-24
 	MOVQ    R9, R13
 	MOVQ    R10, R14
 	MOVQ    R11, R15
-	SUBQ    constants<>+24(SB), R12
-	SBBQ    constants<>+32(SB), R13
-	SBBQ    constants<>+40(SB), R14
-	SBBQ    constants<>+48(SB), R15
+	SUBQ    constants<>+16(SB), R12
+	SBBQ    constants<>+24(SB), R13
+	SBBQ    constants<>+32(SB), R14
+	SBBQ    constants<>+40(SB), R15
 	SBBQ    $0x00, CX
 	CMOVQCC R12, R8
 	CMOVQCC R13, R9
@@ -5687,16 +5399,12 @@ TEXT ·p256AddJacobianADX(SB), $224-24
 	ADOXQ   CX, R13
 	ADCXQ   CX, R13
 	MOVQ    R8, DX
-	XORL    CX, CX
 	MULXQ   constants<>+0(SB), AX, BX
-	ADCXQ   AX, R9
-	ADOXQ   BX, R10
-	ADCXQ   CX, R10
-	ADOXQ   CX, R11
-	MULXQ   constants<>+16(SB), AX, R8
-	ADCXQ   AX, R11
-	ADOXQ   CX, R8
-	ADCXQ   CX, R8
+	MULXQ   constants<>+8(SB), CX, R8
+	ADDQ    AX, R9
+	ADCQ    BX, R10
+	ADCQ    CX, R11
+	ADCQ    $0x00, R8
 	MOVQ    112(SP), DX
 	XORL    CX, CX
 	MULXQ   128(SP), AX, BX
@@ -5713,16 +5421,12 @@ TEXT ·p256AddJacobianADX(SB), $224-24
 	ADOXQ   CX, R14
 	ADCXQ   CX, R14
 	MOVQ    R9, DX
-	XORL    CX, CX
 	MULXQ   constants<>+0(SB), AX, BX
-	ADCXQ   AX, R10
-	ADOXQ   BX, R11
-	ADCXQ   CX, R11
-	ADOXQ   CX, R8
-	MULXQ   constants<>+16(SB), AX, R9
-	ADCXQ   AX, R8
-	ADOXQ   CX, R9
-	ADCXQ   CX, R9
+	MULXQ   constants<>+8(SB), CX, R9
+	ADDQ    AX, R10
+	ADCQ    BX, R11
+	ADCQ    CX, R8
+	ADCQ    $0x00, R9
 	MOVQ    120(SP), DX
 	XORL    CX, CX
 	MULXQ   128(SP), AX, BX
@@ -5739,27 +5443,19 @@ TEXT ·p256AddJacobianADX(SB), $224-24
 	ADOXQ   CX, R15
 	ADCXQ   CX, R15
 	MOVQ    R10, DX
-	XORL    CX, CX
 	MULXQ   constants<>+0(SB), AX, BX
-	ADCXQ   AX, R11
-	ADOXQ   BX, R8
-	ADCXQ   CX, R8
-	ADOXQ   CX, R9
-	MULXQ   constants<>+16(SB), AX, R10
-	ADCXQ   AX, R9
-	ADOXQ   CX, R10
-	ADCXQ   CX, R10
+	MULXQ   constants<>+8(SB), CX, R10
+	ADDQ    AX, R11
+	ADCQ    BX, R8
+	ADCQ    CX, R9
+	ADCQ    $0x00, R10
 	MOVQ    R11, DX
-	XORL    CX, CX
 	MULXQ   constants<>+0(SB), AX, BX
-	ADCXQ   AX, R8
-	ADOXQ   BX, R9
-	ADCXQ   CX, R9
-	ADOXQ   CX, R10
-	MULXQ   constants<>+16(SB), AX, R11
-	ADCXQ   AX, R10
-	ADOXQ   CX, R11
-	ADCXQ   CX, R11
+	MULXQ   constants<>+8(SB), CX, R11
+	ADDQ    AX, R8
+	ADCQ    BX, R9
+	ADCQ    CX, R10
+	ADCQ    $0x00, R11
 	XORL    CX, CX
 	ADDQ    R12, R8
 	ADCQ    R13, R9
@@ -5770,10 +5466,10 @@ TEXT ·p256AddJacobianADX(SB), $224-24
 	MOVQ    R9, R13
 	MOVQ    R10, R14
 	MOVQ    R11, R15
-	SUBQ    constants<>+24(SB), R12
-	SBBQ    constants<>+32(SB), R13
-	SBBQ    constants<>+40(SB), R14
-	SBBQ    constants<>+48(SB), R15
+	SUBQ    constants<>+16(SB), R12
+	SBBQ    constants<>+24(SB), R13
+	SBBQ    constants<>+32(SB), R14
+	SBBQ    constants<>+40(SB), R15
 	SBBQ    $0x00, CX
 	CMOVQCC R12, R8
 	CMOVQCC R13, R9
@@ -5808,16 +5504,12 @@ TEXT ·p256AddJacobianADX(SB), $224-24
 	ADOXQ   CX, R13
 	ADCXQ   CX, R13
 	MOVQ    R8, DX
-	XORL    CX, CX
 	MULXQ   constants<>+0(SB), AX, BX
-	ADCXQ   AX, R9
-	ADOXQ   BX, R10
-	ADCXQ   CX, R10
-	ADOXQ   CX, R11
-	MULXQ   constants<>+16(SB), AX, R8
-	ADCXQ   AX, R11
-	ADOXQ   CX, R8
-	ADCXQ   CX, R8
+	MULXQ   constants<>+8(SB), CX, R8
+	ADDQ    AX, R9
+	ADCQ    BX, R10
+	ADCQ    CX, R11
+	ADCQ    $0x00, R8
 	MOVQ    80(SP), DX
 	XORL    CX, CX
 	MULXQ   128(SP), AX, BX
@@ -5834,16 +5526,12 @@ TEXT ·p256AddJacobianADX(SB), $224-24
 	ADOXQ   CX, R14
 	ADCXQ   CX, R14
 	MOVQ    R9, DX
-	XORL    CX, CX
 	MULXQ   constants<>+0(SB), AX, BX
-	ADCXQ   AX, R10
-	ADOXQ   BX, R11
-	ADCXQ   CX, R11
-	ADOXQ   CX, R8
-	MULXQ   constants<>+16(SB), AX, R9
-	ADCXQ   AX, R8
-	ADOXQ   CX, R9
-	ADCXQ   CX, R9
+	MULXQ   constants<>+8(SB), CX, R9
+	ADDQ    AX, R10
+	ADCQ    BX, R11
+	ADCQ    CX, R8
+	ADCQ    $0x00, R9
 	MOVQ    88(SP), DX
 	XORL    CX, CX
 	MULXQ   128(SP), AX, BX
@@ -5860,27 +5548,19 @@ TEXT ·p256AddJacobianADX(SB), $224-24
 	ADOXQ   CX, R15
 	ADCXQ   CX, R15
 	MOVQ    R10, DX
-	XORL    CX, CX
 	MULXQ   constants<>+0(SB), AX, BX
-	ADCXQ   AX, R11
-	ADOXQ   BX, R8
-	ADCXQ   CX, R8
-	ADOXQ   CX, R9
-	MULXQ   constants<>+16(SB), AX, R10
-	ADCXQ   AX, R9
-	ADOXQ   CX, R10
-	ADCXQ   CX, R10
+	MULXQ   constants<>+8(SB), CX, R10
+	ADDQ    AX, R11
+	ADCQ    BX, R8
+	ADCQ    CX, R9
+	ADCQ    $0x00, R10
 	MOVQ    R11, DX
-	XORL    CX, CX
 	MULXQ   constants<>+0(SB), AX, BX
-	ADCXQ   AX, R8
-	ADOXQ   BX, R9
-	ADCXQ   CX, R9
-	ADOXQ   CX, R10
-	MULXQ   constants<>+16(SB), AX, R11
-	ADCXQ   AX, R10
-	ADOXQ   CX, R11
-	ADCXQ   CX, R11
+	MULXQ   constants<>+8(SB), CX, R11
+	ADDQ    AX, R8
+	ADCQ    BX, R9
+	ADCQ    CX, R10
+	ADCQ    $0x00, R11
 	XORL    CX, CX
 	ADDQ    R12, R8
 	ADCQ    R13, R9
@@ -5891,10 +5571,10 @@ TEXT ·p256AddJacobianADX(SB), $224-24
 	MOVQ    R9, R13
 	MOVQ    R10, R14
 	MOVQ    R11, R15
-	SUBQ    constants<>+24(SB), R12
-	SBBQ    constants<>+32(SB), R13
-	SBBQ    constants<>+40(SB), R14
-	SBBQ    constants<>+48(SB), R15
+	SUBQ    constants<>+16(SB), R12
+	SBBQ    constants<>+24(SB), R13
+	SBBQ    constants<>+32(SB), R14
+	SBBQ    constants<>+40(SB), R15
 	SBBQ    $0x00, CX
 	CMOVQCC R12, R8
 	CMOVQCC R13, R9
@@ -5916,10 +5596,10 @@ TEXT ·p256AddJacobianADX(SB), $224-24
 	SBBQ    200(SP), R9
 	SBBQ    208(SP), R10
 	SBBQ    216(SP), R11
-	CMOVQCS constants<>+24(SB), R12
-	CMOVQCS constants<>+32(SB), R13
-	CMOVQCS constants<>+40(SB), R14
-	CMOVQCS constants<>+48(SB), R15
+	CMOVQCS constants<>+16(SB), R12
+	CMOVQCS constants<>+24(SB), R13
+	CMOVQCS constants<>+32(SB), R14
+	CMOVQCS constants<>+40(SB), R15
 	ADDQ    R12, R8
 	ADCQ    R13, R9
 	ADCQ    R14, R10
@@ -5942,10 +5622,10 @@ TEXT ·p256AddJacobianADX(SB), $224-24
 	MOVQ    R9, R13
 	MOVQ    R10, R14
 	MOVQ    R11, R15
-	SUBQ    constants<>+24(SB), R12
-	SBBQ    constants<>+32(SB), R13
-	SBBQ    constants<>+40(SB), R14
-	SBBQ    constants<>+48(SB), R15
+	SUBQ    constants<>+16(SB), R12
+	SBBQ    constants<>+24(SB), R13
+	SBBQ    constants<>+32(SB), R14
+	SBBQ    constants<>+40(SB), R15
 	SBBQ    $0x00, CX
 	CMOVQCC R12, R8
 	CMOVQCC R13, R9
@@ -5967,10 +5647,10 @@ TEXT ·p256AddJacobianADX(SB), $224-24
 	SBBQ    168(SP), R9
 	SBBQ    176(SP), R10
 	SBBQ    184(SP), R11
-	CMOVQCS constants<>+24(SB), R12
-	CMOVQCS constants<>+32(SB), R13
-	CMOVQCS constants<>+40(SB), R14
-	CMOVQCS constants<>+48(SB), R15
+	CMOVQCS constants<>+16(SB), R12
+	CMOVQCS constants<>+24(SB), R13
+	CMOVQCS constants<>+32(SB), R14
+	CMOVQCS constants<>+40(SB), R15
 	ADDQ    R12, R8
 	ADCQ    R13, R9
 	ADCQ    R14, R10
@@ -6007,16 +5687,12 @@ TEXT ·p256AddJacobianADX(SB), $224-24
 	ADOXQ   CX, R13
 	ADCXQ   CX, R13
 	MOVQ    R8, DX
-	XORL    CX, CX
 	MULXQ   constants<>+0(SB), AX, BX
-	ADCXQ   AX, R9
-	ADOXQ   BX, R10
-	ADCXQ   CX, R10
-	ADOXQ   CX, R11
-	MULXQ   constants<>+16(SB), AX, R8
-	ADCXQ   AX, R11
-	ADOXQ   CX, R8
-	ADCXQ   CX, R8
+	MULXQ   constants<>+8(SB), CX, R8
+	ADDQ    AX, R9
+	ADCQ    BX, R10
+	ADCQ    CX, R11
+	ADCQ    $0x00, R8
 	MOVQ    80(SI), DX
 	XORL    CX, CX
 	MULXQ   64(DI), AX, BX
@@ -6033,16 +5709,12 @@ TEXT ·p256AddJacobianADX(SB), $224-24
 	ADOXQ   CX, R14
 	ADCXQ   CX, R14
 	MOVQ    R9, DX
-	XORL    CX, CX
 	MULXQ   constants<>+0(SB), AX, BX
-	ADCXQ   AX, R10
-	ADOXQ   BX, R11
-	ADCXQ   CX, R11
-	ADOXQ   CX, R8
-	MULXQ   constants<>+16(SB), AX, R9
-	ADCXQ   AX, R8
-	ADOXQ   CX, R9
-	ADCXQ   CX, R9
+	MULXQ   constants<>+8(SB), CX, R9
+	ADDQ    AX, R10
+	ADCQ    BX, R11
+	ADCQ    CX, R8
+	ADCQ    $0x00, R9
 	MOVQ    88(SI), DX
 	XORL    CX, CX
 	MULXQ   64(DI), AX, BX
@@ -6059,27 +5731,19 @@ TEXT ·p256AddJacobianADX(SB), $224-24
 	ADOXQ   CX, R15
 	ADCXQ   CX, R15
 	MOVQ    R10, DX
-	XORL    CX, CX
 	MULXQ   constants<>+0(SB), AX, BX
-	ADCXQ   AX, R11
-	ADOXQ   BX, R8
-	ADCXQ   CX, R8
-	ADOXQ   CX, R9
-	MULXQ   constants<>+16(SB), AX, R10
-	ADCXQ   AX, R9
-	ADOXQ   CX, R10
-	ADCXQ   CX, R10
+	MULXQ   constants<>+8(SB), CX, R10
+	ADDQ    AX, R11
+	ADCQ    BX, R8
+	ADCQ    CX, R9
+	ADCQ    $0x00, R10
 	MOVQ    R11, DX
-	XORL    CX, CX
 	MULXQ   constants<>+0(SB), AX, BX
-	ADCXQ   AX, R8
-	ADOXQ   BX, R9
-	ADCXQ   CX, R9
-	ADOXQ   CX, R10
-	MULXQ   constants<>+16(SB), AX, R11
-	ADCXQ   AX, R10
-	ADOXQ   CX, R11
-	ADCXQ   CX, R11
+	MULXQ   constants<>+8(SB), CX, R11
+	ADDQ    AX, R8
+	ADCQ    BX, R9
+	ADCQ    CX, R10
+	ADCQ    $0x00, R11
 	XORL    CX, CX
 	ADDQ    R12, R8
 	ADCQ    R13, R9
@@ -6090,10 +5754,10 @@ TEXT ·p256AddJacobianADX(SB), $224-24
 	MOVQ    R9, R13
 	MOVQ    R10, R14
 	MOVQ    R11, R15
-	SUBQ    constants<>+24(SB), R12
-	SBBQ    constants<>+32(SB), R13
-	SBBQ    constants<>+40(SB), R14
-	SBBQ    constants<>+48(SB), R15
+	SUBQ    constants<>+16(SB), R12
+	SBBQ    constants<>+24(SB), R13
+	SBBQ    constants<>+32(SB), R14
+	SBBQ    constants<>+40(SB), R15
 	SBBQ    $0x00, CX
 	CMOVQCC R12, R8
 	CMOVQCC R13, R9
@@ -6128,16 +5792,12 @@ TEXT ·p256AddJacobianADX(SB), $224-24
 	ADOXQ   CX, R13
 	ADCXQ   CX, R13
 	MOVQ    R8, DX
-	XORL    CX, CX
 	MULXQ   constants<>+0(SB), AX, BX
-	ADCXQ   AX, R9
-	ADOXQ   BX, R10
-	ADCXQ   CX, R10
-	ADOXQ   CX, R11
-	MULXQ   constants<>+16(SB), AX, R8
-	ADCXQ   AX, R11
-	ADOXQ   CX, R8
-	ADCXQ   CX, R8
+	MULXQ   constants<>+8(SB), CX, R8
+	ADDQ    AX, R9
+	ADCQ    BX, R10
+	ADCQ    CX, R11
+	ADCQ    $0x00, R8
 	MOVQ    16(SP), DX
 	XORL    CX, CX
 	MULXQ   192(SP), AX, BX
@@ -6154,16 +5814,12 @@ TEXT ·p256AddJacobianADX(SB), $224-24
 	ADOXQ   CX, R14
 	ADCXQ   CX, R14
 	MOVQ    R9, DX
-	XORL    CX, CX
 	MULXQ   constants<>+0(SB), AX, BX
-	ADCXQ   AX, R10
-	ADOXQ   BX, R11
-	ADCXQ   CX, R11
-	ADOXQ   CX, R8
-	MULXQ   constants<>+16(SB), AX, R9
-	ADCXQ   AX, R8
-	ADOXQ   CX, R9
-	ADCXQ   CX, R9
+	MULXQ   constants<>+8(SB), CX, R9
+	ADDQ    AX, R10
+	ADCQ    BX, R11
+	ADCQ    CX, R8
+	ADCQ    $0x00, R9
 	MOVQ    24(SP), DX
 	XORL    CX, CX
 	MULXQ   192(SP), AX, BX
@@ -6180,27 +5836,19 @@ TEXT ·p256AddJacobianADX(SB), $224-24
 	ADOXQ   CX, R15
 	ADCXQ   CX, R15
 	MOVQ    R10, DX
-	XORL    CX, CX
 	MULXQ   constants<>+0(SB), AX, BX
-	ADCXQ   AX, R11
-	ADOXQ   BX, R8
-	ADCXQ   CX, R8
-	ADOXQ   CX, R9
-	MULXQ   constants<>+16(SB), AX, R10
-	ADCXQ   AX, R9
-	ADOXQ   CX, R10
-	ADCXQ   CX, R10
+	MULXQ   constants<>+8(SB), CX, R10
+	ADDQ    AX, R11
+	ADCQ    BX, R8
+	ADCQ    CX, R9
+	ADCQ    $0x00, R10
 	MOVQ    R11, DX
-	XORL    CX, CX
 	MULXQ   constants<>+0(SB), AX, BX
-	ADCXQ   AX, R8
-	ADOXQ   BX, R9
-	ADCXQ   CX, R9
-	ADOXQ   CX, R10
-	MULXQ   constants<>+16(SB), AX, R11
-	ADCXQ   AX, R10
-	ADOXQ   CX, R11
-	ADCXQ   CX, R11
+	MULXQ   constants<>+8(SB), CX, R11
+	ADDQ    AX, R8
+	ADCQ    BX, R9
+	ADCQ    CX, R10
+	ADCQ    $0x00, R11
 	XORL    CX, CX
 	ADDQ    R12, R8
 	ADCQ    R13, R9
@@ -6211,10 +5859,10 @@ TEXT ·p256AddJacobianADX(SB), $224-24
 	MOVQ    R9, R13
 	MOVQ    R10, R14
 	MOVQ    R11, R15
-	SUBQ    constants<>+24(SB), R12
-	SBBQ    constants<>+32(SB), R13
-	SBBQ    constants<>+40(SB), R14
-	SBBQ    constants<>+48(SB), R15
+	SUBQ    constants<>+16(SB), R12
+	SBBQ    constants<>+24(SB), R13
+	SBBQ    constants<>+32(SB), R14
+	SBBQ    constants<>+40(SB), R15
 	SBBQ    $0x00, CX
 	CMOVQCC R12, R8
 	CMOVQCC R13, R9
@@ -6237,10 +5885,10 @@ TEXT ·p256AddJacobianADX(SB), $224-24
 	SBBQ    8(DI), R9
 	SBBQ    16(DI), R10
 	SBBQ    24(DI), R11
-	CMOVQCS constants<>+24(SB), R12
-	CMOVQCS constants<>+32(SB), R13
-	CMOVQCS constants<>+40(SB), R14
-	CMOVQCS constants<>+48(SB), R15
+	CMOVQCS constants<>+16(SB), R12
+	CMOVQCS constants<>+24(SB), R13
+	CMOVQCS constants<>+32(SB), R14
+	CMOVQCS constants<>+40(SB), R15
 	ADDQ    R12, R8
 	ADCQ    R13, R9
 	ADCQ    R14, R10
@@ -6274,16 +5922,12 @@ TEXT ·p256AddJacobianADX(SB), $224-24
 	ADOXQ   CX, R13
 	ADCXQ   CX, R13
 	MOVQ    R8, DX
-	XORL    CX, CX
 	MULXQ   constants<>+0(SB), AX, BX
-	ADCXQ   AX, R9
-	ADOXQ   BX, R10
-	ADCXQ   CX, R10
-	ADOXQ   CX, R11
-	MULXQ   constants<>+16(SB), AX, R8
-	ADCXQ   AX, R11
-	ADOXQ   CX, R8
-	ADCXQ   CX, R8
+	MULXQ   constants<>+8(SB), CX, R8
+	ADDQ    AX, R9
+	ADCQ    BX, R10
+	ADCQ    CX, R11
+	ADCQ    $0x00, R8
 	MOVQ    48(SP), DX
 	XORL    CX, CX
 	MULXQ   64(SP), AX, BX
@@ -6300,16 +5944,12 @@ TEXT ·p256AddJacobianADX(SB), $224-24
 	ADOXQ   CX, R14
 	ADCXQ   CX, R14
 	MOVQ    R9, DX
-	XORL    CX, CX
 	MULXQ   constants<>+0(SB), AX, BX
-	ADCXQ   AX, R10
-	ADOXQ   BX, R11
-	ADCXQ   CX, R11
-	ADOXQ   CX, R8
-	MULXQ   constants<>+16(SB), AX, R9
-	ADCXQ   AX, R8
-	ADOXQ   CX, R9
-	ADCXQ   CX, R9
+	MULXQ   constants<>+8(SB), CX, R9
+	ADDQ    AX, R10
+	ADCQ    BX, R11
+	ADCQ    CX, R8
+	ADCQ    $0x00, R9
 	MOVQ    56(SP), DX
 	XORL    CX, CX
 	MULXQ   64(SP), AX, BX
@@ -6326,27 +5966,19 @@ TEXT ·p256AddJacobianADX(SB), $224-24
 	ADOXQ   CX, R15
 	ADCXQ   CX, R15
 	MOVQ    R10, DX
-	XORL    CX, CX
 	MULXQ   constants<>+0(SB), AX, BX
-	ADCXQ   AX, R11
-	ADOXQ   BX, R8
-	ADCXQ   CX, R8
-	ADOXQ   CX, R9
-	MULXQ   constants<>+16(SB), AX, R10
-	ADCXQ   AX, R9
-	ADOXQ   CX, R10
-	ADCXQ   CX, R10
+	MULXQ   constants<>+8(SB), CX, R10
+	ADDQ    AX, R11
+	ADCQ    BX, R8
+	ADCQ    CX, R9
+	ADCQ    $0x00, R10
 	MOVQ    R11, DX
-	XORL    CX, CX
 	MULXQ   constants<>+0(SB), AX, BX
-	ADCXQ   AX, R8
-	ADOXQ   BX, R9
-	ADCXQ   CX, R9
-	ADOXQ   CX, R10
-	MULXQ   constants<>+16(SB), AX, R11
-	ADCXQ   AX, R10
-	ADOXQ   CX, R11
-	ADCXQ   CX, R11
+	MULXQ   constants<>+8(SB), CX, R11
+	ADDQ    AX, R8
+	ADCQ    BX, R9
+	ADCQ    CX, R10
+	ADCQ    $0x00, R11
 	XORL    CX, CX
 	ADDQ    R12, R8
 	ADCQ    R13, R9
@@ -6357,10 +5989,10 @@ TEXT ·p256AddJacobianADX(SB), $224-24
 	MOVQ    R9, R13
 	MOVQ    R10, R14
 	MOVQ    R11, R15
-	SUBQ    constants<>+24(SB), R12
-	SBBQ    constants<>+32(SB), R13
-	SBBQ    constants<>+40(SB), R14
-	SBBQ    constants<>+48(SB), R15
+	SUBQ    constants<>+16(SB), R12
+	SBBQ    constants<>+24(SB), R13
+	SBBQ    constants<>+32(SB), R14
+	SBBQ    constants<>+40(SB), R15
 	SBBQ    $0x00, CX
 	CMOVQCC R12, R8
 	CMOVQCC R13, R9
@@ -6395,16 +6027,12 @@ TEXT ·p256AddJacobianADX(SB), $224-24
 	ADOXQ   CX, R13
 	ADCXQ   CX, R13
 	MOVQ    R8, DX
-	XORL    CX, CX
 	MULXQ   constants<>+0(SB), AX, BX
-	ADCXQ   AX, R9
-	ADOXQ   BX, R10
-	ADCXQ   CX, R10
-	ADOXQ   CX, R11
-	MULXQ   constants<>+16(SB), AX, R8
-	ADCXQ   AX, R11
-	ADOXQ   CX, R8
-	ADCXQ   CX, R8
+	MULXQ   constants<>+8(SB), CX, R8
+	ADDQ    AX, R9
+	ADCQ    BX, R10
+	ADCQ    CX, R11
+	ADCQ    $0x00, R8
 	MOVQ    144(SP), DX
 	XORL    CX, CX
 	MULXQ   96(SP), AX, BX
@@ -6421,16 +6049,12 @@ TEXT ·p256AddJacobianADX(SB), $224-24
 	ADOXQ   CX, R14
 	ADCXQ   CX, R14
 	MOVQ    R9, DX
-	XORL    CX, CX
 	MULXQ   constants<>+0(SB), AX, BX
-	ADCXQ   AX, R10
-	ADOXQ   BX, R11
-	ADCXQ   CX, R11
-	ADOXQ   CX, R8
-	MULXQ   constants<>+16(SB), AX, R9
-	ADCXQ   AX, R8
-	ADOXQ   CX, R9
-	ADCXQ   CX, R9
+	MULXQ   constants<>+8(SB), CX, R9
+	ADDQ    AX, R10
+	ADCQ    BX, R11
+	ADCQ    CX, R8
+	ADCQ    $0x00, R9
 	MOVQ    152(SP), DX
 	XORL    CX, CX
 	MULXQ   96(SP), AX, BX
@@ -6447,27 +6071,19 @@ TEXT ·p256AddJacobianADX(SB), $224-24
 	ADOXQ   CX, R15
 	ADCXQ   CX, R15
 	MOVQ    R10, DX
-	XORL    CX, CX
 	MULXQ   constants<>+0(SB), AX, BX
-	ADCXQ   AX, R11
-	ADOXQ   BX, R8
-	ADCXQ   CX, R8
-	ADOXQ   CX, R9
-	MULXQ   constants<>+16(SB), AX, R10
-	ADCXQ   AX, R9
-	ADOXQ   CX, R10
-	ADCXQ   CX, R10
+	MULXQ   constants<>+8(SB), CX, R10
+	ADDQ    AX, R11
+	ADCQ    BX, R8
+	ADCQ    CX, R9
+	ADCQ    $0x00, R10
 	MOVQ    R11, DX
-	XORL    CX, CX
 	MULXQ   constants<>+0(SB), AX, BX
-	ADCXQ   AX, R8
-	ADOXQ   BX, R9
-	ADCXQ   CX, R9
-	ADOXQ   CX, R10
-	MULXQ   constants<>+16(SB), AX, R11
-	ADCXQ   AX, R10
-	ADOXQ   CX, R11
-	ADCXQ   CX, R11
+	MULXQ   constants<>+8(SB), CX, R11
+	ADDQ    AX, R8
+	ADCQ    BX, R9
+	ADCQ    CX, R10
+	ADCQ    $0x00, R11
 	XORL    CX, CX
 	ADDQ    R12, R8
 	ADCQ    R13, R9
@@ -6478,10 +6094,10 @@ TEXT ·p256AddJacobianADX(SB), $224-24
 	MOVQ    R9, R13
 	MOVQ    R10, R14
 	MOVQ    R11, R15
-	SUBQ    constants<>+24(SB), R12
-	SBBQ    constants<>+32(SB), R13
-	SBBQ    constants<>+40(SB), R14
-	SBBQ    constants<>+48(SB), R15
+	SUBQ    constants<>+16(SB), R12
+	SBBQ    constants<>+24(SB), R13
+	SBBQ    constants<>+32(SB), R14
+	SBBQ    constants<>+40(SB), R15
 	SBBQ    $0x00, CX
 	CMOVQCC R12, R8
 	CMOVQCC R13, R9
@@ -6504,10 +6120,10 @@ TEXT ·p256AddJacobianADX(SB), $224-24
 	SBBQ    8(SP), R9
 	SBBQ    16(SP), R10
 	SBBQ    24(SP), R11
-	CMOVQCS constants<>+24(SB), R12
-	CMOVQCS constants<>+32(SB), R13
-	CMOVQCS constants<>+40(SB), R14
-	CMOVQCS constants<>+48(SB), R15
+	CMOVQCS constants<>+16(SB), R12
+	CMOVQCS constants<>+24(SB), R13
+	CMOVQCS constants<>+32(SB), R14
+	CMOVQCS constants<>+40(SB), R15
 	ADDQ    R12, R8
 	ADCQ    R13, R9
 	ADCQ    R14, R10
@@ -6633,82 +6249,82 @@ TEXT ·p256AddJacobianIFMA(SB), $1984-24
 	VPXORQ           Z25, Z25, Z25
 	VPMADD52HUQ      Z14, Z14, Z9
 	VPMADD52HUQ      Z30, Z30, Z25
-	VPMADD52LUQ.BCST constants<>+56(SB), Z0, Z1
-	VPMADD52LUQ.BCST constants<>+56(SB), Z16, Z17
-	VPMADD52HUQ.BCST constants<>+56(SB), Z0, Z2
-	VPMADD52HUQ.BCST constants<>+56(SB), Z16, Z18
-	VPMADD52LUQ.BCST constants<>+64(SB), Z0, Z3
-	VPMADD52LUQ.BCST constants<>+64(SB), Z16, Z19
-	VPMADD52HUQ.BCST constants<>+64(SB), Z0, Z4
-	VPMADD52HUQ.BCST constants<>+64(SB), Z16, Z20
-	VPMADD52LUQ.BCST constants<>+72(SB), Z0, Z4
-	VPMADD52LUQ.BCST constants<>+72(SB), Z16, Z20
-	VPMADD52HUQ.BCST constants<>+72(SB), Z0, Z5
-	VPMADD52HUQ.BCST constants<>+72(SB), Z16, Z21
+	VPMADD52LUQ.BCST constants<>+48(SB), Z0, Z1
+	VPMADD52LUQ.BCST constants<>+48(SB), Z16, Z17
+	VPMADD52HUQ.BCST constants<>+48(SB), Z0, Z2
+	VPMADD52HUQ.BCST constants<>+48(SB), Z16, Z18
+	VPMADD52LUQ.BCST constants<>+56(SB), Z0, Z3
+	VPMADD52LUQ.BCST constants<>+56(SB), Z16, Z19
+	VPMADD52HUQ.BCST constants<>+56(SB), Z0, Z4
+	VPMADD52HUQ.BCST constants<>+56(SB), Z16, Z20
+	VPMADD52LUQ.BCST constants<>+64(SB), Z0, Z4
+	VPMADD52LUQ.BCST constants<>+64(SB), Z16, Z20
+	VPMADD52HUQ.BCST constants<>+64(SB), Z0, Z5
+	VPMADD52HUQ.BCST constants<>+64(SB), Z16, Z21
 	VPSRAQ           $0x34, Z0, Z10
 	VPSRAQ           $0x34, Z16, Z26
 	VPADDQ           Z10, Z1, Z1
 	VPADDQ           Z26, Z17, Z17
-	VPMADD52LUQ.BCST constants<>+56(SB), Z1, Z2
-	VPMADD52LUQ.BCST constants<>+56(SB), Z17, Z18
-	VPMADD52HUQ.BCST constants<>+56(SB), Z1, Z3
-	VPMADD52HUQ.BCST constants<>+56(SB), Z17, Z19
-	VPMADD52LUQ.BCST constants<>+64(SB), Z1, Z4
-	VPMADD52LUQ.BCST constants<>+64(SB), Z17, Z20
-	VPMADD52HUQ.BCST constants<>+64(SB), Z1, Z5
-	VPMADD52HUQ.BCST constants<>+64(SB), Z17, Z21
-	VPMADD52LUQ.BCST constants<>+72(SB), Z1, Z5
-	VPMADD52LUQ.BCST constants<>+72(SB), Z17, Z21
-	VPMADD52HUQ.BCST constants<>+72(SB), Z1, Z6
-	VPMADD52HUQ.BCST constants<>+72(SB), Z17, Z22
+	VPMADD52LUQ.BCST constants<>+48(SB), Z1, Z2
+	VPMADD52LUQ.BCST constants<>+48(SB), Z17, Z18
+	VPMADD52HUQ.BCST constants<>+48(SB), Z1, Z3
+	VPMADD52HUQ.BCST constants<>+48(SB), Z17, Z19
+	VPMADD52LUQ.BCST constants<>+56(SB), Z1, Z4
+	VPMADD52LUQ.BCST constants<>+56(SB), Z17, Z20
+	VPMADD52HUQ.BCST constants<>+56(SB), Z1, Z5
+	VPMADD52HUQ.BCST constants<>+56(SB), Z17, Z21
+	VPMADD52LUQ.BCST constants<>+64(SB), Z1, Z5
+	VPMADD52LUQ.BCST constants<>+64(SB), Z17, Z21
+	VPMADD52HUQ.BCST constants<>+64(SB), Z1, Z6
+	VPMADD52HUQ.BCST constants<>+64(SB), Z17, Z22
 	VPSRAQ           $0x34, Z1, Z10
 	VPSRAQ           $0x34, Z17, Z26
 	VPADDQ           Z10, Z2, Z2
 	VPADDQ           Z26, Z18, Z18
-	VPMADD52LUQ.BCST constants<>+56(SB), Z2, Z3
-	VPMADD52LUQ.BCST constants<>+56(SB), Z18, Z19
-	VPMADD52HUQ.BCST constants<>+56(SB), Z2, Z4
-	VPMADD52HUQ.BCST constants<>+56(SB), Z18, Z20
-	VPMADD52LUQ.BCST constants<>+64(SB), Z2, Z5
-	VPMADD52LUQ.BCST constants<>+64(SB), Z18, Z21
-	VPMADD52HUQ.BCST constants<>+64(SB), Z2, Z6
-	VPMADD52HUQ.BCST constants<>+64(SB), Z18, Z22
-	VPMADD52LUQ.BCST constants<>+72(SB), Z2, Z6
-	VPMADD52LUQ.BCST constants<>+72(SB), Z18, Z22
-	VPMADD52HUQ.BCST constants<>+72(SB), Z2, Z7
-	VPMADD52HUQ.BCST constants<>+72(SB), Z18, Z23
+	VPMADD52LUQ.BCST constants<>+48(SB), Z2, Z3
+	VPMADD52LUQ.BCST constants<>+48(SB), Z18, Z19
+	VPMADD52HUQ.BCST constants<>+48(SB), Z2, Z4
+	VPMADD52HUQ.BCST constants<>+48(SB), Z18, Z20
+	VPMADD52LUQ.BCST constants<>+56(SB), Z2, Z5
+	VPMADD52LUQ.BCST constants<>+56(SB), Z18, Z21
+	VPMADD52HUQ.BCST constants<>+56(SB), Z2, Z6
+	VPMADD52HUQ.BCST constants<>+56(SB), Z18, Z22
+	VPMADD52LUQ.BCST constants<>+64(SB), Z2, Z6
+	VPMADD52LUQ.BCST constants<>+64(SB), Z18, Z22
+	VPMADD52HUQ.BCST constants<>+64(SB), Z2, Z7
+	VPMADD52HUQ.BCST constants<>+64(SB), Z18, Z23
 	VPSRAQ           $0x34, Z2, Z10
 	VPSRAQ           $0x34, Z18, Z26
 	VPADDQ           Z10, Z3, Z3
 	VPADDQ           Z26, Z19, Z19
-	VPMADD52LUQ.BCST constants<>+56(SB), Z3, Z4
-	VPMADD52LUQ.BCST constants<>+56(SB), Z19, Z20
-	VPMADD52HUQ.BCST constants<>+56(SB), Z3, Z5
-	VPMADD52HUQ.BCST constants<>+56(SB), Z19, Z21
-	VPMADD52LUQ.BCST constants<>+64(SB), Z3, Z6
-	VPMADD52LUQ.BCST constants<>+64(SB), Z19, Z22
-	VPMADD52HUQ.BCST constants<>+64(SB), Z3, Z7
-	VPMADD52HUQ.BCST constants<>+64(SB), Z19, Z23
-	VPMADD52LUQ.BCST constants<>+72(SB), Z3, Z7
-	VPMADD52LUQ.BCST constants<>+72(SB), Z19, Z23
-	VPMADD52HUQ.BCST constants<>+72(SB), Z3, Z8
-	VPMADD52HUQ.BCST constants<>+72(SB), Z19, Z24
+	VPMADD52LUQ.BCST constants<>+48(SB), Z3, Z4
+	VPMADD52LUQ.BCST constants<>+48(SB), Z19, Z20
+	VPMADD52HUQ.BCST constants<>+48(SB), Z3, Z5
+	VPMADD52HUQ.BCST constants<>+48(SB), Z19, Z21
+	VPMADD52LUQ.BCST constants<>+56(SB), Z3, Z6
+	VPMADD52LUQ.BCST constants<>+56(SB), Z19, Z22
+	VPMADD52HUQ.BCST constants<>+56(SB), Z3, Z7
+	VPMADD52HUQ.BCST constants<>+56(SB), Z19, Z23
+	VPMADD52LUQ.BCST constants<>+64(SB), Z3, Z7
+	VPMADD52LUQ.BCST constants<>+64(SB), Z19, Z23
+	VPMADD52HUQ.BCST constants<>+64(SB), Z3, Z8
+	VPMADD52HUQ.BCST constants<>+64(SB), Z19, Z24
 	VPSRAQ           $0x34, Z3, Z10
 	VPSRAQ           $0x34, Z19, Z26
 	VPADDQ           Z10, Z4, Z4
 	VPADDQ           Z26, Z20, Z20
-	VPMADD52LUQ.BCST constants<>+56(SB), Z4, Z5
-	VPMADD52LUQ.BCST constants<>+56(SB), Z20, Z21
-	VPMADD52HUQ.BCST constants<>+56(SB), Z4, Z6
-	VPMADD52HUQ.BCST constants<>+56(SB), Z20, Z22
-	VPMADD52LUQ.BCST constants<>+64(SB), Z4, Z7
-	VPMADD52LUQ.BCST constants<>+64(SB), Z20, Z23
-	VPMADD52HUQ.BCST constants<>+64(SB), Z4, Z8
-	VPMADD52HUQ.BCST constants<>+64(SB), Z20, Z24
-	VPMADD52LUQ.BCST constants<>+72(SB), Z4, Z8
-	VPMADD52LUQ.BCST constants<>+72(SB), Z20, Z24
-	VPMADD52HUQ.BCST constants<>+72(SB), Z4, Z9
-	VPMADD52HUQ.BCST constants<>+72(SB), Z20, Z25
+	VPMADD52LUQ.BCST constants<>+48(SB), Z4, Z5
+	VPMADD52LUQ.BCST constants<>+48(SB), Z20, Z21
+	VPMADD52HUQ.BCST constants<>+48(SB), Z4, Z6
+	VPMADD52HUQ.BCST constants<>+48(SB), Z20, Z22
+	VPMADD52LUQ.BCST constants<>+56(SB), Z4, Z7
+	VPMADD52LUQ.BCST constants<>+56(SB), Z20, Z23
+	VPMADD52HUQ.BCST constants<>+56(SB), Z4, Z8
+	VPMADD52HUQ.BCST constants<>+56(SB), Z20, Z24
+	VPMADD52LUQ.BCST constants<>+64(SB), Z4, Z8
+	VPMADD52LUQ.BCST constants<>+64(SB), Z20, Z24
+	VPMADD52HUQ.BCST constants<>+64(SB), Z4, Z9
+	VPMADD52HUQ.BCST constants<>+64(SB), Z20, Z25
 	VPSRAQ           $0x34, Z4, Z10
 	VPSRAQ           $0x34, Z20, Z26
 	VPADDQ           Z10, Z5, Z5
@@ -6877,108 +6493,108 @@ TEXT ·p256AddJacobianIFMA(SB), $1984-24
 	VPMADD52HUQ      Z31, Z28, Z23
 	VPMADD52HUQ      Z15, Z14, Z9
 	VPMADD52HUQ      Z31, Z29, Z24
-	VPMADD52LUQ.BCST constants<>+56(SB), Z0, Z1
+	VPMADD52LUQ.BCST constants<>+48(SB), Z0, Z1
 	VPXORQ           Z25, Z25, Z25
-	VPMADD52HUQ.BCST constants<>+56(SB), Z0, Z2
+	VPMADD52HUQ.BCST constants<>+48(SB), Z0, Z2
 	VPMADD52HUQ      Z31, Z30, Z25
-	VPMADD52LUQ.BCST constants<>+64(SB), Z0, Z3
-	VPMADD52LUQ.BCST constants<>+56(SB), Z16, Z17
-	VPMADD52HUQ.BCST constants<>+64(SB), Z0, Z4
-	VPMADD52HUQ.BCST constants<>+56(SB), Z16, Z18
-	VPMADD52LUQ.BCST constants<>+72(SB), Z0, Z4
-	VPMADD52LUQ.BCST constants<>+64(SB), Z16, Z19
-	VPMADD52HUQ.BCST constants<>+72(SB), Z0, Z5
-	VPMADD52HUQ.BCST constants<>+64(SB), Z16, Z20
+	VPMADD52LUQ.BCST constants<>+56(SB), Z0, Z3
+	VPMADD52LUQ.BCST constants<>+48(SB), Z16, Z17
+	VPMADD52HUQ.BCST constants<>+56(SB), Z0, Z4
+	VPMADD52HUQ.BCST constants<>+48(SB), Z16, Z18
+	VPMADD52LUQ.BCST constants<>+64(SB), Z0, Z4
+	VPMADD52LUQ.BCST constants<>+56(SB), Z16, Z19
+	VPMADD52HUQ.BCST constants<>+64(SB), Z0, Z5
+	VPMADD52HUQ.BCST constants<>+56(SB), Z16, Z20
 	VPSRAQ           $0x34, Z0, Z10
-	VPMADD52LUQ.BCST constants<>+72(SB), Z16, Z20
+	VPMADD52LUQ.BCST constants<>+64(SB), Z16, Z20
 	VPADDQ           Z10, Z1, Z1
-	VPMADD52HUQ.BCST constants<>+72(SB), Z16, Z21
-	VPMADD52LUQ.BCST constants<>+56(SB), Z1, Z2
+	VPMADD52HUQ.BCST constants<>+64(SB), Z16, Z21
+	VPMADD52LUQ.BCST constants<>+48(SB), Z1, Z2
 	VPSRAQ           $0x34, Z16, Z26
-	VPMADD52HUQ.BCST constants<>+56(SB), Z1, Z3
+	VPMADD52HUQ.BCST constants<>+48(SB), Z1, Z3
 	VPADDQ           Z26, Z17, Z17
-	VPMADD52LUQ.BCST constants<>+64(SB), Z1, Z4
-	VPMADD52LUQ.BCST constants<>+56(SB), Z17, Z18
-	VPMADD52HUQ.BCST constants<>+64(SB), Z1, Z5
-	VPMADD52HUQ.BCST constants<>+56(SB), Z17, Z19
-	VPMADD52LUQ.BCST constants<>+72(SB), Z1, Z5
-	VPMADD52LUQ.BCST constants<>+64(SB), Z17, Z20
-	VPMADD52HUQ.BCST constants<>+72(SB), Z1, Z6
-	VPMADD52HUQ.BCST constants<>+64(SB), Z17, Z21
+	VPMADD52LUQ.BCST constants<>+56(SB), Z1, Z4
+	VPMADD52LUQ.BCST constants<>+48(SB), Z17, Z18
+	VPMADD52HUQ.BCST constants<>+56(SB), Z1, Z5
+	VPMADD52HUQ.BCST constants<>+48(SB), Z17, Z19
+	VPMADD52LUQ.BCST constants<>+64(SB), Z1, Z5
+	VPMADD52LUQ.BCST constants<>+56(SB), Z17, Z20
+	VPMADD52HUQ.BCST constants<>+64(SB), Z1, Z6
+	VPMADD52HUQ.BCST constants<>+56(SB), Z17, Z21
 	VPSRAQ           $0x34, Z1, Z10
-	VPMADD52LUQ.BCST constants<>+72(SB), Z17, Z21
+	VPMADD52LUQ.BCST constants<>+64(SB), Z17, Z21
 	VPADDQ           Z10, Z2, Z2
-	VPMADD52HUQ.BCST constants<>+72(SB), Z17, Z22
-	VPMADD52LUQ.BCST constants<>+56(SB), Z2, Z3
+	VPMADD52HUQ.BCST constants<>+64(SB), Z17, Z22
+	VPMADD52LUQ.BCST constants<>+48(SB), Z2, Z3
 	VPSRAQ           $0x34, Z17, Z26
-	VPMADD52HUQ.BCST constants<>+56(SB), Z2, Z4
+	VPMADD52HUQ.BCST constants<>+48(SB), Z2, Z4
 	VPADDQ           Z26, Z18, Z18
-	VPMADD52LUQ.BCST constants<>+64(SB), Z2, Z5
-	VPMADD52LUQ.BCST constants<>+56(SB), Z18, Z19
-	VPMADD52HUQ.BCST constants<>+64(SB), Z2, Z6
-	VPMADD52HUQ.BCST constants<>+56(SB), Z18, Z20
-	VPMADD52LUQ.BCST constants<>+72(SB), Z2, Z6
-	VPMADD52LUQ.BCST constants<>+64(SB), Z18, Z21
-	VPMADD52HUQ.BCST constants<>+72(SB), Z2, Z7
+	VPMADD52LUQ.BCST constants<>+56(SB), Z2, Z5
+	VPMADD52LUQ.BCST constants<>+48(SB), Z18, Z19
+	VPMADD52HUQ.BCST constants<>+56(SB), Z2, Z6
+	VPMADD52HUQ.BCST constants<>+48(SB), Z18, Z20
+	VPMADD52LUQ.BCST constants<>+64(SB), Z2, Z6
+	VPMADD52LUQ.BCST constants<>+56(SB), Z18, Z21
+	VPMADD52HUQ.BCST constants<>+64(SB), Z2, Z7
 	VPSRAQ           $0x34, Z2, Z10
-	VPMADD52HUQ.BCST constants<>+64(SB), Z18, Z22
+	VPMADD52HUQ.BCST constants<>+56(SB), Z18, Z22
 	VPADDQ           Z10, Z3, Z3
-	VPMADD52LUQ.BCST constants<>+72(SB), Z18, Z22
-	VPMADD52LUQ.BCST constants<>+56(SB), Z3, Z4
-	VPMADD52HUQ.BCST constants<>+72(SB), Z18, Z23
-	VPMADD52HUQ.BCST constants<>+56(SB), Z3, Z5
+	VPMADD52LUQ.BCST constants<>+64(SB), Z18, Z22
+	VPMADD52LUQ.BCST constants<>+48(SB), Z3, Z4
+	VPMADD52HUQ.BCST constants<>+64(SB), Z18, Z23
+	VPMADD52HUQ.BCST constants<>+48(SB), Z3, Z5
 	VPSRAQ           $0x34, Z18, Z26
-	VPMADD52LUQ.BCST constants<>+64(SB), Z3, Z6
+	VPMADD52LUQ.BCST constants<>+56(SB), Z3, Z6
 	VPADDQ           Z26, Z19, Z19
-	VPMADD52HUQ.BCST constants<>+64(SB), Z3, Z7
-	VPMADD52LUQ.BCST constants<>+56(SB), Z19, Z20
-	VPMADD52LUQ.BCST constants<>+72(SB), Z3, Z7
-	VPMADD52HUQ.BCST constants<>+56(SB), Z19, Z21
-	VPMADD52HUQ.BCST constants<>+72(SB), Z3, Z8
-	VPMADD52LUQ.BCST constants<>+64(SB), Z19, Z22
+	VPMADD52HUQ.BCST constants<>+56(SB), Z3, Z7
+	VPMADD52LUQ.BCST constants<>+48(SB), Z19, Z20
+	VPMADD52LUQ.BCST constants<>+64(SB), Z3, Z7
+	VPMADD52HUQ.BCST constants<>+48(SB), Z19, Z21
+	VPMADD52HUQ.BCST constants<>+64(SB), Z3, Z8
+	VPMADD52LUQ.BCST constants<>+56(SB), Z19, Z22
 	VPSRAQ           $0x34, Z3, Z10
-	VPMADD52HUQ.BCST constants<>+64(SB), Z19, Z23
+	VPMADD52HUQ.BCST constants<>+56(SB), Z19, Z23
 	VPADDQ           Z10, Z4, Z4
-	VPMADD52LUQ.BCST constants<>+72(SB), Z19, Z23
-	VPMADD52LUQ.BCST constants<>+56(SB), Z4, Z5
-	VPMADD52HUQ.BCST constants<>+72(SB), Z19, Z24
-	VPMADD52HUQ.BCST constants<>+56(SB), Z4, Z6
+	VPMADD52LUQ.BCST constants<>+64(SB), Z19, Z23
+	VPMADD52LUQ.BCST constants<>+48(SB), Z4, Z5
+	VPMADD52HUQ.BCST constants<>+64(SB), Z19, Z24
+	VPMADD52HUQ.BCST constants<>+48(SB), Z4, Z6
 	VPSRAQ           $0x34, Z19, Z26
-	VPMADD52LUQ.BCST constants<>+64(SB), Z4, Z7
+	VPMADD52LUQ.BCST constants<>+56(SB), Z4, Z7
 	VPADDQ           Z26, Z20, Z20
-	VPMADD52HUQ.BCST constants<>+64(SB), Z4, Z8
-	VPMADD52LUQ.BCST constants<>+56(SB), Z20, Z21
-	VPMADD52LUQ.BCST constants<>+72(SB), Z4, Z8
-	VPMADD52HUQ.BCST constants<>+56(SB), Z20, Z22
-	VPMADD52HUQ.BCST constants<>+72(SB), Z4, Z9
-	VPMADD52LUQ.BCST constants<>+64(SB), Z20, Z23
+	VPMADD52HUQ.BCST constants<>+56(SB), Z4, Z8
+	VPMADD52LUQ.BCST constants<>+48(SB), Z20, Z21
+	VPMADD52LUQ.BCST constants<>+64(SB), Z4, Z8
+	VPMADD52HUQ.BCST constants<>+48(SB), Z20, Z22
+	VPMADD52HUQ.BCST constants<>+64(SB), Z4, Z9
+	VPMADD52LUQ.BCST constants<>+56(SB), Z20, Z23
 	VPSRAQ           $0x34, Z4, Z10
-	VPMADD52HUQ.BCST constants<>+64(SB), Z20, Z24
+	VPMADD52HUQ.BCST constants<>+56(SB), Z20, Z24
 	VPADDQ           Z10, Z5, Z5
-	VPMADD52LUQ.BCST constants<>+72(SB), Z20, Z24
+	VPMADD52LUQ.BCST constants<>+64(SB), Z20, Z24
 	VPSRAQ           $0x34, Z5, Z10
-	VPMADD52HUQ.BCST constants<>+72(SB), Z20, Z25
+	VPMADD52HUQ.BCST constants<>+64(SB), Z20, Z25
 	VPADDQ           Z10, Z6, Z6
 	VPSRAQ           $0x34, Z20, Z26
-	VPANDQ.BCST      constants<>+440(SB), Z5, Z5
+	VPANDQ.BCST      constants<>+432(SB), Z5, Z5
 	VPADDQ           Z26, Z21, Z21
 	VPSRAQ           $0x34, Z6, Z10
 	VPSRAQ           $0x34, Z21, Z26
 	VPADDQ           Z10, Z7, Z7
 	VPADDQ           Z26, Z22, Z22
-	VPANDQ.BCST      constants<>+440(SB), Z6, Z6
+	VPANDQ.BCST      constants<>+432(SB), Z6, Z6
 	VPSRAQ           $0x34, Z22, Z26
 	VPSRAQ           $0x34, Z7, Z10
 	VPADDQ           Z26, Z23, Z23
 	VPADDQ           Z10, Z8, Z8
 	VPSRAQ           $0x34, Z23, Z26
-	VPANDQ.BCST      constants<>+440(SB), Z7, Z7
+	VPANDQ.BCST      constants<>+432(SB), Z7, Z7
 	VPADDQ           Z26, Z24, Z24
 	VPSRAQ           $0x34, Z8, Z10
 	VPSRAQ           $0x34, Z24, Z26
 	VPADDQ           Z10, Z9, Z9
 	VPADDQ           Z26, Z25, Z25
-	VPANDQ.BCST      constants<>+440(SB), Z8, Z8
+	VPANDQ.BCST      constants<>+432(SB), Z8, Z8
 	VMOVDQU64        Z5, 640(AX)
 	VMOVDQU64        Z21, 960(AX)
 	VMOVDQU64        Z6, 704(AX)
@@ -7127,116 +6743,116 @@ TEXT ·p256AddJacobianIFMA(SB), $1984-24
 	VPMADD52HUQ      Z31, Z28, Z23
 	VPMADD52HUQ      Z15, Z14, Z9
 	VPMADD52HUQ      Z31, Z29, Z24
-	VPMADD52LUQ.BCST constants<>+56(SB), Z0, Z1
+	VPMADD52LUQ.BCST constants<>+48(SB), Z0, Z1
 	VPXORQ           Z25, Z25, Z25
-	VPMADD52HUQ.BCST constants<>+56(SB), Z0, Z2
+	VPMADD52HUQ.BCST constants<>+48(SB), Z0, Z2
 	VPMADD52HUQ      Z31, Z30, Z25
-	VPMADD52LUQ.BCST constants<>+64(SB), Z0, Z3
-	VPMADD52LUQ.BCST constants<>+56(SB), Z16, Z17
-	VPMADD52HUQ.BCST constants<>+64(SB), Z0, Z4
-	VPMADD52HUQ.BCST constants<>+56(SB), Z16, Z18
-	VPMADD52LUQ.BCST constants<>+72(SB), Z0, Z4
-	VPMADD52LUQ.BCST constants<>+64(SB), Z16, Z19
-	VPMADD52HUQ.BCST constants<>+72(SB), Z0, Z5
-	VPMADD52HUQ.BCST constants<>+64(SB), Z16, Z20
+	VPMADD52LUQ.BCST constants<>+56(SB), Z0, Z3
+	VPMADD52LUQ.BCST constants<>+48(SB), Z16, Z17
+	VPMADD52HUQ.BCST constants<>+56(SB), Z0, Z4
+	VPMADD52HUQ.BCST constants<>+48(SB), Z16, Z18
+	VPMADD52LUQ.BCST constants<>+64(SB), Z0, Z4
+	VPMADD52LUQ.BCST constants<>+56(SB), Z16, Z19
+	VPMADD52HUQ.BCST constants<>+64(SB), Z0, Z5
+	VPMADD52HUQ.BCST constants<>+56(SB), Z16, Z20
 	VPSRAQ           $0x34, Z0, Z10
 	VPADDQ           Z10, Z1, Z1
-	VPMADD52LUQ.BCST constants<>+72(SB), Z16, Z20
-	VPMADD52LUQ.BCST constants<>+56(SB), Z1, Z2
-	VPMADD52HUQ.BCST constants<>+72(SB), Z16, Z21
-	VPMADD52HUQ.BCST constants<>+56(SB), Z1, Z3
+	VPMADD52LUQ.BCST constants<>+64(SB), Z16, Z20
+	VPMADD52LUQ.BCST constants<>+48(SB), Z1, Z2
+	VPMADD52HUQ.BCST constants<>+64(SB), Z16, Z21
+	VPMADD52HUQ.BCST constants<>+48(SB), Z1, Z3
 	VPSRAQ           $0x34, Z16, Z26
-	VPMADD52LUQ.BCST constants<>+64(SB), Z1, Z4
+	VPMADD52LUQ.BCST constants<>+56(SB), Z1, Z4
 	VPADDQ           Z26, Z17, Z17
-	VPMADD52HUQ.BCST constants<>+64(SB), Z1, Z5
-	VPMADD52LUQ.BCST constants<>+56(SB), Z17, Z18
-	VPMADD52LUQ.BCST constants<>+72(SB), Z1, Z5
-	VPMADD52HUQ.BCST constants<>+56(SB), Z17, Z19
-	VPMADD52HUQ.BCST constants<>+72(SB), Z1, Z6
-	VPMADD52LUQ.BCST constants<>+64(SB), Z17, Z20
+	VPMADD52HUQ.BCST constants<>+56(SB), Z1, Z5
+	VPMADD52LUQ.BCST constants<>+48(SB), Z17, Z18
+	VPMADD52LUQ.BCST constants<>+64(SB), Z1, Z5
+	VPMADD52HUQ.BCST constants<>+48(SB), Z17, Z19
+	VPMADD52HUQ.BCST constants<>+64(SB), Z1, Z6
+	VPMADD52LUQ.BCST constants<>+56(SB), Z17, Z20
 	VPSRAQ           $0x34, Z1, Z10
-	VPMADD52HUQ.BCST constants<>+64(SB), Z17, Z21
+	VPMADD52HUQ.BCST constants<>+56(SB), Z17, Z21
 	VPADDQ           Z10, Z2, Z2
-	VPMADD52LUQ.BCST constants<>+72(SB), Z17, Z21
-	VPMADD52LUQ.BCST constants<>+56(SB), Z2, Z3
-	VPMADD52HUQ.BCST constants<>+72(SB), Z17, Z22
-	VPMADD52HUQ.BCST constants<>+56(SB), Z2, Z4
+	VPMADD52LUQ.BCST constants<>+64(SB), Z17, Z21
+	VPMADD52LUQ.BCST constants<>+48(SB), Z2, Z3
+	VPMADD52HUQ.BCST constants<>+64(SB), Z17, Z22
+	VPMADD52HUQ.BCST constants<>+48(SB), Z2, Z4
 	VPSRAQ           $0x34, Z17, Z26
-	VPMADD52LUQ.BCST constants<>+64(SB), Z2, Z5
+	VPMADD52LUQ.BCST constants<>+56(SB), Z2, Z5
 	VPADDQ           Z26, Z18, Z18
-	VPMADD52HUQ.BCST constants<>+64(SB), Z2, Z6
-	VPMADD52LUQ.BCST constants<>+56(SB), Z18, Z19
-	VPMADD52LUQ.BCST constants<>+72(SB), Z2, Z6
-	VPMADD52HUQ.BCST constants<>+56(SB), Z18, Z20
-	VPMADD52HUQ.BCST constants<>+72(SB), Z2, Z7
-	VPMADD52LUQ.BCST constants<>+64(SB), Z18, Z21
+	VPMADD52HUQ.BCST constants<>+56(SB), Z2, Z6
+	VPMADD52LUQ.BCST constants<>+48(SB), Z18, Z19
+	VPMADD52LUQ.BCST constants<>+64(SB), Z2, Z6
+	VPMADD52HUQ.BCST constants<>+48(SB), Z18, Z20
+	VPMADD52HUQ.BCST constants<>+64(SB), Z2, Z7
+	VPMADD52LUQ.BCST constants<>+56(SB), Z18, Z21
 	VPSRAQ           $0x34, Z2, Z10
-	VPMADD52HUQ.BCST constants<>+64(SB), Z18, Z22
+	VPMADD52HUQ.BCST constants<>+56(SB), Z18, Z22
 	VPADDQ           Z10, Z3, Z3
-	VPMADD52LUQ.BCST constants<>+72(SB), Z18, Z22
-	VPMADD52LUQ.BCST constants<>+56(SB), Z3, Z4
-	VPMADD52HUQ.BCST constants<>+72(SB), Z18, Z23
-	VPMADD52HUQ.BCST constants<>+56(SB), Z3, Z5
+	VPMADD52LUQ.BCST constants<>+64(SB), Z18, Z22
+	VPMADD52LUQ.BCST constants<>+48(SB), Z3, Z4
+	VPMADD52HUQ.BCST constants<>+64(SB), Z18, Z23
+	VPMADD52HUQ.BCST constants<>+48(SB), Z3, Z5
 	VPSRAQ           $0x34, Z18, Z26
-	VPMADD52LUQ.BCST constants<>+64(SB), Z3, Z6
+	VPMADD52LUQ.BCST constants<>+56(SB), Z3, Z6
 	VPADDQ           Z26, Z19, Z19
-	VPMADD52HUQ.BCST constants<>+64(SB), Z3, Z7
-	VPMADD52LUQ.BCST constants<>+56(SB), Z19, Z20
-	VPMADD52LUQ.BCST constants<>+72(SB), Z3, Z7
-	VPMADD52HUQ.BCST constants<>+56(SB), Z19, Z21
-	VPMADD52HUQ.BCST constants<>+72(SB), Z3, Z8
-	VPMADD52LUQ.BCST constants<>+64(SB), Z19, Z22
+	VPMADD52HUQ.BCST constants<>+56(SB), Z3, Z7
+	VPMADD52LUQ.BCST constants<>+48(SB), Z19, Z20
+	VPMADD52LUQ.BCST constants<>+64(SB), Z3, Z7
+	VPMADD52HUQ.BCST constants<>+48(SB), Z19, Z21
+	VPMADD52HUQ.BCST constants<>+64(SB), Z3, Z8
+	VPMADD52LUQ.BCST constants<>+56(SB), Z19, Z22
 	VPSRAQ           $0x34, Z3, Z10
-	VPMADD52HUQ.BCST constants<>+64(SB), Z19, Z23
+	VPMADD52HUQ.BCST constants<>+56(SB), Z19, Z23
 	VPADDQ           Z10, Z4, Z4
-	VPMADD52LUQ.BCST constants<>+56(SB), Z4, Z5
-	VPMADD52LUQ.BCST constants<>+72(SB), Z19, Z23
-	VPMADD52HUQ.BCST constants<>+56(SB), Z4, Z6
-	VPMADD52HUQ.BCST constants<>+72(SB), Z19, Z24
-	VPMADD52LUQ.BCST constants<>+64(SB), Z4, Z7
+	VPMADD52LUQ.BCST constants<>+48(SB), Z4, Z5
+	VPMADD52LUQ.BCST constants<>+64(SB), Z19, Z23
+	VPMADD52HUQ.BCST constants<>+48(SB), Z4, Z6
+	VPMADD52HUQ.BCST constants<>+64(SB), Z19, Z24
+	VPMADD52LUQ.BCST constants<>+56(SB), Z4, Z7
 	VPSRAQ           $0x34, Z19, Z26
-	VPMADD52HUQ.BCST constants<>+64(SB), Z4, Z8
+	VPMADD52HUQ.BCST constants<>+56(SB), Z4, Z8
 	VPADDQ           Z26, Z20, Z20
-	VPMADD52LUQ.BCST constants<>+72(SB), Z4, Z8
-	VPMADD52LUQ.BCST constants<>+56(SB), Z20, Z21
-	VPMADD52HUQ.BCST constants<>+72(SB), Z4, Z9
-	VPMADD52HUQ.BCST constants<>+56(SB), Z20, Z22
+	VPMADD52LUQ.BCST constants<>+64(SB), Z4, Z8
+	VPMADD52LUQ.BCST constants<>+48(SB), Z20, Z21
+	VPMADD52HUQ.BCST constants<>+64(SB), Z4, Z9
+	VPMADD52HUQ.BCST constants<>+48(SB), Z20, Z22
 	VPSRAQ           $0x34, Z4, Z10
-	VPMADD52LUQ.BCST constants<>+64(SB), Z20, Z23
+	VPMADD52LUQ.BCST constants<>+56(SB), Z20, Z23
 	VPADDQ           Z10, Z5, Z5
-	VPMADD52HUQ.BCST constants<>+64(SB), Z20, Z24
-	VPADDQ.BCST      constants<>+80(SB), Z5, Z5
-	VPMADD52LUQ.BCST constants<>+72(SB), Z20, Z24
+	VPMADD52HUQ.BCST constants<>+56(SB), Z20, Z24
+	VPADDQ.BCST      constants<>+72(SB), Z5, Z5
+	VPMADD52LUQ.BCST constants<>+64(SB), Z20, Z24
 	VPSUBQ           640(AX), Z5, Z5
-	VPMADD52HUQ.BCST constants<>+72(SB), Z20, Z25
-	VPADDQ.BCST      constants<>+88(SB), Z6, Z6
+	VPMADD52HUQ.BCST constants<>+64(SB), Z20, Z25
+	VPADDQ.BCST      constants<>+80(SB), Z6, Z6
 	VPSRAQ           $0x34, Z20, Z26
 	VPSUBQ           704(AX), Z6, Z6
 	VPADDQ           Z26, Z21, Z21
 	VPSUBQ           768(AX), Z7, Z7
 	VPSRAQ           $0x34, Z21, Z26
-	VPADDQ.BCST      constants<>+96(SB), Z8, Z8
+	VPADDQ.BCST      constants<>+88(SB), Z8, Z8
 	VPADDQ           Z26, Z22, Z22
 	VPSUBQ           832(AX), Z8, Z8
-	VPANDQ.BCST      constants<>+440(SB), Z21, Z21
-	VPADDQ.BCST      constants<>+104(SB), Z9, Z9
+	VPANDQ.BCST      constants<>+432(SB), Z21, Z21
+	VPADDQ.BCST      constants<>+96(SB), Z9, Z9
 	VPSRAQ           $0x34, Z22, Z26
 	VPSUBQ           896(AX), Z9, Z9
 	VPADDQ           Z26, Z23, Z23
 	VPSRAQ           $0x34, Z5, Z10
-	VPANDQ.BCST      constants<>+440(SB), Z22, Z22
+	VPANDQ.BCST      constants<>+432(SB), Z22, Z22
 	VPADDQ           Z10, Z6, Z6
 	VPSRAQ           $0x34, Z23, Z26
 	VPSRAQ           $0x34, Z6, Z10
 	VPADDQ           Z26, Z24, Z24
 	VPADDQ           Z10, Z7, Z7
-	VPANDQ.BCST      constants<>+440(SB), Z23, Z23
+	VPANDQ.BCST      constants<>+432(SB), Z23, Z23
 	VPSRAQ           $0x34, Z7, Z10
 	VPSRAQ           $0x34, Z24, Z26
 	VPADDQ           Z10, Z8, Z8
 	VPADDQ           Z26, Z25, Z25
 	VPSRAQ           $0x34, Z8, Z10
-	VPANDQ.BCST      constants<>+440(SB), Z24, Z24
+	VPANDQ.BCST      constants<>+432(SB), Z24, Z24
 	VPADDQ           Z10, Z9, Z9
 	VMOVDQU64        Z5, (AX)
 	VMOVDQU64        Z21, 960(AX)
@@ -7363,91 +6979,91 @@ TEXT ·p256AddJacobianIFMA(SB), $1984-24
 	VPMADD52LUQ      Z15, Z11, Z5
 	VPMADD52HUQ      Z30, Z30, Z25
 	VPMADD52LUQ      Z15, Z12, Z6
-	VPMADD52LUQ.BCST constants<>+56(SB), Z16, Z17
+	VPMADD52LUQ.BCST constants<>+48(SB), Z16, Z17
 	VPMADD52LUQ      Z15, Z13, Z7
 	VPMADD52LUQ      Z15, Z14, Z8
-	VPMADD52HUQ.BCST constants<>+56(SB), Z16, Z18
+	VPMADD52HUQ.BCST constants<>+48(SB), Z16, Z18
 	VPMADD52HUQ      Z15, Z10, Z5
-	VPMADD52LUQ.BCST constants<>+64(SB), Z16, Z19
+	VPMADD52LUQ.BCST constants<>+56(SB), Z16, Z19
 	VPMADD52HUQ      Z15, Z11, Z6
-	VPMADD52HUQ.BCST constants<>+64(SB), Z16, Z20
+	VPMADD52HUQ.BCST constants<>+56(SB), Z16, Z20
 	VPMADD52HUQ      Z15, Z12, Z7
-	VPMADD52LUQ.BCST constants<>+72(SB), Z16, Z20
+	VPMADD52LUQ.BCST constants<>+64(SB), Z16, Z20
 	VPMADD52HUQ      Z15, Z13, Z8
-	VPMADD52HUQ.BCST constants<>+72(SB), Z16, Z21
+	VPMADD52HUQ.BCST constants<>+64(SB), Z16, Z21
 	VPXORQ           Z9, Z9, Z9
 	VPSRAQ           $0x34, Z16, Z26
 	VPMADD52HUQ      Z15, Z14, Z9
-	VPMADD52LUQ.BCST constants<>+56(SB), Z0, Z1
+	VPMADD52LUQ.BCST constants<>+48(SB), Z0, Z1
 	VPADDQ           Z26, Z17, Z17
-	VPMADD52HUQ.BCST constants<>+56(SB), Z0, Z2
-	VPMADD52LUQ.BCST constants<>+56(SB), Z17, Z18
-	VPMADD52LUQ.BCST constants<>+64(SB), Z0, Z3
-	VPMADD52HUQ.BCST constants<>+56(SB), Z17, Z19
-	VPMADD52HUQ.BCST constants<>+64(SB), Z0, Z4
-	VPMADD52LUQ.BCST constants<>+64(SB), Z17, Z20
-	VPMADD52LUQ.BCST constants<>+72(SB), Z0, Z4
-	VPMADD52HUQ.BCST constants<>+64(SB), Z17, Z21
-	VPMADD52HUQ.BCST constants<>+72(SB), Z0, Z5
-	VPMADD52LUQ.BCST constants<>+72(SB), Z17, Z21
+	VPMADD52HUQ.BCST constants<>+48(SB), Z0, Z2
+	VPMADD52LUQ.BCST constants<>+48(SB), Z17, Z18
+	VPMADD52LUQ.BCST constants<>+56(SB), Z0, Z3
+	VPMADD52HUQ.BCST constants<>+48(SB), Z17, Z19
+	VPMADD52HUQ.BCST constants<>+56(SB), Z0, Z4
+	VPMADD52LUQ.BCST constants<>+56(SB), Z17, Z20
+	VPMADD52LUQ.BCST constants<>+64(SB), Z0, Z4
+	VPMADD52HUQ.BCST constants<>+56(SB), Z17, Z21
+	VPMADD52HUQ.BCST constants<>+64(SB), Z0, Z5
+	VPMADD52LUQ.BCST constants<>+64(SB), Z17, Z21
 	VPSRAQ           $0x34, Z0, Z10
 	VPADDQ           Z10, Z1, Z1
-	VPMADD52HUQ.BCST constants<>+72(SB), Z17, Z22
-	VPMADD52LUQ.BCST constants<>+56(SB), Z1, Z2
+	VPMADD52HUQ.BCST constants<>+64(SB), Z17, Z22
+	VPMADD52LUQ.BCST constants<>+48(SB), Z1, Z2
 	VPSRAQ           $0x34, Z17, Z26
-	VPMADD52HUQ.BCST constants<>+56(SB), Z1, Z3
+	VPMADD52HUQ.BCST constants<>+48(SB), Z1, Z3
 	VPADDQ           Z26, Z18, Z18
-	VPMADD52LUQ.BCST constants<>+64(SB), Z1, Z4
-	VPMADD52LUQ.BCST constants<>+56(SB), Z18, Z19
-	VPMADD52HUQ.BCST constants<>+64(SB), Z1, Z5
-	VPMADD52HUQ.BCST constants<>+56(SB), Z18, Z20
-	VPMADD52LUQ.BCST constants<>+72(SB), Z1, Z5
-	VPMADD52LUQ.BCST constants<>+64(SB), Z18, Z21
-	VPMADD52HUQ.BCST constants<>+72(SB), Z1, Z6
+	VPMADD52LUQ.BCST constants<>+56(SB), Z1, Z4
+	VPMADD52LUQ.BCST constants<>+48(SB), Z18, Z19
+	VPMADD52HUQ.BCST constants<>+56(SB), Z1, Z5
+	VPMADD52HUQ.BCST constants<>+48(SB), Z18, Z20
+	VPMADD52LUQ.BCST constants<>+64(SB), Z1, Z5
+	VPMADD52LUQ.BCST constants<>+56(SB), Z18, Z21
+	VPMADD52HUQ.BCST constants<>+64(SB), Z1, Z6
 	VPSRAQ           $0x34, Z1, Z10
-	VPMADD52HUQ.BCST constants<>+64(SB), Z18, Z22
+	VPMADD52HUQ.BCST constants<>+56(SB), Z18, Z22
 	VPADDQ           Z10, Z2, Z2
-	VPMADD52LUQ.BCST constants<>+72(SB), Z18, Z22
-	VPMADD52LUQ.BCST constants<>+56(SB), Z2, Z3
-	VPMADD52HUQ.BCST constants<>+72(SB), Z18, Z23
-	VPMADD52HUQ.BCST constants<>+56(SB), Z2, Z4
+	VPMADD52LUQ.BCST constants<>+64(SB), Z18, Z22
+	VPMADD52LUQ.BCST constants<>+48(SB), Z2, Z3
+	VPMADD52HUQ.BCST constants<>+64(SB), Z18, Z23
+	VPMADD52HUQ.BCST constants<>+48(SB), Z2, Z4
 	VPSRAQ           $0x34, Z18, Z26
-	VPMADD52LUQ.BCST constants<>+64(SB), Z2, Z5
+	VPMADD52LUQ.BCST constants<>+56(SB), Z2, Z5
 	VPADDQ           Z26, Z19, Z19
-	VPMADD52HUQ.BCST constants<>+64(SB), Z2, Z6
-	VPMADD52LUQ.BCST constants<>+56(SB), Z19, Z20
-	VPMADD52LUQ.BCST constants<>+72(SB), Z2, Z6
-	VPMADD52HUQ.BCST constants<>+72(SB), Z2, Z7
-	VPMADD52HUQ.BCST constants<>+56(SB), Z19, Z21
+	VPMADD52HUQ.BCST constants<>+56(SB), Z2, Z6
+	VPMADD52LUQ.BCST constants<>+48(SB), Z19, Z20
+	VPMADD52LUQ.BCST constants<>+64(SB), Z2, Z6
+	VPMADD52HUQ.BCST constants<>+64(SB), Z2, Z7
+	VPMADD52HUQ.BCST constants<>+48(SB), Z19, Z21
 	VPSRAQ           $0x34, Z2, Z10
-	VPMADD52LUQ.BCST constants<>+64(SB), Z19, Z22
+	VPMADD52LUQ.BCST constants<>+56(SB), Z19, Z22
 	VPADDQ           Z10, Z3, Z3
-	VPMADD52HUQ.BCST constants<>+64(SB), Z19, Z23
-	VPMADD52LUQ.BCST constants<>+56(SB), Z3, Z4
-	VPMADD52LUQ.BCST constants<>+72(SB), Z19, Z23
-	VPMADD52HUQ.BCST constants<>+56(SB), Z3, Z5
-	VPMADD52HUQ.BCST constants<>+72(SB), Z19, Z24
-	VPMADD52LUQ.BCST constants<>+64(SB), Z3, Z6
+	VPMADD52HUQ.BCST constants<>+56(SB), Z19, Z23
+	VPMADD52LUQ.BCST constants<>+48(SB), Z3, Z4
+	VPMADD52LUQ.BCST constants<>+64(SB), Z19, Z23
+	VPMADD52HUQ.BCST constants<>+48(SB), Z3, Z5
+	VPMADD52HUQ.BCST constants<>+64(SB), Z19, Z24
+	VPMADD52LUQ.BCST constants<>+56(SB), Z3, Z6
 	VPSRAQ           $0x34, Z19, Z26
-	VPMADD52HUQ.BCST constants<>+64(SB), Z3, Z7
-	VPMADD52LUQ.BCST constants<>+72(SB), Z3, Z7
+	VPMADD52HUQ.BCST constants<>+56(SB), Z3, Z7
+	VPMADD52LUQ.BCST constants<>+64(SB), Z3, Z7
 	VPADDQ           Z26, Z20, Z20
-	VPMADD52HUQ.BCST constants<>+72(SB), Z3, Z8
-	VPMADD52LUQ.BCST constants<>+56(SB), Z20, Z21
+	VPMADD52HUQ.BCST constants<>+64(SB), Z3, Z8
+	VPMADD52LUQ.BCST constants<>+48(SB), Z20, Z21
 	VPSRAQ           $0x34, Z3, Z10
-	VPMADD52HUQ.BCST constants<>+56(SB), Z20, Z22
+	VPMADD52HUQ.BCST constants<>+48(SB), Z20, Z22
 	VPADDQ           Z10, Z4, Z4
-	VPMADD52LUQ.BCST constants<>+64(SB), Z20, Z23
-	VPMADD52LUQ.BCST constants<>+56(SB), Z4, Z5
-	VPMADD52HUQ.BCST constants<>+64(SB), Z20, Z24
-	VPMADD52HUQ.BCST constants<>+56(SB), Z4, Z6
-	VPMADD52LUQ.BCST constants<>+72(SB), Z20, Z24
-	VPMADD52LUQ.BCST constants<>+64(SB), Z4, Z7
-	VPMADD52HUQ.BCST constants<>+64(SB), Z4, Z8
-	VPMADD52HUQ.BCST constants<>+72(SB), Z20, Z25
-	VPMADD52LUQ.BCST constants<>+72(SB), Z4, Z8
+	VPMADD52LUQ.BCST constants<>+56(SB), Z20, Z23
+	VPMADD52LUQ.BCST constants<>+48(SB), Z4, Z5
+	VPMADD52HUQ.BCST constants<>+56(SB), Z20, Z24
+	VPMADD52HUQ.BCST constants<>+48(SB), Z4, Z6
+	VPMADD52LUQ.BCST constants<>+64(SB), Z20, Z24
+	VPMADD52LUQ.BCST constants<>+56(SB), Z4, Z7
+	VPMADD52HUQ.BCST constants<>+56(SB), Z4, Z8
+	VPMADD52HUQ.BCST constants<>+64(SB), Z20, Z25
+	VPMADD52LUQ.BCST constants<>+64(SB), Z4, Z8
 	VPSRAQ           $0x34, Z20, Z26
-	VPMADD52HUQ.BCST constants<>+72(SB), Z4, Z9
+	VPMADD52HUQ.BCST constants<>+64(SB), Z4, Z9
 	VPADDQ           Z26, Z21, Z21
 	VPSRAQ           $0x34, Z4, Z10
 	VPSRAQ           $0x34, Z21, Z26
@@ -7615,116 +7231,116 @@ TEXT ·p256AddJacobianIFMA(SB), $1984-24
 	VPMADD52HUQ      Z31, Z28, Z23
 	VPMADD52HUQ      Z15, Z14, Z9
 	VPMADD52HUQ      Z31, Z29, Z24
-	VPMADD52LUQ.BCST constants<>+56(SB), Z0, Z1
+	VPMADD52LUQ.BCST constants<>+48(SB), Z0, Z1
 	VPXORQ           Z25, Z25, Z25
-	VPMADD52HUQ.BCST constants<>+56(SB), Z0, Z2
+	VPMADD52HUQ.BCST constants<>+48(SB), Z0, Z2
 	VPMADD52HUQ      Z31, Z30, Z25
-	VPMADD52LUQ.BCST constants<>+64(SB), Z0, Z3
-	VPMADD52LUQ.BCST constants<>+56(SB), Z16, Z17
-	VPMADD52HUQ.BCST constants<>+64(SB), Z0, Z4
-	VPMADD52HUQ.BCST constants<>+56(SB), Z16, Z18
-	VPMADD52LUQ.BCST constants<>+72(SB), Z0, Z4
-	VPMADD52LUQ.BCST constants<>+64(SB), Z16, Z19
-	VPMADD52HUQ.BCST constants<>+72(SB), Z0, Z5
-	VPMADD52HUQ.BCST constants<>+64(SB), Z16, Z20
+	VPMADD52LUQ.BCST constants<>+56(SB), Z0, Z3
+	VPMADD52LUQ.BCST constants<>+48(SB), Z16, Z17
+	VPMADD52HUQ.BCST constants<>+56(SB), Z0, Z4
+	VPMADD52HUQ.BCST constants<>+48(SB), Z16, Z18
+	VPMADD52LUQ.BCST constants<>+64(SB), Z0, Z4
+	VPMADD52LUQ.BCST constants<>+56(SB), Z16, Z19
+	VPMADD52HUQ.BCST constants<>+64(SB), Z0, Z5
+	VPMADD52HUQ.BCST constants<>+56(SB), Z16, Z20
 	VPSRAQ           $0x34, Z0, Z10
 	VPADDQ           Z10, Z1, Z1
-	VPMADD52LUQ.BCST constants<>+72(SB), Z16, Z20
-	VPMADD52LUQ.BCST constants<>+56(SB), Z1, Z2
-	VPMADD52HUQ.BCST constants<>+72(SB), Z16, Z21
-	VPMADD52HUQ.BCST constants<>+56(SB), Z1, Z3
+	VPMADD52LUQ.BCST constants<>+64(SB), Z16, Z20
+	VPMADD52LUQ.BCST constants<>+48(SB), Z1, Z2
+	VPMADD52HUQ.BCST constants<>+64(SB), Z16, Z21
+	VPMADD52HUQ.BCST constants<>+48(SB), Z1, Z3
 	VPSRAQ           $0x34, Z16, Z26
-	VPMADD52LUQ.BCST constants<>+64(SB), Z1, Z4
+	VPMADD52LUQ.BCST constants<>+56(SB), Z1, Z4
 	VPADDQ           Z26, Z17, Z17
-	VPMADD52HUQ.BCST constants<>+64(SB), Z1, Z5
-	VPMADD52LUQ.BCST constants<>+56(SB), Z17, Z18
-	VPMADD52LUQ.BCST constants<>+72(SB), Z1, Z5
-	VPMADD52HUQ.BCST constants<>+56(SB), Z17, Z19
-	VPMADD52HUQ.BCST constants<>+72(SB), Z1, Z6
-	VPMADD52LUQ.BCST constants<>+64(SB), Z17, Z20
+	VPMADD52HUQ.BCST constants<>+56(SB), Z1, Z5
+	VPMADD52LUQ.BCST constants<>+48(SB), Z17, Z18
+	VPMADD52LUQ.BCST constants<>+64(SB), Z1, Z5
+	VPMADD52HUQ.BCST constants<>+48(SB), Z17, Z19
+	VPMADD52HUQ.BCST constants<>+64(SB), Z1, Z6
+	VPMADD52LUQ.BCST constants<>+56(SB), Z17, Z20
 	VPSRAQ           $0x34, Z1, Z10
-	VPMADD52HUQ.BCST constants<>+64(SB), Z17, Z21
+	VPMADD52HUQ.BCST constants<>+56(SB), Z17, Z21
 	VPADDQ           Z10, Z2, Z2
-	VPMADD52LUQ.BCST constants<>+72(SB), Z17, Z21
-	VPMADD52LUQ.BCST constants<>+56(SB), Z2, Z3
-	VPMADD52HUQ.BCST constants<>+72(SB), Z17, Z22
-	VPMADD52HUQ.BCST constants<>+56(SB), Z2, Z4
+	VPMADD52LUQ.BCST constants<>+64(SB), Z17, Z21
+	VPMADD52LUQ.BCST constants<>+48(SB), Z2, Z3
+	VPMADD52HUQ.BCST constants<>+64(SB), Z17, Z22
+	VPMADD52HUQ.BCST constants<>+48(SB), Z2, Z4
 	VPSRAQ           $0x34, Z17, Z26
-	VPMADD52LUQ.BCST constants<>+64(SB), Z2, Z5
+	VPMADD52LUQ.BCST constants<>+56(SB), Z2, Z5
 	VPADDQ           Z26, Z18, Z18
-	VPMADD52HUQ.BCST constants<>+64(SB), Z2, Z6
-	VPMADD52LUQ.BCST constants<>+56(SB), Z18, Z19
-	VPMADD52LUQ.BCST constants<>+72(SB), Z2, Z6
-	VPMADD52HUQ.BCST constants<>+56(SB), Z18, Z20
-	VPMADD52HUQ.BCST constants<>+72(SB), Z2, Z7
-	VPMADD52LUQ.BCST constants<>+64(SB), Z18, Z21
+	VPMADD52HUQ.BCST constants<>+56(SB), Z2, Z6
+	VPMADD52LUQ.BCST constants<>+48(SB), Z18, Z19
+	VPMADD52LUQ.BCST constants<>+64(SB), Z2, Z6
+	VPMADD52HUQ.BCST constants<>+48(SB), Z18, Z20
+	VPMADD52HUQ.BCST constants<>+64(SB), Z2, Z7
+	VPMADD52LUQ.BCST constants<>+56(SB), Z18, Z21
 	VPSRAQ           $0x34, Z2, Z10
-	VPMADD52HUQ.BCST constants<>+64(SB), Z18, Z22
+	VPMADD52HUQ.BCST constants<>+56(SB), Z18, Z22
 	VPADDQ           Z10, Z3, Z3
-	VPMADD52LUQ.BCST constants<>+72(SB), Z18, Z22
-	VPMADD52LUQ.BCST constants<>+56(SB), Z3, Z4
-	VPMADD52HUQ.BCST constants<>+72(SB), Z18, Z23
-	VPMADD52HUQ.BCST constants<>+56(SB), Z3, Z5
+	VPMADD52LUQ.BCST constants<>+64(SB), Z18, Z22
+	VPMADD52LUQ.BCST constants<>+48(SB), Z3, Z4
+	VPMADD52HUQ.BCST constants<>+64(SB), Z18, Z23
+	VPMADD52HUQ.BCST constants<>+48(SB), Z3, Z5
 	VPSRAQ           $0x34, Z18, Z26
-	VPMADD52LUQ.BCST constants<>+64(SB), Z3, Z6
+	VPMADD52LUQ.BCST constants<>+56(SB), Z3, Z6
 	VPADDQ           Z26, Z19, Z19
-	VPMADD52HUQ.BCST constants<>+64(SB), Z3, Z7
-	VPMADD52LUQ.BCST constants<>+56(SB), Z19, Z20
-	VPMADD52LUQ.BCST constants<>+72(SB), Z3, Z7
-	VPMADD52HUQ.BCST constants<>+56(SB), Z19, Z21
-	VPMADD52HUQ.BCST constants<>+72(SB), Z3, Z8
-	VPMADD52LUQ.BCST constants<>+64(SB), Z19, Z22
+	VPMADD52HUQ.BCST constants<>+56(SB), Z3, Z7
+	VPMADD52LUQ.BCST constants<>+48(SB), Z19, Z20
+	VPMADD52LUQ.BCST constants<>+64(SB), Z3, Z7
+	VPMADD52HUQ.BCST constants<>+48(SB), Z19, Z21
+	VPMADD52HUQ.BCST constants<>+64(SB), Z3, Z8
+	VPMADD52LUQ.BCST constants<>+56(SB), Z19, Z22
 	VPSRAQ           $0x34, Z3, Z10
-	VPMADD52HUQ.BCST constants<>+64(SB), Z19, Z23
+	VPMADD52HUQ.BCST constants<>+56(SB), Z19, Z23
 	VPADDQ           Z10, Z4, Z4
-	VPMADD52LUQ.BCST constants<>+56(SB), Z4, Z5
-	VPMADD52LUQ.BCST constants<>+72(SB), Z19, Z23
-	VPMADD52HUQ.BCST constants<>+56(SB), Z4, Z6
-	VPMADD52HUQ.BCST constants<>+72(SB), Z19, Z24
-	VPMADD52LUQ.BCST constants<>+64(SB), Z4, Z7
+	VPMADD52LUQ.BCST constants<>+48(SB), Z4, Z5
+	VPMADD52LUQ.BCST constants<>+64(SB), Z19, Z23
+	VPMADD52HUQ.BCST constants<>+48(SB), Z4, Z6
+	VPMADD52HUQ.BCST constants<>+64(SB), Z19, Z24
+	VPMADD52LUQ.BCST constants<>+56(SB), Z4, Z7
 	VPSRAQ           $0x34, Z19, Z26
-	VPMADD52HUQ.BCST constants<>+64(SB), Z4, Z8
+	VPMADD52HUQ.BCST constants<>+56(SB), Z4, Z8
 	VPADDQ           Z26, Z20, Z20
-	VPMADD52LUQ.BCST constants<>+72(SB), Z4, Z8
-	VPMADD52LUQ.BCST constants<>+56(SB), Z20, Z21
-	VPMADD52HUQ.BCST constants<>+72(SB), Z4, Z9
-	VPMADD52HUQ.BCST constants<>+56(SB), Z20, Z22
+	VPMADD52LUQ.BCST constants<>+64(SB), Z4, Z8
+	VPMADD52LUQ.BCST constants<>+48(SB), Z20, Z21
+	VPMADD52HUQ.BCST constants<>+64(SB), Z4, Z9
+	VPMADD52HUQ.BCST constants<>+48(SB), Z20, Z22
 	VPSRAQ           $0x34, Z4, Z10
-	VPMADD52LUQ.BCST constants<>+64(SB), Z20, Z23
+	VPMADD52LUQ.BCST constants<>+56(SB), Z20, Z23
 	VPADDQ           Z10, Z5, Z5
-	VPMADD52HUQ.BCST constants<>+64(SB), Z20, Z24
-	VPADDQ.BCST      constants<>+80(SB), Z5, Z5
-	VPMADD52LUQ.BCST constants<>+72(SB), Z20, Z24
+	VPMADD52HUQ.BCST constants<>+56(SB), Z20, Z24
+	VPADDQ.BCST      constants<>+72(SB), Z5, Z5
+	VPMADD52LUQ.BCST constants<>+64(SB), Z20, Z24
 	VPSUBQ           960(AX), Z5, Z5
-	VPMADD52HUQ.BCST constants<>+72(SB), Z20, Z25
-	VPADDQ.BCST      constants<>+88(SB), Z6, Z6
+	VPMADD52HUQ.BCST constants<>+64(SB), Z20, Z25
+	VPADDQ.BCST      constants<>+80(SB), Z6, Z6
 	VPSRAQ           $0x34, Z20, Z26
 	VPSUBQ           1024(AX), Z6, Z6
 	VPADDQ           Z26, Z21, Z21
 	VPSUBQ           1088(AX), Z7, Z7
 	VPSRAQ           $0x34, Z21, Z26
-	VPADDQ.BCST      constants<>+96(SB), Z8, Z8
+	VPADDQ.BCST      constants<>+88(SB), Z8, Z8
 	VPADDQ           Z26, Z22, Z22
 	VPSUBQ           1152(AX), Z8, Z8
-	VPANDQ.BCST      constants<>+440(SB), Z21, Z21
-	VPADDQ.BCST      constants<>+104(SB), Z9, Z9
+	VPANDQ.BCST      constants<>+432(SB), Z21, Z21
+	VPADDQ.BCST      constants<>+96(SB), Z9, Z9
 	VPSRAQ           $0x34, Z22, Z26
 	VPSUBQ           1216(AX), Z9, Z9
 	VPADDQ           Z26, Z23, Z23
 	VPSRAQ           $0x34, Z5, Z10
-	VPANDQ.BCST      constants<>+440(SB), Z22, Z22
+	VPANDQ.BCST      constants<>+432(SB), Z22, Z22
 	VPADDQ           Z10, Z6, Z6
 	VPSRAQ           $0x34, Z23, Z26
 	VPSRAQ           $0x34, Z6, Z10
 	VPADDQ           Z26, Z24, Z24
 	VPADDQ           Z10, Z7, Z7
-	VPANDQ.BCST      constants<>+440(SB), Z23, Z23
+	VPANDQ.BCST      constants<>+432(SB), Z23, Z23
 	VPSRAQ           $0x34, Z7, Z10
 	VPSRAQ           $0x34, Z24, Z26
 	VPADDQ           Z10, Z8, Z8
 	VPADDQ           Z26, Z25, Z25
 	VPSRAQ           $0x34, Z8, Z10
-	VPANDQ.BCST      constants<>+440(SB), Z24, Z24
+	VPANDQ.BCST      constants<>+432(SB), Z24, Z24
 	VPADDQ           Z10, Z9, Z9
 	VMOVDQU64        Z5, 320(AX)
 	VMOVDQU64        Z21, 1280(AX)
@@ -7872,93 +7488,93 @@ TEXT ·p256AddJacobianIFMA(SB), $1984-24
 	VPMADD52HUQ      Z15, Z10, Z5
 	VPMADD52HUQ      Z31, Z30, Z25
 	VPMADD52HUQ      Z15, Z11, Z6
-	VPMADD52LUQ.BCST constants<>+56(SB), Z16, Z17
+	VPMADD52LUQ.BCST constants<>+48(SB), Z16, Z17
 	VPMADD52HUQ      Z15, Z12, Z7
-	VPMADD52HUQ.BCST constants<>+56(SB), Z16, Z18
+	VPMADD52HUQ.BCST constants<>+48(SB), Z16, Z18
 	VPMADD52HUQ      Z15, Z13, Z8
-	VPMADD52LUQ.BCST constants<>+64(SB), Z16, Z19
+	VPMADD52LUQ.BCST constants<>+56(SB), Z16, Z19
 	VPXORQ           Z9, Z9, Z9
-	VPMADD52HUQ.BCST constants<>+64(SB), Z16, Z20
-	VPMADD52LUQ.BCST constants<>+72(SB), Z16, Z20
+	VPMADD52HUQ.BCST constants<>+56(SB), Z16, Z20
+	VPMADD52LUQ.BCST constants<>+64(SB), Z16, Z20
 	VPMADD52HUQ      Z15, Z14, Z9
-	VPMADD52HUQ.BCST constants<>+72(SB), Z16, Z21
-	VPMADD52LUQ.BCST constants<>+56(SB), Z0, Z1
+	VPMADD52HUQ.BCST constants<>+64(SB), Z16, Z21
+	VPMADD52LUQ.BCST constants<>+48(SB), Z0, Z1
 	VPSRAQ           $0x34, Z16, Z26
-	VPMADD52HUQ.BCST constants<>+56(SB), Z0, Z2
+	VPMADD52HUQ.BCST constants<>+48(SB), Z0, Z2
 	VPADDQ           Z26, Z17, Z17
-	VPMADD52LUQ.BCST constants<>+64(SB), Z0, Z3
-	VPMADD52LUQ.BCST constants<>+56(SB), Z17, Z18
-	VPMADD52HUQ.BCST constants<>+64(SB), Z0, Z4
-	VPMADD52HUQ.BCST constants<>+56(SB), Z17, Z19
-	VPMADD52LUQ.BCST constants<>+72(SB), Z0, Z4
-	VPMADD52LUQ.BCST constants<>+64(SB), Z17, Z20
-	VPMADD52HUQ.BCST constants<>+72(SB), Z0, Z5
-	VPMADD52HUQ.BCST constants<>+64(SB), Z17, Z21
+	VPMADD52LUQ.BCST constants<>+56(SB), Z0, Z3
+	VPMADD52LUQ.BCST constants<>+48(SB), Z17, Z18
+	VPMADD52HUQ.BCST constants<>+56(SB), Z0, Z4
+	VPMADD52HUQ.BCST constants<>+48(SB), Z17, Z19
+	VPMADD52LUQ.BCST constants<>+64(SB), Z0, Z4
+	VPMADD52LUQ.BCST constants<>+56(SB), Z17, Z20
+	VPMADD52HUQ.BCST constants<>+64(SB), Z0, Z5
+	VPMADD52HUQ.BCST constants<>+56(SB), Z17, Z21
 	VPSRAQ           $0x34, Z0, Z10
-	VPMADD52LUQ.BCST constants<>+72(SB), Z17, Z21
+	VPMADD52LUQ.BCST constants<>+64(SB), Z17, Z21
 	VPADDQ           Z10, Z1, Z1
-	VPMADD52HUQ.BCST constants<>+72(SB), Z17, Z22
-	VPMADD52LUQ.BCST constants<>+56(SB), Z1, Z2
+	VPMADD52HUQ.BCST constants<>+64(SB), Z17, Z22
+	VPMADD52LUQ.BCST constants<>+48(SB), Z1, Z2
 	VPSRAQ           $0x34, Z17, Z26
-	VPMADD52HUQ.BCST constants<>+56(SB), Z1, Z3
+	VPMADD52HUQ.BCST constants<>+48(SB), Z1, Z3
 	VPADDQ           Z26, Z18, Z18
-	VPMADD52LUQ.BCST constants<>+64(SB), Z1, Z4
-	VPMADD52LUQ.BCST constants<>+56(SB), Z18, Z19
-	VPMADD52HUQ.BCST constants<>+64(SB), Z1, Z5
-	VPMADD52HUQ.BCST constants<>+56(SB), Z18, Z20
-	VPMADD52LUQ.BCST constants<>+72(SB), Z1, Z5
-	VPMADD52LUQ.BCST constants<>+64(SB), Z18, Z21
-	VPMADD52HUQ.BCST constants<>+64(SB), Z18, Z22
-	VPMADD52HUQ.BCST constants<>+72(SB), Z1, Z6
-	VPMADD52LUQ.BCST constants<>+72(SB), Z18, Z22
+	VPMADD52LUQ.BCST constants<>+56(SB), Z1, Z4
+	VPMADD52LUQ.BCST constants<>+48(SB), Z18, Z19
+	VPMADD52HUQ.BCST constants<>+56(SB), Z1, Z5
+	VPMADD52HUQ.BCST constants<>+48(SB), Z18, Z20
+	VPMADD52LUQ.BCST constants<>+64(SB), Z1, Z5
+	VPMADD52LUQ.BCST constants<>+56(SB), Z18, Z21
+	VPMADD52HUQ.BCST constants<>+56(SB), Z18, Z22
+	VPMADD52HUQ.BCST constants<>+64(SB), Z1, Z6
+	VPMADD52LUQ.BCST constants<>+64(SB), Z18, Z22
 	VPSRAQ           $0x34, Z1, Z10
-	VPMADD52HUQ.BCST constants<>+72(SB), Z18, Z23
+	VPMADD52HUQ.BCST constants<>+64(SB), Z18, Z23
 	VPADDQ           Z10, Z2, Z2
 	VPSRAQ           $0x34, Z18, Z26
-	VPMADD52LUQ.BCST constants<>+56(SB), Z2, Z3
+	VPMADD52LUQ.BCST constants<>+48(SB), Z2, Z3
 	VPADDQ           Z26, Z19, Z19
-	VPMADD52HUQ.BCST constants<>+56(SB), Z2, Z4
-	VPMADD52LUQ.BCST constants<>+56(SB), Z19, Z20
-	VPMADD52LUQ.BCST constants<>+64(SB), Z2, Z5
-	VPMADD52HUQ.BCST constants<>+56(SB), Z19, Z21
-	VPMADD52HUQ.BCST constants<>+64(SB), Z2, Z6
-	VPMADD52LUQ.BCST constants<>+64(SB), Z19, Z22
-	VPMADD52LUQ.BCST constants<>+72(SB), Z2, Z6
-	VPMADD52HUQ.BCST constants<>+64(SB), Z19, Z23
-	VPMADD52HUQ.BCST constants<>+72(SB), Z2, Z7
-	VPMADD52LUQ.BCST constants<>+72(SB), Z19, Z23
+	VPMADD52HUQ.BCST constants<>+48(SB), Z2, Z4
+	VPMADD52LUQ.BCST constants<>+48(SB), Z19, Z20
+	VPMADD52LUQ.BCST constants<>+56(SB), Z2, Z5
+	VPMADD52HUQ.BCST constants<>+48(SB), Z19, Z21
+	VPMADD52HUQ.BCST constants<>+56(SB), Z2, Z6
+	VPMADD52LUQ.BCST constants<>+56(SB), Z19, Z22
+	VPMADD52LUQ.BCST constants<>+64(SB), Z2, Z6
+	VPMADD52HUQ.BCST constants<>+56(SB), Z19, Z23
+	VPMADD52HUQ.BCST constants<>+64(SB), Z2, Z7
+	VPMADD52LUQ.BCST constants<>+64(SB), Z19, Z23
 	VPSRAQ           $0x34, Z2, Z10
-	VPMADD52HUQ.BCST constants<>+72(SB), Z19, Z24
+	VPMADD52HUQ.BCST constants<>+64(SB), Z19, Z24
 	VPADDQ           Z10, Z3, Z3
 	VPSRAQ           $0x34, Z19, Z26
-	VPMADD52LUQ.BCST constants<>+56(SB), Z3, Z4
+	VPMADD52LUQ.BCST constants<>+48(SB), Z3, Z4
 	VPADDQ           Z26, Z20, Z20
-	VPMADD52HUQ.BCST constants<>+56(SB), Z3, Z5
-	VPMADD52LUQ.BCST constants<>+56(SB), Z20, Z21
-	VPMADD52LUQ.BCST constants<>+64(SB), Z3, Z6
-	VPMADD52HUQ.BCST constants<>+56(SB), Z20, Z22
-	VPMADD52LUQ.BCST constants<>+64(SB), Z20, Z23
-	VPMADD52HUQ.BCST constants<>+64(SB), Z3, Z7
-	VPMADD52HUQ.BCST constants<>+64(SB), Z20, Z24
-	VPMADD52LUQ.BCST constants<>+72(SB), Z3, Z7
-	VPMADD52LUQ.BCST constants<>+72(SB), Z20, Z24
-	VPMADD52HUQ.BCST constants<>+72(SB), Z3, Z8
-	VPMADD52HUQ.BCST constants<>+72(SB), Z20, Z25
+	VPMADD52HUQ.BCST constants<>+48(SB), Z3, Z5
+	VPMADD52LUQ.BCST constants<>+48(SB), Z20, Z21
+	VPMADD52LUQ.BCST constants<>+56(SB), Z3, Z6
+	VPMADD52HUQ.BCST constants<>+48(SB), Z20, Z22
+	VPMADD52LUQ.BCST constants<>+56(SB), Z20, Z23
+	VPMADD52HUQ.BCST constants<>+56(SB), Z3, Z7
+	VPMADD52HUQ.BCST constants<>+56(SB), Z20, Z24
+	VPMADD52LUQ.BCST constants<>+64(SB), Z3, Z7
+	VPMADD52LUQ.BCST constants<>+64(SB), Z20, Z24
+	VPMADD52HUQ.BCST constants<>+64(SB), Z3, Z8
+	VPMADD52HUQ.BCST constants<>+64(SB), Z20, Z25
 	VPSRAQ           $0x34, Z3, Z10
 	VPSRAQ           $0x34, Z20, Z26
 	VPADDQ           Z10, Z4, Z4
 	VPADDQ           Z26, Z21, Z21
-	VPMADD52LUQ.BCST constants<>+56(SB), Z4, Z5
+	VPMADD52LUQ.BCST constants<>+48(SB), Z4, Z5
 	VPSRAQ           $0x34, Z21, Z26
-	VPMADD52HUQ.BCST constants<>+56(SB), Z4, Z6
+	VPMADD52HUQ.BCST constants<>+48(SB), Z4, Z6
 	VPADDQ           Z26, Z22, Z22
-	VPMADD52LUQ.BCST constants<>+64(SB), Z4, Z7
+	VPMADD52LUQ.BCST constants<>+56(SB), Z4, Z7
 	VPSRAQ           $0x34, Z22, Z26
-	VPMADD52HUQ.BCST constants<>+64(SB), Z4, Z8
+	VPMADD52HUQ.BCST constants<>+56(SB), Z4, Z8
 	VPADDQ           Z26, Z23, Z23
-	VPMADD52LUQ.BCST constants<>+72(SB), Z4, Z8
+	VPMADD52LUQ.BCST constants<>+64(SB), Z4, Z8
 	VPSRAQ           $0x34, Z23, Z26
-	VPMADD52HUQ.BCST constants<>+72(SB), Z4, Z9
+	VPMADD52HUQ.BCST constants<>+64(SB), Z4, Z9
 	VPADDQ           Z26, Z24, Z24
 	VPSRAQ           $0x34, Z4, Z10
 	VPSRAQ           $0x34, Z24, Z26
@@ -8075,164 +7691,164 @@ TEXT ·p256AddJacobianIFMA(SB), $1984-24
 	VMOVDQU64        192(AX), Z31
 	VPMADD52HUQ      Z14, Z14, Z9
 	VPMADD52LUQ      Z31, Z26, Z19
-	VPMADD52LUQ.BCST constants<>+56(SB), Z0, Z1
+	VPMADD52LUQ.BCST constants<>+48(SB), Z0, Z1
 	VPMADD52LUQ      Z31, Z27, Z20
-	VPMADD52HUQ.BCST constants<>+56(SB), Z0, Z2
-	VPMADD52LUQ.BCST constants<>+64(SB), Z0, Z3
+	VPMADD52HUQ.BCST constants<>+48(SB), Z0, Z2
+	VPMADD52LUQ.BCST constants<>+56(SB), Z0, Z3
 	VPMADD52LUQ      Z31, Z28, Z21
-	VPMADD52HUQ.BCST constants<>+64(SB), Z0, Z4
+	VPMADD52HUQ.BCST constants<>+56(SB), Z0, Z4
 	VPMADD52LUQ      Z31, Z29, Z22
-	VPMADD52LUQ.BCST constants<>+72(SB), Z0, Z4
+	VPMADD52LUQ.BCST constants<>+64(SB), Z0, Z4
 	VPMADD52LUQ      Z31, Z30, Z23
-	VPMADD52HUQ.BCST constants<>+72(SB), Z0, Z5
+	VPMADD52HUQ.BCST constants<>+64(SB), Z0, Z5
 	VPMADD52HUQ      Z31, Z26, Z20
 	VPSRAQ           $0x34, Z0, Z10
 	VPMADD52HUQ      Z31, Z27, Z21
 	VPADDQ           Z10, Z1, Z1
 	VPMADD52HUQ      Z31, Z28, Z22
-	VPMADD52LUQ.BCST constants<>+56(SB), Z1, Z2
+	VPMADD52LUQ.BCST constants<>+48(SB), Z1, Z2
 	VPMADD52HUQ      Z31, Z29, Z23
-	VPMADD52HUQ.BCST constants<>+56(SB), Z1, Z3
+	VPMADD52HUQ.BCST constants<>+48(SB), Z1, Z3
 	VPXORQ           Z24, Z24, Z24
-	VPMADD52LUQ.BCST constants<>+64(SB), Z1, Z4
-	VPMADD52HUQ.BCST constants<>+64(SB), Z1, Z5
+	VPMADD52LUQ.BCST constants<>+56(SB), Z1, Z4
+	VPMADD52HUQ.BCST constants<>+56(SB), Z1, Z5
 	VPMADD52HUQ      Z31, Z30, Z24
-	VPMADD52LUQ.BCST constants<>+72(SB), Z1, Z5
+	VPMADD52LUQ.BCST constants<>+64(SB), Z1, Z5
 	VMOVDQU64        256(AX), Z31
-	VPMADD52HUQ.BCST constants<>+72(SB), Z1, Z6
+	VPMADD52HUQ.BCST constants<>+64(SB), Z1, Z6
 	VPMADD52LUQ      Z31, Z26, Z20
 	VPSRAQ           $0x34, Z1, Z10
 	VPMADD52LUQ      Z31, Z27, Z21
 	VPADDQ           Z10, Z2, Z2
 	VPMADD52LUQ      Z31, Z28, Z22
-	VPMADD52LUQ.BCST constants<>+56(SB), Z2, Z3
+	VPMADD52LUQ.BCST constants<>+48(SB), Z2, Z3
 	VPMADD52LUQ      Z31, Z29, Z23
-	VPMADD52HUQ.BCST constants<>+56(SB), Z2, Z4
+	VPMADD52HUQ.BCST constants<>+48(SB), Z2, Z4
 	VPMADD52LUQ      Z31, Z30, Z24
-	VPMADD52LUQ.BCST constants<>+64(SB), Z2, Z5
+	VPMADD52LUQ.BCST constants<>+56(SB), Z2, Z5
 	VPMADD52HUQ      Z31, Z26, Z21
-	VPMADD52HUQ.BCST constants<>+64(SB), Z2, Z6
+	VPMADD52HUQ.BCST constants<>+56(SB), Z2, Z6
 	VPMADD52HUQ      Z31, Z27, Z22
-	VPMADD52LUQ.BCST constants<>+72(SB), Z2, Z6
-	VPMADD52HUQ.BCST constants<>+72(SB), Z2, Z7
+	VPMADD52LUQ.BCST constants<>+64(SB), Z2, Z6
+	VPMADD52HUQ.BCST constants<>+64(SB), Z2, Z7
 	VPMADD52HUQ      Z31, Z28, Z23
 	VPSRAQ           $0x34, Z2, Z10
 	VPMADD52HUQ      Z31, Z29, Z24
 	VPADDQ           Z10, Z3, Z3
 	VPXORQ           Z25, Z25, Z25
-	VPMADD52LUQ.BCST constants<>+56(SB), Z3, Z4
+	VPMADD52LUQ.BCST constants<>+48(SB), Z3, Z4
 	VPMADD52HUQ      Z31, Z30, Z25
-	VPMADD52HUQ.BCST constants<>+56(SB), Z3, Z5
-	VPMADD52LUQ.BCST constants<>+56(SB), Z16, Z17
-	VPMADD52LUQ.BCST constants<>+64(SB), Z3, Z6
-	VPMADD52HUQ.BCST constants<>+56(SB), Z16, Z18
-	VPMADD52HUQ.BCST constants<>+64(SB), Z3, Z7
-	VPMADD52LUQ.BCST constants<>+64(SB), Z16, Z19
-	VPMADD52LUQ.BCST constants<>+72(SB), Z3, Z7
-	VPMADD52HUQ.BCST constants<>+64(SB), Z16, Z20
-	VPMADD52HUQ.BCST constants<>+72(SB), Z3, Z8
+	VPMADD52HUQ.BCST constants<>+48(SB), Z3, Z5
+	VPMADD52LUQ.BCST constants<>+48(SB), Z16, Z17
+	VPMADD52LUQ.BCST constants<>+56(SB), Z3, Z6
+	VPMADD52HUQ.BCST constants<>+48(SB), Z16, Z18
+	VPMADD52HUQ.BCST constants<>+56(SB), Z3, Z7
+	VPMADD52LUQ.BCST constants<>+56(SB), Z16, Z19
+	VPMADD52LUQ.BCST constants<>+64(SB), Z3, Z7
+	VPMADD52HUQ.BCST constants<>+56(SB), Z16, Z20
+	VPMADD52HUQ.BCST constants<>+64(SB), Z3, Z8
 	VPSRAQ           $0x34, Z3, Z10
-	VPMADD52LUQ.BCST constants<>+72(SB), Z16, Z20
+	VPMADD52LUQ.BCST constants<>+64(SB), Z16, Z20
 	VPADDQ           Z10, Z4, Z4
-	VPMADD52HUQ.BCST constants<>+72(SB), Z16, Z21
-	VPMADD52LUQ.BCST constants<>+56(SB), Z4, Z5
+	VPMADD52HUQ.BCST constants<>+64(SB), Z16, Z21
+	VPMADD52LUQ.BCST constants<>+48(SB), Z4, Z5
 	VPSRAQ           $0x34, Z16, Z26
-	VPMADD52HUQ.BCST constants<>+56(SB), Z4, Z6
+	VPMADD52HUQ.BCST constants<>+48(SB), Z4, Z6
 	VPADDQ           Z26, Z17, Z17
-	VPMADD52LUQ.BCST constants<>+64(SB), Z4, Z7
-	VPMADD52LUQ.BCST constants<>+56(SB), Z17, Z18
-	VPMADD52HUQ.BCST constants<>+64(SB), Z4, Z8
-	VPMADD52HUQ.BCST constants<>+56(SB), Z17, Z19
-	VPMADD52LUQ.BCST constants<>+72(SB), Z4, Z8
-	VPMADD52LUQ.BCST constants<>+64(SB), Z17, Z20
-	VPMADD52HUQ.BCST constants<>+72(SB), Z4, Z9
-	VPMADD52HUQ.BCST constants<>+64(SB), Z17, Z21
+	VPMADD52LUQ.BCST constants<>+56(SB), Z4, Z7
+	VPMADD52LUQ.BCST constants<>+48(SB), Z17, Z18
+	VPMADD52HUQ.BCST constants<>+56(SB), Z4, Z8
+	VPMADD52HUQ.BCST constants<>+48(SB), Z17, Z19
+	VPMADD52LUQ.BCST constants<>+64(SB), Z4, Z8
+	VPMADD52LUQ.BCST constants<>+56(SB), Z17, Z20
+	VPMADD52HUQ.BCST constants<>+64(SB), Z4, Z9
+	VPMADD52HUQ.BCST constants<>+56(SB), Z17, Z21
 	VPSRAQ           $0x34, Z4, Z10
 	VPADDQ           Z10, Z5, Z5
-	VPMADD52LUQ.BCST constants<>+72(SB), Z17, Z21
-	VPADDQ.BCST      constants<>+128(SB), Z5, Z5
-	VPMADD52HUQ.BCST constants<>+72(SB), Z17, Z22
+	VPMADD52LUQ.BCST constants<>+64(SB), Z17, Z21
+	VPADDQ.BCST      constants<>+120(SB), Z5, Z5
+	VPMADD52HUQ.BCST constants<>+64(SB), Z17, Z22
 	VPSUBQ           1280(AX), Z5, Z5
 	VPSRAQ           $0x34, Z17, Z26
 	VPSLLQ           $0x01, 640(AX), Z10
 	VPADDQ           Z26, Z18, Z18
 	VPSUBQ           Z10, Z5, Z5
-	VPMADD52LUQ.BCST constants<>+56(SB), Z18, Z19
-	VPADDQ.BCST      constants<>+192(SB), Z6, Z6
-	VPMADD52HUQ.BCST constants<>+56(SB), Z18, Z20
+	VPMADD52LUQ.BCST constants<>+48(SB), Z18, Z19
+	VPADDQ.BCST      constants<>+184(SB), Z6, Z6
+	VPMADD52HUQ.BCST constants<>+48(SB), Z18, Z20
 	VPSUBQ           1344(AX), Z6, Z6
-	VPMADD52LUQ.BCST constants<>+64(SB), Z18, Z21
+	VPMADD52LUQ.BCST constants<>+56(SB), Z18, Z21
 	VPSLLQ           $0x01, 704(AX), Z10
-	VPMADD52HUQ.BCST constants<>+64(SB), Z18, Z22
+	VPMADD52HUQ.BCST constants<>+56(SB), Z18, Z22
 	VPSUBQ           Z10, Z6, Z6
 	VPSUBQ           1408(AX), Z7, Z7
-	VPMADD52LUQ.BCST constants<>+72(SB), Z18, Z22
+	VPMADD52LUQ.BCST constants<>+64(SB), Z18, Z22
 	VPSLLQ           $0x01, 768(AX), Z10
-	VPMADD52HUQ.BCST constants<>+72(SB), Z18, Z23
+	VPMADD52HUQ.BCST constants<>+64(SB), Z18, Z23
 	VPSUBQ           Z10, Z7, Z7
 	VPSRAQ           $0x34, Z18, Z26
-	VPADDQ.BCST      constants<>+320(SB), Z8, Z8
+	VPADDQ.BCST      constants<>+312(SB), Z8, Z8
 	VPADDQ           Z26, Z19, Z19
 	VPSUBQ           1472(AX), Z8, Z8
-	VPMADD52LUQ.BCST constants<>+56(SB), Z19, Z20
+	VPMADD52LUQ.BCST constants<>+48(SB), Z19, Z20
 	VPSLLQ           $0x01, 832(AX), Z10
-	VPMADD52HUQ.BCST constants<>+56(SB), Z19, Z21
+	VPMADD52HUQ.BCST constants<>+48(SB), Z19, Z21
 	VPSUBQ           Z10, Z8, Z8
-	VPMADD52LUQ.BCST constants<>+64(SB), Z19, Z22
-	VPADDQ.BCST      constants<>+384(SB), Z9, Z9
-	VPMADD52HUQ.BCST constants<>+64(SB), Z19, Z23
+	VPMADD52LUQ.BCST constants<>+56(SB), Z19, Z22
+	VPADDQ.BCST      constants<>+376(SB), Z9, Z9
+	VPMADD52HUQ.BCST constants<>+56(SB), Z19, Z23
 	VPSUBQ           1536(AX), Z9, Z9
 	VPSLLQ           $0x01, 896(AX), Z10
-	VPMADD52LUQ.BCST constants<>+72(SB), Z19, Z23
+	VPMADD52LUQ.BCST constants<>+64(SB), Z19, Z23
 	VPSUBQ           Z10, Z9, Z9
-	VPMADD52HUQ.BCST constants<>+72(SB), Z19, Z24
+	VPMADD52HUQ.BCST constants<>+64(SB), Z19, Z24
 	VPSRAQ           $0x30, Z9, Z10
 	VPSRAQ           $0x34, Z19, Z26
 	VPXORQ           Z11, Z11, Z11
 	VPADDQ           Z26, Z20, Z20
 	VPMAXSQ          Z11, Z10, Z10
-	VPMADD52LUQ.BCST constants<>+56(SB), Z20, Z21
-	VPERMQ           constants<>+432(SB), Z10, Z11
-	VPMADD52HUQ.BCST constants<>+56(SB), Z20, Z22
+	VPMADD52LUQ.BCST constants<>+48(SB), Z20, Z21
+	VPERMQ           constants<>+424(SB), Z10, Z11
+	VPMADD52HUQ.BCST constants<>+48(SB), Z20, Z22
 	VPSUBQ           Z11, Z5, Z5
-	VPMADD52LUQ.BCST constants<>+64(SB), Z20, Z23
-	VPERMQ           constants<>+496(SB), Z10, Z11
-	VPMADD52HUQ.BCST constants<>+64(SB), Z20, Z24
+	VPMADD52LUQ.BCST constants<>+56(SB), Z20, Z23
+	VPERMQ           constants<>+488(SB), Z10, Z11
+	VPMADD52HUQ.BCST constants<>+56(SB), Z20, Z24
 	VPSUBQ           Z11, Z6, Z6
-	VPERMQ           constants<>+240(SB), Z10, Z11
-	VPMADD52LUQ.BCST constants<>+72(SB), Z20, Z24
+	VPERMQ           constants<>+232(SB), Z10, Z11
+	VPMADD52LUQ.BCST constants<>+64(SB), Z20, Z24
 	VPSUBQ           Z11, Z7, Z7
-	VPMADD52HUQ.BCST constants<>+72(SB), Z20, Z25
-	VPERMQ           constants<>+560(SB), Z10, Z11
+	VPMADD52HUQ.BCST constants<>+64(SB), Z20, Z25
+	VPERMQ           constants<>+552(SB), Z10, Z11
 	VPSRAQ           $0x34, Z20, Z26
 	VPSUBQ           Z11, Z8, Z8
 	VPADDQ           Z26, Z21, Z21
-	VPERMQ           constants<>+624(SB), Z10, Z11
+	VPERMQ           constants<>+616(SB), Z10, Z11
 	VPSRAQ           $0x34, Z21, Z26
 	VPSUBQ           Z11, Z9, Z9
 	VPADDQ           Z26, Z22, Z22
 	VPSRAQ           $0x34, Z5, Z10
-	VPANDQ.BCST      constants<>+440(SB), Z21, Z21
+	VPANDQ.BCST      constants<>+432(SB), Z21, Z21
 	VPADDQ           Z10, Z6, Z6
 	VPSRAQ           $0x34, Z22, Z26
-	VPANDQ.BCST      constants<>+440(SB), Z5, Z5
+	VPANDQ.BCST      constants<>+432(SB), Z5, Z5
 	VPSRAQ           $0x34, Z6, Z10
 	VPADDQ           Z26, Z23, Z23
 	VPADDQ           Z10, Z7, Z7
-	VPANDQ.BCST      constants<>+440(SB), Z22, Z22
-	VPANDQ.BCST      constants<>+440(SB), Z6, Z6
+	VPANDQ.BCST      constants<>+432(SB), Z22, Z22
+	VPANDQ.BCST      constants<>+432(SB), Z6, Z6
 	VPSRAQ           $0x34, Z23, Z26
 	VPSRAQ           $0x34, Z7, Z10
 	VPADDQ           Z26, Z24, Z24
 	VPADDQ           Z10, Z8, Z8
-	VPANDQ.BCST      constants<>+440(SB), Z23, Z23
-	VPANDQ.BCST      constants<>+440(SB), Z7, Z7
+	VPANDQ.BCST      constants<>+432(SB), Z23, Z23
+	VPANDQ.BCST      constants<>+432(SB), Z7, Z7
 	VPSRAQ           $0x34, Z24, Z26
 	VPSRAQ           $0x34, Z8, Z10
 	VPADDQ           Z26, Z25, Z25
 	VPADDQ           Z10, Z9, Z9
-	VPANDQ.BCST      constants<>+440(SB), Z24, Z24
-	VPANDQ.BCST      constants<>+440(SB), Z8, Z8
+	VPANDQ.BCST      constants<>+432(SB), Z24, Z24
+	VPANDQ.BCST      constants<>+432(SB), Z8, Z8
 	VMOVDQU64        Z5, (DI)
 	VMOVDQU64        Z21, 640(DI)
 	VMOVDQU64        Z6, 64(DI)
@@ -8243,18 +7859,18 @@ TEXT ·p256AddJacobianIFMA(SB), $1984-24
 	VMOVDQU64        Z24, 832(DI)
 	VMOVDQU64        Z9, 256(DI)
 	VMOVDQU64        Z25, 896(DI)
-	VPBROADCASTQ     constants<>+80(SB), Z5
+	VPBROADCASTQ     constants<>+72(SB), Z5
 	VPADDQ           640(AX), Z5, Z5
 	VPSUBQ           (DI), Z5, Z5
-	VPBROADCASTQ     constants<>+88(SB), Z6
+	VPBROADCASTQ     constants<>+80(SB), Z6
 	VPADDQ           704(AX), Z6, Z6
 	VPSUBQ           64(DI), Z6, Z6
 	VMOVDQU64        768(AX), Z7
 	VPSUBQ           128(DI), Z7, Z7
-	VPBROADCASTQ     constants<>+96(SB), Z8
+	VPBROADCASTQ     constants<>+88(SB), Z8
 	VPADDQ           832(AX), Z8, Z8
 	VPSUBQ           192(DI), Z8, Z8
-	VPBROADCASTQ     constants<>+104(SB), Z9
+	VPBROADCASTQ     constants<>+96(SB), Z9
 	VPADDQ           896(AX), Z9, Z9
 	VPSUBQ           256(DI), Z9, Z9
 	VPSRAQ           $0x34, Z5, Z10
@@ -8411,62 +8027,62 @@ TEXT ·p256AddJacobianIFMA(SB), $1984-24
 	VPMADD52HUQ      Z15, Z12, Z7
 	VPMADD52HUQ      Z15, Z13, Z8
 	VPMADD52HUQ      Z15, Z14, Z9
-	VPMADD52LUQ.BCST constants<>+56(SB), Z0, Z1
-	VPMADD52HUQ.BCST constants<>+56(SB), Z0, Z2
-	VPMADD52LUQ.BCST constants<>+64(SB), Z0, Z3
-	VPMADD52HUQ.BCST constants<>+64(SB), Z0, Z4
-	VPMADD52LUQ.BCST constants<>+72(SB), Z0, Z4
-	VPMADD52HUQ.BCST constants<>+72(SB), Z0, Z5
+	VPMADD52LUQ.BCST constants<>+48(SB), Z0, Z1
+	VPMADD52HUQ.BCST constants<>+48(SB), Z0, Z2
+	VPMADD52LUQ.BCST constants<>+56(SB), Z0, Z3
+	VPMADD52HUQ.BCST constants<>+56(SB), Z0, Z4
+	VPMADD52LUQ.BCST constants<>+64(SB), Z0, Z4
+	VPMADD52HUQ.BCST constants<>+64(SB), Z0, Z5
 	VPSRAQ           $0x34, Z0, Z10
 	VPADDQ           Z10, Z1, Z1
-	VPMADD52LUQ.BCST constants<>+56(SB), Z1, Z2
-	VPMADD52HUQ.BCST constants<>+56(SB), Z1, Z3
-	VPMADD52LUQ.BCST constants<>+64(SB), Z1, Z4
-	VPMADD52HUQ.BCST constants<>+64(SB), Z1, Z5
-	VPMADD52LUQ.BCST constants<>+72(SB), Z1, Z5
-	VPMADD52HUQ.BCST constants<>+72(SB), Z1, Z6
+	VPMADD52LUQ.BCST constants<>+48(SB), Z1, Z2
+	VPMADD52HUQ.BCST constants<>+48(SB), Z1, Z3
+	VPMADD52LUQ.BCST constants<>+56(SB), Z1, Z4
+	VPMADD52HUQ.BCST constants<>+56(SB), Z1, Z5
+	VPMADD52LUQ.BCST constants<>+64(SB), Z1, Z5
+	VPMADD52HUQ.BCST constants<>+64(SB), Z1, Z6
 	VPSRAQ           $0x34, Z1, Z10
 	VPADDQ           Z10, Z2, Z2
-	VPMADD52LUQ.BCST constants<>+56(SB), Z2, Z3
-	VPMADD52HUQ.BCST constants<>+56(SB), Z2, Z4
-	VPMADD52LUQ.BCST constants<>+64(SB), Z2, Z5
-	VPMADD52HUQ.BCST constants<>+64(SB), Z2, Z6
-	VPMADD52LUQ.BCST constants<>+72(SB), Z2, Z6
-	VPMADD52HUQ.BCST constants<>+72(SB), Z2, Z7
+	VPMADD52LUQ.BCST constants<>+48(SB), Z2, Z3
+	VPMADD52HUQ.BCST constants<>+48(SB), Z2, Z4
+	VPMADD52LUQ.BCST constants<>+56(SB), Z2, Z5
+	VPMADD52HUQ.BCST constants<>+56(SB), Z2, Z6
+	VPMADD52LUQ.BCST constants<>+64(SB), Z2, Z6
+	VPMADD52HUQ.BCST constants<>+64(SB), Z2, Z7
 	VPSRAQ           $0x34, Z2, Z10
 	VPADDQ           Z10, Z3, Z3
-	VPMADD52LUQ.BCST constants<>+56(SB), Z3, Z4
-	VPMADD52HUQ.BCST constants<>+56(SB), Z3, Z5
-	VPMADD52LUQ.BCST constants<>+64(SB), Z3, Z6
-	VPMADD52HUQ.BCST constants<>+64(SB), Z3, Z7
-	VPMADD52LUQ.BCST constants<>+72(SB), Z3, Z7
-	VPMADD52HUQ.BCST constants<>+72(SB), Z3, Z8
+	VPMADD52LUQ.BCST constants<>+48(SB), Z3, Z4
+	VPMADD52HUQ.BCST constants<>+48(SB), Z3, Z5
+	VPMADD52LUQ.BCST constants<>+56(SB), Z3, Z6
+	VPMADD52HUQ.BCST constants<>+56(SB), Z3, Z7
+	VPMADD52LUQ.BCST constants<>+64(SB), Z3, Z7
+	VPMADD52HUQ.BCST constants<>+64(SB), Z3, Z8
 	VPSRAQ           $0x34, Z3, Z10
 	VPADDQ           Z10, Z4, Z4
-	VPMADD52LUQ.BCST constants<>+56(SB), Z4, Z5
-	VPMADD52HUQ.BCST constants<>+56(SB), Z4, Z6
-	VPMADD52LUQ.BCST constants<>+64(SB), Z4, Z7
-	VPMADD52HUQ.BCST constants<>+64(SB), Z4, Z8
-	VPMADD52LUQ.BCST constants<>+72(SB), Z4, Z8
-	VPMADD52HUQ.BCST constants<>+72(SB), Z4, Z9
+	VPMADD52LUQ.BCST constants<>+48(SB), Z4, Z5
+	VPMADD52HUQ.BCST constants<>+48(SB), Z4, Z6
+	VPMADD52LUQ.BCST constants<>+56(SB), Z4, Z7
+	VPMADD52HUQ.BCST constants<>+56(SB), Z4, Z8
+	VPMADD52LUQ.BCST constants<>+64(SB), Z4, Z8
+	VPMADD52HUQ.BCST constants<>+64(SB), Z4, Z9
 	VPSRAQ           $0x34, Z4, Z10
 	VPADDQ           Z10, Z5, Z5
-	VPADDQ.BCST      constants<>+440(SB), Z5, Z5
-	VPADDQ.BCST      constants<>+504(SB), Z6, Z6
-	VPADDQ.BCST      constants<>+64(SB), Z8, Z8
-	VPADDQ.BCST      constants<>+72(SB), Z9, Z9
+	VPADDQ.BCST      constants<>+432(SB), Z5, Z5
+	VPADDQ.BCST      constants<>+496(SB), Z6, Z6
+	VPADDQ.BCST      constants<>+56(SB), Z8, Z8
+	VPADDQ.BCST      constants<>+64(SB), Z9, Z9
 	VPSRAQ           $0x34, Z5, Z10
 	VPADDQ           Z10, Z6, Z6
-	VPANDQ.BCST      constants<>+440(SB), Z5, Z5
+	VPANDQ.BCST      constants<>+432(SB), Z5, Z5
 	VPSRAQ           $0x34, Z6, Z10
 	VPADDQ           Z10, Z7, Z7
-	VPANDQ.BCST      constants<>+440(SB), Z6, Z6
+	VPANDQ.BCST      constants<>+432(SB), Z6, Z6
 	VPSRAQ           $0x34, Z7, Z10
 	VPADDQ           Z10, Z8, Z8
-	VPANDQ.BCST      constants<>+440(SB), Z7, Z7
+	VPANDQ.BCST      constants<>+432(SB), Z7, Z7
 	VPSRAQ           $0x34, Z8, Z10
 	VPADDQ           Z10, Z9, Z9
-	VPANDQ.BCST      constants<>+440(SB), Z8, Z8
+	VPANDQ.BCST      constants<>+432(SB), Z8, Z8
 	VMOVDQU64        Z5, 320(DI)
 	VMOVDQU64        Z6, 384(DI)
 	VMOVDQU64        Z7, 448(DI)
@@ -8528,49 +8144,33 @@ TEXT ·p256AddMixedADX(SB), $192-24
 	ADCXQ   R15, R15
 	ADOXQ   BX, R15
 	MOVQ    R8, DX
-	XORL    CX, CX
 	MULXQ   constants<>+0(SB), AX, BX
-	ADCXQ   AX, R9
-	ADOXQ   BX, R10
-	ADCXQ   CX, R10
-	ADOXQ   CX, R11
-	MULXQ   constants<>+16(SB), AX, R8
-	ADCXQ   AX, R11
-	ADOXQ   CX, R8
-	ADCXQ   CX, R8
+	MULXQ   constants<>+8(SB), CX, R8
+	ADDQ    AX, R9
+	ADCQ    BX, R10
+	ADCQ    CX, R11
+	ADCQ    $0x00, R8
 	MOVQ    R9, DX
-	XORL    CX, CX
 	MULXQ   constants<>+0(SB), AX, BX
-	ADCXQ   AX, R10
-	ADOXQ   BX, R11
-	ADCXQ   CX, R11
-	ADOXQ   CX, R8
-	MULXQ   constants<>+16(SB), AX, R9
-	ADCXQ   AX, R8
-	ADOXQ   CX, R9
-	ADCXQ   CX, R9
+	MULXQ   constants<>+8(SB), CX, R9
+	ADDQ    AX, R10
+	ADCQ    BX, R11
+	ADCQ    CX, R8
+	ADCQ    $0x00, R9
 	MOVQ    R10, DX
-	XORL    CX, CX
 	MULXQ   constants<>+0(SB), AX, BX
-	ADCXQ   AX, R11
-	ADOXQ   BX, R8
-	ADCXQ   CX, R8
-	ADOXQ   CX, R9
-	MULXQ   constants<>+16(SB), AX, R10
-	ADCXQ   AX, R9
-	ADOXQ   CX, R10
-	ADCXQ   CX, R10
+	MULXQ   constants<>+8(SB), CX, R10
+	ADDQ    AX, R11
+	ADCQ    BX, R8
+	ADCQ    CX, R9
+	ADCQ    $0x00, R10
 	MOVQ    R11, DX
-	XORL    CX, CX
 	MULXQ   constants<>+0(SB), AX, BX
-	ADCXQ   AX, R8
-	ADOXQ   BX, R9
-	ADCXQ   CX, R9
-	ADOXQ   CX, R10
-	MULXQ   constants<>+16(SB), AX, R11
-	ADCXQ   AX, R10
-	ADOXQ   CX, R11
-	ADCXQ   CX, R11
+	MULXQ   constants<>+8(SB), CX, R11
+	ADDQ    AX, R8
+	ADCQ    BX, R9
+	ADCQ    CX, R10
+	ADCQ    $0x00, R11
 	XORL    CX, CX
 	ADDQ    R12, R8
 	ADCQ    R13, R9
@@ -8581,10 +8181,10 @@ TEXT ·p256AddMixedADX(SB), $192-24
 	MOVQ    R9, R13
 	MOVQ    R10, R14
 	MOVQ    R11, R15
-	SUBQ    constants<>+24(SB), R12
-	SBBQ    constants<>+32(SB), R13
-	SBBQ    constants<>+40(SB), R14
-	SBBQ    constants<>+48(SB), R15
+	SUBQ    constants<>+16(SB), R12
+	SBBQ    constants<>+24(SB), R13
+	SBBQ    constants<>+32(SB), R14
+	SBBQ    constants<>+40(SB), R15
 	SBBQ    $0x00, CX
 	CMOVQCC R12, R8
 	CMOVQCC R13, R9
@@ -8621,16 +8221,12 @@ TEXT ·p256AddMixedADX(SB), $192-24
 	ADOXQ   CX, R13
 	ADCXQ   CX, R13
 	MOVQ    R8, DX
-	XORL    CX, CX
 	MULXQ   constants<>+0(SB), AX, BX
-	ADCXQ   AX, R9
-	ADOXQ   BX, R10
-	ADCXQ   CX, R10
-	ADOXQ   CX, R11
-	MULXQ   constants<>+16(SB), AX, R8
-	ADCXQ   AX, R11
-	ADOXQ   CX, R8
-	ADCXQ   CX, R8
+	MULXQ   constants<>+8(SB), CX, R8
+	ADDQ    AX, R9
+	ADCQ    BX, R10
+	ADCQ    CX, R11
+	ADCQ    $0x00, R8
 	MOVQ    48(SI), DX
 	XORL    CX, CX
 	MULXQ   64(DI), AX, BX
@@ -8647,16 +8243,12 @@ TEXT ·p256AddMixedADX(SB), $192-24
 	ADOXQ   CX, R14
 	ADCXQ   CX, R14
 	MOVQ    R9, DX
-	XORL    CX, CX
 	MULXQ   constants<>+0(SB), AX, BX
-	ADCXQ   AX, R10
-	ADOXQ   BX, R11
-	ADCXQ   CX, R11
-	ADOXQ   CX, R8
-	MULXQ   constants<>+16(SB), AX, R9
-	ADCXQ   AX, R8
-	ADOXQ   CX, R9
-	ADCXQ   CX, R9
+	MULXQ   constants<>+8(SB), CX, R9
+	ADDQ    AX, R10
+	ADCQ    BX, R11
+	ADCQ    CX, R8
+	ADCQ    $0x00, R9
 	MOVQ    56(SI), DX
 	XORL    CX, CX
 	MULXQ   64(DI), AX, BX
@@ -8673,27 +8265,19 @@ TEXT ·p256AddMixedADX(SB), $192-24
 	ADOXQ   CX, R15
 	ADCXQ   CX, R15
 	MOVQ    R10, DX
-	XORL    CX, CX
 	MULXQ   constants<>+0(SB), AX, BX
-	ADCXQ   AX, R11
-	ADOXQ   BX, R8
-	ADCXQ   CX, R8
-	ADOXQ   CX, R9
-	MULXQ   constants<>+16(SB), AX, R10
-	ADCXQ   AX, R9
-	ADOXQ   CX, R10
-	ADCXQ   CX, R10
+	MULXQ   constants<>+8(SB), CX, R10
+	ADDQ    AX, R11
+	ADCQ    BX, R8
+	ADCQ    CX, R9
+	ADCQ    $0x00, R10
 	MOVQ    R11, DX
-	XORL    CX, CX
 	MULXQ   constants<>+0(SB), AX, BX
-	ADCXQ   AX, R8
-	ADOXQ   BX, R9
-	ADCXQ   CX, R9
-	ADOXQ   CX, R10
-	MULXQ   constants<>+16(SB), AX, R11
-	ADCXQ   AX, R10
-	ADOXQ   CX, R11
-	ADCXQ   CX, R11
+	MULXQ   constants<>+8(SB), CX, R11
+	ADDQ    AX, R8
+	ADCQ    BX, R9
+	ADCQ    CX, R10
+	ADCQ    $0x00, R11
 	XORL    CX, CX
 	ADDQ    R12, R8
 	ADCQ    R13, R9
@@ -8704,10 +8288,10 @@ TEXT ·p256AddMixedADX(SB), $192-24
 	MOVQ    R9, R13
 	MOVQ    R10, R14
 	MOVQ    R11, R15
-	SUBQ    constants<>+24(SB), R12
-	SBBQ    constants<>+32(SB), R13
-	SBBQ    constants<>+40(SB), R14
-	SBBQ    constants<>+48(SB), R15
+	SUBQ    constants<>+16(SB), R12
+	SBBQ    constants<>+24(SB), R13
+	SBBQ    constants<>+32(SB), R14
+	SBBQ    constants<>+40(SB), R15
 	SBBQ    $0x00, CX
 	CMOVQCC R12, R8
 	CMOVQCC R13, R9
@@ -8743,16 +8327,12 @@ TEXT ·p256AddMixedADX(SB), $192-24
 	ADOXQ   CX, R13
 	ADCXQ   CX, R13
 	MOVQ    R8, DX
-	XORL    CX, CX
 	MULXQ   constants<>+0(SB), AX, BX
-	ADCXQ   AX, R9
-	ADOXQ   BX, R10
-	ADCXQ   CX, R10
-	ADOXQ   CX, R11
-	MULXQ   constants<>+16(SB), AX, R8
-	ADCXQ   AX, R11
-	ADOXQ   CX, R8
-	ADCXQ   CX, R8
+	MULXQ   constants<>+8(SB), CX, R8
+	ADDQ    AX, R9
+	ADCQ    BX, R10
+	ADCQ    CX, R11
+	ADCQ    $0x00, R8
 	MOVQ    16(SI), DX
 	XORL    CX, CX
 	MULXQ   (SP), AX, BX
@@ -8769,16 +8349,12 @@ TEXT ·p256AddMixedADX(SB), $192-24
 	ADOXQ   CX, R14
 	ADCXQ   CX, R14
 	MOVQ    R9, DX
-	XORL    CX, CX
 	MULXQ   constants<>+0(SB), AX, BX
-	ADCXQ   AX, R10
-	ADOXQ   BX, R11
-	ADCXQ   CX, R11
-	ADOXQ   CX, R8
-	MULXQ   constants<>+16(SB), AX, R9
-	ADCXQ   AX, R8
-	ADOXQ   CX, R9
-	ADCXQ   CX, R9
+	MULXQ   constants<>+8(SB), CX, R9
+	ADDQ    AX, R10
+	ADCQ    BX, R11
+	ADCQ    CX, R8
+	ADCQ    $0x00, R9
 	MOVQ    24(SI), DX
 	XORL    CX, CX
 	MULXQ   (SP), AX, BX
@@ -8795,27 +8371,19 @@ TEXT ·p256AddMixedADX(SB), $192-24
 	ADOXQ   CX, R15
 	ADCXQ   CX, R15
 	MOVQ    R10, DX
-	XORL    CX, CX
 	MULXQ   constants<>+0(SB), AX, BX
-	ADCXQ   AX, R11
-	ADOXQ   BX, R8
-	ADCXQ   CX, R8
-	ADOXQ   CX, R9
-	MULXQ   constants<>+16(SB), AX, R10
-	ADCXQ   AX, R9
-	ADOXQ   CX, R10
-	ADCXQ   CX, R10
+	MULXQ   constants<>+8(SB), CX, R10
+	ADDQ    AX, R11
+	ADCQ    BX, R8
+	ADCQ    CX, R9
+	ADCQ    $0x00, R10
 	MOVQ    R11, DX
-	XORL    CX, CX
 	MULXQ   constants<>+0(SB), AX, BX
-	ADCXQ   AX, R8
-	ADOXQ   BX, R9
-	ADCXQ   CX, R9
-	ADOXQ   CX, R10
-	MULXQ   constants<>+16(SB), AX, R11
-	ADCXQ   AX, R10
-	ADOXQ   CX, R11
-	ADCXQ   CX, R11
+	MULXQ   constants<>+8(SB), CX, R11
+	ADDQ    AX, R8
+	ADCQ    BX, R9
+	ADCQ    CX, R10
+	ADCQ    $0x00, R11
 	XORL    CX, CX
 	ADDQ    R12, R8
 	ADCQ    R13, R9
@@ -8826,10 +8394,10 @@ TEXT ·p256AddMixedADX(SB), $192-24
 	MOVQ    R9, R13
 	MOVQ    R10, R14
 	MOVQ    R11, R15
-	SUBQ    constants<>+24(SB), R12
-	SBBQ    constants<>+32(SB), R13
-	SBBQ    constants<>+40(SB), R14
-	SBBQ    constants<>+48(SB), R15
+	SUBQ    constants<>+16(SB), R12
+	SBBQ    constants<>+24(SB), R13
+	SBBQ    constants<>+32(SB), R14
+	SBBQ    constants<>+40(SB), R15
 	SBBQ    $0x00, CX
 	CMOVQCC R12, R8
 	CMOVQCC R13, R9
@@ -8864,16 +8432,12 @@ TEXT ·p256AddMixedADX(SB), $192-24
 	ADOXQ   CX, R13
 	ADCXQ   CX, R13
 	MOVQ    R8, DX
-	XORL    CX, CX
 	MULXQ   constants<>+0(SB), AX, BX
-	ADCXQ   AX, R9
-	ADOXQ   BX, R10
-	ADCXQ   CX, R10
-	ADOXQ   CX, R11
-	MULXQ   constants<>+16(SB), AX, R8
-	ADCXQ   AX, R11
-	ADOXQ   CX, R8
-	ADCXQ   CX, R8
+	MULXQ   constants<>+8(SB), CX, R8
+	ADDQ    AX, R9
+	ADCQ    BX, R10
+	ADCQ    CX, R11
+	ADCQ    $0x00, R8
 	MOVQ    48(SP), DX
 	XORL    CX, CX
 	MULXQ   (SP), AX, BX
@@ -8890,16 +8454,12 @@ TEXT ·p256AddMixedADX(SB), $192-24
 	ADOXQ   CX, R14
 	ADCXQ   CX, R14
 	MOVQ    R9, DX
-	XORL    CX, CX
 	MULXQ   constants<>+0(SB), AX, BX
-	ADCXQ   AX, R10
-	ADOXQ   BX, R11
-	ADCXQ   CX, R11
-	ADOXQ   CX, R8
-	MULXQ   constants<>+16(SB), AX, R9
-	ADCXQ   AX, R8
-	ADOXQ   CX, R9
-	ADCXQ   CX, R9
+	MULXQ   constants<>+8(SB), CX, R9
+	ADDQ    AX, R10
+	ADCQ    BX, R11
+	ADCQ    CX, R8
+	ADCQ    $0x00, R9
 	MOVQ    56(SP), DX
 	XORL    CX, CX
 	MULXQ   (SP), AX, BX
@@ -8916,27 +8476,19 @@ TEXT ·p256AddMixedADX(SB), $192-24
 	ADOXQ   CX, R15
 	ADCXQ   CX, R15
 	MOVQ    R10, DX
-	XORL    CX, CX
 	MULXQ   constants<>+0(SB), AX, BX
-	ADCXQ   AX, R11
-	ADOXQ   BX, R8
-	ADCXQ   CX, R8
-	ADOXQ   CX, R9
-	MULXQ   constants<>+16(SB), AX, R10
-	ADCXQ   AX, R9
-	ADOXQ   CX, R10
-	ADCXQ   CX, R10
+	MULXQ   constants<>+8(SB), CX, R10
+	ADDQ    AX, R11
+	ADCQ    BX, R8
+	ADCQ    CX, R9
+	ADCQ    $0x00, R10
 	MOVQ    R11, DX
-	XORL    CX, CX
 	MULXQ   constants<>+0(SB), AX, BX
-	ADCXQ   AX, R8
-	ADOXQ   BX, R9
-	ADCXQ   CX, R9
-	ADOXQ   CX, R10
-	MULXQ   constants<>+16(SB), AX, R11
-	ADCXQ   AX, R10
-	ADOXQ   CX, R11
-	ADCXQ   CX, R11
+	MULXQ   constants<>+8(SB), CX, R11
+	ADDQ    AX, R8
+	ADCQ    BX, R9
+	ADCQ    CX, R10
+	ADCQ    $0x00, R11
 	XORL    CX, CX
 	ADDQ    R12, R8
 	ADCQ    R13, R9
@@ -8947,10 +8499,10 @@ TEXT ·p256AddMixedADX(SB), $192-24
 	MOVQ    R9, R13
 	MOVQ    R10, R14
 	MOVQ    R11, R15
-	SUBQ    constants<>+24(SB), R12
-	SBBQ    constants<>+32(SB), R13
-	SBBQ    constants<>+40(SB), R14
-	SBBQ    constants<>+48(SB), R15
+	SUBQ    constants<>+16(SB), R12
+	SBBQ    constants<>+24(SB), R13
+	SBBQ    constants<>+32(SB), R14
+	SBBQ    constants<>+40(SB), R15
 	SBBQ    $0x00, CX
 	CMOVQCC R12, R8
 	CMOVQCC R13, R9
@@ -8973,10 +8525,10 @@ TEXT ·p256AddMixedADX(SB), $192-24
 	SBBQ    8(DI), R9
 	SBBQ    16(DI), R10
 	SBBQ    24(DI), R11
-	CMOVQCS constants<>+24(SB), R12
-	CMOVQCS constants<>+32(SB), R13
-	CMOVQCS constants<>+40(SB), R14
-	CMOVQCS constants<>+48(SB), R15
+	CMOVQCS constants<>+16(SB), R12
+	CMOVQCS constants<>+24(SB), R13
+	CMOVQCS constants<>+32(SB), R14
+	CMOVQCS constants<>+40(SB), R15
 	ADDQ    R12, R8
 	ADCQ    R13, R9
 	ADCQ    R14, R10
@@ -8998,10 +8550,10 @@ TEXT ·p256AddMixedADX(SB), $192-24
 	SBBQ    40(DI), R9
 	SBBQ    48(DI), R10
 	SBBQ    56(DI), R11
-	CMOVQCS constants<>+24(SB), R12
-	CMOVQCS constants<>+32(SB), R13
-	CMOVQCS constants<>+40(SB), R14
-	CMOVQCS constants<>+48(SB), R15
+	CMOVQCS constants<>+16(SB), R12
+	CMOVQCS constants<>+24(SB), R13
+	CMOVQCS constants<>+32(SB), R14
+	CMOVQCS constants<>+40(SB), R15
 	ADDQ    R12, R8
 	ADCQ    R13, R9
 	ADCQ    R14, R10
@@ -9059,49 +8611,33 @@ TEXT ·p256AddMixedADX(SB), $192-24
 	ADCXQ   R15, R15
 	ADOXQ   BX, R15
 	MOVQ    R8, DX
-	XORL    CX, CX
 	MULXQ   constants<>+0(SB), AX, BX
-	ADCXQ   AX, R9
-	ADOXQ   BX, R10
-	ADCXQ   CX, R10
-	ADOXQ   CX, R11
-	MULXQ   constants<>+16(SB), AX, R8
-	ADCXQ   AX, R11
-	ADOXQ   CX, R8
-	ADCXQ   CX, R8
+	MULXQ   constants<>+8(SB), CX, R8
+	ADDQ    AX, R9
+	ADCQ    BX, R10
+	ADCQ    CX, R11
+	ADCQ    $0x00, R8
 	MOVQ    R9, DX
-	XORL    CX, CX
 	MULXQ   constants<>+0(SB), AX, BX
-	ADCXQ   AX, R10
-	ADOXQ   BX, R11
-	ADCXQ   CX, R11
-	ADOXQ   CX, R8
-	MULXQ   constants<>+16(SB), AX, R9
-	ADCXQ   AX, R8
-	ADOXQ   CX, R9
-	ADCXQ   CX, R9
+	MULXQ   constants<>+8(SB), CX, R9
+	ADDQ    AX, R10
+	ADCQ    BX, R11
+	ADCQ    CX, R8
+	ADCQ    $0x00, R9
 	MOVQ    R10, DX
-	XORL    CX, CX
 	MULXQ   constants<>+0(SB), AX, BX
-	ADCXQ   AX, R11
-	ADOXQ   BX, R8
-	ADCXQ   CX, R8
-	ADOXQ   CX, R9
-	MULXQ   constants<>+16(SB), AX, R10
-	ADCXQ   AX, R9
-	ADOXQ   CX, R10
-	ADCXQ   CX, R10
+	MULXQ   constants<>+8(SB), CX, R10
+	ADDQ    AX, R11
+	ADCQ    BX, R8
+	ADCQ    CX, R9
+	ADCQ    $0x00, R10
 	MOVQ    R11, DX
-	XORL    CX, CX
 	MULXQ   constants<>+0(SB), AX, BX
-	ADCXQ   AX, R8
-	ADOXQ   BX, R9
-	ADCXQ   CX, R9
-	ADOXQ   CX, R10
-	MULXQ   constants<>+16(SB), AX, R11
-	ADCXQ   AX, R10
-	ADOXQ   CX, R11
-	ADCXQ   CX, R11
+	MULXQ   constants<>+8(SB), CX, R11
+	ADDQ    AX, R8
+	ADCQ    BX, R9
+	ADCQ    CX, R10
+	ADCQ    $0x00, R11
 	XORL    CX, CX
 	ADDQ    R12, R8
 	ADCQ    R13, R9
@@ -9112,10 +8648,10 @@ TEXT ·p256AddMixedADX(SB), $192-24
 	MOVQ    R9, R13
 	MOVQ    R10, R14
 	MOVQ    R11, R15
-	SUBQ    constants<>+24(SB), R12
-	SBBQ    constants<>+32(SB), R13
-	SBBQ    constants<>+40(SB), R14
-	SBBQ    constants<>+48(SB), R15
+	SUBQ    constants<>+16(SB), R12
+	SBBQ    constants<>+24(SB), R13
+	SBBQ    constants<>+32(SB), R14
+	SBBQ    constants<>+40(SB), R15
 	SBBQ    $0x00, CX
 	CMOVQCC R12, R8
 	CMOVQCC R13, R9
@@ -9174,49 +8710,33 @@ TEXT ·p256AddMixedADX(SB), $192-24
 	ADCXQ   R15, R15
 	ADOXQ   BX, R15
 	MOVQ    R8, DX
-	XORL    CX, CX
 	MULXQ   constants<>+0(SB), AX, BX
-	ADCXQ   AX, R9
-	ADOXQ   BX, R10
-	ADCXQ   CX, R10
-	ADOXQ   CX, R11
-	MULXQ   constants<>+16(SB), AX, R8
-	ADCXQ   AX, R11
-	ADOXQ   CX, R8
-	ADCXQ   CX, R8
+	MULXQ   constants<>+8(SB), CX, R8
+	ADDQ    AX, R9
+	ADCQ    BX, R10
+	ADCQ    CX, R11
+	ADCQ    $0x00, R8
 	MOVQ    R9, DX
-	XORL    CX, CX
 	MULXQ   constants<>+0(SB), AX, BX
-	ADCXQ   AX, R10
-	ADOXQ   BX, R11
-	ADCXQ   CX, R11
-	ADOXQ   CX, R8
-	MULXQ   constants<>+16(SB), AX, R9
-	ADCXQ   AX, R8
-	ADOXQ   CX, R9
-	ADCXQ   CX, R9
+	MULXQ   constants<>+8(SB), CX, R9
+	ADDQ    AX, R10
+	ADCQ    BX, R11
+	ADCQ    CX, R8
+	ADCQ    $0x00, R9
 	MOVQ    R10, DX
-	XORL    CX, CX
 	MULXQ   constants<>+0(SB), AX, BX
-	ADCXQ   AX, R11
-	ADOXQ   BX, R8
-	ADCXQ   CX, R8
-	ADOXQ   CX, R9
-	MULXQ   constants<>+16(SB), AX, R10
-	ADCXQ   AX, R9
-	ADOXQ   CX, R10
-	ADCXQ   CX, R10
+	MULXQ   constants<>+8(SB), CX, R10
+	ADDQ    AX, R11
+	ADCQ    BX, R8
+	ADCQ    CX, R9
+	ADCQ    $0x00, R10
 	MOVQ    R11, DX
-	XORL    CX, CX
 	MULXQ   constants<>+0(SB), AX, BX
-	ADCXQ   AX, R8
-	ADOXQ   BX, R9
-	ADCXQ   CX, R9
-	ADOXQ   CX, R10
-	MULXQ   constants<>+16(SB), AX, R11
-	ADCXQ   AX, R10
-	ADOXQ   CX, R11
-	ADCXQ   CX, R11
+	MULXQ   constants<>+8(SB), CX, R11
+	ADDQ    AX, R8
+	ADCQ    BX, R9
+	ADCQ    CX, R10
+	ADCQ    $0x00, R11
 	XORL    CX, CX
 	ADDQ    R12, R8
 	ADCQ    R13, R9
@@ -9227,10 +8747,10 @@ TEXT ·p256AddMixedADX(SB), $192-24
 	MOVQ    R9, R13
 	MOVQ    R10, R14
 	MOVQ    R11, R15
-	SUBQ    constants<>+24(SB), R12
-	SBBQ    constants<>+32(SB), R13
-	SBBQ    constants<>+40(SB), R14
-	SBBQ    constants<>+48(SB), R15
+	SUBQ    constants<>+16(SB), R12
+	SBBQ    constants<>+24(SB), R13
+	SBBQ    constants<>+32(SB), R14
+	SBBQ    constants<>+40(SB), R15
 	SBBQ    $0x00, CX
 	CMOVQCC R12, R8
 	CMOVQCC R13, R9
@@ -9265,16 +8785,12 @@ TEXT ·p256AddMixedADX(SB), $192-24
 	ADOXQ   CX, R13
 	ADCXQ   CX, R13
 	MOVQ    R8, DX
-	XORL    CX, CX
 	MULXQ   constants<>+0(SB), AX, BX
-	ADCXQ   AX, R9
-	ADOXQ   BX, R10
-	ADCXQ   CX, R10
-	ADOXQ   CX, R11
-	MULXQ   constants<>+16(SB), AX, R8
-	ADCXQ   AX, R11
-	ADOXQ   CX, R8
-	ADCXQ   CX, R8
+	MULXQ   constants<>+8(SB), CX, R8
+	ADDQ    AX, R9
+	ADCQ    BX, R10
+	ADCQ    CX, R11
+	ADCQ    $0x00, R8
 	MOVQ    48(SP), DX
 	XORL    CX, CX
 	MULXQ   64(SP), AX, BX
@@ -9291,16 +8807,12 @@ TEXT ·p256AddMixedADX(SB), $192-24
 	ADOXQ   CX, R14
 	ADCXQ   CX, R14
 	MOVQ    R9, DX
-	XORL    CX, CX
 	MULXQ   constants<>+0(SB), AX, BX
-	ADCXQ   AX, R10
-	ADOXQ   BX, R11
-	ADCXQ   CX, R11
-	ADOXQ   CX, R8
-	MULXQ   constants<>+16(SB), AX, R9
-	ADCXQ   AX, R8
-	ADOXQ   CX, R9
-	ADCXQ   CX, R9
+	MULXQ   constants<>+8(SB), CX, R9
+	ADDQ    AX, R10
+	ADCQ    BX, R11
+	ADCQ    CX, R8
+	ADCQ    $0x00, R9
 	MOVQ    56(SP), DX
 	XORL    CX, CX
 	MULXQ   64(SP), AX, BX
@@ -9317,27 +8829,19 @@ TEXT ·p256AddMixedADX(SB), $192-24
 	ADOXQ   CX, R15
 	ADCXQ   CX, R15
 	MOVQ    R10, DX
-	XORL    CX, CX
 	MULXQ   constants<>+0(SB), AX, BX
-	ADCXQ   AX, R11
-	ADOXQ   BX, R8
-	ADCXQ   CX, R8
-	ADOXQ   CX, R9
-	MULXQ   constants<>+16(SB), AX, R10
-	ADCXQ   AX, R9
-	ADOXQ   CX, R10
-	ADCXQ   CX, R10
+	MULXQ   constants<>+8(SB), CX, R10
+	ADDQ    AX, R11
+	ADCQ    BX, R8
+	ADCQ    CX, R9
+	ADCQ    $0x00, R10
 	MOVQ    R11, DX
-	XORL    CX, CX
 	MULXQ   constants<>+0(SB), AX, BX
-	ADCXQ   AX, R8
-	ADOXQ   BX, R9
-	ADCXQ   CX, R9
-	ADOXQ   CX, R10
-	MULXQ   constants<>+16(SB), AX, R11
-	ADCXQ   AX, R10
-	ADOXQ   CX, R11
-	ADCXQ   CX, R11
+	MULXQ   constants<>+8(SB), CX, R11
+	ADDQ    AX, R8
+	ADCQ    BX, R9
+	ADCQ    CX, R10
+	ADCQ    $0x00, R11
 	XORL    CX, CX
 	ADDQ    R12, R8
 	ADCQ    R13, R9
@@ -9348,10 +8852,10 @@ TEXT ·p256AddMixedADX(SB), $192-24
 	MOVQ    R9, R13
 	MOVQ    R10, R14
 	MOVQ    R11, R15
-	SUBQ    constants<>+24(SB), R12
-	SBBQ    constants<>+32(SB), R13
-	SBBQ    constants<>+40(SB), R14
-	SBBQ    constants<>+48(SB), R15
+	SUBQ    constants<>+16(SB), R12
+	SBBQ    constants<>+24(SB), R13
+	SBBQ    constants<>+32(SB), R14
+	SBBQ    constants<>+40(SB), R15
 	SBBQ    $0x00, CX
 	CMOVQCC R12, R8
 	CMOVQCC R13, R9
@@ -9387,16 +8891,12 @@ TEXT ·p256AddMixedADX(SB), $192-24
 	ADOXQ   CX, R13
 	ADCXQ   CX, R13
 	MOVQ    R8, DX
-	XORL    CX, CX
 	MULXQ   constants<>+0(SB), AX, BX
-	ADCXQ   AX, R9
-	ADOXQ   BX, R10
-	ADCXQ   CX, R10
-	ADOXQ   CX, R11
-	MULXQ   constants<>+16(SB), AX, R8
-	ADCXQ   AX, R11
-	ADOXQ   CX, R8
-	ADCXQ   CX, R8
+	MULXQ   constants<>+8(SB), CX, R8
+	ADDQ    AX, R9
+	ADCQ    BX, R10
+	ADCQ    CX, R11
+	ADCQ    $0x00, R8
 	MOVQ    16(SI), DX
 	XORL    CX, CX
 	MULXQ   64(SP), AX, BX
@@ -9413,16 +8913,12 @@ TEXT ·p256AddMixedADX(SB), $192-24
 	ADOXQ   CX, R14
 	ADCXQ   CX, R14
 	MOVQ    R9, DX
-	XORL    CX, CX
 	MULXQ   constants<>+0(SB), AX, BX
-	ADCXQ   AX, R10
-	ADOXQ   BX, R11
-	ADCXQ   CX, R11
-	ADOXQ   CX, R8
-	MULXQ   constants<>+16(SB), AX, R9
-	ADCXQ   AX, R8
-	ADOXQ   CX, R9
-	ADCXQ   CX, R9
+	MULXQ   constants<>+8(SB), CX, R9
+	ADDQ    AX, R10
+	ADCQ    BX, R11
+	ADCQ    CX, R8
+	ADCQ    $0x00, R9
 	MOVQ    24(SI), DX
 	XORL    CX, CX
 	MULXQ   64(SP), AX, BX
@@ -9439,27 +8935,19 @@ TEXT ·p256AddMixedADX(SB), $192-24
 	ADOXQ   CX, R15
 	ADCXQ   CX, R15
 	MOVQ    R10, DX
-	XORL    CX, CX
 	MULXQ   constants<>+0(SB), AX, BX
-	ADCXQ   AX, R11
-	ADOXQ   BX, R8
-	ADCXQ   CX, R8
-	ADOXQ   CX, R9
-	MULXQ   constants<>+16(SB), AX, R10
-	ADCXQ   AX, R9
-	ADOXQ   CX, R10
-	ADCXQ   CX, R10
+	MULXQ   constants<>+8(SB), CX, R10
+	ADDQ    AX, R11
+	ADCQ    BX, R8
+	ADCQ    CX, R9
+	ADCQ    $0x00, R10
 	MOVQ    R11, DX
-	XORL    CX, CX
 	MULXQ   constants<>+0(SB), AX, BX
-	ADCXQ   AX, R8
-	ADOXQ   BX, R9
-	ADCXQ   CX, R9
-	ADOXQ   CX, R10
-	MULXQ   constants<>+16(SB), AX, R11
-	ADCXQ   AX, R10
-	ADOXQ   CX, R11
-	ADCXQ   CX, R11
+	MULXQ   constants<>+8(SB), CX, R11
+	ADDQ    AX, R8
+	ADCQ    BX, R9
+	ADCQ    CX, R10
+	ADCQ    $0x00, R11
 	XORL    CX, CX
 	ADDQ    R12, R8
 	ADCQ    R13, R9
@@ -9470,10 +8958,10 @@ TEXT ·p256AddMixedADX(SB), $192-24
 	MOVQ    R9, R13
 	MOVQ    R10, R14
 	MOVQ    R11, R15
-	SUBQ    constants<>+24(SB), R12
-	SBBQ    constants<>+32(SB), R13
-	SBBQ    constants<>+40(SB), R14
-	SBBQ    constants<>+48(SB), R15
+	SUBQ    constants<>+16(SB), R12
+	SBBQ    constants<>+24(SB), R13
+	SBBQ    constants<>+32(SB), R14
+	SBBQ    constants<>+40(SB), R15
 	SBBQ    $0x00, CX
 	CMOVQCC R12, R8
 	CMOVQCC R13, R9
@@ -9495,10 +8983,10 @@ TEXT ·p256AddMixedADX(SB), $192-24
 	SBBQ    136(SP), R9
 	SBBQ    144(SP), R10
 	SBBQ    152(SP), R11
-	CMOVQCS constants<>+24(SB), R12
-	CMOVQCS constants<>+32(SB), R13
-	CMOVQCS constants<>+40(SB), R14
-	CMOVQCS constants<>+48(SB), R15
+	CMOVQCS constants<>+16(SB), R12
+	CMOVQCS constants<>+24(SB), R13
+	CMOVQCS constants<>+32(SB), R14
+	CMOVQCS constants<>+40(SB), R15
 	ADDQ    R12, R8
 	ADCQ    R13, R9
 	ADCQ    R14, R10
@@ -9521,10 +9009,10 @@ TEXT ·p256AddMixedADX(SB), $192-24
 	MOVQ    R9, R13
 	MOVQ    R10, R14
 	MOVQ    R11, R15
-	SUBQ    constants<>+24(SB), R12
-	SBBQ    constants<>+32(SB), R13
-	SBBQ    constants<>+40(SB), R14
-	SBBQ    constants<>+48(SB), R15
+	SUBQ    constants<>+16(SB), R12
+	SBBQ    constants<>+24(SB), R13
+	SBBQ    constants<>+32(SB), R14
+	SBBQ    constants<>+40(SB), R15
 	SBBQ    $0x00, CX
 	CMOVQCC R12, R8
 	CMOVQCC R13, R9
@@ -9546,10 +9034,10 @@ TEXT ·p256AddMixedADX(SB), $192-24
 	SBBQ    168(SP), R9
 	SBBQ    176(SP), R10
 	SBBQ    184(SP), R11
-	CMOVQCS constants<>+24(SB), R12
-	CMOVQCS constants<>+32(SB), R13
-	CMOVQCS constants<>+40(SB), R14
-	CMOVQCS constants<>+48(SB), R15
+	CMOVQCS constants<>+16(SB), R12
+	CMOVQCS constants<>+24(SB), R13
+	CMOVQCS constants<>+32(SB), R14
+	CMOVQCS constants<>+40(SB), R15
 	ADDQ    R12, R8
 	ADCQ    R13, R9
 	ADCQ    R14, R10
@@ -9572,10 +9060,10 @@ TEXT ·p256AddMixedADX(SB), $192-24
 	SBBQ    8(DI), R9
 	SBBQ    16(DI), R10
 	SBBQ    24(DI), R11
-	CMOVQCS constants<>+24(SB), R12
-	CMOVQCS constants<>+32(SB), R13
-	CMOVQCS constants<>+40(SB), R14
-	CMOVQCS constants<>+48(SB), R15
+	CMOVQCS constants<>+16(SB), R12
+	CMOVQCS constants<>+24(SB), R13
+	CMOVQCS constants<>+32(SB), R14
+	CMOVQCS constants<>+40(SB), R15
 	ADDQ    R12, R8
 	ADCQ    R13, R9
 	ADCQ    R14, R10
@@ -9609,16 +9097,12 @@ TEXT ·p256AddMixedADX(SB), $192-24
 	ADOXQ   CX, R13
 	ADCXQ   CX, R13
 	MOVQ    R8, DX
-	XORL    CX, CX
 	MULXQ   constants<>+0(SB), AX, BX
-	ADCXQ   AX, R9
-	ADOXQ   BX, R10
-	ADCXQ   CX, R10
-	ADOXQ   CX, R11
-	MULXQ   constants<>+16(SB), AX, R8
-	ADCXQ   AX, R11
-	ADOXQ   CX, R8
-	ADCXQ   CX, R8
+	MULXQ   constants<>+8(SB), CX, R8
+	ADDQ    AX, R9
+	ADCQ    BX, R10
+	ADCQ    CX, R11
+	ADCQ    $0x00, R8
 	MOVQ    16(SP), DX
 	XORL    CX, CX
 	MULXQ   64(SP), AX, BX
@@ -9635,16 +9119,12 @@ TEXT ·p256AddMixedADX(SB), $192-24
 	ADOXQ   CX, R14
 	ADCXQ   CX, R14
 	MOVQ    R9, DX
-	XORL    CX, CX
 	MULXQ   constants<>+0(SB), AX, BX
-	ADCXQ   AX, R10
-	ADOXQ   BX, R11
-	ADCXQ   CX, R11
-	ADOXQ   CX, R8
-	MULXQ   constants<>+16(SB), AX, R9
-	ADCXQ   AX, R8
-	ADOXQ   CX, R9
-	ADCXQ   CX, R9
+	MULXQ   constants<>+8(SB), CX, R9
+	ADDQ    AX, R10
+	ADCQ    BX, R11
+	ADCQ    CX, R8
+	ADCQ    $0x00, R9
 	MOVQ    24(SP), DX
 	XORL    CX, CX
 	MULXQ   64(SP), AX, BX
@@ -9661,27 +9141,19 @@ TEXT ·p256AddMixedADX(SB), $192-24
 	ADOXQ   CX, R15
 	ADCXQ   CX, R15
 	MOVQ    R10, DX
-	XORL    CX, CX
 	MULXQ   constants<>+0(SB), AX, BX
-	ADCXQ   AX, R11
-	ADOXQ   BX, R8
-	ADCXQ   CX, R8
-	ADOXQ   CX, R9
-	MULXQ   constants<>+16(SB), AX, R10
-	ADCXQ   AX, R9
-	ADOXQ   CX, R10
-	ADCXQ   CX, R10
+	MULXQ   constants<>+8(SB), CX, R10
+	ADDQ    AX, R11
+	ADCQ    BX, R8
+	ADCQ    CX, R9
+	ADCQ    $0x00, R10
 	MOVQ    R11, DX
-	XORL    CX, CX
 	MULXQ   constants<>+0(SB), AX, BX
-	ADCXQ   AX, R8
-	ADOXQ   BX, R9
-	ADCXQ   CX, R9
-	ADOXQ   CX, R10
-	MULXQ   constants<>+16(SB), AX, R11
-	ADCXQ   AX, R10
-	ADOXQ   CX, R11
-	ADCXQ   CX, R11
+	MULXQ   constants<>+8(SB), CX, R11
+	ADDQ    AX, R8
+	ADCQ    BX, R9
+	ADCQ    CX, R10
+	ADCQ    $0x00, R11
 	XORL    CX, CX
 	ADDQ    R12, R8
 	ADCQ    R13, R9
@@ -9692,10 +9164,10 @@ TEXT ·p256AddMixedADX(SB), $192-24
 	MOVQ    R9, R13
 	MOVQ    R10, R14
 	MOVQ    R11, R15
-	SUBQ    constants<>+24(SB), R12
-	SBBQ    constants<>+32(SB), R13
-	SBBQ    constants<>+40(SB), R14
-	SBBQ    constants<>+48(SB), R15
+	SUBQ    constants<>+16(SB), R12
+	SBBQ    constants<>+24(SB), R13
+	SBBQ    constants<>+32(SB), R14
+	SBBQ    constants<>+40(SB), R15
 	SBBQ    $0x00, CX
 	CMOVQCC R12, R8
 	CMOVQCC R13, R9
@@ -9731,16 +9203,12 @@ TEXT ·p256AddMixedADX(SB), $192-24
 	ADOXQ   CX, R13
 	ADCXQ   CX, R13
 	MOVQ    R8, DX
-	XORL    CX, CX
 	MULXQ   constants<>+0(SB), AX, BX
-	ADCXQ   AX, R9
-	ADOXQ   BX, R10
-	ADCXQ   CX, R10
-	ADOXQ   CX, R11
-	MULXQ   constants<>+16(SB), AX, R8
-	ADCXQ   AX, R11
-	ADOXQ   CX, R8
-	ADCXQ   CX, R8
+	MULXQ   constants<>+8(SB), CX, R8
+	ADDQ    AX, R9
+	ADCQ    BX, R10
+	ADCQ    CX, R11
+	ADCQ    $0x00, R8
 	MOVQ    48(SI), DX
 	XORL    CX, CX
 	MULXQ   128(SP), AX, BX
@@ -9757,16 +9225,12 @@ TEXT ·p256AddMixedADX(SB), $192-24
 	ADOXQ   CX, R14
 	ADCXQ   CX, R14
 	MOVQ    R9, DX
-	XORL    CX, CX
 	MULXQ   constants<>+0(SB), AX, BX
-	ADCXQ   AX, R10
-	ADOXQ   BX, R11
-	ADCXQ   CX, R11
-	ADOXQ   CX, R8
-	MULXQ   constants<>+16(SB), AX, R9
-	ADCXQ   AX, R8
-	ADOXQ   CX, R9
-	ADCXQ   CX, R9
+	MULXQ   constants<>+8(SB), CX, R9
+	ADDQ    AX, R10
+	ADCQ    BX, R11
+	ADCQ    CX, R8
+	ADCQ    $0x00, R9
 	MOVQ    56(SI), DX
 	XORL    CX, CX
 	MULXQ   128(SP), AX, BX
@@ -9783,27 +9247,19 @@ TEXT ·p256AddMixedADX(SB), $192-24
 	ADOXQ   CX, R15
 	ADCXQ   CX, R15
 	MOVQ    R10, DX
-	XORL    CX, CX
 	MULXQ   constants<>+0(SB), AX, BX
-	ADCXQ   AX, R11
-	ADOXQ   BX, R8
-	ADCXQ   CX, R8
-	ADOXQ   CX, R9
-	MULXQ   constants<>+16(SB), AX, R10
-	ADCXQ   AX, R9
-	ADOXQ   CX, R10
-	ADCXQ   CX, R10
+	MULXQ   constants<>+8(SB), CX, R10
+	ADDQ    AX, R11
+	ADCQ    BX, R8
+	ADCQ    CX, R9
+	ADCQ    $0x00, R10
 	MOVQ    R11, DX
-	XORL    CX, CX
 	MULXQ   constants<>+0(SB), AX, BX
-	ADCXQ   AX, R8
-	ADOXQ   BX, R9
-	ADCXQ   CX, R9
-	ADOXQ   CX, R10
-	MULXQ   constants<>+16(SB), AX, R11
-	ADCXQ   AX, R10
-	ADOXQ   CX, R11
-	ADCXQ   CX, R11
+	MULXQ   constants<>+8(SB), CX, R11
+	ADDQ    AX, R8
+	ADCQ    BX, R9
+	ADCQ    CX, R10
+	ADCQ    $0x00, R11
 	XORL    CX, CX
 	ADDQ    R12, R8
 	ADCQ    R13, R9
@@ -9814,10 +9270,10 @@ TEXT ·p256AddMixedADX(SB), $192-24
 	MOVQ    R9, R13
 	MOVQ    R10, R14
 	MOVQ    R11, R15
-	SUBQ    constants<>+24(SB), R12
-	SBBQ    constants<>+32(SB), R13
-	SBBQ    constants<>+40(SB), R14
-	SBBQ    constants<>+48(SB), R15
+	SUBQ    constants<>+16(SB), R12
+	SBBQ    constants<>+24(SB), R13
+	SBBQ    constants<>+32(SB), R14
+	SBBQ    constants<>+40(SB), R15
 	SBBQ    $0x00, CX
 	CMOVQCC R12, R8
 	CMOVQCC R13, R9
@@ -9853,16 +9309,12 @@ TEXT ·p256AddMixedADX(SB), $192-24
 	ADOXQ   CX, R13
 	ADCXQ   CX, R13
 	MOVQ    R8, DX
-	XORL    CX, CX
 	MULXQ   constants<>+0(SB), AX, BX
-	ADCXQ   AX, R9
-	ADOXQ   BX, R10
-	ADCXQ   CX, R10
-	ADOXQ   CX, R11
-	MULXQ   constants<>+16(SB), AX, R8
-	ADCXQ   AX, R11
-	ADOXQ   CX, R8
-	ADCXQ   CX, R8
+	MULXQ   constants<>+8(SB), CX, R8
+	ADDQ    AX, R9
+	ADCQ    BX, R10
+	ADCQ    CX, R11
+	ADCQ    $0x00, R8
 	MOVQ    80(SI), DX
 	XORL    CX, CX
 	MULXQ   32(SP), AX, BX
@@ -9879,16 +9331,12 @@ TEXT ·p256AddMixedADX(SB), $192-24
 	ADOXQ   CX, R14
 	ADCXQ   CX, R14
 	MOVQ    R9, DX
-	XORL    CX, CX
 	MULXQ   constants<>+0(SB), AX, BX
-	ADCXQ   AX, R10
-	ADOXQ   BX, R11
-	ADCXQ   CX, R11
-	ADOXQ   CX, R8
-	MULXQ   constants<>+16(SB), AX, R9
-	ADCXQ   AX, R8
-	ADOXQ   CX, R9
-	ADCXQ   CX, R9
+	MULXQ   constants<>+8(SB), CX, R9
+	ADDQ    AX, R10
+	ADCQ    BX, R11
+	ADCQ    CX, R8
+	ADCQ    $0x00, R9
 	MOVQ    88(SI), DX
 	XORL    CX, CX
 	MULXQ   32(SP), AX, BX
@@ -9905,27 +9353,19 @@ TEXT ·p256AddMixedADX(SB), $192-24
 	ADOXQ   CX, R15
 	ADCXQ   CX, R15
 	MOVQ    R10, DX
-	XORL    CX, CX
 	MULXQ   constants<>+0(SB), AX, BX
-	ADCXQ   AX, R11
-	ADOXQ   BX, R8
-	ADCXQ   CX, R8
-	ADOXQ   CX, R9
-	MULXQ   constants<>+16(SB), AX, R10
-	ADCXQ   AX, R9
-	ADOXQ   CX, R10
-	ADCXQ   CX, R10
+	MULXQ   constants<>+8(SB), CX, R10
+	ADDQ    AX, R11
+	ADCQ    BX, R8
+	ADCQ    CX, R9
+	ADCQ    $0x00, R10
 	MOVQ    R11, DX
-	XORL    CX, CX
 	MULXQ   constants<>+0(SB), AX, BX
-	ADCXQ   AX, R8
-	ADOXQ   BX, R9
-	ADCXQ   CX, R9
-	ADOXQ   CX, R10
-	MULXQ   constants<>+16(SB), AX, R11
-	ADCXQ   AX, R10
-	ADOXQ   CX, R11
-	ADCXQ   CX, R11
+	MULXQ   constants<>+8(SB), CX, R11
+	ADDQ    AX, R8
+	ADCQ    BX, R9
+	ADCQ    CX, R10
+	ADCQ    $0x00, R11
 	XORL    CX, CX
 	ADDQ    R12, R8
 	ADCQ    R13, R9
@@ -9936,10 +9376,10 @@ TEXT ·p256AddMixedADX(SB), $192-24
 	MOVQ    R9, R13
 	MOVQ    R10, R14
 	MOVQ    R11, R15
-	SUBQ    constants<>+24(SB), R12
-	SBBQ    constants<>+32(SB), R13
-	SBBQ    constants<>+40(SB), R14
-	SBBQ    constants<>+48(SB), R15
+	SUBQ    constants<>+16(SB), R12
+	SBBQ    constants<>+24(SB), R13
+	SBBQ    constants<>+32(SB), R14
+	SBBQ    constants<>+40(SB), R15
 	SBBQ    $0x00, CX
 	CMOVQCC R12, R8
 	CMOVQCC R13, R9
@@ -9962,10 +9402,10 @@ TEXT ·p256AddMixedADX(SB), $192-24
 	SBBQ    72(SP), R9
 	SBBQ    80(SP), R10
 	SBBQ    88(SP), R11
-	CMOVQCS constants<>+24(SB), R12
-	CMOVQCS constants<>+32(SB), R13
-	CMOVQCS constants<>+40(SB), R14
-	CMOVQCS constants<>+48(SB), R15
+	CMOVQCS constants<>+16(SB), R12
+	CMOVQCS constants<>+24(SB), R13
+	CMOVQCS constants<>+32(SB), R14
+	CMOVQCS constants<>+40(SB), R15
 	ADDQ    R12, R8
 	ADCQ    R13, R9
 	ADCQ    R14, R10
@@ -10100,91 +9540,91 @@ TEXT ·p256AddMixedIFMA(SB), $1024-24
 	VPMADD52LUQ      Z31, Z27, Z21
 	VPMADD52HUQ      Z14, Z14, Z9
 	VPMADD52LUQ      Z31, Z28, Z22
-	VPMADD52LUQ.BCST constants<>+56(SB), Z0, Z1
+	VPMADD52LUQ.BCST constants<>+48(SB), Z0, Z1
 	VPMADD52LUQ      Z31, Z29, Z23
 	VPMADD52LUQ      Z31, Z30, Z24
-	VPMADD52HUQ.BCST constants<>+56(SB), Z0, Z2
+	VPMADD52HUQ.BCST constants<>+48(SB), Z0, Z2
 	VPMADD52HUQ      Z31, Z26, Z21
-	VPMADD52LUQ.BCST constants<>+64(SB), Z0, Z3
+	VPMADD52LUQ.BCST constants<>+56(SB), Z0, Z3
 	VPMADD52HUQ      Z31, Z27, Z22
-	VPMADD52HUQ.BCST constants<>+64(SB), Z0, Z4
+	VPMADD52HUQ.BCST constants<>+56(SB), Z0, Z4
 	VPMADD52HUQ      Z31, Z28, Z23
-	VPMADD52LUQ.BCST constants<>+72(SB), Z0, Z4
+	VPMADD52LUQ.BCST constants<>+64(SB), Z0, Z4
 	VPMADD52HUQ      Z31, Z29, Z24
-	VPMADD52HUQ.BCST constants<>+72(SB), Z0, Z5
+	VPMADD52HUQ.BCST constants<>+64(SB), Z0, Z5
 	VPXORQ           Z25, Z25, Z25
 	VPSRAQ           $0x34, Z0, Z10
 	VPMADD52HUQ      Z31, Z30, Z25
-	VPMADD52LUQ.BCST constants<>+56(SB), Z16, Z17
+	VPMADD52LUQ.BCST constants<>+48(SB), Z16, Z17
 	VPADDQ           Z10, Z1, Z1
-	VPMADD52HUQ.BCST constants<>+56(SB), Z16, Z18
-	VPMADD52LUQ.BCST constants<>+56(SB), Z1, Z2
-	VPMADD52LUQ.BCST constants<>+64(SB), Z16, Z19
-	VPMADD52HUQ.BCST constants<>+56(SB), Z1, Z3
-	VPMADD52HUQ.BCST constants<>+64(SB), Z16, Z20
-	VPMADD52LUQ.BCST constants<>+64(SB), Z1, Z4
-	VPMADD52LUQ.BCST constants<>+72(SB), Z16, Z20
-	VPMADD52HUQ.BCST constants<>+64(SB), Z1, Z5
-	VPMADD52HUQ.BCST constants<>+72(SB), Z16, Z21
-	VPMADD52LUQ.BCST constants<>+72(SB), Z1, Z5
+	VPMADD52HUQ.BCST constants<>+48(SB), Z16, Z18
+	VPMADD52LUQ.BCST constants<>+48(SB), Z1, Z2
+	VPMADD52LUQ.BCST constants<>+56(SB), Z16, Z19
+	VPMADD52HUQ.BCST constants<>+48(SB), Z1, Z3
+	VPMADD52HUQ.BCST constants<>+56(SB), Z16, Z20
+	VPMADD52LUQ.BCST constants<>+56(SB), Z1, Z4
+	VPMADD52LUQ.BCST constants<>+64(SB), Z16, Z20
+	VPMADD52HUQ.BCST constants<>+56(SB), Z1, Z5
+	VPMADD52HUQ.BCST constants<>+64(SB), Z16, Z21
+	VPMADD52LUQ.BCST constants<>+64(SB), Z1, Z5
 	VPSRAQ           $0x34, Z16, Z26
 	VPADDQ           Z26, Z17, Z17
-	VPMADD52HUQ.BCST constants<>+72(SB), Z1, Z6
-	VPMADD52LUQ.BCST constants<>+56(SB), Z17, Z18
+	VPMADD52HUQ.BCST constants<>+64(SB), Z1, Z6
+	VPMADD52LUQ.BCST constants<>+48(SB), Z17, Z18
 	VPSRAQ           $0x34, Z1, Z10
-	VPMADD52HUQ.BCST constants<>+56(SB), Z17, Z19
+	VPMADD52HUQ.BCST constants<>+48(SB), Z17, Z19
 	VPADDQ           Z10, Z2, Z2
-	VPMADD52LUQ.BCST constants<>+64(SB), Z17, Z20
-	VPMADD52LUQ.BCST constants<>+56(SB), Z2, Z3
-	VPMADD52HUQ.BCST constants<>+64(SB), Z17, Z21
-	VPMADD52HUQ.BCST constants<>+56(SB), Z2, Z4
-	VPMADD52LUQ.BCST constants<>+72(SB), Z17, Z21
-	VPMADD52LUQ.BCST constants<>+64(SB), Z2, Z5
-	VPMADD52HUQ.BCST constants<>+72(SB), Z17, Z22
+	VPMADD52LUQ.BCST constants<>+56(SB), Z17, Z20
+	VPMADD52LUQ.BCST constants<>+48(SB), Z2, Z3
+	VPMADD52HUQ.BCST constants<>+56(SB), Z17, Z21
+	VPMADD52HUQ.BCST constants<>+48(SB), Z2, Z4
+	VPMADD52LUQ.BCST constants<>+64(SB), Z17, Z21
+	VPMADD52LUQ.BCST constants<>+56(SB), Z2, Z5
+	VPMADD52HUQ.BCST constants<>+64(SB), Z17, Z22
 	VPSRAQ           $0x34, Z17, Z26
-	VPMADD52HUQ.BCST constants<>+64(SB), Z2, Z6
+	VPMADD52HUQ.BCST constants<>+56(SB), Z2, Z6
 	VPADDQ           Z26, Z18, Z18
-	VPMADD52LUQ.BCST constants<>+72(SB), Z2, Z6
-	VPMADD52LUQ.BCST constants<>+56(SB), Z18, Z19
-	VPMADD52HUQ.BCST constants<>+72(SB), Z2, Z7
-	VPMADD52HUQ.BCST constants<>+56(SB), Z18, Z20
+	VPMADD52LUQ.BCST constants<>+64(SB), Z2, Z6
+	VPMADD52LUQ.BCST constants<>+48(SB), Z18, Z19
+	VPMADD52HUQ.BCST constants<>+64(SB), Z2, Z7
+	VPMADD52HUQ.BCST constants<>+48(SB), Z18, Z20
 	VPSRAQ           $0x34, Z2, Z10
-	VPMADD52LUQ.BCST constants<>+64(SB), Z18, Z21
+	VPMADD52LUQ.BCST constants<>+56(SB), Z18, Z21
 	VPADDQ           Z10, Z3, Z3
-	VPMADD52HUQ.BCST constants<>+64(SB), Z18, Z22
-	VPMADD52LUQ.BCST constants<>+56(SB), Z3, Z4
-	VPMADD52LUQ.BCST constants<>+72(SB), Z18, Z22
-	VPMADD52HUQ.BCST constants<>+72(SB), Z18, Z23
-	VPMADD52HUQ.BCST constants<>+56(SB), Z3, Z5
+	VPMADD52HUQ.BCST constants<>+56(SB), Z18, Z22
+	VPMADD52LUQ.BCST constants<>+48(SB), Z3, Z4
+	VPMADD52LUQ.BCST constants<>+64(SB), Z18, Z22
+	VPMADD52HUQ.BCST constants<>+64(SB), Z18, Z23
+	VPMADD52HUQ.BCST constants<>+48(SB), Z3, Z5
 	VPSRAQ           $0x34, Z18, Z26
-	VPMADD52LUQ.BCST constants<>+64(SB), Z3, Z6
+	VPMADD52LUQ.BCST constants<>+56(SB), Z3, Z6
 	VPADDQ           Z26, Z19, Z19
-	VPMADD52HUQ.BCST constants<>+64(SB), Z3, Z7
-	VPMADD52LUQ.BCST constants<>+56(SB), Z19, Z20
-	VPMADD52LUQ.BCST constants<>+72(SB), Z3, Z7
-	VPMADD52HUQ.BCST constants<>+56(SB), Z19, Z21
-	VPMADD52HUQ.BCST constants<>+72(SB), Z3, Z8
-	VPMADD52LUQ.BCST constants<>+64(SB), Z19, Z22
+	VPMADD52HUQ.BCST constants<>+56(SB), Z3, Z7
+	VPMADD52LUQ.BCST constants<>+48(SB), Z19, Z20
+	VPMADD52LUQ.BCST constants<>+64(SB), Z3, Z7
+	VPMADD52HUQ.BCST constants<>+48(SB), Z19, Z21
+	VPMADD52HUQ.BCST constants<>+64(SB), Z3, Z8
+	VPMADD52LUQ.BCST constants<>+56(SB), Z19, Z22
 	VPSRAQ           $0x34, Z3, Z10
-	VPMADD52HUQ.BCST constants<>+64(SB), Z19, Z23
-	VPMADD52LUQ.BCST constants<>+72(SB), Z19, Z23
+	VPMADD52HUQ.BCST constants<>+56(SB), Z19, Z23
+	VPMADD52LUQ.BCST constants<>+64(SB), Z19, Z23
 	VPADDQ           Z10, Z4, Z4
-	VPMADD52HUQ.BCST constants<>+72(SB), Z19, Z24
-	VPMADD52LUQ.BCST constants<>+56(SB), Z4, Z5
+	VPMADD52HUQ.BCST constants<>+64(SB), Z19, Z24
+	VPMADD52LUQ.BCST constants<>+48(SB), Z4, Z5
 	VPSRAQ           $0x34, Z19, Z26
-	VPMADD52HUQ.BCST constants<>+56(SB), Z4, Z6
+	VPMADD52HUQ.BCST constants<>+48(SB), Z4, Z6
 	VPADDQ           Z26, Z20, Z20
-	VPMADD52LUQ.BCST constants<>+64(SB), Z4, Z7
-	VPMADD52LUQ.BCST constants<>+56(SB), Z20, Z21
-	VPMADD52HUQ.BCST constants<>+64(SB), Z4, Z8
-	VPMADD52HUQ.BCST constants<>+56(SB), Z20, Z22
-	VPMADD52LUQ.BCST constants<>+72(SB), Z4, Z8
-	VPMADD52LUQ.BCST constants<>+64(SB), Z20, Z23
-	VPMADD52HUQ.BCST constants<>+64(SB), Z20, Z24
-	VPMADD52HUQ.BCST constants<>+72(SB), Z4, Z9
-	VPMADD52LUQ.BCST constants<>+72(SB), Z20, Z24
+	VPMADD52LUQ.BCST constants<>+56(SB), Z4, Z7
+	VPMADD52LUQ.BCST constants<>+48(SB), Z20, Z21
+	VPMADD52HUQ.BCST constants<>+56(SB), Z4, Z8
+	VPMADD52HUQ.BCST constants<>+48(SB), Z20, Z22
+	VPMADD52LUQ.BCST constants<>+64(SB), Z4, Z8
+	VPMADD52LUQ.BCST constants<>+56(SB), Z20, Z23
+	VPMADD52HUQ.BCST constants<>+56(SB), Z20, Z24
+	VPMADD52HUQ.BCST constants<>+64(SB), Z4, Z9
+	VPMADD52LUQ.BCST constants<>+64(SB), Z20, Z24
 	VPSRAQ           $0x34, Z4, Z10
-	VPMADD52HUQ.BCST constants<>+72(SB), Z20, Z25
+	VPMADD52HUQ.BCST constants<>+64(SB), Z20, Z25
 	VPADDQ           Z10, Z5, Z5
 	VPSRAQ           $0x34, Z20, Z26
 	VPSRAQ           $0x34, Z5, Z10
@@ -10354,102 +9794,102 @@ TEXT ·p256AddMixedIFMA(SB), $1024-24
 	VPXORQ           Z25, Z25, Z25
 	VPMADD52HUQ      Z15, Z14, Z9
 	VPMADD52HUQ      Z31, Z30, Z25
-	VPMADD52LUQ.BCST constants<>+56(SB), Z0, Z1
-	VPMADD52LUQ.BCST constants<>+56(SB), Z16, Z17
-	VPMADD52HUQ.BCST constants<>+56(SB), Z0, Z2
-	VPMADD52HUQ.BCST constants<>+56(SB), Z16, Z18
-	VPMADD52LUQ.BCST constants<>+64(SB), Z0, Z3
-	VPMADD52LUQ.BCST constants<>+64(SB), Z16, Z19
-	VPMADD52HUQ.BCST constants<>+64(SB), Z0, Z4
-	VPMADD52HUQ.BCST constants<>+64(SB), Z16, Z20
-	VPMADD52LUQ.BCST constants<>+72(SB), Z0, Z4
-	VPMADD52LUQ.BCST constants<>+72(SB), Z16, Z20
-	VPMADD52HUQ.BCST constants<>+72(SB), Z0, Z5
-	VPMADD52HUQ.BCST constants<>+72(SB), Z16, Z21
+	VPMADD52LUQ.BCST constants<>+48(SB), Z0, Z1
+	VPMADD52LUQ.BCST constants<>+48(SB), Z16, Z17
+	VPMADD52HUQ.BCST constants<>+48(SB), Z0, Z2
+	VPMADD52HUQ.BCST constants<>+48(SB), Z16, Z18
+	VPMADD52LUQ.BCST constants<>+56(SB), Z0, Z3
+	VPMADD52LUQ.BCST constants<>+56(SB), Z16, Z19
+	VPMADD52HUQ.BCST constants<>+56(SB), Z0, Z4
+	VPMADD52HUQ.BCST constants<>+56(SB), Z16, Z20
+	VPMADD52LUQ.BCST constants<>+64(SB), Z0, Z4
+	VPMADD52LUQ.BCST constants<>+64(SB), Z16, Z20
+	VPMADD52HUQ.BCST constants<>+64(SB), Z0, Z5
+	VPMADD52HUQ.BCST constants<>+64(SB), Z16, Z21
 	VPSRAQ           $0x34, Z0, Z10
 	VPSRAQ           $0x34, Z16, Z26
 	VPADDQ           Z10, Z1, Z1
 	VPADDQ           Z26, Z17, Z17
-	VPMADD52LUQ.BCST constants<>+56(SB), Z1, Z2
-	VPMADD52LUQ.BCST constants<>+56(SB), Z17, Z18
-	VPMADD52HUQ.BCST constants<>+56(SB), Z1, Z3
-	VPMADD52HUQ.BCST constants<>+56(SB), Z17, Z19
-	VPMADD52LUQ.BCST constants<>+64(SB), Z1, Z4
-	VPMADD52LUQ.BCST constants<>+64(SB), Z17, Z20
-	VPMADD52HUQ.BCST constants<>+64(SB), Z1, Z5
-	VPMADD52HUQ.BCST constants<>+64(SB), Z17, Z21
-	VPMADD52LUQ.BCST constants<>+72(SB), Z1, Z5
-	VPMADD52LUQ.BCST constants<>+72(SB), Z17, Z21
-	VPMADD52HUQ.BCST constants<>+72(SB), Z1, Z6
-	VPMADD52HUQ.BCST constants<>+72(SB), Z17, Z22
+	VPMADD52LUQ.BCST constants<>+48(SB), Z1, Z2
+	VPMADD52LUQ.BCST constants<>+48(SB), Z17, Z18
+	VPMADD52HUQ.BCST constants<>+48(SB), Z1, Z3
+	VPMADD52HUQ.BCST constants<>+48(SB), Z17, Z19
+	VPMADD52LUQ.BCST constants<>+56(SB), Z1, Z4
+	VPMADD52LUQ.BCST constants<>+56(SB), Z17, Z20
+	VPMADD52HUQ.BCST constants<>+56(SB), Z1, Z5
+	VPMADD52HUQ.BCST constants<>+56(SB), Z17, Z21
+	VPMADD52LUQ.BCST constants<>+64(SB), Z1, Z5
+	VPMADD52LUQ.BCST constants<>+64(SB), Z17, Z21
+	VPMADD52HUQ.BCST constants<>+64(SB), Z1, Z6
+	VPMADD52HUQ.BCST constants<>+64(SB), Z17, Z22
 	VPSRAQ           $0x34, Z1, Z10
 	VPSRAQ           $0x34, Z17, Z26
 	VPADDQ           Z10, Z2, Z2
 	VPADDQ           Z26, Z18, Z18
-	VPMADD52LUQ.BCST constants<>+56(SB), Z2, Z3
-	VPMADD52LUQ.BCST constants<>+56(SB), Z18, Z19
-	VPMADD52HUQ.BCST constants<>+56(SB), Z2, Z4
-	VPMADD52HUQ.BCST constants<>+56(SB), Z18, Z20
-	VPMADD52LUQ.BCST constants<>+64(SB), Z2, Z5
-	VPMADD52LUQ.BCST constants<>+64(SB), Z18, Z21
-	VPMADD52HUQ.BCST constants<>+64(SB), Z2, Z6
-	VPMADD52HUQ.BCST constants<>+64(SB), Z18, Z22
-	VPMADD52LUQ.BCST constants<>+72(SB), Z2, Z6
-	VPMADD52LUQ.BCST constants<>+72(SB), Z18, Z22
-	VPMADD52HUQ.BCST constants<>+72(SB), Z2, Z7
-	VPMADD52HUQ.BCST constants<>+72(SB), Z18, Z23
+	VPMADD52LUQ.BCST constants<>+48(SB), Z2, Z3
+	VPMADD52LUQ.BCST constants<>+48(SB), Z18, Z19
+	VPMADD52HUQ.BCST constants<>+48(SB), Z2, Z4
+	VPMADD52HUQ.BCST constants<>+48(SB), Z18, Z20
+	VPMADD52LUQ.BCST constants<>+56(SB), Z2, Z5
+	VPMADD52LUQ.BCST constants<>+56(SB), Z18, Z21
+	VPMADD52HUQ.BCST constants<>+56(SB), Z2, Z6
+	VPMADD52HUQ.BCST constants<>+56(SB), Z18, Z22
+	VPMADD52LUQ.BCST constants<>+64(SB), Z2, Z6
+	VPMADD52LUQ.BCST constants<>+64(SB), Z18, Z22
+	VPMADD52HUQ.BCST constants<>+64(SB), Z2, Z7
+	VPMADD52HUQ.BCST constants<>+64(SB), Z18, Z23
 	VPSRAQ           $0x34, Z2, Z10
 	VPSRAQ           $0x34, Z18, Z26
 	VPADDQ           Z10, Z3, Z3
 	VPADDQ           Z26, Z19, Z19
-	VPMADD52LUQ.BCST constants<>+56(SB), Z3, Z4
-	VPMADD52LUQ.BCST constants<>+56(SB), Z19, Z20
-	VPMADD52HUQ.BCST constants<>+56(SB), Z3, Z5
-	VPMADD52HUQ.BCST constants<>+56(SB), Z19, Z21
-	VPMADD52LUQ.BCST constants<>+64(SB), Z3, Z6
-	VPMADD52LUQ.BCST constants<>+64(SB), Z19, Z22
-	VPMADD52HUQ.BCST constants<>+64(SB), Z3, Z7
-	VPMADD52HUQ.BCST constants<>+64(SB), Z19, Z23
-	VPMADD52LUQ.BCST constants<>+72(SB), Z3, Z7
-	VPMADD52LUQ.BCST constants<>+72(SB), Z19, Z23
-	VPMADD52HUQ.BCST constants<>+72(SB), Z3, Z8
-	VPMADD52HUQ.BCST constants<>+72(SB), Z19, Z24
+	VPMADD52LUQ.BCST constants<>+48(SB), Z3, Z4
+	VPMADD52LUQ.BCST constants<>+48(SB), Z19, Z20
+	VPMADD52HUQ.BCST constants<>+48(SB), Z3, Z5
+	VPMADD52HUQ.BCST constants<>+48(SB), Z19, Z21
+	VPMADD52LUQ.BCST constants<>+56(SB), Z3, Z6
+	VPMADD52LUQ.BCST constants<>+56(SB), Z19, Z22
+	VPMADD52HUQ.BCST constants<>+56(SB), Z3, Z7
+	VPMADD52HUQ.BCST constants<>+56(SB), Z19, Z23
+	VPMADD52LUQ.BCST constants<>+64(SB), Z3, Z7
+	VPMADD52LUQ.BCST constants<>+64(SB), Z19, Z23
+	VPMADD52HUQ.BCST constants<>+64(SB), Z3, Z8
+	VPMADD52HUQ.BCST constants<>+64(SB), Z19, Z24
 	VPSRAQ           $0x34, Z3, Z10
 	VPSRAQ           $0x34, Z19, Z26
 	VPADDQ           Z10, Z4, Z4
 	VPADDQ           Z26, Z20, Z20
-	VPMADD52LUQ.BCST constants<>+56(SB), Z4, Z5
-	VPMADD52LUQ.BCST constants<>+56(SB), Z20, Z21
-	VPMADD52HUQ.BCST constants<>+56(SB), Z4, Z6
-	VPMADD52HUQ.BCST constants<>+56(SB), Z20, Z22
-	VPMADD52LUQ.BCST constants<>+64(SB), Z4, Z7
-	VPMADD52LUQ.BCST constants<>+64(SB), Z20, Z23
-	VPMADD52HUQ.BCST constants<>+64(SB), Z4, Z8
-	VPMADD52HUQ.BCST constants<>+64(SB), Z20, Z24
-	VPMADD52LUQ.BCST constants<>+72(SB), Z4, Z8
-	VPMADD52LUQ.BCST constants<>+72(SB), Z20, Z24
-	VPMADD52HUQ.BCST constants<>+72(SB), Z4, Z9
-	VPMADD52HUQ.BCST constants<>+72(SB), Z20, Z25
+	VPMADD52LUQ.BCST constants<>+48(SB), Z4, Z5
+	VPMADD52LUQ.BCST constants<>+48(SB), Z20, Z21
+	VPMADD52HUQ.BCST constants<>+48(SB), Z4, Z6
+	VPMADD52HUQ.BCST constants<>+48(SB), Z20, Z22
+	VPMADD52LUQ.BCST constants<>+56(SB), Z4, Z7
+	VPMADD52LUQ.BCST constants<>+56(SB), Z20, Z23
+	VPMADD52HUQ.BCST constants<>+56(SB), Z4, Z8
+	VPMADD52HUQ.BCST constants<>+56(SB), Z20, Z24
+	VPMADD52LUQ.BCST constants<>+64(SB), Z4, Z8
+	VPMADD52LUQ.BCST constants<>+64(SB), Z20, Z24
+	VPMADD52HUQ.BCST constants<>+64(SB), Z4, Z9
+	VPMADD52HUQ.BCST constants<>+64(SB), Z20, Z25
 	VPSRAQ           $0x34, Z4, Z10
 	VPSRAQ           $0x34, Z20, Z26
 	VPADDQ           Z10, Z5, Z5
 	VPADDQ           Z26, Z21, Z21
-	VPADDQ.BCST      constants<>+128(SB), Z5, Z5
-	VPADDQ.BCST      constants<>+128(SB), Z21, Z21
+	VPADDQ.BCST      constants<>+120(SB), Z5, Z5
+	VPADDQ.BCST      constants<>+120(SB), Z21, Z21
 	VPSUBQ           (SI), Z5, Z5
 	VPSUBQ           320(SI), Z21, Z21
-	VPADDQ.BCST      constants<>+192(SB), Z6, Z6
-	VPADDQ.BCST      constants<>+192(SB), Z22, Z22
+	VPADDQ.BCST      constants<>+184(SB), Z6, Z6
+	VPADDQ.BCST      constants<>+184(SB), Z22, Z22
 	VPSUBQ           64(SI), Z6, Z6
 	VPSUBQ           384(SI), Z22, Z22
 	VPSUBQ           128(SI), Z7, Z7
 	VPSUBQ           448(SI), Z23, Z23
-	VPADDQ.BCST      constants<>+320(SB), Z8, Z8
-	VPADDQ.BCST      constants<>+320(SB), Z24, Z24
+	VPADDQ.BCST      constants<>+312(SB), Z8, Z8
+	VPADDQ.BCST      constants<>+312(SB), Z24, Z24
 	VPSUBQ           192(SI), Z8, Z8
 	VPSUBQ           512(SI), Z24, Z24
-	VPADDQ.BCST      constants<>+384(SB), Z9, Z9
-	VPADDQ.BCST      constants<>+384(SB), Z25, Z25
+	VPADDQ.BCST      constants<>+376(SB), Z9, Z9
+	VPADDQ.BCST      constants<>+376(SB), Z25, Z25
 	VPSUBQ           256(SI), Z9, Z9
 	VPSUBQ           576(SI), Z25, Z25
 	VPSRAQ           $0x34, Z5, Z10
@@ -10596,111 +10036,111 @@ TEXT ·p256AddMixedIFMA(SB), $1024-24
 	VPMADD52HUQ      Z14, Z14, Z9
 	VPMADD52LUQ      Z31, Z30, Z24
 	VPMADD52HUQ      Z31, Z26, Z21
-	VPMADD52LUQ.BCST constants<>+56(SB), Z0, Z1
+	VPMADD52LUQ.BCST constants<>+48(SB), Z0, Z1
 	VPMADD52HUQ      Z31, Z27, Z22
-	VPMADD52HUQ.BCST constants<>+56(SB), Z0, Z2
+	VPMADD52HUQ.BCST constants<>+48(SB), Z0, Z2
 	VPMADD52HUQ      Z31, Z28, Z23
-	VPMADD52LUQ.BCST constants<>+64(SB), Z0, Z3
+	VPMADD52LUQ.BCST constants<>+56(SB), Z0, Z3
 	VPMADD52HUQ      Z31, Z29, Z24
-	VPMADD52HUQ.BCST constants<>+64(SB), Z0, Z4
+	VPMADD52HUQ.BCST constants<>+56(SB), Z0, Z4
 	VPXORQ           Z25, Z25, Z25
-	VPMADD52LUQ.BCST constants<>+72(SB), Z0, Z4
+	VPMADD52LUQ.BCST constants<>+64(SB), Z0, Z4
 	VPMADD52HUQ      Z31, Z30, Z25
-	VPMADD52LUQ.BCST constants<>+56(SB), Z16, Z17
-	VPMADD52HUQ.BCST constants<>+72(SB), Z0, Z5
-	VPMADD52HUQ.BCST constants<>+56(SB), Z16, Z18
+	VPMADD52LUQ.BCST constants<>+48(SB), Z16, Z17
+	VPMADD52HUQ.BCST constants<>+64(SB), Z0, Z5
+	VPMADD52HUQ.BCST constants<>+48(SB), Z16, Z18
 	VPSRAQ           $0x34, Z0, Z10
-	VPMADD52LUQ.BCST constants<>+64(SB), Z16, Z19
+	VPMADD52LUQ.BCST constants<>+56(SB), Z16, Z19
 	VPADDQ           Z10, Z1, Z1
-	VPMADD52HUQ.BCST constants<>+64(SB), Z16, Z20
-	VPMADD52LUQ.BCST constants<>+56(SB), Z1, Z2
-	VPMADD52LUQ.BCST constants<>+72(SB), Z16, Z20
-	VPMADD52HUQ.BCST constants<>+56(SB), Z1, Z3
-	VPMADD52HUQ.BCST constants<>+72(SB), Z16, Z21
+	VPMADD52HUQ.BCST constants<>+56(SB), Z16, Z20
+	VPMADD52LUQ.BCST constants<>+48(SB), Z1, Z2
+	VPMADD52LUQ.BCST constants<>+64(SB), Z16, Z20
+	VPMADD52HUQ.BCST constants<>+48(SB), Z1, Z3
+	VPMADD52HUQ.BCST constants<>+64(SB), Z16, Z21
 	VPSRAQ           $0x34, Z16, Z26
-	VPMADD52LUQ.BCST constants<>+64(SB), Z1, Z4
+	VPMADD52LUQ.BCST constants<>+56(SB), Z1, Z4
 	VPADDQ           Z26, Z17, Z17
-	VPMADD52HUQ.BCST constants<>+64(SB), Z1, Z5
-	VPMADD52LUQ.BCST constants<>+56(SB), Z17, Z18
-	VPMADD52LUQ.BCST constants<>+72(SB), Z1, Z5
-	VPMADD52HUQ.BCST constants<>+56(SB), Z17, Z19
-	VPMADD52HUQ.BCST constants<>+72(SB), Z1, Z6
-	VPMADD52LUQ.BCST constants<>+64(SB), Z17, Z20
+	VPMADD52HUQ.BCST constants<>+56(SB), Z1, Z5
+	VPMADD52LUQ.BCST constants<>+48(SB), Z17, Z18
+	VPMADD52LUQ.BCST constants<>+64(SB), Z1, Z5
+	VPMADD52HUQ.BCST constants<>+48(SB), Z17, Z19
+	VPMADD52HUQ.BCST constants<>+64(SB), Z1, Z6
+	VPMADD52LUQ.BCST constants<>+56(SB), Z17, Z20
 	VPSRAQ           $0x34, Z1, Z10
-	VPMADD52HUQ.BCST constants<>+64(SB), Z17, Z21
-	VPMADD52LUQ.BCST constants<>+72(SB), Z17, Z21
+	VPMADD52HUQ.BCST constants<>+56(SB), Z17, Z21
+	VPMADD52LUQ.BCST constants<>+64(SB), Z17, Z21
 	VPADDQ           Z10, Z2, Z2
-	VPMADD52HUQ.BCST constants<>+72(SB), Z17, Z22
-	VPMADD52LUQ.BCST constants<>+56(SB), Z2, Z3
+	VPMADD52HUQ.BCST constants<>+64(SB), Z17, Z22
+	VPMADD52LUQ.BCST constants<>+48(SB), Z2, Z3
 	VPSRAQ           $0x34, Z17, Z26
-	VPMADD52HUQ.BCST constants<>+56(SB), Z2, Z4
+	VPMADD52HUQ.BCST constants<>+48(SB), Z2, Z4
 	VPADDQ           Z26, Z18, Z18
-	VPMADD52LUQ.BCST constants<>+64(SB), Z2, Z5
-	VPMADD52LUQ.BCST constants<>+56(SB), Z18, Z19
-	VPMADD52HUQ.BCST constants<>+64(SB), Z2, Z6
-	VPMADD52HUQ.BCST constants<>+56(SB), Z18, Z20
-	VPMADD52LUQ.BCST constants<>+64(SB), Z18, Z21
-	VPMADD52LUQ.BCST constants<>+72(SB), Z2, Z6
-	VPMADD52HUQ.BCST constants<>+64(SB), Z18, Z22
-	VPMADD52HUQ.BCST constants<>+72(SB), Z2, Z7
-	VPMADD52LUQ.BCST constants<>+72(SB), Z18, Z22
+	VPMADD52LUQ.BCST constants<>+56(SB), Z2, Z5
+	VPMADD52LUQ.BCST constants<>+48(SB), Z18, Z19
+	VPMADD52HUQ.BCST constants<>+56(SB), Z2, Z6
+	VPMADD52HUQ.BCST constants<>+48(SB), Z18, Z20
+	VPMADD52LUQ.BCST constants<>+56(SB), Z18, Z21
+	VPMADD52LUQ.BCST constants<>+64(SB), Z2, Z6
+	VPMADD52HUQ.BCST constants<>+56(SB), Z18, Z22
+	VPMADD52HUQ.BCST constants<>+64(SB), Z2, Z7
+	VPMADD52LUQ.BCST constants<>+64(SB), Z18, Z22
 	VPSRAQ           $0x34, Z2, Z10
-	VPMADD52HUQ.BCST constants<>+72(SB), Z18, Z23
+	VPMADD52HUQ.BCST constants<>+64(SB), Z18, Z23
 	VPADDQ           Z10, Z3, Z3
 	VPSRAQ           $0x34, Z18, Z26
 	VPADDQ           Z26, Z19, Z19
-	VPMADD52LUQ.BCST constants<>+56(SB), Z3, Z4
-	VPMADD52LUQ.BCST constants<>+56(SB), Z19, Z20
-	VPMADD52HUQ.BCST constants<>+56(SB), Z3, Z5
-	VPMADD52HUQ.BCST constants<>+56(SB), Z19, Z21
-	VPMADD52LUQ.BCST constants<>+64(SB), Z3, Z6
-	VPMADD52LUQ.BCST constants<>+64(SB), Z19, Z22
-	VPMADD52HUQ.BCST constants<>+64(SB), Z3, Z7
-	VPMADD52HUQ.BCST constants<>+64(SB), Z19, Z23
-	VPMADD52LUQ.BCST constants<>+72(SB), Z3, Z7
-	VPMADD52LUQ.BCST constants<>+72(SB), Z19, Z23
-	VPMADD52HUQ.BCST constants<>+72(SB), Z19, Z24
-	VPMADD52HUQ.BCST constants<>+72(SB), Z3, Z8
+	VPMADD52LUQ.BCST constants<>+48(SB), Z3, Z4
+	VPMADD52LUQ.BCST constants<>+48(SB), Z19, Z20
+	VPMADD52HUQ.BCST constants<>+48(SB), Z3, Z5
+	VPMADD52HUQ.BCST constants<>+48(SB), Z19, Z21
+	VPMADD52LUQ.BCST constants<>+56(SB), Z3, Z6
+	VPMADD52LUQ.BCST constants<>+56(SB), Z19, Z22
+	VPMADD52HUQ.BCST constants<>+56(SB), Z3, Z7
+	VPMADD52HUQ.BCST constants<>+56(SB), Z19, Z23
+	VPMADD52LUQ.BCST constants<>+64(SB), Z3, Z7
+	VPMADD52LUQ.BCST constants<>+64(SB), Z19, Z23
+	VPMADD52HUQ.BCST constants<>+64(SB), Z19, Z24
+	VPMADD52HUQ.BCST constants<>+64(SB), Z3, Z8
 	VPSRAQ           $0x34, Z19, Z26
 	VPSRAQ           $0x34, Z3, Z10
 	VPADDQ           Z26, Z20, Z20
 	VPADDQ           Z10, Z4, Z4
-	VPMADD52LUQ.BCST constants<>+56(SB), Z20, Z21
-	VPMADD52LUQ.BCST constants<>+56(SB), Z4, Z5
-	VPMADD52HUQ.BCST constants<>+56(SB), Z20, Z22
-	VPMADD52HUQ.BCST constants<>+56(SB), Z4, Z6
-	VPMADD52LUQ.BCST constants<>+64(SB), Z20, Z23
-	VPMADD52HUQ.BCST constants<>+64(SB), Z20, Z24
-	VPMADD52LUQ.BCST constants<>+64(SB), Z4, Z7
-	VPMADD52LUQ.BCST constants<>+72(SB), Z20, Z24
-	VPMADD52HUQ.BCST constants<>+64(SB), Z4, Z8
-	VPMADD52HUQ.BCST constants<>+72(SB), Z20, Z25
-	VPMADD52LUQ.BCST constants<>+72(SB), Z4, Z8
+	VPMADD52LUQ.BCST constants<>+48(SB), Z20, Z21
+	VPMADD52LUQ.BCST constants<>+48(SB), Z4, Z5
+	VPMADD52HUQ.BCST constants<>+48(SB), Z20, Z22
+	VPMADD52HUQ.BCST constants<>+48(SB), Z4, Z6
+	VPMADD52LUQ.BCST constants<>+56(SB), Z20, Z23
+	VPMADD52HUQ.BCST constants<>+56(SB), Z20, Z24
+	VPMADD52LUQ.BCST constants<>+56(SB), Z4, Z7
+	VPMADD52LUQ.BCST constants<>+64(SB), Z20, Z24
+	VPMADD52HUQ.BCST constants<>+56(SB), Z4, Z8
+	VPMADD52HUQ.BCST constants<>+64(SB), Z20, Z25
+	VPMADD52LUQ.BCST constants<>+64(SB), Z4, Z8
 	VPSRAQ           $0x34, Z20, Z26
-	VPMADD52HUQ.BCST constants<>+72(SB), Z4, Z9
+	VPMADD52HUQ.BCST constants<>+64(SB), Z4, Z9
 	VPADDQ           Z26, Z21, Z21
 	VPSRAQ           $0x34, Z4, Z10
 	VPSRAQ           $0x34, Z21, Z26
 	VPADDQ           Z26, Z22, Z22
 	VPADDQ           Z10, Z5, Z5
-	VPANDQ.BCST      constants<>+440(SB), Z21, Z21
+	VPANDQ.BCST      constants<>+432(SB), Z21, Z21
 	VPSRAQ           $0x34, Z5, Z10
 	VPSRAQ           $0x34, Z22, Z26
 	VPADDQ           Z10, Z6, Z6
 	VPADDQ           Z26, Z23, Z23
 	VPSRAQ           $0x34, Z6, Z10
-	VPANDQ.BCST      constants<>+440(SB), Z22, Z22
+	VPANDQ.BCST      constants<>+432(SB), Z22, Z22
 	VPADDQ           Z10, Z7, Z7
 	VPSRAQ           $0x34, Z23, Z26
 	VPADDQ           Z26, Z24, Z24
 	VPSRAQ           $0x34, Z7, Z10
-	VPANDQ.BCST      constants<>+440(SB), Z23, Z23
+	VPANDQ.BCST      constants<>+432(SB), Z23, Z23
 	VPADDQ           Z10, Z8, Z8
 	VPSRAQ           $0x34, Z24, Z26
 	VPSRAQ           $0x34, Z8, Z10
 	VPADDQ           Z26, Z25, Z25
 	VPADDQ           Z10, Z9, Z9
-	VPANDQ.BCST      constants<>+440(SB), Z24, Z24
+	VPANDQ.BCST      constants<>+432(SB), Z24, Z24
 	VMOVDQU64        Z5, 640(AX)
 	VMOVDQU64        Z21, 640(DI)
 	VMOVDQU64        Z6, 704(AX)
@@ -10845,104 +10285,104 @@ TEXT ·p256AddMixedIFMA(SB), $1024-24
 	VPMADD52LUQ      Z31, Z29, Z23
 	VPMADD52HUQ      Z15, Z14, Z9
 	VPMADD52LUQ      Z31, Z30, Z24
-	VPMADD52LUQ.BCST constants<>+56(SB), Z0, Z1
+	VPMADD52LUQ.BCST constants<>+48(SB), Z0, Z1
 	VPMADD52HUQ      Z31, Z26, Z21
-	VPMADD52HUQ.BCST constants<>+56(SB), Z0, Z2
-	VPMADD52LUQ.BCST constants<>+64(SB), Z0, Z3
+	VPMADD52HUQ.BCST constants<>+48(SB), Z0, Z2
+	VPMADD52LUQ.BCST constants<>+56(SB), Z0, Z3
 	VPMADD52HUQ      Z31, Z27, Z22
-	VPMADD52HUQ.BCST constants<>+64(SB), Z0, Z4
+	VPMADD52HUQ.BCST constants<>+56(SB), Z0, Z4
 	VPMADD52HUQ      Z31, Z28, Z23
-	VPMADD52LUQ.BCST constants<>+72(SB), Z0, Z4
+	VPMADD52LUQ.BCST constants<>+64(SB), Z0, Z4
 	VPMADD52HUQ      Z31, Z29, Z24
-	VPMADD52HUQ.BCST constants<>+72(SB), Z0, Z5
+	VPMADD52HUQ.BCST constants<>+64(SB), Z0, Z5
 	VPXORQ           Z25, Z25, Z25
 	VPSRAQ           $0x34, Z0, Z10
 	VPMADD52HUQ      Z31, Z30, Z25
 	VPADDQ           Z10, Z1, Z1
-	VPMADD52LUQ.BCST constants<>+56(SB), Z16, Z17
-	VPMADD52LUQ.BCST constants<>+56(SB), Z1, Z2
-	VPMADD52HUQ.BCST constants<>+56(SB), Z16, Z18
-	VPMADD52HUQ.BCST constants<>+56(SB), Z1, Z3
-	VPMADD52LUQ.BCST constants<>+64(SB), Z16, Z19
-	VPMADD52LUQ.BCST constants<>+64(SB), Z1, Z4
-	VPMADD52HUQ.BCST constants<>+64(SB), Z16, Z20
-	VPMADD52HUQ.BCST constants<>+64(SB), Z1, Z5
-	VPMADD52LUQ.BCST constants<>+72(SB), Z1, Z5
-	VPMADD52LUQ.BCST constants<>+72(SB), Z16, Z20
-	VPMADD52HUQ.BCST constants<>+72(SB), Z1, Z6
-	VPMADD52HUQ.BCST constants<>+72(SB), Z16, Z21
+	VPMADD52LUQ.BCST constants<>+48(SB), Z16, Z17
+	VPMADD52LUQ.BCST constants<>+48(SB), Z1, Z2
+	VPMADD52HUQ.BCST constants<>+48(SB), Z16, Z18
+	VPMADD52HUQ.BCST constants<>+48(SB), Z1, Z3
+	VPMADD52LUQ.BCST constants<>+56(SB), Z16, Z19
+	VPMADD52LUQ.BCST constants<>+56(SB), Z1, Z4
+	VPMADD52HUQ.BCST constants<>+56(SB), Z16, Z20
+	VPMADD52HUQ.BCST constants<>+56(SB), Z1, Z5
+	VPMADD52LUQ.BCST constants<>+64(SB), Z1, Z5
+	VPMADD52LUQ.BCST constants<>+64(SB), Z16, Z20
+	VPMADD52HUQ.BCST constants<>+64(SB), Z1, Z6
+	VPMADD52HUQ.BCST constants<>+64(SB), Z16, Z21
 	VPSRAQ           $0x34, Z1, Z10
 	VPSRAQ           $0x34, Z16, Z26
 	VPADDQ           Z10, Z2, Z2
 	VPADDQ           Z26, Z17, Z17
-	VPMADD52LUQ.BCST constants<>+56(SB), Z2, Z3
-	VPMADD52LUQ.BCST constants<>+56(SB), Z17, Z18
-	VPMADD52HUQ.BCST constants<>+56(SB), Z2, Z4
-	VPMADD52HUQ.BCST constants<>+56(SB), Z17, Z19
-	VPMADD52LUQ.BCST constants<>+64(SB), Z2, Z5
-	VPMADD52LUQ.BCST constants<>+64(SB), Z17, Z20
-	VPMADD52HUQ.BCST constants<>+64(SB), Z2, Z6
-	VPMADD52HUQ.BCST constants<>+64(SB), Z17, Z21
-	VPMADD52LUQ.BCST constants<>+72(SB), Z2, Z6
-	VPMADD52LUQ.BCST constants<>+72(SB), Z17, Z21
-	VPMADD52HUQ.BCST constants<>+72(SB), Z2, Z7
+	VPMADD52LUQ.BCST constants<>+48(SB), Z2, Z3
+	VPMADD52LUQ.BCST constants<>+48(SB), Z17, Z18
+	VPMADD52HUQ.BCST constants<>+48(SB), Z2, Z4
+	VPMADD52HUQ.BCST constants<>+48(SB), Z17, Z19
+	VPMADD52LUQ.BCST constants<>+56(SB), Z2, Z5
+	VPMADD52LUQ.BCST constants<>+56(SB), Z17, Z20
+	VPMADD52HUQ.BCST constants<>+56(SB), Z2, Z6
+	VPMADD52HUQ.BCST constants<>+56(SB), Z17, Z21
+	VPMADD52LUQ.BCST constants<>+64(SB), Z2, Z6
+	VPMADD52LUQ.BCST constants<>+64(SB), Z17, Z21
+	VPMADD52HUQ.BCST constants<>+64(SB), Z2, Z7
 	VPSRAQ           $0x34, Z2, Z10
-	VPMADD52HUQ.BCST constants<>+72(SB), Z17, Z22
+	VPMADD52HUQ.BCST constants<>+64(SB), Z17, Z22
 	VPADDQ           Z10, Z3, Z3
 	VPSRAQ           $0x34, Z17, Z26
-	VPMADD52LUQ.BCST constants<>+56(SB), Z3, Z4
+	VPMADD52LUQ.BCST constants<>+48(SB), Z3, Z4
 	VPADDQ           Z26, Z18, Z18
-	VPMADD52HUQ.BCST constants<>+56(SB), Z3, Z5
-	VPMADD52LUQ.BCST constants<>+56(SB), Z18, Z19
-	VPMADD52LUQ.BCST constants<>+64(SB), Z3, Z6
-	VPMADD52HUQ.BCST constants<>+56(SB), Z18, Z20
-	VPMADD52HUQ.BCST constants<>+64(SB), Z3, Z7
-	VPMADD52LUQ.BCST constants<>+64(SB), Z18, Z21
-	VPMADD52LUQ.BCST constants<>+72(SB), Z3, Z7
-	VPMADD52HUQ.BCST constants<>+64(SB), Z18, Z22
-	VPMADD52HUQ.BCST constants<>+72(SB), Z3, Z8
-	VPMADD52LUQ.BCST constants<>+72(SB), Z18, Z22
+	VPMADD52HUQ.BCST constants<>+48(SB), Z3, Z5
+	VPMADD52LUQ.BCST constants<>+48(SB), Z18, Z19
+	VPMADD52LUQ.BCST constants<>+56(SB), Z3, Z6
+	VPMADD52HUQ.BCST constants<>+48(SB), Z18, Z20
+	VPMADD52HUQ.BCST constants<>+56(SB), Z3, Z7
+	VPMADD52LUQ.BCST constants<>+56(SB), Z18, Z21
+	VPMADD52LUQ.BCST constants<>+64(SB), Z3, Z7
+	VPMADD52HUQ.BCST constants<>+56(SB), Z18, Z22
+	VPMADD52HUQ.BCST constants<>+64(SB), Z3, Z8
+	VPMADD52LUQ.BCST constants<>+64(SB), Z18, Z22
 	VPSRAQ           $0x34, Z3, Z10
-	VPMADD52HUQ.BCST constants<>+72(SB), Z18, Z23
+	VPMADD52HUQ.BCST constants<>+64(SB), Z18, Z23
 	VPADDQ           Z10, Z4, Z4
-	VPMADD52LUQ.BCST constants<>+56(SB), Z4, Z5
+	VPMADD52LUQ.BCST constants<>+48(SB), Z4, Z5
 	VPSRAQ           $0x34, Z18, Z26
-	VPMADD52HUQ.BCST constants<>+56(SB), Z4, Z6
+	VPMADD52HUQ.BCST constants<>+48(SB), Z4, Z6
 	VPADDQ           Z26, Z19, Z19
-	VPMADD52LUQ.BCST constants<>+64(SB), Z4, Z7
-	VPMADD52LUQ.BCST constants<>+56(SB), Z19, Z20
-	VPMADD52HUQ.BCST constants<>+64(SB), Z4, Z8
-	VPMADD52HUQ.BCST constants<>+56(SB), Z19, Z21
-	VPMADD52LUQ.BCST constants<>+72(SB), Z4, Z8
-	VPMADD52LUQ.BCST constants<>+64(SB), Z19, Z22
-	VPMADD52HUQ.BCST constants<>+72(SB), Z4, Z9
-	VPMADD52HUQ.BCST constants<>+64(SB), Z19, Z23
+	VPMADD52LUQ.BCST constants<>+56(SB), Z4, Z7
+	VPMADD52LUQ.BCST constants<>+48(SB), Z19, Z20
+	VPMADD52HUQ.BCST constants<>+56(SB), Z4, Z8
+	VPMADD52HUQ.BCST constants<>+48(SB), Z19, Z21
+	VPMADD52LUQ.BCST constants<>+64(SB), Z4, Z8
+	VPMADD52LUQ.BCST constants<>+56(SB), Z19, Z22
+	VPMADD52HUQ.BCST constants<>+64(SB), Z4, Z9
+	VPMADD52HUQ.BCST constants<>+56(SB), Z19, Z23
 	VPSRAQ           $0x34, Z4, Z10
-	VPMADD52LUQ.BCST constants<>+72(SB), Z19, Z23
+	VPMADD52LUQ.BCST constants<>+64(SB), Z19, Z23
 	VPADDQ           Z10, Z5, Z5
-	VPMADD52HUQ.BCST constants<>+72(SB), Z19, Z24
+	VPMADD52HUQ.BCST constants<>+64(SB), Z19, Z24
 	VPSRAQ           $0x34, Z5, Z10
 	VPSRAQ           $0x34, Z19, Z26
 	VPADDQ           Z10, Z6, Z6
-	VPANDQ.BCST      constants<>+440(SB), Z5, Z5
+	VPANDQ.BCST      constants<>+432(SB), Z5, Z5
 	VPADDQ           Z26, Z20, Z20
 	VPSRAQ           $0x34, Z6, Z10
-	VPMADD52LUQ.BCST constants<>+56(SB), Z20, Z21
+	VPMADD52LUQ.BCST constants<>+48(SB), Z20, Z21
 	VPADDQ           Z10, Z7, Z7
-	VPMADD52HUQ.BCST constants<>+56(SB), Z20, Z22
-	VPANDQ.BCST      constants<>+440(SB), Z6, Z6
-	VPMADD52LUQ.BCST constants<>+64(SB), Z20, Z23
+	VPMADD52HUQ.BCST constants<>+48(SB), Z20, Z22
+	VPANDQ.BCST      constants<>+432(SB), Z6, Z6
+	VPMADD52LUQ.BCST constants<>+56(SB), Z20, Z23
 	VPSRAQ           $0x34, Z7, Z10
-	VPMADD52HUQ.BCST constants<>+64(SB), Z20, Z24
+	VPMADD52HUQ.BCST constants<>+56(SB), Z20, Z24
 	VPADDQ           Z10, Z8, Z8
-	VPMADD52LUQ.BCST constants<>+72(SB), Z20, Z24
-	VPANDQ.BCST      constants<>+440(SB), Z7, Z7
-	VPMADD52HUQ.BCST constants<>+72(SB), Z20, Z25
+	VPMADD52LUQ.BCST constants<>+64(SB), Z20, Z24
+	VPANDQ.BCST      constants<>+432(SB), Z7, Z7
+	VPMADD52HUQ.BCST constants<>+64(SB), Z20, Z25
 	VPSRAQ           $0x34, Z8, Z10
 	VPSRAQ           $0x34, Z20, Z26
 	VPADDQ           Z10, Z9, Z9
 	VPADDQ           Z26, Z21, Z21
-	VPANDQ.BCST      constants<>+440(SB), Z8, Z8
+	VPANDQ.BCST      constants<>+432(SB), Z8, Z8
 	VMOVDQU64        Z5, (AX)
 	VMOVDQU64        Z21, 640(AX)
 	VMOVDQU64        Z6, 64(AX)
@@ -11006,107 +10446,107 @@ TEXT ·p256AddMixedIFMA(SB), $1024-24
 	VPMADD52LUQ      Z14, Z14, Z8
 	VPXORQ           Z9, Z9, Z9
 	VPMADD52HUQ      Z14, Z14, Z9
-	VPMADD52LUQ.BCST constants<>+56(SB), Z0, Z1
-	VPMADD52HUQ.BCST constants<>+56(SB), Z0, Z2
-	VPMADD52LUQ.BCST constants<>+64(SB), Z0, Z3
-	VPMADD52HUQ.BCST constants<>+64(SB), Z0, Z4
-	VPMADD52LUQ.BCST constants<>+72(SB), Z0, Z4
-	VPMADD52HUQ.BCST constants<>+72(SB), Z0, Z5
+	VPMADD52LUQ.BCST constants<>+48(SB), Z0, Z1
+	VPMADD52HUQ.BCST constants<>+48(SB), Z0, Z2
+	VPMADD52LUQ.BCST constants<>+56(SB), Z0, Z3
+	VPMADD52HUQ.BCST constants<>+56(SB), Z0, Z4
+	VPMADD52LUQ.BCST constants<>+64(SB), Z0, Z4
+	VPMADD52HUQ.BCST constants<>+64(SB), Z0, Z5
 	VPSRAQ           $0x34, Z0, Z10
 	VPADDQ           Z10, Z1, Z1
-	VPMADD52LUQ.BCST constants<>+56(SB), Z1, Z2
-	VPMADD52HUQ.BCST constants<>+56(SB), Z1, Z3
-	VPMADD52LUQ.BCST constants<>+64(SB), Z1, Z4
-	VPMADD52HUQ.BCST constants<>+64(SB), Z1, Z5
-	VPMADD52LUQ.BCST constants<>+72(SB), Z1, Z5
-	VPMADD52HUQ.BCST constants<>+72(SB), Z1, Z6
+	VPMADD52LUQ.BCST constants<>+48(SB), Z1, Z2
+	VPMADD52HUQ.BCST constants<>+48(SB), Z1, Z3
+	VPMADD52LUQ.BCST constants<>+56(SB), Z1, Z4
+	VPMADD52HUQ.BCST constants<>+56(SB), Z1, Z5
+	VPMADD52LUQ.BCST constants<>+64(SB), Z1, Z5
+	VPMADD52HUQ.BCST constants<>+64(SB), Z1, Z6
 	VPSRAQ           $0x34, Z1, Z10
 	VPADDQ           Z10, Z2, Z2
-	VPMADD52LUQ.BCST constants<>+56(SB), Z2, Z3
-	VPMADD52HUQ.BCST constants<>+56(SB), Z2, Z4
-	VPMADD52LUQ.BCST constants<>+64(SB), Z2, Z5
-	VPMADD52HUQ.BCST constants<>+64(SB), Z2, Z6
-	VPMADD52LUQ.BCST constants<>+72(SB), Z2, Z6
-	VPMADD52HUQ.BCST constants<>+72(SB), Z2, Z7
+	VPMADD52LUQ.BCST constants<>+48(SB), Z2, Z3
+	VPMADD52HUQ.BCST constants<>+48(SB), Z2, Z4
+	VPMADD52LUQ.BCST constants<>+56(SB), Z2, Z5
+	VPMADD52HUQ.BCST constants<>+56(SB), Z2, Z6
+	VPMADD52LUQ.BCST constants<>+64(SB), Z2, Z6
+	VPMADD52HUQ.BCST constants<>+64(SB), Z2, Z7
 	VPSRAQ           $0x34, Z2, Z10
 	VPADDQ           Z10, Z3, Z3
-	VPMADD52LUQ.BCST constants<>+56(SB), Z3, Z4
-	VPMADD52HUQ.BCST constants<>+56(SB), Z3, Z5
-	VPMADD52LUQ.BCST constants<>+64(SB), Z3, Z6
-	VPMADD52HUQ.BCST constants<>+64(SB), Z3, Z7
-	VPMADD52LUQ.BCST constants<>+72(SB), Z3, Z7
-	VPMADD52HUQ.BCST constants<>+72(SB), Z3, Z8
+	VPMADD52LUQ.BCST constants<>+48(SB), Z3, Z4
+	VPMADD52HUQ.BCST constants<>+48(SB), Z3, Z5
+	VPMADD52LUQ.BCST constants<>+56(SB), Z3, Z6
+	VPMADD52HUQ.BCST constants<>+56(SB), Z3, Z7
+	VPMADD52LUQ.BCST constants<>+64(SB), Z3, Z7
+	VPMADD52HUQ.BCST constants<>+64(SB), Z3, Z8
 	VPSRAQ           $0x34, Z3, Z10
 	VPADDQ           Z10, Z4, Z4
-	VPMADD52LUQ.BCST constants<>+56(SB), Z4, Z5
-	VPMADD52HUQ.BCST constants<>+56(SB), Z4, Z6
-	VPMADD52LUQ.BCST constants<>+64(SB), Z4, Z7
-	VPMADD52HUQ.BCST constants<>+64(SB), Z4, Z8
-	VPMADD52LUQ.BCST constants<>+72(SB), Z4, Z8
-	VPMADD52HUQ.BCST constants<>+72(SB), Z4, Z9
+	VPMADD52LUQ.BCST constants<>+48(SB), Z4, Z5
+	VPMADD52HUQ.BCST constants<>+48(SB), Z4, Z6
+	VPMADD52LUQ.BCST constants<>+56(SB), Z4, Z7
+	VPMADD52HUQ.BCST constants<>+56(SB), Z4, Z8
+	VPMADD52LUQ.BCST constants<>+64(SB), Z4, Z8
+	VPMADD52HUQ.BCST constants<>+64(SB), Z4, Z9
 	VPSRAQ           $0x34, Z4, Z10
 	VPADDQ           Z10, Z5, Z5
-	VPADDQ.BCST      constants<>+472(SB), Z5, Z5
+	VPADDQ.BCST      constants<>+464(SB), Z5, Z5
 	VPSUBQ           (AX), Z5, Z5
 	VPSLLQ           $0x01, 640(AX), Z10
 	VPSUBQ           Z10, Z5, Z5
-	VPADDQ.BCST      constants<>+536(SB), Z6, Z6
+	VPADDQ.BCST      constants<>+528(SB), Z6, Z6
 	VPSUBQ           64(AX), Z6, Z6
 	VPSLLQ           $0x01, 704(AX), Z10
 	VPSUBQ           Z10, Z6, Z6
 	VPSUBQ           128(AX), Z7, Z7
 	VPSLLQ           $0x01, 768(AX), Z10
 	VPSUBQ           Z10, Z7, Z7
-	VPADDQ.BCST      constants<>+600(SB), Z8, Z8
+	VPADDQ.BCST      constants<>+592(SB), Z8, Z8
 	VPSUBQ           192(AX), Z8, Z8
 	VPSLLQ           $0x01, 832(AX), Z10
 	VPSUBQ           Z10, Z8, Z8
-	VPADDQ.BCST      constants<>+664(SB), Z9, Z9
+	VPADDQ.BCST      constants<>+656(SB), Z9, Z9
 	VPSUBQ           256(AX), Z9, Z9
 	VPSLLQ           $0x01, 896(AX), Z10
 	VPSUBQ           Z10, Z9, Z9
 	VPSRAQ           $0x30, Z9, Z10
 	VPXORQ           Z11, Z11, Z11
 	VPMAXSQ          Z11, Z10, Z10
-	VPERMQ           constants<>+432(SB), Z10, Z11
+	VPERMQ           constants<>+424(SB), Z10, Z11
 	VPSUBQ           Z11, Z5, Z5
-	VPERMQ           constants<>+496(SB), Z10, Z11
+	VPERMQ           constants<>+488(SB), Z10, Z11
 	VPSUBQ           Z11, Z6, Z6
-	VPERMQ           constants<>+240(SB), Z10, Z11
+	VPERMQ           constants<>+232(SB), Z10, Z11
 	VPSUBQ           Z11, Z7, Z7
-	VPERMQ           constants<>+560(SB), Z10, Z11
+	VPERMQ           constants<>+552(SB), Z10, Z11
 	VPSUBQ           Z11, Z8, Z8
-	VPERMQ           constants<>+624(SB), Z10, Z11
+	VPERMQ           constants<>+616(SB), Z10, Z11
 	VPSUBQ           Z11, Z9, Z9
 	VPSRAQ           $0x34, Z5, Z10
 	VPADDQ           Z10, Z6, Z6
-	VPANDQ.BCST      constants<>+440(SB), Z5, Z5
+	VPANDQ.BCST      constants<>+432(SB), Z5, Z5
 	VPSRAQ           $0x34, Z6, Z10
 	VPADDQ           Z10, Z7, Z7
-	VPANDQ.BCST      constants<>+440(SB), Z6, Z6
+	VPANDQ.BCST      constants<>+432(SB), Z6, Z6
 	VPSRAQ           $0x34, Z7, Z10
 	VPADDQ           Z10, Z8, Z8
-	VPANDQ.BCST      constants<>+440(SB), Z7, Z7
+	VPANDQ.BCST      constants<>+432(SB), Z7, Z7
 	VPSRAQ           $0x34, Z8, Z10
 	VPADDQ           Z10, Z9, Z9
-	VPANDQ.BCST      constants<>+440(SB), Z8, Z8
+	VPANDQ.BCST      constants<>+432(SB), Z8, Z8
 	VMOVDQU64        Z5, (DI)
 	VMOVDQU64        Z6, 64(DI)
 	VMOVDQU64        Z7, 128(DI)
 	VMOVDQU64        Z8, 192(DI)
 	VMOVDQU64        Z9, 256(DI)
-	VPBROADCASTQ     constants<>+80(SB), Z5
+	VPBROADCASTQ     constants<>+72(SB), Z5
 	VPADDQ           640(AX), Z5, Z5
 	VPSUBQ           (DI), Z5, Z5
-	VPBROADCASTQ     constants<>+88(SB), Z6
+	VPBROADCASTQ     constants<>+80(SB), Z6
 	VPADDQ           704(AX), Z6, Z6
 	VPSUBQ           64(DI), Z6, Z6
 	VMOVDQU64        768(AX), Z7
 	VPSUBQ           128(DI), Z7, Z7
-	VPBROADCASTQ     constants<>+96(SB), Z8
+	VPBROADCASTQ     constants<>+88(SB), Z8
 	VPADDQ           832(AX), Z8, Z8
 	VPSUBQ           192(DI), Z8, Z8
-	VPBROADCASTQ     constants<>+104(SB), Z9
+	VPBROADCASTQ     constants<>+96(SB), Z9
 	VPADDQ           896(AX), Z9, Z9
 	VPSUBQ           256(DI), Z9, Z9
 	VPSRAQ           $0x34, Z5, Z10
@@ -11263,75 +10703,75 @@ TEXT ·p256AddMixedIFMA(SB), $1024-24
 	VPMADD52HUQ      Z15, Z12, Z7
 	VPMADD52HUQ      Z15, Z13, Z8
 	VPMADD52HUQ      Z15, Z14, Z9
-	VPMADD52LUQ.BCST constants<>+56(SB), Z0, Z1
-	VPMADD52HUQ.BCST constants<>+56(SB), Z0, Z2
-	VPMADD52LUQ.BCST constants<>+64(SB), Z0, Z3
-	VPMADD52HUQ.BCST constants<>+64(SB), Z0, Z4
-	VPMADD52LUQ.BCST constants<>+72(SB), Z0, Z4
-	VPMADD52HUQ.BCST constants<>+72(SB), Z0, Z5
+	VPMADD52LUQ.BCST constants<>+48(SB), Z0, Z1
+	VPMADD52HUQ.BCST constants<>+48(SB), Z0, Z2
+	VPMADD52LUQ.BCST constants<>+56(SB), Z0, Z3
+	VPMADD52HUQ.BCST constants<>+56(SB), Z0, Z4
+	VPMADD52LUQ.BCST constants<>+64(SB), Z0, Z4
+	VPMADD52HUQ.BCST constants<>+64(SB), Z0, Z5
 	VPSRAQ           $0x34, Z0, Z10
 	VPADDQ           Z10, Z1, Z1
-	VPMADD52LUQ.BCST constants<>+56(SB), Z1, Z2
-	VPMADD52HUQ.BCST constants<>+56(SB), Z1, Z3
-	VPMADD52LUQ.BCST constants<>+64(SB), Z1, Z4
-	VPMADD52HUQ.BCST constants<>+64(SB), Z1, Z5
-	VPMADD52LUQ.BCST constants<>+72(SB), Z1, Z5
-	VPMADD52HUQ.BCST constants<>+72(SB), Z1, Z6
+	VPMADD52LUQ.BCST constants<>+48(SB), Z1, Z2
+	VPMADD52HUQ.BCST constants<>+48(SB), Z1, Z3
+	VPMADD52LUQ.BCST constants<>+56(SB), Z1, Z4
+	VPMADD52HUQ.BCST constants<>+56(SB), Z1, Z5
+	VPMADD52LUQ.BCST constants<>+64(SB), Z1, Z5
+	VPMADD52HUQ.BCST constants<>+64(SB), Z1, Z6
 	VPSRAQ           $0x34, Z1, Z10
 	VPADDQ           Z10, Z2, Z2
-	VPMADD52LUQ.BCST constants<>+56(SB), Z2, Z3
-	VPMADD52HUQ.BCST constants<>+56(SB), Z2, Z4
-	VPMADD52LUQ.BCST constants<>+64(SB), Z2, Z5
-	VPMADD52HUQ.BCST constants<>+64(SB), Z2, Z6
-	VPMADD52LUQ.BCST constants<>+72(SB), Z2, Z6
-	VPMADD52HUQ.BCST constants<>+72(SB), Z2, Z7
+	VPMADD52LUQ.BCST constants<>+48(SB), Z2, Z3
+	VPMADD52HUQ.BCST constants<>+48(SB), Z2, Z4
+	VPMADD52LUQ.BCST constants<>+56(SB), Z2, Z5
+	VPMADD52HUQ.BCST constants<>+56(SB), Z2, Z6
+	VPMADD52LUQ.BCST constants<>+64(SB), Z2, Z6
+	VPMADD52HUQ.BCST constants<>+64(SB), Z2, Z7
 	VPSRAQ           $0x34, Z2, Z10
 	VPADDQ           Z10, Z3, Z3
-	VPMADD52LUQ.BCST constants<>+56(SB), Z3, Z4
-	VPMADD52HUQ.BCST constants<>+56(SB), Z3, Z5
-	VPMADD52LUQ.BCST constants<>+64(SB), Z3, Z6
-	VPMADD52HUQ.BCST constants<>+64(SB), Z3, Z7
-	VPMADD52LUQ.BCST constants<>+72(SB), Z3, Z7
-	VPMADD52HUQ.BCST constants<>+72(SB), Z3, Z8
+	VPMADD52LUQ.BCST constants<>+48(SB), Z3, Z4
+	VPMADD52HUQ.BCST constants<>+48(SB), Z3, Z5
+	VPMADD52LUQ.BCST constants<>+56(SB), Z3, Z6
+	VPMADD52HUQ.BCST constants<>+56(SB), Z3, Z7
+	VPMADD52LUQ.BCST constants<>+64(SB), Z3, Z7
+	VPMADD52HUQ.BCST constants<>+64(SB), Z3, Z8
 	VPSRAQ           $0x34, Z3, Z10
 	VPADDQ           Z10, Z4, Z4
-	VPMADD52LUQ.BCST constants<>+56(SB), Z4, Z5
-	VPMADD52HUQ.BCST constants<>+56(SB), Z4, Z6
-	VPMADD52LUQ.BCST constants<>+64(SB), Z4, Z7
-	VPMADD52HUQ.BCST constants<>+64(SB), Z4, Z8
-	VPMADD52LUQ.BCST constants<>+72(SB), Z4, Z8
-	VPMADD52HUQ.BCST constants<>+72(SB), Z4, Z9
+	VPMADD52LUQ.BCST constants<>+48(SB), Z4, Z5
+	VPMADD52HUQ.BCST constants<>+48(SB), Z4, Z6
+	VPMADD52LUQ.BCST constants<>+56(SB), Z4, Z7
+	VPMADD52HUQ.BCST constants<>+56(SB), Z4, Z8
+	VPMADD52LUQ.BCST constants<>+64(SB), Z4, Z8
+	VPMADD52HUQ.BCST constants<>+64(SB), Z4, Z9
 	VPSRAQ           $0x34, Z4, Z10
 	VPADDQ           Z10, Z5, Z5
-	VPADDQ.BCST      constants<>+440(SB), Z5, Z5
-	VPADDQ.BCST      constants<>+504(SB), Z6, Z6
-	VPADDQ.BCST      constants<>+64(SB), Z8, Z8
-	VPADDQ.BCST      constants<>+72(SB), Z9, Z9
+	VPADDQ.BCST      constants<>+432(SB), Z5, Z5
+	VPADDQ.BCST      constants<>+496(SB), Z6, Z6
+	VPADDQ.BCST      constants<>+56(SB), Z8, Z8
+	VPADDQ.BCST      constants<>+64(SB), Z9, Z9
 	VPSRAQ           $0x30, Z9, Z10
 	VPXORQ           Z11, Z11, Z11
 	VPMAXSQ          Z11, Z10, Z10
-	VPERMQ           constants<>+432(SB), Z10, Z11
+	VPERMQ           constants<>+424(SB), Z10, Z11
 	VPSUBQ           Z11, Z5, Z5
-	VPERMQ           constants<>+496(SB), Z10, Z11
+	VPERMQ           constants<>+488(SB), Z10, Z11
 	VPSUBQ           Z11, Z6, Z6
-	VPERMQ           constants<>+240(SB), Z10, Z11
+	VPERMQ           constants<>+232(SB), Z10, Z11
 	VPSUBQ           Z11, Z7, Z7
-	VPERMQ           constants<>+560(SB), Z10, Z11
+	VPERMQ           constants<>+552(SB), Z10, Z11
 	VPSUBQ           Z11, Z8, Z8
-	VPERMQ           constants<>+624(SB), Z10, Z11
+	VPERMQ           constants<>+616(SB), Z10, Z11
 	VPSUBQ           Z11, Z9, Z9
 	VPSRAQ           $0x34, Z5, Z10
 	VPADDQ           Z10, Z6, Z6
-	VPANDQ.BCST      constants<>+440(SB), Z5, Z5
+	VPANDQ.BCST      constants<>+432(SB), Z5, Z5
 	VPSRAQ           $0x34, Z6, Z10
 	VPADDQ           Z10, Z7, Z7
-	VPANDQ.BCST      constants<>+440(SB), Z6, Z6
+	VPANDQ.BCST      constants<>+432(SB), Z6, Z6
 	VPSRAQ           $0x34, Z7, Z10
 	VPADDQ           Z10, Z8, Z8
-	VPANDQ.BCST      constants<>+440(SB), Z7, Z7
+	VPANDQ.BCST      constants<>+432(SB), Z7, Z7
 	VPSRAQ           $0x34, Z8, Z10
 	VPADDQ           Z10, Z9, Z9
-	VPANDQ.BCST      constants<>+440(SB), Z8, Z8
+	VPANDQ.BCST      constants<>+432(SB), Z8, Z8
 	VMOVDQU64        Z5, 320(DI)
 	VMOVDQU64        Z6, 384(DI)
 	VMOVDQU64        Z7, 448(DI)
@@ -11454,82 +10894,82 @@ TEXT ·p256AddMixedAbreast(SB), $2624-24
 	VPXORQ           Z25, Z25, Z25
 	VPMADD52HUQ      Z14, Z14, Z9
 	VPMADD52HUQ      Z30, Z30, Z25
-	VPMADD52LUQ.BCST constants<>+56(SB), Z0, Z1
-	VPMADD52LUQ.BCST constants<>+56(SB), Z16, Z17
-	VPMADD52HUQ.BCST constants<>+56(SB), Z0, Z2
-	VPMADD52HUQ.BCST constants<>+56(SB), Z16, Z18
-	VPMADD52LUQ.BCST constants<>+64(SB), Z0, Z3
-	VPMADD52LUQ.BCST constants<>+64(SB), Z16, Z19
-	VPMADD52HUQ.BCST constants<>+64(SB), Z0, Z4
-	VPMADD52HUQ.BCST constants<>+64(SB), Z16, Z20
-	VPMADD52LUQ.BCST constants<>+72(SB), Z0, Z4
-	VPMADD52LUQ.BCST constants<>+72(SB), Z16, Z20
-	VPMADD52HUQ.BCST constants<>+72(SB), Z0, Z5
-	VPMADD52HUQ.BCST constants<>+72(SB), Z16, Z21
+	VPMADD52LUQ.BCST constants<>+48(SB), Z0, Z1
+	VPMADD52LUQ.BCST constants<>+48(SB), Z16, Z17
+	VPMADD52HUQ.BCST constants<>+48(SB), Z0, Z2
+	VPMADD52HUQ.BCST constants<>+48(SB), Z16, Z18
+	VPMADD52LUQ.BCST constants<>+56(SB), Z0, Z3
+	VPMADD52LUQ.BCST constants<>+56(SB), Z16, Z19
+	VPMADD52HUQ.BCST constants<>+56(SB), Z0, Z4
+	VPMADD52HUQ.BCST constants<>+56(SB), Z16, Z20
+	VPMADD52LUQ.BCST constants<>+64(SB), Z0, Z4
+	VPMADD52LUQ.BCST constants<>+64(SB), Z16, Z20
+	VPMADD52HUQ.BCST constants<>+64(SB), Z0, Z5
+	VPMADD52HUQ.BCST constants<>+64(SB), Z16, Z21
 	VPSRAQ           $0x34, Z0, Z10
 	VPSRAQ           $0x34, Z16, Z26
 	VPADDQ           Z10, Z1, Z1
 	VPADDQ           Z26, Z17, Z17
-	VPMADD52LUQ.BCST constants<>+56(SB), Z1, Z2
-	VPMADD52LUQ.BCST constants<>+56(SB), Z17, Z18
-	VPMADD52HUQ.BCST constants<>+56(SB), Z1, Z3
-	VPMADD52HUQ.BCST constants<>+56(SB), Z17, Z19
-	VPMADD52LUQ.BCST constants<>+64(SB), Z1, Z4
-	VPMADD52LUQ.BCST constants<>+64(SB), Z17, Z20
-	VPMADD52HUQ.BCST constants<>+64(SB), Z1, Z5
-	VPMADD52HUQ.BCST constants<>+64(SB), Z17, Z21
-	VPMADD52LUQ.BCST constants<>+72(SB), Z1, Z5
-	VPMADD52LUQ.BCST constants<>+72(SB), Z17, Z21
-	VPMADD52HUQ.BCST constants<>+72(SB), Z1, Z6
-	VPMADD52HUQ.BCST constants<>+72(SB), Z17, Z22
+	VPMADD52LUQ.BCST constants<>+48(SB), Z1, Z2
+	VPMADD52LUQ.BCST constants<>+48(SB), Z17, Z18
+	VPMADD52HUQ.BCST constants<>+48(SB), Z1, Z3
+	VPMADD52HUQ.BCST constants<>+48(SB), Z17, Z19
+	VPMADD52LUQ.BCST constants<>+56(SB), Z1, Z4
+	VPMADD52LUQ.BCST constants<>+56(SB), Z17, Z20
+	VPMADD52HUQ.BCST constants<>+56(SB), Z1, Z5
+	VPMADD52HUQ.BCST constants<>+56(SB), Z17, Z21
+	VPMADD52LUQ.BCST constants<>+64(SB), Z1, Z5
+	VPMADD52LUQ.BCST constants<>+64(SB), Z17, Z21
+	VPMADD52HUQ.BCST constants<>+64(SB), Z1, Z6
+	VPMADD52HUQ.BCST constants<>+64(SB), Z17, Z22
 	VPSRAQ           $0x34, Z1, Z10
 	VPSRAQ           $0x34, Z17, Z26
 	VPADDQ           Z10, Z2, Z2
 	VPADDQ           Z26, Z18, Z18
-	VPMADD52LUQ.BCST constants<>+56(SB), Z2, Z3
-	VPMADD52LUQ.BCST constants<>+56(SB), Z18, Z19
-	VPMADD52HUQ.BCST constants<>+56(SB), Z2, Z4
-	VPMADD52HUQ.BCST constants<>+56(SB), Z18, Z20
-	VPMADD52LUQ.BCST constants<>+64(SB), Z2, Z5
-	VPMADD52LUQ.BCST constants<>+64(SB), Z18, Z21
-	VPMADD52HUQ.BCST constants<>+64(SB), Z2, Z6
-	VPMADD52HUQ.BCST constants<>+64(SB), Z18, Z22
-	VPMADD52LUQ.BCST constants<>+72(SB), Z2, Z6
-	VPMADD52LUQ.BCST constants<>+72(SB), Z18, Z22
-	VPMADD52HUQ.BCST constants<>+72(SB), Z2, Z7
-	VPMADD52HUQ.BCST constants<>+72(SB), Z18, Z23
+	VPMADD52LUQ.BCST constants<>+48(SB), Z2, Z3
+	VPMADD52LUQ.BCST constants<>+48(SB), Z18, Z19
+	VPMADD52HUQ.BCST constants<>+48(SB), Z2, Z4
+	VPMADD52HUQ.BCST constants<>+48(SB), Z18, Z20
+	VPMADD52LUQ.BCST constants<>+56(SB), Z2, Z5
+	VPMADD52LUQ.BCST constants<>+56(SB), Z18, Z21
+	VPMADD52HUQ.BCST constants<>+56(SB), Z2, Z6
+	VPMADD52HUQ.BCST constants<>+56(SB), Z18, Z22
+	VPMADD52LUQ.BCST constants<>+64(SB), Z2, Z6
+	VPMADD52LUQ.BCST constants<>+64(SB), Z18, Z22
+	VPMADD52HUQ.BCST constants<>+64(SB), Z2, Z7
+	VPMADD52HUQ.BCST constants<>+64(SB), Z18, Z23
 	VPSRAQ           $0x34, Z2, Z10
 	VPSRAQ           $0x34, Z18, Z26
 	VPADDQ           Z10, Z3, Z3
 	VPADDQ           Z26, Z19, Z19
-	VPMADD52LUQ.BCST constants<>+56(SB), Z3, Z4
-	VPMADD52LUQ.BCST constants<>+56(SB), Z19, Z20
-	VPMADD52HUQ.BCST constants<>+56(SB), Z3, Z5
-	VPMADD52HUQ.BCST constants<>+56(SB), Z19, Z21
-	VPMADD52LUQ.BCST constants<>+64(SB), Z3, Z6
-	VPMADD52LUQ.BCST constants<>+64(SB), Z19, Z22
-	VPMADD52HUQ.BCST constants<>+64(SB), Z3, Z7
-	VPMADD52HUQ.BCST constants<>+64(SB), Z19, Z23
-	VPMADD52LUQ.BCST constants<>+72(SB), Z3, Z7
-	VPMADD52LUQ.BCST constants<>+72(SB), Z19, Z23
-	VPMADD52HUQ.BCST constants<>+72(SB), Z3, Z8
-	VPMADD52HUQ.BCST constants<>+72(SB), Z19, Z24
+	VPMADD52LUQ.BCST constants<>+48(SB), Z3, Z4
+	VPMADD52LUQ.BCST constants<>+48(SB), Z19, Z20
+	VPMADD52HUQ.BCST constants<>+48(SB), Z3, Z5
+	VPMADD52HUQ.BCST constants<>+48(SB), Z19, Z21
+	VPMADD52LUQ.BCST constants<>+56(SB), Z3, Z6
+	VPMADD52LUQ.BCST constants<>+56(SB), Z19, Z22
+	VPMADD52HUQ.BCST constants<>+56(SB), Z3, Z7
+	VPMADD52HUQ.BCST constants<>+56(SB), Z19, Z23
+	VPMADD52LUQ.BCST constants<>+64(SB), Z3, Z7
+	VPMADD52LUQ.BCST constants<>+64(SB), Z19, Z23
+	VPMADD52HUQ.BCST constants<>+64(SB), Z3, Z8
+	VPMADD52HUQ.BCST constants<>+64(SB), Z19, Z24
 	VPSRAQ           $0x34, Z3, Z10
 	VPSRAQ           $0x34, Z19, Z26
 	VPADDQ           Z10, Z4, Z4
 	VPADDQ           Z26, Z20, Z20
-	VPMADD52LUQ.BCST constants<>+56(SB), Z4, Z5
-	VPMADD52LUQ.BCST constants<>+56(SB), Z20, Z21
-	VPMADD52HUQ.BCST constants<>+56(SB), Z4, Z6
-	VPMADD52HUQ.BCST constants<>+56(SB), Z20, Z22
-	VPMADD52LUQ.BCST constants<>+64(SB), Z4, Z7
-	VPMADD52LUQ.BCST constants<>+64(SB), Z20, Z23
-	VPMADD52HUQ.BCST constants<>+64(SB), Z4, Z8
-	VPMADD52HUQ.BCST constants<>+64(SB), Z20, Z24
-	VPMADD52LUQ.BCST constants<>+72(SB), Z4, Z8
-	VPMADD52LUQ.BCST constants<>+72(SB), Z20, Z24
-	VPMADD52HUQ.BCST constants<>+72(SB), Z4, Z9
-	VPMADD52HUQ.BCST constants<>+72(SB), Z20, Z25
+	VPMADD52LUQ.BCST constants<>+48(SB), Z4, Z5
+	VPMADD52LUQ.BCST constants<>+48(SB), Z20, Z21
+	VPMADD52HUQ.BCST constants<>+48(SB), Z4, Z6
+	VPMADD52HUQ.BCST constants<>+48(SB), Z20, Z22
+	VPMADD52LUQ.BCST constants<>+56(SB), Z4, Z7
+	VPMADD52LUQ.BCST constants<>+56(SB), Z20, Z23
+	VPMADD52HUQ.BCST constants<>+56(SB), Z4, Z8
+	VPMADD52HUQ.BCST constants<>+56(SB), Z20, Z24
+	VPMADD52LUQ.BCST constants<>+64(SB), Z4, Z8
+	VPMADD52LUQ.BCST constants<>+64(SB), Z20, Z24
+	VPMADD52HUQ.BCST constants<>+64(SB), Z4, Z9
+	VPMADD52HUQ.BCST constants<>+64(SB), Z20, Z25
 	VPSRAQ           $0x34, Z4, Z10
 	VPSRAQ           $0x34, Z20, Z26
 	VPADDQ           Z10, Z5, Z5
@@ -11700,102 +11140,102 @@ TEXT ·p256AddMixedAbreast(SB), $2624-24
 	VPXORQ           Z25, Z25, Z25
 	VPMADD52HUQ      Z15, Z14, Z9
 	VPMADD52HUQ      Z31, Z30, Z25
-	VPMADD52LUQ.BCST constants<>+56(SB), Z0, Z1
-	VPMADD52LUQ.BCST constants<>+56(SB), Z16, Z17
-	VPMADD52HUQ.BCST constants<>+56(SB), Z0, Z2
-	VPMADD52HUQ.BCST constants<>+56(SB), Z16, Z18
-	VPMADD52LUQ.BCST constants<>+64(SB), Z0, Z3
-	VPMADD52LUQ.BCST constants<>+64(SB), Z16, Z19
-	VPMADD52HUQ.BCST constants<>+64(SB), Z0, Z4
-	VPMADD52HUQ.BCST constants<>+64(SB), Z16, Z20
-	VPMADD52LUQ.BCST constants<>+72(SB), Z0, Z4
-	VPMADD52LUQ.BCST constants<>+72(SB), Z16, Z20
-	VPMADD52HUQ.BCST constants<>+72(SB), Z0, Z5
-	VPMADD52HUQ.BCST constants<>+72(SB), Z16, Z21
+	VPMADD52LUQ.BCST constants<>+48(SB), Z0, Z1
+	VPMADD52LUQ.BCST constants<>+48(SB), Z16, Z17
+	VPMADD52HUQ.BCST constants<>+48(SB), Z0, Z2
+	VPMADD52HUQ.BCST constants<>+48(SB), Z16, Z18
+	VPMADD52LUQ.BCST constants<>+56(SB), Z0, Z3
+	VPMADD52LUQ.BCST constants<>+56(SB), Z16, Z19
+	VPMADD52HUQ.BCST constants<>+56(SB), Z0, Z4
+	VPMADD52HUQ.BCST constants<>+56(SB), Z16, Z20
+	VPMADD52LUQ.BCST constants<>+64(SB), Z0, Z4
+	VPMADD52LUQ.BCST constants<>+64(SB), Z16, Z20
+	VPMADD52HUQ.BCST constants<>+64(SB), Z0, Z5
+	VPMADD52HUQ.BCST constants<>+64(SB), Z16, Z21
 	VPSRAQ           $0x34, Z0, Z10
 	VPSRAQ           $0x34, Z16, Z26
 	VPADDQ           Z10, Z1, Z1
 	VPADDQ           Z26, Z17, Z17
-	VPMADD52LUQ.BCST constants<>+56(SB), Z1, Z2
-	VPMADD52LUQ.BCST constants<>+56(SB), Z17, Z18
-	VPMADD52HUQ.BCST constants<>+56(SB), Z1, Z3
-	VPMADD52HUQ.BCST constants<>+56(SB), Z17, Z19
-	VPMADD52LUQ.BCST constants<>+64(SB), Z1, Z4
-	VPMADD52LUQ.BCST constants<>+64(SB), Z17, Z20
-	VPMADD52HUQ.BCST constants<>+64(SB), Z1, Z5
-	VPMADD52HUQ.BCST constants<>+64(SB), Z17, Z21
-	VPMADD52LUQ.BCST constants<>+72(SB), Z1, Z5
-	VPMADD52LUQ.BCST constants<>+72(SB), Z17, Z21
-	VPMADD52HUQ.BCST constants<>+72(SB), Z1, Z6
-	VPMADD52HUQ.BCST constants<>+72(SB), Z17, Z22
+	VPMADD52LUQ.BCST constants<>+48(SB), Z1, Z2
+	VPMADD52LUQ.BCST constants<>+48(SB), Z17, Z18
+	VPMADD52HUQ.BCST constants<>+48(SB), Z1, Z3
+	VPMADD52HUQ.BCST constants<>+48(SB), Z17, Z19
+	VPMADD52LUQ.BCST constants<>+56(SB), Z1, Z4
+	VPMADD52LUQ.BCST constants<>+56(SB), Z17, Z20
+	VPMADD52HUQ.BCST constants<>+56(SB), Z1, Z5
+	VPMADD52HUQ.BCST constants<>+56(SB), Z17, Z21
+	VPMADD52LUQ.BCST constants<>+64(SB), Z1, Z5
+	VPMADD52LUQ.BCST constants<>+64(SB), Z17, Z21
+	VPMADD52HUQ.BCST constants<>+64(SB), Z1, Z6
+	VPMADD52HUQ.BCST constants<>+64(SB), Z17, Z22
 	VPSRAQ           $0x34, Z1, Z10
 	VPSRAQ           $0x34, Z17, Z26
 	VPADDQ           Z10, Z2, Z2
 	VPADDQ           Z26, Z18, Z18
-	VPMADD52LUQ.BCST constants<>+56(SB), Z2, Z3
-	VPMADD52LUQ.BCST constants<>+56(SB), Z18, Z19
-	VPMADD52HUQ.BCST constants<>+56(SB), Z2, Z4
-	VPMADD52HUQ.BCST constants<>+56(SB), Z18, Z20
-	VPMADD52LUQ.BCST constants<>+64(SB), Z2, Z5
-	VPMADD52LUQ.BCST constants<>+64(SB), Z18, Z21
-	VPMADD52HUQ.BCST constants<>+64(SB), Z2, Z6
-	VPMADD52HUQ.BCST constants<>+64(SB), Z18, Z22
-	VPMADD52LUQ.BCST constants<>+72(SB), Z2, Z6
-	VPMADD52LUQ.BCST constants<>+72(SB), Z18, Z22
-	VPMADD52HUQ.BCST constants<>+72(SB), Z2, Z7
-	VPMADD52HUQ.BCST constants<>+72(SB), Z18, Z23
+	VPMADD52LUQ.BCST constants<>+48(SB), Z2, Z3
+	VPMADD52LUQ.BCST constants<>+48(SB), Z18, Z19
+	VPMADD52HUQ.BCST constants<>+48(SB), Z2, Z4
+	VPMADD52HUQ.BCST constants<>+48(SB), Z18, Z20
+	VPMADD52LUQ.BCST constants<>+56(SB), Z2, Z5
+	VPMADD52LUQ.BCST constants<>+56(SB), Z18, Z21
+	VPMADD52HUQ.BCST constants<>+56(SB), Z2, Z6
+	VPMADD52HUQ.BCST constants<>+56(SB), Z18, Z22
+	VPMADD52LUQ.BCST constants<>+64(SB), Z2, Z6
+	VPMADD52LUQ.BCST constants<>+64(SB), Z18, Z22
+	VPMADD52HUQ.BCST constants<>+64(SB), Z2, Z7
+	VPMADD52HUQ.BCST constants<>+64(SB), Z18, Z23
 	VPSRAQ           $0x34, Z2, Z10
 	VPSRAQ           $0x34, Z18, Z26
 	VPADDQ           Z10, Z3, Z3
 	VPADDQ           Z26, Z19, Z19
-	VPMADD52LUQ.BCST constants<>+56(SB), Z3, Z4
-	VPMADD52LUQ.BCST constants<>+56(SB), Z19, Z20
-	VPMADD52HUQ.BCST constants<>+56(SB), Z3, Z5
-	VPMADD52HUQ.BCST constants<>+56(SB), Z19, Z21
-	VPMADD52LUQ.BCST constants<>+64(SB), Z3, Z6
-	VPMADD52LUQ.BCST constants<>+64(SB), Z19, Z22
-	VPMADD52HUQ.BCST constants<>+64(SB), Z3, Z7
-	VPMADD52HUQ.BCST constants<>+64(SB), Z19, Z23
-	VPMADD52LUQ.BCST constants<>+72(SB), Z3, Z7
-	VPMADD52LUQ.BCST constants<>+72(SB), Z19, Z23
-	VPMADD52HUQ.BCST constants<>+72(SB), Z3, Z8
-	VPMADD52HUQ.BCST constants<>+72(SB), Z19, Z24
+	VPMADD52LUQ.BCST constants<>+48(SB), Z3, Z4
+	VPMADD52LUQ.BCST constants<>+48(SB), Z19, Z20
+	VPMADD52HUQ.BCST constants<>+48(SB), Z3, Z5
+	VPMADD52HUQ.BCST constants<>+48(SB), Z19, Z21
+	VPMADD52LUQ.BCST constants<>+56(SB), Z3, Z6
+	VPMADD52LUQ.BCST constants<>+56(SB), Z19, Z22
+	VPMADD52HUQ.BCST constants<>+56(SB), Z3, Z7
+	VPMADD52HUQ.BCST constants<>+56(SB), Z19, Z23
+	VPMADD52LUQ.BCST constants<>+64(SB), Z3, Z7
+	VPMADD52LUQ.BCST constants<>+64(SB), Z19, Z23
+	VPMADD52HUQ.BCST constants<>+64(SB), Z3, Z8
+	VPMADD52HUQ.BCST constants<>+64(SB), Z19, Z24
 	VPSRAQ           $0x34, Z3, Z10
 	VPSRAQ           $0x34, Z19, Z26
 	VPADDQ           Z10, Z4, Z4
 	VPADDQ           Z26, Z20, Z20
-	VPMADD52LUQ.BCST constants<>+56(SB), Z4, Z5
-	VPMADD52LUQ.BCST constants<>+56(SB), Z20, Z21
-	VPMADD52HUQ.BCST constants<>+56(SB), Z4, Z6
-	VPMADD52HUQ.BCST constants<>+56(SB), Z20, Z22
-	VPMADD52LUQ.BCST constants<>+64(SB), Z4, Z7
-	VPMADD52LUQ.BCST constants<>+64(SB), Z20, Z23
-	VPMADD52HUQ.BCST constants<>+64(SB), Z4, Z8
-	VPMADD52HUQ.BCST constants<>+64(SB), Z20, Z24
-	VPMADD52LUQ.BCST constants<>+72(SB), Z4, Z8
-	VPMADD52LUQ.BCST constants<>+72(SB), Z20, Z24
-	VPMADD52HUQ.BCST constants<>+72(SB), Z4, Z9
-	VPMADD52HUQ.BCST constants<>+72(SB), Z20, Z25
+	VPMADD52LUQ.BCST constants<>+48(SB), Z4, Z5
+	VPMADD52LUQ.BCST constants<>+48(SB), Z20, Z21
+	VPMADD52HUQ.BCST constants<>+48(SB), Z4, Z6
+	VPMADD52HUQ.BCST constants<>+48(SB), Z20, Z22
+	VPMADD52LUQ.BCST constants<>+56(SB), Z4, Z7
+	VPMADD52LUQ.BCST constants<>+56(SB), Z20, Z23
+	VPMADD52HUQ.BCST constants<>+56(SB), Z4, Z8
+	VPMADD52HUQ.BCST constants<>+56(SB), Z20, Z24
+	VPMADD52LUQ.BCST constants<>+64(SB), Z4, Z8
+	VPMADD52LUQ.BCST constants<>+64(SB), Z20, Z24
+	VPMADD52HUQ.BCST constants<>+64(SB), Z4, Z9
+	VPMADD52HUQ.BCST constants<>+64(SB), Z20, Z25
 	VPSRAQ           $0x34, Z4, Z10
 	VPSRAQ           $0x34, Z20, Z26
 	VPADDQ           Z10, Z5, Z5
 	VPADDQ           Z26, Z21, Z21
-	VPADDQ.BCST      constants<>+128(SB), Z5, Z5
-	VPADDQ.BCST      constants<>+128(SB), Z21, Z21
+	VPADDQ.BCST      constants<>+120(SB), Z5, Z5
+	VPADDQ.BCST      constants<>+120(SB), Z21, Z21
 	VPSUBQ           (SI), Z5, Z5
 	VPSUBQ           960(SI), Z21, Z21
-	VPADDQ.BCST      constants<>+192(SB), Z6, Z6
-	VPADDQ.BCST      constants<>+192(SB), Z22, Z22
+	VPADDQ.BCST      constants<>+184(SB), Z6, Z6
+	VPADDQ.BCST      constants<>+184(SB), Z22, Z22
 	VPSUBQ           64(SI), Z6, Z6
 	VPSUBQ           1024(SI), Z22, Z22
 	VPSUBQ           128(SI), Z7, Z7
 	VPSUBQ           1088(SI), Z23, Z23
-	VPADDQ.BCST      constants<>+320(SB), Z8, Z8
-	VPADDQ.BCST      constants<>+320(SB), Z24, Z24
+	VPADDQ.BCST      constants<>+312(SB), Z8, Z8
+	VPADDQ.BCST      constants<>+312(SB), Z24, Z24
 	VPSUBQ           192(SI), Z8, Z8
 	VPSUBQ           1152(SI), Z24, Z24
-	VPADDQ.BCST      constants<>+384(SB), Z9, Z9
-	VPADDQ.BCST      constants<>+384(SB), Z25, Z25
+	VPADDQ.BCST      constants<>+376(SB), Z9, Z9
+	VPADDQ.BCST      constants<>+376(SB), Z25, Z25
 	VPSUBQ           256(SI), Z9, Z9
 	VPSUBQ           1216(SI), Z25, Z25
 	VPSRAQ           $0x34, Z5, Z10
@@ -11939,91 +11379,91 @@ TEXT ·p256AddMixedAbreast(SB), $2624-24
 	VPMADD52LUQ      Z15, Z11, Z5
 	VPMADD52HUQ      Z30, Z30, Z25
 	VPMADD52LUQ      Z15, Z12, Z6
-	VPMADD52LUQ.BCST constants<>+56(SB), Z16, Z17
+	VPMADD52LUQ.BCST constants<>+48(SB), Z16, Z17
 	VPMADD52LUQ      Z15, Z13, Z7
 	VPMADD52LUQ      Z15, Z14, Z8
-	VPMADD52HUQ.BCST constants<>+56(SB), Z16, Z18
+	VPMADD52HUQ.BCST constants<>+48(SB), Z16, Z18
 	VPMADD52HUQ      Z15, Z10, Z5
-	VPMADD52LUQ.BCST constants<>+64(SB), Z16, Z19
+	VPMADD52LUQ.BCST constants<>+56(SB), Z16, Z19
 	VPMADD52HUQ      Z15, Z11, Z6
-	VPMADD52HUQ.BCST constants<>+64(SB), Z16, Z20
+	VPMADD52HUQ.BCST constants<>+56(SB), Z16, Z20
 	VPMADD52HUQ      Z15, Z12, Z7
-	VPMADD52LUQ.BCST constants<>+72(SB), Z16, Z20
+	VPMADD52LUQ.BCST constants<>+64(SB), Z16, Z20
 	VPMADD52HUQ      Z15, Z13, Z8
-	VPMADD52HUQ.BCST constants<>+72(SB), Z16, Z21
+	VPMADD52HUQ.BCST constants<>+64(SB), Z16, Z21
 	VPXORQ           Z9, Z9, Z9
 	VPSRAQ           $0x34, Z16, Z26
 	VPMADD52HUQ      Z15, Z14, Z9
-	VPMADD52LUQ.BCST constants<>+56(SB), Z0, Z1
+	VPMADD52LUQ.BCST constants<>+48(SB), Z0, Z1
 	VPADDQ           Z26, Z17, Z17
-	VPMADD52HUQ.BCST constants<>+56(SB), Z0, Z2
-	VPMADD52LUQ.BCST constants<>+56(SB), Z17, Z18
-	VPMADD52LUQ.BCST constants<>+64(SB), Z0, Z3
-	VPMADD52HUQ.BCST constants<>+56(SB), Z17, Z19
-	VPMADD52HUQ.BCST constants<>+64(SB), Z0, Z4
-	VPMADD52LUQ.BCST constants<>+64(SB), Z17, Z20
-	VPMADD52LUQ.BCST constants<>+72(SB), Z0, Z4
-	VPMADD52HUQ.BCST constants<>+64(SB), Z17, Z21
-	VPMADD52HUQ.BCST constants<>+72(SB), Z0, Z5
-	VPMADD52LUQ.BCST constants<>+72(SB), Z17, Z21
+	VPMADD52HUQ.BCST constants<>+48(SB), Z0, Z2
+	VPMADD52LUQ.BCST constants<>+48(SB), Z17, Z18
+	VPMADD52LUQ.BCST constants<>+56(SB), Z0, Z3
+	VPMADD52HUQ.BCST constants<>+48(SB), Z17, Z19
+	VPMADD52HUQ.BCST constants<>+56(SB), Z0, Z4
+	VPMADD52LUQ.BCST constants<>+56(SB), Z17, Z20
+	VPMADD52LUQ.BCST constants<>+64(SB), Z0, Z4
+	VPMADD52HUQ.BCST constants<>+56(SB), Z17, Z21
+	VPMADD52HUQ.BCST constants<>+64(SB), Z0, Z5
+	VPMADD52LUQ.BCST constants<>+64(SB), Z17, Z21
 	VPSRAQ           $0x34, Z0, Z10
 	VPADDQ           Z10, Z1, Z1
-	VPMADD52HUQ.BCST constants<>+72(SB), Z17, Z22
-	VPMADD52LUQ.BCST constants<>+56(SB), Z1, Z2
+	VPMADD52HUQ.BCST constants<>+64(SB), Z17, Z22
+	VPMADD52LUQ.BCST constants<>+48(SB), Z1, Z2
 	VPSRAQ           $0x34, Z17, Z26
-	VPMADD52HUQ.BCST constants<>+56(SB), Z1, Z3
+	VPMADD52HUQ.BCST constants<>+48(SB), Z1, Z3
 	VPADDQ           Z26, Z18, Z18
-	VPMADD52LUQ.BCST constants<>+64(SB), Z1, Z4
-	VPMADD52LUQ.BCST constants<>+56(SB), Z18, Z19
-	VPMADD52HUQ.BCST constants<>+64(SB), Z1, Z5
-	VPMADD52HUQ.BCST constants<>+56(SB), Z18, Z20
-	VPMADD52LUQ.BCST constants<>+72(SB), Z1, Z5
-	VPMADD52LUQ.BCST constants<>+64(SB), Z18, Z21
-	VPMADD52HUQ.BCST constants<>+72(SB), Z1, Z6
+	VPMADD52LUQ.BCST constants<>+56(SB), Z1, Z4
+	VPMADD52LUQ.BCST constants<>+48(SB), Z18, Z19
+	VPMADD52HUQ.BCST constants<>+56(SB), Z1, Z5
+	VPMADD52HUQ.BCST constants<>+48(SB), Z18, Z20
+	VPMADD52LUQ.BCST constants<>+64(SB), Z1, Z5
+	VPMADD52LUQ.BCST constants<>+56(SB), Z18, Z21
+	VPMADD52HUQ.BCST constants<>+64(SB), Z1, Z6
 	VPSRAQ           $0x34, Z1, Z10
-	VPMADD52HUQ.BCST constants<>+64(SB), Z18, Z22
+	VPMADD52HUQ.BCST constants<>+56(SB), Z18, Z22
 	VPADDQ           Z10, Z2, Z2
-	VPMADD52LUQ.BCST constants<>+72(SB), Z18, Z22
-	VPMADD52LUQ.BCST constants<>+56(SB), Z2, Z3
-	VPMADD52HUQ.BCST constants<>+72(SB), Z18, Z23
-	VPMADD52HUQ.BCST constants<>+56(SB), Z2, Z4
+	VPMADD52LUQ.BCST constants<>+64(SB), Z18, Z22
+	VPMADD52LUQ.BCST constants<>+48(SB), Z2, Z3
+	VPMADD52HUQ.BCST constants<>+64(SB), Z18, Z23
+	VPMADD52HUQ.BCST constants<>+48(SB), Z2, Z4
 	VPSRAQ           $0x34, Z18, Z26
-	VPMADD52LUQ.BCST constants<>+64(SB), Z2, Z5
+	VPMADD52LUQ.BCST constants<>+56(SB), Z2, Z5
 	VPADDQ           Z26, Z19, Z19
-	VPMADD52HUQ.BCST constants<>+64(SB), Z2, Z6
-	VPMADD52LUQ.BCST constants<>+56(SB), Z19, Z20
-	VPMADD52LUQ.BCST constants<>+72(SB), Z2, Z6
-	VPMADD52HUQ.BCST constants<>+72(SB), Z2, Z7
-	VPMADD52HUQ.BCST constants<>+56(SB), Z19, Z21
+	VPMADD52HUQ.BCST constants<>+56(SB), Z2, Z6
+	VPMADD52LUQ.BCST constants<>+48(SB), Z19, Z20
+	VPMADD52LUQ.BCST constants<>+64(SB), Z2, Z6
+	VPMADD52HUQ.BCST constants<>+64(SB), Z2, Z7
+	VPMADD52HUQ.BCST constants<>+48(SB), Z19, Z21
 	VPSRAQ           $0x34, Z2, Z10
-	VPMADD52LUQ.BCST constants<>+64(SB), Z19, Z22
+	VPMADD52LUQ.BCST constants<>+56(SB), Z19, Z22
 	VPADDQ           Z10, Z3, Z3
-	VPMADD52HUQ.BCST constants<>+64(SB), Z19, Z23
-	VPMADD52LUQ.BCST constants<>+56(SB), Z3, Z4
-	VPMADD52LUQ.BCST constants<>+72(SB), Z19, Z23
-	VPMADD52HUQ.BCST constants<>+56(SB), Z3, Z5
-	VPMADD52HUQ.BCST constants<>+72(SB), Z19, Z24
-	VPMADD52LUQ.BCST constants<>+64(SB), Z3, Z6
+	VPMADD52HUQ.BCST constants<>+56(SB), Z19, Z23
+	VPMADD52LUQ.BCST constants<>+48(SB), Z3, Z4
+	VPMADD52LUQ.BCST constants<>+64(SB), Z19, Z23
+	VPMADD52HUQ.BCST constants<>+48(SB), Z3, Z5
+	VPMADD52HUQ.BCST constants<>+64(SB), Z19, Z24
+	VPMADD52LUQ.BCST constants<>+56(SB), Z3, Z6
 	VPSRAQ           $0x34, Z19, Z26
-	VPMADD52HUQ.BCST constants<>+64(SB), Z3, Z7
-	VPMADD52LUQ.BCST constants<>+72(SB), Z3, Z7
+	VPMADD52HUQ.BCST constants<>+56(SB), Z3, Z7
+	VPMADD52LUQ.BCST constants<>+64(SB), Z3, Z7
 	VPADDQ           Z26, Z20, Z20
-	VPMADD52HUQ.BCST constants<>+72(SB), Z3, Z8
-	VPMADD52LUQ.BCST constants<>+56(SB), Z20, Z21
+	VPMADD52HUQ.BCST constants<>+64(SB), Z3, Z8
+	VPMADD52LUQ.BCST constants<>+48(SB), Z20, Z21
 	VPSRAQ           $0x34, Z3, Z10
-	VPMADD52HUQ.BCST constants<>+56(SB), Z20, Z22
+	VPMADD52HUQ.BCST constants<>+48(SB), Z20, Z22
 	VPADDQ           Z10, Z4, Z4
-	VPMADD52LUQ.BCST constants<>+64(SB), Z20, Z23
-	VPMADD52LUQ.BCST constants<>+56(SB), Z4, Z5
-	VPMADD52HUQ.BCST constants<>+64(SB), Z20, Z24
-	VPMADD52HUQ.BCST constants<>+56(SB), Z4, Z6
-	VPMADD52LUQ.BCST constants<>+72(SB), Z20, Z24
-	VPMADD52LUQ.BCST constants<>+64(SB), Z4, Z7
-	VPMADD52HUQ.BCST constants<>+64(SB), Z4, Z8
-	VPMADD52HUQ.BCST constants<>+72(SB), Z20, Z25
-	VPMADD52LUQ.BCST constants<>+72(SB), Z4, Z8
+	VPMADD52LUQ.BCST constants<>+56(SB), Z20, Z23
+	VPMADD52LUQ.BCST constants<>+48(SB), Z4, Z5
+	VPMADD52HUQ.BCST constants<>+56(SB), Z20, Z24
+	VPMADD52HUQ.BCST constants<>+48(SB), Z4, Z6
+	VPMADD52LUQ.BCST constants<>+64(SB), Z20, Z24
+	VPMADD52LUQ.BCST constants<>+56(SB), Z4, Z7
+	VPMADD52HUQ.BCST constants<>+56(SB), Z4, Z8
+	VPMADD52HUQ.BCST constants<>+64(SB), Z20, Z25
+	VPMADD52LUQ.BCST constants<>+64(SB), Z4, Z8
 	VPSRAQ           $0x34, Z20, Z26
-	VPMADD52HUQ.BCST constants<>+72(SB), Z4, Z9
+	VPMADD52HUQ.BCST constants<>+64(SB), Z4, Z9
 	VPADDQ           Z26, Z21, Z21
 	VPSRAQ           $0x34, Z4, Z10
 	VPSRAQ           $0x34, Z21, Z26
@@ -12168,91 +11608,91 @@ TEXT ·p256AddMixedAbreast(SB), $2624-24
 	VPMADD52LUQ      Z15, Z11, Z5
 	VPMADD52HUQ      Z30, Z30, Z25
 	VPMADD52LUQ      Z15, Z12, Z6
-	VPMADD52LUQ.BCST constants<>+56(SB), Z16, Z17
+	VPMADD52LUQ.BCST constants<>+48(SB), Z16, Z17
 	VPMADD52LUQ      Z15, Z13, Z7
 	VPMADD52LUQ      Z15, Z14, Z8
-	VPMADD52HUQ.BCST constants<>+56(SB), Z16, Z18
+	VPMADD52HUQ.BCST constants<>+48(SB), Z16, Z18
 	VPMADD52HUQ      Z15, Z10, Z5
-	VPMADD52LUQ.BCST constants<>+64(SB), Z16, Z19
+	VPMADD52LUQ.BCST constants<>+56(SB), Z16, Z19
 	VPMADD52HUQ      Z15, Z11, Z6
-	VPMADD52HUQ.BCST constants<>+64(SB), Z16, Z20
+	VPMADD52HUQ.BCST constants<>+56(SB), Z16, Z20
 	VPMADD52HUQ      Z15, Z12, Z7
-	VPMADD52LUQ.BCST constants<>+72(SB), Z16, Z20
+	VPMADD52LUQ.BCST constants<>+64(SB), Z16, Z20
 	VPMADD52HUQ      Z15, Z13, Z8
-	VPMADD52HUQ.BCST constants<>+72(SB), Z16, Z21
+	VPMADD52HUQ.BCST constants<>+64(SB), Z16, Z21
 	VPXORQ           Z9, Z9, Z9
 	VPSRAQ           $0x34, Z16, Z26
 	VPMADD52HUQ      Z15, Z14, Z9
-	VPMADD52LUQ.BCST constants<>+56(SB), Z0, Z1
+	VPMADD52LUQ.BCST constants<>+48(SB), Z0, Z1
 	VPADDQ           Z26, Z17, Z17
-	VPMADD52HUQ.BCST constants<>+56(SB), Z0, Z2
-	VPMADD52LUQ.BCST constants<>+56(SB), Z17, Z18
-	VPMADD52LUQ.BCST constants<>+64(SB), Z0, Z3
-	VPMADD52HUQ.BCST constants<>+56(SB), Z17, Z19
-	VPMADD52HUQ.BCST constants<>+64(SB), Z0, Z4
-	VPMADD52LUQ.BCST constants<>+64(SB), Z17, Z20
-	VPMADD52LUQ.BCST constants<>+72(SB), Z0, Z4
-	VPMADD52HUQ.BCST constants<>+64(SB), Z17, Z21
-	VPMADD52HUQ.BCST constants<>+72(SB), Z0, Z5
-	VPMADD52LUQ.BCST constants<>+72(SB), Z17, Z21
+	VPMADD52HUQ.BCST constants<>+48(SB), Z0, Z2
+	VPMADD52LUQ.BCST constants<>+48(SB), Z17, Z18
+	VPMADD52LUQ.BCST constants<>+56(SB), Z0, Z3
+	VPMADD52HUQ.BCST constants<>+48(SB), Z17, Z19
+	VPMADD52HUQ.BCST constants<>+56(SB), Z0, Z4
+	VPMADD52LUQ.BCST constants<>+56(SB), Z17, Z20
+	VPMADD52LUQ.BCST constants<>+64(SB), Z0, Z4
+	VPMADD52HUQ.BCST constants<>+56(SB), Z17, Z21
+	VPMADD52HUQ.BCST constants<>+64(SB), Z0, Z5
+	VPMADD52LUQ.BCST constants<>+64(SB), Z17, Z21
 	VPSRAQ           $0x34, Z0, Z10
 	VPADDQ           Z10, Z1, Z1
-	VPMADD52HUQ.BCST constants<>+72(SB), Z17, Z22
-	VPMADD52LUQ.BCST constants<>+56(SB), Z1, Z2
+	VPMADD52HUQ.BCST constants<>+64(SB), Z17, Z22
+	VPMADD52LUQ.BCST constants<>+48(SB), Z1, Z2
 	VPSRAQ           $0x34, Z17, Z26
-	VPMADD52HUQ.BCST constants<>+56(SB), Z1, Z3
+	VPMADD52HUQ.BCST constants<>+48(SB), Z1, Z3
 	VPADDQ           Z26, Z18, Z18
-	VPMADD52LUQ.BCST constants<>+64(SB), Z1, Z4
-	VPMADD52LUQ.BCST constants<>+56(SB), Z18, Z19
-	VPMADD52HUQ.BCST constants<>+64(SB), Z1, Z5
-	VPMADD52HUQ.BCST constants<>+56(SB), Z18, Z20
-	VPMADD52LUQ.BCST constants<>+72(SB), Z1, Z5
-	VPMADD52LUQ.BCST constants<>+64(SB), Z18, Z21
-	VPMADD52HUQ.BCST constants<>+72(SB), Z1, Z6
+	VPMADD52LUQ.BCST constants<>+56(SB), Z1, Z4
+	VPMADD52LUQ.BCST constants<>+48(SB), Z18, Z19
+	VPMADD52HUQ.BCST constants<>+56(SB), Z1, Z5
+	VPMADD52HUQ.BCST constants<>+48(SB), Z18, Z20
+	VPMADD52LUQ.BCST constants<>+64(SB), Z1, Z5
+	VPMADD52LUQ.BCST constants<>+56(SB), Z18, Z21
+	VPMADD52HUQ.BCST constants<>+64(SB), Z1, Z6
 	VPSRAQ           $0x34, Z1, Z10
-	VPMADD52HUQ.BCST constants<>+64(SB), Z18, Z22
+	VPMADD52HUQ.BCST constants<>+56(SB), Z18, Z22
 	VPADDQ           Z10, Z2, Z2
-	VPMADD52LUQ.BCST constants<>+72(SB), Z18, Z22
-	VPMADD52LUQ.BCST constants<>+56(SB), Z2, Z3
-	VPMADD52HUQ.BCST constants<>+72(SB), Z18, Z23
-	VPMADD52HUQ.BCST constants<>+56(SB), Z2, Z4
+	VPMADD52LUQ.BCST constants<>+64(SB), Z18, Z22
+	VPMADD52LUQ.BCST constants<>+48(SB), Z2, Z3
+	VPMADD52HUQ.BCST constants<>+64(SB), Z18, Z23
+	VPMADD52HUQ.BCST constants<>+48(SB), Z2, Z4
 	VPSRAQ           $0x34, Z18, Z26
-	VPMADD52LUQ.BCST constants<>+64(SB), Z2, Z5
+	VPMADD52LUQ.BCST constants<>+56(SB), Z2, Z5
 	VPADDQ           Z26, Z19, Z19
-	VPMADD52HUQ.BCST constants<>+64(SB), Z2, Z6
-	VPMADD52LUQ.BCST constants<>+56(SB), Z19, Z20
-	VPMADD52LUQ.BCST constants<>+72(SB), Z2, Z6
-	VPMADD52HUQ.BCST constants<>+72(SB), Z2, Z7
-	VPMADD52HUQ.BCST constants<>+56(SB), Z19, Z21
+	VPMADD52HUQ.BCST constants<>+56(SB), Z2, Z6
+	VPMADD52LUQ.BCST constants<>+48(SB), Z19, Z20
+	VPMADD52LUQ.BCST constants<>+64(SB), Z2, Z6
+	VPMADD52HUQ.BCST constants<>+64(SB), Z2, Z7
+	VPMADD52HUQ.BCST constants<>+48(SB), Z19, Z21
 	VPSRAQ           $0x34, Z2, Z10
-	VPMADD52LUQ.BCST constants<>+64(SB), Z19, Z22
+	VPMADD52LUQ.BCST constants<>+56(SB), Z19, Z22
 	VPADDQ           Z10, Z3, Z3
-	VPMADD52HUQ.BCST constants<>+64(SB), Z19, Z23
-	VPMADD52LUQ.BCST constants<>+56(SB), Z3, Z4
-	VPMADD52LUQ.BCST constants<>+72(SB), Z19, Z23
-	VPMADD52HUQ.BCST constants<>+56(SB), Z3, Z5
-	VPMADD52HUQ.BCST constants<>+72(SB), Z19, Z24
-	VPMADD52LUQ.BCST constants<>+64(SB), Z3, Z6
+	VPMADD52HUQ.BCST constants<>+56(SB), Z19, Z23
+	VPMADD52LUQ.BCST constants<>+48(SB), Z3, Z4
+	VPMADD52LUQ.BCST constants<>+64(SB), Z19, Z23
+	VPMADD52HUQ.BCST constants<>+48(SB), Z3, Z5
+	VPMADD52HUQ.BCST constants<>+64(SB), Z19, Z24
+	VPMADD52LUQ.BCST constants<>+56(SB), Z3, Z6
 	VPSRAQ           $0x34, Z19, Z26
-	VPMADD52HUQ.BCST constants<>+64(SB), Z3, Z7
-	VPMADD52LUQ.BCST constants<>+72(SB), Z3, Z7
+	VPMADD52HUQ.BCST constants<>+56(SB), Z3, Z7
+	VPMADD52LUQ.BCST constants<>+64(SB), Z3, Z7
 	VPADDQ           Z26, Z20, Z20
-	VPMADD52HUQ.BCST constants<>+72(SB), Z3, Z8
-	VPMADD52LUQ.BCST constants<>+56(SB), Z20, Z21
+	VPMADD52HUQ.BCST constants<>+64(SB), Z3, Z8
+	VPMADD52LUQ.BCST constants<>+48(SB), Z20, Z21
 	VPSRAQ           $0x34, Z3, Z10
-	VPMADD52HUQ.BCST constants<>+56(SB), Z20, Z22
+	VPMADD52HUQ.BCST constants<>+48(SB), Z20, Z22
 	VPADDQ           Z10, Z4, Z4
-	VPMADD52LUQ.BCST constants<>+64(SB), Z20, Z23
-	VPMADD52LUQ.BCST constants<>+56(SB), Z4, Z5
-	VPMADD52HUQ.BCST constants<>+64(SB), Z20, Z24
-	VPMADD52HUQ.BCST constants<>+56(SB), Z4, Z6
-	VPMADD52LUQ.BCST constants<>+72(SB), Z20, Z24
-	VPMADD52LUQ.BCST constants<>+64(SB), Z4, Z7
-	VPMADD52HUQ.BCST constants<>+64(SB), Z4, Z8
-	VPMADD52HUQ.BCST constants<>+72(SB), Z20, Z25
-	VPMADD52LUQ.BCST constants<>+72(SB), Z4, Z8
+	VPMADD52LUQ.BCST constants<>+56(SB), Z20, Z23
+	VPMADD52LUQ.BCST constants<>+48(SB), Z4, Z5
+	VPMADD52HUQ.BCST constants<>+56(SB), Z20, Z24
+	VPMADD52HUQ.BCST constants<>+48(SB), Z4, Z6
+	VPMADD52LUQ.BCST constants<>+64(SB), Z20, Z24
+	VPMADD52LUQ.BCST constants<>+56(SB), Z4, Z7
+	VPMADD52HUQ.BCST constants<>+56(SB), Z4, Z8
+	VPMADD52HUQ.BCST constants<>+64(SB), Z20, Z25
+	VPMADD52LUQ.BCST constants<>+64(SB), Z4, Z8
 	VPSRAQ           $0x34, Z20, Z26
-	VPMADD52HUQ.BCST constants<>+72(SB), Z4, Z9
+	VPMADD52HUQ.BCST constants<>+64(SB), Z4, Z9
 	VPADDQ           Z26, Z21, Z21
 	VPSRAQ           $0x34, Z4, Z10
 	VPSRAQ           $0x34, Z21, Z26
@@ -12420,116 +11860,116 @@ TEXT ·p256AddMixedAbreast(SB), $2624-24
 	VPMADD52HUQ      Z31, Z28, Z23
 	VPMADD52HUQ      Z15, Z14, Z9
 	VPMADD52HUQ      Z31, Z29, Z24
-	VPMADD52LUQ.BCST constants<>+56(SB), Z0, Z1
+	VPMADD52LUQ.BCST constants<>+48(SB), Z0, Z1
 	VPXORQ           Z25, Z25, Z25
-	VPMADD52HUQ.BCST constants<>+56(SB), Z0, Z2
+	VPMADD52HUQ.BCST constants<>+48(SB), Z0, Z2
 	VPMADD52HUQ      Z31, Z30, Z25
-	VPMADD52LUQ.BCST constants<>+64(SB), Z0, Z3
-	VPMADD52LUQ.BCST constants<>+56(SB), Z16, Z17
-	VPMADD52HUQ.BCST constants<>+64(SB), Z0, Z4
-	VPMADD52HUQ.BCST constants<>+56(SB), Z16, Z18
-	VPMADD52LUQ.BCST constants<>+72(SB), Z0, Z4
-	VPMADD52LUQ.BCST constants<>+64(SB), Z16, Z19
-	VPMADD52HUQ.BCST constants<>+72(SB), Z0, Z5
-	VPMADD52HUQ.BCST constants<>+64(SB), Z16, Z20
+	VPMADD52LUQ.BCST constants<>+56(SB), Z0, Z3
+	VPMADD52LUQ.BCST constants<>+48(SB), Z16, Z17
+	VPMADD52HUQ.BCST constants<>+56(SB), Z0, Z4
+	VPMADD52HUQ.BCST constants<>+48(SB), Z16, Z18
+	VPMADD52LUQ.BCST constants<>+64(SB), Z0, Z4
+	VPMADD52LUQ.BCST constants<>+56(SB), Z16, Z19
+	VPMADD52HUQ.BCST constants<>+64(SB), Z0, Z5
+	VPMADD52HUQ.BCST constants<>+56(SB), Z16, Z20
 	VPSRAQ           $0x34, Z0, Z10
 	VPADDQ           Z10, Z1, Z1
-	VPMADD52LUQ.BCST constants<>+72(SB), Z16, Z20
-	VPMADD52LUQ.BCST constants<>+56(SB), Z1, Z2
-	VPMADD52HUQ.BCST constants<>+72(SB), Z16, Z21
-	VPMADD52HUQ.BCST constants<>+56(SB), Z1, Z3
+	VPMADD52LUQ.BCST constants<>+64(SB), Z16, Z20
+	VPMADD52LUQ.BCST constants<>+48(SB), Z1, Z2
+	VPMADD52HUQ.BCST constants<>+64(SB), Z16, Z21
+	VPMADD52HUQ.BCST constants<>+48(SB), Z1, Z3
 	VPSRAQ           $0x34, Z16, Z26
-	VPMADD52LUQ.BCST constants<>+64(SB), Z1, Z4
+	VPMADD52LUQ.BCST constants<>+56(SB), Z1, Z4
 	VPADDQ           Z26, Z17, Z17
-	VPMADD52HUQ.BCST constants<>+64(SB), Z1, Z5
-	VPMADD52LUQ.BCST constants<>+56(SB), Z17, Z18
-	VPMADD52LUQ.BCST constants<>+72(SB), Z1, Z5
-	VPMADD52HUQ.BCST constants<>+56(SB), Z17, Z19
-	VPMADD52HUQ.BCST constants<>+72(SB), Z1, Z6
-	VPMADD52LUQ.BCST constants<>+64(SB), Z17, Z20
+	VPMADD52HUQ.BCST constants<>+56(SB), Z1, Z5
+	VPMADD52LUQ.BCST constants<>+48(SB), Z17, Z18
+	VPMADD52LUQ.BCST constants<>+64(SB), Z1, Z5
+	VPMADD52HUQ.BCST constants<>+48(SB), Z17, Z19
+	VPMADD52HUQ.BCST constants<>+64(SB), Z1, Z6
+	VPMADD52LUQ.BCST constants<>+56(SB), Z17, Z20
 	VPSRAQ           $0x34, Z1, Z10
-	VPMADD52HUQ.BCST constants<>+64(SB), Z17, Z21
+	VPMADD52HUQ.BCST constants<>+56(SB), Z17, Z21
 	VPADDQ           Z10, Z2, Z2
-	VPMADD52LUQ.BCST constants<>+72(SB), Z17, Z21
-	VPMADD52LUQ.BCST constants<>+56(SB), Z2, Z3
-	VPMADD52HUQ.BCST constants<>+72(SB), Z17, Z22
-	VPMADD52HUQ.BCST constants<>+56(SB), Z2, Z4
+	VPMADD52LUQ.BCST constants<>+64(SB), Z17, Z21
+	VPMADD52LUQ.BCST constants<>+48(SB), Z2, Z3
+	VPMADD52HUQ.BCST constants<>+64(SB), Z17, Z22
+	VPMADD52HUQ.BCST constants<>+48(SB), Z2, Z4
 	VPSRAQ           $0x34, Z17, Z26
-	VPMADD52LUQ.BCST constants<>+64(SB), Z2, Z5
+	VPMADD52LUQ.BCST constants<>+56(SB), Z2, Z5
 	VPADDQ           Z26, Z18, Z18
-	VPMADD52HUQ.BCST constants<>+64(SB), Z2, Z6
-	VPMADD52LUQ.BCST constants<>+56(SB), Z18, Z19
-	VPMADD52LUQ.BCST constants<>+72(SB), Z2, Z6
-	VPMADD52HUQ.BCST constants<>+56(SB), Z18, Z20
-	VPMADD52HUQ.BCST constants<>+72(SB), Z2, Z7
-	VPMADD52LUQ.BCST constants<>+64(SB), Z18, Z21
+	VPMADD52HUQ.BCST constants<>+56(SB), Z2, Z6
+	VPMADD52LUQ.BCST constants<>+48(SB), Z18, Z19
+	VPMADD52LUQ.BCST constants<>+64(SB), Z2, Z6
+	VPMADD52HUQ.BCST constants<>+48(SB), Z18, Z20
+	VPMADD52HUQ.BCST constants<>+64(SB), Z2, Z7
+	VPMADD52LUQ.BCST constants<>+56(SB), Z18, Z21
 	VPSRAQ           $0x34, Z2, Z10
-	VPMADD52HUQ.BCST constants<>+64(SB), Z18, Z22
+	VPMADD52HUQ.BCST constants<>+56(SB), Z18, Z22
 	VPADDQ           Z10, Z3, Z3
-	VPMADD52LUQ.BCST constants<>+72(SB), Z18, Z22
-	VPMADD52LUQ.BCST constants<>+56(SB), Z3, Z4
-	VPMADD52HUQ.BCST constants<>+72(SB), Z18, Z23
-	VPMADD52HUQ.BCST constants<>+56(SB), Z3, Z5
+	VPMADD52LUQ.BCST constants<>+64(SB), Z18, Z22
+	VPMADD52LUQ.BCST constants<>+48(SB), Z3, Z4
+	VPMADD52HUQ.BCST constants<>+64(SB), Z18, Z23
+	VPMADD52HUQ.BCST constants<>+48(SB), Z3, Z5
 	VPSRAQ           $0x34, Z18, Z26
-	VPMADD52LUQ.BCST constants<>+64(SB), Z3, Z6
+	VPMADD52LUQ.BCST constants<>+56(SB), Z3, Z6
 	VPADDQ           Z26, Z19, Z19
-	VPMADD52HUQ.BCST constants<>+64(SB), Z3, Z7
-	VPMADD52LUQ.BCST constants<>+56(SB), Z19, Z20
-	VPMADD52LUQ.BCST constants<>+72(SB), Z3, Z7
-	VPMADD52HUQ.BCST constants<>+56(SB), Z19, Z21
-	VPMADD52HUQ.BCST constants<>+72(SB), Z3, Z8
-	VPMADD52LUQ.BCST constants<>+64(SB), Z19, Z22
+	VPMADD52HUQ.BCST constants<>+56(SB), Z3, Z7
+	VPMADD52LUQ.BCST constants<>+48(SB), Z19, Z20
+	VPMADD52LUQ.BCST constants<>+64(SB), Z3, Z7
+	VPMADD52HUQ.BCST constants<>+48(SB), Z19, Z21
+	VPMADD52HUQ.BCST constants<>+64(SB), Z3, Z8
+	VPMADD52LUQ.BCST constants<>+56(SB), Z19, Z22
 	VPSRAQ           $0x34, Z3, Z10
-	VPMADD52HUQ.BCST constants<>+64(SB), Z19, Z23
+	VPMADD52HUQ.BCST constants<>+56(SB), Z19, Z23
 	VPADDQ           Z10, Z4, Z4
-	VPMADD52LUQ.BCST constants<>+56(SB), Z4, Z5
-	VPMADD52LUQ.BCST constants<>+72(SB), Z19, Z23
-	VPMADD52HUQ.BCST constants<>+56(SB), Z4, Z6
-	VPMADD52HUQ.BCST constants<>+72(SB), Z19, Z24
-	VPMADD52LUQ.BCST constants<>+64(SB), Z4, Z7
+	VPMADD52LUQ.BCST constants<>+48(SB), Z4, Z5
+	VPMADD52LUQ.BCST constants<>+64(SB), Z19, Z23
+	VPMADD52HUQ.BCST constants<>+48(SB), Z4, Z6
+	VPMADD52HUQ.BCST constants<>+64(SB), Z19, Z24
+	VPMADD52LUQ.BCST constants<>+56(SB), Z4, Z7
 	VPSRAQ           $0x34, Z19, Z26
-	VPMADD52HUQ.BCST constants<>+64(SB), Z4, Z8
+	VPMADD52HUQ.BCST constants<>+56(SB), Z4, Z8
 	VPADDQ           Z26, Z20, Z20
-	VPMADD52LUQ.BCST constants<>+72(SB), Z4, Z8
-	VPMADD52LUQ.BCST constants<>+56(SB), Z20, Z21
-	VPMADD52HUQ.BCST constants<>+72(SB), Z4, Z9
-	VPMADD52HUQ.BCST constants<>+56(SB), Z20, Z22
+	VPMADD52LUQ.BCST constants<>+64(SB), Z4, Z8
+	VPMADD52LUQ.BCST constants<>+48(SB), Z20, Z21
+	VPMADD52HUQ.BCST constants<>+64(SB), Z4, Z9
+	VPMADD52HUQ.BCST constants<>+48(SB), Z20, Z22
 	VPSRAQ           $0x34, Z4, Z10
-	VPMADD52LUQ.BCST constants<>+64(SB), Z20, Z23
+	VPMADD52LUQ.BCST constants<>+56(SB), Z20, Z23
 	VPADDQ           Z10, Z5, Z5
-	VPMADD52HUQ.BCST constants<>+64(SB), Z20, Z24
-	VPADDQ.BCST      constants<>+128(SB), Z5, Z5
-	VPMADD52LUQ.BCST constants<>+72(SB), Z20, Z24
+	VPMADD52HUQ.BCST constants<>+56(SB), Z20, Z24
+	VPADDQ.BCST      constants<>+120(SB), Z5, Z5
+	VPMADD52LUQ.BCST constants<>+64(SB), Z20, Z24
 	VPSUBQ           320(SI), Z5, Z5
-	VPMADD52HUQ.BCST constants<>+72(SB), Z20, Z25
-	VPADDQ.BCST      constants<>+192(SB), Z6, Z6
+	VPMADD52HUQ.BCST constants<>+64(SB), Z20, Z25
+	VPADDQ.BCST      constants<>+184(SB), Z6, Z6
 	VPSRAQ           $0x34, Z20, Z26
 	VPSUBQ           384(SI), Z6, Z6
 	VPADDQ           Z26, Z21, Z21
 	VPSUBQ           448(SI), Z7, Z7
 	VPSRAQ           $0x34, Z21, Z26
-	VPADDQ.BCST      constants<>+320(SB), Z8, Z8
+	VPADDQ.BCST      constants<>+312(SB), Z8, Z8
 	VPADDQ           Z26, Z22, Z22
 	VPSUBQ           512(SI), Z8, Z8
-	VPANDQ.BCST      constants<>+440(SB), Z21, Z21
-	VPADDQ.BCST      constants<>+384(SB), Z9, Z9
+	VPANDQ.BCST      constants<>+432(SB), Z21, Z21
+	VPADDQ.BCST      constants<>+376(SB), Z9, Z9
 	VPSRAQ           $0x34, Z22, Z26
 	VPSUBQ           576(SI), Z9, Z9
 	VPADDQ           Z26, Z23, Z23
 	VPSRAQ           $0x34, Z5, Z10
-	VPANDQ.BCST      constants<>+440(SB), Z22, Z22
+	VPANDQ.BCST      constants<>+432(SB), Z22, Z22
 	VPADDQ           Z10, Z6, Z6
 	VPSRAQ           $0x34, Z23, Z26
 	VPSRAQ           $0x34, Z6, Z10
 	VPADDQ           Z26, Z24, Z24
 	VPADDQ           Z10, Z7, Z7
-	VPANDQ.BCST      constants<>+440(SB), Z23, Z23
+	VPANDQ.BCST      constants<>+432(SB), Z23, Z23
 	VPSRAQ           $0x34, Z7, Z10
 	VPSRAQ           $0x34, Z24, Z26
 	VPADDQ           Z10, Z8, Z8
 	VPADDQ           Z26, Z25, Z25
 	VPSRAQ           $0x34, Z8, Z10
-	VPANDQ.BCST      constants<>+440(SB), Z24, Z24
+	VPANDQ.BCST      constants<>+432(SB), Z24, Z24
 	VPADDQ           Z10, Z9, Z9
 	VMOVDQU64        Z5, (AX)
 	VMOVDQU64        Z21, 1280(AX)
@@ -12672,107 +12112,107 @@ TEXT ·p256AddMixedAbreast(SB), $2624-24
 	VPMADD52LUQ      Z15, Z10, Z4
 	VPMADD52HUQ      Z31, Z30, Z25
 	VPMADD52LUQ      Z15, Z11, Z5
-	VPMADD52LUQ.BCST constants<>+56(SB), Z16, Z17
+	VPMADD52LUQ.BCST constants<>+48(SB), Z16, Z17
 	VPMADD52LUQ      Z15, Z12, Z6
-	VPMADD52HUQ.BCST constants<>+56(SB), Z16, Z18
+	VPMADD52HUQ.BCST constants<>+48(SB), Z16, Z18
 	VPMADD52LUQ      Z15, Z13, Z7
-	VPMADD52LUQ.BCST constants<>+64(SB), Z16, Z19
+	VPMADD52LUQ.BCST constants<>+56(SB), Z16, Z19
 	VPMADD52LUQ      Z15, Z14, Z8
-	VPMADD52HUQ.BCST constants<>+64(SB), Z16, Z20
+	VPMADD52HUQ.BCST constants<>+56(SB), Z16, Z20
 	VPMADD52HUQ      Z15, Z10, Z5
-	VPMADD52LUQ.BCST constants<>+72(SB), Z16, Z20
-	VPMADD52HUQ.BCST constants<>+72(SB), Z16, Z21
+	VPMADD52LUQ.BCST constants<>+64(SB), Z16, Z20
+	VPMADD52HUQ.BCST constants<>+64(SB), Z16, Z21
 	VPMADD52HUQ      Z15, Z11, Z6
 	VPSRAQ           $0x34, Z16, Z26
 	VPMADD52HUQ      Z15, Z12, Z7
 	VPADDQ           Z26, Z17, Z17
 	VPMADD52HUQ      Z15, Z13, Z8
-	VPMADD52LUQ.BCST constants<>+56(SB), Z17, Z18
+	VPMADD52LUQ.BCST constants<>+48(SB), Z17, Z18
 	VPXORQ           Z9, Z9, Z9
-	VPMADD52HUQ.BCST constants<>+56(SB), Z17, Z19
+	VPMADD52HUQ.BCST constants<>+48(SB), Z17, Z19
 	VPMADD52HUQ      Z15, Z14, Z9
-	VPMADD52LUQ.BCST constants<>+64(SB), Z17, Z20
-	VPMADD52LUQ.BCST constants<>+56(SB), Z0, Z1
-	VPMADD52HUQ.BCST constants<>+64(SB), Z17, Z21
-	VPMADD52HUQ.BCST constants<>+56(SB), Z0, Z2
-	VPMADD52LUQ.BCST constants<>+72(SB), Z17, Z21
-	VPMADD52HUQ.BCST constants<>+72(SB), Z17, Z22
-	VPMADD52LUQ.BCST constants<>+64(SB), Z0, Z3
+	VPMADD52LUQ.BCST constants<>+56(SB), Z17, Z20
+	VPMADD52LUQ.BCST constants<>+48(SB), Z0, Z1
+	VPMADD52HUQ.BCST constants<>+56(SB), Z17, Z21
+	VPMADD52HUQ.BCST constants<>+48(SB), Z0, Z2
+	VPMADD52LUQ.BCST constants<>+64(SB), Z17, Z21
+	VPMADD52HUQ.BCST constants<>+64(SB), Z17, Z22
+	VPMADD52LUQ.BCST constants<>+56(SB), Z0, Z3
 	VPSRAQ           $0x34, Z17, Z26
-	VPMADD52HUQ.BCST constants<>+64(SB), Z0, Z4
+	VPMADD52HUQ.BCST constants<>+56(SB), Z0, Z4
 	VPADDQ           Z26, Z18, Z18
-	VPMADD52LUQ.BCST constants<>+72(SB), Z0, Z4
-	VPMADD52LUQ.BCST constants<>+56(SB), Z18, Z19
-	VPMADD52HUQ.BCST constants<>+72(SB), Z0, Z5
-	VPMADD52HUQ.BCST constants<>+56(SB), Z18, Z20
+	VPMADD52LUQ.BCST constants<>+64(SB), Z0, Z4
+	VPMADD52LUQ.BCST constants<>+48(SB), Z18, Z19
+	VPMADD52HUQ.BCST constants<>+64(SB), Z0, Z5
+	VPMADD52HUQ.BCST constants<>+48(SB), Z18, Z20
 	VPSRAQ           $0x34, Z0, Z10
-	VPMADD52LUQ.BCST constants<>+64(SB), Z18, Z21
+	VPMADD52LUQ.BCST constants<>+56(SB), Z18, Z21
 	VPADDQ           Z10, Z1, Z1
-	VPMADD52HUQ.BCST constants<>+64(SB), Z18, Z22
-	VPMADD52LUQ.BCST constants<>+72(SB), Z18, Z22
-	VPMADD52LUQ.BCST constants<>+56(SB), Z1, Z2
-	VPMADD52HUQ.BCST constants<>+72(SB), Z18, Z23
-	VPMADD52HUQ.BCST constants<>+56(SB), Z1, Z3
+	VPMADD52HUQ.BCST constants<>+56(SB), Z18, Z22
+	VPMADD52LUQ.BCST constants<>+64(SB), Z18, Z22
+	VPMADD52LUQ.BCST constants<>+48(SB), Z1, Z2
+	VPMADD52HUQ.BCST constants<>+64(SB), Z18, Z23
+	VPMADD52HUQ.BCST constants<>+48(SB), Z1, Z3
 	VPSRAQ           $0x34, Z18, Z26
-	VPMADD52LUQ.BCST constants<>+64(SB), Z1, Z4
+	VPMADD52LUQ.BCST constants<>+56(SB), Z1, Z4
 	VPADDQ           Z26, Z19, Z19
-	VPMADD52HUQ.BCST constants<>+64(SB), Z1, Z5
-	VPMADD52LUQ.BCST constants<>+56(SB), Z19, Z20
-	VPMADD52LUQ.BCST constants<>+72(SB), Z1, Z5
-	VPMADD52HUQ.BCST constants<>+56(SB), Z19, Z21
-	VPMADD52HUQ.BCST constants<>+72(SB), Z1, Z6
-	VPMADD52LUQ.BCST constants<>+64(SB), Z19, Z22
+	VPMADD52HUQ.BCST constants<>+56(SB), Z1, Z5
+	VPMADD52LUQ.BCST constants<>+48(SB), Z19, Z20
+	VPMADD52LUQ.BCST constants<>+64(SB), Z1, Z5
+	VPMADD52HUQ.BCST constants<>+48(SB), Z19, Z21
+	VPMADD52HUQ.BCST constants<>+64(SB), Z1, Z6
+	VPMADD52LUQ.BCST constants<>+56(SB), Z19, Z22
 	VPSRAQ           $0x34, Z1, Z10
-	VPMADD52HUQ.BCST constants<>+64(SB), Z19, Z23
-	VPMADD52LUQ.BCST constants<>+72(SB), Z19, Z23
+	VPMADD52HUQ.BCST constants<>+56(SB), Z19, Z23
+	VPMADD52LUQ.BCST constants<>+64(SB), Z19, Z23
 	VPADDQ           Z10, Z2, Z2
-	VPMADD52HUQ.BCST constants<>+72(SB), Z19, Z24
-	VPMADD52LUQ.BCST constants<>+56(SB), Z2, Z3
+	VPMADD52HUQ.BCST constants<>+64(SB), Z19, Z24
+	VPMADD52LUQ.BCST constants<>+48(SB), Z2, Z3
 	VPSRAQ           $0x34, Z19, Z26
-	VPMADD52HUQ.BCST constants<>+56(SB), Z2, Z4
+	VPMADD52HUQ.BCST constants<>+48(SB), Z2, Z4
 	VPADDQ           Z26, Z20, Z20
-	VPMADD52LUQ.BCST constants<>+64(SB), Z2, Z5
-	VPMADD52LUQ.BCST constants<>+56(SB), Z20, Z21
-	VPMADD52HUQ.BCST constants<>+64(SB), Z2, Z6
-	VPMADD52HUQ.BCST constants<>+56(SB), Z20, Z22
-	VPMADD52LUQ.BCST constants<>+72(SB), Z2, Z6
-	VPMADD52LUQ.BCST constants<>+64(SB), Z20, Z23
-	VPMADD52HUQ.BCST constants<>+64(SB), Z20, Z24
-	VPMADD52HUQ.BCST constants<>+72(SB), Z2, Z7
-	VPMADD52LUQ.BCST constants<>+72(SB), Z20, Z24
+	VPMADD52LUQ.BCST constants<>+56(SB), Z2, Z5
+	VPMADD52LUQ.BCST constants<>+48(SB), Z20, Z21
+	VPMADD52HUQ.BCST constants<>+56(SB), Z2, Z6
+	VPMADD52HUQ.BCST constants<>+48(SB), Z20, Z22
+	VPMADD52LUQ.BCST constants<>+64(SB), Z2, Z6
+	VPMADD52LUQ.BCST constants<>+56(SB), Z20, Z23
+	VPMADD52HUQ.BCST constants<>+56(SB), Z20, Z24
+	VPMADD52HUQ.BCST constants<>+64(SB), Z2, Z7
+	VPMADD52LUQ.BCST constants<>+64(SB), Z20, Z24
 	VPSRAQ           $0x34, Z2, Z10
-	VPMADD52HUQ.BCST constants<>+72(SB), Z20, Z25
+	VPMADD52HUQ.BCST constants<>+64(SB), Z20, Z25
 	VPADDQ           Z10, Z3, Z3
 	VPSRAQ           $0x34, Z20, Z26
-	VPMADD52LUQ.BCST constants<>+56(SB), Z3, Z4
+	VPMADD52LUQ.BCST constants<>+48(SB), Z3, Z4
 	VPADDQ           Z26, Z21, Z21
-	VPMADD52HUQ.BCST constants<>+56(SB), Z3, Z5
-	VPADDQ.BCST      constants<>+128(SB), Z21, Z21
-	VPMADD52LUQ.BCST constants<>+64(SB), Z3, Z6
+	VPMADD52HUQ.BCST constants<>+48(SB), Z3, Z5
+	VPADDQ.BCST      constants<>+120(SB), Z21, Z21
+	VPMADD52LUQ.BCST constants<>+56(SB), Z3, Z6
 	VPSUBQ           1280(SI), Z21, Z21
-	VPMADD52HUQ.BCST constants<>+64(SB), Z3, Z7
-	VPADDQ.BCST      constants<>+192(SB), Z22, Z22
+	VPMADD52HUQ.BCST constants<>+56(SB), Z3, Z7
+	VPADDQ.BCST      constants<>+184(SB), Z22, Z22
 	VPSUBQ           1344(SI), Z22, Z22
-	VPMADD52LUQ.BCST constants<>+72(SB), Z3, Z7
+	VPMADD52LUQ.BCST constants<>+64(SB), Z3, Z7
 	VPSUBQ           1408(SI), Z23, Z23
-	VPMADD52HUQ.BCST constants<>+72(SB), Z3, Z8
-	VPADDQ.BCST      constants<>+320(SB), Z24, Z24
+	VPMADD52HUQ.BCST constants<>+64(SB), Z3, Z8
+	VPADDQ.BCST      constants<>+312(SB), Z24, Z24
 	VPSRAQ           $0x34, Z3, Z10
 	VPSUBQ           1472(SI), Z24, Z24
 	VPADDQ           Z10, Z4, Z4
-	VPADDQ.BCST      constants<>+384(SB), Z25, Z25
-	VPMADD52LUQ.BCST constants<>+56(SB), Z4, Z5
+	VPADDQ.BCST      constants<>+376(SB), Z25, Z25
+	VPMADD52LUQ.BCST constants<>+48(SB), Z4, Z5
 	VPSUBQ           1536(SI), Z25, Z25
-	VPMADD52HUQ.BCST constants<>+56(SB), Z4, Z6
+	VPMADD52HUQ.BCST constants<>+48(SB), Z4, Z6
 	VPSRAQ           $0x34, Z21, Z26
 	VPADDQ           Z26, Z22, Z22
-	VPMADD52LUQ.BCST constants<>+64(SB), Z4, Z7
+	VPMADD52LUQ.BCST constants<>+56(SB), Z4, Z7
 	VPSRAQ           $0x34, Z22, Z26
-	VPMADD52HUQ.BCST constants<>+64(SB), Z4, Z8
+	VPMADD52HUQ.BCST constants<>+56(SB), Z4, Z8
 	VPADDQ           Z26, Z23, Z23
-	VPMADD52LUQ.BCST constants<>+72(SB), Z4, Z8
+	VPMADD52LUQ.BCST constants<>+64(SB), Z4, Z8
 	VPSRAQ           $0x34, Z23, Z26
-	VPMADD52HUQ.BCST constants<>+72(SB), Z4, Z9
+	VPMADD52HUQ.BCST constants<>+64(SB), Z4, Z9
 	VPADDQ           Z26, Z24, Z24
 	VPSRAQ           $0x34, Z4, Z10
 	VPSRAQ           $0x34, Z24, Z26
@@ -12922,104 +12362,104 @@ TEXT ·p256AddMixedAbreast(SB), $2624-24
 	VPMADD52LUQ      Z31, Z29, Z23
 	VPMADD52HUQ      Z15, Z14, Z9
 	VPMADD52LUQ      Z31, Z30, Z24
-	VPMADD52LUQ.BCST constants<>+56(SB), Z0, Z1
+	VPMADD52LUQ.BCST constants<>+48(SB), Z0, Z1
 	VPMADD52HUQ      Z31, Z26, Z21
-	VPMADD52HUQ.BCST constants<>+56(SB), Z0, Z2
-	VPMADD52LUQ.BCST constants<>+64(SB), Z0, Z3
+	VPMADD52HUQ.BCST constants<>+48(SB), Z0, Z2
+	VPMADD52LUQ.BCST constants<>+56(SB), Z0, Z3
 	VPMADD52HUQ      Z31, Z27, Z22
-	VPMADD52HUQ.BCST constants<>+64(SB), Z0, Z4
+	VPMADD52HUQ.BCST constants<>+56(SB), Z0, Z4
 	VPMADD52HUQ      Z31, Z28, Z23
-	VPMADD52LUQ.BCST constants<>+72(SB), Z0, Z4
+	VPMADD52LUQ.BCST constants<>+64(SB), Z0, Z4
 	VPMADD52HUQ      Z31, Z29, Z24
-	VPMADD52HUQ.BCST constants<>+72(SB), Z0, Z5
+	VPMADD52HUQ.BCST constants<>+64(SB), Z0, Z5
 	VPXORQ           Z25, Z25, Z25
 	VPSRAQ           $0x34, Z0, Z10
 	VPMADD52HUQ      Z31, Z30, Z25
 	VPADDQ           Z10, Z1, Z1
-	VPMADD52LUQ.BCST constants<>+56(SB), Z16, Z17
-	VPMADD52LUQ.BCST constants<>+56(SB), Z1, Z2
-	VPMADD52HUQ.BCST constants<>+56(SB), Z16, Z18
-	VPMADD52HUQ.BCST constants<>+56(SB), Z1, Z3
-	VPMADD52LUQ.BCST constants<>+64(SB), Z16, Z19
-	VPMADD52LUQ.BCST constants<>+64(SB), Z1, Z4
-	VPMADD52HUQ.BCST constants<>+64(SB), Z16, Z20
-	VPMADD52HUQ.BCST constants<>+64(SB), Z1, Z5
-	VPMADD52LUQ.BCST constants<>+72(SB), Z1, Z5
-	VPMADD52LUQ.BCST constants<>+72(SB), Z16, Z20
-	VPMADD52HUQ.BCST constants<>+72(SB), Z1, Z6
-	VPMADD52HUQ.BCST constants<>+72(SB), Z16, Z21
+	VPMADD52LUQ.BCST constants<>+48(SB), Z16, Z17
+	VPMADD52LUQ.BCST constants<>+48(SB), Z1, Z2
+	VPMADD52HUQ.BCST constants<>+48(SB), Z16, Z18
+	VPMADD52HUQ.BCST constants<>+48(SB), Z1, Z3
+	VPMADD52LUQ.BCST constants<>+56(SB), Z16, Z19
+	VPMADD52LUQ.BCST constants<>+56(SB), Z1, Z4
+	VPMADD52HUQ.BCST constants<>+56(SB), Z16, Z20
+	VPMADD52HUQ.BCST constants<>+56(SB), Z1, Z5
+	VPMADD52LUQ.BCST constants<>+64(SB), Z1, Z5
+	VPMADD52LUQ.BCST constants<>+64(SB), Z16, Z20
+	VPMADD52HUQ.BCST constants<>+64(SB), Z1, Z6
+	VPMADD52HUQ.BCST constants<>+64(SB), Z16, Z21
 	VPSRAQ           $0x34, Z1, Z10
 	VPSRAQ           $0x34, Z16, Z26
 	VPADDQ           Z10, Z2, Z2
 	VPADDQ           Z26, Z17, Z17
-	VPMADD52LUQ.BCST constants<>+56(SB), Z2, Z3
-	VPMADD52LUQ.BCST constants<>+56(SB), Z17, Z18
-	VPMADD52HUQ.BCST constants<>+56(SB), Z2, Z4
-	VPMADD52HUQ.BCST constants<>+56(SB), Z17, Z19
-	VPMADD52LUQ.BCST constants<>+64(SB), Z2, Z5
-	VPMADD52LUQ.BCST constants<>+64(SB), Z17, Z20
-	VPMADD52HUQ.BCST constants<>+64(SB), Z2, Z6
-	VPMADD52HUQ.BCST constants<>+64(SB), Z17, Z21
-	VPMADD52LUQ.BCST constants<>+72(SB), Z2, Z6
-	VPMADD52LUQ.BCST constants<>+72(SB), Z17, Z21
-	VPMADD52HUQ.BCST constants<>+72(SB), Z2, Z7
+	VPMADD52LUQ.BCST constants<>+48(SB), Z2, Z3
+	VPMADD52LUQ.BCST constants<>+48(SB), Z17, Z18
+	VPMADD52HUQ.BCST constants<>+48(SB), Z2, Z4
+	VPMADD52HUQ.BCST constants<>+48(SB), Z17, Z19
+	VPMADD52LUQ.BCST constants<>+56(SB), Z2, Z5
+	VPMADD52LUQ.BCST constants<>+56(SB), Z17, Z20
+	VPMADD52HUQ.BCST constants<>+56(SB), Z2, Z6
+	VPMADD52HUQ.BCST constants<>+56(SB), Z17, Z21
+	VPMADD52LUQ.BCST constants<>+64(SB), Z2, Z6
+	VPMADD52LUQ.BCST constants<>+64(SB), Z17, Z21
+	VPMADD52HUQ.BCST constants<>+64(SB), Z2, Z7
 	VPSRAQ           $0x34, Z2, Z10
-	VPMADD52HUQ.BCST constants<>+72(SB), Z17, Z22
+	VPMADD52HUQ.BCST constants<>+64(SB), Z17, Z22
 	VPADDQ           Z10, Z3, Z3
 	VPSRAQ           $0x34, Z17, Z26
-	VPMADD52LUQ.BCST constants<>+56(SB), Z3, Z4
+	VPMADD52LUQ.BCST constants<>+48(SB), Z3, Z4
 	VPADDQ           Z26, Z18, Z18
-	VPMADD52HUQ.BCST constants<>+56(SB), Z3, Z5
-	VPMADD52LUQ.BCST constants<>+56(SB), Z18, Z19
-	VPMADD52LUQ.BCST constants<>+64(SB), Z3, Z6
-	VPMADD52HUQ.BCST constants<>+56(SB), Z18, Z20
-	VPMADD52HUQ.BCST constants<>+64(SB), Z3, Z7
-	VPMADD52LUQ.BCST constants<>+64(SB), Z18, Z21
-	VPMADD52LUQ.BCST constants<>+72(SB), Z3, Z7
-	VPMADD52HUQ.BCST constants<>+64(SB), Z18, Z22
-	VPMADD52HUQ.BCST constants<>+72(SB), Z3, Z8
-	VPMADD52LUQ.BCST constants<>+72(SB), Z18, Z22
+	VPMADD52HUQ.BCST constants<>+48(SB), Z3, Z5
+	VPMADD52LUQ.BCST constants<>+48(SB), Z18, Z19
+	VPMADD52LUQ.BCST constants<>+56(SB), Z3, Z6
+	VPMADD52HUQ.BCST constants<>+48(SB), Z18, Z20
+	VPMADD52HUQ.BCST constants<>+56(SB), Z3, Z7
+	VPMADD52LUQ.BCST constants<>+56(SB), Z18, Z21
+	VPMADD52LUQ.BCST constants<>+64(SB), Z3, Z7
+	VPMADD52HUQ.BCST constants<>+56(SB), Z18, Z22
+	VPMADD52HUQ.BCST constants<>+64(SB), Z3, Z8
+	VPMADD52LUQ.BCST constants<>+64(SB), Z18, Z22
 	VPSRAQ           $0x34, Z3, Z10
-	VPMADD52HUQ.BCST constants<>+72(SB), Z18, Z23
+	VPMADD52HUQ.BCST constants<>+64(SB), Z18, Z23
 	VPADDQ           Z10, Z4, Z4
-	VPMADD52LUQ.BCST constants<>+56(SB), Z4, Z5
+	VPMADD52LUQ.BCST constants<>+48(SB), Z4, Z5
 	VPSRAQ           $0x34, Z18, Z26
-	VPMADD52HUQ.BCST constants<>+56(SB), Z4, Z6
+	VPMADD52HUQ.BCST constants<>+48(SB), Z4, Z6
 	VPADDQ           Z26, Z19, Z19
-	VPMADD52LUQ.BCST constants<>+64(SB), Z4, Z7
-	VPMADD52LUQ.BCST constants<>+56(SB), Z19, Z20
-	VPMADD52HUQ.BCST constants<>+64(SB), Z4, Z8
-	VPMADD52HUQ.BCST constants<>+56(SB), Z19, Z21
-	VPMADD52LUQ.BCST constants<>+72(SB), Z4, Z8
-	VPMADD52LUQ.BCST constants<>+64(SB), Z19, Z22
-	VPMADD52HUQ.BCST constants<>+72(SB), Z4, Z9
-	VPMADD52HUQ.BCST constants<>+64(SB), Z19, Z23
+	VPMADD52LUQ.BCST constants<>+56(SB), Z4, Z7
+	VPMADD52LUQ.BCST constants<>+48(SB), Z19, Z20
+	VPMADD52HUQ.BCST constants<>+56(SB), Z4, Z8
+	VPMADD52HUQ.BCST constants<>+48(SB), Z19, Z21
+	VPMADD52LUQ.BCST constants<>+64(SB), Z4, Z8
+	VPMADD52LUQ.BCST constants<>+56(SB), Z19, Z22
+	VPMADD52HUQ.BCST constants<>+64(SB), Z4, Z9
+	VPMADD52HUQ.BCST constants<>+56(SB), Z19, Z23
 	VPSRAQ           $0x34, Z4, Z10
-	VPMADD52LUQ.BCST constants<>+72(SB), Z19, Z23
+	VPMADD52LUQ.BCST constants<>+64(SB), Z19, Z23
 	VPADDQ           Z10, Z5, Z5
-	VPMADD52HUQ.BCST constants<>+72(SB), Z19, Z24
+	VPMADD52HUQ.BCST constants<>+64(SB), Z19, Z24
 	VPSRAQ           $0x34, Z5, Z10
 	VPSRAQ           $0x34, Z19, Z26
 	VPADDQ           Z10, Z6, Z6
-	VPANDQ.BCST      constants<>+440(SB), Z5, Z5
+	VPANDQ.BCST      constants<>+432(SB), Z5, Z5
 	VPADDQ           Z26, Z20, Z20
 	VPSRAQ           $0x34, Z6, Z10
-	VPMADD52LUQ.BCST constants<>+56(SB), Z20, Z21
+	VPMADD52LUQ.BCST constants<>+48(SB), Z20, Z21
 	VPADDQ           Z10, Z7, Z7
-	VPMADD52HUQ.BCST constants<>+56(SB), Z20, Z22
-	VPANDQ.BCST      constants<>+440(SB), Z6, Z6
-	VPMADD52LUQ.BCST constants<>+64(SB), Z20, Z23
+	VPMADD52HUQ.BCST constants<>+48(SB), Z20, Z22
+	VPANDQ.BCST      constants<>+432(SB), Z6, Z6
+	VPMADD52LUQ.BCST constants<>+56(SB), Z20, Z23
 	VPSRAQ           $0x34, Z7, Z10
-	VPMADD52HUQ.BCST constants<>+64(SB), Z20, Z24
+	VPMADD52HUQ.BCST constants<>+56(SB), Z20, Z24
 	VPADDQ           Z10, Z8, Z8
-	VPMADD52LUQ.BCST constants<>+72(SB), Z20, Z24
-	VPANDQ.BCST      constants<>+440(SB), Z7, Z7
-	VPMADD52HUQ.BCST constants<>+72(SB), Z20, Z25
+	VPMADD52LUQ.BCST constants<>+64(SB), Z20, Z24
+	VPANDQ.BCST      constants<>+432(SB), Z7, Z7
+	VPMADD52HUQ.BCST constants<>+64(SB), Z20, Z25
 	VPSRAQ           $0x34, Z8, Z10
 	VPSRAQ           $0x34, Z20, Z26
 	VPADDQ           Z10, Z9, Z9
 	VPADDQ           Z26, Z21, Z21
-	VPANDQ.BCST      constants<>+440(SB), Z8, Z8
+	VPANDQ.BCST      constants<>+432(SB), Z8, Z8
 	VMOVDQU64        Z5, 1920(AX)
 	VMOVDQU64        Z21, 2240(AX)
 	VMOVDQU64        Z6, 1984(AX)
@@ -13136,96 +12576,96 @@ TEXT ·p256AddMixedAbreast(SB), $2624-24
 	VPXORQ           Z25, Z25, Z25
 	VPMADD52HUQ      Z14, Z14, Z9
 	VPMADD52HUQ      Z30, Z30, Z25
-	VPMADD52LUQ.BCST constants<>+56(SB), Z0, Z1
-	VPMADD52LUQ.BCST constants<>+56(SB), Z16, Z17
-	VPMADD52HUQ.BCST constants<>+56(SB), Z0, Z2
-	VPMADD52HUQ.BCST constants<>+56(SB), Z16, Z18
-	VPMADD52LUQ.BCST constants<>+64(SB), Z0, Z3
-	VPMADD52LUQ.BCST constants<>+64(SB), Z16, Z19
-	VPMADD52HUQ.BCST constants<>+64(SB), Z0, Z4
-	VPMADD52HUQ.BCST constants<>+64(SB), Z16, Z20
-	VPMADD52LUQ.BCST constants<>+72(SB), Z0, Z4
-	VPMADD52LUQ.BCST constants<>+72(SB), Z16, Z20
-	VPMADD52HUQ.BCST constants<>+72(SB), Z0, Z5
-	VPMADD52HUQ.BCST constants<>+72(SB), Z16, Z21
+	VPMADD52LUQ.BCST constants<>+48(SB), Z0, Z1
+	VPMADD52LUQ.BCST constants<>+48(SB), Z16, Z17
+	VPMADD52HUQ.BCST constants<>+48(SB), Z0, Z2
+	VPMADD52HUQ.BCST constants<>+48(SB), Z16, Z18
+	VPMADD52LUQ.BCST constants<>+56(SB), Z0, Z3
+	VPMADD52LUQ.BCST constants<>+56(SB), Z16, Z19
+	VPMADD52HUQ.BCST constants<>+56(SB), Z0, Z4
+	VPMADD52HUQ.BCST constants<>+56(SB), Z16, Z20
+	VPMADD52LUQ.BCST constants<>+64(SB), Z0, Z4
+	VPMADD52LUQ.BCST constants<>+64(SB), Z16, Z20
+	VPMADD52HUQ.BCST constants<>+64(SB), Z0, Z5
+	VPMADD52HUQ.BCST constants<>+64(SB), Z16, Z21
 	VPSRAQ           $0x34, Z0, Z10
 	VPSRAQ           $0x34, Z16, Z26
 	VPADDQ           Z10, Z1, Z1
 	VPADDQ           Z26, Z17, Z17
-	VPMADD52LUQ.BCST constants<>+56(SB), Z1, Z2
-	VPMADD52LUQ.BCST constants<>+56(SB), Z17, Z18
-	VPMADD52HUQ.BCST constants<>+56(SB), Z1, Z3
-	VPMADD52HUQ.BCST constants<>+56(SB), Z17, Z19
-	VPMADD52LUQ.BCST constants<>+64(SB), Z1, Z4
-	VPMADD52LUQ.BCST constants<>+64(SB), Z17, Z20
-	VPMADD52HUQ.BCST constants<>+64(SB), Z1, Z5
-	VPMADD52HUQ.BCST constants<>+64(SB), Z17, Z21
-	VPMADD52LUQ.BCST constants<>+72(SB), Z1, Z5
-	VPMADD52LUQ.BCST constants<>+72(SB), Z17, Z21
-	VPMADD52HUQ.BCST constants<>+72(SB), Z1, Z6
-	VPMADD52HUQ.BCST constants<>+72(SB), Z17, Z22
+	VPMADD52LUQ.BCST constants<>+48(SB), Z1, Z2
+	VPMADD52LUQ.BCST constants<>+48(SB), Z17, Z18
+	VPMADD52HUQ.BCST constants<>+48(SB), Z1, Z3
+	VPMADD52HUQ.BCST constants<>+48(SB), Z17, Z19
+	VPMADD52LUQ.BCST constants<>+56(SB), Z1, Z4
+	VPMADD52LUQ.BCST constants<>+56(SB), Z17, Z20
+	VPMADD52HUQ.BCST constants<>+56(SB), Z1, Z5
+	VPMADD52HUQ.BCST constants<>+56(SB), Z17, Z21
+	VPMADD52LUQ.BCST constants<>+64(SB), Z1, Z5
+	VPMADD52LUQ.BCST constants<>+64(SB), Z17, Z21
+	VPMADD52HUQ.BCST constants<>+64(SB), Z1, Z6
+	VPMADD52HUQ.BCST constants<>+64(SB), Z17, Z22
 	VPSRAQ           $0x34, Z1, Z10
 	VPSRAQ           $0x34, Z17, Z26
 	VPADDQ           Z10, Z2, Z2
 	VPADDQ           Z26, Z18, Z18
-	VPMADD52LUQ.BCST constants<>+56(SB), Z2, Z3
-	VPMADD52LUQ.BCST constants<>+56(SB), Z18, Z19
-	VPMADD52HUQ.BCST constants<>+56(SB), Z2, Z4
-	VPMADD52HUQ.BCST constants<>+56(SB), Z18, Z20
-	VPMADD52LUQ.BCST constants<>+64(SB), Z2, Z5
-	VPMADD52LUQ.BCST constants<>+64(SB), Z18, Z21
-	VPMADD52HUQ.BCST constants<>+64(SB), Z2, Z6
-	VPMADD52HUQ.BCST constants<>+64(SB), Z18, Z22
-	VPMADD52LUQ.BCST constants<>+72(SB), Z2, Z6
-	VPMADD52LUQ.BCST constants<>+72(SB), Z18, Z22
-	VPMADD52HUQ.BCST constants<>+72(SB), Z2, Z7
-	VPMADD52HUQ.BCST constants<>+72(SB), Z18, Z23
+	VPMADD52LUQ.BCST constants<>+48(SB), Z2, Z3
+	VPMADD52LUQ.BCST constants<>+48(SB), Z18, Z19
+	VPMADD52HUQ.BCST constants<>+48(SB), Z2, Z4
+	VPMADD52HUQ.BCST constants<>+48(SB), Z18, Z20
+	VPMADD52LUQ.BCST constants<>+56(SB), Z2, Z5
+	VPMADD52LUQ.BCST constants<>+56(SB), Z18, Z21
+	VPMADD52HUQ.BCST constants<>+56(SB), Z2, Z6
+	VPMADD52HUQ.BCST constants<>+56(SB), Z18, Z22
+	VPMADD52LUQ.BCST constants<>+64(SB), Z2, Z6
+	VPMADD52LUQ.BCST constants<>+64(SB), Z18, Z22
+	VPMADD52HUQ.BCST constants<>+64(SB), Z2, Z7
+	VPMADD52HUQ.BCST constants<>+64(SB), Z18, Z23
 	VPSRAQ           $0x34, Z2, Z10
 	VPSRAQ           $0x34, Z18, Z26
 	VPADDQ           Z10, Z3, Z3
 	VPADDQ           Z26, Z19, Z19
-	VPMADD52LUQ.BCST constants<>+56(SB), Z3, Z4
-	VPMADD52LUQ.BCST constants<>+56(SB), Z19, Z20
-	VPMADD52HUQ.BCST constants<>+56(SB), Z3, Z5
-	VPMADD52HUQ.BCST constants<>+56(SB), Z19, Z21
-	VPMADD52LUQ.BCST constants<>+64(SB), Z3, Z6
-	VPMADD52LUQ.BCST constants<>+64(SB), Z19, Z22
-	VPMADD52HUQ.BCST constants<>+64(SB), Z3, Z7
-	VPMADD52HUQ.BCST constants<>+64(SB), Z19, Z23
-	VPMADD52LUQ.BCST constants<>+72(SB), Z3, Z7
-	VPMADD52LUQ.BCST constants<>+72(SB), Z19, Z23
-	VPMADD52HUQ.BCST constants<>+72(SB), Z3, Z8
-	VPMADD52HUQ.BCST constants<>+72(SB), Z19, Z24
+	VPMADD52LUQ.BCST constants<>+48(SB), Z3, Z4
+	VPMADD52LUQ.BCST constants<>+48(SB), Z19, Z20
+	VPMADD52HUQ.BCST constants<>+48(SB), Z3, Z5
+	VPMADD52HUQ.BCST constants<>+48(SB), Z19, Z21
+	VPMADD52LUQ.BCST constants<>+56(SB), Z3, Z6
+	VPMADD52LUQ.BCST constants<>+56(SB), Z19, Z22
+	VPMADD52HUQ.BCST constants<>+56(SB), Z3, Z7
+	VPMADD52HUQ.BCST constants<>+56(SB), Z19, Z23
+	VPMADD52LUQ.BCST constants<>+64(SB), Z3, Z7
+	VPMADD52LUQ.BCST constants<>+64(SB), Z19, Z23
+	VPMADD52HUQ.BCST constants<>+64(SB), Z3, Z8
+	VPMADD52HUQ.BCST constants<>+64(SB), Z19, Z24
 	VPSRAQ           $0x34, Z3, Z10
 	VPSRAQ           $0x34, Z19, Z26
 	VPADDQ           Z10, Z4, Z4
 	VPADDQ           Z26, Z20, Z20
-	VPMADD52LUQ.BCST constants<>+56(SB), Z4, Z5
-	VPMADD52LUQ.BCST constants<>+56(SB), Z20, Z21
-	VPMADD52HUQ.BCST constants<>+56(SB), Z4, Z6
-	VPMADD52HUQ.BCST constants<>+56(SB), Z20, Z22
-	VPMADD52LUQ.BCST constants<>+64(SB), Z4, Z7
-	VPMADD52LUQ.BCST constants<>+64(SB), Z20, Z23
-	VPMADD52HUQ.BCST constants<>+64(SB), Z4, Z8
-	VPMADD52HUQ.BCST constants<>+64(SB), Z20, Z24
-	VPMADD52LUQ.BCST constants<>+72(SB), Z4, Z8
-	VPMADD52LUQ.BCST constants<>+72(SB), Z20, Z24
-	VPMADD52HUQ.BCST constants<>+72(SB), Z4, Z9
-	VPMADD52HUQ.BCST constants<>+72(SB), Z20, Z25
+	VPMADD52LUQ.BCST constants<>+48(SB), Z4, Z5
+	VPMADD52LUQ.BCST constants<>+48(SB), Z20, Z21
+	VPMADD52HUQ.BCST constants<>+48(SB), Z4, Z6
+	VPMADD52HUQ.BCST constants<>+48(SB), Z20, Z22
+	VPMADD52LUQ.BCST constants<>+56(SB), Z4, Z7
+	VPMADD52LUQ.BCST constants<>+56(SB), Z20, Z23
+	VPMADD52HUQ.BCST constants<>+56(SB), Z4, Z8
+	VPMADD52HUQ.BCST constants<>+56(SB), Z20, Z24
+	VPMADD52LUQ.BCST constants<>+64(SB), Z4, Z8
+	VPMADD52LUQ.BCST constants<>+64(SB), Z20, Z24
+	VPMADD52HUQ.BCST constants<>+64(SB), Z4, Z9
+	VPMADD52HUQ.BCST constants<>+64(SB), Z20, Z25
 	VPSRAQ           $0x34, Z4, Z10
 	VPSRAQ           $0x34, Z20, Z26
 	VPADDQ           Z10, Z5, Z5
 	VPADDQ           Z26, Z21, Z21
-	VPADDQ.BCST      constants<>+472(SB), Z5, Z5
-	VPADDQ.BCST      constants<>+472(SB), Z21, Z21
+	VPADDQ.BCST      constants<>+464(SB), Z5, Z5
+	VPADDQ.BCST      constants<>+464(SB), Z21, Z21
 	VPSUBQ           1280(AX), Z5, Z5
 	VPSUBQ           1920(AX), Z21, Z21
 	VPSLLQ           $0x01, 320(AX), Z10
 	VPSLLQ           $0x01, 2240(AX), Z26
 	VPSUBQ           Z10, Z5, Z5
 	VPSUBQ           Z26, Z21, Z21
-	VPADDQ.BCST      constants<>+536(SB), Z6, Z6
-	VPADDQ.BCST      constants<>+536(SB), Z22, Z22
+	VPADDQ.BCST      constants<>+528(SB), Z6, Z6
+	VPADDQ.BCST      constants<>+528(SB), Z22, Z22
 	VPSUBQ           1344(AX), Z6, Z6
 	VPSUBQ           1984(AX), Z22, Z22
 	VPSLLQ           $0x01, 384(AX), Z10
@@ -13238,16 +12678,16 @@ TEXT ·p256AddMixedAbreast(SB), $2624-24
 	VPSLLQ           $0x01, 2368(AX), Z26
 	VPSUBQ           Z10, Z7, Z7
 	VPSUBQ           Z26, Z23, Z23
-	VPADDQ.BCST      constants<>+600(SB), Z8, Z8
-	VPADDQ.BCST      constants<>+600(SB), Z24, Z24
+	VPADDQ.BCST      constants<>+592(SB), Z8, Z8
+	VPADDQ.BCST      constants<>+592(SB), Z24, Z24
 	VPSUBQ           1472(AX), Z8, Z8
 	VPSUBQ           2112(AX), Z24, Z24
 	VPSLLQ           $0x01, 512(AX), Z10
 	VPSLLQ           $0x01, 2432(AX), Z26
 	VPSUBQ           Z10, Z8, Z8
 	VPSUBQ           Z26, Z24, Z24
-	VPADDQ.BCST      constants<>+664(SB), Z9, Z9
-	VPADDQ.BCST      constants<>+664(SB), Z25, Z25
+	VPADDQ.BCST      constants<>+656(SB), Z9, Z9
+	VPADDQ.BCST      constants<>+656(SB), Z25, Z25
 	VPSUBQ           1536(AX), Z9, Z9
 	VPSUBQ           2176(AX), Z25, Z25
 	VPSLLQ           $0x01, 576(AX), Z10
@@ -13260,50 +12700,50 @@ TEXT ·p256AddMixedAbreast(SB), $2624-24
 	VPXORQ           Z27, Z27, Z27
 	VPMAXSQ          Z11, Z10, Z10
 	VPMAXSQ          Z27, Z26, Z26
-	VPERMQ           constants<>+432(SB), Z10, Z11
-	VPERMQ           constants<>+432(SB), Z26, Z27
+	VPERMQ           constants<>+424(SB), Z10, Z11
+	VPERMQ           constants<>+424(SB), Z26, Z27
 	VPSUBQ           Z11, Z5, Z5
 	VPSUBQ           Z27, Z21, Z21
-	VPERMQ           constants<>+496(SB), Z10, Z11
-	VPERMQ           constants<>+496(SB), Z26, Z27
+	VPERMQ           constants<>+488(SB), Z10, Z11
+	VPERMQ           constants<>+488(SB), Z26, Z27
 	VPSUBQ           Z11, Z6, Z6
 	VPSUBQ           Z27, Z22, Z22
-	VPERMQ           constants<>+240(SB), Z10, Z11
-	VPERMQ           constants<>+240(SB), Z26, Z27
+	VPERMQ           constants<>+232(SB), Z10, Z11
+	VPERMQ           constants<>+232(SB), Z26, Z27
 	VPSUBQ           Z11, Z7, Z7
 	VPSUBQ           Z27, Z23, Z23
-	VPERMQ           constants<>+560(SB), Z10, Z11
-	VPERMQ           constants<>+560(SB), Z26, Z27
+	VPERMQ           constants<>+552(SB), Z10, Z11
+	VPERMQ           constants<>+552(SB), Z26, Z27
 	VPSUBQ           Z11, Z8, Z8
 	VPSUBQ           Z27, Z24, Z24
-	VPERMQ           constants<>+624(SB), Z10, Z11
-	VPERMQ           constants<>+624(SB), Z26, Z27
+	VPERMQ           constants<>+616(SB), Z10, Z11
+	VPERMQ           constants<>+616(SB), Z26, Z27
 	VPSUBQ           Z11, Z9, Z9
 	VPSUBQ           Z27, Z25, Z25
 	VPSRAQ           $0x34, Z5, Z10
 	VPSRAQ           $0x34, Z21, Z26
 	VPADDQ           Z10, Z6, Z6
 	VPADDQ           Z26, Z22, Z22
-	VPANDQ.BCST      constants<>+440(SB), Z5, Z5
-	VPANDQ.BCST      constants<>+440(SB), Z21, Z21
+	VPANDQ.BCST      constants<>+432(SB), Z5, Z5
+	VPANDQ.BCST      constants<>+432(SB), Z21, Z21
 	VPSRAQ           $0x34, Z6, Z10
 	VPSRAQ           $0x34, Z22, Z26
 	VPADDQ           Z10, Z7, Z7
 	VPADDQ           Z26, Z23, Z23
-	VPANDQ.BCST      constants<>+440(SB), Z6, Z6
-	VPANDQ.BCST      constants<>+440(SB), Z22, Z22
+	VPANDQ.BCST      constants<>+432(SB), Z6, Z6
+	VPANDQ.BCST      constants<>+432(SB), Z22, Z22
 	VPSRAQ           $0x34, Z7, Z10
 	VPSRAQ           $0x34, Z23, Z26
 	VPADDQ           Z10, Z8, Z8
 	VPADDQ           Z26, Z24, Z24
-	VPANDQ.BCST      constants<>+440(SB), Z7, Z7
-	VPANDQ.BCST      constants<>+440(SB), Z23, Z23
+	VPANDQ.BCST      constants<>+432(SB), Z7, Z7
+	VPANDQ.BCST      constants<>+432(SB), Z23, Z23
 	VPSRAQ           $0x34, Z8, Z10
 	VPSRAQ           $0x34, Z24, Z26
 	VPADDQ           Z10, Z9, Z9
 	VPADDQ           Z26, Z25, Z25
-	VPANDQ.BCST      constants<>+440(SB), Z8, Z8
-	VPANDQ.BCST      constants<>+440(SB), Z24, Z24
+	VPANDQ.BCST      constants<>+432(SB), Z8, Z8
+	VPANDQ.BCST      constants<>+432(SB), Z24, Z24
 	VMOVDQU64        Z5, (DI)
 	VMOVDQU64        Z21, 960(DI)
 	VMOVDQU64        Z6, 64(DI)
@@ -13314,14 +12754,14 @@ TEXT ·p256AddMixedAbreast(SB), $2624-24
 	VMOVDQU64        Z24, 1152(DI)
 	VMOVDQU64        Z9, 256(DI)
 	VMOVDQU64        Z25, 1216(DI)
-	VPBROADCASTQ     constants<>+80(SB), Z5
-	VPBROADCASTQ     constants<>+80(SB), Z21
+	VPBROADCASTQ     constants<>+72(SB), Z5
+	VPBROADCASTQ     constants<>+72(SB), Z21
 	VPADDQ           320(AX), Z5, Z5
 	VPADDQ           2240(AX), Z21, Z21
 	VPSUBQ           (DI), Z5, Z5
 	VPSUBQ           960(DI), Z21, Z21
-	VPBROADCASTQ     constants<>+88(SB), Z6
-	VPBROADCASTQ     constants<>+88(SB), Z22
+	VPBROADCASTQ     constants<>+80(SB), Z6
+	VPBROADCASTQ     constants<>+80(SB), Z22
 	VPADDQ           384(AX), Z6, Z6
 	VPADDQ           2304(AX), Z22, Z22
 	VPSUBQ           64(DI), Z6, Z6
@@ -13330,14 +12770,14 @@ TEXT ·p256AddMixedAbreast(SB), $2624-24
 	VMOVDQU64        2368(AX), Z23
 	VPSUBQ           128(DI), Z7, Z7
 	VPSUBQ           1088(DI), Z23, Z23
-	VPBROADCASTQ     constants<>+96(SB), Z8
-	VPBROADCASTQ     constants<>+96(SB), Z24
+	VPBROADCASTQ     constants<>+88(SB), Z8
+	VPBROADCASTQ     constants<>+88(SB), Z24
 	VPADDQ           512(AX), Z8, Z8
 	VPADDQ           2432(AX), Z24, Z24
 	VPSUBQ           192(DI), Z8, Z8
 	VPSUBQ           1152(DI), Z24, Z24
-	VPBROADCASTQ     constants<>+104(SB), Z9
-	VPBROADCASTQ     constants<>+104(SB), Z25
+	VPBROADCASTQ     constants<>+96(SB), Z9
+	VPBROADCASTQ     constants<>+96(SB), Z25
 	VPADDQ           576(AX), Z9, Z9
 	VPADDQ           2496(AX), Z25, Z25
 	VPSUBQ           256(DI), Z9, Z9
@@ -13559,21 +12999,21 @@ TEXT ·p256AddMixedAbreast(SB), $2624-24
 	VPMADD52HUQ      Z31, Z30, Z25
 	VMOVDQU64        512(AX), Z15
 	VPMADD52LUQ      Z15, Z10, Z3
-	VPMADD52LUQ.BCST constants<>+56(SB), Z16, Z17
+	VPMADD52LUQ.BCST constants<>+48(SB), Z16, Z17
 	VPMADD52LUQ      Z15, Z11, Z4
 	VPMADD52LUQ      Z15, Z12, Z5
-	VPMADD52HUQ.BCST constants<>+56(SB), Z16, Z18
+	VPMADD52HUQ.BCST constants<>+48(SB), Z16, Z18
 	VPMADD52LUQ      Z15, Z13, Z6
-	VPMADD52LUQ.BCST constants<>+64(SB), Z16, Z19
+	VPMADD52LUQ.BCST constants<>+56(SB), Z16, Z19
 	VPMADD52LUQ      Z15, Z14, Z7
 	VPMADD52HUQ      Z15, Z10, Z4
-	VPMADD52HUQ.BCST constants<>+64(SB), Z16, Z20
+	VPMADD52HUQ.BCST constants<>+56(SB), Z16, Z20
 	VPMADD52HUQ      Z15, Z11, Z5
 	VPMADD52HUQ      Z15, Z12, Z6
-	VPMADD52LUQ.BCST constants<>+72(SB), Z16, Z20
+	VPMADD52LUQ.BCST constants<>+64(SB), Z16, Z20
 	VPMADD52HUQ      Z15, Z13, Z7
 	VPMADD52HUQ      Z15, Z14, Z8
-	VPMADD52HUQ.BCST constants<>+72(SB), Z16, Z21
+	VPMADD52HUQ.BCST constants<>+64(SB), Z16, Z21
 	VMOVDQU64        576(AX), Z15
 	VPSRAQ           $0x34, Z16, Z26
 	VPMADD52LUQ      Z15, Z10, Z4
@@ -13581,125 +13021,125 @@ TEXT ·p256AddMixedAbreast(SB), $2624-24
 	VPADDQ           Z26, Z17, Z17
 	VPMADD52LUQ      Z15, Z12, Z6
 	VPMADD52LUQ      Z15, Z13, Z7
-	VPMADD52LUQ.BCST constants<>+56(SB), Z17, Z18
+	VPMADD52LUQ.BCST constants<>+48(SB), Z17, Z18
 	VPMADD52LUQ      Z15, Z14, Z8
-	VPMADD52HUQ.BCST constants<>+56(SB), Z17, Z19
+	VPMADD52HUQ.BCST constants<>+48(SB), Z17, Z19
 	VPMADD52HUQ      Z15, Z10, Z5
 	VPMADD52HUQ      Z15, Z11, Z6
-	VPMADD52LUQ.BCST constants<>+64(SB), Z17, Z20
+	VPMADD52LUQ.BCST constants<>+56(SB), Z17, Z20
 	VPMADD52HUQ      Z15, Z12, Z7
 	VPMADD52HUQ      Z15, Z13, Z8
-	VPMADD52HUQ.BCST constants<>+64(SB), Z17, Z21
+	VPMADD52HUQ.BCST constants<>+56(SB), Z17, Z21
 	VPMADD52HUQ      Z15, Z14, Z9
-	VPMADD52LUQ.BCST constants<>+56(SB), Z0, Z1
-	VPMADD52LUQ.BCST constants<>+72(SB), Z17, Z21
-	VPMADD52HUQ.BCST constants<>+56(SB), Z0, Z2
-	VPMADD52HUQ.BCST constants<>+72(SB), Z17, Z22
-	VPMADD52LUQ.BCST constants<>+64(SB), Z0, Z3
-	VPMADD52HUQ.BCST constants<>+64(SB), Z0, Z4
+	VPMADD52LUQ.BCST constants<>+48(SB), Z0, Z1
+	VPMADD52LUQ.BCST constants<>+64(SB), Z17, Z21
+	VPMADD52HUQ.BCST constants<>+48(SB), Z0, Z2
+	VPMADD52HUQ.BCST constants<>+64(SB), Z17, Z22
+	VPMADD52LUQ.BCST constants<>+56(SB), Z0, Z3
+	VPMADD52HUQ.BCST constants<>+56(SB), Z0, Z4
 	VPSRAQ           $0x34, Z17, Z26
-	VPMADD52LUQ.BCST constants<>+72(SB), Z0, Z4
-	VPMADD52HUQ.BCST constants<>+72(SB), Z0, Z5
+	VPMADD52LUQ.BCST constants<>+64(SB), Z0, Z4
+	VPMADD52HUQ.BCST constants<>+64(SB), Z0, Z5
 	VPADDQ           Z26, Z18, Z18
 	VPSRAQ           $0x34, Z0, Z10
 	VPADDQ           Z10, Z1, Z1
-	VPMADD52LUQ.BCST constants<>+56(SB), Z18, Z19
-	VPMADD52LUQ.BCST constants<>+56(SB), Z1, Z2
-	VPMADD52HUQ.BCST constants<>+56(SB), Z18, Z20
-	VPMADD52HUQ.BCST constants<>+56(SB), Z1, Z3
-	VPMADD52LUQ.BCST constants<>+64(SB), Z1, Z4
-	VPMADD52LUQ.BCST constants<>+64(SB), Z18, Z21
-	VPMADD52HUQ.BCST constants<>+64(SB), Z1, Z5
-	VPMADD52LUQ.BCST constants<>+72(SB), Z1, Z5
-	VPMADD52HUQ.BCST constants<>+64(SB), Z18, Z22
-	VPMADD52HUQ.BCST constants<>+72(SB), Z1, Z6
-	VPMADD52LUQ.BCST constants<>+72(SB), Z18, Z22
+	VPMADD52LUQ.BCST constants<>+48(SB), Z18, Z19
+	VPMADD52LUQ.BCST constants<>+48(SB), Z1, Z2
+	VPMADD52HUQ.BCST constants<>+48(SB), Z18, Z20
+	VPMADD52HUQ.BCST constants<>+48(SB), Z1, Z3
+	VPMADD52LUQ.BCST constants<>+56(SB), Z1, Z4
+	VPMADD52LUQ.BCST constants<>+56(SB), Z18, Z21
+	VPMADD52HUQ.BCST constants<>+56(SB), Z1, Z5
+	VPMADD52LUQ.BCST constants<>+64(SB), Z1, Z5
+	VPMADD52HUQ.BCST constants<>+56(SB), Z18, Z22
+	VPMADD52HUQ.BCST constants<>+64(SB), Z1, Z6
+	VPMADD52LUQ.BCST constants<>+64(SB), Z18, Z22
 	VPSRAQ           $0x34, Z1, Z10
 	VPADDQ           Z10, Z2, Z2
-	VPMADD52HUQ.BCST constants<>+72(SB), Z18, Z23
-	VPMADD52LUQ.BCST constants<>+56(SB), Z2, Z3
-	VPMADD52HUQ.BCST constants<>+56(SB), Z2, Z4
+	VPMADD52HUQ.BCST constants<>+64(SB), Z18, Z23
+	VPMADD52LUQ.BCST constants<>+48(SB), Z2, Z3
+	VPMADD52HUQ.BCST constants<>+48(SB), Z2, Z4
 	VPSRAQ           $0x34, Z18, Z26
-	VPMADD52LUQ.BCST constants<>+64(SB), Z2, Z5
-	VPMADD52HUQ.BCST constants<>+64(SB), Z2, Z6
+	VPMADD52LUQ.BCST constants<>+56(SB), Z2, Z5
+	VPMADD52HUQ.BCST constants<>+56(SB), Z2, Z6
 	VPADDQ           Z26, Z19, Z19
-	VPMADD52LUQ.BCST constants<>+72(SB), Z2, Z6
-	VPMADD52LUQ.BCST constants<>+56(SB), Z19, Z20
-	VPMADD52HUQ.BCST constants<>+72(SB), Z2, Z7
+	VPMADD52LUQ.BCST constants<>+64(SB), Z2, Z6
+	VPMADD52LUQ.BCST constants<>+48(SB), Z19, Z20
+	VPMADD52HUQ.BCST constants<>+64(SB), Z2, Z7
 	VPSRAQ           $0x34, Z2, Z10
-	VPMADD52HUQ.BCST constants<>+56(SB), Z19, Z21
+	VPMADD52HUQ.BCST constants<>+48(SB), Z19, Z21
 	VPADDQ           Z10, Z3, Z3
-	VPMADD52LUQ.BCST constants<>+56(SB), Z3, Z4
-	VPMADD52LUQ.BCST constants<>+64(SB), Z19, Z22
-	VPMADD52HUQ.BCST constants<>+56(SB), Z3, Z5
-	VPMADD52HUQ.BCST constants<>+64(SB), Z19, Z23
-	VPMADD52LUQ.BCST constants<>+64(SB), Z3, Z6
-	VPMADD52HUQ.BCST constants<>+64(SB), Z3, Z7
-	VPMADD52LUQ.BCST constants<>+72(SB), Z19, Z23
-	VPMADD52LUQ.BCST constants<>+72(SB), Z3, Z7
-	VPMADD52HUQ.BCST constants<>+72(SB), Z3, Z8
-	VPMADD52HUQ.BCST constants<>+72(SB), Z19, Z24
+	VPMADD52LUQ.BCST constants<>+48(SB), Z3, Z4
+	VPMADD52LUQ.BCST constants<>+56(SB), Z19, Z22
+	VPMADD52HUQ.BCST constants<>+48(SB), Z3, Z5
+	VPMADD52HUQ.BCST constants<>+56(SB), Z19, Z23
+	VPMADD52LUQ.BCST constants<>+56(SB), Z3, Z6
+	VPMADD52HUQ.BCST constants<>+56(SB), Z3, Z7
+	VPMADD52LUQ.BCST constants<>+64(SB), Z19, Z23
+	VPMADD52LUQ.BCST constants<>+64(SB), Z3, Z7
+	VPMADD52HUQ.BCST constants<>+64(SB), Z3, Z8
+	VPMADD52HUQ.BCST constants<>+64(SB), Z19, Z24
 	VPSRAQ           $0x34, Z3, Z10
 	VPADDQ           Z10, Z4, Z4
 	VPSRAQ           $0x34, Z19, Z26
-	VPMADD52LUQ.BCST constants<>+56(SB), Z4, Z5
+	VPMADD52LUQ.BCST constants<>+48(SB), Z4, Z5
 	VPADDQ           Z26, Z20, Z20
-	VPMADD52HUQ.BCST constants<>+56(SB), Z4, Z6
-	VPMADD52LUQ.BCST constants<>+64(SB), Z4, Z7
-	VPMADD52LUQ.BCST constants<>+56(SB), Z20, Z21
-	VPMADD52HUQ.BCST constants<>+64(SB), Z4, Z8
-	VPMADD52LUQ.BCST constants<>+72(SB), Z4, Z8
-	VPMADD52HUQ.BCST constants<>+56(SB), Z20, Z22
-	VPMADD52HUQ.BCST constants<>+72(SB), Z4, Z9
+	VPMADD52HUQ.BCST constants<>+48(SB), Z4, Z6
+	VPMADD52LUQ.BCST constants<>+56(SB), Z4, Z7
+	VPMADD52LUQ.BCST constants<>+48(SB), Z20, Z21
+	VPMADD52HUQ.BCST constants<>+56(SB), Z4, Z8
+	VPMADD52LUQ.BCST constants<>+64(SB), Z4, Z8
+	VPMADD52HUQ.BCST constants<>+48(SB), Z20, Z22
+	VPMADD52HUQ.BCST constants<>+64(SB), Z4, Z9
 	VPSRAQ           $0x34, Z4, Z10
-	VPMADD52LUQ.BCST constants<>+64(SB), Z20, Z23
+	VPMADD52LUQ.BCST constants<>+56(SB), Z20, Z23
 	VPADDQ           Z10, Z5, Z5
-	VPMADD52HUQ.BCST constants<>+64(SB), Z20, Z24
-	VPADDQ.BCST      constants<>+440(SB), Z5, Z5
-	VPADDQ.BCST      constants<>+504(SB), Z6, Z6
-	VPMADD52LUQ.BCST constants<>+72(SB), Z20, Z24
-	VPADDQ.BCST      constants<>+64(SB), Z8, Z8
-	VPADDQ.BCST      constants<>+72(SB), Z9, Z9
-	VPMADD52HUQ.BCST constants<>+72(SB), Z20, Z25
+	VPMADD52HUQ.BCST constants<>+56(SB), Z20, Z24
+	VPADDQ.BCST      constants<>+432(SB), Z5, Z5
+	VPADDQ.BCST      constants<>+496(SB), Z6, Z6
+	VPMADD52LUQ.BCST constants<>+64(SB), Z20, Z24
+	VPADDQ.BCST      constants<>+56(SB), Z8, Z8
+	VPADDQ.BCST      constants<>+64(SB), Z9, Z9
+	VPMADD52HUQ.BCST constants<>+64(SB), Z20, Z25
 	VPSRAQ           $0x30, Z9, Z10
 	VPSRAQ           $0x34, Z20, Z26
 	VPXORQ           Z11, Z11, Z11
 	VPMAXSQ          Z11, Z10, Z10
 	VPADDQ           Z26, Z21, Z21
-	VPERMQ           constants<>+432(SB), Z10, Z11
+	VPERMQ           constants<>+424(SB), Z10, Z11
 	VPSUBQ           Z11, Z5, Z5
 	VPSRAQ           $0x34, Z21, Z26
-	VPERMQ           constants<>+496(SB), Z10, Z11
+	VPERMQ           constants<>+488(SB), Z10, Z11
 	VPSUBQ           Z11, Z6, Z6
 	VPADDQ           Z26, Z22, Z22
-	VPERMQ           constants<>+240(SB), Z10, Z11
-	VPANDQ.BCST      constants<>+440(SB), Z21, Z21
+	VPERMQ           constants<>+232(SB), Z10, Z11
+	VPANDQ.BCST      constants<>+432(SB), Z21, Z21
 	VPSUBQ           Z11, Z7, Z7
-	VPERMQ           constants<>+560(SB), Z10, Z11
+	VPERMQ           constants<>+552(SB), Z10, Z11
 	VPSRAQ           $0x34, Z22, Z26
 	VPSUBQ           Z11, Z8, Z8
-	VPERMQ           constants<>+624(SB), Z10, Z11
+	VPERMQ           constants<>+616(SB), Z10, Z11
 	VPADDQ           Z26, Z23, Z23
 	VPSUBQ           Z11, Z9, Z9
-	VPANDQ.BCST      constants<>+440(SB), Z22, Z22
+	VPANDQ.BCST      constants<>+432(SB), Z22, Z22
 	VPSRAQ           $0x34, Z5, Z10
 	VPADDQ           Z10, Z6, Z6
 	VPSRAQ           $0x34, Z23, Z26
-	VPANDQ.BCST      constants<>+440(SB), Z5, Z5
+	VPANDQ.BCST      constants<>+432(SB), Z5, Z5
 	VPSRAQ           $0x34, Z6, Z10
 	VPADDQ           Z26, Z24, Z24
 	VPADDQ           Z10, Z7, Z7
-	VPANDQ.BCST      constants<>+440(SB), Z6, Z6
-	VPANDQ.BCST      constants<>+440(SB), Z23, Z23
+	VPANDQ.BCST      constants<>+432(SB), Z6, Z6
+	VPANDQ.BCST      constants<>+432(SB), Z23, Z23
 	VPSRAQ           $0x34, Z7, Z10
 	VPSRAQ           $0x34, Z24, Z26
 	VPADDQ           Z10, Z8, Z8
-	VPANDQ.BCST      constants<>+440(SB), Z7, Z7
+	VPANDQ.BCST      constants<>+432(SB), Z7, Z7
 	VPADDQ           Z26, Z25, Z25
 	VPSRAQ           $0x34, Z8, Z10
 	VPADDQ           Z10, Z9, Z9
-	VPANDQ.BCST      constants<>+440(SB), Z24, Z24
-	VPANDQ.BCST      constants<>+440(SB), Z8, Z8
+	VPANDQ.BCST      constants<>+432(SB), Z24, Z24
+	VPANDQ.BCST      constants<>+432(SB), Z8, Z8
 	VMOVDQU64        Z5, 320(DI)
 	VMOVDQU64        Z21, 640(DI)
 	VMOVDQU64        Z6, 384(DI)
@@ -13901,21 +13341,21 @@ TEXT ·p256AddMixedAbreast(SB), $2624-24
 	VPMADD52HUQ      Z31, Z30, Z25
 	VMOVDQU64        2432(AX), Z15
 	VPMADD52LUQ      Z15, Z10, Z3
-	VPMADD52LUQ.BCST constants<>+56(SB), Z16, Z17
+	VPMADD52LUQ.BCST constants<>+48(SB), Z16, Z17
 	VPMADD52LUQ      Z15, Z11, Z4
 	VPMADD52LUQ      Z15, Z12, Z5
-	VPMADD52HUQ.BCST constants<>+56(SB), Z16, Z18
+	VPMADD52HUQ.BCST constants<>+48(SB), Z16, Z18
 	VPMADD52LUQ      Z15, Z13, Z6
-	VPMADD52LUQ.BCST constants<>+64(SB), Z16, Z19
+	VPMADD52LUQ.BCST constants<>+56(SB), Z16, Z19
 	VPMADD52LUQ      Z15, Z14, Z7
 	VPMADD52HUQ      Z15, Z10, Z4
-	VPMADD52HUQ.BCST constants<>+64(SB), Z16, Z20
+	VPMADD52HUQ.BCST constants<>+56(SB), Z16, Z20
 	VPMADD52HUQ      Z15, Z11, Z5
 	VPMADD52HUQ      Z15, Z12, Z6
-	VPMADD52LUQ.BCST constants<>+72(SB), Z16, Z20
+	VPMADD52LUQ.BCST constants<>+64(SB), Z16, Z20
 	VPMADD52HUQ      Z15, Z13, Z7
 	VPMADD52HUQ      Z15, Z14, Z8
-	VPMADD52HUQ.BCST constants<>+72(SB), Z16, Z21
+	VPMADD52HUQ.BCST constants<>+64(SB), Z16, Z21
 	VMOVDQU64        2496(AX), Z15
 	VPSRAQ           $0x34, Z16, Z26
 	VPMADD52LUQ      Z15, Z10, Z4
@@ -13923,125 +13363,125 @@ TEXT ·p256AddMixedAbreast(SB), $2624-24
 	VPADDQ           Z26, Z17, Z17
 	VPMADD52LUQ      Z15, Z12, Z6
 	VPMADD52LUQ      Z15, Z13, Z7
-	VPMADD52LUQ.BCST constants<>+56(SB), Z17, Z18
+	VPMADD52LUQ.BCST constants<>+48(SB), Z17, Z18
 	VPMADD52LUQ      Z15, Z14, Z8
-	VPMADD52HUQ.BCST constants<>+56(SB), Z17, Z19
+	VPMADD52HUQ.BCST constants<>+48(SB), Z17, Z19
 	VPMADD52HUQ      Z15, Z10, Z5
 	VPMADD52HUQ      Z15, Z11, Z6
-	VPMADD52LUQ.BCST constants<>+64(SB), Z17, Z20
+	VPMADD52LUQ.BCST constants<>+56(SB), Z17, Z20
 	VPMADD52HUQ      Z15, Z12, Z7
 	VPMADD52HUQ      Z15, Z13, Z8
-	VPMADD52HUQ.BCST constants<>+64(SB), Z17, Z21
+	VPMADD52HUQ.BCST constants<>+56(SB), Z17, Z21
 	VPMADD52HUQ      Z15, Z14, Z9
-	VPMADD52LUQ.BCST constants<>+56(SB), Z0, Z1
-	VPMADD52LUQ.BCST constants<>+72(SB), Z17, Z21
-	VPMADD52HUQ.BCST constants<>+56(SB), Z0, Z2
-	VPMADD52HUQ.BCST constants<>+72(SB), Z17, Z22
-	VPMADD52LUQ.BCST constants<>+64(SB), Z0, Z3
-	VPMADD52HUQ.BCST constants<>+64(SB), Z0, Z4
+	VPMADD52LUQ.BCST constants<>+48(SB), Z0, Z1
+	VPMADD52LUQ.BCST constants<>+64(SB), Z17, Z21
+	VPMADD52HUQ.BCST constants<>+48(SB), Z0, Z2
+	VPMADD52HUQ.BCST constants<>+64(SB), Z17, Z22
+	VPMADD52LUQ.BCST constants<>+56(SB), Z0, Z3
+	VPMADD52HUQ.BCST constants<>+56(SB), Z0, Z4
 	VPSRAQ           $0x34, Z17, Z26
-	VPMADD52LUQ.BCST constants<>+72(SB), Z0, Z4
-	VPMADD52HUQ.BCST constants<>+72(SB), Z0, Z5
+	VPMADD52LUQ.BCST constants<>+64(SB), Z0, Z4
+	VPMADD52HUQ.BCST constants<>+64(SB), Z0, Z5
 	VPADDQ           Z26, Z18, Z18
 	VPSRAQ           $0x34, Z0, Z10
 	VPADDQ           Z10, Z1, Z1
-	VPMADD52LUQ.BCST constants<>+56(SB), Z18, Z19
-	VPMADD52LUQ.BCST constants<>+56(SB), Z1, Z2
-	VPMADD52HUQ.BCST constants<>+56(SB), Z18, Z20
-	VPMADD52HUQ.BCST constants<>+56(SB), Z1, Z3
-	VPMADD52LUQ.BCST constants<>+64(SB), Z1, Z4
-	VPMADD52LUQ.BCST constants<>+64(SB), Z18, Z21
-	VPMADD52HUQ.BCST constants<>+64(SB), Z1, Z5
-	VPMADD52LUQ.BCST constants<>+72(SB), Z1, Z5
-	VPMADD52HUQ.BCST constants<>+64(SB), Z18, Z22
-	VPMADD52HUQ.BCST constants<>+72(SB), Z1, Z6
-	VPMADD52LUQ.BCST constants<>+72(SB), Z18, Z22
+	VPMADD52LUQ.BCST constants<>+48(SB), Z18, Z19
+	VPMADD52LUQ.BCST constants<>+48(SB), Z1, Z2
+	VPMADD52HUQ.BCST constants<>+48(SB), Z18, Z20
+	VPMADD52HUQ.BCST constants<>+48(SB), Z1, Z3
+	VPMADD52LUQ.BCST constants<>+56(SB), Z1, Z4
+	VPMADD52LUQ.BCST constants<>+56(SB), Z18, Z21
+	VPMADD52HUQ.BCST constants<>+56(SB), Z1, Z5
+	VPMADD52LUQ.BCST constants<>+64(SB), Z1, Z5
+	VPMADD52HUQ.BCST constants<>+56(SB), Z18, Z22
+	VPMADD52HUQ.BCST constants<>+64(SB), Z1, Z6
+	VPMADD52LUQ.BCST constants<>+64(SB), Z18, Z22
 	VPSRAQ           $0x34, Z1, Z10
 	VPADDQ           Z10, Z2, Z2
-	VPMADD52HUQ.BCST constants<>+72(SB), Z18, Z23
-	VPMADD52LUQ.BCST constants<>+56(SB), Z2, Z3
-	VPMADD52HUQ.BCST constants<>+56(SB), Z2, Z4
+	VPMADD52HUQ.BCST constants<>+64(SB), Z18, Z23
+	VPMADD52LUQ.BCST constants<>+48(SB), Z2, Z3
+	VPMADD52HUQ.BCST constants<>+48(SB), Z2, Z4
 	VPSRAQ           $0x34, Z18, Z26
-	VPMADD52LUQ.BCST constants<>+64(SB), Z2, Z5
-	VPMADD52HUQ.BCST constants<>+64(SB), Z2, Z6
+	VPMADD52LUQ.BCST constants<>+56(SB), Z2, Z5
+	VPMADD52HUQ.BCST constants<>+56(SB), Z2, Z6
 	VPADDQ           Z26, Z19, Z19
-	VPMADD52LUQ.BCST constants<>+72(SB), Z2, Z6
-	VPMADD52LUQ.BCST constants<>+56(SB), Z19, Z20
-	VPMADD52HUQ.BCST constants<>+72(SB), Z2, Z7
+	VPMADD52LUQ.BCST constants<>+64(SB), Z2, Z6
+	VPMADD52LUQ.BCST constants<>+48(SB), Z19, Z20
+	VPMADD52HUQ.BCST constants<>+64(SB), Z2, Z7
 	VPSRAQ           $0x34, Z2, Z10
-	VPMADD52HUQ.BCST constants<>+56(SB), Z19, Z21
+	VPMADD52HUQ.BCST constants<>+48(SB), Z19, Z21
 	VPADDQ           Z10, Z3, Z3
-	VPMADD52LUQ.BCST constants<>+56(SB), Z3, Z4
-	VPMADD52LUQ.BCST constants<>+64(SB), Z19, Z22
-	VPMADD52HUQ.BCST constants<>+56(SB), Z3, Z5
-	VPMADD52HUQ.BCST constants<>+64(SB), Z19, Z23
-	VPMADD52LUQ.BCST constants<>+64(SB), Z3, Z6
-	VPMADD52HUQ.BCST constants<>+64(SB), Z3, Z7
-	VPMADD52LUQ.BCST constants<>+72(SB), Z19, Z23
-	VPMADD52LUQ.BCST constants<>+72(SB), Z3, Z7
-	VPMADD52HUQ.BCST constants<>+72(SB), Z3, Z8
-	VPMADD52HUQ.BCST constants<>+72(SB), Z19, Z24
+	VPMADD52LUQ.BCST constants<>+48(SB), Z3, Z4
+	VPMADD52LUQ.BCST constants<>+56(SB), Z19, Z22
+	VPMADD52HUQ.BCST constants<>+48(SB), Z3, Z5
+	VPMADD52HUQ.BCST constants<>+56(SB), Z19, Z23
+	VPMADD52LUQ.BCST constants<>+56(SB), Z3, Z6
+	VPMADD52HUQ.BCST constants<>+56(SB), Z3, Z7
+	VPMADD52LUQ.BCST constants<>+64(SB), Z19, Z23
+	VPMADD52LUQ.BCST constants<>+64(SB), Z3, Z7
+	VPMADD52HUQ.BCST constants<>+64(SB), Z3, Z8
+	VPMADD52HUQ.BCST constants<>+64(SB), Z19, Z24
 	VPSRAQ           $0x34, Z3, Z10
 	VPADDQ           Z10, Z4, Z4
 	VPSRAQ           $0x34, Z19, Z26
-	VPMADD52LUQ.BCST constants<>+56(SB), Z4, Z5
+	VPMADD52LUQ.BCST constants<>+48(SB), Z4, Z5
 	VPADDQ           Z26, Z20, Z20
-	VPMADD52HUQ.BCST constants<>+56(SB), Z4, Z6
-	VPMADD52LUQ.BCST constants<>+64(SB), Z4, Z7
-	VPMADD52LUQ.BCST constants<>+56(SB), Z20, Z21
-	VPMADD52HUQ.BCST constants<>+64(SB), Z4, Z8
-	VPMADD52LUQ.BCST constants<>+72(SB), Z4, Z8
-	VPMADD52HUQ.BCST constants<>+56(SB), Z20, Z22
-	VPMADD52HUQ.BCST constants<>+72(SB), Z4, Z9
+	VPMADD52HUQ.BCST constants<>+48(SB), Z4, Z6
+	VPMADD52LUQ.BCST constants<>+56(SB), Z4, Z7
+	VPMADD52LUQ.BCST constants<>+48(SB), Z20, Z21
+	VPMADD52HUQ.BCST constants<>+56(SB), Z4, Z8
+	VPMADD52LUQ.BCST constants<>+64(SB), Z4, Z8
+	VPMADD52HUQ.BCST constants<>+48(SB), Z20, Z22
+	VPMADD52HUQ.BCST constants<>+64(SB), Z4, Z9
 	VPSRAQ           $0x34, Z4, Z10
-	VPMADD52LUQ.BCST constants<>+64(SB), Z20, Z23
+	VPMADD52LUQ.BCST constants<>+56(SB), Z20, Z23
 	VPADDQ           Z10, Z5, Z5
-	VPMADD52HUQ.BCST constants<>+64(SB), Z20, Z24
-	VPADDQ.BCST      constants<>+440(SB), Z5, Z5
-	VPADDQ.BCST      constants<>+504(SB), Z6, Z6
-	VPMADD52LUQ.BCST constants<>+72(SB), Z20, Z24
-	VPADDQ.BCST      constants<>+64(SB), Z8, Z8
-	VPADDQ.BCST      constants<>+72(SB), Z9, Z9
-	VPMADD52HUQ.BCST constants<>+72(SB), Z20, Z25
+	VPMADD52HUQ.BCST constants<>+56(SB), Z20, Z24
+	VPADDQ.BCST      constants<>+432(SB), Z5, Z5
+	VPADDQ.BCST      constants<>+496(SB), Z6, Z6
+	VPMADD52LUQ.BCST constants<>+64(SB), Z20, Z24
+	VPADDQ.BCST      constants<>+56(SB), Z8, Z8
+	VPADDQ.BCST      constants<>+64(SB), Z9, Z9
+	VPMADD52HUQ.BCST constants<>+64(SB), Z20, Z25
 	VPSRAQ           $0x30, Z9, Z10
 	VPSRAQ           $0x34, Z20, Z26
 	VPXORQ           Z11, Z11, Z11
 	VPMAXSQ          Z11, Z10, Z10
 	VPADDQ           Z26, Z21, Z21
-	VPERMQ           constants<>+432(SB), Z10, Z11
+	VPERMQ           constants<>+424(SB), Z10, Z11
 	VPSUBQ           Z11, Z5, Z5
 	VPSRAQ           $0x34, Z21, Z26
-	VPERMQ           constants<>+496(SB), Z10, Z11
+	VPERMQ           constants<>+488(SB), Z10, Z11
 	VPSUBQ           Z11, Z6, Z6
 	VPADDQ           Z26, Z22, Z22
-	VPERMQ           constants<>+240(SB), Z10, Z11
-	VPANDQ.BCST      constants<>+440(SB), Z21, Z21
+	VPERMQ           constants<>+232(SB), Z10, Z11
+	VPANDQ.BCST      constants<>+432(SB), Z21, Z21
 	VPSUBQ           Z11, Z7, Z7
-	VPERMQ           constants<>+560(SB), Z10, Z11
+	VPERMQ           constants<>+552(SB), Z10, Z11
 	VPSRAQ           $0x34, Z22, Z26
 	VPSUBQ           Z11, Z8, Z8
-	VPERMQ           constants<>+624(SB), Z10, Z11
+	VPERMQ           constants<>+616(SB), Z10, Z11
 	VPADDQ           Z26, Z23, Z23
 	VPSUBQ           Z11, Z9, Z9
-	VPANDQ.BCST      constants<>+440(SB), Z22, Z22
+	VPANDQ.BCST      constants<>+432(SB), Z22, Z22
 	VPSRAQ           $0x34, Z5, Z10
 	VPADDQ           Z10, Z6, Z6
 	VPSRAQ           $0x34, Z23, Z26
-	VPANDQ.BCST      constants<>+440(SB), Z5, Z5
+	VPANDQ.BCST      constants<>+432(SB), Z5, Z5
 	VPSRAQ           $0x34, Z6, Z10
 	VPADDQ           Z26, Z24, Z24
 	VPADDQ           Z10, Z7, Z7
-	VPANDQ.BCST      constants<>+440(SB), Z6, Z6
-	VPANDQ.BCST      constants<>+440(SB), Z23, Z23
+	VPANDQ.BCST      constants<>+432(SB), Z6, Z6
+	VPANDQ.BCST      constants<>+432(SB), Z23, Z23
 	VPSRAQ           $0x34, Z7, Z10
 	VPSRAQ           $0x34, Z24, Z26
 	VPADDQ           Z10, Z8, Z8
-	VPANDQ.BCST      constants<>+440(SB), Z7, Z7
+	VPANDQ.BCST      constants<>+432(SB), Z7, Z7
 	VPADDQ           Z26, Z25, Z25
 	VPSRAQ           $0x34, Z8, Z10
 	VPADDQ           Z10, Z9, Z9
-	VPANDQ.BCST      constants<>+440(SB), Z24, Z24
-	VPANDQ.BCST      constants<>+440(SB), Z8, Z8
+	VPANDQ.BCST      constants<>+432(SB), Z24, Z24
+	VPANDQ.BCST      constants<>+432(SB), Z8, Z8
 	VMOVDQU64        Z5, 1280(DI)
 	VMOVDQU64        Z21, 1600(DI)
 	VMOVDQU64        Z6, 1344(DI)
@@ -14085,16 +13525,12 @@ TEXT ·p256AddXYZZADX(SB), $192-24
 	ADOXQ   CX, R13
 	ADCXQ   CX, R13
 	MOVQ    R8, DX
-	XORL    CX, CX
 	MULXQ   constants<>+0(SB), AX, BX
-	ADCXQ   AX, R9
-	ADOXQ   BX, R10
-	ADCXQ   CX, R10
-	ADOXQ   CX, R11
-	MULXQ   constants<>+16(SB), AX, R8
-	ADCXQ   AX, R11
-	ADOXQ   CX, R8
-	ADCXQ   CX, R8
+	MULXQ   constants<>+8(SB), CX, R8
+	ADDQ    AX, R9
+	ADCQ    BX, R10
+	ADCQ    CX, R11
+	ADCQ    $0x00, R8
 	MOVQ    16(SI), DX
 	XORL    CX, CX
 	MULXQ   64(DI), AX, BX
@@ -14111,16 +13547,12 @@ TEXT ·p256AddXYZZADX(SB), $192-24
 	ADOXQ   CX, R14
 	ADCXQ   CX, R14
 	MOVQ    R9, DX
-	XORL    CX, CX
 	MULXQ   constants<>+0(SB), AX, BX
-	ADCXQ   AX, R10
-	ADOXQ   BX, R11
-	ADCXQ   CX, R11
-	ADOXQ   CX, R8
-	MULXQ   constants<>+16(SB), AX, R9
-	ADCXQ   AX, R8
-	ADOXQ   CX, R9
-	ADCXQ   CX, R9
+	MULXQ   constants<>+8(SB), CX, R9
+	ADDQ    AX, R10
+	ADCQ    BX, R11
+	ADCQ    CX, R8
+	ADCQ    $0x00, R9
 	MOVQ    24(SI), DX
 	XORL    CX, CX
 	MULXQ   64(DI), AX, BX
@@ -14137,27 +13569,19 @@ TEXT ·p256AddXYZZADX(SB), $192-24
 	ADOXQ   CX, R15
 	ADCXQ   CX, R15
 	MOVQ    R10, DX
-	XORL    CX, CX
 	MULXQ   constants<>+0(SB), AX, BX
-	ADCXQ   AX, R11
-	ADOXQ   BX, R8
-	ADCXQ   CX, R8
-	ADOXQ   CX, R9
-	MULXQ   constants<>+16(SB), AX, R10
-	ADCXQ   AX, R9
-	ADOXQ   CX, R10
-	ADCXQ   CX, R10
+	MULXQ   constants<>+8(SB), CX, R10
+	ADDQ    AX, R11
+	ADCQ    BX, R8
+	ADCQ    CX, R9
+	ADCQ    $0x00, R10
 	MOVQ    R11, DX
-	XORL    CX, CX
 	MULXQ   constants<>+0(SB), AX, BX
-	ADCXQ   AX, R8
-	ADOXQ   BX, R9
-	ADCXQ   CX, R9
-	ADOXQ   CX, R10
-	MULXQ   constants<>+16(SB), AX, R11
-	ADCXQ   AX, R10
-	ADOXQ   CX, R11
-	ADCXQ   CX, R11
+	MULXQ   constants<>+8(SB), CX, R11
+	ADDQ    AX, R8
+	ADCQ    BX, R9
+	ADCQ    CX, R10
+	ADCQ    $0x00, R11
 	XORL    CX, CX
 	ADDQ    R12, R8
 	ADCQ    R13, R9
@@ -14168,10 +13592,10 @@ TEXT ·p256AddXYZZADX(SB), $192-24
 	MOVQ    R9, R13
 	MOVQ    R10, R14
 	MOVQ    R11, R15
-	SUBQ    constants<>+24(SB), R12
-	SBBQ    constants<>+32(SB), R13
-	SBBQ    constants<>+40(SB), R14
-	SBBQ    constants<>+48(SB), R15
+	SUBQ    constants<>+16(SB), R12
+	SBBQ    constants<>+24(SB), R13
+	SBBQ    constants<>+32(SB), R14
+	SBBQ    constants<>+40(SB), R15
 	SBBQ    $0x00, CX
 	CMOVQCC R12, R8
 	CMOVQCC R13, R9
@@ -14208,16 +13632,12 @@ TEXT ·p256AddXYZZADX(SB), $192-24
 	ADOXQ   CX, R13
 	ADCXQ   CX, R13
 	MOVQ    R8, DX
-	XORL    CX, CX
 	MULXQ   constants<>+0(SB), AX, BX
-	ADCXQ   AX, R9
-	ADOXQ   BX, R10
-	ADCXQ   CX, R10
-	ADOXQ   CX, R11
-	MULXQ   constants<>+16(SB), AX, R8
-	ADCXQ   AX, R11
-	ADOXQ   CX, R8
-	ADCXQ   CX, R8
+	MULXQ   constants<>+8(SB), CX, R8
+	ADDQ    AX, R9
+	ADCQ    BX, R10
+	ADCQ    CX, R11
+	ADCQ    $0x00, R8
 	MOVQ    48(SI), DX
 	XORL    CX, CX
 	MULXQ   96(DI), AX, BX
@@ -14234,16 +13654,12 @@ TEXT ·p256AddXYZZADX(SB), $192-24
 	ADOXQ   CX, R14
 	ADCXQ   CX, R14
 	MOVQ    R9, DX
-	XORL    CX, CX
 	MULXQ   constants<>+0(SB), AX, BX
-	ADCXQ   AX, R10
-	ADOXQ   BX, R11
-	ADCXQ   CX, R11
-	ADOXQ   CX, R8
-	MULXQ   constants<>+16(SB), AX, R9
-	ADCXQ   AX, R8
-	ADOXQ   CX, R9
-	ADCXQ   CX, R9
+	MULXQ   constants<>+8(SB), CX, R9
+	ADDQ    AX, R10
+	ADCQ    BX, R11
+	ADCQ    CX, R8
+	ADCQ    $0x00, R9
 	MOVQ    56(SI), DX
 	XORL    CX, CX
 	MULXQ   96(DI), AX, BX
@@ -14260,27 +13676,19 @@ TEXT ·p256AddXYZZADX(SB), $192-24
 	ADOXQ   CX, R15
 	ADCXQ   CX, R15
 	MOVQ    R10, DX
-	XORL    CX, CX
 	MULXQ   constants<>+0(SB), AX, BX
-	ADCXQ   AX, R11
-	ADOXQ   BX, R8
-	ADCXQ   CX, R8
-	ADOXQ   CX, R9
-	MULXQ   constants<>+16(SB), AX, R10
-	ADCXQ   AX, R9
-	ADOXQ   CX, R10
-	ADCXQ   CX, R10
+	MULXQ   constants<>+8(SB), CX, R10
+	ADDQ    AX, R11
+	ADCQ    BX, R8
+	ADCQ    CX, R9
+	ADCQ    $0x00, R10
 	MOVQ    R11, DX
-	XORL    CX, CX
 	MULXQ   constants<>+0(SB), AX, BX
-	ADCXQ   AX, R8
-	ADOXQ   BX, R9
-	ADCXQ   CX, R9
-	ADOXQ   CX, R10
-	MULXQ   constants<>+16(SB), AX, R11
-	ADCXQ   AX, R10
-	ADOXQ   CX, R11
-	ADCXQ   CX, R11
+	MULXQ   constants<>+8(SB), CX, R11
+	ADDQ    AX, R8
+	ADCQ    BX, R9
+	ADCQ    CX, R10
+	ADCQ    $0x00, R11
 	XORL    CX, CX
 	ADDQ    R12, R8
 	ADCQ    R13, R9
@@ -14291,10 +13699,10 @@ TEXT ·p256AddXYZZADX(SB), $192-24
 	MOVQ    R9, R13
 	MOVQ    R10, R14
 	MOVQ    R11, R15
-	SUBQ    constants<>+24(SB), R12
-	SBBQ    constants<>+32(SB), R13
-	SBBQ    constants<>+40(SB), R14
-	SBBQ    constants<>+48(SB), R15
+	SUBQ    constants<>+16(SB), R12
+	SBBQ    constants<>+24(SB), R13
+	SBBQ    constants<>+32(SB), R14
+	SBBQ    constants<>+40(SB), R15
 	SBBQ    $0x00, CX
 	CMOVQCC R12, R8
 	CMOVQCC R13, R9
@@ -14317,10 +13725,10 @@ TEXT ·p256AddXYZZADX(SB), $192-24
 	SBBQ    8(DI), R9
 	SBBQ    16(DI), R10
 	SBBQ    24(DI), R11
-	CMOVQCS constants<>+24(SB), R12
-	CMOVQCS constants<>+32(SB), R13
-	CMOVQCS constants<>+40(SB), R14
-	CMOVQCS constants<>+48(SB), R15
+	CMOVQCS constants<>+16(SB), R12
+	CMOVQCS constants<>+24(SB), R13
+	CMOVQCS constants<>+32(SB), R14
+	CMOVQCS constants<>+40(SB), R15
 	ADDQ    R12, R8
 	ADCQ    R13, R9
 	ADCQ    R14, R10
@@ -14342,10 +13750,10 @@ TEXT ·p256AddXYZZADX(SB), $192-24
 	SBBQ    40(DI), R9
 	SBBQ    48(DI), R10
 	SBBQ    56(DI), R11
-	CMOVQCS constants<>+24(SB), R12
-	CMOVQCS constants<>+32(SB), R13
-	CMOVQCS constants<>+40(SB), R14
-	CMOVQCS constants<>+48(SB), R15
+	CMOVQCS constants<>+16(SB), R12
+	CMOVQCS constants<>+24(SB), R13
+	CMOVQCS constants<>+32(SB), R14
+	CMOVQCS constants<>+40(SB), R15
 	ADDQ    R12, R8
 	ADCQ    R13, R9
 	ADCQ    R14, R10
@@ -14403,49 +13811,33 @@ TEXT ·p256AddXYZZADX(SB), $192-24
 	ADCXQ   R15, R15
 	ADOXQ   BX, R15
 	MOVQ    R8, DX
-	XORL    CX, CX
 	MULXQ   constants<>+0(SB), AX, BX
-	ADCXQ   AX, R9
-	ADOXQ   BX, R10
-	ADCXQ   CX, R10
-	ADOXQ   CX, R11
-	MULXQ   constants<>+16(SB), AX, R8
-	ADCXQ   AX, R11
-	ADOXQ   CX, R8
-	ADCXQ   CX, R8
+	MULXQ   constants<>+8(SB), CX, R8
+	ADDQ    AX, R9
+	ADCQ    BX, R10
+	ADCQ    CX, R11
+	ADCQ    $0x00, R8
 	MOVQ    R9, DX
-	XORL    CX, CX
 	MULXQ   constants<>+0(SB), AX, BX
-	ADCXQ   AX, R10
-	ADOXQ   BX, R11
-	ADCXQ   CX, R11
-	ADOXQ   CX, R8
-	MULXQ   constants<>+16(SB), AX, R9
-	ADCXQ   AX, R8
-	ADOXQ   CX, R9
-	ADCXQ   CX, R9
+	MULXQ   constants<>+8(SB), CX, R9
+	ADDQ    AX, R10
+	ADCQ    BX, R11
+	ADCQ    CX, R8
+	ADCQ    $0x00, R9
 	MOVQ    R10, DX
-	XORL    CX, CX
 	MULXQ   constants<>+0(SB), AX, BX
-	ADCXQ   AX, R11
-	ADOXQ   BX, R8
-	ADCXQ   CX, R8
-	ADOXQ   CX, R9
-	MULXQ   constants<>+16(SB), AX, R10
-	ADCXQ   AX, R9
-	ADOXQ   CX, R10
-	ADCXQ   CX, R10
+	MULXQ   constants<>+8(SB), CX, R10
+	ADDQ    AX, R11
+	ADCQ    BX, R8
+	ADCQ    CX, R9
+	ADCQ    $0x00, R10
 	MOVQ    R11, DX
-	XORL    CX, CX
 	MULXQ   constants<>+0(SB), AX, BX
-	ADCXQ   AX, R8
-	ADOXQ   BX, R9
-	ADCXQ   CX, R9
-	ADOXQ   CX, R10
-	MULXQ   constants<>+16(SB), AX, R11
-	ADCXQ   AX, R10
-	ADOXQ   CX, R11
-	ADCXQ   CX, R11
+	MULXQ   constants<>+8(SB), CX, R11
+	ADDQ    AX, R8
+	ADCQ    BX, R9
+	ADCQ    CX, R10
+	ADCQ    $0x00, R11
 	XORL    CX, CX
 	ADDQ    R12, R8
 	ADCQ    R13, R9
@@ -14456,10 +13848,10 @@ TEXT ·p256AddXYZZADX(SB), $192-24
 	MOVQ    R9, R13
 	MOVQ    R10, R14
 	MOVQ    R11, R15
-	SUBQ    constants<>+24(SB), R12
-	SBBQ    constants<>+32(SB), R13
-	SBBQ    constants<>+40(SB), R14
-	SBBQ    constants<>+48(SB), R15
+	SUBQ    constants<>+16(SB), R12
+	SBBQ    constants<>+24(SB), R13
+	SBBQ    constants<>+32(SB), R14
+	SBBQ    constants<>+40(SB), R15
 	SBBQ    $0x00, CX
 	CMOVQCC R12, R8
 	CMOVQCC R13, R9
@@ -14518,49 +13910,33 @@ TEXT ·p256AddXYZZADX(SB), $192-24
 	ADCXQ   R15, R15
 	ADOXQ   BX, R15
 	MOVQ    R8, DX
-	XORL    CX, CX
 	MULXQ   constants<>+0(SB), AX, BX
-	ADCXQ   AX, R9
-	ADOXQ   BX, R10
-	ADCXQ   CX, R10
-	ADOXQ   CX, R11
-	MULXQ   constants<>+16(SB), AX, R8
-	ADCXQ   AX, R11
-	ADOXQ   CX, R8
-	ADCXQ   CX, R8
+	MULXQ   constants<>+8(SB), CX, R8
+	ADDQ    AX, R9
+	ADCQ    BX, R10
+	ADCQ    CX, R11
+	ADCQ    $0x00, R8
 	MOVQ    R9, DX
-	XORL    CX, CX
 	MULXQ   constants<>+0(SB), AX, BX
-	ADCXQ   AX, R10
-	ADOXQ   BX, R11
-	ADCXQ   CX, R11
-	ADOXQ   CX, R8
-	MULXQ   constants<>+16(SB), AX, R9
-	ADCXQ   AX, R8
-	ADOXQ   CX, R9
-	ADCXQ   CX, R9
+	MULXQ   constants<>+8(SB), CX, R9
+	ADDQ    AX, R10
+	ADCQ    BX, R11
+	ADCQ    CX, R8
+	ADCQ    $0x00, R9
 	MOVQ    R10, DX
-	XORL    CX, CX
 	MULXQ   constants<>+0(SB), AX, BX
-	ADCXQ   AX, R11
-	ADOXQ   BX, R8
-	ADCXQ   CX, R8
-	ADOXQ   CX, R9
-	MULXQ   constants<>+16(SB), AX, R10
-	ADCXQ   AX, R9
-	ADOXQ   CX, R10
-	ADCXQ   CX, R10
+	MULXQ   constants<>+8(SB), CX, R10
+	ADDQ    AX, R11
+	ADCQ    BX, R8
+	ADCQ    CX, R9
+	ADCQ    $0x00, R10
 	MOVQ    R11, DX
-	XORL    CX, CX
 	MULXQ   constants<>+0(SB), AX, BX
-	ADCXQ   AX, R8
-	ADOXQ   BX, R9
-	ADCXQ   CX, R9
-	ADOXQ   CX, R10
-	MULXQ   constants<>+16(SB), AX, R11
-	ADCXQ   AX, R10
-	ADOXQ   CX, R11
-	ADCXQ   CX, R11
+	MULXQ   constants<>+8(SB), CX, R11
+	ADDQ    AX, R8
+	ADCQ    BX, R9
+	ADCQ    CX, R10
+	ADCQ    $0x00, R11
 	XORL    CX, CX
 	ADDQ    R12, R8
 	ADCQ    R13, R9
@@ -14571,10 +13947,10 @@ TEXT ·p256AddXYZZADX(SB), $192-24
 	MOVQ    R9, R13
 	MOVQ    R10, R14
 	MOVQ    R11, R15
-	SUBQ    constants<>+24(SB), R12
-	SBBQ    constants<>+32(SB), R13
-	SBBQ    constants<>+40(SB), R14
-	SBBQ    constants<>+48(SB), R15
+	SUBQ    constants<>+16(SB), R12
+	SBBQ    constants<>+24(SB), R13
+	SBBQ    constants<>+32(SB), R14
+	SBBQ    constants<>+40(SB), R15
 	SBBQ    $0x00, CX
 	CMOVQCC R12, R8
 	CMOVQCC R13, R9
@@ -14609,16 +13985,12 @@ TEXT ·p256AddXYZZADX(SB), $192-24
 	ADOXQ   CX, R13
 	ADCXQ   CX, R13
 	MOVQ    R8, DX
-	XORL    CX, CX
 	MULXQ   constants<>+0(SB), AX, BX
-	ADCXQ   AX, R9
-	ADOXQ   BX, R10
-	ADCXQ   CX, R10
-	ADOXQ   CX, R11
-	MULXQ   constants<>+16(SB), AX, R8
-	ADCXQ   AX, R11
-	ADOXQ   CX, R8
-	ADCXQ   CX, R8
+	MULXQ   constants<>+8(SB), CX, R8
+	ADDQ    AX, R9
+	ADCQ    BX, R10
+	ADCQ    CX, R11
+	ADCQ    $0x00, R8
 	MOVQ    16(SP), DX
 	XORL    CX, CX
 	MULXQ   64(SP), AX, BX
@@ -14635,16 +14007,12 @@ TEXT ·p256AddXYZZADX(SB), $192-24
 	ADOXQ   CX, R14
 	ADCXQ   CX, R14
 	MOVQ    R9, DX
-	XORL    CX, CX
 	MULXQ   constants<>+0(SB), AX, BX
-	ADCXQ   AX, R10
-	ADOXQ   BX, R11
-	ADCXQ   CX, R11
-	ADOXQ   CX, R8
-	MULXQ   constants<>+16(SB), AX, R9
-	ADCXQ   AX, R8
-	ADOXQ   CX, R9
-	ADCXQ   CX, R9
+	MULXQ   constants<>+8(SB), CX, R9
+	ADDQ    AX, R10
+	ADCQ    BX, R11
+	ADCQ    CX, R8
+	ADCQ    $0x00, R9
 	MOVQ    24(SP), DX
 	XORL    CX, CX
 	MULXQ   64(SP), AX, BX
@@ -14661,27 +14029,19 @@ TEXT ·p256AddXYZZADX(SB), $192-24
 	ADOXQ   CX, R15
 	ADCXQ   CX, R15
 	MOVQ    R10, DX
-	XORL    CX, CX
 	MULXQ   constants<>+0(SB), AX, BX
-	ADCXQ   AX, R11
-	ADOXQ   BX, R8
-	ADCXQ   CX, R8
-	ADOXQ   CX, R9
-	MULXQ   constants<>+16(SB), AX, R10
-	ADCXQ   AX, R9
-	ADOXQ   CX, R10
-	ADCXQ   CX, R10
+	MULXQ   constants<>+8(SB), CX, R10
+	ADDQ    AX, R11
+	ADCQ    BX, R8
+	ADCQ    CX, R9
+	ADCQ    $0x00, R10
 	MOVQ    R11, DX
-	XORL    CX, CX
 	MULXQ   constants<>+0(SB), AX, BX
-	ADCXQ   AX, R8
-	ADOXQ   BX, R9
-	ADCXQ   CX, R9
-	ADOXQ   CX, R10
-	MULXQ   constants<>+16(SB), AX, R11
-	ADCXQ   AX, R10
-	ADOXQ   CX, R11
-	ADCXQ   CX, R11
+	MULXQ   constants<>+8(SB), CX, R11
+	ADDQ    AX, R8
+	ADCQ    BX, R9
+	ADCQ    CX, R10
+	ADCQ    $0x00, R11
 	XORL    CX, CX
 	ADDQ    R12, R8
 	ADCQ    R13, R9
@@ -14692,10 +14052,10 @@ TEXT ·p256AddXYZZADX(SB), $192-24
 	MOVQ    R9, R13
 	MOVQ    R10, R14
 	MOVQ    R11, R15
-	SUBQ    constants<>+24(SB), R12
-	SBBQ    constants<>+32(SB), R13
-	SBBQ    constants<>+40(SB), R14
-	SBBQ    constants<>+48(SB), R15
+	SUBQ    constants<>+16(SB), R12
+	SBBQ    constants<>+24(SB), R13
+	SBBQ    constants<>+32(SB), R14
+	SBBQ    constants<>+40(SB), R15
 	SBBQ    $0x00, CX
 	CMOVQCC R12, R8
 	CMOVQCC R13, R9
@@ -14731,16 +14091,12 @@ TEXT ·p256AddXYZZADX(SB), $192-24
 	ADOXQ   CX, R13
 	ADCXQ   CX, R13
 	MOVQ    R8, DX
-	XORL    CX, CX
 	MULXQ   constants<>+0(SB), AX, BX
-	ADCXQ   AX, R9
-	ADOXQ   BX, R10
-	ADCXQ   CX, R10
-	ADOXQ   CX, R11
-	MULXQ   constants<>+16(SB), AX, R8
-	ADCXQ   AX, R11
-	ADOXQ   CX, R8
-	ADCXQ   CX, R8
+	MULXQ   constants<>+8(SB), CX, R8
+	ADDQ    AX, R9
+	ADCQ    BX, R10
+	ADCQ    CX, R11
+	ADCQ    $0x00, R8
 	MOVQ    16(SI), DX
 	XORL    CX, CX
 	MULXQ   64(SP), AX, BX
@@ -14757,16 +14113,12 @@ TEXT ·p256AddXYZZADX(SB), $192-24
 	ADOXQ   CX, R14
 	ADCXQ   CX, R14
 	MOVQ    R9, DX
-	XORL    CX, CX
 	MULXQ   constants<>+0(SB), AX, BX
-	ADCXQ   AX, R10
-	ADOXQ   BX, R11
-	ADCXQ   CX, R11
-	ADOXQ   CX, R8
-	MULXQ   constants<>+16(SB), AX, R9
-	ADCXQ   AX, R8
-	ADOXQ   CX, R9
-	ADCXQ   CX, R9
+	MULXQ   constants<>+8(SB), CX, R9
+	ADDQ    AX, R10
+	ADCQ    BX, R11
+	ADCQ    CX, R8
+	ADCQ    $0x00, R9
 	MOVQ    24(SI), DX
 	XORL    CX, CX
 	MULXQ   64(SP), AX, BX
@@ -14783,27 +14135,19 @@ TEXT ·p256AddXYZZADX(SB), $192-24
 	ADOXQ   CX, R15
 	ADCXQ   CX, R15
 	MOVQ    R10, DX
-	XORL    CX, CX
 	MULXQ   constants<>+0(SB), AX, BX
-	ADCXQ   AX, R11
-	ADOXQ   BX, R8
-	ADCXQ   CX, R8
-	ADOXQ   CX, R9
-	MULXQ   constants<>+16(SB), AX, R10
-	ADCXQ   AX, R9
-	ADOXQ   CX, R10
-	ADCXQ   CX, R10
+	MULXQ   constants<>+8(SB), CX, R10
+	ADDQ    AX, R11
+	ADCQ    BX, R8
+	ADCQ    CX, R9
+	ADCQ    $0x00, R10
 	MOVQ    R11, DX
-	XORL    CX, CX
 	MULXQ   constants<>+0(SB), AX, BX
-	ADCXQ   AX, R8
-	ADOXQ   BX, R9
-	ADCXQ   CX, R9
-	ADOXQ   CX, R10
-	MULXQ   constants<>+16(SB), AX, R11
-	ADCXQ   AX, R10
-	ADOXQ   CX, R11
-	ADCXQ   CX, R11
+	MULXQ   constants<>+8(SB), CX, R11
+	ADDQ    AX, R8
+	ADCQ    BX, R9
+	ADCQ    CX, R10
+	ADCQ    $0x00, R11
 	XORL    CX, CX
 	ADDQ    R12, R8
 	ADCQ    R13, R9
@@ -14814,10 +14158,10 @@ TEXT ·p256AddXYZZADX(SB), $192-24
 	MOVQ    R9, R13
 	MOVQ    R10, R14
 	MOVQ    R11, R15
-	SUBQ    constants<>+24(SB), R12
-	SBBQ    constants<>+32(SB), R13
-	SBBQ    constants<>+40(SB), R14
-	SBBQ    constants<>+48(SB), R15
+	SUBQ    constants<>+16(SB), R12
+	SBBQ    constants<>+24(SB), R13
+	SBBQ    constants<>+32(SB), R14
+	SBBQ    constants<>+40(SB), R15
 	SBBQ    $0x00, CX
 	CMOVQCC R12, R8
 	CMOVQCC R13, R9
@@ -14839,10 +14183,10 @@ TEXT ·p256AddXYZZADX(SB), $192-24
 	SBBQ    8(SP), R9
 	SBBQ    16(SP), R10
 	SBBQ    24(SP), R11
-	CMOVQCS constants<>+24(SB), R12
-	CMOVQCS constants<>+32(SB), R13
-	CMOVQCS constants<>+40(SB), R14
-	CMOVQCS constants<>+48(SB), R15
+	CMOVQCS constants<>+16(SB), R12
+	CMOVQCS constants<>+24(SB), R13
+	CMOVQCS constants<>+32(SB), R14
+	CMOVQCS constants<>+40(SB), R15
 	ADDQ    R12, R8
 	ADCQ    R13, R9
 	ADCQ    R14, R10
@@ -14865,10 +14209,10 @@ TEXT ·p256AddXYZZADX(SB), $192-24
 	MOVQ    R9, R13
 	MOVQ    R10, R14
 	MOVQ    R11, R15
-	SUBQ    constants<>+24(SB), R12
-	SBBQ    constants<>+32(SB), R13
-	SBBQ    constants<>+40(SB), R14
-	SBBQ    constants<>+48(SB), R15
+	SUBQ    constants<>+16(SB), R12
+	SBBQ    constants<>+24(SB), R13
+	SBBQ    constants<>+32(SB), R14
+	SBBQ    constants<>+40(SB), R15
 	SBBQ    $0x00, CX
 	CMOVQCC R12, R8
 	CMOVQCC R13, R9
@@ -14890,10 +14234,10 @@ TEXT ·p256AddXYZZADX(SB), $192-24
 	SBBQ    168(SP), R9
 	SBBQ    176(SP), R10
 	SBBQ    184(SP), R11
-	CMOVQCS constants<>+24(SB), R12
-	CMOVQCS constants<>+32(SB), R13
-	CMOVQCS constants<>+40(SB), R14
-	CMOVQCS constants<>+48(SB), R15
+	CMOVQCS constants<>+16(SB), R12
+	CMOVQCS constants<>+24(SB), R13
+	CMOVQCS constants<>+32(SB), R14
+	CMOVQCS constants<>+40(SB), R15
 	ADDQ    R12, R8
 	ADCQ    R13, R9
 	ADCQ    R14, R10
@@ -14916,10 +14260,10 @@ TEXT ·p256AddXYZZADX(SB), $192-24
 	SBBQ    8(DI), R9
 	SBBQ    16(DI), R10
 	SBBQ    24(DI), R11
-	CMOVQCS constants<>+24(SB), R12
-	CMOVQCS constants<>+32(SB), R13
-	CMOVQCS constants<>+40(SB), R14
-	CMOVQCS constants<>+48(SB), R15
+	CMOVQCS constants<>+16(SB), R12
+	CMOVQCS constants<>+24(SB), R13
+	CMOVQCS constants<>+32(SB), R14
+	CMOVQCS constants<>+40(SB), R15
 	ADDQ    R12, R8
 	ADCQ    R13, R9
 	ADCQ    R14, R10
@@ -14953,16 +14297,12 @@ TEXT ·p256AddXYZZADX(SB), $192-24
 	ADOXQ   CX, R13
 	ADCXQ   CX, R13
 	MOVQ    R8, DX
-	XORL    CX, CX
 	MULXQ   constants<>+0(SB), AX, BX
-	ADCXQ   AX, R9
-	ADOXQ   BX, R10
-	ADCXQ   CX, R10
-	ADOXQ   CX, R11
-	MULXQ   constants<>+16(SB), AX, R8
-	ADCXQ   AX, R11
-	ADOXQ   CX, R8
-	ADCXQ   CX, R8
+	MULXQ   constants<>+8(SB), CX, R8
+	ADDQ    AX, R9
+	ADCQ    BX, R10
+	ADCQ    CX, R11
+	ADCQ    $0x00, R8
 	MOVQ    48(SP), DX
 	XORL    CX, CX
 	MULXQ   96(SP), AX, BX
@@ -14979,16 +14319,12 @@ TEXT ·p256AddXYZZADX(SB), $192-24
 	ADOXQ   CX, R14
 	ADCXQ   CX, R14
 	MOVQ    R9, DX
-	XORL    CX, CX
 	MULXQ   constants<>+0(SB), AX, BX
-	ADCXQ   AX, R10
-	ADOXQ   BX, R11
-	ADCXQ   CX, R11
-	ADOXQ   CX, R8
-	MULXQ   constants<>+16(SB), AX, R9
-	ADCXQ   AX, R8
-	ADOXQ   CX, R9
-	ADCXQ   CX, R9
+	MULXQ   constants<>+8(SB), CX, R9
+	ADDQ    AX, R10
+	ADCQ    BX, R11
+	ADCQ    CX, R8
+	ADCQ    $0x00, R9
 	MOVQ    56(SP), DX
 	XORL    CX, CX
 	MULXQ   96(SP), AX, BX
@@ -15005,27 +14341,19 @@ TEXT ·p256AddXYZZADX(SB), $192-24
 	ADOXQ   CX, R15
 	ADCXQ   CX, R15
 	MOVQ    R10, DX
-	XORL    CX, CX
 	MULXQ   constants<>+0(SB), AX, BX
-	ADCXQ   AX, R11
-	ADOXQ   BX, R8
-	ADCXQ   CX, R8
-	ADOXQ   CX, R9
-	MULXQ   constants<>+16(SB), AX, R10
-	ADCXQ   AX, R9
-	ADOXQ   CX, R10
-	ADCXQ   CX, R10
+	MULXQ   constants<>+8(SB), CX, R10
+	ADDQ    AX, R11
+	ADCQ    BX, R8
+	ADCQ    CX, R9
+	ADCQ    $0x00, R10
 	MOVQ    R11, DX
-	XORL    CX, CX
 	MULXQ   constants<>+0(SB), AX, BX
-	ADCXQ   AX, R8
-	ADOXQ   BX, R9
-	ADCXQ   CX, R9
-	ADOXQ   CX, R10
-	MULXQ   constants<>+16(SB), AX, R11
-	ADCXQ   AX, R10
-	ADOXQ   CX, R11
-	ADCXQ   CX, R11
+	MULXQ   constants<>+8(SB), CX, R11
+	ADDQ    AX, R8
+	ADCQ    BX, R9
+	ADCQ    CX, R10
+	ADCQ    $0x00, R11
 	XORL    CX, CX
 	ADDQ    R12, R8
 	ADCQ    R13, R9
@@ -15036,10 +14364,10 @@ TEXT ·p256AddXYZZADX(SB), $192-24
 	MOVQ    R9, R13
 	MOVQ    R10, R14
 	MOVQ    R11, R15
-	SUBQ    constants<>+24(SB), R12
-	SBBQ    constants<>+32(SB), R13
-	SBBQ    constants<>+40(SB), R14
-	SBBQ    constants<>+48(SB), R15
+	SUBQ    constants<>+16(SB), R12
+	SBBQ    constants<>+24(SB), R13
+	SBBQ    constants<>+32(SB), R14
+	SBBQ    constants<>+40(SB), R15
 	SBBQ    $0x00, CX
 	CMOVQCC R12, R8
 	CMOVQCC R13, R9
@@ -15075,16 +14403,12 @@ TEXT ·p256AddXYZZADX(SB), $192-24
 	ADOXQ   CX, R13
 	ADCXQ   CX, R13
 	MOVQ    R8, DX
-	XORL    CX, CX
 	MULXQ   constants<>+0(SB), AX, BX
-	ADCXQ   AX, R9
-	ADOXQ   BX, R10
-	ADCXQ   CX, R10
-	ADOXQ   CX, R11
-	MULXQ   constants<>+16(SB), AX, R8
-	ADCXQ   AX, R11
-	ADOXQ   CX, R8
-	ADCXQ   CX, R8
+	MULXQ   constants<>+8(SB), CX, R8
+	ADDQ    AX, R9
+	ADCQ    BX, R10
+	ADCQ    CX, R11
+	ADCQ    $0x00, R8
 	MOVQ    48(SI), DX
 	XORL    CX, CX
 	MULXQ   (SP), AX, BX
@@ -15101,16 +14425,12 @@ TEXT ·p256AddXYZZADX(SB), $192-24
 	ADOXQ   CX, R14
 	ADCXQ   CX, R14
 	MOVQ    R9, DX
-	XORL    CX, CX
 	MULXQ   constants<>+0(SB), AX, BX
-	ADCXQ   AX, R10
-	ADOXQ   BX, R11
-	ADCXQ   CX, R11
-	ADOXQ   CX, R8
-	MULXQ   constants<>+16(SB), AX, R9
-	ADCXQ   AX, R8
-	ADOXQ   CX, R9
-	ADCXQ   CX, R9
+	MULXQ   constants<>+8(SB), CX, R9
+	ADDQ    AX, R10
+	ADCQ    BX, R11
+	ADCQ    CX, R8
+	ADCQ    $0x00, R9
 	MOVQ    56(SI), DX
 	XORL    CX, CX
 	MULXQ   (SP), AX, BX
@@ -15127,27 +14447,19 @@ TEXT ·p256AddXYZZADX(SB), $192-24
 	ADOXQ   CX, R15
 	ADCXQ   CX, R15
 	MOVQ    R10, DX
-	XORL    CX, CX
 	MULXQ   constants<>+0(SB), AX, BX
-	ADCXQ   AX, R11
-	ADOXQ   BX, R8
-	ADCXQ   CX, R8
-	ADOXQ   CX, R9
-	MULXQ   constants<>+16(SB), AX, R10
-	ADCXQ   AX, R9
-	ADOXQ   CX, R10
-	ADCXQ   CX, R10
+	MULXQ   constants<>+8(SB), CX, R10
+	ADDQ    AX, R11
+	ADCQ    BX, R8
+	ADCQ    CX, R9
+	ADCQ    $0x00, R10
 	MOVQ    R11, DX
-	XORL    CX, CX
 	MULXQ   constants<>+0(SB), AX, BX
-	ADCXQ   AX, R8
-	ADOXQ   BX, R9
-	ADCXQ   CX, R9
-	ADOXQ   CX, R10
-	MULXQ   constants<>+16(SB), AX, R11
-	ADCXQ   AX, R10
-	ADOXQ   CX, R11
-	ADCXQ   CX, R11
+	MULXQ   constants<>+8(SB), CX, R11
+	ADDQ    AX, R8
+	ADCQ    BX, R9
+	ADCQ    CX, R10
+	ADCQ    $0x00, R11
 	XORL    CX, CX
 	ADDQ    R12, R8
 	ADCQ    R13, R9
@@ -15158,10 +14470,10 @@ TEXT ·p256AddXYZZADX(SB), $192-24
 	MOVQ    R9, R13
 	MOVQ    R10, R14
 	MOVQ    R11, R15
-	SUBQ    constants<>+24(SB), R12
-	SBBQ    constants<>+32(SB), R13
-	SBBQ    constants<>+40(SB), R14
-	SBBQ    constants<>+48(SB), R15
+	SUBQ    constants<>+16(SB), R12
+	SBBQ    constants<>+24(SB), R13
+	SBBQ    constants<>+32(SB), R14
+	SBBQ    constants<>+40(SB), R15
 	SBBQ    $0x00, CX
 	CMOVQCC R12, R8
 	CMOVQCC R13, R9
@@ -15197,16 +14509,12 @@ TEXT ·p256AddXYZZADX(SB), $192-24
 	ADOXQ   CX, R13
 	ADCXQ   CX, R13
 	MOVQ    R8, DX
-	XORL    CX, CX
 	MULXQ   constants<>+0(SB), AX, BX
-	ADCXQ   AX, R9
-	ADOXQ   BX, R10
-	ADCXQ   CX, R10
-	ADOXQ   CX, R11
-	MULXQ   constants<>+16(SB), AX, R8
-	ADCXQ   AX, R11
-	ADOXQ   CX, R8
-	ADCXQ   CX, R8
+	MULXQ   constants<>+8(SB), CX, R8
+	ADDQ    AX, R9
+	ADCQ    BX, R10
+	ADCQ    CX, R11
+	ADCQ    $0x00, R8
 	MOVQ    80(SI), DX
 	XORL    CX, CX
 	MULXQ   64(SP), AX, BX
@@ -15223,16 +14531,12 @@ TEXT ·p256AddXYZZADX(SB), $192-24
 	ADOXQ   CX, R14
 	ADCXQ   CX, R14
 	MOVQ    R9, DX
-	XORL    CX, CX
 	MULXQ   constants<>+0(SB), AX, BX
-	ADCXQ   AX, R10
-	ADOXQ   BX, R11
-	ADCXQ   CX, R11
-	ADOXQ   CX, R8
-	MULXQ   constants<>+16(SB), AX, R9
-	ADCXQ   AX, R8
-	ADOXQ   CX, R9
-	ADCXQ   CX, R9
+	MULXQ   constants<>+8(SB), CX, R9
+	ADDQ    AX, R10
+	ADCQ    BX, R11
+	ADCQ    CX, R8
+	ADCQ    $0x00, R9
 	MOVQ    88(SI), DX
 	XORL    CX, CX
 	MULXQ   64(SP), AX, BX
@@ -15249,27 +14553,19 @@ TEXT ·p256AddXYZZADX(SB), $192-24
 	ADOXQ   CX, R15
 	ADCXQ   CX, R15
 	MOVQ    R10, DX
-	XORL    CX, CX
 	MULXQ   constants<>+0(SB), AX, BX
-	ADCXQ   AX, R11
-	ADOXQ   BX, R8
-	ADCXQ   CX, R8
-	ADOXQ   CX, R9
-	MULXQ   constants<>+16(SB), AX, R10
-	ADCXQ   AX, R9
-	ADOXQ   CX, R10
-	ADCXQ   CX, R10
+	MULXQ   constants<>+8(SB), CX, R10
+	ADDQ    AX, R11
+	ADCQ    BX, R8
+	ADCQ    CX, R9
+	ADCQ    $0x00, R10
 	MOVQ    R11, DX
-	XORL    CX, CX
 	MULXQ   constants<>+0(SB), AX, BX
-	ADCXQ   AX, R8
-	ADOXQ   BX, R9
-	ADCXQ   CX, R9
-	ADOXQ   CX, R10
-	MULXQ   constants<>+16(SB), AX, R11
-	ADCXQ   AX, R10
-	ADOXQ   CX, R11
-	ADCXQ   CX, R11
+	MULXQ   constants<>+8(SB), CX, R11
+	ADDQ    AX, R8
+	ADCQ    BX, R9
+	ADCQ    CX, R10
+	ADCQ    $0x00, R11
 	XORL    CX, CX
 	ADDQ    R12, R8
 	ADCQ    R13, R9
@@ -15280,10 +14576,10 @@ TEXT ·p256AddXYZZADX(SB), $192-24
 	MOVQ    R9, R13
 	MOVQ    R10, R14
 	MOVQ    R11, R15
-	SUBQ    constants<>+24(SB), R12
-	SBBQ    constants<>+32(SB), R13
-	SBBQ    constants<>+40(SB), R14
-	SBBQ    constants<>+48(SB), R15
+	SUBQ    constants<>+16(SB), R12
+	SBBQ    constants<>+24(SB), R13
+	SBBQ    constants<>+32(SB), R14
+	SBBQ    constants<>+40(SB), R15
 	SBBQ    $0x00, CX
 	CMOVQCC R12, R8
 	CMOVQCC R13, R9
@@ -15320,16 +14616,12 @@ TEXT ·p256AddXYZZADX(SB), $192-24
 	ADOXQ   CX, R13
 	ADCXQ   CX, R13
 	MOVQ    R8, DX
-	XORL    CX, CX
 	MULXQ   constants<>+0(SB), AX, BX
-	ADCXQ   AX, R9
-	ADOXQ   BX, R10
-	ADCXQ   CX, R10
-	ADOXQ   CX, R11
-	MULXQ   constants<>+16(SB), AX, R8
-	ADCXQ   AX, R11
-	ADOXQ   CX, R8
-	ADCXQ   CX, R8
+	MULXQ   constants<>+8(SB), CX, R8
+	ADDQ    AX, R9
+	ADCQ    BX, R10
+	ADCQ    CX, R11
+	ADCQ    $0x00, R8
 	MOVQ    112(SI), DX
 	XORL    CX, CX
 	MULXQ   (SP), AX, BX
@@ -15346,16 +14638,12 @@ TEXT ·p256AddXYZZADX(SB), $192-24
 	ADOXQ   CX, R14
 	ADCXQ   CX, R14
 	MOVQ    R9, DX
-	XORL    CX, CX
 	MULXQ   constants<>+0(SB), AX, BX
-	ADCXQ   AX, R10
-	ADOXQ   BX, R11
-	ADCXQ   CX, R11
-	ADOXQ   CX, R8
-	MULXQ   constants<>+16(SB), AX, R9
-	ADCXQ   AX, R8
-	ADOXQ   CX, R9
-	ADCXQ   CX, R9
+	MULXQ   constants<>+8(SB), CX, R9
+	ADDQ    AX, R10
+	ADCQ    BX, R11
+	ADCQ    CX, R8
+	ADCQ    $0x00, R9
 	MOVQ    120(SI), DX
 	XORL    CX, CX
 	MULXQ   (SP), AX, BX
@@ -15372,27 +14660,19 @@ TEXT ·p256AddXYZZADX(SB), $192-24
 	ADOXQ   CX, R15
 	ADCXQ   CX, R15
 	MOVQ    R10, DX
-	XORL    CX, CX
 	MULXQ   constants<>+0(SB), AX, BX
-	ADCXQ   AX, R11
-	ADOXQ   BX, R8
-	ADCXQ   CX, R8
-	ADOXQ   CX, R9
-	MULXQ   constants<>+16(SB), AX, R10
-	ADCXQ   AX, R9
-	ADOXQ   CX, R10
-	ADCXQ   CX, R10
+	MULXQ   constants<>+8(SB), CX, R10
+	ADDQ    AX, R11
+	ADCQ    BX, R8
+	ADCQ    CX, R9
+	ADCQ    $0x00, R10
 	MOVQ    R11, DX
-	XORL    CX, CX
 	MULXQ   constants<>+0(SB), AX, BX
-	ADCXQ   AX, R8
-	ADOXQ   BX, R9
-	ADCXQ   CX, R9
-	ADOXQ   CX, R10
-	MULXQ   constants<>+16(SB), AX, R11
-	ADCXQ   AX, R10
-	ADOXQ   CX, R11
-	ADCXQ   CX, R11
+	MULXQ   constants<>+8(SB), CX, R11
+	ADDQ    AX, R8
+	ADCQ    BX, R9
+	ADCQ    CX, R10
+	ADCQ    $0x00, R11
 	XORL    CX, CX
 	ADDQ    R12, R8
 	ADCQ    R13, R9
@@ -15403,10 +14683,10 @@ TEXT ·p256AddXYZZADX(SB), $192-24
 	MOVQ    R9, R13
 	MOVQ    R10, R14
 	MOVQ    R11, R15
-	SUBQ    constants<>+24(SB), R12
-	SBBQ    constants<>+32(SB), R13
-	SBBQ    constants<>+40(SB), R14
-	SBBQ    constants<>+48(SB), R15
+	SUBQ    constants<>+16(SB), R12
+	SBBQ    constants<>+24(SB), R13
+	SBBQ    constants<>+32(SB), R14
+	SBBQ    constants<>+40(SB), R15
 	SBBQ    $0x00, CX
 	CMOVQCC R12, R8
 	CMOVQCC R13, R9
@@ -15429,10 +14709,10 @@ TEXT ·p256AddXYZZADX(SB), $192-24
 	SBBQ    104(SP), R9
 	SBBQ    112(SP), R10
 	SBBQ    120(SP), R11
-	CMOVQCS constants<>+24(SB), R12
-	CMOVQCS constants<>+32(SB), R13
-	CMOVQCS constants<>+40(SB), R14
-	CMOVQCS constants<>+48(SB), R15
+	CMOVQCS constants<>+16(SB), R12
+	CMOVQCS constants<>+24(SB), R13
+	CMOVQCS constants<>+32(SB), R14
+	CMOVQCS constants<>+40(SB), R15
 	ADDQ    R12, R8
 	ADCQ    R13, R9
 	ADCQ    R14, R10
@@ -15592,102 +14872,102 @@ TEXT ·p256AddXYZZIFMA(SB), $1344-24
 	VPXORQ           Z25, Z25, Z25
 	VPMADD52HUQ      Z15, Z14, Z9
 	VPMADD52HUQ      Z31, Z30, Z25
-	VPMADD52LUQ.BCST constants<>+56(SB), Z0, Z1
-	VPMADD52LUQ.BCST constants<>+56(SB), Z16, Z17
-	VPMADD52HUQ.BCST constants<>+56(SB), Z0, Z2
-	VPMADD52HUQ.BCST constants<>+56(SB), Z16, Z18
-	VPMADD52LUQ.BCST constants<>+64(SB), Z0, Z3
-	VPMADD52LUQ.BCST constants<>+64(SB), Z16, Z19
-	VPMADD52HUQ.BCST constants<>+64(SB), Z0, Z4
-	VPMADD52HUQ.BCST constants<>+64(SB), Z16, Z20
-	VPMADD52LUQ.BCST constants<>+72(SB), Z0, Z4
-	VPMADD52LUQ.BCST constants<>+72(SB), Z16, Z20
-	VPMADD52HUQ.BCST constants<>+72(SB), Z0, Z5
-	VPMADD52HUQ.BCST constants<>+72(SB), Z16, Z21
+	VPMADD52LUQ.BCST constants<>+48(SB), Z0, Z1
+	VPMADD52LUQ.BCST constants<>+48(SB), Z16, Z17
+	VPMADD52HUQ.BCST constants<>+48(SB), Z0, Z2
+	VPMADD52HUQ.BCST constants<>+48(SB), Z16, Z18
+	VPMADD52LUQ.BCST constants<>+56(SB), Z0, Z3
+	VPMADD52LUQ.BCST constants<>+56(SB), Z16, Z19
+	VPMADD52HUQ.BCST constants<>+56(SB), Z0, Z4
+	VPMADD52HUQ.BCST constants<>+56(SB), Z16, Z20
+	VPMADD52LUQ.BCST constants<>+64(SB), Z0, Z4
+	VPMADD52LUQ.BCST constants<>+64(SB), Z16, Z20
+	VPMADD52HUQ.BCST constants<>+64(SB), Z0, Z5
+	VPMADD52HUQ.BCST constants<>+64(SB), Z16, Z21
 	VPSRAQ           $0x34, Z0, Z10
 	VPSRAQ           $0x34, Z16, Z26
 	VPADDQ           Z10, Z1, Z1
 	VPADDQ           Z26, Z17, Z17
-	VPMADD52LUQ.BCST constants<>+56(SB), Z1, Z2
-	VPMADD52LUQ.BCST constants<>+56(SB), Z17, Z18
-	VPMADD52HUQ.BCST constants<>+56(SB), Z1, Z3
-	VPMADD52HUQ.BCST constants<>+56(SB), Z17, Z19
-	VPMADD52LUQ.BCST constants<>+64(SB), Z1, Z4
-	VPMADD52LUQ.BCST constants<>+64(SB), Z17, Z20
-	VPMADD52HUQ.BCST constants<>+64(SB), Z1, Z5
-	VPMADD52HUQ.BCST constants<>+64(SB), Z17, Z21
-	VPMADD52LUQ.BCST constants<>+72(SB), Z1, Z5
-	VPMADD52LUQ.BCST constants<>+72(SB), Z17, Z21
-	VPMADD52HUQ.BCST constants<>+72(SB), Z1, Z6
-	VPMADD52HUQ.BCST constants<>+72(SB), Z17, Z22
+	VPMADD52LUQ.BCST constants<>+48(SB), Z1, Z2
+	VPMADD52LUQ.BCST constants<>+48(SB), Z17, Z18
+	VPMADD52HUQ.BCST constants<>+48(SB), Z1, Z3
+	VPMADD52HUQ.BCST constants<>+48(SB), Z17, Z19
+	VPMADD52LUQ.BCST constants<>+56(SB), Z1, Z4
+	VPMADD52LUQ.BCST constants<>+56(SB), Z17, Z20
+	VPMADD52HUQ.BCST constants<>+56(SB), Z1, Z5
+	VPMADD52HUQ.BCST constants<>+56(SB), Z17, Z21
+	VPMADD52LUQ.BCST constants<>+64(SB), Z1, Z5
+	VPMADD52LUQ.BCST constants<>+64(SB), Z17, Z21
+	VPMADD52HUQ.BCST constants<>+64(SB), Z1, Z6
+	VPMADD52HUQ.BCST constants<>+64(SB), Z17, Z22
 	VPSRAQ           $0x34, Z1, Z10
 	VPSRAQ           $0x34, Z17, Z26
 	VPADDQ           Z10, Z2, Z2
 	VPADDQ           Z26, Z18, Z18
-	VPMADD52LUQ.BCST constants<>+56(SB), Z2, Z3
-	VPMADD52LUQ.BCST constants<>+56(SB), Z18, Z19
-	VPMADD52HUQ.BCST constants<>+56(SB), Z2, Z4
-	VPMADD52HUQ.BCST constants<>+56(SB), Z18, Z20
-	VPMADD52LUQ.BCST constants<>+64(SB), Z2, Z5
-	VPMADD52LUQ.BCST constants<>+64(SB), Z18, Z21
-	VPMADD52HUQ.BCST constants<>+64(SB), Z2, Z6
-	VPMADD52HUQ.BCST constants<>+64(SB), Z18, Z22
-	VPMADD52LUQ.BCST constants<>+72(SB), Z2, Z6
-	VPMADD52LUQ.BCST constants<>+72(SB), Z18, Z22
-	VPMADD52HUQ.BCST constants<>+72(SB), Z2, Z7
-	VPMADD52HUQ.BCST constants<>+72(SB), Z18, Z23
+	VPMADD52LUQ.BCST constants<>+48(SB), Z2, Z3
+	VPMADD52LUQ.BCST constants<>+48(SB), Z18, Z19
+	VPMADD52HUQ.BCST constants<>+48(SB), Z2, Z4
+	VPMADD52HUQ.BCST constants<>+48(SB), Z18, Z20
+	VPMADD52LUQ.BCST constants<>+56(SB), Z2, Z5
+	VPMADD52LUQ.BCST constants<>+56(SB), Z18, Z21
+	VPMADD52HUQ.BCST constants<>+56(SB), Z2, Z6
+	VPMADD52HUQ.BCST constants<>+56(SB), Z18, Z22
+	VPMADD52LUQ.BCST constants<>+64(SB), Z2, Z6
+	VPMADD52LUQ.BCST constants<>+64(SB), Z18, Z22
+	VPMADD52HUQ.BCST constants<>+64(SB), Z2, Z7
+	VPMADD52HUQ.BCST constants<>+64(SB), Z18, Z23
 	VPSRAQ           $0x34, Z2, Z10
 	VPSRAQ           $0x34, Z18, Z26
 	VPADDQ           Z10, Z3, Z3
 	VPADDQ           Z26, Z19, Z19
-	VPMADD52LUQ.BCST constants<>+56(SB), Z3, Z4
-	VPMADD52LUQ.BCST constants<>+56(SB), Z19, Z20
-	VPMADD52HUQ.BCST constants<>+56(SB), Z3, Z5
-	VPMADD52HUQ.BCST constants<>+56(SB), Z19, Z21
-	VPMADD52LUQ.BCST constants<>+64(SB), Z3, Z6
-	VPMADD52LUQ.BCST constants<>+64(SB), Z19, Z22
-	VPMADD52HUQ.BCST constants<>+64(SB), Z3, Z7
-	VPMADD52HUQ.BCST constants<>+64(SB), Z19, Z23
-	VPMADD52LUQ.BCST constants<>+72(SB), Z3, Z7
-	VPMADD52LUQ.BCST constants<>+72(SB), Z19, Z23
-	VPMADD52HUQ.BCST constants<>+72(SB), Z3, Z8
-	VPMADD52HUQ.BCST constants<>+72(SB), Z19, Z24
+	VPMADD52LUQ.BCST constants<>+48(SB), Z3, Z4
+	VPMADD52LUQ.BCST constants<>+48(SB), Z19, Z20
+	VPMADD52HUQ.BCST constants<>+48(SB), Z3, Z5
+	VPMADD52HUQ.BCST constants<>+48(SB), Z19, Z21
+	VPMADD52LUQ.BCST constants<>+56(SB), Z3, Z6
+	VPMADD52LUQ.BCST constants<>+56(SB), Z19, Z22
+	VPMADD52HUQ.BCST constants<>+56(SB), Z3, Z7
+	VPMADD52HUQ.BCST constants<>+56(SB), Z19, Z23
+	VPMADD52LUQ.BCST constants<>+64(SB), Z3, Z7
+	VPMADD52LUQ.BCST constants<>+64(SB), Z19, Z23
+	VPMADD52HUQ.BCST constants<>+64(SB), Z3, Z8
+	VPMADD52HUQ.BCST constants<>+64(SB), Z19, Z24
 	VPSRAQ           $0x34, Z3, Z10
 	VPSRAQ           $0x34, Z19, Z26
 	VPADDQ           Z10, Z4, Z4
 	VPADDQ           Z26, Z20, Z20
-	VPMADD52LUQ.BCST constants<>+56(SB), Z4, Z5
-	VPMADD52LUQ.BCST constants<>+56(SB), Z20, Z21
-	VPMADD52HUQ.BCST constants<>+56(SB), Z4, Z6
-	VPMADD52HUQ.BCST constants<>+56(SB), Z20, Z22
-	VPMADD52LUQ.BCST constants<>+64(SB), Z4, Z7
-	VPMADD52LUQ.BCST constants<>+64(SB), Z20, Z23
-	VPMADD52HUQ.BCST constants<>+64(SB), Z4, Z8
-	VPMADD52HUQ.BCST constants<>+64(SB), Z20, Z24
-	VPMADD52LUQ.BCST constants<>+72(SB), Z4, Z8
-	VPMADD52LUQ.BCST constants<>+72(SB), Z20, Z24
-	VPMADD52HUQ.BCST constants<>+72(SB), Z4, Z9
-	VPMADD52HUQ.BCST constants<>+72(SB), Z20, Z25
+	VPMADD52LUQ.BCST constants<>+48(SB), Z4, Z5
+	VPMADD52LUQ.BCST constants<>+48(SB), Z20, Z21
+	VPMADD52HUQ.BCST constants<>+48(SB), Z4, Z6
+	VPMADD52HUQ.BCST constants<>+48(SB), Z20, Z22
+	VPMADD52LUQ.BCST constants<>+56(SB), Z4, Z7
+	VPMADD52LUQ.BCST constants<>+56(SB), Z20, Z23
+	VPMADD52HUQ.BCST constants<>+56(SB), Z4, Z8
+	VPMADD52HUQ.BCST constants<>+56(SB), Z20, Z24
+	VPMADD52LUQ.BCST constants<>+64(SB), Z4, Z8
+	VPMADD52LUQ.BCST constants<>+64(SB), Z20, Z24
+	VPMADD52HUQ.BCST constants<>+64(SB), Z4, Z9
+	VPMADD52HUQ.BCST constants<>+64(SB), Z20, Z25
 	VPSRAQ           $0x34, Z4, Z10
 	VPSRAQ           $0x34, Z20, Z26
 	VPADDQ           Z10, Z5, Z5
 	VPADDQ           Z26, Z21, Z21
-	VPADDQ.BCST      constants<>+128(SB), Z5, Z5
-	VPADDQ.BCST      constants<>+128(SB), Z21, Z21
+	VPADDQ.BCST      constants<>+120(SB), Z5, Z5
+	VPADDQ.BCST      constants<>+120(SB), Z21, Z21
 	VPSUBQ           (SI), Z5, Z5
 	VPSUBQ           320(SI), Z21, Z21
-	VPADDQ.BCST      constants<>+192(SB), Z6, Z6
-	VPADDQ.BCST      constants<>+192(SB), Z22, Z22
+	VPADDQ.BCST      constants<>+184(SB), Z6, Z6
+	VPADDQ.BCST      constants<>+184(SB), Z22, Z22
 	VPSUBQ           64(SI), Z6, Z6
 	VPSUBQ           384(SI), Z22, Z22
 	VPSUBQ           128(SI), Z7, Z7
 	VPSUBQ           448(SI), Z23, Z23
-	VPADDQ.BCST      constants<>+320(SB), Z8, Z8
-	VPADDQ.BCST      constants<>+320(SB), Z24, Z24
+	VPADDQ.BCST      constants<>+312(SB), Z8, Z8
+	VPADDQ.BCST      constants<>+312(SB), Z24, Z24
 	VPSUBQ           192(SI), Z8, Z8
 	VPSUBQ           512(SI), Z24, Z24
-	VPADDQ.BCST      constants<>+384(SB), Z9, Z9
-	VPADDQ.BCST      constants<>+384(SB), Z25, Z25
+	VPADDQ.BCST      constants<>+376(SB), Z9, Z9
+	VPADDQ.BCST      constants<>+376(SB), Z25, Z25
 	VPSUBQ           256(SI), Z9, Z9
 	VPSUBQ           576(SI), Z25, Z25
 	VPSRAQ           $0x34, Z5, Z10
@@ -15769,44 +15049,44 @@ TEXT ·p256AddXYZZIFMA(SB), $1344-24
 	VPMADD52LUQ      Z14, Z14, Z8
 	VPXORQ           Z9, Z9, Z9
 	VPMADD52HUQ      Z14, Z14, Z9
-	VPMADD52LUQ.BCST constants<>+56(SB), Z0, Z1
-	VPMADD52HUQ.BCST constants<>+56(SB), Z0, Z2
-	VPMADD52LUQ.BCST constants<>+64(SB), Z0, Z3
-	VPMADD52HUQ.BCST constants<>+64(SB), Z0, Z4
-	VPMADD52LUQ.BCST constants<>+72(SB), Z0, Z4
-	VPMADD52HUQ.BCST constants<>+72(SB), Z0, Z5
+	VPMADD52LUQ.BCST constants<>+48(SB), Z0, Z1
+	VPMADD52HUQ.BCST constants<>+48(SB), Z0, Z2
+	VPMADD52LUQ.BCST constants<>+56(SB), Z0, Z3
+	VPMADD52HUQ.BCST constants<>+56(SB), Z0, Z4
+	VPMADD52LUQ.BCST constants<>+64(SB), Z0, Z4
+	VPMADD52HUQ.BCST constants<>+64(SB), Z0, Z5
 	VPSRAQ           $0x34, Z0, Z10
 	VPADDQ           Z10, Z1, Z1
-	VPMADD52LUQ.BCST constants<>+56(SB), Z1, Z2
-	VPMADD52HUQ.BCST constants<>+56(SB), Z1, Z3
-	VPMADD52LUQ.BCST constants<>+64(SB), Z1, Z4
-	VPMADD52HUQ.BCST constants<>+64(SB), Z1, Z5
-	VPMADD52LUQ.BCST constants<>+72(SB), Z1, Z5
-	VPMADD52HUQ.BCST constants<>+72(SB), Z1, Z6
+	VPMADD52LUQ.BCST constants<>+48(SB), Z1, Z2
+	VPMADD52HUQ.BCST constants<>+48(SB), Z1, Z3
+	VPMADD52LUQ.BCST constants<>+56(SB), Z1, Z4
+	VPMADD52HUQ.BCST constants<>+56(SB), Z1, Z5
+	VPMADD52LUQ.BCST constants<>+64(SB), Z1, Z5
+	VPMADD52HUQ.BCST constants<>+64(SB), Z1, Z6
 	VPSRAQ           $0x34, Z1, Z10
 	VPADDQ           Z10, Z2, Z2
-	VPMADD52LUQ.BCST constants<>+56(SB), Z2, Z3
-	VPMADD52HUQ.BCST constants<>+56(SB), Z2, Z4
-	VPMADD52LUQ.BCST constants<>+64(SB), Z2, Z5
-	VPMADD52HUQ.BCST constants<>+64(SB), Z2, Z6
-	VPMADD52LUQ.BCST constants<>+72(SB), Z2, Z6
-	VPMADD52HUQ.BCST constants<>+72(SB), Z2, Z7
+	VPMADD52LUQ.BCST constants<>+48(SB), Z2, Z3
+	VPMADD52HUQ.BCST constants<>+48(SB), Z2, Z4
+	VPMADD52LUQ.BCST constants<>+56(SB), Z2, Z5
+	VPMADD52HUQ.BCST constants<>+56(SB), Z2, Z6
+	VPMADD52LUQ.BCST constants<>+64(SB), Z2, Z6
+	VPMADD52HUQ.BCST constants<>+64(SB), Z2, Z7
 	VPSRAQ           $0x34, Z2, Z10
 	VPADDQ           Z10, Z3, Z3
-	VPMADD52LUQ.BCST constants<>+56(SB), Z3, Z4
-	VPMADD52HUQ.BCST constants<>+56(SB), Z3, Z5
-	VPMADD52LUQ.BCST constants<>+64(SB), Z3, Z6
-	VPMADD52HUQ.BCST constants<>+64(SB), Z3, Z7
-	VPMADD52LUQ.BCST constants<>+72(SB), Z3, Z7
-	VPMADD52HUQ.BCST constants<>+72(SB), Z3, Z8
+	VPMADD52LUQ.BCST constants<>+48(SB), Z3, Z4
+	VPMADD52HUQ.BCST constants<>+48(SB), Z3, Z5
+	VPMADD52LUQ.BCST constants<>+56(SB), Z3, Z6
+	VPMADD52HUQ.BCST constants<>+56(SB), Z3, Z7
+	VPMADD52LUQ.BCST constants<>+64(SB), Z3, Z7
+	VPMADD52HUQ.BCST constants<>+64(SB), Z3, Z8
 	VPSRAQ           $0x34, Z3, Z10
 	VPADDQ           Z10, Z4, Z4
-	VPMADD52LUQ.BCST constants<>+56(SB), Z4, Z5
-	VPMADD52HUQ.BCST constants<>+56(SB), Z4, Z6
-	VPMADD52LUQ.BCST constants<>+64(SB), Z4, Z7
-	VPMADD52HUQ.BCST constants<>+64(SB), Z4, Z8
-	VPMADD52LUQ.BCST constants<>+72(SB), Z4, Z8
-	VPMADD52HUQ.BCST constants<>+72(SB), Z4, Z9
+	VPMADD52LUQ.BCST constants<>+48(SB), Z4, Z5
+	VPMADD52HUQ.BCST constants<>+48(SB), Z4, Z6
+	VPMADD52LUQ.BCST constants<>+56(SB), Z4, Z7
+	VPMADD52HUQ.BCST constants<>+56(SB), Z4, Z8
+	VPMADD52LUQ.BCST constants<>+64(SB), Z4, Z8
+	VPMADD52HUQ.BCST constants<>+64(SB), Z4, Z9
 	VPSRAQ           $0x34, Z4, Z10
 	VPADDQ           Z10, Z5, Z5
 	VPSRAQ           $0x34, Z5, Z10
@@ -15956,104 +15236,104 @@ TEXT ·p256AddXYZZIFMA(SB), $1344-24
 	VPMADD52LUQ      Z31, Z29, Z23
 	VPMADD52HUQ      Z15, Z14, Z9
 	VPMADD52LUQ      Z31, Z30, Z24
-	VPMADD52LUQ.BCST constants<>+56(SB), Z0, Z1
+	VPMADD52LUQ.BCST constants<>+48(SB), Z0, Z1
 	VPMADD52HUQ      Z31, Z26, Z21
-	VPMADD52HUQ.BCST constants<>+56(SB), Z0, Z2
-	VPMADD52LUQ.BCST constants<>+64(SB), Z0, Z3
+	VPMADD52HUQ.BCST constants<>+48(SB), Z0, Z2
+	VPMADD52LUQ.BCST constants<>+56(SB), Z0, Z3
 	VPMADD52HUQ      Z31, Z27, Z22
-	VPMADD52HUQ.BCST constants<>+64(SB), Z0, Z4
+	VPMADD52HUQ.BCST constants<>+56(SB), Z0, Z4
 	VPMADD52HUQ      Z31, Z28, Z23
-	VPMADD52LUQ.BCST constants<>+72(SB), Z0, Z4
+	VPMADD52LUQ.BCST constants<>+64(SB), Z0, Z4
 	VPMADD52HUQ      Z31, Z29, Z24
-	VPMADD52HUQ.BCST constants<>+72(SB), Z0, Z5
+	VPMADD52HUQ.BCST constants<>+64(SB), Z0, Z5
 	VPXORQ           Z25, Z25, Z25
 	VPSRAQ           $0x34, Z0, Z10
 	VPMADD52HUQ      Z31, Z30, Z25
 	VPADDQ           Z10, Z1, Z1
-	VPMADD52LUQ.BCST constants<>+56(SB), Z16, Z17
-	VPMADD52LUQ.BCST constants<>+56(SB), Z1, Z2
-	VPMADD52HUQ.BCST constants<>+56(SB), Z16, Z18
-	VPMADD52HUQ.BCST constants<>+56(SB), Z1, Z3
-	VPMADD52LUQ.BCST constants<>+64(SB), Z16, Z19
-	VPMADD52LUQ.BCST constants<>+64(SB), Z1, Z4
-	VPMADD52HUQ.BCST constants<>+64(SB), Z16, Z20
-	VPMADD52HUQ.BCST constants<>+64(SB), Z1, Z5
-	VPMADD52LUQ.BCST constants<>+72(SB), Z1, Z5
-	VPMADD52LUQ.BCST constants<>+72(SB), Z16, Z20
-	VPMADD52HUQ.BCST constants<>+72(SB), Z1, Z6
-	VPMADD52HUQ.BCST constants<>+72(SB), Z16, Z21
+	VPMADD52LUQ.BCST constants<>+48(SB), Z16, Z17
+	VPMADD52LUQ.BCST constants<>+48(SB), Z1, Z2
+	VPMADD52HUQ.BCST constants<>+48(SB), Z16, Z18
+	VPMADD52HUQ.BCST constants<>+48(SB), Z1, Z3
+	VPMADD52LUQ.BCST constants<>+56(SB), Z16, Z19
+	VPMADD52LUQ.BCST constants<>+56(SB), Z1, Z4
+	VPMADD52HUQ.BCST constants<>+56(SB), Z16, Z20
+	VPMADD52HUQ.BCST constants<>+56(SB), Z1, Z5
+	VPMADD52LUQ.BCST constants<>+64(SB), Z1, Z5
+	VPMADD52LUQ.BCST constants<>+64(SB), Z16, Z20
+	VPMADD52HUQ.BCST constants<>+64(SB), Z1, Z6
+	VPMADD52HUQ.BCST constants<>+64(SB), Z16, Z21
 	VPSRAQ           $0x34, Z1, Z10
 	VPSRAQ           $0x34, Z16, Z26
 	VPADDQ           Z10, Z2, Z2
 	VPADDQ           Z26, Z17, Z17
-	VPMADD52LUQ.BCST constants<>+56(SB), Z2, Z3
-	VPMADD52LUQ.BCST constants<>+56(SB), Z17, Z18
-	VPMADD52HUQ.BCST constants<>+56(SB), Z2, Z4
-	VPMADD52HUQ.BCST constants<>+56(SB), Z17, Z19
-	VPMADD52LUQ.BCST constants<>+64(SB), Z2, Z5
-	VPMADD52LUQ.BCST constants<>+64(SB), Z17, Z20
-	VPMADD52HUQ.BCST constants<>+64(SB), Z2, Z6
-	VPMADD52HUQ.BCST constants<>+64(SB), Z17, Z21
-	VPMADD52LUQ.BCST constants<>+72(SB), Z2, Z6
-	VPMADD52LUQ.BCST constants<>+72(SB), Z17, Z21
-	VPMADD52HUQ.BCST constants<>+72(SB), Z2, Z7
+	VPMADD52LUQ.BCST constants<>+48(SB), Z2, Z3
+	VPMADD52LUQ.BCST constants<>+48(SB), Z17, Z18
+	VPMADD52HUQ.BCST constants<>+48(SB), Z2, Z4
+	VPMADD52HUQ.BCST constants<>+48(SB), Z17, Z19
+	VPMADD52LUQ.BCST constants<>+56(SB), Z2, Z5
+	VPMADD52LUQ.BCST constants<>+56(SB), Z17, Z20
+	VPMADD52HUQ.BCST constants<>+56(SB), Z2, Z6
+	VPMADD52HUQ.BCST constants<>+56(SB), Z17, Z21
+	VPMADD52LUQ.BCST constants<>+64(SB), Z2, Z6
+	VPMADD52LUQ.BCST constants<>+64(SB), Z17, Z21
+	VPMADD52HUQ.BCST constants<>+64(SB), Z2, Z7
 	VPSRAQ           $0x34, Z2, Z10
-	VPMADD52HUQ.BCST constants<>+72(SB), Z17, Z22
+	VPMADD52HUQ.BCST constants<>+64(SB), Z17, Z22
 	VPADDQ           Z10, Z3, Z3
 	VPSRAQ           $0x34, Z17, Z26
-	VPMADD52LUQ.BCST constants<>+56(SB), Z3, Z4
+	VPMADD52LUQ.BCST constants<>+48(SB), Z3, Z4
 	VPADDQ           Z26, Z18, Z18
-	VPMADD52HUQ.BCST constants<>+56(SB), Z3, Z5
-	VPMADD52LUQ.BCST constants<>+56(SB), Z18, Z19
-	VPMADD52LUQ.BCST constants<>+64(SB), Z3, Z6
-	VPMADD52HUQ.BCST constants<>+56(SB), Z18, Z20
-	VPMADD52HUQ.BCST constants<>+64(SB), Z3, Z7
-	VPMADD52LUQ.BCST constants<>+64(SB), Z18, Z21
-	VPMADD52LUQ.BCST constants<>+72(SB), Z3, Z7
-	VPMADD52HUQ.BCST constants<>+64(SB), Z18, Z22
-	VPMADD52HUQ.BCST constants<>+72(SB), Z3, Z8
-	VPMADD52LUQ.BCST constants<>+72(SB), Z18, Z22
+	VPMADD52HUQ.BCST constants<>+48(SB), Z3, Z5
+	VPMADD52LUQ.BCST constants<>+48(SB), Z18, Z19
+	VPMADD52LUQ.BCST constants<>+56(SB), Z3, Z6
+	VPMADD52HUQ.BCST constants<>+48(SB), Z18, Z20
+	VPMADD52HUQ.BCST constants<>+56(SB), Z3, Z7
+	VPMADD52LUQ.BCST constants<>+56(SB), Z18, Z21
+	VPMADD52LUQ.BCST constants<>+64(SB), Z3, Z7
+	VPMADD52HUQ.BCST constants<>+56(SB), Z18, Z22
+	VPMADD52HUQ.BCST constants<>+64(SB), Z3, Z8
+	VPMADD52LUQ.BCST constants<>+64(SB), Z18, Z22
 	VPSRAQ           $0x34, Z3, Z10
-	VPMADD52HUQ.BCST constants<>+72(SB), Z18, Z23
+	VPMADD52HUQ.BCST constants<>+64(SB), Z18, Z23
 	VPADDQ           Z10, Z4, Z4
-	VPMADD52LUQ.BCST constants<>+56(SB), Z4, Z5
+	VPMADD52LUQ.BCST constants<>+48(SB), Z4, Z5
 	VPSRAQ           $0x34, Z18, Z26
-	VPMADD52HUQ.BCST constants<>+56(SB), Z4, Z6
+	VPMADD52HUQ.BCST constants<>+48(SB), Z4, Z6
 	VPADDQ           Z26, Z19, Z19
-	VPMADD52LUQ.BCST constants<>+64(SB), Z4, Z7
-	VPMADD52LUQ.BCST constants<>+56(SB), Z19, Z20
-	VPMADD52HUQ.BCST constants<>+64(SB), Z4, Z8
-	VPMADD52HUQ.BCST constants<>+56(SB), Z19, Z21
-	VPMADD52LUQ.BCST constants<>+72(SB), Z4, Z8
-	VPMADD52LUQ.BCST constants<>+64(SB), Z19, Z22
-	VPMADD52HUQ.BCST constants<>+72(SB), Z4, Z9
-	VPMADD52HUQ.BCST constants<>+64(SB), Z19, Z23
+	VPMADD52LUQ.BCST constants<>+56(SB), Z4, Z7
+	VPMADD52LUQ.BCST constants<>+48(SB), Z19, Z20
+	VPMADD52HUQ.BCST constants<>+56(SB), Z4, Z8
+	VPMADD52HUQ.BCST constants<>+48(SB), Z19, Z21
+	VPMADD52LUQ.BCST constants<>+64(SB), Z4, Z8
+	VPMADD52LUQ.BCST constants<>+56(SB), Z19, Z22
+	VPMADD52HUQ.BCST constants<>+64(SB), Z4, Z9
+	VPMADD52HUQ.BCST constants<>+56(SB), Z19, Z23
 	VPSRAQ           $0x34, Z4, Z10
-	VPMADD52LUQ.BCST constants<>+72(SB), Z19, Z23
+	VPMADD52LUQ.BCST constants<>+64(SB), Z19, Z23
 	VPADDQ           Z10, Z5, Z5
-	VPMADD52HUQ.BCST constants<>+72(SB), Z19, Z24
+	VPMADD52HUQ.BCST constants<>+64(SB), Z19, Z24
 	VPSRAQ           $0x34, Z5, Z10
 	VPSRAQ           $0x34, Z19, Z26
 	VPADDQ           Z10, Z6, Z6
-	VPANDQ.BCST      constants<>+440(SB), Z5, Z5
+	VPANDQ.BCST      constants<>+432(SB), Z5, Z5
 	VPADDQ           Z26, Z20, Z20
 	VPSRAQ           $0x34, Z6, Z10
-	VPMADD52LUQ.BCST constants<>+56(SB), Z20, Z21
+	VPMADD52LUQ.BCST constants<>+48(SB), Z20, Z21
 	VPADDQ           Z10, Z7, Z7
-	VPMADD52HUQ.BCST constants<>+56(SB), Z20, Z22
-	VPANDQ.BCST      constants<>+440(SB), Z6, Z6
-	VPMADD52LUQ.BCST constants<>+64(SB), Z20, Z23
+	VPMADD52HUQ.BCST constants<>+48(SB), Z20, Z22
+	VPANDQ.BCST      constants<>+432(SB), Z6, Z6
+	VPMADD52LUQ.BCST constants<>+56(SB), Z20, Z23
 	VPSRAQ           $0x34, Z7, Z10
-	VPMADD52HUQ.BCST constants<>+64(SB), Z20, Z24
+	VPMADD52HUQ.BCST constants<>+56(SB), Z20, Z24
 	VPADDQ           Z10, Z8, Z8
-	VPMADD52LUQ.BCST constants<>+72(SB), Z20, Z24
-	VPANDQ.BCST      constants<>+440(SB), Z7, Z7
-	VPMADD52HUQ.BCST constants<>+72(SB), Z20, Z25
+	VPMADD52LUQ.BCST constants<>+64(SB), Z20, Z24
+	VPANDQ.BCST      constants<>+432(SB), Z7, Z7
+	VPMADD52HUQ.BCST constants<>+64(SB), Z20, Z25
 	VPSRAQ           $0x34, Z8, Z10
 	VPSRAQ           $0x34, Z20, Z26
 	VPADDQ           Z10, Z9, Z9
 	VPADDQ           Z26, Z21, Z21
-	VPANDQ.BCST      constants<>+440(SB), Z8, Z8
+	VPANDQ.BCST      constants<>+432(SB), Z8, Z8
 	VMOVDQU64        Z5, (AX)
 	VMOVDQU64        Z21, 960(AX)
 	VMOVDQU64        Z6, 64(AX)
@@ -16165,164 +15445,164 @@ TEXT ·p256AddXYZZIFMA(SB), $1344-24
 	VMOVDQU64        832(AX), Z31
 	VPMADD52HUQ      Z14, Z14, Z9
 	VPMADD52LUQ      Z31, Z26, Z19
-	VPMADD52LUQ.BCST constants<>+56(SB), Z0, Z1
+	VPMADD52LUQ.BCST constants<>+48(SB), Z0, Z1
 	VPMADD52LUQ      Z31, Z27, Z20
-	VPMADD52HUQ.BCST constants<>+56(SB), Z0, Z2
-	VPMADD52LUQ.BCST constants<>+64(SB), Z0, Z3
+	VPMADD52HUQ.BCST constants<>+48(SB), Z0, Z2
+	VPMADD52LUQ.BCST constants<>+56(SB), Z0, Z3
 	VPMADD52LUQ      Z31, Z28, Z21
-	VPMADD52HUQ.BCST constants<>+64(SB), Z0, Z4
+	VPMADD52HUQ.BCST constants<>+56(SB), Z0, Z4
 	VPMADD52LUQ      Z31, Z29, Z22
-	VPMADD52LUQ.BCST constants<>+72(SB), Z0, Z4
+	VPMADD52LUQ.BCST constants<>+64(SB), Z0, Z4
 	VPMADD52LUQ      Z31, Z30, Z23
-	VPMADD52HUQ.BCST constants<>+72(SB), Z0, Z5
+	VPMADD52HUQ.BCST constants<>+64(SB), Z0, Z5
 	VPMADD52HUQ      Z31, Z26, Z20
 	VPSRAQ           $0x34, Z0, Z10
 	VPMADD52HUQ      Z31, Z27, Z21
 	VPADDQ           Z10, Z1, Z1
 	VPMADD52HUQ      Z31, Z28, Z22
-	VPMADD52LUQ.BCST constants<>+56(SB), Z1, Z2
+	VPMADD52LUQ.BCST constants<>+48(SB), Z1, Z2
 	VPMADD52HUQ      Z31, Z29, Z23
-	VPMADD52HUQ.BCST constants<>+56(SB), Z1, Z3
+	VPMADD52HUQ.BCST constants<>+48(SB), Z1, Z3
 	VPXORQ           Z24, Z24, Z24
-	VPMADD52LUQ.BCST constants<>+64(SB), Z1, Z4
-	VPMADD52HUQ.BCST constants<>+64(SB), Z1, Z5
+	VPMADD52LUQ.BCST constants<>+56(SB), Z1, Z4
+	VPMADD52HUQ.BCST constants<>+56(SB), Z1, Z5
 	VPMADD52HUQ      Z31, Z30, Z24
-	VPMADD52LUQ.BCST constants<>+72(SB), Z1, Z5
+	VPMADD52LUQ.BCST constants<>+64(SB), Z1, Z5
 	VMOVDQU64        896(AX), Z31
-	VPMADD52HUQ.BCST constants<>+72(SB), Z1, Z6
+	VPMADD52HUQ.BCST constants<>+64(SB), Z1, Z6
 	VPMADD52LUQ      Z31, Z26, Z20
 	VPSRAQ           $0x34, Z1, Z10
 	VPMADD52LUQ      Z31, Z27, Z21
 	VPADDQ           Z10, Z2, Z2
 	VPMADD52LUQ      Z31, Z28, Z22
-	VPMADD52LUQ.BCST constants<>+56(SB), Z2, Z3
+	VPMADD52LUQ.BCST constants<>+48(SB), Z2, Z3
 	VPMADD52LUQ      Z31, Z29, Z23
-	VPMADD52HUQ.BCST constants<>+56(SB), Z2, Z4
+	VPMADD52HUQ.BCST constants<>+48(SB), Z2, Z4
 	VPMADD52LUQ      Z31, Z30, Z24
-	VPMADD52LUQ.BCST constants<>+64(SB), Z2, Z5
+	VPMADD52LUQ.BCST constants<>+56(SB), Z2, Z5
 	VPMADD52HUQ      Z31, Z26, Z21
-	VPMADD52HUQ.BCST constants<>+64(SB), Z2, Z6
+	VPMADD52HUQ.BCST constants<>+56(SB), Z2, Z6
 	VPMADD52HUQ      Z31, Z27, Z22
-	VPMADD52LUQ.BCST constants<>+72(SB), Z2, Z6
-	VPMADD52HUQ.BCST constants<>+72(SB), Z2, Z7
+	VPMADD52LUQ.BCST constants<>+64(SB), Z2, Z6
+	VPMADD52HUQ.BCST constants<>+64(SB), Z2, Z7
 	VPMADD52HUQ      Z31, Z28, Z23
 	VPSRAQ           $0x34, Z2, Z10
 	VPMADD52HUQ      Z31, Z29, Z24
 	VPADDQ           Z10, Z3, Z3
 	VPXORQ           Z25, Z25, Z25
-	VPMADD52LUQ.BCST constants<>+56(SB), Z3, Z4
+	VPMADD52LUQ.BCST constants<>+48(SB), Z3, Z4
 	VPMADD52HUQ      Z31, Z30, Z25
-	VPMADD52HUQ.BCST constants<>+56(SB), Z3, Z5
-	VPMADD52LUQ.BCST constants<>+56(SB), Z16, Z17
-	VPMADD52LUQ.BCST constants<>+64(SB), Z3, Z6
-	VPMADD52HUQ.BCST constants<>+56(SB), Z16, Z18
-	VPMADD52HUQ.BCST constants<>+64(SB), Z3, Z7
-	VPMADD52LUQ.BCST constants<>+64(SB), Z16, Z19
-	VPMADD52LUQ.BCST constants<>+72(SB), Z3, Z7
-	VPMADD52HUQ.BCST constants<>+64(SB), Z16, Z20
-	VPMADD52HUQ.BCST constants<>+72(SB), Z3, Z8
+	VPMADD52HUQ.BCST constants<>+48(SB), Z3, Z5
+	VPMADD52LUQ.BCST constants<>+48(SB), Z16, Z17
+	VPMADD52LUQ.BCST constants<>+56(SB), Z3, Z6
+	VPMADD52HUQ.BCST constants<>+48(SB), Z16, Z18
+	VPMADD52HUQ.BCST constants<>+56(SB), Z3, Z7
+	VPMADD52LUQ.BCST constants<>+56(SB), Z16, Z19
+	VPMADD52LUQ.BCST constants<>+64(SB), Z3, Z7
+	VPMADD52HUQ.BCST constants<>+56(SB), Z16, Z20
+	VPMADD52HUQ.BCST constants<>+64(SB), Z3, Z8
 	VPSRAQ           $0x34, Z3, Z10
-	VPMADD52LUQ.BCST constants<>+72(SB), Z16, Z20
+	VPMADD52LUQ.BCST constants<>+64(SB), Z16, Z20
 	VPADDQ           Z10, Z4, Z4
-	VPMADD52HUQ.BCST constants<>+72(SB), Z16, Z21
-	VPMADD52LUQ.BCST constants<>+56(SB), Z4, Z5
+	VPMADD52HUQ.BCST constants<>+64(SB), Z16, Z21
+	VPMADD52LUQ.BCST constants<>+48(SB), Z4, Z5
 	VPSRAQ           $0x34, Z16, Z26
-	VPMADD52HUQ.BCST constants<>+56(SB), Z4, Z6
+	VPMADD52HUQ.BCST constants<>+48(SB), Z4, Z6
 	VPADDQ           Z26, Z17, Z17
-	VPMADD52LUQ.BCST constants<>+64(SB), Z4, Z7
-	VPMADD52LUQ.BCST constants<>+56(SB), Z17, Z18
-	VPMADD52HUQ.BCST constants<>+64(SB), Z4, Z8
-	VPMADD52HUQ.BCST constants<>+56(SB), Z17, Z19
-	VPMADD52LUQ.BCST constants<>+72(SB), Z4, Z8
-	VPMADD52LUQ.BCST constants<>+64(SB), Z17, Z20
-	VPMADD52HUQ.BCST constants<>+72(SB), Z4, Z9
-	VPMADD52HUQ.BCST constants<>+64(SB), Z17, Z21
+	VPMADD52LUQ.BCST constants<>+56(SB), Z4, Z7
+	VPMADD52LUQ.BCST constants<>+48(SB), Z17, Z18
+	VPMADD52HUQ.BCST constants<>+56(SB), Z4, Z8
+	VPMADD52HUQ.BCST constants<>+48(SB), Z17, Z19
+	VPMADD52LUQ.BCST constants<>+64(SB), Z4, Z8
+	VPMADD52LUQ.BCST constants<>+56(SB), Z17, Z20
+	VPMADD52HUQ.BCST constants<>+64(SB), Z4, Z9
+	VPMADD52HUQ.BCST constants<>+56(SB), Z17, Z21
 	VPSRAQ           $0x34, Z4, Z10
 	VPADDQ           Z10, Z5, Z5
-	VPMADD52LUQ.BCST constants<>+72(SB), Z17, Z21
-	VPADDQ.BCST      constants<>+136(SB), Z5, Z5
-	VPMADD52HUQ.BCST constants<>+72(SB), Z17, Z22
+	VPMADD52LUQ.BCST constants<>+64(SB), Z17, Z21
+	VPADDQ.BCST      constants<>+128(SB), Z5, Z5
+	VPMADD52HUQ.BCST constants<>+64(SB), Z17, Z22
 	VPSUBQ           (AX), Z5, Z5
 	VPSRAQ           $0x34, Z17, Z26
 	VPSLLQ           $0x01, 960(AX), Z10
 	VPADDQ           Z26, Z18, Z18
 	VPSUBQ           Z10, Z5, Z5
-	VPMADD52LUQ.BCST constants<>+56(SB), Z18, Z19
-	VPADDQ.BCST      constants<>+200(SB), Z6, Z6
-	VPMADD52HUQ.BCST constants<>+56(SB), Z18, Z20
+	VPMADD52LUQ.BCST constants<>+48(SB), Z18, Z19
+	VPADDQ.BCST      constants<>+192(SB), Z6, Z6
+	VPMADD52HUQ.BCST constants<>+48(SB), Z18, Z20
 	VPSUBQ           64(AX), Z6, Z6
-	VPMADD52LUQ.BCST constants<>+64(SB), Z18, Z21
+	VPMADD52LUQ.BCST constants<>+56(SB), Z18, Z21
 	VPSLLQ           $0x01, 1024(AX), Z10
-	VPMADD52HUQ.BCST constants<>+64(SB), Z18, Z22
+	VPMADD52HUQ.BCST constants<>+56(SB), Z18, Z22
 	VPSUBQ           Z10, Z6, Z6
 	VPSUBQ           128(AX), Z7, Z7
-	VPMADD52LUQ.BCST constants<>+72(SB), Z18, Z22
+	VPMADD52LUQ.BCST constants<>+64(SB), Z18, Z22
 	VPSLLQ           $0x01, 1088(AX), Z10
-	VPMADD52HUQ.BCST constants<>+72(SB), Z18, Z23
+	VPMADD52HUQ.BCST constants<>+64(SB), Z18, Z23
 	VPSUBQ           Z10, Z7, Z7
 	VPSRAQ           $0x34, Z18, Z26
-	VPADDQ.BCST      constants<>+328(SB), Z8, Z8
+	VPADDQ.BCST      constants<>+320(SB), Z8, Z8
 	VPADDQ           Z26, Z19, Z19
 	VPSUBQ           192(AX), Z8, Z8
-	VPMADD52LUQ.BCST constants<>+56(SB), Z19, Z20
+	VPMADD52LUQ.BCST constants<>+48(SB), Z19, Z20
 	VPSLLQ           $0x01, 1152(AX), Z10
-	VPMADD52HUQ.BCST constants<>+56(SB), Z19, Z21
+	VPMADD52HUQ.BCST constants<>+48(SB), Z19, Z21
 	VPSUBQ           Z10, Z8, Z8
-	VPMADD52LUQ.BCST constants<>+64(SB), Z19, Z22
-	VPADDQ.BCST      constants<>+392(SB), Z9, Z9
-	VPMADD52HUQ.BCST constants<>+64(SB), Z19, Z23
+	VPMADD52LUQ.BCST constants<>+56(SB), Z19, Z22
+	VPADDQ.BCST      constants<>+384(SB), Z9, Z9
+	VPMADD52HUQ.BCST constants<>+56(SB), Z19, Z23
 	VPSUBQ           256(AX), Z9, Z9
 	VPSLLQ           $0x01, 1216(AX), Z10
-	VPMADD52LUQ.BCST constants<>+72(SB), Z19, Z23
+	VPMADD52LUQ.BCST constants<>+64(SB), Z19, Z23
 	VPSUBQ           Z10, Z9, Z9
-	VPMADD52HUQ.BCST constants<>+72(SB), Z19, Z24
+	VPMADD52HUQ.BCST constants<>+64(SB), Z19, Z24
 	VPSRAQ           $0x31, Z9, Z10
 	VPSRAQ           $0x34, Z19, Z26
 	VPXORQ           Z11, Z11, Z11
 	VPADDQ           Z26, Z20, Z20
 	VPMAXSQ          Z11, Z10, Z10
-	VPMADD52LUQ.BCST constants<>+56(SB), Z20, Z21
-	VPERMQ           constants<>+112(SB), Z10, Z11
-	VPMADD52HUQ.BCST constants<>+56(SB), Z20, Z22
+	VPMADD52LUQ.BCST constants<>+48(SB), Z20, Z21
+	VPERMQ           constants<>+104(SB), Z10, Z11
+	VPMADD52HUQ.BCST constants<>+48(SB), Z20, Z22
 	VPSUBQ           Z11, Z5, Z5
-	VPMADD52LUQ.BCST constants<>+64(SB), Z20, Z23
-	VPERMQ           constants<>+176(SB), Z10, Z11
-	VPMADD52HUQ.BCST constants<>+64(SB), Z20, Z24
+	VPMADD52LUQ.BCST constants<>+56(SB), Z20, Z23
+	VPERMQ           constants<>+168(SB), Z10, Z11
+	VPMADD52HUQ.BCST constants<>+56(SB), Z20, Z24
 	VPSUBQ           Z11, Z6, Z6
-	VPERMQ           constants<>+240(SB), Z10, Z11
-	VPMADD52LUQ.BCST constants<>+72(SB), Z20, Z24
+	VPERMQ           constants<>+232(SB), Z10, Z11
+	VPMADD52LUQ.BCST constants<>+64(SB), Z20, Z24
 	VPSUBQ           Z11, Z7, Z7
-	VPMADD52HUQ.BCST constants<>+72(SB), Z20, Z25
-	VPERMQ           constants<>+304(SB), Z10, Z11
+	VPMADD52HUQ.BCST constants<>+64(SB), Z20, Z25
+	VPERMQ           constants<>+296(SB), Z10, Z11
 	VPSRAQ           $0x34, Z20, Z26
 	VPSUBQ           Z11, Z8, Z8
 	VPADDQ           Z26, Z21, Z21
-	VPERMQ           constants<>+368(SB), Z10, Z11
+	VPERMQ           constants<>+360(SB), Z10, Z11
 	VPSRAQ           $0x34, Z21, Z26
 	VPSUBQ           Z11, Z9, Z9
 	VPADDQ           Z26, Z22, Z22
 	VPSRAQ           $0x34, Z5, Z10
-	VPANDQ.BCST      constants<>+440(SB), Z21, Z21
+	VPANDQ.BCST      constants<>+432(SB), Z21, Z21
 	VPADDQ           Z10, Z6, Z6
 	VPSRAQ           $0x34, Z22, Z26
-	VPANDQ.BCST      constants<>+440(SB), Z5, Z5
+	VPANDQ.BCST      constants<>+432(SB), Z5, Z5
 	VPSRAQ           $0x34, Z6, Z10
 	VPADDQ           Z26, Z23, Z23
 	VPADDQ           Z10, Z7, Z7
-	VPANDQ.BCST      constants<>+440(SB), Z22, Z22
-	VPANDQ.BCST      constants<>+440(SB), Z6, Z6
+	VPANDQ.BCST      constants<>+432(SB), Z22, Z22
+	VPANDQ.BCST      constants<>+432(SB), Z6, Z6
 	VPSRAQ           $0x34, Z23, Z26
 	VPSRAQ           $0x34, Z7, Z10
 	VPADDQ           Z26, Z24, Z24
 	VPADDQ           Z10, Z8, Z8
-	VPANDQ.BCST      constants<>+440(SB), Z23, Z23
-	VPANDQ.BCST      constants<>+440(SB), Z7, Z7
+	VPANDQ.BCST      constants<>+432(SB), Z23, Z23
+	VPANDQ.BCST      constants<>+432(SB), Z7, Z7
 	VPSRAQ           $0x34, Z24, Z26
 	VPSRAQ           $0x34, Z8, Z10
 	VPADDQ           Z26, Z25, Z25
 	VPADDQ           Z10, Z9, Z9
-	VPANDQ.BCST      constants<>+440(SB), Z24, Z24
-	VPANDQ.BCST      constants<>+440(SB), Z8, Z8
+	VPANDQ.BCST      constants<>+432(SB), Z24, Z24
+	VPANDQ.BCST      constants<>+432(SB), Z8, Z8
 	VMOVDQU64        Z5, (DI)
 	VMOVDQU64        Z21, 640(DI)
 	VMOVDQU64        Z6, 64(DI)
@@ -16333,18 +15613,18 @@ TEXT ·p256AddXYZZIFMA(SB), $1344-24
 	VMOVDQU64        Z24, 832(DI)
 	VMOVDQU64        Z9, 256(DI)
 	VMOVDQU64        Z25, 896(DI)
-	VPBROADCASTQ     constants<>+456(SB), Z5
+	VPBROADCASTQ     constants<>+448(SB), Z5
 	VPADDQ           960(AX), Z5, Z5
 	VPSUBQ           (DI), Z5, Z5
-	VPBROADCASTQ     constants<>+520(SB), Z6
+	VPBROADCASTQ     constants<>+512(SB), Z6
 	VPADDQ           1024(AX), Z6, Z6
 	VPSUBQ           64(DI), Z6, Z6
 	VMOVDQU64        1088(AX), Z7
 	VPSUBQ           128(DI), Z7, Z7
-	VPBROADCASTQ     constants<>+584(SB), Z8
+	VPBROADCASTQ     constants<>+576(SB), Z8
 	VPADDQ           1152(AX), Z8, Z8
 	VPSUBQ           192(DI), Z8, Z8
-	VPBROADCASTQ     constants<>+648(SB), Z9
+	VPBROADCASTQ     constants<>+640(SB), Z9
 	VPADDQ           1216(AX), Z9, Z9
 	VPSUBQ           256(DI), Z9, Z9
 	VPSRAQ           $0x34, Z5, Z10
@@ -16551,21 +15831,21 @@ TEXT ·p256AddXYZZIFMA(SB), $1344-24
 	VPMADD52HUQ      Z31, Z30, Z25
 	VMOVDQU64        832(AX), Z15
 	VPMADD52LUQ      Z15, Z10, Z3
-	VPMADD52LUQ.BCST constants<>+56(SB), Z16, Z17
+	VPMADD52LUQ.BCST constants<>+48(SB), Z16, Z17
 	VPMADD52LUQ      Z15, Z11, Z4
 	VPMADD52LUQ      Z15, Z12, Z5
-	VPMADD52HUQ.BCST constants<>+56(SB), Z16, Z18
+	VPMADD52HUQ.BCST constants<>+48(SB), Z16, Z18
 	VPMADD52LUQ      Z15, Z13, Z6
-	VPMADD52LUQ.BCST constants<>+64(SB), Z16, Z19
+	VPMADD52LUQ.BCST constants<>+56(SB), Z16, Z19
 	VPMADD52LUQ      Z15, Z14, Z7
 	VPMADD52HUQ      Z15, Z10, Z4
-	VPMADD52HUQ.BCST constants<>+64(SB), Z16, Z20
+	VPMADD52HUQ.BCST constants<>+56(SB), Z16, Z20
 	VPMADD52HUQ      Z15, Z11, Z5
 	VPMADD52HUQ      Z15, Z12, Z6
-	VPMADD52LUQ.BCST constants<>+72(SB), Z16, Z20
+	VPMADD52LUQ.BCST constants<>+64(SB), Z16, Z20
 	VPMADD52HUQ      Z15, Z13, Z7
 	VPMADD52HUQ      Z15, Z14, Z8
-	VPMADD52HUQ.BCST constants<>+72(SB), Z16, Z21
+	VPMADD52HUQ.BCST constants<>+64(SB), Z16, Z21
 	VMOVDQU64        896(AX), Z15
 	VPSRAQ           $0x34, Z16, Z26
 	VPMADD52LUQ      Z15, Z10, Z4
@@ -16573,125 +15853,125 @@ TEXT ·p256AddXYZZIFMA(SB), $1344-24
 	VPADDQ           Z26, Z17, Z17
 	VPMADD52LUQ      Z15, Z12, Z6
 	VPMADD52LUQ      Z15, Z13, Z7
-	VPMADD52LUQ.BCST constants<>+56(SB), Z17, Z18
+	VPMADD52LUQ.BCST constants<>+48(SB), Z17, Z18
 	VPMADD52LUQ      Z15, Z14, Z8
-	VPMADD52HUQ.BCST constants<>+56(SB), Z17, Z19
+	VPMADD52HUQ.BCST constants<>+48(SB), Z17, Z19
 	VPMADD52HUQ      Z15, Z10, Z5
 	VPMADD52HUQ      Z15, Z11, Z6
-	VPMADD52LUQ.BCST constants<>+64(SB), Z17, Z20
+	VPMADD52LUQ.BCST constants<>+56(SB), Z17, Z20
 	VPMADD52HUQ      Z15, Z12, Z7
 	VPMADD52HUQ      Z15, Z13, Z8
-	VPMADD52HUQ.BCST constants<>+64(SB), Z17, Z21
+	VPMADD52HUQ.BCST constants<>+56(SB), Z17, Z21
 	VPMADD52HUQ      Z15, Z14, Z9
-	VPMADD52LUQ.BCST constants<>+56(SB), Z0, Z1
-	VPMADD52LUQ.BCST constants<>+72(SB), Z17, Z21
-	VPMADD52HUQ.BCST constants<>+56(SB), Z0, Z2
-	VPMADD52HUQ.BCST constants<>+72(SB), Z17, Z22
-	VPMADD52LUQ.BCST constants<>+64(SB), Z0, Z3
-	VPMADD52HUQ.BCST constants<>+64(SB), Z0, Z4
+	VPMADD52LUQ.BCST constants<>+48(SB), Z0, Z1
+	VPMADD52LUQ.BCST constants<>+64(SB), Z17, Z21
+	VPMADD52HUQ.BCST constants<>+48(SB), Z0, Z2
+	VPMADD52HUQ.BCST constants<>+64(SB), Z17, Z22
+	VPMADD52LUQ.BCST constants<>+56(SB), Z0, Z3
+	VPMADD52HUQ.BCST constants<>+56(SB), Z0, Z4
 	VPSRAQ           $0x34, Z17, Z26
-	VPMADD52LUQ.BCST constants<>+72(SB), Z0, Z4
-	VPMADD52HUQ.BCST constants<>+72(SB), Z0, Z5
+	VPMADD52LUQ.BCST constants<>+64(SB), Z0, Z4
+	VPMADD52HUQ.BCST constants<>+64(SB), Z0, Z5
 	VPADDQ           Z26, Z18, Z18
 	VPSRAQ           $0x34, Z0, Z10
 	VPADDQ           Z10, Z1, Z1
-	VPMADD52LUQ.BCST constants<>+56(SB), Z18, Z19
-	VPMADD52LUQ.BCST constants<>+56(SB), Z1, Z2
-	VPMADD52HUQ.BCST constants<>+56(SB), Z18, Z20
-	VPMADD52HUQ.BCST constants<>+56(SB), Z1, Z3
-	VPMADD52LUQ.BCST constants<>+64(SB), Z1, Z4
-	VPMADD52LUQ.BCST constants<>+64(SB), Z18, Z21
-	VPMADD52HUQ.BCST constants<>+64(SB), Z1, Z5
-	VPMADD52LUQ.BCST constants<>+72(SB), Z1, Z5
-	VPMADD52HUQ.BCST constants<>+64(SB), Z18, Z22
-	VPMADD52HUQ.BCST constants<>+72(SB), Z1, Z6
-	VPMADD52LUQ.BCST constants<>+72(SB), Z18, Z22
+	VPMADD52LUQ.BCST constants<>+48(SB), Z18, Z19
+	VPMADD52LUQ.BCST constants<>+48(SB), Z1, Z2
+	VPMADD52HUQ.BCST constants<>+48(SB), Z18, Z20
+	VPMADD52HUQ.BCST constants<>+48(SB), Z1, Z3
+	VPMADD52LUQ.BCST constants<>+56(SB), Z1, Z4
+	VPMADD52LUQ.BCST constants<>+56(SB), Z18, Z21
+	VPMADD52HUQ.BCST constants<>+56(SB), Z1, Z5
+	VPMADD52LUQ.BCST constants<>+64(SB), Z1, Z5
+	VPMADD52HUQ.BCST constants<>+56(SB), Z18, Z22
+	VPMADD52HUQ.BCST constants<>+64(SB), Z1, Z6
+	VPMADD52LUQ.BCST constants<>+64(SB), Z18, Z22
 	VPSRAQ           $0x34, Z1, Z10
 	VPADDQ           Z10, Z2, Z2
-	VPMADD52HUQ.BCST constants<>+72(SB), Z18, Z23
-	VPMADD52LUQ.BCST constants<>+56(SB), Z2, Z3
-	VPMADD52HUQ.BCST constants<>+56(SB), Z2, Z4
+	VPMADD52HUQ.BCST constants<>+64(SB), Z18, Z23
+	VPMADD52LUQ.BCST constants<>+48(SB), Z2, Z3
+	VPMADD52HUQ.BCST constants<>+48(SB), Z2, Z4
 	VPSRAQ           $0x34, Z18, Z26
-	VPMADD52LUQ.BCST constants<>+64(SB), Z2, Z5
-	VPMADD52HUQ.BCST constants<>+64(SB), Z2, Z6
+	VPMADD52LUQ.BCST constants<>+56(SB), Z2, Z5
+	VPMADD52HUQ.BCST constants<>+56(SB), Z2, Z6
 	VPADDQ           Z26, Z19, Z19
-	VPMADD52LUQ.BCST constants<>+72(SB), Z2, Z6
-	VPMADD52LUQ.BCST constants<>+56(SB), Z19, Z20
-	VPMADD52HUQ.BCST constants<>+72(SB), Z2, Z7
+	VPMADD52LUQ.BCST constants<>+64(SB), Z2, Z6
+	VPMADD52LUQ.BCST constants<>+48(SB), Z19, Z20
+	VPMADD52HUQ.BCST constants<>+64(SB), Z2, Z7
 	VPSRAQ           $0x34, Z2, Z10
-	VPMADD52HUQ.BCST constants<>+56(SB), Z19, Z21
+	VPMADD52HUQ.BCST constants<>+48(SB), Z19, Z21
 	VPADDQ           Z10, Z3, Z3
-	VPMADD52LUQ.BCST constants<>+56(SB), Z3, Z4
-	VPMADD52LUQ.BCST constants<>+64(SB), Z19, Z22
-	VPMADD52HUQ.BCST constants<>+56(SB), Z3, Z5
-	VPMADD52HUQ.BCST constants<>+64(SB), Z19, Z23
-	VPMADD52LUQ.BCST constants<>+64(SB), Z3, Z6
-	VPMADD52HUQ.BCST constants<>+64(SB), Z3, Z7
-	VPMADD52LUQ.BCST constants<>+72(SB), Z19, Z23
-	VPMADD52LUQ.BCST constants<>+72(SB), Z3, Z7
-	VPMADD52HUQ.BCST constants<>+72(SB), Z3, Z8
-	VPMADD52HUQ.BCST constants<>+72(SB), Z19, Z24
+	VPMADD52LUQ.BCST constants<>+48(SB), Z3, Z4
+	VPMADD52LUQ.BCST constants<>+56(SB), Z19, Z22
+	VPMADD52HUQ.BCST constants<>+48(SB), Z3, Z5
+	VPMADD52HUQ.BCST constants<>+56(SB), Z19, Z23
+	VPMADD52LUQ.BCST constants<>+56(SB), Z3, Z6
+	VPMADD52HUQ.BCST constants<>+56(SB), Z3, Z7
+	VPMADD52LUQ.BCST constants<>+64(SB), Z19, Z23
+	VPMADD52LUQ.BCST constants<>+64(SB), Z3, Z7
+	VPMADD52HUQ.BCST constants<>+64(SB), Z3, Z8
+	VPMADD52HUQ.BCST constants<>+64(SB), Z19, Z24
 	VPSRAQ           $0x34, Z3, Z10
 	VPADDQ           Z10, Z4, Z4
 	VPSRAQ           $0x34, Z19, Z26
-	VPMADD52LUQ.BCST constants<>+56(SB), Z4, Z5
+	VPMADD52LUQ.BCST constants<>+48(SB), Z4, Z5
 	VPADDQ           Z26, Z20, Z20
-	VPMADD52HUQ.BCST constants<>+56(SB), Z4, Z6
-	VPMADD52LUQ.BCST constants<>+64(SB), Z4, Z7
-	VPMADD52LUQ.BCST constants<>+56(SB), Z20, Z21
-	VPMADD52HUQ.BCST constants<>+64(SB), Z4, Z8
-	VPMADD52LUQ.BCST constants<>+72(SB), Z4, Z8
-	VPMADD52HUQ.BCST constants<>+56(SB), Z20, Z22
-	VPMADD52HUQ.BCST constants<>+72(SB), Z4, Z9
+	VPMADD52HUQ.BCST constants<>+48(SB), Z4, Z6
+	VPMADD52LUQ.BCST constants<>+56(SB), Z4, Z7
+	VPMADD52LUQ.BCST constants<>+48(SB), Z20, Z21
+	VPMADD52HUQ.BCST constants<>+56(SB), Z4, Z8
+	VPMADD52LUQ.BCST constants<>+64(SB), Z4, Z8
+	VPMADD52HUQ.BCST constants<>+48(SB), Z20, Z22
+	VPMADD52HUQ.BCST constants<>+64(SB), Z4, Z9
 	VPSRAQ           $0x34, Z4, Z10
-	VPMADD52LUQ.BCST constants<>+64(SB), Z20, Z23
+	VPMADD52LUQ.BCST constants<>+56(SB), Z20, Z23
 	VPADDQ           Z10, Z5, Z5
-	VPMADD52HUQ.BCST constants<>+64(SB), Z20, Z24
-	VPADDQ.BCST      constants<>+440(SB), Z5, Z5
-	VPADDQ.BCST      constants<>+504(SB), Z6, Z6
-	VPMADD52LUQ.BCST constants<>+72(SB), Z20, Z24
-	VPADDQ.BCST      constants<>+64(SB), Z8, Z8
-	VPADDQ.BCST      constants<>+72(SB), Z9, Z9
-	VPMADD52HUQ.BCST constants<>+72(SB), Z20, Z25
+	VPMADD52HUQ.BCST constants<>+56(SB), Z20, Z24
+	VPADDQ.BCST      constants<>+432(SB), Z5, Z5
+	VPADDQ.BCST      constants<>+496(SB), Z6, Z6
+	VPMADD52LUQ.BCST constants<>+64(SB), Z20, Z24
+	VPADDQ.BCST      constants<>+56(SB), Z8, Z8
+	VPADDQ.BCST      constants<>+64(SB), Z9, Z9
+	VPMADD52HUQ.BCST constants<>+64(SB), Z20, Z25
 	VPSRAQ           $0x30, Z9, Z10
 	VPSRAQ           $0x34, Z20, Z26
 	VPXORQ           Z11, Z11, Z11
 	VPMAXSQ          Z11, Z10, Z10
 	VPADDQ           Z26, Z21, Z21
-	VPERMQ           constants<>+432(SB), Z10, Z11
+	VPERMQ           constants<>+424(SB), Z10, Z11
 	VPSUBQ           Z11, Z5, Z5
 	VPSRAQ           $0x34, Z21, Z26
-	VPERMQ           constants<>+496(SB), Z10, Z11
+	VPERMQ           constants<>+488(SB), Z10, Z11
 	VPSUBQ           Z11, Z6, Z6
 	VPADDQ           Z26, Z22, Z22
-	VPERMQ           constants<>+240(SB), Z10, Z11
-	VPANDQ.BCST      constants<>+440(SB), Z21, Z21
+	VPERMQ           constants<>+232(SB), Z10, Z11
+	VPANDQ.BCST      constants<>+432(SB), Z21, Z21
 	VPSUBQ           Z11, Z7, Z7
-	VPERMQ           constants<>+560(SB), Z10, Z11
+	VPERMQ           constants<>+552(SB), Z10, Z11
 	VPSRAQ           $0x34, Z22, Z26
 	VPSUBQ           Z11, Z8, Z8
-	VPERMQ           constants<>+624(SB), Z10, Z11
+	VPERMQ           constants<>+616(SB), Z10, Z11
 	VPADDQ           Z26, Z23, Z23
 	VPSUBQ           Z11, Z9, Z9
-	VPANDQ.BCST      constants<>+440(SB), Z22, Z22
+	VPANDQ.BCST      constants<>+432(SB), Z22, Z22
 	VPSRAQ           $0x34, Z5, Z10
 	VPADDQ           Z10, Z6, Z6
 	VPSRAQ           $0x34, Z23, Z26
-	VPANDQ.BCST      constants<>+440(SB), Z5, Z5
+	VPANDQ.BCST      constants<>+432(SB), Z5, Z5
 	VPSRAQ           $0x34, Z6, Z10
 	VPADDQ           Z26, Z24, Z24
 	VPADDQ           Z10, Z7, Z7
-	VPANDQ.BCST      constants<>+440(SB), Z6, Z6
-	VPANDQ.BCST      constants<>+440(SB), Z23, Z23
+	VPANDQ.BCST      constants<>+432(SB), Z6, Z6
+	VPANDQ.BCST      constants<>+432(SB), Z23, Z23
 	VPSRAQ           $0x34, Z7, Z10
 	VPSRAQ           $0x34, Z24, Z26
 	VPADDQ           Z10, Z8, Z8
-	VPANDQ.BCST      constants<>+440(SB), Z7, Z7
+	VPANDQ.BCST      constants<>+432(SB), Z7, Z7
 	VPADDQ           Z26, Z25, Z25
 	VPSRAQ           $0x34, Z8, Z10
 	VPADDQ           Z10, Z9, Z9
-	VPANDQ.BCST      constants<>+440(SB), Z24, Z24
-	VPANDQ.BCST      constants<>+440(SB), Z8, Z8
+	VPANDQ.BCST      constants<>+432(SB), Z24, Z24
+	VPANDQ.BCST      constants<>+432(SB), Z8, Z8
 	VMOVDQU64        Z5, 320(DI)
 	VMOVDQU64        Z21, 960(DI)
 	VMOVDQU64        Z6, 384(DI)
@@ -16853,102 +16133,102 @@ TEXT ·p256AddXYZZAbreast(SB), $2624-24
 	VPXORQ           Z25, Z25, Z25
 	VPMADD52HUQ      Z15, Z14, Z9
 	VPMADD52HUQ      Z31, Z30, Z25
-	VPMADD52LUQ.BCST constants<>+56(SB), Z0, Z1
-	VPMADD52LUQ.BCST constants<>+56(SB), Z16, Z17
-	VPMADD52HUQ.BCST constants<>+56(SB), Z0, Z2
-	VPMADD52HUQ.BCST constants<>+56(SB), Z16, Z18
-	VPMADD52LUQ.BCST constants<>+64(SB), Z0, Z3
-	VPMADD52LUQ.BCST constants<>+64(SB), Z16, Z19
-	VPMADD52HUQ.BCST constants<>+64(SB), Z0, Z4
-	VPMADD52HUQ.BCST constants<>+64(SB), Z16, Z20
-	VPMADD52LUQ.BCST constants<>+72(SB), Z0, Z4
-	VPMADD52LUQ.BCST constants<>+72(SB), Z16, Z20
-	VPMADD52HUQ.BCST constants<>+72(SB), Z0, Z5
-	VPMADD52HUQ.BCST constants<>+72(SB), Z16, Z21
+	VPMADD52LUQ.BCST constants<>+48(SB), Z0, Z1
+	VPMADD52LUQ.BCST constants<>+48(SB), Z16, Z17
+	VPMADD52HUQ.BCST constants<>+48(SB), Z0, Z2
+	VPMADD52HUQ.BCST constants<>+48(SB), Z16, Z18
+	VPMADD52LUQ.BCST constants<>+56(SB), Z0, Z3
+	VPMADD52LUQ.BCST constants<>+56(SB), Z16, Z19
+	VPMADD52HUQ.BCST constants<>+56(SB), Z0, Z4
+	VPMADD52HUQ.BCST constants<>+56(SB), Z16, Z20
+	VPMADD52LUQ.BCST constants<>+64(SB), Z0, Z4
+	VPMADD52LUQ.BCST constants<>+64(SB), Z16, Z20
+	VPMADD52HUQ.BCST constants<>+64(SB), Z0, Z5
+	VPMADD52HUQ.BCST constants<>+64(SB), Z16, Z21
 	VPSRAQ           $0x34, Z0, Z10
 	VPSRAQ           $0x34, Z16, Z26
 	VPADDQ           Z10, Z1, Z1
 	VPADDQ           Z26, Z17, Z17
-	VPMADD52LUQ.BCST constants<>+56(SB), Z1, Z2
-	VPMADD52LUQ.BCST constants<>+56(SB), Z17, Z18
-	VPMADD52HUQ.BCST constants<>+56(SB), Z1, Z3
-	VPMADD52HUQ.BCST constants<>+56(SB), Z17, Z19
-	VPMADD52LUQ.BCST constants<>+64(SB), Z1, Z4
-	VPMADD52LUQ.BCST constants<>+64(SB), Z17, Z20
-	VPMADD52HUQ.BCST constants<>+64(SB), Z1, Z5
-	VPMADD52HUQ.BCST constants<>+64(SB), Z17, Z21
-	VPMADD52LUQ.BCST constants<>+72(SB), Z1, Z5
-	VPMADD52LUQ.BCST constants<>+72(SB), Z17, Z21
-	VPMADD52HUQ.BCST constants<>+72(SB), Z1, Z6
-	VPMADD52HUQ.BCST constants<>+72(SB), Z17, Z22
+	VPMADD52LUQ.BCST constants<>+48(SB), Z1, Z2
+	VPMADD52LUQ.BCST constants<>+48(SB), Z17, Z18
+	VPMADD52HUQ.BCST constants<>+48(SB), Z1, Z3
+	VPMADD52HUQ.BCST constants<>+48(SB), Z17, Z19
+	VPMADD52LUQ.BCST constants<>+56(SB), Z1, Z4
+	VPMADD52LUQ.BCST constants<>+56(SB), Z17, Z20
+	VPMADD52HUQ.BCST constants<>+56(SB), Z1, Z5
+	VPMADD52HUQ.BCST constants<>+56(SB), Z17, Z21
+	VPMADD52LUQ.BCST constants<>+64(SB), Z1, Z5
+	VPMADD52LUQ.BCST constants<>+64(SB), Z17, Z21
+	VPMADD52HUQ.BCST constants<>+64(SB), Z1, Z6
+	VPMADD52HUQ.BCST constants<>+64(SB), Z17, Z22
 	VPSRAQ           $0x34, Z1, Z10
 	VPSRAQ           $0x34, Z17, Z26
 	VPADDQ           Z10, Z2, Z2
 	VPADDQ           Z26, Z18, Z18
-	VPMADD52LUQ.BCST constants<>+56(SB), Z2, Z3
-	VPMADD52LUQ.BCST constants<>+56(SB), Z18, Z19
-	VPMADD52HUQ.BCST constants<>+56(SB), Z2, Z4
-	VPMADD52HUQ.BCST constants<>+56(SB), Z18, Z20
-	VPMADD52LUQ.BCST constants<>+64(SB), Z2, Z5
-	VPMADD52LUQ.BCST constants<>+64(SB), Z18, Z21
-	VPMADD52HUQ.BCST constants<>+64(SB), Z2, Z6
-	VPMADD52HUQ.BCST constants<>+64(SB), Z18, Z22
-	VPMADD52LUQ.BCST constants<>+72(SB), Z2, Z6
-	VPMADD52LUQ.BCST constants<>+72(SB), Z18, Z22
-	VPMADD52HUQ.BCST constants<>+72(SB), Z2, Z7
-	VPMADD52HUQ.BCST constants<>+72(SB), Z18, Z23
+	VPMADD52LUQ.BCST constants<>+48(SB), Z2, Z3
+	VPMADD52LUQ.BCST constants<>+48(SB), Z18, Z19
+	VPMADD52HUQ.BCST constants<>+48(SB), Z2, Z4
+	VPMADD52HUQ.BCST constants<>+48(SB), Z18, Z20
+	VPMADD52LUQ.BCST constants<>+56(SB), Z2, Z5
+	VPMADD52LUQ.BCST constants<>+56(SB), Z18, Z21
+	VPMADD52HUQ.BCST constants<>+56(SB), Z2, Z6
+	VPMADD52HUQ.BCST constants<>+56(SB), Z18, Z22
+	VPMADD52LUQ.BCST constants<>+64(SB), Z2, Z6
+	VPMADD52LUQ.BCST constants<>+64(SB), Z18, Z22
+	VPMADD52HUQ.BCST constants<>+64(SB), Z2, Z7
+	VPMADD52HUQ.BCST constants<>+64(SB), Z18, Z23
 	VPSRAQ           $0x34, Z2, Z10
 	VPSRAQ           $0x34, Z18, Z26
 	VPADDQ           Z10, Z3, Z3
 	VPADDQ           Z26, Z19, Z19
-	VPMADD52LUQ.BCST constants<>+56(SB), Z3, Z4
-	VPMADD52LUQ.BCST constants<>+56(SB), Z19, Z20
-	VPMADD52HUQ.BCST constants<>+56(SB), Z3, Z5
-	VPMADD52HUQ.BCST constants<>+56(SB), Z19, Z21
-	VPMADD52LUQ.BCST constants<>+64(SB), Z3, Z6
-	VPMADD52LUQ.BCST constants<>+64(SB), Z19, Z22
-	VPMADD52HUQ.BCST constants<>+64(SB), Z3, Z7
-	VPMADD52HUQ.BCST constants<>+64(SB), Z19, Z23
-	VPMADD52LUQ.BCST constants<>+72(SB), Z3, Z7
-	VPMADD52LUQ.BCST constants<>+72(SB), Z19, Z23
-	VPMADD52HUQ.BCST constants<>+72(SB), Z3, Z8
-	VPMADD52HUQ.BCST constants<>+72(SB), Z19, Z24
+	VPMADD52LUQ.BCST constants<>+48(SB), Z3, Z4
+	VPMADD52LUQ.BCST constants<>+48(SB), Z19, Z20
+	VPMADD52HUQ.BCST constants<>+48(SB), Z3, Z5
+	VPMADD52HUQ.BCST constants<>+48(SB), Z19, Z21
+	VPMADD52LUQ.BCST constants<>+56(SB), Z3, Z6
+	VPMADD52LUQ.BCST constants<>+56(SB), Z19, Z22
+	VPMADD52HUQ.BCST constants<>+56(SB), Z3, Z7
+	VPMADD52HUQ.BCST constants<>+56(SB), Z19, Z23
+	VPMADD52LUQ.BCST constants<>+64(SB), Z3, Z7
+	VPMADD52LUQ.BCST constants<>+64(SB), Z19, Z23
+	VPMADD52HUQ.BCST constants<>+64(SB), Z3, Z8
+	VPMADD52HUQ.BCST constants<>+64(SB), Z19, Z24
 	VPSRAQ           $0x34, Z3, Z10
 	VPSRAQ           $0x34, Z19, Z26
 	VPADDQ           Z10, Z4, Z4
 	VPADDQ           Z26, Z20, Z20
-	VPMADD52LUQ.BCST constants<>+56(SB), Z4, Z5
-	VPMADD52LUQ.BCST constants<>+56(SB), Z20, Z21
-	VPMADD52HUQ.BCST constants<>+56(SB), Z4, Z6
-	VPMADD52HUQ.BCST constants<>+56(SB), Z20, Z22
-	VPMADD52LUQ.BCST constants<>+64(SB), Z4, Z7
-	VPMADD52LUQ.BCST constants<>+64(SB), Z20, Z23
-	VPMADD52HUQ.BCST constants<>+64(SB), Z4, Z8
-	VPMADD52HUQ.BCST constants<>+64(SB), Z20, Z24
-	VPMADD52LUQ.BCST constants<>+72(SB), Z4, Z8
-	VPMADD52LUQ.BCST constants<>+72(SB), Z20, Z24
-	VPMADD52HUQ.BCST constants<>+72(SB), Z4, Z9
-	VPMADD52HUQ.BCST constants<>+72(SB), Z20, Z25
+	VPMADD52LUQ.BCST constants<>+48(SB), Z4, Z5
+	VPMADD52LUQ.BCST constants<>+48(SB), Z20, Z21
+	VPMADD52HUQ.BCST constants<>+48(SB), Z4, Z6
+	VPMADD52HUQ.BCST constants<>+48(SB), Z20, Z22
+	VPMADD52LUQ.BCST constants<>+56(SB), Z4, Z7
+	VPMADD52LUQ.BCST constants<>+56(SB), Z20, Z23
+	VPMADD52HUQ.BCST constants<>+56(SB), Z4, Z8
+	VPMADD52HUQ.BCST constants<>+56(SB), Z20, Z24
+	VPMADD52LUQ.BCST constants<>+64(SB), Z4, Z8
+	VPMADD52LUQ.BCST constants<>+64(SB), Z20, Z24
+	VPMADD52HUQ.BCST constants<>+64(SB), Z4, Z9
+	VPMADD52HUQ.BCST constants<>+64(SB), Z20, Z25
 	VPSRAQ           $0x34, Z4, Z10
 	VPSRAQ           $0x34, Z20, Z26
 	VPADDQ           Z10, Z5, Z5
 	VPADDQ           Z26, Z21, Z21
-	VPADDQ.BCST      constants<>+128(SB), Z5, Z5
-	VPADDQ.BCST      constants<>+128(SB), Z21, Z21
+	VPADDQ.BCST      constants<>+120(SB), Z5, Z5
+	VPADDQ.BCST      constants<>+120(SB), Z21, Z21
 	VPSUBQ           (SI), Z5, Z5
 	VPSUBQ           1280(SI), Z21, Z21
-	VPADDQ.BCST      constants<>+192(SB), Z6, Z6
-	VPADDQ.BCST      constants<>+192(SB), Z22, Z22
+	VPADDQ.BCST      constants<>+184(SB), Z6, Z6
+	VPADDQ.BCST      constants<>+184(SB), Z22, Z22
 	VPSUBQ           64(SI), Z6, Z6
 	VPSUBQ           1344(SI), Z22, Z22
 	VPSUBQ           128(SI), Z7, Z7
 	VPSUBQ           1408(SI), Z23, Z23
-	VPADDQ.BCST      constants<>+320(SB), Z8, Z8
-	VPADDQ.BCST      constants<>+320(SB), Z24, Z24
+	VPADDQ.BCST      constants<>+312(SB), Z8, Z8
+	VPADDQ.BCST      constants<>+312(SB), Z24, Z24
 	VPSUBQ           192(SI), Z8, Z8
 	VPSUBQ           1472(SI), Z24, Z24
-	VPADDQ.BCST      constants<>+384(SB), Z9, Z9
-	VPADDQ.BCST      constants<>+384(SB), Z25, Z25
+	VPADDQ.BCST      constants<>+376(SB), Z9, Z9
+	VPADDQ.BCST      constants<>+376(SB), Z25, Z25
 	VPSUBQ           256(SI), Z9, Z9
 	VPSUBQ           1536(SI), Z25, Z25
 	VPSRAQ           $0x34, Z5, Z10
@@ -17083,82 +16363,82 @@ TEXT ·p256AddXYZZAbreast(SB), $2624-24
 	VPXORQ           Z25, Z25, Z25
 	VPMADD52HUQ      Z14, Z14, Z9
 	VPMADD52HUQ      Z30, Z30, Z25
-	VPMADD52LUQ.BCST constants<>+56(SB), Z0, Z1
-	VPMADD52LUQ.BCST constants<>+56(SB), Z16, Z17
-	VPMADD52HUQ.BCST constants<>+56(SB), Z0, Z2
-	VPMADD52HUQ.BCST constants<>+56(SB), Z16, Z18
-	VPMADD52LUQ.BCST constants<>+64(SB), Z0, Z3
-	VPMADD52LUQ.BCST constants<>+64(SB), Z16, Z19
-	VPMADD52HUQ.BCST constants<>+64(SB), Z0, Z4
-	VPMADD52HUQ.BCST constants<>+64(SB), Z16, Z20
-	VPMADD52LUQ.BCST constants<>+72(SB), Z0, Z4
-	VPMADD52LUQ.BCST constants<>+72(SB), Z16, Z20
-	VPMADD52HUQ.BCST constants<>+72(SB), Z0, Z5
-	VPMADD52HUQ.BCST constants<>+72(SB), Z16, Z21
+	VPMADD52LUQ.BCST constants<>+48(SB), Z0, Z1
+	VPMADD52LUQ.BCST constants<>+48(SB), Z16, Z17
+	VPMADD52HUQ.BCST constants<>+48(SB), Z0, Z2
+	VPMADD52HUQ.BCST constants<>+48(SB), Z16, Z18
+	VPMADD52LUQ.BCST constants<>+56(SB), Z0, Z3
+	VPMADD52LUQ.BCST constants<>+56(SB), Z16, Z19
+	VPMADD52HUQ.BCST constants<>+56(SB), Z0, Z4
+	VPMADD52HUQ.BCST constants<>+56(SB), Z16, Z20
+	VPMADD52LUQ.BCST constants<>+64(SB), Z0, Z4
+	VPMADD52LUQ.BCST constants<>+64(SB), Z16, Z20
+	VPMADD52HUQ.BCST constants<>+64(SB), Z0, Z5
+	VPMADD52HUQ.BCST constants<>+64(SB), Z16, Z21
 	VPSRAQ           $0x34, Z0, Z10
 	VPSRAQ           $0x34, Z16, Z26
 	VPADDQ           Z10, Z1, Z1
 	VPADDQ           Z26, Z17, Z17
-	VPMADD52LUQ.BCST constants<>+56(SB), Z1, Z2
-	VPMADD52LUQ.BCST constants<>+56(SB), Z17, Z18
-	VPMADD52HUQ.BCST constants<>+56(SB), Z1, Z3
-	VPMADD52HUQ.BCST constants<>+56(SB), Z17, Z19
-	VPMADD52LUQ.BCST constants<>+64(SB), Z1, Z4
-	VPMADD52LUQ.BCST constants<>+64(SB), Z17, Z20
-	VPMADD52HUQ.BCST constants<>+64(SB), Z1, Z5
-	VPMADD52HUQ.BCST constants<>+64(SB), Z17, Z21
-	VPMADD52LUQ.BCST constants<>+72(SB), Z1, Z5
-	VPMADD52LUQ.BCST constants<>+72(SB), Z17, Z21
-	VPMADD52HUQ.BCST constants<>+72(SB), Z1, Z6
-	VPMADD52HUQ.BCST constants<>+72(SB), Z17, Z22
+	VPMADD52LUQ.BCST constants<>+48(SB), Z1, Z2
+	VPMADD52LUQ.BCST constants<>+48(SB), Z17, Z18
+	VPMADD52HUQ.BCST constants<>+48(SB), Z1, Z3
+	VPMADD52HUQ.BCST constants<>+48(SB), Z17, Z19
+	VPMADD52LUQ.BCST constants<>+56(SB), Z1, Z4
+	VPMADD52LUQ.BCST constants<>+56(SB), Z17, Z20
+	VPMADD52HUQ.BCST constants<>+56(SB), Z1, Z5
+	VPMADD52HUQ.BCST constants<>+56(SB), Z17, Z21
+	VPMADD52LUQ.BCST constants<>+64(SB), Z1, Z5
+	VPMADD52LUQ.BCST constants<>+64(SB), Z17, Z21
+	VPMADD52HUQ.BCST constants<>+64(SB), Z1, Z6
+	VPMADD52HUQ.BCST constants<>+64(SB), Z17, Z22
 	VPSRAQ           $0x34, Z1, Z10
 	VPSRAQ           $0x34, Z17, Z26
 	VPADDQ           Z10, Z2, Z2
 	VPADDQ           Z26, Z18, Z18
-	VPMADD52LUQ.BCST constants<>+56(SB), Z2, Z3
-	VPMADD52LUQ.BCST constants<>+56(SB), Z18, Z19
-	VPMADD52HUQ.BCST constants<>+56(SB), Z2, Z4
-	VPMADD52HUQ.BCST constants<>+56(SB), Z18, Z20
-	VPMADD52LUQ.BCST constants<>+64(SB), Z2, Z5
-	VPMADD52LUQ.BCST constants<>+64(SB), Z18, Z21
-	VPMADD52HUQ.BCST constants<>+64(SB), Z2, Z6
-	VPMADD52HUQ.BCST constants<>+64(SB), Z18, Z22
-	VPMADD52LUQ.BCST constants<>+72(SB), Z2, Z6
-	VPMADD52LUQ.BCST constants<>+72(SB), Z18, Z22
-	VPMADD52HUQ.BCST constants<>+72(SB), Z2, Z7
-	VPMADD52HUQ.BCST constants<>+72(SB), Z18, Z23
+	VPMADD52LUQ.BCST constants<>+48(SB), Z2, Z3
+	VPMADD52LUQ.BCST constants<>+48(SB), Z18, Z19
+	VPMADD52HUQ.BCST constants<>+48(SB), Z2, Z4
+	VPMADD52HUQ.BCST constants<>+48(SB), Z18, Z20
+	VPMADD52LUQ.BCST constants<>+56(SB), Z2, Z5
+	VPMADD52LUQ.BCST constants<>+56(SB), Z18, Z21
+	VPMADD52HUQ.BCST constants<>+56(SB), Z2, Z6
+	VPMADD52HUQ.BCST constants<>+56(SB), Z18, Z22
+	VPMADD52LUQ.BCST constants<>+64(SB), Z2, Z6
+	VPMADD52LUQ.BCST constants<>+64(SB), Z18, Z22
+	VPMADD52HUQ.BCST constants<>+64(SB), Z2, Z7
+	VPMADD52HUQ.BCST constants<>+64(SB), Z18, Z23
 	VPSRAQ           $0x34, Z2, Z10
 	VPSRAQ           $0x34, Z18, Z26
 	VPADDQ           Z10, Z3, Z3
 	VPADDQ           Z26, Z19, Z19
-	VPMADD52LUQ.BCST constants<>+56(SB), Z3, Z4
-	VPMADD52LUQ.BCST constants<>+56(SB), Z19, Z20
-	VPMADD52HUQ.BCST constants<>+56(SB), Z3, Z5
-	VPMADD52HUQ.BCST constants<>+56(SB), Z19, Z21
-	VPMADD52LUQ.BCST constants<>+64(SB), Z3, Z6
-	VPMADD52LUQ.BCST constants<>+64(SB), Z19, Z22
-	VPMADD52HUQ.BCST constants<>+64(SB), Z3, Z7
-	VPMADD52HUQ.BCST constants<>+64(SB), Z19, Z23
-	VPMADD52LUQ.BCST constants<>+72(SB), Z3, Z7
-	VPMADD52LUQ.BCST constants<>+72(SB), Z19, Z23
-	VPMADD52HUQ.BCST constants<>+72(SB), Z3, Z8
-	VPMADD52HUQ.BCST constants<>+72(SB), Z19, Z24
+	VPMADD52LUQ.BCST constants<>+48(SB), Z3, Z4
+	VPMADD52LUQ.BCST constants<>+48(SB), Z19, Z20
+	VPMADD52HUQ.BCST constants<>+48(SB), Z3, Z5
+	VPMADD52HUQ.BCST constants<>+48(SB), Z19, Z21
+	VPMADD52LUQ.BCST constants<>+56(SB), Z3, Z6
+	VPMADD52LUQ.BCST constants<>+56(SB), Z19, Z22
+	VPMADD52HUQ.BCST constants<>+56(SB), Z3, Z7
+	VPMADD52HUQ.BCST constants<>+56(SB), Z19, Z23
+	VPMADD52LUQ.BCST constants<>+64(SB), Z3, Z7
+	VPMADD52LUQ.BCST constants<>+64(SB), Z19, Z23
+	VPMADD52HUQ.BCST constants<>+64(SB), Z3, Z8
+	VPMADD52HUQ.BCST constants<>+64(SB), Z19, Z24
 	VPSRAQ           $0x34, Z3, Z10
 	VPSRAQ           $0x34, Z19, Z26
 	VPADDQ           Z10, Z4, Z4
 	VPADDQ           Z26, Z20, Z20
-	VPMADD52LUQ.BCST constants<>+56(SB), Z4, Z5
-	VPMADD52LUQ.BCST constants<>+56(SB), Z20, Z21
-	VPMADD52HUQ.BCST constants<>+56(SB), Z4, Z6
-	VPMADD52HUQ.BCST constants<>+56(SB), Z20, Z22
-	VPMADD52LUQ.BCST constants<>+64(SB), Z4, Z7
-	VPMADD52LUQ.BCST constants<>+64(SB), Z20, Z23
-	VPMADD52HUQ.BCST constants<>+64(SB), Z4, Z8
-	VPMADD52HUQ.BCST constants<>+64(SB), Z20, Z24
-	VPMADD52LUQ.BCST constants<>+72(SB), Z4, Z8
-	VPMADD52LUQ.BCST constants<>+72(SB), Z20, Z24
-	VPMADD52HUQ.BCST constants<>+72(SB), Z4, Z9
-	VPMADD52HUQ.BCST constants<>+72(SB), Z20, Z25
+	VPMADD52LUQ.BCST constants<>+48(SB), Z4, Z5
+	VPMADD52LUQ.BCST constants<>+48(SB), Z20, Z21
+	VPMADD52HUQ.BCST constants<>+48(SB), Z4, Z6
+	VPMADD52HUQ.BCST constants<>+48(SB), Z20, Z22
+	VPMADD52LUQ.BCST constants<>+56(SB), Z4, Z7
+	VPMADD52LUQ.BCST constants<>+56(SB), Z20, Z23
+	VPMADD52HUQ.BCST constants<>+56(SB), Z4, Z8
+	VPMADD52HUQ.BCST constants<>+56(SB), Z20, Z24
+	VPMADD52LUQ.BCST constants<>+64(SB), Z4, Z8
+	VPMADD52LUQ.BCST constants<>+64(SB), Z20, Z24
+	VPMADD52HUQ.BCST constants<>+64(SB), Z4, Z9
+	VPMADD52HUQ.BCST constants<>+64(SB), Z20, Z25
 	VPSRAQ           $0x34, Z4, Z10
 	VPSRAQ           $0x34, Z20, Z26
 	VPADDQ           Z10, Z5, Z5
@@ -17327,116 +16607,116 @@ TEXT ·p256AddXYZZAbreast(SB), $2624-24
 	VPMADD52HUQ      Z31, Z28, Z23
 	VPMADD52HUQ      Z15, Z14, Z9
 	VPMADD52HUQ      Z31, Z29, Z24
-	VPMADD52LUQ.BCST constants<>+56(SB), Z0, Z1
+	VPMADD52LUQ.BCST constants<>+48(SB), Z0, Z1
 	VPXORQ           Z25, Z25, Z25
-	VPMADD52HUQ.BCST constants<>+56(SB), Z0, Z2
+	VPMADD52HUQ.BCST constants<>+48(SB), Z0, Z2
 	VPMADD52HUQ      Z31, Z30, Z25
-	VPMADD52LUQ.BCST constants<>+64(SB), Z0, Z3
-	VPMADD52LUQ.BCST constants<>+56(SB), Z16, Z17
-	VPMADD52HUQ.BCST constants<>+64(SB), Z0, Z4
-	VPMADD52HUQ.BCST constants<>+56(SB), Z16, Z18
-	VPMADD52LUQ.BCST constants<>+72(SB), Z0, Z4
-	VPMADD52LUQ.BCST constants<>+64(SB), Z16, Z19
-	VPMADD52HUQ.BCST constants<>+72(SB), Z0, Z5
-	VPMADD52HUQ.BCST constants<>+64(SB), Z16, Z20
+	VPMADD52LUQ.BCST constants<>+56(SB), Z0, Z3
+	VPMADD52LUQ.BCST constants<>+48(SB), Z16, Z17
+	VPMADD52HUQ.BCST constants<>+56(SB), Z0, Z4
+	VPMADD52HUQ.BCST constants<>+48(SB), Z16, Z18
+	VPMADD52LUQ.BCST constants<>+64(SB), Z0, Z4
+	VPMADD52LUQ.BCST constants<>+56(SB), Z16, Z19
+	VPMADD52HUQ.BCST constants<>+64(SB), Z0, Z5
+	VPMADD52HUQ.BCST constants<>+56(SB), Z16, Z20
 	VPSRAQ           $0x34, Z0, Z10
 	VPADDQ           Z10, Z1, Z1
-	VPMADD52LUQ.BCST constants<>+72(SB), Z16, Z20
-	VPMADD52LUQ.BCST constants<>+56(SB), Z1, Z2
-	VPMADD52HUQ.BCST constants<>+72(SB), Z16, Z21
-	VPMADD52HUQ.BCST constants<>+56(SB), Z1, Z3
+	VPMADD52LUQ.BCST constants<>+64(SB), Z16, Z20
+	VPMADD52LUQ.BCST constants<>+48(SB), Z1, Z2
+	VPMADD52HUQ.BCST constants<>+64(SB), Z16, Z21
+	VPMADD52HUQ.BCST constants<>+48(SB), Z1, Z3
 	VPSRAQ           $0x34, Z16, Z26
-	VPMADD52LUQ.BCST constants<>+64(SB), Z1, Z4
+	VPMADD52LUQ.BCST constants<>+56(SB), Z1, Z4
 	VPADDQ           Z26, Z17, Z17
-	VPMADD52HUQ.BCST constants<>+64(SB), Z1, Z5
-	VPMADD52LUQ.BCST constants<>+56(SB), Z17, Z18
-	VPMADD52LUQ.BCST constants<>+72(SB), Z1, Z5
-	VPMADD52HUQ.BCST constants<>+56(SB), Z17, Z19
-	VPMADD52HUQ.BCST constants<>+72(SB), Z1, Z6
-	VPMADD52LUQ.BCST constants<>+64(SB), Z17, Z20
+	VPMADD52HUQ.BCST constants<>+56(SB), Z1, Z5
+	VPMADD52LUQ.BCST constants<>+48(SB), Z17, Z18
+	VPMADD52LUQ.BCST constants<>+64(SB), Z1, Z5
+	VPMADD52HUQ.BCST constants<>+48(SB), Z17, Z19
+	VPMADD52HUQ.BCST constants<>+64(SB), Z1, Z6
+	VPMADD52LUQ.BCST constants<>+56(SB), Z17, Z20
 	VPSRAQ           $0x34, Z1, Z10
-	VPMADD52HUQ.BCST constants<>+64(SB), Z17, Z21
+	VPMADD52HUQ.BCST constants<>+56(SB), Z17, Z21
 	VPADDQ           Z10, Z2, Z2
-	VPMADD52LUQ.BCST constants<>+72(SB), Z17, Z21
-	VPMADD52LUQ.BCST constants<>+56(SB), Z2, Z3
-	VPMADD52HUQ.BCST constants<>+72(SB), Z17, Z22
-	VPMADD52HUQ.BCST constants<>+56(SB), Z2, Z4
+	VPMADD52LUQ.BCST constants<>+64(SB), Z17, Z21
+	VPMADD52LUQ.BCST constants<>+48(SB), Z2, Z3
+	VPMADD52HUQ.BCST constants<>+64(SB), Z17, Z22
+	VPMADD52HUQ.BCST constants<>+48(SB), Z2, Z4
 	VPSRAQ           $0x34, Z17, Z26
-	VPMADD52LUQ.BCST constants<>+64(SB), Z2, Z5
+	VPMADD52LUQ.BCST constants<>+56(SB), Z2, Z5
 	VPADDQ           Z26, Z18, Z18
-	VPMADD52HUQ.BCST constants<>+64(SB), Z2, Z6
-	VPMADD52LUQ.BCST constants<>+56(SB), Z18, Z19
-	VPMADD52LUQ.BCST constants<>+72(SB), Z2, Z6
-	VPMADD52HUQ.BCST constants<>+56(SB), Z18, Z20
-	VPMADD52HUQ.BCST constants<>+72(SB), Z2, Z7
-	VPMADD52LUQ.BCST constants<>+64(SB), Z18, Z21
+	VPMADD52HUQ.BCST constants<>+56(SB), Z2, Z6
+	VPMADD52LUQ.BCST constants<>+48(SB), Z18, Z19
+	VPMADD52LUQ.BCST constants<>+64(SB), Z2, Z6
+	VPMADD52HUQ.BCST constants<>+48(SB), Z18, Z20
+	VPMADD52HUQ.BCST constants<>+64(SB), Z2, Z7
+	VPMADD52LUQ.BCST constants<>+56(SB), Z18, Z21
 	VPSRAQ           $0x34, Z2, Z10
-	VPMADD52HUQ.BCST constants<>+64(SB), Z18, Z22
+	VPMADD52HUQ.BCST constants<>+56(SB), Z18, Z22
 	VPADDQ           Z10, Z3, Z3
-	VPMADD52LUQ.BCST constants<>+72(SB), Z18, Z22
-	VPMADD52LUQ.BCST constants<>+56(SB), Z3, Z4
-	VPMADD52HUQ.BCST constants<>+72(SB), Z18, Z23
-	VPMADD52HUQ.BCST constants<>+56(SB), Z3, Z5
+	VPMADD52LUQ.BCST constants<>+64(SB), Z18, Z22
+	VPMADD52LUQ.BCST constants<>+48(SB), Z3, Z4
+	VPMADD52HUQ.BCST constants<>+64(SB), Z18, Z23
+	VPMADD52HUQ.BCST constants<>+48(SB), Z3, Z5
 	VPSRAQ           $0x34, Z18, Z26
-	VPMADD52LUQ.BCST constants<>+64(SB), Z3, Z6
+	VPMADD52LUQ.BCST constants<>+56(SB), Z3, Z6
 	VPADDQ           Z26, Z19, Z19
-	VPMADD52HUQ.BCST constants<>+64(SB), Z3, Z7
-	VPMADD52LUQ.BCST constants<>+56(SB), Z19, Z20
-	VPMADD52LUQ.BCST constants<>+72(SB), Z3, Z7
-	VPMADD52HUQ.BCST constants<>+56(SB), Z19, Z21
-	VPMADD52HUQ.BCST constants<>+72(SB), Z3, Z8
-	VPMADD52LUQ.BCST constants<>+64(SB), Z19, Z22
+	VPMADD52HUQ.BCST constants<>+56(SB), Z3, Z7
+	VPMADD52LUQ.BCST constants<>+48(SB), Z19, Z20
+	VPMADD52LUQ.BCST constants<>+64(SB), Z3, Z7
+	VPMADD52HUQ.BCST constants<>+48(SB), Z19, Z21
+	VPMADD52HUQ.BCST constants<>+64(SB), Z3, Z8
+	VPMADD52LUQ.BCST constants<>+56(SB), Z19, Z22
 	VPSRAQ           $0x34, Z3, Z10
-	VPMADD52HUQ.BCST constants<>+64(SB), Z19, Z23
+	VPMADD52HUQ.BCST constants<>+56(SB), Z19, Z23
 	VPADDQ           Z10, Z4, Z4
-	VPMADD52LUQ.BCST constants<>+56(SB), Z4, Z5
-	VPMADD52LUQ.BCST constants<>+72(SB), Z19, Z23
-	VPMADD52HUQ.BCST constants<>+56(SB), Z4, Z6
-	VPMADD52HUQ.BCST constants<>+72(SB), Z19, Z24
-	VPMADD52LUQ.BCST constants<>+64(SB), Z4, Z7
+	VPMADD52LUQ.BCST constants<>+48(SB), Z4, Z5
+	VPMADD52LUQ.BCST constants<>+64(SB), Z19, Z23
+	VPMADD52HUQ.BCST constants<>+48(SB), Z4, Z6
+	VPMADD52HUQ.BCST constants<>+64(SB), Z19, Z24
+	VPMADD52LUQ.BCST constants<>+56(SB), Z4, Z7
 	VPSRAQ           $0x34, Z19, Z26
-	VPMADD52HUQ.BCST constants<>+64(SB), Z4, Z8
+	VPMADD52HUQ.BCST constants<>+56(SB), Z4, Z8
 	VPADDQ           Z26, Z20, Z20
-	VPMADD52LUQ.BCST constants<>+72(SB), Z4, Z8
-	VPMADD52LUQ.BCST constants<>+56(SB), Z20, Z21
-	VPMADD52HUQ.BCST constants<>+72(SB), Z4, Z9
-	VPMADD52HUQ.BCST constants<>+56(SB), Z20, Z22
+	VPMADD52LUQ.BCST constants<>+64(SB), Z4, Z8
+	VPMADD52LUQ.BCST constants<>+48(SB), Z20, Z21
+	VPMADD52HUQ.BCST constants<>+64(SB), Z4, Z9
+	VPMADD52HUQ.BCST constants<>+48(SB), Z20, Z22
 	VPSRAQ           $0x34, Z4, Z10
-	VPMADD52LUQ.BCST constants<>+64(SB), Z20, Z23
+	VPMADD52LUQ.BCST constants<>+56(SB), Z20, Z23
 	VPADDQ           Z10, Z5, Z5
-	VPMADD52HUQ.BCST constants<>+64(SB), Z20, Z24
-	VPADDQ.BCST      constants<>+128(SB), Z5, Z5
-	VPMADD52LUQ.BCST constants<>+72(SB), Z20, Z24
+	VPMADD52HUQ.BCST constants<>+56(SB), Z20, Z24
+	VPADDQ.BCST      constants<>+120(SB), Z5, Z5
+	VPMADD52LUQ.BCST constants<>+64(SB), Z20, Z24
 	VPSUBQ           320(SI), Z5, Z5
-	VPMADD52HUQ.BCST constants<>+72(SB), Z20, Z25
-	VPADDQ.BCST      constants<>+192(SB), Z6, Z6
+	VPMADD52HUQ.BCST constants<>+64(SB), Z20, Z25
+	VPADDQ.BCST      constants<>+184(SB), Z6, Z6
 	VPSRAQ           $0x34, Z20, Z26
 	VPSUBQ           384(SI), Z6, Z6
 	VPADDQ           Z26, Z21, Z21
 	VPSUBQ           448(SI), Z7, Z7
 	VPSRAQ           $0x34, Z21, Z26
-	VPADDQ.BCST      constants<>+320(SB), Z8, Z8
+	VPADDQ.BCST      constants<>+312(SB), Z8, Z8
 	VPADDQ           Z26, Z22, Z22
 	VPSUBQ           512(SI), Z8, Z8
-	VPANDQ.BCST      constants<>+440(SB), Z21, Z21
-	VPADDQ.BCST      constants<>+384(SB), Z9, Z9
+	VPANDQ.BCST      constants<>+432(SB), Z21, Z21
+	VPADDQ.BCST      constants<>+376(SB), Z9, Z9
 	VPSRAQ           $0x34, Z22, Z26
 	VPSUBQ           576(SI), Z9, Z9
 	VPADDQ           Z26, Z23, Z23
 	VPSRAQ           $0x34, Z5, Z10
-	VPANDQ.BCST      constants<>+440(SB), Z22, Z22
+	VPANDQ.BCST      constants<>+432(SB), Z22, Z22
 	VPADDQ           Z10, Z6, Z6
 	VPSRAQ           $0x34, Z23, Z26
 	VPSRAQ           $0x34, Z6, Z10
 	VPADDQ           Z26, Z24, Z24
 	VPADDQ           Z10, Z7, Z7
-	VPANDQ.BCST      constants<>+440(SB), Z23, Z23
+	VPANDQ.BCST      constants<>+432(SB), Z23, Z23
 	VPSRAQ           $0x34, Z7, Z10
 	VPSRAQ           $0x34, Z24, Z26
 	VPADDQ           Z10, Z8, Z8
 	VPADDQ           Z26, Z25, Z25
 	VPSRAQ           $0x34, Z8, Z10
-	VPANDQ.BCST      constants<>+440(SB), Z24, Z24
+	VPANDQ.BCST      constants<>+432(SB), Z24, Z24
 	VPADDQ           Z10, Z9, Z9
 	VMOVDQU64        Z5, (AX)
 	VMOVDQU64        Z21, 1280(AX)
@@ -17579,107 +16859,107 @@ TEXT ·p256AddXYZZAbreast(SB), $2624-24
 	VPMADD52LUQ      Z15, Z10, Z4
 	VPMADD52HUQ      Z31, Z30, Z25
 	VPMADD52LUQ      Z15, Z11, Z5
-	VPMADD52LUQ.BCST constants<>+56(SB), Z16, Z17
+	VPMADD52LUQ.BCST constants<>+48(SB), Z16, Z17
 	VPMADD52LUQ      Z15, Z12, Z6
-	VPMADD52HUQ.BCST constants<>+56(SB), Z16, Z18
+	VPMADD52HUQ.BCST constants<>+48(SB), Z16, Z18
 	VPMADD52LUQ      Z15, Z13, Z7
-	VPMADD52LUQ.BCST constants<>+64(SB), Z16, Z19
+	VPMADD52LUQ.BCST constants<>+56(SB), Z16, Z19
 	VPMADD52LUQ      Z15, Z14, Z8
-	VPMADD52HUQ.BCST constants<>+64(SB), Z16, Z20
+	VPMADD52HUQ.BCST constants<>+56(SB), Z16, Z20
 	VPMADD52HUQ      Z15, Z10, Z5
-	VPMADD52LUQ.BCST constants<>+72(SB), Z16, Z20
-	VPMADD52HUQ.BCST constants<>+72(SB), Z16, Z21
+	VPMADD52LUQ.BCST constants<>+64(SB), Z16, Z20
+	VPMADD52HUQ.BCST constants<>+64(SB), Z16, Z21
 	VPMADD52HUQ      Z15, Z11, Z6
 	VPSRAQ           $0x34, Z16, Z26
 	VPMADD52HUQ      Z15, Z12, Z7
 	VPADDQ           Z26, Z17, Z17
 	VPMADD52HUQ      Z15, Z13, Z8
-	VPMADD52LUQ.BCST constants<>+56(SB), Z17, Z18
+	VPMADD52LUQ.BCST constants<>+48(SB), Z17, Z18
 	VPXORQ           Z9, Z9, Z9
-	VPMADD52HUQ.BCST constants<>+56(SB), Z17, Z19
+	VPMADD52HUQ.BCST constants<>+48(SB), Z17, Z19
 	VPMADD52HUQ      Z15, Z14, Z9
-	VPMADD52LUQ.BCST constants<>+64(SB), Z17, Z20
-	VPMADD52LUQ.BCST constants<>+56(SB), Z0, Z1
-	VPMADD52HUQ.BCST constants<>+64(SB), Z17, Z21
-	VPMADD52HUQ.BCST constants<>+56(SB), Z0, Z2
-	VPMADD52LUQ.BCST constants<>+72(SB), Z17, Z21
-	VPMADD52HUQ.BCST constants<>+72(SB), Z17, Z22
-	VPMADD52LUQ.BCST constants<>+64(SB), Z0, Z3
+	VPMADD52LUQ.BCST constants<>+56(SB), Z17, Z20
+	VPMADD52LUQ.BCST constants<>+48(SB), Z0, Z1
+	VPMADD52HUQ.BCST constants<>+56(SB), Z17, Z21
+	VPMADD52HUQ.BCST constants<>+48(SB), Z0, Z2
+	VPMADD52LUQ.BCST constants<>+64(SB), Z17, Z21
+	VPMADD52HUQ.BCST constants<>+64(SB), Z17, Z22
+	VPMADD52LUQ.BCST constants<>+56(SB), Z0, Z3
 	VPSRAQ           $0x34, Z17, Z26
-	VPMADD52HUQ.BCST constants<>+64(SB), Z0, Z4
+	VPMADD52HUQ.BCST constants<>+56(SB), Z0, Z4
 	VPADDQ           Z26, Z18, Z18
-	VPMADD52LUQ.BCST constants<>+72(SB), Z0, Z4
-	VPMADD52LUQ.BCST constants<>+56(SB), Z18, Z19
-	VPMADD52HUQ.BCST constants<>+72(SB), Z0, Z5
-	VPMADD52HUQ.BCST constants<>+56(SB), Z18, Z20
+	VPMADD52LUQ.BCST constants<>+64(SB), Z0, Z4
+	VPMADD52LUQ.BCST constants<>+48(SB), Z18, Z19
+	VPMADD52HUQ.BCST constants<>+64(SB), Z0, Z5
+	VPMADD52HUQ.BCST constants<>+48(SB), Z18, Z20
 	VPSRAQ           $0x34, Z0, Z10
-	VPMADD52LUQ.BCST constants<>+64(SB), Z18, Z21
+	VPMADD52LUQ.BCST constants<>+56(SB), Z18, Z21
 	VPADDQ           Z10, Z1, Z1
-	VPMADD52HUQ.BCST constants<>+64(SB), Z18, Z22
-	VPMADD52LUQ.BCST constants<>+72(SB), Z18, Z22
-	VPMADD52LUQ.BCST constants<>+56(SB), Z1, Z2
-	VPMADD52HUQ.BCST constants<>+72(SB), Z18, Z23
-	VPMADD52HUQ.BCST constants<>+56(SB), Z1, Z3
+	VPMADD52HUQ.BCST constants<>+56(SB), Z18, Z22
+	VPMADD52LUQ.BCST constants<>+64(SB), Z18, Z22
+	VPMADD52LUQ.BCST constants<>+48(SB), Z1, Z2
+	VPMADD52HUQ.BCST constants<>+64(SB), Z18, Z23
+	VPMADD52HUQ.BCST constants<>+48(SB), Z1, Z3
 	VPSRAQ           $0x34, Z18, Z26
-	VPMADD52LUQ.BCST constants<>+64(SB), Z1, Z4
+	VPMADD52LUQ.BCST constants<>+56(SB), Z1, Z4
 	VPADDQ           Z26, Z19, Z19
-	VPMADD52HUQ.BCST constants<>+64(SB), Z1, Z5
-	VPMADD52LUQ.BCST constants<>+56(SB), Z19, Z20
-	VPMADD52LUQ.BCST constants<>+72(SB), Z1, Z5
-	VPMADD52HUQ.BCST constants<>+56(SB), Z19, Z21
-	VPMADD52HUQ.BCST constants<>+72(SB), Z1, Z6
-	VPMADD52LUQ.BCST constants<>+64(SB), Z19, Z22
+	VPMADD52HUQ.BCST constants<>+56(SB), Z1, Z5
+	VPMADD52LUQ.BCST constants<>+48(SB), Z19, Z20
+	VPMADD52LUQ.BCST constants<>+64(SB), Z1, Z5
+	VPMADD52HUQ.BCST constants<>+48(SB), Z19, Z21
+	VPMADD52HUQ.BCST constants<>+64(SB), Z1, Z6
+	VPMADD52LUQ.BCST constants<>+56(SB), Z19, Z22
 	VPSRAQ           $0x34, Z1, Z10
-	VPMADD52HUQ.BCST constants<>+64(SB), Z19, Z23
-	VPMADD52LUQ.BCST constants<>+72(SB), Z19, Z23
+	VPMADD52HUQ.BCST constants<>+56(SB), Z19, Z23
+	VPMADD52LUQ.BCST constants<>+64(SB), Z19, Z23
 	VPADDQ           Z10, Z2, Z2
-	VPMADD52HUQ.BCST constants<>+72(SB), Z19, Z24
-	VPMADD52LUQ.BCST constants<>+56(SB), Z2, Z3
+	VPMADD52HUQ.BCST constants<>+64(SB), Z19, Z24
+	VPMADD52LUQ.BCST constants<>+48(SB), Z2, Z3
 	VPSRAQ           $0x34, Z19, Z26
-	VPMADD52HUQ.BCST constants<>+56(SB), Z2, Z4
+	VPMADD52HUQ.BCST constants<>+48(SB), Z2, Z4
 	VPADDQ           Z26, Z20, Z20
-	VPMADD52LUQ.BCST constants<>+64(SB), Z2, Z5
-	VPMADD52LUQ.BCST constants<>+56(SB), Z20, Z21
-	VPMADD52HUQ.BCST constants<>+64(SB), Z2, Z6
-	VPMADD52HUQ.BCST constants<>+56(SB), Z20, Z22
-	VPMADD52LUQ.BCST constants<>+72(SB), Z2, Z6
-	VPMADD52LUQ.BCST constants<>+64(SB), Z20, Z23
-	VPMADD52HUQ.BCST constants<>+64(SB), Z20, Z24
-	VPMADD52HUQ.BCST constants<>+72(SB), Z2, Z7
-	VPMADD52LUQ.BCST constants<>+72(SB), Z20, Z24
+	VPMADD52LUQ.BCST constants<>+56(SB), Z2, Z5
+	VPMADD52LUQ.BCST constants<>+48(SB), Z20, Z21
+	VPMADD52HUQ.BCST constants<>+56(SB), Z2, Z6
+	VPMADD52HUQ.BCST constants<>+48(SB), Z20, Z22
+	VPMADD52LUQ.BCST constants<>+64(SB), Z2, Z6
+	VPMADD52LUQ.BCST constants<>+56(SB), Z20, Z23
+	VPMADD52HUQ.BCST constants<>+56(SB), Z20, Z24
+	VPMADD52HUQ.BCST constants<>+64(SB), Z2, Z7
+	VPMADD52LUQ.BCST constants<>+64(SB), Z20, Z24
 	VPSRAQ           $0x34, Z2, Z10
-	VPMADD52HUQ.BCST constants<>+72(SB), Z20, Z25
+	VPMADD52HUQ.BCST constants<>+64(SB), Z20, Z25
 	VPADDQ           Z10, Z3, Z3
 	VPSRAQ           $0x34, Z20, Z26
-	VPMADD52LUQ.BCST constants<>+56(SB), Z3, Z4
+	VPMADD52LUQ.BCST constants<>+48(SB), Z3, Z4
 	VPADDQ           Z26, Z21, Z21
-	VPMADD52HUQ.BCST constants<>+56(SB), Z3, Z5
-	VPADDQ.BCST      constants<>+128(SB), Z21, Z21
-	VPMADD52LUQ.BCST constants<>+64(SB), Z3, Z6
+	VPMADD52HUQ.BCST constants<>+48(SB), Z3, Z5
+	VPADDQ.BCST      constants<>+120(SB), Z21, Z21
+	VPMADD52LUQ.BCST constants<>+56(SB), Z3, Z6
 	VPSUBQ           1600(SI), Z21, Z21
-	VPMADD52HUQ.BCST constants<>+64(SB), Z3, Z7
-	VPADDQ.BCST      constants<>+192(SB), Z22, Z22
+	VPMADD52HUQ.BCST constants<>+56(SB), Z3, Z7
+	VPADDQ.BCST      constants<>+184(SB), Z22, Z22
 	VPSUBQ           1664(SI), Z22, Z22
-	VPMADD52LUQ.BCST constants<>+72(SB), Z3, Z7
+	VPMADD52LUQ.BCST constants<>+64(SB), Z3, Z7
 	VPSUBQ           1728(SI), Z23, Z23
-	VPMADD52HUQ.BCST constants<>+72(SB), Z3, Z8
-	VPADDQ.BCST      constants<>+320(SB), Z24, Z24
+	VPMADD52HUQ.BCST constants<>+64(SB), Z3, Z8
+	VPADDQ.BCST      constants<>+312(SB), Z24, Z24
 	VPSRAQ           $0x34, Z3, Z10
 	VPSUBQ           1792(SI), Z24, Z24
 	VPADDQ           Z10, Z4, Z4
-	VPADDQ.BCST      constants<>+384(SB), Z25, Z25
-	VPMADD52LUQ.BCST constants<>+56(SB), Z4, Z5
+	VPADDQ.BCST      constants<>+376(SB), Z25, Z25
+	VPMADD52LUQ.BCST constants<>+48(SB), Z4, Z5
 	VPSUBQ           1856(SI), Z25, Z25
-	VPMADD52HUQ.BCST constants<>+56(SB), Z4, Z6
+	VPMADD52HUQ.BCST constants<>+48(SB), Z4, Z6
 	VPSRAQ           $0x34, Z21, Z26
 	VPADDQ           Z26, Z22, Z22
-	VPMADD52LUQ.BCST constants<>+64(SB), Z4, Z7
+	VPMADD52LUQ.BCST constants<>+56(SB), Z4, Z7
 	VPSRAQ           $0x34, Z22, Z26
-	VPMADD52HUQ.BCST constants<>+64(SB), Z4, Z8
+	VPMADD52HUQ.BCST constants<>+56(SB), Z4, Z8
 	VPADDQ           Z26, Z23, Z23
-	VPMADD52LUQ.BCST constants<>+72(SB), Z4, Z8
+	VPMADD52LUQ.BCST constants<>+64(SB), Z4, Z8
 	VPSRAQ           $0x34, Z23, Z26
-	VPMADD52HUQ.BCST constants<>+72(SB), Z4, Z9
+	VPMADD52HUQ.BCST constants<>+64(SB), Z4, Z9
 	VPADDQ           Z26, Z24, Z24
 	VPSRAQ           $0x34, Z4, Z10
 	VPSRAQ           $0x34, Z24, Z26
@@ -17829,104 +17109,104 @@ TEXT ·p256AddXYZZAbreast(SB), $2624-24
 	VPMADD52LUQ      Z31, Z29, Z23
 	VPMADD52HUQ      Z15, Z14, Z9
 	VPMADD52LUQ      Z31, Z30, Z24
-	VPMADD52LUQ.BCST constants<>+56(SB), Z0, Z1
+	VPMADD52LUQ.BCST constants<>+48(SB), Z0, Z1
 	VPMADD52HUQ      Z31, Z26, Z21
-	VPMADD52HUQ.BCST constants<>+56(SB), Z0, Z2
-	VPMADD52LUQ.BCST constants<>+64(SB), Z0, Z3
+	VPMADD52HUQ.BCST constants<>+48(SB), Z0, Z2
+	VPMADD52LUQ.BCST constants<>+56(SB), Z0, Z3
 	VPMADD52HUQ      Z31, Z27, Z22
-	VPMADD52HUQ.BCST constants<>+64(SB), Z0, Z4
+	VPMADD52HUQ.BCST constants<>+56(SB), Z0, Z4
 	VPMADD52HUQ      Z31, Z28, Z23
-	VPMADD52LUQ.BCST constants<>+72(SB), Z0, Z4
+	VPMADD52LUQ.BCST constants<>+64(SB), Z0, Z4
 	VPMADD52HUQ      Z31, Z29, Z24
-	VPMADD52HUQ.BCST constants<>+72(SB), Z0, Z5
+	VPMADD52HUQ.BCST constants<>+64(SB), Z0, Z5
 	VPXORQ           Z25, Z25, Z25
 	VPSRAQ           $0x34, Z0, Z10
 	VPMADD52HUQ      Z31, Z30, Z25
 	VPADDQ           Z10, Z1, Z1
-	VPMADD52LUQ.BCST constants<>+56(SB), Z16, Z17
-	VPMADD52LUQ.BCST constants<>+56(SB), Z1, Z2
-	VPMADD52HUQ.BCST constants<>+56(SB), Z16, Z18
-	VPMADD52HUQ.BCST constants<>+56(SB), Z1, Z3
-	VPMADD52LUQ.BCST constants<>+64(SB), Z16, Z19
-	VPMADD52LUQ.BCST constants<>+64(SB), Z1, Z4
-	VPMADD52HUQ.BCST constants<>+64(SB), Z16, Z20
-	VPMADD52HUQ.BCST constants<>+64(SB), Z1, Z5
-	VPMADD52LUQ.BCST constants<>+72(SB), Z1, Z5
-	VPMADD52LUQ.BCST constants<>+72(SB), Z16, Z20
-	VPMADD52HUQ.BCST constants<>+72(SB), Z1, Z6
-	VPMADD52HUQ.BCST constants<>+72(SB), Z16, Z21
+	VPMADD52LUQ.BCST constants<>+48(SB), Z16, Z17
+	VPMADD52LUQ.BCST constants<>+48(SB), Z1, Z2
+	VPMADD52HUQ.BCST constants<>+48(SB), Z16, Z18
+	VPMADD52HUQ.BCST constants<>+48(SB), Z1, Z3
+	VPMADD52LUQ.BCST constants<>+56(SB), Z16, Z19
+	VPMADD52LUQ.BCST constants<>+56(SB), Z1, Z4
+	VPMADD52HUQ.BCST constants<>+56(SB), Z16, Z20
+	VPMADD52HUQ.BCST constants<>+56(SB), Z1, Z5
+	VPMADD52LUQ.BCST constants<>+64(SB), Z1, Z5
+	VPMADD52LUQ.BCST constants<>+64(SB), Z16, Z20
+	VPMADD52HUQ.BCST constants<>+64(SB), Z1, Z6
+	VPMADD52HUQ.BCST constants<>+64(SB), Z16, Z21
 	VPSRAQ           $0x34, Z1, Z10
 	VPSRAQ           $0x34, Z16, Z26
 	VPADDQ           Z10, Z2, Z2
 	VPADDQ           Z26, Z17, Z17
-	VPMADD52LUQ.BCST constants<>+56(SB), Z2, Z3
-	VPMADD52LUQ.BCST constants<>+56(SB), Z17, Z18
-	VPMADD52HUQ.BCST constants<>+56(SB), Z2, Z4
-	VPMADD52HUQ.BCST constants<>+56(SB), Z17, Z19
-	VPMADD52LUQ.BCST constants<>+64(SB), Z2, Z5
-	VPMADD52LUQ.BCST constants<>+64(SB), Z17, Z20
-	VPMADD52HUQ.BCST constants<>+64(SB), Z2, Z6
-	VPMADD52HUQ.BCST constants<>+64(SB), Z17, Z21
-	VPMADD52LUQ.BCST constants<>+72(SB), Z2, Z6
-	VPMADD52LUQ.BCST constants<>+72(SB), Z17, Z21
-	VPMADD52HUQ.BCST constants<>+72(SB), Z2, Z7
+	VPMADD52LUQ.BCST constants<>+48(SB), Z2, Z3
+	VPMADD52LUQ.BCST constants<>+48(SB), Z17, Z18
+	VPMADD52HUQ.BCST constants<>+48(SB), Z2, Z4
+	VPMADD52HUQ.BCST constants<>+48(SB), Z17, Z19
+	VPMADD52LUQ.BCST constants<>+56(SB), Z2, Z5
+	VPMADD52LUQ.BCST constants<>+56(SB), Z17, Z20
+	VPMADD52HUQ.BCST constants<>+56(SB), Z2, Z6
+	VPMADD52HUQ.BCST constants<>+56(SB), Z17, Z21
+	VPMADD52LUQ.BCST constants<>+64(SB), Z2, Z6
+	VPMADD52LUQ.BCST constants<>+64(SB), Z17, Z21
+	VPMADD52HUQ.BCST constants<>+64(SB), Z2, Z7
 	VPSRAQ           $0x34, Z2, Z10
-	VPMADD52HUQ.BCST constants<>+72(SB), Z17, Z22
+	VPMADD52HUQ.BCST constants<>+64(SB), Z17, Z22
 	VPADDQ           Z10, Z3, Z3
 	VPSRAQ           $0x34, Z17, Z26
-	VPMADD52LUQ.BCST constants<>+56(SB), Z3, Z4
+	VPMADD52LUQ.BCST constants<>+48(SB), Z3, Z4
 	VPADDQ           Z26, Z18, Z18
-	VPMADD52HUQ.BCST constants<>+56(SB), Z3, Z5
-	VPMADD52LUQ.BCST constants<>+56(SB), Z18, Z19
-	VPMADD52LUQ.BCST constants<>+64(SB), Z3, Z6
-	VPMADD52HUQ.BCST constants<>+56(SB), Z18, Z20
-	VPMADD52HUQ.BCST constants<>+64(SB), Z3, Z7
-	VPMADD52LUQ.BCST constants<>+64(SB), Z18, Z21
-	VPMADD52LUQ.BCST constants<>+72(SB), Z3, Z7
-	VPMADD52HUQ.BCST constants<>+64(SB), Z18, Z22
-	VPMADD52HUQ.BCST constants<>+72(SB), Z3, Z8
-	VPMADD52LUQ.BCST constants<>+72(SB), Z18, Z22
+	VPMADD52HUQ.BCST constants<>+48(SB), Z3, Z5
+	VPMADD52LUQ.BCST constants<>+48(SB), Z18, Z19
+	VPMADD52LUQ.BCST constants<>+56(SB), Z3, Z6
+	VPMADD52HUQ.BCST constants<>+48(SB), Z18, Z20
+	VPMADD52HUQ.BCST constants<>+56(SB), Z3, Z7
+	VPMADD52LUQ.BCST constants<>+56(SB), Z18, Z21
+	VPMADD52LUQ.BCST constants<>+64(SB), Z3, Z7
+	VPMADD52HUQ.BCST constants<>+56(SB), Z18, Z22
+	VPMADD52HUQ.BCST constants<>+64(SB), Z3, Z8
+	VPMADD52LUQ.BCST constants<>+64(SB), Z18, Z22
 	VPSRAQ           $0x34, Z3, Z10
-	VPMADD52HUQ.BCST constants<>+72(SB), Z18, Z23
+	VPMADD52HUQ.BCST constants<>+64(SB), Z18, Z23
 	VPADDQ           Z10, Z4, Z4
-	VPMADD52LUQ.BCST constants<>+56(SB), Z4, Z5
+	VPMADD52LUQ.BCST constants<>+48(SB), Z4, Z5
 	VPSRAQ           $0x34, Z18, Z26
-	VPMADD52HUQ.BCST constants<>+56(SB), Z4, Z6
+	VPMADD52HUQ.BCST constants<>+48(SB), Z4, Z6
 	VPADDQ           Z26, Z19, Z19
-	VPMADD52LUQ.BCST constants<>+64(SB), Z4, Z7
-	VPMADD52LUQ.BCST constants<>+56(SB), Z19, Z20
-	VPMADD52HUQ.BCST constants<>+64(SB), Z4, Z8
-	VPMADD52HUQ.BCST constants<>+56(SB), Z19, Z21
-	VPMADD52LUQ.BCST constants<>+72(SB), Z4, Z8
-	VPMADD52LUQ.BCST constants<>+64(SB), Z19, Z22
-	VPMADD52HUQ.BCST constants<>+72(SB), Z4, Z9
-	VPMADD52HUQ.BCST constants<>+64(SB), Z19, Z23
+	VPMADD52LUQ.BCST constants<>+56(SB), Z4, Z7
+	VPMADD52LUQ.BCST constants<>+48(SB), Z19, Z20
+	VPMADD52HUQ.BCST constants<>+56(SB), Z4, Z8
+	VPMADD52HUQ.BCST constants<>+48(SB), Z19, Z21
+	VPMADD52LUQ.BCST constants<>+64(SB), Z4, Z8
+	VPMADD52LUQ.BCST constants<>+56(SB), Z19, Z22
+	VPMADD52HUQ.BCST constants<>+64(SB), Z4, Z9
+	VPMADD52HUQ.BCST constants<>+56(SB), Z19, Z23
 	VPSRAQ           $0x34, Z4, Z10
-	VPMADD52LUQ.BCST constants<>+72(SB), Z19, Z23
+	VPMADD52LUQ.BCST constants<>+64(SB), Z19, Z23
 	VPADDQ           Z10, Z5, Z5
-	VPMADD52HUQ.BCST constants<>+72(SB), Z19, Z24
+	VPMADD52HUQ.BCST constants<>+64(SB), Z19, Z24
 	VPSRAQ           $0x34, Z5, Z10
 	VPSRAQ           $0x34, Z19, Z26
 	VPADDQ           Z10, Z6, Z6
-	VPANDQ.BCST      constants<>+440(SB), Z5, Z5
+	VPANDQ.BCST      constants<>+432(SB), Z5, Z5
 	VPADDQ           Z26, Z20, Z20
 	VPSRAQ           $0x34, Z6, Z10
-	VPMADD52LUQ.BCST constants<>+56(SB), Z20, Z21
+	VPMADD52LUQ.BCST constants<>+48(SB), Z20, Z21
 	VPADDQ           Z10, Z7, Z7
-	VPMADD52HUQ.BCST constants<>+56(SB), Z20, Z22
-	VPANDQ.BCST      constants<>+440(SB), Z6, Z6
-	VPMADD52LUQ.BCST constants<>+64(SB), Z20, Z23
+	VPMADD52HUQ.BCST constants<>+48(SB), Z20, Z22
+	VPANDQ.BCST      constants<>+432(SB), Z6, Z6
+	VPMADD52LUQ.BCST constants<>+56(SB), Z20, Z23
 	VPSRAQ           $0x34, Z7, Z10
-	VPMADD52HUQ.BCST constants<>+64(SB), Z20, Z24
+	VPMADD52HUQ.BCST constants<>+56(SB), Z20, Z24
 	VPADDQ           Z10, Z8, Z8
-	VPMADD52LUQ.BCST constants<>+72(SB), Z20, Z24
-	VPANDQ.BCST      constants<>+440(SB), Z7, Z7
-	VPMADD52HUQ.BCST constants<>+72(SB), Z20, Z25
+	VPMADD52LUQ.BCST constants<>+64(SB), Z20, Z24
+	VPANDQ.BCST      constants<>+432(SB), Z7, Z7
+	VPMADD52HUQ.BCST constants<>+64(SB), Z20, Z25
 	VPSRAQ           $0x34, Z8, Z10
 	VPSRAQ           $0x34, Z20, Z26
 	VPADDQ           Z10, Z9, Z9
 	VPADDQ           Z26, Z21, Z21
-	VPANDQ.BCST      constants<>+440(SB), Z8, Z8
+	VPANDQ.BCST      constants<>+432(SB), Z8, Z8
 	VMOVDQU64        Z5, 320(AX)
 	VMOVDQU64        Z21, 2240(AX)
 	VMOVDQU64        Z6, 384(AX)
@@ -18043,96 +17323,96 @@ TEXT ·p256AddXYZZAbreast(SB), $2624-24
 	VPXORQ           Z25, Z25, Z25
 	VPMADD52HUQ      Z14, Z14, Z9
 	VPMADD52HUQ      Z30, Z30, Z25
-	VPMADD52LUQ.BCST constants<>+56(SB), Z0, Z1
-	VPMADD52LUQ.BCST constants<>+56(SB), Z16, Z17
-	VPMADD52HUQ.BCST constants<>+56(SB), Z0, Z2
-	VPMADD52HUQ.BCST constants<>+56(SB), Z16, Z18
-	VPMADD52LUQ.BCST constants<>+64(SB), Z0, Z3
-	VPMADD52LUQ.BCST constants<>+64(SB), Z16, Z19
-	VPMADD52HUQ.BCST constants<>+64(SB), Z0, Z4
-	VPMADD52HUQ.BCST constants<>+64(SB), Z16, Z20
-	VPMADD52LUQ.BCST constants<>+72(SB), Z0, Z4
-	VPMADD52LUQ.BCST constants<>+72(SB), Z16, Z20
-	VPMADD52HUQ.BCST constants<>+72(SB), Z0, Z5
-	VPMADD52HUQ.BCST constants<>+72(SB), Z16, Z21
+	VPMADD52LUQ.BCST constants<>+48(SB), Z0, Z1
+	VPMADD52LUQ.BCST constants<>+48(SB), Z16, Z17
+	VPMADD52HUQ.BCST constants<>+48(SB), Z0, Z2
+	VPMADD52HUQ.BCST constants<>+48(SB), Z16, Z18
+	VPMADD52LUQ.BCST constants<>+56(SB), Z0, Z3
+	VPMADD52LUQ.BCST constants<>+56(SB), Z16, Z19
+	VPMADD52HUQ.BCST constants<>+56(SB), Z0, Z4
+	VPMADD52HUQ.BCST constants<>+56(SB), Z16, Z20
+	VPMADD52LUQ.BCST constants<>+64(SB), Z0, Z4
+	VPMADD52LUQ.BCST constants<>+64(SB), Z16, Z20
+	VPMADD52HUQ.BCST constants<>+64(SB), Z0, Z5
+	VPMADD52HUQ.BCST constants<>+64(SB), Z16, Z21
 	VPSRAQ           $0x34, Z0, Z10
 	VPSRAQ           $0x34, Z16, Z26
 	VPADDQ           Z10, Z1, Z1
 	VPADDQ           Z26, Z17, Z17
-	VPMADD52LUQ.BCST constants<>+56(SB), Z1, Z2
-	VPMADD52LUQ.BCST constants<>+56(SB), Z17, Z18
-	VPMADD52HUQ.BCST constants<>+56(SB), Z1, Z3
-	VPMADD52HUQ.BCST constants<>+56(SB), Z17, Z19
-	VPMADD52LUQ.BCST constants<>+64(SB), Z1, Z4
-	VPMADD52LUQ.BCST constants<>+64(SB), Z17, Z20
-	VPMADD52HUQ.BCST constants<>+64(SB), Z1, Z5
-	VPMADD52HUQ.BCST constants<>+64(SB), Z17, Z21
-	VPMADD52LUQ.BCST constants<>+72(SB), Z1, Z5
-	VPMADD52LUQ.BCST constants<>+72(SB), Z17, Z21
-	VPMADD52HUQ.BCST constants<>+72(SB), Z1, Z6
-	VPMADD52HUQ.BCST constants<>+72(SB), Z17, Z22
+	VPMADD52LUQ.BCST constants<>+48(SB), Z1, Z2
+	VPMADD52LUQ.BCST constants<>+48(SB), Z17, Z18
+	VPMADD52HUQ.BCST constants<>+48(SB), Z1, Z3
+	VPMADD52HUQ.BCST constants<>+48(SB), Z17, Z19
+	VPMADD52LUQ.BCST constants<>+56(SB), Z1, Z4
+	VPMADD52LUQ.BCST constants<>+56(SB), Z17, Z20
+	VPMADD52HUQ.BCST constants<>+56(SB), Z1, Z5
+	VPMADD52HUQ.BCST constants<>+56(SB), Z17, Z21
+	VPMADD52LUQ.BCST constants<>+64(SB), Z1, Z5
+	VPMADD52LUQ.BCST constants<>+64(SB), Z17, Z21
+	VPMADD52HUQ.BCST constants<>+64(SB), Z1, Z6
+	VPMADD52HUQ.BCST constants<>+64(SB), Z17, Z22
 	VPSRAQ           $0x34, Z1, Z10
 	VPSRAQ           $0x34, Z17, Z26
 	VPADDQ           Z10, Z2, Z2
 	VPADDQ           Z26, Z18, Z18
-	VPMADD52LUQ.BCST constants<>+56(SB), Z2, Z3
-	VPMADD52LUQ.BCST constants<>+56(SB), Z18, Z19
-	VPMADD52HUQ.BCST constants<>+56(SB), Z2, Z4
-	VPMADD52HUQ.BCST constants<>+56(SB), Z18, Z20
-	VPMADD52LUQ.BCST constants<>+64(SB), Z2, Z5
-	VPMADD52LUQ.BCST constants<>+64(SB), Z18, Z21
-	VPMADD52HUQ.BCST constants<>+64(SB), Z2, Z6
-	VPMADD52HUQ.BCST constants<>+64(SB), Z18, Z22
-	VPMADD52LUQ.BCST constants<>+72(SB), Z2, Z6
-	VPMADD52LUQ.BCST constants<>+72(SB), Z18, Z22
-	VPMADD52HUQ.BCST constants<>+72(SB), Z2, Z7
-	VPMADD52HUQ.BCST constants<>+72(SB), Z18, Z23
+	VPMADD52LUQ.BCST constants<>+48(SB), Z2, Z3
+	VPMADD52LUQ.BCST constants<>+48(SB), Z18, Z19
+	VPMADD52HUQ.BCST constants<>+48(SB), Z2, Z4
+	VPMADD52HUQ.BCST constants<>+48(SB), Z18, Z20
+	VPMADD52LUQ.BCST constants<>+56(SB), Z2, Z5
+	VPMADD52LUQ.BCST constants<>+56(SB), Z18, Z21
+	VPMADD52HUQ.BCST constants<>+56(SB), Z2, Z6
+	VPMADD52HUQ.BCST constants<>+56(SB), Z18, Z22
+	VPMADD52LUQ.BCST constants<>+64(SB), Z2, Z6
+	VPMADD52LUQ.BCST constants<>+64(SB), Z18, Z22
+	VPMADD52HUQ.BCST constants<>+64(SB), Z2, Z7
+	VPMADD52HUQ.BCST constants<>+64(SB), Z18, Z23
 	VPSRAQ           $0x34, Z2, Z10
 	VPSRAQ           $0x34, Z18, Z26
 	VPADDQ           Z10, Z3, Z3
 	VPADDQ           Z26, Z19, Z19
-	VPMADD52LUQ.BCST constants<>+56(SB), Z3, Z4
-	VPMADD52LUQ.BCST constants<>+56(SB), Z19, Z20
-	VPMADD52HUQ.BCST constants<>+56(SB), Z3, Z5
-	VPMADD52HUQ.BCST constants<>+56(SB), Z19, Z21
-	VPMADD52LUQ.BCST constants<>+64(SB), Z3, Z6
-	VPMADD52LUQ.BCST constants<>+64(SB), Z19, Z22
-	VPMADD52HUQ.BCST constants<>+64(SB), Z3, Z7
-	VPMADD52HUQ.BCST constants<>+64(SB), Z19, Z23
-	VPMADD52LUQ.BCST constants<>+72(SB), Z3, Z7
-	VPMADD52LUQ.BCST constants<>+72(SB), Z19, Z23
-	VPMADD52HUQ.BCST constants<>+72(SB), Z3, Z8
-	VPMADD52HUQ.BCST constants<>+72(SB), Z19, Z24
+	VPMADD52LUQ.BCST constants<>+48(SB), Z3, Z4
+	VPMADD52LUQ.BCST constants<>+48(SB), Z19, Z20
+	VPMADD52HUQ.BCST constants<>+48(SB), Z3, Z5
+	VPMADD52HUQ.BCST constants<>+48(SB), Z19, Z21
+	VPMADD52LUQ.BCST constants<>+56(SB), Z3, Z6
+	VPMADD52LUQ.BCST constants<>+56(SB), Z19, Z22
+	VPMADD52HUQ.BCST constants<>+56(SB), Z3, Z7
+	VPMADD52HUQ.BCST constants<>+56(SB), Z19, Z23
+	VPMADD52LUQ.BCST constants<>+64(SB), Z3, Z7
+	VPMADD52LUQ.BCST constants<>+64(SB), Z19, Z23
+	VPMADD52HUQ.BCST constants<>+64(SB), Z3, Z8
+	VPMADD52HUQ.BCST constants<>+64(SB), Z19, Z24
 	VPSRAQ           $0x34, Z3, Z10
 	VPSRAQ           $0x34, Z19, Z26
 	VPADDQ           Z10, Z4, Z4
 	VPADDQ           Z26, Z20, Z20
-	VPMADD52LUQ.BCST constants<>+56(SB), Z4, Z5
-	VPMADD52LUQ.BCST constants<>+56(SB), Z20, Z21
-	VPMADD52HUQ.BCST constants<>+56(SB), Z4, Z6
-	VPMADD52HUQ.BCST constants<>+56(SB), Z20, Z22
-	VPMADD52LUQ.BCST constants<>+64(SB), Z4, Z7
-	VPMADD52LUQ.BCST constants<>+64(SB), Z20, Z23
-	VPMADD52HUQ.BCST constants<>+64(SB), Z4, Z8
-	VPMADD52HUQ.BCST constants<>+64(SB), Z20, Z24
-	VPMADD52LUQ.BCST constants<>+72(SB), Z4, Z8
-	VPMADD52LUQ.BCST constants<>+72(SB), Z20, Z24
-	VPMADD52HUQ.BCST constants<>+72(SB), Z4, Z9
-	VPMADD52HUQ.BCST constants<>+72(SB), Z20, Z25
+	VPMADD52LUQ.BCST constants<>+48(SB), Z4, Z5
+	VPMADD52LUQ.BCST constants<>+48(SB), Z20, Z21
+	VPMADD52HUQ.BCST constants<>+48(SB), Z4, Z6
+	VPMADD52HUQ.BCST constants<>+48(SB), Z20, Z22
+	VPMADD52LUQ.BCST constants<>+56(SB), Z4, Z7
+	VPMADD52LUQ.BCST constants<>+56(SB), Z20, Z23
+	VPMADD52HUQ.BCST constants<>+56(SB), Z4, Z8
+	VPMADD52HUQ.BCST constants<>+56(SB), Z20, Z24
+	VPMADD52LUQ.BCST constants<>+64(SB), Z4, Z8
+	VPMADD52LUQ.BCST constants<>+64(SB), Z20, Z24
+	VPMADD52HUQ.BCST constants<>+64(SB), Z4, Z9
+	VPMADD52HUQ.BCST constants<>+64(SB), Z20, Z25
 	VPSRAQ           $0x34, Z4, Z10
 	VPSRAQ           $0x34, Z20, Z26
 	VPADDQ           Z10, Z5, Z5
 	VPADDQ           Z26, Z21, Z21
-	VPADDQ.BCST      constants<>+136(SB), Z5, Z5
-	VPADDQ.BCST      constants<>+136(SB), Z21, Z21
+	VPADDQ.BCST      constants<>+128(SB), Z5, Z5
+	VPADDQ.BCST      constants<>+128(SB), Z21, Z21
 	VPSUBQ           1280(AX), Z5, Z5
 	VPSUBQ           320(AX), Z21, Z21
 	VPSLLQ           $0x01, 1600(AX), Z10
 	VPSLLQ           $0x01, 2240(AX), Z26
 	VPSUBQ           Z10, Z5, Z5
 	VPSUBQ           Z26, Z21, Z21
-	VPADDQ.BCST      constants<>+200(SB), Z6, Z6
-	VPADDQ.BCST      constants<>+200(SB), Z22, Z22
+	VPADDQ.BCST      constants<>+192(SB), Z6, Z6
+	VPADDQ.BCST      constants<>+192(SB), Z22, Z22
 	VPSUBQ           1344(AX), Z6, Z6
 	VPSUBQ           384(AX), Z22, Z22
 	VPSLLQ           $0x01, 1664(AX), Z10
@@ -18145,16 +17425,16 @@ TEXT ·p256AddXYZZAbreast(SB), $2624-24
 	VPSLLQ           $0x01, 2368(AX), Z26
 	VPSUBQ           Z10, Z7, Z7
 	VPSUBQ           Z26, Z23, Z23
-	VPADDQ.BCST      constants<>+328(SB), Z8, Z8
-	VPADDQ.BCST      constants<>+328(SB), Z24, Z24
+	VPADDQ.BCST      constants<>+320(SB), Z8, Z8
+	VPADDQ.BCST      constants<>+320(SB), Z24, Z24
 	VPSUBQ           1472(AX), Z8, Z8
 	VPSUBQ           512(AX), Z24, Z24
 	VPSLLQ           $0x01, 1792(AX), Z10
 	VPSLLQ           $0x01, 2432(AX), Z26
 	VPSUBQ           Z10, Z8, Z8
 	VPSUBQ           Z26, Z24, Z24
-	VPADDQ.BCST      constants<>+392(SB), Z9, Z9
-	VPADDQ.BCST      constants<>+392(SB), Z25, Z25
+	VPADDQ.BCST      constants<>+384(SB), Z9, Z9
+	VPADDQ.BCST      constants<>+384(SB), Z25, Z25
 	VPSUBQ           1536(AX), Z9, Z9
 	VPSUBQ           576(AX), Z25, Z25
 	VPSLLQ           $0x01, 1856(AX), Z10
@@ -18167,50 +17447,50 @@ TEXT ·p256AddXYZZAbreast(SB), $2624-24
 	VPXORQ           Z27, Z27, Z27
 	VPMAXSQ          Z11, Z10, Z10
 	VPMAXSQ          Z27, Z26, Z26
-	VPERMQ           constants<>+112(SB), Z10, Z11
-	VPERMQ           constants<>+112(SB), Z26, Z27
+	VPERMQ           constants<>+104(SB), Z10, Z11
+	VPERMQ           constants<>+104(SB), Z26, Z27
 	VPSUBQ           Z11, Z5, Z5
 	VPSUBQ           Z27, Z21, Z21
-	VPERMQ           constants<>+176(SB), Z10, Z11
-	VPERMQ           constants<>+176(SB), Z26, Z27
+	VPERMQ           constants<>+168(SB), Z10, Z11
+	VPERMQ           constants<>+168(SB), Z26, Z27
 	VPSUBQ           Z11, Z6, Z6
 	VPSUBQ           Z27, Z22, Z22
-	VPERMQ           constants<>+240(SB), Z10, Z11
-	VPERMQ           constants<>+240(SB), Z26, Z27
+	VPERMQ           constants<>+232(SB), Z10, Z11
+	VPERMQ           constants<>+232(SB), Z26, Z27
 	VPSUBQ           Z11, Z7, Z7
 	VPSUBQ           Z27, Z23, Z23
-	VPERMQ           constants<>+304(SB), Z10, Z11
-	VPERMQ           constants<>+304(SB), Z26, Z27
+	VPERMQ           constants<>+296(SB), Z10, Z11
+	VPERMQ           constants<>+296(SB), Z26, Z27
 	VPSUBQ           Z11, Z8, Z8
 	VPSUBQ           Z27, Z24, Z24
-	VPERMQ           constants<>+368(SB), Z10, Z11
-	VPERMQ           constants<>+368(SB), Z26, Z27
+	VPERMQ           constants<>+360(SB), Z10, Z11
+	VPERMQ           constants<>+360(SB), Z26, Z27
 	VPSUBQ           Z11, Z9, Z9
 	VPSUBQ           Z27, Z25, Z25
 	VPSRAQ           $0x34, Z5, Z10
 	VPSRAQ           $0x34, Z21, Z26
 	VPADDQ           Z10, Z6, Z6
 	VPADDQ           Z26, Z22, Z22
-	VPANDQ.BCST      constants<>+440(SB), Z5, Z5
-	VPANDQ.BCST      constants<>+440(SB), Z21, Z21
+	VPANDQ.BCST      constants<>+432(SB), Z5, Z5
+	VPANDQ.BCST      constants<>+432(SB), Z21, Z21
 	VPSRAQ           $0x34, Z6, Z10
 	VPSRAQ           $0x34, Z22, Z26
 	VPADDQ           Z10, Z7, Z7
 	VPADDQ           Z26, Z23, Z23
-	VPANDQ.BCST      constants<>+440(SB), Z6, Z6
-	VPANDQ.BCST      constants<>+440(SB), Z22, Z22
+	VPANDQ.BCST      constants<>+432(SB), Z6, Z6
+	VPANDQ.BCST      constants<>+432(SB), Z22, Z22
 	VPSRAQ           $0x34, Z7, Z10
 	VPSRAQ           $0x34, Z23, Z26
 	VPADDQ           Z10, Z8, Z8
 	VPADDQ           Z26, Z24, Z24
-	VPANDQ.BCST      constants<>+440(SB), Z7, Z7
-	VPANDQ.BCST      constants<>+440(SB), Z23, Z23
+	VPANDQ.BCST      constants<>+432(SB), Z7, Z7
+	VPANDQ.BCST      constants<>+432(SB), Z23, Z23
 	VPSRAQ           $0x34, Z8, Z10
 	VPSRAQ           $0x34, Z24, Z26
 	VPADDQ           Z10, Z9, Z9
 	VPADDQ           Z26, Z25, Z25
-	VPANDQ.BCST      constants<>+440(SB), Z8, Z8
-	VPANDQ.BCST      constants<>+440(SB), Z24, Z24
+	VPANDQ.BCST      constants<>+432(SB), Z8, Z8
+	VPANDQ.BCST      constants<>+432(SB), Z24, Z24
 	VMOVDQU64        Z5, (DI)
 	VMOVDQU64        Z21, 1280(DI)
 	VMOVDQU64        Z6, 64(DI)
@@ -18221,14 +17501,14 @@ TEXT ·p256AddXYZZAbreast(SB), $2624-24
 	VMOVDQU64        Z24, 1472(DI)
 	VMOVDQU64        Z9, 256(DI)
 	VMOVDQU64        Z25, 1536(DI)
-	VPBROADCASTQ     constants<>+456(SB), Z5
-	VPBROADCASTQ     constants<>+456(SB), Z21
+	VPBROADCASTQ     constants<>+448(SB), Z5
+	VPBROADCASTQ     constants<>+448(SB), Z21
 	VPADDQ           1600(AX), Z5, Z5
 	VPADDQ           2240(AX), Z21, Z21
 	VPSUBQ           (DI), Z5, Z5
 	VPSUBQ           1280(DI), Z21, Z21
-	VPBROADCASTQ     constants<>+520(SB), Z6
-	VPBROADCASTQ     constants<>+520(SB), Z22
+	VPBROADCASTQ     constants<>+512(SB), Z6
+	VPBROADCASTQ     constants<>+512(SB), Z22
 	VPADDQ           1664(AX), Z6, Z6
 	VPADDQ           2304(AX), Z22, Z22
 	VPSUBQ           64(DI), Z6, Z6
@@ -18237,14 +17517,14 @@ TEXT ·p256AddXYZZAbreast(SB), $2624-24
 	VMOVDQU64        2368(AX), Z23
 	VPSUBQ           128(DI), Z7, Z7
 	VPSUBQ           1408(DI), Z23, Z23
-	VPBROADCASTQ     constants<>+584(SB), Z8
-	VPBROADCASTQ     constants<>+584(SB), Z24
+	VPBROADCASTQ     constants<>+576(SB), Z8
+	VPBROADCASTQ     constants<>+576(SB), Z24
 	VPADDQ           1792(AX), Z8, Z8
 	VPADDQ           2432(AX), Z24, Z24
 	VPSUBQ           192(DI), Z8, Z8
 	VPSUBQ           1472(DI), Z24, Z24
-	VPBROADCASTQ     constants<>+648(SB), Z9
-	VPBROADCASTQ     constants<>+648(SB), Z25
+	VPBROADCASTQ     constants<>+640(SB), Z9
+	VPBROADCASTQ     constants<>+640(SB), Z25
 	VPADDQ           1856(AX), Z9, Z9
 	VPADDQ           2496(AX), Z25, Z25
 	VPSUBQ           256(DI), Z9, Z9
@@ -18466,21 +17746,21 @@ TEXT ·p256AddXYZZAbreast(SB), $2624-24
 	VPMADD52HUQ      Z31, Z30, Z25
 	VMOVDQU64        1792(AX), Z15
 	VPMADD52LUQ      Z15, Z10, Z3
-	VPMADD52LUQ.BCST constants<>+56(SB), Z16, Z17
+	VPMADD52LUQ.BCST constants<>+48(SB), Z16, Z17
 	VPMADD52LUQ      Z15, Z11, Z4
 	VPMADD52LUQ      Z15, Z12, Z5
-	VPMADD52HUQ.BCST constants<>+56(SB), Z16, Z18
+	VPMADD52HUQ.BCST constants<>+48(SB), Z16, Z18
 	VPMADD52LUQ      Z15, Z13, Z6
-	VPMADD52LUQ.BCST constants<>+64(SB), Z16, Z19
+	VPMADD52LUQ.BCST constants<>+56(SB), Z16, Z19
 	VPMADD52LUQ      Z15, Z14, Z7
 	VPMADD52HUQ      Z15, Z10, Z4
-	VPMADD52HUQ.BCST constants<>+64(SB), Z16, Z20
+	VPMADD52HUQ.BCST constants<>+56(SB), Z16, Z20
 	VPMADD52HUQ      Z15, Z11, Z5
 	VPMADD52HUQ      Z15, Z12, Z6
-	VPMADD52LUQ.BCST constants<>+72(SB), Z16, Z20
+	VPMADD52LUQ.BCST constants<>+64(SB), Z16, Z20
 	VPMADD52HUQ      Z15, Z13, Z7
 	VPMADD52HUQ      Z15, Z14, Z8
-	VPMADD52HUQ.BCST constants<>+72(SB), Z16, Z21
+	VPMADD52HUQ.BCST constants<>+64(SB), Z16, Z21
 	VMOVDQU64        1856(AX), Z15
 	VPSRAQ           $0x34, Z16, Z26
 	VPMADD52LUQ      Z15, Z10, Z4
@@ -18488,125 +17768,125 @@ TEXT ·p256AddXYZZAbreast(SB), $2624-24
 	VPADDQ           Z26, Z17, Z17
 	VPMADD52LUQ      Z15, Z12, Z6
 	VPMADD52LUQ      Z15, Z13, Z7
-	VPMADD52LUQ.BCST constants<>+56(SB), Z17, Z18
+	VPMADD52LUQ.BCST constants<>+48(SB), Z17, Z18
 	VPMADD52LUQ      Z15, Z14, Z8
-	VPMADD52HUQ.BCST constants<>+56(SB), Z17, Z19
+	VPMADD52HUQ.BCST constants<>+48(SB), Z17, Z19
 	VPMADD52HUQ      Z15, Z10, Z5
 	VPMADD52HUQ      Z15, Z11, Z6
-	VPMADD52LUQ.BCST constants<>+64(SB), Z17, Z20
+	VPMADD52LUQ.BCST constants<>+56(SB), Z17, Z20
 	VPMADD52HUQ      Z15, Z12, Z7
 	VPMADD52HUQ      Z15, Z13, Z8
-	VPMADD52HUQ.BCST constants<>+64(SB), Z17, Z21
+	VPMADD52HUQ.BCST constants<>+56(SB), Z17, Z21
 	VPMADD52HUQ      Z15, Z14, Z9
-	VPMADD52LUQ.BCST constants<>+56(SB), Z0, Z1
-	VPMADD52LUQ.BCST constants<>+72(SB), Z17, Z21
-	VPMADD52HUQ.BCST constants<>+56(SB), Z0, Z2
-	VPMADD52HUQ.BCST constants<>+72(SB), Z17, Z22
-	VPMADD52LUQ.BCST constants<>+64(SB), Z0, Z3
-	VPMADD52HUQ.BCST constants<>+64(SB), Z0, Z4
+	VPMADD52LUQ.BCST constants<>+48(SB), Z0, Z1
+	VPMADD52LUQ.BCST constants<>+64(SB), Z17, Z21
+	VPMADD52HUQ.BCST constants<>+48(SB), Z0, Z2
+	VPMADD52HUQ.BCST constants<>+64(SB), Z17, Z22
+	VPMADD52LUQ.BCST constants<>+56(SB), Z0, Z3
+	VPMADD52HUQ.BCST constants<>+56(SB), Z0, Z4
 	VPSRAQ           $0x34, Z17, Z26
-	VPMADD52LUQ.BCST constants<>+72(SB), Z0, Z4
-	VPMADD52HUQ.BCST constants<>+72(SB), Z0, Z5
+	VPMADD52LUQ.BCST constants<>+64(SB), Z0, Z4
+	VPMADD52HUQ.BCST constants<>+64(SB), Z0, Z5
 	VPADDQ           Z26, Z18, Z18
 	VPSRAQ           $0x34, Z0, Z10
 	VPADDQ           Z10, Z1, Z1
-	VPMADD52LUQ.BCST constants<>+56(SB), Z18, Z19
-	VPMADD52LUQ.BCST constants<>+56(SB), Z1, Z2
-	VPMADD52HUQ.BCST constants<>+56(SB), Z18, Z20
-	VPMADD52HUQ.BCST constants<>+56(SB), Z1, Z3
-	VPMADD52LUQ.BCST constants<>+64(SB), Z1, Z4
-	VPMADD52LUQ.BCST constants<>+64(SB), Z18, Z21
-	VPMADD52HUQ.BCST constants<>+64(SB), Z1, Z5
-	VPMADD52LUQ.BCST constants<>+72(SB), Z1, Z5
-	VPMADD52HUQ.BCST constants<>+64(SB), Z18, Z22
-	VPMADD52HUQ.BCST constants<>+72(SB), Z1, Z6
-	VPMADD52LUQ.BCST constants<>+72(SB), Z18, Z22
+	VPMADD52LUQ.BCST constants<>+48(SB), Z18, Z19
+	VPMADD52LUQ.BCST constants<>+48(SB), Z1, Z2
+	VPMADD52HUQ.BCST constants<>+48(SB), Z18, Z20
+	VPMADD52HUQ.BCST constants<>+48(SB), Z1, Z3
+	VPMADD52LUQ.BCST constants<>+56(SB), Z1, Z4
+	VPMADD52LUQ.BCST constants<>+56(SB), Z18, Z21
+	VPMADD52HUQ.BCST constants<>+56(SB), Z1, Z5
+	VPMADD52LUQ.BCST constants<>+64(SB), Z1, Z5
+	VPMADD52HUQ.BCST constants<>+56(SB), Z18, Z22
+	VPMADD52HUQ.BCST constants<>+64(SB), Z1, Z6
+	VPMADD52LUQ.BCST constants<>+64(SB), Z18, Z22
 	VPSRAQ           $0x34, Z1, Z10
 	VPADDQ           Z10, Z2, Z2
-	VPMADD52HUQ.BCST constants<>+72(SB), Z18, Z23
-	VPMADD52LUQ.BCST constants<>+56(SB), Z2, Z3
-	VPMADD52HUQ.BCST constants<>+56(SB), Z2, Z4
+	VPMADD52HUQ.BCST constants<>+64(SB), Z18, Z23
+	VPMADD52LUQ.BCST constants<>+48(SB), Z2, Z3
+	VPMADD52HUQ.BCST constants<>+48(SB), Z2, Z4
 	VPSRAQ           $0x34, Z18, Z26
-	VPMADD52LUQ.BCST constants<>+64(SB), Z2, Z5
-	VPMADD52HUQ.BCST constants<>+64(SB), Z2, Z6
+	VPMADD52LUQ.BCST constants<>+56(SB), Z2, Z5
+	VPMADD52HUQ.BCST constants<>+56(SB), Z2, Z6
 	VPADDQ           Z26, Z19, Z19
-	VPMADD52LUQ.BCST constants<>+72(SB), Z2, Z6
-	VPMADD52LUQ.BCST constants<>+56(SB), Z19, Z20
-	VPMADD52HUQ.BCST constants<>+72(SB), Z2, Z7
+	VPMADD52LUQ.BCST constants<>+64(SB), Z2, Z6
+	VPMADD52LUQ.BCST constants<>+48(SB), Z19, Z20
+	VPMADD52HUQ.BCST constants<>+64(SB), Z2, Z7
 	VPSRAQ           $0x34, Z2, Z10
-	VPMADD52HUQ.BCST constants<>+56(SB), Z19, Z21
+	VPMADD52HUQ.BCST constants<>+48(SB), Z19, Z21
 	VPADDQ           Z10, Z3, Z3
-	VPMADD52LUQ.BCST constants<>+56(SB), Z3, Z4
-	VPMADD52LUQ.BCST constants<>+64(SB), Z19, Z22
-	VPMADD52HUQ.BCST constants<>+56(SB), Z3, Z5
-	VPMADD52HUQ.BCST constants<>+64(SB), Z19, Z23
-	VPMADD52LUQ.BCST constants<>+64(SB), Z3, Z6
-	VPMADD52HUQ.BCST constants<>+64(SB), Z3, Z7
-	VPMADD52LUQ.BCST constants<>+72(SB), Z19, Z23
-	VPMADD52LUQ.BCST constants<>+72(SB), Z3, Z7
-	VPMADD52HUQ.BCST constants<>+72(SB), Z3, Z8
-	VPMADD52HUQ.BCST constants<>+72(SB), Z19, Z24
+	VPMADD52LUQ.BCST constants<>+48(SB), Z3, Z4
+	VPMADD52LUQ.BCST constants<>+56(SB), Z19, Z22
+	VPMADD52HUQ.BCST constants<>+48(SB), Z3, Z5
+	VPMADD52HUQ.BCST constants<>+56(SB), Z19, Z23
+	VPMADD52LUQ.BCST constants<>+56(SB), Z3, Z6
+	VPMADD52HUQ.BCST constants<>+56(SB), Z3, Z7
+	VPMADD52LUQ.BCST constants<>+64(SB), Z19, Z23
+	VPMADD52LUQ.BCST constants<>+64(SB), Z3, Z7
+	VPMADD52HUQ.BCST constants<>+64(SB), Z3, Z8
+	VPMADD52HUQ.BCST constants<>+64(SB), Z19, Z24
 	VPSRAQ           $0x34, Z3, Z10
 	VPADDQ           Z10, Z4, Z4
 	VPSRAQ           $0x34, Z19, Z26
-	VPMADD52LUQ.BCST constants<>+56(SB), Z4, Z5
+	VPMADD52LUQ.BCST constants<>+48(SB), Z4, Z5
 	VPADDQ           Z26, Z20, Z20
-	VPMADD52HUQ.BCST constants<>+56(SB), Z4, Z6
-	VPMADD52LUQ.BCST constants<>+64(SB), Z4, Z7
-	VPMADD52LUQ.BCST constants<>+56(SB), Z20, Z21
-	VPMADD52HUQ.BCST constants<>+64(SB), Z4, Z8
-	VPMADD52LUQ.BCST constants<>+72(SB), Z4, Z8
-	VPMADD52HUQ.BCST constants<>+56(SB), Z20, Z22
-	VPMADD52HUQ.BCST constants<>+72(SB), Z4, Z9
+	VPMADD52HUQ.BCST constants<>+48(SB), Z4, Z6
+	VPMADD52LUQ.BCST constants<>+56(SB), Z4, Z7
+	VPMADD52LUQ.BCST constants<>+48(SB), Z20, Z21
+	VPMADD52HUQ.BCST constants<>+56(SB), Z4, Z8
+	VPMADD52LUQ.BCST constants<>+64(SB), Z4, Z8
+	VPMADD52HUQ.BCST constants<>+48(SB), Z20, Z22
+	VPMADD52HUQ.BCST constants<>+64(SB), Z4, Z9
 	VPSRAQ           $0x34, Z4, Z10
-	VPMADD52LUQ.BCST constants<>+64(SB), Z20, Z23
+	VPMADD52LUQ.BCST constants<>+56(SB), Z20, Z23
 	VPADDQ           Z10, Z5, Z5
-	VPMADD52HUQ.BCST constants<>+64(SB), Z20, Z24
-	VPADDQ.BCST      constants<>+440(SB), Z5, Z5
-	VPADDQ.BCST      constants<>+504(SB), Z6, Z6
-	VPMADD52LUQ.BCST constants<>+72(SB), Z20, Z24
-	VPADDQ.BCST      constants<>+64(SB), Z8, Z8
-	VPADDQ.BCST      constants<>+72(SB), Z9, Z9
-	VPMADD52HUQ.BCST constants<>+72(SB), Z20, Z25
+	VPMADD52HUQ.BCST constants<>+56(SB), Z20, Z24
+	VPADDQ.BCST      constants<>+432(SB), Z5, Z5
+	VPADDQ.BCST      constants<>+496(SB), Z6, Z6
+	VPMADD52LUQ.BCST constants<>+64(SB), Z20, Z24
+	VPADDQ.BCST      constants<>+56(SB), Z8, Z8
+	VPADDQ.BCST      constants<>+64(SB), Z9, Z9
+	VPMADD52HUQ.BCST constants<>+64(SB), Z20, Z25
 	VPSRAQ           $0x30, Z9, Z10
 	VPSRAQ           $0x34, Z20, Z26
 	VPXORQ           Z11, Z11, Z11
 	VPMAXSQ          Z11, Z10, Z10
 	VPADDQ           Z26, Z21, Z21
-	VPERMQ           constants<>+432(SB), Z10, Z11
+	VPERMQ           constants<>+424(SB), Z10, Z11
 	VPSUBQ           Z11, Z5, Z5
 	VPSRAQ           $0x34, Z21, Z26
-	VPERMQ           constants<>+496(SB), Z10, Z11
+	VPERMQ           constants<>+488(SB), Z10, Z11
 	VPSUBQ           Z11, Z6, Z6
 	VPADDQ           Z26, Z22, Z22
-	VPERMQ           constants<>+240(SB), Z10, Z11
-	VPANDQ.BCST      constants<>+440(SB), Z21, Z21
+	VPERMQ           constants<>+232(SB), Z10, Z11
+	VPANDQ.BCST      constants<>+432(SB), Z21, Z21
 	VPSUBQ           Z11, Z7, Z7
-	VPERMQ           constants<>+560(SB), Z10, Z11
+	VPERMQ           constants<>+552(SB), Z10, Z11
 	VPSRAQ           $0x34, Z22, Z26
 	VPSUBQ           Z11, Z8, Z8
-	VPERMQ           constants<>+624(SB), Z10, Z11
+	VPERMQ           constants<>+616(SB), Z10, Z11
 	VPADDQ           Z26, Z23, Z23
 	VPSUBQ           Z11, Z9, Z9
-	VPANDQ.BCST      constants<>+440(SB), Z22, Z22
+	VPANDQ.BCST      constants<>+432(SB), Z22, Z22
 	VPSRAQ           $0x34, Z5, Z10
 	VPADDQ           Z10, Z6, Z6
 	VPSRAQ           $0x34, Z23, Z26
-	VPANDQ.BCST      constants<>+440(SB), Z5, Z5
+	VPANDQ.BCST      constants<>+432(SB), Z5, Z5
 	VPSRAQ           $0x34, Z6, Z10
 	VPADDQ           Z26, Z24, Z24
 	VPADDQ           Z10, Z7, Z7
-	VPANDQ.BCST      constants<>+440(SB), Z6, Z6
-	VPANDQ.BCST      constants<>+440(SB), Z23, Z23
+	VPANDQ.BCST      constants<>+432(SB), Z6, Z6
+	VPANDQ.BCST      constants<>+432(SB), Z23, Z23
 	VPSRAQ           $0x34, Z7, Z10
 	VPSRAQ           $0x34, Z24, Z26
 	VPADDQ           Z10, Z8, Z8
-	VPANDQ.BCST      constants<>+440(SB), Z7, Z7
+	VPANDQ.BCST      constants<>+432(SB), Z7, Z7
 	VPADDQ           Z26, Z25, Z25
 	VPSRAQ           $0x34, Z8, Z10
 	VPADDQ           Z10, Z9, Z9
-	VPANDQ.BCST      constants<>+440(SB), Z24, Z24
-	VPANDQ.BCST      constants<>+440(SB), Z8, Z8
+	VPANDQ.BCST      constants<>+432(SB), Z24, Z24
+	VPANDQ.BCST      constants<>+432(SB), Z8, Z8
 	VMOVDQU64        Z5, 320(DI)
 	VMOVDQU64        Z21, 640(DI)
 	VMOVDQU64        Z6, 384(DI)
@@ -18808,21 +18088,21 @@ TEXT ·p256AddXYZZAbreast(SB), $2624-24
 	VPMADD52HUQ      Z15, Z14, Z9
 	VMOVDQU64        2432(AX), Z31
 	VPMADD52LUQ      Z31, Z26, Z19
-	VPMADD52LUQ.BCST constants<>+56(SB), Z0, Z1
+	VPMADD52LUQ.BCST constants<>+48(SB), Z0, Z1
 	VPMADD52LUQ      Z31, Z27, Z20
 	VPMADD52LUQ      Z31, Z28, Z21
-	VPMADD52HUQ.BCST constants<>+56(SB), Z0, Z2
+	VPMADD52HUQ.BCST constants<>+48(SB), Z0, Z2
 	VPMADD52LUQ      Z31, Z29, Z22
-	VPMADD52LUQ.BCST constants<>+64(SB), Z0, Z3
+	VPMADD52LUQ.BCST constants<>+56(SB), Z0, Z3
 	VPMADD52LUQ      Z31, Z30, Z23
 	VPMADD52HUQ      Z31, Z26, Z20
-	VPMADD52HUQ.BCST constants<>+64(SB), Z0, Z4
+	VPMADD52HUQ.BCST constants<>+56(SB), Z0, Z4
 	VPMADD52HUQ      Z31, Z27, Z21
 	VPMADD52HUQ      Z31, Z28, Z22
-	VPMADD52LUQ.BCST constants<>+72(SB), Z0, Z4
+	VPMADD52LUQ.BCST constants<>+64(SB), Z0, Z4
 	VPMADD52HUQ      Z31, Z29, Z23
 	VPMADD52HUQ      Z31, Z30, Z24
-	VPMADD52HUQ.BCST constants<>+72(SB), Z0, Z5
+	VPMADD52HUQ.BCST constants<>+64(SB), Z0, Z5
 	VMOVDQU64        2496(AX), Z31
 	VPSRAQ           $0x34, Z0, Z10
 	VPMADD52LUQ      Z31, Z26, Z20
@@ -18830,125 +18110,125 @@ TEXT ·p256AddXYZZAbreast(SB), $2624-24
 	VPADDQ           Z10, Z1, Z1
 	VPMADD52LUQ      Z31, Z28, Z22
 	VPMADD52LUQ      Z31, Z29, Z23
-	VPMADD52LUQ.BCST constants<>+56(SB), Z1, Z2
+	VPMADD52LUQ.BCST constants<>+48(SB), Z1, Z2
 	VPMADD52LUQ      Z31, Z30, Z24
-	VPMADD52HUQ.BCST constants<>+56(SB), Z1, Z3
+	VPMADD52HUQ.BCST constants<>+48(SB), Z1, Z3
 	VPMADD52HUQ      Z31, Z26, Z21
 	VPMADD52HUQ      Z31, Z27, Z22
-	VPMADD52LUQ.BCST constants<>+64(SB), Z1, Z4
+	VPMADD52LUQ.BCST constants<>+56(SB), Z1, Z4
 	VPMADD52HUQ      Z31, Z28, Z23
 	VPMADD52HUQ      Z31, Z29, Z24
-	VPMADD52HUQ.BCST constants<>+64(SB), Z1, Z5
+	VPMADD52HUQ.BCST constants<>+56(SB), Z1, Z5
 	VPMADD52HUQ      Z31, Z30, Z25
-	VPMADD52LUQ.BCST constants<>+56(SB), Z16, Z17
-	VPMADD52LUQ.BCST constants<>+72(SB), Z1, Z5
-	VPMADD52HUQ.BCST constants<>+56(SB), Z16, Z18
-	VPMADD52HUQ.BCST constants<>+72(SB), Z1, Z6
-	VPMADD52LUQ.BCST constants<>+64(SB), Z16, Z19
-	VPMADD52HUQ.BCST constants<>+64(SB), Z16, Z20
+	VPMADD52LUQ.BCST constants<>+48(SB), Z16, Z17
+	VPMADD52LUQ.BCST constants<>+64(SB), Z1, Z5
+	VPMADD52HUQ.BCST constants<>+48(SB), Z16, Z18
+	VPMADD52HUQ.BCST constants<>+64(SB), Z1, Z6
+	VPMADD52LUQ.BCST constants<>+56(SB), Z16, Z19
+	VPMADD52HUQ.BCST constants<>+56(SB), Z16, Z20
 	VPSRAQ           $0x34, Z1, Z10
-	VPMADD52LUQ.BCST constants<>+72(SB), Z16, Z20
-	VPMADD52HUQ.BCST constants<>+72(SB), Z16, Z21
+	VPMADD52LUQ.BCST constants<>+64(SB), Z16, Z20
+	VPMADD52HUQ.BCST constants<>+64(SB), Z16, Z21
 	VPADDQ           Z10, Z2, Z2
 	VPSRAQ           $0x34, Z16, Z26
 	VPADDQ           Z26, Z17, Z17
-	VPMADD52LUQ.BCST constants<>+56(SB), Z2, Z3
-	VPMADD52LUQ.BCST constants<>+56(SB), Z17, Z18
-	VPMADD52HUQ.BCST constants<>+56(SB), Z2, Z4
-	VPMADD52HUQ.BCST constants<>+56(SB), Z17, Z19
-	VPMADD52LUQ.BCST constants<>+64(SB), Z17, Z20
-	VPMADD52LUQ.BCST constants<>+64(SB), Z2, Z5
-	VPMADD52HUQ.BCST constants<>+64(SB), Z17, Z21
-	VPMADD52LUQ.BCST constants<>+72(SB), Z17, Z21
-	VPMADD52HUQ.BCST constants<>+64(SB), Z2, Z6
-	VPMADD52HUQ.BCST constants<>+72(SB), Z17, Z22
-	VPMADD52LUQ.BCST constants<>+72(SB), Z2, Z6
+	VPMADD52LUQ.BCST constants<>+48(SB), Z2, Z3
+	VPMADD52LUQ.BCST constants<>+48(SB), Z17, Z18
+	VPMADD52HUQ.BCST constants<>+48(SB), Z2, Z4
+	VPMADD52HUQ.BCST constants<>+48(SB), Z17, Z19
+	VPMADD52LUQ.BCST constants<>+56(SB), Z17, Z20
+	VPMADD52LUQ.BCST constants<>+56(SB), Z2, Z5
+	VPMADD52HUQ.BCST constants<>+56(SB), Z17, Z21
+	VPMADD52LUQ.BCST constants<>+64(SB), Z17, Z21
+	VPMADD52HUQ.BCST constants<>+56(SB), Z2, Z6
+	VPMADD52HUQ.BCST constants<>+64(SB), Z17, Z22
+	VPMADD52LUQ.BCST constants<>+64(SB), Z2, Z6
 	VPSRAQ           $0x34, Z17, Z26
 	VPADDQ           Z26, Z18, Z18
-	VPMADD52HUQ.BCST constants<>+72(SB), Z2, Z7
-	VPMADD52LUQ.BCST constants<>+56(SB), Z18, Z19
-	VPMADD52HUQ.BCST constants<>+56(SB), Z18, Z20
+	VPMADD52HUQ.BCST constants<>+64(SB), Z2, Z7
+	VPMADD52LUQ.BCST constants<>+48(SB), Z18, Z19
+	VPMADD52HUQ.BCST constants<>+48(SB), Z18, Z20
 	VPSRAQ           $0x34, Z2, Z10
-	VPMADD52LUQ.BCST constants<>+64(SB), Z18, Z21
-	VPMADD52HUQ.BCST constants<>+64(SB), Z18, Z22
+	VPMADD52LUQ.BCST constants<>+56(SB), Z18, Z21
+	VPMADD52HUQ.BCST constants<>+56(SB), Z18, Z22
 	VPADDQ           Z10, Z3, Z3
-	VPMADD52LUQ.BCST constants<>+72(SB), Z18, Z22
-	VPMADD52LUQ.BCST constants<>+56(SB), Z3, Z4
-	VPMADD52HUQ.BCST constants<>+72(SB), Z18, Z23
+	VPMADD52LUQ.BCST constants<>+64(SB), Z18, Z22
+	VPMADD52LUQ.BCST constants<>+48(SB), Z3, Z4
+	VPMADD52HUQ.BCST constants<>+64(SB), Z18, Z23
 	VPSRAQ           $0x34, Z18, Z26
-	VPMADD52HUQ.BCST constants<>+56(SB), Z3, Z5
+	VPMADD52HUQ.BCST constants<>+48(SB), Z3, Z5
 	VPADDQ           Z26, Z19, Z19
-	VPMADD52LUQ.BCST constants<>+56(SB), Z19, Z20
-	VPMADD52LUQ.BCST constants<>+64(SB), Z3, Z6
-	VPMADD52HUQ.BCST constants<>+56(SB), Z19, Z21
-	VPMADD52HUQ.BCST constants<>+64(SB), Z3, Z7
-	VPMADD52LUQ.BCST constants<>+64(SB), Z19, Z22
-	VPMADD52HUQ.BCST constants<>+64(SB), Z19, Z23
-	VPMADD52LUQ.BCST constants<>+72(SB), Z3, Z7
-	VPMADD52LUQ.BCST constants<>+72(SB), Z19, Z23
-	VPMADD52HUQ.BCST constants<>+72(SB), Z19, Z24
-	VPMADD52HUQ.BCST constants<>+72(SB), Z3, Z8
+	VPMADD52LUQ.BCST constants<>+48(SB), Z19, Z20
+	VPMADD52LUQ.BCST constants<>+56(SB), Z3, Z6
+	VPMADD52HUQ.BCST constants<>+48(SB), Z19, Z21
+	VPMADD52HUQ.BCST constants<>+56(SB), Z3, Z7
+	VPMADD52LUQ.BCST constants<>+56(SB), Z19, Z22
+	VPMADD52HUQ.BCST constants<>+56(SB), Z19, Z23
+	VPMADD52LUQ.BCST constants<>+64(SB), Z3, Z7
+	VPMADD52LUQ.BCST constants<>+64(SB), Z19, Z23
+	VPMADD52HUQ.BCST constants<>+64(SB), Z19, Z24
+	VPMADD52HUQ.BCST constants<>+64(SB), Z3, Z8
 	VPSRAQ           $0x34, Z19, Z26
 	VPADDQ           Z26, Z20, Z20
 	VPSRAQ           $0x34, Z3, Z10
-	VPMADD52LUQ.BCST constants<>+56(SB), Z20, Z21
+	VPMADD52LUQ.BCST constants<>+48(SB), Z20, Z21
 	VPADDQ           Z10, Z4, Z4
-	VPMADD52HUQ.BCST constants<>+56(SB), Z20, Z22
-	VPMADD52LUQ.BCST constants<>+64(SB), Z20, Z23
-	VPMADD52LUQ.BCST constants<>+56(SB), Z4, Z5
-	VPMADD52HUQ.BCST constants<>+64(SB), Z20, Z24
-	VPMADD52LUQ.BCST constants<>+72(SB), Z20, Z24
-	VPMADD52HUQ.BCST constants<>+56(SB), Z4, Z6
-	VPMADD52HUQ.BCST constants<>+72(SB), Z20, Z25
+	VPMADD52HUQ.BCST constants<>+48(SB), Z20, Z22
+	VPMADD52LUQ.BCST constants<>+56(SB), Z20, Z23
+	VPMADD52LUQ.BCST constants<>+48(SB), Z4, Z5
+	VPMADD52HUQ.BCST constants<>+56(SB), Z20, Z24
+	VPMADD52LUQ.BCST constants<>+64(SB), Z20, Z24
+	VPMADD52HUQ.BCST constants<>+48(SB), Z4, Z6
+	VPMADD52HUQ.BCST constants<>+64(SB), Z20, Z25
 	VPSRAQ           $0x34, Z20, Z26
-	VPMADD52LUQ.BCST constants<>+64(SB), Z4, Z7
+	VPMADD52LUQ.BCST constants<>+56(SB), Z4, Z7
 	VPADDQ           Z26, Z21, Z21
-	VPMADD52HUQ.BCST constants<>+64(SB), Z4, Z8
-	VPADDQ.BCST      constants<>+440(SB), Z21, Z21
-	VPADDQ.BCST      constants<>+504(SB), Z22, Z22
-	VPMADD52LUQ.BCST constants<>+72(SB), Z4, Z8
-	VPADDQ.BCST      constants<>+64(SB), Z24, Z24
-	VPADDQ.BCST      constants<>+72(SB), Z25, Z25
-	VPMADD52HUQ.BCST constants<>+72(SB), Z4, Z9
+	VPMADD52HUQ.BCST constants<>+56(SB), Z4, Z8
+	VPADDQ.BCST      constants<>+432(SB), Z21, Z21
+	VPADDQ.BCST      constants<>+496(SB), Z22, Z22
+	VPMADD52LUQ.BCST constants<>+64(SB), Z4, Z8
+	VPADDQ.BCST      constants<>+56(SB), Z24, Z24
+	VPADDQ.BCST      constants<>+64(SB), Z25, Z25
+	VPMADD52HUQ.BCST constants<>+64(SB), Z4, Z9
 	VPSRAQ           $0x30, Z25, Z26
 	VPSRAQ           $0x34, Z4, Z10
 	VPXORQ           Z27, Z27, Z27
 	VPMAXSQ          Z27, Z26, Z26
 	VPADDQ           Z10, Z5, Z5
-	VPERMQ           constants<>+432(SB), Z26, Z27
+	VPERMQ           constants<>+424(SB), Z26, Z27
 	VPSUBQ           Z27, Z21, Z21
 	VPSRAQ           $0x34, Z5, Z10
-	VPERMQ           constants<>+496(SB), Z26, Z27
+	VPERMQ           constants<>+488(SB), Z26, Z27
 	VPSUBQ           Z27, Z22, Z22
 	VPADDQ           Z10, Z6, Z6
-	VPERMQ           constants<>+240(SB), Z26, Z27
-	VPANDQ.BCST      constants<>+440(SB), Z5, Z5
+	VPERMQ           constants<>+232(SB), Z26, Z27
+	VPANDQ.BCST      constants<>+432(SB), Z5, Z5
 	VPSUBQ           Z27, Z23, Z23
-	VPERMQ           constants<>+560(SB), Z26, Z27
+	VPERMQ           constants<>+552(SB), Z26, Z27
 	VPSRAQ           $0x34, Z6, Z10
 	VPSUBQ           Z27, Z24, Z24
-	VPERMQ           constants<>+624(SB), Z26, Z27
+	VPERMQ           constants<>+616(SB), Z26, Z27
 	VPADDQ           Z10, Z7, Z7
 	VPSUBQ           Z27, Z25, Z25
-	VPANDQ.BCST      constants<>+440(SB), Z6, Z6
+	VPANDQ.BCST      constants<>+432(SB), Z6, Z6
 	VPSRAQ           $0x34, Z21, Z26
 	VPADDQ           Z26, Z22, Z22
 	VPSRAQ           $0x34, Z7, Z10
-	VPANDQ.BCST      constants<>+440(SB), Z21, Z21
+	VPANDQ.BCST      constants<>+432(SB), Z21, Z21
 	VPSRAQ           $0x34, Z22, Z26
 	VPADDQ           Z10, Z8, Z8
 	VPADDQ           Z26, Z23, Z23
-	VPANDQ.BCST      constants<>+440(SB), Z22, Z22
-	VPANDQ.BCST      constants<>+440(SB), Z7, Z7
+	VPANDQ.BCST      constants<>+432(SB), Z22, Z22
+	VPANDQ.BCST      constants<>+432(SB), Z7, Z7
 	VPSRAQ           $0x34, Z23, Z26
 	VPSRAQ           $0x34, Z8, Z10
 	VPADDQ           Z26, Z24, Z24
-	VPANDQ.BCST      constants<>+440(SB), Z23, Z23
+	VPANDQ.BCST      constants<>+432(SB), Z23, Z23
 	VPADDQ           Z10, Z9, Z9
 	VPSRAQ           $0x34, Z24, Z26
 	VPADDQ           Z26, Z25, Z25
-	VPANDQ.BCST      constants<>+440(SB), Z8, Z8
-	VPANDQ.BCST      constants<>+440(SB), Z24, Z24
+	VPANDQ.BCST      constants<>+432(SB), Z8, Z8
+	VPANDQ.BCST      constants<>+432(SB), Z24, Z24
 	VMOVDQU64        Z5, 960(DI)
 	VMOVDQU64        Z21, 1600(DI)
 	VMOVDQU64        Z6, 1024(DI)
@@ -19099,82 +18379,82 @@ TEXT ·p256AddXYZZAbreast(SB), $2624-24
 	VPXORQ           Z25, Z25, Z25
 	VPMADD52HUQ      Z15, Z14, Z9
 	VPMADD52HUQ      Z31, Z30, Z25
-	VPMADD52LUQ.BCST constants<>+56(SB), Z0, Z1
-	VPMADD52LUQ.BCST constants<>+56(SB), Z16, Z17
-	VPMADD52HUQ.BCST constants<>+56(SB), Z0, Z2
-	VPMADD52HUQ.BCST constants<>+56(SB), Z16, Z18
-	VPMADD52LUQ.BCST constants<>+64(SB), Z0, Z3
-	VPMADD52LUQ.BCST constants<>+64(SB), Z16, Z19
-	VPMADD52HUQ.BCST constants<>+64(SB), Z0, Z4
-	VPMADD52HUQ.BCST constants<>+64(SB), Z16, Z20
-	VPMADD52LUQ.BCST constants<>+72(SB), Z0, Z4
-	VPMADD52LUQ.BCST constants<>+72(SB), Z16, Z20
-	VPMADD52HUQ.BCST constants<>+72(SB), Z0, Z5
-	VPMADD52HUQ.BCST constants<>+72(SB), Z16, Z21
+	VPMADD52LUQ.BCST constants<>+48(SB), Z0, Z1
+	VPMADD52LUQ.BCST constants<>+48(SB), Z16, Z17
+	VPMADD52HUQ.BCST constants<>+48(SB), Z0, Z2
+	VPMADD52HUQ.BCST constants<>+48(SB), Z16, Z18
+	VPMADD52LUQ.BCST constants<>+56(SB), Z0, Z3
+	VPMADD52LUQ.BCST constants<>+56(SB), Z16, Z19
+	VPMADD52HUQ.BCST constants<>+56(SB), Z0, Z4
+	VPMADD52HUQ.BCST constants<>+56(SB), Z16, Z20
+	VPMADD52LUQ.BCST constants<>+64(SB), Z0, Z4
+	VPMADD52LUQ.BCST constants<>+64(SB), Z16, Z20
+	VPMADD52HUQ.BCST constants<>+64(SB), Z0, Z5
+	VPMADD52HUQ.BCST constants<>+64(SB), Z16, Z21
 	VPSRAQ           $0x34, Z0, Z10
 	VPSRAQ           $0x34, Z16, Z26
 	VPADDQ           Z10, Z1, Z1
 	VPADDQ           Z26, Z17, Z17
-	VPMADD52LUQ.BCST constants<>+56(SB), Z1, Z2
-	VPMADD52LUQ.BCST constants<>+56(SB), Z17, Z18
-	VPMADD52HUQ.BCST constants<>+56(SB), Z1, Z3
-	VPMADD52HUQ.BCST constants<>+56(SB), Z17, Z19
-	VPMADD52LUQ.BCST constants<>+64(SB), Z1, Z4
-	VPMADD52LUQ.BCST constants<>+64(SB), Z17, Z20
-	VPMADD52HUQ.BCST constants<>+64(SB), Z1, Z5
-	VPMADD52HUQ.BCST constants<>+64(SB), Z17, Z21
-	VPMADD52LUQ.BCST constants<>+72(SB), Z1, Z5
-	VPMADD52LUQ.BCST constants<>+72(SB), Z17, Z21
-	VPMADD52HUQ.BCST constants<>+72(SB), Z1, Z6
-	VPMADD52HUQ.BCST constants<>+72(SB), Z17, Z22
+	VPMADD52LUQ.BCST constants<>+48(SB), Z1, Z2
+	VPMADD52LUQ.BCST constants<>+48(SB), Z17, Z18
+	VPMADD52HUQ.BCST constants<>+48(SB), Z1, Z3
+	VPMADD52HUQ.BCST constants<>+48(SB), Z17, Z19
+	VPMADD52LUQ.BCST constants<>+56(SB), Z1, Z4
+	VPMADD52LUQ.BCST constants<>+56(SB), Z17, Z20
+	VPMADD52HUQ.BCST constants<>+56(SB), Z1, Z5
+	VPMADD52HUQ.BCST constants<>+56(SB), Z17, Z21
+	VPMADD52LUQ.BCST constants<>+64(SB), Z1, Z5
+	VPMADD52LUQ.BCST constants<>+64(SB), Z17, Z21
+	VPMADD52HUQ.BCST constants<>+64(SB), Z1, Z6
+	VPMADD52HUQ.BCST constants<>+64(SB), Z17, Z22
 	VPSRAQ           $0x34, Z1, Z10
 	VPSRAQ           $0x34, Z17, Z26
 	VPADDQ           Z10, Z2, Z2
 	VPADDQ           Z26, Z18, Z18
-	VPMADD52LUQ.BCST constants<>+56(SB), Z2, Z3
-	VPMADD52LUQ.BCST constants<>+56(SB), Z18, Z19
-	VPMADD52HUQ.BCST constants<>+56(SB), Z2, Z4
-	VPMADD52HUQ.BCST constants<>+56(SB), Z18, Z20
-	VPMADD52LUQ.BCST constants<>+64(SB), Z2, Z5
-	VPMADD52LUQ.BCST constants<>+64(SB), Z18, Z21
-	VPMADD52HUQ.BCST constants<>+64(SB), Z2, Z6
-	VPMADD52HUQ.BCST constants<>+64(SB), Z18, Z22
-	VPMADD52LUQ.BCST constants<>+72(SB), Z2, Z6
-	VPMADD52LUQ.BCST constants<>+72(SB), Z18, Z22
-	VPMADD52HUQ.BCST constants<>+72(SB), Z2, Z7
-	VPMADD52HUQ.BCST constants<>+72(SB), Z18, Z23
+	VPMADD52LUQ.BCST constants<>+48(SB), Z2, Z3
+	VPMADD52LUQ.BCST constants<>+48(SB), Z18, Z19
+	VPMADD52HUQ.BCST constants<>+48(SB), Z2, Z4
+	VPMADD52HUQ.BCST constants<>+48(SB), Z18, Z20
+	VPMADD52LUQ.BCST constants<>+56(SB), Z2, Z5
+	VPMADD52LUQ.BCST constants<>+56(SB), Z18, Z21
+	VPMADD52HUQ.BCST constants<>+56(SB), Z2, Z6
+	VPMADD52HUQ.BCST constants<>+56(SB), Z18, Z22
+	VPMADD52LUQ.BCST constants<>+64(SB), Z2, Z6
+	VPMADD52LUQ.BCST constants<>+64(SB), Z18, Z22
+	VPMADD52HUQ.BCST constants<>+64(SB), Z2, Z7
+	VPMADD52HUQ.BCST constants<>+64(SB), Z18, Z23
 	VPSRAQ           $0x34, Z2, Z10
 	VPSRAQ           $0x34, Z18, Z26
 	VPADDQ           Z10, Z3, Z3
 	VPADDQ           Z26, Z19, Z19
-	VPMADD52LUQ.BCST constants<>+56(SB), Z3, Z4
-	VPMADD52LUQ.BCST constants<>+56(SB), Z19, Z20
-	VPMADD52HUQ.BCST constants<>+56(SB), Z3, Z5
-	VPMADD52HUQ.BCST constants<>+56(SB), Z19, Z21
-	VPMADD52LUQ.BCST constants<>+64(SB), Z3, Z6
-	VPMADD52LUQ.BCST constants<>+64(SB), Z19, Z22
-	VPMADD52HUQ.BCST constants<>+64(SB), Z3, Z7
-	VPMADD52HUQ.BCST constants<>+64(SB), Z19, Z23
-	VPMADD52LUQ.BCST constants<>+72(SB), Z3, Z7
-	VPMADD52LUQ.BCST constants<>+72(SB), Z19, Z23
-	VPMADD52HUQ.BCST constants<>+72(SB), Z3, Z8
-	VPMADD52HUQ.BCST constants<>+72(SB), Z19, Z24
+	VPMADD52LUQ.BCST constants<>+48(SB), Z3, Z4
+	VPMADD52LUQ.BCST constants<>+48(SB), Z19, Z20
+	VPMADD52HUQ.BCST constants<>+48(SB), Z3, Z5
+	VPMADD52HUQ.BCST constants<>+48(SB), Z19, Z21
+	VPMADD52LUQ.BCST constants<>+56(SB), Z3, Z6
+	VPMADD52LUQ.BCST constants<>+56(SB), Z19, Z22
+	VPMADD52HUQ.BCST constants<>+56(SB), Z3, Z7
+	VPMADD52HUQ.BCST constants<>+56(SB), Z19, Z23
+	VPMADD52LUQ.BCST constants<>+64(SB), Z3, Z7
+	VPMADD52LUQ.BCST constants<>+64(SB), Z19, Z23
+	VPMADD52HUQ.BCST constants<>+64(SB), Z3, Z8
+	VPMADD52HUQ.BCST constants<>+64(SB), Z19, Z24
 	VPSRAQ           $0x34, Z3, Z10
 	VPSRAQ           $0x34, Z19, Z26
 	VPADDQ           Z10, Z4, Z4
 	VPADDQ           Z26, Z20, Z20
-	VPMADD52LUQ.BCST constants<>+56(SB), Z4, Z5
-	VPMADD52LUQ.BCST constants<>+56(SB), Z20, Z21
-	VPMADD52HUQ.BCST constants<>+56(SB), Z4, Z6
-	VPMADD52HUQ.BCST constants<>+56(SB), Z20, Z22
-	VPMADD52LUQ.BCST constants<>+64(SB), Z4, Z7
-	VPMADD52LUQ.BCST constants<>+64(SB), Z20, Z23
-	VPMADD52HUQ.BCST constants<>+64(SB), Z4, Z8
-	VPMADD52HUQ.BCST constants<>+64(SB), Z20, Z24
-	VPMADD52LUQ.BCST constants<>+72(SB), Z4, Z8
-	VPMADD52LUQ.BCST constants<>+72(SB), Z20, Z24
-	VPMADD52HUQ.BCST constants<>+72(SB), Z4, Z9
-	VPMADD52HUQ.BCST constants<>+72(SB), Z20, Z25
+	VPMADD52LUQ.BCST constants<>+48(SB), Z4, Z5
+	VPMADD52LUQ.BCST constants<>+48(SB), Z20, Z21
+	VPMADD52HUQ.BCST constants<>+48(SB), Z4, Z6
+	VPMADD52HUQ.BCST constants<>+48(SB), Z20, Z22
+	VPMADD52LUQ.BCST constants<>+56(SB), Z4, Z7
+	VPMADD52LUQ.BCST constants<>+56(SB), Z20, Z23
+	VPMADD52HUQ.BCST constants<>+56(SB), Z4, Z8
+	VPMADD52HUQ.BCST constants<>+56(SB), Z20, Z24
+	VPMADD52LUQ.BCST constants<>+64(SB), Z4, Z8
+	VPMADD52LUQ.BCST constants<>+64(SB), Z20, Z24
+	VPMADD52HUQ.BCST constants<>+64(SB), Z4, Z9
+	VPMADD52HUQ.BCST constants<>+64(SB), Z20, Z25
 	VPSRAQ           $0x34, Z4, Z10
 	VPSRAQ           $0x34, Z20, Z26
 	VPADDQ           Z10, Z5, Z5
@@ -19183,26 +18463,26 @@ TEXT ·p256AddXYZZAbreast(SB), $2624-24
 	VPSRAQ           $0x34, Z21, Z26
 	VPADDQ           Z10, Z6, Z6
 	VPADDQ           Z26, Z22, Z22
-	VPANDQ.BCST      constants<>+440(SB), Z5, Z5
-	VPANDQ.BCST      constants<>+440(SB), Z21, Z21
+	VPANDQ.BCST      constants<>+432(SB), Z5, Z5
+	VPANDQ.BCST      constants<>+432(SB), Z21, Z21
 	VPSRAQ           $0x34, Z6, Z10
 	VPSRAQ           $0x34, Z22, Z26
 	VPADDQ           Z10, Z7, Z7
 	VPADDQ           Z26, Z23, Z23
-	VPANDQ.BCST      constants<>+440(SB), Z6, Z6
-	VPANDQ.BCST      constants<>+440(SB), Z22, Z22
+	VPANDQ.BCST      constants<>+432(SB), Z6, Z6
+	VPANDQ.BCST      constants<>+432(SB), Z22, Z22
 	VPSRAQ           $0x34, Z7, Z10
 	VPSRAQ           $0x34, Z23, Z26
 	VPADDQ           Z10, Z8, Z8
 	VPADDQ           Z26, Z24, Z24
-	VPANDQ.BCST      constants<>+440(SB), Z7, Z7
-	VPANDQ.BCST      constants<>+440(SB), Z23, Z23
+	VPANDQ.BCST      constants<>+432(SB), Z7, Z7
+	VPANDQ.BCST      constants<>+432(SB), Z23, Z23
 	VPSRAQ           $0x34, Z8, Z10
 	VPSRAQ           $0x34, Z24, Z26
 	VPADDQ           Z10, Z9, Z9
 	VPADDQ           Z26, Z25, Z25
-	VPANDQ.BCST      constants<>+440(SB), Z8, Z8
-	VPANDQ.BCST      constants<>+440(SB), Z24, Z24
+	VPANDQ.BCST      constants<>+432(SB), Z8, Z8
+	VPANDQ.BCST      constants<>+432(SB), Z24, Z24
 	VMOVDQU64        Z5, 1920(DI)
 	VMOVDQU64        Z21, 2240(DI)
 	VMOVDQU64        Z6, 1984(DI)
@@ -19233,10 +18513,10 @@ TEXT ·p256AddAffineADX(SB), $128-24
 	SBBQ    8(DI), R9
 	SBBQ    16(DI), R10
 	SBBQ    24(DI), R11
-	CMOVQCS constants<>+24(SB), R12
-	CMOVQCS constants<>+32(SB), R13
-	CMOVQCS constants<>+40(SB), R14
-	CMOVQCS constants<>+48(SB), R15
+	CMOVQCS constants<>+16(SB), R12
+	CMOVQCS constants<>+24(SB), R13
+	CMOVQCS constants<>+32(SB), R14
+	CMOVQCS constants<>+40(SB), R15
 	ADDQ    R12, R8
 	ADCQ    R13, R9
 	ADCQ    R14, R10
@@ -19259,10 +18539,10 @@ TEXT ·p256AddAffineADX(SB), $128-24
 	SBBQ    40(DI), R9
 	SBBQ    48(DI), R10
 	SBBQ    56(DI), R11
-	CMOVQCS constants<>+24(SB), R12
-	CMOVQCS constants<>+32(SB), R13
-	CMOVQCS constants<>+40(SB), R14
-	CMOVQCS constants<>+48(SB), R15
+	CMOVQCS constants<>+16(SB), R12
+	CMOVQCS constants<>+24(SB), R13
+	CMOVQCS constants<>+32(SB), R14
+	CMOVQCS constants<>+40(SB), R15
 	ADDQ    R12, R8
 	ADCQ    R13, R9
 	ADCQ    R14, R10
@@ -19320,49 +18600,33 @@ TEXT ·p256AddAffineADX(SB), $128-24
 	ADCXQ   R15, R15
 	ADOXQ   BX, R15
 	MOVQ    R8, DX
-	XORL    CX, CX
 	MULXQ   constants<>+0(SB), AX, BX
-	ADCXQ   AX, R9
-	ADOXQ   BX, R10
-	ADCXQ   CX, R10
-	ADOXQ   CX, R11
-	MULXQ   constants<>+16(SB), AX, R8
-	ADCXQ   AX, R11
-	ADOXQ   CX, R8
-	ADCXQ   CX, R8
+	MULXQ   constants<>+8(SB), CX, R8
+	ADDQ    AX, R9
+	ADCQ    BX, R10
+	ADCQ    CX, R11
+	ADCQ    $0x00, R8
 	MOVQ    R9, DX
-	XORL    CX, CX
 	MULXQ   constants<>+0(SB), AX, BX
-	ADCXQ   AX, R10
-	ADOXQ   BX, R11
-	ADCXQ   CX, R11
-	ADOXQ   CX, R8
-	MULXQ   constants<>+16(SB), AX, R9
-	ADCXQ   AX, R8
-	ADOXQ   CX, R9
-	ADCXQ   CX, R9
+	MULXQ   constants<>+8(SB), CX, R9
+	ADDQ    AX, R10
+	ADCQ    BX, R11
+	ADCQ    CX, R8
+	ADCQ    $0x00, R9
 	MOVQ    R10, DX
-	XORL    CX, CX
 	MULXQ   constants<>+0(SB), AX, BX
-	ADCXQ   AX, R11
-	ADOXQ   BX, R8
-	ADCXQ   CX, R8
-	ADOXQ   CX, R9
-	MULXQ   constants<>+16(SB), AX, R10
-	ADCXQ   AX, R9
-	ADOXQ   CX, R10
-	ADCXQ   CX, R10
+	MULXQ   constants<>+8(SB), CX, R10
+	ADDQ    AX, R11
+	ADCQ    BX, R8
+	ADCQ    CX, R9
+	ADCQ    $0x00, R10
 	MOVQ    R11, DX
-	XORL    CX, CX
 	MULXQ   constants<>+0(SB), AX, BX
-	ADCXQ   AX, R8
-	ADOXQ   BX, R9
-	ADCXQ   CX, R9
-	ADOXQ   CX, R10
-	MULXQ   constants<>+16(SB), AX, R11
-	ADCXQ   AX, R10
-	ADOXQ   CX, R11
-	ADCXQ   CX, R11
+	MULXQ   constants<>+8(SB), CX, R11
+	ADDQ    AX, R8
+	ADCQ    BX, R9
+	ADCQ    CX, R10
+	ADCQ    $0x00, R11
 	XORL    CX, CX
 	ADDQ    R12, R8
 	ADCQ    R13, R9
@@ -19373,10 +18637,10 @@ TEXT ·p256AddAffineADX(SB), $128-24
 	MOVQ    R9, R13
 	MOVQ    R10, R14
 	MOVQ    R11, R15
-	SUBQ    constants<>+24(SB), R12
-	SBBQ    constants<>+32(SB), R13
-	SBBQ    constants<>+40(SB), R14
-	SBBQ    constants<>+48(SB), R15
+	SUBQ    constants<>+16(SB), R12
+	SBBQ    constants<>+24(SB), R13
+	SBBQ    constants<>+32(SB), R14
+	SBBQ    constants<>+40(SB), R15
 	SBBQ    $0x00, CX
 	CMOVQCC R12, R8
 	CMOVQCC R13, R9
@@ -19436,49 +18700,33 @@ TEXT ·p256AddAffineADX(SB), $128-24
 	ADCXQ   R15, R15
 	ADOXQ   BX, R15
 	MOVQ    R8, DX
-	XORL    CX, CX
 	MULXQ   constants<>+0(SB), AX, BX
-	ADCXQ   AX, R9
-	ADOXQ   BX, R10
-	ADCXQ   CX, R10
-	ADOXQ   CX, R11
-	MULXQ   constants<>+16(SB), AX, R8
-	ADCXQ   AX, R11
-	ADOXQ   CX, R8
-	ADCXQ   CX, R8
+	MULXQ   constants<>+8(SB), CX, R8
+	ADDQ    AX, R9
+	ADCQ    BX, R10
+	ADCQ    CX, R11
+	ADCQ    $0x00, R8
 	MOVQ    R9, DX
-	XORL    CX, CX
 	MULXQ   constants<>+0(SB), AX, BX
-	ADCXQ   AX, R10
-	ADOXQ   BX, R11
-	ADCXQ   CX, R11
-	ADOXQ   CX, R8
-	MULXQ   constants<>+16(SB), AX, R9
-	ADCXQ   AX, R8
-	ADOXQ   CX, R9
-	ADCXQ   CX, R9
+	MULXQ   constants<>+8(SB), CX, R9
+	ADDQ    AX, R10
+	ADCQ    BX, R11
+	ADCQ    CX, R8
+	ADCQ    $0x00, R9
 	MOVQ    R10, DX
-	XORL    CX, CX
 	MULXQ   constants<>+0(SB), AX, BX
-	ADCXQ   AX, R11
-	ADOXQ   BX, R8
-	ADCXQ   CX, R8
-	ADOXQ   CX, R9
-	MULXQ   constants<>+16(SB), AX, R10
-	ADCXQ   AX, R9
-	ADOXQ   CX, R10
-	ADCXQ   CX, R10
+	MULXQ   constants<>+8(SB), CX, R10
+	ADDQ    AX, R11
+	ADCQ    BX, R8
+	ADCQ    CX, R9
+	ADCQ    $0x00, R10
 	MOVQ    R11, DX
-	XORL    CX, CX
 	MULXQ   constants<>+0(SB), AX, BX
-	ADCXQ   AX, R8
-	ADOXQ   BX, R9
-	ADCXQ   CX, R9
-	ADOXQ   CX, R10
-	MULXQ   constants<>+16(SB), AX, R11
-	ADCXQ   AX, R10
-	ADOXQ   CX, R11
-	ADCXQ   CX, R11
+	MULXQ   constants<>+8(SB), CX, R11
+	ADDQ    AX, R8
+	ADCQ    BX, R9
+	ADCQ    CX, R10
+	ADCQ    $0x00, R11
 	XORL    CX, CX
 	ADDQ    R12, R8
 	ADCQ    R13, R9
@@ -19489,10 +18737,10 @@ TEXT ·p256AddAffineADX(SB), $128-24
 	MOVQ    R9, R13
 	MOVQ    R10, R14
 	MOVQ    R11, R15
-	SUBQ    constants<>+24(SB), R12
-	SBBQ    constants<>+32(SB), R13
-	SBBQ    constants<>+40(SB), R14
-	SBBQ    constants<>+48(SB), R15
+	SUBQ    constants<>+16(SB), R12
+	SBBQ    constants<>+24(SB), R13
+	SBBQ    constants<>+32(SB), R14
+	SBBQ    constants<>+40(SB), R15
 	SBBQ    $0x00, CX
 	CMOVQCC R12, R8
 	CMOVQCC R13, R9
@@ -19528,16 +18776,12 @@ TEXT ·p256AddAffineADX(SB), $128-24
 	ADOXQ   CX, R13
 	ADCXQ   CX, R13
 	MOVQ    R8, DX
-	XORL    CX, CX
 	MULXQ   constants<>+0(SB), AX, BX
-	ADCXQ   AX, R9
-	ADOXQ   BX, R10
-	ADCXQ   CX, R10
-	ADOXQ   CX, R11
-	MULXQ   constants<>+16(SB), AX, R8
-	ADCXQ   AX, R11
-	ADOXQ   CX, R8
-	ADCXQ   CX, R8
+	MULXQ   constants<>+8(SB), CX, R8
+	ADDQ    AX, R9
+	ADCQ    BX, R10
+	ADCQ    CX, R11
+	ADCQ    $0x00, R8
 	MOVQ    16(SP), DX
 	XORL    CX, CX
 	MULXQ   64(DI), AX, BX
@@ -19554,16 +18798,12 @@ TEXT ·p256AddAffineADX(SB), $128-24
 	ADOXQ   CX, R14
 	ADCXQ   CX, R14
 	MOVQ    R9, DX
-	XORL    CX, CX
 	MULXQ   constants<>+0(SB), AX, BX
-	ADCXQ   AX, R10
-	ADOXQ   BX, R11
-	ADCXQ   CX, R11
-	ADOXQ   CX, R8
-	MULXQ   constants<>+16(SB), AX, R9
-	ADCXQ   AX, R8
-	ADOXQ   CX, R9
-	ADCXQ   CX, R9
+	MULXQ   constants<>+8(SB), CX, R9
+	ADDQ    AX, R10
+	ADCQ    BX, R11
+	ADCQ    CX, R8
+	ADCQ    $0x00, R9
 	MOVQ    24(SP), DX
 	XORL    CX, CX
 	MULXQ   64(DI), AX, BX
@@ -19580,27 +18820,19 @@ TEXT ·p256AddAffineADX(SB), $128-24
 	ADOXQ   CX, R15
 	ADCXQ   CX, R15
 	MOVQ    R10, DX
-	XORL    CX, CX
 	MULXQ   constants<>+0(SB), AX, BX
-	ADCXQ   AX, R11
-	ADOXQ   BX, R8
-	ADCXQ   CX, R8
-	ADOXQ   CX, R9
-	MULXQ   constants<>+16(SB), AX, R10
-	ADCXQ   AX, R9
-	ADOXQ   CX, R10
-	ADCXQ   CX, R10
+	MULXQ   constants<>+8(SB), CX, R10
+	ADDQ    AX, R11
+	ADCQ    BX, R8
+	ADCQ    CX, R9
+	ADCQ    $0x00, R10
 	MOVQ    R11, DX
-	XORL    CX, CX
 	MULXQ   constants<>+0(SB), AX, BX
-	ADCXQ   AX, R8
-	ADOXQ   BX, R9
-	ADCXQ   CX, R9
-	ADOXQ   CX, R10
-	MULXQ   constants<>+16(SB), AX, R11
-	ADCXQ   AX, R10
-	ADOXQ   CX, R11
-	ADCXQ   CX, R11
+	MULXQ   constants<>+8(SB), CX, R11
+	ADDQ    AX, R8
+	ADCQ    BX, R9
+	ADCQ    CX, R10
+	ADCQ    $0x00, R11
 	XORL    CX, CX
 	ADDQ    R12, R8
 	ADCQ    R13, R9
@@ -19611,10 +18843,10 @@ TEXT ·p256AddAffineADX(SB), $128-24
 	MOVQ    R9, R13
 	MOVQ    R10, R14
 	MOVQ    R11, R15
-	SUBQ    constants<>+24(SB), R12
-	SBBQ    constants<>+32(SB), R13
-	SBBQ    constants<>+40(SB), R14
-	SBBQ    constants<>+48(SB), R15
+	SUBQ    constants<>+16(SB), R12
+	SBBQ    constants<>+24(SB), R13
+	SBBQ    constants<>+32(SB), R14
+	SBBQ    constants<>+40(SB), R15
 	SBBQ    $0x00, CX
 	CMOVQCC R12, R8
 	CMOVQCC R13, R9
@@ -19652,16 +18884,12 @@ TEXT ·p256AddAffineADX(SB), $128-24
 	ADOXQ   CX, R13
 	ADCXQ   CX, R13
 	MOVQ    R8, DX
-	XORL    CX, CX
 	MULXQ   constants<>+0(SB), AX, BX
-	ADCXQ   AX, R9
-	ADOXQ   BX, R10
-	ADCXQ   CX, R10
-	ADOXQ   CX, R11
-	MULXQ   constants<>+16(SB), AX, R8
-	ADCXQ   AX, R11
-	ADOXQ   CX, R8
-	ADCXQ   CX, R8
+	MULXQ   constants<>+8(SB), CX, R8
+	ADDQ    AX, R9
+	ADCQ    BX, R10
+	ADCQ    CX, R11
+	ADCQ    $0x00, R8
 	MOVQ    16(SI), DX
 	XORL    CX, CX
 	MULXQ   64(DI), AX, BX
@@ -19678,16 +18906,12 @@ TEXT ·p256AddAffineADX(SB), $128-24
 	ADOXQ   CX, R14
 	ADCXQ   CX, R14
 	MOVQ    R9, DX
-	XORL    CX, CX
 	MULXQ   constants<>+0(SB), AX, BX
-	ADCXQ   AX, R10
-	ADOXQ   BX, R11
-	ADCXQ   CX, R11
-	ADOXQ   CX, R8
-	MULXQ   constants<>+16(SB), AX, R9
-	ADCXQ   AX, R8
-	ADOXQ   CX, R9
-	ADCXQ   CX, R9
+	MULXQ   constants<>+8(SB), CX, R9
+	ADDQ    AX, R10
+	ADCQ    BX, R11
+	ADCQ    CX, R8
+	ADCQ    $0x00, R9
 	MOVQ    24(SI), DX
 	XORL    CX, CX
 	MULXQ   64(DI), AX, BX
@@ -19704,27 +18928,19 @@ TEXT ·p256AddAffineADX(SB), $128-24
 	ADOXQ   CX, R15
 	ADCXQ   CX, R15
 	MOVQ    R10, DX
-	XORL    CX, CX
 	MULXQ   constants<>+0(SB), AX, BX
-	ADCXQ   AX, R11
-	ADOXQ   BX, R8
-	ADCXQ   CX, R8
-	ADOXQ   CX, R9
-	MULXQ   constants<>+16(SB), AX, R10
-	ADCXQ   AX, R9
-	ADOXQ   CX, R10
-	ADCXQ   CX, R10
+	MULXQ   constants<>+8(SB), CX, R10
+	ADDQ    AX, R11
+	ADCQ    BX, R8
+	ADCQ    CX, R9
+	ADCQ    $0x00, R10
 	MOVQ    R11, DX
-	XORL    CX, CX
 	MULXQ   constants<>+0(SB), AX, BX
-	ADCXQ   AX, R8
-	ADOXQ   BX, R9
-	ADCXQ   CX, R9
-	ADOXQ   CX, R10
-	MULXQ   constants<>+16(SB), AX, R11
-	ADCXQ   AX, R10
-	ADOXQ   CX, R11
-	ADCXQ   CX, R11
+	MULXQ   constants<>+8(SB), CX, R11
+	ADDQ    AX, R8
+	ADCQ    BX, R9
+	ADCQ    CX, R10
+	ADCQ    $0x00, R11
 	XORL    CX, CX
 	ADDQ    R12, R8
 	ADCQ    R13, R9
@@ -19735,10 +18951,10 @@ TEXT ·p256AddAffineADX(SB), $128-24
 	MOVQ    R9, R13
 	MOVQ    R10, R14
 	MOVQ    R11, R15
-	SUBQ    constants<>+24(SB), R12
-	SBBQ    constants<>+32(SB), R13
-	SBBQ    constants<>+40(SB), R14
-	SBBQ    constants<>+48(SB), R15
+	SUBQ    constants<>+16(SB), R12
+	SBBQ    constants<>+24(SB), R13
+	SBBQ    constants<>+32(SB), R14
+	SBBQ    constants<>+40(SB), R15
 	SBBQ    $0x00, CX
 	CMOVQCC R12, R8
 	CMOVQCC R13, R9
@@ -19761,10 +18977,10 @@ TEXT ·p256AddAffineADX(SB), $128-24
 	SBBQ    104(DI), R9
 	SBBQ    112(DI), R10
 	SBBQ    120(DI), R11
-	CMOVQCS constants<>+24(SB), R12
-	CMOVQCS constants<>+32(SB), R13
-	CMOVQCS constants<>+40(SB), R14
-	CMOVQCS constants<>+48(SB), R15
+	CMOVQCS constants<>+16(SB), R12
+	CMOVQCS constants<>+24(SB), R13
+	CMOVQCS constants<>+32(SB), R14
+	CMOVQCS constants<>+40(SB), R15
 	ADDQ    R12, R8
 	ADCQ    R13, R9
 	ADCQ    R14, R10
@@ -19787,10 +19003,10 @@ TEXT ·p256AddAffineADX(SB), $128-24
 	MOVQ    R9, R13
 	MOVQ    R10, R14
 	MOVQ    R11, R15
-	SUBQ    constants<>+24(SB), R12
-	SBBQ    constants<>+32(SB), R13
-	SBBQ    constants<>+40(SB), R14
-	SBBQ    constants<>+48(SB), R15
+	SUBQ    constants<>+16(SB), R12
+	SBBQ    constants<>+24(SB), R13
+	SBBQ    constants<>+32(SB), R14
+	SBBQ    constants<>+40(SB), R15
 	SBBQ    $0x00, CX
 	CMOVQCC R12, R8
 	CMOVQCC R13, R9
@@ -19812,10 +19028,10 @@ TEXT ·p256AddAffineADX(SB), $128-24
 	SBBQ    104(SP), R9
 	SBBQ    112(SP), R10
 	SBBQ    120(SP), R11
-	CMOVQCS constants<>+24(SB), R12
-	CMOVQCS constants<>+32(SB), R13
-	CMOVQCS constants<>+40(SB), R14
-	CMOVQCS constants<>+48(SB), R15
+	CMOVQCS constants<>+16(SB), R12
+	CMOVQCS constants<>+24(SB), R13
+	CMOVQCS constants<>+32(SB), R14
+	CMOVQCS constants<>+40(SB), R15
 	ADDQ    R12, R8
 	ADCQ    R13, R9
 	ADCQ    R14, R10
@@ -19838,10 +19054,10 @@ TEXT ·p256AddAffineADX(SB), $128-24
 	SBBQ    8(DI), R9
 	SBBQ    16(DI), R10
 	SBBQ    24(DI), R11
-	CMOVQCS constants<>+24(SB), R12
-	CMOVQCS constants<>+32(SB), R13
-	CMOVQCS constants<>+40(SB), R14
-	CMOVQCS constants<>+48(SB), R15
+	CMOVQCS constants<>+16(SB), R12
+	CMOVQCS constants<>+24(SB), R13
+	CMOVQCS constants<>+32(SB), R14
+	CMOVQCS constants<>+40(SB), R15
 	ADDQ    R12, R8
 	ADCQ    R13, R9
 	ADCQ    R14, R10
@@ -19875,16 +19091,12 @@ TEXT ·p256AddAffineADX(SB), $128-24
 	ADOXQ   CX, R13
 	ADCXQ   CX, R13
 	MOVQ    R8, DX
-	XORL    CX, CX
 	MULXQ   constants<>+0(SB), AX, BX
-	ADCXQ   AX, R9
-	ADOXQ   BX, R10
-	ADCXQ   CX, R10
-	ADOXQ   CX, R11
-	MULXQ   constants<>+16(SB), AX, R8
-	ADCXQ   AX, R11
-	ADOXQ   CX, R8
-	ADCXQ   CX, R8
+	MULXQ   constants<>+8(SB), CX, R8
+	ADDQ    AX, R9
+	ADCQ    BX, R10
+	ADCQ    CX, R11
+	ADCQ    $0x00, R8
 	MOVQ    48(SP), DX
 	XORL    CX, CX
 	MULXQ   (SP), AX, BX
@@ -19901,16 +19113,12 @@ TEXT ·p256AddAffineADX(SB), $128-24
 	ADOXQ   CX, R14
 	ADCXQ   CX, R14
 	MOVQ    R9, DX
-	XORL    CX, CX
 	MULXQ   constants<>+0(SB), AX, BX
-	ADCXQ   AX, R10
-	ADOXQ   BX, R11
-	ADCXQ   CX, R11
-	ADOXQ   CX, R8
-	MULXQ   constants<>+16(SB), AX, R9
-	ADCXQ   AX, R8
-	ADOXQ   CX, R9
-	ADCXQ   CX, R9
+	MULXQ   constants<>+8(SB), CX, R9
+	ADDQ    AX, R10
+	ADCQ    BX, R11
+	ADCQ    CX, R8
+	ADCQ    $0x00, R9
 	MOVQ    56(SP), DX
 	XORL    CX, CX
 	MULXQ   (SP), AX, BX
@@ -19927,27 +19135,19 @@ TEXT ·p256AddAffineADX(SB), $128-24
 	ADOXQ   CX, R15
 	ADCXQ   CX, R15
 	MOVQ    R10, DX
-	XORL    CX, CX
 	MULXQ   constants<>+0(SB), AX, BX
-	ADCXQ   AX, R11
-	ADOXQ   BX, R8
-	ADCXQ   CX, R8
-	ADOXQ   CX, R9
-	MULXQ   constants<>+16(SB), AX, R10
-	ADCXQ   AX, R9
-	ADOXQ   CX, R10
-	ADCXQ   CX, R10
+	MULXQ   constants<>+8(SB), CX, R10
+	ADDQ    AX, R11
+	ADCQ    BX, R8
+	ADCQ    CX, R9
+	ADCQ    $0x00, R10
 	MOVQ    R11, DX
-	XORL    CX, CX
 	MULXQ   constants<>+0(SB), AX, BX
-	ADCXQ   AX, R8
-	ADOXQ   BX, R9
-	ADCXQ   CX, R9
-	ADOXQ   CX, R10
-	MULXQ   constants<>+16(SB), AX, R11
-	ADCXQ   AX, R10
-	ADOXQ   CX, R11
-	ADCXQ   CX, R11
+	MULXQ   constants<>+8(SB), CX, R11
+	ADDQ    AX, R8
+	ADCQ    BX, R9
+	ADCQ    CX, R10
+	ADCQ    $0x00, R11
 	XORL    CX, CX
 	ADDQ    R12, R8
 	ADCQ    R13, R9
@@ -19958,10 +19158,10 @@ TEXT ·p256AddAffineADX(SB), $128-24
 	MOVQ    R9, R13
 	MOVQ    R10, R14
 	MOVQ    R11, R15
-	SUBQ    constants<>+24(SB), R12
-	SBBQ    constants<>+32(SB), R13
-	SBBQ    constants<>+40(SB), R14
-	SBBQ    constants<>+48(SB), R15
+	SUBQ    constants<>+16(SB), R12
+	SBBQ    constants<>+24(SB), R13
+	SBBQ    constants<>+32(SB), R14
+	SBBQ    constants<>+40(SB), R15
 	SBBQ    $0x00, CX
 	CMOVQCC R12, R8
 	CMOVQCC R13, R9
@@ -19998,16 +19198,12 @@ TEXT ·p256AddAffineADX(SB), $128-24
 	ADOXQ   CX, R13
 	ADCXQ   CX, R13
 	MOVQ    R8, DX
-	XORL    CX, CX
 	MULXQ   constants<>+0(SB), AX, BX
-	ADCXQ   AX, R9
-	ADOXQ   BX, R10
-	ADCXQ   CX, R10
-	ADOXQ   CX, R11
-	MULXQ   constants<>+16(SB), AX, R8
-	ADCXQ   AX, R11
-	ADOXQ   CX, R8
-	ADCXQ   CX, R8
+	MULXQ   constants<>+8(SB), CX, R8
+	ADDQ    AX, R9
+	ADCQ    BX, R10
+	ADCQ    CX, R11
+	ADCQ    $0x00, R8
 	MOVQ    48(SI), DX
 	XORL    CX, CX
 	MULXQ   96(DI), AX, BX
@@ -20024,16 +19220,12 @@ TEXT ·p256AddAffineADX(SB), $128-24
 	ADOXQ   CX, R14
 	ADCXQ   CX, R14
 	MOVQ    R9, DX
-	XORL    CX, CX
 	MULXQ   constants<>+0(SB), AX, BX
-	ADCXQ   AX, R10
-	ADOXQ   BX, R11
-	ADCXQ   CX, R11
-	ADOXQ   CX, R8
-	MULXQ   constants<>+16(SB), AX, R9
-	ADCXQ   AX, R8
-	ADOXQ   CX, R9
-	ADCXQ   CX, R9
+	MULXQ   constants<>+8(SB), CX, R9
+	ADDQ    AX, R10
+	ADCQ    BX, R11
+	ADCQ    CX, R8
+	ADCQ    $0x00, R9
 	MOVQ    56(SI), DX
 	XORL    CX, CX
 	MULXQ   96(DI), AX, BX
@@ -20050,27 +19242,19 @@ TEXT ·p256AddAffineADX(SB), $128-24
 	ADOXQ   CX, R15
 	ADCXQ   CX, R15
 	MOVQ    R10, DX
-	XORL    CX, CX
 	MULXQ   constants<>+0(SB), AX, BX
-	ADCXQ   AX, R11
-	ADOXQ   BX, R8
-	ADCXQ   CX, R8
-	ADOXQ   CX, R9
-	MULXQ   constants<>+16(SB), AX, R10
-	ADCXQ   AX, R9
-	ADOXQ   CX, R10
-	ADCXQ   CX, R10
+	MULXQ   constants<>+8(SB), CX, R10
+	ADDQ    AX, R11
+	ADCQ    BX, R8
+	ADCQ    CX, R9
+	ADCQ    $0x00, R10
 	MOVQ    R11, DX
-	XORL    CX, CX
 	MULXQ   constants<>+0(SB), AX, BX
-	ADCXQ   AX, R8
-	ADOXQ   BX, R9
-	ADCXQ   CX, R9
-	ADOXQ   CX, R10
-	MULXQ   constants<>+16(SB), AX, R11
-	ADCXQ   AX, R10
-	ADOXQ   CX, R11
-	ADCXQ   CX, R11
+	MULXQ   constants<>+8(SB), CX, R11
+	ADDQ    AX, R8
+	ADCQ    BX, R9
+	ADCQ    CX, R10
+	ADCQ    $0x00, R11
 	XORL    CX, CX
 	ADDQ    R12, R8
 	ADCQ    R13, R9
@@ -20081,10 +19265,10 @@ TEXT ·p256AddAffineADX(SB), $128-24
 	MOVQ    R9, R13
 	MOVQ    R10, R14
 	MOVQ    R11, R15
-	SUBQ    constants<>+24(SB), R12
-	SBBQ    constants<>+32(SB), R13
-	SBBQ    constants<>+40(SB), R14
-	SBBQ    constants<>+48(SB), R15
+	SUBQ    constants<>+16(SB), R12
+	SBBQ    constants<>+24(SB), R13
+	SBBQ    constants<>+32(SB), R14
+	SBBQ    constants<>+40(SB), R15
 	SBBQ    $0x00, CX
 	CMOVQCC R12, R8
 	CMOVQCC R13, R9
@@ -20106,10 +19290,10 @@ TEXT ·p256AddAffineADX(SB), $128-24
 	SBBQ    40(SP), R9
 	SBBQ    48(SP), R10
 	SBBQ    56(SP), R11
-	CMOVQCS constants<>+24(SB), R12
-	CMOVQCS constants<>+32(SB), R13
-	CMOVQCS constants<>+40(SB), R14
-	CMOVQCS constants<>+48(SB), R15
+	CMOVQCS constants<>+16(SB), R12
+	CMOVQCS constants<>+24(SB), R13
+	CMOVQCS constants<>+32(SB), R14
+	CMOVQCS constants<>+40(SB), R15
 	ADDQ    R12, R8
 	ADCQ    R13, R9
 	ADCQ    R14, R10
@@ -20129,14 +19313,14 @@ TEXT ·p256AddAffineIFMA(SB), $704-24
 	MOVQ             inB+16(FP), DX
 	LEAQ             63(SP), AX
 	ANDQ             $-64, AX
-	VPBROADCASTQ     constants<>+128(SB), Z5
-	VPBROADCASTQ     constants<>+128(SB), Z21
+	VPBROADCASTQ     constants<>+120(SB), Z5
+	VPBROADCASTQ     constants<>+120(SB), Z21
 	VPADDQ           (DX), Z5, Z5
 	VPADDQ           320(DX), Z21, Z21
 	VPSUBQ           (SI), Z5, Z5
 	VPSUBQ           320(SI), Z21, Z21
-	VPBROADCASTQ     constants<>+192(SB), Z6
-	VPBROADCASTQ     constants<>+192(SB), Z22
+	VPBROADCASTQ     constants<>+184(SB), Z6
+	VPBROADCASTQ     constants<>+184(SB), Z22
 	VPADDQ           64(DX), Z6, Z6
 	VPADDQ           384(DX), Z22, Z22
 	VPSUBQ           64(SI), Z6, Z6
@@ -20145,14 +19329,14 @@ TEXT ·p256AddAffineIFMA(SB), $704-24
 	VMOVDQU64        448(DX), Z23
 	VPSUBQ           128(SI), Z7, Z7
 	VPSUBQ           448(SI), Z23, Z23
-	VPBROADCASTQ     constants<>+320(SB), Z8
-	VPBROADCASTQ     constants<>+320(SB), Z24
+	VPBROADCASTQ     constants<>+312(SB), Z8
+	VPBROADCASTQ     constants<>+312(SB), Z24
 	VPADDQ           192(DX), Z8, Z8
 	VPADDQ           512(DX), Z24, Z24
 	VPSUBQ           192(SI), Z8, Z8
 	VPSUBQ           512(SI), Z24, Z24
-	VPBROADCASTQ     constants<>+384(SB), Z9
-	VPBROADCASTQ     constants<>+384(SB), Z25
+	VPBROADCASTQ     constants<>+376(SB), Z9
+	VPBROADCASTQ     constants<>+376(SB), Z25
 	VPADDQ           256(DX), Z9, Z9
 	VPADDQ           576(DX), Z25, Z25
 	VPSUBQ           256(SI), Z9, Z9
@@ -20236,71 +19420,71 @@ TEXT ·p256AddAffineIFMA(SB), $704-24
 	VPMADD52LUQ      Z14, Z14, Z8
 	VPXORQ           Z9, Z9, Z9
 	VPMADD52HUQ      Z14, Z14, Z9
-	VPMADD52LUQ.BCST constants<>+56(SB), Z0, Z1
-	VPMADD52HUQ.BCST constants<>+56(SB), Z0, Z2
-	VPMADD52LUQ.BCST constants<>+64(SB), Z0, Z3
-	VPMADD52HUQ.BCST constants<>+64(SB), Z0, Z4
-	VPMADD52LUQ.BCST constants<>+72(SB), Z0, Z4
-	VPMADD52HUQ.BCST constants<>+72(SB), Z0, Z5
+	VPMADD52LUQ.BCST constants<>+48(SB), Z0, Z1
+	VPMADD52HUQ.BCST constants<>+48(SB), Z0, Z2
+	VPMADD52LUQ.BCST constants<>+56(SB), Z0, Z3
+	VPMADD52HUQ.BCST constants<>+56(SB), Z0, Z4
+	VPMADD52LUQ.BCST constants<>+64(SB), Z0, Z4
+	VPMADD52HUQ.BCST constants<>+64(SB), Z0, Z5
 	VPSRAQ           $0x34, Z0, Z10
 	VPADDQ           Z10, Z1, Z1
-	VPMADD52LUQ.BCST constants<>+56(SB), Z1, Z2
-	VPMADD52HUQ.BCST constants<>+56(SB), Z1, Z3
-	VPMADD52LUQ.BCST constants<>+64(SB), Z1, Z4
-	VPMADD52HUQ.BCST constants<>+64(SB), Z1, Z5
-	VPMADD52LUQ.BCST constants<>+72(SB), Z1, Z5
-	VPMADD52HUQ.BCST constants<>+72(SB), Z1, Z6
+	VPMADD52LUQ.BCST constants<>+48(SB), Z1, Z2
+	VPMADD52HUQ.BCST constants<>+48(SB), Z1, Z3
+	VPMADD52LUQ.BCST constants<>+56(SB), Z1, Z4
+	VPMADD52HUQ.BCST constants<>+56(SB), Z1, Z5
+	VPMADD52LUQ.BCST constants<>+64(SB), Z1, Z5
+	VPMADD52HUQ.BCST constants<>+64(SB), Z1, Z6
 	VPSRAQ           $0x34, Z1, Z10
 	VPADDQ           Z10, Z2, Z2
-	VPMADD52LUQ.BCST constants<>+56(SB), Z2, Z3
-	VPMADD52HUQ.BCST constants<>+56(SB), Z2, Z4
-	VPMADD52LUQ.BCST constants<>+64(SB), Z2, Z5
-	VPMADD52HUQ.BCST constants<>+64(SB), Z2, Z6
-	VPMADD52LUQ.BCST constants<>+72(SB), Z2, Z6
-	VPMADD52HUQ.BCST constants<>+72(SB), Z2, Z7
+	VPMADD52LUQ.BCST constants<>+48(SB), Z2, Z3
+	VPMADD52HUQ.BCST constants<>+48(SB), Z2, Z4
+	VPMADD52LUQ.BCST constants<>+56(SB), Z2, Z5
+	VPMADD52HUQ.BCST constants<>+56(SB), Z2, Z6
+	VPMADD52LUQ.BCST constants<>+64(SB), Z2, Z6
+	VPMADD52HUQ.BCST constants<>+64(SB), Z2, Z7
 	VPSRAQ           $0x34, Z2, Z10
 	VPADDQ           Z10, Z3, Z3
-	VPMADD52LUQ.BCST constants<>+56(SB), Z3, Z4
-	VPMADD52HUQ.BCST constants<>+56(SB), Z3, Z5
-	VPMADD52LUQ.BCST constants<>+64(SB), Z3, Z6
-	VPMADD52HUQ.BCST constants<>+64(SB), Z3, Z7
-	VPMADD52LUQ.BCST constants<>+72(SB), Z3, Z7
-	VPMADD52HUQ.BCST constants<>+72(SB), Z3, Z8
+	VPMADD52LUQ.BCST constants<>+48(SB), Z3, Z4
+	VPMADD52HUQ.BCST constants<>+48(SB), Z3, Z5
+	VPMADD52LUQ.BCST constants<>+56(SB), Z3, Z6
+	VPMADD52HUQ.BCST constants<>+56(SB), Z3, Z7
+	VPMADD52LUQ.BCST constants<>+64(SB), Z3, Z7
+	VPMADD52HUQ.BCST constants<>+64(SB), Z3, Z8
 	VPSRAQ           $0x34, Z3, Z10
 	VPADDQ           Z10, Z4, Z4
-	VPMADD52LUQ.BCST constants<>+56(SB), Z4, Z5
-	VPMADD52HUQ.BCST constants<>+56(SB), Z4, Z6
-	VPMADD52LUQ.BCST constants<>+64(SB), Z4, Z7
-	VPMADD52HUQ.BCST constants<>+64(SB), Z4, Z8
-	VPMADD52LUQ.BCST constants<>+72(SB), Z4, Z8
-	VPMADD52HUQ.BCST constants<>+72(SB), Z4, Z9
+	VPMADD52LUQ.BCST constants<>+48(SB), Z4, Z5
+	VPMADD52HUQ.BCST constants<>+48(SB), Z4, Z6
+	VPMADD52LUQ.BCST constants<>+56(SB), Z4, Z7
+	VPMADD52HUQ.BCST constants<>+56(SB), Z4, Z8
+	VPMADD52LUQ.BCST constants<>+64(SB), Z4, Z8
+	VPMADD52HUQ.BCST constants<>+64(SB), Z4, Z9
 	VPSRAQ           $0x34, Z4, Z10
 	VPADDQ           Z10, Z5, Z5
 	VPSRAQ           $0x30, Z9, Z10
 	VPXORQ           Z11, Z11, Z11
 	VPMAXSQ          Z11, Z10, Z10
-	VPERMQ           constants<>+432(SB), Z10, Z11
+	VPERMQ           constants<>+424(SB), Z10, Z11
 	VPSUBQ           Z11, Z5, Z5
-	VPERMQ           constants<>+496(SB), Z10, Z11
+	VPERMQ           constants<>+488(SB), Z10, Z11
 	VPSUBQ           Z11, Z6, Z6
-	VPERMQ           constants<>+240(SB), Z10, Z11
+	VPERMQ           constants<>+232(SB), Z10, Z11
 	VPSUBQ           Z11, Z7, Z7
-	VPERMQ           constants<>+560(SB), Z10, Z11
+	VPERMQ           constants<>+552(SB), Z10, Z11
 	VPSUBQ           Z11, Z8, Z8
-	VPERMQ           constants<>+624(SB), Z10, Z11
+	VPERMQ           constants<>+616(SB), Z10, Z11
 	VPSUBQ           Z11, Z9, Z9
 	VPSRAQ           $0x34, Z5, Z10
 	VPADDQ           Z10, Z6, Z6
-	VPANDQ.BCST      constants<>+440(SB), Z5, Z5
+	VPANDQ.BCST      constants<>+432(SB), Z5, Z5
 	VPSRAQ           $0x34, Z6, Z10
 	VPADDQ           Z10, Z7, Z7
-	VPANDQ.BCST      constants<>+440(SB), Z6, Z6
+	VPANDQ.BCST      constants<>+432(SB), Z6, Z6
 	VPSRAQ           $0x34, Z7, Z10
 	VPADDQ           Z10, Z8, Z8
-	VPANDQ.BCST      constants<>+440(SB), Z7, Z7
+	VPANDQ.BCST      constants<>+432(SB), Z7, Z7
 	VPSRAQ           $0x34, Z8, Z10
 	VPADDQ           Z10, Z9, Z9
-	VPANDQ.BCST      constants<>+440(SB), Z8, Z8
+	VPANDQ.BCST      constants<>+432(SB), Z8, Z8
 	VMOVDQU64        Z5, 640(DI)
 	VMOVDQU64        Z6, 704(DI)
 	VMOVDQU64        Z7, 768(DI)
@@ -20440,104 +19624,104 @@ TEXT ·p256AddAffineIFMA(SB), $704-24
 	VPMADD52LUQ      Z31, Z29, Z23
 	VPMADD52HUQ      Z15, Z14, Z9
 	VPMADD52LUQ      Z31, Z30, Z24
-	VPMADD52LUQ.BCST constants<>+56(SB), Z0, Z1
+	VPMADD52LUQ.BCST constants<>+48(SB), Z0, Z1
 	VPMADD52HUQ      Z31, Z26, Z21
-	VPMADD52HUQ.BCST constants<>+56(SB), Z0, Z2
-	VPMADD52LUQ.BCST constants<>+64(SB), Z0, Z3
+	VPMADD52HUQ.BCST constants<>+48(SB), Z0, Z2
+	VPMADD52LUQ.BCST constants<>+56(SB), Z0, Z3
 	VPMADD52HUQ      Z31, Z27, Z22
-	VPMADD52HUQ.BCST constants<>+64(SB), Z0, Z4
+	VPMADD52HUQ.BCST constants<>+56(SB), Z0, Z4
 	VPMADD52HUQ      Z31, Z28, Z23
-	VPMADD52LUQ.BCST constants<>+72(SB), Z0, Z4
+	VPMADD52LUQ.BCST constants<>+64(SB), Z0, Z4
 	VPMADD52HUQ      Z31, Z29, Z24
-	VPMADD52HUQ.BCST constants<>+72(SB), Z0, Z5
+	VPMADD52HUQ.BCST constants<>+64(SB), Z0, Z5
 	VPXORQ           Z25, Z25, Z25
 	VPSRAQ           $0x34, Z0, Z10
 	VPMADD52HUQ      Z31, Z30, Z25
 	VPADDQ           Z10, Z1, Z1
-	VPMADD52LUQ.BCST constants<>+56(SB), Z16, Z17
-	VPMADD52LUQ.BCST constants<>+56(SB), Z1, Z2
-	VPMADD52HUQ.BCST constants<>+56(SB), Z16, Z18
-	VPMADD52HUQ.BCST constants<>+56(SB), Z1, Z3
-	VPMADD52LUQ.BCST constants<>+64(SB), Z16, Z19
-	VPMADD52LUQ.BCST constants<>+64(SB), Z1, Z4
-	VPMADD52HUQ.BCST constants<>+64(SB), Z16, Z20
-	VPMADD52HUQ.BCST constants<>+64(SB), Z1, Z5
-	VPMADD52LUQ.BCST constants<>+72(SB), Z1, Z5
-	VPMADD52LUQ.BCST constants<>+72(SB), Z16, Z20
-	VPMADD52HUQ.BCST constants<>+72(SB), Z1, Z6
-	VPMADD52HUQ.BCST constants<>+72(SB), Z16, Z21
+	VPMADD52LUQ.BCST constants<>+48(SB), Z16, Z17
+	VPMADD52LUQ.BCST constants<>+48(SB), Z1, Z2
+	VPMADD52HUQ.BCST constants<>+48(SB), Z16, Z18
+	VPMADD52HUQ.BCST constants<>+48(SB), Z1, Z3
+	VPMADD52LUQ.BCST constants<>+56(SB), Z16, Z19
+	VPMADD52LUQ.BCST constants<>+56(SB), Z1, Z4
+	VPMADD52HUQ.BCST constants<>+56(SB), Z16, Z20
+	VPMADD52HUQ.BCST constants<>+56(SB), Z1, Z5
+	VPMADD52LUQ.BCST constants<>+64(SB), Z1, Z5
+	VPMADD52LUQ.BCST constants<>+64(SB), Z16, Z20
+	VPMADD52HUQ.BCST constants<>+64(SB), Z1, Z6
+	VPMADD52HUQ.BCST constants<>+64(SB), Z16, Z21
 	VPSRAQ           $0x34, Z1, Z10
 	VPSRAQ           $0x34, Z16, Z26
 	VPADDQ           Z10, Z2, Z2
 	VPADDQ           Z26, Z17, Z17
-	VPMADD52LUQ.BCST constants<>+56(SB), Z2, Z3
-	VPMADD52LUQ.BCST constants<>+56(SB), Z17, Z18
-	VPMADD52HUQ.BCST constants<>+56(SB), Z2, Z4
-	VPMADD52HUQ.BCST constants<>+56(SB), Z17, Z19
-	VPMADD52LUQ.BCST constants<>+64(SB), Z2, Z5
-	VPMADD52LUQ.BCST constants<>+64(SB), Z17, Z20
-	VPMADD52HUQ.BCST constants<>+64(SB), Z2, Z6
-	VPMADD52HUQ.BCST constants<>+64(SB), Z17, Z21
-	VPMADD52LUQ.BCST constants<>+72(SB), Z2, Z6
-	VPMADD52LUQ.BCST constants<>+72(SB), Z17, Z21
-	VPMADD52HUQ.BCST constants<>+72(SB), Z2, Z7
+	VPMADD52LUQ.BCST constants<>+48(SB), Z2, Z3
+	VPMADD52LUQ.BCST constants<>+48(SB), Z17, Z18
+	VPMADD52HUQ.BCST constants<>+48(SB), Z2, Z4
+	VPMADD52HUQ.BCST constants<>+48(SB), Z17, Z19
+	VPMADD52LUQ.BCST constants<>+56(SB), Z2, Z5
+	VPMADD52LUQ.BCST constants<>+56(SB), Z17, Z20
+	VPMADD52HUQ.BCST constants<>+56(SB), Z2, Z6
+	VPMADD52HUQ.BCST constants<>+56(SB), Z17, Z21
+	VPMADD52LUQ.BCST constants<>+64(SB), Z2, Z6
+	VPMADD52LUQ.BCST constants<>+64(SB), Z17, Z21
+	VPMADD52HUQ.BCST constants<>+64(SB), Z2, Z7
 	VPSRAQ           $0x34, Z2, Z10
-	VPMADD52HUQ.BCST constants<>+72(SB), Z17, Z22
+	VPMADD52HUQ.BCST constants<>+64(SB), Z17, Z22
 	VPADDQ           Z10, Z3, Z3
 	VPSRAQ           $0x34, Z17, Z26
-	VPMADD52LUQ.BCST constants<>+56(SB), Z3, Z4
+	VPMADD52LUQ.BCST constants<>+48(SB), Z3, Z4
 	VPADDQ           Z26, Z18, Z18
-	VPMADD52HUQ.BCST constants<>+56(SB), Z3, Z5
-	VPMADD52LUQ.BCST constants<>+56(SB), Z18, Z19
-	VPMADD52LUQ.BCST constants<>+64(SB), Z3, Z6
-	VPMADD52HUQ.BCST constants<>+56(SB), Z18, Z20
-	VPMADD52HUQ.BCST constants<>+64(SB), Z3, Z7
-	VPMADD52LUQ.BCST constants<>+64(SB), Z18, Z21
-	VPMADD52LUQ.BCST constants<>+72(SB), Z3, Z7
-	VPMADD52HUQ.BCST constants<>+64(SB), Z18, Z22
-	VPMADD52HUQ.BCST constants<>+72(SB), Z3, Z8
-	VPMADD52LUQ.BCST constants<>+72(SB), Z18, Z22
+	VPMADD52HUQ.BCST constants<>+48(SB), Z3, Z5
+	VPMADD52LUQ.BCST constants<>+48(SB), Z18, Z19
+	VPMADD52LUQ.BCST constants<>+56(SB), Z3, Z6
+	VPMADD52HUQ.BCST constants<>+48(SB), Z18, Z20
+	VPMADD52HUQ.BCST constants<>+56(SB), Z3, Z7
+	VPMADD52LUQ.BCST constants<>+56(SB), Z18, Z21
+	VPMADD52LUQ.BCST constants<>+64(SB), Z3, Z7
+	VPMADD52HUQ.BCST constants<>+56(SB), Z18, Z22
+	VPMADD52HUQ.BCST constants<>+64(SB), Z3, Z8
+	VPMADD52LUQ.BCST constants<>+64(SB), Z18, Z22
 	VPSRAQ           $0x34, Z3, Z10
-	VPMADD52HUQ.BCST constants<>+72(SB), Z18, Z23
+	VPMADD52HUQ.BCST constants<>+64(SB), Z18, Z23
 	VPADDQ           Z10, Z4, Z4
-	VPMADD52LUQ.BCST constants<>+56(SB), Z4, Z5
+	VPMADD52LUQ.BCST constants<>+48(SB), Z4, Z5
 	VPSRAQ           $0x34, Z18, Z26
-	VPMADD52HUQ.BCST constants<>+56(SB), Z4, Z6
+	VPMADD52HUQ.BCST constants<>+48(SB), Z4, Z6
 	VPADDQ           Z26, Z19, Z19
-	VPMADD52LUQ.BCST constants<>+64(SB), Z4, Z7
-	VPMADD52LUQ.BCST constants<>+56(SB), Z19, Z20
-	VPMADD52HUQ.BCST constants<>+64(SB), Z4, Z8
-	VPMADD52HUQ.BCST constants<>+56(SB), Z19, Z21
-	VPMADD52LUQ.BCST constants<>+72(SB), Z4, Z8
-	VPMADD52LUQ.BCST constants<>+64(SB), Z19, Z22
-	VPMADD52HUQ.BCST constants<>+72(SB), Z4, Z9
-	VPMADD52HUQ.BCST constants<>+64(SB), Z19, Z23
+	VPMADD52LUQ.BCST constants<>+56(SB), Z4, Z7
+	VPMADD52LUQ.BCST constants<>+48(SB), Z19, Z20
+	VPMADD52HUQ.BCST constants<>+56(SB), Z4, Z8
+	VPMADD52HUQ.BCST constants<>+48(SB), Z19, Z21
+	VPMADD52LUQ.BCST constants<>+64(SB), Z4, Z8
+	VPMADD52LUQ.BCST constants<>+56(SB), Z19, Z22
+	VPMADD52HUQ.BCST constants<>+64(SB), Z4, Z9
+	VPMADD52HUQ.BCST constants<>+56(SB), Z19, Z23
 	VPSRAQ           $0x34, Z4, Z10
-	VPMADD52LUQ.BCST constants<>+72(SB), Z19, Z23
+	VPMADD52LUQ.BCST constants<>+64(SB), Z19, Z23
 	VPADDQ           Z10, Z5, Z5
-	VPMADD52HUQ.BCST constants<>+72(SB), Z19, Z24
+	VPMADD52HUQ.BCST constants<>+64(SB), Z19, Z24
 	VPSRAQ           $0x34, Z5, Z10
 	VPSRAQ           $0x34, Z19, Z26
 	VPADDQ           Z10, Z6, Z6
-	VPANDQ.BCST      constants<>+440(SB), Z5, Z5
+	VPANDQ.BCST      constants<>+432(SB), Z5, Z5
 	VPADDQ           Z26, Z20, Z20
 	VPSRAQ           $0x34, Z6, Z10
-	VPMADD52LUQ.BCST constants<>+56(SB), Z20, Z21
+	VPMADD52LUQ.BCST constants<>+48(SB), Z20, Z21
 	VPADDQ           Z10, Z7, Z7
-	VPMADD52HUQ.BCST constants<>+56(SB), Z20, Z22
-	VPANDQ.BCST      constants<>+440(SB), Z6, Z6
-	VPMADD52LUQ.BCST constants<>+64(SB), Z20, Z23
+	VPMADD52HUQ.BCST constants<>+48(SB), Z20, Z22
+	VPANDQ.BCST      constants<>+432(SB), Z6, Z6
+	VPMADD52LUQ.BCST constants<>+56(SB), Z20, Z23
 	VPSRAQ           $0x34, Z7, Z10
-	VPMADD52HUQ.BCST constants<>+64(SB), Z20, Z24
+	VPMADD52HUQ.BCST constants<>+56(SB), Z20, Z24
 	VPADDQ           Z10, Z8, Z8
-	VPMADD52LUQ.BCST constants<>+72(SB), Z20, Z24
-	VPANDQ.BCST      constants<>+440(SB), Z7, Z7
-	VPMADD52HUQ.BCST constants<>+72(SB), Z20, Z25
+	VPMADD52LUQ.BCST constants<>+64(SB), Z20, Z24
+	VPANDQ.BCST      constants<>+432(SB), Z7, Z7
+	VPMADD52HUQ.BCST constants<>+64(SB), Z20, Z25
 	VPSRAQ           $0x34, Z8, Z10
 	VPSRAQ           $0x34, Z20, Z26
 	VPADDQ           Z10, Z9, Z9
 	VPADDQ           Z26, Z21, Z21
-	VPANDQ.BCST      constants<>+440(SB), Z8, Z8
+	VPANDQ.BCST      constants<>+432(SB), Z8, Z8
 	VMOVDQU64        Z5, 960(DI)
 	VMOVDQU64        Z21, (AX)
 	VMOVDQU64        Z6, 1024(DI)
@@ -20601,107 +19785,107 @@ TEXT ·p256AddAffineIFMA(SB), $704-24
 	VPMADD52LUQ      Z14, Z14, Z8
 	VPXORQ           Z9, Z9, Z9
 	VPMADD52HUQ      Z14, Z14, Z9
-	VPMADD52LUQ.BCST constants<>+56(SB), Z0, Z1
-	VPMADD52HUQ.BCST constants<>+56(SB), Z0, Z2
-	VPMADD52LUQ.BCST constants<>+64(SB), Z0, Z3
-	VPMADD52HUQ.BCST constants<>+64(SB), Z0, Z4
-	VPMADD52LUQ.BCST constants<>+72(SB), Z0, Z4
-	VPMADD52HUQ.BCST constants<>+72(SB), Z0, Z5
+	VPMADD52LUQ.BCST constants<>+48(SB), Z0, Z1
+	VPMADD52HUQ.BCST constants<>+48(SB), Z0, Z2
+	VPMADD52LUQ.BCST constants<>+56(SB), Z0, Z3
+	VPMADD52HUQ.BCST constants<>+56(SB), Z0, Z4
+	VPMADD52LUQ.BCST constants<>+64(SB), Z0, Z4
+	VPMADD52HUQ.BCST constants<>+64(SB), Z0, Z5
 	VPSRAQ           $0x34, Z0, Z10
 	VPADDQ           Z10, Z1, Z1
-	VPMADD52LUQ.BCST constants<>+56(SB), Z1, Z2
-	VPMADD52HUQ.BCST constants<>+56(SB), Z1, Z3
-	VPMADD52LUQ.BCST constants<>+64(SB), Z1, Z4
-	VPMADD52HUQ.BCST constants<>+64(SB), Z1, Z5
-	VPMADD52LUQ.BCST constants<>+72(SB), Z1, Z5
-	VPMADD52HUQ.BCST constants<>+72(SB), Z1, Z6
+	VPMADD52LUQ.BCST constants<>+48(SB), Z1, Z2
+	VPMADD52HUQ.BCST constants<>+48(SB), Z1, Z3
+	VPMADD52LUQ.BCST constants<>+56(SB), Z1, Z4
+	VPMADD52HUQ.BCST constants<>+56(SB), Z1, Z5
+	VPMADD52LUQ.BCST constants<>+64(SB), Z1, Z5
+	VPMADD52HUQ.BCST constants<>+64(SB), Z1, Z6
 	VPSRAQ           $0x34, Z1, Z10
 	VPADDQ           Z10, Z2, Z2
-	VPMADD52LUQ.BCST constants<>+56(SB), Z2, Z3
-	VPMADD52HUQ.BCST constants<>+56(SB), Z2, Z4
-	VPMADD52LUQ.BCST constants<>+64(SB), Z2, Z5
-	VPMADD52HUQ.BCST constants<>+64(SB), Z2, Z6
-	VPMADD52LUQ.BCST constants<>+72(SB), Z2, Z6
-	VPMADD52HUQ.BCST constants<>+72(SB), Z2, Z7
+	VPMADD52LUQ.BCST constants<>+48(SB), Z2, Z3
+	VPMADD52HUQ.BCST constants<>+48(SB), Z2, Z4
+	VPMADD52LUQ.BCST constants<>+56(SB), Z2, Z5
+	VPMADD52HUQ.BCST constants<>+56(SB), Z2, Z6
+	VPMADD52LUQ.BCST constants<>+64(SB), Z2, Z6
+	VPMADD52HUQ.BCST constants<>+64(SB), Z2, Z7
 	VPSRAQ           $0x34, Z2, Z10
 	VPADDQ           Z10, Z3, Z3
-	VPMADD52LUQ.BCST constants<>+56(SB), Z3, Z4
-	VPMADD52HUQ.BCST constants<>+56(SB), Z3, Z5
-	VPMADD52LUQ.BCST constants<>+64(SB), Z3, Z6
-	VPMADD52HUQ.BCST constants<>+64(SB), Z3, Z7
-	VPMADD52LUQ.BCST constants<>+72(SB), Z3, Z7
-	VPMADD52HUQ.BCST constants<>+72(SB), Z3, Z8
+	VPMADD52LUQ.BCST constants<>+48(SB), Z3, Z4
+	VPMADD52HUQ.BCST constants<>+48(SB), Z3, Z5
+	VPMADD52LUQ.BCST constants<>+56(SB), Z3, Z6
+	VPMADD52HUQ.BCST constants<>+56(SB), Z3, Z7
+	VPMADD52LUQ.BCST constants<>+64(SB), Z3, Z7
+	VPMADD52HUQ.BCST constants<>+64(SB), Z3, Z8
 	VPSRAQ           $0x34, Z3, Z10
 	VPADDQ           Z10, Z4, Z4
-	VPMADD52LUQ.BCST constants<>+56(SB), Z4, Z5
-	VPMADD52HUQ.BCST constants<>+56(SB), Z4, Z6
-	VPMADD52LUQ.BCST constants<>+64(SB), Z4, Z7
-	VPMADD52HUQ.BCST constants<>+64(SB), Z4, Z8
-	VPMADD52LUQ.BCST constants<>+72(SB), Z4, Z8
-	VPMADD52HUQ.BCST constants<>+72(SB), Z4, Z9
+	VPMADD52LUQ.BCST constants<>+48(SB), Z4, Z5
+	VPMADD52HUQ.BCST constants<>+48(SB), Z4, Z6
+	VPMADD52LUQ.BCST constants<>+56(SB), Z4, Z7
+	VPMADD52HUQ.BCST constants<>+56(SB), Z4, Z8
+	VPMADD52LUQ.BCST constants<>+64(SB), Z4, Z8
+	VPMADD52HUQ.BCST constants<>+64(SB), Z4, Z9
 	VPSRAQ           $0x34, Z4, Z10
 	VPADDQ           Z10, Z5, Z5
-	VPADDQ.BCST      constants<>+128(SB), Z5, Z5
+	VPADDQ.BCST      constants<>+120(SB), Z5, Z5
 	VPSUBQ           960(DI), Z5, Z5
 	VPSLLQ           $0x01, (AX), Z10
 	VPSUBQ           Z10, Z5, Z5
-	VPADDQ.BCST      constants<>+192(SB), Z6, Z6
+	VPADDQ.BCST      constants<>+184(SB), Z6, Z6
 	VPSUBQ           1024(DI), Z6, Z6
 	VPSLLQ           $0x01, 64(AX), Z10
 	VPSUBQ           Z10, Z6, Z6
 	VPSUBQ           1088(DI), Z7, Z7
 	VPSLLQ           $0x01, 128(AX), Z10
 	VPSUBQ           Z10, Z7, Z7
-	VPADDQ.BCST      constants<>+320(SB), Z8, Z8
+	VPADDQ.BCST      constants<>+312(SB), Z8, Z8
 	VPSUBQ           1152(DI), Z8, Z8
 	VPSLLQ           $0x01, 192(AX), Z10
 	VPSUBQ           Z10, Z8, Z8
-	VPADDQ.BCST      constants<>+384(SB), Z9, Z9
+	VPADDQ.BCST      constants<>+376(SB), Z9, Z9
 	VPSUBQ           1216(DI), Z9, Z9
 	VPSLLQ           $0x01, 256(AX), Z10
 	VPSUBQ           Z10, Z9, Z9
 	VPSRAQ           $0x31, Z9, Z10
 	VPXORQ           Z11, Z11, Z11
 	VPMAXSQ          Z11, Z10, Z10
-	VPERMQ           constants<>+112(SB), Z10, Z11
+	VPERMQ           constants<>+104(SB), Z10, Z11
 	VPSUBQ           Z11, Z5, Z5
-	VPERMQ           constants<>+176(SB), Z10, Z11
+	VPERMQ           constants<>+168(SB), Z10, Z11
 	VPSUBQ           Z11, Z6, Z6
-	VPERMQ           constants<>+240(SB), Z10, Z11
+	VPERMQ           constants<>+232(SB), Z10, Z11
 	VPSUBQ           Z11, Z7, Z7
-	VPERMQ           constants<>+304(SB), Z10, Z11
+	VPERMQ           constants<>+296(SB), Z10, Z11
 	VPSUBQ           Z11, Z8, Z8
-	VPERMQ           constants<>+368(SB), Z10, Z11
+	VPERMQ           constants<>+360(SB), Z10, Z11
 	VPSUBQ           Z11, Z9, Z9
 	VPSRAQ           $0x34, Z5, Z10
 	VPADDQ           Z10, Z6, Z6
-	VPANDQ.BCST      constants<>+440(SB), Z5, Z5
+	VPANDQ.BCST      constants<>+432(SB), Z5, Z5
 	VPSRAQ           $0x34, Z6, Z10
 	VPADDQ           Z10, Z7, Z7
-	VPANDQ.BCST      constants<>+440(SB), Z6, Z6
+	VPANDQ.BCST      constants<>+432(SB), Z6, Z6
 	VPSRAQ           $0x34, Z7, Z10
 	VPADDQ           Z10, Z8, Z8
-	VPANDQ.BCST      constants<>+440(SB), Z7, Z7
+	VPANDQ.BCST      constants<>+432(SB), Z7, Z7
 	VPSRAQ           $0x34, Z8, Z10
 	VPADDQ           Z10, Z9, Z9
-	VPANDQ.BCST      constants<>+440(SB), Z8, Z8
+	VPANDQ.BCST      constants<>+432(SB), Z8, Z8
 	VMOVDQU64        Z5, (DI)
 	VMOVDQU64        Z6, 64(DI)
 	VMOVDQU64        Z7, 128(DI)
 	VMOVDQU64        Z8, 192(DI)
 	VMOVDQU64        Z9, 256(DI)
-	VPBROADCASTQ     constants<>+456(SB), Z5
+	VPBROADCASTQ     constants<>+448(SB), Z5
 	VPADDQ           (AX), Z5, Z5
 	VPSUBQ           (DI), Z5, Z5
-	VPBROADCASTQ     constants<>+520(SB), Z6
+	VPBROADCASTQ     constants<>+512(SB), Z6
 	VPADDQ           64(AX), Z6, Z6
 	VPSUBQ           64(DI), Z6, Z6
 	VMOVDQU64        128(AX), Z7
 	VPSUBQ           128(DI), Z7, Z7
-	VPBROADCASTQ     constants<>+584(SB), Z8
+	VPBROADCASTQ     constants<>+576(SB), Z8
 	VPADDQ           192(AX), Z8, Z8
 	VPSUBQ           192(DI), Z8, Z8
-	VPBROADCASTQ     constants<>+648(SB), Z9
+	VPBROADCASTQ     constants<>+640(SB), Z9
 	VPADDQ           256(AX), Z9, Z9
 	VPSUBQ           256(DI), Z9, Z9
 	VPSRAQ           $0x34, Z5, Z10
@@ -20858,75 +20042,75 @@ TEXT ·p256AddAffineIFMA(SB), $704-24
 	VPMADD52HUQ      Z15, Z12, Z7
 	VPMADD52HUQ      Z15, Z13, Z8
 	VPMADD52HUQ      Z15, Z14, Z9
-	VPMADD52LUQ.BCST constants<>+56(SB), Z0, Z1
-	VPMADD52HUQ.BCST constants<>+56(SB), Z0, Z2
-	VPMADD52LUQ.BCST constants<>+64(SB), Z0, Z3
-	VPMADD52HUQ.BCST constants<>+64(SB), Z0, Z4
-	VPMADD52LUQ.BCST constants<>+72(SB), Z0, Z4
-	VPMADD52HUQ.BCST constants<>+72(SB), Z0, Z5
+	VPMADD52LUQ.BCST constants<>+48(SB), Z0, Z1
+	VPMADD52HUQ.BCST constants<>+48(SB), Z0, Z2
+	VPMADD52LUQ.BCST constants<>+56(SB), Z0, Z3
+	VPMADD52HUQ.BCST constants<>+56(SB), Z0, Z4
+	VPMADD52LUQ.BCST constants<>+64(SB), Z0, Z4
+	VPMADD52HUQ.BCST constants<>+64(SB), Z0, Z5
 	VPSRAQ           $0x34, Z0, Z10
 	VPADDQ           Z10, Z1, Z1
-	VPMADD52LUQ.BCST constants<>+56(SB), Z1, Z2
-	VPMADD52HUQ.BCST constants<>+56(SB), Z1, Z3
-	VPMADD52LUQ.BCST constants<>+64(SB), Z1, Z4
-	VPMADD52HUQ.BCST constants<>+64(SB), Z1, Z5
-	VPMADD52LUQ.BCST constants<>+72(SB), Z1, Z5
-	VPMADD52HUQ.BCST constants<>+72(SB), Z1, Z6
+	VPMADD52LUQ.BCST constants<>+48(SB), Z1, Z2
+	VPMADD52HUQ.BCST constants<>+48(SB), Z1, Z3
+	VPMADD52LUQ.BCST constants<>+56(SB), Z1, Z4
+	VPMADD52HUQ.BCST constants<>+56(SB), Z1, Z5
+	VPMADD52LUQ.BCST constants<>+64(SB), Z1, Z5
+	VPMADD52HUQ.BCST constants<>+64(SB), Z1, Z6
 	VPSRAQ           $0x34, Z1, Z10
 	VPADDQ           Z10, Z2, Z2
-	VPMADD52LUQ.BCST constants<>+56(SB), Z2, Z3
-	VPMADD52HUQ.BCST constants<>+56(SB), Z2, Z4
-	VPMADD52LUQ.BCST constants<>+64(SB), Z2, Z5
-	VPMADD52HUQ.BCST constants<>+64(SB), Z2, Z6
-	VPMADD52LUQ.BCST constants<>+72(SB), Z2, Z6
-	VPMADD52HUQ.BCST constants<>+72(SB), Z2, Z7
+	VPMADD52LUQ.BCST constants<>+48(SB), Z2, Z3
+	VPMADD52HUQ.BCST constants<>+48(SB), Z2, Z4
+	VPMADD52LUQ.BCST constants<>+56(SB), Z2, Z5
+	VPMADD52HUQ.BCST constants<>+56(SB), Z2, Z6
+	VPMADD52LUQ.BCST constants<>+64(SB), Z2, Z6
+	VPMADD52HUQ.BCST constants<>+64(SB), Z2, Z7
 	VPSRAQ           $0x34, Z2, Z10
 	VPADDQ           Z10, Z3, Z3
-	VPMADD52LUQ.BCST constants<>+56(SB), Z3, Z4
-	VPMADD52HUQ.BCST constants<>+56(SB), Z3, Z5
-	VPMADD52LUQ.BCST constants<>+64(SB), Z3, Z6
-	VPMADD52HUQ.BCST constants<>+64(SB), Z3, Z7
-	VPMADD52LUQ.BCST constants<>+72(SB), Z3, Z7
-	VPMADD52HUQ.BCST constants<>+72(SB), Z3, Z8
+	VPMADD52LUQ.BCST constants<>+48(SB), Z3, Z4
+	VPMADD52HUQ.BCST constants<>+48(SB), Z3, Z5
+	VPMADD52LUQ.BCST constants<>+56(SB), Z3, Z6
+	VPMADD52HUQ.BCST constants<>+56(SB), Z3, Z7
+	VPMADD52LUQ.BCST constants<>+64(SB), Z3, Z7
+	VPMADD52HUQ.BCST constants<>+64(SB), Z3, Z8
 	VPSRAQ           $0x34, Z3, Z10
 	VPADDQ           Z10, Z4, Z4
-	VPMADD52LUQ.BCST constants<>+56(SB), Z4, Z5
-	VPMADD52HUQ.BCST constants<>+56(SB), Z4, Z6
-	VPMADD52LUQ.BCST constants<>+64(SB), Z4, Z7
-	VPMADD52HUQ.BCST constants<>+64(SB), Z4, Z8
-	VPMADD52LUQ.BCST constants<>+72(SB), Z4, Z8
-	VPMADD52HUQ.BCST constants<>+72(SB), Z4, Z9
+	VPMADD52LUQ.BCST constants<>+48(SB), Z4, Z5
+	VPMADD52HUQ.BCST constants<>+48(SB), Z4, Z6
+	VPMADD52LUQ.BCST constants<>+56(SB), Z4, Z7
+	VPMADD52HUQ.BCST constants<>+56(SB), Z4, Z8
+	VPMADD52LUQ.BCST constants<>+64(SB), Z4, Z8
+	VPMADD52HUQ.BCST constants<>+64(SB), Z4, Z9
 	VPSRAQ           $0x34, Z4, Z10
 	VPADDQ           Z10, Z5, Z5
-	VPADDQ.BCST      constants<>+440(SB), Z5, Z5
-	VPADDQ.BCST      constants<>+504(SB), Z6, Z6
-	VPADDQ.BCST      constants<>+64(SB), Z8, Z8
-	VPADDQ.BCST      constants<>+72(SB), Z9, Z9
+	VPADDQ.BCST      constants<>+432(SB), Z5, Z5
+	VPADDQ.BCST      constants<>+496(SB), Z6, Z6
+	VPADDQ.BCST      constants<>+56(SB), Z8, Z8
+	VPADDQ.BCST      constants<>+64(SB), Z9, Z9
 	VPSRAQ           $0x30, Z9, Z10
 	VPXORQ           Z11, Z11, Z11
 	VPMAXSQ          Z11, Z10, Z10
-	VPERMQ           constants<>+432(SB), Z10, Z11
+	VPERMQ           constants<>+424(SB), Z10, Z11
 	VPSUBQ           Z11, Z5, Z5
-	VPERMQ           constants<>+496(SB), Z10, Z11
+	VPERMQ           constants<>+488(SB), Z10, Z11
 	VPSUBQ           Z11, Z6, Z6
-	VPERMQ           constants<>+240(SB), Z10, Z11
+	VPERMQ           constants<>+232(SB), Z10, Z11
 	VPSUBQ           Z11, Z7, Z7
-	VPERMQ           constants<>+560(SB), Z10, Z11
+	VPERMQ           constants<>+552(SB), Z10, Z11
 	VPSUBQ           Z11, Z8, Z8
-	VPERMQ           constants<>+624(SB), Z10, Z11
+	VPERMQ           constants<>+616(SB), Z10, Z11
 	VPSUBQ           Z11, Z9, Z9
 	VPSRAQ           $0x34, Z5, Z10
 	VPADDQ           Z10, Z6, Z6
-	VPANDQ.BCST      constants<>+440(SB), Z5, Z5
+	VPANDQ.BCST      constants<>+432(SB), Z5, Z5
 	VPSRAQ           $0x34, Z6, Z10
 	VPADDQ           Z10, Z7, Z7
-	VPANDQ.BCST      constants<>+440(SB), Z6, Z6
+	VPANDQ.BCST      constants<>+432(SB), Z6, Z6
 	VPSRAQ           $0x34, Z7, Z10
 	VPADDQ           Z10, Z8, Z8
-	VPANDQ.BCST      constants<>+440(SB), Z7, Z7
+	VPANDQ.BCST      constants<>+432(SB), Z7, Z7
 	VPSRAQ           $0x34, Z8, Z10
 	VPADDQ           Z10, Z9, Z9
-	VPANDQ.BCST      constants<>+440(SB), Z8, Z8
+	VPANDQ.BCST      constants<>+432(SB), Z8, Z8
 	VMOVDQU64        Z5, 320(DI)
 	VMOVDQU64        Z6, 384(DI)
 	VMOVDQU64        Z7, 448(DI)
@@ -20965,16 +20149,12 @@ TEXT ·p256ToJacobianADX(SB), $0-16
 	ADOXQ   CX, R13
 	ADCXQ   CX, R13
 	MOVQ    R8, DX
-	XORL    CX, CX
 	MULXQ   constants<>+0(SB), AX, BX
-	ADCXQ   AX, R9
-	ADOXQ   BX, R10
-	ADCXQ   CX, R10
-	ADOXQ   CX, R11
-	MULXQ   constants<>+16(SB), AX, R8
-	ADCXQ   AX, R11
-	ADOXQ   CX, R8
-	ADCXQ   CX, R8
+	MULXQ   constants<>+8(SB), CX, R8
+	ADDQ    AX, R9
+	ADCQ    BX, R10
+	ADCQ    CX, R11
+	ADCQ    $0x00, R8
 	MOVQ    16(SI), DX
 	XORL    CX, CX
 	MULXQ   64(DI), AX, BX
@@ -20991,16 +20171,12 @@ TEXT ·p256ToJacobianADX(SB), $0-16
 	ADOXQ   CX, R14
 	ADCXQ   CX, R14
 	MOVQ    R9, DX
-	XORL    CX, CX
 	MULXQ   constants<>+0(SB), AX, BX
-	ADCXQ   AX, R10
-	ADOXQ   BX, R11
-	ADCXQ   CX, R11
-	ADOXQ   CX, R8
-	MULXQ   constants<>+16(SB), AX, R9
-	ADCXQ   AX, R8
-	ADOXQ   CX, R9
-	ADCXQ   CX, R9
+	MULXQ   constants<>+8(SB), CX, R9
+	ADDQ    AX, R10
+	ADCQ    BX, R11
+	ADCQ    CX, R8
+	ADCQ    $0x00, R9
 	MOVQ    24(SI), DX
 	XORL    CX, CX
 	MULXQ   64(DI), AX, BX
@@ -21017,27 +20193,19 @@ TEXT ·p256ToJacobianADX(SB), $0-16
 	ADOXQ   CX, R15
 	ADCXQ   CX, R15
 	MOVQ    R10, DX
-	XORL    CX, CX
 	MULXQ   constants<>+0(SB), AX, BX
-	ADCXQ   AX, R11
-	ADOXQ   BX, R8
-	ADCXQ   CX, R8
-	ADOXQ   CX, R9
-	MULXQ   constants<>+16(SB), AX, R10
-	ADCXQ   AX, R9
-	ADOXQ   CX, R10
-	ADCXQ   CX, R10
+	MULXQ   constants<>+8(SB), CX, R10
+	ADDQ    AX, R11
+	ADCQ    BX, R8
+	ADCQ    CX, R9
+	ADCQ    $0x00, R10
 	MOVQ    R11, DX
-	XORL    CX, CX
 	MULXQ   constants<>+0(SB), AX, BX
-	ADCXQ   AX, R8
-	ADOXQ   BX, R9
-	ADCXQ   CX, R9
-	ADOXQ   CX, R10
-	MULXQ   constants<>+16(SB), AX, R11
-	ADCXQ   AX, R10
-	ADOXQ   CX, R11
-	ADCXQ   CX, R11
+	MULXQ   constants<>+8(SB), CX, R11
+	ADDQ    AX, R8
+	ADCQ    BX, R9
+	ADCQ    CX, R10
+	ADCQ    $0x00, R11
 	XORL    CX, CX
 	ADDQ    R12, R8
 	ADCQ    R13, R9
@@ -21048,10 +20216,10 @@ TEXT ·p256ToJacobianADX(SB), $0-16
 	MOVQ    R9, R13
 	MOVQ    R10, R14
 	MOVQ    R11, R15
-	SUBQ    constants<>+24(SB), R12
-	SBBQ    constants<>+32(SB), R13
-	SBBQ    constants<>+40(SB), R14
-	SBBQ    constants<>+48(SB), R15
+	SUBQ    constants<>+16(SB), R12
+	SBBQ    constants<>+24(SB), R13
+	SBBQ    constants<>+32(SB), R14
+	SBBQ    constants<>+40(SB), R15
 	SBBQ    $0x00, CX
 	CMOVQCC R12, R8
 	CMOVQCC R13, R9
@@ -21089,16 +20257,12 @@ TEXT ·p256ToJacobianADX(SB), $0-16
 	ADOXQ   CX, R13
 	ADCXQ   CX, R13
 	MOVQ    R8, DX
-	XORL    CX, CX
 	MULXQ   constants<>+0(SB), AX, BX
-	ADCXQ   AX, R9
-	ADOXQ   BX, R10
-	ADCXQ   CX, R10
-	ADOXQ   CX, R11
-	MULXQ   constants<>+16(SB), AX, R8
-	ADCXQ   AX, R11
-	ADOXQ   CX, R8
-	ADCXQ   CX, R8
+	MULXQ   constants<>+8(SB), CX, R8
+	ADDQ    AX, R9
+	ADCQ    BX, R10
+	ADCQ    CX, R11
+	ADCQ    $0x00, R8
 	MOVQ    48(SI), DX
 	XORL    CX, CX
 	MULXQ   96(DI), AX, BX
@@ -21115,16 +20279,12 @@ TEXT ·p256ToJacobianADX(SB), $0-16
 	ADOXQ   CX, R14
 	ADCXQ   CX, R14
 	MOVQ    R9, DX
-	XORL    CX, CX
 	MULXQ   constants<>+0(SB), AX, BX
-	ADCXQ   AX, R10
-	ADOXQ   BX, R11
-	ADCXQ   CX, R11
-	ADOXQ   CX, R8
-	MULXQ   constants<>+16(SB), AX, R9
-	ADCXQ   AX, R8
-	ADOXQ   CX, R9
-	ADCXQ   CX, R9
+	MULXQ   constants<>+8(SB), CX, R9
+	ADDQ    AX, R10
+	ADCQ    BX, R11
+	ADCQ    CX, R8
+	ADCQ    $0x00, R9
 	MOVQ    56(SI), DX
 	XORL    CX, CX
 	MULXQ   96(DI), AX, BX
@@ -21141,27 +20301,19 @@ TEXT ·p256ToJacobianADX(SB), $0-16
 	ADOXQ   CX, R15
 	ADCXQ   CX, R15
 	MOVQ    R10, DX
-	XORL    CX, CX
 	MULXQ   constants<>+0(SB), AX, BX
-	ADCXQ   AX, R11
-	ADOXQ   BX, R8
-	ADCXQ   CX, R8
-	ADOXQ   CX, R9
-	MULXQ   constants<>+16(SB), AX, R10
-	ADCXQ   AX, R9
-	ADOXQ   CX, R10
-	ADCXQ   CX, R10
+	MULXQ   constants<>+8(SB), CX, R10
+	ADDQ    AX, R11
+	ADCQ    BX, R8
+	ADCQ    CX, R9
+	ADCQ    $0x00, R10
 	MOVQ    R11, DX
-	XORL    CX, CX
 	MULXQ   constants<>+0(SB), AX, BX
-	ADCXQ   AX, R8
-	ADOXQ   BX, R9
-	ADCXQ   CX, R9
-	ADOXQ   CX, R10
-	MULXQ   constants<>+16(SB), AX, R11
-	ADCXQ   AX, R10
-	ADOXQ   CX, R11
-	ADCXQ   CX, R11
+	MULXQ   constants<>+8(SB), CX, R11
+	ADDQ    AX, R8
+	ADCQ    BX, R9
+	ADCQ    CX, R10
+	ADCQ    $0x00, R11
 	XORL    CX, CX
 	ADDQ    R12, R8
 	ADCQ    R13, R9
@@ -21172,10 +20324,10 @@ TEXT ·p256ToJacobianADX(SB), $0-16
 	MOVQ    R9, R13
 	MOVQ    R10, R14
 	MOVQ    R11, R15
-	SUBQ    constants<>+24(SB), R12
-	SBBQ    constants<>+32(SB), R13
-	SBBQ    constants<>+40(SB), R14
-	SBBQ    constants<>+48(SB), R15
+	SUBQ    constants<>+16(SB), R12
+	SBBQ    constants<>+24(SB), R13
+	SBBQ    constants<>+32(SB), R14
+	SBBQ    constants<>+40(SB), R15
 	SBBQ    $0x00, CX
 	CMOVQCC R12, R8
 	CMOVQCC R13, R9
@@ -21343,82 +20495,82 @@ TEXT ·p256ToJacobianIFMA(SB), $0-16
 	VPXORQ           Z25, Z25, Z25
 	VPMADD52HUQ      Z15, Z14, Z9
 	VPMADD52HUQ      Z31, Z30, Z25
-	VPMADD52LUQ.BCST constants<>+56(SB), Z0, Z1
-	VPMADD52LUQ.BCST constants<>+56(SB), Z16, Z17
-	VPMADD52HUQ.BCST constants<>+56(SB), Z0, Z2
-	VPMADD52HUQ.BCST constants<>+56(SB), Z16, Z18
-	VPMADD52LUQ.BCST constants<>+64(SB), Z0, Z3
-	VPMADD52LUQ.BCST constants<>+64(SB), Z16, Z19
-	VPMADD52HUQ.BCST constants<>+64(SB), Z0, Z4
-	VPMADD52HUQ.BCST constants<>+64(SB), Z16, Z20
-	VPMADD52LUQ.BCST constants<>+72(SB), Z0, Z4
-	VPMADD52LUQ.BCST constants<>+72(SB), Z16, Z20
-	VPMADD52HUQ.BCST constants<>+72(SB), Z0, Z5
-	VPMADD52HUQ.BCST constants<>+72(SB), Z16, Z21
+	VPMADD52LUQ.BCST constants<>+48(SB), Z0, Z1
+	VPMADD52LUQ.BCST constants<>+48(SB), Z16, Z17
+	VPMADD52HUQ.BCST constants<>+48(SB), Z0, Z2
+	VPMADD52HUQ.BCST constants<>+48(SB), Z16, Z18
+	VPMADD52LUQ.BCST constants<>+56(SB), Z0, Z3
+	VPMADD52LUQ.BCST constants<>+56(SB), Z16, Z19
+	VPMADD52HUQ.BCST constants<>+56(SB), Z0, Z4
+	VPMADD52HUQ.BCST constants<>+56(SB), Z16, Z20
+	VPMADD52LUQ.BCST constants<>+64(SB), Z0, Z4
+	VPMADD52LUQ.BCST constants<>+64(SB), Z16, Z20
+	VPMADD52HUQ.BCST constants<>+64(SB), Z0, Z5
+	VPMADD52HUQ.BCST constants<>+64(SB), Z16, Z21
 	VPSRAQ           $0x34, Z0, Z10
 	VPSRAQ           $0x34, Z16, Z26
 	VPADDQ           Z10, Z1, Z1
 	VPADDQ           Z26, Z17, Z17
-	VPMADD52LUQ.BCST constants<>+56(SB), Z1, Z2
-	VPMADD52LUQ.BCST constants<>+56(SB), Z17, Z18
-	VPMADD52HUQ.BCST constants<>+56(SB), Z1, Z3
-	VPMADD52HUQ.BCST constants<>+56(SB), Z17, Z19
-	VPMADD52LUQ.BCST constants<>+64(SB), Z1, Z4
-	VPMADD52LUQ.BCST constants<>+64(SB), Z17, Z20
-	VPMADD52HUQ.BCST constants<>+64(SB), Z1, Z5
-	VPMADD52HUQ.BCST constants<>+64(SB), Z17, Z21
-	VPMADD52LUQ.BCST constants<>+72(SB), Z1, Z5
-	VPMADD52LUQ.BCST constants<>+72(SB), Z17, Z21
-	VPMADD52HUQ.BCST constants<>+72(SB), Z1, Z6
-	VPMADD52HUQ.BCST constants<>+72(SB), Z17, Z22
+	VPMADD52LUQ.BCST constants<>+48(SB), Z1, Z2
+	VPMADD52LUQ.BCST constants<>+48(SB), Z17, Z18
+	VPMADD52HUQ.BCST constants<>+48(SB), Z1, Z3
+	VPMADD52HUQ.BCST constants<>+48(SB), Z17, Z19
+	VPMADD52LUQ.BCST constants<>+56(SB), Z1, Z4
+	VPMADD52LUQ.BCST constants<>+56(SB), Z17, Z20
+	VPMADD52HUQ.BCST constants<>+56(SB), Z1, Z5
+	VPMADD52HUQ.BCST constants<>+56(SB), Z17, Z21
+	VPMADD52LUQ.BCST constants<>+64(SB), Z1, Z5
+	VPMADD52LUQ.BCST constants<>+64(SB), Z17, Z21
+	VPMADD52HUQ.BCST constants<>+64(SB), Z1, Z6
+	VPMADD52HUQ.BCST constants<>+64(SB), Z17, Z22
 	VPSRAQ           $0x34, Z1, Z10
 	VPSRAQ           $0x34, Z17, Z26
 	VPADDQ           Z10, Z2, Z2
 	VPADDQ           Z26, Z18, Z18
-	VPMADD52LUQ.BCST constants<>+56(SB), Z2, Z3
-	VPMADD52LUQ.BCST constants<>+56(SB), Z18, Z19
-	VPMADD52HUQ.BCST constants<>+56(SB), Z2, Z4
-	VPMADD52HUQ.BCST constants<>+56(SB), Z18, Z20
-	VPMADD52LUQ.BCST constants<>+64(SB), Z2, Z5
-	VPMADD52LUQ.BCST constants<>+64(SB), Z18, Z21
-	VPMADD52HUQ.BCST constants<>+64(SB), Z2, Z6
-	VPMADD52HUQ.BCST constants<>+64(SB), Z18, Z22
-	VPMADD52LUQ.BCST constants<>+72(SB), Z2, Z6
-	VPMADD52LUQ.BCST constants<>+72(SB), Z18, Z22
-	VPMADD52HUQ.BCST constants<>+72(SB), Z2, Z7
-	VPMADD52HUQ.BCST constants<>+72(SB), Z18, Z23
+	VPMADD52LUQ.BCST constants<>+48(SB), Z2, Z3
+	VPMADD52LUQ.BCST constants<>+48(SB), Z18, Z19
+	VPMADD52HUQ.BCST constants<>+48(SB), Z2, Z4
+	VPMADD52HUQ.BCST constants<>+48(SB), Z18, Z20
+	VPMADD52LUQ.BCST constants<>+56(SB), Z2, Z5
+	VPMADD52LUQ.BCST constants<>+56(SB), Z18, Z21
+	VPMADD52HUQ.BCST constants<>+56(SB), Z2, Z6
+	VPMADD52HUQ.BCST constants<>+56(SB), Z18, Z22
+	VPMADD52LUQ.BCST constants<>+64(SB), Z2, Z6
+	VPMADD52LUQ.BCST constants<>+64(SB), Z18, Z22
+	VPMADD52HUQ.BCST constants<>+64(SB), Z2, Z7
+	VPMADD52HUQ.BCST constants<>+64(SB), Z18, Z23
 	VPSRAQ           $0x34, Z2, Z10
 	VPSRAQ           $0x34, Z18, Z26
 	VPADDQ           Z10, Z3, Z3
 	VPADDQ           Z26, Z19, Z19
-	VPMADD52LUQ.BCST constants<>+56(SB), Z3, Z4
-	VPMADD52LUQ.BCST constants<>+56(SB), Z19, Z20
-	VPMADD52HUQ.BCST constants<>+56(SB), Z3, Z5
-	VPMADD52HUQ.BCST constants<>+56(SB), Z19, Z21
-	VPMADD52LUQ.BCST constants<>+64(SB), Z3, Z6
-	VPMADD52LUQ.BCST constants<>+64(SB), Z19, Z22
-	VPMADD52HUQ.BCST constants<>+64(SB), Z3, Z7
-	VPMADD52HUQ.BCST constants<>+64(SB), Z19, Z23
-	VPMADD52LUQ.BCST constants<>+72(SB), Z3, Z7
-	VPMADD52LUQ.BCST constants<>+72(SB), Z19, Z23
-	VPMADD52HUQ.BCST constants<>+72(SB), Z3, Z8
-	VPMADD52HUQ.BCST constants<>+72(SB), Z19, Z24
+	VPMADD52LUQ.BCST constants<>+48(SB), Z3, Z4
+	VPMADD52LUQ.BCST constants<>+48(SB), Z19, Z20
+	VPMADD52HUQ.BCST constants<>+48(SB), Z3, Z5
+	VPMADD52HUQ.BCST constants<>+48(SB), Z19, Z21
+	VPMADD52LUQ.BCST constants<>+56(SB), Z3, Z6
+	VPMADD52LUQ.BCST constants<>+56(SB), Z19, Z22
+	VPMADD52HUQ.BCST constants<>+56(SB), Z3, Z7
+	VPMADD52HUQ.BCST constants<>+56(SB), Z19, Z23
+	VPMADD52LUQ.BCST constants<>+64(SB), Z3, Z7
+	VPMADD52LUQ.BCST constants<>+64(SB), Z19, Z23
+	VPMADD52HUQ.BCST constants<>+64(SB), Z3, Z8
+	VPMADD52HUQ.BCST constants<>+64(SB), Z19, Z24
 	VPSRAQ           $0x34, Z3, Z10
 	VPSRAQ           $0x34, Z19, Z26
 	VPADDQ           Z10, Z4, Z4
 	VPADDQ           Z26, Z20, Z20
-	VPMADD52LUQ.BCST constants<>+56(SB), Z4, Z5
-	VPMADD52LUQ.BCST constants<>+56(SB), Z20, Z21
-	VPMADD52HUQ.BCST constants<>+56(SB), Z4, Z6
-	VPMADD52HUQ.BCST constants<>+56(SB), Z20, Z22
-	VPMADD52LUQ.BCST constants<>+64(SB), Z4, Z7
-	VPMADD52LUQ.BCST constants<>+64(SB), Z20, Z23
-	VPMADD52HUQ.BCST constants<>+64(SB), Z4, Z8
-	VPMADD52HUQ.BCST constants<>+64(SB), Z20, Z24
-	VPMADD52LUQ.BCST constants<>+72(SB), Z4, Z8
-	VPMADD52LUQ.BCST constants<>+72(SB), Z20, Z24
-	VPMADD52HUQ.BCST constants<>+72(SB), Z4, Z9
-	VPMADD52HUQ.BCST constants<>+72(SB), Z20, Z25
+	VPMADD52LUQ.BCST constants<>+48(SB), Z4, Z5
+	VPMADD52LUQ.BCST constants<>+48(SB), Z20, Z21
+	VPMADD52HUQ.BCST constants<>+48(SB), Z4, Z6
+	VPMADD52HUQ.BCST constants<>+48(SB), Z20, Z22
+	VPMADD52LUQ.BCST constants<>+56(SB), Z4, Z7
+	VPMADD52LUQ.BCST constants<>+56(SB), Z20, Z23
+	VPMADD52HUQ.BCST constants<>+56(SB), Z4, Z8
+	VPMADD52HUQ.BCST constants<>+56(SB), Z20, Z24
+	VPMADD52LUQ.BCST constants<>+64(SB), Z4, Z8
+	VPMADD52LUQ.BCST constants<>+64(SB), Z20, Z24
+	VPMADD52HUQ.BCST constants<>+64(SB), Z4, Z9
+	VPMADD52HUQ.BCST constants<>+64(SB), Z20, Z25
 	VPSRAQ           $0x34, Z4, Z10
 	VPSRAQ           $0x34, Z20, Z26
 	VPADDQ           Z10, Z5, Z5
@@ -21427,26 +20579,26 @@ TEXT ·p256ToJacobianIFMA(SB), $0-16
 	VPSRAQ           $0x34, Z21, Z26
 	VPADDQ           Z10, Z6, Z6
 	VPADDQ           Z26, Z22, Z22
-	VPANDQ.BCST      constants<>+440(SB), Z5, Z5
-	VPANDQ.BCST      constants<>+440(SB), Z21, Z21
+	VPANDQ.BCST      constants<>+432(SB), Z5, Z5
+	VPANDQ.BCST      constants<>+432(SB), Z21, Z21
 	VPSRAQ           $0x34, Z6, Z10
 	VPSRAQ           $0x34, Z22, Z26
 	VPADDQ           Z10, Z7, Z7
 	VPADDQ           Z26, Z23, Z23
-	VPANDQ.BCST      constants<>+440(SB), Z6, Z6
-	VPANDQ.BCST      constants<>+440(SB), Z22, Z22
+	VPANDQ.BCST      constants<>+432(SB), Z6, Z6
+	VPANDQ.BCST      constants<>+432(SB), Z22, Z22
 	VPSRAQ           $0x34, Z7, Z10
 	VPSRAQ           $0x34, Z23, Z26
 	VPADDQ           Z10, Z8, Z8
 	VPADDQ           Z26, Z24, Z24
-	VPANDQ.BCST      constants<>+440(SB), Z7, Z7
-	VPANDQ.BCST      constants<>+440(SB), Z23, Z23
+	VPANDQ.BCST      constants<>+432(SB), Z7, Z7
+	VPANDQ.BCST      constants<>+432(SB), Z23, Z23
 	VPSRAQ           $0x34, Z8, Z10
 	VPSRAQ           $0x34, Z24, Z26
 	VPADDQ           Z10, Z9, Z9
 	VPADDQ           Z26, Z25, Z25
-	VPANDQ.BCST      constants<>+440(SB), Z8, Z8
-	VPANDQ.BCST      constants<>+440(SB), Z24, Z24
+	VPANDQ.BCST      constants<>+432(SB), Z8, Z8
+	VPANDQ.BCST      constants<>+432(SB), Z24, Z24
 	VMOVDQU64        Z5, (DI)
 	VMOVDQU64        Z21, 320(DI)
 	VMOVDQU64        Z6, 64(DI)
@@ -21465,28 +20617,28 @@ TEXT ·p256ToJacobianIFMA(SB), $0-16
 	VPSRAQ           $0x30, Z9, Z10
 	VPXORQ           Z11, Z11, Z11
 	VPMAXSQ          Z11, Z10, Z10
-	VPERMQ           constants<>+432(SB), Z10, Z11
+	VPERMQ           constants<>+424(SB), Z10, Z11
 	VPSUBQ           Z11, Z5, Z5
-	VPERMQ           constants<>+496(SB), Z10, Z11
+	VPERMQ           constants<>+488(SB), Z10, Z11
 	VPSUBQ           Z11, Z6, Z6
-	VPERMQ           constants<>+240(SB), Z10, Z11
+	VPERMQ           constants<>+232(SB), Z10, Z11
 	VPSUBQ           Z11, Z7, Z7
-	VPERMQ           constants<>+560(SB), Z10, Z11
+	VPERMQ           constants<>+552(SB), Z10, Z11
 	VPSUBQ           Z11, Z8, Z8
-	VPERMQ           constants<>+624(SB), Z10, Z11
+	VPERMQ           constants<>+616(SB), Z10, Z11
 	VPSUBQ           Z11, Z9, Z9
 	VPSRAQ           $0x34, Z5, Z10
 	VPADDQ           Z10, Z6, Z6
-	VPANDQ.BCST      constants<>+440(SB), Z5, Z5
+	VPANDQ.BCST      constants<>+432(SB), Z5, Z5
 	VPSRAQ           $0x34, Z6, Z10
 	VPADDQ           Z10, Z7, Z7
-	VPANDQ.BCST      constants<>+440(SB), Z6, Z6
+	VPANDQ.BCST      constants<>+432(SB), Z6, Z6
 	VPSRAQ           $0x34, Z7, Z10
 	VPADDQ           Z10, Z8, Z8
-	VPANDQ.BCST      constants<>+440(SB), Z7, Z7
+	VPANDQ.BCST      constants<>+432(SB), Z7, Z7
 	VPSRAQ           $0x34, Z8, Z10
 	VPADDQ           Z10, Z9, Z9
-	VPANDQ.BCST      constants<>+440(SB), Z8, Z8
+	VPANDQ.BCST      constants<>+432(SB), Z8, Z8
 	VMOVDQU64        Z5, 640(DI)
 	VMOVDQU64        Z6, 704(DI)
 	VMOVDQU64        Z7, 768(DI)
@@ -21548,49 +20700,33 @@ TEXT ·p256ToAffineADX(SB), $64-24
 	ADCXQ   R15, R15
 	ADOXQ   BX, R15
 	MOVQ    R8, DX
-	XORL    CX, CX
 	MULXQ   constants<>+0(SB), AX, BX
-	ADCXQ   AX, R9
-	ADOXQ   BX, R10
-	ADCXQ   CX, R10
-	ADOXQ   CX, R11
-	MULXQ   constants<>+16(SB), AX, R8
-	ADCXQ   AX, R11
-	ADOXQ   CX, R8
-	ADCXQ   CX, R8
+	MULXQ   constants<>+8(SB), CX, R8
+	ADDQ    AX, R9
+	ADCQ    BX, R10
+	ADCQ    CX, R11
+	ADCQ    $0x00, R8
 	MOVQ    R9, DX
-	XORL    CX, CX
 	MULXQ   constants<>+0(SB), AX, BX
-	ADCXQ   AX, R10
-	ADOXQ   BX, R11
-	ADCXQ   CX, R11
-	ADOXQ   CX, R8
-	MULXQ   constants<>+16(SB), AX, R9
-	ADCXQ   AX, R8
-	ADOXQ   CX, R9
-	ADCXQ   CX, R9
+	MULXQ   constants<>+8(SB), CX, R9
+	ADDQ    AX, R10
+	ADCQ    BX, R11
+	ADCQ    CX, R8
+	ADCQ    $0x00, R9
 	MOVQ    R10, DX
-	XORL    CX, CX
 	MULXQ   constants<>+0(SB), AX, BX
-	ADCXQ   AX, R11
-	ADOXQ   BX, R8
-	ADCXQ   CX, R8
-	ADOXQ   CX, R9
-	MULXQ   constants<>+16(SB), AX, R10
-	ADCXQ   AX, R9
-	ADOXQ   CX, R10
-	ADCXQ   CX, R10
+	MULXQ   constants<>+8(SB), CX, R10
+	ADDQ    AX, R11
+	ADCQ    BX, R8
+	ADCQ    CX, R9
+	ADCQ    $0x00, R10
 	MOVQ    R11, DX
-	XORL    CX, CX
 	MULXQ   constants<>+0(SB), AX, BX
-	ADCXQ   AX, R8
-	ADOXQ   BX, R9
-	ADCXQ   CX, R9
-	ADOXQ   CX, R10
-	MULXQ   constants<>+16(SB), AX, R11
-	ADCXQ   AX, R10
-	ADOXQ   CX, R11
-	ADCXQ   CX, R11
+	MULXQ   constants<>+8(SB), CX, R11
+	ADDQ    AX, R8
+	ADCQ    BX, R9
+	ADCQ    CX, R10
+	ADCQ    $0x00, R11
 	XORL    CX, CX
 	ADDQ    R12, R8
 	ADCQ    R13, R9
@@ -21601,10 +20737,10 @@ TEXT ·p256ToAffineADX(SB), $64-24
 	MOVQ    R9, R13
 	MOVQ    R10, R14
 	MOVQ    R11, R15
-	SUBQ    constants<>+24(SB), R12
-	SBBQ    constants<>+32(SB), R13
-	SBBQ    constants<>+40(SB), R14
-	SBBQ    constants<>+48(SB), R15
+	SUBQ    constants<>+16(SB), R12
+	SBBQ    constants<>+24(SB), R13
+	SBBQ    constants<>+32(SB), R14
+	SBBQ    constants<>+40(SB), R15
 	SBBQ    $0x00, CX
 	CMOVQCC R12, R8
 	CMOVQCC R13, R9
@@ -21641,16 +20777,12 @@ TEXT ·p256ToAffineADX(SB), $64-24
 	ADOXQ   CX, R13
 	ADCXQ   CX, R13
 	MOVQ    R8, DX
-	XORL    CX, CX
 	MULXQ   constants<>+0(SB), AX, BX
-	ADCXQ   AX, R9
-	ADOXQ   BX, R10
-	ADCXQ   CX, R10
-	ADOXQ   CX, R11
-	MULXQ   constants<>+16(SB), AX, R8
-	ADCXQ   AX, R11
-	ADOXQ   CX, R8
-	ADCXQ   CX, R8
+	MULXQ   constants<>+8(SB), CX, R8
+	ADDQ    AX, R9
+	ADCQ    BX, R10
+	ADCQ    CX, R11
+	ADCQ    $0x00, R8
 	MOVQ    48(SI), DX
 	XORL    CX, CX
 	MULXQ   (DI), AX, BX
@@ -21667,16 +20799,12 @@ TEXT ·p256ToAffineADX(SB), $64-24
 	ADOXQ   CX, R14
 	ADCXQ   CX, R14
 	MOVQ    R9, DX
-	XORL    CX, CX
 	MULXQ   constants<>+0(SB), AX, BX
-	ADCXQ   AX, R10
-	ADOXQ   BX, R11
-	ADCXQ   CX, R11
-	ADOXQ   CX, R8
-	MULXQ   constants<>+16(SB), AX, R9
-	ADCXQ   AX, R8
-	ADOXQ   CX, R9
-	ADCXQ   CX, R9
+	MULXQ   constants<>+8(SB), CX, R9
+	ADDQ    AX, R10
+	ADCQ    BX, R11
+	ADCQ    CX, R8
+	ADCQ    $0x00, R9
 	MOVQ    56(SI), DX
 	XORL    CX, CX
 	MULXQ   (DI), AX, BX
@@ -21693,27 +20821,19 @@ TEXT ·p256ToAffineADX(SB), $64-24
 	ADOXQ   CX, R15
 	ADCXQ   CX, R15
 	MOVQ    R10, DX
-	XORL    CX, CX
 	MULXQ   constants<>+0(SB), AX, BX
-	ADCXQ   AX, R11
-	ADOXQ   BX, R8
-	ADCXQ   CX, R8
-	ADOXQ   CX, R9
-	MULXQ   constants<>+16(SB), AX, R10
-	ADCXQ   AX, R9
-	ADOXQ   CX, R10
-	ADCXQ   CX, R10
+	MULXQ   constants<>+8(SB), CX, R10
+	ADDQ    AX, R11
+	ADCQ    BX, R8
+	ADCQ    CX, R9
+	ADCQ    $0x00, R10
 	MOVQ    R11, DX
-	XORL    CX, CX
 	MULXQ   constants<>+0(SB), AX, BX
-	ADCXQ   AX, R8
-	ADOXQ   BX, R9
-	ADCXQ   CX, R9
-	ADOXQ   CX, R10
-	MULXQ   constants<>+16(SB), AX, R11
-	ADCXQ   AX, R10
-	ADOXQ   CX, R11
-	ADCXQ   CX, R11
+	MULXQ   constants<>+8(SB), CX, R11
+	ADDQ    AX, R8
+	ADCQ    BX, R9
+	ADCQ    CX, R10
+	ADCQ    $0x00, R11
 	XORL    CX, CX
 	ADDQ    R12, R8
 	ADCQ    R13, R9
@@ -21724,10 +20844,10 @@ TEXT ·p256ToAffineADX(SB), $64-24
 	MOVQ    R9, R13
 	MOVQ    R10, R14
 	MOVQ    R11, R15
-	SUBQ    constants<>+24(SB), R12
-	SBBQ    constants<>+32(SB), R13
-	SBBQ    constants<>+40(SB), R14
-	SBBQ    constants<>+48(SB), R15
+	SUBQ    constants<>+16(SB), R12
+	SBBQ    constants<>+24(SB), R13
+	SBBQ    constants<>+32(SB), R14
+	SBBQ    constants<>+40(SB), R15
 	SBBQ    $0x00, CX
 	CMOVQCC R12, R8
 	CMOVQCC R13, R9
@@ -21763,16 +20883,12 @@ TEXT ·p256ToAffineADX(SB), $64-24
 	ADOXQ   CX, R13
 	ADCXQ   CX, R13
 	MOVQ    R8, DX
-	XORL    CX, CX
 	MULXQ   constants<>+0(SB), AX, BX
-	ADCXQ   AX, R9
-	ADOXQ   BX, R10
-	ADCXQ   CX, R10
-	ADOXQ   CX, R11
-	MULXQ   constants<>+16(SB), AX, R8
-	ADCXQ   AX, R11
-	ADOXQ   CX, R8
-	ADCXQ   CX, R8
+	MULXQ   constants<>+8(SB), CX, R8
+	ADDQ    AX, R9
+	ADCQ    BX, R10
+	ADCQ    CX, R11
+	ADCQ    $0x00, R8
 	MOVQ    16(SI), DX
 	XORL    CX, CX
 	MULXQ   (SP), AX, BX
@@ -21789,16 +20905,12 @@ TEXT ·p256ToAffineADX(SB), $64-24
 	ADOXQ   CX, R14
 	ADCXQ   CX, R14
 	MOVQ    R9, DX
-	XORL    CX, CX
 	MULXQ   constants<>+0(SB), AX, BX
-	ADCXQ   AX, R10
-	ADOXQ   BX, R11
-	ADCXQ   CX, R11
-	ADOXQ   CX, R8
-	MULXQ   constants<>+16(SB), AX, R9
-	ADCXQ   AX, R8
-	ADOXQ   CX, R9
-	ADCXQ   CX, R9
+	MULXQ   constants<>+8(SB), CX, R9
+	ADDQ    AX, R10
+	ADCQ    BX, R11
+	ADCQ    CX, R8
+	ADCQ    $0x00, R9
 	MOVQ    24(SI), DX
 	XORL    CX, CX
 	MULXQ   (SP), AX, BX
@@ -21815,27 +20927,19 @@ TEXT ·p256ToAffineADX(SB), $64-24
 	ADOXQ   CX, R15
 	ADCXQ   CX, R15
 	MOVQ    R10, DX
-	XORL    CX, CX
 	MULXQ   constants<>+0(SB), AX, BX
-	ADCXQ   AX, R11
-	ADOXQ   BX, R8
-	ADCXQ   CX, R8
-	ADOXQ   CX, R9
-	MULXQ   constants<>+16(SB), AX, R10
-	ADCXQ   AX, R9
-	ADOXQ   CX, R10
-	ADCXQ   CX, R10
+	MULXQ   constants<>+8(SB), CX, R10
+	ADDQ    AX, R11
+	ADCQ    BX, R8
+	ADCQ    CX, R9
+	ADCQ    $0x00, R10
 	MOVQ    R11, DX
-	XORL    CX, CX
 	MULXQ   constants<>+0(SB), AX, BX
-	ADCXQ   AX, R8
-	ADOXQ   BX, R9
-	ADCXQ   CX, R9
-	ADOXQ   CX, R10
-	MULXQ   constants<>+16(SB), AX, R11
-	ADCXQ   AX, R10
-	ADOXQ   CX, R11
-	ADCXQ   CX, R11
+	MULXQ   constants<>+8(SB), CX, R11
+	ADDQ    AX, R8
+	ADCQ    BX, R9
+	ADCQ    CX, R10
+	ADCQ    $0x00, R11
 	XORL    CX, CX
 	ADDQ    R12, R8
 	ADCQ    R13, R9
@@ -21846,10 +20950,10 @@ TEXT ·p256ToAffineADX(SB), $64-24
 	MOVQ    R9, R13
 	MOVQ    R10, R14
 	MOVQ    R11, R15
-	SUBQ    constants<>+24(SB), R12
-	SBBQ    constants<>+32(SB), R13
-	SBBQ    constants<>+40(SB), R14
-	SBBQ    constants<>+48(SB), R15
+	SUBQ    constants<>+16(SB), R12
+	SBBQ    constants<>+24(SB), R13
+	SBBQ    constants<>+32(SB), R14
+	SBBQ    constants<>+40(SB), R15
 	SBBQ    $0x00, CX
 	CMOVQCC R12, R8
 	CMOVQCC R13, R9
@@ -21885,16 +20989,12 @@ TEXT ·p256ToAffineADX(SB), $64-24
 	ADOXQ   CX, R13
 	ADCXQ   CX, R13
 	MOVQ    R8, DX
-	XORL    CX, CX
 	MULXQ   constants<>+0(SB), AX, BX
-	ADCXQ   AX, R9
-	ADOXQ   BX, R10
-	ADCXQ   CX, R10
-	ADOXQ   CX, R11
-	MULXQ   constants<>+16(SB), AX, R8
-	ADCXQ   AX, R11
-	ADOXQ   CX, R8
-	ADCXQ   CX, R8
+	MULXQ   constants<>+8(SB), CX, R8
+	ADDQ    AX, R9
+	ADCQ    BX, R10
+	ADCQ    CX, R11
+	ADCQ    $0x00, R8
 	MOVQ    48(SP), DX
 	XORL    CX, CX
 	MULXQ   (SP), AX, BX
@@ -21911,16 +21011,12 @@ TEXT ·p256ToAffineADX(SB), $64-24
 	ADOXQ   CX, R14
 	ADCXQ   CX, R14
 	MOVQ    R9, DX
-	XORL    CX, CX
 	MULXQ   constants<>+0(SB), AX, BX
-	ADCXQ   AX, R10
-	ADOXQ   BX, R11
-	ADCXQ   CX, R11
-	ADOXQ   CX, R8
-	MULXQ   constants<>+16(SB), AX, R9
-	ADCXQ   AX, R8
-	ADOXQ   CX, R9
-	ADCXQ   CX, R9
+	MULXQ   constants<>+8(SB), CX, R9
+	ADDQ    AX, R10
+	ADCQ    BX, R11
+	ADCQ    CX, R8
+	ADCQ    $0x00, R9
 	MOVQ    56(SP), DX
 	XORL    CX, CX
 	MULXQ   (SP), AX, BX
@@ -21937,27 +21033,19 @@ TEXT ·p256ToAffineADX(SB), $64-24
 	ADOXQ   CX, R15
 	ADCXQ   CX, R15
 	MOVQ    R10, DX
-	XORL    CX, CX
 	MULXQ   constants<>+0(SB), AX, BX
-	ADCXQ   AX, R11
-	ADOXQ   BX, R8
-	ADCXQ   CX, R8
-	ADOXQ   CX, R9
-	MULXQ   constants<>+16(SB), AX, R10
-	ADCXQ   AX, R9
-	ADOXQ   CX, R10
-	ADCXQ   CX, R10
+	MULXQ   constants<>+8(SB), CX, R10
+	ADDQ    AX, R11
+	ADCQ    BX, R8
+	ADCQ    CX, R9
+	ADCQ    $0x00, R10
 	MOVQ    R11, DX
-	XORL    CX, CX
 	MULXQ   constants<>+0(SB), AX, BX
-	ADCXQ   AX, R8
-	ADOXQ   BX, R9
-	ADCXQ   CX, R9
-	ADOXQ   CX, R10
-	MULXQ   constants<>+16(SB), AX, R11
-	ADCXQ   AX, R10
-	ADOXQ   CX, R11
-	ADCXQ   CX, R11
+	MULXQ   constants<>+8(SB), CX, R11
+	ADDQ    AX, R8
+	ADCQ    BX, R9
+	ADCQ    CX, R10
+	ADCQ    $0x00, R11
 	XORL    CX, CX
 	ADDQ    R12, R8
 	ADCQ    R13, R9
@@ -21968,10 +21056,10 @@ TEXT ·p256ToAffineADX(SB), $64-24
 	MOVQ    R9, R13
 	MOVQ    R10, R14
 	MOVQ    R11, R15
-	SUBQ    constants<>+24(SB), R12
-	SBBQ    constants<>+32(SB), R13
-	SBBQ    constants<>+40(SB), R14
-	SBBQ    constants<>+48(SB), R15
+	SUBQ    constants<>+16(SB), R12
+	SBBQ    constants<>+24(SB), R13
+	SBBQ    constants<>+32(SB), R14
+	SBBQ    constants<>+40(SB), R15
 	SBBQ    $0x00, CX
 	CMOVQCC R12, R8
 	CMOVQCC R13, R9
@@ -22107,91 +21195,91 @@ TEXT ·p256ToAffineIFMA(SB), $704-24
 	VPMADD52LUQ      Z31, Z27, Z21
 	VPMADD52HUQ      Z14, Z14, Z9
 	VPMADD52LUQ      Z31, Z28, Z22
-	VPMADD52LUQ.BCST constants<>+56(SB), Z0, Z1
+	VPMADD52LUQ.BCST constants<>+48(SB), Z0, Z1
 	VPMADD52LUQ      Z31, Z29, Z23
 	VPMADD52LUQ      Z31, Z30, Z24
-	VPMADD52HUQ.BCST constants<>+56(SB), Z0, Z2
+	VPMADD52HUQ.BCST constants<>+48(SB), Z0, Z2
 	VPMADD52HUQ      Z31, Z26, Z21
-	VPMADD52LUQ.BCST constants<>+64(SB), Z0, Z3
+	VPMADD52LUQ.BCST constants<>+56(SB), Z0, Z3
 	VPMADD52HUQ      Z31, Z27, Z22
-	VPMADD52HUQ.BCST constants<>+64(SB), Z0, Z4
+	VPMADD52HUQ.BCST constants<>+56(SB), Z0, Z4
 	VPMADD52HUQ      Z31, Z28, Z23
-	VPMADD52LUQ.BCST constants<>+72(SB), Z0, Z4
+	VPMADD52LUQ.BCST constants<>+64(SB), Z0, Z4
 	VPMADD52HUQ      Z31, Z29, Z24
-	VPMADD52HUQ.BCST constants<>+72(SB), Z0, Z5
+	VPMADD52HUQ.BCST constants<>+64(SB), Z0, Z5
 	VPXORQ           Z25, Z25, Z25
 	VPSRAQ           $0x34, Z0, Z10
 	VPMADD52HUQ      Z31, Z30, Z25
-	VPMADD52LUQ.BCST constants<>+56(SB), Z16, Z17
+	VPMADD52LUQ.BCST constants<>+48(SB), Z16, Z17
 	VPADDQ           Z10, Z1, Z1
-	VPMADD52HUQ.BCST constants<>+56(SB), Z16, Z18
-	VPMADD52LUQ.BCST constants<>+56(SB), Z1, Z2
-	VPMADD52LUQ.BCST constants<>+64(SB), Z16, Z19
-	VPMADD52HUQ.BCST constants<>+56(SB), Z1, Z3
-	VPMADD52HUQ.BCST constants<>+64(SB), Z16, Z20
-	VPMADD52LUQ.BCST constants<>+64(SB), Z1, Z4
-	VPMADD52LUQ.BCST constants<>+72(SB), Z16, Z20
-	VPMADD52HUQ.BCST constants<>+64(SB), Z1, Z5
-	VPMADD52HUQ.BCST constants<>+72(SB), Z16, Z21
-	VPMADD52LUQ.BCST constants<>+72(SB), Z1, Z5
+	VPMADD52HUQ.BCST constants<>+48(SB), Z16, Z18
+	VPMADD52LUQ.BCST constants<>+48(SB), Z1, Z2
+	VPMADD52LUQ.BCST constants<>+56(SB), Z16, Z19
+	VPMADD52HUQ.BCST constants<>+48(SB), Z1, Z3
+	VPMADD52HUQ.BCST constants<>+56(SB), Z16, Z20
+	VPMADD52LUQ.BCST constants<>+56(SB), Z1, Z4
+	VPMADD52LUQ.BCST constants<>+64(SB), Z16, Z20
+	VPMADD52HUQ.BCST constants<>+56(SB), Z1, Z5
+	VPMADD52HUQ.BCST constants<>+64(SB), Z16, Z21
+	VPMADD52LUQ.BCST constants<>+64(SB), Z1, Z5
 	VPSRAQ           $0x34, Z16, Z26
 	VPADDQ           Z26, Z17, Z17
-	VPMADD52HUQ.BCST constants<>+72(SB), Z1, Z6
-	VPMADD52LUQ.BCST constants<>+56(SB), Z17, Z18
+	VPMADD52HUQ.BCST constants<>+64(SB), Z1, Z6
+	VPMADD52LUQ.BCST constants<>+48(SB), Z17, Z18
 	VPSRAQ           $0x34, Z1, Z10
-	VPMADD52HUQ.BCST constants<>+56(SB), Z17, Z19
+	VPMADD52HUQ.BCST constants<>+48(SB), Z17, Z19
 	VPADDQ           Z10, Z2, Z2
-	VPMADD52LUQ.BCST constants<>+64(SB), Z17, Z20
-	VPMADD52LUQ.BCST constants<>+56(SB), Z2, Z3
-	VPMADD52HUQ.BCST constants<>+64(SB), Z17, Z21
-	VPMADD52HUQ.BCST constants<>+56(SB), Z2, Z4
-	VPMADD52LUQ.BCST constants<>+72(SB), Z17, Z21
-	VPMADD52LUQ.BCST constants<>+64(SB), Z2, Z5
-	VPMADD52HUQ.BCST constants<>+72(SB), Z17, Z22
+	VPMADD52LUQ.BCST constants<>+56(SB), Z17, Z20
+	VPMADD52LUQ.BCST constants<>+48(SB), Z2, Z3
+	VPMADD52HUQ.BCST constants<>+56(SB), Z17, Z21
+	VPMADD52HUQ.BCST constants<>+48(SB), Z2, Z4
+	VPMADD52LUQ.BCST constants<>+64(SB), Z17, Z21
+	VPMADD52LUQ.BCST constants<>+56(SB), Z2, Z5
+	VPMADD52HUQ.BCST constants<>+64(SB), Z17, Z22
 	VPSRAQ           $0x34, Z17, Z26
-	VPMADD52HUQ.BCST constants<>+64(SB), Z2, Z6
+	VPMADD52HUQ.BCST constants<>+56(SB), Z2, Z6
 	VPADDQ           Z26, Z18, Z18
-	VPMADD52LUQ.BCST constants<>+72(SB), Z2, Z6
-	VPMADD52LUQ.BCST constants<>+56(SB), Z18, Z19
-	VPMADD52HUQ.BCST constants<>+72(SB), Z2, Z7
-	VPMADD52HUQ.BCST constants<>+56(SB), Z18, Z20
+	VPMADD52LUQ.BCST constants<>+64(SB), Z2, Z6
+	VPMADD52LUQ.BCST constants<>+48(SB), Z18, Z19
+	VPMADD52HUQ.BCST constants<>+64(SB), Z2, Z7
+	VPMADD52HUQ.BCST constants<>+48(SB), Z18, Z20
 	VPSRAQ           $0x34, Z2, Z10
-	VPMADD52LUQ.BCST constants<>+64(SB), Z18, Z21
+	VPMADD52LUQ.BCST constants<>+56(SB), Z18, Z21
 	VPADDQ           Z10, Z3, Z3
-	VPMADD52HUQ.BCST constants<>+64(SB), Z18, Z22
-	VPMADD52LUQ.BCST constants<>+56(SB), Z3, Z4
-	VPMADD52LUQ.BCST constants<>+72(SB), Z18, Z22
-	VPMADD52HUQ.BCST constants<>+72(SB), Z18, Z23
-	VPMADD52HUQ.BCST constants<>+56(SB), Z3, Z5
+	VPMADD52HUQ.BCST constants<>+56(SB), Z18, Z22
+	VPMADD52LUQ.BCST constants<>+48(SB), Z3, Z4
+	VPMADD52LUQ.BCST constants<>+64(SB), Z18, Z22
+	VPMADD52HUQ.BCST constants<>+64(SB), Z18, Z23
+	VPMADD52HUQ.BCST constants<>+48(SB), Z3, Z5
 	VPSRAQ           $0x34, Z18, Z26
-	VPMADD52LUQ.BCST constants<>+64(SB), Z3, Z6
+	VPMADD52LUQ.BCST constants<>+56(SB), Z3, Z6
 	VPADDQ           Z26, Z19, Z19
-	VPMADD52HUQ.BCST constants<>+64(SB), Z3, Z7
-	VPMADD52LUQ.BCST constants<>+56(SB), Z19, Z20
-	VPMADD52LUQ.BCST constants<>+72(SB), Z3, Z7
-	VPMADD52HUQ.BCST constants<>+56(SB), Z19, Z21
-	VPMADD52HUQ.BCST constants<>+72(SB), Z3, Z8
-	VPMADD52LUQ.BCST constants<>+64(SB), Z19, Z22
+	VPMADD52HUQ.BCST constants<>+56(SB), Z3, Z7
+	VPMADD52LUQ.BCST constants<>+48(SB), Z19, Z20
+	VPMADD52LUQ.BCST constants<>+64(SB), Z3, Z7
+	VPMADD52HUQ.BCST constants<>+48(SB), Z19, Z21
+	VPMADD52HUQ.BCST constants<>+64(SB), Z3, Z8
+	VPMADD52LUQ.BCST constants<>+56(SB), Z19, Z22
 	VPSRAQ           $0x34, Z3, Z10
-	VPMADD52HUQ.BCST constants<>+64(SB), Z19, Z23
-	VPMADD52LUQ.BCST constants<>+72(SB), Z19, Z23
+	VPMADD52HUQ.BCST constants<>+56(SB), Z19, Z23
+	VPMADD52LUQ.BCST constants<>+64(SB), Z19, Z23
 	VPADDQ           Z10, Z4, Z4
-	VPMADD52HUQ.BCST constants<>+72(SB), Z19, Z24
-	VPMADD52LUQ.BCST constants<>+56(SB), Z4, Z5
+	VPMADD52HUQ.BCST constants<>+64(SB), Z19, Z24
+	VPMADD52LUQ.BCST constants<>+48(SB), Z4, Z5
 	VPSRAQ           $0x34, Z19, Z26
-	VPMADD52HUQ.BCST constants<>+56(SB), Z4, Z6
+	VPMADD52HUQ.BCST constants<>+48(SB), Z4, Z6
 	VPADDQ           Z26, Z20, Z20
-	VPMADD52LUQ.BCST constants<>+64(SB), Z4, Z7
-	VPMADD52LUQ.BCST constants<>+56(SB), Z20, Z21
-	VPMADD52HUQ.BCST constants<>+64(SB), Z4, Z8
-	VPMADD52HUQ.BCST constants<>+56(SB), Z20, Z22
-	VPMADD52LUQ.BCST constants<>+72(SB), Z4, Z8
-	VPMADD52LUQ.BCST constants<>+64(SB), Z20, Z23
-	VPMADD52HUQ.BCST constants<>+64(SB), Z20, Z24
-	VPMADD52HUQ.BCST constants<>+72(SB), Z4, Z9
-	VPMADD52LUQ.BCST constants<>+72(SB), Z20, Z24
+	VPMADD52LUQ.BCST constants<>+56(SB), Z4, Z7
+	VPMADD52LUQ.BCST constants<>+48(SB), Z20, Z21
+	VPMADD52HUQ.BCST constants<>+56(SB), Z4, Z8
+	VPMADD52HUQ.BCST constants<>+48(SB), Z20, Z22
+	VPMADD52LUQ.BCST constants<>+64(SB), Z4, Z8
+	VPMADD52LUQ.BCST constants<>+56(SB), Z20, Z23
+	VPMADD52HUQ.BCST constants<>+56(SB), Z20, Z24
+	VPMADD52HUQ.BCST constants<>+64(SB), Z4, Z9
+	VPMADD52LUQ.BCST constants<>+64(SB), Z20, Z24
 	VPSRAQ           $0x34, Z4, Z10
-	VPMADD52HUQ.BCST constants<>+72(SB), Z20, Z25
+	VPMADD52HUQ.BCST constants<>+64(SB), Z20, Z25
 	VPADDQ           Z10, Z5, Z5
 	VPSRAQ           $0x34, Z20, Z26
 	VPSRAQ           $0x34, Z5, Z10
@@ -22361,82 +21449,82 @@ TEXT ·p256ToAffineIFMA(SB), $704-24
 	VPXORQ           Z25, Z25, Z25
 	VPMADD52HUQ      Z15, Z14, Z9
 	VPMADD52HUQ      Z31, Z30, Z25
-	VPMADD52LUQ.BCST constants<>+56(SB), Z0, Z1
-	VPMADD52LUQ.BCST constants<>+56(SB), Z16, Z17
-	VPMADD52HUQ.BCST constants<>+56(SB), Z0, Z2
-	VPMADD52HUQ.BCST constants<>+56(SB), Z16, Z18
-	VPMADD52LUQ.BCST constants<>+64(SB), Z0, Z3
-	VPMADD52LUQ.BCST constants<>+64(SB), Z16, Z19
-	VPMADD52HUQ.BCST constants<>+64(SB), Z0, Z4
-	VPMADD52HUQ.BCST constants<>+64(SB), Z16, Z20
-	VPMADD52LUQ.BCST constants<>+72(SB), Z0, Z4
-	VPMADD52LUQ.BCST constants<>+72(SB), Z16, Z20
-	VPMADD52HUQ.BCST constants<>+72(SB), Z0, Z5
-	VPMADD52HUQ.BCST constants<>+72(SB), Z16, Z21
+	VPMADD52LUQ.BCST constants<>+48(SB), Z0, Z1
+	VPMADD52LUQ.BCST constants<>+48(SB), Z16, Z17
+	VPMADD52HUQ.BCST constants<>+48(SB), Z0, Z2
+	VPMADD52HUQ.BCST constants<>+48(SB), Z16, Z18
+	VPMADD52LUQ.BCST constants<>+56(SB), Z0, Z3
+	VPMADD52LUQ.BCST constants<>+56(SB), Z16, Z19
+	VPMADD52HUQ.BCST constants<>+56(SB), Z0, Z4
+	VPMADD52HUQ.BCST constants<>+56(SB), Z16, Z20
+	VPMADD52LUQ.BCST constants<>+64(SB), Z0, Z4
+	VPMADD52LUQ.BCST constants<>+64(SB), Z16, Z20
+	VPMADD52HUQ.BCST constants<>+64(SB), Z0, Z5
+	VPMADD52HUQ.BCST constants<>+64(SB), Z16, Z21
 	VPSRAQ           $0x34, Z0, Z10
 	VPSRAQ           $0x34, Z16, Z26
 	VPADDQ           Z10, Z1, Z1
 	VPADDQ           Z26, Z17, Z17
-	VPMADD52LUQ.BCST constants<>+56(SB), Z1, Z2
-	VPMADD52LUQ.BCST constants<>+56(SB), Z17, Z18
-	VPMADD52HUQ.BCST constants<>+56(SB), Z1, Z3
-	VPMADD52HUQ.BCST constants<>+56(SB), Z17, Z19
-	VPMADD52LUQ.BCST constants<>+64(SB), Z1, Z4
-	VPMADD52LUQ.BCST constants<>+64(SB), Z17, Z20
-	VPMADD52HUQ.BCST constants<>+64(SB), Z1, Z5
-	VPMADD52HUQ.BCST constants<>+64(SB), Z17, Z21
-	VPMADD52LUQ.BCST constants<>+72(SB), Z1, Z5
-	VPMADD52LUQ.BCST constants<>+72(SB), Z17, Z21
-	VPMADD52HUQ.BCST constants<>+72(SB), Z1, Z6
-	VPMADD52HUQ.BCST constants<>+72(SB), Z17, Z22
+	VPMADD52LUQ.BCST constants<>+48(SB), Z1, Z2
+	VPMADD52LUQ.BCST constants<>+48(SB), Z17, Z18
+	VPMADD52HUQ.BCST constants<>+48(SB), Z1, Z3
+	VPMADD52HUQ.BCST constants<>+48(SB), Z17, Z19
+	VPMADD52LUQ.BCST constants<>+56(SB), Z1, Z4
+	VPMADD52LUQ.BCST constants<>+56(SB), Z17, Z20
+	VPMADD52HUQ.BCST constants<>+56(SB), Z1, Z5
+	VPMADD52HUQ.BCST constants<>+56(SB), Z17, Z21
+	VPMADD52LUQ.BCST constants<>+64(SB), Z1, Z5
+	VPMADD52LUQ.BCST constants<>+64(SB), Z17, Z21
+	VPMADD52HUQ.BCST constants<>+64(SB), Z1, Z6
+	VPMADD52HUQ.BCST constants<>+64(SB), Z17, Z22
 	VPSRAQ           $0x34, Z1, Z10
 	VPSRAQ           $0x34, Z17, Z26
 	VPADDQ           Z10, Z2, Z2
 	VPADDQ           Z26, Z18, Z18
-	VPMADD52LUQ.BCST constants<>+56(SB), Z2, Z3
-	VPMADD52LUQ.BCST constants<>+56(SB), Z18, Z19
-	VPMADD52HUQ.BCST constants<>+56(SB), Z2, Z4
-	VPMADD52HUQ.BCST constants<>+56(SB), Z18, Z20
-	VPMADD52LUQ.BCST constants<>+64(SB), Z2, Z5
-	VPMADD52LUQ.BCST constants<>+64(SB), Z18, Z21
-	VPMADD52HUQ.BCST constants<>+64(SB), Z2, Z6
-	VPMADD52HUQ.BCST constants<>+64(SB), Z18, Z22
-	VPMADD52LUQ.BCST constants<>+72(SB), Z2, Z6
-	VPMADD52LUQ.BCST constants<>+72(SB), Z18, Z22
-	VPMADD52HUQ.BCST constants<>+72(SB), Z2, Z7
-	VPMADD52HUQ.BCST constants<>+72(SB), Z18, Z23
+	VPMADD52LUQ.BCST constants<>+48(SB), Z2, Z3
+	VPMADD52LUQ.BCST constants<>+48(SB), Z18, Z19
+	VPMADD52HUQ.BCST constants<>+48(SB), Z2, Z4
+	VPMADD52HUQ.BCST constants<>+48(SB), Z18, Z20
+	VPMADD52LUQ.BCST constants<>+56(SB), Z2, Z5
+	VPMADD52LUQ.BCST constants<>+56(SB), Z18, Z21
+	VPMADD52HUQ.BCST constants<>+56(SB), Z2, Z6
+	VPMADD52HUQ.BCST constants<>+56(SB), Z18, Z22
+	VPMADD52LUQ.BCST constants<>+64(SB), Z2, Z6
+	VPMADD52LUQ.BCST constants<>+64(SB), Z18, Z22
+	VPMADD52HUQ.BCST constants<>+64(SB), Z2, Z7
+	VPMADD52HUQ.BCST constants<>+64(SB), Z18, Z23
 	VPSRAQ           $0x34, Z2, Z10
 	VPSRAQ           $0x34, Z18, Z26
 	VPADDQ           Z10, Z3, Z3
 	VPADDQ           Z26, Z19, Z19
-	VPMADD52LUQ.BCST constants<>+56(SB), Z3, Z4
-	VPMADD52LUQ.BCST constants<>+56(SB), Z19, Z20
-	VPMADD52HUQ.BCST constants<>+56(SB), Z3, Z5
-	VPMADD52HUQ.BCST constants<>+56(SB), Z19, Z21
-	VPMADD52LUQ.BCST constants<>+64(SB), Z3, Z6
-	VPMADD52LUQ.BCST constants<>+64(SB), Z19, Z22
-	VPMADD52HUQ.BCST constants<>+64(SB), Z3, Z7
-	VPMADD52HUQ.BCST constants<>+64(SB), Z19, Z23
-	VPMADD52LUQ.BCST constants<>+72(SB), Z3, Z7
-	VPMADD52LUQ.BCST constants<>+72(SB), Z19, Z23
-	VPMADD52HUQ.BCST constants<>+72(SB), Z3, Z8
-	VPMADD52HUQ.BCST constants<>+72(SB), Z19, Z24
+	VPMADD52LUQ.BCST constants<>+48(SB), Z3, Z4
+	VPMADD52LUQ.BCST constants<>+48(SB), Z19, Z20
+	VPMADD52HUQ.BCST constants<>+48(SB), Z3, Z5
+	VPMADD52HUQ.BCST constants<>+48(SB), Z19, Z21
+	VPMADD52LUQ.BCST constants<>+56(SB), Z3, Z6
+	VPMADD52LUQ.BCST constants<>+56(SB), Z19, Z22
+	VPMADD52HUQ.BCST constants<>+56(SB), Z3, Z7
+	VPMADD52HUQ.BCST constants<>+56(SB), Z19, Z23
+	VPMADD52LUQ.BCST constants<>+64(SB), Z3, Z7
+	VPMADD52LUQ.BCST constants<>+64(SB), Z19, Z23
+	VPMADD52HUQ.BCST constants<>+64(SB), Z3, Z8
+	VPMADD52HUQ.BCST constants<>+64(SB), Z19, Z24
 	VPSRAQ           $0x34, Z3, Z10
 	VPSRAQ           $0x34, Z19, Z26
 	VPADDQ           Z10, Z4, Z4
 	VPADDQ           Z26, Z20, Z20
-	VPMADD52LUQ.BCST constants<>+56(SB), Z4, Z5
-	VPMADD52LUQ.BCST constants<>+56(SB), Z20, Z21
-	VPMADD52HUQ.BCST constants<>+56(SB), Z4, Z6
-	VPMADD52HUQ.BCST constants<>+56(SB), Z20, Z22
-	VPMADD52LUQ.BCST constants<>+64(SB), Z4, Z7
-	VPMADD52LUQ.BCST constants<>+64(SB), Z20, Z23
-	VPMADD52HUQ.BCST constants<>+64(SB), Z4, Z8
-	VPMADD52HUQ.BCST constants<>+64(SB), Z20, Z24
-	VPMADD52LUQ.BCST constants<>+72(SB), Z4, Z8
-	VPMADD52LUQ.BCST constants<>+72(SB), Z20, Z24
-	VPMADD52HUQ.BCST constants<>+72(SB), Z4, Z9
-	VPMADD52HUQ.BCST constants<>+72(SB), Z20, Z25
+	VPMADD52LUQ.BCST constants<>+48(SB), Z4, Z5
+	VPMADD52LUQ.BCST constants<>+48(SB), Z20, Z21
+	VPMADD52HUQ.BCST constants<>+48(SB), Z4, Z6
+	VPMADD52HUQ.BCST constants<>+48(SB), Z20, Z22
+	VPMADD52LUQ.BCST constants<>+56(SB), Z4, Z7
+	VPMADD52LUQ.BCST constants<>+56(SB), Z20, Z23
+	VPMADD52HUQ.BCST constants<>+56(SB), Z4, Z8
+	VPMADD52HUQ.BCST constants<>+56(SB), Z20, Z24
+	VPMADD52LUQ.BCST constants<>+64(SB), Z4, Z8
+	VPMADD52LUQ.BCST constants<>+64(SB), Z20, Z24
+	VPMADD52HUQ.BCST constants<>+64(SB), Z4, Z9
+	VPMADD52HUQ.BCST constants<>+64(SB), Z20, Z25
 	VPSRAQ           $0x34, Z4, Z10
 	VPSRAQ           $0x34, Z20, Z26
 	VPADDQ           Z10, Z5, Z5
@@ -22445,26 +21533,26 @@ TEXT ·p256ToAffineIFMA(SB), $704-24
 	VPSRAQ           $0x34, Z21, Z26
 	VPADDQ           Z10, Z6, Z6
 	VPADDQ           Z26, Z22, Z22
-	VPANDQ.BCST      constants<>+440(SB), Z5, Z5
-	VPANDQ.BCST      constants<>+440(SB), Z21, Z21
+	VPANDQ.BCST      constants<>+432(SB), Z5, Z5
+	VPANDQ.BCST      constants<>+432(SB), Z21, Z21
 	VPSRAQ           $0x34, Z6, Z10
 	VPSRAQ           $0x34, Z22, Z26
 	VPADDQ           Z10, Z7, Z7
 	VPADDQ           Z26, Z23, Z23
-	VPANDQ.BCST      constants<>+440(SB), Z6, Z6
-	VPANDQ.BCST      constants<>+440(SB), Z22, Z22
+	VPANDQ.BCST      constants<>+432(SB), Z6, Z6
+	VPANDQ.BCST      constants<>+432(SB), Z22, Z22
 	VPSRAQ           $0x34, Z7, Z10
 	VPSRAQ           $0x34, Z23, Z26
 	VPADDQ           Z10, Z8, Z8
 	VPADDQ           Z26, Z24, Z24
-	VPANDQ.BCST      constants<>+440(SB), Z7, Z7
-	VPANDQ.BCST      constants<>+440(SB), Z23, Z23
+	VPANDQ.BCST      constants<>+432(SB), Z7, Z7
+	VPANDQ.BCST      constants<>+432(SB), Z23, Z23
 	VPSRAQ           $0x34, Z8, Z10
 	VPSRAQ           $0x34, Z24, Z26
 	VPADDQ           Z10, Z9, Z9
 	VPADDQ           Z26, Z25, Z25
-	VPANDQ.BCST      constants<>+440(SB), Z8, Z8
-	VPANDQ.BCST      constants<>+440(SB), Z24, Z24
+	VPANDQ.BCST      constants<>+432(SB), Z8, Z8
+	VPANDQ.BCST      constants<>+432(SB), Z24, Z24
 	VMOVDQU64        Z5, (DI)
 	VMOVDQU64        Z21, 320(DI)
 	VMOVDQU64        Z6, 64(DI)
@@ -22531,49 +21619,33 @@ TEXT ·p256RightSideA3ADX(SB), $64-24
 	ADCXQ   R15, R15
 	ADOXQ   BX, R15
 	MOVQ    R8, DX
-	XORL    CX, CX
 	MULXQ   constants<>+0(SB), AX, BX
-	ADCXQ   AX, R9
-	ADOXQ   BX, R10
-	ADCXQ   CX, R10
-	ADOXQ   CX, R11
-	MULXQ   constants<>+16(SB), AX, R8
-	ADCXQ   AX, R11
-	ADOXQ   CX, R8
-	ADCXQ   CX, R8
+	MULXQ   constants<>+8(SB), CX, R8
+	ADDQ    AX, R9
+	ADCQ    BX, R10
+	ADCQ    CX, R11
+	ADCQ    $0x00, R8
 	MOVQ    R9, DX
-	XORL    CX, CX
 	MULXQ   constants<>+0(SB), AX, BX
-	ADCXQ   AX, R10
-	ADOXQ   BX, R11
-	ADCXQ   CX, R11
-	ADOXQ   CX, R8
-	MULXQ   constants<>+16(SB), AX, R9
-	ADCXQ   AX, R8
-	ADOXQ   CX, R9
-	ADCXQ   CX, R9
+	MULXQ   constants<>+8(SB), CX, R9
+	ADDQ    AX, R10
+	ADCQ    BX, R11
+	ADCQ    CX, R8
+	ADCQ    $0x00, R9
 	MOVQ    R10, DX
-	XORL    CX, CX
 	MULXQ   constants<>+0(SB), AX, BX
-	ADCXQ   AX, R11
-	ADOXQ   BX, R8
-	ADCXQ   CX, R8
-	ADOXQ   CX, R9
-	MULXQ   constants<>+16(SB), AX, R10
-	ADCXQ   AX, R9
-	ADOXQ   CX, R10
-	ADCXQ   CX, R10
+	MULXQ   constants<>+8(SB), CX, R10
+	ADDQ    AX, R11
+	ADCQ    BX, R8
+	ADCQ    CX, R9
+	ADCQ    $0x00, R10
 	MOVQ    R11, DX
-	XORL    CX, CX
 	MULXQ   constants<>+0(SB), AX, BX
-	ADCXQ   AX, R8
-	ADOXQ   BX, R9
-	ADCXQ   CX, R9
-	ADOXQ   CX, R10
-	MULXQ   constants<>+16(SB), AX, R11
-	ADCXQ   AX, R10
-	ADOXQ   CX, R11
-	ADCXQ   CX, R11
+	MULXQ   constants<>+8(SB), CX, R11
+	ADDQ    AX, R8
+	ADCQ    BX, R9
+	ADCQ    CX, R10
+	ADCQ    $0x00, R11
 	XORL    CX, CX
 	ADDQ    R12, R8
 	ADCQ    R13, R9
@@ -22584,10 +21656,10 @@ TEXT ·p256RightSideA3ADX(SB), $64-24
 	MOVQ    R9, R13
 	MOVQ    R10, R14
 	MOVQ    R11, R15
-	SUBQ    constants<>+24(SB), R12
-	SBBQ    constants<>+32(SB), R13
-	SBBQ    constants<>+40(SB), R14
-	SBBQ    constants<>+48(SB), R15
+	SUBQ    constants<>+16(SB), R12
+	SBBQ    constants<>+24(SB), R13
+	SBBQ    constants<>+32(SB), R14
+	SBBQ    constants<>+40(SB), R15
 	SBBQ    $0x00, CX
 	CMOVQCC R12, R8
 	CMOVQCC R13, R9
@@ -22623,16 +21695,12 @@ TEXT ·p256RightSideA3ADX(SB), $64-24
 	ADOXQ   CX, R13
 	ADCXQ   CX, R13
 	MOVQ    R8, DX
-	XORL    CX, CX
 	MULXQ   constants<>+0(SB), AX, BX
-	ADCXQ   AX, R9
-	ADOXQ   BX, R10
-	ADCXQ   CX, R10
-	ADOXQ   CX, R11
-	MULXQ   constants<>+16(SB), AX, R8
-	ADCXQ   AX, R11
-	ADOXQ   CX, R8
-	ADCXQ   CX, R8
+	MULXQ   constants<>+8(SB), CX, R8
+	ADDQ    AX, R9
+	ADCQ    BX, R10
+	ADCQ    CX, R11
+	ADCQ    $0x00, R8
 	MOVQ    16(SP), DX
 	XORL    CX, CX
 	MULXQ   (DI), AX, BX
@@ -22649,16 +21717,12 @@ TEXT ·p256RightSideA3ADX(SB), $64-24
 	ADOXQ   CX, R14
 	ADCXQ   CX, R14
 	MOVQ    R9, DX
-	XORL    CX, CX
 	MULXQ   constants<>+0(SB), AX, BX
-	ADCXQ   AX, R10
-	ADOXQ   BX, R11
-	ADCXQ   CX, R11
-	ADOXQ   CX, R8
-	MULXQ   constants<>+16(SB), AX, R9
-	ADCXQ   AX, R8
-	ADOXQ   CX, R9
-	ADCXQ   CX, R9
+	MULXQ   constants<>+8(SB), CX, R9
+	ADDQ    AX, R10
+	ADCQ    BX, R11
+	ADCQ    CX, R8
+	ADCQ    $0x00, R9
 	MOVQ    24(SP), DX
 	XORL    CX, CX
 	MULXQ   (DI), AX, BX
@@ -22675,27 +21739,19 @@ TEXT ·p256RightSideA3ADX(SB), $64-24
 	ADOXQ   CX, R15
 	ADCXQ   CX, R15
 	MOVQ    R10, DX
-	XORL    CX, CX
 	MULXQ   constants<>+0(SB), AX, BX
-	ADCXQ   AX, R11
-	ADOXQ   BX, R8
-	ADCXQ   CX, R8
-	ADOXQ   CX, R9
-	MULXQ   constants<>+16(SB), AX, R10
-	ADCXQ   AX, R9
-	ADOXQ   CX, R10
-	ADCXQ   CX, R10
+	MULXQ   constants<>+8(SB), CX, R10
+	ADDQ    AX, R11
+	ADCQ    BX, R8
+	ADCQ    CX, R9
+	ADCQ    $0x00, R10
 	MOVQ    R11, DX
-	XORL    CX, CX
 	MULXQ   constants<>+0(SB), AX, BX
-	ADCXQ   AX, R8
-	ADOXQ   BX, R9
-	ADCXQ   CX, R9
-	ADOXQ   CX, R10
-	MULXQ   constants<>+16(SB), AX, R11
-	ADCXQ   AX, R10
-	ADOXQ   CX, R11
-	ADCXQ   CX, R11
+	MULXQ   constants<>+8(SB), CX, R11
+	ADDQ    AX, R8
+	ADCQ    BX, R9
+	ADCQ    CX, R10
+	ADCQ    $0x00, R11
 	XORL    CX, CX
 	ADDQ    R12, R8
 	ADCQ    R13, R9
@@ -22706,10 +21762,10 @@ TEXT ·p256RightSideA3ADX(SB), $64-24
 	MOVQ    R9, R13
 	MOVQ    R10, R14
 	MOVQ    R11, R15
-	SUBQ    constants<>+24(SB), R12
-	SBBQ    constants<>+32(SB), R13
-	SBBQ    constants<>+40(SB), R14
-	SBBQ    constants<>+48(SB), R15
+	SUBQ    constants<>+16(SB), R12
+	SBBQ    constants<>+24(SB), R13
+	SBBQ    constants<>+32(SB), R14
+	SBBQ    constants<>+40(SB), R15
 	SBBQ    $0x00, CX
 	CMOVQCC R12, R8
 	CMOVQCC R13, R9
@@ -22734,10 +21790,10 @@ TEXT ·p256RightSideA3ADX(SB), $64-24
 	MOVQ    R9, R13
 	MOVQ    R10, R14
 	MOVQ    R11, R15
-	SUBQ    constants<>+24(SB), R12
-	SBBQ    constants<>+32(SB), R13
-	SBBQ    constants<>+40(SB), R14
-	SBBQ    constants<>+48(SB), R15
+	SUBQ    constants<>+16(SB), R12
+	SBBQ    constants<>+24(SB), R13
+	SBBQ    constants<>+32(SB), R14
+	SBBQ    constants<>+40(SB), R15
 	SBBQ    $0x00, CX
 	CMOVQCC R12, R8
 	CMOVQCC R13, R9
@@ -22762,10 +21818,10 @@ TEXT ·p256RightSideA3ADX(SB), $64-24
 	MOVQ    R9, R13
 	MOVQ    R10, R14
 	MOVQ    R11, R15
-	SUBQ    constants<>+24(SB), R12
-	SBBQ    constants<>+32(SB), R13
-	SBBQ    constants<>+40(SB), R14
-	SBBQ    constants<>+48(SB), R15
+	SUBQ    constants<>+16(SB), R12
+	SBBQ    constants<>+24(SB), R13
+	SBBQ    constants<>+32(SB), R14
+	SBBQ    constants<>+40(SB), R15
 	SBBQ    $0x00, CX
 	CMOVQCC R12, R8
 	CMOVQCC R13, R9
@@ -22787,10 +21843,10 @@ TEXT ·p256RightSideA3ADX(SB), $64-24
 	SBBQ    40(SP), R9
 	SBBQ    48(SP), R10
 	SBBQ    56(SP), R11
-	CMOVQCS constants<>+24(SB), R12
-	CMOVQCS constants<>+32(SB), R13
-	CMOVQCS constants<>+40(SB), R14
-	CMOVQCS constants<>+48(SB), R15
+	CMOVQCS constants<>+16(SB), R12
+	CMOVQCS constants<>+24(SB), R13
+	CMOVQCS constants<>+32(SB), R14
+	CMOVQCS constants<>+40(SB), R15
 	ADDQ    R12, R8
 	ADCQ    R13, R9
 	ADCQ    R14, R10
@@ -22814,10 +21870,10 @@ TEXT ·p256RightSideA3ADX(SB), $64-24
 	MOVQ    R9, R13
 	MOVQ    R10, R14
 	MOVQ    R11, R15
-	SUBQ    constants<>+24(SB), R12
-	SBBQ    constants<>+32(SB), R13
-	SBBQ    constants<>+40(SB), R14
-	SBBQ    constants<>+48(SB), R15
+	SUBQ    constants<>+16(SB), R12
+	SBBQ    constants<>+24(SB), R13
+	SBBQ    constants<>+32(SB), R14
+	SBBQ    constants<>+40(SB), R15
 	SBBQ    $0x00, CX
 	CMOVQCC R12, R8
 	CMOVQCC R13, R9
@@ -22891,44 +21947,44 @@ TEXT ·p256RightSideA3IFMA(SB), $384-24
 	VPMADD52LUQ      Z14, Z14, Z8
 	VPXORQ           Z9, Z9, Z9
 	VPMADD52HUQ      Z14, Z14, Z9
-	VPMADD52LUQ.BCST constants<>+56(SB), Z0, Z1
-	VPMADD52HUQ.BCST constants<>+56(SB), Z0, Z2
-	VPMADD52LUQ.BCST constants<>+64(SB), Z0, Z3
-	VPMADD52HUQ.BCST constants<>+64(SB), Z0, Z4
-	VPMADD52LUQ.BCST constants<>+72(SB), Z0, Z4
-	VPMADD52HUQ.BCST constants<>+72(SB), Z0, Z5
+	VPMADD52LUQ.BCST constants<>+48(SB), Z0, Z1
+	VPMADD52HUQ.BCST constants<>+48(SB), Z0, Z2
+	VPMADD52LUQ.BCST constants<>+56(SB), Z0, Z3
+	VPMADD52HUQ.BCST constants<>+56(SB), Z0, Z4
+	VPMADD52LUQ.BCST constants<>+64(SB), Z0, Z4
+	VPMADD52HUQ.BCST constants<>+64(SB), Z0, Z5
 	VPSRAQ           $0x34, Z0, Z10
 	VPADDQ           Z10, Z1, Z1
-	VPMADD52LUQ.BCST constants<>+56(SB), Z1, Z2
-	VPMADD52HUQ.BCST constants<>+56(SB), Z1, Z3
-	VPMADD52LUQ.BCST constants<>+64(SB), Z1, Z4
-	VPMADD52HUQ.BCST constants<>+64(SB), Z1, Z5
-	VPMADD52LUQ.BCST constants<>+72(SB), Z1, Z5
-	VPMADD52HUQ.BCST constants<>+72(SB), Z1, Z6
+	VPMADD52LUQ.BCST constants<>+48(SB), Z1, Z2
+	VPMADD52HUQ.BCST constants<>+48(SB), Z1, Z3
+	VPMADD52LUQ.BCST constants<>+56(SB), Z1, Z4
+	VPMADD52HUQ.BCST constants<>+56(SB), Z1, Z5
+	VPMADD52LUQ.BCST constants<>+64(SB), Z1, Z5
+	VPMADD52HUQ.BCST constants<>+64(SB), Z1, Z6
 	VPSRAQ           $0x34, Z1, Z10
 	VPADDQ           Z10, Z2, Z2
-	VPMADD52LUQ.BCST constants<>+56(SB), Z2, Z3
-	VPMADD52HUQ.BCST constants<>+56(SB), Z2, Z4
-	VPMADD52LUQ.BCST constants<>+64(SB), Z2, Z5
-	VPMADD52HUQ.BCST constants<>+64(SB), Z2, Z6
-	VPMADD52LUQ.BCST constants<>+72(SB), Z2, Z6
-	VPMADD52HUQ.BCST constants<>+72(SB), Z2, Z7
+	VPMADD52LUQ.BCST constants<>+48(SB), Z2, Z3
+	VPMADD52HUQ.BCST constants<>+48(SB), Z2, Z4
+	VPMADD52LUQ.BCST constants<>+56(SB), Z2, Z5
+	VPMADD52HUQ.BCST constants<>+56(SB), Z2, Z6
+	VPMADD52LUQ.BCST constants<>+64(SB), Z2, Z6
+	VPMADD52HUQ.BCST constants<>+64(SB), Z2, Z7
 	VPSRAQ           $0x34, Z2, Z10
 	VPADDQ           Z10, Z3, Z3
-	VPMADD52LUQ.BCST constants<>+56(SB), Z3, Z4
-	VPMADD52HUQ.BCST constants<>+56(SB), Z3, Z5
-	VPMADD52LUQ.BCST constants<>+64(SB), Z3, Z6
-	VPMADD52HUQ.BCST constants<>+64(SB), Z3, Z7
-	VPMADD52LUQ.BCST constants<>+72(SB), Z3, Z7
-	VPMADD52HUQ.BCST constants<>+72(SB), Z3, Z8
+	VPMADD52LUQ.BCST constants<>+48(SB), Z3, Z4
+	VPMADD52HUQ.BCST constants<>+48(SB), Z3, Z5
+	VPMADD52LUQ.BCST constants<>+56(SB), Z3, Z6
+	VPMADD52HUQ.BCST constants<>+56(SB), Z3, Z7
+	VPMADD52LUQ.BCST constants<>+64(SB), Z3, Z7
+	VPMADD52HUQ.BCST constants<>+64(SB), Z3, Z8
 	VPSRAQ           $0x34, Z3, Z10
 	VPADDQ           Z10, Z4, Z4
-	VPMADD52LUQ.BCST constants<>+56(SB), Z4, Z5
-	VPMADD52HUQ.BCST constants<>+56(SB), Z4, Z6
-	VPMADD52LUQ.BCST constants<>+64(SB), Z4, Z7
-	VPMADD52HUQ.BCST constants<>+64(SB), Z4, Z8
-	VPMADD52LUQ.BCST constants<>+72(SB), Z4, Z8
-	VPMADD52HUQ.BCST constants<>+72(SB), Z4, Z9
+	VPMADD52LUQ.BCST constants<>+48(SB), Z4, Z5
+	VPMADD52HUQ.BCST constants<>+48(SB), Z4, Z6
+	VPMADD52LUQ.BCST constants<>+56(SB), Z4, Z7
+	VPMADD52HUQ.BCST constants<>+56(SB), Z4, Z8
+	VPMADD52LUQ.BCST constants<>+64(SB), Z4, Z8
+	VPMADD52HUQ.BCST constants<>+64(SB), Z4, Z9
 	VPSRAQ           $0x34, Z4, Z10
 	VPADDQ           Z10, Z5, Z5
 	VPSRAQ           $0x34, Z5, Z10
@@ -23014,52 +22070,52 @@ TEXT ·p256RightSideA3IFMA(SB), $384-24
 	VPMADD52HUQ      Z15, Z13, Z8
 	VPXORQ           Z9, Z9, Z9
 	VPMADD52HUQ      Z15, Z14, Z9
-	VPMADD52LUQ.BCST constants<>+56(SB), Z0, Z1
-	VPMADD52HUQ.BCST constants<>+56(SB), Z0, Z2
-	VPMADD52LUQ.BCST constants<>+64(SB), Z0, Z3
-	VPMADD52HUQ.BCST constants<>+64(SB), Z0, Z4
-	VPMADD52LUQ.BCST constants<>+72(SB), Z0, Z4
-	VPMADD52HUQ.BCST constants<>+72(SB), Z0, Z5
+	VPMADD52LUQ.BCST constants<>+48(SB), Z0, Z1
+	VPMADD52HUQ.BCST constants<>+48(SB), Z0, Z2
+	VPMADD52LUQ.BCST constants<>+56(SB), Z0, Z3
+	VPMADD52HUQ.BCST constants<>+56(SB), Z0, Z4
+	VPMADD52LUQ.BCST constants<>+64(SB), Z0, Z4
+	VPMADD52HUQ.BCST constants<>+64(SB), Z0, Z5
 	VPSRAQ           $0x34, Z0, Z10
 	VPADDQ           Z10, Z1, Z1
-	VPMADD52LUQ.BCST constants<>+56(SB), Z1, Z2
-	VPMADD52HUQ.BCST constants<>+56(SB), Z1, Z3
-	VPMADD52LUQ.BCST constants<>+64(SB), Z1, Z4
-	VPMADD52HUQ.BCST constants<>+64(SB), Z1, Z5
-	VPMADD52LUQ.BCST constants<>+72(SB), Z1, Z5
-	VPMADD52HUQ.BCST constants<>+72(SB), Z1, Z6
+	VPMADD52LUQ.BCST constants<>+48(SB), Z1, Z2
+	VPMADD52HUQ.BCST constants<>+48(SB), Z1, Z3
+	VPMADD52LUQ.BCST constants<>+56(SB), Z1, Z4
+	VPMADD52HUQ.BCST constants<>+56(SB), Z1, Z5
+	VPMADD52LUQ.BCST constants<>+64(SB), Z1, Z5
+	VPMADD52HUQ.BCST constants<>+64(SB), Z1, Z6
 	VPSRAQ           $0x34, Z1, Z10
 	VPADDQ           Z10, Z2, Z2
-	VPMADD52LUQ.BCST constants<>+56(SB), Z2, Z3
-	VPMADD52HUQ.BCST constants<>+56(SB), Z2, Z4
-	VPMADD52LUQ.BCST constants<>+64(SB), Z2, Z5
-	VPMADD52HUQ.BCST constants<>+64(SB), Z2, Z6
-	VPMADD52LUQ.BCST constants<>+72(SB), Z2, Z6
-	VPMADD52HUQ.BCST constants<>+72(SB), Z2, Z7
+	VPMADD52LUQ.BCST constants<>+48(SB), Z2, Z3
+	VPMADD52HUQ.BCST constants<>+48(SB), Z2, Z4
+	VPMADD52LUQ.BCST constants<>+56(SB), Z2, Z5
+	VPMADD52HUQ.BCST constants<>+56(SB), Z2, Z6
+	VPMADD52LUQ.BCST constants<>+64(SB), Z2, Z6
+	VPMADD52HUQ.BCST constants<>+64(SB), Z2, Z7
 	VPSRAQ           $0x34, Z2, Z10
 	VPADDQ           Z10, Z3, Z3
-	VPMADD52LUQ.BCST constants<>+56(SB), Z3, Z4
-	VPMADD52HUQ.BCST constants<>+56(SB), Z3, Z5
-	VPMADD52LUQ.BCST constants<>+64(SB), Z3, Z6
-	VPMADD52HUQ.BCST constants<>+64(SB), Z3, Z7
-	VPMADD52LUQ.BCST constants<>+72(SB), Z3, Z7
-	VPMADD52HUQ.BCST constants<>+72(SB), Z3, Z8
+	VPMADD52LUQ.BCST constants<>+48(SB), Z3, Z4
+	VPMADD52HUQ.BCST constants<>+48(SB), Z3, Z5
+	VPMADD52LUQ.BCST constants<>+56(SB), Z3, Z6
+	VPMADD52HUQ.BCST constants<>+56(SB), Z3, Z7
+	VPMADD52LUQ.BCST constants<>+64(SB), Z3, Z7
+	VPMADD52HUQ.BCST constants<>+64(SB), Z3, Z8
 	VPSRAQ           $0x34, Z3, Z10
 	VPADDQ           Z10, Z4, Z4
-	VPMADD52LUQ.BCST constants<>+56(SB), Z4, Z5
-	VPMADD52HUQ.BCST constants<>+56(SB), Z4, Z6
-	VPMADD52LUQ.BCST constants<>+64(SB), Z4, Z7
-	VPMADD52HUQ.BCST constants<>+64(SB), Z4, Z8
-	VPMADD52LUQ.BCST constants<>+72(SB), Z4, Z8
-	VPMADD52HUQ.BCST constants<>+72(SB), Z4, Z9
+	VPMADD52LUQ.BCST constants<>+48(SB), Z4, Z5
+	VPMADD52HUQ.BCST constants<>+48(SB), Z4, Z6
+	VPMADD52LUQ.BCST constants<>+56(SB), Z4, Z7
+	VPMADD52HUQ.BCST constants<>+56(SB), Z4, Z8
+	VPMADD52LUQ.BCST constants<>+64(SB), Z4, Z8
+	VPMADD52HUQ.BCST constants<>+64(SB), Z4, Z9
 	VPSRAQ           $0x34, Z4, Z10
 	VPADDQ           Z10, Z5, Z5
-	VPADDQ.BCST      constants<>+152(SB), Z5, Z5
+	VPADDQ.BCST      constants<>+144(SB), Z5, Z5
 	VPSUBQ           (SI), Z5, Z5
 	VPSLLQ           $0x01, (SI), Z10
 	VPSUBQ           Z10, Z5, Z5
 	VPADDQ           (DX), Z5, Z5
-	VPADDQ.BCST      constants<>+216(SB), Z6, Z6
+	VPADDQ.BCST      constants<>+208(SB), Z6, Z6
 	VPSUBQ           64(SI), Z6, Z6
 	VPSLLQ           $0x01, 64(SI), Z10
 	VPSUBQ           Z10, Z6, Z6
@@ -23068,12 +22124,12 @@ TEXT ·p256RightSideA3IFMA(SB), $384-24
 	VPSLLQ           $0x01, 128(SI), Z10
 	VPSUBQ           Z10, Z7, Z7
 	VPADDQ           128(DX), Z7, Z7
-	VPADDQ.BCST      constants<>+344(SB), Z8, Z8
+	VPADDQ.BCST      constants<>+336(SB), Z8, Z8
 	VPSUBQ           192(SI), Z8, Z8
 	VPSLLQ           $0x01, 192(SI), Z10
 	VPSUBQ           Z10, Z8, Z8
 	VPADDQ           192(DX), Z8, Z8
-	VPADDQ.BCST      constants<>+408(SB), Z9, Z9
+	VPADDQ.BCST      constants<>+400(SB), Z9, Z9
 	VPSUBQ           256(SI), Z9, Z9
 	VPSLLQ           $0x01, 256(SI), Z10
 	VPSUBQ           Z10, Z9, Z9
@@ -23081,28 +22137,28 @@ TEXT ·p256RightSideA3IFMA(SB), $384-24
 	VPSRAQ           $0x31, Z9, Z10
 	VPXORQ           Z11, Z11, Z11
 	VPMAXSQ          Z11, Z10, Z10
-	VPERMQ           constants<>+112(SB), Z10, Z11
+	VPERMQ           constants<>+104(SB), Z10, Z11
 	VPSUBQ           Z11, Z5, Z5
-	VPERMQ           constants<>+176(SB), Z10, Z11
+	VPERMQ           constants<>+168(SB), Z10, Z11
 	VPSUBQ           Z11, Z6, Z6
-	VPERMQ           constants<>+240(SB), Z10, Z11
+	VPERMQ           constants<>+232(SB), Z10, Z11
 	VPSUBQ           Z11, Z7, Z7
-	VPERMQ           constants<>+304(SB), Z10, Z11
+	VPERMQ           constants<>+296(SB), Z10, Z11
 	VPSUBQ           Z11, Z8, Z8
-	VPERMQ           constants<>+368(SB), Z10, Z11
+	VPERMQ           constants<>+360(SB), Z10, Z11
 	VPSUBQ           Z11, Z9, Z9
 	VPSRAQ           $0x34, Z5, Z10
 	VPADDQ           Z10, Z6, Z6
-	VPANDQ.BCST      constants<>+440(SB), Z5, Z5
+	VPANDQ.BCST      constants<>+432(SB), Z5, Z5
 	VPSRAQ           $0x34, Z6, Z10
 	VPADDQ           Z10, Z7, Z7
-	VPANDQ.BCST      constants<>+440(SB), Z6, Z6
+	VPANDQ.BCST      constants<>+432(SB), Z6, Z6
 	VPSRAQ           $0x34, Z7, Z10
 	VPADDQ           Z10, Z8, Z8
-	VPANDQ.BCST      constants<>+440(SB), Z7, Z7
+	VPANDQ.BCST      constants<>+432(SB), Z7, Z7
 	VPSRAQ           $0x34, Z8, Z10
 	VPADDQ           Z10, Z9, Z9
-	VPANDQ.BCST      constants<>+440(SB), Z8, Z8
+	VPANDQ.BCST      constants<>+432(SB), Z8, Z8
 	VMOVDQU64        Z5, (DI)
 	VMOVDQU64        Z6, 64(DI)
 	VMOVDQU64        Z7, 128(DI)
@@ -23128,10 +22184,10 @@ TEXT ·p256TimesRunADX(SB), $32-32
 	SBBQ    8(DI), R9
 	SBBQ    16(DI), R10
 	SBBQ    24(DI), R11
-	CMOVQCS constants<>+24(SB), R12
-	CMOVQCS constants<>+32(SB), R13
-	CMOVQCS constants<>+40(SB), R14
-	CMOVQCS constants<>+48(SB), R15
+	CMOVQCS constants<>+16(SB), R12
+	CMOVQCS constants<>+24(SB), R13
+	CMOVQCS constants<>+32(SB), R14
+	CMOVQCS constants<>+40(SB), R15
 	ADDQ    R12, R8
 	ADCQ    R13, R9
 	ADCQ    R14, R10
@@ -23166,16 +22222,12 @@ TEXT ·p256TimesRunADX(SB), $32-32
 	ADOXQ   CX, R13
 	ADCXQ   CX, R13
 	MOVQ    R8, DX
-	XORL    CX, CX
 	MULXQ   constants<>+0(SB), AX, BX
-	ADCXQ   AX, R9
-	ADOXQ   BX, R10
-	ADCXQ   CX, R10
-	ADOXQ   CX, R11
-	MULXQ   constants<>+16(SB), AX, R8
-	ADCXQ   AX, R11
-	ADOXQ   CX, R8
-	ADCXQ   CX, R8
+	MULXQ   constants<>+8(SB), CX, R8
+	ADDQ    AX, R9
+	ADCQ    BX, R10
+	ADCQ    CX, R11
+	ADCQ    $0x00, R8
 	MOVQ    16(SI), DX
 	XORL    CX, CX
 	MULXQ   (SP), AX, BX
@@ -23192,16 +22244,12 @@ TEXT ·p256TimesRunADX(SB), $32-32
 	ADOXQ   CX, R14
 	ADCXQ   CX, R14
 	MOVQ    R9, DX
-	XORL    CX, CX
 	MULXQ   constants<>+0(SB), AX, BX
-	ADCXQ   AX, R10
-	ADOXQ   BX, R11
-	ADCXQ   CX, R11
-	ADOXQ   CX, R8
-	MULXQ   constants<>+16(SB), AX, R9
-	ADCXQ   AX, R8
-	ADOXQ   CX, R9
-	ADCXQ   CX, R9
+	MULXQ   constants<>+8(SB), CX, R9
+	ADDQ    AX, R10
+	ADCQ    BX, R11
+	ADCQ    CX, R8
+	ADCQ    $0x00, R9
 	MOVQ    24(SI), DX
 	XORL    CX, CX
 	MULXQ   (SP), AX, BX
@@ -23218,27 +22266,19 @@ TEXT ·p256TimesRunADX(SB), $32-32
 	ADOXQ   CX, R15
 	ADCXQ   CX, R15
 	MOVQ    R10, DX
-	XORL    CX, CX
 	MULXQ   constants<>+0(SB), AX, BX
-	ADCXQ   AX, R11
-	ADOXQ   BX, R8
-	ADCXQ   CX, R8
-	ADOXQ   CX, R9
-	MULXQ   constants<>+16(SB), AX, R10
-	ADCXQ   AX, R9
-	ADOXQ   CX, R10
-	ADCXQ   CX, R10
+	MULXQ   constants<>+8(SB), CX, R10
+	ADDQ    AX, R11
+	ADCQ    BX, R8
+	ADCQ    CX, R9
+	ADCQ    $0x00, R10
 	MOVQ    R11, DX
-	XORL    CX, CX
 	MULXQ   constants<>+0(SB), AX, BX
-	ADCXQ   AX, R8
-	ADOXQ   BX, R9
-	ADCXQ   CX, R9
-	ADOXQ   CX, R10
-	MULXQ   constants<>+16(SB), AX, R11
-	ADCXQ   AX, R10
-	ADOXQ   CX, R11
-	ADCXQ   CX, R11
+	MULXQ   constants<>+8(SB), CX, R11
+	ADDQ    AX, R8
+	ADCQ    BX, R9
+	ADCQ    CX, R10
+	ADCQ    $0x00, R11
 	XORL    CX, CX
 	ADDQ    R12, R8
 	ADCQ    R13, R9
@@ -23249,10 +22289,10 @@ TEXT ·p256TimesRunADX(SB), $32-32
 	MOVQ    R9, R13
 	MOVQ    R10, R14
 	MOVQ    R11, R15
-	SUBQ    constants<>+24(SB), R12
-	SBBQ    constants<>+32(SB), R13
-	SBBQ    constants<>+40(SB), R14
-	SBBQ    constants<>+48(SB), R15
+	SUBQ    constants<>+16(SB), R12
+	SBBQ    constants<>+24(SB), R13
+	SBBQ    constants<>+32(SB), R14
+	SBBQ    constants<>+40(SB), R15
 	SBBQ    $0x00, CX
 	CMOVQCC R12, R8
 	CMOVQCC R13, R9
@@ -23274,18 +22314,18 @@ TEXT ·p256TimesRunIFMA(SB), $384-32
 	MOVQ             inC+24(FP), CX
 	LEAQ             63(SP), AX
 	ANDQ             $-64, AX
-	VPBROADCASTQ     constants<>+128(SB), Z5
+	VPBROADCASTQ     constants<>+120(SB), Z5
 	VPADDQ           (CX), Z5, Z5
 	VPSUBQ           (DX), Z5, Z5
-	VPBROADCASTQ     constants<>+192(SB), Z6
+	VPBROADCASTQ     constants<>+184(SB), Z6
 	VPADDQ           64(CX), Z6, Z6
 	VPSUBQ           64(DX), Z6, Z6
 	VMOVDQU64        128(CX), Z7
 	VPSUBQ           128(DX), Z7, Z7
-	VPBROADCASTQ     constants<>+320(SB), Z8
+	VPBROADCASTQ     constants<>+312(SB), Z8
 	VPADDQ           192(CX), Z8, Z8
 	VPSUBQ           192(DX), Z8, Z8
-	VPBROADCASTQ     constants<>+384(SB), Z9
+	VPBROADCASTQ     constants<>+376(SB), Z9
 	VPADDQ           256(CX), Z9, Z9
 	VPSUBQ           256(DX), Z9, Z9
 	VPSRAQ           $0x34, Z5, Z10
@@ -23371,58 +22411,58 @@ TEXT ·p256TimesRunIFMA(SB), $384-32
 	VPMADD52HUQ      Z15, Z13, Z8
 	VPXORQ           Z9, Z9, Z9
 	VPMADD52HUQ      Z15, Z14, Z9
-	VPMADD52LUQ.BCST constants<>+56(SB), Z0, Z1
-	VPMADD52HUQ.BCST constants<>+56(SB), Z0, Z2
-	VPMADD52LUQ.BCST constants<>+64(SB), Z0, Z3
-	VPMADD52HUQ.BCST constants<>+64(SB), Z0, Z4
-	VPMADD52LUQ.BCST constants<>+72(SB), Z0, Z4
-	VPMADD52HUQ.BCST constants<>+72(SB), Z0, Z5
+	VPMADD52LUQ.BCST constants<>+48(SB), Z0, Z1
+	VPMADD52HUQ.BCST constants<>+48(SB), Z0, Z2
+	VPMADD52LUQ.BCST constants<>+56(SB), Z0, Z3
+	VPMADD52HUQ.BCST constants<>+56(SB), Z0, Z4
+	VPMADD52LUQ.BCST constants<>+64(SB), Z0, Z4
+	VPMADD52HUQ.BCST constants<>+64(SB), Z0, Z5
 	VPSRAQ           $0x34, Z0, Z10
 	VPADDQ           Z10, Z1, Z1
-	VPMADD52LUQ.BCST constants<>+56(SB), Z1, Z2
-	VPMADD52HUQ.BCST constants<>+56(SB), Z1, Z3
-	VPMADD52LUQ.BCST constants<>+64(SB), Z1, Z4
-	VPMADD52HUQ.BCST constants<>+64(SB), Z1, Z5
-	VPMADD52LUQ.BCST constants<>+72(SB), Z1, Z5
-	VPMADD52HUQ.BCST constants<>+72(SB), Z1, Z6
+	VPMADD52LUQ.BCST constants<>+48(SB), Z1, Z2
+	VPMADD52HUQ.BCST constants<>+48(SB), Z1, Z3
+	VPMADD52LUQ.BCST constants<>+56(SB), Z1, Z4
+	VPMADD52HUQ.BCST constants<>+56(SB), Z1, Z5
+	VPMADD52LUQ.BCST constants<>+64(SB), Z1, Z5
+	VPMADD52HUQ.BCST constants<>+64(SB), Z1, Z6
 	VPSRAQ           $0x34, Z1, Z10
 	VPADDQ           Z10, Z2, Z2
-	VPMADD52LUQ.BCST constants<>+56(SB), Z2, Z3
-	VPMADD52HUQ.BCST constants<>+56(SB), Z2, Z4
-	VPMADD52LUQ.BCST constants<>+64(SB), Z2, Z5
-	VPMADD52HUQ.BCST constants<>+64(SB), Z2, Z6
-	VPMADD52LUQ.BCST constants<>+72(SB), Z2, Z6
-	VPMADD52HUQ.BCST constants<>+72(SB), Z2, Z7
+	VPMADD52LUQ.BCST constants<>+48(SB), Z2, Z3
+	VPMADD52HUQ.BCST constants<>+48(SB), Z2, Z4
+	VPMADD52LUQ.BCST constants<>+56(SB), Z2, Z5
+	VPMADD52HUQ.BCST constants<>+56(SB), Z2, Z6
+	VPMADD52LUQ.BCST constants<>+64(SB), Z2, Z6
+	VPMADD52HUQ.BCST constants<>+64(SB), Z2, Z7
 	VPSRAQ           $0x34, Z2, Z10
 	VPADDQ           Z10, Z3, Z3
-	VPMADD52LUQ.BCST constants<>+56(SB), Z3, Z4
-	VPMADD52HUQ.BCST constants<>+56(SB), Z3, Z5
-	VPMADD52LUQ.BCST constants<>+64(SB), Z3, Z6
-	VPMADD52HUQ.BCST constants<>+64(SB), Z3, Z7
-	VPMADD52LUQ.BCST constants<>+72(SB), Z3, Z7
-	VPMADD52HUQ.BCST constants<>+72(SB), Z3, Z8
+	VPMADD52LUQ.BCST constants<>+48(SB), Z3, Z4
+	VPMADD52HUQ.BCST constants<>+48(SB), Z3, Z5
+	VPMADD52LUQ.BCST constants<>+56(SB), Z3, Z6
+	VPMADD52HUQ.BCST constants<>+56(SB), Z3, Z7
+	VPMADD52LUQ.BCST constants<>+64(SB), Z3, Z7
+	VPMADD52HUQ.BCST constants<>+64(SB), Z3, Z8
 	VPSRAQ           $0x34, Z3, Z10
 	VPADDQ           Z10, Z4, Z4
-	VPMADD52LUQ.BCST constants<>+56(SB), Z4, Z5
-	VPMADD52HUQ.BCST constants<>+56(SB), Z4, Z6
-	VPMADD52LUQ.BCST constants<>+64(SB), Z4, Z7
-	VPMADD52HUQ.BCST constants<>+64(SB), Z4, Z8
-	VPMADD52LUQ.BCST constants<>+72(SB), Z4, Z8
-	VPMADD52HUQ.BCST constants<>+72(SB), Z4, Z9
+	VPMADD52LUQ.BCST constants<>+48(SB), Z4, Z5
+	VPMADD52HUQ.BCST constants<>+48(SB), Z4, Z6
+	VPMADD52LUQ.BCST constants<>+56(SB), Z4, Z7
+	VPMADD52HUQ.BCST constants<>+56(SB), Z4, Z8
+	VPMADD52LUQ.BCST constants<>+64(SB), Z4, Z8
+	VPMADD52HUQ.BCST constants<>+64(SB), Z4, Z9
 	VPSRAQ           $0x34, Z4, Z10
 	VPADDQ           Z10, Z5, Z5
 	VPSRAQ           $0x34, Z5, Z10
 	VPADDQ           Z10, Z6, Z6
-	VPANDQ.BCST      constants<>+440(SB), Z5, Z5
+	VPANDQ.BCST      constants<>+432(SB), Z5, Z5
 	VPSRAQ           $0x34, Z6, Z10
 	VPADDQ           Z10, Z7, Z7
-	VPANDQ.BCST      constants<>+440(SB), Z6, Z6
+	VPANDQ.BCST      constants<>+432(SB), Z6, Z6
 	VPSRAQ           $0x34, Z7, Z10
 	VPADDQ           Z10, Z8, Z8
-	VPANDQ.BCST      constants<>+440(SB), Z7, Z7
+	VPANDQ.BCST      constants<>+432(SB), Z7, Z7
 	VPSRAQ           $0x34, Z8, Z10
 	VPADDQ           Z10, Z9, Z9
-	VPANDQ.BCST      constants<>+440(SB), Z8, Z8
+	VPANDQ.BCST      constants<>+432(SB), Z8, Z8
 	VMOVDQU64        Z5, (DI)
 	VMOVDQU64        Z6, 64(DI)
 	VMOVDQU64        Z7, 128(DI)
@@ -23440,14 +22480,14 @@ TEXT ·p256TimesRunAbreast(SB), $704-32
 	MOVQ             inC+24(FP), CX
 	LEAQ             63(SP), AX
 	ANDQ             $-64, AX
-	VPBROADCASTQ     constants<>+128(SB), Z5
-	VPBROADCASTQ     constants<>+128(SB), Z21
+	VPBROADCASTQ     constants<>+120(SB), Z5
+	VPBROADCASTQ     constants<>+120(SB), Z21
 	VPADDQ           (CX), Z5, Z5
 	VPADDQ           640(CX), Z21, Z21
 	VPSUBQ           (DX), Z5, Z5
 	VPSUBQ           640(DX), Z21, Z21
-	VPBROADCASTQ     constants<>+192(SB), Z6
-	VPBROADCASTQ     constants<>+192(SB), Z22
+	VPBROADCASTQ     constants<>+184(SB), Z6
+	VPBROADCASTQ     constants<>+184(SB), Z22
 	VPADDQ           64(CX), Z6, Z6
 	VPADDQ           704(CX), Z22, Z22
 	VPSUBQ           64(DX), Z6, Z6
@@ -23456,14 +22496,14 @@ TEXT ·p256TimesRunAbreast(SB), $704-32
 	VMOVDQU64        768(CX), Z23
 	VPSUBQ           128(DX), Z7, Z7
 	VPSUBQ           768(DX), Z23, Z23
-	VPBROADCASTQ     constants<>+320(SB), Z8
-	VPBROADCASTQ     constants<>+320(SB), Z24
+	VPBROADCASTQ     constants<>+312(SB), Z8
+	VPBROADCASTQ     constants<>+312(SB), Z24
 	VPADDQ           192(CX), Z8, Z8
 	VPADDQ           832(CX), Z24, Z24
 	VPSUBQ           192(DX), Z8, Z8
 	VPSUBQ           832(DX), Z24, Z24
-	VPBROADCASTQ     constants<>+384(SB), Z9
-	VPBROADCASTQ     constants<>+384(SB), Z25
+	VPBROADCASTQ     constants<>+376(SB), Z9
+	VPBROADCASTQ     constants<>+376(SB), Z25
 	VPADDQ           256(CX), Z9, Z9
 	VPADDQ           896(CX), Z25, Z25
 	VPSUBQ           256(DX), Z9, Z9
@@ -23634,82 +22674,82 @@ TEXT ·p256TimesRunAbreast(SB), $704-32
 	VPXORQ           Z25, Z25, Z25
 	VPMADD52HUQ      Z15, Z14, Z9
 	VPMADD52HUQ      Z31, Z30, Z25
-	VPMADD52LUQ.BCST constants<>+56(SB), Z0, Z1
-	VPMADD52LUQ.BCST constants<>+56(SB), Z16, Z17
-	VPMADD52HUQ.BCST constants<>+56(SB), Z0, Z2
-	VPMADD52HUQ.BCST constants<>+56(SB), Z16, Z18
-	VPMADD52LUQ.BCST constants<>+64(SB), Z0, Z3
-	VPMADD52LUQ.BCST constants<>+64(SB), Z16, Z19
-	VPMADD52HUQ.BCST constants<>+64(SB), Z0, Z4
-	VPMADD52HUQ.BCST constants<>+64(SB), Z16, Z20
-	VPMADD52LUQ.BCST constants<>+72(SB), Z0, Z4
-	VPMADD52LUQ.BCST constants<>+72(SB), Z16, Z20
-	VPMADD52HUQ.BCST constants<>+72(SB), Z0, Z5
-	VPMADD52HUQ.BCST constants<>+72(SB), Z16, Z21
+	VPMADD52LUQ.BCST constants<>+48(SB), Z0, Z1
+	VPMADD52LUQ.BCST constants<>+48(SB), Z16, Z17
+	VPMADD52HUQ.BCST constants<>+48(SB), Z0, Z2
+	VPMADD52HUQ.BCST constants<>+48(SB), Z16, Z18
+	VPMADD52LUQ.BCST constants<>+56(SB), Z0, Z3
+	VPMADD52LUQ.BCST constants<>+56(SB), Z16, Z19
+	VPMADD52HUQ.BCST constants<>+56(SB), Z0, Z4
+	VPMADD52HUQ.BCST constants<>+56(SB), Z16, Z20
+	VPMADD52LUQ.BCST constants<>+64(SB), Z0, Z4
+	VPMADD52LUQ.BCST constants<>+64(SB), Z16, Z20
+	VPMADD52HUQ.BCST constants<>+64(SB), Z0, Z5
+	VPMADD52HUQ.BCST constants<>+64(SB), Z16, Z21
 	VPSRAQ           $0x34, Z0, Z10
 	VPSRAQ           $0x34, Z16, Z26
 	VPADDQ           Z10, Z1, Z1
 	VPADDQ           Z26, Z17, Z17
-	VPMADD52LUQ.BCST constants<>+56(SB), Z1, Z2
-	VPMADD52LUQ.BCST constants<>+56(SB), Z17, Z18
-	VPMADD52HUQ.BCST constants<>+56(SB), Z1, Z3
-	VPMADD52HUQ.BCST constants<>+56(SB), Z17, Z19
-	VPMADD52LUQ.BCST constants<>+64(SB), Z1, Z4
-	VPMADD52LUQ.BCST constants<>+64(SB), Z17, Z20
-	VPMADD52HUQ.BCST constants<>+64(SB), Z1, Z5
-	VPMADD52HUQ.BCST constants<>+64(SB), Z17, Z21
-	VPMADD52LUQ.BCST constants<>+72(SB), Z1, Z5
-	VPMADD52LUQ.BCST constants<>+72(SB), Z17, Z21
-	VPMADD52HUQ.BCST constants<>+72(SB), Z1, Z6
-	VPMADD52HUQ.BCST constants<>+72(SB), Z17, Z22
+	VPMADD52LUQ.BCST constants<>+48(SB), Z1, Z2
+	VPMADD52LUQ.BCST constants<>+48(SB), Z17, Z18
+	VPMADD52HUQ.BCST constants<>+48(SB), Z1, Z3
+	VPMADD52HUQ.BCST constants<>+48(SB), Z17, Z19
+	VPMADD52LUQ.BCST constants<>+56(SB), Z1, Z4
+	VPMADD52LUQ.BCST constants<>+56(SB), Z17, Z20
+	VPMADD52HUQ.BCST constants<>+56(SB), Z1, Z5
+	VPMADD52HUQ.BCST constants<>+56(SB), Z17, Z21
+	VPMADD52LUQ.BCST constants<>+64(SB), Z1, Z5
+	VPMADD52LUQ.BCST constants<>+64(SB), Z17, Z21
+	VPMADD52HUQ.BCST constants<>+64(SB), Z1, Z6
+	VPMADD52HUQ.BCST constants<>+64(SB), Z17, Z22
 	VPSRAQ           $0x34, Z1, Z10
 	VPSRAQ           $0x34, Z17, Z26
 	VPADDQ           Z10, Z2, Z2
 	VPADDQ           Z26, Z18, Z18
-	VPMADD52LUQ.BCST constants<>+56(SB), Z2, Z3
-	VPMADD52LUQ.BCST constants<>+56(SB), Z18, Z19
-	VPMADD52HUQ.BCST constants<>+56(SB), Z2, Z4
-	VPMADD52HUQ.BCST constants<>+56(SB), Z18, Z20
-	VPMADD52LUQ.BCST constants<>+64(SB), Z2, Z5
-	VPMADD52LUQ.BCST constants<>+64(SB), Z18, Z21
-	VPMADD52HUQ.BCST constants<>+64(SB), Z2, Z6
-	VPMADD52HUQ.BCST constants<>+64(SB), Z18, Z22
-	VPMADD52LUQ.BCST constants<>+72(SB), Z2, Z6
-	VPMADD52LUQ.BCST constants<>+72(SB), Z18, Z22
-	VPMADD52HUQ.BCST constants<>+72(SB), Z2, Z7
-	VPMADD52HUQ.BCST constants<>+72(SB), Z18, Z23
+	VPMADD52LUQ.BCST constants<>+48(SB), Z2, Z3
+	VPMADD52LUQ.BCST constants<>+48(SB), Z18, Z19
+	VPMADD52HUQ.BCST constants<>+48(SB), Z2, Z4
+	VPMADD52HUQ.BCST constants<>+48(SB), Z18, Z20
+	VPMADD52LUQ.BCST constants<>+56(SB), Z2, Z5
+	VPMADD52LUQ.BCST constants<>+56(SB), Z18, Z21
+	VPMADD52HUQ.BCST constants<>+56(SB), Z2, Z6
+	VPMADD52HUQ.BCST constants<>+56(SB), Z18, Z22
+	VPMADD52LUQ.BCST constants<>+64(SB), Z2, Z6
+	VPMADD52LUQ.BCST constants<>+64(SB), Z18, Z22
+	VPMADD52HUQ.BCST constants<>+64(SB), Z2, Z7
+	VPMADD52HUQ.BCST constants<>+64(SB), Z18, Z23
 	VPSRAQ           $0x34, Z2, Z10
 	VPSRAQ           $0x34, Z18, Z26
 	VPADDQ           Z10, Z3, Z3
 	VPADDQ           Z26, Z19, Z19
-	VPMADD52LUQ.BCST constants<>+56(SB), Z3, Z4
-	VPMADD52LUQ.BCST constants<>+56(SB), Z19, Z20
-	VPMADD52HUQ.BCST constants<>+56(SB), Z3, Z5
-	VPMADD52HUQ.BCST constants<>+56(SB), Z19, Z21
-	VPMADD52LUQ.BCST constants<>+64(SB), Z3, Z6
-	VPMADD52LUQ.BCST constants<>+64(SB), Z19, Z22
-	VPMADD52HUQ.BCST constants<>+64(SB), Z3, Z7
-	VPMADD52HUQ.BCST constants<>+64(SB), Z19, Z23
-	VPMADD52LUQ.BCST constants<>+72(SB), Z3, Z7
-	VPMADD52LUQ.BCST constants<>+72(SB), Z19, Z23
-	VPMADD52HUQ.BCST constants<>+72(SB), Z3, Z8
-	VPMADD52HUQ.BCST constants<>+72(SB), Z19, Z24
+	VPMADD52LUQ.BCST constants<>+48(SB), Z3, Z4
+	VPMADD52LUQ.BCST constants<>+48(SB), Z19, Z20
+	VPMADD52HUQ.BCST constants<>+48(SB), Z3, Z5
+	VPMADD52HUQ.BCST constants<>+48(SB), Z19, Z21
+	VPMADD52LUQ.BCST constants<>+56(SB), Z3, Z6
+	VPMADD52LUQ.BCST constants<>+56(SB), Z19, Z22
+	VPMADD52HUQ.BCST constants<>+56(SB), Z3, Z7
+	VPMADD52HUQ.BCST constants<>+56(SB), Z19, Z23
+	VPMADD52LUQ.BCST constants<>+64(SB), Z3, Z7
+	VPMADD52LUQ.BCST constants<>+64(SB), Z19, Z23
+	VPMADD52HUQ.BCST constants<>+64(SB), Z3, Z8
+	VPMADD52HUQ.BCST constants<>+64(SB), Z19, Z24
 	VPSRAQ           $0x34, Z3, Z10
 	VPSRAQ           $0x34, Z19, Z26
 	VPADDQ           Z10, Z4, Z4
 	VPADDQ           Z26, Z20, Z20
-	VPMADD52LUQ.BCST constants<>+56(SB), Z4, Z5
-	VPMADD52LUQ.BCST constants<>+56(SB), Z20, Z21
-	VPMADD52HUQ.BCST constants<>+56(SB), Z4, Z6
-	VPMADD52HUQ.BCST constants<>+56(SB), Z20, Z22
-	VPMADD52LUQ.BCST constants<>+64(SB), Z4, Z7
-	VPMADD52LUQ.BCST constants<>+64(SB), Z20, Z23
-	VPMADD52HUQ.BCST constants<>+64(SB), Z4, Z8
-	VPMADD52HUQ.BCST constants<>+64(SB), Z20, Z24
-	VPMADD52LUQ.BCST constants<>+72(SB), Z4, Z8
-	VPMADD52LUQ.BCST constants<>+72(SB), Z20, Z24
-	VPMADD52HUQ.BCST constants<>+72(SB), Z4, Z9
-	VPMADD52HUQ.BCST constants<>+72(SB), Z20, Z25
+	VPMADD52LUQ.BCST constants<>+48(SB), Z4, Z5
+	VPMADD52LUQ.BCST constants<>+48(SB), Z20, Z21
+	VPMADD52HUQ.BCST constants<>+48(SB), Z4, Z6
+	VPMADD52HUQ.BCST constants<>+48(SB), Z20, Z22
+	VPMADD52LUQ.BCST constants<>+56(SB), Z4, Z7
+	VPMADD52LUQ.BCST constants<>+56(SB), Z20, Z23
+	VPMADD52HUQ.BCST constants<>+56(SB), Z4, Z8
+	VPMADD52HUQ.BCST constants<>+56(SB), Z20, Z24
+	VPMADD52LUQ.BCST constants<>+64(SB), Z4, Z8
+	VPMADD52LUQ.BCST constants<>+64(SB), Z20, Z24
+	VPMADD52HUQ.BCST constants<>+64(SB), Z4, Z9
+	VPMADD52HUQ.BCST constants<>+64(SB), Z20, Z25
 	VPSRAQ           $0x34, Z4, Z10
 	VPSRAQ           $0x34, Z20, Z26
 	VPADDQ           Z10, Z5, Z5
@@ -23718,26 +22758,26 @@ TEXT ·p256TimesRunAbreast(SB), $704-32
 	VPSRAQ           $0x34, Z21, Z26
 	VPADDQ           Z10, Z6, Z6
 	VPADDQ           Z26, Z22, Z22
-	VPANDQ.BCST      constants<>+440(SB), Z5, Z5
-	VPANDQ.BCST      constants<>+440(SB), Z21, Z21
+	VPANDQ.BCST      constants<>+432(SB), Z5, Z5
+	VPANDQ.BCST      constants<>+432(SB), Z21, Z21
 	VPSRAQ           $0x34, Z6, Z10
 	VPSRAQ           $0x34, Z22, Z26
 	VPADDQ           Z10, Z7, Z7
 	VPADDQ           Z26, Z23, Z23
-	VPANDQ.BCST      constants<>+440(SB), Z6, Z6
-	VPANDQ.BCST      constants<>+440(SB), Z22, Z22
+	VPANDQ.BCST      constants<>+432(SB), Z6, Z6
+	VPANDQ.BCST      constants<>+432(SB), Z22, Z22
 	VPSRAQ           $0x34, Z7, Z10
 	VPSRAQ           $0x34, Z23, Z26
 	VPADDQ           Z10, Z8, Z8
 	VPADDQ           Z26, Z24, Z24
-	VPANDQ.BCST      constants<>+440(SB), Z7, Z7
-	VPANDQ.BCST      constants<>+440(SB), Z23, Z23
+	VPANDQ.BCST      constants<>+432(SB), Z7, Z7
+	VPANDQ.BCST      constants<>+432(SB), Z23, Z23
 	VPSRAQ           $0x34, Z8, Z10
 	VPSRAQ           $0x34, Z24, Z26
 	VPADDQ           Z10, Z9, Z9
 	VPADDQ           Z26, Z25, Z25
-	VPANDQ.BCST      constants<>+440(SB), Z8, Z8
-	VPANDQ.BCST      constants<>+440(SB), Z24, Z24
+	VPANDQ.BCST      constants<>+432(SB), Z8, Z8
+	VPANDQ.BCST      constants<>+432(SB), Z24, Z24
 	VMOVDQU64        Z5, (DI)
 	VMOVDQU64        Z21, 320(DI)
 	VMOVDQU64        Z6, 64(DI)
@@ -23781,16 +22821,12 @@ TEXT ·p256AddSharingADX(SB), $96-40
 	ADOXQ   CX, R13
 	ADCXQ   CX, R13
 	MOVQ    R8, DX
-	XORL    CX, CX
 	MULXQ   constants<>+0(SB), AX, BX
-	ADCXQ   AX, R9
-	ADOXQ   BX, R10
-	ADCXQ   CX, R10
-	ADOXQ   CX, R11
-	MULXQ   constants<>+16(SB), AX, R8
-	ADCXQ   AX, R11
-	ADOXQ   CX, R8
-	ADCXQ   CX, R8
+	MULXQ   constants<>+8(SB), CX, R8
+	ADDQ    AX, R9
+	ADCQ    BX, R10
+	ADCQ    CX, R11
+	ADCQ    $0x00, R8
 	MOVQ    16(SI), DX
 	XORL    CX, CX
 	MULXQ   (DI), AX, BX
@@ -23807,16 +22843,12 @@ TEXT ·p256AddSharingADX(SB), $96-40
 	ADOXQ   CX, R14
 	ADCXQ   CX, R14
 	MOVQ    R9, DX
-	XORL    CX, CX
 	MULXQ   constants<>+0(SB), AX, BX
-	ADCXQ   AX, R10
-	ADOXQ   BX, R11
-	ADCXQ   CX, R11
-	ADOXQ   CX, R8
-	MULXQ   constants<>+16(SB), AX, R9
-	ADCXQ   AX, R8
-	ADOXQ   CX, R9
-	ADCXQ   CX, R9
+	MULXQ   constants<>+8(SB), CX, R9
+	ADDQ    AX, R10
+	ADCQ    BX, R11
+	ADCQ    CX, R8
+	ADCQ    $0x00, R9
 	MOVQ    24(SI), DX
 	XORL    CX, CX
 	MULXQ   (DI), AX, BX
@@ -23833,27 +22865,19 @@ TEXT ·p256AddSharingADX(SB), $96-40
 	ADOXQ   CX, R15
 	ADCXQ   CX, R15
 	MOVQ    R10, DX
-	XORL    CX, CX
 	MULXQ   constants<>+0(SB), AX, BX
-	ADCXQ   AX, R11
-	ADOXQ   BX, R8
-	ADCXQ   CX, R8
-	ADOXQ   CX, R9
-	MULXQ   constants<>+16(SB), AX, R10
-	ADCXQ   AX, R9
-	ADOXQ   CX, R10
-	ADCXQ   CX, R10
+	MULXQ   constants<>+8(SB), CX, R10
+	ADDQ    AX, R11
+	ADCQ    BX, R8
+	ADCQ    CX, R9
+	ADCQ    $0x00, R10
 	MOVQ    R11, DX
-	XORL    CX, CX
 	MULXQ   constants<>+0(SB), AX, BX
-	ADCXQ   AX, R8
-	ADOXQ   BX, R9
-	ADCXQ   CX, R9
-	ADOXQ   CX, R10
-	MULXQ   constants<>+16(SB), AX, R11
-	ADCXQ   AX, R10
-	ADOXQ   CX, R11
-	ADCXQ   CX, R11
+	MULXQ   constants<>+8(SB), CX, R11
+	ADDQ    AX, R8
+	ADCQ    BX, R9
+	ADCQ    CX, R10
+	ADCQ    $0x00, R11
 	XORL    CX, CX
 	ADDQ    R12, R8
 	ADCQ    R13, R9
@@ -23864,10 +22888,10 @@ TEXT ·p256AddSharingADX(SB), $96-40
 	MOVQ    R9, R13
 	MOVQ    R10, R14
 	MOVQ    R11, R15
-	SUBQ    constants<>+24(SB), R12
-	SBBQ    constants<>+32(SB), R13
-	SBBQ    constants<>+40(SB), R14
-	SBBQ    constants<>+48(SB), R15
+	SUBQ    constants<>+16(SB), R12
+	SBBQ    constants<>+24(SB), R13
+	SBBQ    constants<>+32(SB), R14
+	SBBQ    constants<>+40(SB), R15
 	SBBQ    $0x00, CX
 	CMOVQCC R12, R8
 	CMOVQCC R13, R9
@@ -23891,10 +22915,10 @@ TEXT ·p256AddSharingADX(SB), $96-40
 	SBBQ    40(DI), R9
 	SBBQ    48(DI), R10
 	SBBQ    56(DI), R11
-	CMOVQCS constants<>+24(SB), R12
-	CMOVQCS constants<>+32(SB), R13
-	CMOVQCS constants<>+40(SB), R14
-	CMOVQCS constants<>+48(SB), R15
+	CMOVQCS constants<>+16(SB), R12
+	CMOVQCS constants<>+24(SB), R13
+	CMOVQCS constants<>+32(SB), R14
+	CMOVQCS constants<>+40(SB), R15
 	ADDQ    R12, R8
 	ADCQ    R13, R9
 	ADCQ    R14, R10
@@ -23928,16 +22952,12 @@ TEXT ·p256AddSharingADX(SB), $96-40
 	ADOXQ   CX, R13
 	ADCXQ   CX, R13
 	MOVQ    R8, DX
-	XORL    CX, CX
 	MULXQ   constants<>+0(SB), AX, BX
-	ADCXQ   AX, R9
-	ADOXQ   BX, R10
-	ADCXQ   CX, R10
-	ADOXQ   CX, R11
-	MULXQ   constants<>+16(SB), AX, R8
-	ADCXQ   AX, R11
-	ADOXQ   CX, R8
-	ADCXQ   CX, R8
+	MULXQ   constants<>+8(SB), CX, R8
+	ADDQ    AX, R9
+	ADCQ    BX, R10
+	ADCQ    CX, R11
+	ADCQ    $0x00, R8
 	MOVQ    48(SP), DX
 	XORL    CX, CX
 	MULXQ   (SP), AX, BX
@@ -23954,16 +22974,12 @@ TEXT ·p256AddSharingADX(SB), $96-40
 	ADOXQ   CX, R14
 	ADCXQ   CX, R14
 	MOVQ    R9, DX
-	XORL    CX, CX
 	MULXQ   constants<>+0(SB), AX, BX
-	ADCXQ   AX, R10
-	ADOXQ   BX, R11
-	ADCXQ   CX, R11
-	ADOXQ   CX, R8
-	MULXQ   constants<>+16(SB), AX, R9
-	ADCXQ   AX, R8
-	ADOXQ   CX, R9
-	ADCXQ   CX, R9
+	MULXQ   constants<>+8(SB), CX, R9
+	ADDQ    AX, R10
+	ADCQ    BX, R11
+	ADCQ    CX, R8
+	ADCQ    $0x00, R9
 	MOVQ    56(SP), DX
 	XORL    CX, CX
 	MULXQ   (SP), AX, BX
@@ -23980,27 +22996,19 @@ TEXT ·p256AddSharingADX(SB), $96-40
 	ADOXQ   CX, R15
 	ADCXQ   CX, R15
 	MOVQ    R10, DX
-	XORL    CX, CX
 	MULXQ   constants<>+0(SB), AX, BX
-	ADCXQ   AX, R11
-	ADOXQ   BX, R8
-	ADCXQ   CX, R8
-	ADOXQ   CX, R9
-	MULXQ   constants<>+16(SB), AX, R10
-	ADCXQ   AX, R9
-	ADOXQ   CX, R10
-	ADCXQ   CX, R10
+	MULXQ   constants<>+8(SB), CX, R10
+	ADDQ    AX, R11
+	ADCQ    BX, R8
+	ADCQ    CX, R9
+	ADCQ    $0x00, R10
 	MOVQ    R11, DX
-	XORL    CX, CX
 	MULXQ   constants<>+0(SB), AX, BX
-	ADCXQ   AX, R8
-	ADOXQ   BX, R9
-	ADCXQ   CX, R9
-	ADOXQ   CX, R10
-	MULXQ   constants<>+16(SB), AX, R11
-	ADCXQ   AX, R10
-	ADOXQ   CX, R11
-	ADCXQ   CX, R11
+	MULXQ   constants<>+8(SB), CX, R11
+	ADDQ    AX, R8
+	ADCQ    BX, R9
+	ADCQ    CX, R10
+	ADCQ    $0x00, R11
 	XORL    CX, CX
 	ADDQ    R12, R8
 	ADCQ    R13, R9
@@ -24011,10 +23019,10 @@ TEXT ·p256AddSharingADX(SB), $96-40
 	MOVQ    R9, R13
 	MOVQ    R10, R14
 	MOVQ    R11, R15
-	SUBQ    constants<>+24(SB), R12
-	SBBQ    constants<>+32(SB), R13
-	SBBQ    constants<>+40(SB), R14
-	SBBQ    constants<>+48(SB), R15
+	SUBQ    constants<>+16(SB), R12
+	SBBQ    constants<>+24(SB), R13
+	SBBQ    constants<>+32(SB), R14
+	SBBQ    constants<>+40(SB), R15
 	SBBQ    $0x00, CX
 	CMOVQCC R12, R8
 	CMOVQCC R13, R9
@@ -24073,49 +23081,33 @@ TEXT ·p256AddSharingADX(SB), $96-40
 	ADCXQ   R15, R15
 	ADOXQ   BX, R15
 	MOVQ    R8, DX
-	XORL    CX, CX
 	MULXQ   constants<>+0(SB), AX, BX
-	ADCXQ   AX, R9
-	ADOXQ   BX, R10
-	ADCXQ   CX, R10
-	ADOXQ   CX, R11
-	MULXQ   constants<>+16(SB), AX, R8
-	ADCXQ   AX, R11
-	ADOXQ   CX, R8
-	ADCXQ   CX, R8
+	MULXQ   constants<>+8(SB), CX, R8
+	ADDQ    AX, R9
+	ADCQ    BX, R10
+	ADCQ    CX, R11
+	ADCQ    $0x00, R8
 	MOVQ    R9, DX
-	XORL    CX, CX
 	MULXQ   constants<>+0(SB), AX, BX
-	ADCXQ   AX, R10
-	ADOXQ   BX, R11
-	ADCXQ   CX, R11
-	ADOXQ   CX, R8
-	MULXQ   constants<>+16(SB), AX, R9
-	ADCXQ   AX, R8
-	ADOXQ   CX, R9
-	ADCXQ   CX, R9
+	MULXQ   constants<>+8(SB), CX, R9
+	ADDQ    AX, R10
+	ADCQ    BX, R11
+	ADCQ    CX, R8
+	ADCQ    $0x00, R9
 	MOVQ    R10, DX
-	XORL    CX, CX
 	MULXQ   constants<>+0(SB), AX, BX
-	ADCXQ   AX, R11
-	ADOXQ   BX, R8
-	ADCXQ   CX, R8
-	ADOXQ   CX, R9
-	MULXQ   constants<>+16(SB), AX, R10
-	ADCXQ   AX, R9
-	ADOXQ   CX, R10
-	ADCXQ   CX, R10
+	MULXQ   constants<>+8(SB), CX, R10
+	ADDQ    AX, R11
+	ADCQ    BX, R8
+	ADCQ    CX, R9
+	ADCQ    $0x00, R10
 	MOVQ    R11, DX
-	XORL    CX, CX
 	MULXQ   constants<>+0(SB), AX, BX
-	ADCXQ   AX, R8
-	ADOXQ   BX, R9
-	ADCXQ   CX, R9
-	ADOXQ   CX, R10
-	MULXQ   constants<>+16(SB), AX, R11
-	ADCXQ   AX, R10
-	ADOXQ   CX, R11
-	ADCXQ   CX, R11
+	MULXQ   constants<>+8(SB), CX, R11
+	ADDQ    AX, R8
+	ADCQ    BX, R9
+	ADCQ    CX, R10
+	ADCQ    $0x00, R11
 	XORL    CX, CX
 	ADDQ    R12, R8
 	ADCQ    R13, R9
@@ -24126,10 +23118,10 @@ TEXT ·p256AddSharingADX(SB), $96-40
 	MOVQ    R9, R13
 	MOVQ    R10, R14
 	MOVQ    R11, R15
-	SUBQ    constants<>+24(SB), R12
-	SBBQ    constants<>+32(SB), R13
-	SBBQ    constants<>+40(SB), R14
-	SBBQ    constants<>+48(SB), R15
+	SUBQ    constants<>+16(SB), R12
+	SBBQ    constants<>+24(SB), R13
+	SBBQ    constants<>+32(SB), R14
+	SBBQ    constants<>+40(SB), R15
 	SBBQ    $0x00, CX
 	CMOVQCC R12, R8
 	CMOVQCC R13, R9
@@ -24152,10 +23144,10 @@ TEXT ·p256AddSharingADX(SB), $96-40
 	SBBQ    8(DI), R9
 	SBBQ    16(DI), R10
 	SBBQ    24(DI), R11
-	CMOVQCS constants<>+24(SB), R12
-	CMOVQCS constants<>+32(SB), R13
-	CMOVQCS constants<>+40(SB), R14
-	CMOVQCS constants<>+48(SB), R15
+	CMOVQCS constants<>+16(SB), R12
+	CMOVQCS constants<>+24(SB), R13
+	CMOVQCS constants<>+32(SB), R14
+	CMOVQCS constants<>+40(SB), R15
 	ADDQ    R12, R8
 	ADCQ    R13, R9
 	ADCQ    R14, R10
@@ -24177,10 +23169,10 @@ TEXT ·p256AddSharingADX(SB), $96-40
 	SBBQ    8(DI), R9
 	SBBQ    16(DI), R10
 	SBBQ    24(DI), R11
-	CMOVQCS constants<>+24(SB), R12
-	CMOVQCS constants<>+32(SB), R13
-	CMOVQCS constants<>+40(SB), R14
-	CMOVQCS constants<>+48(SB), R15
+	CMOVQCS constants<>+16(SB), R12
+	CMOVQCS constants<>+24(SB), R13
+	CMOVQCS constants<>+32(SB), R14
+	CMOVQCS constants<>+40(SB), R15
 	ADDQ    R12, R8
 	ADCQ    R13, R9
 	ADCQ    R14, R10
@@ -24202,10 +23194,10 @@ TEXT ·p256AddSharingADX(SB), $96-40
 	SBBQ    40(SP), R9
 	SBBQ    48(SP), R10
 	SBBQ    56(SP), R11
-	CMOVQCS constants<>+24(SB), R12
-	CMOVQCS constants<>+32(SB), R13
-	CMOVQCS constants<>+40(SB), R14
-	CMOVQCS constants<>+48(SB), R15
+	CMOVQCS constants<>+16(SB), R12
+	CMOVQCS constants<>+24(SB), R13
+	CMOVQCS constants<>+32(SB), R14
+	CMOVQCS constants<>+40(SB), R15
 	ADDQ    R12, R8
 	ADCQ    R13, R9
 	ADCQ    R14, R10
@@ -24239,16 +23231,12 @@ TEXT ·p256AddSharingADX(SB), $96-40
 	ADOXQ   CX, R13
 	ADCXQ   CX, R13
 	MOVQ    R8, DX
-	XORL    CX, CX
 	MULXQ   constants<>+0(SB), AX, BX
-	ADCXQ   AX, R9
-	ADOXQ   BX, R10
-	ADCXQ   CX, R10
-	ADOXQ   CX, R11
-	MULXQ   constants<>+16(SB), AX, R8
-	ADCXQ   AX, R11
-	ADOXQ   CX, R8
-	ADCXQ   CX, R8
+	MULXQ   constants<>+8(SB), CX, R8
+	ADDQ    AX, R9
+	ADCQ    BX, R10
+	ADCQ    CX, R11
+	ADCQ    $0x00, R8
 	MOVQ    16(SP), DX
 	XORL    CX, CX
 	MULXQ   64(SP), AX, BX
@@ -24265,16 +23253,12 @@ TEXT ·p256AddSharingADX(SB), $96-40
 	ADOXQ   CX, R14
 	ADCXQ   CX, R14
 	MOVQ    R9, DX
-	XORL    CX, CX
 	MULXQ   constants<>+0(SB), AX, BX
-	ADCXQ   AX, R10
-	ADOXQ   BX, R11
-	ADCXQ   CX, R11
-	ADOXQ   CX, R8
-	MULXQ   constants<>+16(SB), AX, R9
-	ADCXQ   AX, R8
-	ADOXQ   CX, R9
-	ADCXQ   CX, R9
+	MULXQ   constants<>+8(SB), CX, R9
+	ADDQ    AX, R10
+	ADCQ    BX, R11
+	ADCQ    CX, R8
+	ADCQ    $0x00, R9
 	MOVQ    24(SP), DX
 	XORL    CX, CX
 	MULXQ   64(SP), AX, BX
@@ -24291,27 +23275,19 @@ TEXT ·p256AddSharingADX(SB), $96-40
 	ADOXQ   CX, R15
 	ADCXQ   CX, R15
 	MOVQ    R10, DX
-	XORL    CX, CX
 	MULXQ   constants<>+0(SB), AX, BX
-	ADCXQ   AX, R11
-	ADOXQ   BX, R8
-	ADCXQ   CX, R8
-	ADOXQ   CX, R9
-	MULXQ   constants<>+16(SB), AX, R10
-	ADCXQ   AX, R9
-	ADOXQ   CX, R10
-	ADCXQ   CX, R10
+	MULXQ   constants<>+8(SB), CX, R10
+	ADDQ    AX, R11
+	ADCQ    BX, R8
+	ADCQ    CX, R9
+	ADCQ    $0x00, R10
 	MOVQ    R11, DX
-	XORL    CX, CX
 	MULXQ   constants<>+0(SB), AX, BX
-	ADCXQ   AX, R8
-	ADOXQ   BX, R9
-	ADCXQ   CX, R9
-	ADOXQ   CX, R10
-	MULXQ   constants<>+16(SB), AX, R11
-	ADCXQ   AX, R10
-	ADOXQ   CX, R11
-	ADCXQ   CX, R11
+	MULXQ   constants<>+8(SB), CX, R11
+	ADDQ    AX, R8
+	ADCQ    BX, R9
+	ADCQ    CX, R10
+	ADCQ    $0x00, R11
 	XORL    CX, CX
 	ADDQ    R12, R8
 	ADCQ    R13, R9
@@ -24322,10 +23298,10 @@ TEXT ·p256AddSharingADX(SB), $96-40
 	MOVQ    R9, R13
 	MOVQ    R10, R14
 	MOVQ    R11, R15
-	SUBQ    constants<>+24(SB), R12
-	SBBQ    constants<>+32(SB), R13
-	SBBQ    constants<>+40(SB), R14
-	SBBQ    constants<>+48(SB), R15
+	SUBQ    constants<>+16(SB), R12
+	SBBQ    constants<>+24(SB), R13
+	SBBQ    constants<>+32(SB), R14
+	SBBQ    constants<>+40(SB), R15
 	SBBQ    $0x00, CX
 	CMOVQCC R12, R8
 	CMOVQCC R13, R9
@@ -24348,10 +23324,10 @@ TEXT ·p256AddSharingADX(SB), $96-40
 	SBBQ    40(DI), R9
 	SBBQ    48(DI), R10
 	SBBQ    56(DI), R11
-	CMOVQCS constants<>+24(SB), R12
-	CMOVQCS constants<>+32(SB), R13
-	CMOVQCS constants<>+40(SB), R14
-	CMOVQCS constants<>+48(SB), R15
+	CMOVQCS constants<>+16(SB), R12
+	CMOVQCS constants<>+24(SB), R13
+	CMOVQCS constants<>+32(SB), R14
+	CMOVQCS constants<>+40(SB), R15
 	ADDQ    R12, R8
 	ADCQ    R13, R9
 	ADCQ    R14, R10
@@ -24452,44 +23428,44 @@ TEXT ·p256AddSharingIFMA(SB), $1024-40
 	VPMADD52HUQ      Z15, Z13, Z8
 	VPXORQ           Z9, Z9, Z9
 	VPMADD52HUQ      Z15, Z14, Z9
-	VPMADD52LUQ.BCST constants<>+56(SB), Z0, Z1
-	VPMADD52HUQ.BCST constants<>+56(SB), Z0, Z2
-	VPMADD52LUQ.BCST constants<>+64(SB), Z0, Z3
-	VPMADD52HUQ.BCST constants<>+64(SB), Z0, Z4
-	VPMADD52LUQ.BCST constants<>+72(SB), Z0, Z4
-	VPMADD52HUQ.BCST constants<>+72(SB), Z0, Z5
+	VPMADD52LUQ.BCST constants<>+48(SB), Z0, Z1
+	VPMADD52HUQ.BCST constants<>+48(SB), Z0, Z2
+	VPMADD52LUQ.BCST constants<>+56(SB), Z0, Z3
+	VPMADD52HUQ.BCST constants<>+56(SB), Z0, Z4
+	VPMADD52LUQ.BCST constants<>+64(SB), Z0, Z4
+	VPMADD52HUQ.BCST constants<>+64(SB), Z0, Z5
 	VPSRAQ           $0x34, Z0, Z10
 	VPADDQ           Z10, Z1, Z1
-	VPMADD52LUQ.BCST constants<>+56(SB), Z1, Z2
-	VPMADD52HUQ.BCST constants<>+56(SB), Z1, Z3
-	VPMADD52LUQ.BCST constants<>+64(SB), Z1, Z4
-	VPMADD52HUQ.BCST constants<>+64(SB), Z1, Z5
-	VPMADD52LUQ.BCST constants<>+72(SB), Z1, Z5
-	VPMADD52HUQ.BCST constants<>+72(SB), Z1, Z6
+	VPMADD52LUQ.BCST constants<>+48(SB), Z1, Z2
+	VPMADD52HUQ.BCST constants<>+48(SB), Z1, Z3
+	VPMADD52LUQ.BCST constants<>+56(SB), Z1, Z4
+	VPMADD52HUQ.BCST constants<>+56(SB), Z1, Z5
+	VPMADD52LUQ.BCST constants<>+64(SB), Z1, Z5
+	VPMADD52HUQ.BCST constants<>+64(SB), Z1, Z6
 	VPSRAQ           $0x34, Z1, Z10
 	VPADDQ           Z10, Z2, Z2
-	VPMADD52LUQ.BCST constants<>+56(SB), Z2, Z3
-	VPMADD52HUQ.BCST constants<>+56(SB), Z2, Z4
-	VPMADD52LUQ.BCST constants<>+64(SB), Z2, Z5
-	VPMADD52HUQ.BCST constants<>+64(SB), Z2, Z6
-	VPMADD52LUQ.BCST constants<>+72(SB), Z2, Z6
-	VPMADD52HUQ.BCST constants<>+72(SB), Z2, Z7
+	VPMADD52LUQ.BCST constants<>+48(SB), Z2, Z3
+	VPMADD52HUQ.BCST constants<>+48(SB), Z2, Z4
+	VPMADD52LUQ.BCST constants<>+56(SB), Z2, Z5
+	VPMADD52HUQ.BCST constants<>+56(SB), Z2, Z6
+	VPMADD52LUQ.BCST constants<>+64(SB), Z2, Z6
+	VPMADD52HUQ.BCST constants<>+64(SB), Z2, Z7
 	VPSRAQ           $0x34, Z2, Z10
 	VPADDQ           Z10, Z3, Z3
-	VPMADD52LUQ.BCST constants<>+56(SB), Z3, Z4
-	VPMADD52HUQ.BCST constants<>+56(SB), Z3, Z5
-	VPMADD52LUQ.BCST constants<>+64(SB), Z3, Z6
-	VPMADD52HUQ.BCST constants<>+64(SB), Z3, Z7
-	VPMADD52LUQ.BCST constants<>+72(SB), Z3, Z7
-	VPMADD52HUQ.BCST constants<>+72(SB), Z3, Z8
+	VPMADD52LUQ.BCST constants<>+48(SB), Z3, Z4
+	VPMADD52HUQ.BCST constants<>+48(SB), Z3, Z5
+	VPMADD52LUQ.BCST constants<>+56(SB), Z3, Z6
+	VPMADD52HUQ.BCST constants<>+56(SB), Z3, Z7
+	VPMADD52LUQ.BCST constants<>+64(SB), Z3, Z7
+	VPMADD52HUQ.BCST constants<>+64(SB), Z3, Z8
 	VPSRAQ           $0x34, Z3, Z10
 	VPADDQ           Z10, Z4, Z4
-	VPMADD52LUQ.BCST constants<>+56(SB), Z4, Z5
-	VPMADD52HUQ.BCST constants<>+56(SB), Z4, Z6
-	VPMADD52LUQ.BCST constants<>+64(SB), Z4, Z7
-	VPMADD52HUQ.BCST constants<>+64(SB), Z4, Z8
-	VPMADD52LUQ.BCST constants<>+72(SB), Z4, Z8
-	VPMADD52HUQ.BCST constants<>+72(SB), Z4, Z9
+	VPMADD52LUQ.BCST constants<>+48(SB), Z4, Z5
+	VPMADD52HUQ.BCST constants<>+48(SB), Z4, Z6
+	VPMADD52LUQ.BCST constants<>+56(SB), Z4, Z7
+	VPMADD52HUQ.BCST constants<>+56(SB), Z4, Z8
+	VPMADD52LUQ.BCST constants<>+64(SB), Z4, Z8
+	VPMADD52HUQ.BCST constants<>+64(SB), Z4, Z9
 	VPSRAQ           $0x34, Z4, Z10
 	VPADDQ           Z10, Z5, Z5
 	VPSRAQ           $0x34, Z5, Z10
@@ -24505,18 +23481,18 @@ TEXT ·p256AddSharingIFMA(SB), $1024-40
 	VMOVDQU64        Z7, 128(AX)
 	VMOVDQU64        Z8, 192(AX)
 	VMOVDQU64        Z9, 256(AX)
-	VPBROADCASTQ     constants<>+128(SB), Z5
+	VPBROADCASTQ     constants<>+120(SB), Z5
 	VPADDQ           320(DX), Z5, Z5
 	VPSUBQ           320(SI), Z5, Z5
-	VPBROADCASTQ     constants<>+192(SB), Z6
+	VPBROADCASTQ     constants<>+184(SB), Z6
 	VPADDQ           384(DX), Z6, Z6
 	VPSUBQ           384(SI), Z6, Z6
 	VMOVDQU64        448(DX), Z7
 	VPSUBQ           448(SI), Z7, Z7
-	VPBROADCASTQ     constants<>+320(SB), Z8
+	VPBROADCASTQ     constants<>+312(SB), Z8
 	VPADDQ           512(DX), Z8, Z8
 	VPSUBQ           512(SI), Z8, Z8
-	VPBROADCASTQ     constants<>+384(SB), Z9
+	VPBROADCASTQ     constants<>+376(SB), Z9
 	VPADDQ           576(DX), Z9, Z9
 	VPSUBQ           576(SI), Z9, Z9
 	VPSRAQ           $0x34, Z5, Z10
@@ -24602,44 +23578,44 @@ TEXT ·p256AddSharingIFMA(SB), $1024-40
 	VPMADD52HUQ      Z15, Z13, Z8
 	VPXORQ           Z9, Z9, Z9
 	VPMADD52HUQ      Z15, Z14, Z9
-	VPMADD52LUQ.BCST constants<>+56(SB), Z0, Z1
-	VPMADD52HUQ.BCST constants<>+56(SB), Z0, Z2
-	VPMADD52LUQ.BCST constants<>+64(SB), Z0, Z3
-	VPMADD52HUQ.BCST constants<>+64(SB), Z0, Z4
-	VPMADD52LUQ.BCST constants<>+72(SB), Z0, Z4
-	VPMADD52HUQ.BCST constants<>+72(SB), Z0, Z5
+	VPMADD52LUQ.BCST constants<>+48(SB), Z0, Z1
+	VPMADD52HUQ.BCST constants<>+48(SB), Z0, Z2
+	VPMADD52LUQ.BCST constants<>+56(SB), Z0, Z3
+	VPMADD52HUQ.BCST constants<>+56(SB), Z0, Z4
+	VPMADD52LUQ.BCST constants<>+64(SB), Z0, Z4
+	VPMADD52HUQ.BCST constants<>+64(SB), Z0, Z5
 	VPSRAQ           $0x34, Z0, Z10
 	VPADDQ           Z10, Z1, Z1
-	VPMADD52LUQ.BCST constants<>+56(SB), Z1, Z2
-	VPMADD52HUQ.BCST constants<>+56(SB), Z1, Z3
-	VPMADD52LUQ.BCST constants<>+64(SB), Z1, Z4
-	VPMADD52HUQ.BCST constants<>+64(SB), Z1, Z5
-	VPMADD52LUQ.BCST constants<>+72(SB), Z1, Z5
-	VPMADD52HUQ.BCST constants<>+72(SB), Z1, Z6
+	VPMADD52LUQ.BCST constants<>+48(SB), Z1, Z2
+	VPMADD52HUQ.BCST constants<>+48(SB), Z1, Z3
+	VPMADD52LUQ.BCST constants<>+56(SB), Z1, Z4
+	VPMADD52HUQ.BCST constants<>+56(SB), Z1, Z5
+	VPMADD52LUQ.BCST constants<>+64(SB), Z1, Z5
+	VPMADD52HUQ.BCST constants<>+64(SB), Z1, Z6
 	VPSRAQ           $0x34, Z1, Z10
 	VPADDQ           Z10, Z2, Z2
-	VPMADD52LUQ.BCST constants<>+56(SB), Z2, Z3
-	VPMADD52HUQ.BCST constants<>+56(SB), Z2, Z4
-	VPMADD52LUQ.BCST constants<>+64(SB), Z2, Z5
-	VPMADD52HUQ.BCST constants<>+64(SB), Z2, Z6
-	VPMADD52LUQ.BCST constants<>+72(SB), Z2, Z6
-	VPMADD52HUQ.BCST constants<>+72(SB), Z2, Z7
+	VPMADD52LUQ.BCST constants<>+48(SB), Z2, Z3
+	VPMADD52HUQ.BCST constants<>+48(SB), Z2, Z4
+	VPMADD52LUQ.BCST constants<>+56(SB), Z2, Z5
+	VPMADD52HUQ.BCST constants<>+56(SB), Z2, Z6
+	VPMADD52LUQ.BCST constants<>+64(SB), Z2, Z6
+	VPMADD52HUQ.BCST constants<>+64(SB), Z2, Z7
 	VPSRAQ           $0x34, Z2, Z10
 	VPADDQ           Z10, Z3, Z3
-	VPMADD52LUQ.BCST constants<>+56(SB), Z3, Z4
-	VPMADD52HUQ.BCST constants<>+56(SB), Z3, Z5
-	VPMADD52LUQ.BCST constants<>+64(SB), Z3, Z6
-	VPMADD52HUQ.BCST constants<>+64(SB), Z3, Z7
-	VPMADD52LUQ.BCST constants<>+72(SB), Z3, Z7
-	VPMADD52HUQ.BCST constants<>+72(SB), Z3, Z8
+	VPMADD52LUQ.BCST constants<>+48(SB), Z3, Z4
+	VPMADD52HUQ.BCST constants<>+48(SB), Z3, Z5
+	VPMADD52LUQ.BCST constants<>+56(SB), Z3, Z6
+	VPMADD52HUQ.BCST constants<>+56(SB), Z3, Z7
+	VPMADD52LUQ.BCST constants<>+64(SB), Z3, Z7
+	VPMADD52HUQ.BCST constants<>+64(SB), Z3, Z8
 	VPSRAQ           $0x34, Z3, Z10
 	VPADDQ           Z10, Z4, Z4
-	VPMADD52LUQ.BCST constants<>+56(SB), Z4, Z5
-	VPMADD52HUQ.BCST constants<>+56(SB), Z4, Z6
-	VPMADD52LUQ.BCST constants<>+64(SB), Z4, Z7
-	VPMADD52HUQ.BCST constants<>+64(SB), Z4, Z8
-	VPMADD52LUQ.BCST constants<>+72(SB), Z4, Z8
-	VPMADD52HUQ.BCST constants<>+72(SB), Z4, Z9
+	VPMADD52LUQ.BCST constants<>+48(SB), Z4, Z5
+	VPMADD52HUQ.BCST constants<>+48(SB), Z4, Z6
+	VPMADD52LUQ.BCST constants<>+56(SB), Z4, Z7
+	VPMADD52HUQ.BCST constants<>+56(SB), Z4, Z8
+	VPMADD52LUQ.BCST constants<>+64(SB), Z4, Z8
+	VPMADD52HUQ.BCST constants<>+64(SB), Z4, Z9
 	VPSRAQ           $0x34, Z4, Z10
 	VPADDQ           Z10, Z5, Z5
 	VPSRAQ           $0x34, Z5, Z10
@@ -24708,102 +23684,102 @@ TEXT ·p256AddSharingIFMA(SB), $1024-40
 	VPMADD52LUQ      Z14, Z14, Z8
 	VPXORQ           Z9, Z9, Z9
 	VPMADD52HUQ      Z14, Z14, Z9
-	VPMADD52LUQ.BCST constants<>+56(SB), Z0, Z1
-	VPMADD52HUQ.BCST constants<>+56(SB), Z0, Z2
-	VPMADD52LUQ.BCST constants<>+64(SB), Z0, Z3
-	VPMADD52HUQ.BCST constants<>+64(SB), Z0, Z4
-	VPMADD52LUQ.BCST constants<>+72(SB), Z0, Z4
-	VPMADD52HUQ.BCST constants<>+72(SB), Z0, Z5
+	VPMADD52LUQ.BCST constants<>+48(SB), Z0, Z1
+	VPMADD52HUQ.BCST constants<>+48(SB), Z0, Z2
+	VPMADD52LUQ.BCST constants<>+56(SB), Z0, Z3
+	VPMADD52HUQ.BCST constants<>+56(SB), Z0, Z4
+	VPMADD52LUQ.BCST constants<>+64(SB), Z0, Z4
+	VPMADD52HUQ.BCST constants<>+64(SB), Z0, Z5
 	VPSRAQ           $0x34, Z0, Z10
 	VPADDQ           Z10, Z1, Z1
-	VPMADD52LUQ.BCST constants<>+56(SB), Z1, Z2
-	VPMADD52HUQ.BCST constants<>+56(SB), Z1, Z3
-	VPMADD52LUQ.BCST constants<>+64(SB), Z1, Z4
-	VPMADD52HUQ.BCST constants<>+64(SB), Z1, Z5
-	VPMADD52LUQ.BCST constants<>+72(SB), Z1, Z5
-	VPMADD52HUQ.BCST constants<>+72(SB), Z1, Z6
+	VPMADD52LUQ.BCST constants<>+48(SB), Z1, Z2
+	VPMADD52HUQ.BCST constants<>+48(SB), Z1, Z3
+	VPMADD52LUQ.BCST constants<>+56(SB), Z1, Z4
+	VPMADD52HUQ.BCST constants<>+56(SB), Z1, Z5
+	VPMADD52LUQ.BCST constants<>+64(SB), Z1, Z5
+	VPMADD52HUQ.BCST constants<>+64(SB), Z1, Z6
 	VPSRAQ           $0x34, Z1, Z10
 	VPADDQ           Z10, Z2, Z2
-	VPMADD52LUQ.BCST constants<>+56(SB), Z2, Z3
-	VPMADD52HUQ.BCST constants<>+56(SB), Z2, Z4
-	VPMADD52LUQ.BCST constants<>+64(SB), Z2, Z5
-	VPMADD52HUQ.BCST constants<>+64(SB), Z2, Z6
-	VPMADD52LUQ.BCST constants<>+72(SB), Z2, Z6
-	VPMADD52HUQ.BCST constants<>+72(SB), Z2, Z7
+	VPMADD52LUQ.BCST constants<>+48(SB), Z2, Z3
+	VPMADD52HUQ.BCST constants<>+48(SB), Z2, Z4
+	VPMADD52LUQ.BCST constants<>+56(SB), Z2, Z5
+	VPMADD52HUQ.BCST constants<>+56(SB), Z2, Z6
+	VPMADD52LUQ.BCST constants<>+64(SB), Z2, Z6
+	VPMADD52HUQ.BCST constants<>+64(SB), Z2, Z7
 	VPSRAQ           $0x34, Z2, Z10
 	VPADDQ           Z10, Z3, Z3
-	VPMADD52LUQ.BCST constants<>+56(SB), Z3, Z4
-	VPMADD52HUQ.BCST constants<>+56(SB), Z3, Z5
-	VPMADD52LUQ.BCST constants<>+64(SB), Z3, Z6
-	VPMADD52HUQ.BCST constants<>+64(SB), Z3, Z7
-	VPMADD52LUQ.BCST constants<>+72(SB), Z3, Z7
-	VPMADD52HUQ.BCST constants<>+72(SB), Z3, Z8
+	VPMADD52LUQ.BCST constants<>+48(SB), Z3, Z4
+	VPMADD52HUQ.BCST constants<>+48(SB), Z3, Z5
+	VPMADD52LUQ.BCST constants<>+56(SB), Z3, Z6
+	VPMADD52HUQ.BCST constants<>+56(SB), Z3, Z7
+	VPMADD52LUQ.BCST constants<>+64(SB), Z3, Z7
+	VPMADD52HUQ.BCST constants<>+64(SB), Z3, Z8
 	VPSRAQ           $0x34, Z3, Z10
 	VPADDQ           Z10, Z4, Z4
-	VPMADD52LUQ.BCST constants<>+56(SB), Z4, Z5
-	VPMADD52HUQ.BCST constants<>+56(SB), Z4, Z6
-	VPMADD52LUQ.BCST constants<>+64(SB), Z4, Z7
-	VPMADD52HUQ.BCST constants<>+64(SB), Z4, Z8
-	VPMADD52LUQ.BCST constants<>+72(SB), Z4, Z8
-	VPMADD52HUQ.BCST constants<>+72(SB), Z4, Z9
+	VPMADD52LUQ.BCST constants<>+48(SB), Z4, Z5
+	VPMADD52HUQ.BCST constants<>+48(SB), Z4, Z6
+	VPMADD52LUQ.BCST constants<>+56(SB), Z4, Z7
+	VPMADD52HUQ.BCST constants<>+56(SB), Z4, Z8
+	VPMADD52LUQ.BCST constants<>+64(SB), Z4, Z8
+	VPMADD52HUQ.BCST constants<>+64(SB), Z4, Z9
 	VPSRAQ           $0x34, Z4, Z10
 	VPADDQ           Z10, Z5, Z5
-	VPADDQ.BCST      constants<>+488(SB), Z5, Z5
+	VPADDQ.BCST      constants<>+480(SB), Z5, Z5
 	VPSUBQ           (SI), Z5, Z5
 	VPSUBQ           (DX), Z5, Z5
-	VPADDQ.BCST      constants<>+552(SB), Z6, Z6
+	VPADDQ.BCST      constants<>+544(SB), Z6, Z6
 	VPSUBQ           64(SI), Z6, Z6
 	VPSUBQ           64(DX), Z6, Z6
 	VPSUBQ           128(SI), Z7, Z7
 	VPSUBQ           128(DX), Z7, Z7
-	VPADDQ.BCST      constants<>+616(SB), Z8, Z8
+	VPADDQ.BCST      constants<>+608(SB), Z8, Z8
 	VPSUBQ           192(SI), Z8, Z8
 	VPSUBQ           192(DX), Z8, Z8
-	VPADDQ.BCST      constants<>+680(SB), Z9, Z9
+	VPADDQ.BCST      constants<>+672(SB), Z9, Z9
 	VPSUBQ           256(SI), Z9, Z9
 	VPSUBQ           256(DX), Z9, Z9
 	VPSRAQ           $0x31, Z9, Z10
 	VPXORQ           Z11, Z11, Z11
 	VPMAXSQ          Z11, Z10, Z10
-	VPERMQ           constants<>+112(SB), Z10, Z11
+	VPERMQ           constants<>+104(SB), Z10, Z11
 	VPSUBQ           Z11, Z5, Z5
-	VPERMQ           constants<>+176(SB), Z10, Z11
+	VPERMQ           constants<>+168(SB), Z10, Z11
 	VPSUBQ           Z11, Z6, Z6
-	VPERMQ           constants<>+240(SB), Z10, Z11
+	VPERMQ           constants<>+232(SB), Z10, Z11
 	VPSUBQ           Z11, Z7, Z7
-	VPERMQ           constants<>+304(SB), Z10, Z11
+	VPERMQ           constants<>+296(SB), Z10, Z11
 	VPSUBQ           Z11, Z8, Z8
-	VPERMQ           constants<>+368(SB), Z10, Z11
+	VPERMQ           constants<>+360(SB), Z10, Z11
 	VPSUBQ           Z11, Z9, Z9
 	VPSRAQ           $0x34, Z5, Z10
 	VPADDQ           Z10, Z6, Z6
-	VPANDQ.BCST      constants<>+440(SB), Z5, Z5
+	VPANDQ.BCST      constants<>+432(SB), Z5, Z5
 	VPSRAQ           $0x34, Z6, Z10
 	VPADDQ           Z10, Z7, Z7
-	VPANDQ.BCST      constants<>+440(SB), Z6, Z6
+	VPANDQ.BCST      constants<>+432(SB), Z6, Z6
 	VPSRAQ           $0x34, Z7, Z10
 	VPADDQ           Z10, Z8, Z8
-	VPANDQ.BCST      constants<>+440(SB), Z7, Z7
+	VPANDQ.BCST      constants<>+432(SB), Z7, Z7
 	VPSRAQ           $0x34, Z8, Z10
 	VPADDQ           Z10, Z9, Z9
-	VPANDQ.BCST      constants<>+440(SB), Z8, Z8
+	VPANDQ.BCST      constants<>+432(SB), Z8, Z8
 	VMOVDQU64        Z5, 320(AX)
 	VMOVDQU64        Z6, 384(AX)
 	VMOVDQU64        Z7, 448(AX)
 	VMOVDQU64        Z8, 512(AX)
 	VMOVDQU64        Z9, 576(AX)
-	VPBROADCASTQ     constants<>+456(SB), Z5
+	VPBROADCASTQ     constants<>+448(SB), Z5
 	VPADDQ           (SI), Z5, Z5
 	VPSUBQ           320(AX), Z5, Z5
-	VPBROADCASTQ     constants<>+520(SB), Z6
+	VPBROADCASTQ     constants<>+512(SB), Z6
 	VPADDQ           64(SI), Z6, Z6
 	VPSUBQ           384(AX), Z6, Z6
 	VMOVDQU64        128(SI), Z7
 	VPSUBQ           448(AX), Z7, Z7
-	VPBROADCASTQ     constants<>+584(SB), Z8
+	VPBROADCASTQ     constants<>+576(SB), Z8
 	VPADDQ           192(SI), Z8, Z8
 	VPSUBQ           512(AX), Z8, Z8
-	VPBROADCASTQ     constants<>+648(SB), Z9
+	VPBROADCASTQ     constants<>+640(SB), Z9
 	VPADDQ           256(SI), Z9, Z9
 	VPSUBQ           576(AX), Z9, Z9
 	VPSRAQ           $0x34, Z5, Z10
@@ -24889,80 +23865,80 @@ TEXT ·p256AddSharingIFMA(SB), $1024-40
 	VPMADD52HUQ      Z15, Z13, Z8
 	VPXORQ           Z9, Z9, Z9
 	VPMADD52HUQ      Z15, Z14, Z9
-	VPMADD52LUQ.BCST constants<>+56(SB), Z0, Z1
-	VPMADD52HUQ.BCST constants<>+56(SB), Z0, Z2
-	VPMADD52LUQ.BCST constants<>+64(SB), Z0, Z3
-	VPMADD52HUQ.BCST constants<>+64(SB), Z0, Z4
-	VPMADD52LUQ.BCST constants<>+72(SB), Z0, Z4
-	VPMADD52HUQ.BCST constants<>+72(SB), Z0, Z5
+	VPMADD52LUQ.BCST constants<>+48(SB), Z0, Z1
+	VPMADD52HUQ.BCST constants<>+48(SB), Z0, Z2
+	VPMADD52LUQ.BCST constants<>+56(SB), Z0, Z3
+	VPMADD52HUQ.BCST constants<>+56(SB), Z0, Z4
+	VPMADD52LUQ.BCST constants<>+64(SB), Z0, Z4
+	VPMADD52HUQ.BCST constants<>+64(SB), Z0, Z5
 	VPSRAQ           $0x34, Z0, Z10
 	VPADDQ           Z10, Z1, Z1
-	VPMADD52LUQ.BCST constants<>+56(SB), Z1, Z2
-	VPMADD52HUQ.BCST constants<>+56(SB), Z1, Z3
-	VPMADD52LUQ.BCST constants<>+64(SB), Z1, Z4
-	VPMADD52HUQ.BCST constants<>+64(SB), Z1, Z5
-	VPMADD52LUQ.BCST constants<>+72(SB), Z1, Z5
-	VPMADD52HUQ.BCST constants<>+72(SB), Z1, Z6
+	VPMADD52LUQ.BCST constants<>+48(SB), Z1, Z2
+	VPMADD52HUQ.BCST constants<>+48(SB), Z1, Z3
+	VPMADD52LUQ.BCST constants<>+56(SB), Z1, Z4
+	VPMADD52HUQ.BCST constants<>+56(SB), Z1, Z5
+	VPMADD52LUQ.BCST constants<>+64(SB), Z1, Z5
+	VPMADD52HUQ.BCST constants<>+64(SB), Z1, Z6
 	VPSRAQ           $0x34, Z1, Z10
 	VPADDQ           Z10, Z2, Z2
-	VPMADD52LUQ.BCST constants<>+56(SB), Z2, Z3
-	VPMADD52HUQ.BCST constants<>+56(SB), Z2, Z4
-	VPMADD52LUQ.BCST constants<>+64(SB), Z2, Z5
-	VPMADD52HUQ.BCST constants<>+64(SB), Z2, Z6
-	VPMADD52LUQ.BCST constants<>+72(SB), Z2, Z6
-	VPMADD52HUQ.BCST constants<>+72(SB), Z2, Z7
+	VPMADD52LUQ.BCST constants<>+48(SB), Z2, Z3
+	VPMADD52HUQ.BCST constants<>+48(SB), Z2, Z4
+	VPMADD52LUQ.BCST constants<>+56(SB), Z2, Z5
+	VPMADD52HUQ.BCST constants<>+56(SB), Z2, Z6
+	VPMADD52LUQ.BCST constants<>+64(SB), Z2, Z6
+	VPMADD52HUQ.BCST constants<>+64(SB), Z2, Z7
 	VPSRAQ           $0x34, Z2, Z10
 	VPADDQ           Z10, Z3, Z3
-	VPMADD52LUQ.BCST constants<>+56(SB), Z3, Z4
-	VPMADD52HUQ.BCST constants<>+56(SB), Z3, Z5
-	VPMADD52LUQ.BCST constants<>+64(SB), Z3, Z6
-	VPMADD52HUQ.BCST constants<>+64(SB), Z3, Z7
-	VPMADD52LUQ.BCST constants<>+72(SB), Z3, Z7
-	VPMADD52HUQ.BCST constants<>+72(SB), Z3, Z8
+	VPMADD52LUQ.BCST constants<>+48(SB), Z3, Z4
+	VPMADD52HUQ.BCST constants<>+48(SB), Z3, Z5
+	VPMADD52LUQ.BCST constants<>+56(SB), Z3, Z6
+	VPMADD52HUQ.BCST constants<>+56(SB), Z3, Z7
+	VPMADD52LUQ.BCST constants<>+64(SB), Z3, Z7
+	VPMADD52HUQ.BCST constants<>+64(SB), Z3, Z8
 	VPSRAQ           $0x34, Z3, Z10
 	VPADDQ           Z10, Z4, Z4
-	VPMADD52LUQ.BCST constants<>+56(SB), Z4, Z5
-	VPMADD52HUQ.BCST constants<>+56(SB), Z4, Z6
-	VPMADD52LUQ.BCST constants<>+64(SB), Z4, Z7
-	VPMADD52HUQ.BCST constants<>+64(SB), Z4, Z8
-	VPMADD52LUQ.BCST constants<>+72(SB), Z4, Z8
-	VPMADD52HUQ.BCST constants<>+72(SB), Z4, Z9
+	VPMADD52LUQ.BCST constants<>+48(SB), Z4, Z5
+	VPMADD52HUQ.BCST constants<>+48(SB), Z4, Z6
+	VPMADD52LUQ.BCST constants<>+56(SB), Z4, Z7
+	VPMADD52HUQ.BCST constants<>+56(SB), Z4, Z8
+	VPMADD52LUQ.BCST constants<>+64(SB), Z4, Z8
+	VPMADD52HUQ.BCST constants<>+64(SB), Z4, Z9
 	VPSRAQ           $0x34, Z4, Z10
 	VPADDQ           Z10, Z5, Z5
-	VPADDQ.BCST      constants<>+128(SB), Z5, Z5
+	VPADDQ.BCST      constants<>+120(SB), Z5, Z5
 	VPSUBQ           320(SI), Z5, Z5
-	VPADDQ.BCST      constants<>+192(SB), Z6, Z6
+	VPADDQ.BCST      constants<>+184(SB), Z6, Z6
 	VPSUBQ           384(SI), Z6, Z6
 	VPSUBQ           448(SI), Z7, Z7
-	VPADDQ.BCST      constants<>+320(SB), Z8, Z8
+	VPADDQ.BCST      constants<>+312(SB), Z8, Z8
 	VPSUBQ           512(SI), Z8, Z8
-	VPADDQ.BCST      constants<>+384(SB), Z9, Z9
+	VPADDQ.BCST      constants<>+376(SB), Z9, Z9
 	VPSUBQ           576(SI), Z9, Z9
 	VPSRAQ           $0x30, Z9, Z10
 	VPXORQ           Z11, Z11, Z11
 	VPMAXSQ          Z11, Z10, Z10
-	VPERMQ           constants<>+432(SB), Z10, Z11
+	VPERMQ           constants<>+424(SB), Z10, Z11
 	VPSUBQ           Z11, Z5, Z5
-	VPERMQ           constants<>+496(SB), Z10, Z11
+	VPERMQ           constants<>+488(SB), Z10, Z11
 	VPSUBQ           Z11, Z6, Z6
-	VPERMQ           constants<>+240(SB), Z10, Z11
+	VPERMQ           constants<>+232(SB), Z10, Z11
 	VPSUBQ           Z11, Z7, Z7
-	VPERMQ           constants<>+560(SB), Z10, Z11
+	VPERMQ           constants<>+552(SB), Z10, Z11
 	VPSUBQ           Z11, Z8, Z8
-	VPERMQ           constants<>+624(SB), Z10, Z11
+	VPERMQ           constants<>+616(SB), Z10, Z11
 	VPSUBQ           Z11, Z9, Z9
 	VPSRAQ           $0x34, Z5, Z10
 	VPADDQ           Z10, Z6, Z6
-	VPANDQ.BCST      constants<>+440(SB), Z5, Z5
+	VPANDQ.BCST      constants<>+432(SB), Z5, Z5
 	VPSRAQ           $0x34, Z6, Z10
 	VPADDQ           Z10, Z7, Z7
-	VPANDQ.BCST      constants<>+440(SB), Z6, Z6
+	VPANDQ.BCST      constants<>+432(SB), Z6, Z6
 	VPSRAQ           $0x34, Z7, Z10
 	VPADDQ           Z10, Z8, Z8
-	VPANDQ.BCST      constants<>+440(SB), Z7, Z7
+	VPANDQ.BCST      constants<>+432(SB), Z7, Z7
 	VPSRAQ           $0x34, Z8, Z10
 	VPADDQ           Z10, Z9, Z9
-	VPANDQ.BCST      constants<>+440(SB), Z8, Z8
+	VPANDQ.BCST      constants<>+432(SB), Z8, Z8
 	VMOVDQU64        Z5, 320(DI)
 	VMOVDQU64        Z6, 384(DI)
 	VMOVDQU64        Z7, 448(DI)
@@ -25131,82 +24107,82 @@ TEXT ·p256AddSharingAbreast(SB), $1984-40
 	VPXORQ           Z25, Z25, Z25
 	VPMADD52HUQ      Z15, Z14, Z9
 	VPMADD52HUQ      Z31, Z30, Z25
-	VPMADD52LUQ.BCST constants<>+56(SB), Z0, Z1
-	VPMADD52LUQ.BCST constants<>+56(SB), Z16, Z17
-	VPMADD52HUQ.BCST constants<>+56(SB), Z0, Z2
-	VPMADD52HUQ.BCST constants<>+56(SB), Z16, Z18
-	VPMADD52LUQ.BCST constants<>+64(SB), Z0, Z3
-	VPMADD52LUQ.BCST constants<>+64(SB), Z16, Z19
-	VPMADD52HUQ.BCST constants<>+64(SB), Z0, Z4
-	VPMADD52HUQ.BCST constants<>+64(SB), Z16, Z20
-	VPMADD52LUQ.BCST constants<>+72(SB), Z0, Z4
-	VPMADD52LUQ.BCST constants<>+72(SB), Z16, Z20
-	VPMADD52HUQ.BCST constants<>+72(SB), Z0, Z5
-	VPMADD52HUQ.BCST constants<>+72(SB), Z16, Z21
+	VPMADD52LUQ.BCST constants<>+48(SB), Z0, Z1
+	VPMADD52LUQ.BCST constants<>+48(SB), Z16, Z17
+	VPMADD52HUQ.BCST constants<>+48(SB), Z0, Z2
+	VPMADD52HUQ.BCST constants<>+48(SB), Z16, Z18
+	VPMADD52LUQ.BCST constants<>+56(SB), Z0, Z3
+	VPMADD52LUQ.BCST constants<>+56(SB), Z16, Z19
+	VPMADD52HUQ.BCST constants<>+56(SB), Z0, Z4
+	VPMADD52HUQ.BCST constants<>+56(SB), Z16, Z20
+	VPMADD52LUQ.BCST constants<>+64(SB), Z0, Z4
+	VPMADD52LUQ.BCST constants<>+64(SB), Z16, Z20
+	VPMADD52HUQ.BCST constants<>+64(SB), Z0, Z5
+	VPMADD52HUQ.BCST constants<>+64(SB), Z16, Z21
 	VPSRAQ           $0x34, Z0, Z10
 	VPSRAQ           $0x34, Z16, Z26
 	VPADDQ           Z10, Z1, Z1
 	VPADDQ           Z26, Z17, Z17
-	VPMADD52LUQ.BCST constants<>+56(SB), Z1, Z2
-	VPMADD52LUQ.BCST constants<>+56(SB), Z17, Z18
-	VPMADD52HUQ.BCST constants<>+56(SB), Z1, Z3
-	VPMADD52HUQ.BCST constants<>+56(SB), Z17, Z19
-	VPMADD52LUQ.BCST constants<>+64(SB), Z1, Z4
-	VPMADD52LUQ.BCST constants<>+64(SB), Z17, Z20
-	VPMADD52HUQ.BCST constants<>+64(SB), Z1, Z5
-	VPMADD52HUQ.BCST constants<>+64(SB), Z17, Z21
-	VPMADD52LUQ.BCST constants<>+72(SB), Z1, Z5
-	VPMADD52LUQ.BCST constants<>+72(SB), Z17, Z21
-	VPMADD52HUQ.BCST constants<>+72(SB), Z1, Z6
-	VPMADD52HUQ.BCST constants<>+72(SB), Z17, Z22
+	VPMADD52LUQ.BCST constants<>+48(SB), Z1, Z2
+	VPMADD52LUQ.BCST constants<>+48(SB), Z17, Z18
+	VPMADD52HUQ.BCST constants<>+48(SB), Z1, Z3
+	VPMADD52HUQ.BCST constants<>+48(SB), Z17, Z19
+	VPMADD52LUQ.BCST constants<>+56(SB), Z1, Z4
+	VPMADD52LUQ.BCST constants<>+56(SB), Z17, Z20
+	VPMADD52HUQ.BCST constants<>+56(SB), Z1, Z5
+	VPMADD52HUQ.BCST constants<>+56(SB), Z17, Z21
+	VPMADD52LUQ.BCST constants<>+64(SB), Z1, Z5
+	VPMADD52LUQ.BCST constants<>+64(SB), Z17, Z21
+	VPMADD52HUQ.BCST constants<>+64(SB), Z1, Z6
+	VPMADD52HUQ.BCST constants<>+64(SB), Z17, Z22
 	VPSRAQ           $0x34, Z1, Z10
 	VPSRAQ           $0x34, Z17, Z26
 	VPADDQ           Z10, Z2, Z2
 	VPADDQ           Z26, Z18, Z18
-	VPMADD52LUQ.BCST constants<>+56(SB), Z2, Z3
-	VPMADD52LUQ.BCST constants<>+56(SB), Z18, Z19
-	VPMADD52HUQ.BCST constants<>+56(SB), Z2, Z4
-	VPMADD52HUQ.BCST constants<>+56(SB), Z18, Z20
-	VPMADD52LUQ.BCST constants<>+64(SB), Z2, Z5
-	VPMADD52LUQ.BCST constants<>+64(SB), Z18, Z21
-	VPMADD52HUQ.BCST constants<>+64(SB), Z2, Z6
-	VPMADD52HUQ.BCST constants<>+64(SB), Z18, Z22
-	VPMADD52LUQ.BCST constants<>+72(SB), Z2, Z6
-	VPMADD52LUQ.BCST constants<>+72(SB), Z18, Z22
-	VPMADD52HUQ.BCST constants<>+72(SB), Z2, Z7
-	VPMADD52HUQ.BCST constants<>+72(SB), Z18, Z23
+	VPMADD52LUQ.BCST constants<>+48(SB), Z2, Z3
+	VPMADD52LUQ.BCST constants<>+48(SB), Z18, Z19
+	VPMADD52HUQ.BCST constants<>+48(SB), Z2, Z4
+	VPMADD52HUQ.BCST constants<>+48(SB), Z18, Z20
+	VPMADD52LUQ.BCST constants<>+56(SB), Z2, Z5
+	VPMADD52LUQ.BCST constants<>+56(SB), Z18, Z21
+	VPMADD52HUQ.BCST constants<>+56(SB), Z2, Z6
+	VPMADD52HUQ.BCST constants<>+56(SB), Z18, Z22
+	VPMADD52LUQ.BCST constants<>+64(SB), Z2, Z6
+	VPMADD52LUQ.BCST constants<>+64(SB), Z18, Z22
+	VPMADD52HUQ.BCST constants<>+64(SB), Z2, Z7
+	VPMADD52HUQ.BCST constants<>+64(SB), Z18, Z23
 	VPSRAQ           $0x34, Z2, Z10
 	VPSRAQ           $0x34, Z18, Z26
 	VPADDQ           Z10, Z3, Z3
 	VPADDQ           Z26, Z19, Z19
-	VPMADD52LUQ.BCST constants<>+56(SB), Z3, Z4
-	VPMADD52LUQ.BCST constants<>+56(SB), Z19, Z20
-	VPMADD52HUQ.BCST constants<>+56(SB), Z3, Z5
-	VPMADD52HUQ.BCST constants<>+56(SB), Z19, Z21
-	VPMADD52LUQ.BCST constants<>+64(SB), Z3, Z6
-	VPMADD52LUQ.BCST constants<>+64(SB), Z19, Z22
-	VPMADD52HUQ.BCST constants<>+64(SB), Z3, Z7
-	VPMADD52HUQ.BCST constants<>+64(SB), Z19, Z23
-	VPMADD52LUQ.BCST constants<>+72(SB), Z3, Z7
-	VPMADD52LUQ.BCST constants<>+72(SB), Z19, Z23
-	VPMADD52HUQ.BCST constants<>+72(SB), Z3, Z8
-	VPMADD52HUQ.BCST constants<>+72(SB), Z19, Z24
+	VPMADD52LUQ.BCST constants<>+48(SB), Z3, Z4
+	VPMADD52LUQ.BCST constants<>+48(SB), Z19, Z20
+	VPMADD52HUQ.BCST constants<>+48(SB), Z3, Z5
+	VPMADD52HUQ.BCST constants<>+48(SB), Z19, Z21
+	VPMADD52LUQ.BCST constants<>+56(SB), Z3, Z6
+	VPMADD52LUQ.BCST constants<>+56(SB), Z19, Z22
+	VPMADD52HUQ.BCST constants<>+56(SB), Z3, Z7
+	VPMADD52HUQ.BCST constants<>+56(SB), Z19, Z23
+	VPMADD52LUQ.BCST constants<>+64(SB), Z3, Z7
+	VPMADD52LUQ.BCST constants<>+64(SB), Z19, Z23
+	VPMADD52HUQ.BCST constants<>+64(SB), Z3, Z8
+	VPMADD52HUQ.BCST constants<>+64(SB), Z19, Z24
 	VPSRAQ           $0x34, Z3, Z10
 	VPSRAQ           $0x34, Z19, Z26
 	VPADDQ           Z10, Z4, Z4
 	VPADDQ           Z26, Z20, Z20
-	VPMADD52LUQ.BCST constants<>+56(SB), Z4, Z5
-	VPMADD52LUQ.BCST constants<>+56(SB), Z20, Z21
-	VPMADD52HUQ.BCST constants<>+56(SB), Z4, Z6
-	VPMADD52HUQ.BCST constants<>+56(SB), Z20, Z22
-	VPMADD52LUQ.BCST constants<>+64(SB), Z4, Z7
-	VPMADD52LUQ.BCST constants<>+64(SB), Z20, Z23
-	VPMADD52HUQ.BCST constants<>+64(SB), Z4, Z8
-	VPMADD52HUQ.BCST constants<>+64(SB), Z20, Z24
-	VPMADD52LUQ.BCST constants<>+72(SB), Z4, Z8
-	VPMADD52LUQ.BCST constants<>+72(SB), Z20, Z24
-	VPMADD52HUQ.BCST constants<>+72(SB), Z4, Z9
-	VPMADD52HUQ.BCST constants<>+72(SB), Z20, Z25
+	VPMADD52LUQ.BCST constants<>+48(SB), Z4, Z5
+	VPMADD52LUQ.BCST constants<>+48(SB), Z20, Z21
+	VPMADD52HUQ.BCST constants<>+48(SB), Z4, Z6
+	VPMADD52HUQ.BCST constants<>+48(SB), Z20, Z22
+	VPMADD52LUQ.BCST constants<>+56(SB), Z4, Z7
+	VPMADD52LUQ.BCST constants<>+56(SB), Z20, Z23
+	VPMADD52HUQ.BCST constants<>+56(SB), Z4, Z8
+	VPMADD52HUQ.BCST constants<>+56(SB), Z20, Z24
+	VPMADD52LUQ.BCST constants<>+64(SB), Z4, Z8
+	VPMADD52LUQ.BCST constants<>+64(SB), Z20, Z24
+	VPMADD52HUQ.BCST constants<>+64(SB), Z4, Z9
+	VPMADD52HUQ.BCST constants<>+64(SB), Z20, Z25
 	VPSRAQ           $0x34, Z4, Z10
 	VPSRAQ           $0x34, Z20, Z26
 	VPADDQ           Z10, Z5, Z5
@@ -25237,14 +24213,14 @@ TEXT ·p256AddSharingAbreast(SB), $1984-40
 	VMOVDQU64        Z24, 512(AX)
 	VMOVDQU64        Z9, 256(AX)
 	VMOVDQU64        Z25, 576(AX)
-	VPBROADCASTQ     constants<>+128(SB), Z5
-	VPBROADCASTQ     constants<>+128(SB), Z21
+	VPBROADCASTQ     constants<>+120(SB), Z5
+	VPBROADCASTQ     constants<>+120(SB), Z21
 	VPADDQ           320(DX), Z5, Z5
 	VPADDQ           960(DX), Z21, Z21
 	VPSUBQ           320(SI), Z5, Z5
 	VPSUBQ           960(SI), Z21, Z21
-	VPBROADCASTQ     constants<>+192(SB), Z6
-	VPBROADCASTQ     constants<>+192(SB), Z22
+	VPBROADCASTQ     constants<>+184(SB), Z6
+	VPBROADCASTQ     constants<>+184(SB), Z22
 	VPADDQ           384(DX), Z6, Z6
 	VPADDQ           1024(DX), Z22, Z22
 	VPSUBQ           384(SI), Z6, Z6
@@ -25253,14 +24229,14 @@ TEXT ·p256AddSharingAbreast(SB), $1984-40
 	VMOVDQU64        1088(DX), Z23
 	VPSUBQ           448(SI), Z7, Z7
 	VPSUBQ           1088(SI), Z23, Z23
-	VPBROADCASTQ     constants<>+320(SB), Z8
-	VPBROADCASTQ     constants<>+320(SB), Z24
+	VPBROADCASTQ     constants<>+312(SB), Z8
+	VPBROADCASTQ     constants<>+312(SB), Z24
 	VPADDQ           512(DX), Z8, Z8
 	VPADDQ           1152(DX), Z24, Z24
 	VPSUBQ           512(SI), Z8, Z8
 	VPSUBQ           1152(SI), Z24, Z24
-	VPBROADCASTQ     constants<>+384(SB), Z9
-	VPBROADCASTQ     constants<>+384(SB), Z25
+	VPBROADCASTQ     constants<>+376(SB), Z9
+	VPBROADCASTQ     constants<>+376(SB), Z25
 	VPADDQ           576(DX), Z9, Z9
 	VPADDQ           1216(DX), Z25, Z25
 	VPSUBQ           576(SI), Z9, Z9
@@ -25431,82 +24407,82 @@ TEXT ·p256AddSharingAbreast(SB), $1984-40
 	VPXORQ           Z25, Z25, Z25
 	VPMADD52HUQ      Z15, Z14, Z9
 	VPMADD52HUQ      Z31, Z30, Z25
-	VPMADD52LUQ.BCST constants<>+56(SB), Z0, Z1
-	VPMADD52LUQ.BCST constants<>+56(SB), Z16, Z17
-	VPMADD52HUQ.BCST constants<>+56(SB), Z0, Z2
-	VPMADD52HUQ.BCST constants<>+56(SB), Z16, Z18
-	VPMADD52LUQ.BCST constants<>+64(SB), Z0, Z3
-	VPMADD52LUQ.BCST constants<>+64(SB), Z16, Z19
-	VPMADD52HUQ.BCST constants<>+64(SB), Z0, Z4
-	VPMADD52HUQ.BCST constants<>+64(SB), Z16, Z20
-	VPMADD52LUQ.BCST constants<>+72(SB), Z0, Z4
-	VPMADD52LUQ.BCST constants<>+72(SB), Z16, Z20
-	VPMADD52HUQ.BCST constants<>+72(SB), Z0, Z5
-	VPMADD52HUQ.BCST constants<>+72(SB), Z16, Z21
+	VPMADD52LUQ.BCST constants<>+48(SB), Z0, Z1
+	VPMADD52LUQ.BCST constants<>+48(SB), Z16, Z17
+	VPMADD52HUQ.BCST constants<>+48(SB), Z0, Z2
+	VPMADD52HUQ.BCST constants<>+48(SB), Z16, Z18
+	VPMADD52LUQ.BCST constants<>+56(SB), Z0, Z3
+	VPMADD52LUQ.BCST constants<>+56(SB), Z16, Z19
+	VPMADD52HUQ.BCST constants<>+56(SB), Z0, Z4
+	VPMADD52HUQ.BCST constants<>+56(SB), Z16, Z20
+	VPMADD52LUQ.BCST constants<>+64(SB), Z0, Z4
+	VPMADD52LUQ.BCST constants<>+64(SB), Z16, Z20
+	VPMADD52HUQ.BCST constants<>+64(SB), Z0, Z5
+	VPMADD52HUQ.BCST constants<>+64(SB), Z16, Z21
 	VPSRAQ           $0x34, Z0, Z10
 	VPSRAQ           $0x34, Z16, Z26
 	VPADDQ           Z10, Z1, Z1
 	VPADDQ           Z26, Z17, Z17
-	VPMADD52LUQ.BCST constants<>+56(SB), Z1, Z2
-	VPMADD52LUQ.BCST constants<>+56(SB), Z17, Z18
-	VPMADD52HUQ.BCST constants<>+56(SB), Z1, Z3
-	VPMADD52HUQ.BCST constants<>+56(SB), Z17, Z19
-	VPMADD52LUQ.BCST constants<>+64(SB), Z1, Z4
-	VPMADD52LUQ.BCST constants<>+64(SB), Z17, Z20
-	VPMADD52HUQ.BCST constants<>+64(SB), Z1, Z5
-	VPMADD52HUQ.BCST constants<>+64(SB), Z17, Z21
-	VPMADD52LUQ.BCST constants<>+72(SB), Z1, Z5
-	VPMADD52LUQ.BCST constants<>+72(SB), Z17, Z21
-	VPMADD52HUQ.BCST constants<>+72(SB), Z1, Z6
-	VPMADD52HUQ.BCST constants<>+72(SB), Z17, Z22
+	VPMADD52LUQ.BCST constants<>+48(SB), Z1, Z2
+	VPMADD52LUQ.BCST constants<>+48(SB), Z17, Z18
+	VPMADD52HUQ.BCST constants<>+48(SB), Z1, Z3
+	VPMADD52HUQ.BCST constants<>+48(SB), Z17, Z19
+	VPMADD52LUQ.BCST constants<>+56(SB), Z1, Z4
+	VPMADD52LUQ.BCST constants<>+56(SB), Z17, Z20
+	VPMADD52HUQ.BCST constants<>+56(SB), Z1, Z5
+	VPMADD52HUQ.BCST constants<>+56(SB), Z17, Z21
+	VPMADD52LUQ.BCST constants<>+64(SB), Z1, Z5
+	VPMADD52LUQ.BCST constants<>+64(SB), Z17, Z21
+	VPMADD52HUQ.BCST constants<>+64(SB), Z1, Z6
+	VPMADD52HUQ.BCST constants<>+64(SB), Z17, Z22
 	VPSRAQ           $0x34, Z1, Z10
 	VPSRAQ           $0x34, Z17, Z26
 	VPADDQ           Z10, Z2, Z2
 	VPADDQ           Z26, Z18, Z18
-	VPMADD52LUQ.BCST constants<>+56(SB), Z2, Z3
-	VPMADD52LUQ.BCST constants<>+56(SB), Z18, Z19
-	VPMADD52HUQ.BCST constants<>+56(SB), Z2, Z4
-	VPMADD52HUQ.BCST constants<>+56(SB), Z18, Z20
-	VPMADD52LUQ.BCST constants<>+64(SB), Z2, Z5
-	VPMADD52LUQ.BCST constants<>+64(SB), Z18, Z21
-	VPMADD52HUQ.BCST constants<>+64(SB), Z2, Z6
-	VPMADD52HUQ.BCST constants<>+64(SB), Z18, Z22
-	VPMADD52LUQ.BCST constants<>+72(SB), Z2, Z6
-	VPMADD52LUQ.BCST constants<>+72(SB), Z18, Z22
-	VPMADD52HUQ.BCST constants<>+72(SB), Z2, Z7
-	VPMADD52HUQ.BCST constants<>+72(SB), Z18, Z23
+	VPMADD52LUQ.BCST constants<>+48(SB), Z2, Z3
+	VPMADD52LUQ.BCST constants<>+48(SB), Z18, Z19
+	VPMADD52HUQ.BCST constants<>+48(SB), Z2, Z4
+	VPMADD52HUQ.BCST constants<>+48(SB), Z18, Z20
+	VPMADD52LUQ.BCST constants<>+56(SB), Z2, Z5
+	VPMADD52LUQ.BCST constants<>+56(SB), Z18, Z21
+	VPMADD52HUQ.BCST constants<>+56(SB), Z2, Z6
+	VPMADD52HUQ.BCST constants<>+56(SB), Z18, Z22
+	VPMADD52LUQ.BCST constants<>+64(SB), Z2, Z6
+	VPMADD52LUQ.BCST constants<>+64(SB), Z18, Z22
+	VPMADD52HUQ.BCST constants<>+64(SB), Z2, Z7
+	VPMADD52HUQ.BCST constants<>+64(SB), Z18, Z23
 	VPSRAQ           $0x34, Z2, Z10
 	VPSRAQ           $0x34, Z18, Z26
 	VPADDQ           Z10, Z3, Z3
 	VPADDQ           Z26, Z19, Z19
-	VPMADD52LUQ.BCST constants<>+56(SB), Z3, Z4
-	VPMADD52LUQ.BCST constants<>+56(SB), Z19, Z20
-	VPMADD52HUQ.BCST constants<>+56(SB), Z3, Z5
-	VPMADD52HUQ.BCST constants<>+56(SB), Z19, Z21
-	VPMADD52LUQ.BCST constants<>+64(SB), Z3, Z6
-	VPMADD52LUQ.BCST constants<>+64(SB), Z19, Z22
-	VPMADD52HUQ.BCST constants<>+64(SB), Z3, Z7
-	VPMADD52HUQ.BCST constants<>+64(SB), Z19, Z23
-	VPMADD52LUQ.BCST constants<>+72(SB), Z3, Z7
-	VPMADD52LUQ.BCST constants<>+72(SB), Z19, Z23
-	VPMADD52HUQ.BCST constants<>+72(SB), Z3, Z8
-	VPMADD52HUQ.BCST constants<>+72(SB), Z19, Z24
+	VPMADD52LUQ.BCST constants<>+48(SB), Z3, Z4
+	VPMADD52LUQ.BCST constants<>+48(SB), Z19, Z20
+	VPMADD52HUQ.BCST constants<>+48(SB), Z3, Z5
+	VPMADD52HUQ.BCST constants<>+48(SB), Z19, Z21
+	VPMADD52LUQ.BCST constants<>+56(SB), Z3, Z6
+	VPMADD52LUQ.BCST constants<>+56(SB), Z19, Z22
+	VPMADD52HUQ.BCST constants<>+56(SB), Z3, Z7
+	VPMADD52HUQ.BCST constants<>+56(SB), Z19, Z23
+	VPMADD52LUQ.BCST constants<>+64(SB), Z3, Z7
+	VPMADD52LUQ.BCST constants<>+64(SB), Z19, Z23
+	VPMADD52HUQ.BCST constants<>+64(SB), Z3, Z8
+	VPMADD52HUQ.BCST constants<>+64(SB), Z19, Z24
 	VPSRAQ           $0x34, Z3, Z10
 	VPSRAQ           $0x34, Z19, Z26
 	VPADDQ           Z10, Z4, Z4
 	VPADDQ           Z26, Z20, Z20
-	VPMADD52LUQ.BCST constants<>+56(SB), Z4, Z5
-	VPMADD52LUQ.BCST constants<>+56(SB), Z20, Z21
-	VPMADD52HUQ.BCST constants<>+56(SB), Z4, Z6
-	VPMADD52HUQ.BCST constants<>+56(SB), Z20, Z22
-	VPMADD52LUQ.BCST constants<>+64(SB), Z4, Z7
-	VPMADD52LUQ.BCST constants<>+64(SB), Z20, Z23
-	VPMADD52HUQ.BCST constants<>+64(SB), Z4, Z8
-	VPMADD52HUQ.BCST constants<>+64(SB), Z20, Z24
-	VPMADD52LUQ.BCST constants<>+72(SB), Z4, Z8
-	VPMADD52LUQ.BCST constants<>+72(SB), Z20, Z24
-	VPMADD52HUQ.BCST constants<>+72(SB), Z4, Z9
-	VPMADD52HUQ.BCST constants<>+72(SB), Z20, Z25
+	VPMADD52LUQ.BCST constants<>+48(SB), Z4, Z5
+	VPMADD52LUQ.BCST constants<>+48(SB), Z20, Z21
+	VPMADD52HUQ.BCST constants<>+48(SB), Z4, Z6
+	VPMADD52HUQ.BCST constants<>+48(SB), Z20, Z22
+	VPMADD52LUQ.BCST constants<>+56(SB), Z4, Z7
+	VPMADD52LUQ.BCST constants<>+56(SB), Z20, Z23
+	VPMADD52HUQ.BCST constants<>+56(SB), Z4, Z8
+	VPMADD52HUQ.BCST constants<>+56(SB), Z20, Z24
+	VPMADD52LUQ.BCST constants<>+64(SB), Z4, Z8
+	VPMADD52LUQ.BCST constants<>+64(SB), Z20, Z24
+	VPMADD52HUQ.BCST constants<>+64(SB), Z4, Z9
+	VPMADD52HUQ.BCST constants<>+64(SB), Z20, Z25
 	VPSRAQ           $0x34, Z4, Z10
 	VPSRAQ           $0x34, Z20, Z26
 	VPADDQ           Z10, Z5, Z5
@@ -25643,94 +24619,94 @@ TEXT ·p256AddSharingAbreast(SB), $1984-40
 	VPXORQ           Z25, Z25, Z25
 	VPMADD52HUQ      Z14, Z14, Z9
 	VPMADD52HUQ      Z30, Z30, Z25
-	VPMADD52LUQ.BCST constants<>+56(SB), Z0, Z1
-	VPMADD52LUQ.BCST constants<>+56(SB), Z16, Z17
-	VPMADD52HUQ.BCST constants<>+56(SB), Z0, Z2
-	VPMADD52HUQ.BCST constants<>+56(SB), Z16, Z18
-	VPMADD52LUQ.BCST constants<>+64(SB), Z0, Z3
-	VPMADD52LUQ.BCST constants<>+64(SB), Z16, Z19
-	VPMADD52HUQ.BCST constants<>+64(SB), Z0, Z4
-	VPMADD52HUQ.BCST constants<>+64(SB), Z16, Z20
-	VPMADD52LUQ.BCST constants<>+72(SB), Z0, Z4
-	VPMADD52LUQ.BCST constants<>+72(SB), Z16, Z20
-	VPMADD52HUQ.BCST constants<>+72(SB), Z0, Z5
-	VPMADD52HUQ.BCST constants<>+72(SB), Z16, Z21
+	VPMADD52LUQ.BCST constants<>+48(SB), Z0, Z1
+	VPMADD52LUQ.BCST constants<>+48(SB), Z16, Z17
+	VPMADD52HUQ.BCST constants<>+48(SB), Z0, Z2
+	VPMADD52HUQ.BCST constants<>+48(SB), Z16, Z18
+	VPMADD52LUQ.BCST constants<>+56(SB), Z0, Z3
+	VPMADD52LUQ.BCST constants<>+56(SB), Z16, Z19
+	VPMADD52HUQ.BCST constants<>+56(SB), Z0, Z4
+	VPMADD52HUQ.BCST constants<>+56(SB), Z16, Z20
+	VPMADD52LUQ.BCST constants<>+64(SB), Z0, Z4
+	VPMADD52LUQ.BCST constants<>+64(SB), Z16, Z20
+	VPMADD52HUQ.BCST constants<>+64(SB), Z0, Z5
+	VPMADD52HUQ.BCST constants<>+64(SB), Z16, Z21
 	VPSRAQ           $0x34, Z0, Z10
 	VPSRAQ           $0x34, Z16, Z26
 	VPADDQ           Z10, Z1, Z1
 	VPADDQ           Z26, Z17, Z17
-	VPMADD52LUQ.BCST constants<>+56(SB), Z1, Z2
-	VPMADD52LUQ.BCST constants<>+56(SB), Z17, Z18
-	VPMADD52HUQ.BCST constants<>+56(SB), Z1, Z3
-	VPMADD52HUQ.BCST constants<>+56(SB), Z17, Z19
-	VPMADD52LUQ.BCST constants<>+64(SB), Z1, Z4
-	VPMADD52LUQ.BCST constants<>+64(SB), Z17, Z20
-	VPMADD52HUQ.BCST constants<>+64(SB), Z1, Z5
-	VPMADD52HUQ.BCST constants<>+64(SB), Z17, Z21
-	VPMADD52LUQ.BCST constants<>+72(SB), Z1, Z5
-	VPMADD52LUQ.BCST constants<>+72(SB), Z17, Z21
-	VPMADD52HUQ.BCST constants<>+72(SB), Z1, Z6
-	VPMADD52HUQ.BCST constants<>+72(SB), Z17, Z22
+	VPMADD52LUQ.BCST constants<>+48(SB), Z1, Z2
+	VPMADD52LUQ.BCST constants<>+48(SB), Z17, Z18
+	VPMADD52HUQ.BCST constants<>+48(SB), Z1, Z3
+	VPMADD52HUQ.BCST constants<>+48(SB), Z17, Z19
+	VPMADD52LUQ.BCST constants<>+56(SB), Z1, Z4
+	VPMADD52LUQ.BCST constants<>+56(SB), Z17, Z20
+	VPMADD52HUQ.BCST constants<>+56(SB), Z1, Z5
+	VPMADD52HUQ.BCST constants<>+56(SB), Z17, Z21
+	VPMADD52LUQ.BCST constants<>+64(SB), Z1, Z5
+	VPMADD52LUQ.BCST constants<>+64(SB), Z17, Z21
+	VPMADD52HUQ.BCST constants<>+64(SB), Z1, Z6
+	VPMADD52HUQ.BCST constants<>+64(SB), Z17, Z22
 	VPSRAQ           $0x34, Z1, Z10
 	VPSRAQ           $0x34, Z17, Z26
 	VPADDQ           Z10, Z2, Z2
 	VPADDQ           Z26, Z18, Z18
-	VPMADD52LUQ.BCST constants<>+56(SB), Z2, Z3
-	VPMADD52LUQ.BCST constants<>+56(SB), Z18, Z19
-	VPMADD52HUQ.BCST constants<>+56(SB), Z2, Z4
-	VPMADD52HUQ.BCST constants<>+56(SB), Z18, Z20
-	VPMADD52LUQ.BCST constants<>+64(SB), Z2, Z5
-	VPMADD52LUQ.BCST constants<>+64(SB), Z18, Z21
-	VPMADD52HUQ.BCST constants<>+64(SB), Z2, Z6
-	VPMADD52HUQ.BCST constants<>+64(SB), Z18, Z22
-	VPMADD52LUQ.BCST constants<>+72(SB), Z2, Z6
-	VPMADD52LUQ.BCST constants<>+72(SB), Z18, Z22
-	VPMADD52HUQ.BCST constants<>+72(SB), Z2, Z7
-	VPMADD52HUQ.BCST constants<>+72(SB), Z18, Z23
+	VPMADD52LUQ.BCST constants<>+48(SB), Z2, Z3
+	VPMADD52LUQ.BCST constants<>+48(SB), Z18, Z19
+	VPMADD52HUQ.BCST constants<>+48(SB), Z2, Z4
+	VPMADD52HUQ.BCST constants<>+48(SB), Z18, Z20
+	VPMADD52LUQ.BCST constants<>+56(SB), Z2, Z5
+	VPMADD52LUQ.BCST constants<>+56(SB), Z18, Z21
+	VPMADD52HUQ.BCST constants<>+56(SB), Z2, Z6
+	VPMADD52HUQ.BCST constants<>+56(SB), Z18, Z22
+	VPMADD52LUQ.BCST constants<>+64(SB), Z2, Z6
+	VPMADD52LUQ.BCST constants<>+64(SB), Z18, Z22
+	VPMADD52HUQ.BCST constants<>+64(SB), Z2, Z7
+	VPMADD52HUQ.BCST constants<>+64(SB), Z18, Z23
 	VPSRAQ           $0x34, Z2, Z10
 	VPSRAQ           $0x34, Z18, Z26
 	VPADDQ           Z10, Z3, Z3
 	VPADDQ           Z26, Z19, Z19
-	VPMADD52LUQ.BCST constants<>+56(SB), Z3, Z4
-	VPMADD52LUQ.BCST constants<>+56(SB), Z19, Z20
-	VPMADD52HUQ.BCST constants<>+56(SB), Z3, Z5
-	VPMADD52HUQ.BCST constants<>+56(SB), Z19, Z21
-	VPMADD52LUQ.BCST constants<>+64(SB), Z3, Z6
-	VPMADD52LUQ.BCST constants<>+64(SB), Z19, Z22
-	VPMADD52HUQ.BCST constants<>+64(SB), Z3, Z7
-	VPMADD52HUQ.BCST constants<>+64(SB), Z19, Z23
-	VPMADD52LUQ.BCST constants<>+72(SB), Z3, Z7
-	VPMADD52LUQ.BCST constants<>+72(SB), Z19, Z23
-	VPMADD52HUQ.BCST constants<>+72(SB), Z3, Z8
-	VPMADD52HUQ.BCST constants<>+72(SB), Z19, Z24
+	VPMADD52LUQ.BCST constants<>+48(SB), Z3, Z4
+	VPMADD52LUQ.BCST constants<>+48(SB), Z19, Z20
+	VPMADD52HUQ.BCST constants<>+48(SB), Z3, Z5
+	VPMADD52HUQ.BCST constants<>+48(SB), Z19, Z21
+	VPMADD52LUQ.BCST constants<>+56(SB), Z3, Z6
+	VPMADD52LUQ.BCST constants<>+56(SB), Z19, Z22
+	VPMADD52HUQ.BCST constants<>+56(SB), Z3, Z7
+	VPMADD52HUQ.BCST constants<>+56(SB), Z19, Z23
+	VPMADD52LUQ.BCST constants<>+64(SB), Z3, Z7
+	VPMADD52LUQ.BCST constants<>+64(SB), Z19, Z23
+	VPMADD52HUQ.BCST constants<>+64(SB), Z3, Z8
+	VPMADD52HUQ.BCST constants<>+64(SB), Z19, Z24
 	VPSRAQ           $0x34, Z3, Z10
 	VPSRAQ           $0x34, Z19, Z26
 	VPADDQ           Z10, Z4, Z4
 	VPADDQ           Z26, Z20, Z20
-	VPMADD52LUQ.BCST constants<>+56(SB), Z4, Z5
-	VPMADD52LUQ.BCST constants<>+56(SB), Z20, Z21
-	VPMADD52HUQ.BCST constants<>+56(SB), Z4, Z6
-	VPMADD52HUQ.BCST constants<>+56(SB), Z20, Z22
-	VPMADD52LUQ.BCST constants<>+64(SB), Z4, Z7
-	VPMADD52LUQ.BCST constants<>+64(SB), Z20, Z23
-	VPMADD52HUQ.BCST constants<>+64(SB), Z4, Z8
-	VPMADD52HUQ.BCST constants<>+64(SB), Z20, Z24
-	VPMADD52LUQ.BCST constants<>+72(SB), Z4, Z8
-	VPMADD52LUQ.BCST constants<>+72(SB), Z20, Z24
-	VPMADD52HUQ.BCST constants<>+72(SB), Z4, Z9
-	VPMADD52HUQ.BCST constants<>+72(SB), Z20, Z25
+	VPMADD52LUQ.BCST constants<>+48(SB), Z4, Z5
+	VPMADD52LUQ.BCST constants<>+48(SB), Z20, Z21
+	VPMADD52HUQ.BCST constants<>+48(SB), Z4, Z6
+	VPMADD52HUQ.BCST constants<>+48(SB), Z20, Z22
+	VPMADD52LUQ.BCST constants<>+56(SB), Z4, Z7
+	VPMADD52LUQ.BCST constants<>+56(SB), Z20, Z23
+	VPMADD52HUQ.BCST constants<>+56(SB), Z4, Z8
+	VPMADD52HUQ.BCST constants<>+56(SB), Z20, Z24
+	VPMADD52LUQ.BCST constants<>+64(SB), Z4, Z8
+	VPMADD52LUQ.BCST constants<>+64(SB), Z20, Z24
+	VPMADD52HUQ.BCST constants<>+64(SB), Z4, Z9
+	VPMADD52HUQ.BCST constants<>+64(SB), Z20, Z25
 	VPSRAQ           $0x34, Z4, Z10
 	VPSRAQ           $0x34, Z20, Z26
 	VPADDQ           Z10, Z5, Z5
 	VPADDQ           Z26, Z21, Z21
-	VPADDQ.BCST      constants<>+488(SB), Z5, Z5
-	VPADDQ.BCST      constants<>+488(SB), Z21, Z21
+	VPADDQ.BCST      constants<>+480(SB), Z5, Z5
+	VPADDQ.BCST      constants<>+480(SB), Z21, Z21
 	VPSUBQ           (SI), Z5, Z5
 	VPSUBQ           640(SI), Z21, Z21
 	VPSUBQ           (DX), Z5, Z5
 	VPSUBQ           640(DX), Z21, Z21
-	VPADDQ.BCST      constants<>+552(SB), Z6, Z6
-	VPADDQ.BCST      constants<>+552(SB), Z22, Z22
+	VPADDQ.BCST      constants<>+544(SB), Z6, Z6
+	VPADDQ.BCST      constants<>+544(SB), Z22, Z22
 	VPSUBQ           64(SI), Z6, Z6
 	VPSUBQ           704(SI), Z22, Z22
 	VPSUBQ           64(DX), Z6, Z6
@@ -25739,14 +24715,14 @@ TEXT ·p256AddSharingAbreast(SB), $1984-40
 	VPSUBQ           768(SI), Z23, Z23
 	VPSUBQ           128(DX), Z7, Z7
 	VPSUBQ           768(DX), Z23, Z23
-	VPADDQ.BCST      constants<>+616(SB), Z8, Z8
-	VPADDQ.BCST      constants<>+616(SB), Z24, Z24
+	VPADDQ.BCST      constants<>+608(SB), Z8, Z8
+	VPADDQ.BCST      constants<>+608(SB), Z24, Z24
 	VPSUBQ           192(SI), Z8, Z8
 	VPSUBQ           832(SI), Z24, Z24
 	VPSUBQ           192(DX), Z8, Z8
 	VPSUBQ           832(DX), Z24, Z24
-	VPADDQ.BCST      constants<>+680(SB), Z9, Z9
-	VPADDQ.BCST      constants<>+680(SB), Z25, Z25
+	VPADDQ.BCST      constants<>+672(SB), Z9, Z9
+	VPADDQ.BCST      constants<>+672(SB), Z25, Z25
 	VPSUBQ           256(SI), Z9, Z9
 	VPSUBQ           896(SI), Z25, Z25
 	VPSUBQ           256(DX), Z9, Z9
@@ -25757,50 +24733,50 @@ TEXT ·p256AddSharingAbreast(SB), $1984-40
 	VPXORQ           Z27, Z27, Z27
 	VPMAXSQ          Z11, Z10, Z10
 	VPMAXSQ          Z27, Z26, Z26
-	VPERMQ           constants<>+112(SB), Z10, Z11
-	VPERMQ           constants<>+112(SB), Z26, Z27
+	VPERMQ           constants<>+104(SB), Z10, Z11
+	VPERMQ           constants<>+104(SB), Z26, Z27
 	VPSUBQ           Z11, Z5, Z5
 	VPSUBQ           Z27, Z21, Z21
-	VPERMQ           constants<>+176(SB), Z10, Z11
-	VPERMQ           constants<>+176(SB), Z26, Z27
+	VPERMQ           constants<>+168(SB), Z10, Z11
+	VPERMQ           constants<>+168(SB), Z26, Z27
 	VPSUBQ           Z11, Z6, Z6
 	VPSUBQ           Z27, Z22, Z22
-	VPERMQ           constants<>+240(SB), Z10, Z11
-	VPERMQ           constants<>+240(SB), Z26, Z27
+	VPERMQ           constants<>+232(SB), Z10, Z11
+	VPERMQ           constants<>+232(SB), Z26, Z27
 	VPSUBQ           Z11, Z7, Z7
 	VPSUBQ           Z27, Z23, Z23
-	VPERMQ           constants<>+304(SB), Z10, Z11
-	VPERMQ           constants<>+304(SB), Z26, Z27
+	VPERMQ           constants<>+296(SB), Z10, Z11
+	VPERMQ           constants<>+296(SB), Z26, Z27
 	VPSUBQ           Z11, Z8, Z8
 	VPSUBQ           Z27, Z24, Z24
-	VPERMQ           constants<>+368(SB), Z10, Z11
-	VPERMQ           constants<>+368(SB), Z26, Z27
+	VPERMQ           constants<>+360(SB), Z10, Z11
+	VPERMQ           constants<>+360(SB), Z26, Z27
 	VPSUBQ           Z11, Z9, Z9
 	VPSUBQ           Z27, Z25, Z25
 	VPSRAQ           $0x34, Z5, Z10
 	VPSRAQ           $0x34, Z21, Z26
 	VPADDQ           Z10, Z6, Z6
 	VPADDQ           Z26, Z22, Z22
-	VPANDQ.BCST      constants<>+440(SB), Z5, Z5
-	VPANDQ.BCST      constants<>+440(SB), Z21, Z21
+	VPANDQ.BCST      constants<>+432(SB), Z5, Z5
+	VPANDQ.BCST      constants<>+432(SB), Z21, Z21
 	VPSRAQ           $0x34, Z6, Z10
 	VPSRAQ           $0x34, Z22, Z26
 	VPADDQ           Z10, Z7, Z7
 	VPADDQ           Z26, Z23, Z23
-	VPANDQ.BCST      constants<>+440(SB), Z6, Z6
-	VPANDQ.BCST      constants<>+440(SB), Z22, Z22
+	VPANDQ.BCST      constants<>+432(SB), Z6, Z6
+	VPANDQ.BCST      constants<>+432(SB), Z22, Z22
 	VPSRAQ           $0x34, Z7, Z10
 	VPSRAQ           $0x34, Z23, Z26
 	VPADDQ           Z10, Z8, Z8
 	VPADDQ           Z26, Z24, Z24
-	VPANDQ.BCST      constants<>+440(SB), Z7, Z7
-	VPANDQ.BCST      constants<>+440(SB), Z23, Z23
+	VPANDQ.BCST      constants<>+432(SB), Z7, Z7
+	VPANDQ.BCST      constants<>+432(SB), Z23, Z23
 	VPSRAQ           $0x34, Z8, Z10
 	VPSRAQ           $0x34, Z24, Z26
 	VPADDQ           Z10, Z9, Z9
 	VPADDQ           Z26, Z25, Z25
-	VPANDQ.BCST      constants<>+440(SB), Z8, Z8
-	VPANDQ.BCST      constants<>+440(SB), Z24, Z24
+	VPANDQ.BCST      constants<>+432(SB), Z8, Z8
+	VPANDQ.BCST      constants<>+432(SB), Z24, Z24
 	VMOVDQU64        Z5, 640(AX)
 	VMOVDQU64        Z21, 960(AX)
 	VMOVDQU64        Z6, 704(AX)
@@ -25811,14 +24787,14 @@ TEXT ·p256AddSharingAbreast(SB), $1984-40
 	VMOVDQU64        Z24, 1152(AX)
 	VMOVDQU64        Z9, 896(AX)
 	VMOVDQU64        Z25, 1216(AX)
-	VPBROADCASTQ     constants<>+456(SB), Z5
-	VPBROADCASTQ     constants<>+456(SB), Z21
+	VPBROADCASTQ     constants<>+448(SB), Z5
+	VPBROADCASTQ     constants<>+448(SB), Z21
 	VPADDQ           (SI), Z5, Z5
 	VPADDQ           640(SI), Z21, Z21
 	VPSUBQ           640(AX), Z5, Z5
 	VPSUBQ           960(AX), Z21, Z21
-	VPBROADCASTQ     constants<>+520(SB), Z6
-	VPBROADCASTQ     constants<>+520(SB), Z22
+	VPBROADCASTQ     constants<>+512(SB), Z6
+	VPBROADCASTQ     constants<>+512(SB), Z22
 	VPADDQ           64(SI), Z6, Z6
 	VPADDQ           704(SI), Z22, Z22
 	VPSUBQ           704(AX), Z6, Z6
@@ -25827,14 +24803,14 @@ TEXT ·p256AddSharingAbreast(SB), $1984-40
 	VMOVDQU64        768(SI), Z23
 	VPSUBQ           768(AX), Z7, Z7
 	VPSUBQ           1088(AX), Z23, Z23
-	VPBROADCASTQ     constants<>+584(SB), Z8
-	VPBROADCASTQ     constants<>+584(SB), Z24
+	VPBROADCASTQ     constants<>+576(SB), Z8
+	VPBROADCASTQ     constants<>+576(SB), Z24
 	VPADDQ           192(SI), Z8, Z8
 	VPADDQ           832(SI), Z24, Z24
 	VPSUBQ           832(AX), Z8, Z8
 	VPSUBQ           1152(AX), Z24, Z24
-	VPBROADCASTQ     constants<>+648(SB), Z9
-	VPBROADCASTQ     constants<>+648(SB), Z25
+	VPBROADCASTQ     constants<>+640(SB), Z9
+	VPBROADCASTQ     constants<>+640(SB), Z25
 	VPADDQ           256(SI), Z9, Z9
 	VPADDQ           896(SI), Z25, Z25
 	VPSUBQ           896(AX), Z9, Z9
@@ -26005,102 +24981,102 @@ TEXT ·p256AddSharingAbreast(SB), $1984-40
 	VPXORQ           Z25, Z25, Z25
 	VPMADD52HUQ      Z15, Z14, Z9
 	VPMADD52HUQ      Z31, Z30, Z25
-	VPMADD52LUQ.BCST constants<>+56(SB), Z0, Z1
-	VPMADD52LUQ.BCST constants<>+56(SB), Z16, Z17
-	VPMADD52HUQ.BCST constants<>+56(SB), Z0, Z2
-	VPMADD52HUQ.BCST constants<>+56(SB), Z16, Z18
-	VPMADD52LUQ.BCST constants<>+64(SB), Z0, Z3
-	VPMADD52LUQ.BCST constants<>+64(SB), Z16, Z19
-	VPMADD52HUQ.BCST constants<>+64(SB), Z0, Z4
-	VPMADD52HUQ.BCST constants<>+64(SB), Z16, Z20
-	VPMADD52LUQ.BCST constants<>+72(SB), Z0, Z4
-	VPMADD52LUQ.BCST constants<>+72(SB), Z16, Z20
-	VPMADD52HUQ.BCST constants<>+72(SB), Z0, Z5
-	VPMADD52HUQ.BCST constants<>+72(SB), Z16, Z21
+	VPMADD52LUQ.BCST constants<>+48(SB), Z0, Z1
+	VPMADD52LUQ.BCST constants<>+48(SB), Z16, Z17
+	VPMADD52HUQ.BCST constants<>+48(SB), Z0, Z2
+	VPMADD52HUQ.BCST constants<>+48(SB), Z16, Z18
+	VPMADD52LUQ.BCST constants<>+56(SB), Z0, Z3
+	VPMADD52LUQ.BCST constants<>+56(SB), Z16, Z19
+	VPMADD52HUQ.BCST constants<>+56(SB), Z0, Z4
+	VPMADD52HUQ.BCST constants<>+56(SB), Z16, Z20
+	VPMADD52LUQ.BCST constants<>+64(SB), Z0, Z4
+	VPMADD52LUQ.BCST constants<>+64(SB), Z16, Z20
+	VPMADD52HUQ.BCST constants<>+64(SB), Z0, Z5
+	VPMADD52HUQ.BCST constants<>+64(SB), Z16, Z21
 	VPSRAQ           $0x34, Z0, Z10
 	VPSRAQ           $0x34, Z16, Z26
 	VPADDQ           Z10, Z1, Z1
 	VPADDQ           Z26, Z17, Z17
-	VPMADD52LUQ.BCST constants<>+56(SB), Z1, Z2
-	VPMADD52LUQ.BCST constants<>+56(SB), Z17, Z18
-	VPMADD52HUQ.BCST constants<>+56(SB), Z1, Z3
-	VPMADD52HUQ.BCST constants<>+56(SB), Z17, Z19
-	VPMADD52LUQ.BCST constants<>+64(SB), Z1, Z4
-	VPMADD52LUQ.BCST constants<>+64(SB), Z17, Z20
-	VPMADD52HUQ.BCST constants<>+64(SB), Z1, Z5
-	VPMADD52HUQ.BCST constants<>+64(SB), Z17, Z21
-	VPMADD52LUQ.BCST constants<>+72(SB), Z1, Z5
-	VPMADD52LUQ.BCST constants<>+72(SB), Z17, Z21
-	VPMADD52HUQ.BCST constants<>+72(SB), Z1, Z6
-	VPMADD52HUQ.BCST constants<>+72(SB), Z17, Z22
+	VPMADD52LUQ.BCST constants<>+48(SB), Z1, Z2
+	VPMADD52LUQ.BCST constants<>+48(SB), Z17, Z18
+	VPMADD52HUQ.BCST constants<>+48(SB), Z1, Z3
+	VPMADD52HUQ.BCST constants<>+48(SB), Z17, Z19
+	VPMADD52LUQ.BCST constants<>+56(SB), Z1, Z4
+	VPMADD52LUQ.BCST constants<>+56(SB), Z17, Z20
+	VPMADD52HUQ.BCST constants<>+56(SB), Z1, Z5
+	VPMADD52HUQ.BCST constants<>+56(SB), Z17, Z21
+	VPMADD52LUQ.BCST constants<>+64(SB), Z1, Z5
+	VPMADD52LUQ.BCST constants<>+64(SB), Z17, Z21
+	VPMADD52HUQ.BCST constants<>+64(SB), Z1, Z6
+	VPMADD52HUQ.BCST constants<>+64(SB), Z17, Z22
 	VPSRAQ           $0x34, Z1, Z10
 	VPSRAQ           $0x34, Z17, Z26
 	VPADDQ           Z10, Z2, Z2
 	VPADDQ           Z26, Z18, Z18
-	VPMADD52LUQ.BCST constants<>+56(SB), Z2, Z3
-	VPMADD52LUQ.BCST constants<>+56(SB), Z18, Z19
-	VPMADD52HUQ.BCST constants<>+56(SB), Z2, Z4
-	VPMADD52HUQ.BCST constants<>+56(SB), Z18, Z20
-	VPMADD52LUQ.BCST constants<>+64(SB), Z2, Z5
-	VPMADD52LUQ.BCST constants<>+64(SB), Z18, Z21
-	VPMADD52HUQ.BCST constants<>+64(SB), Z2, Z6
-	VPMADD52HUQ.BCST constants<>+64(SB), Z18, Z22
-	VPMADD52LUQ.BCST constants<>+72(SB), Z2, Z6
-	VPMADD52LUQ.BCST constants<>+72(SB), Z18, Z22
-	VPMADD52HUQ.BCST constants<>+72(SB), Z2, Z7
-	VPMADD52HUQ.BCST constants<>+72(SB), Z18, Z23
+	VPMADD52LUQ.BCST constants<>+48(SB), Z2, Z3
+	VPMADD52LUQ.BCST constants<>+48(SB), Z18, Z19
+	VPMADD52HUQ.BCST constants<>+48(SB), Z2, Z4
+	VPMADD52HUQ.BCST constants<>+48(SB), Z18, Z20
+	VPMADD52LUQ.BCST constants<>+56(SB), Z2, Z5
+	VPMADD52LUQ.BCST constants<>+56(SB), Z18, Z21
+	VPMADD52HUQ.BCST constants<>+56(SB), Z2, Z6
+	VPMADD52HUQ.BCST constants<>+56(SB), Z18, Z22
+	VPMADD52LUQ.BCST constants<>+64(SB), Z2, Z6
+	VPMADD52LUQ.BCST constants<>+64(SB), Z18, Z22
+	VPMADD52HUQ.BCST constants<>+64(SB), Z2, Z7
+	VPMADD52HUQ.BCST constants<>+64(SB), Z18, Z23
 	VPSRAQ           $0x34, Z2, Z10
 	VPSRAQ           $0x34, Z18, Z26
 	VPADDQ           Z10, Z3, Z3
 	VPADDQ           Z26, Z19, Z19
-	VPMADD52LUQ.BCST constants<>+56(SB), Z3, Z4
-	VPMADD52LUQ.BCST constants<>+56(SB), Z19, Z20
-	VPMADD52HUQ.BCST constants<>+56(SB), Z3, Z5
-	VPMADD52HUQ.BCST constants<>+56(SB), Z19, Z21
-	VPMADD52LUQ.BCST constants<>+64(SB), Z3, Z6
-	VPMADD52LUQ.BCST constants<>+64(SB), Z19, Z22
-	VPMADD52HUQ.BCST constants<>+64(SB), Z3, Z7
-	VPMADD52HUQ.BCST constants<>+64(SB), Z19, Z23
-	VPMADD52LUQ.BCST constants<>+72(SB), Z3, Z7
-	VPMADD52LUQ.BCST constants<>+72(SB), Z19, Z23
-	VPMADD52HUQ.BCST constants<>+72(SB), Z3, Z8
-	VPMADD52HUQ.BCST constants<>+72(SB), Z19, Z24
+	VPMADD52LUQ.BCST constants<>+48(SB), Z3, Z4
+	VPMADD52LUQ.BCST constants<>+48(SB), Z19, Z20
+	VPMADD52HUQ.BCST constants<>+48(SB), Z3, Z5
+	VPMADD52HUQ.BCST constants<>+48(SB), Z19, Z21
+	VPMADD52LUQ.BCST constants<>+56(SB), Z3, Z6
+	VPMADD52LUQ.BCST constants<>+56(SB), Z19, Z22
+	VPMADD52HUQ.BCST constants<>+56(SB), Z3, Z7
+	VPMADD52HUQ.BCST constants<>+56(SB), Z19, Z23
+	VPMADD52LUQ.BCST constants<>+64(SB), Z3, Z7
+	VPMADD52LUQ.BCST constants<>+64(SB), Z19, Z23
+	VPMADD52HUQ.BCST constants<>+64(SB), Z3, Z8
+	VPMADD52HUQ.BCST constants<>+64(SB), Z19, Z24
 	VPSRAQ           $0x34, Z3, Z10
 	VPSRAQ           $0x34, Z19, Z26
 	VPADDQ           Z10, Z4, Z4
 	VPADDQ           Z26, Z20, Z20
-	VPMADD52LUQ.BCST constants<>+56(SB), Z4, Z5
-	VPMADD52LUQ.BCST constants<>+56(SB), Z20, Z21
-	VPMADD52HUQ.BCST constants<>+56(SB), Z4, Z6
-	VPMADD52HUQ.BCST constants<>+56(SB), Z20, Z22
-	VPMADD52LUQ.BCST constants<>+64(SB), Z4, Z7
-	VPMADD52LUQ.BCST constants<>+64(SB), Z20, Z23
-	VPMADD52HUQ.BCST constants<>+64(SB), Z4, Z8
-	VPMADD52HUQ.BCST constants<>+64(SB), Z20, Z24
-	VPMADD52LUQ.BCST constants<>+72(SB), Z4, Z8
-	VPMADD52LUQ.BCST constants<>+72(SB), Z20, Z24
-	VPMADD52HUQ.BCST constants<>+72(SB), Z4, Z9
-	VPMADD52HUQ.BCST constants<>+72(SB), Z20, Z25
+	VPMADD52LUQ.BCST constants<>+48(SB), Z4, Z5
+	VPMADD52LUQ.BCST constants<>+48(SB), Z20, Z21
+	VPMADD52HUQ.BCST constants<>+48(SB), Z4, Z6
+	VPMADD52HUQ.BCST constants<>+48(SB), Z20, Z22
+	VPMADD52LUQ.BCST constants<>+56(SB), Z4, Z7
+	VPMADD52LUQ.BCST constants<>+56(SB), Z20, Z23
+	VPMADD52HUQ.BCST constants<>+56(SB), Z4, Z8
+	VPMADD52HUQ.BCST constants<>+56(SB), Z20, Z24
+	VPMADD52LUQ.BCST constants<>+64(SB), Z4, Z8
+	VPMADD52LUQ.BCST constants<>+64(SB), Z20, Z24
+	VPMADD52HUQ.BCST constants<>+64(SB), Z4, Z9
+	VPMADD52HUQ.BCST constants<>+64(SB), Z20, Z25
 	VPSRAQ           $0x34, Z4, Z10
 	VPSRAQ           $0x34, Z20, Z26
 	VPADDQ           Z10, Z5, Z5
 	VPADDQ           Z26, Z21, Z21
-	VPADDQ.BCST      constants<>+128(SB), Z5, Z5
-	VPADDQ.BCST      constants<>+128(SB), Z21, Z21
+	VPADDQ.BCST      constants<>+120(SB), Z5, Z5
+	VPADDQ.BCST      constants<>+120(SB), Z21, Z21
 	VPSUBQ           320(SI), Z5, Z5
 	VPSUBQ           960(SI), Z21, Z21
-	VPADDQ.BCST      constants<>+192(SB), Z6, Z6
-	VPADDQ.BCST      constants<>+192(SB), Z22, Z22
+	VPADDQ.BCST      constants<>+184(SB), Z6, Z6
+	VPADDQ.BCST      constants<>+184(SB), Z22, Z22
 	VPSUBQ           384(SI), Z6, Z6
 	VPSUBQ           1024(SI), Z22, Z22
 	VPSUBQ           448(SI), Z7, Z7
 	VPSUBQ           1088(SI), Z23, Z23
-	VPADDQ.BCST      constants<>+320(SB), Z8, Z8
-	VPADDQ.BCST      constants<>+320(SB), Z24, Z24
+	VPADDQ.BCST      constants<>+312(SB), Z8, Z8
+	VPADDQ.BCST      constants<>+312(SB), Z24, Z24
 	VPSUBQ           512(SI), Z8, Z8
 	VPSUBQ           1152(SI), Z24, Z24
-	VPADDQ.BCST      constants<>+384(SB), Z9, Z9
-	VPADDQ.BCST      constants<>+384(SB), Z25, Z25
+	VPADDQ.BCST      constants<>+376(SB), Z9, Z9
+	VPADDQ.BCST      constants<>+376(SB), Z25, Z25
 	VPSUBQ           576(SI), Z9, Z9
 	VPSUBQ           1216(SI), Z25, Z25
 	VPSRAQ           $0x30, Z9, Z10
@@ -26109,50 +25085,50 @@ TEXT ·p256AddSharingAbreast(SB), $1984-40
 	VPXORQ           Z27, Z27, Z27
 	VPMAXSQ          Z11, Z10, Z10
 	VPMAXSQ          Z27, Z26, Z26
-	VPERMQ           constants<>+432(SB), Z10, Z11
-	VPERMQ           constants<>+432(SB), Z26, Z27
+	VPERMQ           constants<>+424(SB), Z10, Z11
+	VPERMQ           constants<>+424(SB), Z26, Z27
 	VPSUBQ           Z11, Z5, Z5
 	VPSUBQ           Z27, Z21, Z21
-	VPERMQ           constants<>+496(SB), Z10, Z11
-	VPERMQ           constants<>+496(SB), Z26, Z27
+	VPERMQ           constants<>+488(SB), Z10, Z11
+	VPERMQ           constants<>+488(SB), Z26, Z27
 	VPSUBQ           Z11, Z6, Z6
 	VPSUBQ           Z27, Z22, Z22
-	VPERMQ           constants<>+240(SB), Z10, Z11
-	VPERMQ           constants<>+240(SB), Z26, Z27
+	VPERMQ           constants<>+232(SB), Z10, Z11
+	VPERMQ           constants<>+232(SB), Z26, Z27
 	VPSUBQ           Z11, Z7, Z7
 	VPSUBQ           Z27, Z23, Z23
-	VPERMQ           constants<>+560(SB), Z10, Z11
-	VPERMQ           constants<>+560(SB), Z26, Z27
+	VPERMQ           constants<>+552(SB), Z10, Z11
+	VPERMQ           constants<>+552(SB), Z26, Z27
 	VPSUBQ           Z11, Z8, Z8
 	VPSUBQ           Z27, Z24, Z24
-	VPERMQ           constants<>+624(SB), Z10, Z11
-	VPERMQ           constants<>+624(SB), Z26, Z27
+	VPERMQ           constants<>+616(SB), Z10, Z11
+	VPERMQ           constants<>+616(SB), Z26, Z27
 	VPSUBQ           Z11, Z9, Z9
 	VPSUBQ           Z27, Z25, Z25
 	VPSRAQ           $0x34, Z5, Z10
 	VPSRAQ           $0x34, Z21, Z26
 	VPADDQ           Z10, Z6, Z6
 	VPADDQ           Z26, Z22, Z22
-	VPANDQ.BCST      constants<>+440(SB), Z5, Z5
-	VPANDQ.BCST      constants<>+440(SB), Z21, Z21
+	VPANDQ.BCST      constants<>+432(SB), Z5, Z5
+	VPANDQ.BCST      constants<>+432(SB), Z21, Z21
 	VPSRAQ           $0x34, Z6, Z10
 	VPSRAQ           $0x34, Z22, Z26
 	VPADDQ           Z10, Z7, Z7
 	VPADDQ           Z26, Z23, Z23
-	VPANDQ.BCST      constants<>+440(SB), Z6, Z6
-	VPANDQ.BCST      constants<>+440(SB), Z22, Z22
+	VPANDQ.BCST      constants<>+432(SB), Z6, Z6
+	VPANDQ.BCST      constants<>+432(SB), Z22, Z22
 	VPSRAQ           $0x34, Z7, Z10
 	VPSRAQ           $0x34, Z23, Z26
 	VPADDQ           Z10, Z8, Z8
 	VPADDQ           Z26, Z24, Z24
-	VPANDQ.BCST      constants<>+440(SB), Z7, Z7
-	VPANDQ.BCST      constants<>+440(SB), Z23, Z23
+	VPANDQ.BCST      constants<>+432(SB), Z7, Z7
+	VPANDQ.BCST      constants<>+432(SB), Z23, Z23
 	VPSRAQ           $0x34, Z8, Z10
 	VPSRAQ           $0x34, Z24, Z26
 	VPADDQ           Z10, Z9, Z9
 	VPADDQ           Z26, Z25, Z25
-	VPANDQ.BCST      constants<>+440(SB), Z8, Z8
-	VPANDQ.BCST      constants<>+440(SB), Z24, Z24
+	VPANDQ.BCST      constants<>+432(SB), Z8, Z8
+	VPANDQ.BCST      constants<>+432(SB), Z24, Z24
 	VMOVDQU64        Z5, 320(DI)
 	VMOVDQU64        Z21, 960(DI)
 	VMOVDQU64        Z6, 384(DI)
@@ -26239,49 +25215,33 @@ TEXT ·p256StartCoZADX(SB), $224-16
 	ADCXQ   R15, R15
 	ADOXQ   BX, R15
 	MOVQ    R8, DX
-	XORL    CX, CX
 	MULXQ   constants<>+0(SB), AX, BX
-	ADCXQ   AX, R9
-	ADOXQ   BX, R10
-	ADCXQ   CX, R10
-	ADOXQ   CX, R11
-	MULXQ   constants<>+16(SB), AX, R8
-	ADCXQ   AX, R11
-	ADOXQ   CX, R8
-	ADCXQ   CX, R8
+	MULXQ   constants<>+8(SB), CX, R8
+	ADDQ    AX, R9
+	ADCQ    BX, R10
+	ADCQ    CX, R11
+	ADCQ    $0x00, R8
 	MOVQ    R9, DX
-	XORL    CX, CX
 	MULXQ   constants<>+0(SB), AX, BX
-	ADCXQ   AX, R10
-	ADOXQ   BX, R11
-	ADCXQ   CX, R11
-	ADOXQ   CX, R8
-	MULXQ   constants<>+16(SB), AX, R9
-	ADCXQ   AX, R8
-	ADOXQ   CX, R9
-	ADCXQ   CX, R9
+	MULXQ   constants<>+8(SB), CX, R9
+	ADDQ    AX, R10
+	ADCQ    BX, R11
+	ADCQ    CX, R8
+	ADCQ    $0x00, R9
 	MOVQ    R10, DX
-	XORL    CX, CX
 	MULXQ   constants<>+0(SB), AX, BX
-	ADCXQ   AX, R11
-	ADOXQ   BX, R8
-	ADCXQ   CX, R8
-	ADOXQ   CX, R9
-	MULXQ   constants<>+16(SB), AX, R10
-	ADCXQ   AX, R9
-	ADOXQ   CX, R10
-	ADCXQ   CX, R10
+	MULXQ   constants<>+8(SB), CX, R10
+	ADDQ    AX, R11
+	ADCQ    BX, R8
+	ADCQ    CX, R9
+	ADCQ    $0x00, R10
 	MOVQ    R11, DX
-	XORL    CX, CX
 	MULXQ   constants<>+0(SB), AX, BX
-	ADCXQ   AX, R8
-	ADOXQ   BX, R9
-	ADCXQ   CX, R9
-	ADOXQ   CX, R10
-	MULXQ   constants<>+16(SB), AX, R11
-	ADCXQ   AX, R10
-	ADOXQ   CX, R11
-	ADCXQ   CX, R11
+	MULXQ   constants<>+8(SB), CX, R11
+	ADDQ    AX, R8
+	ADCQ    BX, R9
+	ADCQ    CX, R10
+	ADCQ    $0x00, R11
 	XORL    CX, CX
 	ADDQ    R12, R8
 	ADCQ    R13, R9
@@ -26292,10 +25252,10 @@ TEXT ·p256StartCoZADX(SB), $224-16
 	MOVQ    R9, R13
 	MOVQ    R10, R14
 	MOVQ    R11, R15
-	SUBQ    constants<>+24(SB), R12
-	SBBQ    constants<>+32(SB), R13
-	SBBQ    constants<>+40(SB), R14
-	SBBQ    constants<>+48(SB), R15
+	SUBQ    constants<>+16(SB), R12
+	SBBQ    constants<>+24(SB), R13
+	SBBQ    constants<>+32(SB), R14
+	SBBQ    constants<>+40(SB), R15
 	SBBQ    $0x00, CX
 	CMOVQCC R12, R8
 	CMOVQCC R13, R9
@@ -26355,49 +25315,33 @@ TEXT ·p256StartCoZADX(SB), $224-16
 	ADCXQ   R15, R15
 	ADOXQ   BX, R15
 	MOVQ    R8, DX
-	XORL    CX, CX
 	MULXQ   constants<>+0(SB), AX, BX
-	ADCXQ   AX, R9
-	ADOXQ   BX, R10
-	ADCXQ   CX, R10
-	ADOXQ   CX, R11
-	MULXQ   constants<>+16(SB), AX, R8
-	ADCXQ   AX, R11
-	ADOXQ   CX, R8
-	ADCXQ   CX, R8
+	MULXQ   constants<>+8(SB), CX, R8
+	ADDQ    AX, R9
+	ADCQ    BX, R10
+	ADCQ    CX, R11
+	ADCQ    $0x00, R8
 	MOVQ    R9, DX
-	XORL    CX, CX
 	MULXQ   constants<>+0(SB), AX, BX
-	ADCXQ   AX, R10
-	ADOXQ   BX, R11
-	ADCXQ   CX, R11
-	ADOXQ   CX, R8
-	MULXQ   constants<>+16(SB), AX, R9
-	ADCXQ   AX, R8
-	ADOXQ   CX, R9
-	ADCXQ   CX, R9
+	MULXQ   constants<>+8(SB), CX, R9
+	ADDQ    AX, R10
+	ADCQ    BX, R11
+	ADCQ    CX, R8
+	ADCQ    $0x00, R9
 	MOVQ    R10, DX
-	XORL    CX, CX
 	MULXQ   constants<>+0(SB), AX, BX
-	ADCXQ   AX, R11
-	ADOXQ   BX, R8
-	ADCXQ   CX, R8
-	ADOXQ   CX, R9
-	MULXQ   constants<>+16(SB), AX, R10
-	ADCXQ   AX, R9
-	ADOXQ   CX, R10
-	ADCXQ   CX, R10
+	MULXQ   constants<>+8(SB), CX, R10
+	ADDQ    AX, R11
+	ADCQ    BX, R8
+	ADCQ    CX, R9
+	ADCQ    $0x00, R10
 	MOVQ    R11, DX
-	XORL    CX, CX
 	MULXQ   constants<>+0(SB), AX, BX
-	ADCXQ   AX, R8
-	ADOXQ   BX, R9
-	ADCXQ   CX, R9
-	ADOXQ   CX, R10
-	MULXQ   constants<>+16(SB), AX, R11
-	ADCXQ   AX, R10
-	ADOXQ   CX, R11
-	ADCXQ   CX, R11
+	MULXQ   constants<>+8(SB), CX, R11
+	ADDQ    AX, R8
+	ADCQ    BX, R9
+	ADCQ    CX, R10
+	ADCQ    $0x00, R11
 	XORL    CX, CX
 	ADDQ    R12, R8
 	ADCQ    R13, R9
@@ -26408,10 +25352,10 @@ TEXT ·p256StartCoZADX(SB), $224-16
 	MOVQ    R9, R13
 	MOVQ    R10, R14
 	MOVQ    R11, R15
-	SUBQ    constants<>+24(SB), R12
-	SBBQ    constants<>+32(SB), R13
-	SBBQ    constants<>+40(SB), R14
-	SBBQ    constants<>+48(SB), R15
+	SUBQ    constants<>+16(SB), R12
+	SBBQ    constants<>+24(SB), R13
+	SBBQ    constants<>+32(SB), R14
+	SBBQ    constants<>+40(SB), R15
 	SBBQ    $0x00, CX
 	CMOVQCC R12, R8
 	CMOVQCC R13, R9
@@ -26421,10 +25365,10 @@ TEXT ·p256StartCoZADX(SB), $224-16
 	MOVQ    R9, 40(SP)
 	MOVQ    R10, 48(SP)
 	MOVQ    R11, 56(SP)
-	MOVQ    constants<>+688(SB), R8
-	MOVQ    constants<>+696(SB), R9
-	MOVQ    constants<>+704(SB), R10
-	MOVQ    constants<>+712(SB), R11
+	MOVQ    constants<>+680(SB), R8
+	MOVQ    constants<>+688(SB), R9
+	MOVQ    constants<>+696(SB), R10
+	MOVQ    constants<>+704(SB), R11
 	MOVQ    R8, 64(SP)
 	MOVQ    R9, 72(SP)
 	MOVQ    R10, 80(SP)
@@ -26443,10 +25387,10 @@ TEXT ·p256StartCoZADX(SB), $224-16
 	MOVQ    R9, R13
 	MOVQ    R10, R14
 	MOVQ    R11, R15
-	SUBQ    constants<>+24(SB), R12
-	SBBQ    constants<>+32(SB), R13
-	SBBQ    constants<>+40(SB), R14
-	SBBQ    constants<>+48(SB), R15
+	SUBQ    constants<>+16(SB), R12
+	SBBQ    constants<>+24(SB), R13
+	SBBQ    constants<>+32(SB), R14
+	SBBQ    constants<>+40(SB), R15
 	SBBQ    $0x00, CX
 	CMOVQCC R12, R8
 	CMOVQCC R13, R9
@@ -26468,10 +25412,10 @@ TEXT ·p256StartCoZADX(SB), $224-16
 	SBBQ    72(SP), R9
 	SBBQ    80(SP), R10
 	SBBQ    88(SP), R11
-	CMOVQCS constants<>+24(SB), R12
-	CMOVQCS constants<>+32(SB), R13
-	CMOVQCS constants<>+40(SB), R14
-	CMOVQCS constants<>+48(SB), R15
+	CMOVQCS constants<>+16(SB), R12
+	CMOVQCS constants<>+24(SB), R13
+	CMOVQCS constants<>+32(SB), R14
+	CMOVQCS constants<>+40(SB), R15
 	ADDQ    R12, R8
 	ADCQ    R13, R9
 	ADCQ    R14, R10
@@ -26494,10 +25438,10 @@ TEXT ·p256StartCoZADX(SB), $224-16
 	MOVQ    R9, R13
 	MOVQ    R10, R14
 	MOVQ    R11, R15
-	SUBQ    constants<>+24(SB), R12
-	SBBQ    constants<>+32(SB), R13
-	SBBQ    constants<>+40(SB), R14
-	SBBQ    constants<>+48(SB), R15
+	SUBQ    constants<>+16(SB), R12
+	SBBQ    constants<>+24(SB), R13
+	SBBQ    constants<>+32(SB), R14
+	SBBQ    constants<>+40(SB), R15
 	SBBQ    $0x00, CX
 	CMOVQCC R12, R8
 	CMOVQCC R13, R9
@@ -26533,16 +25477,12 @@ TEXT ·p256StartCoZADX(SB), $224-16
 	ADOXQ   CX, R13
 	ADCXQ   CX, R13
 	MOVQ    R8, DX
-	XORL    CX, CX
 	MULXQ   constants<>+0(SB), AX, BX
-	ADCXQ   AX, R9
-	ADOXQ   BX, R10
-	ADCXQ   CX, R10
-	ADOXQ   CX, R11
-	MULXQ   constants<>+16(SB), AX, R8
-	ADCXQ   AX, R11
-	ADOXQ   CX, R8
-	ADCXQ   CX, R8
+	MULXQ   constants<>+8(SB), CX, R8
+	ADDQ    AX, R9
+	ADCQ    BX, R10
+	ADCQ    CX, R11
+	ADCQ    $0x00, R8
 	MOVQ    16(SI), DX
 	XORL    CX, CX
 	MULXQ   32(SP), AX, BX
@@ -26559,16 +25499,12 @@ TEXT ·p256StartCoZADX(SB), $224-16
 	ADOXQ   CX, R14
 	ADCXQ   CX, R14
 	MOVQ    R9, DX
-	XORL    CX, CX
 	MULXQ   constants<>+0(SB), AX, BX
-	ADCXQ   AX, R10
-	ADOXQ   BX, R11
-	ADCXQ   CX, R11
-	ADOXQ   CX, R8
-	MULXQ   constants<>+16(SB), AX, R9
-	ADCXQ   AX, R8
-	ADOXQ   CX, R9
-	ADCXQ   CX, R9
+	MULXQ   constants<>+8(SB), CX, R9
+	ADDQ    AX, R10
+	ADCQ    BX, R11
+	ADCQ    CX, R8
+	ADCQ    $0x00, R9
 	MOVQ    24(SI), DX
 	XORL    CX, CX
 	MULXQ   32(SP), AX, BX
@@ -26585,27 +25521,19 @@ TEXT ·p256StartCoZADX(SB), $224-16
 	ADOXQ   CX, R15
 	ADCXQ   CX, R15
 	MOVQ    R10, DX
-	XORL    CX, CX
 	MULXQ   constants<>+0(SB), AX, BX
-	ADCXQ   AX, R11
-	ADOXQ   BX, R8
-	ADCXQ   CX, R8
-	ADOXQ   CX, R9
-	MULXQ   constants<>+16(SB), AX, R10
-	ADCXQ   AX, R9
-	ADOXQ   CX, R10
-	ADCXQ   CX, R10
+	MULXQ   constants<>+8(SB), CX, R10
+	ADDQ    AX, R11
+	ADCQ    BX, R8
+	ADCQ    CX, R9
+	ADCQ    $0x00, R10
 	MOVQ    R11, DX
-	XORL    CX, CX
 	MULXQ   constants<>+0(SB), AX, BX
-	ADCXQ   AX, R8
-	ADOXQ   BX, R9
-	ADCXQ   CX, R9
-	ADOXQ   CX, R10
-	MULXQ   constants<>+16(SB), AX, R11
-	ADCXQ   AX, R10
-	ADOXQ   CX, R11
-	ADCXQ   CX, R11
+	MULXQ   constants<>+8(SB), CX, R11
+	ADDQ    AX, R8
+	ADCQ    BX, R9
+	ADCQ    CX, R10
+	ADCQ    $0x00, R11
 	XORL    CX, CX
 	ADDQ    R12, R8
 	ADCQ    R13, R9
@@ -26616,10 +25544,10 @@ TEXT ·p256StartCoZADX(SB), $224-16
 	MOVQ    R9, R13
 	MOVQ    R10, R14
 	MOVQ    R11, R15
-	SUBQ    constants<>+24(SB), R12
-	SBBQ    constants<>+32(SB), R13
-	SBBQ    constants<>+40(SB), R14
-	SBBQ    constants<>+48(SB), R15
+	SUBQ    constants<>+16(SB), R12
+	SBBQ    constants<>+24(SB), R13
+	SBBQ    constants<>+32(SB), R14
+	SBBQ    constants<>+40(SB), R15
 	SBBQ    $0x00, CX
 	CMOVQCC R12, R8
 	CMOVQCC R13, R9
@@ -26655,16 +25583,12 @@ TEXT ·p256StartCoZADX(SB), $224-16
 	ADOXQ   CX, R13
 	ADCXQ   CX, R13
 	MOVQ    R8, DX
-	XORL    CX, CX
 	MULXQ   constants<>+0(SB), AX, BX
-	ADCXQ   AX, R9
-	ADOXQ   BX, R10
-	ADCXQ   CX, R10
-	ADOXQ   CX, R11
-	MULXQ   constants<>+16(SB), AX, R8
-	ADCXQ   AX, R11
-	ADOXQ   CX, R8
-	ADCXQ   CX, R8
+	MULXQ   constants<>+8(SB), CX, R8
+	ADDQ    AX, R9
+	ADCQ    BX, R10
+	ADCQ    CX, R11
+	ADCQ    $0x00, R8
 	MOVQ    48(SI), DX
 	XORL    CX, CX
 	MULXQ   64(SP), AX, BX
@@ -26681,16 +25605,12 @@ TEXT ·p256StartCoZADX(SB), $224-16
 	ADOXQ   CX, R14
 	ADCXQ   CX, R14
 	MOVQ    R9, DX
-	XORL    CX, CX
 	MULXQ   constants<>+0(SB), AX, BX
-	ADCXQ   AX, R10
-	ADOXQ   BX, R11
-	ADCXQ   CX, R11
-	ADOXQ   CX, R8
-	MULXQ   constants<>+16(SB), AX, R9
-	ADCXQ   AX, R8
-	ADOXQ   CX, R9
-	ADCXQ   CX, R9
+	MULXQ   constants<>+8(SB), CX, R9
+	ADDQ    AX, R10
+	ADCQ    BX, R11
+	ADCQ    CX, R8
+	ADCQ    $0x00, R9
 	MOVQ    56(SI), DX
 	XORL    CX, CX
 	MULXQ   64(SP), AX, BX
@@ -26707,27 +25627,19 @@ TEXT ·p256StartCoZADX(SB), $224-16
 	ADOXQ   CX, R15
 	ADCXQ   CX, R15
 	MOVQ    R10, DX
-	XORL    CX, CX
 	MULXQ   constants<>+0(SB), AX, BX
-	ADCXQ   AX, R11
-	ADOXQ   BX, R8
-	ADCXQ   CX, R8
-	ADOXQ   CX, R9
-	MULXQ   constants<>+16(SB), AX, R10
-	ADCXQ   AX, R9
-	ADOXQ   CX, R10
-	ADCXQ   CX, R10
+	MULXQ   constants<>+8(SB), CX, R10
+	ADDQ    AX, R11
+	ADCQ    BX, R8
+	ADCQ    CX, R9
+	ADCQ    $0x00, R10
 	MOVQ    R11, DX
-	XORL    CX, CX
 	MULXQ   constants<>+0(SB), AX, BX
-	ADCXQ   AX, R8
-	ADOXQ   BX, R9
-	ADCXQ   CX, R9
-	ADOXQ   CX, R10
-	MULXQ   constants<>+16(SB), AX, R11
-	ADCXQ   AX, R10
-	ADOXQ   CX, R11
-	ADCXQ   CX, R11
+	MULXQ   constants<>+8(SB), CX, R11
+	ADDQ    AX, R8
+	ADCQ    BX, R9
+	ADCQ    CX, R10
+	ADCQ    $0x00, R11
 	XORL    CX, CX
 	ADDQ    R12, R8
 	ADCQ    R13, R9
@@ -26738,10 +25650,10 @@ TEXT ·p256StartCoZADX(SB), $224-16
 	MOVQ    R9, R13
 	MOVQ    R10, R14
 	MOVQ    R11, R15
-	SUBQ    constants<>+24(SB), R12
-	SBBQ    constants<>+32(SB), R13
-	SBBQ    constants<>+40(SB), R14
-	SBBQ    constants<>+48(SB), R15
+	SUBQ    constants<>+16(SB), R12
+	SBBQ    constants<>+24(SB), R13
+	SBBQ    constants<>+32(SB), R14
+	SBBQ    constants<>+40(SB), R15
 	SBBQ    $0x00, CX
 	CMOVQCC R12, R8
 	CMOVQCC R13, R9
@@ -26765,10 +25677,10 @@ TEXT ·p256StartCoZADX(SB), $224-16
 	MOVQ    R9, R13
 	MOVQ    R10, R14
 	MOVQ    R11, R15
-	SUBQ    constants<>+24(SB), R12
-	SBBQ    constants<>+32(SB), R13
-	SBBQ    constants<>+40(SB), R14
-	SBBQ    constants<>+48(SB), R15
+	SUBQ    constants<>+16(SB), R12
+	SBBQ    constants<>+24(SB), R13
+	SBBQ    constants<>+32(SB), R14
+	SBBQ    constants<>+40(SB), R15
 	SBBQ    $0x00, CX
 	CMOVQCC R12, R8
 	CMOVQCC R13, R9
@@ -26792,10 +25704,10 @@ TEXT ·p256StartCoZADX(SB), $224-16
 	MOVQ    R9, R13
 	MOVQ    R10, R14
 	MOVQ    R11, R15
-	SUBQ    constants<>+24(SB), R12
-	SBBQ    constants<>+32(SB), R13
-	SBBQ    constants<>+40(SB), R14
-	SBBQ    constants<>+48(SB), R15
+	SUBQ    constants<>+16(SB), R12
+	SBBQ    constants<>+24(SB), R13
+	SBBQ    constants<>+32(SB), R14
+	SBBQ    constants<>+40(SB), R15
 	SBBQ    $0x00, CX
 	CMOVQCC R12, R8
 	CMOVQCC R13, R9
@@ -26854,49 +25766,33 @@ TEXT ·p256StartCoZADX(SB), $224-16
 	ADCXQ   R15, R15
 	ADOXQ   BX, R15
 	MOVQ    R8, DX
-	XORL    CX, CX
 	MULXQ   constants<>+0(SB), AX, BX
-	ADCXQ   AX, R9
-	ADOXQ   BX, R10
-	ADCXQ   CX, R10
-	ADOXQ   CX, R11
-	MULXQ   constants<>+16(SB), AX, R8
-	ADCXQ   AX, R11
-	ADOXQ   CX, R8
-	ADCXQ   CX, R8
+	MULXQ   constants<>+8(SB), CX, R8
+	ADDQ    AX, R9
+	ADCQ    BX, R10
+	ADCQ    CX, R11
+	ADCQ    $0x00, R8
 	MOVQ    R9, DX
-	XORL    CX, CX
 	MULXQ   constants<>+0(SB), AX, BX
-	ADCXQ   AX, R10
-	ADOXQ   BX, R11
-	ADCXQ   CX, R11
-	ADOXQ   CX, R8
-	MULXQ   constants<>+16(SB), AX, R9
-	ADCXQ   AX, R8
-	ADOXQ   CX, R9
-	ADCXQ   CX, R9
+	MULXQ   constants<>+8(SB), CX, R9
+	ADDQ    AX, R10
+	ADCQ    BX, R11
+	ADCQ    CX, R8
+	ADCQ    $0x00, R9
 	MOVQ    R10, DX
-	XORL    CX, CX
 	MULXQ   constants<>+0(SB), AX, BX
-	ADCXQ   AX, R11
-	ADOXQ   BX, R8
-	ADCXQ   CX, R8
-	ADOXQ   CX, R9
-	MULXQ   constants<>+16(SB), AX, R10
-	ADCXQ   AX, R9
-	ADOXQ   CX, R10
-	ADCXQ   CX, R10
+	MULXQ   constants<>+8(SB), CX, R10
+	ADDQ    AX, R11
+	ADCQ    BX, R8
+	ADCQ    CX, R9
+	ADCQ    $0x00, R10
 	MOVQ    R11, DX
-	XORL    CX, CX
 	MULXQ   constants<>+0(SB), AX, BX
-	ADCXQ   AX, R8
-	ADOXQ   BX, R9
-	ADCXQ   CX, R9
-	ADOXQ   CX, R10
-	MULXQ   constants<>+16(SB), AX, R11
-	ADCXQ   AX, R10
-	ADOXQ   CX, R11
-	ADCXQ   CX, R11
+	MULXQ   constants<>+8(SB), CX, R11
+	ADDQ    AX, R8
+	ADCQ    BX, R9
+	ADCQ    CX, R10
+	ADCQ    $0x00, R11
 	XORL    CX, CX
 	ADDQ    R12, R8
 	ADCQ    R13, R9
@@ -26907,10 +25803,10 @@ TEXT ·p256StartCoZADX(SB), $224-16
 	MOVQ    R9, R13
 	MOVQ    R10, R14
 	MOVQ    R11, R15
-	SUBQ    constants<>+24(SB), R12
-	SBBQ    constants<>+32(SB), R13
-	SBBQ    constants<>+40(SB), R14
-	SBBQ    constants<>+48(SB), R15
+	SUBQ    constants<>+16(SB), R12
+	SBBQ    constants<>+24(SB), R13
+	SBBQ    constants<>+32(SB), R14
+	SBBQ    constants<>+40(SB), R15
 	SBBQ    $0x00, CX
 	CMOVQCC R12, R8
 	CMOVQCC R13, R9
@@ -26969,49 +25865,33 @@ TEXT ·p256StartCoZADX(SB), $224-16
 	ADCXQ   R15, R15
 	ADOXQ   BX, R15
 	MOVQ    R8, DX
-	XORL    CX, CX
 	MULXQ   constants<>+0(SB), AX, BX
-	ADCXQ   AX, R9
-	ADOXQ   BX, R10
-	ADCXQ   CX, R10
-	ADOXQ   CX, R11
-	MULXQ   constants<>+16(SB), AX, R8
-	ADCXQ   AX, R11
-	ADOXQ   CX, R8
-	ADCXQ   CX, R8
+	MULXQ   constants<>+8(SB), CX, R8
+	ADDQ    AX, R9
+	ADCQ    BX, R10
+	ADCQ    CX, R11
+	ADCQ    $0x00, R8
 	MOVQ    R9, DX
-	XORL    CX, CX
 	MULXQ   constants<>+0(SB), AX, BX
-	ADCXQ   AX, R10
-	ADOXQ   BX, R11
-	ADCXQ   CX, R11
-	ADOXQ   CX, R8
-	MULXQ   constants<>+16(SB), AX, R9
-	ADCXQ   AX, R8
-	ADOXQ   CX, R9
-	ADCXQ   CX, R9
+	MULXQ   constants<>+8(SB), CX, R9
+	ADDQ    AX, R10
+	ADCQ    BX, R11
+	ADCQ    CX, R8
+	ADCQ    $0x00, R9
 	MOVQ    R10, DX
-	XORL    CX, CX
 	MULXQ   constants<>+0(SB), AX, BX
-	ADCXQ   AX, R11
-	ADOXQ   BX, R8
-	ADCXQ   CX, R8
-	ADOXQ   CX, R9
-	MULXQ   constants<>+16(SB), AX, R10
-	ADCXQ   AX, R9
-	ADOXQ   CX, R10
-	ADCXQ   CX, R10
+	MULXQ   constants<>+8(SB), CX, R10
+	ADDQ    AX, R11
+	ADCQ    BX, R8
+	ADCQ    CX, R9
+	ADCQ    $0x00, R10
 	MOVQ    R11, DX
-	XORL    CX, CX
 	MULXQ   constants<>+0(SB), AX, BX
-	ADCXQ   AX, R8
-	ADOXQ   BX, R9
-	ADCXQ   CX, R9
-	ADOXQ   CX, R10
-	MULXQ   constants<>+16(SB), AX, R11
-	ADCXQ   AX, R10
-	ADOXQ   CX, R11
-	ADCXQ   CX, R11
+	MULXQ   constants<>+8(SB), CX, R11
+	ADDQ    AX, R8
+	ADCQ    BX, R9
+	ADCQ    CX, R10
+	ADCQ    $0x00, R11
 	XORL    CX, CX
 	ADDQ    R12, R8
 	ADCQ    R13, R9
@@ -27022,10 +25902,10 @@ TEXT ·p256StartCoZADX(SB), $224-16
 	MOVQ    R9, R13
 	MOVQ    R10, R14
 	MOVQ    R11, R15
-	SUBQ    constants<>+24(SB), R12
-	SBBQ    constants<>+32(SB), R13
-	SBBQ    constants<>+40(SB), R14
-	SBBQ    constants<>+48(SB), R15
+	SUBQ    constants<>+16(SB), R12
+	SBBQ    constants<>+24(SB), R13
+	SBBQ    constants<>+32(SB), R14
+	SBBQ    constants<>+40(SB), R15
 	SBBQ    $0x00, CX
 	CMOVQCC R12, R8
 	CMOVQCC R13, R9
@@ -27049,10 +25929,10 @@ TEXT ·p256StartCoZADX(SB), $224-16
 	MOVQ    R9, R13
 	MOVQ    R10, R14
 	MOVQ    R11, R15
-	SUBQ    constants<>+24(SB), R12
-	SBBQ    constants<>+32(SB), R13
-	SBBQ    constants<>+40(SB), R14
-	SBBQ    constants<>+48(SB), R15
+	SUBQ    constants<>+16(SB), R12
+	SBBQ    constants<>+24(SB), R13
+	SBBQ    constants<>+32(SB), R14
+	SBBQ    constants<>+40(SB), R15
 	SBBQ    $0x00, CX
 	CMOVQCC R12, R8
 	CMOVQCC R13, R9
@@ -27076,10 +25956,10 @@ TEXT ·p256StartCoZADX(SB), $224-16
 	MOVQ    R9, R13
 	MOVQ    R10, R14
 	MOVQ    R11, R15
-	SUBQ    constants<>+24(SB), R12
-	SBBQ    constants<>+32(SB), R13
-	SBBQ    constants<>+40(SB), R14
-	SBBQ    constants<>+48(SB), R15
+	SUBQ    constants<>+16(SB), R12
+	SBBQ    constants<>+24(SB), R13
+	SBBQ    constants<>+32(SB), R14
+	SBBQ    constants<>+40(SB), R15
 	SBBQ    $0x00, CX
 	CMOVQCC R12, R8
 	CMOVQCC R13, R9
@@ -27101,10 +25981,10 @@ TEXT ·p256StartCoZADX(SB), $224-16
 	SBBQ    168(SP), R9
 	SBBQ    176(SP), R10
 	SBBQ    184(SP), R11
-	CMOVQCS constants<>+24(SB), R12
-	CMOVQCS constants<>+32(SB), R13
-	CMOVQCS constants<>+40(SB), R14
-	CMOVQCS constants<>+48(SB), R15
+	CMOVQCS constants<>+16(SB), R12
+	CMOVQCS constants<>+24(SB), R13
+	CMOVQCS constants<>+32(SB), R14
+	CMOVQCS constants<>+40(SB), R15
 	ADDQ    R12, R8
 	ADCQ    R13, R9
 	ADCQ    R14, R10
@@ -27127,10 +26007,10 @@ TEXT ·p256StartCoZADX(SB), $224-16
 	MOVQ    R9, R13
 	MOVQ    R10, R14
 	MOVQ    R11, R15
-	SUBQ    constants<>+24(SB), R12
-	SBBQ    constants<>+32(SB), R13
-	SBBQ    constants<>+40(SB), R14
-	SBBQ    constants<>+48(SB), R15
+	SUBQ    constants<>+16(SB), R12
+	SBBQ    constants<>+24(SB), R13
+	SBBQ    constants<>+32(SB), R14
+	SBBQ    constants<>+40(SB), R15
 	SBBQ    $0x00, CX
 	CMOVQCC R12, R8
 	CMOVQCC R13, R9
@@ -27189,49 +26069,33 @@ TEXT ·p256StartCoZADX(SB), $224-16
 	ADCXQ   R15, R15
 	ADOXQ   BX, R15
 	MOVQ    R8, DX
-	XORL    CX, CX
 	MULXQ   constants<>+0(SB), AX, BX
-	ADCXQ   AX, R9
-	ADOXQ   BX, R10
-	ADCXQ   CX, R10
-	ADOXQ   CX, R11
-	MULXQ   constants<>+16(SB), AX, R8
-	ADCXQ   AX, R11
-	ADOXQ   CX, R8
-	ADCXQ   CX, R8
+	MULXQ   constants<>+8(SB), CX, R8
+	ADDQ    AX, R9
+	ADCQ    BX, R10
+	ADCQ    CX, R11
+	ADCQ    $0x00, R8
 	MOVQ    R9, DX
-	XORL    CX, CX
 	MULXQ   constants<>+0(SB), AX, BX
-	ADCXQ   AX, R10
-	ADOXQ   BX, R11
-	ADCXQ   CX, R11
-	ADOXQ   CX, R8
-	MULXQ   constants<>+16(SB), AX, R9
-	ADCXQ   AX, R8
-	ADOXQ   CX, R9
-	ADCXQ   CX, R9
+	MULXQ   constants<>+8(SB), CX, R9
+	ADDQ    AX, R10
+	ADCQ    BX, R11
+	ADCQ    CX, R8
+	ADCQ    $0x00, R9
 	MOVQ    R10, DX
-	XORL    CX, CX
 	MULXQ   constants<>+0(SB), AX, BX
-	ADCXQ   AX, R11
-	ADOXQ   BX, R8
-	ADCXQ   CX, R8
-	ADOXQ   CX, R9
-	MULXQ   constants<>+16(SB), AX, R10
-	ADCXQ   AX, R9
-	ADOXQ   CX, R10
-	ADCXQ   CX, R10
+	MULXQ   constants<>+8(SB), CX, R10
+	ADDQ    AX, R11
+	ADCQ    BX, R8
+	ADCQ    CX, R9
+	ADCQ    $0x00, R10
 	MOVQ    R11, DX
-	XORL    CX, CX
 	MULXQ   constants<>+0(SB), AX, BX
-	ADCXQ   AX, R8
-	ADOXQ   BX, R9
-	ADCXQ   CX, R9
-	ADOXQ   CX, R10
-	MULXQ   constants<>+16(SB), AX, R11
-	ADCXQ   AX, R10
-	ADOXQ   CX, R11
-	ADCXQ   CX, R11
+	MULXQ   constants<>+8(SB), CX, R11
+	ADDQ    AX, R8
+	ADCQ    BX, R9
+	ADCQ    CX, R10
+	ADCQ    $0x00, R11
 	XORL    CX, CX
 	ADDQ    R12, R8
 	ADCQ    R13, R9
@@ -27242,10 +26106,10 @@ TEXT ·p256StartCoZADX(SB), $224-16
 	MOVQ    R9, R13
 	MOVQ    R10, R14
 	MOVQ    R11, R15
-	SUBQ    constants<>+24(SB), R12
-	SBBQ    constants<>+32(SB), R13
-	SBBQ    constants<>+40(SB), R14
-	SBBQ    constants<>+48(SB), R15
+	SUBQ    constants<>+16(SB), R12
+	SBBQ    constants<>+24(SB), R13
+	SBBQ    constants<>+32(SB), R14
+	SBBQ    constants<>+40(SB), R15
 	SBBQ    $0x00, CX
 	CMOVQCC R12, R8
 	CMOVQCC R13, R9
@@ -27281,16 +26145,12 @@ TEXT ·p256StartCoZADX(SB), $224-16
 	ADOXQ   CX, R13
 	ADCXQ   CX, R13
 	MOVQ    R8, DX
-	XORL    CX, CX
 	MULXQ   constants<>+0(SB), AX, BX
-	ADCXQ   AX, R9
-	ADOXQ   BX, R10
-	ADCXQ   CX, R10
-	ADOXQ   CX, R11
-	MULXQ   constants<>+16(SB), AX, R8
-	ADCXQ   AX, R11
-	ADOXQ   CX, R8
-	ADCXQ   CX, R8
+	MULXQ   constants<>+8(SB), CX, R8
+	ADDQ    AX, R9
+	ADCQ    BX, R10
+	ADCQ    CX, R11
+	ADCQ    $0x00, R8
 	MOVQ    48(SI), DX
 	XORL    CX, CX
 	MULXQ   64(SP), AX, BX
@@ -27307,16 +26167,12 @@ TEXT ·p256StartCoZADX(SB), $224-16
 	ADOXQ   CX, R14
 	ADCXQ   CX, R14
 	MOVQ    R9, DX
-	XORL    CX, CX
 	MULXQ   constants<>+0(SB), AX, BX
-	ADCXQ   AX, R10
-	ADOXQ   BX, R11
-	ADCXQ   CX, R11
-	ADOXQ   CX, R8
-	MULXQ   constants<>+16(SB), AX, R9
-	ADCXQ   AX, R8
-	ADOXQ   CX, R9
-	ADCXQ   CX, R9
+	MULXQ   constants<>+8(SB), CX, R9
+	ADDQ    AX, R10
+	ADCQ    BX, R11
+	ADCQ    CX, R8
+	ADCQ    $0x00, R9
 	MOVQ    56(SI), DX
 	XORL    CX, CX
 	MULXQ   64(SP), AX, BX
@@ -27333,27 +26189,19 @@ TEXT ·p256StartCoZADX(SB), $224-16
 	ADOXQ   CX, R15
 	ADCXQ   CX, R15
 	MOVQ    R10, DX
-	XORL    CX, CX
 	MULXQ   constants<>+0(SB), AX, BX
-	ADCXQ   AX, R11
-	ADOXQ   BX, R8
-	ADCXQ   CX, R8
-	ADOXQ   CX, R9
-	MULXQ   constants<>+16(SB), AX, R10
-	ADCXQ   AX, R9
-	ADOXQ   CX, R10
-	ADCXQ   CX, R10
+	MULXQ   constants<>+8(SB), CX, R10
+	ADDQ    AX, R11
+	ADCQ    BX, R8
+	ADCQ    CX, R9
+	ADCQ    $0x00, R10
 	MOVQ    R11, DX
-	XORL    CX, CX
 	MULXQ   constants<>+0(SB), AX, BX
-	ADCXQ   AX, R8
-	ADOXQ   BX, R9
-	ADCXQ   CX, R9
-	ADOXQ   CX, R10
-	MULXQ   constants<>+16(SB), AX, R11
-	ADCXQ   AX, R10
-	ADOXQ   CX, R11
-	ADCXQ   CX, R11
+	MULXQ   constants<>+8(SB), CX, R11
+	ADDQ    AX, R8
+	ADCQ    BX, R9
+	ADCQ    CX, R10
+	ADCQ    $0x00, R11
 	XORL    CX, CX
 	ADDQ    R12, R8
 	ADCQ    R13, R9
@@ -27364,10 +26212,10 @@ TEXT ·p256StartCoZADX(SB), $224-16
 	MOVQ    R9, R13
 	MOVQ    R10, R14
 	MOVQ    R11, R15
-	SUBQ    constants<>+24(SB), R12
-	SBBQ    constants<>+32(SB), R13
-	SBBQ    constants<>+40(SB), R14
-	SBBQ    constants<>+48(SB), R15
+	SUBQ    constants<>+16(SB), R12
+	SBBQ    constants<>+24(SB), R13
+	SBBQ    constants<>+32(SB), R14
+	SBBQ    constants<>+40(SB), R15
 	SBBQ    $0x00, CX
 	CMOVQCC R12, R8
 	CMOVQCC R13, R9
@@ -27389,10 +26237,10 @@ TEXT ·p256StartCoZADX(SB), $224-16
 	SBBQ    136(SP), R9
 	SBBQ    144(SP), R10
 	SBBQ    152(SP), R11
-	CMOVQCS constants<>+24(SB), R12
-	CMOVQCS constants<>+32(SB), R13
-	CMOVQCS constants<>+40(SB), R14
-	CMOVQCS constants<>+48(SB), R15
+	CMOVQCS constants<>+16(SB), R12
+	CMOVQCS constants<>+24(SB), R13
+	CMOVQCS constants<>+32(SB), R14
+	CMOVQCS constants<>+40(SB), R15
 	ADDQ    R12, R8
 	ADCQ    R13, R9
 	ADCQ    R14, R10
@@ -27426,16 +26274,12 @@ TEXT ·p256StartCoZADX(SB), $224-16
 	ADOXQ   CX, R13
 	ADCXQ   CX, R13
 	MOVQ    R8, DX
-	XORL    CX, CX
 	MULXQ   constants<>+0(SB), AX, BX
-	ADCXQ   AX, R9
-	ADOXQ   BX, R10
-	ADCXQ   CX, R10
-	ADOXQ   CX, R11
-	MULXQ   constants<>+16(SB), AX, R8
-	ADCXQ   AX, R11
-	ADOXQ   CX, R8
-	ADCXQ   CX, R8
+	MULXQ   constants<>+8(SB), CX, R8
+	ADDQ    AX, R9
+	ADCQ    BX, R10
+	ADCQ    CX, R11
+	ADCQ    $0x00, R8
 	MOVQ    16(SP), DX
 	XORL    CX, CX
 	MULXQ   96(SP), AX, BX
@@ -27452,16 +26296,12 @@ TEXT ·p256StartCoZADX(SB), $224-16
 	ADOXQ   CX, R14
 	ADCXQ   CX, R14
 	MOVQ    R9, DX
-	XORL    CX, CX
 	MULXQ   constants<>+0(SB), AX, BX
-	ADCXQ   AX, R10
-	ADOXQ   BX, R11
-	ADCXQ   CX, R11
-	ADOXQ   CX, R8
-	MULXQ   constants<>+16(SB), AX, R9
-	ADCXQ   AX, R8
-	ADOXQ   CX, R9
-	ADCXQ   CX, R9
+	MULXQ   constants<>+8(SB), CX, R9
+	ADDQ    AX, R10
+	ADCQ    BX, R11
+	ADCQ    CX, R8
+	ADCQ    $0x00, R9
 	MOVQ    24(SP), DX
 	XORL    CX, CX
 	MULXQ   96(SP), AX, BX
@@ -27478,27 +26318,19 @@ TEXT ·p256StartCoZADX(SB), $224-16
 	ADOXQ   CX, R15
 	ADCXQ   CX, R15
 	MOVQ    R10, DX
-	XORL    CX, CX
 	MULXQ   constants<>+0(SB), AX, BX
-	ADCXQ   AX, R11
-	ADOXQ   BX, R8
-	ADCXQ   CX, R8
-	ADOXQ   CX, R9
-	MULXQ   constants<>+16(SB), AX, R10
-	ADCXQ   AX, R9
-	ADOXQ   CX, R10
-	ADCXQ   CX, R10
+	MULXQ   constants<>+8(SB), CX, R10
+	ADDQ    AX, R11
+	ADCQ    BX, R8
+	ADCQ    CX, R9
+	ADCQ    $0x00, R10
 	MOVQ    R11, DX
-	XORL    CX, CX
 	MULXQ   constants<>+0(SB), AX, BX
-	ADCXQ   AX, R8
-	ADOXQ   BX, R9
-	ADCXQ   CX, R9
-	ADOXQ   CX, R10
-	MULXQ   constants<>+16(SB), AX, R11
-	ADCXQ   AX, R10
-	ADOXQ   CX, R11
-	ADCXQ   CX, R11
+	MULXQ   constants<>+8(SB), CX, R11
+	ADDQ    AX, R8
+	ADCQ    BX, R9
+	ADCQ    CX, R10
+	ADCQ    $0x00, R11
 	XORL    CX, CX
 	ADDQ    R12, R8
 	ADCQ    R13, R9
@@ -27509,10 +26341,10 @@ TEXT ·p256StartCoZADX(SB), $224-16
 	MOVQ    R9, R13
 	MOVQ    R10, R14
 	MOVQ    R11, R15
-	SUBQ    constants<>+24(SB), R12
-	SBBQ    constants<>+32(SB), R13
-	SBBQ    constants<>+40(SB), R14
-	SBBQ    constants<>+48(SB), R15
+	SUBQ    constants<>+16(SB), R12
+	SBBQ    constants<>+24(SB), R13
+	SBBQ    constants<>+32(SB), R14
+	SBBQ    constants<>+40(SB), R15
 	SBBQ    $0x00, CX
 	CMOVQCC R12, R8
 	CMOVQCC R13, R9
@@ -27548,16 +26380,12 @@ TEXT ·p256StartCoZADX(SB), $224-16
 	ADOXQ   CX, R13
 	ADCXQ   CX, R13
 	MOVQ    R8, DX
-	XORL    CX, CX
 	MULXQ   constants<>+0(SB), AX, BX
-	ADCXQ   AX, R9
-	ADOXQ   BX, R10
-	ADCXQ   CX, R10
-	ADOXQ   CX, R11
-	MULXQ   constants<>+16(SB), AX, R8
-	ADCXQ   AX, R11
-	ADOXQ   CX, R8
-	ADCXQ   CX, R8
+	MULXQ   constants<>+8(SB), CX, R8
+	ADDQ    AX, R9
+	ADCQ    BX, R10
+	ADCQ    CX, R11
+	ADCQ    $0x00, R8
 	MOVQ    16(SI), DX
 	XORL    CX, CX
 	MULXQ   160(SP), AX, BX
@@ -27574,16 +26402,12 @@ TEXT ·p256StartCoZADX(SB), $224-16
 	ADOXQ   CX, R14
 	ADCXQ   CX, R14
 	MOVQ    R9, DX
-	XORL    CX, CX
 	MULXQ   constants<>+0(SB), AX, BX
-	ADCXQ   AX, R10
-	ADOXQ   BX, R11
-	ADCXQ   CX, R11
-	ADOXQ   CX, R8
-	MULXQ   constants<>+16(SB), AX, R9
-	ADCXQ   AX, R8
-	ADOXQ   CX, R9
-	ADCXQ   CX, R9
+	MULXQ   constants<>+8(SB), CX, R9
+	ADDQ    AX, R10
+	ADCQ    BX, R11
+	ADCQ    CX, R8
+	ADCQ    $0x00, R9
 	MOVQ    24(SI), DX
 	XORL    CX, CX
 	MULXQ   160(SP), AX, BX
@@ -27600,27 +26424,19 @@ TEXT ·p256StartCoZADX(SB), $224-16
 	ADOXQ   CX, R15
 	ADCXQ   CX, R15
 	MOVQ    R10, DX
-	XORL    CX, CX
 	MULXQ   constants<>+0(SB), AX, BX
-	ADCXQ   AX, R11
-	ADOXQ   BX, R8
-	ADCXQ   CX, R8
-	ADOXQ   CX, R9
-	MULXQ   constants<>+16(SB), AX, R10
-	ADCXQ   AX, R9
-	ADOXQ   CX, R10
-	ADCXQ   CX, R10
+	MULXQ   constants<>+8(SB), CX, R10
+	ADDQ    AX, R11
+	ADCQ    BX, R8
+	ADCQ    CX, R9
+	ADCQ    $0x00, R10
 	MOVQ    R11, DX
-	XORL    CX, CX
 	MULXQ   constants<>+0(SB), AX, BX
-	ADCXQ   AX, R8
-	ADOXQ   BX, R9
-	ADCXQ   CX, R9
-	ADOXQ   CX, R10
-	MULXQ   constants<>+16(SB), AX, R11
-	ADCXQ   AX, R10
-	ADOXQ   CX, R11
-	ADCXQ   CX, R11
+	MULXQ   constants<>+8(SB), CX, R11
+	ADDQ    AX, R8
+	ADCQ    BX, R9
+	ADCQ    CX, R10
+	ADCQ    $0x00, R11
 	XORL    CX, CX
 	ADDQ    R12, R8
 	ADCQ    R13, R9
@@ -27631,10 +26447,10 @@ TEXT ·p256StartCoZADX(SB), $224-16
 	MOVQ    R9, R13
 	MOVQ    R10, R14
 	MOVQ    R11, R15
-	SUBQ    constants<>+24(SB), R12
-	SBBQ    constants<>+32(SB), R13
-	SBBQ    constants<>+40(SB), R14
-	SBBQ    constants<>+48(SB), R15
+	SUBQ    constants<>+16(SB), R12
+	SBBQ    constants<>+24(SB), R13
+	SBBQ    constants<>+32(SB), R14
+	SBBQ    constants<>+40(SB), R15
 	SBBQ    $0x00, CX
 	CMOVQCC R12, R8
 	CMOVQCC R13, R9
@@ -27670,16 +26486,12 @@ TEXT ·p256StartCoZADX(SB), $224-16
 	ADOXQ   CX, R13
 	ADCXQ   CX, R13
 	MOVQ    R8, DX
-	XORL    CX, CX
 	MULXQ   constants<>+0(SB), AX, BX
-	ADCXQ   AX, R9
-	ADOXQ   BX, R10
-	ADCXQ   CX, R10
-	ADOXQ   CX, R11
-	MULXQ   constants<>+16(SB), AX, R8
-	ADCXQ   AX, R11
-	ADOXQ   CX, R8
-	ADCXQ   CX, R8
+	MULXQ   constants<>+8(SB), CX, R8
+	ADDQ    AX, R9
+	ADCQ    BX, R10
+	ADCQ    CX, R11
+	ADCQ    $0x00, R8
 	MOVQ    208(SP), DX
 	XORL    CX, CX
 	MULXQ   160(SP), AX, BX
@@ -27696,16 +26508,12 @@ TEXT ·p256StartCoZADX(SB), $224-16
 	ADOXQ   CX, R14
 	ADCXQ   CX, R14
 	MOVQ    R9, DX
-	XORL    CX, CX
 	MULXQ   constants<>+0(SB), AX, BX
-	ADCXQ   AX, R10
-	ADOXQ   BX, R11
-	ADCXQ   CX, R11
-	ADOXQ   CX, R8
-	MULXQ   constants<>+16(SB), AX, R9
-	ADCXQ   AX, R8
-	ADOXQ   CX, R9
-	ADCXQ   CX, R9
+	MULXQ   constants<>+8(SB), CX, R9
+	ADDQ    AX, R10
+	ADCQ    BX, R11
+	ADCQ    CX, R8
+	ADCQ    $0x00, R9
 	MOVQ    216(SP), DX
 	XORL    CX, CX
 	MULXQ   160(SP), AX, BX
@@ -27722,27 +26530,19 @@ TEXT ·p256StartCoZADX(SB), $224-16
 	ADOXQ   CX, R15
 	ADCXQ   CX, R15
 	MOVQ    R10, DX
-	XORL    CX, CX
 	MULXQ   constants<>+0(SB), AX, BX
-	ADCXQ   AX, R11
-	ADOXQ   BX, R8
-	ADCXQ   CX, R8
-	ADOXQ   CX, R9
-	MULXQ   constants<>+16(SB), AX, R10
-	ADCXQ   AX, R9
-	ADOXQ   CX, R10
-	ADCXQ   CX, R10
+	MULXQ   constants<>+8(SB), CX, R10
+	ADDQ    AX, R11
+	ADCQ    BX, R8
+	ADCQ    CX, R9
+	ADCQ    $0x00, R10
 	MOVQ    R11, DX
-	XORL    CX, CX
 	MULXQ   constants<>+0(SB), AX, BX
-	ADCXQ   AX, R8
-	ADOXQ   BX, R9
-	ADCXQ   CX, R9
-	ADOXQ   CX, R10
-	MULXQ   constants<>+16(SB), AX, R11
-	ADCXQ   AX, R10
-	ADOXQ   CX, R11
-	ADCXQ   CX, R11
+	MULXQ   constants<>+8(SB), CX, R11
+	ADDQ    AX, R8
+	ADCQ    BX, R9
+	ADCQ    CX, R10
+	ADCQ    $0x00, R11
 	XORL    CX, CX
 	ADDQ    R12, R8
 	ADCQ    R13, R9
@@ -27753,10 +26553,10 @@ TEXT ·p256StartCoZADX(SB), $224-16
 	MOVQ    R9, R13
 	MOVQ    R10, R14
 	MOVQ    R11, R15
-	SUBQ    constants<>+24(SB), R12
-	SBBQ    constants<>+32(SB), R13
-	SBBQ    constants<>+40(SB), R14
-	SBBQ    constants<>+48(SB), R15
+	SUBQ    constants<>+16(SB), R12
+	SBBQ    constants<>+24(SB), R13
+	SBBQ    constants<>+32(SB), R14
+	SBBQ    constants<>+40(SB), R15
 	SBBQ    $0x00, CX
 	CMOVQCC R12, R8
 	CMOVQCC R13, R9
@@ -27779,10 +26579,10 @@ TEXT ·p256StartCoZADX(SB), $224-16
 	SBBQ    40(SP), R9
 	SBBQ    48(SP), R10
 	SBBQ    56(SP), R11
-	CMOVQCS constants<>+24(SB), R12
-	CMOVQCS constants<>+32(SB), R13
-	CMOVQCS constants<>+40(SB), R14
-	CMOVQCS constants<>+48(SB), R15
+	CMOVQCS constants<>+16(SB), R12
+	CMOVQCS constants<>+24(SB), R13
+	CMOVQCS constants<>+32(SB), R14
+	CMOVQCS constants<>+40(SB), R15
 	ADDQ    R12, R8
 	ADCQ    R13, R9
 	ADCQ    R14, R10
@@ -27891,44 +26691,44 @@ TEXT ·p256StartCoZIFMA(SB), $2304-16
 	VPADDQ           Z7, Z7, Z7
 	VPADDQ           Z8, Z8, Z8
 	VPADDQ           Z9, Z9, Z9
-	VPMADD52LUQ.BCST constants<>+56(SB), Z0, Z1
-	VPMADD52HUQ.BCST constants<>+56(SB), Z0, Z2
-	VPMADD52LUQ.BCST constants<>+64(SB), Z0, Z3
-	VPMADD52HUQ.BCST constants<>+64(SB), Z0, Z4
-	VPMADD52LUQ.BCST constants<>+72(SB), Z0, Z4
-	VPMADD52HUQ.BCST constants<>+72(SB), Z0, Z5
+	VPMADD52LUQ.BCST constants<>+48(SB), Z0, Z1
+	VPMADD52HUQ.BCST constants<>+48(SB), Z0, Z2
+	VPMADD52LUQ.BCST constants<>+56(SB), Z0, Z3
+	VPMADD52HUQ.BCST constants<>+56(SB), Z0, Z4
+	VPMADD52LUQ.BCST constants<>+64(SB), Z0, Z4
+	VPMADD52HUQ.BCST constants<>+64(SB), Z0, Z5
 	VPSRAQ           $0x34, Z0, Z10
 	VPADDQ           Z10, Z1, Z1
-	VPMADD52LUQ.BCST constants<>+56(SB), Z1, Z2
-	VPMADD52HUQ.BCST constants<>+56(SB), Z1, Z3
-	VPMADD52LUQ.BCST constants<>+64(SB), Z1, Z4
-	VPMADD52HUQ.BCST constants<>+64(SB), Z1, Z5
-	VPMADD52LUQ.BCST constants<>+72(SB), Z1, Z5
-	VPMADD52HUQ.BCST constants<>+72(SB), Z1, Z6
+	VPMADD52LUQ.BCST constants<>+48(SB), Z1, Z2
+	VPMADD52HUQ.BCST constants<>+48(SB), Z1, Z3
+	VPMADD52LUQ.BCST constants<>+56(SB), Z1, Z4
+	VPMADD52HUQ.BCST constants<>+56(SB), Z1, Z5
+	VPMADD52LUQ.BCST constants<>+64(SB), Z1, Z5
+	VPMADD52HUQ.BCST constants<>+64(SB), Z1, Z6
 	VPSRAQ           $0x34, Z1, Z10
 	VPADDQ           Z10, Z2, Z2
-	VPMADD52LUQ.BCST constants<>+56(SB), Z2, Z3
-	VPMADD52HUQ.BCST constants<>+56(SB), Z2, Z4
-	VPMADD52LUQ.BCST constants<>+64(SB), Z2, Z5
-	VPMADD52HUQ.BCST constants<>+64(SB), Z2, Z6
-	VPMADD52LUQ.BCST constants<>+72(SB), Z2, Z6
-	VPMADD52HUQ.BCST constants<>+72(SB), Z2, Z7
+	VPMADD52LUQ.BCST constants<>+48(SB), Z2, Z3
+	VPMADD52HUQ.BCST constants<>+48(SB), Z2, Z4
+	VPMADD52LUQ.BCST constants<>+56(SB), Z2, Z5
+	VPMADD52HUQ.BCST constants<>+56(SB), Z2, Z6
+	VPMADD52LUQ.BCST constants<>+64(SB), Z2, Z6
+	VPMADD52HUQ.BCST constants<>+64(SB), Z2, Z7
 	VPSRAQ           $0x34, Z2, Z10
 	VPADDQ           Z10, Z3, Z3
-	VPMADD52LUQ.BCST constants<>+56(SB), Z3, Z4
-	VPMADD52HUQ.BCST constants<>+56(SB), Z3, Z5
-	VPMADD52LUQ.BCST constants<>+64(SB), Z3, Z6
-	VPMADD52HUQ.BCST constants<>+64(SB), Z3, Z7
-	VPMADD52LUQ.BCST constants<>+72(SB), Z3, Z7
-	VPMADD52HUQ.BCST constants<>+72(SB), Z3, Z8
+	VPMADD52LUQ.BCST constants<>+48(SB), Z3, Z4
+	VPMADD52HUQ.BCST constants<>+48(SB), Z3, Z5
+	VPMADD52LUQ.BCST constants<>+56(SB), Z3, Z6
+	VPMADD52HUQ.BCST constants<>+56(SB), Z3, Z7
+	VPMADD52LUQ.BCST constants<>+64(SB), Z3, Z7
+	VPMADD52HUQ.BCST constants<>+64(SB), Z3, Z8
 	VPSRAQ           $0x34, Z3, Z10
 	VPADDQ           Z10, Z4, Z4
-	VPMADD52LUQ.BCST constants<>+56(SB), Z4, Z5
-	VPMADD52HUQ.BCST constants<>+56(SB), Z4, Z6
-	VPMADD52LUQ.BCST constants<>+64(SB), Z4, Z7
-	VPMADD52HUQ.BCST constants<>+64(SB), Z4, Z8
-	VPMADD52LUQ.BCST constants<>+72(SB), Z4, Z8
-	VPMADD52HUQ.BCST constants<>+72(SB), Z4, Z9
+	VPMADD52LUQ.BCST constants<>+48(SB), Z4, Z5
+	VPMADD52HUQ.BCST constants<>+48(SB), Z4, Z6
+	VPMADD52LUQ.BCST constants<>+56(SB), Z4, Z7
+	VPMADD52HUQ.BCST constants<>+56(SB), Z4, Z8
+	VPMADD52LUQ.BCST constants<>+64(SB), Z4, Z8
+	VPMADD52HUQ.BCST constants<>+64(SB), Z4, Z9
 	VPSRAQ           $0x34, Z4, Z10
 	VPADDQ           Z10, Z5, Z5
 	VPSRAQ           $0x34, Z5, Z10
@@ -27944,23 +26744,23 @@ TEXT ·p256StartCoZIFMA(SB), $2304-16
 	VMOVDQU64        Z7, 128(AX)
 	VMOVDQU64        Z8, 192(AX)
 	VMOVDQU64        Z9, 256(AX)
-	VPBROADCASTQ     constants<>+720(SB), Z5
-	VPBROADCASTQ     constants<>+728(SB), Z6
-	VPBROADCASTQ     constants<>+440(SB), Z7
-	VPBROADCASTQ     constants<>+736(SB), Z8
-	VPBROADCASTQ     constants<>+744(SB), Z9
+	VPBROADCASTQ     constants<>+712(SB), Z5
+	VPBROADCASTQ     constants<>+720(SB), Z6
+	VPBROADCASTQ     constants<>+432(SB), Z7
+	VPBROADCASTQ     constants<>+728(SB), Z8
+	VPBROADCASTQ     constants<>+736(SB), Z9
 	VPSRAQ           $0x34, Z5, Z10
 	VPADDQ           Z10, Z6, Z6
-	VPANDQ.BCST      constants<>+440(SB), Z5, Z5
+	VPANDQ.BCST      constants<>+432(SB), Z5, Z5
 	VPSRAQ           $0x34, Z6, Z10
 	VPADDQ           Z10, Z7, Z7
-	VPANDQ.BCST      constants<>+440(SB), Z6, Z6
+	VPANDQ.BCST      constants<>+432(SB), Z6, Z6
 	VPSRAQ           $0x34, Z7, Z10
 	VPADDQ           Z10, Z8, Z8
-	VPANDQ.BCST      constants<>+440(SB), Z7, Z7
+	VPANDQ.BCST      constants<>+432(SB), Z7, Z7
 	VPSRAQ           $0x34, Z8, Z10
 	VPADDQ           Z10, Z9, Z9
-	VPANDQ.BCST      constants<>+440(SB), Z8, Z8
+	VPANDQ.BCST      constants<>+432(SB), Z8, Z8
 	VMOVDQU64        Z5, 320(AX)
 	VMOVDQU64        Z6, 384(AX)
 	VMOVDQU64        Z7, 448(AX)
@@ -28082,109 +26882,109 @@ TEXT ·p256StartCoZIFMA(SB), $2304-16
 	VPMADD52LUQ      Z31, Z28, Z22
 	VPMADD52HUQ      Z14, Z14, Z9
 	VPMADD52LUQ      Z31, Z29, Z23
-	VPMADD52LUQ.BCST constants<>+56(SB), Z0, Z1
+	VPMADD52LUQ.BCST constants<>+48(SB), Z0, Z1
 	VPMADD52LUQ      Z31, Z30, Z24
-	VPMADD52HUQ.BCST constants<>+56(SB), Z0, Z2
+	VPMADD52HUQ.BCST constants<>+48(SB), Z0, Z2
 	VPMADD52HUQ      Z31, Z26, Z21
-	VPMADD52LUQ.BCST constants<>+64(SB), Z0, Z3
+	VPMADD52LUQ.BCST constants<>+56(SB), Z0, Z3
 	VPMADD52HUQ      Z31, Z27, Z22
-	VPMADD52HUQ.BCST constants<>+64(SB), Z0, Z4
+	VPMADD52HUQ.BCST constants<>+56(SB), Z0, Z4
 	VPMADD52HUQ      Z31, Z28, Z23
 	VPMADD52HUQ      Z31, Z29, Z24
-	VPMADD52LUQ.BCST constants<>+72(SB), Z0, Z4
+	VPMADD52LUQ.BCST constants<>+64(SB), Z0, Z4
 	VPXORQ           Z25, Z25, Z25
-	VPMADD52HUQ.BCST constants<>+72(SB), Z0, Z5
+	VPMADD52HUQ.BCST constants<>+64(SB), Z0, Z5
 	VPMADD52HUQ      Z31, Z30, Z25
 	VPSRAQ           $0x34, Z0, Z10
 	VPADDQ           Z16, Z16, Z16
 	VPADDQ           Z10, Z1, Z1
 	VPADDQ           Z17, Z17, Z17
-	VPMADD52LUQ.BCST constants<>+56(SB), Z1, Z2
+	VPMADD52LUQ.BCST constants<>+48(SB), Z1, Z2
 	VPADDQ           Z18, Z18, Z18
-	VPMADD52HUQ.BCST constants<>+56(SB), Z1, Z3
+	VPMADD52HUQ.BCST constants<>+48(SB), Z1, Z3
 	VPADDQ           Z19, Z19, Z19
 	VPADDQ           Z20, Z20, Z20
-	VPMADD52LUQ.BCST constants<>+64(SB), Z1, Z4
+	VPMADD52LUQ.BCST constants<>+56(SB), Z1, Z4
 	VPADDQ           Z21, Z21, Z21
-	VPMADD52HUQ.BCST constants<>+64(SB), Z1, Z5
+	VPMADD52HUQ.BCST constants<>+56(SB), Z1, Z5
 	VPADDQ           Z22, Z22, Z22
-	VPMADD52LUQ.BCST constants<>+72(SB), Z1, Z5
+	VPMADD52LUQ.BCST constants<>+64(SB), Z1, Z5
 	VPADDQ           Z23, Z23, Z23
-	VPMADD52HUQ.BCST constants<>+72(SB), Z1, Z6
+	VPMADD52HUQ.BCST constants<>+64(SB), Z1, Z6
 	VPADDQ           Z24, Z24, Z24
 	VPSRAQ           $0x34, Z1, Z10
 	VPADDQ           Z25, Z25, Z25
 	VPADDQ           Z10, Z2, Z2
-	VPMADD52LUQ.BCST constants<>+56(SB), Z16, Z17
-	VPMADD52HUQ.BCST constants<>+56(SB), Z16, Z18
-	VPMADD52LUQ.BCST constants<>+56(SB), Z2, Z3
-	VPMADD52LUQ.BCST constants<>+64(SB), Z16, Z19
-	VPMADD52HUQ.BCST constants<>+56(SB), Z2, Z4
-	VPMADD52HUQ.BCST constants<>+64(SB), Z16, Z20
-	VPMADD52LUQ.BCST constants<>+64(SB), Z2, Z5
-	VPMADD52LUQ.BCST constants<>+72(SB), Z16, Z20
-	VPMADD52HUQ.BCST constants<>+64(SB), Z2, Z6
-	VPMADD52HUQ.BCST constants<>+72(SB), Z16, Z21
-	VPMADD52LUQ.BCST constants<>+72(SB), Z2, Z6
+	VPMADD52LUQ.BCST constants<>+48(SB), Z16, Z17
+	VPMADD52HUQ.BCST constants<>+48(SB), Z16, Z18
+	VPMADD52LUQ.BCST constants<>+48(SB), Z2, Z3
+	VPMADD52LUQ.BCST constants<>+56(SB), Z16, Z19
+	VPMADD52HUQ.BCST constants<>+48(SB), Z2, Z4
+	VPMADD52HUQ.BCST constants<>+56(SB), Z16, Z20
+	VPMADD52LUQ.BCST constants<>+56(SB), Z2, Z5
+	VPMADD52LUQ.BCST constants<>+64(SB), Z16, Z20
+	VPMADD52HUQ.BCST constants<>+56(SB), Z2, Z6
+	VPMADD52HUQ.BCST constants<>+64(SB), Z16, Z21
+	VPMADD52LUQ.BCST constants<>+64(SB), Z2, Z6
 	VPSRAQ           $0x34, Z16, Z26
 	VPADDQ           Z26, Z17, Z17
-	VPMADD52HUQ.BCST constants<>+72(SB), Z2, Z7
-	VPMADD52LUQ.BCST constants<>+56(SB), Z17, Z18
+	VPMADD52HUQ.BCST constants<>+64(SB), Z2, Z7
+	VPMADD52LUQ.BCST constants<>+48(SB), Z17, Z18
 	VPSRAQ           $0x34, Z2, Z10
-	VPMADD52HUQ.BCST constants<>+56(SB), Z17, Z19
+	VPMADD52HUQ.BCST constants<>+48(SB), Z17, Z19
 	VPADDQ           Z10, Z3, Z3
-	VPMADD52LUQ.BCST constants<>+64(SB), Z17, Z20
-	VPMADD52LUQ.BCST constants<>+56(SB), Z3, Z4
-	VPMADD52HUQ.BCST constants<>+64(SB), Z17, Z21
-	VPMADD52HUQ.BCST constants<>+56(SB), Z3, Z5
-	VPMADD52LUQ.BCST constants<>+72(SB), Z17, Z21
-	VPMADD52LUQ.BCST constants<>+64(SB), Z3, Z6
-	VPMADD52HUQ.BCST constants<>+72(SB), Z17, Z22
+	VPMADD52LUQ.BCST constants<>+56(SB), Z17, Z20
+	VPMADD52LUQ.BCST constants<>+48(SB), Z3, Z4
+	VPMADD52HUQ.BCST constants<>+56(SB), Z17, Z21
+	VPMADD52HUQ.BCST constants<>+48(SB), Z3, Z5
+	VPMADD52LUQ.BCST constants<>+64(SB), Z17, Z21
+	VPMADD52LUQ.BCST constants<>+56(SB), Z3, Z6
+	VPMADD52HUQ.BCST constants<>+64(SB), Z17, Z22
 	VPSRAQ           $0x34, Z17, Z26
-	VPMADD52HUQ.BCST constants<>+64(SB), Z3, Z7
+	VPMADD52HUQ.BCST constants<>+56(SB), Z3, Z7
 	VPADDQ           Z26, Z18, Z18
-	VPMADD52LUQ.BCST constants<>+72(SB), Z3, Z7
-	VPMADD52LUQ.BCST constants<>+56(SB), Z18, Z19
-	VPMADD52HUQ.BCST constants<>+72(SB), Z3, Z8
-	VPMADD52HUQ.BCST constants<>+56(SB), Z18, Z20
+	VPMADD52LUQ.BCST constants<>+64(SB), Z3, Z7
+	VPMADD52LUQ.BCST constants<>+48(SB), Z18, Z19
+	VPMADD52HUQ.BCST constants<>+64(SB), Z3, Z8
+	VPMADD52HUQ.BCST constants<>+48(SB), Z18, Z20
 	VPSRAQ           $0x34, Z3, Z10
-	VPMADD52LUQ.BCST constants<>+64(SB), Z18, Z21
+	VPMADD52LUQ.BCST constants<>+56(SB), Z18, Z21
 	VPADDQ           Z10, Z4, Z4
-	VPMADD52HUQ.BCST constants<>+64(SB), Z18, Z22
-	VPMADD52LUQ.BCST constants<>+56(SB), Z4, Z5
-	VPMADD52LUQ.BCST constants<>+72(SB), Z18, Z22
-	VPMADD52HUQ.BCST constants<>+72(SB), Z18, Z23
-	VPMADD52HUQ.BCST constants<>+56(SB), Z4, Z6
+	VPMADD52HUQ.BCST constants<>+56(SB), Z18, Z22
+	VPMADD52LUQ.BCST constants<>+48(SB), Z4, Z5
+	VPMADD52LUQ.BCST constants<>+64(SB), Z18, Z22
+	VPMADD52HUQ.BCST constants<>+64(SB), Z18, Z23
+	VPMADD52HUQ.BCST constants<>+48(SB), Z4, Z6
 	VPSRAQ           $0x34, Z18, Z26
-	VPMADD52LUQ.BCST constants<>+64(SB), Z4, Z7
+	VPMADD52LUQ.BCST constants<>+56(SB), Z4, Z7
 	VPADDQ           Z26, Z19, Z19
-	VPMADD52HUQ.BCST constants<>+64(SB), Z4, Z8
-	VPMADD52LUQ.BCST constants<>+56(SB), Z19, Z20
-	VPMADD52LUQ.BCST constants<>+72(SB), Z4, Z8
-	VPMADD52HUQ.BCST constants<>+56(SB), Z19, Z21
-	VPMADD52HUQ.BCST constants<>+72(SB), Z4, Z9
-	VPMADD52LUQ.BCST constants<>+64(SB), Z19, Z22
-	VPMADD52HUQ.BCST constants<>+64(SB), Z19, Z23
+	VPMADD52HUQ.BCST constants<>+56(SB), Z4, Z8
+	VPMADD52LUQ.BCST constants<>+48(SB), Z19, Z20
+	VPMADD52LUQ.BCST constants<>+64(SB), Z4, Z8
+	VPMADD52HUQ.BCST constants<>+48(SB), Z19, Z21
+	VPMADD52HUQ.BCST constants<>+64(SB), Z4, Z9
+	VPMADD52LUQ.BCST constants<>+56(SB), Z19, Z22
+	VPMADD52HUQ.BCST constants<>+56(SB), Z19, Z23
 	VPSRAQ           $0x34, Z4, Z10
-	VPMADD52LUQ.BCST constants<>+72(SB), Z19, Z23
+	VPMADD52LUQ.BCST constants<>+64(SB), Z19, Z23
 	VPADDQ           Z10, Z5, Z5
-	VPMADD52HUQ.BCST constants<>+72(SB), Z19, Z24
-	VPADDQ.BCST      constants<>+440(SB), Z5, Z5
+	VPMADD52HUQ.BCST constants<>+64(SB), Z19, Z24
+	VPADDQ.BCST      constants<>+432(SB), Z5, Z5
 	VPSRAQ           $0x34, Z19, Z26
 	VPSUBQ           320(AX), Z5, Z5
 	VPADDQ           Z26, Z20, Z20
-	VPADDQ.BCST      constants<>+504(SB), Z6, Z6
-	VPMADD52LUQ.BCST constants<>+56(SB), Z20, Z21
+	VPADDQ.BCST      constants<>+496(SB), Z6, Z6
+	VPMADD52LUQ.BCST constants<>+48(SB), Z20, Z21
 	VPSUBQ           384(AX), Z6, Z6
-	VPMADD52HUQ.BCST constants<>+56(SB), Z20, Z22
-	VPMADD52LUQ.BCST constants<>+64(SB), Z20, Z23
+	VPMADD52HUQ.BCST constants<>+48(SB), Z20, Z22
+	VPMADD52LUQ.BCST constants<>+56(SB), Z20, Z23
 	VPSUBQ           448(AX), Z7, Z7
-	VPMADD52HUQ.BCST constants<>+64(SB), Z20, Z24
-	VPADDQ.BCST      constants<>+64(SB), Z8, Z8
-	VPMADD52LUQ.BCST constants<>+72(SB), Z20, Z24
+	VPMADD52HUQ.BCST constants<>+56(SB), Z20, Z24
+	VPADDQ.BCST      constants<>+56(SB), Z8, Z8
+	VPMADD52LUQ.BCST constants<>+64(SB), Z20, Z24
 	VPSUBQ           512(AX), Z8, Z8
-	VPMADD52HUQ.BCST constants<>+72(SB), Z20, Z25
-	VPADDQ.BCST      constants<>+72(SB), Z9, Z9
+	VPMADD52HUQ.BCST constants<>+64(SB), Z20, Z25
+	VPADDQ.BCST      constants<>+64(SB), Z9, Z9
 	VPSRAQ           $0x34, Z20, Z26
 	VPSUBQ           576(AX), Z9, Z9
 	VPADDQ           Z26, Z21, Z21
@@ -28278,58 +27078,58 @@ TEXT ·p256StartCoZIFMA(SB), $2304-16
 	VPADDQ           Z7, Z7, Z7
 	VPADDQ           Z8, Z8, Z8
 	VPADDQ           Z9, Z9, Z9
-	VPMADD52LUQ.BCST constants<>+56(SB), Z0, Z1
-	VPMADD52HUQ.BCST constants<>+56(SB), Z0, Z2
-	VPMADD52LUQ.BCST constants<>+64(SB), Z0, Z3
-	VPMADD52HUQ.BCST constants<>+64(SB), Z0, Z4
-	VPMADD52LUQ.BCST constants<>+72(SB), Z0, Z4
-	VPMADD52HUQ.BCST constants<>+72(SB), Z0, Z5
+	VPMADD52LUQ.BCST constants<>+48(SB), Z0, Z1
+	VPMADD52HUQ.BCST constants<>+48(SB), Z0, Z2
+	VPMADD52LUQ.BCST constants<>+56(SB), Z0, Z3
+	VPMADD52HUQ.BCST constants<>+56(SB), Z0, Z4
+	VPMADD52LUQ.BCST constants<>+64(SB), Z0, Z4
+	VPMADD52HUQ.BCST constants<>+64(SB), Z0, Z5
 	VPSRAQ           $0x34, Z0, Z10
 	VPADDQ           Z10, Z1, Z1
-	VPMADD52LUQ.BCST constants<>+56(SB), Z1, Z2
-	VPMADD52HUQ.BCST constants<>+56(SB), Z1, Z3
-	VPMADD52LUQ.BCST constants<>+64(SB), Z1, Z4
-	VPMADD52HUQ.BCST constants<>+64(SB), Z1, Z5
-	VPMADD52LUQ.BCST constants<>+72(SB), Z1, Z5
-	VPMADD52HUQ.BCST constants<>+72(SB), Z1, Z6
+	VPMADD52LUQ.BCST constants<>+48(SB), Z1, Z2
+	VPMADD52HUQ.BCST constants<>+48(SB), Z1, Z3
+	VPMADD52LUQ.BCST constants<>+56(SB), Z1, Z4
+	VPMADD52HUQ.BCST constants<>+56(SB), Z1, Z5
+	VPMADD52LUQ.BCST constants<>+64(SB), Z1, Z5
+	VPMADD52HUQ.BCST constants<>+64(SB), Z1, Z6
 	VPSRAQ           $0x34, Z1, Z10
 	VPADDQ           Z10, Z2, Z2
-	VPMADD52LUQ.BCST constants<>+56(SB), Z2, Z3
-	VPMADD52HUQ.BCST constants<>+56(SB), Z2, Z4
-	VPMADD52LUQ.BCST constants<>+64(SB), Z2, Z5
-	VPMADD52HUQ.BCST constants<>+64(SB), Z2, Z6
-	VPMADD52LUQ.BCST constants<>+72(SB), Z2, Z6
-	VPMADD52HUQ.BCST constants<>+72(SB), Z2, Z7
+	VPMADD52LUQ.BCST constants<>+48(SB), Z2, Z3
+	VPMADD52HUQ.BCST constants<>+48(SB), Z2, Z4
+	VPMADD52LUQ.BCST constants<>+56(SB), Z2, Z5
+	VPMADD52HUQ.BCST constants<>+56(SB), Z2, Z6
+	VPMADD52LUQ.BCST constants<>+64(SB), Z2, Z6
+	VPMADD52HUQ.BCST constants<>+64(SB), Z2, Z7
 	VPSRAQ           $0x34, Z2, Z10
 	VPADDQ           Z10, Z3, Z3
-	VPMADD52LUQ.BCST constants<>+56(SB), Z3, Z4
-	VPMADD52HUQ.BCST constants<>+56(SB), Z3, Z5
-	VPMADD52LUQ.BCST constants<>+64(SB), Z3, Z6
-	VPMADD52HUQ.BCST constants<>+64(SB), Z3, Z7
-	VPMADD52LUQ.BCST constants<>+72(SB), Z3, Z7
-	VPMADD52HUQ.BCST constants<>+72(SB), Z3, Z8
+	VPMADD52LUQ.BCST constants<>+48(SB), Z3, Z4
+	VPMADD52HUQ.BCST constants<>+48(SB), Z3, Z5
+	VPMADD52LUQ.BCST constants<>+56(SB), Z3, Z6
+	VPMADD52HUQ.BCST constants<>+56(SB), Z3, Z7
+	VPMADD52LUQ.BCST constants<>+64(SB), Z3, Z7
+	VPMADD52HUQ.BCST constants<>+64(SB), Z3, Z8
 	VPSRAQ           $0x34, Z3, Z10
 	VPADDQ           Z10, Z4, Z4
-	VPMADD52LUQ.BCST constants<>+56(SB), Z4, Z5
-	VPMADD52HUQ.BCST constants<>+56(SB), Z4, Z6
-	VPMADD52LUQ.BCST constants<>+64(SB), Z4, Z7
-	VPMADD52HUQ.BCST constants<>+64(SB), Z4, Z8
-	VPMADD52LUQ.BCST constants<>+72(SB), Z4, Z8
-	VPMADD52HUQ.BCST constants<>+72(SB), Z4, Z9
+	VPMADD52LUQ.BCST constants<>+48(SB), Z4, Z5
+	VPMADD52HUQ.BCST constants<>+48(SB), Z4, Z6
+	VPMADD52LUQ.BCST constants<>+56(SB), Z4, Z7
+	VPMADD52HUQ.BCST constants<>+56(SB), Z4, Z8
+	VPMADD52LUQ.BCST constants<>+64(SB), Z4, Z8
+	VPMADD52HUQ.BCST constants<>+64(SB), Z4, Z9
 	VPSRAQ           $0x34, Z4, Z10
 	VPADDQ           Z10, Z5, Z5
 	VPSRAQ           $0x34, Z5, Z10
 	VPADDQ           Z10, Z6, Z6
-	VPANDQ.BCST      constants<>+440(SB), Z5, Z5
+	VPANDQ.BCST      constants<>+432(SB), Z5, Z5
 	VPSRAQ           $0x34, Z6, Z10
 	VPADDQ           Z10, Z7, Z7
-	VPANDQ.BCST      constants<>+440(SB), Z6, Z6
+	VPANDQ.BCST      constants<>+432(SB), Z6, Z6
 	VPSRAQ           $0x34, Z7, Z10
 	VPADDQ           Z10, Z8, Z8
-	VPANDQ.BCST      constants<>+440(SB), Z7, Z7
+	VPANDQ.BCST      constants<>+432(SB), Z7, Z7
 	VPSRAQ           $0x34, Z8, Z10
 	VPADDQ           Z10, Z9, Z9
-	VPANDQ.BCST      constants<>+440(SB), Z8, Z8
+	VPANDQ.BCST      constants<>+432(SB), Z8, Z8
 	VMOVDQU64        Z5, 320(AX)
 	VMOVDQU64        Z6, 384(AX)
 	VMOVDQU64        Z7, 448(AX)
@@ -28457,145 +27257,145 @@ TEXT ·p256StartCoZIFMA(SB), $2304-16
 	VPXORQ           Z9, Z9, Z9
 	VPMADD52HUQ      Z14, Z14, Z9
 	VPADDQ           Z24, Z24, Z24
-	VPMADD52LUQ.BCST constants<>+56(SB), Z0, Z1
+	VPMADD52LUQ.BCST constants<>+48(SB), Z0, Z1
 	VPXORQ           Z16, Z16, Z16
-	VPMADD52HUQ.BCST constants<>+56(SB), Z0, Z2
+	VPMADD52HUQ.BCST constants<>+48(SB), Z0, Z2
 	VPMADD52LUQ      Z26, Z26, Z16
-	VPMADD52LUQ.BCST constants<>+64(SB), Z0, Z3
-	VPMADD52HUQ.BCST constants<>+64(SB), Z0, Z4
+	VPMADD52LUQ.BCST constants<>+56(SB), Z0, Z3
+	VPMADD52HUQ.BCST constants<>+56(SB), Z0, Z4
 	VPMADD52HUQ      Z26, Z26, Z17
-	VPMADD52LUQ.BCST constants<>+72(SB), Z0, Z4
+	VPMADD52LUQ.BCST constants<>+64(SB), Z0, Z4
 	VPMADD52LUQ      Z27, Z27, Z18
-	VPMADD52HUQ.BCST constants<>+72(SB), Z0, Z5
+	VPMADD52HUQ.BCST constants<>+64(SB), Z0, Z5
 	VPMADD52HUQ      Z27, Z27, Z19
 	VPSRAQ           $0x34, Z0, Z10
 	VPADDQ           Z10, Z1, Z1
 	VPMADD52LUQ      Z28, Z28, Z20
-	VPMADD52LUQ.BCST constants<>+56(SB), Z1, Z2
+	VPMADD52LUQ.BCST constants<>+48(SB), Z1, Z2
 	VPMADD52HUQ      Z28, Z28, Z21
-	VPMADD52HUQ.BCST constants<>+56(SB), Z1, Z3
+	VPMADD52HUQ.BCST constants<>+48(SB), Z1, Z3
 	VPMADD52LUQ      Z29, Z29, Z22
-	VPMADD52LUQ.BCST constants<>+64(SB), Z1, Z4
-	VPMADD52HUQ.BCST constants<>+64(SB), Z1, Z5
+	VPMADD52LUQ.BCST constants<>+56(SB), Z1, Z4
+	VPMADD52HUQ.BCST constants<>+56(SB), Z1, Z5
 	VPMADD52HUQ      Z29, Z29, Z23
-	VPMADD52LUQ.BCST constants<>+72(SB), Z1, Z5
+	VPMADD52LUQ.BCST constants<>+64(SB), Z1, Z5
 	VPMADD52LUQ      Z30, Z30, Z24
-	VPMADD52HUQ.BCST constants<>+72(SB), Z1, Z6
+	VPMADD52HUQ.BCST constants<>+64(SB), Z1, Z6
 	VPXORQ           Z25, Z25, Z25
 	VPSRAQ           $0x34, Z1, Z10
 	VPMADD52HUQ      Z30, Z30, Z25
 	VPADDQ           Z10, Z2, Z2
-	VPMADD52LUQ.BCST constants<>+56(SB), Z2, Z3
-	VPMADD52LUQ.BCST constants<>+56(SB), Z16, Z17
-	VPMADD52HUQ.BCST constants<>+56(SB), Z2, Z4
-	VPMADD52HUQ.BCST constants<>+56(SB), Z16, Z18
-	VPMADD52LUQ.BCST constants<>+64(SB), Z2, Z5
-	VPMADD52LUQ.BCST constants<>+64(SB), Z16, Z19
-	VPMADD52HUQ.BCST constants<>+64(SB), Z2, Z6
-	VPMADD52LUQ.BCST constants<>+72(SB), Z2, Z6
-	VPMADD52HUQ.BCST constants<>+64(SB), Z16, Z20
-	VPMADD52HUQ.BCST constants<>+72(SB), Z2, Z7
-	VPMADD52LUQ.BCST constants<>+72(SB), Z16, Z20
+	VPMADD52LUQ.BCST constants<>+48(SB), Z2, Z3
+	VPMADD52LUQ.BCST constants<>+48(SB), Z16, Z17
+	VPMADD52HUQ.BCST constants<>+48(SB), Z2, Z4
+	VPMADD52HUQ.BCST constants<>+48(SB), Z16, Z18
+	VPMADD52LUQ.BCST constants<>+56(SB), Z2, Z5
+	VPMADD52LUQ.BCST constants<>+56(SB), Z16, Z19
+	VPMADD52HUQ.BCST constants<>+56(SB), Z2, Z6
+	VPMADD52LUQ.BCST constants<>+64(SB), Z2, Z6
+	VPMADD52HUQ.BCST constants<>+56(SB), Z16, Z20
+	VPMADD52HUQ.BCST constants<>+64(SB), Z2, Z7
+	VPMADD52LUQ.BCST constants<>+64(SB), Z16, Z20
 	VPSRAQ           $0x34, Z2, Z10
-	VPMADD52HUQ.BCST constants<>+72(SB), Z16, Z21
+	VPMADD52HUQ.BCST constants<>+64(SB), Z16, Z21
 	VPADDQ           Z10, Z3, Z3
-	VPMADD52LUQ.BCST constants<>+56(SB), Z3, Z4
+	VPMADD52LUQ.BCST constants<>+48(SB), Z3, Z4
 	VPSRAQ           $0x34, Z16, Z26
-	VPMADD52HUQ.BCST constants<>+56(SB), Z3, Z5
+	VPMADD52HUQ.BCST constants<>+48(SB), Z3, Z5
 	VPADDQ           Z26, Z17, Z17
-	VPMADD52LUQ.BCST constants<>+64(SB), Z3, Z6
-	VPMADD52LUQ.BCST constants<>+56(SB), Z17, Z18
-	VPMADD52HUQ.BCST constants<>+64(SB), Z3, Z7
-	VPMADD52LUQ.BCST constants<>+72(SB), Z3, Z7
-	VPMADD52HUQ.BCST constants<>+56(SB), Z17, Z19
-	VPMADD52HUQ.BCST constants<>+72(SB), Z3, Z8
-	VPMADD52LUQ.BCST constants<>+64(SB), Z17, Z20
+	VPMADD52LUQ.BCST constants<>+56(SB), Z3, Z6
+	VPMADD52LUQ.BCST constants<>+48(SB), Z17, Z18
+	VPMADD52HUQ.BCST constants<>+56(SB), Z3, Z7
+	VPMADD52LUQ.BCST constants<>+64(SB), Z3, Z7
+	VPMADD52HUQ.BCST constants<>+48(SB), Z17, Z19
+	VPMADD52HUQ.BCST constants<>+64(SB), Z3, Z8
+	VPMADD52LUQ.BCST constants<>+56(SB), Z17, Z20
 	VPSRAQ           $0x34, Z3, Z10
-	VPMADD52HUQ.BCST constants<>+64(SB), Z17, Z21
+	VPMADD52HUQ.BCST constants<>+56(SB), Z17, Z21
 	VPADDQ           Z10, Z4, Z4
-	VPMADD52LUQ.BCST constants<>+72(SB), Z17, Z21
-	VPMADD52LUQ.BCST constants<>+56(SB), Z4, Z5
-	VPMADD52HUQ.BCST constants<>+56(SB), Z4, Z6
-	VPMADD52HUQ.BCST constants<>+72(SB), Z17, Z22
-	VPMADD52LUQ.BCST constants<>+64(SB), Z4, Z7
+	VPMADD52LUQ.BCST constants<>+64(SB), Z17, Z21
+	VPMADD52LUQ.BCST constants<>+48(SB), Z4, Z5
+	VPMADD52HUQ.BCST constants<>+48(SB), Z4, Z6
+	VPMADD52HUQ.BCST constants<>+64(SB), Z17, Z22
+	VPMADD52LUQ.BCST constants<>+56(SB), Z4, Z7
 	VPSRAQ           $0x34, Z17, Z26
-	VPMADD52HUQ.BCST constants<>+64(SB), Z4, Z8
+	VPMADD52HUQ.BCST constants<>+56(SB), Z4, Z8
 	VPADDQ           Z26, Z18, Z18
-	VPMADD52LUQ.BCST constants<>+72(SB), Z4, Z8
-	VPMADD52HUQ.BCST constants<>+72(SB), Z4, Z9
-	VPMADD52LUQ.BCST constants<>+56(SB), Z18, Z19
+	VPMADD52LUQ.BCST constants<>+64(SB), Z4, Z8
+	VPMADD52HUQ.BCST constants<>+64(SB), Z4, Z9
+	VPMADD52LUQ.BCST constants<>+48(SB), Z18, Z19
 	VPSRAQ           $0x34, Z4, Z10
-	VPMADD52HUQ.BCST constants<>+56(SB), Z18, Z20
+	VPMADD52HUQ.BCST constants<>+48(SB), Z18, Z20
 	VPADDQ           Z10, Z5, Z5
-	VPMADD52LUQ.BCST constants<>+64(SB), Z18, Z21
-	VPADDQ.BCST      constants<>+128(SB), Z5, Z5
+	VPMADD52LUQ.BCST constants<>+56(SB), Z18, Z21
+	VPADDQ.BCST      constants<>+120(SB), Z5, Z5
 	VPSLLQ           $0x01, 960(AX), Z10
-	VPMADD52HUQ.BCST constants<>+64(SB), Z18, Z22
+	VPMADD52HUQ.BCST constants<>+56(SB), Z18, Z22
 	VPSUBQ           Z10, Z5, Z5
-	VPMADD52LUQ.BCST constants<>+72(SB), Z18, Z22
-	VPADDQ.BCST      constants<>+192(SB), Z6, Z6
-	VPMADD52HUQ.BCST constants<>+72(SB), Z18, Z23
+	VPMADD52LUQ.BCST constants<>+64(SB), Z18, Z22
+	VPADDQ.BCST      constants<>+184(SB), Z6, Z6
+	VPMADD52HUQ.BCST constants<>+64(SB), Z18, Z23
 	VPSLLQ           $0x01, 1024(AX), Z10
 	VPSUBQ           Z10, Z6, Z6
 	VPSRAQ           $0x34, Z18, Z26
 	VPSLLQ           $0x01, 1088(AX), Z10
 	VPADDQ           Z26, Z19, Z19
 	VPSUBQ           Z10, Z7, Z7
-	VPMADD52LUQ.BCST constants<>+56(SB), Z19, Z20
-	VPADDQ.BCST      constants<>+320(SB), Z8, Z8
-	VPMADD52HUQ.BCST constants<>+56(SB), Z19, Z21
+	VPMADD52LUQ.BCST constants<>+48(SB), Z19, Z20
+	VPADDQ.BCST      constants<>+312(SB), Z8, Z8
+	VPMADD52HUQ.BCST constants<>+48(SB), Z19, Z21
 	VPSLLQ           $0x01, 1152(AX), Z10
 	VPSUBQ           Z10, Z8, Z8
-	VPMADD52LUQ.BCST constants<>+64(SB), Z19, Z22
-	VPADDQ.BCST      constants<>+384(SB), Z9, Z9
-	VPMADD52HUQ.BCST constants<>+64(SB), Z19, Z23
+	VPMADD52LUQ.BCST constants<>+56(SB), Z19, Z22
+	VPADDQ.BCST      constants<>+376(SB), Z9, Z9
+	VPMADD52HUQ.BCST constants<>+56(SB), Z19, Z23
 	VPSLLQ           $0x01, 1216(AX), Z10
-	VPMADD52LUQ.BCST constants<>+72(SB), Z19, Z23
+	VPMADD52LUQ.BCST constants<>+64(SB), Z19, Z23
 	VPSUBQ           Z10, Z9, Z9
 	VPSRAQ           $0x31, Z9, Z10
-	VPMADD52HUQ.BCST constants<>+72(SB), Z19, Z24
+	VPMADD52HUQ.BCST constants<>+64(SB), Z19, Z24
 	VPXORQ           Z11, Z11, Z11
 	VPSRAQ           $0x34, Z19, Z26
 	VPMAXSQ          Z11, Z10, Z10
 	VPADDQ           Z26, Z20, Z20
-	VPERMQ           constants<>+112(SB), Z10, Z11
+	VPERMQ           constants<>+104(SB), Z10, Z11
 	VPSUBQ           Z11, Z5, Z5
-	VPMADD52LUQ.BCST constants<>+56(SB), Z20, Z21
-	VPERMQ           constants<>+176(SB), Z10, Z11
-	VPMADD52HUQ.BCST constants<>+56(SB), Z20, Z22
+	VPMADD52LUQ.BCST constants<>+48(SB), Z20, Z21
+	VPERMQ           constants<>+168(SB), Z10, Z11
+	VPMADD52HUQ.BCST constants<>+48(SB), Z20, Z22
 	VPSUBQ           Z11, Z6, Z6
-	VPMADD52LUQ.BCST constants<>+64(SB), Z20, Z23
-	VPERMQ           constants<>+240(SB), Z10, Z11
+	VPMADD52LUQ.BCST constants<>+56(SB), Z20, Z23
+	VPERMQ           constants<>+232(SB), Z10, Z11
 	VPSUBQ           Z11, Z7, Z7
-	VPMADD52HUQ.BCST constants<>+64(SB), Z20, Z24
-	VPERMQ           constants<>+304(SB), Z10, Z11
-	VPMADD52LUQ.BCST constants<>+72(SB), Z20, Z24
+	VPMADD52HUQ.BCST constants<>+56(SB), Z20, Z24
+	VPERMQ           constants<>+296(SB), Z10, Z11
+	VPMADD52LUQ.BCST constants<>+64(SB), Z20, Z24
 	VPSUBQ           Z11, Z8, Z8
-	VPMADD52HUQ.BCST constants<>+72(SB), Z20, Z25
-	VPERMQ           constants<>+368(SB), Z10, Z11
+	VPMADD52HUQ.BCST constants<>+64(SB), Z20, Z25
+	VPERMQ           constants<>+360(SB), Z10, Z11
 	VPSRAQ           $0x34, Z20, Z26
 	VPSUBQ           Z11, Z9, Z9
 	VPSRAQ           $0x34, Z5, Z10
 	VPADDQ           Z26, Z21, Z21
 	VPADDQ           Z10, Z6, Z6
 	VPSRAQ           $0x34, Z21, Z26
-	VPANDQ.BCST      constants<>+440(SB), Z5, Z5
+	VPANDQ.BCST      constants<>+432(SB), Z5, Z5
 	VPADDQ           Z26, Z22, Z22
 	VPSRAQ           $0x34, Z6, Z10
 	VPADDQ           Z10, Z7, Z7
 	VPSRAQ           $0x34, Z22, Z26
-	VPANDQ.BCST      constants<>+440(SB), Z6, Z6
+	VPANDQ.BCST      constants<>+432(SB), Z6, Z6
 	VPADDQ           Z26, Z23, Z23
 	VPSRAQ           $0x34, Z7, Z10
 	VPSRAQ           $0x34, Z23, Z26
 	VPADDQ           Z10, Z8, Z8
-	VPANDQ.BCST      constants<>+440(SB), Z7, Z7
+	VPANDQ.BCST      constants<>+432(SB), Z7, Z7
 	VPADDQ           Z26, Z24, Z24
 	VPSRAQ           $0x34, Z8, Z10
 	VPSRAQ           $0x34, Z24, Z26
 	VPADDQ           Z10, Z9, Z9
 	VPADDQ           Z26, Z25, Z25
-	VPANDQ.BCST      constants<>+440(SB), Z8, Z8
+	VPANDQ.BCST      constants<>+432(SB), Z8, Z8
 	VMOVDQU64        Z5, 1280(AX)
 	VMOVDQU64        Z21, 1600(AX)
 	VMOVDQU64        Z6, 1344(AX)
@@ -28744,108 +27544,108 @@ TEXT ·p256StartCoZIFMA(SB), $2304-16
 	VPMADD52HUQ      Z15, Z12, Z7
 	VPMADD52HUQ      Z31, Z30, Z25
 	VPMADD52HUQ      Z15, Z13, Z8
-	VPMADD52LUQ.BCST constants<>+56(SB), Z16, Z17
+	VPMADD52LUQ.BCST constants<>+48(SB), Z16, Z17
 	VPXORQ           Z9, Z9, Z9
-	VPMADD52HUQ.BCST constants<>+56(SB), Z16, Z18
+	VPMADD52HUQ.BCST constants<>+48(SB), Z16, Z18
 	VPMADD52HUQ      Z15, Z14, Z9
-	VPMADD52LUQ.BCST constants<>+64(SB), Z16, Z19
-	VPMADD52LUQ.BCST constants<>+56(SB), Z0, Z1
-	VPMADD52HUQ.BCST constants<>+64(SB), Z16, Z20
-	VPMADD52HUQ.BCST constants<>+56(SB), Z0, Z2
-	VPMADD52LUQ.BCST constants<>+72(SB), Z16, Z20
-	VPMADD52LUQ.BCST constants<>+64(SB), Z0, Z3
-	VPMADD52HUQ.BCST constants<>+72(SB), Z16, Z21
-	VPMADD52HUQ.BCST constants<>+64(SB), Z0, Z4
+	VPMADD52LUQ.BCST constants<>+56(SB), Z16, Z19
+	VPMADD52LUQ.BCST constants<>+48(SB), Z0, Z1
+	VPMADD52HUQ.BCST constants<>+56(SB), Z16, Z20
+	VPMADD52HUQ.BCST constants<>+48(SB), Z0, Z2
+	VPMADD52LUQ.BCST constants<>+64(SB), Z16, Z20
+	VPMADD52LUQ.BCST constants<>+56(SB), Z0, Z3
+	VPMADD52HUQ.BCST constants<>+64(SB), Z16, Z21
+	VPMADD52HUQ.BCST constants<>+56(SB), Z0, Z4
 	VPSRAQ           $0x34, Z16, Z26
-	VPMADD52LUQ.BCST constants<>+72(SB), Z0, Z4
+	VPMADD52LUQ.BCST constants<>+64(SB), Z0, Z4
 	VPADDQ           Z26, Z17, Z17
-	VPMADD52HUQ.BCST constants<>+72(SB), Z0, Z5
-	VPMADD52LUQ.BCST constants<>+56(SB), Z17, Z18
+	VPMADD52HUQ.BCST constants<>+64(SB), Z0, Z5
+	VPMADD52LUQ.BCST constants<>+48(SB), Z17, Z18
 	VPSRAQ           $0x34, Z0, Z10
-	VPMADD52HUQ.BCST constants<>+56(SB), Z17, Z19
+	VPMADD52HUQ.BCST constants<>+48(SB), Z17, Z19
 	VPADDQ           Z10, Z1, Z1
-	VPMADD52LUQ.BCST constants<>+64(SB), Z17, Z20
-	VPMADD52LUQ.BCST constants<>+56(SB), Z1, Z2
-	VPMADD52HUQ.BCST constants<>+64(SB), Z17, Z21
-	VPMADD52HUQ.BCST constants<>+56(SB), Z1, Z3
-	VPMADD52LUQ.BCST constants<>+72(SB), Z17, Z21
-	VPMADD52LUQ.BCST constants<>+64(SB), Z1, Z4
-	VPMADD52HUQ.BCST constants<>+72(SB), Z17, Z22
-	VPMADD52HUQ.BCST constants<>+64(SB), Z1, Z5
+	VPMADD52LUQ.BCST constants<>+56(SB), Z17, Z20
+	VPMADD52LUQ.BCST constants<>+48(SB), Z1, Z2
+	VPMADD52HUQ.BCST constants<>+56(SB), Z17, Z21
+	VPMADD52HUQ.BCST constants<>+48(SB), Z1, Z3
+	VPMADD52LUQ.BCST constants<>+64(SB), Z17, Z21
+	VPMADD52LUQ.BCST constants<>+56(SB), Z1, Z4
+	VPMADD52HUQ.BCST constants<>+64(SB), Z17, Z22
+	VPMADD52HUQ.BCST constants<>+56(SB), Z1, Z5
 	VPSRAQ           $0x34, Z17, Z26
-	VPMADD52LUQ.BCST constants<>+72(SB), Z1, Z5
+	VPMADD52LUQ.BCST constants<>+64(SB), Z1, Z5
 	VPADDQ           Z26, Z18, Z18
-	VPMADD52HUQ.BCST constants<>+72(SB), Z1, Z6
-	VPMADD52LUQ.BCST constants<>+56(SB), Z18, Z19
+	VPMADD52HUQ.BCST constants<>+64(SB), Z1, Z6
+	VPMADD52LUQ.BCST constants<>+48(SB), Z18, Z19
 	VPSRAQ           $0x34, Z1, Z10
-	VPMADD52HUQ.BCST constants<>+56(SB), Z18, Z20
+	VPMADD52HUQ.BCST constants<>+48(SB), Z18, Z20
 	VPADDQ           Z10, Z2, Z2
-	VPMADD52LUQ.BCST constants<>+64(SB), Z18, Z21
-	VPMADD52LUQ.BCST constants<>+56(SB), Z2, Z3
-	VPMADD52HUQ.BCST constants<>+64(SB), Z18, Z22
-	VPMADD52HUQ.BCST constants<>+56(SB), Z2, Z4
-	VPMADD52LUQ.BCST constants<>+72(SB), Z18, Z22
-	VPMADD52LUQ.BCST constants<>+64(SB), Z2, Z5
-	VPMADD52HUQ.BCST constants<>+72(SB), Z18, Z23
+	VPMADD52LUQ.BCST constants<>+56(SB), Z18, Z21
+	VPMADD52LUQ.BCST constants<>+48(SB), Z2, Z3
+	VPMADD52HUQ.BCST constants<>+56(SB), Z18, Z22
+	VPMADD52HUQ.BCST constants<>+48(SB), Z2, Z4
+	VPMADD52LUQ.BCST constants<>+64(SB), Z18, Z22
+	VPMADD52LUQ.BCST constants<>+56(SB), Z2, Z5
+	VPMADD52HUQ.BCST constants<>+64(SB), Z18, Z23
 	VPSRAQ           $0x34, Z18, Z26
-	VPMADD52HUQ.BCST constants<>+64(SB), Z2, Z6
+	VPMADD52HUQ.BCST constants<>+56(SB), Z2, Z6
 	VPADDQ           Z26, Z19, Z19
-	VPMADD52LUQ.BCST constants<>+72(SB), Z2, Z6
-	VPMADD52LUQ.BCST constants<>+56(SB), Z19, Z20
-	VPMADD52HUQ.BCST constants<>+72(SB), Z2, Z7
-	VPMADD52HUQ.BCST constants<>+56(SB), Z19, Z21
+	VPMADD52LUQ.BCST constants<>+64(SB), Z2, Z6
+	VPMADD52LUQ.BCST constants<>+48(SB), Z19, Z20
+	VPMADD52HUQ.BCST constants<>+64(SB), Z2, Z7
+	VPMADD52HUQ.BCST constants<>+48(SB), Z19, Z21
 	VPSRAQ           $0x34, Z2, Z10
-	VPMADD52LUQ.BCST constants<>+64(SB), Z19, Z22
+	VPMADD52LUQ.BCST constants<>+56(SB), Z19, Z22
 	VPADDQ           Z10, Z3, Z3
-	VPMADD52HUQ.BCST constants<>+64(SB), Z19, Z23
-	VPMADD52LUQ.BCST constants<>+56(SB), Z3, Z4
-	VPMADD52LUQ.BCST constants<>+72(SB), Z19, Z23
-	VPMADD52HUQ.BCST constants<>+56(SB), Z3, Z5
-	VPMADD52HUQ.BCST constants<>+72(SB), Z19, Z24
-	VPMADD52LUQ.BCST constants<>+64(SB), Z3, Z6
+	VPMADD52HUQ.BCST constants<>+56(SB), Z19, Z23
+	VPMADD52LUQ.BCST constants<>+48(SB), Z3, Z4
+	VPMADD52LUQ.BCST constants<>+64(SB), Z19, Z23
+	VPMADD52HUQ.BCST constants<>+48(SB), Z3, Z5
+	VPMADD52HUQ.BCST constants<>+64(SB), Z19, Z24
+	VPMADD52LUQ.BCST constants<>+56(SB), Z3, Z6
 	VPSRAQ           $0x34, Z19, Z26
-	VPMADD52HUQ.BCST constants<>+64(SB), Z3, Z7
+	VPMADD52HUQ.BCST constants<>+56(SB), Z3, Z7
 	VPADDQ           Z26, Z20, Z20
-	VPMADD52LUQ.BCST constants<>+72(SB), Z3, Z7
-	VPMADD52LUQ.BCST constants<>+56(SB), Z20, Z21
-	VPMADD52HUQ.BCST constants<>+72(SB), Z3, Z8
-	VPMADD52HUQ.BCST constants<>+56(SB), Z20, Z22
+	VPMADD52LUQ.BCST constants<>+64(SB), Z3, Z7
+	VPMADD52LUQ.BCST constants<>+48(SB), Z20, Z21
+	VPMADD52HUQ.BCST constants<>+64(SB), Z3, Z8
+	VPMADD52HUQ.BCST constants<>+48(SB), Z20, Z22
 	VPSRAQ           $0x34, Z3, Z10
-	VPMADD52LUQ.BCST constants<>+64(SB), Z20, Z23
+	VPMADD52LUQ.BCST constants<>+56(SB), Z20, Z23
 	VPADDQ           Z10, Z4, Z4
-	VPMADD52HUQ.BCST constants<>+64(SB), Z20, Z24
-	VPMADD52LUQ.BCST constants<>+56(SB), Z4, Z5
-	VPMADD52LUQ.BCST constants<>+72(SB), Z20, Z24
-	VPMADD52HUQ.BCST constants<>+56(SB), Z4, Z6
-	VPMADD52HUQ.BCST constants<>+72(SB), Z20, Z25
-	VPMADD52LUQ.BCST constants<>+64(SB), Z4, Z7
+	VPMADD52HUQ.BCST constants<>+56(SB), Z20, Z24
+	VPMADD52LUQ.BCST constants<>+48(SB), Z4, Z5
+	VPMADD52LUQ.BCST constants<>+64(SB), Z20, Z24
+	VPMADD52HUQ.BCST constants<>+48(SB), Z4, Z6
+	VPMADD52HUQ.BCST constants<>+64(SB), Z20, Z25
+	VPMADD52LUQ.BCST constants<>+56(SB), Z4, Z7
 	VPSRAQ           $0x34, Z20, Z26
-	VPMADD52HUQ.BCST constants<>+64(SB), Z4, Z8
+	VPMADD52HUQ.BCST constants<>+56(SB), Z4, Z8
 	VPADDQ           Z26, Z21, Z21
-	VPMADD52LUQ.BCST constants<>+72(SB), Z4, Z8
+	VPMADD52LUQ.BCST constants<>+64(SB), Z4, Z8
 	VPSRAQ           $0x34, Z21, Z26
-	VPMADD52HUQ.BCST constants<>+72(SB), Z4, Z9
+	VPMADD52HUQ.BCST constants<>+64(SB), Z4, Z9
 	VPADDQ           Z26, Z22, Z22
 	VPSRAQ           $0x34, Z4, Z10
-	VPANDQ.BCST      constants<>+440(SB), Z21, Z21
+	VPANDQ.BCST      constants<>+432(SB), Z21, Z21
 	VPADDQ           Z10, Z5, Z5
 	VPSRAQ           $0x34, Z22, Z26
 	VPSRAQ           $0x34, Z5, Z10
 	VPADDQ           Z26, Z23, Z23
 	VPADDQ           Z10, Z6, Z6
-	VPANDQ.BCST      constants<>+440(SB), Z22, Z22
+	VPANDQ.BCST      constants<>+432(SB), Z22, Z22
 	VPSRAQ           $0x34, Z6, Z10
 	VPSRAQ           $0x34, Z23, Z26
 	VPADDQ           Z10, Z7, Z7
 	VPADDQ           Z26, Z24, Z24
 	VPSRAQ           $0x34, Z7, Z10
-	VPANDQ.BCST      constants<>+440(SB), Z23, Z23
+	VPANDQ.BCST      constants<>+432(SB), Z23, Z23
 	VPADDQ           Z10, Z8, Z8
 	VPSRAQ           $0x34, Z24, Z26
 	VPSRAQ           $0x34, Z8, Z10
 	VPADDQ           Z26, Z25, Z25
 	VPADDQ           Z10, Z9, Z9
-	VPANDQ.BCST      constants<>+440(SB), Z24, Z24
+	VPANDQ.BCST      constants<>+432(SB), Z24, Z24
 	VMOVDQU64        Z5, 1920(AX)
 	VMOVDQU64        Z21, 640(DI)
 	VMOVDQU64        Z6, 1984(AX)
@@ -28856,18 +27656,18 @@ TEXT ·p256StartCoZIFMA(SB), $2304-16
 	VMOVDQU64        Z24, 832(DI)
 	VMOVDQU64        Z9, 2176(AX)
 	VMOVDQU64        Z25, 896(DI)
-	VPBROADCASTQ     constants<>+456(SB), Z5
+	VPBROADCASTQ     constants<>+448(SB), Z5
 	VPADDQ           960(AX), Z5, Z5
 	VPSUBQ           1280(AX), Z5, Z5
-	VPBROADCASTQ     constants<>+520(SB), Z6
+	VPBROADCASTQ     constants<>+512(SB), Z6
 	VPADDQ           1024(AX), Z6, Z6
 	VPSUBQ           1344(AX), Z6, Z6
 	VMOVDQU64        1088(AX), Z7
 	VPSUBQ           1408(AX), Z7, Z7
-	VPBROADCASTQ     constants<>+584(SB), Z8
+	VPBROADCASTQ     constants<>+576(SB), Z8
 	VPADDQ           1152(AX), Z8, Z8
 	VPSUBQ           1472(AX), Z8, Z8
-	VPBROADCASTQ     constants<>+648(SB), Z9
+	VPBROADCASTQ     constants<>+640(SB), Z9
 	VPADDQ           1216(AX), Z9, Z9
 	VPSUBQ           1536(AX), Z9, Z9
 	VPSRAQ           $0x34, Z5, Z10
@@ -29070,20 +27870,20 @@ TEXT ·p256StartCoZIFMA(SB), $2304-16
 	VPMADD52HUQ      Z31, Z30, Z25
 	VPMADD52LUQ      Z15, Z12, Z5
 	VPMADD52LUQ      Z15, Z13, Z6
-	VPMADD52LUQ.BCST constants<>+56(SB), Z16, Z17
+	VPMADD52LUQ.BCST constants<>+48(SB), Z16, Z17
 	VPMADD52LUQ      Z15, Z14, Z7
 	VPMADD52HUQ      Z15, Z10, Z4
-	VPMADD52HUQ.BCST constants<>+56(SB), Z16, Z18
+	VPMADD52HUQ.BCST constants<>+48(SB), Z16, Z18
 	VPMADD52HUQ      Z15, Z11, Z5
-	VPMADD52LUQ.BCST constants<>+64(SB), Z16, Z19
+	VPMADD52LUQ.BCST constants<>+56(SB), Z16, Z19
 	VPMADD52HUQ      Z15, Z12, Z6
 	VPMADD52HUQ      Z15, Z13, Z7
-	VPMADD52HUQ.BCST constants<>+64(SB), Z16, Z20
+	VPMADD52HUQ.BCST constants<>+56(SB), Z16, Z20
 	VPMADD52HUQ      Z15, Z14, Z8
 	VMOVDQU64        1216(AX), Z15
-	VPMADD52LUQ.BCST constants<>+72(SB), Z16, Z20
+	VPMADD52LUQ.BCST constants<>+64(SB), Z16, Z20
 	VPMADD52LUQ      Z15, Z10, Z4
-	VPMADD52HUQ.BCST constants<>+72(SB), Z16, Z21
+	VPMADD52HUQ.BCST constants<>+64(SB), Z16, Z21
 	VPMADD52LUQ      Z15, Z11, Z5
 	VPMADD52LUQ      Z15, Z12, Z6
 	VPSRAQ           $0x34, Z16, Z26
@@ -29091,123 +27891,123 @@ TEXT ·p256StartCoZIFMA(SB), $2304-16
 	VPMADD52LUQ      Z15, Z14, Z8
 	VPADDQ           Z26, Z17, Z17
 	VPMADD52HUQ      Z15, Z10, Z5
-	VPMADD52LUQ.BCST constants<>+56(SB), Z17, Z18
+	VPMADD52LUQ.BCST constants<>+48(SB), Z17, Z18
 	VPMADD52HUQ      Z15, Z11, Z6
 	VPMADD52HUQ      Z15, Z12, Z7
-	VPMADD52HUQ.BCST constants<>+56(SB), Z17, Z19
+	VPMADD52HUQ.BCST constants<>+48(SB), Z17, Z19
 	VPMADD52HUQ      Z15, Z13, Z8
 	VPMADD52HUQ      Z15, Z14, Z9
-	VPMADD52LUQ.BCST constants<>+64(SB), Z17, Z20
-	VPMADD52LUQ.BCST constants<>+56(SB), Z0, Z1
-	VPMADD52HUQ.BCST constants<>+64(SB), Z17, Z21
-	VPMADD52HUQ.BCST constants<>+56(SB), Z0, Z2
-	VPMADD52LUQ.BCST constants<>+64(SB), Z0, Z3
-	VPMADD52LUQ.BCST constants<>+72(SB), Z17, Z21
-	VPMADD52HUQ.BCST constants<>+64(SB), Z0, Z4
-	VPMADD52LUQ.BCST constants<>+72(SB), Z0, Z4
-	VPMADD52HUQ.BCST constants<>+72(SB), Z17, Z22
-	VPMADD52HUQ.BCST constants<>+72(SB), Z0, Z5
+	VPMADD52LUQ.BCST constants<>+56(SB), Z17, Z20
+	VPMADD52LUQ.BCST constants<>+48(SB), Z0, Z1
+	VPMADD52HUQ.BCST constants<>+56(SB), Z17, Z21
+	VPMADD52HUQ.BCST constants<>+48(SB), Z0, Z2
+	VPMADD52LUQ.BCST constants<>+56(SB), Z0, Z3
+	VPMADD52LUQ.BCST constants<>+64(SB), Z17, Z21
+	VPMADD52HUQ.BCST constants<>+56(SB), Z0, Z4
+	VPMADD52LUQ.BCST constants<>+64(SB), Z0, Z4
+	VPMADD52HUQ.BCST constants<>+64(SB), Z17, Z22
+	VPMADD52HUQ.BCST constants<>+64(SB), Z0, Z5
 	VPSRAQ           $0x34, Z17, Z26
 	VPSRAQ           $0x34, Z0, Z10
 	VPADDQ           Z10, Z1, Z1
 	VPADDQ           Z26, Z18, Z18
-	VPMADD52LUQ.BCST constants<>+56(SB), Z1, Z2
-	VPMADD52HUQ.BCST constants<>+56(SB), Z1, Z3
-	VPMADD52LUQ.BCST constants<>+56(SB), Z18, Z19
-	VPMADD52LUQ.BCST constants<>+64(SB), Z1, Z4
-	VPMADD52HUQ.BCST constants<>+56(SB), Z18, Z20
-	VPMADD52HUQ.BCST constants<>+64(SB), Z1, Z5
-	VPMADD52LUQ.BCST constants<>+72(SB), Z1, Z5
-	VPMADD52LUQ.BCST constants<>+64(SB), Z18, Z21
-	VPMADD52HUQ.BCST constants<>+72(SB), Z1, Z6
+	VPMADD52LUQ.BCST constants<>+48(SB), Z1, Z2
+	VPMADD52HUQ.BCST constants<>+48(SB), Z1, Z3
+	VPMADD52LUQ.BCST constants<>+48(SB), Z18, Z19
+	VPMADD52LUQ.BCST constants<>+56(SB), Z1, Z4
+	VPMADD52HUQ.BCST constants<>+48(SB), Z18, Z20
+	VPMADD52HUQ.BCST constants<>+56(SB), Z1, Z5
+	VPMADD52LUQ.BCST constants<>+64(SB), Z1, Z5
+	VPMADD52LUQ.BCST constants<>+56(SB), Z18, Z21
+	VPMADD52HUQ.BCST constants<>+64(SB), Z1, Z6
 	VPSRAQ           $0x34, Z1, Z10
-	VPMADD52HUQ.BCST constants<>+64(SB), Z18, Z22
+	VPMADD52HUQ.BCST constants<>+56(SB), Z18, Z22
 	VPADDQ           Z10, Z2, Z2
-	VPMADD52LUQ.BCST constants<>+72(SB), Z18, Z22
-	VPMADD52LUQ.BCST constants<>+56(SB), Z2, Z3
-	VPMADD52HUQ.BCST constants<>+56(SB), Z2, Z4
-	VPMADD52HUQ.BCST constants<>+72(SB), Z18, Z23
-	VPMADD52LUQ.BCST constants<>+64(SB), Z2, Z5
-	VPMADD52HUQ.BCST constants<>+64(SB), Z2, Z6
+	VPMADD52LUQ.BCST constants<>+64(SB), Z18, Z22
+	VPMADD52LUQ.BCST constants<>+48(SB), Z2, Z3
+	VPMADD52HUQ.BCST constants<>+48(SB), Z2, Z4
+	VPMADD52HUQ.BCST constants<>+64(SB), Z18, Z23
+	VPMADD52LUQ.BCST constants<>+56(SB), Z2, Z5
+	VPMADD52HUQ.BCST constants<>+56(SB), Z2, Z6
 	VPSRAQ           $0x34, Z18, Z26
-	VPMADD52LUQ.BCST constants<>+72(SB), Z2, Z6
+	VPMADD52LUQ.BCST constants<>+64(SB), Z2, Z6
 	VPADDQ           Z26, Z19, Z19
-	VPMADD52HUQ.BCST constants<>+72(SB), Z2, Z7
+	VPMADD52HUQ.BCST constants<>+64(SB), Z2, Z7
 	VPSRAQ           $0x34, Z2, Z10
-	VPMADD52LUQ.BCST constants<>+56(SB), Z19, Z20
+	VPMADD52LUQ.BCST constants<>+48(SB), Z19, Z20
 	VPADDQ           Z10, Z3, Z3
-	VPMADD52LUQ.BCST constants<>+56(SB), Z3, Z4
-	VPMADD52HUQ.BCST constants<>+56(SB), Z19, Z21
-	VPMADD52HUQ.BCST constants<>+56(SB), Z3, Z5
-	VPMADD52LUQ.BCST constants<>+64(SB), Z19, Z22
-	VPMADD52LUQ.BCST constants<>+64(SB), Z3, Z6
-	VPMADD52HUQ.BCST constants<>+64(SB), Z3, Z7
-	VPMADD52HUQ.BCST constants<>+64(SB), Z19, Z23
-	VPMADD52LUQ.BCST constants<>+72(SB), Z3, Z7
-	VPMADD52HUQ.BCST constants<>+72(SB), Z3, Z8
-	VPMADD52LUQ.BCST constants<>+72(SB), Z19, Z23
+	VPMADD52LUQ.BCST constants<>+48(SB), Z3, Z4
+	VPMADD52HUQ.BCST constants<>+48(SB), Z19, Z21
+	VPMADD52HUQ.BCST constants<>+48(SB), Z3, Z5
+	VPMADD52LUQ.BCST constants<>+56(SB), Z19, Z22
+	VPMADD52LUQ.BCST constants<>+56(SB), Z3, Z6
+	VPMADD52HUQ.BCST constants<>+56(SB), Z3, Z7
+	VPMADD52HUQ.BCST constants<>+56(SB), Z19, Z23
+	VPMADD52LUQ.BCST constants<>+64(SB), Z3, Z7
+	VPMADD52HUQ.BCST constants<>+64(SB), Z3, Z8
+	VPMADD52LUQ.BCST constants<>+64(SB), Z19, Z23
 	VPSRAQ           $0x34, Z3, Z10
-	VPMADD52HUQ.BCST constants<>+72(SB), Z19, Z24
+	VPMADD52HUQ.BCST constants<>+64(SB), Z19, Z24
 	VPADDQ           Z10, Z4, Z4
-	VPMADD52LUQ.BCST constants<>+56(SB), Z4, Z5
+	VPMADD52LUQ.BCST constants<>+48(SB), Z4, Z5
 	VPSRAQ           $0x34, Z19, Z26
-	VPMADD52HUQ.BCST constants<>+56(SB), Z4, Z6
-	VPMADD52LUQ.BCST constants<>+64(SB), Z4, Z7
+	VPMADD52HUQ.BCST constants<>+48(SB), Z4, Z6
+	VPMADD52LUQ.BCST constants<>+56(SB), Z4, Z7
 	VPADDQ           Z26, Z20, Z20
-	VPMADD52HUQ.BCST constants<>+64(SB), Z4, Z8
-	VPMADD52LUQ.BCST constants<>+56(SB), Z20, Z21
-	VPMADD52LUQ.BCST constants<>+72(SB), Z4, Z8
-	VPMADD52HUQ.BCST constants<>+72(SB), Z4, Z9
-	VPMADD52HUQ.BCST constants<>+56(SB), Z20, Z22
+	VPMADD52HUQ.BCST constants<>+56(SB), Z4, Z8
+	VPMADD52LUQ.BCST constants<>+48(SB), Z20, Z21
+	VPMADD52LUQ.BCST constants<>+64(SB), Z4, Z8
+	VPMADD52HUQ.BCST constants<>+64(SB), Z4, Z9
+	VPMADD52HUQ.BCST constants<>+48(SB), Z20, Z22
 	VPSRAQ           $0x34, Z4, Z10
 	VPADDQ           Z10, Z5, Z5
-	VPMADD52LUQ.BCST constants<>+64(SB), Z20, Z23
-	VPADDQ.BCST      constants<>+440(SB), Z5, Z5
-	VPMADD52HUQ.BCST constants<>+64(SB), Z20, Z24
-	VPADDQ.BCST      constants<>+504(SB), Z6, Z6
-	VPADDQ.BCST      constants<>+64(SB), Z8, Z8
-	VPMADD52LUQ.BCST constants<>+72(SB), Z20, Z24
-	VPADDQ.BCST      constants<>+72(SB), Z9, Z9
+	VPMADD52LUQ.BCST constants<>+56(SB), Z20, Z23
+	VPADDQ.BCST      constants<>+432(SB), Z5, Z5
+	VPMADD52HUQ.BCST constants<>+56(SB), Z20, Z24
+	VPADDQ.BCST      constants<>+496(SB), Z6, Z6
+	VPADDQ.BCST      constants<>+56(SB), Z8, Z8
+	VPMADD52LUQ.BCST constants<>+64(SB), Z20, Z24
+	VPADDQ.BCST      constants<>+64(SB), Z9, Z9
 	VPSRAQ           $0x30, Z9, Z10
-	VPMADD52HUQ.BCST constants<>+72(SB), Z20, Z25
+	VPMADD52HUQ.BCST constants<>+64(SB), Z20, Z25
 	VPXORQ           Z11, Z11, Z11
 	VPSRAQ           $0x34, Z20, Z26
 	VPMAXSQ          Z11, Z10, Z10
-	VPERMQ           constants<>+432(SB), Z10, Z11
+	VPERMQ           constants<>+424(SB), Z10, Z11
 	VPADDQ           Z26, Z21, Z21
 	VPSUBQ           Z11, Z5, Z5
-	VPERMQ           constants<>+496(SB), Z10, Z11
+	VPERMQ           constants<>+488(SB), Z10, Z11
 	VPSRAQ           $0x34, Z21, Z26
 	VPSUBQ           Z11, Z6, Z6
 	VPADDQ           Z26, Z22, Z22
-	VPERMQ           constants<>+240(SB), Z10, Z11
+	VPERMQ           constants<>+232(SB), Z10, Z11
 	VPSUBQ           Z11, Z7, Z7
-	VPANDQ.BCST      constants<>+440(SB), Z21, Z21
-	VPERMQ           constants<>+560(SB), Z10, Z11
+	VPANDQ.BCST      constants<>+432(SB), Z21, Z21
+	VPERMQ           constants<>+552(SB), Z10, Z11
 	VPSUBQ           Z11, Z8, Z8
 	VPSRAQ           $0x34, Z22, Z26
-	VPERMQ           constants<>+624(SB), Z10, Z11
+	VPERMQ           constants<>+616(SB), Z10, Z11
 	VPADDQ           Z26, Z23, Z23
 	VPSUBQ           Z11, Z9, Z9
 	VPSRAQ           $0x34, Z5, Z10
-	VPANDQ.BCST      constants<>+440(SB), Z22, Z22
+	VPANDQ.BCST      constants<>+432(SB), Z22, Z22
 	VPADDQ           Z10, Z6, Z6
-	VPANDQ.BCST      constants<>+440(SB), Z5, Z5
+	VPANDQ.BCST      constants<>+432(SB), Z5, Z5
 	VPSRAQ           $0x34, Z23, Z26
 	VPSRAQ           $0x34, Z6, Z10
 	VPADDQ           Z26, Z24, Z24
 	VPADDQ           Z10, Z7, Z7
-	VPANDQ.BCST      constants<>+440(SB), Z6, Z6
-	VPANDQ.BCST      constants<>+440(SB), Z23, Z23
+	VPANDQ.BCST      constants<>+432(SB), Z6, Z6
+	VPANDQ.BCST      constants<>+432(SB), Z23, Z23
 	VPSRAQ           $0x34, Z7, Z10
 	VPADDQ           Z10, Z8, Z8
 	VPSRAQ           $0x34, Z24, Z26
-	VPANDQ.BCST      constants<>+440(SB), Z7, Z7
+	VPANDQ.BCST      constants<>+432(SB), Z7, Z7
 	VPADDQ           Z26, Z25, Z25
 	VPSRAQ           $0x34, Z8, Z10
 	VPADDQ           Z10, Z9, Z9
-	VPANDQ.BCST      constants<>+440(SB), Z24, Z24
-	VPANDQ.BCST      constants<>+440(SB), Z8, Z8
+	VPANDQ.BCST      constants<>+432(SB), Z24, Z24
+	VPANDQ.BCST      constants<>+432(SB), Z8, Z8
 	VMOVDQU64        Z5, 1600(DI)
 	VMOVDQU64        Z21, 960(DI)
 	VMOVDQU64        Z6, 1664(DI)
@@ -29268,10 +28068,10 @@ TEXT ·p256StepCoZADX(SB), $128-16
 	SBBQ    136(DI), R9
 	SBBQ    144(DI), R10
 	SBBQ    152(DI), R11
-	CMOVQCS constants<>+24(SB), R12
-	CMOVQCS constants<>+32(SB), R13
-	CMOVQCS constants<>+40(SB), R14
-	CMOVQCS constants<>+48(SB), R15
+	CMOVQCS constants<>+16(SB), R12
+	CMOVQCS constants<>+24(SB), R13
+	CMOVQCS constants<>+32(SB), R14
+	CMOVQCS constants<>+40(SB), R15
 	ADDQ    R12, R8
 	ADCQ    R13, R9
 	ADCQ    R14, R10
@@ -29295,10 +28095,10 @@ TEXT ·p256StepCoZADX(SB), $128-16
 	SBBQ    168(DI), R9
 	SBBQ    176(DI), R10
 	SBBQ    184(DI), R11
-	CMOVQCS constants<>+24(SB), R12
-	CMOVQCS constants<>+32(SB), R13
-	CMOVQCS constants<>+40(SB), R14
-	CMOVQCS constants<>+48(SB), R15
+	CMOVQCS constants<>+16(SB), R12
+	CMOVQCS constants<>+24(SB), R13
+	CMOVQCS constants<>+32(SB), R14
+	CMOVQCS constants<>+40(SB), R15
 	ADDQ    R12, R8
 	ADCQ    R13, R9
 	ADCQ    R14, R10
@@ -29357,49 +28157,33 @@ TEXT ·p256StepCoZADX(SB), $128-16
 	ADCXQ   R15, R15
 	ADOXQ   BX, R15
 	MOVQ    R8, DX
-	XORL    CX, CX
 	MULXQ   constants<>+0(SB), AX, BX
-	ADCXQ   AX, R9
-	ADOXQ   BX, R10
-	ADCXQ   CX, R10
-	ADOXQ   CX, R11
-	MULXQ   constants<>+16(SB), AX, R8
-	ADCXQ   AX, R11
-	ADOXQ   CX, R8
-	ADCXQ   CX, R8
+	MULXQ   constants<>+8(SB), CX, R8
+	ADDQ    AX, R9
+	ADCQ    BX, R10
+	ADCQ    CX, R11
+	ADCQ    $0x00, R8
 	MOVQ    R9, DX
-	XORL    CX, CX
 	MULXQ   constants<>+0(SB), AX, BX
-	ADCXQ   AX, R10
-	ADOXQ   BX, R11
-	ADCXQ   CX, R11
-	ADOXQ   CX, R8
-	MULXQ   constants<>+16(SB), AX, R9
-	ADCXQ   AX, R8
-	ADOXQ   CX, R9
-	ADCXQ   CX, R9
+	MULXQ   constants<>+8(SB), CX, R9
+	ADDQ    AX, R10
+	ADCQ    BX, R11
+	ADCQ    CX, R8
+	ADCQ    $0x00, R9
 	MOVQ    R10, DX
-	XORL    CX, CX
 	MULXQ   constants<>+0(SB), AX, BX
-	ADCXQ   AX, R11
-	ADOXQ   BX, R8
-	ADCXQ   CX, R8
-	ADOXQ   CX, R9
-	MULXQ   constants<>+16(SB), AX, R10
-	ADCXQ   AX, R9
-	ADOXQ   CX, R10
-	ADCXQ   CX, R10
+	MULXQ   constants<>+8(SB), CX, R10
+	ADDQ    AX, R11
+	ADCQ    BX, R8
+	ADCQ    CX, R9
+	ADCQ    $0x00, R10
 	MOVQ    R11, DX
-	XORL    CX, CX
 	MULXQ   constants<>+0(SB), AX, BX
-	ADCXQ   AX, R8
-	ADOXQ   BX, R9
-	ADCXQ   CX, R9
-	ADOXQ   CX, R10
-	MULXQ   constants<>+16(SB), AX, R11
-	ADCXQ   AX, R10
-	ADOXQ   CX, R11
-	ADCXQ   CX, R11
+	MULXQ   constants<>+8(SB), CX, R11
+	ADDQ    AX, R8
+	ADCQ    BX, R9
+	ADCQ    CX, R10
+	ADCQ    $0x00, R11
 	XORL    CX, CX
 	ADDQ    R12, R8
 	ADCQ    R13, R9
@@ -29410,10 +28194,10 @@ TEXT ·p256StepCoZADX(SB), $128-16
 	MOVQ    R9, R13
 	MOVQ    R10, R14
 	MOVQ    R11, R15
-	SUBQ    constants<>+24(SB), R12
-	SBBQ    constants<>+32(SB), R13
-	SBBQ    constants<>+40(SB), R14
-	SBBQ    constants<>+48(SB), R15
+	SUBQ    constants<>+16(SB), R12
+	SBBQ    constants<>+24(SB), R13
+	SBBQ    constants<>+32(SB), R14
+	SBBQ    constants<>+40(SB), R15
 	SBBQ    $0x00, CX
 	CMOVQCC R12, R8
 	CMOVQCC R13, R9
@@ -29472,49 +28256,33 @@ TEXT ·p256StepCoZADX(SB), $128-16
 	ADCXQ   R15, R15
 	ADOXQ   BX, R15
 	MOVQ    R8, DX
-	XORL    CX, CX
 	MULXQ   constants<>+0(SB), AX, BX
-	ADCXQ   AX, R9
-	ADOXQ   BX, R10
-	ADCXQ   CX, R10
-	ADOXQ   CX, R11
-	MULXQ   constants<>+16(SB), AX, R8
-	ADCXQ   AX, R11
-	ADOXQ   CX, R8
-	ADCXQ   CX, R8
+	MULXQ   constants<>+8(SB), CX, R8
+	ADDQ    AX, R9
+	ADCQ    BX, R10
+	ADCQ    CX, R11
+	ADCQ    $0x00, R8
 	MOVQ    R9, DX
-	XORL    CX, CX
 	MULXQ   constants<>+0(SB), AX, BX
-	ADCXQ   AX, R10
-	ADOXQ   BX, R11
-	ADCXQ   CX, R11
-	ADOXQ   CX, R8
-	MULXQ   constants<>+16(SB), AX, R9
-	ADCXQ   AX, R8
-	ADOXQ   CX, R9
-	ADCXQ   CX, R9
+	MULXQ   constants<>+8(SB), CX, R9
+	ADDQ    AX, R10
+	ADCQ    BX, R11
+	ADCQ    CX, R8
+	ADCQ    $0x00, R9
 	MOVQ    R10, DX
-	XORL    CX, CX
 	MULXQ   constants<>+0(SB), AX, BX
-	ADCXQ   AX, R11
-	ADOXQ   BX, R8
-	ADCXQ   CX, R8
-	ADOXQ   CX, R9
-	MULXQ   constants<>+16(SB), AX, R10
-	ADCXQ   AX, R9
-	ADOXQ   CX, R10
-	ADCXQ   CX, R10
+	MULXQ   constants<>+8(SB), CX, R10
+	ADDQ    AX, R11
+	ADCQ    BX, R8
+	ADCQ    CX, R9
+	ADCQ    $0x00, R10
 	MOVQ    R11, DX
-	XORL    CX, CX
 	MULXQ   constants<>+0(SB), AX, BX
-	ADCXQ   AX, R8
-	ADOXQ   BX, R9
-	ADCXQ   CX, R9
-	ADOXQ   CX, R10
-	MULXQ   constants<>+16(SB), AX, R11
-	ADCXQ   AX, R10
-	ADOXQ   CX, R11
-	ADCXQ   CX, R11
+	MULXQ   constants<>+8(SB), CX, R11
+	ADDQ    AX, R8
+	ADCQ    BX, R9
+	ADCQ    CX, R10
+	ADCQ    $0x00, R11
 	XORL    CX, CX
 	ADDQ    R12, R8
 	ADCQ    R13, R9
@@ -29525,10 +28293,10 @@ TEXT ·p256StepCoZADX(SB), $128-16
 	MOVQ    R9, R13
 	MOVQ    R10, R14
 	MOVQ    R11, R15
-	SUBQ    constants<>+24(SB), R12
-	SBBQ    constants<>+32(SB), R13
-	SBBQ    constants<>+40(SB), R14
-	SBBQ    constants<>+48(SB), R15
+	SUBQ    constants<>+16(SB), R12
+	SBBQ    constants<>+24(SB), R13
+	SBBQ    constants<>+32(SB), R14
+	SBBQ    constants<>+40(SB), R15
 	SBBQ    $0x00, CX
 	CMOVQCC R12, R8
 	CMOVQCC R13, R9
@@ -29564,16 +28332,12 @@ TEXT ·p256StepCoZADX(SB), $128-16
 	ADOXQ   CX, R13
 	ADCXQ   CX, R13
 	MOVQ    R8, DX
-	XORL    CX, CX
 	MULXQ   constants<>+0(SB), AX, BX
-	ADCXQ   AX, R9
-	ADOXQ   BX, R10
-	ADCXQ   CX, R10
-	ADOXQ   CX, R11
-	MULXQ   constants<>+16(SB), AX, R8
-	ADCXQ   AX, R11
-	ADOXQ   CX, R8
-	ADCXQ   CX, R8
+	MULXQ   constants<>+8(SB), CX, R8
+	ADDQ    AX, R9
+	ADCQ    BX, R10
+	ADCQ    CX, R11
+	ADCQ    $0x00, R8
 	MOVQ    144(SI), DX
 	XORL    CX, CX
 	MULXQ   32(SP), AX, BX
@@ -29590,16 +28354,12 @@ TEXT ·p256StepCoZADX(SB), $128-16
 	ADOXQ   CX, R14
 	ADCXQ   CX, R14
 	MOVQ    R9, DX
-	XORL    CX, CX
 	MULXQ   constants<>+0(SB), AX, BX
-	ADCXQ   AX, R10
-	ADOXQ   BX, R11
-	ADCXQ   CX, R11
-	ADOXQ   CX, R8
-	MULXQ   constants<>+16(SB), AX, R9
-	ADCXQ   AX, R8
-	ADOXQ   CX, R9
-	ADCXQ   CX, R9
+	MULXQ   constants<>+8(SB), CX, R9
+	ADDQ    AX, R10
+	ADCQ    BX, R11
+	ADCQ    CX, R8
+	ADCQ    $0x00, R9
 	MOVQ    152(SI), DX
 	XORL    CX, CX
 	MULXQ   32(SP), AX, BX
@@ -29616,27 +28376,19 @@ TEXT ·p256StepCoZADX(SB), $128-16
 	ADOXQ   CX, R15
 	ADCXQ   CX, R15
 	MOVQ    R10, DX
-	XORL    CX, CX
 	MULXQ   constants<>+0(SB), AX, BX
-	ADCXQ   AX, R11
-	ADOXQ   BX, R8
-	ADCXQ   CX, R8
-	ADOXQ   CX, R9
-	MULXQ   constants<>+16(SB), AX, R10
-	ADCXQ   AX, R9
-	ADOXQ   CX, R10
-	ADCXQ   CX, R10
+	MULXQ   constants<>+8(SB), CX, R10
+	ADDQ    AX, R11
+	ADCQ    BX, R8
+	ADCQ    CX, R9
+	ADCQ    $0x00, R10
 	MOVQ    R11, DX
-	XORL    CX, CX
 	MULXQ   constants<>+0(SB), AX, BX
-	ADCXQ   AX, R8
-	ADOXQ   BX, R9
-	ADCXQ   CX, R9
-	ADOXQ   CX, R10
-	MULXQ   constants<>+16(SB), AX, R11
-	ADCXQ   AX, R10
-	ADOXQ   CX, R11
-	ADCXQ   CX, R11
+	MULXQ   constants<>+8(SB), CX, R11
+	ADDQ    AX, R8
+	ADCQ    BX, R9
+	ADCQ    CX, R10
+	ADCQ    $0x00, R11
 	XORL    CX, CX
 	ADDQ    R12, R8
 	ADCQ    R13, R9
@@ -29647,10 +28399,10 @@ TEXT ·p256StepCoZADX(SB), $128-16
 	MOVQ    R9, R13
 	MOVQ    R10, R14
 	MOVQ    R11, R15
-	SUBQ    constants<>+24(SB), R12
-	SBBQ    constants<>+32(SB), R13
-	SBBQ    constants<>+40(SB), R14
-	SBBQ    constants<>+48(SB), R15
+	SUBQ    constants<>+16(SB), R12
+	SBBQ    constants<>+24(SB), R13
+	SBBQ    constants<>+32(SB), R14
+	SBBQ    constants<>+40(SB), R15
 	SBBQ    $0x00, CX
 	CMOVQCC R12, R8
 	CMOVQCC R13, R9
@@ -29687,16 +28439,12 @@ TEXT ·p256StepCoZADX(SB), $128-16
 	ADOXQ   CX, R13
 	ADCXQ   CX, R13
 	MOVQ    R8, DX
-	XORL    CX, CX
 	MULXQ   constants<>+0(SB), AX, BX
-	ADCXQ   AX, R9
-	ADOXQ   BX, R10
-	ADCXQ   CX, R10
-	ADOXQ   CX, R11
-	MULXQ   constants<>+16(SB), AX, R8
-	ADCXQ   AX, R11
-	ADOXQ   CX, R8
-	ADCXQ   CX, R8
+	MULXQ   constants<>+8(SB), CX, R8
+	ADDQ    AX, R9
+	ADCQ    BX, R10
+	ADCQ    CX, R11
+	ADCQ    $0x00, R8
 	MOVQ    80(SI), DX
 	XORL    CX, CX
 	MULXQ   32(SP), AX, BX
@@ -29713,16 +28461,12 @@ TEXT ·p256StepCoZADX(SB), $128-16
 	ADOXQ   CX, R14
 	ADCXQ   CX, R14
 	MOVQ    R9, DX
-	XORL    CX, CX
 	MULXQ   constants<>+0(SB), AX, BX
-	ADCXQ   AX, R10
-	ADOXQ   BX, R11
-	ADCXQ   CX, R11
-	ADOXQ   CX, R8
-	MULXQ   constants<>+16(SB), AX, R9
-	ADCXQ   AX, R8
-	ADOXQ   CX, R9
-	ADCXQ   CX, R9
+	MULXQ   constants<>+8(SB), CX, R9
+	ADDQ    AX, R10
+	ADCQ    BX, R11
+	ADCQ    CX, R8
+	ADCQ    $0x00, R9
 	MOVQ    88(SI), DX
 	XORL    CX, CX
 	MULXQ   32(SP), AX, BX
@@ -29739,27 +28483,19 @@ TEXT ·p256StepCoZADX(SB), $128-16
 	ADOXQ   CX, R15
 	ADCXQ   CX, R15
 	MOVQ    R10, DX
-	XORL    CX, CX
 	MULXQ   constants<>+0(SB), AX, BX
-	ADCXQ   AX, R11
-	ADOXQ   BX, R8
-	ADCXQ   CX, R8
-	ADOXQ   CX, R9
-	MULXQ   constants<>+16(SB), AX, R10
-	ADCXQ   AX, R9
-	ADOXQ   CX, R10
-	ADCXQ   CX, R10
+	MULXQ   constants<>+8(SB), CX, R10
+	ADDQ    AX, R11
+	ADCQ    BX, R8
+	ADCQ    CX, R9
+	ADCQ    $0x00, R10
 	MOVQ    R11, DX
-	XORL    CX, CX
 	MULXQ   constants<>+0(SB), AX, BX
-	ADCXQ   AX, R8
-	ADOXQ   BX, R9
-	ADCXQ   CX, R9
-	ADOXQ   CX, R10
-	MULXQ   constants<>+16(SB), AX, R11
-	ADCXQ   AX, R10
-	ADOXQ   CX, R11
-	ADCXQ   CX, R11
+	MULXQ   constants<>+8(SB), CX, R11
+	ADDQ    AX, R8
+	ADCQ    BX, R9
+	ADCQ    CX, R10
+	ADCQ    $0x00, R11
 	XORL    CX, CX
 	ADDQ    R12, R8
 	ADCQ    R13, R9
@@ -29770,10 +28506,10 @@ TEXT ·p256StepCoZADX(SB), $128-16
 	MOVQ    R9, R13
 	MOVQ    R10, R14
 	MOVQ    R11, R15
-	SUBQ    constants<>+24(SB), R12
-	SBBQ    constants<>+32(SB), R13
-	SBBQ    constants<>+40(SB), R14
-	SBBQ    constants<>+48(SB), R15
+	SUBQ    constants<>+16(SB), R12
+	SBBQ    constants<>+24(SB), R13
+	SBBQ    constants<>+32(SB), R14
+	SBBQ    constants<>+40(SB), R15
 	SBBQ    $0x00, CX
 	CMOVQCC R12, R8
 	CMOVQCC R13, R9
@@ -29796,10 +28532,10 @@ TEXT ·p256StepCoZADX(SB), $128-16
 	SBBQ    136(DI), R9
 	SBBQ    144(DI), R10
 	SBBQ    152(DI), R11
-	CMOVQCS constants<>+24(SB), R12
-	CMOVQCS constants<>+32(SB), R13
-	CMOVQCS constants<>+40(SB), R14
-	CMOVQCS constants<>+48(SB), R15
+	CMOVQCS constants<>+16(SB), R12
+	CMOVQCS constants<>+24(SB), R13
+	CMOVQCS constants<>+32(SB), R14
+	CMOVQCS constants<>+40(SB), R15
 	ADDQ    R12, R8
 	ADCQ    R13, R9
 	ADCQ    R14, R10
@@ -29821,10 +28557,10 @@ TEXT ·p256StepCoZADX(SB), $128-16
 	SBBQ    136(DI), R9
 	SBBQ    144(DI), R10
 	SBBQ    152(DI), R11
-	CMOVQCS constants<>+24(SB), R12
-	CMOVQCS constants<>+32(SB), R13
-	CMOVQCS constants<>+40(SB), R14
-	CMOVQCS constants<>+48(SB), R15
+	CMOVQCS constants<>+16(SB), R12
+	CMOVQCS constants<>+24(SB), R13
+	CMOVQCS constants<>+32(SB), R14
+	CMOVQCS constants<>+40(SB), R15
 	ADDQ    R12, R8
 	ADCQ    R13, R9
 	ADCQ    R14, R10
@@ -29845,10 +28581,10 @@ TEXT ·p256StepCoZADX(SB), $128-16
 	SBBQ    40(SP), R9
 	SBBQ    48(SP), R10
 	SBBQ    56(SP), R11
-	CMOVQCS constants<>+24(SB), R12
-	CMOVQCS constants<>+32(SB), R13
-	CMOVQCS constants<>+40(SB), R14
-	CMOVQCS constants<>+48(SB), R15
+	CMOVQCS constants<>+16(SB), R12
+	CMOVQCS constants<>+24(SB), R13
+	CMOVQCS constants<>+32(SB), R14
+	CMOVQCS constants<>+40(SB), R15
 	ADDQ    R12, R8
 	ADCQ    R13, R9
 	ADCQ    R14, R10
@@ -29872,10 +28608,10 @@ TEXT ·p256StepCoZADX(SB), $128-16
 	SBBQ    72(DI), R9
 	SBBQ    80(DI), R10
 	SBBQ    88(DI), R11
-	CMOVQCS constants<>+24(SB), R12
-	CMOVQCS constants<>+32(SB), R13
-	CMOVQCS constants<>+40(SB), R14
-	CMOVQCS constants<>+48(SB), R15
+	CMOVQCS constants<>+16(SB), R12
+	CMOVQCS constants<>+24(SB), R13
+	CMOVQCS constants<>+32(SB), R14
+	CMOVQCS constants<>+40(SB), R15
 	ADDQ    R12, R8
 	ADCQ    R13, R9
 	ADCQ    R14, R10
@@ -29910,16 +28646,12 @@ TEXT ·p256StepCoZADX(SB), $128-16
 	ADOXQ   CX, R13
 	ADCXQ   CX, R13
 	MOVQ    R8, DX
-	XORL    CX, CX
 	MULXQ   constants<>+0(SB), AX, BX
-	ADCXQ   AX, R9
-	ADOXQ   BX, R10
-	ADCXQ   CX, R10
-	ADOXQ   CX, R11
-	MULXQ   constants<>+16(SB), AX, R8
-	ADCXQ   AX, R11
-	ADOXQ   CX, R8
-	ADCXQ   CX, R8
+	MULXQ   constants<>+8(SB), CX, R8
+	ADDQ    AX, R9
+	ADCQ    BX, R10
+	ADCQ    CX, R11
+	ADCQ    $0x00, R8
 	MOVQ    176(SI), DX
 	XORL    CX, CX
 	MULXQ   96(SP), AX, BX
@@ -29936,16 +28668,12 @@ TEXT ·p256StepCoZADX(SB), $128-16
 	ADOXQ   CX, R14
 	ADCXQ   CX, R14
 	MOVQ    R9, DX
-	XORL    CX, CX
 	MULXQ   constants<>+0(SB), AX, BX
-	ADCXQ   AX, R10
-	ADOXQ   BX, R11
-	ADCXQ   CX, R11
-	ADOXQ   CX, R8
-	MULXQ   constants<>+16(SB), AX, R9
-	ADCXQ   AX, R8
-	ADOXQ   CX, R9
-	ADCXQ   CX, R9
+	MULXQ   constants<>+8(SB), CX, R9
+	ADDQ    AX, R10
+	ADCQ    BX, R11
+	ADCQ    CX, R8
+	ADCQ    $0x00, R9
 	MOVQ    184(SI), DX
 	XORL    CX, CX
 	MULXQ   96(SP), AX, BX
@@ -29962,27 +28690,19 @@ TEXT ·p256StepCoZADX(SB), $128-16
 	ADOXQ   CX, R15
 	ADCXQ   CX, R15
 	MOVQ    R10, DX
-	XORL    CX, CX
 	MULXQ   constants<>+0(SB), AX, BX
-	ADCXQ   AX, R11
-	ADOXQ   BX, R8
-	ADCXQ   CX, R8
-	ADOXQ   CX, R9
-	MULXQ   constants<>+16(SB), AX, R10
-	ADCXQ   AX, R9
-	ADOXQ   CX, R10
-	ADCXQ   CX, R10
+	MULXQ   constants<>+8(SB), CX, R10
+	ADDQ    AX, R11
+	ADCQ    BX, R8
+	ADCQ    CX, R9
+	ADCQ    $0x00, R10
 	MOVQ    R11, DX
-	XORL    CX, CX
 	MULXQ   constants<>+0(SB), AX, BX
-	ADCXQ   AX, R8
-	ADOXQ   BX, R9
-	ADCXQ   CX, R9
-	ADOXQ   CX, R10
-	MULXQ   constants<>+16(SB), AX, R11
-	ADCXQ   AX, R10
-	ADOXQ   CX, R11
-	ADCXQ   CX, R11
+	MULXQ   constants<>+8(SB), CX, R11
+	ADDQ    AX, R8
+	ADCQ    BX, R9
+	ADCQ    CX, R10
+	ADCQ    $0x00, R11
 	XORL    CX, CX
 	ADDQ    R12, R8
 	ADCQ    R13, R9
@@ -29993,10 +28713,10 @@ TEXT ·p256StepCoZADX(SB), $128-16
 	MOVQ    R9, R13
 	MOVQ    R10, R14
 	MOVQ    R11, R15
-	SUBQ    constants<>+24(SB), R12
-	SBBQ    constants<>+32(SB), R13
-	SBBQ    constants<>+40(SB), R14
-	SBBQ    constants<>+48(SB), R15
+	SUBQ    constants<>+16(SB), R12
+	SBBQ    constants<>+24(SB), R13
+	SBBQ    constants<>+32(SB), R14
+	SBBQ    constants<>+40(SB), R15
 	SBBQ    $0x00, CX
 	CMOVQCC R12, R8
 	CMOVQCC R13, R9
@@ -30032,16 +28752,12 @@ TEXT ·p256StepCoZADX(SB), $128-16
 	ADOXQ   CX, R13
 	ADCXQ   CX, R13
 	MOVQ    R8, DX
-	XORL    CX, CX
 	MULXQ   constants<>+0(SB), AX, BX
-	ADCXQ   AX, R9
-	ADOXQ   BX, R10
-	ADCXQ   CX, R10
-	ADOXQ   CX, R11
-	MULXQ   constants<>+16(SB), AX, R8
-	ADCXQ   AX, R11
-	ADOXQ   CX, R8
-	ADCXQ   CX, R8
+	MULXQ   constants<>+8(SB), CX, R8
+	ADDQ    AX, R9
+	ADCQ    BX, R10
+	ADCQ    CX, R11
+	ADCQ    $0x00, R8
 	MOVQ    16(SP), DX
 	XORL    CX, CX
 	MULXQ   32(SP), AX, BX
@@ -30058,16 +28774,12 @@ TEXT ·p256StepCoZADX(SB), $128-16
 	ADOXQ   CX, R14
 	ADCXQ   CX, R14
 	MOVQ    R9, DX
-	XORL    CX, CX
 	MULXQ   constants<>+0(SB), AX, BX
-	ADCXQ   AX, R10
-	ADOXQ   BX, R11
-	ADCXQ   CX, R11
-	ADOXQ   CX, R8
-	MULXQ   constants<>+16(SB), AX, R9
-	ADCXQ   AX, R8
-	ADOXQ   CX, R9
-	ADCXQ   CX, R9
+	MULXQ   constants<>+8(SB), CX, R9
+	ADDQ    AX, R10
+	ADCQ    BX, R11
+	ADCQ    CX, R8
+	ADCQ    $0x00, R9
 	MOVQ    24(SP), DX
 	XORL    CX, CX
 	MULXQ   32(SP), AX, BX
@@ -30084,27 +28796,19 @@ TEXT ·p256StepCoZADX(SB), $128-16
 	ADOXQ   CX, R15
 	ADCXQ   CX, R15
 	MOVQ    R10, DX
-	XORL    CX, CX
 	MULXQ   constants<>+0(SB), AX, BX
-	ADCXQ   AX, R11
-	ADOXQ   BX, R8
-	ADCXQ   CX, R8
-	ADOXQ   CX, R9
-	MULXQ   constants<>+16(SB), AX, R10
-	ADCXQ   AX, R9
-	ADOXQ   CX, R10
-	ADCXQ   CX, R10
+	MULXQ   constants<>+8(SB), CX, R10
+	ADDQ    AX, R11
+	ADCQ    BX, R8
+	ADCQ    CX, R9
+	ADCQ    $0x00, R10
 	MOVQ    R11, DX
-	XORL    CX, CX
 	MULXQ   constants<>+0(SB), AX, BX
-	ADCXQ   AX, R8
-	ADOXQ   BX, R9
-	ADCXQ   CX, R9
-	ADOXQ   CX, R10
-	MULXQ   constants<>+16(SB), AX, R11
-	ADCXQ   AX, R10
-	ADOXQ   CX, R11
-	ADCXQ   CX, R11
+	MULXQ   constants<>+8(SB), CX, R11
+	ADDQ    AX, R8
+	ADCQ    BX, R9
+	ADCQ    CX, R10
+	ADCQ    $0x00, R11
 	XORL    CX, CX
 	ADDQ    R12, R8
 	ADCQ    R13, R9
@@ -30115,10 +28819,10 @@ TEXT ·p256StepCoZADX(SB), $128-16
 	MOVQ    R9, R13
 	MOVQ    R10, R14
 	MOVQ    R11, R15
-	SUBQ    constants<>+24(SB), R12
-	SBBQ    constants<>+32(SB), R13
-	SBBQ    constants<>+40(SB), R14
-	SBBQ    constants<>+48(SB), R15
+	SUBQ    constants<>+16(SB), R12
+	SBBQ    constants<>+24(SB), R13
+	SBBQ    constants<>+32(SB), R14
+	SBBQ    constants<>+40(SB), R15
 	SBBQ    $0x00, CX
 	CMOVQCC R12, R8
 	CMOVQCC R13, R9
@@ -30155,16 +28859,12 @@ TEXT ·p256StepCoZADX(SB), $128-16
 	ADOXQ   CX, R13
 	ADCXQ   CX, R13
 	MOVQ    R8, DX
-	XORL    CX, CX
 	MULXQ   constants<>+0(SB), AX, BX
-	ADCXQ   AX, R9
-	ADOXQ   BX, R10
-	ADCXQ   CX, R10
-	ADOXQ   CX, R11
-	MULXQ   constants<>+16(SB), AX, R8
-	ADCXQ   AX, R11
-	ADOXQ   CX, R8
-	ADCXQ   CX, R8
+	MULXQ   constants<>+8(SB), CX, R8
+	ADDQ    AX, R9
+	ADCQ    BX, R10
+	ADCQ    CX, R11
+	ADCQ    $0x00, R8
 	MOVQ    48(SI), DX
 	XORL    CX, CX
 	MULXQ   (DI), AX, BX
@@ -30181,16 +28881,12 @@ TEXT ·p256StepCoZADX(SB), $128-16
 	ADOXQ   CX, R14
 	ADCXQ   CX, R14
 	MOVQ    R9, DX
-	XORL    CX, CX
 	MULXQ   constants<>+0(SB), AX, BX
-	ADCXQ   AX, R10
-	ADOXQ   BX, R11
-	ADCXQ   CX, R11
-	ADOXQ   CX, R8
-	MULXQ   constants<>+16(SB), AX, R9
-	ADCXQ   AX, R8
-	ADOXQ   CX, R9
-	ADCXQ   CX, R9
+	MULXQ   constants<>+8(SB), CX, R9
+	ADDQ    AX, R10
+	ADCQ    BX, R11
+	ADCQ    CX, R8
+	ADCQ    $0x00, R9
 	MOVQ    56(SI), DX
 	XORL    CX, CX
 	MULXQ   (DI), AX, BX
@@ -30207,27 +28903,19 @@ TEXT ·p256StepCoZADX(SB), $128-16
 	ADOXQ   CX, R15
 	ADCXQ   CX, R15
 	MOVQ    R10, DX
-	XORL    CX, CX
 	MULXQ   constants<>+0(SB), AX, BX
-	ADCXQ   AX, R11
-	ADOXQ   BX, R8
-	ADCXQ   CX, R8
-	ADOXQ   CX, R9
-	MULXQ   constants<>+16(SB), AX, R10
-	ADCXQ   AX, R9
-	ADOXQ   CX, R10
-	ADCXQ   CX, R10
+	MULXQ   constants<>+8(SB), CX, R10
+	ADDQ    AX, R11
+	ADCQ    BX, R8
+	ADCQ    CX, R9
+	ADCQ    $0x00, R10
 	MOVQ    R11, DX
-	XORL    CX, CX
 	MULXQ   constants<>+0(SB), AX, BX
-	ADCXQ   AX, R8
-	ADOXQ   BX, R9
-	ADCXQ   CX, R9
-	ADOXQ   CX, R10
-	MULXQ   constants<>+16(SB), AX, R11
-	ADCXQ   AX, R10
-	ADOXQ   CX, R11
-	ADCXQ   CX, R11
+	MULXQ   constants<>+8(SB), CX, R11
+	ADDQ    AX, R8
+	ADCQ    BX, R9
+	ADCQ    CX, R10
+	ADCQ    $0x00, R11
 	XORL    CX, CX
 	ADDQ    R12, R8
 	ADCQ    R13, R9
@@ -30238,10 +28926,10 @@ TEXT ·p256StepCoZADX(SB), $128-16
 	MOVQ    R9, R13
 	MOVQ    R10, R14
 	MOVQ    R11, R15
-	SUBQ    constants<>+24(SB), R12
-	SBBQ    constants<>+32(SB), R13
-	SBBQ    constants<>+40(SB), R14
-	SBBQ    constants<>+48(SB), R15
+	SUBQ    constants<>+16(SB), R12
+	SBBQ    constants<>+24(SB), R13
+	SBBQ    constants<>+32(SB), R14
+	SBBQ    constants<>+40(SB), R15
 	SBBQ    $0x00, CX
 	CMOVQCC R12, R8
 	CMOVQCC R13, R9
@@ -30265,10 +28953,10 @@ TEXT ·p256StepCoZADX(SB), $128-16
 	SBBQ    168(DI), R9
 	SBBQ    176(DI), R10
 	SBBQ    184(DI), R11
-	CMOVQCS constants<>+24(SB), R12
-	CMOVQCS constants<>+32(SB), R13
-	CMOVQCS constants<>+40(SB), R14
-	CMOVQCS constants<>+48(SB), R15
+	CMOVQCS constants<>+16(SB), R12
+	CMOVQCS constants<>+24(SB), R13
+	CMOVQCS constants<>+32(SB), R14
+	CMOVQCS constants<>+40(SB), R15
 	ADDQ    R12, R8
 	ADCQ    R13, R9
 	ADCQ    R14, R10
@@ -30287,67 +28975,67 @@ TEXT ·p256StepCoZIFMA(SB), $1024-16
 	MOVQ             inA+8(FP), SI
 	LEAQ             63(SP), AX
 	ANDQ             $-64, AX
-	VPBROADCASTQ     constants<>+128(SB), Z5
-	VPBROADCASTQ     constants<>+128(SB), Z21
+	VPBROADCASTQ     constants<>+120(SB), Z5
+	VPBROADCASTQ     constants<>+120(SB), Z21
 	VPADDQ           640(SI), Z5, Z5
 	VPADDQ           960(SI), Z21, Z21
 	VPSUBQ           1280(SI), Z5, Z5
-	VPBROADCASTQ     constants<>+192(SB), Z6
+	VPBROADCASTQ     constants<>+184(SB), Z6
 	VPSUBQ           1600(SI), Z21, Z21
 	VPADDQ           704(SI), Z6, Z6
 	VPSUBQ           1344(SI), Z6, Z6
-	VPBROADCASTQ     constants<>+192(SB), Z22
+	VPBROADCASTQ     constants<>+184(SB), Z22
 	VMOVDQU64        768(SI), Z7
 	VPSUBQ           1408(SI), Z7, Z7
 	VPADDQ           1024(SI), Z22, Z22
-	VPBROADCASTQ     constants<>+320(SB), Z8
+	VPBROADCASTQ     constants<>+312(SB), Z8
 	VPSUBQ           1664(SI), Z22, Z22
 	VPADDQ           832(SI), Z8, Z8
 	VPSUBQ           1472(SI), Z8, Z8
 	VMOVDQU64        1088(SI), Z23
-	VPBROADCASTQ     constants<>+384(SB), Z9
+	VPBROADCASTQ     constants<>+376(SB), Z9
 	VPADDQ           896(SI), Z9, Z9
 	VPSUBQ           1728(SI), Z23, Z23
 	VPSUBQ           1536(SI), Z9, Z9
 	VPSRAQ           $0x30, Z9, Z10
-	VPBROADCASTQ     constants<>+320(SB), Z24
+	VPBROADCASTQ     constants<>+312(SB), Z24
 	VPXORQ           Z11, Z11, Z11
 	VPADDQ           1152(SI), Z24, Z24
 	VPMAXSQ          Z11, Z10, Z10
-	VPERMQ           constants<>+432(SB), Z10, Z11
+	VPERMQ           constants<>+424(SB), Z10, Z11
 	VPSUBQ           1792(SI), Z24, Z24
 	VPSUBQ           Z11, Z5, Z5
-	VPERMQ           constants<>+496(SB), Z10, Z11
-	VPBROADCASTQ     constants<>+384(SB), Z25
+	VPERMQ           constants<>+488(SB), Z10, Z11
+	VPBROADCASTQ     constants<>+376(SB), Z25
 	VPSUBQ           Z11, Z6, Z6
-	VPERMQ           constants<>+240(SB), Z10, Z11
+	VPERMQ           constants<>+232(SB), Z10, Z11
 	VPADDQ           1216(SI), Z25, Z25
 	VPSUBQ           Z11, Z7, Z7
-	VPERMQ           constants<>+560(SB), Z10, Z11
+	VPERMQ           constants<>+552(SB), Z10, Z11
 	VPSUBQ           1856(SI), Z25, Z25
 	VPSUBQ           Z11, Z8, Z8
 	VPSRAQ           $0x34, Z21, Z26
-	VPERMQ           constants<>+624(SB), Z10, Z11
+	VPERMQ           constants<>+616(SB), Z10, Z11
 	VPSUBQ           Z11, Z9, Z9
 	VPADDQ           Z26, Z22, Z22
 	VPSRAQ           $0x34, Z5, Z10
 	VPADDQ           Z10, Z6, Z6
 	VPSRAQ           $0x34, Z22, Z26
-	VPANDQ.BCST      constants<>+440(SB), Z5, Z5
+	VPANDQ.BCST      constants<>+432(SB), Z5, Z5
 	VPSRAQ           $0x34, Z6, Z10
 	VPADDQ           Z26, Z23, Z23
 	VPADDQ           Z10, Z7, Z7
 	VPSRAQ           $0x34, Z23, Z26
-	VPANDQ.BCST      constants<>+440(SB), Z6, Z6
+	VPANDQ.BCST      constants<>+432(SB), Z6, Z6
 	VPSRAQ           $0x34, Z7, Z10
 	VPADDQ           Z26, Z24, Z24
 	VPADDQ           Z10, Z8, Z8
-	VPANDQ.BCST      constants<>+440(SB), Z7, Z7
+	VPANDQ.BCST      constants<>+432(SB), Z7, Z7
 	VPSRAQ           $0x34, Z24, Z26
 	VPSRAQ           $0x34, Z8, Z10
 	VPADDQ           Z10, Z9, Z9
 	VPADDQ           Z26, Z25, Z25
-	VPANDQ.BCST      constants<>+440(SB), Z8, Z8
+	VPANDQ.BCST      constants<>+432(SB), Z8, Z8
 	VMOVDQU64        Z5, (DI)
 	VMOVDQU64        Z21, (AX)
 	VMOVDQU64        Z6, 64(DI)
@@ -30476,111 +29164,111 @@ TEXT ·p256StepCoZIFMA(SB), $1024-16
 	VPMADD52HUQ      Z14, Z14, Z9
 	VPMADD52LUQ      Z31, Z30, Z24
 	VPMADD52HUQ      Z31, Z26, Z21
-	VPMADD52LUQ.BCST constants<>+56(SB), Z0, Z1
+	VPMADD52LUQ.BCST constants<>+48(SB), Z0, Z1
 	VPMADD52HUQ      Z31, Z27, Z22
-	VPMADD52HUQ.BCST constants<>+56(SB), Z0, Z2
+	VPMADD52HUQ.BCST constants<>+48(SB), Z0, Z2
 	VPMADD52HUQ      Z31, Z28, Z23
-	VPMADD52LUQ.BCST constants<>+64(SB), Z0, Z3
+	VPMADD52LUQ.BCST constants<>+56(SB), Z0, Z3
 	VPMADD52HUQ      Z31, Z29, Z24
-	VPMADD52HUQ.BCST constants<>+64(SB), Z0, Z4
+	VPMADD52HUQ.BCST constants<>+56(SB), Z0, Z4
 	VPXORQ           Z25, Z25, Z25
-	VPMADD52LUQ.BCST constants<>+72(SB), Z0, Z4
+	VPMADD52LUQ.BCST constants<>+64(SB), Z0, Z4
 	VPMADD52HUQ      Z31, Z30, Z25
-	VPMADD52LUQ.BCST constants<>+56(SB), Z16, Z17
-	VPMADD52HUQ.BCST constants<>+72(SB), Z0, Z5
-	VPMADD52HUQ.BCST constants<>+56(SB), Z16, Z18
+	VPMADD52LUQ.BCST constants<>+48(SB), Z16, Z17
+	VPMADD52HUQ.BCST constants<>+64(SB), Z0, Z5
+	VPMADD52HUQ.BCST constants<>+48(SB), Z16, Z18
 	VPSRAQ           $0x34, Z0, Z10
-	VPMADD52LUQ.BCST constants<>+64(SB), Z16, Z19
+	VPMADD52LUQ.BCST constants<>+56(SB), Z16, Z19
 	VPADDQ           Z10, Z1, Z1
-	VPMADD52HUQ.BCST constants<>+64(SB), Z16, Z20
-	VPMADD52LUQ.BCST constants<>+56(SB), Z1, Z2
-	VPMADD52LUQ.BCST constants<>+72(SB), Z16, Z20
-	VPMADD52HUQ.BCST constants<>+56(SB), Z1, Z3
-	VPMADD52HUQ.BCST constants<>+72(SB), Z16, Z21
+	VPMADD52HUQ.BCST constants<>+56(SB), Z16, Z20
+	VPMADD52LUQ.BCST constants<>+48(SB), Z1, Z2
+	VPMADD52LUQ.BCST constants<>+64(SB), Z16, Z20
+	VPMADD52HUQ.BCST constants<>+48(SB), Z1, Z3
+	VPMADD52HUQ.BCST constants<>+64(SB), Z16, Z21
 	VPSRAQ           $0x34, Z16, Z26
-	VPMADD52LUQ.BCST constants<>+64(SB), Z1, Z4
+	VPMADD52LUQ.BCST constants<>+56(SB), Z1, Z4
 	VPADDQ           Z26, Z17, Z17
-	VPMADD52HUQ.BCST constants<>+64(SB), Z1, Z5
-	VPMADD52LUQ.BCST constants<>+56(SB), Z17, Z18
-	VPMADD52LUQ.BCST constants<>+72(SB), Z1, Z5
-	VPMADD52HUQ.BCST constants<>+56(SB), Z17, Z19
-	VPMADD52HUQ.BCST constants<>+72(SB), Z1, Z6
-	VPMADD52LUQ.BCST constants<>+64(SB), Z17, Z20
+	VPMADD52HUQ.BCST constants<>+56(SB), Z1, Z5
+	VPMADD52LUQ.BCST constants<>+48(SB), Z17, Z18
+	VPMADD52LUQ.BCST constants<>+64(SB), Z1, Z5
+	VPMADD52HUQ.BCST constants<>+48(SB), Z17, Z19
+	VPMADD52HUQ.BCST constants<>+64(SB), Z1, Z6
+	VPMADD52LUQ.BCST constants<>+56(SB), Z17, Z20
 	VPSRAQ           $0x34, Z1, Z10
-	VPMADD52HUQ.BCST constants<>+64(SB), Z17, Z21
-	VPMADD52LUQ.BCST constants<>+72(SB), Z17, Z21
+	VPMADD52HUQ.BCST constants<>+56(SB), Z17, Z21
+	VPMADD52LUQ.BCST constants<>+64(SB), Z17, Z21
 	VPADDQ           Z10, Z2, Z2
-	VPMADD52HUQ.BCST constants<>+72(SB), Z17, Z22
-	VPMADD52LUQ.BCST constants<>+56(SB), Z2, Z3
+	VPMADD52HUQ.BCST constants<>+64(SB), Z17, Z22
+	VPMADD52LUQ.BCST constants<>+48(SB), Z2, Z3
 	VPSRAQ           $0x34, Z17, Z26
-	VPMADD52HUQ.BCST constants<>+56(SB), Z2, Z4
+	VPMADD52HUQ.BCST constants<>+48(SB), Z2, Z4
 	VPADDQ           Z26, Z18, Z18
-	VPMADD52LUQ.BCST constants<>+64(SB), Z2, Z5
-	VPMADD52LUQ.BCST constants<>+56(SB), Z18, Z19
-	VPMADD52HUQ.BCST constants<>+64(SB), Z2, Z6
-	VPMADD52HUQ.BCST constants<>+56(SB), Z18, Z20
-	VPMADD52LUQ.BCST constants<>+64(SB), Z18, Z21
-	VPMADD52LUQ.BCST constants<>+72(SB), Z2, Z6
-	VPMADD52HUQ.BCST constants<>+64(SB), Z18, Z22
-	VPMADD52HUQ.BCST constants<>+72(SB), Z2, Z7
-	VPMADD52LUQ.BCST constants<>+72(SB), Z18, Z22
+	VPMADD52LUQ.BCST constants<>+56(SB), Z2, Z5
+	VPMADD52LUQ.BCST constants<>+48(SB), Z18, Z19
+	VPMADD52HUQ.BCST constants<>+56(SB), Z2, Z6
+	VPMADD52HUQ.BCST constants<>+48(SB), Z18, Z20
+	VPMADD52LUQ.BCST constants<>+56(SB), Z18, Z21
+	VPMADD52LUQ.BCST constants<>+64(SB), Z2, Z6
+	VPMADD52HUQ.BCST constants<>+56(SB), Z18, Z22
+	VPMADD52HUQ.BCST constants<>+64(SB), Z2, Z7
+	VPMADD52LUQ.BCST constants<>+64(SB), Z18, Z22
 	VPSRAQ           $0x34, Z2, Z10
-	VPMADD52HUQ.BCST constants<>+72(SB), Z18, Z23
+	VPMADD52HUQ.BCST constants<>+64(SB), Z18, Z23
 	VPADDQ           Z10, Z3, Z3
 	VPSRAQ           $0x34, Z18, Z26
 	VPADDQ           Z26, Z19, Z19
-	VPMADD52LUQ.BCST constants<>+56(SB), Z3, Z4
-	VPMADD52LUQ.BCST constants<>+56(SB), Z19, Z20
-	VPMADD52HUQ.BCST constants<>+56(SB), Z3, Z5
-	VPMADD52HUQ.BCST constants<>+56(SB), Z19, Z21
-	VPMADD52LUQ.BCST constants<>+64(SB), Z3, Z6
-	VPMADD52LUQ.BCST constants<>+64(SB), Z19, Z22
-	VPMADD52HUQ.BCST constants<>+64(SB), Z3, Z7
-	VPMADD52HUQ.BCST constants<>+64(SB), Z19, Z23
-	VPMADD52LUQ.BCST constants<>+72(SB), Z3, Z7
-	VPMADD52LUQ.BCST constants<>+72(SB), Z19, Z23
-	VPMADD52HUQ.BCST constants<>+72(SB), Z19, Z24
-	VPMADD52HUQ.BCST constants<>+72(SB), Z3, Z8
+	VPMADD52LUQ.BCST constants<>+48(SB), Z3, Z4
+	VPMADD52LUQ.BCST constants<>+48(SB), Z19, Z20
+	VPMADD52HUQ.BCST constants<>+48(SB), Z3, Z5
+	VPMADD52HUQ.BCST constants<>+48(SB), Z19, Z21
+	VPMADD52LUQ.BCST constants<>+56(SB), Z3, Z6
+	VPMADD52LUQ.BCST constants<>+56(SB), Z19, Z22
+	VPMADD52HUQ.BCST constants<>+56(SB), Z3, Z7
+	VPMADD52HUQ.BCST constants<>+56(SB), Z19, Z23
+	VPMADD52LUQ.BCST constants<>+64(SB), Z3, Z7
+	VPMADD52LUQ.BCST constants<>+64(SB), Z19, Z23
+	VPMADD52HUQ.BCST constants<>+64(SB), Z19, Z24
+	VPMADD52HUQ.BCST constants<>+64(SB), Z3, Z8
 	VPSRAQ           $0x34, Z19, Z26
 	VPSRAQ           $0x34, Z3, Z10
 	VPADDQ           Z26, Z20, Z20
 	VPADDQ           Z10, Z4, Z4
-	VPMADD52LUQ.BCST constants<>+56(SB), Z20, Z21
-	VPMADD52LUQ.BCST constants<>+56(SB), Z4, Z5
-	VPMADD52HUQ.BCST constants<>+56(SB), Z20, Z22
-	VPMADD52HUQ.BCST constants<>+56(SB), Z4, Z6
-	VPMADD52LUQ.BCST constants<>+64(SB), Z20, Z23
-	VPMADD52HUQ.BCST constants<>+64(SB), Z20, Z24
-	VPMADD52LUQ.BCST constants<>+64(SB), Z4, Z7
-	VPMADD52LUQ.BCST constants<>+72(SB), Z20, Z24
-	VPMADD52HUQ.BCST constants<>+64(SB), Z4, Z8
-	VPMADD52HUQ.BCST constants<>+72(SB), Z20, Z25
-	VPMADD52LUQ.BCST constants<>+72(SB), Z4, Z8
+	VPMADD52LUQ.BCST constants<>+48(SB), Z20, Z21
+	VPMADD52LUQ.BCST constants<>+48(SB), Z4, Z5
+	VPMADD52HUQ.BCST constants<>+48(SB), Z20, Z22
+	VPMADD52HUQ.BCST constants<>+48(SB), Z4, Z6
+	VPMADD52LUQ.BCST constants<>+56(SB), Z20, Z23
+	VPMADD52HUQ.BCST constants<>+56(SB), Z20, Z24
+	VPMADD52LUQ.BCST constants<>+56(SB), Z4, Z7
+	VPMADD52LUQ.BCST constants<>+64(SB), Z20, Z24
+	VPMADD52HUQ.BCST constants<>+56(SB), Z4, Z8
+	VPMADD52HUQ.BCST constants<>+64(SB), Z20, Z25
+	VPMADD52LUQ.BCST constants<>+64(SB), Z4, Z8
 	VPSRAQ           $0x34, Z20, Z26
-	VPMADD52HUQ.BCST constants<>+72(SB), Z4, Z9
+	VPMADD52HUQ.BCST constants<>+64(SB), Z4, Z9
 	VPADDQ           Z26, Z21, Z21
 	VPSRAQ           $0x34, Z4, Z10
 	VPSRAQ           $0x34, Z21, Z26
 	VPADDQ           Z26, Z22, Z22
 	VPADDQ           Z10, Z5, Z5
-	VPANDQ.BCST      constants<>+440(SB), Z21, Z21
+	VPANDQ.BCST      constants<>+432(SB), Z21, Z21
 	VPSRAQ           $0x34, Z5, Z10
 	VPSRAQ           $0x34, Z22, Z26
 	VPADDQ           Z10, Z6, Z6
 	VPADDQ           Z26, Z23, Z23
 	VPSRAQ           $0x34, Z6, Z10
-	VPANDQ.BCST      constants<>+440(SB), Z22, Z22
+	VPANDQ.BCST      constants<>+432(SB), Z22, Z22
 	VPADDQ           Z10, Z7, Z7
 	VPSRAQ           $0x34, Z23, Z26
 	VPADDQ           Z26, Z24, Z24
 	VPSRAQ           $0x34, Z7, Z10
-	VPANDQ.BCST      constants<>+440(SB), Z23, Z23
+	VPANDQ.BCST      constants<>+432(SB), Z23, Z23
 	VPADDQ           Z10, Z8, Z8
 	VPSRAQ           $0x34, Z24, Z26
 	VPSRAQ           $0x34, Z8, Z10
 	VPADDQ           Z26, Z25, Z25
 	VPADDQ           Z10, Z9, Z9
-	VPANDQ.BCST      constants<>+440(SB), Z24, Z24
+	VPANDQ.BCST      constants<>+432(SB), Z24, Z24
 	VMOVDQU64        Z5, 320(AX)
 	VMOVDQU64        Z21, 320(DI)
 	VMOVDQU64        Z6, 384(AX)
@@ -30725,104 +29413,104 @@ TEXT ·p256StepCoZIFMA(SB), $1024-16
 	VPMADD52LUQ      Z31, Z29, Z23
 	VPMADD52HUQ      Z15, Z14, Z9
 	VPMADD52LUQ      Z31, Z30, Z24
-	VPMADD52LUQ.BCST constants<>+56(SB), Z0, Z1
+	VPMADD52LUQ.BCST constants<>+48(SB), Z0, Z1
 	VPMADD52HUQ      Z31, Z26, Z21
-	VPMADD52HUQ.BCST constants<>+56(SB), Z0, Z2
-	VPMADD52LUQ.BCST constants<>+64(SB), Z0, Z3
+	VPMADD52HUQ.BCST constants<>+48(SB), Z0, Z2
+	VPMADD52LUQ.BCST constants<>+56(SB), Z0, Z3
 	VPMADD52HUQ      Z31, Z27, Z22
-	VPMADD52HUQ.BCST constants<>+64(SB), Z0, Z4
+	VPMADD52HUQ.BCST constants<>+56(SB), Z0, Z4
 	VPMADD52HUQ      Z31, Z28, Z23
-	VPMADD52LUQ.BCST constants<>+72(SB), Z0, Z4
+	VPMADD52LUQ.BCST constants<>+64(SB), Z0, Z4
 	VPMADD52HUQ      Z31, Z29, Z24
-	VPMADD52HUQ.BCST constants<>+72(SB), Z0, Z5
+	VPMADD52HUQ.BCST constants<>+64(SB), Z0, Z5
 	VPXORQ           Z25, Z25, Z25
 	VPSRAQ           $0x34, Z0, Z10
 	VPMADD52HUQ      Z31, Z30, Z25
 	VPADDQ           Z10, Z1, Z1
-	VPMADD52LUQ.BCST constants<>+56(SB), Z16, Z17
-	VPMADD52LUQ.BCST constants<>+56(SB), Z1, Z2
-	VPMADD52HUQ.BCST constants<>+56(SB), Z16, Z18
-	VPMADD52HUQ.BCST constants<>+56(SB), Z1, Z3
-	VPMADD52LUQ.BCST constants<>+64(SB), Z16, Z19
-	VPMADD52LUQ.BCST constants<>+64(SB), Z1, Z4
-	VPMADD52HUQ.BCST constants<>+64(SB), Z16, Z20
-	VPMADD52HUQ.BCST constants<>+64(SB), Z1, Z5
-	VPMADD52LUQ.BCST constants<>+72(SB), Z1, Z5
-	VPMADD52LUQ.BCST constants<>+72(SB), Z16, Z20
-	VPMADD52HUQ.BCST constants<>+72(SB), Z1, Z6
-	VPMADD52HUQ.BCST constants<>+72(SB), Z16, Z21
+	VPMADD52LUQ.BCST constants<>+48(SB), Z16, Z17
+	VPMADD52LUQ.BCST constants<>+48(SB), Z1, Z2
+	VPMADD52HUQ.BCST constants<>+48(SB), Z16, Z18
+	VPMADD52HUQ.BCST constants<>+48(SB), Z1, Z3
+	VPMADD52LUQ.BCST constants<>+56(SB), Z16, Z19
+	VPMADD52LUQ.BCST constants<>+56(SB), Z1, Z4
+	VPMADD52HUQ.BCST constants<>+56(SB), Z16, Z20
+	VPMADD52HUQ.BCST constants<>+56(SB), Z1, Z5
+	VPMADD52LUQ.BCST constants<>+64(SB), Z1, Z5
+	VPMADD52LUQ.BCST constants<>+64(SB), Z16, Z20
+	VPMADD52HUQ.BCST constants<>+64(SB), Z1, Z6
+	VPMADD52HUQ.BCST constants<>+64(SB), Z16, Z21
 	VPSRAQ           $0x34, Z1, Z10
 	VPSRAQ           $0x34, Z16, Z26
 	VPADDQ           Z10, Z2, Z2
 	VPADDQ           Z26, Z17, Z17
-	VPMADD52LUQ.BCST constants<>+56(SB), Z2, Z3
-	VPMADD52LUQ.BCST constants<>+56(SB), Z17, Z18
-	VPMADD52HUQ.BCST constants<>+56(SB), Z2, Z4
-	VPMADD52HUQ.BCST constants<>+56(SB), Z17, Z19
-	VPMADD52LUQ.BCST constants<>+64(SB), Z2, Z5
-	VPMADD52LUQ.BCST constants<>+64(SB), Z17, Z20
-	VPMADD52HUQ.BCST constants<>+64(SB), Z2, Z6
-	VPMADD52HUQ.BCST constants<>+64(SB), Z17, Z21
-	VPMADD52LUQ.BCST constants<>+72(SB), Z2, Z6
-	VPMADD52LUQ.BCST constants<>+72(SB), Z17, Z21
-	VPMADD52HUQ.BCST constants<>+72(SB), Z2, Z7
+	VPMADD52LUQ.BCST constants<>+48(SB), Z2, Z3
+	VPMADD52LUQ.BCST constants<>+48(SB), Z17, Z18
+	VPMADD52HUQ.BCST constants<>+48(SB), Z2, Z4
+	VPMADD52HUQ.BCST constants<>+48(SB), Z17, Z19
+	VPMADD52LUQ.BCST constants<>+56(SB), Z2, Z5
+	VPMADD52LUQ.BCST constants<>+56(SB), Z17, Z20
+	VPMADD52HUQ.BCST constants<>+56(SB), Z2, Z6
+	VPMADD52HUQ.BCST constants<>+56(SB), Z17, Z21
+	VPMADD52LUQ.BCST constants<>+64(SB), Z2, Z6
+	VPMADD52LUQ.BCST constants<>+64(SB), Z17, Z21
+	VPMADD52HUQ.BCST constants<>+64(SB), Z2, Z7
 	VPSRAQ           $0x34, Z2, Z10
-	VPMADD52HUQ.BCST constants<>+72(SB), Z17, Z22
+	VPMADD52HUQ.BCST constants<>+64(SB), Z17, Z22
 	VPADDQ           Z10, Z3, Z3
 	VPSRAQ           $0x34, Z17, Z26
-	VPMADD52LUQ.BCST constants<>+56(SB), Z3, Z4
+	VPMADD52LUQ.BCST constants<>+48(SB), Z3, Z4
 	VPADDQ           Z26, Z18, Z18
-	VPMADD52HUQ.BCST constants<>+56(SB), Z3, Z5
-	VPMADD52LUQ.BCST constants<>+56(SB), Z18, Z19
-	VPMADD52LUQ.BCST constants<>+64(SB), Z3, Z6
-	VPMADD52HUQ.BCST constants<>+56(SB), Z18, Z20
-	VPMADD52HUQ.BCST constants<>+64(SB), Z3, Z7
-	VPMADD52LUQ.BCST constants<>+64(SB), Z18, Z21
-	VPMADD52LUQ.BCST constants<>+72(SB), Z3, Z7
-	VPMADD52HUQ.BCST constants<>+64(SB), Z18, Z22
-	VPMADD52HUQ.BCST constants<>+72(SB), Z3, Z8
-	VPMADD52LUQ.BCST constants<>+72(SB), Z18, Z22
+	VPMADD52HUQ.BCST constants<>+48(SB), Z3, Z5
+	VPMADD52LUQ.BCST constants<>+48(SB), Z18, Z19
+	VPMADD52LUQ.BCST constants<>+56(SB), Z3, Z6
+	VPMADD52HUQ.BCST constants<>+48(SB), Z18, Z20
+	VPMADD52HUQ.BCST constants<>+56(SB), Z3, Z7
+	VPMADD52LUQ.BCST constants<>+56(SB), Z18, Z21
+	VPMADD52LUQ.BCST constants<>+64(SB), Z3, Z7
+	VPMADD52HUQ.BCST constants<>+56(SB), Z18, Z22
+	VPMADD52HUQ.BCST constants<>+64(SB), Z3, Z8
+	VPMADD52LUQ.BCST constants<>+64(SB), Z18, Z22
 	VPSRAQ           $0x34, Z3, Z10
-	VPMADD52HUQ.BCST constants<>+72(SB), Z18, Z23
+	VPMADD52HUQ.BCST constants<>+64(SB), Z18, Z23
 	VPADDQ           Z10, Z4, Z4
-	VPMADD52LUQ.BCST constants<>+56(SB), Z4, Z5
+	VPMADD52LUQ.BCST constants<>+48(SB), Z4, Z5
 	VPSRAQ           $0x34, Z18, Z26
-	VPMADD52HUQ.BCST constants<>+56(SB), Z4, Z6
+	VPMADD52HUQ.BCST constants<>+48(SB), Z4, Z6
 	VPADDQ           Z26, Z19, Z19
-	VPMADD52LUQ.BCST constants<>+64(SB), Z4, Z7
-	VPMADD52LUQ.BCST constants<>+56(SB), Z19, Z20
-	VPMADD52HUQ.BCST constants<>+64(SB), Z4, Z8
-	VPMADD52HUQ.BCST constants<>+56(SB), Z19, Z21
-	VPMADD52LUQ.BCST constants<>+72(SB), Z4, Z8
-	VPMADD52LUQ.BCST constants<>+64(SB), Z19, Z22
-	VPMADD52HUQ.BCST constants<>+72(SB), Z4, Z9
-	VPMADD52HUQ.BCST constants<>+64(SB), Z19, Z23
+	VPMADD52LUQ.BCST constants<>+56(SB), Z4, Z7
+	VPMADD52LUQ.BCST constants<>+48(SB), Z19, Z20
+	VPMADD52HUQ.BCST constants<>+56(SB), Z4, Z8
+	VPMADD52HUQ.BCST constants<>+48(SB), Z19, Z21
+	VPMADD52LUQ.BCST constants<>+64(SB), Z4, Z8
+	VPMADD52LUQ.BCST constants<>+56(SB), Z19, Z22
+	VPMADD52HUQ.BCST constants<>+64(SB), Z4, Z9
+	VPMADD52HUQ.BCST constants<>+56(SB), Z19, Z23
 	VPSRAQ           $0x34, Z4, Z10
-	VPMADD52LUQ.BCST constants<>+72(SB), Z19, Z23
+	VPMADD52LUQ.BCST constants<>+64(SB), Z19, Z23
 	VPADDQ           Z10, Z5, Z5
-	VPMADD52HUQ.BCST constants<>+72(SB), Z19, Z24
+	VPMADD52HUQ.BCST constants<>+64(SB), Z19, Z24
 	VPSRAQ           $0x34, Z5, Z10
 	VPSRAQ           $0x34, Z19, Z26
 	VPADDQ           Z10, Z6, Z6
-	VPANDQ.BCST      constants<>+440(SB), Z5, Z5
+	VPANDQ.BCST      constants<>+432(SB), Z5, Z5
 	VPADDQ           Z26, Z20, Z20
 	VPSRAQ           $0x34, Z6, Z10
-	VPMADD52LUQ.BCST constants<>+56(SB), Z20, Z21
+	VPMADD52LUQ.BCST constants<>+48(SB), Z20, Z21
 	VPADDQ           Z10, Z7, Z7
-	VPMADD52HUQ.BCST constants<>+56(SB), Z20, Z22
-	VPANDQ.BCST      constants<>+440(SB), Z6, Z6
-	VPMADD52LUQ.BCST constants<>+64(SB), Z20, Z23
+	VPMADD52HUQ.BCST constants<>+48(SB), Z20, Z22
+	VPANDQ.BCST      constants<>+432(SB), Z6, Z6
+	VPMADD52LUQ.BCST constants<>+56(SB), Z20, Z23
 	VPSRAQ           $0x34, Z7, Z10
-	VPMADD52HUQ.BCST constants<>+64(SB), Z20, Z24
+	VPMADD52HUQ.BCST constants<>+56(SB), Z20, Z24
 	VPADDQ           Z10, Z8, Z8
-	VPMADD52LUQ.BCST constants<>+72(SB), Z20, Z24
-	VPANDQ.BCST      constants<>+440(SB), Z7, Z7
-	VPMADD52HUQ.BCST constants<>+72(SB), Z20, Z25
+	VPMADD52LUQ.BCST constants<>+64(SB), Z20, Z24
+	VPANDQ.BCST      constants<>+432(SB), Z7, Z7
+	VPMADD52HUQ.BCST constants<>+64(SB), Z20, Z25
 	VPSRAQ           $0x34, Z8, Z10
 	VPSRAQ           $0x34, Z20, Z26
 	VPADDQ           Z10, Z9, Z9
 	VPADDQ           Z26, Z21, Z21
-	VPANDQ.BCST      constants<>+440(SB), Z8, Z8
+	VPANDQ.BCST      constants<>+432(SB), Z8, Z8
 	VMOVDQU64        Z5, 1280(DI)
 	VMOVDQU64        Z21, 320(AX)
 	VMOVDQU64        Z6, 1344(DI)
@@ -30886,98 +29574,98 @@ TEXT ·p256StepCoZIFMA(SB), $1024-16
 	VPMADD52LUQ      Z14, Z14, Z8
 	VPXORQ           Z9, Z9, Z9
 	VPMADD52HUQ      Z14, Z14, Z9
-	VPMADD52LUQ.BCST constants<>+56(SB), Z0, Z1
-	VPMADD52HUQ.BCST constants<>+56(SB), Z0, Z2
-	VPMADD52LUQ.BCST constants<>+64(SB), Z0, Z3
-	VPMADD52HUQ.BCST constants<>+64(SB), Z0, Z4
-	VPMADD52LUQ.BCST constants<>+72(SB), Z0, Z4
-	VPMADD52HUQ.BCST constants<>+72(SB), Z0, Z5
+	VPMADD52LUQ.BCST constants<>+48(SB), Z0, Z1
+	VPMADD52HUQ.BCST constants<>+48(SB), Z0, Z2
+	VPMADD52LUQ.BCST constants<>+56(SB), Z0, Z3
+	VPMADD52HUQ.BCST constants<>+56(SB), Z0, Z4
+	VPMADD52LUQ.BCST constants<>+64(SB), Z0, Z4
+	VPMADD52HUQ.BCST constants<>+64(SB), Z0, Z5
 	VPSRAQ           $0x34, Z0, Z10
 	VPADDQ           Z10, Z1, Z1
-	VPMADD52LUQ.BCST constants<>+56(SB), Z1, Z2
-	VPMADD52HUQ.BCST constants<>+56(SB), Z1, Z3
-	VPMADD52LUQ.BCST constants<>+64(SB), Z1, Z4
-	VPMADD52HUQ.BCST constants<>+64(SB), Z1, Z5
-	VPMADD52LUQ.BCST constants<>+72(SB), Z1, Z5
-	VPMADD52HUQ.BCST constants<>+72(SB), Z1, Z6
+	VPMADD52LUQ.BCST constants<>+48(SB), Z1, Z2
+	VPMADD52HUQ.BCST constants<>+48(SB), Z1, Z3
+	VPMADD52LUQ.BCST constants<>+56(SB), Z1, Z4
+	VPMADD52HUQ.BCST constants<>+56(SB), Z1, Z5
+	VPMADD52LUQ.BCST constants<>+64(SB), Z1, Z5
+	VPMADD52HUQ.BCST constants<>+64(SB), Z1, Z6
 	VPSRAQ           $0x34, Z1, Z10
 	VPADDQ           Z10, Z2, Z2
-	VPMADD52LUQ.BCST constants<>+56(SB), Z2, Z3
-	VPMADD52HUQ.BCST constants<>+56(SB), Z2, Z4
-	VPMADD52LUQ.BCST constants<>+64(SB), Z2, Z5
-	VPMADD52HUQ.BCST constants<>+64(SB), Z2, Z6
-	VPMADD52LUQ.BCST constants<>+72(SB), Z2, Z6
-	VPMADD52HUQ.BCST constants<>+72(SB), Z2, Z7
+	VPMADD52LUQ.BCST constants<>+48(SB), Z2, Z3
+	VPMADD52HUQ.BCST constants<>+48(SB), Z2, Z4
+	VPMADD52LUQ.BCST constants<>+56(SB), Z2, Z5
+	VPMADD52HUQ.BCST constants<>+56(SB), Z2, Z6
+	VPMADD52LUQ.BCST constants<>+64(SB), Z2, Z6
+	VPMADD52HUQ.BCST constants<>+64(SB), Z2, Z7
 	VPSRAQ           $0x34, Z2, Z10
 	VPADDQ           Z10, Z3, Z3
-	VPMADD52LUQ.BCST constants<>+56(SB), Z3, Z4
-	VPMADD52HUQ.BCST constants<>+56(SB), Z3, Z5
-	VPMADD52LUQ.BCST constants<>+64(SB), Z3, Z6
-	VPMADD52HUQ.BCST constants<>+64(SB), Z3, Z7
-	VPMADD52LUQ.BCST constants<>+72(SB), Z3, Z7
-	VPMADD52HUQ.BCST constants<>+72(SB), Z3, Z8
+	VPMADD52LUQ.BCST constants<>+48(SB), Z3, Z4
+	VPMADD52HUQ.BCST constants<>+48(SB), Z3, Z5
+	VPMADD52LUQ.BCST constants<>+56(SB), Z3, Z6
+	VPMADD52HUQ.BCST constants<>+56(SB), Z3, Z7
+	VPMADD52LUQ.BCST constants<>+64(SB), Z3, Z7
+	VPMADD52HUQ.BCST constants<>+64(SB), Z3, Z8
 	VPSRAQ           $0x34, Z3, Z10
 	VPADDQ           Z10, Z4, Z4
-	VPMADD52LUQ.BCST constants<>+56(SB), Z4, Z5
-	VPMADD52HUQ.BCST constants<>+56(SB), Z4, Z6
-	VPMADD52LUQ.BCST constants<>+64(SB), Z4, Z7
-	VPMADD52HUQ.BCST constants<>+64(SB), Z4, Z8
-	VPMADD52LUQ.BCST constants<>+72(SB), Z4, Z8
-	VPMADD52HUQ.BCST constants<>+72(SB), Z4, Z9
+	VPMADD52LUQ.BCST constants<>+48(SB), Z4, Z5
+	VPMADD52HUQ.BCST constants<>+48(SB), Z4, Z6
+	VPMADD52LUQ.BCST constants<>+56(SB), Z4, Z7
+	VPMADD52HUQ.BCST constants<>+56(SB), Z4, Z8
+	VPMADD52LUQ.BCST constants<>+64(SB), Z4, Z8
+	VPMADD52HUQ.BCST constants<>+64(SB), Z4, Z9
 	VPSRAQ           $0x34, Z4, Z10
 	VPADDQ           Z10, Z5, Z5
-	VPADDQ.BCST      constants<>+456(SB), Z5, Z5
+	VPADDQ.BCST      constants<>+448(SB), Z5, Z5
 	VPSUBQ           1280(DI), Z5, Z5
 	VPSUBQ           320(AX), Z5, Z5
-	VPADDQ.BCST      constants<>+520(SB), Z6, Z6
+	VPADDQ.BCST      constants<>+512(SB), Z6, Z6
 	VPSUBQ           1344(DI), Z6, Z6
 	VPSUBQ           384(AX), Z6, Z6
 	VPSUBQ           1408(DI), Z7, Z7
 	VPSUBQ           448(AX), Z7, Z7
-	VPADDQ.BCST      constants<>+584(SB), Z8, Z8
+	VPADDQ.BCST      constants<>+576(SB), Z8, Z8
 	VPSUBQ           1472(DI), Z8, Z8
 	VPSUBQ           512(AX), Z8, Z8
-	VPADDQ.BCST      constants<>+648(SB), Z9, Z9
+	VPADDQ.BCST      constants<>+640(SB), Z9, Z9
 	VPSUBQ           1536(DI), Z9, Z9
 	VPSUBQ           576(AX), Z9, Z9
 	VPSRAQ           $0x30, Z9, Z10
 	VPXORQ           Z11, Z11, Z11
 	VPMAXSQ          Z11, Z10, Z10
-	VPERMQ           constants<>+432(SB), Z10, Z11
+	VPERMQ           constants<>+424(SB), Z10, Z11
 	VPSUBQ           Z11, Z5, Z5
-	VPERMQ           constants<>+496(SB), Z10, Z11
+	VPERMQ           constants<>+488(SB), Z10, Z11
 	VPSUBQ           Z11, Z6, Z6
-	VPERMQ           constants<>+240(SB), Z10, Z11
+	VPERMQ           constants<>+232(SB), Z10, Z11
 	VPSUBQ           Z11, Z7, Z7
-	VPERMQ           constants<>+560(SB), Z10, Z11
+	VPERMQ           constants<>+552(SB), Z10, Z11
 	VPSUBQ           Z11, Z8, Z8
-	VPERMQ           constants<>+624(SB), Z10, Z11
+	VPERMQ           constants<>+616(SB), Z10, Z11
 	VPSUBQ           Z11, Z9, Z9
 	VPSRAQ           $0x34, Z5, Z10
 	VPADDQ           Z10, Z6, Z6
-	VPANDQ.BCST      constants<>+440(SB), Z5, Z5
+	VPANDQ.BCST      constants<>+432(SB), Z5, Z5
 	VPSRAQ           $0x34, Z6, Z10
 	VPADDQ           Z10, Z7, Z7
-	VPANDQ.BCST      constants<>+440(SB), Z6, Z6
+	VPANDQ.BCST      constants<>+432(SB), Z6, Z6
 	VPSRAQ           $0x34, Z7, Z10
 	VPADDQ           Z10, Z8, Z8
-	VPANDQ.BCST      constants<>+440(SB), Z7, Z7
+	VPANDQ.BCST      constants<>+432(SB), Z7, Z7
 	VPSRAQ           $0x34, Z8, Z10
 	VPADDQ           Z10, Z9, Z9
-	VPANDQ.BCST      constants<>+440(SB), Z8, Z8
+	VPANDQ.BCST      constants<>+432(SB), Z8, Z8
 	VMOVDQU64        Z5, 640(DI)
 	VMOVDQU64        Z6, 704(DI)
 	VMOVDQU64        Z7, 768(DI)
 	VMOVDQU64        Z8, 832(DI)
 	VMOVDQU64        Z9, 896(DI)
-	VPBROADCASTQ     constants<>+80(SB), Z5
-	VPBROADCASTQ     constants<>+80(SB), Z21
+	VPBROADCASTQ     constants<>+72(SB), Z5
+	VPBROADCASTQ     constants<>+72(SB), Z21
 	VPADDQ           320(AX), Z5, Z5
 	VPADDQ           1280(DI), Z21, Z21
 	VPSUBQ           1280(DI), Z5, Z5
 	VPSUBQ           640(DI), Z21, Z21
-	VPBROADCASTQ     constants<>+88(SB), Z6
-	VPBROADCASTQ     constants<>+88(SB), Z22
+	VPBROADCASTQ     constants<>+80(SB), Z6
+	VPBROADCASTQ     constants<>+80(SB), Z22
 	VPADDQ           384(AX), Z6, Z6
 	VPADDQ           1344(DI), Z22, Z22
 	VPSUBQ           1344(DI), Z6, Z6
@@ -30986,14 +29674,14 @@ TEXT ·p256StepCoZIFMA(SB), $1024-16
 	VMOVDQU64        1408(DI), Z23
 	VPSUBQ           1408(DI), Z7, Z7
 	VPSUBQ           768(DI), Z23, Z23
-	VPBROADCASTQ     constants<>+96(SB), Z8
-	VPBROADCASTQ     constants<>+96(SB), Z24
+	VPBROADCASTQ     constants<>+88(SB), Z8
+	VPBROADCASTQ     constants<>+88(SB), Z24
 	VPADDQ           512(AX), Z8, Z8
 	VPADDQ           1472(DI), Z24, Z24
 	VPSUBQ           1472(DI), Z8, Z8
 	VPSUBQ           832(DI), Z24, Z24
-	VPBROADCASTQ     constants<>+104(SB), Z9
-	VPBROADCASTQ     constants<>+104(SB), Z25
+	VPBROADCASTQ     constants<>+96(SB), Z9
+	VPBROADCASTQ     constants<>+96(SB), Z25
 	VPADDQ           576(AX), Z9, Z9
 	VPADDQ           1536(DI), Z25, Z25
 	VPSUBQ           1536(DI), Z9, Z9
@@ -31094,58 +29782,58 @@ TEXT ·p256StepCoZIFMA(SB), $1024-16
 	VPMADD52HUQ      Z15, Z13, Z8
 	VPXORQ           Z9, Z9, Z9
 	VPMADD52HUQ      Z15, Z14, Z9
-	VPMADD52LUQ.BCST constants<>+56(SB), Z0, Z1
-	VPMADD52HUQ.BCST constants<>+56(SB), Z0, Z2
-	VPMADD52LUQ.BCST constants<>+64(SB), Z0, Z3
-	VPMADD52HUQ.BCST constants<>+64(SB), Z0, Z4
-	VPMADD52LUQ.BCST constants<>+72(SB), Z0, Z4
-	VPMADD52HUQ.BCST constants<>+72(SB), Z0, Z5
+	VPMADD52LUQ.BCST constants<>+48(SB), Z0, Z1
+	VPMADD52HUQ.BCST constants<>+48(SB), Z0, Z2
+	VPMADD52LUQ.BCST constants<>+56(SB), Z0, Z3
+	VPMADD52HUQ.BCST constants<>+56(SB), Z0, Z4
+	VPMADD52LUQ.BCST constants<>+64(SB), Z0, Z4
+	VPMADD52HUQ.BCST constants<>+64(SB), Z0, Z5
 	VPSRAQ           $0x34, Z0, Z10
 	VPADDQ           Z10, Z1, Z1
-	VPMADD52LUQ.BCST constants<>+56(SB), Z1, Z2
-	VPMADD52HUQ.BCST constants<>+56(SB), Z1, Z3
-	VPMADD52LUQ.BCST constants<>+64(SB), Z1, Z4
-	VPMADD52HUQ.BCST constants<>+64(SB), Z1, Z5
-	VPMADD52LUQ.BCST constants<>+72(SB), Z1, Z5
-	VPMADD52HUQ.BCST constants<>+72(SB), Z1, Z6
+	VPMADD52LUQ.BCST constants<>+48(SB), Z1, Z2
+	VPMADD52HUQ.BCST constants<>+48(SB), Z1, Z3
+	VPMADD52LUQ.BCST constants<>+56(SB), Z1, Z4
+	VPMADD52HUQ.BCST constants<>+56(SB), Z1, Z5
+	VPMADD52LUQ.BCST constants<>+64(SB), Z1, Z5
+	VPMADD52HUQ.BCST constants<>+64(SB), Z1, Z6
 	VPSRAQ           $0x34, Z1, Z10
 	VPADDQ           Z10, Z2, Z2
-	VPMADD52LUQ.BCST constants<>+56(SB), Z2, Z3
-	VPMADD52HUQ.BCST constants<>+56(SB), Z2, Z4
-	VPMADD52LUQ.BCST constants<>+64(SB), Z2, Z5
-	VPMADD52HUQ.BCST constants<>+64(SB), Z2, Z6
-	VPMADD52LUQ.BCST constants<>+72(SB), Z2, Z6
-	VPMADD52HUQ.BCST constants<>+72(SB), Z2, Z7
+	VPMADD52LUQ.BCST constants<>+48(SB), Z2, Z3
+	VPMADD52HUQ.BCST constants<>+48(SB), Z2, Z4
+	VPMADD52LUQ.BCST constants<>+56(SB), Z2, Z5
+	VPMADD52HUQ.BCST constants<>+56(SB), Z2, Z6
+	VPMADD52LUQ.BCST constants<>+64(SB), Z2, Z6
+	VPMADD52HUQ.BCST constants<>+64(SB), Z2, Z7
 	VPSRAQ           $0x34, Z2, Z10
 	VPADDQ           Z10, Z3, Z3
-	VPMADD52LUQ.BCST constants<>+56(SB), Z3, Z4
-	VPMADD52HUQ.BCST constants<>+56(SB), Z3, Z5
-	VPMADD52LUQ.BCST constants<>+64(SB), Z3, Z6
-	VPMADD52HUQ.BCST constants<>+64(SB), Z3, Z7
-	VPMADD52LUQ.BCST constants<>+72(SB), Z3, Z7
-	VPMADD52HUQ.BCST constants<>+72(SB), Z3, Z8
+	VPMADD52LUQ.BCST constants<>+48(SB), Z3, Z4
+	VPMADD52HUQ.BCST constants<>+48(SB), Z3, Z5
+	VPMADD52LUQ.BCST constants<>+56(SB), Z3, Z6
+	VPMADD52HUQ.BCST constants<>+56(SB), Z3, Z7
+	VPMADD52LUQ.BCST constants<>+64(SB), Z3, Z7
+	VPMADD52HUQ.BCST constants<>+64(SB), Z3, Z8
 	VPSRAQ           $0x34, Z3, Z10
 	VPADDQ           Z10, Z4, Z4
-	VPMADD52LUQ.BCST constants<>+56(SB), Z4, Z5
-	VPMADD52HUQ.BCST constants<>+56(SB), Z4, Z6
-	VPMADD52LUQ.BCST constants<>+64(SB), Z4, Z7
-	VPMADD52HUQ.BCST constants<>+64(SB), Z4, Z8
-	VPMADD52LUQ.BCST constants<>+72(SB), Z4, Z8
-	VPMADD52HUQ.BCST constants<>+72(SB), Z4, Z9
+	VPMADD52LUQ.BCST constants<>+48(SB), Z4, Z5
+	VPMADD52HUQ.BCST constants<>+48(SB), Z4, Z6
+	VPMADD52LUQ.BCST constants<>+56(SB), Z4, Z7
+	VPMADD52HUQ.BCST constants<>+56(SB), Z4, Z8
+	VPMADD52LUQ.BCST constants<>+64(SB), Z4, Z8
+	VPMADD52HUQ.BCST constants<>+64(SB), Z4, Z9
 	VPSRAQ           $0x34, Z4, Z10
 	VPADDQ           Z10, Z5, Z5
 	VPSRAQ           $0x34, Z5, Z10
 	VPADDQ           Z10, Z6, Z6
-	VPANDQ.BCST      constants<>+440(SB), Z5, Z5
+	VPANDQ.BCST      constants<>+432(SB), Z5, Z5
 	VPSRAQ           $0x34, Z6, Z10
 	VPADDQ           Z10, Z7, Z7
-	VPANDQ.BCST      constants<>+440(SB), Z6, Z6
+	VPANDQ.BCST      constants<>+432(SB), Z6, Z6
 	VPSRAQ           $0x34, Z7, Z10
 	VPADDQ           Z10, Z8, Z8
-	VPANDQ.BCST      constants<>+440(SB), Z7, Z7
+	VPANDQ.BCST      constants<>+432(SB), Z7, Z7
 	VPSRAQ           $0x34, Z8, Z10
 	VPADDQ           Z10, Z9, Z9
-	VPANDQ.BCST      constants<>+440(SB), Z8, Z8
+	VPANDQ.BCST      constants<>+432(SB), Z8, Z8
 	VMOVDQU64        Z5, 1600(DI)
 	VMOVDQU64        Z6, 1664(DI)
 	VMOVDQU64        Z7, 1728(DI)
@@ -31221,80 +29909,80 @@ TEXT ·p256StepCoZIFMA(SB), $1024-16
 	VPMADD52HUQ      Z15, Z13, Z8
 	VPXORQ           Z9, Z9, Z9
 	VPMADD52HUQ      Z15, Z14, Z9
-	VPMADD52LUQ.BCST constants<>+56(SB), Z0, Z1
-	VPMADD52HUQ.BCST constants<>+56(SB), Z0, Z2
-	VPMADD52LUQ.BCST constants<>+64(SB), Z0, Z3
-	VPMADD52HUQ.BCST constants<>+64(SB), Z0, Z4
-	VPMADD52LUQ.BCST constants<>+72(SB), Z0, Z4
-	VPMADD52HUQ.BCST constants<>+72(SB), Z0, Z5
+	VPMADD52LUQ.BCST constants<>+48(SB), Z0, Z1
+	VPMADD52HUQ.BCST constants<>+48(SB), Z0, Z2
+	VPMADD52LUQ.BCST constants<>+56(SB), Z0, Z3
+	VPMADD52HUQ.BCST constants<>+56(SB), Z0, Z4
+	VPMADD52LUQ.BCST constants<>+64(SB), Z0, Z4
+	VPMADD52HUQ.BCST constants<>+64(SB), Z0, Z5
 	VPSRAQ           $0x34, Z0, Z10
 	VPADDQ           Z10, Z1, Z1
-	VPMADD52LUQ.BCST constants<>+56(SB), Z1, Z2
-	VPMADD52HUQ.BCST constants<>+56(SB), Z1, Z3
-	VPMADD52LUQ.BCST constants<>+64(SB), Z1, Z4
-	VPMADD52HUQ.BCST constants<>+64(SB), Z1, Z5
-	VPMADD52LUQ.BCST constants<>+72(SB), Z1, Z5
-	VPMADD52HUQ.BCST constants<>+72(SB), Z1, Z6
+	VPMADD52LUQ.BCST constants<>+48(SB), Z1, Z2
+	VPMADD52HUQ.BCST constants<>+48(SB), Z1, Z3
+	VPMADD52LUQ.BCST constants<>+56(SB), Z1, Z4
+	VPMADD52HUQ.BCST constants<>+56(SB), Z1, Z5
+	VPMADD52LUQ.BCST constants<>+64(SB), Z1, Z5
+	VPMADD52HUQ.BCST constants<>+64(SB), Z1, Z6
 	VPSRAQ           $0x34, Z1, Z10
 	VPADDQ           Z10, Z2, Z2
-	VPMADD52LUQ.BCST constants<>+56(SB), Z2, Z3
-	VPMADD52HUQ.BCST constants<>+56(SB), Z2, Z4
-	VPMADD52LUQ.BCST constants<>+64(SB), Z2, Z5
-	VPMADD52HUQ.BCST constants<>+64(SB), Z2, Z6
-	VPMADD52LUQ.BCST constants<>+72(SB), Z2, Z6
-	VPMADD52HUQ.BCST constants<>+72(SB), Z2, Z7
+	VPMADD52LUQ.BCST constants<>+48(SB), Z2, Z3
+	VPMADD52HUQ.BCST constants<>+48(SB), Z2, Z4
+	VPMADD52LUQ.BCST constants<>+56(SB), Z2, Z5
+	VPMADD52HUQ.BCST constants<>+56(SB), Z2, Z6
+	VPMADD52LUQ.BCST constants<>+64(SB), Z2, Z6
+	VPMADD52HUQ.BCST constants<>+64(SB), Z2, Z7
 	VPSRAQ           $0x34, Z2, Z10
 	VPADDQ           Z10, Z3, Z3
-	VPMADD52LUQ.BCST constants<>+56(SB), Z3, Z4
-	VPMADD52HUQ.BCST constants<>+56(SB), Z3, Z5
-	VPMADD52LUQ.BCST constants<>+64(SB), Z3, Z6
-	VPMADD52HUQ.BCST constants<>+64(SB), Z3, Z7
-	VPMADD52LUQ.BCST constants<>+72(SB), Z3, Z7
-	VPMADD52HUQ.BCST constants<>+72(SB), Z3, Z8
+	VPMADD52LUQ.BCST constants<>+48(SB), Z3, Z4
+	VPMADD52HUQ.BCST constants<>+48(SB), Z3, Z5
+	VPMADD52LUQ.BCST constants<>+56(SB), Z3, Z6
+	VPMADD52HUQ.BCST constants<>+56(SB), Z3, Z7
+	VPMADD52LUQ.BCST constants<>+64(SB), Z3, Z7
+	VPMADD52HUQ.BCST constants<>+64(SB), Z3, Z8
 	VPSRAQ           $0x34, Z3, Z10
 	VPADDQ           Z10, Z4, Z4
-	VPMADD52LUQ.BCST constants<>+56(SB), Z4, Z5
-	VPMADD52HUQ.BCST constants<>+56(SB), Z4, Z6
-	VPMADD52LUQ.BCST constants<>+64(SB), Z4, Z7
-	VPMADD52HUQ.BCST constants<>+64(SB), Z4, Z8
-	VPMADD52LUQ.BCST constants<>+72(SB), Z4, Z8
-	VPMADD52HUQ.BCST constants<>+72(SB), Z4, Z9
+	VPMADD52LUQ.BCST constants<>+48(SB), Z4, Z5
+	VPMADD52HUQ.BCST constants<>+48(SB), Z4, Z6
+	VPMADD52LUQ.BCST constants<>+56(SB), Z4, Z7
+	VPMADD52HUQ.BCST constants<>+56(SB), Z4, Z8
+	VPMADD52LUQ.BCST constants<>+64(SB), Z4, Z8
+	VPMADD52HUQ.BCST constants<>+64(SB), Z4, Z9
 	VPSRAQ           $0x34, Z4, Z10
 	VPADDQ           Z10, Z5, Z5
-	VPADDQ.BCST      constants<>+80(SB), Z5, Z5
+	VPADDQ.BCST      constants<>+72(SB), Z5, Z5
 	VPSUBQ           1600(DI), Z5, Z5
-	VPADDQ.BCST      constants<>+88(SB), Z6, Z6
+	VPADDQ.BCST      constants<>+80(SB), Z6, Z6
 	VPSUBQ           1664(DI), Z6, Z6
 	VPSUBQ           1728(DI), Z7, Z7
-	VPADDQ.BCST      constants<>+96(SB), Z8, Z8
+	VPADDQ.BCST      constants<>+88(SB), Z8, Z8
 	VPSUBQ           1792(DI), Z8, Z8
-	VPADDQ.BCST      constants<>+104(SB), Z9, Z9
+	VPADDQ.BCST      constants<>+96(SB), Z9, Z9
 	VPSUBQ           1856(DI), Z9, Z9
 	VPSRAQ           $0x30, Z9, Z10
 	VPXORQ           Z11, Z11, Z11
 	VPMAXSQ          Z11, Z10, Z10
-	VPERMQ           constants<>+432(SB), Z10, Z11
+	VPERMQ           constants<>+424(SB), Z10, Z11
 	VPSUBQ           Z11, Z5, Z5
-	VPERMQ           constants<>+496(SB), Z10, Z11
+	VPERMQ           constants<>+488(SB), Z10, Z11
 	VPSUBQ           Z11, Z6, Z6
-	VPERMQ           constants<>+240(SB), Z10, Z11
+	VPERMQ           constants<>+232(SB), Z10, Z11
 	VPSUBQ           Z11, Z7, Z7
-	VPERMQ           constants<>+560(SB), Z10, Z11
+	VPERMQ           constants<>+552(SB), Z10, Z11
 	VPSUBQ           Z11, Z8, Z8
-	VPERMQ           constants<>+624(SB), Z10, Z11
+	VPERMQ           constants<>+616(SB), Z10, Z11
 	VPSUBQ           Z11, Z9, Z9
 	VPSRAQ           $0x34, Z5, Z10
 	VPADDQ           Z10, Z6, Z6
-	VPANDQ.BCST      constants<>+440(SB), Z5, Z5
+	VPANDQ.BCST      constants<>+432(SB), Z5, Z5
 	VPSRAQ           $0x34, Z6, Z10
 	VPADDQ           Z10, Z7, Z7
-	VPANDQ.BCST      constants<>+440(SB), Z6, Z6
+	VPANDQ.BCST      constants<>+432(SB), Z6, Z6
 	VPSRAQ           $0x34, Z7, Z10
 	VPADDQ           Z10, Z8, Z8
-	VPANDQ.BCST      constants<>+440(SB), Z7, Z7
+	VPANDQ.BCST      constants<>+432(SB), Z7, Z7
 	VPSRAQ           $0x34, Z8, Z10
 	VPADDQ           Z10, Z9, Z9
-	VPANDQ.BCST      constants<>+440(SB), Z8, Z8
+	VPANDQ.BCST      constants<>+432(SB), Z8, Z8
 	VMOVDQU64        Z5, 960(DI)
 	VMOVDQU64        Z6, 1024(DI)
 	VMOVDQU64        Z7, 1088(DI)
@@ -31356,49 +30044,33 @@ TEXT ·p256ScaleADX(SB), $64-24
 	ADCXQ   R15, R15
 	ADOXQ   BX, R15
 	MOVQ    R8, DX
-	XORL    CX, CX
 	MULXQ   constants<>+0(SB), AX, BX
-	ADCXQ   AX, R9
-	ADOXQ   BX, R10
-	ADCXQ   CX, R10
-	ADOXQ   CX, R11
-	MULXQ   constants<>+16(SB), AX, R8
-	ADCXQ   AX, R11
-	ADOXQ   CX, R8
-	ADCXQ   CX, R8
+	MULXQ   constants<>+8(SB), CX, R8
+	ADDQ    AX, R9
+	ADCQ    BX, R10
+	ADCQ    CX, R11
+	ADCQ    $0x00, R8
 	MOVQ    R9, DX
-	XORL    CX, CX
 	MULXQ   constants<>+0(SB), AX, BX
-	ADCXQ   AX, R10
-	ADOXQ   BX, R11
-	ADCXQ   CX, R11
-	ADOXQ   CX, R8
-	MULXQ   constants<>+16(SB), AX, R9
-	ADCXQ   AX, R8
-	ADOXQ   CX, R9
-	ADCXQ   CX, R9
+	MULXQ   constants<>+8(SB), CX, R9
+	ADDQ    AX, R10
+	ADCQ    BX, R11
+	ADCQ    CX, R8
+	ADCQ    $0x00, R9
 	MOVQ    R10, DX
-	XORL    CX, CX
 	MULXQ   constants<>+0(SB), AX, BX
-	ADCXQ   AX, R11
-	ADOXQ   BX, R8
-	ADCXQ   CX, R8
-	ADOXQ   CX, R9
-	MULXQ   constants<>+16(SB), AX, R10
-	ADCXQ   AX, R9
-	ADOXQ   CX, R10
-	ADCXQ   CX, R10
+	MULXQ   constants<>+8(SB), CX, R10
+	ADDQ    AX, R11
+	ADCQ    BX, R8
+	ADCQ    CX, R9
+	ADCQ    $0x00, R10
 	MOVQ    R11, DX
-	XORL    CX, CX
 	MULXQ   constants<>+0(SB), AX, BX
-	ADCXQ   AX, R8
-	ADOXQ   BX, R9
-	ADCXQ   CX, R9
-	ADOXQ   CX, R10
-	MULXQ   constants<>+16(SB), AX, R11
-	ADCXQ   AX, R10
-	ADOXQ   CX, R11
-	ADCXQ   CX, R11
+	MULXQ   constants<>+8(SB), CX, R11
+	ADDQ    AX, R8
+	ADCQ    BX, R9
+	ADCQ    CX, R10
+	ADCQ    $0x00, R11
 	XORL    CX, CX
 	ADDQ    R12, R8
 	ADCQ    R13, R9
@@ -31409,10 +30081,10 @@ TEXT ·p256ScaleADX(SB), $64-24
 	MOVQ    R9, R13
 	MOVQ    R10, R14
 	MOVQ    R11, R15
-	SUBQ    constants<>+24(SB), R12
-	SBBQ    constants<>+32(SB), R13
-	SBBQ    constants<>+40(SB), R14
-	SBBQ    constants<>+48(SB), R15
+	SUBQ    constants<>+16(SB), R12
+	SBBQ    constants<>+24(SB), R13
+	SBBQ    constants<>+32(SB), R14
+	SBBQ    constants<>+40(SB), R15
 	SBBQ    $0x00, CX
 	CMOVQCC R12, R8
 	CMOVQCC R13, R9
@@ -31449,16 +30121,12 @@ TEXT ·p256ScaleADX(SB), $64-24
 	ADOXQ   CX, R13
 	ADCXQ   CX, R13
 	MOVQ    R8, DX
-	XORL    CX, CX
 	MULXQ   constants<>+0(SB), AX, BX
-	ADCXQ   AX, R9
-	ADOXQ   BX, R10
-	ADCXQ   CX, R10
-	ADOXQ   CX, R11
-	MULXQ   constants<>+16(SB), AX, R8
-	ADCXQ   AX, R11
-	ADOXQ   CX, R8
-	ADCXQ   CX, R8
+	MULXQ   constants<>+8(SB), CX, R8
+	ADDQ    AX, R9
+	ADCQ    BX, R10
+	ADCQ    CX, R11
+	ADCQ    $0x00, R8
 	MOVQ    48(SI), DX
 	XORL    CX, CX
 	MULXQ   (DI), AX, BX
@@ -31475,16 +30143,12 @@ TEXT ·p256ScaleADX(SB), $64-24
 	ADOXQ   CX, R14
 	ADCXQ   CX, R14
 	MOVQ    R9, DX
-	XORL    CX, CX
 	MULXQ   constants<>+0(SB), AX, BX
-	ADCXQ   AX, R10
-	ADOXQ   BX, R11
-	ADCXQ   CX, R11
-	ADOXQ   CX, R8
-	MULXQ   constants<>+16(SB), AX, R9
-	ADCXQ   AX, R8
-	ADOXQ   CX, R9
-	ADCXQ   CX, R9
+	MULXQ   constants<>+8(SB), CX, R9
+	ADDQ    AX, R10
+	ADCQ    BX, R11
+	ADCQ    CX, R8
+	ADCQ    $0x00, R9
 	MOVQ    56(SI), DX
 	XORL    CX, CX
 	MULXQ   (DI), AX, BX
@@ -31501,27 +30165,19 @@ TEXT ·p256ScaleADX(SB), $64-24
 	ADOXQ   CX, R15
 	ADCXQ   CX, R15
 	MOVQ    R10, DX
-	XORL    CX, CX
 	MULXQ   constants<>+0(SB), AX, BX
-	ADCXQ   AX, R11
-	ADOXQ   BX, R8
-	ADCXQ   CX, R8
-	ADOXQ   CX, R9
-	MULXQ   constants<>+16(SB), AX, R10
-	ADCXQ   AX, R9
-	ADOXQ   CX, R10
-	ADCXQ   CX, R10
+	MULXQ   constants<>+8(SB), CX, R10
+	ADDQ    AX, R11
+	ADCQ    BX, R8
+	ADCQ    CX, R9
+	ADCQ    $0x00, R10
 	MOVQ    R11, DX
-	XORL    CX, CX
 	MULXQ   constants<>+0(SB), AX, BX
-	ADCXQ   AX, R8
-	ADOXQ   BX, R9
-	ADCXQ   CX, R9
-	ADOXQ   CX, R10
-	MULXQ   constants<>+16(SB), AX, R11
-	ADCXQ   AX, R10
-	ADOXQ   CX, R11
-	ADCXQ   CX, R11
+	MULXQ   constants<>+8(SB), CX, R11
+	ADDQ    AX, R8
+	ADCQ    BX, R9
+	ADCQ    CX, R10
+	ADCQ    $0x00, R11
 	XORL    CX, CX
 	ADDQ    R12, R8
 	ADCQ    R13, R9
@@ -31532,10 +30188,10 @@ TEXT ·p256ScaleADX(SB), $64-24
 	MOVQ    R9, R13
 	MOVQ    R10, R14
 	MOVQ    R11, R15
-	SUBQ    constants<>+24(SB), R12
-	SBBQ    constants<>+32(SB), R13
-	SBBQ    constants<>+40(SB), R14
-	SBBQ    constants<>+48(SB), R15
+	SUBQ    constants<>+16(SB), R12
+	SBBQ    constants<>+24(SB), R13
+	SBBQ    constants<>+32(SB), R14
+	SBBQ    constants<>+40(SB), R15
 	SBBQ    $0x00, CX
 	CMOVQCC R12, R8
 	CMOVQCC R13, R9
@@ -31571,16 +30227,12 @@ TEXT ·p256ScaleADX(SB), $64-24
 	ADOXQ   CX, R13
 	ADCXQ   CX, R13
 	MOVQ    R8, DX
-	XORL    CX, CX
 	MULXQ   constants<>+0(SB), AX, BX
-	ADCXQ   AX, R9
-	ADOXQ   BX, R10
-	ADCXQ   CX, R10
-	ADOXQ   CX, R11
-	MULXQ   constants<>+16(SB), AX, R8
-	ADCXQ   AX, R11
-	ADOXQ   CX, R8
-	ADCXQ   CX, R8
+	MULXQ   constants<>+8(SB), CX, R8
+	ADDQ    AX, R9
+	ADCQ    BX, R10
+	ADCQ    CX, R11
+	ADCQ    $0x00, R8
 	MOVQ    16(SI), DX
 	XORL    CX, CX
 	MULXQ   (SP), AX, BX
@@ -31597,16 +30249,12 @@ TEXT ·p256ScaleADX(SB), $64-24
 	ADOXQ   CX, R14
 	ADCXQ   CX, R14
 	MOVQ    R9, DX
-	XORL    CX, CX
 	MULXQ   constants<>+0(SB), AX, BX
-	ADCXQ   AX, R10
-	ADOXQ   BX, R11
-	ADCXQ   CX, R11
-	ADOXQ   CX, R8
-	MULXQ   constants<>+16(SB), AX, R9
-	ADCXQ   AX, R8
-	ADOXQ   CX, R9
-	ADCXQ   CX, R9
+	MULXQ   constants<>+8(SB), CX, R9
+	ADDQ    AX, R10
+	ADCQ    BX, R11
+	ADCQ    CX, R8
+	ADCQ    $0x00, R9
 	MOVQ    24(SI), DX
 	XORL    CX, CX
 	MULXQ   (SP), AX, BX
@@ -31623,27 +30271,19 @@ TEXT ·p256ScaleADX(SB), $64-24
 	ADOXQ   CX, R15
 	ADCXQ   CX, R15
 	MOVQ    R10, DX
-	XORL    CX, CX
 	MULXQ   constants<>+0(SB), AX, BX
-	ADCXQ   AX, R11
-	ADOXQ   BX, R8
-	ADCXQ   CX, R8
-	ADOXQ   CX, R9
-	MULXQ   constants<>+16(SB), AX, R10
-	ADCXQ   AX, R9
-	ADOXQ   CX, R10
-	ADCXQ   CX, R10
+	MULXQ   constants<>+8(SB), CX, R10
+	ADDQ    AX, R11
+	ADCQ    BX, R8
+	ADCQ    CX, R9
+	ADCQ    $0x00, R10
 	MOVQ    R11, DX
-	XORL    CX, CX
 	MULXQ   constants<>+0(SB), AX, BX
-	ADCXQ   AX, R8
-	ADOXQ   BX, R9
-	ADCXQ   CX, R9
-	ADOXQ   CX, R10
-	MULXQ   constants<>+16(SB), AX, R11
-	ADCXQ   AX, R10
-	ADOXQ   CX, R11
-	ADCXQ   CX, R11
+	MULXQ   constants<>+8(SB), CX, R11
+	ADDQ    AX, R8
+	ADCQ    BX, R9
+	ADCQ    CX, R10
+	ADCQ    $0x00, R11
 	XORL    CX, CX
 	ADDQ    R12, R8
 	ADCQ    R13, R9
@@ -31654,10 +30294,10 @@ TEXT ·p256ScaleADX(SB), $64-24
 	MOVQ    R9, R13
 	MOVQ    R10, R14
 	MOVQ    R11, R15
-	SUBQ    constants<>+24(SB), R12
-	SBBQ    constants<>+32(SB), R13
-	SBBQ    constants<>+40(SB), R14
-	SBBQ    constants<>+48(SB), R15
+	SUBQ    constants<>+16(SB), R12
+	SBBQ    constants<>+24(SB), R13
+	SBBQ    constants<>+32(SB), R14
+	SBBQ    constants<>+40(SB), R15
 	SBBQ    $0x00, CX
 	CMOVQCC R12, R8
 	CMOVQCC R13, R9
@@ -31693,16 +30333,12 @@ TEXT ·p256ScaleADX(SB), $64-24
 	ADOXQ   CX, R13
 	ADCXQ   CX, R13
 	MOVQ    R8, DX
-	XORL    CX, CX
 	MULXQ   constants<>+0(SB), AX, BX
-	ADCXQ   AX, R9
-	ADOXQ   BX, R10
-	ADCXQ   CX, R10
-	ADOXQ   CX, R11
-	MULXQ   constants<>+16(SB), AX, R8
-	ADCXQ   AX, R11
-	ADOXQ   CX, R8
-	ADCXQ   CX, R8
+	MULXQ   constants<>+8(SB), CX, R8
+	ADDQ    AX, R9
+	ADCQ    BX, R10
+	ADCQ    CX, R11
+	ADCQ    $0x00, R8
 	MOVQ    48(SP), DX
 	XORL    CX, CX
 	MULXQ   (SP), AX, BX
@@ -31719,16 +30355,12 @@ TEXT ·p256ScaleADX(SB), $64-24
 	ADOXQ   CX, R14
 	ADCXQ   CX, R14
 	MOVQ    R9, DX
-	XORL    CX, CX
 	MULXQ   constants<>+0(SB), AX, BX
-	ADCXQ   AX, R10
-	ADOXQ   BX, R11
-	ADCXQ   CX, R11
-	ADOXQ   CX, R8
-	MULXQ   constants<>+16(SB), AX, R9
-	ADCXQ   AX, R8
-	ADOXQ   CX, R9
-	ADCXQ   CX, R9
+	MULXQ   constants<>+8(SB), CX, R9
+	ADDQ    AX, R10
+	ADCQ    BX, R11
+	ADCQ    CX, R8
+	ADCQ    $0x00, R9
 	MOVQ    56(SP), DX
 	XORL    CX, CX
 	MULXQ   (SP), AX, BX
@@ -31745,27 +30377,19 @@ TEXT ·p256ScaleADX(SB), $64-24
 	ADOXQ   CX, R15
 	ADCXQ   CX, R15
 	MOVQ    R10, DX
-	XORL    CX, CX
 	MULXQ   constants<>+0(SB), AX, BX
-	ADCXQ   AX, R11
-	ADOXQ   BX, R8
-	ADCXQ   CX, R8
-	ADOXQ   CX, R9
-	MULXQ   constants<>+16(SB), AX, R10
-	ADCXQ   AX, R9
-	ADOXQ   CX, R10
-	ADCXQ   CX, R10
+	MULXQ   constants<>+8(SB), CX, R10
+	ADDQ    AX, R11
+	ADCQ    BX, R8
+	ADCQ    CX, R9
+	ADCQ    $0x00, R10
 	MOVQ    R11, DX
-	XORL    CX, CX
 	MULXQ   constants<>+0(SB), AX, BX
-	ADCXQ   AX, R8
-	ADOXQ   BX, R9
-	ADCXQ   CX, R9
-	ADOXQ   CX, R10
-	MULXQ   constants<>+16(SB), AX, R11
-	ADCXQ   AX, R10
-	ADOXQ   CX, R11
-	ADCXQ   CX, R11
+	MULXQ   constants<>+8(SB), CX, R11
+	ADDQ    AX, R8
+	ADCQ    BX, R9
+	ADCQ    CX, R10
+	ADCQ    $0x00, R11
 	XORL    CX, CX
 	ADDQ    R12, R8
 	ADCQ    R13, R9
@@ -31776,10 +30400,10 @@ TEXT ·p256ScaleADX(SB), $64-24
 	MOVQ    R9, R13
 	MOVQ    R10, R14
 	MOVQ    R11, R15
-	SUBQ    constants<>+24(SB), R12
-	SBBQ    constants<>+32(SB), R13
-	SBBQ    constants<>+40(SB), R14
-	SBBQ    constants<>+48(SB), R15
+	SUBQ    constants<>+16(SB), R12
+	SBBQ    constants<>+24(SB), R13
+	SBBQ    constants<>+32(SB), R14
+	SBBQ    constants<>+40(SB), R15
 	SBBQ    $0x00, CX
 	CMOVQCC R12, R8
 	CMOVQCC R13, R9
@@ -31915,91 +30539,91 @@ TEXT ·p256ScaleIFMA(SB), $704-24
 	VPMADD52LUQ      Z31, Z27, Z21
 	VPMADD52HUQ      Z14, Z14, Z9
 	VPMADD52LUQ      Z31, Z28, Z22
-	VPMADD52LUQ.BCST constants<>+56(SB), Z0, Z1
+	VPMADD52LUQ.BCST constants<>+48(SB), Z0, Z1
 	VPMADD52LUQ      Z31, Z29, Z23
 	VPMADD52LUQ      Z31, Z30, Z24
-	VPMADD52HUQ.BCST constants<>+56(SB), Z0, Z2
+	VPMADD52HUQ.BCST constants<>+48(SB), Z0, Z2
 	VPMADD52HUQ      Z31, Z26, Z21
-	VPMADD52LUQ.BCST constants<>+64(SB), Z0, Z3
+	VPMADD52LUQ.BCST constants<>+56(SB), Z0, Z3
 	VPMADD52HUQ      Z31, Z27, Z22
-	VPMADD52HUQ.BCST constants<>+64(SB), Z0, Z4
+	VPMADD52HUQ.BCST constants<>+56(SB), Z0, Z4
 	VPMADD52HUQ      Z31, Z28, Z23
-	VPMADD52LUQ.BCST constants<>+72(SB), Z0, Z4
+	VPMADD52LUQ.BCST constants<>+64(SB), Z0, Z4
 	VPMADD52HUQ      Z31, Z29, Z24
-	VPMADD52HUQ.BCST constants<>+72(SB), Z0, Z5
+	VPMADD52HUQ.BCST constants<>+64(SB), Z0, Z5
 	VPXORQ           Z25, Z25, Z25
 	VPSRAQ           $0x34, Z0, Z10
 	VPMADD52HUQ      Z31, Z30, Z25
-	VPMADD52LUQ.BCST constants<>+56(SB), Z16, Z17
+	VPMADD52LUQ.BCST constants<>+48(SB), Z16, Z17
 	VPADDQ           Z10, Z1, Z1
-	VPMADD52HUQ.BCST constants<>+56(SB), Z16, Z18
-	VPMADD52LUQ.BCST constants<>+56(SB), Z1, Z2
-	VPMADD52LUQ.BCST constants<>+64(SB), Z16, Z19
-	VPMADD52HUQ.BCST constants<>+56(SB), Z1, Z3
-	VPMADD52HUQ.BCST constants<>+64(SB), Z16, Z20
-	VPMADD52LUQ.BCST constants<>+64(SB), Z1, Z4
-	VPMADD52LUQ.BCST constants<>+72(SB), Z16, Z20
-	VPMADD52HUQ.BCST constants<>+64(SB), Z1, Z5
-	VPMADD52HUQ.BCST constants<>+72(SB), Z16, Z21
-	VPMADD52LUQ.BCST constants<>+72(SB), Z1, Z5
+	VPMADD52HUQ.BCST constants<>+48(SB), Z16, Z18
+	VPMADD52LUQ.BCST constants<>+48(SB), Z1, Z2
+	VPMADD52LUQ.BCST constants<>+56(SB), Z16, Z19
+	VPMADD52HUQ.BCST constants<>+48(SB), Z1, Z3
+	VPMADD52HUQ.BCST constants<>+56(SB), Z16, Z20
+	VPMADD52LUQ.BCST constants<>+56(SB), Z1, Z4
+	VPMADD52LUQ.BCST constants<>+64(SB), Z16, Z20
+	VPMADD52HUQ.BCST constants<>+56(SB), Z1, Z5
+	VPMADD52HUQ.BCST constants<>+64(SB), Z16, Z21
+	VPMADD52LUQ.BCST constants<>+64(SB), Z1, Z5
 	VPSRAQ           $0x34, Z16, Z26
 	VPADDQ           Z26, Z17, Z17
-	VPMADD52HUQ.BCST constants<>+72(SB), Z1, Z6
-	VPMADD52LUQ.BCST constants<>+56(SB), Z17, Z18
+	VPMADD52HUQ.BCST constants<>+64(SB), Z1, Z6
+	VPMADD52LUQ.BCST constants<>+48(SB), Z17, Z18
 	VPSRAQ           $0x34, Z1, Z10
-	VPMADD52HUQ.BCST constants<>+56(SB), Z17, Z19
+	VPMADD52HUQ.BCST constants<>+48(SB), Z17, Z19
 	VPADDQ           Z10, Z2, Z2
-	VPMADD52LUQ.BCST constants<>+64(SB), Z17, Z20
-	VPMADD52LUQ.BCST constants<>+56(SB), Z2, Z3
-	VPMADD52HUQ.BCST constants<>+64(SB), Z17, Z21
-	VPMADD52HUQ.BCST constants<>+56(SB), Z2, Z4
-	VPMADD52LUQ.BCST constants<>+72(SB), Z17, Z21
-	VPMADD52LUQ.BCST constants<>+64(SB), Z2, Z5
-	VPMADD52HUQ.BCST constants<>+72(SB), Z17, Z22
+	VPMADD52LUQ.BCST constants<>+56(SB), Z17, Z20
+	VPMADD52LUQ.BCST constants<>+48(SB), Z2, Z3
+	VPMADD52HUQ.BCST constants<>+56(SB), Z17, Z21
+	VPMADD52HUQ.BCST constants<>+48(SB), Z2, Z4
+	VPMADD52LUQ.BCST constants<>+64(SB), Z17, Z21
+	VPMADD52LUQ.BCST constants<>+56(SB), Z2, Z5
+	VPMADD52HUQ.BCST constants<>+64(SB), Z17, Z22
 	VPSRAQ           $0x34, Z17, Z26
-	VPMADD52HUQ.BCST constants<>+64(SB), Z2, Z6
+	VPMADD52HUQ.BCST constants<>+56(SB), Z2, Z6
 	VPADDQ           Z26, Z18, Z18
-	VPMADD52LUQ.BCST constants<>+72(SB), Z2, Z6
-	VPMADD52LUQ.BCST constants<>+56(SB), Z18, Z19
-	VPMADD52HUQ.BCST constants<>+72(SB), Z2, Z7
-	VPMADD52HUQ.BCST constants<>+56(SB), Z18, Z20
+	VPMADD52LUQ.BCST constants<>+64(SB), Z2, Z6
+	VPMADD52LUQ.BCST constants<>+48(SB), Z18, Z19
+	VPMADD52HUQ.BCST constants<>+64(SB), Z2, Z7
+	VPMADD52HUQ.BCST constants<>+48(SB), Z18, Z20
 	VPSRAQ           $0x34, Z2, Z10
-	VPMADD52LUQ.BCST constants<>+64(SB), Z18, Z21
+	VPMADD52LUQ.BCST constants<>+56(SB), Z18, Z21
 	VPADDQ           Z10, Z3, Z3
-	VPMADD52HUQ.BCST constants<>+64(SB), Z18, Z22
-	VPMADD52LUQ.BCST constants<>+56(SB), Z3, Z4
-	VPMADD52LUQ.BCST constants<>+72(SB), Z18, Z22
-	VPMADD52HUQ.BCST constants<>+72(SB), Z18, Z23
-	VPMADD52HUQ.BCST constants<>+56(SB), Z3, Z5
+	VPMADD52HUQ.BCST constants<>+56(SB), Z18, Z22
+	VPMADD52LUQ.BCST constants<>+48(SB), Z3, Z4
+	VPMADD52LUQ.BCST constants<>+64(SB), Z18, Z22
+	VPMADD52HUQ.BCST constants<>+64(SB), Z18, Z23
+	VPMADD52HUQ.BCST constants<>+48(SB), Z3, Z5
 	VPSRAQ           $0x34, Z18, Z26
-	VPMADD52LUQ.BCST constants<>+64(SB), Z3, Z6
+	VPMADD52LUQ.BCST constants<>+56(SB), Z3, Z6
 	VPADDQ           Z26, Z19, Z19
-	VPMADD52HUQ.BCST constants<>+64(SB), Z3, Z7
-	VPMADD52LUQ.BCST constants<>+56(SB), Z19, Z20
-	VPMADD52LUQ.BCST constants<>+72(SB), Z3, Z7
-	VPMADD52HUQ.BCST constants<>+56(SB), Z19, Z21
-	VPMADD52HUQ.BCST constants<>+72(SB), Z3, Z8
-	VPMADD52LUQ.BCST constants<>+64(SB), Z19, Z22
+	VPMADD52HUQ.BCST constants<>+56(SB), Z3, Z7
+	VPMADD52LUQ.BCST constants<>+48(SB), Z19, Z20
+	VPMADD52LUQ.BCST constants<>+64(SB), Z3, Z7
+	VPMADD52HUQ.BCST constants<>+48(SB), Z19, Z21
+	VPMADD52HUQ.BCST constants<>+64(SB), Z3, Z8
+	VPMADD52LUQ.BCST constants<>+56(SB), Z19, Z22
 	VPSRAQ           $0x34, Z3, Z10
-	VPMADD52HUQ.BCST constants<>+64(SB), Z19, Z23
-	VPMADD52LUQ.BCST constants<>+72(SB), Z19, Z23
+	VPMADD52HUQ.BCST constants<>+56(SB), Z19, Z23
+	VPMADD52LUQ.BCST constants<>+64(SB), Z19, Z23
 	VPADDQ           Z10, Z4, Z4
-	VPMADD52HUQ.BCST constants<>+72(SB), Z19, Z24
-	VPMADD52LUQ.BCST constants<>+56(SB), Z4, Z5
+	VPMADD52HUQ.BCST constants<>+64(SB), Z19, Z24
+	VPMADD52LUQ.BCST constants<>+48(SB), Z4, Z5
 	VPSRAQ           $0x34, Z19, Z26
-	VPMADD52HUQ.BCST constants<>+56(SB), Z4, Z6
+	VPMADD52HUQ.BCST constants<>+48(SB), Z4, Z6
 	VPADDQ           Z26, Z20, Z20
-	VPMADD52LUQ.BCST constants<>+64(SB), Z4, Z7
-	VPMADD52LUQ.BCST constants<>+56(SB), Z20, Z21
-	VPMADD52HUQ.BCST constants<>+64(SB), Z4, Z8
-	VPMADD52HUQ.BCST constants<>+56(SB), Z20, Z22
-	VPMADD52LUQ.BCST constants<>+72(SB), Z4, Z8
-	VPMADD52LUQ.BCST constants<>+64(SB), Z20, Z23
-	VPMADD52HUQ.BCST constants<>+64(SB), Z20, Z24
-	VPMADD52HUQ.BCST constants<>+72(SB), Z4, Z9
-	VPMADD52LUQ.BCST constants<>+72(SB), Z20, Z24
+	VPMADD52LUQ.BCST constants<>+56(SB), Z4, Z7
+	VPMADD52LUQ.BCST constants<>+48(SB), Z20, Z21
+	VPMADD52HUQ.BCST constants<>+56(SB), Z4, Z8
+	VPMADD52HUQ.BCST constants<>+48(SB), Z20, Z22
+	VPMADD52LUQ.BCST constants<>+64(SB), Z4, Z8
+	VPMADD52LUQ.BCST constants<>+56(SB), Z20, Z23
+	VPMADD52HUQ.BCST constants<>+56(SB), Z20, Z24
+	VPMADD52HUQ.BCST constants<>+64(SB), Z4, Z9
+	VPMADD52LUQ.BCST constants<>+64(SB), Z20, Z24
 	VPSRAQ           $0x34, Z4, Z10
-	VPMADD52HUQ.BCST constants<>+72(SB), Z20, Z25
+	VPMADD52HUQ.BCST constants<>+64(SB), Z20, Z25
 	VPADDQ           Z10, Z5, Z5
 	VPSRAQ           $0x34, Z20, Z26
 	VPSRAQ           $0x34, Z5, Z10
@@ -32169,82 +30793,82 @@ TEXT ·p256ScaleIFMA(SB), $704-24
 	VPXORQ           Z25, Z25, Z25
 	VPMADD52HUQ      Z15, Z14, Z9
 	VPMADD52HUQ      Z31, Z30, Z25
-	VPMADD52LUQ.BCST constants<>+56(SB), Z0, Z1
-	VPMADD52LUQ.BCST constants<>+56(SB), Z16, Z17
-	VPMADD52HUQ.BCST constants<>+56(SB), Z0, Z2
-	VPMADD52HUQ.BCST constants<>+56(SB), Z16, Z18
-	VPMADD52LUQ.BCST constants<>+64(SB), Z0, Z3
-	VPMADD52LUQ.BCST constants<>+64(SB), Z16, Z19
-	VPMADD52HUQ.BCST constants<>+64(SB), Z0, Z4
-	VPMADD52HUQ.BCST constants<>+64(SB), Z16, Z20
-	VPMADD52LUQ.BCST constants<>+72(SB), Z0, Z4
-	VPMADD52LUQ.BCST constants<>+72(SB), Z16, Z20
-	VPMADD52HUQ.BCST constants<>+72(SB), Z0, Z5
-	VPMADD52HUQ.BCST constants<>+72(SB), Z16, Z21
+	VPMADD52LUQ.BCST constants<>+48(SB), Z0, Z1
+	VPMADD52LUQ.BCST constants<>+48(SB), Z16, Z17
+	VPMADD52HUQ.BCST constants<>+48(SB), Z0, Z2
+	VPMADD52HUQ.BCST constants<>+48(SB), Z16, Z18
+	VPMADD52LUQ.BCST constants<>+56(SB), Z0, Z3
+	VPMADD52LUQ.BCST constants<>+56(SB), Z16, Z19
+	VPMADD52HUQ.BCST constants<>+56(SB), Z0, Z4
+	VPMADD52HUQ.BCST constants<>+56(SB), Z16, Z20
+	VPMADD52LUQ.BCST constants<>+64(SB), Z0, Z4
+	VPMADD52LUQ.BCST constants<>+64(SB), Z16, Z20
+	VPMADD52HUQ.BCST constants<>+64(SB), Z0, Z5
+	VPMADD52HUQ.BCST constants<>+64(SB), Z16, Z21
 	VPSRAQ           $0x34, Z0, Z10
 	VPSRAQ           $0x34, Z16, Z26
 	VPADDQ           Z10, Z1, Z1
 	VPADDQ           Z26, Z17, Z17
-	VPMADD52LUQ.BCST constants<>+56(SB), Z1, Z2
-	VPMADD52LUQ.BCST constants<>+56(SB), Z17, Z18
-	VPMADD52HUQ.BCST constants<>+56(SB), Z1, Z3
-	VPMADD52HUQ.BCST constants<>+56(SB), Z17, Z19
-	VPMADD52LUQ.BCST constants<>+64(SB), Z1, Z4
-	VPMADD52LUQ.BCST constants<>+64(SB), Z17, Z20
-	VPMADD52HUQ.BCST constants<>+64(SB), Z1, Z5
-	VPMADD52HUQ.BCST constants<>+64(SB), Z17, Z21
-	VPMADD52LUQ.BCST constants<>+72(SB), Z1, Z5
-	VPMADD52LUQ.BCST constants<>+72(SB), Z17, Z21
-	VPMADD52HUQ.BCST constants<>+72(SB), Z1, Z6
-	VPMADD52HUQ.BCST constants<>+72(SB), Z17, Z22
+	VPMADD52LUQ.BCST constants<>+48(SB), Z1, Z2
+	VPMADD52LUQ.BCST constants<>+48(SB), Z17, Z18
+	VPMADD52HUQ.BCST constants<>+48(SB), Z1, Z3
+	VPMADD52HUQ.BCST constants<>+48(SB), Z17, Z19
+	VPMADD52LUQ.BCST constants<>+56(SB), Z1, Z4
+	VPMADD52LUQ.BCST constants<>+56(SB), Z17, Z20
+	VPMADD52HUQ.BCST constants<>+56(SB), Z1, Z5
+	VPMADD52HUQ.BCST constants<>+56(SB), Z17, Z21
+	VPMADD52LUQ.BCST constants<>+64(SB), Z1, Z5
+	VPMADD52LUQ.BCST constants<>+64(SB), Z17, Z21
+	VPMADD52HUQ.BCST constants<>+64(SB), Z1, Z6
+	VPMADD52HUQ.BCST constants<>+64(SB), Z17, Z22
 	VPSRAQ           $0x34, Z1, Z10
 	VPSRAQ           $0x34, Z17, Z26
 	VPADDQ           Z10, Z2, Z2
 	VPADDQ           Z26, Z18, Z18
-	VPMADD52LUQ.BCST constants<>+56(SB), Z2, Z3
-	VPMADD52LUQ.BCST constants<>+56(SB), Z18, Z19
-	VPMADD52HUQ.BCST constants<>+56(SB), Z2, Z4
-	VPMADD52HUQ.BCST constants<>+56(SB), Z18, Z20
-	VPMADD52LUQ.BCST constants<>+64(SB), Z2, Z5
-	VPMADD52LUQ.BCST constants<>+64(SB), Z18, Z21
-	VPMADD52HUQ.BCST constants<>+64(SB), Z2, Z6
-	VPMADD52HUQ.BCST constants<>+64(SB), Z18, Z22
-	VPMADD52LUQ.BCST constants<>+72(SB), Z2, Z6
-	VPMADD52LUQ.BCST constants<>+72(SB), Z18, Z22
-	VPMADD52HUQ.BCST constants<>+72(SB), Z2, Z7
-	VPMADD52HUQ.BCST constants<>+72(SB), Z18, Z23
+	VPMADD52LUQ.BCST constants<>+48(SB), Z2, Z3
+	VPMADD52LUQ.BCST constants<>+48(SB), Z18, Z19
+	VPMADD52HUQ.BCST constants<>+48(SB), Z2, Z4
+	VPMADD52HUQ.BCST constants<>+48(SB), Z18, Z20
+	VPMADD52LUQ.BCST constants<>+56(SB), Z2, Z5
+	VPMADD52LUQ.BCST constants<>+56(SB), Z18, Z21
+	VPMADD52HUQ.BCST constants<>+56(SB), Z2, Z6
+	VPMADD52HUQ.BCST constants<>+56(SB), Z18, Z22
+	VPMADD52LUQ.BCST constants<>+64(SB), Z2, Z6
+	VPMADD52LUQ.BCST constants<>+64(SB), Z18, Z22
+	VPMADD52HUQ.BCST constants<>+64(SB), Z2, Z7
+	VPMADD52HUQ.BCST constants<>+64(SB), Z18, Z23
 	VPSRAQ           $0x34, Z2, Z10
 	VPSRAQ           $0x34, Z18, Z26
 	VPADDQ           Z10, Z3, Z3
 	VPADDQ           Z26, Z19, Z19
-	VPMADD52LUQ.BCST constants<>+56(SB), Z3, Z4
-	VPMADD52LUQ.BCST constants<>+56(SB), Z19, Z20
-	VPMADD52HUQ.BCST constants<>+56(SB), Z3, Z5
-	VPMADD52HUQ.BCST constants<>+56(SB), Z19, Z21
-	VPMADD52LUQ.BCST constants<>+64(SB), Z3, Z6
-	VPMADD52LUQ.BCST constants<>+64(SB), Z19, Z22
-	VPMADD52HUQ.BCST constants<>+64(SB), Z3, Z7
-	VPMADD52HUQ.BCST constants<>+64(SB), Z19, Z23
-	VPMADD52LUQ.BCST constants<>+72(SB), Z3, Z7
-	VPMADD52LUQ.BCST constants<>+72(SB), Z19, Z23
-	VPMADD52HUQ.BCST constants<>+72(SB), Z3, Z8
-	VPMADD52HUQ.BCST constants<>+72(SB), Z19, Z24
+	VPMADD52LUQ.BCST constants<>+48(SB), Z3, Z4
+	VPMADD52LUQ.BCST constants<>+48(SB), Z19, Z20
+	VPMADD52HUQ.BCST constants<>+48(SB), Z3, Z5
+	VPMADD52HUQ.BCST constants<>+48(SB), Z19, Z21
+	VPMADD52LUQ.BCST constants<>+56(SB), Z3, Z6
+	VPMADD52LUQ.BCST constants<>+56(SB), Z19, Z22
+	VPMADD52HUQ.BCST constants<>+56(SB), Z3, Z7
+	VPMADD52HUQ.BCST constants<>+56(SB), Z19, Z23
+	VPMADD52LUQ.BCST constants<>+64(SB), Z3, Z7
+	VPMADD52LUQ.BCST constants<>+64(SB), Z19, Z23
+	VPMADD52HUQ.BCST constants<>+64(SB), Z3, Z8
+	VPMADD52HUQ.BCST constants<>+64(SB), Z19, Z24
 	VPSRAQ           $0x34, Z3, Z10
 	VPSRAQ           $0x34, Z19, Z26
 	VPADDQ           Z10, Z4, Z4
 	VPADDQ           Z26, Z20, Z20
-	VPMADD52LUQ.BCST constants<>+56(SB), Z4, Z5
-	VPMADD52LUQ.BCST constants<>+56(SB), Z20, Z21
-	VPMADD52HUQ.BCST constants<>+56(SB), Z4, Z6
-	VPMADD52HUQ.BCST constants<>+56(SB), Z20, Z22
-	VPMADD52LUQ.BCST constants<>+64(SB), Z4, Z7
-	VPMADD52LUQ.BCST constants<>+64(SB), Z20, Z23
-	VPMADD52HUQ.BCST constants<>+64(SB), Z4, Z8
-	VPMADD52HUQ.BCST constants<>+64(SB), Z20, Z24
-	VPMADD52LUQ.BCST constants<>+72(SB), Z4, Z8
-	VPMADD52LUQ.BCST constants<>+72(SB), Z20, Z24
-	VPMADD52HUQ.BCST constants<>+72(SB), Z4, Z9
-	VPMADD52HUQ.BCST constants<>+72(SB), Z20, Z25
+	VPMADD52LUQ.BCST constants<>+48(SB), Z4, Z5
+	VPMADD52LUQ.BCST constants<>+48(SB), Z20, Z21
+	VPMADD52HUQ.BCST constants<>+48(SB), Z4, Z6
+	VPMADD52HUQ.BCST constants<>+48(SB), Z20, Z22
+	VPMADD52LUQ.BCST constants<>+56(SB), Z4, Z7
+	VPMADD52LUQ.BCST constants<>+56(SB), Z20, Z23
+	VPMADD52HUQ.BCST constants<>+56(SB), Z4, Z8
+	VPMADD52HUQ.BCST constants<>+56(SB), Z20, Z24
+	VPMADD52LUQ.BCST constants<>+64(SB), Z4, Z8
+	VPMADD52LUQ.BCST constants<>+64(SB), Z20, Z24
+	VPMADD52HUQ.BCST constants<>+64(SB), Z4, Z9
+	VPMADD52HUQ.BCST constants<>+64(SB), Z20, Z25
 	VPSRAQ           $0x34, Z4, Z10
 	VPSRAQ           $0x34, Z20, Z26
 	VPADDQ           Z10, Z5, Z5
@@ -32253,26 +30877,26 @@ TEXT ·p256ScaleIFMA(SB), $704-24
 	VPSRAQ           $0x34, Z21, Z26
 	VPADDQ           Z10, Z6, Z6
 	VPADDQ           Z26, Z22, Z22
-	VPANDQ.BCST      constants<>+440(SB), Z5, Z5
-	VPANDQ.BCST      constants<>+440(SB), Z21, Z21
+	VPANDQ.BCST      constants<>+432(SB), Z5, Z5
+	VPANDQ.BCST      constants<>+432(SB), Z21, Z21
 	VPSRAQ           $0x34, Z6, Z10
 	VPSRAQ           $0x34, Z22, Z26
 	VPADDQ           Z10, Z7, Z7
 	VPADDQ           Z26, Z23, Z23
-	VPANDQ.BCST      constants<>+440(SB), Z6, Z6
-	VPANDQ.BCST      constants<>+440(SB), Z22, Z22
+	VPANDQ.BCST      constants<>+432(SB), Z6, Z6
+	VPANDQ.BCST      constants<>+432(SB), Z22, Z22
 	VPSRAQ           $0x34, Z7, Z10
 	VPSRAQ           $0x34, Z23, Z26
 	VPADDQ           Z10, Z8, Z8
 	VPADDQ           Z26, Z24, Z24
-	VPANDQ.BCST      constants<>+440(SB), Z7, Z7
-	VPANDQ.BCST      constants<>+440(SB), Z23, Z23
+	VPANDQ.BCST      constants<>+432(SB), Z7, Z7
+	VPANDQ.BCST      constants<>+432(SB), Z23, Z23
 	VPSRAQ           $0x34, Z8, Z10
 	VPSRAQ           $0x34, Z24, Z26
 	VPADDQ           Z10, Z9, Z9
 	VPADDQ           Z26, Z25, Z25
-	VPANDQ.BCST      constants<>+440(SB), Z8, Z8
-	VPANDQ.BCST      constants<>+440(SB), Z24, Z24
+	VPANDQ.BCST      constants<>+432(SB), Z8, Z8
+	VPANDQ.BCST      constants<>+432(SB), Z24, Z24
 	VMOVDQU64        Z5, (DI)
 	VMOVDQU64        Z21, 320(DI)
 	VMOVDQU64        Z6, 64(DI)
@@ -32287,35 +30911,35 @@ TEXT ·p256ScaleIFMA(SB), $704-24
 	RET
 
 DATA constants<>+0(SB)/8, $0x0000000100000000
-DATA constants<>+8(SB)/8, $0x0000000000000000
-DATA constants<>+16(SB)/8, $0xffffffff00000001
-DATA constants<>+24(SB)/8, $0xffffffffffffffff
-DATA constants<>+32(SB)/8, $0x00000000ffffffff
-DATA constants<>+40(SB)/8, $0x0000000000000000
-DATA constants<>+48(SB)/8, $0xffffffff00000001
-DATA constants<>+56(SB)/8, $0x0000100000000000
-DATA constants<>+64(SB)/8, $0x0000001000000000
-DATA constants<>+72(SB)/8, $0x0000ffffffff0000
-DATA constants<>+80(SB)/8, $0x000ffffffffffffe
-DATA constants<>+88(SB)/8, $0x00001fffffffffff
-DATA constants<>+96(SB)/8, $0x0000002000000000
-DATA constants<>+104(SB)/8, $0x0001fffffffe0000
-DATA constants<>+112(SB)/8, $0x0000000000000000
-DATA constants<>+120(SB)/8, $0x000ffffffffffffe
-DATA constants<>+128(SB)/8, $0x000ffffffffffffc
-DATA constants<>+136(SB)/8, $0x000ffffffffffffa
-DATA constants<>+144(SB)/8, $0x000ffffffffffff8
-DATA constants<>+152(SB)/8, $0x000ffffffffffff6
-DATA constants<>+160(SB)/8, $0x000ffffffffffff4
-DATA constants<>+168(SB)/8, $0x000ffffffffffff2
-DATA constants<>+176(SB)/8, $0x0000000000000000
-DATA constants<>+184(SB)/8, $0x00001fffffffffff
-DATA constants<>+192(SB)/8, $0x00003fffffffffff
-DATA constants<>+200(SB)/8, $0x00005fffffffffff
-DATA constants<>+208(SB)/8, $0x00007fffffffffff
-DATA constants<>+216(SB)/8, $0x00009fffffffffff
-DATA constants<>+224(SB)/8, $0x0000bfffffffffff
-DATA constants<>+232(SB)/8, $0x0000dfffffffffff
+DATA constants<>+8(SB)/8, $0xffffffff00000001
+DATA constants<>+16(SB)/8, $0xffffffffffffffff
+DATA constants<>+24(SB)/8, $0x00000000ffffffff
+DATA constants<>+32(SB)/8, $0x0000000000000000
+DATA constants<>+40(SB)/8, $0xffffffff00000001
+DATA constants<>+48(SB)/8, $0x0000100000000000
+DATA constants<>+56(SB)/8, $0x0000001000000000
+DATA constants<>+64(SB)/8, $0x0000ffffffff0000
+DATA constants<>+72(SB)/8, $0x000ffffffffffffe
+DATA constants<>+80(SB)/8, $0x00001fffffffffff
+DATA constants<>+88(SB)/8, $0x0000002000000000
+DATA constants<>+96(SB)/8, $0x0001fffffffe0000
+DATA constants<>+104(SB)/8, $0x0000000000000000
+DATA constants<>+112(SB)/8, $0x000ffffffffffffe
+DATA constants<>+120(SB)/8, $0x000ffffffffffffc
+DATA constants<>+128(SB)/8, $0x000ffffffffffffa
+DATA constants<>+136(SB)/8, $0x000ffffffffffff8
+DATA constants<>+144(SB)/8, $0x000ffffffffffff6
+DATA constants<>+152(SB)/8, $0x000ffffffffffff4
+DATA constants<>+160(SB)/8, $0x000ffffffffffff2
+DATA constants<>+168(SB)/8, $0x0000000000000000
+DATA constants<>+176(SB)/8, $0x00001fffffffffff
+DATA constants<>+184(SB)/8, $0x00003fffffffffff
+DATA constants<>+192(SB)/8, $0x00005fffffffffff
+DATA constants<>+200(SB)/8, $0x00007fffffffffff
+DATA constants<>+208(SB)/8, $0x00009fffffffffff
+DATA constants<>+216(SB)/8, $0x0000bfffffffffff
+DATA constants<>+224(SB)/8, $0x0000dfffffffffff
+DATA constants<>+232(SB)/8, $0x0000000000000000
 DATA constants<>+240(SB)/8, $0x0000000000000000
 DATA constants<>+248(SB)/8, $0x0000000000000000
 DATA constants<>+256(SB)/8, $0x0000000000000000
@@ -32324,60 +30948,59 @@ DATA constants<>+272(SB)/8, $0x0000000000000000
 DATA constants<>+280(SB)/8, $0x0000000000000000
 DATA constants<>+288(SB)/8, $0x0000000000000000
 DATA constants<>+296(SB)/8, $0x0000000000000000
-DATA constants<>+304(SB)/8, $0x0000000000000000
-DATA constants<>+312(SB)/8, $0x0000002000000000
-DATA constants<>+320(SB)/8, $0x0000004000000000
-DATA constants<>+328(SB)/8, $0x0000006000000000
-DATA constants<>+336(SB)/8, $0x0000008000000000
-DATA constants<>+344(SB)/8, $0x000000a000000000
-DATA constants<>+352(SB)/8, $0x000000c000000000
-DATA constants<>+360(SB)/8, $0x000000e000000000
-DATA constants<>+368(SB)/8, $0x0000000000000000
-DATA constants<>+376(SB)/8, $0x0001fffffffe0000
-DATA constants<>+384(SB)/8, $0x0003fffffffc0000
-DATA constants<>+392(SB)/8, $0x0005fffffffa0000
-DATA constants<>+400(SB)/8, $0x0007fffffff80000
-DATA constants<>+408(SB)/8, $0x0009fffffff60000
-DATA constants<>+416(SB)/8, $0x000bfffffff40000
-DATA constants<>+424(SB)/8, $0x000dfffffff20000
-DATA constants<>+432(SB)/8, $0x0000000000000000
-DATA constants<>+440(SB)/8, $0x000fffffffffffff
-DATA constants<>+448(SB)/8, $0x000ffffffffffffe
-DATA constants<>+456(SB)/8, $0x000ffffffffffffd
-DATA constants<>+464(SB)/8, $0x000ffffffffffffc
-DATA constants<>+472(SB)/8, $0x000ffffffffffffb
-DATA constants<>+480(SB)/8, $0x000ffffffffffffa
-DATA constants<>+488(SB)/8, $0x000ffffffffffff9
-DATA constants<>+496(SB)/8, $0x0000000000000000
-DATA constants<>+504(SB)/8, $0x00000fffffffffff
-DATA constants<>+512(SB)/8, $0x00001fffffffffff
-DATA constants<>+520(SB)/8, $0x00002fffffffffff
-DATA constants<>+528(SB)/8, $0x00003fffffffffff
-DATA constants<>+536(SB)/8, $0x00004fffffffffff
-DATA constants<>+544(SB)/8, $0x00005fffffffffff
-DATA constants<>+552(SB)/8, $0x00006fffffffffff
-DATA constants<>+560(SB)/8, $0x0000000000000000
-DATA constants<>+568(SB)/8, $0x0000001000000000
-DATA constants<>+576(SB)/8, $0x0000002000000000
-DATA constants<>+584(SB)/8, $0x0000003000000000
-DATA constants<>+592(SB)/8, $0x0000004000000000
-DATA constants<>+600(SB)/8, $0x0000005000000000
-DATA constants<>+608(SB)/8, $0x0000006000000000
-DATA constants<>+616(SB)/8, $0x0000007000000000
-DATA constants<>+624(SB)/8, $0x0000000000000000
-DATA constants<>+632(SB)/8, $0x0000ffffffff0000
-DATA constants<>+640(SB)/8, $0x0001fffffffe0000
-DATA constants<>+648(SB)/8, $0x0002fffffffd0000
-DATA constants<>+656(SB)/8, $0x0003fffffffc0000
-DATA constants<>+664(SB)/8, $0x0004fffffffb0000
-DATA constants<>+672(SB)/8, $0x0005fffffffa0000
-DATA constants<>+680(SB)/8, $0x0006fffffff90000
-DATA constants<>+688(SB)/8, $0x0000000000000001
-DATA constants<>+696(SB)/8, $0xffffffff00000000
-DATA constants<>+704(SB)/8, $0xffffffffffffffff
-DATA constants<>+712(SB)/8, $0x00000000fffffffe
-DATA constants<>+720(SB)/8, $0x0000000000000010
-DATA constants<>+728(SB)/8, $0x000f000000000000
-DATA constants<>+736(SB)/8, $0x000ffeffffffffff
-DATA constants<>+744(SB)/8, $0x00000000000fffff
-GLOBL constants<>(SB), RODATA|NOPTR, $752
+DATA constants<>+304(SB)/8, $0x0000002000000000
+DATA constants<>+312(SB)/8, $0x0000004000000000
+DATA constants<>+320(SB)/8, $0x0000006000000000
+DATA constants<>+328(SB)/8, $0x0000008000000000
+DATA constants<>+336(SB)/8, $0x000000a000000000
+DATA constants<>+344(SB)/8, $0x000000c000000000
+DATA constants<>+352(SB)/8, $0x000000e000000000
+DATA constants<>+360(SB)/8, $0x0000000000000000
+DATA constants<>+368(SB)/8, $0x0001fffffffe0000
+DATA constants<>+376(SB)/8, $0x0003fffffffc0000
+DATA constants<>+384(SB)/8, $0x0005fffffffa0000
+DATA constants<>+392(SB)/8, $0x0007fffffff80000
+DATA constants<>+400(SB)/8, $0x0009fffffff60000
+DATA constants<>+408(SB)/8, $0x000bfffffff40000
+DATA constants<>+416(SB)/8, $0x000dfffffff20000
+DATA constants<>+424(SB)/8, $0x0000000000000000
+DATA constants<>+432(SB)/8, $0x000fffffffffffff
+DATA constants<>+440(SB)/8, $0x000ffffffffffffe
+DATA constants<>+448(SB)/8, $0x000ffffffffffffd
+DATA constants<>+456(SB)/8, $0x000ffffffffffffc
+DATA constants<>+464(SB)/8, $0x000ffffffffffffb
+DATA constants<>+472(SB)/8, $0x000ffffffffffffa
+DATA constants<>+480(SB)/8, $0x000ffffffffffff9
+DATA constants<>+488(SB)/8, $0x0000000000000000
+DATA constants<>+496(SB)/8, $0x00000fffffffffff
+DATA constants<>+504(SB)/8, $0x00001fffffffffff
+DATA constants<>+512(SB)/8, $0x00002fffffffffff
+DATA constants<>+520(SB)/8, $0x00003fffffffffff
+DATA constants<>+528(SB)/8, $0x00004fffffffffff
+DATA constants<>+536(SB)/8, $0x00005fffffffffff
+DATA constants<>+544(SB)/8, $0x00006fffffffffff
+DATA constants<>+552(SB)/8, $0x0000000000000000
+DATA constants<>+560(SB)/8, $0x0000001000000000
+DATA constants<>+568(SB)/8, $0x0000002000000000
+DATA constants<>+576(SB)/8, $0x0000003000000000
+DATA constants<>+584(SB)/8, $0x0000004000000000
+DATA constants<>+592(SB)/8, $0x0000005000000000
+DATA constants<>+600(SB)/8, $0x0000006000000000
+DATA constants<>+608(SB)/8, $0x0000007000000000
+DATA constants<>+616(SB)/8, $0x0000000000000000
+DATA constants<>+624(SB)/8, $0x0000ffffffff0000
+DATA constants<>+632(SB)/8, $0x0001fffffffe0000
+DATA constants<>+640(SB)/8, $0x0002fffffffd0000
+DATA constants<>+648(SB)/8, $0x0003fffffffc0000
+DATA constants<>+656(SB)/8, $0x0004fffffffb0000
+DATA constants<>+664(SB)/8, $0x0005fffffffa0000
+DATA constants<>+672(SB)/8, $0x0006fffffff90000
+DATA constants<>+680(SB)/8, $0x0000000000000001
+DATA constants<>+688(SB)/8, $0xffffffff00000000
+DATA constants<>+696(SB)/8, $0xffffffffffffffff
+DATA constants<>+704(SB)/8, $0x00000000fffffffe
+DATA constants<>+712(SB)/8, $0x0000000000000010
+DATA constants<>+720(SB)/8, $0x000f000000000000
+DATA constants<>+728(SB)/8, $0x000ffeffffffffff
+DATA constants<>+736(SB)/8, $0x00000000000fffff
+GLOBL constants<>(SB), RODATA|NOPTR, $744

@@ -55,53 +55,41 @@ TEXT ·sm2DoubleA3ADX(SB), $160-16
 	ADCXQ   R15, R15
 	ADOXQ   BX, R15
 	MOVQ    R8, DX
-	XORL    CX, CX
 	MULXQ   constants<>+0(SB), AX, BX
-	ADCXQ   AX, R9
-	ADOXQ   BX, R10
-	MULXQ   constants<>+8(SB), AX, BX
-	ADCXQ   AX, R10
-	ADOXQ   BX, R11
-	MULXQ   constants<>+16(SB), AX, R8
-	ADCXQ   AX, R11
-	ADOXQ   CX, R8
-	ADCXQ   CX, R8
+	MULXQ   constants<>+8(SB), CX, R8
+	SUBQ    AX, R9
+	SBBQ    BX, R10
+	SBBQ    $0x00, R11
+	SBBQ    $0x00, R8
+	ADDQ    CX, R11
+	ADCQ    $0x00, R8
 	MOVQ    R9, DX
-	XORL    CX, CX
 	MULXQ   constants<>+0(SB), AX, BX
-	ADCXQ   AX, R10
-	ADOXQ   BX, R11
-	MULXQ   constants<>+8(SB), AX, BX
-	ADCXQ   AX, R11
-	ADOXQ   BX, R8
-	MULXQ   constants<>+16(SB), AX, R9
-	ADCXQ   AX, R8
-	ADOXQ   CX, R9
-	ADCXQ   CX, R9
+	MULXQ   constants<>+8(SB), CX, R9
+	SUBQ    AX, R10
+	SBBQ    BX, R11
+	SBBQ    $0x00, R8
+	SBBQ    $0x00, R9
+	ADDQ    CX, R8
+	ADCQ    $0x00, R9
 	MOVQ    R10, DX
-	XORL    CX, CX
 	MULXQ   constants<>+0(SB), AX, BX
-	ADCXQ   AX, R11
-	ADOXQ   BX, R8
-	MULXQ   constants<>+8(SB), AX, BX
-	ADCXQ   AX, R8
-	ADOXQ   BX, R9
-	MULXQ   constants<>+16(SB), AX, R10
-	ADCXQ   AX, R9
-	ADOXQ   CX, R10
-	ADCXQ   CX, R10
+	MULXQ   constants<>+8(SB), CX, R10
+	SUBQ    AX, R11
+	SBBQ    BX, R8
+	SBBQ    $0x00, R9
+	SBBQ    $0x00, R10
+	ADDQ    CX, R9
+	ADCQ    $0x00, R10
 	MOVQ    R11, DX
-	XORL    CX, CX
 	MULXQ   constants<>+0(SB), AX, BX
-	ADCXQ   AX, R8
-	ADOXQ   BX, R9
-	MULXQ   constants<>+8(SB), AX, BX
-	ADCXQ   AX, R9
-	ADOXQ   BX, R10
-	MULXQ   constants<>+16(SB), AX, R11
-	ADCXQ   AX, R10
-	ADOXQ   CX, R11
-	ADCXQ   CX, R11
+	MULXQ   constants<>+8(SB), CX, R11
+	SUBQ    AX, R8
+	SBBQ    BX, R9
+	SBBQ    $0x00, R10
+	SBBQ    $0x00, R11
+	ADDQ    CX, R10
+	ADCQ    $0x00, R11
 	XORL    CX, CX
 	ADDQ    R12, R8
 	ADCQ    R13, R9
@@ -112,10 +100,10 @@ TEXT ·sm2DoubleA3ADX(SB), $160-16
 	MOVQ    R9, R13
 	MOVQ    R10, R14
 	MOVQ    R11, R15
-	SUBQ    constants<>+24(SB), R12
-	SBBQ    constants<>+32(SB), R13
-	SBBQ    constants<>+40(SB), R14
-	SBBQ    constants<>+48(SB), R15
+	SUBQ    constants<>+16(SB), R12
+	SBBQ    constants<>+24(SB), R13
+	SBBQ    constants<>+32(SB), R14
+	SBBQ    constants<>+40(SB), R15
 	SBBQ    $0x00, CX
 	CMOVQCC R12, R8
 	CMOVQCC R13, R9
@@ -175,53 +163,41 @@ TEXT ·sm2DoubleA3ADX(SB), $160-16
 	ADCXQ   R15, R15
 	ADOXQ   BX, R15
 	MOVQ    R8, DX
-	XORL    CX, CX
 	MULXQ   constants<>+0(SB), AX, BX
-	ADCXQ   AX, R9
-	ADOXQ   BX, R10
-	MULXQ   constants<>+8(SB), AX, BX
-	ADCXQ   AX, R10
-	ADOXQ   BX, R11
-	MULXQ   constants<>+16(SB), AX, R8
-	ADCXQ   AX, R11
-	ADOXQ   CX, R8
-	ADCXQ   CX, R8
+	MULXQ   constants<>+8(SB), CX, R8
+	SUBQ    AX, R9
+	SBBQ    BX, R10
+	SBBQ    $0x00, R11
+	SBBQ    $0x00, R8
+	ADDQ    CX, R11
+	ADCQ    $0x00, R8
 	MOVQ    R9, DX
-	XORL    CX, CX
 	MULXQ   constants<>+0(SB), AX, BX
-	ADCXQ   AX, R10
-	ADOXQ   BX, R11
-	MULXQ   constants<>+8(SB), AX, BX
-	ADCXQ   AX, R11
-	ADOXQ   BX, R8
-	MULXQ   constants<>+16(SB), AX, R9
-	ADCXQ   AX, R8
-	ADOXQ   CX, R9
-	ADCXQ   CX, R9
+	MULXQ   constants<>+8(SB), CX, R9
+	SUBQ    AX, R10
+	SBBQ    BX, R11
+	SBBQ    $0x00, R8
+	SBBQ    $0x00, R9
+	ADDQ    CX, R8
+	ADCQ    $0x00, R9
 	MOVQ    R10, DX
-	XORL    CX, CX
 	MULXQ   constants<>+0(SB), AX, BX
-	ADCXQ   AX, R11
-	ADOXQ   BX, R8
-	MULXQ   constants<>+8(SB), AX, BX
-	ADCXQ   AX, R8
-	ADOXQ   BX, R9
-	MULXQ   constants<>+16(SB), AX, R10
-	ADCXQ   AX, R9
-	ADOXQ   CX, R10
-	ADCXQ   CX, R10
+	MULXQ   constants<>+8(SB), CX, R10
+	SUBQ    AX, R11
+	SBBQ    BX, R8
+	SBBQ    $0x00, R9
+	SBBQ    $0x00, R10
+	ADDQ    CX, R9
+	ADCQ    $0x00, R10
 	MOVQ    R11, DX
-	XORL    CX, CX
 	MULXQ   constants<>+0(SB), AX, BX
-	ADCXQ   AX, R8
-	ADOXQ   BX, R9
-	MULXQ   constants<>+8(SB), AX, BX
-	ADCXQ   AX, R9
-	ADOXQ   BX, R10
-	MULXQ   constants<>+16(SB), AX, R11
-	ADCXQ   AX, R10
-	ADOXQ   CX, R11
-	ADCXQ   CX, R11
+	MULXQ   constants<>+8(SB), CX, R11
+	SUBQ    AX, R8
+	SBBQ    BX, R9
+	SBBQ    $0x00, R10
+	SBBQ    $0x00, R11
+	ADDQ    CX, R10
+	ADCQ    $0x00, R11
 	XORL    CX, CX
 	ADDQ    R12, R8
 	ADCQ    R13, R9
@@ -232,10 +208,10 @@ TEXT ·sm2DoubleA3ADX(SB), $160-16
 	MOVQ    R9, R13
 	MOVQ    R10, R14
 	MOVQ    R11, R15
-	SUBQ    constants<>+24(SB), R12
-	SBBQ    constants<>+32(SB), R13
-	SBBQ    constants<>+40(SB), R14
-	SBBQ    constants<>+48(SB), R15
+	SUBQ    constants<>+16(SB), R12
+	SBBQ    constants<>+24(SB), R13
+	SBBQ    constants<>+32(SB), R14
+	SBBQ    constants<>+40(SB), R15
 	SBBQ    $0x00, CX
 	CMOVQCC R12, R8
 	CMOVQCC R13, R9
@@ -258,10 +234,10 @@ TEXT ·sm2DoubleA3ADX(SB), $160-16
 	SBBQ    8(SP), R9
 	SBBQ    16(SP), R10
 	SBBQ    24(SP), R11
-	CMOVQCS constants<>+24(SB), R12
-	CMOVQCS constants<>+32(SB), R13
-	CMOVQCS constants<>+40(SB), R14
-	CMOVQCS constants<>+48(SB), R15
+	CMOVQCS constants<>+16(SB), R12
+	CMOVQCS constants<>+24(SB), R13
+	CMOVQCS constants<>+32(SB), R14
+	CMOVQCS constants<>+40(SB), R15
 	ADDQ    R12, R8
 	ADCQ    R13, R9
 	ADCQ    R14, R10
@@ -285,10 +261,10 @@ TEXT ·sm2DoubleA3ADX(SB), $160-16
 	MOVQ    R9, R13
 	MOVQ    R10, R14
 	MOVQ    R11, R15
-	SUBQ    constants<>+24(SB), R12
-	SBBQ    constants<>+32(SB), R13
-	SBBQ    constants<>+40(SB), R14
-	SBBQ    constants<>+48(SB), R15
+	SUBQ    constants<>+16(SB), R12
+	SBBQ    constants<>+24(SB), R13
+	SBBQ    constants<>+32(SB), R14
+	SBBQ    constants<>+40(SB), R15
 	SBBQ    $0x00, CX
 	CMOVQCC R12, R8
 	CMOVQCC R13, R9
@@ -312,10 +288,10 @@ TEXT ·sm2DoubleA3ADX(SB), $160-16
 	MOVQ    R9, R13
 	MOVQ    R10, R14
 	MOVQ    R11, R15
-	SUBQ    constants<>+24(SB), R12
-	SBBQ    constants<>+32(SB), R13
-	SBBQ    constants<>+40(SB), R14
-	SBBQ    constants<>+48(SB), R15
+	SUBQ    constants<>+16(SB), R12
+	SBBQ    constants<>+24(SB), R13
+	SBBQ    constants<>+32(SB), R14
+	SBBQ    constants<>+40(SB), R15
 	SBBQ    $0x00, CX
 	CMOVQCC R12, R8
 	CMOVQCC R13, R9
@@ -339,10 +315,10 @@ TEXT ·sm2DoubleA3ADX(SB), $160-16
 	MOVQ    R9, R13
 	MOVQ    R10, R14
 	MOVQ    R11, R15
-	SUBQ    constants<>+24(SB), R12
-	SBBQ    constants<>+32(SB), R13
-	SBBQ    constants<>+40(SB), R14
-	SBBQ    constants<>+48(SB), R15
+	SUBQ    constants<>+16(SB), R12
+	SBBQ    constants<>+24(SB), R13
+	SBBQ    constants<>+32(SB), R14
+	SBBQ    constants<>+40(SB), R15
 	SBBQ    $0x00, CX
 	CMOVQCC R12, R8
 	CMOVQCC R13, R9
@@ -366,10 +342,10 @@ TEXT ·sm2DoubleA3ADX(SB), $160-16
 	MOVQ    R9, R13
 	MOVQ    R10, R14
 	MOVQ    R11, R15
-	SUBQ    constants<>+24(SB), R12
-	SBBQ    constants<>+32(SB), R13
-	SBBQ    constants<>+40(SB), R14
-	SBBQ    constants<>+48(SB), R15
+	SUBQ    constants<>+16(SB), R12
+	SBBQ    constants<>+24(SB), R13
+	SBBQ    constants<>+32(SB), R14
+	SBBQ    constants<>+40(SB), R15
 	SBBQ    $0x00, CX
 	CMOVQCC R12, R8
 	CMOVQCC R13, R9
@@ -404,17 +380,14 @@ TEXT ·sm2DoubleA3ADX(SB), $160-16
 	ADOXQ   CX, R13
 	ADCXQ   CX, R13
 	MOVQ    R8, DX
-	XORL    CX, CX
 	MULXQ   constants<>+0(SB), AX, BX
-	ADCXQ   AX, R9
-	ADOXQ   BX, R10
-	MULXQ   constants<>+8(SB), AX, BX
-	ADCXQ   AX, R10
-	ADOXQ   BX, R11
-	MULXQ   constants<>+16(SB), AX, R8
-	ADCXQ   AX, R11
-	ADOXQ   CX, R8
-	ADCXQ   CX, R8
+	MULXQ   constants<>+8(SB), CX, R8
+	SUBQ    AX, R9
+	SBBQ    BX, R10
+	SBBQ    $0x00, R11
+	SBBQ    $0x00, R8
+	ADDQ    CX, R11
+	ADCQ    $0x00, R8
 	MOVQ    80(SP), DX
 	XORL    CX, CX
 	MULXQ   (SP), AX, BX
@@ -431,17 +404,14 @@ TEXT ·sm2DoubleA3ADX(SB), $160-16
 	ADOXQ   CX, R14
 	ADCXQ   CX, R14
 	MOVQ    R9, DX
-	XORL    CX, CX
 	MULXQ   constants<>+0(SB), AX, BX
-	ADCXQ   AX, R10
-	ADOXQ   BX, R11
-	MULXQ   constants<>+8(SB), AX, BX
-	ADCXQ   AX, R11
-	ADOXQ   BX, R8
-	MULXQ   constants<>+16(SB), AX, R9
-	ADCXQ   AX, R8
-	ADOXQ   CX, R9
-	ADCXQ   CX, R9
+	MULXQ   constants<>+8(SB), CX, R9
+	SUBQ    AX, R10
+	SBBQ    BX, R11
+	SBBQ    $0x00, R8
+	SBBQ    $0x00, R9
+	ADDQ    CX, R8
+	ADCQ    $0x00, R9
 	MOVQ    88(SP), DX
 	XORL    CX, CX
 	MULXQ   (SP), AX, BX
@@ -458,29 +428,23 @@ TEXT ·sm2DoubleA3ADX(SB), $160-16
 	ADOXQ   CX, R15
 	ADCXQ   CX, R15
 	MOVQ    R10, DX
-	XORL    CX, CX
 	MULXQ   constants<>+0(SB), AX, BX
-	ADCXQ   AX, R11
-	ADOXQ   BX, R8
-	MULXQ   constants<>+8(SB), AX, BX
-	ADCXQ   AX, R8
-	ADOXQ   BX, R9
-	MULXQ   constants<>+16(SB), AX, R10
-	ADCXQ   AX, R9
-	ADOXQ   CX, R10
-	ADCXQ   CX, R10
+	MULXQ   constants<>+8(SB), CX, R10
+	SUBQ    AX, R11
+	SBBQ    BX, R8
+	SBBQ    $0x00, R9
+	SBBQ    $0x00, R10
+	ADDQ    CX, R9
+	ADCQ    $0x00, R10
 	MOVQ    R11, DX
-	XORL    CX, CX
 	MULXQ   constants<>+0(SB), AX, BX
-	ADCXQ   AX, R8
-	ADOXQ   BX, R9
-	MULXQ   constants<>+8(SB), AX, BX
-	ADCXQ   AX, R9
-	ADOXQ   BX, R10
-	MULXQ   constants<>+16(SB), AX, R11
-	ADCXQ   AX, R10
-	ADOXQ   CX, R11
-	ADCXQ   CX, R11
+	MULXQ   constants<>+8(SB), CX, R11
+	SUBQ    AX, R8
+	SBBQ    BX, R9
+	SBBQ    $0x00, R10
+	SBBQ    $0x00, R11
+	ADDQ    CX, R10
+	ADCQ    $0x00, R11
 	XORL    CX, CX
 	ADDQ    R12, R8
 	ADCQ    R13, R9
@@ -491,10 +455,10 @@ TEXT ·sm2DoubleA3ADX(SB), $160-16
 	MOVQ    R9, R13
 	MOVQ    R10, R14
 	MOVQ    R11, R15
-	SUBQ    constants<>+24(SB), R12
-	SBBQ    constants<>+32(SB), R13
-	SBBQ    constants<>+40(SB), R14
-	SBBQ    constants<>+48(SB), R15
+	SUBQ    constants<>+16(SB), R12
+	SBBQ    constants<>+24(SB), R13
+	SBBQ    constants<>+32(SB), R14
+	SBBQ    constants<>+40(SB), R15
 	SBBQ    $0x00, CX
 	CMOVQCC R12, R8
 	CMOVQCC R13, R9
@@ -530,17 +494,14 @@ TEXT ·sm2DoubleA3ADX(SB), $160-16
 	ADOXQ   CX, R13
 	ADCXQ   CX, R13
 	MOVQ    R8, DX
-	XORL    CX, CX
 	MULXQ   constants<>+0(SB), AX, BX
-	ADCXQ   AX, R9
-	ADOXQ   BX, R10
-	MULXQ   constants<>+8(SB), AX, BX
-	ADCXQ   AX, R10
-	ADOXQ   BX, R11
-	MULXQ   constants<>+16(SB), AX, R8
-	ADCXQ   AX, R11
-	ADOXQ   CX, R8
-	ADCXQ   CX, R8
+	MULXQ   constants<>+8(SB), CX, R8
+	SUBQ    AX, R9
+	SBBQ    BX, R10
+	SBBQ    $0x00, R11
+	SBBQ    $0x00, R8
+	ADDQ    CX, R11
+	ADCQ    $0x00, R8
 	MOVQ    16(SI), DX
 	XORL    CX, CX
 	MULXQ   32(SP), AX, BX
@@ -557,17 +518,14 @@ TEXT ·sm2DoubleA3ADX(SB), $160-16
 	ADOXQ   CX, R14
 	ADCXQ   CX, R14
 	MOVQ    R9, DX
-	XORL    CX, CX
 	MULXQ   constants<>+0(SB), AX, BX
-	ADCXQ   AX, R10
-	ADOXQ   BX, R11
-	MULXQ   constants<>+8(SB), AX, BX
-	ADCXQ   AX, R11
-	ADOXQ   BX, R8
-	MULXQ   constants<>+16(SB), AX, R9
-	ADCXQ   AX, R8
-	ADOXQ   CX, R9
-	ADCXQ   CX, R9
+	MULXQ   constants<>+8(SB), CX, R9
+	SUBQ    AX, R10
+	SBBQ    BX, R11
+	SBBQ    $0x00, R8
+	SBBQ    $0x00, R9
+	ADDQ    CX, R8
+	ADCQ    $0x00, R9
 	MOVQ    24(SI), DX
 	XORL    CX, CX
 	MULXQ   32(SP), AX, BX
@@ -584,29 +542,23 @@ TEXT ·sm2DoubleA3ADX(SB), $160-16
 	ADOXQ   CX, R15
 	ADCXQ   CX, R15
 	MOVQ    R10, DX
-	XORL    CX, CX
 	MULXQ   constants<>+0(SB), AX, BX
-	ADCXQ   AX, R11
-	ADOXQ   BX, R8
-	MULXQ   constants<>+8(SB), AX, BX
-	ADCXQ   AX, R8
-	ADOXQ   BX, R9
-	MULXQ   constants<>+16(SB), AX, R10
-	ADCXQ   AX, R9
-	ADOXQ   CX, R10
-	ADCXQ   CX, R10
+	MULXQ   constants<>+8(SB), CX, R10
+	SUBQ    AX, R11
+	SBBQ    BX, R8
+	SBBQ    $0x00, R9
+	SBBQ    $0x00, R10
+	ADDQ    CX, R9
+	ADCQ    $0x00, R10
 	MOVQ    R11, DX
-	XORL    CX, CX
 	MULXQ   constants<>+0(SB), AX, BX
-	ADCXQ   AX, R8
-	ADOXQ   BX, R9
-	MULXQ   constants<>+8(SB), AX, BX
-	ADCXQ   AX, R9
-	ADOXQ   BX, R10
-	MULXQ   constants<>+16(SB), AX, R11
-	ADCXQ   AX, R10
-	ADOXQ   CX, R11
-	ADCXQ   CX, R11
+	MULXQ   constants<>+8(SB), CX, R11
+	SUBQ    AX, R8
+	SBBQ    BX, R9
+	SBBQ    $0x00, R10
+	SBBQ    $0x00, R11
+	ADDQ    CX, R10
+	ADCQ    $0x00, R11
 	XORL    CX, CX
 	ADDQ    R12, R8
 	ADCQ    R13, R9
@@ -617,10 +569,10 @@ TEXT ·sm2DoubleA3ADX(SB), $160-16
 	MOVQ    R9, R13
 	MOVQ    R10, R14
 	MOVQ    R11, R15
-	SUBQ    constants<>+24(SB), R12
-	SBBQ    constants<>+32(SB), R13
-	SBBQ    constants<>+40(SB), R14
-	SBBQ    constants<>+48(SB), R15
+	SUBQ    constants<>+16(SB), R12
+	SBBQ    constants<>+24(SB), R13
+	SBBQ    constants<>+32(SB), R14
+	SBBQ    constants<>+40(SB), R15
 	SBBQ    $0x00, CX
 	CMOVQCC R12, R8
 	CMOVQCC R13, R9
@@ -679,53 +631,41 @@ TEXT ·sm2DoubleA3ADX(SB), $160-16
 	ADCXQ   R15, R15
 	ADOXQ   BX, R15
 	MOVQ    R8, DX
-	XORL    CX, CX
 	MULXQ   constants<>+0(SB), AX, BX
-	ADCXQ   AX, R9
-	ADOXQ   BX, R10
-	MULXQ   constants<>+8(SB), AX, BX
-	ADCXQ   AX, R10
-	ADOXQ   BX, R11
-	MULXQ   constants<>+16(SB), AX, R8
-	ADCXQ   AX, R11
-	ADOXQ   CX, R8
-	ADCXQ   CX, R8
+	MULXQ   constants<>+8(SB), CX, R8
+	SUBQ    AX, R9
+	SBBQ    BX, R10
+	SBBQ    $0x00, R11
+	SBBQ    $0x00, R8
+	ADDQ    CX, R11
+	ADCQ    $0x00, R8
 	MOVQ    R9, DX
-	XORL    CX, CX
 	MULXQ   constants<>+0(SB), AX, BX
-	ADCXQ   AX, R10
-	ADOXQ   BX, R11
-	MULXQ   constants<>+8(SB), AX, BX
-	ADCXQ   AX, R11
-	ADOXQ   BX, R8
-	MULXQ   constants<>+16(SB), AX, R9
-	ADCXQ   AX, R8
-	ADOXQ   CX, R9
-	ADCXQ   CX, R9
+	MULXQ   constants<>+8(SB), CX, R9
+	SUBQ    AX, R10
+	SBBQ    BX, R11
+	SBBQ    $0x00, R8
+	SBBQ    $0x00, R9
+	ADDQ    CX, R8
+	ADCQ    $0x00, R9
 	MOVQ    R10, DX
-	XORL    CX, CX
 	MULXQ   constants<>+0(SB), AX, BX
-	ADCXQ   AX, R11
-	ADOXQ   BX, R8
-	MULXQ   constants<>+8(SB), AX, BX
-	ADCXQ   AX, R8
-	ADOXQ   BX, R9
-	MULXQ   constants<>+16(SB), AX, R10
-	ADCXQ   AX, R9
-	ADOXQ   CX, R10
-	ADCXQ   CX, R10
+	MULXQ   constants<>+8(SB), CX, R10
+	SUBQ    AX, R11
+	SBBQ    BX, R8
+	SBBQ    $0x00, R9
+	SBBQ    $0x00, R10
+	ADDQ    CX, R9
+	ADCQ    $0x00, R10
 	MOVQ    R11, DX
-	XORL    CX, CX
 	MULXQ   constants<>+0(SB), AX, BX
-	ADCXQ   AX, R8
-	ADOXQ   BX, R9
-	MULXQ   constants<>+8(SB), AX, BX
-	ADCXQ   AX, R9
-	ADOXQ   BX, R10
-	MULXQ   constants<>+16(SB), AX, R11
-	ADCXQ   AX, R10
-	ADOXQ   CX, R11
-	ADCXQ   CX, R11
+	MULXQ   constants<>+8(SB), CX, R11
+	SUBQ    AX, R8
+	SBBQ    BX, R9
+	SBBQ    $0x00, R10
+	SBBQ    $0x00, R11
+	ADDQ    CX, R10
+	ADCQ    $0x00, R11
 	XORL    CX, CX
 	ADDQ    R12, R8
 	ADCQ    R13, R9
@@ -736,10 +676,10 @@ TEXT ·sm2DoubleA3ADX(SB), $160-16
 	MOVQ    R9, R13
 	MOVQ    R10, R14
 	MOVQ    R11, R15
-	SUBQ    constants<>+24(SB), R12
-	SBBQ    constants<>+32(SB), R13
-	SBBQ    constants<>+40(SB), R14
-	SBBQ    constants<>+48(SB), R15
+	SUBQ    constants<>+16(SB), R12
+	SBBQ    constants<>+24(SB), R13
+	SBBQ    constants<>+32(SB), R14
+	SBBQ    constants<>+40(SB), R15
 	SBBQ    $0x00, CX
 	CMOVQCC R12, R8
 	CMOVQCC R13, R9
@@ -798,53 +738,41 @@ TEXT ·sm2DoubleA3ADX(SB), $160-16
 	ADCXQ   R15, R15
 	ADOXQ   BX, R15
 	MOVQ    R8, DX
-	XORL    CX, CX
 	MULXQ   constants<>+0(SB), AX, BX
-	ADCXQ   AX, R9
-	ADOXQ   BX, R10
-	MULXQ   constants<>+8(SB), AX, BX
-	ADCXQ   AX, R10
-	ADOXQ   BX, R11
-	MULXQ   constants<>+16(SB), AX, R8
-	ADCXQ   AX, R11
-	ADOXQ   CX, R8
-	ADCXQ   CX, R8
+	MULXQ   constants<>+8(SB), CX, R8
+	SUBQ    AX, R9
+	SBBQ    BX, R10
+	SBBQ    $0x00, R11
+	SBBQ    $0x00, R8
+	ADDQ    CX, R11
+	ADCQ    $0x00, R8
 	MOVQ    R9, DX
-	XORL    CX, CX
 	MULXQ   constants<>+0(SB), AX, BX
-	ADCXQ   AX, R10
-	ADOXQ   BX, R11
-	MULXQ   constants<>+8(SB), AX, BX
-	ADCXQ   AX, R11
-	ADOXQ   BX, R8
-	MULXQ   constants<>+16(SB), AX, R9
-	ADCXQ   AX, R8
-	ADOXQ   CX, R9
-	ADCXQ   CX, R9
+	MULXQ   constants<>+8(SB), CX, R9
+	SUBQ    AX, R10
+	SBBQ    BX, R11
+	SBBQ    $0x00, R8
+	SBBQ    $0x00, R9
+	ADDQ    CX, R8
+	ADCQ    $0x00, R9
 	MOVQ    R10, DX
-	XORL    CX, CX
 	MULXQ   constants<>+0(SB), AX, BX
-	ADCXQ   AX, R11
-	ADOXQ   BX, R8
-	MULXQ   constants<>+8(SB), AX, BX
-	ADCXQ   AX, R8
-	ADOXQ   BX, R9
-	MULXQ   constants<>+16(SB), AX, R10
-	ADCXQ   AX, R9
-	ADOXQ   CX, R10
-	ADCXQ   CX, R10
+	MULXQ   constants<>+8(SB), CX, R10
+	SUBQ    AX, R11
+	SBBQ    BX, R8
+	SBBQ    $0x00, R9
+	SBBQ    $0x00, R10
+	ADDQ    CX, R9
+	ADCQ    $0x00, R10
 	MOVQ    R11, DX
-	XORL    CX, CX
 	MULXQ   constants<>+0(SB), AX, BX
-	ADCXQ   AX, R8
-	ADOXQ   BX, R9
-	MULXQ   constants<>+8(SB), AX, BX
-	ADCXQ   AX, R9
-	ADOXQ   BX, R10
-	MULXQ   constants<>+16(SB), AX, R11
-	ADCXQ   AX, R10
-	ADOXQ   CX, R11
-	ADCXQ   CX, R11
+	MULXQ   constants<>+8(SB), CX, R11
+	SUBQ    AX, R8
+	SBBQ    BX, R9
+	SBBQ    $0x00, R10
+	SBBQ    $0x00, R11
+	ADDQ    CX, R10
+	ADCQ    $0x00, R11
 	XORL    CX, CX
 	ADDQ    R12, R8
 	ADCQ    R13, R9
@@ -855,10 +783,10 @@ TEXT ·sm2DoubleA3ADX(SB), $160-16
 	MOVQ    R9, R13
 	MOVQ    R10, R14
 	MOVQ    R11, R15
-	SUBQ    constants<>+24(SB), R12
-	SBBQ    constants<>+32(SB), R13
-	SBBQ    constants<>+40(SB), R14
-	SBBQ    constants<>+48(SB), R15
+	SUBQ    constants<>+16(SB), R12
+	SBBQ    constants<>+24(SB), R13
+	SBBQ    constants<>+32(SB), R14
+	SBBQ    constants<>+40(SB), R15
 	SBBQ    $0x00, CX
 	CMOVQCC R12, R8
 	CMOVQCC R13, R9
@@ -882,10 +810,10 @@ TEXT ·sm2DoubleA3ADX(SB), $160-16
 	MOVQ    R9, R13
 	MOVQ    R10, R14
 	MOVQ    R11, R15
-	SUBQ    constants<>+24(SB), R12
-	SBBQ    constants<>+32(SB), R13
-	SBBQ    constants<>+40(SB), R14
-	SBBQ    constants<>+48(SB), R15
+	SUBQ    constants<>+16(SB), R12
+	SBBQ    constants<>+24(SB), R13
+	SBBQ    constants<>+32(SB), R14
+	SBBQ    constants<>+40(SB), R15
 	SBBQ    $0x00, CX
 	CMOVQCC R12, R8
 	CMOVQCC R13, R9
@@ -909,10 +837,10 @@ TEXT ·sm2DoubleA3ADX(SB), $160-16
 	MOVQ    R9, R13
 	MOVQ    R10, R14
 	MOVQ    R11, R15
-	SUBQ    constants<>+24(SB), R12
-	SBBQ    constants<>+32(SB), R13
-	SBBQ    constants<>+40(SB), R14
-	SBBQ    constants<>+48(SB), R15
+	SUBQ    constants<>+16(SB), R12
+	SBBQ    constants<>+24(SB), R13
+	SBBQ    constants<>+32(SB), R14
+	SBBQ    constants<>+40(SB), R15
 	SBBQ    $0x00, CX
 	CMOVQCC R12, R8
 	CMOVQCC R13, R9
@@ -936,10 +864,10 @@ TEXT ·sm2DoubleA3ADX(SB), $160-16
 	MOVQ    R9, R13
 	MOVQ    R10, R14
 	MOVQ    R11, R15
-	SUBQ    constants<>+24(SB), R12
-	SBBQ    constants<>+32(SB), R13
-	SBBQ    constants<>+40(SB), R14
-	SBBQ    constants<>+48(SB), R15
+	SUBQ    constants<>+16(SB), R12
+	SBBQ    constants<>+24(SB), R13
+	SBBQ    constants<>+32(SB), R14
+	SBBQ    constants<>+40(SB), R15
 	SBBQ    $0x00, CX
 	CMOVQCC R12, R8
 	CMOVQCC R13, R9
@@ -961,10 +889,10 @@ TEXT ·sm2DoubleA3ADX(SB), $160-16
 	SBBQ    136(SP), R9
 	SBBQ    144(SP), R10
 	SBBQ    152(SP), R11
-	CMOVQCS constants<>+24(SB), R12
-	CMOVQCS constants<>+32(SB), R13
-	CMOVQCS constants<>+40(SB), R14
-	CMOVQCS constants<>+48(SB), R15
+	CMOVQCS constants<>+16(SB), R12
+	CMOVQCS constants<>+24(SB), R13
+	CMOVQCS constants<>+32(SB), R14
+	CMOVQCS constants<>+40(SB), R15
 	ADDQ    R12, R8
 	ADCQ    R13, R9
 	ADCQ    R14, R10
@@ -987,10 +915,10 @@ TEXT ·sm2DoubleA3ADX(SB), $160-16
 	SBBQ    8(DI), R9
 	SBBQ    16(DI), R10
 	SBBQ    24(DI), R11
-	CMOVQCS constants<>+24(SB), R12
-	CMOVQCS constants<>+32(SB), R13
-	CMOVQCS constants<>+40(SB), R14
-	CMOVQCS constants<>+48(SB), R15
+	CMOVQCS constants<>+16(SB), R12
+	CMOVQCS constants<>+24(SB), R13
+	CMOVQCS constants<>+32(SB), R14
+	CMOVQCS constants<>+40(SB), R15
 	ADDQ    R12, R8
 	ADCQ    R13, R9
 	ADCQ    R14, R10
@@ -1026,17 +954,14 @@ TEXT ·sm2DoubleA3ADX(SB), $160-16
 	ADOXQ   CX, R13
 	ADCXQ   CX, R13
 	MOVQ    R8, DX
-	XORL    CX, CX
 	MULXQ   constants<>+0(SB), AX, BX
-	ADCXQ   AX, R9
-	ADOXQ   BX, R10
-	MULXQ   constants<>+8(SB), AX, BX
-	ADCXQ   AX, R10
-	ADOXQ   BX, R11
-	MULXQ   constants<>+16(SB), AX, R8
-	ADCXQ   AX, R11
-	ADOXQ   CX, R8
-	ADCXQ   CX, R8
+	MULXQ   constants<>+8(SB), CX, R8
+	SUBQ    AX, R9
+	SBBQ    BX, R10
+	SBBQ    $0x00, R11
+	SBBQ    $0x00, R8
+	ADDQ    CX, R11
+	ADCQ    $0x00, R8
 	MOVQ    48(SI), DX
 	XORL    CX, CX
 	MULXQ   64(DI), AX, BX
@@ -1053,17 +978,14 @@ TEXT ·sm2DoubleA3ADX(SB), $160-16
 	ADOXQ   CX, R14
 	ADCXQ   CX, R14
 	MOVQ    R9, DX
-	XORL    CX, CX
 	MULXQ   constants<>+0(SB), AX, BX
-	ADCXQ   AX, R10
-	ADOXQ   BX, R11
-	MULXQ   constants<>+8(SB), AX, BX
-	ADCXQ   AX, R11
-	ADOXQ   BX, R8
-	MULXQ   constants<>+16(SB), AX, R9
-	ADCXQ   AX, R8
-	ADOXQ   CX, R9
-	ADCXQ   CX, R9
+	MULXQ   constants<>+8(SB), CX, R9
+	SUBQ    AX, R10
+	SBBQ    BX, R11
+	SBBQ    $0x00, R8
+	SBBQ    $0x00, R9
+	ADDQ    CX, R8
+	ADCQ    $0x00, R9
 	MOVQ    56(SI), DX
 	XORL    CX, CX
 	MULXQ   64(DI), AX, BX
@@ -1080,29 +1002,23 @@ TEXT ·sm2DoubleA3ADX(SB), $160-16
 	ADOXQ   CX, R15
 	ADCXQ   CX, R15
 	MOVQ    R10, DX
-	XORL    CX, CX
 	MULXQ   constants<>+0(SB), AX, BX
-	ADCXQ   AX, R11
-	ADOXQ   BX, R8
-	MULXQ   constants<>+8(SB), AX, BX
-	ADCXQ   AX, R8
-	ADOXQ   BX, R9
-	MULXQ   constants<>+16(SB), AX, R10
-	ADCXQ   AX, R9
-	ADOXQ   CX, R10
-	ADCXQ   CX, R10
+	MULXQ   constants<>+8(SB), CX, R10
+	SUBQ    AX, R11
+	SBBQ    BX, R8
+	SBBQ    $0x00, R9
+	SBBQ    $0x00, R10
+	ADDQ    CX, R9
+	ADCQ    $0x00, R10
 	MOVQ    R11, DX
-	XORL    CX, CX
 	MULXQ   constants<>+0(SB), AX, BX
-	ADCXQ   AX, R8
-	ADOXQ   BX, R9
-	MULXQ   constants<>+8(SB), AX, BX
-	ADCXQ   AX, R9
-	ADOXQ   BX, R10
-	MULXQ   constants<>+16(SB), AX, R11
-	ADCXQ   AX, R10
-	ADOXQ   CX, R11
-	ADCXQ   CX, R11
+	MULXQ   constants<>+8(SB), CX, R11
+	SUBQ    AX, R8
+	SBBQ    BX, R9
+	SBBQ    $0x00, R10
+	SBBQ    $0x00, R11
+	ADDQ    CX, R10
+	ADCQ    $0x00, R11
 	XORL    CX, CX
 	ADDQ    R12, R8
 	ADCQ    R13, R9
@@ -1113,10 +1029,10 @@ TEXT ·sm2DoubleA3ADX(SB), $160-16
 	MOVQ    R9, R13
 	MOVQ    R10, R14
 	MOVQ    R11, R15
-	SUBQ    constants<>+24(SB), R12
-	SBBQ    constants<>+32(SB), R13
-	SBBQ    constants<>+40(SB), R14
-	SBBQ    constants<>+48(SB), R15
+	SUBQ    constants<>+16(SB), R12
+	SBBQ    constants<>+24(SB), R13
+	SBBQ    constants<>+32(SB), R14
+	SBBQ    constants<>+40(SB), R15
 	SBBQ    $0x00, CX
 	CMOVQCC R12, R8
 	CMOVQCC R13, R9
@@ -1151,17 +1067,14 @@ TEXT ·sm2DoubleA3ADX(SB), $160-16
 	ADOXQ   CX, R13
 	ADCXQ   CX, R13
 	MOVQ    R8, DX
-	XORL    CX, CX
 	MULXQ   constants<>+0(SB), AX, BX
-	ADCXQ   AX, R9
-	ADOXQ   BX, R10
-	MULXQ   constants<>+8(SB), AX, BX
-	ADCXQ   AX, R10
-	ADOXQ   BX, R11
-	MULXQ   constants<>+16(SB), AX, R8
-	ADCXQ   AX, R11
-	ADOXQ   CX, R8
-	ADCXQ   CX, R8
+	MULXQ   constants<>+8(SB), CX, R8
+	SUBQ    AX, R9
+	SBBQ    BX, R10
+	SBBQ    $0x00, R11
+	SBBQ    $0x00, R8
+	ADDQ    CX, R11
+	ADCQ    $0x00, R8
 	MOVQ    16(SP), DX
 	XORL    CX, CX
 	MULXQ   64(SP), AX, BX
@@ -1178,17 +1091,14 @@ TEXT ·sm2DoubleA3ADX(SB), $160-16
 	ADOXQ   CX, R14
 	ADCXQ   CX, R14
 	MOVQ    R9, DX
-	XORL    CX, CX
 	MULXQ   constants<>+0(SB), AX, BX
-	ADCXQ   AX, R10
-	ADOXQ   BX, R11
-	MULXQ   constants<>+8(SB), AX, BX
-	ADCXQ   AX, R11
-	ADOXQ   BX, R8
-	MULXQ   constants<>+16(SB), AX, R9
-	ADCXQ   AX, R8
-	ADOXQ   CX, R9
-	ADCXQ   CX, R9
+	MULXQ   constants<>+8(SB), CX, R9
+	SUBQ    AX, R10
+	SBBQ    BX, R11
+	SBBQ    $0x00, R8
+	SBBQ    $0x00, R9
+	ADDQ    CX, R8
+	ADCQ    $0x00, R9
 	MOVQ    24(SP), DX
 	XORL    CX, CX
 	MULXQ   64(SP), AX, BX
@@ -1205,29 +1115,23 @@ TEXT ·sm2DoubleA3ADX(SB), $160-16
 	ADOXQ   CX, R15
 	ADCXQ   CX, R15
 	MOVQ    R10, DX
-	XORL    CX, CX
 	MULXQ   constants<>+0(SB), AX, BX
-	ADCXQ   AX, R11
-	ADOXQ   BX, R8
-	MULXQ   constants<>+8(SB), AX, BX
-	ADCXQ   AX, R8
-	ADOXQ   BX, R9
-	MULXQ   constants<>+16(SB), AX, R10
-	ADCXQ   AX, R9
-	ADOXQ   CX, R10
-	ADCXQ   CX, R10
+	MULXQ   constants<>+8(SB), CX, R10
+	SUBQ    AX, R11
+	SBBQ    BX, R8
+	SBBQ    $0x00, R9
+	SBBQ    $0x00, R10
+	ADDQ    CX, R9
+	ADCQ    $0x00, R10
 	MOVQ    R11, DX
-	XORL    CX, CX
 	MULXQ   constants<>+0(SB), AX, BX
-	ADCXQ   AX, R8
-	ADOXQ   BX, R9
-	MULXQ   constants<>+8(SB), AX, BX
-	ADCXQ   AX, R9
-	ADOXQ   BX, R10
-	MULXQ   constants<>+16(SB), AX, R11
-	ADCXQ   AX, R10
-	ADOXQ   CX, R11
-	ADCXQ   CX, R11
+	MULXQ   constants<>+8(SB), CX, R11
+	SUBQ    AX, R8
+	SBBQ    BX, R9
+	SBBQ    $0x00, R10
+	SBBQ    $0x00, R11
+	ADDQ    CX, R10
+	ADCQ    $0x00, R11
 	XORL    CX, CX
 	ADDQ    R12, R8
 	ADCQ    R13, R9
@@ -1238,10 +1142,10 @@ TEXT ·sm2DoubleA3ADX(SB), $160-16
 	MOVQ    R9, R13
 	MOVQ    R10, R14
 	MOVQ    R11, R15
-	SUBQ    constants<>+24(SB), R12
-	SBBQ    constants<>+32(SB), R13
-	SBBQ    constants<>+40(SB), R14
-	SBBQ    constants<>+48(SB), R15
+	SUBQ    constants<>+16(SB), R12
+	SBBQ    constants<>+24(SB), R13
+	SBBQ    constants<>+32(SB), R14
+	SBBQ    constants<>+40(SB), R15
 	SBBQ    $0x00, CX
 	CMOVQCC R12, R8
 	CMOVQCC R13, R9
@@ -1265,10 +1169,10 @@ TEXT ·sm2DoubleA3ADX(SB), $160-16
 	MOVQ    R9, R13
 	MOVQ    R10, R14
 	MOVQ    R11, R15
-	SUBQ    constants<>+24(SB), R12
-	SBBQ    constants<>+32(SB), R13
-	SBBQ    constants<>+40(SB), R14
-	SBBQ    constants<>+48(SB), R15
+	SUBQ    constants<>+16(SB), R12
+	SBBQ    constants<>+24(SB), R13
+	SBBQ    constants<>+32(SB), R14
+	SBBQ    constants<>+40(SB), R15
 	SBBQ    $0x00, CX
 	CMOVQCC R12, R8
 	CMOVQCC R13, R9
@@ -1291,10 +1195,10 @@ TEXT ·sm2DoubleA3ADX(SB), $160-16
 	SBBQ    40(SP), R9
 	SBBQ    48(SP), R10
 	SBBQ    56(SP), R11
-	CMOVQCS constants<>+24(SB), R12
-	CMOVQCS constants<>+32(SB), R13
-	CMOVQCS constants<>+40(SB), R14
-	CMOVQCS constants<>+48(SB), R15
+	CMOVQCS constants<>+16(SB), R12
+	CMOVQCS constants<>+24(SB), R13
+	CMOVQCS constants<>+32(SB), R14
+	CMOVQCS constants<>+40(SB), R15
 	ADDQ    R12, R8
 	ADCQ    R13, R9
 	ADCQ    R14, R10
@@ -1431,87 +1335,87 @@ TEXT ·sm2DoubleA3IFMA(SB), $1024-16
 	VPADDQ           Z25, Z25, Z25
 	VPXORQ           Z28, Z28, Z28
 	VPXORQ           Z12, Z12, Z12
-	VPMADD52LUQ.BCST constants<>+56(SB), Z16, Z28
-	VPMADD52LUQ.BCST constants<>+56(SB), Z0, Z12
+	VPMADD52LUQ.BCST constants<>+48(SB), Z16, Z28
+	VPMADD52LUQ.BCST constants<>+48(SB), Z0, Z12
 	VPXORQ           Z29, Z29, Z29
 	VPXORQ           Z13, Z13, Z13
-	VPMADD52HUQ.BCST constants<>+56(SB), Z16, Z29
-	VPMADD52HUQ.BCST constants<>+56(SB), Z0, Z13
-	VPMADD52LUQ.BCST constants<>+64(SB), Z16, Z20
-	VPMADD52LUQ.BCST constants<>+64(SB), Z0, Z4
-	VPMADD52HUQ.BCST constants<>+64(SB), Z16, Z21
-	VPMADD52HUQ.BCST constants<>+64(SB), Z0, Z5
+	VPMADD52HUQ.BCST constants<>+48(SB), Z16, Z29
+	VPMADD52HUQ.BCST constants<>+48(SB), Z0, Z13
+	VPMADD52LUQ.BCST constants<>+56(SB), Z16, Z20
+	VPMADD52LUQ.BCST constants<>+56(SB), Z0, Z4
+	VPMADD52HUQ.BCST constants<>+56(SB), Z16, Z21
+	VPMADD52HUQ.BCST constants<>+56(SB), Z0, Z5
 	VPSRAQ           $0x34, Z16, Z26
 	VPADDQ           Z26, Z17, Z17
 	VPSRAQ           $0x34, Z0, Z10
 	VPSUBQ           Z28, Z17, Z17
 	VPADDQ           Z10, Z1, Z1
-	VPMADD52LUQ.BCST constants<>+56(SB), Z17, Z29
+	VPMADD52LUQ.BCST constants<>+48(SB), Z17, Z29
 	VPSUBQ           Z12, Z1, Z1
 	VPXORQ           Z30, Z30, Z30
-	VPMADD52LUQ.BCST constants<>+56(SB), Z1, Z13
-	VPMADD52HUQ.BCST constants<>+56(SB), Z17, Z30
+	VPMADD52LUQ.BCST constants<>+48(SB), Z1, Z13
+	VPMADD52HUQ.BCST constants<>+48(SB), Z17, Z30
 	VPXORQ           Z14, Z14, Z14
-	VPMADD52LUQ.BCST constants<>+64(SB), Z17, Z21
-	VPMADD52HUQ.BCST constants<>+64(SB), Z17, Z22
-	VPMADD52HUQ.BCST constants<>+56(SB), Z1, Z14
+	VPMADD52LUQ.BCST constants<>+56(SB), Z17, Z21
+	VPMADD52HUQ.BCST constants<>+56(SB), Z17, Z22
+	VPMADD52HUQ.BCST constants<>+48(SB), Z1, Z14
 	VPSRAQ           $0x34, Z17, Z26
-	VPMADD52LUQ.BCST constants<>+64(SB), Z1, Z5
+	VPMADD52LUQ.BCST constants<>+56(SB), Z1, Z5
 	VPADDQ           Z26, Z18, Z18
-	VPMADD52HUQ.BCST constants<>+64(SB), Z1, Z6
+	VPMADD52HUQ.BCST constants<>+56(SB), Z1, Z6
 	VPSUBQ           Z29, Z18, Z18
 	VPSRAQ           $0x34, Z1, Z10
-	VPMADD52LUQ.BCST constants<>+56(SB), Z18, Z30
+	VPMADD52LUQ.BCST constants<>+48(SB), Z18, Z30
 	VPADDQ           Z10, Z2, Z2
 	VPXORQ           Z31, Z31, Z31
-	VPMADD52HUQ.BCST constants<>+56(SB), Z18, Z31
+	VPMADD52HUQ.BCST constants<>+48(SB), Z18, Z31
 	VPSUBQ           Z13, Z2, Z2
-	VPMADD52LUQ.BCST constants<>+64(SB), Z18, Z22
-	VPMADD52LUQ.BCST constants<>+56(SB), Z2, Z14
-	VPMADD52HUQ.BCST constants<>+64(SB), Z18, Z23
+	VPMADD52LUQ.BCST constants<>+56(SB), Z18, Z22
+	VPMADD52LUQ.BCST constants<>+48(SB), Z2, Z14
+	VPMADD52HUQ.BCST constants<>+56(SB), Z18, Z23
 	VPXORQ           Z15, Z15, Z15
 	VPSRAQ           $0x34, Z18, Z26
-	VPMADD52HUQ.BCST constants<>+56(SB), Z2, Z15
+	VPMADD52HUQ.BCST constants<>+48(SB), Z2, Z15
 	VPADDQ           Z26, Z19, Z19
-	VPMADD52LUQ.BCST constants<>+64(SB), Z2, Z6
+	VPMADD52LUQ.BCST constants<>+56(SB), Z2, Z6
 	VPSUBQ           Z30, Z19, Z19
-	VPMADD52LUQ.BCST constants<>+56(SB), Z19, Z31
-	VPMADD52HUQ.BCST constants<>+64(SB), Z2, Z7
+	VPMADD52LUQ.BCST constants<>+48(SB), Z19, Z31
+	VPMADD52HUQ.BCST constants<>+56(SB), Z2, Z7
 	VPXORQ           Z27, Z27, Z27
 	VPSRAQ           $0x34, Z2, Z10
-	VPMADD52HUQ.BCST constants<>+56(SB), Z19, Z27
+	VPMADD52HUQ.BCST constants<>+48(SB), Z19, Z27
 	VPADDQ           Z10, Z3, Z3
-	VPMADD52LUQ.BCST constants<>+64(SB), Z19, Z23
+	VPMADD52LUQ.BCST constants<>+56(SB), Z19, Z23
 	VPSUBQ           Z14, Z3, Z3
-	VPMADD52HUQ.BCST constants<>+64(SB), Z19, Z24
-	VPMADD52LUQ.BCST constants<>+56(SB), Z3, Z15
+	VPMADD52HUQ.BCST constants<>+56(SB), Z19, Z24
+	VPMADD52LUQ.BCST constants<>+48(SB), Z3, Z15
 	VPSRAQ           $0x34, Z19, Z26
 	VPXORQ           Z11, Z11, Z11
 	VPADDQ           Z26, Z20, Z20
 	VPSUBQ           Z31, Z20, Z20
-	VPMADD52HUQ.BCST constants<>+56(SB), Z3, Z11
-	VPMADD52LUQ.BCST constants<>+56(SB), Z20, Z27
-	VPMADD52LUQ.BCST constants<>+64(SB), Z3, Z7
+	VPMADD52HUQ.BCST constants<>+48(SB), Z3, Z11
+	VPMADD52LUQ.BCST constants<>+48(SB), Z20, Z27
+	VPMADD52LUQ.BCST constants<>+56(SB), Z3, Z7
 	VPXORQ           Z28, Z28, Z28
-	VPMADD52HUQ.BCST constants<>+64(SB), Z3, Z8
-	VPMADD52HUQ.BCST constants<>+56(SB), Z20, Z28
+	VPMADD52HUQ.BCST constants<>+56(SB), Z3, Z8
+	VPMADD52HUQ.BCST constants<>+48(SB), Z20, Z28
 	VPSRAQ           $0x34, Z3, Z10
-	VPMADD52LUQ.BCST constants<>+64(SB), Z20, Z24
+	VPMADD52LUQ.BCST constants<>+56(SB), Z20, Z24
 	VPADDQ           Z10, Z4, Z4
-	VPMADD52HUQ.BCST constants<>+64(SB), Z20, Z25
+	VPMADD52HUQ.BCST constants<>+56(SB), Z20, Z25
 	VPSRAQ           $0x34, Z20, Z26
 	VPSUBQ           Z15, Z4, Z4
 	VPADDQ           Z26, Z21, Z21
-	VPMADD52LUQ.BCST constants<>+56(SB), Z4, Z11
+	VPMADD52LUQ.BCST constants<>+48(SB), Z4, Z11
 	VPSUBQ           Z27, Z21, Z21
 	VPXORQ           Z12, Z12, Z12
 	VPSUBQ           Z28, Z22, Z22
-	VPMADD52HUQ.BCST constants<>+56(SB), Z4, Z12
+	VPMADD52HUQ.BCST constants<>+48(SB), Z4, Z12
 	VPSRAQ           $0x34, Z21, Z26
-	VPMADD52LUQ.BCST constants<>+64(SB), Z4, Z8
+	VPMADD52LUQ.BCST constants<>+56(SB), Z4, Z8
 	VPADDQ           Z26, Z22, Z22
 	VPSRAQ           $0x34, Z22, Z26
-	VPMADD52HUQ.BCST constants<>+64(SB), Z4, Z9
+	VPMADD52HUQ.BCST constants<>+56(SB), Z4, Z9
 	VPADDQ           Z26, Z23, Z23
 	VPSRAQ           $0x34, Z4, Z10
 	VPSRAQ           $0x34, Z23, Z26
@@ -1531,34 +1435,34 @@ TEXT ·sm2DoubleA3IFMA(SB), $1024-16
 	VMOVDQU64        Z24, 512(AX)
 	VMOVDQU64        Z9, 256(AX)
 	VMOVDQU64        Z25, 576(AX)
-	VPBROADCASTQ     constants<>+72(SB), Z5
+	VPBROADCASTQ     constants<>+64(SB), Z5
 	VMOVDQU64        (SI), Z21
 	VPADDQ           (AX), Z21, Z21
 	VPADDQ           (SI), Z5, Z5
 	VMOVDQU64        64(SI), Z22
 	VPSUBQ           (AX), Z5, Z5
 	VPADDQ           64(AX), Z22, Z22
-	VPBROADCASTQ     constants<>+80(SB), Z6
+	VPBROADCASTQ     constants<>+72(SB), Z6
 	VMOVDQU64        128(SI), Z23
 	VPADDQ           64(SI), Z6, Z6
 	VPADDQ           128(AX), Z23, Z23
 	VPSUBQ           64(AX), Z6, Z6
 	VMOVDQU64        192(SI), Z24
 	VPADDQ           192(AX), Z24, Z24
-	VPBROADCASTQ     constants<>+88(SB), Z7
+	VPBROADCASTQ     constants<>+80(SB), Z7
 	VMOVDQU64        256(SI), Z25
 	VPADDQ           128(SI), Z7, Z7
 	VPADDQ           256(AX), Z25, Z25
 	VPSUBQ           128(AX), Z7, Z7
 	VPSRAQ           $0x34, Z21, Z26
-	VPBROADCASTQ     constants<>+88(SB), Z8
+	VPBROADCASTQ     constants<>+80(SB), Z8
 	VPADDQ           Z26, Z22, Z22
 	VPADDQ           192(SI), Z8, Z8
 	VPSRAQ           $0x34, Z22, Z26
 	VPADDQ           Z26, Z23, Z23
 	VPSUBQ           192(AX), Z8, Z8
 	VPSRAQ           $0x34, Z23, Z26
-	VPBROADCASTQ     constants<>+96(SB), Z9
+	VPBROADCASTQ     constants<>+88(SB), Z9
 	VPADDQ           Z26, Z24, Z24
 	VPADDQ           256(SI), Z9, Z9
 	VPSRAQ           $0x34, Z24, Z26
@@ -1592,15 +1496,15 @@ TEXT ·sm2DoubleA3IFMA(SB), $1024-16
 	VPSRAQ           $0x31, Z9, Z10
 	VPXORQ           Z11, Z11, Z11
 	VPMAXSQ          Z11, Z10, Z10
-	VPERMQ           constants<>+104(SB), Z10, Z11
+	VPERMQ           constants<>+96(SB), Z10, Z11
 	VPSUBQ           Z11, Z5, Z5
-	VPERMQ           constants<>+168(SB), Z10, Z11
+	VPERMQ           constants<>+160(SB), Z10, Z11
 	VPSUBQ           Z11, Z6, Z6
-	VPERMQ           constants<>+232(SB), Z10, Z11
+	VPERMQ           constants<>+224(SB), Z10, Z11
 	VPSUBQ           Z11, Z7, Z7
-	VPERMQ           constants<>+232(SB), Z10, Z11
+	VPERMQ           constants<>+224(SB), Z10, Z11
 	VPSUBQ           Z11, Z8, Z8
-	VPERMQ           constants<>+296(SB), Z10, Z11
+	VPERMQ           constants<>+288(SB), Z10, Z11
 	VPSUBQ           Z11, Z9, Z9
 	VPSRAQ           $0x34, Z5, Z10
 	VPADDQ           Z10, Z6, Z6
@@ -1759,15 +1663,15 @@ TEXT ·sm2DoubleA3IFMA(SB), $1024-16
 	VPADDQ           Z17, Z17, Z17
 	VPXORQ           Z12, Z12, Z12
 	VPADDQ           Z18, Z18, Z18
-	VPMADD52LUQ.BCST constants<>+56(SB), Z0, Z12
+	VPMADD52LUQ.BCST constants<>+48(SB), Z0, Z12
 	VPADDQ           Z19, Z19, Z19
 	VPXORQ           Z13, Z13, Z13
 	VPADDQ           Z20, Z20, Z20
-	VPMADD52HUQ.BCST constants<>+56(SB), Z0, Z13
+	VPMADD52HUQ.BCST constants<>+48(SB), Z0, Z13
 	VPADDQ           Z21, Z21, Z21
-	VPMADD52LUQ.BCST constants<>+64(SB), Z0, Z4
+	VPMADD52LUQ.BCST constants<>+56(SB), Z0, Z4
 	VPADDQ           Z22, Z22, Z22
-	VPMADD52HUQ.BCST constants<>+64(SB), Z0, Z5
+	VPMADD52HUQ.BCST constants<>+56(SB), Z0, Z5
 	VPADDQ           Z23, Z23, Z23
 	VPSRAQ           $0x34, Z0, Z10
 	VPADDQ           Z24, Z24, Z24
@@ -1775,64 +1679,64 @@ TEXT ·sm2DoubleA3IFMA(SB), $1024-16
 	VPADDQ           Z25, Z25, Z25
 	VPSUBQ           Z12, Z1, Z1
 	VPXORQ           Z28, Z28, Z28
-	VPMADD52LUQ.BCST constants<>+56(SB), Z1, Z13
-	VPMADD52LUQ.BCST constants<>+56(SB), Z16, Z28
+	VPMADD52LUQ.BCST constants<>+48(SB), Z1, Z13
+	VPMADD52LUQ.BCST constants<>+48(SB), Z16, Z28
 	VPXORQ           Z14, Z14, Z14
 	VPXORQ           Z29, Z29, Z29
-	VPMADD52HUQ.BCST constants<>+56(SB), Z1, Z14
-	VPMADD52HUQ.BCST constants<>+56(SB), Z16, Z29
-	VPMADD52LUQ.BCST constants<>+64(SB), Z1, Z5
-	VPMADD52LUQ.BCST constants<>+64(SB), Z16, Z20
-	VPMADD52HUQ.BCST constants<>+64(SB), Z1, Z6
-	VPMADD52HUQ.BCST constants<>+64(SB), Z16, Z21
+	VPMADD52HUQ.BCST constants<>+48(SB), Z1, Z14
+	VPMADD52HUQ.BCST constants<>+48(SB), Z16, Z29
+	VPMADD52LUQ.BCST constants<>+56(SB), Z1, Z5
+	VPMADD52LUQ.BCST constants<>+56(SB), Z16, Z20
+	VPMADD52HUQ.BCST constants<>+56(SB), Z1, Z6
+	VPMADD52HUQ.BCST constants<>+56(SB), Z16, Z21
 	VPSRAQ           $0x34, Z1, Z10
 	VPSRAQ           $0x34, Z16, Z26
 	VPADDQ           Z10, Z2, Z2
 	VPADDQ           Z26, Z17, Z17
 	VPSUBQ           Z13, Z2, Z2
 	VPSUBQ           Z28, Z17, Z17
-	VPMADD52LUQ.BCST constants<>+56(SB), Z2, Z14
-	VPMADD52LUQ.BCST constants<>+56(SB), Z17, Z29
+	VPMADD52LUQ.BCST constants<>+48(SB), Z2, Z14
+	VPMADD52LUQ.BCST constants<>+48(SB), Z17, Z29
 	VPXORQ           Z15, Z15, Z15
 	VPXORQ           Z30, Z30, Z30
-	VPMADD52HUQ.BCST constants<>+56(SB), Z2, Z15
-	VPMADD52HUQ.BCST constants<>+56(SB), Z17, Z30
-	VPMADD52LUQ.BCST constants<>+64(SB), Z2, Z6
-	VPMADD52LUQ.BCST constants<>+64(SB), Z17, Z21
-	VPMADD52HUQ.BCST constants<>+64(SB), Z2, Z7
-	VPMADD52HUQ.BCST constants<>+64(SB), Z17, Z22
+	VPMADD52HUQ.BCST constants<>+48(SB), Z2, Z15
+	VPMADD52HUQ.BCST constants<>+48(SB), Z17, Z30
+	VPMADD52LUQ.BCST constants<>+56(SB), Z2, Z6
+	VPMADD52LUQ.BCST constants<>+56(SB), Z17, Z21
+	VPMADD52HUQ.BCST constants<>+56(SB), Z2, Z7
+	VPMADD52HUQ.BCST constants<>+56(SB), Z17, Z22
 	VPSRAQ           $0x34, Z2, Z10
 	VPSRAQ           $0x34, Z17, Z26
 	VPADDQ           Z10, Z3, Z3
 	VPADDQ           Z26, Z18, Z18
 	VPSUBQ           Z14, Z3, Z3
 	VPSUBQ           Z29, Z18, Z18
-	VPMADD52LUQ.BCST constants<>+56(SB), Z3, Z15
-	VPMADD52LUQ.BCST constants<>+56(SB), Z18, Z30
+	VPMADD52LUQ.BCST constants<>+48(SB), Z3, Z15
+	VPMADD52LUQ.BCST constants<>+48(SB), Z18, Z30
 	VPXORQ           Z11, Z11, Z11
 	VPXORQ           Z31, Z31, Z31
-	VPMADD52HUQ.BCST constants<>+56(SB), Z3, Z11
-	VPMADD52HUQ.BCST constants<>+56(SB), Z18, Z31
-	VPMADD52LUQ.BCST constants<>+64(SB), Z3, Z7
-	VPMADD52LUQ.BCST constants<>+64(SB), Z18, Z22
-	VPMADD52HUQ.BCST constants<>+64(SB), Z3, Z8
-	VPMADD52HUQ.BCST constants<>+64(SB), Z18, Z23
+	VPMADD52HUQ.BCST constants<>+48(SB), Z3, Z11
+	VPMADD52HUQ.BCST constants<>+48(SB), Z18, Z31
+	VPMADD52LUQ.BCST constants<>+56(SB), Z3, Z7
+	VPMADD52LUQ.BCST constants<>+56(SB), Z18, Z22
+	VPMADD52HUQ.BCST constants<>+56(SB), Z3, Z8
+	VPMADD52HUQ.BCST constants<>+56(SB), Z18, Z23
 	VPSRAQ           $0x34, Z3, Z10
 	VPSRAQ           $0x34, Z18, Z26
 	VPADDQ           Z10, Z4, Z4
 	VPADDQ           Z26, Z19, Z19
 	VPSUBQ           Z15, Z4, Z4
 	VPSUBQ           Z30, Z19, Z19
-	VPMADD52LUQ.BCST constants<>+56(SB), Z4, Z11
-	VPMADD52LUQ.BCST constants<>+56(SB), Z19, Z31
+	VPMADD52LUQ.BCST constants<>+48(SB), Z4, Z11
+	VPMADD52LUQ.BCST constants<>+48(SB), Z19, Z31
 	VPXORQ           Z12, Z12, Z12
 	VPXORQ           Z27, Z27, Z27
-	VPMADD52HUQ.BCST constants<>+56(SB), Z4, Z12
-	VPMADD52HUQ.BCST constants<>+56(SB), Z19, Z27
-	VPMADD52LUQ.BCST constants<>+64(SB), Z4, Z8
-	VPMADD52LUQ.BCST constants<>+64(SB), Z19, Z23
-	VPMADD52HUQ.BCST constants<>+64(SB), Z4, Z9
-	VPMADD52HUQ.BCST constants<>+64(SB), Z19, Z24
+	VPMADD52HUQ.BCST constants<>+48(SB), Z4, Z12
+	VPMADD52HUQ.BCST constants<>+48(SB), Z19, Z27
+	VPMADD52LUQ.BCST constants<>+56(SB), Z4, Z8
+	VPMADD52LUQ.BCST constants<>+56(SB), Z19, Z23
+	VPMADD52HUQ.BCST constants<>+56(SB), Z4, Z9
+	VPMADD52HUQ.BCST constants<>+56(SB), Z19, Z24
 	VPSRAQ           $0x34, Z4, Z10
 	VPSRAQ           $0x34, Z19, Z26
 	VPADDQ           Z10, Z5, Z5
@@ -1840,15 +1744,15 @@ TEXT ·sm2DoubleA3IFMA(SB), $1024-16
 	VPSUBQ           Z11, Z5, Z5
 	VPSUBQ           Z31, Z20, Z20
 	VPSUBQ           Z12, Z6, Z6
-	VPMADD52LUQ.BCST constants<>+56(SB), Z20, Z27
+	VPMADD52LUQ.BCST constants<>+48(SB), Z20, Z27
 	VPSRAQ           $0x34, Z5, Z10
 	VPXORQ           Z28, Z28, Z28
 	VPADDQ           Z10, Z6, Z6
-	VPMADD52HUQ.BCST constants<>+56(SB), Z20, Z28
+	VPMADD52HUQ.BCST constants<>+48(SB), Z20, Z28
 	VPSRAQ           $0x34, Z6, Z10
-	VPMADD52LUQ.BCST constants<>+64(SB), Z20, Z24
+	VPMADD52LUQ.BCST constants<>+56(SB), Z20, Z24
 	VPADDQ           Z10, Z7, Z7
-	VPMADD52HUQ.BCST constants<>+64(SB), Z20, Z25
+	VPMADD52HUQ.BCST constants<>+56(SB), Z20, Z25
 	VPSRAQ           $0x34, Z7, Z10
 	VPSRAQ           $0x34, Z20, Z26
 	VPADDQ           Z10, Z8, Z8
@@ -1975,15 +1879,15 @@ TEXT ·sm2DoubleA3IFMA(SB), $1024-16
 	VPMADD52HUQ      Z31, Z26, Z20
 	VPXORQ           Z12, Z12, Z12
 	VPMADD52HUQ      Z31, Z27, Z21
-	VPMADD52LUQ.BCST constants<>+56(SB), Z0, Z12
+	VPMADD52LUQ.BCST constants<>+48(SB), Z0, Z12
 	VPMADD52HUQ      Z31, Z28, Z22
 	VPXORQ           Z13, Z13, Z13
 	VPMADD52HUQ      Z31, Z29, Z23
-	VPMADD52HUQ.BCST constants<>+56(SB), Z0, Z13
+	VPMADD52HUQ.BCST constants<>+48(SB), Z0, Z13
 	VPXORQ           Z24, Z24, Z24
-	VPMADD52LUQ.BCST constants<>+64(SB), Z0, Z4
+	VPMADD52LUQ.BCST constants<>+56(SB), Z0, Z4
 	VPMADD52HUQ      Z31, Z30, Z24
-	VPMADD52HUQ.BCST constants<>+64(SB), Z0, Z5
+	VPMADD52HUQ.BCST constants<>+56(SB), Z0, Z5
 	VMOVDQU64        896(SI), Z31
 	VPSRAQ           $0x34, Z0, Z10
 	VPMADD52LUQ      Z31, Z26, Z20
@@ -1991,15 +1895,15 @@ TEXT ·sm2DoubleA3IFMA(SB), $1024-16
 	VPMADD52LUQ      Z31, Z27, Z21
 	VPSUBQ           Z12, Z1, Z1
 	VPMADD52LUQ      Z31, Z28, Z22
-	VPMADD52LUQ.BCST constants<>+56(SB), Z1, Z13
+	VPMADD52LUQ.BCST constants<>+48(SB), Z1, Z13
 	VPMADD52LUQ      Z31, Z29, Z23
 	VPXORQ           Z14, Z14, Z14
 	VPMADD52LUQ      Z31, Z30, Z24
-	VPMADD52HUQ.BCST constants<>+56(SB), Z1, Z14
+	VPMADD52HUQ.BCST constants<>+48(SB), Z1, Z14
 	VPMADD52HUQ      Z31, Z26, Z21
-	VPMADD52LUQ.BCST constants<>+64(SB), Z1, Z5
+	VPMADD52LUQ.BCST constants<>+56(SB), Z1, Z5
 	VPMADD52HUQ      Z31, Z27, Z22
-	VPMADD52HUQ.BCST constants<>+64(SB), Z1, Z6
+	VPMADD52HUQ.BCST constants<>+56(SB), Z1, Z6
 	VPMADD52HUQ      Z31, Z28, Z23
 	VPSRAQ           $0x34, Z1, Z10
 	VPMADD52HUQ      Z31, Z29, Z24
@@ -2007,15 +1911,15 @@ TEXT ·sm2DoubleA3IFMA(SB), $1024-16
 	VPXORQ           Z25, Z25, Z25
 	VPSUBQ           Z13, Z2, Z2
 	VPMADD52HUQ      Z31, Z30, Z25
-	VPMADD52LUQ.BCST constants<>+56(SB), Z2, Z14
+	VPMADD52LUQ.BCST constants<>+48(SB), Z2, Z14
 	VPADDQ           Z16, Z16, Z16
 	VPXORQ           Z15, Z15, Z15
 	VPADDQ           Z17, Z17, Z17
-	VPMADD52HUQ.BCST constants<>+56(SB), Z2, Z15
+	VPMADD52HUQ.BCST constants<>+48(SB), Z2, Z15
 	VPADDQ           Z18, Z18, Z18
-	VPMADD52LUQ.BCST constants<>+64(SB), Z2, Z6
+	VPMADD52LUQ.BCST constants<>+56(SB), Z2, Z6
 	VPADDQ           Z19, Z19, Z19
-	VPMADD52HUQ.BCST constants<>+64(SB), Z2, Z7
+	VPMADD52HUQ.BCST constants<>+56(SB), Z2, Z7
 	VPADDQ           Z20, Z20, Z20
 	VPSRAQ           $0x34, Z2, Z10
 	VPADDQ           Z21, Z21, Z21
@@ -2023,119 +1927,119 @@ TEXT ·sm2DoubleA3IFMA(SB), $1024-16
 	VPADDQ           Z22, Z22, Z22
 	VPSUBQ           Z14, Z3, Z3
 	VPADDQ           Z23, Z23, Z23
-	VPMADD52LUQ.BCST constants<>+56(SB), Z3, Z15
+	VPMADD52LUQ.BCST constants<>+48(SB), Z3, Z15
 	VPADDQ           Z24, Z24, Z24
 	VPXORQ           Z11, Z11, Z11
 	VPADDQ           Z25, Z25, Z25
-	VPMADD52HUQ.BCST constants<>+56(SB), Z3, Z11
+	VPMADD52HUQ.BCST constants<>+48(SB), Z3, Z11
 	VPXORQ           Z28, Z28, Z28
-	VPMADD52LUQ.BCST constants<>+64(SB), Z3, Z7
-	VPMADD52LUQ.BCST constants<>+56(SB), Z16, Z28
-	VPMADD52HUQ.BCST constants<>+64(SB), Z3, Z8
+	VPMADD52LUQ.BCST constants<>+56(SB), Z3, Z7
+	VPMADD52LUQ.BCST constants<>+48(SB), Z16, Z28
+	VPMADD52HUQ.BCST constants<>+56(SB), Z3, Z8
 	VPXORQ           Z29, Z29, Z29
 	VPSRAQ           $0x34, Z3, Z10
-	VPMADD52HUQ.BCST constants<>+56(SB), Z16, Z29
+	VPMADD52HUQ.BCST constants<>+48(SB), Z16, Z29
 	VPADDQ           Z10, Z4, Z4
-	VPMADD52LUQ.BCST constants<>+64(SB), Z16, Z20
+	VPMADD52LUQ.BCST constants<>+56(SB), Z16, Z20
 	VPSUBQ           Z15, Z4, Z4
-	VPMADD52HUQ.BCST constants<>+64(SB), Z16, Z21
-	VPMADD52LUQ.BCST constants<>+56(SB), Z4, Z11
+	VPMADD52HUQ.BCST constants<>+56(SB), Z16, Z21
+	VPMADD52LUQ.BCST constants<>+48(SB), Z4, Z11
 	VPSRAQ           $0x34, Z16, Z26
 	VPXORQ           Z12, Z12, Z12
 	VPADDQ           Z26, Z17, Z17
-	VPMADD52HUQ.BCST constants<>+56(SB), Z4, Z12
+	VPMADD52HUQ.BCST constants<>+48(SB), Z4, Z12
 	VPSUBQ           Z28, Z17, Z17
-	VPMADD52LUQ.BCST constants<>+64(SB), Z4, Z8
-	VPMADD52LUQ.BCST constants<>+56(SB), Z17, Z29
-	VPMADD52HUQ.BCST constants<>+64(SB), Z4, Z9
+	VPMADD52LUQ.BCST constants<>+56(SB), Z4, Z8
+	VPMADD52LUQ.BCST constants<>+48(SB), Z17, Z29
+	VPMADD52HUQ.BCST constants<>+56(SB), Z4, Z9
 	VPXORQ           Z30, Z30, Z30
 	VPSRAQ           $0x34, Z4, Z10
-	VPMADD52HUQ.BCST constants<>+56(SB), Z17, Z30
+	VPMADD52HUQ.BCST constants<>+48(SB), Z17, Z30
 	VPADDQ           Z10, Z5, Z5
-	VPMADD52LUQ.BCST constants<>+64(SB), Z17, Z21
+	VPMADD52LUQ.BCST constants<>+56(SB), Z17, Z21
 	VPSUBQ           Z11, Z5, Z5
-	VPMADD52HUQ.BCST constants<>+64(SB), Z17, Z22
+	VPMADD52HUQ.BCST constants<>+56(SB), Z17, Z22
 	VPSUBQ           Z12, Z6, Z6
 	VPSRAQ           $0x34, Z17, Z26
-	VPADDQ.BCST      constants<>+120(SB), Z5, Z5
+	VPADDQ.BCST      constants<>+112(SB), Z5, Z5
 	VPADDQ           Z26, Z18, Z18
 	VPSLLQ           $0x01, 640(AX), Z10
 	VPSUBQ           Z29, Z18, Z18
 	VPSUBQ           Z10, Z5, Z5
-	VPMADD52LUQ.BCST constants<>+56(SB), Z18, Z30
-	VPADDQ.BCST      constants<>+184(SB), Z6, Z6
+	VPMADD52LUQ.BCST constants<>+48(SB), Z18, Z30
+	VPADDQ.BCST      constants<>+176(SB), Z6, Z6
 	VPXORQ           Z31, Z31, Z31
 	VPSLLQ           $0x01, 704(AX), Z10
-	VPMADD52HUQ.BCST constants<>+56(SB), Z18, Z31
+	VPMADD52HUQ.BCST constants<>+48(SB), Z18, Z31
 	VPSUBQ           Z10, Z6, Z6
-	VPMADD52LUQ.BCST constants<>+64(SB), Z18, Z22
-	VPADDQ.BCST      constants<>+88(SB), Z7, Z7
-	VPMADD52HUQ.BCST constants<>+64(SB), Z18, Z23
+	VPMADD52LUQ.BCST constants<>+56(SB), Z18, Z22
+	VPADDQ.BCST      constants<>+80(SB), Z7, Z7
+	VPMADD52HUQ.BCST constants<>+56(SB), Z18, Z23
 	VPSLLQ           $0x01, 768(AX), Z10
 	VPSRAQ           $0x34, Z18, Z26
 	VPSUBQ           Z10, Z7, Z7
 	VPADDQ           Z26, Z19, Z19
-	VPADDQ.BCST      constants<>+88(SB), Z8, Z8
+	VPADDQ.BCST      constants<>+80(SB), Z8, Z8
 	VPSUBQ           Z30, Z19, Z19
 	VPSLLQ           $0x01, 832(AX), Z10
-	VPMADD52LUQ.BCST constants<>+56(SB), Z19, Z31
+	VPMADD52LUQ.BCST constants<>+48(SB), Z19, Z31
 	VPSUBQ           Z10, Z8, Z8
 	VPXORQ           Z27, Z27, Z27
-	VPADDQ.BCST      constants<>+312(SB), Z9, Z9
-	VPMADD52HUQ.BCST constants<>+56(SB), Z19, Z27
+	VPADDQ.BCST      constants<>+304(SB), Z9, Z9
+	VPMADD52HUQ.BCST constants<>+48(SB), Z19, Z27
 	VPSLLQ           $0x01, 896(AX), Z10
-	VPMADD52LUQ.BCST constants<>+64(SB), Z19, Z23
+	VPMADD52LUQ.BCST constants<>+56(SB), Z19, Z23
 	VPSUBQ           Z10, Z9, Z9
-	VPMADD52HUQ.BCST constants<>+64(SB), Z19, Z24
+	VPMADD52HUQ.BCST constants<>+56(SB), Z19, Z24
 	VPSRAQ           $0x30, Z9, Z10
 	VPSRAQ           $0x34, Z19, Z26
 	VPXORQ           Z11, Z11, Z11
 	VPADDQ           Z26, Z20, Z20
 	VPMAXSQ          Z11, Z10, Z10
 	VPSUBQ           Z31, Z20, Z20
-	VPERMQ           constants<>+360(SB), Z10, Z11
-	VPMADD52LUQ.BCST constants<>+56(SB), Z20, Z27
+	VPERMQ           constants<>+352(SB), Z10, Z11
+	VPMADD52LUQ.BCST constants<>+48(SB), Z20, Z27
 	VPSUBQ           Z11, Z5, Z5
 	VPXORQ           Z28, Z28, Z28
-	VPERMQ           constants<>+424(SB), Z10, Z11
-	VPMADD52HUQ.BCST constants<>+56(SB), Z20, Z28
+	VPERMQ           constants<>+416(SB), Z10, Z11
+	VPMADD52HUQ.BCST constants<>+48(SB), Z20, Z28
 	VPSUBQ           Z11, Z6, Z6
-	VPMADD52LUQ.BCST constants<>+64(SB), Z20, Z24
-	VPERMQ           constants<>+232(SB), Z10, Z11
-	VPMADD52HUQ.BCST constants<>+64(SB), Z20, Z25
+	VPMADD52LUQ.BCST constants<>+56(SB), Z20, Z24
+	VPERMQ           constants<>+224(SB), Z10, Z11
+	VPMADD52HUQ.BCST constants<>+56(SB), Z20, Z25
 	VPSUBQ           Z11, Z7, Z7
 	VPSRAQ           $0x34, Z20, Z26
-	VPERMQ           constants<>+232(SB), Z10, Z11
+	VPERMQ           constants<>+224(SB), Z10, Z11
 	VPADDQ           Z26, Z21, Z21
 	VPSUBQ           Z11, Z8, Z8
 	VPSUBQ           Z27, Z21, Z21
-	VPERMQ           constants<>+488(SB), Z10, Z11
+	VPERMQ           constants<>+480(SB), Z10, Z11
 	VPSUBQ           Z28, Z22, Z22
 	VPSUBQ           Z11, Z9, Z9
 	VPSRAQ           $0x34, Z21, Z26
 	VPSRAQ           $0x34, Z5, Z10
 	VPADDQ           Z26, Z22, Z22
 	VPADDQ           Z10, Z6, Z6
-	VPANDQ.BCST      constants<>+88(SB), Z21, Z21
-	VPANDQ.BCST      constants<>+88(SB), Z5, Z5
+	VPANDQ.BCST      constants<>+80(SB), Z21, Z21
+	VPANDQ.BCST      constants<>+80(SB), Z5, Z5
 	VPSRAQ           $0x34, Z22, Z26
 	VPSRAQ           $0x34, Z6, Z10
 	VPADDQ           Z26, Z23, Z23
 	VPADDQ           Z10, Z7, Z7
-	VPANDQ.BCST      constants<>+88(SB), Z22, Z22
-	VPANDQ.BCST      constants<>+88(SB), Z6, Z6
+	VPANDQ.BCST      constants<>+80(SB), Z22, Z22
+	VPANDQ.BCST      constants<>+80(SB), Z6, Z6
 	VPSRAQ           $0x34, Z23, Z26
 	VPSRAQ           $0x34, Z7, Z10
 	VPADDQ           Z26, Z24, Z24
 	VPADDQ           Z10, Z8, Z8
-	VPANDQ.BCST      constants<>+88(SB), Z23, Z23
-	VPANDQ.BCST      constants<>+88(SB), Z7, Z7
+	VPANDQ.BCST      constants<>+80(SB), Z23, Z23
+	VPANDQ.BCST      constants<>+80(SB), Z7, Z7
 	VPSRAQ           $0x34, Z24, Z26
 	VPSRAQ           $0x34, Z8, Z10
 	VPADDQ           Z26, Z25, Z25
 	VPADDQ           Z10, Z9, Z9
-	VPANDQ.BCST      constants<>+88(SB), Z24, Z24
-	VPANDQ.BCST      constants<>+88(SB), Z8, Z8
+	VPANDQ.BCST      constants<>+80(SB), Z24, Z24
+	VPANDQ.BCST      constants<>+80(SB), Z8, Z8
 	VMOVDQU64        Z5, (DI)
 	VMOVDQU64        Z21, 640(DI)
 	VMOVDQU64        Z6, 64(DI)
@@ -2146,19 +2050,19 @@ TEXT ·sm2DoubleA3IFMA(SB), $1024-16
 	VMOVDQU64        Z24, 832(DI)
 	VMOVDQU64        Z9, 256(DI)
 	VMOVDQU64        Z25, 896(DI)
-	VPBROADCASTQ     constants<>+72(SB), Z5
+	VPBROADCASTQ     constants<>+64(SB), Z5
 	VPADDQ           640(AX), Z5, Z5
 	VPSUBQ           (DI), Z5, Z5
-	VPBROADCASTQ     constants<>+80(SB), Z6
+	VPBROADCASTQ     constants<>+72(SB), Z6
 	VPADDQ           704(AX), Z6, Z6
 	VPSUBQ           64(DI), Z6, Z6
-	VPBROADCASTQ     constants<>+88(SB), Z7
+	VPBROADCASTQ     constants<>+80(SB), Z7
 	VPADDQ           768(AX), Z7, Z7
 	VPSUBQ           128(DI), Z7, Z7
-	VPBROADCASTQ     constants<>+88(SB), Z8
+	VPBROADCASTQ     constants<>+80(SB), Z8
 	VPADDQ           832(AX), Z8, Z8
 	VPSUBQ           192(DI), Z8, Z8
-	VPBROADCASTQ     constants<>+96(SB), Z9
+	VPBROADCASTQ     constants<>+88(SB), Z9
 	VPADDQ           896(AX), Z9, Z9
 	VPSUBQ           256(DI), Z9, Z9
 	VPSRAQ           $0x34, Z5, Z10
@@ -2309,64 +2213,64 @@ TEXT ·sm2DoubleA3IFMA(SB), $1024-16
 	VPMADD52HUQ      Z15, Z13, Z8
 	VPMADD52HUQ      Z15, Z14, Z9
 	VPXORQ           Z12, Z12, Z12
-	VPMADD52LUQ.BCST constants<>+56(SB), Z0, Z12
+	VPMADD52LUQ.BCST constants<>+48(SB), Z0, Z12
 	VPXORQ           Z13, Z13, Z13
-	VPMADD52HUQ.BCST constants<>+56(SB), Z0, Z13
-	VPMADD52LUQ.BCST constants<>+64(SB), Z0, Z4
-	VPMADD52HUQ.BCST constants<>+64(SB), Z0, Z5
+	VPMADD52HUQ.BCST constants<>+48(SB), Z0, Z13
+	VPMADD52LUQ.BCST constants<>+56(SB), Z0, Z4
+	VPMADD52HUQ.BCST constants<>+56(SB), Z0, Z5
 	VPSRAQ           $0x34, Z0, Z10
 	VPADDQ           Z10, Z1, Z1
 	VPSUBQ           Z12, Z1, Z1
-	VPMADD52LUQ.BCST constants<>+56(SB), Z1, Z13
+	VPMADD52LUQ.BCST constants<>+48(SB), Z1, Z13
 	VPXORQ           Z14, Z14, Z14
-	VPMADD52HUQ.BCST constants<>+56(SB), Z1, Z14
-	VPMADD52LUQ.BCST constants<>+64(SB), Z1, Z5
-	VPMADD52HUQ.BCST constants<>+64(SB), Z1, Z6
+	VPMADD52HUQ.BCST constants<>+48(SB), Z1, Z14
+	VPMADD52LUQ.BCST constants<>+56(SB), Z1, Z5
+	VPMADD52HUQ.BCST constants<>+56(SB), Z1, Z6
 	VPSRAQ           $0x34, Z1, Z10
 	VPADDQ           Z10, Z2, Z2
 	VPSUBQ           Z13, Z2, Z2
-	VPMADD52LUQ.BCST constants<>+56(SB), Z2, Z14
+	VPMADD52LUQ.BCST constants<>+48(SB), Z2, Z14
 	VPXORQ           Z15, Z15, Z15
-	VPMADD52HUQ.BCST constants<>+56(SB), Z2, Z15
-	VPMADD52LUQ.BCST constants<>+64(SB), Z2, Z6
-	VPMADD52HUQ.BCST constants<>+64(SB), Z2, Z7
+	VPMADD52HUQ.BCST constants<>+48(SB), Z2, Z15
+	VPMADD52LUQ.BCST constants<>+56(SB), Z2, Z6
+	VPMADD52HUQ.BCST constants<>+56(SB), Z2, Z7
 	VPSRAQ           $0x34, Z2, Z10
 	VPADDQ           Z10, Z3, Z3
 	VPSUBQ           Z14, Z3, Z3
-	VPMADD52LUQ.BCST constants<>+56(SB), Z3, Z15
+	VPMADD52LUQ.BCST constants<>+48(SB), Z3, Z15
 	VPXORQ           Z11, Z11, Z11
-	VPMADD52HUQ.BCST constants<>+56(SB), Z3, Z11
-	VPMADD52LUQ.BCST constants<>+64(SB), Z3, Z7
-	VPMADD52HUQ.BCST constants<>+64(SB), Z3, Z8
+	VPMADD52HUQ.BCST constants<>+48(SB), Z3, Z11
+	VPMADD52LUQ.BCST constants<>+56(SB), Z3, Z7
+	VPMADD52HUQ.BCST constants<>+56(SB), Z3, Z8
 	VPSRAQ           $0x34, Z3, Z10
 	VPADDQ           Z10, Z4, Z4
 	VPSUBQ           Z15, Z4, Z4
-	VPMADD52LUQ.BCST constants<>+56(SB), Z4, Z11
+	VPMADD52LUQ.BCST constants<>+48(SB), Z4, Z11
 	VPXORQ           Z12, Z12, Z12
-	VPMADD52HUQ.BCST constants<>+56(SB), Z4, Z12
-	VPMADD52LUQ.BCST constants<>+64(SB), Z4, Z8
-	VPMADD52HUQ.BCST constants<>+64(SB), Z4, Z9
+	VPMADD52HUQ.BCST constants<>+48(SB), Z4, Z12
+	VPMADD52LUQ.BCST constants<>+56(SB), Z4, Z8
+	VPMADD52HUQ.BCST constants<>+56(SB), Z4, Z9
 	VPSRAQ           $0x34, Z4, Z10
 	VPADDQ           Z10, Z5, Z5
 	VPSUBQ           Z11, Z5, Z5
 	VPSUBQ           Z12, Z6, Z6
-	VPADDQ.BCST      constants<>+88(SB), Z5, Z5
-	VPADDQ.BCST      constants<>+432(SB), Z6, Z6
-	VPADDQ.BCST      constants<>+88(SB), Z7, Z7
-	VPADDQ.BCST      constants<>+88(SB), Z8, Z8
-	VPADDQ.BCST      constants<>+496(SB), Z9, Z9
+	VPADDQ.BCST      constants<>+80(SB), Z5, Z5
+	VPADDQ.BCST      constants<>+424(SB), Z6, Z6
+	VPADDQ.BCST      constants<>+80(SB), Z7, Z7
+	VPADDQ.BCST      constants<>+80(SB), Z8, Z8
+	VPADDQ.BCST      constants<>+488(SB), Z9, Z9
 	VPSRAQ           $0x34, Z5, Z10
 	VPADDQ           Z10, Z6, Z6
-	VPANDQ.BCST      constants<>+88(SB), Z5, Z5
+	VPANDQ.BCST      constants<>+80(SB), Z5, Z5
 	VPSRAQ           $0x34, Z6, Z10
 	VPADDQ           Z10, Z7, Z7
-	VPANDQ.BCST      constants<>+88(SB), Z6, Z6
+	VPANDQ.BCST      constants<>+80(SB), Z6, Z6
 	VPSRAQ           $0x34, Z7, Z10
 	VPADDQ           Z10, Z8, Z8
-	VPANDQ.BCST      constants<>+88(SB), Z7, Z7
+	VPANDQ.BCST      constants<>+80(SB), Z7, Z7
 	VPSRAQ           $0x34, Z8, Z10
 	VPADDQ           Z10, Z9, Z9
-	VPANDQ.BCST      constants<>+88(SB), Z8, Z8
+	VPANDQ.BCST      constants<>+80(SB), Z8, Z8
 	VMOVDQU64        Z5, 320(DI)
 	VMOVDQU64        Z6, 384(DI)
 	VMOVDQU64        Z7, 448(DI)
@@ -2490,80 +2394,80 @@ TEXT ·sm2DoubleA3Abreast(SB), $1984-16
 	VPMADD52HUQ      Z30, Z30, Z25
 	VPXORQ           Z12, Z12, Z12
 	VPXORQ           Z28, Z28, Z28
-	VPMADD52LUQ.BCST constants<>+56(SB), Z0, Z12
-	VPMADD52LUQ.BCST constants<>+56(SB), Z16, Z28
+	VPMADD52LUQ.BCST constants<>+48(SB), Z0, Z12
+	VPMADD52LUQ.BCST constants<>+48(SB), Z16, Z28
 	VPXORQ           Z13, Z13, Z13
 	VPXORQ           Z29, Z29, Z29
-	VPMADD52HUQ.BCST constants<>+56(SB), Z0, Z13
-	VPMADD52HUQ.BCST constants<>+56(SB), Z16, Z29
-	VPMADD52LUQ.BCST constants<>+64(SB), Z0, Z4
-	VPMADD52LUQ.BCST constants<>+64(SB), Z16, Z20
-	VPMADD52HUQ.BCST constants<>+64(SB), Z0, Z5
-	VPMADD52HUQ.BCST constants<>+64(SB), Z16, Z21
+	VPMADD52HUQ.BCST constants<>+48(SB), Z0, Z13
+	VPMADD52HUQ.BCST constants<>+48(SB), Z16, Z29
+	VPMADD52LUQ.BCST constants<>+56(SB), Z0, Z4
+	VPMADD52LUQ.BCST constants<>+56(SB), Z16, Z20
+	VPMADD52HUQ.BCST constants<>+56(SB), Z0, Z5
+	VPMADD52HUQ.BCST constants<>+56(SB), Z16, Z21
 	VPSRAQ           $0x34, Z0, Z10
 	VPSRAQ           $0x34, Z16, Z26
 	VPADDQ           Z10, Z1, Z1
 	VPADDQ           Z26, Z17, Z17
 	VPSUBQ           Z12, Z1, Z1
 	VPSUBQ           Z28, Z17, Z17
-	VPMADD52LUQ.BCST constants<>+56(SB), Z1, Z13
-	VPMADD52LUQ.BCST constants<>+56(SB), Z17, Z29
+	VPMADD52LUQ.BCST constants<>+48(SB), Z1, Z13
+	VPMADD52LUQ.BCST constants<>+48(SB), Z17, Z29
 	VPXORQ           Z14, Z14, Z14
 	VPXORQ           Z30, Z30, Z30
-	VPMADD52HUQ.BCST constants<>+56(SB), Z1, Z14
-	VPMADD52HUQ.BCST constants<>+56(SB), Z17, Z30
-	VPMADD52LUQ.BCST constants<>+64(SB), Z1, Z5
-	VPMADD52LUQ.BCST constants<>+64(SB), Z17, Z21
-	VPMADD52HUQ.BCST constants<>+64(SB), Z1, Z6
-	VPMADD52HUQ.BCST constants<>+64(SB), Z17, Z22
+	VPMADD52HUQ.BCST constants<>+48(SB), Z1, Z14
+	VPMADD52HUQ.BCST constants<>+48(SB), Z17, Z30
+	VPMADD52LUQ.BCST constants<>+56(SB), Z1, Z5
+	VPMADD52LUQ.BCST constants<>+56(SB), Z17, Z21
+	VPMADD52HUQ.BCST constants<>+56(SB), Z1, Z6
+	VPMADD52HUQ.BCST constants<>+56(SB), Z17, Z22
 	VPSRAQ           $0x34, Z1, Z10
 	VPSRAQ           $0x34, Z17, Z26
 	VPADDQ           Z10, Z2, Z2
 	VPADDQ           Z26, Z18, Z18
 	VPSUBQ           Z13, Z2, Z2
 	VPSUBQ           Z29, Z18, Z18
-	VPMADD52LUQ.BCST constants<>+56(SB), Z2, Z14
-	VPMADD52LUQ.BCST constants<>+56(SB), Z18, Z30
+	VPMADD52LUQ.BCST constants<>+48(SB), Z2, Z14
+	VPMADD52LUQ.BCST constants<>+48(SB), Z18, Z30
 	VPXORQ           Z15, Z15, Z15
 	VPXORQ           Z31, Z31, Z31
-	VPMADD52HUQ.BCST constants<>+56(SB), Z2, Z15
-	VPMADD52HUQ.BCST constants<>+56(SB), Z18, Z31
-	VPMADD52LUQ.BCST constants<>+64(SB), Z2, Z6
-	VPMADD52LUQ.BCST constants<>+64(SB), Z18, Z22
-	VPMADD52HUQ.BCST constants<>+64(SB), Z2, Z7
-	VPMADD52HUQ.BCST constants<>+64(SB), Z18, Z23
+	VPMADD52HUQ.BCST constants<>+48(SB), Z2, Z15
+	VPMADD52HUQ.BCST constants<>+48(SB), Z18, Z31
+	VPMADD52LUQ.BCST constants<>+56(SB), Z2, Z6
+	VPMADD52LUQ.BCST constants<>+56(SB), Z18, Z22
+	VPMADD52HUQ.BCST constants<>+56(SB), Z2, Z7
+	VPMADD52HUQ.BCST constants<>+56(SB), Z18, Z23
 	VPSRAQ           $0x34, Z2, Z10
 	VPSRAQ           $0x34, Z18, Z26
 	VPADDQ           Z10, Z3, Z3
 	VPADDQ           Z26, Z19, Z19
 	VPSUBQ           Z14, Z3, Z3
 	VPSUBQ           Z30, Z19, Z19
-	VPMADD52LUQ.BCST constants<>+56(SB), Z3, Z15
-	VPMADD52LUQ.BCST constants<>+56(SB), Z19, Z31
+	VPMADD52LUQ.BCST constants<>+48(SB), Z3, Z15
+	VPMADD52LUQ.BCST constants<>+48(SB), Z19, Z31
 	VPXORQ           Z11, Z11, Z11
 	VPXORQ           Z27, Z27, Z27
-	VPMADD52HUQ.BCST constants<>+56(SB), Z3, Z11
-	VPMADD52HUQ.BCST constants<>+56(SB), Z19, Z27
-	VPMADD52LUQ.BCST constants<>+64(SB), Z3, Z7
-	VPMADD52LUQ.BCST constants<>+64(SB), Z19, Z23
-	VPMADD52HUQ.BCST constants<>+64(SB), Z3, Z8
-	VPMADD52HUQ.BCST constants<>+64(SB), Z19, Z24
+	VPMADD52HUQ.BCST constants<>+48(SB), Z3, Z11
+	VPMADD52HUQ.BCST constants<>+48(SB), Z19, Z27
+	VPMADD52LUQ.BCST constants<>+56(SB), Z3, Z7
+	VPMADD52LUQ.BCST constants<>+56(SB), Z19, Z23
+	VPMADD52HUQ.BCST constants<>+56(SB), Z3, Z8
+	VPMADD52HUQ.BCST constants<>+56(SB), Z19, Z24
 	VPSRAQ           $0x34, Z3, Z10
 	VPSRAQ           $0x34, Z19, Z26
 	VPADDQ           Z10, Z4, Z4
 	VPADDQ           Z26, Z20, Z20
 	VPSUBQ           Z15, Z4, Z4
 	VPSUBQ           Z31, Z20, Z20
-	VPMADD52LUQ.BCST constants<>+56(SB), Z4, Z11
-	VPMADD52LUQ.BCST constants<>+56(SB), Z20, Z27
+	VPMADD52LUQ.BCST constants<>+48(SB), Z4, Z11
+	VPMADD52LUQ.BCST constants<>+48(SB), Z20, Z27
 	VPXORQ           Z12, Z12, Z12
 	VPXORQ           Z28, Z28, Z28
-	VPMADD52HUQ.BCST constants<>+56(SB), Z4, Z12
-	VPMADD52HUQ.BCST constants<>+56(SB), Z20, Z28
-	VPMADD52LUQ.BCST constants<>+64(SB), Z4, Z8
-	VPMADD52LUQ.BCST constants<>+64(SB), Z20, Z24
-	VPMADD52HUQ.BCST constants<>+64(SB), Z4, Z9
-	VPMADD52HUQ.BCST constants<>+64(SB), Z20, Z25
+	VPMADD52HUQ.BCST constants<>+48(SB), Z4, Z12
+	VPMADD52HUQ.BCST constants<>+48(SB), Z20, Z28
+	VPMADD52LUQ.BCST constants<>+56(SB), Z4, Z8
+	VPMADD52LUQ.BCST constants<>+56(SB), Z20, Z24
+	VPMADD52HUQ.BCST constants<>+56(SB), Z4, Z9
+	VPMADD52HUQ.BCST constants<>+56(SB), Z20, Z25
 	VPSRAQ           $0x34, Z4, Z10
 	VPSRAQ           $0x34, Z20, Z26
 	VPADDQ           Z10, Z5, Z5
@@ -2710,80 +2614,80 @@ TEXT ·sm2DoubleA3Abreast(SB), $1984-16
 	VPADDQ           Z25, Z25, Z25
 	VPXORQ           Z12, Z12, Z12
 	VPXORQ           Z28, Z28, Z28
-	VPMADD52LUQ.BCST constants<>+56(SB), Z0, Z12
-	VPMADD52LUQ.BCST constants<>+56(SB), Z16, Z28
+	VPMADD52LUQ.BCST constants<>+48(SB), Z0, Z12
+	VPMADD52LUQ.BCST constants<>+48(SB), Z16, Z28
 	VPXORQ           Z13, Z13, Z13
 	VPXORQ           Z29, Z29, Z29
-	VPMADD52HUQ.BCST constants<>+56(SB), Z0, Z13
-	VPMADD52HUQ.BCST constants<>+56(SB), Z16, Z29
-	VPMADD52LUQ.BCST constants<>+64(SB), Z0, Z4
-	VPMADD52LUQ.BCST constants<>+64(SB), Z16, Z20
-	VPMADD52HUQ.BCST constants<>+64(SB), Z0, Z5
-	VPMADD52HUQ.BCST constants<>+64(SB), Z16, Z21
+	VPMADD52HUQ.BCST constants<>+48(SB), Z0, Z13
+	VPMADD52HUQ.BCST constants<>+48(SB), Z16, Z29
+	VPMADD52LUQ.BCST constants<>+56(SB), Z0, Z4
+	VPMADD52LUQ.BCST constants<>+56(SB), Z16, Z20
+	VPMADD52HUQ.BCST constants<>+56(SB), Z0, Z5
+	VPMADD52HUQ.BCST constants<>+56(SB), Z16, Z21
 	VPSRAQ           $0x34, Z0, Z10
 	VPSRAQ           $0x34, Z16, Z26
 	VPADDQ           Z10, Z1, Z1
 	VPADDQ           Z26, Z17, Z17
 	VPSUBQ           Z12, Z1, Z1
 	VPSUBQ           Z28, Z17, Z17
-	VPMADD52LUQ.BCST constants<>+56(SB), Z1, Z13
-	VPMADD52LUQ.BCST constants<>+56(SB), Z17, Z29
+	VPMADD52LUQ.BCST constants<>+48(SB), Z1, Z13
+	VPMADD52LUQ.BCST constants<>+48(SB), Z17, Z29
 	VPXORQ           Z14, Z14, Z14
 	VPXORQ           Z30, Z30, Z30
-	VPMADD52HUQ.BCST constants<>+56(SB), Z1, Z14
-	VPMADD52HUQ.BCST constants<>+56(SB), Z17, Z30
-	VPMADD52LUQ.BCST constants<>+64(SB), Z1, Z5
-	VPMADD52LUQ.BCST constants<>+64(SB), Z17, Z21
-	VPMADD52HUQ.BCST constants<>+64(SB), Z1, Z6
-	VPMADD52HUQ.BCST constants<>+64(SB), Z17, Z22
+	VPMADD52HUQ.BCST constants<>+48(SB), Z1, Z14
+	VPMADD52HUQ.BCST constants<>+48(SB), Z17, Z30
+	VPMADD52LUQ.BCST constants<>+56(SB), Z1, Z5
+	VPMADD52LUQ.BCST constants<>+56(SB), Z17, Z21
+	VPMADD52HUQ.BCST constants<>+56(SB), Z1, Z6
+	VPMADD52HUQ.BCST constants<>+56(SB), Z17, Z22
 	VPSRAQ           $0x34, Z1, Z10
 	VPSRAQ           $0x34, Z17, Z26
 	VPADDQ           Z10, Z2, Z2
 	VPADDQ           Z26, Z18, Z18
 	VPSUBQ           Z13, Z2, Z2
 	VPSUBQ           Z29, Z18, Z18
-	VPMADD52LUQ.BCST constants<>+56(SB), Z2, Z14
-	VPMADD52LUQ.BCST constants<>+56(SB), Z18, Z30
+	VPMADD52LUQ.BCST constants<>+48(SB), Z2, Z14
+	VPMADD52LUQ.BCST constants<>+48(SB), Z18, Z30
 	VPXORQ           Z15, Z15, Z15
 	VPXORQ           Z31, Z31, Z31
-	VPMADD52HUQ.BCST constants<>+56(SB), Z2, Z15
-	VPMADD52HUQ.BCST constants<>+56(SB), Z18, Z31
-	VPMADD52LUQ.BCST constants<>+64(SB), Z2, Z6
-	VPMADD52LUQ.BCST constants<>+64(SB), Z18, Z22
-	VPMADD52HUQ.BCST constants<>+64(SB), Z2, Z7
-	VPMADD52HUQ.BCST constants<>+64(SB), Z18, Z23
+	VPMADD52HUQ.BCST constants<>+48(SB), Z2, Z15
+	VPMADD52HUQ.BCST constants<>+48(SB), Z18, Z31
+	VPMADD52LUQ.BCST constants<>+56(SB), Z2, Z6
+	VPMADD52LUQ.BCST constants<>+56(SB), Z18, Z22
+	VPMADD52HUQ.BCST constants<>+56(SB), Z2, Z7
+	VPMADD52HUQ.BCST constants<>+56(SB), Z18, Z23
 	VPSRAQ           $0x34, Z2, Z10
 	VPSRAQ           $0x34, Z18, Z26
 	VPADDQ           Z10, Z3, Z3
 	VPADDQ           Z26, Z19, Z19
 	VPSUBQ           Z14, Z3, Z3
 	VPSUBQ           Z30, Z19, Z19
-	VPMADD52LUQ.BCST constants<>+56(SB), Z3, Z15
-	VPMADD52LUQ.BCST constants<>+56(SB), Z19, Z31
+	VPMADD52LUQ.BCST constants<>+48(SB), Z3, Z15
+	VPMADD52LUQ.BCST constants<>+48(SB), Z19, Z31
 	VPXORQ           Z11, Z11, Z11
 	VPXORQ           Z27, Z27, Z27
-	VPMADD52HUQ.BCST constants<>+56(SB), Z3, Z11
-	VPMADD52HUQ.BCST constants<>+56(SB), Z19, Z27
-	VPMADD52LUQ.BCST constants<>+64(SB), Z3, Z7
-	VPMADD52LUQ.BCST constants<>+64(SB), Z19, Z23
-	VPMADD52HUQ.BCST constants<>+64(SB), Z3, Z8
-	VPMADD52HUQ.BCST constants<>+64(SB), Z19, Z24
+	VPMADD52HUQ.BCST constants<>+48(SB), Z3, Z11
+	VPMADD52HUQ.BCST constants<>+48(SB), Z19, Z27
+	VPMADD52LUQ.BCST constants<>+56(SB), Z3, Z7
+	VPMADD52LUQ.BCST constants<>+56(SB), Z19, Z23
+	VPMADD52HUQ.BCST constants<>+56(SB), Z3, Z8
+	VPMADD52HUQ.BCST constants<>+56(SB), Z19, Z24
 	VPSRAQ           $0x34, Z3, Z10
 	VPSRAQ           $0x34, Z19, Z26
 	VPADDQ           Z10, Z4, Z4
 	VPADDQ           Z26, Z20, Z20
 	VPSUBQ           Z15, Z4, Z4
 	VPSUBQ           Z31, Z20, Z20
-	VPMADD52LUQ.BCST constants<>+56(SB), Z4, Z11
-	VPMADD52LUQ.BCST constants<>+56(SB), Z20, Z27
+	VPMADD52LUQ.BCST constants<>+48(SB), Z4, Z11
+	VPMADD52LUQ.BCST constants<>+48(SB), Z20, Z27
 	VPXORQ           Z12, Z12, Z12
 	VPXORQ           Z28, Z28, Z28
-	VPMADD52HUQ.BCST constants<>+56(SB), Z4, Z12
-	VPMADD52HUQ.BCST constants<>+56(SB), Z20, Z28
-	VPMADD52LUQ.BCST constants<>+64(SB), Z4, Z8
-	VPMADD52LUQ.BCST constants<>+64(SB), Z20, Z24
-	VPMADD52HUQ.BCST constants<>+64(SB), Z4, Z9
-	VPMADD52HUQ.BCST constants<>+64(SB), Z20, Z25
+	VPMADD52HUQ.BCST constants<>+48(SB), Z4, Z12
+	VPMADD52HUQ.BCST constants<>+48(SB), Z20, Z28
+	VPMADD52LUQ.BCST constants<>+56(SB), Z4, Z8
+	VPMADD52LUQ.BCST constants<>+56(SB), Z20, Z24
+	VPMADD52HUQ.BCST constants<>+56(SB), Z4, Z9
+	VPMADD52HUQ.BCST constants<>+56(SB), Z20, Z25
 	VPSRAQ           $0x34, Z4, Z10
 	VPSRAQ           $0x34, Z20, Z26
 	VPADDQ           Z10, Z5, Z5
@@ -2818,32 +2722,32 @@ TEXT ·sm2DoubleA3Abreast(SB), $1984-16
 	VMOVDQU64        Z24, 1152(AX)
 	VMOVDQU64        Z9, 896(AX)
 	VMOVDQU64        Z25, 1216(AX)
-	VPBROADCASTQ     constants<>+72(SB), Z5
-	VPBROADCASTQ     constants<>+72(SB), Z21
+	VPBROADCASTQ     constants<>+64(SB), Z5
+	VPBROADCASTQ     constants<>+64(SB), Z21
 	VPADDQ           (SI), Z5, Z5
 	VPADDQ           960(SI), Z21, Z21
 	VPSUBQ           (AX), Z5, Z5
 	VPSUBQ           320(AX), Z21, Z21
-	VPBROADCASTQ     constants<>+80(SB), Z6
-	VPBROADCASTQ     constants<>+80(SB), Z22
+	VPBROADCASTQ     constants<>+72(SB), Z6
+	VPBROADCASTQ     constants<>+72(SB), Z22
 	VPADDQ           64(SI), Z6, Z6
 	VPADDQ           1024(SI), Z22, Z22
 	VPSUBQ           64(AX), Z6, Z6
 	VPSUBQ           384(AX), Z22, Z22
-	VPBROADCASTQ     constants<>+88(SB), Z7
-	VPBROADCASTQ     constants<>+88(SB), Z23
+	VPBROADCASTQ     constants<>+80(SB), Z7
+	VPBROADCASTQ     constants<>+80(SB), Z23
 	VPADDQ           128(SI), Z7, Z7
 	VPADDQ           1088(SI), Z23, Z23
 	VPSUBQ           128(AX), Z7, Z7
 	VPSUBQ           448(AX), Z23, Z23
-	VPBROADCASTQ     constants<>+88(SB), Z8
-	VPBROADCASTQ     constants<>+88(SB), Z24
+	VPBROADCASTQ     constants<>+80(SB), Z8
+	VPBROADCASTQ     constants<>+80(SB), Z24
 	VPADDQ           192(SI), Z8, Z8
 	VPADDQ           1152(SI), Z24, Z24
 	VPSUBQ           192(AX), Z8, Z8
 	VPSUBQ           512(AX), Z24, Z24
-	VPBROADCASTQ     constants<>+96(SB), Z9
-	VPBROADCASTQ     constants<>+96(SB), Z25
+	VPBROADCASTQ     constants<>+88(SB), Z9
+	VPBROADCASTQ     constants<>+88(SB), Z25
 	VPADDQ           256(SI), Z9, Z9
 	VPADDQ           1216(SI), Z25, Z25
 	VPSUBQ           256(AX), Z9, Z9
@@ -2885,19 +2789,19 @@ TEXT ·sm2DoubleA3Abreast(SB), $1984-16
 	VPXORQ           Z11, Z11, Z11
 	VMOVDQU64        256(SI), Z25
 	VPMAXSQ          Z11, Z10, Z10
-	VPERMQ           constants<>+104(SB), Z10, Z11
+	VPERMQ           constants<>+96(SB), Z10, Z11
 	VPADDQ           256(AX), Z25, Z25
 	VPSUBQ           Z11, Z5, Z5
-	VPERMQ           constants<>+168(SB), Z10, Z11
+	VPERMQ           constants<>+160(SB), Z10, Z11
 	VPSRAQ           $0x34, Z21, Z26
 	VPSUBQ           Z11, Z6, Z6
-	VPERMQ           constants<>+232(SB), Z10, Z11
+	VPERMQ           constants<>+224(SB), Z10, Z11
 	VPADDQ           Z26, Z22, Z22
 	VPSUBQ           Z11, Z7, Z7
-	VPERMQ           constants<>+232(SB), Z10, Z11
+	VPERMQ           constants<>+224(SB), Z10, Z11
 	VPSRAQ           $0x34, Z22, Z26
 	VPSUBQ           Z11, Z8, Z8
-	VPERMQ           constants<>+296(SB), Z10, Z11
+	VPERMQ           constants<>+288(SB), Z10, Z11
 	VPADDQ           Z26, Z23, Z23
 	VPSUBQ           Z11, Z9, Z9
 	VPSRAQ           $0x34, Z5, Z10
@@ -2949,19 +2853,19 @@ TEXT ·sm2DoubleA3Abreast(SB), $1984-16
 	VPXORQ           Z11, Z11, Z11
 	VMOVDQU64        1216(SI), Z25
 	VPMAXSQ          Z11, Z10, Z10
-	VPERMQ           constants<>+104(SB), Z10, Z11
+	VPERMQ           constants<>+96(SB), Z10, Z11
 	VPADDQ           576(AX), Z25, Z25
 	VPSUBQ           Z11, Z5, Z5
-	VPERMQ           constants<>+168(SB), Z10, Z11
+	VPERMQ           constants<>+160(SB), Z10, Z11
 	VPSRAQ           $0x34, Z21, Z26
 	VPSUBQ           Z11, Z6, Z6
-	VPERMQ           constants<>+232(SB), Z10, Z11
+	VPERMQ           constants<>+224(SB), Z10, Z11
 	VPADDQ           Z26, Z22, Z22
 	VPSUBQ           Z11, Z7, Z7
-	VPERMQ           constants<>+232(SB), Z10, Z11
+	VPERMQ           constants<>+224(SB), Z10, Z11
 	VPSRAQ           $0x34, Z22, Z26
 	VPSUBQ           Z11, Z8, Z8
-	VPERMQ           constants<>+296(SB), Z10, Z11
+	VPERMQ           constants<>+288(SB), Z10, Z11
 	VPADDQ           Z26, Z23, Z23
 	VPSUBQ           Z11, Z9, Z9
 	VPSRAQ           $0x34, Z5, Z10
@@ -3130,15 +3034,15 @@ TEXT ·sm2DoubleA3Abreast(SB), $1984-16
 	VPADDQ           Z17, Z17, Z17
 	VPXORQ           Z12, Z12, Z12
 	VPADDQ           Z18, Z18, Z18
-	VPMADD52LUQ.BCST constants<>+56(SB), Z0, Z12
+	VPMADD52LUQ.BCST constants<>+48(SB), Z0, Z12
 	VPADDQ           Z19, Z19, Z19
 	VPXORQ           Z13, Z13, Z13
 	VPADDQ           Z20, Z20, Z20
-	VPMADD52HUQ.BCST constants<>+56(SB), Z0, Z13
+	VPMADD52HUQ.BCST constants<>+48(SB), Z0, Z13
 	VPADDQ           Z21, Z21, Z21
-	VPMADD52LUQ.BCST constants<>+64(SB), Z0, Z4
+	VPMADD52LUQ.BCST constants<>+56(SB), Z0, Z4
 	VPADDQ           Z22, Z22, Z22
-	VPMADD52HUQ.BCST constants<>+64(SB), Z0, Z5
+	VPMADD52HUQ.BCST constants<>+56(SB), Z0, Z5
 	VPADDQ           Z23, Z23, Z23
 	VPSRAQ           $0x34, Z0, Z10
 	VPADDQ           Z24, Z24, Z24
@@ -3146,64 +3050,64 @@ TEXT ·sm2DoubleA3Abreast(SB), $1984-16
 	VPADDQ           Z25, Z25, Z25
 	VPSUBQ           Z12, Z1, Z1
 	VPXORQ           Z28, Z28, Z28
-	VPMADD52LUQ.BCST constants<>+56(SB), Z1, Z13
-	VPMADD52LUQ.BCST constants<>+56(SB), Z16, Z28
+	VPMADD52LUQ.BCST constants<>+48(SB), Z1, Z13
+	VPMADD52LUQ.BCST constants<>+48(SB), Z16, Z28
 	VPXORQ           Z14, Z14, Z14
 	VPXORQ           Z29, Z29, Z29
-	VPMADD52HUQ.BCST constants<>+56(SB), Z1, Z14
-	VPMADD52HUQ.BCST constants<>+56(SB), Z16, Z29
-	VPMADD52LUQ.BCST constants<>+64(SB), Z1, Z5
-	VPMADD52LUQ.BCST constants<>+64(SB), Z16, Z20
-	VPMADD52HUQ.BCST constants<>+64(SB), Z1, Z6
-	VPMADD52HUQ.BCST constants<>+64(SB), Z16, Z21
+	VPMADD52HUQ.BCST constants<>+48(SB), Z1, Z14
+	VPMADD52HUQ.BCST constants<>+48(SB), Z16, Z29
+	VPMADD52LUQ.BCST constants<>+56(SB), Z1, Z5
+	VPMADD52LUQ.BCST constants<>+56(SB), Z16, Z20
+	VPMADD52HUQ.BCST constants<>+56(SB), Z1, Z6
+	VPMADD52HUQ.BCST constants<>+56(SB), Z16, Z21
 	VPSRAQ           $0x34, Z1, Z10
 	VPSRAQ           $0x34, Z16, Z26
 	VPADDQ           Z10, Z2, Z2
 	VPADDQ           Z26, Z17, Z17
 	VPSUBQ           Z13, Z2, Z2
 	VPSUBQ           Z28, Z17, Z17
-	VPMADD52LUQ.BCST constants<>+56(SB), Z2, Z14
-	VPMADD52LUQ.BCST constants<>+56(SB), Z17, Z29
+	VPMADD52LUQ.BCST constants<>+48(SB), Z2, Z14
+	VPMADD52LUQ.BCST constants<>+48(SB), Z17, Z29
 	VPXORQ           Z15, Z15, Z15
 	VPXORQ           Z30, Z30, Z30
-	VPMADD52HUQ.BCST constants<>+56(SB), Z2, Z15
-	VPMADD52HUQ.BCST constants<>+56(SB), Z17, Z30
-	VPMADD52LUQ.BCST constants<>+64(SB), Z2, Z6
-	VPMADD52LUQ.BCST constants<>+64(SB), Z17, Z21
-	VPMADD52HUQ.BCST constants<>+64(SB), Z2, Z7
-	VPMADD52HUQ.BCST constants<>+64(SB), Z17, Z22
+	VPMADD52HUQ.BCST constants<>+48(SB), Z2, Z15
+	VPMADD52HUQ.BCST constants<>+48(SB), Z17, Z30
+	VPMADD52LUQ.BCST constants<>+56(SB), Z2, Z6
+	VPMADD52LUQ.BCST constants<>+56(SB), Z17, Z21
+	VPMADD52HUQ.BCST constants<>+56(SB), Z2, Z7
+	VPMADD52HUQ.BCST constants<>+56(SB), Z17, Z22
 	VPSRAQ           $0x34, Z2, Z10
 	VPSRAQ           $0x34, Z17, Z26
 	VPADDQ           Z10, Z3, Z3
 	VPADDQ           Z26, Z18, Z18
 	VPSUBQ           Z14, Z3, Z3
 	VPSUBQ           Z29, Z18, Z18
-	VPMADD52LUQ.BCST constants<>+56(SB), Z3, Z15
-	VPMADD52LUQ.BCST constants<>+56(SB), Z18, Z30
+	VPMADD52LUQ.BCST constants<>+48(SB), Z3, Z15
+	VPMADD52LUQ.BCST constants<>+48(SB), Z18, Z30
 	VPXORQ           Z11, Z11, Z11
 	VPXORQ           Z31, Z31, Z31
-	VPMADD52HUQ.BCST constants<>+56(SB), Z3, Z11
-	VPMADD52HUQ.BCST constants<>+56(SB), Z18, Z31
-	VPMADD52LUQ.BCST constants<>+64(SB), Z3, Z7
-	VPMADD52LUQ.BCST constants<>+64(SB), Z18, Z22
-	VPMADD52HUQ.BCST constants<>+64(SB), Z3, Z8
-	VPMADD52HUQ.BCST constants<>+64(SB), Z18, Z23
+	VPMADD52HUQ.BCST constants<>+48(SB), Z3, Z11
+	VPMADD52HUQ.BCST constants<>+48(SB), Z18, Z31
+	VPMADD52LUQ.BCST constants<>+56(SB), Z3, Z7
+	VPMADD52LUQ.BCST constants<>+56(SB), Z18, Z22
+	VPMADD52HUQ.BCST constants<>+56(SB), Z3, Z8
+	VPMADD52HUQ.BCST constants<>+56(SB), Z18, Z23
 	VPSRAQ           $0x34, Z3, Z10
 	VPSRAQ           $0x34, Z18, Z26
 	VPADDQ           Z10, Z4, Z4
 	VPADDQ           Z26, Z19, Z19
 	VPSUBQ           Z15, Z4, Z4
 	VPSUBQ           Z30, Z19, Z19
-	VPMADD52LUQ.BCST constants<>+56(SB), Z4, Z11
-	VPMADD52LUQ.BCST constants<>+56(SB), Z19, Z31
+	VPMADD52LUQ.BCST constants<>+48(SB), Z4, Z11
+	VPMADD52LUQ.BCST constants<>+48(SB), Z19, Z31
 	VPXORQ           Z12, Z12, Z12
 	VPXORQ           Z27, Z27, Z27
-	VPMADD52HUQ.BCST constants<>+56(SB), Z4, Z12
-	VPMADD52HUQ.BCST constants<>+56(SB), Z19, Z27
-	VPMADD52LUQ.BCST constants<>+64(SB), Z4, Z8
-	VPMADD52LUQ.BCST constants<>+64(SB), Z19, Z23
-	VPMADD52HUQ.BCST constants<>+64(SB), Z4, Z9
-	VPMADD52HUQ.BCST constants<>+64(SB), Z19, Z24
+	VPMADD52HUQ.BCST constants<>+48(SB), Z4, Z12
+	VPMADD52HUQ.BCST constants<>+48(SB), Z19, Z27
+	VPMADD52LUQ.BCST constants<>+56(SB), Z4, Z8
+	VPMADD52LUQ.BCST constants<>+56(SB), Z19, Z23
+	VPMADD52HUQ.BCST constants<>+56(SB), Z4, Z9
+	VPMADD52HUQ.BCST constants<>+56(SB), Z19, Z24
 	VPSRAQ           $0x34, Z4, Z10
 	VPSRAQ           $0x34, Z19, Z26
 	VPADDQ           Z10, Z5, Z5
@@ -3211,15 +3115,15 @@ TEXT ·sm2DoubleA3Abreast(SB), $1984-16
 	VPSUBQ           Z11, Z5, Z5
 	VPSUBQ           Z31, Z20, Z20
 	VPSUBQ           Z12, Z6, Z6
-	VPMADD52LUQ.BCST constants<>+56(SB), Z20, Z27
+	VPMADD52LUQ.BCST constants<>+48(SB), Z20, Z27
 	VPSRAQ           $0x34, Z5, Z10
 	VPXORQ           Z28, Z28, Z28
 	VPADDQ           Z10, Z6, Z6
-	VPMADD52HUQ.BCST constants<>+56(SB), Z20, Z28
+	VPMADD52HUQ.BCST constants<>+48(SB), Z20, Z28
 	VPSRAQ           $0x34, Z6, Z10
-	VPMADD52LUQ.BCST constants<>+64(SB), Z20, Z24
+	VPMADD52LUQ.BCST constants<>+56(SB), Z20, Z24
 	VPADDQ           Z10, Z7, Z7
-	VPMADD52HUQ.BCST constants<>+64(SB), Z20, Z25
+	VPMADD52HUQ.BCST constants<>+56(SB), Z20, Z25
 	VPSRAQ           $0x34, Z7, Z10
 	VPSRAQ           $0x34, Z20, Z26
 	VPADDQ           Z10, Z8, Z8
@@ -3382,15 +3286,15 @@ TEXT ·sm2DoubleA3Abreast(SB), $1984-16
 	VPADDQ           Z17, Z17, Z17
 	VPXORQ           Z12, Z12, Z12
 	VPADDQ           Z18, Z18, Z18
-	VPMADD52LUQ.BCST constants<>+56(SB), Z0, Z12
+	VPMADD52LUQ.BCST constants<>+48(SB), Z0, Z12
 	VPADDQ           Z19, Z19, Z19
 	VPXORQ           Z13, Z13, Z13
 	VPADDQ           Z20, Z20, Z20
-	VPMADD52HUQ.BCST constants<>+56(SB), Z0, Z13
+	VPMADD52HUQ.BCST constants<>+48(SB), Z0, Z13
 	VPADDQ           Z21, Z21, Z21
-	VPMADD52LUQ.BCST constants<>+64(SB), Z0, Z4
+	VPMADD52LUQ.BCST constants<>+56(SB), Z0, Z4
 	VPADDQ           Z22, Z22, Z22
-	VPMADD52HUQ.BCST constants<>+64(SB), Z0, Z5
+	VPMADD52HUQ.BCST constants<>+56(SB), Z0, Z5
 	VPADDQ           Z23, Z23, Z23
 	VPSRAQ           $0x34, Z0, Z10
 	VPADDQ           Z24, Z24, Z24
@@ -3398,64 +3302,64 @@ TEXT ·sm2DoubleA3Abreast(SB), $1984-16
 	VPADDQ           Z25, Z25, Z25
 	VPSUBQ           Z12, Z1, Z1
 	VPXORQ           Z28, Z28, Z28
-	VPMADD52LUQ.BCST constants<>+56(SB), Z1, Z13
-	VPMADD52LUQ.BCST constants<>+56(SB), Z16, Z28
+	VPMADD52LUQ.BCST constants<>+48(SB), Z1, Z13
+	VPMADD52LUQ.BCST constants<>+48(SB), Z16, Z28
 	VPXORQ           Z14, Z14, Z14
 	VPXORQ           Z29, Z29, Z29
-	VPMADD52HUQ.BCST constants<>+56(SB), Z1, Z14
-	VPMADD52HUQ.BCST constants<>+56(SB), Z16, Z29
-	VPMADD52LUQ.BCST constants<>+64(SB), Z1, Z5
-	VPMADD52LUQ.BCST constants<>+64(SB), Z16, Z20
-	VPMADD52HUQ.BCST constants<>+64(SB), Z1, Z6
-	VPMADD52HUQ.BCST constants<>+64(SB), Z16, Z21
+	VPMADD52HUQ.BCST constants<>+48(SB), Z1, Z14
+	VPMADD52HUQ.BCST constants<>+48(SB), Z16, Z29
+	VPMADD52LUQ.BCST constants<>+56(SB), Z1, Z5
+	VPMADD52LUQ.BCST constants<>+56(SB), Z16, Z20
+	VPMADD52HUQ.BCST constants<>+56(SB), Z1, Z6
+	VPMADD52HUQ.BCST constants<>+56(SB), Z16, Z21
 	VPSRAQ           $0x34, Z1, Z10
 	VPSRAQ           $0x34, Z16, Z26
 	VPADDQ           Z10, Z2, Z2
 	VPADDQ           Z26, Z17, Z17
 	VPSUBQ           Z13, Z2, Z2
 	VPSUBQ           Z28, Z17, Z17
-	VPMADD52LUQ.BCST constants<>+56(SB), Z2, Z14
-	VPMADD52LUQ.BCST constants<>+56(SB), Z17, Z29
+	VPMADD52LUQ.BCST constants<>+48(SB), Z2, Z14
+	VPMADD52LUQ.BCST constants<>+48(SB), Z17, Z29
 	VPXORQ           Z15, Z15, Z15
 	VPXORQ           Z30, Z30, Z30
-	VPMADD52HUQ.BCST constants<>+56(SB), Z2, Z15
-	VPMADD52HUQ.BCST constants<>+56(SB), Z17, Z30
-	VPMADD52LUQ.BCST constants<>+64(SB), Z2, Z6
-	VPMADD52LUQ.BCST constants<>+64(SB), Z17, Z21
-	VPMADD52HUQ.BCST constants<>+64(SB), Z2, Z7
-	VPMADD52HUQ.BCST constants<>+64(SB), Z17, Z22
+	VPMADD52HUQ.BCST constants<>+48(SB), Z2, Z15
+	VPMADD52HUQ.BCST constants<>+48(SB), Z17, Z30
+	VPMADD52LUQ.BCST constants<>+56(SB), Z2, Z6
+	VPMADD52LUQ.BCST constants<>+56(SB), Z17, Z21
+	VPMADD52HUQ.BCST constants<>+56(SB), Z2, Z7
+	VPMADD52HUQ.BCST constants<>+56(SB), Z17, Z22
 	VPSRAQ           $0x34, Z2, Z10
 	VPSRAQ           $0x34, Z17, Z26
 	VPADDQ           Z10, Z3, Z3
 	VPADDQ           Z26, Z18, Z18
 	VPSUBQ           Z14, Z3, Z3
 	VPSUBQ           Z29, Z18, Z18
-	VPMADD52LUQ.BCST constants<>+56(SB), Z3, Z15
-	VPMADD52LUQ.BCST constants<>+56(SB), Z18, Z30
+	VPMADD52LUQ.BCST constants<>+48(SB), Z3, Z15
+	VPMADD52LUQ.BCST constants<>+48(SB), Z18, Z30
 	VPXORQ           Z11, Z11, Z11
 	VPXORQ           Z31, Z31, Z31
-	VPMADD52HUQ.BCST constants<>+56(SB), Z3, Z11
-	VPMADD52HUQ.BCST constants<>+56(SB), Z18, Z31
-	VPMADD52LUQ.BCST constants<>+64(SB), Z3, Z7
-	VPMADD52LUQ.BCST constants<>+64(SB), Z18, Z22
-	VPMADD52HUQ.BCST constants<>+64(SB), Z3, Z8
-	VPMADD52HUQ.BCST constants<>+64(SB), Z18, Z23
+	VPMADD52HUQ.BCST constants<>+48(SB), Z3, Z11
+	VPMADD52HUQ.BCST constants<>+48(SB), Z18, Z31
+	VPMADD52LUQ.BCST constants<>+56(SB), Z3, Z7
+	VPMADD52LUQ.BCST constants<>+56(SB), Z18, Z22
+	VPMADD52HUQ.BCST constants<>+56(SB), Z3, Z8
+	VPMADD52HUQ.BCST constants<>+56(SB), Z18, Z23
 	VPSRAQ           $0x34, Z3, Z10
 	VPSRAQ           $0x34, Z18, Z26
 	VPADDQ           Z10, Z4, Z4
 	VPADDQ           Z26, Z19, Z19
 	VPSUBQ           Z15, Z4, Z4
 	VPSUBQ           Z30, Z19, Z19
-	VPMADD52LUQ.BCST constants<>+56(SB), Z4, Z11
-	VPMADD52LUQ.BCST constants<>+56(SB), Z19, Z31
+	VPMADD52LUQ.BCST constants<>+48(SB), Z4, Z11
+	VPMADD52LUQ.BCST constants<>+48(SB), Z19, Z31
 	VPXORQ           Z12, Z12, Z12
 	VPXORQ           Z27, Z27, Z27
-	VPMADD52HUQ.BCST constants<>+56(SB), Z4, Z12
-	VPMADD52HUQ.BCST constants<>+56(SB), Z19, Z27
-	VPMADD52LUQ.BCST constants<>+64(SB), Z4, Z8
-	VPMADD52LUQ.BCST constants<>+64(SB), Z19, Z23
-	VPMADD52HUQ.BCST constants<>+64(SB), Z4, Z9
-	VPMADD52HUQ.BCST constants<>+64(SB), Z19, Z24
+	VPMADD52HUQ.BCST constants<>+48(SB), Z4, Z12
+	VPMADD52HUQ.BCST constants<>+48(SB), Z19, Z27
+	VPMADD52LUQ.BCST constants<>+56(SB), Z4, Z8
+	VPMADD52LUQ.BCST constants<>+56(SB), Z19, Z23
+	VPMADD52HUQ.BCST constants<>+56(SB), Z4, Z9
+	VPMADD52HUQ.BCST constants<>+56(SB), Z19, Z24
 	VPSRAQ           $0x34, Z4, Z10
 	VPSRAQ           $0x34, Z19, Z26
 	VPADDQ           Z10, Z5, Z5
@@ -3463,15 +3367,15 @@ TEXT ·sm2DoubleA3Abreast(SB), $1984-16
 	VPSUBQ           Z11, Z5, Z5
 	VPSUBQ           Z31, Z20, Z20
 	VPSUBQ           Z12, Z6, Z6
-	VPMADD52LUQ.BCST constants<>+56(SB), Z20, Z27
+	VPMADD52LUQ.BCST constants<>+48(SB), Z20, Z27
 	VPSRAQ           $0x34, Z5, Z10
 	VPXORQ           Z28, Z28, Z28
 	VPADDQ           Z10, Z6, Z6
-	VPMADD52HUQ.BCST constants<>+56(SB), Z20, Z28
+	VPMADD52HUQ.BCST constants<>+48(SB), Z20, Z28
 	VPSRAQ           $0x34, Z6, Z10
-	VPMADD52LUQ.BCST constants<>+64(SB), Z20, Z24
+	VPMADD52LUQ.BCST constants<>+56(SB), Z20, Z24
 	VPADDQ           Z10, Z7, Z7
-	VPMADD52HUQ.BCST constants<>+64(SB), Z20, Z25
+	VPMADD52HUQ.BCST constants<>+56(SB), Z20, Z25
 	VPSRAQ           $0x34, Z7, Z10
 	VPSRAQ           $0x34, Z20, Z26
 	VPADDQ           Z10, Z8, Z8
@@ -3598,80 +3502,80 @@ TEXT ·sm2DoubleA3Abreast(SB), $1984-16
 	VPMADD52HUQ      Z30, Z30, Z25
 	VPXORQ           Z12, Z12, Z12
 	VPXORQ           Z28, Z28, Z28
-	VPMADD52LUQ.BCST constants<>+56(SB), Z0, Z12
-	VPMADD52LUQ.BCST constants<>+56(SB), Z16, Z28
+	VPMADD52LUQ.BCST constants<>+48(SB), Z0, Z12
+	VPMADD52LUQ.BCST constants<>+48(SB), Z16, Z28
 	VPXORQ           Z13, Z13, Z13
 	VPXORQ           Z29, Z29, Z29
-	VPMADD52HUQ.BCST constants<>+56(SB), Z0, Z13
-	VPMADD52HUQ.BCST constants<>+56(SB), Z16, Z29
-	VPMADD52LUQ.BCST constants<>+64(SB), Z0, Z4
-	VPMADD52LUQ.BCST constants<>+64(SB), Z16, Z20
-	VPMADD52HUQ.BCST constants<>+64(SB), Z0, Z5
-	VPMADD52HUQ.BCST constants<>+64(SB), Z16, Z21
+	VPMADD52HUQ.BCST constants<>+48(SB), Z0, Z13
+	VPMADD52HUQ.BCST constants<>+48(SB), Z16, Z29
+	VPMADD52LUQ.BCST constants<>+56(SB), Z0, Z4
+	VPMADD52LUQ.BCST constants<>+56(SB), Z16, Z20
+	VPMADD52HUQ.BCST constants<>+56(SB), Z0, Z5
+	VPMADD52HUQ.BCST constants<>+56(SB), Z16, Z21
 	VPSRAQ           $0x34, Z0, Z10
 	VPSRAQ           $0x34, Z16, Z26
 	VPADDQ           Z10, Z1, Z1
 	VPADDQ           Z26, Z17, Z17
 	VPSUBQ           Z12, Z1, Z1
 	VPSUBQ           Z28, Z17, Z17
-	VPMADD52LUQ.BCST constants<>+56(SB), Z1, Z13
-	VPMADD52LUQ.BCST constants<>+56(SB), Z17, Z29
+	VPMADD52LUQ.BCST constants<>+48(SB), Z1, Z13
+	VPMADD52LUQ.BCST constants<>+48(SB), Z17, Z29
 	VPXORQ           Z14, Z14, Z14
 	VPXORQ           Z30, Z30, Z30
-	VPMADD52HUQ.BCST constants<>+56(SB), Z1, Z14
-	VPMADD52HUQ.BCST constants<>+56(SB), Z17, Z30
-	VPMADD52LUQ.BCST constants<>+64(SB), Z1, Z5
-	VPMADD52LUQ.BCST constants<>+64(SB), Z17, Z21
-	VPMADD52HUQ.BCST constants<>+64(SB), Z1, Z6
-	VPMADD52HUQ.BCST constants<>+64(SB), Z17, Z22
+	VPMADD52HUQ.BCST constants<>+48(SB), Z1, Z14
+	VPMADD52HUQ.BCST constants<>+48(SB), Z17, Z30
+	VPMADD52LUQ.BCST constants<>+56(SB), Z1, Z5
+	VPMADD52LUQ.BCST constants<>+56(SB), Z17, Z21
+	VPMADD52HUQ.BCST constants<>+56(SB), Z1, Z6
+	VPMADD52HUQ.BCST constants<>+56(SB), Z17, Z22
 	VPSRAQ           $0x34, Z1, Z10
 	VPSRAQ           $0x34, Z17, Z26
 	VPADDQ           Z10, Z2, Z2
 	VPADDQ           Z26, Z18, Z18
 	VPSUBQ           Z13, Z2, Z2
 	VPSUBQ           Z29, Z18, Z18
-	VPMADD52LUQ.BCST constants<>+56(SB), Z2, Z14
-	VPMADD52LUQ.BCST constants<>+56(SB), Z18, Z30
+	VPMADD52LUQ.BCST constants<>+48(SB), Z2, Z14
+	VPMADD52LUQ.BCST constants<>+48(SB), Z18, Z30
 	VPXORQ           Z15, Z15, Z15
 	VPXORQ           Z31, Z31, Z31
-	VPMADD52HUQ.BCST constants<>+56(SB), Z2, Z15
-	VPMADD52HUQ.BCST constants<>+56(SB), Z18, Z31
-	VPMADD52LUQ.BCST constants<>+64(SB), Z2, Z6
-	VPMADD52LUQ.BCST constants<>+64(SB), Z18, Z22
-	VPMADD52HUQ.BCST constants<>+64(SB), Z2, Z7
-	VPMADD52HUQ.BCST constants<>+64(SB), Z18, Z23
+	VPMADD52HUQ.BCST constants<>+48(SB), Z2, Z15
+	VPMADD52HUQ.BCST constants<>+48(SB), Z18, Z31
+	VPMADD52LUQ.BCST constants<>+56(SB), Z2, Z6
+	VPMADD52LUQ.BCST constants<>+56(SB), Z18, Z22
+	VPMADD52HUQ.BCST constants<>+56(SB), Z2, Z7
+	VPMADD52HUQ.BCST constants<>+56(SB), Z18, Z23
 	VPSRAQ           $0x34, Z2, Z10
 	VPSRAQ           $0x34, Z18, Z26
 	VPADDQ           Z10, Z3, Z3
 	VPADDQ           Z26, Z19, Z19
 	VPSUBQ           Z14, Z3, Z3
 	VPSUBQ           Z30, Z19, Z19
-	VPMADD52LUQ.BCST constants<>+56(SB), Z3, Z15
-	VPMADD52LUQ.BCST constants<>+56(SB), Z19, Z31
+	VPMADD52LUQ.BCST constants<>+48(SB), Z3, Z15
+	VPMADD52LUQ.BCST constants<>+48(SB), Z19, Z31
 	VPXORQ           Z11, Z11, Z11
 	VPXORQ           Z27, Z27, Z27
-	VPMADD52HUQ.BCST constants<>+56(SB), Z3, Z11
-	VPMADD52HUQ.BCST constants<>+56(SB), Z19, Z27
-	VPMADD52LUQ.BCST constants<>+64(SB), Z3, Z7
-	VPMADD52LUQ.BCST constants<>+64(SB), Z19, Z23
-	VPMADD52HUQ.BCST constants<>+64(SB), Z3, Z8
-	VPMADD52HUQ.BCST constants<>+64(SB), Z19, Z24
+	VPMADD52HUQ.BCST constants<>+48(SB), Z3, Z11
+	VPMADD52HUQ.BCST constants<>+48(SB), Z19, Z27
+	VPMADD52LUQ.BCST constants<>+56(SB), Z3, Z7
+	VPMADD52LUQ.BCST constants<>+56(SB), Z19, Z23
+	VPMADD52HUQ.BCST constants<>+56(SB), Z3, Z8
+	VPMADD52HUQ.BCST constants<>+56(SB), Z19, Z24
 	VPSRAQ           $0x34, Z3, Z10
 	VPSRAQ           $0x34, Z19, Z26
 	VPADDQ           Z10, Z4, Z4
 	VPADDQ           Z26, Z20, Z20
 	VPSUBQ           Z15, Z4, Z4
 	VPSUBQ           Z31, Z20, Z20
-	VPMADD52LUQ.BCST constants<>+56(SB), Z4, Z11
-	VPMADD52LUQ.BCST constants<>+56(SB), Z20, Z27
+	VPMADD52LUQ.BCST constants<>+48(SB), Z4, Z11
+	VPMADD52LUQ.BCST constants<>+48(SB), Z20, Z27
 	VPXORQ           Z12, Z12, Z12
 	VPXORQ           Z28, Z28, Z28
-	VPMADD52HUQ.BCST constants<>+56(SB), Z4, Z12
-	VPMADD52HUQ.BCST constants<>+56(SB), Z20, Z28
-	VPMADD52LUQ.BCST constants<>+64(SB), Z4, Z8
-	VPMADD52LUQ.BCST constants<>+64(SB), Z20, Z24
-	VPMADD52HUQ.BCST constants<>+64(SB), Z4, Z9
-	VPMADD52HUQ.BCST constants<>+64(SB), Z20, Z25
+	VPMADD52HUQ.BCST constants<>+48(SB), Z4, Z12
+	VPMADD52HUQ.BCST constants<>+48(SB), Z20, Z28
+	VPMADD52LUQ.BCST constants<>+56(SB), Z4, Z8
+	VPMADD52LUQ.BCST constants<>+56(SB), Z20, Z24
+	VPMADD52HUQ.BCST constants<>+56(SB), Z4, Z9
+	VPMADD52HUQ.BCST constants<>+56(SB), Z20, Z25
 	VPSRAQ           $0x34, Z4, Z10
 	VPSRAQ           $0x34, Z20, Z26
 	VPADDQ           Z10, Z5, Z5
@@ -3680,32 +3584,32 @@ TEXT ·sm2DoubleA3Abreast(SB), $1984-16
 	VPSUBQ           Z27, Z21, Z21
 	VPSUBQ           Z12, Z6, Z6
 	VPSUBQ           Z28, Z22, Z22
-	VPADDQ.BCST      constants<>+120(SB), Z5, Z5
-	VPADDQ.BCST      constants<>+120(SB), Z21, Z21
+	VPADDQ.BCST      constants<>+112(SB), Z5, Z5
+	VPADDQ.BCST      constants<>+112(SB), Z21, Z21
 	VPSLLQ           $0x01, 1280(AX), Z10
 	VPSLLQ           $0x01, 1600(AX), Z26
 	VPSUBQ           Z10, Z5, Z5
 	VPSUBQ           Z26, Z21, Z21
-	VPADDQ.BCST      constants<>+184(SB), Z6, Z6
-	VPADDQ.BCST      constants<>+184(SB), Z22, Z22
+	VPADDQ.BCST      constants<>+176(SB), Z6, Z6
+	VPADDQ.BCST      constants<>+176(SB), Z22, Z22
 	VPSLLQ           $0x01, 1344(AX), Z10
 	VPSLLQ           $0x01, 1664(AX), Z26
 	VPSUBQ           Z10, Z6, Z6
 	VPSUBQ           Z26, Z22, Z22
-	VPADDQ.BCST      constants<>+88(SB), Z7, Z7
-	VPADDQ.BCST      constants<>+88(SB), Z23, Z23
+	VPADDQ.BCST      constants<>+80(SB), Z7, Z7
+	VPADDQ.BCST      constants<>+80(SB), Z23, Z23
 	VPSLLQ           $0x01, 1408(AX), Z10
 	VPSLLQ           $0x01, 1728(AX), Z26
 	VPSUBQ           Z10, Z7, Z7
 	VPSUBQ           Z26, Z23, Z23
-	VPADDQ.BCST      constants<>+88(SB), Z8, Z8
-	VPADDQ.BCST      constants<>+88(SB), Z24, Z24
+	VPADDQ.BCST      constants<>+80(SB), Z8, Z8
+	VPADDQ.BCST      constants<>+80(SB), Z24, Z24
 	VPSLLQ           $0x01, 1472(AX), Z10
 	VPSLLQ           $0x01, 1792(AX), Z26
 	VPSUBQ           Z10, Z8, Z8
 	VPSUBQ           Z26, Z24, Z24
-	VPADDQ.BCST      constants<>+312(SB), Z9, Z9
-	VPADDQ.BCST      constants<>+312(SB), Z25, Z25
+	VPADDQ.BCST      constants<>+304(SB), Z9, Z9
+	VPADDQ.BCST      constants<>+304(SB), Z25, Z25
 	VPSLLQ           $0x01, 1536(AX), Z10
 	VPSLLQ           $0x01, 1856(AX), Z26
 	VPSUBQ           Z10, Z9, Z9
@@ -3716,50 +3620,50 @@ TEXT ·sm2DoubleA3Abreast(SB), $1984-16
 	VPXORQ           Z27, Z27, Z27
 	VPMAXSQ          Z11, Z10, Z10
 	VPMAXSQ          Z27, Z26, Z26
-	VPERMQ           constants<>+360(SB), Z10, Z11
-	VPERMQ           constants<>+360(SB), Z26, Z27
+	VPERMQ           constants<>+352(SB), Z10, Z11
+	VPERMQ           constants<>+352(SB), Z26, Z27
 	VPSUBQ           Z11, Z5, Z5
 	VPSUBQ           Z27, Z21, Z21
-	VPERMQ           constants<>+424(SB), Z10, Z11
-	VPERMQ           constants<>+424(SB), Z26, Z27
+	VPERMQ           constants<>+416(SB), Z10, Z11
+	VPERMQ           constants<>+416(SB), Z26, Z27
 	VPSUBQ           Z11, Z6, Z6
 	VPSUBQ           Z27, Z22, Z22
-	VPERMQ           constants<>+232(SB), Z10, Z11
-	VPERMQ           constants<>+232(SB), Z26, Z27
+	VPERMQ           constants<>+224(SB), Z10, Z11
+	VPERMQ           constants<>+224(SB), Z26, Z27
 	VPSUBQ           Z11, Z7, Z7
 	VPSUBQ           Z27, Z23, Z23
-	VPERMQ           constants<>+232(SB), Z10, Z11
-	VPERMQ           constants<>+232(SB), Z26, Z27
+	VPERMQ           constants<>+224(SB), Z10, Z11
+	VPERMQ           constants<>+224(SB), Z26, Z27
 	VPSUBQ           Z11, Z8, Z8
 	VPSUBQ           Z27, Z24, Z24
-	VPERMQ           constants<>+488(SB), Z10, Z11
-	VPERMQ           constants<>+488(SB), Z26, Z27
+	VPERMQ           constants<>+480(SB), Z10, Z11
+	VPERMQ           constants<>+480(SB), Z26, Z27
 	VPSUBQ           Z11, Z9, Z9
 	VPSUBQ           Z27, Z25, Z25
 	VPSRAQ           $0x34, Z5, Z10
 	VPSRAQ           $0x34, Z21, Z26
 	VPADDQ           Z10, Z6, Z6
 	VPADDQ           Z26, Z22, Z22
-	VPANDQ.BCST      constants<>+88(SB), Z5, Z5
-	VPANDQ.BCST      constants<>+88(SB), Z21, Z21
+	VPANDQ.BCST      constants<>+80(SB), Z5, Z5
+	VPANDQ.BCST      constants<>+80(SB), Z21, Z21
 	VPSRAQ           $0x34, Z6, Z10
 	VPSRAQ           $0x34, Z22, Z26
 	VPADDQ           Z10, Z7, Z7
 	VPADDQ           Z26, Z23, Z23
-	VPANDQ.BCST      constants<>+88(SB), Z6, Z6
-	VPANDQ.BCST      constants<>+88(SB), Z22, Z22
+	VPANDQ.BCST      constants<>+80(SB), Z6, Z6
+	VPANDQ.BCST      constants<>+80(SB), Z22, Z22
 	VPSRAQ           $0x34, Z7, Z10
 	VPSRAQ           $0x34, Z23, Z26
 	VPADDQ           Z10, Z8, Z8
 	VPADDQ           Z26, Z24, Z24
-	VPANDQ.BCST      constants<>+88(SB), Z7, Z7
-	VPANDQ.BCST      constants<>+88(SB), Z23, Z23
+	VPANDQ.BCST      constants<>+80(SB), Z7, Z7
+	VPANDQ.BCST      constants<>+80(SB), Z23, Z23
 	VPSRAQ           $0x34, Z8, Z10
 	VPSRAQ           $0x34, Z24, Z26
 	VPADDQ           Z10, Z9, Z9
 	VPADDQ           Z26, Z25, Z25
-	VPANDQ.BCST      constants<>+88(SB), Z8, Z8
-	VPANDQ.BCST      constants<>+88(SB), Z24, Z24
+	VPANDQ.BCST      constants<>+80(SB), Z8, Z8
+	VPANDQ.BCST      constants<>+80(SB), Z24, Z24
 	VMOVDQU64        Z5, (DI)
 	VMOVDQU64        Z21, 960(DI)
 	VMOVDQU64        Z6, 64(DI)
@@ -3770,32 +3674,32 @@ TEXT ·sm2DoubleA3Abreast(SB), $1984-16
 	VMOVDQU64        Z24, 1152(DI)
 	VMOVDQU64        Z9, 256(DI)
 	VMOVDQU64        Z25, 1216(DI)
-	VPBROADCASTQ     constants<>+72(SB), Z5
-	VPBROADCASTQ     constants<>+72(SB), Z21
+	VPBROADCASTQ     constants<>+64(SB), Z5
+	VPBROADCASTQ     constants<>+64(SB), Z21
 	VPADDQ           1280(AX), Z5, Z5
 	VPADDQ           1600(AX), Z21, Z21
 	VPSUBQ           (DI), Z5, Z5
 	VPSUBQ           960(DI), Z21, Z21
-	VPBROADCASTQ     constants<>+80(SB), Z6
-	VPBROADCASTQ     constants<>+80(SB), Z22
+	VPBROADCASTQ     constants<>+72(SB), Z6
+	VPBROADCASTQ     constants<>+72(SB), Z22
 	VPADDQ           1344(AX), Z6, Z6
 	VPADDQ           1664(AX), Z22, Z22
 	VPSUBQ           64(DI), Z6, Z6
 	VPSUBQ           1024(DI), Z22, Z22
-	VPBROADCASTQ     constants<>+88(SB), Z7
-	VPBROADCASTQ     constants<>+88(SB), Z23
+	VPBROADCASTQ     constants<>+80(SB), Z7
+	VPBROADCASTQ     constants<>+80(SB), Z23
 	VPADDQ           1408(AX), Z7, Z7
 	VPADDQ           1728(AX), Z23, Z23
 	VPSUBQ           128(DI), Z7, Z7
 	VPSUBQ           1088(DI), Z23, Z23
-	VPBROADCASTQ     constants<>+88(SB), Z8
-	VPBROADCASTQ     constants<>+88(SB), Z24
+	VPBROADCASTQ     constants<>+80(SB), Z8
+	VPBROADCASTQ     constants<>+80(SB), Z24
 	VPADDQ           1472(AX), Z8, Z8
 	VPADDQ           1792(AX), Z24, Z24
 	VPSUBQ           192(DI), Z8, Z8
 	VPSUBQ           1152(DI), Z24, Z24
-	VPBROADCASTQ     constants<>+96(SB), Z9
-	VPBROADCASTQ     constants<>+96(SB), Z25
+	VPBROADCASTQ     constants<>+88(SB), Z9
+	VPBROADCASTQ     constants<>+88(SB), Z25
 	VPADDQ           1536(AX), Z9, Z9
 	VPADDQ           1856(AX), Z25, Z25
 	VPSUBQ           256(DI), Z9, Z9
@@ -4024,17 +3928,17 @@ TEXT ·sm2DoubleA3Abreast(SB), $1984-16
 	VPMADD52LUQ      Z31, Z28, Z21
 	VPXORQ           Z12, Z12, Z12
 	VPMADD52LUQ      Z31, Z29, Z22
-	VPMADD52LUQ.BCST constants<>+56(SB), Z0, Z12
+	VPMADD52LUQ.BCST constants<>+48(SB), Z0, Z12
 	VPMADD52LUQ      Z31, Z30, Z23
 	VPMADD52HUQ      Z31, Z26, Z20
 	VPXORQ           Z13, Z13, Z13
 	VPMADD52HUQ      Z31, Z27, Z21
-	VPMADD52HUQ.BCST constants<>+56(SB), Z0, Z13
+	VPMADD52HUQ.BCST constants<>+48(SB), Z0, Z13
 	VPMADD52HUQ      Z31, Z28, Z22
-	VPMADD52LUQ.BCST constants<>+64(SB), Z0, Z4
+	VPMADD52LUQ.BCST constants<>+56(SB), Z0, Z4
 	VPMADD52HUQ      Z31, Z29, Z23
 	VPMADD52HUQ      Z31, Z30, Z24
-	VPMADD52HUQ.BCST constants<>+64(SB), Z0, Z5
+	VPMADD52HUQ.BCST constants<>+56(SB), Z0, Z5
 	VMOVDQU64        1536(AX), Z31
 	VPSRAQ           $0x34, Z0, Z10
 	VPMADD52LUQ      Z31, Z26, Z20
@@ -4044,79 +3948,79 @@ TEXT ·sm2DoubleA3Abreast(SB), $1984-16
 	VPSUBQ           Z12, Z1, Z1
 	VPMADD52LUQ      Z31, Z29, Z23
 	VPMADD52LUQ      Z31, Z30, Z24
-	VPMADD52LUQ.BCST constants<>+56(SB), Z1, Z13
+	VPMADD52LUQ.BCST constants<>+48(SB), Z1, Z13
 	VPMADD52HUQ      Z31, Z26, Z21
 	VPXORQ           Z14, Z14, Z14
 	VPMADD52HUQ      Z31, Z27, Z22
 	VPMADD52HUQ      Z31, Z28, Z23
-	VPMADD52HUQ.BCST constants<>+56(SB), Z1, Z14
+	VPMADD52HUQ.BCST constants<>+48(SB), Z1, Z14
 	VPMADD52HUQ      Z31, Z29, Z24
-	VPMADD52LUQ.BCST constants<>+64(SB), Z1, Z5
+	VPMADD52LUQ.BCST constants<>+56(SB), Z1, Z5
 	VPMADD52HUQ      Z31, Z30, Z25
-	VPMADD52HUQ.BCST constants<>+64(SB), Z1, Z6
+	VPMADD52HUQ.BCST constants<>+56(SB), Z1, Z6
 	VPXORQ           Z28, Z28, Z28
-	VPMADD52LUQ.BCST constants<>+56(SB), Z16, Z28
+	VPMADD52LUQ.BCST constants<>+48(SB), Z16, Z28
 	VPSRAQ           $0x34, Z1, Z10
 	VPXORQ           Z29, Z29, Z29
 	VPADDQ           Z10, Z2, Z2
-	VPMADD52HUQ.BCST constants<>+56(SB), Z16, Z29
-	VPMADD52LUQ.BCST constants<>+64(SB), Z16, Z20
+	VPMADD52HUQ.BCST constants<>+48(SB), Z16, Z29
+	VPMADD52LUQ.BCST constants<>+56(SB), Z16, Z20
 	VPSUBQ           Z13, Z2, Z2
-	VPMADD52HUQ.BCST constants<>+64(SB), Z16, Z21
-	VPMADD52LUQ.BCST constants<>+56(SB), Z2, Z14
+	VPMADD52HUQ.BCST constants<>+56(SB), Z16, Z21
+	VPMADD52LUQ.BCST constants<>+48(SB), Z2, Z14
 	VPSRAQ           $0x34, Z16, Z26
 	VPADDQ           Z26, Z17, Z17
 	VPXORQ           Z15, Z15, Z15
 	VPSUBQ           Z28, Z17, Z17
-	VPMADD52HUQ.BCST constants<>+56(SB), Z2, Z15
-	VPMADD52LUQ.BCST constants<>+56(SB), Z17, Z29
+	VPMADD52HUQ.BCST constants<>+48(SB), Z2, Z15
+	VPMADD52LUQ.BCST constants<>+48(SB), Z17, Z29
 	VPXORQ           Z30, Z30, Z30
-	VPMADD52LUQ.BCST constants<>+64(SB), Z2, Z6
-	VPMADD52HUQ.BCST constants<>+56(SB), Z17, Z30
-	VPMADD52HUQ.BCST constants<>+64(SB), Z2, Z7
-	VPMADD52LUQ.BCST constants<>+64(SB), Z17, Z21
+	VPMADD52LUQ.BCST constants<>+56(SB), Z2, Z6
+	VPMADD52HUQ.BCST constants<>+48(SB), Z17, Z30
+	VPMADD52HUQ.BCST constants<>+56(SB), Z2, Z7
+	VPMADD52LUQ.BCST constants<>+56(SB), Z17, Z21
 	VPSRAQ           $0x34, Z2, Z10
-	VPMADD52HUQ.BCST constants<>+64(SB), Z17, Z22
+	VPMADD52HUQ.BCST constants<>+56(SB), Z17, Z22
 	VPSRAQ           $0x34, Z17, Z26
 	VPADDQ           Z10, Z3, Z3
 	VPADDQ           Z26, Z18, Z18
 	VPSUBQ           Z14, Z3, Z3
 	VPSUBQ           Z29, Z18, Z18
-	VPMADD52LUQ.BCST constants<>+56(SB), Z18, Z30
-	VPMADD52LUQ.BCST constants<>+56(SB), Z3, Z15
+	VPMADD52LUQ.BCST constants<>+48(SB), Z18, Z30
+	VPMADD52LUQ.BCST constants<>+48(SB), Z3, Z15
 	VPXORQ           Z31, Z31, Z31
 	VPXORQ           Z11, Z11, Z11
-	VPMADD52HUQ.BCST constants<>+56(SB), Z18, Z31
-	VPMADD52LUQ.BCST constants<>+64(SB), Z18, Z22
-	VPMADD52HUQ.BCST constants<>+56(SB), Z3, Z11
-	VPMADD52HUQ.BCST constants<>+64(SB), Z18, Z23
-	VPMADD52LUQ.BCST constants<>+64(SB), Z3, Z7
+	VPMADD52HUQ.BCST constants<>+48(SB), Z18, Z31
+	VPMADD52LUQ.BCST constants<>+56(SB), Z18, Z22
+	VPMADD52HUQ.BCST constants<>+48(SB), Z3, Z11
+	VPMADD52HUQ.BCST constants<>+56(SB), Z18, Z23
+	VPMADD52LUQ.BCST constants<>+56(SB), Z3, Z7
 	VPSRAQ           $0x34, Z18, Z26
-	VPMADD52HUQ.BCST constants<>+64(SB), Z3, Z8
+	VPMADD52HUQ.BCST constants<>+56(SB), Z3, Z8
 	VPADDQ           Z26, Z19, Z19
 	VPSUBQ           Z30, Z19, Z19
 	VPSRAQ           $0x34, Z3, Z10
-	VPMADD52LUQ.BCST constants<>+56(SB), Z19, Z31
+	VPMADD52LUQ.BCST constants<>+48(SB), Z19, Z31
 	VPADDQ           Z10, Z4, Z4
 	VPXORQ           Z27, Z27, Z27
-	VPMADD52HUQ.BCST constants<>+56(SB), Z19, Z27
+	VPMADD52HUQ.BCST constants<>+48(SB), Z19, Z27
 	VPSUBQ           Z15, Z4, Z4
-	VPMADD52LUQ.BCST constants<>+64(SB), Z19, Z23
-	VPMADD52LUQ.BCST constants<>+56(SB), Z4, Z11
-	VPMADD52HUQ.BCST constants<>+64(SB), Z19, Z24
+	VPMADD52LUQ.BCST constants<>+56(SB), Z19, Z23
+	VPMADD52LUQ.BCST constants<>+48(SB), Z4, Z11
+	VPMADD52HUQ.BCST constants<>+56(SB), Z19, Z24
 	VPSRAQ           $0x34, Z19, Z26
 	VPXORQ           Z12, Z12, Z12
 	VPADDQ           Z26, Z20, Z20
-	VPMADD52HUQ.BCST constants<>+56(SB), Z4, Z12
+	VPMADD52HUQ.BCST constants<>+48(SB), Z4, Z12
 	VPSUBQ           Z31, Z20, Z20
-	VPMADD52LUQ.BCST constants<>+56(SB), Z20, Z27
-	VPMADD52LUQ.BCST constants<>+64(SB), Z4, Z8
+	VPMADD52LUQ.BCST constants<>+48(SB), Z20, Z27
+	VPMADD52LUQ.BCST constants<>+56(SB), Z4, Z8
 	VPXORQ           Z28, Z28, Z28
-	VPMADD52HUQ.BCST constants<>+64(SB), Z4, Z9
-	VPMADD52HUQ.BCST constants<>+56(SB), Z20, Z28
+	VPMADD52HUQ.BCST constants<>+56(SB), Z4, Z9
+	VPMADD52HUQ.BCST constants<>+48(SB), Z20, Z28
 	VPSRAQ           $0x34, Z4, Z10
-	VPMADD52LUQ.BCST constants<>+64(SB), Z20, Z24
-	VPMADD52HUQ.BCST constants<>+64(SB), Z20, Z25
+	VPMADD52LUQ.BCST constants<>+56(SB), Z20, Z24
+	VPMADD52HUQ.BCST constants<>+56(SB), Z20, Z25
 	VPADDQ           Z10, Z5, Z5
 	VPSRAQ           $0x34, Z20, Z26
 	VPSUBQ           Z11, Z5, Z5
@@ -4125,34 +4029,34 @@ TEXT ·sm2DoubleA3Abreast(SB), $1984-16
 	VPSUBQ           Z12, Z6, Z6
 	VPSUBQ           Z28, Z22, Z22
 	VPSRAQ           $0x34, Z5, Z10
-	VPADDQ.BCST      constants<>+88(SB), Z21, Z21
-	VPADDQ.BCST      constants<>+432(SB), Z22, Z22
+	VPADDQ.BCST      constants<>+80(SB), Z21, Z21
+	VPADDQ.BCST      constants<>+424(SB), Z22, Z22
 	VPADDQ           Z10, Z6, Z6
-	VPADDQ.BCST      constants<>+88(SB), Z23, Z23
-	VPANDQ.BCST      constants<>+88(SB), Z5, Z5
-	VPADDQ.BCST      constants<>+88(SB), Z24, Z24
-	VPADDQ.BCST      constants<>+496(SB), Z25, Z25
+	VPADDQ.BCST      constants<>+80(SB), Z23, Z23
+	VPANDQ.BCST      constants<>+80(SB), Z5, Z5
+	VPADDQ.BCST      constants<>+80(SB), Z24, Z24
+	VPADDQ.BCST      constants<>+488(SB), Z25, Z25
 	VPSRAQ           $0x34, Z6, Z10
 	VPSRAQ           $0x34, Z21, Z26
 	VPADDQ           Z10, Z7, Z7
 	VPADDQ           Z26, Z22, Z22
-	VPANDQ.BCST      constants<>+88(SB), Z6, Z6
-	VPANDQ.BCST      constants<>+88(SB), Z21, Z21
+	VPANDQ.BCST      constants<>+80(SB), Z6, Z6
+	VPANDQ.BCST      constants<>+80(SB), Z21, Z21
 	VPSRAQ           $0x34, Z22, Z26
 	VPSRAQ           $0x34, Z7, Z10
 	VPADDQ           Z26, Z23, Z23
 	VPADDQ           Z10, Z8, Z8
-	VPANDQ.BCST      constants<>+88(SB), Z22, Z22
+	VPANDQ.BCST      constants<>+80(SB), Z22, Z22
 	VPSRAQ           $0x34, Z23, Z26
-	VPANDQ.BCST      constants<>+88(SB), Z7, Z7
+	VPANDQ.BCST      constants<>+80(SB), Z7, Z7
 	VPADDQ           Z26, Z24, Z24
 	VPSRAQ           $0x34, Z8, Z10
-	VPANDQ.BCST      constants<>+88(SB), Z23, Z23
+	VPANDQ.BCST      constants<>+80(SB), Z23, Z23
 	VPSRAQ           $0x34, Z24, Z26
 	VPADDQ           Z10, Z9, Z9
 	VPADDQ           Z26, Z25, Z25
-	VPANDQ.BCST      constants<>+88(SB), Z8, Z8
-	VPANDQ.BCST      constants<>+88(SB), Z24, Z24
+	VPANDQ.BCST      constants<>+80(SB), Z8, Z8
+	VPANDQ.BCST      constants<>+80(SB), Z24, Z24
 	VMOVDQU64        Z5, 640(DI)
 	VMOVDQU64        Z21, 320(DI)
 	VMOVDQU64        Z6, 704(DI)
@@ -4361,17 +4265,17 @@ TEXT ·sm2DoubleA3Abreast(SB), $1984-16
 	VPMADD52LUQ      Z31, Z28, Z21
 	VPXORQ           Z12, Z12, Z12
 	VPMADD52LUQ      Z31, Z29, Z22
-	VPMADD52LUQ.BCST constants<>+56(SB), Z0, Z12
+	VPMADD52LUQ.BCST constants<>+48(SB), Z0, Z12
 	VPMADD52LUQ      Z31, Z30, Z23
 	VPMADD52HUQ      Z31, Z26, Z20
 	VPXORQ           Z13, Z13, Z13
 	VPMADD52HUQ      Z31, Z27, Z21
-	VPMADD52HUQ.BCST constants<>+56(SB), Z0, Z13
+	VPMADD52HUQ.BCST constants<>+48(SB), Z0, Z13
 	VPMADD52HUQ      Z31, Z28, Z22
-	VPMADD52LUQ.BCST constants<>+64(SB), Z0, Z4
+	VPMADD52LUQ.BCST constants<>+56(SB), Z0, Z4
 	VPMADD52HUQ      Z31, Z29, Z23
 	VPMADD52HUQ      Z31, Z30, Z24
-	VPMADD52HUQ.BCST constants<>+64(SB), Z0, Z5
+	VPMADD52HUQ.BCST constants<>+56(SB), Z0, Z5
 	VMOVDQU64        1856(AX), Z31
 	VPSRAQ           $0x34, Z0, Z10
 	VPMADD52LUQ      Z31, Z26, Z20
@@ -4381,79 +4285,79 @@ TEXT ·sm2DoubleA3Abreast(SB), $1984-16
 	VPSUBQ           Z12, Z1, Z1
 	VPMADD52LUQ      Z31, Z29, Z23
 	VPMADD52LUQ      Z31, Z30, Z24
-	VPMADD52LUQ.BCST constants<>+56(SB), Z1, Z13
+	VPMADD52LUQ.BCST constants<>+48(SB), Z1, Z13
 	VPMADD52HUQ      Z31, Z26, Z21
 	VPXORQ           Z14, Z14, Z14
 	VPMADD52HUQ      Z31, Z27, Z22
 	VPMADD52HUQ      Z31, Z28, Z23
-	VPMADD52HUQ.BCST constants<>+56(SB), Z1, Z14
+	VPMADD52HUQ.BCST constants<>+48(SB), Z1, Z14
 	VPMADD52HUQ      Z31, Z29, Z24
-	VPMADD52LUQ.BCST constants<>+64(SB), Z1, Z5
+	VPMADD52LUQ.BCST constants<>+56(SB), Z1, Z5
 	VPMADD52HUQ      Z31, Z30, Z25
-	VPMADD52HUQ.BCST constants<>+64(SB), Z1, Z6
+	VPMADD52HUQ.BCST constants<>+56(SB), Z1, Z6
 	VPXORQ           Z28, Z28, Z28
-	VPMADD52LUQ.BCST constants<>+56(SB), Z16, Z28
+	VPMADD52LUQ.BCST constants<>+48(SB), Z16, Z28
 	VPSRAQ           $0x34, Z1, Z10
 	VPXORQ           Z29, Z29, Z29
 	VPADDQ           Z10, Z2, Z2
-	VPMADD52HUQ.BCST constants<>+56(SB), Z16, Z29
-	VPMADD52LUQ.BCST constants<>+64(SB), Z16, Z20
+	VPMADD52HUQ.BCST constants<>+48(SB), Z16, Z29
+	VPMADD52LUQ.BCST constants<>+56(SB), Z16, Z20
 	VPSUBQ           Z13, Z2, Z2
-	VPMADD52HUQ.BCST constants<>+64(SB), Z16, Z21
-	VPMADD52LUQ.BCST constants<>+56(SB), Z2, Z14
+	VPMADD52HUQ.BCST constants<>+56(SB), Z16, Z21
+	VPMADD52LUQ.BCST constants<>+48(SB), Z2, Z14
 	VPSRAQ           $0x34, Z16, Z26
 	VPADDQ           Z26, Z17, Z17
 	VPXORQ           Z15, Z15, Z15
 	VPSUBQ           Z28, Z17, Z17
-	VPMADD52HUQ.BCST constants<>+56(SB), Z2, Z15
-	VPMADD52LUQ.BCST constants<>+56(SB), Z17, Z29
+	VPMADD52HUQ.BCST constants<>+48(SB), Z2, Z15
+	VPMADD52LUQ.BCST constants<>+48(SB), Z17, Z29
 	VPXORQ           Z30, Z30, Z30
-	VPMADD52LUQ.BCST constants<>+64(SB), Z2, Z6
-	VPMADD52HUQ.BCST constants<>+56(SB), Z17, Z30
-	VPMADD52HUQ.BCST constants<>+64(SB), Z2, Z7
-	VPMADD52LUQ.BCST constants<>+64(SB), Z17, Z21
+	VPMADD52LUQ.BCST constants<>+56(SB), Z2, Z6
+	VPMADD52HUQ.BCST constants<>+48(SB), Z17, Z30
+	VPMADD52HUQ.BCST constants<>+56(SB), Z2, Z7
+	VPMADD52LUQ.BCST constants<>+56(SB), Z17, Z21
 	VPSRAQ           $0x34, Z2, Z10
-	VPMADD52HUQ.BCST constants<>+64(SB), Z17, Z22
+	VPMADD52HUQ.BCST constants<>+56(SB), Z17, Z22
 	VPSRAQ           $0x34, Z17, Z26
 	VPADDQ           Z10, Z3, Z3
 	VPADDQ           Z26, Z18, Z18
 	VPSUBQ           Z14, Z3, Z3
 	VPSUBQ           Z29, Z18, Z18
-	VPMADD52LUQ.BCST constants<>+56(SB), Z18, Z30
-	VPMADD52LUQ.BCST constants<>+56(SB), Z3, Z15
+	VPMADD52LUQ.BCST constants<>+48(SB), Z18, Z30
+	VPMADD52LUQ.BCST constants<>+48(SB), Z3, Z15
 	VPXORQ           Z31, Z31, Z31
 	VPXORQ           Z11, Z11, Z11
-	VPMADD52HUQ.BCST constants<>+56(SB), Z18, Z31
-	VPMADD52LUQ.BCST constants<>+64(SB), Z18, Z22
-	VPMADD52HUQ.BCST constants<>+56(SB), Z3, Z11
-	VPMADD52HUQ.BCST constants<>+64(SB), Z18, Z23
-	VPMADD52LUQ.BCST constants<>+64(SB), Z3, Z7
+	VPMADD52HUQ.BCST constants<>+48(SB), Z18, Z31
+	VPMADD52LUQ.BCST constants<>+56(SB), Z18, Z22
+	VPMADD52HUQ.BCST constants<>+48(SB), Z3, Z11
+	VPMADD52HUQ.BCST constants<>+56(SB), Z18, Z23
+	VPMADD52LUQ.BCST constants<>+56(SB), Z3, Z7
 	VPSRAQ           $0x34, Z18, Z26
-	VPMADD52HUQ.BCST constants<>+64(SB), Z3, Z8
+	VPMADD52HUQ.BCST constants<>+56(SB), Z3, Z8
 	VPADDQ           Z26, Z19, Z19
 	VPSUBQ           Z30, Z19, Z19
 	VPSRAQ           $0x34, Z3, Z10
-	VPMADD52LUQ.BCST constants<>+56(SB), Z19, Z31
+	VPMADD52LUQ.BCST constants<>+48(SB), Z19, Z31
 	VPADDQ           Z10, Z4, Z4
 	VPXORQ           Z27, Z27, Z27
-	VPMADD52HUQ.BCST constants<>+56(SB), Z19, Z27
+	VPMADD52HUQ.BCST constants<>+48(SB), Z19, Z27
 	VPSUBQ           Z15, Z4, Z4
-	VPMADD52LUQ.BCST constants<>+64(SB), Z19, Z23
-	VPMADD52LUQ.BCST constants<>+56(SB), Z4, Z11
-	VPMADD52HUQ.BCST constants<>+64(SB), Z19, Z24
+	VPMADD52LUQ.BCST constants<>+56(SB), Z19, Z23
+	VPMADD52LUQ.BCST constants<>+48(SB), Z4, Z11
+	VPMADD52HUQ.BCST constants<>+56(SB), Z19, Z24
 	VPSRAQ           $0x34, Z19, Z26
 	VPXORQ           Z12, Z12, Z12
 	VPADDQ           Z26, Z20, Z20
-	VPMADD52HUQ.BCST constants<>+56(SB), Z4, Z12
+	VPMADD52HUQ.BCST constants<>+48(SB), Z4, Z12
 	VPSUBQ           Z31, Z20, Z20
-	VPMADD52LUQ.BCST constants<>+56(SB), Z20, Z27
-	VPMADD52LUQ.BCST constants<>+64(SB), Z4, Z8
+	VPMADD52LUQ.BCST constants<>+48(SB), Z20, Z27
+	VPMADD52LUQ.BCST constants<>+56(SB), Z4, Z8
 	VPXORQ           Z28, Z28, Z28
-	VPMADD52HUQ.BCST constants<>+64(SB), Z4, Z9
-	VPMADD52HUQ.BCST constants<>+56(SB), Z20, Z28
+	VPMADD52HUQ.BCST constants<>+56(SB), Z4, Z9
+	VPMADD52HUQ.BCST constants<>+48(SB), Z20, Z28
 	VPSRAQ           $0x34, Z4, Z10
-	VPMADD52LUQ.BCST constants<>+64(SB), Z20, Z24
-	VPMADD52HUQ.BCST constants<>+64(SB), Z20, Z25
+	VPMADD52LUQ.BCST constants<>+56(SB), Z20, Z24
+	VPMADD52HUQ.BCST constants<>+56(SB), Z20, Z25
 	VPADDQ           Z10, Z5, Z5
 	VPSRAQ           $0x34, Z20, Z26
 	VPSUBQ           Z11, Z5, Z5
@@ -4462,34 +4366,34 @@ TEXT ·sm2DoubleA3Abreast(SB), $1984-16
 	VPSUBQ           Z12, Z6, Z6
 	VPSUBQ           Z28, Z22, Z22
 	VPSRAQ           $0x34, Z5, Z10
-	VPADDQ.BCST      constants<>+88(SB), Z21, Z21
-	VPADDQ.BCST      constants<>+432(SB), Z22, Z22
+	VPADDQ.BCST      constants<>+80(SB), Z21, Z21
+	VPADDQ.BCST      constants<>+424(SB), Z22, Z22
 	VPADDQ           Z10, Z6, Z6
-	VPADDQ.BCST      constants<>+88(SB), Z23, Z23
-	VPANDQ.BCST      constants<>+88(SB), Z5, Z5
-	VPADDQ.BCST      constants<>+88(SB), Z24, Z24
-	VPADDQ.BCST      constants<>+496(SB), Z25, Z25
+	VPADDQ.BCST      constants<>+80(SB), Z23, Z23
+	VPANDQ.BCST      constants<>+80(SB), Z5, Z5
+	VPADDQ.BCST      constants<>+80(SB), Z24, Z24
+	VPADDQ.BCST      constants<>+488(SB), Z25, Z25
 	VPSRAQ           $0x34, Z6, Z10
 	VPSRAQ           $0x34, Z21, Z26
 	VPADDQ           Z10, Z7, Z7
 	VPADDQ           Z26, Z22, Z22
-	VPANDQ.BCST      constants<>+88(SB), Z6, Z6
-	VPANDQ.BCST      constants<>+88(SB), Z21, Z21
+	VPANDQ.BCST      constants<>+80(SB), Z6, Z6
+	VPANDQ.BCST      constants<>+80(SB), Z21, Z21
 	VPSRAQ           $0x34, Z22, Z26
 	VPSRAQ           $0x34, Z7, Z10
 	VPADDQ           Z26, Z23, Z23
 	VPADDQ           Z10, Z8, Z8
-	VPANDQ.BCST      constants<>+88(SB), Z22, Z22
+	VPANDQ.BCST      constants<>+80(SB), Z22, Z22
 	VPSRAQ           $0x34, Z23, Z26
-	VPANDQ.BCST      constants<>+88(SB), Z7, Z7
+	VPANDQ.BCST      constants<>+80(SB), Z7, Z7
 	VPADDQ           Z26, Z24, Z24
 	VPSRAQ           $0x34, Z8, Z10
-	VPANDQ.BCST      constants<>+88(SB), Z23, Z23
+	VPANDQ.BCST      constants<>+80(SB), Z23, Z23
 	VPSRAQ           $0x34, Z24, Z26
 	VPADDQ           Z10, Z9, Z9
 	VPADDQ           Z26, Z25, Z25
-	VPANDQ.BCST      constants<>+88(SB), Z8, Z8
-	VPANDQ.BCST      constants<>+88(SB), Z24, Z24
+	VPANDQ.BCST      constants<>+80(SB), Z8, Z8
+	VPANDQ.BCST      constants<>+80(SB), Z24, Z24
 	VMOVDQU64        Z5, 1600(DI)
 	VMOVDQU64        Z21, 1280(DI)
 	VMOVDQU64        Z6, 1664(DI)
@@ -4556,53 +4460,41 @@ TEXT ·sm2AddJacobianADX(SB), $224-24
 	ADCXQ   R15, R15
 	ADOXQ   BX, R15
 	MOVQ    R8, DX
-	XORL    CX, CX
 	MULXQ   constants<>+0(SB), AX, BX
-	ADCXQ   AX, R9
-	ADOXQ   BX, R10
-	MULXQ   constants<>+8(SB), AX, BX
-	ADCXQ   AX, R10
-	ADOXQ   BX, R11
-	MULXQ   constants<>+16(SB), AX, R8
-	ADCXQ   AX, R11
-	ADOXQ   CX, R8
-	ADCXQ   CX, R8
+	MULXQ   constants<>+8(SB), CX, R8
+	SUBQ    AX, R9
+	SBBQ    BX, R10
+	SBBQ    $0x00, R11
+	SBBQ    $0x00, R8
+	ADDQ    CX, R11
+	ADCQ    $0x00, R8
 	MOVQ    R9, DX
-	XORL    CX, CX
 	MULXQ   constants<>+0(SB), AX, BX
-	ADCXQ   AX, R10
-	ADOXQ   BX, R11
-	MULXQ   constants<>+8(SB), AX, BX
-	ADCXQ   AX, R11
-	ADOXQ   BX, R8
-	MULXQ   constants<>+16(SB), AX, R9
-	ADCXQ   AX, R8
-	ADOXQ   CX, R9
-	ADCXQ   CX, R9
+	MULXQ   constants<>+8(SB), CX, R9
+	SUBQ    AX, R10
+	SBBQ    BX, R11
+	SBBQ    $0x00, R8
+	SBBQ    $0x00, R9
+	ADDQ    CX, R8
+	ADCQ    $0x00, R9
 	MOVQ    R10, DX
-	XORL    CX, CX
 	MULXQ   constants<>+0(SB), AX, BX
-	ADCXQ   AX, R11
-	ADOXQ   BX, R8
-	MULXQ   constants<>+8(SB), AX, BX
-	ADCXQ   AX, R8
-	ADOXQ   BX, R9
-	MULXQ   constants<>+16(SB), AX, R10
-	ADCXQ   AX, R9
-	ADOXQ   CX, R10
-	ADCXQ   CX, R10
+	MULXQ   constants<>+8(SB), CX, R10
+	SUBQ    AX, R11
+	SBBQ    BX, R8
+	SBBQ    $0x00, R9
+	SBBQ    $0x00, R10
+	ADDQ    CX, R9
+	ADCQ    $0x00, R10
 	MOVQ    R11, DX
-	XORL    CX, CX
 	MULXQ   constants<>+0(SB), AX, BX
-	ADCXQ   AX, R8
-	ADOXQ   BX, R9
-	MULXQ   constants<>+8(SB), AX, BX
-	ADCXQ   AX, R9
-	ADOXQ   BX, R10
-	MULXQ   constants<>+16(SB), AX, R11
-	ADCXQ   AX, R10
-	ADOXQ   CX, R11
-	ADCXQ   CX, R11
+	MULXQ   constants<>+8(SB), CX, R11
+	SUBQ    AX, R8
+	SBBQ    BX, R9
+	SBBQ    $0x00, R10
+	SBBQ    $0x00, R11
+	ADDQ    CX, R10
+	ADCQ    $0x00, R11
 	XORL    CX, CX
 	ADDQ    R12, R8
 	ADCQ    R13, R9
@@ -4613,10 +4505,10 @@ TEXT ·sm2AddJacobianADX(SB), $224-24
 	MOVQ    R9, R13
 	MOVQ    R10, R14
 	MOVQ    R11, R15
-	SUBQ    constants<>+24(SB), R12
-	SBBQ    constants<>+32(SB), R13
-	SBBQ    constants<>+40(SB), R14
-	SBBQ    constants<>+48(SB), R15
+	SUBQ    constants<>+16(SB), R12
+	SBBQ    constants<>+24(SB), R13
+	SBBQ    constants<>+32(SB), R14
+	SBBQ    constants<>+40(SB), R15
 	SBBQ    $0x00, CX
 	CMOVQCC R12, R8
 	CMOVQCC R13, R9
@@ -4676,53 +4568,41 @@ TEXT ·sm2AddJacobianADX(SB), $224-24
 	ADCXQ   R15, R15
 	ADOXQ   BX, R15
 	MOVQ    R8, DX
-	XORL    CX, CX
 	MULXQ   constants<>+0(SB), AX, BX
-	ADCXQ   AX, R9
-	ADOXQ   BX, R10
-	MULXQ   constants<>+8(SB), AX, BX
-	ADCXQ   AX, R10
-	ADOXQ   BX, R11
-	MULXQ   constants<>+16(SB), AX, R8
-	ADCXQ   AX, R11
-	ADOXQ   CX, R8
-	ADCXQ   CX, R8
+	MULXQ   constants<>+8(SB), CX, R8
+	SUBQ    AX, R9
+	SBBQ    BX, R10
+	SBBQ    $0x00, R11
+	SBBQ    $0x00, R8
+	ADDQ    CX, R11
+	ADCQ    $0x00, R8
 	MOVQ    R9, DX
-	XORL    CX, CX
 	MULXQ   constants<>+0(SB), AX, BX
-	ADCXQ   AX, R10
-	ADOXQ   BX, R11
-	MULXQ   constants<>+8(SB), AX, BX
-	ADCXQ   AX, R11
-	ADOXQ   BX, R8
-	MULXQ   constants<>+16(SB), AX, R9
-	ADCXQ   AX, R8
-	ADOXQ   CX, R9
-	ADCXQ   CX, R9
+	MULXQ   constants<>+8(SB), CX, R9
+	SUBQ    AX, R10
+	SBBQ    BX, R11
+	SBBQ    $0x00, R8
+	SBBQ    $0x00, R9
+	ADDQ    CX, R8
+	ADCQ    $0x00, R9
 	MOVQ    R10, DX
-	XORL    CX, CX
 	MULXQ   constants<>+0(SB), AX, BX
-	ADCXQ   AX, R11
-	ADOXQ   BX, R8
-	MULXQ   constants<>+8(SB), AX, BX
-	ADCXQ   AX, R8
-	ADOXQ   BX, R9
-	MULXQ   constants<>+16(SB), AX, R10
-	ADCXQ   AX, R9
-	ADOXQ   CX, R10
-	ADCXQ   CX, R10
+	MULXQ   constants<>+8(SB), CX, R10
+	SUBQ    AX, R11
+	SBBQ    BX, R8
+	SBBQ    $0x00, R9
+	SBBQ    $0x00, R10
+	ADDQ    CX, R9
+	ADCQ    $0x00, R10
 	MOVQ    R11, DX
-	XORL    CX, CX
 	MULXQ   constants<>+0(SB), AX, BX
-	ADCXQ   AX, R8
-	ADOXQ   BX, R9
-	MULXQ   constants<>+8(SB), AX, BX
-	ADCXQ   AX, R9
-	ADOXQ   BX, R10
-	MULXQ   constants<>+16(SB), AX, R11
-	ADCXQ   AX, R10
-	ADOXQ   CX, R11
-	ADCXQ   CX, R11
+	MULXQ   constants<>+8(SB), CX, R11
+	SUBQ    AX, R8
+	SBBQ    BX, R9
+	SBBQ    $0x00, R10
+	SBBQ    $0x00, R11
+	ADDQ    CX, R10
+	ADCQ    $0x00, R11
 	XORL    CX, CX
 	ADDQ    R12, R8
 	ADCQ    R13, R9
@@ -4733,10 +4613,10 @@ TEXT ·sm2AddJacobianADX(SB), $224-24
 	MOVQ    R9, R13
 	MOVQ    R10, R14
 	MOVQ    R11, R15
-	SUBQ    constants<>+24(SB), R12
-	SBBQ    constants<>+32(SB), R13
-	SBBQ    constants<>+40(SB), R14
-	SBBQ    constants<>+48(SB), R15
+	SUBQ    constants<>+16(SB), R12
+	SBBQ    constants<>+24(SB), R13
+	SBBQ    constants<>+32(SB), R14
+	SBBQ    constants<>+40(SB), R15
 	SBBQ    $0x00, CX
 	CMOVQCC R12, R8
 	CMOVQCC R13, R9
@@ -4772,17 +4652,14 @@ TEXT ·sm2AddJacobianADX(SB), $224-24
 	ADOXQ   CX, R13
 	ADCXQ   CX, R13
 	MOVQ    R8, DX
-	XORL    CX, CX
 	MULXQ   constants<>+0(SB), AX, BX
-	ADCXQ   AX, R9
-	ADOXQ   BX, R10
-	MULXQ   constants<>+8(SB), AX, BX
-	ADCXQ   AX, R10
-	ADOXQ   BX, R11
-	MULXQ   constants<>+16(SB), AX, R8
-	ADCXQ   AX, R11
-	ADOXQ   CX, R8
-	ADCXQ   CX, R8
+	MULXQ   constants<>+8(SB), CX, R8
+	SUBQ    AX, R9
+	SBBQ    BX, R10
+	SBBQ    $0x00, R11
+	SBBQ    $0x00, R8
+	ADDQ    CX, R11
+	ADCQ    $0x00, R8
 	MOVQ    16(SI), DX
 	XORL    CX, CX
 	MULXQ   (SP), AX, BX
@@ -4799,17 +4676,14 @@ TEXT ·sm2AddJacobianADX(SB), $224-24
 	ADOXQ   CX, R14
 	ADCXQ   CX, R14
 	MOVQ    R9, DX
-	XORL    CX, CX
 	MULXQ   constants<>+0(SB), AX, BX
-	ADCXQ   AX, R10
-	ADOXQ   BX, R11
-	MULXQ   constants<>+8(SB), AX, BX
-	ADCXQ   AX, R11
-	ADOXQ   BX, R8
-	MULXQ   constants<>+16(SB), AX, R9
-	ADCXQ   AX, R8
-	ADOXQ   CX, R9
-	ADCXQ   CX, R9
+	MULXQ   constants<>+8(SB), CX, R9
+	SUBQ    AX, R10
+	SBBQ    BX, R11
+	SBBQ    $0x00, R8
+	SBBQ    $0x00, R9
+	ADDQ    CX, R8
+	ADCQ    $0x00, R9
 	MOVQ    24(SI), DX
 	XORL    CX, CX
 	MULXQ   (SP), AX, BX
@@ -4826,29 +4700,23 @@ TEXT ·sm2AddJacobianADX(SB), $224-24
 	ADOXQ   CX, R15
 	ADCXQ   CX, R15
 	MOVQ    R10, DX
-	XORL    CX, CX
 	MULXQ   constants<>+0(SB), AX, BX
-	ADCXQ   AX, R11
-	ADOXQ   BX, R8
-	MULXQ   constants<>+8(SB), AX, BX
-	ADCXQ   AX, R8
-	ADOXQ   BX, R9
-	MULXQ   constants<>+16(SB), AX, R10
-	ADCXQ   AX, R9
-	ADOXQ   CX, R10
-	ADCXQ   CX, R10
+	MULXQ   constants<>+8(SB), CX, R10
+	SUBQ    AX, R11
+	SBBQ    BX, R8
+	SBBQ    $0x00, R9
+	SBBQ    $0x00, R10
+	ADDQ    CX, R9
+	ADCQ    $0x00, R10
 	MOVQ    R11, DX
-	XORL    CX, CX
 	MULXQ   constants<>+0(SB), AX, BX
-	ADCXQ   AX, R8
-	ADOXQ   BX, R9
-	MULXQ   constants<>+8(SB), AX, BX
-	ADCXQ   AX, R9
-	ADOXQ   BX, R10
-	MULXQ   constants<>+16(SB), AX, R11
-	ADCXQ   AX, R10
-	ADOXQ   CX, R11
-	ADCXQ   CX, R11
+	MULXQ   constants<>+8(SB), CX, R11
+	SUBQ    AX, R8
+	SBBQ    BX, R9
+	SBBQ    $0x00, R10
+	SBBQ    $0x00, R11
+	ADDQ    CX, R10
+	ADCQ    $0x00, R11
 	XORL    CX, CX
 	ADDQ    R12, R8
 	ADCQ    R13, R9
@@ -4859,10 +4727,10 @@ TEXT ·sm2AddJacobianADX(SB), $224-24
 	MOVQ    R9, R13
 	MOVQ    R10, R14
 	MOVQ    R11, R15
-	SUBQ    constants<>+24(SB), R12
-	SBBQ    constants<>+32(SB), R13
-	SBBQ    constants<>+40(SB), R14
-	SBBQ    constants<>+48(SB), R15
+	SUBQ    constants<>+16(SB), R12
+	SBBQ    constants<>+24(SB), R13
+	SBBQ    constants<>+32(SB), R14
+	SBBQ    constants<>+40(SB), R15
 	SBBQ    $0x00, CX
 	CMOVQCC R12, R8
 	CMOVQCC R13, R9
@@ -4899,17 +4767,14 @@ TEXT ·sm2AddJacobianADX(SB), $224-24
 	ADOXQ   CX, R13
 	ADCXQ   CX, R13
 	MOVQ    R8, DX
-	XORL    CX, CX
 	MULXQ   constants<>+0(SB), AX, BX
-	ADCXQ   AX, R9
-	ADOXQ   BX, R10
-	MULXQ   constants<>+8(SB), AX, BX
-	ADCXQ   AX, R10
-	ADOXQ   BX, R11
-	MULXQ   constants<>+16(SB), AX, R8
-	ADCXQ   AX, R11
-	ADOXQ   CX, R8
-	ADCXQ   CX, R8
+	MULXQ   constants<>+8(SB), CX, R8
+	SUBQ    AX, R9
+	SBBQ    BX, R10
+	SBBQ    $0x00, R11
+	SBBQ    $0x00, R8
+	ADDQ    CX, R11
+	ADCQ    $0x00, R8
 	MOVQ    48(SI), DX
 	XORL    CX, CX
 	MULXQ   64(DI), AX, BX
@@ -4926,17 +4791,14 @@ TEXT ·sm2AddJacobianADX(SB), $224-24
 	ADOXQ   CX, R14
 	ADCXQ   CX, R14
 	MOVQ    R9, DX
-	XORL    CX, CX
 	MULXQ   constants<>+0(SB), AX, BX
-	ADCXQ   AX, R10
-	ADOXQ   BX, R11
-	MULXQ   constants<>+8(SB), AX, BX
-	ADCXQ   AX, R11
-	ADOXQ   BX, R8
-	MULXQ   constants<>+16(SB), AX, R9
-	ADCXQ   AX, R8
-	ADOXQ   CX, R9
-	ADCXQ   CX, R9
+	MULXQ   constants<>+8(SB), CX, R9
+	SUBQ    AX, R10
+	SBBQ    BX, R11
+	SBBQ    $0x00, R8
+	SBBQ    $0x00, R9
+	ADDQ    CX, R8
+	ADCQ    $0x00, R9
 	MOVQ    56(SI), DX
 	XORL    CX, CX
 	MULXQ   64(DI), AX, BX
@@ -4953,29 +4815,23 @@ TEXT ·sm2AddJacobianADX(SB), $224-24
 	ADOXQ   CX, R15
 	ADCXQ   CX, R15
 	MOVQ    R10, DX
-	XORL    CX, CX
 	MULXQ   constants<>+0(SB), AX, BX
-	ADCXQ   AX, R11
-	ADOXQ   BX, R8
-	MULXQ   constants<>+8(SB), AX, BX
-	ADCXQ   AX, R8
-	ADOXQ   BX, R9
-	MULXQ   constants<>+16(SB), AX, R10
-	ADCXQ   AX, R9
-	ADOXQ   CX, R10
-	ADCXQ   CX, R10
+	MULXQ   constants<>+8(SB), CX, R10
+	SUBQ    AX, R11
+	SBBQ    BX, R8
+	SBBQ    $0x00, R9
+	SBBQ    $0x00, R10
+	ADDQ    CX, R9
+	ADCQ    $0x00, R10
 	MOVQ    R11, DX
-	XORL    CX, CX
 	MULXQ   constants<>+0(SB), AX, BX
-	ADCXQ   AX, R8
-	ADOXQ   BX, R9
-	MULXQ   constants<>+8(SB), AX, BX
-	ADCXQ   AX, R9
-	ADOXQ   BX, R10
-	MULXQ   constants<>+16(SB), AX, R11
-	ADCXQ   AX, R10
-	ADOXQ   CX, R11
-	ADCXQ   CX, R11
+	MULXQ   constants<>+8(SB), CX, R11
+	SUBQ    AX, R8
+	SBBQ    BX, R9
+	SBBQ    $0x00, R10
+	SBBQ    $0x00, R11
+	ADDQ    CX, R10
+	ADCQ    $0x00, R11
 	XORL    CX, CX
 	ADDQ    R12, R8
 	ADCQ    R13, R9
@@ -4986,10 +4842,10 @@ TEXT ·sm2AddJacobianADX(SB), $224-24
 	MOVQ    R9, R13
 	MOVQ    R10, R14
 	MOVQ    R11, R15
-	SUBQ    constants<>+24(SB), R12
-	SBBQ    constants<>+32(SB), R13
-	SBBQ    constants<>+40(SB), R14
-	SBBQ    constants<>+48(SB), R15
+	SUBQ    constants<>+16(SB), R12
+	SBBQ    constants<>+24(SB), R13
+	SBBQ    constants<>+32(SB), R14
+	SBBQ    constants<>+40(SB), R15
 	SBBQ    $0x00, CX
 	CMOVQCC R12, R8
 	CMOVQCC R13, R9
@@ -5025,17 +4881,14 @@ TEXT ·sm2AddJacobianADX(SB), $224-24
 	ADOXQ   CX, R13
 	ADCXQ   CX, R13
 	MOVQ    R8, DX
-	XORL    CX, CX
 	MULXQ   constants<>+0(SB), AX, BX
-	ADCXQ   AX, R9
-	ADOXQ   BX, R10
-	MULXQ   constants<>+8(SB), AX, BX
-	ADCXQ   AX, R10
-	ADOXQ   BX, R11
-	MULXQ   constants<>+16(SB), AX, R8
-	ADCXQ   AX, R11
-	ADOXQ   CX, R8
-	ADCXQ   CX, R8
+	MULXQ   constants<>+8(SB), CX, R8
+	SUBQ    AX, R9
+	SBBQ    BX, R10
+	SBBQ    $0x00, R11
+	SBBQ    $0x00, R8
+	ADDQ    CX, R11
+	ADCQ    $0x00, R8
 	MOVQ    16(SI), DX
 	XORL    CX, CX
 	MULXQ   32(SP), AX, BX
@@ -5052,17 +4905,14 @@ TEXT ·sm2AddJacobianADX(SB), $224-24
 	ADOXQ   CX, R14
 	ADCXQ   CX, R14
 	MOVQ    R9, DX
-	XORL    CX, CX
 	MULXQ   constants<>+0(SB), AX, BX
-	ADCXQ   AX, R10
-	ADOXQ   BX, R11
-	MULXQ   constants<>+8(SB), AX, BX
-	ADCXQ   AX, R11
-	ADOXQ   BX, R8
-	MULXQ   constants<>+16(SB), AX, R9
-	ADCXQ   AX, R8
-	ADOXQ   CX, R9
-	ADCXQ   CX, R9
+	MULXQ   constants<>+8(SB), CX, R9
+	SUBQ    AX, R10
+	SBBQ    BX, R11
+	SBBQ    $0x00, R8
+	SBBQ    $0x00, R9
+	ADDQ    CX, R8
+	ADCQ    $0x00, R9
 	MOVQ    24(SI), DX
 	XORL    CX, CX
 	MULXQ   32(SP), AX, BX
@@ -5079,29 +4929,23 @@ TEXT ·sm2AddJacobianADX(SB), $224-24
 	ADOXQ   CX, R15
 	ADCXQ   CX, R15
 	MOVQ    R10, DX
-	XORL    CX, CX
 	MULXQ   constants<>+0(SB), AX, BX
-	ADCXQ   AX, R11
-	ADOXQ   BX, R8
-	MULXQ   constants<>+8(SB), AX, BX
-	ADCXQ   AX, R8
-	ADOXQ   BX, R9
-	MULXQ   constants<>+16(SB), AX, R10
-	ADCXQ   AX, R9
-	ADOXQ   CX, R10
-	ADCXQ   CX, R10
+	MULXQ   constants<>+8(SB), CX, R10
+	SUBQ    AX, R11
+	SBBQ    BX, R8
+	SBBQ    $0x00, R9
+	SBBQ    $0x00, R10
+	ADDQ    CX, R9
+	ADCQ    $0x00, R10
 	MOVQ    R11, DX
-	XORL    CX, CX
 	MULXQ   constants<>+0(SB), AX, BX
-	ADCXQ   AX, R8
-	ADOXQ   BX, R9
-	MULXQ   constants<>+8(SB), AX, BX
-	ADCXQ   AX, R9
-	ADOXQ   BX, R10
-	MULXQ   constants<>+16(SB), AX, R11
-	ADCXQ   AX, R10
-	ADOXQ   CX, R11
-	ADCXQ   CX, R11
+	MULXQ   constants<>+8(SB), CX, R11
+	SUBQ    AX, R8
+	SBBQ    BX, R9
+	SBBQ    $0x00, R10
+	SBBQ    $0x00, R11
+	ADDQ    CX, R10
+	ADCQ    $0x00, R11
 	XORL    CX, CX
 	ADDQ    R12, R8
 	ADCQ    R13, R9
@@ -5112,10 +4956,10 @@ TEXT ·sm2AddJacobianADX(SB), $224-24
 	MOVQ    R9, R13
 	MOVQ    R10, R14
 	MOVQ    R11, R15
-	SUBQ    constants<>+24(SB), R12
-	SBBQ    constants<>+32(SB), R13
-	SBBQ    constants<>+40(SB), R14
-	SBBQ    constants<>+48(SB), R15
+	SUBQ    constants<>+16(SB), R12
+	SBBQ    constants<>+24(SB), R13
+	SBBQ    constants<>+32(SB), R14
+	SBBQ    constants<>+40(SB), R15
 	SBBQ    $0x00, CX
 	CMOVQCC R12, R8
 	CMOVQCC R13, R9
@@ -5152,17 +4996,14 @@ TEXT ·sm2AddJacobianADX(SB), $224-24
 	ADOXQ   CX, R13
 	ADCXQ   CX, R13
 	MOVQ    R8, DX
-	XORL    CX, CX
 	MULXQ   constants<>+0(SB), AX, BX
-	ADCXQ   AX, R9
-	ADOXQ   BX, R10
-	MULXQ   constants<>+8(SB), AX, BX
-	ADCXQ   AX, R10
-	ADOXQ   BX, R11
-	MULXQ   constants<>+16(SB), AX, R8
-	ADCXQ   AX, R11
-	ADOXQ   CX, R8
-	ADCXQ   CX, R8
+	MULXQ   constants<>+8(SB), CX, R8
+	SUBQ    AX, R9
+	SBBQ    BX, R10
+	SBBQ    $0x00, R11
+	SBBQ    $0x00, R8
+	ADDQ    CX, R11
+	ADCQ    $0x00, R8
 	MOVQ    48(SI), DX
 	XORL    CX, CX
 	MULXQ   64(DI), AX, BX
@@ -5179,17 +5020,14 @@ TEXT ·sm2AddJacobianADX(SB), $224-24
 	ADOXQ   CX, R14
 	ADCXQ   CX, R14
 	MOVQ    R9, DX
-	XORL    CX, CX
 	MULXQ   constants<>+0(SB), AX, BX
-	ADCXQ   AX, R10
-	ADOXQ   BX, R11
-	MULXQ   constants<>+8(SB), AX, BX
-	ADCXQ   AX, R11
-	ADOXQ   BX, R8
-	MULXQ   constants<>+16(SB), AX, R9
-	ADCXQ   AX, R8
-	ADOXQ   CX, R9
-	ADCXQ   CX, R9
+	MULXQ   constants<>+8(SB), CX, R9
+	SUBQ    AX, R10
+	SBBQ    BX, R11
+	SBBQ    $0x00, R8
+	SBBQ    $0x00, R9
+	ADDQ    CX, R8
+	ADCQ    $0x00, R9
 	MOVQ    56(SI), DX
 	XORL    CX, CX
 	MULXQ   64(DI), AX, BX
@@ -5206,29 +5044,23 @@ TEXT ·sm2AddJacobianADX(SB), $224-24
 	ADOXQ   CX, R15
 	ADCXQ   CX, R15
 	MOVQ    R10, DX
-	XORL    CX, CX
 	MULXQ   constants<>+0(SB), AX, BX
-	ADCXQ   AX, R11
-	ADOXQ   BX, R8
-	MULXQ   constants<>+8(SB), AX, BX
-	ADCXQ   AX, R8
-	ADOXQ   BX, R9
-	MULXQ   constants<>+16(SB), AX, R10
-	ADCXQ   AX, R9
-	ADOXQ   CX, R10
-	ADCXQ   CX, R10
+	MULXQ   constants<>+8(SB), CX, R10
+	SUBQ    AX, R11
+	SBBQ    BX, R8
+	SBBQ    $0x00, R9
+	SBBQ    $0x00, R10
+	ADDQ    CX, R9
+	ADCQ    $0x00, R10
 	MOVQ    R11, DX
-	XORL    CX, CX
 	MULXQ   constants<>+0(SB), AX, BX
-	ADCXQ   AX, R8
-	ADOXQ   BX, R9
-	MULXQ   constants<>+8(SB), AX, BX
-	ADCXQ   AX, R9
-	ADOXQ   BX, R10
-	MULXQ   constants<>+16(SB), AX, R11
-	ADCXQ   AX, R10
-	ADOXQ   CX, R11
-	ADCXQ   CX, R11
+	MULXQ   constants<>+8(SB), CX, R11
+	SUBQ    AX, R8
+	SBBQ    BX, R9
+	SBBQ    $0x00, R10
+	SBBQ    $0x00, R11
+	ADDQ    CX, R10
+	ADCQ    $0x00, R11
 	XORL    CX, CX
 	ADDQ    R12, R8
 	ADCQ    R13, R9
@@ -5239,10 +5071,10 @@ TEXT ·sm2AddJacobianADX(SB), $224-24
 	MOVQ    R9, R13
 	MOVQ    R10, R14
 	MOVQ    R11, R15
-	SUBQ    constants<>+24(SB), R12
-	SBBQ    constants<>+32(SB), R13
-	SBBQ    constants<>+40(SB), R14
-	SBBQ    constants<>+48(SB), R15
+	SUBQ    constants<>+16(SB), R12
+	SBBQ    constants<>+24(SB), R13
+	SBBQ    constants<>+32(SB), R14
+	SBBQ    constants<>+40(SB), R15
 	SBBQ    $0x00, CX
 	CMOVQCC R12, R8
 	CMOVQCC R13, R9
@@ -5277,17 +5109,14 @@ TEXT ·sm2AddJacobianADX(SB), $224-24
 	ADOXQ   CX, R13
 	ADCXQ   CX, R13
 	MOVQ    R8, DX
-	XORL    CX, CX
 	MULXQ   constants<>+0(SB), AX, BX
-	ADCXQ   AX, R9
-	ADOXQ   BX, R10
-	MULXQ   constants<>+8(SB), AX, BX
-	ADCXQ   AX, R10
-	ADOXQ   BX, R11
-	MULXQ   constants<>+16(SB), AX, R8
-	ADCXQ   AX, R11
-	ADOXQ   CX, R8
-	ADCXQ   CX, R8
+	MULXQ   constants<>+8(SB), CX, R8
+	SUBQ    AX, R9
+	SBBQ    BX, R10
+	SBBQ    $0x00, R11
+	SBBQ    $0x00, R8
+	ADDQ    CX, R11
+	ADCQ    $0x00, R8
 	MOVQ    112(SP), DX
 	XORL    CX, CX
 	MULXQ   (SP), AX, BX
@@ -5304,17 +5133,14 @@ TEXT ·sm2AddJacobianADX(SB), $224-24
 	ADOXQ   CX, R14
 	ADCXQ   CX, R14
 	MOVQ    R9, DX
-	XORL    CX, CX
 	MULXQ   constants<>+0(SB), AX, BX
-	ADCXQ   AX, R10
-	ADOXQ   BX, R11
-	MULXQ   constants<>+8(SB), AX, BX
-	ADCXQ   AX, R11
-	ADOXQ   BX, R8
-	MULXQ   constants<>+16(SB), AX, R9
-	ADCXQ   AX, R8
-	ADOXQ   CX, R9
-	ADCXQ   CX, R9
+	MULXQ   constants<>+8(SB), CX, R9
+	SUBQ    AX, R10
+	SBBQ    BX, R11
+	SBBQ    $0x00, R8
+	SBBQ    $0x00, R9
+	ADDQ    CX, R8
+	ADCQ    $0x00, R9
 	MOVQ    120(SP), DX
 	XORL    CX, CX
 	MULXQ   (SP), AX, BX
@@ -5331,29 +5157,23 @@ TEXT ·sm2AddJacobianADX(SB), $224-24
 	ADOXQ   CX, R15
 	ADCXQ   CX, R15
 	MOVQ    R10, DX
-	XORL    CX, CX
 	MULXQ   constants<>+0(SB), AX, BX
-	ADCXQ   AX, R11
-	ADOXQ   BX, R8
-	MULXQ   constants<>+8(SB), AX, BX
-	ADCXQ   AX, R8
-	ADOXQ   BX, R9
-	MULXQ   constants<>+16(SB), AX, R10
-	ADCXQ   AX, R9
-	ADOXQ   CX, R10
-	ADCXQ   CX, R10
+	MULXQ   constants<>+8(SB), CX, R10
+	SUBQ    AX, R11
+	SBBQ    BX, R8
+	SBBQ    $0x00, R9
+	SBBQ    $0x00, R10
+	ADDQ    CX, R9
+	ADCQ    $0x00, R10
 	MOVQ    R11, DX
-	XORL    CX, CX
 	MULXQ   constants<>+0(SB), AX, BX
-	ADCXQ   AX, R8
-	ADOXQ   BX, R9
-	MULXQ   constants<>+8(SB), AX, BX
-	ADCXQ   AX, R9
-	ADOXQ   BX, R10
-	MULXQ   constants<>+16(SB), AX, R11
-	ADCXQ   AX, R10
-	ADOXQ   CX, R11
-	ADCXQ   CX, R11
+	MULXQ   constants<>+8(SB), CX, R11
+	SUBQ    AX, R8
+	SBBQ    BX, R9
+	SBBQ    $0x00, R10
+	SBBQ    $0x00, R11
+	ADDQ    CX, R10
+	ADCQ    $0x00, R11
 	XORL    CX, CX
 	ADDQ    R12, R8
 	ADCQ    R13, R9
@@ -5364,10 +5184,10 @@ TEXT ·sm2AddJacobianADX(SB), $224-24
 	MOVQ    R9, R13
 	MOVQ    R10, R14
 	MOVQ    R11, R15
-	SUBQ    constants<>+24(SB), R12
-	SBBQ    constants<>+32(SB), R13
-	SBBQ    constants<>+40(SB), R14
-	SBBQ    constants<>+48(SB), R15
+	SUBQ    constants<>+16(SB), R12
+	SBBQ    constants<>+24(SB), R13
+	SBBQ    constants<>+32(SB), R14
+	SBBQ    constants<>+40(SB), R15
 	SBBQ    $0x00, CX
 	CMOVQCC R12, R8
 	CMOVQCC R13, R9
@@ -5402,17 +5222,14 @@ TEXT ·sm2AddJacobianADX(SB), $224-24
 	ADOXQ   CX, R13
 	ADCXQ   CX, R13
 	MOVQ    R8, DX
-	XORL    CX, CX
 	MULXQ   constants<>+0(SB), AX, BX
-	ADCXQ   AX, R9
-	ADOXQ   BX, R10
-	MULXQ   constants<>+8(SB), AX, BX
-	ADCXQ   AX, R10
-	ADOXQ   BX, R11
-	MULXQ   constants<>+16(SB), AX, R8
-	ADCXQ   AX, R11
-	ADOXQ   CX, R8
-	ADCXQ   CX, R8
+	MULXQ   constants<>+8(SB), CX, R8
+	SUBQ    AX, R9
+	SBBQ    BX, R10
+	SBBQ    $0x00, R11
+	SBBQ    $0x00, R8
+	ADDQ    CX, R11
+	ADCQ    $0x00, R8
 	MOVQ    176(SP), DX
 	XORL    CX, CX
 	MULXQ   32(SP), AX, BX
@@ -5429,17 +5246,14 @@ TEXT ·sm2AddJacobianADX(SB), $224-24
 	ADOXQ   CX, R14
 	ADCXQ   CX, R14
 	MOVQ    R9, DX
-	XORL    CX, CX
 	MULXQ   constants<>+0(SB), AX, BX
-	ADCXQ   AX, R10
-	ADOXQ   BX, R11
-	MULXQ   constants<>+8(SB), AX, BX
-	ADCXQ   AX, R11
-	ADOXQ   BX, R8
-	MULXQ   constants<>+16(SB), AX, R9
-	ADCXQ   AX, R8
-	ADOXQ   CX, R9
-	ADCXQ   CX, R9
+	MULXQ   constants<>+8(SB), CX, R9
+	SUBQ    AX, R10
+	SBBQ    BX, R11
+	SBBQ    $0x00, R8
+	SBBQ    $0x00, R9
+	ADDQ    CX, R8
+	ADCQ    $0x00, R9
 	MOVQ    184(SP), DX
 	XORL    CX, CX
 	MULXQ   32(SP), AX, BX
@@ -5456,29 +5270,23 @@ TEXT ·sm2AddJacobianADX(SB), $224-24
 	ADOXQ   CX, R15
 	ADCXQ   CX, R15
 	MOVQ    R10, DX
-	XORL    CX, CX
 	MULXQ   constants<>+0(SB), AX, BX
-	ADCXQ   AX, R11
-	ADOXQ   BX, R8
-	MULXQ   constants<>+8(SB), AX, BX
-	ADCXQ   AX, R8
-	ADOXQ   BX, R9
-	MULXQ   constants<>+16(SB), AX, R10
-	ADCXQ   AX, R9
-	ADOXQ   CX, R10
-	ADCXQ   CX, R10
+	MULXQ   constants<>+8(SB), CX, R10
+	SUBQ    AX, R11
+	SBBQ    BX, R8
+	SBBQ    $0x00, R9
+	SBBQ    $0x00, R10
+	ADDQ    CX, R9
+	ADCQ    $0x00, R10
 	MOVQ    R11, DX
-	XORL    CX, CX
 	MULXQ   constants<>+0(SB), AX, BX
-	ADCXQ   AX, R8
-	ADOXQ   BX, R9
-	MULXQ   constants<>+8(SB), AX, BX
-	ADCXQ   AX, R9
-	ADOXQ   BX, R10
-	MULXQ   constants<>+16(SB), AX, R11
-	ADCXQ   AX, R10
-	ADOXQ   CX, R11
-	ADCXQ   CX, R11
+	MULXQ   constants<>+8(SB), CX, R11
+	SUBQ    AX, R8
+	SBBQ    BX, R9
+	SBBQ    $0x00, R10
+	SBBQ    $0x00, R11
+	ADDQ    CX, R10
+	ADCQ    $0x00, R11
 	XORL    CX, CX
 	ADDQ    R12, R8
 	ADCQ    R13, R9
@@ -5489,10 +5297,10 @@ TEXT ·sm2AddJacobianADX(SB), $224-24
 	MOVQ    R9, R13
 	MOVQ    R10, R14
 	MOVQ    R11, R15
-	SUBQ    constants<>+24(SB), R12
-	SBBQ    constants<>+32(SB), R13
-	SBBQ    constants<>+40(SB), R14
-	SBBQ    constants<>+48(SB), R15
+	SUBQ    constants<>+16(SB), R12
+	SBBQ    constants<>+24(SB), R13
+	SBBQ    constants<>+32(SB), R14
+	SBBQ    constants<>+40(SB), R15
 	SBBQ    $0x00, CX
 	CMOVQCC R12, R8
 	CMOVQCC R13, R9
@@ -5514,10 +5322,10 @@ TEXT ·sm2AddJacobianADX(SB), $224-24
 	SBBQ    72(SP), R9
 	SBBQ    80(SP), R10
 	SBBQ    88(SP), R11
-	CMOVQCS constants<>+24(SB), R12
-	CMOVQCS constants<>+32(SB), R13
-	CMOVQCS constants<>+40(SB), R14
-	CMOVQCS constants<>+48(SB), R15
+	CMOVQCS constants<>+16(SB), R12
+	CMOVQCS constants<>+24(SB), R13
+	CMOVQCS constants<>+32(SB), R14
+	CMOVQCS constants<>+40(SB), R15
 	ADDQ    R12, R8
 	ADCQ    R13, R9
 	ADCQ    R14, R10
@@ -5538,10 +5346,10 @@ TEXT ·sm2AddJacobianADX(SB), $224-24
 	SBBQ    8(SP), R9
 	SBBQ    16(SP), R10
 	SBBQ    24(SP), R11
-	CMOVQCS constants<>+24(SB), R12
-	CMOVQCS constants<>+32(SB), R13
-	CMOVQCS constants<>+40(SB), R14
-	CMOVQCS constants<>+48(SB), R15
+	CMOVQCS constants<>+16(SB), R12
+	CMOVQCS constants<>+24(SB), R13
+	CMOVQCS constants<>+32(SB), R14
+	CMOVQCS constants<>+40(SB), R15
 	ADDQ    R12, R8
 	ADCQ    R13, R9
 	ADCQ    R14, R10
@@ -5599,53 +5407,41 @@ TEXT ·sm2AddJacobianADX(SB), $224-24
 	ADCXQ   R15, R15
 	ADOXQ   BX, R15
 	MOVQ    R8, DX
-	XORL    CX, CX
 	MULXQ   constants<>+0(SB), AX, BX
-	ADCXQ   AX, R9
-	ADOXQ   BX, R10
-	MULXQ   constants<>+8(SB), AX, BX
-	ADCXQ   AX, R10
-	ADOXQ   BX, R11
-	MULXQ   constants<>+16(SB), AX, R8
-	ADCXQ   AX, R11
-	ADOXQ   CX, R8
-	ADCXQ   CX, R8
+	MULXQ   constants<>+8(SB), CX, R8
+	SUBQ    AX, R9
+	SBBQ    BX, R10
+	SBBQ    $0x00, R11
+	SBBQ    $0x00, R8
+	ADDQ    CX, R11
+	ADCQ    $0x00, R8
 	MOVQ    R9, DX
-	XORL    CX, CX
 	MULXQ   constants<>+0(SB), AX, BX
-	ADCXQ   AX, R10
-	ADOXQ   BX, R11
-	MULXQ   constants<>+8(SB), AX, BX
-	ADCXQ   AX, R11
-	ADOXQ   BX, R8
-	MULXQ   constants<>+16(SB), AX, R9
-	ADCXQ   AX, R8
-	ADOXQ   CX, R9
-	ADCXQ   CX, R9
+	MULXQ   constants<>+8(SB), CX, R9
+	SUBQ    AX, R10
+	SBBQ    BX, R11
+	SBBQ    $0x00, R8
+	SBBQ    $0x00, R9
+	ADDQ    CX, R8
+	ADCQ    $0x00, R9
 	MOVQ    R10, DX
-	XORL    CX, CX
 	MULXQ   constants<>+0(SB), AX, BX
-	ADCXQ   AX, R11
-	ADOXQ   BX, R8
-	MULXQ   constants<>+8(SB), AX, BX
-	ADCXQ   AX, R8
-	ADOXQ   BX, R9
-	MULXQ   constants<>+16(SB), AX, R10
-	ADCXQ   AX, R9
-	ADOXQ   CX, R10
-	ADCXQ   CX, R10
+	MULXQ   constants<>+8(SB), CX, R10
+	SUBQ    AX, R11
+	SBBQ    BX, R8
+	SBBQ    $0x00, R9
+	SBBQ    $0x00, R10
+	ADDQ    CX, R9
+	ADCQ    $0x00, R10
 	MOVQ    R11, DX
-	XORL    CX, CX
 	MULXQ   constants<>+0(SB), AX, BX
-	ADCXQ   AX, R8
-	ADOXQ   BX, R9
-	MULXQ   constants<>+8(SB), AX, BX
-	ADCXQ   AX, R9
-	ADOXQ   BX, R10
-	MULXQ   constants<>+16(SB), AX, R11
-	ADCXQ   AX, R10
-	ADOXQ   CX, R11
-	ADCXQ   CX, R11
+	MULXQ   constants<>+8(SB), CX, R11
+	SUBQ    AX, R8
+	SBBQ    BX, R9
+	SBBQ    $0x00, R10
+	SBBQ    $0x00, R11
+	ADDQ    CX, R10
+	ADCQ    $0x00, R11
 	XORL    CX, CX
 	ADDQ    R12, R8
 	ADCQ    R13, R9
@@ -5656,10 +5452,10 @@ TEXT ·sm2AddJacobianADX(SB), $224-24
 	MOVQ    R9, R13
 	MOVQ    R10, R14
 	MOVQ    R11, R15
-	SUBQ    constants<>+24(SB), R12
-	SBBQ    constants<>+32(SB), R13
-	SBBQ    constants<>+40(SB), R14
-	SBBQ    constants<>+48(SB), R15
+	SUBQ    constants<>+16(SB), R12
+	SBBQ    constants<>+24(SB), R13
+	SBBQ    constants<>+32(SB), R14
+	SBBQ    constants<>+40(SB), R15
 	SBBQ    $0x00, CX
 	CMOVQCC R12, R8
 	CMOVQCC R13, R9
@@ -5718,53 +5514,41 @@ TEXT ·sm2AddJacobianADX(SB), $224-24
 	ADCXQ   R15, R15
 	ADOXQ   BX, R15
 	MOVQ    R8, DX
-	XORL    CX, CX
 	MULXQ   constants<>+0(SB), AX, BX
-	ADCXQ   AX, R9
-	ADOXQ   BX, R10
-	MULXQ   constants<>+8(SB), AX, BX
-	ADCXQ   AX, R10
-	ADOXQ   BX, R11
-	MULXQ   constants<>+16(SB), AX, R8
-	ADCXQ   AX, R11
-	ADOXQ   CX, R8
-	ADCXQ   CX, R8
+	MULXQ   constants<>+8(SB), CX, R8
+	SUBQ    AX, R9
+	SBBQ    BX, R10
+	SBBQ    $0x00, R11
+	SBBQ    $0x00, R8
+	ADDQ    CX, R11
+	ADCQ    $0x00, R8
 	MOVQ    R9, DX
-	XORL    CX, CX
 	MULXQ   constants<>+0(SB), AX, BX
-	ADCXQ   AX, R10
-	ADOXQ   BX, R11
-	MULXQ   constants<>+8(SB), AX, BX
-	ADCXQ   AX, R11
-	ADOXQ   BX, R8
-	MULXQ   constants<>+16(SB), AX, R9
-	ADCXQ   AX, R8
-	ADOXQ   CX, R9
-	ADCXQ   CX, R9
+	MULXQ   constants<>+8(SB), CX, R9
+	SUBQ    AX, R10
+	SBBQ    BX, R11
+	SBBQ    $0x00, R8
+	SBBQ    $0x00, R9
+	ADDQ    CX, R8
+	ADCQ    $0x00, R9
 	MOVQ    R10, DX
-	XORL    CX, CX
 	MULXQ   constants<>+0(SB), AX, BX
-	ADCXQ   AX, R11
-	ADOXQ   BX, R8
-	MULXQ   constants<>+8(SB), AX, BX
-	ADCXQ   AX, R8
-	ADOXQ   BX, R9
-	MULXQ   constants<>+16(SB), AX, R10
-	ADCXQ   AX, R9
-	ADOXQ   CX, R10
-	ADCXQ   CX, R10
+	MULXQ   constants<>+8(SB), CX, R10
+	SUBQ    AX, R11
+	SBBQ    BX, R8
+	SBBQ    $0x00, R9
+	SBBQ    $0x00, R10
+	ADDQ    CX, R9
+	ADCQ    $0x00, R10
 	MOVQ    R11, DX
-	XORL    CX, CX
 	MULXQ   constants<>+0(SB), AX, BX
-	ADCXQ   AX, R8
-	ADOXQ   BX, R9
-	MULXQ   constants<>+8(SB), AX, BX
-	ADCXQ   AX, R9
-	ADOXQ   BX, R10
-	MULXQ   constants<>+16(SB), AX, R11
-	ADCXQ   AX, R10
-	ADOXQ   CX, R11
-	ADCXQ   CX, R11
+	MULXQ   constants<>+8(SB), CX, R11
+	SUBQ    AX, R8
+	SBBQ    BX, R9
+	SBBQ    $0x00, R10
+	SBBQ    $0x00, R11
+	ADDQ    CX, R10
+	ADCQ    $0x00, R11
 	XORL    CX, CX
 	ADDQ    R12, R8
 	ADCQ    R13, R9
@@ -5775,10 +5559,10 @@ TEXT ·sm2AddJacobianADX(SB), $224-24
 	MOVQ    R9, R13
 	MOVQ    R10, R14
 	MOVQ    R11, R15
-	SUBQ    constants<>+24(SB), R12
-	SBBQ    constants<>+32(SB), R13
-	SBBQ    constants<>+40(SB), R14
-	SBBQ    constants<>+48(SB), R15
+	SUBQ    constants<>+16(SB), R12
+	SBBQ    constants<>+24(SB), R13
+	SBBQ    constants<>+32(SB), R14
+	SBBQ    constants<>+40(SB), R15
 	SBBQ    $0x00, CX
 	CMOVQCC R12, R8
 	CMOVQCC R13, R9
@@ -5813,17 +5597,14 @@ TEXT ·sm2AddJacobianADX(SB), $224-24
 	ADOXQ   CX, R13
 	ADCXQ   CX, R13
 	MOVQ    R8, DX
-	XORL    CX, CX
 	MULXQ   constants<>+0(SB), AX, BX
-	ADCXQ   AX, R9
-	ADOXQ   BX, R10
-	MULXQ   constants<>+8(SB), AX, BX
-	ADCXQ   AX, R10
-	ADOXQ   BX, R11
-	MULXQ   constants<>+16(SB), AX, R8
-	ADCXQ   AX, R11
-	ADOXQ   CX, R8
-	ADCXQ   CX, R8
+	MULXQ   constants<>+8(SB), CX, R8
+	SUBQ    AX, R9
+	SBBQ    BX, R10
+	SBBQ    $0x00, R11
+	SBBQ    $0x00, R8
+	ADDQ    CX, R11
+	ADCQ    $0x00, R8
 	MOVQ    112(SP), DX
 	XORL    CX, CX
 	MULXQ   128(SP), AX, BX
@@ -5840,17 +5621,14 @@ TEXT ·sm2AddJacobianADX(SB), $224-24
 	ADOXQ   CX, R14
 	ADCXQ   CX, R14
 	MOVQ    R9, DX
-	XORL    CX, CX
 	MULXQ   constants<>+0(SB), AX, BX
-	ADCXQ   AX, R10
-	ADOXQ   BX, R11
-	MULXQ   constants<>+8(SB), AX, BX
-	ADCXQ   AX, R11
-	ADOXQ   BX, R8
-	MULXQ   constants<>+16(SB), AX, R9
-	ADCXQ   AX, R8
-	ADOXQ   CX, R9
-	ADCXQ   CX, R9
+	MULXQ   constants<>+8(SB), CX, R9
+	SUBQ    AX, R10
+	SBBQ    BX, R11
+	SBBQ    $0x00, R8
+	SBBQ    $0x00, R9
+	ADDQ    CX, R8
+	ADCQ    $0x00, R9
 	MOVQ    120(SP), DX
 	XORL    CX, CX
 	MULXQ   128(SP), AX, BX
@@ -5867,29 +5645,23 @@ TEXT ·sm2AddJacobianADX(SB), $224-24
 	ADOXQ   CX, R15
 	ADCXQ   CX, R15
 	MOVQ    R10, DX
-	XORL    CX, CX
 	MULXQ   constants<>+0(SB), AX, BX
-	ADCXQ   AX, R11
-	ADOXQ   BX, R8
-	MULXQ   constants<>+8(SB), AX, BX
-	ADCXQ   AX, R8
-	ADOXQ   BX, R9
-	MULXQ   constants<>+16(SB), AX, R10
-	ADCXQ   AX, R9
-	ADOXQ   CX, R10
-	ADCXQ   CX, R10
+	MULXQ   constants<>+8(SB), CX, R10
+	SUBQ    AX, R11
+	SBBQ    BX, R8
+	SBBQ    $0x00, R9
+	SBBQ    $0x00, R10
+	ADDQ    CX, R9
+	ADCQ    $0x00, R10
 	MOVQ    R11, DX
-	XORL    CX, CX
 	MULXQ   constants<>+0(SB), AX, BX
-	ADCXQ   AX, R8
-	ADOXQ   BX, R9
-	MULXQ   constants<>+8(SB), AX, BX
-	ADCXQ   AX, R9
-	ADOXQ   BX, R10
-	MULXQ   constants<>+16(SB), AX, R11
-	ADCXQ   AX, R10
-	ADOXQ   CX, R11
-	ADCXQ   CX, R11
+	MULXQ   constants<>+8(SB), CX, R11
+	SUBQ    AX, R8
+	SBBQ    BX, R9
+	SBBQ    $0x00, R10
+	SBBQ    $0x00, R11
+	ADDQ    CX, R10
+	ADCQ    $0x00, R11
 	XORL    CX, CX
 	ADDQ    R12, R8
 	ADCQ    R13, R9
@@ -5900,10 +5672,10 @@ TEXT ·sm2AddJacobianADX(SB), $224-24
 	MOVQ    R9, R13
 	MOVQ    R10, R14
 	MOVQ    R11, R15
-	SUBQ    constants<>+24(SB), R12
-	SBBQ    constants<>+32(SB), R13
-	SBBQ    constants<>+40(SB), R14
-	SBBQ    constants<>+48(SB), R15
+	SUBQ    constants<>+16(SB), R12
+	SBBQ    constants<>+24(SB), R13
+	SBBQ    constants<>+32(SB), R14
+	SBBQ    constants<>+40(SB), R15
 	SBBQ    $0x00, CX
 	CMOVQCC R12, R8
 	CMOVQCC R13, R9
@@ -5938,17 +5710,14 @@ TEXT ·sm2AddJacobianADX(SB), $224-24
 	ADOXQ   CX, R13
 	ADCXQ   CX, R13
 	MOVQ    R8, DX
-	XORL    CX, CX
 	MULXQ   constants<>+0(SB), AX, BX
-	ADCXQ   AX, R9
-	ADOXQ   BX, R10
-	MULXQ   constants<>+8(SB), AX, BX
-	ADCXQ   AX, R10
-	ADOXQ   BX, R11
-	MULXQ   constants<>+16(SB), AX, R8
-	ADCXQ   AX, R11
-	ADOXQ   CX, R8
-	ADCXQ   CX, R8
+	MULXQ   constants<>+8(SB), CX, R8
+	SUBQ    AX, R9
+	SBBQ    BX, R10
+	SBBQ    $0x00, R11
+	SBBQ    $0x00, R8
+	ADDQ    CX, R11
+	ADCQ    $0x00, R8
 	MOVQ    80(SP), DX
 	XORL    CX, CX
 	MULXQ   128(SP), AX, BX
@@ -5965,17 +5734,14 @@ TEXT ·sm2AddJacobianADX(SB), $224-24
 	ADOXQ   CX, R14
 	ADCXQ   CX, R14
 	MOVQ    R9, DX
-	XORL    CX, CX
 	MULXQ   constants<>+0(SB), AX, BX
-	ADCXQ   AX, R10
-	ADOXQ   BX, R11
-	MULXQ   constants<>+8(SB), AX, BX
-	ADCXQ   AX, R11
-	ADOXQ   BX, R8
-	MULXQ   constants<>+16(SB), AX, R9
-	ADCXQ   AX, R8
-	ADOXQ   CX, R9
-	ADCXQ   CX, R9
+	MULXQ   constants<>+8(SB), CX, R9
+	SUBQ    AX, R10
+	SBBQ    BX, R11
+	SBBQ    $0x00, R8
+	SBBQ    $0x00, R9
+	ADDQ    CX, R8
+	ADCQ    $0x00, R9
 	MOVQ    88(SP), DX
 	XORL    CX, CX
 	MULXQ   128(SP), AX, BX
@@ -5992,29 +5758,23 @@ TEXT ·sm2AddJacobianADX(SB), $224-24
 	ADOXQ   CX, R15
 	ADCXQ   CX, R15
 	MOVQ    R10, DX
-	XORL    CX, CX
 	MULXQ   constants<>+0(SB), AX, BX
-	ADCXQ   AX, R11
-	ADOXQ   BX, R8
-	MULXQ   constants<>+8(SB), AX, BX
-	ADCXQ   AX, R8
-	ADOXQ   BX, R9
-	MULXQ   constants<>+16(SB), AX, R10
-	ADCXQ   AX, R9
-	ADOXQ   CX, R10
-	ADCXQ   CX, R10
+	MULXQ   constants<>+8(SB), CX, R10
+	SUBQ    AX, R11
+	SBBQ    BX, R8
+	SBBQ    $0x00, R9
+	SBBQ    $0x00, R10
+	ADDQ    CX, R9
+	ADCQ    $0x00, R10
 	MOVQ    R11, DX
-	XORL    CX, CX
 	MULXQ   constants<>+0(SB), AX, BX
-	ADCXQ   AX, R8
-	ADOXQ   BX, R9
-	MULXQ   constants<>+8(SB), AX, BX
-	ADCXQ   AX, R9
-	ADOXQ   BX, R10
-	MULXQ   constants<>+16(SB), AX, R11
-	ADCXQ   AX, R10
-	ADOXQ   CX, R11
-	ADCXQ   CX, R11
+	MULXQ   constants<>+8(SB), CX, R11
+	SUBQ    AX, R8
+	SBBQ    BX, R9
+	SBBQ    $0x00, R10
+	SBBQ    $0x00, R11
+	ADDQ    CX, R10
+	ADCQ    $0x00, R11
 	XORL    CX, CX
 	ADDQ    R12, R8
 	ADCQ    R13, R9
@@ -6025,10 +5785,10 @@ TEXT ·sm2AddJacobianADX(SB), $224-24
 	MOVQ    R9, R13
 	MOVQ    R10, R14
 	MOVQ    R11, R15
-	SUBQ    constants<>+24(SB), R12
-	SBBQ    constants<>+32(SB), R13
-	SBBQ    constants<>+40(SB), R14
-	SBBQ    constants<>+48(SB), R15
+	SUBQ    constants<>+16(SB), R12
+	SBBQ    constants<>+24(SB), R13
+	SBBQ    constants<>+32(SB), R14
+	SBBQ    constants<>+40(SB), R15
 	SBBQ    $0x00, CX
 	CMOVQCC R12, R8
 	CMOVQCC R13, R9
@@ -6050,10 +5810,10 @@ TEXT ·sm2AddJacobianADX(SB), $224-24
 	SBBQ    200(SP), R9
 	SBBQ    208(SP), R10
 	SBBQ    216(SP), R11
-	CMOVQCS constants<>+24(SB), R12
-	CMOVQCS constants<>+32(SB), R13
-	CMOVQCS constants<>+40(SB), R14
-	CMOVQCS constants<>+48(SB), R15
+	CMOVQCS constants<>+16(SB), R12
+	CMOVQCS constants<>+24(SB), R13
+	CMOVQCS constants<>+32(SB), R14
+	CMOVQCS constants<>+40(SB), R15
 	ADDQ    R12, R8
 	ADCQ    R13, R9
 	ADCQ    R14, R10
@@ -6076,10 +5836,10 @@ TEXT ·sm2AddJacobianADX(SB), $224-24
 	MOVQ    R9, R13
 	MOVQ    R10, R14
 	MOVQ    R11, R15
-	SUBQ    constants<>+24(SB), R12
-	SBBQ    constants<>+32(SB), R13
-	SBBQ    constants<>+40(SB), R14
-	SBBQ    constants<>+48(SB), R15
+	SUBQ    constants<>+16(SB), R12
+	SBBQ    constants<>+24(SB), R13
+	SBBQ    constants<>+32(SB), R14
+	SBBQ    constants<>+40(SB), R15
 	SBBQ    $0x00, CX
 	CMOVQCC R12, R8
 	CMOVQCC R13, R9
@@ -6101,10 +5861,10 @@ TEXT ·sm2AddJacobianADX(SB), $224-24
 	SBBQ    168(SP), R9
 	SBBQ    176(SP), R10
 	SBBQ    184(SP), R11
-	CMOVQCS constants<>+24(SB), R12
-	CMOVQCS constants<>+32(SB), R13
-	CMOVQCS constants<>+40(SB), R14
-	CMOVQCS constants<>+48(SB), R15
+	CMOVQCS constants<>+16(SB), R12
+	CMOVQCS constants<>+24(SB), R13
+	CMOVQCS constants<>+32(SB), R14
+	CMOVQCS constants<>+40(SB), R15
 	ADDQ    R12, R8
 	ADCQ    R13, R9
 	ADCQ    R14, R10
@@ -6141,17 +5901,14 @@ TEXT ·sm2AddJacobianADX(SB), $224-24
 	ADOXQ   CX, R13
 	ADCXQ   CX, R13
 	MOVQ    R8, DX
-	XORL    CX, CX
 	MULXQ   constants<>+0(SB), AX, BX
-	ADCXQ   AX, R9
-	ADOXQ   BX, R10
-	MULXQ   constants<>+8(SB), AX, BX
-	ADCXQ   AX, R10
-	ADOXQ   BX, R11
-	MULXQ   constants<>+16(SB), AX, R8
-	ADCXQ   AX, R11
-	ADOXQ   CX, R8
-	ADCXQ   CX, R8
+	MULXQ   constants<>+8(SB), CX, R8
+	SUBQ    AX, R9
+	SBBQ    BX, R10
+	SBBQ    $0x00, R11
+	SBBQ    $0x00, R8
+	ADDQ    CX, R11
+	ADCQ    $0x00, R8
 	MOVQ    80(SI), DX
 	XORL    CX, CX
 	MULXQ   64(DI), AX, BX
@@ -6168,17 +5925,14 @@ TEXT ·sm2AddJacobianADX(SB), $224-24
 	ADOXQ   CX, R14
 	ADCXQ   CX, R14
 	MOVQ    R9, DX
-	XORL    CX, CX
 	MULXQ   constants<>+0(SB), AX, BX
-	ADCXQ   AX, R10
-	ADOXQ   BX, R11
-	MULXQ   constants<>+8(SB), AX, BX
-	ADCXQ   AX, R11
-	ADOXQ   BX, R8
-	MULXQ   constants<>+16(SB), AX, R9
-	ADCXQ   AX, R8
-	ADOXQ   CX, R9
-	ADCXQ   CX, R9
+	MULXQ   constants<>+8(SB), CX, R9
+	SUBQ    AX, R10
+	SBBQ    BX, R11
+	SBBQ    $0x00, R8
+	SBBQ    $0x00, R9
+	ADDQ    CX, R8
+	ADCQ    $0x00, R9
 	MOVQ    88(SI), DX
 	XORL    CX, CX
 	MULXQ   64(DI), AX, BX
@@ -6195,29 +5949,23 @@ TEXT ·sm2AddJacobianADX(SB), $224-24
 	ADOXQ   CX, R15
 	ADCXQ   CX, R15
 	MOVQ    R10, DX
-	XORL    CX, CX
 	MULXQ   constants<>+0(SB), AX, BX
-	ADCXQ   AX, R11
-	ADOXQ   BX, R8
-	MULXQ   constants<>+8(SB), AX, BX
-	ADCXQ   AX, R8
-	ADOXQ   BX, R9
-	MULXQ   constants<>+16(SB), AX, R10
-	ADCXQ   AX, R9
-	ADOXQ   CX, R10
-	ADCXQ   CX, R10
+	MULXQ   constants<>+8(SB), CX, R10
+	SUBQ    AX, R11
+	SBBQ    BX, R8
+	SBBQ    $0x00, R9
+	SBBQ    $0x00, R10
+	ADDQ    CX, R9
+	ADCQ    $0x00, R10
 	MOVQ    R11, DX
-	XORL    CX, CX
 	MULXQ   constants<>+0(SB), AX, BX
-	ADCXQ   AX, R8
-	ADOXQ   BX, R9
-	MULXQ   constants<>+8(SB), AX, BX
-	ADCXQ   AX, R9
-	ADOXQ   BX, R10
-	MULXQ   constants<>+16(SB), AX, R11
-	ADCXQ   AX, R10
-	ADOXQ   CX, R11
-	ADCXQ   CX, R11
+	MULXQ   constants<>+8(SB), CX, R11
+	SUBQ    AX, R8
+	SBBQ    BX, R9
+	SBBQ    $0x00, R10
+	SBBQ    $0x00, R11
+	ADDQ    CX, R10
+	ADCQ    $0x00, R11
 	XORL    CX, CX
 	ADDQ    R12, R8
 	ADCQ    R13, R9
@@ -6228,10 +5976,10 @@ TEXT ·sm2AddJacobianADX(SB), $224-24
 	MOVQ    R9, R13
 	MOVQ    R10, R14
 	MOVQ    R11, R15
-	SUBQ    constants<>+24(SB), R12
-	SBBQ    constants<>+32(SB), R13
-	SBBQ    constants<>+40(SB), R14
-	SBBQ    constants<>+48(SB), R15
+	SUBQ    constants<>+16(SB), R12
+	SBBQ    constants<>+24(SB), R13
+	SBBQ    constants<>+32(SB), R14
+	SBBQ    constants<>+40(SB), R15
 	SBBQ    $0x00, CX
 	CMOVQCC R12, R8
 	CMOVQCC R13, R9
@@ -6266,17 +6014,14 @@ TEXT ·sm2AddJacobianADX(SB), $224-24
 	ADOXQ   CX, R13
 	ADCXQ   CX, R13
 	MOVQ    R8, DX
-	XORL    CX, CX
 	MULXQ   constants<>+0(SB), AX, BX
-	ADCXQ   AX, R9
-	ADOXQ   BX, R10
-	MULXQ   constants<>+8(SB), AX, BX
-	ADCXQ   AX, R10
-	ADOXQ   BX, R11
-	MULXQ   constants<>+16(SB), AX, R8
-	ADCXQ   AX, R11
-	ADOXQ   CX, R8
-	ADCXQ   CX, R8
+	MULXQ   constants<>+8(SB), CX, R8
+	SUBQ    AX, R9
+	SBBQ    BX, R10
+	SBBQ    $0x00, R11
+	SBBQ    $0x00, R8
+	ADDQ    CX, R11
+	ADCQ    $0x00, R8
 	MOVQ    16(SP), DX
 	XORL    CX, CX
 	MULXQ   192(SP), AX, BX
@@ -6293,17 +6038,14 @@ TEXT ·sm2AddJacobianADX(SB), $224-24
 	ADOXQ   CX, R14
 	ADCXQ   CX, R14
 	MOVQ    R9, DX
-	XORL    CX, CX
 	MULXQ   constants<>+0(SB), AX, BX
-	ADCXQ   AX, R10
-	ADOXQ   BX, R11
-	MULXQ   constants<>+8(SB), AX, BX
-	ADCXQ   AX, R11
-	ADOXQ   BX, R8
-	MULXQ   constants<>+16(SB), AX, R9
-	ADCXQ   AX, R8
-	ADOXQ   CX, R9
-	ADCXQ   CX, R9
+	MULXQ   constants<>+8(SB), CX, R9
+	SUBQ    AX, R10
+	SBBQ    BX, R11
+	SBBQ    $0x00, R8
+	SBBQ    $0x00, R9
+	ADDQ    CX, R8
+	ADCQ    $0x00, R9
 	MOVQ    24(SP), DX
 	XORL    CX, CX
 	MULXQ   192(SP), AX, BX
@@ -6320,29 +6062,23 @@ TEXT ·sm2AddJacobianADX(SB), $224-24
 	ADOXQ   CX, R15
 	ADCXQ   CX, R15
 	MOVQ    R10, DX
-	XORL    CX, CX
 	MULXQ   constants<>+0(SB), AX, BX
-	ADCXQ   AX, R11
-	ADOXQ   BX, R8
-	MULXQ   constants<>+8(SB), AX, BX
-	ADCXQ   AX, R8
-	ADOXQ   BX, R9
-	MULXQ   constants<>+16(SB), AX, R10
-	ADCXQ   AX, R9
-	ADOXQ   CX, R10
-	ADCXQ   CX, R10
+	MULXQ   constants<>+8(SB), CX, R10
+	SUBQ    AX, R11
+	SBBQ    BX, R8
+	SBBQ    $0x00, R9
+	SBBQ    $0x00, R10
+	ADDQ    CX, R9
+	ADCQ    $0x00, R10
 	MOVQ    R11, DX
-	XORL    CX, CX
 	MULXQ   constants<>+0(SB), AX, BX
-	ADCXQ   AX, R8
-	ADOXQ   BX, R9
-	MULXQ   constants<>+8(SB), AX, BX
-	ADCXQ   AX, R9
-	ADOXQ   BX, R10
-	MULXQ   constants<>+16(SB), AX, R11
-	ADCXQ   AX, R10
-	ADOXQ   CX, R11
-	ADCXQ   CX, R11
+	MULXQ   constants<>+8(SB), CX, R11
+	SUBQ    AX, R8
+	SBBQ    BX, R9
+	SBBQ    $0x00, R10
+	SBBQ    $0x00, R11
+	ADDQ    CX, R10
+	ADCQ    $0x00, R11
 	XORL    CX, CX
 	ADDQ    R12, R8
 	ADCQ    R13, R9
@@ -6353,10 +6089,10 @@ TEXT ·sm2AddJacobianADX(SB), $224-24
 	MOVQ    R9, R13
 	MOVQ    R10, R14
 	MOVQ    R11, R15
-	SUBQ    constants<>+24(SB), R12
-	SBBQ    constants<>+32(SB), R13
-	SBBQ    constants<>+40(SB), R14
-	SBBQ    constants<>+48(SB), R15
+	SUBQ    constants<>+16(SB), R12
+	SBBQ    constants<>+24(SB), R13
+	SBBQ    constants<>+32(SB), R14
+	SBBQ    constants<>+40(SB), R15
 	SBBQ    $0x00, CX
 	CMOVQCC R12, R8
 	CMOVQCC R13, R9
@@ -6379,10 +6115,10 @@ TEXT ·sm2AddJacobianADX(SB), $224-24
 	SBBQ    8(DI), R9
 	SBBQ    16(DI), R10
 	SBBQ    24(DI), R11
-	CMOVQCS constants<>+24(SB), R12
-	CMOVQCS constants<>+32(SB), R13
-	CMOVQCS constants<>+40(SB), R14
-	CMOVQCS constants<>+48(SB), R15
+	CMOVQCS constants<>+16(SB), R12
+	CMOVQCS constants<>+24(SB), R13
+	CMOVQCS constants<>+32(SB), R14
+	CMOVQCS constants<>+40(SB), R15
 	ADDQ    R12, R8
 	ADCQ    R13, R9
 	ADCQ    R14, R10
@@ -6416,17 +6152,14 @@ TEXT ·sm2AddJacobianADX(SB), $224-24
 	ADOXQ   CX, R13
 	ADCXQ   CX, R13
 	MOVQ    R8, DX
-	XORL    CX, CX
 	MULXQ   constants<>+0(SB), AX, BX
-	ADCXQ   AX, R9
-	ADOXQ   BX, R10
-	MULXQ   constants<>+8(SB), AX, BX
-	ADCXQ   AX, R10
-	ADOXQ   BX, R11
-	MULXQ   constants<>+16(SB), AX, R8
-	ADCXQ   AX, R11
-	ADOXQ   CX, R8
-	ADCXQ   CX, R8
+	MULXQ   constants<>+8(SB), CX, R8
+	SUBQ    AX, R9
+	SBBQ    BX, R10
+	SBBQ    $0x00, R11
+	SBBQ    $0x00, R8
+	ADDQ    CX, R11
+	ADCQ    $0x00, R8
 	MOVQ    48(SP), DX
 	XORL    CX, CX
 	MULXQ   64(SP), AX, BX
@@ -6443,17 +6176,14 @@ TEXT ·sm2AddJacobianADX(SB), $224-24
 	ADOXQ   CX, R14
 	ADCXQ   CX, R14
 	MOVQ    R9, DX
-	XORL    CX, CX
 	MULXQ   constants<>+0(SB), AX, BX
-	ADCXQ   AX, R10
-	ADOXQ   BX, R11
-	MULXQ   constants<>+8(SB), AX, BX
-	ADCXQ   AX, R11
-	ADOXQ   BX, R8
-	MULXQ   constants<>+16(SB), AX, R9
-	ADCXQ   AX, R8
-	ADOXQ   CX, R9
-	ADCXQ   CX, R9
+	MULXQ   constants<>+8(SB), CX, R9
+	SUBQ    AX, R10
+	SBBQ    BX, R11
+	SBBQ    $0x00, R8
+	SBBQ    $0x00, R9
+	ADDQ    CX, R8
+	ADCQ    $0x00, R9
 	MOVQ    56(SP), DX
 	XORL    CX, CX
 	MULXQ   64(SP), AX, BX
@@ -6470,29 +6200,23 @@ TEXT ·sm2AddJacobianADX(SB), $224-24
 	ADOXQ   CX, R15
 	ADCXQ   CX, R15
 	MOVQ    R10, DX
-	XORL    CX, CX
 	MULXQ   constants<>+0(SB), AX, BX
-	ADCXQ   AX, R11
-	ADOXQ   BX, R8
-	MULXQ   constants<>+8(SB), AX, BX
-	ADCXQ   AX, R8
-	ADOXQ   BX, R9
-	MULXQ   constants<>+16(SB), AX, R10
-	ADCXQ   AX, R9
-	ADOXQ   CX, R10
-	ADCXQ   CX, R10
+	MULXQ   constants<>+8(SB), CX, R10
+	SUBQ    AX, R11
+	SBBQ    BX, R8
+	SBBQ    $0x00, R9
+	SBBQ    $0x00, R10
+	ADDQ    CX, R9
+	ADCQ    $0x00, R10
 	MOVQ    R11, DX
-	XORL    CX, CX
 	MULXQ   constants<>+0(SB), AX, BX
-	ADCXQ   AX, R8
-	ADOXQ   BX, R9
-	MULXQ   constants<>+8(SB), AX, BX
-	ADCXQ   AX, R9
-	ADOXQ   BX, R10
-	MULXQ   constants<>+16(SB), AX, R11
-	ADCXQ   AX, R10
-	ADOXQ   CX, R11
-	ADCXQ   CX, R11
+	MULXQ   constants<>+8(SB), CX, R11
+	SUBQ    AX, R8
+	SBBQ    BX, R9
+	SBBQ    $0x00, R10
+	SBBQ    $0x00, R11
+	ADDQ    CX, R10
+	ADCQ    $0x00, R11
 	XORL    CX, CX
 	ADDQ    R12, R8
 	ADCQ    R13, R9
@@ -6503,10 +6227,10 @@ TEXT ·sm2AddJacobianADX(SB), $224-24
 	MOVQ    R9, R13
 	MOVQ    R10, R14
 	MOVQ    R11, R15
-	SUBQ    constants<>+24(SB), R12
-	SBBQ    constants<>+32(SB), R13
-	SBBQ    constants<>+40(SB), R14
-	SBBQ    constants<>+48(SB), R15
+	SUBQ    constants<>+16(SB), R12
+	SBBQ    constants<>+24(SB), R13
+	SBBQ    constants<>+32(SB), R14
+	SBBQ    constants<>+40(SB), R15
 	SBBQ    $0x00, CX
 	CMOVQCC R12, R8
 	CMOVQCC R13, R9
@@ -6541,17 +6265,14 @@ TEXT ·sm2AddJacobianADX(SB), $224-24
 	ADOXQ   CX, R13
 	ADCXQ   CX, R13
 	MOVQ    R8, DX
-	XORL    CX, CX
 	MULXQ   constants<>+0(SB), AX, BX
-	ADCXQ   AX, R9
-	ADOXQ   BX, R10
-	MULXQ   constants<>+8(SB), AX, BX
-	ADCXQ   AX, R10
-	ADOXQ   BX, R11
-	MULXQ   constants<>+16(SB), AX, R8
-	ADCXQ   AX, R11
-	ADOXQ   CX, R8
-	ADCXQ   CX, R8
+	MULXQ   constants<>+8(SB), CX, R8
+	SUBQ    AX, R9
+	SBBQ    BX, R10
+	SBBQ    $0x00, R11
+	SBBQ    $0x00, R8
+	ADDQ    CX, R11
+	ADCQ    $0x00, R8
 	MOVQ    144(SP), DX
 	XORL    CX, CX
 	MULXQ   96(SP), AX, BX
@@ -6568,17 +6289,14 @@ TEXT ·sm2AddJacobianADX(SB), $224-24
 	ADOXQ   CX, R14
 	ADCXQ   CX, R14
 	MOVQ    R9, DX
-	XORL    CX, CX
 	MULXQ   constants<>+0(SB), AX, BX
-	ADCXQ   AX, R10
-	ADOXQ   BX, R11
-	MULXQ   constants<>+8(SB), AX, BX
-	ADCXQ   AX, R11
-	ADOXQ   BX, R8
-	MULXQ   constants<>+16(SB), AX, R9
-	ADCXQ   AX, R8
-	ADOXQ   CX, R9
-	ADCXQ   CX, R9
+	MULXQ   constants<>+8(SB), CX, R9
+	SUBQ    AX, R10
+	SBBQ    BX, R11
+	SBBQ    $0x00, R8
+	SBBQ    $0x00, R9
+	ADDQ    CX, R8
+	ADCQ    $0x00, R9
 	MOVQ    152(SP), DX
 	XORL    CX, CX
 	MULXQ   96(SP), AX, BX
@@ -6595,29 +6313,23 @@ TEXT ·sm2AddJacobianADX(SB), $224-24
 	ADOXQ   CX, R15
 	ADCXQ   CX, R15
 	MOVQ    R10, DX
-	XORL    CX, CX
 	MULXQ   constants<>+0(SB), AX, BX
-	ADCXQ   AX, R11
-	ADOXQ   BX, R8
-	MULXQ   constants<>+8(SB), AX, BX
-	ADCXQ   AX, R8
-	ADOXQ   BX, R9
-	MULXQ   constants<>+16(SB), AX, R10
-	ADCXQ   AX, R9
-	ADOXQ   CX, R10
-	ADCXQ   CX, R10
+	MULXQ   constants<>+8(SB), CX, R10
+	SUBQ    AX, R11
+	SBBQ    BX, R8
+	SBBQ    $0x00, R9
+	SBBQ    $0x00, R10
+	ADDQ    CX, R9
+	ADCQ    $0x00, R10
 	MOVQ    R11, DX
-	XORL    CX, CX
 	MULXQ   constants<>+0(SB), AX, BX
-	ADCXQ   AX, R8
-	ADOXQ   BX, R9
-	MULXQ   constants<>+8(SB), AX, BX
-	ADCXQ   AX, R9
-	ADOXQ   BX, R10
-	MULXQ   constants<>+16(SB), AX, R11
-	ADCXQ   AX, R10
-	ADOXQ   CX, R11
-	ADCXQ   CX, R11
+	MULXQ   constants<>+8(SB), CX, R11
+	SUBQ    AX, R8
+	SBBQ    BX, R9
+	SBBQ    $0x00, R10
+	SBBQ    $0x00, R11
+	ADDQ    CX, R10
+	ADCQ    $0x00, R11
 	XORL    CX, CX
 	ADDQ    R12, R8
 	ADCQ    R13, R9
@@ -6628,10 +6340,10 @@ TEXT ·sm2AddJacobianADX(SB), $224-24
 	MOVQ    R9, R13
 	MOVQ    R10, R14
 	MOVQ    R11, R15
-	SUBQ    constants<>+24(SB), R12
-	SBBQ    constants<>+32(SB), R13
-	SBBQ    constants<>+40(SB), R14
-	SBBQ    constants<>+48(SB), R15
+	SUBQ    constants<>+16(SB), R12
+	SBBQ    constants<>+24(SB), R13
+	SBBQ    constants<>+32(SB), R14
+	SBBQ    constants<>+40(SB), R15
 	SBBQ    $0x00, CX
 	CMOVQCC R12, R8
 	CMOVQCC R13, R9
@@ -6654,10 +6366,10 @@ TEXT ·sm2AddJacobianADX(SB), $224-24
 	SBBQ    8(SP), R9
 	SBBQ    16(SP), R10
 	SBBQ    24(SP), R11
-	CMOVQCS constants<>+24(SB), R12
-	CMOVQCS constants<>+32(SB), R13
-	CMOVQCS constants<>+40(SB), R14
-	CMOVQCS constants<>+48(SB), R15
+	CMOVQCS constants<>+16(SB), R12
+	CMOVQCS constants<>+24(SB), R13
+	CMOVQCS constants<>+32(SB), R14
+	CMOVQCS constants<>+40(SB), R15
 	ADDQ    R12, R8
 	ADCQ    R13, R9
 	ADCQ    R14, R10
@@ -6785,80 +6497,80 @@ TEXT ·sm2AddJacobianIFMA(SB), $1984-24
 	VPMADD52HUQ      Z30, Z30, Z25
 	VPXORQ           Z12, Z12, Z12
 	VPXORQ           Z28, Z28, Z28
-	VPMADD52LUQ.BCST constants<>+56(SB), Z0, Z12
-	VPMADD52LUQ.BCST constants<>+56(SB), Z16, Z28
+	VPMADD52LUQ.BCST constants<>+48(SB), Z0, Z12
+	VPMADD52LUQ.BCST constants<>+48(SB), Z16, Z28
 	VPXORQ           Z13, Z13, Z13
 	VPXORQ           Z29, Z29, Z29
-	VPMADD52HUQ.BCST constants<>+56(SB), Z0, Z13
-	VPMADD52HUQ.BCST constants<>+56(SB), Z16, Z29
-	VPMADD52LUQ.BCST constants<>+64(SB), Z0, Z4
-	VPMADD52LUQ.BCST constants<>+64(SB), Z16, Z20
-	VPMADD52HUQ.BCST constants<>+64(SB), Z0, Z5
-	VPMADD52HUQ.BCST constants<>+64(SB), Z16, Z21
+	VPMADD52HUQ.BCST constants<>+48(SB), Z0, Z13
+	VPMADD52HUQ.BCST constants<>+48(SB), Z16, Z29
+	VPMADD52LUQ.BCST constants<>+56(SB), Z0, Z4
+	VPMADD52LUQ.BCST constants<>+56(SB), Z16, Z20
+	VPMADD52HUQ.BCST constants<>+56(SB), Z0, Z5
+	VPMADD52HUQ.BCST constants<>+56(SB), Z16, Z21
 	VPSRAQ           $0x34, Z0, Z10
 	VPSRAQ           $0x34, Z16, Z26
 	VPADDQ           Z10, Z1, Z1
 	VPADDQ           Z26, Z17, Z17
 	VPSUBQ           Z12, Z1, Z1
 	VPSUBQ           Z28, Z17, Z17
-	VPMADD52LUQ.BCST constants<>+56(SB), Z1, Z13
-	VPMADD52LUQ.BCST constants<>+56(SB), Z17, Z29
+	VPMADD52LUQ.BCST constants<>+48(SB), Z1, Z13
+	VPMADD52LUQ.BCST constants<>+48(SB), Z17, Z29
 	VPXORQ           Z14, Z14, Z14
 	VPXORQ           Z30, Z30, Z30
-	VPMADD52HUQ.BCST constants<>+56(SB), Z1, Z14
-	VPMADD52HUQ.BCST constants<>+56(SB), Z17, Z30
-	VPMADD52LUQ.BCST constants<>+64(SB), Z1, Z5
-	VPMADD52LUQ.BCST constants<>+64(SB), Z17, Z21
-	VPMADD52HUQ.BCST constants<>+64(SB), Z1, Z6
-	VPMADD52HUQ.BCST constants<>+64(SB), Z17, Z22
+	VPMADD52HUQ.BCST constants<>+48(SB), Z1, Z14
+	VPMADD52HUQ.BCST constants<>+48(SB), Z17, Z30
+	VPMADD52LUQ.BCST constants<>+56(SB), Z1, Z5
+	VPMADD52LUQ.BCST constants<>+56(SB), Z17, Z21
+	VPMADD52HUQ.BCST constants<>+56(SB), Z1, Z6
+	VPMADD52HUQ.BCST constants<>+56(SB), Z17, Z22
 	VPSRAQ           $0x34, Z1, Z10
 	VPSRAQ           $0x34, Z17, Z26
 	VPADDQ           Z10, Z2, Z2
 	VPADDQ           Z26, Z18, Z18
 	VPSUBQ           Z13, Z2, Z2
 	VPSUBQ           Z29, Z18, Z18
-	VPMADD52LUQ.BCST constants<>+56(SB), Z2, Z14
-	VPMADD52LUQ.BCST constants<>+56(SB), Z18, Z30
+	VPMADD52LUQ.BCST constants<>+48(SB), Z2, Z14
+	VPMADD52LUQ.BCST constants<>+48(SB), Z18, Z30
 	VPXORQ           Z15, Z15, Z15
 	VPXORQ           Z31, Z31, Z31
-	VPMADD52HUQ.BCST constants<>+56(SB), Z2, Z15
-	VPMADD52HUQ.BCST constants<>+56(SB), Z18, Z31
-	VPMADD52LUQ.BCST constants<>+64(SB), Z2, Z6
-	VPMADD52LUQ.BCST constants<>+64(SB), Z18, Z22
-	VPMADD52HUQ.BCST constants<>+64(SB), Z2, Z7
-	VPMADD52HUQ.BCST constants<>+64(SB), Z18, Z23
+	VPMADD52HUQ.BCST constants<>+48(SB), Z2, Z15
+	VPMADD52HUQ.BCST constants<>+48(SB), Z18, Z31
+	VPMADD52LUQ.BCST constants<>+56(SB), Z2, Z6
+	VPMADD52LUQ.BCST constants<>+56(SB), Z18, Z22
+	VPMADD52HUQ.BCST constants<>+56(SB), Z2, Z7
+	VPMADD52HUQ.BCST constants<>+56(SB), Z18, Z23
 	VPSRAQ           $0x34, Z2, Z10
 	VPSRAQ           $0x34, Z18, Z26
 	VPADDQ           Z10, Z3, Z3
 	VPADDQ           Z26, Z19, Z19
 	VPSUBQ           Z14, Z3, Z3
 	VPSUBQ           Z30, Z19, Z19
-	VPMADD52LUQ.BCST constants<>+56(SB), Z3, Z15
-	VPMADD52LUQ.BCST constants<>+56(SB), Z19, Z31
+	VPMADD52LUQ.BCST constants<>+48(SB), Z3, Z15
+	VPMADD52LUQ.BCST constants<>+48(SB), Z19, Z31
 	VPXORQ           Z11, Z11, Z11
 	VPXORQ           Z27, Z27, Z27
-	VPMADD52HUQ.BCST constants<>+56(SB), Z3, Z11
-	VPMADD52HUQ.BCST constants<>+56(SB), Z19, Z27
-	VPMADD52LUQ.BCST constants<>+64(SB), Z3, Z7
-	VPMADD52LUQ.BCST constants<>+64(SB), Z19, Z23
-	VPMADD52HUQ.BCST constants<>+64(SB), Z3, Z8
-	VPMADD52HUQ.BCST constants<>+64(SB), Z19, Z24
+	VPMADD52HUQ.BCST constants<>+48(SB), Z3, Z11
+	VPMADD52HUQ.BCST constants<>+48(SB), Z19, Z27
+	VPMADD52LUQ.BCST constants<>+56(SB), Z3, Z7
+	VPMADD52LUQ.BCST constants<>+56(SB), Z19, Z23
+	VPMADD52HUQ.BCST constants<>+56(SB), Z3, Z8
+	VPMADD52HUQ.BCST constants<>+56(SB), Z19, Z24
 	VPSRAQ           $0x34, Z3, Z10
 	VPSRAQ           $0x34, Z19, Z26
 	VPADDQ           Z10, Z4, Z4
 	VPADDQ           Z26, Z20, Z20
 	VPSUBQ           Z15, Z4, Z4
 	VPSUBQ           Z31, Z20, Z20
-	VPMADD52LUQ.BCST constants<>+56(SB), Z4, Z11
-	VPMADD52LUQ.BCST constants<>+56(SB), Z20, Z27
+	VPMADD52LUQ.BCST constants<>+48(SB), Z4, Z11
+	VPMADD52LUQ.BCST constants<>+48(SB), Z20, Z27
 	VPXORQ           Z12, Z12, Z12
 	VPXORQ           Z28, Z28, Z28
-	VPMADD52HUQ.BCST constants<>+56(SB), Z4, Z12
-	VPMADD52HUQ.BCST constants<>+56(SB), Z20, Z28
-	VPMADD52LUQ.BCST constants<>+64(SB), Z4, Z8
-	VPMADD52LUQ.BCST constants<>+64(SB), Z20, Z24
-	VPMADD52HUQ.BCST constants<>+64(SB), Z4, Z9
-	VPMADD52HUQ.BCST constants<>+64(SB), Z20, Z25
+	VPMADD52HUQ.BCST constants<>+48(SB), Z4, Z12
+	VPMADD52HUQ.BCST constants<>+48(SB), Z20, Z28
+	VPMADD52LUQ.BCST constants<>+56(SB), Z4, Z8
+	VPMADD52LUQ.BCST constants<>+56(SB), Z20, Z24
+	VPMADD52HUQ.BCST constants<>+56(SB), Z4, Z9
+	VPMADD52HUQ.BCST constants<>+56(SB), Z20, Z25
 	VPSRAQ           $0x34, Z4, Z10
 	VPSRAQ           $0x34, Z20, Z26
 	VPADDQ           Z10, Z5, Z5
@@ -7033,110 +6745,110 @@ TEXT ·sm2AddJacobianIFMA(SB), $1984-24
 	VPMADD52HUQ      Z31, Z29, Z24
 	VPXORQ           Z12, Z12, Z12
 	VPXORQ           Z25, Z25, Z25
-	VPMADD52LUQ.BCST constants<>+56(SB), Z0, Z12
+	VPMADD52LUQ.BCST constants<>+48(SB), Z0, Z12
 	VPMADD52HUQ      Z31, Z30, Z25
 	VPXORQ           Z13, Z13, Z13
 	VPXORQ           Z28, Z28, Z28
-	VPMADD52HUQ.BCST constants<>+56(SB), Z0, Z13
-	VPMADD52LUQ.BCST constants<>+56(SB), Z16, Z28
-	VPMADD52LUQ.BCST constants<>+64(SB), Z0, Z4
+	VPMADD52HUQ.BCST constants<>+48(SB), Z0, Z13
+	VPMADD52LUQ.BCST constants<>+48(SB), Z16, Z28
+	VPMADD52LUQ.BCST constants<>+56(SB), Z0, Z4
 	VPXORQ           Z29, Z29, Z29
-	VPMADD52HUQ.BCST constants<>+64(SB), Z0, Z5
-	VPMADD52HUQ.BCST constants<>+56(SB), Z16, Z29
+	VPMADD52HUQ.BCST constants<>+56(SB), Z0, Z5
+	VPMADD52HUQ.BCST constants<>+48(SB), Z16, Z29
 	VPSRAQ           $0x34, Z0, Z10
-	VPMADD52LUQ.BCST constants<>+64(SB), Z16, Z20
+	VPMADD52LUQ.BCST constants<>+56(SB), Z16, Z20
 	VPADDQ           Z10, Z1, Z1
-	VPMADD52HUQ.BCST constants<>+64(SB), Z16, Z21
+	VPMADD52HUQ.BCST constants<>+56(SB), Z16, Z21
 	VPSUBQ           Z12, Z1, Z1
 	VPSRAQ           $0x34, Z16, Z26
-	VPMADD52LUQ.BCST constants<>+56(SB), Z1, Z13
+	VPMADD52LUQ.BCST constants<>+48(SB), Z1, Z13
 	VPADDQ           Z26, Z17, Z17
 	VPXORQ           Z14, Z14, Z14
 	VPSUBQ           Z28, Z17, Z17
-	VPMADD52HUQ.BCST constants<>+56(SB), Z1, Z14
-	VPMADD52LUQ.BCST constants<>+56(SB), Z17, Z29
-	VPMADD52LUQ.BCST constants<>+64(SB), Z1, Z5
+	VPMADD52HUQ.BCST constants<>+48(SB), Z1, Z14
+	VPMADD52LUQ.BCST constants<>+48(SB), Z17, Z29
+	VPMADD52LUQ.BCST constants<>+56(SB), Z1, Z5
 	VPXORQ           Z30, Z30, Z30
-	VPMADD52HUQ.BCST constants<>+64(SB), Z1, Z6
-	VPMADD52HUQ.BCST constants<>+56(SB), Z17, Z30
+	VPMADD52HUQ.BCST constants<>+56(SB), Z1, Z6
+	VPMADD52HUQ.BCST constants<>+48(SB), Z17, Z30
 	VPSRAQ           $0x34, Z1, Z10
-	VPMADD52LUQ.BCST constants<>+64(SB), Z17, Z21
+	VPMADD52LUQ.BCST constants<>+56(SB), Z17, Z21
 	VPADDQ           Z10, Z2, Z2
-	VPMADD52HUQ.BCST constants<>+64(SB), Z17, Z22
+	VPMADD52HUQ.BCST constants<>+56(SB), Z17, Z22
 	VPSUBQ           Z13, Z2, Z2
 	VPSRAQ           $0x34, Z17, Z26
-	VPMADD52LUQ.BCST constants<>+56(SB), Z2, Z14
+	VPMADD52LUQ.BCST constants<>+48(SB), Z2, Z14
 	VPADDQ           Z26, Z18, Z18
 	VPXORQ           Z15, Z15, Z15
 	VPSUBQ           Z29, Z18, Z18
-	VPMADD52HUQ.BCST constants<>+56(SB), Z2, Z15
-	VPMADD52LUQ.BCST constants<>+56(SB), Z18, Z30
-	VPMADD52LUQ.BCST constants<>+64(SB), Z2, Z6
+	VPMADD52HUQ.BCST constants<>+48(SB), Z2, Z15
+	VPMADD52LUQ.BCST constants<>+48(SB), Z18, Z30
+	VPMADD52LUQ.BCST constants<>+56(SB), Z2, Z6
 	VPXORQ           Z31, Z31, Z31
-	VPMADD52HUQ.BCST constants<>+64(SB), Z2, Z7
-	VPMADD52HUQ.BCST constants<>+56(SB), Z18, Z31
+	VPMADD52HUQ.BCST constants<>+56(SB), Z2, Z7
+	VPMADD52HUQ.BCST constants<>+48(SB), Z18, Z31
 	VPSRAQ           $0x34, Z2, Z10
 	VPADDQ           Z10, Z3, Z3
-	VPMADD52LUQ.BCST constants<>+64(SB), Z18, Z22
+	VPMADD52LUQ.BCST constants<>+56(SB), Z18, Z22
 	VPSUBQ           Z14, Z3, Z3
-	VPMADD52HUQ.BCST constants<>+64(SB), Z18, Z23
-	VPMADD52LUQ.BCST constants<>+56(SB), Z3, Z15
+	VPMADD52HUQ.BCST constants<>+56(SB), Z18, Z23
+	VPMADD52LUQ.BCST constants<>+48(SB), Z3, Z15
 	VPSRAQ           $0x34, Z18, Z26
 	VPXORQ           Z11, Z11, Z11
 	VPADDQ           Z26, Z19, Z19
-	VPMADD52HUQ.BCST constants<>+56(SB), Z3, Z11
+	VPMADD52HUQ.BCST constants<>+48(SB), Z3, Z11
 	VPSUBQ           Z30, Z19, Z19
-	VPMADD52LUQ.BCST constants<>+64(SB), Z3, Z7
-	VPMADD52LUQ.BCST constants<>+56(SB), Z19, Z31
-	VPMADD52HUQ.BCST constants<>+64(SB), Z3, Z8
+	VPMADD52LUQ.BCST constants<>+56(SB), Z3, Z7
+	VPMADD52LUQ.BCST constants<>+48(SB), Z19, Z31
+	VPMADD52HUQ.BCST constants<>+56(SB), Z3, Z8
 	VPXORQ           Z27, Z27, Z27
 	VPSRAQ           $0x34, Z3, Z10
-	VPMADD52HUQ.BCST constants<>+56(SB), Z19, Z27
+	VPMADD52HUQ.BCST constants<>+48(SB), Z19, Z27
 	VPADDQ           Z10, Z4, Z4
-	VPMADD52LUQ.BCST constants<>+64(SB), Z19, Z23
+	VPMADD52LUQ.BCST constants<>+56(SB), Z19, Z23
 	VPSUBQ           Z15, Z4, Z4
-	VPMADD52HUQ.BCST constants<>+64(SB), Z19, Z24
-	VPMADD52LUQ.BCST constants<>+56(SB), Z4, Z11
+	VPMADD52HUQ.BCST constants<>+56(SB), Z19, Z24
+	VPMADD52LUQ.BCST constants<>+48(SB), Z4, Z11
 	VPSRAQ           $0x34, Z19, Z26
 	VPXORQ           Z12, Z12, Z12
 	VPADDQ           Z26, Z20, Z20
-	VPMADD52HUQ.BCST constants<>+56(SB), Z4, Z12
+	VPMADD52HUQ.BCST constants<>+48(SB), Z4, Z12
 	VPSUBQ           Z31, Z20, Z20
-	VPMADD52LUQ.BCST constants<>+64(SB), Z4, Z8
-	VPMADD52LUQ.BCST constants<>+56(SB), Z20, Z27
-	VPMADD52HUQ.BCST constants<>+64(SB), Z4, Z9
+	VPMADD52LUQ.BCST constants<>+56(SB), Z4, Z8
+	VPMADD52LUQ.BCST constants<>+48(SB), Z20, Z27
+	VPMADD52HUQ.BCST constants<>+56(SB), Z4, Z9
 	VPXORQ           Z28, Z28, Z28
 	VPSRAQ           $0x34, Z4, Z10
-	VPMADD52HUQ.BCST constants<>+56(SB), Z20, Z28
+	VPMADD52HUQ.BCST constants<>+48(SB), Z20, Z28
 	VPADDQ           Z10, Z5, Z5
-	VPMADD52LUQ.BCST constants<>+64(SB), Z20, Z24
+	VPMADD52LUQ.BCST constants<>+56(SB), Z20, Z24
 	VPSUBQ           Z11, Z5, Z5
-	VPMADD52HUQ.BCST constants<>+64(SB), Z20, Z25
+	VPMADD52HUQ.BCST constants<>+56(SB), Z20, Z25
 	VPSUBQ           Z12, Z6, Z6
 	VPSRAQ           $0x34, Z20, Z26
 	VPSRAQ           $0x34, Z5, Z10
 	VPADDQ           Z26, Z21, Z21
 	VPADDQ           Z10, Z6, Z6
 	VPSUBQ           Z27, Z21, Z21
-	VPANDQ.BCST      constants<>+88(SB), Z5, Z5
+	VPANDQ.BCST      constants<>+80(SB), Z5, Z5
 	VPSUBQ           Z28, Z22, Z22
 	VPSRAQ           $0x34, Z6, Z10
 	VPSRAQ           $0x34, Z21, Z26
 	VPADDQ           Z10, Z7, Z7
 	VPADDQ           Z26, Z22, Z22
-	VPANDQ.BCST      constants<>+88(SB), Z6, Z6
+	VPANDQ.BCST      constants<>+80(SB), Z6, Z6
 	VPSRAQ           $0x34, Z22, Z26
 	VPSRAQ           $0x34, Z7, Z10
 	VPADDQ           Z26, Z23, Z23
 	VPADDQ           Z10, Z8, Z8
 	VPSRAQ           $0x34, Z23, Z26
-	VPANDQ.BCST      constants<>+88(SB), Z7, Z7
+	VPANDQ.BCST      constants<>+80(SB), Z7, Z7
 	VPADDQ           Z26, Z24, Z24
 	VPSRAQ           $0x34, Z8, Z10
 	VPSRAQ           $0x34, Z24, Z26
 	VPADDQ           Z10, Z9, Z9
 	VPADDQ           Z26, Z25, Z25
-	VPANDQ.BCST      constants<>+88(SB), Z8, Z8
+	VPANDQ.BCST      constants<>+80(SB), Z8, Z8
 	VMOVDQU64        Z5, 640(AX)
 	VMOVDQU64        Z21, 960(AX)
 	VMOVDQU64        Z6, 704(AX)
@@ -7286,120 +6998,120 @@ TEXT ·sm2AddJacobianIFMA(SB), $1984-24
 	VPMADD52HUQ      Z31, Z28, Z23
 	VPXORQ           Z12, Z12, Z12
 	VPMADD52HUQ      Z31, Z29, Z24
-	VPMADD52LUQ.BCST constants<>+56(SB), Z0, Z12
+	VPMADD52LUQ.BCST constants<>+48(SB), Z0, Z12
 	VPXORQ           Z25, Z25, Z25
 	VPXORQ           Z13, Z13, Z13
 	VPMADD52HUQ      Z31, Z30, Z25
-	VPMADD52HUQ.BCST constants<>+56(SB), Z0, Z13
+	VPMADD52HUQ.BCST constants<>+48(SB), Z0, Z13
 	VPXORQ           Z28, Z28, Z28
-	VPMADD52LUQ.BCST constants<>+64(SB), Z0, Z4
-	VPMADD52LUQ.BCST constants<>+56(SB), Z16, Z28
-	VPMADD52HUQ.BCST constants<>+64(SB), Z0, Z5
+	VPMADD52LUQ.BCST constants<>+56(SB), Z0, Z4
+	VPMADD52LUQ.BCST constants<>+48(SB), Z16, Z28
+	VPMADD52HUQ.BCST constants<>+56(SB), Z0, Z5
 	VPXORQ           Z29, Z29, Z29
 	VPSRAQ           $0x34, Z0, Z10
-	VPMADD52HUQ.BCST constants<>+56(SB), Z16, Z29
+	VPMADD52HUQ.BCST constants<>+48(SB), Z16, Z29
 	VPADDQ           Z10, Z1, Z1
-	VPMADD52LUQ.BCST constants<>+64(SB), Z16, Z20
+	VPMADD52LUQ.BCST constants<>+56(SB), Z16, Z20
 	VPSUBQ           Z12, Z1, Z1
-	VPMADD52HUQ.BCST constants<>+64(SB), Z16, Z21
-	VPMADD52LUQ.BCST constants<>+56(SB), Z1, Z13
+	VPMADD52HUQ.BCST constants<>+56(SB), Z16, Z21
+	VPMADD52LUQ.BCST constants<>+48(SB), Z1, Z13
 	VPSRAQ           $0x34, Z16, Z26
 	VPXORQ           Z14, Z14, Z14
 	VPADDQ           Z26, Z17, Z17
-	VPMADD52HUQ.BCST constants<>+56(SB), Z1, Z14
+	VPMADD52HUQ.BCST constants<>+48(SB), Z1, Z14
 	VPSUBQ           Z28, Z17, Z17
-	VPMADD52LUQ.BCST constants<>+64(SB), Z1, Z5
-	VPMADD52LUQ.BCST constants<>+56(SB), Z17, Z29
-	VPMADD52HUQ.BCST constants<>+64(SB), Z1, Z6
+	VPMADD52LUQ.BCST constants<>+56(SB), Z1, Z5
+	VPMADD52LUQ.BCST constants<>+48(SB), Z17, Z29
+	VPMADD52HUQ.BCST constants<>+56(SB), Z1, Z6
 	VPXORQ           Z30, Z30, Z30
 	VPSRAQ           $0x34, Z1, Z10
-	VPMADD52HUQ.BCST constants<>+56(SB), Z17, Z30
+	VPMADD52HUQ.BCST constants<>+48(SB), Z17, Z30
 	VPADDQ           Z10, Z2, Z2
-	VPMADD52LUQ.BCST constants<>+64(SB), Z17, Z21
+	VPMADD52LUQ.BCST constants<>+56(SB), Z17, Z21
 	VPSUBQ           Z13, Z2, Z2
-	VPMADD52LUQ.BCST constants<>+56(SB), Z2, Z14
-	VPMADD52HUQ.BCST constants<>+64(SB), Z17, Z22
+	VPMADD52LUQ.BCST constants<>+48(SB), Z2, Z14
+	VPMADD52HUQ.BCST constants<>+56(SB), Z17, Z22
 	VPXORQ           Z15, Z15, Z15
 	VPSRAQ           $0x34, Z17, Z26
-	VPMADD52HUQ.BCST constants<>+56(SB), Z2, Z15
+	VPMADD52HUQ.BCST constants<>+48(SB), Z2, Z15
 	VPADDQ           Z26, Z18, Z18
-	VPMADD52LUQ.BCST constants<>+64(SB), Z2, Z6
+	VPMADD52LUQ.BCST constants<>+56(SB), Z2, Z6
 	VPSUBQ           Z29, Z18, Z18
-	VPMADD52HUQ.BCST constants<>+64(SB), Z2, Z7
-	VPMADD52LUQ.BCST constants<>+56(SB), Z18, Z30
+	VPMADD52HUQ.BCST constants<>+56(SB), Z2, Z7
+	VPMADD52LUQ.BCST constants<>+48(SB), Z18, Z30
 	VPSRAQ           $0x34, Z2, Z10
 	VPXORQ           Z31, Z31, Z31
 	VPADDQ           Z10, Z3, Z3
-	VPMADD52HUQ.BCST constants<>+56(SB), Z18, Z31
+	VPMADD52HUQ.BCST constants<>+48(SB), Z18, Z31
 	VPSUBQ           Z14, Z3, Z3
-	VPMADD52LUQ.BCST constants<>+64(SB), Z18, Z22
-	VPMADD52LUQ.BCST constants<>+56(SB), Z3, Z15
-	VPMADD52HUQ.BCST constants<>+64(SB), Z18, Z23
+	VPMADD52LUQ.BCST constants<>+56(SB), Z18, Z22
+	VPMADD52LUQ.BCST constants<>+48(SB), Z3, Z15
+	VPMADD52HUQ.BCST constants<>+56(SB), Z18, Z23
 	VPXORQ           Z11, Z11, Z11
 	VPSRAQ           $0x34, Z18, Z26
-	VPMADD52HUQ.BCST constants<>+56(SB), Z3, Z11
+	VPMADD52HUQ.BCST constants<>+48(SB), Z3, Z11
 	VPADDQ           Z26, Z19, Z19
-	VPMADD52LUQ.BCST constants<>+64(SB), Z3, Z7
+	VPMADD52LUQ.BCST constants<>+56(SB), Z3, Z7
 	VPSUBQ           Z30, Z19, Z19
-	VPMADD52HUQ.BCST constants<>+64(SB), Z3, Z8
-	VPMADD52LUQ.BCST constants<>+56(SB), Z19, Z31
+	VPMADD52HUQ.BCST constants<>+56(SB), Z3, Z8
+	VPMADD52LUQ.BCST constants<>+48(SB), Z19, Z31
 	VPSRAQ           $0x34, Z3, Z10
 	VPXORQ           Z27, Z27, Z27
 	VPADDQ           Z10, Z4, Z4
-	VPMADD52HUQ.BCST constants<>+56(SB), Z19, Z27
+	VPMADD52HUQ.BCST constants<>+48(SB), Z19, Z27
 	VPSUBQ           Z15, Z4, Z4
-	VPMADD52LUQ.BCST constants<>+64(SB), Z19, Z23
-	VPMADD52LUQ.BCST constants<>+56(SB), Z4, Z11
-	VPMADD52HUQ.BCST constants<>+64(SB), Z19, Z24
+	VPMADD52LUQ.BCST constants<>+56(SB), Z19, Z23
+	VPMADD52LUQ.BCST constants<>+48(SB), Z4, Z11
+	VPMADD52HUQ.BCST constants<>+56(SB), Z19, Z24
 	VPXORQ           Z12, Z12, Z12
 	VPSRAQ           $0x34, Z19, Z26
-	VPMADD52HUQ.BCST constants<>+56(SB), Z4, Z12
+	VPMADD52HUQ.BCST constants<>+48(SB), Z4, Z12
 	VPADDQ           Z26, Z20, Z20
-	VPMADD52LUQ.BCST constants<>+64(SB), Z4, Z8
+	VPMADD52LUQ.BCST constants<>+56(SB), Z4, Z8
 	VPSUBQ           Z31, Z20, Z20
-	VPMADD52HUQ.BCST constants<>+64(SB), Z4, Z9
-	VPMADD52LUQ.BCST constants<>+56(SB), Z20, Z27
+	VPMADD52HUQ.BCST constants<>+56(SB), Z4, Z9
+	VPMADD52LUQ.BCST constants<>+48(SB), Z20, Z27
 	VPSRAQ           $0x34, Z4, Z10
 	VPADDQ           Z10, Z5, Z5
 	VPXORQ           Z28, Z28, Z28
 	VPSUBQ           Z11, Z5, Z5
-	VPMADD52HUQ.BCST constants<>+56(SB), Z20, Z28
+	VPMADD52HUQ.BCST constants<>+48(SB), Z20, Z28
 	VPSUBQ           Z12, Z6, Z6
-	VPMADD52LUQ.BCST constants<>+64(SB), Z20, Z24
-	VPADDQ.BCST      constants<>+72(SB), Z5, Z5
-	VPMADD52HUQ.BCST constants<>+64(SB), Z20, Z25
+	VPMADD52LUQ.BCST constants<>+56(SB), Z20, Z24
+	VPADDQ.BCST      constants<>+64(SB), Z5, Z5
+	VPMADD52HUQ.BCST constants<>+56(SB), Z20, Z25
 	VPSUBQ           640(AX), Z5, Z5
 	VPSRAQ           $0x34, Z20, Z26
-	VPADDQ.BCST      constants<>+80(SB), Z6, Z6
+	VPADDQ.BCST      constants<>+72(SB), Z6, Z6
 	VPADDQ           Z26, Z21, Z21
 	VPSUBQ           704(AX), Z6, Z6
 	VPSUBQ           Z27, Z21, Z21
-	VPADDQ.BCST      constants<>+88(SB), Z7, Z7
+	VPADDQ.BCST      constants<>+80(SB), Z7, Z7
 	VPSUBQ           Z28, Z22, Z22
 	VPSUBQ           768(AX), Z7, Z7
 	VPSRAQ           $0x34, Z21, Z26
-	VPADDQ.BCST      constants<>+88(SB), Z8, Z8
+	VPADDQ.BCST      constants<>+80(SB), Z8, Z8
 	VPADDQ           Z26, Z22, Z22
 	VPSUBQ           832(AX), Z8, Z8
-	VPANDQ.BCST      constants<>+88(SB), Z21, Z21
-	VPADDQ.BCST      constants<>+96(SB), Z9, Z9
+	VPANDQ.BCST      constants<>+80(SB), Z21, Z21
+	VPADDQ.BCST      constants<>+88(SB), Z9, Z9
 	VPSRAQ           $0x34, Z22, Z26
 	VPSUBQ           896(AX), Z9, Z9
 	VPADDQ           Z26, Z23, Z23
 	VPSRAQ           $0x34, Z5, Z10
-	VPANDQ.BCST      constants<>+88(SB), Z22, Z22
+	VPANDQ.BCST      constants<>+80(SB), Z22, Z22
 	VPADDQ           Z10, Z6, Z6
 	VPSRAQ           $0x34, Z23, Z26
 	VPSRAQ           $0x34, Z6, Z10
 	VPADDQ           Z26, Z24, Z24
 	VPADDQ           Z10, Z7, Z7
-	VPANDQ.BCST      constants<>+88(SB), Z23, Z23
+	VPANDQ.BCST      constants<>+80(SB), Z23, Z23
 	VPSRAQ           $0x34, Z7, Z10
 	VPSRAQ           $0x34, Z24, Z26
 	VPADDQ           Z10, Z8, Z8
 	VPADDQ           Z26, Z25, Z25
 	VPSRAQ           $0x34, Z8, Z10
-	VPANDQ.BCST      constants<>+88(SB), Z24, Z24
+	VPANDQ.BCST      constants<>+80(SB), Z24, Z24
 	VPADDQ           Z10, Z9, Z9
 	VMOVDQU64        Z5, (AX)
 	VMOVDQU64        Z21, 960(AX)
@@ -7528,89 +7240,89 @@ TEXT ·sm2AddJacobianIFMA(SB), $1984-24
 	VPMADD52LUQ      Z15, Z12, Z6
 	VPXORQ           Z28, Z28, Z28
 	VPMADD52LUQ      Z15, Z13, Z7
-	VPMADD52LUQ.BCST constants<>+56(SB), Z16, Z28
+	VPMADD52LUQ.BCST constants<>+48(SB), Z16, Z28
 	VPMADD52LUQ      Z15, Z14, Z8
 	VPMADD52HUQ      Z15, Z10, Z5
 	VPXORQ           Z29, Z29, Z29
 	VPMADD52HUQ      Z15, Z11, Z6
-	VPMADD52HUQ.BCST constants<>+56(SB), Z16, Z29
+	VPMADD52HUQ.BCST constants<>+48(SB), Z16, Z29
 	VPMADD52HUQ      Z15, Z12, Z7
-	VPMADD52LUQ.BCST constants<>+64(SB), Z16, Z20
+	VPMADD52LUQ.BCST constants<>+56(SB), Z16, Z20
 	VPMADD52HUQ      Z15, Z13, Z8
-	VPMADD52HUQ.BCST constants<>+64(SB), Z16, Z21
+	VPMADD52HUQ.BCST constants<>+56(SB), Z16, Z21
 	VPXORQ           Z9, Z9, Z9
 	VPSRAQ           $0x34, Z16, Z26
 	VPMADD52HUQ      Z15, Z14, Z9
 	VPADDQ           Z26, Z17, Z17
 	VPXORQ           Z12, Z12, Z12
-	VPMADD52LUQ.BCST constants<>+56(SB), Z0, Z12
+	VPMADD52LUQ.BCST constants<>+48(SB), Z0, Z12
 	VPSUBQ           Z28, Z17, Z17
 	VPXORQ           Z13, Z13, Z13
-	VPMADD52LUQ.BCST constants<>+56(SB), Z17, Z29
-	VPMADD52HUQ.BCST constants<>+56(SB), Z0, Z13
+	VPMADD52LUQ.BCST constants<>+48(SB), Z17, Z29
+	VPMADD52HUQ.BCST constants<>+48(SB), Z0, Z13
 	VPXORQ           Z30, Z30, Z30
-	VPMADD52LUQ.BCST constants<>+64(SB), Z0, Z4
-	VPMADD52HUQ.BCST constants<>+56(SB), Z17, Z30
-	VPMADD52HUQ.BCST constants<>+64(SB), Z0, Z5
-	VPMADD52LUQ.BCST constants<>+64(SB), Z17, Z21
+	VPMADD52LUQ.BCST constants<>+56(SB), Z0, Z4
+	VPMADD52HUQ.BCST constants<>+48(SB), Z17, Z30
+	VPMADD52HUQ.BCST constants<>+56(SB), Z0, Z5
+	VPMADD52LUQ.BCST constants<>+56(SB), Z17, Z21
 	VPSRAQ           $0x34, Z0, Z10
-	VPMADD52HUQ.BCST constants<>+64(SB), Z17, Z22
+	VPMADD52HUQ.BCST constants<>+56(SB), Z17, Z22
 	VPADDQ           Z10, Z1, Z1
 	VPSUBQ           Z12, Z1, Z1
 	VPSRAQ           $0x34, Z17, Z26
-	VPMADD52LUQ.BCST constants<>+56(SB), Z1, Z13
+	VPMADD52LUQ.BCST constants<>+48(SB), Z1, Z13
 	VPADDQ           Z26, Z18, Z18
 	VPXORQ           Z14, Z14, Z14
 	VPSUBQ           Z29, Z18, Z18
-	VPMADD52HUQ.BCST constants<>+56(SB), Z1, Z14
-	VPMADD52LUQ.BCST constants<>+56(SB), Z18, Z30
-	VPMADD52LUQ.BCST constants<>+64(SB), Z1, Z5
+	VPMADD52HUQ.BCST constants<>+48(SB), Z1, Z14
+	VPMADD52LUQ.BCST constants<>+48(SB), Z18, Z30
+	VPMADD52LUQ.BCST constants<>+56(SB), Z1, Z5
 	VPXORQ           Z31, Z31, Z31
-	VPMADD52HUQ.BCST constants<>+64(SB), Z1, Z6
-	VPMADD52HUQ.BCST constants<>+56(SB), Z18, Z31
+	VPMADD52HUQ.BCST constants<>+56(SB), Z1, Z6
+	VPMADD52HUQ.BCST constants<>+48(SB), Z18, Z31
 	VPSRAQ           $0x34, Z1, Z10
 	VPADDQ           Z10, Z2, Z2
-	VPMADD52LUQ.BCST constants<>+64(SB), Z18, Z22
+	VPMADD52LUQ.BCST constants<>+56(SB), Z18, Z22
 	VPSUBQ           Z13, Z2, Z2
-	VPMADD52HUQ.BCST constants<>+64(SB), Z18, Z23
-	VPMADD52LUQ.BCST constants<>+56(SB), Z2, Z14
+	VPMADD52HUQ.BCST constants<>+56(SB), Z18, Z23
+	VPMADD52LUQ.BCST constants<>+48(SB), Z2, Z14
 	VPSRAQ           $0x34, Z18, Z26
 	VPXORQ           Z15, Z15, Z15
 	VPADDQ           Z26, Z19, Z19
-	VPMADD52HUQ.BCST constants<>+56(SB), Z2, Z15
+	VPMADD52HUQ.BCST constants<>+48(SB), Z2, Z15
 	VPSUBQ           Z30, Z19, Z19
-	VPMADD52LUQ.BCST constants<>+64(SB), Z2, Z6
-	VPMADD52LUQ.BCST constants<>+56(SB), Z19, Z31
-	VPMADD52HUQ.BCST constants<>+64(SB), Z2, Z7
+	VPMADD52LUQ.BCST constants<>+56(SB), Z2, Z6
+	VPMADD52LUQ.BCST constants<>+48(SB), Z19, Z31
+	VPMADD52HUQ.BCST constants<>+56(SB), Z2, Z7
 	VPSRAQ           $0x34, Z2, Z10
 	VPXORQ           Z27, Z27, Z27
 	VPADDQ           Z10, Z3, Z3
-	VPMADD52HUQ.BCST constants<>+56(SB), Z19, Z27
+	VPMADD52HUQ.BCST constants<>+48(SB), Z19, Z27
 	VPSUBQ           Z14, Z3, Z3
-	VPMADD52LUQ.BCST constants<>+64(SB), Z19, Z23
-	VPMADD52LUQ.BCST constants<>+56(SB), Z3, Z15
-	VPMADD52HUQ.BCST constants<>+64(SB), Z19, Z24
+	VPMADD52LUQ.BCST constants<>+56(SB), Z19, Z23
+	VPMADD52LUQ.BCST constants<>+48(SB), Z3, Z15
+	VPMADD52HUQ.BCST constants<>+56(SB), Z19, Z24
 	VPXORQ           Z11, Z11, Z11
 	VPSRAQ           $0x34, Z19, Z26
-	VPMADD52HUQ.BCST constants<>+56(SB), Z3, Z11
+	VPMADD52HUQ.BCST constants<>+48(SB), Z3, Z11
 	VPADDQ           Z26, Z20, Z20
-	VPMADD52LUQ.BCST constants<>+64(SB), Z3, Z7
-	VPMADD52HUQ.BCST constants<>+64(SB), Z3, Z8
+	VPMADD52LUQ.BCST constants<>+56(SB), Z3, Z7
+	VPMADD52HUQ.BCST constants<>+56(SB), Z3, Z8
 	VPSUBQ           Z31, Z20, Z20
 	VPSRAQ           $0x34, Z3, Z10
-	VPMADD52LUQ.BCST constants<>+56(SB), Z20, Z27
+	VPMADD52LUQ.BCST constants<>+48(SB), Z20, Z27
 	VPADDQ           Z10, Z4, Z4
 	VPXORQ           Z28, Z28, Z28
 	VPSUBQ           Z15, Z4, Z4
-	VPMADD52HUQ.BCST constants<>+56(SB), Z20, Z28
-	VPMADD52LUQ.BCST constants<>+56(SB), Z4, Z11
-	VPMADD52LUQ.BCST constants<>+64(SB), Z20, Z24
+	VPMADD52HUQ.BCST constants<>+48(SB), Z20, Z28
+	VPMADD52LUQ.BCST constants<>+48(SB), Z4, Z11
+	VPMADD52LUQ.BCST constants<>+56(SB), Z20, Z24
 	VPXORQ           Z12, Z12, Z12
-	VPMADD52HUQ.BCST constants<>+64(SB), Z20, Z25
-	VPMADD52HUQ.BCST constants<>+56(SB), Z4, Z12
-	VPMADD52LUQ.BCST constants<>+64(SB), Z4, Z8
+	VPMADD52HUQ.BCST constants<>+56(SB), Z20, Z25
+	VPMADD52HUQ.BCST constants<>+48(SB), Z4, Z12
+	VPMADD52LUQ.BCST constants<>+56(SB), Z4, Z8
 	VPSRAQ           $0x34, Z20, Z26
-	VPMADD52HUQ.BCST constants<>+64(SB), Z4, Z9
+	VPMADD52HUQ.BCST constants<>+56(SB), Z4, Z9
 	VPADDQ           Z26, Z21, Z21
 	VPSRAQ           $0x34, Z4, Z10
 	VPSUBQ           Z27, Z21, Z21
@@ -7783,120 +7495,120 @@ TEXT ·sm2AddJacobianIFMA(SB), $1984-24
 	VPMADD52HUQ      Z31, Z28, Z23
 	VPXORQ           Z12, Z12, Z12
 	VPMADD52HUQ      Z31, Z29, Z24
-	VPMADD52LUQ.BCST constants<>+56(SB), Z0, Z12
+	VPMADD52LUQ.BCST constants<>+48(SB), Z0, Z12
 	VPXORQ           Z25, Z25, Z25
 	VPXORQ           Z13, Z13, Z13
 	VPMADD52HUQ      Z31, Z30, Z25
-	VPMADD52HUQ.BCST constants<>+56(SB), Z0, Z13
+	VPMADD52HUQ.BCST constants<>+48(SB), Z0, Z13
 	VPXORQ           Z28, Z28, Z28
-	VPMADD52LUQ.BCST constants<>+64(SB), Z0, Z4
-	VPMADD52LUQ.BCST constants<>+56(SB), Z16, Z28
-	VPMADD52HUQ.BCST constants<>+64(SB), Z0, Z5
+	VPMADD52LUQ.BCST constants<>+56(SB), Z0, Z4
+	VPMADD52LUQ.BCST constants<>+48(SB), Z16, Z28
+	VPMADD52HUQ.BCST constants<>+56(SB), Z0, Z5
 	VPXORQ           Z29, Z29, Z29
 	VPSRAQ           $0x34, Z0, Z10
-	VPMADD52HUQ.BCST constants<>+56(SB), Z16, Z29
+	VPMADD52HUQ.BCST constants<>+48(SB), Z16, Z29
 	VPADDQ           Z10, Z1, Z1
-	VPMADD52LUQ.BCST constants<>+64(SB), Z16, Z20
+	VPMADD52LUQ.BCST constants<>+56(SB), Z16, Z20
 	VPSUBQ           Z12, Z1, Z1
-	VPMADD52HUQ.BCST constants<>+64(SB), Z16, Z21
-	VPMADD52LUQ.BCST constants<>+56(SB), Z1, Z13
+	VPMADD52HUQ.BCST constants<>+56(SB), Z16, Z21
+	VPMADD52LUQ.BCST constants<>+48(SB), Z1, Z13
 	VPSRAQ           $0x34, Z16, Z26
 	VPXORQ           Z14, Z14, Z14
 	VPADDQ           Z26, Z17, Z17
-	VPMADD52HUQ.BCST constants<>+56(SB), Z1, Z14
+	VPMADD52HUQ.BCST constants<>+48(SB), Z1, Z14
 	VPSUBQ           Z28, Z17, Z17
-	VPMADD52LUQ.BCST constants<>+64(SB), Z1, Z5
-	VPMADD52LUQ.BCST constants<>+56(SB), Z17, Z29
-	VPMADD52HUQ.BCST constants<>+64(SB), Z1, Z6
+	VPMADD52LUQ.BCST constants<>+56(SB), Z1, Z5
+	VPMADD52LUQ.BCST constants<>+48(SB), Z17, Z29
+	VPMADD52HUQ.BCST constants<>+56(SB), Z1, Z6
 	VPXORQ           Z30, Z30, Z30
 	VPSRAQ           $0x34, Z1, Z10
-	VPMADD52HUQ.BCST constants<>+56(SB), Z17, Z30
+	VPMADD52HUQ.BCST constants<>+48(SB), Z17, Z30
 	VPADDQ           Z10, Z2, Z2
-	VPMADD52LUQ.BCST constants<>+64(SB), Z17, Z21
+	VPMADD52LUQ.BCST constants<>+56(SB), Z17, Z21
 	VPSUBQ           Z13, Z2, Z2
-	VPMADD52LUQ.BCST constants<>+56(SB), Z2, Z14
-	VPMADD52HUQ.BCST constants<>+64(SB), Z17, Z22
+	VPMADD52LUQ.BCST constants<>+48(SB), Z2, Z14
+	VPMADD52HUQ.BCST constants<>+56(SB), Z17, Z22
 	VPXORQ           Z15, Z15, Z15
 	VPSRAQ           $0x34, Z17, Z26
-	VPMADD52HUQ.BCST constants<>+56(SB), Z2, Z15
+	VPMADD52HUQ.BCST constants<>+48(SB), Z2, Z15
 	VPADDQ           Z26, Z18, Z18
-	VPMADD52LUQ.BCST constants<>+64(SB), Z2, Z6
+	VPMADD52LUQ.BCST constants<>+56(SB), Z2, Z6
 	VPSUBQ           Z29, Z18, Z18
-	VPMADD52HUQ.BCST constants<>+64(SB), Z2, Z7
-	VPMADD52LUQ.BCST constants<>+56(SB), Z18, Z30
+	VPMADD52HUQ.BCST constants<>+56(SB), Z2, Z7
+	VPMADD52LUQ.BCST constants<>+48(SB), Z18, Z30
 	VPSRAQ           $0x34, Z2, Z10
 	VPXORQ           Z31, Z31, Z31
 	VPADDQ           Z10, Z3, Z3
-	VPMADD52HUQ.BCST constants<>+56(SB), Z18, Z31
+	VPMADD52HUQ.BCST constants<>+48(SB), Z18, Z31
 	VPSUBQ           Z14, Z3, Z3
-	VPMADD52LUQ.BCST constants<>+64(SB), Z18, Z22
-	VPMADD52LUQ.BCST constants<>+56(SB), Z3, Z15
-	VPMADD52HUQ.BCST constants<>+64(SB), Z18, Z23
+	VPMADD52LUQ.BCST constants<>+56(SB), Z18, Z22
+	VPMADD52LUQ.BCST constants<>+48(SB), Z3, Z15
+	VPMADD52HUQ.BCST constants<>+56(SB), Z18, Z23
 	VPXORQ           Z11, Z11, Z11
 	VPSRAQ           $0x34, Z18, Z26
-	VPMADD52HUQ.BCST constants<>+56(SB), Z3, Z11
+	VPMADD52HUQ.BCST constants<>+48(SB), Z3, Z11
 	VPADDQ           Z26, Z19, Z19
-	VPMADD52LUQ.BCST constants<>+64(SB), Z3, Z7
+	VPMADD52LUQ.BCST constants<>+56(SB), Z3, Z7
 	VPSUBQ           Z30, Z19, Z19
-	VPMADD52HUQ.BCST constants<>+64(SB), Z3, Z8
-	VPMADD52LUQ.BCST constants<>+56(SB), Z19, Z31
+	VPMADD52HUQ.BCST constants<>+56(SB), Z3, Z8
+	VPMADD52LUQ.BCST constants<>+48(SB), Z19, Z31
 	VPSRAQ           $0x34, Z3, Z10
 	VPXORQ           Z27, Z27, Z27
 	VPADDQ           Z10, Z4, Z4
-	VPMADD52HUQ.BCST constants<>+56(SB), Z19, Z27
+	VPMADD52HUQ.BCST constants<>+48(SB), Z19, Z27
 	VPSUBQ           Z15, Z4, Z4
-	VPMADD52LUQ.BCST constants<>+64(SB), Z19, Z23
-	VPMADD52LUQ.BCST constants<>+56(SB), Z4, Z11
-	VPMADD52HUQ.BCST constants<>+64(SB), Z19, Z24
+	VPMADD52LUQ.BCST constants<>+56(SB), Z19, Z23
+	VPMADD52LUQ.BCST constants<>+48(SB), Z4, Z11
+	VPMADD52HUQ.BCST constants<>+56(SB), Z19, Z24
 	VPXORQ           Z12, Z12, Z12
 	VPSRAQ           $0x34, Z19, Z26
-	VPMADD52HUQ.BCST constants<>+56(SB), Z4, Z12
+	VPMADD52HUQ.BCST constants<>+48(SB), Z4, Z12
 	VPADDQ           Z26, Z20, Z20
-	VPMADD52LUQ.BCST constants<>+64(SB), Z4, Z8
+	VPMADD52LUQ.BCST constants<>+56(SB), Z4, Z8
 	VPSUBQ           Z31, Z20, Z20
-	VPMADD52HUQ.BCST constants<>+64(SB), Z4, Z9
-	VPMADD52LUQ.BCST constants<>+56(SB), Z20, Z27
+	VPMADD52HUQ.BCST constants<>+56(SB), Z4, Z9
+	VPMADD52LUQ.BCST constants<>+48(SB), Z20, Z27
 	VPSRAQ           $0x34, Z4, Z10
 	VPADDQ           Z10, Z5, Z5
 	VPXORQ           Z28, Z28, Z28
 	VPSUBQ           Z11, Z5, Z5
-	VPMADD52HUQ.BCST constants<>+56(SB), Z20, Z28
+	VPMADD52HUQ.BCST constants<>+48(SB), Z20, Z28
 	VPSUBQ           Z12, Z6, Z6
-	VPMADD52LUQ.BCST constants<>+64(SB), Z20, Z24
-	VPADDQ.BCST      constants<>+72(SB), Z5, Z5
-	VPMADD52HUQ.BCST constants<>+64(SB), Z20, Z25
+	VPMADD52LUQ.BCST constants<>+56(SB), Z20, Z24
+	VPADDQ.BCST      constants<>+64(SB), Z5, Z5
+	VPMADD52HUQ.BCST constants<>+56(SB), Z20, Z25
 	VPSUBQ           960(AX), Z5, Z5
 	VPSRAQ           $0x34, Z20, Z26
-	VPADDQ.BCST      constants<>+80(SB), Z6, Z6
+	VPADDQ.BCST      constants<>+72(SB), Z6, Z6
 	VPADDQ           Z26, Z21, Z21
 	VPSUBQ           1024(AX), Z6, Z6
 	VPSUBQ           Z27, Z21, Z21
-	VPADDQ.BCST      constants<>+88(SB), Z7, Z7
+	VPADDQ.BCST      constants<>+80(SB), Z7, Z7
 	VPSUBQ           Z28, Z22, Z22
 	VPSUBQ           1088(AX), Z7, Z7
 	VPSRAQ           $0x34, Z21, Z26
-	VPADDQ.BCST      constants<>+88(SB), Z8, Z8
+	VPADDQ.BCST      constants<>+80(SB), Z8, Z8
 	VPADDQ           Z26, Z22, Z22
 	VPSUBQ           1152(AX), Z8, Z8
-	VPANDQ.BCST      constants<>+88(SB), Z21, Z21
-	VPADDQ.BCST      constants<>+96(SB), Z9, Z9
+	VPANDQ.BCST      constants<>+80(SB), Z21, Z21
+	VPADDQ.BCST      constants<>+88(SB), Z9, Z9
 	VPSRAQ           $0x34, Z22, Z26
 	VPSUBQ           1216(AX), Z9, Z9
 	VPADDQ           Z26, Z23, Z23
 	VPSRAQ           $0x34, Z5, Z10
-	VPANDQ.BCST      constants<>+88(SB), Z22, Z22
+	VPANDQ.BCST      constants<>+80(SB), Z22, Z22
 	VPADDQ           Z10, Z6, Z6
 	VPSRAQ           $0x34, Z23, Z26
 	VPSRAQ           $0x34, Z6, Z10
 	VPADDQ           Z26, Z24, Z24
 	VPADDQ           Z10, Z7, Z7
-	VPANDQ.BCST      constants<>+88(SB), Z23, Z23
+	VPANDQ.BCST      constants<>+80(SB), Z23, Z23
 	VPSRAQ           $0x34, Z7, Z10
 	VPSRAQ           $0x34, Z24, Z26
 	VPADDQ           Z10, Z8, Z8
 	VPADDQ           Z26, Z25, Z25
 	VPSRAQ           $0x34, Z8, Z10
-	VPANDQ.BCST      constants<>+88(SB), Z24, Z24
+	VPANDQ.BCST      constants<>+80(SB), Z24, Z24
 	VPADDQ           Z10, Z9, Z9
 	VMOVDQU64        Z5, 320(AX)
 	VMOVDQU64        Z21, 1280(AX)
@@ -8046,91 +7758,91 @@ TEXT ·sm2AddJacobianIFMA(SB), $1984-24
 	VPMADD52HUQ      Z15, Z11, Z6
 	VPXORQ           Z28, Z28, Z28
 	VPMADD52HUQ      Z15, Z12, Z7
-	VPMADD52LUQ.BCST constants<>+56(SB), Z16, Z28
+	VPMADD52LUQ.BCST constants<>+48(SB), Z16, Z28
 	VPMADD52HUQ      Z15, Z13, Z8
 	VPXORQ           Z29, Z29, Z29
 	VPXORQ           Z9, Z9, Z9
-	VPMADD52HUQ.BCST constants<>+56(SB), Z16, Z29
+	VPMADD52HUQ.BCST constants<>+48(SB), Z16, Z29
 	VPMADD52HUQ      Z15, Z14, Z9
-	VPMADD52LUQ.BCST constants<>+64(SB), Z16, Z20
+	VPMADD52LUQ.BCST constants<>+56(SB), Z16, Z20
 	VPXORQ           Z12, Z12, Z12
-	VPMADD52HUQ.BCST constants<>+64(SB), Z16, Z21
+	VPMADD52HUQ.BCST constants<>+56(SB), Z16, Z21
 	VPSRAQ           $0x34, Z16, Z26
-	VPMADD52LUQ.BCST constants<>+56(SB), Z0, Z12
+	VPMADD52LUQ.BCST constants<>+48(SB), Z0, Z12
 	VPADDQ           Z26, Z17, Z17
 	VPXORQ           Z13, Z13, Z13
 	VPSUBQ           Z28, Z17, Z17
-	VPMADD52HUQ.BCST constants<>+56(SB), Z0, Z13
-	VPMADD52LUQ.BCST constants<>+56(SB), Z17, Z29
-	VPMADD52LUQ.BCST constants<>+64(SB), Z0, Z4
+	VPMADD52HUQ.BCST constants<>+48(SB), Z0, Z13
+	VPMADD52LUQ.BCST constants<>+48(SB), Z17, Z29
+	VPMADD52LUQ.BCST constants<>+56(SB), Z0, Z4
 	VPXORQ           Z30, Z30, Z30
-	VPMADD52HUQ.BCST constants<>+64(SB), Z0, Z5
-	VPMADD52HUQ.BCST constants<>+56(SB), Z17, Z30
+	VPMADD52HUQ.BCST constants<>+56(SB), Z0, Z5
+	VPMADD52HUQ.BCST constants<>+48(SB), Z17, Z30
 	VPSRAQ           $0x34, Z0, Z10
-	VPMADD52LUQ.BCST constants<>+64(SB), Z17, Z21
+	VPMADD52LUQ.BCST constants<>+56(SB), Z17, Z21
 	VPADDQ           Z10, Z1, Z1
-	VPMADD52HUQ.BCST constants<>+64(SB), Z17, Z22
+	VPMADD52HUQ.BCST constants<>+56(SB), Z17, Z22
 	VPSUBQ           Z12, Z1, Z1
 	VPSRAQ           $0x34, Z17, Z26
-	VPMADD52LUQ.BCST constants<>+56(SB), Z1, Z13
+	VPMADD52LUQ.BCST constants<>+48(SB), Z1, Z13
 	VPADDQ           Z26, Z18, Z18
 	VPXORQ           Z14, Z14, Z14
 	VPSUBQ           Z29, Z18, Z18
-	VPMADD52HUQ.BCST constants<>+56(SB), Z1, Z14
-	VPMADD52LUQ.BCST constants<>+56(SB), Z18, Z30
-	VPMADD52LUQ.BCST constants<>+64(SB), Z1, Z5
+	VPMADD52HUQ.BCST constants<>+48(SB), Z1, Z14
+	VPMADD52LUQ.BCST constants<>+48(SB), Z18, Z30
+	VPMADD52LUQ.BCST constants<>+56(SB), Z1, Z5
 	VPXORQ           Z31, Z31, Z31
-	VPMADD52HUQ.BCST constants<>+64(SB), Z1, Z6
-	VPMADD52HUQ.BCST constants<>+56(SB), Z18, Z31
+	VPMADD52HUQ.BCST constants<>+56(SB), Z1, Z6
+	VPMADD52HUQ.BCST constants<>+48(SB), Z18, Z31
 	VPSRAQ           $0x34, Z1, Z10
-	VPMADD52LUQ.BCST constants<>+64(SB), Z18, Z22
-	VPMADD52HUQ.BCST constants<>+64(SB), Z18, Z23
+	VPMADD52LUQ.BCST constants<>+56(SB), Z18, Z22
+	VPMADD52HUQ.BCST constants<>+56(SB), Z18, Z23
 	VPADDQ           Z10, Z2, Z2
 	VPSRAQ           $0x34, Z18, Z26
 	VPSUBQ           Z13, Z2, Z2
 	VPADDQ           Z26, Z19, Z19
-	VPMADD52LUQ.BCST constants<>+56(SB), Z2, Z14
+	VPMADD52LUQ.BCST constants<>+48(SB), Z2, Z14
 	VPSUBQ           Z30, Z19, Z19
 	VPXORQ           Z15, Z15, Z15
-	VPMADD52LUQ.BCST constants<>+56(SB), Z19, Z31
-	VPMADD52HUQ.BCST constants<>+56(SB), Z2, Z15
+	VPMADD52LUQ.BCST constants<>+48(SB), Z19, Z31
+	VPMADD52HUQ.BCST constants<>+48(SB), Z2, Z15
 	VPXORQ           Z27, Z27, Z27
-	VPMADD52LUQ.BCST constants<>+64(SB), Z2, Z6
-	VPMADD52HUQ.BCST constants<>+56(SB), Z19, Z27
-	VPMADD52HUQ.BCST constants<>+64(SB), Z2, Z7
-	VPMADD52LUQ.BCST constants<>+64(SB), Z19, Z23
+	VPMADD52LUQ.BCST constants<>+56(SB), Z2, Z6
+	VPMADD52HUQ.BCST constants<>+48(SB), Z19, Z27
+	VPMADD52HUQ.BCST constants<>+56(SB), Z2, Z7
+	VPMADD52LUQ.BCST constants<>+56(SB), Z19, Z23
 	VPSRAQ           $0x34, Z2, Z10
-	VPMADD52HUQ.BCST constants<>+64(SB), Z19, Z24
+	VPMADD52HUQ.BCST constants<>+56(SB), Z19, Z24
 	VPADDQ           Z10, Z3, Z3
 	VPSRAQ           $0x34, Z19, Z26
 	VPSUBQ           Z14, Z3, Z3
 	VPADDQ           Z26, Z20, Z20
-	VPMADD52LUQ.BCST constants<>+56(SB), Z3, Z15
+	VPMADD52LUQ.BCST constants<>+48(SB), Z3, Z15
 	VPSUBQ           Z31, Z20, Z20
 	VPXORQ           Z11, Z11, Z11
-	VPMADD52LUQ.BCST constants<>+56(SB), Z20, Z27
-	VPMADD52HUQ.BCST constants<>+56(SB), Z3, Z11
+	VPMADD52LUQ.BCST constants<>+48(SB), Z20, Z27
+	VPMADD52HUQ.BCST constants<>+48(SB), Z3, Z11
 	VPXORQ           Z28, Z28, Z28
-	VPMADD52LUQ.BCST constants<>+64(SB), Z3, Z7
-	VPMADD52HUQ.BCST constants<>+56(SB), Z20, Z28
-	VPMADD52LUQ.BCST constants<>+64(SB), Z20, Z24
-	VPMADD52HUQ.BCST constants<>+64(SB), Z3, Z8
-	VPMADD52HUQ.BCST constants<>+64(SB), Z20, Z25
+	VPMADD52LUQ.BCST constants<>+56(SB), Z3, Z7
+	VPMADD52HUQ.BCST constants<>+48(SB), Z20, Z28
+	VPMADD52LUQ.BCST constants<>+56(SB), Z20, Z24
+	VPMADD52HUQ.BCST constants<>+56(SB), Z3, Z8
+	VPMADD52HUQ.BCST constants<>+56(SB), Z20, Z25
 	VPSRAQ           $0x34, Z3, Z10
 	VPSRAQ           $0x34, Z20, Z26
 	VPADDQ           Z10, Z4, Z4
 	VPADDQ           Z26, Z21, Z21
 	VPSUBQ           Z15, Z4, Z4
 	VPSUBQ           Z27, Z21, Z21
-	VPMADD52LUQ.BCST constants<>+56(SB), Z4, Z11
+	VPMADD52LUQ.BCST constants<>+48(SB), Z4, Z11
 	VPSUBQ           Z28, Z22, Z22
 	VPXORQ           Z12, Z12, Z12
 	VPSRAQ           $0x34, Z21, Z26
-	VPMADD52HUQ.BCST constants<>+56(SB), Z4, Z12
+	VPMADD52HUQ.BCST constants<>+48(SB), Z4, Z12
 	VPADDQ           Z26, Z22, Z22
-	VPMADD52LUQ.BCST constants<>+64(SB), Z4, Z8
+	VPMADD52LUQ.BCST constants<>+56(SB), Z4, Z8
 	VPSRAQ           $0x34, Z22, Z26
-	VPMADD52HUQ.BCST constants<>+64(SB), Z4, Z9
+	VPMADD52HUQ.BCST constants<>+56(SB), Z4, Z9
 	VPADDQ           Z26, Z23, Z23
 	VPSRAQ           $0x34, Z4, Z10
 	VPSRAQ           $0x34, Z23, Z26
@@ -8252,45 +7964,45 @@ TEXT ·sm2AddJacobianIFMA(SB), $1984-24
 	VPMADD52HUQ      Z14, Z14, Z9
 	VPXORQ           Z12, Z12, Z12
 	VPMADD52LUQ      Z31, Z26, Z19
-	VPMADD52LUQ.BCST constants<>+56(SB), Z0, Z12
+	VPMADD52LUQ.BCST constants<>+48(SB), Z0, Z12
 	VPMADD52LUQ      Z31, Z27, Z20
 	VPXORQ           Z13, Z13, Z13
 	VPMADD52LUQ      Z31, Z28, Z21
-	VPMADD52HUQ.BCST constants<>+56(SB), Z0, Z13
+	VPMADD52HUQ.BCST constants<>+48(SB), Z0, Z13
 	VPMADD52LUQ      Z31, Z29, Z22
-	VPMADD52LUQ.BCST constants<>+64(SB), Z0, Z4
+	VPMADD52LUQ.BCST constants<>+56(SB), Z0, Z4
 	VPMADD52LUQ      Z31, Z30, Z23
-	VPMADD52HUQ.BCST constants<>+64(SB), Z0, Z5
+	VPMADD52HUQ.BCST constants<>+56(SB), Z0, Z5
 	VPMADD52HUQ      Z31, Z26, Z20
 	VPSRAQ           $0x34, Z0, Z10
 	VPMADD52HUQ      Z31, Z27, Z21
 	VPADDQ           Z10, Z1, Z1
 	VPMADD52HUQ      Z31, Z28, Z22
 	VPSUBQ           Z12, Z1, Z1
-	VPMADD52LUQ.BCST constants<>+56(SB), Z1, Z13
+	VPMADD52LUQ.BCST constants<>+48(SB), Z1, Z13
 	VPMADD52HUQ      Z31, Z29, Z23
 	VPXORQ           Z14, Z14, Z14
 	VPXORQ           Z24, Z24, Z24
-	VPMADD52HUQ.BCST constants<>+56(SB), Z1, Z14
+	VPMADD52HUQ.BCST constants<>+48(SB), Z1, Z14
 	VPMADD52HUQ      Z31, Z30, Z24
-	VPMADD52LUQ.BCST constants<>+64(SB), Z1, Z5
+	VPMADD52LUQ.BCST constants<>+56(SB), Z1, Z5
 	VMOVDQU64        256(AX), Z31
-	VPMADD52HUQ.BCST constants<>+64(SB), Z1, Z6
+	VPMADD52HUQ.BCST constants<>+56(SB), Z1, Z6
 	VPMADD52LUQ      Z31, Z26, Z20
 	VPSRAQ           $0x34, Z1, Z10
 	VPMADD52LUQ      Z31, Z27, Z21
 	VPADDQ           Z10, Z2, Z2
 	VPMADD52LUQ      Z31, Z28, Z22
 	VPSUBQ           Z13, Z2, Z2
-	VPMADD52LUQ.BCST constants<>+56(SB), Z2, Z14
+	VPMADD52LUQ.BCST constants<>+48(SB), Z2, Z14
 	VPMADD52LUQ      Z31, Z29, Z23
 	VPXORQ           Z15, Z15, Z15
 	VPMADD52LUQ      Z31, Z30, Z24
-	VPMADD52HUQ.BCST constants<>+56(SB), Z2, Z15
+	VPMADD52HUQ.BCST constants<>+48(SB), Z2, Z15
 	VPMADD52HUQ      Z31, Z26, Z21
-	VPMADD52LUQ.BCST constants<>+64(SB), Z2, Z6
+	VPMADD52LUQ.BCST constants<>+56(SB), Z2, Z6
 	VPMADD52HUQ      Z31, Z27, Z22
-	VPMADD52HUQ.BCST constants<>+64(SB), Z2, Z7
+	VPMADD52HUQ.BCST constants<>+56(SB), Z2, Z7
 	VPMADD52HUQ      Z31, Z28, Z23
 	VPSRAQ           $0x34, Z2, Z10
 	VPMADD52HUQ      Z31, Z29, Z24
@@ -8298,70 +8010,70 @@ TEXT ·sm2AddJacobianIFMA(SB), $1984-24
 	VPXORQ           Z25, Z25, Z25
 	VPSUBQ           Z14, Z3, Z3
 	VPMADD52HUQ      Z31, Z30, Z25
-	VPMADD52LUQ.BCST constants<>+56(SB), Z3, Z15
+	VPMADD52LUQ.BCST constants<>+48(SB), Z3, Z15
 	VPXORQ           Z11, Z11, Z11
 	VPXORQ           Z28, Z28, Z28
-	VPMADD52HUQ.BCST constants<>+56(SB), Z3, Z11
-	VPMADD52LUQ.BCST constants<>+56(SB), Z16, Z28
-	VPMADD52LUQ.BCST constants<>+64(SB), Z3, Z7
+	VPMADD52HUQ.BCST constants<>+48(SB), Z3, Z11
+	VPMADD52LUQ.BCST constants<>+48(SB), Z16, Z28
+	VPMADD52LUQ.BCST constants<>+56(SB), Z3, Z7
 	VPXORQ           Z29, Z29, Z29
-	VPMADD52HUQ.BCST constants<>+64(SB), Z3, Z8
-	VPMADD52HUQ.BCST constants<>+56(SB), Z16, Z29
+	VPMADD52HUQ.BCST constants<>+56(SB), Z3, Z8
+	VPMADD52HUQ.BCST constants<>+48(SB), Z16, Z29
 	VPSRAQ           $0x34, Z3, Z10
-	VPMADD52LUQ.BCST constants<>+64(SB), Z16, Z20
+	VPMADD52LUQ.BCST constants<>+56(SB), Z16, Z20
 	VPADDQ           Z10, Z4, Z4
-	VPMADD52HUQ.BCST constants<>+64(SB), Z16, Z21
+	VPMADD52HUQ.BCST constants<>+56(SB), Z16, Z21
 	VPSUBQ           Z15, Z4, Z4
 	VPSRAQ           $0x34, Z16, Z26
-	VPMADD52LUQ.BCST constants<>+56(SB), Z4, Z11
+	VPMADD52LUQ.BCST constants<>+48(SB), Z4, Z11
 	VPADDQ           Z26, Z17, Z17
 	VPXORQ           Z12, Z12, Z12
-	VPMADD52HUQ.BCST constants<>+56(SB), Z4, Z12
+	VPMADD52HUQ.BCST constants<>+48(SB), Z4, Z12
 	VPSUBQ           Z28, Z17, Z17
-	VPMADD52LUQ.BCST constants<>+64(SB), Z4, Z8
-	VPMADD52LUQ.BCST constants<>+56(SB), Z17, Z29
-	VPMADD52HUQ.BCST constants<>+64(SB), Z4, Z9
+	VPMADD52LUQ.BCST constants<>+56(SB), Z4, Z8
+	VPMADD52LUQ.BCST constants<>+48(SB), Z17, Z29
+	VPMADD52HUQ.BCST constants<>+56(SB), Z4, Z9
 	VPXORQ           Z30, Z30, Z30
 	VPSRAQ           $0x34, Z4, Z10
-	VPMADD52HUQ.BCST constants<>+56(SB), Z17, Z30
+	VPMADD52HUQ.BCST constants<>+48(SB), Z17, Z30
 	VPADDQ           Z10, Z5, Z5
-	VPMADD52LUQ.BCST constants<>+64(SB), Z17, Z21
+	VPMADD52LUQ.BCST constants<>+56(SB), Z17, Z21
 	VPSUBQ           Z11, Z5, Z5
-	VPMADD52HUQ.BCST constants<>+64(SB), Z17, Z22
+	VPMADD52HUQ.BCST constants<>+56(SB), Z17, Z22
 	VPSUBQ           Z12, Z6, Z6
 	VPSRAQ           $0x34, Z17, Z26
-	VPADDQ.BCST      constants<>+120(SB), Z5, Z5
+	VPADDQ.BCST      constants<>+112(SB), Z5, Z5
 	VPADDQ           Z26, Z18, Z18
 	VPSUBQ           1280(AX), Z5, Z5
 	VPSLLQ           $0x01, 640(AX), Z10
 	VPSUBQ           Z29, Z18, Z18
 	VPSUBQ           Z10, Z5, Z5
-	VPMADD52LUQ.BCST constants<>+56(SB), Z18, Z30
-	VPADDQ.BCST      constants<>+184(SB), Z6, Z6
+	VPMADD52LUQ.BCST constants<>+48(SB), Z18, Z30
+	VPADDQ.BCST      constants<>+176(SB), Z6, Z6
 	VPXORQ           Z31, Z31, Z31
 	VPSUBQ           1344(AX), Z6, Z6
-	VPMADD52HUQ.BCST constants<>+56(SB), Z18, Z31
+	VPMADD52HUQ.BCST constants<>+48(SB), Z18, Z31
 	VPSLLQ           $0x01, 704(AX), Z10
-	VPMADD52LUQ.BCST constants<>+64(SB), Z18, Z22
+	VPMADD52LUQ.BCST constants<>+56(SB), Z18, Z22
 	VPSUBQ           Z10, Z6, Z6
-	VPMADD52HUQ.BCST constants<>+64(SB), Z18, Z23
-	VPADDQ.BCST      constants<>+88(SB), Z7, Z7
+	VPMADD52HUQ.BCST constants<>+56(SB), Z18, Z23
+	VPADDQ.BCST      constants<>+80(SB), Z7, Z7
 	VPSRAQ           $0x34, Z18, Z26
 	VPSUBQ           1408(AX), Z7, Z7
 	VPSLLQ           $0x01, 768(AX), Z10
 	VPADDQ           Z26, Z19, Z19
 	VPSUBQ           Z10, Z7, Z7
 	VPSUBQ           Z30, Z19, Z19
-	VPADDQ.BCST      constants<>+88(SB), Z8, Z8
-	VPMADD52LUQ.BCST constants<>+56(SB), Z19, Z31
+	VPADDQ.BCST      constants<>+80(SB), Z8, Z8
+	VPMADD52LUQ.BCST constants<>+48(SB), Z19, Z31
 	VPSUBQ           1472(AX), Z8, Z8
 	VPXORQ           Z27, Z27, Z27
 	VPSLLQ           $0x01, 832(AX), Z10
-	VPMADD52HUQ.BCST constants<>+56(SB), Z19, Z27
+	VPMADD52HUQ.BCST constants<>+48(SB), Z19, Z27
 	VPSUBQ           Z10, Z8, Z8
-	VPMADD52LUQ.BCST constants<>+64(SB), Z19, Z23
-	VPADDQ.BCST      constants<>+312(SB), Z9, Z9
-	VPMADD52HUQ.BCST constants<>+64(SB), Z19, Z24
+	VPMADD52LUQ.BCST constants<>+56(SB), Z19, Z23
+	VPADDQ.BCST      constants<>+304(SB), Z9, Z9
+	VPMADD52HUQ.BCST constants<>+56(SB), Z19, Z24
 	VPSUBQ           1536(AX), Z9, Z9
 	VPSRAQ           $0x34, Z19, Z26
 	VPSLLQ           $0x01, 896(AX), Z10
@@ -8370,50 +8082,50 @@ TEXT ·sm2AddJacobianIFMA(SB), $1984-24
 	VPSRAQ           $0x30, Z9, Z10
 	VPSUBQ           Z31, Z20, Z20
 	VPXORQ           Z11, Z11, Z11
-	VPMADD52LUQ.BCST constants<>+56(SB), Z20, Z27
+	VPMADD52LUQ.BCST constants<>+48(SB), Z20, Z27
 	VPMAXSQ          Z11, Z10, Z10
 	VPXORQ           Z28, Z28, Z28
-	VPERMQ           constants<>+360(SB), Z10, Z11
-	VPMADD52HUQ.BCST constants<>+56(SB), Z20, Z28
+	VPERMQ           constants<>+352(SB), Z10, Z11
+	VPMADD52HUQ.BCST constants<>+48(SB), Z20, Z28
 	VPSUBQ           Z11, Z5, Z5
-	VPMADD52LUQ.BCST constants<>+64(SB), Z20, Z24
-	VPERMQ           constants<>+424(SB), Z10, Z11
-	VPMADD52HUQ.BCST constants<>+64(SB), Z20, Z25
+	VPMADD52LUQ.BCST constants<>+56(SB), Z20, Z24
+	VPERMQ           constants<>+416(SB), Z10, Z11
+	VPMADD52HUQ.BCST constants<>+56(SB), Z20, Z25
 	VPSUBQ           Z11, Z6, Z6
 	VPSRAQ           $0x34, Z20, Z26
-	VPERMQ           constants<>+232(SB), Z10, Z11
+	VPERMQ           constants<>+224(SB), Z10, Z11
 	VPSUBQ           Z11, Z7, Z7
 	VPADDQ           Z26, Z21, Z21
-	VPERMQ           constants<>+232(SB), Z10, Z11
+	VPERMQ           constants<>+224(SB), Z10, Z11
 	VPSUBQ           Z27, Z21, Z21
 	VPSUBQ           Z11, Z8, Z8
 	VPSUBQ           Z28, Z22, Z22
-	VPERMQ           constants<>+488(SB), Z10, Z11
+	VPERMQ           constants<>+480(SB), Z10, Z11
 	VPSRAQ           $0x34, Z21, Z26
 	VPSUBQ           Z11, Z9, Z9
 	VPADDQ           Z26, Z22, Z22
 	VPSRAQ           $0x34, Z5, Z10
-	VPANDQ.BCST      constants<>+88(SB), Z21, Z21
+	VPANDQ.BCST      constants<>+80(SB), Z21, Z21
 	VPADDQ           Z10, Z6, Z6
 	VPSRAQ           $0x34, Z22, Z26
-	VPANDQ.BCST      constants<>+88(SB), Z5, Z5
+	VPANDQ.BCST      constants<>+80(SB), Z5, Z5
 	VPADDQ           Z26, Z23, Z23
 	VPSRAQ           $0x34, Z6, Z10
 	VPADDQ           Z10, Z7, Z7
-	VPANDQ.BCST      constants<>+88(SB), Z22, Z22
-	VPANDQ.BCST      constants<>+88(SB), Z6, Z6
+	VPANDQ.BCST      constants<>+80(SB), Z22, Z22
+	VPANDQ.BCST      constants<>+80(SB), Z6, Z6
 	VPSRAQ           $0x34, Z23, Z26
 	VPSRAQ           $0x34, Z7, Z10
 	VPADDQ           Z26, Z24, Z24
 	VPADDQ           Z10, Z8, Z8
-	VPANDQ.BCST      constants<>+88(SB), Z23, Z23
-	VPANDQ.BCST      constants<>+88(SB), Z7, Z7
+	VPANDQ.BCST      constants<>+80(SB), Z23, Z23
+	VPANDQ.BCST      constants<>+80(SB), Z7, Z7
 	VPSRAQ           $0x34, Z24, Z26
 	VPSRAQ           $0x34, Z8, Z10
 	VPADDQ           Z26, Z25, Z25
 	VPADDQ           Z10, Z9, Z9
-	VPANDQ.BCST      constants<>+88(SB), Z24, Z24
-	VPANDQ.BCST      constants<>+88(SB), Z8, Z8
+	VPANDQ.BCST      constants<>+80(SB), Z24, Z24
+	VPANDQ.BCST      constants<>+80(SB), Z8, Z8
 	VMOVDQU64        Z5, (DI)
 	VMOVDQU64        Z21, 640(DI)
 	VMOVDQU64        Z6, 64(DI)
@@ -8424,19 +8136,19 @@ TEXT ·sm2AddJacobianIFMA(SB), $1984-24
 	VMOVDQU64        Z24, 832(DI)
 	VMOVDQU64        Z9, 256(DI)
 	VMOVDQU64        Z25, 896(DI)
-	VPBROADCASTQ     constants<>+72(SB), Z5
+	VPBROADCASTQ     constants<>+64(SB), Z5
 	VPADDQ           640(AX), Z5, Z5
 	VPSUBQ           (DI), Z5, Z5
-	VPBROADCASTQ     constants<>+80(SB), Z6
+	VPBROADCASTQ     constants<>+72(SB), Z6
 	VPADDQ           704(AX), Z6, Z6
 	VPSUBQ           64(DI), Z6, Z6
-	VPBROADCASTQ     constants<>+88(SB), Z7
+	VPBROADCASTQ     constants<>+80(SB), Z7
 	VPADDQ           768(AX), Z7, Z7
 	VPSUBQ           128(DI), Z7, Z7
-	VPBROADCASTQ     constants<>+88(SB), Z8
+	VPBROADCASTQ     constants<>+80(SB), Z8
 	VPADDQ           832(AX), Z8, Z8
 	VPSUBQ           192(DI), Z8, Z8
-	VPBROADCASTQ     constants<>+96(SB), Z9
+	VPBROADCASTQ     constants<>+88(SB), Z9
 	VPADDQ           896(AX), Z9, Z9
 	VPSUBQ           256(DI), Z9, Z9
 	VPSRAQ           $0x34, Z5, Z10
@@ -8594,64 +8306,64 @@ TEXT ·sm2AddJacobianIFMA(SB), $1984-24
 	VPMADD52HUQ      Z15, Z13, Z8
 	VPMADD52HUQ      Z15, Z14, Z9
 	VPXORQ           Z12, Z12, Z12
-	VPMADD52LUQ.BCST constants<>+56(SB), Z0, Z12
+	VPMADD52LUQ.BCST constants<>+48(SB), Z0, Z12
 	VPXORQ           Z13, Z13, Z13
-	VPMADD52HUQ.BCST constants<>+56(SB), Z0, Z13
-	VPMADD52LUQ.BCST constants<>+64(SB), Z0, Z4
-	VPMADD52HUQ.BCST constants<>+64(SB), Z0, Z5
+	VPMADD52HUQ.BCST constants<>+48(SB), Z0, Z13
+	VPMADD52LUQ.BCST constants<>+56(SB), Z0, Z4
+	VPMADD52HUQ.BCST constants<>+56(SB), Z0, Z5
 	VPSRAQ           $0x34, Z0, Z10
 	VPADDQ           Z10, Z1, Z1
 	VPSUBQ           Z12, Z1, Z1
-	VPMADD52LUQ.BCST constants<>+56(SB), Z1, Z13
+	VPMADD52LUQ.BCST constants<>+48(SB), Z1, Z13
 	VPXORQ           Z14, Z14, Z14
-	VPMADD52HUQ.BCST constants<>+56(SB), Z1, Z14
-	VPMADD52LUQ.BCST constants<>+64(SB), Z1, Z5
-	VPMADD52HUQ.BCST constants<>+64(SB), Z1, Z6
+	VPMADD52HUQ.BCST constants<>+48(SB), Z1, Z14
+	VPMADD52LUQ.BCST constants<>+56(SB), Z1, Z5
+	VPMADD52HUQ.BCST constants<>+56(SB), Z1, Z6
 	VPSRAQ           $0x34, Z1, Z10
 	VPADDQ           Z10, Z2, Z2
 	VPSUBQ           Z13, Z2, Z2
-	VPMADD52LUQ.BCST constants<>+56(SB), Z2, Z14
+	VPMADD52LUQ.BCST constants<>+48(SB), Z2, Z14
 	VPXORQ           Z15, Z15, Z15
-	VPMADD52HUQ.BCST constants<>+56(SB), Z2, Z15
-	VPMADD52LUQ.BCST constants<>+64(SB), Z2, Z6
-	VPMADD52HUQ.BCST constants<>+64(SB), Z2, Z7
+	VPMADD52HUQ.BCST constants<>+48(SB), Z2, Z15
+	VPMADD52LUQ.BCST constants<>+56(SB), Z2, Z6
+	VPMADD52HUQ.BCST constants<>+56(SB), Z2, Z7
 	VPSRAQ           $0x34, Z2, Z10
 	VPADDQ           Z10, Z3, Z3
 	VPSUBQ           Z14, Z3, Z3
-	VPMADD52LUQ.BCST constants<>+56(SB), Z3, Z15
+	VPMADD52LUQ.BCST constants<>+48(SB), Z3, Z15
 	VPXORQ           Z11, Z11, Z11
-	VPMADD52HUQ.BCST constants<>+56(SB), Z3, Z11
-	VPMADD52LUQ.BCST constants<>+64(SB), Z3, Z7
-	VPMADD52HUQ.BCST constants<>+64(SB), Z3, Z8
+	VPMADD52HUQ.BCST constants<>+48(SB), Z3, Z11
+	VPMADD52LUQ.BCST constants<>+56(SB), Z3, Z7
+	VPMADD52HUQ.BCST constants<>+56(SB), Z3, Z8
 	VPSRAQ           $0x34, Z3, Z10
 	VPADDQ           Z10, Z4, Z4
 	VPSUBQ           Z15, Z4, Z4
-	VPMADD52LUQ.BCST constants<>+56(SB), Z4, Z11
+	VPMADD52LUQ.BCST constants<>+48(SB), Z4, Z11
 	VPXORQ           Z12, Z12, Z12
-	VPMADD52HUQ.BCST constants<>+56(SB), Z4, Z12
-	VPMADD52LUQ.BCST constants<>+64(SB), Z4, Z8
-	VPMADD52HUQ.BCST constants<>+64(SB), Z4, Z9
+	VPMADD52HUQ.BCST constants<>+48(SB), Z4, Z12
+	VPMADD52LUQ.BCST constants<>+56(SB), Z4, Z8
+	VPMADD52HUQ.BCST constants<>+56(SB), Z4, Z9
 	VPSRAQ           $0x34, Z4, Z10
 	VPADDQ           Z10, Z5, Z5
 	VPSUBQ           Z11, Z5, Z5
 	VPSUBQ           Z12, Z6, Z6
-	VPADDQ.BCST      constants<>+88(SB), Z5, Z5
-	VPADDQ.BCST      constants<>+432(SB), Z6, Z6
-	VPADDQ.BCST      constants<>+88(SB), Z7, Z7
-	VPADDQ.BCST      constants<>+88(SB), Z8, Z8
-	VPADDQ.BCST      constants<>+496(SB), Z9, Z9
+	VPADDQ.BCST      constants<>+80(SB), Z5, Z5
+	VPADDQ.BCST      constants<>+424(SB), Z6, Z6
+	VPADDQ.BCST      constants<>+80(SB), Z7, Z7
+	VPADDQ.BCST      constants<>+80(SB), Z8, Z8
+	VPADDQ.BCST      constants<>+488(SB), Z9, Z9
 	VPSRAQ           $0x34, Z5, Z10
 	VPADDQ           Z10, Z6, Z6
-	VPANDQ.BCST      constants<>+88(SB), Z5, Z5
+	VPANDQ.BCST      constants<>+80(SB), Z5, Z5
 	VPSRAQ           $0x34, Z6, Z10
 	VPADDQ           Z10, Z7, Z7
-	VPANDQ.BCST      constants<>+88(SB), Z6, Z6
+	VPANDQ.BCST      constants<>+80(SB), Z6, Z6
 	VPSRAQ           $0x34, Z7, Z10
 	VPADDQ           Z10, Z8, Z8
-	VPANDQ.BCST      constants<>+88(SB), Z7, Z7
+	VPANDQ.BCST      constants<>+80(SB), Z7, Z7
 	VPSRAQ           $0x34, Z8, Z10
 	VPADDQ           Z10, Z9, Z9
-	VPANDQ.BCST      constants<>+88(SB), Z8, Z8
+	VPANDQ.BCST      constants<>+80(SB), Z8, Z8
 	VMOVDQU64        Z5, 320(DI)
 	VMOVDQU64        Z6, 384(DI)
 	VMOVDQU64        Z7, 448(DI)
@@ -8713,53 +8425,41 @@ TEXT ·sm2AddMixedADX(SB), $192-24
 	ADCXQ   R15, R15
 	ADOXQ   BX, R15
 	MOVQ    R8, DX
-	XORL    CX, CX
 	MULXQ   constants<>+0(SB), AX, BX
-	ADCXQ   AX, R9
-	ADOXQ   BX, R10
-	MULXQ   constants<>+8(SB), AX, BX
-	ADCXQ   AX, R10
-	ADOXQ   BX, R11
-	MULXQ   constants<>+16(SB), AX, R8
-	ADCXQ   AX, R11
-	ADOXQ   CX, R8
-	ADCXQ   CX, R8
+	MULXQ   constants<>+8(SB), CX, R8
+	SUBQ    AX, R9
+	SBBQ    BX, R10
+	SBBQ    $0x00, R11
+	SBBQ    $0x00, R8
+	ADDQ    CX, R11
+	ADCQ    $0x00, R8
 	MOVQ    R9, DX
-	XORL    CX, CX
 	MULXQ   constants<>+0(SB), AX, BX
-	ADCXQ   AX, R10
-	ADOXQ   BX, R11
-	MULXQ   constants<>+8(SB), AX, BX
-	ADCXQ   AX, R11
-	ADOXQ   BX, R8
-	MULXQ   constants<>+16(SB), AX, R9
-	ADCXQ   AX, R8
-	ADOXQ   CX, R9
-	ADCXQ   CX, R9
+	MULXQ   constants<>+8(SB), CX, R9
+	SUBQ    AX, R10
+	SBBQ    BX, R11
+	SBBQ    $0x00, R8
+	SBBQ    $0x00, R9
+	ADDQ    CX, R8
+	ADCQ    $0x00, R9
 	MOVQ    R10, DX
-	XORL    CX, CX
 	MULXQ   constants<>+0(SB), AX, BX
-	ADCXQ   AX, R11
-	ADOXQ   BX, R8
-	MULXQ   constants<>+8(SB), AX, BX
-	ADCXQ   AX, R8
-	ADOXQ   BX, R9
-	MULXQ   constants<>+16(SB), AX, R10
-	ADCXQ   AX, R9
-	ADOXQ   CX, R10
-	ADCXQ   CX, R10
+	MULXQ   constants<>+8(SB), CX, R10
+	SUBQ    AX, R11
+	SBBQ    BX, R8
+	SBBQ    $0x00, R9
+	SBBQ    $0x00, R10
+	ADDQ    CX, R9
+	ADCQ    $0x00, R10
 	MOVQ    R11, DX
-	XORL    CX, CX
 	MULXQ   constants<>+0(SB), AX, BX
-	ADCXQ   AX, R8
-	ADOXQ   BX, R9
-	MULXQ   constants<>+8(SB), AX, BX
-	ADCXQ   AX, R9
-	ADOXQ   BX, R10
-	MULXQ   constants<>+16(SB), AX, R11
-	ADCXQ   AX, R10
-	ADOXQ   CX, R11
-	ADCXQ   CX, R11
+	MULXQ   constants<>+8(SB), CX, R11
+	SUBQ    AX, R8
+	SBBQ    BX, R9
+	SBBQ    $0x00, R10
+	SBBQ    $0x00, R11
+	ADDQ    CX, R10
+	ADCQ    $0x00, R11
 	XORL    CX, CX
 	ADDQ    R12, R8
 	ADCQ    R13, R9
@@ -8770,10 +8470,10 @@ TEXT ·sm2AddMixedADX(SB), $192-24
 	MOVQ    R9, R13
 	MOVQ    R10, R14
 	MOVQ    R11, R15
-	SUBQ    constants<>+24(SB), R12
-	SBBQ    constants<>+32(SB), R13
-	SBBQ    constants<>+40(SB), R14
-	SBBQ    constants<>+48(SB), R15
+	SUBQ    constants<>+16(SB), R12
+	SBBQ    constants<>+24(SB), R13
+	SBBQ    constants<>+32(SB), R14
+	SBBQ    constants<>+40(SB), R15
 	SBBQ    $0x00, CX
 	CMOVQCC R12, R8
 	CMOVQCC R13, R9
@@ -8810,17 +8510,14 @@ TEXT ·sm2AddMixedADX(SB), $192-24
 	ADOXQ   CX, R13
 	ADCXQ   CX, R13
 	MOVQ    R8, DX
-	XORL    CX, CX
 	MULXQ   constants<>+0(SB), AX, BX
-	ADCXQ   AX, R9
-	ADOXQ   BX, R10
-	MULXQ   constants<>+8(SB), AX, BX
-	ADCXQ   AX, R10
-	ADOXQ   BX, R11
-	MULXQ   constants<>+16(SB), AX, R8
-	ADCXQ   AX, R11
-	ADOXQ   CX, R8
-	ADCXQ   CX, R8
+	MULXQ   constants<>+8(SB), CX, R8
+	SUBQ    AX, R9
+	SBBQ    BX, R10
+	SBBQ    $0x00, R11
+	SBBQ    $0x00, R8
+	ADDQ    CX, R11
+	ADCQ    $0x00, R8
 	MOVQ    48(SI), DX
 	XORL    CX, CX
 	MULXQ   64(DI), AX, BX
@@ -8837,17 +8534,14 @@ TEXT ·sm2AddMixedADX(SB), $192-24
 	ADOXQ   CX, R14
 	ADCXQ   CX, R14
 	MOVQ    R9, DX
-	XORL    CX, CX
 	MULXQ   constants<>+0(SB), AX, BX
-	ADCXQ   AX, R10
-	ADOXQ   BX, R11
-	MULXQ   constants<>+8(SB), AX, BX
-	ADCXQ   AX, R11
-	ADOXQ   BX, R8
-	MULXQ   constants<>+16(SB), AX, R9
-	ADCXQ   AX, R8
-	ADOXQ   CX, R9
-	ADCXQ   CX, R9
+	MULXQ   constants<>+8(SB), CX, R9
+	SUBQ    AX, R10
+	SBBQ    BX, R11
+	SBBQ    $0x00, R8
+	SBBQ    $0x00, R9
+	ADDQ    CX, R8
+	ADCQ    $0x00, R9
 	MOVQ    56(SI), DX
 	XORL    CX, CX
 	MULXQ   64(DI), AX, BX
@@ -8864,29 +8558,23 @@ TEXT ·sm2AddMixedADX(SB), $192-24
 	ADOXQ   CX, R15
 	ADCXQ   CX, R15
 	MOVQ    R10, DX
-	XORL    CX, CX
 	MULXQ   constants<>+0(SB), AX, BX
-	ADCXQ   AX, R11
-	ADOXQ   BX, R8
-	MULXQ   constants<>+8(SB), AX, BX
-	ADCXQ   AX, R8
-	ADOXQ   BX, R9
-	MULXQ   constants<>+16(SB), AX, R10
-	ADCXQ   AX, R9
-	ADOXQ   CX, R10
-	ADCXQ   CX, R10
+	MULXQ   constants<>+8(SB), CX, R10
+	SUBQ    AX, R11
+	SBBQ    BX, R8
+	SBBQ    $0x00, R9
+	SBBQ    $0x00, R10
+	ADDQ    CX, R9
+	ADCQ    $0x00, R10
 	MOVQ    R11, DX
-	XORL    CX, CX
 	MULXQ   constants<>+0(SB), AX, BX
-	ADCXQ   AX, R8
-	ADOXQ   BX, R9
-	MULXQ   constants<>+8(SB), AX, BX
-	ADCXQ   AX, R9
-	ADOXQ   BX, R10
-	MULXQ   constants<>+16(SB), AX, R11
-	ADCXQ   AX, R10
-	ADOXQ   CX, R11
-	ADCXQ   CX, R11
+	MULXQ   constants<>+8(SB), CX, R11
+	SUBQ    AX, R8
+	SBBQ    BX, R9
+	SBBQ    $0x00, R10
+	SBBQ    $0x00, R11
+	ADDQ    CX, R10
+	ADCQ    $0x00, R11
 	XORL    CX, CX
 	ADDQ    R12, R8
 	ADCQ    R13, R9
@@ -8897,10 +8585,10 @@ TEXT ·sm2AddMixedADX(SB), $192-24
 	MOVQ    R9, R13
 	MOVQ    R10, R14
 	MOVQ    R11, R15
-	SUBQ    constants<>+24(SB), R12
-	SBBQ    constants<>+32(SB), R13
-	SBBQ    constants<>+40(SB), R14
-	SBBQ    constants<>+48(SB), R15
+	SUBQ    constants<>+16(SB), R12
+	SBBQ    constants<>+24(SB), R13
+	SBBQ    constants<>+32(SB), R14
+	SBBQ    constants<>+40(SB), R15
 	SBBQ    $0x00, CX
 	CMOVQCC R12, R8
 	CMOVQCC R13, R9
@@ -8936,17 +8624,14 @@ TEXT ·sm2AddMixedADX(SB), $192-24
 	ADOXQ   CX, R13
 	ADCXQ   CX, R13
 	MOVQ    R8, DX
-	XORL    CX, CX
 	MULXQ   constants<>+0(SB), AX, BX
-	ADCXQ   AX, R9
-	ADOXQ   BX, R10
-	MULXQ   constants<>+8(SB), AX, BX
-	ADCXQ   AX, R10
-	ADOXQ   BX, R11
-	MULXQ   constants<>+16(SB), AX, R8
-	ADCXQ   AX, R11
-	ADOXQ   CX, R8
-	ADCXQ   CX, R8
+	MULXQ   constants<>+8(SB), CX, R8
+	SUBQ    AX, R9
+	SBBQ    BX, R10
+	SBBQ    $0x00, R11
+	SBBQ    $0x00, R8
+	ADDQ    CX, R11
+	ADCQ    $0x00, R8
 	MOVQ    16(SI), DX
 	XORL    CX, CX
 	MULXQ   (SP), AX, BX
@@ -8963,17 +8648,14 @@ TEXT ·sm2AddMixedADX(SB), $192-24
 	ADOXQ   CX, R14
 	ADCXQ   CX, R14
 	MOVQ    R9, DX
-	XORL    CX, CX
 	MULXQ   constants<>+0(SB), AX, BX
-	ADCXQ   AX, R10
-	ADOXQ   BX, R11
-	MULXQ   constants<>+8(SB), AX, BX
-	ADCXQ   AX, R11
-	ADOXQ   BX, R8
-	MULXQ   constants<>+16(SB), AX, R9
-	ADCXQ   AX, R8
-	ADOXQ   CX, R9
-	ADCXQ   CX, R9
+	MULXQ   constants<>+8(SB), CX, R9
+	SUBQ    AX, R10
+	SBBQ    BX, R11
+	SBBQ    $0x00, R8
+	SBBQ    $0x00, R9
+	ADDQ    CX, R8
+	ADCQ    $0x00, R9
 	MOVQ    24(SI), DX
 	XORL    CX, CX
 	MULXQ   (SP), AX, BX
@@ -8990,29 +8672,23 @@ TEXT ·sm2AddMixedADX(SB), $192-24
 	ADOXQ   CX, R15
 	ADCXQ   CX, R15
 	MOVQ    R10, DX
-	XORL    CX, CX
 	MULXQ   constants<>+0(SB), AX, BX
-	ADCXQ   AX, R11
-	ADOXQ   BX, R8
-	MULXQ   constants<>+8(SB), AX, BX
-	ADCXQ   AX, R8
-	ADOXQ   BX, R9
-	MULXQ   constants<>+16(SB), AX, R10
-	ADCXQ   AX, R9
-	ADOXQ   CX, R10
-	ADCXQ   CX, R10
+	MULXQ   constants<>+8(SB), CX, R10
+	SUBQ    AX, R11
+	SBBQ    BX, R8
+	SBBQ    $0x00, R9
+	SBBQ    $0x00, R10
+	ADDQ    CX, R9
+	ADCQ    $0x00, R10
 	MOVQ    R11, DX
-	XORL    CX, CX
 	MULXQ   constants<>+0(SB), AX, BX
-	ADCXQ   AX, R8
-	ADOXQ   BX, R9
-	MULXQ   constants<>+8(SB), AX, BX
-	ADCXQ   AX, R9
-	ADOXQ   BX, R10
-	MULXQ   constants<>+16(SB), AX, R11
-	ADCXQ   AX, R10
-	ADOXQ   CX, R11
-	ADCXQ   CX, R11
+	MULXQ   constants<>+8(SB), CX, R11
+	SUBQ    AX, R8
+	SBBQ    BX, R9
+	SBBQ    $0x00, R10
+	SBBQ    $0x00, R11
+	ADDQ    CX, R10
+	ADCQ    $0x00, R11
 	XORL    CX, CX
 	ADDQ    R12, R8
 	ADCQ    R13, R9
@@ -9023,10 +8699,10 @@ TEXT ·sm2AddMixedADX(SB), $192-24
 	MOVQ    R9, R13
 	MOVQ    R10, R14
 	MOVQ    R11, R15
-	SUBQ    constants<>+24(SB), R12
-	SBBQ    constants<>+32(SB), R13
-	SBBQ    constants<>+40(SB), R14
-	SBBQ    constants<>+48(SB), R15
+	SUBQ    constants<>+16(SB), R12
+	SBBQ    constants<>+24(SB), R13
+	SBBQ    constants<>+32(SB), R14
+	SBBQ    constants<>+40(SB), R15
 	SBBQ    $0x00, CX
 	CMOVQCC R12, R8
 	CMOVQCC R13, R9
@@ -9061,17 +8737,14 @@ TEXT ·sm2AddMixedADX(SB), $192-24
 	ADOXQ   CX, R13
 	ADCXQ   CX, R13
 	MOVQ    R8, DX
-	XORL    CX, CX
 	MULXQ   constants<>+0(SB), AX, BX
-	ADCXQ   AX, R9
-	ADOXQ   BX, R10
-	MULXQ   constants<>+8(SB), AX, BX
-	ADCXQ   AX, R10
-	ADOXQ   BX, R11
-	MULXQ   constants<>+16(SB), AX, R8
-	ADCXQ   AX, R11
-	ADOXQ   CX, R8
-	ADCXQ   CX, R8
+	MULXQ   constants<>+8(SB), CX, R8
+	SUBQ    AX, R9
+	SBBQ    BX, R10
+	SBBQ    $0x00, R11
+	SBBQ    $0x00, R8
+	ADDQ    CX, R11
+	ADCQ    $0x00, R8
 	MOVQ    48(SP), DX
 	XORL    CX, CX
 	MULXQ   (SP), AX, BX
@@ -9088,17 +8761,14 @@ TEXT ·sm2AddMixedADX(SB), $192-24
 	ADOXQ   CX, R14
 	ADCXQ   CX, R14
 	MOVQ    R9, DX
-	XORL    CX, CX
 	MULXQ   constants<>+0(SB), AX, BX
-	ADCXQ   AX, R10
-	ADOXQ   BX, R11
-	MULXQ   constants<>+8(SB), AX, BX
-	ADCXQ   AX, R11
-	ADOXQ   BX, R8
-	MULXQ   constants<>+16(SB), AX, R9
-	ADCXQ   AX, R8
-	ADOXQ   CX, R9
-	ADCXQ   CX, R9
+	MULXQ   constants<>+8(SB), CX, R9
+	SUBQ    AX, R10
+	SBBQ    BX, R11
+	SBBQ    $0x00, R8
+	SBBQ    $0x00, R9
+	ADDQ    CX, R8
+	ADCQ    $0x00, R9
 	MOVQ    56(SP), DX
 	XORL    CX, CX
 	MULXQ   (SP), AX, BX
@@ -9115,29 +8785,23 @@ TEXT ·sm2AddMixedADX(SB), $192-24
 	ADOXQ   CX, R15
 	ADCXQ   CX, R15
 	MOVQ    R10, DX
-	XORL    CX, CX
 	MULXQ   constants<>+0(SB), AX, BX
-	ADCXQ   AX, R11
-	ADOXQ   BX, R8
-	MULXQ   constants<>+8(SB), AX, BX
-	ADCXQ   AX, R8
-	ADOXQ   BX, R9
-	MULXQ   constants<>+16(SB), AX, R10
-	ADCXQ   AX, R9
-	ADOXQ   CX, R10
-	ADCXQ   CX, R10
+	MULXQ   constants<>+8(SB), CX, R10
+	SUBQ    AX, R11
+	SBBQ    BX, R8
+	SBBQ    $0x00, R9
+	SBBQ    $0x00, R10
+	ADDQ    CX, R9
+	ADCQ    $0x00, R10
 	MOVQ    R11, DX
-	XORL    CX, CX
 	MULXQ   constants<>+0(SB), AX, BX
-	ADCXQ   AX, R8
-	ADOXQ   BX, R9
-	MULXQ   constants<>+8(SB), AX, BX
-	ADCXQ   AX, R9
-	ADOXQ   BX, R10
-	MULXQ   constants<>+16(SB), AX, R11
-	ADCXQ   AX, R10
-	ADOXQ   CX, R11
-	ADCXQ   CX, R11
+	MULXQ   constants<>+8(SB), CX, R11
+	SUBQ    AX, R8
+	SBBQ    BX, R9
+	SBBQ    $0x00, R10
+	SBBQ    $0x00, R11
+	ADDQ    CX, R10
+	ADCQ    $0x00, R11
 	XORL    CX, CX
 	ADDQ    R12, R8
 	ADCQ    R13, R9
@@ -9148,10 +8812,10 @@ TEXT ·sm2AddMixedADX(SB), $192-24
 	MOVQ    R9, R13
 	MOVQ    R10, R14
 	MOVQ    R11, R15
-	SUBQ    constants<>+24(SB), R12
-	SBBQ    constants<>+32(SB), R13
-	SBBQ    constants<>+40(SB), R14
-	SBBQ    constants<>+48(SB), R15
+	SUBQ    constants<>+16(SB), R12
+	SBBQ    constants<>+24(SB), R13
+	SBBQ    constants<>+32(SB), R14
+	SBBQ    constants<>+40(SB), R15
 	SBBQ    $0x00, CX
 	CMOVQCC R12, R8
 	CMOVQCC R13, R9
@@ -9174,10 +8838,10 @@ TEXT ·sm2AddMixedADX(SB), $192-24
 	SBBQ    8(DI), R9
 	SBBQ    16(DI), R10
 	SBBQ    24(DI), R11
-	CMOVQCS constants<>+24(SB), R12
-	CMOVQCS constants<>+32(SB), R13
-	CMOVQCS constants<>+40(SB), R14
-	CMOVQCS constants<>+48(SB), R15
+	CMOVQCS constants<>+16(SB), R12
+	CMOVQCS constants<>+24(SB), R13
+	CMOVQCS constants<>+32(SB), R14
+	CMOVQCS constants<>+40(SB), R15
 	ADDQ    R12, R8
 	ADCQ    R13, R9
 	ADCQ    R14, R10
@@ -9199,10 +8863,10 @@ TEXT ·sm2AddMixedADX(SB), $192-24
 	SBBQ    40(DI), R9
 	SBBQ    48(DI), R10
 	SBBQ    56(DI), R11
-	CMOVQCS constants<>+24(SB), R12
-	CMOVQCS constants<>+32(SB), R13
-	CMOVQCS constants<>+40(SB), R14
-	CMOVQCS constants<>+48(SB), R15
+	CMOVQCS constants<>+16(SB), R12
+	CMOVQCS constants<>+24(SB), R13
+	CMOVQCS constants<>+32(SB), R14
+	CMOVQCS constants<>+40(SB), R15
 	ADDQ    R12, R8
 	ADCQ    R13, R9
 	ADCQ    R14, R10
@@ -9260,53 +8924,41 @@ TEXT ·sm2AddMixedADX(SB), $192-24
 	ADCXQ   R15, R15
 	ADOXQ   BX, R15
 	MOVQ    R8, DX
-	XORL    CX, CX
 	MULXQ   constants<>+0(SB), AX, BX
-	ADCXQ   AX, R9
-	ADOXQ   BX, R10
-	MULXQ   constants<>+8(SB), AX, BX
-	ADCXQ   AX, R10
-	ADOXQ   BX, R11
-	MULXQ   constants<>+16(SB), AX, R8
-	ADCXQ   AX, R11
-	ADOXQ   CX, R8
-	ADCXQ   CX, R8
+	MULXQ   constants<>+8(SB), CX, R8
+	SUBQ    AX, R9
+	SBBQ    BX, R10
+	SBBQ    $0x00, R11
+	SBBQ    $0x00, R8
+	ADDQ    CX, R11
+	ADCQ    $0x00, R8
 	MOVQ    R9, DX
-	XORL    CX, CX
 	MULXQ   constants<>+0(SB), AX, BX
-	ADCXQ   AX, R10
-	ADOXQ   BX, R11
-	MULXQ   constants<>+8(SB), AX, BX
-	ADCXQ   AX, R11
-	ADOXQ   BX, R8
-	MULXQ   constants<>+16(SB), AX, R9
-	ADCXQ   AX, R8
-	ADOXQ   CX, R9
-	ADCXQ   CX, R9
+	MULXQ   constants<>+8(SB), CX, R9
+	SUBQ    AX, R10
+	SBBQ    BX, R11
+	SBBQ    $0x00, R8
+	SBBQ    $0x00, R9
+	ADDQ    CX, R8
+	ADCQ    $0x00, R9
 	MOVQ    R10, DX
-	XORL    CX, CX
 	MULXQ   constants<>+0(SB), AX, BX
-	ADCXQ   AX, R11
-	ADOXQ   BX, R8
-	MULXQ   constants<>+8(SB), AX, BX
-	ADCXQ   AX, R8
-	ADOXQ   BX, R9
-	MULXQ   constants<>+16(SB), AX, R10
-	ADCXQ   AX, R9
-	ADOXQ   CX, R10
-	ADCXQ   CX, R10
+	MULXQ   constants<>+8(SB), CX, R10
+	SUBQ    AX, R11
+	SBBQ    BX, R8
+	SBBQ    $0x00, R9
+	SBBQ    $0x00, R10
+	ADDQ    CX, R9
+	ADCQ    $0x00, R10
 	MOVQ    R11, DX
-	XORL    CX, CX
 	MULXQ   constants<>+0(SB), AX, BX
-	ADCXQ   AX, R8
-	ADOXQ   BX, R9
-	MULXQ   constants<>+8(SB), AX, BX
-	ADCXQ   AX, R9
-	ADOXQ   BX, R10
-	MULXQ   constants<>+16(SB), AX, R11
-	ADCXQ   AX, R10
-	ADOXQ   CX, R11
-	ADCXQ   CX, R11
+	MULXQ   constants<>+8(SB), CX, R11
+	SUBQ    AX, R8
+	SBBQ    BX, R9
+	SBBQ    $0x00, R10
+	SBBQ    $0x00, R11
+	ADDQ    CX, R10
+	ADCQ    $0x00, R11
 	XORL    CX, CX
 	ADDQ    R12, R8
 	ADCQ    R13, R9
@@ -9317,10 +8969,10 @@ TEXT ·sm2AddMixedADX(SB), $192-24
 	MOVQ    R9, R13
 	MOVQ    R10, R14
 	MOVQ    R11, R15
-	SUBQ    constants<>+24(SB), R12
-	SBBQ    constants<>+32(SB), R13
-	SBBQ    constants<>+40(SB), R14
-	SBBQ    constants<>+48(SB), R15
+	SUBQ    constants<>+16(SB), R12
+	SBBQ    constants<>+24(SB), R13
+	SBBQ    constants<>+32(SB), R14
+	SBBQ    constants<>+40(SB), R15
 	SBBQ    $0x00, CX
 	CMOVQCC R12, R8
 	CMOVQCC R13, R9
@@ -9379,53 +9031,41 @@ TEXT ·sm2AddMixedADX(SB), $192-24
 	ADCXQ   R15, R15
 	ADOXQ   BX, R15
 	MOVQ    R8, DX
-	XORL    CX, CX
 	MULXQ   constants<>+0(SB), AX, BX
-	ADCXQ   AX, R9
-	ADOXQ   BX, R10
-	MULXQ   constants<>+8(SB), AX, BX
-	ADCXQ   AX, R10
-	ADOXQ   BX, R11
-	MULXQ   constants<>+16(SB), AX, R8
-	ADCXQ   AX, R11
-	ADOXQ   CX, R8
-	ADCXQ   CX, R8
+	MULXQ   constants<>+8(SB), CX, R8
+	SUBQ    AX, R9
+	SBBQ    BX, R10
+	SBBQ    $0x00, R11
+	SBBQ    $0x00, R8
+	ADDQ    CX, R11
+	ADCQ    $0x00, R8
 	MOVQ    R9, DX
-	XORL    CX, CX
 	MULXQ   constants<>+0(SB), AX, BX
-	ADCXQ   AX, R10
-	ADOXQ   BX, R11
-	MULXQ   constants<>+8(SB), AX, BX
-	ADCXQ   AX, R11
-	ADOXQ   BX, R8
-	MULXQ   constants<>+16(SB), AX, R9
-	ADCXQ   AX, R8
-	ADOXQ   CX, R9
-	ADCXQ   CX, R9
+	MULXQ   constants<>+8(SB), CX, R9
+	SUBQ    AX, R10
+	SBBQ    BX, R11
+	SBBQ    $0x00, R8
+	SBBQ    $0x00, R9
+	ADDQ    CX, R8
+	ADCQ    $0x00, R9
 	MOVQ    R10, DX
-	XORL    CX, CX
 	MULXQ   constants<>+0(SB), AX, BX
-	ADCXQ   AX, R11
-	ADOXQ   BX, R8
-	MULXQ   constants<>+8(SB), AX, BX
-	ADCXQ   AX, R8
-	ADOXQ   BX, R9
-	MULXQ   constants<>+16(SB), AX, R10
-	ADCXQ   AX, R9
-	ADOXQ   CX, R10
-	ADCXQ   CX, R10
+	MULXQ   constants<>+8(SB), CX, R10
+	SUBQ    AX, R11
+	SBBQ    BX, R8
+	SBBQ    $0x00, R9
+	SBBQ    $0x00, R10
+	ADDQ    CX, R9
+	ADCQ    $0x00, R10
 	MOVQ    R11, DX
-	XORL    CX, CX
 	MULXQ   constants<>+0(SB), AX, BX
-	ADCXQ   AX, R8
-	ADOXQ   BX, R9
-	MULXQ   constants<>+8(SB), AX, BX
-	ADCXQ   AX, R9
-	ADOXQ   BX, R10
-	MULXQ   constants<>+16(SB), AX, R11
-	ADCXQ   AX, R10
-	ADOXQ   CX, R11
-	ADCXQ   CX, R11
+	MULXQ   constants<>+8(SB), CX, R11
+	SUBQ    AX, R8
+	SBBQ    BX, R9
+	SBBQ    $0x00, R10
+	SBBQ    $0x00, R11
+	ADDQ    CX, R10
+	ADCQ    $0x00, R11
 	XORL    CX, CX
 	ADDQ    R12, R8
 	ADCQ    R13, R9
@@ -9436,10 +9076,10 @@ TEXT ·sm2AddMixedADX(SB), $192-24
 	MOVQ    R9, R13
 	MOVQ    R10, R14
 	MOVQ    R11, R15
-	SUBQ    constants<>+24(SB), R12
-	SBBQ    constants<>+32(SB), R13
-	SBBQ    constants<>+40(SB), R14
-	SBBQ    constants<>+48(SB), R15
+	SUBQ    constants<>+16(SB), R12
+	SBBQ    constants<>+24(SB), R13
+	SBBQ    constants<>+32(SB), R14
+	SBBQ    constants<>+40(SB), R15
 	SBBQ    $0x00, CX
 	CMOVQCC R12, R8
 	CMOVQCC R13, R9
@@ -9474,17 +9114,14 @@ TEXT ·sm2AddMixedADX(SB), $192-24
 	ADOXQ   CX, R13
 	ADCXQ   CX, R13
 	MOVQ    R8, DX
-	XORL    CX, CX
 	MULXQ   constants<>+0(SB), AX, BX
-	ADCXQ   AX, R9
-	ADOXQ   BX, R10
-	MULXQ   constants<>+8(SB), AX, BX
-	ADCXQ   AX, R10
-	ADOXQ   BX, R11
-	MULXQ   constants<>+16(SB), AX, R8
-	ADCXQ   AX, R11
-	ADOXQ   CX, R8
-	ADCXQ   CX, R8
+	MULXQ   constants<>+8(SB), CX, R8
+	SUBQ    AX, R9
+	SBBQ    BX, R10
+	SBBQ    $0x00, R11
+	SBBQ    $0x00, R8
+	ADDQ    CX, R11
+	ADCQ    $0x00, R8
 	MOVQ    48(SP), DX
 	XORL    CX, CX
 	MULXQ   64(SP), AX, BX
@@ -9501,17 +9138,14 @@ TEXT ·sm2AddMixedADX(SB), $192-24
 	ADOXQ   CX, R14
 	ADCXQ   CX, R14
 	MOVQ    R9, DX
-	XORL    CX, CX
 	MULXQ   constants<>+0(SB), AX, BX
-	ADCXQ   AX, R10
-	ADOXQ   BX, R11
-	MULXQ   constants<>+8(SB), AX, BX
-	ADCXQ   AX, R11
-	ADOXQ   BX, R8
-	MULXQ   constants<>+16(SB), AX, R9
-	ADCXQ   AX, R8
-	ADOXQ   CX, R9
-	ADCXQ   CX, R9
+	MULXQ   constants<>+8(SB), CX, R9
+	SUBQ    AX, R10
+	SBBQ    BX, R11
+	SBBQ    $0x00, R8
+	SBBQ    $0x00, R9
+	ADDQ    CX, R8
+	ADCQ    $0x00, R9
 	MOVQ    56(SP), DX
 	XORL    CX, CX
 	MULXQ   64(SP), AX, BX
@@ -9528,29 +9162,23 @@ TEXT ·sm2AddMixedADX(SB), $192-24
 	ADOXQ   CX, R15
 	ADCXQ   CX, R15
 	MOVQ    R10, DX
-	XORL    CX, CX
 	MULXQ   constants<>+0(SB), AX, BX
-	ADCXQ   AX, R11
-	ADOXQ   BX, R8
-	MULXQ   constants<>+8(SB), AX, BX
-	ADCXQ   AX, R8
-	ADOXQ   BX, R9
-	MULXQ   constants<>+16(SB), AX, R10
-	ADCXQ   AX, R9
-	ADOXQ   CX, R10
-	ADCXQ   CX, R10
+	MULXQ   constants<>+8(SB), CX, R10
+	SUBQ    AX, R11
+	SBBQ    BX, R8
+	SBBQ    $0x00, R9
+	SBBQ    $0x00, R10
+	ADDQ    CX, R9
+	ADCQ    $0x00, R10
 	MOVQ    R11, DX
-	XORL    CX, CX
 	MULXQ   constants<>+0(SB), AX, BX
-	ADCXQ   AX, R8
-	ADOXQ   BX, R9
-	MULXQ   constants<>+8(SB), AX, BX
-	ADCXQ   AX, R9
-	ADOXQ   BX, R10
-	MULXQ   constants<>+16(SB), AX, R11
-	ADCXQ   AX, R10
-	ADOXQ   CX, R11
-	ADCXQ   CX, R11
+	MULXQ   constants<>+8(SB), CX, R11
+	SUBQ    AX, R8
+	SBBQ    BX, R9
+	SBBQ    $0x00, R10
+	SBBQ    $0x00, R11
+	ADDQ    CX, R10
+	ADCQ    $0x00, R11
 	XORL    CX, CX
 	ADDQ    R12, R8
 	ADCQ    R13, R9
@@ -9561,10 +9189,10 @@ TEXT ·sm2AddMixedADX(SB), $192-24
 	MOVQ    R9, R13
 	MOVQ    R10, R14
 	MOVQ    R11, R15
-	SUBQ    constants<>+24(SB), R12
-	SBBQ    constants<>+32(SB), R13
-	SBBQ    constants<>+40(SB), R14
-	SBBQ    constants<>+48(SB), R15
+	SUBQ    constants<>+16(SB), R12
+	SBBQ    constants<>+24(SB), R13
+	SBBQ    constants<>+32(SB), R14
+	SBBQ    constants<>+40(SB), R15
 	SBBQ    $0x00, CX
 	CMOVQCC R12, R8
 	CMOVQCC R13, R9
@@ -9600,17 +9228,14 @@ TEXT ·sm2AddMixedADX(SB), $192-24
 	ADOXQ   CX, R13
 	ADCXQ   CX, R13
 	MOVQ    R8, DX
-	XORL    CX, CX
 	MULXQ   constants<>+0(SB), AX, BX
-	ADCXQ   AX, R9
-	ADOXQ   BX, R10
-	MULXQ   constants<>+8(SB), AX, BX
-	ADCXQ   AX, R10
-	ADOXQ   BX, R11
-	MULXQ   constants<>+16(SB), AX, R8
-	ADCXQ   AX, R11
-	ADOXQ   CX, R8
-	ADCXQ   CX, R8
+	MULXQ   constants<>+8(SB), CX, R8
+	SUBQ    AX, R9
+	SBBQ    BX, R10
+	SBBQ    $0x00, R11
+	SBBQ    $0x00, R8
+	ADDQ    CX, R11
+	ADCQ    $0x00, R8
 	MOVQ    16(SI), DX
 	XORL    CX, CX
 	MULXQ   64(SP), AX, BX
@@ -9627,17 +9252,14 @@ TEXT ·sm2AddMixedADX(SB), $192-24
 	ADOXQ   CX, R14
 	ADCXQ   CX, R14
 	MOVQ    R9, DX
-	XORL    CX, CX
 	MULXQ   constants<>+0(SB), AX, BX
-	ADCXQ   AX, R10
-	ADOXQ   BX, R11
-	MULXQ   constants<>+8(SB), AX, BX
-	ADCXQ   AX, R11
-	ADOXQ   BX, R8
-	MULXQ   constants<>+16(SB), AX, R9
-	ADCXQ   AX, R8
-	ADOXQ   CX, R9
-	ADCXQ   CX, R9
+	MULXQ   constants<>+8(SB), CX, R9
+	SUBQ    AX, R10
+	SBBQ    BX, R11
+	SBBQ    $0x00, R8
+	SBBQ    $0x00, R9
+	ADDQ    CX, R8
+	ADCQ    $0x00, R9
 	MOVQ    24(SI), DX
 	XORL    CX, CX
 	MULXQ   64(SP), AX, BX
@@ -9654,29 +9276,23 @@ TEXT ·sm2AddMixedADX(SB), $192-24
 	ADOXQ   CX, R15
 	ADCXQ   CX, R15
 	MOVQ    R10, DX
-	XORL    CX, CX
 	MULXQ   constants<>+0(SB), AX, BX
-	ADCXQ   AX, R11
-	ADOXQ   BX, R8
-	MULXQ   constants<>+8(SB), AX, BX
-	ADCXQ   AX, R8
-	ADOXQ   BX, R9
-	MULXQ   constants<>+16(SB), AX, R10
-	ADCXQ   AX, R9
-	ADOXQ   CX, R10
-	ADCXQ   CX, R10
+	MULXQ   constants<>+8(SB), CX, R10
+	SUBQ    AX, R11
+	SBBQ    BX, R8
+	SBBQ    $0x00, R9
+	SBBQ    $0x00, R10
+	ADDQ    CX, R9
+	ADCQ    $0x00, R10
 	MOVQ    R11, DX
-	XORL    CX, CX
 	MULXQ   constants<>+0(SB), AX, BX
-	ADCXQ   AX, R8
-	ADOXQ   BX, R9
-	MULXQ   constants<>+8(SB), AX, BX
-	ADCXQ   AX, R9
-	ADOXQ   BX, R10
-	MULXQ   constants<>+16(SB), AX, R11
-	ADCXQ   AX, R10
-	ADOXQ   CX, R11
-	ADCXQ   CX, R11
+	MULXQ   constants<>+8(SB), CX, R11
+	SUBQ    AX, R8
+	SBBQ    BX, R9
+	SBBQ    $0x00, R10
+	SBBQ    $0x00, R11
+	ADDQ    CX, R10
+	ADCQ    $0x00, R11
 	XORL    CX, CX
 	ADDQ    R12, R8
 	ADCQ    R13, R9
@@ -9687,10 +9303,10 @@ TEXT ·sm2AddMixedADX(SB), $192-24
 	MOVQ    R9, R13
 	MOVQ    R10, R14
 	MOVQ    R11, R15
-	SUBQ    constants<>+24(SB), R12
-	SBBQ    constants<>+32(SB), R13
-	SBBQ    constants<>+40(SB), R14
-	SBBQ    constants<>+48(SB), R15
+	SUBQ    constants<>+16(SB), R12
+	SBBQ    constants<>+24(SB), R13
+	SBBQ    constants<>+32(SB), R14
+	SBBQ    constants<>+40(SB), R15
 	SBBQ    $0x00, CX
 	CMOVQCC R12, R8
 	CMOVQCC R13, R9
@@ -9712,10 +9328,10 @@ TEXT ·sm2AddMixedADX(SB), $192-24
 	SBBQ    136(SP), R9
 	SBBQ    144(SP), R10
 	SBBQ    152(SP), R11
-	CMOVQCS constants<>+24(SB), R12
-	CMOVQCS constants<>+32(SB), R13
-	CMOVQCS constants<>+40(SB), R14
-	CMOVQCS constants<>+48(SB), R15
+	CMOVQCS constants<>+16(SB), R12
+	CMOVQCS constants<>+24(SB), R13
+	CMOVQCS constants<>+32(SB), R14
+	CMOVQCS constants<>+40(SB), R15
 	ADDQ    R12, R8
 	ADCQ    R13, R9
 	ADCQ    R14, R10
@@ -9738,10 +9354,10 @@ TEXT ·sm2AddMixedADX(SB), $192-24
 	MOVQ    R9, R13
 	MOVQ    R10, R14
 	MOVQ    R11, R15
-	SUBQ    constants<>+24(SB), R12
-	SBBQ    constants<>+32(SB), R13
-	SBBQ    constants<>+40(SB), R14
-	SBBQ    constants<>+48(SB), R15
+	SUBQ    constants<>+16(SB), R12
+	SBBQ    constants<>+24(SB), R13
+	SBBQ    constants<>+32(SB), R14
+	SBBQ    constants<>+40(SB), R15
 	SBBQ    $0x00, CX
 	CMOVQCC R12, R8
 	CMOVQCC R13, R9
@@ -9763,10 +9379,10 @@ TEXT ·sm2AddMixedADX(SB), $192-24
 	SBBQ    168(SP), R9
 	SBBQ    176(SP), R10
 	SBBQ    184(SP), R11
-	CMOVQCS constants<>+24(SB), R12
-	CMOVQCS constants<>+32(SB), R13
-	CMOVQCS constants<>+40(SB), R14
-	CMOVQCS constants<>+48(SB), R15
+	CMOVQCS constants<>+16(SB), R12
+	CMOVQCS constants<>+24(SB), R13
+	CMOVQCS constants<>+32(SB), R14
+	CMOVQCS constants<>+40(SB), R15
 	ADDQ    R12, R8
 	ADCQ    R13, R9
 	ADCQ    R14, R10
@@ -9789,10 +9405,10 @@ TEXT ·sm2AddMixedADX(SB), $192-24
 	SBBQ    8(DI), R9
 	SBBQ    16(DI), R10
 	SBBQ    24(DI), R11
-	CMOVQCS constants<>+24(SB), R12
-	CMOVQCS constants<>+32(SB), R13
-	CMOVQCS constants<>+40(SB), R14
-	CMOVQCS constants<>+48(SB), R15
+	CMOVQCS constants<>+16(SB), R12
+	CMOVQCS constants<>+24(SB), R13
+	CMOVQCS constants<>+32(SB), R14
+	CMOVQCS constants<>+40(SB), R15
 	ADDQ    R12, R8
 	ADCQ    R13, R9
 	ADCQ    R14, R10
@@ -9826,17 +9442,14 @@ TEXT ·sm2AddMixedADX(SB), $192-24
 	ADOXQ   CX, R13
 	ADCXQ   CX, R13
 	MOVQ    R8, DX
-	XORL    CX, CX
 	MULXQ   constants<>+0(SB), AX, BX
-	ADCXQ   AX, R9
-	ADOXQ   BX, R10
-	MULXQ   constants<>+8(SB), AX, BX
-	ADCXQ   AX, R10
-	ADOXQ   BX, R11
-	MULXQ   constants<>+16(SB), AX, R8
-	ADCXQ   AX, R11
-	ADOXQ   CX, R8
-	ADCXQ   CX, R8
+	MULXQ   constants<>+8(SB), CX, R8
+	SUBQ    AX, R9
+	SBBQ    BX, R10
+	SBBQ    $0x00, R11
+	SBBQ    $0x00, R8
+	ADDQ    CX, R11
+	ADCQ    $0x00, R8
 	MOVQ    16(SP), DX
 	XORL    CX, CX
 	MULXQ   64(SP), AX, BX
@@ -9853,17 +9466,14 @@ TEXT ·sm2AddMixedADX(SB), $192-24
 	ADOXQ   CX, R14
 	ADCXQ   CX, R14
 	MOVQ    R9, DX
-	XORL    CX, CX
 	MULXQ   constants<>+0(SB), AX, BX
-	ADCXQ   AX, R10
-	ADOXQ   BX, R11
-	MULXQ   constants<>+8(SB), AX, BX
-	ADCXQ   AX, R11
-	ADOXQ   BX, R8
-	MULXQ   constants<>+16(SB), AX, R9
-	ADCXQ   AX, R8
-	ADOXQ   CX, R9
-	ADCXQ   CX, R9
+	MULXQ   constants<>+8(SB), CX, R9
+	SUBQ    AX, R10
+	SBBQ    BX, R11
+	SBBQ    $0x00, R8
+	SBBQ    $0x00, R9
+	ADDQ    CX, R8
+	ADCQ    $0x00, R9
 	MOVQ    24(SP), DX
 	XORL    CX, CX
 	MULXQ   64(SP), AX, BX
@@ -9880,29 +9490,23 @@ TEXT ·sm2AddMixedADX(SB), $192-24
 	ADOXQ   CX, R15
 	ADCXQ   CX, R15
 	MOVQ    R10, DX
-	XORL    CX, CX
 	MULXQ   constants<>+0(SB), AX, BX
-	ADCXQ   AX, R11
-	ADOXQ   BX, R8
-	MULXQ   constants<>+8(SB), AX, BX
-	ADCXQ   AX, R8
-	ADOXQ   BX, R9
-	MULXQ   constants<>+16(SB), AX, R10
-	ADCXQ   AX, R9
-	ADOXQ   CX, R10
-	ADCXQ   CX, R10
+	MULXQ   constants<>+8(SB), CX, R10
+	SUBQ    AX, R11
+	SBBQ    BX, R8
+	SBBQ    $0x00, R9
+	SBBQ    $0x00, R10
+	ADDQ    CX, R9
+	ADCQ    $0x00, R10
 	MOVQ    R11, DX
-	XORL    CX, CX
 	MULXQ   constants<>+0(SB), AX, BX
-	ADCXQ   AX, R8
-	ADOXQ   BX, R9
-	MULXQ   constants<>+8(SB), AX, BX
-	ADCXQ   AX, R9
-	ADOXQ   BX, R10
-	MULXQ   constants<>+16(SB), AX, R11
-	ADCXQ   AX, R10
-	ADOXQ   CX, R11
-	ADCXQ   CX, R11
+	MULXQ   constants<>+8(SB), CX, R11
+	SUBQ    AX, R8
+	SBBQ    BX, R9
+	SBBQ    $0x00, R10
+	SBBQ    $0x00, R11
+	ADDQ    CX, R10
+	ADCQ    $0x00, R11
 	XORL    CX, CX
 	ADDQ    R12, R8
 	ADCQ    R13, R9
@@ -9913,10 +9517,10 @@ TEXT ·sm2AddMixedADX(SB), $192-24
 	MOVQ    R9, R13
 	MOVQ    R10, R14
 	MOVQ    R11, R15
-	SUBQ    constants<>+24(SB), R12
-	SBBQ    constants<>+32(SB), R13
-	SBBQ    constants<>+40(SB), R14
-	SBBQ    constants<>+48(SB), R15
+	SUBQ    constants<>+16(SB), R12
+	SBBQ    constants<>+24(SB), R13
+	SBBQ    constants<>+32(SB), R14
+	SBBQ    constants<>+40(SB), R15
 	SBBQ    $0x00, CX
 	CMOVQCC R12, R8
 	CMOVQCC R13, R9
@@ -9952,17 +9556,14 @@ TEXT ·sm2AddMixedADX(SB), $192-24
 	ADOXQ   CX, R13
 	ADCXQ   CX, R13
 	MOVQ    R8, DX
-	XORL    CX, CX
 	MULXQ   constants<>+0(SB), AX, BX
-	ADCXQ   AX, R9
-	ADOXQ   BX, R10
-	MULXQ   constants<>+8(SB), AX, BX
-	ADCXQ   AX, R10
-	ADOXQ   BX, R11
-	MULXQ   constants<>+16(SB), AX, R8
-	ADCXQ   AX, R11
-	ADOXQ   CX, R8
-	ADCXQ   CX, R8
+	MULXQ   constants<>+8(SB), CX, R8
+	SUBQ    AX, R9
+	SBBQ    BX, R10
+	SBBQ    $0x00, R11
+	SBBQ    $0x00, R8
+	ADDQ    CX, R11
+	ADCQ    $0x00, R8
 	MOVQ    48(SI), DX
 	XORL    CX, CX
 	MULXQ   128(SP), AX, BX
@@ -9979,17 +9580,14 @@ TEXT ·sm2AddMixedADX(SB), $192-24
 	ADOXQ   CX, R14
 	ADCXQ   CX, R14
 	MOVQ    R9, DX
-	XORL    CX, CX
 	MULXQ   constants<>+0(SB), AX, BX
-	ADCXQ   AX, R10
-	ADOXQ   BX, R11
-	MULXQ   constants<>+8(SB), AX, BX
-	ADCXQ   AX, R11
-	ADOXQ   BX, R8
-	MULXQ   constants<>+16(SB), AX, R9
-	ADCXQ   AX, R8
-	ADOXQ   CX, R9
-	ADCXQ   CX, R9
+	MULXQ   constants<>+8(SB), CX, R9
+	SUBQ    AX, R10
+	SBBQ    BX, R11
+	SBBQ    $0x00, R8
+	SBBQ    $0x00, R9
+	ADDQ    CX, R8
+	ADCQ    $0x00, R9
 	MOVQ    56(SI), DX
 	XORL    CX, CX
 	MULXQ   128(SP), AX, BX
@@ -10006,29 +9604,23 @@ TEXT ·sm2AddMixedADX(SB), $192-24
 	ADOXQ   CX, R15
 	ADCXQ   CX, R15
 	MOVQ    R10, DX
-	XORL    CX, CX
 	MULXQ   constants<>+0(SB), AX, BX
-	ADCXQ   AX, R11
-	ADOXQ   BX, R8
-	MULXQ   constants<>+8(SB), AX, BX
-	ADCXQ   AX, R8
-	ADOXQ   BX, R9
-	MULXQ   constants<>+16(SB), AX, R10
-	ADCXQ   AX, R9
-	ADOXQ   CX, R10
-	ADCXQ   CX, R10
+	MULXQ   constants<>+8(SB), CX, R10
+	SUBQ    AX, R11
+	SBBQ    BX, R8
+	SBBQ    $0x00, R9
+	SBBQ    $0x00, R10
+	ADDQ    CX, R9
+	ADCQ    $0x00, R10
 	MOVQ    R11, DX
-	XORL    CX, CX
 	MULXQ   constants<>+0(SB), AX, BX
-	ADCXQ   AX, R8
-	ADOXQ   BX, R9
-	MULXQ   constants<>+8(SB), AX, BX
-	ADCXQ   AX, R9
-	ADOXQ   BX, R10
-	MULXQ   constants<>+16(SB), AX, R11
-	ADCXQ   AX, R10
-	ADOXQ   CX, R11
-	ADCXQ   CX, R11
+	MULXQ   constants<>+8(SB), CX, R11
+	SUBQ    AX, R8
+	SBBQ    BX, R9
+	SBBQ    $0x00, R10
+	SBBQ    $0x00, R11
+	ADDQ    CX, R10
+	ADCQ    $0x00, R11
 	XORL    CX, CX
 	ADDQ    R12, R8
 	ADCQ    R13, R9
@@ -10039,10 +9631,10 @@ TEXT ·sm2AddMixedADX(SB), $192-24
 	MOVQ    R9, R13
 	MOVQ    R10, R14
 	MOVQ    R11, R15
-	SUBQ    constants<>+24(SB), R12
-	SBBQ    constants<>+32(SB), R13
-	SBBQ    constants<>+40(SB), R14
-	SBBQ    constants<>+48(SB), R15
+	SUBQ    constants<>+16(SB), R12
+	SBBQ    constants<>+24(SB), R13
+	SBBQ    constants<>+32(SB), R14
+	SBBQ    constants<>+40(SB), R15
 	SBBQ    $0x00, CX
 	CMOVQCC R12, R8
 	CMOVQCC R13, R9
@@ -10078,17 +9670,14 @@ TEXT ·sm2AddMixedADX(SB), $192-24
 	ADOXQ   CX, R13
 	ADCXQ   CX, R13
 	MOVQ    R8, DX
-	XORL    CX, CX
 	MULXQ   constants<>+0(SB), AX, BX
-	ADCXQ   AX, R9
-	ADOXQ   BX, R10
-	MULXQ   constants<>+8(SB), AX, BX
-	ADCXQ   AX, R10
-	ADOXQ   BX, R11
-	MULXQ   constants<>+16(SB), AX, R8
-	ADCXQ   AX, R11
-	ADOXQ   CX, R8
-	ADCXQ   CX, R8
+	MULXQ   constants<>+8(SB), CX, R8
+	SUBQ    AX, R9
+	SBBQ    BX, R10
+	SBBQ    $0x00, R11
+	SBBQ    $0x00, R8
+	ADDQ    CX, R11
+	ADCQ    $0x00, R8
 	MOVQ    80(SI), DX
 	XORL    CX, CX
 	MULXQ   32(SP), AX, BX
@@ -10105,17 +9694,14 @@ TEXT ·sm2AddMixedADX(SB), $192-24
 	ADOXQ   CX, R14
 	ADCXQ   CX, R14
 	MOVQ    R9, DX
-	XORL    CX, CX
 	MULXQ   constants<>+0(SB), AX, BX
-	ADCXQ   AX, R10
-	ADOXQ   BX, R11
-	MULXQ   constants<>+8(SB), AX, BX
-	ADCXQ   AX, R11
-	ADOXQ   BX, R8
-	MULXQ   constants<>+16(SB), AX, R9
-	ADCXQ   AX, R8
-	ADOXQ   CX, R9
-	ADCXQ   CX, R9
+	MULXQ   constants<>+8(SB), CX, R9
+	SUBQ    AX, R10
+	SBBQ    BX, R11
+	SBBQ    $0x00, R8
+	SBBQ    $0x00, R9
+	ADDQ    CX, R8
+	ADCQ    $0x00, R9
 	MOVQ    88(SI), DX
 	XORL    CX, CX
 	MULXQ   32(SP), AX, BX
@@ -10132,29 +9718,23 @@ TEXT ·sm2AddMixedADX(SB), $192-24
 	ADOXQ   CX, R15
 	ADCXQ   CX, R15
 	MOVQ    R10, DX
-	XORL    CX, CX
 	MULXQ   constants<>+0(SB), AX, BX
-	ADCXQ   AX, R11
-	ADOXQ   BX, R8
-	MULXQ   constants<>+8(SB), AX, BX
-	ADCXQ   AX, R8
-	ADOXQ   BX, R9
-	MULXQ   constants<>+16(SB), AX, R10
-	ADCXQ   AX, R9
-	ADOXQ   CX, R10
-	ADCXQ   CX, R10
+	MULXQ   constants<>+8(SB), CX, R10
+	SUBQ    AX, R11
+	SBBQ    BX, R8
+	SBBQ    $0x00, R9
+	SBBQ    $0x00, R10
+	ADDQ    CX, R9
+	ADCQ    $0x00, R10
 	MOVQ    R11, DX
-	XORL    CX, CX
 	MULXQ   constants<>+0(SB), AX, BX
-	ADCXQ   AX, R8
-	ADOXQ   BX, R9
-	MULXQ   constants<>+8(SB), AX, BX
-	ADCXQ   AX, R9
-	ADOXQ   BX, R10
-	MULXQ   constants<>+16(SB), AX, R11
-	ADCXQ   AX, R10
-	ADOXQ   CX, R11
-	ADCXQ   CX, R11
+	MULXQ   constants<>+8(SB), CX, R11
+	SUBQ    AX, R8
+	SBBQ    BX, R9
+	SBBQ    $0x00, R10
+	SBBQ    $0x00, R11
+	ADDQ    CX, R10
+	ADCQ    $0x00, R11
 	XORL    CX, CX
 	ADDQ    R12, R8
 	ADCQ    R13, R9
@@ -10165,10 +9745,10 @@ TEXT ·sm2AddMixedADX(SB), $192-24
 	MOVQ    R9, R13
 	MOVQ    R10, R14
 	MOVQ    R11, R15
-	SUBQ    constants<>+24(SB), R12
-	SBBQ    constants<>+32(SB), R13
-	SBBQ    constants<>+40(SB), R14
-	SBBQ    constants<>+48(SB), R15
+	SUBQ    constants<>+16(SB), R12
+	SBBQ    constants<>+24(SB), R13
+	SBBQ    constants<>+32(SB), R14
+	SBBQ    constants<>+40(SB), R15
 	SBBQ    $0x00, CX
 	CMOVQCC R12, R8
 	CMOVQCC R13, R9
@@ -10191,10 +9771,10 @@ TEXT ·sm2AddMixedADX(SB), $192-24
 	SBBQ    72(SP), R9
 	SBBQ    80(SP), R10
 	SBBQ    88(SP), R11
-	CMOVQCS constants<>+24(SB), R12
-	CMOVQCS constants<>+32(SB), R13
-	CMOVQCS constants<>+40(SB), R14
-	CMOVQCS constants<>+48(SB), R15
+	CMOVQCS constants<>+16(SB), R12
+	CMOVQCS constants<>+24(SB), R13
+	CMOVQCS constants<>+32(SB), R14
+	CMOVQCS constants<>+40(SB), R15
 	ADDQ    R12, R8
 	ADCQ    R13, R9
 	ADCQ    R14, R10
@@ -10331,89 +9911,89 @@ TEXT ·sm2AddMixedIFMA(SB), $1024-24
 	VPMADD52LUQ      Z31, Z28, Z22
 	VPXORQ           Z12, Z12, Z12
 	VPMADD52LUQ      Z31, Z29, Z23
-	VPMADD52LUQ.BCST constants<>+56(SB), Z0, Z12
+	VPMADD52LUQ.BCST constants<>+48(SB), Z0, Z12
 	VPMADD52LUQ      Z31, Z30, Z24
 	VPMADD52HUQ      Z31, Z26, Z21
 	VPXORQ           Z13, Z13, Z13
 	VPMADD52HUQ      Z31, Z27, Z22
-	VPMADD52HUQ.BCST constants<>+56(SB), Z0, Z13
+	VPMADD52HUQ.BCST constants<>+48(SB), Z0, Z13
 	VPMADD52HUQ      Z31, Z28, Z23
-	VPMADD52LUQ.BCST constants<>+64(SB), Z0, Z4
+	VPMADD52LUQ.BCST constants<>+56(SB), Z0, Z4
 	VPMADD52HUQ      Z31, Z29, Z24
-	VPMADD52HUQ.BCST constants<>+64(SB), Z0, Z5
+	VPMADD52HUQ.BCST constants<>+56(SB), Z0, Z5
 	VPXORQ           Z25, Z25, Z25
 	VPSRAQ           $0x34, Z0, Z10
 	VPMADD52HUQ      Z31, Z30, Z25
 	VPADDQ           Z10, Z1, Z1
 	VPXORQ           Z28, Z28, Z28
-	VPMADD52LUQ.BCST constants<>+56(SB), Z16, Z28
+	VPMADD52LUQ.BCST constants<>+48(SB), Z16, Z28
 	VPSUBQ           Z12, Z1, Z1
 	VPXORQ           Z29, Z29, Z29
-	VPMADD52LUQ.BCST constants<>+56(SB), Z1, Z13
-	VPMADD52HUQ.BCST constants<>+56(SB), Z16, Z29
+	VPMADD52LUQ.BCST constants<>+48(SB), Z1, Z13
+	VPMADD52HUQ.BCST constants<>+48(SB), Z16, Z29
 	VPXORQ           Z14, Z14, Z14
-	VPMADD52LUQ.BCST constants<>+64(SB), Z16, Z20
-	VPMADD52HUQ.BCST constants<>+56(SB), Z1, Z14
-	VPMADD52HUQ.BCST constants<>+64(SB), Z16, Z21
-	VPMADD52LUQ.BCST constants<>+64(SB), Z1, Z5
+	VPMADD52LUQ.BCST constants<>+56(SB), Z16, Z20
+	VPMADD52HUQ.BCST constants<>+48(SB), Z1, Z14
+	VPMADD52HUQ.BCST constants<>+56(SB), Z16, Z21
+	VPMADD52LUQ.BCST constants<>+56(SB), Z1, Z5
 	VPSRAQ           $0x34, Z16, Z26
-	VPMADD52HUQ.BCST constants<>+64(SB), Z1, Z6
+	VPMADD52HUQ.BCST constants<>+56(SB), Z1, Z6
 	VPADDQ           Z26, Z17, Z17
 	VPSUBQ           Z28, Z17, Z17
 	VPSRAQ           $0x34, Z1, Z10
-	VPMADD52LUQ.BCST constants<>+56(SB), Z17, Z29
+	VPMADD52LUQ.BCST constants<>+48(SB), Z17, Z29
 	VPADDQ           Z10, Z2, Z2
 	VPXORQ           Z30, Z30, Z30
 	VPSUBQ           Z13, Z2, Z2
-	VPMADD52HUQ.BCST constants<>+56(SB), Z17, Z30
-	VPMADD52LUQ.BCST constants<>+56(SB), Z2, Z14
-	VPMADD52LUQ.BCST constants<>+64(SB), Z17, Z21
+	VPMADD52HUQ.BCST constants<>+48(SB), Z17, Z30
+	VPMADD52LUQ.BCST constants<>+48(SB), Z2, Z14
+	VPMADD52LUQ.BCST constants<>+56(SB), Z17, Z21
 	VPXORQ           Z15, Z15, Z15
-	VPMADD52HUQ.BCST constants<>+64(SB), Z17, Z22
-	VPMADD52HUQ.BCST constants<>+56(SB), Z2, Z15
+	VPMADD52HUQ.BCST constants<>+56(SB), Z17, Z22
+	VPMADD52HUQ.BCST constants<>+48(SB), Z2, Z15
 	VPSRAQ           $0x34, Z17, Z26
 	VPADDQ           Z26, Z18, Z18
-	VPMADD52LUQ.BCST constants<>+64(SB), Z2, Z6
+	VPMADD52LUQ.BCST constants<>+56(SB), Z2, Z6
 	VPSUBQ           Z29, Z18, Z18
-	VPMADD52HUQ.BCST constants<>+64(SB), Z2, Z7
-	VPMADD52LUQ.BCST constants<>+56(SB), Z18, Z30
+	VPMADD52HUQ.BCST constants<>+56(SB), Z2, Z7
+	VPMADD52LUQ.BCST constants<>+48(SB), Z18, Z30
 	VPSRAQ           $0x34, Z2, Z10
 	VPXORQ           Z31, Z31, Z31
 	VPADDQ           Z10, Z3, Z3
-	VPMADD52HUQ.BCST constants<>+56(SB), Z18, Z31
+	VPMADD52HUQ.BCST constants<>+48(SB), Z18, Z31
 	VPSUBQ           Z14, Z3, Z3
-	VPMADD52LUQ.BCST constants<>+64(SB), Z18, Z22
-	VPMADD52LUQ.BCST constants<>+56(SB), Z3, Z15
-	VPMADD52HUQ.BCST constants<>+64(SB), Z18, Z23
+	VPMADD52LUQ.BCST constants<>+56(SB), Z18, Z22
+	VPMADD52LUQ.BCST constants<>+48(SB), Z3, Z15
+	VPMADD52HUQ.BCST constants<>+56(SB), Z18, Z23
 	VPSRAQ           $0x34, Z18, Z26
 	VPXORQ           Z11, Z11, Z11
 	VPADDQ           Z26, Z19, Z19
-	VPMADD52HUQ.BCST constants<>+56(SB), Z3, Z11
+	VPMADD52HUQ.BCST constants<>+48(SB), Z3, Z11
 	VPSUBQ           Z30, Z19, Z19
-	VPMADD52LUQ.BCST constants<>+64(SB), Z3, Z7
-	VPMADD52LUQ.BCST constants<>+56(SB), Z19, Z31
-	VPMADD52HUQ.BCST constants<>+64(SB), Z3, Z8
+	VPMADD52LUQ.BCST constants<>+56(SB), Z3, Z7
+	VPMADD52LUQ.BCST constants<>+48(SB), Z19, Z31
+	VPMADD52HUQ.BCST constants<>+56(SB), Z3, Z8
 	VPXORQ           Z27, Z27, Z27
 	VPSRAQ           $0x34, Z3, Z10
-	VPMADD52HUQ.BCST constants<>+56(SB), Z19, Z27
+	VPMADD52HUQ.BCST constants<>+48(SB), Z19, Z27
 	VPADDQ           Z10, Z4, Z4
-	VPMADD52LUQ.BCST constants<>+64(SB), Z19, Z23
-	VPMADD52HUQ.BCST constants<>+64(SB), Z19, Z24
+	VPMADD52LUQ.BCST constants<>+56(SB), Z19, Z23
+	VPMADD52HUQ.BCST constants<>+56(SB), Z19, Z24
 	VPSUBQ           Z15, Z4, Z4
 	VPSRAQ           $0x34, Z19, Z26
-	VPMADD52LUQ.BCST constants<>+56(SB), Z4, Z11
+	VPMADD52LUQ.BCST constants<>+48(SB), Z4, Z11
 	VPADDQ           Z26, Z20, Z20
 	VPXORQ           Z12, Z12, Z12
 	VPSUBQ           Z31, Z20, Z20
-	VPMADD52HUQ.BCST constants<>+56(SB), Z4, Z12
-	VPMADD52LUQ.BCST constants<>+56(SB), Z20, Z27
-	VPMADD52LUQ.BCST constants<>+64(SB), Z4, Z8
+	VPMADD52HUQ.BCST constants<>+48(SB), Z4, Z12
+	VPMADD52LUQ.BCST constants<>+48(SB), Z20, Z27
+	VPMADD52LUQ.BCST constants<>+56(SB), Z4, Z8
 	VPXORQ           Z28, Z28, Z28
-	VPMADD52HUQ.BCST constants<>+64(SB), Z4, Z9
-	VPMADD52HUQ.BCST constants<>+56(SB), Z20, Z28
-	VPMADD52LUQ.BCST constants<>+64(SB), Z20, Z24
+	VPMADD52HUQ.BCST constants<>+56(SB), Z4, Z9
+	VPMADD52HUQ.BCST constants<>+48(SB), Z20, Z28
+	VPMADD52LUQ.BCST constants<>+56(SB), Z20, Z24
 	VPSRAQ           $0x34, Z4, Z10
-	VPMADD52HUQ.BCST constants<>+64(SB), Z20, Z25
+	VPMADD52HUQ.BCST constants<>+56(SB), Z20, Z25
 	VPADDQ           Z10, Z5, Z5
 	VPSRAQ           $0x34, Z20, Z26
 	VPSUBQ           Z11, Z5, Z5
@@ -10589,80 +10169,80 @@ TEXT ·sm2AddMixedIFMA(SB), $1024-24
 	VPMADD52HUQ      Z31, Z30, Z25
 	VPXORQ           Z12, Z12, Z12
 	VPXORQ           Z28, Z28, Z28
-	VPMADD52LUQ.BCST constants<>+56(SB), Z0, Z12
-	VPMADD52LUQ.BCST constants<>+56(SB), Z16, Z28
+	VPMADD52LUQ.BCST constants<>+48(SB), Z0, Z12
+	VPMADD52LUQ.BCST constants<>+48(SB), Z16, Z28
 	VPXORQ           Z13, Z13, Z13
 	VPXORQ           Z29, Z29, Z29
-	VPMADD52HUQ.BCST constants<>+56(SB), Z0, Z13
-	VPMADD52HUQ.BCST constants<>+56(SB), Z16, Z29
-	VPMADD52LUQ.BCST constants<>+64(SB), Z0, Z4
-	VPMADD52LUQ.BCST constants<>+64(SB), Z16, Z20
-	VPMADD52HUQ.BCST constants<>+64(SB), Z0, Z5
-	VPMADD52HUQ.BCST constants<>+64(SB), Z16, Z21
+	VPMADD52HUQ.BCST constants<>+48(SB), Z0, Z13
+	VPMADD52HUQ.BCST constants<>+48(SB), Z16, Z29
+	VPMADD52LUQ.BCST constants<>+56(SB), Z0, Z4
+	VPMADD52LUQ.BCST constants<>+56(SB), Z16, Z20
+	VPMADD52HUQ.BCST constants<>+56(SB), Z0, Z5
+	VPMADD52HUQ.BCST constants<>+56(SB), Z16, Z21
 	VPSRAQ           $0x34, Z0, Z10
 	VPSRAQ           $0x34, Z16, Z26
 	VPADDQ           Z10, Z1, Z1
 	VPADDQ           Z26, Z17, Z17
 	VPSUBQ           Z12, Z1, Z1
 	VPSUBQ           Z28, Z17, Z17
-	VPMADD52LUQ.BCST constants<>+56(SB), Z1, Z13
-	VPMADD52LUQ.BCST constants<>+56(SB), Z17, Z29
+	VPMADD52LUQ.BCST constants<>+48(SB), Z1, Z13
+	VPMADD52LUQ.BCST constants<>+48(SB), Z17, Z29
 	VPXORQ           Z14, Z14, Z14
 	VPXORQ           Z30, Z30, Z30
-	VPMADD52HUQ.BCST constants<>+56(SB), Z1, Z14
-	VPMADD52HUQ.BCST constants<>+56(SB), Z17, Z30
-	VPMADD52LUQ.BCST constants<>+64(SB), Z1, Z5
-	VPMADD52LUQ.BCST constants<>+64(SB), Z17, Z21
-	VPMADD52HUQ.BCST constants<>+64(SB), Z1, Z6
-	VPMADD52HUQ.BCST constants<>+64(SB), Z17, Z22
+	VPMADD52HUQ.BCST constants<>+48(SB), Z1, Z14
+	VPMADD52HUQ.BCST constants<>+48(SB), Z17, Z30
+	VPMADD52LUQ.BCST constants<>+56(SB), Z1, Z5
+	VPMADD52LUQ.BCST constants<>+56(SB), Z17, Z21
+	VPMADD52HUQ.BCST constants<>+56(SB), Z1, Z6
+	VPMADD52HUQ.BCST constants<>+56(SB), Z17, Z22
 	VPSRAQ           $0x34, Z1, Z10
 	VPSRAQ           $0x34, Z17, Z26
 	VPADDQ           Z10, Z2, Z2
 	VPADDQ           Z26, Z18, Z18
 	VPSUBQ           Z13, Z2, Z2
 	VPSUBQ           Z29, Z18, Z18
-	VPMADD52LUQ.BCST constants<>+56(SB), Z2, Z14
-	VPMADD52LUQ.BCST constants<>+56(SB), Z18, Z30
+	VPMADD52LUQ.BCST constants<>+48(SB), Z2, Z14
+	VPMADD52LUQ.BCST constants<>+48(SB), Z18, Z30
 	VPXORQ           Z15, Z15, Z15
 	VPXORQ           Z31, Z31, Z31
-	VPMADD52HUQ.BCST constants<>+56(SB), Z2, Z15
-	VPMADD52HUQ.BCST constants<>+56(SB), Z18, Z31
-	VPMADD52LUQ.BCST constants<>+64(SB), Z2, Z6
-	VPMADD52LUQ.BCST constants<>+64(SB), Z18, Z22
-	VPMADD52HUQ.BCST constants<>+64(SB), Z2, Z7
-	VPMADD52HUQ.BCST constants<>+64(SB), Z18, Z23
+	VPMADD52HUQ.BCST constants<>+48(SB), Z2, Z15
+	VPMADD52HUQ.BCST constants<>+48(SB), Z18, Z31
+	VPMADD52LUQ.BCST constants<>+56(SB), Z2, Z6
+	VPMADD52LUQ.BCST constants<>+56(SB), Z18, Z22
+	VPMADD52HUQ.BCST constants<>+56(SB), Z2, Z7
+	VPMADD52HUQ.BCST constants<>+56(SB), Z18, Z23
 	VPSRAQ           $0x34, Z2, Z10
 	VPSRAQ           $0x34, Z18, Z26
 	VPADDQ           Z10, Z3, Z3
 	VPADDQ           Z26, Z19, Z19
 	VPSUBQ           Z14, Z3, Z3
 	VPSUBQ           Z30, Z19, Z19
-	VPMADD52LUQ.BCST constants<>+56(SB), Z3, Z15
-	VPMADD52LUQ.BCST constants<>+56(SB), Z19, Z31
+	VPMADD52LUQ.BCST constants<>+48(SB), Z3, Z15
+	VPMADD52LUQ.BCST constants<>+48(SB), Z19, Z31
 	VPXORQ           Z11, Z11, Z11
 	VPXORQ           Z27, Z27, Z27
-	VPMADD52HUQ.BCST constants<>+56(SB), Z3, Z11
-	VPMADD52HUQ.BCST constants<>+56(SB), Z19, Z27
-	VPMADD52LUQ.BCST constants<>+64(SB), Z3, Z7
-	VPMADD52LUQ.BCST constants<>+64(SB), Z19, Z23
-	VPMADD52HUQ.BCST constants<>+64(SB), Z3, Z8
-	VPMADD52HUQ.BCST constants<>+64(SB), Z19, Z24
+	VPMADD52HUQ.BCST constants<>+48(SB), Z3, Z11
+	VPMADD52HUQ.BCST constants<>+48(SB), Z19, Z27
+	VPMADD52LUQ.BCST constants<>+56(SB), Z3, Z7
+	VPMADD52LUQ.BCST constants<>+56(SB), Z19, Z23
+	VPMADD52HUQ.BCST constants<>+56(SB), Z3, Z8
+	VPMADD52HUQ.BCST constants<>+56(SB), Z19, Z24
 	VPSRAQ           $0x34, Z3, Z10
 	VPSRAQ           $0x34, Z19, Z26
 	VPADDQ           Z10, Z4, Z4
 	VPADDQ           Z26, Z20, Z20
 	VPSUBQ           Z15, Z4, Z4
 	VPSUBQ           Z31, Z20, Z20
-	VPMADD52LUQ.BCST constants<>+56(SB), Z4, Z11
-	VPMADD52LUQ.BCST constants<>+56(SB), Z20, Z27
+	VPMADD52LUQ.BCST constants<>+48(SB), Z4, Z11
+	VPMADD52LUQ.BCST constants<>+48(SB), Z20, Z27
 	VPXORQ           Z12, Z12, Z12
 	VPXORQ           Z28, Z28, Z28
-	VPMADD52HUQ.BCST constants<>+56(SB), Z4, Z12
-	VPMADD52HUQ.BCST constants<>+56(SB), Z20, Z28
-	VPMADD52LUQ.BCST constants<>+64(SB), Z4, Z8
-	VPMADD52LUQ.BCST constants<>+64(SB), Z20, Z24
-	VPMADD52HUQ.BCST constants<>+64(SB), Z4, Z9
-	VPMADD52HUQ.BCST constants<>+64(SB), Z20, Z25
+	VPMADD52HUQ.BCST constants<>+48(SB), Z4, Z12
+	VPMADD52HUQ.BCST constants<>+48(SB), Z20, Z28
+	VPMADD52LUQ.BCST constants<>+56(SB), Z4, Z8
+	VPMADD52LUQ.BCST constants<>+56(SB), Z20, Z24
+	VPMADD52HUQ.BCST constants<>+56(SB), Z4, Z9
+	VPMADD52HUQ.BCST constants<>+56(SB), Z20, Z25
 	VPSRAQ           $0x34, Z4, Z10
 	VPSRAQ           $0x34, Z20, Z26
 	VPADDQ           Z10, Z5, Z5
@@ -10671,24 +10251,24 @@ TEXT ·sm2AddMixedIFMA(SB), $1024-24
 	VPSUBQ           Z27, Z21, Z21
 	VPSUBQ           Z12, Z6, Z6
 	VPSUBQ           Z28, Z22, Z22
-	VPADDQ.BCST      constants<>+120(SB), Z5, Z5
-	VPADDQ.BCST      constants<>+120(SB), Z21, Z21
+	VPADDQ.BCST      constants<>+112(SB), Z5, Z5
+	VPADDQ.BCST      constants<>+112(SB), Z21, Z21
 	VPSUBQ           (SI), Z5, Z5
 	VPSUBQ           320(SI), Z21, Z21
-	VPADDQ.BCST      constants<>+184(SB), Z6, Z6
-	VPADDQ.BCST      constants<>+184(SB), Z22, Z22
+	VPADDQ.BCST      constants<>+176(SB), Z6, Z6
+	VPADDQ.BCST      constants<>+176(SB), Z22, Z22
 	VPSUBQ           64(SI), Z6, Z6
 	VPSUBQ           384(SI), Z22, Z22
-	VPADDQ.BCST      constants<>+88(SB), Z7, Z7
-	VPADDQ.BCST      constants<>+88(SB), Z23, Z23
+	VPADDQ.BCST      constants<>+80(SB), Z7, Z7
+	VPADDQ.BCST      constants<>+80(SB), Z23, Z23
 	VPSUBQ           128(SI), Z7, Z7
 	VPSUBQ           448(SI), Z23, Z23
-	VPADDQ.BCST      constants<>+88(SB), Z8, Z8
-	VPADDQ.BCST      constants<>+88(SB), Z24, Z24
+	VPADDQ.BCST      constants<>+80(SB), Z8, Z8
+	VPADDQ.BCST      constants<>+80(SB), Z24, Z24
 	VPSUBQ           192(SI), Z8, Z8
 	VPSUBQ           512(SI), Z24, Z24
-	VPADDQ.BCST      constants<>+312(SB), Z9, Z9
-	VPADDQ.BCST      constants<>+312(SB), Z25, Z25
+	VPADDQ.BCST      constants<>+304(SB), Z9, Z9
+	VPADDQ.BCST      constants<>+304(SB), Z25, Z25
 	VPSUBQ           256(SI), Z9, Z9
 	VPSUBQ           576(SI), Z25, Z25
 	VPSRAQ           $0x34, Z5, Z10
@@ -10837,86 +10417,86 @@ TEXT ·sm2AddMixedIFMA(SB), $1024-24
 	VPXORQ           Z12, Z12, Z12
 	VPMADD52HUQ      Z31, Z26, Z21
 	VPMADD52HUQ      Z31, Z27, Z22
-	VPMADD52LUQ.BCST constants<>+56(SB), Z0, Z12
+	VPMADD52LUQ.BCST constants<>+48(SB), Z0, Z12
 	VPMADD52HUQ      Z31, Z28, Z23
 	VPXORQ           Z13, Z13, Z13
 	VPMADD52HUQ      Z31, Z29, Z24
-	VPMADD52HUQ.BCST constants<>+56(SB), Z0, Z13
+	VPMADD52HUQ.BCST constants<>+48(SB), Z0, Z13
 	VPXORQ           Z25, Z25, Z25
-	VPMADD52LUQ.BCST constants<>+64(SB), Z0, Z4
+	VPMADD52LUQ.BCST constants<>+56(SB), Z0, Z4
 	VPMADD52HUQ      Z31, Z30, Z25
-	VPMADD52HUQ.BCST constants<>+64(SB), Z0, Z5
+	VPMADD52HUQ.BCST constants<>+56(SB), Z0, Z5
 	VPXORQ           Z28, Z28, Z28
-	VPMADD52LUQ.BCST constants<>+56(SB), Z16, Z28
+	VPMADD52LUQ.BCST constants<>+48(SB), Z16, Z28
 	VPSRAQ           $0x34, Z0, Z10
 	VPXORQ           Z29, Z29, Z29
 	VPADDQ           Z10, Z1, Z1
-	VPMADD52HUQ.BCST constants<>+56(SB), Z16, Z29
+	VPMADD52HUQ.BCST constants<>+48(SB), Z16, Z29
 	VPSUBQ           Z12, Z1, Z1
-	VPMADD52LUQ.BCST constants<>+64(SB), Z16, Z20
-	VPMADD52LUQ.BCST constants<>+56(SB), Z1, Z13
-	VPMADD52HUQ.BCST constants<>+64(SB), Z16, Z21
+	VPMADD52LUQ.BCST constants<>+56(SB), Z16, Z20
+	VPMADD52LUQ.BCST constants<>+48(SB), Z1, Z13
+	VPMADD52HUQ.BCST constants<>+56(SB), Z16, Z21
 	VPXORQ           Z14, Z14, Z14
 	VPSRAQ           $0x34, Z16, Z26
 	VPADDQ           Z26, Z17, Z17
-	VPMADD52HUQ.BCST constants<>+56(SB), Z1, Z14
+	VPMADD52HUQ.BCST constants<>+48(SB), Z1, Z14
 	VPSUBQ           Z28, Z17, Z17
-	VPMADD52LUQ.BCST constants<>+64(SB), Z1, Z5
-	VPMADD52LUQ.BCST constants<>+56(SB), Z17, Z29
-	VPMADD52HUQ.BCST constants<>+64(SB), Z1, Z6
+	VPMADD52LUQ.BCST constants<>+56(SB), Z1, Z5
+	VPMADD52LUQ.BCST constants<>+48(SB), Z17, Z29
+	VPMADD52HUQ.BCST constants<>+56(SB), Z1, Z6
 	VPXORQ           Z30, Z30, Z30
 	VPSRAQ           $0x34, Z1, Z10
-	VPMADD52HUQ.BCST constants<>+56(SB), Z17, Z30
+	VPMADD52HUQ.BCST constants<>+48(SB), Z17, Z30
 	VPADDQ           Z10, Z2, Z2
-	VPMADD52LUQ.BCST constants<>+64(SB), Z17, Z21
-	VPMADD52HUQ.BCST constants<>+64(SB), Z17, Z22
+	VPMADD52LUQ.BCST constants<>+56(SB), Z17, Z21
+	VPMADD52HUQ.BCST constants<>+56(SB), Z17, Z22
 	VPSUBQ           Z13, Z2, Z2
 	VPSRAQ           $0x34, Z17, Z26
-	VPMADD52LUQ.BCST constants<>+56(SB), Z2, Z14
+	VPMADD52LUQ.BCST constants<>+48(SB), Z2, Z14
 	VPADDQ           Z26, Z18, Z18
 	VPXORQ           Z15, Z15, Z15
 	VPSUBQ           Z29, Z18, Z18
-	VPMADD52HUQ.BCST constants<>+56(SB), Z2, Z15
-	VPMADD52LUQ.BCST constants<>+56(SB), Z18, Z30
-	VPMADD52LUQ.BCST constants<>+64(SB), Z2, Z6
+	VPMADD52HUQ.BCST constants<>+48(SB), Z2, Z15
+	VPMADD52LUQ.BCST constants<>+48(SB), Z18, Z30
+	VPMADD52LUQ.BCST constants<>+56(SB), Z2, Z6
 	VPXORQ           Z31, Z31, Z31
-	VPMADD52HUQ.BCST constants<>+56(SB), Z18, Z31
-	VPMADD52HUQ.BCST constants<>+64(SB), Z2, Z7
-	VPMADD52LUQ.BCST constants<>+64(SB), Z18, Z22
+	VPMADD52HUQ.BCST constants<>+48(SB), Z18, Z31
+	VPMADD52HUQ.BCST constants<>+56(SB), Z2, Z7
+	VPMADD52LUQ.BCST constants<>+56(SB), Z18, Z22
 	VPSRAQ           $0x34, Z2, Z10
-	VPMADD52HUQ.BCST constants<>+64(SB), Z18, Z23
+	VPMADD52HUQ.BCST constants<>+56(SB), Z18, Z23
 	VPADDQ           Z10, Z3, Z3
 	VPSRAQ           $0x34, Z18, Z26
 	VPSUBQ           Z14, Z3, Z3
 	VPADDQ           Z26, Z19, Z19
-	VPMADD52LUQ.BCST constants<>+56(SB), Z3, Z15
+	VPMADD52LUQ.BCST constants<>+48(SB), Z3, Z15
 	VPSUBQ           Z30, Z19, Z19
-	VPMADD52LUQ.BCST constants<>+56(SB), Z19, Z31
+	VPMADD52LUQ.BCST constants<>+48(SB), Z19, Z31
 	VPXORQ           Z11, Z11, Z11
 	VPXORQ           Z27, Z27, Z27
-	VPMADD52HUQ.BCST constants<>+56(SB), Z3, Z11
-	VPMADD52HUQ.BCST constants<>+56(SB), Z19, Z27
-	VPMADD52LUQ.BCST constants<>+64(SB), Z3, Z7
-	VPMADD52LUQ.BCST constants<>+64(SB), Z19, Z23
-	VPMADD52HUQ.BCST constants<>+64(SB), Z3, Z8
-	VPMADD52HUQ.BCST constants<>+64(SB), Z19, Z24
+	VPMADD52HUQ.BCST constants<>+48(SB), Z3, Z11
+	VPMADD52HUQ.BCST constants<>+48(SB), Z19, Z27
+	VPMADD52LUQ.BCST constants<>+56(SB), Z3, Z7
+	VPMADD52LUQ.BCST constants<>+56(SB), Z19, Z23
+	VPMADD52HUQ.BCST constants<>+56(SB), Z3, Z8
+	VPMADD52HUQ.BCST constants<>+56(SB), Z19, Z24
 	VPSRAQ           $0x34, Z3, Z10
 	VPSRAQ           $0x34, Z19, Z26
 	VPADDQ           Z26, Z20, Z20
 	VPADDQ           Z10, Z4, Z4
 	VPSUBQ           Z31, Z20, Z20
 	VPSUBQ           Z15, Z4, Z4
-	VPMADD52LUQ.BCST constants<>+56(SB), Z20, Z27
-	VPMADD52LUQ.BCST constants<>+56(SB), Z4, Z11
+	VPMADD52LUQ.BCST constants<>+48(SB), Z20, Z27
+	VPMADD52LUQ.BCST constants<>+48(SB), Z4, Z11
 	VPXORQ           Z28, Z28, Z28
 	VPXORQ           Z12, Z12, Z12
-	VPMADD52HUQ.BCST constants<>+56(SB), Z20, Z28
-	VPMADD52HUQ.BCST constants<>+56(SB), Z4, Z12
-	VPMADD52LUQ.BCST constants<>+64(SB), Z20, Z24
-	VPMADD52HUQ.BCST constants<>+64(SB), Z20, Z25
-	VPMADD52LUQ.BCST constants<>+64(SB), Z4, Z8
+	VPMADD52HUQ.BCST constants<>+48(SB), Z20, Z28
+	VPMADD52HUQ.BCST constants<>+48(SB), Z4, Z12
+	VPMADD52LUQ.BCST constants<>+56(SB), Z20, Z24
+	VPMADD52HUQ.BCST constants<>+56(SB), Z20, Z25
+	VPMADD52LUQ.BCST constants<>+56(SB), Z4, Z8
 	VPSRAQ           $0x34, Z20, Z26
-	VPMADD52HUQ.BCST constants<>+64(SB), Z4, Z9
+	VPMADD52HUQ.BCST constants<>+56(SB), Z4, Z9
 	VPADDQ           Z26, Z21, Z21
 	VPSRAQ           $0x34, Z4, Z10
 	VPSUBQ           Z27, Z21, Z21
@@ -10926,24 +10506,24 @@ TEXT ·sm2AddMixedIFMA(SB), $1024-24
 	VPSRAQ           $0x34, Z21, Z26
 	VPADDQ           Z26, Z22, Z22
 	VPSUBQ           Z12, Z6, Z6
-	VPANDQ.BCST      constants<>+88(SB), Z21, Z21
+	VPANDQ.BCST      constants<>+80(SB), Z21, Z21
 	VPSRAQ           $0x34, Z5, Z10
 	VPSRAQ           $0x34, Z22, Z26
 	VPADDQ           Z10, Z6, Z6
 	VPADDQ           Z26, Z23, Z23
 	VPSRAQ           $0x34, Z6, Z10
-	VPANDQ.BCST      constants<>+88(SB), Z22, Z22
+	VPANDQ.BCST      constants<>+80(SB), Z22, Z22
 	VPADDQ           Z10, Z7, Z7
 	VPSRAQ           $0x34, Z23, Z26
 	VPADDQ           Z26, Z24, Z24
 	VPSRAQ           $0x34, Z7, Z10
-	VPANDQ.BCST      constants<>+88(SB), Z23, Z23
+	VPANDQ.BCST      constants<>+80(SB), Z23, Z23
 	VPADDQ           Z10, Z8, Z8
 	VPSRAQ           $0x34, Z24, Z26
 	VPSRAQ           $0x34, Z8, Z10
 	VPADDQ           Z26, Z25, Z25
 	VPADDQ           Z10, Z9, Z9
-	VPANDQ.BCST      constants<>+88(SB), Z24, Z24
+	VPANDQ.BCST      constants<>+80(SB), Z24, Z24
 	VMOVDQU64        Z5, 640(AX)
 	VMOVDQU64        Z21, 640(DI)
 	VMOVDQU64        Z6, 704(AX)
@@ -11090,80 +10670,80 @@ TEXT ·sm2AddMixedIFMA(SB), $1024-24
 	VPMADD52LUQ      Z31, Z30, Z24
 	VPXORQ           Z12, Z12, Z12
 	VPMADD52HUQ      Z31, Z26, Z21
-	VPMADD52LUQ.BCST constants<>+56(SB), Z0, Z12
+	VPMADD52LUQ.BCST constants<>+48(SB), Z0, Z12
 	VPMADD52HUQ      Z31, Z27, Z22
 	VPXORQ           Z13, Z13, Z13
-	VPMADD52HUQ.BCST constants<>+56(SB), Z0, Z13
+	VPMADD52HUQ.BCST constants<>+48(SB), Z0, Z13
 	VPMADD52HUQ      Z31, Z28, Z23
-	VPMADD52LUQ.BCST constants<>+64(SB), Z0, Z4
+	VPMADD52LUQ.BCST constants<>+56(SB), Z0, Z4
 	VPMADD52HUQ      Z31, Z29, Z24
-	VPMADD52HUQ.BCST constants<>+64(SB), Z0, Z5
+	VPMADD52HUQ.BCST constants<>+56(SB), Z0, Z5
 	VPXORQ           Z25, Z25, Z25
 	VPSRAQ           $0x34, Z0, Z10
 	VPMADD52HUQ      Z31, Z30, Z25
 	VPADDQ           Z10, Z1, Z1
 	VPXORQ           Z28, Z28, Z28
 	VPSUBQ           Z12, Z1, Z1
-	VPMADD52LUQ.BCST constants<>+56(SB), Z16, Z28
-	VPMADD52LUQ.BCST constants<>+56(SB), Z1, Z13
+	VPMADD52LUQ.BCST constants<>+48(SB), Z16, Z28
+	VPMADD52LUQ.BCST constants<>+48(SB), Z1, Z13
 	VPXORQ           Z29, Z29, Z29
 	VPXORQ           Z14, Z14, Z14
-	VPMADD52HUQ.BCST constants<>+56(SB), Z16, Z29
-	VPMADD52HUQ.BCST constants<>+56(SB), Z1, Z14
-	VPMADD52LUQ.BCST constants<>+64(SB), Z16, Z20
-	VPMADD52LUQ.BCST constants<>+64(SB), Z1, Z5
-	VPMADD52HUQ.BCST constants<>+64(SB), Z1, Z6
-	VPMADD52HUQ.BCST constants<>+64(SB), Z16, Z21
+	VPMADD52HUQ.BCST constants<>+48(SB), Z16, Z29
+	VPMADD52HUQ.BCST constants<>+48(SB), Z1, Z14
+	VPMADD52LUQ.BCST constants<>+56(SB), Z16, Z20
+	VPMADD52LUQ.BCST constants<>+56(SB), Z1, Z5
+	VPMADD52HUQ.BCST constants<>+56(SB), Z1, Z6
+	VPMADD52HUQ.BCST constants<>+56(SB), Z16, Z21
 	VPSRAQ           $0x34, Z1, Z10
 	VPSRAQ           $0x34, Z16, Z26
 	VPADDQ           Z10, Z2, Z2
 	VPADDQ           Z26, Z17, Z17
 	VPSUBQ           Z13, Z2, Z2
 	VPSUBQ           Z28, Z17, Z17
-	VPMADD52LUQ.BCST constants<>+56(SB), Z2, Z14
-	VPMADD52LUQ.BCST constants<>+56(SB), Z17, Z29
+	VPMADD52LUQ.BCST constants<>+48(SB), Z2, Z14
+	VPMADD52LUQ.BCST constants<>+48(SB), Z17, Z29
 	VPXORQ           Z15, Z15, Z15
 	VPXORQ           Z30, Z30, Z30
-	VPMADD52HUQ.BCST constants<>+56(SB), Z2, Z15
-	VPMADD52HUQ.BCST constants<>+56(SB), Z17, Z30
-	VPMADD52LUQ.BCST constants<>+64(SB), Z2, Z6
-	VPMADD52LUQ.BCST constants<>+64(SB), Z17, Z21
-	VPMADD52HUQ.BCST constants<>+64(SB), Z2, Z7
-	VPMADD52HUQ.BCST constants<>+64(SB), Z17, Z22
+	VPMADD52HUQ.BCST constants<>+48(SB), Z2, Z15
+	VPMADD52HUQ.BCST constants<>+48(SB), Z17, Z30
+	VPMADD52LUQ.BCST constants<>+56(SB), Z2, Z6
+	VPMADD52LUQ.BCST constants<>+56(SB), Z17, Z21
+	VPMADD52HUQ.BCST constants<>+56(SB), Z2, Z7
+	VPMADD52HUQ.BCST constants<>+56(SB), Z17, Z22
 	VPSRAQ           $0x34, Z2, Z10
 	VPADDQ           Z10, Z3, Z3
 	VPSRAQ           $0x34, Z17, Z26
 	VPSUBQ           Z14, Z3, Z3
 	VPADDQ           Z26, Z18, Z18
-	VPMADD52LUQ.BCST constants<>+56(SB), Z3, Z15
+	VPMADD52LUQ.BCST constants<>+48(SB), Z3, Z15
 	VPSUBQ           Z29, Z18, Z18
 	VPXORQ           Z11, Z11, Z11
-	VPMADD52LUQ.BCST constants<>+56(SB), Z18, Z30
-	VPMADD52HUQ.BCST constants<>+56(SB), Z3, Z11
+	VPMADD52LUQ.BCST constants<>+48(SB), Z18, Z30
+	VPMADD52HUQ.BCST constants<>+48(SB), Z3, Z11
 	VPXORQ           Z31, Z31, Z31
-	VPMADD52LUQ.BCST constants<>+64(SB), Z3, Z7
-	VPMADD52HUQ.BCST constants<>+56(SB), Z18, Z31
-	VPMADD52HUQ.BCST constants<>+64(SB), Z3, Z8
-	VPMADD52LUQ.BCST constants<>+64(SB), Z18, Z22
+	VPMADD52LUQ.BCST constants<>+56(SB), Z3, Z7
+	VPMADD52HUQ.BCST constants<>+48(SB), Z18, Z31
+	VPMADD52HUQ.BCST constants<>+56(SB), Z3, Z8
+	VPMADD52LUQ.BCST constants<>+56(SB), Z18, Z22
 	VPSRAQ           $0x34, Z3, Z10
-	VPMADD52HUQ.BCST constants<>+64(SB), Z18, Z23
+	VPMADD52HUQ.BCST constants<>+56(SB), Z18, Z23
 	VPADDQ           Z10, Z4, Z4
 	VPSRAQ           $0x34, Z18, Z26
 	VPSUBQ           Z15, Z4, Z4
 	VPADDQ           Z26, Z19, Z19
-	VPMADD52LUQ.BCST constants<>+56(SB), Z4, Z11
+	VPMADD52LUQ.BCST constants<>+48(SB), Z4, Z11
 	VPXORQ           Z12, Z12, Z12
 	VPSUBQ           Z30, Z19, Z19
-	VPMADD52HUQ.BCST constants<>+56(SB), Z4, Z12
-	VPMADD52LUQ.BCST constants<>+56(SB), Z19, Z31
-	VPMADD52LUQ.BCST constants<>+64(SB), Z4, Z8
+	VPMADD52HUQ.BCST constants<>+48(SB), Z4, Z12
+	VPMADD52LUQ.BCST constants<>+48(SB), Z19, Z31
+	VPMADD52LUQ.BCST constants<>+56(SB), Z4, Z8
 	VPXORQ           Z27, Z27, Z27
-	VPMADD52HUQ.BCST constants<>+64(SB), Z4, Z9
-	VPMADD52HUQ.BCST constants<>+56(SB), Z19, Z27
+	VPMADD52HUQ.BCST constants<>+56(SB), Z4, Z9
+	VPMADD52HUQ.BCST constants<>+48(SB), Z19, Z27
 	VPSRAQ           $0x34, Z4, Z10
-	VPMADD52LUQ.BCST constants<>+64(SB), Z19, Z23
+	VPMADD52LUQ.BCST constants<>+56(SB), Z19, Z23
 	VPADDQ           Z10, Z5, Z5
-	VPMADD52HUQ.BCST constants<>+64(SB), Z19, Z24
+	VPMADD52HUQ.BCST constants<>+56(SB), Z19, Z24
 	VPSUBQ           Z11, Z5, Z5
 	VPSRAQ           $0x34, Z19, Z26
 	VPSUBQ           Z12, Z6, Z6
@@ -11171,25 +10751,25 @@ TEXT ·sm2AddMixedIFMA(SB), $1024-24
 	VPSRAQ           $0x34, Z5, Z10
 	VPSUBQ           Z31, Z20, Z20
 	VPADDQ           Z10, Z6, Z6
-	VPANDQ.BCST      constants<>+88(SB), Z5, Z5
-	VPMADD52LUQ.BCST constants<>+56(SB), Z20, Z27
+	VPANDQ.BCST      constants<>+80(SB), Z5, Z5
+	VPMADD52LUQ.BCST constants<>+48(SB), Z20, Z27
 	VPSRAQ           $0x34, Z6, Z10
 	VPXORQ           Z28, Z28, Z28
 	VPADDQ           Z10, Z7, Z7
-	VPMADD52HUQ.BCST constants<>+56(SB), Z20, Z28
-	VPANDQ.BCST      constants<>+88(SB), Z6, Z6
-	VPMADD52LUQ.BCST constants<>+64(SB), Z20, Z24
+	VPMADD52HUQ.BCST constants<>+48(SB), Z20, Z28
+	VPANDQ.BCST      constants<>+80(SB), Z6, Z6
+	VPMADD52LUQ.BCST constants<>+56(SB), Z20, Z24
 	VPSRAQ           $0x34, Z7, Z10
-	VPMADD52HUQ.BCST constants<>+64(SB), Z20, Z25
+	VPMADD52HUQ.BCST constants<>+56(SB), Z20, Z25
 	VPADDQ           Z10, Z8, Z8
 	VPSRAQ           $0x34, Z20, Z26
-	VPANDQ.BCST      constants<>+88(SB), Z7, Z7
+	VPANDQ.BCST      constants<>+80(SB), Z7, Z7
 	VPADDQ           Z26, Z21, Z21
 	VPSRAQ           $0x34, Z8, Z10
 	VPSUBQ           Z27, Z21, Z21
 	VPADDQ           Z10, Z9, Z9
 	VPSUBQ           Z28, Z22, Z22
-	VPANDQ.BCST      constants<>+88(SB), Z8, Z8
+	VPANDQ.BCST      constants<>+80(SB), Z8, Z8
 	VMOVDQU64        Z5, (AX)
 	VMOVDQU64        Z21, 640(AX)
 	VMOVDQU64        Z6, 64(AX)
@@ -11254,110 +10834,110 @@ TEXT ·sm2AddMixedIFMA(SB), $1024-24
 	VPXORQ           Z9, Z9, Z9
 	VPMADD52HUQ      Z14, Z14, Z9
 	VPXORQ           Z12, Z12, Z12
-	VPMADD52LUQ.BCST constants<>+56(SB), Z0, Z12
+	VPMADD52LUQ.BCST constants<>+48(SB), Z0, Z12
 	VPXORQ           Z13, Z13, Z13
-	VPMADD52HUQ.BCST constants<>+56(SB), Z0, Z13
-	VPMADD52LUQ.BCST constants<>+64(SB), Z0, Z4
-	VPMADD52HUQ.BCST constants<>+64(SB), Z0, Z5
+	VPMADD52HUQ.BCST constants<>+48(SB), Z0, Z13
+	VPMADD52LUQ.BCST constants<>+56(SB), Z0, Z4
+	VPMADD52HUQ.BCST constants<>+56(SB), Z0, Z5
 	VPSRAQ           $0x34, Z0, Z10
 	VPADDQ           Z10, Z1, Z1
 	VPSUBQ           Z12, Z1, Z1
-	VPMADD52LUQ.BCST constants<>+56(SB), Z1, Z13
+	VPMADD52LUQ.BCST constants<>+48(SB), Z1, Z13
 	VPXORQ           Z14, Z14, Z14
-	VPMADD52HUQ.BCST constants<>+56(SB), Z1, Z14
-	VPMADD52LUQ.BCST constants<>+64(SB), Z1, Z5
-	VPMADD52HUQ.BCST constants<>+64(SB), Z1, Z6
+	VPMADD52HUQ.BCST constants<>+48(SB), Z1, Z14
+	VPMADD52LUQ.BCST constants<>+56(SB), Z1, Z5
+	VPMADD52HUQ.BCST constants<>+56(SB), Z1, Z6
 	VPSRAQ           $0x34, Z1, Z10
 	VPADDQ           Z10, Z2, Z2
 	VPSUBQ           Z13, Z2, Z2
-	VPMADD52LUQ.BCST constants<>+56(SB), Z2, Z14
+	VPMADD52LUQ.BCST constants<>+48(SB), Z2, Z14
 	VPXORQ           Z15, Z15, Z15
-	VPMADD52HUQ.BCST constants<>+56(SB), Z2, Z15
-	VPMADD52LUQ.BCST constants<>+64(SB), Z2, Z6
-	VPMADD52HUQ.BCST constants<>+64(SB), Z2, Z7
+	VPMADD52HUQ.BCST constants<>+48(SB), Z2, Z15
+	VPMADD52LUQ.BCST constants<>+56(SB), Z2, Z6
+	VPMADD52HUQ.BCST constants<>+56(SB), Z2, Z7
 	VPSRAQ           $0x34, Z2, Z10
 	VPADDQ           Z10, Z3, Z3
 	VPSUBQ           Z14, Z3, Z3
-	VPMADD52LUQ.BCST constants<>+56(SB), Z3, Z15
+	VPMADD52LUQ.BCST constants<>+48(SB), Z3, Z15
 	VPXORQ           Z11, Z11, Z11
-	VPMADD52HUQ.BCST constants<>+56(SB), Z3, Z11
-	VPMADD52LUQ.BCST constants<>+64(SB), Z3, Z7
-	VPMADD52HUQ.BCST constants<>+64(SB), Z3, Z8
+	VPMADD52HUQ.BCST constants<>+48(SB), Z3, Z11
+	VPMADD52LUQ.BCST constants<>+56(SB), Z3, Z7
+	VPMADD52HUQ.BCST constants<>+56(SB), Z3, Z8
 	VPSRAQ           $0x34, Z3, Z10
 	VPADDQ           Z10, Z4, Z4
 	VPSUBQ           Z15, Z4, Z4
-	VPMADD52LUQ.BCST constants<>+56(SB), Z4, Z11
+	VPMADD52LUQ.BCST constants<>+48(SB), Z4, Z11
 	VPXORQ           Z12, Z12, Z12
-	VPMADD52HUQ.BCST constants<>+56(SB), Z4, Z12
-	VPMADD52LUQ.BCST constants<>+64(SB), Z4, Z8
-	VPMADD52HUQ.BCST constants<>+64(SB), Z4, Z9
+	VPMADD52HUQ.BCST constants<>+48(SB), Z4, Z12
+	VPMADD52LUQ.BCST constants<>+56(SB), Z4, Z8
+	VPMADD52HUQ.BCST constants<>+56(SB), Z4, Z9
 	VPSRAQ           $0x34, Z4, Z10
 	VPADDQ           Z10, Z5, Z5
 	VPSUBQ           Z11, Z5, Z5
 	VPSUBQ           Z12, Z6, Z6
-	VPADDQ.BCST      constants<>+400(SB), Z5, Z5
+	VPADDQ.BCST      constants<>+392(SB), Z5, Z5
 	VPSUBQ           (AX), Z5, Z5
 	VPSLLQ           $0x01, 640(AX), Z10
 	VPSUBQ           Z10, Z5, Z5
-	VPADDQ.BCST      constants<>+464(SB), Z6, Z6
+	VPADDQ.BCST      constants<>+456(SB), Z6, Z6
 	VPSUBQ           64(AX), Z6, Z6
 	VPSLLQ           $0x01, 704(AX), Z10
 	VPSUBQ           Z10, Z6, Z6
-	VPADDQ.BCST      constants<>+88(SB), Z7, Z7
+	VPADDQ.BCST      constants<>+80(SB), Z7, Z7
 	VPSUBQ           128(AX), Z7, Z7
 	VPSLLQ           $0x01, 768(AX), Z10
 	VPSUBQ           Z10, Z7, Z7
-	VPADDQ.BCST      constants<>+88(SB), Z8, Z8
+	VPADDQ.BCST      constants<>+80(SB), Z8, Z8
 	VPSUBQ           192(AX), Z8, Z8
 	VPSLLQ           $0x01, 832(AX), Z10
 	VPSUBQ           Z10, Z8, Z8
-	VPADDQ.BCST      constants<>+528(SB), Z9, Z9
+	VPADDQ.BCST      constants<>+520(SB), Z9, Z9
 	VPSUBQ           256(AX), Z9, Z9
 	VPSLLQ           $0x01, 896(AX), Z10
 	VPSUBQ           Z10, Z9, Z9
 	VPSRAQ           $0x30, Z9, Z10
 	VPXORQ           Z11, Z11, Z11
 	VPMAXSQ          Z11, Z10, Z10
-	VPERMQ           constants<>+360(SB), Z10, Z11
+	VPERMQ           constants<>+352(SB), Z10, Z11
 	VPSUBQ           Z11, Z5, Z5
-	VPERMQ           constants<>+424(SB), Z10, Z11
+	VPERMQ           constants<>+416(SB), Z10, Z11
 	VPSUBQ           Z11, Z6, Z6
-	VPERMQ           constants<>+232(SB), Z10, Z11
+	VPERMQ           constants<>+224(SB), Z10, Z11
 	VPSUBQ           Z11, Z7, Z7
-	VPERMQ           constants<>+232(SB), Z10, Z11
+	VPERMQ           constants<>+224(SB), Z10, Z11
 	VPSUBQ           Z11, Z8, Z8
-	VPERMQ           constants<>+488(SB), Z10, Z11
+	VPERMQ           constants<>+480(SB), Z10, Z11
 	VPSUBQ           Z11, Z9, Z9
 	VPSRAQ           $0x34, Z5, Z10
 	VPADDQ           Z10, Z6, Z6
-	VPANDQ.BCST      constants<>+88(SB), Z5, Z5
+	VPANDQ.BCST      constants<>+80(SB), Z5, Z5
 	VPSRAQ           $0x34, Z6, Z10
 	VPADDQ           Z10, Z7, Z7
-	VPANDQ.BCST      constants<>+88(SB), Z6, Z6
+	VPANDQ.BCST      constants<>+80(SB), Z6, Z6
 	VPSRAQ           $0x34, Z7, Z10
 	VPADDQ           Z10, Z8, Z8
-	VPANDQ.BCST      constants<>+88(SB), Z7, Z7
+	VPANDQ.BCST      constants<>+80(SB), Z7, Z7
 	VPSRAQ           $0x34, Z8, Z10
 	VPADDQ           Z10, Z9, Z9
-	VPANDQ.BCST      constants<>+88(SB), Z8, Z8
+	VPANDQ.BCST      constants<>+80(SB), Z8, Z8
 	VMOVDQU64        Z5, (DI)
 	VMOVDQU64        Z6, 64(DI)
 	VMOVDQU64        Z7, 128(DI)
 	VMOVDQU64        Z8, 192(DI)
 	VMOVDQU64        Z9, 256(DI)
-	VPBROADCASTQ     constants<>+72(SB), Z5
+	VPBROADCASTQ     constants<>+64(SB), Z5
 	VPADDQ           640(AX), Z5, Z5
 	VPSUBQ           (DI), Z5, Z5
-	VPBROADCASTQ     constants<>+80(SB), Z6
+	VPBROADCASTQ     constants<>+72(SB), Z6
 	VPADDQ           704(AX), Z6, Z6
 	VPSUBQ           64(DI), Z6, Z6
-	VPBROADCASTQ     constants<>+88(SB), Z7
+	VPBROADCASTQ     constants<>+80(SB), Z7
 	VPADDQ           768(AX), Z7, Z7
 	VPSUBQ           128(DI), Z7, Z7
-	VPBROADCASTQ     constants<>+88(SB), Z8
+	VPBROADCASTQ     constants<>+80(SB), Z8
 	VPADDQ           832(AX), Z8, Z8
 	VPSUBQ           192(DI), Z8, Z8
-	VPBROADCASTQ     constants<>+96(SB), Z9
+	VPBROADCASTQ     constants<>+88(SB), Z9
 	VPADDQ           896(AX), Z9, Z9
 	VPSUBQ           256(DI), Z9, Z9
 	VPSRAQ           $0x34, Z5, Z10
@@ -11515,77 +11095,77 @@ TEXT ·sm2AddMixedIFMA(SB), $1024-24
 	VPMADD52HUQ      Z15, Z13, Z8
 	VPMADD52HUQ      Z15, Z14, Z9
 	VPXORQ           Z12, Z12, Z12
-	VPMADD52LUQ.BCST constants<>+56(SB), Z0, Z12
+	VPMADD52LUQ.BCST constants<>+48(SB), Z0, Z12
 	VPXORQ           Z13, Z13, Z13
-	VPMADD52HUQ.BCST constants<>+56(SB), Z0, Z13
-	VPMADD52LUQ.BCST constants<>+64(SB), Z0, Z4
-	VPMADD52HUQ.BCST constants<>+64(SB), Z0, Z5
+	VPMADD52HUQ.BCST constants<>+48(SB), Z0, Z13
+	VPMADD52LUQ.BCST constants<>+56(SB), Z0, Z4
+	VPMADD52HUQ.BCST constants<>+56(SB), Z0, Z5
 	VPSRAQ           $0x34, Z0, Z10
 	VPADDQ           Z10, Z1, Z1
 	VPSUBQ           Z12, Z1, Z1
-	VPMADD52LUQ.BCST constants<>+56(SB), Z1, Z13
+	VPMADD52LUQ.BCST constants<>+48(SB), Z1, Z13
 	VPXORQ           Z14, Z14, Z14
-	VPMADD52HUQ.BCST constants<>+56(SB), Z1, Z14
-	VPMADD52LUQ.BCST constants<>+64(SB), Z1, Z5
-	VPMADD52HUQ.BCST constants<>+64(SB), Z1, Z6
+	VPMADD52HUQ.BCST constants<>+48(SB), Z1, Z14
+	VPMADD52LUQ.BCST constants<>+56(SB), Z1, Z5
+	VPMADD52HUQ.BCST constants<>+56(SB), Z1, Z6
 	VPSRAQ           $0x34, Z1, Z10
 	VPADDQ           Z10, Z2, Z2
 	VPSUBQ           Z13, Z2, Z2
-	VPMADD52LUQ.BCST constants<>+56(SB), Z2, Z14
+	VPMADD52LUQ.BCST constants<>+48(SB), Z2, Z14
 	VPXORQ           Z15, Z15, Z15
-	VPMADD52HUQ.BCST constants<>+56(SB), Z2, Z15
-	VPMADD52LUQ.BCST constants<>+64(SB), Z2, Z6
-	VPMADD52HUQ.BCST constants<>+64(SB), Z2, Z7
+	VPMADD52HUQ.BCST constants<>+48(SB), Z2, Z15
+	VPMADD52LUQ.BCST constants<>+56(SB), Z2, Z6
+	VPMADD52HUQ.BCST constants<>+56(SB), Z2, Z7
 	VPSRAQ           $0x34, Z2, Z10
 	VPADDQ           Z10, Z3, Z3
 	VPSUBQ           Z14, Z3, Z3
-	VPMADD52LUQ.BCST constants<>+56(SB), Z3, Z15
+	VPMADD52LUQ.BCST constants<>+48(SB), Z3, Z15
 	VPXORQ           Z11, Z11, Z11
-	VPMADD52HUQ.BCST constants<>+56(SB), Z3, Z11
-	VPMADD52LUQ.BCST constants<>+64(SB), Z3, Z7
-	VPMADD52HUQ.BCST constants<>+64(SB), Z3, Z8
+	VPMADD52HUQ.BCST constants<>+48(SB), Z3, Z11
+	VPMADD52LUQ.BCST constants<>+56(SB), Z3, Z7
+	VPMADD52HUQ.BCST constants<>+56(SB), Z3, Z8
 	VPSRAQ           $0x34, Z3, Z10
 	VPADDQ           Z10, Z4, Z4
 	VPSUBQ           Z15, Z4, Z4
-	VPMADD52LUQ.BCST constants<>+56(SB), Z4, Z11
+	VPMADD52LUQ.BCST constants<>+48(SB), Z4, Z11
 	VPXORQ           Z12, Z12, Z12
-	VPMADD52HUQ.BCST constants<>+56(SB), Z4, Z12
-	VPMADD52LUQ.BCST constants<>+64(SB), Z4, Z8
-	VPMADD52HUQ.BCST constants<>+64(SB), Z4, Z9
+	VPMADD52HUQ.BCST constants<>+48(SB), Z4, Z12
+	VPMADD52LUQ.BCST constants<>+56(SB), Z4, Z8
+	VPMADD52HUQ.BCST constants<>+56(SB), Z4, Z9
 	VPSRAQ           $0x34, Z4, Z10
 	VPADDQ           Z10, Z5, Z5
 	VPSUBQ           Z11, Z5, Z5
 	VPSUBQ           Z12, Z6, Z6
-	VPADDQ.BCST      constants<>+88(SB), Z5, Z5
-	VPADDQ.BCST      constants<>+432(SB), Z6, Z6
-	VPADDQ.BCST      constants<>+88(SB), Z7, Z7
-	VPADDQ.BCST      constants<>+88(SB), Z8, Z8
-	VPADDQ.BCST      constants<>+496(SB), Z9, Z9
+	VPADDQ.BCST      constants<>+80(SB), Z5, Z5
+	VPADDQ.BCST      constants<>+424(SB), Z6, Z6
+	VPADDQ.BCST      constants<>+80(SB), Z7, Z7
+	VPADDQ.BCST      constants<>+80(SB), Z8, Z8
+	VPADDQ.BCST      constants<>+488(SB), Z9, Z9
 	VPSRAQ           $0x30, Z9, Z10
 	VPXORQ           Z11, Z11, Z11
 	VPMAXSQ          Z11, Z10, Z10
-	VPERMQ           constants<>+360(SB), Z10, Z11
+	VPERMQ           constants<>+352(SB), Z10, Z11
 	VPSUBQ           Z11, Z5, Z5
-	VPERMQ           constants<>+424(SB), Z10, Z11
+	VPERMQ           constants<>+416(SB), Z10, Z11
 	VPSUBQ           Z11, Z6, Z6
-	VPERMQ           constants<>+232(SB), Z10, Z11
+	VPERMQ           constants<>+224(SB), Z10, Z11
 	VPSUBQ           Z11, Z7, Z7
-	VPERMQ           constants<>+232(SB), Z10, Z11
+	VPERMQ           constants<>+224(SB), Z10, Z11
 	VPSUBQ           Z11, Z8, Z8
-	VPERMQ           constants<>+488(SB), Z10, Z11
+	VPERMQ           constants<>+480(SB), Z10, Z11
 	VPSUBQ           Z11, Z9, Z9
 	VPSRAQ           $0x34, Z5, Z10
 	VPADDQ           Z10, Z6, Z6
-	VPANDQ.BCST      constants<>+88(SB), Z5, Z5
+	VPANDQ.BCST      constants<>+80(SB), Z5, Z5
 	VPSRAQ           $0x34, Z6, Z10
 	VPADDQ           Z10, Z7, Z7
-	VPANDQ.BCST      constants<>+88(SB), Z6, Z6
+	VPANDQ.BCST      constants<>+80(SB), Z6, Z6
 	VPSRAQ           $0x34, Z7, Z10
 	VPADDQ           Z10, Z8, Z8
-	VPANDQ.BCST      constants<>+88(SB), Z7, Z7
+	VPANDQ.BCST      constants<>+80(SB), Z7, Z7
 	VPSRAQ           $0x34, Z8, Z10
 	VPADDQ           Z10, Z9, Z9
-	VPANDQ.BCST      constants<>+88(SB), Z8, Z8
+	VPANDQ.BCST      constants<>+80(SB), Z8, Z8
 	VMOVDQU64        Z5, 320(DI)
 	VMOVDQU64        Z6, 384(DI)
 	VMOVDQU64        Z7, 448(DI)
@@ -11710,80 +11290,80 @@ TEXT ·sm2AddMixedAbreast(SB), $2624-24
 	VPMADD52HUQ      Z30, Z30, Z25
 	VPXORQ           Z12, Z12, Z12
 	VPXORQ           Z28, Z28, Z28
-	VPMADD52LUQ.BCST constants<>+56(SB), Z0, Z12
-	VPMADD52LUQ.BCST constants<>+56(SB), Z16, Z28
+	VPMADD52LUQ.BCST constants<>+48(SB), Z0, Z12
+	VPMADD52LUQ.BCST constants<>+48(SB), Z16, Z28
 	VPXORQ           Z13, Z13, Z13
 	VPXORQ           Z29, Z29, Z29
-	VPMADD52HUQ.BCST constants<>+56(SB), Z0, Z13
-	VPMADD52HUQ.BCST constants<>+56(SB), Z16, Z29
-	VPMADD52LUQ.BCST constants<>+64(SB), Z0, Z4
-	VPMADD52LUQ.BCST constants<>+64(SB), Z16, Z20
-	VPMADD52HUQ.BCST constants<>+64(SB), Z0, Z5
-	VPMADD52HUQ.BCST constants<>+64(SB), Z16, Z21
+	VPMADD52HUQ.BCST constants<>+48(SB), Z0, Z13
+	VPMADD52HUQ.BCST constants<>+48(SB), Z16, Z29
+	VPMADD52LUQ.BCST constants<>+56(SB), Z0, Z4
+	VPMADD52LUQ.BCST constants<>+56(SB), Z16, Z20
+	VPMADD52HUQ.BCST constants<>+56(SB), Z0, Z5
+	VPMADD52HUQ.BCST constants<>+56(SB), Z16, Z21
 	VPSRAQ           $0x34, Z0, Z10
 	VPSRAQ           $0x34, Z16, Z26
 	VPADDQ           Z10, Z1, Z1
 	VPADDQ           Z26, Z17, Z17
 	VPSUBQ           Z12, Z1, Z1
 	VPSUBQ           Z28, Z17, Z17
-	VPMADD52LUQ.BCST constants<>+56(SB), Z1, Z13
-	VPMADD52LUQ.BCST constants<>+56(SB), Z17, Z29
+	VPMADD52LUQ.BCST constants<>+48(SB), Z1, Z13
+	VPMADD52LUQ.BCST constants<>+48(SB), Z17, Z29
 	VPXORQ           Z14, Z14, Z14
 	VPXORQ           Z30, Z30, Z30
-	VPMADD52HUQ.BCST constants<>+56(SB), Z1, Z14
-	VPMADD52HUQ.BCST constants<>+56(SB), Z17, Z30
-	VPMADD52LUQ.BCST constants<>+64(SB), Z1, Z5
-	VPMADD52LUQ.BCST constants<>+64(SB), Z17, Z21
-	VPMADD52HUQ.BCST constants<>+64(SB), Z1, Z6
-	VPMADD52HUQ.BCST constants<>+64(SB), Z17, Z22
+	VPMADD52HUQ.BCST constants<>+48(SB), Z1, Z14
+	VPMADD52HUQ.BCST constants<>+48(SB), Z17, Z30
+	VPMADD52LUQ.BCST constants<>+56(SB), Z1, Z5
+	VPMADD52LUQ.BCST constants<>+56(SB), Z17, Z21
+	VPMADD52HUQ.BCST constants<>+56(SB), Z1, Z6
+	VPMADD52HUQ.BCST constants<>+56(SB), Z17, Z22
 	VPSRAQ           $0x34, Z1, Z10
 	VPSRAQ           $0x34, Z17, Z26
 	VPADDQ           Z10, Z2, Z2
 	VPADDQ           Z26, Z18, Z18
 	VPSUBQ           Z13, Z2, Z2
 	VPSUBQ           Z29, Z18, Z18
-	VPMADD52LUQ.BCST constants<>+56(SB), Z2, Z14
-	VPMADD52LUQ.BCST constants<>+56(SB), Z18, Z30
+	VPMADD52LUQ.BCST constants<>+48(SB), Z2, Z14
+	VPMADD52LUQ.BCST constants<>+48(SB), Z18, Z30
 	VPXORQ           Z15, Z15, Z15
 	VPXORQ           Z31, Z31, Z31
-	VPMADD52HUQ.BCST constants<>+56(SB), Z2, Z15
-	VPMADD52HUQ.BCST constants<>+56(SB), Z18, Z31
-	VPMADD52LUQ.BCST constants<>+64(SB), Z2, Z6
-	VPMADD52LUQ.BCST constants<>+64(SB), Z18, Z22
-	VPMADD52HUQ.BCST constants<>+64(SB), Z2, Z7
-	VPMADD52HUQ.BCST constants<>+64(SB), Z18, Z23
+	VPMADD52HUQ.BCST constants<>+48(SB), Z2, Z15
+	VPMADD52HUQ.BCST constants<>+48(SB), Z18, Z31
+	VPMADD52LUQ.BCST constants<>+56(SB), Z2, Z6
+	VPMADD52LUQ.BCST constants<>+56(SB), Z18, Z22
+	VPMADD52HUQ.BCST constants<>+56(SB), Z2, Z7
+	VPMADD52HUQ.BCST constants<>+56(SB), Z18, Z23
 	VPSRAQ           $0x34, Z2, Z10
 	VPSRAQ           $0x34, Z18, Z26
 	VPADDQ           Z10, Z3, Z3
 	VPADDQ           Z26, Z19, Z19
 	VPSUBQ           Z14, Z3, Z3
 	VPSUBQ           Z30, Z19, Z19
-	VPMADD52LUQ.BCST constants<>+56(SB), Z3, Z15
-	VPMADD52LUQ.BCST constants<>+56(SB), Z19, Z31
+	VPMADD52LUQ.BCST constants<>+48(SB), Z3, Z15
+	VPMADD52LUQ.BCST constants<>+48(SB), Z19, Z31
 	VPXORQ           Z11, Z11, Z11
 	VPXORQ           Z27, Z27, Z27
-	VPMADD52HUQ.BCST constants<>+56(SB), Z3, Z11
-	VPMADD52HUQ.BCST constants<>+56(SB), Z19, Z27
-	VPMADD52LUQ.BCST constants<>+64(SB), Z3, Z7
-	VPMADD52LUQ.BCST constants<>+64(SB), Z19, Z23
-	VPMADD52HUQ.BCST constants<>+64(SB), Z3, Z8
-	VPMADD52HUQ.BCST constants<>+64(SB), Z19, Z24
+	VPMADD52HUQ.BCST constants<>+48(SB), Z3, Z11
+	VPMADD52HUQ.BCST constants<>+48(SB), Z19, Z27
+	VPMADD52LUQ.BCST constants<>+56(SB), Z3, Z7
+	VPMADD52LUQ.BCST constants<>+56(SB), Z19, Z23
+	VPMADD52HUQ.BCST constants<>+56(SB), Z3, Z8
+	VPMADD52HUQ.BCST constants<>+56(SB), Z19, Z24
 	VPSRAQ           $0x34, Z3, Z10
 	VPSRAQ           $0x34, Z19, Z26
 	VPADDQ           Z10, Z4, Z4
 	VPADDQ           Z26, Z20, Z20
 	VPSUBQ           Z15, Z4, Z4
 	VPSUBQ           Z31, Z20, Z20
-	VPMADD52LUQ.BCST constants<>+56(SB), Z4, Z11
-	VPMADD52LUQ.BCST constants<>+56(SB), Z20, Z27
+	VPMADD52LUQ.BCST constants<>+48(SB), Z4, Z11
+	VPMADD52LUQ.BCST constants<>+48(SB), Z20, Z27
 	VPXORQ           Z12, Z12, Z12
 	VPXORQ           Z28, Z28, Z28
-	VPMADD52HUQ.BCST constants<>+56(SB), Z4, Z12
-	VPMADD52HUQ.BCST constants<>+56(SB), Z20, Z28
-	VPMADD52LUQ.BCST constants<>+64(SB), Z4, Z8
-	VPMADD52LUQ.BCST constants<>+64(SB), Z20, Z24
-	VPMADD52HUQ.BCST constants<>+64(SB), Z4, Z9
-	VPMADD52HUQ.BCST constants<>+64(SB), Z20, Z25
+	VPMADD52HUQ.BCST constants<>+48(SB), Z4, Z12
+	VPMADD52HUQ.BCST constants<>+48(SB), Z20, Z28
+	VPMADD52LUQ.BCST constants<>+56(SB), Z4, Z8
+	VPMADD52LUQ.BCST constants<>+56(SB), Z20, Z24
+	VPMADD52HUQ.BCST constants<>+56(SB), Z4, Z9
+	VPMADD52HUQ.BCST constants<>+56(SB), Z20, Z25
 	VPSRAQ           $0x34, Z4, Z10
 	VPSRAQ           $0x34, Z20, Z26
 	VPADDQ           Z10, Z5, Z5
@@ -11960,80 +11540,80 @@ TEXT ·sm2AddMixedAbreast(SB), $2624-24
 	VPMADD52HUQ      Z31, Z30, Z25
 	VPXORQ           Z12, Z12, Z12
 	VPXORQ           Z28, Z28, Z28
-	VPMADD52LUQ.BCST constants<>+56(SB), Z0, Z12
-	VPMADD52LUQ.BCST constants<>+56(SB), Z16, Z28
+	VPMADD52LUQ.BCST constants<>+48(SB), Z0, Z12
+	VPMADD52LUQ.BCST constants<>+48(SB), Z16, Z28
 	VPXORQ           Z13, Z13, Z13
 	VPXORQ           Z29, Z29, Z29
-	VPMADD52HUQ.BCST constants<>+56(SB), Z0, Z13
-	VPMADD52HUQ.BCST constants<>+56(SB), Z16, Z29
-	VPMADD52LUQ.BCST constants<>+64(SB), Z0, Z4
-	VPMADD52LUQ.BCST constants<>+64(SB), Z16, Z20
-	VPMADD52HUQ.BCST constants<>+64(SB), Z0, Z5
-	VPMADD52HUQ.BCST constants<>+64(SB), Z16, Z21
+	VPMADD52HUQ.BCST constants<>+48(SB), Z0, Z13
+	VPMADD52HUQ.BCST constants<>+48(SB), Z16, Z29
+	VPMADD52LUQ.BCST constants<>+56(SB), Z0, Z4
+	VPMADD52LUQ.BCST constants<>+56(SB), Z16, Z20
+	VPMADD52HUQ.BCST constants<>+56(SB), Z0, Z5
+	VPMADD52HUQ.BCST constants<>+56(SB), Z16, Z21
 	VPSRAQ           $0x34, Z0, Z10
 	VPSRAQ           $0x34, Z16, Z26
 	VPADDQ           Z10, Z1, Z1
 	VPADDQ           Z26, Z17, Z17
 	VPSUBQ           Z12, Z1, Z1
 	VPSUBQ           Z28, Z17, Z17
-	VPMADD52LUQ.BCST constants<>+56(SB), Z1, Z13
-	VPMADD52LUQ.BCST constants<>+56(SB), Z17, Z29
+	VPMADD52LUQ.BCST constants<>+48(SB), Z1, Z13
+	VPMADD52LUQ.BCST constants<>+48(SB), Z17, Z29
 	VPXORQ           Z14, Z14, Z14
 	VPXORQ           Z30, Z30, Z30
-	VPMADD52HUQ.BCST constants<>+56(SB), Z1, Z14
-	VPMADD52HUQ.BCST constants<>+56(SB), Z17, Z30
-	VPMADD52LUQ.BCST constants<>+64(SB), Z1, Z5
-	VPMADD52LUQ.BCST constants<>+64(SB), Z17, Z21
-	VPMADD52HUQ.BCST constants<>+64(SB), Z1, Z6
-	VPMADD52HUQ.BCST constants<>+64(SB), Z17, Z22
+	VPMADD52HUQ.BCST constants<>+48(SB), Z1, Z14
+	VPMADD52HUQ.BCST constants<>+48(SB), Z17, Z30
+	VPMADD52LUQ.BCST constants<>+56(SB), Z1, Z5
+	VPMADD52LUQ.BCST constants<>+56(SB), Z17, Z21
+	VPMADD52HUQ.BCST constants<>+56(SB), Z1, Z6
+	VPMADD52HUQ.BCST constants<>+56(SB), Z17, Z22
 	VPSRAQ           $0x34, Z1, Z10
 	VPSRAQ           $0x34, Z17, Z26
 	VPADDQ           Z10, Z2, Z2
 	VPADDQ           Z26, Z18, Z18
 	VPSUBQ           Z13, Z2, Z2
 	VPSUBQ           Z29, Z18, Z18
-	VPMADD52LUQ.BCST constants<>+56(SB), Z2, Z14
-	VPMADD52LUQ.BCST constants<>+56(SB), Z18, Z30
+	VPMADD52LUQ.BCST constants<>+48(SB), Z2, Z14
+	VPMADD52LUQ.BCST constants<>+48(SB), Z18, Z30
 	VPXORQ           Z15, Z15, Z15
 	VPXORQ           Z31, Z31, Z31
-	VPMADD52HUQ.BCST constants<>+56(SB), Z2, Z15
-	VPMADD52HUQ.BCST constants<>+56(SB), Z18, Z31
-	VPMADD52LUQ.BCST constants<>+64(SB), Z2, Z6
-	VPMADD52LUQ.BCST constants<>+64(SB), Z18, Z22
-	VPMADD52HUQ.BCST constants<>+64(SB), Z2, Z7
-	VPMADD52HUQ.BCST constants<>+64(SB), Z18, Z23
+	VPMADD52HUQ.BCST constants<>+48(SB), Z2, Z15
+	VPMADD52HUQ.BCST constants<>+48(SB), Z18, Z31
+	VPMADD52LUQ.BCST constants<>+56(SB), Z2, Z6
+	VPMADD52LUQ.BCST constants<>+56(SB), Z18, Z22
+	VPMADD52HUQ.BCST constants<>+56(SB), Z2, Z7
+	VPMADD52HUQ.BCST constants<>+56(SB), Z18, Z23
 	VPSRAQ           $0x34, Z2, Z10
 	VPSRAQ           $0x34, Z18, Z26
 	VPADDQ           Z10, Z3, Z3
 	VPADDQ           Z26, Z19, Z19
 	VPSUBQ           Z14, Z3, Z3
 	VPSUBQ           Z30, Z19, Z19
-	VPMADD52LUQ.BCST constants<>+56(SB), Z3, Z15
-	VPMADD52LUQ.BCST constants<>+56(SB), Z19, Z31
+	VPMADD52LUQ.BCST constants<>+48(SB), Z3, Z15
+	VPMADD52LUQ.BCST constants<>+48(SB), Z19, Z31
 	VPXORQ           Z11, Z11, Z11
 	VPXORQ           Z27, Z27, Z27
-	VPMADD52HUQ.BCST constants<>+56(SB), Z3, Z11
-	VPMADD52HUQ.BCST constants<>+56(SB), Z19, Z27
-	VPMADD52LUQ.BCST constants<>+64(SB), Z3, Z7
-	VPMADD52LUQ.BCST constants<>+64(SB), Z19, Z23
-	VPMADD52HUQ.BCST constants<>+64(SB), Z3, Z8
-	VPMADD52HUQ.BCST constants<>+64(SB), Z19, Z24
+	VPMADD52HUQ.BCST constants<>+48(SB), Z3, Z11
+	VPMADD52HUQ.BCST constants<>+48(SB), Z19, Z27
+	VPMADD52LUQ.BCST constants<>+56(SB), Z3, Z7
+	VPMADD52LUQ.BCST constants<>+56(SB), Z19, Z23
+	VPMADD52HUQ.BCST constants<>+56(SB), Z3, Z8
+	VPMADD52HUQ.BCST constants<>+56(SB), Z19, Z24
 	VPSRAQ           $0x34, Z3, Z10
 	VPSRAQ           $0x34, Z19, Z26
 	VPADDQ           Z10, Z4, Z4
 	VPADDQ           Z26, Z20, Z20
 	VPSUBQ           Z15, Z4, Z4
 	VPSUBQ           Z31, Z20, Z20
-	VPMADD52LUQ.BCST constants<>+56(SB), Z4, Z11
-	VPMADD52LUQ.BCST constants<>+56(SB), Z20, Z27
+	VPMADD52LUQ.BCST constants<>+48(SB), Z4, Z11
+	VPMADD52LUQ.BCST constants<>+48(SB), Z20, Z27
 	VPXORQ           Z12, Z12, Z12
 	VPXORQ           Z28, Z28, Z28
-	VPMADD52HUQ.BCST constants<>+56(SB), Z4, Z12
-	VPMADD52HUQ.BCST constants<>+56(SB), Z20, Z28
-	VPMADD52LUQ.BCST constants<>+64(SB), Z4, Z8
-	VPMADD52LUQ.BCST constants<>+64(SB), Z20, Z24
-	VPMADD52HUQ.BCST constants<>+64(SB), Z4, Z9
-	VPMADD52HUQ.BCST constants<>+64(SB), Z20, Z25
+	VPMADD52HUQ.BCST constants<>+48(SB), Z4, Z12
+	VPMADD52HUQ.BCST constants<>+48(SB), Z20, Z28
+	VPMADD52LUQ.BCST constants<>+56(SB), Z4, Z8
+	VPMADD52LUQ.BCST constants<>+56(SB), Z20, Z24
+	VPMADD52HUQ.BCST constants<>+56(SB), Z4, Z9
+	VPMADD52HUQ.BCST constants<>+56(SB), Z20, Z25
 	VPSRAQ           $0x34, Z4, Z10
 	VPSRAQ           $0x34, Z20, Z26
 	VPADDQ           Z10, Z5, Z5
@@ -12042,24 +11622,24 @@ TEXT ·sm2AddMixedAbreast(SB), $2624-24
 	VPSUBQ           Z27, Z21, Z21
 	VPSUBQ           Z12, Z6, Z6
 	VPSUBQ           Z28, Z22, Z22
-	VPADDQ.BCST      constants<>+120(SB), Z5, Z5
-	VPADDQ.BCST      constants<>+120(SB), Z21, Z21
+	VPADDQ.BCST      constants<>+112(SB), Z5, Z5
+	VPADDQ.BCST      constants<>+112(SB), Z21, Z21
 	VPSUBQ           (SI), Z5, Z5
 	VPSUBQ           960(SI), Z21, Z21
-	VPADDQ.BCST      constants<>+184(SB), Z6, Z6
-	VPADDQ.BCST      constants<>+184(SB), Z22, Z22
+	VPADDQ.BCST      constants<>+176(SB), Z6, Z6
+	VPADDQ.BCST      constants<>+176(SB), Z22, Z22
 	VPSUBQ           64(SI), Z6, Z6
 	VPSUBQ           1024(SI), Z22, Z22
-	VPADDQ.BCST      constants<>+88(SB), Z7, Z7
-	VPADDQ.BCST      constants<>+88(SB), Z23, Z23
+	VPADDQ.BCST      constants<>+80(SB), Z7, Z7
+	VPADDQ.BCST      constants<>+80(SB), Z23, Z23
 	VPSUBQ           128(SI), Z7, Z7
 	VPSUBQ           1088(SI), Z23, Z23
-	VPADDQ.BCST      constants<>+88(SB), Z8, Z8
-	VPADDQ.BCST      constants<>+88(SB), Z24, Z24
+	VPADDQ.BCST      constants<>+80(SB), Z8, Z8
+	VPADDQ.BCST      constants<>+80(SB), Z24, Z24
 	VPSUBQ           192(SI), Z8, Z8
 	VPSUBQ           1152(SI), Z24, Z24
-	VPADDQ.BCST      constants<>+312(SB), Z9, Z9
-	VPADDQ.BCST      constants<>+312(SB), Z25, Z25
+	VPADDQ.BCST      constants<>+304(SB), Z9, Z9
+	VPADDQ.BCST      constants<>+304(SB), Z25, Z25
 	VPSUBQ           256(SI), Z9, Z9
 	VPSUBQ           1216(SI), Z25, Z25
 	VPSRAQ           $0x34, Z5, Z10
@@ -12205,89 +11785,89 @@ TEXT ·sm2AddMixedAbreast(SB), $2624-24
 	VPMADD52LUQ      Z15, Z12, Z6
 	VPXORQ           Z28, Z28, Z28
 	VPMADD52LUQ      Z15, Z13, Z7
-	VPMADD52LUQ.BCST constants<>+56(SB), Z16, Z28
+	VPMADD52LUQ.BCST constants<>+48(SB), Z16, Z28
 	VPMADD52LUQ      Z15, Z14, Z8
 	VPMADD52HUQ      Z15, Z10, Z5
 	VPXORQ           Z29, Z29, Z29
 	VPMADD52HUQ      Z15, Z11, Z6
-	VPMADD52HUQ.BCST constants<>+56(SB), Z16, Z29
+	VPMADD52HUQ.BCST constants<>+48(SB), Z16, Z29
 	VPMADD52HUQ      Z15, Z12, Z7
-	VPMADD52LUQ.BCST constants<>+64(SB), Z16, Z20
+	VPMADD52LUQ.BCST constants<>+56(SB), Z16, Z20
 	VPMADD52HUQ      Z15, Z13, Z8
-	VPMADD52HUQ.BCST constants<>+64(SB), Z16, Z21
+	VPMADD52HUQ.BCST constants<>+56(SB), Z16, Z21
 	VPXORQ           Z9, Z9, Z9
 	VPSRAQ           $0x34, Z16, Z26
 	VPMADD52HUQ      Z15, Z14, Z9
 	VPADDQ           Z26, Z17, Z17
 	VPXORQ           Z12, Z12, Z12
-	VPMADD52LUQ.BCST constants<>+56(SB), Z0, Z12
+	VPMADD52LUQ.BCST constants<>+48(SB), Z0, Z12
 	VPSUBQ           Z28, Z17, Z17
 	VPXORQ           Z13, Z13, Z13
-	VPMADD52LUQ.BCST constants<>+56(SB), Z17, Z29
-	VPMADD52HUQ.BCST constants<>+56(SB), Z0, Z13
+	VPMADD52LUQ.BCST constants<>+48(SB), Z17, Z29
+	VPMADD52HUQ.BCST constants<>+48(SB), Z0, Z13
 	VPXORQ           Z30, Z30, Z30
-	VPMADD52LUQ.BCST constants<>+64(SB), Z0, Z4
-	VPMADD52HUQ.BCST constants<>+56(SB), Z17, Z30
-	VPMADD52HUQ.BCST constants<>+64(SB), Z0, Z5
-	VPMADD52LUQ.BCST constants<>+64(SB), Z17, Z21
+	VPMADD52LUQ.BCST constants<>+56(SB), Z0, Z4
+	VPMADD52HUQ.BCST constants<>+48(SB), Z17, Z30
+	VPMADD52HUQ.BCST constants<>+56(SB), Z0, Z5
+	VPMADD52LUQ.BCST constants<>+56(SB), Z17, Z21
 	VPSRAQ           $0x34, Z0, Z10
-	VPMADD52HUQ.BCST constants<>+64(SB), Z17, Z22
+	VPMADD52HUQ.BCST constants<>+56(SB), Z17, Z22
 	VPADDQ           Z10, Z1, Z1
 	VPSUBQ           Z12, Z1, Z1
 	VPSRAQ           $0x34, Z17, Z26
-	VPMADD52LUQ.BCST constants<>+56(SB), Z1, Z13
+	VPMADD52LUQ.BCST constants<>+48(SB), Z1, Z13
 	VPADDQ           Z26, Z18, Z18
 	VPXORQ           Z14, Z14, Z14
 	VPSUBQ           Z29, Z18, Z18
-	VPMADD52HUQ.BCST constants<>+56(SB), Z1, Z14
-	VPMADD52LUQ.BCST constants<>+56(SB), Z18, Z30
-	VPMADD52LUQ.BCST constants<>+64(SB), Z1, Z5
+	VPMADD52HUQ.BCST constants<>+48(SB), Z1, Z14
+	VPMADD52LUQ.BCST constants<>+48(SB), Z18, Z30
+	VPMADD52LUQ.BCST constants<>+56(SB), Z1, Z5
 	VPXORQ           Z31, Z31, Z31
-	VPMADD52HUQ.BCST constants<>+64(SB), Z1, Z6
-	VPMADD52HUQ.BCST constants<>+56(SB), Z18, Z31
+	VPMADD52HUQ.BCST constants<>+56(SB), Z1, Z6
+	VPMADD52HUQ.BCST constants<>+48(SB), Z18, Z31
 	VPSRAQ           $0x34, Z1, Z10
 	VPADDQ           Z10, Z2, Z2
-	VPMADD52LUQ.BCST constants<>+64(SB), Z18, Z22
+	VPMADD52LUQ.BCST constants<>+56(SB), Z18, Z22
 	VPSUBQ           Z13, Z2, Z2
-	VPMADD52HUQ.BCST constants<>+64(SB), Z18, Z23
-	VPMADD52LUQ.BCST constants<>+56(SB), Z2, Z14
+	VPMADD52HUQ.BCST constants<>+56(SB), Z18, Z23
+	VPMADD52LUQ.BCST constants<>+48(SB), Z2, Z14
 	VPSRAQ           $0x34, Z18, Z26
 	VPXORQ           Z15, Z15, Z15
 	VPADDQ           Z26, Z19, Z19
-	VPMADD52HUQ.BCST constants<>+56(SB), Z2, Z15
+	VPMADD52HUQ.BCST constants<>+48(SB), Z2, Z15
 	VPSUBQ           Z30, Z19, Z19
-	VPMADD52LUQ.BCST constants<>+64(SB), Z2, Z6
-	VPMADD52LUQ.BCST constants<>+56(SB), Z19, Z31
-	VPMADD52HUQ.BCST constants<>+64(SB), Z2, Z7
+	VPMADD52LUQ.BCST constants<>+56(SB), Z2, Z6
+	VPMADD52LUQ.BCST constants<>+48(SB), Z19, Z31
+	VPMADD52HUQ.BCST constants<>+56(SB), Z2, Z7
 	VPSRAQ           $0x34, Z2, Z10
 	VPXORQ           Z27, Z27, Z27
 	VPADDQ           Z10, Z3, Z3
-	VPMADD52HUQ.BCST constants<>+56(SB), Z19, Z27
+	VPMADD52HUQ.BCST constants<>+48(SB), Z19, Z27
 	VPSUBQ           Z14, Z3, Z3
-	VPMADD52LUQ.BCST constants<>+64(SB), Z19, Z23
-	VPMADD52LUQ.BCST constants<>+56(SB), Z3, Z15
-	VPMADD52HUQ.BCST constants<>+64(SB), Z19, Z24
+	VPMADD52LUQ.BCST constants<>+56(SB), Z19, Z23
+	VPMADD52LUQ.BCST constants<>+48(SB), Z3, Z15
+	VPMADD52HUQ.BCST constants<>+56(SB), Z19, Z24
 	VPXORQ           Z11, Z11, Z11
 	VPSRAQ           $0x34, Z19, Z26
-	VPMADD52HUQ.BCST constants<>+56(SB), Z3, Z11
+	VPMADD52HUQ.BCST constants<>+48(SB), Z3, Z11
 	VPADDQ           Z26, Z20, Z20
-	VPMADD52LUQ.BCST constants<>+64(SB), Z3, Z7
-	VPMADD52HUQ.BCST constants<>+64(SB), Z3, Z8
+	VPMADD52LUQ.BCST constants<>+56(SB), Z3, Z7
+	VPMADD52HUQ.BCST constants<>+56(SB), Z3, Z8
 	VPSUBQ           Z31, Z20, Z20
 	VPSRAQ           $0x34, Z3, Z10
-	VPMADD52LUQ.BCST constants<>+56(SB), Z20, Z27
+	VPMADD52LUQ.BCST constants<>+48(SB), Z20, Z27
 	VPADDQ           Z10, Z4, Z4
 	VPXORQ           Z28, Z28, Z28
 	VPSUBQ           Z15, Z4, Z4
-	VPMADD52HUQ.BCST constants<>+56(SB), Z20, Z28
-	VPMADD52LUQ.BCST constants<>+56(SB), Z4, Z11
-	VPMADD52LUQ.BCST constants<>+64(SB), Z20, Z24
+	VPMADD52HUQ.BCST constants<>+48(SB), Z20, Z28
+	VPMADD52LUQ.BCST constants<>+48(SB), Z4, Z11
+	VPMADD52LUQ.BCST constants<>+56(SB), Z20, Z24
 	VPXORQ           Z12, Z12, Z12
-	VPMADD52HUQ.BCST constants<>+64(SB), Z20, Z25
-	VPMADD52HUQ.BCST constants<>+56(SB), Z4, Z12
-	VPMADD52LUQ.BCST constants<>+64(SB), Z4, Z8
+	VPMADD52HUQ.BCST constants<>+56(SB), Z20, Z25
+	VPMADD52HUQ.BCST constants<>+48(SB), Z4, Z12
+	VPMADD52LUQ.BCST constants<>+56(SB), Z4, Z8
 	VPSRAQ           $0x34, Z20, Z26
-	VPMADD52HUQ.BCST constants<>+64(SB), Z4, Z9
+	VPMADD52HUQ.BCST constants<>+56(SB), Z4, Z9
 	VPADDQ           Z26, Z21, Z21
 	VPSRAQ           $0x34, Z4, Z10
 	VPSUBQ           Z27, Z21, Z21
@@ -12438,89 +12018,89 @@ TEXT ·sm2AddMixedAbreast(SB), $2624-24
 	VPMADD52LUQ      Z15, Z12, Z6
 	VPXORQ           Z28, Z28, Z28
 	VPMADD52LUQ      Z15, Z13, Z7
-	VPMADD52LUQ.BCST constants<>+56(SB), Z16, Z28
+	VPMADD52LUQ.BCST constants<>+48(SB), Z16, Z28
 	VPMADD52LUQ      Z15, Z14, Z8
 	VPMADD52HUQ      Z15, Z10, Z5
 	VPXORQ           Z29, Z29, Z29
 	VPMADD52HUQ      Z15, Z11, Z6
-	VPMADD52HUQ.BCST constants<>+56(SB), Z16, Z29
+	VPMADD52HUQ.BCST constants<>+48(SB), Z16, Z29
 	VPMADD52HUQ      Z15, Z12, Z7
-	VPMADD52LUQ.BCST constants<>+64(SB), Z16, Z20
+	VPMADD52LUQ.BCST constants<>+56(SB), Z16, Z20
 	VPMADD52HUQ      Z15, Z13, Z8
-	VPMADD52HUQ.BCST constants<>+64(SB), Z16, Z21
+	VPMADD52HUQ.BCST constants<>+56(SB), Z16, Z21
 	VPXORQ           Z9, Z9, Z9
 	VPSRAQ           $0x34, Z16, Z26
 	VPMADD52HUQ      Z15, Z14, Z9
 	VPADDQ           Z26, Z17, Z17
 	VPXORQ           Z12, Z12, Z12
-	VPMADD52LUQ.BCST constants<>+56(SB), Z0, Z12
+	VPMADD52LUQ.BCST constants<>+48(SB), Z0, Z12
 	VPSUBQ           Z28, Z17, Z17
 	VPXORQ           Z13, Z13, Z13
-	VPMADD52LUQ.BCST constants<>+56(SB), Z17, Z29
-	VPMADD52HUQ.BCST constants<>+56(SB), Z0, Z13
+	VPMADD52LUQ.BCST constants<>+48(SB), Z17, Z29
+	VPMADD52HUQ.BCST constants<>+48(SB), Z0, Z13
 	VPXORQ           Z30, Z30, Z30
-	VPMADD52LUQ.BCST constants<>+64(SB), Z0, Z4
-	VPMADD52HUQ.BCST constants<>+56(SB), Z17, Z30
-	VPMADD52HUQ.BCST constants<>+64(SB), Z0, Z5
-	VPMADD52LUQ.BCST constants<>+64(SB), Z17, Z21
+	VPMADD52LUQ.BCST constants<>+56(SB), Z0, Z4
+	VPMADD52HUQ.BCST constants<>+48(SB), Z17, Z30
+	VPMADD52HUQ.BCST constants<>+56(SB), Z0, Z5
+	VPMADD52LUQ.BCST constants<>+56(SB), Z17, Z21
 	VPSRAQ           $0x34, Z0, Z10
-	VPMADD52HUQ.BCST constants<>+64(SB), Z17, Z22
+	VPMADD52HUQ.BCST constants<>+56(SB), Z17, Z22
 	VPADDQ           Z10, Z1, Z1
 	VPSUBQ           Z12, Z1, Z1
 	VPSRAQ           $0x34, Z17, Z26
-	VPMADD52LUQ.BCST constants<>+56(SB), Z1, Z13
+	VPMADD52LUQ.BCST constants<>+48(SB), Z1, Z13
 	VPADDQ           Z26, Z18, Z18
 	VPXORQ           Z14, Z14, Z14
 	VPSUBQ           Z29, Z18, Z18
-	VPMADD52HUQ.BCST constants<>+56(SB), Z1, Z14
-	VPMADD52LUQ.BCST constants<>+56(SB), Z18, Z30
-	VPMADD52LUQ.BCST constants<>+64(SB), Z1, Z5
+	VPMADD52HUQ.BCST constants<>+48(SB), Z1, Z14
+	VPMADD52LUQ.BCST constants<>+48(SB), Z18, Z30
+	VPMADD52LUQ.BCST constants<>+56(SB), Z1, Z5
 	VPXORQ           Z31, Z31, Z31
-	VPMADD52HUQ.BCST constants<>+64(SB), Z1, Z6
-	VPMADD52HUQ.BCST constants<>+56(SB), Z18, Z31
+	VPMADD52HUQ.BCST constants<>+56(SB), Z1, Z6
+	VPMADD52HUQ.BCST constants<>+48(SB), Z18, Z31
 	VPSRAQ           $0x34, Z1, Z10
 	VPADDQ           Z10, Z2, Z2
-	VPMADD52LUQ.BCST constants<>+64(SB), Z18, Z22
+	VPMADD52LUQ.BCST constants<>+56(SB), Z18, Z22
 	VPSUBQ           Z13, Z2, Z2
-	VPMADD52HUQ.BCST constants<>+64(SB), Z18, Z23
-	VPMADD52LUQ.BCST constants<>+56(SB), Z2, Z14
+	VPMADD52HUQ.BCST constants<>+56(SB), Z18, Z23
+	VPMADD52LUQ.BCST constants<>+48(SB), Z2, Z14
 	VPSRAQ           $0x34, Z18, Z26
 	VPXORQ           Z15, Z15, Z15
 	VPADDQ           Z26, Z19, Z19
-	VPMADD52HUQ.BCST constants<>+56(SB), Z2, Z15
+	VPMADD52HUQ.BCST constants<>+48(SB), Z2, Z15
 	VPSUBQ           Z30, Z19, Z19
-	VPMADD52LUQ.BCST constants<>+64(SB), Z2, Z6
-	VPMADD52LUQ.BCST constants<>+56(SB), Z19, Z31
-	VPMADD52HUQ.BCST constants<>+64(SB), Z2, Z7
+	VPMADD52LUQ.BCST constants<>+56(SB), Z2, Z6
+	VPMADD52LUQ.BCST constants<>+48(SB), Z19, Z31
+	VPMADD52HUQ.BCST constants<>+56(SB), Z2, Z7
 	VPSRAQ           $0x34, Z2, Z10
 	VPXORQ           Z27, Z27, Z27
 	VPADDQ           Z10, Z3, Z3
-	VPMADD52HUQ.BCST constants<>+56(SB), Z19, Z27
+	VPMADD52HUQ.BCST constants<>+48(SB), Z19, Z27
 	VPSUBQ           Z14, Z3, Z3
-	VPMADD52LUQ.BCST constants<>+64(SB), Z19, Z23
-	VPMADD52LUQ.BCST constants<>+56(SB), Z3, Z15
-	VPMADD52HUQ.BCST constants<>+64(SB), Z19, Z24
+	VPMADD52LUQ.BCST constants<>+56(SB), Z19, Z23
+	VPMADD52LUQ.BCST constants<>+48(SB), Z3, Z15
+	VPMADD52HUQ.BCST constants<>+56(SB), Z19, Z24
 	VPXORQ           Z11, Z11, Z11
 	VPSRAQ           $0x34, Z19, Z26
-	VPMADD52HUQ.BCST constants<>+56(SB), Z3, Z11
+	VPMADD52HUQ.BCST constants<>+48(SB), Z3, Z11
 	VPADDQ           Z26, Z20, Z20
-	VPMADD52LUQ.BCST constants<>+64(SB), Z3, Z7
-	VPMADD52HUQ.BCST constants<>+64(SB), Z3, Z8
+	VPMADD52LUQ.BCST constants<>+56(SB), Z3, Z7
+	VPMADD52HUQ.BCST constants<>+56(SB), Z3, Z8
 	VPSUBQ           Z31, Z20, Z20
 	VPSRAQ           $0x34, Z3, Z10
-	VPMADD52LUQ.BCST constants<>+56(SB), Z20, Z27
+	VPMADD52LUQ.BCST constants<>+48(SB), Z20, Z27
 	VPADDQ           Z10, Z4, Z4
 	VPXORQ           Z28, Z28, Z28
 	VPSUBQ           Z15, Z4, Z4
-	VPMADD52HUQ.BCST constants<>+56(SB), Z20, Z28
-	VPMADD52LUQ.BCST constants<>+56(SB), Z4, Z11
-	VPMADD52LUQ.BCST constants<>+64(SB), Z20, Z24
+	VPMADD52HUQ.BCST constants<>+48(SB), Z20, Z28
+	VPMADD52LUQ.BCST constants<>+48(SB), Z4, Z11
+	VPMADD52LUQ.BCST constants<>+56(SB), Z20, Z24
 	VPXORQ           Z12, Z12, Z12
-	VPMADD52HUQ.BCST constants<>+64(SB), Z20, Z25
-	VPMADD52HUQ.BCST constants<>+56(SB), Z4, Z12
-	VPMADD52LUQ.BCST constants<>+64(SB), Z4, Z8
+	VPMADD52HUQ.BCST constants<>+56(SB), Z20, Z25
+	VPMADD52HUQ.BCST constants<>+48(SB), Z4, Z12
+	VPMADD52LUQ.BCST constants<>+56(SB), Z4, Z8
 	VPSRAQ           $0x34, Z20, Z26
-	VPMADD52HUQ.BCST constants<>+64(SB), Z4, Z9
+	VPMADD52HUQ.BCST constants<>+56(SB), Z4, Z9
 	VPADDQ           Z26, Z21, Z21
 	VPSRAQ           $0x34, Z4, Z10
 	VPSUBQ           Z27, Z21, Z21
@@ -12693,120 +12273,120 @@ TEXT ·sm2AddMixedAbreast(SB), $2624-24
 	VPMADD52HUQ      Z31, Z28, Z23
 	VPXORQ           Z12, Z12, Z12
 	VPMADD52HUQ      Z31, Z29, Z24
-	VPMADD52LUQ.BCST constants<>+56(SB), Z0, Z12
+	VPMADD52LUQ.BCST constants<>+48(SB), Z0, Z12
 	VPXORQ           Z25, Z25, Z25
 	VPXORQ           Z13, Z13, Z13
 	VPMADD52HUQ      Z31, Z30, Z25
-	VPMADD52HUQ.BCST constants<>+56(SB), Z0, Z13
+	VPMADD52HUQ.BCST constants<>+48(SB), Z0, Z13
 	VPXORQ           Z28, Z28, Z28
-	VPMADD52LUQ.BCST constants<>+64(SB), Z0, Z4
-	VPMADD52LUQ.BCST constants<>+56(SB), Z16, Z28
-	VPMADD52HUQ.BCST constants<>+64(SB), Z0, Z5
+	VPMADD52LUQ.BCST constants<>+56(SB), Z0, Z4
+	VPMADD52LUQ.BCST constants<>+48(SB), Z16, Z28
+	VPMADD52HUQ.BCST constants<>+56(SB), Z0, Z5
 	VPXORQ           Z29, Z29, Z29
 	VPSRAQ           $0x34, Z0, Z10
-	VPMADD52HUQ.BCST constants<>+56(SB), Z16, Z29
+	VPMADD52HUQ.BCST constants<>+48(SB), Z16, Z29
 	VPADDQ           Z10, Z1, Z1
-	VPMADD52LUQ.BCST constants<>+64(SB), Z16, Z20
+	VPMADD52LUQ.BCST constants<>+56(SB), Z16, Z20
 	VPSUBQ           Z12, Z1, Z1
-	VPMADD52HUQ.BCST constants<>+64(SB), Z16, Z21
-	VPMADD52LUQ.BCST constants<>+56(SB), Z1, Z13
+	VPMADD52HUQ.BCST constants<>+56(SB), Z16, Z21
+	VPMADD52LUQ.BCST constants<>+48(SB), Z1, Z13
 	VPSRAQ           $0x34, Z16, Z26
 	VPXORQ           Z14, Z14, Z14
 	VPADDQ           Z26, Z17, Z17
-	VPMADD52HUQ.BCST constants<>+56(SB), Z1, Z14
+	VPMADD52HUQ.BCST constants<>+48(SB), Z1, Z14
 	VPSUBQ           Z28, Z17, Z17
-	VPMADD52LUQ.BCST constants<>+64(SB), Z1, Z5
-	VPMADD52LUQ.BCST constants<>+56(SB), Z17, Z29
-	VPMADD52HUQ.BCST constants<>+64(SB), Z1, Z6
+	VPMADD52LUQ.BCST constants<>+56(SB), Z1, Z5
+	VPMADD52LUQ.BCST constants<>+48(SB), Z17, Z29
+	VPMADD52HUQ.BCST constants<>+56(SB), Z1, Z6
 	VPXORQ           Z30, Z30, Z30
 	VPSRAQ           $0x34, Z1, Z10
-	VPMADD52HUQ.BCST constants<>+56(SB), Z17, Z30
+	VPMADD52HUQ.BCST constants<>+48(SB), Z17, Z30
 	VPADDQ           Z10, Z2, Z2
-	VPMADD52LUQ.BCST constants<>+64(SB), Z17, Z21
+	VPMADD52LUQ.BCST constants<>+56(SB), Z17, Z21
 	VPSUBQ           Z13, Z2, Z2
-	VPMADD52LUQ.BCST constants<>+56(SB), Z2, Z14
-	VPMADD52HUQ.BCST constants<>+64(SB), Z17, Z22
+	VPMADD52LUQ.BCST constants<>+48(SB), Z2, Z14
+	VPMADD52HUQ.BCST constants<>+56(SB), Z17, Z22
 	VPXORQ           Z15, Z15, Z15
 	VPSRAQ           $0x34, Z17, Z26
-	VPMADD52HUQ.BCST constants<>+56(SB), Z2, Z15
+	VPMADD52HUQ.BCST constants<>+48(SB), Z2, Z15
 	VPADDQ           Z26, Z18, Z18
-	VPMADD52LUQ.BCST constants<>+64(SB), Z2, Z6
+	VPMADD52LUQ.BCST constants<>+56(SB), Z2, Z6
 	VPSUBQ           Z29, Z18, Z18
-	VPMADD52HUQ.BCST constants<>+64(SB), Z2, Z7
-	VPMADD52LUQ.BCST constants<>+56(SB), Z18, Z30
+	VPMADD52HUQ.BCST constants<>+56(SB), Z2, Z7
+	VPMADD52LUQ.BCST constants<>+48(SB), Z18, Z30
 	VPSRAQ           $0x34, Z2, Z10
 	VPXORQ           Z31, Z31, Z31
 	VPADDQ           Z10, Z3, Z3
-	VPMADD52HUQ.BCST constants<>+56(SB), Z18, Z31
+	VPMADD52HUQ.BCST constants<>+48(SB), Z18, Z31
 	VPSUBQ           Z14, Z3, Z3
-	VPMADD52LUQ.BCST constants<>+64(SB), Z18, Z22
-	VPMADD52LUQ.BCST constants<>+56(SB), Z3, Z15
-	VPMADD52HUQ.BCST constants<>+64(SB), Z18, Z23
+	VPMADD52LUQ.BCST constants<>+56(SB), Z18, Z22
+	VPMADD52LUQ.BCST constants<>+48(SB), Z3, Z15
+	VPMADD52HUQ.BCST constants<>+56(SB), Z18, Z23
 	VPXORQ           Z11, Z11, Z11
 	VPSRAQ           $0x34, Z18, Z26
-	VPMADD52HUQ.BCST constants<>+56(SB), Z3, Z11
+	VPMADD52HUQ.BCST constants<>+48(SB), Z3, Z11
 	VPADDQ           Z26, Z19, Z19
-	VPMADD52LUQ.BCST constants<>+64(SB), Z3, Z7
+	VPMADD52LUQ.BCST constants<>+56(SB), Z3, Z7
 	VPSUBQ           Z30, Z19, Z19
-	VPMADD52HUQ.BCST constants<>+64(SB), Z3, Z8
-	VPMADD52LUQ.BCST constants<>+56(SB), Z19, Z31
+	VPMADD52HUQ.BCST constants<>+56(SB), Z3, Z8
+	VPMADD52LUQ.BCST constants<>+48(SB), Z19, Z31
 	VPSRAQ           $0x34, Z3, Z10
 	VPXORQ           Z27, Z27, Z27
 	VPADDQ           Z10, Z4, Z4
-	VPMADD52HUQ.BCST constants<>+56(SB), Z19, Z27
+	VPMADD52HUQ.BCST constants<>+48(SB), Z19, Z27
 	VPSUBQ           Z15, Z4, Z4
-	VPMADD52LUQ.BCST constants<>+64(SB), Z19, Z23
-	VPMADD52LUQ.BCST constants<>+56(SB), Z4, Z11
-	VPMADD52HUQ.BCST constants<>+64(SB), Z19, Z24
+	VPMADD52LUQ.BCST constants<>+56(SB), Z19, Z23
+	VPMADD52LUQ.BCST constants<>+48(SB), Z4, Z11
+	VPMADD52HUQ.BCST constants<>+56(SB), Z19, Z24
 	VPXORQ           Z12, Z12, Z12
 	VPSRAQ           $0x34, Z19, Z26
-	VPMADD52HUQ.BCST constants<>+56(SB), Z4, Z12
+	VPMADD52HUQ.BCST constants<>+48(SB), Z4, Z12
 	VPADDQ           Z26, Z20, Z20
-	VPMADD52LUQ.BCST constants<>+64(SB), Z4, Z8
+	VPMADD52LUQ.BCST constants<>+56(SB), Z4, Z8
 	VPSUBQ           Z31, Z20, Z20
-	VPMADD52HUQ.BCST constants<>+64(SB), Z4, Z9
-	VPMADD52LUQ.BCST constants<>+56(SB), Z20, Z27
+	VPMADD52HUQ.BCST constants<>+56(SB), Z4, Z9
+	VPMADD52LUQ.BCST constants<>+48(SB), Z20, Z27
 	VPSRAQ           $0x34, Z4, Z10
 	VPADDQ           Z10, Z5, Z5
 	VPXORQ           Z28, Z28, Z28
 	VPSUBQ           Z11, Z5, Z5
-	VPMADD52HUQ.BCST constants<>+56(SB), Z20, Z28
+	VPMADD52HUQ.BCST constants<>+48(SB), Z20, Z28
 	VPSUBQ           Z12, Z6, Z6
-	VPMADD52LUQ.BCST constants<>+64(SB), Z20, Z24
-	VPADDQ.BCST      constants<>+120(SB), Z5, Z5
-	VPMADD52HUQ.BCST constants<>+64(SB), Z20, Z25
+	VPMADD52LUQ.BCST constants<>+56(SB), Z20, Z24
+	VPADDQ.BCST      constants<>+112(SB), Z5, Z5
+	VPMADD52HUQ.BCST constants<>+56(SB), Z20, Z25
 	VPSUBQ           320(SI), Z5, Z5
 	VPSRAQ           $0x34, Z20, Z26
-	VPADDQ.BCST      constants<>+184(SB), Z6, Z6
+	VPADDQ.BCST      constants<>+176(SB), Z6, Z6
 	VPADDQ           Z26, Z21, Z21
 	VPSUBQ           384(SI), Z6, Z6
 	VPSUBQ           Z27, Z21, Z21
-	VPADDQ.BCST      constants<>+88(SB), Z7, Z7
+	VPADDQ.BCST      constants<>+80(SB), Z7, Z7
 	VPSUBQ           Z28, Z22, Z22
 	VPSUBQ           448(SI), Z7, Z7
 	VPSRAQ           $0x34, Z21, Z26
-	VPADDQ.BCST      constants<>+88(SB), Z8, Z8
+	VPADDQ.BCST      constants<>+80(SB), Z8, Z8
 	VPADDQ           Z26, Z22, Z22
 	VPSUBQ           512(SI), Z8, Z8
-	VPANDQ.BCST      constants<>+88(SB), Z21, Z21
-	VPADDQ.BCST      constants<>+312(SB), Z9, Z9
+	VPANDQ.BCST      constants<>+80(SB), Z21, Z21
+	VPADDQ.BCST      constants<>+304(SB), Z9, Z9
 	VPSRAQ           $0x34, Z22, Z26
 	VPSUBQ           576(SI), Z9, Z9
 	VPADDQ           Z26, Z23, Z23
 	VPSRAQ           $0x34, Z5, Z10
-	VPANDQ.BCST      constants<>+88(SB), Z22, Z22
+	VPANDQ.BCST      constants<>+80(SB), Z22, Z22
 	VPADDQ           Z10, Z6, Z6
 	VPSRAQ           $0x34, Z23, Z26
 	VPSRAQ           $0x34, Z6, Z10
 	VPADDQ           Z26, Z24, Z24
 	VPADDQ           Z10, Z7, Z7
-	VPANDQ.BCST      constants<>+88(SB), Z23, Z23
+	VPANDQ.BCST      constants<>+80(SB), Z23, Z23
 	VPSRAQ           $0x34, Z7, Z10
 	VPSRAQ           $0x34, Z24, Z26
 	VPADDQ           Z10, Z8, Z8
 	VPADDQ           Z26, Z25, Z25
 	VPSRAQ           $0x34, Z8, Z10
-	VPANDQ.BCST      constants<>+88(SB), Z24, Z24
+	VPANDQ.BCST      constants<>+80(SB), Z24, Z24
 	VPADDQ           Z10, Z9, Z9
 	VMOVDQU64        Z5, (AX)
 	VMOVDQU64        Z21, 1280(AX)
@@ -12951,14 +12531,14 @@ TEXT ·sm2AddMixedAbreast(SB), $2624-24
 	VPMADD52LUQ      Z15, Z11, Z5
 	VPXORQ           Z28, Z28, Z28
 	VPMADD52LUQ      Z15, Z12, Z6
-	VPMADD52LUQ.BCST constants<>+56(SB), Z16, Z28
+	VPMADD52LUQ.BCST constants<>+48(SB), Z16, Z28
 	VPMADD52LUQ      Z15, Z13, Z7
 	VPXORQ           Z29, Z29, Z29
-	VPMADD52HUQ.BCST constants<>+56(SB), Z16, Z29
+	VPMADD52HUQ.BCST constants<>+48(SB), Z16, Z29
 	VPMADD52LUQ      Z15, Z14, Z8
-	VPMADD52LUQ.BCST constants<>+64(SB), Z16, Z20
+	VPMADD52LUQ.BCST constants<>+56(SB), Z16, Z20
 	VPMADD52HUQ      Z15, Z10, Z5
-	VPMADD52HUQ.BCST constants<>+64(SB), Z16, Z21
+	VPMADD52HUQ.BCST constants<>+56(SB), Z16, Z21
 	VPMADD52HUQ      Z15, Z11, Z6
 	VPSRAQ           $0x34, Z16, Z26
 	VPMADD52HUQ      Z15, Z12, Z7
@@ -12966,91 +12546,91 @@ TEXT ·sm2AddMixedAbreast(SB), $2624-24
 	VPMADD52HUQ      Z15, Z13, Z8
 	VPSUBQ           Z28, Z17, Z17
 	VPXORQ           Z9, Z9, Z9
-	VPMADD52LUQ.BCST constants<>+56(SB), Z17, Z29
+	VPMADD52LUQ.BCST constants<>+48(SB), Z17, Z29
 	VPXORQ           Z30, Z30, Z30
 	VPMADD52HUQ      Z15, Z14, Z9
-	VPMADD52HUQ.BCST constants<>+56(SB), Z17, Z30
+	VPMADD52HUQ.BCST constants<>+48(SB), Z17, Z30
 	VPXORQ           Z12, Z12, Z12
-	VPMADD52LUQ.BCST constants<>+64(SB), Z17, Z21
-	VPMADD52LUQ.BCST constants<>+56(SB), Z0, Z12
-	VPMADD52HUQ.BCST constants<>+64(SB), Z17, Z22
+	VPMADD52LUQ.BCST constants<>+56(SB), Z17, Z21
+	VPMADD52LUQ.BCST constants<>+48(SB), Z0, Z12
+	VPMADD52HUQ.BCST constants<>+56(SB), Z17, Z22
 	VPXORQ           Z13, Z13, Z13
 	VPSRAQ           $0x34, Z17, Z26
-	VPMADD52HUQ.BCST constants<>+56(SB), Z0, Z13
+	VPMADD52HUQ.BCST constants<>+48(SB), Z0, Z13
 	VPADDQ           Z26, Z18, Z18
-	VPMADD52LUQ.BCST constants<>+64(SB), Z0, Z4
+	VPMADD52LUQ.BCST constants<>+56(SB), Z0, Z4
 	VPSUBQ           Z29, Z18, Z18
-	VPMADD52LUQ.BCST constants<>+56(SB), Z18, Z30
-	VPMADD52HUQ.BCST constants<>+64(SB), Z0, Z5
+	VPMADD52LUQ.BCST constants<>+48(SB), Z18, Z30
+	VPMADD52HUQ.BCST constants<>+56(SB), Z0, Z5
 	VPXORQ           Z31, Z31, Z31
 	VPSRAQ           $0x34, Z0, Z10
-	VPMADD52HUQ.BCST constants<>+56(SB), Z18, Z31
+	VPMADD52HUQ.BCST constants<>+48(SB), Z18, Z31
 	VPADDQ           Z10, Z1, Z1
-	VPMADD52LUQ.BCST constants<>+64(SB), Z18, Z22
+	VPMADD52LUQ.BCST constants<>+56(SB), Z18, Z22
 	VPSUBQ           Z12, Z1, Z1
-	VPMADD52HUQ.BCST constants<>+64(SB), Z18, Z23
-	VPMADD52LUQ.BCST constants<>+56(SB), Z1, Z13
+	VPMADD52HUQ.BCST constants<>+56(SB), Z18, Z23
+	VPMADD52LUQ.BCST constants<>+48(SB), Z1, Z13
 	VPSRAQ           $0x34, Z18, Z26
 	VPXORQ           Z14, Z14, Z14
 	VPADDQ           Z26, Z19, Z19
 	VPSUBQ           Z30, Z19, Z19
-	VPMADD52HUQ.BCST constants<>+56(SB), Z1, Z14
-	VPMADD52LUQ.BCST constants<>+56(SB), Z19, Z31
-	VPMADD52LUQ.BCST constants<>+64(SB), Z1, Z5
+	VPMADD52HUQ.BCST constants<>+48(SB), Z1, Z14
+	VPMADD52LUQ.BCST constants<>+48(SB), Z19, Z31
+	VPMADD52LUQ.BCST constants<>+56(SB), Z1, Z5
 	VPXORQ           Z27, Z27, Z27
-	VPMADD52HUQ.BCST constants<>+64(SB), Z1, Z6
-	VPMADD52HUQ.BCST constants<>+56(SB), Z19, Z27
+	VPMADD52HUQ.BCST constants<>+56(SB), Z1, Z6
+	VPMADD52HUQ.BCST constants<>+48(SB), Z19, Z27
 	VPSRAQ           $0x34, Z1, Z10
-	VPMADD52LUQ.BCST constants<>+64(SB), Z19, Z23
+	VPMADD52LUQ.BCST constants<>+56(SB), Z19, Z23
 	VPADDQ           Z10, Z2, Z2
-	VPMADD52HUQ.BCST constants<>+64(SB), Z19, Z24
+	VPMADD52HUQ.BCST constants<>+56(SB), Z19, Z24
 	VPSUBQ           Z13, Z2, Z2
 	VPSRAQ           $0x34, Z19, Z26
-	VPMADD52LUQ.BCST constants<>+56(SB), Z2, Z14
+	VPMADD52LUQ.BCST constants<>+48(SB), Z2, Z14
 	VPADDQ           Z26, Z20, Z20
 	VPSUBQ           Z31, Z20, Z20
 	VPXORQ           Z15, Z15, Z15
-	VPMADD52LUQ.BCST constants<>+56(SB), Z20, Z27
-	VPMADD52HUQ.BCST constants<>+56(SB), Z2, Z15
+	VPMADD52LUQ.BCST constants<>+48(SB), Z20, Z27
+	VPMADD52HUQ.BCST constants<>+48(SB), Z2, Z15
 	VPXORQ           Z28, Z28, Z28
-	VPMADD52LUQ.BCST constants<>+64(SB), Z2, Z6
-	VPMADD52HUQ.BCST constants<>+56(SB), Z20, Z28
-	VPMADD52HUQ.BCST constants<>+64(SB), Z2, Z7
-	VPMADD52LUQ.BCST constants<>+64(SB), Z20, Z24
+	VPMADD52LUQ.BCST constants<>+56(SB), Z2, Z6
+	VPMADD52HUQ.BCST constants<>+48(SB), Z20, Z28
+	VPMADD52HUQ.BCST constants<>+56(SB), Z2, Z7
+	VPMADD52LUQ.BCST constants<>+56(SB), Z20, Z24
 	VPSRAQ           $0x34, Z2, Z10
-	VPMADD52HUQ.BCST constants<>+64(SB), Z20, Z25
+	VPMADD52HUQ.BCST constants<>+56(SB), Z20, Z25
 	VPADDQ           Z10, Z3, Z3
 	VPSRAQ           $0x34, Z20, Z26
 	VPADDQ           Z26, Z21, Z21
 	VPSUBQ           Z14, Z3, Z3
 	VPSUBQ           Z27, Z21, Z21
-	VPMADD52LUQ.BCST constants<>+56(SB), Z3, Z15
+	VPMADD52LUQ.BCST constants<>+48(SB), Z3, Z15
 	VPSUBQ           Z28, Z22, Z22
 	VPXORQ           Z11, Z11, Z11
-	VPADDQ.BCST      constants<>+120(SB), Z21, Z21
-	VPMADD52HUQ.BCST constants<>+56(SB), Z3, Z11
+	VPADDQ.BCST      constants<>+112(SB), Z21, Z21
+	VPMADD52HUQ.BCST constants<>+48(SB), Z3, Z11
 	VPSUBQ           1280(SI), Z21, Z21
-	VPMADD52LUQ.BCST constants<>+64(SB), Z3, Z7
-	VPADDQ.BCST      constants<>+184(SB), Z22, Z22
-	VPMADD52HUQ.BCST constants<>+64(SB), Z3, Z8
+	VPMADD52LUQ.BCST constants<>+56(SB), Z3, Z7
+	VPADDQ.BCST      constants<>+176(SB), Z22, Z22
+	VPMADD52HUQ.BCST constants<>+56(SB), Z3, Z8
 	VPSUBQ           1344(SI), Z22, Z22
-	VPADDQ.BCST      constants<>+88(SB), Z23, Z23
+	VPADDQ.BCST      constants<>+80(SB), Z23, Z23
 	VPSRAQ           $0x34, Z3, Z10
 	VPSUBQ           1408(SI), Z23, Z23
 	VPADDQ           Z10, Z4, Z4
-	VPADDQ.BCST      constants<>+88(SB), Z24, Z24
+	VPADDQ.BCST      constants<>+80(SB), Z24, Z24
 	VPSUBQ           Z15, Z4, Z4
 	VPSUBQ           1472(SI), Z24, Z24
-	VPMADD52LUQ.BCST constants<>+56(SB), Z4, Z11
-	VPADDQ.BCST      constants<>+312(SB), Z25, Z25
+	VPMADD52LUQ.BCST constants<>+48(SB), Z4, Z11
+	VPADDQ.BCST      constants<>+304(SB), Z25, Z25
 	VPXORQ           Z12, Z12, Z12
 	VPSUBQ           1536(SI), Z25, Z25
-	VPMADD52HUQ.BCST constants<>+56(SB), Z4, Z12
+	VPMADD52HUQ.BCST constants<>+48(SB), Z4, Z12
 	VPSRAQ           $0x34, Z21, Z26
 	VPADDQ           Z26, Z22, Z22
-	VPMADD52LUQ.BCST constants<>+64(SB), Z4, Z8
+	VPMADD52LUQ.BCST constants<>+56(SB), Z4, Z8
 	VPSRAQ           $0x34, Z22, Z26
-	VPMADD52HUQ.BCST constants<>+64(SB), Z4, Z9
+	VPMADD52HUQ.BCST constants<>+56(SB), Z4, Z9
 	VPADDQ           Z26, Z23, Z23
 	VPSRAQ           $0x34, Z4, Z10
 	VPSRAQ           $0x34, Z23, Z26
@@ -13206,80 +12786,80 @@ TEXT ·sm2AddMixedAbreast(SB), $2624-24
 	VPMADD52LUQ      Z31, Z30, Z24
 	VPXORQ           Z12, Z12, Z12
 	VPMADD52HUQ      Z31, Z26, Z21
-	VPMADD52LUQ.BCST constants<>+56(SB), Z0, Z12
+	VPMADD52LUQ.BCST constants<>+48(SB), Z0, Z12
 	VPMADD52HUQ      Z31, Z27, Z22
 	VPXORQ           Z13, Z13, Z13
-	VPMADD52HUQ.BCST constants<>+56(SB), Z0, Z13
+	VPMADD52HUQ.BCST constants<>+48(SB), Z0, Z13
 	VPMADD52HUQ      Z31, Z28, Z23
-	VPMADD52LUQ.BCST constants<>+64(SB), Z0, Z4
+	VPMADD52LUQ.BCST constants<>+56(SB), Z0, Z4
 	VPMADD52HUQ      Z31, Z29, Z24
-	VPMADD52HUQ.BCST constants<>+64(SB), Z0, Z5
+	VPMADD52HUQ.BCST constants<>+56(SB), Z0, Z5
 	VPXORQ           Z25, Z25, Z25
 	VPSRAQ           $0x34, Z0, Z10
 	VPMADD52HUQ      Z31, Z30, Z25
 	VPADDQ           Z10, Z1, Z1
 	VPXORQ           Z28, Z28, Z28
 	VPSUBQ           Z12, Z1, Z1
-	VPMADD52LUQ.BCST constants<>+56(SB), Z16, Z28
-	VPMADD52LUQ.BCST constants<>+56(SB), Z1, Z13
+	VPMADD52LUQ.BCST constants<>+48(SB), Z16, Z28
+	VPMADD52LUQ.BCST constants<>+48(SB), Z1, Z13
 	VPXORQ           Z29, Z29, Z29
 	VPXORQ           Z14, Z14, Z14
-	VPMADD52HUQ.BCST constants<>+56(SB), Z16, Z29
-	VPMADD52HUQ.BCST constants<>+56(SB), Z1, Z14
-	VPMADD52LUQ.BCST constants<>+64(SB), Z16, Z20
-	VPMADD52LUQ.BCST constants<>+64(SB), Z1, Z5
-	VPMADD52HUQ.BCST constants<>+64(SB), Z1, Z6
-	VPMADD52HUQ.BCST constants<>+64(SB), Z16, Z21
+	VPMADD52HUQ.BCST constants<>+48(SB), Z16, Z29
+	VPMADD52HUQ.BCST constants<>+48(SB), Z1, Z14
+	VPMADD52LUQ.BCST constants<>+56(SB), Z16, Z20
+	VPMADD52LUQ.BCST constants<>+56(SB), Z1, Z5
+	VPMADD52HUQ.BCST constants<>+56(SB), Z1, Z6
+	VPMADD52HUQ.BCST constants<>+56(SB), Z16, Z21
 	VPSRAQ           $0x34, Z1, Z10
 	VPSRAQ           $0x34, Z16, Z26
 	VPADDQ           Z10, Z2, Z2
 	VPADDQ           Z26, Z17, Z17
 	VPSUBQ           Z13, Z2, Z2
 	VPSUBQ           Z28, Z17, Z17
-	VPMADD52LUQ.BCST constants<>+56(SB), Z2, Z14
-	VPMADD52LUQ.BCST constants<>+56(SB), Z17, Z29
+	VPMADD52LUQ.BCST constants<>+48(SB), Z2, Z14
+	VPMADD52LUQ.BCST constants<>+48(SB), Z17, Z29
 	VPXORQ           Z15, Z15, Z15
 	VPXORQ           Z30, Z30, Z30
-	VPMADD52HUQ.BCST constants<>+56(SB), Z2, Z15
-	VPMADD52HUQ.BCST constants<>+56(SB), Z17, Z30
-	VPMADD52LUQ.BCST constants<>+64(SB), Z2, Z6
-	VPMADD52LUQ.BCST constants<>+64(SB), Z17, Z21
-	VPMADD52HUQ.BCST constants<>+64(SB), Z2, Z7
-	VPMADD52HUQ.BCST constants<>+64(SB), Z17, Z22
+	VPMADD52HUQ.BCST constants<>+48(SB), Z2, Z15
+	VPMADD52HUQ.BCST constants<>+48(SB), Z17, Z30
+	VPMADD52LUQ.BCST constants<>+56(SB), Z2, Z6
+	VPMADD52LUQ.BCST constants<>+56(SB), Z17, Z21
+	VPMADD52HUQ.BCST constants<>+56(SB), Z2, Z7
+	VPMADD52HUQ.BCST constants<>+56(SB), Z17, Z22
 	VPSRAQ           $0x34, Z2, Z10
 	VPADDQ           Z10, Z3, Z3
 	VPSRAQ           $0x34, Z17, Z26
 	VPSUBQ           Z14, Z3, Z3
 	VPADDQ           Z26, Z18, Z18
-	VPMADD52LUQ.BCST constants<>+56(SB), Z3, Z15
+	VPMADD52LUQ.BCST constants<>+48(SB), Z3, Z15
 	VPSUBQ           Z29, Z18, Z18
 	VPXORQ           Z11, Z11, Z11
-	VPMADD52LUQ.BCST constants<>+56(SB), Z18, Z30
-	VPMADD52HUQ.BCST constants<>+56(SB), Z3, Z11
+	VPMADD52LUQ.BCST constants<>+48(SB), Z18, Z30
+	VPMADD52HUQ.BCST constants<>+48(SB), Z3, Z11
 	VPXORQ           Z31, Z31, Z31
-	VPMADD52LUQ.BCST constants<>+64(SB), Z3, Z7
-	VPMADD52HUQ.BCST constants<>+56(SB), Z18, Z31
-	VPMADD52HUQ.BCST constants<>+64(SB), Z3, Z8
-	VPMADD52LUQ.BCST constants<>+64(SB), Z18, Z22
+	VPMADD52LUQ.BCST constants<>+56(SB), Z3, Z7
+	VPMADD52HUQ.BCST constants<>+48(SB), Z18, Z31
+	VPMADD52HUQ.BCST constants<>+56(SB), Z3, Z8
+	VPMADD52LUQ.BCST constants<>+56(SB), Z18, Z22
 	VPSRAQ           $0x34, Z3, Z10
-	VPMADD52HUQ.BCST constants<>+64(SB), Z18, Z23
+	VPMADD52HUQ.BCST constants<>+56(SB), Z18, Z23
 	VPADDQ           Z10, Z4, Z4
 	VPSRAQ           $0x34, Z18, Z26
 	VPSUBQ           Z15, Z4, Z4
 	VPADDQ           Z26, Z19, Z19
-	VPMADD52LUQ.BCST constants<>+56(SB), Z4, Z11
+	VPMADD52LUQ.BCST constants<>+48(SB), Z4, Z11
 	VPXORQ           Z12, Z12, Z12
 	VPSUBQ           Z30, Z19, Z19
-	VPMADD52HUQ.BCST constants<>+56(SB), Z4, Z12
-	VPMADD52LUQ.BCST constants<>+56(SB), Z19, Z31
-	VPMADD52LUQ.BCST constants<>+64(SB), Z4, Z8
+	VPMADD52HUQ.BCST constants<>+48(SB), Z4, Z12
+	VPMADD52LUQ.BCST constants<>+48(SB), Z19, Z31
+	VPMADD52LUQ.BCST constants<>+56(SB), Z4, Z8
 	VPXORQ           Z27, Z27, Z27
-	VPMADD52HUQ.BCST constants<>+64(SB), Z4, Z9
-	VPMADD52HUQ.BCST constants<>+56(SB), Z19, Z27
+	VPMADD52HUQ.BCST constants<>+56(SB), Z4, Z9
+	VPMADD52HUQ.BCST constants<>+48(SB), Z19, Z27
 	VPSRAQ           $0x34, Z4, Z10
-	VPMADD52LUQ.BCST constants<>+64(SB), Z19, Z23
+	VPMADD52LUQ.BCST constants<>+56(SB), Z19, Z23
 	VPADDQ           Z10, Z5, Z5
-	VPMADD52HUQ.BCST constants<>+64(SB), Z19, Z24
+	VPMADD52HUQ.BCST constants<>+56(SB), Z19, Z24
 	VPSUBQ           Z11, Z5, Z5
 	VPSRAQ           $0x34, Z19, Z26
 	VPSUBQ           Z12, Z6, Z6
@@ -13287,25 +12867,25 @@ TEXT ·sm2AddMixedAbreast(SB), $2624-24
 	VPSRAQ           $0x34, Z5, Z10
 	VPSUBQ           Z31, Z20, Z20
 	VPADDQ           Z10, Z6, Z6
-	VPANDQ.BCST      constants<>+88(SB), Z5, Z5
-	VPMADD52LUQ.BCST constants<>+56(SB), Z20, Z27
+	VPANDQ.BCST      constants<>+80(SB), Z5, Z5
+	VPMADD52LUQ.BCST constants<>+48(SB), Z20, Z27
 	VPSRAQ           $0x34, Z6, Z10
 	VPXORQ           Z28, Z28, Z28
 	VPADDQ           Z10, Z7, Z7
-	VPMADD52HUQ.BCST constants<>+56(SB), Z20, Z28
-	VPANDQ.BCST      constants<>+88(SB), Z6, Z6
-	VPMADD52LUQ.BCST constants<>+64(SB), Z20, Z24
+	VPMADD52HUQ.BCST constants<>+48(SB), Z20, Z28
+	VPANDQ.BCST      constants<>+80(SB), Z6, Z6
+	VPMADD52LUQ.BCST constants<>+56(SB), Z20, Z24
 	VPSRAQ           $0x34, Z7, Z10
-	VPMADD52HUQ.BCST constants<>+64(SB), Z20, Z25
+	VPMADD52HUQ.BCST constants<>+56(SB), Z20, Z25
 	VPADDQ           Z10, Z8, Z8
 	VPSRAQ           $0x34, Z20, Z26
-	VPANDQ.BCST      constants<>+88(SB), Z7, Z7
+	VPANDQ.BCST      constants<>+80(SB), Z7, Z7
 	VPADDQ           Z26, Z21, Z21
 	VPSRAQ           $0x34, Z8, Z10
 	VPSUBQ           Z27, Z21, Z21
 	VPADDQ           Z10, Z9, Z9
 	VPSUBQ           Z28, Z22, Z22
-	VPANDQ.BCST      constants<>+88(SB), Z8, Z8
+	VPANDQ.BCST      constants<>+80(SB), Z8, Z8
 	VMOVDQU64        Z5, 1920(AX)
 	VMOVDQU64        Z21, 2240(AX)
 	VMOVDQU64        Z6, 1984(AX)
@@ -13424,80 +13004,80 @@ TEXT ·sm2AddMixedAbreast(SB), $2624-24
 	VPMADD52HUQ      Z30, Z30, Z25
 	VPXORQ           Z12, Z12, Z12
 	VPXORQ           Z28, Z28, Z28
-	VPMADD52LUQ.BCST constants<>+56(SB), Z0, Z12
-	VPMADD52LUQ.BCST constants<>+56(SB), Z16, Z28
+	VPMADD52LUQ.BCST constants<>+48(SB), Z0, Z12
+	VPMADD52LUQ.BCST constants<>+48(SB), Z16, Z28
 	VPXORQ           Z13, Z13, Z13
 	VPXORQ           Z29, Z29, Z29
-	VPMADD52HUQ.BCST constants<>+56(SB), Z0, Z13
-	VPMADD52HUQ.BCST constants<>+56(SB), Z16, Z29
-	VPMADD52LUQ.BCST constants<>+64(SB), Z0, Z4
-	VPMADD52LUQ.BCST constants<>+64(SB), Z16, Z20
-	VPMADD52HUQ.BCST constants<>+64(SB), Z0, Z5
-	VPMADD52HUQ.BCST constants<>+64(SB), Z16, Z21
+	VPMADD52HUQ.BCST constants<>+48(SB), Z0, Z13
+	VPMADD52HUQ.BCST constants<>+48(SB), Z16, Z29
+	VPMADD52LUQ.BCST constants<>+56(SB), Z0, Z4
+	VPMADD52LUQ.BCST constants<>+56(SB), Z16, Z20
+	VPMADD52HUQ.BCST constants<>+56(SB), Z0, Z5
+	VPMADD52HUQ.BCST constants<>+56(SB), Z16, Z21
 	VPSRAQ           $0x34, Z0, Z10
 	VPSRAQ           $0x34, Z16, Z26
 	VPADDQ           Z10, Z1, Z1
 	VPADDQ           Z26, Z17, Z17
 	VPSUBQ           Z12, Z1, Z1
 	VPSUBQ           Z28, Z17, Z17
-	VPMADD52LUQ.BCST constants<>+56(SB), Z1, Z13
-	VPMADD52LUQ.BCST constants<>+56(SB), Z17, Z29
+	VPMADD52LUQ.BCST constants<>+48(SB), Z1, Z13
+	VPMADD52LUQ.BCST constants<>+48(SB), Z17, Z29
 	VPXORQ           Z14, Z14, Z14
 	VPXORQ           Z30, Z30, Z30
-	VPMADD52HUQ.BCST constants<>+56(SB), Z1, Z14
-	VPMADD52HUQ.BCST constants<>+56(SB), Z17, Z30
-	VPMADD52LUQ.BCST constants<>+64(SB), Z1, Z5
-	VPMADD52LUQ.BCST constants<>+64(SB), Z17, Z21
-	VPMADD52HUQ.BCST constants<>+64(SB), Z1, Z6
-	VPMADD52HUQ.BCST constants<>+64(SB), Z17, Z22
+	VPMADD52HUQ.BCST constants<>+48(SB), Z1, Z14
+	VPMADD52HUQ.BCST constants<>+48(SB), Z17, Z30
+	VPMADD52LUQ.BCST constants<>+56(SB), Z1, Z5
+	VPMADD52LUQ.BCST constants<>+56(SB), Z17, Z21
+	VPMADD52HUQ.BCST constants<>+56(SB), Z1, Z6
+	VPMADD52HUQ.BCST constants<>+56(SB), Z17, Z22
 	VPSRAQ           $0x34, Z1, Z10
 	VPSRAQ           $0x34, Z17, Z26
 	VPADDQ           Z10, Z2, Z2
 	VPADDQ           Z26, Z18, Z18
 	VPSUBQ           Z13, Z2, Z2
 	VPSUBQ           Z29, Z18, Z18
-	VPMADD52LUQ.BCST constants<>+56(SB), Z2, Z14
-	VPMADD52LUQ.BCST constants<>+56(SB), Z18, Z30
+	VPMADD52LUQ.BCST constants<>+48(SB), Z2, Z14
+	VPMADD52LUQ.BCST constants<>+48(SB), Z18, Z30
 	VPXORQ           Z15, Z15, Z15
 	VPXORQ           Z31, Z31, Z31
-	VPMADD52HUQ.BCST constants<>+56(SB), Z2, Z15
-	VPMADD52HUQ.BCST constants<>+56(SB), Z18, Z31
-	VPMADD52LUQ.BCST constants<>+64(SB), Z2, Z6
-	VPMADD52LUQ.BCST constants<>+64(SB), Z18, Z22
-	VPMADD52HUQ.BCST constants<>+64(SB), Z2, Z7
-	VPMADD52HUQ.BCST constants<>+64(SB), Z18, Z23
+	VPMADD52HUQ.BCST constants<>+48(SB), Z2, Z15
+	VPMADD52HUQ.BCST constants<>+48(SB), Z18, Z31
+	VPMADD52LUQ.BCST constants<>+56(SB), Z2, Z6
+	VPMADD52LUQ.BCST constants<>+56(SB), Z18, Z22
+	VPMADD52HUQ.BCST constants<>+56(SB), Z2, Z7
+	VPMADD52HUQ.BCST constants<>+56(SB), Z18, Z23
 	VPSRAQ           $0x34, Z2, Z10
 	VPSRAQ           $0x34, Z18, Z26
 	VPADDQ           Z10, Z3, Z3
 	VPADDQ           Z26, Z19, Z19
 	VPSUBQ           Z14, Z3, Z3
 	VPSUBQ           Z30, Z19, Z19
-	VPMADD52LUQ.BCST constants<>+56(SB), Z3, Z15
-	VPMADD52LUQ.BCST constants<>+56(SB), Z19, Z31
+	VPMADD52LUQ.BCST constants<>+48(SB), Z3, Z15
+	VPMADD52LUQ.BCST constants<>+48(SB), Z19, Z31
 	VPXORQ           Z11, Z11, Z11
 	VPXORQ           Z27, Z27, Z27
-	VPMADD52HUQ.BCST constants<>+56(SB), Z3, Z11
-	VPMADD52HUQ.BCST constants<>+56(SB), Z19, Z27
-	VPMADD52LUQ.BCST constants<>+64(SB), Z3, Z7
-	VPMADD52LUQ.BCST constants<>+64(SB), Z19, Z23
-	VPMADD52HUQ.BCST constants<>+64(SB), Z3, Z8
-	VPMADD52HUQ.BCST constants<>+64(SB), Z19, Z24
+	VPMADD52HUQ.BCST constants<>+48(SB), Z3, Z11
+	VPMADD52HUQ.BCST constants<>+48(SB), Z19, Z27
+	VPMADD52LUQ.BCST constants<>+56(SB), Z3, Z7
+	VPMADD52LUQ.BCST constants<>+56(SB), Z19, Z23
+	VPMADD52HUQ.BCST constants<>+56(SB), Z3, Z8
+	VPMADD52HUQ.BCST constants<>+56(SB), Z19, Z24
 	VPSRAQ           $0x34, Z3, Z10
 	VPSRAQ           $0x34, Z19, Z26
 	VPADDQ           Z10, Z4, Z4
 	VPADDQ           Z26, Z20, Z20
 	VPSUBQ           Z15, Z4, Z4
 	VPSUBQ           Z31, Z20, Z20
-	VPMADD52LUQ.BCST constants<>+56(SB), Z4, Z11
-	VPMADD52LUQ.BCST constants<>+56(SB), Z20, Z27
+	VPMADD52LUQ.BCST constants<>+48(SB), Z4, Z11
+	VPMADD52LUQ.BCST constants<>+48(SB), Z20, Z27
 	VPXORQ           Z12, Z12, Z12
 	VPXORQ           Z28, Z28, Z28
-	VPMADD52HUQ.BCST constants<>+56(SB), Z4, Z12
-	VPMADD52HUQ.BCST constants<>+56(SB), Z20, Z28
-	VPMADD52LUQ.BCST constants<>+64(SB), Z4, Z8
-	VPMADD52LUQ.BCST constants<>+64(SB), Z20, Z24
-	VPMADD52HUQ.BCST constants<>+64(SB), Z4, Z9
-	VPMADD52HUQ.BCST constants<>+64(SB), Z20, Z25
+	VPMADD52HUQ.BCST constants<>+48(SB), Z4, Z12
+	VPMADD52HUQ.BCST constants<>+48(SB), Z20, Z28
+	VPMADD52LUQ.BCST constants<>+56(SB), Z4, Z8
+	VPMADD52LUQ.BCST constants<>+56(SB), Z20, Z24
+	VPMADD52HUQ.BCST constants<>+56(SB), Z4, Z9
+	VPMADD52HUQ.BCST constants<>+56(SB), Z20, Z25
 	VPSRAQ           $0x34, Z4, Z10
 	VPSRAQ           $0x34, Z20, Z26
 	VPADDQ           Z10, Z5, Z5
@@ -13506,40 +13086,40 @@ TEXT ·sm2AddMixedAbreast(SB), $2624-24
 	VPSUBQ           Z27, Z21, Z21
 	VPSUBQ           Z12, Z6, Z6
 	VPSUBQ           Z28, Z22, Z22
-	VPADDQ.BCST      constants<>+400(SB), Z5, Z5
-	VPADDQ.BCST      constants<>+400(SB), Z21, Z21
+	VPADDQ.BCST      constants<>+392(SB), Z5, Z5
+	VPADDQ.BCST      constants<>+392(SB), Z21, Z21
 	VPSUBQ           1280(AX), Z5, Z5
 	VPSUBQ           1920(AX), Z21, Z21
 	VPSLLQ           $0x01, 320(AX), Z10
 	VPSLLQ           $0x01, 2240(AX), Z26
 	VPSUBQ           Z10, Z5, Z5
 	VPSUBQ           Z26, Z21, Z21
-	VPADDQ.BCST      constants<>+464(SB), Z6, Z6
-	VPADDQ.BCST      constants<>+464(SB), Z22, Z22
+	VPADDQ.BCST      constants<>+456(SB), Z6, Z6
+	VPADDQ.BCST      constants<>+456(SB), Z22, Z22
 	VPSUBQ           1344(AX), Z6, Z6
 	VPSUBQ           1984(AX), Z22, Z22
 	VPSLLQ           $0x01, 384(AX), Z10
 	VPSLLQ           $0x01, 2304(AX), Z26
 	VPSUBQ           Z10, Z6, Z6
 	VPSUBQ           Z26, Z22, Z22
-	VPADDQ.BCST      constants<>+88(SB), Z7, Z7
-	VPADDQ.BCST      constants<>+88(SB), Z23, Z23
+	VPADDQ.BCST      constants<>+80(SB), Z7, Z7
+	VPADDQ.BCST      constants<>+80(SB), Z23, Z23
 	VPSUBQ           1408(AX), Z7, Z7
 	VPSUBQ           2048(AX), Z23, Z23
 	VPSLLQ           $0x01, 448(AX), Z10
 	VPSLLQ           $0x01, 2368(AX), Z26
 	VPSUBQ           Z10, Z7, Z7
 	VPSUBQ           Z26, Z23, Z23
-	VPADDQ.BCST      constants<>+88(SB), Z8, Z8
-	VPADDQ.BCST      constants<>+88(SB), Z24, Z24
+	VPADDQ.BCST      constants<>+80(SB), Z8, Z8
+	VPADDQ.BCST      constants<>+80(SB), Z24, Z24
 	VPSUBQ           1472(AX), Z8, Z8
 	VPSUBQ           2112(AX), Z24, Z24
 	VPSLLQ           $0x01, 512(AX), Z10
 	VPSLLQ           $0x01, 2432(AX), Z26
 	VPSUBQ           Z10, Z8, Z8
 	VPSUBQ           Z26, Z24, Z24
-	VPADDQ.BCST      constants<>+528(SB), Z9, Z9
-	VPADDQ.BCST      constants<>+528(SB), Z25, Z25
+	VPADDQ.BCST      constants<>+520(SB), Z9, Z9
+	VPADDQ.BCST      constants<>+520(SB), Z25, Z25
 	VPSUBQ           1536(AX), Z9, Z9
 	VPSUBQ           2176(AX), Z25, Z25
 	VPSLLQ           $0x01, 576(AX), Z10
@@ -13552,50 +13132,50 @@ TEXT ·sm2AddMixedAbreast(SB), $2624-24
 	VPXORQ           Z27, Z27, Z27
 	VPMAXSQ          Z11, Z10, Z10
 	VPMAXSQ          Z27, Z26, Z26
-	VPERMQ           constants<>+360(SB), Z10, Z11
-	VPERMQ           constants<>+360(SB), Z26, Z27
+	VPERMQ           constants<>+352(SB), Z10, Z11
+	VPERMQ           constants<>+352(SB), Z26, Z27
 	VPSUBQ           Z11, Z5, Z5
 	VPSUBQ           Z27, Z21, Z21
-	VPERMQ           constants<>+424(SB), Z10, Z11
-	VPERMQ           constants<>+424(SB), Z26, Z27
+	VPERMQ           constants<>+416(SB), Z10, Z11
+	VPERMQ           constants<>+416(SB), Z26, Z27
 	VPSUBQ           Z11, Z6, Z6
 	VPSUBQ           Z27, Z22, Z22
-	VPERMQ           constants<>+232(SB), Z10, Z11
-	VPERMQ           constants<>+232(SB), Z26, Z27
+	VPERMQ           constants<>+224(SB), Z10, Z11
+	VPERMQ           constants<>+224(SB), Z26, Z27
 	VPSUBQ           Z11, Z7, Z7
 	VPSUBQ           Z27, Z23, Z23
-	VPERMQ           constants<>+232(SB), Z10, Z11
-	VPERMQ           constants<>+232(SB), Z26, Z27
+	VPERMQ           constants<>+224(SB), Z10, Z11
+	VPERMQ           constants<>+224(SB), Z26, Z27
 	VPSUBQ           Z11, Z8, Z8
 	VPSUBQ           Z27, Z24, Z24
-	VPERMQ           constants<>+488(SB), Z10, Z11
-	VPERMQ           constants<>+488(SB), Z26, Z27
+	VPERMQ           constants<>+480(SB), Z10, Z11
+	VPERMQ           constants<>+480(SB), Z26, Z27
 	VPSUBQ           Z11, Z9, Z9
 	VPSUBQ           Z27, Z25, Z25
 	VPSRAQ           $0x34, Z5, Z10
 	VPSRAQ           $0x34, Z21, Z26
 	VPADDQ           Z10, Z6, Z6
 	VPADDQ           Z26, Z22, Z22
-	VPANDQ.BCST      constants<>+88(SB), Z5, Z5
-	VPANDQ.BCST      constants<>+88(SB), Z21, Z21
+	VPANDQ.BCST      constants<>+80(SB), Z5, Z5
+	VPANDQ.BCST      constants<>+80(SB), Z21, Z21
 	VPSRAQ           $0x34, Z6, Z10
 	VPSRAQ           $0x34, Z22, Z26
 	VPADDQ           Z10, Z7, Z7
 	VPADDQ           Z26, Z23, Z23
-	VPANDQ.BCST      constants<>+88(SB), Z6, Z6
-	VPANDQ.BCST      constants<>+88(SB), Z22, Z22
+	VPANDQ.BCST      constants<>+80(SB), Z6, Z6
+	VPANDQ.BCST      constants<>+80(SB), Z22, Z22
 	VPSRAQ           $0x34, Z7, Z10
 	VPSRAQ           $0x34, Z23, Z26
 	VPADDQ           Z10, Z8, Z8
 	VPADDQ           Z26, Z24, Z24
-	VPANDQ.BCST      constants<>+88(SB), Z7, Z7
-	VPANDQ.BCST      constants<>+88(SB), Z23, Z23
+	VPANDQ.BCST      constants<>+80(SB), Z7, Z7
+	VPANDQ.BCST      constants<>+80(SB), Z23, Z23
 	VPSRAQ           $0x34, Z8, Z10
 	VPSRAQ           $0x34, Z24, Z26
 	VPADDQ           Z10, Z9, Z9
 	VPADDQ           Z26, Z25, Z25
-	VPANDQ.BCST      constants<>+88(SB), Z8, Z8
-	VPANDQ.BCST      constants<>+88(SB), Z24, Z24
+	VPANDQ.BCST      constants<>+80(SB), Z8, Z8
+	VPANDQ.BCST      constants<>+80(SB), Z24, Z24
 	VMOVDQU64        Z5, (DI)
 	VMOVDQU64        Z21, 960(DI)
 	VMOVDQU64        Z6, 64(DI)
@@ -13606,32 +13186,32 @@ TEXT ·sm2AddMixedAbreast(SB), $2624-24
 	VMOVDQU64        Z24, 1152(DI)
 	VMOVDQU64        Z9, 256(DI)
 	VMOVDQU64        Z25, 1216(DI)
-	VPBROADCASTQ     constants<>+72(SB), Z5
-	VPBROADCASTQ     constants<>+72(SB), Z21
+	VPBROADCASTQ     constants<>+64(SB), Z5
+	VPBROADCASTQ     constants<>+64(SB), Z21
 	VPADDQ           320(AX), Z5, Z5
 	VPADDQ           2240(AX), Z21, Z21
 	VPSUBQ           (DI), Z5, Z5
 	VPSUBQ           960(DI), Z21, Z21
-	VPBROADCASTQ     constants<>+80(SB), Z6
-	VPBROADCASTQ     constants<>+80(SB), Z22
+	VPBROADCASTQ     constants<>+72(SB), Z6
+	VPBROADCASTQ     constants<>+72(SB), Z22
 	VPADDQ           384(AX), Z6, Z6
 	VPADDQ           2304(AX), Z22, Z22
 	VPSUBQ           64(DI), Z6, Z6
 	VPSUBQ           1024(DI), Z22, Z22
-	VPBROADCASTQ     constants<>+88(SB), Z7
-	VPBROADCASTQ     constants<>+88(SB), Z23
+	VPBROADCASTQ     constants<>+80(SB), Z7
+	VPBROADCASTQ     constants<>+80(SB), Z23
 	VPADDQ           448(AX), Z7, Z7
 	VPADDQ           2368(AX), Z23, Z23
 	VPSUBQ           128(DI), Z7, Z7
 	VPSUBQ           1088(DI), Z23, Z23
-	VPBROADCASTQ     constants<>+88(SB), Z8
-	VPBROADCASTQ     constants<>+88(SB), Z24
+	VPBROADCASTQ     constants<>+80(SB), Z8
+	VPBROADCASTQ     constants<>+80(SB), Z24
 	VPADDQ           512(AX), Z8, Z8
 	VPADDQ           2432(AX), Z24, Z24
 	VPSUBQ           192(DI), Z8, Z8
 	VPSUBQ           1152(DI), Z24, Z24
-	VPBROADCASTQ     constants<>+96(SB), Z9
-	VPBROADCASTQ     constants<>+96(SB), Z25
+	VPBROADCASTQ     constants<>+88(SB), Z9
+	VPBROADCASTQ     constants<>+88(SB), Z25
 	VPADDQ           576(AX), Z9, Z9
 	VPADDQ           2496(AX), Z25, Z25
 	VPSUBQ           256(DI), Z9, Z9
@@ -13855,18 +13435,18 @@ TEXT ·sm2AddMixedAbreast(SB), $2624-24
 	VPMADD52LUQ      Z15, Z10, Z3
 	VPXORQ           Z28, Z28, Z28
 	VPMADD52LUQ      Z15, Z11, Z4
-	VPMADD52LUQ.BCST constants<>+56(SB), Z16, Z28
+	VPMADD52LUQ.BCST constants<>+48(SB), Z16, Z28
 	VPMADD52LUQ      Z15, Z12, Z5
 	VPMADD52LUQ      Z15, Z13, Z6
 	VPXORQ           Z29, Z29, Z29
 	VPMADD52LUQ      Z15, Z14, Z7
 	VPMADD52HUQ      Z15, Z10, Z4
-	VPMADD52HUQ.BCST constants<>+56(SB), Z16, Z29
+	VPMADD52HUQ.BCST constants<>+48(SB), Z16, Z29
 	VPMADD52HUQ      Z15, Z11, Z5
 	VPMADD52HUQ      Z15, Z12, Z6
-	VPMADD52LUQ.BCST constants<>+64(SB), Z16, Z20
+	VPMADD52LUQ.BCST constants<>+56(SB), Z16, Z20
 	VPMADD52HUQ      Z15, Z13, Z7
-	VPMADD52HUQ.BCST constants<>+64(SB), Z16, Z21
+	VPMADD52HUQ.BCST constants<>+56(SB), Z16, Z21
 	VPMADD52HUQ      Z15, Z14, Z8
 	VMOVDQU64        576(AX), Z15
 	VPSRAQ           $0x34, Z16, Z26
@@ -13877,128 +13457,128 @@ TEXT ·sm2AddMixedAbreast(SB), $2624-24
 	VPSUBQ           Z28, Z17, Z17
 	VPMADD52LUQ      Z15, Z13, Z7
 	VPMADD52LUQ      Z15, Z14, Z8
-	VPMADD52LUQ.BCST constants<>+56(SB), Z17, Z29
+	VPMADD52LUQ.BCST constants<>+48(SB), Z17, Z29
 	VPMADD52HUQ      Z15, Z10, Z5
 	VPMADD52HUQ      Z15, Z11, Z6
 	VPXORQ           Z30, Z30, Z30
 	VPMADD52HUQ      Z15, Z12, Z7
 	VPMADD52HUQ      Z15, Z13, Z8
-	VPMADD52HUQ.BCST constants<>+56(SB), Z17, Z30
+	VPMADD52HUQ.BCST constants<>+48(SB), Z17, Z30
 	VPMADD52HUQ      Z15, Z14, Z9
-	VPMADD52LUQ.BCST constants<>+64(SB), Z17, Z21
+	VPMADD52LUQ.BCST constants<>+56(SB), Z17, Z21
 	VPXORQ           Z12, Z12, Z12
-	VPMADD52LUQ.BCST constants<>+56(SB), Z0, Z12
-	VPMADD52HUQ.BCST constants<>+64(SB), Z17, Z22
+	VPMADD52LUQ.BCST constants<>+48(SB), Z0, Z12
+	VPMADD52HUQ.BCST constants<>+56(SB), Z17, Z22
 	VPXORQ           Z13, Z13, Z13
-	VPMADD52HUQ.BCST constants<>+56(SB), Z0, Z13
+	VPMADD52HUQ.BCST constants<>+48(SB), Z0, Z13
 	VPSRAQ           $0x34, Z17, Z26
-	VPMADD52LUQ.BCST constants<>+64(SB), Z0, Z4
-	VPMADD52HUQ.BCST constants<>+64(SB), Z0, Z5
+	VPMADD52LUQ.BCST constants<>+56(SB), Z0, Z4
+	VPMADD52HUQ.BCST constants<>+56(SB), Z0, Z5
 	VPADDQ           Z26, Z18, Z18
 	VPSRAQ           $0x34, Z0, Z10
 	VPSUBQ           Z29, Z18, Z18
 	VPADDQ           Z10, Z1, Z1
 	VPSUBQ           Z12, Z1, Z1
-	VPMADD52LUQ.BCST constants<>+56(SB), Z18, Z30
-	VPMADD52LUQ.BCST constants<>+56(SB), Z1, Z13
+	VPMADD52LUQ.BCST constants<>+48(SB), Z18, Z30
+	VPMADD52LUQ.BCST constants<>+48(SB), Z1, Z13
 	VPXORQ           Z14, Z14, Z14
 	VPXORQ           Z31, Z31, Z31
-	VPMADD52HUQ.BCST constants<>+56(SB), Z1, Z14
-	VPMADD52HUQ.BCST constants<>+56(SB), Z18, Z31
-	VPMADD52LUQ.BCST constants<>+64(SB), Z1, Z5
-	VPMADD52HUQ.BCST constants<>+64(SB), Z1, Z6
-	VPMADD52LUQ.BCST constants<>+64(SB), Z18, Z22
+	VPMADD52HUQ.BCST constants<>+48(SB), Z1, Z14
+	VPMADD52HUQ.BCST constants<>+48(SB), Z18, Z31
+	VPMADD52LUQ.BCST constants<>+56(SB), Z1, Z5
+	VPMADD52HUQ.BCST constants<>+56(SB), Z1, Z6
+	VPMADD52LUQ.BCST constants<>+56(SB), Z18, Z22
 	VPSRAQ           $0x34, Z1, Z10
 	VPADDQ           Z10, Z2, Z2
-	VPMADD52HUQ.BCST constants<>+64(SB), Z18, Z23
+	VPMADD52HUQ.BCST constants<>+56(SB), Z18, Z23
 	VPSUBQ           Z13, Z2, Z2
-	VPMADD52LUQ.BCST constants<>+56(SB), Z2, Z14
+	VPMADD52LUQ.BCST constants<>+48(SB), Z2, Z14
 	VPSRAQ           $0x34, Z18, Z26
 	VPXORQ           Z15, Z15, Z15
 	VPADDQ           Z26, Z19, Z19
-	VPMADD52HUQ.BCST constants<>+56(SB), Z2, Z15
-	VPMADD52LUQ.BCST constants<>+64(SB), Z2, Z6
+	VPMADD52HUQ.BCST constants<>+48(SB), Z2, Z15
+	VPMADD52LUQ.BCST constants<>+56(SB), Z2, Z6
 	VPSUBQ           Z30, Z19, Z19
-	VPMADD52HUQ.BCST constants<>+64(SB), Z2, Z7
+	VPMADD52HUQ.BCST constants<>+56(SB), Z2, Z7
 	VPSRAQ           $0x34, Z2, Z10
-	VPMADD52LUQ.BCST constants<>+56(SB), Z19, Z31
+	VPMADD52LUQ.BCST constants<>+48(SB), Z19, Z31
 	VPADDQ           Z10, Z3, Z3
 	VPXORQ           Z27, Z27, Z27
 	VPSUBQ           Z14, Z3, Z3
-	VPMADD52LUQ.BCST constants<>+56(SB), Z3, Z15
-	VPMADD52HUQ.BCST constants<>+56(SB), Z19, Z27
+	VPMADD52LUQ.BCST constants<>+48(SB), Z3, Z15
+	VPMADD52HUQ.BCST constants<>+48(SB), Z19, Z27
 	VPXORQ           Z11, Z11, Z11
-	VPMADD52HUQ.BCST constants<>+56(SB), Z3, Z11
-	VPMADD52LUQ.BCST constants<>+64(SB), Z19, Z23
-	VPMADD52LUQ.BCST constants<>+64(SB), Z3, Z7
-	VPMADD52HUQ.BCST constants<>+64(SB), Z3, Z8
-	VPMADD52HUQ.BCST constants<>+64(SB), Z19, Z24
+	VPMADD52HUQ.BCST constants<>+48(SB), Z3, Z11
+	VPMADD52LUQ.BCST constants<>+56(SB), Z19, Z23
+	VPMADD52LUQ.BCST constants<>+56(SB), Z3, Z7
+	VPMADD52HUQ.BCST constants<>+56(SB), Z3, Z8
+	VPMADD52HUQ.BCST constants<>+56(SB), Z19, Z24
 	VPSRAQ           $0x34, Z3, Z10
 	VPSRAQ           $0x34, Z19, Z26
 	VPADDQ           Z10, Z4, Z4
 	VPSUBQ           Z15, Z4, Z4
 	VPADDQ           Z26, Z20, Z20
-	VPMADD52LUQ.BCST constants<>+56(SB), Z4, Z11
+	VPMADD52LUQ.BCST constants<>+48(SB), Z4, Z11
 	VPXORQ           Z12, Z12, Z12
 	VPSUBQ           Z31, Z20, Z20
-	VPMADD52HUQ.BCST constants<>+56(SB), Z4, Z12
-	VPMADD52LUQ.BCST constants<>+56(SB), Z20, Z27
-	VPMADD52LUQ.BCST constants<>+64(SB), Z4, Z8
-	VPMADD52HUQ.BCST constants<>+64(SB), Z4, Z9
+	VPMADD52HUQ.BCST constants<>+48(SB), Z4, Z12
+	VPMADD52LUQ.BCST constants<>+48(SB), Z20, Z27
+	VPMADD52LUQ.BCST constants<>+56(SB), Z4, Z8
+	VPMADD52HUQ.BCST constants<>+56(SB), Z4, Z9
 	VPXORQ           Z28, Z28, Z28
 	VPSRAQ           $0x34, Z4, Z10
 	VPADDQ           Z10, Z5, Z5
-	VPMADD52HUQ.BCST constants<>+56(SB), Z20, Z28
+	VPMADD52HUQ.BCST constants<>+48(SB), Z20, Z28
 	VPSUBQ           Z11, Z5, Z5
 	VPSUBQ           Z12, Z6, Z6
-	VPMADD52LUQ.BCST constants<>+64(SB), Z20, Z24
-	VPADDQ.BCST      constants<>+88(SB), Z5, Z5
-	VPMADD52HUQ.BCST constants<>+64(SB), Z20, Z25
-	VPADDQ.BCST      constants<>+432(SB), Z6, Z6
-	VPADDQ.BCST      constants<>+88(SB), Z7, Z7
+	VPMADD52LUQ.BCST constants<>+56(SB), Z20, Z24
+	VPADDQ.BCST      constants<>+80(SB), Z5, Z5
+	VPMADD52HUQ.BCST constants<>+56(SB), Z20, Z25
+	VPADDQ.BCST      constants<>+424(SB), Z6, Z6
+	VPADDQ.BCST      constants<>+80(SB), Z7, Z7
 	VPSRAQ           $0x34, Z20, Z26
-	VPADDQ.BCST      constants<>+88(SB), Z8, Z8
-	VPADDQ.BCST      constants<>+496(SB), Z9, Z9
+	VPADDQ.BCST      constants<>+80(SB), Z8, Z8
+	VPADDQ.BCST      constants<>+488(SB), Z9, Z9
 	VPADDQ           Z26, Z21, Z21
 	VPSRAQ           $0x30, Z9, Z10
 	VPSUBQ           Z27, Z21, Z21
 	VPXORQ           Z11, Z11, Z11
 	VPMAXSQ          Z11, Z10, Z10
 	VPSUBQ           Z28, Z22, Z22
-	VPERMQ           constants<>+360(SB), Z10, Z11
+	VPERMQ           constants<>+352(SB), Z10, Z11
 	VPSUBQ           Z11, Z5, Z5
 	VPSRAQ           $0x34, Z21, Z26
-	VPERMQ           constants<>+424(SB), Z10, Z11
+	VPERMQ           constants<>+416(SB), Z10, Z11
 	VPSUBQ           Z11, Z6, Z6
 	VPADDQ           Z26, Z22, Z22
-	VPERMQ           constants<>+232(SB), Z10, Z11
-	VPANDQ.BCST      constants<>+88(SB), Z21, Z21
+	VPERMQ           constants<>+224(SB), Z10, Z11
+	VPANDQ.BCST      constants<>+80(SB), Z21, Z21
 	VPSUBQ           Z11, Z7, Z7
-	VPERMQ           constants<>+232(SB), Z10, Z11
+	VPERMQ           constants<>+224(SB), Z10, Z11
 	VPSRAQ           $0x34, Z22, Z26
 	VPSUBQ           Z11, Z8, Z8
-	VPERMQ           constants<>+488(SB), Z10, Z11
+	VPERMQ           constants<>+480(SB), Z10, Z11
 	VPADDQ           Z26, Z23, Z23
 	VPSUBQ           Z11, Z9, Z9
-	VPANDQ.BCST      constants<>+88(SB), Z22, Z22
+	VPANDQ.BCST      constants<>+80(SB), Z22, Z22
 	VPSRAQ           $0x34, Z5, Z10
 	VPADDQ           Z10, Z6, Z6
 	VPSRAQ           $0x34, Z23, Z26
-	VPANDQ.BCST      constants<>+88(SB), Z5, Z5
+	VPANDQ.BCST      constants<>+80(SB), Z5, Z5
 	VPSRAQ           $0x34, Z6, Z10
 	VPADDQ           Z26, Z24, Z24
 	VPADDQ           Z10, Z7, Z7
-	VPANDQ.BCST      constants<>+88(SB), Z6, Z6
-	VPANDQ.BCST      constants<>+88(SB), Z23, Z23
+	VPANDQ.BCST      constants<>+80(SB), Z6, Z6
+	VPANDQ.BCST      constants<>+80(SB), Z23, Z23
 	VPSRAQ           $0x34, Z7, Z10
 	VPSRAQ           $0x34, Z24, Z26
 	VPADDQ           Z10, Z8, Z8
-	VPANDQ.BCST      constants<>+88(SB), Z7, Z7
+	VPANDQ.BCST      constants<>+80(SB), Z7, Z7
 	VPADDQ           Z26, Z25, Z25
 	VPSRAQ           $0x34, Z8, Z10
 	VPADDQ           Z10, Z9, Z9
-	VPANDQ.BCST      constants<>+88(SB), Z24, Z24
-	VPANDQ.BCST      constants<>+88(SB), Z8, Z8
+	VPANDQ.BCST      constants<>+80(SB), Z24, Z24
+	VPANDQ.BCST      constants<>+80(SB), Z8, Z8
 	VMOVDQU64        Z5, 320(DI)
 	VMOVDQU64        Z21, 640(DI)
 	VMOVDQU64        Z6, 384(DI)
@@ -14202,18 +13782,18 @@ TEXT ·sm2AddMixedAbreast(SB), $2624-24
 	VPMADD52LUQ      Z15, Z10, Z3
 	VPXORQ           Z28, Z28, Z28
 	VPMADD52LUQ      Z15, Z11, Z4
-	VPMADD52LUQ.BCST constants<>+56(SB), Z16, Z28
+	VPMADD52LUQ.BCST constants<>+48(SB), Z16, Z28
 	VPMADD52LUQ      Z15, Z12, Z5
 	VPMADD52LUQ      Z15, Z13, Z6
 	VPXORQ           Z29, Z29, Z29
 	VPMADD52LUQ      Z15, Z14, Z7
 	VPMADD52HUQ      Z15, Z10, Z4
-	VPMADD52HUQ.BCST constants<>+56(SB), Z16, Z29
+	VPMADD52HUQ.BCST constants<>+48(SB), Z16, Z29
 	VPMADD52HUQ      Z15, Z11, Z5
 	VPMADD52HUQ      Z15, Z12, Z6
-	VPMADD52LUQ.BCST constants<>+64(SB), Z16, Z20
+	VPMADD52LUQ.BCST constants<>+56(SB), Z16, Z20
 	VPMADD52HUQ      Z15, Z13, Z7
-	VPMADD52HUQ.BCST constants<>+64(SB), Z16, Z21
+	VPMADD52HUQ.BCST constants<>+56(SB), Z16, Z21
 	VPMADD52HUQ      Z15, Z14, Z8
 	VMOVDQU64        2496(AX), Z15
 	VPSRAQ           $0x34, Z16, Z26
@@ -14224,128 +13804,128 @@ TEXT ·sm2AddMixedAbreast(SB), $2624-24
 	VPSUBQ           Z28, Z17, Z17
 	VPMADD52LUQ      Z15, Z13, Z7
 	VPMADD52LUQ      Z15, Z14, Z8
-	VPMADD52LUQ.BCST constants<>+56(SB), Z17, Z29
+	VPMADD52LUQ.BCST constants<>+48(SB), Z17, Z29
 	VPMADD52HUQ      Z15, Z10, Z5
 	VPMADD52HUQ      Z15, Z11, Z6
 	VPXORQ           Z30, Z30, Z30
 	VPMADD52HUQ      Z15, Z12, Z7
 	VPMADD52HUQ      Z15, Z13, Z8
-	VPMADD52HUQ.BCST constants<>+56(SB), Z17, Z30
+	VPMADD52HUQ.BCST constants<>+48(SB), Z17, Z30
 	VPMADD52HUQ      Z15, Z14, Z9
-	VPMADD52LUQ.BCST constants<>+64(SB), Z17, Z21
+	VPMADD52LUQ.BCST constants<>+56(SB), Z17, Z21
 	VPXORQ           Z12, Z12, Z12
-	VPMADD52LUQ.BCST constants<>+56(SB), Z0, Z12
-	VPMADD52HUQ.BCST constants<>+64(SB), Z17, Z22
+	VPMADD52LUQ.BCST constants<>+48(SB), Z0, Z12
+	VPMADD52HUQ.BCST constants<>+56(SB), Z17, Z22
 	VPXORQ           Z13, Z13, Z13
-	VPMADD52HUQ.BCST constants<>+56(SB), Z0, Z13
+	VPMADD52HUQ.BCST constants<>+48(SB), Z0, Z13
 	VPSRAQ           $0x34, Z17, Z26
-	VPMADD52LUQ.BCST constants<>+64(SB), Z0, Z4
-	VPMADD52HUQ.BCST constants<>+64(SB), Z0, Z5
+	VPMADD52LUQ.BCST constants<>+56(SB), Z0, Z4
+	VPMADD52HUQ.BCST constants<>+56(SB), Z0, Z5
 	VPADDQ           Z26, Z18, Z18
 	VPSRAQ           $0x34, Z0, Z10
 	VPSUBQ           Z29, Z18, Z18
 	VPADDQ           Z10, Z1, Z1
 	VPSUBQ           Z12, Z1, Z1
-	VPMADD52LUQ.BCST constants<>+56(SB), Z18, Z30
-	VPMADD52LUQ.BCST constants<>+56(SB), Z1, Z13
+	VPMADD52LUQ.BCST constants<>+48(SB), Z18, Z30
+	VPMADD52LUQ.BCST constants<>+48(SB), Z1, Z13
 	VPXORQ           Z14, Z14, Z14
 	VPXORQ           Z31, Z31, Z31
-	VPMADD52HUQ.BCST constants<>+56(SB), Z1, Z14
-	VPMADD52HUQ.BCST constants<>+56(SB), Z18, Z31
-	VPMADD52LUQ.BCST constants<>+64(SB), Z1, Z5
-	VPMADD52HUQ.BCST constants<>+64(SB), Z1, Z6
-	VPMADD52LUQ.BCST constants<>+64(SB), Z18, Z22
+	VPMADD52HUQ.BCST constants<>+48(SB), Z1, Z14
+	VPMADD52HUQ.BCST constants<>+48(SB), Z18, Z31
+	VPMADD52LUQ.BCST constants<>+56(SB), Z1, Z5
+	VPMADD52HUQ.BCST constants<>+56(SB), Z1, Z6
+	VPMADD52LUQ.BCST constants<>+56(SB), Z18, Z22
 	VPSRAQ           $0x34, Z1, Z10
 	VPADDQ           Z10, Z2, Z2
-	VPMADD52HUQ.BCST constants<>+64(SB), Z18, Z23
+	VPMADD52HUQ.BCST constants<>+56(SB), Z18, Z23
 	VPSUBQ           Z13, Z2, Z2
-	VPMADD52LUQ.BCST constants<>+56(SB), Z2, Z14
+	VPMADD52LUQ.BCST constants<>+48(SB), Z2, Z14
 	VPSRAQ           $0x34, Z18, Z26
 	VPXORQ           Z15, Z15, Z15
 	VPADDQ           Z26, Z19, Z19
-	VPMADD52HUQ.BCST constants<>+56(SB), Z2, Z15
-	VPMADD52LUQ.BCST constants<>+64(SB), Z2, Z6
+	VPMADD52HUQ.BCST constants<>+48(SB), Z2, Z15
+	VPMADD52LUQ.BCST constants<>+56(SB), Z2, Z6
 	VPSUBQ           Z30, Z19, Z19
-	VPMADD52HUQ.BCST constants<>+64(SB), Z2, Z7
+	VPMADD52HUQ.BCST constants<>+56(SB), Z2, Z7
 	VPSRAQ           $0x34, Z2, Z10
-	VPMADD52LUQ.BCST constants<>+56(SB), Z19, Z31
+	VPMADD52LUQ.BCST constants<>+48(SB), Z19, Z31
 	VPADDQ           Z10, Z3, Z3
 	VPXORQ           Z27, Z27, Z27
 	VPSUBQ           Z14, Z3, Z3
-	VPMADD52LUQ.BCST constants<>+56(SB), Z3, Z15
-	VPMADD52HUQ.BCST constants<>+56(SB), Z19, Z27
+	VPMADD52LUQ.BCST constants<>+48(SB), Z3, Z15
+	VPMADD52HUQ.BCST constants<>+48(SB), Z19, Z27
 	VPXORQ           Z11, Z11, Z11
-	VPMADD52HUQ.BCST constants<>+56(SB), Z3, Z11
-	VPMADD52LUQ.BCST constants<>+64(SB), Z19, Z23
-	VPMADD52LUQ.BCST constants<>+64(SB), Z3, Z7
-	VPMADD52HUQ.BCST constants<>+64(SB), Z3, Z8
-	VPMADD52HUQ.BCST constants<>+64(SB), Z19, Z24
+	VPMADD52HUQ.BCST constants<>+48(SB), Z3, Z11
+	VPMADD52LUQ.BCST constants<>+56(SB), Z19, Z23
+	VPMADD52LUQ.BCST constants<>+56(SB), Z3, Z7
+	VPMADD52HUQ.BCST constants<>+56(SB), Z3, Z8
+	VPMADD52HUQ.BCST constants<>+56(SB), Z19, Z24
 	VPSRAQ           $0x34, Z3, Z10
 	VPSRAQ           $0x34, Z19, Z26
 	VPADDQ           Z10, Z4, Z4
 	VPSUBQ           Z15, Z4, Z4
 	VPADDQ           Z26, Z20, Z20
-	VPMADD52LUQ.BCST constants<>+56(SB), Z4, Z11
+	VPMADD52LUQ.BCST constants<>+48(SB), Z4, Z11
 	VPXORQ           Z12, Z12, Z12
 	VPSUBQ           Z31, Z20, Z20
-	VPMADD52HUQ.BCST constants<>+56(SB), Z4, Z12
-	VPMADD52LUQ.BCST constants<>+56(SB), Z20, Z27
-	VPMADD52LUQ.BCST constants<>+64(SB), Z4, Z8
-	VPMADD52HUQ.BCST constants<>+64(SB), Z4, Z9
+	VPMADD52HUQ.BCST constants<>+48(SB), Z4, Z12
+	VPMADD52LUQ.BCST constants<>+48(SB), Z20, Z27
+	VPMADD52LUQ.BCST constants<>+56(SB), Z4, Z8
+	VPMADD52HUQ.BCST constants<>+56(SB), Z4, Z9
 	VPXORQ           Z28, Z28, Z28
 	VPSRAQ           $0x34, Z4, Z10
 	VPADDQ           Z10, Z5, Z5
-	VPMADD52HUQ.BCST constants<>+56(SB), Z20, Z28
+	VPMADD52HUQ.BCST constants<>+48(SB), Z20, Z28
 	VPSUBQ           Z11, Z5, Z5
 	VPSUBQ           Z12, Z6, Z6
-	VPMADD52LUQ.BCST constants<>+64(SB), Z20, Z24
-	VPADDQ.BCST      constants<>+88(SB), Z5, Z5
-	VPMADD52HUQ.BCST constants<>+64(SB), Z20, Z25
-	VPADDQ.BCST      constants<>+432(SB), Z6, Z6
-	VPADDQ.BCST      constants<>+88(SB), Z7, Z7
+	VPMADD52LUQ.BCST constants<>+56(SB), Z20, Z24
+	VPADDQ.BCST      constants<>+80(SB), Z5, Z5
+	VPMADD52HUQ.BCST constants<>+56(SB), Z20, Z25
+	VPADDQ.BCST      constants<>+424(SB), Z6, Z6
+	VPADDQ.BCST      constants<>+80(SB), Z7, Z7
 	VPSRAQ           $0x34, Z20, Z26
-	VPADDQ.BCST      constants<>+88(SB), Z8, Z8
-	VPADDQ.BCST      constants<>+496(SB), Z9, Z9
+	VPADDQ.BCST      constants<>+80(SB), Z8, Z8
+	VPADDQ.BCST      constants<>+488(SB), Z9, Z9
 	VPADDQ           Z26, Z21, Z21
 	VPSRAQ           $0x30, Z9, Z10
 	VPSUBQ           Z27, Z21, Z21
 	VPXORQ           Z11, Z11, Z11
 	VPMAXSQ          Z11, Z10, Z10
 	VPSUBQ           Z28, Z22, Z22
-	VPERMQ           constants<>+360(SB), Z10, Z11
+	VPERMQ           constants<>+352(SB), Z10, Z11
 	VPSUBQ           Z11, Z5, Z5
 	VPSRAQ           $0x34, Z21, Z26
-	VPERMQ           constants<>+424(SB), Z10, Z11
+	VPERMQ           constants<>+416(SB), Z10, Z11
 	VPSUBQ           Z11, Z6, Z6
 	VPADDQ           Z26, Z22, Z22
-	VPERMQ           constants<>+232(SB), Z10, Z11
-	VPANDQ.BCST      constants<>+88(SB), Z21, Z21
+	VPERMQ           constants<>+224(SB), Z10, Z11
+	VPANDQ.BCST      constants<>+80(SB), Z21, Z21
 	VPSUBQ           Z11, Z7, Z7
-	VPERMQ           constants<>+232(SB), Z10, Z11
+	VPERMQ           constants<>+224(SB), Z10, Z11
 	VPSRAQ           $0x34, Z22, Z26
 	VPSUBQ           Z11, Z8, Z8
-	VPERMQ           constants<>+488(SB), Z10, Z11
+	VPERMQ           constants<>+480(SB), Z10, Z11
 	VPADDQ           Z26, Z23, Z23
 	VPSUBQ           Z11, Z9, Z9
-	VPANDQ.BCST      constants<>+88(SB), Z22, Z22
+	VPANDQ.BCST      constants<>+80(SB), Z22, Z22
 	VPSRAQ           $0x34, Z5, Z10
 	VPADDQ           Z10, Z6, Z6
 	VPSRAQ           $0x34, Z23, Z26
-	VPANDQ.BCST      constants<>+88(SB), Z5, Z5
+	VPANDQ.BCST      constants<>+80(SB), Z5, Z5
 	VPSRAQ           $0x34, Z6, Z10
 	VPADDQ           Z26, Z24, Z24
 	VPADDQ           Z10, Z7, Z7
-	VPANDQ.BCST      constants<>+88(SB), Z6, Z6
-	VPANDQ.BCST      constants<>+88(SB), Z23, Z23
+	VPANDQ.BCST      constants<>+80(SB), Z6, Z6
+	VPANDQ.BCST      constants<>+80(SB), Z23, Z23
 	VPSRAQ           $0x34, Z7, Z10
 	VPSRAQ           $0x34, Z24, Z26
 	VPADDQ           Z10, Z8, Z8
-	VPANDQ.BCST      constants<>+88(SB), Z7, Z7
+	VPANDQ.BCST      constants<>+80(SB), Z7, Z7
 	VPADDQ           Z26, Z25, Z25
 	VPSRAQ           $0x34, Z8, Z10
 	VPADDQ           Z10, Z9, Z9
-	VPANDQ.BCST      constants<>+88(SB), Z24, Z24
-	VPANDQ.BCST      constants<>+88(SB), Z8, Z8
+	VPANDQ.BCST      constants<>+80(SB), Z24, Z24
+	VPANDQ.BCST      constants<>+80(SB), Z8, Z8
 	VMOVDQU64        Z5, 1280(DI)
 	VMOVDQU64        Z21, 1600(DI)
 	VMOVDQU64        Z6, 1344(DI)
@@ -14389,17 +13969,14 @@ TEXT ·sm2AddXYZZADX(SB), $192-24
 	ADOXQ   CX, R13
 	ADCXQ   CX, R13
 	MOVQ    R8, DX
-	XORL    CX, CX
 	MULXQ   constants<>+0(SB), AX, BX
-	ADCXQ   AX, R9
-	ADOXQ   BX, R10
-	MULXQ   constants<>+8(SB), AX, BX
-	ADCXQ   AX, R10
-	ADOXQ   BX, R11
-	MULXQ   constants<>+16(SB), AX, R8
-	ADCXQ   AX, R11
-	ADOXQ   CX, R8
-	ADCXQ   CX, R8
+	MULXQ   constants<>+8(SB), CX, R8
+	SUBQ    AX, R9
+	SBBQ    BX, R10
+	SBBQ    $0x00, R11
+	SBBQ    $0x00, R8
+	ADDQ    CX, R11
+	ADCQ    $0x00, R8
 	MOVQ    16(SI), DX
 	XORL    CX, CX
 	MULXQ   64(DI), AX, BX
@@ -14416,17 +13993,14 @@ TEXT ·sm2AddXYZZADX(SB), $192-24
 	ADOXQ   CX, R14
 	ADCXQ   CX, R14
 	MOVQ    R9, DX
-	XORL    CX, CX
 	MULXQ   constants<>+0(SB), AX, BX
-	ADCXQ   AX, R10
-	ADOXQ   BX, R11
-	MULXQ   constants<>+8(SB), AX, BX
-	ADCXQ   AX, R11
-	ADOXQ   BX, R8
-	MULXQ   constants<>+16(SB), AX, R9
-	ADCXQ   AX, R8
-	ADOXQ   CX, R9
-	ADCXQ   CX, R9
+	MULXQ   constants<>+8(SB), CX, R9
+	SUBQ    AX, R10
+	SBBQ    BX, R11
+	SBBQ    $0x00, R8
+	SBBQ    $0x00, R9
+	ADDQ    CX, R8
+	ADCQ    $0x00, R9
 	MOVQ    24(SI), DX
 	XORL    CX, CX
 	MULXQ   64(DI), AX, BX
@@ -14443,29 +14017,23 @@ TEXT ·sm2AddXYZZADX(SB), $192-24
 	ADOXQ   CX, R15
 	ADCXQ   CX, R15
 	MOVQ    R10, DX
-	XORL    CX, CX
 	MULXQ   constants<>+0(SB), AX, BX
-	ADCXQ   AX, R11
-	ADOXQ   BX, R8
-	MULXQ   constants<>+8(SB), AX, BX
-	ADCXQ   AX, R8
-	ADOXQ   BX, R9
-	MULXQ   constants<>+16(SB), AX, R10
-	ADCXQ   AX, R9
-	ADOXQ   CX, R10
-	ADCXQ   CX, R10
+	MULXQ   constants<>+8(SB), CX, R10
+	SUBQ    AX, R11
+	SBBQ    BX, R8
+	SBBQ    $0x00, R9
+	SBBQ    $0x00, R10
+	ADDQ    CX, R9
+	ADCQ    $0x00, R10
 	MOVQ    R11, DX
-	XORL    CX, CX
 	MULXQ   constants<>+0(SB), AX, BX
-	ADCXQ   AX, R8
-	ADOXQ   BX, R9
-	MULXQ   constants<>+8(SB), AX, BX
-	ADCXQ   AX, R9
-	ADOXQ   BX, R10
-	MULXQ   constants<>+16(SB), AX, R11
-	ADCXQ   AX, R10
-	ADOXQ   CX, R11
-	ADCXQ   CX, R11
+	MULXQ   constants<>+8(SB), CX, R11
+	SUBQ    AX, R8
+	SBBQ    BX, R9
+	SBBQ    $0x00, R10
+	SBBQ    $0x00, R11
+	ADDQ    CX, R10
+	ADCQ    $0x00, R11
 	XORL    CX, CX
 	ADDQ    R12, R8
 	ADCQ    R13, R9
@@ -14476,10 +14044,10 @@ TEXT ·sm2AddXYZZADX(SB), $192-24
 	MOVQ    R9, R13
 	MOVQ    R10, R14
 	MOVQ    R11, R15
-	SUBQ    constants<>+24(SB), R12
-	SBBQ    constants<>+32(SB), R13
-	SBBQ    constants<>+40(SB), R14
-	SBBQ    constants<>+48(SB), R15
+	SUBQ    constants<>+16(SB), R12
+	SBBQ    constants<>+24(SB), R13
+	SBBQ    constants<>+32(SB), R14
+	SBBQ    constants<>+40(SB), R15
 	SBBQ    $0x00, CX
 	CMOVQCC R12, R8
 	CMOVQCC R13, R9
@@ -14516,17 +14084,14 @@ TEXT ·sm2AddXYZZADX(SB), $192-24
 	ADOXQ   CX, R13
 	ADCXQ   CX, R13
 	MOVQ    R8, DX
-	XORL    CX, CX
 	MULXQ   constants<>+0(SB), AX, BX
-	ADCXQ   AX, R9
-	ADOXQ   BX, R10
-	MULXQ   constants<>+8(SB), AX, BX
-	ADCXQ   AX, R10
-	ADOXQ   BX, R11
-	MULXQ   constants<>+16(SB), AX, R8
-	ADCXQ   AX, R11
-	ADOXQ   CX, R8
-	ADCXQ   CX, R8
+	MULXQ   constants<>+8(SB), CX, R8
+	SUBQ    AX, R9
+	SBBQ    BX, R10
+	SBBQ    $0x00, R11
+	SBBQ    $0x00, R8
+	ADDQ    CX, R11
+	ADCQ    $0x00, R8
 	MOVQ    48(SI), DX
 	XORL    CX, CX
 	MULXQ   96(DI), AX, BX
@@ -14543,17 +14108,14 @@ TEXT ·sm2AddXYZZADX(SB), $192-24
 	ADOXQ   CX, R14
 	ADCXQ   CX, R14
 	MOVQ    R9, DX
-	XORL    CX, CX
 	MULXQ   constants<>+0(SB), AX, BX
-	ADCXQ   AX, R10
-	ADOXQ   BX, R11
-	MULXQ   constants<>+8(SB), AX, BX
-	ADCXQ   AX, R11
-	ADOXQ   BX, R8
-	MULXQ   constants<>+16(SB), AX, R9
-	ADCXQ   AX, R8
-	ADOXQ   CX, R9
-	ADCXQ   CX, R9
+	MULXQ   constants<>+8(SB), CX, R9
+	SUBQ    AX, R10
+	SBBQ    BX, R11
+	SBBQ    $0x00, R8
+	SBBQ    $0x00, R9
+	ADDQ    CX, R8
+	ADCQ    $0x00, R9
 	MOVQ    56(SI), DX
 	XORL    CX, CX
 	MULXQ   96(DI), AX, BX
@@ -14570,29 +14132,23 @@ TEXT ·sm2AddXYZZADX(SB), $192-24
 	ADOXQ   CX, R15
 	ADCXQ   CX, R15
 	MOVQ    R10, DX
-	XORL    CX, CX
 	MULXQ   constants<>+0(SB), AX, BX
-	ADCXQ   AX, R11
-	ADOXQ   BX, R8
-	MULXQ   constants<>+8(SB), AX, BX
-	ADCXQ   AX, R8
-	ADOXQ   BX, R9
-	MULXQ   constants<>+16(SB), AX, R10
-	ADCXQ   AX, R9
-	ADOXQ   CX, R10
-	ADCXQ   CX, R10
+	MULXQ   constants<>+8(SB), CX, R10
+	SUBQ    AX, R11
+	SBBQ    BX, R8
+	SBBQ    $0x00, R9
+	SBBQ    $0x00, R10
+	ADDQ    CX, R9
+	ADCQ    $0x00, R10
 	MOVQ    R11, DX
-	XORL    CX, CX
 	MULXQ   constants<>+0(SB), AX, BX
-	ADCXQ   AX, R8
-	ADOXQ   BX, R9
-	MULXQ   constants<>+8(SB), AX, BX
-	ADCXQ   AX, R9
-	ADOXQ   BX, R10
-	MULXQ   constants<>+16(SB), AX, R11
-	ADCXQ   AX, R10
-	ADOXQ   CX, R11
-	ADCXQ   CX, R11
+	MULXQ   constants<>+8(SB), CX, R11
+	SUBQ    AX, R8
+	SBBQ    BX, R9
+	SBBQ    $0x00, R10
+	SBBQ    $0x00, R11
+	ADDQ    CX, R10
+	ADCQ    $0x00, R11
 	XORL    CX, CX
 	ADDQ    R12, R8
 	ADCQ    R13, R9
@@ -14603,10 +14159,10 @@ TEXT ·sm2AddXYZZADX(SB), $192-24
 	MOVQ    R9, R13
 	MOVQ    R10, R14
 	MOVQ    R11, R15
-	SUBQ    constants<>+24(SB), R12
-	SBBQ    constants<>+32(SB), R13
-	SBBQ    constants<>+40(SB), R14
-	SBBQ    constants<>+48(SB), R15
+	SUBQ    constants<>+16(SB), R12
+	SBBQ    constants<>+24(SB), R13
+	SBBQ    constants<>+32(SB), R14
+	SBBQ    constants<>+40(SB), R15
 	SBBQ    $0x00, CX
 	CMOVQCC R12, R8
 	CMOVQCC R13, R9
@@ -14629,10 +14185,10 @@ TEXT ·sm2AddXYZZADX(SB), $192-24
 	SBBQ    8(DI), R9
 	SBBQ    16(DI), R10
 	SBBQ    24(DI), R11
-	CMOVQCS constants<>+24(SB), R12
-	CMOVQCS constants<>+32(SB), R13
-	CMOVQCS constants<>+40(SB), R14
-	CMOVQCS constants<>+48(SB), R15
+	CMOVQCS constants<>+16(SB), R12
+	CMOVQCS constants<>+24(SB), R13
+	CMOVQCS constants<>+32(SB), R14
+	CMOVQCS constants<>+40(SB), R15
 	ADDQ    R12, R8
 	ADCQ    R13, R9
 	ADCQ    R14, R10
@@ -14654,10 +14210,10 @@ TEXT ·sm2AddXYZZADX(SB), $192-24
 	SBBQ    40(DI), R9
 	SBBQ    48(DI), R10
 	SBBQ    56(DI), R11
-	CMOVQCS constants<>+24(SB), R12
-	CMOVQCS constants<>+32(SB), R13
-	CMOVQCS constants<>+40(SB), R14
-	CMOVQCS constants<>+48(SB), R15
+	CMOVQCS constants<>+16(SB), R12
+	CMOVQCS constants<>+24(SB), R13
+	CMOVQCS constants<>+32(SB), R14
+	CMOVQCS constants<>+40(SB), R15
 	ADDQ    R12, R8
 	ADCQ    R13, R9
 	ADCQ    R14, R10
@@ -14715,53 +14271,41 @@ TEXT ·sm2AddXYZZADX(SB), $192-24
 	ADCXQ   R15, R15
 	ADOXQ   BX, R15
 	MOVQ    R8, DX
-	XORL    CX, CX
 	MULXQ   constants<>+0(SB), AX, BX
-	ADCXQ   AX, R9
-	ADOXQ   BX, R10
-	MULXQ   constants<>+8(SB), AX, BX
-	ADCXQ   AX, R10
-	ADOXQ   BX, R11
-	MULXQ   constants<>+16(SB), AX, R8
-	ADCXQ   AX, R11
-	ADOXQ   CX, R8
-	ADCXQ   CX, R8
+	MULXQ   constants<>+8(SB), CX, R8
+	SUBQ    AX, R9
+	SBBQ    BX, R10
+	SBBQ    $0x00, R11
+	SBBQ    $0x00, R8
+	ADDQ    CX, R11
+	ADCQ    $0x00, R8
 	MOVQ    R9, DX
-	XORL    CX, CX
 	MULXQ   constants<>+0(SB), AX, BX
-	ADCXQ   AX, R10
-	ADOXQ   BX, R11
-	MULXQ   constants<>+8(SB), AX, BX
-	ADCXQ   AX, R11
-	ADOXQ   BX, R8
-	MULXQ   constants<>+16(SB), AX, R9
-	ADCXQ   AX, R8
-	ADOXQ   CX, R9
-	ADCXQ   CX, R9
+	MULXQ   constants<>+8(SB), CX, R9
+	SUBQ    AX, R10
+	SBBQ    BX, R11
+	SBBQ    $0x00, R8
+	SBBQ    $0x00, R9
+	ADDQ    CX, R8
+	ADCQ    $0x00, R9
 	MOVQ    R10, DX
-	XORL    CX, CX
 	MULXQ   constants<>+0(SB), AX, BX
-	ADCXQ   AX, R11
-	ADOXQ   BX, R8
-	MULXQ   constants<>+8(SB), AX, BX
-	ADCXQ   AX, R8
-	ADOXQ   BX, R9
-	MULXQ   constants<>+16(SB), AX, R10
-	ADCXQ   AX, R9
-	ADOXQ   CX, R10
-	ADCXQ   CX, R10
+	MULXQ   constants<>+8(SB), CX, R10
+	SUBQ    AX, R11
+	SBBQ    BX, R8
+	SBBQ    $0x00, R9
+	SBBQ    $0x00, R10
+	ADDQ    CX, R9
+	ADCQ    $0x00, R10
 	MOVQ    R11, DX
-	XORL    CX, CX
 	MULXQ   constants<>+0(SB), AX, BX
-	ADCXQ   AX, R8
-	ADOXQ   BX, R9
-	MULXQ   constants<>+8(SB), AX, BX
-	ADCXQ   AX, R9
-	ADOXQ   BX, R10
-	MULXQ   constants<>+16(SB), AX, R11
-	ADCXQ   AX, R10
-	ADOXQ   CX, R11
-	ADCXQ   CX, R11
+	MULXQ   constants<>+8(SB), CX, R11
+	SUBQ    AX, R8
+	SBBQ    BX, R9
+	SBBQ    $0x00, R10
+	SBBQ    $0x00, R11
+	ADDQ    CX, R10
+	ADCQ    $0x00, R11
 	XORL    CX, CX
 	ADDQ    R12, R8
 	ADCQ    R13, R9
@@ -14772,10 +14316,10 @@ TEXT ·sm2AddXYZZADX(SB), $192-24
 	MOVQ    R9, R13
 	MOVQ    R10, R14
 	MOVQ    R11, R15
-	SUBQ    constants<>+24(SB), R12
-	SBBQ    constants<>+32(SB), R13
-	SBBQ    constants<>+40(SB), R14
-	SBBQ    constants<>+48(SB), R15
+	SUBQ    constants<>+16(SB), R12
+	SBBQ    constants<>+24(SB), R13
+	SBBQ    constants<>+32(SB), R14
+	SBBQ    constants<>+40(SB), R15
 	SBBQ    $0x00, CX
 	CMOVQCC R12, R8
 	CMOVQCC R13, R9
@@ -14834,53 +14378,41 @@ TEXT ·sm2AddXYZZADX(SB), $192-24
 	ADCXQ   R15, R15
 	ADOXQ   BX, R15
 	MOVQ    R8, DX
-	XORL    CX, CX
 	MULXQ   constants<>+0(SB), AX, BX
-	ADCXQ   AX, R9
-	ADOXQ   BX, R10
-	MULXQ   constants<>+8(SB), AX, BX
-	ADCXQ   AX, R10
-	ADOXQ   BX, R11
-	MULXQ   constants<>+16(SB), AX, R8
-	ADCXQ   AX, R11
-	ADOXQ   CX, R8
-	ADCXQ   CX, R8
+	MULXQ   constants<>+8(SB), CX, R8
+	SUBQ    AX, R9
+	SBBQ    BX, R10
+	SBBQ    $0x00, R11
+	SBBQ    $0x00, R8
+	ADDQ    CX, R11
+	ADCQ    $0x00, R8
 	MOVQ    R9, DX
-	XORL    CX, CX
 	MULXQ   constants<>+0(SB), AX, BX
-	ADCXQ   AX, R10
-	ADOXQ   BX, R11
-	MULXQ   constants<>+8(SB), AX, BX
-	ADCXQ   AX, R11
-	ADOXQ   BX, R8
-	MULXQ   constants<>+16(SB), AX, R9
-	ADCXQ   AX, R8
-	ADOXQ   CX, R9
-	ADCXQ   CX, R9
+	MULXQ   constants<>+8(SB), CX, R9
+	SUBQ    AX, R10
+	SBBQ    BX, R11
+	SBBQ    $0x00, R8
+	SBBQ    $0x00, R9
+	ADDQ    CX, R8
+	ADCQ    $0x00, R9
 	MOVQ    R10, DX
-	XORL    CX, CX
 	MULXQ   constants<>+0(SB), AX, BX
-	ADCXQ   AX, R11
-	ADOXQ   BX, R8
-	MULXQ   constants<>+8(SB), AX, BX
-	ADCXQ   AX, R8
-	ADOXQ   BX, R9
-	MULXQ   constants<>+16(SB), AX, R10
-	ADCXQ   AX, R9
-	ADOXQ   CX, R10
-	ADCXQ   CX, R10
+	MULXQ   constants<>+8(SB), CX, R10
+	SUBQ    AX, R11
+	SBBQ    BX, R8
+	SBBQ    $0x00, R9
+	SBBQ    $0x00, R10
+	ADDQ    CX, R9
+	ADCQ    $0x00, R10
 	MOVQ    R11, DX
-	XORL    CX, CX
 	MULXQ   constants<>+0(SB), AX, BX
-	ADCXQ   AX, R8
-	ADOXQ   BX, R9
-	MULXQ   constants<>+8(SB), AX, BX
-	ADCXQ   AX, R9
-	ADOXQ   BX, R10
-	MULXQ   constants<>+16(SB), AX, R11
-	ADCXQ   AX, R10
-	ADOXQ   CX, R11
-	ADCXQ   CX, R11
+	MULXQ   constants<>+8(SB), CX, R11
+	SUBQ    AX, R8
+	SBBQ    BX, R9
+	SBBQ    $0x00, R10
+	SBBQ    $0x00, R11
+	ADDQ    CX, R10
+	ADCQ    $0x00, R11
 	XORL    CX, CX
 	ADDQ    R12, R8
 	ADCQ    R13, R9
@@ -14891,10 +14423,10 @@ TEXT ·sm2AddXYZZADX(SB), $192-24
 	MOVQ    R9, R13
 	MOVQ    R10, R14
 	MOVQ    R11, R15
-	SUBQ    constants<>+24(SB), R12
-	SBBQ    constants<>+32(SB), R13
-	SBBQ    constants<>+40(SB), R14
-	SBBQ    constants<>+48(SB), R15
+	SUBQ    constants<>+16(SB), R12
+	SBBQ    constants<>+24(SB), R13
+	SBBQ    constants<>+32(SB), R14
+	SBBQ    constants<>+40(SB), R15
 	SBBQ    $0x00, CX
 	CMOVQCC R12, R8
 	CMOVQCC R13, R9
@@ -14929,17 +14461,14 @@ TEXT ·sm2AddXYZZADX(SB), $192-24
 	ADOXQ   CX, R13
 	ADCXQ   CX, R13
 	MOVQ    R8, DX
-	XORL    CX, CX
 	MULXQ   constants<>+0(SB), AX, BX
-	ADCXQ   AX, R9
-	ADOXQ   BX, R10
-	MULXQ   constants<>+8(SB), AX, BX
-	ADCXQ   AX, R10
-	ADOXQ   BX, R11
-	MULXQ   constants<>+16(SB), AX, R8
-	ADCXQ   AX, R11
-	ADOXQ   CX, R8
-	ADCXQ   CX, R8
+	MULXQ   constants<>+8(SB), CX, R8
+	SUBQ    AX, R9
+	SBBQ    BX, R10
+	SBBQ    $0x00, R11
+	SBBQ    $0x00, R8
+	ADDQ    CX, R11
+	ADCQ    $0x00, R8
 	MOVQ    16(SP), DX
 	XORL    CX, CX
 	MULXQ   64(SP), AX, BX
@@ -14956,17 +14485,14 @@ TEXT ·sm2AddXYZZADX(SB), $192-24
 	ADOXQ   CX, R14
 	ADCXQ   CX, R14
 	MOVQ    R9, DX
-	XORL    CX, CX
 	MULXQ   constants<>+0(SB), AX, BX
-	ADCXQ   AX, R10
-	ADOXQ   BX, R11
-	MULXQ   constants<>+8(SB), AX, BX
-	ADCXQ   AX, R11
-	ADOXQ   BX, R8
-	MULXQ   constants<>+16(SB), AX, R9
-	ADCXQ   AX, R8
-	ADOXQ   CX, R9
-	ADCXQ   CX, R9
+	MULXQ   constants<>+8(SB), CX, R9
+	SUBQ    AX, R10
+	SBBQ    BX, R11
+	SBBQ    $0x00, R8
+	SBBQ    $0x00, R9
+	ADDQ    CX, R8
+	ADCQ    $0x00, R9
 	MOVQ    24(SP), DX
 	XORL    CX, CX
 	MULXQ   64(SP), AX, BX
@@ -14983,29 +14509,23 @@ TEXT ·sm2AddXYZZADX(SB), $192-24
 	ADOXQ   CX, R15
 	ADCXQ   CX, R15
 	MOVQ    R10, DX
-	XORL    CX, CX
 	MULXQ   constants<>+0(SB), AX, BX
-	ADCXQ   AX, R11
-	ADOXQ   BX, R8
-	MULXQ   constants<>+8(SB), AX, BX
-	ADCXQ   AX, R8
-	ADOXQ   BX, R9
-	MULXQ   constants<>+16(SB), AX, R10
-	ADCXQ   AX, R9
-	ADOXQ   CX, R10
-	ADCXQ   CX, R10
+	MULXQ   constants<>+8(SB), CX, R10
+	SUBQ    AX, R11
+	SBBQ    BX, R8
+	SBBQ    $0x00, R9
+	SBBQ    $0x00, R10
+	ADDQ    CX, R9
+	ADCQ    $0x00, R10
 	MOVQ    R11, DX
-	XORL    CX, CX
 	MULXQ   constants<>+0(SB), AX, BX
-	ADCXQ   AX, R8
-	ADOXQ   BX, R9
-	MULXQ   constants<>+8(SB), AX, BX
-	ADCXQ   AX, R9
-	ADOXQ   BX, R10
-	MULXQ   constants<>+16(SB), AX, R11
-	ADCXQ   AX, R10
-	ADOXQ   CX, R11
-	ADCXQ   CX, R11
+	MULXQ   constants<>+8(SB), CX, R11
+	SUBQ    AX, R8
+	SBBQ    BX, R9
+	SBBQ    $0x00, R10
+	SBBQ    $0x00, R11
+	ADDQ    CX, R10
+	ADCQ    $0x00, R11
 	XORL    CX, CX
 	ADDQ    R12, R8
 	ADCQ    R13, R9
@@ -15016,10 +14536,10 @@ TEXT ·sm2AddXYZZADX(SB), $192-24
 	MOVQ    R9, R13
 	MOVQ    R10, R14
 	MOVQ    R11, R15
-	SUBQ    constants<>+24(SB), R12
-	SBBQ    constants<>+32(SB), R13
-	SBBQ    constants<>+40(SB), R14
-	SBBQ    constants<>+48(SB), R15
+	SUBQ    constants<>+16(SB), R12
+	SBBQ    constants<>+24(SB), R13
+	SBBQ    constants<>+32(SB), R14
+	SBBQ    constants<>+40(SB), R15
 	SBBQ    $0x00, CX
 	CMOVQCC R12, R8
 	CMOVQCC R13, R9
@@ -15055,17 +14575,14 @@ TEXT ·sm2AddXYZZADX(SB), $192-24
 	ADOXQ   CX, R13
 	ADCXQ   CX, R13
 	MOVQ    R8, DX
-	XORL    CX, CX
 	MULXQ   constants<>+0(SB), AX, BX
-	ADCXQ   AX, R9
-	ADOXQ   BX, R10
-	MULXQ   constants<>+8(SB), AX, BX
-	ADCXQ   AX, R10
-	ADOXQ   BX, R11
-	MULXQ   constants<>+16(SB), AX, R8
-	ADCXQ   AX, R11
-	ADOXQ   CX, R8
-	ADCXQ   CX, R8
+	MULXQ   constants<>+8(SB), CX, R8
+	SUBQ    AX, R9
+	SBBQ    BX, R10
+	SBBQ    $0x00, R11
+	SBBQ    $0x00, R8
+	ADDQ    CX, R11
+	ADCQ    $0x00, R8
 	MOVQ    16(SI), DX
 	XORL    CX, CX
 	MULXQ   64(SP), AX, BX
@@ -15082,17 +14599,14 @@ TEXT ·sm2AddXYZZADX(SB), $192-24
 	ADOXQ   CX, R14
 	ADCXQ   CX, R14
 	MOVQ    R9, DX
-	XORL    CX, CX
 	MULXQ   constants<>+0(SB), AX, BX
-	ADCXQ   AX, R10
-	ADOXQ   BX, R11
-	MULXQ   constants<>+8(SB), AX, BX
-	ADCXQ   AX, R11
-	ADOXQ   BX, R8
-	MULXQ   constants<>+16(SB), AX, R9
-	ADCXQ   AX, R8
-	ADOXQ   CX, R9
-	ADCXQ   CX, R9
+	MULXQ   constants<>+8(SB), CX, R9
+	SUBQ    AX, R10
+	SBBQ    BX, R11
+	SBBQ    $0x00, R8
+	SBBQ    $0x00, R9
+	ADDQ    CX, R8
+	ADCQ    $0x00, R9
 	MOVQ    24(SI), DX
 	XORL    CX, CX
 	MULXQ   64(SP), AX, BX
@@ -15109,29 +14623,23 @@ TEXT ·sm2AddXYZZADX(SB), $192-24
 	ADOXQ   CX, R15
 	ADCXQ   CX, R15
 	MOVQ    R10, DX
-	XORL    CX, CX
 	MULXQ   constants<>+0(SB), AX, BX
-	ADCXQ   AX, R11
-	ADOXQ   BX, R8
-	MULXQ   constants<>+8(SB), AX, BX
-	ADCXQ   AX, R8
-	ADOXQ   BX, R9
-	MULXQ   constants<>+16(SB), AX, R10
-	ADCXQ   AX, R9
-	ADOXQ   CX, R10
-	ADCXQ   CX, R10
+	MULXQ   constants<>+8(SB), CX, R10
+	SUBQ    AX, R11
+	SBBQ    BX, R8
+	SBBQ    $0x00, R9
+	SBBQ    $0x00, R10
+	ADDQ    CX, R9
+	ADCQ    $0x00, R10
 	MOVQ    R11, DX
-	XORL    CX, CX
 	MULXQ   constants<>+0(SB), AX, BX
-	ADCXQ   AX, R8
-	ADOXQ   BX, R9
-	MULXQ   constants<>+8(SB), AX, BX
-	ADCXQ   AX, R9
-	ADOXQ   BX, R10
-	MULXQ   constants<>+16(SB), AX, R11
-	ADCXQ   AX, R10
-	ADOXQ   CX, R11
-	ADCXQ   CX, R11
+	MULXQ   constants<>+8(SB), CX, R11
+	SUBQ    AX, R8
+	SBBQ    BX, R9
+	SBBQ    $0x00, R10
+	SBBQ    $0x00, R11
+	ADDQ    CX, R10
+	ADCQ    $0x00, R11
 	XORL    CX, CX
 	ADDQ    R12, R8
 	ADCQ    R13, R9
@@ -15142,10 +14650,10 @@ TEXT ·sm2AddXYZZADX(SB), $192-24
 	MOVQ    R9, R13
 	MOVQ    R10, R14
 	MOVQ    R11, R15
-	SUBQ    constants<>+24(SB), R12
-	SBBQ    constants<>+32(SB), R13
-	SBBQ    constants<>+40(SB), R14
-	SBBQ    constants<>+48(SB), R15
+	SUBQ    constants<>+16(SB), R12
+	SBBQ    constants<>+24(SB), R13
+	SBBQ    constants<>+32(SB), R14
+	SBBQ    constants<>+40(SB), R15
 	SBBQ    $0x00, CX
 	CMOVQCC R12, R8
 	CMOVQCC R13, R9
@@ -15167,10 +14675,10 @@ TEXT ·sm2AddXYZZADX(SB), $192-24
 	SBBQ    8(SP), R9
 	SBBQ    16(SP), R10
 	SBBQ    24(SP), R11
-	CMOVQCS constants<>+24(SB), R12
-	CMOVQCS constants<>+32(SB), R13
-	CMOVQCS constants<>+40(SB), R14
-	CMOVQCS constants<>+48(SB), R15
+	CMOVQCS constants<>+16(SB), R12
+	CMOVQCS constants<>+24(SB), R13
+	CMOVQCS constants<>+32(SB), R14
+	CMOVQCS constants<>+40(SB), R15
 	ADDQ    R12, R8
 	ADCQ    R13, R9
 	ADCQ    R14, R10
@@ -15193,10 +14701,10 @@ TEXT ·sm2AddXYZZADX(SB), $192-24
 	MOVQ    R9, R13
 	MOVQ    R10, R14
 	MOVQ    R11, R15
-	SUBQ    constants<>+24(SB), R12
-	SBBQ    constants<>+32(SB), R13
-	SBBQ    constants<>+40(SB), R14
-	SBBQ    constants<>+48(SB), R15
+	SUBQ    constants<>+16(SB), R12
+	SBBQ    constants<>+24(SB), R13
+	SBBQ    constants<>+32(SB), R14
+	SBBQ    constants<>+40(SB), R15
 	SBBQ    $0x00, CX
 	CMOVQCC R12, R8
 	CMOVQCC R13, R9
@@ -15218,10 +14726,10 @@ TEXT ·sm2AddXYZZADX(SB), $192-24
 	SBBQ    168(SP), R9
 	SBBQ    176(SP), R10
 	SBBQ    184(SP), R11
-	CMOVQCS constants<>+24(SB), R12
-	CMOVQCS constants<>+32(SB), R13
-	CMOVQCS constants<>+40(SB), R14
-	CMOVQCS constants<>+48(SB), R15
+	CMOVQCS constants<>+16(SB), R12
+	CMOVQCS constants<>+24(SB), R13
+	CMOVQCS constants<>+32(SB), R14
+	CMOVQCS constants<>+40(SB), R15
 	ADDQ    R12, R8
 	ADCQ    R13, R9
 	ADCQ    R14, R10
@@ -15244,10 +14752,10 @@ TEXT ·sm2AddXYZZADX(SB), $192-24
 	SBBQ    8(DI), R9
 	SBBQ    16(DI), R10
 	SBBQ    24(DI), R11
-	CMOVQCS constants<>+24(SB), R12
-	CMOVQCS constants<>+32(SB), R13
-	CMOVQCS constants<>+40(SB), R14
-	CMOVQCS constants<>+48(SB), R15
+	CMOVQCS constants<>+16(SB), R12
+	CMOVQCS constants<>+24(SB), R13
+	CMOVQCS constants<>+32(SB), R14
+	CMOVQCS constants<>+40(SB), R15
 	ADDQ    R12, R8
 	ADCQ    R13, R9
 	ADCQ    R14, R10
@@ -15281,17 +14789,14 @@ TEXT ·sm2AddXYZZADX(SB), $192-24
 	ADOXQ   CX, R13
 	ADCXQ   CX, R13
 	MOVQ    R8, DX
-	XORL    CX, CX
 	MULXQ   constants<>+0(SB), AX, BX
-	ADCXQ   AX, R9
-	ADOXQ   BX, R10
-	MULXQ   constants<>+8(SB), AX, BX
-	ADCXQ   AX, R10
-	ADOXQ   BX, R11
-	MULXQ   constants<>+16(SB), AX, R8
-	ADCXQ   AX, R11
-	ADOXQ   CX, R8
-	ADCXQ   CX, R8
+	MULXQ   constants<>+8(SB), CX, R8
+	SUBQ    AX, R9
+	SBBQ    BX, R10
+	SBBQ    $0x00, R11
+	SBBQ    $0x00, R8
+	ADDQ    CX, R11
+	ADCQ    $0x00, R8
 	MOVQ    48(SP), DX
 	XORL    CX, CX
 	MULXQ   96(SP), AX, BX
@@ -15308,17 +14813,14 @@ TEXT ·sm2AddXYZZADX(SB), $192-24
 	ADOXQ   CX, R14
 	ADCXQ   CX, R14
 	MOVQ    R9, DX
-	XORL    CX, CX
 	MULXQ   constants<>+0(SB), AX, BX
-	ADCXQ   AX, R10
-	ADOXQ   BX, R11
-	MULXQ   constants<>+8(SB), AX, BX
-	ADCXQ   AX, R11
-	ADOXQ   BX, R8
-	MULXQ   constants<>+16(SB), AX, R9
-	ADCXQ   AX, R8
-	ADOXQ   CX, R9
-	ADCXQ   CX, R9
+	MULXQ   constants<>+8(SB), CX, R9
+	SUBQ    AX, R10
+	SBBQ    BX, R11
+	SBBQ    $0x00, R8
+	SBBQ    $0x00, R9
+	ADDQ    CX, R8
+	ADCQ    $0x00, R9
 	MOVQ    56(SP), DX
 	XORL    CX, CX
 	MULXQ   96(SP), AX, BX
@@ -15335,29 +14837,23 @@ TEXT ·sm2AddXYZZADX(SB), $192-24
 	ADOXQ   CX, R15
 	ADCXQ   CX, R15
 	MOVQ    R10, DX
-	XORL    CX, CX
 	MULXQ   constants<>+0(SB), AX, BX
-	ADCXQ   AX, R11
-	ADOXQ   BX, R8
-	MULXQ   constants<>+8(SB), AX, BX
-	ADCXQ   AX, R8
-	ADOXQ   BX, R9
-	MULXQ   constants<>+16(SB), AX, R10
-	ADCXQ   AX, R9
-	ADOXQ   CX, R10
-	ADCXQ   CX, R10
+	MULXQ   constants<>+8(SB), CX, R10
+	SUBQ    AX, R11
+	SBBQ    BX, R8
+	SBBQ    $0x00, R9
+	SBBQ    $0x00, R10
+	ADDQ    CX, R9
+	ADCQ    $0x00, R10
 	MOVQ    R11, DX
-	XORL    CX, CX
 	MULXQ   constants<>+0(SB), AX, BX
-	ADCXQ   AX, R8
-	ADOXQ   BX, R9
-	MULXQ   constants<>+8(SB), AX, BX
-	ADCXQ   AX, R9
-	ADOXQ   BX, R10
-	MULXQ   constants<>+16(SB), AX, R11
-	ADCXQ   AX, R10
-	ADOXQ   CX, R11
-	ADCXQ   CX, R11
+	MULXQ   constants<>+8(SB), CX, R11
+	SUBQ    AX, R8
+	SBBQ    BX, R9
+	SBBQ    $0x00, R10
+	SBBQ    $0x00, R11
+	ADDQ    CX, R10
+	ADCQ    $0x00, R11
 	XORL    CX, CX
 	ADDQ    R12, R8
 	ADCQ    R13, R9
@@ -15368,10 +14864,10 @@ TEXT ·sm2AddXYZZADX(SB), $192-24
 	MOVQ    R9, R13
 	MOVQ    R10, R14
 	MOVQ    R11, R15
-	SUBQ    constants<>+24(SB), R12
-	SBBQ    constants<>+32(SB), R13
-	SBBQ    constants<>+40(SB), R14
-	SBBQ    constants<>+48(SB), R15
+	SUBQ    constants<>+16(SB), R12
+	SBBQ    constants<>+24(SB), R13
+	SBBQ    constants<>+32(SB), R14
+	SBBQ    constants<>+40(SB), R15
 	SBBQ    $0x00, CX
 	CMOVQCC R12, R8
 	CMOVQCC R13, R9
@@ -15407,17 +14903,14 @@ TEXT ·sm2AddXYZZADX(SB), $192-24
 	ADOXQ   CX, R13
 	ADCXQ   CX, R13
 	MOVQ    R8, DX
-	XORL    CX, CX
 	MULXQ   constants<>+0(SB), AX, BX
-	ADCXQ   AX, R9
-	ADOXQ   BX, R10
-	MULXQ   constants<>+8(SB), AX, BX
-	ADCXQ   AX, R10
-	ADOXQ   BX, R11
-	MULXQ   constants<>+16(SB), AX, R8
-	ADCXQ   AX, R11
-	ADOXQ   CX, R8
-	ADCXQ   CX, R8
+	MULXQ   constants<>+8(SB), CX, R8
+	SUBQ    AX, R9
+	SBBQ    BX, R10
+	SBBQ    $0x00, R11
+	SBBQ    $0x00, R8
+	ADDQ    CX, R11
+	ADCQ    $0x00, R8
 	MOVQ    48(SI), DX
 	XORL    CX, CX
 	MULXQ   (SP), AX, BX
@@ -15434,17 +14927,14 @@ TEXT ·sm2AddXYZZADX(SB), $192-24
 	ADOXQ   CX, R14
 	ADCXQ   CX, R14
 	MOVQ    R9, DX
-	XORL    CX, CX
 	MULXQ   constants<>+0(SB), AX, BX
-	ADCXQ   AX, R10
-	ADOXQ   BX, R11
-	MULXQ   constants<>+8(SB), AX, BX
-	ADCXQ   AX, R11
-	ADOXQ   BX, R8
-	MULXQ   constants<>+16(SB), AX, R9
-	ADCXQ   AX, R8
-	ADOXQ   CX, R9
-	ADCXQ   CX, R9
+	MULXQ   constants<>+8(SB), CX, R9
+	SUBQ    AX, R10
+	SBBQ    BX, R11
+	SBBQ    $0x00, R8
+	SBBQ    $0x00, R9
+	ADDQ    CX, R8
+	ADCQ    $0x00, R9
 	MOVQ    56(SI), DX
 	XORL    CX, CX
 	MULXQ   (SP), AX, BX
@@ -15461,29 +14951,23 @@ TEXT ·sm2AddXYZZADX(SB), $192-24
 	ADOXQ   CX, R15
 	ADCXQ   CX, R15
 	MOVQ    R10, DX
-	XORL    CX, CX
 	MULXQ   constants<>+0(SB), AX, BX
-	ADCXQ   AX, R11
-	ADOXQ   BX, R8
-	MULXQ   constants<>+8(SB), AX, BX
-	ADCXQ   AX, R8
-	ADOXQ   BX, R9
-	MULXQ   constants<>+16(SB), AX, R10
-	ADCXQ   AX, R9
-	ADOXQ   CX, R10
-	ADCXQ   CX, R10
+	MULXQ   constants<>+8(SB), CX, R10
+	SUBQ    AX, R11
+	SBBQ    BX, R8
+	SBBQ    $0x00, R9
+	SBBQ    $0x00, R10
+	ADDQ    CX, R9
+	ADCQ    $0x00, R10
 	MOVQ    R11, DX
-	XORL    CX, CX
 	MULXQ   constants<>+0(SB), AX, BX
-	ADCXQ   AX, R8
-	ADOXQ   BX, R9
-	MULXQ   constants<>+8(SB), AX, BX
-	ADCXQ   AX, R9
-	ADOXQ   BX, R10
-	MULXQ   constants<>+16(SB), AX, R11
-	ADCXQ   AX, R10
-	ADOXQ   CX, R11
-	ADCXQ   CX, R11
+	MULXQ   constants<>+8(SB), CX, R11
+	SUBQ    AX, R8
+	SBBQ    BX, R9
+	SBBQ    $0x00, R10
+	SBBQ    $0x00, R11
+	ADDQ    CX, R10
+	ADCQ    $0x00, R11
 	XORL    CX, CX
 	ADDQ    R12, R8
 	ADCQ    R13, R9
@@ -15494,10 +14978,10 @@ TEXT ·sm2AddXYZZADX(SB), $192-24
 	MOVQ    R9, R13
 	MOVQ    R10, R14
 	MOVQ    R11, R15
-	SUBQ    constants<>+24(SB), R12
-	SBBQ    constants<>+32(SB), R13
-	SBBQ    constants<>+40(SB), R14
-	SBBQ    constants<>+48(SB), R15
+	SUBQ    constants<>+16(SB), R12
+	SBBQ    constants<>+24(SB), R13
+	SBBQ    constants<>+32(SB), R14
+	SBBQ    constants<>+40(SB), R15
 	SBBQ    $0x00, CX
 	CMOVQCC R12, R8
 	CMOVQCC R13, R9
@@ -15533,17 +15017,14 @@ TEXT ·sm2AddXYZZADX(SB), $192-24
 	ADOXQ   CX, R13
 	ADCXQ   CX, R13
 	MOVQ    R8, DX
-	XORL    CX, CX
 	MULXQ   constants<>+0(SB), AX, BX
-	ADCXQ   AX, R9
-	ADOXQ   BX, R10
-	MULXQ   constants<>+8(SB), AX, BX
-	ADCXQ   AX, R10
-	ADOXQ   BX, R11
-	MULXQ   constants<>+16(SB), AX, R8
-	ADCXQ   AX, R11
-	ADOXQ   CX, R8
-	ADCXQ   CX, R8
+	MULXQ   constants<>+8(SB), CX, R8
+	SUBQ    AX, R9
+	SBBQ    BX, R10
+	SBBQ    $0x00, R11
+	SBBQ    $0x00, R8
+	ADDQ    CX, R11
+	ADCQ    $0x00, R8
 	MOVQ    80(SI), DX
 	XORL    CX, CX
 	MULXQ   64(SP), AX, BX
@@ -15560,17 +15041,14 @@ TEXT ·sm2AddXYZZADX(SB), $192-24
 	ADOXQ   CX, R14
 	ADCXQ   CX, R14
 	MOVQ    R9, DX
-	XORL    CX, CX
 	MULXQ   constants<>+0(SB), AX, BX
-	ADCXQ   AX, R10
-	ADOXQ   BX, R11
-	MULXQ   constants<>+8(SB), AX, BX
-	ADCXQ   AX, R11
-	ADOXQ   BX, R8
-	MULXQ   constants<>+16(SB), AX, R9
-	ADCXQ   AX, R8
-	ADOXQ   CX, R9
-	ADCXQ   CX, R9
+	MULXQ   constants<>+8(SB), CX, R9
+	SUBQ    AX, R10
+	SBBQ    BX, R11
+	SBBQ    $0x00, R8
+	SBBQ    $0x00, R9
+	ADDQ    CX, R8
+	ADCQ    $0x00, R9
 	MOVQ    88(SI), DX
 	XORL    CX, CX
 	MULXQ   64(SP), AX, BX
@@ -15587,29 +15065,23 @@ TEXT ·sm2AddXYZZADX(SB), $192-24
 	ADOXQ   CX, R15
 	ADCXQ   CX, R15
 	MOVQ    R10, DX
-	XORL    CX, CX
 	MULXQ   constants<>+0(SB), AX, BX
-	ADCXQ   AX, R11
-	ADOXQ   BX, R8
-	MULXQ   constants<>+8(SB), AX, BX
-	ADCXQ   AX, R8
-	ADOXQ   BX, R9
-	MULXQ   constants<>+16(SB), AX, R10
-	ADCXQ   AX, R9
-	ADOXQ   CX, R10
-	ADCXQ   CX, R10
+	MULXQ   constants<>+8(SB), CX, R10
+	SUBQ    AX, R11
+	SBBQ    BX, R8
+	SBBQ    $0x00, R9
+	SBBQ    $0x00, R10
+	ADDQ    CX, R9
+	ADCQ    $0x00, R10
 	MOVQ    R11, DX
-	XORL    CX, CX
 	MULXQ   constants<>+0(SB), AX, BX
-	ADCXQ   AX, R8
-	ADOXQ   BX, R9
-	MULXQ   constants<>+8(SB), AX, BX
-	ADCXQ   AX, R9
-	ADOXQ   BX, R10
-	MULXQ   constants<>+16(SB), AX, R11
-	ADCXQ   AX, R10
-	ADOXQ   CX, R11
-	ADCXQ   CX, R11
+	MULXQ   constants<>+8(SB), CX, R11
+	SUBQ    AX, R8
+	SBBQ    BX, R9
+	SBBQ    $0x00, R10
+	SBBQ    $0x00, R11
+	ADDQ    CX, R10
+	ADCQ    $0x00, R11
 	XORL    CX, CX
 	ADDQ    R12, R8
 	ADCQ    R13, R9
@@ -15620,10 +15092,10 @@ TEXT ·sm2AddXYZZADX(SB), $192-24
 	MOVQ    R9, R13
 	MOVQ    R10, R14
 	MOVQ    R11, R15
-	SUBQ    constants<>+24(SB), R12
-	SBBQ    constants<>+32(SB), R13
-	SBBQ    constants<>+40(SB), R14
-	SBBQ    constants<>+48(SB), R15
+	SUBQ    constants<>+16(SB), R12
+	SBBQ    constants<>+24(SB), R13
+	SBBQ    constants<>+32(SB), R14
+	SBBQ    constants<>+40(SB), R15
 	SBBQ    $0x00, CX
 	CMOVQCC R12, R8
 	CMOVQCC R13, R9
@@ -15660,17 +15132,14 @@ TEXT ·sm2AddXYZZADX(SB), $192-24
 	ADOXQ   CX, R13
 	ADCXQ   CX, R13
 	MOVQ    R8, DX
-	XORL    CX, CX
 	MULXQ   constants<>+0(SB), AX, BX
-	ADCXQ   AX, R9
-	ADOXQ   BX, R10
-	MULXQ   constants<>+8(SB), AX, BX
-	ADCXQ   AX, R10
-	ADOXQ   BX, R11
-	MULXQ   constants<>+16(SB), AX, R8
-	ADCXQ   AX, R11
-	ADOXQ   CX, R8
-	ADCXQ   CX, R8
+	MULXQ   constants<>+8(SB), CX, R8
+	SUBQ    AX, R9
+	SBBQ    BX, R10
+	SBBQ    $0x00, R11
+	SBBQ    $0x00, R8
+	ADDQ    CX, R11
+	ADCQ    $0x00, R8
 	MOVQ    112(SI), DX
 	XORL    CX, CX
 	MULXQ   (SP), AX, BX
@@ -15687,17 +15156,14 @@ TEXT ·sm2AddXYZZADX(SB), $192-24
 	ADOXQ   CX, R14
 	ADCXQ   CX, R14
 	MOVQ    R9, DX
-	XORL    CX, CX
 	MULXQ   constants<>+0(SB), AX, BX
-	ADCXQ   AX, R10
-	ADOXQ   BX, R11
-	MULXQ   constants<>+8(SB), AX, BX
-	ADCXQ   AX, R11
-	ADOXQ   BX, R8
-	MULXQ   constants<>+16(SB), AX, R9
-	ADCXQ   AX, R8
-	ADOXQ   CX, R9
-	ADCXQ   CX, R9
+	MULXQ   constants<>+8(SB), CX, R9
+	SUBQ    AX, R10
+	SBBQ    BX, R11
+	SBBQ    $0x00, R8
+	SBBQ    $0x00, R9
+	ADDQ    CX, R8
+	ADCQ    $0x00, R9
 	MOVQ    120(SI), DX
 	XORL    CX, CX
 	MULXQ   (SP), AX, BX
@@ -15714,29 +15180,23 @@ TEXT ·sm2AddXYZZADX(SB), $192-24
 	ADOXQ   CX, R15
 	ADCXQ   CX, R15
 	MOVQ    R10, DX
-	XORL    CX, CX
 	MULXQ   constants<>+0(SB), AX, BX
-	ADCXQ   AX, R11
-	ADOXQ   BX, R8
-	MULXQ   constants<>+8(SB), AX, BX
-	ADCXQ   AX, R8
-	ADOXQ   BX, R9
-	MULXQ   constants<>+16(SB), AX, R10
-	ADCXQ   AX, R9
-	ADOXQ   CX, R10
-	ADCXQ   CX, R10
+	MULXQ   constants<>+8(SB), CX, R10
+	SUBQ    AX, R11
+	SBBQ    BX, R8
+	SBBQ    $0x00, R9
+	SBBQ    $0x00, R10
+	ADDQ    CX, R9
+	ADCQ    $0x00, R10
 	MOVQ    R11, DX
-	XORL    CX, CX
 	MULXQ   constants<>+0(SB), AX, BX
-	ADCXQ   AX, R8
-	ADOXQ   BX, R9
-	MULXQ   constants<>+8(SB), AX, BX
-	ADCXQ   AX, R9
-	ADOXQ   BX, R10
-	MULXQ   constants<>+16(SB), AX, R11
-	ADCXQ   AX, R10
-	ADOXQ   CX, R11
-	ADCXQ   CX, R11
+	MULXQ   constants<>+8(SB), CX, R11
+	SUBQ    AX, R8
+	SBBQ    BX, R9
+	SBBQ    $0x00, R10
+	SBBQ    $0x00, R11
+	ADDQ    CX, R10
+	ADCQ    $0x00, R11
 	XORL    CX, CX
 	ADDQ    R12, R8
 	ADCQ    R13, R9
@@ -15747,10 +15207,10 @@ TEXT ·sm2AddXYZZADX(SB), $192-24
 	MOVQ    R9, R13
 	MOVQ    R10, R14
 	MOVQ    R11, R15
-	SUBQ    constants<>+24(SB), R12
-	SBBQ    constants<>+32(SB), R13
-	SBBQ    constants<>+40(SB), R14
-	SBBQ    constants<>+48(SB), R15
+	SUBQ    constants<>+16(SB), R12
+	SBBQ    constants<>+24(SB), R13
+	SBBQ    constants<>+32(SB), R14
+	SBBQ    constants<>+40(SB), R15
 	SBBQ    $0x00, CX
 	CMOVQCC R12, R8
 	CMOVQCC R13, R9
@@ -15773,10 +15233,10 @@ TEXT ·sm2AddXYZZADX(SB), $192-24
 	SBBQ    104(SP), R9
 	SBBQ    112(SP), R10
 	SBBQ    120(SP), R11
-	CMOVQCS constants<>+24(SB), R12
-	CMOVQCS constants<>+32(SB), R13
-	CMOVQCS constants<>+40(SB), R14
-	CMOVQCS constants<>+48(SB), R15
+	CMOVQCS constants<>+16(SB), R12
+	CMOVQCS constants<>+24(SB), R13
+	CMOVQCS constants<>+32(SB), R14
+	CMOVQCS constants<>+40(SB), R15
 	ADDQ    R12, R8
 	ADCQ    R13, R9
 	ADCQ    R14, R10
@@ -15938,80 +15398,80 @@ TEXT ·sm2AddXYZZIFMA(SB), $1344-24
 	VPMADD52HUQ      Z31, Z30, Z25
 	VPXORQ           Z12, Z12, Z12
 	VPXORQ           Z28, Z28, Z28
-	VPMADD52LUQ.BCST constants<>+56(SB), Z0, Z12
-	VPMADD52LUQ.BCST constants<>+56(SB), Z16, Z28
+	VPMADD52LUQ.BCST constants<>+48(SB), Z0, Z12
+	VPMADD52LUQ.BCST constants<>+48(SB), Z16, Z28
 	VPXORQ           Z13, Z13, Z13
 	VPXORQ           Z29, Z29, Z29
-	VPMADD52HUQ.BCST constants<>+56(SB), Z0, Z13
-	VPMADD52HUQ.BCST constants<>+56(SB), Z16, Z29
-	VPMADD52LUQ.BCST constants<>+64(SB), Z0, Z4
-	VPMADD52LUQ.BCST constants<>+64(SB), Z16, Z20
-	VPMADD52HUQ.BCST constants<>+64(SB), Z0, Z5
-	VPMADD52HUQ.BCST constants<>+64(SB), Z16, Z21
+	VPMADD52HUQ.BCST constants<>+48(SB), Z0, Z13
+	VPMADD52HUQ.BCST constants<>+48(SB), Z16, Z29
+	VPMADD52LUQ.BCST constants<>+56(SB), Z0, Z4
+	VPMADD52LUQ.BCST constants<>+56(SB), Z16, Z20
+	VPMADD52HUQ.BCST constants<>+56(SB), Z0, Z5
+	VPMADD52HUQ.BCST constants<>+56(SB), Z16, Z21
 	VPSRAQ           $0x34, Z0, Z10
 	VPSRAQ           $0x34, Z16, Z26
 	VPADDQ           Z10, Z1, Z1
 	VPADDQ           Z26, Z17, Z17
 	VPSUBQ           Z12, Z1, Z1
 	VPSUBQ           Z28, Z17, Z17
-	VPMADD52LUQ.BCST constants<>+56(SB), Z1, Z13
-	VPMADD52LUQ.BCST constants<>+56(SB), Z17, Z29
+	VPMADD52LUQ.BCST constants<>+48(SB), Z1, Z13
+	VPMADD52LUQ.BCST constants<>+48(SB), Z17, Z29
 	VPXORQ           Z14, Z14, Z14
 	VPXORQ           Z30, Z30, Z30
-	VPMADD52HUQ.BCST constants<>+56(SB), Z1, Z14
-	VPMADD52HUQ.BCST constants<>+56(SB), Z17, Z30
-	VPMADD52LUQ.BCST constants<>+64(SB), Z1, Z5
-	VPMADD52LUQ.BCST constants<>+64(SB), Z17, Z21
-	VPMADD52HUQ.BCST constants<>+64(SB), Z1, Z6
-	VPMADD52HUQ.BCST constants<>+64(SB), Z17, Z22
+	VPMADD52HUQ.BCST constants<>+48(SB), Z1, Z14
+	VPMADD52HUQ.BCST constants<>+48(SB), Z17, Z30
+	VPMADD52LUQ.BCST constants<>+56(SB), Z1, Z5
+	VPMADD52LUQ.BCST constants<>+56(SB), Z17, Z21
+	VPMADD52HUQ.BCST constants<>+56(SB), Z1, Z6
+	VPMADD52HUQ.BCST constants<>+56(SB), Z17, Z22
 	VPSRAQ           $0x34, Z1, Z10
 	VPSRAQ           $0x34, Z17, Z26
 	VPADDQ           Z10, Z2, Z2
 	VPADDQ           Z26, Z18, Z18
 	VPSUBQ           Z13, Z2, Z2
 	VPSUBQ           Z29, Z18, Z18
-	VPMADD52LUQ.BCST constants<>+56(SB), Z2, Z14
-	VPMADD52LUQ.BCST constants<>+56(SB), Z18, Z30
+	VPMADD52LUQ.BCST constants<>+48(SB), Z2, Z14
+	VPMADD52LUQ.BCST constants<>+48(SB), Z18, Z30
 	VPXORQ           Z15, Z15, Z15
 	VPXORQ           Z31, Z31, Z31
-	VPMADD52HUQ.BCST constants<>+56(SB), Z2, Z15
-	VPMADD52HUQ.BCST constants<>+56(SB), Z18, Z31
-	VPMADD52LUQ.BCST constants<>+64(SB), Z2, Z6
-	VPMADD52LUQ.BCST constants<>+64(SB), Z18, Z22
-	VPMADD52HUQ.BCST constants<>+64(SB), Z2, Z7
-	VPMADD52HUQ.BCST constants<>+64(SB), Z18, Z23
+	VPMADD52HUQ.BCST constants<>+48(SB), Z2, Z15
+	VPMADD52HUQ.BCST constants<>+48(SB), Z18, Z31
+	VPMADD52LUQ.BCST constants<>+56(SB), Z2, Z6
+	VPMADD52LUQ.BCST constants<>+56(SB), Z18, Z22
+	VPMADD52HUQ.BCST constants<>+56(SB), Z2, Z7
+	VPMADD52HUQ.BCST constants<>+56(SB), Z18, Z23
 	VPSRAQ           $0x34, Z2, Z10
 	VPSRAQ           $0x34, Z18, Z26
 	VPADDQ           Z10, Z3, Z3
 	VPADDQ           Z26, Z19, Z19
 	VPSUBQ           Z14, Z3, Z3
 	VPSUBQ           Z30, Z19, Z19
-	VPMADD52LUQ.BCST constants<>+56(SB), Z3, Z15
-	VPMADD52LUQ.BCST constants<>+56(SB), Z19, Z31
+	VPMADD52LUQ.BCST constants<>+48(SB), Z3, Z15
+	VPMADD52LUQ.BCST constants<>+48(SB), Z19, Z31
 	VPXORQ           Z11, Z11, Z11
 	VPXORQ           Z27, Z27, Z27
-	VPMADD52HUQ.BCST constants<>+56(SB), Z3, Z11
-	VPMADD52HUQ.BCST constants<>+56(SB), Z19, Z27
-	VPMADD52LUQ.BCST constants<>+64(SB), Z3, Z7
-	VPMADD52LUQ.BCST constants<>+64(SB), Z19, Z23
-	VPMADD52HUQ.BCST constants<>+64(SB), Z3, Z8
-	VPMADD52HUQ.BCST constants<>+64(SB), Z19, Z24
+	VPMADD52HUQ.BCST constants<>+48(SB), Z3, Z11
+	VPMADD52HUQ.BCST constants<>+48(SB), Z19, Z27
+	VPMADD52LUQ.BCST constants<>+56(SB), Z3, Z7
+	VPMADD52LUQ.BCST constants<>+56(SB), Z19, Z23
+	VPMADD52HUQ.BCST constants<>+56(SB), Z3, Z8
+	VPMADD52HUQ.BCST constants<>+56(SB), Z19, Z24
 	VPSRAQ           $0x34, Z3, Z10
 	VPSRAQ           $0x34, Z19, Z26
 	VPADDQ           Z10, Z4, Z4
 	VPADDQ           Z26, Z20, Z20
 	VPSUBQ           Z15, Z4, Z4
 	VPSUBQ           Z31, Z20, Z20
-	VPMADD52LUQ.BCST constants<>+56(SB), Z4, Z11
-	VPMADD52LUQ.BCST constants<>+56(SB), Z20, Z27
+	VPMADD52LUQ.BCST constants<>+48(SB), Z4, Z11
+	VPMADD52LUQ.BCST constants<>+48(SB), Z20, Z27
 	VPXORQ           Z12, Z12, Z12
 	VPXORQ           Z28, Z28, Z28
-	VPMADD52HUQ.BCST constants<>+56(SB), Z4, Z12
-	VPMADD52HUQ.BCST constants<>+56(SB), Z20, Z28
-	VPMADD52LUQ.BCST constants<>+64(SB), Z4, Z8
-	VPMADD52LUQ.BCST constants<>+64(SB), Z20, Z24
-	VPMADD52HUQ.BCST constants<>+64(SB), Z4, Z9
-	VPMADD52HUQ.BCST constants<>+64(SB), Z20, Z25
+	VPMADD52HUQ.BCST constants<>+48(SB), Z4, Z12
+	VPMADD52HUQ.BCST constants<>+48(SB), Z20, Z28
+	VPMADD52LUQ.BCST constants<>+56(SB), Z4, Z8
+	VPMADD52LUQ.BCST constants<>+56(SB), Z20, Z24
+	VPMADD52HUQ.BCST constants<>+56(SB), Z4, Z9
+	VPMADD52HUQ.BCST constants<>+56(SB), Z20, Z25
 	VPSRAQ           $0x34, Z4, Z10
 	VPSRAQ           $0x34, Z20, Z26
 	VPADDQ           Z10, Z5, Z5
@@ -16020,24 +15480,24 @@ TEXT ·sm2AddXYZZIFMA(SB), $1344-24
 	VPSUBQ           Z27, Z21, Z21
 	VPSUBQ           Z12, Z6, Z6
 	VPSUBQ           Z28, Z22, Z22
-	VPADDQ.BCST      constants<>+120(SB), Z5, Z5
-	VPADDQ.BCST      constants<>+120(SB), Z21, Z21
+	VPADDQ.BCST      constants<>+112(SB), Z5, Z5
+	VPADDQ.BCST      constants<>+112(SB), Z21, Z21
 	VPSUBQ           (SI), Z5, Z5
 	VPSUBQ           320(SI), Z21, Z21
-	VPADDQ.BCST      constants<>+184(SB), Z6, Z6
-	VPADDQ.BCST      constants<>+184(SB), Z22, Z22
+	VPADDQ.BCST      constants<>+176(SB), Z6, Z6
+	VPADDQ.BCST      constants<>+176(SB), Z22, Z22
 	VPSUBQ           64(SI), Z6, Z6
 	VPSUBQ           384(SI), Z22, Z22
-	VPADDQ.BCST      constants<>+88(SB), Z7, Z7
-	VPADDQ.BCST      constants<>+88(SB), Z23, Z23
+	VPADDQ.BCST      constants<>+80(SB), Z7, Z7
+	VPADDQ.BCST      constants<>+80(SB), Z23, Z23
 	VPSUBQ           128(SI), Z7, Z7
 	VPSUBQ           448(SI), Z23, Z23
-	VPADDQ.BCST      constants<>+88(SB), Z8, Z8
-	VPADDQ.BCST      constants<>+88(SB), Z24, Z24
+	VPADDQ.BCST      constants<>+80(SB), Z8, Z8
+	VPADDQ.BCST      constants<>+80(SB), Z24, Z24
 	VPSUBQ           192(SI), Z8, Z8
 	VPSUBQ           512(SI), Z24, Z24
-	VPADDQ.BCST      constants<>+312(SB), Z9, Z9
-	VPADDQ.BCST      constants<>+312(SB), Z25, Z25
+	VPADDQ.BCST      constants<>+304(SB), Z9, Z9
+	VPADDQ.BCST      constants<>+304(SB), Z25, Z25
 	VPSUBQ           256(SI), Z9, Z9
 	VPSUBQ           576(SI), Z25, Z25
 	VPSRAQ           $0x34, Z5, Z10
@@ -16120,43 +15580,43 @@ TEXT ·sm2AddXYZZIFMA(SB), $1344-24
 	VPXORQ           Z9, Z9, Z9
 	VPMADD52HUQ      Z14, Z14, Z9
 	VPXORQ           Z12, Z12, Z12
-	VPMADD52LUQ.BCST constants<>+56(SB), Z0, Z12
+	VPMADD52LUQ.BCST constants<>+48(SB), Z0, Z12
 	VPXORQ           Z13, Z13, Z13
-	VPMADD52HUQ.BCST constants<>+56(SB), Z0, Z13
-	VPMADD52LUQ.BCST constants<>+64(SB), Z0, Z4
-	VPMADD52HUQ.BCST constants<>+64(SB), Z0, Z5
+	VPMADD52HUQ.BCST constants<>+48(SB), Z0, Z13
+	VPMADD52LUQ.BCST constants<>+56(SB), Z0, Z4
+	VPMADD52HUQ.BCST constants<>+56(SB), Z0, Z5
 	VPSRAQ           $0x34, Z0, Z10
 	VPADDQ           Z10, Z1, Z1
 	VPSUBQ           Z12, Z1, Z1
-	VPMADD52LUQ.BCST constants<>+56(SB), Z1, Z13
+	VPMADD52LUQ.BCST constants<>+48(SB), Z1, Z13
 	VPXORQ           Z14, Z14, Z14
-	VPMADD52HUQ.BCST constants<>+56(SB), Z1, Z14
-	VPMADD52LUQ.BCST constants<>+64(SB), Z1, Z5
-	VPMADD52HUQ.BCST constants<>+64(SB), Z1, Z6
+	VPMADD52HUQ.BCST constants<>+48(SB), Z1, Z14
+	VPMADD52LUQ.BCST constants<>+56(SB), Z1, Z5
+	VPMADD52HUQ.BCST constants<>+56(SB), Z1, Z6
 	VPSRAQ           $0x34, Z1, Z10
 	VPADDQ           Z10, Z2, Z2
 	VPSUBQ           Z13, Z2, Z2
-	VPMADD52LUQ.BCST constants<>+56(SB), Z2, Z14
+	VPMADD52LUQ.BCST constants<>+48(SB), Z2, Z14
 	VPXORQ           Z15, Z15, Z15
-	VPMADD52HUQ.BCST constants<>+56(SB), Z2, Z15
-	VPMADD52LUQ.BCST constants<>+64(SB), Z2, Z6
-	VPMADD52HUQ.BCST constants<>+64(SB), Z2, Z7
+	VPMADD52HUQ.BCST constants<>+48(SB), Z2, Z15
+	VPMADD52LUQ.BCST constants<>+56(SB), Z2, Z6
+	VPMADD52HUQ.BCST constants<>+56(SB), Z2, Z7
 	VPSRAQ           $0x34, Z2, Z10
 	VPADDQ           Z10, Z3, Z3
 	VPSUBQ           Z14, Z3, Z3
-	VPMADD52LUQ.BCST constants<>+56(SB), Z3, Z15
+	VPMADD52LUQ.BCST constants<>+48(SB), Z3, Z15
 	VPXORQ           Z11, Z11, Z11
-	VPMADD52HUQ.BCST constants<>+56(SB), Z3, Z11
-	VPMADD52LUQ.BCST constants<>+64(SB), Z3, Z7
-	VPMADD52HUQ.BCST constants<>+64(SB), Z3, Z8
+	VPMADD52HUQ.BCST constants<>+48(SB), Z3, Z11
+	VPMADD52LUQ.BCST constants<>+56(SB), Z3, Z7
+	VPMADD52HUQ.BCST constants<>+56(SB), Z3, Z8
 	VPSRAQ           $0x34, Z3, Z10
 	VPADDQ           Z10, Z4, Z4
 	VPSUBQ           Z15, Z4, Z4
-	VPMADD52LUQ.BCST constants<>+56(SB), Z4, Z11
+	VPMADD52LUQ.BCST constants<>+48(SB), Z4, Z11
 	VPXORQ           Z12, Z12, Z12
-	VPMADD52HUQ.BCST constants<>+56(SB), Z4, Z12
-	VPMADD52LUQ.BCST constants<>+64(SB), Z4, Z8
-	VPMADD52HUQ.BCST constants<>+64(SB), Z4, Z9
+	VPMADD52HUQ.BCST constants<>+48(SB), Z4, Z12
+	VPMADD52LUQ.BCST constants<>+56(SB), Z4, Z8
+	VPMADD52HUQ.BCST constants<>+56(SB), Z4, Z9
 	VPSRAQ           $0x34, Z4, Z10
 	VPADDQ           Z10, Z5, Z5
 	VPSUBQ           Z11, Z5, Z5
@@ -16310,80 +15770,80 @@ TEXT ·sm2AddXYZZIFMA(SB), $1344-24
 	VPMADD52LUQ      Z31, Z30, Z24
 	VPXORQ           Z12, Z12, Z12
 	VPMADD52HUQ      Z31, Z26, Z21
-	VPMADD52LUQ.BCST constants<>+56(SB), Z0, Z12
+	VPMADD52LUQ.BCST constants<>+48(SB), Z0, Z12
 	VPMADD52HUQ      Z31, Z27, Z22
 	VPXORQ           Z13, Z13, Z13
-	VPMADD52HUQ.BCST constants<>+56(SB), Z0, Z13
+	VPMADD52HUQ.BCST constants<>+48(SB), Z0, Z13
 	VPMADD52HUQ      Z31, Z28, Z23
-	VPMADD52LUQ.BCST constants<>+64(SB), Z0, Z4
+	VPMADD52LUQ.BCST constants<>+56(SB), Z0, Z4
 	VPMADD52HUQ      Z31, Z29, Z24
-	VPMADD52HUQ.BCST constants<>+64(SB), Z0, Z5
+	VPMADD52HUQ.BCST constants<>+56(SB), Z0, Z5
 	VPXORQ           Z25, Z25, Z25
 	VPSRAQ           $0x34, Z0, Z10
 	VPMADD52HUQ      Z31, Z30, Z25
 	VPADDQ           Z10, Z1, Z1
 	VPXORQ           Z28, Z28, Z28
 	VPSUBQ           Z12, Z1, Z1
-	VPMADD52LUQ.BCST constants<>+56(SB), Z16, Z28
-	VPMADD52LUQ.BCST constants<>+56(SB), Z1, Z13
+	VPMADD52LUQ.BCST constants<>+48(SB), Z16, Z28
+	VPMADD52LUQ.BCST constants<>+48(SB), Z1, Z13
 	VPXORQ           Z29, Z29, Z29
 	VPXORQ           Z14, Z14, Z14
-	VPMADD52HUQ.BCST constants<>+56(SB), Z16, Z29
-	VPMADD52HUQ.BCST constants<>+56(SB), Z1, Z14
-	VPMADD52LUQ.BCST constants<>+64(SB), Z16, Z20
-	VPMADD52LUQ.BCST constants<>+64(SB), Z1, Z5
-	VPMADD52HUQ.BCST constants<>+64(SB), Z1, Z6
-	VPMADD52HUQ.BCST constants<>+64(SB), Z16, Z21
+	VPMADD52HUQ.BCST constants<>+48(SB), Z16, Z29
+	VPMADD52HUQ.BCST constants<>+48(SB), Z1, Z14
+	VPMADD52LUQ.BCST constants<>+56(SB), Z16, Z20
+	VPMADD52LUQ.BCST constants<>+56(SB), Z1, Z5
+	VPMADD52HUQ.BCST constants<>+56(SB), Z1, Z6
+	VPMADD52HUQ.BCST constants<>+56(SB), Z16, Z21
 	VPSRAQ           $0x34, Z1, Z10
 	VPSRAQ           $0x34, Z16, Z26
 	VPADDQ           Z10, Z2, Z2
 	VPADDQ           Z26, Z17, Z17
 	VPSUBQ           Z13, Z2, Z2
 	VPSUBQ           Z28, Z17, Z17
-	VPMADD52LUQ.BCST constants<>+56(SB), Z2, Z14
-	VPMADD52LUQ.BCST constants<>+56(SB), Z17, Z29
+	VPMADD52LUQ.BCST constants<>+48(SB), Z2, Z14
+	VPMADD52LUQ.BCST constants<>+48(SB), Z17, Z29
 	VPXORQ           Z15, Z15, Z15
 	VPXORQ           Z30, Z30, Z30
-	VPMADD52HUQ.BCST constants<>+56(SB), Z2, Z15
-	VPMADD52HUQ.BCST constants<>+56(SB), Z17, Z30
-	VPMADD52LUQ.BCST constants<>+64(SB), Z2, Z6
-	VPMADD52LUQ.BCST constants<>+64(SB), Z17, Z21
-	VPMADD52HUQ.BCST constants<>+64(SB), Z2, Z7
-	VPMADD52HUQ.BCST constants<>+64(SB), Z17, Z22
+	VPMADD52HUQ.BCST constants<>+48(SB), Z2, Z15
+	VPMADD52HUQ.BCST constants<>+48(SB), Z17, Z30
+	VPMADD52LUQ.BCST constants<>+56(SB), Z2, Z6
+	VPMADD52LUQ.BCST constants<>+56(SB), Z17, Z21
+	VPMADD52HUQ.BCST constants<>+56(SB), Z2, Z7
+	VPMADD52HUQ.BCST constants<>+56(SB), Z17, Z22
 	VPSRAQ           $0x34, Z2, Z10
 	VPADDQ           Z10, Z3, Z3
 	VPSRAQ           $0x34, Z17, Z26
 	VPSUBQ           Z14, Z3, Z3
 	VPADDQ           Z26, Z18, Z18
-	VPMADD52LUQ.BCST constants<>+56(SB), Z3, Z15
+	VPMADD52LUQ.BCST constants<>+48(SB), Z3, Z15
 	VPSUBQ           Z29, Z18, Z18
 	VPXORQ           Z11, Z11, Z11
-	VPMADD52LUQ.BCST constants<>+56(SB), Z18, Z30
-	VPMADD52HUQ.BCST constants<>+56(SB), Z3, Z11
+	VPMADD52LUQ.BCST constants<>+48(SB), Z18, Z30
+	VPMADD52HUQ.BCST constants<>+48(SB), Z3, Z11
 	VPXORQ           Z31, Z31, Z31
-	VPMADD52LUQ.BCST constants<>+64(SB), Z3, Z7
-	VPMADD52HUQ.BCST constants<>+56(SB), Z18, Z31
-	VPMADD52HUQ.BCST constants<>+64(SB), Z3, Z8
-	VPMADD52LUQ.BCST constants<>+64(SB), Z18, Z22
+	VPMADD52LUQ.BCST constants<>+56(SB), Z3, Z7
+	VPMADD52HUQ.BCST constants<>+48(SB), Z18, Z31
+	VPMADD52HUQ.BCST constants<>+56(SB), Z3, Z8
+	VPMADD52LUQ.BCST constants<>+56(SB), Z18, Z22
 	VPSRAQ           $0x34, Z3, Z10
-	VPMADD52HUQ.BCST constants<>+64(SB), Z18, Z23
+	VPMADD52HUQ.BCST constants<>+56(SB), Z18, Z23
 	VPADDQ           Z10, Z4, Z4
 	VPSRAQ           $0x34, Z18, Z26
 	VPSUBQ           Z15, Z4, Z4
 	VPADDQ           Z26, Z19, Z19
-	VPMADD52LUQ.BCST constants<>+56(SB), Z4, Z11
+	VPMADD52LUQ.BCST constants<>+48(SB), Z4, Z11
 	VPXORQ           Z12, Z12, Z12
 	VPSUBQ           Z30, Z19, Z19
-	VPMADD52HUQ.BCST constants<>+56(SB), Z4, Z12
-	VPMADD52LUQ.BCST constants<>+56(SB), Z19, Z31
-	VPMADD52LUQ.BCST constants<>+64(SB), Z4, Z8
+	VPMADD52HUQ.BCST constants<>+48(SB), Z4, Z12
+	VPMADD52LUQ.BCST constants<>+48(SB), Z19, Z31
+	VPMADD52LUQ.BCST constants<>+56(SB), Z4, Z8
 	VPXORQ           Z27, Z27, Z27
-	VPMADD52HUQ.BCST constants<>+64(SB), Z4, Z9
-	VPMADD52HUQ.BCST constants<>+56(SB), Z19, Z27
+	VPMADD52HUQ.BCST constants<>+56(SB), Z4, Z9
+	VPMADD52HUQ.BCST constants<>+48(SB), Z19, Z27
 	VPSRAQ           $0x34, Z4, Z10
-	VPMADD52LUQ.BCST constants<>+64(SB), Z19, Z23
+	VPMADD52LUQ.BCST constants<>+56(SB), Z19, Z23
 	VPADDQ           Z10, Z5, Z5
-	VPMADD52HUQ.BCST constants<>+64(SB), Z19, Z24
+	VPMADD52HUQ.BCST constants<>+56(SB), Z19, Z24
 	VPSUBQ           Z11, Z5, Z5
 	VPSRAQ           $0x34, Z19, Z26
 	VPSUBQ           Z12, Z6, Z6
@@ -16391,25 +15851,25 @@ TEXT ·sm2AddXYZZIFMA(SB), $1344-24
 	VPSRAQ           $0x34, Z5, Z10
 	VPSUBQ           Z31, Z20, Z20
 	VPADDQ           Z10, Z6, Z6
-	VPANDQ.BCST      constants<>+88(SB), Z5, Z5
-	VPMADD52LUQ.BCST constants<>+56(SB), Z20, Z27
+	VPANDQ.BCST      constants<>+80(SB), Z5, Z5
+	VPMADD52LUQ.BCST constants<>+48(SB), Z20, Z27
 	VPSRAQ           $0x34, Z6, Z10
 	VPXORQ           Z28, Z28, Z28
 	VPADDQ           Z10, Z7, Z7
-	VPMADD52HUQ.BCST constants<>+56(SB), Z20, Z28
-	VPANDQ.BCST      constants<>+88(SB), Z6, Z6
-	VPMADD52LUQ.BCST constants<>+64(SB), Z20, Z24
+	VPMADD52HUQ.BCST constants<>+48(SB), Z20, Z28
+	VPANDQ.BCST      constants<>+80(SB), Z6, Z6
+	VPMADD52LUQ.BCST constants<>+56(SB), Z20, Z24
 	VPSRAQ           $0x34, Z7, Z10
-	VPMADD52HUQ.BCST constants<>+64(SB), Z20, Z25
+	VPMADD52HUQ.BCST constants<>+56(SB), Z20, Z25
 	VPADDQ           Z10, Z8, Z8
 	VPSRAQ           $0x34, Z20, Z26
-	VPANDQ.BCST      constants<>+88(SB), Z7, Z7
+	VPANDQ.BCST      constants<>+80(SB), Z7, Z7
 	VPADDQ           Z26, Z21, Z21
 	VPSRAQ           $0x34, Z8, Z10
 	VPSUBQ           Z27, Z21, Z21
 	VPADDQ           Z10, Z9, Z9
 	VPSUBQ           Z28, Z22, Z22
-	VPANDQ.BCST      constants<>+88(SB), Z8, Z8
+	VPANDQ.BCST      constants<>+80(SB), Z8, Z8
 	VMOVDQU64        Z5, (AX)
 	VMOVDQU64        Z21, 960(AX)
 	VMOVDQU64        Z6, 64(AX)
@@ -16522,45 +15982,45 @@ TEXT ·sm2AddXYZZIFMA(SB), $1344-24
 	VPMADD52HUQ      Z14, Z14, Z9
 	VPXORQ           Z12, Z12, Z12
 	VPMADD52LUQ      Z31, Z26, Z19
-	VPMADD52LUQ.BCST constants<>+56(SB), Z0, Z12
+	VPMADD52LUQ.BCST constants<>+48(SB), Z0, Z12
 	VPMADD52LUQ      Z31, Z27, Z20
 	VPXORQ           Z13, Z13, Z13
 	VPMADD52LUQ      Z31, Z28, Z21
-	VPMADD52HUQ.BCST constants<>+56(SB), Z0, Z13
+	VPMADD52HUQ.BCST constants<>+48(SB), Z0, Z13
 	VPMADD52LUQ      Z31, Z29, Z22
-	VPMADD52LUQ.BCST constants<>+64(SB), Z0, Z4
+	VPMADD52LUQ.BCST constants<>+56(SB), Z0, Z4
 	VPMADD52LUQ      Z31, Z30, Z23
-	VPMADD52HUQ.BCST constants<>+64(SB), Z0, Z5
+	VPMADD52HUQ.BCST constants<>+56(SB), Z0, Z5
 	VPMADD52HUQ      Z31, Z26, Z20
 	VPSRAQ           $0x34, Z0, Z10
 	VPMADD52HUQ      Z31, Z27, Z21
 	VPADDQ           Z10, Z1, Z1
 	VPMADD52HUQ      Z31, Z28, Z22
 	VPSUBQ           Z12, Z1, Z1
-	VPMADD52LUQ.BCST constants<>+56(SB), Z1, Z13
+	VPMADD52LUQ.BCST constants<>+48(SB), Z1, Z13
 	VPMADD52HUQ      Z31, Z29, Z23
 	VPXORQ           Z14, Z14, Z14
 	VPXORQ           Z24, Z24, Z24
-	VPMADD52HUQ.BCST constants<>+56(SB), Z1, Z14
+	VPMADD52HUQ.BCST constants<>+48(SB), Z1, Z14
 	VPMADD52HUQ      Z31, Z30, Z24
-	VPMADD52LUQ.BCST constants<>+64(SB), Z1, Z5
+	VPMADD52LUQ.BCST constants<>+56(SB), Z1, Z5
 	VMOVDQU64        896(AX), Z31
-	VPMADD52HUQ.BCST constants<>+64(SB), Z1, Z6
+	VPMADD52HUQ.BCST constants<>+56(SB), Z1, Z6
 	VPMADD52LUQ      Z31, Z26, Z20
 	VPSRAQ           $0x34, Z1, Z10
 	VPMADD52LUQ      Z31, Z27, Z21
 	VPADDQ           Z10, Z2, Z2
 	VPMADD52LUQ      Z31, Z28, Z22
 	VPSUBQ           Z13, Z2, Z2
-	VPMADD52LUQ.BCST constants<>+56(SB), Z2, Z14
+	VPMADD52LUQ.BCST constants<>+48(SB), Z2, Z14
 	VPMADD52LUQ      Z31, Z29, Z23
 	VPXORQ           Z15, Z15, Z15
 	VPMADD52LUQ      Z31, Z30, Z24
-	VPMADD52HUQ.BCST constants<>+56(SB), Z2, Z15
+	VPMADD52HUQ.BCST constants<>+48(SB), Z2, Z15
 	VPMADD52HUQ      Z31, Z26, Z21
-	VPMADD52LUQ.BCST constants<>+64(SB), Z2, Z6
+	VPMADD52LUQ.BCST constants<>+56(SB), Z2, Z6
 	VPMADD52HUQ      Z31, Z27, Z22
-	VPMADD52HUQ.BCST constants<>+64(SB), Z2, Z7
+	VPMADD52HUQ.BCST constants<>+56(SB), Z2, Z7
 	VPMADD52HUQ      Z31, Z28, Z23
 	VPSRAQ           $0x34, Z2, Z10
 	VPMADD52HUQ      Z31, Z29, Z24
@@ -16568,70 +16028,70 @@ TEXT ·sm2AddXYZZIFMA(SB), $1344-24
 	VPXORQ           Z25, Z25, Z25
 	VPSUBQ           Z14, Z3, Z3
 	VPMADD52HUQ      Z31, Z30, Z25
-	VPMADD52LUQ.BCST constants<>+56(SB), Z3, Z15
+	VPMADD52LUQ.BCST constants<>+48(SB), Z3, Z15
 	VPXORQ           Z11, Z11, Z11
 	VPXORQ           Z28, Z28, Z28
-	VPMADD52HUQ.BCST constants<>+56(SB), Z3, Z11
-	VPMADD52LUQ.BCST constants<>+56(SB), Z16, Z28
-	VPMADD52LUQ.BCST constants<>+64(SB), Z3, Z7
+	VPMADD52HUQ.BCST constants<>+48(SB), Z3, Z11
+	VPMADD52LUQ.BCST constants<>+48(SB), Z16, Z28
+	VPMADD52LUQ.BCST constants<>+56(SB), Z3, Z7
 	VPXORQ           Z29, Z29, Z29
-	VPMADD52HUQ.BCST constants<>+64(SB), Z3, Z8
-	VPMADD52HUQ.BCST constants<>+56(SB), Z16, Z29
+	VPMADD52HUQ.BCST constants<>+56(SB), Z3, Z8
+	VPMADD52HUQ.BCST constants<>+48(SB), Z16, Z29
 	VPSRAQ           $0x34, Z3, Z10
-	VPMADD52LUQ.BCST constants<>+64(SB), Z16, Z20
+	VPMADD52LUQ.BCST constants<>+56(SB), Z16, Z20
 	VPADDQ           Z10, Z4, Z4
-	VPMADD52HUQ.BCST constants<>+64(SB), Z16, Z21
+	VPMADD52HUQ.BCST constants<>+56(SB), Z16, Z21
 	VPSUBQ           Z15, Z4, Z4
 	VPSRAQ           $0x34, Z16, Z26
-	VPMADD52LUQ.BCST constants<>+56(SB), Z4, Z11
+	VPMADD52LUQ.BCST constants<>+48(SB), Z4, Z11
 	VPADDQ           Z26, Z17, Z17
 	VPXORQ           Z12, Z12, Z12
-	VPMADD52HUQ.BCST constants<>+56(SB), Z4, Z12
+	VPMADD52HUQ.BCST constants<>+48(SB), Z4, Z12
 	VPSUBQ           Z28, Z17, Z17
-	VPMADD52LUQ.BCST constants<>+64(SB), Z4, Z8
-	VPMADD52LUQ.BCST constants<>+56(SB), Z17, Z29
-	VPMADD52HUQ.BCST constants<>+64(SB), Z4, Z9
+	VPMADD52LUQ.BCST constants<>+56(SB), Z4, Z8
+	VPMADD52LUQ.BCST constants<>+48(SB), Z17, Z29
+	VPMADD52HUQ.BCST constants<>+56(SB), Z4, Z9
 	VPXORQ           Z30, Z30, Z30
 	VPSRAQ           $0x34, Z4, Z10
-	VPMADD52HUQ.BCST constants<>+56(SB), Z17, Z30
+	VPMADD52HUQ.BCST constants<>+48(SB), Z17, Z30
 	VPADDQ           Z10, Z5, Z5
-	VPMADD52LUQ.BCST constants<>+64(SB), Z17, Z21
+	VPMADD52LUQ.BCST constants<>+56(SB), Z17, Z21
 	VPSUBQ           Z11, Z5, Z5
-	VPMADD52HUQ.BCST constants<>+64(SB), Z17, Z22
+	VPMADD52HUQ.BCST constants<>+56(SB), Z17, Z22
 	VPSUBQ           Z12, Z6, Z6
 	VPSRAQ           $0x34, Z17, Z26
-	VPADDQ.BCST      constants<>+128(SB), Z5, Z5
+	VPADDQ.BCST      constants<>+120(SB), Z5, Z5
 	VPADDQ           Z26, Z18, Z18
 	VPSUBQ           (AX), Z5, Z5
 	VPSLLQ           $0x01, 960(AX), Z10
 	VPSUBQ           Z29, Z18, Z18
 	VPSUBQ           Z10, Z5, Z5
-	VPMADD52LUQ.BCST constants<>+56(SB), Z18, Z30
-	VPADDQ.BCST      constants<>+192(SB), Z6, Z6
+	VPMADD52LUQ.BCST constants<>+48(SB), Z18, Z30
+	VPADDQ.BCST      constants<>+184(SB), Z6, Z6
 	VPXORQ           Z31, Z31, Z31
 	VPSUBQ           64(AX), Z6, Z6
-	VPMADD52HUQ.BCST constants<>+56(SB), Z18, Z31
+	VPMADD52HUQ.BCST constants<>+48(SB), Z18, Z31
 	VPSLLQ           $0x01, 1024(AX), Z10
-	VPMADD52LUQ.BCST constants<>+64(SB), Z18, Z22
+	VPMADD52LUQ.BCST constants<>+56(SB), Z18, Z22
 	VPSUBQ           Z10, Z6, Z6
-	VPMADD52HUQ.BCST constants<>+64(SB), Z18, Z23
-	VPADDQ.BCST      constants<>+88(SB), Z7, Z7
+	VPMADD52HUQ.BCST constants<>+56(SB), Z18, Z23
+	VPADDQ.BCST      constants<>+80(SB), Z7, Z7
 	VPSRAQ           $0x34, Z18, Z26
 	VPSUBQ           128(AX), Z7, Z7
 	VPSLLQ           $0x01, 1088(AX), Z10
 	VPADDQ           Z26, Z19, Z19
 	VPSUBQ           Z10, Z7, Z7
 	VPSUBQ           Z30, Z19, Z19
-	VPADDQ.BCST      constants<>+88(SB), Z8, Z8
-	VPMADD52LUQ.BCST constants<>+56(SB), Z19, Z31
+	VPADDQ.BCST      constants<>+80(SB), Z8, Z8
+	VPMADD52LUQ.BCST constants<>+48(SB), Z19, Z31
 	VPSUBQ           192(AX), Z8, Z8
 	VPXORQ           Z27, Z27, Z27
 	VPSLLQ           $0x01, 1152(AX), Z10
-	VPMADD52HUQ.BCST constants<>+56(SB), Z19, Z27
+	VPMADD52HUQ.BCST constants<>+48(SB), Z19, Z27
 	VPSUBQ           Z10, Z8, Z8
-	VPMADD52LUQ.BCST constants<>+64(SB), Z19, Z23
-	VPADDQ.BCST      constants<>+320(SB), Z9, Z9
-	VPMADD52HUQ.BCST constants<>+64(SB), Z19, Z24
+	VPMADD52LUQ.BCST constants<>+56(SB), Z19, Z23
+	VPADDQ.BCST      constants<>+312(SB), Z9, Z9
+	VPMADD52HUQ.BCST constants<>+56(SB), Z19, Z24
 	VPSUBQ           256(AX), Z9, Z9
 	VPSRAQ           $0x34, Z19, Z26
 	VPSLLQ           $0x01, 1216(AX), Z10
@@ -16640,50 +16100,50 @@ TEXT ·sm2AddXYZZIFMA(SB), $1344-24
 	VPSRAQ           $0x31, Z9, Z10
 	VPSUBQ           Z31, Z20, Z20
 	VPXORQ           Z11, Z11, Z11
-	VPMADD52LUQ.BCST constants<>+56(SB), Z20, Z27
+	VPMADD52LUQ.BCST constants<>+48(SB), Z20, Z27
 	VPMAXSQ          Z11, Z10, Z10
 	VPXORQ           Z28, Z28, Z28
-	VPERMQ           constants<>+104(SB), Z10, Z11
-	VPMADD52HUQ.BCST constants<>+56(SB), Z20, Z28
+	VPERMQ           constants<>+96(SB), Z10, Z11
+	VPMADD52HUQ.BCST constants<>+48(SB), Z20, Z28
 	VPSUBQ           Z11, Z5, Z5
-	VPMADD52LUQ.BCST constants<>+64(SB), Z20, Z24
-	VPERMQ           constants<>+168(SB), Z10, Z11
-	VPMADD52HUQ.BCST constants<>+64(SB), Z20, Z25
+	VPMADD52LUQ.BCST constants<>+56(SB), Z20, Z24
+	VPERMQ           constants<>+160(SB), Z10, Z11
+	VPMADD52HUQ.BCST constants<>+56(SB), Z20, Z25
 	VPSUBQ           Z11, Z6, Z6
 	VPSRAQ           $0x34, Z20, Z26
-	VPERMQ           constants<>+232(SB), Z10, Z11
+	VPERMQ           constants<>+224(SB), Z10, Z11
 	VPSUBQ           Z11, Z7, Z7
 	VPADDQ           Z26, Z21, Z21
-	VPERMQ           constants<>+232(SB), Z10, Z11
+	VPERMQ           constants<>+224(SB), Z10, Z11
 	VPSUBQ           Z27, Z21, Z21
 	VPSUBQ           Z11, Z8, Z8
 	VPSUBQ           Z28, Z22, Z22
-	VPERMQ           constants<>+296(SB), Z10, Z11
+	VPERMQ           constants<>+288(SB), Z10, Z11
 	VPSRAQ           $0x34, Z21, Z26
 	VPSUBQ           Z11, Z9, Z9
 	VPADDQ           Z26, Z22, Z22
 	VPSRAQ           $0x34, Z5, Z10
-	VPANDQ.BCST      constants<>+88(SB), Z21, Z21
+	VPANDQ.BCST      constants<>+80(SB), Z21, Z21
 	VPADDQ           Z10, Z6, Z6
 	VPSRAQ           $0x34, Z22, Z26
-	VPANDQ.BCST      constants<>+88(SB), Z5, Z5
+	VPANDQ.BCST      constants<>+80(SB), Z5, Z5
 	VPADDQ           Z26, Z23, Z23
 	VPSRAQ           $0x34, Z6, Z10
 	VPADDQ           Z10, Z7, Z7
-	VPANDQ.BCST      constants<>+88(SB), Z22, Z22
-	VPANDQ.BCST      constants<>+88(SB), Z6, Z6
+	VPANDQ.BCST      constants<>+80(SB), Z22, Z22
+	VPANDQ.BCST      constants<>+80(SB), Z6, Z6
 	VPSRAQ           $0x34, Z23, Z26
 	VPSRAQ           $0x34, Z7, Z10
 	VPADDQ           Z26, Z24, Z24
 	VPADDQ           Z10, Z8, Z8
-	VPANDQ.BCST      constants<>+88(SB), Z23, Z23
-	VPANDQ.BCST      constants<>+88(SB), Z7, Z7
+	VPANDQ.BCST      constants<>+80(SB), Z23, Z23
+	VPANDQ.BCST      constants<>+80(SB), Z7, Z7
 	VPSRAQ           $0x34, Z24, Z26
 	VPSRAQ           $0x34, Z8, Z10
 	VPADDQ           Z26, Z25, Z25
 	VPADDQ           Z10, Z9, Z9
-	VPANDQ.BCST      constants<>+88(SB), Z24, Z24
-	VPANDQ.BCST      constants<>+88(SB), Z8, Z8
+	VPANDQ.BCST      constants<>+80(SB), Z24, Z24
+	VPANDQ.BCST      constants<>+80(SB), Z8, Z8
 	VMOVDQU64        Z5, (DI)
 	VMOVDQU64        Z21, 640(DI)
 	VMOVDQU64        Z6, 64(DI)
@@ -16694,19 +16154,19 @@ TEXT ·sm2AddXYZZIFMA(SB), $1344-24
 	VMOVDQU64        Z24, 832(DI)
 	VMOVDQU64        Z9, 256(DI)
 	VMOVDQU64        Z25, 896(DI)
-	VPBROADCASTQ     constants<>+384(SB), Z5
+	VPBROADCASTQ     constants<>+376(SB), Z5
 	VPADDQ           960(AX), Z5, Z5
 	VPSUBQ           (DI), Z5, Z5
-	VPBROADCASTQ     constants<>+448(SB), Z6
+	VPBROADCASTQ     constants<>+440(SB), Z6
 	VPADDQ           1024(AX), Z6, Z6
 	VPSUBQ           64(DI), Z6, Z6
-	VPBROADCASTQ     constants<>+88(SB), Z7
+	VPBROADCASTQ     constants<>+80(SB), Z7
 	VPADDQ           1088(AX), Z7, Z7
 	VPSUBQ           128(DI), Z7, Z7
-	VPBROADCASTQ     constants<>+88(SB), Z8
+	VPBROADCASTQ     constants<>+80(SB), Z8
 	VPADDQ           1152(AX), Z8, Z8
 	VPSUBQ           192(DI), Z8, Z8
-	VPBROADCASTQ     constants<>+512(SB), Z9
+	VPBROADCASTQ     constants<>+504(SB), Z9
 	VPADDQ           1216(AX), Z9, Z9
 	VPSUBQ           256(DI), Z9, Z9
 	VPSRAQ           $0x34, Z5, Z10
@@ -16915,18 +16375,18 @@ TEXT ·sm2AddXYZZIFMA(SB), $1344-24
 	VPMADD52LUQ      Z15, Z10, Z3
 	VPXORQ           Z28, Z28, Z28
 	VPMADD52LUQ      Z15, Z11, Z4
-	VPMADD52LUQ.BCST constants<>+56(SB), Z16, Z28
+	VPMADD52LUQ.BCST constants<>+48(SB), Z16, Z28
 	VPMADD52LUQ      Z15, Z12, Z5
 	VPMADD52LUQ      Z15, Z13, Z6
 	VPXORQ           Z29, Z29, Z29
 	VPMADD52LUQ      Z15, Z14, Z7
 	VPMADD52HUQ      Z15, Z10, Z4
-	VPMADD52HUQ.BCST constants<>+56(SB), Z16, Z29
+	VPMADD52HUQ.BCST constants<>+48(SB), Z16, Z29
 	VPMADD52HUQ      Z15, Z11, Z5
 	VPMADD52HUQ      Z15, Z12, Z6
-	VPMADD52LUQ.BCST constants<>+64(SB), Z16, Z20
+	VPMADD52LUQ.BCST constants<>+56(SB), Z16, Z20
 	VPMADD52HUQ      Z15, Z13, Z7
-	VPMADD52HUQ.BCST constants<>+64(SB), Z16, Z21
+	VPMADD52HUQ.BCST constants<>+56(SB), Z16, Z21
 	VPMADD52HUQ      Z15, Z14, Z8
 	VMOVDQU64        896(AX), Z15
 	VPSRAQ           $0x34, Z16, Z26
@@ -16937,128 +16397,128 @@ TEXT ·sm2AddXYZZIFMA(SB), $1344-24
 	VPSUBQ           Z28, Z17, Z17
 	VPMADD52LUQ      Z15, Z13, Z7
 	VPMADD52LUQ      Z15, Z14, Z8
-	VPMADD52LUQ.BCST constants<>+56(SB), Z17, Z29
+	VPMADD52LUQ.BCST constants<>+48(SB), Z17, Z29
 	VPMADD52HUQ      Z15, Z10, Z5
 	VPMADD52HUQ      Z15, Z11, Z6
 	VPXORQ           Z30, Z30, Z30
 	VPMADD52HUQ      Z15, Z12, Z7
 	VPMADD52HUQ      Z15, Z13, Z8
-	VPMADD52HUQ.BCST constants<>+56(SB), Z17, Z30
+	VPMADD52HUQ.BCST constants<>+48(SB), Z17, Z30
 	VPMADD52HUQ      Z15, Z14, Z9
-	VPMADD52LUQ.BCST constants<>+64(SB), Z17, Z21
+	VPMADD52LUQ.BCST constants<>+56(SB), Z17, Z21
 	VPXORQ           Z12, Z12, Z12
-	VPMADD52LUQ.BCST constants<>+56(SB), Z0, Z12
-	VPMADD52HUQ.BCST constants<>+64(SB), Z17, Z22
+	VPMADD52LUQ.BCST constants<>+48(SB), Z0, Z12
+	VPMADD52HUQ.BCST constants<>+56(SB), Z17, Z22
 	VPXORQ           Z13, Z13, Z13
-	VPMADD52HUQ.BCST constants<>+56(SB), Z0, Z13
+	VPMADD52HUQ.BCST constants<>+48(SB), Z0, Z13
 	VPSRAQ           $0x34, Z17, Z26
-	VPMADD52LUQ.BCST constants<>+64(SB), Z0, Z4
-	VPMADD52HUQ.BCST constants<>+64(SB), Z0, Z5
+	VPMADD52LUQ.BCST constants<>+56(SB), Z0, Z4
+	VPMADD52HUQ.BCST constants<>+56(SB), Z0, Z5
 	VPADDQ           Z26, Z18, Z18
 	VPSRAQ           $0x34, Z0, Z10
 	VPSUBQ           Z29, Z18, Z18
 	VPADDQ           Z10, Z1, Z1
 	VPSUBQ           Z12, Z1, Z1
-	VPMADD52LUQ.BCST constants<>+56(SB), Z18, Z30
-	VPMADD52LUQ.BCST constants<>+56(SB), Z1, Z13
+	VPMADD52LUQ.BCST constants<>+48(SB), Z18, Z30
+	VPMADD52LUQ.BCST constants<>+48(SB), Z1, Z13
 	VPXORQ           Z14, Z14, Z14
 	VPXORQ           Z31, Z31, Z31
-	VPMADD52HUQ.BCST constants<>+56(SB), Z1, Z14
-	VPMADD52HUQ.BCST constants<>+56(SB), Z18, Z31
-	VPMADD52LUQ.BCST constants<>+64(SB), Z1, Z5
-	VPMADD52HUQ.BCST constants<>+64(SB), Z1, Z6
-	VPMADD52LUQ.BCST constants<>+64(SB), Z18, Z22
+	VPMADD52HUQ.BCST constants<>+48(SB), Z1, Z14
+	VPMADD52HUQ.BCST constants<>+48(SB), Z18, Z31
+	VPMADD52LUQ.BCST constants<>+56(SB), Z1, Z5
+	VPMADD52HUQ.BCST constants<>+56(SB), Z1, Z6
+	VPMADD52LUQ.BCST constants<>+56(SB), Z18, Z22
 	VPSRAQ           $0x34, Z1, Z10
 	VPADDQ           Z10, Z2, Z2
-	VPMADD52HUQ.BCST constants<>+64(SB), Z18, Z23
+	VPMADD52HUQ.BCST constants<>+56(SB), Z18, Z23
 	VPSUBQ           Z13, Z2, Z2
-	VPMADD52LUQ.BCST constants<>+56(SB), Z2, Z14
+	VPMADD52LUQ.BCST constants<>+48(SB), Z2, Z14
 	VPSRAQ           $0x34, Z18, Z26
 	VPXORQ           Z15, Z15, Z15
 	VPADDQ           Z26, Z19, Z19
-	VPMADD52HUQ.BCST constants<>+56(SB), Z2, Z15
-	VPMADD52LUQ.BCST constants<>+64(SB), Z2, Z6
+	VPMADD52HUQ.BCST constants<>+48(SB), Z2, Z15
+	VPMADD52LUQ.BCST constants<>+56(SB), Z2, Z6
 	VPSUBQ           Z30, Z19, Z19
-	VPMADD52HUQ.BCST constants<>+64(SB), Z2, Z7
+	VPMADD52HUQ.BCST constants<>+56(SB), Z2, Z7
 	VPSRAQ           $0x34, Z2, Z10
-	VPMADD52LUQ.BCST constants<>+56(SB), Z19, Z31
+	VPMADD52LUQ.BCST constants<>+48(SB), Z19, Z31
 	VPADDQ           Z10, Z3, Z3
 	VPXORQ           Z27, Z27, Z27
 	VPSUBQ           Z14, Z3, Z3
-	VPMADD52LUQ.BCST constants<>+56(SB), Z3, Z15
-	VPMADD52HUQ.BCST constants<>+56(SB), Z19, Z27
+	VPMADD52LUQ.BCST constants<>+48(SB), Z3, Z15
+	VPMADD52HUQ.BCST constants<>+48(SB), Z19, Z27
 	VPXORQ           Z11, Z11, Z11
-	VPMADD52HUQ.BCST constants<>+56(SB), Z3, Z11
-	VPMADD52LUQ.BCST constants<>+64(SB), Z19, Z23
-	VPMADD52LUQ.BCST constants<>+64(SB), Z3, Z7
-	VPMADD52HUQ.BCST constants<>+64(SB), Z3, Z8
-	VPMADD52HUQ.BCST constants<>+64(SB), Z19, Z24
+	VPMADD52HUQ.BCST constants<>+48(SB), Z3, Z11
+	VPMADD52LUQ.BCST constants<>+56(SB), Z19, Z23
+	VPMADD52LUQ.BCST constants<>+56(SB), Z3, Z7
+	VPMADD52HUQ.BCST constants<>+56(SB), Z3, Z8
+	VPMADD52HUQ.BCST constants<>+56(SB), Z19, Z24
 	VPSRAQ           $0x34, Z3, Z10
 	VPSRAQ           $0x34, Z19, Z26
 	VPADDQ           Z10, Z4, Z4
 	VPSUBQ           Z15, Z4, Z4
 	VPADDQ           Z26, Z20, Z20
-	VPMADD52LUQ.BCST constants<>+56(SB), Z4, Z11
+	VPMADD52LUQ.BCST constants<>+48(SB), Z4, Z11
 	VPXORQ           Z12, Z12, Z12
 	VPSUBQ           Z31, Z20, Z20
-	VPMADD52HUQ.BCST constants<>+56(SB), Z4, Z12
-	VPMADD52LUQ.BCST constants<>+56(SB), Z20, Z27
-	VPMADD52LUQ.BCST constants<>+64(SB), Z4, Z8
-	VPMADD52HUQ.BCST constants<>+64(SB), Z4, Z9
+	VPMADD52HUQ.BCST constants<>+48(SB), Z4, Z12
+	VPMADD52LUQ.BCST constants<>+48(SB), Z20, Z27
+	VPMADD52LUQ.BCST constants<>+56(SB), Z4, Z8
+	VPMADD52HUQ.BCST constants<>+56(SB), Z4, Z9
 	VPXORQ           Z28, Z28, Z28
 	VPSRAQ           $0x34, Z4, Z10
 	VPADDQ           Z10, Z5, Z5
-	VPMADD52HUQ.BCST constants<>+56(SB), Z20, Z28
+	VPMADD52HUQ.BCST constants<>+48(SB), Z20, Z28
 	VPSUBQ           Z11, Z5, Z5
 	VPSUBQ           Z12, Z6, Z6
-	VPMADD52LUQ.BCST constants<>+64(SB), Z20, Z24
-	VPADDQ.BCST      constants<>+88(SB), Z5, Z5
-	VPMADD52HUQ.BCST constants<>+64(SB), Z20, Z25
-	VPADDQ.BCST      constants<>+432(SB), Z6, Z6
-	VPADDQ.BCST      constants<>+88(SB), Z7, Z7
+	VPMADD52LUQ.BCST constants<>+56(SB), Z20, Z24
+	VPADDQ.BCST      constants<>+80(SB), Z5, Z5
+	VPMADD52HUQ.BCST constants<>+56(SB), Z20, Z25
+	VPADDQ.BCST      constants<>+424(SB), Z6, Z6
+	VPADDQ.BCST      constants<>+80(SB), Z7, Z7
 	VPSRAQ           $0x34, Z20, Z26
-	VPADDQ.BCST      constants<>+88(SB), Z8, Z8
-	VPADDQ.BCST      constants<>+496(SB), Z9, Z9
+	VPADDQ.BCST      constants<>+80(SB), Z8, Z8
+	VPADDQ.BCST      constants<>+488(SB), Z9, Z9
 	VPADDQ           Z26, Z21, Z21
 	VPSRAQ           $0x30, Z9, Z10
 	VPSUBQ           Z27, Z21, Z21
 	VPXORQ           Z11, Z11, Z11
 	VPMAXSQ          Z11, Z10, Z10
 	VPSUBQ           Z28, Z22, Z22
-	VPERMQ           constants<>+360(SB), Z10, Z11
+	VPERMQ           constants<>+352(SB), Z10, Z11
 	VPSUBQ           Z11, Z5, Z5
 	VPSRAQ           $0x34, Z21, Z26
-	VPERMQ           constants<>+424(SB), Z10, Z11
+	VPERMQ           constants<>+416(SB), Z10, Z11
 	VPSUBQ           Z11, Z6, Z6
 	VPADDQ           Z26, Z22, Z22
-	VPERMQ           constants<>+232(SB), Z10, Z11
-	VPANDQ.BCST      constants<>+88(SB), Z21, Z21
+	VPERMQ           constants<>+224(SB), Z10, Z11
+	VPANDQ.BCST      constants<>+80(SB), Z21, Z21
 	VPSUBQ           Z11, Z7, Z7
-	VPERMQ           constants<>+232(SB), Z10, Z11
+	VPERMQ           constants<>+224(SB), Z10, Z11
 	VPSRAQ           $0x34, Z22, Z26
 	VPSUBQ           Z11, Z8, Z8
-	VPERMQ           constants<>+488(SB), Z10, Z11
+	VPERMQ           constants<>+480(SB), Z10, Z11
 	VPADDQ           Z26, Z23, Z23
 	VPSUBQ           Z11, Z9, Z9
-	VPANDQ.BCST      constants<>+88(SB), Z22, Z22
+	VPANDQ.BCST      constants<>+80(SB), Z22, Z22
 	VPSRAQ           $0x34, Z5, Z10
 	VPADDQ           Z10, Z6, Z6
 	VPSRAQ           $0x34, Z23, Z26
-	VPANDQ.BCST      constants<>+88(SB), Z5, Z5
+	VPANDQ.BCST      constants<>+80(SB), Z5, Z5
 	VPSRAQ           $0x34, Z6, Z10
 	VPADDQ           Z26, Z24, Z24
 	VPADDQ           Z10, Z7, Z7
-	VPANDQ.BCST      constants<>+88(SB), Z6, Z6
-	VPANDQ.BCST      constants<>+88(SB), Z23, Z23
+	VPANDQ.BCST      constants<>+80(SB), Z6, Z6
+	VPANDQ.BCST      constants<>+80(SB), Z23, Z23
 	VPSRAQ           $0x34, Z7, Z10
 	VPSRAQ           $0x34, Z24, Z26
 	VPADDQ           Z10, Z8, Z8
-	VPANDQ.BCST      constants<>+88(SB), Z7, Z7
+	VPANDQ.BCST      constants<>+80(SB), Z7, Z7
 	VPADDQ           Z26, Z25, Z25
 	VPSRAQ           $0x34, Z8, Z10
 	VPADDQ           Z10, Z9, Z9
-	VPANDQ.BCST      constants<>+88(SB), Z24, Z24
-	VPANDQ.BCST      constants<>+88(SB), Z8, Z8
+	VPANDQ.BCST      constants<>+80(SB), Z24, Z24
+	VPANDQ.BCST      constants<>+80(SB), Z8, Z8
 	VMOVDQU64        Z5, 320(DI)
 	VMOVDQU64        Z21, 960(DI)
 	VMOVDQU64        Z6, 384(DI)
@@ -17222,80 +16682,80 @@ TEXT ·sm2AddXYZZAbreast(SB), $2624-24
 	VPMADD52HUQ      Z31, Z30, Z25
 	VPXORQ           Z12, Z12, Z12
 	VPXORQ           Z28, Z28, Z28
-	VPMADD52LUQ.BCST constants<>+56(SB), Z0, Z12
-	VPMADD52LUQ.BCST constants<>+56(SB), Z16, Z28
+	VPMADD52LUQ.BCST constants<>+48(SB), Z0, Z12
+	VPMADD52LUQ.BCST constants<>+48(SB), Z16, Z28
 	VPXORQ           Z13, Z13, Z13
 	VPXORQ           Z29, Z29, Z29
-	VPMADD52HUQ.BCST constants<>+56(SB), Z0, Z13
-	VPMADD52HUQ.BCST constants<>+56(SB), Z16, Z29
-	VPMADD52LUQ.BCST constants<>+64(SB), Z0, Z4
-	VPMADD52LUQ.BCST constants<>+64(SB), Z16, Z20
-	VPMADD52HUQ.BCST constants<>+64(SB), Z0, Z5
-	VPMADD52HUQ.BCST constants<>+64(SB), Z16, Z21
+	VPMADD52HUQ.BCST constants<>+48(SB), Z0, Z13
+	VPMADD52HUQ.BCST constants<>+48(SB), Z16, Z29
+	VPMADD52LUQ.BCST constants<>+56(SB), Z0, Z4
+	VPMADD52LUQ.BCST constants<>+56(SB), Z16, Z20
+	VPMADD52HUQ.BCST constants<>+56(SB), Z0, Z5
+	VPMADD52HUQ.BCST constants<>+56(SB), Z16, Z21
 	VPSRAQ           $0x34, Z0, Z10
 	VPSRAQ           $0x34, Z16, Z26
 	VPADDQ           Z10, Z1, Z1
 	VPADDQ           Z26, Z17, Z17
 	VPSUBQ           Z12, Z1, Z1
 	VPSUBQ           Z28, Z17, Z17
-	VPMADD52LUQ.BCST constants<>+56(SB), Z1, Z13
-	VPMADD52LUQ.BCST constants<>+56(SB), Z17, Z29
+	VPMADD52LUQ.BCST constants<>+48(SB), Z1, Z13
+	VPMADD52LUQ.BCST constants<>+48(SB), Z17, Z29
 	VPXORQ           Z14, Z14, Z14
 	VPXORQ           Z30, Z30, Z30
-	VPMADD52HUQ.BCST constants<>+56(SB), Z1, Z14
-	VPMADD52HUQ.BCST constants<>+56(SB), Z17, Z30
-	VPMADD52LUQ.BCST constants<>+64(SB), Z1, Z5
-	VPMADD52LUQ.BCST constants<>+64(SB), Z17, Z21
-	VPMADD52HUQ.BCST constants<>+64(SB), Z1, Z6
-	VPMADD52HUQ.BCST constants<>+64(SB), Z17, Z22
+	VPMADD52HUQ.BCST constants<>+48(SB), Z1, Z14
+	VPMADD52HUQ.BCST constants<>+48(SB), Z17, Z30
+	VPMADD52LUQ.BCST constants<>+56(SB), Z1, Z5
+	VPMADD52LUQ.BCST constants<>+56(SB), Z17, Z21
+	VPMADD52HUQ.BCST constants<>+56(SB), Z1, Z6
+	VPMADD52HUQ.BCST constants<>+56(SB), Z17, Z22
 	VPSRAQ           $0x34, Z1, Z10
 	VPSRAQ           $0x34, Z17, Z26
 	VPADDQ           Z10, Z2, Z2
 	VPADDQ           Z26, Z18, Z18
 	VPSUBQ           Z13, Z2, Z2
 	VPSUBQ           Z29, Z18, Z18
-	VPMADD52LUQ.BCST constants<>+56(SB), Z2, Z14
-	VPMADD52LUQ.BCST constants<>+56(SB), Z18, Z30
+	VPMADD52LUQ.BCST constants<>+48(SB), Z2, Z14
+	VPMADD52LUQ.BCST constants<>+48(SB), Z18, Z30
 	VPXORQ           Z15, Z15, Z15
 	VPXORQ           Z31, Z31, Z31
-	VPMADD52HUQ.BCST constants<>+56(SB), Z2, Z15
-	VPMADD52HUQ.BCST constants<>+56(SB), Z18, Z31
-	VPMADD52LUQ.BCST constants<>+64(SB), Z2, Z6
-	VPMADD52LUQ.BCST constants<>+64(SB), Z18, Z22
-	VPMADD52HUQ.BCST constants<>+64(SB), Z2, Z7
-	VPMADD52HUQ.BCST constants<>+64(SB), Z18, Z23
+	VPMADD52HUQ.BCST constants<>+48(SB), Z2, Z15
+	VPMADD52HUQ.BCST constants<>+48(SB), Z18, Z31
+	VPMADD52LUQ.BCST constants<>+56(SB), Z2, Z6
+	VPMADD52LUQ.BCST constants<>+56(SB), Z18, Z22
+	VPMADD52HUQ.BCST constants<>+56(SB), Z2, Z7
+	VPMADD52HUQ.BCST constants<>+56(SB), Z18, Z23
 	VPSRAQ           $0x34, Z2, Z10
 	VPSRAQ           $0x34, Z18, Z26
 	VPADDQ           Z10, Z3, Z3
 	VPADDQ           Z26, Z19, Z19
 	VPSUBQ           Z14, Z3, Z3
 	VPSUBQ           Z30, Z19, Z19
-	VPMADD52LUQ.BCST constants<>+56(SB), Z3, Z15
-	VPMADD52LUQ.BCST constants<>+56(SB), Z19, Z31
+	VPMADD52LUQ.BCST constants<>+48(SB), Z3, Z15
+	VPMADD52LUQ.BCST constants<>+48(SB), Z19, Z31
 	VPXORQ           Z11, Z11, Z11
 	VPXORQ           Z27, Z27, Z27
-	VPMADD52HUQ.BCST constants<>+56(SB), Z3, Z11
-	VPMADD52HUQ.BCST constants<>+56(SB), Z19, Z27
-	VPMADD52LUQ.BCST constants<>+64(SB), Z3, Z7
-	VPMADD52LUQ.BCST constants<>+64(SB), Z19, Z23
-	VPMADD52HUQ.BCST constants<>+64(SB), Z3, Z8
-	VPMADD52HUQ.BCST constants<>+64(SB), Z19, Z24
+	VPMADD52HUQ.BCST constants<>+48(SB), Z3, Z11
+	VPMADD52HUQ.BCST constants<>+48(SB), Z19, Z27
+	VPMADD52LUQ.BCST constants<>+56(SB), Z3, Z7
+	VPMADD52LUQ.BCST constants<>+56(SB), Z19, Z23
+	VPMADD52HUQ.BCST constants<>+56(SB), Z3, Z8
+	VPMADD52HUQ.BCST constants<>+56(SB), Z19, Z24
 	VPSRAQ           $0x34, Z3, Z10
 	VPSRAQ           $0x34, Z19, Z26
 	VPADDQ           Z10, Z4, Z4
 	VPADDQ           Z26, Z20, Z20
 	VPSUBQ           Z15, Z4, Z4
 	VPSUBQ           Z31, Z20, Z20
-	VPMADD52LUQ.BCST constants<>+56(SB), Z4, Z11
-	VPMADD52LUQ.BCST constants<>+56(SB), Z20, Z27
+	VPMADD52LUQ.BCST constants<>+48(SB), Z4, Z11
+	VPMADD52LUQ.BCST constants<>+48(SB), Z20, Z27
 	VPXORQ           Z12, Z12, Z12
 	VPXORQ           Z28, Z28, Z28
-	VPMADD52HUQ.BCST constants<>+56(SB), Z4, Z12
-	VPMADD52HUQ.BCST constants<>+56(SB), Z20, Z28
-	VPMADD52LUQ.BCST constants<>+64(SB), Z4, Z8
-	VPMADD52LUQ.BCST constants<>+64(SB), Z20, Z24
-	VPMADD52HUQ.BCST constants<>+64(SB), Z4, Z9
-	VPMADD52HUQ.BCST constants<>+64(SB), Z20, Z25
+	VPMADD52HUQ.BCST constants<>+48(SB), Z4, Z12
+	VPMADD52HUQ.BCST constants<>+48(SB), Z20, Z28
+	VPMADD52LUQ.BCST constants<>+56(SB), Z4, Z8
+	VPMADD52LUQ.BCST constants<>+56(SB), Z20, Z24
+	VPMADD52HUQ.BCST constants<>+56(SB), Z4, Z9
+	VPMADD52HUQ.BCST constants<>+56(SB), Z20, Z25
 	VPSRAQ           $0x34, Z4, Z10
 	VPSRAQ           $0x34, Z20, Z26
 	VPADDQ           Z10, Z5, Z5
@@ -17304,24 +16764,24 @@ TEXT ·sm2AddXYZZAbreast(SB), $2624-24
 	VPSUBQ           Z27, Z21, Z21
 	VPSUBQ           Z12, Z6, Z6
 	VPSUBQ           Z28, Z22, Z22
-	VPADDQ.BCST      constants<>+120(SB), Z5, Z5
-	VPADDQ.BCST      constants<>+120(SB), Z21, Z21
+	VPADDQ.BCST      constants<>+112(SB), Z5, Z5
+	VPADDQ.BCST      constants<>+112(SB), Z21, Z21
 	VPSUBQ           (SI), Z5, Z5
 	VPSUBQ           1280(SI), Z21, Z21
-	VPADDQ.BCST      constants<>+184(SB), Z6, Z6
-	VPADDQ.BCST      constants<>+184(SB), Z22, Z22
+	VPADDQ.BCST      constants<>+176(SB), Z6, Z6
+	VPADDQ.BCST      constants<>+176(SB), Z22, Z22
 	VPSUBQ           64(SI), Z6, Z6
 	VPSUBQ           1344(SI), Z22, Z22
-	VPADDQ.BCST      constants<>+88(SB), Z7, Z7
-	VPADDQ.BCST      constants<>+88(SB), Z23, Z23
+	VPADDQ.BCST      constants<>+80(SB), Z7, Z7
+	VPADDQ.BCST      constants<>+80(SB), Z23, Z23
 	VPSUBQ           128(SI), Z7, Z7
 	VPSUBQ           1408(SI), Z23, Z23
-	VPADDQ.BCST      constants<>+88(SB), Z8, Z8
-	VPADDQ.BCST      constants<>+88(SB), Z24, Z24
+	VPADDQ.BCST      constants<>+80(SB), Z8, Z8
+	VPADDQ.BCST      constants<>+80(SB), Z24, Z24
 	VPSUBQ           192(SI), Z8, Z8
 	VPSUBQ           1472(SI), Z24, Z24
-	VPADDQ.BCST      constants<>+312(SB), Z9, Z9
-	VPADDQ.BCST      constants<>+312(SB), Z25, Z25
+	VPADDQ.BCST      constants<>+304(SB), Z9, Z9
+	VPADDQ.BCST      constants<>+304(SB), Z25, Z25
 	VPSUBQ           256(SI), Z9, Z9
 	VPSUBQ           1536(SI), Z25, Z25
 	VPSRAQ           $0x34, Z5, Z10
@@ -17458,80 +16918,80 @@ TEXT ·sm2AddXYZZAbreast(SB), $2624-24
 	VPMADD52HUQ      Z30, Z30, Z25
 	VPXORQ           Z12, Z12, Z12
 	VPXORQ           Z28, Z28, Z28
-	VPMADD52LUQ.BCST constants<>+56(SB), Z0, Z12
-	VPMADD52LUQ.BCST constants<>+56(SB), Z16, Z28
+	VPMADD52LUQ.BCST constants<>+48(SB), Z0, Z12
+	VPMADD52LUQ.BCST constants<>+48(SB), Z16, Z28
 	VPXORQ           Z13, Z13, Z13
 	VPXORQ           Z29, Z29, Z29
-	VPMADD52HUQ.BCST constants<>+56(SB), Z0, Z13
-	VPMADD52HUQ.BCST constants<>+56(SB), Z16, Z29
-	VPMADD52LUQ.BCST constants<>+64(SB), Z0, Z4
-	VPMADD52LUQ.BCST constants<>+64(SB), Z16, Z20
-	VPMADD52HUQ.BCST constants<>+64(SB), Z0, Z5
-	VPMADD52HUQ.BCST constants<>+64(SB), Z16, Z21
+	VPMADD52HUQ.BCST constants<>+48(SB), Z0, Z13
+	VPMADD52HUQ.BCST constants<>+48(SB), Z16, Z29
+	VPMADD52LUQ.BCST constants<>+56(SB), Z0, Z4
+	VPMADD52LUQ.BCST constants<>+56(SB), Z16, Z20
+	VPMADD52HUQ.BCST constants<>+56(SB), Z0, Z5
+	VPMADD52HUQ.BCST constants<>+56(SB), Z16, Z21
 	VPSRAQ           $0x34, Z0, Z10
 	VPSRAQ           $0x34, Z16, Z26
 	VPADDQ           Z10, Z1, Z1
 	VPADDQ           Z26, Z17, Z17
 	VPSUBQ           Z12, Z1, Z1
 	VPSUBQ           Z28, Z17, Z17
-	VPMADD52LUQ.BCST constants<>+56(SB), Z1, Z13
-	VPMADD52LUQ.BCST constants<>+56(SB), Z17, Z29
+	VPMADD52LUQ.BCST constants<>+48(SB), Z1, Z13
+	VPMADD52LUQ.BCST constants<>+48(SB), Z17, Z29
 	VPXORQ           Z14, Z14, Z14
 	VPXORQ           Z30, Z30, Z30
-	VPMADD52HUQ.BCST constants<>+56(SB), Z1, Z14
-	VPMADD52HUQ.BCST constants<>+56(SB), Z17, Z30
-	VPMADD52LUQ.BCST constants<>+64(SB), Z1, Z5
-	VPMADD52LUQ.BCST constants<>+64(SB), Z17, Z21
-	VPMADD52HUQ.BCST constants<>+64(SB), Z1, Z6
-	VPMADD52HUQ.BCST constants<>+64(SB), Z17, Z22
+	VPMADD52HUQ.BCST constants<>+48(SB), Z1, Z14
+	VPMADD52HUQ.BCST constants<>+48(SB), Z17, Z30
+	VPMADD52LUQ.BCST constants<>+56(SB), Z1, Z5
+	VPMADD52LUQ.BCST constants<>+56(SB), Z17, Z21
+	VPMADD52HUQ.BCST constants<>+56(SB), Z1, Z6
+	VPMADD52HUQ.BCST constants<>+56(SB), Z17, Z22
 	VPSRAQ           $0x34, Z1, Z10
 	VPSRAQ           $0x34, Z17, Z26
 	VPADDQ           Z10, Z2, Z2
 	VPADDQ           Z26, Z18, Z18
 	VPSUBQ           Z13, Z2, Z2
 	VPSUBQ           Z29, Z18, Z18
-	VPMADD52LUQ.BCST constants<>+56(SB), Z2, Z14
-	VPMADD52LUQ.BCST constants<>+56(SB), Z18, Z30
+	VPMADD52LUQ.BCST constants<>+48(SB), Z2, Z14
+	VPMADD52LUQ.BCST constants<>+48(SB), Z18, Z30
 	VPXORQ           Z15, Z15, Z15
 	VPXORQ           Z31, Z31, Z31
-	VPMADD52HUQ.BCST constants<>+56(SB), Z2, Z15
-	VPMADD52HUQ.BCST constants<>+56(SB), Z18, Z31
-	VPMADD52LUQ.BCST constants<>+64(SB), Z2, Z6
-	VPMADD52LUQ.BCST constants<>+64(SB), Z18, Z22
-	VPMADD52HUQ.BCST constants<>+64(SB), Z2, Z7
-	VPMADD52HUQ.BCST constants<>+64(SB), Z18, Z23
+	VPMADD52HUQ.BCST constants<>+48(SB), Z2, Z15
+	VPMADD52HUQ.BCST constants<>+48(SB), Z18, Z31
+	VPMADD52LUQ.BCST constants<>+56(SB), Z2, Z6
+	VPMADD52LUQ.BCST constants<>+56(SB), Z18, Z22
+	VPMADD52HUQ.BCST constants<>+56(SB), Z2, Z7
+	VPMADD52HUQ.BCST constants<>+56(SB), Z18, Z23
 	VPSRAQ           $0x34, Z2, Z10
 	VPSRAQ           $0x34, Z18, Z26
 	VPADDQ           Z10, Z3, Z3
 	VPADDQ           Z26, Z19, Z19
 	VPSUBQ           Z14, Z3, Z3
 	VPSUBQ           Z30, Z19, Z19
-	VPMADD52LUQ.BCST constants<>+56(SB), Z3, Z15
-	VPMADD52LUQ.BCST constants<>+56(SB), Z19, Z31
+	VPMADD52LUQ.BCST constants<>+48(SB), Z3, Z15
+	VPMADD52LUQ.BCST constants<>+48(SB), Z19, Z31
 	VPXORQ           Z11, Z11, Z11
 	VPXORQ           Z27, Z27, Z27
-	VPMADD52HUQ.BCST constants<>+56(SB), Z3, Z11
-	VPMADD52HUQ.BCST constants<>+56(SB), Z19, Z27
-	VPMADD52LUQ.BCST constants<>+64(SB), Z3, Z7
-	VPMADD52LUQ.BCST constants<>+64(SB), Z19, Z23
-	VPMADD52HUQ.BCST constants<>+64(SB), Z3, Z8
-	VPMADD52HUQ.BCST constants<>+64(SB), Z19, Z24
+	VPMADD52HUQ.BCST constants<>+48(SB), Z3, Z11
+	VPMADD52HUQ.BCST constants<>+48(SB), Z19, Z27
+	VPMADD52LUQ.BCST constants<>+56(SB), Z3, Z7
+	VPMADD52LUQ.BCST constants<>+56(SB), Z19, Z23
+	VPMADD52HUQ.BCST constants<>+56(SB), Z3, Z8
+	VPMADD52HUQ.BCST constants<>+56(SB), Z19, Z24
 	VPSRAQ           $0x34, Z3, Z10
 	VPSRAQ           $0x34, Z19, Z26
 	VPADDQ           Z10, Z4, Z4
 	VPADDQ           Z26, Z20, Z20
 	VPSUBQ           Z15, Z4, Z4
 	VPSUBQ           Z31, Z20, Z20
-	VPMADD52LUQ.BCST constants<>+56(SB), Z4, Z11
-	VPMADD52LUQ.BCST constants<>+56(SB), Z20, Z27
+	VPMADD52LUQ.BCST constants<>+48(SB), Z4, Z11
+	VPMADD52LUQ.BCST constants<>+48(SB), Z20, Z27
 	VPXORQ           Z12, Z12, Z12
 	VPXORQ           Z28, Z28, Z28
-	VPMADD52HUQ.BCST constants<>+56(SB), Z4, Z12
-	VPMADD52HUQ.BCST constants<>+56(SB), Z20, Z28
-	VPMADD52LUQ.BCST constants<>+64(SB), Z4, Z8
-	VPMADD52LUQ.BCST constants<>+64(SB), Z20, Z24
-	VPMADD52HUQ.BCST constants<>+64(SB), Z4, Z9
-	VPMADD52HUQ.BCST constants<>+64(SB), Z20, Z25
+	VPMADD52HUQ.BCST constants<>+48(SB), Z4, Z12
+	VPMADD52HUQ.BCST constants<>+48(SB), Z20, Z28
+	VPMADD52LUQ.BCST constants<>+56(SB), Z4, Z8
+	VPMADD52LUQ.BCST constants<>+56(SB), Z20, Z24
+	VPMADD52HUQ.BCST constants<>+56(SB), Z4, Z9
+	VPMADD52HUQ.BCST constants<>+56(SB), Z20, Z25
 	VPSRAQ           $0x34, Z4, Z10
 	VPSRAQ           $0x34, Z20, Z26
 	VPADDQ           Z10, Z5, Z5
@@ -17705,120 +17165,120 @@ TEXT ·sm2AddXYZZAbreast(SB), $2624-24
 	VPMADD52HUQ      Z31, Z28, Z23
 	VPXORQ           Z12, Z12, Z12
 	VPMADD52HUQ      Z31, Z29, Z24
-	VPMADD52LUQ.BCST constants<>+56(SB), Z0, Z12
+	VPMADD52LUQ.BCST constants<>+48(SB), Z0, Z12
 	VPXORQ           Z25, Z25, Z25
 	VPXORQ           Z13, Z13, Z13
 	VPMADD52HUQ      Z31, Z30, Z25
-	VPMADD52HUQ.BCST constants<>+56(SB), Z0, Z13
+	VPMADD52HUQ.BCST constants<>+48(SB), Z0, Z13
 	VPXORQ           Z28, Z28, Z28
-	VPMADD52LUQ.BCST constants<>+64(SB), Z0, Z4
-	VPMADD52LUQ.BCST constants<>+56(SB), Z16, Z28
-	VPMADD52HUQ.BCST constants<>+64(SB), Z0, Z5
+	VPMADD52LUQ.BCST constants<>+56(SB), Z0, Z4
+	VPMADD52LUQ.BCST constants<>+48(SB), Z16, Z28
+	VPMADD52HUQ.BCST constants<>+56(SB), Z0, Z5
 	VPXORQ           Z29, Z29, Z29
 	VPSRAQ           $0x34, Z0, Z10
-	VPMADD52HUQ.BCST constants<>+56(SB), Z16, Z29
+	VPMADD52HUQ.BCST constants<>+48(SB), Z16, Z29
 	VPADDQ           Z10, Z1, Z1
-	VPMADD52LUQ.BCST constants<>+64(SB), Z16, Z20
+	VPMADD52LUQ.BCST constants<>+56(SB), Z16, Z20
 	VPSUBQ           Z12, Z1, Z1
-	VPMADD52HUQ.BCST constants<>+64(SB), Z16, Z21
-	VPMADD52LUQ.BCST constants<>+56(SB), Z1, Z13
+	VPMADD52HUQ.BCST constants<>+56(SB), Z16, Z21
+	VPMADD52LUQ.BCST constants<>+48(SB), Z1, Z13
 	VPSRAQ           $0x34, Z16, Z26
 	VPXORQ           Z14, Z14, Z14
 	VPADDQ           Z26, Z17, Z17
-	VPMADD52HUQ.BCST constants<>+56(SB), Z1, Z14
+	VPMADD52HUQ.BCST constants<>+48(SB), Z1, Z14
 	VPSUBQ           Z28, Z17, Z17
-	VPMADD52LUQ.BCST constants<>+64(SB), Z1, Z5
-	VPMADD52LUQ.BCST constants<>+56(SB), Z17, Z29
-	VPMADD52HUQ.BCST constants<>+64(SB), Z1, Z6
+	VPMADD52LUQ.BCST constants<>+56(SB), Z1, Z5
+	VPMADD52LUQ.BCST constants<>+48(SB), Z17, Z29
+	VPMADD52HUQ.BCST constants<>+56(SB), Z1, Z6
 	VPXORQ           Z30, Z30, Z30
 	VPSRAQ           $0x34, Z1, Z10
-	VPMADD52HUQ.BCST constants<>+56(SB), Z17, Z30
+	VPMADD52HUQ.BCST constants<>+48(SB), Z17, Z30
 	VPADDQ           Z10, Z2, Z2
-	VPMADD52LUQ.BCST constants<>+64(SB), Z17, Z21
+	VPMADD52LUQ.BCST constants<>+56(SB), Z17, Z21
 	VPSUBQ           Z13, Z2, Z2
-	VPMADD52LUQ.BCST constants<>+56(SB), Z2, Z14
-	VPMADD52HUQ.BCST constants<>+64(SB), Z17, Z22
+	VPMADD52LUQ.BCST constants<>+48(SB), Z2, Z14
+	VPMADD52HUQ.BCST constants<>+56(SB), Z17, Z22
 	VPXORQ           Z15, Z15, Z15
 	VPSRAQ           $0x34, Z17, Z26
-	VPMADD52HUQ.BCST constants<>+56(SB), Z2, Z15
+	VPMADD52HUQ.BCST constants<>+48(SB), Z2, Z15
 	VPADDQ           Z26, Z18, Z18
-	VPMADD52LUQ.BCST constants<>+64(SB), Z2, Z6
+	VPMADD52LUQ.BCST constants<>+56(SB), Z2, Z6
 	VPSUBQ           Z29, Z18, Z18
-	VPMADD52HUQ.BCST constants<>+64(SB), Z2, Z7
-	VPMADD52LUQ.BCST constants<>+56(SB), Z18, Z30
+	VPMADD52HUQ.BCST constants<>+56(SB), Z2, Z7
+	VPMADD52LUQ.BCST constants<>+48(SB), Z18, Z30
 	VPSRAQ           $0x34, Z2, Z10
 	VPXORQ           Z31, Z31, Z31
 	VPADDQ           Z10, Z3, Z3
-	VPMADD52HUQ.BCST constants<>+56(SB), Z18, Z31
+	VPMADD52HUQ.BCST constants<>+48(SB), Z18, Z31
 	VPSUBQ           Z14, Z3, Z3
-	VPMADD52LUQ.BCST constants<>+64(SB), Z18, Z22
-	VPMADD52LUQ.BCST constants<>+56(SB), Z3, Z15
-	VPMADD52HUQ.BCST constants<>+64(SB), Z18, Z23
+	VPMADD52LUQ.BCST constants<>+56(SB), Z18, Z22
+	VPMADD52LUQ.BCST constants<>+48(SB), Z3, Z15
+	VPMADD52HUQ.BCST constants<>+56(SB), Z18, Z23
 	VPXORQ           Z11, Z11, Z11
 	VPSRAQ           $0x34, Z18, Z26
-	VPMADD52HUQ.BCST constants<>+56(SB), Z3, Z11
+	VPMADD52HUQ.BCST constants<>+48(SB), Z3, Z11
 	VPADDQ           Z26, Z19, Z19
-	VPMADD52LUQ.BCST constants<>+64(SB), Z3, Z7
+	VPMADD52LUQ.BCST constants<>+56(SB), Z3, Z7
 	VPSUBQ           Z30, Z19, Z19
-	VPMADD52HUQ.BCST constants<>+64(SB), Z3, Z8
-	VPMADD52LUQ.BCST constants<>+56(SB), Z19, Z31
+	VPMADD52HUQ.BCST constants<>+56(SB), Z3, Z8
+	VPMADD52LUQ.BCST constants<>+48(SB), Z19, Z31
 	VPSRAQ           $0x34, Z3, Z10
 	VPXORQ           Z27, Z27, Z27
 	VPADDQ           Z10, Z4, Z4
-	VPMADD52HUQ.BCST constants<>+56(SB), Z19, Z27
+	VPMADD52HUQ.BCST constants<>+48(SB), Z19, Z27
 	VPSUBQ           Z15, Z4, Z4
-	VPMADD52LUQ.BCST constants<>+64(SB), Z19, Z23
-	VPMADD52LUQ.BCST constants<>+56(SB), Z4, Z11
-	VPMADD52HUQ.BCST constants<>+64(SB), Z19, Z24
+	VPMADD52LUQ.BCST constants<>+56(SB), Z19, Z23
+	VPMADD52LUQ.BCST constants<>+48(SB), Z4, Z11
+	VPMADD52HUQ.BCST constants<>+56(SB), Z19, Z24
 	VPXORQ           Z12, Z12, Z12
 	VPSRAQ           $0x34, Z19, Z26
-	VPMADD52HUQ.BCST constants<>+56(SB), Z4, Z12
+	VPMADD52HUQ.BCST constants<>+48(SB), Z4, Z12
 	VPADDQ           Z26, Z20, Z20
-	VPMADD52LUQ.BCST constants<>+64(SB), Z4, Z8
+	VPMADD52LUQ.BCST constants<>+56(SB), Z4, Z8
 	VPSUBQ           Z31, Z20, Z20
-	VPMADD52HUQ.BCST constants<>+64(SB), Z4, Z9
-	VPMADD52LUQ.BCST constants<>+56(SB), Z20, Z27
+	VPMADD52HUQ.BCST constants<>+56(SB), Z4, Z9
+	VPMADD52LUQ.BCST constants<>+48(SB), Z20, Z27
 	VPSRAQ           $0x34, Z4, Z10
 	VPADDQ           Z10, Z5, Z5
 	VPXORQ           Z28, Z28, Z28
 	VPSUBQ           Z11, Z5, Z5
-	VPMADD52HUQ.BCST constants<>+56(SB), Z20, Z28
+	VPMADD52HUQ.BCST constants<>+48(SB), Z20, Z28
 	VPSUBQ           Z12, Z6, Z6
-	VPMADD52LUQ.BCST constants<>+64(SB), Z20, Z24
-	VPADDQ.BCST      constants<>+120(SB), Z5, Z5
-	VPMADD52HUQ.BCST constants<>+64(SB), Z20, Z25
+	VPMADD52LUQ.BCST constants<>+56(SB), Z20, Z24
+	VPADDQ.BCST      constants<>+112(SB), Z5, Z5
+	VPMADD52HUQ.BCST constants<>+56(SB), Z20, Z25
 	VPSUBQ           320(SI), Z5, Z5
 	VPSRAQ           $0x34, Z20, Z26
-	VPADDQ.BCST      constants<>+184(SB), Z6, Z6
+	VPADDQ.BCST      constants<>+176(SB), Z6, Z6
 	VPADDQ           Z26, Z21, Z21
 	VPSUBQ           384(SI), Z6, Z6
 	VPSUBQ           Z27, Z21, Z21
-	VPADDQ.BCST      constants<>+88(SB), Z7, Z7
+	VPADDQ.BCST      constants<>+80(SB), Z7, Z7
 	VPSUBQ           Z28, Z22, Z22
 	VPSUBQ           448(SI), Z7, Z7
 	VPSRAQ           $0x34, Z21, Z26
-	VPADDQ.BCST      constants<>+88(SB), Z8, Z8
+	VPADDQ.BCST      constants<>+80(SB), Z8, Z8
 	VPADDQ           Z26, Z22, Z22
 	VPSUBQ           512(SI), Z8, Z8
-	VPANDQ.BCST      constants<>+88(SB), Z21, Z21
-	VPADDQ.BCST      constants<>+312(SB), Z9, Z9
+	VPANDQ.BCST      constants<>+80(SB), Z21, Z21
+	VPADDQ.BCST      constants<>+304(SB), Z9, Z9
 	VPSRAQ           $0x34, Z22, Z26
 	VPSUBQ           576(SI), Z9, Z9
 	VPADDQ           Z26, Z23, Z23
 	VPSRAQ           $0x34, Z5, Z10
-	VPANDQ.BCST      constants<>+88(SB), Z22, Z22
+	VPANDQ.BCST      constants<>+80(SB), Z22, Z22
 	VPADDQ           Z10, Z6, Z6
 	VPSRAQ           $0x34, Z23, Z26
 	VPSRAQ           $0x34, Z6, Z10
 	VPADDQ           Z26, Z24, Z24
 	VPADDQ           Z10, Z7, Z7
-	VPANDQ.BCST      constants<>+88(SB), Z23, Z23
+	VPANDQ.BCST      constants<>+80(SB), Z23, Z23
 	VPSRAQ           $0x34, Z7, Z10
 	VPSRAQ           $0x34, Z24, Z26
 	VPADDQ           Z10, Z8, Z8
 	VPADDQ           Z26, Z25, Z25
 	VPSRAQ           $0x34, Z8, Z10
-	VPANDQ.BCST      constants<>+88(SB), Z24, Z24
+	VPANDQ.BCST      constants<>+80(SB), Z24, Z24
 	VPADDQ           Z10, Z9, Z9
 	VMOVDQU64        Z5, (AX)
 	VMOVDQU64        Z21, 1280(AX)
@@ -17963,14 +17423,14 @@ TEXT ·sm2AddXYZZAbreast(SB), $2624-24
 	VPMADD52LUQ      Z15, Z11, Z5
 	VPXORQ           Z28, Z28, Z28
 	VPMADD52LUQ      Z15, Z12, Z6
-	VPMADD52LUQ.BCST constants<>+56(SB), Z16, Z28
+	VPMADD52LUQ.BCST constants<>+48(SB), Z16, Z28
 	VPMADD52LUQ      Z15, Z13, Z7
 	VPXORQ           Z29, Z29, Z29
-	VPMADD52HUQ.BCST constants<>+56(SB), Z16, Z29
+	VPMADD52HUQ.BCST constants<>+48(SB), Z16, Z29
 	VPMADD52LUQ      Z15, Z14, Z8
-	VPMADD52LUQ.BCST constants<>+64(SB), Z16, Z20
+	VPMADD52LUQ.BCST constants<>+56(SB), Z16, Z20
 	VPMADD52HUQ      Z15, Z10, Z5
-	VPMADD52HUQ.BCST constants<>+64(SB), Z16, Z21
+	VPMADD52HUQ.BCST constants<>+56(SB), Z16, Z21
 	VPMADD52HUQ      Z15, Z11, Z6
 	VPSRAQ           $0x34, Z16, Z26
 	VPMADD52HUQ      Z15, Z12, Z7
@@ -17978,91 +17438,91 @@ TEXT ·sm2AddXYZZAbreast(SB), $2624-24
 	VPMADD52HUQ      Z15, Z13, Z8
 	VPSUBQ           Z28, Z17, Z17
 	VPXORQ           Z9, Z9, Z9
-	VPMADD52LUQ.BCST constants<>+56(SB), Z17, Z29
+	VPMADD52LUQ.BCST constants<>+48(SB), Z17, Z29
 	VPXORQ           Z30, Z30, Z30
 	VPMADD52HUQ      Z15, Z14, Z9
-	VPMADD52HUQ.BCST constants<>+56(SB), Z17, Z30
+	VPMADD52HUQ.BCST constants<>+48(SB), Z17, Z30
 	VPXORQ           Z12, Z12, Z12
-	VPMADD52LUQ.BCST constants<>+64(SB), Z17, Z21
-	VPMADD52LUQ.BCST constants<>+56(SB), Z0, Z12
-	VPMADD52HUQ.BCST constants<>+64(SB), Z17, Z22
+	VPMADD52LUQ.BCST constants<>+56(SB), Z17, Z21
+	VPMADD52LUQ.BCST constants<>+48(SB), Z0, Z12
+	VPMADD52HUQ.BCST constants<>+56(SB), Z17, Z22
 	VPXORQ           Z13, Z13, Z13
 	VPSRAQ           $0x34, Z17, Z26
-	VPMADD52HUQ.BCST constants<>+56(SB), Z0, Z13
+	VPMADD52HUQ.BCST constants<>+48(SB), Z0, Z13
 	VPADDQ           Z26, Z18, Z18
-	VPMADD52LUQ.BCST constants<>+64(SB), Z0, Z4
+	VPMADD52LUQ.BCST constants<>+56(SB), Z0, Z4
 	VPSUBQ           Z29, Z18, Z18
-	VPMADD52LUQ.BCST constants<>+56(SB), Z18, Z30
-	VPMADD52HUQ.BCST constants<>+64(SB), Z0, Z5
+	VPMADD52LUQ.BCST constants<>+48(SB), Z18, Z30
+	VPMADD52HUQ.BCST constants<>+56(SB), Z0, Z5
 	VPXORQ           Z31, Z31, Z31
 	VPSRAQ           $0x34, Z0, Z10
-	VPMADD52HUQ.BCST constants<>+56(SB), Z18, Z31
+	VPMADD52HUQ.BCST constants<>+48(SB), Z18, Z31
 	VPADDQ           Z10, Z1, Z1
-	VPMADD52LUQ.BCST constants<>+64(SB), Z18, Z22
+	VPMADD52LUQ.BCST constants<>+56(SB), Z18, Z22
 	VPSUBQ           Z12, Z1, Z1
-	VPMADD52HUQ.BCST constants<>+64(SB), Z18, Z23
-	VPMADD52LUQ.BCST constants<>+56(SB), Z1, Z13
+	VPMADD52HUQ.BCST constants<>+56(SB), Z18, Z23
+	VPMADD52LUQ.BCST constants<>+48(SB), Z1, Z13
 	VPSRAQ           $0x34, Z18, Z26
 	VPXORQ           Z14, Z14, Z14
 	VPADDQ           Z26, Z19, Z19
 	VPSUBQ           Z30, Z19, Z19
-	VPMADD52HUQ.BCST constants<>+56(SB), Z1, Z14
-	VPMADD52LUQ.BCST constants<>+56(SB), Z19, Z31
-	VPMADD52LUQ.BCST constants<>+64(SB), Z1, Z5
+	VPMADD52HUQ.BCST constants<>+48(SB), Z1, Z14
+	VPMADD52LUQ.BCST constants<>+48(SB), Z19, Z31
+	VPMADD52LUQ.BCST constants<>+56(SB), Z1, Z5
 	VPXORQ           Z27, Z27, Z27
-	VPMADD52HUQ.BCST constants<>+64(SB), Z1, Z6
-	VPMADD52HUQ.BCST constants<>+56(SB), Z19, Z27
+	VPMADD52HUQ.BCST constants<>+56(SB), Z1, Z6
+	VPMADD52HUQ.BCST constants<>+48(SB), Z19, Z27
 	VPSRAQ           $0x34, Z1, Z10
-	VPMADD52LUQ.BCST constants<>+64(SB), Z19, Z23
+	VPMADD52LUQ.BCST constants<>+56(SB), Z19, Z23
 	VPADDQ           Z10, Z2, Z2
-	VPMADD52HUQ.BCST constants<>+64(SB), Z19, Z24
+	VPMADD52HUQ.BCST constants<>+56(SB), Z19, Z24
 	VPSUBQ           Z13, Z2, Z2
 	VPSRAQ           $0x34, Z19, Z26
-	VPMADD52LUQ.BCST constants<>+56(SB), Z2, Z14
+	VPMADD52LUQ.BCST constants<>+48(SB), Z2, Z14
 	VPADDQ           Z26, Z20, Z20
 	VPSUBQ           Z31, Z20, Z20
 	VPXORQ           Z15, Z15, Z15
-	VPMADD52LUQ.BCST constants<>+56(SB), Z20, Z27
-	VPMADD52HUQ.BCST constants<>+56(SB), Z2, Z15
+	VPMADD52LUQ.BCST constants<>+48(SB), Z20, Z27
+	VPMADD52HUQ.BCST constants<>+48(SB), Z2, Z15
 	VPXORQ           Z28, Z28, Z28
-	VPMADD52LUQ.BCST constants<>+64(SB), Z2, Z6
-	VPMADD52HUQ.BCST constants<>+56(SB), Z20, Z28
-	VPMADD52HUQ.BCST constants<>+64(SB), Z2, Z7
-	VPMADD52LUQ.BCST constants<>+64(SB), Z20, Z24
+	VPMADD52LUQ.BCST constants<>+56(SB), Z2, Z6
+	VPMADD52HUQ.BCST constants<>+48(SB), Z20, Z28
+	VPMADD52HUQ.BCST constants<>+56(SB), Z2, Z7
+	VPMADD52LUQ.BCST constants<>+56(SB), Z20, Z24
 	VPSRAQ           $0x34, Z2, Z10
-	VPMADD52HUQ.BCST constants<>+64(SB), Z20, Z25
+	VPMADD52HUQ.BCST constants<>+56(SB), Z20, Z25
 	VPADDQ           Z10, Z3, Z3
 	VPSRAQ           $0x34, Z20, Z26
 	VPADDQ           Z26, Z21, Z21
 	VPSUBQ           Z14, Z3, Z3
 	VPSUBQ           Z27, Z21, Z21
-	VPMADD52LUQ.BCST constants<>+56(SB), Z3, Z15
+	VPMADD52LUQ.BCST constants<>+48(SB), Z3, Z15
 	VPSUBQ           Z28, Z22, Z22
 	VPXORQ           Z11, Z11, Z11
-	VPADDQ.BCST      constants<>+120(SB), Z21, Z21
-	VPMADD52HUQ.BCST constants<>+56(SB), Z3, Z11
+	VPADDQ.BCST      constants<>+112(SB), Z21, Z21
+	VPMADD52HUQ.BCST constants<>+48(SB), Z3, Z11
 	VPSUBQ           1600(SI), Z21, Z21
-	VPMADD52LUQ.BCST constants<>+64(SB), Z3, Z7
-	VPADDQ.BCST      constants<>+184(SB), Z22, Z22
-	VPMADD52HUQ.BCST constants<>+64(SB), Z3, Z8
+	VPMADD52LUQ.BCST constants<>+56(SB), Z3, Z7
+	VPADDQ.BCST      constants<>+176(SB), Z22, Z22
+	VPMADD52HUQ.BCST constants<>+56(SB), Z3, Z8
 	VPSUBQ           1664(SI), Z22, Z22
-	VPADDQ.BCST      constants<>+88(SB), Z23, Z23
+	VPADDQ.BCST      constants<>+80(SB), Z23, Z23
 	VPSRAQ           $0x34, Z3, Z10
 	VPSUBQ           1728(SI), Z23, Z23
 	VPADDQ           Z10, Z4, Z4
-	VPADDQ.BCST      constants<>+88(SB), Z24, Z24
+	VPADDQ.BCST      constants<>+80(SB), Z24, Z24
 	VPSUBQ           Z15, Z4, Z4
 	VPSUBQ           1792(SI), Z24, Z24
-	VPMADD52LUQ.BCST constants<>+56(SB), Z4, Z11
-	VPADDQ.BCST      constants<>+312(SB), Z25, Z25
+	VPMADD52LUQ.BCST constants<>+48(SB), Z4, Z11
+	VPADDQ.BCST      constants<>+304(SB), Z25, Z25
 	VPXORQ           Z12, Z12, Z12
 	VPSUBQ           1856(SI), Z25, Z25
-	VPMADD52HUQ.BCST constants<>+56(SB), Z4, Z12
+	VPMADD52HUQ.BCST constants<>+48(SB), Z4, Z12
 	VPSRAQ           $0x34, Z21, Z26
 	VPADDQ           Z26, Z22, Z22
-	VPMADD52LUQ.BCST constants<>+64(SB), Z4, Z8
+	VPMADD52LUQ.BCST constants<>+56(SB), Z4, Z8
 	VPSRAQ           $0x34, Z22, Z26
-	VPMADD52HUQ.BCST constants<>+64(SB), Z4, Z9
+	VPMADD52HUQ.BCST constants<>+56(SB), Z4, Z9
 	VPADDQ           Z26, Z23, Z23
 	VPSRAQ           $0x34, Z4, Z10
 	VPSRAQ           $0x34, Z23, Z26
@@ -18218,80 +17678,80 @@ TEXT ·sm2AddXYZZAbreast(SB), $2624-24
 	VPMADD52LUQ      Z31, Z30, Z24
 	VPXORQ           Z12, Z12, Z12
 	VPMADD52HUQ      Z31, Z26, Z21
-	VPMADD52LUQ.BCST constants<>+56(SB), Z0, Z12
+	VPMADD52LUQ.BCST constants<>+48(SB), Z0, Z12
 	VPMADD52HUQ      Z31, Z27, Z22
 	VPXORQ           Z13, Z13, Z13
-	VPMADD52HUQ.BCST constants<>+56(SB), Z0, Z13
+	VPMADD52HUQ.BCST constants<>+48(SB), Z0, Z13
 	VPMADD52HUQ      Z31, Z28, Z23
-	VPMADD52LUQ.BCST constants<>+64(SB), Z0, Z4
+	VPMADD52LUQ.BCST constants<>+56(SB), Z0, Z4
 	VPMADD52HUQ      Z31, Z29, Z24
-	VPMADD52HUQ.BCST constants<>+64(SB), Z0, Z5
+	VPMADD52HUQ.BCST constants<>+56(SB), Z0, Z5
 	VPXORQ           Z25, Z25, Z25
 	VPSRAQ           $0x34, Z0, Z10
 	VPMADD52HUQ      Z31, Z30, Z25
 	VPADDQ           Z10, Z1, Z1
 	VPXORQ           Z28, Z28, Z28
 	VPSUBQ           Z12, Z1, Z1
-	VPMADD52LUQ.BCST constants<>+56(SB), Z16, Z28
-	VPMADD52LUQ.BCST constants<>+56(SB), Z1, Z13
+	VPMADD52LUQ.BCST constants<>+48(SB), Z16, Z28
+	VPMADD52LUQ.BCST constants<>+48(SB), Z1, Z13
 	VPXORQ           Z29, Z29, Z29
 	VPXORQ           Z14, Z14, Z14
-	VPMADD52HUQ.BCST constants<>+56(SB), Z16, Z29
-	VPMADD52HUQ.BCST constants<>+56(SB), Z1, Z14
-	VPMADD52LUQ.BCST constants<>+64(SB), Z16, Z20
-	VPMADD52LUQ.BCST constants<>+64(SB), Z1, Z5
-	VPMADD52HUQ.BCST constants<>+64(SB), Z1, Z6
-	VPMADD52HUQ.BCST constants<>+64(SB), Z16, Z21
+	VPMADD52HUQ.BCST constants<>+48(SB), Z16, Z29
+	VPMADD52HUQ.BCST constants<>+48(SB), Z1, Z14
+	VPMADD52LUQ.BCST constants<>+56(SB), Z16, Z20
+	VPMADD52LUQ.BCST constants<>+56(SB), Z1, Z5
+	VPMADD52HUQ.BCST constants<>+56(SB), Z1, Z6
+	VPMADD52HUQ.BCST constants<>+56(SB), Z16, Z21
 	VPSRAQ           $0x34, Z1, Z10
 	VPSRAQ           $0x34, Z16, Z26
 	VPADDQ           Z10, Z2, Z2
 	VPADDQ           Z26, Z17, Z17
 	VPSUBQ           Z13, Z2, Z2
 	VPSUBQ           Z28, Z17, Z17
-	VPMADD52LUQ.BCST constants<>+56(SB), Z2, Z14
-	VPMADD52LUQ.BCST constants<>+56(SB), Z17, Z29
+	VPMADD52LUQ.BCST constants<>+48(SB), Z2, Z14
+	VPMADD52LUQ.BCST constants<>+48(SB), Z17, Z29
 	VPXORQ           Z15, Z15, Z15
 	VPXORQ           Z30, Z30, Z30
-	VPMADD52HUQ.BCST constants<>+56(SB), Z2, Z15
-	VPMADD52HUQ.BCST constants<>+56(SB), Z17, Z30
-	VPMADD52LUQ.BCST constants<>+64(SB), Z2, Z6
-	VPMADD52LUQ.BCST constants<>+64(SB), Z17, Z21
-	VPMADD52HUQ.BCST constants<>+64(SB), Z2, Z7
-	VPMADD52HUQ.BCST constants<>+64(SB), Z17, Z22
+	VPMADD52HUQ.BCST constants<>+48(SB), Z2, Z15
+	VPMADD52HUQ.BCST constants<>+48(SB), Z17, Z30
+	VPMADD52LUQ.BCST constants<>+56(SB), Z2, Z6
+	VPMADD52LUQ.BCST constants<>+56(SB), Z17, Z21
+	VPMADD52HUQ.BCST constants<>+56(SB), Z2, Z7
+	VPMADD52HUQ.BCST constants<>+56(SB), Z17, Z22
 	VPSRAQ           $0x34, Z2, Z10
 	VPADDQ           Z10, Z3, Z3
 	VPSRAQ           $0x34, Z17, Z26
 	VPSUBQ           Z14, Z3, Z3
 	VPADDQ           Z26, Z18, Z18
-	VPMADD52LUQ.BCST constants<>+56(SB), Z3, Z15
+	VPMADD52LUQ.BCST constants<>+48(SB), Z3, Z15
 	VPSUBQ           Z29, Z18, Z18
 	VPXORQ           Z11, Z11, Z11
-	VPMADD52LUQ.BCST constants<>+56(SB), Z18, Z30
-	VPMADD52HUQ.BCST constants<>+56(SB), Z3, Z11
+	VPMADD52LUQ.BCST constants<>+48(SB), Z18, Z30
+	VPMADD52HUQ.BCST constants<>+48(SB), Z3, Z11
 	VPXORQ           Z31, Z31, Z31
-	VPMADD52LUQ.BCST constants<>+64(SB), Z3, Z7
-	VPMADD52HUQ.BCST constants<>+56(SB), Z18, Z31
-	VPMADD52HUQ.BCST constants<>+64(SB), Z3, Z8
-	VPMADD52LUQ.BCST constants<>+64(SB), Z18, Z22
+	VPMADD52LUQ.BCST constants<>+56(SB), Z3, Z7
+	VPMADD52HUQ.BCST constants<>+48(SB), Z18, Z31
+	VPMADD52HUQ.BCST constants<>+56(SB), Z3, Z8
+	VPMADD52LUQ.BCST constants<>+56(SB), Z18, Z22
 	VPSRAQ           $0x34, Z3, Z10
-	VPMADD52HUQ.BCST constants<>+64(SB), Z18, Z23
+	VPMADD52HUQ.BCST constants<>+56(SB), Z18, Z23
 	VPADDQ           Z10, Z4, Z4
 	VPSRAQ           $0x34, Z18, Z26
 	VPSUBQ           Z15, Z4, Z4
 	VPADDQ           Z26, Z19, Z19
-	VPMADD52LUQ.BCST constants<>+56(SB), Z4, Z11
+	VPMADD52LUQ.BCST constants<>+48(SB), Z4, Z11
 	VPXORQ           Z12, Z12, Z12
 	VPSUBQ           Z30, Z19, Z19
-	VPMADD52HUQ.BCST constants<>+56(SB), Z4, Z12
-	VPMADD52LUQ.BCST constants<>+56(SB), Z19, Z31
-	VPMADD52LUQ.BCST constants<>+64(SB), Z4, Z8
+	VPMADD52HUQ.BCST constants<>+48(SB), Z4, Z12
+	VPMADD52LUQ.BCST constants<>+48(SB), Z19, Z31
+	VPMADD52LUQ.BCST constants<>+56(SB), Z4, Z8
 	VPXORQ           Z27, Z27, Z27
-	VPMADD52HUQ.BCST constants<>+64(SB), Z4, Z9
-	VPMADD52HUQ.BCST constants<>+56(SB), Z19, Z27
+	VPMADD52HUQ.BCST constants<>+56(SB), Z4, Z9
+	VPMADD52HUQ.BCST constants<>+48(SB), Z19, Z27
 	VPSRAQ           $0x34, Z4, Z10
-	VPMADD52LUQ.BCST constants<>+64(SB), Z19, Z23
+	VPMADD52LUQ.BCST constants<>+56(SB), Z19, Z23
 	VPADDQ           Z10, Z5, Z5
-	VPMADD52HUQ.BCST constants<>+64(SB), Z19, Z24
+	VPMADD52HUQ.BCST constants<>+56(SB), Z19, Z24
 	VPSUBQ           Z11, Z5, Z5
 	VPSRAQ           $0x34, Z19, Z26
 	VPSUBQ           Z12, Z6, Z6
@@ -18299,25 +17759,25 @@ TEXT ·sm2AddXYZZAbreast(SB), $2624-24
 	VPSRAQ           $0x34, Z5, Z10
 	VPSUBQ           Z31, Z20, Z20
 	VPADDQ           Z10, Z6, Z6
-	VPANDQ.BCST      constants<>+88(SB), Z5, Z5
-	VPMADD52LUQ.BCST constants<>+56(SB), Z20, Z27
+	VPANDQ.BCST      constants<>+80(SB), Z5, Z5
+	VPMADD52LUQ.BCST constants<>+48(SB), Z20, Z27
 	VPSRAQ           $0x34, Z6, Z10
 	VPXORQ           Z28, Z28, Z28
 	VPADDQ           Z10, Z7, Z7
-	VPMADD52HUQ.BCST constants<>+56(SB), Z20, Z28
-	VPANDQ.BCST      constants<>+88(SB), Z6, Z6
-	VPMADD52LUQ.BCST constants<>+64(SB), Z20, Z24
+	VPMADD52HUQ.BCST constants<>+48(SB), Z20, Z28
+	VPANDQ.BCST      constants<>+80(SB), Z6, Z6
+	VPMADD52LUQ.BCST constants<>+56(SB), Z20, Z24
 	VPSRAQ           $0x34, Z7, Z10
-	VPMADD52HUQ.BCST constants<>+64(SB), Z20, Z25
+	VPMADD52HUQ.BCST constants<>+56(SB), Z20, Z25
 	VPADDQ           Z10, Z8, Z8
 	VPSRAQ           $0x34, Z20, Z26
-	VPANDQ.BCST      constants<>+88(SB), Z7, Z7
+	VPANDQ.BCST      constants<>+80(SB), Z7, Z7
 	VPADDQ           Z26, Z21, Z21
 	VPSRAQ           $0x34, Z8, Z10
 	VPSUBQ           Z27, Z21, Z21
 	VPADDQ           Z10, Z9, Z9
 	VPSUBQ           Z28, Z22, Z22
-	VPANDQ.BCST      constants<>+88(SB), Z8, Z8
+	VPANDQ.BCST      constants<>+80(SB), Z8, Z8
 	VMOVDQU64        Z5, 320(AX)
 	VMOVDQU64        Z21, 2240(AX)
 	VMOVDQU64        Z6, 384(AX)
@@ -18436,80 +17896,80 @@ TEXT ·sm2AddXYZZAbreast(SB), $2624-24
 	VPMADD52HUQ      Z30, Z30, Z25
 	VPXORQ           Z12, Z12, Z12
 	VPXORQ           Z28, Z28, Z28
-	VPMADD52LUQ.BCST constants<>+56(SB), Z0, Z12
-	VPMADD52LUQ.BCST constants<>+56(SB), Z16, Z28
+	VPMADD52LUQ.BCST constants<>+48(SB), Z0, Z12
+	VPMADD52LUQ.BCST constants<>+48(SB), Z16, Z28
 	VPXORQ           Z13, Z13, Z13
 	VPXORQ           Z29, Z29, Z29
-	VPMADD52HUQ.BCST constants<>+56(SB), Z0, Z13
-	VPMADD52HUQ.BCST constants<>+56(SB), Z16, Z29
-	VPMADD52LUQ.BCST constants<>+64(SB), Z0, Z4
-	VPMADD52LUQ.BCST constants<>+64(SB), Z16, Z20
-	VPMADD52HUQ.BCST constants<>+64(SB), Z0, Z5
-	VPMADD52HUQ.BCST constants<>+64(SB), Z16, Z21
+	VPMADD52HUQ.BCST constants<>+48(SB), Z0, Z13
+	VPMADD52HUQ.BCST constants<>+48(SB), Z16, Z29
+	VPMADD52LUQ.BCST constants<>+56(SB), Z0, Z4
+	VPMADD52LUQ.BCST constants<>+56(SB), Z16, Z20
+	VPMADD52HUQ.BCST constants<>+56(SB), Z0, Z5
+	VPMADD52HUQ.BCST constants<>+56(SB), Z16, Z21
 	VPSRAQ           $0x34, Z0, Z10
 	VPSRAQ           $0x34, Z16, Z26
 	VPADDQ           Z10, Z1, Z1
 	VPADDQ           Z26, Z17, Z17
 	VPSUBQ           Z12, Z1, Z1
 	VPSUBQ           Z28, Z17, Z17
-	VPMADD52LUQ.BCST constants<>+56(SB), Z1, Z13
-	VPMADD52LUQ.BCST constants<>+56(SB), Z17, Z29
+	VPMADD52LUQ.BCST constants<>+48(SB), Z1, Z13
+	VPMADD52LUQ.BCST constants<>+48(SB), Z17, Z29
 	VPXORQ           Z14, Z14, Z14
 	VPXORQ           Z30, Z30, Z30
-	VPMADD52HUQ.BCST constants<>+56(SB), Z1, Z14
-	VPMADD52HUQ.BCST constants<>+56(SB), Z17, Z30
-	VPMADD52LUQ.BCST constants<>+64(SB), Z1, Z5
-	VPMADD52LUQ.BCST constants<>+64(SB), Z17, Z21
-	VPMADD52HUQ.BCST constants<>+64(SB), Z1, Z6
-	VPMADD52HUQ.BCST constants<>+64(SB), Z17, Z22
+	VPMADD52HUQ.BCST constants<>+48(SB), Z1, Z14
+	VPMADD52HUQ.BCST constants<>+48(SB), Z17, Z30
+	VPMADD52LUQ.BCST constants<>+56(SB), Z1, Z5
+	VPMADD52LUQ.BCST constants<>+56(SB), Z17, Z21
+	VPMADD52HUQ.BCST constants<>+56(SB), Z1, Z6
+	VPMADD52HUQ.BCST constants<>+56(SB), Z17, Z22
 	VPSRAQ           $0x34, Z1, Z10
 	VPSRAQ           $0x34, Z17, Z26
 	VPADDQ           Z10, Z2, Z2
 	VPADDQ           Z26, Z18, Z18
 	VPSUBQ           Z13, Z2, Z2
 	VPSUBQ           Z29, Z18, Z18
-	VPMADD52LUQ.BCST constants<>+56(SB), Z2, Z14
-	VPMADD52LUQ.BCST constants<>+56(SB), Z18, Z30
+	VPMADD52LUQ.BCST constants<>+48(SB), Z2, Z14
+	VPMADD52LUQ.BCST constants<>+48(SB), Z18, Z30
 	VPXORQ           Z15, Z15, Z15
 	VPXORQ           Z31, Z31, Z31
-	VPMADD52HUQ.BCST constants<>+56(SB), Z2, Z15
-	VPMADD52HUQ.BCST constants<>+56(SB), Z18, Z31
-	VPMADD52LUQ.BCST constants<>+64(SB), Z2, Z6
-	VPMADD52LUQ.BCST constants<>+64(SB), Z18, Z22
-	VPMADD52HUQ.BCST constants<>+64(SB), Z2, Z7
-	VPMADD52HUQ.BCST constants<>+64(SB), Z18, Z23
+	VPMADD52HUQ.BCST constants<>+48(SB), Z2, Z15
+	VPMADD52HUQ.BCST constants<>+48(SB), Z18, Z31
+	VPMADD52LUQ.BCST constants<>+56(SB), Z2, Z6
+	VPMADD52LUQ.BCST constants<>+56(SB), Z18, Z22
+	VPMADD52HUQ.BCST constants<>+56(SB), Z2, Z7
+	VPMADD52HUQ.BCST constants<>+56(SB), Z18, Z23
 	VPSRAQ           $0x34, Z2, Z10
 	VPSRAQ           $0x34, Z18, Z26
 	VPADDQ           Z10, Z3, Z3
 	VPADDQ           Z26, Z19, Z19
 	VPSUBQ           Z14, Z3, Z3
 	VPSUBQ           Z30, Z19, Z19
-	VPMADD52LUQ.BCST constants<>+56(SB), Z3, Z15
-	VPMADD52LUQ.BCST constants<>+56(SB), Z19, Z31
+	VPMADD52LUQ.BCST constants<>+48(SB), Z3, Z15
+	VPMADD52LUQ.BCST constants<>+48(SB), Z19, Z31
 	VPXORQ           Z11, Z11, Z11
 	VPXORQ           Z27, Z27, Z27
-	VPMADD52HUQ.BCST constants<>+56(SB), Z3, Z11
-	VPMADD52HUQ.BCST constants<>+56(SB), Z19, Z27
-	VPMADD52LUQ.BCST constants<>+64(SB), Z3, Z7
-	VPMADD52LUQ.BCST constants<>+64(SB), Z19, Z23
-	VPMADD52HUQ.BCST constants<>+64(SB), Z3, Z8
-	VPMADD52HUQ.BCST constants<>+64(SB), Z19, Z24
+	VPMADD52HUQ.BCST constants<>+48(SB), Z3, Z11
+	VPMADD52HUQ.BCST constants<>+48(SB), Z19, Z27
+	VPMADD52LUQ.BCST constants<>+56(SB), Z3, Z7
+	VPMADD52LUQ.BCST constants<>+56(SB), Z19, Z23
+	VPMADD52HUQ.BCST constants<>+56(SB), Z3, Z8
+	VPMADD52HUQ.BCST constants<>+56(SB), Z19, Z24
 	VPSRAQ           $0x34, Z3, Z10
 	VPSRAQ           $0x34, Z19, Z26
 	VPADDQ           Z10, Z4, Z4
 	VPADDQ           Z26, Z20, Z20
 	VPSUBQ           Z15, Z4, Z4
 	VPSUBQ           Z31, Z20, Z20
-	VPMADD52LUQ.BCST constants<>+56(SB), Z4, Z11
-	VPMADD52LUQ.BCST constants<>+56(SB), Z20, Z27
+	VPMADD52LUQ.BCST constants<>+48(SB), Z4, Z11
+	VPMADD52LUQ.BCST constants<>+48(SB), Z20, Z27
 	VPXORQ           Z12, Z12, Z12
 	VPXORQ           Z28, Z28, Z28
-	VPMADD52HUQ.BCST constants<>+56(SB), Z4, Z12
-	VPMADD52HUQ.BCST constants<>+56(SB), Z20, Z28
-	VPMADD52LUQ.BCST constants<>+64(SB), Z4, Z8
-	VPMADD52LUQ.BCST constants<>+64(SB), Z20, Z24
-	VPMADD52HUQ.BCST constants<>+64(SB), Z4, Z9
-	VPMADD52HUQ.BCST constants<>+64(SB), Z20, Z25
+	VPMADD52HUQ.BCST constants<>+48(SB), Z4, Z12
+	VPMADD52HUQ.BCST constants<>+48(SB), Z20, Z28
+	VPMADD52LUQ.BCST constants<>+56(SB), Z4, Z8
+	VPMADD52LUQ.BCST constants<>+56(SB), Z20, Z24
+	VPMADD52HUQ.BCST constants<>+56(SB), Z4, Z9
+	VPMADD52HUQ.BCST constants<>+56(SB), Z20, Z25
 	VPSRAQ           $0x34, Z4, Z10
 	VPSRAQ           $0x34, Z20, Z26
 	VPADDQ           Z10, Z5, Z5
@@ -18518,40 +17978,40 @@ TEXT ·sm2AddXYZZAbreast(SB), $2624-24
 	VPSUBQ           Z27, Z21, Z21
 	VPSUBQ           Z12, Z6, Z6
 	VPSUBQ           Z28, Z22, Z22
-	VPADDQ.BCST      constants<>+128(SB), Z5, Z5
-	VPADDQ.BCST      constants<>+128(SB), Z21, Z21
+	VPADDQ.BCST      constants<>+120(SB), Z5, Z5
+	VPADDQ.BCST      constants<>+120(SB), Z21, Z21
 	VPSUBQ           1280(AX), Z5, Z5
 	VPSUBQ           320(AX), Z21, Z21
 	VPSLLQ           $0x01, 1600(AX), Z10
 	VPSLLQ           $0x01, 2240(AX), Z26
 	VPSUBQ           Z10, Z5, Z5
 	VPSUBQ           Z26, Z21, Z21
-	VPADDQ.BCST      constants<>+192(SB), Z6, Z6
-	VPADDQ.BCST      constants<>+192(SB), Z22, Z22
+	VPADDQ.BCST      constants<>+184(SB), Z6, Z6
+	VPADDQ.BCST      constants<>+184(SB), Z22, Z22
 	VPSUBQ           1344(AX), Z6, Z6
 	VPSUBQ           384(AX), Z22, Z22
 	VPSLLQ           $0x01, 1664(AX), Z10
 	VPSLLQ           $0x01, 2304(AX), Z26
 	VPSUBQ           Z10, Z6, Z6
 	VPSUBQ           Z26, Z22, Z22
-	VPADDQ.BCST      constants<>+88(SB), Z7, Z7
-	VPADDQ.BCST      constants<>+88(SB), Z23, Z23
+	VPADDQ.BCST      constants<>+80(SB), Z7, Z7
+	VPADDQ.BCST      constants<>+80(SB), Z23, Z23
 	VPSUBQ           1408(AX), Z7, Z7
 	VPSUBQ           448(AX), Z23, Z23
 	VPSLLQ           $0x01, 1728(AX), Z10
 	VPSLLQ           $0x01, 2368(AX), Z26
 	VPSUBQ           Z10, Z7, Z7
 	VPSUBQ           Z26, Z23, Z23
-	VPADDQ.BCST      constants<>+88(SB), Z8, Z8
-	VPADDQ.BCST      constants<>+88(SB), Z24, Z24
+	VPADDQ.BCST      constants<>+80(SB), Z8, Z8
+	VPADDQ.BCST      constants<>+80(SB), Z24, Z24
 	VPSUBQ           1472(AX), Z8, Z8
 	VPSUBQ           512(AX), Z24, Z24
 	VPSLLQ           $0x01, 1792(AX), Z10
 	VPSLLQ           $0x01, 2432(AX), Z26
 	VPSUBQ           Z10, Z8, Z8
 	VPSUBQ           Z26, Z24, Z24
-	VPADDQ.BCST      constants<>+320(SB), Z9, Z9
-	VPADDQ.BCST      constants<>+320(SB), Z25, Z25
+	VPADDQ.BCST      constants<>+312(SB), Z9, Z9
+	VPADDQ.BCST      constants<>+312(SB), Z25, Z25
 	VPSUBQ           1536(AX), Z9, Z9
 	VPSUBQ           576(AX), Z25, Z25
 	VPSLLQ           $0x01, 1856(AX), Z10
@@ -18564,50 +18024,50 @@ TEXT ·sm2AddXYZZAbreast(SB), $2624-24
 	VPXORQ           Z27, Z27, Z27
 	VPMAXSQ          Z11, Z10, Z10
 	VPMAXSQ          Z27, Z26, Z26
-	VPERMQ           constants<>+104(SB), Z10, Z11
-	VPERMQ           constants<>+104(SB), Z26, Z27
+	VPERMQ           constants<>+96(SB), Z10, Z11
+	VPERMQ           constants<>+96(SB), Z26, Z27
 	VPSUBQ           Z11, Z5, Z5
 	VPSUBQ           Z27, Z21, Z21
-	VPERMQ           constants<>+168(SB), Z10, Z11
-	VPERMQ           constants<>+168(SB), Z26, Z27
+	VPERMQ           constants<>+160(SB), Z10, Z11
+	VPERMQ           constants<>+160(SB), Z26, Z27
 	VPSUBQ           Z11, Z6, Z6
 	VPSUBQ           Z27, Z22, Z22
-	VPERMQ           constants<>+232(SB), Z10, Z11
-	VPERMQ           constants<>+232(SB), Z26, Z27
+	VPERMQ           constants<>+224(SB), Z10, Z11
+	VPERMQ           constants<>+224(SB), Z26, Z27
 	VPSUBQ           Z11, Z7, Z7
 	VPSUBQ           Z27, Z23, Z23
-	VPERMQ           constants<>+232(SB), Z10, Z11
-	VPERMQ           constants<>+232(SB), Z26, Z27
+	VPERMQ           constants<>+224(SB), Z10, Z11
+	VPERMQ           constants<>+224(SB), Z26, Z27
 	VPSUBQ           Z11, Z8, Z8
 	VPSUBQ           Z27, Z24, Z24
-	VPERMQ           constants<>+296(SB), Z10, Z11
-	VPERMQ           constants<>+296(SB), Z26, Z27
+	VPERMQ           constants<>+288(SB), Z10, Z11
+	VPERMQ           constants<>+288(SB), Z26, Z27
 	VPSUBQ           Z11, Z9, Z9
 	VPSUBQ           Z27, Z25, Z25
 	VPSRAQ           $0x34, Z5, Z10
 	VPSRAQ           $0x34, Z21, Z26
 	VPADDQ           Z10, Z6, Z6
 	VPADDQ           Z26, Z22, Z22
-	VPANDQ.BCST      constants<>+88(SB), Z5, Z5
-	VPANDQ.BCST      constants<>+88(SB), Z21, Z21
+	VPANDQ.BCST      constants<>+80(SB), Z5, Z5
+	VPANDQ.BCST      constants<>+80(SB), Z21, Z21
 	VPSRAQ           $0x34, Z6, Z10
 	VPSRAQ           $0x34, Z22, Z26
 	VPADDQ           Z10, Z7, Z7
 	VPADDQ           Z26, Z23, Z23
-	VPANDQ.BCST      constants<>+88(SB), Z6, Z6
-	VPANDQ.BCST      constants<>+88(SB), Z22, Z22
+	VPANDQ.BCST      constants<>+80(SB), Z6, Z6
+	VPANDQ.BCST      constants<>+80(SB), Z22, Z22
 	VPSRAQ           $0x34, Z7, Z10
 	VPSRAQ           $0x34, Z23, Z26
 	VPADDQ           Z10, Z8, Z8
 	VPADDQ           Z26, Z24, Z24
-	VPANDQ.BCST      constants<>+88(SB), Z7, Z7
-	VPANDQ.BCST      constants<>+88(SB), Z23, Z23
+	VPANDQ.BCST      constants<>+80(SB), Z7, Z7
+	VPANDQ.BCST      constants<>+80(SB), Z23, Z23
 	VPSRAQ           $0x34, Z8, Z10
 	VPSRAQ           $0x34, Z24, Z26
 	VPADDQ           Z10, Z9, Z9
 	VPADDQ           Z26, Z25, Z25
-	VPANDQ.BCST      constants<>+88(SB), Z8, Z8
-	VPANDQ.BCST      constants<>+88(SB), Z24, Z24
+	VPANDQ.BCST      constants<>+80(SB), Z8, Z8
+	VPANDQ.BCST      constants<>+80(SB), Z24, Z24
 	VMOVDQU64        Z5, (DI)
 	VMOVDQU64        Z21, 1280(DI)
 	VMOVDQU64        Z6, 64(DI)
@@ -18618,32 +18078,32 @@ TEXT ·sm2AddXYZZAbreast(SB), $2624-24
 	VMOVDQU64        Z24, 1472(DI)
 	VMOVDQU64        Z9, 256(DI)
 	VMOVDQU64        Z25, 1536(DI)
-	VPBROADCASTQ     constants<>+384(SB), Z5
-	VPBROADCASTQ     constants<>+384(SB), Z21
+	VPBROADCASTQ     constants<>+376(SB), Z5
+	VPBROADCASTQ     constants<>+376(SB), Z21
 	VPADDQ           1600(AX), Z5, Z5
 	VPADDQ           2240(AX), Z21, Z21
 	VPSUBQ           (DI), Z5, Z5
 	VPSUBQ           1280(DI), Z21, Z21
-	VPBROADCASTQ     constants<>+448(SB), Z6
-	VPBROADCASTQ     constants<>+448(SB), Z22
+	VPBROADCASTQ     constants<>+440(SB), Z6
+	VPBROADCASTQ     constants<>+440(SB), Z22
 	VPADDQ           1664(AX), Z6, Z6
 	VPADDQ           2304(AX), Z22, Z22
 	VPSUBQ           64(DI), Z6, Z6
 	VPSUBQ           1344(DI), Z22, Z22
-	VPBROADCASTQ     constants<>+88(SB), Z7
-	VPBROADCASTQ     constants<>+88(SB), Z23
+	VPBROADCASTQ     constants<>+80(SB), Z7
+	VPBROADCASTQ     constants<>+80(SB), Z23
 	VPADDQ           1728(AX), Z7, Z7
 	VPADDQ           2368(AX), Z23, Z23
 	VPSUBQ           128(DI), Z7, Z7
 	VPSUBQ           1408(DI), Z23, Z23
-	VPBROADCASTQ     constants<>+88(SB), Z8
-	VPBROADCASTQ     constants<>+88(SB), Z24
+	VPBROADCASTQ     constants<>+80(SB), Z8
+	VPBROADCASTQ     constants<>+80(SB), Z24
 	VPADDQ           1792(AX), Z8, Z8
 	VPADDQ           2432(AX), Z24, Z24
 	VPSUBQ           192(DI), Z8, Z8
 	VPSUBQ           1472(DI), Z24, Z24
-	VPBROADCASTQ     constants<>+512(SB), Z9
-	VPBROADCASTQ     constants<>+512(SB), Z25
+	VPBROADCASTQ     constants<>+504(SB), Z9
+	VPBROADCASTQ     constants<>+504(SB), Z25
 	VPADDQ           1856(AX), Z9, Z9
 	VPADDQ           2496(AX), Z25, Z25
 	VPSUBQ           256(DI), Z9, Z9
@@ -18867,18 +18327,18 @@ TEXT ·sm2AddXYZZAbreast(SB), $2624-24
 	VPMADD52LUQ      Z15, Z10, Z3
 	VPXORQ           Z28, Z28, Z28
 	VPMADD52LUQ      Z15, Z11, Z4
-	VPMADD52LUQ.BCST constants<>+56(SB), Z16, Z28
+	VPMADD52LUQ.BCST constants<>+48(SB), Z16, Z28
 	VPMADD52LUQ      Z15, Z12, Z5
 	VPMADD52LUQ      Z15, Z13, Z6
 	VPXORQ           Z29, Z29, Z29
 	VPMADD52LUQ      Z15, Z14, Z7
 	VPMADD52HUQ      Z15, Z10, Z4
-	VPMADD52HUQ.BCST constants<>+56(SB), Z16, Z29
+	VPMADD52HUQ.BCST constants<>+48(SB), Z16, Z29
 	VPMADD52HUQ      Z15, Z11, Z5
 	VPMADD52HUQ      Z15, Z12, Z6
-	VPMADD52LUQ.BCST constants<>+64(SB), Z16, Z20
+	VPMADD52LUQ.BCST constants<>+56(SB), Z16, Z20
 	VPMADD52HUQ      Z15, Z13, Z7
-	VPMADD52HUQ.BCST constants<>+64(SB), Z16, Z21
+	VPMADD52HUQ.BCST constants<>+56(SB), Z16, Z21
 	VPMADD52HUQ      Z15, Z14, Z8
 	VMOVDQU64        1856(AX), Z15
 	VPSRAQ           $0x34, Z16, Z26
@@ -18889,128 +18349,128 @@ TEXT ·sm2AddXYZZAbreast(SB), $2624-24
 	VPSUBQ           Z28, Z17, Z17
 	VPMADD52LUQ      Z15, Z13, Z7
 	VPMADD52LUQ      Z15, Z14, Z8
-	VPMADD52LUQ.BCST constants<>+56(SB), Z17, Z29
+	VPMADD52LUQ.BCST constants<>+48(SB), Z17, Z29
 	VPMADD52HUQ      Z15, Z10, Z5
 	VPMADD52HUQ      Z15, Z11, Z6
 	VPXORQ           Z30, Z30, Z30
 	VPMADD52HUQ      Z15, Z12, Z7
 	VPMADD52HUQ      Z15, Z13, Z8
-	VPMADD52HUQ.BCST constants<>+56(SB), Z17, Z30
+	VPMADD52HUQ.BCST constants<>+48(SB), Z17, Z30
 	VPMADD52HUQ      Z15, Z14, Z9
-	VPMADD52LUQ.BCST constants<>+64(SB), Z17, Z21
+	VPMADD52LUQ.BCST constants<>+56(SB), Z17, Z21
 	VPXORQ           Z12, Z12, Z12
-	VPMADD52LUQ.BCST constants<>+56(SB), Z0, Z12
-	VPMADD52HUQ.BCST constants<>+64(SB), Z17, Z22
+	VPMADD52LUQ.BCST constants<>+48(SB), Z0, Z12
+	VPMADD52HUQ.BCST constants<>+56(SB), Z17, Z22
 	VPXORQ           Z13, Z13, Z13
-	VPMADD52HUQ.BCST constants<>+56(SB), Z0, Z13
+	VPMADD52HUQ.BCST constants<>+48(SB), Z0, Z13
 	VPSRAQ           $0x34, Z17, Z26
-	VPMADD52LUQ.BCST constants<>+64(SB), Z0, Z4
-	VPMADD52HUQ.BCST constants<>+64(SB), Z0, Z5
+	VPMADD52LUQ.BCST constants<>+56(SB), Z0, Z4
+	VPMADD52HUQ.BCST constants<>+56(SB), Z0, Z5
 	VPADDQ           Z26, Z18, Z18
 	VPSRAQ           $0x34, Z0, Z10
 	VPSUBQ           Z29, Z18, Z18
 	VPADDQ           Z10, Z1, Z1
 	VPSUBQ           Z12, Z1, Z1
-	VPMADD52LUQ.BCST constants<>+56(SB), Z18, Z30
-	VPMADD52LUQ.BCST constants<>+56(SB), Z1, Z13
+	VPMADD52LUQ.BCST constants<>+48(SB), Z18, Z30
+	VPMADD52LUQ.BCST constants<>+48(SB), Z1, Z13
 	VPXORQ           Z14, Z14, Z14
 	VPXORQ           Z31, Z31, Z31
-	VPMADD52HUQ.BCST constants<>+56(SB), Z1, Z14
-	VPMADD52HUQ.BCST constants<>+56(SB), Z18, Z31
-	VPMADD52LUQ.BCST constants<>+64(SB), Z1, Z5
-	VPMADD52HUQ.BCST constants<>+64(SB), Z1, Z6
-	VPMADD52LUQ.BCST constants<>+64(SB), Z18, Z22
+	VPMADD52HUQ.BCST constants<>+48(SB), Z1, Z14
+	VPMADD52HUQ.BCST constants<>+48(SB), Z18, Z31
+	VPMADD52LUQ.BCST constants<>+56(SB), Z1, Z5
+	VPMADD52HUQ.BCST constants<>+56(SB), Z1, Z6
+	VPMADD52LUQ.BCST constants<>+56(SB), Z18, Z22
 	VPSRAQ           $0x34, Z1, Z10
 	VPADDQ           Z10, Z2, Z2
-	VPMADD52HUQ.BCST constants<>+64(SB), Z18, Z23
+	VPMADD52HUQ.BCST constants<>+56(SB), Z18, Z23
 	VPSUBQ           Z13, Z2, Z2
-	VPMADD52LUQ.BCST constants<>+56(SB), Z2, Z14
+	VPMADD52LUQ.BCST constants<>+48(SB), Z2, Z14
 	VPSRAQ           $0x34, Z18, Z26
 	VPXORQ           Z15, Z15, Z15
 	VPADDQ           Z26, Z19, Z19
-	VPMADD52HUQ.BCST constants<>+56(SB), Z2, Z15
-	VPMADD52LUQ.BCST constants<>+64(SB), Z2, Z6
+	VPMADD52HUQ.BCST constants<>+48(SB), Z2, Z15
+	VPMADD52LUQ.BCST constants<>+56(SB), Z2, Z6
 	VPSUBQ           Z30, Z19, Z19
-	VPMADD52HUQ.BCST constants<>+64(SB), Z2, Z7
+	VPMADD52HUQ.BCST constants<>+56(SB), Z2, Z7
 	VPSRAQ           $0x34, Z2, Z10
-	VPMADD52LUQ.BCST constants<>+56(SB), Z19, Z31
+	VPMADD52LUQ.BCST constants<>+48(SB), Z19, Z31
 	VPADDQ           Z10, Z3, Z3
 	VPXORQ           Z27, Z27, Z27
 	VPSUBQ           Z14, Z3, Z3
-	VPMADD52LUQ.BCST constants<>+56(SB), Z3, Z15
-	VPMADD52HUQ.BCST constants<>+56(SB), Z19, Z27
+	VPMADD52LUQ.BCST constants<>+48(SB), Z3, Z15
+	VPMADD52HUQ.BCST constants<>+48(SB), Z19, Z27
 	VPXORQ           Z11, Z11, Z11
-	VPMADD52HUQ.BCST constants<>+56(SB), Z3, Z11
-	VPMADD52LUQ.BCST constants<>+64(SB), Z19, Z23
-	VPMADD52LUQ.BCST constants<>+64(SB), Z3, Z7
-	VPMADD52HUQ.BCST constants<>+64(SB), Z3, Z8
-	VPMADD52HUQ.BCST constants<>+64(SB), Z19, Z24
+	VPMADD52HUQ.BCST constants<>+48(SB), Z3, Z11
+	VPMADD52LUQ.BCST constants<>+56(SB), Z19, Z23
+	VPMADD52LUQ.BCST constants<>+56(SB), Z3, Z7
+	VPMADD52HUQ.BCST constants<>+56(SB), Z3, Z8
+	VPMADD52HUQ.BCST constants<>+56(SB), Z19, Z24
 	VPSRAQ           $0x34, Z3, Z10
 	VPSRAQ           $0x34, Z19, Z26
 	VPADDQ           Z10, Z4, Z4
 	VPSUBQ           Z15, Z4, Z4
 	VPADDQ           Z26, Z20, Z20
-	VPMADD52LUQ.BCST constants<>+56(SB), Z4, Z11
+	VPMADD52LUQ.BCST constants<>+48(SB), Z4, Z11
 	VPXORQ           Z12, Z12, Z12
 	VPSUBQ           Z31, Z20, Z20
-	VPMADD52HUQ.BCST constants<>+56(SB), Z4, Z12
-	VPMADD52LUQ.BCST constants<>+56(SB), Z20, Z27
-	VPMADD52LUQ.BCST constants<>+64(SB), Z4, Z8
-	VPMADD52HUQ.BCST constants<>+64(SB), Z4, Z9
+	VPMADD52HUQ.BCST constants<>+48(SB), Z4, Z12
+	VPMADD52LUQ.BCST constants<>+48(SB), Z20, Z27
+	VPMADD52LUQ.BCST constants<>+56(SB), Z4, Z8
+	VPMADD52HUQ.BCST constants<>+56(SB), Z4, Z9
 	VPXORQ           Z28, Z28, Z28
 	VPSRAQ           $0x34, Z4, Z10
 	VPADDQ           Z10, Z5, Z5
-	VPMADD52HUQ.BCST constants<>+56(SB), Z20, Z28
+	VPMADD52HUQ.BCST constants<>+48(SB), Z20, Z28
 	VPSUBQ           Z11, Z5, Z5
 	VPSUBQ           Z12, Z6, Z6
-	VPMADD52LUQ.BCST constants<>+64(SB), Z20, Z24
-	VPADDQ.BCST      constants<>+88(SB), Z5, Z5
-	VPMADD52HUQ.BCST constants<>+64(SB), Z20, Z25
-	VPADDQ.BCST      constants<>+432(SB), Z6, Z6
-	VPADDQ.BCST      constants<>+88(SB), Z7, Z7
+	VPMADD52LUQ.BCST constants<>+56(SB), Z20, Z24
+	VPADDQ.BCST      constants<>+80(SB), Z5, Z5
+	VPMADD52HUQ.BCST constants<>+56(SB), Z20, Z25
+	VPADDQ.BCST      constants<>+424(SB), Z6, Z6
+	VPADDQ.BCST      constants<>+80(SB), Z7, Z7
 	VPSRAQ           $0x34, Z20, Z26
-	VPADDQ.BCST      constants<>+88(SB), Z8, Z8
-	VPADDQ.BCST      constants<>+496(SB), Z9, Z9
+	VPADDQ.BCST      constants<>+80(SB), Z8, Z8
+	VPADDQ.BCST      constants<>+488(SB), Z9, Z9
 	VPADDQ           Z26, Z21, Z21
 	VPSRAQ           $0x30, Z9, Z10
 	VPSUBQ           Z27, Z21, Z21
 	VPXORQ           Z11, Z11, Z11
 	VPMAXSQ          Z11, Z10, Z10
 	VPSUBQ           Z28, Z22, Z22
-	VPERMQ           constants<>+360(SB), Z10, Z11
+	VPERMQ           constants<>+352(SB), Z10, Z11
 	VPSUBQ           Z11, Z5, Z5
 	VPSRAQ           $0x34, Z21, Z26
-	VPERMQ           constants<>+424(SB), Z10, Z11
+	VPERMQ           constants<>+416(SB), Z10, Z11
 	VPSUBQ           Z11, Z6, Z6
 	VPADDQ           Z26, Z22, Z22
-	VPERMQ           constants<>+232(SB), Z10, Z11
-	VPANDQ.BCST      constants<>+88(SB), Z21, Z21
+	VPERMQ           constants<>+224(SB), Z10, Z11
+	VPANDQ.BCST      constants<>+80(SB), Z21, Z21
 	VPSUBQ           Z11, Z7, Z7
-	VPERMQ           constants<>+232(SB), Z10, Z11
+	VPERMQ           constants<>+224(SB), Z10, Z11
 	VPSRAQ           $0x34, Z22, Z26
 	VPSUBQ           Z11, Z8, Z8
-	VPERMQ           constants<>+488(SB), Z10, Z11
+	VPERMQ           constants<>+480(SB), Z10, Z11
 	VPADDQ           Z26, Z23, Z23
 	VPSUBQ           Z11, Z9, Z9
-	VPANDQ.BCST      constants<>+88(SB), Z22, Z22
+	VPANDQ.BCST      constants<>+80(SB), Z22, Z22
 	VPSRAQ           $0x34, Z5, Z10
 	VPADDQ           Z10, Z6, Z6
 	VPSRAQ           $0x34, Z23, Z26
-	VPANDQ.BCST      constants<>+88(SB), Z5, Z5
+	VPANDQ.BCST      constants<>+80(SB), Z5, Z5
 	VPSRAQ           $0x34, Z6, Z10
 	VPADDQ           Z26, Z24, Z24
 	VPADDQ           Z10, Z7, Z7
-	VPANDQ.BCST      constants<>+88(SB), Z6, Z6
-	VPANDQ.BCST      constants<>+88(SB), Z23, Z23
+	VPANDQ.BCST      constants<>+80(SB), Z6, Z6
+	VPANDQ.BCST      constants<>+80(SB), Z23, Z23
 	VPSRAQ           $0x34, Z7, Z10
 	VPSRAQ           $0x34, Z24, Z26
 	VPADDQ           Z10, Z8, Z8
-	VPANDQ.BCST      constants<>+88(SB), Z7, Z7
+	VPANDQ.BCST      constants<>+80(SB), Z7, Z7
 	VPADDQ           Z26, Z25, Z25
 	VPSRAQ           $0x34, Z8, Z10
 	VPADDQ           Z10, Z9, Z9
-	VPANDQ.BCST      constants<>+88(SB), Z24, Z24
-	VPANDQ.BCST      constants<>+88(SB), Z8, Z8
+	VPANDQ.BCST      constants<>+80(SB), Z24, Z24
+	VPANDQ.BCST      constants<>+80(SB), Z8, Z8
 	VMOVDQU64        Z5, 320(DI)
 	VMOVDQU64        Z21, 640(DI)
 	VMOVDQU64        Z6, 384(DI)
@@ -19214,18 +18674,18 @@ TEXT ·sm2AddXYZZAbreast(SB), $2624-24
 	VPMADD52LUQ      Z31, Z26, Z19
 	VPXORQ           Z12, Z12, Z12
 	VPMADD52LUQ      Z31, Z27, Z20
-	VPMADD52LUQ.BCST constants<>+56(SB), Z0, Z12
+	VPMADD52LUQ.BCST constants<>+48(SB), Z0, Z12
 	VPMADD52LUQ      Z31, Z28, Z21
 	VPMADD52LUQ      Z31, Z29, Z22
 	VPXORQ           Z13, Z13, Z13
 	VPMADD52LUQ      Z31, Z30, Z23
 	VPMADD52HUQ      Z31, Z26, Z20
-	VPMADD52HUQ.BCST constants<>+56(SB), Z0, Z13
+	VPMADD52HUQ.BCST constants<>+48(SB), Z0, Z13
 	VPMADD52HUQ      Z31, Z27, Z21
 	VPMADD52HUQ      Z31, Z28, Z22
-	VPMADD52LUQ.BCST constants<>+64(SB), Z0, Z4
+	VPMADD52LUQ.BCST constants<>+56(SB), Z0, Z4
 	VPMADD52HUQ      Z31, Z29, Z23
-	VPMADD52HUQ.BCST constants<>+64(SB), Z0, Z5
+	VPMADD52HUQ.BCST constants<>+56(SB), Z0, Z5
 	VPMADD52HUQ      Z31, Z30, Z24
 	VMOVDQU64        2496(AX), Z31
 	VPSRAQ           $0x34, Z0, Z10
@@ -19236,128 +18696,128 @@ TEXT ·sm2AddXYZZAbreast(SB), $2624-24
 	VPSUBQ           Z12, Z1, Z1
 	VPMADD52LUQ      Z31, Z29, Z23
 	VPMADD52LUQ      Z31, Z30, Z24
-	VPMADD52LUQ.BCST constants<>+56(SB), Z1, Z13
+	VPMADD52LUQ.BCST constants<>+48(SB), Z1, Z13
 	VPMADD52HUQ      Z31, Z26, Z21
 	VPMADD52HUQ      Z31, Z27, Z22
 	VPXORQ           Z14, Z14, Z14
 	VPMADD52HUQ      Z31, Z28, Z23
 	VPMADD52HUQ      Z31, Z29, Z24
-	VPMADD52HUQ.BCST constants<>+56(SB), Z1, Z14
+	VPMADD52HUQ.BCST constants<>+48(SB), Z1, Z14
 	VPMADD52HUQ      Z31, Z30, Z25
-	VPMADD52LUQ.BCST constants<>+64(SB), Z1, Z5
+	VPMADD52LUQ.BCST constants<>+56(SB), Z1, Z5
 	VPXORQ           Z28, Z28, Z28
-	VPMADD52LUQ.BCST constants<>+56(SB), Z16, Z28
-	VPMADD52HUQ.BCST constants<>+64(SB), Z1, Z6
+	VPMADD52LUQ.BCST constants<>+48(SB), Z16, Z28
+	VPMADD52HUQ.BCST constants<>+56(SB), Z1, Z6
 	VPXORQ           Z29, Z29, Z29
-	VPMADD52HUQ.BCST constants<>+56(SB), Z16, Z29
+	VPMADD52HUQ.BCST constants<>+48(SB), Z16, Z29
 	VPSRAQ           $0x34, Z1, Z10
-	VPMADD52LUQ.BCST constants<>+64(SB), Z16, Z20
-	VPMADD52HUQ.BCST constants<>+64(SB), Z16, Z21
+	VPMADD52LUQ.BCST constants<>+56(SB), Z16, Z20
+	VPMADD52HUQ.BCST constants<>+56(SB), Z16, Z21
 	VPADDQ           Z10, Z2, Z2
 	VPSRAQ           $0x34, Z16, Z26
 	VPSUBQ           Z13, Z2, Z2
 	VPADDQ           Z26, Z17, Z17
 	VPSUBQ           Z28, Z17, Z17
-	VPMADD52LUQ.BCST constants<>+56(SB), Z2, Z14
-	VPMADD52LUQ.BCST constants<>+56(SB), Z17, Z29
+	VPMADD52LUQ.BCST constants<>+48(SB), Z2, Z14
+	VPMADD52LUQ.BCST constants<>+48(SB), Z17, Z29
 	VPXORQ           Z30, Z30, Z30
 	VPXORQ           Z15, Z15, Z15
-	VPMADD52HUQ.BCST constants<>+56(SB), Z17, Z30
-	VPMADD52HUQ.BCST constants<>+56(SB), Z2, Z15
-	VPMADD52LUQ.BCST constants<>+64(SB), Z17, Z21
-	VPMADD52HUQ.BCST constants<>+64(SB), Z17, Z22
-	VPMADD52LUQ.BCST constants<>+64(SB), Z2, Z6
+	VPMADD52HUQ.BCST constants<>+48(SB), Z17, Z30
+	VPMADD52HUQ.BCST constants<>+48(SB), Z2, Z15
+	VPMADD52LUQ.BCST constants<>+56(SB), Z17, Z21
+	VPMADD52HUQ.BCST constants<>+56(SB), Z17, Z22
+	VPMADD52LUQ.BCST constants<>+56(SB), Z2, Z6
 	VPSRAQ           $0x34, Z17, Z26
 	VPADDQ           Z26, Z18, Z18
-	VPMADD52HUQ.BCST constants<>+64(SB), Z2, Z7
+	VPMADD52HUQ.BCST constants<>+56(SB), Z2, Z7
 	VPSUBQ           Z29, Z18, Z18
-	VPMADD52LUQ.BCST constants<>+56(SB), Z18, Z30
+	VPMADD52LUQ.BCST constants<>+48(SB), Z18, Z30
 	VPSRAQ           $0x34, Z2, Z10
 	VPXORQ           Z31, Z31, Z31
 	VPADDQ           Z10, Z3, Z3
-	VPMADD52HUQ.BCST constants<>+56(SB), Z18, Z31
-	VPMADD52LUQ.BCST constants<>+64(SB), Z18, Z22
+	VPMADD52HUQ.BCST constants<>+48(SB), Z18, Z31
+	VPMADD52LUQ.BCST constants<>+56(SB), Z18, Z22
 	VPSUBQ           Z14, Z3, Z3
-	VPMADD52HUQ.BCST constants<>+64(SB), Z18, Z23
+	VPMADD52HUQ.BCST constants<>+56(SB), Z18, Z23
 	VPSRAQ           $0x34, Z18, Z26
-	VPMADD52LUQ.BCST constants<>+56(SB), Z3, Z15
+	VPMADD52LUQ.BCST constants<>+48(SB), Z3, Z15
 	VPADDQ           Z26, Z19, Z19
 	VPXORQ           Z11, Z11, Z11
 	VPSUBQ           Z30, Z19, Z19
-	VPMADD52LUQ.BCST constants<>+56(SB), Z19, Z31
-	VPMADD52HUQ.BCST constants<>+56(SB), Z3, Z11
+	VPMADD52LUQ.BCST constants<>+48(SB), Z19, Z31
+	VPMADD52HUQ.BCST constants<>+48(SB), Z3, Z11
 	VPXORQ           Z27, Z27, Z27
-	VPMADD52HUQ.BCST constants<>+56(SB), Z19, Z27
-	VPMADD52LUQ.BCST constants<>+64(SB), Z3, Z7
-	VPMADD52LUQ.BCST constants<>+64(SB), Z19, Z23
-	VPMADD52HUQ.BCST constants<>+64(SB), Z19, Z24
-	VPMADD52HUQ.BCST constants<>+64(SB), Z3, Z8
+	VPMADD52HUQ.BCST constants<>+48(SB), Z19, Z27
+	VPMADD52LUQ.BCST constants<>+56(SB), Z3, Z7
+	VPMADD52LUQ.BCST constants<>+56(SB), Z19, Z23
+	VPMADD52HUQ.BCST constants<>+56(SB), Z19, Z24
+	VPMADD52HUQ.BCST constants<>+56(SB), Z3, Z8
 	VPSRAQ           $0x34, Z19, Z26
 	VPSRAQ           $0x34, Z3, Z10
 	VPADDQ           Z26, Z20, Z20
 	VPSUBQ           Z31, Z20, Z20
 	VPADDQ           Z10, Z4, Z4
-	VPMADD52LUQ.BCST constants<>+56(SB), Z20, Z27
+	VPMADD52LUQ.BCST constants<>+48(SB), Z20, Z27
 	VPXORQ           Z28, Z28, Z28
 	VPSUBQ           Z15, Z4, Z4
-	VPMADD52HUQ.BCST constants<>+56(SB), Z20, Z28
-	VPMADD52LUQ.BCST constants<>+56(SB), Z4, Z11
-	VPMADD52LUQ.BCST constants<>+64(SB), Z20, Z24
-	VPMADD52HUQ.BCST constants<>+64(SB), Z20, Z25
+	VPMADD52HUQ.BCST constants<>+48(SB), Z20, Z28
+	VPMADD52LUQ.BCST constants<>+48(SB), Z4, Z11
+	VPMADD52LUQ.BCST constants<>+56(SB), Z20, Z24
+	VPMADD52HUQ.BCST constants<>+56(SB), Z20, Z25
 	VPXORQ           Z12, Z12, Z12
 	VPSRAQ           $0x34, Z20, Z26
 	VPADDQ           Z26, Z21, Z21
-	VPMADD52HUQ.BCST constants<>+56(SB), Z4, Z12
+	VPMADD52HUQ.BCST constants<>+48(SB), Z4, Z12
 	VPSUBQ           Z27, Z21, Z21
 	VPSUBQ           Z28, Z22, Z22
-	VPMADD52LUQ.BCST constants<>+64(SB), Z4, Z8
-	VPADDQ.BCST      constants<>+88(SB), Z21, Z21
-	VPMADD52HUQ.BCST constants<>+64(SB), Z4, Z9
-	VPADDQ.BCST      constants<>+432(SB), Z22, Z22
-	VPADDQ.BCST      constants<>+88(SB), Z23, Z23
+	VPMADD52LUQ.BCST constants<>+56(SB), Z4, Z8
+	VPADDQ.BCST      constants<>+80(SB), Z21, Z21
+	VPMADD52HUQ.BCST constants<>+56(SB), Z4, Z9
+	VPADDQ.BCST      constants<>+424(SB), Z22, Z22
+	VPADDQ.BCST      constants<>+80(SB), Z23, Z23
 	VPSRAQ           $0x34, Z4, Z10
-	VPADDQ.BCST      constants<>+88(SB), Z24, Z24
-	VPADDQ.BCST      constants<>+496(SB), Z25, Z25
+	VPADDQ.BCST      constants<>+80(SB), Z24, Z24
+	VPADDQ.BCST      constants<>+488(SB), Z25, Z25
 	VPADDQ           Z10, Z5, Z5
 	VPSRAQ           $0x30, Z25, Z26
 	VPSUBQ           Z11, Z5, Z5
 	VPXORQ           Z27, Z27, Z27
 	VPMAXSQ          Z27, Z26, Z26
 	VPSUBQ           Z12, Z6, Z6
-	VPERMQ           constants<>+360(SB), Z26, Z27
+	VPERMQ           constants<>+352(SB), Z26, Z27
 	VPSUBQ           Z27, Z21, Z21
 	VPSRAQ           $0x34, Z5, Z10
-	VPERMQ           constants<>+424(SB), Z26, Z27
+	VPERMQ           constants<>+416(SB), Z26, Z27
 	VPSUBQ           Z27, Z22, Z22
 	VPADDQ           Z10, Z6, Z6
-	VPERMQ           constants<>+232(SB), Z26, Z27
-	VPANDQ.BCST      constants<>+88(SB), Z5, Z5
+	VPERMQ           constants<>+224(SB), Z26, Z27
+	VPANDQ.BCST      constants<>+80(SB), Z5, Z5
 	VPSUBQ           Z27, Z23, Z23
-	VPERMQ           constants<>+232(SB), Z26, Z27
+	VPERMQ           constants<>+224(SB), Z26, Z27
 	VPSRAQ           $0x34, Z6, Z10
 	VPSUBQ           Z27, Z24, Z24
-	VPERMQ           constants<>+488(SB), Z26, Z27
+	VPERMQ           constants<>+480(SB), Z26, Z27
 	VPADDQ           Z10, Z7, Z7
 	VPSUBQ           Z27, Z25, Z25
-	VPANDQ.BCST      constants<>+88(SB), Z6, Z6
+	VPANDQ.BCST      constants<>+80(SB), Z6, Z6
 	VPSRAQ           $0x34, Z21, Z26
 	VPADDQ           Z26, Z22, Z22
 	VPSRAQ           $0x34, Z7, Z10
-	VPANDQ.BCST      constants<>+88(SB), Z21, Z21
+	VPANDQ.BCST      constants<>+80(SB), Z21, Z21
 	VPSRAQ           $0x34, Z22, Z26
 	VPADDQ           Z10, Z8, Z8
 	VPADDQ           Z26, Z23, Z23
-	VPANDQ.BCST      constants<>+88(SB), Z22, Z22
-	VPANDQ.BCST      constants<>+88(SB), Z7, Z7
+	VPANDQ.BCST      constants<>+80(SB), Z22, Z22
+	VPANDQ.BCST      constants<>+80(SB), Z7, Z7
 	VPSRAQ           $0x34, Z23, Z26
 	VPSRAQ           $0x34, Z8, Z10
 	VPADDQ           Z26, Z24, Z24
-	VPANDQ.BCST      constants<>+88(SB), Z23, Z23
+	VPANDQ.BCST      constants<>+80(SB), Z23, Z23
 	VPADDQ           Z10, Z9, Z9
 	VPSRAQ           $0x34, Z24, Z26
 	VPADDQ           Z26, Z25, Z25
-	VPANDQ.BCST      constants<>+88(SB), Z8, Z8
-	VPANDQ.BCST      constants<>+88(SB), Z24, Z24
+	VPANDQ.BCST      constants<>+80(SB), Z8, Z8
+	VPANDQ.BCST      constants<>+80(SB), Z24, Z24
 	VMOVDQU64        Z5, 960(DI)
 	VMOVDQU64        Z21, 1600(DI)
 	VMOVDQU64        Z6, 1024(DI)
@@ -19510,80 +18970,80 @@ TEXT ·sm2AddXYZZAbreast(SB), $2624-24
 	VPMADD52HUQ      Z31, Z30, Z25
 	VPXORQ           Z12, Z12, Z12
 	VPXORQ           Z28, Z28, Z28
-	VPMADD52LUQ.BCST constants<>+56(SB), Z0, Z12
-	VPMADD52LUQ.BCST constants<>+56(SB), Z16, Z28
+	VPMADD52LUQ.BCST constants<>+48(SB), Z0, Z12
+	VPMADD52LUQ.BCST constants<>+48(SB), Z16, Z28
 	VPXORQ           Z13, Z13, Z13
 	VPXORQ           Z29, Z29, Z29
-	VPMADD52HUQ.BCST constants<>+56(SB), Z0, Z13
-	VPMADD52HUQ.BCST constants<>+56(SB), Z16, Z29
-	VPMADD52LUQ.BCST constants<>+64(SB), Z0, Z4
-	VPMADD52LUQ.BCST constants<>+64(SB), Z16, Z20
-	VPMADD52HUQ.BCST constants<>+64(SB), Z0, Z5
-	VPMADD52HUQ.BCST constants<>+64(SB), Z16, Z21
+	VPMADD52HUQ.BCST constants<>+48(SB), Z0, Z13
+	VPMADD52HUQ.BCST constants<>+48(SB), Z16, Z29
+	VPMADD52LUQ.BCST constants<>+56(SB), Z0, Z4
+	VPMADD52LUQ.BCST constants<>+56(SB), Z16, Z20
+	VPMADD52HUQ.BCST constants<>+56(SB), Z0, Z5
+	VPMADD52HUQ.BCST constants<>+56(SB), Z16, Z21
 	VPSRAQ           $0x34, Z0, Z10
 	VPSRAQ           $0x34, Z16, Z26
 	VPADDQ           Z10, Z1, Z1
 	VPADDQ           Z26, Z17, Z17
 	VPSUBQ           Z12, Z1, Z1
 	VPSUBQ           Z28, Z17, Z17
-	VPMADD52LUQ.BCST constants<>+56(SB), Z1, Z13
-	VPMADD52LUQ.BCST constants<>+56(SB), Z17, Z29
+	VPMADD52LUQ.BCST constants<>+48(SB), Z1, Z13
+	VPMADD52LUQ.BCST constants<>+48(SB), Z17, Z29
 	VPXORQ           Z14, Z14, Z14
 	VPXORQ           Z30, Z30, Z30
-	VPMADD52HUQ.BCST constants<>+56(SB), Z1, Z14
-	VPMADD52HUQ.BCST constants<>+56(SB), Z17, Z30
-	VPMADD52LUQ.BCST constants<>+64(SB), Z1, Z5
-	VPMADD52LUQ.BCST constants<>+64(SB), Z17, Z21
-	VPMADD52HUQ.BCST constants<>+64(SB), Z1, Z6
-	VPMADD52HUQ.BCST constants<>+64(SB), Z17, Z22
+	VPMADD52HUQ.BCST constants<>+48(SB), Z1, Z14
+	VPMADD52HUQ.BCST constants<>+48(SB), Z17, Z30
+	VPMADD52LUQ.BCST constants<>+56(SB), Z1, Z5
+	VPMADD52LUQ.BCST constants<>+56(SB), Z17, Z21
+	VPMADD52HUQ.BCST constants<>+56(SB), Z1, Z6
+	VPMADD52HUQ.BCST constants<>+56(SB), Z17, Z22
 	VPSRAQ           $0x34, Z1, Z10
 	VPSRAQ           $0x34, Z17, Z26
 	VPADDQ           Z10, Z2, Z2
 	VPADDQ           Z26, Z18, Z18
 	VPSUBQ           Z13, Z2, Z2
 	VPSUBQ           Z29, Z18, Z18
-	VPMADD52LUQ.BCST constants<>+56(SB), Z2, Z14
-	VPMADD52LUQ.BCST constants<>+56(SB), Z18, Z30
+	VPMADD52LUQ.BCST constants<>+48(SB), Z2, Z14
+	VPMADD52LUQ.BCST constants<>+48(SB), Z18, Z30
 	VPXORQ           Z15, Z15, Z15
 	VPXORQ           Z31, Z31, Z31
-	VPMADD52HUQ.BCST constants<>+56(SB), Z2, Z15
-	VPMADD52HUQ.BCST constants<>+56(SB), Z18, Z31
-	VPMADD52LUQ.BCST constants<>+64(SB), Z2, Z6
-	VPMADD52LUQ.BCST constants<>+64(SB), Z18, Z22
-	VPMADD52HUQ.BCST constants<>+64(SB), Z2, Z7
-	VPMADD52HUQ.BCST constants<>+64(SB), Z18, Z23
+	VPMADD52HUQ.BCST constants<>+48(SB), Z2, Z15
+	VPMADD52HUQ.BCST constants<>+48(SB), Z18, Z31
+	VPMADD52LUQ.BCST constants<>+56(SB), Z2, Z6
+	VPMADD52LUQ.BCST constants<>+56(SB), Z18, Z22
+	VPMADD52HUQ.BCST constants<>+56(SB), Z2, Z7
+	VPMADD52HUQ.BCST constants<>+56(SB), Z18, Z23
 	VPSRAQ           $0x34, Z2, Z10
 	VPSRAQ           $0x34, Z18, Z26
 	VPADDQ           Z10, Z3, Z3
 	VPADDQ           Z26, Z19, Z19
 	VPSUBQ           Z14, Z3, Z3
 	VPSUBQ           Z30, Z19, Z19
-	VPMADD52LUQ.BCST constants<>+56(SB), Z3, Z15
-	VPMADD52LUQ.BCST constants<>+56(SB), Z19, Z31
+	VPMADD52LUQ.BCST constants<>+48(SB), Z3, Z15
+	VPMADD52LUQ.BCST constants<>+48(SB), Z19, Z31
 	VPXORQ           Z11, Z11, Z11
 	VPXORQ           Z27, Z27, Z27
-	VPMADD52HUQ.BCST constants<>+56(SB), Z3, Z11
-	VPMADD52HUQ.BCST constants<>+56(SB), Z19, Z27
-	VPMADD52LUQ.BCST constants<>+64(SB), Z3, Z7
-	VPMADD52LUQ.BCST constants<>+64(SB), Z19, Z23
-	VPMADD52HUQ.BCST constants<>+64(SB), Z3, Z8
-	VPMADD52HUQ.BCST constants<>+64(SB), Z19, Z24
+	VPMADD52HUQ.BCST constants<>+48(SB), Z3, Z11
+	VPMADD52HUQ.BCST constants<>+48(SB), Z19, Z27
+	VPMADD52LUQ.BCST constants<>+56(SB), Z3, Z7
+	VPMADD52LUQ.BCST constants<>+56(SB), Z19, Z23
+	VPMADD52HUQ.BCST constants<>+56(SB), Z3, Z8
+	VPMADD52HUQ.BCST constants<>+56(SB), Z19, Z24
 	VPSRAQ           $0x34, Z3, Z10
 	VPSRAQ           $0x34, Z19, Z26
 	VPADDQ           Z10, Z4, Z4
 	VPADDQ           Z26, Z20, Z20
 	VPSUBQ           Z15, Z4, Z4
 	VPSUBQ           Z31, Z20, Z20
-	VPMADD52LUQ.BCST constants<>+56(SB), Z4, Z11
-	VPMADD52LUQ.BCST constants<>+56(SB), Z20, Z27
+	VPMADD52LUQ.BCST constants<>+48(SB), Z4, Z11
+	VPMADD52LUQ.BCST constants<>+48(SB), Z20, Z27
 	VPXORQ           Z12, Z12, Z12
 	VPXORQ           Z28, Z28, Z28
-	VPMADD52HUQ.BCST constants<>+56(SB), Z4, Z12
-	VPMADD52HUQ.BCST constants<>+56(SB), Z20, Z28
-	VPMADD52LUQ.BCST constants<>+64(SB), Z4, Z8
-	VPMADD52LUQ.BCST constants<>+64(SB), Z20, Z24
-	VPMADD52HUQ.BCST constants<>+64(SB), Z4, Z9
-	VPMADD52HUQ.BCST constants<>+64(SB), Z20, Z25
+	VPMADD52HUQ.BCST constants<>+48(SB), Z4, Z12
+	VPMADD52HUQ.BCST constants<>+48(SB), Z20, Z28
+	VPMADD52LUQ.BCST constants<>+56(SB), Z4, Z8
+	VPMADD52LUQ.BCST constants<>+56(SB), Z20, Z24
+	VPMADD52HUQ.BCST constants<>+56(SB), Z4, Z9
+	VPMADD52HUQ.BCST constants<>+56(SB), Z20, Z25
 	VPSRAQ           $0x34, Z4, Z10
 	VPSRAQ           $0x34, Z20, Z26
 	VPADDQ           Z10, Z5, Z5
@@ -19596,26 +19056,26 @@ TEXT ·sm2AddXYZZAbreast(SB), $2624-24
 	VPSRAQ           $0x34, Z21, Z26
 	VPADDQ           Z10, Z6, Z6
 	VPADDQ           Z26, Z22, Z22
-	VPANDQ.BCST      constants<>+88(SB), Z5, Z5
-	VPANDQ.BCST      constants<>+88(SB), Z21, Z21
+	VPANDQ.BCST      constants<>+80(SB), Z5, Z5
+	VPANDQ.BCST      constants<>+80(SB), Z21, Z21
 	VPSRAQ           $0x34, Z6, Z10
 	VPSRAQ           $0x34, Z22, Z26
 	VPADDQ           Z10, Z7, Z7
 	VPADDQ           Z26, Z23, Z23
-	VPANDQ.BCST      constants<>+88(SB), Z6, Z6
-	VPANDQ.BCST      constants<>+88(SB), Z22, Z22
+	VPANDQ.BCST      constants<>+80(SB), Z6, Z6
+	VPANDQ.BCST      constants<>+80(SB), Z22, Z22
 	VPSRAQ           $0x34, Z7, Z10
 	VPSRAQ           $0x34, Z23, Z26
 	VPADDQ           Z10, Z8, Z8
 	VPADDQ           Z26, Z24, Z24
-	VPANDQ.BCST      constants<>+88(SB), Z7, Z7
-	VPANDQ.BCST      constants<>+88(SB), Z23, Z23
+	VPANDQ.BCST      constants<>+80(SB), Z7, Z7
+	VPANDQ.BCST      constants<>+80(SB), Z23, Z23
 	VPSRAQ           $0x34, Z8, Z10
 	VPSRAQ           $0x34, Z24, Z26
 	VPADDQ           Z10, Z9, Z9
 	VPADDQ           Z26, Z25, Z25
-	VPANDQ.BCST      constants<>+88(SB), Z8, Z8
-	VPANDQ.BCST      constants<>+88(SB), Z24, Z24
+	VPANDQ.BCST      constants<>+80(SB), Z8, Z8
+	VPANDQ.BCST      constants<>+80(SB), Z24, Z24
 	VMOVDQU64        Z5, 1920(DI)
 	VMOVDQU64        Z21, 2240(DI)
 	VMOVDQU64        Z6, 1984(DI)
@@ -19646,10 +19106,10 @@ TEXT ·sm2AddAffineADX(SB), $128-24
 	SBBQ    8(DI), R9
 	SBBQ    16(DI), R10
 	SBBQ    24(DI), R11
-	CMOVQCS constants<>+24(SB), R12
-	CMOVQCS constants<>+32(SB), R13
-	CMOVQCS constants<>+40(SB), R14
-	CMOVQCS constants<>+48(SB), R15
+	CMOVQCS constants<>+16(SB), R12
+	CMOVQCS constants<>+24(SB), R13
+	CMOVQCS constants<>+32(SB), R14
+	CMOVQCS constants<>+40(SB), R15
 	ADDQ    R12, R8
 	ADCQ    R13, R9
 	ADCQ    R14, R10
@@ -19672,10 +19132,10 @@ TEXT ·sm2AddAffineADX(SB), $128-24
 	SBBQ    40(DI), R9
 	SBBQ    48(DI), R10
 	SBBQ    56(DI), R11
-	CMOVQCS constants<>+24(SB), R12
-	CMOVQCS constants<>+32(SB), R13
-	CMOVQCS constants<>+40(SB), R14
-	CMOVQCS constants<>+48(SB), R15
+	CMOVQCS constants<>+16(SB), R12
+	CMOVQCS constants<>+24(SB), R13
+	CMOVQCS constants<>+32(SB), R14
+	CMOVQCS constants<>+40(SB), R15
 	ADDQ    R12, R8
 	ADCQ    R13, R9
 	ADCQ    R14, R10
@@ -19733,53 +19193,41 @@ TEXT ·sm2AddAffineADX(SB), $128-24
 	ADCXQ   R15, R15
 	ADOXQ   BX, R15
 	MOVQ    R8, DX
-	XORL    CX, CX
 	MULXQ   constants<>+0(SB), AX, BX
-	ADCXQ   AX, R9
-	ADOXQ   BX, R10
-	MULXQ   constants<>+8(SB), AX, BX
-	ADCXQ   AX, R10
-	ADOXQ   BX, R11
-	MULXQ   constants<>+16(SB), AX, R8
-	ADCXQ   AX, R11
-	ADOXQ   CX, R8
-	ADCXQ   CX, R8
+	MULXQ   constants<>+8(SB), CX, R8
+	SUBQ    AX, R9
+	SBBQ    BX, R10
+	SBBQ    $0x00, R11
+	SBBQ    $0x00, R8
+	ADDQ    CX, R11
+	ADCQ    $0x00, R8
 	MOVQ    R9, DX
-	XORL    CX, CX
 	MULXQ   constants<>+0(SB), AX, BX
-	ADCXQ   AX, R10
-	ADOXQ   BX, R11
-	MULXQ   constants<>+8(SB), AX, BX
-	ADCXQ   AX, R11
-	ADOXQ   BX, R8
-	MULXQ   constants<>+16(SB), AX, R9
-	ADCXQ   AX, R8
-	ADOXQ   CX, R9
-	ADCXQ   CX, R9
+	MULXQ   constants<>+8(SB), CX, R9
+	SUBQ    AX, R10
+	SBBQ    BX, R11
+	SBBQ    $0x00, R8
+	SBBQ    $0x00, R9
+	ADDQ    CX, R8
+	ADCQ    $0x00, R9
 	MOVQ    R10, DX
-	XORL    CX, CX
 	MULXQ   constants<>+0(SB), AX, BX
-	ADCXQ   AX, R11
-	ADOXQ   BX, R8
-	MULXQ   constants<>+8(SB), AX, BX
-	ADCXQ   AX, R8
-	ADOXQ   BX, R9
-	MULXQ   constants<>+16(SB), AX, R10
-	ADCXQ   AX, R9
-	ADOXQ   CX, R10
-	ADCXQ   CX, R10
+	MULXQ   constants<>+8(SB), CX, R10
+	SUBQ    AX, R11
+	SBBQ    BX, R8
+	SBBQ    $0x00, R9
+	SBBQ    $0x00, R10
+	ADDQ    CX, R9
+	ADCQ    $0x00, R10
 	MOVQ    R11, DX
-	XORL    CX, CX
 	MULXQ   constants<>+0(SB), AX, BX
-	ADCXQ   AX, R8
-	ADOXQ   BX, R9
-	MULXQ   constants<>+8(SB), AX, BX
-	ADCXQ   AX, R9
-	ADOXQ   BX, R10
-	MULXQ   constants<>+16(SB), AX, R11
-	ADCXQ   AX, R10
-	ADOXQ   CX, R11
-	ADCXQ   CX, R11
+	MULXQ   constants<>+8(SB), CX, R11
+	SUBQ    AX, R8
+	SBBQ    BX, R9
+	SBBQ    $0x00, R10
+	SBBQ    $0x00, R11
+	ADDQ    CX, R10
+	ADCQ    $0x00, R11
 	XORL    CX, CX
 	ADDQ    R12, R8
 	ADCQ    R13, R9
@@ -19790,10 +19238,10 @@ TEXT ·sm2AddAffineADX(SB), $128-24
 	MOVQ    R9, R13
 	MOVQ    R10, R14
 	MOVQ    R11, R15
-	SUBQ    constants<>+24(SB), R12
-	SBBQ    constants<>+32(SB), R13
-	SBBQ    constants<>+40(SB), R14
-	SBBQ    constants<>+48(SB), R15
+	SUBQ    constants<>+16(SB), R12
+	SBBQ    constants<>+24(SB), R13
+	SBBQ    constants<>+32(SB), R14
+	SBBQ    constants<>+40(SB), R15
 	SBBQ    $0x00, CX
 	CMOVQCC R12, R8
 	CMOVQCC R13, R9
@@ -19853,53 +19301,41 @@ TEXT ·sm2AddAffineADX(SB), $128-24
 	ADCXQ   R15, R15
 	ADOXQ   BX, R15
 	MOVQ    R8, DX
-	XORL    CX, CX
 	MULXQ   constants<>+0(SB), AX, BX
-	ADCXQ   AX, R9
-	ADOXQ   BX, R10
-	MULXQ   constants<>+8(SB), AX, BX
-	ADCXQ   AX, R10
-	ADOXQ   BX, R11
-	MULXQ   constants<>+16(SB), AX, R8
-	ADCXQ   AX, R11
-	ADOXQ   CX, R8
-	ADCXQ   CX, R8
+	MULXQ   constants<>+8(SB), CX, R8
+	SUBQ    AX, R9
+	SBBQ    BX, R10
+	SBBQ    $0x00, R11
+	SBBQ    $0x00, R8
+	ADDQ    CX, R11
+	ADCQ    $0x00, R8
 	MOVQ    R9, DX
-	XORL    CX, CX
 	MULXQ   constants<>+0(SB), AX, BX
-	ADCXQ   AX, R10
-	ADOXQ   BX, R11
-	MULXQ   constants<>+8(SB), AX, BX
-	ADCXQ   AX, R11
-	ADOXQ   BX, R8
-	MULXQ   constants<>+16(SB), AX, R9
-	ADCXQ   AX, R8
-	ADOXQ   CX, R9
-	ADCXQ   CX, R9
+	MULXQ   constants<>+8(SB), CX, R9
+	SUBQ    AX, R10
+	SBBQ    BX, R11
+	SBBQ    $0x00, R8
+	SBBQ    $0x00, R9
+	ADDQ    CX, R8
+	ADCQ    $0x00, R9
 	MOVQ    R10, DX
-	XORL    CX, CX
 	MULXQ   constants<>+0(SB), AX, BX
-	ADCXQ   AX, R11
-	ADOXQ   BX, R8
-	MULXQ   constants<>+8(SB), AX, BX
-	ADCXQ   AX, R8
-	ADOXQ   BX, R9
-	MULXQ   constants<>+16(SB), AX, R10
-	ADCXQ   AX, R9
-	ADOXQ   CX, R10
-	ADCXQ   CX, R10
+	MULXQ   constants<>+8(SB), CX, R10
+	SUBQ    AX, R11
+	SBBQ    BX, R8
+	SBBQ    $0x00, R9
+	SBBQ    $0x00, R10
+	ADDQ    CX, R9
+	ADCQ    $0x00, R10
 	MOVQ    R11, DX
-	XORL    CX, CX
 	MULXQ   constants<>+0(SB), AX, BX
-	ADCXQ   AX, R8
-	ADOXQ   BX, R9
-	MULXQ   constants<>+8(SB), AX, BX
-	ADCXQ   AX, R9
-	ADOXQ   BX, R10
-	MULXQ   constants<>+16(SB), AX, R11
-	ADCXQ   AX, R10
-	ADOXQ   CX, R11
-	ADCXQ   CX, R11
+	MULXQ   constants<>+8(SB), CX, R11
+	SUBQ    AX, R8
+	SBBQ    BX, R9
+	SBBQ    $0x00, R10
+	SBBQ    $0x00, R11
+	ADDQ    CX, R10
+	ADCQ    $0x00, R11
 	XORL    CX, CX
 	ADDQ    R12, R8
 	ADCQ    R13, R9
@@ -19910,10 +19346,10 @@ TEXT ·sm2AddAffineADX(SB), $128-24
 	MOVQ    R9, R13
 	MOVQ    R10, R14
 	MOVQ    R11, R15
-	SUBQ    constants<>+24(SB), R12
-	SBBQ    constants<>+32(SB), R13
-	SBBQ    constants<>+40(SB), R14
-	SBBQ    constants<>+48(SB), R15
+	SUBQ    constants<>+16(SB), R12
+	SBBQ    constants<>+24(SB), R13
+	SBBQ    constants<>+32(SB), R14
+	SBBQ    constants<>+40(SB), R15
 	SBBQ    $0x00, CX
 	CMOVQCC R12, R8
 	CMOVQCC R13, R9
@@ -19949,17 +19385,14 @@ TEXT ·sm2AddAffineADX(SB), $128-24
 	ADOXQ   CX, R13
 	ADCXQ   CX, R13
 	MOVQ    R8, DX
-	XORL    CX, CX
 	MULXQ   constants<>+0(SB), AX, BX
-	ADCXQ   AX, R9
-	ADOXQ   BX, R10
-	MULXQ   constants<>+8(SB), AX, BX
-	ADCXQ   AX, R10
-	ADOXQ   BX, R11
-	MULXQ   constants<>+16(SB), AX, R8
-	ADCXQ   AX, R11
-	ADOXQ   CX, R8
-	ADCXQ   CX, R8
+	MULXQ   constants<>+8(SB), CX, R8
+	SUBQ    AX, R9
+	SBBQ    BX, R10
+	SBBQ    $0x00, R11
+	SBBQ    $0x00, R8
+	ADDQ    CX, R11
+	ADCQ    $0x00, R8
 	MOVQ    16(SP), DX
 	XORL    CX, CX
 	MULXQ   64(DI), AX, BX
@@ -19976,17 +19409,14 @@ TEXT ·sm2AddAffineADX(SB), $128-24
 	ADOXQ   CX, R14
 	ADCXQ   CX, R14
 	MOVQ    R9, DX
-	XORL    CX, CX
 	MULXQ   constants<>+0(SB), AX, BX
-	ADCXQ   AX, R10
-	ADOXQ   BX, R11
-	MULXQ   constants<>+8(SB), AX, BX
-	ADCXQ   AX, R11
-	ADOXQ   BX, R8
-	MULXQ   constants<>+16(SB), AX, R9
-	ADCXQ   AX, R8
-	ADOXQ   CX, R9
-	ADCXQ   CX, R9
+	MULXQ   constants<>+8(SB), CX, R9
+	SUBQ    AX, R10
+	SBBQ    BX, R11
+	SBBQ    $0x00, R8
+	SBBQ    $0x00, R9
+	ADDQ    CX, R8
+	ADCQ    $0x00, R9
 	MOVQ    24(SP), DX
 	XORL    CX, CX
 	MULXQ   64(DI), AX, BX
@@ -20003,29 +19433,23 @@ TEXT ·sm2AddAffineADX(SB), $128-24
 	ADOXQ   CX, R15
 	ADCXQ   CX, R15
 	MOVQ    R10, DX
-	XORL    CX, CX
 	MULXQ   constants<>+0(SB), AX, BX
-	ADCXQ   AX, R11
-	ADOXQ   BX, R8
-	MULXQ   constants<>+8(SB), AX, BX
-	ADCXQ   AX, R8
-	ADOXQ   BX, R9
-	MULXQ   constants<>+16(SB), AX, R10
-	ADCXQ   AX, R9
-	ADOXQ   CX, R10
-	ADCXQ   CX, R10
+	MULXQ   constants<>+8(SB), CX, R10
+	SUBQ    AX, R11
+	SBBQ    BX, R8
+	SBBQ    $0x00, R9
+	SBBQ    $0x00, R10
+	ADDQ    CX, R9
+	ADCQ    $0x00, R10
 	MOVQ    R11, DX
-	XORL    CX, CX
 	MULXQ   constants<>+0(SB), AX, BX
-	ADCXQ   AX, R8
-	ADOXQ   BX, R9
-	MULXQ   constants<>+8(SB), AX, BX
-	ADCXQ   AX, R9
-	ADOXQ   BX, R10
-	MULXQ   constants<>+16(SB), AX, R11
-	ADCXQ   AX, R10
-	ADOXQ   CX, R11
-	ADCXQ   CX, R11
+	MULXQ   constants<>+8(SB), CX, R11
+	SUBQ    AX, R8
+	SBBQ    BX, R9
+	SBBQ    $0x00, R10
+	SBBQ    $0x00, R11
+	ADDQ    CX, R10
+	ADCQ    $0x00, R11
 	XORL    CX, CX
 	ADDQ    R12, R8
 	ADCQ    R13, R9
@@ -20036,10 +19460,10 @@ TEXT ·sm2AddAffineADX(SB), $128-24
 	MOVQ    R9, R13
 	MOVQ    R10, R14
 	MOVQ    R11, R15
-	SUBQ    constants<>+24(SB), R12
-	SBBQ    constants<>+32(SB), R13
-	SBBQ    constants<>+40(SB), R14
-	SBBQ    constants<>+48(SB), R15
+	SUBQ    constants<>+16(SB), R12
+	SBBQ    constants<>+24(SB), R13
+	SBBQ    constants<>+32(SB), R14
+	SBBQ    constants<>+40(SB), R15
 	SBBQ    $0x00, CX
 	CMOVQCC R12, R8
 	CMOVQCC R13, R9
@@ -20077,17 +19501,14 @@ TEXT ·sm2AddAffineADX(SB), $128-24
 	ADOXQ   CX, R13
 	ADCXQ   CX, R13
 	MOVQ    R8, DX
-	XORL    CX, CX
 	MULXQ   constants<>+0(SB), AX, BX
-	ADCXQ   AX, R9
-	ADOXQ   BX, R10
-	MULXQ   constants<>+8(SB), AX, BX
-	ADCXQ   AX, R10
-	ADOXQ   BX, R11
-	MULXQ   constants<>+16(SB), AX, R8
-	ADCXQ   AX, R11
-	ADOXQ   CX, R8
-	ADCXQ   CX, R8
+	MULXQ   constants<>+8(SB), CX, R8
+	SUBQ    AX, R9
+	SBBQ    BX, R10
+	SBBQ    $0x00, R11
+	SBBQ    $0x00, R8
+	ADDQ    CX, R11
+	ADCQ    $0x00, R8
 	MOVQ    16(SI), DX
 	XORL    CX, CX
 	MULXQ   64(DI), AX, BX
@@ -20104,17 +19525,14 @@ TEXT ·sm2AddAffineADX(SB), $128-24
 	ADOXQ   CX, R14
 	ADCXQ   CX, R14
 	MOVQ    R9, DX
-	XORL    CX, CX
 	MULXQ   constants<>+0(SB), AX, BX
-	ADCXQ   AX, R10
-	ADOXQ   BX, R11
-	MULXQ   constants<>+8(SB), AX, BX
-	ADCXQ   AX, R11
-	ADOXQ   BX, R8
-	MULXQ   constants<>+16(SB), AX, R9
-	ADCXQ   AX, R8
-	ADOXQ   CX, R9
-	ADCXQ   CX, R9
+	MULXQ   constants<>+8(SB), CX, R9
+	SUBQ    AX, R10
+	SBBQ    BX, R11
+	SBBQ    $0x00, R8
+	SBBQ    $0x00, R9
+	ADDQ    CX, R8
+	ADCQ    $0x00, R9
 	MOVQ    24(SI), DX
 	XORL    CX, CX
 	MULXQ   64(DI), AX, BX
@@ -20131,29 +19549,23 @@ TEXT ·sm2AddAffineADX(SB), $128-24
 	ADOXQ   CX, R15
 	ADCXQ   CX, R15
 	MOVQ    R10, DX
-	XORL    CX, CX
 	MULXQ   constants<>+0(SB), AX, BX
-	ADCXQ   AX, R11
-	ADOXQ   BX, R8
-	MULXQ   constants<>+8(SB), AX, BX
-	ADCXQ   AX, R8
-	ADOXQ   BX, R9
-	MULXQ   constants<>+16(SB), AX, R10
-	ADCXQ   AX, R9
-	ADOXQ   CX, R10
-	ADCXQ   CX, R10
+	MULXQ   constants<>+8(SB), CX, R10
+	SUBQ    AX, R11
+	SBBQ    BX, R8
+	SBBQ    $0x00, R9
+	SBBQ    $0x00, R10
+	ADDQ    CX, R9
+	ADCQ    $0x00, R10
 	MOVQ    R11, DX
-	XORL    CX, CX
 	MULXQ   constants<>+0(SB), AX, BX
-	ADCXQ   AX, R8
-	ADOXQ   BX, R9
-	MULXQ   constants<>+8(SB), AX, BX
-	ADCXQ   AX, R9
-	ADOXQ   BX, R10
-	MULXQ   constants<>+16(SB), AX, R11
-	ADCXQ   AX, R10
-	ADOXQ   CX, R11
-	ADCXQ   CX, R11
+	MULXQ   constants<>+8(SB), CX, R11
+	SUBQ    AX, R8
+	SBBQ    BX, R9
+	SBBQ    $0x00, R10
+	SBBQ    $0x00, R11
+	ADDQ    CX, R10
+	ADCQ    $0x00, R11
 	XORL    CX, CX
 	ADDQ    R12, R8
 	ADCQ    R13, R9
@@ -20164,10 +19576,10 @@ TEXT ·sm2AddAffineADX(SB), $128-24
 	MOVQ    R9, R13
 	MOVQ    R10, R14
 	MOVQ    R11, R15
-	SUBQ    constants<>+24(SB), R12
-	SBBQ    constants<>+32(SB), R13
-	SBBQ    constants<>+40(SB), R14
-	SBBQ    constants<>+48(SB), R15
+	SUBQ    constants<>+16(SB), R12
+	SBBQ    constants<>+24(SB), R13
+	SBBQ    constants<>+32(SB), R14
+	SBBQ    constants<>+40(SB), R15
 	SBBQ    $0x00, CX
 	CMOVQCC R12, R8
 	CMOVQCC R13, R9
@@ -20190,10 +19602,10 @@ TEXT ·sm2AddAffineADX(SB), $128-24
 	SBBQ    104(DI), R9
 	SBBQ    112(DI), R10
 	SBBQ    120(DI), R11
-	CMOVQCS constants<>+24(SB), R12
-	CMOVQCS constants<>+32(SB), R13
-	CMOVQCS constants<>+40(SB), R14
-	CMOVQCS constants<>+48(SB), R15
+	CMOVQCS constants<>+16(SB), R12
+	CMOVQCS constants<>+24(SB), R13
+	CMOVQCS constants<>+32(SB), R14
+	CMOVQCS constants<>+40(SB), R15
 	ADDQ    R12, R8
 	ADCQ    R13, R9
 	ADCQ    R14, R10
@@ -20216,10 +19628,10 @@ TEXT ·sm2AddAffineADX(SB), $128-24
 	MOVQ    R9, R13
 	MOVQ    R10, R14
 	MOVQ    R11, R15
-	SUBQ    constants<>+24(SB), R12
-	SBBQ    constants<>+32(SB), R13
-	SBBQ    constants<>+40(SB), R14
-	SBBQ    constants<>+48(SB), R15
+	SUBQ    constants<>+16(SB), R12
+	SBBQ    constants<>+24(SB), R13
+	SBBQ    constants<>+32(SB), R14
+	SBBQ    constants<>+40(SB), R15
 	SBBQ    $0x00, CX
 	CMOVQCC R12, R8
 	CMOVQCC R13, R9
@@ -20241,10 +19653,10 @@ TEXT ·sm2AddAffineADX(SB), $128-24
 	SBBQ    104(SP), R9
 	SBBQ    112(SP), R10
 	SBBQ    120(SP), R11
-	CMOVQCS constants<>+24(SB), R12
-	CMOVQCS constants<>+32(SB), R13
-	CMOVQCS constants<>+40(SB), R14
-	CMOVQCS constants<>+48(SB), R15
+	CMOVQCS constants<>+16(SB), R12
+	CMOVQCS constants<>+24(SB), R13
+	CMOVQCS constants<>+32(SB), R14
+	CMOVQCS constants<>+40(SB), R15
 	ADDQ    R12, R8
 	ADCQ    R13, R9
 	ADCQ    R14, R10
@@ -20267,10 +19679,10 @@ TEXT ·sm2AddAffineADX(SB), $128-24
 	SBBQ    8(DI), R9
 	SBBQ    16(DI), R10
 	SBBQ    24(DI), R11
-	CMOVQCS constants<>+24(SB), R12
-	CMOVQCS constants<>+32(SB), R13
-	CMOVQCS constants<>+40(SB), R14
-	CMOVQCS constants<>+48(SB), R15
+	CMOVQCS constants<>+16(SB), R12
+	CMOVQCS constants<>+24(SB), R13
+	CMOVQCS constants<>+32(SB), R14
+	CMOVQCS constants<>+40(SB), R15
 	ADDQ    R12, R8
 	ADCQ    R13, R9
 	ADCQ    R14, R10
@@ -20304,17 +19716,14 @@ TEXT ·sm2AddAffineADX(SB), $128-24
 	ADOXQ   CX, R13
 	ADCXQ   CX, R13
 	MOVQ    R8, DX
-	XORL    CX, CX
 	MULXQ   constants<>+0(SB), AX, BX
-	ADCXQ   AX, R9
-	ADOXQ   BX, R10
-	MULXQ   constants<>+8(SB), AX, BX
-	ADCXQ   AX, R10
-	ADOXQ   BX, R11
-	MULXQ   constants<>+16(SB), AX, R8
-	ADCXQ   AX, R11
-	ADOXQ   CX, R8
-	ADCXQ   CX, R8
+	MULXQ   constants<>+8(SB), CX, R8
+	SUBQ    AX, R9
+	SBBQ    BX, R10
+	SBBQ    $0x00, R11
+	SBBQ    $0x00, R8
+	ADDQ    CX, R11
+	ADCQ    $0x00, R8
 	MOVQ    48(SP), DX
 	XORL    CX, CX
 	MULXQ   (SP), AX, BX
@@ -20331,17 +19740,14 @@ TEXT ·sm2AddAffineADX(SB), $128-24
 	ADOXQ   CX, R14
 	ADCXQ   CX, R14
 	MOVQ    R9, DX
-	XORL    CX, CX
 	MULXQ   constants<>+0(SB), AX, BX
-	ADCXQ   AX, R10
-	ADOXQ   BX, R11
-	MULXQ   constants<>+8(SB), AX, BX
-	ADCXQ   AX, R11
-	ADOXQ   BX, R8
-	MULXQ   constants<>+16(SB), AX, R9
-	ADCXQ   AX, R8
-	ADOXQ   CX, R9
-	ADCXQ   CX, R9
+	MULXQ   constants<>+8(SB), CX, R9
+	SUBQ    AX, R10
+	SBBQ    BX, R11
+	SBBQ    $0x00, R8
+	SBBQ    $0x00, R9
+	ADDQ    CX, R8
+	ADCQ    $0x00, R9
 	MOVQ    56(SP), DX
 	XORL    CX, CX
 	MULXQ   (SP), AX, BX
@@ -20358,29 +19764,23 @@ TEXT ·sm2AddAffineADX(SB), $128-24
 	ADOXQ   CX, R15
 	ADCXQ   CX, R15
 	MOVQ    R10, DX
-	XORL    CX, CX
 	MULXQ   constants<>+0(SB), AX, BX
-	ADCXQ   AX, R11
-	ADOXQ   BX, R8
-	MULXQ   constants<>+8(SB), AX, BX
-	ADCXQ   AX, R8
-	ADOXQ   BX, R9
-	MULXQ   constants<>+16(SB), AX, R10
-	ADCXQ   AX, R9
-	ADOXQ   CX, R10
-	ADCXQ   CX, R10
+	MULXQ   constants<>+8(SB), CX, R10
+	SUBQ    AX, R11
+	SBBQ    BX, R8
+	SBBQ    $0x00, R9
+	SBBQ    $0x00, R10
+	ADDQ    CX, R9
+	ADCQ    $0x00, R10
 	MOVQ    R11, DX
-	XORL    CX, CX
 	MULXQ   constants<>+0(SB), AX, BX
-	ADCXQ   AX, R8
-	ADOXQ   BX, R9
-	MULXQ   constants<>+8(SB), AX, BX
-	ADCXQ   AX, R9
-	ADOXQ   BX, R10
-	MULXQ   constants<>+16(SB), AX, R11
-	ADCXQ   AX, R10
-	ADOXQ   CX, R11
-	ADCXQ   CX, R11
+	MULXQ   constants<>+8(SB), CX, R11
+	SUBQ    AX, R8
+	SBBQ    BX, R9
+	SBBQ    $0x00, R10
+	SBBQ    $0x00, R11
+	ADDQ    CX, R10
+	ADCQ    $0x00, R11
 	XORL    CX, CX
 	ADDQ    R12, R8
 	ADCQ    R13, R9
@@ -20391,10 +19791,10 @@ TEXT ·sm2AddAffineADX(SB), $128-24
 	MOVQ    R9, R13
 	MOVQ    R10, R14
 	MOVQ    R11, R15
-	SUBQ    constants<>+24(SB), R12
-	SBBQ    constants<>+32(SB), R13
-	SBBQ    constants<>+40(SB), R14
-	SBBQ    constants<>+48(SB), R15
+	SUBQ    constants<>+16(SB), R12
+	SBBQ    constants<>+24(SB), R13
+	SBBQ    constants<>+32(SB), R14
+	SBBQ    constants<>+40(SB), R15
 	SBBQ    $0x00, CX
 	CMOVQCC R12, R8
 	CMOVQCC R13, R9
@@ -20431,17 +19831,14 @@ TEXT ·sm2AddAffineADX(SB), $128-24
 	ADOXQ   CX, R13
 	ADCXQ   CX, R13
 	MOVQ    R8, DX
-	XORL    CX, CX
 	MULXQ   constants<>+0(SB), AX, BX
-	ADCXQ   AX, R9
-	ADOXQ   BX, R10
-	MULXQ   constants<>+8(SB), AX, BX
-	ADCXQ   AX, R10
-	ADOXQ   BX, R11
-	MULXQ   constants<>+16(SB), AX, R8
-	ADCXQ   AX, R11
-	ADOXQ   CX, R8
-	ADCXQ   CX, R8
+	MULXQ   constants<>+8(SB), CX, R8
+	SUBQ    AX, R9
+	SBBQ    BX, R10
+	SBBQ    $0x00, R11
+	SBBQ    $0x00, R8
+	ADDQ    CX, R11
+	ADCQ    $0x00, R8
 	MOVQ    48(SI), DX
 	XORL    CX, CX
 	MULXQ   96(DI), AX, BX
@@ -20458,17 +19855,14 @@ TEXT ·sm2AddAffineADX(SB), $128-24
 	ADOXQ   CX, R14
 	ADCXQ   CX, R14
 	MOVQ    R9, DX
-	XORL    CX, CX
 	MULXQ   constants<>+0(SB), AX, BX
-	ADCXQ   AX, R10
-	ADOXQ   BX, R11
-	MULXQ   constants<>+8(SB), AX, BX
-	ADCXQ   AX, R11
-	ADOXQ   BX, R8
-	MULXQ   constants<>+16(SB), AX, R9
-	ADCXQ   AX, R8
-	ADOXQ   CX, R9
-	ADCXQ   CX, R9
+	MULXQ   constants<>+8(SB), CX, R9
+	SUBQ    AX, R10
+	SBBQ    BX, R11
+	SBBQ    $0x00, R8
+	SBBQ    $0x00, R9
+	ADDQ    CX, R8
+	ADCQ    $0x00, R9
 	MOVQ    56(SI), DX
 	XORL    CX, CX
 	MULXQ   96(DI), AX, BX
@@ -20485,29 +19879,23 @@ TEXT ·sm2AddAffineADX(SB), $128-24
 	ADOXQ   CX, R15
 	ADCXQ   CX, R15
 	MOVQ    R10, DX
-	XORL    CX, CX
 	MULXQ   constants<>+0(SB), AX, BX
-	ADCXQ   AX, R11
-	ADOXQ   BX, R8
-	MULXQ   constants<>+8(SB), AX, BX
-	ADCXQ   AX, R8
-	ADOXQ   BX, R9
-	MULXQ   constants<>+16(SB), AX, R10
-	ADCXQ   AX, R9
-	ADOXQ   CX, R10
-	ADCXQ   CX, R10
+	MULXQ   constants<>+8(SB), CX, R10
+	SUBQ    AX, R11
+	SBBQ    BX, R8
+	SBBQ    $0x00, R9
+	SBBQ    $0x00, R10
+	ADDQ    CX, R9
+	ADCQ    $0x00, R10
 	MOVQ    R11, DX
-	XORL    CX, CX
 	MULXQ   constants<>+0(SB), AX, BX
-	ADCXQ   AX, R8
-	ADOXQ   BX, R9
-	MULXQ   constants<>+8(SB), AX, BX
-	ADCXQ   AX, R9
-	ADOXQ   BX, R10
-	MULXQ   constants<>+16(SB), AX, R11
-	ADCXQ   AX, R10
-	ADOXQ   CX, R11
-	ADCXQ   CX, R11
+	MULXQ   constants<>+8(SB), CX, R11
+	SUBQ    AX, R8
+	SBBQ    BX, R9
+	SBBQ    $0x00, R10
+	SBBQ    $0x00, R11
+	ADDQ    CX, R10
+	ADCQ    $0x00, R11
 	XORL    CX, CX
 	ADDQ    R12, R8
 	ADCQ    R13, R9
@@ -20518,10 +19906,10 @@ TEXT ·sm2AddAffineADX(SB), $128-24
 	MOVQ    R9, R13
 	MOVQ    R10, R14
 	MOVQ    R11, R15
-	SUBQ    constants<>+24(SB), R12
-	SBBQ    constants<>+32(SB), R13
-	SBBQ    constants<>+40(SB), R14
-	SBBQ    constants<>+48(SB), R15
+	SUBQ    constants<>+16(SB), R12
+	SBBQ    constants<>+24(SB), R13
+	SBBQ    constants<>+32(SB), R14
+	SBBQ    constants<>+40(SB), R15
 	SBBQ    $0x00, CX
 	CMOVQCC R12, R8
 	CMOVQCC R13, R9
@@ -20543,10 +19931,10 @@ TEXT ·sm2AddAffineADX(SB), $128-24
 	SBBQ    40(SP), R9
 	SBBQ    48(SP), R10
 	SBBQ    56(SP), R11
-	CMOVQCS constants<>+24(SB), R12
-	CMOVQCS constants<>+32(SB), R13
-	CMOVQCS constants<>+40(SB), R14
-	CMOVQCS constants<>+48(SB), R15
+	CMOVQCS constants<>+16(SB), R12
+	CMOVQCS constants<>+24(SB), R13
+	CMOVQCS constants<>+32(SB), R14
+	CMOVQCS constants<>+40(SB), R15
 	ADDQ    R12, R8
 	ADCQ    R13, R9
 	ADCQ    R14, R10
@@ -20566,32 +19954,32 @@ TEXT ·sm2AddAffineIFMA(SB), $704-24
 	MOVQ             inB+16(FP), DX
 	LEAQ             63(SP), AX
 	ANDQ             $-64, AX
-	VPBROADCASTQ     constants<>+120(SB), Z5
-	VPBROADCASTQ     constants<>+120(SB), Z21
+	VPBROADCASTQ     constants<>+112(SB), Z5
+	VPBROADCASTQ     constants<>+112(SB), Z21
 	VPADDQ           (DX), Z5, Z5
 	VPADDQ           320(DX), Z21, Z21
 	VPSUBQ           (SI), Z5, Z5
 	VPSUBQ           320(SI), Z21, Z21
-	VPBROADCASTQ     constants<>+184(SB), Z6
-	VPBROADCASTQ     constants<>+184(SB), Z22
+	VPBROADCASTQ     constants<>+176(SB), Z6
+	VPBROADCASTQ     constants<>+176(SB), Z22
 	VPADDQ           64(DX), Z6, Z6
 	VPADDQ           384(DX), Z22, Z22
 	VPSUBQ           64(SI), Z6, Z6
 	VPSUBQ           384(SI), Z22, Z22
-	VPBROADCASTQ     constants<>+88(SB), Z7
-	VPBROADCASTQ     constants<>+88(SB), Z23
+	VPBROADCASTQ     constants<>+80(SB), Z7
+	VPBROADCASTQ     constants<>+80(SB), Z23
 	VPADDQ           128(DX), Z7, Z7
 	VPADDQ           448(DX), Z23, Z23
 	VPSUBQ           128(SI), Z7, Z7
 	VPSUBQ           448(SI), Z23, Z23
-	VPBROADCASTQ     constants<>+88(SB), Z8
-	VPBROADCASTQ     constants<>+88(SB), Z24
+	VPBROADCASTQ     constants<>+80(SB), Z8
+	VPBROADCASTQ     constants<>+80(SB), Z24
 	VPADDQ           192(DX), Z8, Z8
 	VPADDQ           512(DX), Z24, Z24
 	VPSUBQ           192(SI), Z8, Z8
 	VPSUBQ           512(SI), Z24, Z24
-	VPBROADCASTQ     constants<>+312(SB), Z9
-	VPBROADCASTQ     constants<>+312(SB), Z25
+	VPBROADCASTQ     constants<>+304(SB), Z9
+	VPBROADCASTQ     constants<>+304(SB), Z25
 	VPADDQ           256(DX), Z9, Z9
 	VPADDQ           576(DX), Z25, Z25
 	VPSUBQ           256(SI), Z9, Z9
@@ -20676,43 +20064,43 @@ TEXT ·sm2AddAffineIFMA(SB), $704-24
 	VPXORQ           Z9, Z9, Z9
 	VPMADD52HUQ      Z14, Z14, Z9
 	VPXORQ           Z12, Z12, Z12
-	VPMADD52LUQ.BCST constants<>+56(SB), Z0, Z12
+	VPMADD52LUQ.BCST constants<>+48(SB), Z0, Z12
 	VPXORQ           Z13, Z13, Z13
-	VPMADD52HUQ.BCST constants<>+56(SB), Z0, Z13
-	VPMADD52LUQ.BCST constants<>+64(SB), Z0, Z4
-	VPMADD52HUQ.BCST constants<>+64(SB), Z0, Z5
+	VPMADD52HUQ.BCST constants<>+48(SB), Z0, Z13
+	VPMADD52LUQ.BCST constants<>+56(SB), Z0, Z4
+	VPMADD52HUQ.BCST constants<>+56(SB), Z0, Z5
 	VPSRAQ           $0x34, Z0, Z10
 	VPADDQ           Z10, Z1, Z1
 	VPSUBQ           Z12, Z1, Z1
-	VPMADD52LUQ.BCST constants<>+56(SB), Z1, Z13
+	VPMADD52LUQ.BCST constants<>+48(SB), Z1, Z13
 	VPXORQ           Z14, Z14, Z14
-	VPMADD52HUQ.BCST constants<>+56(SB), Z1, Z14
-	VPMADD52LUQ.BCST constants<>+64(SB), Z1, Z5
-	VPMADD52HUQ.BCST constants<>+64(SB), Z1, Z6
+	VPMADD52HUQ.BCST constants<>+48(SB), Z1, Z14
+	VPMADD52LUQ.BCST constants<>+56(SB), Z1, Z5
+	VPMADD52HUQ.BCST constants<>+56(SB), Z1, Z6
 	VPSRAQ           $0x34, Z1, Z10
 	VPADDQ           Z10, Z2, Z2
 	VPSUBQ           Z13, Z2, Z2
-	VPMADD52LUQ.BCST constants<>+56(SB), Z2, Z14
+	VPMADD52LUQ.BCST constants<>+48(SB), Z2, Z14
 	VPXORQ           Z15, Z15, Z15
-	VPMADD52HUQ.BCST constants<>+56(SB), Z2, Z15
-	VPMADD52LUQ.BCST constants<>+64(SB), Z2, Z6
-	VPMADD52HUQ.BCST constants<>+64(SB), Z2, Z7
+	VPMADD52HUQ.BCST constants<>+48(SB), Z2, Z15
+	VPMADD52LUQ.BCST constants<>+56(SB), Z2, Z6
+	VPMADD52HUQ.BCST constants<>+56(SB), Z2, Z7
 	VPSRAQ           $0x34, Z2, Z10
 	VPADDQ           Z10, Z3, Z3
 	VPSUBQ           Z14, Z3, Z3
-	VPMADD52LUQ.BCST constants<>+56(SB), Z3, Z15
+	VPMADD52LUQ.BCST constants<>+48(SB), Z3, Z15
 	VPXORQ           Z11, Z11, Z11
-	VPMADD52HUQ.BCST constants<>+56(SB), Z3, Z11
-	VPMADD52LUQ.BCST constants<>+64(SB), Z3, Z7
-	VPMADD52HUQ.BCST constants<>+64(SB), Z3, Z8
+	VPMADD52HUQ.BCST constants<>+48(SB), Z3, Z11
+	VPMADD52LUQ.BCST constants<>+56(SB), Z3, Z7
+	VPMADD52HUQ.BCST constants<>+56(SB), Z3, Z8
 	VPSRAQ           $0x34, Z3, Z10
 	VPADDQ           Z10, Z4, Z4
 	VPSUBQ           Z15, Z4, Z4
-	VPMADD52LUQ.BCST constants<>+56(SB), Z4, Z11
+	VPMADD52LUQ.BCST constants<>+48(SB), Z4, Z11
 	VPXORQ           Z12, Z12, Z12
-	VPMADD52HUQ.BCST constants<>+56(SB), Z4, Z12
-	VPMADD52LUQ.BCST constants<>+64(SB), Z4, Z8
-	VPMADD52HUQ.BCST constants<>+64(SB), Z4, Z9
+	VPMADD52HUQ.BCST constants<>+48(SB), Z4, Z12
+	VPMADD52LUQ.BCST constants<>+56(SB), Z4, Z8
+	VPMADD52HUQ.BCST constants<>+56(SB), Z4, Z9
 	VPSRAQ           $0x34, Z4, Z10
 	VPADDQ           Z10, Z5, Z5
 	VPSUBQ           Z11, Z5, Z5
@@ -20720,28 +20108,28 @@ TEXT ·sm2AddAffineIFMA(SB), $704-24
 	VPSRAQ           $0x30, Z9, Z10
 	VPXORQ           Z11, Z11, Z11
 	VPMAXSQ          Z11, Z10, Z10
-	VPERMQ           constants<>+360(SB), Z10, Z11
+	VPERMQ           constants<>+352(SB), Z10, Z11
 	VPSUBQ           Z11, Z5, Z5
-	VPERMQ           constants<>+424(SB), Z10, Z11
+	VPERMQ           constants<>+416(SB), Z10, Z11
 	VPSUBQ           Z11, Z6, Z6
-	VPERMQ           constants<>+232(SB), Z10, Z11
+	VPERMQ           constants<>+224(SB), Z10, Z11
 	VPSUBQ           Z11, Z7, Z7
-	VPERMQ           constants<>+232(SB), Z10, Z11
+	VPERMQ           constants<>+224(SB), Z10, Z11
 	VPSUBQ           Z11, Z8, Z8
-	VPERMQ           constants<>+488(SB), Z10, Z11
+	VPERMQ           constants<>+480(SB), Z10, Z11
 	VPSUBQ           Z11, Z9, Z9
 	VPSRAQ           $0x34, Z5, Z10
 	VPADDQ           Z10, Z6, Z6
-	VPANDQ.BCST      constants<>+88(SB), Z5, Z5
+	VPANDQ.BCST      constants<>+80(SB), Z5, Z5
 	VPSRAQ           $0x34, Z6, Z10
 	VPADDQ           Z10, Z7, Z7
-	VPANDQ.BCST      constants<>+88(SB), Z6, Z6
+	VPANDQ.BCST      constants<>+80(SB), Z6, Z6
 	VPSRAQ           $0x34, Z7, Z10
 	VPADDQ           Z10, Z8, Z8
-	VPANDQ.BCST      constants<>+88(SB), Z7, Z7
+	VPANDQ.BCST      constants<>+80(SB), Z7, Z7
 	VPSRAQ           $0x34, Z8, Z10
 	VPADDQ           Z10, Z9, Z9
-	VPANDQ.BCST      constants<>+88(SB), Z8, Z8
+	VPANDQ.BCST      constants<>+80(SB), Z8, Z8
 	VMOVDQU64        Z5, 640(DI)
 	VMOVDQU64        Z6, 704(DI)
 	VMOVDQU64        Z7, 768(DI)
@@ -20883,80 +20271,80 @@ TEXT ·sm2AddAffineIFMA(SB), $704-24
 	VPMADD52LUQ      Z31, Z30, Z24
 	VPXORQ           Z12, Z12, Z12
 	VPMADD52HUQ      Z31, Z26, Z21
-	VPMADD52LUQ.BCST constants<>+56(SB), Z0, Z12
+	VPMADD52LUQ.BCST constants<>+48(SB), Z0, Z12
 	VPMADD52HUQ      Z31, Z27, Z22
 	VPXORQ           Z13, Z13, Z13
-	VPMADD52HUQ.BCST constants<>+56(SB), Z0, Z13
+	VPMADD52HUQ.BCST constants<>+48(SB), Z0, Z13
 	VPMADD52HUQ      Z31, Z28, Z23
-	VPMADD52LUQ.BCST constants<>+64(SB), Z0, Z4
+	VPMADD52LUQ.BCST constants<>+56(SB), Z0, Z4
 	VPMADD52HUQ      Z31, Z29, Z24
-	VPMADD52HUQ.BCST constants<>+64(SB), Z0, Z5
+	VPMADD52HUQ.BCST constants<>+56(SB), Z0, Z5
 	VPXORQ           Z25, Z25, Z25
 	VPSRAQ           $0x34, Z0, Z10
 	VPMADD52HUQ      Z31, Z30, Z25
 	VPADDQ           Z10, Z1, Z1
 	VPXORQ           Z28, Z28, Z28
 	VPSUBQ           Z12, Z1, Z1
-	VPMADD52LUQ.BCST constants<>+56(SB), Z16, Z28
-	VPMADD52LUQ.BCST constants<>+56(SB), Z1, Z13
+	VPMADD52LUQ.BCST constants<>+48(SB), Z16, Z28
+	VPMADD52LUQ.BCST constants<>+48(SB), Z1, Z13
 	VPXORQ           Z29, Z29, Z29
 	VPXORQ           Z14, Z14, Z14
-	VPMADD52HUQ.BCST constants<>+56(SB), Z16, Z29
-	VPMADD52HUQ.BCST constants<>+56(SB), Z1, Z14
-	VPMADD52LUQ.BCST constants<>+64(SB), Z16, Z20
-	VPMADD52LUQ.BCST constants<>+64(SB), Z1, Z5
-	VPMADD52HUQ.BCST constants<>+64(SB), Z1, Z6
-	VPMADD52HUQ.BCST constants<>+64(SB), Z16, Z21
+	VPMADD52HUQ.BCST constants<>+48(SB), Z16, Z29
+	VPMADD52HUQ.BCST constants<>+48(SB), Z1, Z14
+	VPMADD52LUQ.BCST constants<>+56(SB), Z16, Z20
+	VPMADD52LUQ.BCST constants<>+56(SB), Z1, Z5
+	VPMADD52HUQ.BCST constants<>+56(SB), Z1, Z6
+	VPMADD52HUQ.BCST constants<>+56(SB), Z16, Z21
 	VPSRAQ           $0x34, Z1, Z10
 	VPSRAQ           $0x34, Z16, Z26
 	VPADDQ           Z10, Z2, Z2
 	VPADDQ           Z26, Z17, Z17
 	VPSUBQ           Z13, Z2, Z2
 	VPSUBQ           Z28, Z17, Z17
-	VPMADD52LUQ.BCST constants<>+56(SB), Z2, Z14
-	VPMADD52LUQ.BCST constants<>+56(SB), Z17, Z29
+	VPMADD52LUQ.BCST constants<>+48(SB), Z2, Z14
+	VPMADD52LUQ.BCST constants<>+48(SB), Z17, Z29
 	VPXORQ           Z15, Z15, Z15
 	VPXORQ           Z30, Z30, Z30
-	VPMADD52HUQ.BCST constants<>+56(SB), Z2, Z15
-	VPMADD52HUQ.BCST constants<>+56(SB), Z17, Z30
-	VPMADD52LUQ.BCST constants<>+64(SB), Z2, Z6
-	VPMADD52LUQ.BCST constants<>+64(SB), Z17, Z21
-	VPMADD52HUQ.BCST constants<>+64(SB), Z2, Z7
-	VPMADD52HUQ.BCST constants<>+64(SB), Z17, Z22
+	VPMADD52HUQ.BCST constants<>+48(SB), Z2, Z15
+	VPMADD52HUQ.BCST constants<>+48(SB), Z17, Z30
+	VPMADD52LUQ.BCST constants<>+56(SB), Z2, Z6
+	VPMADD52LUQ.BCST constants<>+56(SB), Z17, Z21
+	VPMADD52HUQ.BCST constants<>+56(SB), Z2, Z7
+	VPMADD52HUQ.BCST constants<>+56(SB), Z17, Z22
 	VPSRAQ           $0x34, Z2, Z10
 	VPADDQ           Z10, Z3, Z3
 	VPSRAQ           $0x34, Z17, Z26
 	VPSUBQ           Z14, Z3, Z3
 	VPADDQ           Z26, Z18, Z18
-	VPMADD52LUQ.BCST constants<>+56(SB), Z3, Z15
+	VPMADD52LUQ.BCST constants<>+48(SB), Z3, Z15
 	VPSUBQ           Z29, Z18, Z18
 	VPXORQ           Z11, Z11, Z11
-	VPMADD52LUQ.BCST constants<>+56(SB), Z18, Z30
-	VPMADD52HUQ.BCST constants<>+56(SB), Z3, Z11
+	VPMADD52LUQ.BCST constants<>+48(SB), Z18, Z30
+	VPMADD52HUQ.BCST constants<>+48(SB), Z3, Z11
 	VPXORQ           Z31, Z31, Z31
-	VPMADD52LUQ.BCST constants<>+64(SB), Z3, Z7
-	VPMADD52HUQ.BCST constants<>+56(SB), Z18, Z31
-	VPMADD52HUQ.BCST constants<>+64(SB), Z3, Z8
-	VPMADD52LUQ.BCST constants<>+64(SB), Z18, Z22
+	VPMADD52LUQ.BCST constants<>+56(SB), Z3, Z7
+	VPMADD52HUQ.BCST constants<>+48(SB), Z18, Z31
+	VPMADD52HUQ.BCST constants<>+56(SB), Z3, Z8
+	VPMADD52LUQ.BCST constants<>+56(SB), Z18, Z22
 	VPSRAQ           $0x34, Z3, Z10
-	VPMADD52HUQ.BCST constants<>+64(SB), Z18, Z23
+	VPMADD52HUQ.BCST constants<>+56(SB), Z18, Z23
 	VPADDQ           Z10, Z4, Z4
 	VPSRAQ           $0x34, Z18, Z26
 	VPSUBQ           Z15, Z4, Z4
 	VPADDQ           Z26, Z19, Z19
-	VPMADD52LUQ.BCST constants<>+56(SB), Z4, Z11
+	VPMADD52LUQ.BCST constants<>+48(SB), Z4, Z11
 	VPXORQ           Z12, Z12, Z12
 	VPSUBQ           Z30, Z19, Z19
-	VPMADD52HUQ.BCST constants<>+56(SB), Z4, Z12
-	VPMADD52LUQ.BCST constants<>+56(SB), Z19, Z31
-	VPMADD52LUQ.BCST constants<>+64(SB), Z4, Z8
+	VPMADD52HUQ.BCST constants<>+48(SB), Z4, Z12
+	VPMADD52LUQ.BCST constants<>+48(SB), Z19, Z31
+	VPMADD52LUQ.BCST constants<>+56(SB), Z4, Z8
 	VPXORQ           Z27, Z27, Z27
-	VPMADD52HUQ.BCST constants<>+64(SB), Z4, Z9
-	VPMADD52HUQ.BCST constants<>+56(SB), Z19, Z27
+	VPMADD52HUQ.BCST constants<>+56(SB), Z4, Z9
+	VPMADD52HUQ.BCST constants<>+48(SB), Z19, Z27
 	VPSRAQ           $0x34, Z4, Z10
-	VPMADD52LUQ.BCST constants<>+64(SB), Z19, Z23
+	VPMADD52LUQ.BCST constants<>+56(SB), Z19, Z23
 	VPADDQ           Z10, Z5, Z5
-	VPMADD52HUQ.BCST constants<>+64(SB), Z19, Z24
+	VPMADD52HUQ.BCST constants<>+56(SB), Z19, Z24
 	VPSUBQ           Z11, Z5, Z5
 	VPSRAQ           $0x34, Z19, Z26
 	VPSUBQ           Z12, Z6, Z6
@@ -20964,25 +20352,25 @@ TEXT ·sm2AddAffineIFMA(SB), $704-24
 	VPSRAQ           $0x34, Z5, Z10
 	VPSUBQ           Z31, Z20, Z20
 	VPADDQ           Z10, Z6, Z6
-	VPANDQ.BCST      constants<>+88(SB), Z5, Z5
-	VPMADD52LUQ.BCST constants<>+56(SB), Z20, Z27
+	VPANDQ.BCST      constants<>+80(SB), Z5, Z5
+	VPMADD52LUQ.BCST constants<>+48(SB), Z20, Z27
 	VPSRAQ           $0x34, Z6, Z10
 	VPXORQ           Z28, Z28, Z28
 	VPADDQ           Z10, Z7, Z7
-	VPMADD52HUQ.BCST constants<>+56(SB), Z20, Z28
-	VPANDQ.BCST      constants<>+88(SB), Z6, Z6
-	VPMADD52LUQ.BCST constants<>+64(SB), Z20, Z24
+	VPMADD52HUQ.BCST constants<>+48(SB), Z20, Z28
+	VPANDQ.BCST      constants<>+80(SB), Z6, Z6
+	VPMADD52LUQ.BCST constants<>+56(SB), Z20, Z24
 	VPSRAQ           $0x34, Z7, Z10
-	VPMADD52HUQ.BCST constants<>+64(SB), Z20, Z25
+	VPMADD52HUQ.BCST constants<>+56(SB), Z20, Z25
 	VPADDQ           Z10, Z8, Z8
 	VPSRAQ           $0x34, Z20, Z26
-	VPANDQ.BCST      constants<>+88(SB), Z7, Z7
+	VPANDQ.BCST      constants<>+80(SB), Z7, Z7
 	VPADDQ           Z26, Z21, Z21
 	VPSRAQ           $0x34, Z8, Z10
 	VPSUBQ           Z27, Z21, Z21
 	VPADDQ           Z10, Z9, Z9
 	VPSUBQ           Z28, Z22, Z22
-	VPANDQ.BCST      constants<>+88(SB), Z8, Z8
+	VPANDQ.BCST      constants<>+80(SB), Z8, Z8
 	VMOVDQU64        Z5, 960(DI)
 	VMOVDQU64        Z21, (AX)
 	VMOVDQU64        Z6, 1024(DI)
@@ -21047,110 +20435,110 @@ TEXT ·sm2AddAffineIFMA(SB), $704-24
 	VPXORQ           Z9, Z9, Z9
 	VPMADD52HUQ      Z14, Z14, Z9
 	VPXORQ           Z12, Z12, Z12
-	VPMADD52LUQ.BCST constants<>+56(SB), Z0, Z12
+	VPMADD52LUQ.BCST constants<>+48(SB), Z0, Z12
 	VPXORQ           Z13, Z13, Z13
-	VPMADD52HUQ.BCST constants<>+56(SB), Z0, Z13
-	VPMADD52LUQ.BCST constants<>+64(SB), Z0, Z4
-	VPMADD52HUQ.BCST constants<>+64(SB), Z0, Z5
+	VPMADD52HUQ.BCST constants<>+48(SB), Z0, Z13
+	VPMADD52LUQ.BCST constants<>+56(SB), Z0, Z4
+	VPMADD52HUQ.BCST constants<>+56(SB), Z0, Z5
 	VPSRAQ           $0x34, Z0, Z10
 	VPADDQ           Z10, Z1, Z1
 	VPSUBQ           Z12, Z1, Z1
-	VPMADD52LUQ.BCST constants<>+56(SB), Z1, Z13
+	VPMADD52LUQ.BCST constants<>+48(SB), Z1, Z13
 	VPXORQ           Z14, Z14, Z14
-	VPMADD52HUQ.BCST constants<>+56(SB), Z1, Z14
-	VPMADD52LUQ.BCST constants<>+64(SB), Z1, Z5
-	VPMADD52HUQ.BCST constants<>+64(SB), Z1, Z6
+	VPMADD52HUQ.BCST constants<>+48(SB), Z1, Z14
+	VPMADD52LUQ.BCST constants<>+56(SB), Z1, Z5
+	VPMADD52HUQ.BCST constants<>+56(SB), Z1, Z6
 	VPSRAQ           $0x34, Z1, Z10
 	VPADDQ           Z10, Z2, Z2
 	VPSUBQ           Z13, Z2, Z2
-	VPMADD52LUQ.BCST constants<>+56(SB), Z2, Z14
+	VPMADD52LUQ.BCST constants<>+48(SB), Z2, Z14
 	VPXORQ           Z15, Z15, Z15
-	VPMADD52HUQ.BCST constants<>+56(SB), Z2, Z15
-	VPMADD52LUQ.BCST constants<>+64(SB), Z2, Z6
-	VPMADD52HUQ.BCST constants<>+64(SB), Z2, Z7
+	VPMADD52HUQ.BCST constants<>+48(SB), Z2, Z15
+	VPMADD52LUQ.BCST constants<>+56(SB), Z2, Z6
+	VPMADD52HUQ.BCST constants<>+56(SB), Z2, Z7
 	VPSRAQ           $0x34, Z2, Z10
 	VPADDQ           Z10, Z3, Z3
 	VPSUBQ           Z14, Z3, Z3
-	VPMADD52LUQ.BCST constants<>+56(SB), Z3, Z15
+	VPMADD52LUQ.BCST constants<>+48(SB), Z3, Z15
 	VPXORQ           Z11, Z11, Z11
-	VPMADD52HUQ.BCST constants<>+56(SB), Z3, Z11
-	VPMADD52LUQ.BCST constants<>+64(SB), Z3, Z7
-	VPMADD52HUQ.BCST constants<>+64(SB), Z3, Z8
+	VPMADD52HUQ.BCST constants<>+48(SB), Z3, Z11
+	VPMADD52LUQ.BCST constants<>+56(SB), Z3, Z7
+	VPMADD52HUQ.BCST constants<>+56(SB), Z3, Z8
 	VPSRAQ           $0x34, Z3, Z10
 	VPADDQ           Z10, Z4, Z4
 	VPSUBQ           Z15, Z4, Z4
-	VPMADD52LUQ.BCST constants<>+56(SB), Z4, Z11
+	VPMADD52LUQ.BCST constants<>+48(SB), Z4, Z11
 	VPXORQ           Z12, Z12, Z12
-	VPMADD52HUQ.BCST constants<>+56(SB), Z4, Z12
-	VPMADD52LUQ.BCST constants<>+64(SB), Z4, Z8
-	VPMADD52HUQ.BCST constants<>+64(SB), Z4, Z9
+	VPMADD52HUQ.BCST constants<>+48(SB), Z4, Z12
+	VPMADD52LUQ.BCST constants<>+56(SB), Z4, Z8
+	VPMADD52HUQ.BCST constants<>+56(SB), Z4, Z9
 	VPSRAQ           $0x34, Z4, Z10
 	VPADDQ           Z10, Z5, Z5
 	VPSUBQ           Z11, Z5, Z5
 	VPSUBQ           Z12, Z6, Z6
-	VPADDQ.BCST      constants<>+120(SB), Z5, Z5
+	VPADDQ.BCST      constants<>+112(SB), Z5, Z5
 	VPSUBQ           960(DI), Z5, Z5
 	VPSLLQ           $0x01, (AX), Z10
 	VPSUBQ           Z10, Z5, Z5
-	VPADDQ.BCST      constants<>+184(SB), Z6, Z6
+	VPADDQ.BCST      constants<>+176(SB), Z6, Z6
 	VPSUBQ           1024(DI), Z6, Z6
 	VPSLLQ           $0x01, 64(AX), Z10
 	VPSUBQ           Z10, Z6, Z6
-	VPADDQ.BCST      constants<>+88(SB), Z7, Z7
+	VPADDQ.BCST      constants<>+80(SB), Z7, Z7
 	VPSUBQ           1088(DI), Z7, Z7
 	VPSLLQ           $0x01, 128(AX), Z10
 	VPSUBQ           Z10, Z7, Z7
-	VPADDQ.BCST      constants<>+88(SB), Z8, Z8
+	VPADDQ.BCST      constants<>+80(SB), Z8, Z8
 	VPSUBQ           1152(DI), Z8, Z8
 	VPSLLQ           $0x01, 192(AX), Z10
 	VPSUBQ           Z10, Z8, Z8
-	VPADDQ.BCST      constants<>+312(SB), Z9, Z9
+	VPADDQ.BCST      constants<>+304(SB), Z9, Z9
 	VPSUBQ           1216(DI), Z9, Z9
 	VPSLLQ           $0x01, 256(AX), Z10
 	VPSUBQ           Z10, Z9, Z9
 	VPSRAQ           $0x31, Z9, Z10
 	VPXORQ           Z11, Z11, Z11
 	VPMAXSQ          Z11, Z10, Z10
-	VPERMQ           constants<>+104(SB), Z10, Z11
+	VPERMQ           constants<>+96(SB), Z10, Z11
 	VPSUBQ           Z11, Z5, Z5
-	VPERMQ           constants<>+168(SB), Z10, Z11
+	VPERMQ           constants<>+160(SB), Z10, Z11
 	VPSUBQ           Z11, Z6, Z6
-	VPERMQ           constants<>+232(SB), Z10, Z11
+	VPERMQ           constants<>+224(SB), Z10, Z11
 	VPSUBQ           Z11, Z7, Z7
-	VPERMQ           constants<>+232(SB), Z10, Z11
+	VPERMQ           constants<>+224(SB), Z10, Z11
 	VPSUBQ           Z11, Z8, Z8
-	VPERMQ           constants<>+296(SB), Z10, Z11
+	VPERMQ           constants<>+288(SB), Z10, Z11
 	VPSUBQ           Z11, Z9, Z9
 	VPSRAQ           $0x34, Z5, Z10
 	VPADDQ           Z10, Z6, Z6
-	VPANDQ.BCST      constants<>+88(SB), Z5, Z5
+	VPANDQ.BCST      constants<>+80(SB), Z5, Z5
 	VPSRAQ           $0x34, Z6, Z10
 	VPADDQ           Z10, Z7, Z7
-	VPANDQ.BCST      constants<>+88(SB), Z6, Z6
+	VPANDQ.BCST      constants<>+80(SB), Z6, Z6
 	VPSRAQ           $0x34, Z7, Z10
 	VPADDQ           Z10, Z8, Z8
-	VPANDQ.BCST      constants<>+88(SB), Z7, Z7
+	VPANDQ.BCST      constants<>+80(SB), Z7, Z7
 	VPSRAQ           $0x34, Z8, Z10
 	VPADDQ           Z10, Z9, Z9
-	VPANDQ.BCST      constants<>+88(SB), Z8, Z8
+	VPANDQ.BCST      constants<>+80(SB), Z8, Z8
 	VMOVDQU64        Z5, (DI)
 	VMOVDQU64        Z6, 64(DI)
 	VMOVDQU64        Z7, 128(DI)
 	VMOVDQU64        Z8, 192(DI)
 	VMOVDQU64        Z9, 256(DI)
-	VPBROADCASTQ     constants<>+384(SB), Z5
+	VPBROADCASTQ     constants<>+376(SB), Z5
 	VPADDQ           (AX), Z5, Z5
 	VPSUBQ           (DI), Z5, Z5
-	VPBROADCASTQ     constants<>+448(SB), Z6
+	VPBROADCASTQ     constants<>+440(SB), Z6
 	VPADDQ           64(AX), Z6, Z6
 	VPSUBQ           64(DI), Z6, Z6
-	VPBROADCASTQ     constants<>+88(SB), Z7
+	VPBROADCASTQ     constants<>+80(SB), Z7
 	VPADDQ           128(AX), Z7, Z7
 	VPSUBQ           128(DI), Z7, Z7
-	VPBROADCASTQ     constants<>+88(SB), Z8
+	VPBROADCASTQ     constants<>+80(SB), Z8
 	VPADDQ           192(AX), Z8, Z8
 	VPSUBQ           192(DI), Z8, Z8
-	VPBROADCASTQ     constants<>+512(SB), Z9
+	VPBROADCASTQ     constants<>+504(SB), Z9
 	VPADDQ           256(AX), Z9, Z9
 	VPSUBQ           256(DI), Z9, Z9
 	VPSRAQ           $0x34, Z5, Z10
@@ -21308,77 +20696,77 @@ TEXT ·sm2AddAffineIFMA(SB), $704-24
 	VPMADD52HUQ      Z15, Z13, Z8
 	VPMADD52HUQ      Z15, Z14, Z9
 	VPXORQ           Z12, Z12, Z12
-	VPMADD52LUQ.BCST constants<>+56(SB), Z0, Z12
+	VPMADD52LUQ.BCST constants<>+48(SB), Z0, Z12
 	VPXORQ           Z13, Z13, Z13
-	VPMADD52HUQ.BCST constants<>+56(SB), Z0, Z13
-	VPMADD52LUQ.BCST constants<>+64(SB), Z0, Z4
-	VPMADD52HUQ.BCST constants<>+64(SB), Z0, Z5
+	VPMADD52HUQ.BCST constants<>+48(SB), Z0, Z13
+	VPMADD52LUQ.BCST constants<>+56(SB), Z0, Z4
+	VPMADD52HUQ.BCST constants<>+56(SB), Z0, Z5
 	VPSRAQ           $0x34, Z0, Z10
 	VPADDQ           Z10, Z1, Z1
 	VPSUBQ           Z12, Z1, Z1
-	VPMADD52LUQ.BCST constants<>+56(SB), Z1, Z13
+	VPMADD52LUQ.BCST constants<>+48(SB), Z1, Z13
 	VPXORQ           Z14, Z14, Z14
-	VPMADD52HUQ.BCST constants<>+56(SB), Z1, Z14
-	VPMADD52LUQ.BCST constants<>+64(SB), Z1, Z5
-	VPMADD52HUQ.BCST constants<>+64(SB), Z1, Z6
+	VPMADD52HUQ.BCST constants<>+48(SB), Z1, Z14
+	VPMADD52LUQ.BCST constants<>+56(SB), Z1, Z5
+	VPMADD52HUQ.BCST constants<>+56(SB), Z1, Z6
 	VPSRAQ           $0x34, Z1, Z10
 	VPADDQ           Z10, Z2, Z2
 	VPSUBQ           Z13, Z2, Z2
-	VPMADD52LUQ.BCST constants<>+56(SB), Z2, Z14
+	VPMADD52LUQ.BCST constants<>+48(SB), Z2, Z14
 	VPXORQ           Z15, Z15, Z15
-	VPMADD52HUQ.BCST constants<>+56(SB), Z2, Z15
-	VPMADD52LUQ.BCST constants<>+64(SB), Z2, Z6
-	VPMADD52HUQ.BCST constants<>+64(SB), Z2, Z7
+	VPMADD52HUQ.BCST constants<>+48(SB), Z2, Z15
+	VPMADD52LUQ.BCST constants<>+56(SB), Z2, Z6
+	VPMADD52HUQ.BCST constants<>+56(SB), Z2, Z7
 	VPSRAQ           $0x34, Z2, Z10
 	VPADDQ           Z10, Z3, Z3
 	VPSUBQ           Z14, Z3, Z3
-	VPMADD52LUQ.BCST constants<>+56(SB), Z3, Z15
+	VPMADD52LUQ.BCST constants<>+48(SB), Z3, Z15
 	VPXORQ           Z11, Z11, Z11
-	VPMADD52HUQ.BCST constants<>+56(SB), Z3, Z11
-	VPMADD52LUQ.BCST constants<>+64(SB), Z3, Z7
-	VPMADD52HUQ.BCST constants<>+64(SB), Z3, Z8
+	VPMADD52HUQ.BCST constants<>+48(SB), Z3, Z11
+	VPMADD52LUQ.BCST constants<>+56(SB), Z3, Z7
+	VPMADD52HUQ.BCST constants<>+56(SB), Z3, Z8
 	VPSRAQ           $0x34, Z3, Z10
 	VPADDQ           Z10, Z4, Z4
 	VPSUBQ           Z15, Z4, Z4
-	VPMADD52LUQ.BCST constants<>+56(SB), Z4, Z11
+	VPMADD52LUQ.BCST constants<>+48(SB), Z4, Z11
 	VPXORQ           Z12, Z12, Z12
-	VPMADD52HUQ.BCST constants<>+56(SB), Z4, Z12
-	VPMADD52LUQ.BCST constants<>+64(SB), Z4, Z8
-	VPMADD52HUQ.BCST constants<>+64(SB), Z4, Z9
+	VPMADD52HUQ.BCST constants<>+48(SB), Z4, Z12
+	VPMADD52LUQ.BCST constants<>+56(SB), Z4, Z8
+	VPMADD52HUQ.BCST constants<>+56(SB), Z4, Z9
 	VPSRAQ           $0x34, Z4, Z10
 	VPADDQ           Z10, Z5, Z5
 	VPSUBQ           Z11, Z5, Z5
 	VPSUBQ           Z12, Z6, Z6
-	VPADDQ.BCST      constants<>+88(SB), Z5, Z5
-	VPADDQ.BCST      constants<>+432(SB), Z6, Z6
-	VPADDQ.BCST      constants<>+88(SB), Z7, Z7
-	VPADDQ.BCST      constants<>+88(SB), Z8, Z8
-	VPADDQ.BCST      constants<>+496(SB), Z9, Z9
+	VPADDQ.BCST      constants<>+80(SB), Z5, Z5
+	VPADDQ.BCST      constants<>+424(SB), Z6, Z6
+	VPADDQ.BCST      constants<>+80(SB), Z7, Z7
+	VPADDQ.BCST      constants<>+80(SB), Z8, Z8
+	VPADDQ.BCST      constants<>+488(SB), Z9, Z9
 	VPSRAQ           $0x30, Z9, Z10
 	VPXORQ           Z11, Z11, Z11
 	VPMAXSQ          Z11, Z10, Z10
-	VPERMQ           constants<>+360(SB), Z10, Z11
+	VPERMQ           constants<>+352(SB), Z10, Z11
 	VPSUBQ           Z11, Z5, Z5
-	VPERMQ           constants<>+424(SB), Z10, Z11
+	VPERMQ           constants<>+416(SB), Z10, Z11
 	VPSUBQ           Z11, Z6, Z6
-	VPERMQ           constants<>+232(SB), Z10, Z11
+	VPERMQ           constants<>+224(SB), Z10, Z11
 	VPSUBQ           Z11, Z7, Z7
-	VPERMQ           constants<>+232(SB), Z10, Z11
+	VPERMQ           constants<>+224(SB), Z10, Z11
 	VPSUBQ           Z11, Z8, Z8
-	VPERMQ           constants<>+488(SB), Z10, Z11
+	VPERMQ           constants<>+480(SB), Z10, Z11
 	VPSUBQ           Z11, Z9, Z9
 	VPSRAQ           $0x34, Z5, Z10
 	VPADDQ           Z10, Z6, Z6
-	VPANDQ.BCST      constants<>+88(SB), Z5, Z5
+	VPANDQ.BCST      constants<>+80(SB), Z5, Z5
 	VPSRAQ           $0x34, Z6, Z10
 	VPADDQ           Z10, Z7, Z7
-	VPANDQ.BCST      constants<>+88(SB), Z6, Z6
+	VPANDQ.BCST      constants<>+80(SB), Z6, Z6
 	VPSRAQ           $0x34, Z7, Z10
 	VPADDQ           Z10, Z8, Z8
-	VPANDQ.BCST      constants<>+88(SB), Z7, Z7
+	VPANDQ.BCST      constants<>+80(SB), Z7, Z7
 	VPSRAQ           $0x34, Z8, Z10
 	VPADDQ           Z10, Z9, Z9
-	VPANDQ.BCST      constants<>+88(SB), Z8, Z8
+	VPANDQ.BCST      constants<>+80(SB), Z8, Z8
 	VMOVDQU64        Z5, 320(DI)
 	VMOVDQU64        Z6, 384(DI)
 	VMOVDQU64        Z7, 448(DI)
@@ -21417,17 +20805,14 @@ TEXT ·sm2ToJacobianADX(SB), $0-16
 	ADOXQ   CX, R13
 	ADCXQ   CX, R13
 	MOVQ    R8, DX
-	XORL    CX, CX
 	MULXQ   constants<>+0(SB), AX, BX
-	ADCXQ   AX, R9
-	ADOXQ   BX, R10
-	MULXQ   constants<>+8(SB), AX, BX
-	ADCXQ   AX, R10
-	ADOXQ   BX, R11
-	MULXQ   constants<>+16(SB), AX, R8
-	ADCXQ   AX, R11
-	ADOXQ   CX, R8
-	ADCXQ   CX, R8
+	MULXQ   constants<>+8(SB), CX, R8
+	SUBQ    AX, R9
+	SBBQ    BX, R10
+	SBBQ    $0x00, R11
+	SBBQ    $0x00, R8
+	ADDQ    CX, R11
+	ADCQ    $0x00, R8
 	MOVQ    16(SI), DX
 	XORL    CX, CX
 	MULXQ   64(DI), AX, BX
@@ -21444,17 +20829,14 @@ TEXT ·sm2ToJacobianADX(SB), $0-16
 	ADOXQ   CX, R14
 	ADCXQ   CX, R14
 	MOVQ    R9, DX
-	XORL    CX, CX
 	MULXQ   constants<>+0(SB), AX, BX
-	ADCXQ   AX, R10
-	ADOXQ   BX, R11
-	MULXQ   constants<>+8(SB), AX, BX
-	ADCXQ   AX, R11
-	ADOXQ   BX, R8
-	MULXQ   constants<>+16(SB), AX, R9
-	ADCXQ   AX, R8
-	ADOXQ   CX, R9
-	ADCXQ   CX, R9
+	MULXQ   constants<>+8(SB), CX, R9
+	SUBQ    AX, R10
+	SBBQ    BX, R11
+	SBBQ    $0x00, R8
+	SBBQ    $0x00, R9
+	ADDQ    CX, R8
+	ADCQ    $0x00, R9
 	MOVQ    24(SI), DX
 	XORL    CX, CX
 	MULXQ   64(DI), AX, BX
@@ -21471,29 +20853,23 @@ TEXT ·sm2ToJacobianADX(SB), $0-16
 	ADOXQ   CX, R15
 	ADCXQ   CX, R15
 	MOVQ    R10, DX
-	XORL    CX, CX
 	MULXQ   constants<>+0(SB), AX, BX
-	ADCXQ   AX, R11
-	ADOXQ   BX, R8
-	MULXQ   constants<>+8(SB), AX, BX
-	ADCXQ   AX, R8
-	ADOXQ   BX, R9
-	MULXQ   constants<>+16(SB), AX, R10
-	ADCXQ   AX, R9
-	ADOXQ   CX, R10
-	ADCXQ   CX, R10
+	MULXQ   constants<>+8(SB), CX, R10
+	SUBQ    AX, R11
+	SBBQ    BX, R8
+	SBBQ    $0x00, R9
+	SBBQ    $0x00, R10
+	ADDQ    CX, R9
+	ADCQ    $0x00, R10
 	MOVQ    R11, DX
-	XORL    CX, CX
 	MULXQ   constants<>+0(SB), AX, BX
-	ADCXQ   AX, R8
-	ADOXQ   BX, R9
-	MULXQ   constants<>+8(SB), AX, BX
-	ADCXQ   AX, R9
-	ADOXQ   BX, R10
-	MULXQ   constants<>+16(SB), AX, R11
-	ADCXQ   AX, R10
-	ADOXQ   CX, R11
-	ADCXQ   CX, R11
+	MULXQ   constants<>+8(SB), CX, R11
+	SUBQ    AX, R8
+	SBBQ    BX, R9
+	SBBQ    $0x00, R10
+	SBBQ    $0x00, R11
+	ADDQ    CX, R10
+	ADCQ    $0x00, R11
 	XORL    CX, CX
 	ADDQ    R12, R8
 	ADCQ    R13, R9
@@ -21504,10 +20880,10 @@ TEXT ·sm2ToJacobianADX(SB), $0-16
 	MOVQ    R9, R13
 	MOVQ    R10, R14
 	MOVQ    R11, R15
-	SUBQ    constants<>+24(SB), R12
-	SBBQ    constants<>+32(SB), R13
-	SBBQ    constants<>+40(SB), R14
-	SBBQ    constants<>+48(SB), R15
+	SUBQ    constants<>+16(SB), R12
+	SBBQ    constants<>+24(SB), R13
+	SBBQ    constants<>+32(SB), R14
+	SBBQ    constants<>+40(SB), R15
 	SBBQ    $0x00, CX
 	CMOVQCC R12, R8
 	CMOVQCC R13, R9
@@ -21545,17 +20921,14 @@ TEXT ·sm2ToJacobianADX(SB), $0-16
 	ADOXQ   CX, R13
 	ADCXQ   CX, R13
 	MOVQ    R8, DX
-	XORL    CX, CX
 	MULXQ   constants<>+0(SB), AX, BX
-	ADCXQ   AX, R9
-	ADOXQ   BX, R10
-	MULXQ   constants<>+8(SB), AX, BX
-	ADCXQ   AX, R10
-	ADOXQ   BX, R11
-	MULXQ   constants<>+16(SB), AX, R8
-	ADCXQ   AX, R11
-	ADOXQ   CX, R8
-	ADCXQ   CX, R8
+	MULXQ   constants<>+8(SB), CX, R8
+	SUBQ    AX, R9
+	SBBQ    BX, R10
+	SBBQ    $0x00, R11
+	SBBQ    $0x00, R8
+	ADDQ    CX, R11
+	ADCQ    $0x00, R8
 	MOVQ    48(SI), DX
 	XORL    CX, CX
 	MULXQ   96(DI), AX, BX
@@ -21572,17 +20945,14 @@ TEXT ·sm2ToJacobianADX(SB), $0-16
 	ADOXQ   CX, R14
 	ADCXQ   CX, R14
 	MOVQ    R9, DX
-	XORL    CX, CX
 	MULXQ   constants<>+0(SB), AX, BX
-	ADCXQ   AX, R10
-	ADOXQ   BX, R11
-	MULXQ   constants<>+8(SB), AX, BX
-	ADCXQ   AX, R11
-	ADOXQ   BX, R8
-	MULXQ   constants<>+16(SB), AX, R9
-	ADCXQ   AX, R8
-	ADOXQ   CX, R9
-	ADCXQ   CX, R9
+	MULXQ   constants<>+8(SB), CX, R9
+	SUBQ    AX, R10
+	SBBQ    BX, R11
+	SBBQ    $0x00, R8
+	SBBQ    $0x00, R9
+	ADDQ    CX, R8
+	ADCQ    $0x00, R9
 	MOVQ    56(SI), DX
 	XORL    CX, CX
 	MULXQ   96(DI), AX, BX
@@ -21599,29 +20969,23 @@ TEXT ·sm2ToJacobianADX(SB), $0-16
 	ADOXQ   CX, R15
 	ADCXQ   CX, R15
 	MOVQ    R10, DX
-	XORL    CX, CX
 	MULXQ   constants<>+0(SB), AX, BX
-	ADCXQ   AX, R11
-	ADOXQ   BX, R8
-	MULXQ   constants<>+8(SB), AX, BX
-	ADCXQ   AX, R8
-	ADOXQ   BX, R9
-	MULXQ   constants<>+16(SB), AX, R10
-	ADCXQ   AX, R9
-	ADOXQ   CX, R10
-	ADCXQ   CX, R10
+	MULXQ   constants<>+8(SB), CX, R10
+	SUBQ    AX, R11
+	SBBQ    BX, R8
+	SBBQ    $0x00, R9
+	SBBQ    $0x00, R10
+	ADDQ    CX, R9
+	ADCQ    $0x00, R10
 	MOVQ    R11, DX
-	XORL    CX, CX
 	MULXQ   constants<>+0(SB), AX, BX
-	ADCXQ   AX, R8
-	ADOXQ   BX, R9
-	MULXQ   constants<>+8(SB), AX, BX
-	ADCXQ   AX, R9
-	ADOXQ   BX, R10
-	MULXQ   constants<>+16(SB), AX, R11
-	ADCXQ   AX, R10
-	ADOXQ   CX, R11
-	ADCXQ   CX, R11
+	MULXQ   constants<>+8(SB), CX, R11
+	SUBQ    AX, R8
+	SBBQ    BX, R9
+	SBBQ    $0x00, R10
+	SBBQ    $0x00, R11
+	ADDQ    CX, R10
+	ADCQ    $0x00, R11
 	XORL    CX, CX
 	ADDQ    R12, R8
 	ADCQ    R13, R9
@@ -21632,10 +20996,10 @@ TEXT ·sm2ToJacobianADX(SB), $0-16
 	MOVQ    R9, R13
 	MOVQ    R10, R14
 	MOVQ    R11, R15
-	SUBQ    constants<>+24(SB), R12
-	SBBQ    constants<>+32(SB), R13
-	SBBQ    constants<>+40(SB), R14
-	SBBQ    constants<>+48(SB), R15
+	SUBQ    constants<>+16(SB), R12
+	SBBQ    constants<>+24(SB), R13
+	SBBQ    constants<>+32(SB), R14
+	SBBQ    constants<>+40(SB), R15
 	SBBQ    $0x00, CX
 	CMOVQCC R12, R8
 	CMOVQCC R13, R9
@@ -21805,80 +21169,80 @@ TEXT ·sm2ToJacobianIFMA(SB), $0-16
 	VPMADD52HUQ      Z31, Z30, Z25
 	VPXORQ           Z12, Z12, Z12
 	VPXORQ           Z28, Z28, Z28
-	VPMADD52LUQ.BCST constants<>+56(SB), Z0, Z12
-	VPMADD52LUQ.BCST constants<>+56(SB), Z16, Z28
+	VPMADD52LUQ.BCST constants<>+48(SB), Z0, Z12
+	VPMADD52LUQ.BCST constants<>+48(SB), Z16, Z28
 	VPXORQ           Z13, Z13, Z13
 	VPXORQ           Z29, Z29, Z29
-	VPMADD52HUQ.BCST constants<>+56(SB), Z0, Z13
-	VPMADD52HUQ.BCST constants<>+56(SB), Z16, Z29
-	VPMADD52LUQ.BCST constants<>+64(SB), Z0, Z4
-	VPMADD52LUQ.BCST constants<>+64(SB), Z16, Z20
-	VPMADD52HUQ.BCST constants<>+64(SB), Z0, Z5
-	VPMADD52HUQ.BCST constants<>+64(SB), Z16, Z21
+	VPMADD52HUQ.BCST constants<>+48(SB), Z0, Z13
+	VPMADD52HUQ.BCST constants<>+48(SB), Z16, Z29
+	VPMADD52LUQ.BCST constants<>+56(SB), Z0, Z4
+	VPMADD52LUQ.BCST constants<>+56(SB), Z16, Z20
+	VPMADD52HUQ.BCST constants<>+56(SB), Z0, Z5
+	VPMADD52HUQ.BCST constants<>+56(SB), Z16, Z21
 	VPSRAQ           $0x34, Z0, Z10
 	VPSRAQ           $0x34, Z16, Z26
 	VPADDQ           Z10, Z1, Z1
 	VPADDQ           Z26, Z17, Z17
 	VPSUBQ           Z12, Z1, Z1
 	VPSUBQ           Z28, Z17, Z17
-	VPMADD52LUQ.BCST constants<>+56(SB), Z1, Z13
-	VPMADD52LUQ.BCST constants<>+56(SB), Z17, Z29
+	VPMADD52LUQ.BCST constants<>+48(SB), Z1, Z13
+	VPMADD52LUQ.BCST constants<>+48(SB), Z17, Z29
 	VPXORQ           Z14, Z14, Z14
 	VPXORQ           Z30, Z30, Z30
-	VPMADD52HUQ.BCST constants<>+56(SB), Z1, Z14
-	VPMADD52HUQ.BCST constants<>+56(SB), Z17, Z30
-	VPMADD52LUQ.BCST constants<>+64(SB), Z1, Z5
-	VPMADD52LUQ.BCST constants<>+64(SB), Z17, Z21
-	VPMADD52HUQ.BCST constants<>+64(SB), Z1, Z6
-	VPMADD52HUQ.BCST constants<>+64(SB), Z17, Z22
+	VPMADD52HUQ.BCST constants<>+48(SB), Z1, Z14
+	VPMADD52HUQ.BCST constants<>+48(SB), Z17, Z30
+	VPMADD52LUQ.BCST constants<>+56(SB), Z1, Z5
+	VPMADD52LUQ.BCST constants<>+56(SB), Z17, Z21
+	VPMADD52HUQ.BCST constants<>+56(SB), Z1, Z6
+	VPMADD52HUQ.BCST constants<>+56(SB), Z17, Z22
 	VPSRAQ           $0x34, Z1, Z10
 	VPSRAQ           $0x34, Z17, Z26
 	VPADDQ           Z10, Z2, Z2
 	VPADDQ           Z26, Z18, Z18
 	VPSUBQ           Z13, Z2, Z2
 	VPSUBQ           Z29, Z18, Z18
-	VPMADD52LUQ.BCST constants<>+56(SB), Z2, Z14
-	VPMADD52LUQ.BCST constants<>+56(SB), Z18, Z30
+	VPMADD52LUQ.BCST constants<>+48(SB), Z2, Z14
+	VPMADD52LUQ.BCST constants<>+48(SB), Z18, Z30
 	VPXORQ           Z15, Z15, Z15
 	VPXORQ           Z31, Z31, Z31
-	VPMADD52HUQ.BCST constants<>+56(SB), Z2, Z15
-	VPMADD52HUQ.BCST constants<>+56(SB), Z18, Z31
-	VPMADD52LUQ.BCST constants<>+64(SB), Z2, Z6
-	VPMADD52LUQ.BCST constants<>+64(SB), Z18, Z22
-	VPMADD52HUQ.BCST constants<>+64(SB), Z2, Z7
-	VPMADD52HUQ.BCST constants<>+64(SB), Z18, Z23
+	VPMADD52HUQ.BCST constants<>+48(SB), Z2, Z15
+	VPMADD52HUQ.BCST constants<>+48(SB), Z18, Z31
+	VPMADD52LUQ.BCST constants<>+56(SB), Z2, Z6
+	VPMADD52LUQ.BCST constants<>+56(SB), Z18, Z22
+	VPMADD52HUQ.BCST constants<>+56(SB), Z2, Z7
+	VPMADD52HUQ.BCST constants<>+56(SB), Z18, Z23
 	VPSRAQ           $0x34, Z2, Z10
 	VPSRAQ           $0x34, Z18, Z26
 	VPADDQ           Z10, Z3, Z3
 	VPADDQ           Z26, Z19, Z19
 	VPSUBQ           Z14, Z3, Z3
 	VPSUBQ           Z30, Z19, Z19
-	VPMADD52LUQ.BCST constants<>+56(SB), Z3, Z15
-	VPMADD52LUQ.BCST constants<>+56(SB), Z19, Z31
+	VPMADD52LUQ.BCST constants<>+48(SB), Z3, Z15
+	VPMADD52LUQ.BCST constants<>+48(SB), Z19, Z31
 	VPXORQ           Z11, Z11, Z11
 	VPXORQ           Z27, Z27, Z27
-	VPMADD52HUQ.BCST constants<>+56(SB), Z3, Z11
-	VPMADD52HUQ.BCST constants<>+56(SB), Z19, Z27
-	VPMADD52LUQ.BCST constants<>+64(SB), Z3, Z7
-	VPMADD52LUQ.BCST constants<>+64(SB), Z19, Z23
-	VPMADD52HUQ.BCST constants<>+64(SB), Z3, Z8
-	VPMADD52HUQ.BCST constants<>+64(SB), Z19, Z24
+	VPMADD52HUQ.BCST constants<>+48(SB), Z3, Z11
+	VPMADD52HUQ.BCST constants<>+48(SB), Z19, Z27
+	VPMADD52LUQ.BCST constants<>+56(SB), Z3, Z7
+	VPMADD52LUQ.BCST constants<>+56(SB), Z19, Z23
+	VPMADD52HUQ.BCST constants<>+56(SB), Z3, Z8
+	VPMADD52HUQ.BCST constants<>+56(SB), Z19, Z24
 	VPSRAQ           $0x34, Z3, Z10
 	VPSRAQ           $0x34, Z19, Z26
 	VPADDQ           Z10, Z4, Z4
 	VPADDQ           Z26, Z20, Z20
 	VPSUBQ           Z15, Z4, Z4
 	VPSUBQ           Z31, Z20, Z20
-	VPMADD52LUQ.BCST constants<>+56(SB), Z4, Z11
-	VPMADD52LUQ.BCST constants<>+56(SB), Z20, Z27
+	VPMADD52LUQ.BCST constants<>+48(SB), Z4, Z11
+	VPMADD52LUQ.BCST constants<>+48(SB), Z20, Z27
 	VPXORQ           Z12, Z12, Z12
 	VPXORQ           Z28, Z28, Z28
-	VPMADD52HUQ.BCST constants<>+56(SB), Z4, Z12
-	VPMADD52HUQ.BCST constants<>+56(SB), Z20, Z28
-	VPMADD52LUQ.BCST constants<>+64(SB), Z4, Z8
-	VPMADD52LUQ.BCST constants<>+64(SB), Z20, Z24
-	VPMADD52HUQ.BCST constants<>+64(SB), Z4, Z9
-	VPMADD52HUQ.BCST constants<>+64(SB), Z20, Z25
+	VPMADD52HUQ.BCST constants<>+48(SB), Z4, Z12
+	VPMADD52HUQ.BCST constants<>+48(SB), Z20, Z28
+	VPMADD52LUQ.BCST constants<>+56(SB), Z4, Z8
+	VPMADD52LUQ.BCST constants<>+56(SB), Z20, Z24
+	VPMADD52HUQ.BCST constants<>+56(SB), Z4, Z9
+	VPMADD52HUQ.BCST constants<>+56(SB), Z20, Z25
 	VPSRAQ           $0x34, Z4, Z10
 	VPSRAQ           $0x34, Z20, Z26
 	VPADDQ           Z10, Z5, Z5
@@ -21891,26 +21255,26 @@ TEXT ·sm2ToJacobianIFMA(SB), $0-16
 	VPSRAQ           $0x34, Z21, Z26
 	VPADDQ           Z10, Z6, Z6
 	VPADDQ           Z26, Z22, Z22
-	VPANDQ.BCST      constants<>+88(SB), Z5, Z5
-	VPANDQ.BCST      constants<>+88(SB), Z21, Z21
+	VPANDQ.BCST      constants<>+80(SB), Z5, Z5
+	VPANDQ.BCST      constants<>+80(SB), Z21, Z21
 	VPSRAQ           $0x34, Z6, Z10
 	VPSRAQ           $0x34, Z22, Z26
 	VPADDQ           Z10, Z7, Z7
 	VPADDQ           Z26, Z23, Z23
-	VPANDQ.BCST      constants<>+88(SB), Z6, Z6
-	VPANDQ.BCST      constants<>+88(SB), Z22, Z22
+	VPANDQ.BCST      constants<>+80(SB), Z6, Z6
+	VPANDQ.BCST      constants<>+80(SB), Z22, Z22
 	VPSRAQ           $0x34, Z7, Z10
 	VPSRAQ           $0x34, Z23, Z26
 	VPADDQ           Z10, Z8, Z8
 	VPADDQ           Z26, Z24, Z24
-	VPANDQ.BCST      constants<>+88(SB), Z7, Z7
-	VPANDQ.BCST      constants<>+88(SB), Z23, Z23
+	VPANDQ.BCST      constants<>+80(SB), Z7, Z7
+	VPANDQ.BCST      constants<>+80(SB), Z23, Z23
 	VPSRAQ           $0x34, Z8, Z10
 	VPSRAQ           $0x34, Z24, Z26
 	VPADDQ           Z10, Z9, Z9
 	VPADDQ           Z26, Z25, Z25
-	VPANDQ.BCST      constants<>+88(SB), Z8, Z8
-	VPANDQ.BCST      constants<>+88(SB), Z24, Z24
+	VPANDQ.BCST      constants<>+80(SB), Z8, Z8
+	VPANDQ.BCST      constants<>+80(SB), Z24, Z24
 	VMOVDQU64        Z5, (DI)
 	VMOVDQU64        Z21, 320(DI)
 	VMOVDQU64        Z6, 64(DI)
@@ -21929,28 +21293,28 @@ TEXT ·sm2ToJacobianIFMA(SB), $0-16
 	VPSRAQ           $0x30, Z9, Z10
 	VPXORQ           Z11, Z11, Z11
 	VPMAXSQ          Z11, Z10, Z10
-	VPERMQ           constants<>+360(SB), Z10, Z11
+	VPERMQ           constants<>+352(SB), Z10, Z11
 	VPSUBQ           Z11, Z5, Z5
-	VPERMQ           constants<>+424(SB), Z10, Z11
+	VPERMQ           constants<>+416(SB), Z10, Z11
 	VPSUBQ           Z11, Z6, Z6
-	VPERMQ           constants<>+232(SB), Z10, Z11
+	VPERMQ           constants<>+224(SB), Z10, Z11
 	VPSUBQ           Z11, Z7, Z7
-	VPERMQ           constants<>+232(SB), Z10, Z11
+	VPERMQ           constants<>+224(SB), Z10, Z11
 	VPSUBQ           Z11, Z8, Z8
-	VPERMQ           constants<>+488(SB), Z10, Z11
+	VPERMQ           constants<>+480(SB), Z10, Z11
 	VPSUBQ           Z11, Z9, Z9
 	VPSRAQ           $0x34, Z5, Z10
 	VPADDQ           Z10, Z6, Z6
-	VPANDQ.BCST      constants<>+88(SB), Z5, Z5
+	VPANDQ.BCST      constants<>+80(SB), Z5, Z5
 	VPSRAQ           $0x34, Z6, Z10
 	VPADDQ           Z10, Z7, Z7
-	VPANDQ.BCST      constants<>+88(SB), Z6, Z6
+	VPANDQ.BCST      constants<>+80(SB), Z6, Z6
 	VPSRAQ           $0x34, Z7, Z10
 	VPADDQ           Z10, Z8, Z8
-	VPANDQ.BCST      constants<>+88(SB), Z7, Z7
+	VPANDQ.BCST      constants<>+80(SB), Z7, Z7
 	VPSRAQ           $0x34, Z8, Z10
 	VPADDQ           Z10, Z9, Z9
-	VPANDQ.BCST      constants<>+88(SB), Z8, Z8
+	VPANDQ.BCST      constants<>+80(SB), Z8, Z8
 	VMOVDQU64        Z5, 640(DI)
 	VMOVDQU64        Z6, 704(DI)
 	VMOVDQU64        Z7, 768(DI)
@@ -22012,53 +21376,41 @@ TEXT ·sm2ToAffineADX(SB), $64-24
 	ADCXQ   R15, R15
 	ADOXQ   BX, R15
 	MOVQ    R8, DX
-	XORL    CX, CX
 	MULXQ   constants<>+0(SB), AX, BX
-	ADCXQ   AX, R9
-	ADOXQ   BX, R10
-	MULXQ   constants<>+8(SB), AX, BX
-	ADCXQ   AX, R10
-	ADOXQ   BX, R11
-	MULXQ   constants<>+16(SB), AX, R8
-	ADCXQ   AX, R11
-	ADOXQ   CX, R8
-	ADCXQ   CX, R8
+	MULXQ   constants<>+8(SB), CX, R8
+	SUBQ    AX, R9
+	SBBQ    BX, R10
+	SBBQ    $0x00, R11
+	SBBQ    $0x00, R8
+	ADDQ    CX, R11
+	ADCQ    $0x00, R8
 	MOVQ    R9, DX
-	XORL    CX, CX
 	MULXQ   constants<>+0(SB), AX, BX
-	ADCXQ   AX, R10
-	ADOXQ   BX, R11
-	MULXQ   constants<>+8(SB), AX, BX
-	ADCXQ   AX, R11
-	ADOXQ   BX, R8
-	MULXQ   constants<>+16(SB), AX, R9
-	ADCXQ   AX, R8
-	ADOXQ   CX, R9
-	ADCXQ   CX, R9
+	MULXQ   constants<>+8(SB), CX, R9
+	SUBQ    AX, R10
+	SBBQ    BX, R11
+	SBBQ    $0x00, R8
+	SBBQ    $0x00, R9
+	ADDQ    CX, R8
+	ADCQ    $0x00, R9
 	MOVQ    R10, DX
-	XORL    CX, CX
 	MULXQ   constants<>+0(SB), AX, BX
-	ADCXQ   AX, R11
-	ADOXQ   BX, R8
-	MULXQ   constants<>+8(SB), AX, BX
-	ADCXQ   AX, R8
-	ADOXQ   BX, R9
-	MULXQ   constants<>+16(SB), AX, R10
-	ADCXQ   AX, R9
-	ADOXQ   CX, R10
-	ADCXQ   CX, R10
+	MULXQ   constants<>+8(SB), CX, R10
+	SUBQ    AX, R11
+	SBBQ    BX, R8
+	SBBQ    $0x00, R9
+	SBBQ    $0x00, R10
+	ADDQ    CX, R9
+	ADCQ    $0x00, R10
 	MOVQ    R11, DX
-	XORL    CX, CX
 	MULXQ   constants<>+0(SB), AX, BX
-	ADCXQ   AX, R8
-	ADOXQ   BX, R9
-	MULXQ   constants<>+8(SB), AX, BX
-	ADCXQ   AX, R9
-	ADOXQ   BX, R10
-	MULXQ   constants<>+16(SB), AX, R11
-	ADCXQ   AX, R10
-	ADOXQ   CX, R11
-	ADCXQ   CX, R11
+	MULXQ   constants<>+8(SB), CX, R11
+	SUBQ    AX, R8
+	SBBQ    BX, R9
+	SBBQ    $0x00, R10
+	SBBQ    $0x00, R11
+	ADDQ    CX, R10
+	ADCQ    $0x00, R11
 	XORL    CX, CX
 	ADDQ    R12, R8
 	ADCQ    R13, R9
@@ -22069,10 +21421,10 @@ TEXT ·sm2ToAffineADX(SB), $64-24
 	MOVQ    R9, R13
 	MOVQ    R10, R14
 	MOVQ    R11, R15
-	SUBQ    constants<>+24(SB), R12
-	SBBQ    constants<>+32(SB), R13
-	SBBQ    constants<>+40(SB), R14
-	SBBQ    constants<>+48(SB), R15
+	SUBQ    constants<>+16(SB), R12
+	SBBQ    constants<>+24(SB), R13
+	SBBQ    constants<>+32(SB), R14
+	SBBQ    constants<>+40(SB), R15
 	SBBQ    $0x00, CX
 	CMOVQCC R12, R8
 	CMOVQCC R13, R9
@@ -22109,17 +21461,14 @@ TEXT ·sm2ToAffineADX(SB), $64-24
 	ADOXQ   CX, R13
 	ADCXQ   CX, R13
 	MOVQ    R8, DX
-	XORL    CX, CX
 	MULXQ   constants<>+0(SB), AX, BX
-	ADCXQ   AX, R9
-	ADOXQ   BX, R10
-	MULXQ   constants<>+8(SB), AX, BX
-	ADCXQ   AX, R10
-	ADOXQ   BX, R11
-	MULXQ   constants<>+16(SB), AX, R8
-	ADCXQ   AX, R11
-	ADOXQ   CX, R8
-	ADCXQ   CX, R8
+	MULXQ   constants<>+8(SB), CX, R8
+	SUBQ    AX, R9
+	SBBQ    BX, R10
+	SBBQ    $0x00, R11
+	SBBQ    $0x00, R8
+	ADDQ    CX, R11
+	ADCQ    $0x00, R8
 	MOVQ    48(SI), DX
 	XORL    CX, CX
 	MULXQ   (DI), AX, BX
@@ -22136,17 +21485,14 @@ TEXT ·sm2ToAffineADX(SB), $64-24
 	ADOXQ   CX, R14
 	ADCXQ   CX, R14
 	MOVQ    R9, DX
-	XORL    CX, CX
 	MULXQ   constants<>+0(SB), AX, BX
-	ADCXQ   AX, R10
-	ADOXQ   BX, R11
-	MULXQ   constants<>+8(SB), AX, BX
-	ADCXQ   AX, R11
-	ADOXQ   BX, R8
-	MULXQ   constants<>+16(SB), AX, R9
-	ADCXQ   AX, R8
-	ADOXQ   CX, R9
-	ADCXQ   CX, R9
+	MULXQ   constants<>+8(SB), CX, R9
+	SUBQ    AX, R10
+	SBBQ    BX, R11
+	SBBQ    $0x00, R8
+	SBBQ    $0x00, R9
+	ADDQ    CX, R8
+	ADCQ    $0x00, R9
 	MOVQ    56(SI), DX
 	XORL    CX, CX
 	MULXQ   (DI), AX, BX
@@ -22163,29 +21509,23 @@ TEXT ·sm2ToAffineADX(SB), $64-24
 	ADOXQ   CX, R15
 	ADCXQ   CX, R15
 	MOVQ    R10, DX
-	XORL    CX, CX
 	MULXQ   constants<>+0(SB), AX, BX
-	ADCXQ   AX, R11
-	ADOXQ   BX, R8
-	MULXQ   constants<>+8(SB), AX, BX
-	ADCXQ   AX, R8
-	ADOXQ   BX, R9
-	MULXQ   constants<>+16(SB), AX, R10
-	ADCXQ   AX, R9
-	ADOXQ   CX, R10
-	ADCXQ   CX, R10
+	MULXQ   constants<>+8(SB), CX, R10
+	SUBQ    AX, R11
+	SBBQ    BX, R8
+	SBBQ    $0x00, R9
+	SBBQ    $0x00, R10
+	ADDQ    CX, R9
+	ADCQ    $0x00, R10
 	MOVQ    R11, DX
-	XORL    CX, CX
 	MULXQ   constants<>+0(SB), AX, BX
-	ADCXQ   AX, R8
-	ADOXQ   BX, R9
-	MULXQ   constants<>+8(SB), AX, BX
-	ADCXQ   AX, R9
-	ADOXQ   BX, R10
-	MULXQ   constants<>+16(SB), AX, R11
-	ADCXQ   AX, R10
-	ADOXQ   CX, R11
-	ADCXQ   CX, R11
+	MULXQ   constants<>+8(SB), CX, R11
+	SUBQ    AX, R8
+	SBBQ    BX, R9
+	SBBQ    $0x00, R10
+	SBBQ    $0x00, R11
+	ADDQ    CX, R10
+	ADCQ    $0x00, R11
 	XORL    CX, CX
 	ADDQ    R12, R8
 	ADCQ    R13, R9
@@ -22196,10 +21536,10 @@ TEXT ·sm2ToAffineADX(SB), $64-24
 	MOVQ    R9, R13
 	MOVQ    R10, R14
 	MOVQ    R11, R15
-	SUBQ    constants<>+24(SB), R12
-	SBBQ    constants<>+32(SB), R13
-	SBBQ    constants<>+40(SB), R14
-	SBBQ    constants<>+48(SB), R15
+	SUBQ    constants<>+16(SB), R12
+	SBBQ    constants<>+24(SB), R13
+	SBBQ    constants<>+32(SB), R14
+	SBBQ    constants<>+40(SB), R15
 	SBBQ    $0x00, CX
 	CMOVQCC R12, R8
 	CMOVQCC R13, R9
@@ -22235,17 +21575,14 @@ TEXT ·sm2ToAffineADX(SB), $64-24
 	ADOXQ   CX, R13
 	ADCXQ   CX, R13
 	MOVQ    R8, DX
-	XORL    CX, CX
 	MULXQ   constants<>+0(SB), AX, BX
-	ADCXQ   AX, R9
-	ADOXQ   BX, R10
-	MULXQ   constants<>+8(SB), AX, BX
-	ADCXQ   AX, R10
-	ADOXQ   BX, R11
-	MULXQ   constants<>+16(SB), AX, R8
-	ADCXQ   AX, R11
-	ADOXQ   CX, R8
-	ADCXQ   CX, R8
+	MULXQ   constants<>+8(SB), CX, R8
+	SUBQ    AX, R9
+	SBBQ    BX, R10
+	SBBQ    $0x00, R11
+	SBBQ    $0x00, R8
+	ADDQ    CX, R11
+	ADCQ    $0x00, R8
 	MOVQ    16(SI), DX
 	XORL    CX, CX
 	MULXQ   (SP), AX, BX
@@ -22262,17 +21599,14 @@ TEXT ·sm2ToAffineADX(SB), $64-24
 	ADOXQ   CX, R14
 	ADCXQ   CX, R14
 	MOVQ    R9, DX
-	XORL    CX, CX
 	MULXQ   constants<>+0(SB), AX, BX
-	ADCXQ   AX, R10
-	ADOXQ   BX, R11
-	MULXQ   constants<>+8(SB), AX, BX
-	ADCXQ   AX, R11
-	ADOXQ   BX, R8
-	MULXQ   constants<>+16(SB), AX, R9
-	ADCXQ   AX, R8
-	ADOXQ   CX, R9
-	ADCXQ   CX, R9
+	MULXQ   constants<>+8(SB), CX, R9
+	SUBQ    AX, R10
+	SBBQ    BX, R11
+	SBBQ    $0x00, R8
+	SBBQ    $0x00, R9
+	ADDQ    CX, R8
+	ADCQ    $0x00, R9
 	MOVQ    24(SI), DX
 	XORL    CX, CX
 	MULXQ   (SP), AX, BX
@@ -22289,29 +21623,23 @@ TEXT ·sm2ToAffineADX(SB), $64-24
 	ADOXQ   CX, R15
 	ADCXQ   CX, R15
 	MOVQ    R10, DX
-	XORL    CX, CX
 	MULXQ   constants<>+0(SB), AX, BX
-	ADCXQ   AX, R11
-	ADOXQ   BX, R8
-	MULXQ   constants<>+8(SB), AX, BX
-	ADCXQ   AX, R8
-	ADOXQ   BX, R9
-	MULXQ   constants<>+16(SB), AX, R10
-	ADCXQ   AX, R9
-	ADOXQ   CX, R10
-	ADCXQ   CX, R10
+	MULXQ   constants<>+8(SB), CX, R10
+	SUBQ    AX, R11
+	SBBQ    BX, R8
+	SBBQ    $0x00, R9
+	SBBQ    $0x00, R10
+	ADDQ    CX, R9
+	ADCQ    $0x00, R10
 	MOVQ    R11, DX
-	XORL    CX, CX
 	MULXQ   constants<>+0(SB), AX, BX
-	ADCXQ   AX, R8
-	ADOXQ   BX, R9
-	MULXQ   constants<>+8(SB), AX, BX
-	ADCXQ   AX, R9
-	ADOXQ   BX, R10
-	MULXQ   constants<>+16(SB), AX, R11
-	ADCXQ   AX, R10
-	ADOXQ   CX, R11
-	ADCXQ   CX, R11
+	MULXQ   constants<>+8(SB), CX, R11
+	SUBQ    AX, R8
+	SBBQ    BX, R9
+	SBBQ    $0x00, R10
+	SBBQ    $0x00, R11
+	ADDQ    CX, R10
+	ADCQ    $0x00, R11
 	XORL    CX, CX
 	ADDQ    R12, R8
 	ADCQ    R13, R9
@@ -22322,10 +21650,10 @@ TEXT ·sm2ToAffineADX(SB), $64-24
 	MOVQ    R9, R13
 	MOVQ    R10, R14
 	MOVQ    R11, R15
-	SUBQ    constants<>+24(SB), R12
-	SBBQ    constants<>+32(SB), R13
-	SBBQ    constants<>+40(SB), R14
-	SBBQ    constants<>+48(SB), R15
+	SUBQ    constants<>+16(SB), R12
+	SBBQ    constants<>+24(SB), R13
+	SBBQ    constants<>+32(SB), R14
+	SBBQ    constants<>+40(SB), R15
 	SBBQ    $0x00, CX
 	CMOVQCC R12, R8
 	CMOVQCC R13, R9
@@ -22361,17 +21689,14 @@ TEXT ·sm2ToAffineADX(SB), $64-24
 	ADOXQ   CX, R13
 	ADCXQ   CX, R13
 	MOVQ    R8, DX
-	XORL    CX, CX
 	MULXQ   constants<>+0(SB), AX, BX
-	ADCXQ   AX, R9
-	ADOXQ   BX, R10
-	MULXQ   constants<>+8(SB), AX, BX
-	ADCXQ   AX, R10
-	ADOXQ   BX, R11
-	MULXQ   constants<>+16(SB), AX, R8
-	ADCXQ   AX, R11
-	ADOXQ   CX, R8
-	ADCXQ   CX, R8
+	MULXQ   constants<>+8(SB), CX, R8
+	SUBQ    AX, R9
+	SBBQ    BX, R10
+	SBBQ    $0x00, R11
+	SBBQ    $0x00, R8
+	ADDQ    CX, R11
+	ADCQ    $0x00, R8
 	MOVQ    48(SP), DX
 	XORL    CX, CX
 	MULXQ   (SP), AX, BX
@@ -22388,17 +21713,14 @@ TEXT ·sm2ToAffineADX(SB), $64-24
 	ADOXQ   CX, R14
 	ADCXQ   CX, R14
 	MOVQ    R9, DX
-	XORL    CX, CX
 	MULXQ   constants<>+0(SB), AX, BX
-	ADCXQ   AX, R10
-	ADOXQ   BX, R11
-	MULXQ   constants<>+8(SB), AX, BX
-	ADCXQ   AX, R11
-	ADOXQ   BX, R8
-	MULXQ   constants<>+16(SB), AX, R9
-	ADCXQ   AX, R8
-	ADOXQ   CX, R9
-	ADCXQ   CX, R9
+	MULXQ   constants<>+8(SB), CX, R9
+	SUBQ    AX, R10
+	SBBQ    BX, R11
+	SBBQ    $0x00, R8
+	SBBQ    $0x00, R9
+	ADDQ    CX, R8
+	ADCQ    $0x00, R9
 	MOVQ    56(SP), DX
 	XORL    CX, CX
 	MULXQ   (SP), AX, BX
@@ -22415,29 +21737,23 @@ TEXT ·sm2ToAffineADX(SB), $64-24
 	ADOXQ   CX, R15
 	ADCXQ   CX, R15
 	MOVQ    R10, DX
-	XORL    CX, CX
 	MULXQ   constants<>+0(SB), AX, BX
-	ADCXQ   AX, R11
-	ADOXQ   BX, R8
-	MULXQ   constants<>+8(SB), AX, BX
-	ADCXQ   AX, R8
-	ADOXQ   BX, R9
-	MULXQ   constants<>+16(SB), AX, R10
-	ADCXQ   AX, R9
-	ADOXQ   CX, R10
-	ADCXQ   CX, R10
+	MULXQ   constants<>+8(SB), CX, R10
+	SUBQ    AX, R11
+	SBBQ    BX, R8
+	SBBQ    $0x00, R9
+	SBBQ    $0x00, R10
+	ADDQ    CX, R9
+	ADCQ    $0x00, R10
 	MOVQ    R11, DX
-	XORL    CX, CX
 	MULXQ   constants<>+0(SB), AX, BX
-	ADCXQ   AX, R8
-	ADOXQ   BX, R9
-	MULXQ   constants<>+8(SB), AX, BX
-	ADCXQ   AX, R9
-	ADOXQ   BX, R10
-	MULXQ   constants<>+16(SB), AX, R11
-	ADCXQ   AX, R10
-	ADOXQ   CX, R11
-	ADCXQ   CX, R11
+	MULXQ   constants<>+8(SB), CX, R11
+	SUBQ    AX, R8
+	SBBQ    BX, R9
+	SBBQ    $0x00, R10
+	SBBQ    $0x00, R11
+	ADDQ    CX, R10
+	ADCQ    $0x00, R11
 	XORL    CX, CX
 	ADDQ    R12, R8
 	ADCQ    R13, R9
@@ -22448,10 +21764,10 @@ TEXT ·sm2ToAffineADX(SB), $64-24
 	MOVQ    R9, R13
 	MOVQ    R10, R14
 	MOVQ    R11, R15
-	SUBQ    constants<>+24(SB), R12
-	SBBQ    constants<>+32(SB), R13
-	SBBQ    constants<>+40(SB), R14
-	SBBQ    constants<>+48(SB), R15
+	SUBQ    constants<>+16(SB), R12
+	SBBQ    constants<>+24(SB), R13
+	SBBQ    constants<>+32(SB), R14
+	SBBQ    constants<>+40(SB), R15
 	SBBQ    $0x00, CX
 	CMOVQCC R12, R8
 	CMOVQCC R13, R9
@@ -22589,89 +21905,89 @@ TEXT ·sm2ToAffineIFMA(SB), $704-24
 	VPMADD52LUQ      Z31, Z28, Z22
 	VPXORQ           Z12, Z12, Z12
 	VPMADD52LUQ      Z31, Z29, Z23
-	VPMADD52LUQ.BCST constants<>+56(SB), Z0, Z12
+	VPMADD52LUQ.BCST constants<>+48(SB), Z0, Z12
 	VPMADD52LUQ      Z31, Z30, Z24
 	VPMADD52HUQ      Z31, Z26, Z21
 	VPXORQ           Z13, Z13, Z13
 	VPMADD52HUQ      Z31, Z27, Z22
-	VPMADD52HUQ.BCST constants<>+56(SB), Z0, Z13
+	VPMADD52HUQ.BCST constants<>+48(SB), Z0, Z13
 	VPMADD52HUQ      Z31, Z28, Z23
-	VPMADD52LUQ.BCST constants<>+64(SB), Z0, Z4
+	VPMADD52LUQ.BCST constants<>+56(SB), Z0, Z4
 	VPMADD52HUQ      Z31, Z29, Z24
-	VPMADD52HUQ.BCST constants<>+64(SB), Z0, Z5
+	VPMADD52HUQ.BCST constants<>+56(SB), Z0, Z5
 	VPXORQ           Z25, Z25, Z25
 	VPSRAQ           $0x34, Z0, Z10
 	VPMADD52HUQ      Z31, Z30, Z25
 	VPADDQ           Z10, Z1, Z1
 	VPXORQ           Z28, Z28, Z28
-	VPMADD52LUQ.BCST constants<>+56(SB), Z16, Z28
+	VPMADD52LUQ.BCST constants<>+48(SB), Z16, Z28
 	VPSUBQ           Z12, Z1, Z1
 	VPXORQ           Z29, Z29, Z29
-	VPMADD52LUQ.BCST constants<>+56(SB), Z1, Z13
-	VPMADD52HUQ.BCST constants<>+56(SB), Z16, Z29
+	VPMADD52LUQ.BCST constants<>+48(SB), Z1, Z13
+	VPMADD52HUQ.BCST constants<>+48(SB), Z16, Z29
 	VPXORQ           Z14, Z14, Z14
-	VPMADD52LUQ.BCST constants<>+64(SB), Z16, Z20
-	VPMADD52HUQ.BCST constants<>+56(SB), Z1, Z14
-	VPMADD52HUQ.BCST constants<>+64(SB), Z16, Z21
-	VPMADD52LUQ.BCST constants<>+64(SB), Z1, Z5
+	VPMADD52LUQ.BCST constants<>+56(SB), Z16, Z20
+	VPMADD52HUQ.BCST constants<>+48(SB), Z1, Z14
+	VPMADD52HUQ.BCST constants<>+56(SB), Z16, Z21
+	VPMADD52LUQ.BCST constants<>+56(SB), Z1, Z5
 	VPSRAQ           $0x34, Z16, Z26
-	VPMADD52HUQ.BCST constants<>+64(SB), Z1, Z6
+	VPMADD52HUQ.BCST constants<>+56(SB), Z1, Z6
 	VPADDQ           Z26, Z17, Z17
 	VPSUBQ           Z28, Z17, Z17
 	VPSRAQ           $0x34, Z1, Z10
-	VPMADD52LUQ.BCST constants<>+56(SB), Z17, Z29
+	VPMADD52LUQ.BCST constants<>+48(SB), Z17, Z29
 	VPADDQ           Z10, Z2, Z2
 	VPXORQ           Z30, Z30, Z30
 	VPSUBQ           Z13, Z2, Z2
-	VPMADD52HUQ.BCST constants<>+56(SB), Z17, Z30
-	VPMADD52LUQ.BCST constants<>+56(SB), Z2, Z14
-	VPMADD52LUQ.BCST constants<>+64(SB), Z17, Z21
+	VPMADD52HUQ.BCST constants<>+48(SB), Z17, Z30
+	VPMADD52LUQ.BCST constants<>+48(SB), Z2, Z14
+	VPMADD52LUQ.BCST constants<>+56(SB), Z17, Z21
 	VPXORQ           Z15, Z15, Z15
-	VPMADD52HUQ.BCST constants<>+64(SB), Z17, Z22
-	VPMADD52HUQ.BCST constants<>+56(SB), Z2, Z15
+	VPMADD52HUQ.BCST constants<>+56(SB), Z17, Z22
+	VPMADD52HUQ.BCST constants<>+48(SB), Z2, Z15
 	VPSRAQ           $0x34, Z17, Z26
 	VPADDQ           Z26, Z18, Z18
-	VPMADD52LUQ.BCST constants<>+64(SB), Z2, Z6
+	VPMADD52LUQ.BCST constants<>+56(SB), Z2, Z6
 	VPSUBQ           Z29, Z18, Z18
-	VPMADD52HUQ.BCST constants<>+64(SB), Z2, Z7
-	VPMADD52LUQ.BCST constants<>+56(SB), Z18, Z30
+	VPMADD52HUQ.BCST constants<>+56(SB), Z2, Z7
+	VPMADD52LUQ.BCST constants<>+48(SB), Z18, Z30
 	VPSRAQ           $0x34, Z2, Z10
 	VPXORQ           Z31, Z31, Z31
 	VPADDQ           Z10, Z3, Z3
-	VPMADD52HUQ.BCST constants<>+56(SB), Z18, Z31
+	VPMADD52HUQ.BCST constants<>+48(SB), Z18, Z31
 	VPSUBQ           Z14, Z3, Z3
-	VPMADD52LUQ.BCST constants<>+64(SB), Z18, Z22
-	VPMADD52LUQ.BCST constants<>+56(SB), Z3, Z15
-	VPMADD52HUQ.BCST constants<>+64(SB), Z18, Z23
+	VPMADD52LUQ.BCST constants<>+56(SB), Z18, Z22
+	VPMADD52LUQ.BCST constants<>+48(SB), Z3, Z15
+	VPMADD52HUQ.BCST constants<>+56(SB), Z18, Z23
 	VPSRAQ           $0x34, Z18, Z26
 	VPXORQ           Z11, Z11, Z11
 	VPADDQ           Z26, Z19, Z19
-	VPMADD52HUQ.BCST constants<>+56(SB), Z3, Z11
+	VPMADD52HUQ.BCST constants<>+48(SB), Z3, Z11
 	VPSUBQ           Z30, Z19, Z19
-	VPMADD52LUQ.BCST constants<>+64(SB), Z3, Z7
-	VPMADD52LUQ.BCST constants<>+56(SB), Z19, Z31
-	VPMADD52HUQ.BCST constants<>+64(SB), Z3, Z8
+	VPMADD52LUQ.BCST constants<>+56(SB), Z3, Z7
+	VPMADD52LUQ.BCST constants<>+48(SB), Z19, Z31
+	VPMADD52HUQ.BCST constants<>+56(SB), Z3, Z8
 	VPXORQ           Z27, Z27, Z27
 	VPSRAQ           $0x34, Z3, Z10
-	VPMADD52HUQ.BCST constants<>+56(SB), Z19, Z27
+	VPMADD52HUQ.BCST constants<>+48(SB), Z19, Z27
 	VPADDQ           Z10, Z4, Z4
-	VPMADD52LUQ.BCST constants<>+64(SB), Z19, Z23
-	VPMADD52HUQ.BCST constants<>+64(SB), Z19, Z24
+	VPMADD52LUQ.BCST constants<>+56(SB), Z19, Z23
+	VPMADD52HUQ.BCST constants<>+56(SB), Z19, Z24
 	VPSUBQ           Z15, Z4, Z4
 	VPSRAQ           $0x34, Z19, Z26
-	VPMADD52LUQ.BCST constants<>+56(SB), Z4, Z11
+	VPMADD52LUQ.BCST constants<>+48(SB), Z4, Z11
 	VPADDQ           Z26, Z20, Z20
 	VPXORQ           Z12, Z12, Z12
 	VPSUBQ           Z31, Z20, Z20
-	VPMADD52HUQ.BCST constants<>+56(SB), Z4, Z12
-	VPMADD52LUQ.BCST constants<>+56(SB), Z20, Z27
-	VPMADD52LUQ.BCST constants<>+64(SB), Z4, Z8
+	VPMADD52HUQ.BCST constants<>+48(SB), Z4, Z12
+	VPMADD52LUQ.BCST constants<>+48(SB), Z20, Z27
+	VPMADD52LUQ.BCST constants<>+56(SB), Z4, Z8
 	VPXORQ           Z28, Z28, Z28
-	VPMADD52HUQ.BCST constants<>+64(SB), Z4, Z9
-	VPMADD52HUQ.BCST constants<>+56(SB), Z20, Z28
-	VPMADD52LUQ.BCST constants<>+64(SB), Z20, Z24
+	VPMADD52HUQ.BCST constants<>+56(SB), Z4, Z9
+	VPMADD52HUQ.BCST constants<>+48(SB), Z20, Z28
+	VPMADD52LUQ.BCST constants<>+56(SB), Z20, Z24
 	VPSRAQ           $0x34, Z4, Z10
-	VPMADD52HUQ.BCST constants<>+64(SB), Z20, Z25
+	VPMADD52HUQ.BCST constants<>+56(SB), Z20, Z25
 	VPADDQ           Z10, Z5, Z5
 	VPSRAQ           $0x34, Z20, Z26
 	VPSUBQ           Z11, Z5, Z5
@@ -22847,80 +22163,80 @@ TEXT ·sm2ToAffineIFMA(SB), $704-24
 	VPMADD52HUQ      Z31, Z30, Z25
 	VPXORQ           Z12, Z12, Z12
 	VPXORQ           Z28, Z28, Z28
-	VPMADD52LUQ.BCST constants<>+56(SB), Z0, Z12
-	VPMADD52LUQ.BCST constants<>+56(SB), Z16, Z28
+	VPMADD52LUQ.BCST constants<>+48(SB), Z0, Z12
+	VPMADD52LUQ.BCST constants<>+48(SB), Z16, Z28
 	VPXORQ           Z13, Z13, Z13
 	VPXORQ           Z29, Z29, Z29
-	VPMADD52HUQ.BCST constants<>+56(SB), Z0, Z13
-	VPMADD52HUQ.BCST constants<>+56(SB), Z16, Z29
-	VPMADD52LUQ.BCST constants<>+64(SB), Z0, Z4
-	VPMADD52LUQ.BCST constants<>+64(SB), Z16, Z20
-	VPMADD52HUQ.BCST constants<>+64(SB), Z0, Z5
-	VPMADD52HUQ.BCST constants<>+64(SB), Z16, Z21
+	VPMADD52HUQ.BCST constants<>+48(SB), Z0, Z13
+	VPMADD52HUQ.BCST constants<>+48(SB), Z16, Z29
+	VPMADD52LUQ.BCST constants<>+56(SB), Z0, Z4
+	VPMADD52LUQ.BCST constants<>+56(SB), Z16, Z20
+	VPMADD52HUQ.BCST constants<>+56(SB), Z0, Z5
+	VPMADD52HUQ.BCST constants<>+56(SB), Z16, Z21
 	VPSRAQ           $0x34, Z0, Z10
 	VPSRAQ           $0x34, Z16, Z26
 	VPADDQ           Z10, Z1, Z1
 	VPADDQ           Z26, Z17, Z17
 	VPSUBQ           Z12, Z1, Z1
 	VPSUBQ           Z28, Z17, Z17
-	VPMADD52LUQ.BCST constants<>+56(SB), Z1, Z13
-	VPMADD52LUQ.BCST constants<>+56(SB), Z17, Z29
+	VPMADD52LUQ.BCST constants<>+48(SB), Z1, Z13
+	VPMADD52LUQ.BCST constants<>+48(SB), Z17, Z29
 	VPXORQ           Z14, Z14, Z14
 	VPXORQ           Z30, Z30, Z30
-	VPMADD52HUQ.BCST constants<>+56(SB), Z1, Z14
-	VPMADD52HUQ.BCST constants<>+56(SB), Z17, Z30
-	VPMADD52LUQ.BCST constants<>+64(SB), Z1, Z5
-	VPMADD52LUQ.BCST constants<>+64(SB), Z17, Z21
-	VPMADD52HUQ.BCST constants<>+64(SB), Z1, Z6
-	VPMADD52HUQ.BCST constants<>+64(SB), Z17, Z22
+	VPMADD52HUQ.BCST constants<>+48(SB), Z1, Z14
+	VPMADD52HUQ.BCST constants<>+48(SB), Z17, Z30
+	VPMADD52LUQ.BCST constants<>+56(SB), Z1, Z5
+	VPMADD52LUQ.BCST constants<>+56(SB), Z17, Z21
+	VPMADD52HUQ.BCST constants<>+56(SB), Z1, Z6
+	VPMADD52HUQ.BCST constants<>+56(SB), Z17, Z22
 	VPSRAQ           $0x34, Z1, Z10
 	VPSRAQ           $0x34, Z17, Z26
 	VPADDQ           Z10, Z2, Z2
 	VPADDQ           Z26, Z18, Z18
 	VPSUBQ           Z13, Z2, Z2
 	VPSUBQ           Z29, Z18, Z18
-	VPMADD52LUQ.BCST constants<>+56(SB), Z2, Z14
-	VPMADD52LUQ.BCST constants<>+56(SB), Z18, Z30
+	VPMADD52LUQ.BCST constants<>+48(SB), Z2, Z14
+	VPMADD52LUQ.BCST constants<>+48(SB), Z18, Z30
 	VPXORQ           Z15, Z15, Z15
 	VPXORQ           Z31, Z31, Z31
-	VPMADD52HUQ.BCST constants<>+56(SB), Z2, Z15
-	VPMADD52HUQ.BCST constants<>+56(SB), Z18, Z31
-	VPMADD52LUQ.BCST constants<>+64(SB), Z2, Z6
-	VPMADD52LUQ.BCST constants<>+64(SB), Z18, Z22
-	VPMADD52HUQ.BCST constants<>+64(SB), Z2, Z7
-	VPMADD52HUQ.BCST constants<>+64(SB), Z18, Z23
+	VPMADD52HUQ.BCST constants<>+48(SB), Z2, Z15
+	VPMADD52HUQ.BCST constants<>+48(SB), Z18, Z31
+	VPMADD52LUQ.BCST constants<>+56(SB), Z2, Z6
+	VPMADD52LUQ.BCST constants<>+56(SB), Z18, Z22
+	VPMADD52HUQ.BCST constants<>+56(SB), Z2, Z7
+	VPMADD52HUQ.BCST constants<>+56(SB), Z18, Z23
 	VPSRAQ           $0x34, Z2, Z10
 	VPSRAQ           $0x34, Z18, Z26
 	VPADDQ           Z10, Z3, Z3
 	VPADDQ           Z26, Z19, Z19
 	VPSUBQ           Z14, Z3, Z3
 	VPSUBQ           Z30, Z19, Z19
-	VPMADD52LUQ.BCST constants<>+56(SB), Z3, Z15
-	VPMADD52LUQ.BCST constants<>+56(SB), Z19, Z31
+	VPMADD52LUQ.BCST constants<>+48(SB), Z3, Z15
+	VPMADD52LUQ.BCST constants<>+48(SB), Z19, Z31
 	VPXORQ           Z11, Z11, Z11
 	VPXORQ           Z27, Z27, Z27
-	VPMADD52HUQ.BCST constants<>+56(SB), Z3, Z11
-	VPMADD52HUQ.BCST constants<>+56(SB), Z19, Z27
-	VPMADD52LUQ.BCST constants<>+64(SB), Z3, Z7
-	VPMADD52LUQ.BCST constants<>+64(SB), Z19, Z23
-	VPMADD52HUQ.BCST constants<>+64(SB), Z3, Z8
-	VPMADD52HUQ.BCST constants<>+64(SB), Z19, Z24
+	VPMADD52HUQ.BCST constants<>+48(SB), Z3, Z11
+	VPMADD52HUQ.BCST constants<>+48(SB), Z19, Z27
+	VPMADD52LUQ.BCST constants<>+56(SB), Z3, Z7
+	VPMADD52LUQ.BCST constants<>+56(SB), Z19, Z23
+	VPMADD52HUQ.BCST constants<>+56(SB), Z3, Z8
+	VPMADD52HUQ.BCST constants<>+56(SB), Z19, Z24
 	VPSRAQ           $0x34, Z3, Z10
 	VPSRAQ           $0x34, Z19, Z26
 	VPADDQ           Z10, Z4, Z4
 	VPADDQ           Z26, Z20, Z20
 	VPSUBQ           Z15, Z4, Z4
 	VPSUBQ           Z31, Z20, Z20
-	VPMADD52LUQ.BCST constants<>+56(SB), Z4, Z11
-	VPMADD52LUQ.BCST constants<>+56(SB), Z20, Z27
+	VPMADD52LUQ.BCST constants<>+48(SB), Z4, Z11
+	VPMADD52LUQ.BCST constants<>+48(SB), Z20, Z27
 	VPXORQ           Z12, Z12, Z12
 	VPXORQ           Z28, Z28, Z28
-	VPMADD52HUQ.BCST constants<>+56(SB), Z4, Z12
-	VPMADD52HUQ.BCST constants<>+56(SB), Z20, Z28
-	VPMADD52LUQ.BCST constants<>+64(SB), Z4, Z8
-	VPMADD52LUQ.BCST constants<>+64(SB), Z20, Z24
-	VPMADD52HUQ.BCST constants<>+64(SB), Z4, Z9
-	VPMADD52HUQ.BCST constants<>+64(SB), Z20, Z25
+	VPMADD52HUQ.BCST constants<>+48(SB), Z4, Z12
+	VPMADD52HUQ.BCST constants<>+48(SB), Z20, Z28
+	VPMADD52LUQ.BCST constants<>+56(SB), Z4, Z8
+	VPMADD52LUQ.BCST constants<>+56(SB), Z20, Z24
+	VPMADD52HUQ.BCST constants<>+56(SB), Z4, Z9
+	VPMADD52HUQ.BCST constants<>+56(SB), Z20, Z25
 	VPSRAQ           $0x34, Z4, Z10
 	VPSRAQ           $0x34, Z20, Z26
 	VPADDQ           Z10, Z5, Z5
@@ -22933,26 +22249,26 @@ TEXT ·sm2ToAffineIFMA(SB), $704-24
 	VPSRAQ           $0x34, Z21, Z26
 	VPADDQ           Z10, Z6, Z6
 	VPADDQ           Z26, Z22, Z22
-	VPANDQ.BCST      constants<>+88(SB), Z5, Z5
-	VPANDQ.BCST      constants<>+88(SB), Z21, Z21
+	VPANDQ.BCST      constants<>+80(SB), Z5, Z5
+	VPANDQ.BCST      constants<>+80(SB), Z21, Z21
 	VPSRAQ           $0x34, Z6, Z10
 	VPSRAQ           $0x34, Z22, Z26
 	VPADDQ           Z10, Z7, Z7
 	VPADDQ           Z26, Z23, Z23
-	VPANDQ.BCST      constants<>+88(SB), Z6, Z6
-	VPANDQ.BCST      constants<>+88(SB), Z22, Z22
+	VPANDQ.BCST      constants<>+80(SB), Z6, Z6
+	VPANDQ.BCST      constants<>+80(SB), Z22, Z22
 	VPSRAQ           $0x34, Z7, Z10
 	VPSRAQ           $0x34, Z23, Z26
 	VPADDQ           Z10, Z8, Z8
 	VPADDQ           Z26, Z24, Z24
-	VPANDQ.BCST      constants<>+88(SB), Z7, Z7
-	VPANDQ.BCST      constants<>+88(SB), Z23, Z23
+	VPANDQ.BCST      constants<>+80(SB), Z7, Z7
+	VPANDQ.BCST      constants<>+80(SB), Z23, Z23
 	VPSRAQ           $0x34, Z8, Z10
 	VPSRAQ           $0x34, Z24, Z26
 	VPADDQ           Z10, Z9, Z9
 	VPADDQ           Z26, Z25, Z25
-	VPANDQ.BCST      constants<>+88(SB), Z8, Z8
-	VPANDQ.BCST      constants<>+88(SB), Z24, Z24
+	VPANDQ.BCST      constants<>+80(SB), Z8, Z8
+	VPANDQ.BCST      constants<>+80(SB), Z24, Z24
 	VMOVDQU64        Z5, (DI)
 	VMOVDQU64        Z21, 320(DI)
 	VMOVDQU64        Z6, 64(DI)
@@ -23019,53 +22335,41 @@ TEXT ·sm2RightSideA3ADX(SB), $64-24
 	ADCXQ   R15, R15
 	ADOXQ   BX, R15
 	MOVQ    R8, DX
-	XORL    CX, CX
 	MULXQ   constants<>+0(SB), AX, BX
-	ADCXQ   AX, R9
-	ADOXQ   BX, R10
-	MULXQ   constants<>+8(SB), AX, BX
-	ADCXQ   AX, R10
-	ADOXQ   BX, R11
-	MULXQ   constants<>+16(SB), AX, R8
-	ADCXQ   AX, R11
-	ADOXQ   CX, R8
-	ADCXQ   CX, R8
+	MULXQ   constants<>+8(SB), CX, R8
+	SUBQ    AX, R9
+	SBBQ    BX, R10
+	SBBQ    $0x00, R11
+	SBBQ    $0x00, R8
+	ADDQ    CX, R11
+	ADCQ    $0x00, R8
 	MOVQ    R9, DX
-	XORL    CX, CX
 	MULXQ   constants<>+0(SB), AX, BX
-	ADCXQ   AX, R10
-	ADOXQ   BX, R11
-	MULXQ   constants<>+8(SB), AX, BX
-	ADCXQ   AX, R11
-	ADOXQ   BX, R8
-	MULXQ   constants<>+16(SB), AX, R9
-	ADCXQ   AX, R8
-	ADOXQ   CX, R9
-	ADCXQ   CX, R9
+	MULXQ   constants<>+8(SB), CX, R9
+	SUBQ    AX, R10
+	SBBQ    BX, R11
+	SBBQ    $0x00, R8
+	SBBQ    $0x00, R9
+	ADDQ    CX, R8
+	ADCQ    $0x00, R9
 	MOVQ    R10, DX
-	XORL    CX, CX
 	MULXQ   constants<>+0(SB), AX, BX
-	ADCXQ   AX, R11
-	ADOXQ   BX, R8
-	MULXQ   constants<>+8(SB), AX, BX
-	ADCXQ   AX, R8
-	ADOXQ   BX, R9
-	MULXQ   constants<>+16(SB), AX, R10
-	ADCXQ   AX, R9
-	ADOXQ   CX, R10
-	ADCXQ   CX, R10
+	MULXQ   constants<>+8(SB), CX, R10
+	SUBQ    AX, R11
+	SBBQ    BX, R8
+	SBBQ    $0x00, R9
+	SBBQ    $0x00, R10
+	ADDQ    CX, R9
+	ADCQ    $0x00, R10
 	MOVQ    R11, DX
-	XORL    CX, CX
 	MULXQ   constants<>+0(SB), AX, BX
-	ADCXQ   AX, R8
-	ADOXQ   BX, R9
-	MULXQ   constants<>+8(SB), AX, BX
-	ADCXQ   AX, R9
-	ADOXQ   BX, R10
-	MULXQ   constants<>+16(SB), AX, R11
-	ADCXQ   AX, R10
-	ADOXQ   CX, R11
-	ADCXQ   CX, R11
+	MULXQ   constants<>+8(SB), CX, R11
+	SUBQ    AX, R8
+	SBBQ    BX, R9
+	SBBQ    $0x00, R10
+	SBBQ    $0x00, R11
+	ADDQ    CX, R10
+	ADCQ    $0x00, R11
 	XORL    CX, CX
 	ADDQ    R12, R8
 	ADCQ    R13, R9
@@ -23076,10 +22380,10 @@ TEXT ·sm2RightSideA3ADX(SB), $64-24
 	MOVQ    R9, R13
 	MOVQ    R10, R14
 	MOVQ    R11, R15
-	SUBQ    constants<>+24(SB), R12
-	SBBQ    constants<>+32(SB), R13
-	SBBQ    constants<>+40(SB), R14
-	SBBQ    constants<>+48(SB), R15
+	SUBQ    constants<>+16(SB), R12
+	SBBQ    constants<>+24(SB), R13
+	SBBQ    constants<>+32(SB), R14
+	SBBQ    constants<>+40(SB), R15
 	SBBQ    $0x00, CX
 	CMOVQCC R12, R8
 	CMOVQCC R13, R9
@@ -23115,17 +22419,14 @@ TEXT ·sm2RightSideA3ADX(SB), $64-24
 	ADOXQ   CX, R13
 	ADCXQ   CX, R13
 	MOVQ    R8, DX
-	XORL    CX, CX
 	MULXQ   constants<>+0(SB), AX, BX
-	ADCXQ   AX, R9
-	ADOXQ   BX, R10
-	MULXQ   constants<>+8(SB), AX, BX
-	ADCXQ   AX, R10
-	ADOXQ   BX, R11
-	MULXQ   constants<>+16(SB), AX, R8
-	ADCXQ   AX, R11
-	ADOXQ   CX, R8
-	ADCXQ   CX, R8
+	MULXQ   constants<>+8(SB), CX, R8
+	SUBQ    AX, R9
+	SBBQ    BX, R10
+	SBBQ    $0x00, R11
+	SBBQ    $0x00, R8
+	ADDQ    CX, R11
+	ADCQ    $0x00, R8
 	MOVQ    16(SP), DX
 	XORL    CX, CX
 	MULXQ   (DI), AX, BX
@@ -23142,17 +22443,14 @@ TEXT ·sm2RightSideA3ADX(SB), $64-24
 	ADOXQ   CX, R14
 	ADCXQ   CX, R14
 	MOVQ    R9, DX
-	XORL    CX, CX
 	MULXQ   constants<>+0(SB), AX, BX
-	ADCXQ   AX, R10
-	ADOXQ   BX, R11
-	MULXQ   constants<>+8(SB), AX, BX
-	ADCXQ   AX, R11
-	ADOXQ   BX, R8
-	MULXQ   constants<>+16(SB), AX, R9
-	ADCXQ   AX, R8
-	ADOXQ   CX, R9
-	ADCXQ   CX, R9
+	MULXQ   constants<>+8(SB), CX, R9
+	SUBQ    AX, R10
+	SBBQ    BX, R11
+	SBBQ    $0x00, R8
+	SBBQ    $0x00, R9
+	ADDQ    CX, R8
+	ADCQ    $0x00, R9
 	MOVQ    24(SP), DX
 	XORL    CX, CX
 	MULXQ   (DI), AX, BX
@@ -23169,29 +22467,23 @@ TEXT ·sm2RightSideA3ADX(SB), $64-24
 	ADOXQ   CX, R15
 	ADCXQ   CX, R15
 	MOVQ    R10, DX
-	XORL    CX, CX
 	MULXQ   constants<>+0(SB), AX, BX
-	ADCXQ   AX, R11
-	ADOXQ   BX, R8
-	MULXQ   constants<>+8(SB), AX, BX
-	ADCXQ   AX, R8
-	ADOXQ   BX, R9
-	MULXQ   constants<>+16(SB), AX, R10
-	ADCXQ   AX, R9
-	ADOXQ   CX, R10
-	ADCXQ   CX, R10
+	MULXQ   constants<>+8(SB), CX, R10
+	SUBQ    AX, R11
+	SBBQ    BX, R8
+	SBBQ    $0x00, R9
+	SBBQ    $0x00, R10
+	ADDQ    CX, R9
+	ADCQ    $0x00, R10
 	MOVQ    R11, DX
-	XORL    CX, CX
 	MULXQ   constants<>+0(SB), AX, BX
-	ADCXQ   AX, R8
-	ADOXQ   BX, R9
-	MULXQ   constants<>+8(SB), AX, BX
-	ADCXQ   AX, R9
-	ADOXQ   BX, R10
-	MULXQ   constants<>+16(SB), AX, R11
-	ADCXQ   AX, R10
-	ADOXQ   CX, R11
-	ADCXQ   CX, R11
+	MULXQ   constants<>+8(SB), CX, R11
+	SUBQ    AX, R8
+	SBBQ    BX, R9
+	SBBQ    $0x00, R10
+	SBBQ    $0x00, R11
+	ADDQ    CX, R10
+	ADCQ    $0x00, R11
 	XORL    CX, CX
 	ADDQ    R12, R8
 	ADCQ    R13, R9
@@ -23202,10 +22494,10 @@ TEXT ·sm2RightSideA3ADX(SB), $64-24
 	MOVQ    R9, R13
 	MOVQ    R10, R14
 	MOVQ    R11, R15
-	SUBQ    constants<>+24(SB), R12
-	SBBQ    constants<>+32(SB), R13
-	SBBQ    constants<>+40(SB), R14
-	SBBQ    constants<>+48(SB), R15
+	SUBQ    constants<>+16(SB), R12
+	SBBQ    constants<>+24(SB), R13
+	SBBQ    constants<>+32(SB), R14
+	SBBQ    constants<>+40(SB), R15
 	SBBQ    $0x00, CX
 	CMOVQCC R12, R8
 	CMOVQCC R13, R9
@@ -23230,10 +22522,10 @@ TEXT ·sm2RightSideA3ADX(SB), $64-24
 	MOVQ    R9, R13
 	MOVQ    R10, R14
 	MOVQ    R11, R15
-	SUBQ    constants<>+24(SB), R12
-	SBBQ    constants<>+32(SB), R13
-	SBBQ    constants<>+40(SB), R14
-	SBBQ    constants<>+48(SB), R15
+	SUBQ    constants<>+16(SB), R12
+	SBBQ    constants<>+24(SB), R13
+	SBBQ    constants<>+32(SB), R14
+	SBBQ    constants<>+40(SB), R15
 	SBBQ    $0x00, CX
 	CMOVQCC R12, R8
 	CMOVQCC R13, R9
@@ -23258,10 +22550,10 @@ TEXT ·sm2RightSideA3ADX(SB), $64-24
 	MOVQ    R9, R13
 	MOVQ    R10, R14
 	MOVQ    R11, R15
-	SUBQ    constants<>+24(SB), R12
-	SBBQ    constants<>+32(SB), R13
-	SBBQ    constants<>+40(SB), R14
-	SBBQ    constants<>+48(SB), R15
+	SUBQ    constants<>+16(SB), R12
+	SBBQ    constants<>+24(SB), R13
+	SBBQ    constants<>+32(SB), R14
+	SBBQ    constants<>+40(SB), R15
 	SBBQ    $0x00, CX
 	CMOVQCC R12, R8
 	CMOVQCC R13, R9
@@ -23283,10 +22575,10 @@ TEXT ·sm2RightSideA3ADX(SB), $64-24
 	SBBQ    40(SP), R9
 	SBBQ    48(SP), R10
 	SBBQ    56(SP), R11
-	CMOVQCS constants<>+24(SB), R12
-	CMOVQCS constants<>+32(SB), R13
-	CMOVQCS constants<>+40(SB), R14
-	CMOVQCS constants<>+48(SB), R15
+	CMOVQCS constants<>+16(SB), R12
+	CMOVQCS constants<>+24(SB), R13
+	CMOVQCS constants<>+32(SB), R14
+	CMOVQCS constants<>+40(SB), R15
 	ADDQ    R12, R8
 	ADCQ    R13, R9
 	ADCQ    R14, R10
@@ -23310,10 +22602,10 @@ TEXT ·sm2RightSideA3ADX(SB), $64-24
 	MOVQ    R9, R13
 	MOVQ    R10, R14
 	MOVQ    R11, R15
-	SUBQ    constants<>+24(SB), R12
-	SBBQ    constants<>+32(SB), R13
-	SBBQ    constants<>+40(SB), R14
-	SBBQ    constants<>+48(SB), R15
+	SUBQ    constants<>+16(SB), R12
+	SBBQ    constants<>+24(SB), R13
+	SBBQ    constants<>+32(SB), R14
+	SBBQ    constants<>+40(SB), R15
 	SBBQ    $0x00, CX
 	CMOVQCC R12, R8
 	CMOVQCC R13, R9
@@ -23388,43 +22680,43 @@ TEXT ·sm2RightSideA3IFMA(SB), $384-24
 	VPXORQ           Z9, Z9, Z9
 	VPMADD52HUQ      Z14, Z14, Z9
 	VPXORQ           Z12, Z12, Z12
-	VPMADD52LUQ.BCST constants<>+56(SB), Z0, Z12
+	VPMADD52LUQ.BCST constants<>+48(SB), Z0, Z12
 	VPXORQ           Z13, Z13, Z13
-	VPMADD52HUQ.BCST constants<>+56(SB), Z0, Z13
-	VPMADD52LUQ.BCST constants<>+64(SB), Z0, Z4
-	VPMADD52HUQ.BCST constants<>+64(SB), Z0, Z5
+	VPMADD52HUQ.BCST constants<>+48(SB), Z0, Z13
+	VPMADD52LUQ.BCST constants<>+56(SB), Z0, Z4
+	VPMADD52HUQ.BCST constants<>+56(SB), Z0, Z5
 	VPSRAQ           $0x34, Z0, Z10
 	VPADDQ           Z10, Z1, Z1
 	VPSUBQ           Z12, Z1, Z1
-	VPMADD52LUQ.BCST constants<>+56(SB), Z1, Z13
+	VPMADD52LUQ.BCST constants<>+48(SB), Z1, Z13
 	VPXORQ           Z14, Z14, Z14
-	VPMADD52HUQ.BCST constants<>+56(SB), Z1, Z14
-	VPMADD52LUQ.BCST constants<>+64(SB), Z1, Z5
-	VPMADD52HUQ.BCST constants<>+64(SB), Z1, Z6
+	VPMADD52HUQ.BCST constants<>+48(SB), Z1, Z14
+	VPMADD52LUQ.BCST constants<>+56(SB), Z1, Z5
+	VPMADD52HUQ.BCST constants<>+56(SB), Z1, Z6
 	VPSRAQ           $0x34, Z1, Z10
 	VPADDQ           Z10, Z2, Z2
 	VPSUBQ           Z13, Z2, Z2
-	VPMADD52LUQ.BCST constants<>+56(SB), Z2, Z14
+	VPMADD52LUQ.BCST constants<>+48(SB), Z2, Z14
 	VPXORQ           Z15, Z15, Z15
-	VPMADD52HUQ.BCST constants<>+56(SB), Z2, Z15
-	VPMADD52LUQ.BCST constants<>+64(SB), Z2, Z6
-	VPMADD52HUQ.BCST constants<>+64(SB), Z2, Z7
+	VPMADD52HUQ.BCST constants<>+48(SB), Z2, Z15
+	VPMADD52LUQ.BCST constants<>+56(SB), Z2, Z6
+	VPMADD52HUQ.BCST constants<>+56(SB), Z2, Z7
 	VPSRAQ           $0x34, Z2, Z10
 	VPADDQ           Z10, Z3, Z3
 	VPSUBQ           Z14, Z3, Z3
-	VPMADD52LUQ.BCST constants<>+56(SB), Z3, Z15
+	VPMADD52LUQ.BCST constants<>+48(SB), Z3, Z15
 	VPXORQ           Z11, Z11, Z11
-	VPMADD52HUQ.BCST constants<>+56(SB), Z3, Z11
-	VPMADD52LUQ.BCST constants<>+64(SB), Z3, Z7
-	VPMADD52HUQ.BCST constants<>+64(SB), Z3, Z8
+	VPMADD52HUQ.BCST constants<>+48(SB), Z3, Z11
+	VPMADD52LUQ.BCST constants<>+56(SB), Z3, Z7
+	VPMADD52HUQ.BCST constants<>+56(SB), Z3, Z8
 	VPSRAQ           $0x34, Z3, Z10
 	VPADDQ           Z10, Z4, Z4
 	VPSUBQ           Z15, Z4, Z4
-	VPMADD52LUQ.BCST constants<>+56(SB), Z4, Z11
+	VPMADD52LUQ.BCST constants<>+48(SB), Z4, Z11
 	VPXORQ           Z12, Z12, Z12
-	VPMADD52HUQ.BCST constants<>+56(SB), Z4, Z12
-	VPMADD52LUQ.BCST constants<>+64(SB), Z4, Z8
-	VPMADD52HUQ.BCST constants<>+64(SB), Z4, Z9
+	VPMADD52HUQ.BCST constants<>+48(SB), Z4, Z12
+	VPMADD52LUQ.BCST constants<>+56(SB), Z4, Z8
+	VPMADD52HUQ.BCST constants<>+56(SB), Z4, Z9
 	VPSRAQ           $0x34, Z4, Z10
 	VPADDQ           Z10, Z5, Z5
 	VPSUBQ           Z11, Z5, Z5
@@ -23513,68 +22805,68 @@ TEXT ·sm2RightSideA3IFMA(SB), $384-24
 	VPXORQ           Z9, Z9, Z9
 	VPMADD52HUQ      Z15, Z14, Z9
 	VPXORQ           Z12, Z12, Z12
-	VPMADD52LUQ.BCST constants<>+56(SB), Z0, Z12
+	VPMADD52LUQ.BCST constants<>+48(SB), Z0, Z12
 	VPXORQ           Z13, Z13, Z13
-	VPMADD52HUQ.BCST constants<>+56(SB), Z0, Z13
-	VPMADD52LUQ.BCST constants<>+64(SB), Z0, Z4
-	VPMADD52HUQ.BCST constants<>+64(SB), Z0, Z5
+	VPMADD52HUQ.BCST constants<>+48(SB), Z0, Z13
+	VPMADD52LUQ.BCST constants<>+56(SB), Z0, Z4
+	VPMADD52HUQ.BCST constants<>+56(SB), Z0, Z5
 	VPSRAQ           $0x34, Z0, Z10
 	VPADDQ           Z10, Z1, Z1
 	VPSUBQ           Z12, Z1, Z1
-	VPMADD52LUQ.BCST constants<>+56(SB), Z1, Z13
+	VPMADD52LUQ.BCST constants<>+48(SB), Z1, Z13
 	VPXORQ           Z14, Z14, Z14
-	VPMADD52HUQ.BCST constants<>+56(SB), Z1, Z14
-	VPMADD52LUQ.BCST constants<>+64(SB), Z1, Z5
-	VPMADD52HUQ.BCST constants<>+64(SB), Z1, Z6
+	VPMADD52HUQ.BCST constants<>+48(SB), Z1, Z14
+	VPMADD52LUQ.BCST constants<>+56(SB), Z1, Z5
+	VPMADD52HUQ.BCST constants<>+56(SB), Z1, Z6
 	VPSRAQ           $0x34, Z1, Z10
 	VPADDQ           Z10, Z2, Z2
 	VPSUBQ           Z13, Z2, Z2
-	VPMADD52LUQ.BCST constants<>+56(SB), Z2, Z14
+	VPMADD52LUQ.BCST constants<>+48(SB), Z2, Z14
 	VPXORQ           Z15, Z15, Z15
-	VPMADD52HUQ.BCST constants<>+56(SB), Z2, Z15
-	VPMADD52LUQ.BCST constants<>+64(SB), Z2, Z6
-	VPMADD52HUQ.BCST constants<>+64(SB), Z2, Z7
+	VPMADD52HUQ.BCST constants<>+48(SB), Z2, Z15
+	VPMADD52LUQ.BCST constants<>+56(SB), Z2, Z6
+	VPMADD52HUQ.BCST constants<>+56(SB), Z2, Z7
 	VPSRAQ           $0x34, Z2, Z10
 	VPADDQ           Z10, Z3, Z3
 	VPSUBQ           Z14, Z3, Z3
-	VPMADD52LUQ.BCST constants<>+56(SB), Z3, Z15
+	VPMADD52LUQ.BCST constants<>+48(SB), Z3, Z15
 	VPXORQ           Z11, Z11, Z11
-	VPMADD52HUQ.BCST constants<>+56(SB), Z3, Z11
-	VPMADD52LUQ.BCST constants<>+64(SB), Z3, Z7
-	VPMADD52HUQ.BCST constants<>+64(SB), Z3, Z8
+	VPMADD52HUQ.BCST constants<>+48(SB), Z3, Z11
+	VPMADD52LUQ.BCST constants<>+56(SB), Z3, Z7
+	VPMADD52HUQ.BCST constants<>+56(SB), Z3, Z8
 	VPSRAQ           $0x34, Z3, Z10
 	VPADDQ           Z10, Z4, Z4
 	VPSUBQ           Z15, Z4, Z4
-	VPMADD52LUQ.BCST constants<>+56(SB), Z4, Z11
+	VPMADD52LUQ.BCST constants<>+48(SB), Z4, Z11
 	VPXORQ           Z12, Z12, Z12
-	VPMADD52HUQ.BCST constants<>+56(SB), Z4, Z12
-	VPMADD52LUQ.BCST constants<>+64(SB), Z4, Z8
-	VPMADD52HUQ.BCST constants<>+64(SB), Z4, Z9
+	VPMADD52HUQ.BCST constants<>+48(SB), Z4, Z12
+	VPMADD52LUQ.BCST constants<>+56(SB), Z4, Z8
+	VPMADD52HUQ.BCST constants<>+56(SB), Z4, Z9
 	VPSRAQ           $0x34, Z4, Z10
 	VPADDQ           Z10, Z5, Z5
 	VPSUBQ           Z11, Z5, Z5
 	VPSUBQ           Z12, Z6, Z6
-	VPADDQ.BCST      constants<>+144(SB), Z5, Z5
+	VPADDQ.BCST      constants<>+136(SB), Z5, Z5
 	VPSUBQ           (SI), Z5, Z5
 	VPSLLQ           $0x01, (SI), Z10
 	VPSUBQ           Z10, Z5, Z5
 	VPADDQ           (DX), Z5, Z5
-	VPADDQ.BCST      constants<>+208(SB), Z6, Z6
+	VPADDQ.BCST      constants<>+200(SB), Z6, Z6
 	VPSUBQ           64(SI), Z6, Z6
 	VPSLLQ           $0x01, 64(SI), Z10
 	VPSUBQ           Z10, Z6, Z6
 	VPADDQ           64(DX), Z6, Z6
-	VPADDQ.BCST      constants<>+88(SB), Z7, Z7
+	VPADDQ.BCST      constants<>+80(SB), Z7, Z7
 	VPSUBQ           128(SI), Z7, Z7
 	VPSLLQ           $0x01, 128(SI), Z10
 	VPSUBQ           Z10, Z7, Z7
 	VPADDQ           128(DX), Z7, Z7
-	VPADDQ.BCST      constants<>+88(SB), Z8, Z8
+	VPADDQ.BCST      constants<>+80(SB), Z8, Z8
 	VPSUBQ           192(SI), Z8, Z8
 	VPSLLQ           $0x01, 192(SI), Z10
 	VPSUBQ           Z10, Z8, Z8
 	VPADDQ           192(DX), Z8, Z8
-	VPADDQ.BCST      constants<>+336(SB), Z9, Z9
+	VPADDQ.BCST      constants<>+328(SB), Z9, Z9
 	VPSUBQ           256(SI), Z9, Z9
 	VPSLLQ           $0x01, 256(SI), Z10
 	VPSUBQ           Z10, Z9, Z9
@@ -23582,28 +22874,28 @@ TEXT ·sm2RightSideA3IFMA(SB), $384-24
 	VPSRAQ           $0x31, Z9, Z10
 	VPXORQ           Z11, Z11, Z11
 	VPMAXSQ          Z11, Z10, Z10
-	VPERMQ           constants<>+104(SB), Z10, Z11
+	VPERMQ           constants<>+96(SB), Z10, Z11
 	VPSUBQ           Z11, Z5, Z5
-	VPERMQ           constants<>+168(SB), Z10, Z11
+	VPERMQ           constants<>+160(SB), Z10, Z11
 	VPSUBQ           Z11, Z6, Z6
-	VPERMQ           constants<>+232(SB), Z10, Z11
+	VPERMQ           constants<>+224(SB), Z10, Z11
 	VPSUBQ           Z11, Z7, Z7
-	VPERMQ           constants<>+232(SB), Z10, Z11
+	VPERMQ           constants<>+224(SB), Z10, Z11
 	VPSUBQ           Z11, Z8, Z8
-	VPERMQ           constants<>+296(SB), Z10, Z11
+	VPERMQ           constants<>+288(SB), Z10, Z11
 	VPSUBQ           Z11, Z9, Z9
 	VPSRAQ           $0x34, Z5, Z10
 	VPADDQ           Z10, Z6, Z6
-	VPANDQ.BCST      constants<>+88(SB), Z5, Z5
+	VPANDQ.BCST      constants<>+80(SB), Z5, Z5
 	VPSRAQ           $0x34, Z6, Z10
 	VPADDQ           Z10, Z7, Z7
-	VPANDQ.BCST      constants<>+88(SB), Z6, Z6
+	VPANDQ.BCST      constants<>+80(SB), Z6, Z6
 	VPSRAQ           $0x34, Z7, Z10
 	VPADDQ           Z10, Z8, Z8
-	VPANDQ.BCST      constants<>+88(SB), Z7, Z7
+	VPANDQ.BCST      constants<>+80(SB), Z7, Z7
 	VPSRAQ           $0x34, Z8, Z10
 	VPADDQ           Z10, Z9, Z9
-	VPANDQ.BCST      constants<>+88(SB), Z8, Z8
+	VPANDQ.BCST      constants<>+80(SB), Z8, Z8
 	VMOVDQU64        Z5, (DI)
 	VMOVDQU64        Z6, 64(DI)
 	VMOVDQU64        Z7, 128(DI)
@@ -23629,10 +22921,10 @@ TEXT ·sm2TimesRunADX(SB), $32-32
 	SBBQ    8(DI), R9
 	SBBQ    16(DI), R10
 	SBBQ    24(DI), R11
-	CMOVQCS constants<>+24(SB), R12
-	CMOVQCS constants<>+32(SB), R13
-	CMOVQCS constants<>+40(SB), R14
-	CMOVQCS constants<>+48(SB), R15
+	CMOVQCS constants<>+16(SB), R12
+	CMOVQCS constants<>+24(SB), R13
+	CMOVQCS constants<>+32(SB), R14
+	CMOVQCS constants<>+40(SB), R15
 	ADDQ    R12, R8
 	ADCQ    R13, R9
 	ADCQ    R14, R10
@@ -23667,17 +22959,14 @@ TEXT ·sm2TimesRunADX(SB), $32-32
 	ADOXQ   CX, R13
 	ADCXQ   CX, R13
 	MOVQ    R8, DX
-	XORL    CX, CX
 	MULXQ   constants<>+0(SB), AX, BX
-	ADCXQ   AX, R9
-	ADOXQ   BX, R10
-	MULXQ   constants<>+8(SB), AX, BX
-	ADCXQ   AX, R10
-	ADOXQ   BX, R11
-	MULXQ   constants<>+16(SB), AX, R8
-	ADCXQ   AX, R11
-	ADOXQ   CX, R8
-	ADCXQ   CX, R8
+	MULXQ   constants<>+8(SB), CX, R8
+	SUBQ    AX, R9
+	SBBQ    BX, R10
+	SBBQ    $0x00, R11
+	SBBQ    $0x00, R8
+	ADDQ    CX, R11
+	ADCQ    $0x00, R8
 	MOVQ    16(SI), DX
 	XORL    CX, CX
 	MULXQ   (SP), AX, BX
@@ -23694,17 +22983,14 @@ TEXT ·sm2TimesRunADX(SB), $32-32
 	ADOXQ   CX, R14
 	ADCXQ   CX, R14
 	MOVQ    R9, DX
-	XORL    CX, CX
 	MULXQ   constants<>+0(SB), AX, BX
-	ADCXQ   AX, R10
-	ADOXQ   BX, R11
-	MULXQ   constants<>+8(SB), AX, BX
-	ADCXQ   AX, R11
-	ADOXQ   BX, R8
-	MULXQ   constants<>+16(SB), AX, R9
-	ADCXQ   AX, R8
-	ADOXQ   CX, R9
-	ADCXQ   CX, R9
+	MULXQ   constants<>+8(SB), CX, R9
+	SUBQ    AX, R10
+	SBBQ    BX, R11
+	SBBQ    $0x00, R8
+	SBBQ    $0x00, R9
+	ADDQ    CX, R8
+	ADCQ    $0x00, R9
 	MOVQ    24(SI), DX
 	XORL    CX, CX
 	MULXQ   (SP), AX, BX
@@ -23721,29 +23007,23 @@ TEXT ·sm2TimesRunADX(SB), $32-32
 	ADOXQ   CX, R15
 	ADCXQ   CX, R15
 	MOVQ    R10, DX
-	XORL    CX, CX
 	MULXQ   constants<>+0(SB), AX, BX
-	ADCXQ   AX, R11
-	ADOXQ   BX, R8
-	MULXQ   constants<>+8(SB), AX, BX
-	ADCXQ   AX, R8
-	ADOXQ   BX, R9
-	MULXQ   constants<>+16(SB), AX, R10
-	ADCXQ   AX, R9
-	ADOXQ   CX, R10
-	ADCXQ   CX, R10
+	MULXQ   constants<>+8(SB), CX, R10
+	SUBQ    AX, R11
+	SBBQ    BX, R8
+	SBBQ    $0x00, R9
+	SBBQ    $0x00, R10
+	ADDQ    CX, R9
+	ADCQ    $0x00, R10
 	MOVQ    R11, DX
-	XORL    CX, CX
 	MULXQ   constants<>+0(SB), AX, BX
-	ADCXQ   AX, R8
-	ADOXQ   BX, R9
-	MULXQ   constants<>+8(SB), AX, BX
-	ADCXQ   AX, R9
-	ADOXQ   BX, R10
-	MULXQ   constants<>+16(SB), AX, R11
-	ADCXQ   AX, R10
-	ADOXQ   CX, R11
-	ADCXQ   CX, R11
+	MULXQ   constants<>+8(SB), CX, R11
+	SUBQ    AX, R8
+	SBBQ    BX, R9
+	SBBQ    $0x00, R10
+	SBBQ    $0x00, R11
+	ADDQ    CX, R10
+	ADCQ    $0x00, R11
 	XORL    CX, CX
 	ADDQ    R12, R8
 	ADCQ    R13, R9
@@ -23754,10 +23034,10 @@ TEXT ·sm2TimesRunADX(SB), $32-32
 	MOVQ    R9, R13
 	MOVQ    R10, R14
 	MOVQ    R11, R15
-	SUBQ    constants<>+24(SB), R12
-	SBBQ    constants<>+32(SB), R13
-	SBBQ    constants<>+40(SB), R14
-	SBBQ    constants<>+48(SB), R15
+	SUBQ    constants<>+16(SB), R12
+	SBBQ    constants<>+24(SB), R13
+	SBBQ    constants<>+32(SB), R14
+	SBBQ    constants<>+40(SB), R15
 	SBBQ    $0x00, CX
 	CMOVQCC R12, R8
 	CMOVQCC R13, R9
@@ -23779,19 +23059,19 @@ TEXT ·sm2TimesRunIFMA(SB), $384-32
 	MOVQ             inC+24(FP), CX
 	LEAQ             63(SP), AX
 	ANDQ             $-64, AX
-	VPBROADCASTQ     constants<>+120(SB), Z5
+	VPBROADCASTQ     constants<>+112(SB), Z5
 	VPADDQ           (CX), Z5, Z5
 	VPSUBQ           (DX), Z5, Z5
-	VPBROADCASTQ     constants<>+184(SB), Z6
+	VPBROADCASTQ     constants<>+176(SB), Z6
 	VPADDQ           64(CX), Z6, Z6
 	VPSUBQ           64(DX), Z6, Z6
-	VPBROADCASTQ     constants<>+88(SB), Z7
+	VPBROADCASTQ     constants<>+80(SB), Z7
 	VPADDQ           128(CX), Z7, Z7
 	VPSUBQ           128(DX), Z7, Z7
-	VPBROADCASTQ     constants<>+88(SB), Z8
+	VPBROADCASTQ     constants<>+80(SB), Z8
 	VPADDQ           192(CX), Z8, Z8
 	VPSUBQ           192(DX), Z8, Z8
-	VPBROADCASTQ     constants<>+312(SB), Z9
+	VPBROADCASTQ     constants<>+304(SB), Z9
 	VPADDQ           256(CX), Z9, Z9
 	VPSUBQ           256(DX), Z9, Z9
 	VPSRAQ           $0x34, Z5, Z10
@@ -23878,59 +23158,59 @@ TEXT ·sm2TimesRunIFMA(SB), $384-32
 	VPXORQ           Z9, Z9, Z9
 	VPMADD52HUQ      Z15, Z14, Z9
 	VPXORQ           Z12, Z12, Z12
-	VPMADD52LUQ.BCST constants<>+56(SB), Z0, Z12
+	VPMADD52LUQ.BCST constants<>+48(SB), Z0, Z12
 	VPXORQ           Z13, Z13, Z13
-	VPMADD52HUQ.BCST constants<>+56(SB), Z0, Z13
-	VPMADD52LUQ.BCST constants<>+64(SB), Z0, Z4
-	VPMADD52HUQ.BCST constants<>+64(SB), Z0, Z5
+	VPMADD52HUQ.BCST constants<>+48(SB), Z0, Z13
+	VPMADD52LUQ.BCST constants<>+56(SB), Z0, Z4
+	VPMADD52HUQ.BCST constants<>+56(SB), Z0, Z5
 	VPSRAQ           $0x34, Z0, Z10
 	VPADDQ           Z10, Z1, Z1
 	VPSUBQ           Z12, Z1, Z1
-	VPMADD52LUQ.BCST constants<>+56(SB), Z1, Z13
+	VPMADD52LUQ.BCST constants<>+48(SB), Z1, Z13
 	VPXORQ           Z14, Z14, Z14
-	VPMADD52HUQ.BCST constants<>+56(SB), Z1, Z14
-	VPMADD52LUQ.BCST constants<>+64(SB), Z1, Z5
-	VPMADD52HUQ.BCST constants<>+64(SB), Z1, Z6
+	VPMADD52HUQ.BCST constants<>+48(SB), Z1, Z14
+	VPMADD52LUQ.BCST constants<>+56(SB), Z1, Z5
+	VPMADD52HUQ.BCST constants<>+56(SB), Z1, Z6
 	VPSRAQ           $0x34, Z1, Z10
 	VPADDQ           Z10, Z2, Z2
 	VPSUBQ           Z13, Z2, Z2
-	VPMADD52LUQ.BCST constants<>+56(SB), Z2, Z14
+	VPMADD52LUQ.BCST constants<>+48(SB), Z2, Z14
 	VPXORQ           Z15, Z15, Z15
-	VPMADD52HUQ.BCST constants<>+56(SB), Z2, Z15
-	VPMADD52LUQ.BCST constants<>+64(SB), Z2, Z6
-	VPMADD52HUQ.BCST constants<>+64(SB), Z2, Z7
+	VPMADD52HUQ.BCST constants<>+48(SB), Z2, Z15
+	VPMADD52LUQ.BCST constants<>+56(SB), Z2, Z6
+	VPMADD52HUQ.BCST constants<>+56(SB), Z2, Z7
 	VPSRAQ           $0x34, Z2, Z10
 	VPADDQ           Z10, Z3, Z3
 	VPSUBQ           Z14, Z3, Z3
-	VPMADD52LUQ.BCST constants<>+56(SB), Z3, Z15
+	VPMADD52LUQ.BCST constants<>+48(SB), Z3, Z15
 	VPXORQ           Z11, Z11, Z11
-	VPMADD52HUQ.BCST constants<>+56(SB), Z3, Z11
-	VPMADD52LUQ.BCST constants<>+64(SB), Z3, Z7
-	VPMADD52HUQ.BCST constants<>+64(SB), Z3, Z8
+	VPMADD52HUQ.BCST constants<>+48(SB), Z3, Z11
+	VPMADD52LUQ.BCST constants<>+56(SB), Z3, Z7
+	VPMADD52HUQ.BCST constants<>+56(SB), Z3, Z8
 	VPSRAQ           $0x34, Z3, Z10
 	VPADDQ           Z10, Z4, Z4
 	VPSUBQ           Z15, Z4, Z4
-	VPMADD52LUQ.BCST constants<>+56(SB), Z4, Z11
+	VPMADD52LUQ.BCST constants<>+48(SB), Z4, Z11
 	VPXORQ           Z12, Z12, Z12
-	VPMADD52HUQ.BCST constants<>+56(SB), Z4, Z12
-	VPMADD52LUQ.BCST constants<>+64(SB), Z4, Z8
-	VPMADD52HUQ.BCST constants<>+64(SB), Z4, Z9
+	VPMADD52HUQ.BCST constants<>+48(SB), Z4, Z12
+	VPMADD52LUQ.BCST constants<>+56(SB), Z4, Z8
+	VPMADD52HUQ.BCST constants<>+56(SB), Z4, Z9
 	VPSRAQ           $0x34, Z4, Z10
 	VPADDQ           Z10, Z5, Z5
 	VPSUBQ           Z11, Z5, Z5
 	VPSUBQ           Z12, Z6, Z6
 	VPSRAQ           $0x34, Z5, Z10
 	VPADDQ           Z10, Z6, Z6
-	VPANDQ.BCST      constants<>+88(SB), Z5, Z5
+	VPANDQ.BCST      constants<>+80(SB), Z5, Z5
 	VPSRAQ           $0x34, Z6, Z10
 	VPADDQ           Z10, Z7, Z7
-	VPANDQ.BCST      constants<>+88(SB), Z6, Z6
+	VPANDQ.BCST      constants<>+80(SB), Z6, Z6
 	VPSRAQ           $0x34, Z7, Z10
 	VPADDQ           Z10, Z8, Z8
-	VPANDQ.BCST      constants<>+88(SB), Z7, Z7
+	VPANDQ.BCST      constants<>+80(SB), Z7, Z7
 	VPSRAQ           $0x34, Z8, Z10
 	VPADDQ           Z10, Z9, Z9
-	VPANDQ.BCST      constants<>+88(SB), Z8, Z8
+	VPANDQ.BCST      constants<>+80(SB), Z8, Z8
 	VMOVDQU64        Z5, (DI)
 	VMOVDQU64        Z6, 64(DI)
 	VMOVDQU64        Z7, 128(DI)
@@ -23948,32 +23228,32 @@ TEXT ·sm2TimesRunAbreast(SB), $704-32
 	MOVQ             inC+24(FP), CX
 	LEAQ             63(SP), AX
 	ANDQ             $-64, AX
-	VPBROADCASTQ     constants<>+120(SB), Z5
-	VPBROADCASTQ     constants<>+120(SB), Z21
+	VPBROADCASTQ     constants<>+112(SB), Z5
+	VPBROADCASTQ     constants<>+112(SB), Z21
 	VPADDQ           (CX), Z5, Z5
 	VPADDQ           640(CX), Z21, Z21
 	VPSUBQ           (DX), Z5, Z5
 	VPSUBQ           640(DX), Z21, Z21
-	VPBROADCASTQ     constants<>+184(SB), Z6
-	VPBROADCASTQ     constants<>+184(SB), Z22
+	VPBROADCASTQ     constants<>+176(SB), Z6
+	VPBROADCASTQ     constants<>+176(SB), Z22
 	VPADDQ           64(CX), Z6, Z6
 	VPADDQ           704(CX), Z22, Z22
 	VPSUBQ           64(DX), Z6, Z6
 	VPSUBQ           704(DX), Z22, Z22
-	VPBROADCASTQ     constants<>+88(SB), Z7
-	VPBROADCASTQ     constants<>+88(SB), Z23
+	VPBROADCASTQ     constants<>+80(SB), Z7
+	VPBROADCASTQ     constants<>+80(SB), Z23
 	VPADDQ           128(CX), Z7, Z7
 	VPADDQ           768(CX), Z23, Z23
 	VPSUBQ           128(DX), Z7, Z7
 	VPSUBQ           768(DX), Z23, Z23
-	VPBROADCASTQ     constants<>+88(SB), Z8
-	VPBROADCASTQ     constants<>+88(SB), Z24
+	VPBROADCASTQ     constants<>+80(SB), Z8
+	VPBROADCASTQ     constants<>+80(SB), Z24
 	VPADDQ           192(CX), Z8, Z8
 	VPADDQ           832(CX), Z24, Z24
 	VPSUBQ           192(DX), Z8, Z8
 	VPSUBQ           832(DX), Z24, Z24
-	VPBROADCASTQ     constants<>+312(SB), Z9
-	VPBROADCASTQ     constants<>+312(SB), Z25
+	VPBROADCASTQ     constants<>+304(SB), Z9
+	VPBROADCASTQ     constants<>+304(SB), Z25
 	VPADDQ           256(CX), Z9, Z9
 	VPADDQ           896(CX), Z25, Z25
 	VPSUBQ           256(DX), Z9, Z9
@@ -24146,80 +23426,80 @@ TEXT ·sm2TimesRunAbreast(SB), $704-32
 	VPMADD52HUQ      Z31, Z30, Z25
 	VPXORQ           Z12, Z12, Z12
 	VPXORQ           Z28, Z28, Z28
-	VPMADD52LUQ.BCST constants<>+56(SB), Z0, Z12
-	VPMADD52LUQ.BCST constants<>+56(SB), Z16, Z28
+	VPMADD52LUQ.BCST constants<>+48(SB), Z0, Z12
+	VPMADD52LUQ.BCST constants<>+48(SB), Z16, Z28
 	VPXORQ           Z13, Z13, Z13
 	VPXORQ           Z29, Z29, Z29
-	VPMADD52HUQ.BCST constants<>+56(SB), Z0, Z13
-	VPMADD52HUQ.BCST constants<>+56(SB), Z16, Z29
-	VPMADD52LUQ.BCST constants<>+64(SB), Z0, Z4
-	VPMADD52LUQ.BCST constants<>+64(SB), Z16, Z20
-	VPMADD52HUQ.BCST constants<>+64(SB), Z0, Z5
-	VPMADD52HUQ.BCST constants<>+64(SB), Z16, Z21
+	VPMADD52HUQ.BCST constants<>+48(SB), Z0, Z13
+	VPMADD52HUQ.BCST constants<>+48(SB), Z16, Z29
+	VPMADD52LUQ.BCST constants<>+56(SB), Z0, Z4
+	VPMADD52LUQ.BCST constants<>+56(SB), Z16, Z20
+	VPMADD52HUQ.BCST constants<>+56(SB), Z0, Z5
+	VPMADD52HUQ.BCST constants<>+56(SB), Z16, Z21
 	VPSRAQ           $0x34, Z0, Z10
 	VPSRAQ           $0x34, Z16, Z26
 	VPADDQ           Z10, Z1, Z1
 	VPADDQ           Z26, Z17, Z17
 	VPSUBQ           Z12, Z1, Z1
 	VPSUBQ           Z28, Z17, Z17
-	VPMADD52LUQ.BCST constants<>+56(SB), Z1, Z13
-	VPMADD52LUQ.BCST constants<>+56(SB), Z17, Z29
+	VPMADD52LUQ.BCST constants<>+48(SB), Z1, Z13
+	VPMADD52LUQ.BCST constants<>+48(SB), Z17, Z29
 	VPXORQ           Z14, Z14, Z14
 	VPXORQ           Z30, Z30, Z30
-	VPMADD52HUQ.BCST constants<>+56(SB), Z1, Z14
-	VPMADD52HUQ.BCST constants<>+56(SB), Z17, Z30
-	VPMADD52LUQ.BCST constants<>+64(SB), Z1, Z5
-	VPMADD52LUQ.BCST constants<>+64(SB), Z17, Z21
-	VPMADD52HUQ.BCST constants<>+64(SB), Z1, Z6
-	VPMADD52HUQ.BCST constants<>+64(SB), Z17, Z22
+	VPMADD52HUQ.BCST constants<>+48(SB), Z1, Z14
+	VPMADD52HUQ.BCST constants<>+48(SB), Z17, Z30
+	VPMADD52LUQ.BCST constants<>+56(SB), Z1, Z5
+	VPMADD52LUQ.BCST constants<>+56(SB), Z17, Z21
+	VPMADD52HUQ.BCST constants<>+56(SB), Z1, Z6
+	VPMADD52HUQ.BCST constants<>+56(SB), Z17, Z22
 	VPSRAQ           $0x34, Z1, Z10
 	VPSRAQ           $0x34, Z17, Z26
 	VPADDQ           Z10, Z2, Z2
 	VPADDQ           Z26, Z18, Z18
 	VPSUBQ           Z13, Z2, Z2
 	VPSUBQ           Z29, Z18, Z18
-	VPMADD52LUQ.BCST constants<>+56(SB), Z2, Z14
-	VPMADD52LUQ.BCST constants<>+56(SB), Z18, Z30
+	VPMADD52LUQ.BCST constants<>+48(SB), Z2, Z14
+	VPMADD52LUQ.BCST constants<>+48(SB), Z18, Z30
 	VPXORQ           Z15, Z15, Z15
 	VPXORQ           Z31, Z31, Z31
-	VPMADD52HUQ.BCST constants<>+56(SB), Z2, Z15
-	VPMADD52HUQ.BCST constants<>+56(SB), Z18, Z31
-	VPMADD52LUQ.BCST constants<>+64(SB), Z2, Z6
-	VPMADD52LUQ.BCST constants<>+64(SB), Z18, Z22
-	VPMADD52HUQ.BCST constants<>+64(SB), Z2, Z7
-	VPMADD52HUQ.BCST constants<>+64(SB), Z18, Z23
+	VPMADD52HUQ.BCST constants<>+48(SB), Z2, Z15
+	VPMADD52HUQ.BCST constants<>+48(SB), Z18, Z31
+	VPMADD52LUQ.BCST constants<>+56(SB), Z2, Z6
+	VPMADD52LUQ.BCST constants<>+56(SB), Z18, Z22
+	VPMADD52HUQ.BCST constants<>+56(SB), Z2, Z7
+	VPMADD52HUQ.BCST constants<>+56(SB), Z18, Z23
 	VPSRAQ           $0x34, Z2, Z10
 	VPSRAQ           $0x34, Z18, Z26
 	VPADDQ           Z10, Z3, Z3
 	VPADDQ           Z26, Z19, Z19
 	VPSUBQ           Z14, Z3, Z3
 	VPSUBQ           Z30, Z19, Z19
-	VPMADD52LUQ.BCST constants<>+56(SB), Z3, Z15
-	VPMADD52LUQ.BCST constants<>+56(SB), Z19, Z31
+	VPMADD52LUQ.BCST constants<>+48(SB), Z3, Z15
+	VPMADD52LUQ.BCST constants<>+48(SB), Z19, Z31
 	VPXORQ           Z11, Z11, Z11
 	VPXORQ           Z27, Z27, Z27
-	VPMADD52HUQ.BCST constants<>+56(SB), Z3, Z11
-	VPMADD52HUQ.BCST constants<>+56(SB), Z19, Z27
-	VPMADD52LUQ.BCST constants<>+64(SB), Z3, Z7
-	VPMADD52LUQ.BCST constants<>+64(SB), Z19, Z23
-	VPMADD52HUQ.BCST constants<>+64(SB), Z3, Z8
-	VPMADD52HUQ.BCST constants<>+64(SB), Z19, Z24
+	VPMADD52HUQ.BCST constants<>+48(SB), Z3, Z11
+	VPMADD52HUQ.BCST constants<>+48(SB), Z19, Z27
+	VPMADD52LUQ.BCST constants<>+56(SB), Z3, Z7
+	VPMADD52LUQ.BCST constants<>+56(SB), Z19, Z23
+	VPMADD52HUQ.BCST constants<>+56(SB), Z3, Z8
+	VPMADD52HUQ.BCST constants<>+56(SB), Z19, Z24
 	VPSRAQ           $0x34, Z3, Z10
 	VPSRAQ           $0x34, Z19, Z26
 	VPADDQ           Z10, Z4, Z4
 	VPADDQ           Z26, Z20, Z20
 	VPSUBQ           Z15, Z4, Z4
 	VPSUBQ           Z31, Z20, Z20
-	VPMADD52LUQ.BCST constants<>+56(SB), Z4, Z11
-	VPMADD52LUQ.BCST constants<>+56(SB), Z20, Z27
+	VPMADD52LUQ.BCST constants<>+48(SB), Z4, Z11
+	VPMADD52LUQ.BCST constants<>+48(SB), Z20, Z27
 	VPXORQ           Z12, Z12, Z12
 	VPXORQ           Z28, Z28, Z28
-	VPMADD52HUQ.BCST constants<>+56(SB), Z4, Z12
-	VPMADD52HUQ.BCST constants<>+56(SB), Z20, Z28
-	VPMADD52LUQ.BCST constants<>+64(SB), Z4, Z8
-	VPMADD52LUQ.BCST constants<>+64(SB), Z20, Z24
-	VPMADD52HUQ.BCST constants<>+64(SB), Z4, Z9
-	VPMADD52HUQ.BCST constants<>+64(SB), Z20, Z25
+	VPMADD52HUQ.BCST constants<>+48(SB), Z4, Z12
+	VPMADD52HUQ.BCST constants<>+48(SB), Z20, Z28
+	VPMADD52LUQ.BCST constants<>+56(SB), Z4, Z8
+	VPMADD52LUQ.BCST constants<>+56(SB), Z20, Z24
+	VPMADD52HUQ.BCST constants<>+56(SB), Z4, Z9
+	VPMADD52HUQ.BCST constants<>+56(SB), Z20, Z25
 	VPSRAQ           $0x34, Z4, Z10
 	VPSRAQ           $0x34, Z20, Z26
 	VPADDQ           Z10, Z5, Z5
@@ -24232,26 +23512,26 @@ TEXT ·sm2TimesRunAbreast(SB), $704-32
 	VPSRAQ           $0x34, Z21, Z26
 	VPADDQ           Z10, Z6, Z6
 	VPADDQ           Z26, Z22, Z22
-	VPANDQ.BCST      constants<>+88(SB), Z5, Z5
-	VPANDQ.BCST      constants<>+88(SB), Z21, Z21
+	VPANDQ.BCST      constants<>+80(SB), Z5, Z5
+	VPANDQ.BCST      constants<>+80(SB), Z21, Z21
 	VPSRAQ           $0x34, Z6, Z10
 	VPSRAQ           $0x34, Z22, Z26
 	VPADDQ           Z10, Z7, Z7
 	VPADDQ           Z26, Z23, Z23
-	VPANDQ.BCST      constants<>+88(SB), Z6, Z6
-	VPANDQ.BCST      constants<>+88(SB), Z22, Z22
+	VPANDQ.BCST      constants<>+80(SB), Z6, Z6
+	VPANDQ.BCST      constants<>+80(SB), Z22, Z22
 	VPSRAQ           $0x34, Z7, Z10
 	VPSRAQ           $0x34, Z23, Z26
 	VPADDQ           Z10, Z8, Z8
 	VPADDQ           Z26, Z24, Z24
-	VPANDQ.BCST      constants<>+88(SB), Z7, Z7
-	VPANDQ.BCST      constants<>+88(SB), Z23, Z23
+	VPANDQ.BCST      constants<>+80(SB), Z7, Z7
+	VPANDQ.BCST      constants<>+80(SB), Z23, Z23
 	VPSRAQ           $0x34, Z8, Z10
 	VPSRAQ           $0x34, Z24, Z26
 	VPADDQ           Z10, Z9, Z9
 	VPADDQ           Z26, Z25, Z25
-	VPANDQ.BCST      constants<>+88(SB), Z8, Z8
-	VPANDQ.BCST      constants<>+88(SB), Z24, Z24
+	VPANDQ.BCST      constants<>+80(SB), Z8, Z8
+	VPANDQ.BCST      constants<>+80(SB), Z24, Z24
 	VMOVDQU64        Z5, (DI)
 	VMOVDQU64        Z21, 320(DI)
 	VMOVDQU64        Z6, 64(DI)
@@ -24295,17 +23575,14 @@ TEXT ·sm2AddSharingADX(SB), $96-40
 	ADOXQ   CX, R13
 	ADCXQ   CX, R13
 	MOVQ    R8, DX
-	XORL    CX, CX
 	MULXQ   constants<>+0(SB), AX, BX
-	ADCXQ   AX, R9
-	ADOXQ   BX, R10
-	MULXQ   constants<>+8(SB), AX, BX
-	ADCXQ   AX, R10
-	ADOXQ   BX, R11
-	MULXQ   constants<>+16(SB), AX, R8
-	ADCXQ   AX, R11
-	ADOXQ   CX, R8
-	ADCXQ   CX, R8
+	MULXQ   constants<>+8(SB), CX, R8
+	SUBQ    AX, R9
+	SBBQ    BX, R10
+	SBBQ    $0x00, R11
+	SBBQ    $0x00, R8
+	ADDQ    CX, R11
+	ADCQ    $0x00, R8
 	MOVQ    16(SI), DX
 	XORL    CX, CX
 	MULXQ   (DI), AX, BX
@@ -24322,17 +23599,14 @@ TEXT ·sm2AddSharingADX(SB), $96-40
 	ADOXQ   CX, R14
 	ADCXQ   CX, R14
 	MOVQ    R9, DX
-	XORL    CX, CX
 	MULXQ   constants<>+0(SB), AX, BX
-	ADCXQ   AX, R10
-	ADOXQ   BX, R11
-	MULXQ   constants<>+8(SB), AX, BX
-	ADCXQ   AX, R11
-	ADOXQ   BX, R8
-	MULXQ   constants<>+16(SB), AX, R9
-	ADCXQ   AX, R8
-	ADOXQ   CX, R9
-	ADCXQ   CX, R9
+	MULXQ   constants<>+8(SB), CX, R9
+	SUBQ    AX, R10
+	SBBQ    BX, R11
+	SBBQ    $0x00, R8
+	SBBQ    $0x00, R9
+	ADDQ    CX, R8
+	ADCQ    $0x00, R9
 	MOVQ    24(SI), DX
 	XORL    CX, CX
 	MULXQ   (DI), AX, BX
@@ -24349,29 +23623,23 @@ TEXT ·sm2AddSharingADX(SB), $96-40
 	ADOXQ   CX, R15
 	ADCXQ   CX, R15
 	MOVQ    R10, DX
-	XORL    CX, CX
 	MULXQ   constants<>+0(SB), AX, BX
-	ADCXQ   AX, R11
-	ADOXQ   BX, R8
-	MULXQ   constants<>+8(SB), AX, BX
-	ADCXQ   AX, R8
-	ADOXQ   BX, R9
-	MULXQ   constants<>+16(SB), AX, R10
-	ADCXQ   AX, R9
-	ADOXQ   CX, R10
-	ADCXQ   CX, R10
+	MULXQ   constants<>+8(SB), CX, R10
+	SUBQ    AX, R11
+	SBBQ    BX, R8
+	SBBQ    $0x00, R9
+	SBBQ    $0x00, R10
+	ADDQ    CX, R9
+	ADCQ    $0x00, R10
 	MOVQ    R11, DX
-	XORL    CX, CX
 	MULXQ   constants<>+0(SB), AX, BX
-	ADCXQ   AX, R8
-	ADOXQ   BX, R9
-	MULXQ   constants<>+8(SB), AX, BX
-	ADCXQ   AX, R9
-	ADOXQ   BX, R10
-	MULXQ   constants<>+16(SB), AX, R11
-	ADCXQ   AX, R10
-	ADOXQ   CX, R11
-	ADCXQ   CX, R11
+	MULXQ   constants<>+8(SB), CX, R11
+	SUBQ    AX, R8
+	SBBQ    BX, R9
+	SBBQ    $0x00, R10
+	SBBQ    $0x00, R11
+	ADDQ    CX, R10
+	ADCQ    $0x00, R11
 	XORL    CX, CX
 	ADDQ    R12, R8
 	ADCQ    R13, R9
@@ -24382,10 +23650,10 @@ TEXT ·sm2AddSharingADX(SB), $96-40
 	MOVQ    R9, R13
 	MOVQ    R10, R14
 	MOVQ    R11, R15
-	SUBQ    constants<>+24(SB), R12
-	SBBQ    constants<>+32(SB), R13
-	SBBQ    constants<>+40(SB), R14
-	SBBQ    constants<>+48(SB), R15
+	SUBQ    constants<>+16(SB), R12
+	SBBQ    constants<>+24(SB), R13
+	SBBQ    constants<>+32(SB), R14
+	SBBQ    constants<>+40(SB), R15
 	SBBQ    $0x00, CX
 	CMOVQCC R12, R8
 	CMOVQCC R13, R9
@@ -24409,10 +23677,10 @@ TEXT ·sm2AddSharingADX(SB), $96-40
 	SBBQ    40(DI), R9
 	SBBQ    48(DI), R10
 	SBBQ    56(DI), R11
-	CMOVQCS constants<>+24(SB), R12
-	CMOVQCS constants<>+32(SB), R13
-	CMOVQCS constants<>+40(SB), R14
-	CMOVQCS constants<>+48(SB), R15
+	CMOVQCS constants<>+16(SB), R12
+	CMOVQCS constants<>+24(SB), R13
+	CMOVQCS constants<>+32(SB), R14
+	CMOVQCS constants<>+40(SB), R15
 	ADDQ    R12, R8
 	ADCQ    R13, R9
 	ADCQ    R14, R10
@@ -24446,17 +23714,14 @@ TEXT ·sm2AddSharingADX(SB), $96-40
 	ADOXQ   CX, R13
 	ADCXQ   CX, R13
 	MOVQ    R8, DX
-	XORL    CX, CX
 	MULXQ   constants<>+0(SB), AX, BX
-	ADCXQ   AX, R9
-	ADOXQ   BX, R10
-	MULXQ   constants<>+8(SB), AX, BX
-	ADCXQ   AX, R10
-	ADOXQ   BX, R11
-	MULXQ   constants<>+16(SB), AX, R8
-	ADCXQ   AX, R11
-	ADOXQ   CX, R8
-	ADCXQ   CX, R8
+	MULXQ   constants<>+8(SB), CX, R8
+	SUBQ    AX, R9
+	SBBQ    BX, R10
+	SBBQ    $0x00, R11
+	SBBQ    $0x00, R8
+	ADDQ    CX, R11
+	ADCQ    $0x00, R8
 	MOVQ    48(SP), DX
 	XORL    CX, CX
 	MULXQ   (SP), AX, BX
@@ -24473,17 +23738,14 @@ TEXT ·sm2AddSharingADX(SB), $96-40
 	ADOXQ   CX, R14
 	ADCXQ   CX, R14
 	MOVQ    R9, DX
-	XORL    CX, CX
 	MULXQ   constants<>+0(SB), AX, BX
-	ADCXQ   AX, R10
-	ADOXQ   BX, R11
-	MULXQ   constants<>+8(SB), AX, BX
-	ADCXQ   AX, R11
-	ADOXQ   BX, R8
-	MULXQ   constants<>+16(SB), AX, R9
-	ADCXQ   AX, R8
-	ADOXQ   CX, R9
-	ADCXQ   CX, R9
+	MULXQ   constants<>+8(SB), CX, R9
+	SUBQ    AX, R10
+	SBBQ    BX, R11
+	SBBQ    $0x00, R8
+	SBBQ    $0x00, R9
+	ADDQ    CX, R8
+	ADCQ    $0x00, R9
 	MOVQ    56(SP), DX
 	XORL    CX, CX
 	MULXQ   (SP), AX, BX
@@ -24500,29 +23762,23 @@ TEXT ·sm2AddSharingADX(SB), $96-40
 	ADOXQ   CX, R15
 	ADCXQ   CX, R15
 	MOVQ    R10, DX
-	XORL    CX, CX
 	MULXQ   constants<>+0(SB), AX, BX
-	ADCXQ   AX, R11
-	ADOXQ   BX, R8
-	MULXQ   constants<>+8(SB), AX, BX
-	ADCXQ   AX, R8
-	ADOXQ   BX, R9
-	MULXQ   constants<>+16(SB), AX, R10
-	ADCXQ   AX, R9
-	ADOXQ   CX, R10
-	ADCXQ   CX, R10
+	MULXQ   constants<>+8(SB), CX, R10
+	SUBQ    AX, R11
+	SBBQ    BX, R8
+	SBBQ    $0x00, R9
+	SBBQ    $0x00, R10
+	ADDQ    CX, R9
+	ADCQ    $0x00, R10
 	MOVQ    R11, DX
-	XORL    CX, CX
 	MULXQ   constants<>+0(SB), AX, BX
-	ADCXQ   AX, R8
-	ADOXQ   BX, R9
-	MULXQ   constants<>+8(SB), AX, BX
-	ADCXQ   AX, R9
-	ADOXQ   BX, R10
-	MULXQ   constants<>+16(SB), AX, R11
-	ADCXQ   AX, R10
-	ADOXQ   CX, R11
-	ADCXQ   CX, R11
+	MULXQ   constants<>+8(SB), CX, R11
+	SUBQ    AX, R8
+	SBBQ    BX, R9
+	SBBQ    $0x00, R10
+	SBBQ    $0x00, R11
+	ADDQ    CX, R10
+	ADCQ    $0x00, R11
 	XORL    CX, CX
 	ADDQ    R12, R8
 	ADCQ    R13, R9
@@ -24533,10 +23789,10 @@ TEXT ·sm2AddSharingADX(SB), $96-40
 	MOVQ    R9, R13
 	MOVQ    R10, R14
 	MOVQ    R11, R15
-	SUBQ    constants<>+24(SB), R12
-	SBBQ    constants<>+32(SB), R13
-	SBBQ    constants<>+40(SB), R14
-	SBBQ    constants<>+48(SB), R15
+	SUBQ    constants<>+16(SB), R12
+	SBBQ    constants<>+24(SB), R13
+	SBBQ    constants<>+32(SB), R14
+	SBBQ    constants<>+40(SB), R15
 	SBBQ    $0x00, CX
 	CMOVQCC R12, R8
 	CMOVQCC R13, R9
@@ -24595,53 +23851,41 @@ TEXT ·sm2AddSharingADX(SB), $96-40
 	ADCXQ   R15, R15
 	ADOXQ   BX, R15
 	MOVQ    R8, DX
-	XORL    CX, CX
 	MULXQ   constants<>+0(SB), AX, BX
-	ADCXQ   AX, R9
-	ADOXQ   BX, R10
-	MULXQ   constants<>+8(SB), AX, BX
-	ADCXQ   AX, R10
-	ADOXQ   BX, R11
-	MULXQ   constants<>+16(SB), AX, R8
-	ADCXQ   AX, R11
-	ADOXQ   CX, R8
-	ADCXQ   CX, R8
+	MULXQ   constants<>+8(SB), CX, R8
+	SUBQ    AX, R9
+	SBBQ    BX, R10
+	SBBQ    $0x00, R11
+	SBBQ    $0x00, R8
+	ADDQ    CX, R11
+	ADCQ    $0x00, R8
 	MOVQ    R9, DX
-	XORL    CX, CX
 	MULXQ   constants<>+0(SB), AX, BX
-	ADCXQ   AX, R10
-	ADOXQ   BX, R11
-	MULXQ   constants<>+8(SB), AX, BX
-	ADCXQ   AX, R11
-	ADOXQ   BX, R8
-	MULXQ   constants<>+16(SB), AX, R9
-	ADCXQ   AX, R8
-	ADOXQ   CX, R9
-	ADCXQ   CX, R9
+	MULXQ   constants<>+8(SB), CX, R9
+	SUBQ    AX, R10
+	SBBQ    BX, R11
+	SBBQ    $0x00, R8
+	SBBQ    $0x00, R9
+	ADDQ    CX, R8
+	ADCQ    $0x00, R9
 	MOVQ    R10, DX
-	XORL    CX, CX
 	MULXQ   constants<>+0(SB), AX, BX
-	ADCXQ   AX, R11
-	ADOXQ   BX, R8
-	MULXQ   constants<>+8(SB), AX, BX
-	ADCXQ   AX, R8
-	ADOXQ   BX, R9
-	MULXQ   constants<>+16(SB), AX, R10
-	ADCXQ   AX, R9
-	ADOXQ   CX, R10
-	ADCXQ   CX, R10
+	MULXQ   constants<>+8(SB), CX, R10
+	SUBQ    AX, R11
+	SBBQ    BX, R8
+	SBBQ    $0x00, R9
+	SBBQ    $0x00, R10
+	ADDQ    CX, R9
+	ADCQ    $0x00, R10
 	MOVQ    R11, DX
-	XORL    CX, CX
 	MULXQ   constants<>+0(SB), AX, BX
-	ADCXQ   AX, R8
-	ADOXQ   BX, R9
-	MULXQ   constants<>+8(SB), AX, BX
-	ADCXQ   AX, R9
-	ADOXQ   BX, R10
-	MULXQ   constants<>+16(SB), AX, R11
-	ADCXQ   AX, R10
-	ADOXQ   CX, R11
-	ADCXQ   CX, R11
+	MULXQ   constants<>+8(SB), CX, R11
+	SUBQ    AX, R8
+	SBBQ    BX, R9
+	SBBQ    $0x00, R10
+	SBBQ    $0x00, R11
+	ADDQ    CX, R10
+	ADCQ    $0x00, R11
 	XORL    CX, CX
 	ADDQ    R12, R8
 	ADCQ    R13, R9
@@ -24652,10 +23896,10 @@ TEXT ·sm2AddSharingADX(SB), $96-40
 	MOVQ    R9, R13
 	MOVQ    R10, R14
 	MOVQ    R11, R15
-	SUBQ    constants<>+24(SB), R12
-	SBBQ    constants<>+32(SB), R13
-	SBBQ    constants<>+40(SB), R14
-	SBBQ    constants<>+48(SB), R15
+	SUBQ    constants<>+16(SB), R12
+	SBBQ    constants<>+24(SB), R13
+	SBBQ    constants<>+32(SB), R14
+	SBBQ    constants<>+40(SB), R15
 	SBBQ    $0x00, CX
 	CMOVQCC R12, R8
 	CMOVQCC R13, R9
@@ -24678,10 +23922,10 @@ TEXT ·sm2AddSharingADX(SB), $96-40
 	SBBQ    8(DI), R9
 	SBBQ    16(DI), R10
 	SBBQ    24(DI), R11
-	CMOVQCS constants<>+24(SB), R12
-	CMOVQCS constants<>+32(SB), R13
-	CMOVQCS constants<>+40(SB), R14
-	CMOVQCS constants<>+48(SB), R15
+	CMOVQCS constants<>+16(SB), R12
+	CMOVQCS constants<>+24(SB), R13
+	CMOVQCS constants<>+32(SB), R14
+	CMOVQCS constants<>+40(SB), R15
 	ADDQ    R12, R8
 	ADCQ    R13, R9
 	ADCQ    R14, R10
@@ -24703,10 +23947,10 @@ TEXT ·sm2AddSharingADX(SB), $96-40
 	SBBQ    8(DI), R9
 	SBBQ    16(DI), R10
 	SBBQ    24(DI), R11
-	CMOVQCS constants<>+24(SB), R12
-	CMOVQCS constants<>+32(SB), R13
-	CMOVQCS constants<>+40(SB), R14
-	CMOVQCS constants<>+48(SB), R15
+	CMOVQCS constants<>+16(SB), R12
+	CMOVQCS constants<>+24(SB), R13
+	CMOVQCS constants<>+32(SB), R14
+	CMOVQCS constants<>+40(SB), R15
 	ADDQ    R12, R8
 	ADCQ    R13, R9
 	ADCQ    R14, R10
@@ -24728,10 +23972,10 @@ TEXT ·sm2AddSharingADX(SB), $96-40
 	SBBQ    40(SP), R9
 	SBBQ    48(SP), R10
 	SBBQ    56(SP), R11
-	CMOVQCS constants<>+24(SB), R12
-	CMOVQCS constants<>+32(SB), R13
-	CMOVQCS constants<>+40(SB), R14
-	CMOVQCS constants<>+48(SB), R15
+	CMOVQCS constants<>+16(SB), R12
+	CMOVQCS constants<>+24(SB), R13
+	CMOVQCS constants<>+32(SB), R14
+	CMOVQCS constants<>+40(SB), R15
 	ADDQ    R12, R8
 	ADCQ    R13, R9
 	ADCQ    R14, R10
@@ -24765,17 +24009,14 @@ TEXT ·sm2AddSharingADX(SB), $96-40
 	ADOXQ   CX, R13
 	ADCXQ   CX, R13
 	MOVQ    R8, DX
-	XORL    CX, CX
 	MULXQ   constants<>+0(SB), AX, BX
-	ADCXQ   AX, R9
-	ADOXQ   BX, R10
-	MULXQ   constants<>+8(SB), AX, BX
-	ADCXQ   AX, R10
-	ADOXQ   BX, R11
-	MULXQ   constants<>+16(SB), AX, R8
-	ADCXQ   AX, R11
-	ADOXQ   CX, R8
-	ADCXQ   CX, R8
+	MULXQ   constants<>+8(SB), CX, R8
+	SUBQ    AX, R9
+	SBBQ    BX, R10
+	SBBQ    $0x00, R11
+	SBBQ    $0x00, R8
+	ADDQ    CX, R11
+	ADCQ    $0x00, R8
 	MOVQ    16(SP), DX
 	XORL    CX, CX
 	MULXQ   64(SP), AX, BX
@@ -24792,17 +24033,14 @@ TEXT ·sm2AddSharingADX(SB), $96-40
 	ADOXQ   CX, R14
 	ADCXQ   CX, R14
 	MOVQ    R9, DX
-	XORL    CX, CX
 	MULXQ   constants<>+0(SB), AX, BX
-	ADCXQ   AX, R10
-	ADOXQ   BX, R11
-	MULXQ   constants<>+8(SB), AX, BX
-	ADCXQ   AX, R11
-	ADOXQ   BX, R8
-	MULXQ   constants<>+16(SB), AX, R9
-	ADCXQ   AX, R8
-	ADOXQ   CX, R9
-	ADCXQ   CX, R9
+	MULXQ   constants<>+8(SB), CX, R9
+	SUBQ    AX, R10
+	SBBQ    BX, R11
+	SBBQ    $0x00, R8
+	SBBQ    $0x00, R9
+	ADDQ    CX, R8
+	ADCQ    $0x00, R9
 	MOVQ    24(SP), DX
 	XORL    CX, CX
 	MULXQ   64(SP), AX, BX
@@ -24819,29 +24057,23 @@ TEXT ·sm2AddSharingADX(SB), $96-40
 	ADOXQ   CX, R15
 	ADCXQ   CX, R15
 	MOVQ    R10, DX
-	XORL    CX, CX
 	MULXQ   constants<>+0(SB), AX, BX
-	ADCXQ   AX, R11
-	ADOXQ   BX, R8
-	MULXQ   constants<>+8(SB), AX, BX
-	ADCXQ   AX, R8
-	ADOXQ   BX, R9
-	MULXQ   constants<>+16(SB), AX, R10
-	ADCXQ   AX, R9
-	ADOXQ   CX, R10
-	ADCXQ   CX, R10
+	MULXQ   constants<>+8(SB), CX, R10
+	SUBQ    AX, R11
+	SBBQ    BX, R8
+	SBBQ    $0x00, R9
+	SBBQ    $0x00, R10
+	ADDQ    CX, R9
+	ADCQ    $0x00, R10
 	MOVQ    R11, DX
-	XORL    CX, CX
 	MULXQ   constants<>+0(SB), AX, BX
-	ADCXQ   AX, R8
-	ADOXQ   BX, R9
-	MULXQ   constants<>+8(SB), AX, BX
-	ADCXQ   AX, R9
-	ADOXQ   BX, R10
-	MULXQ   constants<>+16(SB), AX, R11
-	ADCXQ   AX, R10
-	ADOXQ   CX, R11
-	ADCXQ   CX, R11
+	MULXQ   constants<>+8(SB), CX, R11
+	SUBQ    AX, R8
+	SBBQ    BX, R9
+	SBBQ    $0x00, R10
+	SBBQ    $0x00, R11
+	ADDQ    CX, R10
+	ADCQ    $0x00, R11
 	XORL    CX, CX
 	ADDQ    R12, R8
 	ADCQ    R13, R9
@@ -24852,10 +24084,10 @@ TEXT ·sm2AddSharingADX(SB), $96-40
 	MOVQ    R9, R13
 	MOVQ    R10, R14
 	MOVQ    R11, R15
-	SUBQ    constants<>+24(SB), R12
-	SBBQ    constants<>+32(SB), R13
-	SBBQ    constants<>+40(SB), R14
-	SBBQ    constants<>+48(SB), R15
+	SUBQ    constants<>+16(SB), R12
+	SBBQ    constants<>+24(SB), R13
+	SBBQ    constants<>+32(SB), R14
+	SBBQ    constants<>+40(SB), R15
 	SBBQ    $0x00, CX
 	CMOVQCC R12, R8
 	CMOVQCC R13, R9
@@ -24878,10 +24110,10 @@ TEXT ·sm2AddSharingADX(SB), $96-40
 	SBBQ    40(DI), R9
 	SBBQ    48(DI), R10
 	SBBQ    56(DI), R11
-	CMOVQCS constants<>+24(SB), R12
-	CMOVQCS constants<>+32(SB), R13
-	CMOVQCS constants<>+40(SB), R14
-	CMOVQCS constants<>+48(SB), R15
+	CMOVQCS constants<>+16(SB), R12
+	CMOVQCS constants<>+24(SB), R13
+	CMOVQCS constants<>+32(SB), R14
+	CMOVQCS constants<>+40(SB), R15
 	ADDQ    R12, R8
 	ADCQ    R13, R9
 	ADCQ    R14, R10
@@ -24983,43 +24215,43 @@ TEXT ·sm2AddSharingIFMA(SB), $1024-40
 	VPXORQ           Z9, Z9, Z9
 	VPMADD52HUQ      Z15, Z14, Z9
 	VPXORQ           Z12, Z12, Z12
-	VPMADD52LUQ.BCST constants<>+56(SB), Z0, Z12
+	VPMADD52LUQ.BCST constants<>+48(SB), Z0, Z12
 	VPXORQ           Z13, Z13, Z13
-	VPMADD52HUQ.BCST constants<>+56(SB), Z0, Z13
-	VPMADD52LUQ.BCST constants<>+64(SB), Z0, Z4
-	VPMADD52HUQ.BCST constants<>+64(SB), Z0, Z5
+	VPMADD52HUQ.BCST constants<>+48(SB), Z0, Z13
+	VPMADD52LUQ.BCST constants<>+56(SB), Z0, Z4
+	VPMADD52HUQ.BCST constants<>+56(SB), Z0, Z5
 	VPSRAQ           $0x34, Z0, Z10
 	VPADDQ           Z10, Z1, Z1
 	VPSUBQ           Z12, Z1, Z1
-	VPMADD52LUQ.BCST constants<>+56(SB), Z1, Z13
+	VPMADD52LUQ.BCST constants<>+48(SB), Z1, Z13
 	VPXORQ           Z14, Z14, Z14
-	VPMADD52HUQ.BCST constants<>+56(SB), Z1, Z14
-	VPMADD52LUQ.BCST constants<>+64(SB), Z1, Z5
-	VPMADD52HUQ.BCST constants<>+64(SB), Z1, Z6
+	VPMADD52HUQ.BCST constants<>+48(SB), Z1, Z14
+	VPMADD52LUQ.BCST constants<>+56(SB), Z1, Z5
+	VPMADD52HUQ.BCST constants<>+56(SB), Z1, Z6
 	VPSRAQ           $0x34, Z1, Z10
 	VPADDQ           Z10, Z2, Z2
 	VPSUBQ           Z13, Z2, Z2
-	VPMADD52LUQ.BCST constants<>+56(SB), Z2, Z14
+	VPMADD52LUQ.BCST constants<>+48(SB), Z2, Z14
 	VPXORQ           Z15, Z15, Z15
-	VPMADD52HUQ.BCST constants<>+56(SB), Z2, Z15
-	VPMADD52LUQ.BCST constants<>+64(SB), Z2, Z6
-	VPMADD52HUQ.BCST constants<>+64(SB), Z2, Z7
+	VPMADD52HUQ.BCST constants<>+48(SB), Z2, Z15
+	VPMADD52LUQ.BCST constants<>+56(SB), Z2, Z6
+	VPMADD52HUQ.BCST constants<>+56(SB), Z2, Z7
 	VPSRAQ           $0x34, Z2, Z10
 	VPADDQ           Z10, Z3, Z3
 	VPSUBQ           Z14, Z3, Z3
-	VPMADD52LUQ.BCST constants<>+56(SB), Z3, Z15
+	VPMADD52LUQ.BCST constants<>+48(SB), Z3, Z15
 	VPXORQ           Z11, Z11, Z11
-	VPMADD52HUQ.BCST constants<>+56(SB), Z3, Z11
-	VPMADD52LUQ.BCST constants<>+64(SB), Z3, Z7
-	VPMADD52HUQ.BCST constants<>+64(SB), Z3, Z8
+	VPMADD52HUQ.BCST constants<>+48(SB), Z3, Z11
+	VPMADD52LUQ.BCST constants<>+56(SB), Z3, Z7
+	VPMADD52HUQ.BCST constants<>+56(SB), Z3, Z8
 	VPSRAQ           $0x34, Z3, Z10
 	VPADDQ           Z10, Z4, Z4
 	VPSUBQ           Z15, Z4, Z4
-	VPMADD52LUQ.BCST constants<>+56(SB), Z4, Z11
+	VPMADD52LUQ.BCST constants<>+48(SB), Z4, Z11
 	VPXORQ           Z12, Z12, Z12
-	VPMADD52HUQ.BCST constants<>+56(SB), Z4, Z12
-	VPMADD52LUQ.BCST constants<>+64(SB), Z4, Z8
-	VPMADD52HUQ.BCST constants<>+64(SB), Z4, Z9
+	VPMADD52HUQ.BCST constants<>+48(SB), Z4, Z12
+	VPMADD52LUQ.BCST constants<>+56(SB), Z4, Z8
+	VPMADD52HUQ.BCST constants<>+56(SB), Z4, Z9
 	VPSRAQ           $0x34, Z4, Z10
 	VPADDQ           Z10, Z5, Z5
 	VPSUBQ           Z11, Z5, Z5
@@ -25037,19 +24269,19 @@ TEXT ·sm2AddSharingIFMA(SB), $1024-40
 	VMOVDQU64        Z7, 128(AX)
 	VMOVDQU64        Z8, 192(AX)
 	VMOVDQU64        Z9, 256(AX)
-	VPBROADCASTQ     constants<>+120(SB), Z5
+	VPBROADCASTQ     constants<>+112(SB), Z5
 	VPADDQ           320(DX), Z5, Z5
 	VPSUBQ           320(SI), Z5, Z5
-	VPBROADCASTQ     constants<>+184(SB), Z6
+	VPBROADCASTQ     constants<>+176(SB), Z6
 	VPADDQ           384(DX), Z6, Z6
 	VPSUBQ           384(SI), Z6, Z6
-	VPBROADCASTQ     constants<>+88(SB), Z7
+	VPBROADCASTQ     constants<>+80(SB), Z7
 	VPADDQ           448(DX), Z7, Z7
 	VPSUBQ           448(SI), Z7, Z7
-	VPBROADCASTQ     constants<>+88(SB), Z8
+	VPBROADCASTQ     constants<>+80(SB), Z8
 	VPADDQ           512(DX), Z8, Z8
 	VPSUBQ           512(SI), Z8, Z8
-	VPBROADCASTQ     constants<>+312(SB), Z9
+	VPBROADCASTQ     constants<>+304(SB), Z9
 	VPADDQ           576(DX), Z9, Z9
 	VPSUBQ           576(SI), Z9, Z9
 	VPSRAQ           $0x34, Z5, Z10
@@ -25136,43 +24368,43 @@ TEXT ·sm2AddSharingIFMA(SB), $1024-40
 	VPXORQ           Z9, Z9, Z9
 	VPMADD52HUQ      Z15, Z14, Z9
 	VPXORQ           Z12, Z12, Z12
-	VPMADD52LUQ.BCST constants<>+56(SB), Z0, Z12
+	VPMADD52LUQ.BCST constants<>+48(SB), Z0, Z12
 	VPXORQ           Z13, Z13, Z13
-	VPMADD52HUQ.BCST constants<>+56(SB), Z0, Z13
-	VPMADD52LUQ.BCST constants<>+64(SB), Z0, Z4
-	VPMADD52HUQ.BCST constants<>+64(SB), Z0, Z5
+	VPMADD52HUQ.BCST constants<>+48(SB), Z0, Z13
+	VPMADD52LUQ.BCST constants<>+56(SB), Z0, Z4
+	VPMADD52HUQ.BCST constants<>+56(SB), Z0, Z5
 	VPSRAQ           $0x34, Z0, Z10
 	VPADDQ           Z10, Z1, Z1
 	VPSUBQ           Z12, Z1, Z1
-	VPMADD52LUQ.BCST constants<>+56(SB), Z1, Z13
+	VPMADD52LUQ.BCST constants<>+48(SB), Z1, Z13
 	VPXORQ           Z14, Z14, Z14
-	VPMADD52HUQ.BCST constants<>+56(SB), Z1, Z14
-	VPMADD52LUQ.BCST constants<>+64(SB), Z1, Z5
-	VPMADD52HUQ.BCST constants<>+64(SB), Z1, Z6
+	VPMADD52HUQ.BCST constants<>+48(SB), Z1, Z14
+	VPMADD52LUQ.BCST constants<>+56(SB), Z1, Z5
+	VPMADD52HUQ.BCST constants<>+56(SB), Z1, Z6
 	VPSRAQ           $0x34, Z1, Z10
 	VPADDQ           Z10, Z2, Z2
 	VPSUBQ           Z13, Z2, Z2
-	VPMADD52LUQ.BCST constants<>+56(SB), Z2, Z14
+	VPMADD52LUQ.BCST constants<>+48(SB), Z2, Z14
 	VPXORQ           Z15, Z15, Z15
-	VPMADD52HUQ.BCST constants<>+56(SB), Z2, Z15
-	VPMADD52LUQ.BCST constants<>+64(SB), Z2, Z6
-	VPMADD52HUQ.BCST constants<>+64(SB), Z2, Z7
+	VPMADD52HUQ.BCST constants<>+48(SB), Z2, Z15
+	VPMADD52LUQ.BCST constants<>+56(SB), Z2, Z6
+	VPMADD52HUQ.BCST constants<>+56(SB), Z2, Z7
 	VPSRAQ           $0x34, Z2, Z10
 	VPADDQ           Z10, Z3, Z3
 	VPSUBQ           Z14, Z3, Z3
-	VPMADD52LUQ.BCST constants<>+56(SB), Z3, Z15
+	VPMADD52LUQ.BCST constants<>+48(SB), Z3, Z15
 	VPXORQ           Z11, Z11, Z11
-	VPMADD52HUQ.BCST constants<>+56(SB), Z3, Z11
-	VPMADD52LUQ.BCST constants<>+64(SB), Z3, Z7
-	VPMADD52HUQ.BCST constants<>+64(SB), Z3, Z8
+	VPMADD52HUQ.BCST constants<>+48(SB), Z3, Z11
+	VPMADD52LUQ.BCST constants<>+56(SB), Z3, Z7
+	VPMADD52HUQ.BCST constants<>+56(SB), Z3, Z8
 	VPSRAQ           $0x34, Z3, Z10
 	VPADDQ           Z10, Z4, Z4
 	VPSUBQ           Z15, Z4, Z4
-	VPMADD52LUQ.BCST constants<>+56(SB), Z4, Z11
+	VPMADD52LUQ.BCST constants<>+48(SB), Z4, Z11
 	VPXORQ           Z12, Z12, Z12
-	VPMADD52HUQ.BCST constants<>+56(SB), Z4, Z12
-	VPMADD52LUQ.BCST constants<>+64(SB), Z4, Z8
-	VPMADD52HUQ.BCST constants<>+64(SB), Z4, Z9
+	VPMADD52HUQ.BCST constants<>+48(SB), Z4, Z12
+	VPMADD52LUQ.BCST constants<>+56(SB), Z4, Z8
+	VPMADD52HUQ.BCST constants<>+56(SB), Z4, Z9
 	VPSRAQ           $0x34, Z4, Z10
 	VPADDQ           Z10, Z5, Z5
 	VPSUBQ           Z11, Z5, Z5
@@ -25244,105 +24476,105 @@ TEXT ·sm2AddSharingIFMA(SB), $1024-40
 	VPXORQ           Z9, Z9, Z9
 	VPMADD52HUQ      Z14, Z14, Z9
 	VPXORQ           Z12, Z12, Z12
-	VPMADD52LUQ.BCST constants<>+56(SB), Z0, Z12
+	VPMADD52LUQ.BCST constants<>+48(SB), Z0, Z12
 	VPXORQ           Z13, Z13, Z13
-	VPMADD52HUQ.BCST constants<>+56(SB), Z0, Z13
-	VPMADD52LUQ.BCST constants<>+64(SB), Z0, Z4
-	VPMADD52HUQ.BCST constants<>+64(SB), Z0, Z5
+	VPMADD52HUQ.BCST constants<>+48(SB), Z0, Z13
+	VPMADD52LUQ.BCST constants<>+56(SB), Z0, Z4
+	VPMADD52HUQ.BCST constants<>+56(SB), Z0, Z5
 	VPSRAQ           $0x34, Z0, Z10
 	VPADDQ           Z10, Z1, Z1
 	VPSUBQ           Z12, Z1, Z1
-	VPMADD52LUQ.BCST constants<>+56(SB), Z1, Z13
+	VPMADD52LUQ.BCST constants<>+48(SB), Z1, Z13
 	VPXORQ           Z14, Z14, Z14
-	VPMADD52HUQ.BCST constants<>+56(SB), Z1, Z14
-	VPMADD52LUQ.BCST constants<>+64(SB), Z1, Z5
-	VPMADD52HUQ.BCST constants<>+64(SB), Z1, Z6
+	VPMADD52HUQ.BCST constants<>+48(SB), Z1, Z14
+	VPMADD52LUQ.BCST constants<>+56(SB), Z1, Z5
+	VPMADD52HUQ.BCST constants<>+56(SB), Z1, Z6
 	VPSRAQ           $0x34, Z1, Z10
 	VPADDQ           Z10, Z2, Z2
 	VPSUBQ           Z13, Z2, Z2
-	VPMADD52LUQ.BCST constants<>+56(SB), Z2, Z14
+	VPMADD52LUQ.BCST constants<>+48(SB), Z2, Z14
 	VPXORQ           Z15, Z15, Z15
-	VPMADD52HUQ.BCST constants<>+56(SB), Z2, Z15
-	VPMADD52LUQ.BCST constants<>+64(SB), Z2, Z6
-	VPMADD52HUQ.BCST constants<>+64(SB), Z2, Z7
+	VPMADD52HUQ.BCST constants<>+48(SB), Z2, Z15
+	VPMADD52LUQ.BCST constants<>+56(SB), Z2, Z6
+	VPMADD52HUQ.BCST constants<>+56(SB), Z2, Z7
 	VPSRAQ           $0x34, Z2, Z10
 	VPADDQ           Z10, Z3, Z3
 	VPSUBQ           Z14, Z3, Z3
-	VPMADD52LUQ.BCST constants<>+56(SB), Z3, Z15
+	VPMADD52LUQ.BCST constants<>+48(SB), Z3, Z15
 	VPXORQ           Z11, Z11, Z11
-	VPMADD52HUQ.BCST constants<>+56(SB), Z3, Z11
-	VPMADD52LUQ.BCST constants<>+64(SB), Z3, Z7
-	VPMADD52HUQ.BCST constants<>+64(SB), Z3, Z8
+	VPMADD52HUQ.BCST constants<>+48(SB), Z3, Z11
+	VPMADD52LUQ.BCST constants<>+56(SB), Z3, Z7
+	VPMADD52HUQ.BCST constants<>+56(SB), Z3, Z8
 	VPSRAQ           $0x34, Z3, Z10
 	VPADDQ           Z10, Z4, Z4
 	VPSUBQ           Z15, Z4, Z4
-	VPMADD52LUQ.BCST constants<>+56(SB), Z4, Z11
+	VPMADD52LUQ.BCST constants<>+48(SB), Z4, Z11
 	VPXORQ           Z12, Z12, Z12
-	VPMADD52HUQ.BCST constants<>+56(SB), Z4, Z12
-	VPMADD52LUQ.BCST constants<>+64(SB), Z4, Z8
-	VPMADD52HUQ.BCST constants<>+64(SB), Z4, Z9
+	VPMADD52HUQ.BCST constants<>+48(SB), Z4, Z12
+	VPMADD52LUQ.BCST constants<>+56(SB), Z4, Z8
+	VPMADD52HUQ.BCST constants<>+56(SB), Z4, Z9
 	VPSRAQ           $0x34, Z4, Z10
 	VPADDQ           Z10, Z5, Z5
 	VPSUBQ           Z11, Z5, Z5
 	VPSUBQ           Z12, Z6, Z6
-	VPADDQ.BCST      constants<>+416(SB), Z5, Z5
+	VPADDQ.BCST      constants<>+408(SB), Z5, Z5
 	VPSUBQ           (SI), Z5, Z5
 	VPSUBQ           (DX), Z5, Z5
-	VPADDQ.BCST      constants<>+480(SB), Z6, Z6
+	VPADDQ.BCST      constants<>+472(SB), Z6, Z6
 	VPSUBQ           64(SI), Z6, Z6
 	VPSUBQ           64(DX), Z6, Z6
-	VPADDQ.BCST      constants<>+88(SB), Z7, Z7
+	VPADDQ.BCST      constants<>+80(SB), Z7, Z7
 	VPSUBQ           128(SI), Z7, Z7
 	VPSUBQ           128(DX), Z7, Z7
-	VPADDQ.BCST      constants<>+88(SB), Z8, Z8
+	VPADDQ.BCST      constants<>+80(SB), Z8, Z8
 	VPSUBQ           192(SI), Z8, Z8
 	VPSUBQ           192(DX), Z8, Z8
-	VPADDQ.BCST      constants<>+544(SB), Z9, Z9
+	VPADDQ.BCST      constants<>+536(SB), Z9, Z9
 	VPSUBQ           256(SI), Z9, Z9
 	VPSUBQ           256(DX), Z9, Z9
 	VPSRAQ           $0x31, Z9, Z10
 	VPXORQ           Z11, Z11, Z11
 	VPMAXSQ          Z11, Z10, Z10
-	VPERMQ           constants<>+104(SB), Z10, Z11
+	VPERMQ           constants<>+96(SB), Z10, Z11
 	VPSUBQ           Z11, Z5, Z5
-	VPERMQ           constants<>+168(SB), Z10, Z11
+	VPERMQ           constants<>+160(SB), Z10, Z11
 	VPSUBQ           Z11, Z6, Z6
-	VPERMQ           constants<>+232(SB), Z10, Z11
+	VPERMQ           constants<>+224(SB), Z10, Z11
 	VPSUBQ           Z11, Z7, Z7
-	VPERMQ           constants<>+232(SB), Z10, Z11
+	VPERMQ           constants<>+224(SB), Z10, Z11
 	VPSUBQ           Z11, Z8, Z8
-	VPERMQ           constants<>+296(SB), Z10, Z11
+	VPERMQ           constants<>+288(SB), Z10, Z11
 	VPSUBQ           Z11, Z9, Z9
 	VPSRAQ           $0x34, Z5, Z10
 	VPADDQ           Z10, Z6, Z6
-	VPANDQ.BCST      constants<>+88(SB), Z5, Z5
+	VPANDQ.BCST      constants<>+80(SB), Z5, Z5
 	VPSRAQ           $0x34, Z6, Z10
 	VPADDQ           Z10, Z7, Z7
-	VPANDQ.BCST      constants<>+88(SB), Z6, Z6
+	VPANDQ.BCST      constants<>+80(SB), Z6, Z6
 	VPSRAQ           $0x34, Z7, Z10
 	VPADDQ           Z10, Z8, Z8
-	VPANDQ.BCST      constants<>+88(SB), Z7, Z7
+	VPANDQ.BCST      constants<>+80(SB), Z7, Z7
 	VPSRAQ           $0x34, Z8, Z10
 	VPADDQ           Z10, Z9, Z9
-	VPANDQ.BCST      constants<>+88(SB), Z8, Z8
+	VPANDQ.BCST      constants<>+80(SB), Z8, Z8
 	VMOVDQU64        Z5, 320(AX)
 	VMOVDQU64        Z6, 384(AX)
 	VMOVDQU64        Z7, 448(AX)
 	VMOVDQU64        Z8, 512(AX)
 	VMOVDQU64        Z9, 576(AX)
-	VPBROADCASTQ     constants<>+384(SB), Z5
+	VPBROADCASTQ     constants<>+376(SB), Z5
 	VPADDQ           (SI), Z5, Z5
 	VPSUBQ           320(AX), Z5, Z5
-	VPBROADCASTQ     constants<>+448(SB), Z6
+	VPBROADCASTQ     constants<>+440(SB), Z6
 	VPADDQ           64(SI), Z6, Z6
 	VPSUBQ           384(AX), Z6, Z6
-	VPBROADCASTQ     constants<>+88(SB), Z7
+	VPBROADCASTQ     constants<>+80(SB), Z7
 	VPADDQ           128(SI), Z7, Z7
 	VPSUBQ           448(AX), Z7, Z7
-	VPBROADCASTQ     constants<>+88(SB), Z8
+	VPBROADCASTQ     constants<>+80(SB), Z8
 	VPADDQ           192(SI), Z8, Z8
 	VPSUBQ           512(AX), Z8, Z8
-	VPBROADCASTQ     constants<>+512(SB), Z9
+	VPBROADCASTQ     constants<>+504(SB), Z9
 	VPADDQ           256(SI), Z9, Z9
 	VPSUBQ           576(AX), Z9, Z9
 	VPSRAQ           $0x34, Z5, Z10
@@ -25429,82 +24661,82 @@ TEXT ·sm2AddSharingIFMA(SB), $1024-40
 	VPXORQ           Z9, Z9, Z9
 	VPMADD52HUQ      Z15, Z14, Z9
 	VPXORQ           Z12, Z12, Z12
-	VPMADD52LUQ.BCST constants<>+56(SB), Z0, Z12
+	VPMADD52LUQ.BCST constants<>+48(SB), Z0, Z12
 	VPXORQ           Z13, Z13, Z13
-	VPMADD52HUQ.BCST constants<>+56(SB), Z0, Z13
-	VPMADD52LUQ.BCST constants<>+64(SB), Z0, Z4
-	VPMADD52HUQ.BCST constants<>+64(SB), Z0, Z5
+	VPMADD52HUQ.BCST constants<>+48(SB), Z0, Z13
+	VPMADD52LUQ.BCST constants<>+56(SB), Z0, Z4
+	VPMADD52HUQ.BCST constants<>+56(SB), Z0, Z5
 	VPSRAQ           $0x34, Z0, Z10
 	VPADDQ           Z10, Z1, Z1
 	VPSUBQ           Z12, Z1, Z1
-	VPMADD52LUQ.BCST constants<>+56(SB), Z1, Z13
+	VPMADD52LUQ.BCST constants<>+48(SB), Z1, Z13
 	VPXORQ           Z14, Z14, Z14
-	VPMADD52HUQ.BCST constants<>+56(SB), Z1, Z14
-	VPMADD52LUQ.BCST constants<>+64(SB), Z1, Z5
-	VPMADD52HUQ.BCST constants<>+64(SB), Z1, Z6
+	VPMADD52HUQ.BCST constants<>+48(SB), Z1, Z14
+	VPMADD52LUQ.BCST constants<>+56(SB), Z1, Z5
+	VPMADD52HUQ.BCST constants<>+56(SB), Z1, Z6
 	VPSRAQ           $0x34, Z1, Z10
 	VPADDQ           Z10, Z2, Z2
 	VPSUBQ           Z13, Z2, Z2
-	VPMADD52LUQ.BCST constants<>+56(SB), Z2, Z14
+	VPMADD52LUQ.BCST constants<>+48(SB), Z2, Z14
 	VPXORQ           Z15, Z15, Z15
-	VPMADD52HUQ.BCST constants<>+56(SB), Z2, Z15
-	VPMADD52LUQ.BCST constants<>+64(SB), Z2, Z6
-	VPMADD52HUQ.BCST constants<>+64(SB), Z2, Z7
+	VPMADD52HUQ.BCST constants<>+48(SB), Z2, Z15
+	VPMADD52LUQ.BCST constants<>+56(SB), Z2, Z6
+	VPMADD52HUQ.BCST constants<>+56(SB), Z2, Z7
 	VPSRAQ           $0x34, Z2, Z10
 	VPADDQ           Z10, Z3, Z3
 	VPSUBQ           Z14, Z3, Z3
-	VPMADD52LUQ.BCST constants<>+56(SB), Z3, Z15
+	VPMADD52LUQ.BCST constants<>+48(SB), Z3, Z15
 	VPXORQ           Z11, Z11, Z11
-	VPMADD52HUQ.BCST constants<>+56(SB), Z3, Z11
-	VPMADD52LUQ.BCST constants<>+64(SB), Z3, Z7
-	VPMADD52HUQ.BCST constants<>+64(SB), Z3, Z8
+	VPMADD52HUQ.BCST constants<>+48(SB), Z3, Z11
+	VPMADD52LUQ.BCST constants<>+56(SB), Z3, Z7
+	VPMADD52HUQ.BCST constants<>+56(SB), Z3, Z8
 	VPSRAQ           $0x34, Z3, Z10
 	VPADDQ           Z10, Z4, Z4
 	VPSUBQ           Z15, Z4, Z4
-	VPMADD52LUQ.BCST constants<>+56(SB), Z4, Z11
+	VPMADD52LUQ.BCST constants<>+48(SB), Z4, Z11
 	VPXORQ           Z12, Z12, Z12
-	VPMADD52HUQ.BCST constants<>+56(SB), Z4, Z12
-	VPMADD52LUQ.BCST constants<>+64(SB), Z4, Z8
-	VPMADD52HUQ.BCST constants<>+64(SB), Z4, Z9
+	VPMADD52HUQ.BCST constants<>+48(SB), Z4, Z12
+	VPMADD52LUQ.BCST constants<>+56(SB), Z4, Z8
+	VPMADD52HUQ.BCST constants<>+56(SB), Z4, Z9
 	VPSRAQ           $0x34, Z4, Z10
 	VPADDQ           Z10, Z5, Z5
 	VPSUBQ           Z11, Z5, Z5
 	VPSUBQ           Z12, Z6, Z6
-	VPADDQ.BCST      constants<>+120(SB), Z5, Z5
+	VPADDQ.BCST      constants<>+112(SB), Z5, Z5
 	VPSUBQ           320(SI), Z5, Z5
-	VPADDQ.BCST      constants<>+184(SB), Z6, Z6
+	VPADDQ.BCST      constants<>+176(SB), Z6, Z6
 	VPSUBQ           384(SI), Z6, Z6
-	VPADDQ.BCST      constants<>+88(SB), Z7, Z7
+	VPADDQ.BCST      constants<>+80(SB), Z7, Z7
 	VPSUBQ           448(SI), Z7, Z7
-	VPADDQ.BCST      constants<>+88(SB), Z8, Z8
+	VPADDQ.BCST      constants<>+80(SB), Z8, Z8
 	VPSUBQ           512(SI), Z8, Z8
-	VPADDQ.BCST      constants<>+312(SB), Z9, Z9
+	VPADDQ.BCST      constants<>+304(SB), Z9, Z9
 	VPSUBQ           576(SI), Z9, Z9
 	VPSRAQ           $0x30, Z9, Z10
 	VPXORQ           Z11, Z11, Z11
 	VPMAXSQ          Z11, Z10, Z10
-	VPERMQ           constants<>+360(SB), Z10, Z11
+	VPERMQ           constants<>+352(SB), Z10, Z11
 	VPSUBQ           Z11, Z5, Z5
-	VPERMQ           constants<>+424(SB), Z10, Z11
+	VPERMQ           constants<>+416(SB), Z10, Z11
 	VPSUBQ           Z11, Z6, Z6
-	VPERMQ           constants<>+232(SB), Z10, Z11
+	VPERMQ           constants<>+224(SB), Z10, Z11
 	VPSUBQ           Z11, Z7, Z7
-	VPERMQ           constants<>+232(SB), Z10, Z11
+	VPERMQ           constants<>+224(SB), Z10, Z11
 	VPSUBQ           Z11, Z8, Z8
-	VPERMQ           constants<>+488(SB), Z10, Z11
+	VPERMQ           constants<>+480(SB), Z10, Z11
 	VPSUBQ           Z11, Z9, Z9
 	VPSRAQ           $0x34, Z5, Z10
 	VPADDQ           Z10, Z6, Z6
-	VPANDQ.BCST      constants<>+88(SB), Z5, Z5
+	VPANDQ.BCST      constants<>+80(SB), Z5, Z5
 	VPSRAQ           $0x34, Z6, Z10
 	VPADDQ           Z10, Z7, Z7
-	VPANDQ.BCST      constants<>+88(SB), Z6, Z6
+	VPANDQ.BCST      constants<>+80(SB), Z6, Z6
 	VPSRAQ           $0x34, Z7, Z10
 	VPADDQ           Z10, Z8, Z8
-	VPANDQ.BCST      constants<>+88(SB), Z7, Z7
+	VPANDQ.BCST      constants<>+80(SB), Z7, Z7
 	VPSRAQ           $0x34, Z8, Z10
 	VPADDQ           Z10, Z9, Z9
-	VPANDQ.BCST      constants<>+88(SB), Z8, Z8
+	VPANDQ.BCST      constants<>+80(SB), Z8, Z8
 	VMOVDQU64        Z5, 320(DI)
 	VMOVDQU64        Z6, 384(DI)
 	VMOVDQU64        Z7, 448(DI)
@@ -25675,80 +24907,80 @@ TEXT ·sm2AddSharingAbreast(SB), $1984-40
 	VPMADD52HUQ      Z31, Z30, Z25
 	VPXORQ           Z12, Z12, Z12
 	VPXORQ           Z28, Z28, Z28
-	VPMADD52LUQ.BCST constants<>+56(SB), Z0, Z12
-	VPMADD52LUQ.BCST constants<>+56(SB), Z16, Z28
+	VPMADD52LUQ.BCST constants<>+48(SB), Z0, Z12
+	VPMADD52LUQ.BCST constants<>+48(SB), Z16, Z28
 	VPXORQ           Z13, Z13, Z13
 	VPXORQ           Z29, Z29, Z29
-	VPMADD52HUQ.BCST constants<>+56(SB), Z0, Z13
-	VPMADD52HUQ.BCST constants<>+56(SB), Z16, Z29
-	VPMADD52LUQ.BCST constants<>+64(SB), Z0, Z4
-	VPMADD52LUQ.BCST constants<>+64(SB), Z16, Z20
-	VPMADD52HUQ.BCST constants<>+64(SB), Z0, Z5
-	VPMADD52HUQ.BCST constants<>+64(SB), Z16, Z21
+	VPMADD52HUQ.BCST constants<>+48(SB), Z0, Z13
+	VPMADD52HUQ.BCST constants<>+48(SB), Z16, Z29
+	VPMADD52LUQ.BCST constants<>+56(SB), Z0, Z4
+	VPMADD52LUQ.BCST constants<>+56(SB), Z16, Z20
+	VPMADD52HUQ.BCST constants<>+56(SB), Z0, Z5
+	VPMADD52HUQ.BCST constants<>+56(SB), Z16, Z21
 	VPSRAQ           $0x34, Z0, Z10
 	VPSRAQ           $0x34, Z16, Z26
 	VPADDQ           Z10, Z1, Z1
 	VPADDQ           Z26, Z17, Z17
 	VPSUBQ           Z12, Z1, Z1
 	VPSUBQ           Z28, Z17, Z17
-	VPMADD52LUQ.BCST constants<>+56(SB), Z1, Z13
-	VPMADD52LUQ.BCST constants<>+56(SB), Z17, Z29
+	VPMADD52LUQ.BCST constants<>+48(SB), Z1, Z13
+	VPMADD52LUQ.BCST constants<>+48(SB), Z17, Z29
 	VPXORQ           Z14, Z14, Z14
 	VPXORQ           Z30, Z30, Z30
-	VPMADD52HUQ.BCST constants<>+56(SB), Z1, Z14
-	VPMADD52HUQ.BCST constants<>+56(SB), Z17, Z30
-	VPMADD52LUQ.BCST constants<>+64(SB), Z1, Z5
-	VPMADD52LUQ.BCST constants<>+64(SB), Z17, Z21
-	VPMADD52HUQ.BCST constants<>+64(SB), Z1, Z6
-	VPMADD52HUQ.BCST constants<>+64(SB), Z17, Z22
+	VPMADD52HUQ.BCST constants<>+48(SB), Z1, Z14
+	VPMADD52HUQ.BCST constants<>+48(SB), Z17, Z30
+	VPMADD52LUQ.BCST constants<>+56(SB), Z1, Z5
+	VPMADD52LUQ.BCST constants<>+56(SB), Z17, Z21
+	VPMADD52HUQ.BCST constants<>+56(SB), Z1, Z6
+	VPMADD52HUQ.BCST constants<>+56(SB), Z17, Z22
 	VPSRAQ           $0x34, Z1, Z10
 	VPSRAQ           $0x34, Z17, Z26
 	VPADDQ           Z10, Z2, Z2
 	VPADDQ           Z26, Z18, Z18
 	VPSUBQ           Z13, Z2, Z2
 	VPSUBQ           Z29, Z18, Z18
-	VPMADD52LUQ.BCST constants<>+56(SB), Z2, Z14
-	VPMADD52LUQ.BCST constants<>+56(SB), Z18, Z30
+	VPMADD52LUQ.BCST constants<>+48(SB), Z2, Z14
+	VPMADD52LUQ.BCST constants<>+48(SB), Z18, Z30
 	VPXORQ           Z15, Z15, Z15
 	VPXORQ           Z31, Z31, Z31
-	VPMADD52HUQ.BCST constants<>+56(SB), Z2, Z15
-	VPMADD52HUQ.BCST constants<>+56(SB), Z18, Z31
-	VPMADD52LUQ.BCST constants<>+64(SB), Z2, Z6
-	VPMADD52LUQ.BCST constants<>+64(SB), Z18, Z22
-	VPMADD52HUQ.BCST constants<>+64(SB), Z2, Z7
-	VPMADD52HUQ.BCST constants<>+64(SB), Z18, Z23
+	VPMADD52HUQ.BCST constants<>+48(SB), Z2, Z15
+	VPMADD52HUQ.BCST constants<>+48(SB), Z18, Z31
+	VPMADD52LUQ.BCST constants<>+56(SB), Z2, Z6
+	VPMADD52LUQ.BCST constants<>+56(SB), Z18, Z22
+	VPMADD52HUQ.BCST constants<>+56(SB), Z2, Z7
+	VPMADD52HUQ.BCST constants<>+56(SB), Z18, Z23
 	VPSRAQ           $0x34, Z2, Z10
 	VPSRAQ           $0x34, Z18, Z26
 	VPADDQ           Z10, Z3, Z3
 	VPADDQ           Z26, Z19, Z19
 	VPSUBQ           Z14, Z3, Z3
 	VPSUBQ           Z30, Z19, Z19
-	VPMADD52LUQ.BCST constants<>+56(SB), Z3, Z15
-	VPMADD52LUQ.BCST constants<>+56(SB), Z19, Z31
+	VPMADD52LUQ.BCST constants<>+48(SB), Z3, Z15
+	VPMADD52LUQ.BCST constants<>+48(SB), Z19, Z31
 	VPXORQ           Z11, Z11, Z11
 	VPXORQ           Z27, Z27, Z27
-	VPMADD52HUQ.BCST constants<>+56(SB), Z3, Z11
-	VPMADD52HUQ.BCST constants<>+56(SB), Z19, Z27
-	VPMADD52LUQ.BCST constants<>+64(SB), Z3, Z7
-	VPMADD52LUQ.BCST constants<>+64(SB), Z19, Z23
-	VPMADD52HUQ.BCST constants<>+64(SB), Z3, Z8
-	VPMADD52HUQ.BCST constants<>+64(SB), Z19, Z24
+	VPMADD52HUQ.BCST constants<>+48(SB), Z3, Z11
+	VPMADD52HUQ.BCST constants<>+48(SB), Z19, Z27
+	VPMADD52LUQ.BCST constants<>+56(SB), Z3, Z7
+	VPMADD52LUQ.BCST constants<>+56(SB), Z19, Z23
+	VPMADD52HUQ.BCST constants<>+56(SB), Z3, Z8
+	VPMADD52HUQ.BCST constants<>+56(SB), Z19, Z24
 	VPSRAQ           $0x34, Z3, Z10
 	VPSRAQ           $0x34, Z19, Z26
 	VPADDQ           Z10, Z4, Z4
 	VPADDQ           Z26, Z20, Z20
 	VPSUBQ           Z15, Z4, Z4
 	VPSUBQ           Z31, Z20, Z20
-	VPMADD52LUQ.BCST constants<>+56(SB), Z4, Z11
-	VPMADD52LUQ.BCST constants<>+56(SB), Z20, Z27
+	VPMADD52LUQ.BCST constants<>+48(SB), Z4, Z11
+	VPMADD52LUQ.BCST constants<>+48(SB), Z20, Z27
 	VPXORQ           Z12, Z12, Z12
 	VPXORQ           Z28, Z28, Z28
-	VPMADD52HUQ.BCST constants<>+56(SB), Z4, Z12
-	VPMADD52HUQ.BCST constants<>+56(SB), Z20, Z28
-	VPMADD52LUQ.BCST constants<>+64(SB), Z4, Z8
-	VPMADD52LUQ.BCST constants<>+64(SB), Z20, Z24
-	VPMADD52HUQ.BCST constants<>+64(SB), Z4, Z9
-	VPMADD52HUQ.BCST constants<>+64(SB), Z20, Z25
+	VPMADD52HUQ.BCST constants<>+48(SB), Z4, Z12
+	VPMADD52HUQ.BCST constants<>+48(SB), Z20, Z28
+	VPMADD52LUQ.BCST constants<>+56(SB), Z4, Z8
+	VPMADD52LUQ.BCST constants<>+56(SB), Z20, Z24
+	VPMADD52HUQ.BCST constants<>+56(SB), Z4, Z9
+	VPMADD52HUQ.BCST constants<>+56(SB), Z20, Z25
 	VPSRAQ           $0x34, Z4, Z10
 	VPSRAQ           $0x34, Z20, Z26
 	VPADDQ           Z10, Z5, Z5
@@ -25783,32 +25015,32 @@ TEXT ·sm2AddSharingAbreast(SB), $1984-40
 	VMOVDQU64        Z24, 512(AX)
 	VMOVDQU64        Z9, 256(AX)
 	VMOVDQU64        Z25, 576(AX)
-	VPBROADCASTQ     constants<>+120(SB), Z5
-	VPBROADCASTQ     constants<>+120(SB), Z21
+	VPBROADCASTQ     constants<>+112(SB), Z5
+	VPBROADCASTQ     constants<>+112(SB), Z21
 	VPADDQ           320(DX), Z5, Z5
 	VPADDQ           960(DX), Z21, Z21
 	VPSUBQ           320(SI), Z5, Z5
 	VPSUBQ           960(SI), Z21, Z21
-	VPBROADCASTQ     constants<>+184(SB), Z6
-	VPBROADCASTQ     constants<>+184(SB), Z22
+	VPBROADCASTQ     constants<>+176(SB), Z6
+	VPBROADCASTQ     constants<>+176(SB), Z22
 	VPADDQ           384(DX), Z6, Z6
 	VPADDQ           1024(DX), Z22, Z22
 	VPSUBQ           384(SI), Z6, Z6
 	VPSUBQ           1024(SI), Z22, Z22
-	VPBROADCASTQ     constants<>+88(SB), Z7
-	VPBROADCASTQ     constants<>+88(SB), Z23
+	VPBROADCASTQ     constants<>+80(SB), Z7
+	VPBROADCASTQ     constants<>+80(SB), Z23
 	VPADDQ           448(DX), Z7, Z7
 	VPADDQ           1088(DX), Z23, Z23
 	VPSUBQ           448(SI), Z7, Z7
 	VPSUBQ           1088(SI), Z23, Z23
-	VPBROADCASTQ     constants<>+88(SB), Z8
-	VPBROADCASTQ     constants<>+88(SB), Z24
+	VPBROADCASTQ     constants<>+80(SB), Z8
+	VPBROADCASTQ     constants<>+80(SB), Z24
 	VPADDQ           512(DX), Z8, Z8
 	VPADDQ           1152(DX), Z24, Z24
 	VPSUBQ           512(SI), Z8, Z8
 	VPSUBQ           1152(SI), Z24, Z24
-	VPBROADCASTQ     constants<>+312(SB), Z9
-	VPBROADCASTQ     constants<>+312(SB), Z25
+	VPBROADCASTQ     constants<>+304(SB), Z9
+	VPBROADCASTQ     constants<>+304(SB), Z25
 	VPADDQ           576(DX), Z9, Z9
 	VPADDQ           1216(DX), Z25, Z25
 	VPSUBQ           576(SI), Z9, Z9
@@ -25981,80 +25213,80 @@ TEXT ·sm2AddSharingAbreast(SB), $1984-40
 	VPMADD52HUQ      Z31, Z30, Z25
 	VPXORQ           Z12, Z12, Z12
 	VPXORQ           Z28, Z28, Z28
-	VPMADD52LUQ.BCST constants<>+56(SB), Z0, Z12
-	VPMADD52LUQ.BCST constants<>+56(SB), Z16, Z28
+	VPMADD52LUQ.BCST constants<>+48(SB), Z0, Z12
+	VPMADD52LUQ.BCST constants<>+48(SB), Z16, Z28
 	VPXORQ           Z13, Z13, Z13
 	VPXORQ           Z29, Z29, Z29
-	VPMADD52HUQ.BCST constants<>+56(SB), Z0, Z13
-	VPMADD52HUQ.BCST constants<>+56(SB), Z16, Z29
-	VPMADD52LUQ.BCST constants<>+64(SB), Z0, Z4
-	VPMADD52LUQ.BCST constants<>+64(SB), Z16, Z20
-	VPMADD52HUQ.BCST constants<>+64(SB), Z0, Z5
-	VPMADD52HUQ.BCST constants<>+64(SB), Z16, Z21
+	VPMADD52HUQ.BCST constants<>+48(SB), Z0, Z13
+	VPMADD52HUQ.BCST constants<>+48(SB), Z16, Z29
+	VPMADD52LUQ.BCST constants<>+56(SB), Z0, Z4
+	VPMADD52LUQ.BCST constants<>+56(SB), Z16, Z20
+	VPMADD52HUQ.BCST constants<>+56(SB), Z0, Z5
+	VPMADD52HUQ.BCST constants<>+56(SB), Z16, Z21
 	VPSRAQ           $0x34, Z0, Z10
 	VPSRAQ           $0x34, Z16, Z26
 	VPADDQ           Z10, Z1, Z1
 	VPADDQ           Z26, Z17, Z17
 	VPSUBQ           Z12, Z1, Z1
 	VPSUBQ           Z28, Z17, Z17
-	VPMADD52LUQ.BCST constants<>+56(SB), Z1, Z13
-	VPMADD52LUQ.BCST constants<>+56(SB), Z17, Z29
+	VPMADD52LUQ.BCST constants<>+48(SB), Z1, Z13
+	VPMADD52LUQ.BCST constants<>+48(SB), Z17, Z29
 	VPXORQ           Z14, Z14, Z14
 	VPXORQ           Z30, Z30, Z30
-	VPMADD52HUQ.BCST constants<>+56(SB), Z1, Z14
-	VPMADD52HUQ.BCST constants<>+56(SB), Z17, Z30
-	VPMADD52LUQ.BCST constants<>+64(SB), Z1, Z5
-	VPMADD52LUQ.BCST constants<>+64(SB), Z17, Z21
-	VPMADD52HUQ.BCST constants<>+64(SB), Z1, Z6
-	VPMADD52HUQ.BCST constants<>+64(SB), Z17, Z22
+	VPMADD52HUQ.BCST constants<>+48(SB), Z1, Z14
+	VPMADD52HUQ.BCST constants<>+48(SB), Z17, Z30
+	VPMADD52LUQ.BCST constants<>+56(SB), Z1, Z5
+	VPMADD52LUQ.BCST constants<>+56(SB), Z17, Z21
+	VPMADD52HUQ.BCST constants<>+56(SB), Z1, Z6
+	VPMADD52HUQ.BCST constants<>+56(SB), Z17, Z22
 	VPSRAQ           $0x34, Z1, Z10
 	VPSRAQ           $0x34, Z17, Z26
 	VPADDQ           Z10, Z2, Z2
 	VPADDQ           Z26, Z18, Z18
 	VPSUBQ           Z13, Z2, Z2
 	VPSUBQ           Z29, Z18, Z18
-	VPMADD52LUQ.BCST constants<>+56(SB), Z2, Z14
-	VPMADD52LUQ.BCST constants<>+56(SB), Z18, Z30
+	VPMADD52LUQ.BCST constants<>+48(SB), Z2, Z14
+	VPMADD52LUQ.BCST constants<>+48(SB), Z18, Z30
 	VPXORQ           Z15, Z15, Z15
 	VPXORQ           Z31, Z31, Z31
-	VPMADD52HUQ.BCST constants<>+56(SB), Z2, Z15
-	VPMADD52HUQ.BCST constants<>+56(SB), Z18, Z31
-	VPMADD52LUQ.BCST constants<>+64(SB), Z2, Z6
-	VPMADD52LUQ.BCST constants<>+64(SB), Z18, Z22
-	VPMADD52HUQ.BCST constants<>+64(SB), Z2, Z7
-	VPMADD52HUQ.BCST constants<>+64(SB), Z18, Z23
+	VPMADD52HUQ.BCST constants<>+48(SB), Z2, Z15
+	VPMADD52HUQ.BCST constants<>+48(SB), Z18, Z31
+	VPMADD52LUQ.BCST constants<>+56(SB), Z2, Z6
+	VPMADD52LUQ.BCST constants<>+56(SB), Z18, Z22
+	VPMADD52HUQ.BCST constants<>+56(SB), Z2, Z7
+	VPMADD52HUQ.BCST constants<>+56(SB), Z18, Z23
 	VPSRAQ           $0x34, Z2, Z10
 	VPSRAQ           $0x34, Z18, Z26
 	VPADDQ           Z10, Z3, Z3
 	VPADDQ           Z26, Z19, Z19
 	VPSUBQ           Z14, Z3, Z3
 	VPSUBQ           Z30, Z19, Z19
-	VPMADD52LUQ.BCST constants<>+56(SB), Z3, Z15
-	VPMADD52LUQ.BCST constants<>+56(SB), Z19, Z31
+	VPMADD52LUQ.BCST constants<>+48(SB), Z3, Z15
+	VPMADD52LUQ.BCST constants<>+48(SB), Z19, Z31
 	VPXORQ           Z11, Z11, Z11
 	VPXORQ           Z27, Z27, Z27
-	VPMADD52HUQ.BCST constants<>+56(SB), Z3, Z11
-	VPMADD52HUQ.BCST constants<>+56(SB), Z19, Z27
-	VPMADD52LUQ.BCST constants<>+64(SB), Z3, Z7
-	VPMADD52LUQ.BCST constants<>+64(SB), Z19, Z23
-	VPMADD52HUQ.BCST constants<>+64(SB), Z3, Z8
-	VPMADD52HUQ.BCST constants<>+64(SB), Z19, Z24
+	VPMADD52HUQ.BCST constants<>+48(SB), Z3, Z11
+	VPMADD52HUQ.BCST constants<>+48(SB), Z19, Z27
+	VPMADD52LUQ.BCST constants<>+56(SB), Z3, Z7
+	VPMADD52LUQ.BCST constants<>+56(SB), Z19, Z23
+	VPMADD52HUQ.BCST constants<>+56(SB), Z3, Z8
+	VPMADD52HUQ.BCST constants<>+56(SB), Z19, Z24
 	VPSRAQ           $0x34, Z3, Z10
 	VPSRAQ           $0x34, Z19, Z26
 	VPADDQ           Z10, Z4, Z4
 	VPADDQ           Z26, Z20, Z20
 	VPSUBQ           Z15, Z4, Z4
 	VPSUBQ           Z31, Z20, Z20
-	VPMADD52LUQ.BCST constants<>+56(SB), Z4, Z11
-	VPMADD52LUQ.BCST constants<>+56(SB), Z20, Z27
+	VPMADD52LUQ.BCST constants<>+48(SB), Z4, Z11
+	VPMADD52LUQ.BCST constants<>+48(SB), Z20, Z27
 	VPXORQ           Z12, Z12, Z12
 	VPXORQ           Z28, Z28, Z28
-	VPMADD52HUQ.BCST constants<>+56(SB), Z4, Z12
-	VPMADD52HUQ.BCST constants<>+56(SB), Z20, Z28
-	VPMADD52LUQ.BCST constants<>+64(SB), Z4, Z8
-	VPMADD52LUQ.BCST constants<>+64(SB), Z20, Z24
-	VPMADD52HUQ.BCST constants<>+64(SB), Z4, Z9
-	VPMADD52HUQ.BCST constants<>+64(SB), Z20, Z25
+	VPMADD52HUQ.BCST constants<>+48(SB), Z4, Z12
+	VPMADD52HUQ.BCST constants<>+48(SB), Z20, Z28
+	VPMADD52LUQ.BCST constants<>+56(SB), Z4, Z8
+	VPMADD52LUQ.BCST constants<>+56(SB), Z20, Z24
+	VPMADD52HUQ.BCST constants<>+56(SB), Z4, Z9
+	VPMADD52HUQ.BCST constants<>+56(SB), Z20, Z25
 	VPSRAQ           $0x34, Z4, Z10
 	VPSRAQ           $0x34, Z20, Z26
 	VPADDQ           Z10, Z5, Z5
@@ -26197,80 +25429,80 @@ TEXT ·sm2AddSharingAbreast(SB), $1984-40
 	VPMADD52HUQ      Z30, Z30, Z25
 	VPXORQ           Z12, Z12, Z12
 	VPXORQ           Z28, Z28, Z28
-	VPMADD52LUQ.BCST constants<>+56(SB), Z0, Z12
-	VPMADD52LUQ.BCST constants<>+56(SB), Z16, Z28
+	VPMADD52LUQ.BCST constants<>+48(SB), Z0, Z12
+	VPMADD52LUQ.BCST constants<>+48(SB), Z16, Z28
 	VPXORQ           Z13, Z13, Z13
 	VPXORQ           Z29, Z29, Z29
-	VPMADD52HUQ.BCST constants<>+56(SB), Z0, Z13
-	VPMADD52HUQ.BCST constants<>+56(SB), Z16, Z29
-	VPMADD52LUQ.BCST constants<>+64(SB), Z0, Z4
-	VPMADD52LUQ.BCST constants<>+64(SB), Z16, Z20
-	VPMADD52HUQ.BCST constants<>+64(SB), Z0, Z5
-	VPMADD52HUQ.BCST constants<>+64(SB), Z16, Z21
+	VPMADD52HUQ.BCST constants<>+48(SB), Z0, Z13
+	VPMADD52HUQ.BCST constants<>+48(SB), Z16, Z29
+	VPMADD52LUQ.BCST constants<>+56(SB), Z0, Z4
+	VPMADD52LUQ.BCST constants<>+56(SB), Z16, Z20
+	VPMADD52HUQ.BCST constants<>+56(SB), Z0, Z5
+	VPMADD52HUQ.BCST constants<>+56(SB), Z16, Z21
 	VPSRAQ           $0x34, Z0, Z10
 	VPSRAQ           $0x34, Z16, Z26
 	VPADDQ           Z10, Z1, Z1
 	VPADDQ           Z26, Z17, Z17
 	VPSUBQ           Z12, Z1, Z1
 	VPSUBQ           Z28, Z17, Z17
-	VPMADD52LUQ.BCST constants<>+56(SB), Z1, Z13
-	VPMADD52LUQ.BCST constants<>+56(SB), Z17, Z29
+	VPMADD52LUQ.BCST constants<>+48(SB), Z1, Z13
+	VPMADD52LUQ.BCST constants<>+48(SB), Z17, Z29
 	VPXORQ           Z14, Z14, Z14
 	VPXORQ           Z30, Z30, Z30
-	VPMADD52HUQ.BCST constants<>+56(SB), Z1, Z14
-	VPMADD52HUQ.BCST constants<>+56(SB), Z17, Z30
-	VPMADD52LUQ.BCST constants<>+64(SB), Z1, Z5
-	VPMADD52LUQ.BCST constants<>+64(SB), Z17, Z21
-	VPMADD52HUQ.BCST constants<>+64(SB), Z1, Z6
-	VPMADD52HUQ.BCST constants<>+64(SB), Z17, Z22
+	VPMADD52HUQ.BCST constants<>+48(SB), Z1, Z14
+	VPMADD52HUQ.BCST constants<>+48(SB), Z17, Z30
+	VPMADD52LUQ.BCST constants<>+56(SB), Z1, Z5
+	VPMADD52LUQ.BCST constants<>+56(SB), Z17, Z21
+	VPMADD52HUQ.BCST constants<>+56(SB), Z1, Z6
+	VPMADD52HUQ.BCST constants<>+56(SB), Z17, Z22
 	VPSRAQ           $0x34, Z1, Z10
 	VPSRAQ           $0x34, Z17, Z26
 	VPADDQ           Z10, Z2, Z2
 	VPADDQ           Z26, Z18, Z18
 	VPSUBQ           Z13, Z2, Z2
 	VPSUBQ           Z29, Z18, Z18
-	VPMADD52LUQ.BCST constants<>+56(SB), Z2, Z14
-	VPMADD52LUQ.BCST constants<>+56(SB), Z18, Z30
+	VPMADD52LUQ.BCST constants<>+48(SB), Z2, Z14
+	VPMADD52LUQ.BCST constants<>+48(SB), Z18, Z30
 	VPXORQ           Z15, Z15, Z15
 	VPXORQ           Z31, Z31, Z31
-	VPMADD52HUQ.BCST constants<>+56(SB), Z2, Z15
-	VPMADD52HUQ.BCST constants<>+56(SB), Z18, Z31
-	VPMADD52LUQ.BCST constants<>+64(SB), Z2, Z6
-	VPMADD52LUQ.BCST constants<>+64(SB), Z18, Z22
-	VPMADD52HUQ.BCST constants<>+64(SB), Z2, Z7
-	VPMADD52HUQ.BCST constants<>+64(SB), Z18, Z23
+	VPMADD52HUQ.BCST constants<>+48(SB), Z2, Z15
+	VPMADD52HUQ.BCST constants<>+48(SB), Z18, Z31
+	VPMADD52LUQ.BCST constants<>+56(SB), Z2, Z6
+	VPMADD52LUQ.BCST constants<>+56(SB), Z18, Z22
+	VPMADD52HUQ.BCST constants<>+56(SB), Z2, Z7
+	VPMADD52HUQ.BCST constants<>+56(SB), Z18, Z23
 	VPSRAQ           $0x34, Z2, Z10
 	VPSRAQ           $0x34, Z18, Z26
 	VPADDQ           Z10, Z3, Z3
 	VPADDQ           Z26, Z19, Z19
 	VPSUBQ           Z14, Z3, Z3
 	VPSUBQ           Z30, Z19, Z19
-	VPMADD52LUQ.BCST constants<>+56(SB), Z3, Z15
-	VPMADD52LUQ.BCST constants<>+56(SB), Z19, Z31
+	VPMADD52LUQ.BCST constants<>+48(SB), Z3, Z15
+	VPMADD52LUQ.BCST constants<>+48(SB), Z19, Z31
 	VPXORQ           Z11, Z11, Z11
 	VPXORQ           Z27, Z27, Z27
-	VPMADD52HUQ.BCST constants<>+56(SB), Z3, Z11
-	VPMADD52HUQ.BCST constants<>+56(SB), Z19, Z27
-	VPMADD52LUQ.BCST constants<>+64(SB), Z3, Z7
-	VPMADD52LUQ.BCST constants<>+64(SB), Z19, Z23
-	VPMADD52HUQ.BCST constants<>+64(SB), Z3, Z8
-	VPMADD52HUQ.BCST constants<>+64(SB), Z19, Z24
+	VPMADD52HUQ.BCST constants<>+48(SB), Z3, Z11
+	VPMADD52HUQ.BCST constants<>+48(SB), Z19, Z27
+	VPMADD52LUQ.BCST constants<>+56(SB), Z3, Z7
+	VPMADD52LUQ.BCST constants<>+56(SB), Z19, Z23
+	VPMADD52HUQ.BCST constants<>+56(SB), Z3, Z8
+	VPMADD52HUQ.BCST constants<>+56(SB), Z19, Z24
 	VPSRAQ           $0x34, Z3, Z10
 	VPSRAQ           $0x34, Z19, Z26
 	VPADDQ           Z10, Z4, Z4
 	VPADDQ           Z26, Z20, Z20
 	VPSUBQ           Z15, Z4, Z4
 	VPSUBQ           Z31, Z20, Z20
-	VPMADD52LUQ.BCST constants<>+56(SB), Z4, Z11
-	VPMADD52LUQ.BCST constants<>+56(SB), Z20, Z27
+	VPMADD52LUQ.BCST constants<>+48(SB), Z4, Z11
+	VPMADD52LUQ.BCST constants<>+48(SB), Z20, Z27
 	VPXORQ           Z12, Z12, Z12
 	VPXORQ           Z28, Z28, Z28
-	VPMADD52HUQ.BCST constants<>+56(SB), Z4, Z12
-	VPMADD52HUQ.BCST constants<>+56(SB), Z20, Z28
-	VPMADD52LUQ.BCST constants<>+64(SB), Z4, Z8
-	VPMADD52LUQ.BCST constants<>+64(SB), Z20, Z24
-	VPMADD52HUQ.BCST constants<>+64(SB), Z4, Z9
-	VPMADD52HUQ.BCST constants<>+64(SB), Z20, Z25
+	VPMADD52HUQ.BCST constants<>+48(SB), Z4, Z12
+	VPMADD52HUQ.BCST constants<>+48(SB), Z20, Z28
+	VPMADD52LUQ.BCST constants<>+56(SB), Z4, Z8
+	VPMADD52LUQ.BCST constants<>+56(SB), Z20, Z24
+	VPMADD52HUQ.BCST constants<>+56(SB), Z4, Z9
+	VPMADD52HUQ.BCST constants<>+56(SB), Z20, Z25
 	VPSRAQ           $0x34, Z4, Z10
 	VPSRAQ           $0x34, Z20, Z26
 	VPADDQ           Z10, Z5, Z5
@@ -26279,32 +25511,32 @@ TEXT ·sm2AddSharingAbreast(SB), $1984-40
 	VPSUBQ           Z27, Z21, Z21
 	VPSUBQ           Z12, Z6, Z6
 	VPSUBQ           Z28, Z22, Z22
-	VPADDQ.BCST      constants<>+416(SB), Z5, Z5
-	VPADDQ.BCST      constants<>+416(SB), Z21, Z21
+	VPADDQ.BCST      constants<>+408(SB), Z5, Z5
+	VPADDQ.BCST      constants<>+408(SB), Z21, Z21
 	VPSUBQ           (SI), Z5, Z5
 	VPSUBQ           640(SI), Z21, Z21
 	VPSUBQ           (DX), Z5, Z5
 	VPSUBQ           640(DX), Z21, Z21
-	VPADDQ.BCST      constants<>+480(SB), Z6, Z6
-	VPADDQ.BCST      constants<>+480(SB), Z22, Z22
+	VPADDQ.BCST      constants<>+472(SB), Z6, Z6
+	VPADDQ.BCST      constants<>+472(SB), Z22, Z22
 	VPSUBQ           64(SI), Z6, Z6
 	VPSUBQ           704(SI), Z22, Z22
 	VPSUBQ           64(DX), Z6, Z6
 	VPSUBQ           704(DX), Z22, Z22
-	VPADDQ.BCST      constants<>+88(SB), Z7, Z7
-	VPADDQ.BCST      constants<>+88(SB), Z23, Z23
+	VPADDQ.BCST      constants<>+80(SB), Z7, Z7
+	VPADDQ.BCST      constants<>+80(SB), Z23, Z23
 	VPSUBQ           128(SI), Z7, Z7
 	VPSUBQ           768(SI), Z23, Z23
 	VPSUBQ           128(DX), Z7, Z7
 	VPSUBQ           768(DX), Z23, Z23
-	VPADDQ.BCST      constants<>+88(SB), Z8, Z8
-	VPADDQ.BCST      constants<>+88(SB), Z24, Z24
+	VPADDQ.BCST      constants<>+80(SB), Z8, Z8
+	VPADDQ.BCST      constants<>+80(SB), Z24, Z24
 	VPSUBQ           192(SI), Z8, Z8
 	VPSUBQ           832(SI), Z24, Z24
 	VPSUBQ           192(DX), Z8, Z8
 	VPSUBQ           832(DX), Z24, Z24
-	VPADDQ.BCST      constants<>+544(SB), Z9, Z9
-	VPADDQ.BCST      constants<>+544(SB), Z25, Z25
+	VPADDQ.BCST      constants<>+536(SB), Z9, Z9
+	VPADDQ.BCST      constants<>+536(SB), Z25, Z25
 	VPSUBQ           256(SI), Z9, Z9
 	VPSUBQ           896(SI), Z25, Z25
 	VPSUBQ           256(DX), Z9, Z9
@@ -26315,50 +25547,50 @@ TEXT ·sm2AddSharingAbreast(SB), $1984-40
 	VPXORQ           Z27, Z27, Z27
 	VPMAXSQ          Z11, Z10, Z10
 	VPMAXSQ          Z27, Z26, Z26
-	VPERMQ           constants<>+104(SB), Z10, Z11
-	VPERMQ           constants<>+104(SB), Z26, Z27
+	VPERMQ           constants<>+96(SB), Z10, Z11
+	VPERMQ           constants<>+96(SB), Z26, Z27
 	VPSUBQ           Z11, Z5, Z5
 	VPSUBQ           Z27, Z21, Z21
-	VPERMQ           constants<>+168(SB), Z10, Z11
-	VPERMQ           constants<>+168(SB), Z26, Z27
+	VPERMQ           constants<>+160(SB), Z10, Z11
+	VPERMQ           constants<>+160(SB), Z26, Z27
 	VPSUBQ           Z11, Z6, Z6
 	VPSUBQ           Z27, Z22, Z22
-	VPERMQ           constants<>+232(SB), Z10, Z11
-	VPERMQ           constants<>+232(SB), Z26, Z27
+	VPERMQ           constants<>+224(SB), Z10, Z11
+	VPERMQ           constants<>+224(SB), Z26, Z27
 	VPSUBQ           Z11, Z7, Z7
 	VPSUBQ           Z27, Z23, Z23
-	VPERMQ           constants<>+232(SB), Z10, Z11
-	VPERMQ           constants<>+232(SB), Z26, Z27
+	VPERMQ           constants<>+224(SB), Z10, Z11
+	VPERMQ           constants<>+224(SB), Z26, Z27
 	VPSUBQ           Z11, Z8, Z8
 	VPSUBQ           Z27, Z24, Z24
-	VPERMQ           constants<>+296(SB), Z10, Z11
-	VPERMQ           constants<>+296(SB), Z26, Z27
+	VPERMQ           constants<>+288(SB), Z10, Z11
+	VPERMQ           constants<>+288(SB), Z26, Z27
 	VPSUBQ           Z11, Z9, Z9
 	VPSUBQ           Z27, Z25, Z25
 	VPSRAQ           $0x34, Z5, Z10
 	VPSRAQ           $0x34, Z21, Z26
 	VPADDQ           Z10, Z6, Z6
 	VPADDQ           Z26, Z22, Z22
-	VPANDQ.BCST      constants<>+88(SB), Z5, Z5
-	VPANDQ.BCST      constants<>+88(SB), Z21, Z21
+	VPANDQ.BCST      constants<>+80(SB), Z5, Z5
+	VPANDQ.BCST      constants<>+80(SB), Z21, Z21
 	VPSRAQ           $0x34, Z6, Z10
 	VPSRAQ           $0x34, Z22, Z26
 	VPADDQ           Z10, Z7, Z7
 	VPADDQ           Z26, Z23, Z23
-	VPANDQ.BCST      constants<>+88(SB), Z6, Z6
-	VPANDQ.BCST      constants<>+88(SB), Z22, Z22
+	VPANDQ.BCST      constants<>+80(SB), Z6, Z6
+	VPANDQ.BCST      constants<>+80(SB), Z22, Z22
 	VPSRAQ           $0x34, Z7, Z10
 	VPSRAQ           $0x34, Z23, Z26
 	VPADDQ           Z10, Z8, Z8
 	VPADDQ           Z26, Z24, Z24
-	VPANDQ.BCST      constants<>+88(SB), Z7, Z7
-	VPANDQ.BCST      constants<>+88(SB), Z23, Z23
+	VPANDQ.BCST      constants<>+80(SB), Z7, Z7
+	VPANDQ.BCST      constants<>+80(SB), Z23, Z23
 	VPSRAQ           $0x34, Z8, Z10
 	VPSRAQ           $0x34, Z24, Z26
 	VPADDQ           Z10, Z9, Z9
 	VPADDQ           Z26, Z25, Z25
-	VPANDQ.BCST      constants<>+88(SB), Z8, Z8
-	VPANDQ.BCST      constants<>+88(SB), Z24, Z24
+	VPANDQ.BCST      constants<>+80(SB), Z8, Z8
+	VPANDQ.BCST      constants<>+80(SB), Z24, Z24
 	VMOVDQU64        Z5, 640(AX)
 	VMOVDQU64        Z21, 960(AX)
 	VMOVDQU64        Z6, 704(AX)
@@ -26369,32 +25601,32 @@ TEXT ·sm2AddSharingAbreast(SB), $1984-40
 	VMOVDQU64        Z24, 1152(AX)
 	VMOVDQU64        Z9, 896(AX)
 	VMOVDQU64        Z25, 1216(AX)
-	VPBROADCASTQ     constants<>+384(SB), Z5
-	VPBROADCASTQ     constants<>+384(SB), Z21
+	VPBROADCASTQ     constants<>+376(SB), Z5
+	VPBROADCASTQ     constants<>+376(SB), Z21
 	VPADDQ           (SI), Z5, Z5
 	VPADDQ           640(SI), Z21, Z21
 	VPSUBQ           640(AX), Z5, Z5
 	VPSUBQ           960(AX), Z21, Z21
-	VPBROADCASTQ     constants<>+448(SB), Z6
-	VPBROADCASTQ     constants<>+448(SB), Z22
+	VPBROADCASTQ     constants<>+440(SB), Z6
+	VPBROADCASTQ     constants<>+440(SB), Z22
 	VPADDQ           64(SI), Z6, Z6
 	VPADDQ           704(SI), Z22, Z22
 	VPSUBQ           704(AX), Z6, Z6
 	VPSUBQ           1024(AX), Z22, Z22
-	VPBROADCASTQ     constants<>+88(SB), Z7
-	VPBROADCASTQ     constants<>+88(SB), Z23
+	VPBROADCASTQ     constants<>+80(SB), Z7
+	VPBROADCASTQ     constants<>+80(SB), Z23
 	VPADDQ           128(SI), Z7, Z7
 	VPADDQ           768(SI), Z23, Z23
 	VPSUBQ           768(AX), Z7, Z7
 	VPSUBQ           1088(AX), Z23, Z23
-	VPBROADCASTQ     constants<>+88(SB), Z8
-	VPBROADCASTQ     constants<>+88(SB), Z24
+	VPBROADCASTQ     constants<>+80(SB), Z8
+	VPBROADCASTQ     constants<>+80(SB), Z24
 	VPADDQ           192(SI), Z8, Z8
 	VPADDQ           832(SI), Z24, Z24
 	VPSUBQ           832(AX), Z8, Z8
 	VPSUBQ           1152(AX), Z24, Z24
-	VPBROADCASTQ     constants<>+512(SB), Z9
-	VPBROADCASTQ     constants<>+512(SB), Z25
+	VPBROADCASTQ     constants<>+504(SB), Z9
+	VPBROADCASTQ     constants<>+504(SB), Z25
 	VPADDQ           256(SI), Z9, Z9
 	VPADDQ           896(SI), Z25, Z25
 	VPSUBQ           896(AX), Z9, Z9
@@ -26567,80 +25799,80 @@ TEXT ·sm2AddSharingAbreast(SB), $1984-40
 	VPMADD52HUQ      Z31, Z30, Z25
 	VPXORQ           Z12, Z12, Z12
 	VPXORQ           Z28, Z28, Z28
-	VPMADD52LUQ.BCST constants<>+56(SB), Z0, Z12
-	VPMADD52LUQ.BCST constants<>+56(SB), Z16, Z28
+	VPMADD52LUQ.BCST constants<>+48(SB), Z0, Z12
+	VPMADD52LUQ.BCST constants<>+48(SB), Z16, Z28
 	VPXORQ           Z13, Z13, Z13
 	VPXORQ           Z29, Z29, Z29
-	VPMADD52HUQ.BCST constants<>+56(SB), Z0, Z13
-	VPMADD52HUQ.BCST constants<>+56(SB), Z16, Z29
-	VPMADD52LUQ.BCST constants<>+64(SB), Z0, Z4
-	VPMADD52LUQ.BCST constants<>+64(SB), Z16, Z20
-	VPMADD52HUQ.BCST constants<>+64(SB), Z0, Z5
-	VPMADD52HUQ.BCST constants<>+64(SB), Z16, Z21
+	VPMADD52HUQ.BCST constants<>+48(SB), Z0, Z13
+	VPMADD52HUQ.BCST constants<>+48(SB), Z16, Z29
+	VPMADD52LUQ.BCST constants<>+56(SB), Z0, Z4
+	VPMADD52LUQ.BCST constants<>+56(SB), Z16, Z20
+	VPMADD52HUQ.BCST constants<>+56(SB), Z0, Z5
+	VPMADD52HUQ.BCST constants<>+56(SB), Z16, Z21
 	VPSRAQ           $0x34, Z0, Z10
 	VPSRAQ           $0x34, Z16, Z26
 	VPADDQ           Z10, Z1, Z1
 	VPADDQ           Z26, Z17, Z17
 	VPSUBQ           Z12, Z1, Z1
 	VPSUBQ           Z28, Z17, Z17
-	VPMADD52LUQ.BCST constants<>+56(SB), Z1, Z13
-	VPMADD52LUQ.BCST constants<>+56(SB), Z17, Z29
+	VPMADD52LUQ.BCST constants<>+48(SB), Z1, Z13
+	VPMADD52LUQ.BCST constants<>+48(SB), Z17, Z29
 	VPXORQ           Z14, Z14, Z14
 	VPXORQ           Z30, Z30, Z30
-	VPMADD52HUQ.BCST constants<>+56(SB), Z1, Z14
-	VPMADD52HUQ.BCST constants<>+56(SB), Z17, Z30
-	VPMADD52LUQ.BCST constants<>+64(SB), Z1, Z5
-	VPMADD52LUQ.BCST constants<>+64(SB), Z17, Z21
-	VPMADD52HUQ.BCST constants<>+64(SB), Z1, Z6
-	VPMADD52HUQ.BCST constants<>+64(SB), Z17, Z22
+	VPMADD52HUQ.BCST constants<>+48(SB), Z1, Z14
+	VPMADD52HUQ.BCST constants<>+48(SB), Z17, Z30
+	VPMADD52LUQ.BCST constants<>+56(SB), Z1, Z5
+	VPMADD52LUQ.BCST constants<>+56(SB), Z17, Z21
+	VPMADD52HUQ.BCST constants<>+56(SB), Z1, Z6
+	VPMADD52HUQ.BCST constants<>+56(SB), Z17, Z22
 	VPSRAQ           $0x34, Z1, Z10
 	VPSRAQ           $0x34, Z17, Z26
 	VPADDQ           Z10, Z2, Z2
 	VPADDQ           Z26, Z18, Z18
 	VPSUBQ           Z13, Z2, Z2
 	VPSUBQ           Z29, Z18, Z18
-	VPMADD52LUQ.BCST constants<>+56(SB), Z2, Z14
-	VPMADD52LUQ.BCST constants<>+56(SB), Z18, Z30
+	VPMADD52LUQ.BCST constants<>+48(SB), Z2, Z14
+	VPMADD52LUQ.BCST constants<>+48(SB), Z18, Z30
 	VPXORQ           Z15, Z15, Z15
 	VPXORQ           Z31, Z31, Z31
-	VPMADD52HUQ.BCST constants<>+56(SB), Z2, Z15
-	VPMADD52HUQ.BCST constants<>+56(SB), Z18, Z31
-	VPMADD52LUQ.BCST constants<>+64(SB), Z2, Z6
-	VPMADD52LUQ.BCST constants<>+64(SB), Z18, Z22
-	VPMADD52HUQ.BCST constants<>+64(SB), Z2, Z7
-	VPMADD52HUQ.BCST constants<>+64(SB), Z18, Z23
+	VPMADD52HUQ.BCST constants<>+48(SB), Z2, Z15
+	VPMADD52HUQ.BCST constants<>+48(SB), Z18, Z31
+	VPMADD52LUQ.BCST constants<>+56(SB), Z2, Z6
+	VPMADD52LUQ.BCST constants<>+56(SB), Z18, Z22
+	VPMADD52HUQ.BCST constants<>+56(SB), Z2, Z7
+	VPMADD52HUQ.BCST constants<>+56(SB), Z18, Z23
 	VPSRAQ           $0x34, Z2, Z10
 	VPSRAQ           $0x34, Z18, Z26
 	VPADDQ           Z10, Z3, Z3
 	VPADDQ           Z26, Z19, Z19
 	VPSUBQ           Z14, Z3, Z3
 	VPSUBQ           Z30, Z19, Z19
-	VPMADD52LUQ.BCST constants<>+56(SB), Z3, Z15
-	VPMADD52LUQ.BCST constants<>+56(SB), Z19, Z31
+	VPMADD52LUQ.BCST constants<>+48(SB), Z3, Z15
+	VPMADD52LUQ.BCST constants<>+48(SB), Z19, Z31
 	VPXORQ           Z11, Z11, Z11
 	VPXORQ           Z27, Z27, Z27
-	VPMADD52HUQ.BCST constants<>+56(SB), Z3, Z11
-	VPMADD52HUQ.BCST constants<>+56(SB), Z19, Z27
-	VPMADD52LUQ.BCST constants<>+64(SB), Z3, Z7
-	VPMADD52LUQ.BCST constants<>+64(SB), Z19, Z23
-	VPMADD52HUQ.BCST constants<>+64(SB), Z3, Z8
-	VPMADD52HUQ.BCST constants<>+64(SB), Z19, Z24
+	VPMADD52HUQ.BCST constants<>+48(SB), Z3, Z11
+	VPMADD52HUQ.BCST constants<>+48(SB), Z19, Z27
+	VPMADD52LUQ.BCST constants<>+56(SB), Z3, Z7
+	VPMADD52LUQ.BCST constants<>+56(SB), Z19, Z23
+	VPMADD52HUQ.BCST constants<>+56(SB), Z3, Z8
+	VPMADD52HUQ.BCST constants<>+56(SB), Z19, Z24
 	VPSRAQ           $0x34, Z3, Z10
 	VPSRAQ           $0x34, Z19, Z26
 	VPADDQ           Z10, Z4, Z4
 	VPADDQ           Z26, Z20, Z20
 	VPSUBQ           Z15, Z4, Z4
 	VPSUBQ           Z31, Z20, Z20
-	VPMADD52LUQ.BCST constants<>+56(SB), Z4, Z11
-	VPMADD52LUQ.BCST constants<>+56(SB), Z20, Z27
+	VPMADD52LUQ.BCST constants<>+48(SB), Z4, Z11
+	VPMADD52LUQ.BCST constants<>+48(SB), Z20, Z27
 	VPXORQ           Z12, Z12, Z12
 	VPXORQ           Z28, Z28, Z28
-	VPMADD52HUQ.BCST constants<>+56(SB), Z4, Z12
-	VPMADD52HUQ.BCST constants<>+56(SB), Z20, Z28
-	VPMADD52LUQ.BCST constants<>+64(SB), Z4, Z8
-	VPMADD52LUQ.BCST constants<>+64(SB), Z20, Z24
-	VPMADD52HUQ.BCST constants<>+64(SB), Z4, Z9
-	VPMADD52HUQ.BCST constants<>+64(SB), Z20, Z25
+	VPMADD52HUQ.BCST constants<>+48(SB), Z4, Z12
+	VPMADD52HUQ.BCST constants<>+48(SB), Z20, Z28
+	VPMADD52LUQ.BCST constants<>+56(SB), Z4, Z8
+	VPMADD52LUQ.BCST constants<>+56(SB), Z20, Z24
+	VPMADD52HUQ.BCST constants<>+56(SB), Z4, Z9
+	VPMADD52HUQ.BCST constants<>+56(SB), Z20, Z25
 	VPSRAQ           $0x34, Z4, Z10
 	VPSRAQ           $0x34, Z20, Z26
 	VPADDQ           Z10, Z5, Z5
@@ -26649,24 +25881,24 @@ TEXT ·sm2AddSharingAbreast(SB), $1984-40
 	VPSUBQ           Z27, Z21, Z21
 	VPSUBQ           Z12, Z6, Z6
 	VPSUBQ           Z28, Z22, Z22
-	VPADDQ.BCST      constants<>+120(SB), Z5, Z5
-	VPADDQ.BCST      constants<>+120(SB), Z21, Z21
+	VPADDQ.BCST      constants<>+112(SB), Z5, Z5
+	VPADDQ.BCST      constants<>+112(SB), Z21, Z21
 	VPSUBQ           320(SI), Z5, Z5
 	VPSUBQ           960(SI), Z21, Z21
-	VPADDQ.BCST      constants<>+184(SB), Z6, Z6
-	VPADDQ.BCST      constants<>+184(SB), Z22, Z22
+	VPADDQ.BCST      constants<>+176(SB), Z6, Z6
+	VPADDQ.BCST      constants<>+176(SB), Z22, Z22
 	VPSUBQ           384(SI), Z6, Z6
 	VPSUBQ           1024(SI), Z22, Z22
-	VPADDQ.BCST      constants<>+88(SB), Z7, Z7
-	VPADDQ.BCST      constants<>+88(SB), Z23, Z23
+	VPADDQ.BCST      constants<>+80(SB), Z7, Z7
+	VPADDQ.BCST      constants<>+80(SB), Z23, Z23
 	VPSUBQ           448(SI), Z7, Z7
 	VPSUBQ           1088(SI), Z23, Z23
-	VPADDQ.BCST      constants<>+88(SB), Z8, Z8
-	VPADDQ.BCST      constants<>+88(SB), Z24, Z24
+	VPADDQ.BCST      constants<>+80(SB), Z8, Z8
+	VPADDQ.BCST      constants<>+80(SB), Z24, Z24
 	VPSUBQ           512(SI), Z8, Z8
 	VPSUBQ           1152(SI), Z24, Z24
-	VPADDQ.BCST      constants<>+312(SB), Z9, Z9
-	VPADDQ.BCST      constants<>+312(SB), Z25, Z25
+	VPADDQ.BCST      constants<>+304(SB), Z9, Z9
+	VPADDQ.BCST      constants<>+304(SB), Z25, Z25
 	VPSUBQ           576(SI), Z9, Z9
 	VPSUBQ           1216(SI), Z25, Z25
 	VPSRAQ           $0x30, Z9, Z10
@@ -26675,50 +25907,50 @@ TEXT ·sm2AddSharingAbreast(SB), $1984-40
 	VPXORQ           Z27, Z27, Z27
 	VPMAXSQ          Z11, Z10, Z10
 	VPMAXSQ          Z27, Z26, Z26
-	VPERMQ           constants<>+360(SB), Z10, Z11
-	VPERMQ           constants<>+360(SB), Z26, Z27
+	VPERMQ           constants<>+352(SB), Z10, Z11
+	VPERMQ           constants<>+352(SB), Z26, Z27
 	VPSUBQ           Z11, Z5, Z5
 	VPSUBQ           Z27, Z21, Z21
-	VPERMQ           constants<>+424(SB), Z10, Z11
-	VPERMQ           constants<>+424(SB), Z26, Z27
+	VPERMQ           constants<>+416(SB), Z10, Z11
+	VPERMQ           constants<>+416(SB), Z26, Z27
 	VPSUBQ           Z11, Z6, Z6
 	VPSUBQ           Z27, Z22, Z22
-	VPERMQ           constants<>+232(SB), Z10, Z11
-	VPERMQ           constants<>+232(SB), Z26, Z27
+	VPERMQ           constants<>+224(SB), Z10, Z11
+	VPERMQ           constants<>+224(SB), Z26, Z27
 	VPSUBQ           Z11, Z7, Z7
 	VPSUBQ           Z27, Z23, Z23
-	VPERMQ           constants<>+232(SB), Z10, Z11
-	VPERMQ           constants<>+232(SB), Z26, Z27
+	VPERMQ           constants<>+224(SB), Z10, Z11
+	VPERMQ           constants<>+224(SB), Z26, Z27
 	VPSUBQ           Z11, Z8, Z8
 	VPSUBQ           Z27, Z24, Z24
-	VPERMQ           constants<>+488(SB), Z10, Z11
-	VPERMQ           constants<>+488(SB), Z26, Z27
+	VPERMQ           constants<>+480(SB), Z10, Z11
+	VPERMQ           constants<>+480(SB), Z26, Z27
 	VPSUBQ           Z11, Z9, Z9
 	VPSUBQ           Z27, Z25, Z25
 	VPSRAQ           $0x34, Z5, Z10
 	VPSRAQ           $0x34, Z21, Z26
 	VPADDQ           Z10, Z6, Z6
 	VPADDQ           Z26, Z22, Z22
-	VPANDQ.BCST      constants<>+88(SB), Z5, Z5
-	VPANDQ.BCST      constants<>+88(SB), Z21, Z21
+	VPANDQ.BCST      constants<>+80(SB), Z5, Z5
+	VPANDQ.BCST      constants<>+80(SB), Z21, Z21
 	VPSRAQ           $0x34, Z6, Z10
 	VPSRAQ           $0x34, Z22, Z26
 	VPADDQ           Z10, Z7, Z7
 	VPADDQ           Z26, Z23, Z23
-	VPANDQ.BCST      constants<>+88(SB), Z6, Z6
-	VPANDQ.BCST      constants<>+88(SB), Z22, Z22
+	VPANDQ.BCST      constants<>+80(SB), Z6, Z6
+	VPANDQ.BCST      constants<>+80(SB), Z22, Z22
 	VPSRAQ           $0x34, Z7, Z10
 	VPSRAQ           $0x34, Z23, Z26
 	VPADDQ           Z10, Z8, Z8
 	VPADDQ           Z26, Z24, Z24
-	VPANDQ.BCST      constants<>+88(SB), Z7, Z7
-	VPANDQ.BCST      constants<>+88(SB), Z23, Z23
+	VPANDQ.BCST      constants<>+80(SB), Z7, Z7
+	VPANDQ.BCST      constants<>+80(SB), Z23, Z23
 	VPSRAQ           $0x34, Z8, Z10
 	VPSRAQ           $0x34, Z24, Z26
 	VPADDQ           Z10, Z9, Z9
 	VPADDQ           Z26, Z25, Z25
-	VPANDQ.BCST      constants<>+88(SB), Z8, Z8
-	VPANDQ.BCST      constants<>+88(SB), Z24, Z24
+	VPANDQ.BCST      constants<>+80(SB), Z8, Z8
+	VPANDQ.BCST      constants<>+80(SB), Z24, Z24
 	VMOVDQU64        Z5, 320(DI)
 	VMOVDQU64        Z21, 960(DI)
 	VMOVDQU64        Z6, 384(DI)
@@ -26805,53 +26037,41 @@ TEXT ·sm2StartCoZADX(SB), $224-16
 	ADCXQ   R15, R15
 	ADOXQ   BX, R15
 	MOVQ    R8, DX
-	XORL    CX, CX
 	MULXQ   constants<>+0(SB), AX, BX
-	ADCXQ   AX, R9
-	ADOXQ   BX, R10
-	MULXQ   constants<>+8(SB), AX, BX
-	ADCXQ   AX, R10
-	ADOXQ   BX, R11
-	MULXQ   constants<>+16(SB), AX, R8
-	ADCXQ   AX, R11
-	ADOXQ   CX, R8
-	ADCXQ   CX, R8
+	MULXQ   constants<>+8(SB), CX, R8
+	SUBQ    AX, R9
+	SBBQ    BX, R10
+	SBBQ    $0x00, R11
+	SBBQ    $0x00, R8
+	ADDQ    CX, R11
+	ADCQ    $0x00, R8
 	MOVQ    R9, DX
-	XORL    CX, CX
 	MULXQ   constants<>+0(SB), AX, BX
-	ADCXQ   AX, R10
-	ADOXQ   BX, R11
-	MULXQ   constants<>+8(SB), AX, BX
-	ADCXQ   AX, R11
-	ADOXQ   BX, R8
-	MULXQ   constants<>+16(SB), AX, R9
-	ADCXQ   AX, R8
-	ADOXQ   CX, R9
-	ADCXQ   CX, R9
+	MULXQ   constants<>+8(SB), CX, R9
+	SUBQ    AX, R10
+	SBBQ    BX, R11
+	SBBQ    $0x00, R8
+	SBBQ    $0x00, R9
+	ADDQ    CX, R8
+	ADCQ    $0x00, R9
 	MOVQ    R10, DX
-	XORL    CX, CX
 	MULXQ   constants<>+0(SB), AX, BX
-	ADCXQ   AX, R11
-	ADOXQ   BX, R8
-	MULXQ   constants<>+8(SB), AX, BX
-	ADCXQ   AX, R8
-	ADOXQ   BX, R9
-	MULXQ   constants<>+16(SB), AX, R10
-	ADCXQ   AX, R9
-	ADOXQ   CX, R10
-	ADCXQ   CX, R10
+	MULXQ   constants<>+8(SB), CX, R10
+	SUBQ    AX, R11
+	SBBQ    BX, R8
+	SBBQ    $0x00, R9
+	SBBQ    $0x00, R10
+	ADDQ    CX, R9
+	ADCQ    $0x00, R10
 	MOVQ    R11, DX
-	XORL    CX, CX
 	MULXQ   constants<>+0(SB), AX, BX
-	ADCXQ   AX, R8
-	ADOXQ   BX, R9
-	MULXQ   constants<>+8(SB), AX, BX
-	ADCXQ   AX, R9
-	ADOXQ   BX, R10
-	MULXQ   constants<>+16(SB), AX, R11
-	ADCXQ   AX, R10
-	ADOXQ   CX, R11
-	ADCXQ   CX, R11
+	MULXQ   constants<>+8(SB), CX, R11
+	SUBQ    AX, R8
+	SBBQ    BX, R9
+	SBBQ    $0x00, R10
+	SBBQ    $0x00, R11
+	ADDQ    CX, R10
+	ADCQ    $0x00, R11
 	XORL    CX, CX
 	ADDQ    R12, R8
 	ADCQ    R13, R9
@@ -26862,10 +26082,10 @@ TEXT ·sm2StartCoZADX(SB), $224-16
 	MOVQ    R9, R13
 	MOVQ    R10, R14
 	MOVQ    R11, R15
-	SUBQ    constants<>+24(SB), R12
-	SBBQ    constants<>+32(SB), R13
-	SBBQ    constants<>+40(SB), R14
-	SBBQ    constants<>+48(SB), R15
+	SUBQ    constants<>+16(SB), R12
+	SBBQ    constants<>+24(SB), R13
+	SBBQ    constants<>+32(SB), R14
+	SBBQ    constants<>+40(SB), R15
 	SBBQ    $0x00, CX
 	CMOVQCC R12, R8
 	CMOVQCC R13, R9
@@ -26925,53 +26145,41 @@ TEXT ·sm2StartCoZADX(SB), $224-16
 	ADCXQ   R15, R15
 	ADOXQ   BX, R15
 	MOVQ    R8, DX
-	XORL    CX, CX
 	MULXQ   constants<>+0(SB), AX, BX
-	ADCXQ   AX, R9
-	ADOXQ   BX, R10
-	MULXQ   constants<>+8(SB), AX, BX
-	ADCXQ   AX, R10
-	ADOXQ   BX, R11
-	MULXQ   constants<>+16(SB), AX, R8
-	ADCXQ   AX, R11
-	ADOXQ   CX, R8
-	ADCXQ   CX, R8
+	MULXQ   constants<>+8(SB), CX, R8
+	SUBQ    AX, R9
+	SBBQ    BX, R10
+	SBBQ    $0x00, R11
+	SBBQ    $0x00, R8
+	ADDQ    CX, R11
+	ADCQ    $0x00, R8
 	MOVQ    R9, DX
-	XORL    CX, CX
 	MULXQ   constants<>+0(SB), AX, BX
-	ADCXQ   AX, R10
-	ADOXQ   BX, R11
-	MULXQ   constants<>+8(SB), AX, BX
-	ADCXQ   AX, R11
-	ADOXQ   BX, R8
-	MULXQ   constants<>+16(SB), AX, R9
-	ADCXQ   AX, R8
-	ADOXQ   CX, R9
-	ADCXQ   CX, R9
+	MULXQ   constants<>+8(SB), CX, R9
+	SUBQ    AX, R10
+	SBBQ    BX, R11
+	SBBQ    $0x00, R8
+	SBBQ    $0x00, R9
+	ADDQ    CX, R8
+	ADCQ    $0x00, R9
 	MOVQ    R10, DX
-	XORL    CX, CX
 	MULXQ   constants<>+0(SB), AX, BX
-	ADCXQ   AX, R11
-	ADOXQ   BX, R8
-	MULXQ   constants<>+8(SB), AX, BX
-	ADCXQ   AX, R8
-	ADOXQ   BX, R9
-	MULXQ   constants<>+16(SB), AX, R10
-	ADCXQ   AX, R9
-	ADOXQ   CX, R10
-	ADCXQ   CX, R10
+	MULXQ   constants<>+8(SB), CX, R10
+	SUBQ    AX, R11
+	SBBQ    BX, R8
+	SBBQ    $0x00, R9
+	SBBQ    $0x00, R10
+	ADDQ    CX, R9
+	ADCQ    $0x00, R10
 	MOVQ    R11, DX
-	XORL    CX, CX
 	MULXQ   constants<>+0(SB), AX, BX
-	ADCXQ   AX, R8
-	ADOXQ   BX, R9
-	MULXQ   constants<>+8(SB), AX, BX
-	ADCXQ   AX, R9
-	ADOXQ   BX, R10
-	MULXQ   constants<>+16(SB), AX, R11
-	ADCXQ   AX, R10
-	ADOXQ   CX, R11
-	ADCXQ   CX, R11
+	MULXQ   constants<>+8(SB), CX, R11
+	SUBQ    AX, R8
+	SBBQ    BX, R9
+	SBBQ    $0x00, R10
+	SBBQ    $0x00, R11
+	ADDQ    CX, R10
+	ADCQ    $0x00, R11
 	XORL    CX, CX
 	ADDQ    R12, R8
 	ADCQ    R13, R9
@@ -26982,10 +26190,10 @@ TEXT ·sm2StartCoZADX(SB), $224-16
 	MOVQ    R9, R13
 	MOVQ    R10, R14
 	MOVQ    R11, R15
-	SUBQ    constants<>+24(SB), R12
-	SBBQ    constants<>+32(SB), R13
-	SBBQ    constants<>+40(SB), R14
-	SBBQ    constants<>+48(SB), R15
+	SUBQ    constants<>+16(SB), R12
+	SBBQ    constants<>+24(SB), R13
+	SBBQ    constants<>+32(SB), R14
+	SBBQ    constants<>+40(SB), R15
 	SBBQ    $0x00, CX
 	CMOVQCC R12, R8
 	CMOVQCC R13, R9
@@ -26995,10 +26203,10 @@ TEXT ·sm2StartCoZADX(SB), $224-16
 	MOVQ    R9, 40(SP)
 	MOVQ    R10, 48(SP)
 	MOVQ    R11, 56(SP)
-	MOVQ    constants<>+552(SB), R8
-	MOVQ    constants<>+560(SB), R9
-	MOVQ    constants<>+568(SB), R10
-	MOVQ    constants<>+576(SB), R11
+	MOVQ    constants<>+544(SB), R8
+	MOVQ    constants<>+552(SB), R9
+	MOVQ    constants<>+560(SB), R10
+	MOVQ    constants<>+568(SB), R11
 	MOVQ    R8, 64(SP)
 	MOVQ    R9, 72(SP)
 	MOVQ    R10, 80(SP)
@@ -27017,10 +26225,10 @@ TEXT ·sm2StartCoZADX(SB), $224-16
 	MOVQ    R9, R13
 	MOVQ    R10, R14
 	MOVQ    R11, R15
-	SUBQ    constants<>+24(SB), R12
-	SBBQ    constants<>+32(SB), R13
-	SBBQ    constants<>+40(SB), R14
-	SBBQ    constants<>+48(SB), R15
+	SUBQ    constants<>+16(SB), R12
+	SBBQ    constants<>+24(SB), R13
+	SBBQ    constants<>+32(SB), R14
+	SBBQ    constants<>+40(SB), R15
 	SBBQ    $0x00, CX
 	CMOVQCC R12, R8
 	CMOVQCC R13, R9
@@ -27042,10 +26250,10 @@ TEXT ·sm2StartCoZADX(SB), $224-16
 	SBBQ    72(SP), R9
 	SBBQ    80(SP), R10
 	SBBQ    88(SP), R11
-	CMOVQCS constants<>+24(SB), R12
-	CMOVQCS constants<>+32(SB), R13
-	CMOVQCS constants<>+40(SB), R14
-	CMOVQCS constants<>+48(SB), R15
+	CMOVQCS constants<>+16(SB), R12
+	CMOVQCS constants<>+24(SB), R13
+	CMOVQCS constants<>+32(SB), R14
+	CMOVQCS constants<>+40(SB), R15
 	ADDQ    R12, R8
 	ADCQ    R13, R9
 	ADCQ    R14, R10
@@ -27068,10 +26276,10 @@ TEXT ·sm2StartCoZADX(SB), $224-16
 	MOVQ    R9, R13
 	MOVQ    R10, R14
 	MOVQ    R11, R15
-	SUBQ    constants<>+24(SB), R12
-	SBBQ    constants<>+32(SB), R13
-	SBBQ    constants<>+40(SB), R14
-	SBBQ    constants<>+48(SB), R15
+	SUBQ    constants<>+16(SB), R12
+	SBBQ    constants<>+24(SB), R13
+	SBBQ    constants<>+32(SB), R14
+	SBBQ    constants<>+40(SB), R15
 	SBBQ    $0x00, CX
 	CMOVQCC R12, R8
 	CMOVQCC R13, R9
@@ -27107,17 +26315,14 @@ TEXT ·sm2StartCoZADX(SB), $224-16
 	ADOXQ   CX, R13
 	ADCXQ   CX, R13
 	MOVQ    R8, DX
-	XORL    CX, CX
 	MULXQ   constants<>+0(SB), AX, BX
-	ADCXQ   AX, R9
-	ADOXQ   BX, R10
-	MULXQ   constants<>+8(SB), AX, BX
-	ADCXQ   AX, R10
-	ADOXQ   BX, R11
-	MULXQ   constants<>+16(SB), AX, R8
-	ADCXQ   AX, R11
-	ADOXQ   CX, R8
-	ADCXQ   CX, R8
+	MULXQ   constants<>+8(SB), CX, R8
+	SUBQ    AX, R9
+	SBBQ    BX, R10
+	SBBQ    $0x00, R11
+	SBBQ    $0x00, R8
+	ADDQ    CX, R11
+	ADCQ    $0x00, R8
 	MOVQ    16(SI), DX
 	XORL    CX, CX
 	MULXQ   32(SP), AX, BX
@@ -27134,17 +26339,14 @@ TEXT ·sm2StartCoZADX(SB), $224-16
 	ADOXQ   CX, R14
 	ADCXQ   CX, R14
 	MOVQ    R9, DX
-	XORL    CX, CX
 	MULXQ   constants<>+0(SB), AX, BX
-	ADCXQ   AX, R10
-	ADOXQ   BX, R11
-	MULXQ   constants<>+8(SB), AX, BX
-	ADCXQ   AX, R11
-	ADOXQ   BX, R8
-	MULXQ   constants<>+16(SB), AX, R9
-	ADCXQ   AX, R8
-	ADOXQ   CX, R9
-	ADCXQ   CX, R9
+	MULXQ   constants<>+8(SB), CX, R9
+	SUBQ    AX, R10
+	SBBQ    BX, R11
+	SBBQ    $0x00, R8
+	SBBQ    $0x00, R9
+	ADDQ    CX, R8
+	ADCQ    $0x00, R9
 	MOVQ    24(SI), DX
 	XORL    CX, CX
 	MULXQ   32(SP), AX, BX
@@ -27161,29 +26363,23 @@ TEXT ·sm2StartCoZADX(SB), $224-16
 	ADOXQ   CX, R15
 	ADCXQ   CX, R15
 	MOVQ    R10, DX
-	XORL    CX, CX
 	MULXQ   constants<>+0(SB), AX, BX
-	ADCXQ   AX, R11
-	ADOXQ   BX, R8
-	MULXQ   constants<>+8(SB), AX, BX
-	ADCXQ   AX, R8
-	ADOXQ   BX, R9
-	MULXQ   constants<>+16(SB), AX, R10
-	ADCXQ   AX, R9
-	ADOXQ   CX, R10
-	ADCXQ   CX, R10
+	MULXQ   constants<>+8(SB), CX, R10
+	SUBQ    AX, R11
+	SBBQ    BX, R8
+	SBBQ    $0x00, R9
+	SBBQ    $0x00, R10
+	ADDQ    CX, R9
+	ADCQ    $0x00, R10
 	MOVQ    R11, DX
-	XORL    CX, CX
 	MULXQ   constants<>+0(SB), AX, BX
-	ADCXQ   AX, R8
-	ADOXQ   BX, R9
-	MULXQ   constants<>+8(SB), AX, BX
-	ADCXQ   AX, R9
-	ADOXQ   BX, R10
-	MULXQ   constants<>+16(SB), AX, R11
-	ADCXQ   AX, R10
-	ADOXQ   CX, R11
-	ADCXQ   CX, R11
+	MULXQ   constants<>+8(SB), CX, R11
+	SUBQ    AX, R8
+	SBBQ    BX, R9
+	SBBQ    $0x00, R10
+	SBBQ    $0x00, R11
+	ADDQ    CX, R10
+	ADCQ    $0x00, R11
 	XORL    CX, CX
 	ADDQ    R12, R8
 	ADCQ    R13, R9
@@ -27194,10 +26390,10 @@ TEXT ·sm2StartCoZADX(SB), $224-16
 	MOVQ    R9, R13
 	MOVQ    R10, R14
 	MOVQ    R11, R15
-	SUBQ    constants<>+24(SB), R12
-	SBBQ    constants<>+32(SB), R13
-	SBBQ    constants<>+40(SB), R14
-	SBBQ    constants<>+48(SB), R15
+	SUBQ    constants<>+16(SB), R12
+	SBBQ    constants<>+24(SB), R13
+	SBBQ    constants<>+32(SB), R14
+	SBBQ    constants<>+40(SB), R15
 	SBBQ    $0x00, CX
 	CMOVQCC R12, R8
 	CMOVQCC R13, R9
@@ -27233,17 +26429,14 @@ TEXT ·sm2StartCoZADX(SB), $224-16
 	ADOXQ   CX, R13
 	ADCXQ   CX, R13
 	MOVQ    R8, DX
-	XORL    CX, CX
 	MULXQ   constants<>+0(SB), AX, BX
-	ADCXQ   AX, R9
-	ADOXQ   BX, R10
-	MULXQ   constants<>+8(SB), AX, BX
-	ADCXQ   AX, R10
-	ADOXQ   BX, R11
-	MULXQ   constants<>+16(SB), AX, R8
-	ADCXQ   AX, R11
-	ADOXQ   CX, R8
-	ADCXQ   CX, R8
+	MULXQ   constants<>+8(SB), CX, R8
+	SUBQ    AX, R9
+	SBBQ    BX, R10
+	SBBQ    $0x00, R11
+	SBBQ    $0x00, R8
+	ADDQ    CX, R11
+	ADCQ    $0x00, R8
 	MOVQ    48(SI), DX
 	XORL    CX, CX
 	MULXQ   64(SP), AX, BX
@@ -27260,17 +26453,14 @@ TEXT ·sm2StartCoZADX(SB), $224-16
 	ADOXQ   CX, R14
 	ADCXQ   CX, R14
 	MOVQ    R9, DX
-	XORL    CX, CX
 	MULXQ   constants<>+0(SB), AX, BX
-	ADCXQ   AX, R10
-	ADOXQ   BX, R11
-	MULXQ   constants<>+8(SB), AX, BX
-	ADCXQ   AX, R11
-	ADOXQ   BX, R8
-	MULXQ   constants<>+16(SB), AX, R9
-	ADCXQ   AX, R8
-	ADOXQ   CX, R9
-	ADCXQ   CX, R9
+	MULXQ   constants<>+8(SB), CX, R9
+	SUBQ    AX, R10
+	SBBQ    BX, R11
+	SBBQ    $0x00, R8
+	SBBQ    $0x00, R9
+	ADDQ    CX, R8
+	ADCQ    $0x00, R9
 	MOVQ    56(SI), DX
 	XORL    CX, CX
 	MULXQ   64(SP), AX, BX
@@ -27287,29 +26477,23 @@ TEXT ·sm2StartCoZADX(SB), $224-16
 	ADOXQ   CX, R15
 	ADCXQ   CX, R15
 	MOVQ    R10, DX
-	XORL    CX, CX
 	MULXQ   constants<>+0(SB), AX, BX
-	ADCXQ   AX, R11
-	ADOXQ   BX, R8
-	MULXQ   constants<>+8(SB), AX, BX
-	ADCXQ   AX, R8
-	ADOXQ   BX, R9
-	MULXQ   constants<>+16(SB), AX, R10
-	ADCXQ   AX, R9
-	ADOXQ   CX, R10
-	ADCXQ   CX, R10
+	MULXQ   constants<>+8(SB), CX, R10
+	SUBQ    AX, R11
+	SBBQ    BX, R8
+	SBBQ    $0x00, R9
+	SBBQ    $0x00, R10
+	ADDQ    CX, R9
+	ADCQ    $0x00, R10
 	MOVQ    R11, DX
-	XORL    CX, CX
 	MULXQ   constants<>+0(SB), AX, BX
-	ADCXQ   AX, R8
-	ADOXQ   BX, R9
-	MULXQ   constants<>+8(SB), AX, BX
-	ADCXQ   AX, R9
-	ADOXQ   BX, R10
-	MULXQ   constants<>+16(SB), AX, R11
-	ADCXQ   AX, R10
-	ADOXQ   CX, R11
-	ADCXQ   CX, R11
+	MULXQ   constants<>+8(SB), CX, R11
+	SUBQ    AX, R8
+	SBBQ    BX, R9
+	SBBQ    $0x00, R10
+	SBBQ    $0x00, R11
+	ADDQ    CX, R10
+	ADCQ    $0x00, R11
 	XORL    CX, CX
 	ADDQ    R12, R8
 	ADCQ    R13, R9
@@ -27320,10 +26504,10 @@ TEXT ·sm2StartCoZADX(SB), $224-16
 	MOVQ    R9, R13
 	MOVQ    R10, R14
 	MOVQ    R11, R15
-	SUBQ    constants<>+24(SB), R12
-	SBBQ    constants<>+32(SB), R13
-	SBBQ    constants<>+40(SB), R14
-	SBBQ    constants<>+48(SB), R15
+	SUBQ    constants<>+16(SB), R12
+	SBBQ    constants<>+24(SB), R13
+	SBBQ    constants<>+32(SB), R14
+	SBBQ    constants<>+40(SB), R15
 	SBBQ    $0x00, CX
 	CMOVQCC R12, R8
 	CMOVQCC R13, R9
@@ -27347,10 +26531,10 @@ TEXT ·sm2StartCoZADX(SB), $224-16
 	MOVQ    R9, R13
 	MOVQ    R10, R14
 	MOVQ    R11, R15
-	SUBQ    constants<>+24(SB), R12
-	SBBQ    constants<>+32(SB), R13
-	SBBQ    constants<>+40(SB), R14
-	SBBQ    constants<>+48(SB), R15
+	SUBQ    constants<>+16(SB), R12
+	SBBQ    constants<>+24(SB), R13
+	SBBQ    constants<>+32(SB), R14
+	SBBQ    constants<>+40(SB), R15
 	SBBQ    $0x00, CX
 	CMOVQCC R12, R8
 	CMOVQCC R13, R9
@@ -27374,10 +26558,10 @@ TEXT ·sm2StartCoZADX(SB), $224-16
 	MOVQ    R9, R13
 	MOVQ    R10, R14
 	MOVQ    R11, R15
-	SUBQ    constants<>+24(SB), R12
-	SBBQ    constants<>+32(SB), R13
-	SBBQ    constants<>+40(SB), R14
-	SBBQ    constants<>+48(SB), R15
+	SUBQ    constants<>+16(SB), R12
+	SBBQ    constants<>+24(SB), R13
+	SBBQ    constants<>+32(SB), R14
+	SBBQ    constants<>+40(SB), R15
 	SBBQ    $0x00, CX
 	CMOVQCC R12, R8
 	CMOVQCC R13, R9
@@ -27436,53 +26620,41 @@ TEXT ·sm2StartCoZADX(SB), $224-16
 	ADCXQ   R15, R15
 	ADOXQ   BX, R15
 	MOVQ    R8, DX
-	XORL    CX, CX
 	MULXQ   constants<>+0(SB), AX, BX
-	ADCXQ   AX, R9
-	ADOXQ   BX, R10
-	MULXQ   constants<>+8(SB), AX, BX
-	ADCXQ   AX, R10
-	ADOXQ   BX, R11
-	MULXQ   constants<>+16(SB), AX, R8
-	ADCXQ   AX, R11
-	ADOXQ   CX, R8
-	ADCXQ   CX, R8
+	MULXQ   constants<>+8(SB), CX, R8
+	SUBQ    AX, R9
+	SBBQ    BX, R10
+	SBBQ    $0x00, R11
+	SBBQ    $0x00, R8
+	ADDQ    CX, R11
+	ADCQ    $0x00, R8
 	MOVQ    R9, DX
-	XORL    CX, CX
 	MULXQ   constants<>+0(SB), AX, BX
-	ADCXQ   AX, R10
-	ADOXQ   BX, R11
-	MULXQ   constants<>+8(SB), AX, BX
-	ADCXQ   AX, R11
-	ADOXQ   BX, R8
-	MULXQ   constants<>+16(SB), AX, R9
-	ADCXQ   AX, R8
-	ADOXQ   CX, R9
-	ADCXQ   CX, R9
+	MULXQ   constants<>+8(SB), CX, R9
+	SUBQ    AX, R10
+	SBBQ    BX, R11
+	SBBQ    $0x00, R8
+	SBBQ    $0x00, R9
+	ADDQ    CX, R8
+	ADCQ    $0x00, R9
 	MOVQ    R10, DX
-	XORL    CX, CX
 	MULXQ   constants<>+0(SB), AX, BX
-	ADCXQ   AX, R11
-	ADOXQ   BX, R8
-	MULXQ   constants<>+8(SB), AX, BX
-	ADCXQ   AX, R8
-	ADOXQ   BX, R9
-	MULXQ   constants<>+16(SB), AX, R10
-	ADCXQ   AX, R9
-	ADOXQ   CX, R10
-	ADCXQ   CX, R10
+	MULXQ   constants<>+8(SB), CX, R10
+	SUBQ    AX, R11
+	SBBQ    BX, R8
+	SBBQ    $0x00, R9
+	SBBQ    $0x00, R10
+	ADDQ    CX, R9
+	ADCQ    $0x00, R10
 	MOVQ    R11, DX
-	XORL    CX, CX
 	MULXQ   constants<>+0(SB), AX, BX
-	ADCXQ   AX, R8
-	ADOXQ   BX, R9
-	MULXQ   constants<>+8(SB), AX, BX
-	ADCXQ   AX, R9
-	ADOXQ   BX, R10
-	MULXQ   constants<>+16(SB), AX, R11
-	ADCXQ   AX, R10
-	ADOXQ   CX, R11
-	ADCXQ   CX, R11
+	MULXQ   constants<>+8(SB), CX, R11
+	SUBQ    AX, R8
+	SBBQ    BX, R9
+	SBBQ    $0x00, R10
+	SBBQ    $0x00, R11
+	ADDQ    CX, R10
+	ADCQ    $0x00, R11
 	XORL    CX, CX
 	ADDQ    R12, R8
 	ADCQ    R13, R9
@@ -27493,10 +26665,10 @@ TEXT ·sm2StartCoZADX(SB), $224-16
 	MOVQ    R9, R13
 	MOVQ    R10, R14
 	MOVQ    R11, R15
-	SUBQ    constants<>+24(SB), R12
-	SBBQ    constants<>+32(SB), R13
-	SBBQ    constants<>+40(SB), R14
-	SBBQ    constants<>+48(SB), R15
+	SUBQ    constants<>+16(SB), R12
+	SBBQ    constants<>+24(SB), R13
+	SBBQ    constants<>+32(SB), R14
+	SBBQ    constants<>+40(SB), R15
 	SBBQ    $0x00, CX
 	CMOVQCC R12, R8
 	CMOVQCC R13, R9
@@ -27555,53 +26727,41 @@ TEXT ·sm2StartCoZADX(SB), $224-16
 	ADCXQ   R15, R15
 	ADOXQ   BX, R15
 	MOVQ    R8, DX
-	XORL    CX, CX
 	MULXQ   constants<>+0(SB), AX, BX
-	ADCXQ   AX, R9
-	ADOXQ   BX, R10
-	MULXQ   constants<>+8(SB), AX, BX
-	ADCXQ   AX, R10
-	ADOXQ   BX, R11
-	MULXQ   constants<>+16(SB), AX, R8
-	ADCXQ   AX, R11
-	ADOXQ   CX, R8
-	ADCXQ   CX, R8
+	MULXQ   constants<>+8(SB), CX, R8
+	SUBQ    AX, R9
+	SBBQ    BX, R10
+	SBBQ    $0x00, R11
+	SBBQ    $0x00, R8
+	ADDQ    CX, R11
+	ADCQ    $0x00, R8
 	MOVQ    R9, DX
-	XORL    CX, CX
 	MULXQ   constants<>+0(SB), AX, BX
-	ADCXQ   AX, R10
-	ADOXQ   BX, R11
-	MULXQ   constants<>+8(SB), AX, BX
-	ADCXQ   AX, R11
-	ADOXQ   BX, R8
-	MULXQ   constants<>+16(SB), AX, R9
-	ADCXQ   AX, R8
-	ADOXQ   CX, R9
-	ADCXQ   CX, R9
+	MULXQ   constants<>+8(SB), CX, R9
+	SUBQ    AX, R10
+	SBBQ    BX, R11
+	SBBQ    $0x00, R8
+	SBBQ    $0x00, R9
+	ADDQ    CX, R8
+	ADCQ    $0x00, R9
 	MOVQ    R10, DX
-	XORL    CX, CX
 	MULXQ   constants<>+0(SB), AX, BX
-	ADCXQ   AX, R11
-	ADOXQ   BX, R8
-	MULXQ   constants<>+8(SB), AX, BX
-	ADCXQ   AX, R8
-	ADOXQ   BX, R9
-	MULXQ   constants<>+16(SB), AX, R10
-	ADCXQ   AX, R9
-	ADOXQ   CX, R10
-	ADCXQ   CX, R10
+	MULXQ   constants<>+8(SB), CX, R10
+	SUBQ    AX, R11
+	SBBQ    BX, R8
+	SBBQ    $0x00, R9
+	SBBQ    $0x00, R10
+	ADDQ    CX, R9
+	ADCQ    $0x00, R10
 	MOVQ    R11, DX
-	XORL    CX, CX
 	MULXQ   constants<>+0(SB), AX, BX
-	ADCXQ   AX, R8
-	ADOXQ   BX, R9
-	MULXQ   constants<>+8(SB), AX, BX
-	ADCXQ   AX, R9
-	ADOXQ   BX, R10
-	MULXQ   constants<>+16(SB), AX, R11
-	ADCXQ   AX, R10
-	ADOXQ   CX, R11
-	ADCXQ   CX, R11
+	MULXQ   constants<>+8(SB), CX, R11
+	SUBQ    AX, R8
+	SBBQ    BX, R9
+	SBBQ    $0x00, R10
+	SBBQ    $0x00, R11
+	ADDQ    CX, R10
+	ADCQ    $0x00, R11
 	XORL    CX, CX
 	ADDQ    R12, R8
 	ADCQ    R13, R9
@@ -27612,10 +26772,10 @@ TEXT ·sm2StartCoZADX(SB), $224-16
 	MOVQ    R9, R13
 	MOVQ    R10, R14
 	MOVQ    R11, R15
-	SUBQ    constants<>+24(SB), R12
-	SBBQ    constants<>+32(SB), R13
-	SBBQ    constants<>+40(SB), R14
-	SBBQ    constants<>+48(SB), R15
+	SUBQ    constants<>+16(SB), R12
+	SBBQ    constants<>+24(SB), R13
+	SBBQ    constants<>+32(SB), R14
+	SBBQ    constants<>+40(SB), R15
 	SBBQ    $0x00, CX
 	CMOVQCC R12, R8
 	CMOVQCC R13, R9
@@ -27639,10 +26799,10 @@ TEXT ·sm2StartCoZADX(SB), $224-16
 	MOVQ    R9, R13
 	MOVQ    R10, R14
 	MOVQ    R11, R15
-	SUBQ    constants<>+24(SB), R12
-	SBBQ    constants<>+32(SB), R13
-	SBBQ    constants<>+40(SB), R14
-	SBBQ    constants<>+48(SB), R15
+	SUBQ    constants<>+16(SB), R12
+	SBBQ    constants<>+24(SB), R13
+	SBBQ    constants<>+32(SB), R14
+	SBBQ    constants<>+40(SB), R15
 	SBBQ    $0x00, CX
 	CMOVQCC R12, R8
 	CMOVQCC R13, R9
@@ -27666,10 +26826,10 @@ TEXT ·sm2StartCoZADX(SB), $224-16
 	MOVQ    R9, R13
 	MOVQ    R10, R14
 	MOVQ    R11, R15
-	SUBQ    constants<>+24(SB), R12
-	SBBQ    constants<>+32(SB), R13
-	SBBQ    constants<>+40(SB), R14
-	SBBQ    constants<>+48(SB), R15
+	SUBQ    constants<>+16(SB), R12
+	SBBQ    constants<>+24(SB), R13
+	SBBQ    constants<>+32(SB), R14
+	SBBQ    constants<>+40(SB), R15
 	SBBQ    $0x00, CX
 	CMOVQCC R12, R8
 	CMOVQCC R13, R9
@@ -27691,10 +26851,10 @@ TEXT ·sm2StartCoZADX(SB), $224-16
 	SBBQ    168(SP), R9
 	SBBQ    176(SP), R10
 	SBBQ    184(SP), R11
-	CMOVQCS constants<>+24(SB), R12
-	CMOVQCS constants<>+32(SB), R13
-	CMOVQCS constants<>+40(SB), R14
-	CMOVQCS constants<>+48(SB), R15
+	CMOVQCS constants<>+16(SB), R12
+	CMOVQCS constants<>+24(SB), R13
+	CMOVQCS constants<>+32(SB), R14
+	CMOVQCS constants<>+40(SB), R15
 	ADDQ    R12, R8
 	ADCQ    R13, R9
 	ADCQ    R14, R10
@@ -27717,10 +26877,10 @@ TEXT ·sm2StartCoZADX(SB), $224-16
 	MOVQ    R9, R13
 	MOVQ    R10, R14
 	MOVQ    R11, R15
-	SUBQ    constants<>+24(SB), R12
-	SBBQ    constants<>+32(SB), R13
-	SBBQ    constants<>+40(SB), R14
-	SBBQ    constants<>+48(SB), R15
+	SUBQ    constants<>+16(SB), R12
+	SBBQ    constants<>+24(SB), R13
+	SBBQ    constants<>+32(SB), R14
+	SBBQ    constants<>+40(SB), R15
 	SBBQ    $0x00, CX
 	CMOVQCC R12, R8
 	CMOVQCC R13, R9
@@ -27779,53 +26939,41 @@ TEXT ·sm2StartCoZADX(SB), $224-16
 	ADCXQ   R15, R15
 	ADOXQ   BX, R15
 	MOVQ    R8, DX
-	XORL    CX, CX
 	MULXQ   constants<>+0(SB), AX, BX
-	ADCXQ   AX, R9
-	ADOXQ   BX, R10
-	MULXQ   constants<>+8(SB), AX, BX
-	ADCXQ   AX, R10
-	ADOXQ   BX, R11
-	MULXQ   constants<>+16(SB), AX, R8
-	ADCXQ   AX, R11
-	ADOXQ   CX, R8
-	ADCXQ   CX, R8
+	MULXQ   constants<>+8(SB), CX, R8
+	SUBQ    AX, R9
+	SBBQ    BX, R10
+	SBBQ    $0x00, R11
+	SBBQ    $0x00, R8
+	ADDQ    CX, R11
+	ADCQ    $0x00, R8
 	MOVQ    R9, DX
-	XORL    CX, CX
 	MULXQ   constants<>+0(SB), AX, BX
-	ADCXQ   AX, R10
-	ADOXQ   BX, R11
-	MULXQ   constants<>+8(SB), AX, BX
-	ADCXQ   AX, R11
-	ADOXQ   BX, R8
-	MULXQ   constants<>+16(SB), AX, R9
-	ADCXQ   AX, R8
-	ADOXQ   CX, R9
-	ADCXQ   CX, R9
+	MULXQ   constants<>+8(SB), CX, R9
+	SUBQ    AX, R10
+	SBBQ    BX, R11
+	SBBQ    $0x00, R8
+	SBBQ    $0x00, R9
+	ADDQ    CX, R8
+	ADCQ    $0x00, R9
 	MOVQ    R10, DX
-	XORL    CX, CX
 	MULXQ   constants<>+0(SB), AX, BX
-	ADCXQ   AX, R11
-	ADOXQ   BX, R8
-	MULXQ   constants<>+8(SB), AX, BX
-	ADCXQ   AX, R8
-	ADOXQ   BX, R9
-	MULXQ   constants<>+16(SB), AX, R10
-	ADCXQ   AX, R9
-	ADOXQ   CX, R10
-	ADCXQ   CX, R10
+	MULXQ   constants<>+8(SB), CX, R10
+	SUBQ    AX, R11
+	SBBQ    BX, R8
+	SBBQ    $0x00, R9
+	SBBQ    $0x00, R10
+	ADDQ    CX, R9
+	ADCQ    $0x00, R10
 	MOVQ    R11, DX
-	XORL    CX, CX
 	MULXQ   constants<>+0(SB), AX, BX
-	ADCXQ   AX, R8
-	ADOXQ   BX, R9
-	MULXQ   constants<>+8(SB), AX, BX
-	ADCXQ   AX, R9
-	ADOXQ   BX, R10
-	MULXQ   constants<>+16(SB), AX, R11
-	ADCXQ   AX, R10
-	ADOXQ   CX, R11
-	ADCXQ   CX, R11
+	MULXQ   constants<>+8(SB), CX, R11
+	SUBQ    AX, R8
+	SBBQ    BX, R9
+	SBBQ    $0x00, R10
+	SBBQ    $0x00, R11
+	ADDQ    CX, R10
+	ADCQ    $0x00, R11
 	XORL    CX, CX
 	ADDQ    R12, R8
 	ADCQ    R13, R9
@@ -27836,10 +26984,10 @@ TEXT ·sm2StartCoZADX(SB), $224-16
 	MOVQ    R9, R13
 	MOVQ    R10, R14
 	MOVQ    R11, R15
-	SUBQ    constants<>+24(SB), R12
-	SBBQ    constants<>+32(SB), R13
-	SBBQ    constants<>+40(SB), R14
-	SBBQ    constants<>+48(SB), R15
+	SUBQ    constants<>+16(SB), R12
+	SBBQ    constants<>+24(SB), R13
+	SBBQ    constants<>+32(SB), R14
+	SBBQ    constants<>+40(SB), R15
 	SBBQ    $0x00, CX
 	CMOVQCC R12, R8
 	CMOVQCC R13, R9
@@ -27875,17 +27023,14 @@ TEXT ·sm2StartCoZADX(SB), $224-16
 	ADOXQ   CX, R13
 	ADCXQ   CX, R13
 	MOVQ    R8, DX
-	XORL    CX, CX
 	MULXQ   constants<>+0(SB), AX, BX
-	ADCXQ   AX, R9
-	ADOXQ   BX, R10
-	MULXQ   constants<>+8(SB), AX, BX
-	ADCXQ   AX, R10
-	ADOXQ   BX, R11
-	MULXQ   constants<>+16(SB), AX, R8
-	ADCXQ   AX, R11
-	ADOXQ   CX, R8
-	ADCXQ   CX, R8
+	MULXQ   constants<>+8(SB), CX, R8
+	SUBQ    AX, R9
+	SBBQ    BX, R10
+	SBBQ    $0x00, R11
+	SBBQ    $0x00, R8
+	ADDQ    CX, R11
+	ADCQ    $0x00, R8
 	MOVQ    48(SI), DX
 	XORL    CX, CX
 	MULXQ   64(SP), AX, BX
@@ -27902,17 +27047,14 @@ TEXT ·sm2StartCoZADX(SB), $224-16
 	ADOXQ   CX, R14
 	ADCXQ   CX, R14
 	MOVQ    R9, DX
-	XORL    CX, CX
 	MULXQ   constants<>+0(SB), AX, BX
-	ADCXQ   AX, R10
-	ADOXQ   BX, R11
-	MULXQ   constants<>+8(SB), AX, BX
-	ADCXQ   AX, R11
-	ADOXQ   BX, R8
-	MULXQ   constants<>+16(SB), AX, R9
-	ADCXQ   AX, R8
-	ADOXQ   CX, R9
-	ADCXQ   CX, R9
+	MULXQ   constants<>+8(SB), CX, R9
+	SUBQ    AX, R10
+	SBBQ    BX, R11
+	SBBQ    $0x00, R8
+	SBBQ    $0x00, R9
+	ADDQ    CX, R8
+	ADCQ    $0x00, R9
 	MOVQ    56(SI), DX
 	XORL    CX, CX
 	MULXQ   64(SP), AX, BX
@@ -27929,29 +27071,23 @@ TEXT ·sm2StartCoZADX(SB), $224-16
 	ADOXQ   CX, R15
 	ADCXQ   CX, R15
 	MOVQ    R10, DX
-	XORL    CX, CX
 	MULXQ   constants<>+0(SB), AX, BX
-	ADCXQ   AX, R11
-	ADOXQ   BX, R8
-	MULXQ   constants<>+8(SB), AX, BX
-	ADCXQ   AX, R8
-	ADOXQ   BX, R9
-	MULXQ   constants<>+16(SB), AX, R10
-	ADCXQ   AX, R9
-	ADOXQ   CX, R10
-	ADCXQ   CX, R10
+	MULXQ   constants<>+8(SB), CX, R10
+	SUBQ    AX, R11
+	SBBQ    BX, R8
+	SBBQ    $0x00, R9
+	SBBQ    $0x00, R10
+	ADDQ    CX, R9
+	ADCQ    $0x00, R10
 	MOVQ    R11, DX
-	XORL    CX, CX
 	MULXQ   constants<>+0(SB), AX, BX
-	ADCXQ   AX, R8
-	ADOXQ   BX, R9
-	MULXQ   constants<>+8(SB), AX, BX
-	ADCXQ   AX, R9
-	ADOXQ   BX, R10
-	MULXQ   constants<>+16(SB), AX, R11
-	ADCXQ   AX, R10
-	ADOXQ   CX, R11
-	ADCXQ   CX, R11
+	MULXQ   constants<>+8(SB), CX, R11
+	SUBQ    AX, R8
+	SBBQ    BX, R9
+	SBBQ    $0x00, R10
+	SBBQ    $0x00, R11
+	ADDQ    CX, R10
+	ADCQ    $0x00, R11
 	XORL    CX, CX
 	ADDQ    R12, R8
 	ADCQ    R13, R9
@@ -27962,10 +27098,10 @@ TEXT ·sm2StartCoZADX(SB), $224-16
 	MOVQ    R9, R13
 	MOVQ    R10, R14
 	MOVQ    R11, R15
-	SUBQ    constants<>+24(SB), R12
-	SBBQ    constants<>+32(SB), R13
-	SBBQ    constants<>+40(SB), R14
-	SBBQ    constants<>+48(SB), R15
+	SUBQ    constants<>+16(SB), R12
+	SBBQ    constants<>+24(SB), R13
+	SBBQ    constants<>+32(SB), R14
+	SBBQ    constants<>+40(SB), R15
 	SBBQ    $0x00, CX
 	CMOVQCC R12, R8
 	CMOVQCC R13, R9
@@ -27987,10 +27123,10 @@ TEXT ·sm2StartCoZADX(SB), $224-16
 	SBBQ    136(SP), R9
 	SBBQ    144(SP), R10
 	SBBQ    152(SP), R11
-	CMOVQCS constants<>+24(SB), R12
-	CMOVQCS constants<>+32(SB), R13
-	CMOVQCS constants<>+40(SB), R14
-	CMOVQCS constants<>+48(SB), R15
+	CMOVQCS constants<>+16(SB), R12
+	CMOVQCS constants<>+24(SB), R13
+	CMOVQCS constants<>+32(SB), R14
+	CMOVQCS constants<>+40(SB), R15
 	ADDQ    R12, R8
 	ADCQ    R13, R9
 	ADCQ    R14, R10
@@ -28024,17 +27160,14 @@ TEXT ·sm2StartCoZADX(SB), $224-16
 	ADOXQ   CX, R13
 	ADCXQ   CX, R13
 	MOVQ    R8, DX
-	XORL    CX, CX
 	MULXQ   constants<>+0(SB), AX, BX
-	ADCXQ   AX, R9
-	ADOXQ   BX, R10
-	MULXQ   constants<>+8(SB), AX, BX
-	ADCXQ   AX, R10
-	ADOXQ   BX, R11
-	MULXQ   constants<>+16(SB), AX, R8
-	ADCXQ   AX, R11
-	ADOXQ   CX, R8
-	ADCXQ   CX, R8
+	MULXQ   constants<>+8(SB), CX, R8
+	SUBQ    AX, R9
+	SBBQ    BX, R10
+	SBBQ    $0x00, R11
+	SBBQ    $0x00, R8
+	ADDQ    CX, R11
+	ADCQ    $0x00, R8
 	MOVQ    16(SP), DX
 	XORL    CX, CX
 	MULXQ   96(SP), AX, BX
@@ -28051,17 +27184,14 @@ TEXT ·sm2StartCoZADX(SB), $224-16
 	ADOXQ   CX, R14
 	ADCXQ   CX, R14
 	MOVQ    R9, DX
-	XORL    CX, CX
 	MULXQ   constants<>+0(SB), AX, BX
-	ADCXQ   AX, R10
-	ADOXQ   BX, R11
-	MULXQ   constants<>+8(SB), AX, BX
-	ADCXQ   AX, R11
-	ADOXQ   BX, R8
-	MULXQ   constants<>+16(SB), AX, R9
-	ADCXQ   AX, R8
-	ADOXQ   CX, R9
-	ADCXQ   CX, R9
+	MULXQ   constants<>+8(SB), CX, R9
+	SUBQ    AX, R10
+	SBBQ    BX, R11
+	SBBQ    $0x00, R8
+	SBBQ    $0x00, R9
+	ADDQ    CX, R8
+	ADCQ    $0x00, R9
 	MOVQ    24(SP), DX
 	XORL    CX, CX
 	MULXQ   96(SP), AX, BX
@@ -28078,29 +27208,23 @@ TEXT ·sm2StartCoZADX(SB), $224-16
 	ADOXQ   CX, R15
 	ADCXQ   CX, R15
 	MOVQ    R10, DX
-	XORL    CX, CX
 	MULXQ   constants<>+0(SB), AX, BX
-	ADCXQ   AX, R11
-	ADOXQ   BX, R8
-	MULXQ   constants<>+8(SB), AX, BX
-	ADCXQ   AX, R8
-	ADOXQ   BX, R9
-	MULXQ   constants<>+16(SB), AX, R10
-	ADCXQ   AX, R9
-	ADOXQ   CX, R10
-	ADCXQ   CX, R10
+	MULXQ   constants<>+8(SB), CX, R10
+	SUBQ    AX, R11
+	SBBQ    BX, R8
+	SBBQ    $0x00, R9
+	SBBQ    $0x00, R10
+	ADDQ    CX, R9
+	ADCQ    $0x00, R10
 	MOVQ    R11, DX
-	XORL    CX, CX
 	MULXQ   constants<>+0(SB), AX, BX
-	ADCXQ   AX, R8
-	ADOXQ   BX, R9
-	MULXQ   constants<>+8(SB), AX, BX
-	ADCXQ   AX, R9
-	ADOXQ   BX, R10
-	MULXQ   constants<>+16(SB), AX, R11
-	ADCXQ   AX, R10
-	ADOXQ   CX, R11
-	ADCXQ   CX, R11
+	MULXQ   constants<>+8(SB), CX, R11
+	SUBQ    AX, R8
+	SBBQ    BX, R9
+	SBBQ    $0x00, R10
+	SBBQ    $0x00, R11
+	ADDQ    CX, R10
+	ADCQ    $0x00, R11
 	XORL    CX, CX
 	ADDQ    R12, R8
 	ADCQ    R13, R9
@@ -28111,10 +27235,10 @@ TEXT ·sm2StartCoZADX(SB), $224-16
 	MOVQ    R9, R13
 	MOVQ    R10, R14
 	MOVQ    R11, R15
-	SUBQ    constants<>+24(SB), R12
-	SBBQ    constants<>+32(SB), R13
-	SBBQ    constants<>+40(SB), R14
-	SBBQ    constants<>+48(SB), R15
+	SUBQ    constants<>+16(SB), R12
+	SBBQ    constants<>+24(SB), R13
+	SBBQ    constants<>+32(SB), R14
+	SBBQ    constants<>+40(SB), R15
 	SBBQ    $0x00, CX
 	CMOVQCC R12, R8
 	CMOVQCC R13, R9
@@ -28150,17 +27274,14 @@ TEXT ·sm2StartCoZADX(SB), $224-16
 	ADOXQ   CX, R13
 	ADCXQ   CX, R13
 	MOVQ    R8, DX
-	XORL    CX, CX
 	MULXQ   constants<>+0(SB), AX, BX
-	ADCXQ   AX, R9
-	ADOXQ   BX, R10
-	MULXQ   constants<>+8(SB), AX, BX
-	ADCXQ   AX, R10
-	ADOXQ   BX, R11
-	MULXQ   constants<>+16(SB), AX, R8
-	ADCXQ   AX, R11
-	ADOXQ   CX, R8
-	ADCXQ   CX, R8
+	MULXQ   constants<>+8(SB), CX, R8
+	SUBQ    AX, R9
+	SBBQ    BX, R10
+	SBBQ    $0x00, R11
+	SBBQ    $0x00, R8
+	ADDQ    CX, R11
+	ADCQ    $0x00, R8
 	MOVQ    16(SI), DX
 	XORL    CX, CX
 	MULXQ   160(SP), AX, BX
@@ -28177,17 +27298,14 @@ TEXT ·sm2StartCoZADX(SB), $224-16
 	ADOXQ   CX, R14
 	ADCXQ   CX, R14
 	MOVQ    R9, DX
-	XORL    CX, CX
 	MULXQ   constants<>+0(SB), AX, BX
-	ADCXQ   AX, R10
-	ADOXQ   BX, R11
-	MULXQ   constants<>+8(SB), AX, BX
-	ADCXQ   AX, R11
-	ADOXQ   BX, R8
-	MULXQ   constants<>+16(SB), AX, R9
-	ADCXQ   AX, R8
-	ADOXQ   CX, R9
-	ADCXQ   CX, R9
+	MULXQ   constants<>+8(SB), CX, R9
+	SUBQ    AX, R10
+	SBBQ    BX, R11
+	SBBQ    $0x00, R8
+	SBBQ    $0x00, R9
+	ADDQ    CX, R8
+	ADCQ    $0x00, R9
 	MOVQ    24(SI), DX
 	XORL    CX, CX
 	MULXQ   160(SP), AX, BX
@@ -28204,29 +27322,23 @@ TEXT ·sm2StartCoZADX(SB), $224-16
 	ADOXQ   CX, R15
 	ADCXQ   CX, R15
 	MOVQ    R10, DX
-	XORL    CX, CX
 	MULXQ   constants<>+0(SB), AX, BX
-	ADCXQ   AX, R11
-	ADOXQ   BX, R8
-	MULXQ   constants<>+8(SB), AX, BX
-	ADCXQ   AX, R8
-	ADOXQ   BX, R9
-	MULXQ   constants<>+16(SB), AX, R10
-	ADCXQ   AX, R9
-	ADOXQ   CX, R10
-	ADCXQ   CX, R10
+	MULXQ   constants<>+8(SB), CX, R10
+	SUBQ    AX, R11
+	SBBQ    BX, R8
+	SBBQ    $0x00, R9
+	SBBQ    $0x00, R10
+	ADDQ    CX, R9
+	ADCQ    $0x00, R10
 	MOVQ    R11, DX
-	XORL    CX, CX
 	MULXQ   constants<>+0(SB), AX, BX
-	ADCXQ   AX, R8
-	ADOXQ   BX, R9
-	MULXQ   constants<>+8(SB), AX, BX
-	ADCXQ   AX, R9
-	ADOXQ   BX, R10
-	MULXQ   constants<>+16(SB), AX, R11
-	ADCXQ   AX, R10
-	ADOXQ   CX, R11
-	ADCXQ   CX, R11
+	MULXQ   constants<>+8(SB), CX, R11
+	SUBQ    AX, R8
+	SBBQ    BX, R9
+	SBBQ    $0x00, R10
+	SBBQ    $0x00, R11
+	ADDQ    CX, R10
+	ADCQ    $0x00, R11
 	XORL    CX, CX
 	ADDQ    R12, R8
 	ADCQ    R13, R9
@@ -28237,10 +27349,10 @@ TEXT ·sm2StartCoZADX(SB), $224-16
 	MOVQ    R9, R13
 	MOVQ    R10, R14
 	MOVQ    R11, R15
-	SUBQ    constants<>+24(SB), R12
-	SBBQ    constants<>+32(SB), R13
-	SBBQ    constants<>+40(SB), R14
-	SBBQ    constants<>+48(SB), R15
+	SUBQ    constants<>+16(SB), R12
+	SBBQ    constants<>+24(SB), R13
+	SBBQ    constants<>+32(SB), R14
+	SBBQ    constants<>+40(SB), R15
 	SBBQ    $0x00, CX
 	CMOVQCC R12, R8
 	CMOVQCC R13, R9
@@ -28276,17 +27388,14 @@ TEXT ·sm2StartCoZADX(SB), $224-16
 	ADOXQ   CX, R13
 	ADCXQ   CX, R13
 	MOVQ    R8, DX
-	XORL    CX, CX
 	MULXQ   constants<>+0(SB), AX, BX
-	ADCXQ   AX, R9
-	ADOXQ   BX, R10
-	MULXQ   constants<>+8(SB), AX, BX
-	ADCXQ   AX, R10
-	ADOXQ   BX, R11
-	MULXQ   constants<>+16(SB), AX, R8
-	ADCXQ   AX, R11
-	ADOXQ   CX, R8
-	ADCXQ   CX, R8
+	MULXQ   constants<>+8(SB), CX, R8
+	SUBQ    AX, R9
+	SBBQ    BX, R10
+	SBBQ    $0x00, R11
+	SBBQ    $0x00, R8
+	ADDQ    CX, R11
+	ADCQ    $0x00, R8
 	MOVQ    208(SP), DX
 	XORL    CX, CX
 	MULXQ   160(SP), AX, BX
@@ -28303,17 +27412,14 @@ TEXT ·sm2StartCoZADX(SB), $224-16
 	ADOXQ   CX, R14
 	ADCXQ   CX, R14
 	MOVQ    R9, DX
-	XORL    CX, CX
 	MULXQ   constants<>+0(SB), AX, BX
-	ADCXQ   AX, R10
-	ADOXQ   BX, R11
-	MULXQ   constants<>+8(SB), AX, BX
-	ADCXQ   AX, R11
-	ADOXQ   BX, R8
-	MULXQ   constants<>+16(SB), AX, R9
-	ADCXQ   AX, R8
-	ADOXQ   CX, R9
-	ADCXQ   CX, R9
+	MULXQ   constants<>+8(SB), CX, R9
+	SUBQ    AX, R10
+	SBBQ    BX, R11
+	SBBQ    $0x00, R8
+	SBBQ    $0x00, R9
+	ADDQ    CX, R8
+	ADCQ    $0x00, R9
 	MOVQ    216(SP), DX
 	XORL    CX, CX
 	MULXQ   160(SP), AX, BX
@@ -28330,29 +27436,23 @@ TEXT ·sm2StartCoZADX(SB), $224-16
 	ADOXQ   CX, R15
 	ADCXQ   CX, R15
 	MOVQ    R10, DX
-	XORL    CX, CX
 	MULXQ   constants<>+0(SB), AX, BX
-	ADCXQ   AX, R11
-	ADOXQ   BX, R8
-	MULXQ   constants<>+8(SB), AX, BX
-	ADCXQ   AX, R8
-	ADOXQ   BX, R9
-	MULXQ   constants<>+16(SB), AX, R10
-	ADCXQ   AX, R9
-	ADOXQ   CX, R10
-	ADCXQ   CX, R10
+	MULXQ   constants<>+8(SB), CX, R10
+	SUBQ    AX, R11
+	SBBQ    BX, R8
+	SBBQ    $0x00, R9
+	SBBQ    $0x00, R10
+	ADDQ    CX, R9
+	ADCQ    $0x00, R10
 	MOVQ    R11, DX
-	XORL    CX, CX
 	MULXQ   constants<>+0(SB), AX, BX
-	ADCXQ   AX, R8
-	ADOXQ   BX, R9
-	MULXQ   constants<>+8(SB), AX, BX
-	ADCXQ   AX, R9
-	ADOXQ   BX, R10
-	MULXQ   constants<>+16(SB), AX, R11
-	ADCXQ   AX, R10
-	ADOXQ   CX, R11
-	ADCXQ   CX, R11
+	MULXQ   constants<>+8(SB), CX, R11
+	SUBQ    AX, R8
+	SBBQ    BX, R9
+	SBBQ    $0x00, R10
+	SBBQ    $0x00, R11
+	ADDQ    CX, R10
+	ADCQ    $0x00, R11
 	XORL    CX, CX
 	ADDQ    R12, R8
 	ADCQ    R13, R9
@@ -28363,10 +27463,10 @@ TEXT ·sm2StartCoZADX(SB), $224-16
 	MOVQ    R9, R13
 	MOVQ    R10, R14
 	MOVQ    R11, R15
-	SUBQ    constants<>+24(SB), R12
-	SBBQ    constants<>+32(SB), R13
-	SBBQ    constants<>+40(SB), R14
-	SBBQ    constants<>+48(SB), R15
+	SUBQ    constants<>+16(SB), R12
+	SBBQ    constants<>+24(SB), R13
+	SBBQ    constants<>+32(SB), R14
+	SBBQ    constants<>+40(SB), R15
 	SBBQ    $0x00, CX
 	CMOVQCC R12, R8
 	CMOVQCC R13, R9
@@ -28389,10 +27489,10 @@ TEXT ·sm2StartCoZADX(SB), $224-16
 	SBBQ    40(SP), R9
 	SBBQ    48(SP), R10
 	SBBQ    56(SP), R11
-	CMOVQCS constants<>+24(SB), R12
-	CMOVQCS constants<>+32(SB), R13
-	CMOVQCS constants<>+40(SB), R14
-	CMOVQCS constants<>+48(SB), R15
+	CMOVQCS constants<>+16(SB), R12
+	CMOVQCS constants<>+24(SB), R13
+	CMOVQCS constants<>+32(SB), R14
+	CMOVQCS constants<>+40(SB), R15
 	ADDQ    R12, R8
 	ADCQ    R13, R9
 	ADCQ    R14, R10
@@ -28502,43 +27602,43 @@ TEXT ·sm2StartCoZIFMA(SB), $2304-16
 	VPADDQ           Z8, Z8, Z8
 	VPADDQ           Z9, Z9, Z9
 	VPXORQ           Z12, Z12, Z12
-	VPMADD52LUQ.BCST constants<>+56(SB), Z0, Z12
+	VPMADD52LUQ.BCST constants<>+48(SB), Z0, Z12
 	VPXORQ           Z13, Z13, Z13
-	VPMADD52HUQ.BCST constants<>+56(SB), Z0, Z13
-	VPMADD52LUQ.BCST constants<>+64(SB), Z0, Z4
-	VPMADD52HUQ.BCST constants<>+64(SB), Z0, Z5
+	VPMADD52HUQ.BCST constants<>+48(SB), Z0, Z13
+	VPMADD52LUQ.BCST constants<>+56(SB), Z0, Z4
+	VPMADD52HUQ.BCST constants<>+56(SB), Z0, Z5
 	VPSRAQ           $0x34, Z0, Z10
 	VPADDQ           Z10, Z1, Z1
 	VPSUBQ           Z12, Z1, Z1
-	VPMADD52LUQ.BCST constants<>+56(SB), Z1, Z13
+	VPMADD52LUQ.BCST constants<>+48(SB), Z1, Z13
 	VPXORQ           Z14, Z14, Z14
-	VPMADD52HUQ.BCST constants<>+56(SB), Z1, Z14
-	VPMADD52LUQ.BCST constants<>+64(SB), Z1, Z5
-	VPMADD52HUQ.BCST constants<>+64(SB), Z1, Z6
+	VPMADD52HUQ.BCST constants<>+48(SB), Z1, Z14
+	VPMADD52LUQ.BCST constants<>+56(SB), Z1, Z5
+	VPMADD52HUQ.BCST constants<>+56(SB), Z1, Z6
 	VPSRAQ           $0x34, Z1, Z10
 	VPADDQ           Z10, Z2, Z2
 	VPSUBQ           Z13, Z2, Z2
-	VPMADD52LUQ.BCST constants<>+56(SB), Z2, Z14
+	VPMADD52LUQ.BCST constants<>+48(SB), Z2, Z14
 	VPXORQ           Z15, Z15, Z15
-	VPMADD52HUQ.BCST constants<>+56(SB), Z2, Z15
-	VPMADD52LUQ.BCST constants<>+64(SB), Z2, Z6
-	VPMADD52HUQ.BCST constants<>+64(SB), Z2, Z7
+	VPMADD52HUQ.BCST constants<>+48(SB), Z2, Z15
+	VPMADD52LUQ.BCST constants<>+56(SB), Z2, Z6
+	VPMADD52HUQ.BCST constants<>+56(SB), Z2, Z7
 	VPSRAQ           $0x34, Z2, Z10
 	VPADDQ           Z10, Z3, Z3
 	VPSUBQ           Z14, Z3, Z3
-	VPMADD52LUQ.BCST constants<>+56(SB), Z3, Z15
+	VPMADD52LUQ.BCST constants<>+48(SB), Z3, Z15
 	VPXORQ           Z11, Z11, Z11
-	VPMADD52HUQ.BCST constants<>+56(SB), Z3, Z11
-	VPMADD52LUQ.BCST constants<>+64(SB), Z3, Z7
-	VPMADD52HUQ.BCST constants<>+64(SB), Z3, Z8
+	VPMADD52HUQ.BCST constants<>+48(SB), Z3, Z11
+	VPMADD52LUQ.BCST constants<>+56(SB), Z3, Z7
+	VPMADD52HUQ.BCST constants<>+56(SB), Z3, Z8
 	VPSRAQ           $0x34, Z3, Z10
 	VPADDQ           Z10, Z4, Z4
 	VPSUBQ           Z15, Z4, Z4
-	VPMADD52LUQ.BCST constants<>+56(SB), Z4, Z11
+	VPMADD52LUQ.BCST constants<>+48(SB), Z4, Z11
 	VPXORQ           Z12, Z12, Z12
-	VPMADD52HUQ.BCST constants<>+56(SB), Z4, Z12
-	VPMADD52LUQ.BCST constants<>+64(SB), Z4, Z8
-	VPMADD52HUQ.BCST constants<>+64(SB), Z4, Z9
+	VPMADD52HUQ.BCST constants<>+48(SB), Z4, Z12
+	VPMADD52LUQ.BCST constants<>+56(SB), Z4, Z8
+	VPMADD52HUQ.BCST constants<>+56(SB), Z4, Z9
 	VPSRAQ           $0x34, Z4, Z10
 	VPADDQ           Z10, Z5, Z5
 	VPSUBQ           Z11, Z5, Z5
@@ -28556,23 +27656,23 @@ TEXT ·sm2StartCoZIFMA(SB), $2304-16
 	VMOVDQU64        Z7, 128(AX)
 	VMOVDQU64        Z8, 192(AX)
 	VMOVDQU64        Z9, 256(AX)
-	VPBROADCASTQ     constants<>+584(SB), Z5
-	VPBROADCASTQ     constants<>+64(SB), Z6
+	VPBROADCASTQ     constants<>+576(SB), Z5
+	VPBROADCASTQ     constants<>+56(SB), Z6
 	VPXORQ           Z7, Z7, Z7
 	VPXORQ           Z8, Z8, Z8
-	VPBROADCASTQ     constants<>+592(SB), Z9
+	VPBROADCASTQ     constants<>+584(SB), Z9
 	VPSRAQ           $0x34, Z5, Z10
 	VPADDQ           Z10, Z6, Z6
-	VPANDQ.BCST      constants<>+88(SB), Z5, Z5
+	VPANDQ.BCST      constants<>+80(SB), Z5, Z5
 	VPSRAQ           $0x34, Z6, Z10
 	VPADDQ           Z10, Z7, Z7
-	VPANDQ.BCST      constants<>+88(SB), Z6, Z6
+	VPANDQ.BCST      constants<>+80(SB), Z6, Z6
 	VPSRAQ           $0x34, Z7, Z10
 	VPADDQ           Z10, Z8, Z8
-	VPANDQ.BCST      constants<>+88(SB), Z7, Z7
+	VPANDQ.BCST      constants<>+80(SB), Z7, Z7
 	VPSRAQ           $0x34, Z8, Z10
 	VPADDQ           Z10, Z9, Z9
-	VPANDQ.BCST      constants<>+88(SB), Z8, Z8
+	VPANDQ.BCST      constants<>+80(SB), Z8, Z8
 	VMOVDQU64        Z5, 320(AX)
 	VMOVDQU64        Z6, 384(AX)
 	VMOVDQU64        Z7, 448(AX)
@@ -28695,16 +27795,16 @@ TEXT ·sm2StartCoZIFMA(SB), $2304-16
 	VPMADD52LUQ      Z31, Z28, Z22
 	VPXORQ           Z12, Z12, Z12
 	VPMADD52LUQ      Z31, Z29, Z23
-	VPMADD52LUQ.BCST constants<>+56(SB), Z0, Z12
+	VPMADD52LUQ.BCST constants<>+48(SB), Z0, Z12
 	VPMADD52LUQ      Z31, Z30, Z24
 	VPXORQ           Z13, Z13, Z13
 	VPMADD52HUQ      Z31, Z26, Z21
 	VPMADD52HUQ      Z31, Z27, Z22
-	VPMADD52HUQ.BCST constants<>+56(SB), Z0, Z13
+	VPMADD52HUQ.BCST constants<>+48(SB), Z0, Z13
 	VPMADD52HUQ      Z31, Z28, Z23
-	VPMADD52LUQ.BCST constants<>+64(SB), Z0, Z4
+	VPMADD52LUQ.BCST constants<>+56(SB), Z0, Z4
 	VPMADD52HUQ      Z31, Z29, Z24
-	VPMADD52HUQ.BCST constants<>+64(SB), Z0, Z5
+	VPMADD52HUQ.BCST constants<>+56(SB), Z0, Z5
 	VPXORQ           Z25, Z25, Z25
 	VPSRAQ           $0x34, Z0, Z10
 	VPMADD52HUQ      Z31, Z30, Z25
@@ -28713,15 +27813,15 @@ TEXT ·sm2StartCoZIFMA(SB), $2304-16
 	VPSUBQ           Z12, Z1, Z1
 	VPADDQ           Z17, Z17, Z17
 	VPADDQ           Z18, Z18, Z18
-	VPMADD52LUQ.BCST constants<>+56(SB), Z1, Z13
+	VPMADD52LUQ.BCST constants<>+48(SB), Z1, Z13
 	VPADDQ           Z19, Z19, Z19
 	VPXORQ           Z14, Z14, Z14
 	VPADDQ           Z20, Z20, Z20
-	VPMADD52HUQ.BCST constants<>+56(SB), Z1, Z14
+	VPMADD52HUQ.BCST constants<>+48(SB), Z1, Z14
 	VPADDQ           Z21, Z21, Z21
-	VPMADD52LUQ.BCST constants<>+64(SB), Z1, Z5
+	VPMADD52LUQ.BCST constants<>+56(SB), Z1, Z5
 	VPADDQ           Z22, Z22, Z22
-	VPMADD52HUQ.BCST constants<>+64(SB), Z1, Z6
+	VPMADD52HUQ.BCST constants<>+56(SB), Z1, Z6
 	VPADDQ           Z23, Z23, Z23
 	VPSRAQ           $0x34, Z1, Z10
 	VPADDQ           Z24, Z24, Z24
@@ -28729,79 +27829,79 @@ TEXT ·sm2StartCoZIFMA(SB), $2304-16
 	VPADDQ           Z10, Z2, Z2
 	VPXORQ           Z28, Z28, Z28
 	VPSUBQ           Z13, Z2, Z2
-	VPMADD52LUQ.BCST constants<>+56(SB), Z16, Z28
-	VPMADD52LUQ.BCST constants<>+56(SB), Z2, Z14
+	VPMADD52LUQ.BCST constants<>+48(SB), Z16, Z28
+	VPMADD52LUQ.BCST constants<>+48(SB), Z2, Z14
 	VPXORQ           Z29, Z29, Z29
 	VPXORQ           Z15, Z15, Z15
-	VPMADD52HUQ.BCST constants<>+56(SB), Z16, Z29
-	VPMADD52HUQ.BCST constants<>+56(SB), Z2, Z15
-	VPMADD52LUQ.BCST constants<>+64(SB), Z16, Z20
-	VPMADD52LUQ.BCST constants<>+64(SB), Z2, Z6
-	VPMADD52HUQ.BCST constants<>+64(SB), Z16, Z21
-	VPMADD52HUQ.BCST constants<>+64(SB), Z2, Z7
+	VPMADD52HUQ.BCST constants<>+48(SB), Z16, Z29
+	VPMADD52HUQ.BCST constants<>+48(SB), Z2, Z15
+	VPMADD52LUQ.BCST constants<>+56(SB), Z16, Z20
+	VPMADD52LUQ.BCST constants<>+56(SB), Z2, Z6
+	VPMADD52HUQ.BCST constants<>+56(SB), Z16, Z21
+	VPMADD52HUQ.BCST constants<>+56(SB), Z2, Z7
 	VPSRAQ           $0x34, Z16, Z26
 	VPADDQ           Z26, Z17, Z17
 	VPSRAQ           $0x34, Z2, Z10
 	VPSUBQ           Z28, Z17, Z17
 	VPADDQ           Z10, Z3, Z3
-	VPMADD52LUQ.BCST constants<>+56(SB), Z17, Z29
+	VPMADD52LUQ.BCST constants<>+48(SB), Z17, Z29
 	VPSUBQ           Z14, Z3, Z3
 	VPXORQ           Z30, Z30, Z30
-	VPMADD52LUQ.BCST constants<>+56(SB), Z3, Z15
-	VPMADD52HUQ.BCST constants<>+56(SB), Z17, Z30
+	VPMADD52LUQ.BCST constants<>+48(SB), Z3, Z15
+	VPMADD52HUQ.BCST constants<>+48(SB), Z17, Z30
 	VPXORQ           Z11, Z11, Z11
-	VPMADD52LUQ.BCST constants<>+64(SB), Z17, Z21
-	VPMADD52HUQ.BCST constants<>+56(SB), Z3, Z11
-	VPMADD52HUQ.BCST constants<>+64(SB), Z17, Z22
+	VPMADD52LUQ.BCST constants<>+56(SB), Z17, Z21
+	VPMADD52HUQ.BCST constants<>+48(SB), Z3, Z11
+	VPMADD52HUQ.BCST constants<>+56(SB), Z17, Z22
 	VPSRAQ           $0x34, Z17, Z26
-	VPMADD52LUQ.BCST constants<>+64(SB), Z3, Z7
+	VPMADD52LUQ.BCST constants<>+56(SB), Z3, Z7
 	VPADDQ           Z26, Z18, Z18
-	VPMADD52HUQ.BCST constants<>+64(SB), Z3, Z8
+	VPMADD52HUQ.BCST constants<>+56(SB), Z3, Z8
 	VPSUBQ           Z29, Z18, Z18
 	VPSRAQ           $0x34, Z3, Z10
-	VPMADD52LUQ.BCST constants<>+56(SB), Z18, Z30
+	VPMADD52LUQ.BCST constants<>+48(SB), Z18, Z30
 	VPADDQ           Z10, Z4, Z4
 	VPXORQ           Z31, Z31, Z31
 	VPSUBQ           Z15, Z4, Z4
-	VPMADD52HUQ.BCST constants<>+56(SB), Z18, Z31
-	VPMADD52LUQ.BCST constants<>+56(SB), Z4, Z11
-	VPMADD52LUQ.BCST constants<>+64(SB), Z18, Z22
-	VPMADD52HUQ.BCST constants<>+64(SB), Z18, Z23
+	VPMADD52HUQ.BCST constants<>+48(SB), Z18, Z31
+	VPMADD52LUQ.BCST constants<>+48(SB), Z4, Z11
+	VPMADD52LUQ.BCST constants<>+56(SB), Z18, Z22
+	VPMADD52HUQ.BCST constants<>+56(SB), Z18, Z23
 	VPXORQ           Z12, Z12, Z12
 	VPSRAQ           $0x34, Z18, Z26
-	VPMADD52HUQ.BCST constants<>+56(SB), Z4, Z12
+	VPMADD52HUQ.BCST constants<>+48(SB), Z4, Z12
 	VPADDQ           Z26, Z19, Z19
-	VPMADD52LUQ.BCST constants<>+64(SB), Z4, Z8
+	VPMADD52LUQ.BCST constants<>+56(SB), Z4, Z8
 	VPSUBQ           Z30, Z19, Z19
-	VPMADD52HUQ.BCST constants<>+64(SB), Z4, Z9
-	VPMADD52LUQ.BCST constants<>+56(SB), Z19, Z31
+	VPMADD52HUQ.BCST constants<>+56(SB), Z4, Z9
+	VPMADD52LUQ.BCST constants<>+48(SB), Z19, Z31
 	VPSRAQ           $0x34, Z4, Z10
 	VPXORQ           Z27, Z27, Z27
 	VPADDQ           Z10, Z5, Z5
-	VPMADD52HUQ.BCST constants<>+56(SB), Z19, Z27
-	VPMADD52LUQ.BCST constants<>+64(SB), Z19, Z23
+	VPMADD52HUQ.BCST constants<>+48(SB), Z19, Z27
+	VPMADD52LUQ.BCST constants<>+56(SB), Z19, Z23
 	VPSUBQ           Z11, Z5, Z5
-	VPMADD52HUQ.BCST constants<>+64(SB), Z19, Z24
+	VPMADD52HUQ.BCST constants<>+56(SB), Z19, Z24
 	VPSUBQ           Z12, Z6, Z6
 	VPSRAQ           $0x34, Z19, Z26
-	VPADDQ.BCST      constants<>+88(SB), Z5, Z5
+	VPADDQ.BCST      constants<>+80(SB), Z5, Z5
 	VPADDQ           Z26, Z20, Z20
 	VPSUBQ           320(AX), Z5, Z5
 	VPSUBQ           Z31, Z20, Z20
-	VPADDQ.BCST      constants<>+432(SB), Z6, Z6
-	VPMADD52LUQ.BCST constants<>+56(SB), Z20, Z27
+	VPADDQ.BCST      constants<>+424(SB), Z6, Z6
+	VPMADD52LUQ.BCST constants<>+48(SB), Z20, Z27
 	VPSUBQ           384(AX), Z6, Z6
 	VPXORQ           Z28, Z28, Z28
-	VPMADD52HUQ.BCST constants<>+56(SB), Z20, Z28
-	VPADDQ.BCST      constants<>+88(SB), Z7, Z7
-	VPMADD52LUQ.BCST constants<>+64(SB), Z20, Z24
+	VPMADD52HUQ.BCST constants<>+48(SB), Z20, Z28
+	VPADDQ.BCST      constants<>+80(SB), Z7, Z7
+	VPMADD52LUQ.BCST constants<>+56(SB), Z20, Z24
 	VPSUBQ           448(AX), Z7, Z7
-	VPMADD52HUQ.BCST constants<>+64(SB), Z20, Z25
-	VPADDQ.BCST      constants<>+88(SB), Z8, Z8
+	VPMADD52HUQ.BCST constants<>+56(SB), Z20, Z25
+	VPADDQ.BCST      constants<>+80(SB), Z8, Z8
 	VPSRAQ           $0x34, Z20, Z26
 	VPSUBQ           512(AX), Z8, Z8
 	VPADDQ           Z26, Z21, Z21
-	VPADDQ.BCST      constants<>+496(SB), Z9, Z9
+	VPADDQ.BCST      constants<>+488(SB), Z9, Z9
 	VPSUBQ           Z27, Z21, Z21
 	VPSUBQ           576(AX), Z9, Z9
 	VPSUBQ           Z28, Z22, Z22
@@ -28896,59 +27996,59 @@ TEXT ·sm2StartCoZIFMA(SB), $2304-16
 	VPADDQ           Z8, Z8, Z8
 	VPADDQ           Z9, Z9, Z9
 	VPXORQ           Z12, Z12, Z12
-	VPMADD52LUQ.BCST constants<>+56(SB), Z0, Z12
+	VPMADD52LUQ.BCST constants<>+48(SB), Z0, Z12
 	VPXORQ           Z13, Z13, Z13
-	VPMADD52HUQ.BCST constants<>+56(SB), Z0, Z13
-	VPMADD52LUQ.BCST constants<>+64(SB), Z0, Z4
-	VPMADD52HUQ.BCST constants<>+64(SB), Z0, Z5
+	VPMADD52HUQ.BCST constants<>+48(SB), Z0, Z13
+	VPMADD52LUQ.BCST constants<>+56(SB), Z0, Z4
+	VPMADD52HUQ.BCST constants<>+56(SB), Z0, Z5
 	VPSRAQ           $0x34, Z0, Z10
 	VPADDQ           Z10, Z1, Z1
 	VPSUBQ           Z12, Z1, Z1
-	VPMADD52LUQ.BCST constants<>+56(SB), Z1, Z13
+	VPMADD52LUQ.BCST constants<>+48(SB), Z1, Z13
 	VPXORQ           Z14, Z14, Z14
-	VPMADD52HUQ.BCST constants<>+56(SB), Z1, Z14
-	VPMADD52LUQ.BCST constants<>+64(SB), Z1, Z5
-	VPMADD52HUQ.BCST constants<>+64(SB), Z1, Z6
+	VPMADD52HUQ.BCST constants<>+48(SB), Z1, Z14
+	VPMADD52LUQ.BCST constants<>+56(SB), Z1, Z5
+	VPMADD52HUQ.BCST constants<>+56(SB), Z1, Z6
 	VPSRAQ           $0x34, Z1, Z10
 	VPADDQ           Z10, Z2, Z2
 	VPSUBQ           Z13, Z2, Z2
-	VPMADD52LUQ.BCST constants<>+56(SB), Z2, Z14
+	VPMADD52LUQ.BCST constants<>+48(SB), Z2, Z14
 	VPXORQ           Z15, Z15, Z15
-	VPMADD52HUQ.BCST constants<>+56(SB), Z2, Z15
-	VPMADD52LUQ.BCST constants<>+64(SB), Z2, Z6
-	VPMADD52HUQ.BCST constants<>+64(SB), Z2, Z7
+	VPMADD52HUQ.BCST constants<>+48(SB), Z2, Z15
+	VPMADD52LUQ.BCST constants<>+56(SB), Z2, Z6
+	VPMADD52HUQ.BCST constants<>+56(SB), Z2, Z7
 	VPSRAQ           $0x34, Z2, Z10
 	VPADDQ           Z10, Z3, Z3
 	VPSUBQ           Z14, Z3, Z3
-	VPMADD52LUQ.BCST constants<>+56(SB), Z3, Z15
+	VPMADD52LUQ.BCST constants<>+48(SB), Z3, Z15
 	VPXORQ           Z11, Z11, Z11
-	VPMADD52HUQ.BCST constants<>+56(SB), Z3, Z11
-	VPMADD52LUQ.BCST constants<>+64(SB), Z3, Z7
-	VPMADD52HUQ.BCST constants<>+64(SB), Z3, Z8
+	VPMADD52HUQ.BCST constants<>+48(SB), Z3, Z11
+	VPMADD52LUQ.BCST constants<>+56(SB), Z3, Z7
+	VPMADD52HUQ.BCST constants<>+56(SB), Z3, Z8
 	VPSRAQ           $0x34, Z3, Z10
 	VPADDQ           Z10, Z4, Z4
 	VPSUBQ           Z15, Z4, Z4
-	VPMADD52LUQ.BCST constants<>+56(SB), Z4, Z11
+	VPMADD52LUQ.BCST constants<>+48(SB), Z4, Z11
 	VPXORQ           Z12, Z12, Z12
-	VPMADD52HUQ.BCST constants<>+56(SB), Z4, Z12
-	VPMADD52LUQ.BCST constants<>+64(SB), Z4, Z8
-	VPMADD52HUQ.BCST constants<>+64(SB), Z4, Z9
+	VPMADD52HUQ.BCST constants<>+48(SB), Z4, Z12
+	VPMADD52LUQ.BCST constants<>+56(SB), Z4, Z8
+	VPMADD52HUQ.BCST constants<>+56(SB), Z4, Z9
 	VPSRAQ           $0x34, Z4, Z10
 	VPADDQ           Z10, Z5, Z5
 	VPSUBQ           Z11, Z5, Z5
 	VPSUBQ           Z12, Z6, Z6
 	VPSRAQ           $0x34, Z5, Z10
 	VPADDQ           Z10, Z6, Z6
-	VPANDQ.BCST      constants<>+88(SB), Z5, Z5
+	VPANDQ.BCST      constants<>+80(SB), Z5, Z5
 	VPSRAQ           $0x34, Z6, Z10
 	VPADDQ           Z10, Z7, Z7
-	VPANDQ.BCST      constants<>+88(SB), Z6, Z6
+	VPANDQ.BCST      constants<>+80(SB), Z6, Z6
 	VPSRAQ           $0x34, Z7, Z10
 	VPADDQ           Z10, Z8, Z8
-	VPANDQ.BCST      constants<>+88(SB), Z7, Z7
+	VPANDQ.BCST      constants<>+80(SB), Z7, Z7
 	VPSRAQ           $0x34, Z8, Z10
 	VPADDQ           Z10, Z9, Z9
-	VPANDQ.BCST      constants<>+88(SB), Z8, Z8
+	VPANDQ.BCST      constants<>+80(SB), Z8, Z8
 	VMOVDQU64        Z5, 320(AX)
 	VMOVDQU64        Z6, 384(AX)
 	VMOVDQU64        Z7, 448(AX)
@@ -29078,101 +28178,101 @@ TEXT ·sm2StartCoZIFMA(SB), $2304-16
 	VPADDQ           Z24, Z24, Z24
 	VPXORQ           Z12, Z12, Z12
 	VPXORQ           Z16, Z16, Z16
-	VPMADD52LUQ.BCST constants<>+56(SB), Z0, Z12
+	VPMADD52LUQ.BCST constants<>+48(SB), Z0, Z12
 	VPXORQ           Z13, Z13, Z13
 	VPMADD52LUQ      Z26, Z26, Z16
-	VPMADD52HUQ.BCST constants<>+56(SB), Z0, Z13
+	VPMADD52HUQ.BCST constants<>+48(SB), Z0, Z13
 	VPMADD52HUQ      Z26, Z26, Z17
-	VPMADD52LUQ.BCST constants<>+64(SB), Z0, Z4
+	VPMADD52LUQ.BCST constants<>+56(SB), Z0, Z4
 	VPMADD52LUQ      Z27, Z27, Z18
-	VPMADD52HUQ.BCST constants<>+64(SB), Z0, Z5
+	VPMADD52HUQ.BCST constants<>+56(SB), Z0, Z5
 	VPMADD52HUQ      Z27, Z27, Z19
 	VPSRAQ           $0x34, Z0, Z10
 	VPADDQ           Z10, Z1, Z1
 	VPMADD52LUQ      Z28, Z28, Z20
 	VPSUBQ           Z12, Z1, Z1
 	VPMADD52HUQ      Z28, Z28, Z21
-	VPMADD52LUQ.BCST constants<>+56(SB), Z1, Z13
+	VPMADD52LUQ.BCST constants<>+48(SB), Z1, Z13
 	VPMADD52LUQ      Z29, Z29, Z22
 	VPXORQ           Z14, Z14, Z14
-	VPMADD52HUQ.BCST constants<>+56(SB), Z1, Z14
+	VPMADD52HUQ.BCST constants<>+48(SB), Z1, Z14
 	VPMADD52HUQ      Z29, Z29, Z23
-	VPMADD52LUQ.BCST constants<>+64(SB), Z1, Z5
+	VPMADD52LUQ.BCST constants<>+56(SB), Z1, Z5
 	VPMADD52LUQ      Z30, Z30, Z24
-	VPMADD52HUQ.BCST constants<>+64(SB), Z1, Z6
+	VPMADD52HUQ.BCST constants<>+56(SB), Z1, Z6
 	VPXORQ           Z25, Z25, Z25
 	VPSRAQ           $0x34, Z1, Z10
 	VPADDQ           Z10, Z2, Z2
 	VPMADD52HUQ      Z30, Z30, Z25
 	VPSUBQ           Z13, Z2, Z2
 	VPXORQ           Z28, Z28, Z28
-	VPMADD52LUQ.BCST constants<>+56(SB), Z2, Z14
-	VPMADD52LUQ.BCST constants<>+56(SB), Z16, Z28
+	VPMADD52LUQ.BCST constants<>+48(SB), Z2, Z14
+	VPMADD52LUQ.BCST constants<>+48(SB), Z16, Z28
 	VPXORQ           Z15, Z15, Z15
-	VPMADD52HUQ.BCST constants<>+56(SB), Z2, Z15
+	VPMADD52HUQ.BCST constants<>+48(SB), Z2, Z15
 	VPXORQ           Z29, Z29, Z29
-	VPMADD52LUQ.BCST constants<>+64(SB), Z2, Z6
-	VPMADD52HUQ.BCST constants<>+56(SB), Z16, Z29
-	VPMADD52HUQ.BCST constants<>+64(SB), Z2, Z7
-	VPMADD52LUQ.BCST constants<>+64(SB), Z16, Z20
+	VPMADD52LUQ.BCST constants<>+56(SB), Z2, Z6
+	VPMADD52HUQ.BCST constants<>+48(SB), Z16, Z29
+	VPMADD52HUQ.BCST constants<>+56(SB), Z2, Z7
+	VPMADD52LUQ.BCST constants<>+56(SB), Z16, Z20
 	VPSRAQ           $0x34, Z2, Z10
 	VPADDQ           Z10, Z3, Z3
-	VPMADD52HUQ.BCST constants<>+64(SB), Z16, Z21
+	VPMADD52HUQ.BCST constants<>+56(SB), Z16, Z21
 	VPSUBQ           Z14, Z3, Z3
 	VPSRAQ           $0x34, Z16, Z26
-	VPMADD52LUQ.BCST constants<>+56(SB), Z3, Z15
+	VPMADD52LUQ.BCST constants<>+48(SB), Z3, Z15
 	VPADDQ           Z26, Z17, Z17
 	VPXORQ           Z11, Z11, Z11
 	VPSUBQ           Z28, Z17, Z17
-	VPMADD52HUQ.BCST constants<>+56(SB), Z3, Z11
-	VPMADD52LUQ.BCST constants<>+64(SB), Z3, Z7
-	VPMADD52LUQ.BCST constants<>+56(SB), Z17, Z29
-	VPMADD52HUQ.BCST constants<>+64(SB), Z3, Z8
+	VPMADD52HUQ.BCST constants<>+48(SB), Z3, Z11
+	VPMADD52LUQ.BCST constants<>+56(SB), Z3, Z7
+	VPMADD52LUQ.BCST constants<>+48(SB), Z17, Z29
+	VPMADD52HUQ.BCST constants<>+56(SB), Z3, Z8
 	VPXORQ           Z30, Z30, Z30
 	VPSRAQ           $0x34, Z3, Z10
-	VPMADD52HUQ.BCST constants<>+56(SB), Z17, Z30
+	VPMADD52HUQ.BCST constants<>+48(SB), Z17, Z30
 	VPADDQ           Z10, Z4, Z4
 	VPSUBQ           Z15, Z4, Z4
-	VPMADD52LUQ.BCST constants<>+64(SB), Z17, Z21
-	VPMADD52LUQ.BCST constants<>+56(SB), Z4, Z11
-	VPMADD52HUQ.BCST constants<>+64(SB), Z17, Z22
+	VPMADD52LUQ.BCST constants<>+56(SB), Z17, Z21
+	VPMADD52LUQ.BCST constants<>+48(SB), Z4, Z11
+	VPMADD52HUQ.BCST constants<>+56(SB), Z17, Z22
 	VPXORQ           Z12, Z12, Z12
 	VPSRAQ           $0x34, Z17, Z26
-	VPMADD52HUQ.BCST constants<>+56(SB), Z4, Z12
-	VPMADD52LUQ.BCST constants<>+64(SB), Z4, Z8
+	VPMADD52HUQ.BCST constants<>+48(SB), Z4, Z12
+	VPMADD52LUQ.BCST constants<>+56(SB), Z4, Z8
 	VPADDQ           Z26, Z18, Z18
-	VPMADD52HUQ.BCST constants<>+64(SB), Z4, Z9
+	VPMADD52HUQ.BCST constants<>+56(SB), Z4, Z9
 	VPSUBQ           Z29, Z18, Z18
 	VPSRAQ           $0x34, Z4, Z10
-	VPMADD52LUQ.BCST constants<>+56(SB), Z18, Z30
+	VPMADD52LUQ.BCST constants<>+48(SB), Z18, Z30
 	VPADDQ           Z10, Z5, Z5
 	VPSUBQ           Z11, Z5, Z5
 	VPXORQ           Z31, Z31, Z31
 	VPSUBQ           Z12, Z6, Z6
-	VPMADD52HUQ.BCST constants<>+56(SB), Z18, Z31
-	VPADDQ.BCST      constants<>+120(SB), Z5, Z5
-	VPMADD52LUQ.BCST constants<>+64(SB), Z18, Z22
+	VPMADD52HUQ.BCST constants<>+48(SB), Z18, Z31
+	VPADDQ.BCST      constants<>+112(SB), Z5, Z5
+	VPMADD52LUQ.BCST constants<>+56(SB), Z18, Z22
 	VPSLLQ           $0x01, 960(AX), Z10
-	VPMADD52HUQ.BCST constants<>+64(SB), Z18, Z23
+	VPMADD52HUQ.BCST constants<>+56(SB), Z18, Z23
 	VPSUBQ           Z10, Z5, Z5
-	VPADDQ.BCST      constants<>+184(SB), Z6, Z6
+	VPADDQ.BCST      constants<>+176(SB), Z6, Z6
 	VPSRAQ           $0x34, Z18, Z26
 	VPSLLQ           $0x01, 1024(AX), Z10
 	VPADDQ           Z26, Z19, Z19
 	VPSUBQ           Z10, Z6, Z6
 	VPSUBQ           Z30, Z19, Z19
-	VPADDQ.BCST      constants<>+88(SB), Z7, Z7
+	VPADDQ.BCST      constants<>+80(SB), Z7, Z7
 	VPSLLQ           $0x01, 1088(AX), Z10
-	VPMADD52LUQ.BCST constants<>+56(SB), Z19, Z31
+	VPMADD52LUQ.BCST constants<>+48(SB), Z19, Z31
 	VPSUBQ           Z10, Z7, Z7
 	VPXORQ           Z27, Z27, Z27
-	VPADDQ.BCST      constants<>+88(SB), Z8, Z8
-	VPMADD52HUQ.BCST constants<>+56(SB), Z19, Z27
+	VPADDQ.BCST      constants<>+80(SB), Z8, Z8
+	VPMADD52HUQ.BCST constants<>+48(SB), Z19, Z27
 	VPSLLQ           $0x01, 1152(AX), Z10
 	VPSUBQ           Z10, Z8, Z8
-	VPMADD52LUQ.BCST constants<>+64(SB), Z19, Z23
-	VPADDQ.BCST      constants<>+312(SB), Z9, Z9
-	VPMADD52HUQ.BCST constants<>+64(SB), Z19, Z24
+	VPMADD52LUQ.BCST constants<>+56(SB), Z19, Z23
+	VPADDQ.BCST      constants<>+304(SB), Z9, Z9
+	VPMADD52HUQ.BCST constants<>+56(SB), Z19, Z24
 	VPSLLQ           $0x01, 1216(AX), Z10
 	VPSRAQ           $0x34, Z19, Z26
 	VPSUBQ           Z10, Z9, Z9
@@ -29181,45 +28281,45 @@ TEXT ·sm2StartCoZIFMA(SB), $2304-16
 	VPXORQ           Z11, Z11, Z11
 	VPSUBQ           Z31, Z20, Z20
 	VPMAXSQ          Z11, Z10, Z10
-	VPMADD52LUQ.BCST constants<>+56(SB), Z20, Z27
-	VPERMQ           constants<>+104(SB), Z10, Z11
+	VPMADD52LUQ.BCST constants<>+48(SB), Z20, Z27
+	VPERMQ           constants<>+96(SB), Z10, Z11
 	VPSUBQ           Z11, Z5, Z5
 	VPXORQ           Z28, Z28, Z28
-	VPERMQ           constants<>+168(SB), Z10, Z11
-	VPMADD52HUQ.BCST constants<>+56(SB), Z20, Z28
+	VPERMQ           constants<>+160(SB), Z10, Z11
+	VPMADD52HUQ.BCST constants<>+48(SB), Z20, Z28
 	VPSUBQ           Z11, Z6, Z6
-	VPMADD52LUQ.BCST constants<>+64(SB), Z20, Z24
-	VPERMQ           constants<>+232(SB), Z10, Z11
-	VPMADD52HUQ.BCST constants<>+64(SB), Z20, Z25
+	VPMADD52LUQ.BCST constants<>+56(SB), Z20, Z24
+	VPERMQ           constants<>+224(SB), Z10, Z11
+	VPMADD52HUQ.BCST constants<>+56(SB), Z20, Z25
 	VPSUBQ           Z11, Z7, Z7
-	VPERMQ           constants<>+232(SB), Z10, Z11
+	VPERMQ           constants<>+224(SB), Z10, Z11
 	VPSRAQ           $0x34, Z20, Z26
 	VPSUBQ           Z11, Z8, Z8
 	VPADDQ           Z26, Z21, Z21
-	VPERMQ           constants<>+296(SB), Z10, Z11
+	VPERMQ           constants<>+288(SB), Z10, Z11
 	VPSUBQ           Z27, Z21, Z21
 	VPSUBQ           Z11, Z9, Z9
 	VPSRAQ           $0x34, Z5, Z10
 	VPSUBQ           Z28, Z22, Z22
 	VPADDQ           Z10, Z6, Z6
 	VPSRAQ           $0x34, Z21, Z26
-	VPANDQ.BCST      constants<>+88(SB), Z5, Z5
+	VPANDQ.BCST      constants<>+80(SB), Z5, Z5
 	VPADDQ           Z26, Z22, Z22
 	VPSRAQ           $0x34, Z6, Z10
 	VPADDQ           Z10, Z7, Z7
 	VPSRAQ           $0x34, Z22, Z26
-	VPANDQ.BCST      constants<>+88(SB), Z6, Z6
+	VPANDQ.BCST      constants<>+80(SB), Z6, Z6
 	VPADDQ           Z26, Z23, Z23
 	VPSRAQ           $0x34, Z7, Z10
 	VPSRAQ           $0x34, Z23, Z26
 	VPADDQ           Z10, Z8, Z8
-	VPANDQ.BCST      constants<>+88(SB), Z7, Z7
+	VPANDQ.BCST      constants<>+80(SB), Z7, Z7
 	VPADDQ           Z26, Z24, Z24
 	VPSRAQ           $0x34, Z8, Z10
 	VPSRAQ           $0x34, Z24, Z26
 	VPADDQ           Z10, Z9, Z9
 	VPADDQ           Z26, Z25, Z25
-	VPANDQ.BCST      constants<>+88(SB), Z8, Z8
+	VPANDQ.BCST      constants<>+80(SB), Z8, Z8
 	VMOVDQU64        Z5, 1280(AX)
 	VMOVDQU64        Z21, 1600(AX)
 	VMOVDQU64        Z6, 1344(AX)
@@ -29370,110 +28470,110 @@ TEXT ·sm2StartCoZIFMA(SB), $2304-16
 	VPMADD52HUQ      Z15, Z13, Z8
 	VPXORQ           Z28, Z28, Z28
 	VPXORQ           Z9, Z9, Z9
-	VPMADD52LUQ.BCST constants<>+56(SB), Z16, Z28
+	VPMADD52LUQ.BCST constants<>+48(SB), Z16, Z28
 	VPMADD52HUQ      Z15, Z14, Z9
 	VPXORQ           Z29, Z29, Z29
 	VPXORQ           Z12, Z12, Z12
-	VPMADD52HUQ.BCST constants<>+56(SB), Z16, Z29
-	VPMADD52LUQ.BCST constants<>+56(SB), Z0, Z12
-	VPMADD52LUQ.BCST constants<>+64(SB), Z16, Z20
+	VPMADD52HUQ.BCST constants<>+48(SB), Z16, Z29
+	VPMADD52LUQ.BCST constants<>+48(SB), Z0, Z12
+	VPMADD52LUQ.BCST constants<>+56(SB), Z16, Z20
 	VPXORQ           Z13, Z13, Z13
-	VPMADD52HUQ.BCST constants<>+64(SB), Z16, Z21
-	VPMADD52HUQ.BCST constants<>+56(SB), Z0, Z13
+	VPMADD52HUQ.BCST constants<>+56(SB), Z16, Z21
+	VPMADD52HUQ.BCST constants<>+48(SB), Z0, Z13
 	VPSRAQ           $0x34, Z16, Z26
-	VPMADD52LUQ.BCST constants<>+64(SB), Z0, Z4
+	VPMADD52LUQ.BCST constants<>+56(SB), Z0, Z4
 	VPADDQ           Z26, Z17, Z17
-	VPMADD52HUQ.BCST constants<>+64(SB), Z0, Z5
+	VPMADD52HUQ.BCST constants<>+56(SB), Z0, Z5
 	VPSUBQ           Z28, Z17, Z17
 	VPSRAQ           $0x34, Z0, Z10
-	VPMADD52LUQ.BCST constants<>+56(SB), Z17, Z29
+	VPMADD52LUQ.BCST constants<>+48(SB), Z17, Z29
 	VPADDQ           Z10, Z1, Z1
 	VPXORQ           Z30, Z30, Z30
 	VPSUBQ           Z12, Z1, Z1
-	VPMADD52HUQ.BCST constants<>+56(SB), Z17, Z30
-	VPMADD52LUQ.BCST constants<>+56(SB), Z1, Z13
-	VPMADD52LUQ.BCST constants<>+64(SB), Z17, Z21
+	VPMADD52HUQ.BCST constants<>+48(SB), Z17, Z30
+	VPMADD52LUQ.BCST constants<>+48(SB), Z1, Z13
+	VPMADD52LUQ.BCST constants<>+56(SB), Z17, Z21
 	VPXORQ           Z14, Z14, Z14
-	VPMADD52HUQ.BCST constants<>+64(SB), Z17, Z22
-	VPMADD52HUQ.BCST constants<>+56(SB), Z1, Z14
+	VPMADD52HUQ.BCST constants<>+56(SB), Z17, Z22
+	VPMADD52HUQ.BCST constants<>+48(SB), Z1, Z14
 	VPSRAQ           $0x34, Z17, Z26
-	VPMADD52LUQ.BCST constants<>+64(SB), Z1, Z5
+	VPMADD52LUQ.BCST constants<>+56(SB), Z1, Z5
 	VPADDQ           Z26, Z18, Z18
-	VPMADD52HUQ.BCST constants<>+64(SB), Z1, Z6
+	VPMADD52HUQ.BCST constants<>+56(SB), Z1, Z6
 	VPSUBQ           Z29, Z18, Z18
 	VPSRAQ           $0x34, Z1, Z10
-	VPMADD52LUQ.BCST constants<>+56(SB), Z18, Z30
+	VPMADD52LUQ.BCST constants<>+48(SB), Z18, Z30
 	VPADDQ           Z10, Z2, Z2
 	VPXORQ           Z31, Z31, Z31
 	VPSUBQ           Z13, Z2, Z2
-	VPMADD52HUQ.BCST constants<>+56(SB), Z18, Z31
-	VPMADD52LUQ.BCST constants<>+56(SB), Z2, Z14
-	VPMADD52LUQ.BCST constants<>+64(SB), Z18, Z22
+	VPMADD52HUQ.BCST constants<>+48(SB), Z18, Z31
+	VPMADD52LUQ.BCST constants<>+48(SB), Z2, Z14
+	VPMADD52LUQ.BCST constants<>+56(SB), Z18, Z22
 	VPXORQ           Z15, Z15, Z15
-	VPMADD52HUQ.BCST constants<>+64(SB), Z18, Z23
-	VPMADD52HUQ.BCST constants<>+56(SB), Z2, Z15
+	VPMADD52HUQ.BCST constants<>+56(SB), Z18, Z23
+	VPMADD52HUQ.BCST constants<>+48(SB), Z2, Z15
 	VPSRAQ           $0x34, Z18, Z26
-	VPMADD52LUQ.BCST constants<>+64(SB), Z2, Z6
+	VPMADD52LUQ.BCST constants<>+56(SB), Z2, Z6
 	VPADDQ           Z26, Z19, Z19
 	VPSUBQ           Z30, Z19, Z19
-	VPMADD52HUQ.BCST constants<>+64(SB), Z2, Z7
-	VPMADD52LUQ.BCST constants<>+56(SB), Z19, Z31
+	VPMADD52HUQ.BCST constants<>+56(SB), Z2, Z7
+	VPMADD52LUQ.BCST constants<>+48(SB), Z19, Z31
 	VPSRAQ           $0x34, Z2, Z10
 	VPXORQ           Z27, Z27, Z27
 	VPADDQ           Z10, Z3, Z3
-	VPMADD52HUQ.BCST constants<>+56(SB), Z19, Z27
+	VPMADD52HUQ.BCST constants<>+48(SB), Z19, Z27
 	VPSUBQ           Z14, Z3, Z3
-	VPMADD52LUQ.BCST constants<>+64(SB), Z19, Z23
-	VPMADD52LUQ.BCST constants<>+56(SB), Z3, Z15
-	VPMADD52HUQ.BCST constants<>+64(SB), Z19, Z24
+	VPMADD52LUQ.BCST constants<>+56(SB), Z19, Z23
+	VPMADD52LUQ.BCST constants<>+48(SB), Z3, Z15
+	VPMADD52HUQ.BCST constants<>+56(SB), Z19, Z24
 	VPXORQ           Z11, Z11, Z11
 	VPSRAQ           $0x34, Z19, Z26
-	VPMADD52HUQ.BCST constants<>+56(SB), Z3, Z11
+	VPMADD52HUQ.BCST constants<>+48(SB), Z3, Z11
 	VPADDQ           Z26, Z20, Z20
-	VPMADD52LUQ.BCST constants<>+64(SB), Z3, Z7
+	VPMADD52LUQ.BCST constants<>+56(SB), Z3, Z7
 	VPSUBQ           Z31, Z20, Z20
-	VPMADD52HUQ.BCST constants<>+64(SB), Z3, Z8
-	VPMADD52LUQ.BCST constants<>+56(SB), Z20, Z27
+	VPMADD52HUQ.BCST constants<>+56(SB), Z3, Z8
+	VPMADD52LUQ.BCST constants<>+48(SB), Z20, Z27
 	VPSRAQ           $0x34, Z3, Z10
 	VPXORQ           Z28, Z28, Z28
 	VPADDQ           Z10, Z4, Z4
-	VPMADD52HUQ.BCST constants<>+56(SB), Z20, Z28
+	VPMADD52HUQ.BCST constants<>+48(SB), Z20, Z28
 	VPSUBQ           Z15, Z4, Z4
-	VPMADD52LUQ.BCST constants<>+64(SB), Z20, Z24
-	VPMADD52LUQ.BCST constants<>+56(SB), Z4, Z11
-	VPMADD52HUQ.BCST constants<>+64(SB), Z20, Z25
+	VPMADD52LUQ.BCST constants<>+56(SB), Z20, Z24
+	VPMADD52LUQ.BCST constants<>+48(SB), Z4, Z11
+	VPMADD52HUQ.BCST constants<>+56(SB), Z20, Z25
 	VPXORQ           Z12, Z12, Z12
 	VPSRAQ           $0x34, Z20, Z26
-	VPMADD52HUQ.BCST constants<>+56(SB), Z4, Z12
+	VPMADD52HUQ.BCST constants<>+48(SB), Z4, Z12
 	VPADDQ           Z26, Z21, Z21
-	VPMADD52LUQ.BCST constants<>+64(SB), Z4, Z8
+	VPMADD52LUQ.BCST constants<>+56(SB), Z4, Z8
 	VPSUBQ           Z27, Z21, Z21
-	VPMADD52HUQ.BCST constants<>+64(SB), Z4, Z9
+	VPMADD52HUQ.BCST constants<>+56(SB), Z4, Z9
 	VPSUBQ           Z28, Z22, Z22
 	VPSRAQ           $0x34, Z4, Z10
 	VPSRAQ           $0x34, Z21, Z26
 	VPADDQ           Z10, Z5, Z5
 	VPADDQ           Z26, Z22, Z22
 	VPSUBQ           Z11, Z5, Z5
-	VPANDQ.BCST      constants<>+88(SB), Z21, Z21
+	VPANDQ.BCST      constants<>+80(SB), Z21, Z21
 	VPSUBQ           Z12, Z6, Z6
 	VPSRAQ           $0x34, Z22, Z26
 	VPSRAQ           $0x34, Z5, Z10
 	VPADDQ           Z26, Z23, Z23
 	VPADDQ           Z10, Z6, Z6
-	VPANDQ.BCST      constants<>+88(SB), Z22, Z22
+	VPANDQ.BCST      constants<>+80(SB), Z22, Z22
 	VPSRAQ           $0x34, Z6, Z10
 	VPSRAQ           $0x34, Z23, Z26
 	VPADDQ           Z10, Z7, Z7
 	VPADDQ           Z26, Z24, Z24
 	VPSRAQ           $0x34, Z7, Z10
-	VPANDQ.BCST      constants<>+88(SB), Z23, Z23
+	VPANDQ.BCST      constants<>+80(SB), Z23, Z23
 	VPADDQ           Z10, Z8, Z8
 	VPSRAQ           $0x34, Z24, Z26
 	VPSRAQ           $0x34, Z8, Z10
 	VPADDQ           Z26, Z25, Z25
 	VPADDQ           Z10, Z9, Z9
-	VPANDQ.BCST      constants<>+88(SB), Z24, Z24
+	VPANDQ.BCST      constants<>+80(SB), Z24, Z24
 	VMOVDQU64        Z5, 1920(AX)
 	VMOVDQU64        Z21, 640(DI)
 	VMOVDQU64        Z6, 1984(AX)
@@ -29484,19 +28584,19 @@ TEXT ·sm2StartCoZIFMA(SB), $2304-16
 	VMOVDQU64        Z24, 832(DI)
 	VMOVDQU64        Z9, 2176(AX)
 	VMOVDQU64        Z25, 896(DI)
-	VPBROADCASTQ     constants<>+384(SB), Z5
+	VPBROADCASTQ     constants<>+376(SB), Z5
 	VPADDQ           960(AX), Z5, Z5
 	VPSUBQ           1280(AX), Z5, Z5
-	VPBROADCASTQ     constants<>+448(SB), Z6
+	VPBROADCASTQ     constants<>+440(SB), Z6
 	VPADDQ           1024(AX), Z6, Z6
 	VPSUBQ           1344(AX), Z6, Z6
-	VPBROADCASTQ     constants<>+88(SB), Z7
+	VPBROADCASTQ     constants<>+80(SB), Z7
 	VPADDQ           1088(AX), Z7, Z7
 	VPSUBQ           1408(AX), Z7, Z7
-	VPBROADCASTQ     constants<>+88(SB), Z8
+	VPBROADCASTQ     constants<>+80(SB), Z8
 	VPADDQ           1152(AX), Z8, Z8
 	VPSUBQ           1472(AX), Z8, Z8
-	VPBROADCASTQ     constants<>+512(SB), Z9
+	VPBROADCASTQ     constants<>+504(SB), Z9
 	VPADDQ           1216(AX), Z9, Z9
 	VPSUBQ           1536(AX), Z9, Z9
 	VPSRAQ           $0x34, Z5, Z10
@@ -29701,18 +28801,18 @@ TEXT ·sm2StartCoZIFMA(SB), $2304-16
 	VPMADD52LUQ      Z15, Z13, Z6
 	VPXORQ           Z28, Z28, Z28
 	VPMADD52LUQ      Z15, Z14, Z7
-	VPMADD52LUQ.BCST constants<>+56(SB), Z16, Z28
+	VPMADD52LUQ.BCST constants<>+48(SB), Z16, Z28
 	VPMADD52HUQ      Z15, Z10, Z4
 	VPMADD52HUQ      Z15, Z11, Z5
 	VPXORQ           Z29, Z29, Z29
 	VPMADD52HUQ      Z15, Z12, Z6
 	VPMADD52HUQ      Z15, Z13, Z7
-	VPMADD52HUQ.BCST constants<>+56(SB), Z16, Z29
+	VPMADD52HUQ.BCST constants<>+48(SB), Z16, Z29
 	VPMADD52HUQ      Z15, Z14, Z8
-	VPMADD52LUQ.BCST constants<>+64(SB), Z16, Z20
+	VPMADD52LUQ.BCST constants<>+56(SB), Z16, Z20
 	VMOVDQU64        1216(AX), Z15
 	VPMADD52LUQ      Z15, Z10, Z4
-	VPMADD52HUQ.BCST constants<>+64(SB), Z16, Z21
+	VPMADD52HUQ.BCST constants<>+56(SB), Z16, Z21
 	VPMADD52LUQ      Z15, Z11, Z5
 	VPMADD52LUQ      Z15, Z12, Z6
 	VPSRAQ           $0x34, Z16, Z26
@@ -29723,125 +28823,125 @@ TEXT ·sm2StartCoZIFMA(SB), $2304-16
 	VPSUBQ           Z28, Z17, Z17
 	VPMADD52HUQ      Z15, Z11, Z6
 	VPMADD52HUQ      Z15, Z12, Z7
-	VPMADD52LUQ.BCST constants<>+56(SB), Z17, Z29
+	VPMADD52LUQ.BCST constants<>+48(SB), Z17, Z29
 	VPMADD52HUQ      Z15, Z13, Z8
 	VPXORQ           Z30, Z30, Z30
 	VPMADD52HUQ      Z15, Z14, Z9
 	VPXORQ           Z12, Z12, Z12
-	VPMADD52HUQ.BCST constants<>+56(SB), Z17, Z30
-	VPMADD52LUQ.BCST constants<>+56(SB), Z0, Z12
+	VPMADD52HUQ.BCST constants<>+48(SB), Z17, Z30
+	VPMADD52LUQ.BCST constants<>+48(SB), Z0, Z12
 	VPXORQ           Z13, Z13, Z13
-	VPMADD52LUQ.BCST constants<>+64(SB), Z17, Z21
-	VPMADD52HUQ.BCST constants<>+56(SB), Z0, Z13
-	VPMADD52HUQ.BCST constants<>+64(SB), Z17, Z22
-	VPMADD52LUQ.BCST constants<>+64(SB), Z0, Z4
-	VPMADD52HUQ.BCST constants<>+64(SB), Z0, Z5
+	VPMADD52LUQ.BCST constants<>+56(SB), Z17, Z21
+	VPMADD52HUQ.BCST constants<>+48(SB), Z0, Z13
+	VPMADD52HUQ.BCST constants<>+56(SB), Z17, Z22
+	VPMADD52LUQ.BCST constants<>+56(SB), Z0, Z4
+	VPMADD52HUQ.BCST constants<>+56(SB), Z0, Z5
 	VPSRAQ           $0x34, Z17, Z26
 	VPSRAQ           $0x34, Z0, Z10
 	VPADDQ           Z10, Z1, Z1
 	VPADDQ           Z26, Z18, Z18
 	VPSUBQ           Z12, Z1, Z1
 	VPSUBQ           Z29, Z18, Z18
-	VPMADD52LUQ.BCST constants<>+56(SB), Z1, Z13
+	VPMADD52LUQ.BCST constants<>+48(SB), Z1, Z13
 	VPXORQ           Z14, Z14, Z14
-	VPMADD52LUQ.BCST constants<>+56(SB), Z18, Z30
-	VPMADD52HUQ.BCST constants<>+56(SB), Z1, Z14
-	VPMADD52LUQ.BCST constants<>+64(SB), Z1, Z5
+	VPMADD52LUQ.BCST constants<>+48(SB), Z18, Z30
+	VPMADD52HUQ.BCST constants<>+48(SB), Z1, Z14
+	VPMADD52LUQ.BCST constants<>+56(SB), Z1, Z5
 	VPXORQ           Z31, Z31, Z31
-	VPMADD52HUQ.BCST constants<>+64(SB), Z1, Z6
-	VPMADD52HUQ.BCST constants<>+56(SB), Z18, Z31
+	VPMADD52HUQ.BCST constants<>+56(SB), Z1, Z6
+	VPMADD52HUQ.BCST constants<>+48(SB), Z18, Z31
 	VPSRAQ           $0x34, Z1, Z10
 	VPADDQ           Z10, Z2, Z2
-	VPMADD52LUQ.BCST constants<>+64(SB), Z18, Z22
+	VPMADD52LUQ.BCST constants<>+56(SB), Z18, Z22
 	VPSUBQ           Z13, Z2, Z2
-	VPMADD52LUQ.BCST constants<>+56(SB), Z2, Z14
-	VPMADD52HUQ.BCST constants<>+64(SB), Z18, Z23
+	VPMADD52LUQ.BCST constants<>+48(SB), Z2, Z14
+	VPMADD52HUQ.BCST constants<>+56(SB), Z18, Z23
 	VPXORQ           Z15, Z15, Z15
 	VPSRAQ           $0x34, Z18, Z26
-	VPMADD52HUQ.BCST constants<>+56(SB), Z2, Z15
-	VPMADD52LUQ.BCST constants<>+64(SB), Z2, Z6
+	VPMADD52HUQ.BCST constants<>+48(SB), Z2, Z15
+	VPMADD52LUQ.BCST constants<>+56(SB), Z2, Z6
 	VPADDQ           Z26, Z19, Z19
-	VPMADD52HUQ.BCST constants<>+64(SB), Z2, Z7
+	VPMADD52HUQ.BCST constants<>+56(SB), Z2, Z7
 	VPSRAQ           $0x34, Z2, Z10
 	VPSUBQ           Z30, Z19, Z19
 	VPADDQ           Z10, Z3, Z3
-	VPMADD52LUQ.BCST constants<>+56(SB), Z19, Z31
+	VPMADD52LUQ.BCST constants<>+48(SB), Z19, Z31
 	VPSUBQ           Z14, Z3, Z3
-	VPMADD52LUQ.BCST constants<>+56(SB), Z3, Z15
+	VPMADD52LUQ.BCST constants<>+48(SB), Z3, Z15
 	VPXORQ           Z27, Z27, Z27
 	VPXORQ           Z11, Z11, Z11
-	VPMADD52HUQ.BCST constants<>+56(SB), Z3, Z11
-	VPMADD52HUQ.BCST constants<>+56(SB), Z19, Z27
-	VPMADD52LUQ.BCST constants<>+64(SB), Z3, Z7
-	VPMADD52LUQ.BCST constants<>+64(SB), Z19, Z23
-	VPMADD52HUQ.BCST constants<>+64(SB), Z3, Z8
+	VPMADD52HUQ.BCST constants<>+48(SB), Z3, Z11
+	VPMADD52HUQ.BCST constants<>+48(SB), Z19, Z27
+	VPMADD52LUQ.BCST constants<>+56(SB), Z3, Z7
+	VPMADD52LUQ.BCST constants<>+56(SB), Z19, Z23
+	VPMADD52HUQ.BCST constants<>+56(SB), Z3, Z8
 	VPSRAQ           $0x34, Z3, Z10
-	VPMADD52HUQ.BCST constants<>+64(SB), Z19, Z24
+	VPMADD52HUQ.BCST constants<>+56(SB), Z19, Z24
 	VPADDQ           Z10, Z4, Z4
 	VPSUBQ           Z15, Z4, Z4
 	VPSRAQ           $0x34, Z19, Z26
-	VPMADD52LUQ.BCST constants<>+56(SB), Z4, Z11
+	VPMADD52LUQ.BCST constants<>+48(SB), Z4, Z11
 	VPADDQ           Z26, Z20, Z20
 	VPXORQ           Z12, Z12, Z12
-	VPMADD52HUQ.BCST constants<>+56(SB), Z4, Z12
+	VPMADD52HUQ.BCST constants<>+48(SB), Z4, Z12
 	VPSUBQ           Z31, Z20, Z20
-	VPMADD52LUQ.BCST constants<>+64(SB), Z4, Z8
-	VPMADD52HUQ.BCST constants<>+64(SB), Z4, Z9
-	VPMADD52LUQ.BCST constants<>+56(SB), Z20, Z27
+	VPMADD52LUQ.BCST constants<>+56(SB), Z4, Z8
+	VPMADD52HUQ.BCST constants<>+56(SB), Z4, Z9
+	VPMADD52LUQ.BCST constants<>+48(SB), Z20, Z27
 	VPSRAQ           $0x34, Z4, Z10
 	VPXORQ           Z28, Z28, Z28
 	VPADDQ           Z10, Z5, Z5
 	VPSUBQ           Z11, Z5, Z5
-	VPMADD52HUQ.BCST constants<>+56(SB), Z20, Z28
+	VPMADD52HUQ.BCST constants<>+48(SB), Z20, Z28
 	VPSUBQ           Z12, Z6, Z6
-	VPADDQ.BCST      constants<>+88(SB), Z5, Z5
-	VPMADD52LUQ.BCST constants<>+64(SB), Z20, Z24
-	VPADDQ.BCST      constants<>+432(SB), Z6, Z6
-	VPMADD52HUQ.BCST constants<>+64(SB), Z20, Z25
-	VPADDQ.BCST      constants<>+88(SB), Z7, Z7
-	VPADDQ.BCST      constants<>+88(SB), Z8, Z8
+	VPADDQ.BCST      constants<>+80(SB), Z5, Z5
+	VPMADD52LUQ.BCST constants<>+56(SB), Z20, Z24
+	VPADDQ.BCST      constants<>+424(SB), Z6, Z6
+	VPMADD52HUQ.BCST constants<>+56(SB), Z20, Z25
+	VPADDQ.BCST      constants<>+80(SB), Z7, Z7
+	VPADDQ.BCST      constants<>+80(SB), Z8, Z8
 	VPSRAQ           $0x34, Z20, Z26
-	VPADDQ.BCST      constants<>+496(SB), Z9, Z9
+	VPADDQ.BCST      constants<>+488(SB), Z9, Z9
 	VPSRAQ           $0x30, Z9, Z10
 	VPADDQ           Z26, Z21, Z21
 	VPXORQ           Z11, Z11, Z11
 	VPSUBQ           Z27, Z21, Z21
 	VPMAXSQ          Z11, Z10, Z10
-	VPERMQ           constants<>+360(SB), Z10, Z11
+	VPERMQ           constants<>+352(SB), Z10, Z11
 	VPSUBQ           Z28, Z22, Z22
 	VPSUBQ           Z11, Z5, Z5
-	VPERMQ           constants<>+424(SB), Z10, Z11
+	VPERMQ           constants<>+416(SB), Z10, Z11
 	VPSRAQ           $0x34, Z21, Z26
 	VPSUBQ           Z11, Z6, Z6
 	VPADDQ           Z26, Z22, Z22
-	VPERMQ           constants<>+232(SB), Z10, Z11
+	VPERMQ           constants<>+224(SB), Z10, Z11
 	VPSUBQ           Z11, Z7, Z7
-	VPANDQ.BCST      constants<>+88(SB), Z21, Z21
-	VPERMQ           constants<>+232(SB), Z10, Z11
+	VPANDQ.BCST      constants<>+80(SB), Z21, Z21
+	VPERMQ           constants<>+224(SB), Z10, Z11
 	VPSUBQ           Z11, Z8, Z8
 	VPSRAQ           $0x34, Z22, Z26
-	VPERMQ           constants<>+488(SB), Z10, Z11
+	VPERMQ           constants<>+480(SB), Z10, Z11
 	VPADDQ           Z26, Z23, Z23
 	VPSUBQ           Z11, Z9, Z9
 	VPSRAQ           $0x34, Z5, Z10
-	VPANDQ.BCST      constants<>+88(SB), Z22, Z22
+	VPANDQ.BCST      constants<>+80(SB), Z22, Z22
 	VPADDQ           Z10, Z6, Z6
-	VPANDQ.BCST      constants<>+88(SB), Z5, Z5
+	VPANDQ.BCST      constants<>+80(SB), Z5, Z5
 	VPSRAQ           $0x34, Z23, Z26
 	VPSRAQ           $0x34, Z6, Z10
 	VPADDQ           Z26, Z24, Z24
 	VPADDQ           Z10, Z7, Z7
-	VPANDQ.BCST      constants<>+88(SB), Z6, Z6
-	VPANDQ.BCST      constants<>+88(SB), Z23, Z23
+	VPANDQ.BCST      constants<>+80(SB), Z6, Z6
+	VPANDQ.BCST      constants<>+80(SB), Z23, Z23
 	VPSRAQ           $0x34, Z7, Z10
 	VPADDQ           Z10, Z8, Z8
 	VPSRAQ           $0x34, Z24, Z26
-	VPANDQ.BCST      constants<>+88(SB), Z7, Z7
+	VPANDQ.BCST      constants<>+80(SB), Z7, Z7
 	VPADDQ           Z26, Z25, Z25
 	VPSRAQ           $0x34, Z8, Z10
 	VPADDQ           Z10, Z9, Z9
-	VPANDQ.BCST      constants<>+88(SB), Z24, Z24
-	VPANDQ.BCST      constants<>+88(SB), Z8, Z8
+	VPANDQ.BCST      constants<>+80(SB), Z24, Z24
+	VPANDQ.BCST      constants<>+80(SB), Z8, Z8
 	VMOVDQU64        Z5, 1600(DI)
 	VMOVDQU64        Z21, 960(DI)
 	VMOVDQU64        Z6, 1664(DI)
@@ -29902,10 +29002,10 @@ TEXT ·sm2StepCoZADX(SB), $128-16
 	SBBQ    136(DI), R9
 	SBBQ    144(DI), R10
 	SBBQ    152(DI), R11
-	CMOVQCS constants<>+24(SB), R12
-	CMOVQCS constants<>+32(SB), R13
-	CMOVQCS constants<>+40(SB), R14
-	CMOVQCS constants<>+48(SB), R15
+	CMOVQCS constants<>+16(SB), R12
+	CMOVQCS constants<>+24(SB), R13
+	CMOVQCS constants<>+32(SB), R14
+	CMOVQCS constants<>+40(SB), R15
 	ADDQ    R12, R8
 	ADCQ    R13, R9
 	ADCQ    R14, R10
@@ -29929,10 +29029,10 @@ TEXT ·sm2StepCoZADX(SB), $128-16
 	SBBQ    168(DI), R9
 	SBBQ    176(DI), R10
 	SBBQ    184(DI), R11
-	CMOVQCS constants<>+24(SB), R12
-	CMOVQCS constants<>+32(SB), R13
-	CMOVQCS constants<>+40(SB), R14
-	CMOVQCS constants<>+48(SB), R15
+	CMOVQCS constants<>+16(SB), R12
+	CMOVQCS constants<>+24(SB), R13
+	CMOVQCS constants<>+32(SB), R14
+	CMOVQCS constants<>+40(SB), R15
 	ADDQ    R12, R8
 	ADCQ    R13, R9
 	ADCQ    R14, R10
@@ -29991,53 +29091,41 @@ TEXT ·sm2StepCoZADX(SB), $128-16
 	ADCXQ   R15, R15
 	ADOXQ   BX, R15
 	MOVQ    R8, DX
-	XORL    CX, CX
 	MULXQ   constants<>+0(SB), AX, BX
-	ADCXQ   AX, R9
-	ADOXQ   BX, R10
-	MULXQ   constants<>+8(SB), AX, BX
-	ADCXQ   AX, R10
-	ADOXQ   BX, R11
-	MULXQ   constants<>+16(SB), AX, R8
-	ADCXQ   AX, R11
-	ADOXQ   CX, R8
-	ADCXQ   CX, R8
+	MULXQ   constants<>+8(SB), CX, R8
+	SUBQ    AX, R9
+	SBBQ    BX, R10
+	SBBQ    $0x00, R11
+	SBBQ    $0x00, R8
+	ADDQ    CX, R11
+	ADCQ    $0x00, R8
 	MOVQ    R9, DX
-	XORL    CX, CX
 	MULXQ   constants<>+0(SB), AX, BX
-	ADCXQ   AX, R10
-	ADOXQ   BX, R11
-	MULXQ   constants<>+8(SB), AX, BX
-	ADCXQ   AX, R11
-	ADOXQ   BX, R8
-	MULXQ   constants<>+16(SB), AX, R9
-	ADCXQ   AX, R8
-	ADOXQ   CX, R9
-	ADCXQ   CX, R9
+	MULXQ   constants<>+8(SB), CX, R9
+	SUBQ    AX, R10
+	SBBQ    BX, R11
+	SBBQ    $0x00, R8
+	SBBQ    $0x00, R9
+	ADDQ    CX, R8
+	ADCQ    $0x00, R9
 	MOVQ    R10, DX
-	XORL    CX, CX
 	MULXQ   constants<>+0(SB), AX, BX
-	ADCXQ   AX, R11
-	ADOXQ   BX, R8
-	MULXQ   constants<>+8(SB), AX, BX
-	ADCXQ   AX, R8
-	ADOXQ   BX, R9
-	MULXQ   constants<>+16(SB), AX, R10
-	ADCXQ   AX, R9
-	ADOXQ   CX, R10
-	ADCXQ   CX, R10
+	MULXQ   constants<>+8(SB), CX, R10
+	SUBQ    AX, R11
+	SBBQ    BX, R8
+	SBBQ    $0x00, R9
+	SBBQ    $0x00, R10
+	ADDQ    CX, R9
+	ADCQ    $0x00, R10
 	MOVQ    R11, DX
-	XORL    CX, CX
 	MULXQ   constants<>+0(SB), AX, BX
-	ADCXQ   AX, R8
-	ADOXQ   BX, R9
-	MULXQ   constants<>+8(SB), AX, BX
-	ADCXQ   AX, R9
-	ADOXQ   BX, R10
-	MULXQ   constants<>+16(SB), AX, R11
-	ADCXQ   AX, R10
-	ADOXQ   CX, R11
-	ADCXQ   CX, R11
+	MULXQ   constants<>+8(SB), CX, R11
+	SUBQ    AX, R8
+	SBBQ    BX, R9
+	SBBQ    $0x00, R10
+	SBBQ    $0x00, R11
+	ADDQ    CX, R10
+	ADCQ    $0x00, R11
 	XORL    CX, CX
 	ADDQ    R12, R8
 	ADCQ    R13, R9
@@ -30048,10 +29136,10 @@ TEXT ·sm2StepCoZADX(SB), $128-16
 	MOVQ    R9, R13
 	MOVQ    R10, R14
 	MOVQ    R11, R15
-	SUBQ    constants<>+24(SB), R12
-	SBBQ    constants<>+32(SB), R13
-	SBBQ    constants<>+40(SB), R14
-	SBBQ    constants<>+48(SB), R15
+	SUBQ    constants<>+16(SB), R12
+	SBBQ    constants<>+24(SB), R13
+	SBBQ    constants<>+32(SB), R14
+	SBBQ    constants<>+40(SB), R15
 	SBBQ    $0x00, CX
 	CMOVQCC R12, R8
 	CMOVQCC R13, R9
@@ -30110,53 +29198,41 @@ TEXT ·sm2StepCoZADX(SB), $128-16
 	ADCXQ   R15, R15
 	ADOXQ   BX, R15
 	MOVQ    R8, DX
-	XORL    CX, CX
 	MULXQ   constants<>+0(SB), AX, BX
-	ADCXQ   AX, R9
-	ADOXQ   BX, R10
-	MULXQ   constants<>+8(SB), AX, BX
-	ADCXQ   AX, R10
-	ADOXQ   BX, R11
-	MULXQ   constants<>+16(SB), AX, R8
-	ADCXQ   AX, R11
-	ADOXQ   CX, R8
-	ADCXQ   CX, R8
+	MULXQ   constants<>+8(SB), CX, R8
+	SUBQ    AX, R9
+	SBBQ    BX, R10
+	SBBQ    $0x00, R11
+	SBBQ    $0x00, R8
+	ADDQ    CX, R11
+	ADCQ    $0x00, R8
 	MOVQ    R9, DX
-	XORL    CX, CX
 	MULXQ   constants<>+0(SB), AX, BX
-	ADCXQ   AX, R10
-	ADOXQ   BX, R11
-	MULXQ   constants<>+8(SB), AX, BX
-	ADCXQ   AX, R11
-	ADOXQ   BX, R8
-	MULXQ   constants<>+16(SB), AX, R9
-	ADCXQ   AX, R8
-	ADOXQ   CX, R9
-	ADCXQ   CX, R9
+	MULXQ   constants<>+8(SB), CX, R9
+	SUBQ    AX, R10
+	SBBQ    BX, R11
+	SBBQ    $0x00, R8
+	SBBQ    $0x00, R9
+	ADDQ    CX, R8
+	ADCQ    $0x00, R9
 	MOVQ    R10, DX
-	XORL    CX, CX
 	MULXQ   constants<>+0(SB), AX, BX
-	ADCXQ   AX, R11
-	ADOXQ   BX, R8
-	MULXQ   constants<>+8(SB), AX, BX
-	ADCXQ   AX, R8
-	ADOXQ   BX, R9
-	MULXQ   constants<>+16(SB), AX, R10
-	ADCXQ   AX, R9
-	ADOXQ   CX, R10
-	ADCXQ   CX, R10
+	MULXQ   constants<>+8(SB), CX, R10
+	SUBQ    AX, R11
+	SBBQ    BX, R8
+	SBBQ    $0x00, R9
+	SBBQ    $0x00, R10
+	ADDQ    CX, R9
+	ADCQ    $0x00, R10
 	MOVQ    R11, DX
-	XORL    CX, CX
 	MULXQ   constants<>+0(SB), AX, BX
-	ADCXQ   AX, R8
-	ADOXQ   BX, R9
-	MULXQ   constants<>+8(SB), AX, BX
-	ADCXQ   AX, R9
-	ADOXQ   BX, R10
-	MULXQ   constants<>+16(SB), AX, R11
-	ADCXQ   AX, R10
-	ADOXQ   CX, R11
-	ADCXQ   CX, R11
+	MULXQ   constants<>+8(SB), CX, R11
+	SUBQ    AX, R8
+	SBBQ    BX, R9
+	SBBQ    $0x00, R10
+	SBBQ    $0x00, R11
+	ADDQ    CX, R10
+	ADCQ    $0x00, R11
 	XORL    CX, CX
 	ADDQ    R12, R8
 	ADCQ    R13, R9
@@ -30167,10 +29243,10 @@ TEXT ·sm2StepCoZADX(SB), $128-16
 	MOVQ    R9, R13
 	MOVQ    R10, R14
 	MOVQ    R11, R15
-	SUBQ    constants<>+24(SB), R12
-	SBBQ    constants<>+32(SB), R13
-	SBBQ    constants<>+40(SB), R14
-	SBBQ    constants<>+48(SB), R15
+	SUBQ    constants<>+16(SB), R12
+	SBBQ    constants<>+24(SB), R13
+	SBBQ    constants<>+32(SB), R14
+	SBBQ    constants<>+40(SB), R15
 	SBBQ    $0x00, CX
 	CMOVQCC R12, R8
 	CMOVQCC R13, R9
@@ -30206,17 +29282,14 @@ TEXT ·sm2StepCoZADX(SB), $128-16
 	ADOXQ   CX, R13
 	ADCXQ   CX, R13
 	MOVQ    R8, DX
-	XORL    CX, CX
 	MULXQ   constants<>+0(SB), AX, BX
-	ADCXQ   AX, R9
-	ADOXQ   BX, R10
-	MULXQ   constants<>+8(SB), AX, BX
-	ADCXQ   AX, R10
-	ADOXQ   BX, R11
-	MULXQ   constants<>+16(SB), AX, R8
-	ADCXQ   AX, R11
-	ADOXQ   CX, R8
-	ADCXQ   CX, R8
+	MULXQ   constants<>+8(SB), CX, R8
+	SUBQ    AX, R9
+	SBBQ    BX, R10
+	SBBQ    $0x00, R11
+	SBBQ    $0x00, R8
+	ADDQ    CX, R11
+	ADCQ    $0x00, R8
 	MOVQ    144(SI), DX
 	XORL    CX, CX
 	MULXQ   32(SP), AX, BX
@@ -30233,17 +29306,14 @@ TEXT ·sm2StepCoZADX(SB), $128-16
 	ADOXQ   CX, R14
 	ADCXQ   CX, R14
 	MOVQ    R9, DX
-	XORL    CX, CX
 	MULXQ   constants<>+0(SB), AX, BX
-	ADCXQ   AX, R10
-	ADOXQ   BX, R11
-	MULXQ   constants<>+8(SB), AX, BX
-	ADCXQ   AX, R11
-	ADOXQ   BX, R8
-	MULXQ   constants<>+16(SB), AX, R9
-	ADCXQ   AX, R8
-	ADOXQ   CX, R9
-	ADCXQ   CX, R9
+	MULXQ   constants<>+8(SB), CX, R9
+	SUBQ    AX, R10
+	SBBQ    BX, R11
+	SBBQ    $0x00, R8
+	SBBQ    $0x00, R9
+	ADDQ    CX, R8
+	ADCQ    $0x00, R9
 	MOVQ    152(SI), DX
 	XORL    CX, CX
 	MULXQ   32(SP), AX, BX
@@ -30260,29 +29330,23 @@ TEXT ·sm2StepCoZADX(SB), $128-16
 	ADOXQ   CX, R15
 	ADCXQ   CX, R15
 	MOVQ    R10, DX
-	XORL    CX, CX
 	MULXQ   constants<>+0(SB), AX, BX
-	ADCXQ   AX, R11
-	ADOXQ   BX, R8
-	MULXQ   constants<>+8(SB), AX, BX
-	ADCXQ   AX, R8
-	ADOXQ   BX, R9
-	MULXQ   constants<>+16(SB), AX, R10
-	ADCXQ   AX, R9
-	ADOXQ   CX, R10
-	ADCXQ   CX, R10
+	MULXQ   constants<>+8(SB), CX, R10
+	SUBQ    AX, R11
+	SBBQ    BX, R8
+	SBBQ    $0x00, R9
+	SBBQ    $0x00, R10
+	ADDQ    CX, R9
+	ADCQ    $0x00, R10
 	MOVQ    R11, DX
-	XORL    CX, CX
 	MULXQ   constants<>+0(SB), AX, BX
-	ADCXQ   AX, R8
-	ADOXQ   BX, R9
-	MULXQ   constants<>+8(SB), AX, BX
-	ADCXQ   AX, R9
-	ADOXQ   BX, R10
-	MULXQ   constants<>+16(SB), AX, R11
-	ADCXQ   AX, R10
-	ADOXQ   CX, R11
-	ADCXQ   CX, R11
+	MULXQ   constants<>+8(SB), CX, R11
+	SUBQ    AX, R8
+	SBBQ    BX, R9
+	SBBQ    $0x00, R10
+	SBBQ    $0x00, R11
+	ADDQ    CX, R10
+	ADCQ    $0x00, R11
 	XORL    CX, CX
 	ADDQ    R12, R8
 	ADCQ    R13, R9
@@ -30293,10 +29357,10 @@ TEXT ·sm2StepCoZADX(SB), $128-16
 	MOVQ    R9, R13
 	MOVQ    R10, R14
 	MOVQ    R11, R15
-	SUBQ    constants<>+24(SB), R12
-	SBBQ    constants<>+32(SB), R13
-	SBBQ    constants<>+40(SB), R14
-	SBBQ    constants<>+48(SB), R15
+	SUBQ    constants<>+16(SB), R12
+	SBBQ    constants<>+24(SB), R13
+	SBBQ    constants<>+32(SB), R14
+	SBBQ    constants<>+40(SB), R15
 	SBBQ    $0x00, CX
 	CMOVQCC R12, R8
 	CMOVQCC R13, R9
@@ -30333,17 +29397,14 @@ TEXT ·sm2StepCoZADX(SB), $128-16
 	ADOXQ   CX, R13
 	ADCXQ   CX, R13
 	MOVQ    R8, DX
-	XORL    CX, CX
 	MULXQ   constants<>+0(SB), AX, BX
-	ADCXQ   AX, R9
-	ADOXQ   BX, R10
-	MULXQ   constants<>+8(SB), AX, BX
-	ADCXQ   AX, R10
-	ADOXQ   BX, R11
-	MULXQ   constants<>+16(SB), AX, R8
-	ADCXQ   AX, R11
-	ADOXQ   CX, R8
-	ADCXQ   CX, R8
+	MULXQ   constants<>+8(SB), CX, R8
+	SUBQ    AX, R9
+	SBBQ    BX, R10
+	SBBQ    $0x00, R11
+	SBBQ    $0x00, R8
+	ADDQ    CX, R11
+	ADCQ    $0x00, R8
 	MOVQ    80(SI), DX
 	XORL    CX, CX
 	MULXQ   32(SP), AX, BX
@@ -30360,17 +29421,14 @@ TEXT ·sm2StepCoZADX(SB), $128-16
 	ADOXQ   CX, R14
 	ADCXQ   CX, R14
 	MOVQ    R9, DX
-	XORL    CX, CX
 	MULXQ   constants<>+0(SB), AX, BX
-	ADCXQ   AX, R10
-	ADOXQ   BX, R11
-	MULXQ   constants<>+8(SB), AX, BX
-	ADCXQ   AX, R11
-	ADOXQ   BX, R8
-	MULXQ   constants<>+16(SB), AX, R9
-	ADCXQ   AX, R8
-	ADOXQ   CX, R9
-	ADCXQ   CX, R9
+	MULXQ   constants<>+8(SB), CX, R9
+	SUBQ    AX, R10
+	SBBQ    BX, R11
+	SBBQ    $0x00, R8
+	SBBQ    $0x00, R9
+	ADDQ    CX, R8
+	ADCQ    $0x00, R9
 	MOVQ    88(SI), DX
 	XORL    CX, CX
 	MULXQ   32(SP), AX, BX
@@ -30387,29 +29445,23 @@ TEXT ·sm2StepCoZADX(SB), $128-16
 	ADOXQ   CX, R15
 	ADCXQ   CX, R15
 	MOVQ    R10, DX
-	XORL    CX, CX
 	MULXQ   constants<>+0(SB), AX, BX
-	ADCXQ   AX, R11
-	ADOXQ   BX, R8
-	MULXQ   constants<>+8(SB), AX, BX
-	ADCXQ   AX, R8
-	ADOXQ   BX, R9
-	MULXQ   constants<>+16(SB), AX, R10
-	ADCXQ   AX, R9
-	ADOXQ   CX, R10
-	ADCXQ   CX, R10
+	MULXQ   constants<>+8(SB), CX, R10
+	SUBQ    AX, R11
+	SBBQ    BX, R8
+	SBBQ    $0x00, R9
+	SBBQ    $0x00, R10
+	ADDQ    CX, R9
+	ADCQ    $0x00, R10
 	MOVQ    R11, DX
-	XORL    CX, CX
 	MULXQ   constants<>+0(SB), AX, BX
-	ADCXQ   AX, R8
-	ADOXQ   BX, R9
-	MULXQ   constants<>+8(SB), AX, BX
-	ADCXQ   AX, R9
-	ADOXQ   BX, R10
-	MULXQ   constants<>+16(SB), AX, R11
-	ADCXQ   AX, R10
-	ADOXQ   CX, R11
-	ADCXQ   CX, R11
+	MULXQ   constants<>+8(SB), CX, R11
+	SUBQ    AX, R8
+	SBBQ    BX, R9
+	SBBQ    $0x00, R10
+	SBBQ    $0x00, R11
+	ADDQ    CX, R10
+	ADCQ    $0x00, R11
 	XORL    CX, CX
 	ADDQ    R12, R8
 	ADCQ    R13, R9
@@ -30420,10 +29472,10 @@ TEXT ·sm2StepCoZADX(SB), $128-16
 	MOVQ    R9, R13
 	MOVQ    R10, R14
 	MOVQ    R11, R15
-	SUBQ    constants<>+24(SB), R12
-	SBBQ    constants<>+32(SB), R13
-	SBBQ    constants<>+40(SB), R14
-	SBBQ    constants<>+48(SB), R15
+	SUBQ    constants<>+16(SB), R12
+	SBBQ    constants<>+24(SB), R13
+	SBBQ    constants<>+32(SB), R14
+	SBBQ    constants<>+40(SB), R15
 	SBBQ    $0x00, CX
 	CMOVQCC R12, R8
 	CMOVQCC R13, R9
@@ -30446,10 +29498,10 @@ TEXT ·sm2StepCoZADX(SB), $128-16
 	SBBQ    136(DI), R9
 	SBBQ    144(DI), R10
 	SBBQ    152(DI), R11
-	CMOVQCS constants<>+24(SB), R12
-	CMOVQCS constants<>+32(SB), R13
-	CMOVQCS constants<>+40(SB), R14
-	CMOVQCS constants<>+48(SB), R15
+	CMOVQCS constants<>+16(SB), R12
+	CMOVQCS constants<>+24(SB), R13
+	CMOVQCS constants<>+32(SB), R14
+	CMOVQCS constants<>+40(SB), R15
 	ADDQ    R12, R8
 	ADCQ    R13, R9
 	ADCQ    R14, R10
@@ -30471,10 +29523,10 @@ TEXT ·sm2StepCoZADX(SB), $128-16
 	SBBQ    136(DI), R9
 	SBBQ    144(DI), R10
 	SBBQ    152(DI), R11
-	CMOVQCS constants<>+24(SB), R12
-	CMOVQCS constants<>+32(SB), R13
-	CMOVQCS constants<>+40(SB), R14
-	CMOVQCS constants<>+48(SB), R15
+	CMOVQCS constants<>+16(SB), R12
+	CMOVQCS constants<>+24(SB), R13
+	CMOVQCS constants<>+32(SB), R14
+	CMOVQCS constants<>+40(SB), R15
 	ADDQ    R12, R8
 	ADCQ    R13, R9
 	ADCQ    R14, R10
@@ -30495,10 +29547,10 @@ TEXT ·sm2StepCoZADX(SB), $128-16
 	SBBQ    40(SP), R9
 	SBBQ    48(SP), R10
 	SBBQ    56(SP), R11
-	CMOVQCS constants<>+24(SB), R12
-	CMOVQCS constants<>+32(SB), R13
-	CMOVQCS constants<>+40(SB), R14
-	CMOVQCS constants<>+48(SB), R15
+	CMOVQCS constants<>+16(SB), R12
+	CMOVQCS constants<>+24(SB), R13
+	CMOVQCS constants<>+32(SB), R14
+	CMOVQCS constants<>+40(SB), R15
 	ADDQ    R12, R8
 	ADCQ    R13, R9
 	ADCQ    R14, R10
@@ -30522,10 +29574,10 @@ TEXT ·sm2StepCoZADX(SB), $128-16
 	SBBQ    72(DI), R9
 	SBBQ    80(DI), R10
 	SBBQ    88(DI), R11
-	CMOVQCS constants<>+24(SB), R12
-	CMOVQCS constants<>+32(SB), R13
-	CMOVQCS constants<>+40(SB), R14
-	CMOVQCS constants<>+48(SB), R15
+	CMOVQCS constants<>+16(SB), R12
+	CMOVQCS constants<>+24(SB), R13
+	CMOVQCS constants<>+32(SB), R14
+	CMOVQCS constants<>+40(SB), R15
 	ADDQ    R12, R8
 	ADCQ    R13, R9
 	ADCQ    R14, R10
@@ -30560,17 +29612,14 @@ TEXT ·sm2StepCoZADX(SB), $128-16
 	ADOXQ   CX, R13
 	ADCXQ   CX, R13
 	MOVQ    R8, DX
-	XORL    CX, CX
 	MULXQ   constants<>+0(SB), AX, BX
-	ADCXQ   AX, R9
-	ADOXQ   BX, R10
-	MULXQ   constants<>+8(SB), AX, BX
-	ADCXQ   AX, R10
-	ADOXQ   BX, R11
-	MULXQ   constants<>+16(SB), AX, R8
-	ADCXQ   AX, R11
-	ADOXQ   CX, R8
-	ADCXQ   CX, R8
+	MULXQ   constants<>+8(SB), CX, R8
+	SUBQ    AX, R9
+	SBBQ    BX, R10
+	SBBQ    $0x00, R11
+	SBBQ    $0x00, R8
+	ADDQ    CX, R11
+	ADCQ    $0x00, R8
 	MOVQ    176(SI), DX
 	XORL    CX, CX
 	MULXQ   96(SP), AX, BX
@@ -30587,17 +29636,14 @@ TEXT ·sm2StepCoZADX(SB), $128-16
 	ADOXQ   CX, R14
 	ADCXQ   CX, R14
 	MOVQ    R9, DX
-	XORL    CX, CX
 	MULXQ   constants<>+0(SB), AX, BX
-	ADCXQ   AX, R10
-	ADOXQ   BX, R11
-	MULXQ   constants<>+8(SB), AX, BX
-	ADCXQ   AX, R11
-	ADOXQ   BX, R8
-	MULXQ   constants<>+16(SB), AX, R9
-	ADCXQ   AX, R8
-	ADOXQ   CX, R9
-	ADCXQ   CX, R9
+	MULXQ   constants<>+8(SB), CX, R9
+	SUBQ    AX, R10
+	SBBQ    BX, R11
+	SBBQ    $0x00, R8
+	SBBQ    $0x00, R9
+	ADDQ    CX, R8
+	ADCQ    $0x00, R9
 	MOVQ    184(SI), DX
 	XORL    CX, CX
 	MULXQ   96(SP), AX, BX
@@ -30614,29 +29660,23 @@ TEXT ·sm2StepCoZADX(SB), $128-16
 	ADOXQ   CX, R15
 	ADCXQ   CX, R15
 	MOVQ    R10, DX
-	XORL    CX, CX
 	MULXQ   constants<>+0(SB), AX, BX
-	ADCXQ   AX, R11
-	ADOXQ   BX, R8
-	MULXQ   constants<>+8(SB), AX, BX
-	ADCXQ   AX, R8
-	ADOXQ   BX, R9
-	MULXQ   constants<>+16(SB), AX, R10
-	ADCXQ   AX, R9
-	ADOXQ   CX, R10
-	ADCXQ   CX, R10
+	MULXQ   constants<>+8(SB), CX, R10
+	SUBQ    AX, R11
+	SBBQ    BX, R8
+	SBBQ    $0x00, R9
+	SBBQ    $0x00, R10
+	ADDQ    CX, R9
+	ADCQ    $0x00, R10
 	MOVQ    R11, DX
-	XORL    CX, CX
 	MULXQ   constants<>+0(SB), AX, BX
-	ADCXQ   AX, R8
-	ADOXQ   BX, R9
-	MULXQ   constants<>+8(SB), AX, BX
-	ADCXQ   AX, R9
-	ADOXQ   BX, R10
-	MULXQ   constants<>+16(SB), AX, R11
-	ADCXQ   AX, R10
-	ADOXQ   CX, R11
-	ADCXQ   CX, R11
+	MULXQ   constants<>+8(SB), CX, R11
+	SUBQ    AX, R8
+	SBBQ    BX, R9
+	SBBQ    $0x00, R10
+	SBBQ    $0x00, R11
+	ADDQ    CX, R10
+	ADCQ    $0x00, R11
 	XORL    CX, CX
 	ADDQ    R12, R8
 	ADCQ    R13, R9
@@ -30647,10 +29687,10 @@ TEXT ·sm2StepCoZADX(SB), $128-16
 	MOVQ    R9, R13
 	MOVQ    R10, R14
 	MOVQ    R11, R15
-	SUBQ    constants<>+24(SB), R12
-	SBBQ    constants<>+32(SB), R13
-	SBBQ    constants<>+40(SB), R14
-	SBBQ    constants<>+48(SB), R15
+	SUBQ    constants<>+16(SB), R12
+	SBBQ    constants<>+24(SB), R13
+	SBBQ    constants<>+32(SB), R14
+	SBBQ    constants<>+40(SB), R15
 	SBBQ    $0x00, CX
 	CMOVQCC R12, R8
 	CMOVQCC R13, R9
@@ -30686,17 +29726,14 @@ TEXT ·sm2StepCoZADX(SB), $128-16
 	ADOXQ   CX, R13
 	ADCXQ   CX, R13
 	MOVQ    R8, DX
-	XORL    CX, CX
 	MULXQ   constants<>+0(SB), AX, BX
-	ADCXQ   AX, R9
-	ADOXQ   BX, R10
-	MULXQ   constants<>+8(SB), AX, BX
-	ADCXQ   AX, R10
-	ADOXQ   BX, R11
-	MULXQ   constants<>+16(SB), AX, R8
-	ADCXQ   AX, R11
-	ADOXQ   CX, R8
-	ADCXQ   CX, R8
+	MULXQ   constants<>+8(SB), CX, R8
+	SUBQ    AX, R9
+	SBBQ    BX, R10
+	SBBQ    $0x00, R11
+	SBBQ    $0x00, R8
+	ADDQ    CX, R11
+	ADCQ    $0x00, R8
 	MOVQ    16(SP), DX
 	XORL    CX, CX
 	MULXQ   32(SP), AX, BX
@@ -30713,17 +29750,14 @@ TEXT ·sm2StepCoZADX(SB), $128-16
 	ADOXQ   CX, R14
 	ADCXQ   CX, R14
 	MOVQ    R9, DX
-	XORL    CX, CX
 	MULXQ   constants<>+0(SB), AX, BX
-	ADCXQ   AX, R10
-	ADOXQ   BX, R11
-	MULXQ   constants<>+8(SB), AX, BX
-	ADCXQ   AX, R11
-	ADOXQ   BX, R8
-	MULXQ   constants<>+16(SB), AX, R9
-	ADCXQ   AX, R8
-	ADOXQ   CX, R9
-	ADCXQ   CX, R9
+	MULXQ   constants<>+8(SB), CX, R9
+	SUBQ    AX, R10
+	SBBQ    BX, R11
+	SBBQ    $0x00, R8
+	SBBQ    $0x00, R9
+	ADDQ    CX, R8
+	ADCQ    $0x00, R9
 	MOVQ    24(SP), DX
 	XORL    CX, CX
 	MULXQ   32(SP), AX, BX
@@ -30740,29 +29774,23 @@ TEXT ·sm2StepCoZADX(SB), $128-16
 	ADOXQ   CX, R15
 	ADCXQ   CX, R15
 	MOVQ    R10, DX
-	XORL    CX, CX
 	MULXQ   constants<>+0(SB), AX, BX
-	ADCXQ   AX, R11
-	ADOXQ   BX, R8
-	MULXQ   constants<>+8(SB), AX, BX
-	ADCXQ   AX, R8
-	ADOXQ   BX, R9
-	MULXQ   constants<>+16(SB), AX, R10
-	ADCXQ   AX, R9
-	ADOXQ   CX, R10
-	ADCXQ   CX, R10
+	MULXQ   constants<>+8(SB), CX, R10
+	SUBQ    AX, R11
+	SBBQ    BX, R8
+	SBBQ    $0x00, R9
+	SBBQ    $0x00, R10
+	ADDQ    CX, R9
+	ADCQ    $0x00, R10
 	MOVQ    R11, DX
-	XORL    CX, CX
 	MULXQ   constants<>+0(SB), AX, BX
-	ADCXQ   AX, R8
-	ADOXQ   BX, R9
-	MULXQ   constants<>+8(SB), AX, BX
-	ADCXQ   AX, R9
-	ADOXQ   BX, R10
-	MULXQ   constants<>+16(SB), AX, R11
-	ADCXQ   AX, R10
-	ADOXQ   CX, R11
-	ADCXQ   CX, R11
+	MULXQ   constants<>+8(SB), CX, R11
+	SUBQ    AX, R8
+	SBBQ    BX, R9
+	SBBQ    $0x00, R10
+	SBBQ    $0x00, R11
+	ADDQ    CX, R10
+	ADCQ    $0x00, R11
 	XORL    CX, CX
 	ADDQ    R12, R8
 	ADCQ    R13, R9
@@ -30773,10 +29801,10 @@ TEXT ·sm2StepCoZADX(SB), $128-16
 	MOVQ    R9, R13
 	MOVQ    R10, R14
 	MOVQ    R11, R15
-	SUBQ    constants<>+24(SB), R12
-	SBBQ    constants<>+32(SB), R13
-	SBBQ    constants<>+40(SB), R14
-	SBBQ    constants<>+48(SB), R15
+	SUBQ    constants<>+16(SB), R12
+	SBBQ    constants<>+24(SB), R13
+	SBBQ    constants<>+32(SB), R14
+	SBBQ    constants<>+40(SB), R15
 	SBBQ    $0x00, CX
 	CMOVQCC R12, R8
 	CMOVQCC R13, R9
@@ -30813,17 +29841,14 @@ TEXT ·sm2StepCoZADX(SB), $128-16
 	ADOXQ   CX, R13
 	ADCXQ   CX, R13
 	MOVQ    R8, DX
-	XORL    CX, CX
 	MULXQ   constants<>+0(SB), AX, BX
-	ADCXQ   AX, R9
-	ADOXQ   BX, R10
-	MULXQ   constants<>+8(SB), AX, BX
-	ADCXQ   AX, R10
-	ADOXQ   BX, R11
-	MULXQ   constants<>+16(SB), AX, R8
-	ADCXQ   AX, R11
-	ADOXQ   CX, R8
-	ADCXQ   CX, R8
+	MULXQ   constants<>+8(SB), CX, R8
+	SUBQ    AX, R9
+	SBBQ    BX, R10
+	SBBQ    $0x00, R11
+	SBBQ    $0x00, R8
+	ADDQ    CX, R11
+	ADCQ    $0x00, R8
 	MOVQ    48(SI), DX
 	XORL    CX, CX
 	MULXQ   (DI), AX, BX
@@ -30840,17 +29865,14 @@ TEXT ·sm2StepCoZADX(SB), $128-16
 	ADOXQ   CX, R14
 	ADCXQ   CX, R14
 	MOVQ    R9, DX
-	XORL    CX, CX
 	MULXQ   constants<>+0(SB), AX, BX
-	ADCXQ   AX, R10
-	ADOXQ   BX, R11
-	MULXQ   constants<>+8(SB), AX, BX
-	ADCXQ   AX, R11
-	ADOXQ   BX, R8
-	MULXQ   constants<>+16(SB), AX, R9
-	ADCXQ   AX, R8
-	ADOXQ   CX, R9
-	ADCXQ   CX, R9
+	MULXQ   constants<>+8(SB), CX, R9
+	SUBQ    AX, R10
+	SBBQ    BX, R11
+	SBBQ    $0x00, R8
+	SBBQ    $0x00, R9
+	ADDQ    CX, R8
+	ADCQ    $0x00, R9
 	MOVQ    56(SI), DX
 	XORL    CX, CX
 	MULXQ   (DI), AX, BX
@@ -30867,29 +29889,23 @@ TEXT ·sm2StepCoZADX(SB), $128-16
 	ADOXQ   CX, R15
 	ADCXQ   CX, R15
 	MOVQ    R10, DX
-	XORL    CX, CX
 	MULXQ   constants<>+0(SB), AX, BX
-	ADCXQ   AX, R11
-	ADOXQ   BX, R8
-	MULXQ   constants<>+8(SB), AX, BX
-	ADCXQ   AX, R8
-	ADOXQ   BX, R9
-	MULXQ   constants<>+16(SB), AX, R10
-	ADCXQ   AX, R9
-	ADOXQ   CX, R10
-	ADCXQ   CX, R10
+	MULXQ   constants<>+8(SB), CX, R10
+	SUBQ    AX, R11
+	SBBQ    BX, R8
+	SBBQ    $0x00, R9
+	SBBQ    $0x00, R10
+	ADDQ    CX, R9
+	ADCQ    $0x00, R10
 	MOVQ    R11, DX
-	XORL    CX, CX
 	MULXQ   constants<>+0(SB), AX, BX
-	ADCXQ   AX, R8
-	ADOXQ   BX, R9
-	MULXQ   constants<>+8(SB), AX, BX
-	ADCXQ   AX, R9
-	ADOXQ   BX, R10
-	MULXQ   constants<>+16(SB), AX, R11
-	ADCXQ   AX, R10
-	ADOXQ   CX, R11
-	ADCXQ   CX, R11
+	MULXQ   constants<>+8(SB), CX, R11
+	SUBQ    AX, R8
+	SBBQ    BX, R9
+	SBBQ    $0x00, R10
+	SBBQ    $0x00, R11
+	ADDQ    CX, R10
+	ADCQ    $0x00, R11
 	XORL    CX, CX
 	ADDQ    R12, R8
 	ADCQ    R13, R9
@@ -30900,10 +29916,10 @@ TEXT ·sm2StepCoZADX(SB), $128-16
 	MOVQ    R9, R13
 	MOVQ    R10, R14
 	MOVQ    R11, R15
-	SUBQ    constants<>+24(SB), R12
-	SBBQ    constants<>+32(SB), R13
-	SBBQ    constants<>+40(SB), R14
-	SBBQ    constants<>+48(SB), R15
+	SUBQ    constants<>+16(SB), R12
+	SBBQ    constants<>+24(SB), R13
+	SBBQ    constants<>+32(SB), R14
+	SBBQ    constants<>+40(SB), R15
 	SBBQ    $0x00, CX
 	CMOVQCC R12, R8
 	CMOVQCC R13, R9
@@ -30927,10 +29943,10 @@ TEXT ·sm2StepCoZADX(SB), $128-16
 	SBBQ    168(DI), R9
 	SBBQ    176(DI), R10
 	SBBQ    184(DI), R11
-	CMOVQCS constants<>+24(SB), R12
-	CMOVQCS constants<>+32(SB), R13
-	CMOVQCS constants<>+40(SB), R14
-	CMOVQCS constants<>+48(SB), R15
+	CMOVQCS constants<>+16(SB), R12
+	CMOVQCS constants<>+24(SB), R13
+	CMOVQCS constants<>+32(SB), R14
+	CMOVQCS constants<>+40(SB), R15
 	ADDQ    R12, R8
 	ADCQ    R13, R9
 	ADCQ    R14, R10
@@ -30949,69 +29965,69 @@ TEXT ·sm2StepCoZIFMA(SB), $1024-16
 	MOVQ             inA+8(FP), SI
 	LEAQ             63(SP), AX
 	ANDQ             $-64, AX
-	VPBROADCASTQ     constants<>+120(SB), Z5
-	VPBROADCASTQ     constants<>+120(SB), Z21
+	VPBROADCASTQ     constants<>+112(SB), Z5
+	VPBROADCASTQ     constants<>+112(SB), Z21
 	VPADDQ           640(SI), Z5, Z5
 	VPADDQ           960(SI), Z21, Z21
 	VPSUBQ           1280(SI), Z5, Z5
-	VPBROADCASTQ     constants<>+184(SB), Z6
+	VPBROADCASTQ     constants<>+176(SB), Z6
 	VPSUBQ           1600(SI), Z21, Z21
 	VPADDQ           704(SI), Z6, Z6
 	VPSUBQ           1344(SI), Z6, Z6
-	VPBROADCASTQ     constants<>+184(SB), Z22
-	VPBROADCASTQ     constants<>+88(SB), Z7
+	VPBROADCASTQ     constants<>+176(SB), Z22
+	VPBROADCASTQ     constants<>+80(SB), Z7
 	VPADDQ           1024(SI), Z22, Z22
 	VPADDQ           768(SI), Z7, Z7
 	VPSUBQ           1408(SI), Z7, Z7
 	VPSUBQ           1664(SI), Z22, Z22
-	VPBROADCASTQ     constants<>+88(SB), Z8
+	VPBROADCASTQ     constants<>+80(SB), Z8
 	VPADDQ           832(SI), Z8, Z8
-	VPBROADCASTQ     constants<>+88(SB), Z23
+	VPBROADCASTQ     constants<>+80(SB), Z23
 	VPSUBQ           1472(SI), Z8, Z8
-	VPBROADCASTQ     constants<>+312(SB), Z9
+	VPBROADCASTQ     constants<>+304(SB), Z9
 	VPADDQ           1088(SI), Z23, Z23
 	VPADDQ           896(SI), Z9, Z9
 	VPSUBQ           1728(SI), Z23, Z23
 	VPSUBQ           1536(SI), Z9, Z9
 	VPSRAQ           $0x30, Z9, Z10
-	VPBROADCASTQ     constants<>+88(SB), Z24
+	VPBROADCASTQ     constants<>+80(SB), Z24
 	VPXORQ           Z11, Z11, Z11
 	VPMAXSQ          Z11, Z10, Z10
 	VPADDQ           1152(SI), Z24, Z24
-	VPERMQ           constants<>+360(SB), Z10, Z11
+	VPERMQ           constants<>+352(SB), Z10, Z11
 	VPSUBQ           Z11, Z5, Z5
 	VPSUBQ           1792(SI), Z24, Z24
-	VPERMQ           constants<>+424(SB), Z10, Z11
-	VPBROADCASTQ     constants<>+312(SB), Z25
+	VPERMQ           constants<>+416(SB), Z10, Z11
+	VPBROADCASTQ     constants<>+304(SB), Z25
 	VPSUBQ           Z11, Z6, Z6
-	VPERMQ           constants<>+232(SB), Z10, Z11
+	VPERMQ           constants<>+224(SB), Z10, Z11
 	VPADDQ           1216(SI), Z25, Z25
 	VPSUBQ           Z11, Z7, Z7
-	VPERMQ           constants<>+232(SB), Z10, Z11
+	VPERMQ           constants<>+224(SB), Z10, Z11
 	VPSUBQ           1856(SI), Z25, Z25
 	VPSUBQ           Z11, Z8, Z8
-	VPERMQ           constants<>+488(SB), Z10, Z11
+	VPERMQ           constants<>+480(SB), Z10, Z11
 	VPSRAQ           $0x34, Z21, Z26
 	VPSUBQ           Z11, Z9, Z9
 	VPADDQ           Z26, Z22, Z22
 	VPSRAQ           $0x34, Z5, Z10
 	VPADDQ           Z10, Z6, Z6
 	VPSRAQ           $0x34, Z22, Z26
-	VPANDQ.BCST      constants<>+88(SB), Z5, Z5
+	VPANDQ.BCST      constants<>+80(SB), Z5, Z5
 	VPSRAQ           $0x34, Z6, Z10
 	VPADDQ           Z26, Z23, Z23
 	VPADDQ           Z10, Z7, Z7
-	VPANDQ.BCST      constants<>+88(SB), Z6, Z6
+	VPANDQ.BCST      constants<>+80(SB), Z6, Z6
 	VPSRAQ           $0x34, Z23, Z26
 	VPSRAQ           $0x34, Z7, Z10
 	VPADDQ           Z26, Z24, Z24
 	VPADDQ           Z10, Z8, Z8
-	VPANDQ.BCST      constants<>+88(SB), Z7, Z7
+	VPANDQ.BCST      constants<>+80(SB), Z7, Z7
 	VPSRAQ           $0x34, Z24, Z26
 	VPSRAQ           $0x34, Z8, Z10
 	VPADDQ           Z10, Z9, Z9
 	VPADDQ           Z26, Z25, Z25
-	VPANDQ.BCST      constants<>+88(SB), Z8, Z8
+	VPANDQ.BCST      constants<>+80(SB), Z8, Z8
 	VMOVDQU64        Z5, (DI)
 	VMOVDQU64        Z21, (AX)
 	VMOVDQU64        Z6, 64(DI)
@@ -31142,86 +30158,86 @@ TEXT ·sm2StepCoZIFMA(SB), $1024-16
 	VPXORQ           Z12, Z12, Z12
 	VPMADD52HUQ      Z31, Z26, Z21
 	VPMADD52HUQ      Z31, Z27, Z22
-	VPMADD52LUQ.BCST constants<>+56(SB), Z0, Z12
+	VPMADD52LUQ.BCST constants<>+48(SB), Z0, Z12
 	VPMADD52HUQ      Z31, Z28, Z23
 	VPXORQ           Z13, Z13, Z13
 	VPMADD52HUQ      Z31, Z29, Z24
-	VPMADD52HUQ.BCST constants<>+56(SB), Z0, Z13
+	VPMADD52HUQ.BCST constants<>+48(SB), Z0, Z13
 	VPXORQ           Z25, Z25, Z25
-	VPMADD52LUQ.BCST constants<>+64(SB), Z0, Z4
+	VPMADD52LUQ.BCST constants<>+56(SB), Z0, Z4
 	VPMADD52HUQ      Z31, Z30, Z25
-	VPMADD52HUQ.BCST constants<>+64(SB), Z0, Z5
+	VPMADD52HUQ.BCST constants<>+56(SB), Z0, Z5
 	VPXORQ           Z28, Z28, Z28
-	VPMADD52LUQ.BCST constants<>+56(SB), Z16, Z28
+	VPMADD52LUQ.BCST constants<>+48(SB), Z16, Z28
 	VPSRAQ           $0x34, Z0, Z10
 	VPXORQ           Z29, Z29, Z29
 	VPADDQ           Z10, Z1, Z1
-	VPMADD52HUQ.BCST constants<>+56(SB), Z16, Z29
+	VPMADD52HUQ.BCST constants<>+48(SB), Z16, Z29
 	VPSUBQ           Z12, Z1, Z1
-	VPMADD52LUQ.BCST constants<>+64(SB), Z16, Z20
-	VPMADD52LUQ.BCST constants<>+56(SB), Z1, Z13
-	VPMADD52HUQ.BCST constants<>+64(SB), Z16, Z21
+	VPMADD52LUQ.BCST constants<>+56(SB), Z16, Z20
+	VPMADD52LUQ.BCST constants<>+48(SB), Z1, Z13
+	VPMADD52HUQ.BCST constants<>+56(SB), Z16, Z21
 	VPXORQ           Z14, Z14, Z14
 	VPSRAQ           $0x34, Z16, Z26
 	VPADDQ           Z26, Z17, Z17
-	VPMADD52HUQ.BCST constants<>+56(SB), Z1, Z14
+	VPMADD52HUQ.BCST constants<>+48(SB), Z1, Z14
 	VPSUBQ           Z28, Z17, Z17
-	VPMADD52LUQ.BCST constants<>+64(SB), Z1, Z5
-	VPMADD52LUQ.BCST constants<>+56(SB), Z17, Z29
-	VPMADD52HUQ.BCST constants<>+64(SB), Z1, Z6
+	VPMADD52LUQ.BCST constants<>+56(SB), Z1, Z5
+	VPMADD52LUQ.BCST constants<>+48(SB), Z17, Z29
+	VPMADD52HUQ.BCST constants<>+56(SB), Z1, Z6
 	VPXORQ           Z30, Z30, Z30
 	VPSRAQ           $0x34, Z1, Z10
-	VPMADD52HUQ.BCST constants<>+56(SB), Z17, Z30
+	VPMADD52HUQ.BCST constants<>+48(SB), Z17, Z30
 	VPADDQ           Z10, Z2, Z2
-	VPMADD52LUQ.BCST constants<>+64(SB), Z17, Z21
-	VPMADD52HUQ.BCST constants<>+64(SB), Z17, Z22
+	VPMADD52LUQ.BCST constants<>+56(SB), Z17, Z21
+	VPMADD52HUQ.BCST constants<>+56(SB), Z17, Z22
 	VPSUBQ           Z13, Z2, Z2
 	VPSRAQ           $0x34, Z17, Z26
-	VPMADD52LUQ.BCST constants<>+56(SB), Z2, Z14
+	VPMADD52LUQ.BCST constants<>+48(SB), Z2, Z14
 	VPADDQ           Z26, Z18, Z18
 	VPXORQ           Z15, Z15, Z15
 	VPSUBQ           Z29, Z18, Z18
-	VPMADD52HUQ.BCST constants<>+56(SB), Z2, Z15
-	VPMADD52LUQ.BCST constants<>+56(SB), Z18, Z30
-	VPMADD52LUQ.BCST constants<>+64(SB), Z2, Z6
+	VPMADD52HUQ.BCST constants<>+48(SB), Z2, Z15
+	VPMADD52LUQ.BCST constants<>+48(SB), Z18, Z30
+	VPMADD52LUQ.BCST constants<>+56(SB), Z2, Z6
 	VPXORQ           Z31, Z31, Z31
-	VPMADD52HUQ.BCST constants<>+56(SB), Z18, Z31
-	VPMADD52HUQ.BCST constants<>+64(SB), Z2, Z7
-	VPMADD52LUQ.BCST constants<>+64(SB), Z18, Z22
+	VPMADD52HUQ.BCST constants<>+48(SB), Z18, Z31
+	VPMADD52HUQ.BCST constants<>+56(SB), Z2, Z7
+	VPMADD52LUQ.BCST constants<>+56(SB), Z18, Z22
 	VPSRAQ           $0x34, Z2, Z10
-	VPMADD52HUQ.BCST constants<>+64(SB), Z18, Z23
+	VPMADD52HUQ.BCST constants<>+56(SB), Z18, Z23
 	VPADDQ           Z10, Z3, Z3
 	VPSRAQ           $0x34, Z18, Z26
 	VPSUBQ           Z14, Z3, Z3
 	VPADDQ           Z26, Z19, Z19
-	VPMADD52LUQ.BCST constants<>+56(SB), Z3, Z15
+	VPMADD52LUQ.BCST constants<>+48(SB), Z3, Z15
 	VPSUBQ           Z30, Z19, Z19
-	VPMADD52LUQ.BCST constants<>+56(SB), Z19, Z31
+	VPMADD52LUQ.BCST constants<>+48(SB), Z19, Z31
 	VPXORQ           Z11, Z11, Z11
 	VPXORQ           Z27, Z27, Z27
-	VPMADD52HUQ.BCST constants<>+56(SB), Z3, Z11
-	VPMADD52HUQ.BCST constants<>+56(SB), Z19, Z27
-	VPMADD52LUQ.BCST constants<>+64(SB), Z3, Z7
-	VPMADD52LUQ.BCST constants<>+64(SB), Z19, Z23
-	VPMADD52HUQ.BCST constants<>+64(SB), Z3, Z8
-	VPMADD52HUQ.BCST constants<>+64(SB), Z19, Z24
+	VPMADD52HUQ.BCST constants<>+48(SB), Z3, Z11
+	VPMADD52HUQ.BCST constants<>+48(SB), Z19, Z27
+	VPMADD52LUQ.BCST constants<>+56(SB), Z3, Z7
+	VPMADD52LUQ.BCST constants<>+56(SB), Z19, Z23
+	VPMADD52HUQ.BCST constants<>+56(SB), Z3, Z8
+	VPMADD52HUQ.BCST constants<>+56(SB), Z19, Z24
 	VPSRAQ           $0x34, Z3, Z10
 	VPSRAQ           $0x34, Z19, Z26
 	VPADDQ           Z26, Z20, Z20
 	VPADDQ           Z10, Z4, Z4
 	VPSUBQ           Z31, Z20, Z20
 	VPSUBQ           Z15, Z4, Z4
-	VPMADD52LUQ.BCST constants<>+56(SB), Z20, Z27
-	VPMADD52LUQ.BCST constants<>+56(SB), Z4, Z11
+	VPMADD52LUQ.BCST constants<>+48(SB), Z20, Z27
+	VPMADD52LUQ.BCST constants<>+48(SB), Z4, Z11
 	VPXORQ           Z28, Z28, Z28
 	VPXORQ           Z12, Z12, Z12
-	VPMADD52HUQ.BCST constants<>+56(SB), Z20, Z28
-	VPMADD52HUQ.BCST constants<>+56(SB), Z4, Z12
-	VPMADD52LUQ.BCST constants<>+64(SB), Z20, Z24
-	VPMADD52HUQ.BCST constants<>+64(SB), Z20, Z25
-	VPMADD52LUQ.BCST constants<>+64(SB), Z4, Z8
+	VPMADD52HUQ.BCST constants<>+48(SB), Z20, Z28
+	VPMADD52HUQ.BCST constants<>+48(SB), Z4, Z12
+	VPMADD52LUQ.BCST constants<>+56(SB), Z20, Z24
+	VPMADD52HUQ.BCST constants<>+56(SB), Z20, Z25
+	VPMADD52LUQ.BCST constants<>+56(SB), Z4, Z8
 	VPSRAQ           $0x34, Z20, Z26
-	VPMADD52HUQ.BCST constants<>+64(SB), Z4, Z9
+	VPMADD52HUQ.BCST constants<>+56(SB), Z4, Z9
 	VPADDQ           Z26, Z21, Z21
 	VPSRAQ           $0x34, Z4, Z10
 	VPSUBQ           Z27, Z21, Z21
@@ -31231,24 +30247,24 @@ TEXT ·sm2StepCoZIFMA(SB), $1024-16
 	VPSRAQ           $0x34, Z21, Z26
 	VPADDQ           Z26, Z22, Z22
 	VPSUBQ           Z12, Z6, Z6
-	VPANDQ.BCST      constants<>+88(SB), Z21, Z21
+	VPANDQ.BCST      constants<>+80(SB), Z21, Z21
 	VPSRAQ           $0x34, Z5, Z10
 	VPSRAQ           $0x34, Z22, Z26
 	VPADDQ           Z10, Z6, Z6
 	VPADDQ           Z26, Z23, Z23
 	VPSRAQ           $0x34, Z6, Z10
-	VPANDQ.BCST      constants<>+88(SB), Z22, Z22
+	VPANDQ.BCST      constants<>+80(SB), Z22, Z22
 	VPADDQ           Z10, Z7, Z7
 	VPSRAQ           $0x34, Z23, Z26
 	VPADDQ           Z26, Z24, Z24
 	VPSRAQ           $0x34, Z7, Z10
-	VPANDQ.BCST      constants<>+88(SB), Z23, Z23
+	VPANDQ.BCST      constants<>+80(SB), Z23, Z23
 	VPADDQ           Z10, Z8, Z8
 	VPSRAQ           $0x34, Z24, Z26
 	VPSRAQ           $0x34, Z8, Z10
 	VPADDQ           Z26, Z25, Z25
 	VPADDQ           Z10, Z9, Z9
-	VPANDQ.BCST      constants<>+88(SB), Z24, Z24
+	VPANDQ.BCST      constants<>+80(SB), Z24, Z24
 	VMOVDQU64        Z5, 320(AX)
 	VMOVDQU64        Z21, 320(DI)
 	VMOVDQU64        Z6, 384(AX)
@@ -31395,80 +30411,80 @@ TEXT ·sm2StepCoZIFMA(SB), $1024-16
 	VPMADD52LUQ      Z31, Z30, Z24
 	VPXORQ           Z12, Z12, Z12
 	VPMADD52HUQ      Z31, Z26, Z21
-	VPMADD52LUQ.BCST constants<>+56(SB), Z0, Z12
+	VPMADD52LUQ.BCST constants<>+48(SB), Z0, Z12
 	VPMADD52HUQ      Z31, Z27, Z22
 	VPXORQ           Z13, Z13, Z13
-	VPMADD52HUQ.BCST constants<>+56(SB), Z0, Z13
+	VPMADD52HUQ.BCST constants<>+48(SB), Z0, Z13
 	VPMADD52HUQ      Z31, Z28, Z23
-	VPMADD52LUQ.BCST constants<>+64(SB), Z0, Z4
+	VPMADD52LUQ.BCST constants<>+56(SB), Z0, Z4
 	VPMADD52HUQ      Z31, Z29, Z24
-	VPMADD52HUQ.BCST constants<>+64(SB), Z0, Z5
+	VPMADD52HUQ.BCST constants<>+56(SB), Z0, Z5
 	VPXORQ           Z25, Z25, Z25
 	VPSRAQ           $0x34, Z0, Z10
 	VPMADD52HUQ      Z31, Z30, Z25
 	VPADDQ           Z10, Z1, Z1
 	VPXORQ           Z28, Z28, Z28
 	VPSUBQ           Z12, Z1, Z1
-	VPMADD52LUQ.BCST constants<>+56(SB), Z16, Z28
-	VPMADD52LUQ.BCST constants<>+56(SB), Z1, Z13
+	VPMADD52LUQ.BCST constants<>+48(SB), Z16, Z28
+	VPMADD52LUQ.BCST constants<>+48(SB), Z1, Z13
 	VPXORQ           Z29, Z29, Z29
 	VPXORQ           Z14, Z14, Z14
-	VPMADD52HUQ.BCST constants<>+56(SB), Z16, Z29
-	VPMADD52HUQ.BCST constants<>+56(SB), Z1, Z14
-	VPMADD52LUQ.BCST constants<>+64(SB), Z16, Z20
-	VPMADD52LUQ.BCST constants<>+64(SB), Z1, Z5
-	VPMADD52HUQ.BCST constants<>+64(SB), Z1, Z6
-	VPMADD52HUQ.BCST constants<>+64(SB), Z16, Z21
+	VPMADD52HUQ.BCST constants<>+48(SB), Z16, Z29
+	VPMADD52HUQ.BCST constants<>+48(SB), Z1, Z14
+	VPMADD52LUQ.BCST constants<>+56(SB), Z16, Z20
+	VPMADD52LUQ.BCST constants<>+56(SB), Z1, Z5
+	VPMADD52HUQ.BCST constants<>+56(SB), Z1, Z6
+	VPMADD52HUQ.BCST constants<>+56(SB), Z16, Z21
 	VPSRAQ           $0x34, Z1, Z10
 	VPSRAQ           $0x34, Z16, Z26
 	VPADDQ           Z10, Z2, Z2
 	VPADDQ           Z26, Z17, Z17
 	VPSUBQ           Z13, Z2, Z2
 	VPSUBQ           Z28, Z17, Z17
-	VPMADD52LUQ.BCST constants<>+56(SB), Z2, Z14
-	VPMADD52LUQ.BCST constants<>+56(SB), Z17, Z29
+	VPMADD52LUQ.BCST constants<>+48(SB), Z2, Z14
+	VPMADD52LUQ.BCST constants<>+48(SB), Z17, Z29
 	VPXORQ           Z15, Z15, Z15
 	VPXORQ           Z30, Z30, Z30
-	VPMADD52HUQ.BCST constants<>+56(SB), Z2, Z15
-	VPMADD52HUQ.BCST constants<>+56(SB), Z17, Z30
-	VPMADD52LUQ.BCST constants<>+64(SB), Z2, Z6
-	VPMADD52LUQ.BCST constants<>+64(SB), Z17, Z21
-	VPMADD52HUQ.BCST constants<>+64(SB), Z2, Z7
-	VPMADD52HUQ.BCST constants<>+64(SB), Z17, Z22
+	VPMADD52HUQ.BCST constants<>+48(SB), Z2, Z15
+	VPMADD52HUQ.BCST constants<>+48(SB), Z17, Z30
+	VPMADD52LUQ.BCST constants<>+56(SB), Z2, Z6
+	VPMADD52LUQ.BCST constants<>+56(SB), Z17, Z21
+	VPMADD52HUQ.BCST constants<>+56(SB), Z2, Z7
+	VPMADD52HUQ.BCST constants<>+56(SB), Z17, Z22
 	VPSRAQ           $0x34, Z2, Z10
 	VPADDQ           Z10, Z3, Z3
 	VPSRAQ           $0x34, Z17, Z26
 	VPSUBQ           Z14, Z3, Z3
 	VPADDQ           Z26, Z18, Z18
-	VPMADD52LUQ.BCST constants<>+56(SB), Z3, Z15
+	VPMADD52LUQ.BCST constants<>+48(SB), Z3, Z15
 	VPSUBQ           Z29, Z18, Z18
 	VPXORQ           Z11, Z11, Z11
-	VPMADD52LUQ.BCST constants<>+56(SB), Z18, Z30
-	VPMADD52HUQ.BCST constants<>+56(SB), Z3, Z11
+	VPMADD52LUQ.BCST constants<>+48(SB), Z18, Z30
+	VPMADD52HUQ.BCST constants<>+48(SB), Z3, Z11
 	VPXORQ           Z31, Z31, Z31
-	VPMADD52LUQ.BCST constants<>+64(SB), Z3, Z7
-	VPMADD52HUQ.BCST constants<>+56(SB), Z18, Z31
-	VPMADD52HUQ.BCST constants<>+64(SB), Z3, Z8
-	VPMADD52LUQ.BCST constants<>+64(SB), Z18, Z22
+	VPMADD52LUQ.BCST constants<>+56(SB), Z3, Z7
+	VPMADD52HUQ.BCST constants<>+48(SB), Z18, Z31
+	VPMADD52HUQ.BCST constants<>+56(SB), Z3, Z8
+	VPMADD52LUQ.BCST constants<>+56(SB), Z18, Z22
 	VPSRAQ           $0x34, Z3, Z10
-	VPMADD52HUQ.BCST constants<>+64(SB), Z18, Z23
+	VPMADD52HUQ.BCST constants<>+56(SB), Z18, Z23
 	VPADDQ           Z10, Z4, Z4
 	VPSRAQ           $0x34, Z18, Z26
 	VPSUBQ           Z15, Z4, Z4
 	VPADDQ           Z26, Z19, Z19
-	VPMADD52LUQ.BCST constants<>+56(SB), Z4, Z11
+	VPMADD52LUQ.BCST constants<>+48(SB), Z4, Z11
 	VPXORQ           Z12, Z12, Z12
 	VPSUBQ           Z30, Z19, Z19
-	VPMADD52HUQ.BCST constants<>+56(SB), Z4, Z12
-	VPMADD52LUQ.BCST constants<>+56(SB), Z19, Z31
-	VPMADD52LUQ.BCST constants<>+64(SB), Z4, Z8
+	VPMADD52HUQ.BCST constants<>+48(SB), Z4, Z12
+	VPMADD52LUQ.BCST constants<>+48(SB), Z19, Z31
+	VPMADD52LUQ.BCST constants<>+56(SB), Z4, Z8
 	VPXORQ           Z27, Z27, Z27
-	VPMADD52HUQ.BCST constants<>+64(SB), Z4, Z9
-	VPMADD52HUQ.BCST constants<>+56(SB), Z19, Z27
+	VPMADD52HUQ.BCST constants<>+56(SB), Z4, Z9
+	VPMADD52HUQ.BCST constants<>+48(SB), Z19, Z27
 	VPSRAQ           $0x34, Z4, Z10
-	VPMADD52LUQ.BCST constants<>+64(SB), Z19, Z23
+	VPMADD52LUQ.BCST constants<>+56(SB), Z19, Z23
 	VPADDQ           Z10, Z5, Z5
-	VPMADD52HUQ.BCST constants<>+64(SB), Z19, Z24
+	VPMADD52HUQ.BCST constants<>+56(SB), Z19, Z24
 	VPSUBQ           Z11, Z5, Z5
 	VPSRAQ           $0x34, Z19, Z26
 	VPSUBQ           Z12, Z6, Z6
@@ -31476,25 +30492,25 @@ TEXT ·sm2StepCoZIFMA(SB), $1024-16
 	VPSRAQ           $0x34, Z5, Z10
 	VPSUBQ           Z31, Z20, Z20
 	VPADDQ           Z10, Z6, Z6
-	VPANDQ.BCST      constants<>+88(SB), Z5, Z5
-	VPMADD52LUQ.BCST constants<>+56(SB), Z20, Z27
+	VPANDQ.BCST      constants<>+80(SB), Z5, Z5
+	VPMADD52LUQ.BCST constants<>+48(SB), Z20, Z27
 	VPSRAQ           $0x34, Z6, Z10
 	VPXORQ           Z28, Z28, Z28
 	VPADDQ           Z10, Z7, Z7
-	VPMADD52HUQ.BCST constants<>+56(SB), Z20, Z28
-	VPANDQ.BCST      constants<>+88(SB), Z6, Z6
-	VPMADD52LUQ.BCST constants<>+64(SB), Z20, Z24
+	VPMADD52HUQ.BCST constants<>+48(SB), Z20, Z28
+	VPANDQ.BCST      constants<>+80(SB), Z6, Z6
+	VPMADD52LUQ.BCST constants<>+56(SB), Z20, Z24
 	VPSRAQ           $0x34, Z7, Z10
-	VPMADD52HUQ.BCST constants<>+64(SB), Z20, Z25
+	VPMADD52HUQ.BCST constants<>+56(SB), Z20, Z25
 	VPADDQ           Z10, Z8, Z8
 	VPSRAQ           $0x34, Z20, Z26
-	VPANDQ.BCST      constants<>+88(SB), Z7, Z7
+	VPANDQ.BCST      constants<>+80(SB), Z7, Z7
 	VPADDQ           Z26, Z21, Z21
 	VPSRAQ           $0x34, Z8, Z10
 	VPSUBQ           Z27, Z21, Z21
 	VPADDQ           Z10, Z9, Z9
 	VPSUBQ           Z28, Z22, Z22
-	VPANDQ.BCST      constants<>+88(SB), Z8, Z8
+	VPANDQ.BCST      constants<>+80(SB), Z8, Z8
 	VMOVDQU64        Z5, 1280(DI)
 	VMOVDQU64        Z21, 320(AX)
 	VMOVDQU64        Z6, 1344(DI)
@@ -31559,118 +30575,118 @@ TEXT ·sm2StepCoZIFMA(SB), $1024-16
 	VPXORQ           Z9, Z9, Z9
 	VPMADD52HUQ      Z14, Z14, Z9
 	VPXORQ           Z12, Z12, Z12
-	VPMADD52LUQ.BCST constants<>+56(SB), Z0, Z12
+	VPMADD52LUQ.BCST constants<>+48(SB), Z0, Z12
 	VPXORQ           Z13, Z13, Z13
-	VPMADD52HUQ.BCST constants<>+56(SB), Z0, Z13
-	VPMADD52LUQ.BCST constants<>+64(SB), Z0, Z4
-	VPMADD52HUQ.BCST constants<>+64(SB), Z0, Z5
+	VPMADD52HUQ.BCST constants<>+48(SB), Z0, Z13
+	VPMADD52LUQ.BCST constants<>+56(SB), Z0, Z4
+	VPMADD52HUQ.BCST constants<>+56(SB), Z0, Z5
 	VPSRAQ           $0x34, Z0, Z10
 	VPADDQ           Z10, Z1, Z1
 	VPSUBQ           Z12, Z1, Z1
-	VPMADD52LUQ.BCST constants<>+56(SB), Z1, Z13
+	VPMADD52LUQ.BCST constants<>+48(SB), Z1, Z13
 	VPXORQ           Z14, Z14, Z14
-	VPMADD52HUQ.BCST constants<>+56(SB), Z1, Z14
-	VPMADD52LUQ.BCST constants<>+64(SB), Z1, Z5
-	VPMADD52HUQ.BCST constants<>+64(SB), Z1, Z6
+	VPMADD52HUQ.BCST constants<>+48(SB), Z1, Z14
+	VPMADD52LUQ.BCST constants<>+56(SB), Z1, Z5
+	VPMADD52HUQ.BCST constants<>+56(SB), Z1, Z6
 	VPSRAQ           $0x34, Z1, Z10
 	VPADDQ           Z10, Z2, Z2
 	VPSUBQ           Z13, Z2, Z2
-	VPMADD52LUQ.BCST constants<>+56(SB), Z2, Z14
+	VPMADD52LUQ.BCST constants<>+48(SB), Z2, Z14
 	VPXORQ           Z15, Z15, Z15
-	VPMADD52HUQ.BCST constants<>+56(SB), Z2, Z15
-	VPMADD52LUQ.BCST constants<>+64(SB), Z2, Z6
-	VPMADD52HUQ.BCST constants<>+64(SB), Z2, Z7
+	VPMADD52HUQ.BCST constants<>+48(SB), Z2, Z15
+	VPMADD52LUQ.BCST constants<>+56(SB), Z2, Z6
+	VPMADD52HUQ.BCST constants<>+56(SB), Z2, Z7
 	VPSRAQ           $0x34, Z2, Z10
 	VPADDQ           Z10, Z3, Z3
 	VPSUBQ           Z14, Z3, Z3
-	VPMADD52LUQ.BCST constants<>+56(SB), Z3, Z15
+	VPMADD52LUQ.BCST constants<>+48(SB), Z3, Z15
 	VPXORQ           Z11, Z11, Z11
-	VPMADD52HUQ.BCST constants<>+56(SB), Z3, Z11
-	VPMADD52LUQ.BCST constants<>+64(SB), Z3, Z7
-	VPMADD52HUQ.BCST constants<>+64(SB), Z3, Z8
+	VPMADD52HUQ.BCST constants<>+48(SB), Z3, Z11
+	VPMADD52LUQ.BCST constants<>+56(SB), Z3, Z7
+	VPMADD52HUQ.BCST constants<>+56(SB), Z3, Z8
 	VPSRAQ           $0x34, Z3, Z10
 	VPADDQ           Z10, Z4, Z4
 	VPSUBQ           Z15, Z4, Z4
-	VPMADD52LUQ.BCST constants<>+56(SB), Z4, Z11
+	VPMADD52LUQ.BCST constants<>+48(SB), Z4, Z11
 	VPXORQ           Z12, Z12, Z12
-	VPMADD52HUQ.BCST constants<>+56(SB), Z4, Z12
-	VPMADD52LUQ.BCST constants<>+64(SB), Z4, Z8
-	VPMADD52HUQ.BCST constants<>+64(SB), Z4, Z9
+	VPMADD52HUQ.BCST constants<>+48(SB), Z4, Z12
+	VPMADD52LUQ.BCST constants<>+56(SB), Z4, Z8
+	VPMADD52HUQ.BCST constants<>+56(SB), Z4, Z9
 	VPSRAQ           $0x34, Z4, Z10
 	VPADDQ           Z10, Z5, Z5
 	VPSUBQ           Z11, Z5, Z5
 	VPSUBQ           Z12, Z6, Z6
-	VPADDQ.BCST      constants<>+384(SB), Z5, Z5
+	VPADDQ.BCST      constants<>+376(SB), Z5, Z5
 	VPSUBQ           1280(DI), Z5, Z5
 	VPSUBQ           320(AX), Z5, Z5
-	VPADDQ.BCST      constants<>+448(SB), Z6, Z6
+	VPADDQ.BCST      constants<>+440(SB), Z6, Z6
 	VPSUBQ           1344(DI), Z6, Z6
 	VPSUBQ           384(AX), Z6, Z6
-	VPADDQ.BCST      constants<>+88(SB), Z7, Z7
+	VPADDQ.BCST      constants<>+80(SB), Z7, Z7
 	VPSUBQ           1408(DI), Z7, Z7
 	VPSUBQ           448(AX), Z7, Z7
-	VPADDQ.BCST      constants<>+88(SB), Z8, Z8
+	VPADDQ.BCST      constants<>+80(SB), Z8, Z8
 	VPSUBQ           1472(DI), Z8, Z8
 	VPSUBQ           512(AX), Z8, Z8
-	VPADDQ.BCST      constants<>+512(SB), Z9, Z9
+	VPADDQ.BCST      constants<>+504(SB), Z9, Z9
 	VPSUBQ           1536(DI), Z9, Z9
 	VPSUBQ           576(AX), Z9, Z9
 	VPSRAQ           $0x30, Z9, Z10
 	VPXORQ           Z11, Z11, Z11
 	VPMAXSQ          Z11, Z10, Z10
-	VPERMQ           constants<>+360(SB), Z10, Z11
+	VPERMQ           constants<>+352(SB), Z10, Z11
 	VPSUBQ           Z11, Z5, Z5
-	VPERMQ           constants<>+424(SB), Z10, Z11
+	VPERMQ           constants<>+416(SB), Z10, Z11
 	VPSUBQ           Z11, Z6, Z6
-	VPERMQ           constants<>+232(SB), Z10, Z11
+	VPERMQ           constants<>+224(SB), Z10, Z11
 	VPSUBQ           Z11, Z7, Z7
-	VPERMQ           constants<>+232(SB), Z10, Z11
+	VPERMQ           constants<>+224(SB), Z10, Z11
 	VPSUBQ           Z11, Z8, Z8
-	VPERMQ           constants<>+488(SB), Z10, Z11
+	VPERMQ           constants<>+480(SB), Z10, Z11
 	VPSUBQ           Z11, Z9, Z9
 	VPSRAQ           $0x34, Z5, Z10
 	VPADDQ           Z10, Z6, Z6
-	VPANDQ.BCST      constants<>+88(SB), Z5, Z5
+	VPANDQ.BCST      constants<>+80(SB), Z5, Z5
 	VPSRAQ           $0x34, Z6, Z10
 	VPADDQ           Z10, Z7, Z7
-	VPANDQ.BCST      constants<>+88(SB), Z6, Z6
+	VPANDQ.BCST      constants<>+80(SB), Z6, Z6
 	VPSRAQ           $0x34, Z7, Z10
 	VPADDQ           Z10, Z8, Z8
-	VPANDQ.BCST      constants<>+88(SB), Z7, Z7
+	VPANDQ.BCST      constants<>+80(SB), Z7, Z7
 	VPSRAQ           $0x34, Z8, Z10
 	VPADDQ           Z10, Z9, Z9
-	VPANDQ.BCST      constants<>+88(SB), Z8, Z8
+	VPANDQ.BCST      constants<>+80(SB), Z8, Z8
 	VMOVDQU64        Z5, 640(DI)
 	VMOVDQU64        Z6, 704(DI)
 	VMOVDQU64        Z7, 768(DI)
 	VMOVDQU64        Z8, 832(DI)
 	VMOVDQU64        Z9, 896(DI)
-	VPBROADCASTQ     constants<>+72(SB), Z5
-	VPBROADCASTQ     constants<>+72(SB), Z21
+	VPBROADCASTQ     constants<>+64(SB), Z5
+	VPBROADCASTQ     constants<>+64(SB), Z21
 	VPADDQ           320(AX), Z5, Z5
 	VPADDQ           1280(DI), Z21, Z21
 	VPSUBQ           1280(DI), Z5, Z5
 	VPSUBQ           640(DI), Z21, Z21
-	VPBROADCASTQ     constants<>+80(SB), Z6
-	VPBROADCASTQ     constants<>+80(SB), Z22
+	VPBROADCASTQ     constants<>+72(SB), Z6
+	VPBROADCASTQ     constants<>+72(SB), Z22
 	VPADDQ           384(AX), Z6, Z6
 	VPADDQ           1344(DI), Z22, Z22
 	VPSUBQ           1344(DI), Z6, Z6
 	VPSUBQ           704(DI), Z22, Z22
-	VPBROADCASTQ     constants<>+88(SB), Z7
-	VPBROADCASTQ     constants<>+88(SB), Z23
+	VPBROADCASTQ     constants<>+80(SB), Z7
+	VPBROADCASTQ     constants<>+80(SB), Z23
 	VPADDQ           448(AX), Z7, Z7
 	VPADDQ           1408(DI), Z23, Z23
 	VPSUBQ           1408(DI), Z7, Z7
 	VPSUBQ           768(DI), Z23, Z23
-	VPBROADCASTQ     constants<>+88(SB), Z8
-	VPBROADCASTQ     constants<>+88(SB), Z24
+	VPBROADCASTQ     constants<>+80(SB), Z8
+	VPBROADCASTQ     constants<>+80(SB), Z24
 	VPADDQ           512(AX), Z8, Z8
 	VPADDQ           1472(DI), Z24, Z24
 	VPSUBQ           1472(DI), Z8, Z8
 	VPSUBQ           832(DI), Z24, Z24
-	VPBROADCASTQ     constants<>+96(SB), Z9
-	VPBROADCASTQ     constants<>+96(SB), Z25
+	VPBROADCASTQ     constants<>+88(SB), Z9
+	VPBROADCASTQ     constants<>+88(SB), Z25
 	VPADDQ           576(AX), Z9, Z9
 	VPADDQ           1536(DI), Z25, Z25
 	VPSUBQ           1536(DI), Z9, Z9
@@ -31772,59 +30788,59 @@ TEXT ·sm2StepCoZIFMA(SB), $1024-16
 	VPXORQ           Z9, Z9, Z9
 	VPMADD52HUQ      Z15, Z14, Z9
 	VPXORQ           Z12, Z12, Z12
-	VPMADD52LUQ.BCST constants<>+56(SB), Z0, Z12
+	VPMADD52LUQ.BCST constants<>+48(SB), Z0, Z12
 	VPXORQ           Z13, Z13, Z13
-	VPMADD52HUQ.BCST constants<>+56(SB), Z0, Z13
-	VPMADD52LUQ.BCST constants<>+64(SB), Z0, Z4
-	VPMADD52HUQ.BCST constants<>+64(SB), Z0, Z5
+	VPMADD52HUQ.BCST constants<>+48(SB), Z0, Z13
+	VPMADD52LUQ.BCST constants<>+56(SB), Z0, Z4
+	VPMADD52HUQ.BCST constants<>+56(SB), Z0, Z5
 	VPSRAQ           $0x34, Z0, Z10
 	VPADDQ           Z10, Z1, Z1
 	VPSUBQ           Z12, Z1, Z1
-	VPMADD52LUQ.BCST constants<>+56(SB), Z1, Z13
+	VPMADD52LUQ.BCST constants<>+48(SB), Z1, Z13
 	VPXORQ           Z14, Z14, Z14
-	VPMADD52HUQ.BCST constants<>+56(SB), Z1, Z14
-	VPMADD52LUQ.BCST constants<>+64(SB), Z1, Z5
-	VPMADD52HUQ.BCST constants<>+64(SB), Z1, Z6
+	VPMADD52HUQ.BCST constants<>+48(SB), Z1, Z14
+	VPMADD52LUQ.BCST constants<>+56(SB), Z1, Z5
+	VPMADD52HUQ.BCST constants<>+56(SB), Z1, Z6
 	VPSRAQ           $0x34, Z1, Z10
 	VPADDQ           Z10, Z2, Z2
 	VPSUBQ           Z13, Z2, Z2
-	VPMADD52LUQ.BCST constants<>+56(SB), Z2, Z14
+	VPMADD52LUQ.BCST constants<>+48(SB), Z2, Z14
 	VPXORQ           Z15, Z15, Z15
-	VPMADD52HUQ.BCST constants<>+56(SB), Z2, Z15
-	VPMADD52LUQ.BCST constants<>+64(SB), Z2, Z6
-	VPMADD52HUQ.BCST constants<>+64(SB), Z2, Z7
+	VPMADD52HUQ.BCST constants<>+48(SB), Z2, Z15
+	VPMADD52LUQ.BCST constants<>+56(SB), Z2, Z6
+	VPMADD52HUQ.BCST constants<>+56(SB), Z2, Z7
 	VPSRAQ           $0x34, Z2, Z10
 	VPADDQ           Z10, Z3, Z3
 	VPSUBQ           Z14, Z3, Z3
-	VPMADD52LUQ.BCST constants<>+56(SB), Z3, Z15
+	VPMADD52LUQ.BCST constants<>+48(SB), Z3, Z15
 	VPXORQ           Z11, Z11, Z11
-	VPMADD52HUQ.BCST constants<>+56(SB), Z3, Z11
-	VPMADD52LUQ.BCST constants<>+64(SB), Z3, Z7
-	VPMADD52HUQ.BCST constants<>+64(SB), Z3, Z8
+	VPMADD52HUQ.BCST constants<>+48(SB), Z3, Z11
+	VPMADD52LUQ.BCST constants<>+56(SB), Z3, Z7
+	VPMADD52HUQ.BCST constants<>+56(SB), Z3, Z8
 	VPSRAQ           $0x34, Z3, Z10
 	VPADDQ           Z10, Z4, Z4
 	VPSUBQ           Z15, Z4, Z4
-	VPMADD52LUQ.BCST constants<>+56(SB), Z4, Z11
+	VPMADD52LUQ.BCST constants<>+48(SB), Z4, Z11
 	VPXORQ           Z12, Z12, Z12
-	VPMADD52HUQ.BCST constants<>+56(SB), Z4, Z12
-	VPMADD52LUQ.BCST constants<>+64(SB), Z4, Z8
-	VPMADD52HUQ.BCST constants<>+64(SB), Z4, Z9
+	VPMADD52HUQ.BCST constants<>+48(SB), Z4, Z12
+	VPMADD52LUQ.BCST constants<>+56(SB), Z4, Z8
+	VPMADD52HUQ.BCST constants<>+56(SB), Z4, Z9
 	VPSRAQ           $0x34, Z4, Z10
 	VPADDQ           Z10, Z5, Z5
 	VPSUBQ           Z11, Z5, Z5
 	VPSUBQ           Z12, Z6, Z6
 	VPSRAQ           $0x34, Z5, Z10
 	VPADDQ           Z10, Z6, Z6
-	VPANDQ.BCST      constants<>+88(SB), Z5, Z5
+	VPANDQ.BCST      constants<>+80(SB), Z5, Z5
 	VPSRAQ           $0x34, Z6, Z10
 	VPADDQ           Z10, Z7, Z7
-	VPANDQ.BCST      constants<>+88(SB), Z6, Z6
+	VPANDQ.BCST      constants<>+80(SB), Z6, Z6
 	VPSRAQ           $0x34, Z7, Z10
 	VPADDQ           Z10, Z8, Z8
-	VPANDQ.BCST      constants<>+88(SB), Z7, Z7
+	VPANDQ.BCST      constants<>+80(SB), Z7, Z7
 	VPSRAQ           $0x34, Z8, Z10
 	VPADDQ           Z10, Z9, Z9
-	VPANDQ.BCST      constants<>+88(SB), Z8, Z8
+	VPANDQ.BCST      constants<>+80(SB), Z8, Z8
 	VMOVDQU64        Z5, 1600(DI)
 	VMOVDQU64        Z6, 1664(DI)
 	VMOVDQU64        Z7, 1728(DI)
@@ -31901,82 +30917,82 @@ TEXT ·sm2StepCoZIFMA(SB), $1024-16
 	VPXORQ           Z9, Z9, Z9
 	VPMADD52HUQ      Z15, Z14, Z9
 	VPXORQ           Z12, Z12, Z12
-	VPMADD52LUQ.BCST constants<>+56(SB), Z0, Z12
+	VPMADD52LUQ.BCST constants<>+48(SB), Z0, Z12
 	VPXORQ           Z13, Z13, Z13
-	VPMADD52HUQ.BCST constants<>+56(SB), Z0, Z13
-	VPMADD52LUQ.BCST constants<>+64(SB), Z0, Z4
-	VPMADD52HUQ.BCST constants<>+64(SB), Z0, Z5
+	VPMADD52HUQ.BCST constants<>+48(SB), Z0, Z13
+	VPMADD52LUQ.BCST constants<>+56(SB), Z0, Z4
+	VPMADD52HUQ.BCST constants<>+56(SB), Z0, Z5
 	VPSRAQ           $0x34, Z0, Z10
 	VPADDQ           Z10, Z1, Z1
 	VPSUBQ           Z12, Z1, Z1
-	VPMADD52LUQ.BCST constants<>+56(SB), Z1, Z13
+	VPMADD52LUQ.BCST constants<>+48(SB), Z1, Z13
 	VPXORQ           Z14, Z14, Z14
-	VPMADD52HUQ.BCST constants<>+56(SB), Z1, Z14
-	VPMADD52LUQ.BCST constants<>+64(SB), Z1, Z5
-	VPMADD52HUQ.BCST constants<>+64(SB), Z1, Z6
+	VPMADD52HUQ.BCST constants<>+48(SB), Z1, Z14
+	VPMADD52LUQ.BCST constants<>+56(SB), Z1, Z5
+	VPMADD52HUQ.BCST constants<>+56(SB), Z1, Z6
 	VPSRAQ           $0x34, Z1, Z10
 	VPADDQ           Z10, Z2, Z2
 	VPSUBQ           Z13, Z2, Z2
-	VPMADD52LUQ.BCST constants<>+56(SB), Z2, Z14
+	VPMADD52LUQ.BCST constants<>+48(SB), Z2, Z14
 	VPXORQ           Z15, Z15, Z15
-	VPMADD52HUQ.BCST constants<>+56(SB), Z2, Z15
-	VPMADD52LUQ.BCST constants<>+64(SB), Z2, Z6
-	VPMADD52HUQ.BCST constants<>+64(SB), Z2, Z7
+	VPMADD52HUQ.BCST constants<>+48(SB), Z2, Z15
+	VPMADD52LUQ.BCST constants<>+56(SB), Z2, Z6
+	VPMADD52HUQ.BCST constants<>+56(SB), Z2, Z7
 	VPSRAQ           $0x34, Z2, Z10
 	VPADDQ           Z10, Z3, Z3
 	VPSUBQ           Z14, Z3, Z3
-	VPMADD52LUQ.BCST constants<>+56(SB), Z3, Z15
+	VPMADD52LUQ.BCST constants<>+48(SB), Z3, Z15
 	VPXORQ           Z11, Z11, Z11
-	VPMADD52HUQ.BCST constants<>+56(SB), Z3, Z11
-	VPMADD52LUQ.BCST constants<>+64(SB), Z3, Z7
-	VPMADD52HUQ.BCST constants<>+64(SB), Z3, Z8
+	VPMADD52HUQ.BCST constants<>+48(SB), Z3, Z11
+	VPMADD52LUQ.BCST constants<>+56(SB), Z3, Z7
+	VPMADD52HUQ.BCST constants<>+56(SB), Z3, Z8
 	VPSRAQ           $0x34, Z3, Z10
 	VPADDQ           Z10, Z4, Z4
 	VPSUBQ           Z15, Z4, Z4
-	VPMADD52LUQ.BCST constants<>+56(SB), Z4, Z11
+	VPMADD52LUQ.BCST constants<>+48(SB), Z4, Z11
 	VPXORQ           Z12, Z12, Z12
-	VPMADD52HUQ.BCST constants<>+56(SB), Z4, Z12
-	VPMADD52LUQ.BCST constants<>+64(SB), Z4, Z8
-	VPMADD52HUQ.BCST constants<>+64(SB), Z4, Z9
+	VPMADD52HUQ.BCST constants<>+48(SB), Z4, Z12
+	VPMADD52LUQ.BCST constants<>+56(SB), Z4, Z8
+	VPMADD52HUQ.BCST constants<>+56(SB), Z4, Z9
 	VPSRAQ           $0x34, Z4, Z10
 	VPADDQ           Z10, Z5, Z5
 	VPSUBQ           Z11, Z5, Z5
 	VPSUBQ           Z12, Z6, Z6
-	VPADDQ.BCST      constants<>+72(SB), Z5, Z5
+	VPADDQ.BCST      constants<>+64(SB), Z5, Z5
 	VPSUBQ           1600(DI), Z5, Z5
-	VPADDQ.BCST      constants<>+80(SB), Z6, Z6
+	VPADDQ.BCST      constants<>+72(SB), Z6, Z6
 	VPSUBQ           1664(DI), Z6, Z6
-	VPADDQ.BCST      constants<>+88(SB), Z7, Z7
+	VPADDQ.BCST      constants<>+80(SB), Z7, Z7
 	VPSUBQ           1728(DI), Z7, Z7
-	VPADDQ.BCST      constants<>+88(SB), Z8, Z8
+	VPADDQ.BCST      constants<>+80(SB), Z8, Z8
 	VPSUBQ           1792(DI), Z8, Z8
-	VPADDQ.BCST      constants<>+96(SB), Z9, Z9
+	VPADDQ.BCST      constants<>+88(SB), Z9, Z9
 	VPSUBQ           1856(DI), Z9, Z9
 	VPSRAQ           $0x30, Z9, Z10
 	VPXORQ           Z11, Z11, Z11
 	VPMAXSQ          Z11, Z10, Z10
-	VPERMQ           constants<>+360(SB), Z10, Z11
+	VPERMQ           constants<>+352(SB), Z10, Z11
 	VPSUBQ           Z11, Z5, Z5
-	VPERMQ           constants<>+424(SB), Z10, Z11
+	VPERMQ           constants<>+416(SB), Z10, Z11
 	VPSUBQ           Z11, Z6, Z6
-	VPERMQ           constants<>+232(SB), Z10, Z11
+	VPERMQ           constants<>+224(SB), Z10, Z11
 	VPSUBQ           Z11, Z7, Z7
-	VPERMQ           constants<>+232(SB), Z10, Z11
+	VPERMQ           constants<>+224(SB), Z10, Z11
 	VPSUBQ           Z11, Z8, Z8
-	VPERMQ           constants<>+488(SB), Z10, Z11
+	VPERMQ           constants<>+480(SB), Z10, Z11
 	VPSUBQ           Z11, Z9, Z9
 	VPSRAQ           $0x34, Z5, Z10
 	VPADDQ           Z10, Z6, Z6
-	VPANDQ.BCST      constants<>+88(SB), Z5, Z5
+	VPANDQ.BCST      constants<>+80(SB), Z5, Z5
 	VPSRAQ           $0x34, Z6, Z10
 	VPADDQ           Z10, Z7, Z7
-	VPANDQ.BCST      constants<>+88(SB), Z6, Z6
+	VPANDQ.BCST      constants<>+80(SB), Z6, Z6
 	VPSRAQ           $0x34, Z7, Z10
 	VPADDQ           Z10, Z8, Z8
-	VPANDQ.BCST      constants<>+88(SB), Z7, Z7
+	VPANDQ.BCST      constants<>+80(SB), Z7, Z7
 	VPSRAQ           $0x34, Z8, Z10
 	VPADDQ           Z10, Z9, Z9
-	VPANDQ.BCST      constants<>+88(SB), Z8, Z8
+	VPANDQ.BCST      constants<>+80(SB), Z8, Z8
 	VMOVDQU64        Z5, 960(DI)
 	VMOVDQU64        Z6, 1024(DI)
 	VMOVDQU64        Z7, 1088(DI)
@@ -32038,53 +31054,41 @@ TEXT ·sm2ScaleADX(SB), $64-24
 	ADCXQ   R15, R15
 	ADOXQ   BX, R15
 	MOVQ    R8, DX
-	XORL    CX, CX
 	MULXQ   constants<>+0(SB), AX, BX
-	ADCXQ   AX, R9
-	ADOXQ   BX, R10
-	MULXQ   constants<>+8(SB), AX, BX
-	ADCXQ   AX, R10
-	ADOXQ   BX, R11
-	MULXQ   constants<>+16(SB), AX, R8
-	ADCXQ   AX, R11
-	ADOXQ   CX, R8
-	ADCXQ   CX, R8
+	MULXQ   constants<>+8(SB), CX, R8
+	SUBQ    AX, R9
+	SBBQ    BX, R10
+	SBBQ    $0x00, R11
+	SBBQ    $0x00, R8
+	ADDQ    CX, R11
+	ADCQ    $0x00, R8
 	MOVQ    R9, DX
-	XORL    CX, CX
 	MULXQ   constants<>+0(SB), AX, BX
-	ADCXQ   AX, R10
-	ADOXQ   BX, R11
-	MULXQ   constants<>+8(SB), AX, BX
-	ADCXQ   AX, R11
-	ADOXQ   BX, R8
-	MULXQ   constants<>+16(SB), AX, R9
-	ADCXQ   AX, R8
-	ADOXQ   CX, R9
-	ADCXQ   CX, R9
+	MULXQ   constants<>+8(SB), CX, R9
+	SUBQ    AX, R10
+	SBBQ    BX, R11
+	SBBQ    $0x00, R8
+	SBBQ    $0x00, R9
+	ADDQ    CX, R8
+	ADCQ    $0x00, R9
 	MOVQ    R10, DX
-	XORL    CX, CX
 	MULXQ   constants<>+0(SB), AX, BX
-	ADCXQ   AX, R11
-	ADOXQ   BX, R8
-	MULXQ   constants<>+8(SB), AX, BX
-	ADCXQ   AX, R8
-	ADOXQ   BX, R9
-	MULXQ   constants<>+16(SB), AX, R10
-	ADCXQ   AX, R9
-	ADOXQ   CX, R10
-	ADCXQ   CX, R10
+	MULXQ   constants<>+8(SB), CX, R10
+	SUBQ    AX, R11
+	SBBQ    BX, R8
+	SBBQ    $0x00, R9
+	SBBQ    $0x00, R10
+	ADDQ    CX, R9
+	ADCQ    $0x00, R10
 	MOVQ    R11, DX
-	XORL    CX, CX
 	MULXQ   constants<>+0(SB), AX, BX
-	ADCXQ   AX, R8
-	ADOXQ   BX, R9
-	MULXQ   constants<>+8(SB), AX, BX
-	ADCXQ   AX, R9
-	ADOXQ   BX, R10
-	MULXQ   constants<>+16(SB), AX, R11
-	ADCXQ   AX, R10
-	ADOXQ   CX, R11
-	ADCXQ   CX, R11
+	MULXQ   constants<>+8(SB), CX, R11
+	SUBQ    AX, R8
+	SBBQ    BX, R9
+	SBBQ    $0x00, R10
+	SBBQ    $0x00, R11
+	ADDQ    CX, R10
+	ADCQ    $0x00, R11
 	XORL    CX, CX
 	ADDQ    R12, R8
 	ADCQ    R13, R9
@@ -32095,10 +31099,10 @@ TEXT ·sm2ScaleADX(SB), $64-24
 	MOVQ    R9, R13
 	MOVQ    R10, R14
 	MOVQ    R11, R15
-	SUBQ    constants<>+24(SB), R12
-	SBBQ    constants<>+32(SB), R13
-	SBBQ    constants<>+40(SB), R14
-	SBBQ    constants<>+48(SB), R15
+	SUBQ    constants<>+16(SB), R12
+	SBBQ    constants<>+24(SB), R13
+	SBBQ    constants<>+32(SB), R14
+	SBBQ    constants<>+40(SB), R15
 	SBBQ    $0x00, CX
 	CMOVQCC R12, R8
 	CMOVQCC R13, R9
@@ -32135,17 +31139,14 @@ TEXT ·sm2ScaleADX(SB), $64-24
 	ADOXQ   CX, R13
 	ADCXQ   CX, R13
 	MOVQ    R8, DX
-	XORL    CX, CX
 	MULXQ   constants<>+0(SB), AX, BX
-	ADCXQ   AX, R9
-	ADOXQ   BX, R10
-	MULXQ   constants<>+8(SB), AX, BX
-	ADCXQ   AX, R10
-	ADOXQ   BX, R11
-	MULXQ   constants<>+16(SB), AX, R8
-	ADCXQ   AX, R11
-	ADOXQ   CX, R8
-	ADCXQ   CX, R8
+	MULXQ   constants<>+8(SB), CX, R8
+	SUBQ    AX, R9
+	SBBQ    BX, R10
+	SBBQ    $0x00, R11
+	SBBQ    $0x00, R8
+	ADDQ    CX, R11
+	ADCQ    $0x00, R8
 	MOVQ    48(SI), DX
 	XORL    CX, CX
 	MULXQ   (DI), AX, BX
@@ -32162,17 +31163,14 @@ TEXT ·sm2ScaleADX(SB), $64-24
 	ADOXQ   CX, R14
 	ADCXQ   CX, R14
 	MOVQ    R9, DX
-	XORL    CX, CX
 	MULXQ   constants<>+0(SB), AX, BX
-	ADCXQ   AX, R10
-	ADOXQ   BX, R11
-	MULXQ   constants<>+8(SB), AX, BX
-	ADCXQ   AX, R11
-	ADOXQ   BX, R8
-	MULXQ   constants<>+16(SB), AX, R9
-	ADCXQ   AX, R8
-	ADOXQ   CX, R9
-	ADCXQ   CX, R9
+	MULXQ   constants<>+8(SB), CX, R9
+	SUBQ    AX, R10
+	SBBQ    BX, R11
+	SBBQ    $0x00, R8
+	SBBQ    $0x00, R9
+	ADDQ    CX, R8
+	ADCQ    $0x00, R9
 	MOVQ    56(SI), DX
 	XORL    CX, CX
 	MULXQ   (DI), AX, BX
@@ -32189,29 +31187,23 @@ TEXT ·sm2ScaleADX(SB), $64-24
 	ADOXQ   CX, R15
 	ADCXQ   CX, R15
 	MOVQ    R10, DX
-	XORL    CX, CX
 	MULXQ   constants<>+0(SB), AX, BX
-	ADCXQ   AX, R11
-	ADOXQ   BX, R8
-	MULXQ   constants<>+8(SB), AX, BX
-	ADCXQ   AX, R8
-	ADOXQ   BX, R9
-	MULXQ   constants<>+16(SB), AX, R10
-	ADCXQ   AX, R9
-	ADOXQ   CX, R10
-	ADCXQ   CX, R10
+	MULXQ   constants<>+8(SB), CX, R10
+	SUBQ    AX, R11
+	SBBQ    BX, R8
+	SBBQ    $0x00, R9
+	SBBQ    $0x00, R10
+	ADDQ    CX, R9
+	ADCQ    $0x00, R10
 	MOVQ    R11, DX
-	XORL    CX, CX
 	MULXQ   constants<>+0(SB), AX, BX
-	ADCXQ   AX, R8
-	ADOXQ   BX, R9
-	MULXQ   constants<>+8(SB), AX, BX
-	ADCXQ   AX, R9
-	ADOXQ   BX, R10
-	MULXQ   constants<>+16(SB), AX, R11
-	ADCXQ   AX, R10
-	ADOXQ   CX, R11
-	ADCXQ   CX, R11
+	MULXQ   constants<>+8(SB), CX, R11
+	SUBQ    AX, R8
+	SBBQ    BX, R9
+	SBBQ    $0x00, R10
+	SBBQ    $0x00, R11
+	ADDQ    CX, R10
+	ADCQ    $0x00, R11
 	XORL    CX, CX
 	ADDQ    R12, R8
 	ADCQ    R13, R9
@@ -32222,10 +31214,10 @@ TEXT ·sm2ScaleADX(SB), $64-24
 	MOVQ    R9, R13
 	MOVQ    R10, R14
 	MOVQ    R11, R15
-	SUBQ    constants<>+24(SB), R12
-	SBBQ    constants<>+32(SB), R13
-	SBBQ    constants<>+40(SB), R14
-	SBBQ    constants<>+48(SB), R15
+	SUBQ    constants<>+16(SB), R12
+	SBBQ    constants<>+24(SB), R13
+	SBBQ    constants<>+32(SB), R14
+	SBBQ    constants<>+40(SB), R15
 	SBBQ    $0x00, CX
 	CMOVQCC R12, R8
 	CMOVQCC R13, R9
@@ -32261,17 +31253,14 @@ TEXT ·sm2ScaleADX(SB), $64-24
 	ADOXQ   CX, R13
 	ADCXQ   CX, R13
 	MOVQ    R8, DX
-	XORL    CX, CX
 	MULXQ   constants<>+0(SB), AX, BX
-	ADCXQ   AX, R9
-	ADOXQ   BX, R10
-	MULXQ   constants<>+8(SB), AX, BX
-	ADCXQ   AX, R10
-	ADOXQ   BX, R11
-	MULXQ   constants<>+16(SB), AX, R8
-	ADCXQ   AX, R11
-	ADOXQ   CX, R8
-	ADCXQ   CX, R8
+	MULXQ   constants<>+8(SB), CX, R8
+	SUBQ    AX, R9
+	SBBQ    BX, R10
+	SBBQ    $0x00, R11
+	SBBQ    $0x00, R8
+	ADDQ    CX, R11
+	ADCQ    $0x00, R8
 	MOVQ    16(SI), DX
 	XORL    CX, CX
 	MULXQ   (SP), AX, BX
@@ -32288,17 +31277,14 @@ TEXT ·sm2ScaleADX(SB), $64-24
 	ADOXQ   CX, R14
 	ADCXQ   CX, R14
 	MOVQ    R9, DX
-	XORL    CX, CX
 	MULXQ   constants<>+0(SB), AX, BX
-	ADCXQ   AX, R10
-	ADOXQ   BX, R11
-	MULXQ   constants<>+8(SB), AX, BX
-	ADCXQ   AX, R11
-	ADOXQ   BX, R8
-	MULXQ   constants<>+16(SB), AX, R9
-	ADCXQ   AX, R8
-	ADOXQ   CX, R9
-	ADCXQ   CX, R9
+	MULXQ   constants<>+8(SB), CX, R9
+	SUBQ    AX, R10
+	SBBQ    BX, R11
+	SBBQ    $0x00, R8
+	SBBQ    $0x00, R9
+	ADDQ    CX, R8
+	ADCQ    $0x00, R9
 	MOVQ    24(SI), DX
 	XORL    CX, CX
 	MULXQ   (SP), AX, BX
@@ -32315,29 +31301,23 @@ TEXT ·sm2ScaleADX(SB), $64-24
 	ADOXQ   CX, R15
 	ADCXQ   CX, R15
 	MOVQ    R10, DX
-	XORL    CX, CX
 	MULXQ   constants<>+0(SB), AX, BX
-	ADCXQ   AX, R11
-	ADOXQ   BX, R8
-	MULXQ   constants<>+8(SB), AX, BX
-	ADCXQ   AX, R8
-	ADOXQ   BX, R9
-	MULXQ   constants<>+16(SB), AX, R10
-	ADCXQ   AX, R9
-	ADOXQ   CX, R10
-	ADCXQ   CX, R10
+	MULXQ   constants<>+8(SB), CX, R10
+	SUBQ    AX, R11
+	SBBQ    BX, R8
+	SBBQ    $0x00, R9
+	SBBQ    $0x00, R10
+	ADDQ    CX, R9
+	ADCQ    $0x00, R10
 	MOVQ    R11, DX
-	XORL    CX, CX
 	MULXQ   constants<>+0(SB), AX, BX
-	ADCXQ   AX, R8
-	ADOXQ   BX, R9
-	MULXQ   constants<>+8(SB), AX, BX
-	ADCXQ   AX, R9
-	ADOXQ   BX, R10
-	MULXQ   constants<>+16(SB), AX, R11
-	ADCXQ   AX, R10
-	ADOXQ   CX, R11
-	ADCXQ   CX, R11
+	MULXQ   constants<>+8(SB), CX, R11
+	SUBQ    AX, R8
+	SBBQ    BX, R9
+	SBBQ    $0x00, R10
+	SBBQ    $0x00, R11
+	ADDQ    CX, R10
+	ADCQ    $0x00, R11
 	XORL    CX, CX
 	ADDQ    R12, R8
 	ADCQ    R13, R9
@@ -32348,10 +31328,10 @@ TEXT ·sm2ScaleADX(SB), $64-24
 	MOVQ    R9, R13
 	MOVQ    R10, R14
 	MOVQ    R11, R15
-	SUBQ    constants<>+24(SB), R12
-	SBBQ    constants<>+32(SB), R13
-	SBBQ    constants<>+40(SB), R14
-	SBBQ    constants<>+48(SB), R15
+	SUBQ    constants<>+16(SB), R12
+	SBBQ    constants<>+24(SB), R13
+	SBBQ    constants<>+32(SB), R14
+	SBBQ    constants<>+40(SB), R15
 	SBBQ    $0x00, CX
 	CMOVQCC R12, R8
 	CMOVQCC R13, R9
@@ -32387,17 +31367,14 @@ TEXT ·sm2ScaleADX(SB), $64-24
 	ADOXQ   CX, R13
 	ADCXQ   CX, R13
 	MOVQ    R8, DX
-	XORL    CX, CX
 	MULXQ   constants<>+0(SB), AX, BX
-	ADCXQ   AX, R9
-	ADOXQ   BX, R10
-	MULXQ   constants<>+8(SB), AX, BX
-	ADCXQ   AX, R10
-	ADOXQ   BX, R11
-	MULXQ   constants<>+16(SB), AX, R8
-	ADCXQ   AX, R11
-	ADOXQ   CX, R8
-	ADCXQ   CX, R8
+	MULXQ   constants<>+8(SB), CX, R8
+	SUBQ    AX, R9
+	SBBQ    BX, R10
+	SBBQ    $0x00, R11
+	SBBQ    $0x00, R8
+	ADDQ    CX, R11
+	ADCQ    $0x00, R8
 	MOVQ    48(SP), DX
 	XORL    CX, CX
 	MULXQ   (SP), AX, BX
@@ -32414,17 +31391,14 @@ TEXT ·sm2ScaleADX(SB), $64-24
 	ADOXQ   CX, R14
 	ADCXQ   CX, R14
 	MOVQ    R9, DX
-	XORL    CX, CX
 	MULXQ   constants<>+0(SB), AX, BX
-	ADCXQ   AX, R10
-	ADOXQ   BX, R11
-	MULXQ   constants<>+8(SB), AX, BX
-	ADCXQ   AX, R11
-	ADOXQ   BX, R8
-	MULXQ   constants<>+16(SB), AX, R9
-	ADCXQ   AX, R8
-	ADOXQ   CX, R9
-	ADCXQ   CX, R9
+	MULXQ   constants<>+8(SB), CX, R9
+	SUBQ    AX, R10
+	SBBQ    BX, R11
+	SBBQ    $0x00, R8
+	SBBQ    $0x00, R9
+	ADDQ    CX, R8
+	ADCQ    $0x00, R9
 	MOVQ    56(SP), DX
 	XORL    CX, CX
 	MULXQ   (SP), AX, BX
@@ -32441,29 +31415,23 @@ TEXT ·sm2ScaleADX(SB), $64-24
 	ADOXQ   CX, R15
 	ADCXQ   CX, R15
 	MOVQ    R10, DX
-	XORL    CX, CX
 	MULXQ   constants<>+0(SB), AX, BX
-	ADCXQ   AX, R11
-	ADOXQ   BX, R8
-	MULXQ   constants<>+8(SB), AX, BX
-	ADCXQ   AX, R8
-	ADOXQ   BX, R9
-	MULXQ   constants<>+16(SB), AX, R10
-	ADCXQ   AX, R9
-	ADOXQ   CX, R10
-	ADCXQ   CX, R10
+	MULXQ   constants<>+8(SB), CX, R10
+	SUBQ    AX, R11
+	SBBQ    BX, R8
+	SBBQ    $0x00, R9
+	SBBQ    $0x00, R10
+	ADDQ    CX, R9
+	ADCQ    $0x00, R10
 	MOVQ    R11, DX
-	XORL    CX, CX
 	MULXQ   constants<>+0(SB), AX, BX
-	ADCXQ   AX, R8
-	ADOXQ   BX, R9
-	MULXQ   constants<>+8(SB), AX, BX
-	ADCXQ   AX, R9
-	ADOXQ   BX, R10
-	MULXQ   constants<>+16(SB), AX, R11
-	ADCXQ   AX, R10
-	ADOXQ   CX, R11
-	ADCXQ   CX, R11
+	MULXQ   constants<>+8(SB), CX, R11
+	SUBQ    AX, R8
+	SBBQ    BX, R9
+	SBBQ    $0x00, R10
+	SBBQ    $0x00, R11
+	ADDQ    CX, R10
+	ADCQ    $0x00, R11
 	XORL    CX, CX
 	ADDQ    R12, R8
 	ADCQ    R13, R9
@@ -32474,10 +31442,10 @@ TEXT ·sm2ScaleADX(SB), $64-24
 	MOVQ    R9, R13
 	MOVQ    R10, R14
 	MOVQ    R11, R15
-	SUBQ    constants<>+24(SB), R12
-	SBBQ    constants<>+32(SB), R13
-	SBBQ    constants<>+40(SB), R14
-	SBBQ    constants<>+48(SB), R15
+	SUBQ    constants<>+16(SB), R12
+	SBBQ    constants<>+24(SB), R13
+	SBBQ    constants<>+32(SB), R14
+	SBBQ    constants<>+40(SB), R15
 	SBBQ    $0x00, CX
 	CMOVQCC R12, R8
 	CMOVQCC R13, R9
@@ -32615,89 +31583,89 @@ TEXT ·sm2ScaleIFMA(SB), $704-24
 	VPMADD52LUQ      Z31, Z28, Z22
 	VPXORQ           Z12, Z12, Z12
 	VPMADD52LUQ      Z31, Z29, Z23
-	VPMADD52LUQ.BCST constants<>+56(SB), Z0, Z12
+	VPMADD52LUQ.BCST constants<>+48(SB), Z0, Z12
 	VPMADD52LUQ      Z31, Z30, Z24
 	VPMADD52HUQ      Z31, Z26, Z21
 	VPXORQ           Z13, Z13, Z13
 	VPMADD52HUQ      Z31, Z27, Z22
-	VPMADD52HUQ.BCST constants<>+56(SB), Z0, Z13
+	VPMADD52HUQ.BCST constants<>+48(SB), Z0, Z13
 	VPMADD52HUQ      Z31, Z28, Z23
-	VPMADD52LUQ.BCST constants<>+64(SB), Z0, Z4
+	VPMADD52LUQ.BCST constants<>+56(SB), Z0, Z4
 	VPMADD52HUQ      Z31, Z29, Z24
-	VPMADD52HUQ.BCST constants<>+64(SB), Z0, Z5
+	VPMADD52HUQ.BCST constants<>+56(SB), Z0, Z5
 	VPXORQ           Z25, Z25, Z25
 	VPSRAQ           $0x34, Z0, Z10
 	VPMADD52HUQ      Z31, Z30, Z25
 	VPADDQ           Z10, Z1, Z1
 	VPXORQ           Z28, Z28, Z28
-	VPMADD52LUQ.BCST constants<>+56(SB), Z16, Z28
+	VPMADD52LUQ.BCST constants<>+48(SB), Z16, Z28
 	VPSUBQ           Z12, Z1, Z1
 	VPXORQ           Z29, Z29, Z29
-	VPMADD52LUQ.BCST constants<>+56(SB), Z1, Z13
-	VPMADD52HUQ.BCST constants<>+56(SB), Z16, Z29
+	VPMADD52LUQ.BCST constants<>+48(SB), Z1, Z13
+	VPMADD52HUQ.BCST constants<>+48(SB), Z16, Z29
 	VPXORQ           Z14, Z14, Z14
-	VPMADD52LUQ.BCST constants<>+64(SB), Z16, Z20
-	VPMADD52HUQ.BCST constants<>+56(SB), Z1, Z14
-	VPMADD52HUQ.BCST constants<>+64(SB), Z16, Z21
-	VPMADD52LUQ.BCST constants<>+64(SB), Z1, Z5
+	VPMADD52LUQ.BCST constants<>+56(SB), Z16, Z20
+	VPMADD52HUQ.BCST constants<>+48(SB), Z1, Z14
+	VPMADD52HUQ.BCST constants<>+56(SB), Z16, Z21
+	VPMADD52LUQ.BCST constants<>+56(SB), Z1, Z5
 	VPSRAQ           $0x34, Z16, Z26
-	VPMADD52HUQ.BCST constants<>+64(SB), Z1, Z6
+	VPMADD52HUQ.BCST constants<>+56(SB), Z1, Z6
 	VPADDQ           Z26, Z17, Z17
 	VPSUBQ           Z28, Z17, Z17
 	VPSRAQ           $0x34, Z1, Z10
-	VPMADD52LUQ.BCST constants<>+56(SB), Z17, Z29
+	VPMADD52LUQ.BCST constants<>+48(SB), Z17, Z29
 	VPADDQ           Z10, Z2, Z2
 	VPXORQ           Z30, Z30, Z30
 	VPSUBQ           Z13, Z2, Z2
-	VPMADD52HUQ.BCST constants<>+56(SB), Z17, Z30
-	VPMADD52LUQ.BCST constants<>+56(SB), Z2, Z14
-	VPMADD52LUQ.BCST constants<>+64(SB), Z17, Z21
+	VPMADD52HUQ.BCST constants<>+48(SB), Z17, Z30
+	VPMADD52LUQ.BCST constants<>+48(SB), Z2, Z14
+	VPMADD52LUQ.BCST constants<>+56(SB), Z17, Z21
 	VPXORQ           Z15, Z15, Z15
-	VPMADD52HUQ.BCST constants<>+64(SB), Z17, Z22
-	VPMADD52HUQ.BCST constants<>+56(SB), Z2, Z15
+	VPMADD52HUQ.BCST constants<>+56(SB), Z17, Z22
+	VPMADD52HUQ.BCST constants<>+48(SB), Z2, Z15
 	VPSRAQ           $0x34, Z17, Z26
 	VPADDQ           Z26, Z18, Z18
-	VPMADD52LUQ.BCST constants<>+64(SB), Z2, Z6
+	VPMADD52LUQ.BCST constants<>+56(SB), Z2, Z6
 	VPSUBQ           Z29, Z18, Z18
-	VPMADD52HUQ.BCST constants<>+64(SB), Z2, Z7
-	VPMADD52LUQ.BCST constants<>+56(SB), Z18, Z30
+	VPMADD52HUQ.BCST constants<>+56(SB), Z2, Z7
+	VPMADD52LUQ.BCST constants<>+48(SB), Z18, Z30
 	VPSRAQ           $0x34, Z2, Z10
 	VPXORQ           Z31, Z31, Z31
 	VPADDQ           Z10, Z3, Z3
-	VPMADD52HUQ.BCST constants<>+56(SB), Z18, Z31
+	VPMADD52HUQ.BCST constants<>+48(SB), Z18, Z31
 	VPSUBQ           Z14, Z3, Z3
-	VPMADD52LUQ.BCST constants<>+64(SB), Z18, Z22
-	VPMADD52LUQ.BCST constants<>+56(SB), Z3, Z15
-	VPMADD52HUQ.BCST constants<>+64(SB), Z18, Z23
+	VPMADD52LUQ.BCST constants<>+56(SB), Z18, Z22
+	VPMADD52LUQ.BCST constants<>+48(SB), Z3, Z15
+	VPMADD52HUQ.BCST constants<>+56(SB), Z18, Z23
 	VPSRAQ           $0x34, Z18, Z26
 	VPXORQ           Z11, Z11, Z11
 	VPADDQ           Z26, Z19, Z19
-	VPMADD52HUQ.BCST constants<>+56(SB), Z3, Z11
+	VPMADD52HUQ.BCST constants<>+48(SB), Z3, Z11
 	VPSUBQ           Z30, Z19, Z19
-	VPMADD52LUQ.BCST constants<>+64(SB), Z3, Z7
-	VPMADD52LUQ.BCST constants<>+56(SB), Z19, Z31
-	VPMADD52HUQ.BCST constants<>+64(SB), Z3, Z8
+	VPMADD52LUQ.BCST constants<>+56(SB), Z3, Z7
+	VPMADD52LUQ.BCST constants<>+48(SB), Z19, Z31
+	VPMADD52HUQ.BCST constants<>+56(SB), Z3, Z8
 	VPXORQ           Z27, Z27, Z27
 	VPSRAQ           $0x34, Z3, Z10
-	VPMADD52HUQ.BCST constants<>+56(SB), Z19, Z27
+	VPMADD52HUQ.BCST constants<>+48(SB), Z19, Z27
 	VPADDQ           Z10, Z4, Z4
-	VPMADD52LUQ.BCST constants<>+64(SB), Z19, Z23
-	VPMADD52HUQ.BCST constants<>+64(SB), Z19, Z24
+	VPMADD52LUQ.BCST constants<>+56(SB), Z19, Z23
+	VPMADD52HUQ.BCST constants<>+56(SB), Z19, Z24
 	VPSUBQ           Z15, Z4, Z4
 	VPSRAQ           $0x34, Z19, Z26
-	VPMADD52LUQ.BCST constants<>+56(SB), Z4, Z11
+	VPMADD52LUQ.BCST constants<>+48(SB), Z4, Z11
 	VPADDQ           Z26, Z20, Z20
 	VPXORQ           Z12, Z12, Z12
 	VPSUBQ           Z31, Z20, Z20
-	VPMADD52HUQ.BCST constants<>+56(SB), Z4, Z12
-	VPMADD52LUQ.BCST constants<>+56(SB), Z20, Z27
-	VPMADD52LUQ.BCST constants<>+64(SB), Z4, Z8
+	VPMADD52HUQ.BCST constants<>+48(SB), Z4, Z12
+	VPMADD52LUQ.BCST constants<>+48(SB), Z20, Z27
+	VPMADD52LUQ.BCST constants<>+56(SB), Z4, Z8
 	VPXORQ           Z28, Z28, Z28
-	VPMADD52HUQ.BCST constants<>+64(SB), Z4, Z9
-	VPMADD52HUQ.BCST constants<>+56(SB), Z20, Z28
-	VPMADD52LUQ.BCST constants<>+64(SB), Z20, Z24
+	VPMADD52HUQ.BCST constants<>+56(SB), Z4, Z9
+	VPMADD52HUQ.BCST constants<>+48(SB), Z20, Z28
+	VPMADD52LUQ.BCST constants<>+56(SB), Z20, Z24
 	VPSRAQ           $0x34, Z4, Z10
-	VPMADD52HUQ.BCST constants<>+64(SB), Z20, Z25
+	VPMADD52HUQ.BCST constants<>+56(SB), Z20, Z25
 	VPADDQ           Z10, Z5, Z5
 	VPSRAQ           $0x34, Z20, Z26
 	VPSUBQ           Z11, Z5, Z5
@@ -32873,80 +31841,80 @@ TEXT ·sm2ScaleIFMA(SB), $704-24
 	VPMADD52HUQ      Z31, Z30, Z25
 	VPXORQ           Z12, Z12, Z12
 	VPXORQ           Z28, Z28, Z28
-	VPMADD52LUQ.BCST constants<>+56(SB), Z0, Z12
-	VPMADD52LUQ.BCST constants<>+56(SB), Z16, Z28
+	VPMADD52LUQ.BCST constants<>+48(SB), Z0, Z12
+	VPMADD52LUQ.BCST constants<>+48(SB), Z16, Z28
 	VPXORQ           Z13, Z13, Z13
 	VPXORQ           Z29, Z29, Z29
-	VPMADD52HUQ.BCST constants<>+56(SB), Z0, Z13
-	VPMADD52HUQ.BCST constants<>+56(SB), Z16, Z29
-	VPMADD52LUQ.BCST constants<>+64(SB), Z0, Z4
-	VPMADD52LUQ.BCST constants<>+64(SB), Z16, Z20
-	VPMADD52HUQ.BCST constants<>+64(SB), Z0, Z5
-	VPMADD52HUQ.BCST constants<>+64(SB), Z16, Z21
+	VPMADD52HUQ.BCST constants<>+48(SB), Z0, Z13
+	VPMADD52HUQ.BCST constants<>+48(SB), Z16, Z29
+	VPMADD52LUQ.BCST constants<>+56(SB), Z0, Z4
+	VPMADD52LUQ.BCST constants<>+56(SB), Z16, Z20
+	VPMADD52HUQ.BCST constants<>+56(SB), Z0, Z5
+	VPMADD52HUQ.BCST constants<>+56(SB), Z16, Z21
 	VPSRAQ           $0x34, Z0, Z10
 	VPSRAQ           $0x34, Z16, Z26
 	VPADDQ           Z10, Z1, Z1
 	VPADDQ           Z26, Z17, Z17
 	VPSUBQ           Z12, Z1, Z1
 	VPSUBQ           Z28, Z17, Z17
-	VPMADD52LUQ.BCST constants<>+56(SB), Z1, Z13
-	VPMADD52LUQ.BCST constants<>+56(SB), Z17, Z29
+	VPMADD52LUQ.BCST constants<>+48(SB), Z1, Z13
+	VPMADD52LUQ.BCST constants<>+48(SB), Z17, Z29
 	VPXORQ           Z14, Z14, Z14
 	VPXORQ           Z30, Z30, Z30
-	VPMADD52HUQ.BCST constants<>+56(SB), Z1, Z14
-	VPMADD52HUQ.BCST constants<>+56(SB), Z17, Z30
-	VPMADD52LUQ.BCST constants<>+64(SB), Z1, Z5
-	VPMADD52LUQ.BCST constants<>+64(SB), Z17, Z21
-	VPMADD52HUQ.BCST constants<>+64(SB), Z1, Z6
-	VPMADD52HUQ.BCST constants<>+64(SB), Z17, Z22
+	VPMADD52HUQ.BCST constants<>+48(SB), Z1, Z14
+	VPMADD52HUQ.BCST constants<>+48(SB), Z17, Z30
+	VPMADD52LUQ.BCST constants<>+56(SB), Z1, Z5
+	VPMADD52LUQ.BCST constants<>+56(SB), Z17, Z21
+	VPMADD52HUQ.BCST constants<>+56(SB), Z1, Z6
+	VPMADD52HUQ.BCST constants<>+56(SB), Z17, Z22
 	VPSRAQ           $0x34, Z1, Z10
 	VPSRAQ           $0x34, Z17, Z26
 	VPADDQ           Z10, Z2, Z2
 	VPADDQ           Z26, Z18, Z18
 	VPSUBQ           Z13, Z2, Z2
 	VPSUBQ           Z29, Z18, Z18
-	VPMADD52LUQ.BCST constants<>+56(SB), Z2, Z14
-	VPMADD52LUQ.BCST constants<>+56(SB), Z18, Z30
+	VPMADD52LUQ.BCST constants<>+48(SB), Z2, Z14
+	VPMADD52LUQ.BCST constants<>+48(SB), Z18, Z30
 	VPXORQ           Z15, Z15, Z15
 	VPXORQ           Z31, Z31, Z31
-	VPMADD52HUQ.BCST constants<>+56(SB), Z2, Z15
-	VPMADD52HUQ.BCST constants<>+56(SB), Z18, Z31
-	VPMADD52LUQ.BCST constants<>+64(SB), Z2, Z6
-	VPMADD52LUQ.BCST constants<>+64(SB), Z18, Z22
-	VPMADD52HUQ.BCST constants<>+64(SB), Z2, Z7
-	VPMADD52HUQ.BCST constants<>+64(SB), Z18, Z23
+	VPMADD52HUQ.BCST constants<>+48(SB), Z2, Z15
+	VPMADD52HUQ.BCST constants<>+48(SB), Z18, Z31
+	VPMADD52LUQ.BCST constants<>+56(SB), Z2, Z6
+	VPMADD52LUQ.BCST constants<>+56(SB), Z18, Z22
+	VPMADD52HUQ.BCST constants<>+56(SB), Z2, Z7
+	VPMADD52HUQ.BCST constants<>+56(SB), Z18, Z23
 	VPSRAQ           $0x34, Z2, Z10
 	VPSRAQ           $0x34, Z18, Z26
 	VPADDQ           Z10, Z3, Z3
 	VPADDQ           Z26, Z19, Z19
 	VPSUBQ           Z14, Z3, Z3
 	VPSUBQ           Z30, Z19, Z19
-	VPMADD52LUQ.BCST constants<>+56(SB), Z3, Z15
-	VPMADD52LUQ.BCST constants<>+56(SB), Z19, Z31
+	VPMADD52LUQ.BCST constants<>+48(SB), Z3, Z15
+	VPMADD52LUQ.BCST constants<>+48(SB), Z19, Z31
 	VPXORQ           Z11, Z11, Z11
 	VPXORQ           Z27, Z27, Z27
-	VPMADD52HUQ.BCST constants<>+56(SB), Z3, Z11
-	VPMADD52HUQ.BCST constants<>+56(SB), Z19, Z27
-	VPMADD52LUQ.BCST constants<>+64(SB), Z3, Z7
-	VPMADD52LUQ.BCST constants<>+64(SB), Z19, Z23
-	VPMADD52HUQ.BCST constants<>+64(SB), Z3, Z8
-	VPMADD52HUQ.BCST constants<>+64(SB), Z19, Z24
+	VPMADD52HUQ.BCST constants<>+48(SB), Z3, Z11
+	VPMADD52HUQ.BCST constants<>+48(SB), Z19, Z27
+	VPMADD52LUQ.BCST constants<>+56(SB), Z3, Z7
+	VPMADD52LUQ.BCST constants<>+56(SB), Z19, Z23
+	VPMADD52HUQ.BCST constants<>+56(SB), Z3, Z8
+	VPMADD52HUQ.BCST constants<>+56(SB), Z19, Z24
 	VPSRAQ           $0x34, Z3, Z10
 	VPSRAQ           $0x34, Z19, Z26
 	VPADDQ           Z10, Z4, Z4
 	VPADDQ           Z26, Z20, Z20
 	VPSUBQ           Z15, Z4, Z4
 	VPSUBQ           Z31, Z20, Z20
-	VPMADD52LUQ.BCST constants<>+56(SB), Z4, Z11
-	VPMADD52LUQ.BCST constants<>+56(SB), Z20, Z27
+	VPMADD52LUQ.BCST constants<>+48(SB), Z4, Z11
+	VPMADD52LUQ.BCST constants<>+48(SB), Z20, Z27
 	VPXORQ           Z12, Z12, Z12
 	VPXORQ           Z28, Z28, Z28
-	VPMADD52HUQ.BCST constants<>+56(SB), Z4, Z12
-	VPMADD52HUQ.BCST constants<>+56(SB), Z20, Z28
-	VPMADD52LUQ.BCST constants<>+64(SB), Z4, Z8
-	VPMADD52LUQ.BCST constants<>+64(SB), Z20, Z24
-	VPMADD52HUQ.BCST constants<>+64(SB), Z4, Z9
-	VPMADD52HUQ.BCST constants<>+64(SB), Z20, Z25
+	VPMADD52HUQ.BCST constants<>+48(SB), Z4, Z12
+	VPMADD52HUQ.BCST constants<>+48(SB), Z20, Z28
+	VPMADD52LUQ.BCST constants<>+56(SB), Z4, Z8
+	VPMADD52LUQ.BCST constants<>+56(SB), Z20, Z24
+	VPMADD52HUQ.BCST constants<>+56(SB), Z4, Z9
+	VPMADD52HUQ.BCST constants<>+56(SB), Z20, Z25
 	VPSRAQ           $0x34, Z4, Z10
 	VPSRAQ           $0x34, Z20, Z26
 	VPADDQ           Z10, Z5, Z5
@@ -32959,26 +31927,26 @@ TEXT ·sm2ScaleIFMA(SB), $704-24
 	VPSRAQ           $0x34, Z21, Z26
 	VPADDQ           Z10, Z6, Z6
 	VPADDQ           Z26, Z22, Z22
-	VPANDQ.BCST      constants<>+88(SB), Z5, Z5
-	VPANDQ.BCST      constants<>+88(SB), Z21, Z21
+	VPANDQ.BCST      constants<>+80(SB), Z5, Z5
+	VPANDQ.BCST      constants<>+80(SB), Z21, Z21
 	VPSRAQ           $0x34, Z6, Z10
 	VPSRAQ           $0x34, Z22, Z26
 	VPADDQ           Z10, Z7, Z7
 	VPADDQ           Z26, Z23, Z23
-	VPANDQ.BCST      constants<>+88(SB), Z6, Z6
-	VPANDQ.BCST      constants<>+88(SB), Z22, Z22
+	VPANDQ.BCST      constants<>+80(SB), Z6, Z6
+	VPANDQ.BCST      constants<>+80(SB), Z22, Z22
 	VPSRAQ           $0x34, Z7, Z10
 	VPSRAQ           $0x34, Z23, Z26
 	VPADDQ           Z10, Z8, Z8
 	VPADDQ           Z26, Z24, Z24
-	VPANDQ.BCST      constants<>+88(SB), Z7, Z7
-	VPANDQ.BCST      constants<>+88(SB), Z23, Z23
+	VPANDQ.BCST      constants<>+80(SB), Z7, Z7
+	VPANDQ.BCST      constants<>+80(SB), Z23, Z23
 	VPSRAQ           $0x34, Z8, Z10
 	VPSRAQ           $0x34, Z24, Z26
 	VPADDQ           Z10, Z9, Z9
 	VPADDQ           Z26, Z25, Z25
-	VPANDQ.BCST      constants<>+88(SB), Z8, Z8
-	VPANDQ.BCST      constants<>+88(SB), Z24, Z24
+	VPANDQ.BCST      constants<>+80(SB), Z8, Z8
+	VPANDQ.BCST      constants<>+80(SB), Z24, Z24
 	VMOVDQU64        Z5, (DI)
 	VMOVDQU64        Z21, 320(DI)
 	VMOVDQU64        Z6, 64(DI)
@@ -32992,79 +31960,78 @@ TEXT ·sm2ScaleIFMA(SB), $704-24
 	VZEROUPPER
 	RET
 
-DATA constants<>+0(SB)/8, $0xffffffff00000001
-DATA constants<>+8(SB)/8, $0xffffffffffffffff
-DATA constants<>+16(SB)/8, $0xfffffffeffffffff
-DATA constants<>+24(SB)/8, $0xffffffffffffffff
-DATA constants<>+32(SB)/8, $0xffffffff00000000
-DATA constants<>+40(SB)/8, $0xffffffffffffffff
-DATA constants<>+48(SB)/8, $0xfffffffeffffffff
-DATA constants<>+56(SB)/8, $0x00000ffffffff000
-DATA constants<>+64(SB)/8, $0x0000ffffffff0000
-DATA constants<>+72(SB)/8, $0x000ffffffffffffe
-DATA constants<>+80(SB)/8, $0x000fe00000001fff
-DATA constants<>+88(SB)/8, $0x000fffffffffffff
-DATA constants<>+96(SB)/8, $0x0001fffffffdffff
-DATA constants<>+104(SB)/8, $0x0000000000000000
-DATA constants<>+112(SB)/8, $0x000ffffffffffffe
-DATA constants<>+120(SB)/8, $0x000ffffffffffffc
-DATA constants<>+128(SB)/8, $0x000ffffffffffffa
-DATA constants<>+136(SB)/8, $0x000ffffffffffff8
-DATA constants<>+144(SB)/8, $0x000ffffffffffff6
-DATA constants<>+152(SB)/8, $0x000ffffffffffff4
-DATA constants<>+160(SB)/8, $0x000ffffffffffff2
-DATA constants<>+168(SB)/8, $0x0000000000000000
-DATA constants<>+176(SB)/8, $0x000fe00000001fff
-DATA constants<>+184(SB)/8, $0x000fc00000003fff
-DATA constants<>+192(SB)/8, $0x000fa00000005fff
-DATA constants<>+200(SB)/8, $0x000f800000007fff
-DATA constants<>+208(SB)/8, $0x000f600000009fff
-DATA constants<>+216(SB)/8, $0x000f40000000bfff
-DATA constants<>+224(SB)/8, $0x000f20000000dfff
-DATA constants<>+232(SB)/8, $0x0000000000000000
+DATA constants<>+0(SB)/8, $0x00000000ffffffff
+DATA constants<>+8(SB)/8, $0xffffffff00000000
+DATA constants<>+16(SB)/8, $0xffffffffffffffff
+DATA constants<>+24(SB)/8, $0xffffffff00000000
+DATA constants<>+32(SB)/8, $0xffffffffffffffff
+DATA constants<>+40(SB)/8, $0xfffffffeffffffff
+DATA constants<>+48(SB)/8, $0x00000ffffffff000
+DATA constants<>+56(SB)/8, $0x0000ffffffff0000
+DATA constants<>+64(SB)/8, $0x000ffffffffffffe
+DATA constants<>+72(SB)/8, $0x000fe00000001fff
+DATA constants<>+80(SB)/8, $0x000fffffffffffff
+DATA constants<>+88(SB)/8, $0x0001fffffffdffff
+DATA constants<>+96(SB)/8, $0x0000000000000000
+DATA constants<>+104(SB)/8, $0x000ffffffffffffe
+DATA constants<>+112(SB)/8, $0x000ffffffffffffc
+DATA constants<>+120(SB)/8, $0x000ffffffffffffa
+DATA constants<>+128(SB)/8, $0x000ffffffffffff8
+DATA constants<>+136(SB)/8, $0x000ffffffffffff6
+DATA constants<>+144(SB)/8, $0x000ffffffffffff4
+DATA constants<>+152(SB)/8, $0x000ffffffffffff2
+DATA constants<>+160(SB)/8, $0x0000000000000000
+DATA constants<>+168(SB)/8, $0x000fe00000001fff
+DATA constants<>+176(SB)/8, $0x000fc00000003fff
+DATA constants<>+184(SB)/8, $0x000fa00000005fff
+DATA constants<>+192(SB)/8, $0x000f800000007fff
+DATA constants<>+200(SB)/8, $0x000f600000009fff
+DATA constants<>+208(SB)/8, $0x000f40000000bfff
+DATA constants<>+216(SB)/8, $0x000f20000000dfff
+DATA constants<>+224(SB)/8, $0x0000000000000000
+DATA constants<>+232(SB)/8, $0x000fffffffffffff
 DATA constants<>+240(SB)/8, $0x000fffffffffffff
 DATA constants<>+248(SB)/8, $0x000fffffffffffff
 DATA constants<>+256(SB)/8, $0x000fffffffffffff
 DATA constants<>+264(SB)/8, $0x000fffffffffffff
 DATA constants<>+272(SB)/8, $0x000fffffffffffff
 DATA constants<>+280(SB)/8, $0x000fffffffffffff
-DATA constants<>+288(SB)/8, $0x000fffffffffffff
-DATA constants<>+296(SB)/8, $0x0000000000000000
-DATA constants<>+304(SB)/8, $0x0001fffffffdffff
-DATA constants<>+312(SB)/8, $0x0003fffffffbffff
-DATA constants<>+320(SB)/8, $0x0005fffffff9ffff
-DATA constants<>+328(SB)/8, $0x0007fffffff7ffff
-DATA constants<>+336(SB)/8, $0x0009fffffff5ffff
-DATA constants<>+344(SB)/8, $0x000bfffffff3ffff
-DATA constants<>+352(SB)/8, $0x000dfffffff1ffff
-DATA constants<>+360(SB)/8, $0x0000000000000000
-DATA constants<>+368(SB)/8, $0x000fffffffffffff
-DATA constants<>+376(SB)/8, $0x000ffffffffffffe
-DATA constants<>+384(SB)/8, $0x000ffffffffffffd
-DATA constants<>+392(SB)/8, $0x000ffffffffffffc
-DATA constants<>+400(SB)/8, $0x000ffffffffffffb
-DATA constants<>+408(SB)/8, $0x000ffffffffffffa
-DATA constants<>+416(SB)/8, $0x000ffffffffffff9
-DATA constants<>+424(SB)/8, $0x0000000000000000
-DATA constants<>+432(SB)/8, $0x000ff00000000fff
-DATA constants<>+440(SB)/8, $0x000fe00000001fff
-DATA constants<>+448(SB)/8, $0x000fd00000002fff
-DATA constants<>+456(SB)/8, $0x000fc00000003fff
-DATA constants<>+464(SB)/8, $0x000fb00000004fff
-DATA constants<>+472(SB)/8, $0x000fa00000005fff
-DATA constants<>+480(SB)/8, $0x000f900000006fff
-DATA constants<>+488(SB)/8, $0x0000000000000000
-DATA constants<>+496(SB)/8, $0x0000fffffffeffff
-DATA constants<>+504(SB)/8, $0x0001fffffffdffff
-DATA constants<>+512(SB)/8, $0x0002fffffffcffff
-DATA constants<>+520(SB)/8, $0x0003fffffffbffff
-DATA constants<>+528(SB)/8, $0x0004fffffffaffff
-DATA constants<>+536(SB)/8, $0x0005fffffff9ffff
-DATA constants<>+544(SB)/8, $0x0006fffffff8ffff
-DATA constants<>+552(SB)/8, $0x0000000000000001
-DATA constants<>+560(SB)/8, $0x00000000ffffffff
-DATA constants<>+568(SB)/8, $0x0000000000000000
-DATA constants<>+576(SB)/8, $0x0000000100000000
-DATA constants<>+584(SB)/8, $0x0000000000000010
-DATA constants<>+592(SB)/8, $0x0000000000100000
-GLOBL constants<>(SB), RODATA|NOPTR, $600
+DATA constants<>+288(SB)/8, $0x0000000000000000
+DATA constants<>+296(SB)/8, $0x0001fffffffdffff
+DATA constants<>+304(SB)/8, $0x0003fffffffbffff
+DATA constants<>+312(SB)/8, $0x0005fffffff9ffff
+DATA constants<>+320(SB)/8, $0x0007fffffff7ffff
+DATA constants<>+328(SB)/8, $0x0009fffffff5ffff
+DATA constants<>+336(SB)/8, $0x000bfffffff3ffff
+DATA constants<>+344(SB)/8, $0x000dfffffff1ffff
+DATA constants<>+352(SB)/8, $0x0000000000000000
+DATA constants<>+360(SB)/8, $0x000fffffffffffff
+DATA constants<>+368(SB)/8, $0x000ffffffffffffe
+DATA constants<>+376(SB)/8, $0x000ffffffffffffd
+DATA constants<>+384(SB)/8, $0x000ffffffffffffc
+DATA constants<>+392(SB)/8, $0x000ffffffffffffb
+DATA constants<>+400(SB)/8, $0x000ffffffffffffa
+DATA constants<>+408(SB)/8, $0x000ffffffffffff9
+DATA constants<>+416(SB)/8, $0x0000000000000000
+DATA constants<>+424(SB)/8, $0x000ff00000000fff
+DATA constants<>+432(SB)/8, $0x000fe00000001fff
+DATA constants<>+440(SB)/8, $0x000fd00000002fff
+DATA constants<>+448(SB)/8, $0x000fc00000003fff
+DATA constants<>+456(SB)/8, $0x000fb00000004fff
+DATA constants<>+464(SB)/8, $0x000fa00000005fff
+DATA constants<>+472(SB)/8, $0x000f900000006fff
+DATA constants<>+480(SB)/8, $0x0000000000000000
+DATA constants<>+488(SB)/8, $0x0000fffffffeffff
+DATA constants<>+496(SB)/8, $0x0001fffffffdffff
+DATA constants<>+504(SB)/8, $0x0002fffffffcffff
+DATA constants<>+512(SB)/8, $0x0003fffffffbffff
+DATA constants<>+520(SB)/8, $0x0004fffffffaffff
+DATA constants<>+528(SB)/8, $0x0005fffffff9ffff
+DATA constants<>+536(SB)/8, $0x0006fffffff8ffff
+DATA constants<>+544(SB)/8, $0x0000000000000001
+DATA constants<>+552(SB)/8, $0x00000000ffffffff
+DATA constants<>+560(SB)/8, $0x0000000000000000
+DATA constants<>+568(SB)/8, $0x0000000100000000
+DATA constants<>+576(SB)/8, $0x0000000000000010
+DATA constants<>+584(SB)/8, $0x0000000000100000
+GLOBL constants<>(SB), RODATA|NOPTR, $592

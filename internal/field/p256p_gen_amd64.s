@@ -362,16 +362,12 @@ TEXT ·p256pMulADX(SB), $0-24
 	ADOXQ   CX, R13
 	ADCXQ   CX, R13
 	MOVQ    R8, DX
-	XORL    CX, CX
 	MULXQ   constants<>+352(SB), AX, BX
-	ADCXQ   AX, R9
-	ADOXQ   BX, R10
-	ADCXQ   CX, R10
-	ADOXQ   CX, R11
-	MULXQ   constants<>+368(SB), AX, R8
-	ADCXQ   AX, R11
-	ADOXQ   CX, R8
-	ADCXQ   CX, R8
+	MULXQ   constants<>+24(SB), CX, R8
+	ADDQ    AX, R9
+	ADCQ    BX, R10
+	ADCQ    CX, R11
+	ADCQ    $0x00, R8
 	MOVQ    16(SI), DX
 	XORL    CX, CX
 	MULXQ   (DI), AX, BX
@@ -388,16 +384,12 @@ TEXT ·p256pMulADX(SB), $0-24
 	ADOXQ   CX, R14
 	ADCXQ   CX, R14
 	MOVQ    R9, DX
-	XORL    CX, CX
 	MULXQ   constants<>+352(SB), AX, BX
-	ADCXQ   AX, R10
-	ADOXQ   BX, R11
-	ADCXQ   CX, R11
-	ADOXQ   CX, R8
-	MULXQ   constants<>+368(SB), AX, R9
-	ADCXQ   AX, R8
-	ADOXQ   CX, R9
-	ADCXQ   CX, R9
+	MULXQ   constants<>+24(SB), CX, R9
+	ADDQ    AX, R10
+	ADCQ    BX, R11
+	ADCQ    CX, R8
+	ADCQ    $0x00, R9
 	MOVQ    24(SI), DX
 	XORL    CX, CX
 	MULXQ   (DI), AX, BX
@@ -414,27 +406,19 @@ TEXT ·p256pMulADX(SB), $0-24
 	ADOXQ   CX, R15
 	ADCXQ   CX, R15
 	MOVQ    R10, DX
-	XORL    CX, CX
 	MULXQ   constants<>+352(SB), AX, BX
-	ADCXQ   AX, R11
-	ADOXQ   BX, R8
-	ADCXQ   CX, R8
-	ADOXQ   CX, R9
-	MULXQ   constants<>+368(SB), AX, R10
-	ADCXQ   AX, R9
-	ADOXQ   CX, R10
-	ADCXQ   CX, R10
+	MULXQ   constants<>+24(SB), CX, R10
+	ADDQ    AX, R11
+	ADCQ    BX, R8
+	ADCQ    CX, R9
+	ADCQ    $0x00, R10
 	MOVQ    R11, DX
-	XORL    CX, CX
 	MULXQ   constants<>+352(SB), AX, BX
-	ADCXQ   AX, R8
-	ADOXQ   BX, R9
-	ADCXQ   CX, R9
-	ADOXQ   CX, R10
-	MULXQ   constants<>+368(SB), AX, R11
-	ADCXQ   AX, R10
-	ADOXQ   CX, R11
-	ADCXQ   CX, R11
+	MULXQ   constants<>+24(SB), CX, R11
+	ADDQ    AX, R8
+	ADCQ    BX, R9
+	ADCQ    CX, R10
+	ADCQ    $0x00, R11
 	XORL    CX, CX
 	ADDQ    R12, R8
 	ADCQ    R13, R9
@@ -537,40 +521,40 @@ TEXT ·p256pMulIFMA(SB), $0-24
 	VPMADD52HUQ      Z15, Z13, Z8
 	VPXORQ           Z9, Z9, Z9
 	VPMADD52HUQ      Z15, Z14, Z9
-	VPMADD52LUQ.BCST constants<>+376(SB), Z0, Z1
-	VPMADD52HUQ.BCST constants<>+376(SB), Z0, Z2
+	VPMADD52LUQ.BCST constants<>+360(SB), Z0, Z1
+	VPMADD52HUQ.BCST constants<>+360(SB), Z0, Z2
 	VPMADD52LUQ.BCST constants<>+232(SB), Z0, Z3
 	VPMADD52HUQ.BCST constants<>+232(SB), Z0, Z4
 	VPMADD52LUQ.BCST constants<>+296(SB), Z0, Z4
 	VPMADD52HUQ.BCST constants<>+296(SB), Z0, Z5
 	VPSRAQ           $0x34, Z0, Z10
 	VPADDQ           Z10, Z1, Z1
-	VPMADD52LUQ.BCST constants<>+376(SB), Z1, Z2
-	VPMADD52HUQ.BCST constants<>+376(SB), Z1, Z3
+	VPMADD52LUQ.BCST constants<>+360(SB), Z1, Z2
+	VPMADD52HUQ.BCST constants<>+360(SB), Z1, Z3
 	VPMADD52LUQ.BCST constants<>+232(SB), Z1, Z4
 	VPMADD52HUQ.BCST constants<>+232(SB), Z1, Z5
 	VPMADD52LUQ.BCST constants<>+296(SB), Z1, Z5
 	VPMADD52HUQ.BCST constants<>+296(SB), Z1, Z6
 	VPSRAQ           $0x34, Z1, Z10
 	VPADDQ           Z10, Z2, Z2
-	VPMADD52LUQ.BCST constants<>+376(SB), Z2, Z3
-	VPMADD52HUQ.BCST constants<>+376(SB), Z2, Z4
+	VPMADD52LUQ.BCST constants<>+360(SB), Z2, Z3
+	VPMADD52HUQ.BCST constants<>+360(SB), Z2, Z4
 	VPMADD52LUQ.BCST constants<>+232(SB), Z2, Z5
 	VPMADD52HUQ.BCST constants<>+232(SB), Z2, Z6
 	VPMADD52LUQ.BCST constants<>+296(SB), Z2, Z6
 	VPMADD52HUQ.BCST constants<>+296(SB), Z2, Z7
 	VPSRAQ           $0x34, Z2, Z10
 	VPADDQ           Z10, Z3, Z3
-	VPMADD52LUQ.BCST constants<>+376(SB), Z3, Z4
-	VPMADD52HUQ.BCST constants<>+376(SB), Z3, Z5
+	VPMADD52LUQ.BCST constants<>+360(SB), Z3, Z4
+	VPMADD52HUQ.BCST constants<>+360(SB), Z3, Z5
 	VPMADD52LUQ.BCST constants<>+232(SB), Z3, Z6
 	VPMADD52HUQ.BCST constants<>+232(SB), Z3, Z7
 	VPMADD52LUQ.BCST constants<>+296(SB), Z3, Z7
 	VPMADD52HUQ.BCST constants<>+296(SB), Z3, Z8
 	VPSRAQ           $0x34, Z3, Z10
 	VPADDQ           Z10, Z4, Z4
-	VPMADD52LUQ.BCST constants<>+376(SB), Z4, Z5
-	VPMADD52HUQ.BCST constants<>+376(SB), Z4, Z6
+	VPMADD52LUQ.BCST constants<>+360(SB), Z4, Z5
+	VPMADD52HUQ.BCST constants<>+360(SB), Z4, Z6
 	VPMADD52LUQ.BCST constants<>+232(SB), Z4, Z7
 	VPMADD52HUQ.BCST constants<>+232(SB), Z4, Z8
 	VPMADD52LUQ.BCST constants<>+296(SB), Z4, Z8
@@ -650,49 +634,33 @@ TEXT ·p256pSqrADX(SB), $0-16
 	ADCXQ   R15, R15
 	ADOXQ   BX, R15
 	MOVQ    R8, DX
-	XORL    CX, CX
 	MULXQ   constants<>+352(SB), AX, BX
-	ADCXQ   AX, R9
-	ADOXQ   BX, R10
-	ADCXQ   CX, R10
-	ADOXQ   CX, R11
-	MULXQ   constants<>+368(SB), AX, R8
-	ADCXQ   AX, R11
-	ADOXQ   CX, R8
-	ADCXQ   CX, R8
+	MULXQ   constants<>+24(SB), CX, R8
+	ADDQ    AX, R9
+	ADCQ    BX, R10
+	ADCQ    CX, R11
+	ADCQ    $0x00, R8
 	MOVQ    R9, DX
-	XORL    CX, CX
 	MULXQ   constants<>+352(SB), AX, BX
-	ADCXQ   AX, R10
-	ADOXQ   BX, R11
-	ADCXQ   CX, R11
-	ADOXQ   CX, R8
-	MULXQ   constants<>+368(SB), AX, R9
-	ADCXQ   AX, R8
-	ADOXQ   CX, R9
-	ADCXQ   CX, R9
+	MULXQ   constants<>+24(SB), CX, R9
+	ADDQ    AX, R10
+	ADCQ    BX, R11
+	ADCQ    CX, R8
+	ADCQ    $0x00, R9
 	MOVQ    R10, DX
-	XORL    CX, CX
 	MULXQ   constants<>+352(SB), AX, BX
-	ADCXQ   AX, R11
-	ADOXQ   BX, R8
-	ADCXQ   CX, R8
-	ADOXQ   CX, R9
-	MULXQ   constants<>+368(SB), AX, R10
-	ADCXQ   AX, R9
-	ADOXQ   CX, R10
-	ADCXQ   CX, R10
+	MULXQ   constants<>+24(SB), CX, R10
+	ADDQ    AX, R11
+	ADCQ    BX, R8
+	ADCQ    CX, R9
+	ADCQ    $0x00, R10
 	MOVQ    R11, DX
-	XORL    CX, CX
 	MULXQ   constants<>+352(SB), AX, BX
-	ADCXQ   AX, R8
-	ADOXQ   BX, R9
-	ADCXQ   CX, R9
-	ADOXQ   CX, R10
-	MULXQ   constants<>+368(SB), AX, R11
-	ADCXQ   AX, R10
-	ADOXQ   CX, R11
-	ADCXQ   CX, R11
+	MULXQ   constants<>+24(SB), CX, R11
+	ADDQ    AX, R8
+	ADCQ    BX, R9
+	ADCQ    CX, R10
+	ADCQ    $0x00, R11
 	XORL    CX, CX
 	ADDQ    R12, R8
 	ADCQ    R13, R9
@@ -777,40 +745,40 @@ TEXT ·p256pSqrIFMA(SB), $0-16
 	VPMADD52LUQ      Z14, Z14, Z8
 	VPXORQ           Z9, Z9, Z9
 	VPMADD52HUQ      Z14, Z14, Z9
-	VPMADD52LUQ.BCST constants<>+376(SB), Z0, Z1
-	VPMADD52HUQ.BCST constants<>+376(SB), Z0, Z2
+	VPMADD52LUQ.BCST constants<>+360(SB), Z0, Z1
+	VPMADD52HUQ.BCST constants<>+360(SB), Z0, Z2
 	VPMADD52LUQ.BCST constants<>+232(SB), Z0, Z3
 	VPMADD52HUQ.BCST constants<>+232(SB), Z0, Z4
 	VPMADD52LUQ.BCST constants<>+296(SB), Z0, Z4
 	VPMADD52HUQ.BCST constants<>+296(SB), Z0, Z5
 	VPSRAQ           $0x34, Z0, Z10
 	VPADDQ           Z10, Z1, Z1
-	VPMADD52LUQ.BCST constants<>+376(SB), Z1, Z2
-	VPMADD52HUQ.BCST constants<>+376(SB), Z1, Z3
+	VPMADD52LUQ.BCST constants<>+360(SB), Z1, Z2
+	VPMADD52HUQ.BCST constants<>+360(SB), Z1, Z3
 	VPMADD52LUQ.BCST constants<>+232(SB), Z1, Z4
 	VPMADD52HUQ.BCST constants<>+232(SB), Z1, Z5
 	VPMADD52LUQ.BCST constants<>+296(SB), Z1, Z5
 	VPMADD52HUQ.BCST constants<>+296(SB), Z1, Z6
 	VPSRAQ           $0x34, Z1, Z10
 	VPADDQ           Z10, Z2, Z2
-	VPMADD52LUQ.BCST constants<>+376(SB), Z2, Z3
-	VPMADD52HUQ.BCST constants<>+376(SB), Z2, Z4
+	VPMADD52LUQ.BCST constants<>+360(SB), Z2, Z3
+	VPMADD52HUQ.BCST constants<>+360(SB), Z2, Z4
 	VPMADD52LUQ.BCST constants<>+232(SB), Z2, Z5
 	VPMADD52HUQ.BCST constants<>+232(SB), Z2, Z6
 	VPMADD52LUQ.BCST constants<>+296(SB), Z2, Z6
 	VPMADD52HUQ.BCST constants<>+296(SB), Z2, Z7
 	VPSRAQ           $0x34, Z2, Z10
 	VPADDQ           Z10, Z3, Z3
-	VPMADD52LUQ.BCST constants<>+376(SB), Z3, Z4
-	VPMADD52HUQ.BCST constants<>+376(SB), Z3, Z5
+	VPMADD52LUQ.BCST constants<>+360(SB), Z3, Z4
+	VPMADD52HUQ.BCST constants<>+360(SB), Z3, Z5
 	VPMADD52LUQ.BCST constants<>+232(SB), Z3, Z6
 	VPMADD52HUQ.BCST constants<>+232(SB), Z3, Z7
 	VPMADD52LUQ.BCST constants<>+296(SB), Z3, Z7
 	VPMADD52HUQ.BCST constants<>+296(SB), Z3, Z8
 	VPSRAQ           $0x34, Z3, Z10
 	VPADDQ           Z10, Z4, Z4
-	VPMADD52LUQ.BCST constants<>+376(SB), Z4, Z5
-	VPMADD52HUQ.BCST constants<>+376(SB), Z4, Z6
+	VPMADD52LUQ.BCST constants<>+360(SB), Z4, Z5
+	VPMADD52HUQ.BCST constants<>+360(SB), Z4, Z6
 	VPMADD52LUQ.BCST constants<>+232(SB), Z4, Z7
 	VPMADD52HUQ.BCST constants<>+232(SB), Z4, Z8
 	VPMADD52LUQ.BCST constants<>+296(SB), Z4, Z8
@@ -882,7 +850,5 @@ DATA constants<>+328(SB)/8, $0x0004fffffffb0000
 DATA constants<>+336(SB)/8, $0x0005fffffffa0000
 DATA constants<>+344(SB)/8, $0x0006fffffff90000
 DATA constants<>+352(SB)/8, $0x0000000100000000
-DATA constants<>+360(SB)/8, $0x0000000000000000
-DATA constants<>+368(SB)/8, $0xffffffff00000001
-DATA constants<>+376(SB)/8, $0x0000100000000000
-GLOBL constants<>(SB), RODATA|NOPTR, $384
+DATA constants<>+360(SB)/8, $0x0000100000000000
+GLOBL constants<>(SB), RODATA|NOPTR, $368

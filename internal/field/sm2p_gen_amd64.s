@@ -363,17 +363,14 @@ TEXT ·sm2pMulADX(SB), $0-24
 	ADOXQ   CX, R13
 	ADCXQ   CX, R13
 	MOVQ    R8, DX
-	XORL    CX, CX
 	MULXQ   constants<>+320(SB), AX, BX
-	ADCXQ   AX, R9
-	ADOXQ   BX, R10
-	MULXQ   constants<>+328(SB), AX, BX
-	ADCXQ   AX, R10
-	ADOXQ   BX, R11
-	MULXQ   constants<>+336(SB), AX, R8
-	ADCXQ   AX, R11
-	ADOXQ   CX, R8
-	ADCXQ   CX, R8
+	MULXQ   constants<>+8(SB), CX, R8
+	SUBQ    AX, R9
+	SBBQ    BX, R10
+	SBBQ    $0x00, R11
+	SBBQ    $0x00, R8
+	ADDQ    CX, R11
+	ADCQ    $0x00, R8
 	MOVQ    16(SI), DX
 	XORL    CX, CX
 	MULXQ   (DI), AX, BX
@@ -390,17 +387,14 @@ TEXT ·sm2pMulADX(SB), $0-24
 	ADOXQ   CX, R14
 	ADCXQ   CX, R14
 	MOVQ    R9, DX
-	XORL    CX, CX
 	MULXQ   constants<>+320(SB), AX, BX
-	ADCXQ   AX, R10
-	ADOXQ   BX, R11
-	MULXQ   constants<>+328(SB), AX, BX
-	ADCXQ   AX, R11
-	ADOXQ   BX, R8
-	MULXQ   constants<>+336(SB), AX, R9
-	ADCXQ   AX, R8
-	ADOXQ   CX, R9
-	ADCXQ   CX, R9
+	MULXQ   constants<>+8(SB), CX, R9
+	SUBQ    AX, R10
+	SBBQ    BX, R11
+	SBBQ    $0x00, R8
+	SBBQ    $0x00, R9
+	ADDQ    CX, R8
+	ADCQ    $0x00, R9
 	MOVQ    24(SI), DX
 	XORL    CX, CX
 	MULXQ   (DI), AX, BX
@@ -417,29 +411,23 @@ TEXT ·sm2pMulADX(SB), $0-24
 	ADOXQ   CX, R15
 	ADCXQ   CX, R15
 	MOVQ    R10, DX
-	XORL    CX, CX
 	MULXQ   constants<>+320(SB), AX, BX
-	ADCXQ   AX, R11
-	ADOXQ   BX, R8
-	MULXQ   constants<>+328(SB), AX, BX
-	ADCXQ   AX, R8
-	ADOXQ   BX, R9
-	MULXQ   constants<>+336(SB), AX, R10
-	ADCXQ   AX, R9
-	ADOXQ   CX, R10
-	ADCXQ   CX, R10
+	MULXQ   constants<>+8(SB), CX, R10
+	SUBQ    AX, R11
+	SBBQ    BX, R8
+	SBBQ    $0x00, R9
+	SBBQ    $0x00, R10
+	ADDQ    CX, R9
+	ADCQ    $0x00, R10
 	MOVQ    R11, DX
-	XORL    CX, CX
 	MULXQ   constants<>+320(SB), AX, BX
-	ADCXQ   AX, R8
-	ADOXQ   BX, R9
-	MULXQ   constants<>+328(SB), AX, BX
-	ADCXQ   AX, R9
-	ADOXQ   BX, R10
-	MULXQ   constants<>+336(SB), AX, R11
-	ADCXQ   AX, R10
-	ADOXQ   CX, R11
-	ADCXQ   CX, R11
+	MULXQ   constants<>+8(SB), CX, R11
+	SUBQ    AX, R8
+	SBBQ    BX, R9
+	SBBQ    $0x00, R10
+	SBBQ    $0x00, R11
+	ADDQ    CX, R10
+	ADCQ    $0x00, R11
 	XORL    CX, CX
 	ADDQ    R12, R8
 	ADCQ    R13, R9
@@ -543,43 +531,43 @@ TEXT ·sm2pMulIFMA(SB), $0-24
 	VPXORQ           Z9, Z9, Z9
 	VPMADD52HUQ      Z15, Z14, Z9
 	VPXORQ           Z12, Z12, Z12
-	VPMADD52LUQ.BCST constants<>+344(SB), Z0, Z12
+	VPMADD52LUQ.BCST constants<>+328(SB), Z0, Z12
 	VPXORQ           Z13, Z13, Z13
-	VPMADD52HUQ.BCST constants<>+344(SB), Z0, Z13
-	VPMADD52LUQ.BCST constants<>+352(SB), Z0, Z4
-	VPMADD52HUQ.BCST constants<>+352(SB), Z0, Z5
+	VPMADD52HUQ.BCST constants<>+328(SB), Z0, Z13
+	VPMADD52LUQ.BCST constants<>+336(SB), Z0, Z4
+	VPMADD52HUQ.BCST constants<>+336(SB), Z0, Z5
 	VPSRAQ           $0x34, Z0, Z10
 	VPADDQ           Z10, Z1, Z1
 	VPSUBQ           Z12, Z1, Z1
-	VPMADD52LUQ.BCST constants<>+344(SB), Z1, Z13
+	VPMADD52LUQ.BCST constants<>+328(SB), Z1, Z13
 	VPXORQ           Z14, Z14, Z14
-	VPMADD52HUQ.BCST constants<>+344(SB), Z1, Z14
-	VPMADD52LUQ.BCST constants<>+352(SB), Z1, Z5
-	VPMADD52HUQ.BCST constants<>+352(SB), Z1, Z6
+	VPMADD52HUQ.BCST constants<>+328(SB), Z1, Z14
+	VPMADD52LUQ.BCST constants<>+336(SB), Z1, Z5
+	VPMADD52HUQ.BCST constants<>+336(SB), Z1, Z6
 	VPSRAQ           $0x34, Z1, Z10
 	VPADDQ           Z10, Z2, Z2
 	VPSUBQ           Z13, Z2, Z2
-	VPMADD52LUQ.BCST constants<>+344(SB), Z2, Z14
+	VPMADD52LUQ.BCST constants<>+328(SB), Z2, Z14
 	VPXORQ           Z15, Z15, Z15
-	VPMADD52HUQ.BCST constants<>+344(SB), Z2, Z15
-	VPMADD52LUQ.BCST constants<>+352(SB), Z2, Z6
-	VPMADD52HUQ.BCST constants<>+352(SB), Z2, Z7
+	VPMADD52HUQ.BCST constants<>+328(SB), Z2, Z15
+	VPMADD52LUQ.BCST constants<>+336(SB), Z2, Z6
+	VPMADD52HUQ.BCST constants<>+336(SB), Z2, Z7
 	VPSRAQ           $0x34, Z2, Z10
 	VPADDQ           Z10, Z3, Z3
 	VPSUBQ           Z14, Z3, Z3
-	VPMADD52LUQ.BCST constants<>+344(SB), Z3, Z15
+	VPMADD52LUQ.BCST constants<>+328(SB), Z3, Z15
 	VPXORQ           Z11, Z11, Z11
-	VPMADD52HUQ.BCST constants<>+344(SB), Z3, Z11
-	VPMADD52LUQ.BCST constants<>+352(SB), Z3, Z7
-	VPMADD52HUQ.BCST constants<>+352(SB), Z3, Z8
+	VPMADD52HUQ.BCST constants<>+328(SB), Z3, Z11
+	VPMADD52LUQ.BCST constants<>+336(SB), Z3, Z7
+	VPMADD52HUQ.BCST constants<>+336(SB), Z3, Z8
 	VPSRAQ           $0x34, Z3, Z10
 	VPADDQ           Z10, Z4, Z4
 	VPSUBQ           Z15, Z4, Z4
-	VPMADD52LUQ.BCST constants<>+344(SB), Z4, Z11
+	VPMADD52LUQ.BCST constants<>+328(SB), Z4, Z11
 	VPXORQ           Z12, Z12, Z12
-	VPMADD52HUQ.BCST constants<>+344(SB), Z4, Z12
-	VPMADD52LUQ.BCST constants<>+352(SB), Z4, Z8
-	VPMADD52HUQ.BCST constants<>+352(SB), Z4, Z9
+	VPMADD52HUQ.BCST constants<>+328(SB), Z4, Z12
+	VPMADD52LUQ.BCST constants<>+336(SB), Z4, Z8
+	VPMADD52HUQ.BCST constants<>+336(SB), Z4, Z9
 	VPSRAQ           $0x34, Z4, Z10
 	VPADDQ           Z10, Z5, Z5
 	VPSUBQ           Z11, Z5, Z5
@@ -657,53 +645,41 @@ TEXT ·sm2pSqrADX(SB), $0-16
 	ADCXQ   R15, R15
 	ADOXQ   BX, R15
 	MOVQ    R8, DX
-	XORL    CX, CX
 	MULXQ   constants<>+320(SB), AX, BX
-	ADCXQ   AX, R9
-	ADOXQ   BX, R10
-	MULXQ   constants<>+328(SB), AX, BX
-	ADCXQ   AX, R10
-	ADOXQ   BX, R11
-	MULXQ   constants<>+336(SB), AX, R8
-	ADCXQ   AX, R11
-	ADOXQ   CX, R8
-	ADCXQ   CX, R8
+	MULXQ   constants<>+8(SB), CX, R8
+	SUBQ    AX, R9
+	SBBQ    BX, R10
+	SBBQ    $0x00, R11
+	SBBQ    $0x00, R8
+	ADDQ    CX, R11
+	ADCQ    $0x00, R8
 	MOVQ    R9, DX
-	XORL    CX, CX
 	MULXQ   constants<>+320(SB), AX, BX
-	ADCXQ   AX, R10
-	ADOXQ   BX, R11
-	MULXQ   constants<>+328(SB), AX, BX
-	ADCXQ   AX, R11
-	ADOXQ   BX, R8
-	MULXQ   constants<>+336(SB), AX, R9
-	ADCXQ   AX, R8
-	ADOXQ   CX, R9
-	ADCXQ   CX, R9
+	MULXQ   constants<>+8(SB), CX, R9
+	SUBQ    AX, R10
+	SBBQ    BX, R11
+	SBBQ    $0x00, R8
+	SBBQ    $0x00, R9
+	ADDQ    CX, R8
+	ADCQ    $0x00, R9
 	MOVQ    R10, DX
-	XORL    CX, CX
 	MULXQ   constants<>+320(SB), AX, BX
-	ADCXQ   AX, R11
-	ADOXQ   BX, R8
-	MULXQ   constants<>+328(SB), AX, BX
-	ADCXQ   AX, R8
-	ADOXQ   BX, R9
-	MULXQ   constants<>+336(SB), AX, R10
-	ADCXQ   AX, R9
-	ADOXQ   CX, R10
-	ADCXQ   CX, R10
+	MULXQ   constants<>+8(SB), CX, R10
+	SUBQ    AX, R11
+	SBBQ    BX, R8
+	SBBQ    $0x00, R9
+	SBBQ    $0x00, R10
+	ADDQ    CX, R9
+	ADCQ    $0x00, R10
 	MOVQ    R11, DX
-	XORL    CX, CX
 	MULXQ   constants<>+320(SB), AX, BX
-	ADCXQ   AX, R8
-	ADOXQ   BX, R9
-	MULXQ   constants<>+328(SB), AX, BX
-	ADCXQ   AX, R9
-	ADOXQ   BX, R10
-	MULXQ   constants<>+336(SB), AX, R11
-	ADCXQ   AX, R10
-	ADOXQ   CX, R11
-	ADCXQ   CX, R11
+	MULXQ   constants<>+8(SB), CX, R11
+	SUBQ    AX, R8
+	SBBQ    BX, R9
+	SBBQ    $0x00, R10
+	SBBQ    $0x00, R11
+	ADDQ    CX, R10
+	ADCQ    $0x00, R11
 	XORL    CX, CX
 	ADDQ    R12, R8
 	ADCQ    R13, R9
@@ -789,43 +765,43 @@ TEXT ·sm2pSqrIFMA(SB), $0-16
 	VPXORQ           Z9, Z9, Z9
 	VPMADD52HUQ      Z14, Z14, Z9
 	VPXORQ           Z12, Z12, Z12
-	VPMADD52LUQ.BCST constants<>+344(SB), Z0, Z12
+	VPMADD52LUQ.BCST constants<>+328(SB), Z0, Z12
 	VPXORQ           Z13, Z13, Z13
-	VPMADD52HUQ.BCST constants<>+344(SB), Z0, Z13
-	VPMADD52LUQ.BCST constants<>+352(SB), Z0, Z4
-	VPMADD52HUQ.BCST constants<>+352(SB), Z0, Z5
+	VPMADD52HUQ.BCST constants<>+328(SB), Z0, Z13
+	VPMADD52LUQ.BCST constants<>+336(SB), Z0, Z4
+	VPMADD52HUQ.BCST constants<>+336(SB), Z0, Z5
 	VPSRAQ           $0x34, Z0, Z10
 	VPADDQ           Z10, Z1, Z1
 	VPSUBQ           Z12, Z1, Z1
-	VPMADD52LUQ.BCST constants<>+344(SB), Z1, Z13
+	VPMADD52LUQ.BCST constants<>+328(SB), Z1, Z13
 	VPXORQ           Z14, Z14, Z14
-	VPMADD52HUQ.BCST constants<>+344(SB), Z1, Z14
-	VPMADD52LUQ.BCST constants<>+352(SB), Z1, Z5
-	VPMADD52HUQ.BCST constants<>+352(SB), Z1, Z6
+	VPMADD52HUQ.BCST constants<>+328(SB), Z1, Z14
+	VPMADD52LUQ.BCST constants<>+336(SB), Z1, Z5
+	VPMADD52HUQ.BCST constants<>+336(SB), Z1, Z6
 	VPSRAQ           $0x34, Z1, Z10
 	VPADDQ           Z10, Z2, Z2
 	VPSUBQ           Z13, Z2, Z2
-	VPMADD52LUQ.BCST constants<>+344(SB), Z2, Z14
+	VPMADD52LUQ.BCST constants<>+328(SB), Z2, Z14
 	VPXORQ           Z15, Z15, Z15
-	VPMADD52HUQ.BCST constants<>+344(SB), Z2, Z15
-	VPMADD52LUQ.BCST constants<>+352(SB), Z2, Z6
-	VPMADD52HUQ.BCST constants<>+352(SB), Z2, Z7
+	VPMADD52HUQ.BCST constants<>+328(SB), Z2, Z15
+	VPMADD52LUQ.BCST constants<>+336(SB), Z2, Z6
+	VPMADD52HUQ.BCST constants<>+336(SB), Z2, Z7
 	VPSRAQ           $0x34, Z2, Z10
 	VPADDQ           Z10, Z3, Z3
 	VPSUBQ           Z14, Z3, Z3
-	VPMADD52LUQ.BCST constants<>+344(SB), Z3, Z15
+	VPMADD52LUQ.BCST constants<>+328(SB), Z3, Z15
 	VPXORQ           Z11, Z11, Z11
-	VPMADD52HUQ.BCST constants<>+344(SB), Z3, Z11
-	VPMADD52LUQ.BCST constants<>+352(SB), Z3, Z7
-	VPMADD52HUQ.BCST constants<>+352(SB), Z3, Z8
+	VPMADD52HUQ.BCST constants<>+328(SB), Z3, Z11
+	VPMADD52LUQ.BCST constants<>+336(SB), Z3, Z7
+	VPMADD52HUQ.BCST constants<>+336(SB), Z3, Z8
 	VPSRAQ           $0x34, Z3, Z10
 	VPADDQ           Z10, Z4, Z4
 	VPSUBQ           Z15, Z4, Z4
-	VPMADD52LUQ.BCST constants<>+344(SB), Z4, Z11
+	VPMADD52LUQ.BCST constants<>+328(SB), Z4, Z11
 	VPXORQ           Z12, Z12, Z12
-	VPMADD52HUQ.BCST constants<>+344(SB), Z4, Z12
-	VPMADD52LUQ.BCST constants<>+352(SB), Z4, Z8
-	VPMADD52HUQ.BCST constants<>+352(SB), Z4, Z9
+	VPMADD52HUQ.BCST constants<>+328(SB), Z4, Z12
+	VPMADD52LUQ.BCST constants<>+336(SB), Z4, Z8
+	VPMADD52HUQ.BCST constants<>+336(SB), Z4, Z9
 	VPSRAQ           $0x34, Z4, Z10
 	VPADDQ           Z10, Z5, Z5
 	VPSUBQ           Z11, Z5, Z5
@@ -890,9 +866,7 @@ DATA constants<>+288(SB)/8, $0x0000000000000000
 DATA constants<>+296(SB)/8, $0x0000000000000000
 DATA constants<>+304(SB)/8, $0x0000000000000000
 DATA constants<>+312(SB)/8, $0x0000000000000000
-DATA constants<>+320(SB)/8, $0xffffffff00000001
-DATA constants<>+328(SB)/8, $0xffffffffffffffff
-DATA constants<>+336(SB)/8, $0xfffffffeffffffff
-DATA constants<>+344(SB)/8, $0x00000ffffffff000
-DATA constants<>+352(SB)/8, $0x0000ffffffff0000
-GLOBL constants<>(SB), RODATA|NOPTR, $360
+DATA constants<>+320(SB)/8, $0x00000000ffffffff
+DATA constants<>+328(SB)/8, $0x00000ffffffff000
+DATA constants<>+336(SB)/8, $0x0000ffffffff0000
+GLOBL constants<>(SB), RODATA|NOPTR, $344

@@ -83,6 +83,10 @@ func inMemory(m operand.Mem) func(int) operand.Op {
 	return func(i int) operand.Op { return m.Offset(8 * i) }
 }
 
+func listed(operands ...operand.Op) func(int) operand.Op {
+	return func(i int) operand.Op { return operands[i] }
+}
+
 func inRegisters(t []reg.Register) func(int) operand.Op {
 	return func(i int) operand.Op { return t[i] }
 }
@@ -138,16 +142,10 @@ func (x adx) subtract(t []reg.Register, b operand.Mem) []reg.Register {
 }
 
 // row adds DX·b to t, whose last register is new and need not be zero; b has one limb less than t.
-// Limbs of b for which skip holds are zero.
-func (x adx) row(t []reg.Register, b operand.Mem, skip func(i int) bool) {
+func (x adx) row(t []reg.Register, b operand.Mem) {
 	x.clearCarries()
 	last := len(t) - 2
 	for i := range last {
-		if skip != nil && skip(i) {
-			x.ADCXQ(top, t[i])
-			x.ADOXQ(top, t[i+1])
-			continue
-		}
 		x.MULXQ(b.Offset(8*i), low, high)
 		x.ADCXQ(low, t[i])
 		x.ADOXQ(high, t[i+1])
@@ -177,7 +175,7 @@ func (x adx) multiply(a, b operand.Mem) []reg.Register {
 	x.firstRow(work[:5], b)
 	for i := 1; i < 4; i++ {
 		x.MOVQ(a.Offset(8*i), reg.RDX)
-		x.row(work[i:i+5], b, nil)
+		x.row(work[i:i+5], b)
 		x.clearLimb(i - 1)
 	}
 	x.clearLimb(3)
@@ -190,7 +188,7 @@ func (x adx) square(a operand.Mem) []reg.Register {
 	x.firstRow(work[1:5], a.Offset(8))
 	for i := 1; i < 3; i++ {
 		x.MOVQ(a.Offset(8*i), reg.RDX)
-		x.row(work[2*i+1:i+5], a.Offset(8*i+8), nil)
+		x.row(work[2*i+1:i+5], a.Offset(8*i+8))
 	}
 	x.XORQ(work[0], work[0])
 	x.XORQ(work[7], work[7])
@@ -213,14 +211,25 @@ func (x adx) square(a operand.Mem) []reg.Register {
 func (x adx) clearLimb(i int) {
 	p, t := x.modulus.P, slices.Concat(work[i:4], work[:i+1])
 	x.MOVQ(t[0], reg.RDX)
-	if inverse := x.modulus.negInverse(64); inverse != 1 {
-		x.IMULQ(x.constant(inverse), reg.RDX)
-		x.row(t, x.number(p), nil)
+	// If p+1 is upper·2^192 + lower·2^64, then (t + t0·p)/2^64 is t/2^64 + t0·(upper·2^128 + lower).
+	lower := new(big.Int).Add(p, big.NewInt(1))
+	upper := new(big.Int).Add(lower, powerOfTwo(191))
+	upper.Rsh(upper, 192)
+	lower.Sub(lower, new(big.Int).Lsh(upper, 192))
+	if lower.TrailingZeroBits() < 64 || lower.BitLen() > 128 {
+		x.IMULQ(x.constant(x.modulus.negInverse(64)), reg.RDX)
+		x.row(t, x.number(p))
 		return
 	}
-	// p ends in 64 ones, so (t + t0·p)/2^64 is t/2^64 + t0·(p+1)/2^64.
-	factor := limbs(new(big.Int).Add(p, big.NewInt(1)), 64, 4)[1:]
-	x.row(t[1:], x.constant(factor...), func(i int) bool { return factor[i] == 0 })
+	x.MULXQ(x.constant(new(big.Int).Rsh(new(big.Int).Abs(lower), 64).Uint64()), low, high)
+	x.MULXQ(x.constant(upper.Uint64()), top, t[4])
+	zero := operand.U8(0)
+	if lower.Sign() > 0 {
+		chain(x.ADDQ, x.ADCQ, listed(low, high, top, zero), t[1:])
+		return
+	}
+	chain(x.SUBQ, x.SBBQ, listed(low, high, zero, zero), t[1:])
+	chain(x.ADDQ, x.ADCQ, listed(top, zero), t[3:])
 }
 
 // overlapped reorders steps so that neighbours seldom wait for each other.
