@@ -115,8 +115,9 @@ INLINE bool read(Point& p, const Column& column, u32 item) {
          read(p.y, column.at(item) + ELEMENT_SIZE) && in_group(p);
 }
 
-// A product keeps both integer pipes busy by itself, so registers are worth more than warps.
+// Eight warps keep shared memory busy, so registers are worth more than further warps.
 KERNEL(eta_pairing, 2) {
+  start_products();
   Point p, q;
   Quartic f = {};
   const bool fit = read(p, s.in[0], thread) && read(q, s.in[1], thread);

@@ -14,11 +14,7 @@ INLINE u32 logic(u32 a, u32 b, u32 c) {
 INLINE u32 and_xor(u32 a, u32 mask, u32 b) { return logic<0x6a>(a, mask, b); }
 INLINE u32 select_bits(u32 mask, u32 set, u32 clear) { return logic<0xe2>(set, mask, clear); }
 INLINE u32 byte_perm(u32 low, u32 high, u32 picks) { return __byte_perm(low, high, picks); }
-INLINE u64 mul_wide(u32 a, u32 b) {
-  u64 r;
-  asm("mul.wide.u32 %0, %1, %2;" : "=l"(r) : "r"(a), "r"(b));
-  return r;
-}
+INLINE u32 dot_bytes(u32 a, u32 b, u32 sum) { return __dp4a(a, b, sum); }
 #else
 INLINE u32 and_xor(u32 a, u32 mask, u32 b) { return (a & mask) ^ b; }
 INLINE u32 select_bits(u32 mask, u32 set, u32 clear) { return (set & mask) | (clear & ~mask); }
@@ -28,7 +24,11 @@ INLINE u32 byte_perm(u32 low, u32 high, u32 picks) {
   for (int i = 0; i < 4; i++) r |= u32(u8((u64(high) << 32 | low) >> 8 * (picks >> 4 * i & 7))) << 8 * i;
   return r;
 }
-INLINE u64 mul_wide(u32 a, u32 b) { return u64(a) * b; }
+INLINE u32 dot_bytes(u32 a, u32 b, u32 sum) {
+  UNROLL
+  for (int i = 0; i < 32; i += 8) sum += u8(a >> i) * u8(b >> i);
+  return sum;
+}
 #endif
 
 // N words, least significant first.

@@ -1,83 +1,84 @@
-// Carry-less products from integer multiplications, which the card has in place of a carry-less one.
-//
-// A polynomial is split into four sparse ones, each of every fourth bit. Two sparse words multiply
-// as integers with sums of at most eight, which stay within the three bits between; those bits then
-// hold rubbish, and are masked off at the end. Karatsuba's method makes nine sparse products do for
-// sixteen, and splits the words three times as well: 40, 20, 10, 5.
+// Carry-less products, for which the card has no instruction. Karatsuba's method halves the words
+// three times, from 40 to 5, and López and Dahab's comb multiplies those, four bits at a time.
+// What bounds it is the bandwidth of shared memory, where the comb's table lies.
 #pragma once
 
 #include "eta_poly.cuh"
 
-template <int N, class Half>
-INLINE Poly<2 * N> karatsuba(const Poly<N>& a, const Poly<N>& b, Half half) {
-  constexpr int H = N / 2;
-  const Poly<H> a0 = a.template from<H>(0), a1 = a.template from<H>(32 * H);
-  const Poly<H> b0 = b.template from<H>(0), b1 = b.template from<H>(32 * H);
-  const Poly<N> low = half(a0, b0), high = half(a1, b1), middle = half(a0 + a1, b0 + b1);
-  Poly<2 * N> r;
-  UNROLL
-  for (int i = 0; i < 2 * N; i++) r.w[i] = low.at(i) ^ high.at(i - N) ^ low.at(i - H) ^ high.at(i - H) ^ middle.at(i - H);
-  return r;
+constexpr int LEAF = 5;
+
+// One multiple for each thread of a block. A warp meets no bank conflict, whichever rows it reads.
+struct Row {
+  uint4 low[128];
+  u32 top[128];
+};
+
+// 40 KiB, which any card gives a block without being asked.
+#ifdef __CUDACC__
+static __shared__ Row rows[16];
+INLINE u32 own_column() { return threadIdx.x; }
+#else
+static thread_local Row rows[16];
+INLINE u32 own_column() { return 0; }
+#endif
+
+INLINE void set_multiple(int n, const Poly<LEAF>& m) {
+  rows[n].low[own_column()] = {m.w[0], m.w[1], m.w[2], m.w[3]};
+  rows[n].top[own_column()] = m.w[4];
 }
 
-INLINE Poly<10> schoolbook(const Poly<5>& a, const Poly<5>& b) {
-  Poly<10> r = {};
+// A thread calls this before its first product.
+INLINE void start_products() { set_multiple(0, {}); }
+
+// The multiple that nibble k of the word names. A dot product of bytes picks the nibble, scales it
+// and adds the column, in one instruction outside the pipe that does the logic.
+INLINE Poly<LEAF> multiple(u32 word, int k) {
+  const u32 nibbles = (k % 2 ? word : word << 4) & 0xf0f0f0f0, scale = u32(sizeof(Row) / 16) << 8 * (k / 2);
+  const u8 *lows = reinterpret_cast<u8*>(rows[0].low), *tops = reinterpret_cast<u8*>(rows[0].top);
+  const uint4 low = *reinterpret_cast<const uint4*>(lows + dot_bytes(nibbles, scale, sizeof(uint4) * own_column()));
+  const u32 top = *reinterpret_cast<const u32*>(tops + dot_bytes(nibbles, scale, sizeof(u32) * own_column()));
+  return {{low.x, low.y, low.z, low.w, top}};
+}
+
+// What the table's rows lose by having no sixth word: the top three bits of b, times the high bits
+// of each nibble of a.
+INLINE Poly<LEAF> overflow(const Poly<LEAF>& a, u32 top) {
+  Poly<LEAF> r = {};
   UNROLL
-  for (int i = 0; i < 5; i++) {
+  for (int shift = 1; shift < 4; shift++) {
+    const u32 mask = u32(i32(top << (shift - 1)) >> 31) & 0x11111111 * (15 >> shift);
     UNROLL
-    for (int j = 0; j < 5; j++) {
-      const u64 p = mul_wide(a.w[i], b.w[j]);
-      r.w[i + j] ^= u32(p);
-      r.w[i + j + 1] ^= u32(p >> 32);
-    }
+    for (int i = 0; i < LEAF; i++) r.w[i] = and_xor(a.w[i] >> shift, mask, r.w[i]);
   }
   return r;
 }
 
-constexpr u32 EVERY_FOURTH = 0x11111111;
-
-// The bits of a at from, from + 4 and so on, moved to the places to, to + 4 and so on.
-INLINE Poly<10> sparse(Poly<10> a, int from, int to) {
+CALLED Poly<2 * LEAF> product(Poly<LEAF> a, Poly<LEAF> b) {
+  const Poly<LEAF> shifted[4] = {b, b.from<LEAF>(-1), b.from<LEAF>(-2), b.from<LEAF>(-3)};
+  Poly<LEAF> row = {};
   UNROLL
-  for (u32& word : a.w) word = (from > to ? word >> (from - to) : word << (to - from)) & EVERY_FOURTH << to;
-  return a;
-}
-
-// sum += a·b, where the bits of a are at place, place + 4 and so on, and those of b at 0, 4, …
-INLINE void accumulate(Poly<20>& sum, int place, const Poly<10>& a, const Poly<10>& b) {
-  const Poly<20> p = karatsuba(a, b, [](const Poly<5>& x, const Poly<5>& y) { return schoolbook(x, y); });
+  for (int n = 1; n < 16; n++) {  // in Gray's order, so that each row is one addition from the last
+    row = row + shifted[n & 1 ? 0 : n & 2 ? 1 : n & 4 ? 2 : 3];
+    set_multiple(n ^ n >> 1, row);
+  }
+  Poly<2 * LEAF> r = {};
   UNROLL
-  for (int i = 0; i < 20; i++) sum.w[i] = and_xor(p.w[i], EVERY_FOURTH << place, sum.w[i]);
-}
-
-// a + a·x^n within each word, which is all that the sparse parts below look at.
-INLINE Poly<10> fold(Poly<10> a, int n) {
-  UNROLL
-  for (u32& word : a.w) word ^= word << n;
-  return a;
-}
-
-// With a = a0 + a1·x + a2·x² + a3·x³, and Pij = (ai + aj)(bi + bj), the product is
-//   (1 + x)((1 + x²)(P0 + x·P1 + x²·P2 + x³·P3) + x²·P02 + x³·P13) + x³·P0123 + (1 + x²)(x·P01 + x³·P23).
-// This is the largest piece whose code stays in the instruction cache.
-CALLED Poly<20> product(Poly<10> a, Poly<10> b) {
-  const Poly<10> b0 = sparse(b, 0, 0), b1 = sparse(b, 1, 0), b2 = sparse(b, 2, 0), b3 = sparse(b, 3, 0);
-  Poly<20> sum = {}, neighbours = {};
-  accumulate(sum, 0, sparse(a, 0, 0), b0);
-  accumulate(sum, 1, sparse(a, 1, 1), b1);
-  accumulate(sum, 2, sparse(a, 2, 2), b2);
-  accumulate(sum, 3, sparse(a, 3, 3), b3);
-  sum = sum + sum.from<20>(-2);
-  accumulate(sum, 2, sparse(fold(a, 2), 2, 2), b0 + b2);
-  accumulate(sum, 3, sparse(fold(a, 2), 3, 3), b1 + b3);
-  sum = sum + sum.from<20>(-1);
-  accumulate(sum, 3, sparse(fold(fold(a, 2), 1), 3, 3), b0 + b1 + b2 + b3);
-  accumulate(neighbours, 1, sparse(fold(a, 1), 1, 1), b0 + b1);
-  accumulate(neighbours, 3, sparse(fold(a, 1), 3, 3), b2 + b3);
-  return sum + neighbours + neighbours.from<20>(-2);
+  for (int k = 7; k >= 0; k--) {
+    r = r.from<2 * LEAF>(-4);
+    UNROLL
+    for (int i = 0; i < LEAF; i++) r = r + multiple(a.w[i], k).from<2 * LEAF>(-32 * i);
+  }
+  return r + overflow(a, b.w[LEAF - 1]).from<2 * LEAF>(-32 * LEAF);
 }
 
 template <int N>
 INLINE Poly<2 * N> product(const Poly<N>& a, const Poly<N>& b) {
-  return karatsuba(a, b, [](const Poly<N / 2>& x, const Poly<N / 2>& y) { return product(x, y); });
+  constexpr int H = N / 2;
+  const Poly<H> a0 = a.template from<H>(0), a1 = a.template from<H>(32 * H);
+  const Poly<H> b0 = b.template from<H>(0), b1 = b.template from<H>(32 * H);
+  const Poly<N> low = product(a0, b0), high = product(a1, b1), middle = product(a0 + a1, b0 + b1);
+  Poly<2 * N> r;
+  UNROLL
+  for (int i = 0; i < 2 * N; i++) r.w[i] = low.at(i) ^ high.at(i - N) ^ low.at(i - H) ^ high.at(i - H) ^ middle.at(i - H);
+  return r;
 }
