@@ -208,5 +208,5 @@ func (o openssl) evp() func(arguments ...string) string {
 func TestProviderKeysSurviveThreadsAndFork(t *testing.T) {
 	t.Parallel()
 	o := newOpenSSL(t)
-	mentions(t, o.evp()("share"), "parent and child verified")
+	mentions(t, o.evp()(), "parent and child verified")
 }

@@ -1,11 +1,14 @@
 package conformance
 
 import (
+	"flag"
 	"slices"
 	"strconv"
 	"strings"
 	"testing"
 )
+
+var providerBatch = flag.String("provider-batch", "30000", "the size of BenchmarkProviders' batches")
 
 // BenchmarkProviders reports the cost of a call through each provider, beside that of a direct call
 // from C and that of the peer: OpenSSL's own code, or BouncyCastle. The targets for a signature over
@@ -13,9 +16,9 @@ import (
 func BenchmarkProviders(b *testing.B) {
 	o := newOpenSSL(b)
 	evp := o.evp()
-	b.Run("OpenSSL", func(b *testing.B) { reportCosts(b, "openssl", func() string { return evp("time") }) })
+	b.Run("OpenSSL", func(b *testing.B) { reportCosts(b, "openssl", func() string { return evp("", *providerBatch) }) })
 	b.Run("Java", func(b *testing.B) {
-		reportCosts(b, "java", func() string { return evp("direct") + jdk{o.Home}.program("Timing.java") })
+		reportCosts(b, "java", func() string { return evp("direct", *providerBatch) + jdk{o.Home}.program("Timing.java", "-Dbatch="+*providerBatch) })
 	})
 }
 

@@ -10,7 +10,7 @@ import org.bouncycastle.jce.provider.BouncyCastleProvider;
 
 /** Prints nanoseconds for each item, as evp.c does, through the provider and through BouncyCastle. */
 public class Timing {
-    static final int BATCH = 30000, ROUNDS = 10;
+    static final int BATCH = Integer.getInteger("batch"), ROUNDS = 10;
     static final long ROUND_NANOSECONDS = 10_000_000, WARM_UP_NANOSECONDS = 300_000_000;
 
     public static void main(String[] arguments) throws Exception {
@@ -20,6 +20,8 @@ public class Timing {
         TokenKey key = (TokenKey) store.getKey("ca", null);
         Batch batch = provider.batch("sm2-sign", BATCH).keys(key).inputs(Column.of(ByteBuffer.allocateDirect(32 * BATCH), 32));
         report("java-batch", BATCH, batch::run);
+        batch.inputs(Column.of(provider.allocateShared(32 * BATCH), 32)).outputs(Column.of(provider.allocateShared(64 * BATCH), 64));
+        report("java-shared", BATCH, batch::run);
         reportAll("java", provider, new KeyPair(key.getPublicKey(), (PrivateKey) key));
 
         Provider peer = new BouncyCastleProvider();

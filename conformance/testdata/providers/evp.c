@@ -1,8 +1,7 @@
 // Uses the key "ca" through libcrypto and the provider.
 //
-//	evp MODULES share   signs on many threads, before and after a fork, and verifies in software
-//	evp MODULES time    prints nanoseconds for each signature: direct, through OpenSSL, and in software
-//	evp MODULES direct  prints only the direct ones
+//	evp MODULES             signs on many threads, before and after a fork, and verifies in software
+//	evp MODULES WORD BATCH  prints nanoseconds for a signature, made in each way whose name has WORD
 
 #include <dlfcn.h>
 #include <pthread.h>
@@ -24,10 +23,10 @@
 
 #define MUST(holds) ((holds) ? (void)0 : (fprintf(stderr, "line %d: %s\n", __LINE__, #holds), ERR_print_errors_fp(stderr), _exit(1)))
 
-enum { THREADS = 4, BATCH = 30000 };
+enum { THREADS = 4 };
 
 static EVP_PKEY *key, *public, *software;
-static unsigned char message[32], messages[BATCH][32], signatures[BATCH][64], statuses[BATCH];
+static unsigned char message[32];
 
 static size_t sign(EVP_MD_CTX *context, EVP_PKEY *with, unsigned char *signature) {
 	size_t size = 72;
@@ -76,6 +75,8 @@ static CK_SESSION_HANDLE session;
 static CK_OBJECT_HANDLE object;
 static EVP_PKEY_CTX *digest_signer;
 static EVP_MD_CTX *message_signer;
+static size_t items;
+static void *own_memory, *shared_memory; // a batch's digests, signatures and statuses
 
 // The provider has loaded the library and logged in.
 static void open_directly(void) {
@@ -123,12 +124,18 @@ static void openssl_digest(void) {
 	MUST(EVP_PKEY_sign(digest_signer, signature, &(size_t){sizeof signature}, message, sizeof message) == 1);
 }
 
-static void batch(void) {
-	WARPHSM_COLUMN in = {messages, sizeof messages, 32, 32, NULL}, out = {signatures, sizeof signatures, 64, 64, NULL};
-	WARPHSM_BATCH call = {.operation = "sm2-sign", .items = BATCH, .keys = &object, .key_count = 1,
-	                      .in = &in, .in_count = 1, .out = &out, .out_count = 1, .status = statuses};
+static void batch(unsigned char *memory) {
+	WARPHSM_COLUMN in = {memory, 32 * items, 32, 32, NULL}, out = {memory + 32 * items, 64 * items, 64, 64, NULL};
+	WARPHSM_BATCH call = {.operation = "sm2-sign", .items = items, .keys = &object, .key_count = 1,
+	                      .in = &in, .in_count = 1, .out = &out, .out_count = 1, .status = memory + 96 * items};
 	MUST(vendor->Run(session, &call) == CKR_OK);
 }
+
+static void direct_batch(void) { batch(own_memory); }
+static void direct_shared(void) { batch(shared_memory); }
+
+// What libcrypto alone spends on a new context, before it calls any provider.
+static void openssl_context(void) { EVP_PKEY_CTX_free(EVP_PKEY_CTX_new_from_pkey(NULL, key, NULL)); }
 
 static double now(void) {
 	struct timespec time;
@@ -137,7 +144,7 @@ static double now(void) {
 }
 
 static void time_all(const char *only) {
-	static const struct {
+	const struct {
 		const char *name;
 		void (*run)(void);
 		int calls, items;
@@ -145,9 +152,11 @@ static void time_all(const char *only) {
 		{"direct-message", direct_message, 500, 1}, {"openssl-message", openssl_message, 500, 1},
 		{"direct-digest", direct_digest, 500, 1},   {"openssl-digest", openssl_digest, 500, 1},
 		{"direct-fresh", direct_message, 500, 1},   {"openssl-fresh", openssl_fresh, 500, 1},
-		{"direct-batch", batch, 1, BATCH},          {"peer-fresh", peer_fresh, 20, 1},
+		{"peer-fresh", peer_fresh, 20, 1},          {"openssl-context", openssl_context, 500, 1},
+		{"direct-batch", direct_batch, 1, items},   {"direct-shared", direct_shared, 1, items},
 	};
 	open_directly();
+	MUST((own_memory = calloc(items, 97)) && vendor->Alloc(items * 97, &shared_memory) == CKR_OK);
 	MUST((software = EVP_PKEY_Q_keygen(NULL, NULL, "SM2")));
 	MUST((digest_signer = EVP_PKEY_CTX_new_from_pkey(NULL, key, NULL)) && EVP_PKEY_sign_init(digest_signer) == 1);
 	sign(message_signer = EVP_MD_CTX_new(), key, (unsigned char[72]){0});
@@ -163,12 +172,14 @@ static void time_all(const char *only) {
 }
 
 int main(int argc, char **argv) {
-	MUST(argc == 3 && OSSL_PROVIDER_load(NULL, "default") && OSSL_PROVIDER_set_default_search_path(NULL, argv[1]) && OSSL_PROVIDER_load(NULL, "warphsm"));
+	MUST(argc % 2 == 0 && OSSL_PROVIDER_load(NULL, "default") && OSSL_PROVIDER_set_default_search_path(NULL, argv[1]) && OSSL_PROVIDER_load(NULL, "warphsm"));
 	OSSL_STORE_CTX *store = OSSL_STORE_open("pkcs11:object=ca;type=private", NULL, NULL, NULL, NULL);
 	OSSL_STORE_INFO *found = store ? OSSL_STORE_load(store) : NULL;
 	MUST(found && (key = OSSL_STORE_INFO_get1_PKEY(found)) && OSSL_STORE_close(store));
-	if (strcmp(argv[2], "share") == 0)
+	if (argc == 2) {
 		share();
-	else
-		time_all(strcmp(argv[2], "time") == 0 ? "" : argv[2]);
+	} else {
+		items = atol(argv[3]);
+		time_all(argv[2]);
+	}
 }
