@@ -68,8 +68,7 @@ static const OSSL_PARAM *key_gettable_params(UNUSED void *provider) { return get
 // The last two parameters above are those that key_export gives.
 static const OSSL_PARAM *key_export_types(UNUSED int selection) { return gettable + COUNT(gettable) - 3; }
 
-// Before it signs, OpenSSL tries to hand the whole key to its own code. Refusing, rather than giving
-// the public half, is what brings it back to this provider.
+// A request for the whole key is refused: given the public half, OpenSSL would take it for the whole.
 static int key_export(const struct key *key, int selection, OSSL_CALLBACK *take, void *taker) {
 	if (key->private && selection & OSSL_KEYMGMT_SELECT_PRIVATE_KEY)
 		return 0;
@@ -81,7 +80,10 @@ static int key_export(const struct key *key, int selection, OSSL_CALLBACK *take,
 	return take(params, taker);
 }
 
+static const char *key_operation_name(UNUSED int operation) { return OPERATION_NAME; }
+
 const OSSL_DISPATCH key_functions[] = {
+	FUNCTION(KEYMGMT_QUERY_OPERATION_NAME, key_operation_name),
 	FUNCTION(KEYMGMT_LOAD, key_load),
 	FUNCTION(KEYMGMT_DUP, key_dup),
 	FUNCTION(KEYMGMT_FREE, free),

@@ -30,8 +30,8 @@ static const OSSL_ALGORITHM *query(UNUSED void *provider, int operation, int *no
 	static const OSSL_ALGORITHM algorithms[OSSL_OP__HIGHEST + 1][2] = {
 		[OSSL_OP_STORE] = ALGORITHM("pkcs11", store_functions),
 		[OSSL_OP_KEYMGMT] = ALGORITHM("SM2", key_functions),
-		[OSSL_OP_SIGNATURE] = ALGORITHM("SM2", signature_functions),
-		[OSSL_OP_ASYM_CIPHER] = ALGORITHM("SM2", cipher_functions),
+		[OSSL_OP_SIGNATURE] = ALGORITHM(OPERATION_NAME, signature_functions),
+		[OSSL_OP_ASYM_CIPHER] = ALGORITHM(OPERATION_NAME, cipher_functions),
 	};
 	*no_cache = 0;
 	return operation <= OSSL_OP__HIGHEST && algorithms[operation]->algorithm_names ? algorithms[operation] : NULL;

@@ -64,7 +64,10 @@ struct session *session_take(struct token *token);
 // A session that may still hold an operation is closed, not kept.
 void session_return(struct token *token, struct session *session, bool clean);
 
-// key.c
+// key.c. Our keys name operations of their own. Were these called "SM2", OpenSSL would first try to
+// hand the key to its own code, for each new context.
+#define OPERATION_NAME "WarpHSM-SM2"
+
 enum { POINT_SIZE = 65, SIGNATURE_MAX = 72 };
 
 struct key {

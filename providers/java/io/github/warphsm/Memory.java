@@ -7,7 +7,7 @@ import java.util.List;
 
 /** Room outside the heap for the arguments of a call. Closing it wipes it for the next call. */
 final class Memory implements AutoCloseable {
-    private static final int FIRST_SIZE = 4 << 10, LARGEST_KEPT = 256 << 10;
+    private static final int FIRST_SIZE = 4 << 10, LARGEST_KEPT = 4 << 20;
     private static final byte[] ZEROS = new byte[FIRST_SIZE];
 
     /** Part of a buffer. A structure is a row of 64-bit words. */

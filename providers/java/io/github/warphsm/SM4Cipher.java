@@ -24,7 +24,7 @@ final class SM4Cipher extends TokenCipher {
     private static final int BLOCK = 16, NONCE = 12;
     private static final String NEW_NONCE = "GCM needs init with a new IV for each message";
 
-    /** Long input goes in pieces, so that the session's memory stays small and in the cache. */
+    /** Long input goes in pieces, which stay in the cache. Not so for GCM, where the token would only join them. */
     private static final int PIECE = 64 << 10;
 
     private final long mechanism;
@@ -107,7 +107,7 @@ final class SM4Cipher extends TokenCipher {
         }
         boolean goesOn = false;
         try {
-            byte[] result = operation.transform(in, offset, length, last, PIECE);
+            byte[] result = operation.transform(in, offset, length, last, gcm ? Integer.MAX_VALUE : PIECE);
             heldByToken += length - result.length;
             goesOn = !last;
             return result;
