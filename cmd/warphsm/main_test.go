@@ -6,6 +6,7 @@ import (
 
 	"github.com/rogpeppe/go-internal/testscript"
 
+	"github.com/warphsm/warphsm/keystore"
 	"github.com/warphsm/warphsm/server/etcdstore/etcdtest"
 )
 
@@ -26,6 +27,7 @@ func init() {
 }
 
 func TestMain(m *testing.M) {
+	localOptions.Cost = keystore.Cost{Passes: 1, MemoryKiB: 8}
 	testscript.Main(m, scriptPrograms)
 }
 

@@ -39,6 +39,9 @@ func loadSettings() (*config.Config, error) {
 	return settings, logging.Start(settings)
 }
 
+// localOptions are the defaults, except in tests, which hash PINs cheaply.
+var localOptions token.Options
+
 // openProvider opens the tokens that the library would: local ones, or those of WARPHSM_SERVER.
 func openProvider() (token.Provider, error) {
 	settings, err := loadSettings()
@@ -48,7 +51,7 @@ func openProvider() (token.Provider, error) {
 	if settings.Server != "" {
 		return remote.Open(settings)
 	}
-	return token.OpenLocal(settings), nil
+	return token.NewLocal(token.Folder(settings), localOptions), nil
 }
 
 // A slotInfo describes the token in a slot, or says why it cannot be read.

@@ -43,11 +43,12 @@ func (f *secretFlags) emit(cmd *cobra.Command, secret []byte) error {
 // require runs one item of a bulk operation, and words its refusal.
 func (k *key) require(refusal, operation string, param []byte, in ...[]byte) ([][]byte, error) {
 	out, status, err := k.once(operation, param, in...)
-	if ck.Code(err) == ck.MechanismParamInvalid {
+	switch {
+	case ck.Code(err) == ck.MechanismParamInvalid:
 		return nil, usagef("--length is out of range: %w", err)
-	} else if err == nil && status == batch.KeyUnusable {
+	case err == nil && status == batch.KeyUnusable:
 		return nil, fmt.Errorf("a key of type %s cannot do this", k.kind().Name)
-	} else if err == nil && status != batch.OK {
+	case err == nil && status != batch.OK:
 		return nil, errors.New(refusal)
 	}
 	return out, err

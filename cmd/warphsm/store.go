@@ -52,7 +52,7 @@ func (f *storeFlags) open() (*store, error) {
 	if err != nil {
 		return nil, err
 	}
-	return &store{token.NewLocal(stores.Backend(tenant), token.Options{}), stores}, nil
+	return &store{token.NewLocal(stores.Backend(tenant), localOptions), stores}, nil
 }
 
 // onStore makes run the body of cmd, with the store that its flags lead to.
