@@ -137,6 +137,18 @@ func TestOldPINOpensNothing(t *testing.T) {
 	}
 }
 
+type unscrubbable struct{ Store }
+
+func (unscrubbable) Scrub() error { return ErrFull }
+
+func TestAChangedPINIsReportedAsChanged(t *testing.T) {
+	f := newFixture(t, 0)
+	f.Store = unscrubbable{f.Store}
+	check(t, f.SetPIN(f.key, Officer, []byte("new-pin"), Event{}))
+	_, err := f.Unlock(Officer, officerPIN, Event{})
+	wantError(t, err, ErrWrongPIN)
+}
+
 func FuzzRecord(f *testing.F) {
 	f.Add(appendFields([]byte{1}, make([]byte, termSize), []byte("attributes"), nil, nil))
 	f.Fuzz(func(t *testing.T, value []byte) {

@@ -254,5 +254,6 @@ func (v *Vault) SetPIN(key *Key, role Role, pin []byte, event Event) error {
 		return err
 	}
 	v.uncounted[role] = 0
-	return v.Scrub()
+	v.Sweep()
+	return nil
 }

@@ -10,6 +10,7 @@ import (
 	"sync/atomic"
 
 	"github.com/warphsm/warphsm/internal/erase"
+	"github.com/warphsm/warphsm/internal/logging"
 )
 
 // Format is the version of the layout that this code writes. docs/keystore.md describes it.
@@ -156,10 +157,18 @@ func (v *Vault) Reinitialize(old *Key, label string, officerPIN []byte, event Ev
 			return writeNew(t.writer, key, header, counts.LastID, event)
 		})
 	})
-	if err != nil {
-		return err
+	if err == nil {
+		v.Sweep()
 	}
-	return v.Scrub()
+	return err
+}
+
+// Sweep is Scrub after a commit. It only logs a failure: a caller who got an error would take the
+// change for undone, and might throw a new PIN away.
+func (v *Vault) Sweep() {
+	if err := v.Scrub(); err != nil && !errors.Is(err, ErrNoToken) {
+		logging.Warn("erasing old PINs and destroyed objects from the keystore failed", "cause", err)
+	}
 }
 
 func withNewToken(cost Cost, label string, officerPIN []byte, write func(*Key, Header) error) error {

@@ -104,9 +104,7 @@ func (s *slot) catchUp(key *keystore.Key) {
 		}
 	}
 	if w.sweep {
-		if err := s.vault.Load().Scrub(); err != nil && !errors.Is(err, keystore.ErrNoToken) {
-			logging.Warn("erasing destroyed objects from the file failed", "slot", s.id, "cause", err)
-		}
+		s.vault.Load().Sweep()
 	}
 }
 
