@@ -8,7 +8,7 @@ import (
 	"github.com/warphsm/warphsm/conformance/harness"
 )
 
-var rounds = flag.Int("rounds", 3, "the pairs that each thread makes in the tests of sharing and of memory")
+var rounds = flag.Int("rounds", 3, "the pairs that each thread makes in TestEightProcessesOfEightThreads")
 
 func TestEightProcessesOfEightThreads(t *testing.T) {
 	t.Parallel()

@@ -1,16 +1,11 @@
 package tokens
 
 import (
-	"bytes"
 	"crypto/rand"
-	"fmt"
 	"io"
 	"math/big"
 	"os"
-	"path/filepath"
 	"slices"
-	"strconv"
-	"strings"
 	"testing"
 
 	"github.com/emmansun/gmsm/sm9"
@@ -31,65 +26,14 @@ func TestNoSM9KeyAfterLogout(t *testing.T) {
 		hostSM9(t)
 		return
 	}
-	t.Parallel()
-	for _, backend := range []string{"cpu", "gpu"} {
-		t.Run(backend, func(t *testing.T) { searchSM9Host(t, backend) })
-	}
-}
-
-func searchSM9Host(t *testing.T, backend string) {
-	h := newHome(t)
-	h.Env = append(h.Env, sm9HostVariable+"=1", "WARPHSM_BACKEND="+backend)
-	if os.Getenv("WARPHSM_GPU_PROGRAM") == "" {
-		h.Env = append(h.Env, "WARPHSM_GPU_PROGRAM="+harness.Built(t, "emulated/warphsm-gpu"))
-		h.Check(os.WriteFile(filepath.Join(h.Dir, "warphsm.toml"), []byte("gpu.timeout = 300\n"), 0o600))
-	}
-	self, err := os.Executable()
-	h.Check(err)
-	host := h.Command(self, "-test.run=^TestNoSM9KeyAfterLogout$")
-	input, err := host.StdinPipe()
-	h.Check(err)
-	stops, err := host.StderrPipe()
-	h.Check(err)
-	host.Stdout = new(bytes.Buffer)
-	h.Check(host.Start())
-	secrets, masters := sm9Needles(h)
-	search := func(text []byte) map[string]int {
-		h.Check(failure(input.Write(text)))
-		if _, err := io.ReadFull(stops, make([]byte, 1)); err != nil {
-			t.Fatal(host.Wait(), host.Stdout)
-		}
-		found := secrets.inProcess(h, host.Process.Pid)
-		for _, worker := range childrenOf(h, host.Process.Pid) {
-			for name, count := range secrets.inProcess(h, worker) {
-				found[name+" in the worker"] = count
-			}
-		}
-		return found
-	}
-	if inUse := search(masters); inUse["master key"] == 0 || inUse["signing key"] == 0 || inUse["decryption key"] == 0 {
-		t.Errorf("the scan misses a key in use; it finds %v", inUse)
-	}
-	if left := search([]byte{0}); len(left) > 0 {
-		t.Errorf("pieces of keys are in memory after the logout: %v", left)
-	}
-	if workers := childrenOf(h, host.Process.Pid); (len(workers) > 0) != (backend == "gpu") {
-		t.Errorf("the workers are %v", workers)
-	}
-	h.Check(failure(input.Write([]byte{0})))
-	h.Check(host.Wait())
-}
-
-func childrenOf(h *harness.Home, pid int) (children []int) {
-	processes, err := filepath.Glob("/proc/[0-9]*/status")
-	h.Check(err)
-	for _, path := range processes {
-		if status, _ := os.ReadFile(path); strings.Contains(string(status), fmt.Sprintf("\nPPid:\t%d\n", pid)) {
-			child, _ := strconv.Atoi(filepath.Base(filepath.Dir(path)))
-			children = append(children, child)
-		}
-	}
-	return children
+	onEachBackend(t, func(h *harness.Home) {
+		h.Env = append(h.Env, sm9HostVariable+"=1")
+		self, err := os.Executable()
+		h.Check(err)
+		secrets, masters := sm9Needles(h)
+		host := startHost(h, masters, self, "-test.run=^TestNoSM9KeyAfterLogout$")
+		host.searchAroundLogout(secrets, "master key", "signing key", "decryption key")
+	})
 }
 
 // sm9Needles draws two master secrets, and knows them and their users' keys.

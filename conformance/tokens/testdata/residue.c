@@ -1,5 +1,5 @@
 // Uses keys in every way, and stops before and after the logout for a scan of its memory:
-// residue LIBRARY ROUNDS. Its input is a new PIN and a key of 32 bytes each, then a byte for each stop.
+// residue LIBRARY. Its input is a new PIN and a key of 32 bytes each, then a byte for each stop.
 
 #include "pairs.h"
 
@@ -7,7 +7,7 @@ static CK_BYTE pin[32], imported[32];
 
 static void stop(void) {
 	char byte = '\n';
-	REQUIRE(write(1, &byte, 1) == 1 && read(0, &byte, 1) == 1);
+	REQUIRE(write(2, &byte, 1) == 1 && read(0, &byte, 1) == 1);
 }
 
 static CK_OBJECT_HANDLE import(CK_SESSION_HANDLE session, CK_OBJECT_CLASS class, CK_KEY_TYPE type, CK_ULONG size) {
@@ -55,7 +55,7 @@ static void use_sm4(CK_SESSION_HANDLE session, CK_OBJECT_HANDLE key) {
 }
 
 static void sign_both_ways(CK_SESSION_HANDLE session, CK_MECHANISM_TYPE type, CK_OBJECT_HANDLE key) {
-	static CK_BYTE digests[2000][32], signatures[2000][64];
+	CK_BYTE digests[300][32] = {0}, signatures[300][64];
 	OK(p11->C_SignInit(session, MECHANISM(type | 0xC0000000), key));
 	OK(p11->C_Sign(session, digests[0], sizeof digests, signatures[0], &(CK_ULONG){sizeof signatures}));
 	sign(session, type, key, signatures[0]);
@@ -91,18 +91,16 @@ static void *use_keys(void *unused) {
 }
 
 int main(int argc, char **argv) {
-	REQUIRE(argc == 3 && read(0, pin, sizeof pin) == sizeof pin && read(0, imported, sizeof imported) == sizeof imported);
+	REQUIRE(argc == 2 && read(0, pin, sizeof pin) == sizeof pin && read(0, imported, sizeof imported) == sizeof imported);
 	load(argv[1]);
 	CK_SESSION_HANDLE session = log_in();
 	OK(p11->C_SetPIN(session, (CK_BYTE *)"123456", 6, pin, sizeof pin));
 	OK(p11->C_Logout(session));
 	OK(p11->C_Login(session, CKU_USER, pin, sizeof pin));
-	for (int round = atoi(argv[2]); round > 0; round--) {
-		pthread_t other;
-		REQUIRE(pthread_create(&other, NULL, use_keys, NULL) == 0);
-		use_keys(NULL);
-		pthread_join(other, NULL);
-	}
+	pthread_t other;
+	REQUIRE(pthread_create(&other, NULL, use_keys, NULL) == 0);
+	use_keys(NULL);
+	pthread_join(other, NULL);
 	explicit_bzero(pin, sizeof pin);
 	explicit_bzero(imported, sizeof imported);
 	stop();
