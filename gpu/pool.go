@@ -69,7 +69,7 @@ func (p *pool) close() {
 	p.mu.Unlock()
 	for _, w := range p.live() {
 		w.forget(func(t *placed) bool { return t.owner != 0 })
-		w.stop(errClosed)
+		w.finish(errClosed)
 	}
 }
 
@@ -144,7 +144,7 @@ func (p *pool) startOne(path string, device uint) error {
 	if err != nil {
 		return err
 	}
-	w, err := newWorker(process, device)
+	w, err := newWorker(process, device, p.settings.Tables)
 	if err != nil {
 		process.stop(err)
 		return err

@@ -151,6 +151,15 @@ func (p *process) call(request *protocol.Request, descriptors ...int) (uint64, e
 
 func (p *process) hung() { p.stop(fmt.Errorf("the GPU worker did not answer within %v", p.timeout)) }
 
+// finish asks the process to end, which it does once it has read all requests, and waits.
+func (p *process) finish(cause error) {
+	p.blame(cause)
+	watchdog := time.AfterFunc(p.timeout, p.hung)
+	defer watchdog.Stop()
+	_ = p.socket.CloseWrite()
+	<-p.ended
+}
+
 // stop kills the process and waits for its end.
 func (p *process) stop(cause error) {
 	p.blame(cause)

@@ -7,8 +7,8 @@ import (
 	"github.com/warphsm/warphsm/gpu/protocol"
 )
 
-// maxTableBytes bounds the tables on one card. Those used longest ago make room for new ones.
-const maxTableBytes = 8 << 30
+// defaultTables bounds the MiB of tables on one card. Those used longest ago make room for new ones.
+const defaultTables = 8 << 10
 
 // A Table is memory on the card that outlasts a job. Each worker fills its own on first use.
 type Table struct {

@@ -1,6 +1,7 @@
 package gpu
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"sync"
@@ -37,10 +38,10 @@ type lane struct {
 }
 
 // newWorker gives a process its lanes. With little memory on the card it makes do with fewer.
-func newWorker(p *process, device uint) (*worker, error) {
+func newWorker(p *process, device, tables uint) (*worker, error) {
 	w := &worker{process: p, device: device}
 	w.urgent, w.bulk = make(chan *lane, protocol.UrgentLanes), make(chan *lane, protocol.Lanes)
-	w.tables.budget = min(maxTableBytes, int(p.hello.FreeMemory/2))
+	w.tables.budget = int(min(uint64(cmp.Or(tables, defaultTables)), p.hello.FreeMemory/2>>20)) << 20
 	lanes := min(protocol.Lanes, max(protocol.UrgentLanes+2, int(p.hello.FreeMemory/4/laneSize)))
 	card, err := p.call(&protocol.Request{Op: protocol.Alloc, Size: uint64(lanes * laneSize)})
 	if err != nil {

@@ -3,6 +3,7 @@
 package gputest
 
 import (
+	"flag"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -12,6 +13,8 @@ import (
 	"github.com/warphsm/warphsm/gpu"
 	"github.com/warphsm/warphsm/internal/config"
 )
+
+var tables = flag.Uint("tables", 0, "the setting gpu.tables; compute-sanitizer takes long to fill large ones")
 
 // OnCard reports whether the tests were given a real worker.
 func OnCard() bool { return os.Getenv("WARPHSM_GPU_PROGRAM") != "" }
@@ -50,6 +53,7 @@ func Use(t testing.TB, programs ...string) {
 // Configure applies settings until the test ends.
 func Configure(t testing.TB, backend config.Backend, workers config.Workers, programs ...string) {
 	t.Helper()
+	workers.Tables = *tables
 	workers.Program = Program(t, programs...)
 	gpu.Configure(&config.Config{Backend: backend, GPU: workers})
 	t.Cleanup(gpu.Close)

@@ -66,6 +66,8 @@ type Workers struct {
 	Workers uint `toml:"workers"`
 	// Program is the path of the worker, if it is not beside the library.
 	Program string `toml:"program"`
+	// Tables is the most MiB of tables on a card. With 0 it is 8,192.
+	Tables uint `toml:"tables"`
 	// Timeout is the seconds after which a silent worker counts as hung. With 0 it is 10.
 	Timeout uint `toml:"timeout"`
 }

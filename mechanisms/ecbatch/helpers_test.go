@@ -11,7 +11,6 @@ import (
 	"github.com/emmansun/gmsm/sm2"
 
 	"github.com/warphsm/warphsm/gpu/gputest"
-	"github.com/warphsm/warphsm/internal/batch"
 )
 
 // An oracle is a curve of ours beside someone else's.
@@ -59,11 +58,10 @@ func noise(size int) []byte {
 	return data
 }
 
-func blank(items, width int) batch.Column { return batch.Fixed(make([]byte, items*width), width) }
-func number(data []byte) *big.Int         { return new(big.Int).SetBytes(data) }
-func small(x int64) *big.Int              { return big.NewInt(x) }
-func power(bit uint) *big.Int             { return new(big.Int).Lsh(small(1), bit) }
-func plus(a *big.Int, b int64) *big.Int   { return new(big.Int).Add(a, small(b)) }
+func number(data []byte) *big.Int       { return new(big.Int).SetBytes(data) }
+func small(x int64) *big.Int            { return big.NewInt(x) }
+func power(bit uint) *big.Int           { return new(big.Int).Lsh(small(1), bit) }
+func plus(a *big.Int, b int64) *big.Int { return new(big.Int).Add(a, small(b)) }
 
 func encode(numbers ...*big.Int) (data []byte) {
 	for _, x := range numbers {

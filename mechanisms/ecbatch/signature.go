@@ -25,10 +25,14 @@ func (c *Curve) Hash(digests batch.Column, in *Input) {
 	batch.Parallel(in.Items, max(1, min(ec.Grain, in.Items/32)), func(from, to int) { c.hash(digests, in.Z, in.Data, from, to) })
 }
 
+// exceeds reports whether any item is longer than a limit.
+func exceeds(c *batch.Column, limit int) bool {
+	return c.Width > limit || slices.ContainsFunc(c.Spans, func(s batch.Span) bool { return s.Length > limit })
+}
+
 // suited returns the input, with its messages hashed here if the card should not do it.
 func (c *Curve) suited(in *Input) *Input {
-	long := func(s batch.Span) bool { return s.Length > longMessage }
-	if !in.Messages || in.Data.Width <= longMessage && !slices.ContainsFunc(in.Data.Spans, long) {
+	if !in.Messages || !exceeds(&in.Data, longMessage) {
 		return in
 	}
 	digests := batch.Fixed(make([]byte, in.Items*DigestSize), DigestSize)

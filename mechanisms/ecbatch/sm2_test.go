@@ -15,8 +15,8 @@ import (
 func TestGeneratedPairsBelongTogether(t *testing.T) {
 	everywhere(t, func(t *testing.T) {
 		const items = 131
-		publics, ds, seen := blank(items, 64), blank(items, 32), map[string]bool{}
-		succeed(t, GenerateSM2(publics, items, each(func(i int, d []byte) { copy(ds.At(i), d) })))
+		publics, ds, seen := scratch(items, 64), scratch(items, 32), map[string]bool{}
+		succeed(t, GenerateSM2(publics, items, func(from, to int, made batch.Column) { copy(ds.Data[32*from:32*to], made.Data) }))
 		for i := range items {
 			if !bytes.Equal(oracles[0].base(number(ds.At(i))), publics.At(i)) || seen[string(ds.At(i))] {
 				t.Fatalf("pair %d is wrong or repeated", i)
@@ -40,8 +40,11 @@ func TestGmsmDecryptsWhatWeEncrypt(t *testing.T) {
 		o := oracles[0]
 		key, err := gmsm.NewPrivateKey(encode(o.scalar()))
 		succeed(t, err)
-		point, messages := encode(key.X, key.Y), [][]byte{nil, noise(1), noise(32), noise(33), noise(5000)}
-		for range 2 {
+		point, messages := encode(key.X, key.Y), [][]byte{nil, noise(1), noise(32), noise(33), noise(1000)}
+		for round := range 3 {
+			if round == 2 {
+				messages = append(messages, noise(longPlaintext+1))
+			}
 			ciphertexts, status := resized(messages, sm2.Overhead), noise(len(messages))
 			succeed(t, EncryptSM2(status, ciphertexts, Keys{One: point}, batch.Of(messages...)))
 			for i, message := range messages {
@@ -52,7 +55,7 @@ func TestGmsmDecryptsWhatWeEncrypt(t *testing.T) {
 			}
 			o.earned(point, combAfter)
 		}
-		ciphertexts, status := blank(2, 3+sm2.Overhead), noise(2)
+		ciphertexts, status := scratch(2, 3+sm2.Overhead), noise(2)
 		succeed(t, EncryptSM2(status, ciphertexts, Keys{Column: batch.Fixed(append(noise(64), point...), 64)}, batch.Shared([]byte("abc"))))
 		if got, _ := gmsm.Decrypt(key, ciphertexts.At(1)); !bytes.Equal(status, []byte{batch.Malformed, batch.OK}) || string(got) != "abc" {
 			t.Errorf("a key off the curve and a good one gave %v and %q", status, got)

@@ -19,8 +19,9 @@ import (
 
 const (
 	// longMessage is the length past which the CPU takes a message: one thread of the card would
-	// hold its lane for over a millisecond.
-	longMessage = 64 << 10
+	// hold its lane for over a millisecond. Beside a far longer one, which the batch must await
+	// anyway, the card takes up to longestOnCard.
+	longMessage, longestOnCard = 64 << 10, 256 << 10
 	// taskBytes is about what a core hashes at a time.
 	taskBytes = 256 << 10
 	// lanes is the most long messages that a core hashes side by side.
@@ -61,9 +62,9 @@ func SM3(digests, messages batch.Column, items int) error {
 		return gpu.Run(job(digests, messages, items, messages.Width))
 	}
 	digests, messages = longestFirst(digests, messages, items)
-	long, shortBytes := 0, 0
+	long, shortBytes, limit := 0, 0, max(longMessage, min(longestOnCard, messages.Spans[0].Length/16))
 	for _, span := range messages.Spans {
-		if span.Length > longMessage {
+		if classOf(span.Length) < classOf(limit) {
 			long++
 		} else {
 			shortBytes += span.Length
@@ -130,7 +131,7 @@ func longestFirst(digests, messages batch.Column, items int) (batch.Column, batc
 
 const classes = 8 * 64
 
-// classOf falls as the length rises, with eight classes to each doubling. longMessage ends one.
+// classOf falls as the length rises, with eight classes to each doubling.
 func classOf(length int) int {
 	blocks := uint(max(0, length-1)) / 64
 	shift := max(0, bits.Len(blocks)-4)
