@@ -6,6 +6,7 @@ import (
 	"crypto/cipher"
 
 	"github.com/warphsm/warphsm/ck"
+	"github.com/warphsm/warphsm/internal/erase"
 	"github.com/warphsm/warphsm/mechanisms/sm4"
 )
 
@@ -79,6 +80,15 @@ func withCheckValue(kind *KeyType) *KeyType {
 func blockOf(key *Key) cipher.Block {
 	block, _ := key.Parsed.(cipher.Block)
 	return block
+}
+
+// modeOf returns a mode of the key's cipher. Those of AES copy the round keys, and those of SM4 do not.
+func modeOf[T any](key *Key, build func(cipher.Block, []byte) T, iv []byte) (mode T) {
+	if key.Type == ck.KeySM4 {
+		return build(blockOf(key), iv)
+	}
+	erase.After(func() { mode = build(blockOf(key), iv) })
+	return mode
 }
 
 // adoptSM4 serves pkcs11-tool, which knows no SM4 and so asks for a 16-byte AES key.

@@ -35,21 +35,25 @@ func decryptECB(key *Key, _ []byte) (Operation, error) {
 // eachBlock spreads a long input over the cores, since crypto/aes takes only one block at a time.
 func eachBlock(crypt func(dst, src []byte)) func(dst, src []byte) {
 	const grain = 256 << 10
-	return func(dst, src []byte) {
-		batch.Parallel(len(src), grain, func(from, to int) {
-			for i := from; i < to; i += blockSize {
-				crypt(dst[i:], src[i:])
-			}
-		})
+	var all func(dst, src []byte)
+	all = func(dst, src []byte) {
+		if len(src) > grain {
+			batch.Parallel(len(src), grain, func(from, to int) { all(dst[from:to], src[from:to]) })
+			return
+		}
+		for i := 0; i < len(src); i += blockSize {
+			crypt(dst[i:], src[i:])
+		}
 	}
+	return all
 }
 
 func encryptCBC(key *Key, iv []byte) (Operation, error) {
-	return &blocking{crypt: cipher.NewCBCEncrypter(blockOf(key), iv).CryptBlocks, uneven: ck.DataLenRange}, nil
+	return &blocking{crypt: modeOf(key, cipher.NewCBCEncrypter, iv).CryptBlocks, uneven: ck.DataLenRange}, nil
 }
 
 func decryptCBC(key *Key, iv []byte) (Operation, error) {
-	return &blocking{crypt: cipher.NewCBCDecrypter(blockOf(key), iv).CryptBlocks, uneven: ck.EncryptedDataLenRange}, nil
+	return &blocking{crypt: modeOf(key, cipher.NewCBCDecrypter, iv).CryptBlocks, uneven: ck.EncryptedDataLenRange}, nil
 }
 
 func (b *blocking) Size(in []byte, final bool) (int, error) {
@@ -101,7 +105,7 @@ func (b *blocking) End() { clear(b.pending[:]) }
 type padding struct{ blocking }
 
 func encryptPadded(key *Key, iv []byte) (Operation, error) {
-	return &padding{blocking{crypt: cipher.NewCBCEncrypter(blockOf(key), iv).CryptBlocks}}, nil
+	return &padding{blocking{crypt: modeOf(key, cipher.NewCBCEncrypter, iv).CryptBlocks}}, nil
 }
 
 func (p *padding) Size(in []byte, final bool) (int, error) {
@@ -132,7 +136,7 @@ type unpadding struct {
 
 func decryptPadded(key *Key, iv []byte) (Operation, error) {
 	u := &unpadding{block: blockOf(key), chain: [blockSize]byte(iv)}
-	mode := cipher.NewCBCDecrypter(u.block, iv)
+	mode := modeOf(key, cipher.NewCBCDecrypter, iv)
 	u.uneven = ck.EncryptedDataLenRange
 	u.crypt = func(dst, src []byte) {
 		copy(u.chain[:], src[len(src)-blockSize:])

@@ -36,7 +36,7 @@ func startCTR(parse func([]byte) (ck.CTRParams, error), exhausted ck.Error) Star
 		if len(p.Block) != blockSize || p.CounterBits < 1 || p.CounterBits > 8*blockSize {
 			return nil, ck.MechanismParamInvalid.Errorf("a counter block has %d bytes, of which 1 to 128 bits count", blockSize)
 		}
-		return &counting{stream: cipher.NewCTR(blockOf(key), p.Block), left: bytesBeforeWrap(p), exhausted: exhausted}, nil
+		return &counting{stream: modeOf(key, cipher.NewCTR, p.Block), left: bytesBeforeWrap(p), exhausted: exhausted}, nil
 	}
 }
 

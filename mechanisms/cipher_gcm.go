@@ -22,12 +22,17 @@ func newGCM(key *Key, param []byte) (aead cipher.AEAD, p ck.GCMParams, err error
 	switch {
 	case p.TagBits < gcmMinTagBits || p.TagBits > gcmMaxTagBits || p.TagBits%8 != 0:
 		err = ck.MechanismParamInvalid.Errorf("a GCM tag has %s bits, in whole bytes", span(gcmMinTagBits, gcmMaxTagBits))
-	case len(p.IV) == gcmNonceSize:
-		aead, err = cipher.NewGCMWithTagSize(blockOf(key), int(p.TagBits/8))
-	case len(p.IV) > 0 && p.TagBits == gcmMaxTagBits:
-		aead, err = cipher.NewGCMWithNonceSize(blockOf(key), len(p.IV))
-	default:
+	case len(p.IV) == 0 || len(p.IV) != gcmNonceSize && p.TagBits != gcmMaxTagBits:
 		err = ck.MechanismParamInvalid.Errorf("a GCM IV is never empty, and has %d bytes if the tag is shortened", gcmNonceSize)
+	default:
+		aead = modeOf(key, func(block cipher.Block, iv []byte) (aead cipher.AEAD) {
+			if len(iv) == gcmNonceSize {
+				aead, err = cipher.NewGCMWithTagSize(block, int(p.TagBits/8))
+			} else {
+				aead, err = cipher.NewGCMWithNonceSize(block, len(iv))
+			}
+			return aead
+		}, p.IV)
 	}
 	return aead, p, err
 }

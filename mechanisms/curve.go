@@ -20,6 +20,8 @@ type curve struct {
 	// Exactly one is set. Our own arithmetic keeps secrets in locked memory.
 	own      *ec.Curve
 	standard elliptic.Curve
+	// These come before x‖y in CKA_EC_POINT and in CKA_PUBLIC_KEY_INFO.
+	pointPrefix, infoPrefix []byte
 }
 
 var (

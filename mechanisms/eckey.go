@@ -31,6 +31,9 @@ func ecKeyOf(key *Key) *ecKey {
 }
 
 func init() {
+	for _, c := range curves {
+		c.findPrefixes()
+	}
 	sm2Keys := ecKeyType(ck.KeySM2, 256)
 	sm2Keys.Adopt = adoptSM2
 	registerKeyType(sm2Keys, ecKeyType(ck.KeyEC, 521))
@@ -90,8 +93,14 @@ func generateECPair(public, private *ck.Template) error {
 
 // describe returns the attributes that both halves of a pair have for its point.
 func (c *curve) describe(point []byte) ck.Template {
-	point = uncompressed(point)
-	return ck.Template{ck.ECPoint.Bytes(derOf(point)), publicKeyInfo(c.algorithm(), point)}
+	return ck.Template{ck.ECPoint.Bytes(slices.Concat(c.pointPrefix, point)), ck.PublicKeyInfo.Bytes(slices.Concat(c.infoPrefix, point))}
+}
+
+// findPrefixes encodes a point once. All of a curve's encode alike up to their coordinates.
+func (c *curve) findPrefixes() {
+	point := uncompressed(make([]byte, 2*c.size))
+	prefix := func(der []byte) []byte { return der[:len(der)-2*c.size] }
+	c.pointPrefix, c.infoPrefix = prefix(derOf(point)), prefix(publicKeyInfo(c.algorithm(), point).Value)
 }
 
 func completeEC(class ck.Class, key *ck.Template) error {

@@ -9,6 +9,7 @@ import (
 	"sync/atomic"
 
 	"github.com/warphsm/warphsm/ck"
+	"github.com/warphsm/warphsm/internal/erase"
 )
 
 // minMACSize is the shortest tag that the _GENERAL mechanisms make (RFC 2104, section 5).
@@ -43,7 +44,7 @@ func hmacMechanism(id ck.Mechanism, h *hashFunction, param func([]byte) error) *
 		idle, _ := key.Parsed.(*idleMAC)
 		a := idle.Swap(nil)
 		if a == nil || a.function != h {
-			a = &authenticating{function: h, state: hmac.New(h.new, key.Value), idle: idle}
+			erase.After(func() { a = &authenticating{function: h, state: hmac.New(h.new, key.Value), idle: idle} })
 		}
 		a.size = int(size)
 		return a, nil
@@ -97,7 +98,7 @@ func (a *authenticating) Verify(in, tag []byte) error {
 }
 
 func (a *authenticating) End() {
-	a.state.Reset()
+	erase.After(a.state.Reset)
 	clear(a.result[:])
 	a.idle.Store(a)
 }

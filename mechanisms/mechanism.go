@@ -39,6 +39,7 @@ type Mechanism struct {
 
 // A Starter begins an operation. The key's type and class and the parameter are already checked.
 // The key stays valid until the operation ends, but the parameter only until the Starter returns.
+// The token erases what the steps leave of a key. A Starter that uses the key must do so itself.
 type Starter func(key *Key, param []byte) (Operation, error)
 
 var registry = map[ck.Mechanism]*Mechanism{}

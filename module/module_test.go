@@ -1,6 +1,7 @@
 package module
 
 import (
+	"slices"
 	"testing"
 
 	"github.com/warphsm/warphsm/ck"
@@ -72,6 +73,20 @@ func TestSessionsAreLimitedAndTheirHandlesNeverReturn(t *testing.T) {
 	must(0, table.add(next))
 	if table.find(first.ID) != nil || table.find(next.ID) != next {
 		t.Errorf("handle %d has taken the place of %d, and they are confused", next.ID, first.ID)
+	}
+}
+
+func TestNoRandomBlockRepeats(t *testing.T) {
+	seen := map[[16]byte]bool{{}: true}
+	for _, size := range []int{16, expandFrom - 16, expandFrom, expandFrom, 1 << 16} {
+		out := make([]byte, size)
+		must(0, new(Session).Random(out))
+		for block := range slices.Chunk(out, 16) {
+			if seen[[16]byte(block)] {
+				t.Fatalf("%x is zeros, or comes twice", block)
+			}
+			seen[[16]byte(block)] = true
+		}
 	}
 }
 

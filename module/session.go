@@ -1,9 +1,7 @@
 package module
 
 import (
-	"crypto/rand"
 	"errors"
-	"os"
 	"sync"
 
 	"github.com/warphsm/warphsm/ck"
@@ -148,31 +146,4 @@ func (s *Session) SetPIN(oldPIN, newPIN []byte) error {
 		return ck.SessionReadOnly.Errorf("changing a PIN needs a read-write session")
 	}
 	return s.Slot.Token.SetPIN(oldPIN, newPIN)
-}
-
-// Random fills out from the kernel's generator.
-func (*Session) Random(out []byte) error {
-	if out == nil {
-		return ck.ArgumentsBad.Errorf("the buffer is NULL")
-	}
-	// rand.Read ends the process if the kernel refuses the address, so any fault must happen here.
-	clear(out)
-	_, err := rand.Read(out)
-	return err
-}
-
-// Seed mixes bytes into the kernel's generator.
-func (*Session) Seed(seed []byte) error {
-	if seed == nil {
-		return ck.ArgumentsBad.Errorf("the seed is NULL")
-	}
-	pool, err := os.OpenFile("/dev/urandom", os.O_WRONLY, 0)
-	if err == nil {
-		defer pool.Close()
-		_, err = pool.Write(seed)
-	}
-	if err != nil {
-		return ck.RandomSeedNotSupported.Errorf("%w", err)
-	}
-	return nil
 }

@@ -115,12 +115,15 @@ func (s *Slot) OpenSession(flags ck.Flags) (uint64, error) {
 }
 
 func (s *Slot) admit(session *Session) error {
-	info, err := s.Token.Info()
-	if err != nil {
-		return err
-	}
-	if info.Flags&ck.FlagTokenInitialized == 0 {
-		return ck.TokenNotRecognized.Errorf("the token in slot %d is not initialised", s.ID)
+	// An open session has shown that the token is initialised, and asking again would read its file.
+	if len(s.sessions) == 0 {
+		info, err := s.Token.Info()
+		if err != nil {
+			return err
+		}
+		if info.Flags&ck.FlagTokenInitialized == 0 {
+			return ck.TokenNotRecognized.Errorf("the token in slot %d is not initialised", s.ID)
+		}
 	}
 	if user, loggedIn := s.Token.User(); loggedIn && user == ck.UserSO && !session.ReadWrite {
 		return ck.SessionReadWriteSOExists.Errorf("no read-only session can open while the SO is logged in")

@@ -66,9 +66,7 @@ func (op *operation) Begin(use mechanisms.Use, call ck.Call, handle ck.Handle) e
 		}
 		key, op.owesPIN = op.key.Key, op.object.alwaysAuthenticate
 	}
-	var running mechanisms.Operation
-	// Only a secret key is put to work at the start.
-	eraseIf(key != nil && key.Class == ck.ClassSecretKey, func() { running, err = m.Start(use, key, call.Param) })
+	running, err := m.Start(use, key, call.Param)
 	if err != nil {
 		op.end()
 		return err

@@ -37,32 +37,36 @@ type gcm struct {
 func (g *gcm) NonceSize() int { return g.nonceSize }
 func (g *gcm) Overhead() int  { return g.tagSize }
 
+// gcmScratch holds the mask of the tag, a GHASH sum and a block to add to it.
+const gcmScratch = 3 * BlockSize
+
 // digest returns GHASH of two strings, each filled up with zeros, and their lengths.
-func (g *gcm) digest(first, second []byte) []byte {
-	var sum, last [BlockSize]byte
+func (g *gcm) digest(work *scratch, first, second []byte) []byte {
+	sum, last := (*[BlockSize]byte)(work.bytes[BlockSize:]), work.bytes[2*BlockSize:]
+	clear(sum[:])
 	for _, data := range [][]byte{first, second} {
 		whole := len(data) &^ (BlockSize - 1)
 		for part := range slices.Chunk(data[:whole], sliceSize) {
-			g.ghash(&sum, part)
+			g.ghash(sum, part)
 		}
 		if whole < len(data) {
-			clear(last[copy(last[:], data[whole:]):])
-			g.ghash(&sum, last[:])
+			clear(last[copy(last, data[whole:]):])
+			g.ghash(sum, last)
 		}
 	}
-	binary.BigEndian.PutUint64(last[:], 8*uint64(len(first)))
+	binary.BigEndian.PutUint64(last, 8*uint64(len(first)))
 	binary.BigEndian.PutUint64(last[8:], 8*uint64(len(second)))
-	g.ghash(&sum, last[:])
+	g.ghash(sum, last)
 	slices.Reverse(sum[:])
 	return sum[:]
 }
 
 // start returns the mask of the tag, and the key stream behind it.
-func (g *gcm) start(nonce []byte) (mask []byte, stream ctr) {
-	if len(nonce) == standardNonceSize {
-		mask = slices.Concat(nonce, []byte{0, 0, 0, 1})
+func (g *gcm) start(work *scratch, nonce []byte) (mask []byte, stream ctr) {
+	if mask = work.bytes[:0]; len(nonce) == standardNonceSize {
+		mask = append(append(mask, nonce...), 0, 0, 0, 1)
 	} else {
-		mask = g.digest(nil, nonce)
+		mask = append(mask, g.digest(work, nil, nonce)...)
 	}
 	stream = newCTR(g.key, mask, 1<<32-1)
 	stream.high, stream.low = stream.ahead(1)
@@ -72,9 +76,11 @@ func (g *gcm) start(nonce []byte) (mask []byte, stream ctr) {
 
 func (g *gcm) Seal(dst, nonce, plaintext, additional []byte) []byte {
 	all, out := extend(dst, len(plaintext)+g.tagSize)
-	mask, stream := g.start(nonce)
+	work := borrow(gcmScratch)
+	defer work.giveBack()
+	mask, stream := g.start(work, nonce)
 	stream.XORKeyStream(out, plaintext)
-	subtle.XORBytes(out[len(plaintext):], mask[:g.tagSize], g.digest(additional, out[:len(plaintext)]))
+	subtle.XORBytes(out[len(plaintext):], mask[:g.tagSize], g.digest(work, additional, out[:len(plaintext)]))
 	return all
 }
 
@@ -85,8 +91,10 @@ func (g *gcm) Open(dst, nonce, sealed, additional []byte) ([]byte, error) {
 	if size < 0 {
 		return nil, errOpen
 	}
-	tag, stream := g.start(nonce)
-	subtle.XORBytes(tag, tag, g.digest(additional, sealed[:size]))
+	work := borrow(gcmScratch)
+	defer work.giveBack()
+	tag, stream := g.start(work, nonce)
+	subtle.XORBytes(tag, tag, g.digest(work, additional, sealed[:size]))
 	if subtle.ConstantTimeCompare(tag[:g.tagSize], sealed[size:]) != 1 {
 		return nil, errOpen
 	}
