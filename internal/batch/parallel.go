@@ -9,6 +9,9 @@ import (
 	"github.com/warphsm/warphsm/internal/erase"
 )
 
+// callers counts the calls of Parallel in progress.
+var callers atomic.Int32
+
 // Parallel calls work on ranges of at most grain items that together cover [0, items), on all
 // cores, and returns when all have ended.
 func Parallel(items, grain int, work func(from, to int)) {
@@ -18,8 +21,15 @@ func Parallel(items, grain int, work func(from, to int)) {
 		}
 		return
 	}
+	pieces, cores, others := (items+grain-1)/grain, runtime.GOMAXPROCS(0), int(callers.Add(1))-1
+	defer callers.Add(-1)
+	// Waking cores that others keep busy only costs time. A long job wakes them all the same, as
+	// it may outlast the others.
+	if pieces <= cores {
+		cores = max(1, cores/(1+others))
+	}
 	var next atomic.Int64
-	Together(min(runtime.GOMAXPROCS(0), (items+grain-1)/grain), func() {
+	Together(min(cores, pieces), func() {
 		for {
 			to := int(next.Add(int64(grain)))
 			if to-grain >= items {

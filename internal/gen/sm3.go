@@ -68,6 +68,7 @@ func init() {
 		emitSM3Lanes(a, "compress8", &stackWindow{vectorLogic: avx2Words{avx2}})
 		emitSM3Lanes(a, "compress16", &registerWindow{vectorLogic: avx512Words{avx512}})
 		emitSM3Lanes(a, "compress32", &stackWindow{vectorLogic: avx512Words{avx512}}, &stackWindow{vectorLogic: avx512Words{avx512}})
+		emitSM3Digests(avx2)
 		a.write()
 		writeFile(sm3Path+".go", goSource(sm3Path, portableSM3()))
 	}))

@@ -28,11 +28,13 @@ type laneWords interface {
 // sm3Lanes is the room in the state, whose word i of lane l is state[i][l].
 const sm3Lanes = 32
 
-// emitSM3Lanes emits a function that takes each lane through as many blocks, from its own pointer.
+// emitSM3Lanes emits a function that takes each lane through as many blocks, from its own pointer,
+// and prefetches what lies so many bytes ahead.
 // A round waits for the one before, so a second set of lanes fills the processor's idle time.
 func emitSM3Lanes(a *assembly, name string, sets ...laneWords) {
-	a.begin(name, "state *[16][32]uint32, data *[32]*byte, blocks int")
+	a.begin(name, "state *[16][32]uint32, data *[32]*byte, blocks, ahead int")
 	state, data, blocks, offset := operand.Mem{Base: a.argument("state")}, a.argument("data"), a.argument("blocks"), a.GP64()
+	ahead := a.argument("ahead")
 	word := func(set, i int) operand.Mem { return state.Offset(4*sm3Lanes*i + set*vectorSize) }
 	// The rows after the state's are scratch.
 	slot := func(set, i int) operand.Mem { return word(set, 8+i) }
@@ -42,7 +44,7 @@ func emitSM3Lanes(a *assembly, name string, sets ...laneWords) {
 	a.Label("block")
 	a.LEAQ(sm3Constants(a), constants)
 	for set, x := range sets {
-		loadBlocks(a, x, operand.Mem{Base: data, Disp: set * 16 * 8}, offset)
+		loadBlocks(a, x, operand.Mem{Base: data, Disp: set * 16 * 8}, offset, ahead)
 	}
 	v := make([][8]vector, len(sets))
 	each := func(do func(x laneWords, set, i int)) {
@@ -79,6 +81,7 @@ func emitSM3Lanes(a *assembly, name string, sets ...laneWords) {
 	}
 	each(func(x laneWords, set, i int) { a.VMOVUPS(x.xor(v[set][i], word(set, i)), word(set, i)) })
 	a.ADDQ(operand.U8(64), offset)
+	a.ADDQ(operand.U8(64), ahead)
 	a.DECQ(blocks)
 	a.JNZ(operand.LabelRef("block"))
 	for _, x := range sets {
@@ -98,10 +101,7 @@ func sm3Constants(a *assembly) operand.Mem {
 
 // loadBlocks transposes a block of each lane into 16 big-endian words, four at a time. The loads
 // themselves do the part of that which crosses 128-bit boundaries.
-func loadBlocks(a *assembly, x laneWords, data operand.Mem, offset reg.Register) {
-	const prefetchDistance = 256
-	const low, high = 0x0405060700010203, 0x0c0d0e0f08090a0b
-	swap, into := a.constant(low, high, low, high, low, high, low, high), x.base().into
+func loadBlocks(a *assembly, x laneWords, data operand.Mem, offset, ahead reg.Register) {
 	// As many quarters of a block are read together as there are registers for.
 	parts := int(x.base().register().Size()) / 16
 	var quarters [4][4]reg.VecVirtual
@@ -116,17 +116,45 @@ func loadBlocks(a *assembly, x laneWords, data operand.Mem, offset reg.Register)
 				x.insert(quarters[q][lane%4], lane/4, block.Offset(16*q))
 			}
 			if quarter == 0 {
-				a.PREFETCHT0(block.Offset(prefetchDistance))
+				a.PREFETCHT0(operand.Mem{Base: block.Base, Index: ahead, Scale: 1})
 			}
 		}
-		rows := quarters[quarter]
-		for half, pair := range []func(...operand.Op){a.VPUNPCKLDQ, a.VPUNPCKHDQ} {
-			first, second := into(pair, rows[1], rows[0]), into(pair, rows[3], rows[2])
-			for i, join := range []func(...operand.Op){a.VPUNPCKLQDQ, a.VPUNPCKHQDQ} {
-				x.remember(4*quarter+2*half+i, into(a.VPSHUFB, swap, into(join, second, first)))
-			}
+		x.base().transpose(quarters[quarter], func(i int, word vector) { x.remember(4*quarter+i, word) })
+	}
+}
+
+// transpose turns four rows into columns within each 128 bits, and reverses the bytes of each word.
+func (x *vectorWords) transpose(rows [4]reg.VecVirtual, column func(i int, v vector)) {
+	const low, high = 0x0405060700010203, 0x0c0d0e0f08090a0b
+	swap := x.constant(low, high, low, high, low, high, low, high)
+	for half, pair := range []func(...operand.Op){x.VPUNPCKLDQ, x.VPUNPCKHDQ} {
+		first, second := x.into(pair, rows[1], rows[0]), x.into(pair, rows[3], rows[2])
+		for i, join := range []func(...operand.Op){x.VPUNPCKLQDQ, x.VPUNPCKHQDQ} {
+			column(2*half+i, x.into(x.VPSHUFB, swap, x.into(join, second, first)))
 		}
 	}
+}
+
+// emitSM3Digests emits a function that writes the digests of eight lanes, stride bytes apart.
+func emitSM3Digests(x *vectorWords) {
+	x.begin("writeDigests", "out *byte, stride int, firstLane *uint32")
+	out, stride, state := x.argument("out"), x.argument("stride"), operand.Mem{Base: x.argument("firstLane")}
+	for half := range 2 {
+		var rows [4]reg.VecVirtual
+		for i := range rows {
+			rows[i] = x.register()
+			x.VMOVDQU(state.Offset(4*sm3Lanes*(4*half+i)), rows[i])
+		}
+		at := x.GP64()
+		x.LEAQ(operand.Mem{Base: out, Disp: 16 * half}, at)
+		x.transpose(rows, func(_ int, v vector) {
+			x.VEXTRACTI128(operand.U8(0), v, operand.Mem{Base: at})
+			x.VEXTRACTI128(operand.U8(1), v, operand.Mem{Base: at, Index: stride, Scale: 4})
+			x.ADDQ(stride, at)
+		})
+	}
+	x.VZEROUPPER()
+	x.RET()
 }
 
 // A registerWindow keeps the expanded message in registers.

@@ -68,7 +68,7 @@ func (o oracle) mult(k, point []byte) []byte {
 
 func (o oracle) key(d []byte) *ecdsa.PrivateKey {
 	public := o.mult(d, o.generator())
-	return &ecdsa.PrivateKey{PublicKey: ecdsa.PublicKey{Curve: o.peer, X: number(public[:32]), Y: number(public[32:])}, D: number(d)} //nolint:staticcheck // gmsm takes raw keys.
+	return &ecdsa.PrivateKey{PublicKey: ecdsa.PublicKey{Curve: o.peer, X: number(public[:32]), Y: number(public[32:])}, D: number(d)}
 }
 
 func (o oracle) accepts(d, digest, signature []byte) bool {
@@ -227,7 +227,7 @@ func TestVerifyReducesXModuloN(t *testing.T) {
 			r, half := new(big.Int).Add(x, c.rMinusX), new(big.Int).Rsh(o.order(1), 1)
 			s := new(big.Int).Mul(r, half)
 			public, signature, digest := o.mult(join(half), join(x, y)), join(r, s.Mod(s, params.N)), make([]byte, 32)
-			key := &ecdsa.PublicKey{Curve: o.peer, X: number(public[:32]), Y: number(public[32:])} //nolint:staticcheck // As in key.
+			key := &ecdsa.PublicKey{Curve: o.peer, X: number(public[:32]), Y: number(public[32:])}
 			if ours, theirs := o.Verify(public, digest, signature), o.verify(key, digest, r, s); ours != c.valid || theirs != c.valid {
 				t.Errorf("x = %x, r = %x: we say %v and the oracle %v", x, r, ours, theirs)
 			}

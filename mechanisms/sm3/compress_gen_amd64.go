@@ -3,10 +3,13 @@
 package sm3
 
 //go:noescape
-func compress8(state *[16][32]uint32, data *[32]*byte, blocks int)
+func compress8(state *[16][32]uint32, data *[32]*byte, blocks, ahead int)
 
 //go:noescape
-func compress16(state *[16][32]uint32, data *[32]*byte, blocks int)
+func compress16(state *[16][32]uint32, data *[32]*byte, blocks, ahead int)
 
 //go:noescape
-func compress32(state *[16][32]uint32, data *[32]*byte, blocks int)
+func compress32(state *[16][32]uint32, data *[32]*byte, blocks, ahead int)
+
+//go:noescape
+func writeDigests(out *byte, stride int, firstLane *uint32)

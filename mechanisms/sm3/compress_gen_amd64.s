@@ -2,138 +2,139 @@
 
 #include "textflag.h"
 
-// func compress8(state *[16][32]uint32, data *[32]*byte, blocks int)
+// func compress8(state *[16][32]uint32, data *[32]*byte, blocks int, ahead int)
 // Requires: AVX, AVX2, MMX+
-TEXT ·compress8(SB), $576-24
+TEXT ·compress8(SB), $576-32
 	MOVQ state+0(FP), DI
 	MOVQ data+8(FP), SI
 	MOVQ blocks+16(FP), DX
-	XORQ CX, CX
+	MOVQ ahead+24(FP), CX
+	XORQ BX, BX
 
 block:
-	LEAQ           constants<>+0(SB), BX
-	MOVQ           (SI), R8
-	VBROADCASTI128 (R8)(CX*1), Y0
-	VBROADCASTI128 16(R8)(CX*1), Y1
-	PREFETCHT0     256(R8)(CX*1)
-	MOVQ           8(SI), R8
-	VBROADCASTI128 (R8)(CX*1), Y2
-	VBROADCASTI128 16(R8)(CX*1), Y3
-	PREFETCHT0     256(R8)(CX*1)
-	MOVQ           16(SI), R8
-	VBROADCASTI128 (R8)(CX*1), Y4
-	VBROADCASTI128 16(R8)(CX*1), Y5
-	PREFETCHT0     256(R8)(CX*1)
-	MOVQ           24(SI), R8
-	VBROADCASTI128 (R8)(CX*1), Y6
-	VBROADCASTI128 16(R8)(CX*1), Y7
-	PREFETCHT0     256(R8)(CX*1)
-	MOVQ           32(SI), R8
-	VINSERTI128    $0x01, (R8)(CX*1), Y0, Y0
-	VINSERTI128    $0x01, 16(R8)(CX*1), Y1, Y1
-	PREFETCHT0     256(R8)(CX*1)
-	MOVQ           40(SI), R8
-	VINSERTI128    $0x01, (R8)(CX*1), Y2, Y2
-	VINSERTI128    $0x01, 16(R8)(CX*1), Y3, Y3
-	PREFETCHT0     256(R8)(CX*1)
-	MOVQ           48(SI), R8
-	VINSERTI128    $0x01, (R8)(CX*1), Y4, Y4
-	VINSERTI128    $0x01, 16(R8)(CX*1), Y5, Y5
-	PREFETCHT0     256(R8)(CX*1)
-	MOVQ           56(SI), R8
-	VINSERTI128    $0x01, (R8)(CX*1), Y6, Y6
-	VINSERTI128    $0x01, 16(R8)(CX*1), Y7, Y7
-	PREFETCHT0     256(R8)(CX*1)
-	VPUNPCKLDQ     Y2, Y0, Y8
-	VPUNPCKLDQ     Y6, Y4, Y9
-	VPUNPCKLQDQ    Y9, Y8, Y10
-	VPSHUFB        constants<>+256(SB), Y10, Y10
-	LEAQ           63(SP), R8
-	ANDQ           $-64, R8
-	VMOVUPS        Y10, (R8)
-	VPUNPCKHQDQ    Y9, Y8, Y9
-	VPSHUFB        constants<>+256(SB), Y9, Y9
-	VMOVUPS        Y9, 32(R8)
-	VPUNPCKHDQ     Y2, Y0, Y2
-	VPUNPCKHDQ     Y6, Y4, Y6
-	VPUNPCKLQDQ    Y6, Y2, Y0
-	VPSHUFB        constants<>+256(SB), Y0, Y0
-	VMOVUPS        Y0, 64(R8)
-	VPUNPCKHQDQ    Y6, Y2, Y6
-	VPSHUFB        constants<>+256(SB), Y6, Y6
-	VMOVUPS        Y6, 96(R8)
-	VPUNPCKLDQ     Y3, Y1, Y0
-	VPUNPCKLDQ     Y7, Y5, Y2
-	VPUNPCKLQDQ    Y2, Y0, Y4
-	VPSHUFB        constants<>+256(SB), Y4, Y4
-	VMOVUPS        Y4, 128(R8)
-	VPUNPCKHQDQ    Y2, Y0, Y2
-	VPSHUFB        constants<>+256(SB), Y2, Y2
-	VMOVUPS        Y2, 160(R8)
-	VPUNPCKHDQ     Y3, Y1, Y3
-	VPUNPCKHDQ     Y7, Y5, Y7
-	VPUNPCKLQDQ    Y7, Y3, Y0
-	VPSHUFB        constants<>+256(SB), Y0, Y0
-	VMOVUPS        Y0, 192(R8)
-	VPUNPCKHQDQ    Y7, Y3, Y7
-	VPSHUFB        constants<>+256(SB), Y7, Y7
-	VMOVUPS        Y7, 224(R8)
+	LEAQ           constants<>+0(SB), R8
 	MOVQ           (SI), R9
-	VBROADCASTI128 32(R9)(CX*1), Y0
-	VBROADCASTI128 48(R9)(CX*1), Y1
+	VBROADCASTI128 (R9)(BX*1), Y0
+	VBROADCASTI128 16(R9)(BX*1), Y1
+	PREFETCHT0     (R9)(CX*1)
 	MOVQ           8(SI), R9
-	VBROADCASTI128 32(R9)(CX*1), Y2
-	VBROADCASTI128 48(R9)(CX*1), Y3
+	VBROADCASTI128 (R9)(BX*1), Y2
+	VBROADCASTI128 16(R9)(BX*1), Y3
+	PREFETCHT0     (R9)(CX*1)
 	MOVQ           16(SI), R9
-	VBROADCASTI128 32(R9)(CX*1), Y4
-	VBROADCASTI128 48(R9)(CX*1), Y5
+	VBROADCASTI128 (R9)(BX*1), Y4
+	VBROADCASTI128 16(R9)(BX*1), Y5
+	PREFETCHT0     (R9)(CX*1)
 	MOVQ           24(SI), R9
-	VBROADCASTI128 32(R9)(CX*1), Y6
-	VBROADCASTI128 48(R9)(CX*1), Y7
+	VBROADCASTI128 (R9)(BX*1), Y6
+	VBROADCASTI128 16(R9)(BX*1), Y7
+	PREFETCHT0     (R9)(CX*1)
 	MOVQ           32(SI), R9
-	VINSERTI128    $0x01, 32(R9)(CX*1), Y0, Y0
-	VINSERTI128    $0x01, 48(R9)(CX*1), Y1, Y1
+	VINSERTI128    $0x01, (R9)(BX*1), Y0, Y0
+	VINSERTI128    $0x01, 16(R9)(BX*1), Y1, Y1
+	PREFETCHT0     (R9)(CX*1)
 	MOVQ           40(SI), R9
-	VINSERTI128    $0x01, 32(R9)(CX*1), Y2, Y2
-	VINSERTI128    $0x01, 48(R9)(CX*1), Y3, Y3
+	VINSERTI128    $0x01, (R9)(BX*1), Y2, Y2
+	VINSERTI128    $0x01, 16(R9)(BX*1), Y3, Y3
+	PREFETCHT0     (R9)(CX*1)
 	MOVQ           48(SI), R9
-	VINSERTI128    $0x01, 32(R9)(CX*1), Y4, Y4
-	VINSERTI128    $0x01, 48(R9)(CX*1), Y5, Y5
+	VINSERTI128    $0x01, (R9)(BX*1), Y4, Y4
+	VINSERTI128    $0x01, 16(R9)(BX*1), Y5, Y5
+	PREFETCHT0     (R9)(CX*1)
 	MOVQ           56(SI), R9
-	VINSERTI128    $0x01, 32(R9)(CX*1), Y6, Y6
-	VINSERTI128    $0x01, 48(R9)(CX*1), Y7, Y7
+	VINSERTI128    $0x01, (R9)(BX*1), Y6, Y6
+	VINSERTI128    $0x01, 16(R9)(BX*1), Y7, Y7
+	PREFETCHT0     (R9)(CX*1)
 	VPUNPCKLDQ     Y2, Y0, Y8
 	VPUNPCKLDQ     Y6, Y4, Y9
 	VPUNPCKLQDQ    Y9, Y8, Y10
 	VPSHUFB        constants<>+256(SB), Y10, Y10
-	VMOVUPS        Y10, 256(R8)
+	LEAQ           63(SP), R9
+	ANDQ           $-64, R9
+	VMOVUPS        Y10, (R9)
 	VPUNPCKHQDQ    Y9, Y8, Y9
 	VPSHUFB        constants<>+256(SB), Y9, Y9
-	VMOVUPS        Y9, 288(R8)
+	VMOVUPS        Y9, 32(R9)
 	VPUNPCKHDQ     Y2, Y0, Y2
 	VPUNPCKHDQ     Y6, Y4, Y6
 	VPUNPCKLQDQ    Y6, Y2, Y0
 	VPSHUFB        constants<>+256(SB), Y0, Y0
-	VMOVUPS        Y0, 320(R8)
+	VMOVUPS        Y0, 64(R9)
 	VPUNPCKHQDQ    Y6, Y2, Y6
 	VPSHUFB        constants<>+256(SB), Y6, Y6
-	VMOVUPS        Y6, 352(R8)
+	VMOVUPS        Y6, 96(R9)
 	VPUNPCKLDQ     Y3, Y1, Y0
 	VPUNPCKLDQ     Y7, Y5, Y2
 	VPUNPCKLQDQ    Y2, Y0, Y4
 	VPSHUFB        constants<>+256(SB), Y4, Y4
-	VMOVUPS        Y4, 384(R8)
+	VMOVUPS        Y4, 128(R9)
 	VPUNPCKHQDQ    Y2, Y0, Y2
 	VPSHUFB        constants<>+256(SB), Y2, Y2
-	VMOVUPS        Y2, 416(R8)
+	VMOVUPS        Y2, 160(R9)
 	VPUNPCKHDQ     Y3, Y1, Y3
 	VPUNPCKHDQ     Y7, Y5, Y7
 	VPUNPCKLQDQ    Y7, Y3, Y0
 	VPSHUFB        constants<>+256(SB), Y0, Y0
-	VMOVUPS        Y0, 448(R8)
+	VMOVUPS        Y0, 192(R9)
 	VPUNPCKHQDQ    Y7, Y3, Y7
 	VPSHUFB        constants<>+256(SB), Y7, Y7
-	VMOVUPS        Y7, 480(R8)
+	VMOVUPS        Y7, 224(R9)
+	MOVQ           (SI), R10
+	VBROADCASTI128 32(R10)(BX*1), Y0
+	VBROADCASTI128 48(R10)(BX*1), Y1
+	MOVQ           8(SI), R10
+	VBROADCASTI128 32(R10)(BX*1), Y2
+	VBROADCASTI128 48(R10)(BX*1), Y3
+	MOVQ           16(SI), R10
+	VBROADCASTI128 32(R10)(BX*1), Y4
+	VBROADCASTI128 48(R10)(BX*1), Y5
+	MOVQ           24(SI), R10
+	VBROADCASTI128 32(R10)(BX*1), Y6
+	VBROADCASTI128 48(R10)(BX*1), Y7
+	MOVQ           32(SI), R10
+	VINSERTI128    $0x01, 32(R10)(BX*1), Y0, Y0
+	VINSERTI128    $0x01, 48(R10)(BX*1), Y1, Y1
+	MOVQ           40(SI), R10
+	VINSERTI128    $0x01, 32(R10)(BX*1), Y2, Y2
+	VINSERTI128    $0x01, 48(R10)(BX*1), Y3, Y3
+	MOVQ           48(SI), R10
+	VINSERTI128    $0x01, 32(R10)(BX*1), Y4, Y4
+	VINSERTI128    $0x01, 48(R10)(BX*1), Y5, Y5
+	MOVQ           56(SI), R10
+	VINSERTI128    $0x01, 32(R10)(BX*1), Y6, Y6
+	VINSERTI128    $0x01, 48(R10)(BX*1), Y7, Y7
+	VPUNPCKLDQ     Y2, Y0, Y8
+	VPUNPCKLDQ     Y6, Y4, Y9
+	VPUNPCKLQDQ    Y9, Y8, Y10
+	VPSHUFB        constants<>+256(SB), Y10, Y10
+	VMOVUPS        Y10, 256(R9)
+	VPUNPCKHQDQ    Y9, Y8, Y9
+	VPSHUFB        constants<>+256(SB), Y9, Y9
+	VMOVUPS        Y9, 288(R9)
+	VPUNPCKHDQ     Y2, Y0, Y2
+	VPUNPCKHDQ     Y6, Y4, Y6
+	VPUNPCKLQDQ    Y6, Y2, Y0
+	VPSHUFB        constants<>+256(SB), Y0, Y0
+	VMOVUPS        Y0, 320(R9)
+	VPUNPCKHQDQ    Y6, Y2, Y6
+	VPSHUFB        constants<>+256(SB), Y6, Y6
+	VMOVUPS        Y6, 352(R9)
+	VPUNPCKLDQ     Y3, Y1, Y0
+	VPUNPCKLDQ     Y7, Y5, Y2
+	VPUNPCKLQDQ    Y2, Y0, Y4
+	VPSHUFB        constants<>+256(SB), Y4, Y4
+	VMOVUPS        Y4, 384(R9)
+	VPUNPCKHQDQ    Y2, Y0, Y2
+	VPSHUFB        constants<>+256(SB), Y2, Y2
+	VMOVUPS        Y2, 416(R9)
+	VPUNPCKHDQ     Y3, Y1, Y3
+	VPUNPCKHDQ     Y7, Y5, Y7
+	VPUNPCKLQDQ    Y7, Y3, Y0
+	VPSHUFB        constants<>+256(SB), Y0, Y0
+	VMOVUPS        Y0, 448(R9)
+	VPUNPCKHQDQ    Y7, Y3, Y7
+	VPSHUFB        constants<>+256(SB), Y7, Y7
+	VMOVUPS        Y7, 480(R9)
 	VMOVUPS        (DI), Y0
 	VMOVUPS        128(DI), Y1
 	VMOVUPS        256(DI), Y2
@@ -142,14 +143,14 @@ block:
 	VMOVUPS        640(DI), Y5
 	VMOVUPS        768(DI), Y6
 	VMOVUPS        896(DI), Y7
-	VMOVUPS        (R8), Y8
-	VXORPS         128(R8), Y8, Y9
+	VMOVUPS        (R9), Y8
+	VXORPS         128(R9), Y8, Y9
 	VPADDD         Y9, Y3, Y9
 	VPADDD         Y8, Y7, Y8
 	VPSLLD         $0x0c, Y0, Y3
 	VPSRLD         $0x14, Y0, Y7
 	VXORPS         Y7, Y3, Y7
-	VPBROADCASTD   (BX), Y3
+	VPBROADCASTD   (R8), Y3
 	VPADDD         Y3, Y7, Y3
 	VPADDD         Y4, Y3, Y3
 	VPSLLD         $0x07, Y3, Y10
@@ -178,14 +179,14 @@ block:
 	VPSLLD         $0x13, Y5, Y3
 	VPSRLD         $0x0d, Y5, Y5
 	VXORPS         Y5, Y3, Y5
-	VMOVUPS        32(R8), Y3
-	VXORPS         160(R8), Y3, Y9
+	VMOVUPS        32(R9), Y3
+	VXORPS         160(R9), Y3, Y9
 	VPADDD         Y9, Y2, Y9
 	VPADDD         Y3, Y6, Y3
 	VPSLLD         $0x0c, Y7, Y2
 	VPSRLD         $0x14, Y7, Y6
 	VXORPS         Y6, Y2, Y6
-	VPBROADCASTD   4(BX), Y2
+	VPBROADCASTD   4(R8), Y2
 	VPADDD         Y2, Y6, Y2
 	VPADDD         Y8, Y2, Y2
 	VPSLLD         $0x07, Y2, Y10
@@ -214,14 +215,14 @@ block:
 	VPSLLD         $0x13, Y4, Y2
 	VPSRLD         $0x0d, Y4, Y4
 	VXORPS         Y4, Y2, Y4
-	VMOVUPS        64(R8), Y2
-	VXORPS         192(R8), Y2, Y9
+	VMOVUPS        64(R9), Y2
+	VXORPS         192(R9), Y2, Y9
 	VPADDD         Y9, Y1, Y9
 	VPADDD         Y2, Y5, Y2
 	VPSLLD         $0x0c, Y6, Y1
 	VPSRLD         $0x14, Y6, Y5
 	VXORPS         Y5, Y1, Y5
-	VPBROADCASTD   8(BX), Y1
+	VPBROADCASTD   8(R8), Y1
 	VPADDD         Y1, Y5, Y1
 	VPADDD         Y3, Y1, Y1
 	VPSLLD         $0x07, Y1, Y10
@@ -250,14 +251,14 @@ block:
 	VPSLLD         $0x13, Y8, Y1
 	VPSRLD         $0x0d, Y8, Y8
 	VXORPS         Y8, Y1, Y8
-	VMOVUPS        96(R8), Y1
-	VXORPS         224(R8), Y1, Y9
+	VMOVUPS        96(R9), Y1
+	VXORPS         224(R9), Y1, Y9
 	VPADDD         Y9, Y0, Y9
 	VPADDD         Y1, Y4, Y1
 	VPSLLD         $0x0c, Y5, Y0
 	VPSRLD         $0x14, Y5, Y4
 	VXORPS         Y4, Y0, Y4
-	VPBROADCASTD   12(BX), Y0
+	VPBROADCASTD   12(R8), Y0
 	VPADDD         Y0, Y4, Y0
 	VPADDD         Y2, Y0, Y0
 	VPSLLD         $0x07, Y0, Y10
@@ -286,14 +287,14 @@ block:
 	VPSLLD         $0x13, Y3, Y0
 	VPSRLD         $0x0d, Y3, Y3
 	VXORPS         Y3, Y0, Y3
-	VMOVUPS        128(R8), Y0
-	VXORPS         256(R8), Y0, Y9
+	VMOVUPS        128(R9), Y0
+	VXORPS         256(R9), Y0, Y9
 	VPADDD         Y9, Y7, Y9
 	VPADDD         Y0, Y8, Y0
 	VPSLLD         $0x0c, Y4, Y7
 	VPSRLD         $0x14, Y4, Y8
 	VXORPS         Y8, Y7, Y8
-	VPBROADCASTD   16(BX), Y7
+	VPBROADCASTD   16(R8), Y7
 	VPADDD         Y7, Y8, Y7
 	VPADDD         Y1, Y7, Y7
 	VPSLLD         $0x07, Y7, Y10
@@ -322,14 +323,14 @@ block:
 	VPSLLD         $0x13, Y2, Y0
 	VPSRLD         $0x0d, Y2, Y2
 	VXORPS         Y2, Y0, Y2
-	VMOVUPS        160(R8), Y0
-	VXORPS         288(R8), Y0, Y9
+	VMOVUPS        160(R9), Y0
+	VXORPS         288(R9), Y0, Y9
 	VPADDD         Y9, Y6, Y9
 	VPADDD         Y0, Y3, Y0
 	VPSLLD         $0x0c, Y8, Y3
 	VPSRLD         $0x14, Y8, Y6
 	VXORPS         Y6, Y3, Y6
-	VPBROADCASTD   20(BX), Y3
+	VPBROADCASTD   20(R8), Y3
 	VPADDD         Y3, Y6, Y3
 	VPADDD         Y7, Y3, Y3
 	VPSLLD         $0x07, Y3, Y10
@@ -358,14 +359,14 @@ block:
 	VPSLLD         $0x13, Y1, Y0
 	VPSRLD         $0x0d, Y1, Y1
 	VXORPS         Y1, Y0, Y1
-	VMOVUPS        192(R8), Y0
-	VXORPS         320(R8), Y0, Y9
+	VMOVUPS        192(R9), Y0
+	VXORPS         320(R9), Y0, Y9
 	VPADDD         Y9, Y5, Y9
 	VPADDD         Y0, Y2, Y0
 	VPSLLD         $0x0c, Y6, Y2
 	VPSRLD         $0x14, Y6, Y5
 	VXORPS         Y5, Y2, Y5
-	VPBROADCASTD   24(BX), Y2
+	VPBROADCASTD   24(R8), Y2
 	VPADDD         Y2, Y5, Y2
 	VPADDD         Y3, Y2, Y2
 	VPSLLD         $0x07, Y2, Y10
@@ -394,14 +395,14 @@ block:
 	VPSLLD         $0x13, Y7, Y0
 	VPSRLD         $0x0d, Y7, Y7
 	VXORPS         Y7, Y0, Y7
-	VMOVUPS        224(R8), Y0
-	VXORPS         352(R8), Y0, Y9
+	VMOVUPS        224(R9), Y0
+	VXORPS         352(R9), Y0, Y9
 	VPADDD         Y9, Y4, Y9
 	VPADDD         Y0, Y1, Y0
 	VPSLLD         $0x0c, Y5, Y1
 	VPSRLD         $0x14, Y5, Y4
 	VXORPS         Y4, Y1, Y4
-	VPBROADCASTD   28(BX), Y1
+	VPBROADCASTD   28(R8), Y1
 	VPADDD         Y1, Y4, Y1
 	VPADDD         Y2, Y1, Y1
 	VPSLLD         $0x07, Y1, Y10
@@ -430,14 +431,14 @@ block:
 	VPSLLD         $0x13, Y3, Y0
 	VPSRLD         $0x0d, Y3, Y3
 	VXORPS         Y3, Y0, Y3
-	VMOVUPS        256(R8), Y0
-	VXORPS         384(R8), Y0, Y9
+	VMOVUPS        256(R9), Y0
+	VXORPS         384(R9), Y0, Y9
 	VPADDD         Y9, Y8, Y9
 	VPADDD         Y0, Y7, Y0
 	VPSLLD         $0x0c, Y4, Y7
 	VPSRLD         $0x14, Y4, Y8
 	VXORPS         Y8, Y7, Y8
-	VPBROADCASTD   32(BX), Y7
+	VPBROADCASTD   32(R8), Y7
 	VPADDD         Y7, Y8, Y7
 	VPADDD         Y1, Y7, Y7
 	VPSLLD         $0x07, Y7, Y10
@@ -466,14 +467,14 @@ block:
 	VPSLLD         $0x13, Y2, Y0
 	VPSRLD         $0x0d, Y2, Y2
 	VXORPS         Y2, Y0, Y2
-	VMOVUPS        288(R8), Y0
-	VXORPS         416(R8), Y0, Y9
+	VMOVUPS        288(R9), Y0
+	VXORPS         416(R9), Y0, Y9
 	VPADDD         Y9, Y6, Y9
 	VPADDD         Y0, Y3, Y0
 	VPSLLD         $0x0c, Y8, Y3
 	VPSRLD         $0x14, Y8, Y6
 	VXORPS         Y6, Y3, Y6
-	VPBROADCASTD   36(BX), Y3
+	VPBROADCASTD   36(R8), Y3
 	VPADDD         Y3, Y6, Y3
 	VPADDD         Y7, Y3, Y3
 	VPSLLD         $0x07, Y3, Y10
@@ -502,14 +503,14 @@ block:
 	VPSLLD         $0x13, Y1, Y0
 	VPSRLD         $0x0d, Y1, Y1
 	VXORPS         Y1, Y0, Y1
-	VMOVUPS        320(R8), Y0
-	VXORPS         448(R8), Y0, Y9
+	VMOVUPS        320(R9), Y0
+	VXORPS         448(R9), Y0, Y9
 	VPADDD         Y9, Y5, Y9
 	VPADDD         Y0, Y2, Y0
 	VPSLLD         $0x0c, Y6, Y2
 	VPSRLD         $0x14, Y6, Y5
 	VXORPS         Y5, Y2, Y5
-	VPBROADCASTD   40(BX), Y2
+	VPBROADCASTD   40(R8), Y2
 	VPADDD         Y2, Y5, Y2
 	VPADDD         Y3, Y2, Y2
 	VPSLLD         $0x07, Y2, Y10
@@ -538,14 +539,14 @@ block:
 	VPSLLD         $0x13, Y7, Y0
 	VPSRLD         $0x0d, Y7, Y7
 	VXORPS         Y7, Y0, Y7
-	VMOVUPS        352(R8), Y0
-	VXORPS         480(R8), Y0, Y9
+	VMOVUPS        352(R9), Y0
+	VXORPS         480(R9), Y0, Y9
 	VPADDD         Y9, Y4, Y9
 	VPADDD         Y0, Y1, Y0
 	VPSLLD         $0x0c, Y5, Y1
 	VPSRLD         $0x14, Y5, Y4
 	VXORPS         Y4, Y1, Y4
-	VPBROADCASTD   44(BX), Y1
+	VPBROADCASTD   44(R8), Y1
 	VPADDD         Y1, Y4, Y1
 	VPADDD         Y2, Y1, Y1
 	VPSLLD         $0x07, Y1, Y10
@@ -574,13 +575,13 @@ block:
 	VPSLLD         $0x13, Y3, Y0
 	VPSRLD         $0x0d, Y3, Y3
 	VXORPS         Y3, Y0, Y3
-	VMOVUPS        416(R8), Y0
+	VMOVUPS        416(R9), Y0
 	VPSLLD         $0x0f, Y0, Y9
 	VPSRLD         $0x11, Y0, Y0
 	VXORPS         Y0, Y9, Y0
-	VXORPS         224(R8), Y0, Y0
-	VXORPS         (R8), Y0, Y0
-	VMOVUPS        96(R8), Y9
+	VXORPS         224(R9), Y0, Y0
+	VXORPS         (R9), Y0, Y0
+	VMOVUPS        96(R9), Y9
 	VPSLLD         $0x07, Y9, Y10
 	VPSRLD         $0x19, Y9, Y9
 	VXORPS         Y9, Y10, Y9
@@ -592,17 +593,17 @@ block:
 	VXORPS         Y12, Y10, Y12
 	VXORPS         Y0, Y12, Y0
 	VXORPS         Y11, Y0, Y11
-	VXORPS         320(R8), Y11, Y11
+	VXORPS         320(R9), Y11, Y11
 	VXORPS         Y9, Y11, Y9
-	VMOVUPS        Y9, (R8)
-	VMOVUPS        384(R8), Y0
-	VXORPS         (R8), Y0, Y9
+	VMOVUPS        Y9, (R9)
+	VMOVUPS        384(R9), Y0
+	VXORPS         (R9), Y0, Y9
 	VPADDD         Y9, Y8, Y9
 	VPADDD         Y0, Y7, Y0
 	VPSLLD         $0x0c, Y4, Y7
 	VPSRLD         $0x14, Y4, Y8
 	VXORPS         Y8, Y7, Y8
-	VPBROADCASTD   48(BX), Y7
+	VPBROADCASTD   48(R8), Y7
 	VPADDD         Y7, Y8, Y7
 	VPADDD         Y1, Y7, Y7
 	VPSLLD         $0x07, Y7, Y10
@@ -631,13 +632,13 @@ block:
 	VPSLLD         $0x13, Y2, Y0
 	VPSRLD         $0x0d, Y2, Y2
 	VXORPS         Y2, Y0, Y2
-	VMOVUPS        448(R8), Y0
+	VMOVUPS        448(R9), Y0
 	VPSLLD         $0x0f, Y0, Y9
 	VPSRLD         $0x11, Y0, Y0
 	VXORPS         Y0, Y9, Y0
-	VXORPS         256(R8), Y0, Y0
-	VXORPS         32(R8), Y0, Y0
-	VMOVUPS        128(R8), Y9
+	VXORPS         256(R9), Y0, Y0
+	VXORPS         32(R9), Y0, Y0
+	VMOVUPS        128(R9), Y9
 	VPSLLD         $0x07, Y9, Y10
 	VPSRLD         $0x19, Y9, Y9
 	VXORPS         Y9, Y10, Y9
@@ -649,17 +650,17 @@ block:
 	VXORPS         Y12, Y10, Y12
 	VXORPS         Y0, Y12, Y0
 	VXORPS         Y11, Y0, Y11
-	VXORPS         352(R8), Y11, Y11
+	VXORPS         352(R9), Y11, Y11
 	VXORPS         Y9, Y11, Y9
-	VMOVUPS        Y9, 32(R8)
-	VMOVUPS        416(R8), Y0
-	VXORPS         32(R8), Y0, Y9
+	VMOVUPS        Y9, 32(R9)
+	VMOVUPS        416(R9), Y0
+	VXORPS         32(R9), Y0, Y9
 	VPADDD         Y9, Y6, Y9
 	VPADDD         Y0, Y3, Y0
 	VPSLLD         $0x0c, Y8, Y3
 	VPSRLD         $0x14, Y8, Y6
 	VXORPS         Y6, Y3, Y6
-	VPBROADCASTD   52(BX), Y3
+	VPBROADCASTD   52(R8), Y3
 	VPADDD         Y3, Y6, Y3
 	VPADDD         Y7, Y3, Y3
 	VPSLLD         $0x07, Y3, Y10
@@ -688,13 +689,13 @@ block:
 	VPSLLD         $0x13, Y1, Y0
 	VPSRLD         $0x0d, Y1, Y1
 	VXORPS         Y1, Y0, Y1
-	VMOVUPS        480(R8), Y0
+	VMOVUPS        480(R9), Y0
 	VPSLLD         $0x0f, Y0, Y9
 	VPSRLD         $0x11, Y0, Y0
 	VXORPS         Y0, Y9, Y0
-	VXORPS         288(R8), Y0, Y0
-	VXORPS         64(R8), Y0, Y0
-	VMOVUPS        160(R8), Y9
+	VXORPS         288(R9), Y0, Y0
+	VXORPS         64(R9), Y0, Y0
+	VMOVUPS        160(R9), Y9
 	VPSLLD         $0x07, Y9, Y10
 	VPSRLD         $0x19, Y9, Y9
 	VXORPS         Y9, Y10, Y9
@@ -706,17 +707,17 @@ block:
 	VXORPS         Y12, Y10, Y12
 	VXORPS         Y0, Y12, Y0
 	VXORPS         Y11, Y0, Y11
-	VXORPS         384(R8), Y11, Y11
+	VXORPS         384(R9), Y11, Y11
 	VXORPS         Y9, Y11, Y9
-	VMOVUPS        Y9, 64(R8)
-	VMOVUPS        448(R8), Y0
-	VXORPS         64(R8), Y0, Y9
+	VMOVUPS        Y9, 64(R9)
+	VMOVUPS        448(R9), Y0
+	VXORPS         64(R9), Y0, Y9
 	VPADDD         Y9, Y5, Y9
 	VPADDD         Y0, Y2, Y0
 	VPSLLD         $0x0c, Y6, Y2
 	VPSRLD         $0x14, Y6, Y5
 	VXORPS         Y5, Y2, Y5
-	VPBROADCASTD   56(BX), Y2
+	VPBROADCASTD   56(R8), Y2
 	VPADDD         Y2, Y5, Y2
 	VPADDD         Y3, Y2, Y2
 	VPSLLD         $0x07, Y2, Y10
@@ -745,13 +746,13 @@ block:
 	VPSLLD         $0x13, Y7, Y0
 	VPSRLD         $0x0d, Y7, Y7
 	VXORPS         Y7, Y0, Y7
-	VMOVUPS        (R8), Y0
+	VMOVUPS        (R9), Y0
 	VPSLLD         $0x0f, Y0, Y9
 	VPSRLD         $0x11, Y0, Y0
 	VXORPS         Y0, Y9, Y0
-	VXORPS         320(R8), Y0, Y0
-	VXORPS         96(R8), Y0, Y0
-	VMOVUPS        192(R8), Y9
+	VXORPS         320(R9), Y0, Y0
+	VXORPS         96(R9), Y0, Y0
+	VMOVUPS        192(R9), Y9
 	VPSLLD         $0x07, Y9, Y10
 	VPSRLD         $0x19, Y9, Y9
 	VXORPS         Y9, Y10, Y9
@@ -763,17 +764,17 @@ block:
 	VXORPS         Y12, Y10, Y12
 	VXORPS         Y0, Y12, Y0
 	VXORPS         Y11, Y0, Y11
-	VXORPS         416(R8), Y11, Y11
+	VXORPS         416(R9), Y11, Y11
 	VXORPS         Y9, Y11, Y9
-	VMOVUPS        Y9, 96(R8)
-	VMOVUPS        480(R8), Y0
-	VXORPS         96(R8), Y0, Y9
+	VMOVUPS        Y9, 96(R9)
+	VMOVUPS        480(R9), Y0
+	VXORPS         96(R9), Y0, Y9
 	VPADDD         Y9, Y4, Y9
 	VPADDD         Y0, Y1, Y0
 	VPSLLD         $0x0c, Y5, Y1
 	VPSRLD         $0x14, Y5, Y4
 	VXORPS         Y4, Y1, Y4
-	VPBROADCASTD   60(BX), Y1
+	VPBROADCASTD   60(R8), Y1
 	VPADDD         Y1, Y4, Y1
 	VPADDD         Y2, Y1, Y1
 	VPSLLD         $0x07, Y1, Y10
@@ -802,13 +803,13 @@ block:
 	VPSLLD         $0x13, Y3, Y0
 	VPSRLD         $0x0d, Y3, Y3
 	VXORPS         Y3, Y0, Y3
-	VMOVUPS        32(R8), Y0
+	VMOVUPS        32(R9), Y0
 	VPSLLD         $0x0f, Y0, Y9
 	VPSRLD         $0x11, Y0, Y0
 	VXORPS         Y0, Y9, Y0
-	VXORPS         352(R8), Y0, Y0
-	VXORPS         128(R8), Y0, Y0
-	VMOVUPS        224(R8), Y9
+	VXORPS         352(R9), Y0, Y0
+	VXORPS         128(R9), Y0, Y0
+	VMOVUPS        224(R9), Y9
 	VPSLLD         $0x07, Y9, Y10
 	VPSRLD         $0x19, Y9, Y9
 	VXORPS         Y9, Y10, Y9
@@ -820,17 +821,17 @@ block:
 	VXORPS         Y12, Y10, Y12
 	VXORPS         Y0, Y12, Y0
 	VXORPS         Y11, Y0, Y11
-	VXORPS         448(R8), Y11, Y11
+	VXORPS         448(R9), Y11, Y11
 	VXORPS         Y9, Y11, Y9
-	VMOVUPS        Y9, 128(R8)
-	VMOVUPS        (R8), Y0
-	VXORPS         128(R8), Y0, Y9
+	VMOVUPS        Y9, 128(R9)
+	VMOVUPS        (R9), Y0
+	VXORPS         128(R9), Y0, Y9
 	VPADDD         Y9, Y8, Y9
 	VPADDD         Y0, Y7, Y0
 	VPSLLD         $0x0c, Y4, Y7
 	VPSRLD         $0x14, Y4, Y8
 	VXORPS         Y8, Y7, Y8
-	VPBROADCASTD   64(BX), Y7
+	VPBROADCASTD   64(R8), Y7
 	VPADDD         Y7, Y8, Y7
 	VPADDD         Y1, Y7, Y7
 	VPSLLD         $0x07, Y7, Y10
@@ -862,13 +863,13 @@ block:
 	VPSLLD         $0x13, Y2, Y0
 	VPSRLD         $0x0d, Y2, Y2
 	VXORPS         Y2, Y0, Y2
-	VMOVUPS        64(R8), Y0
+	VMOVUPS        64(R9), Y0
 	VPSLLD         $0x0f, Y0, Y9
 	VPSRLD         $0x11, Y0, Y0
 	VXORPS         Y0, Y9, Y0
-	VXORPS         384(R8), Y0, Y0
-	VXORPS         160(R8), Y0, Y0
-	VMOVUPS        256(R8), Y9
+	VXORPS         384(R9), Y0, Y0
+	VXORPS         160(R9), Y0, Y0
+	VMOVUPS        256(R9), Y9
 	VPSLLD         $0x07, Y9, Y10
 	VPSRLD         $0x19, Y9, Y9
 	VXORPS         Y9, Y10, Y9
@@ -880,17 +881,17 @@ block:
 	VXORPS         Y12, Y10, Y12
 	VXORPS         Y0, Y12, Y0
 	VXORPS         Y11, Y0, Y11
-	VXORPS         480(R8), Y11, Y11
+	VXORPS         480(R9), Y11, Y11
 	VXORPS         Y9, Y11, Y9
-	VMOVUPS        Y9, 160(R8)
-	VMOVUPS        32(R8), Y0
-	VXORPS         160(R8), Y0, Y9
+	VMOVUPS        Y9, 160(R9)
+	VMOVUPS        32(R9), Y0
+	VXORPS         160(R9), Y0, Y9
 	VPADDD         Y9, Y6, Y9
 	VPADDD         Y0, Y3, Y0
 	VPSLLD         $0x0c, Y8, Y3
 	VPSRLD         $0x14, Y8, Y6
 	VXORPS         Y6, Y3, Y6
-	VPBROADCASTD   68(BX), Y3
+	VPBROADCASTD   68(R8), Y3
 	VPADDD         Y3, Y6, Y3
 	VPADDD         Y7, Y3, Y3
 	VPSLLD         $0x07, Y3, Y10
@@ -922,13 +923,13 @@ block:
 	VPSLLD         $0x13, Y1, Y0
 	VPSRLD         $0x0d, Y1, Y1
 	VXORPS         Y1, Y0, Y1
-	VMOVUPS        96(R8), Y0
+	VMOVUPS        96(R9), Y0
 	VPSLLD         $0x0f, Y0, Y9
 	VPSRLD         $0x11, Y0, Y0
 	VXORPS         Y0, Y9, Y0
-	VXORPS         416(R8), Y0, Y0
-	VXORPS         192(R8), Y0, Y0
-	VMOVUPS        288(R8), Y9
+	VXORPS         416(R9), Y0, Y0
+	VXORPS         192(R9), Y0, Y0
+	VMOVUPS        288(R9), Y9
 	VPSLLD         $0x07, Y9, Y10
 	VPSRLD         $0x19, Y9, Y9
 	VXORPS         Y9, Y10, Y9
@@ -940,17 +941,17 @@ block:
 	VXORPS         Y12, Y10, Y12
 	VXORPS         Y0, Y12, Y0
 	VXORPS         Y11, Y0, Y11
-	VXORPS         (R8), Y11, Y11
+	VXORPS         (R9), Y11, Y11
 	VXORPS         Y9, Y11, Y9
-	VMOVUPS        Y9, 192(R8)
-	VMOVUPS        64(R8), Y0
-	VXORPS         192(R8), Y0, Y9
+	VMOVUPS        Y9, 192(R9)
+	VMOVUPS        64(R9), Y0
+	VXORPS         192(R9), Y0, Y9
 	VPADDD         Y9, Y5, Y9
 	VPADDD         Y0, Y2, Y0
 	VPSLLD         $0x0c, Y6, Y2
 	VPSRLD         $0x14, Y6, Y5
 	VXORPS         Y5, Y2, Y5
-	VPBROADCASTD   72(BX), Y2
+	VPBROADCASTD   72(R8), Y2
 	VPADDD         Y2, Y5, Y2
 	VPADDD         Y3, Y2, Y2
 	VPSLLD         $0x07, Y2, Y10
@@ -982,13 +983,13 @@ block:
 	VPSLLD         $0x13, Y7, Y0
 	VPSRLD         $0x0d, Y7, Y7
 	VXORPS         Y7, Y0, Y7
-	VMOVUPS        128(R8), Y0
+	VMOVUPS        128(R9), Y0
 	VPSLLD         $0x0f, Y0, Y9
 	VPSRLD         $0x11, Y0, Y0
 	VXORPS         Y0, Y9, Y0
-	VXORPS         448(R8), Y0, Y0
-	VXORPS         224(R8), Y0, Y0
-	VMOVUPS        320(R8), Y9
+	VXORPS         448(R9), Y0, Y0
+	VXORPS         224(R9), Y0, Y0
+	VMOVUPS        320(R9), Y9
 	VPSLLD         $0x07, Y9, Y10
 	VPSRLD         $0x19, Y9, Y9
 	VXORPS         Y9, Y10, Y9
@@ -1000,17 +1001,17 @@ block:
 	VXORPS         Y12, Y10, Y12
 	VXORPS         Y0, Y12, Y0
 	VXORPS         Y11, Y0, Y11
-	VXORPS         32(R8), Y11, Y11
+	VXORPS         32(R9), Y11, Y11
 	VXORPS         Y9, Y11, Y9
-	VMOVUPS        Y9, 224(R8)
-	VMOVUPS        96(R8), Y0
-	VXORPS         224(R8), Y0, Y9
+	VMOVUPS        Y9, 224(R9)
+	VMOVUPS        96(R9), Y0
+	VXORPS         224(R9), Y0, Y9
 	VPADDD         Y9, Y4, Y9
 	VPADDD         Y0, Y1, Y0
 	VPSLLD         $0x0c, Y5, Y1
 	VPSRLD         $0x14, Y5, Y4
 	VXORPS         Y4, Y1, Y4
-	VPBROADCASTD   76(BX), Y1
+	VPBROADCASTD   76(R8), Y1
 	VPADDD         Y1, Y4, Y1
 	VPADDD         Y2, Y1, Y1
 	VPSLLD         $0x07, Y1, Y10
@@ -1042,13 +1043,13 @@ block:
 	VPSLLD         $0x13, Y3, Y0
 	VPSRLD         $0x0d, Y3, Y3
 	VXORPS         Y3, Y0, Y3
-	VMOVUPS        160(R8), Y0
+	VMOVUPS        160(R9), Y0
 	VPSLLD         $0x0f, Y0, Y9
 	VPSRLD         $0x11, Y0, Y0
 	VXORPS         Y0, Y9, Y0
-	VXORPS         480(R8), Y0, Y0
-	VXORPS         256(R8), Y0, Y0
-	VMOVUPS        352(R8), Y9
+	VXORPS         480(R9), Y0, Y0
+	VXORPS         256(R9), Y0, Y0
+	VMOVUPS        352(R9), Y9
 	VPSLLD         $0x07, Y9, Y10
 	VPSRLD         $0x19, Y9, Y9
 	VXORPS         Y9, Y10, Y9
@@ -1060,17 +1061,17 @@ block:
 	VXORPS         Y12, Y10, Y12
 	VXORPS         Y0, Y12, Y0
 	VXORPS         Y11, Y0, Y11
-	VXORPS         64(R8), Y11, Y11
+	VXORPS         64(R9), Y11, Y11
 	VXORPS         Y9, Y11, Y9
-	VMOVUPS        Y9, 256(R8)
-	VMOVUPS        128(R8), Y0
-	VXORPS         256(R8), Y0, Y9
+	VMOVUPS        Y9, 256(R9)
+	VMOVUPS        128(R9), Y0
+	VXORPS         256(R9), Y0, Y9
 	VPADDD         Y9, Y8, Y9
 	VPADDD         Y0, Y7, Y0
 	VPSLLD         $0x0c, Y4, Y7
 	VPSRLD         $0x14, Y4, Y8
 	VXORPS         Y8, Y7, Y8
-	VPBROADCASTD   80(BX), Y7
+	VPBROADCASTD   80(R8), Y7
 	VPADDD         Y7, Y8, Y7
 	VPADDD         Y1, Y7, Y7
 	VPSLLD         $0x07, Y7, Y10
@@ -1102,13 +1103,13 @@ block:
 	VPSLLD         $0x13, Y2, Y0
 	VPSRLD         $0x0d, Y2, Y2
 	VXORPS         Y2, Y0, Y2
-	VMOVUPS        192(R8), Y0
+	VMOVUPS        192(R9), Y0
 	VPSLLD         $0x0f, Y0, Y9
 	VPSRLD         $0x11, Y0, Y0
 	VXORPS         Y0, Y9, Y0
-	VXORPS         (R8), Y0, Y0
-	VXORPS         288(R8), Y0, Y0
-	VMOVUPS        384(R8), Y9
+	VXORPS         (R9), Y0, Y0
+	VXORPS         288(R9), Y0, Y0
+	VMOVUPS        384(R9), Y9
 	VPSLLD         $0x07, Y9, Y10
 	VPSRLD         $0x19, Y9, Y9
 	VXORPS         Y9, Y10, Y9
@@ -1120,17 +1121,17 @@ block:
 	VXORPS         Y12, Y10, Y12
 	VXORPS         Y0, Y12, Y0
 	VXORPS         Y11, Y0, Y11
-	VXORPS         96(R8), Y11, Y11
+	VXORPS         96(R9), Y11, Y11
 	VXORPS         Y9, Y11, Y9
-	VMOVUPS        Y9, 288(R8)
-	VMOVUPS        160(R8), Y0
-	VXORPS         288(R8), Y0, Y9
+	VMOVUPS        Y9, 288(R9)
+	VMOVUPS        160(R9), Y0
+	VXORPS         288(R9), Y0, Y9
 	VPADDD         Y9, Y6, Y9
 	VPADDD         Y0, Y3, Y0
 	VPSLLD         $0x0c, Y8, Y3
 	VPSRLD         $0x14, Y8, Y6
 	VXORPS         Y6, Y3, Y6
-	VPBROADCASTD   84(BX), Y3
+	VPBROADCASTD   84(R8), Y3
 	VPADDD         Y3, Y6, Y3
 	VPADDD         Y7, Y3, Y3
 	VPSLLD         $0x07, Y3, Y10
@@ -1162,13 +1163,13 @@ block:
 	VPSLLD         $0x13, Y1, Y0
 	VPSRLD         $0x0d, Y1, Y1
 	VXORPS         Y1, Y0, Y1
-	VMOVUPS        224(R8), Y0
+	VMOVUPS        224(R9), Y0
 	VPSLLD         $0x0f, Y0, Y9
 	VPSRLD         $0x11, Y0, Y0
 	VXORPS         Y0, Y9, Y0
-	VXORPS         32(R8), Y0, Y0
-	VXORPS         320(R8), Y0, Y0
-	VMOVUPS        416(R8), Y9
+	VXORPS         32(R9), Y0, Y0
+	VXORPS         320(R9), Y0, Y0
+	VMOVUPS        416(R9), Y9
 	VPSLLD         $0x07, Y9, Y10
 	VPSRLD         $0x19, Y9, Y9
 	VXORPS         Y9, Y10, Y9
@@ -1180,17 +1181,17 @@ block:
 	VXORPS         Y12, Y10, Y12
 	VXORPS         Y0, Y12, Y0
 	VXORPS         Y11, Y0, Y11
-	VXORPS         128(R8), Y11, Y11
+	VXORPS         128(R9), Y11, Y11
 	VXORPS         Y9, Y11, Y9
-	VMOVUPS        Y9, 320(R8)
-	VMOVUPS        192(R8), Y0
-	VXORPS         320(R8), Y0, Y9
+	VMOVUPS        Y9, 320(R9)
+	VMOVUPS        192(R9), Y0
+	VXORPS         320(R9), Y0, Y9
 	VPADDD         Y9, Y5, Y9
 	VPADDD         Y0, Y2, Y0
 	VPSLLD         $0x0c, Y6, Y2
 	VPSRLD         $0x14, Y6, Y5
 	VXORPS         Y5, Y2, Y5
-	VPBROADCASTD   88(BX), Y2
+	VPBROADCASTD   88(R8), Y2
 	VPADDD         Y2, Y5, Y2
 	VPADDD         Y3, Y2, Y2
 	VPSLLD         $0x07, Y2, Y10
@@ -1222,13 +1223,13 @@ block:
 	VPSLLD         $0x13, Y7, Y0
 	VPSRLD         $0x0d, Y7, Y7
 	VXORPS         Y7, Y0, Y7
-	VMOVUPS        256(R8), Y0
+	VMOVUPS        256(R9), Y0
 	VPSLLD         $0x0f, Y0, Y9
 	VPSRLD         $0x11, Y0, Y0
 	VXORPS         Y0, Y9, Y0
-	VXORPS         64(R8), Y0, Y0
-	VXORPS         352(R8), Y0, Y0
-	VMOVUPS        448(R8), Y9
+	VXORPS         64(R9), Y0, Y0
+	VXORPS         352(R9), Y0, Y0
+	VMOVUPS        448(R9), Y9
 	VPSLLD         $0x07, Y9, Y10
 	VPSRLD         $0x19, Y9, Y9
 	VXORPS         Y9, Y10, Y9
@@ -1240,17 +1241,17 @@ block:
 	VXORPS         Y12, Y10, Y12
 	VXORPS         Y0, Y12, Y0
 	VXORPS         Y11, Y0, Y11
-	VXORPS         160(R8), Y11, Y11
+	VXORPS         160(R9), Y11, Y11
 	VXORPS         Y9, Y11, Y9
-	VMOVUPS        Y9, 352(R8)
-	VMOVUPS        224(R8), Y0
-	VXORPS         352(R8), Y0, Y9
+	VMOVUPS        Y9, 352(R9)
+	VMOVUPS        224(R9), Y0
+	VXORPS         352(R9), Y0, Y9
 	VPADDD         Y9, Y4, Y9
 	VPADDD         Y0, Y1, Y0
 	VPSLLD         $0x0c, Y5, Y1
 	VPSRLD         $0x14, Y5, Y4
 	VXORPS         Y4, Y1, Y4
-	VPBROADCASTD   92(BX), Y1
+	VPBROADCASTD   92(R8), Y1
 	VPADDD         Y1, Y4, Y1
 	VPADDD         Y2, Y1, Y1
 	VPSLLD         $0x07, Y1, Y10
@@ -1282,13 +1283,13 @@ block:
 	VPSLLD         $0x13, Y3, Y0
 	VPSRLD         $0x0d, Y3, Y3
 	VXORPS         Y3, Y0, Y3
-	VMOVUPS        288(R8), Y0
+	VMOVUPS        288(R9), Y0
 	VPSLLD         $0x0f, Y0, Y9
 	VPSRLD         $0x11, Y0, Y0
 	VXORPS         Y0, Y9, Y0
-	VXORPS         96(R8), Y0, Y0
-	VXORPS         384(R8), Y0, Y0
-	VMOVUPS        480(R8), Y9
+	VXORPS         96(R9), Y0, Y0
+	VXORPS         384(R9), Y0, Y0
+	VMOVUPS        480(R9), Y9
 	VPSLLD         $0x07, Y9, Y10
 	VPSRLD         $0x19, Y9, Y9
 	VXORPS         Y9, Y10, Y9
@@ -1300,17 +1301,17 @@ block:
 	VXORPS         Y12, Y10, Y12
 	VXORPS         Y0, Y12, Y0
 	VXORPS         Y11, Y0, Y11
-	VXORPS         192(R8), Y11, Y11
+	VXORPS         192(R9), Y11, Y11
 	VXORPS         Y9, Y11, Y9
-	VMOVUPS        Y9, 384(R8)
-	VMOVUPS        256(R8), Y0
-	VXORPS         384(R8), Y0, Y9
+	VMOVUPS        Y9, 384(R9)
+	VMOVUPS        256(R9), Y0
+	VXORPS         384(R9), Y0, Y9
 	VPADDD         Y9, Y8, Y9
 	VPADDD         Y0, Y7, Y0
 	VPSLLD         $0x0c, Y4, Y7
 	VPSRLD         $0x14, Y4, Y8
 	VXORPS         Y8, Y7, Y8
-	VPBROADCASTD   96(BX), Y7
+	VPBROADCASTD   96(R8), Y7
 	VPADDD         Y7, Y8, Y7
 	VPADDD         Y1, Y7, Y7
 	VPSLLD         $0x07, Y7, Y10
@@ -1342,13 +1343,13 @@ block:
 	VPSLLD         $0x13, Y2, Y0
 	VPSRLD         $0x0d, Y2, Y2
 	VXORPS         Y2, Y0, Y2
-	VMOVUPS        320(R8), Y0
+	VMOVUPS        320(R9), Y0
 	VPSLLD         $0x0f, Y0, Y9
 	VPSRLD         $0x11, Y0, Y0
 	VXORPS         Y0, Y9, Y0
-	VXORPS         128(R8), Y0, Y0
-	VXORPS         416(R8), Y0, Y0
-	VMOVUPS        (R8), Y9
+	VXORPS         128(R9), Y0, Y0
+	VXORPS         416(R9), Y0, Y0
+	VMOVUPS        (R9), Y9
 	VPSLLD         $0x07, Y9, Y10
 	VPSRLD         $0x19, Y9, Y9
 	VXORPS         Y9, Y10, Y9
@@ -1360,17 +1361,17 @@ block:
 	VXORPS         Y12, Y10, Y12
 	VXORPS         Y0, Y12, Y0
 	VXORPS         Y11, Y0, Y11
-	VXORPS         224(R8), Y11, Y11
+	VXORPS         224(R9), Y11, Y11
 	VXORPS         Y9, Y11, Y9
-	VMOVUPS        Y9, 416(R8)
-	VMOVUPS        288(R8), Y0
-	VXORPS         416(R8), Y0, Y9
+	VMOVUPS        Y9, 416(R9)
+	VMOVUPS        288(R9), Y0
+	VXORPS         416(R9), Y0, Y9
 	VPADDD         Y9, Y6, Y9
 	VPADDD         Y0, Y3, Y0
 	VPSLLD         $0x0c, Y8, Y3
 	VPSRLD         $0x14, Y8, Y6
 	VXORPS         Y6, Y3, Y6
-	VPBROADCASTD   100(BX), Y3
+	VPBROADCASTD   100(R8), Y3
 	VPADDD         Y3, Y6, Y3
 	VPADDD         Y7, Y3, Y3
 	VPSLLD         $0x07, Y3, Y10
@@ -1402,13 +1403,13 @@ block:
 	VPSLLD         $0x13, Y1, Y0
 	VPSRLD         $0x0d, Y1, Y1
 	VXORPS         Y1, Y0, Y1
-	VMOVUPS        352(R8), Y0
+	VMOVUPS        352(R9), Y0
 	VPSLLD         $0x0f, Y0, Y9
 	VPSRLD         $0x11, Y0, Y0
 	VXORPS         Y0, Y9, Y0
-	VXORPS         160(R8), Y0, Y0
-	VXORPS         448(R8), Y0, Y0
-	VMOVUPS        32(R8), Y9
+	VXORPS         160(R9), Y0, Y0
+	VXORPS         448(R9), Y0, Y0
+	VMOVUPS        32(R9), Y9
 	VPSLLD         $0x07, Y9, Y10
 	VPSRLD         $0x19, Y9, Y9
 	VXORPS         Y9, Y10, Y9
@@ -1420,17 +1421,17 @@ block:
 	VXORPS         Y12, Y10, Y12
 	VXORPS         Y0, Y12, Y0
 	VXORPS         Y11, Y0, Y11
-	VXORPS         256(R8), Y11, Y11
+	VXORPS         256(R9), Y11, Y11
 	VXORPS         Y9, Y11, Y9
-	VMOVUPS        Y9, 448(R8)
-	VMOVUPS        320(R8), Y0
-	VXORPS         448(R8), Y0, Y9
+	VMOVUPS        Y9, 448(R9)
+	VMOVUPS        320(R9), Y0
+	VXORPS         448(R9), Y0, Y9
 	VPADDD         Y9, Y5, Y9
 	VPADDD         Y0, Y2, Y0
 	VPSLLD         $0x0c, Y6, Y2
 	VPSRLD         $0x14, Y6, Y5
 	VXORPS         Y5, Y2, Y5
-	VPBROADCASTD   104(BX), Y2
+	VPBROADCASTD   104(R8), Y2
 	VPADDD         Y2, Y5, Y2
 	VPADDD         Y3, Y2, Y2
 	VPSLLD         $0x07, Y2, Y10
@@ -1462,13 +1463,13 @@ block:
 	VPSLLD         $0x13, Y7, Y0
 	VPSRLD         $0x0d, Y7, Y7
 	VXORPS         Y7, Y0, Y7
-	VMOVUPS        384(R8), Y0
+	VMOVUPS        384(R9), Y0
 	VPSLLD         $0x0f, Y0, Y9
 	VPSRLD         $0x11, Y0, Y0
 	VXORPS         Y0, Y9, Y0
-	VXORPS         192(R8), Y0, Y0
-	VXORPS         480(R8), Y0, Y0
-	VMOVUPS        64(R8), Y9
+	VXORPS         192(R9), Y0, Y0
+	VXORPS         480(R9), Y0, Y0
+	VMOVUPS        64(R9), Y9
 	VPSLLD         $0x07, Y9, Y10
 	VPSRLD         $0x19, Y9, Y9
 	VXORPS         Y9, Y10, Y9
@@ -1480,17 +1481,17 @@ block:
 	VXORPS         Y12, Y10, Y12
 	VXORPS         Y0, Y12, Y0
 	VXORPS         Y11, Y0, Y11
-	VXORPS         288(R8), Y11, Y11
+	VXORPS         288(R9), Y11, Y11
 	VXORPS         Y9, Y11, Y9
-	VMOVUPS        Y9, 480(R8)
-	VMOVUPS        352(R8), Y0
-	VXORPS         480(R8), Y0, Y9
+	VMOVUPS        Y9, 480(R9)
+	VMOVUPS        352(R9), Y0
+	VXORPS         480(R9), Y0, Y9
 	VPADDD         Y9, Y4, Y9
 	VPADDD         Y0, Y1, Y0
 	VPSLLD         $0x0c, Y5, Y1
 	VPSRLD         $0x14, Y5, Y4
 	VXORPS         Y4, Y1, Y4
-	VPBROADCASTD   108(BX), Y1
+	VPBROADCASTD   108(R8), Y1
 	VPADDD         Y1, Y4, Y1
 	VPADDD         Y2, Y1, Y1
 	VPSLLD         $0x07, Y1, Y10
@@ -1522,13 +1523,13 @@ block:
 	VPSLLD         $0x13, Y3, Y0
 	VPSRLD         $0x0d, Y3, Y3
 	VXORPS         Y3, Y0, Y3
-	VMOVUPS        416(R8), Y0
+	VMOVUPS        416(R9), Y0
 	VPSLLD         $0x0f, Y0, Y9
 	VPSRLD         $0x11, Y0, Y0
 	VXORPS         Y0, Y9, Y0
-	VXORPS         224(R8), Y0, Y0
-	VXORPS         (R8), Y0, Y0
-	VMOVUPS        96(R8), Y9
+	VXORPS         224(R9), Y0, Y0
+	VXORPS         (R9), Y0, Y0
+	VMOVUPS        96(R9), Y9
 	VPSLLD         $0x07, Y9, Y10
 	VPSRLD         $0x19, Y9, Y9
 	VXORPS         Y9, Y10, Y9
@@ -1540,17 +1541,17 @@ block:
 	VXORPS         Y12, Y10, Y12
 	VXORPS         Y0, Y12, Y0
 	VXORPS         Y11, Y0, Y11
-	VXORPS         320(R8), Y11, Y11
+	VXORPS         320(R9), Y11, Y11
 	VXORPS         Y9, Y11, Y9
-	VMOVUPS        Y9, (R8)
-	VMOVUPS        384(R8), Y0
-	VXORPS         (R8), Y0, Y9
+	VMOVUPS        Y9, (R9)
+	VMOVUPS        384(R9), Y0
+	VXORPS         (R9), Y0, Y9
 	VPADDD         Y9, Y8, Y9
 	VPADDD         Y0, Y7, Y0
 	VPSLLD         $0x0c, Y4, Y7
 	VPSRLD         $0x14, Y4, Y8
 	VXORPS         Y8, Y7, Y8
-	VPBROADCASTD   112(BX), Y7
+	VPBROADCASTD   112(R8), Y7
 	VPADDD         Y7, Y8, Y7
 	VPADDD         Y1, Y7, Y7
 	VPSLLD         $0x07, Y7, Y10
@@ -1582,13 +1583,13 @@ block:
 	VPSLLD         $0x13, Y2, Y0
 	VPSRLD         $0x0d, Y2, Y2
 	VXORPS         Y2, Y0, Y2
-	VMOVUPS        448(R8), Y0
+	VMOVUPS        448(R9), Y0
 	VPSLLD         $0x0f, Y0, Y9
 	VPSRLD         $0x11, Y0, Y0
 	VXORPS         Y0, Y9, Y0
-	VXORPS         256(R8), Y0, Y0
-	VXORPS         32(R8), Y0, Y0
-	VMOVUPS        128(R8), Y9
+	VXORPS         256(R9), Y0, Y0
+	VXORPS         32(R9), Y0, Y0
+	VMOVUPS        128(R9), Y9
 	VPSLLD         $0x07, Y9, Y10
 	VPSRLD         $0x19, Y9, Y9
 	VXORPS         Y9, Y10, Y9
@@ -1600,17 +1601,17 @@ block:
 	VXORPS         Y12, Y10, Y12
 	VXORPS         Y0, Y12, Y0
 	VXORPS         Y11, Y0, Y11
-	VXORPS         352(R8), Y11, Y11
+	VXORPS         352(R9), Y11, Y11
 	VXORPS         Y9, Y11, Y9
-	VMOVUPS        Y9, 32(R8)
-	VMOVUPS        416(R8), Y0
-	VXORPS         32(R8), Y0, Y9
+	VMOVUPS        Y9, 32(R9)
+	VMOVUPS        416(R9), Y0
+	VXORPS         32(R9), Y0, Y9
 	VPADDD         Y9, Y6, Y9
 	VPADDD         Y0, Y3, Y0
 	VPSLLD         $0x0c, Y8, Y3
 	VPSRLD         $0x14, Y8, Y6
 	VXORPS         Y6, Y3, Y6
-	VPBROADCASTD   116(BX), Y3
+	VPBROADCASTD   116(R8), Y3
 	VPADDD         Y3, Y6, Y3
 	VPADDD         Y7, Y3, Y3
 	VPSLLD         $0x07, Y3, Y10
@@ -1642,13 +1643,13 @@ block:
 	VPSLLD         $0x13, Y1, Y0
 	VPSRLD         $0x0d, Y1, Y1
 	VXORPS         Y1, Y0, Y1
-	VMOVUPS        480(R8), Y0
+	VMOVUPS        480(R9), Y0
 	VPSLLD         $0x0f, Y0, Y9
 	VPSRLD         $0x11, Y0, Y0
 	VXORPS         Y0, Y9, Y0
-	VXORPS         288(R8), Y0, Y0
-	VXORPS         64(R8), Y0, Y0
-	VMOVUPS        160(R8), Y9
+	VXORPS         288(R9), Y0, Y0
+	VXORPS         64(R9), Y0, Y0
+	VMOVUPS        160(R9), Y9
 	VPSLLD         $0x07, Y9, Y10
 	VPSRLD         $0x19, Y9, Y9
 	VXORPS         Y9, Y10, Y9
@@ -1660,17 +1661,17 @@ block:
 	VXORPS         Y12, Y10, Y12
 	VXORPS         Y0, Y12, Y0
 	VXORPS         Y11, Y0, Y11
-	VXORPS         384(R8), Y11, Y11
+	VXORPS         384(R9), Y11, Y11
 	VXORPS         Y9, Y11, Y9
-	VMOVUPS        Y9, 64(R8)
-	VMOVUPS        448(R8), Y0
-	VXORPS         64(R8), Y0, Y9
+	VMOVUPS        Y9, 64(R9)
+	VMOVUPS        448(R9), Y0
+	VXORPS         64(R9), Y0, Y9
 	VPADDD         Y9, Y5, Y9
 	VPADDD         Y0, Y2, Y0
 	VPSLLD         $0x0c, Y6, Y2
 	VPSRLD         $0x14, Y6, Y5
 	VXORPS         Y5, Y2, Y5
-	VPBROADCASTD   120(BX), Y2
+	VPBROADCASTD   120(R8), Y2
 	VPADDD         Y2, Y5, Y2
 	VPADDD         Y3, Y2, Y2
 	VPSLLD         $0x07, Y2, Y10
@@ -1702,13 +1703,13 @@ block:
 	VPSLLD         $0x13, Y7, Y0
 	VPSRLD         $0x0d, Y7, Y7
 	VXORPS         Y7, Y0, Y7
-	VMOVUPS        (R8), Y0
+	VMOVUPS        (R9), Y0
 	VPSLLD         $0x0f, Y0, Y9
 	VPSRLD         $0x11, Y0, Y0
 	VXORPS         Y0, Y9, Y0
-	VXORPS         320(R8), Y0, Y0
-	VXORPS         96(R8), Y0, Y0
-	VMOVUPS        192(R8), Y9
+	VXORPS         320(R9), Y0, Y0
+	VXORPS         96(R9), Y0, Y0
+	VMOVUPS        192(R9), Y9
 	VPSLLD         $0x07, Y9, Y10
 	VPSRLD         $0x19, Y9, Y9
 	VXORPS         Y9, Y10, Y9
@@ -1720,17 +1721,17 @@ block:
 	VXORPS         Y12, Y10, Y12
 	VXORPS         Y0, Y12, Y0
 	VXORPS         Y11, Y0, Y11
-	VXORPS         416(R8), Y11, Y11
+	VXORPS         416(R9), Y11, Y11
 	VXORPS         Y9, Y11, Y9
-	VMOVUPS        Y9, 96(R8)
-	VMOVUPS        480(R8), Y0
-	VXORPS         96(R8), Y0, Y9
+	VMOVUPS        Y9, 96(R9)
+	VMOVUPS        480(R9), Y0
+	VXORPS         96(R9), Y0, Y9
 	VPADDD         Y9, Y4, Y9
 	VPADDD         Y0, Y1, Y0
 	VPSLLD         $0x0c, Y5, Y1
 	VPSRLD         $0x14, Y5, Y4
 	VXORPS         Y4, Y1, Y4
-	VPBROADCASTD   124(BX), Y1
+	VPBROADCASTD   124(R8), Y1
 	VPADDD         Y1, Y4, Y1
 	VPADDD         Y2, Y1, Y1
 	VPSLLD         $0x07, Y1, Y10
@@ -1762,13 +1763,13 @@ block:
 	VPSLLD         $0x13, Y3, Y0
 	VPSRLD         $0x0d, Y3, Y3
 	VXORPS         Y3, Y0, Y3
-	VMOVUPS        32(R8), Y0
+	VMOVUPS        32(R9), Y0
 	VPSLLD         $0x0f, Y0, Y9
 	VPSRLD         $0x11, Y0, Y0
 	VXORPS         Y0, Y9, Y0
-	VXORPS         352(R8), Y0, Y0
-	VXORPS         128(R8), Y0, Y0
-	VMOVUPS        224(R8), Y9
+	VXORPS         352(R9), Y0, Y0
+	VXORPS         128(R9), Y0, Y0
+	VMOVUPS        224(R9), Y9
 	VPSLLD         $0x07, Y9, Y10
 	VPSRLD         $0x19, Y9, Y9
 	VXORPS         Y9, Y10, Y9
@@ -1780,17 +1781,17 @@ block:
 	VXORPS         Y12, Y10, Y12
 	VXORPS         Y0, Y12, Y0
 	VXORPS         Y11, Y0, Y11
-	VXORPS         448(R8), Y11, Y11
+	VXORPS         448(R9), Y11, Y11
 	VXORPS         Y9, Y11, Y9
-	VMOVUPS        Y9, 128(R8)
-	VMOVUPS        (R8), Y0
-	VXORPS         128(R8), Y0, Y9
+	VMOVUPS        Y9, 128(R9)
+	VMOVUPS        (R9), Y0
+	VXORPS         128(R9), Y0, Y9
 	VPADDD         Y9, Y8, Y9
 	VPADDD         Y0, Y7, Y0
 	VPSLLD         $0x0c, Y4, Y7
 	VPSRLD         $0x14, Y4, Y8
 	VXORPS         Y8, Y7, Y8
-	VPBROADCASTD   128(BX), Y7
+	VPBROADCASTD   128(R8), Y7
 	VPADDD         Y7, Y8, Y7
 	VPADDD         Y1, Y7, Y7
 	VPSLLD         $0x07, Y7, Y10
@@ -1822,13 +1823,13 @@ block:
 	VPSLLD         $0x13, Y2, Y0
 	VPSRLD         $0x0d, Y2, Y2
 	VXORPS         Y2, Y0, Y2
-	VMOVUPS        64(R8), Y0
+	VMOVUPS        64(R9), Y0
 	VPSLLD         $0x0f, Y0, Y9
 	VPSRLD         $0x11, Y0, Y0
 	VXORPS         Y0, Y9, Y0
-	VXORPS         384(R8), Y0, Y0
-	VXORPS         160(R8), Y0, Y0
-	VMOVUPS        256(R8), Y9
+	VXORPS         384(R9), Y0, Y0
+	VXORPS         160(R9), Y0, Y0
+	VMOVUPS        256(R9), Y9
 	VPSLLD         $0x07, Y9, Y10
 	VPSRLD         $0x19, Y9, Y9
 	VXORPS         Y9, Y10, Y9
@@ -1840,17 +1841,17 @@ block:
 	VXORPS         Y12, Y10, Y12
 	VXORPS         Y0, Y12, Y0
 	VXORPS         Y11, Y0, Y11
-	VXORPS         480(R8), Y11, Y11
+	VXORPS         480(R9), Y11, Y11
 	VXORPS         Y9, Y11, Y9
-	VMOVUPS        Y9, 160(R8)
-	VMOVUPS        32(R8), Y0
-	VXORPS         160(R8), Y0, Y9
+	VMOVUPS        Y9, 160(R9)
+	VMOVUPS        32(R9), Y0
+	VXORPS         160(R9), Y0, Y9
 	VPADDD         Y9, Y6, Y9
 	VPADDD         Y0, Y3, Y0
 	VPSLLD         $0x0c, Y8, Y3
 	VPSRLD         $0x14, Y8, Y6
 	VXORPS         Y6, Y3, Y6
-	VPBROADCASTD   132(BX), Y3
+	VPBROADCASTD   132(R8), Y3
 	VPADDD         Y3, Y6, Y3
 	VPADDD         Y7, Y3, Y3
 	VPSLLD         $0x07, Y3, Y10
@@ -1882,13 +1883,13 @@ block:
 	VPSLLD         $0x13, Y1, Y0
 	VPSRLD         $0x0d, Y1, Y1
 	VXORPS         Y1, Y0, Y1
-	VMOVUPS        96(R8), Y0
+	VMOVUPS        96(R9), Y0
 	VPSLLD         $0x0f, Y0, Y9
 	VPSRLD         $0x11, Y0, Y0
 	VXORPS         Y0, Y9, Y0
-	VXORPS         416(R8), Y0, Y0
-	VXORPS         192(R8), Y0, Y0
-	VMOVUPS        288(R8), Y9
+	VXORPS         416(R9), Y0, Y0
+	VXORPS         192(R9), Y0, Y0
+	VMOVUPS        288(R9), Y9
 	VPSLLD         $0x07, Y9, Y10
 	VPSRLD         $0x19, Y9, Y9
 	VXORPS         Y9, Y10, Y9
@@ -1900,17 +1901,17 @@ block:
 	VXORPS         Y12, Y10, Y12
 	VXORPS         Y0, Y12, Y0
 	VXORPS         Y11, Y0, Y11
-	VXORPS         (R8), Y11, Y11
+	VXORPS         (R9), Y11, Y11
 	VXORPS         Y9, Y11, Y9
-	VMOVUPS        Y9, 192(R8)
-	VMOVUPS        64(R8), Y0
-	VXORPS         192(R8), Y0, Y9
+	VMOVUPS        Y9, 192(R9)
+	VMOVUPS        64(R9), Y0
+	VXORPS         192(R9), Y0, Y9
 	VPADDD         Y9, Y5, Y9
 	VPADDD         Y0, Y2, Y0
 	VPSLLD         $0x0c, Y6, Y2
 	VPSRLD         $0x14, Y6, Y5
 	VXORPS         Y5, Y2, Y5
-	VPBROADCASTD   136(BX), Y2
+	VPBROADCASTD   136(R8), Y2
 	VPADDD         Y2, Y5, Y2
 	VPADDD         Y3, Y2, Y2
 	VPSLLD         $0x07, Y2, Y10
@@ -1942,13 +1943,13 @@ block:
 	VPSLLD         $0x13, Y7, Y0
 	VPSRLD         $0x0d, Y7, Y7
 	VXORPS         Y7, Y0, Y7
-	VMOVUPS        128(R8), Y0
+	VMOVUPS        128(R9), Y0
 	VPSLLD         $0x0f, Y0, Y9
 	VPSRLD         $0x11, Y0, Y0
 	VXORPS         Y0, Y9, Y0
-	VXORPS         448(R8), Y0, Y0
-	VXORPS         224(R8), Y0, Y0
-	VMOVUPS        320(R8), Y9
+	VXORPS         448(R9), Y0, Y0
+	VXORPS         224(R9), Y0, Y0
+	VMOVUPS        320(R9), Y9
 	VPSLLD         $0x07, Y9, Y10
 	VPSRLD         $0x19, Y9, Y9
 	VXORPS         Y9, Y10, Y9
@@ -1960,17 +1961,17 @@ block:
 	VXORPS         Y12, Y10, Y12
 	VXORPS         Y0, Y12, Y0
 	VXORPS         Y11, Y0, Y11
-	VXORPS         32(R8), Y11, Y11
+	VXORPS         32(R9), Y11, Y11
 	VXORPS         Y9, Y11, Y9
-	VMOVUPS        Y9, 224(R8)
-	VMOVUPS        96(R8), Y0
-	VXORPS         224(R8), Y0, Y9
+	VMOVUPS        Y9, 224(R9)
+	VMOVUPS        96(R9), Y0
+	VXORPS         224(R9), Y0, Y9
 	VPADDD         Y9, Y4, Y9
 	VPADDD         Y0, Y1, Y0
 	VPSLLD         $0x0c, Y5, Y1
 	VPSRLD         $0x14, Y5, Y4
 	VXORPS         Y4, Y1, Y4
-	VPBROADCASTD   140(BX), Y1
+	VPBROADCASTD   140(R8), Y1
 	VPADDD         Y1, Y4, Y1
 	VPADDD         Y2, Y1, Y1
 	VPSLLD         $0x07, Y1, Y10
@@ -2002,13 +2003,13 @@ block:
 	VPSLLD         $0x13, Y3, Y0
 	VPSRLD         $0x0d, Y3, Y3
 	VXORPS         Y3, Y0, Y3
-	VMOVUPS        160(R8), Y0
+	VMOVUPS        160(R9), Y0
 	VPSLLD         $0x0f, Y0, Y9
 	VPSRLD         $0x11, Y0, Y0
 	VXORPS         Y0, Y9, Y0
-	VXORPS         480(R8), Y0, Y0
-	VXORPS         256(R8), Y0, Y0
-	VMOVUPS        352(R8), Y9
+	VXORPS         480(R9), Y0, Y0
+	VXORPS         256(R9), Y0, Y0
+	VMOVUPS        352(R9), Y9
 	VPSLLD         $0x07, Y9, Y10
 	VPSRLD         $0x19, Y9, Y9
 	VXORPS         Y9, Y10, Y9
@@ -2020,17 +2021,17 @@ block:
 	VXORPS         Y12, Y10, Y12
 	VXORPS         Y0, Y12, Y0
 	VXORPS         Y11, Y0, Y11
-	VXORPS         64(R8), Y11, Y11
+	VXORPS         64(R9), Y11, Y11
 	VXORPS         Y9, Y11, Y9
-	VMOVUPS        Y9, 256(R8)
-	VMOVUPS        128(R8), Y0
-	VXORPS         256(R8), Y0, Y9
+	VMOVUPS        Y9, 256(R9)
+	VMOVUPS        128(R9), Y0
+	VXORPS         256(R9), Y0, Y9
 	VPADDD         Y9, Y8, Y9
 	VPADDD         Y0, Y7, Y0
 	VPSLLD         $0x0c, Y4, Y7
 	VPSRLD         $0x14, Y4, Y8
 	VXORPS         Y8, Y7, Y8
-	VPBROADCASTD   144(BX), Y7
+	VPBROADCASTD   144(R8), Y7
 	VPADDD         Y7, Y8, Y7
 	VPADDD         Y1, Y7, Y7
 	VPSLLD         $0x07, Y7, Y10
@@ -2062,13 +2063,13 @@ block:
 	VPSLLD         $0x13, Y2, Y0
 	VPSRLD         $0x0d, Y2, Y2
 	VXORPS         Y2, Y0, Y2
-	VMOVUPS        192(R8), Y0
+	VMOVUPS        192(R9), Y0
 	VPSLLD         $0x0f, Y0, Y9
 	VPSRLD         $0x11, Y0, Y0
 	VXORPS         Y0, Y9, Y0
-	VXORPS         (R8), Y0, Y0
-	VXORPS         288(R8), Y0, Y0
-	VMOVUPS        384(R8), Y9
+	VXORPS         (R9), Y0, Y0
+	VXORPS         288(R9), Y0, Y0
+	VMOVUPS        384(R9), Y9
 	VPSLLD         $0x07, Y9, Y10
 	VPSRLD         $0x19, Y9, Y9
 	VXORPS         Y9, Y10, Y9
@@ -2080,17 +2081,17 @@ block:
 	VXORPS         Y12, Y10, Y12
 	VXORPS         Y0, Y12, Y0
 	VXORPS         Y11, Y0, Y11
-	VXORPS         96(R8), Y11, Y11
+	VXORPS         96(R9), Y11, Y11
 	VXORPS         Y9, Y11, Y9
-	VMOVUPS        Y9, 288(R8)
-	VMOVUPS        160(R8), Y0
-	VXORPS         288(R8), Y0, Y9
+	VMOVUPS        Y9, 288(R9)
+	VMOVUPS        160(R9), Y0
+	VXORPS         288(R9), Y0, Y9
 	VPADDD         Y9, Y6, Y9
 	VPADDD         Y0, Y3, Y0
 	VPSLLD         $0x0c, Y8, Y3
 	VPSRLD         $0x14, Y8, Y6
 	VXORPS         Y6, Y3, Y6
-	VPBROADCASTD   148(BX), Y3
+	VPBROADCASTD   148(R8), Y3
 	VPADDD         Y3, Y6, Y3
 	VPADDD         Y7, Y3, Y3
 	VPSLLD         $0x07, Y3, Y10
@@ -2122,13 +2123,13 @@ block:
 	VPSLLD         $0x13, Y1, Y0
 	VPSRLD         $0x0d, Y1, Y1
 	VXORPS         Y1, Y0, Y1
-	VMOVUPS        224(R8), Y0
+	VMOVUPS        224(R9), Y0
 	VPSLLD         $0x0f, Y0, Y9
 	VPSRLD         $0x11, Y0, Y0
 	VXORPS         Y0, Y9, Y0
-	VXORPS         32(R8), Y0, Y0
-	VXORPS         320(R8), Y0, Y0
-	VMOVUPS        416(R8), Y9
+	VXORPS         32(R9), Y0, Y0
+	VXORPS         320(R9), Y0, Y0
+	VMOVUPS        416(R9), Y9
 	VPSLLD         $0x07, Y9, Y10
 	VPSRLD         $0x19, Y9, Y9
 	VXORPS         Y9, Y10, Y9
@@ -2140,17 +2141,17 @@ block:
 	VXORPS         Y12, Y10, Y12
 	VXORPS         Y0, Y12, Y0
 	VXORPS         Y11, Y0, Y11
-	VXORPS         128(R8), Y11, Y11
+	VXORPS         128(R9), Y11, Y11
 	VXORPS         Y9, Y11, Y9
-	VMOVUPS        Y9, 320(R8)
-	VMOVUPS        192(R8), Y0
-	VXORPS         320(R8), Y0, Y9
+	VMOVUPS        Y9, 320(R9)
+	VMOVUPS        192(R9), Y0
+	VXORPS         320(R9), Y0, Y9
 	VPADDD         Y9, Y5, Y9
 	VPADDD         Y0, Y2, Y0
 	VPSLLD         $0x0c, Y6, Y2
 	VPSRLD         $0x14, Y6, Y5
 	VXORPS         Y5, Y2, Y5
-	VPBROADCASTD   152(BX), Y2
+	VPBROADCASTD   152(R8), Y2
 	VPADDD         Y2, Y5, Y2
 	VPADDD         Y3, Y2, Y2
 	VPSLLD         $0x07, Y2, Y10
@@ -2182,13 +2183,13 @@ block:
 	VPSLLD         $0x13, Y7, Y0
 	VPSRLD         $0x0d, Y7, Y7
 	VXORPS         Y7, Y0, Y7
-	VMOVUPS        256(R8), Y0
+	VMOVUPS        256(R9), Y0
 	VPSLLD         $0x0f, Y0, Y9
 	VPSRLD         $0x11, Y0, Y0
 	VXORPS         Y0, Y9, Y0
-	VXORPS         64(R8), Y0, Y0
-	VXORPS         352(R8), Y0, Y0
-	VMOVUPS        448(R8), Y9
+	VXORPS         64(R9), Y0, Y0
+	VXORPS         352(R9), Y0, Y0
+	VMOVUPS        448(R9), Y9
 	VPSLLD         $0x07, Y9, Y10
 	VPSRLD         $0x19, Y9, Y9
 	VXORPS         Y9, Y10, Y9
@@ -2200,17 +2201,17 @@ block:
 	VXORPS         Y12, Y10, Y12
 	VXORPS         Y0, Y12, Y0
 	VXORPS         Y11, Y0, Y11
-	VXORPS         160(R8), Y11, Y11
+	VXORPS         160(R9), Y11, Y11
 	VXORPS         Y9, Y11, Y9
-	VMOVUPS        Y9, 352(R8)
-	VMOVUPS        224(R8), Y0
-	VXORPS         352(R8), Y0, Y9
+	VMOVUPS        Y9, 352(R9)
+	VMOVUPS        224(R9), Y0
+	VXORPS         352(R9), Y0, Y9
 	VPADDD         Y9, Y4, Y9
 	VPADDD         Y0, Y1, Y0
 	VPSLLD         $0x0c, Y5, Y1
 	VPSRLD         $0x14, Y5, Y4
 	VXORPS         Y4, Y1, Y4
-	VPBROADCASTD   156(BX), Y1
+	VPBROADCASTD   156(R8), Y1
 	VPADDD         Y1, Y4, Y1
 	VPADDD         Y2, Y1, Y1
 	VPSLLD         $0x07, Y1, Y10
@@ -2242,13 +2243,13 @@ block:
 	VPSLLD         $0x13, Y3, Y0
 	VPSRLD         $0x0d, Y3, Y3
 	VXORPS         Y3, Y0, Y3
-	VMOVUPS        288(R8), Y0
+	VMOVUPS        288(R9), Y0
 	VPSLLD         $0x0f, Y0, Y9
 	VPSRLD         $0x11, Y0, Y0
 	VXORPS         Y0, Y9, Y0
-	VXORPS         96(R8), Y0, Y0
-	VXORPS         384(R8), Y0, Y0
-	VMOVUPS        480(R8), Y9
+	VXORPS         96(R9), Y0, Y0
+	VXORPS         384(R9), Y0, Y0
+	VMOVUPS        480(R9), Y9
 	VPSLLD         $0x07, Y9, Y10
 	VPSRLD         $0x19, Y9, Y9
 	VXORPS         Y9, Y10, Y9
@@ -2260,17 +2261,17 @@ block:
 	VXORPS         Y12, Y10, Y12
 	VXORPS         Y0, Y12, Y0
 	VXORPS         Y11, Y0, Y11
-	VXORPS         192(R8), Y11, Y11
+	VXORPS         192(R9), Y11, Y11
 	VXORPS         Y9, Y11, Y9
-	VMOVUPS        Y9, 384(R8)
-	VMOVUPS        256(R8), Y0
-	VXORPS         384(R8), Y0, Y9
+	VMOVUPS        Y9, 384(R9)
+	VMOVUPS        256(R9), Y0
+	VXORPS         384(R9), Y0, Y9
 	VPADDD         Y9, Y8, Y9
 	VPADDD         Y0, Y7, Y0
 	VPSLLD         $0x0c, Y4, Y7
 	VPSRLD         $0x14, Y4, Y8
 	VXORPS         Y8, Y7, Y8
-	VPBROADCASTD   160(BX), Y7
+	VPBROADCASTD   160(R8), Y7
 	VPADDD         Y7, Y8, Y7
 	VPADDD         Y1, Y7, Y7
 	VPSLLD         $0x07, Y7, Y10
@@ -2302,13 +2303,13 @@ block:
 	VPSLLD         $0x13, Y2, Y0
 	VPSRLD         $0x0d, Y2, Y2
 	VXORPS         Y2, Y0, Y2
-	VMOVUPS        320(R8), Y0
+	VMOVUPS        320(R9), Y0
 	VPSLLD         $0x0f, Y0, Y9
 	VPSRLD         $0x11, Y0, Y0
 	VXORPS         Y0, Y9, Y0
-	VXORPS         128(R8), Y0, Y0
-	VXORPS         416(R8), Y0, Y0
-	VMOVUPS        (R8), Y9
+	VXORPS         128(R9), Y0, Y0
+	VXORPS         416(R9), Y0, Y0
+	VMOVUPS        (R9), Y9
 	VPSLLD         $0x07, Y9, Y10
 	VPSRLD         $0x19, Y9, Y9
 	VXORPS         Y9, Y10, Y9
@@ -2320,17 +2321,17 @@ block:
 	VXORPS         Y12, Y10, Y12
 	VXORPS         Y0, Y12, Y0
 	VXORPS         Y11, Y0, Y11
-	VXORPS         224(R8), Y11, Y11
+	VXORPS         224(R9), Y11, Y11
 	VXORPS         Y9, Y11, Y9
-	VMOVUPS        Y9, 416(R8)
-	VMOVUPS        288(R8), Y0
-	VXORPS         416(R8), Y0, Y9
+	VMOVUPS        Y9, 416(R9)
+	VMOVUPS        288(R9), Y0
+	VXORPS         416(R9), Y0, Y9
 	VPADDD         Y9, Y6, Y9
 	VPADDD         Y0, Y3, Y0
 	VPSLLD         $0x0c, Y8, Y3
 	VPSRLD         $0x14, Y8, Y6
 	VXORPS         Y6, Y3, Y6
-	VPBROADCASTD   164(BX), Y3
+	VPBROADCASTD   164(R8), Y3
 	VPADDD         Y3, Y6, Y3
 	VPADDD         Y7, Y3, Y3
 	VPSLLD         $0x07, Y3, Y10
@@ -2362,13 +2363,13 @@ block:
 	VPSLLD         $0x13, Y1, Y0
 	VPSRLD         $0x0d, Y1, Y1
 	VXORPS         Y1, Y0, Y1
-	VMOVUPS        352(R8), Y0
+	VMOVUPS        352(R9), Y0
 	VPSLLD         $0x0f, Y0, Y9
 	VPSRLD         $0x11, Y0, Y0
 	VXORPS         Y0, Y9, Y0
-	VXORPS         160(R8), Y0, Y0
-	VXORPS         448(R8), Y0, Y0
-	VMOVUPS        32(R8), Y9
+	VXORPS         160(R9), Y0, Y0
+	VXORPS         448(R9), Y0, Y0
+	VMOVUPS        32(R9), Y9
 	VPSLLD         $0x07, Y9, Y10
 	VPSRLD         $0x19, Y9, Y9
 	VXORPS         Y9, Y10, Y9
@@ -2380,17 +2381,17 @@ block:
 	VXORPS         Y12, Y10, Y12
 	VXORPS         Y0, Y12, Y0
 	VXORPS         Y11, Y0, Y11
-	VXORPS         256(R8), Y11, Y11
+	VXORPS         256(R9), Y11, Y11
 	VXORPS         Y9, Y11, Y9
-	VMOVUPS        Y9, 448(R8)
-	VMOVUPS        320(R8), Y0
-	VXORPS         448(R8), Y0, Y9
+	VMOVUPS        Y9, 448(R9)
+	VMOVUPS        320(R9), Y0
+	VXORPS         448(R9), Y0, Y9
 	VPADDD         Y9, Y5, Y9
 	VPADDD         Y0, Y2, Y0
 	VPSLLD         $0x0c, Y6, Y2
 	VPSRLD         $0x14, Y6, Y5
 	VXORPS         Y5, Y2, Y5
-	VPBROADCASTD   168(BX), Y2
+	VPBROADCASTD   168(R8), Y2
 	VPADDD         Y2, Y5, Y2
 	VPADDD         Y3, Y2, Y2
 	VPSLLD         $0x07, Y2, Y10
@@ -2422,13 +2423,13 @@ block:
 	VPSLLD         $0x13, Y7, Y0
 	VPSRLD         $0x0d, Y7, Y7
 	VXORPS         Y7, Y0, Y7
-	VMOVUPS        384(R8), Y0
+	VMOVUPS        384(R9), Y0
 	VPSLLD         $0x0f, Y0, Y9
 	VPSRLD         $0x11, Y0, Y0
 	VXORPS         Y0, Y9, Y0
-	VXORPS         192(R8), Y0, Y0
-	VXORPS         480(R8), Y0, Y0
-	VMOVUPS        64(R8), Y9
+	VXORPS         192(R9), Y0, Y0
+	VXORPS         480(R9), Y0, Y0
+	VMOVUPS        64(R9), Y9
 	VPSLLD         $0x07, Y9, Y10
 	VPSRLD         $0x19, Y9, Y9
 	VXORPS         Y9, Y10, Y9
@@ -2440,17 +2441,17 @@ block:
 	VXORPS         Y12, Y10, Y12
 	VXORPS         Y0, Y12, Y0
 	VXORPS         Y11, Y0, Y11
-	VXORPS         288(R8), Y11, Y11
+	VXORPS         288(R9), Y11, Y11
 	VXORPS         Y9, Y11, Y9
-	VMOVUPS        Y9, 480(R8)
-	VMOVUPS        352(R8), Y0
-	VXORPS         480(R8), Y0, Y9
+	VMOVUPS        Y9, 480(R9)
+	VMOVUPS        352(R9), Y0
+	VXORPS         480(R9), Y0, Y9
 	VPADDD         Y9, Y4, Y9
 	VPADDD         Y0, Y1, Y0
 	VPSLLD         $0x0c, Y5, Y1
 	VPSRLD         $0x14, Y5, Y4
 	VXORPS         Y4, Y1, Y4
-	VPBROADCASTD   172(BX), Y1
+	VPBROADCASTD   172(R8), Y1
 	VPADDD         Y1, Y4, Y1
 	VPADDD         Y2, Y1, Y1
 	VPSLLD         $0x07, Y1, Y10
@@ -2482,13 +2483,13 @@ block:
 	VPSLLD         $0x13, Y3, Y0
 	VPSRLD         $0x0d, Y3, Y3
 	VXORPS         Y3, Y0, Y3
-	VMOVUPS        416(R8), Y0
+	VMOVUPS        416(R9), Y0
 	VPSLLD         $0x0f, Y0, Y9
 	VPSRLD         $0x11, Y0, Y0
 	VXORPS         Y0, Y9, Y0
-	VXORPS         224(R8), Y0, Y0
-	VXORPS         (R8), Y0, Y0
-	VMOVUPS        96(R8), Y9
+	VXORPS         224(R9), Y0, Y0
+	VXORPS         (R9), Y0, Y0
+	VMOVUPS        96(R9), Y9
 	VPSLLD         $0x07, Y9, Y10
 	VPSRLD         $0x19, Y9, Y9
 	VXORPS         Y9, Y10, Y9
@@ -2500,17 +2501,17 @@ block:
 	VXORPS         Y12, Y10, Y12
 	VXORPS         Y0, Y12, Y0
 	VXORPS         Y11, Y0, Y11
-	VXORPS         320(R8), Y11, Y11
+	VXORPS         320(R9), Y11, Y11
 	VXORPS         Y9, Y11, Y9
-	VMOVUPS        Y9, (R8)
-	VMOVUPS        384(R8), Y0
-	VXORPS         (R8), Y0, Y9
+	VMOVUPS        Y9, (R9)
+	VMOVUPS        384(R9), Y0
+	VXORPS         (R9), Y0, Y9
 	VPADDD         Y9, Y8, Y9
 	VPADDD         Y0, Y7, Y0
 	VPSLLD         $0x0c, Y4, Y7
 	VPSRLD         $0x14, Y4, Y8
 	VXORPS         Y8, Y7, Y8
-	VPBROADCASTD   176(BX), Y7
+	VPBROADCASTD   176(R8), Y7
 	VPADDD         Y7, Y8, Y7
 	VPADDD         Y1, Y7, Y7
 	VPSLLD         $0x07, Y7, Y10
@@ -2542,13 +2543,13 @@ block:
 	VPSLLD         $0x13, Y2, Y0
 	VPSRLD         $0x0d, Y2, Y2
 	VXORPS         Y2, Y0, Y2
-	VMOVUPS        448(R8), Y0
+	VMOVUPS        448(R9), Y0
 	VPSLLD         $0x0f, Y0, Y9
 	VPSRLD         $0x11, Y0, Y0
 	VXORPS         Y0, Y9, Y0
-	VXORPS         256(R8), Y0, Y0
-	VXORPS         32(R8), Y0, Y0
-	VMOVUPS        128(R8), Y9
+	VXORPS         256(R9), Y0, Y0
+	VXORPS         32(R9), Y0, Y0
+	VMOVUPS        128(R9), Y9
 	VPSLLD         $0x07, Y9, Y10
 	VPSRLD         $0x19, Y9, Y9
 	VXORPS         Y9, Y10, Y9
@@ -2560,17 +2561,17 @@ block:
 	VXORPS         Y12, Y10, Y12
 	VXORPS         Y0, Y12, Y0
 	VXORPS         Y11, Y0, Y11
-	VXORPS         352(R8), Y11, Y11
+	VXORPS         352(R9), Y11, Y11
 	VXORPS         Y9, Y11, Y9
-	VMOVUPS        Y9, 32(R8)
-	VMOVUPS        416(R8), Y0
-	VXORPS         32(R8), Y0, Y9
+	VMOVUPS        Y9, 32(R9)
+	VMOVUPS        416(R9), Y0
+	VXORPS         32(R9), Y0, Y9
 	VPADDD         Y9, Y6, Y9
 	VPADDD         Y0, Y3, Y0
 	VPSLLD         $0x0c, Y8, Y3
 	VPSRLD         $0x14, Y8, Y6
 	VXORPS         Y6, Y3, Y6
-	VPBROADCASTD   180(BX), Y3
+	VPBROADCASTD   180(R8), Y3
 	VPADDD         Y3, Y6, Y3
 	VPADDD         Y7, Y3, Y3
 	VPSLLD         $0x07, Y3, Y10
@@ -2602,13 +2603,13 @@ block:
 	VPSLLD         $0x13, Y1, Y0
 	VPSRLD         $0x0d, Y1, Y1
 	VXORPS         Y1, Y0, Y1
-	VMOVUPS        480(R8), Y0
+	VMOVUPS        480(R9), Y0
 	VPSLLD         $0x0f, Y0, Y9
 	VPSRLD         $0x11, Y0, Y0
 	VXORPS         Y0, Y9, Y0
-	VXORPS         288(R8), Y0, Y0
-	VXORPS         64(R8), Y0, Y0
-	VMOVUPS        160(R8), Y9
+	VXORPS         288(R9), Y0, Y0
+	VXORPS         64(R9), Y0, Y0
+	VMOVUPS        160(R9), Y9
 	VPSLLD         $0x07, Y9, Y10
 	VPSRLD         $0x19, Y9, Y9
 	VXORPS         Y9, Y10, Y9
@@ -2620,17 +2621,17 @@ block:
 	VXORPS         Y12, Y10, Y12
 	VXORPS         Y0, Y12, Y0
 	VXORPS         Y11, Y0, Y11
-	VXORPS         384(R8), Y11, Y11
+	VXORPS         384(R9), Y11, Y11
 	VXORPS         Y9, Y11, Y9
-	VMOVUPS        Y9, 64(R8)
-	VMOVUPS        448(R8), Y0
-	VXORPS         64(R8), Y0, Y9
+	VMOVUPS        Y9, 64(R9)
+	VMOVUPS        448(R9), Y0
+	VXORPS         64(R9), Y0, Y9
 	VPADDD         Y9, Y5, Y9
 	VPADDD         Y0, Y2, Y0
 	VPSLLD         $0x0c, Y6, Y2
 	VPSRLD         $0x14, Y6, Y5
 	VXORPS         Y5, Y2, Y5
-	VPBROADCASTD   184(BX), Y2
+	VPBROADCASTD   184(R8), Y2
 	VPADDD         Y2, Y5, Y2
 	VPADDD         Y3, Y2, Y2
 	VPSLLD         $0x07, Y2, Y10
@@ -2662,13 +2663,13 @@ block:
 	VPSLLD         $0x13, Y7, Y0
 	VPSRLD         $0x0d, Y7, Y7
 	VXORPS         Y7, Y0, Y7
-	VMOVUPS        (R8), Y0
+	VMOVUPS        (R9), Y0
 	VPSLLD         $0x0f, Y0, Y9
 	VPSRLD         $0x11, Y0, Y0
 	VXORPS         Y0, Y9, Y0
-	VXORPS         320(R8), Y0, Y0
-	VXORPS         96(R8), Y0, Y0
-	VMOVUPS        192(R8), Y9
+	VXORPS         320(R9), Y0, Y0
+	VXORPS         96(R9), Y0, Y0
+	VMOVUPS        192(R9), Y9
 	VPSLLD         $0x07, Y9, Y10
 	VPSRLD         $0x19, Y9, Y9
 	VXORPS         Y9, Y10, Y9
@@ -2680,17 +2681,17 @@ block:
 	VXORPS         Y12, Y10, Y12
 	VXORPS         Y0, Y12, Y0
 	VXORPS         Y11, Y0, Y11
-	VXORPS         416(R8), Y11, Y11
+	VXORPS         416(R9), Y11, Y11
 	VXORPS         Y9, Y11, Y9
-	VMOVUPS        Y9, 96(R8)
-	VMOVUPS        480(R8), Y0
-	VXORPS         96(R8), Y0, Y9
+	VMOVUPS        Y9, 96(R9)
+	VMOVUPS        480(R9), Y0
+	VXORPS         96(R9), Y0, Y9
 	VPADDD         Y9, Y4, Y9
 	VPADDD         Y0, Y1, Y0
 	VPSLLD         $0x0c, Y5, Y1
 	VPSRLD         $0x14, Y5, Y4
 	VXORPS         Y4, Y1, Y4
-	VPBROADCASTD   188(BX), Y1
+	VPBROADCASTD   188(R8), Y1
 	VPADDD         Y1, Y4, Y1
 	VPADDD         Y2, Y1, Y1
 	VPSLLD         $0x07, Y1, Y10
@@ -2722,13 +2723,13 @@ block:
 	VPSLLD         $0x13, Y3, Y0
 	VPSRLD         $0x0d, Y3, Y3
 	VXORPS         Y3, Y0, Y3
-	VMOVUPS        32(R8), Y0
+	VMOVUPS        32(R9), Y0
 	VPSLLD         $0x0f, Y0, Y9
 	VPSRLD         $0x11, Y0, Y0
 	VXORPS         Y0, Y9, Y0
-	VXORPS         352(R8), Y0, Y0
-	VXORPS         128(R8), Y0, Y0
-	VMOVUPS        224(R8), Y9
+	VXORPS         352(R9), Y0, Y0
+	VXORPS         128(R9), Y0, Y0
+	VMOVUPS        224(R9), Y9
 	VPSLLD         $0x07, Y9, Y10
 	VPSRLD         $0x19, Y9, Y9
 	VXORPS         Y9, Y10, Y9
@@ -2740,17 +2741,17 @@ block:
 	VXORPS         Y12, Y10, Y12
 	VXORPS         Y0, Y12, Y0
 	VXORPS         Y11, Y0, Y11
-	VXORPS         448(R8), Y11, Y11
+	VXORPS         448(R9), Y11, Y11
 	VXORPS         Y9, Y11, Y9
-	VMOVUPS        Y9, 128(R8)
-	VMOVUPS        (R8), Y0
-	VXORPS         128(R8), Y0, Y9
+	VMOVUPS        Y9, 128(R9)
+	VMOVUPS        (R9), Y0
+	VXORPS         128(R9), Y0, Y9
 	VPADDD         Y9, Y8, Y9
 	VPADDD         Y0, Y7, Y0
 	VPSLLD         $0x0c, Y4, Y7
 	VPSRLD         $0x14, Y4, Y8
 	VXORPS         Y8, Y7, Y8
-	VPBROADCASTD   192(BX), Y7
+	VPBROADCASTD   192(R8), Y7
 	VPADDD         Y7, Y8, Y7
 	VPADDD         Y1, Y7, Y7
 	VPSLLD         $0x07, Y7, Y10
@@ -2782,13 +2783,13 @@ block:
 	VPSLLD         $0x13, Y2, Y0
 	VPSRLD         $0x0d, Y2, Y2
 	VXORPS         Y2, Y0, Y2
-	VMOVUPS        64(R8), Y0
+	VMOVUPS        64(R9), Y0
 	VPSLLD         $0x0f, Y0, Y9
 	VPSRLD         $0x11, Y0, Y0
 	VXORPS         Y0, Y9, Y0
-	VXORPS         384(R8), Y0, Y0
-	VXORPS         160(R8), Y0, Y0
-	VMOVUPS        256(R8), Y9
+	VXORPS         384(R9), Y0, Y0
+	VXORPS         160(R9), Y0, Y0
+	VMOVUPS        256(R9), Y9
 	VPSLLD         $0x07, Y9, Y10
 	VPSRLD         $0x19, Y9, Y9
 	VXORPS         Y9, Y10, Y9
@@ -2800,17 +2801,17 @@ block:
 	VXORPS         Y12, Y10, Y12
 	VXORPS         Y0, Y12, Y0
 	VXORPS         Y11, Y0, Y11
-	VXORPS         480(R8), Y11, Y11
+	VXORPS         480(R9), Y11, Y11
 	VXORPS         Y9, Y11, Y9
-	VMOVUPS        Y9, 160(R8)
-	VMOVUPS        32(R8), Y0
-	VXORPS         160(R8), Y0, Y9
+	VMOVUPS        Y9, 160(R9)
+	VMOVUPS        32(R9), Y0
+	VXORPS         160(R9), Y0, Y9
 	VPADDD         Y9, Y6, Y9
 	VPADDD         Y0, Y3, Y0
 	VPSLLD         $0x0c, Y8, Y3
 	VPSRLD         $0x14, Y8, Y6
 	VXORPS         Y6, Y3, Y6
-	VPBROADCASTD   196(BX), Y3
+	VPBROADCASTD   196(R8), Y3
 	VPADDD         Y3, Y6, Y3
 	VPADDD         Y7, Y3, Y3
 	VPSLLD         $0x07, Y3, Y10
@@ -2842,13 +2843,13 @@ block:
 	VPSLLD         $0x13, Y1, Y0
 	VPSRLD         $0x0d, Y1, Y1
 	VXORPS         Y1, Y0, Y1
-	VMOVUPS        96(R8), Y0
+	VMOVUPS        96(R9), Y0
 	VPSLLD         $0x0f, Y0, Y9
 	VPSRLD         $0x11, Y0, Y0
 	VXORPS         Y0, Y9, Y0
-	VXORPS         416(R8), Y0, Y0
-	VXORPS         192(R8), Y0, Y0
-	VMOVUPS        288(R8), Y9
+	VXORPS         416(R9), Y0, Y0
+	VXORPS         192(R9), Y0, Y0
+	VMOVUPS        288(R9), Y9
 	VPSLLD         $0x07, Y9, Y10
 	VPSRLD         $0x19, Y9, Y9
 	VXORPS         Y9, Y10, Y9
@@ -2860,17 +2861,17 @@ block:
 	VXORPS         Y12, Y10, Y12
 	VXORPS         Y0, Y12, Y0
 	VXORPS         Y11, Y0, Y11
-	VXORPS         (R8), Y11, Y11
+	VXORPS         (R9), Y11, Y11
 	VXORPS         Y9, Y11, Y9
-	VMOVUPS        Y9, 192(R8)
-	VMOVUPS        64(R8), Y0
-	VXORPS         192(R8), Y0, Y9
+	VMOVUPS        Y9, 192(R9)
+	VMOVUPS        64(R9), Y0
+	VXORPS         192(R9), Y0, Y9
 	VPADDD         Y9, Y5, Y9
 	VPADDD         Y0, Y2, Y0
 	VPSLLD         $0x0c, Y6, Y2
 	VPSRLD         $0x14, Y6, Y5
 	VXORPS         Y5, Y2, Y5
-	VPBROADCASTD   200(BX), Y2
+	VPBROADCASTD   200(R8), Y2
 	VPADDD         Y2, Y5, Y2
 	VPADDD         Y3, Y2, Y2
 	VPSLLD         $0x07, Y2, Y10
@@ -2902,13 +2903,13 @@ block:
 	VPSLLD         $0x13, Y7, Y0
 	VPSRLD         $0x0d, Y7, Y7
 	VXORPS         Y7, Y0, Y7
-	VMOVUPS        128(R8), Y0
+	VMOVUPS        128(R9), Y0
 	VPSLLD         $0x0f, Y0, Y9
 	VPSRLD         $0x11, Y0, Y0
 	VXORPS         Y0, Y9, Y0
-	VXORPS         448(R8), Y0, Y0
-	VXORPS         224(R8), Y0, Y0
-	VMOVUPS        320(R8), Y9
+	VXORPS         448(R9), Y0, Y0
+	VXORPS         224(R9), Y0, Y0
+	VMOVUPS        320(R9), Y9
 	VPSLLD         $0x07, Y9, Y10
 	VPSRLD         $0x19, Y9, Y9
 	VXORPS         Y9, Y10, Y9
@@ -2920,17 +2921,17 @@ block:
 	VXORPS         Y12, Y10, Y12
 	VXORPS         Y0, Y12, Y0
 	VXORPS         Y11, Y0, Y11
-	VXORPS         32(R8), Y11, Y11
+	VXORPS         32(R9), Y11, Y11
 	VXORPS         Y9, Y11, Y9
-	VMOVUPS        Y9, 224(R8)
-	VMOVUPS        96(R8), Y0
-	VXORPS         224(R8), Y0, Y9
+	VMOVUPS        Y9, 224(R9)
+	VMOVUPS        96(R9), Y0
+	VXORPS         224(R9), Y0, Y9
 	VPADDD         Y9, Y4, Y9
 	VPADDD         Y0, Y1, Y0
 	VPSLLD         $0x0c, Y5, Y1
 	VPSRLD         $0x14, Y5, Y4
 	VXORPS         Y4, Y1, Y4
-	VPBROADCASTD   204(BX), Y1
+	VPBROADCASTD   204(R8), Y1
 	VPADDD         Y1, Y4, Y1
 	VPADDD         Y2, Y1, Y1
 	VPSLLD         $0x07, Y1, Y10
@@ -2962,13 +2963,13 @@ block:
 	VPSLLD         $0x13, Y3, Y0
 	VPSRLD         $0x0d, Y3, Y3
 	VXORPS         Y3, Y0, Y3
-	VMOVUPS        160(R8), Y0
+	VMOVUPS        160(R9), Y0
 	VPSLLD         $0x0f, Y0, Y9
 	VPSRLD         $0x11, Y0, Y0
 	VXORPS         Y0, Y9, Y0
-	VXORPS         480(R8), Y0, Y0
-	VXORPS         256(R8), Y0, Y0
-	VMOVUPS        352(R8), Y9
+	VXORPS         480(R9), Y0, Y0
+	VXORPS         256(R9), Y0, Y0
+	VMOVUPS        352(R9), Y9
 	VPSLLD         $0x07, Y9, Y10
 	VPSRLD         $0x19, Y9, Y9
 	VXORPS         Y9, Y10, Y9
@@ -2980,17 +2981,17 @@ block:
 	VXORPS         Y12, Y10, Y12
 	VXORPS         Y0, Y12, Y0
 	VXORPS         Y11, Y0, Y11
-	VXORPS         64(R8), Y11, Y11
+	VXORPS         64(R9), Y11, Y11
 	VXORPS         Y9, Y11, Y9
-	VMOVUPS        Y9, 256(R8)
-	VMOVUPS        128(R8), Y0
-	VXORPS         256(R8), Y0, Y9
+	VMOVUPS        Y9, 256(R9)
+	VMOVUPS        128(R9), Y0
+	VXORPS         256(R9), Y0, Y9
 	VPADDD         Y9, Y8, Y9
 	VPADDD         Y0, Y7, Y0
 	VPSLLD         $0x0c, Y4, Y7
 	VPSRLD         $0x14, Y4, Y8
 	VXORPS         Y8, Y7, Y8
-	VPBROADCASTD   208(BX), Y7
+	VPBROADCASTD   208(R8), Y7
 	VPADDD         Y7, Y8, Y7
 	VPADDD         Y1, Y7, Y7
 	VPSLLD         $0x07, Y7, Y10
@@ -3022,13 +3023,13 @@ block:
 	VPSLLD         $0x13, Y2, Y0
 	VPSRLD         $0x0d, Y2, Y2
 	VXORPS         Y2, Y0, Y2
-	VMOVUPS        192(R8), Y0
+	VMOVUPS        192(R9), Y0
 	VPSLLD         $0x0f, Y0, Y9
 	VPSRLD         $0x11, Y0, Y0
 	VXORPS         Y0, Y9, Y0
-	VXORPS         (R8), Y0, Y0
-	VXORPS         288(R8), Y0, Y0
-	VMOVUPS        384(R8), Y9
+	VXORPS         (R9), Y0, Y0
+	VXORPS         288(R9), Y0, Y0
+	VMOVUPS        384(R9), Y9
 	VPSLLD         $0x07, Y9, Y10
 	VPSRLD         $0x19, Y9, Y9
 	VXORPS         Y9, Y10, Y9
@@ -3040,17 +3041,17 @@ block:
 	VXORPS         Y12, Y10, Y12
 	VXORPS         Y0, Y12, Y0
 	VXORPS         Y11, Y0, Y11
-	VXORPS         96(R8), Y11, Y11
+	VXORPS         96(R9), Y11, Y11
 	VXORPS         Y9, Y11, Y9
-	VMOVUPS        Y9, 288(R8)
-	VMOVUPS        160(R8), Y0
-	VXORPS         288(R8), Y0, Y9
+	VMOVUPS        Y9, 288(R9)
+	VMOVUPS        160(R9), Y0
+	VXORPS         288(R9), Y0, Y9
 	VPADDD         Y9, Y6, Y9
 	VPADDD         Y0, Y3, Y0
 	VPSLLD         $0x0c, Y8, Y3
 	VPSRLD         $0x14, Y8, Y6
 	VXORPS         Y6, Y3, Y6
-	VPBROADCASTD   212(BX), Y3
+	VPBROADCASTD   212(R8), Y3
 	VPADDD         Y3, Y6, Y3
 	VPADDD         Y7, Y3, Y3
 	VPSLLD         $0x07, Y3, Y10
@@ -3082,13 +3083,13 @@ block:
 	VPSLLD         $0x13, Y1, Y0
 	VPSRLD         $0x0d, Y1, Y1
 	VXORPS         Y1, Y0, Y1
-	VMOVUPS        224(R8), Y0
+	VMOVUPS        224(R9), Y0
 	VPSLLD         $0x0f, Y0, Y9
 	VPSRLD         $0x11, Y0, Y0
 	VXORPS         Y0, Y9, Y0
-	VXORPS         32(R8), Y0, Y0
-	VXORPS         320(R8), Y0, Y0
-	VMOVUPS        416(R8), Y9
+	VXORPS         32(R9), Y0, Y0
+	VXORPS         320(R9), Y0, Y0
+	VMOVUPS        416(R9), Y9
 	VPSLLD         $0x07, Y9, Y10
 	VPSRLD         $0x19, Y9, Y9
 	VXORPS         Y9, Y10, Y9
@@ -3100,17 +3101,17 @@ block:
 	VXORPS         Y12, Y10, Y12
 	VXORPS         Y0, Y12, Y0
 	VXORPS         Y11, Y0, Y11
-	VXORPS         128(R8), Y11, Y11
+	VXORPS         128(R9), Y11, Y11
 	VXORPS         Y9, Y11, Y9
-	VMOVUPS        Y9, 320(R8)
-	VMOVUPS        192(R8), Y0
-	VXORPS         320(R8), Y0, Y9
+	VMOVUPS        Y9, 320(R9)
+	VMOVUPS        192(R9), Y0
+	VXORPS         320(R9), Y0, Y9
 	VPADDD         Y9, Y5, Y9
 	VPADDD         Y0, Y2, Y0
 	VPSLLD         $0x0c, Y6, Y2
 	VPSRLD         $0x14, Y6, Y5
 	VXORPS         Y5, Y2, Y5
-	VPBROADCASTD   216(BX), Y2
+	VPBROADCASTD   216(R8), Y2
 	VPADDD         Y2, Y5, Y2
 	VPADDD         Y3, Y2, Y2
 	VPSLLD         $0x07, Y2, Y10
@@ -3142,13 +3143,13 @@ block:
 	VPSLLD         $0x13, Y7, Y0
 	VPSRLD         $0x0d, Y7, Y7
 	VXORPS         Y7, Y0, Y7
-	VMOVUPS        256(R8), Y0
+	VMOVUPS        256(R9), Y0
 	VPSLLD         $0x0f, Y0, Y9
 	VPSRLD         $0x11, Y0, Y0
 	VXORPS         Y0, Y9, Y0
-	VXORPS         64(R8), Y0, Y0
-	VXORPS         352(R8), Y0, Y0
-	VMOVUPS        448(R8), Y9
+	VXORPS         64(R9), Y0, Y0
+	VXORPS         352(R9), Y0, Y0
+	VMOVUPS        448(R9), Y9
 	VPSLLD         $0x07, Y9, Y10
 	VPSRLD         $0x19, Y9, Y9
 	VXORPS         Y9, Y10, Y9
@@ -3160,17 +3161,17 @@ block:
 	VXORPS         Y12, Y10, Y12
 	VXORPS         Y0, Y12, Y0
 	VXORPS         Y11, Y0, Y11
-	VXORPS         160(R8), Y11, Y11
+	VXORPS         160(R9), Y11, Y11
 	VXORPS         Y9, Y11, Y9
-	VMOVUPS        Y9, 352(R8)
-	VMOVUPS        224(R8), Y0
-	VXORPS         352(R8), Y0, Y9
+	VMOVUPS        Y9, 352(R9)
+	VMOVUPS        224(R9), Y0
+	VXORPS         352(R9), Y0, Y9
 	VPADDD         Y9, Y4, Y9
 	VPADDD         Y0, Y1, Y0
 	VPSLLD         $0x0c, Y5, Y1
 	VPSRLD         $0x14, Y5, Y4
 	VXORPS         Y4, Y1, Y4
-	VPBROADCASTD   220(BX), Y1
+	VPBROADCASTD   220(R8), Y1
 	VPADDD         Y1, Y4, Y1
 	VPADDD         Y2, Y1, Y1
 	VPSLLD         $0x07, Y1, Y10
@@ -3202,13 +3203,13 @@ block:
 	VPSLLD         $0x13, Y3, Y0
 	VPSRLD         $0x0d, Y3, Y3
 	VXORPS         Y3, Y0, Y3
-	VMOVUPS        288(R8), Y0
+	VMOVUPS        288(R9), Y0
 	VPSLLD         $0x0f, Y0, Y9
 	VPSRLD         $0x11, Y0, Y0
 	VXORPS         Y0, Y9, Y0
-	VXORPS         96(R8), Y0, Y0
-	VXORPS         384(R8), Y0, Y0
-	VMOVUPS        480(R8), Y9
+	VXORPS         96(R9), Y0, Y0
+	VXORPS         384(R9), Y0, Y0
+	VMOVUPS        480(R9), Y9
 	VPSLLD         $0x07, Y9, Y10
 	VPSRLD         $0x19, Y9, Y9
 	VXORPS         Y9, Y10, Y9
@@ -3220,17 +3221,17 @@ block:
 	VXORPS         Y12, Y10, Y12
 	VXORPS         Y0, Y12, Y0
 	VXORPS         Y11, Y0, Y11
-	VXORPS         192(R8), Y11, Y11
+	VXORPS         192(R9), Y11, Y11
 	VXORPS         Y9, Y11, Y9
-	VMOVUPS        Y9, 384(R8)
-	VMOVUPS        256(R8), Y0
-	VXORPS         384(R8), Y0, Y9
+	VMOVUPS        Y9, 384(R9)
+	VMOVUPS        256(R9), Y0
+	VXORPS         384(R9), Y0, Y9
 	VPADDD         Y9, Y8, Y9
 	VPADDD         Y0, Y7, Y0
 	VPSLLD         $0x0c, Y4, Y7
 	VPSRLD         $0x14, Y4, Y8
 	VXORPS         Y8, Y7, Y8
-	VPBROADCASTD   224(BX), Y7
+	VPBROADCASTD   224(R8), Y7
 	VPADDD         Y7, Y8, Y7
 	VPADDD         Y1, Y7, Y7
 	VPSLLD         $0x07, Y7, Y10
@@ -3262,13 +3263,13 @@ block:
 	VPSLLD         $0x13, Y2, Y0
 	VPSRLD         $0x0d, Y2, Y2
 	VXORPS         Y2, Y0, Y2
-	VMOVUPS        320(R8), Y0
+	VMOVUPS        320(R9), Y0
 	VPSLLD         $0x0f, Y0, Y9
 	VPSRLD         $0x11, Y0, Y0
 	VXORPS         Y0, Y9, Y0
-	VXORPS         128(R8), Y0, Y0
-	VXORPS         416(R8), Y0, Y0
-	VMOVUPS        (R8), Y9
+	VXORPS         128(R9), Y0, Y0
+	VXORPS         416(R9), Y0, Y0
+	VMOVUPS        (R9), Y9
 	VPSLLD         $0x07, Y9, Y10
 	VPSRLD         $0x19, Y9, Y9
 	VXORPS         Y9, Y10, Y9
@@ -3280,17 +3281,17 @@ block:
 	VXORPS         Y12, Y10, Y12
 	VXORPS         Y0, Y12, Y0
 	VXORPS         Y11, Y0, Y11
-	VXORPS         224(R8), Y11, Y11
+	VXORPS         224(R9), Y11, Y11
 	VXORPS         Y9, Y11, Y9
-	VMOVUPS        Y9, 416(R8)
-	VMOVUPS        288(R8), Y0
-	VXORPS         416(R8), Y0, Y9
+	VMOVUPS        Y9, 416(R9)
+	VMOVUPS        288(R9), Y0
+	VXORPS         416(R9), Y0, Y9
 	VPADDD         Y9, Y6, Y9
 	VPADDD         Y0, Y3, Y0
 	VPSLLD         $0x0c, Y8, Y3
 	VPSRLD         $0x14, Y8, Y6
 	VXORPS         Y6, Y3, Y6
-	VPBROADCASTD   228(BX), Y3
+	VPBROADCASTD   228(R8), Y3
 	VPADDD         Y3, Y6, Y3
 	VPADDD         Y7, Y3, Y3
 	VPSLLD         $0x07, Y3, Y10
@@ -3322,13 +3323,13 @@ block:
 	VPSLLD         $0x13, Y1, Y0
 	VPSRLD         $0x0d, Y1, Y1
 	VXORPS         Y1, Y0, Y1
-	VMOVUPS        352(R8), Y0
+	VMOVUPS        352(R9), Y0
 	VPSLLD         $0x0f, Y0, Y9
 	VPSRLD         $0x11, Y0, Y0
 	VXORPS         Y0, Y9, Y0
-	VXORPS         160(R8), Y0, Y0
-	VXORPS         448(R8), Y0, Y0
-	VMOVUPS        32(R8), Y9
+	VXORPS         160(R9), Y0, Y0
+	VXORPS         448(R9), Y0, Y0
+	VMOVUPS        32(R9), Y9
 	VPSLLD         $0x07, Y9, Y10
 	VPSRLD         $0x19, Y9, Y9
 	VXORPS         Y9, Y10, Y9
@@ -3340,17 +3341,17 @@ block:
 	VXORPS         Y12, Y10, Y12
 	VXORPS         Y0, Y12, Y0
 	VXORPS         Y11, Y0, Y11
-	VXORPS         256(R8), Y11, Y11
+	VXORPS         256(R9), Y11, Y11
 	VXORPS         Y9, Y11, Y9
-	VMOVUPS        Y9, 448(R8)
-	VMOVUPS        320(R8), Y0
-	VXORPS         448(R8), Y0, Y9
+	VMOVUPS        Y9, 448(R9)
+	VMOVUPS        320(R9), Y0
+	VXORPS         448(R9), Y0, Y9
 	VPADDD         Y9, Y5, Y9
 	VPADDD         Y0, Y2, Y0
 	VPSLLD         $0x0c, Y6, Y2
 	VPSRLD         $0x14, Y6, Y5
 	VXORPS         Y5, Y2, Y5
-	VPBROADCASTD   232(BX), Y2
+	VPBROADCASTD   232(R8), Y2
 	VPADDD         Y2, Y5, Y2
 	VPADDD         Y3, Y2, Y2
 	VPSLLD         $0x07, Y2, Y10
@@ -3382,13 +3383,13 @@ block:
 	VPSLLD         $0x13, Y7, Y0
 	VPSRLD         $0x0d, Y7, Y7
 	VXORPS         Y7, Y0, Y7
-	VMOVUPS        384(R8), Y0
+	VMOVUPS        384(R9), Y0
 	VPSLLD         $0x0f, Y0, Y9
 	VPSRLD         $0x11, Y0, Y0
 	VXORPS         Y0, Y9, Y0
-	VXORPS         192(R8), Y0, Y0
-	VXORPS         480(R8), Y0, Y0
-	VMOVUPS        64(R8), Y9
+	VXORPS         192(R9), Y0, Y0
+	VXORPS         480(R9), Y0, Y0
+	VMOVUPS        64(R9), Y9
 	VPSLLD         $0x07, Y9, Y10
 	VPSRLD         $0x19, Y9, Y9
 	VXORPS         Y9, Y10, Y9
@@ -3400,17 +3401,17 @@ block:
 	VXORPS         Y12, Y10, Y12
 	VXORPS         Y0, Y12, Y0
 	VXORPS         Y11, Y0, Y11
-	VXORPS         288(R8), Y11, Y11
+	VXORPS         288(R9), Y11, Y11
 	VXORPS         Y9, Y11, Y9
-	VMOVUPS        Y9, 480(R8)
-	VMOVUPS        352(R8), Y0
-	VXORPS         480(R8), Y0, Y9
+	VMOVUPS        Y9, 480(R9)
+	VMOVUPS        352(R9), Y0
+	VXORPS         480(R9), Y0, Y9
 	VPADDD         Y9, Y4, Y9
 	VPADDD         Y0, Y1, Y0
 	VPSLLD         $0x0c, Y5, Y1
 	VPSRLD         $0x14, Y5, Y4
 	VXORPS         Y4, Y1, Y4
-	VPBROADCASTD   236(BX), Y1
+	VPBROADCASTD   236(R8), Y1
 	VPADDD         Y1, Y4, Y1
 	VPADDD         Y2, Y1, Y1
 	VPSLLD         $0x07, Y1, Y10
@@ -3442,13 +3443,13 @@ block:
 	VPSLLD         $0x13, Y3, Y0
 	VPSRLD         $0x0d, Y3, Y3
 	VXORPS         Y3, Y0, Y3
-	VMOVUPS        416(R8), Y0
+	VMOVUPS        416(R9), Y0
 	VPSLLD         $0x0f, Y0, Y9
 	VPSRLD         $0x11, Y0, Y0
 	VXORPS         Y0, Y9, Y0
-	VXORPS         224(R8), Y0, Y0
-	VXORPS         (R8), Y0, Y0
-	VMOVUPS        96(R8), Y9
+	VXORPS         224(R9), Y0, Y0
+	VXORPS         (R9), Y0, Y0
+	VMOVUPS        96(R9), Y9
 	VPSLLD         $0x07, Y9, Y10
 	VPSRLD         $0x19, Y9, Y9
 	VXORPS         Y9, Y10, Y9
@@ -3460,17 +3461,17 @@ block:
 	VXORPS         Y12, Y10, Y12
 	VXORPS         Y0, Y12, Y0
 	VXORPS         Y11, Y0, Y11
-	VXORPS         320(R8), Y11, Y11
+	VXORPS         320(R9), Y11, Y11
 	VXORPS         Y9, Y11, Y9
-	VMOVUPS        Y9, (R8)
-	VMOVUPS        384(R8), Y0
-	VXORPS         (R8), Y0, Y9
+	VMOVUPS        Y9, (R9)
+	VMOVUPS        384(R9), Y0
+	VXORPS         (R9), Y0, Y9
 	VPADDD         Y9, Y8, Y9
 	VPADDD         Y0, Y7, Y0
 	VPSLLD         $0x0c, Y4, Y7
 	VPSRLD         $0x14, Y4, Y8
 	VXORPS         Y8, Y7, Y8
-	VPBROADCASTD   240(BX), Y7
+	VPBROADCASTD   240(R8), Y7
 	VPADDD         Y7, Y8, Y7
 	VPADDD         Y1, Y7, Y7
 	VPSLLD         $0x07, Y7, Y10
@@ -3502,13 +3503,13 @@ block:
 	VPSLLD         $0x13, Y2, Y0
 	VPSRLD         $0x0d, Y2, Y2
 	VXORPS         Y2, Y0, Y2
-	VMOVUPS        448(R8), Y0
+	VMOVUPS        448(R9), Y0
 	VPSLLD         $0x0f, Y0, Y9
 	VPSRLD         $0x11, Y0, Y0
 	VXORPS         Y0, Y9, Y0
-	VXORPS         256(R8), Y0, Y0
-	VXORPS         32(R8), Y0, Y0
-	VMOVUPS        128(R8), Y9
+	VXORPS         256(R9), Y0, Y0
+	VXORPS         32(R9), Y0, Y0
+	VMOVUPS        128(R9), Y9
 	VPSLLD         $0x07, Y9, Y10
 	VPSRLD         $0x19, Y9, Y9
 	VXORPS         Y9, Y10, Y9
@@ -3520,17 +3521,17 @@ block:
 	VXORPS         Y12, Y10, Y12
 	VXORPS         Y0, Y12, Y0
 	VXORPS         Y11, Y0, Y11
-	VXORPS         352(R8), Y11, Y11
+	VXORPS         352(R9), Y11, Y11
 	VXORPS         Y9, Y11, Y9
-	VMOVUPS        Y9, 32(R8)
-	VMOVUPS        416(R8), Y0
-	VXORPS         32(R8), Y0, Y9
+	VMOVUPS        Y9, 32(R9)
+	VMOVUPS        416(R9), Y0
+	VXORPS         32(R9), Y0, Y9
 	VPADDD         Y9, Y6, Y9
 	VPADDD         Y0, Y3, Y0
 	VPSLLD         $0x0c, Y8, Y3
 	VPSRLD         $0x14, Y8, Y6
 	VXORPS         Y6, Y3, Y6
-	VPBROADCASTD   244(BX), Y3
+	VPBROADCASTD   244(R8), Y3
 	VPADDD         Y3, Y6, Y3
 	VPADDD         Y7, Y3, Y3
 	VPSLLD         $0x07, Y3, Y10
@@ -3562,13 +3563,13 @@ block:
 	VPSLLD         $0x13, Y1, Y0
 	VPSRLD         $0x0d, Y1, Y1
 	VXORPS         Y1, Y0, Y1
-	VMOVUPS        480(R8), Y0
+	VMOVUPS        480(R9), Y0
 	VPSLLD         $0x0f, Y0, Y9
 	VPSRLD         $0x11, Y0, Y0
 	VXORPS         Y0, Y9, Y0
-	VXORPS         288(R8), Y0, Y0
-	VXORPS         64(R8), Y0, Y0
-	VMOVUPS        160(R8), Y9
+	VXORPS         288(R9), Y0, Y0
+	VXORPS         64(R9), Y0, Y0
+	VMOVUPS        160(R9), Y9
 	VPSLLD         $0x07, Y9, Y10
 	VPSRLD         $0x19, Y9, Y9
 	VXORPS         Y9, Y10, Y9
@@ -3580,17 +3581,17 @@ block:
 	VXORPS         Y12, Y10, Y12
 	VXORPS         Y0, Y12, Y0
 	VXORPS         Y11, Y0, Y11
-	VXORPS         384(R8), Y11, Y11
+	VXORPS         384(R9), Y11, Y11
 	VXORPS         Y9, Y11, Y9
-	VMOVUPS        Y9, 64(R8)
-	VMOVUPS        448(R8), Y0
-	VXORPS         64(R8), Y0, Y9
+	VMOVUPS        Y9, 64(R9)
+	VMOVUPS        448(R9), Y0
+	VXORPS         64(R9), Y0, Y9
 	VPADDD         Y9, Y5, Y9
 	VPADDD         Y0, Y2, Y0
 	VPSLLD         $0x0c, Y6, Y2
 	VPSRLD         $0x14, Y6, Y5
 	VXORPS         Y5, Y2, Y5
-	VPBROADCASTD   248(BX), Y2
+	VPBROADCASTD   248(R8), Y2
 	VPADDD         Y2, Y5, Y2
 	VPADDD         Y3, Y2, Y2
 	VPSLLD         $0x07, Y2, Y10
@@ -3622,13 +3623,13 @@ block:
 	VPSLLD         $0x13, Y7, Y0
 	VPSRLD         $0x0d, Y7, Y7
 	VXORPS         Y7, Y0, Y7
-	VMOVUPS        (R8), Y0
+	VMOVUPS        (R9), Y0
 	VPSLLD         $0x0f, Y0, Y9
 	VPSRLD         $0x11, Y0, Y0
 	VXORPS         Y0, Y9, Y0
-	VXORPS         320(R8), Y0, Y0
-	VXORPS         96(R8), Y0, Y0
-	VMOVUPS        192(R8), Y9
+	VXORPS         320(R9), Y0, Y0
+	VXORPS         96(R9), Y0, Y0
+	VMOVUPS        192(R9), Y9
 	VPSLLD         $0x07, Y9, Y10
 	VPSRLD         $0x19, Y9, Y9
 	VXORPS         Y9, Y10, Y9
@@ -3640,17 +3641,17 @@ block:
 	VXORPS         Y12, Y10, Y12
 	VXORPS         Y0, Y12, Y0
 	VXORPS         Y11, Y0, Y11
-	VXORPS         416(R8), Y11, Y11
+	VXORPS         416(R9), Y11, Y11
 	VXORPS         Y9, Y11, Y9
-	VMOVUPS        Y9, 96(R8)
-	VMOVUPS        480(R8), Y0
-	VXORPS         96(R8), Y0, Y9
+	VMOVUPS        Y9, 96(R9)
+	VMOVUPS        480(R9), Y0
+	VXORPS         96(R9), Y0, Y9
 	VPADDD         Y9, Y4, Y9
 	VPADDD         Y0, Y1, Y0
 	VPSLLD         $0x0c, Y5, Y1
 	VPSRLD         $0x14, Y5, Y4
 	VXORPS         Y4, Y1, Y4
-	VPBROADCASTD   252(BX), Y1
+	VPBROADCASTD   252(R8), Y1
 	VPADDD         Y1, Y4, Y1
 	VPADDD         Y2, Y1, Y1
 	VPSLLD         $0x07, Y1, Y10
@@ -3698,135 +3699,137 @@ block:
 	VMOVUPS        Y3, 768(DI)
 	VXORPS         896(DI), Y7, Y7
 	VMOVUPS        Y7, 896(DI)
+	ADDQ           $0x40, BX
 	ADDQ           $0x40, CX
 	DECQ           DX
 	JNZ            block
 	VPBROADCASTD   constants<>+320(SB), Y0
-	VMOVUPS        Y0, (R8)
-	VMOVUPS        Y0, 32(R8)
-	VMOVUPS        Y0, 64(R8)
-	VMOVUPS        Y0, 96(R8)
-	VMOVUPS        Y0, 128(R8)
-	VMOVUPS        Y0, 160(R8)
-	VMOVUPS        Y0, 192(R8)
-	VMOVUPS        Y0, 224(R8)
-	VMOVUPS        Y0, 256(R8)
-	VMOVUPS        Y0, 288(R8)
-	VMOVUPS        Y0, 320(R8)
-	VMOVUPS        Y0, 352(R8)
-	VMOVUPS        Y0, 384(R8)
-	VMOVUPS        Y0, 416(R8)
-	VMOVUPS        Y0, 448(R8)
-	VMOVUPS        Y0, 480(R8)
+	VMOVUPS        Y0, (R9)
+	VMOVUPS        Y0, 32(R9)
+	VMOVUPS        Y0, 64(R9)
+	VMOVUPS        Y0, 96(R9)
+	VMOVUPS        Y0, 128(R9)
+	VMOVUPS        Y0, 160(R9)
+	VMOVUPS        Y0, 192(R9)
+	VMOVUPS        Y0, 224(R9)
+	VMOVUPS        Y0, 256(R9)
+	VMOVUPS        Y0, 288(R9)
+	VMOVUPS        Y0, 320(R9)
+	VMOVUPS        Y0, 352(R9)
+	VMOVUPS        Y0, 384(R9)
+	VMOVUPS        Y0, 416(R9)
+	VMOVUPS        Y0, 448(R9)
+	VMOVUPS        Y0, 480(R9)
 	VZEROUPPER
 	RET
 
-// func compress16(state *[16][32]uint32, data *[32]*byte, blocks int)
+// func compress16(state *[16][32]uint32, data *[32]*byte, blocks int, ahead int)
 // Requires: AVX, AVX512BW, AVX512F, MMX+
-TEXT ·compress16(SB), $0-24
+TEXT ·compress16(SB), $0-32
 	MOVQ state+0(FP), DI
 	MOVQ data+8(FP), SI
 	MOVQ blocks+16(FP), DX
-	XORQ CX, CX
+	MOVQ ahead+24(FP), CX
+	XORQ BX, BX
 
 block:
-	LEAQ            constants<>+0(SB), BX
-	MOVQ            (SI), R8
-	VBROADCASTI32X4 (R8)(CX*1), Z0
-	VBROADCASTI32X4 16(R8)(CX*1), Z1
-	VBROADCASTI32X4 32(R8)(CX*1), Z2
-	VBROADCASTI32X4 48(R8)(CX*1), Z3
-	PREFETCHT0      256(R8)(CX*1)
-	MOVQ            8(SI), R8
-	VBROADCASTI32X4 (R8)(CX*1), Z4
-	VBROADCASTI32X4 16(R8)(CX*1), Z5
-	VBROADCASTI32X4 32(R8)(CX*1), Z6
-	VBROADCASTI32X4 48(R8)(CX*1), Z7
-	PREFETCHT0      256(R8)(CX*1)
-	MOVQ            16(SI), R8
-	VBROADCASTI32X4 (R8)(CX*1), Z8
-	VBROADCASTI32X4 16(R8)(CX*1), Z9
-	VBROADCASTI32X4 32(R8)(CX*1), Z10
-	VBROADCASTI32X4 48(R8)(CX*1), Z11
-	PREFETCHT0      256(R8)(CX*1)
-	MOVQ            24(SI), R8
-	VBROADCASTI32X4 (R8)(CX*1), Z12
-	VBROADCASTI32X4 16(R8)(CX*1), Z13
-	VBROADCASTI32X4 32(R8)(CX*1), Z14
-	VBROADCASTI32X4 48(R8)(CX*1), Z15
-	PREFETCHT0      256(R8)(CX*1)
-	MOVQ            32(SI), R8
-	VINSERTI32X4    $0x01, (R8)(CX*1), Z0, Z0
-	VINSERTI32X4    $0x01, 16(R8)(CX*1), Z1, Z1
-	VINSERTI32X4    $0x01, 32(R8)(CX*1), Z2, Z2
-	VINSERTI32X4    $0x01, 48(R8)(CX*1), Z3, Z3
-	PREFETCHT0      256(R8)(CX*1)
-	MOVQ            40(SI), R8
-	VINSERTI32X4    $0x01, (R8)(CX*1), Z4, Z4
-	VINSERTI32X4    $0x01, 16(R8)(CX*1), Z5, Z5
-	VINSERTI32X4    $0x01, 32(R8)(CX*1), Z6, Z6
-	VINSERTI32X4    $0x01, 48(R8)(CX*1), Z7, Z7
-	PREFETCHT0      256(R8)(CX*1)
-	MOVQ            48(SI), R8
-	VINSERTI32X4    $0x01, (R8)(CX*1), Z8, Z8
-	VINSERTI32X4    $0x01, 16(R8)(CX*1), Z9, Z9
-	VINSERTI32X4    $0x01, 32(R8)(CX*1), Z10, Z10
-	VINSERTI32X4    $0x01, 48(R8)(CX*1), Z11, Z11
-	PREFETCHT0      256(R8)(CX*1)
-	MOVQ            56(SI), R8
-	VINSERTI32X4    $0x01, (R8)(CX*1), Z12, Z12
-	VINSERTI32X4    $0x01, 16(R8)(CX*1), Z13, Z13
-	VINSERTI32X4    $0x01, 32(R8)(CX*1), Z14, Z14
-	VINSERTI32X4    $0x01, 48(R8)(CX*1), Z15, Z15
-	PREFETCHT0      256(R8)(CX*1)
-	MOVQ            64(SI), R8
-	VINSERTI32X4    $0x02, (R8)(CX*1), Z0, Z0
-	VINSERTI32X4    $0x02, 16(R8)(CX*1), Z1, Z1
-	VINSERTI32X4    $0x02, 32(R8)(CX*1), Z2, Z2
-	VINSERTI32X4    $0x02, 48(R8)(CX*1), Z3, Z3
-	PREFETCHT0      256(R8)(CX*1)
-	MOVQ            72(SI), R8
-	VINSERTI32X4    $0x02, (R8)(CX*1), Z4, Z4
-	VINSERTI32X4    $0x02, 16(R8)(CX*1), Z5, Z5
-	VINSERTI32X4    $0x02, 32(R8)(CX*1), Z6, Z6
-	VINSERTI32X4    $0x02, 48(R8)(CX*1), Z7, Z7
-	PREFETCHT0      256(R8)(CX*1)
-	MOVQ            80(SI), R8
-	VINSERTI32X4    $0x02, (R8)(CX*1), Z8, Z8
-	VINSERTI32X4    $0x02, 16(R8)(CX*1), Z9, Z9
-	VINSERTI32X4    $0x02, 32(R8)(CX*1), Z10, Z10
-	VINSERTI32X4    $0x02, 48(R8)(CX*1), Z11, Z11
-	PREFETCHT0      256(R8)(CX*1)
-	MOVQ            88(SI), R8
-	VINSERTI32X4    $0x02, (R8)(CX*1), Z12, Z12
-	VINSERTI32X4    $0x02, 16(R8)(CX*1), Z13, Z13
-	VINSERTI32X4    $0x02, 32(R8)(CX*1), Z14, Z14
-	VINSERTI32X4    $0x02, 48(R8)(CX*1), Z15, Z15
-	PREFETCHT0      256(R8)(CX*1)
-	MOVQ            96(SI), R8
-	VINSERTI32X4    $0x03, (R8)(CX*1), Z0, Z0
-	VINSERTI32X4    $0x03, 16(R8)(CX*1), Z1, Z1
-	VINSERTI32X4    $0x03, 32(R8)(CX*1), Z2, Z2
-	VINSERTI32X4    $0x03, 48(R8)(CX*1), Z3, Z3
-	PREFETCHT0      256(R8)(CX*1)
-	MOVQ            104(SI), R8
-	VINSERTI32X4    $0x03, (R8)(CX*1), Z4, Z4
-	VINSERTI32X4    $0x03, 16(R8)(CX*1), Z5, Z5
-	VINSERTI32X4    $0x03, 32(R8)(CX*1), Z6, Z6
-	VINSERTI32X4    $0x03, 48(R8)(CX*1), Z7, Z7
-	PREFETCHT0      256(R8)(CX*1)
-	MOVQ            112(SI), R8
-	VINSERTI32X4    $0x03, (R8)(CX*1), Z8, Z8
-	VINSERTI32X4    $0x03, 16(R8)(CX*1), Z9, Z9
-	VINSERTI32X4    $0x03, 32(R8)(CX*1), Z10, Z10
-	VINSERTI32X4    $0x03, 48(R8)(CX*1), Z11, Z11
-	PREFETCHT0      256(R8)(CX*1)
-	MOVQ            120(SI), R8
-	VINSERTI32X4    $0x03, (R8)(CX*1), Z12, Z12
-	VINSERTI32X4    $0x03, 16(R8)(CX*1), Z13, Z13
-	VINSERTI32X4    $0x03, 32(R8)(CX*1), Z14, Z14
-	VINSERTI32X4    $0x03, 48(R8)(CX*1), Z15, Z15
-	PREFETCHT0      256(R8)(CX*1)
+	LEAQ            constants<>+0(SB), R8
+	MOVQ            (SI), R9
+	VBROADCASTI32X4 (R9)(BX*1), Z0
+	VBROADCASTI32X4 16(R9)(BX*1), Z1
+	VBROADCASTI32X4 32(R9)(BX*1), Z2
+	VBROADCASTI32X4 48(R9)(BX*1), Z3
+	PREFETCHT0      (R9)(CX*1)
+	MOVQ            8(SI), R9
+	VBROADCASTI32X4 (R9)(BX*1), Z4
+	VBROADCASTI32X4 16(R9)(BX*1), Z5
+	VBROADCASTI32X4 32(R9)(BX*1), Z6
+	VBROADCASTI32X4 48(R9)(BX*1), Z7
+	PREFETCHT0      (R9)(CX*1)
+	MOVQ            16(SI), R9
+	VBROADCASTI32X4 (R9)(BX*1), Z8
+	VBROADCASTI32X4 16(R9)(BX*1), Z9
+	VBROADCASTI32X4 32(R9)(BX*1), Z10
+	VBROADCASTI32X4 48(R9)(BX*1), Z11
+	PREFETCHT0      (R9)(CX*1)
+	MOVQ            24(SI), R9
+	VBROADCASTI32X4 (R9)(BX*1), Z12
+	VBROADCASTI32X4 16(R9)(BX*1), Z13
+	VBROADCASTI32X4 32(R9)(BX*1), Z14
+	VBROADCASTI32X4 48(R9)(BX*1), Z15
+	PREFETCHT0      (R9)(CX*1)
+	MOVQ            32(SI), R9
+	VINSERTI32X4    $0x01, (R9)(BX*1), Z0, Z0
+	VINSERTI32X4    $0x01, 16(R9)(BX*1), Z1, Z1
+	VINSERTI32X4    $0x01, 32(R9)(BX*1), Z2, Z2
+	VINSERTI32X4    $0x01, 48(R9)(BX*1), Z3, Z3
+	PREFETCHT0      (R9)(CX*1)
+	MOVQ            40(SI), R9
+	VINSERTI32X4    $0x01, (R9)(BX*1), Z4, Z4
+	VINSERTI32X4    $0x01, 16(R9)(BX*1), Z5, Z5
+	VINSERTI32X4    $0x01, 32(R9)(BX*1), Z6, Z6
+	VINSERTI32X4    $0x01, 48(R9)(BX*1), Z7, Z7
+	PREFETCHT0      (R9)(CX*1)
+	MOVQ            48(SI), R9
+	VINSERTI32X4    $0x01, (R9)(BX*1), Z8, Z8
+	VINSERTI32X4    $0x01, 16(R9)(BX*1), Z9, Z9
+	VINSERTI32X4    $0x01, 32(R9)(BX*1), Z10, Z10
+	VINSERTI32X4    $0x01, 48(R9)(BX*1), Z11, Z11
+	PREFETCHT0      (R9)(CX*1)
+	MOVQ            56(SI), R9
+	VINSERTI32X4    $0x01, (R9)(BX*1), Z12, Z12
+	VINSERTI32X4    $0x01, 16(R9)(BX*1), Z13, Z13
+	VINSERTI32X4    $0x01, 32(R9)(BX*1), Z14, Z14
+	VINSERTI32X4    $0x01, 48(R9)(BX*1), Z15, Z15
+	PREFETCHT0      (R9)(CX*1)
+	MOVQ            64(SI), R9
+	VINSERTI32X4    $0x02, (R9)(BX*1), Z0, Z0
+	VINSERTI32X4    $0x02, 16(R9)(BX*1), Z1, Z1
+	VINSERTI32X4    $0x02, 32(R9)(BX*1), Z2, Z2
+	VINSERTI32X4    $0x02, 48(R9)(BX*1), Z3, Z3
+	PREFETCHT0      (R9)(CX*1)
+	MOVQ            72(SI), R9
+	VINSERTI32X4    $0x02, (R9)(BX*1), Z4, Z4
+	VINSERTI32X4    $0x02, 16(R9)(BX*1), Z5, Z5
+	VINSERTI32X4    $0x02, 32(R9)(BX*1), Z6, Z6
+	VINSERTI32X4    $0x02, 48(R9)(BX*1), Z7, Z7
+	PREFETCHT0      (R9)(CX*1)
+	MOVQ            80(SI), R9
+	VINSERTI32X4    $0x02, (R9)(BX*1), Z8, Z8
+	VINSERTI32X4    $0x02, 16(R9)(BX*1), Z9, Z9
+	VINSERTI32X4    $0x02, 32(R9)(BX*1), Z10, Z10
+	VINSERTI32X4    $0x02, 48(R9)(BX*1), Z11, Z11
+	PREFETCHT0      (R9)(CX*1)
+	MOVQ            88(SI), R9
+	VINSERTI32X4    $0x02, (R9)(BX*1), Z12, Z12
+	VINSERTI32X4    $0x02, 16(R9)(BX*1), Z13, Z13
+	VINSERTI32X4    $0x02, 32(R9)(BX*1), Z14, Z14
+	VINSERTI32X4    $0x02, 48(R9)(BX*1), Z15, Z15
+	PREFETCHT0      (R9)(CX*1)
+	MOVQ            96(SI), R9
+	VINSERTI32X4    $0x03, (R9)(BX*1), Z0, Z0
+	VINSERTI32X4    $0x03, 16(R9)(BX*1), Z1, Z1
+	VINSERTI32X4    $0x03, 32(R9)(BX*1), Z2, Z2
+	VINSERTI32X4    $0x03, 48(R9)(BX*1), Z3, Z3
+	PREFETCHT0      (R9)(CX*1)
+	MOVQ            104(SI), R9
+	VINSERTI32X4    $0x03, (R9)(BX*1), Z4, Z4
+	VINSERTI32X4    $0x03, 16(R9)(BX*1), Z5, Z5
+	VINSERTI32X4    $0x03, 32(R9)(BX*1), Z6, Z6
+	VINSERTI32X4    $0x03, 48(R9)(BX*1), Z7, Z7
+	PREFETCHT0      (R9)(CX*1)
+	MOVQ            112(SI), R9
+	VINSERTI32X4    $0x03, (R9)(BX*1), Z8, Z8
+	VINSERTI32X4    $0x03, 16(R9)(BX*1), Z9, Z9
+	VINSERTI32X4    $0x03, 32(R9)(BX*1), Z10, Z10
+	VINSERTI32X4    $0x03, 48(R9)(BX*1), Z11, Z11
+	PREFETCHT0      (R9)(CX*1)
+	MOVQ            120(SI), R9
+	VINSERTI32X4    $0x03, (R9)(BX*1), Z12, Z12
+	VINSERTI32X4    $0x03, 16(R9)(BX*1), Z13, Z13
+	VINSERTI32X4    $0x03, 32(R9)(BX*1), Z14, Z14
+	VINSERTI32X4    $0x03, 48(R9)(BX*1), Z15, Z15
+	PREFETCHT0      (R9)(CX*1)
 	VPUNPCKLDQ      Z4, Z0, Z16
 	VPUNPCKLDQ      Z12, Z8, Z17
 	VPUNPCKLQDQ     Z17, Z16, Z18
@@ -3887,7 +3890,7 @@ block:
 	VPADDD          Z24, Z19, Z24
 	VPADDD          Z18, Z23, Z23
 	VPROLD          $0x0c, Z4, Z19
-	VPADDD.BCST     (BX), Z19, Z25
+	VPADDD.BCST     (R8), Z19, Z25
 	VPADDD          Z20, Z25, Z25
 	VPROLD          $0x07, Z25, Z25
 	VMOVDQA64       Z20, Z26
@@ -3908,7 +3911,7 @@ block:
 	VPADDD          Z24, Z11, Z24
 	VPADDD          Z17, Z22, Z22
 	VPROLD          $0x0c, Z19, Z11
-	VPADDD.BCST     4(BX), Z11, Z25
+	VPADDD.BCST     4(R8), Z11, Z25
 	VPADDD          Z23, Z25, Z25
 	VPROLD          $0x07, Z25, Z25
 	VMOVDQA64       Z23, Z26
@@ -3929,7 +3932,7 @@ block:
 	VPADDD          Z24, Z7, Z24
 	VPADDD          Z0, Z21, Z21
 	VPROLD          $0x0c, Z11, Z7
-	VPADDD.BCST     8(BX), Z7, Z25
+	VPADDD.BCST     8(R8), Z7, Z25
 	VPADDD          Z22, Z25, Z25
 	VPROLD          $0x07, Z25, Z25
 	VMOVDQA64       Z22, Z26
@@ -3950,7 +3953,7 @@ block:
 	VPADDD          Z24, Z4, Z24
 	VPADDD          Z12, Z20, Z20
 	VPROLD          $0x0c, Z7, Z4
-	VPADDD.BCST     12(BX), Z4, Z25
+	VPADDD.BCST     12(R8), Z4, Z25
 	VPADDD          Z21, Z25, Z25
 	VPROLD          $0x07, Z25, Z25
 	VMOVDQA64       Z21, Z26
@@ -3971,7 +3974,7 @@ block:
 	VPADDD          Z24, Z19, Z24
 	VPADDD          Z16, Z23, Z23
 	VPROLD          $0x0c, Z4, Z19
-	VPADDD.BCST     16(BX), Z19, Z25
+	VPADDD.BCST     16(R8), Z19, Z25
 	VPADDD          Z20, Z25, Z25
 	VPROLD          $0x07, Z25, Z25
 	VMOVDQA64       Z20, Z26
@@ -3992,7 +3995,7 @@ block:
 	VPADDD          Z24, Z11, Z24
 	VPADDD          Z8, Z22, Z22
 	VPROLD          $0x0c, Z19, Z11
-	VPADDD.BCST     20(BX), Z11, Z25
+	VPADDD.BCST     20(R8), Z11, Z25
 	VPADDD          Z23, Z25, Z25
 	VPROLD          $0x07, Z25, Z25
 	VMOVDQA64       Z23, Z26
@@ -4013,7 +4016,7 @@ block:
 	VPADDD          Z24, Z7, Z24
 	VPADDD          Z1, Z21, Z21
 	VPROLD          $0x0c, Z11, Z7
-	VPADDD.BCST     24(BX), Z7, Z25
+	VPADDD.BCST     24(R8), Z7, Z25
 	VPADDD          Z22, Z25, Z25
 	VPROLD          $0x07, Z25, Z25
 	VMOVDQA64       Z22, Z26
@@ -4034,7 +4037,7 @@ block:
 	VPADDD          Z24, Z4, Z24
 	VPADDD          Z13, Z20, Z20
 	VPROLD          $0x0c, Z7, Z4
-	VPADDD.BCST     28(BX), Z4, Z25
+	VPADDD.BCST     28(R8), Z4, Z25
 	VPADDD          Z21, Z25, Z25
 	VPROLD          $0x07, Z25, Z25
 	VMOVDQA64       Z21, Z26
@@ -4055,7 +4058,7 @@ block:
 	VPADDD          Z24, Z19, Z24
 	VPADDD          Z9, Z23, Z23
 	VPROLD          $0x0c, Z4, Z19
-	VPADDD.BCST     32(BX), Z19, Z25
+	VPADDD.BCST     32(R8), Z19, Z25
 	VPADDD          Z20, Z25, Z25
 	VPROLD          $0x07, Z25, Z25
 	VMOVDQA64       Z20, Z26
@@ -4076,7 +4079,7 @@ block:
 	VPADDD          Z24, Z11, Z24
 	VPADDD          Z5, Z22, Z22
 	VPROLD          $0x0c, Z19, Z11
-	VPADDD.BCST     36(BX), Z11, Z25
+	VPADDD.BCST     36(R8), Z11, Z25
 	VPADDD          Z23, Z25, Z25
 	VPROLD          $0x07, Z25, Z25
 	VMOVDQA64       Z23, Z26
@@ -4097,7 +4100,7 @@ block:
 	VPADDD          Z24, Z7, Z24
 	VPADDD          Z2, Z21, Z21
 	VPROLD          $0x0c, Z11, Z7
-	VPADDD.BCST     40(BX), Z7, Z25
+	VPADDD.BCST     40(R8), Z7, Z25
 	VPADDD          Z22, Z25, Z25
 	VPROLD          $0x07, Z25, Z25
 	VMOVDQA64       Z22, Z26
@@ -4118,7 +4121,7 @@ block:
 	VPADDD          Z24, Z4, Z24
 	VPADDD          Z14, Z20, Z20
 	VPROLD          $0x0c, Z7, Z4
-	VPADDD.BCST     44(BX), Z4, Z25
+	VPADDD.BCST     44(R8), Z4, Z25
 	VPADDD          Z21, Z25, Z25
 	VPROLD          $0x07, Z25, Z25
 	VMOVDQA64       Z21, Z26
@@ -4146,7 +4149,7 @@ block:
 	VPADDD          Z18, Z19, Z18
 	VPADDD          Z10, Z23, Z23
 	VPROLD          $0x0c, Z4, Z19
-	VPADDD.BCST     48(BX), Z19, Z25
+	VPADDD.BCST     48(R8), Z19, Z25
 	VPADDD          Z20, Z25, Z25
 	VPROLD          $0x07, Z25, Z25
 	VMOVDQA64       Z20, Z26
@@ -4174,7 +4177,7 @@ block:
 	VPADDD          Z17, Z11, Z17
 	VPADDD          Z6, Z22, Z22
 	VPROLD          $0x0c, Z19, Z11
-	VPADDD.BCST     52(BX), Z11, Z25
+	VPADDD.BCST     52(R8), Z11, Z25
 	VPADDD          Z18, Z25, Z25
 	VPROLD          $0x07, Z25, Z25
 	VMOVDQA64       Z18, Z26
@@ -4202,7 +4205,7 @@ block:
 	VPADDD          Z0, Z7, Z0
 	VPADDD          Z3, Z21, Z21
 	VPROLD          $0x0c, Z11, Z7
-	VPADDD.BCST     56(BX), Z7, Z25
+	VPADDD.BCST     56(R8), Z7, Z25
 	VPADDD          Z17, Z25, Z25
 	VPROLD          $0x07, Z25, Z25
 	VMOVDQA64       Z17, Z26
@@ -4230,7 +4233,7 @@ block:
 	VPADDD          Z12, Z4, Z12
 	VPADDD          Z15, Z20, Z20
 	VPROLD          $0x0c, Z7, Z4
-	VPADDD.BCST     60(BX), Z4, Z25
+	VPADDD.BCST     60(R8), Z4, Z25
 	VPADDD          Z0, Z25, Z25
 	VPROLD          $0x07, Z25, Z25
 	VMOVDQA64       Z0, Z26
@@ -4258,7 +4261,7 @@ block:
 	VPADDD          Z16, Z19, Z16
 	VPADDD          Z24, Z18, Z18
 	VPROLD          $0x0c, Z4, Z19
-	VPADDD.BCST     64(BX), Z19, Z25
+	VPADDD.BCST     64(R8), Z19, Z25
 	VPADDD          Z12, Z25, Z25
 	VPROLD          $0x07, Z25, Z25
 	VMOVDQA64       Z12, Z26
@@ -4286,7 +4289,7 @@ block:
 	VPADDD          Z8, Z11, Z8
 	VPADDD          Z23, Z17, Z17
 	VPROLD          $0x0c, Z19, Z11
-	VPADDD.BCST     68(BX), Z11, Z25
+	VPADDD.BCST     68(R8), Z11, Z25
 	VPADDD          Z16, Z25, Z25
 	VPROLD          $0x07, Z25, Z25
 	VMOVDQA64       Z16, Z26
@@ -4314,7 +4317,7 @@ block:
 	VPADDD          Z1, Z7, Z1
 	VPADDD          Z22, Z0, Z0
 	VPROLD          $0x0c, Z11, Z7
-	VPADDD.BCST     72(BX), Z7, Z25
+	VPADDD.BCST     72(R8), Z7, Z25
 	VPADDD          Z8, Z25, Z25
 	VPROLD          $0x07, Z25, Z25
 	VMOVDQA64       Z8, Z26
@@ -4342,7 +4345,7 @@ block:
 	VPADDD          Z13, Z4, Z13
 	VPADDD          Z21, Z12, Z12
 	VPROLD          $0x0c, Z7, Z4
-	VPADDD.BCST     76(BX), Z4, Z25
+	VPADDD.BCST     76(R8), Z4, Z25
 	VPADDD          Z0, Z25, Z25
 	VPROLD          $0x07, Z25, Z25
 	VMOVDQA64       Z0, Z26
@@ -4370,7 +4373,7 @@ block:
 	VPADDD          Z9, Z19, Z9
 	VPADDD          Z20, Z16, Z16
 	VPROLD          $0x0c, Z4, Z19
-	VPADDD.BCST     80(BX), Z19, Z25
+	VPADDD.BCST     80(R8), Z19, Z25
 	VPADDD          Z12, Z25, Z25
 	VPROLD          $0x07, Z25, Z25
 	VMOVDQA64       Z12, Z26
@@ -4398,7 +4401,7 @@ block:
 	VPADDD          Z5, Z11, Z5
 	VPADDD          Z18, Z8, Z8
 	VPROLD          $0x0c, Z19, Z11
-	VPADDD.BCST     84(BX), Z11, Z25
+	VPADDD.BCST     84(R8), Z11, Z25
 	VPADDD          Z9, Z25, Z25
 	VPROLD          $0x07, Z25, Z25
 	VMOVDQA64       Z9, Z26
@@ -4426,7 +4429,7 @@ block:
 	VPADDD          Z2, Z7, Z2
 	VPADDD          Z17, Z0, Z0
 	VPROLD          $0x0c, Z11, Z7
-	VPADDD.BCST     88(BX), Z7, Z25
+	VPADDD.BCST     88(R8), Z7, Z25
 	VPADDD          Z5, Z25, Z25
 	VPROLD          $0x07, Z25, Z25
 	VMOVDQA64       Z5, Z26
@@ -4454,7 +4457,7 @@ block:
 	VPADDD          Z14, Z4, Z14
 	VPADDD          Z1, Z12, Z12
 	VPROLD          $0x0c, Z7, Z4
-	VPADDD.BCST     92(BX), Z4, Z25
+	VPADDD.BCST     92(R8), Z4, Z25
 	VPADDD          Z0, Z25, Z25
 	VPROLD          $0x07, Z25, Z25
 	VMOVDQA64       Z0, Z26
@@ -4482,7 +4485,7 @@ block:
 	VPADDD          Z10, Z19, Z10
 	VPADDD          Z13, Z9, Z9
 	VPROLD          $0x0c, Z4, Z19
-	VPADDD.BCST     96(BX), Z19, Z25
+	VPADDD.BCST     96(R8), Z19, Z25
 	VPADDD          Z12, Z25, Z25
 	VPROLD          $0x07, Z25, Z25
 	VMOVDQA64       Z12, Z26
@@ -4510,7 +4513,7 @@ block:
 	VPADDD          Z6, Z11, Z6
 	VPADDD          Z16, Z5, Z5
 	VPROLD          $0x0c, Z19, Z11
-	VPADDD.BCST     100(BX), Z11, Z25
+	VPADDD.BCST     100(R8), Z11, Z25
 	VPADDD          Z9, Z25, Z25
 	VPROLD          $0x07, Z25, Z25
 	VMOVDQA64       Z9, Z26
@@ -4538,7 +4541,7 @@ block:
 	VPADDD          Z3, Z7, Z3
 	VPADDD          Z8, Z0, Z0
 	VPROLD          $0x0c, Z11, Z7
-	VPADDD.BCST     104(BX), Z7, Z25
+	VPADDD.BCST     104(R8), Z7, Z25
 	VPADDD          Z5, Z25, Z25
 	VPROLD          $0x07, Z25, Z25
 	VMOVDQA64       Z5, Z26
@@ -4566,7 +4569,7 @@ block:
 	VPADDD          Z15, Z4, Z15
 	VPADDD          Z2, Z12, Z12
 	VPROLD          $0x0c, Z7, Z4
-	VPADDD.BCST     108(BX), Z4, Z25
+	VPADDD.BCST     108(R8), Z4, Z25
 	VPADDD          Z0, Z25, Z25
 	VPROLD          $0x07, Z25, Z25
 	VMOVDQA64       Z0, Z26
@@ -4594,7 +4597,7 @@ block:
 	VPADDD          Z24, Z19, Z24
 	VPADDD          Z14, Z9, Z9
 	VPROLD          $0x0c, Z4, Z19
-	VPADDD.BCST     112(BX), Z19, Z25
+	VPADDD.BCST     112(R8), Z19, Z25
 	VPADDD          Z12, Z25, Z25
 	VPROLD          $0x07, Z25, Z25
 	VMOVDQA64       Z12, Z26
@@ -4622,7 +4625,7 @@ block:
 	VPADDD          Z23, Z11, Z23
 	VPADDD          Z10, Z5, Z5
 	VPROLD          $0x0c, Z19, Z11
-	VPADDD.BCST     116(BX), Z11, Z25
+	VPADDD.BCST     116(R8), Z11, Z25
 	VPADDD          Z9, Z25, Z25
 	VPROLD          $0x07, Z25, Z25
 	VMOVDQA64       Z9, Z26
@@ -4650,7 +4653,7 @@ block:
 	VPADDD          Z22, Z7, Z22
 	VPADDD          Z6, Z0, Z0
 	VPROLD          $0x0c, Z11, Z7
-	VPADDD.BCST     120(BX), Z7, Z25
+	VPADDD.BCST     120(R8), Z7, Z25
 	VPADDD          Z5, Z25, Z25
 	VPROLD          $0x07, Z25, Z25
 	VMOVDQA64       Z5, Z26
@@ -4678,7 +4681,7 @@ block:
 	VPADDD          Z21, Z4, Z21
 	VPADDD          Z3, Z12, Z12
 	VPROLD          $0x0c, Z7, Z4
-	VPADDD.BCST     124(BX), Z4, Z25
+	VPADDD.BCST     124(R8), Z4, Z25
 	VPADDD          Z0, Z25, Z25
 	VPROLD          $0x07, Z25, Z25
 	VMOVDQA64       Z0, Z26
@@ -4706,7 +4709,7 @@ block:
 	VPADDD          Z20, Z19, Z20
 	VPADDD          Z15, Z9, Z9
 	VPROLD          $0x0c, Z4, Z19
-	VPADDD.BCST     128(BX), Z19, Z25
+	VPADDD.BCST     128(R8), Z19, Z25
 	VPADDD          Z12, Z25, Z25
 	VPROLD          $0x07, Z25, Z25
 	VMOVDQA64       Z12, Z26
@@ -4734,7 +4737,7 @@ block:
 	VPADDD          Z18, Z11, Z18
 	VPADDD          Z24, Z5, Z5
 	VPROLD          $0x0c, Z19, Z11
-	VPADDD.BCST     132(BX), Z11, Z25
+	VPADDD.BCST     132(R8), Z11, Z25
 	VPADDD          Z9, Z25, Z25
 	VPROLD          $0x07, Z25, Z25
 	VMOVDQA64       Z9, Z26
@@ -4762,7 +4765,7 @@ block:
 	VPADDD          Z17, Z7, Z17
 	VPADDD          Z23, Z0, Z0
 	VPROLD          $0x0c, Z11, Z7
-	VPADDD.BCST     136(BX), Z7, Z25
+	VPADDD.BCST     136(R8), Z7, Z25
 	VPADDD          Z5, Z25, Z25
 	VPROLD          $0x07, Z25, Z25
 	VMOVDQA64       Z5, Z26
@@ -4790,7 +4793,7 @@ block:
 	VPADDD          Z1, Z4, Z1
 	VPADDD          Z22, Z12, Z12
 	VPROLD          $0x0c, Z7, Z4
-	VPADDD.BCST     140(BX), Z4, Z25
+	VPADDD.BCST     140(R8), Z4, Z25
 	VPADDD          Z0, Z25, Z25
 	VPROLD          $0x07, Z25, Z25
 	VMOVDQA64       Z0, Z26
@@ -4818,7 +4821,7 @@ block:
 	VPADDD          Z13, Z19, Z13
 	VPADDD          Z21, Z9, Z9
 	VPROLD          $0x0c, Z4, Z19
-	VPADDD.BCST     144(BX), Z19, Z25
+	VPADDD.BCST     144(R8), Z19, Z25
 	VPADDD          Z1, Z25, Z25
 	VPROLD          $0x07, Z25, Z25
 	VMOVDQA64       Z1, Z26
@@ -4846,7 +4849,7 @@ block:
 	VPADDD          Z16, Z11, Z16
 	VPADDD          Z20, Z5, Z5
 	VPROLD          $0x0c, Z19, Z11
-	VPADDD.BCST     148(BX), Z11, Z25
+	VPADDD.BCST     148(R8), Z11, Z25
 	VPADDD          Z9, Z25, Z25
 	VPROLD          $0x07, Z25, Z25
 	VMOVDQA64       Z9, Z26
@@ -4874,7 +4877,7 @@ block:
 	VPADDD          Z8, Z7, Z8
 	VPADDD          Z18, Z0, Z0
 	VPROLD          $0x0c, Z11, Z7
-	VPADDD.BCST     152(BX), Z7, Z25
+	VPADDD.BCST     152(R8), Z7, Z25
 	VPADDD          Z5, Z25, Z25
 	VPROLD          $0x07, Z25, Z25
 	VMOVDQA64       Z5, Z26
@@ -4902,7 +4905,7 @@ block:
 	VPADDD          Z2, Z4, Z2
 	VPADDD          Z17, Z1, Z1
 	VPROLD          $0x0c, Z7, Z4
-	VPADDD.BCST     156(BX), Z4, Z25
+	VPADDD.BCST     156(R8), Z4, Z25
 	VPADDD          Z0, Z25, Z25
 	VPROLD          $0x07, Z25, Z25
 	VMOVDQA64       Z0, Z26
@@ -4930,7 +4933,7 @@ block:
 	VPADDD          Z14, Z19, Z14
 	VPADDD          Z12, Z9, Z9
 	VPROLD          $0x0c, Z4, Z19
-	VPADDD.BCST     160(BX), Z19, Z25
+	VPADDD.BCST     160(R8), Z19, Z25
 	VPADDD          Z1, Z25, Z25
 	VPROLD          $0x07, Z25, Z25
 	VMOVDQA64       Z1, Z26
@@ -4958,7 +4961,7 @@ block:
 	VPADDD          Z10, Z11, Z10
 	VPADDD          Z13, Z5, Z5
 	VPROLD          $0x0c, Z19, Z11
-	VPADDD.BCST     164(BX), Z11, Z25
+	VPADDD.BCST     164(R8), Z11, Z25
 	VPADDD          Z9, Z25, Z25
 	VPROLD          $0x07, Z25, Z25
 	VMOVDQA64       Z9, Z26
@@ -4986,7 +4989,7 @@ block:
 	VPADDD          Z6, Z7, Z6
 	VPADDD          Z16, Z0, Z0
 	VPROLD          $0x0c, Z11, Z7
-	VPADDD.BCST     168(BX), Z7, Z25
+	VPADDD.BCST     168(R8), Z7, Z25
 	VPADDD          Z5, Z25, Z25
 	VPROLD          $0x07, Z25, Z25
 	VMOVDQA64       Z5, Z26
@@ -5014,7 +5017,7 @@ block:
 	VPADDD          Z3, Z4, Z3
 	VPADDD          Z8, Z1, Z1
 	VPROLD          $0x0c, Z7, Z4
-	VPADDD.BCST     172(BX), Z4, Z25
+	VPADDD.BCST     172(R8), Z4, Z25
 	VPADDD          Z0, Z25, Z25
 	VPROLD          $0x07, Z25, Z25
 	VMOVDQA64       Z0, Z26
@@ -5042,7 +5045,7 @@ block:
 	VPADDD          Z15, Z19, Z15
 	VPADDD          Z2, Z9, Z9
 	VPROLD          $0x0c, Z4, Z19
-	VPADDD.BCST     176(BX), Z19, Z25
+	VPADDD.BCST     176(R8), Z19, Z25
 	VPADDD          Z1, Z25, Z25
 	VPROLD          $0x07, Z25, Z25
 	VMOVDQA64       Z1, Z26
@@ -5070,7 +5073,7 @@ block:
 	VPADDD          Z24, Z11, Z24
 	VPADDD          Z14, Z5, Z5
 	VPROLD          $0x0c, Z19, Z11
-	VPADDD.BCST     180(BX), Z11, Z25
+	VPADDD.BCST     180(R8), Z11, Z25
 	VPADDD          Z9, Z25, Z25
 	VPROLD          $0x07, Z25, Z25
 	VMOVDQA64       Z9, Z26
@@ -5098,7 +5101,7 @@ block:
 	VPADDD          Z23, Z7, Z23
 	VPADDD          Z10, Z0, Z0
 	VPROLD          $0x0c, Z11, Z7
-	VPADDD.BCST     184(BX), Z7, Z25
+	VPADDD.BCST     184(R8), Z7, Z25
 	VPADDD          Z5, Z25, Z25
 	VPROLD          $0x07, Z25, Z25
 	VMOVDQA64       Z5, Z26
@@ -5126,7 +5129,7 @@ block:
 	VPADDD          Z22, Z4, Z22
 	VPADDD          Z6, Z1, Z1
 	VPROLD          $0x0c, Z7, Z4
-	VPADDD.BCST     188(BX), Z4, Z25
+	VPADDD.BCST     188(R8), Z4, Z25
 	VPADDD          Z0, Z25, Z25
 	VPROLD          $0x07, Z25, Z25
 	VMOVDQA64       Z0, Z26
@@ -5154,7 +5157,7 @@ block:
 	VPADDD          Z21, Z19, Z21
 	VPADDD          Z3, Z9, Z9
 	VPROLD          $0x0c, Z4, Z19
-	VPADDD.BCST     192(BX), Z19, Z25
+	VPADDD.BCST     192(R8), Z19, Z25
 	VPADDD          Z1, Z25, Z25
 	VPROLD          $0x07, Z25, Z25
 	VMOVDQA64       Z1, Z26
@@ -5182,7 +5185,7 @@ block:
 	VPADDD          Z20, Z11, Z20
 	VPADDD          Z15, Z5, Z5
 	VPROLD          $0x0c, Z19, Z11
-	VPADDD.BCST     196(BX), Z11, Z25
+	VPADDD.BCST     196(R8), Z11, Z25
 	VPADDD          Z9, Z25, Z25
 	VPROLD          $0x07, Z25, Z25
 	VMOVDQA64       Z9, Z26
@@ -5210,7 +5213,7 @@ block:
 	VPADDD          Z18, Z7, Z18
 	VPADDD          Z24, Z0, Z0
 	VPROLD          $0x0c, Z11, Z7
-	VPADDD.BCST     200(BX), Z7, Z25
+	VPADDD.BCST     200(R8), Z7, Z25
 	VPADDD          Z5, Z25, Z25
 	VPROLD          $0x07, Z25, Z25
 	VMOVDQA64       Z5, Z26
@@ -5238,7 +5241,7 @@ block:
 	VPADDD          Z17, Z4, Z17
 	VPADDD          Z23, Z1, Z1
 	VPROLD          $0x0c, Z7, Z4
-	VPADDD.BCST     204(BX), Z4, Z25
+	VPADDD.BCST     204(R8), Z4, Z25
 	VPADDD          Z0, Z25, Z25
 	VPROLD          $0x07, Z25, Z25
 	VMOVDQA64       Z0, Z26
@@ -5266,7 +5269,7 @@ block:
 	VPADDD          Z12, Z19, Z12
 	VPADDD          Z22, Z9, Z9
 	VPROLD          $0x0c, Z4, Z19
-	VPADDD.BCST     208(BX), Z19, Z25
+	VPADDD.BCST     208(R8), Z19, Z25
 	VPADDD          Z1, Z25, Z25
 	VPROLD          $0x07, Z25, Z25
 	VMOVDQA64       Z1, Z26
@@ -5294,7 +5297,7 @@ block:
 	VPADDD          Z13, Z11, Z13
 	VPADDD          Z21, Z5, Z5
 	VPROLD          $0x0c, Z19, Z11
-	VPADDD.BCST     212(BX), Z11, Z25
+	VPADDD.BCST     212(R8), Z11, Z25
 	VPADDD          Z9, Z25, Z25
 	VPROLD          $0x07, Z25, Z25
 	VMOVDQA64       Z9, Z26
@@ -5322,7 +5325,7 @@ block:
 	VPADDD          Z16, Z7, Z16
 	VPADDD          Z20, Z0, Z0
 	VPROLD          $0x0c, Z11, Z7
-	VPADDD.BCST     216(BX), Z7, Z25
+	VPADDD.BCST     216(R8), Z7, Z25
 	VPADDD          Z5, Z25, Z25
 	VPROLD          $0x07, Z25, Z25
 	VMOVDQA64       Z5, Z26
@@ -5350,7 +5353,7 @@ block:
 	VPADDD          Z8, Z4, Z8
 	VPADDD          Z18, Z1, Z1
 	VPROLD          $0x0c, Z7, Z4
-	VPADDD.BCST     220(BX), Z4, Z25
+	VPADDD.BCST     220(R8), Z4, Z25
 	VPADDD          Z0, Z25, Z25
 	VPROLD          $0x07, Z25, Z25
 	VMOVDQA64       Z0, Z26
@@ -5378,7 +5381,7 @@ block:
 	VPADDD          Z2, Z19, Z2
 	VPADDD          Z17, Z9, Z9
 	VPROLD          $0x0c, Z4, Z19
-	VPADDD.BCST     224(BX), Z19, Z25
+	VPADDD.BCST     224(R8), Z19, Z25
 	VPADDD          Z1, Z25, Z25
 	VPROLD          $0x07, Z25, Z25
 	VMOVDQA64       Z1, Z26
@@ -5406,7 +5409,7 @@ block:
 	VPADDD          Z14, Z11, Z14
 	VPADDD          Z12, Z5, Z5
 	VPROLD          $0x0c, Z19, Z11
-	VPADDD.BCST     228(BX), Z11, Z25
+	VPADDD.BCST     228(R8), Z11, Z25
 	VPADDD          Z2, Z25, Z25
 	VPROLD          $0x07, Z25, Z25
 	VMOVDQA64       Z2, Z26
@@ -5434,7 +5437,7 @@ block:
 	VPADDD          Z10, Z7, Z10
 	VPADDD          Z13, Z0, Z0
 	VPROLD          $0x0c, Z11, Z7
-	VPADDD.BCST     232(BX), Z7, Z25
+	VPADDD.BCST     232(R8), Z7, Z25
 	VPADDD          Z5, Z25, Z25
 	VPROLD          $0x07, Z25, Z25
 	VMOVDQA64       Z5, Z26
@@ -5462,7 +5465,7 @@ block:
 	VPADDD          Z6, Z4, Z6
 	VPADDD          Z16, Z1, Z1
 	VPROLD          $0x0c, Z7, Z4
-	VPADDD.BCST     236(BX), Z4, Z25
+	VPADDD.BCST     236(R8), Z4, Z25
 	VPADDD          Z0, Z25, Z25
 	VPROLD          $0x07, Z25, Z25
 	VMOVDQA64       Z0, Z26
@@ -5490,7 +5493,7 @@ block:
 	VPADDD          Z3, Z19, Z3
 	VPADDD          Z8, Z2, Z2
 	VPROLD          $0x0c, Z4, Z18
-	VPADDD.BCST     240(BX), Z18, Z19
+	VPADDD.BCST     240(R8), Z18, Z19
 	VPADDD          Z1, Z19, Z19
 	VPROLD          $0x07, Z19, Z19
 	VMOVDQA64       Z1, Z25
@@ -5518,7 +5521,7 @@ block:
 	VPADDD          Z22, Z11, Z22
 	VPADDD          Z9, Z5, Z5
 	VPROLD          $0x0c, Z18, Z3
-	VPADDD.BCST     244(BX), Z3, Z11
+	VPADDD.BCST     244(R8), Z3, Z11
 	VPADDD          Z2, Z11, Z11
 	VPROLD          $0x07, Z11, Z11
 	VMOVDQA64       Z2, Z15
@@ -5546,7 +5549,7 @@ block:
 	VPADDD          Z21, Z7, Z21
 	VPADDD          Z14, Z0, Z14
 	VPROLD          $0x0c, Z3, Z0
-	VPADDD.BCST     248(BX), Z0, Z7
+	VPADDD.BCST     248(R8), Z0, Z7
 	VPADDD          Z5, Z7, Z7
 	VPROLD          $0x07, Z7, Z7
 	VMOVDQA64       Z5, Z8
@@ -5574,7 +5577,7 @@ block:
 	VPADDD          Z20, Z4, Z20
 	VPADDD          Z10, Z1, Z10
 	VPROLD          $0x0c, Z0, Z1
-	VPADDD.BCST     252(BX), Z1, Z4
+	VPADDD.BCST     252(R8), Z1, Z4
 	VPADDD          Z7, Z4, Z4
 	VPROLD          $0x07, Z4, Z4
 	VMOVDQA64       Z7, Z6
@@ -5607,285 +5610,125 @@ block:
 	VMOVUPS         Z5, 768(DI)
 	VPXORD          896(DI), Z2, Z2
 	VMOVUPS         Z2, 896(DI)
+	ADDQ            $0x40, BX
 	ADDQ            $0x40, CX
 	DECQ            DX
 	JNZ             block
 	VZEROUPPER
 	RET
 
-// func compress32(state *[16][32]uint32, data *[32]*byte, blocks int)
+// func compress32(state *[16][32]uint32, data *[32]*byte, blocks int, ahead int)
 // Requires: AVX, AVX512BW, AVX512F, MMX+
-TEXT ·compress32(SB), $2176-24
+TEXT ·compress32(SB), $2176-32
 	MOVQ state+0(FP), DI
 	MOVQ data+8(FP), SI
 	MOVQ blocks+16(FP), DX
-	XORQ CX, CX
+	MOVQ ahead+24(FP), CX
+	XORQ BX, BX
 
 block:
-	LEAQ            constants<>+0(SB), BX
-	MOVQ            (SI), R8
-	VBROADCASTI32X4 (R8)(CX*1), Z0
-	VBROADCASTI32X4 16(R8)(CX*1), Z1
-	VBROADCASTI32X4 32(R8)(CX*1), Z2
-	VBROADCASTI32X4 48(R8)(CX*1), Z3
-	PREFETCHT0      256(R8)(CX*1)
-	MOVQ            8(SI), R8
-	VBROADCASTI32X4 (R8)(CX*1), Z4
-	VBROADCASTI32X4 16(R8)(CX*1), Z5
-	VBROADCASTI32X4 32(R8)(CX*1), Z6
-	VBROADCASTI32X4 48(R8)(CX*1), Z7
-	PREFETCHT0      256(R8)(CX*1)
-	MOVQ            16(SI), R8
-	VBROADCASTI32X4 (R8)(CX*1), Z8
-	VBROADCASTI32X4 16(R8)(CX*1), Z9
-	VBROADCASTI32X4 32(R8)(CX*1), Z10
-	VBROADCASTI32X4 48(R8)(CX*1), Z11
-	PREFETCHT0      256(R8)(CX*1)
-	MOVQ            24(SI), R8
-	VBROADCASTI32X4 (R8)(CX*1), Z12
-	VBROADCASTI32X4 16(R8)(CX*1), Z13
-	VBROADCASTI32X4 32(R8)(CX*1), Z14
-	VBROADCASTI32X4 48(R8)(CX*1), Z15
-	PREFETCHT0      256(R8)(CX*1)
-	MOVQ            32(SI), R8
-	VINSERTI32X4    $0x01, (R8)(CX*1), Z0, Z0
-	VINSERTI32X4    $0x01, 16(R8)(CX*1), Z1, Z1
-	VINSERTI32X4    $0x01, 32(R8)(CX*1), Z2, Z2
-	VINSERTI32X4    $0x01, 48(R8)(CX*1), Z3, Z3
-	PREFETCHT0      256(R8)(CX*1)
-	MOVQ            40(SI), R8
-	VINSERTI32X4    $0x01, (R8)(CX*1), Z4, Z4
-	VINSERTI32X4    $0x01, 16(R8)(CX*1), Z5, Z5
-	VINSERTI32X4    $0x01, 32(R8)(CX*1), Z6, Z6
-	VINSERTI32X4    $0x01, 48(R8)(CX*1), Z7, Z7
-	PREFETCHT0      256(R8)(CX*1)
-	MOVQ            48(SI), R8
-	VINSERTI32X4    $0x01, (R8)(CX*1), Z8, Z8
-	VINSERTI32X4    $0x01, 16(R8)(CX*1), Z9, Z9
-	VINSERTI32X4    $0x01, 32(R8)(CX*1), Z10, Z10
-	VINSERTI32X4    $0x01, 48(R8)(CX*1), Z11, Z11
-	PREFETCHT0      256(R8)(CX*1)
-	MOVQ            56(SI), R8
-	VINSERTI32X4    $0x01, (R8)(CX*1), Z12, Z12
-	VINSERTI32X4    $0x01, 16(R8)(CX*1), Z13, Z13
-	VINSERTI32X4    $0x01, 32(R8)(CX*1), Z14, Z14
-	VINSERTI32X4    $0x01, 48(R8)(CX*1), Z15, Z15
-	PREFETCHT0      256(R8)(CX*1)
-	MOVQ            64(SI), R8
-	VINSERTI32X4    $0x02, (R8)(CX*1), Z0, Z0
-	VINSERTI32X4    $0x02, 16(R8)(CX*1), Z1, Z1
-	VINSERTI32X4    $0x02, 32(R8)(CX*1), Z2, Z2
-	VINSERTI32X4    $0x02, 48(R8)(CX*1), Z3, Z3
-	PREFETCHT0      256(R8)(CX*1)
-	MOVQ            72(SI), R8
-	VINSERTI32X4    $0x02, (R8)(CX*1), Z4, Z4
-	VINSERTI32X4    $0x02, 16(R8)(CX*1), Z5, Z5
-	VINSERTI32X4    $0x02, 32(R8)(CX*1), Z6, Z6
-	VINSERTI32X4    $0x02, 48(R8)(CX*1), Z7, Z7
-	PREFETCHT0      256(R8)(CX*1)
-	MOVQ            80(SI), R8
-	VINSERTI32X4    $0x02, (R8)(CX*1), Z8, Z8
-	VINSERTI32X4    $0x02, 16(R8)(CX*1), Z9, Z9
-	VINSERTI32X4    $0x02, 32(R8)(CX*1), Z10, Z10
-	VINSERTI32X4    $0x02, 48(R8)(CX*1), Z11, Z11
-	PREFETCHT0      256(R8)(CX*1)
-	MOVQ            88(SI), R8
-	VINSERTI32X4    $0x02, (R8)(CX*1), Z12, Z12
-	VINSERTI32X4    $0x02, 16(R8)(CX*1), Z13, Z13
-	VINSERTI32X4    $0x02, 32(R8)(CX*1), Z14, Z14
-	VINSERTI32X4    $0x02, 48(R8)(CX*1), Z15, Z15
-	PREFETCHT0      256(R8)(CX*1)
-	MOVQ            96(SI), R8
-	VINSERTI32X4    $0x03, (R8)(CX*1), Z0, Z0
-	VINSERTI32X4    $0x03, 16(R8)(CX*1), Z1, Z1
-	VINSERTI32X4    $0x03, 32(R8)(CX*1), Z2, Z2
-	VINSERTI32X4    $0x03, 48(R8)(CX*1), Z3, Z3
-	PREFETCHT0      256(R8)(CX*1)
-	MOVQ            104(SI), R8
-	VINSERTI32X4    $0x03, (R8)(CX*1), Z4, Z4
-	VINSERTI32X4    $0x03, 16(R8)(CX*1), Z5, Z5
-	VINSERTI32X4    $0x03, 32(R8)(CX*1), Z6, Z6
-	VINSERTI32X4    $0x03, 48(R8)(CX*1), Z7, Z7
-	PREFETCHT0      256(R8)(CX*1)
-	MOVQ            112(SI), R8
-	VINSERTI32X4    $0x03, (R8)(CX*1), Z8, Z8
-	VINSERTI32X4    $0x03, 16(R8)(CX*1), Z9, Z9
-	VINSERTI32X4    $0x03, 32(R8)(CX*1), Z10, Z10
-	VINSERTI32X4    $0x03, 48(R8)(CX*1), Z11, Z11
-	PREFETCHT0      256(R8)(CX*1)
-	MOVQ            120(SI), R8
-	VINSERTI32X4    $0x03, (R8)(CX*1), Z12, Z12
-	VINSERTI32X4    $0x03, 16(R8)(CX*1), Z13, Z13
-	VINSERTI32X4    $0x03, 32(R8)(CX*1), Z14, Z14
-	VINSERTI32X4    $0x03, 48(R8)(CX*1), Z15, Z15
-	PREFETCHT0      256(R8)(CX*1)
+	LEAQ            constants<>+0(SB), R8
+	MOVQ            (SI), R9
+	VBROADCASTI32X4 (R9)(BX*1), Z0
+	VBROADCASTI32X4 16(R9)(BX*1), Z1
+	VBROADCASTI32X4 32(R9)(BX*1), Z2
+	VBROADCASTI32X4 48(R9)(BX*1), Z3
+	PREFETCHT0      (R9)(CX*1)
+	MOVQ            8(SI), R9
+	VBROADCASTI32X4 (R9)(BX*1), Z4
+	VBROADCASTI32X4 16(R9)(BX*1), Z5
+	VBROADCASTI32X4 32(R9)(BX*1), Z6
+	VBROADCASTI32X4 48(R9)(BX*1), Z7
+	PREFETCHT0      (R9)(CX*1)
+	MOVQ            16(SI), R9
+	VBROADCASTI32X4 (R9)(BX*1), Z8
+	VBROADCASTI32X4 16(R9)(BX*1), Z9
+	VBROADCASTI32X4 32(R9)(BX*1), Z10
+	VBROADCASTI32X4 48(R9)(BX*1), Z11
+	PREFETCHT0      (R9)(CX*1)
+	MOVQ            24(SI), R9
+	VBROADCASTI32X4 (R9)(BX*1), Z12
+	VBROADCASTI32X4 16(R9)(BX*1), Z13
+	VBROADCASTI32X4 32(R9)(BX*1), Z14
+	VBROADCASTI32X4 48(R9)(BX*1), Z15
+	PREFETCHT0      (R9)(CX*1)
+	MOVQ            32(SI), R9
+	VINSERTI32X4    $0x01, (R9)(BX*1), Z0, Z0
+	VINSERTI32X4    $0x01, 16(R9)(BX*1), Z1, Z1
+	VINSERTI32X4    $0x01, 32(R9)(BX*1), Z2, Z2
+	VINSERTI32X4    $0x01, 48(R9)(BX*1), Z3, Z3
+	PREFETCHT0      (R9)(CX*1)
+	MOVQ            40(SI), R9
+	VINSERTI32X4    $0x01, (R9)(BX*1), Z4, Z4
+	VINSERTI32X4    $0x01, 16(R9)(BX*1), Z5, Z5
+	VINSERTI32X4    $0x01, 32(R9)(BX*1), Z6, Z6
+	VINSERTI32X4    $0x01, 48(R9)(BX*1), Z7, Z7
+	PREFETCHT0      (R9)(CX*1)
+	MOVQ            48(SI), R9
+	VINSERTI32X4    $0x01, (R9)(BX*1), Z8, Z8
+	VINSERTI32X4    $0x01, 16(R9)(BX*1), Z9, Z9
+	VINSERTI32X4    $0x01, 32(R9)(BX*1), Z10, Z10
+	VINSERTI32X4    $0x01, 48(R9)(BX*1), Z11, Z11
+	PREFETCHT0      (R9)(CX*1)
+	MOVQ            56(SI), R9
+	VINSERTI32X4    $0x01, (R9)(BX*1), Z12, Z12
+	VINSERTI32X4    $0x01, 16(R9)(BX*1), Z13, Z13
+	VINSERTI32X4    $0x01, 32(R9)(BX*1), Z14, Z14
+	VINSERTI32X4    $0x01, 48(R9)(BX*1), Z15, Z15
+	PREFETCHT0      (R9)(CX*1)
+	MOVQ            64(SI), R9
+	VINSERTI32X4    $0x02, (R9)(BX*1), Z0, Z0
+	VINSERTI32X4    $0x02, 16(R9)(BX*1), Z1, Z1
+	VINSERTI32X4    $0x02, 32(R9)(BX*1), Z2, Z2
+	VINSERTI32X4    $0x02, 48(R9)(BX*1), Z3, Z3
+	PREFETCHT0      (R9)(CX*1)
+	MOVQ            72(SI), R9
+	VINSERTI32X4    $0x02, (R9)(BX*1), Z4, Z4
+	VINSERTI32X4    $0x02, 16(R9)(BX*1), Z5, Z5
+	VINSERTI32X4    $0x02, 32(R9)(BX*1), Z6, Z6
+	VINSERTI32X4    $0x02, 48(R9)(BX*1), Z7, Z7
+	PREFETCHT0      (R9)(CX*1)
+	MOVQ            80(SI), R9
+	VINSERTI32X4    $0x02, (R9)(BX*1), Z8, Z8
+	VINSERTI32X4    $0x02, 16(R9)(BX*1), Z9, Z9
+	VINSERTI32X4    $0x02, 32(R9)(BX*1), Z10, Z10
+	VINSERTI32X4    $0x02, 48(R9)(BX*1), Z11, Z11
+	PREFETCHT0      (R9)(CX*1)
+	MOVQ            88(SI), R9
+	VINSERTI32X4    $0x02, (R9)(BX*1), Z12, Z12
+	VINSERTI32X4    $0x02, 16(R9)(BX*1), Z13, Z13
+	VINSERTI32X4    $0x02, 32(R9)(BX*1), Z14, Z14
+	VINSERTI32X4    $0x02, 48(R9)(BX*1), Z15, Z15
+	PREFETCHT0      (R9)(CX*1)
+	MOVQ            96(SI), R9
+	VINSERTI32X4    $0x03, (R9)(BX*1), Z0, Z0
+	VINSERTI32X4    $0x03, 16(R9)(BX*1), Z1, Z1
+	VINSERTI32X4    $0x03, 32(R9)(BX*1), Z2, Z2
+	VINSERTI32X4    $0x03, 48(R9)(BX*1), Z3, Z3
+	PREFETCHT0      (R9)(CX*1)
+	MOVQ            104(SI), R9
+	VINSERTI32X4    $0x03, (R9)(BX*1), Z4, Z4
+	VINSERTI32X4    $0x03, 16(R9)(BX*1), Z5, Z5
+	VINSERTI32X4    $0x03, 32(R9)(BX*1), Z6, Z6
+	VINSERTI32X4    $0x03, 48(R9)(BX*1), Z7, Z7
+	PREFETCHT0      (R9)(CX*1)
+	MOVQ            112(SI), R9
+	VINSERTI32X4    $0x03, (R9)(BX*1), Z8, Z8
+	VINSERTI32X4    $0x03, 16(R9)(BX*1), Z9, Z9
+	VINSERTI32X4    $0x03, 32(R9)(BX*1), Z10, Z10
+	VINSERTI32X4    $0x03, 48(R9)(BX*1), Z11, Z11
+	PREFETCHT0      (R9)(CX*1)
+	MOVQ            120(SI), R9
+	VINSERTI32X4    $0x03, (R9)(BX*1), Z12, Z12
+	VINSERTI32X4    $0x03, 16(R9)(BX*1), Z13, Z13
+	VINSERTI32X4    $0x03, 32(R9)(BX*1), Z14, Z14
+	VINSERTI32X4    $0x03, 48(R9)(BX*1), Z15, Z15
+	PREFETCHT0      (R9)(CX*1)
 	VPUNPCKLDQ      Z4, Z0, Z16
 	VPUNPCKLDQ      Z12, Z8, Z17
 	VPUNPCKLQDQ     Z17, Z16, Z18
 	VPSHUFB         constants<>+256(SB), Z18, Z18
-	LEAQ            63(SP), R8
-	ANDQ            $-64, R8
-	VMOVUPS         Z18, (R8)
-	VPUNPCKHQDQ     Z17, Z16, Z17
-	VPSHUFB         constants<>+256(SB), Z17, Z17
-	VMOVUPS         Z17, 64(R8)
-	VPUNPCKHDQ      Z4, Z0, Z4
-	VPUNPCKHDQ      Z12, Z8, Z12
-	VPUNPCKLQDQ     Z12, Z4, Z0
-	VPSHUFB         constants<>+256(SB), Z0, Z0
-	VMOVUPS         Z0, 128(R8)
-	VPUNPCKHQDQ     Z12, Z4, Z12
-	VPSHUFB         constants<>+256(SB), Z12, Z12
-	VMOVUPS         Z12, 192(R8)
-	VPUNPCKLDQ      Z5, Z1, Z0
-	VPUNPCKLDQ      Z13, Z9, Z4
-	VPUNPCKLQDQ     Z4, Z0, Z8
-	VPSHUFB         constants<>+256(SB), Z8, Z8
-	VMOVUPS         Z8, 256(R8)
-	VPUNPCKHQDQ     Z4, Z0, Z4
-	VPSHUFB         constants<>+256(SB), Z4, Z4
-	VMOVUPS         Z4, 320(R8)
-	VPUNPCKHDQ      Z5, Z1, Z5
-	VPUNPCKHDQ      Z13, Z9, Z13
-	VPUNPCKLQDQ     Z13, Z5, Z0
-	VPSHUFB         constants<>+256(SB), Z0, Z0
-	VMOVUPS         Z0, 384(R8)
-	VPUNPCKHQDQ     Z13, Z5, Z13
-	VPSHUFB         constants<>+256(SB), Z13, Z13
-	VMOVUPS         Z13, 448(R8)
-	VPUNPCKLDQ      Z6, Z2, Z0
-	VPUNPCKLDQ      Z14, Z10, Z1
-	VPUNPCKLQDQ     Z1, Z0, Z4
-	VPSHUFB         constants<>+256(SB), Z4, Z4
-	VMOVUPS         Z4, 512(R8)
-	VPUNPCKHQDQ     Z1, Z0, Z1
-	VPSHUFB         constants<>+256(SB), Z1, Z1
-	VMOVUPS         Z1, 576(R8)
-	VPUNPCKHDQ      Z6, Z2, Z6
-	VPUNPCKHDQ      Z14, Z10, Z14
-	VPUNPCKLQDQ     Z14, Z6, Z0
-	VPSHUFB         constants<>+256(SB), Z0, Z0
-	VMOVUPS         Z0, 640(R8)
-	VPUNPCKHQDQ     Z14, Z6, Z14
-	VPSHUFB         constants<>+256(SB), Z14, Z14
-	VMOVUPS         Z14, 704(R8)
-	VPUNPCKLDQ      Z7, Z3, Z0
-	VPUNPCKLDQ      Z15, Z11, Z1
-	VPUNPCKLQDQ     Z1, Z0, Z2
-	VPSHUFB         constants<>+256(SB), Z2, Z2
-	VMOVUPS         Z2, 768(R8)
-	VPUNPCKHQDQ     Z1, Z0, Z1
-	VPSHUFB         constants<>+256(SB), Z1, Z1
-	VMOVUPS         Z1, 832(R8)
-	VPUNPCKHDQ      Z7, Z3, Z7
-	VPUNPCKHDQ      Z15, Z11, Z15
-	VPUNPCKLQDQ     Z15, Z7, Z0
-	VPSHUFB         constants<>+256(SB), Z0, Z0
-	VMOVUPS         Z0, 896(R8)
-	VPUNPCKHQDQ     Z15, Z7, Z15
-	VPSHUFB         constants<>+256(SB), Z15, Z15
-	VMOVUPS         Z15, 960(R8)
-	MOVQ            128(SI), R9
-	VBROADCASTI32X4 (R9)(CX*1), Z0
-	VBROADCASTI32X4 16(R9)(CX*1), Z1
-	VBROADCASTI32X4 32(R9)(CX*1), Z2
-	VBROADCASTI32X4 48(R9)(CX*1), Z3
-	PREFETCHT0      256(R9)(CX*1)
-	MOVQ            136(SI), R9
-	VBROADCASTI32X4 (R9)(CX*1), Z4
-	VBROADCASTI32X4 16(R9)(CX*1), Z5
-	VBROADCASTI32X4 32(R9)(CX*1), Z6
-	VBROADCASTI32X4 48(R9)(CX*1), Z7
-	PREFETCHT0      256(R9)(CX*1)
-	MOVQ            144(SI), R9
-	VBROADCASTI32X4 (R9)(CX*1), Z8
-	VBROADCASTI32X4 16(R9)(CX*1), Z9
-	VBROADCASTI32X4 32(R9)(CX*1), Z10
-	VBROADCASTI32X4 48(R9)(CX*1), Z11
-	PREFETCHT0      256(R9)(CX*1)
-	MOVQ            152(SI), R9
-	VBROADCASTI32X4 (R9)(CX*1), Z12
-	VBROADCASTI32X4 16(R9)(CX*1), Z13
-	VBROADCASTI32X4 32(R9)(CX*1), Z14
-	VBROADCASTI32X4 48(R9)(CX*1), Z15
-	PREFETCHT0      256(R9)(CX*1)
-	MOVQ            160(SI), R9
-	VINSERTI32X4    $0x01, (R9)(CX*1), Z0, Z0
-	VINSERTI32X4    $0x01, 16(R9)(CX*1), Z1, Z1
-	VINSERTI32X4    $0x01, 32(R9)(CX*1), Z2, Z2
-	VINSERTI32X4    $0x01, 48(R9)(CX*1), Z3, Z3
-	PREFETCHT0      256(R9)(CX*1)
-	MOVQ            168(SI), R9
-	VINSERTI32X4    $0x01, (R9)(CX*1), Z4, Z4
-	VINSERTI32X4    $0x01, 16(R9)(CX*1), Z5, Z5
-	VINSERTI32X4    $0x01, 32(R9)(CX*1), Z6, Z6
-	VINSERTI32X4    $0x01, 48(R9)(CX*1), Z7, Z7
-	PREFETCHT0      256(R9)(CX*1)
-	MOVQ            176(SI), R9
-	VINSERTI32X4    $0x01, (R9)(CX*1), Z8, Z8
-	VINSERTI32X4    $0x01, 16(R9)(CX*1), Z9, Z9
-	VINSERTI32X4    $0x01, 32(R9)(CX*1), Z10, Z10
-	VINSERTI32X4    $0x01, 48(R9)(CX*1), Z11, Z11
-	PREFETCHT0      256(R9)(CX*1)
-	MOVQ            184(SI), R9
-	VINSERTI32X4    $0x01, (R9)(CX*1), Z12, Z12
-	VINSERTI32X4    $0x01, 16(R9)(CX*1), Z13, Z13
-	VINSERTI32X4    $0x01, 32(R9)(CX*1), Z14, Z14
-	VINSERTI32X4    $0x01, 48(R9)(CX*1), Z15, Z15
-	PREFETCHT0      256(R9)(CX*1)
-	MOVQ            192(SI), R9
-	VINSERTI32X4    $0x02, (R9)(CX*1), Z0, Z0
-	VINSERTI32X4    $0x02, 16(R9)(CX*1), Z1, Z1
-	VINSERTI32X4    $0x02, 32(R9)(CX*1), Z2, Z2
-	VINSERTI32X4    $0x02, 48(R9)(CX*1), Z3, Z3
-	PREFETCHT0      256(R9)(CX*1)
-	MOVQ            200(SI), R9
-	VINSERTI32X4    $0x02, (R9)(CX*1), Z4, Z4
-	VINSERTI32X4    $0x02, 16(R9)(CX*1), Z5, Z5
-	VINSERTI32X4    $0x02, 32(R9)(CX*1), Z6, Z6
-	VINSERTI32X4    $0x02, 48(R9)(CX*1), Z7, Z7
-	PREFETCHT0      256(R9)(CX*1)
-	MOVQ            208(SI), R9
-	VINSERTI32X4    $0x02, (R9)(CX*1), Z8, Z8
-	VINSERTI32X4    $0x02, 16(R9)(CX*1), Z9, Z9
-	VINSERTI32X4    $0x02, 32(R9)(CX*1), Z10, Z10
-	VINSERTI32X4    $0x02, 48(R9)(CX*1), Z11, Z11
-	PREFETCHT0      256(R9)(CX*1)
-	MOVQ            216(SI), R9
-	VINSERTI32X4    $0x02, (R9)(CX*1), Z12, Z12
-	VINSERTI32X4    $0x02, 16(R9)(CX*1), Z13, Z13
-	VINSERTI32X4    $0x02, 32(R9)(CX*1), Z14, Z14
-	VINSERTI32X4    $0x02, 48(R9)(CX*1), Z15, Z15
-	PREFETCHT0      256(R9)(CX*1)
-	MOVQ            224(SI), R9
-	VINSERTI32X4    $0x03, (R9)(CX*1), Z0, Z0
-	VINSERTI32X4    $0x03, 16(R9)(CX*1), Z1, Z1
-	VINSERTI32X4    $0x03, 32(R9)(CX*1), Z2, Z2
-	VINSERTI32X4    $0x03, 48(R9)(CX*1), Z3, Z3
-	PREFETCHT0      256(R9)(CX*1)
-	MOVQ            232(SI), R9
-	VINSERTI32X4    $0x03, (R9)(CX*1), Z4, Z4
-	VINSERTI32X4    $0x03, 16(R9)(CX*1), Z5, Z5
-	VINSERTI32X4    $0x03, 32(R9)(CX*1), Z6, Z6
-	VINSERTI32X4    $0x03, 48(R9)(CX*1), Z7, Z7
-	PREFETCHT0      256(R9)(CX*1)
-	MOVQ            240(SI), R9
-	VINSERTI32X4    $0x03, (R9)(CX*1), Z8, Z8
-	VINSERTI32X4    $0x03, 16(R9)(CX*1), Z9, Z9
-	VINSERTI32X4    $0x03, 32(R9)(CX*1), Z10, Z10
-	VINSERTI32X4    $0x03, 48(R9)(CX*1), Z11, Z11
-	PREFETCHT0      256(R9)(CX*1)
-	MOVQ            248(SI), R9
-	VINSERTI32X4    $0x03, (R9)(CX*1), Z12, Z12
-	VINSERTI32X4    $0x03, 16(R9)(CX*1), Z13, Z13
-	VINSERTI32X4    $0x03, 32(R9)(CX*1), Z14, Z14
-	VINSERTI32X4    $0x03, 48(R9)(CX*1), Z15, Z15
-	PREFETCHT0      256(R9)(CX*1)
-	VPUNPCKLDQ      Z4, Z0, Z16
-	VPUNPCKLDQ      Z12, Z8, Z17
-	VPUNPCKLQDQ     Z17, Z16, Z18
-	VPSHUFB         constants<>+256(SB), Z18, Z18
-	LEAQ            1151(SP), R9
+	LEAQ            63(SP), R9
 	ANDQ            $-64, R9
 	VMOVUPS         Z18, (R9)
 	VPUNPCKHQDQ     Z17, Z16, Z17
@@ -5947,6 +5790,168 @@ block:
 	VPUNPCKHQDQ     Z15, Z7, Z15
 	VPSHUFB         constants<>+256(SB), Z15, Z15
 	VMOVUPS         Z15, 960(R9)
+	MOVQ            128(SI), R10
+	VBROADCASTI32X4 (R10)(BX*1), Z0
+	VBROADCASTI32X4 16(R10)(BX*1), Z1
+	VBROADCASTI32X4 32(R10)(BX*1), Z2
+	VBROADCASTI32X4 48(R10)(BX*1), Z3
+	PREFETCHT0      (R10)(CX*1)
+	MOVQ            136(SI), R10
+	VBROADCASTI32X4 (R10)(BX*1), Z4
+	VBROADCASTI32X4 16(R10)(BX*1), Z5
+	VBROADCASTI32X4 32(R10)(BX*1), Z6
+	VBROADCASTI32X4 48(R10)(BX*1), Z7
+	PREFETCHT0      (R10)(CX*1)
+	MOVQ            144(SI), R10
+	VBROADCASTI32X4 (R10)(BX*1), Z8
+	VBROADCASTI32X4 16(R10)(BX*1), Z9
+	VBROADCASTI32X4 32(R10)(BX*1), Z10
+	VBROADCASTI32X4 48(R10)(BX*1), Z11
+	PREFETCHT0      (R10)(CX*1)
+	MOVQ            152(SI), R10
+	VBROADCASTI32X4 (R10)(BX*1), Z12
+	VBROADCASTI32X4 16(R10)(BX*1), Z13
+	VBROADCASTI32X4 32(R10)(BX*1), Z14
+	VBROADCASTI32X4 48(R10)(BX*1), Z15
+	PREFETCHT0      (R10)(CX*1)
+	MOVQ            160(SI), R10
+	VINSERTI32X4    $0x01, (R10)(BX*1), Z0, Z0
+	VINSERTI32X4    $0x01, 16(R10)(BX*1), Z1, Z1
+	VINSERTI32X4    $0x01, 32(R10)(BX*1), Z2, Z2
+	VINSERTI32X4    $0x01, 48(R10)(BX*1), Z3, Z3
+	PREFETCHT0      (R10)(CX*1)
+	MOVQ            168(SI), R10
+	VINSERTI32X4    $0x01, (R10)(BX*1), Z4, Z4
+	VINSERTI32X4    $0x01, 16(R10)(BX*1), Z5, Z5
+	VINSERTI32X4    $0x01, 32(R10)(BX*1), Z6, Z6
+	VINSERTI32X4    $0x01, 48(R10)(BX*1), Z7, Z7
+	PREFETCHT0      (R10)(CX*1)
+	MOVQ            176(SI), R10
+	VINSERTI32X4    $0x01, (R10)(BX*1), Z8, Z8
+	VINSERTI32X4    $0x01, 16(R10)(BX*1), Z9, Z9
+	VINSERTI32X4    $0x01, 32(R10)(BX*1), Z10, Z10
+	VINSERTI32X4    $0x01, 48(R10)(BX*1), Z11, Z11
+	PREFETCHT0      (R10)(CX*1)
+	MOVQ            184(SI), R10
+	VINSERTI32X4    $0x01, (R10)(BX*1), Z12, Z12
+	VINSERTI32X4    $0x01, 16(R10)(BX*1), Z13, Z13
+	VINSERTI32X4    $0x01, 32(R10)(BX*1), Z14, Z14
+	VINSERTI32X4    $0x01, 48(R10)(BX*1), Z15, Z15
+	PREFETCHT0      (R10)(CX*1)
+	MOVQ            192(SI), R10
+	VINSERTI32X4    $0x02, (R10)(BX*1), Z0, Z0
+	VINSERTI32X4    $0x02, 16(R10)(BX*1), Z1, Z1
+	VINSERTI32X4    $0x02, 32(R10)(BX*1), Z2, Z2
+	VINSERTI32X4    $0x02, 48(R10)(BX*1), Z3, Z3
+	PREFETCHT0      (R10)(CX*1)
+	MOVQ            200(SI), R10
+	VINSERTI32X4    $0x02, (R10)(BX*1), Z4, Z4
+	VINSERTI32X4    $0x02, 16(R10)(BX*1), Z5, Z5
+	VINSERTI32X4    $0x02, 32(R10)(BX*1), Z6, Z6
+	VINSERTI32X4    $0x02, 48(R10)(BX*1), Z7, Z7
+	PREFETCHT0      (R10)(CX*1)
+	MOVQ            208(SI), R10
+	VINSERTI32X4    $0x02, (R10)(BX*1), Z8, Z8
+	VINSERTI32X4    $0x02, 16(R10)(BX*1), Z9, Z9
+	VINSERTI32X4    $0x02, 32(R10)(BX*1), Z10, Z10
+	VINSERTI32X4    $0x02, 48(R10)(BX*1), Z11, Z11
+	PREFETCHT0      (R10)(CX*1)
+	MOVQ            216(SI), R10
+	VINSERTI32X4    $0x02, (R10)(BX*1), Z12, Z12
+	VINSERTI32X4    $0x02, 16(R10)(BX*1), Z13, Z13
+	VINSERTI32X4    $0x02, 32(R10)(BX*1), Z14, Z14
+	VINSERTI32X4    $0x02, 48(R10)(BX*1), Z15, Z15
+	PREFETCHT0      (R10)(CX*1)
+	MOVQ            224(SI), R10
+	VINSERTI32X4    $0x03, (R10)(BX*1), Z0, Z0
+	VINSERTI32X4    $0x03, 16(R10)(BX*1), Z1, Z1
+	VINSERTI32X4    $0x03, 32(R10)(BX*1), Z2, Z2
+	VINSERTI32X4    $0x03, 48(R10)(BX*1), Z3, Z3
+	PREFETCHT0      (R10)(CX*1)
+	MOVQ            232(SI), R10
+	VINSERTI32X4    $0x03, (R10)(BX*1), Z4, Z4
+	VINSERTI32X4    $0x03, 16(R10)(BX*1), Z5, Z5
+	VINSERTI32X4    $0x03, 32(R10)(BX*1), Z6, Z6
+	VINSERTI32X4    $0x03, 48(R10)(BX*1), Z7, Z7
+	PREFETCHT0      (R10)(CX*1)
+	MOVQ            240(SI), R10
+	VINSERTI32X4    $0x03, (R10)(BX*1), Z8, Z8
+	VINSERTI32X4    $0x03, 16(R10)(BX*1), Z9, Z9
+	VINSERTI32X4    $0x03, 32(R10)(BX*1), Z10, Z10
+	VINSERTI32X4    $0x03, 48(R10)(BX*1), Z11, Z11
+	PREFETCHT0      (R10)(CX*1)
+	MOVQ            248(SI), R10
+	VINSERTI32X4    $0x03, (R10)(BX*1), Z12, Z12
+	VINSERTI32X4    $0x03, 16(R10)(BX*1), Z13, Z13
+	VINSERTI32X4    $0x03, 32(R10)(BX*1), Z14, Z14
+	VINSERTI32X4    $0x03, 48(R10)(BX*1), Z15, Z15
+	PREFETCHT0      (R10)(CX*1)
+	VPUNPCKLDQ      Z4, Z0, Z16
+	VPUNPCKLDQ      Z12, Z8, Z17
+	VPUNPCKLQDQ     Z17, Z16, Z18
+	VPSHUFB         constants<>+256(SB), Z18, Z18
+	LEAQ            1151(SP), R10
+	ANDQ            $-64, R10
+	VMOVUPS         Z18, (R10)
+	VPUNPCKHQDQ     Z17, Z16, Z17
+	VPSHUFB         constants<>+256(SB), Z17, Z17
+	VMOVUPS         Z17, 64(R10)
+	VPUNPCKHDQ      Z4, Z0, Z4
+	VPUNPCKHDQ      Z12, Z8, Z12
+	VPUNPCKLQDQ     Z12, Z4, Z0
+	VPSHUFB         constants<>+256(SB), Z0, Z0
+	VMOVUPS         Z0, 128(R10)
+	VPUNPCKHQDQ     Z12, Z4, Z12
+	VPSHUFB         constants<>+256(SB), Z12, Z12
+	VMOVUPS         Z12, 192(R10)
+	VPUNPCKLDQ      Z5, Z1, Z0
+	VPUNPCKLDQ      Z13, Z9, Z4
+	VPUNPCKLQDQ     Z4, Z0, Z8
+	VPSHUFB         constants<>+256(SB), Z8, Z8
+	VMOVUPS         Z8, 256(R10)
+	VPUNPCKHQDQ     Z4, Z0, Z4
+	VPSHUFB         constants<>+256(SB), Z4, Z4
+	VMOVUPS         Z4, 320(R10)
+	VPUNPCKHDQ      Z5, Z1, Z5
+	VPUNPCKHDQ      Z13, Z9, Z13
+	VPUNPCKLQDQ     Z13, Z5, Z0
+	VPSHUFB         constants<>+256(SB), Z0, Z0
+	VMOVUPS         Z0, 384(R10)
+	VPUNPCKHQDQ     Z13, Z5, Z13
+	VPSHUFB         constants<>+256(SB), Z13, Z13
+	VMOVUPS         Z13, 448(R10)
+	VPUNPCKLDQ      Z6, Z2, Z0
+	VPUNPCKLDQ      Z14, Z10, Z1
+	VPUNPCKLQDQ     Z1, Z0, Z4
+	VPSHUFB         constants<>+256(SB), Z4, Z4
+	VMOVUPS         Z4, 512(R10)
+	VPUNPCKHQDQ     Z1, Z0, Z1
+	VPSHUFB         constants<>+256(SB), Z1, Z1
+	VMOVUPS         Z1, 576(R10)
+	VPUNPCKHDQ      Z6, Z2, Z6
+	VPUNPCKHDQ      Z14, Z10, Z14
+	VPUNPCKLQDQ     Z14, Z6, Z0
+	VPSHUFB         constants<>+256(SB), Z0, Z0
+	VMOVUPS         Z0, 640(R10)
+	VPUNPCKHQDQ     Z14, Z6, Z14
+	VPSHUFB         constants<>+256(SB), Z14, Z14
+	VMOVUPS         Z14, 704(R10)
+	VPUNPCKLDQ      Z7, Z3, Z0
+	VPUNPCKLDQ      Z15, Z11, Z1
+	VPUNPCKLQDQ     Z1, Z0, Z2
+	VPSHUFB         constants<>+256(SB), Z2, Z2
+	VMOVUPS         Z2, 768(R10)
+	VPUNPCKHQDQ     Z1, Z0, Z1
+	VPSHUFB         constants<>+256(SB), Z1, Z1
+	VMOVUPS         Z1, 832(R10)
+	VPUNPCKHDQ      Z7, Z3, Z7
+	VPUNPCKHDQ      Z15, Z11, Z15
+	VPUNPCKLQDQ     Z15, Z7, Z0
+	VPSHUFB         constants<>+256(SB), Z0, Z0
+	VMOVUPS         Z0, 896(R10)
+	VPUNPCKHQDQ     Z15, Z7, Z15
+	VPSHUFB         constants<>+256(SB), Z15, Z15
+	VMOVUPS         Z15, 960(R10)
 	VMOVUPS         (DI), Z0
 	VMOVUPS         128(DI), Z1
 	VMOVUPS         256(DI), Z2
@@ -5963,34 +5968,34 @@ block:
 	VMOVUPS         704(DI), Z13
 	VMOVUPS         832(DI), Z14
 	VMOVUPS         960(DI), Z15
-	VMOVUPS         (R8), Z16
-	VPXORD          256(R8), Z16, Z17
-	VPADDD          Z17, Z3, Z17
-	VPADDD          Z16, Z7, Z16
-	VPROLD          $0x0c, Z0, Z3
-	VPADDD.BCST     (BX), Z3, Z7
-	VPADDD          Z4, Z7, Z7
-	VPROLD          $0x07, Z7, Z7
-	VMOVDQA64       Z4, Z18
-	VPTERNLOGD      $0x96, Z6, Z5, Z18
-	VPADDD          Z18, Z16, Z18
-	VPADDD          Z7, Z18, Z18
-	VMOVDQA64       Z0, Z16
-	VPTERNLOGD      $0x96, Z2, Z1, Z16
-	VPADDD          Z16, Z17, Z16
-	VPXORD          Z3, Z7, Z3
-	VPADDD          Z3, Z16, Z3
-	VPROLD          $0x09, Z1, Z1
-	VPROLD          $0x09, Z18, Z7
-	VPROLD          $0x11, Z18, Z16
-	VPTERNLOGD      $0x96, Z18, Z16, Z7
-	VPROLD          $0x13, Z5, Z5
 	VMOVUPS         (R9), Z16
 	VPXORD          256(R9), Z16, Z17
+	VPADDD          Z17, Z3, Z17
+	VPADDD          Z16, Z7, Z16
+	VPROLD          $0x0c, Z0, Z3
+	VPADDD.BCST     (R8), Z3, Z7
+	VPADDD          Z4, Z7, Z7
+	VPROLD          $0x07, Z7, Z7
+	VMOVDQA64       Z4, Z18
+	VPTERNLOGD      $0x96, Z6, Z5, Z18
+	VPADDD          Z18, Z16, Z18
+	VPADDD          Z7, Z18, Z18
+	VMOVDQA64       Z0, Z16
+	VPTERNLOGD      $0x96, Z2, Z1, Z16
+	VPADDD          Z16, Z17, Z16
+	VPXORD          Z3, Z7, Z3
+	VPADDD          Z3, Z16, Z3
+	VPROLD          $0x09, Z1, Z1
+	VPROLD          $0x09, Z18, Z7
+	VPROLD          $0x11, Z18, Z16
+	VPTERNLOGD      $0x96, Z18, Z16, Z7
+	VPROLD          $0x13, Z5, Z5
+	VMOVUPS         (R10), Z16
+	VPXORD          256(R10), Z16, Z17
 	VPADDD          Z17, Z11, Z17
 	VPADDD          Z16, Z15, Z16
 	VPROLD          $0x0c, Z8, Z11
-	VPADDD.BCST     (BX), Z11, Z15
+	VPADDD.BCST     (R8), Z11, Z15
 	VPADDD          Z12, Z15, Z15
 	VPROLD          $0x07, Z15, Z15
 	VMOVDQA64       Z12, Z18
@@ -6007,34 +6012,34 @@ block:
 	VPROLD          $0x11, Z18, Z16
 	VPTERNLOGD      $0x96, Z18, Z16, Z15
 	VPROLD          $0x13, Z13, Z13
-	VMOVUPS         64(R8), Z16
-	VPXORD          320(R8), Z16, Z17
-	VPADDD          Z17, Z2, Z17
-	VPADDD          Z16, Z6, Z16
-	VPROLD          $0x0c, Z3, Z2
-	VPADDD.BCST     4(BX), Z2, Z6
-	VPADDD          Z7, Z6, Z6
-	VPROLD          $0x07, Z6, Z6
-	VMOVDQA64       Z7, Z18
-	VPTERNLOGD      $0x96, Z5, Z4, Z18
-	VPADDD          Z18, Z16, Z18
-	VPADDD          Z6, Z18, Z18
-	VMOVDQA64       Z3, Z16
-	VPTERNLOGD      $0x96, Z1, Z0, Z16
-	VPADDD          Z16, Z17, Z16
-	VPXORD          Z2, Z6, Z2
-	VPADDD          Z2, Z16, Z2
-	VPROLD          $0x09, Z0, Z0
-	VPROLD          $0x09, Z18, Z6
-	VPROLD          $0x11, Z18, Z16
-	VPTERNLOGD      $0x96, Z18, Z16, Z6
-	VPROLD          $0x13, Z4, Z4
 	VMOVUPS         64(R9), Z16
 	VPXORD          320(R9), Z16, Z17
+	VPADDD          Z17, Z2, Z17
+	VPADDD          Z16, Z6, Z16
+	VPROLD          $0x0c, Z3, Z2
+	VPADDD.BCST     4(R8), Z2, Z6
+	VPADDD          Z7, Z6, Z6
+	VPROLD          $0x07, Z6, Z6
+	VMOVDQA64       Z7, Z18
+	VPTERNLOGD      $0x96, Z5, Z4, Z18
+	VPADDD          Z18, Z16, Z18
+	VPADDD          Z6, Z18, Z18
+	VMOVDQA64       Z3, Z16
+	VPTERNLOGD      $0x96, Z1, Z0, Z16
+	VPADDD          Z16, Z17, Z16
+	VPXORD          Z2, Z6, Z2
+	VPADDD          Z2, Z16, Z2
+	VPROLD          $0x09, Z0, Z0
+	VPROLD          $0x09, Z18, Z6
+	VPROLD          $0x11, Z18, Z16
+	VPTERNLOGD      $0x96, Z18, Z16, Z6
+	VPROLD          $0x13, Z4, Z4
+	VMOVUPS         64(R10), Z16
+	VPXORD          320(R10), Z16, Z17
 	VPADDD          Z17, Z10, Z17
 	VPADDD          Z16, Z14, Z16
 	VPROLD          $0x0c, Z11, Z10
-	VPADDD.BCST     4(BX), Z10, Z14
+	VPADDD.BCST     4(R8), Z10, Z14
 	VPADDD          Z15, Z14, Z14
 	VPROLD          $0x07, Z14, Z14
 	VMOVDQA64       Z15, Z18
@@ -6051,34 +6056,34 @@ block:
 	VPROLD          $0x11, Z18, Z16
 	VPTERNLOGD      $0x96, Z18, Z16, Z14
 	VPROLD          $0x13, Z12, Z12
-	VMOVUPS         128(R8), Z16
-	VPXORD          384(R8), Z16, Z17
-	VPADDD          Z17, Z1, Z17
-	VPADDD          Z16, Z5, Z16
-	VPROLD          $0x0c, Z2, Z1
-	VPADDD.BCST     8(BX), Z1, Z5
-	VPADDD          Z6, Z5, Z5
-	VPROLD          $0x07, Z5, Z5
-	VMOVDQA64       Z6, Z18
-	VPTERNLOGD      $0x96, Z4, Z7, Z18
-	VPADDD          Z18, Z16, Z18
-	VPADDD          Z5, Z18, Z18
-	VMOVDQA64       Z2, Z16
-	VPTERNLOGD      $0x96, Z0, Z3, Z16
-	VPADDD          Z16, Z17, Z16
-	VPXORD          Z1, Z5, Z1
-	VPADDD          Z1, Z16, Z1
-	VPROLD          $0x09, Z3, Z3
-	VPROLD          $0x09, Z18, Z5
-	VPROLD          $0x11, Z18, Z16
-	VPTERNLOGD      $0x96, Z18, Z16, Z5
-	VPROLD          $0x13, Z7, Z7
 	VMOVUPS         128(R9), Z16
 	VPXORD          384(R9), Z16, Z17
+	VPADDD          Z17, Z1, Z17
+	VPADDD          Z16, Z5, Z16
+	VPROLD          $0x0c, Z2, Z1
+	VPADDD.BCST     8(R8), Z1, Z5
+	VPADDD          Z6, Z5, Z5
+	VPROLD          $0x07, Z5, Z5
+	VMOVDQA64       Z6, Z18
+	VPTERNLOGD      $0x96, Z4, Z7, Z18
+	VPADDD          Z18, Z16, Z18
+	VPADDD          Z5, Z18, Z18
+	VMOVDQA64       Z2, Z16
+	VPTERNLOGD      $0x96, Z0, Z3, Z16
+	VPADDD          Z16, Z17, Z16
+	VPXORD          Z1, Z5, Z1
+	VPADDD          Z1, Z16, Z1
+	VPROLD          $0x09, Z3, Z3
+	VPROLD          $0x09, Z18, Z5
+	VPROLD          $0x11, Z18, Z16
+	VPTERNLOGD      $0x96, Z18, Z16, Z5
+	VPROLD          $0x13, Z7, Z7
+	VMOVUPS         128(R10), Z16
+	VPXORD          384(R10), Z16, Z17
 	VPADDD          Z17, Z9, Z17
 	VPADDD          Z16, Z13, Z16
 	VPROLD          $0x0c, Z10, Z9
-	VPADDD.BCST     8(BX), Z9, Z13
+	VPADDD.BCST     8(R8), Z9, Z13
 	VPADDD          Z14, Z13, Z13
 	VPROLD          $0x07, Z13, Z13
 	VMOVDQA64       Z14, Z18
@@ -6095,34 +6100,34 @@ block:
 	VPROLD          $0x11, Z18, Z16
 	VPTERNLOGD      $0x96, Z18, Z16, Z13
 	VPROLD          $0x13, Z15, Z15
-	VMOVUPS         192(R8), Z16
-	VPXORD          448(R8), Z16, Z17
-	VPADDD          Z17, Z0, Z17
-	VPADDD          Z16, Z4, Z16
-	VPROLD          $0x0c, Z1, Z0
-	VPADDD.BCST     12(BX), Z0, Z4
-	VPADDD          Z5, Z4, Z4
-	VPROLD          $0x07, Z4, Z4
-	VMOVDQA64       Z5, Z18
-	VPTERNLOGD      $0x96, Z7, Z6, Z18
-	VPADDD          Z18, Z16, Z18
-	VPADDD          Z4, Z18, Z18
-	VMOVDQA64       Z1, Z16
-	VPTERNLOGD      $0x96, Z3, Z2, Z16
-	VPADDD          Z16, Z17, Z16
-	VPXORD          Z0, Z4, Z0
-	VPADDD          Z0, Z16, Z0
-	VPROLD          $0x09, Z2, Z2
-	VPROLD          $0x09, Z18, Z4
-	VPROLD          $0x11, Z18, Z16
-	VPTERNLOGD      $0x96, Z18, Z16, Z4
-	VPROLD          $0x13, Z6, Z6
 	VMOVUPS         192(R9), Z16
 	VPXORD          448(R9), Z16, Z17
+	VPADDD          Z17, Z0, Z17
+	VPADDD          Z16, Z4, Z16
+	VPROLD          $0x0c, Z1, Z0
+	VPADDD.BCST     12(R8), Z0, Z4
+	VPADDD          Z5, Z4, Z4
+	VPROLD          $0x07, Z4, Z4
+	VMOVDQA64       Z5, Z18
+	VPTERNLOGD      $0x96, Z7, Z6, Z18
+	VPADDD          Z18, Z16, Z18
+	VPADDD          Z4, Z18, Z18
+	VMOVDQA64       Z1, Z16
+	VPTERNLOGD      $0x96, Z3, Z2, Z16
+	VPADDD          Z16, Z17, Z16
+	VPXORD          Z0, Z4, Z0
+	VPADDD          Z0, Z16, Z0
+	VPROLD          $0x09, Z2, Z2
+	VPROLD          $0x09, Z18, Z4
+	VPROLD          $0x11, Z18, Z16
+	VPTERNLOGD      $0x96, Z18, Z16, Z4
+	VPROLD          $0x13, Z6, Z6
+	VMOVUPS         192(R10), Z16
+	VPXORD          448(R10), Z16, Z17
 	VPADDD          Z17, Z8, Z17
 	VPADDD          Z16, Z12, Z16
 	VPROLD          $0x0c, Z9, Z8
-	VPADDD.BCST     12(BX), Z8, Z12
+	VPADDD.BCST     12(R8), Z8, Z12
 	VPADDD          Z13, Z12, Z12
 	VPROLD          $0x07, Z12, Z12
 	VMOVDQA64       Z13, Z18
@@ -6139,34 +6144,34 @@ block:
 	VPROLD          $0x11, Z18, Z16
 	VPTERNLOGD      $0x96, Z18, Z16, Z12
 	VPROLD          $0x13, Z14, Z14
-	VMOVUPS         256(R8), Z16
-	VPXORD          512(R8), Z16, Z17
-	VPADDD          Z17, Z3, Z17
-	VPADDD          Z16, Z7, Z16
-	VPROLD          $0x0c, Z0, Z3
-	VPADDD.BCST     16(BX), Z3, Z7
-	VPADDD          Z4, Z7, Z7
-	VPROLD          $0x07, Z7, Z7
-	VMOVDQA64       Z4, Z18
-	VPTERNLOGD      $0x96, Z6, Z5, Z18
-	VPADDD          Z18, Z16, Z18
-	VPADDD          Z7, Z18, Z18
-	VMOVDQA64       Z0, Z16
-	VPTERNLOGD      $0x96, Z2, Z1, Z16
-	VPADDD          Z16, Z17, Z16
-	VPXORD          Z3, Z7, Z3
-	VPADDD          Z3, Z16, Z3
-	VPROLD          $0x09, Z1, Z1
-	VPROLD          $0x09, Z18, Z7
-	VPROLD          $0x11, Z18, Z16
-	VPTERNLOGD      $0x96, Z18, Z16, Z7
-	VPROLD          $0x13, Z5, Z5
 	VMOVUPS         256(R9), Z16
 	VPXORD          512(R9), Z16, Z17
+	VPADDD          Z17, Z3, Z17
+	VPADDD          Z16, Z7, Z16
+	VPROLD          $0x0c, Z0, Z3
+	VPADDD.BCST     16(R8), Z3, Z7
+	VPADDD          Z4, Z7, Z7
+	VPROLD          $0x07, Z7, Z7
+	VMOVDQA64       Z4, Z18
+	VPTERNLOGD      $0x96, Z6, Z5, Z18
+	VPADDD          Z18, Z16, Z18
+	VPADDD          Z7, Z18, Z18
+	VMOVDQA64       Z0, Z16
+	VPTERNLOGD      $0x96, Z2, Z1, Z16
+	VPADDD          Z16, Z17, Z16
+	VPXORD          Z3, Z7, Z3
+	VPADDD          Z3, Z16, Z3
+	VPROLD          $0x09, Z1, Z1
+	VPROLD          $0x09, Z18, Z7
+	VPROLD          $0x11, Z18, Z16
+	VPTERNLOGD      $0x96, Z18, Z16, Z7
+	VPROLD          $0x13, Z5, Z5
+	VMOVUPS         256(R10), Z16
+	VPXORD          512(R10), Z16, Z17
 	VPADDD          Z17, Z11, Z17
 	VPADDD          Z16, Z15, Z16
 	VPROLD          $0x0c, Z8, Z11
-	VPADDD.BCST     16(BX), Z11, Z15
+	VPADDD.BCST     16(R8), Z11, Z15
 	VPADDD          Z12, Z15, Z15
 	VPROLD          $0x07, Z15, Z15
 	VMOVDQA64       Z12, Z18
@@ -6183,188 +6188,12 @@ block:
 	VPROLD          $0x11, Z18, Z16
 	VPTERNLOGD      $0x96, Z18, Z16, Z15
 	VPROLD          $0x13, Z13, Z13
-	VMOVUPS         320(R8), Z16
-	VPXORD          576(R8), Z16, Z17
-	VPADDD          Z17, Z2, Z17
-	VPADDD          Z16, Z6, Z16
-	VPROLD          $0x0c, Z3, Z2
-	VPADDD.BCST     20(BX), Z2, Z6
-	VPADDD          Z7, Z6, Z6
-	VPROLD          $0x07, Z6, Z6
-	VMOVDQA64       Z7, Z18
-	VPTERNLOGD      $0x96, Z5, Z4, Z18
-	VPADDD          Z18, Z16, Z18
-	VPADDD          Z6, Z18, Z18
-	VMOVDQA64       Z3, Z16
-	VPTERNLOGD      $0x96, Z1, Z0, Z16
-	VPADDD          Z16, Z17, Z16
-	VPXORD          Z2, Z6, Z2
-	VPADDD          Z2, Z16, Z2
-	VPROLD          $0x09, Z0, Z0
-	VPROLD          $0x09, Z18, Z6
-	VPROLD          $0x11, Z18, Z16
-	VPTERNLOGD      $0x96, Z18, Z16, Z6
-	VPROLD          $0x13, Z4, Z4
 	VMOVUPS         320(R9), Z16
 	VPXORD          576(R9), Z16, Z17
-	VPADDD          Z17, Z10, Z17
-	VPADDD          Z16, Z14, Z16
-	VPROLD          $0x0c, Z11, Z10
-	VPADDD.BCST     20(BX), Z10, Z14
-	VPADDD          Z15, Z14, Z14
-	VPROLD          $0x07, Z14, Z14
-	VMOVDQA64       Z15, Z18
-	VPTERNLOGD      $0x96, Z13, Z12, Z18
-	VPADDD          Z18, Z16, Z18
-	VPADDD          Z14, Z18, Z18
-	VMOVDQA64       Z11, Z16
-	VPTERNLOGD      $0x96, Z9, Z8, Z16
-	VPADDD          Z16, Z17, Z16
-	VPXORD          Z10, Z14, Z10
-	VPADDD          Z10, Z16, Z10
-	VPROLD          $0x09, Z8, Z8
-	VPROLD          $0x09, Z18, Z14
-	VPROLD          $0x11, Z18, Z16
-	VPTERNLOGD      $0x96, Z18, Z16, Z14
-	VPROLD          $0x13, Z12, Z12
-	VMOVUPS         384(R8), Z16
-	VPXORD          640(R8), Z16, Z17
-	VPADDD          Z17, Z1, Z17
-	VPADDD          Z16, Z5, Z16
-	VPROLD          $0x0c, Z2, Z1
-	VPADDD.BCST     24(BX), Z1, Z5
-	VPADDD          Z6, Z5, Z5
-	VPROLD          $0x07, Z5, Z5
-	VMOVDQA64       Z6, Z18
-	VPTERNLOGD      $0x96, Z4, Z7, Z18
-	VPADDD          Z18, Z16, Z18
-	VPADDD          Z5, Z18, Z18
-	VMOVDQA64       Z2, Z16
-	VPTERNLOGD      $0x96, Z0, Z3, Z16
-	VPADDD          Z16, Z17, Z16
-	VPXORD          Z1, Z5, Z1
-	VPADDD          Z1, Z16, Z1
-	VPROLD          $0x09, Z3, Z3
-	VPROLD          $0x09, Z18, Z5
-	VPROLD          $0x11, Z18, Z16
-	VPTERNLOGD      $0x96, Z18, Z16, Z5
-	VPROLD          $0x13, Z7, Z7
-	VMOVUPS         384(R9), Z16
-	VPXORD          640(R9), Z16, Z17
-	VPADDD          Z17, Z9, Z17
-	VPADDD          Z16, Z13, Z16
-	VPROLD          $0x0c, Z10, Z9
-	VPADDD.BCST     24(BX), Z9, Z13
-	VPADDD          Z14, Z13, Z13
-	VPROLD          $0x07, Z13, Z13
-	VMOVDQA64       Z14, Z18
-	VPTERNLOGD      $0x96, Z12, Z15, Z18
-	VPADDD          Z18, Z16, Z18
-	VPADDD          Z13, Z18, Z18
-	VMOVDQA64       Z10, Z16
-	VPTERNLOGD      $0x96, Z8, Z11, Z16
-	VPADDD          Z16, Z17, Z16
-	VPXORD          Z9, Z13, Z9
-	VPADDD          Z9, Z16, Z9
-	VPROLD          $0x09, Z11, Z11
-	VPROLD          $0x09, Z18, Z13
-	VPROLD          $0x11, Z18, Z16
-	VPTERNLOGD      $0x96, Z18, Z16, Z13
-	VPROLD          $0x13, Z15, Z15
-	VMOVUPS         448(R8), Z16
-	VPXORD          704(R8), Z16, Z17
-	VPADDD          Z17, Z0, Z17
-	VPADDD          Z16, Z4, Z16
-	VPROLD          $0x0c, Z1, Z0
-	VPADDD.BCST     28(BX), Z0, Z4
-	VPADDD          Z5, Z4, Z4
-	VPROLD          $0x07, Z4, Z4
-	VMOVDQA64       Z5, Z18
-	VPTERNLOGD      $0x96, Z7, Z6, Z18
-	VPADDD          Z18, Z16, Z18
-	VPADDD          Z4, Z18, Z18
-	VMOVDQA64       Z1, Z16
-	VPTERNLOGD      $0x96, Z3, Z2, Z16
-	VPADDD          Z16, Z17, Z16
-	VPXORD          Z0, Z4, Z0
-	VPADDD          Z0, Z16, Z0
-	VPROLD          $0x09, Z2, Z2
-	VPROLD          $0x09, Z18, Z4
-	VPROLD          $0x11, Z18, Z16
-	VPTERNLOGD      $0x96, Z18, Z16, Z4
-	VPROLD          $0x13, Z6, Z6
-	VMOVUPS         448(R9), Z16
-	VPXORD          704(R9), Z16, Z17
-	VPADDD          Z17, Z8, Z17
-	VPADDD          Z16, Z12, Z16
-	VPROLD          $0x0c, Z9, Z8
-	VPADDD.BCST     28(BX), Z8, Z12
-	VPADDD          Z13, Z12, Z12
-	VPROLD          $0x07, Z12, Z12
-	VMOVDQA64       Z13, Z18
-	VPTERNLOGD      $0x96, Z15, Z14, Z18
-	VPADDD          Z18, Z16, Z18
-	VPADDD          Z12, Z18, Z18
-	VMOVDQA64       Z9, Z16
-	VPTERNLOGD      $0x96, Z11, Z10, Z16
-	VPADDD          Z16, Z17, Z16
-	VPXORD          Z8, Z12, Z8
-	VPADDD          Z8, Z16, Z8
-	VPROLD          $0x09, Z10, Z10
-	VPROLD          $0x09, Z18, Z12
-	VPROLD          $0x11, Z18, Z16
-	VPTERNLOGD      $0x96, Z18, Z16, Z12
-	VPROLD          $0x13, Z14, Z14
-	VMOVUPS         512(R8), Z16
-	VPXORD          768(R8), Z16, Z17
-	VPADDD          Z17, Z3, Z17
-	VPADDD          Z16, Z7, Z16
-	VPROLD          $0x0c, Z0, Z3
-	VPADDD.BCST     32(BX), Z3, Z7
-	VPADDD          Z4, Z7, Z7
-	VPROLD          $0x07, Z7, Z7
-	VMOVDQA64       Z4, Z18
-	VPTERNLOGD      $0x96, Z6, Z5, Z18
-	VPADDD          Z18, Z16, Z18
-	VPADDD          Z7, Z18, Z18
-	VMOVDQA64       Z0, Z16
-	VPTERNLOGD      $0x96, Z2, Z1, Z16
-	VPADDD          Z16, Z17, Z16
-	VPXORD          Z3, Z7, Z3
-	VPADDD          Z3, Z16, Z3
-	VPROLD          $0x09, Z1, Z1
-	VPROLD          $0x09, Z18, Z7
-	VPROLD          $0x11, Z18, Z16
-	VPTERNLOGD      $0x96, Z18, Z16, Z7
-	VPROLD          $0x13, Z5, Z5
-	VMOVUPS         512(R9), Z16
-	VPXORD          768(R9), Z16, Z17
-	VPADDD          Z17, Z11, Z17
-	VPADDD          Z16, Z15, Z16
-	VPROLD          $0x0c, Z8, Z11
-	VPADDD.BCST     32(BX), Z11, Z15
-	VPADDD          Z12, Z15, Z15
-	VPROLD          $0x07, Z15, Z15
-	VMOVDQA64       Z12, Z18
-	VPTERNLOGD      $0x96, Z14, Z13, Z18
-	VPADDD          Z18, Z16, Z18
-	VPADDD          Z15, Z18, Z18
-	VMOVDQA64       Z8, Z16
-	VPTERNLOGD      $0x96, Z10, Z9, Z16
-	VPADDD          Z16, Z17, Z16
-	VPXORD          Z11, Z15, Z11
-	VPADDD          Z11, Z16, Z11
-	VPROLD          $0x09, Z9, Z9
-	VPROLD          $0x09, Z18, Z15
-	VPROLD          $0x11, Z18, Z16
-	VPTERNLOGD      $0x96, Z18, Z16, Z15
-	VPROLD          $0x13, Z13, Z13
-	VMOVUPS         576(R8), Z16
-	VPXORD          832(R8), Z16, Z17
 	VPADDD          Z17, Z2, Z17
 	VPADDD          Z16, Z6, Z16
 	VPROLD          $0x0c, Z3, Z2
-	VPADDD.BCST     36(BX), Z2, Z6
+	VPADDD.BCST     20(R8), Z2, Z6
 	VPADDD          Z7, Z6, Z6
 	VPROLD          $0x07, Z6, Z6
 	VMOVDQA64       Z7, Z18
@@ -6381,12 +6210,12 @@ block:
 	VPROLD          $0x11, Z18, Z16
 	VPTERNLOGD      $0x96, Z18, Z16, Z6
 	VPROLD          $0x13, Z4, Z4
-	VMOVUPS         576(R9), Z16
-	VPXORD          832(R9), Z16, Z17
+	VMOVUPS         320(R10), Z16
+	VPXORD          576(R10), Z16, Z17
 	VPADDD          Z17, Z10, Z17
 	VPADDD          Z16, Z14, Z16
 	VPROLD          $0x0c, Z11, Z10
-	VPADDD.BCST     36(BX), Z10, Z14
+	VPADDD.BCST     20(R8), Z10, Z14
 	VPADDD          Z15, Z14, Z14
 	VPROLD          $0x07, Z14, Z14
 	VMOVDQA64       Z15, Z18
@@ -6403,12 +6232,12 @@ block:
 	VPROLD          $0x11, Z18, Z16
 	VPTERNLOGD      $0x96, Z18, Z16, Z14
 	VPROLD          $0x13, Z12, Z12
-	VMOVUPS         640(R8), Z16
-	VPXORD          896(R8), Z16, Z17
+	VMOVUPS         384(R9), Z16
+	VPXORD          640(R9), Z16, Z17
 	VPADDD          Z17, Z1, Z17
 	VPADDD          Z16, Z5, Z16
 	VPROLD          $0x0c, Z2, Z1
-	VPADDD.BCST     40(BX), Z1, Z5
+	VPADDD.BCST     24(R8), Z1, Z5
 	VPADDD          Z6, Z5, Z5
 	VPROLD          $0x07, Z5, Z5
 	VMOVDQA64       Z6, Z18
@@ -6425,12 +6254,12 @@ block:
 	VPROLD          $0x11, Z18, Z16
 	VPTERNLOGD      $0x96, Z18, Z16, Z5
 	VPROLD          $0x13, Z7, Z7
-	VMOVUPS         640(R9), Z16
-	VPXORD          896(R9), Z16, Z17
+	VMOVUPS         384(R10), Z16
+	VPXORD          640(R10), Z16, Z17
 	VPADDD          Z17, Z9, Z17
 	VPADDD          Z16, Z13, Z16
 	VPROLD          $0x0c, Z10, Z9
-	VPADDD.BCST     40(BX), Z9, Z13
+	VPADDD.BCST     24(R8), Z9, Z13
 	VPADDD          Z14, Z13, Z13
 	VPROLD          $0x07, Z13, Z13
 	VMOVDQA64       Z14, Z18
@@ -6447,12 +6276,12 @@ block:
 	VPROLD          $0x11, Z18, Z16
 	VPTERNLOGD      $0x96, Z18, Z16, Z13
 	VPROLD          $0x13, Z15, Z15
-	VMOVUPS         704(R8), Z16
-	VPXORD          960(R8), Z16, Z17
+	VMOVUPS         448(R9), Z16
+	VPXORD          704(R9), Z16, Z17
 	VPADDD          Z17, Z0, Z17
 	VPADDD          Z16, Z4, Z16
 	VPROLD          $0x0c, Z1, Z0
-	VPADDD.BCST     44(BX), Z0, Z4
+	VPADDD.BCST     28(R8), Z0, Z4
 	VPADDD          Z5, Z4, Z4
 	VPROLD          $0x07, Z4, Z4
 	VMOVDQA64       Z5, Z18
@@ -6469,12 +6298,12 @@ block:
 	VPROLD          $0x11, Z18, Z16
 	VPTERNLOGD      $0x96, Z18, Z16, Z4
 	VPROLD          $0x13, Z6, Z6
-	VMOVUPS         704(R9), Z16
-	VPXORD          960(R9), Z16, Z17
+	VMOVUPS         448(R10), Z16
+	VPXORD          704(R10), Z16, Z17
 	VPADDD          Z17, Z8, Z17
 	VPADDD          Z16, Z12, Z16
 	VPROLD          $0x0c, Z9, Z8
-	VPADDD.BCST     44(BX), Z8, Z12
+	VPADDD.BCST     28(R8), Z8, Z12
 	VPADDD          Z13, Z12, Z12
 	VPROLD          $0x07, Z12, Z12
 	VMOVDQA64       Z13, Z18
@@ -6491,21 +6320,12 @@ block:
 	VPROLD          $0x11, Z18, Z16
 	VPTERNLOGD      $0x96, Z18, Z16, Z12
 	VPROLD          $0x13, Z14, Z14
-	VPROLD          $0x0f, 832(R8), Z16
-	VMOVDQA64       (R8), Z17
-	VPTERNLOGD      $0x96, 448(R8), Z16, Z17
-	VPROLD          $0x07, 192(R8), Z16
-	VPROLD          $0x0f, Z17, Z18
-	VPROLD          $0x17, Z17, Z19
-	VPTERNLOGD      $0x96, Z17, Z19, Z18
-	VPTERNLOGD      $0x96, 640(R8), Z18, Z16
-	VMOVUPS         Z16, (R8)
-	VMOVUPS         768(R8), Z16
-	VPXORD          (R8), Z16, Z17
+	VMOVUPS         512(R9), Z16
+	VPXORD          768(R9), Z16, Z17
 	VPADDD          Z17, Z3, Z17
 	VPADDD          Z16, Z7, Z16
 	VPROLD          $0x0c, Z0, Z3
-	VPADDD.BCST     48(BX), Z3, Z7
+	VPADDD.BCST     32(R8), Z3, Z7
 	VPADDD          Z4, Z7, Z7
 	VPROLD          $0x07, Z7, Z7
 	VMOVDQA64       Z4, Z18
@@ -6522,6 +6342,160 @@ block:
 	VPROLD          $0x11, Z18, Z16
 	VPTERNLOGD      $0x96, Z18, Z16, Z7
 	VPROLD          $0x13, Z5, Z5
+	VMOVUPS         512(R10), Z16
+	VPXORD          768(R10), Z16, Z17
+	VPADDD          Z17, Z11, Z17
+	VPADDD          Z16, Z15, Z16
+	VPROLD          $0x0c, Z8, Z11
+	VPADDD.BCST     32(R8), Z11, Z15
+	VPADDD          Z12, Z15, Z15
+	VPROLD          $0x07, Z15, Z15
+	VMOVDQA64       Z12, Z18
+	VPTERNLOGD      $0x96, Z14, Z13, Z18
+	VPADDD          Z18, Z16, Z18
+	VPADDD          Z15, Z18, Z18
+	VMOVDQA64       Z8, Z16
+	VPTERNLOGD      $0x96, Z10, Z9, Z16
+	VPADDD          Z16, Z17, Z16
+	VPXORD          Z11, Z15, Z11
+	VPADDD          Z11, Z16, Z11
+	VPROLD          $0x09, Z9, Z9
+	VPROLD          $0x09, Z18, Z15
+	VPROLD          $0x11, Z18, Z16
+	VPTERNLOGD      $0x96, Z18, Z16, Z15
+	VPROLD          $0x13, Z13, Z13
+	VMOVUPS         576(R9), Z16
+	VPXORD          832(R9), Z16, Z17
+	VPADDD          Z17, Z2, Z17
+	VPADDD          Z16, Z6, Z16
+	VPROLD          $0x0c, Z3, Z2
+	VPADDD.BCST     36(R8), Z2, Z6
+	VPADDD          Z7, Z6, Z6
+	VPROLD          $0x07, Z6, Z6
+	VMOVDQA64       Z7, Z18
+	VPTERNLOGD      $0x96, Z5, Z4, Z18
+	VPADDD          Z18, Z16, Z18
+	VPADDD          Z6, Z18, Z18
+	VMOVDQA64       Z3, Z16
+	VPTERNLOGD      $0x96, Z1, Z0, Z16
+	VPADDD          Z16, Z17, Z16
+	VPXORD          Z2, Z6, Z2
+	VPADDD          Z2, Z16, Z2
+	VPROLD          $0x09, Z0, Z0
+	VPROLD          $0x09, Z18, Z6
+	VPROLD          $0x11, Z18, Z16
+	VPTERNLOGD      $0x96, Z18, Z16, Z6
+	VPROLD          $0x13, Z4, Z4
+	VMOVUPS         576(R10), Z16
+	VPXORD          832(R10), Z16, Z17
+	VPADDD          Z17, Z10, Z17
+	VPADDD          Z16, Z14, Z16
+	VPROLD          $0x0c, Z11, Z10
+	VPADDD.BCST     36(R8), Z10, Z14
+	VPADDD          Z15, Z14, Z14
+	VPROLD          $0x07, Z14, Z14
+	VMOVDQA64       Z15, Z18
+	VPTERNLOGD      $0x96, Z13, Z12, Z18
+	VPADDD          Z18, Z16, Z18
+	VPADDD          Z14, Z18, Z18
+	VMOVDQA64       Z11, Z16
+	VPTERNLOGD      $0x96, Z9, Z8, Z16
+	VPADDD          Z16, Z17, Z16
+	VPXORD          Z10, Z14, Z10
+	VPADDD          Z10, Z16, Z10
+	VPROLD          $0x09, Z8, Z8
+	VPROLD          $0x09, Z18, Z14
+	VPROLD          $0x11, Z18, Z16
+	VPTERNLOGD      $0x96, Z18, Z16, Z14
+	VPROLD          $0x13, Z12, Z12
+	VMOVUPS         640(R9), Z16
+	VPXORD          896(R9), Z16, Z17
+	VPADDD          Z17, Z1, Z17
+	VPADDD          Z16, Z5, Z16
+	VPROLD          $0x0c, Z2, Z1
+	VPADDD.BCST     40(R8), Z1, Z5
+	VPADDD          Z6, Z5, Z5
+	VPROLD          $0x07, Z5, Z5
+	VMOVDQA64       Z6, Z18
+	VPTERNLOGD      $0x96, Z4, Z7, Z18
+	VPADDD          Z18, Z16, Z18
+	VPADDD          Z5, Z18, Z18
+	VMOVDQA64       Z2, Z16
+	VPTERNLOGD      $0x96, Z0, Z3, Z16
+	VPADDD          Z16, Z17, Z16
+	VPXORD          Z1, Z5, Z1
+	VPADDD          Z1, Z16, Z1
+	VPROLD          $0x09, Z3, Z3
+	VPROLD          $0x09, Z18, Z5
+	VPROLD          $0x11, Z18, Z16
+	VPTERNLOGD      $0x96, Z18, Z16, Z5
+	VPROLD          $0x13, Z7, Z7
+	VMOVUPS         640(R10), Z16
+	VPXORD          896(R10), Z16, Z17
+	VPADDD          Z17, Z9, Z17
+	VPADDD          Z16, Z13, Z16
+	VPROLD          $0x0c, Z10, Z9
+	VPADDD.BCST     40(R8), Z9, Z13
+	VPADDD          Z14, Z13, Z13
+	VPROLD          $0x07, Z13, Z13
+	VMOVDQA64       Z14, Z18
+	VPTERNLOGD      $0x96, Z12, Z15, Z18
+	VPADDD          Z18, Z16, Z18
+	VPADDD          Z13, Z18, Z18
+	VMOVDQA64       Z10, Z16
+	VPTERNLOGD      $0x96, Z8, Z11, Z16
+	VPADDD          Z16, Z17, Z16
+	VPXORD          Z9, Z13, Z9
+	VPADDD          Z9, Z16, Z9
+	VPROLD          $0x09, Z11, Z11
+	VPROLD          $0x09, Z18, Z13
+	VPROLD          $0x11, Z18, Z16
+	VPTERNLOGD      $0x96, Z18, Z16, Z13
+	VPROLD          $0x13, Z15, Z15
+	VMOVUPS         704(R9), Z16
+	VPXORD          960(R9), Z16, Z17
+	VPADDD          Z17, Z0, Z17
+	VPADDD          Z16, Z4, Z16
+	VPROLD          $0x0c, Z1, Z0
+	VPADDD.BCST     44(R8), Z0, Z4
+	VPADDD          Z5, Z4, Z4
+	VPROLD          $0x07, Z4, Z4
+	VMOVDQA64       Z5, Z18
+	VPTERNLOGD      $0x96, Z7, Z6, Z18
+	VPADDD          Z18, Z16, Z18
+	VPADDD          Z4, Z18, Z18
+	VMOVDQA64       Z1, Z16
+	VPTERNLOGD      $0x96, Z3, Z2, Z16
+	VPADDD          Z16, Z17, Z16
+	VPXORD          Z0, Z4, Z0
+	VPADDD          Z0, Z16, Z0
+	VPROLD          $0x09, Z2, Z2
+	VPROLD          $0x09, Z18, Z4
+	VPROLD          $0x11, Z18, Z16
+	VPTERNLOGD      $0x96, Z18, Z16, Z4
+	VPROLD          $0x13, Z6, Z6
+	VMOVUPS         704(R10), Z16
+	VPXORD          960(R10), Z16, Z17
+	VPADDD          Z17, Z8, Z17
+	VPADDD          Z16, Z12, Z16
+	VPROLD          $0x0c, Z9, Z8
+	VPADDD.BCST     44(R8), Z8, Z12
+	VPADDD          Z13, Z12, Z12
+	VPROLD          $0x07, Z12, Z12
+	VMOVDQA64       Z13, Z18
+	VPTERNLOGD      $0x96, Z15, Z14, Z18
+	VPADDD          Z18, Z16, Z18
+	VPADDD          Z12, Z18, Z18
+	VMOVDQA64       Z9, Z16
+	VPTERNLOGD      $0x96, Z11, Z10, Z16
+	VPADDD          Z16, Z17, Z16
+	VPXORD          Z8, Z12, Z8
+	VPADDD          Z8, Z16, Z8
+	VPROLD          $0x09, Z10, Z10
+	VPROLD          $0x09, Z18, Z12
+	VPROLD          $0x11, Z18, Z16
+	VPTERNLOGD      $0x96, Z18, Z16, Z12
+	VPROLD          $0x13, Z14, Z14
 	VPROLD          $0x0f, 832(R9), Z16
 	VMOVDQA64       (R9), Z17
 	VPTERNLOGD      $0x96, 448(R9), Z16, Z17
@@ -6533,10 +6507,41 @@ block:
 	VMOVUPS         Z16, (R9)
 	VMOVUPS         768(R9), Z16
 	VPXORD          (R9), Z16, Z17
+	VPADDD          Z17, Z3, Z17
+	VPADDD          Z16, Z7, Z16
+	VPROLD          $0x0c, Z0, Z3
+	VPADDD.BCST     48(R8), Z3, Z7
+	VPADDD          Z4, Z7, Z7
+	VPROLD          $0x07, Z7, Z7
+	VMOVDQA64       Z4, Z18
+	VPTERNLOGD      $0x96, Z6, Z5, Z18
+	VPADDD          Z18, Z16, Z18
+	VPADDD          Z7, Z18, Z18
+	VMOVDQA64       Z0, Z16
+	VPTERNLOGD      $0x96, Z2, Z1, Z16
+	VPADDD          Z16, Z17, Z16
+	VPXORD          Z3, Z7, Z3
+	VPADDD          Z3, Z16, Z3
+	VPROLD          $0x09, Z1, Z1
+	VPROLD          $0x09, Z18, Z7
+	VPROLD          $0x11, Z18, Z16
+	VPTERNLOGD      $0x96, Z18, Z16, Z7
+	VPROLD          $0x13, Z5, Z5
+	VPROLD          $0x0f, 832(R10), Z16
+	VMOVDQA64       (R10), Z17
+	VPTERNLOGD      $0x96, 448(R10), Z16, Z17
+	VPROLD          $0x07, 192(R10), Z16
+	VPROLD          $0x0f, Z17, Z18
+	VPROLD          $0x17, Z17, Z19
+	VPTERNLOGD      $0x96, Z17, Z19, Z18
+	VPTERNLOGD      $0x96, 640(R10), Z18, Z16
+	VMOVUPS         Z16, (R10)
+	VMOVUPS         768(R10), Z16
+	VPXORD          (R10), Z16, Z17
 	VPADDD          Z17, Z11, Z17
 	VPADDD          Z16, Z15, Z16
 	VPROLD          $0x0c, Z8, Z11
-	VPADDD.BCST     48(BX), Z11, Z15
+	VPADDD.BCST     48(R8), Z11, Z15
 	VPADDD          Z12, Z15, Z15
 	VPROLD          $0x07, Z15, Z15
 	VMOVDQA64       Z12, Z18
@@ -6553,21 +6558,21 @@ block:
 	VPROLD          $0x11, Z18, Z16
 	VPTERNLOGD      $0x96, Z18, Z16, Z15
 	VPROLD          $0x13, Z13, Z13
-	VPROLD          $0x0f, 896(R8), Z16
-	VMOVDQA64       64(R8), Z17
-	VPTERNLOGD      $0x96, 512(R8), Z16, Z17
-	VPROLD          $0x07, 256(R8), Z16
+	VPROLD          $0x0f, 896(R9), Z16
+	VMOVDQA64       64(R9), Z17
+	VPTERNLOGD      $0x96, 512(R9), Z16, Z17
+	VPROLD          $0x07, 256(R9), Z16
 	VPROLD          $0x0f, Z17, Z18
 	VPROLD          $0x17, Z17, Z19
 	VPTERNLOGD      $0x96, Z17, Z19, Z18
-	VPTERNLOGD      $0x96, 704(R8), Z18, Z16
-	VMOVUPS         Z16, 64(R8)
-	VMOVUPS         832(R8), Z16
-	VPXORD          64(R8), Z16, Z17
+	VPTERNLOGD      $0x96, 704(R9), Z18, Z16
+	VMOVUPS         Z16, 64(R9)
+	VMOVUPS         832(R9), Z16
+	VPXORD          64(R9), Z16, Z17
 	VPADDD          Z17, Z2, Z17
 	VPADDD          Z16, Z6, Z16
 	VPROLD          $0x0c, Z3, Z2
-	VPADDD.BCST     52(BX), Z2, Z6
+	VPADDD.BCST     52(R8), Z2, Z6
 	VPADDD          Z7, Z6, Z6
 	VPROLD          $0x07, Z6, Z6
 	VMOVDQA64       Z7, Z18
@@ -6584,21 +6589,21 @@ block:
 	VPROLD          $0x11, Z18, Z16
 	VPTERNLOGD      $0x96, Z18, Z16, Z6
 	VPROLD          $0x13, Z4, Z4
-	VPROLD          $0x0f, 896(R9), Z16
-	VMOVDQA64       64(R9), Z17
-	VPTERNLOGD      $0x96, 512(R9), Z16, Z17
-	VPROLD          $0x07, 256(R9), Z16
+	VPROLD          $0x0f, 896(R10), Z16
+	VMOVDQA64       64(R10), Z17
+	VPTERNLOGD      $0x96, 512(R10), Z16, Z17
+	VPROLD          $0x07, 256(R10), Z16
 	VPROLD          $0x0f, Z17, Z18
 	VPROLD          $0x17, Z17, Z19
 	VPTERNLOGD      $0x96, Z17, Z19, Z18
-	VPTERNLOGD      $0x96, 704(R9), Z18, Z16
-	VMOVUPS         Z16, 64(R9)
-	VMOVUPS         832(R9), Z16
-	VPXORD          64(R9), Z16, Z17
+	VPTERNLOGD      $0x96, 704(R10), Z18, Z16
+	VMOVUPS         Z16, 64(R10)
+	VMOVUPS         832(R10), Z16
+	VPXORD          64(R10), Z16, Z17
 	VPADDD          Z17, Z10, Z17
 	VPADDD          Z16, Z14, Z16
 	VPROLD          $0x0c, Z11, Z10
-	VPADDD.BCST     52(BX), Z10, Z14
+	VPADDD.BCST     52(R8), Z10, Z14
 	VPADDD          Z15, Z14, Z14
 	VPROLD          $0x07, Z14, Z14
 	VMOVDQA64       Z15, Z18
@@ -6615,21 +6620,21 @@ block:
 	VPROLD          $0x11, Z18, Z16
 	VPTERNLOGD      $0x96, Z18, Z16, Z14
 	VPROLD          $0x13, Z12, Z12
-	VPROLD          $0x0f, 960(R8), Z16
-	VMOVDQA64       128(R8), Z17
-	VPTERNLOGD      $0x96, 576(R8), Z16, Z17
-	VPROLD          $0x07, 320(R8), Z16
+	VPROLD          $0x0f, 960(R9), Z16
+	VMOVDQA64       128(R9), Z17
+	VPTERNLOGD      $0x96, 576(R9), Z16, Z17
+	VPROLD          $0x07, 320(R9), Z16
 	VPROLD          $0x0f, Z17, Z18
 	VPROLD          $0x17, Z17, Z19
 	VPTERNLOGD      $0x96, Z17, Z19, Z18
-	VPTERNLOGD      $0x96, 768(R8), Z18, Z16
-	VMOVUPS         Z16, 128(R8)
-	VMOVUPS         896(R8), Z16
-	VPXORD          128(R8), Z16, Z17
+	VPTERNLOGD      $0x96, 768(R9), Z18, Z16
+	VMOVUPS         Z16, 128(R9)
+	VMOVUPS         896(R9), Z16
+	VPXORD          128(R9), Z16, Z17
 	VPADDD          Z17, Z1, Z17
 	VPADDD          Z16, Z5, Z16
 	VPROLD          $0x0c, Z2, Z1
-	VPADDD.BCST     56(BX), Z1, Z5
+	VPADDD.BCST     56(R8), Z1, Z5
 	VPADDD          Z6, Z5, Z5
 	VPROLD          $0x07, Z5, Z5
 	VMOVDQA64       Z6, Z18
@@ -6646,21 +6651,21 @@ block:
 	VPROLD          $0x11, Z18, Z16
 	VPTERNLOGD      $0x96, Z18, Z16, Z5
 	VPROLD          $0x13, Z7, Z7
-	VPROLD          $0x0f, 960(R9), Z16
-	VMOVDQA64       128(R9), Z17
-	VPTERNLOGD      $0x96, 576(R9), Z16, Z17
-	VPROLD          $0x07, 320(R9), Z16
+	VPROLD          $0x0f, 960(R10), Z16
+	VMOVDQA64       128(R10), Z17
+	VPTERNLOGD      $0x96, 576(R10), Z16, Z17
+	VPROLD          $0x07, 320(R10), Z16
 	VPROLD          $0x0f, Z17, Z18
 	VPROLD          $0x17, Z17, Z19
 	VPTERNLOGD      $0x96, Z17, Z19, Z18
-	VPTERNLOGD      $0x96, 768(R9), Z18, Z16
-	VMOVUPS         Z16, 128(R9)
-	VMOVUPS         896(R9), Z16
-	VPXORD          128(R9), Z16, Z17
+	VPTERNLOGD      $0x96, 768(R10), Z18, Z16
+	VMOVUPS         Z16, 128(R10)
+	VMOVUPS         896(R10), Z16
+	VPXORD          128(R10), Z16, Z17
 	VPADDD          Z17, Z9, Z17
 	VPADDD          Z16, Z13, Z16
 	VPROLD          $0x0c, Z10, Z9
-	VPADDD.BCST     56(BX), Z9, Z13
+	VPADDD.BCST     56(R8), Z9, Z13
 	VPADDD          Z14, Z13, Z13
 	VPROLD          $0x07, Z13, Z13
 	VMOVDQA64       Z14, Z18
@@ -6677,21 +6682,21 @@ block:
 	VPROLD          $0x11, Z18, Z16
 	VPTERNLOGD      $0x96, Z18, Z16, Z13
 	VPROLD          $0x13, Z15, Z15
-	VPROLD          $0x0f, (R8), Z16
-	VMOVDQA64       192(R8), Z17
-	VPTERNLOGD      $0x96, 640(R8), Z16, Z17
-	VPROLD          $0x07, 384(R8), Z16
+	VPROLD          $0x0f, (R9), Z16
+	VMOVDQA64       192(R9), Z17
+	VPTERNLOGD      $0x96, 640(R9), Z16, Z17
+	VPROLD          $0x07, 384(R9), Z16
 	VPROLD          $0x0f, Z17, Z18
 	VPROLD          $0x17, Z17, Z19
 	VPTERNLOGD      $0x96, Z17, Z19, Z18
-	VPTERNLOGD      $0x96, 832(R8), Z18, Z16
-	VMOVUPS         Z16, 192(R8)
-	VMOVUPS         960(R8), Z16
-	VPXORD          192(R8), Z16, Z17
+	VPTERNLOGD      $0x96, 832(R9), Z18, Z16
+	VMOVUPS         Z16, 192(R9)
+	VMOVUPS         960(R9), Z16
+	VPXORD          192(R9), Z16, Z17
 	VPADDD          Z17, Z0, Z17
 	VPADDD          Z16, Z4, Z16
 	VPROLD          $0x0c, Z1, Z0
-	VPADDD.BCST     60(BX), Z0, Z4
+	VPADDD.BCST     60(R8), Z0, Z4
 	VPADDD          Z5, Z4, Z4
 	VPROLD          $0x07, Z4, Z4
 	VMOVDQA64       Z5, Z18
@@ -6708,21 +6713,21 @@ block:
 	VPROLD          $0x11, Z18, Z16
 	VPTERNLOGD      $0x96, Z18, Z16, Z4
 	VPROLD          $0x13, Z6, Z6
-	VPROLD          $0x0f, (R9), Z16
-	VMOVDQA64       192(R9), Z17
-	VPTERNLOGD      $0x96, 640(R9), Z16, Z17
-	VPROLD          $0x07, 384(R9), Z16
+	VPROLD          $0x0f, (R10), Z16
+	VMOVDQA64       192(R10), Z17
+	VPTERNLOGD      $0x96, 640(R10), Z16, Z17
+	VPROLD          $0x07, 384(R10), Z16
 	VPROLD          $0x0f, Z17, Z18
 	VPROLD          $0x17, Z17, Z19
 	VPTERNLOGD      $0x96, Z17, Z19, Z18
-	VPTERNLOGD      $0x96, 832(R9), Z18, Z16
-	VMOVUPS         Z16, 192(R9)
-	VMOVUPS         960(R9), Z16
-	VPXORD          192(R9), Z16, Z17
+	VPTERNLOGD      $0x96, 832(R10), Z18, Z16
+	VMOVUPS         Z16, 192(R10)
+	VMOVUPS         960(R10), Z16
+	VPXORD          192(R10), Z16, Z17
 	VPADDD          Z17, Z8, Z17
 	VPADDD          Z16, Z12, Z16
 	VPROLD          $0x0c, Z9, Z8
-	VPADDD.BCST     60(BX), Z8, Z12
+	VPADDD.BCST     60(R8), Z8, Z12
 	VPADDD          Z13, Z12, Z12
 	VPROLD          $0x07, Z12, Z12
 	VMOVDQA64       Z13, Z18
@@ -6755,7 +6760,7 @@ block:
 	VMOVUPS         Z13, 1728(DI)
 	VMOVUPS         Z14, 1856(DI)
 	VMOVUPS         Z15, 1984(DI)
-	MOVQ            $0x00000003, R10
+	MOVQ            $0x00000003, R11
 
 rounds:
 	VMOVUPS      1024(DI), Z0
@@ -6774,37 +6779,6 @@ rounds:
 	VMOVUPS      1728(DI), Z13
 	VMOVUPS      1856(DI), Z14
 	VMOVUPS      1984(DI), Z15
-	VPROLD       $0x0f, 64(R8), Z16
-	VMOVDQA64    256(R8), Z17
-	VPTERNLOGD   $0x96, 704(R8), Z16, Z17
-	VPROLD       $0x07, 448(R8), Z16
-	VPROLD       $0x0f, Z17, Z18
-	VPROLD       $0x17, Z17, Z19
-	VPTERNLOGD   $0x96, Z17, Z19, Z18
-	VPTERNLOGD   $0x96, 896(R8), Z18, Z16
-	VMOVUPS      Z16, 256(R8)
-	VMOVUPS      (R8), Z16
-	VPXORD       256(R8), Z16, Z17
-	VPADDD       Z17, Z3, Z17
-	VPADDD       Z16, Z7, Z16
-	VPROLD       $0x0c, Z0, Z3
-	VPADDD.BCST  64(BX), Z3, Z7
-	VPADDD       Z4, Z7, Z7
-	VPROLD       $0x07, Z7, Z7
-	VMOVDQA64    Z4, Z18
-	VPTERNLOGD   $0xca, Z6, Z5, Z18
-	VPADDD       Z18, Z16, Z18
-	VPADDD       Z7, Z18, Z18
-	VMOVDQA64    Z0, Z16
-	VPTERNLOGD   $0xe8, Z2, Z1, Z16
-	VPADDD       Z16, Z17, Z16
-	VPXORD       Z3, Z7, Z3
-	VPADDD       Z3, Z16, Z3
-	VPROLD       $0x09, Z1, Z1
-	VPROLD       $0x09, Z18, Z7
-	VPROLD       $0x11, Z18, Z16
-	VPTERNLOGD   $0x96, Z18, Z16, Z7
-	VPROLD       $0x13, Z5, Z5
 	VPROLD       $0x0f, 64(R9), Z16
 	VMOVDQA64    256(R9), Z17
 	VPTERNLOGD   $0x96, 704(R9), Z16, Z17
@@ -6816,10 +6790,41 @@ rounds:
 	VMOVUPS      Z16, 256(R9)
 	VMOVUPS      (R9), Z16
 	VPXORD       256(R9), Z16, Z17
+	VPADDD       Z17, Z3, Z17
+	VPADDD       Z16, Z7, Z16
+	VPROLD       $0x0c, Z0, Z3
+	VPADDD.BCST  64(R8), Z3, Z7
+	VPADDD       Z4, Z7, Z7
+	VPROLD       $0x07, Z7, Z7
+	VMOVDQA64    Z4, Z18
+	VPTERNLOGD   $0xca, Z6, Z5, Z18
+	VPADDD       Z18, Z16, Z18
+	VPADDD       Z7, Z18, Z18
+	VMOVDQA64    Z0, Z16
+	VPTERNLOGD   $0xe8, Z2, Z1, Z16
+	VPADDD       Z16, Z17, Z16
+	VPXORD       Z3, Z7, Z3
+	VPADDD       Z3, Z16, Z3
+	VPROLD       $0x09, Z1, Z1
+	VPROLD       $0x09, Z18, Z7
+	VPROLD       $0x11, Z18, Z16
+	VPTERNLOGD   $0x96, Z18, Z16, Z7
+	VPROLD       $0x13, Z5, Z5
+	VPROLD       $0x0f, 64(R10), Z16
+	VMOVDQA64    256(R10), Z17
+	VPTERNLOGD   $0x96, 704(R10), Z16, Z17
+	VPROLD       $0x07, 448(R10), Z16
+	VPROLD       $0x0f, Z17, Z18
+	VPROLD       $0x17, Z17, Z19
+	VPTERNLOGD   $0x96, Z17, Z19, Z18
+	VPTERNLOGD   $0x96, 896(R10), Z18, Z16
+	VMOVUPS      Z16, 256(R10)
+	VMOVUPS      (R10), Z16
+	VPXORD       256(R10), Z16, Z17
 	VPADDD       Z17, Z11, Z17
 	VPADDD       Z16, Z15, Z16
 	VPROLD       $0x0c, Z8, Z11
-	VPADDD.BCST  64(BX), Z11, Z15
+	VPADDD.BCST  64(R8), Z11, Z15
 	VPADDD       Z12, Z15, Z15
 	VPROLD       $0x07, Z15, Z15
 	VMOVDQA64    Z12, Z18
@@ -6836,37 +6841,6 @@ rounds:
 	VPROLD       $0x11, Z18, Z16
 	VPTERNLOGD   $0x96, Z18, Z16, Z15
 	VPROLD       $0x13, Z13, Z13
-	VPROLD       $0x0f, 128(R8), Z16
-	VMOVDQA64    320(R8), Z17
-	VPTERNLOGD   $0x96, 768(R8), Z16, Z17
-	VPROLD       $0x07, 512(R8), Z16
-	VPROLD       $0x0f, Z17, Z18
-	VPROLD       $0x17, Z17, Z19
-	VPTERNLOGD   $0x96, Z17, Z19, Z18
-	VPTERNLOGD   $0x96, 960(R8), Z18, Z16
-	VMOVUPS      Z16, 320(R8)
-	VMOVUPS      64(R8), Z16
-	VPXORD       320(R8), Z16, Z17
-	VPADDD       Z17, Z2, Z17
-	VPADDD       Z16, Z6, Z16
-	VPROLD       $0x0c, Z3, Z2
-	VPADDD.BCST  68(BX), Z2, Z6
-	VPADDD       Z7, Z6, Z6
-	VPROLD       $0x07, Z6, Z6
-	VMOVDQA64    Z7, Z18
-	VPTERNLOGD   $0xca, Z5, Z4, Z18
-	VPADDD       Z18, Z16, Z18
-	VPADDD       Z6, Z18, Z18
-	VMOVDQA64    Z3, Z16
-	VPTERNLOGD   $0xe8, Z1, Z0, Z16
-	VPADDD       Z16, Z17, Z16
-	VPXORD       Z2, Z6, Z2
-	VPADDD       Z2, Z16, Z2
-	VPROLD       $0x09, Z0, Z0
-	VPROLD       $0x09, Z18, Z6
-	VPROLD       $0x11, Z18, Z16
-	VPTERNLOGD   $0x96, Z18, Z16, Z6
-	VPROLD       $0x13, Z4, Z4
 	VPROLD       $0x0f, 128(R9), Z16
 	VMOVDQA64    320(R9), Z17
 	VPTERNLOGD   $0x96, 768(R9), Z16, Z17
@@ -6878,10 +6852,41 @@ rounds:
 	VMOVUPS      Z16, 320(R9)
 	VMOVUPS      64(R9), Z16
 	VPXORD       320(R9), Z16, Z17
+	VPADDD       Z17, Z2, Z17
+	VPADDD       Z16, Z6, Z16
+	VPROLD       $0x0c, Z3, Z2
+	VPADDD.BCST  68(R8), Z2, Z6
+	VPADDD       Z7, Z6, Z6
+	VPROLD       $0x07, Z6, Z6
+	VMOVDQA64    Z7, Z18
+	VPTERNLOGD   $0xca, Z5, Z4, Z18
+	VPADDD       Z18, Z16, Z18
+	VPADDD       Z6, Z18, Z18
+	VMOVDQA64    Z3, Z16
+	VPTERNLOGD   $0xe8, Z1, Z0, Z16
+	VPADDD       Z16, Z17, Z16
+	VPXORD       Z2, Z6, Z2
+	VPADDD       Z2, Z16, Z2
+	VPROLD       $0x09, Z0, Z0
+	VPROLD       $0x09, Z18, Z6
+	VPROLD       $0x11, Z18, Z16
+	VPTERNLOGD   $0x96, Z18, Z16, Z6
+	VPROLD       $0x13, Z4, Z4
+	VPROLD       $0x0f, 128(R10), Z16
+	VMOVDQA64    320(R10), Z17
+	VPTERNLOGD   $0x96, 768(R10), Z16, Z17
+	VPROLD       $0x07, 512(R10), Z16
+	VPROLD       $0x0f, Z17, Z18
+	VPROLD       $0x17, Z17, Z19
+	VPTERNLOGD   $0x96, Z17, Z19, Z18
+	VPTERNLOGD   $0x96, 960(R10), Z18, Z16
+	VMOVUPS      Z16, 320(R10)
+	VMOVUPS      64(R10), Z16
+	VPXORD       320(R10), Z16, Z17
 	VPADDD       Z17, Z10, Z17
 	VPADDD       Z16, Z14, Z16
 	VPROLD       $0x0c, Z11, Z10
-	VPADDD.BCST  68(BX), Z10, Z14
+	VPADDD.BCST  68(R8), Z10, Z14
 	VPADDD       Z15, Z14, Z14
 	VPROLD       $0x07, Z14, Z14
 	VMOVDQA64    Z15, Z18
@@ -6898,37 +6903,6 @@ rounds:
 	VPROLD       $0x11, Z18, Z16
 	VPTERNLOGD   $0x96, Z18, Z16, Z14
 	VPROLD       $0x13, Z12, Z12
-	VPROLD       $0x0f, 192(R8), Z16
-	VMOVDQA64    384(R8), Z17
-	VPTERNLOGD   $0x96, 832(R8), Z16, Z17
-	VPROLD       $0x07, 576(R8), Z16
-	VPROLD       $0x0f, Z17, Z18
-	VPROLD       $0x17, Z17, Z19
-	VPTERNLOGD   $0x96, Z17, Z19, Z18
-	VPTERNLOGD   $0x96, (R8), Z18, Z16
-	VMOVUPS      Z16, 384(R8)
-	VMOVUPS      128(R8), Z16
-	VPXORD       384(R8), Z16, Z17
-	VPADDD       Z17, Z1, Z17
-	VPADDD       Z16, Z5, Z16
-	VPROLD       $0x0c, Z2, Z1
-	VPADDD.BCST  72(BX), Z1, Z5
-	VPADDD       Z6, Z5, Z5
-	VPROLD       $0x07, Z5, Z5
-	VMOVDQA64    Z6, Z18
-	VPTERNLOGD   $0xca, Z4, Z7, Z18
-	VPADDD       Z18, Z16, Z18
-	VPADDD       Z5, Z18, Z18
-	VMOVDQA64    Z2, Z16
-	VPTERNLOGD   $0xe8, Z0, Z3, Z16
-	VPADDD       Z16, Z17, Z16
-	VPXORD       Z1, Z5, Z1
-	VPADDD       Z1, Z16, Z1
-	VPROLD       $0x09, Z3, Z3
-	VPROLD       $0x09, Z18, Z5
-	VPROLD       $0x11, Z18, Z16
-	VPTERNLOGD   $0x96, Z18, Z16, Z5
-	VPROLD       $0x13, Z7, Z7
 	VPROLD       $0x0f, 192(R9), Z16
 	VMOVDQA64    384(R9), Z17
 	VPTERNLOGD   $0x96, 832(R9), Z16, Z17
@@ -6940,10 +6914,41 @@ rounds:
 	VMOVUPS      Z16, 384(R9)
 	VMOVUPS      128(R9), Z16
 	VPXORD       384(R9), Z16, Z17
+	VPADDD       Z17, Z1, Z17
+	VPADDD       Z16, Z5, Z16
+	VPROLD       $0x0c, Z2, Z1
+	VPADDD.BCST  72(R8), Z1, Z5
+	VPADDD       Z6, Z5, Z5
+	VPROLD       $0x07, Z5, Z5
+	VMOVDQA64    Z6, Z18
+	VPTERNLOGD   $0xca, Z4, Z7, Z18
+	VPADDD       Z18, Z16, Z18
+	VPADDD       Z5, Z18, Z18
+	VMOVDQA64    Z2, Z16
+	VPTERNLOGD   $0xe8, Z0, Z3, Z16
+	VPADDD       Z16, Z17, Z16
+	VPXORD       Z1, Z5, Z1
+	VPADDD       Z1, Z16, Z1
+	VPROLD       $0x09, Z3, Z3
+	VPROLD       $0x09, Z18, Z5
+	VPROLD       $0x11, Z18, Z16
+	VPTERNLOGD   $0x96, Z18, Z16, Z5
+	VPROLD       $0x13, Z7, Z7
+	VPROLD       $0x0f, 192(R10), Z16
+	VMOVDQA64    384(R10), Z17
+	VPTERNLOGD   $0x96, 832(R10), Z16, Z17
+	VPROLD       $0x07, 576(R10), Z16
+	VPROLD       $0x0f, Z17, Z18
+	VPROLD       $0x17, Z17, Z19
+	VPTERNLOGD   $0x96, Z17, Z19, Z18
+	VPTERNLOGD   $0x96, (R10), Z18, Z16
+	VMOVUPS      Z16, 384(R10)
+	VMOVUPS      128(R10), Z16
+	VPXORD       384(R10), Z16, Z17
 	VPADDD       Z17, Z9, Z17
 	VPADDD       Z16, Z13, Z16
 	VPROLD       $0x0c, Z10, Z9
-	VPADDD.BCST  72(BX), Z9, Z13
+	VPADDD.BCST  72(R8), Z9, Z13
 	VPADDD       Z14, Z13, Z13
 	VPROLD       $0x07, Z13, Z13
 	VMOVDQA64    Z14, Z18
@@ -6960,37 +6965,6 @@ rounds:
 	VPROLD       $0x11, Z18, Z16
 	VPTERNLOGD   $0x96, Z18, Z16, Z13
 	VPROLD       $0x13, Z15, Z15
-	VPROLD       $0x0f, 256(R8), Z16
-	VMOVDQA64    448(R8), Z17
-	VPTERNLOGD   $0x96, 896(R8), Z16, Z17
-	VPROLD       $0x07, 640(R8), Z16
-	VPROLD       $0x0f, Z17, Z18
-	VPROLD       $0x17, Z17, Z19
-	VPTERNLOGD   $0x96, Z17, Z19, Z18
-	VPTERNLOGD   $0x96, 64(R8), Z18, Z16
-	VMOVUPS      Z16, 448(R8)
-	VMOVUPS      192(R8), Z16
-	VPXORD       448(R8), Z16, Z17
-	VPADDD       Z17, Z0, Z17
-	VPADDD       Z16, Z4, Z16
-	VPROLD       $0x0c, Z1, Z0
-	VPADDD.BCST  76(BX), Z0, Z4
-	VPADDD       Z5, Z4, Z4
-	VPROLD       $0x07, Z4, Z4
-	VMOVDQA64    Z5, Z18
-	VPTERNLOGD   $0xca, Z7, Z6, Z18
-	VPADDD       Z18, Z16, Z18
-	VPADDD       Z4, Z18, Z18
-	VMOVDQA64    Z1, Z16
-	VPTERNLOGD   $0xe8, Z3, Z2, Z16
-	VPADDD       Z16, Z17, Z16
-	VPXORD       Z0, Z4, Z0
-	VPADDD       Z0, Z16, Z0
-	VPROLD       $0x09, Z2, Z2
-	VPROLD       $0x09, Z18, Z4
-	VPROLD       $0x11, Z18, Z16
-	VPTERNLOGD   $0x96, Z18, Z16, Z4
-	VPROLD       $0x13, Z6, Z6
 	VPROLD       $0x0f, 256(R9), Z16
 	VMOVDQA64    448(R9), Z17
 	VPTERNLOGD   $0x96, 896(R9), Z16, Z17
@@ -7002,10 +6976,41 @@ rounds:
 	VMOVUPS      Z16, 448(R9)
 	VMOVUPS      192(R9), Z16
 	VPXORD       448(R9), Z16, Z17
+	VPADDD       Z17, Z0, Z17
+	VPADDD       Z16, Z4, Z16
+	VPROLD       $0x0c, Z1, Z0
+	VPADDD.BCST  76(R8), Z0, Z4
+	VPADDD       Z5, Z4, Z4
+	VPROLD       $0x07, Z4, Z4
+	VMOVDQA64    Z5, Z18
+	VPTERNLOGD   $0xca, Z7, Z6, Z18
+	VPADDD       Z18, Z16, Z18
+	VPADDD       Z4, Z18, Z18
+	VMOVDQA64    Z1, Z16
+	VPTERNLOGD   $0xe8, Z3, Z2, Z16
+	VPADDD       Z16, Z17, Z16
+	VPXORD       Z0, Z4, Z0
+	VPADDD       Z0, Z16, Z0
+	VPROLD       $0x09, Z2, Z2
+	VPROLD       $0x09, Z18, Z4
+	VPROLD       $0x11, Z18, Z16
+	VPTERNLOGD   $0x96, Z18, Z16, Z4
+	VPROLD       $0x13, Z6, Z6
+	VPROLD       $0x0f, 256(R10), Z16
+	VMOVDQA64    448(R10), Z17
+	VPTERNLOGD   $0x96, 896(R10), Z16, Z17
+	VPROLD       $0x07, 640(R10), Z16
+	VPROLD       $0x0f, Z17, Z18
+	VPROLD       $0x17, Z17, Z19
+	VPTERNLOGD   $0x96, Z17, Z19, Z18
+	VPTERNLOGD   $0x96, 64(R10), Z18, Z16
+	VMOVUPS      Z16, 448(R10)
+	VMOVUPS      192(R10), Z16
+	VPXORD       448(R10), Z16, Z17
 	VPADDD       Z17, Z8, Z17
 	VPADDD       Z16, Z12, Z16
 	VPROLD       $0x0c, Z9, Z8
-	VPADDD.BCST  76(BX), Z8, Z12
+	VPADDD.BCST  76(R8), Z8, Z12
 	VPADDD       Z13, Z12, Z12
 	VPROLD       $0x07, Z12, Z12
 	VMOVDQA64    Z13, Z18
@@ -7022,37 +7027,6 @@ rounds:
 	VPROLD       $0x11, Z18, Z16
 	VPTERNLOGD   $0x96, Z18, Z16, Z12
 	VPROLD       $0x13, Z14, Z14
-	VPROLD       $0x0f, 320(R8), Z16
-	VMOVDQA64    512(R8), Z17
-	VPTERNLOGD   $0x96, 960(R8), Z16, Z17
-	VPROLD       $0x07, 704(R8), Z16
-	VPROLD       $0x0f, Z17, Z18
-	VPROLD       $0x17, Z17, Z19
-	VPTERNLOGD   $0x96, Z17, Z19, Z18
-	VPTERNLOGD   $0x96, 128(R8), Z18, Z16
-	VMOVUPS      Z16, 512(R8)
-	VMOVUPS      256(R8), Z16
-	VPXORD       512(R8), Z16, Z17
-	VPADDD       Z17, Z3, Z17
-	VPADDD       Z16, Z7, Z16
-	VPROLD       $0x0c, Z0, Z3
-	VPADDD.BCST  80(BX), Z3, Z7
-	VPADDD       Z4, Z7, Z7
-	VPROLD       $0x07, Z7, Z7
-	VMOVDQA64    Z4, Z18
-	VPTERNLOGD   $0xca, Z6, Z5, Z18
-	VPADDD       Z18, Z16, Z18
-	VPADDD       Z7, Z18, Z18
-	VMOVDQA64    Z0, Z16
-	VPTERNLOGD   $0xe8, Z2, Z1, Z16
-	VPADDD       Z16, Z17, Z16
-	VPXORD       Z3, Z7, Z3
-	VPADDD       Z3, Z16, Z3
-	VPROLD       $0x09, Z1, Z1
-	VPROLD       $0x09, Z18, Z7
-	VPROLD       $0x11, Z18, Z16
-	VPTERNLOGD   $0x96, Z18, Z16, Z7
-	VPROLD       $0x13, Z5, Z5
 	VPROLD       $0x0f, 320(R9), Z16
 	VMOVDQA64    512(R9), Z17
 	VPTERNLOGD   $0x96, 960(R9), Z16, Z17
@@ -7064,10 +7038,41 @@ rounds:
 	VMOVUPS      Z16, 512(R9)
 	VMOVUPS      256(R9), Z16
 	VPXORD       512(R9), Z16, Z17
+	VPADDD       Z17, Z3, Z17
+	VPADDD       Z16, Z7, Z16
+	VPROLD       $0x0c, Z0, Z3
+	VPADDD.BCST  80(R8), Z3, Z7
+	VPADDD       Z4, Z7, Z7
+	VPROLD       $0x07, Z7, Z7
+	VMOVDQA64    Z4, Z18
+	VPTERNLOGD   $0xca, Z6, Z5, Z18
+	VPADDD       Z18, Z16, Z18
+	VPADDD       Z7, Z18, Z18
+	VMOVDQA64    Z0, Z16
+	VPTERNLOGD   $0xe8, Z2, Z1, Z16
+	VPADDD       Z16, Z17, Z16
+	VPXORD       Z3, Z7, Z3
+	VPADDD       Z3, Z16, Z3
+	VPROLD       $0x09, Z1, Z1
+	VPROLD       $0x09, Z18, Z7
+	VPROLD       $0x11, Z18, Z16
+	VPTERNLOGD   $0x96, Z18, Z16, Z7
+	VPROLD       $0x13, Z5, Z5
+	VPROLD       $0x0f, 320(R10), Z16
+	VMOVDQA64    512(R10), Z17
+	VPTERNLOGD   $0x96, 960(R10), Z16, Z17
+	VPROLD       $0x07, 704(R10), Z16
+	VPROLD       $0x0f, Z17, Z18
+	VPROLD       $0x17, Z17, Z19
+	VPTERNLOGD   $0x96, Z17, Z19, Z18
+	VPTERNLOGD   $0x96, 128(R10), Z18, Z16
+	VMOVUPS      Z16, 512(R10)
+	VMOVUPS      256(R10), Z16
+	VPXORD       512(R10), Z16, Z17
 	VPADDD       Z17, Z11, Z17
 	VPADDD       Z16, Z15, Z16
 	VPROLD       $0x0c, Z8, Z11
-	VPADDD.BCST  80(BX), Z11, Z15
+	VPADDD.BCST  80(R8), Z11, Z15
 	VPADDD       Z12, Z15, Z15
 	VPROLD       $0x07, Z15, Z15
 	VMOVDQA64    Z12, Z18
@@ -7084,37 +7089,6 @@ rounds:
 	VPROLD       $0x11, Z18, Z16
 	VPTERNLOGD   $0x96, Z18, Z16, Z15
 	VPROLD       $0x13, Z13, Z13
-	VPROLD       $0x0f, 384(R8), Z16
-	VMOVDQA64    576(R8), Z17
-	VPTERNLOGD   $0x96, (R8), Z16, Z17
-	VPROLD       $0x07, 768(R8), Z16
-	VPROLD       $0x0f, Z17, Z18
-	VPROLD       $0x17, Z17, Z19
-	VPTERNLOGD   $0x96, Z17, Z19, Z18
-	VPTERNLOGD   $0x96, 192(R8), Z18, Z16
-	VMOVUPS      Z16, 576(R8)
-	VMOVUPS      320(R8), Z16
-	VPXORD       576(R8), Z16, Z17
-	VPADDD       Z17, Z2, Z17
-	VPADDD       Z16, Z6, Z16
-	VPROLD       $0x0c, Z3, Z2
-	VPADDD.BCST  84(BX), Z2, Z6
-	VPADDD       Z7, Z6, Z6
-	VPROLD       $0x07, Z6, Z6
-	VMOVDQA64    Z7, Z18
-	VPTERNLOGD   $0xca, Z5, Z4, Z18
-	VPADDD       Z18, Z16, Z18
-	VPADDD       Z6, Z18, Z18
-	VMOVDQA64    Z3, Z16
-	VPTERNLOGD   $0xe8, Z1, Z0, Z16
-	VPADDD       Z16, Z17, Z16
-	VPXORD       Z2, Z6, Z2
-	VPADDD       Z2, Z16, Z2
-	VPROLD       $0x09, Z0, Z0
-	VPROLD       $0x09, Z18, Z6
-	VPROLD       $0x11, Z18, Z16
-	VPTERNLOGD   $0x96, Z18, Z16, Z6
-	VPROLD       $0x13, Z4, Z4
 	VPROLD       $0x0f, 384(R9), Z16
 	VMOVDQA64    576(R9), Z17
 	VPTERNLOGD   $0x96, (R9), Z16, Z17
@@ -7126,10 +7100,41 @@ rounds:
 	VMOVUPS      Z16, 576(R9)
 	VMOVUPS      320(R9), Z16
 	VPXORD       576(R9), Z16, Z17
+	VPADDD       Z17, Z2, Z17
+	VPADDD       Z16, Z6, Z16
+	VPROLD       $0x0c, Z3, Z2
+	VPADDD.BCST  84(R8), Z2, Z6
+	VPADDD       Z7, Z6, Z6
+	VPROLD       $0x07, Z6, Z6
+	VMOVDQA64    Z7, Z18
+	VPTERNLOGD   $0xca, Z5, Z4, Z18
+	VPADDD       Z18, Z16, Z18
+	VPADDD       Z6, Z18, Z18
+	VMOVDQA64    Z3, Z16
+	VPTERNLOGD   $0xe8, Z1, Z0, Z16
+	VPADDD       Z16, Z17, Z16
+	VPXORD       Z2, Z6, Z2
+	VPADDD       Z2, Z16, Z2
+	VPROLD       $0x09, Z0, Z0
+	VPROLD       $0x09, Z18, Z6
+	VPROLD       $0x11, Z18, Z16
+	VPTERNLOGD   $0x96, Z18, Z16, Z6
+	VPROLD       $0x13, Z4, Z4
+	VPROLD       $0x0f, 384(R10), Z16
+	VMOVDQA64    576(R10), Z17
+	VPTERNLOGD   $0x96, (R10), Z16, Z17
+	VPROLD       $0x07, 768(R10), Z16
+	VPROLD       $0x0f, Z17, Z18
+	VPROLD       $0x17, Z17, Z19
+	VPTERNLOGD   $0x96, Z17, Z19, Z18
+	VPTERNLOGD   $0x96, 192(R10), Z18, Z16
+	VMOVUPS      Z16, 576(R10)
+	VMOVUPS      320(R10), Z16
+	VPXORD       576(R10), Z16, Z17
 	VPADDD       Z17, Z10, Z17
 	VPADDD       Z16, Z14, Z16
 	VPROLD       $0x0c, Z11, Z10
-	VPADDD.BCST  84(BX), Z10, Z14
+	VPADDD.BCST  84(R8), Z10, Z14
 	VPADDD       Z15, Z14, Z14
 	VPROLD       $0x07, Z14, Z14
 	VMOVDQA64    Z15, Z18
@@ -7146,37 +7151,6 @@ rounds:
 	VPROLD       $0x11, Z18, Z16
 	VPTERNLOGD   $0x96, Z18, Z16, Z14
 	VPROLD       $0x13, Z12, Z12
-	VPROLD       $0x0f, 448(R8), Z16
-	VMOVDQA64    640(R8), Z17
-	VPTERNLOGD   $0x96, 64(R8), Z16, Z17
-	VPROLD       $0x07, 832(R8), Z16
-	VPROLD       $0x0f, Z17, Z18
-	VPROLD       $0x17, Z17, Z19
-	VPTERNLOGD   $0x96, Z17, Z19, Z18
-	VPTERNLOGD   $0x96, 256(R8), Z18, Z16
-	VMOVUPS      Z16, 640(R8)
-	VMOVUPS      384(R8), Z16
-	VPXORD       640(R8), Z16, Z17
-	VPADDD       Z17, Z1, Z17
-	VPADDD       Z16, Z5, Z16
-	VPROLD       $0x0c, Z2, Z1
-	VPADDD.BCST  88(BX), Z1, Z5
-	VPADDD       Z6, Z5, Z5
-	VPROLD       $0x07, Z5, Z5
-	VMOVDQA64    Z6, Z18
-	VPTERNLOGD   $0xca, Z4, Z7, Z18
-	VPADDD       Z18, Z16, Z18
-	VPADDD       Z5, Z18, Z18
-	VMOVDQA64    Z2, Z16
-	VPTERNLOGD   $0xe8, Z0, Z3, Z16
-	VPADDD       Z16, Z17, Z16
-	VPXORD       Z1, Z5, Z1
-	VPADDD       Z1, Z16, Z1
-	VPROLD       $0x09, Z3, Z3
-	VPROLD       $0x09, Z18, Z5
-	VPROLD       $0x11, Z18, Z16
-	VPTERNLOGD   $0x96, Z18, Z16, Z5
-	VPROLD       $0x13, Z7, Z7
 	VPROLD       $0x0f, 448(R9), Z16
 	VMOVDQA64    640(R9), Z17
 	VPTERNLOGD   $0x96, 64(R9), Z16, Z17
@@ -7188,10 +7162,41 @@ rounds:
 	VMOVUPS      Z16, 640(R9)
 	VMOVUPS      384(R9), Z16
 	VPXORD       640(R9), Z16, Z17
+	VPADDD       Z17, Z1, Z17
+	VPADDD       Z16, Z5, Z16
+	VPROLD       $0x0c, Z2, Z1
+	VPADDD.BCST  88(R8), Z1, Z5
+	VPADDD       Z6, Z5, Z5
+	VPROLD       $0x07, Z5, Z5
+	VMOVDQA64    Z6, Z18
+	VPTERNLOGD   $0xca, Z4, Z7, Z18
+	VPADDD       Z18, Z16, Z18
+	VPADDD       Z5, Z18, Z18
+	VMOVDQA64    Z2, Z16
+	VPTERNLOGD   $0xe8, Z0, Z3, Z16
+	VPADDD       Z16, Z17, Z16
+	VPXORD       Z1, Z5, Z1
+	VPADDD       Z1, Z16, Z1
+	VPROLD       $0x09, Z3, Z3
+	VPROLD       $0x09, Z18, Z5
+	VPROLD       $0x11, Z18, Z16
+	VPTERNLOGD   $0x96, Z18, Z16, Z5
+	VPROLD       $0x13, Z7, Z7
+	VPROLD       $0x0f, 448(R10), Z16
+	VMOVDQA64    640(R10), Z17
+	VPTERNLOGD   $0x96, 64(R10), Z16, Z17
+	VPROLD       $0x07, 832(R10), Z16
+	VPROLD       $0x0f, Z17, Z18
+	VPROLD       $0x17, Z17, Z19
+	VPTERNLOGD   $0x96, Z17, Z19, Z18
+	VPTERNLOGD   $0x96, 256(R10), Z18, Z16
+	VMOVUPS      Z16, 640(R10)
+	VMOVUPS      384(R10), Z16
+	VPXORD       640(R10), Z16, Z17
 	VPADDD       Z17, Z9, Z17
 	VPADDD       Z16, Z13, Z16
 	VPROLD       $0x0c, Z10, Z9
-	VPADDD.BCST  88(BX), Z9, Z13
+	VPADDD.BCST  88(R8), Z9, Z13
 	VPADDD       Z14, Z13, Z13
 	VPROLD       $0x07, Z13, Z13
 	VMOVDQA64    Z14, Z18
@@ -7208,37 +7213,6 @@ rounds:
 	VPROLD       $0x11, Z18, Z16
 	VPTERNLOGD   $0x96, Z18, Z16, Z13
 	VPROLD       $0x13, Z15, Z15
-	VPROLD       $0x0f, 512(R8), Z16
-	VMOVDQA64    704(R8), Z17
-	VPTERNLOGD   $0x96, 128(R8), Z16, Z17
-	VPROLD       $0x07, 896(R8), Z16
-	VPROLD       $0x0f, Z17, Z18
-	VPROLD       $0x17, Z17, Z19
-	VPTERNLOGD   $0x96, Z17, Z19, Z18
-	VPTERNLOGD   $0x96, 320(R8), Z18, Z16
-	VMOVUPS      Z16, 704(R8)
-	VMOVUPS      448(R8), Z16
-	VPXORD       704(R8), Z16, Z17
-	VPADDD       Z17, Z0, Z17
-	VPADDD       Z16, Z4, Z16
-	VPROLD       $0x0c, Z1, Z0
-	VPADDD.BCST  92(BX), Z0, Z4
-	VPADDD       Z5, Z4, Z4
-	VPROLD       $0x07, Z4, Z4
-	VMOVDQA64    Z5, Z18
-	VPTERNLOGD   $0xca, Z7, Z6, Z18
-	VPADDD       Z18, Z16, Z18
-	VPADDD       Z4, Z18, Z18
-	VMOVDQA64    Z1, Z16
-	VPTERNLOGD   $0xe8, Z3, Z2, Z16
-	VPADDD       Z16, Z17, Z16
-	VPXORD       Z0, Z4, Z0
-	VPADDD       Z0, Z16, Z0
-	VPROLD       $0x09, Z2, Z2
-	VPROLD       $0x09, Z18, Z4
-	VPROLD       $0x11, Z18, Z16
-	VPTERNLOGD   $0x96, Z18, Z16, Z4
-	VPROLD       $0x13, Z6, Z6
 	VPROLD       $0x0f, 512(R9), Z16
 	VMOVDQA64    704(R9), Z17
 	VPTERNLOGD   $0x96, 128(R9), Z16, Z17
@@ -7250,10 +7224,41 @@ rounds:
 	VMOVUPS      Z16, 704(R9)
 	VMOVUPS      448(R9), Z16
 	VPXORD       704(R9), Z16, Z17
+	VPADDD       Z17, Z0, Z17
+	VPADDD       Z16, Z4, Z16
+	VPROLD       $0x0c, Z1, Z0
+	VPADDD.BCST  92(R8), Z0, Z4
+	VPADDD       Z5, Z4, Z4
+	VPROLD       $0x07, Z4, Z4
+	VMOVDQA64    Z5, Z18
+	VPTERNLOGD   $0xca, Z7, Z6, Z18
+	VPADDD       Z18, Z16, Z18
+	VPADDD       Z4, Z18, Z18
+	VMOVDQA64    Z1, Z16
+	VPTERNLOGD   $0xe8, Z3, Z2, Z16
+	VPADDD       Z16, Z17, Z16
+	VPXORD       Z0, Z4, Z0
+	VPADDD       Z0, Z16, Z0
+	VPROLD       $0x09, Z2, Z2
+	VPROLD       $0x09, Z18, Z4
+	VPROLD       $0x11, Z18, Z16
+	VPTERNLOGD   $0x96, Z18, Z16, Z4
+	VPROLD       $0x13, Z6, Z6
+	VPROLD       $0x0f, 512(R10), Z16
+	VMOVDQA64    704(R10), Z17
+	VPTERNLOGD   $0x96, 128(R10), Z16, Z17
+	VPROLD       $0x07, 896(R10), Z16
+	VPROLD       $0x0f, Z17, Z18
+	VPROLD       $0x17, Z17, Z19
+	VPTERNLOGD   $0x96, Z17, Z19, Z18
+	VPTERNLOGD   $0x96, 320(R10), Z18, Z16
+	VMOVUPS      Z16, 704(R10)
+	VMOVUPS      448(R10), Z16
+	VPXORD       704(R10), Z16, Z17
 	VPADDD       Z17, Z8, Z17
 	VPADDD       Z16, Z12, Z16
 	VPROLD       $0x0c, Z9, Z8
-	VPADDD.BCST  92(BX), Z8, Z12
+	VPADDD.BCST  92(R8), Z8, Z12
 	VPADDD       Z13, Z12, Z12
 	VPROLD       $0x07, Z12, Z12
 	VMOVDQA64    Z13, Z18
@@ -7270,37 +7275,6 @@ rounds:
 	VPROLD       $0x11, Z18, Z16
 	VPTERNLOGD   $0x96, Z18, Z16, Z12
 	VPROLD       $0x13, Z14, Z14
-	VPROLD       $0x0f, 576(R8), Z16
-	VMOVDQA64    768(R8), Z17
-	VPTERNLOGD   $0x96, 192(R8), Z16, Z17
-	VPROLD       $0x07, 960(R8), Z16
-	VPROLD       $0x0f, Z17, Z18
-	VPROLD       $0x17, Z17, Z19
-	VPTERNLOGD   $0x96, Z17, Z19, Z18
-	VPTERNLOGD   $0x96, 384(R8), Z18, Z16
-	VMOVUPS      Z16, 768(R8)
-	VMOVUPS      512(R8), Z16
-	VPXORD       768(R8), Z16, Z17
-	VPADDD       Z17, Z3, Z17
-	VPADDD       Z16, Z7, Z16
-	VPROLD       $0x0c, Z0, Z3
-	VPADDD.BCST  96(BX), Z3, Z7
-	VPADDD       Z4, Z7, Z7
-	VPROLD       $0x07, Z7, Z7
-	VMOVDQA64    Z4, Z18
-	VPTERNLOGD   $0xca, Z6, Z5, Z18
-	VPADDD       Z18, Z16, Z18
-	VPADDD       Z7, Z18, Z18
-	VMOVDQA64    Z0, Z16
-	VPTERNLOGD   $0xe8, Z2, Z1, Z16
-	VPADDD       Z16, Z17, Z16
-	VPXORD       Z3, Z7, Z3
-	VPADDD       Z3, Z16, Z3
-	VPROLD       $0x09, Z1, Z1
-	VPROLD       $0x09, Z18, Z7
-	VPROLD       $0x11, Z18, Z16
-	VPTERNLOGD   $0x96, Z18, Z16, Z7
-	VPROLD       $0x13, Z5, Z5
 	VPROLD       $0x0f, 576(R9), Z16
 	VMOVDQA64    768(R9), Z17
 	VPTERNLOGD   $0x96, 192(R9), Z16, Z17
@@ -7312,227 +7286,10 @@ rounds:
 	VMOVUPS      Z16, 768(R9)
 	VMOVUPS      512(R9), Z16
 	VPXORD       768(R9), Z16, Z17
-	VPADDD       Z17, Z11, Z17
-	VPADDD       Z16, Z15, Z16
-	VPROLD       $0x0c, Z8, Z11
-	VPADDD.BCST  96(BX), Z11, Z15
-	VPADDD       Z12, Z15, Z15
-	VPROLD       $0x07, Z15, Z15
-	VMOVDQA64    Z12, Z18
-	VPTERNLOGD   $0xca, Z14, Z13, Z18
-	VPADDD       Z18, Z16, Z18
-	VPADDD       Z15, Z18, Z18
-	VMOVDQA64    Z8, Z16
-	VPTERNLOGD   $0xe8, Z10, Z9, Z16
-	VPADDD       Z16, Z17, Z16
-	VPXORD       Z11, Z15, Z11
-	VPADDD       Z11, Z16, Z11
-	VPROLD       $0x09, Z9, Z9
-	VPROLD       $0x09, Z18, Z15
-	VPROLD       $0x11, Z18, Z16
-	VPTERNLOGD   $0x96, Z18, Z16, Z15
-	VPROLD       $0x13, Z13, Z13
-	VPROLD       $0x0f, 640(R8), Z16
-	VMOVDQA64    832(R8), Z17
-	VPTERNLOGD   $0x96, 256(R8), Z16, Z17
-	VPROLD       $0x07, (R8), Z16
-	VPROLD       $0x0f, Z17, Z18
-	VPROLD       $0x17, Z17, Z19
-	VPTERNLOGD   $0x96, Z17, Z19, Z18
-	VPTERNLOGD   $0x96, 448(R8), Z18, Z16
-	VMOVUPS      Z16, 832(R8)
-	VMOVUPS      576(R8), Z16
-	VPXORD       832(R8), Z16, Z17
-	VPADDD       Z17, Z2, Z17
-	VPADDD       Z16, Z6, Z16
-	VPROLD       $0x0c, Z3, Z2
-	VPADDD.BCST  100(BX), Z2, Z6
-	VPADDD       Z7, Z6, Z6
-	VPROLD       $0x07, Z6, Z6
-	VMOVDQA64    Z7, Z18
-	VPTERNLOGD   $0xca, Z5, Z4, Z18
-	VPADDD       Z18, Z16, Z18
-	VPADDD       Z6, Z18, Z18
-	VMOVDQA64    Z3, Z16
-	VPTERNLOGD   $0xe8, Z1, Z0, Z16
-	VPADDD       Z16, Z17, Z16
-	VPXORD       Z2, Z6, Z2
-	VPADDD       Z2, Z16, Z2
-	VPROLD       $0x09, Z0, Z0
-	VPROLD       $0x09, Z18, Z6
-	VPROLD       $0x11, Z18, Z16
-	VPTERNLOGD   $0x96, Z18, Z16, Z6
-	VPROLD       $0x13, Z4, Z4
-	VPROLD       $0x0f, 640(R9), Z16
-	VMOVDQA64    832(R9), Z17
-	VPTERNLOGD   $0x96, 256(R9), Z16, Z17
-	VPROLD       $0x07, (R9), Z16
-	VPROLD       $0x0f, Z17, Z18
-	VPROLD       $0x17, Z17, Z19
-	VPTERNLOGD   $0x96, Z17, Z19, Z18
-	VPTERNLOGD   $0x96, 448(R9), Z18, Z16
-	VMOVUPS      Z16, 832(R9)
-	VMOVUPS      576(R9), Z16
-	VPXORD       832(R9), Z16, Z17
-	VPADDD       Z17, Z10, Z17
-	VPADDD       Z16, Z14, Z16
-	VPROLD       $0x0c, Z11, Z10
-	VPADDD.BCST  100(BX), Z10, Z14
-	VPADDD       Z15, Z14, Z14
-	VPROLD       $0x07, Z14, Z14
-	VMOVDQA64    Z15, Z18
-	VPTERNLOGD   $0xca, Z13, Z12, Z18
-	VPADDD       Z18, Z16, Z18
-	VPADDD       Z14, Z18, Z18
-	VMOVDQA64    Z11, Z16
-	VPTERNLOGD   $0xe8, Z9, Z8, Z16
-	VPADDD       Z16, Z17, Z16
-	VPXORD       Z10, Z14, Z10
-	VPADDD       Z10, Z16, Z10
-	VPROLD       $0x09, Z8, Z8
-	VPROLD       $0x09, Z18, Z14
-	VPROLD       $0x11, Z18, Z16
-	VPTERNLOGD   $0x96, Z18, Z16, Z14
-	VPROLD       $0x13, Z12, Z12
-	VPROLD       $0x0f, 704(R8), Z16
-	VMOVDQA64    896(R8), Z17
-	VPTERNLOGD   $0x96, 320(R8), Z16, Z17
-	VPROLD       $0x07, 64(R8), Z16
-	VPROLD       $0x0f, Z17, Z18
-	VPROLD       $0x17, Z17, Z19
-	VPTERNLOGD   $0x96, Z17, Z19, Z18
-	VPTERNLOGD   $0x96, 512(R8), Z18, Z16
-	VMOVUPS      Z16, 896(R8)
-	VMOVUPS      640(R8), Z16
-	VPXORD       896(R8), Z16, Z17
-	VPADDD       Z17, Z1, Z17
-	VPADDD       Z16, Z5, Z16
-	VPROLD       $0x0c, Z2, Z1
-	VPADDD.BCST  104(BX), Z1, Z5
-	VPADDD       Z6, Z5, Z5
-	VPROLD       $0x07, Z5, Z5
-	VMOVDQA64    Z6, Z18
-	VPTERNLOGD   $0xca, Z4, Z7, Z18
-	VPADDD       Z18, Z16, Z18
-	VPADDD       Z5, Z18, Z18
-	VMOVDQA64    Z2, Z16
-	VPTERNLOGD   $0xe8, Z0, Z3, Z16
-	VPADDD       Z16, Z17, Z16
-	VPXORD       Z1, Z5, Z1
-	VPADDD       Z1, Z16, Z1
-	VPROLD       $0x09, Z3, Z3
-	VPROLD       $0x09, Z18, Z5
-	VPROLD       $0x11, Z18, Z16
-	VPTERNLOGD   $0x96, Z18, Z16, Z5
-	VPROLD       $0x13, Z7, Z7
-	VPROLD       $0x0f, 704(R9), Z16
-	VMOVDQA64    896(R9), Z17
-	VPTERNLOGD   $0x96, 320(R9), Z16, Z17
-	VPROLD       $0x07, 64(R9), Z16
-	VPROLD       $0x0f, Z17, Z18
-	VPROLD       $0x17, Z17, Z19
-	VPTERNLOGD   $0x96, Z17, Z19, Z18
-	VPTERNLOGD   $0x96, 512(R9), Z18, Z16
-	VMOVUPS      Z16, 896(R9)
-	VMOVUPS      640(R9), Z16
-	VPXORD       896(R9), Z16, Z17
-	VPADDD       Z17, Z9, Z17
-	VPADDD       Z16, Z13, Z16
-	VPROLD       $0x0c, Z10, Z9
-	VPADDD.BCST  104(BX), Z9, Z13
-	VPADDD       Z14, Z13, Z13
-	VPROLD       $0x07, Z13, Z13
-	VMOVDQA64    Z14, Z18
-	VPTERNLOGD   $0xca, Z12, Z15, Z18
-	VPADDD       Z18, Z16, Z18
-	VPADDD       Z13, Z18, Z18
-	VMOVDQA64    Z10, Z16
-	VPTERNLOGD   $0xe8, Z8, Z11, Z16
-	VPADDD       Z16, Z17, Z16
-	VPXORD       Z9, Z13, Z9
-	VPADDD       Z9, Z16, Z9
-	VPROLD       $0x09, Z11, Z11
-	VPROLD       $0x09, Z18, Z13
-	VPROLD       $0x11, Z18, Z16
-	VPTERNLOGD   $0x96, Z18, Z16, Z13
-	VPROLD       $0x13, Z15, Z15
-	VPROLD       $0x0f, 768(R8), Z16
-	VMOVDQA64    960(R8), Z17
-	VPTERNLOGD   $0x96, 384(R8), Z16, Z17
-	VPROLD       $0x07, 128(R8), Z16
-	VPROLD       $0x0f, Z17, Z18
-	VPROLD       $0x17, Z17, Z19
-	VPTERNLOGD   $0x96, Z17, Z19, Z18
-	VPTERNLOGD   $0x96, 576(R8), Z18, Z16
-	VMOVUPS      Z16, 960(R8)
-	VMOVUPS      704(R8), Z16
-	VPXORD       960(R8), Z16, Z17
-	VPADDD       Z17, Z0, Z17
-	VPADDD       Z16, Z4, Z16
-	VPROLD       $0x0c, Z1, Z0
-	VPADDD.BCST  108(BX), Z0, Z4
-	VPADDD       Z5, Z4, Z4
-	VPROLD       $0x07, Z4, Z4
-	VMOVDQA64    Z5, Z18
-	VPTERNLOGD   $0xca, Z7, Z6, Z18
-	VPADDD       Z18, Z16, Z18
-	VPADDD       Z4, Z18, Z18
-	VMOVDQA64    Z1, Z16
-	VPTERNLOGD   $0xe8, Z3, Z2, Z16
-	VPADDD       Z16, Z17, Z16
-	VPXORD       Z0, Z4, Z0
-	VPADDD       Z0, Z16, Z0
-	VPROLD       $0x09, Z2, Z2
-	VPROLD       $0x09, Z18, Z4
-	VPROLD       $0x11, Z18, Z16
-	VPTERNLOGD   $0x96, Z18, Z16, Z4
-	VPROLD       $0x13, Z6, Z6
-	VPROLD       $0x0f, 768(R9), Z16
-	VMOVDQA64    960(R9), Z17
-	VPTERNLOGD   $0x96, 384(R9), Z16, Z17
-	VPROLD       $0x07, 128(R9), Z16
-	VPROLD       $0x0f, Z17, Z18
-	VPROLD       $0x17, Z17, Z19
-	VPTERNLOGD   $0x96, Z17, Z19, Z18
-	VPTERNLOGD   $0x96, 576(R9), Z18, Z16
-	VMOVUPS      Z16, 960(R9)
-	VMOVUPS      704(R9), Z16
-	VPXORD       960(R9), Z16, Z17
-	VPADDD       Z17, Z8, Z17
-	VPADDD       Z16, Z12, Z16
-	VPROLD       $0x0c, Z9, Z8
-	VPADDD.BCST  108(BX), Z8, Z12
-	VPADDD       Z13, Z12, Z12
-	VPROLD       $0x07, Z12, Z12
-	VMOVDQA64    Z13, Z18
-	VPTERNLOGD   $0xca, Z15, Z14, Z18
-	VPADDD       Z18, Z16, Z18
-	VPADDD       Z12, Z18, Z18
-	VMOVDQA64    Z9, Z16
-	VPTERNLOGD   $0xe8, Z11, Z10, Z16
-	VPADDD       Z16, Z17, Z16
-	VPXORD       Z8, Z12, Z8
-	VPADDD       Z8, Z16, Z8
-	VPROLD       $0x09, Z10, Z10
-	VPROLD       $0x09, Z18, Z12
-	VPROLD       $0x11, Z18, Z16
-	VPTERNLOGD   $0x96, Z18, Z16, Z12
-	VPROLD       $0x13, Z14, Z14
-	VPROLD       $0x0f, 832(R8), Z16
-	VMOVDQA64    (R8), Z17
-	VPTERNLOGD   $0x96, 448(R8), Z16, Z17
-	VPROLD       $0x07, 192(R8), Z16
-	VPROLD       $0x0f, Z17, Z18
-	VPROLD       $0x17, Z17, Z19
-	VPTERNLOGD   $0x96, Z17, Z19, Z18
-	VPTERNLOGD   $0x96, 640(R8), Z18, Z16
-	VMOVUPS      Z16, (R8)
-	VMOVUPS      768(R8), Z16
-	VPXORD       (R8), Z16, Z17
 	VPADDD       Z17, Z3, Z17
 	VPADDD       Z16, Z7, Z16
 	VPROLD       $0x0c, Z0, Z3
-	VPADDD.BCST  112(BX), Z3, Z7
+	VPADDD.BCST  96(R8), Z3, Z7
 	VPADDD       Z4, Z7, Z7
 	VPROLD       $0x07, Z7, Z7
 	VMOVDQA64    Z4, Z18
@@ -7549,21 +7306,21 @@ rounds:
 	VPROLD       $0x11, Z18, Z16
 	VPTERNLOGD   $0x96, Z18, Z16, Z7
 	VPROLD       $0x13, Z5, Z5
-	VPROLD       $0x0f, 832(R9), Z16
-	VMOVDQA64    (R9), Z17
-	VPTERNLOGD   $0x96, 448(R9), Z16, Z17
-	VPROLD       $0x07, 192(R9), Z16
+	VPROLD       $0x0f, 576(R10), Z16
+	VMOVDQA64    768(R10), Z17
+	VPTERNLOGD   $0x96, 192(R10), Z16, Z17
+	VPROLD       $0x07, 960(R10), Z16
 	VPROLD       $0x0f, Z17, Z18
 	VPROLD       $0x17, Z17, Z19
 	VPTERNLOGD   $0x96, Z17, Z19, Z18
-	VPTERNLOGD   $0x96, 640(R9), Z18, Z16
-	VMOVUPS      Z16, (R9)
-	VMOVUPS      768(R9), Z16
-	VPXORD       (R9), Z16, Z17
+	VPTERNLOGD   $0x96, 384(R10), Z18, Z16
+	VMOVUPS      Z16, 768(R10)
+	VMOVUPS      512(R10), Z16
+	VPXORD       768(R10), Z16, Z17
 	VPADDD       Z17, Z11, Z17
 	VPADDD       Z16, Z15, Z16
 	VPROLD       $0x0c, Z8, Z11
-	VPADDD.BCST  112(BX), Z11, Z15
+	VPADDD.BCST  96(R8), Z11, Z15
 	VPADDD       Z12, Z15, Z15
 	VPROLD       $0x07, Z15, Z15
 	VMOVDQA64    Z12, Z18
@@ -7580,21 +7337,21 @@ rounds:
 	VPROLD       $0x11, Z18, Z16
 	VPTERNLOGD   $0x96, Z18, Z16, Z15
 	VPROLD       $0x13, Z13, Z13
-	VPROLD       $0x0f, 896(R8), Z16
-	VMOVDQA64    64(R8), Z17
-	VPTERNLOGD   $0x96, 512(R8), Z16, Z17
-	VPROLD       $0x07, 256(R8), Z16
+	VPROLD       $0x0f, 640(R9), Z16
+	VMOVDQA64    832(R9), Z17
+	VPTERNLOGD   $0x96, 256(R9), Z16, Z17
+	VPROLD       $0x07, (R9), Z16
 	VPROLD       $0x0f, Z17, Z18
 	VPROLD       $0x17, Z17, Z19
 	VPTERNLOGD   $0x96, Z17, Z19, Z18
-	VPTERNLOGD   $0x96, 704(R8), Z18, Z16
-	VMOVUPS      Z16, 64(R8)
-	VMOVUPS      832(R8), Z16
-	VPXORD       64(R8), Z16, Z17
+	VPTERNLOGD   $0x96, 448(R9), Z18, Z16
+	VMOVUPS      Z16, 832(R9)
+	VMOVUPS      576(R9), Z16
+	VPXORD       832(R9), Z16, Z17
 	VPADDD       Z17, Z2, Z17
 	VPADDD       Z16, Z6, Z16
 	VPROLD       $0x0c, Z3, Z2
-	VPADDD.BCST  116(BX), Z2, Z6
+	VPADDD.BCST  100(R8), Z2, Z6
 	VPADDD       Z7, Z6, Z6
 	VPROLD       $0x07, Z6, Z6
 	VMOVDQA64    Z7, Z18
@@ -7611,21 +7368,21 @@ rounds:
 	VPROLD       $0x11, Z18, Z16
 	VPTERNLOGD   $0x96, Z18, Z16, Z6
 	VPROLD       $0x13, Z4, Z4
-	VPROLD       $0x0f, 896(R9), Z16
-	VMOVDQA64    64(R9), Z17
-	VPTERNLOGD   $0x96, 512(R9), Z16, Z17
-	VPROLD       $0x07, 256(R9), Z16
+	VPROLD       $0x0f, 640(R10), Z16
+	VMOVDQA64    832(R10), Z17
+	VPTERNLOGD   $0x96, 256(R10), Z16, Z17
+	VPROLD       $0x07, (R10), Z16
 	VPROLD       $0x0f, Z17, Z18
 	VPROLD       $0x17, Z17, Z19
 	VPTERNLOGD   $0x96, Z17, Z19, Z18
-	VPTERNLOGD   $0x96, 704(R9), Z18, Z16
-	VMOVUPS      Z16, 64(R9)
-	VMOVUPS      832(R9), Z16
-	VPXORD       64(R9), Z16, Z17
+	VPTERNLOGD   $0x96, 448(R10), Z18, Z16
+	VMOVUPS      Z16, 832(R10)
+	VMOVUPS      576(R10), Z16
+	VPXORD       832(R10), Z16, Z17
 	VPADDD       Z17, Z10, Z17
 	VPADDD       Z16, Z14, Z16
 	VPROLD       $0x0c, Z11, Z10
-	VPADDD.BCST  116(BX), Z10, Z14
+	VPADDD.BCST  100(R8), Z10, Z14
 	VPADDD       Z15, Z14, Z14
 	VPROLD       $0x07, Z14, Z14
 	VMOVDQA64    Z15, Z18
@@ -7642,21 +7399,21 @@ rounds:
 	VPROLD       $0x11, Z18, Z16
 	VPTERNLOGD   $0x96, Z18, Z16, Z14
 	VPROLD       $0x13, Z12, Z12
-	VPROLD       $0x0f, 960(R8), Z16
-	VMOVDQA64    128(R8), Z17
-	VPTERNLOGD   $0x96, 576(R8), Z16, Z17
-	VPROLD       $0x07, 320(R8), Z16
+	VPROLD       $0x0f, 704(R9), Z16
+	VMOVDQA64    896(R9), Z17
+	VPTERNLOGD   $0x96, 320(R9), Z16, Z17
+	VPROLD       $0x07, 64(R9), Z16
 	VPROLD       $0x0f, Z17, Z18
 	VPROLD       $0x17, Z17, Z19
 	VPTERNLOGD   $0x96, Z17, Z19, Z18
-	VPTERNLOGD   $0x96, 768(R8), Z18, Z16
-	VMOVUPS      Z16, 128(R8)
-	VMOVUPS      896(R8), Z16
-	VPXORD       128(R8), Z16, Z17
+	VPTERNLOGD   $0x96, 512(R9), Z18, Z16
+	VMOVUPS      Z16, 896(R9)
+	VMOVUPS      640(R9), Z16
+	VPXORD       896(R9), Z16, Z17
 	VPADDD       Z17, Z1, Z17
 	VPADDD       Z16, Z5, Z16
 	VPROLD       $0x0c, Z2, Z1
-	VPADDD.BCST  120(BX), Z1, Z5
+	VPADDD.BCST  104(R8), Z1, Z5
 	VPADDD       Z6, Z5, Z5
 	VPROLD       $0x07, Z5, Z5
 	VMOVDQA64    Z6, Z18
@@ -7673,21 +7430,21 @@ rounds:
 	VPROLD       $0x11, Z18, Z16
 	VPTERNLOGD   $0x96, Z18, Z16, Z5
 	VPROLD       $0x13, Z7, Z7
-	VPROLD       $0x0f, 960(R9), Z16
-	VMOVDQA64    128(R9), Z17
-	VPTERNLOGD   $0x96, 576(R9), Z16, Z17
-	VPROLD       $0x07, 320(R9), Z16
+	VPROLD       $0x0f, 704(R10), Z16
+	VMOVDQA64    896(R10), Z17
+	VPTERNLOGD   $0x96, 320(R10), Z16, Z17
+	VPROLD       $0x07, 64(R10), Z16
 	VPROLD       $0x0f, Z17, Z18
 	VPROLD       $0x17, Z17, Z19
 	VPTERNLOGD   $0x96, Z17, Z19, Z18
-	VPTERNLOGD   $0x96, 768(R9), Z18, Z16
-	VMOVUPS      Z16, 128(R9)
-	VMOVUPS      896(R9), Z16
-	VPXORD       128(R9), Z16, Z17
+	VPTERNLOGD   $0x96, 512(R10), Z18, Z16
+	VMOVUPS      Z16, 896(R10)
+	VMOVUPS      640(R10), Z16
+	VPXORD       896(R10), Z16, Z17
 	VPADDD       Z17, Z9, Z17
 	VPADDD       Z16, Z13, Z16
 	VPROLD       $0x0c, Z10, Z9
-	VPADDD.BCST  120(BX), Z9, Z13
+	VPADDD.BCST  104(R8), Z9, Z13
 	VPADDD       Z14, Z13, Z13
 	VPROLD       $0x07, Z13, Z13
 	VMOVDQA64    Z14, Z18
@@ -7704,21 +7461,21 @@ rounds:
 	VPROLD       $0x11, Z18, Z16
 	VPTERNLOGD   $0x96, Z18, Z16, Z13
 	VPROLD       $0x13, Z15, Z15
-	VPROLD       $0x0f, (R8), Z16
-	VMOVDQA64    192(R8), Z17
-	VPTERNLOGD   $0x96, 640(R8), Z16, Z17
-	VPROLD       $0x07, 384(R8), Z16
+	VPROLD       $0x0f, 768(R9), Z16
+	VMOVDQA64    960(R9), Z17
+	VPTERNLOGD   $0x96, 384(R9), Z16, Z17
+	VPROLD       $0x07, 128(R9), Z16
 	VPROLD       $0x0f, Z17, Z18
 	VPROLD       $0x17, Z17, Z19
 	VPTERNLOGD   $0x96, Z17, Z19, Z18
-	VPTERNLOGD   $0x96, 832(R8), Z18, Z16
-	VMOVUPS      Z16, 192(R8)
-	VMOVUPS      960(R8), Z16
-	VPXORD       192(R8), Z16, Z17
+	VPTERNLOGD   $0x96, 576(R9), Z18, Z16
+	VMOVUPS      Z16, 960(R9)
+	VMOVUPS      704(R9), Z16
+	VPXORD       960(R9), Z16, Z17
 	VPADDD       Z17, Z0, Z17
 	VPADDD       Z16, Z4, Z16
 	VPROLD       $0x0c, Z1, Z0
-	VPADDD.BCST  124(BX), Z0, Z4
+	VPADDD.BCST  108(R8), Z0, Z4
 	VPADDD       Z5, Z4, Z4
 	VPROLD       $0x07, Z4, Z4
 	VMOVDQA64    Z5, Z18
@@ -7735,6 +7492,223 @@ rounds:
 	VPROLD       $0x11, Z18, Z16
 	VPTERNLOGD   $0x96, Z18, Z16, Z4
 	VPROLD       $0x13, Z6, Z6
+	VPROLD       $0x0f, 768(R10), Z16
+	VMOVDQA64    960(R10), Z17
+	VPTERNLOGD   $0x96, 384(R10), Z16, Z17
+	VPROLD       $0x07, 128(R10), Z16
+	VPROLD       $0x0f, Z17, Z18
+	VPROLD       $0x17, Z17, Z19
+	VPTERNLOGD   $0x96, Z17, Z19, Z18
+	VPTERNLOGD   $0x96, 576(R10), Z18, Z16
+	VMOVUPS      Z16, 960(R10)
+	VMOVUPS      704(R10), Z16
+	VPXORD       960(R10), Z16, Z17
+	VPADDD       Z17, Z8, Z17
+	VPADDD       Z16, Z12, Z16
+	VPROLD       $0x0c, Z9, Z8
+	VPADDD.BCST  108(R8), Z8, Z12
+	VPADDD       Z13, Z12, Z12
+	VPROLD       $0x07, Z12, Z12
+	VMOVDQA64    Z13, Z18
+	VPTERNLOGD   $0xca, Z15, Z14, Z18
+	VPADDD       Z18, Z16, Z18
+	VPADDD       Z12, Z18, Z18
+	VMOVDQA64    Z9, Z16
+	VPTERNLOGD   $0xe8, Z11, Z10, Z16
+	VPADDD       Z16, Z17, Z16
+	VPXORD       Z8, Z12, Z8
+	VPADDD       Z8, Z16, Z8
+	VPROLD       $0x09, Z10, Z10
+	VPROLD       $0x09, Z18, Z12
+	VPROLD       $0x11, Z18, Z16
+	VPTERNLOGD   $0x96, Z18, Z16, Z12
+	VPROLD       $0x13, Z14, Z14
+	VPROLD       $0x0f, 832(R9), Z16
+	VMOVDQA64    (R9), Z17
+	VPTERNLOGD   $0x96, 448(R9), Z16, Z17
+	VPROLD       $0x07, 192(R9), Z16
+	VPROLD       $0x0f, Z17, Z18
+	VPROLD       $0x17, Z17, Z19
+	VPTERNLOGD   $0x96, Z17, Z19, Z18
+	VPTERNLOGD   $0x96, 640(R9), Z18, Z16
+	VMOVUPS      Z16, (R9)
+	VMOVUPS      768(R9), Z16
+	VPXORD       (R9), Z16, Z17
+	VPADDD       Z17, Z3, Z17
+	VPADDD       Z16, Z7, Z16
+	VPROLD       $0x0c, Z0, Z3
+	VPADDD.BCST  112(R8), Z3, Z7
+	VPADDD       Z4, Z7, Z7
+	VPROLD       $0x07, Z7, Z7
+	VMOVDQA64    Z4, Z18
+	VPTERNLOGD   $0xca, Z6, Z5, Z18
+	VPADDD       Z18, Z16, Z18
+	VPADDD       Z7, Z18, Z18
+	VMOVDQA64    Z0, Z16
+	VPTERNLOGD   $0xe8, Z2, Z1, Z16
+	VPADDD       Z16, Z17, Z16
+	VPXORD       Z3, Z7, Z3
+	VPADDD       Z3, Z16, Z3
+	VPROLD       $0x09, Z1, Z1
+	VPROLD       $0x09, Z18, Z7
+	VPROLD       $0x11, Z18, Z16
+	VPTERNLOGD   $0x96, Z18, Z16, Z7
+	VPROLD       $0x13, Z5, Z5
+	VPROLD       $0x0f, 832(R10), Z16
+	VMOVDQA64    (R10), Z17
+	VPTERNLOGD   $0x96, 448(R10), Z16, Z17
+	VPROLD       $0x07, 192(R10), Z16
+	VPROLD       $0x0f, Z17, Z18
+	VPROLD       $0x17, Z17, Z19
+	VPTERNLOGD   $0x96, Z17, Z19, Z18
+	VPTERNLOGD   $0x96, 640(R10), Z18, Z16
+	VMOVUPS      Z16, (R10)
+	VMOVUPS      768(R10), Z16
+	VPXORD       (R10), Z16, Z17
+	VPADDD       Z17, Z11, Z17
+	VPADDD       Z16, Z15, Z16
+	VPROLD       $0x0c, Z8, Z11
+	VPADDD.BCST  112(R8), Z11, Z15
+	VPADDD       Z12, Z15, Z15
+	VPROLD       $0x07, Z15, Z15
+	VMOVDQA64    Z12, Z18
+	VPTERNLOGD   $0xca, Z14, Z13, Z18
+	VPADDD       Z18, Z16, Z18
+	VPADDD       Z15, Z18, Z18
+	VMOVDQA64    Z8, Z16
+	VPTERNLOGD   $0xe8, Z10, Z9, Z16
+	VPADDD       Z16, Z17, Z16
+	VPXORD       Z11, Z15, Z11
+	VPADDD       Z11, Z16, Z11
+	VPROLD       $0x09, Z9, Z9
+	VPROLD       $0x09, Z18, Z15
+	VPROLD       $0x11, Z18, Z16
+	VPTERNLOGD   $0x96, Z18, Z16, Z15
+	VPROLD       $0x13, Z13, Z13
+	VPROLD       $0x0f, 896(R9), Z16
+	VMOVDQA64    64(R9), Z17
+	VPTERNLOGD   $0x96, 512(R9), Z16, Z17
+	VPROLD       $0x07, 256(R9), Z16
+	VPROLD       $0x0f, Z17, Z18
+	VPROLD       $0x17, Z17, Z19
+	VPTERNLOGD   $0x96, Z17, Z19, Z18
+	VPTERNLOGD   $0x96, 704(R9), Z18, Z16
+	VMOVUPS      Z16, 64(R9)
+	VMOVUPS      832(R9), Z16
+	VPXORD       64(R9), Z16, Z17
+	VPADDD       Z17, Z2, Z17
+	VPADDD       Z16, Z6, Z16
+	VPROLD       $0x0c, Z3, Z2
+	VPADDD.BCST  116(R8), Z2, Z6
+	VPADDD       Z7, Z6, Z6
+	VPROLD       $0x07, Z6, Z6
+	VMOVDQA64    Z7, Z18
+	VPTERNLOGD   $0xca, Z5, Z4, Z18
+	VPADDD       Z18, Z16, Z18
+	VPADDD       Z6, Z18, Z18
+	VMOVDQA64    Z3, Z16
+	VPTERNLOGD   $0xe8, Z1, Z0, Z16
+	VPADDD       Z16, Z17, Z16
+	VPXORD       Z2, Z6, Z2
+	VPADDD       Z2, Z16, Z2
+	VPROLD       $0x09, Z0, Z0
+	VPROLD       $0x09, Z18, Z6
+	VPROLD       $0x11, Z18, Z16
+	VPTERNLOGD   $0x96, Z18, Z16, Z6
+	VPROLD       $0x13, Z4, Z4
+	VPROLD       $0x0f, 896(R10), Z16
+	VMOVDQA64    64(R10), Z17
+	VPTERNLOGD   $0x96, 512(R10), Z16, Z17
+	VPROLD       $0x07, 256(R10), Z16
+	VPROLD       $0x0f, Z17, Z18
+	VPROLD       $0x17, Z17, Z19
+	VPTERNLOGD   $0x96, Z17, Z19, Z18
+	VPTERNLOGD   $0x96, 704(R10), Z18, Z16
+	VMOVUPS      Z16, 64(R10)
+	VMOVUPS      832(R10), Z16
+	VPXORD       64(R10), Z16, Z17
+	VPADDD       Z17, Z10, Z17
+	VPADDD       Z16, Z14, Z16
+	VPROLD       $0x0c, Z11, Z10
+	VPADDD.BCST  116(R8), Z10, Z14
+	VPADDD       Z15, Z14, Z14
+	VPROLD       $0x07, Z14, Z14
+	VMOVDQA64    Z15, Z18
+	VPTERNLOGD   $0xca, Z13, Z12, Z18
+	VPADDD       Z18, Z16, Z18
+	VPADDD       Z14, Z18, Z18
+	VMOVDQA64    Z11, Z16
+	VPTERNLOGD   $0xe8, Z9, Z8, Z16
+	VPADDD       Z16, Z17, Z16
+	VPXORD       Z10, Z14, Z10
+	VPADDD       Z10, Z16, Z10
+	VPROLD       $0x09, Z8, Z8
+	VPROLD       $0x09, Z18, Z14
+	VPROLD       $0x11, Z18, Z16
+	VPTERNLOGD   $0x96, Z18, Z16, Z14
+	VPROLD       $0x13, Z12, Z12
+	VPROLD       $0x0f, 960(R9), Z16
+	VMOVDQA64    128(R9), Z17
+	VPTERNLOGD   $0x96, 576(R9), Z16, Z17
+	VPROLD       $0x07, 320(R9), Z16
+	VPROLD       $0x0f, Z17, Z18
+	VPROLD       $0x17, Z17, Z19
+	VPTERNLOGD   $0x96, Z17, Z19, Z18
+	VPTERNLOGD   $0x96, 768(R9), Z18, Z16
+	VMOVUPS      Z16, 128(R9)
+	VMOVUPS      896(R9), Z16
+	VPXORD       128(R9), Z16, Z17
+	VPADDD       Z17, Z1, Z17
+	VPADDD       Z16, Z5, Z16
+	VPROLD       $0x0c, Z2, Z1
+	VPADDD.BCST  120(R8), Z1, Z5
+	VPADDD       Z6, Z5, Z5
+	VPROLD       $0x07, Z5, Z5
+	VMOVDQA64    Z6, Z18
+	VPTERNLOGD   $0xca, Z4, Z7, Z18
+	VPADDD       Z18, Z16, Z18
+	VPADDD       Z5, Z18, Z18
+	VMOVDQA64    Z2, Z16
+	VPTERNLOGD   $0xe8, Z0, Z3, Z16
+	VPADDD       Z16, Z17, Z16
+	VPXORD       Z1, Z5, Z1
+	VPADDD       Z1, Z16, Z1
+	VPROLD       $0x09, Z3, Z3
+	VPROLD       $0x09, Z18, Z5
+	VPROLD       $0x11, Z18, Z16
+	VPTERNLOGD   $0x96, Z18, Z16, Z5
+	VPROLD       $0x13, Z7, Z7
+	VPROLD       $0x0f, 960(R10), Z16
+	VMOVDQA64    128(R10), Z17
+	VPTERNLOGD   $0x96, 576(R10), Z16, Z17
+	VPROLD       $0x07, 320(R10), Z16
+	VPROLD       $0x0f, Z17, Z18
+	VPROLD       $0x17, Z17, Z19
+	VPTERNLOGD   $0x96, Z17, Z19, Z18
+	VPTERNLOGD   $0x96, 768(R10), Z18, Z16
+	VMOVUPS      Z16, 128(R10)
+	VMOVUPS      896(R10), Z16
+	VPXORD       128(R10), Z16, Z17
+	VPADDD       Z17, Z9, Z17
+	VPADDD       Z16, Z13, Z16
+	VPROLD       $0x0c, Z10, Z9
+	VPADDD.BCST  120(R8), Z9, Z13
+	VPADDD       Z14, Z13, Z13
+	VPROLD       $0x07, Z13, Z13
+	VMOVDQA64    Z14, Z18
+	VPTERNLOGD   $0xca, Z12, Z15, Z18
+	VPADDD       Z18, Z16, Z18
+	VPADDD       Z13, Z18, Z18
+	VMOVDQA64    Z10, Z16
+	VPTERNLOGD   $0xe8, Z8, Z11, Z16
+	VPADDD       Z16, Z17, Z16
+	VPXORD       Z9, Z13, Z9
+	VPADDD       Z9, Z16, Z9
+	VPROLD       $0x09, Z11, Z11
+	VPROLD       $0x09, Z18, Z13
+	VPROLD       $0x11, Z18, Z16
+	VPTERNLOGD   $0x96, Z18, Z16, Z13
+	VPROLD       $0x13, Z15, Z15
 	VPROLD       $0x0f, (R9), Z16
 	VMOVDQA64    192(R9), Z17
 	VPTERNLOGD   $0x96, 640(R9), Z16, Z17
@@ -7746,10 +7720,41 @@ rounds:
 	VMOVUPS      Z16, 192(R9)
 	VMOVUPS      960(R9), Z16
 	VPXORD       192(R9), Z16, Z17
+	VPADDD       Z17, Z0, Z17
+	VPADDD       Z16, Z4, Z16
+	VPROLD       $0x0c, Z1, Z0
+	VPADDD.BCST  124(R8), Z0, Z4
+	VPADDD       Z5, Z4, Z4
+	VPROLD       $0x07, Z4, Z4
+	VMOVDQA64    Z5, Z18
+	VPTERNLOGD   $0xca, Z7, Z6, Z18
+	VPADDD       Z18, Z16, Z18
+	VPADDD       Z4, Z18, Z18
+	VMOVDQA64    Z1, Z16
+	VPTERNLOGD   $0xe8, Z3, Z2, Z16
+	VPADDD       Z16, Z17, Z16
+	VPXORD       Z0, Z4, Z0
+	VPADDD       Z0, Z16, Z0
+	VPROLD       $0x09, Z2, Z2
+	VPROLD       $0x09, Z18, Z4
+	VPROLD       $0x11, Z18, Z16
+	VPTERNLOGD   $0x96, Z18, Z16, Z4
+	VPROLD       $0x13, Z6, Z6
+	VPROLD       $0x0f, (R10), Z16
+	VMOVDQA64    192(R10), Z17
+	VPTERNLOGD   $0x96, 640(R10), Z16, Z17
+	VPROLD       $0x07, 384(R10), Z16
+	VPROLD       $0x0f, Z17, Z18
+	VPROLD       $0x17, Z17, Z19
+	VPTERNLOGD   $0x96, Z17, Z19, Z18
+	VPTERNLOGD   $0x96, 832(R10), Z18, Z16
+	VMOVUPS      Z16, 192(R10)
+	VMOVUPS      960(R10), Z16
+	VPXORD       192(R10), Z16, Z17
 	VPADDD       Z17, Z8, Z17
 	VPADDD       Z16, Z12, Z16
 	VPROLD       $0x0c, Z9, Z8
-	VPADDD.BCST  124(BX), Z8, Z12
+	VPADDD.BCST  124(R8), Z8, Z12
 	VPADDD       Z13, Z12, Z12
 	VPROLD       $0x07, Z12, Z12
 	VMOVDQA64    Z13, Z18
@@ -7782,8 +7787,8 @@ rounds:
 	VMOVUPS      Z13, 1728(DI)
 	VMOVUPS      Z14, 1856(DI)
 	VMOVUPS      Z15, 1984(DI)
-	ADDQ         $0x40, BX
-	DECQ         R10
+	ADDQ         $0x40, R8
+	DECQ         R11
 	JNZ          rounds
 	VPXORD       (DI), Z0, Z0
 	VMOVUPS      Z0, (DI)
@@ -7817,26 +7822,10 @@ rounds:
 	VMOVUPS      Z14, 832(DI)
 	VPXORD       960(DI), Z15, Z15
 	VMOVUPS      Z15, 960(DI)
+	ADDQ         $0x40, BX
 	ADDQ         $0x40, CX
 	DECQ         DX
 	JNZ          block
-	VPBROADCASTD constants<>+320(SB), Z0
-	VMOVUPS      Z0, (R8)
-	VMOVUPS      Z0, 64(R8)
-	VMOVUPS      Z0, 128(R8)
-	VMOVUPS      Z0, 192(R8)
-	VMOVUPS      Z0, 256(R8)
-	VMOVUPS      Z0, 320(R8)
-	VMOVUPS      Z0, 384(R8)
-	VMOVUPS      Z0, 448(R8)
-	VMOVUPS      Z0, 512(R8)
-	VMOVUPS      Z0, 576(R8)
-	VMOVUPS      Z0, 640(R8)
-	VMOVUPS      Z0, 704(R8)
-	VMOVUPS      Z0, 768(R8)
-	VMOVUPS      Z0, 832(R8)
-	VMOVUPS      Z0, 896(R8)
-	VMOVUPS      Z0, 960(R8)
 	VPBROADCASTD constants<>+320(SB), Z0
 	VMOVUPS      Z0, (R9)
 	VMOVUPS      Z0, 64(R9)
@@ -7854,6 +7843,90 @@ rounds:
 	VMOVUPS      Z0, 832(R9)
 	VMOVUPS      Z0, 896(R9)
 	VMOVUPS      Z0, 960(R9)
+	VPBROADCASTD constants<>+320(SB), Z0
+	VMOVUPS      Z0, (R10)
+	VMOVUPS      Z0, 64(R10)
+	VMOVUPS      Z0, 128(R10)
+	VMOVUPS      Z0, 192(R10)
+	VMOVUPS      Z0, 256(R10)
+	VMOVUPS      Z0, 320(R10)
+	VMOVUPS      Z0, 384(R10)
+	VMOVUPS      Z0, 448(R10)
+	VMOVUPS      Z0, 512(R10)
+	VMOVUPS      Z0, 576(R10)
+	VMOVUPS      Z0, 640(R10)
+	VMOVUPS      Z0, 704(R10)
+	VMOVUPS      Z0, 768(R10)
+	VMOVUPS      Z0, 832(R10)
+	VMOVUPS      Z0, 896(R10)
+	VMOVUPS      Z0, 960(R10)
+	VZEROUPPER
+	RET
+
+// func writeDigests(out *byte, stride int, firstLane *uint32)
+// Requires: AVX, AVX2
+TEXT ·writeDigests(SB), $0-24
+	MOVQ         out+0(FP), DI
+	MOVQ         stride+8(FP), SI
+	MOVQ         firstLane+16(FP), DX
+	VMOVDQU      (DX), Y0
+	VMOVDQU      128(DX), Y1
+	VMOVDQU      256(DX), Y2
+	VMOVDQU      384(DX), Y3
+	LEAQ         (DI), CX
+	VPUNPCKLDQ   Y1, Y0, Y4
+	VPUNPCKLDQ   Y3, Y2, Y5
+	VPUNPCKLQDQ  Y5, Y4, Y6
+	VPSHUFB      constants<>+256(SB), Y6, Y6
+	VEXTRACTI128 $0x00, Y6, (CX)
+	VEXTRACTI128 $0x01, Y6, (CX)(SI*4)
+	ADDQ         SI, CX
+	VPUNPCKHQDQ  Y5, Y4, Y5
+	VPSHUFB      constants<>+256(SB), Y5, Y5
+	VEXTRACTI128 $0x00, Y5, (CX)
+	VEXTRACTI128 $0x01, Y5, (CX)(SI*4)
+	ADDQ         SI, CX
+	VPUNPCKHDQ   Y1, Y0, Y1
+	VPUNPCKHDQ   Y3, Y2, Y3
+	VPUNPCKLQDQ  Y3, Y1, Y0
+	VPSHUFB      constants<>+256(SB), Y0, Y0
+	VEXTRACTI128 $0x00, Y0, (CX)
+	VEXTRACTI128 $0x01, Y0, (CX)(SI*4)
+	ADDQ         SI, CX
+	VPUNPCKHQDQ  Y3, Y1, Y3
+	VPSHUFB      constants<>+256(SB), Y3, Y3
+	VEXTRACTI128 $0x00, Y3, (CX)
+	VEXTRACTI128 $0x01, Y3, (CX)(SI*4)
+	ADDQ         SI, CX
+	VMOVDQU      512(DX), Y0
+	VMOVDQU      640(DX), Y1
+	VMOVDQU      768(DX), Y2
+	VMOVDQU      896(DX), Y3
+	LEAQ         16(DI), DI
+	VPUNPCKLDQ   Y1, Y0, Y4
+	VPUNPCKLDQ   Y3, Y2, Y5
+	VPUNPCKLQDQ  Y5, Y4, Y6
+	VPSHUFB      constants<>+256(SB), Y6, Y6
+	VEXTRACTI128 $0x00, Y6, (DI)
+	VEXTRACTI128 $0x01, Y6, (DI)(SI*4)
+	ADDQ         SI, DI
+	VPUNPCKHQDQ  Y5, Y4, Y5
+	VPSHUFB      constants<>+256(SB), Y5, Y5
+	VEXTRACTI128 $0x00, Y5, (DI)
+	VEXTRACTI128 $0x01, Y5, (DI)(SI*4)
+	ADDQ         SI, DI
+	VPUNPCKHDQ   Y1, Y0, Y1
+	VPUNPCKHDQ   Y3, Y2, Y3
+	VPUNPCKLQDQ  Y3, Y1, Y0
+	VPSHUFB      constants<>+256(SB), Y0, Y0
+	VEXTRACTI128 $0x00, Y0, (DI)
+	VEXTRACTI128 $0x01, Y0, (DI)(SI*4)
+	ADDQ         SI, DI
+	VPUNPCKHQDQ  Y3, Y1, Y3
+	VPSHUFB      constants<>+256(SB), Y3, Y3
+	VEXTRACTI128 $0x00, Y3, (DI)
+	VEXTRACTI128 $0x01, Y3, (DI)(SI*4)
+	ADDQ         SI, DI
 	VZEROUPPER
 	RET
 

@@ -4,8 +4,10 @@
 
 package sm3
 
-func compress8(state *[16][32]uint32, data *[32]*byte, blocks int) { panic("amd64 only") }
+func compress8(state *[16][32]uint32, data *[32]*byte, blocks, ahead int) { panic("amd64 only") }
 
-func compress16(state *[16][32]uint32, data *[32]*byte, blocks int) { panic("amd64 only") }
+func compress16(state *[16][32]uint32, data *[32]*byte, blocks, ahead int) { panic("amd64 only") }
 
-func compress32(state *[16][32]uint32, data *[32]*byte, blocks int) { panic("amd64 only") }
+func compress32(state *[16][32]uint32, data *[32]*byte, blocks, ahead int) { panic("amd64 only") }
+
+func writeDigests(out *byte, stride int, firstLane *uint32) { panic("amd64 only") }

@@ -7,7 +7,8 @@ import "github.com/warphsm/warphsm/internal/field"
 // inStep reports whether the items have one length, and each lies in place but for its last bytes.
 func (h *hasher) inStep() bool {
 	own := h.prefixes.Width - h.skipped
-	return h.prefixes.Spans == nil && h.messages.Spans == nil && (own == 0 || own+h.messages.Width <= mostHeld)
+	return h.prefixes.Spans == nil && h.messages.Spans == nil && h.digests.Spans == nil &&
+		(own == 0 || own+h.messages.Width <= mostHeld)
 }
 
 // runInStep hashes as many items as fill all the lanes.
@@ -22,12 +23,18 @@ func (h *hasher) runInStep(w *width) {
 	}
 	held := own + h.messages.Width - inPlace
 	lastBlocks := len(pad(&lanes[0].buffer, held, h.prefixes.Width+h.messages.Width)) / blockSize
+	ahead := prefetched
+	if inPlace <= prefetched {
+		ahead = len(lanes) * h.messages.Stride // the lane's next message
+	}
 	var first states
 	for i := range lanes {
 		lanes[i].buffer = lanes[0].buffer
 		first.setLane(i, &h.common.state)
 	}
 	for ; h.end-h.next >= len(lanes); h.next += len(lanes) {
+		// The assembly checks no bounds.
+		_, _ = h.messages.At(h.next+len(lanes)-1), h.digests.At(h.next + len(lanes) - 1)[Size-1]
 		*h.state() = first
 		for i := 0; held > 0 && i < len(lanes); i++ {
 			if own > 0 {
@@ -37,18 +44,17 @@ func (h *hasher) runInStep(w *width) {
 		}
 		for done := 0; done < inPlace; done += longestRun * blockSize {
 			messages, stride := h.messages.Data[h.next*h.messages.Stride+done:], h.messages.Stride
-			_ = h.messages.At(h.next + len(lanes) - 1) // the assembly checks no bounds
 			for i := range lanes {
 				h.data[i] = &messages[i*stride]
 			}
-			h.compress(w, min((inPlace-done)/blockSize, longestRun))
+			h.compress(w, min((inPlace-done)/blockSize, longestRun), ahead)
 		}
 		for i := range lanes {
 			h.data[i] = &lanes[i].buffer[0]
 		}
-		h.compress(w, lastBlocks)
-		for i := range lanes {
-			h.state().digest(h.digests.At(h.next+i), i)
+		h.compress(w, lastBlocks, 0)
+		for i := 0; i < len(lanes); i += narrow.lanes {
+			writeDigests(&h.digests.At(h.next + i)[0], h.digests.Stride, &h.rows[0][i])
 		}
 	}
 	field.Wipe(&first)

@@ -16,12 +16,14 @@ const (
 	fewestForLanes = 3
 	// longestRun, in blocks, bounds a stay in assembly, which the garbage collector must wait out.
 	longestRun = 256
+	// prefetched is how far ahead in a long message the assembly asks for bytes.
+	prefetched = 4 * blockSize
 )
 
 // A width is a compression function for so many lanes.
 type width struct {
 	lanes    int
-	compress func(state *[16][Lanes]uint32, data *[Lanes]*byte, blocks int)
+	compress func(state *[16][Lanes]uint32, data *[Lanes]*byte, blocks, ahead int)
 }
 
 var narrow, medium, wide = &width{8, compress8}, &width{16, compress16}, &width{32, compress32}
@@ -132,8 +134,8 @@ func (l *lane) advance() bool {
 
 func (h *hasher) state() *states { return (*states)(h.rows[:8]) }
 
-func (h *hasher) compress(w *width, blocks int) {
-	w.compress(&h.rows, &h.data, blocks)
+func (h *hasher) compress(w *width, blocks, ahead int) {
+	w.compress(&h.rows, &h.data, blocks, ahead)
 }
 
 func (h *hasher) run(w *width) {
@@ -146,7 +148,7 @@ func (h *hasher) run(w *width) {
 		if busy < fewestForLanes {
 			break
 		}
-		h.compress(w, length/blockSize)
+		h.compress(w, length/blockSize, prefetched)
 		for i := range lanes {
 			l := &lanes[i]
 			if len(l.run) == 0 {
