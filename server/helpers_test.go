@@ -116,7 +116,7 @@ func (s *site) serve(settings Config) *running {
 	}
 	server, err := Listen(settings, stores, slog.New(slog.NewTextHandler(logged, nil)))
 	check(s.t, err)
-	ctx, cancel := context.WithCancel(context.Background()) //nolint:usetesting // clients close first
+	ctx, cancel := context.WithCancel(context.Background()) // not the test's, since clients close first
 	done := make(chan error)
 	go func() { done <- server.Serve(ctx) }()
 	stop := sync.OnceFunc(func() {

@@ -12,8 +12,6 @@ import (
 
 	"github.com/prometheus/procfs"
 
-	lib "github.com/warphsm/warphsm/client"
-	"github.com/warphsm/warphsm/conformance/harness"
 	"github.com/warphsm/warphsm/internal/batch"
 	"github.com/warphsm/warphsm/server/etcdstore/etcdtest"
 	"github.com/warphsm/warphsm/token"
@@ -24,159 +22,117 @@ var (
 	warmUp  = flag.Duration("warm-up", 2*time.Second, "how long it gives the GPU worker before an operation's first load")
 )
 
-// A load is threads that each send a request as soon as their last one is answered.
-type load struct {
-	operation string
-	// connections is a number of separate clients, or one of the two ways through the library.
-	connections    int
-	threads, items int
-}
-
+// The ways in which a load reaches the token.
 const (
-	remoteLibrary = 0
-	localLibrary  = -1
+	viaLocal    = "local"    // the built library, with no server
+	viaLibrary  = "library"  // the built library, as a client
+	viaClients  = "clients"  // package remote, with a goroutine for each request in flight
+	viaPipeline = "pipeline" // the bare protocol, with a goroutine for each connection
 )
 
+// A load is clients that each keep depth requests in flight.
+type load struct {
+	operation, way        string
+	clients, depth, items int
+}
+
 var loads = []load{
-	{"sm2-sign", remoteLibrary, 1, 1},
-	{"sm2-sign", remoteLibrary, 1, 22},
-	{"sm2-sign", remoteLibrary, 1, stockItems},
-	{"sm2-sign", 1, 1, 22},
-	{"sm2-sign", 165, 1, 22},
-	{"sm2-sign", 16, 64, 22},
-	{"sm2-sign", 16, 4, 8192},
-	{"sm9-sign", localLibrary, 1, stockItems},
-	{"sm9-sign", remoteLibrary, 1, stockItems},
-	{"sm9-verify", localLibrary, 1, stockItems / 4},
-	{"sm9-verify", remoteLibrary, 1, stockItems / 4},
-	{"sm9-extract-sign", localLibrary, 1, stockItems},
-	{"sm9-extract-sign", remoteLibrary, 1, stockItems},
-	{"sm9-encapsulate", localLibrary, 1, stockItems},
-	{"sm9-encapsulate", remoteLibrary, 1, stockItems},
-	{"sm9-decapsulate", localLibrary, 1, stockItems / 4},
-	{"sm9-decapsulate", remoteLibrary, 1, stockItems / 4},
-	// These come last, because the server is slow to give memory back.
-	{"sm2-verify-public", 24_000, 1, 22},
-	{"sm2-verify-public", 24_000, 1, 64},
+	{"sm9-sign", viaLocal, 1, 1, stockItems},
+	{"sm9-verify", viaLocal, 1, 1, stockItems / 4},
+	{"sm9-extract-sign", viaLocal, 1, 1, stockItems},
+	{"sm9-encapsulate", viaLocal, 1, 1, stockItems},
+	{"sm9-decapsulate", viaLocal, 1, 1, stockItems / 4},
+	{"sm9-sign", viaLibrary, 1, 1, stockItems},
+	{"sm9-verify", viaLibrary, 1, 1, stockItems / 4},
+	{"sm9-extract-sign", viaLibrary, 1, 1, stockItems},
+	{"sm9-encapsulate", viaLibrary, 1, 1, stockItems},
+	{"sm9-decapsulate", viaLibrary, 1, 1, stockItems / 4},
+	{"sm2-sign", viaLibrary, 1, 1, stockItems},
+	{"sm2-sign", viaLibrary, 1, 1, 22},
+	{"sm2-sign", viaClients, 16, 4, 8192},
+	{"sm2-sign", viaPipeline, 16, 128, 22},
+	{"sm2-sign", viaClients, 8, 256, 22},
+	{"sm2-sign", viaClients, 165, 1, 22},
+	// This comes last, because its connections stay open.
+	{"sm2-verify-public", viaClients, 24_000, 1, 128},
 }
 
-func (l load) String() string {
-	way := map[int]string{remoteLibrary: "library", localLibrary: "local"}[l.connections]
-	if way == "" {
-		way = fmt.Sprint("connections=", l.connections)
-	}
-	return fmt.Sprintf("%s/%s/threads=%d/items=%d", l.operation, way, l.threads, l.items)
-}
-
-// BenchmarkService measures the built server over loopback TLS, and the built library without it.
+// BenchmarkService measures the built server over loopback TLS.
 func BenchmarkService(b *testing.B) {
 	site := newSite(b)
 	setUp := site.serve(Config{})
-	stock := newStock(site.login(DefaultTenant, setUp.address))
+	s := &testBed{site: site, stock: newStock(site.login(DefaultTenant, setUp.address)), warm: map[string]bool{}}
 	setUp.stop()
-	address := etcdtest.FreeAddresses(b, 1)[0]
-	s := &testBed{site: site, stock: stock, address: address, pid: site.spawn(address).pid}
+	s.address = etcdtest.FreeAddresses(b, 1)[0]
+	s.pid = site.spawn(s.address).pid
 	for _, l := range loads {
-		b.Run(l.String(), func(b *testing.B) {
-			threads := s.threads(b, l)
+		b.Run(fmt.Sprintf("%s/%s=%d/depth=%d/items=%d", l.operation, l.way, l.clients, l.depth, l.items), func(b *testing.B) {
+			drivers := s.drivers(l)
+			s.warmUp(b, l, drivers[0])
 			for b.Loop() {
-				s.measure(b, l, threads)
+				s.measure(b, l, drivers)
 			}
 		})
 	}
 }
 
-type testBed struct {
-	*site
-	stock   stock
-	address string
-	pid     int
-	users   []user // they stay connected from one load to the next
+// warmUp lets a worker start, and build an operation's tables.
+func (s *testBed) warmUp(b *testing.B, l load, drive driver) {
+	if name := fmt.Sprint(l.operation, l.way == viaLocal); !s.warm[name] {
+		s.warm[name] = true
+		began, call := time.Now(), s.stock[l.operation].call(0, stockItems/16)
+		check(b, drive([]*token.BulkCall{call}, func(int) bool { return time.Since(began) < *warmUp }))
+	}
 }
 
-// A sender runs a batch of one operation.
-type sender func(*token.BulkCall) error
-
-func (s *testBed) threads(b *testing.B, l load) (threads []sender) {
-	if l.connections <= remoteLibrary {
-		return s.libraryThreads(b, l)
-	}
-	arrive, known := s.login, len(s.users)
-	if s.stock[l.operation].keys == nil {
-		arrive = s.visit
-	}
-	s.users = append(s.users, make([]user, max(0, l.connections-known))...)
-	batch.Parallel(len(s.users)-known, 16, func(from, to int) {
-		for i := known + from; i < known+to; i++ {
-			s.users[i] = arrive(DefaultTenant, s.address)
-		}
-	})
-	for i := range l.connections * l.threads {
-		threads = append(threads, s.users[i%l.connections].Bulk)
-	}
-	return threads
-}
-
-func (s *testBed) libraryThreads(b *testing.B, l load) (threads []sender) {
-	b.Setenv("WARPHSM_HOME", s.dir)
-	b.Setenv("WARPHSM_TLS", s.certificate(DefaultTenant))
-	b.Setenv("WARPHSM_SERVER", map[int]string{remoteLibrary: s.address}[l.connections])
-	library, err := lib.Open(harness.Built(b, "libwarphsm.so"))
-	check(b, err)
-	b.Cleanup(func() { library.Close() })
-	for range l.threads {
-		session, err := library.Login(DefaultTenant, string(userPIN))
-		check(b, err)
-		threads = append(threads, func(c *token.BulkCall) error {
-			return session.Run(&lib.Batch{
-				Operation: l.operation, Items: c.Items, Keys: c.Keys, KeyIndex: c.KeyIndex, Param: c.Param, In: c.In, Out: c.Out, Status: c.Status,
-			})
-		})
-	}
-	return threads
-}
-
-// measure counts the requests that end within the time to sustain, after a time to warm up.
-func (s *testBed) measure(b *testing.B, l load, threads []sender) {
+// measure counts the requests that end within the time to sustain, once every client has had a few.
+func (s *testBed) measure(b *testing.B, l load, drivers []driver) {
 	goods := s.stock[l.operation]
-	// The first load of an operation waits for a worker to start and to build its tables.
-	if first := goods.call(0, stockItems/16); l.connections == localLibrary || !goods.warm {
-		for began := time.Now(); time.Since(began) < *warmUp; {
-			check(b, threads[0](first))
-		}
-		goods.warm = l.connections != localLibrary
-	}
-	start := time.Now().Add(*sustain / 8)
-	end, latencies := start.Add(*sustain), make([][]time.Duration, len(threads))
+	start := time.Now().Add(*sustain/8 + time.Duration(l.clients)*50*time.Microsecond)
+	end, latencies := start.Add(*sustain), make([][]time.Duration, len(drivers))
 	usage := s.watch(b, start, end)
-	inParallel(b, len(threads), func(i int) error {
-		call := goods.call(i, l.items)
-		for asked := time.Now(); asked.Before(end); {
-			goods.refill(call, rand.IntN(stockItems-l.items+1))
-			if err := threads[i](call); err != nil {
-				return err
-			}
-			answered := time.Now()
-			if answered.After(start) && answered.Before(end) {
-				latencies[i] = append(latencies[i], answered.Sub(asked))
-			}
-			asked = answered
+	inParallel(b, len(drivers), func(d int) error {
+		calls := make([]*token.BulkCall, l.clients*l.depth/len(drivers))
+		for i := range calls {
+			calls[i] = goods.call(d, l.items)
 		}
-		if slices.Max(call.Status) != batch.OK || i < 32 && goods.holds != nil && !goods.holds(call, rand.IntN(l.items)) {
+		asked := slices.Repeat([]time.Time{time.Now()}, len(calls))
+		err := drivers[d](calls, func(i int) bool {
+			now := time.Now()
+			if now.After(start) && now.Before(end) {
+				latencies[d] = append(latencies[d], now.Sub(asked[i]))
+			}
+			if asked[i] = now; now.Before(end) {
+				goods.refill(calls[i], rand.IntN(min(madeItems, stockItems-l.items+1)))
+			}
+			return now.Before(end)
+		})
+		if err == nil && (slices.Max(calls[0].Status) != batch.OK || d < 32 && goods.holds != nil && !goods.holds(calls[0], rand.IntN(l.items))) {
 			return errors.New("a result is wrong")
 		}
-		return nil
+		return err
 	})
+	<-usage
 	all := slices.Concat(latencies...)
 	if len(all) == 0 {
 		b.Fatalf("no request ended within %v", *sustain)
 	}
 	slices.Sort(all)
+	rate := float64(len(all)*l.items) / sustain.Seconds()
+	if l.clients*l.depth == 1 { // a few long requests would make the count coarse
+		rate = float64(len(all)*l.items) / sum(all).Seconds()
+	}
 	b.ReportMetric(0, "ns/op")
-	b.ReportMetric(float64(len(all)*l.items)/sustain.Seconds(), "items/s")
+	b.ReportMetric(rate, "items/s")
 	b.ReportMetric(all[len(all)/2].Seconds()*1e3, "median-ms")
 	b.ReportMetric(all[len(all)*99/100].Seconds()*1e3, "p99-ms")
-	<-usage
+}
+
+func sum(spans []time.Duration) (total time.Duration) {
+	for _, span := range spans {
+		total += span
+	}
+	return total
 }
 
 // watch reports what the two processes use from start to end.

@@ -46,7 +46,7 @@ func (j *job) kind() kind {
 func (j *job) solo() bool { return j.items >= soloItems || j.bytes >= soloBytes }
 
 // A merger runs small calls of many clients as one, with a key index for each item. It never waits
-// for company: a call that finds a free runner starts at once, and batches grow only with load.
+// for company: a call that finds nothing running starts at once, and batches grow only with load.
 type merger struct {
 	server *Server
 
@@ -65,6 +65,19 @@ type kind struct {
 type queue struct {
 	waiting []*job
 	runners int
+	// waitingItems and runningItems count the items of the jobs on either side of a launch.
+	waitingItems, runningItems int
+}
+
+// ripe keeps a few stragglers from taking a launch of their own while large ones run: one of those
+// is about to end, and takes them along.
+func (q *queue) ripe() bool { return len(q.waiting) > 0 && q.waitingItems*runners >= q.runningItems }
+
+func itemsOf(jobs []*job) (items int) {
+	for _, j := range jobs {
+		items += j.items
+	}
+	return items
 }
 
 func (m *merger) submit(jobs []*job) {
@@ -92,32 +105,33 @@ func (m *merger) enqueue(k kind, jobs []*job) {
 		m.queues[k] = q
 	}
 	q.waiting = append(q.waiting, jobs...)
-	if q.runners < runners {
+	if q.waitingItems += itemsOf(jobs); q.runners < runners && q.ripe() {
 		q.runners++
 		go func() {
-			for jobs := m.next(k, q); jobs != nil; jobs = m.next(k, q) {
+			for jobs, items := m.next(k, q, 0); jobs != nil; jobs, items = m.next(k, q, items) {
 				m.run(jobs)
 			}
 		}()
 	}
 }
 
-// next takes the jobs for one call, or retires the runner.
-func (m *merger) next(k kind, q *queue) (jobs []*job) {
+// next takes the jobs for one call from a runner that has finished some items, or retires it.
+func (m *merger) next(k kind, q *queue, finished int) (jobs []*job, items int) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
-	if len(q.waiting) == 0 {
+	if q.runningItems -= finished; !q.ripe() {
 		if q.runners--; q.runners == 0 {
 			delete(m.queues, k)
 		}
-		return nil
+		return nil, 0
 	}
-	n, items, size := 0, 0, 0
+	n, size := 0, 0
 	for ; n < len(q.waiting) && items < mergedItems && size < mergedBytes; n++ {
 		items, size = items+q.waiting[n].items, size+q.waiting[n].bytes
 	}
 	jobs, q.waiting = q.waiting[:n:n], q.waiting[n:]
-	return jobs
+	q.waitingItems, q.runningItems = q.waitingItems-items, q.runningItems+items
+	return jobs, items
 }
 
 func (m *merger) run(jobs []*job) {
@@ -159,10 +173,7 @@ func (m *merger) launch(jobs []*job) (err error) {
 // gather returns a call with the keys and inputs of all the jobs.
 func gather(jobs []*job, memory *scratch) *mechanisms.Call {
 	first := jobs[0].call
-	call := &mechanisms.Call{Param: first.Param, Wrapping: first.Wrapping, In: make([]batch.Column, len(first.In))}
-	for _, j := range jobs {
-		call.Items += j.call.Items
-	}
+	call := &mechanisms.Call{Items: itemsOf(jobs), Param: first.Param, Wrapping: first.Wrapping, In: make([]batch.Column, len(first.In))}
 	gatherKeys(call, jobs)
 	for c := range call.In {
 		call.In[c] = gatherColumn(jobs, c, call.Items, memory)

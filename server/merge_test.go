@@ -64,7 +64,7 @@ func TestMergedCallsGetWhatEachWouldAlone(t *testing.T) {
 			want := echo.Do(alone)
 			jobs = append(jobs, newJob(echo, call, func(err error) {
 				finished++
-				if (err == nil) != (want == nil) || err == nil && fmt.Sprint(call.Out, call.Status) != fmt.Sprint(alone.Out, alone.Status) {
+				if (err == nil) != (want == nil) || err == nil && fmt.Sprint(call.Out, string(call.Status)) != fmt.Sprint(alone.Out, string(alone.Status)) {
 					t.Fatalf("merged: %v %v %v; alone: %v %v %v", call.Out, call.Status, err, alone.Out, alone.Status, want)
 				}
 			}))
@@ -89,9 +89,9 @@ func holdRunners(t *testing.T, m *merger, requests int) (release func()) {
 			defer m.mu.Unlock()
 			return len(q.waiting) == requests
 		})
-		jobs := m.next(k, q)
+		jobs, _ := m.next(k, q, 0)
 		for range runners {
-			m.next(k, q)
+			m.next(k, q, 0)
 		}
 		m.run(jobs)
 	}

@@ -24,7 +24,6 @@ type goods struct {
 	keys  []ck.Handle
 	param []byte
 	in    []batch.Column
-	warm  bool
 	// holds, if set, checks one result with gmsm.
 	holds func(call *token.BulkCall, item int) bool
 }

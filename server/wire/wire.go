@@ -18,8 +18,8 @@ import (
 const (
 	// Window is HTTP/2's flow-control window. It lets one connection fill a fast network.
 	Window = 4 << 20
-	// WriteBuffer is how much a connection writes at a time.
-	WriteBuffer = 64 << 10
+	// WriteBuffer is how much a connection writes at a time: one full TLS record.
+	WriteBuffer = 16 << 10
 	// PingEvery is how long a client bears silence before it asks whether its server lives. gRPC
 	// allows no less.
 	PingEvery = 10 * time.Second

@@ -108,7 +108,7 @@ func TestEveryLayoutSurvivesTheTrip(t *testing.T) {
 
 func TestAddresses(t *testing.T) {
 	for text, want := range map[string]string{
-		"unix:/run/s": "unix:/run/s", " hsm:7443\r": "hsm:7443", "[::1]:1": "[::1]:1", ":7443": ":7443",
+		"unix:/run/s": "unix:/run/s", "\thsm:7443\r": "hsm:7443", "[::1]:1": "[::1]:1", ":7443": ":7443",
 		"": "", "unix:": "", "hsm": "", "/run/s": "", "https://hsm:7443": "",
 	} {
 		if got, err := ParseAddress(text); got.String() != want || (err != nil) != (want == "") {

@@ -1,0 +1,158 @@
+package server
+
+import (
+	"cmp"
+	"sync/atomic"
+
+	"google.golang.org/grpc"
+	"google.golang.org/grpc/mem"
+
+	"github.com/warphsm/warphsm/ck"
+	lib "github.com/warphsm/warphsm/client"
+	"github.com/warphsm/warphsm/conformance/harness"
+	"github.com/warphsm/warphsm/server/remote"
+	"github.com/warphsm/warphsm/server/wire"
+	"github.com/warphsm/warphsm/token"
+)
+
+// A testBed is a running server, and the clients that stay with it from one load to the next.
+type testBed struct {
+	*site
+	stock   stock
+	address string
+	pid     int
+	warm    map[string]bool
+
+	users      []user
+	library    *lib.Library
+	libraryWay string
+}
+
+// A driver sends calls, and sends call i again after each answer for as long as again(i) says so.
+type driver func(calls []*token.BulkCall, again func(i int) bool) error
+
+func inTurn(send func(*token.BulkCall) error) driver {
+	return func(calls []*token.BulkCall, again func(int) bool) error {
+		for {
+			if err := send(calls[0]); err != nil || !again(0) {
+				return err
+			}
+		}
+	}
+}
+
+func (s *testBed) drivers(l load) (drivers []driver) {
+	switch l.way {
+	case viaPipeline:
+		for range l.clients {
+			drivers = append(drivers, s.pipeline().drive)
+		}
+	case viaClients:
+		s.connectUsers(l)
+		for i := range l.clients * l.depth {
+			drivers = append(drivers, inTurn(s.users[i%l.clients].Bulk))
+		}
+	default:
+		for range l.depth {
+			drivers = append(drivers, inTurn(s.librarySession(l)))
+		}
+	}
+	return drivers
+}
+
+func (s *testBed) connectUsers(l load) {
+	arrive := s.login
+	if s.stock[l.operation].keys == nil {
+		arrive = s.visit
+	}
+	var next atomic.Int64
+	next.Store(int64(len(s.users)))
+	s.users = append(s.users, make([]user, max(0, l.clients-len(s.users)))...)
+	inParallel(s.t, 128, func(int) error {
+		for i := next.Add(1) - 1; int(i) < len(s.users); i = next.Add(1) - 1 {
+			s.users[i] = arrive(DefaultTenant, s.address)
+		}
+		return nil
+	})
+}
+
+func (s *testBed) librarySession(l load) func(*token.BulkCall) error {
+	if s.libraryWay != l.way {
+		if s.library != nil {
+			check(s.t, s.library.Close())
+		}
+		s.t.Setenv("WARPHSM_HOME", s.dir)
+		s.t.Setenv("WARPHSM_TLS", s.certificate(DefaultTenant))
+		s.t.Setenv("WARPHSM_SERVER", map[string]string{viaLibrary: s.address}[l.way])
+		library, err := lib.Open(harness.Built(s.t, "libwarphsm.so"))
+		check(s.t, err)
+		s.t.Cleanup(func() { library.Close() })
+		s.library, s.libraryWay = library, l.way
+	}
+	session, err := s.library.Login(DefaultTenant, string(userPIN))
+	check(s.t, err)
+	return func(c *token.BulkCall) error {
+		return session.Run(&lib.Batch{Operation: l.operation, Items: c.Items, Keys: c.Keys, Param: c.Param, In: c.In, Out: c.Out, Status: c.Status})
+	}
+}
+
+// A pipeline is a client that takes few cores from the server that shares its machine.
+type pipeline struct {
+	grpc.ClientStream
+	outbox *wire.Outbox
+}
+
+func (s *testBed) pipeline() pipeline {
+	conn, err := remote.NewConn(wire.Address{Network: "tcp", Place: s.address}, s.clientTLS(DefaultTenant))
+	check(s.t, err)
+	s.t.Cleanup(func() { conn.Close() })
+	stream, err := wire.NewHSMClient(conn).Connect(s.t.Context())
+	check(s.t, err)
+	_, err = stub{stream}.ask(&wire.Request{Call: &wire.Request_Login{Login: &wire.PIN{User: uint64(ck.UserNormal), Pin: userPIN}}})
+	check(s.t, err)
+	return pipeline{stream, wire.NewOutbox()}
+}
+
+func (p pipeline) drive(calls []*token.BulkCall, again func(int) bool) (err error) {
+	bulk, length := wire.NewBulk(calls[0])
+	request, open := &wire.Request{Call: &wire.Request_Bulk{Bulk: bulk}}, 0
+	post := func(i int) error {
+		request.Id, open = uint64(i), open+1
+		buffer := wire.Buffers.Get(wire.EntrySize(request, length))
+		data, err := wire.WriteEntry(*buffer, request, length)
+		wire.WriteBulk(data, calls[i])
+		p.outbox.Post(mem.NewBuffer(buffer, wire.Buffers))
+		return err
+	}
+	for i := range calls {
+		err = cmp.Or(err, post(i))
+	}
+	for err == nil && open > 0 {
+		err = p.exchange(calls, func(i int) error {
+			if open--; again(i) {
+				return post(i)
+			}
+			return nil
+		})
+	}
+	return err
+}
+
+// exchange sends what is posted, and takes in one frame of answers.
+func (p pipeline) exchange(calls []*token.BulkCall, answered func(i int) error) error {
+	var frame mem.Buffer
+	if err := cmp.Or(p.outbox.Flush(p.SendMsg), p.RecvMsg(&frame)); err != nil {
+		return err
+	}
+	defer frame.Free()
+	entries, err := wire.Split(nil, frame.ReadOnlyData())
+	for e := 0; e < len(entries) && err == nil; e++ {
+		var reply wire.Reply
+		if err = cmp.Or(entries[e].Decode(&reply), reply.Err()); err == nil {
+			call := calls[reply.Id]
+			copy(call.Status, wire.Unpack(&call.Out[0], call.Items, entries[e].Data))
+			err = answered(int(reply.Id))
+		}
+	}
+	return err
+}
