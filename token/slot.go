@@ -32,6 +32,8 @@ type slot struct {
 	logins int
 	closed bool
 	views  map[*View]struct{}
+	// lastRead is the record that load read last, and walked counts the short steps that led there.
+	lastRead, walked uint64
 }
 
 // A slotState says which state of the store the cache agrees with.
@@ -128,10 +130,24 @@ func (s *slot) load(key *keystore.Key, handle ck.Handle) (*object, error) {
 	defer s.mu.Unlock()
 	var o *object
 	err = vault.Read(key, func(t *keystore.Txn) (err error) {
-		o, err = s.loadIn(t, handle)
+		if o, err = s.loadIn(t, handle); err == nil {
+			s.readAhead(t, recordID(handle))
+		}
 		return err
 	})
 	return o, coded(err)
+}
+
+// readAhead spares a client that lists the token a transaction for each object. The slot is locked.
+func (s *slot) readAhead(t *keystore.Txn, id uint64) {
+	const widestStep, shortestWalk, ahead = 8, 4, 64
+	if id-s.lastRead > widestStep {
+		s.walked = 0
+	}
+	s.lastRead = id
+	for s.walked++; s.walked >= shortestWalk && s.lastRead < id+ahead; s.lastRead++ {
+		_, _ = s.loadIn(t, tokenHandle(s.lastRead+1)) // Whoever asks for a damaged one gets its error.
+	}
 }
 
 // loadIn is load within a transaction. The slot is locked.

@@ -5,6 +5,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/warphsm/warphsm/ck"
 	"github.com/warphsm/warphsm/internal/keyfile"
 )
 
@@ -27,10 +28,7 @@ func completeKey(cmd *cobra.Command, args []string, _ string) (labels []string, 
 	}
 	if s, err := openToken(cmd); err == nil {
 		defer s.Close()
-		objects, _ := s.objects(nil)
-		for _, o := range objects {
-			labels = append(labels, printable(o.label()))
-		}
+		_ = s.eachObject(nil, func(o object) { labels = append(labels, printable(o.label())) }, ck.Label)
 	}
 	slices.Sort(labels)
 	return slices.Compact(labels), cobra.ShellCompDirectiveNoFileComp

@@ -63,6 +63,15 @@ type objectRow struct {
 	Uses     []string `json:"uses,omitempty"`
 }
 
+// rowAttributes returns all that row reads.
+func rowAttributes() []ck.Attribute {
+	attributes := []ck.Attribute{ck.ClassAttr, ck.Label, ck.ID, ck.KeyTypeAttr, ck.ECParams, ck.SM9ID, ck.SM9HID}
+	for _, use := range useNames {
+		attributes = append(attributes, use.attribute)
+	}
+	return attributes
+}
+
 func (o object) row() objectRow {
 	row := objectRow{Label: o.label(), Class: cmp.Or(classNames[o.class()], o.class().String()), ID: o.id(), Identity: string(o.bytes(ck.SM9ID))}
 	if o.isKey() {
@@ -97,23 +106,26 @@ func summary(objects []object) string {
 	return strings.Join(parts, ", ")
 }
 
-func (s *session) object(handle ck.Handle) (object, error) {
-	values, err := s.Attributes(handle, nil)
+// object reads the attributes that are named, or else all.
+func (s *session) object(handle ck.Handle, attributes ...ck.Attribute) (object, error) {
+	values, err := s.Attributes(handle, attributes)
 	o := object{handle: handle}
 	for _, value := range values {
-		o.Template = append(o.Template, value.Attr)
+		if value.Refusal == 0 {
+			o.Template = append(o.Template, value.Attr)
+		}
 	}
 	return o, err
 }
 
 // eachObject visits the visible objects that match a template.
-func (s *session) eachObject(template ck.Template, visit func(object)) error {
+func (s *session) eachObject(template ck.Template, visit func(object), attributes ...ck.Attribute) error {
 	handles, err := s.Find(template)
 	if err != nil {
 		return err
 	}
 	for _, handle := range handles {
-		o, err := s.object(handle)
+		o, err := s.object(handle, attributes...)
 		if ck.Code(err) == ck.ObjectHandleInvalid {
 			continue // Another process destroyed it since the search.
 		} else if err != nil {
@@ -169,7 +181,7 @@ func newList() *cobra.Command {
 			}
 		}
 		var rows []objectRow
-		if err := s.eachObject(nil, func(o object) { rows = append(rows, o.row()) }); err != nil {
+		if err := s.eachObject(nil, func(o object) { rows = append(rows, o.row()) }, rowAttributes()...); err != nil {
 			return err
 		}
 		slices.SortStableFunc(rows, objectRow.compare)
