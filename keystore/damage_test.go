@@ -6,6 +6,7 @@ import (
 	"flag"
 	"math/rand/v2"
 	"os"
+	"slices"
 	"testing"
 )
 
@@ -53,6 +54,21 @@ func TestFlippedBit(t *testing.T) {
 	}
 	if t.Logf("%d of %d flips were refused; the others hit unused bytes", refused, *flips); refused == 0 {
 		t.Fatal("no flip was noticed")
+	}
+}
+
+// The checks must pass whatever shape bbolt gives its tree.
+func TestSoundFileAfterDeletions(t *testing.T) {
+	const records = 1500
+	f := newFixture(t, records)
+	for some := range slices.Chunk(rand.New(rand.NewPCG(5, 6)).Perm(records), 100) {
+		check(t, f.Write(f.key, func(t *Txn) (err error) {
+			for _, id := range some {
+				err = errors.Join(err, t.Delete(uint64(id+1)))
+			}
+			return err
+		}))
+		check(t, f.Inspect())
 	}
 }
 

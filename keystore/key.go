@@ -6,7 +6,6 @@ import (
 	"crypto/sha256"
 	"fmt"
 	"reflect"
-	"slices"
 	"sync/atomic"
 
 	"golang.org/x/crypto/chacha20poly1305"
@@ -93,10 +92,12 @@ func (k *Key) Release() {
 // crypto/hmac, it leaves nothing of the key on the heap.
 func keyedHash(key []byte, parts ...[]byte) (hash [sha256.Size]byte) {
 	erase.After(func() {
-		input := slices.Concat(append([][]byte{key}, parts...)...)
-		defer clear(input)
-		inner := sha256.Sum256(input)
-		hash = sha256.Sum256(append([]byte{0}, inner[:]...))
+		inner := sha256.New() // it stays on the stack
+		inner.Write(key)
+		for _, part := range parts {
+			inner.Write(part)
+		}
+		hash = sha256.Sum256(inner.Sum(make([]byte, 1, 1+sha256.Size)))
 	})
 	return hash
 }
@@ -117,9 +118,9 @@ const nonceSize = chacha20poly1305.NonceSizeX
 
 // seal returns a random nonce, the ciphertext and the tag.
 func seal(key, plain, bound []byte) (sealed []byte, err error) {
+	nonce := make([]byte, nonceSize, nonceSize+len(plain)+chacha20poly1305.Overhead)
+	rand.Read(nonce)
 	err = withAEAD(key, func(aead cipher.AEAD) error {
-		nonce := make([]byte, nonceSize, nonceSize+len(plain)+aead.Overhead())
-		rand.Read(nonce)
 		sealed = aead.Seal(nonce, nonce, plain, bound)
 		return nil
 	})

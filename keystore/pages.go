@@ -125,6 +125,8 @@ func (s *survey) walk(page, low, high []byte, depth int) {
 		}
 		high = key
 	}
+	// bbolt finds a page's place in its parent by its first key, and would add a second one.
+	must(low == nil || count == 0 || bytes.Equal(low, high), "a page does not start where its parent says")
 }
 
 func entryOf(kind uint16, element []byte) (key, value []byte) {

@@ -49,6 +49,25 @@ func TestSessionCopiesCountForTheirOriginal(t *testing.T) {
 	}
 }
 
+func TestKeysTakeTurnsToBeLogged(t *testing.T) {
+	c := newToken(t)
+	_, first := c.pair(onToken)
+	_, second := c.pair(onToken)
+	before := len(c.trail())
+	for range 3 {
+		c.ok(c.sign(first))
+		c.ok(c.sign(second))
+		c.slot.workAlone(1)
+	}
+	var turns []any
+	for _, event := range c.trail()[before:] {
+		turns = append(turns, ck.Handle(event.Object) == first, event.Signatures)
+	}
+	if got := fmt.Sprint(turns); got != "[true 1 false 2 true 2 false 1]" {
+		t.Fatal(got)
+	}
+}
+
 func TestDestroyedKeyLeavesTheFile(t *testing.T) {
 	c := newToken(t)
 	key := c.aes(onToken)

@@ -2,6 +2,7 @@ package token
 
 import (
 	"errors"
+	"math"
 	"slices"
 	"sync"
 	"time"
@@ -12,13 +13,15 @@ import (
 )
 
 const (
-	// maxDelay is the longest that work waits in a backlog.
-	maxDelay = time.Minute
+	// backlogDelay is how long work waits in a backlog.
+	backlogDelay = time.Minute
 	// logBatch bounds the entries in one transaction.
 	logBatch = 500
+	// maxTallied bounds the keys that wait for their turn to be logged.
+	maxTallied = 1 << 18
 )
 
-// A backlog holds the writes that no call should wait for. They happen within maxDelay, and at the
+// A backlog holds the writes that no call should wait for. They happen every backlogDelay, and at the
 // last logout.
 type backlog struct {
 	writing sync.Mutex // held while work is done
@@ -41,7 +44,7 @@ var behind sync.Map
 // were used. It is for a process that is about to end without closing them.
 func Flush() {
 	for s := range behind.Range {
-		s.(*slot).catchUpAlone()
+		s.(*slot).workAlone(math.MaxInt)
 	}
 }
 
@@ -51,7 +54,8 @@ func (s *slot) postpone(add func(*work)) {
 	defer b.mu.Unlock()
 	add(&b.waiting)
 	if b.timer == nil {
-		b.timer = time.AfterFunc(maxDelay, s.catchUpAlone)
+		// Keys take turns, or a server that keeps using 100,000 would add 20 MB to its trail every minute.
+		b.timer = time.AfterFunc(backlogDelay, func() { s.workAlone(logBatch) })
 		behind.Store(s, nil)
 	}
 }
@@ -70,12 +74,12 @@ func (s *slot) logSoon(key *keystore.Key, event keystore.Event) {
 		full = len(w.events) >= logBatch
 	})
 	if full {
-		s.catchUp(key)
+		s.work(key, 0)
 	}
 }
 
-// catchUpAlone is catchUp outside any call, where a panic would end the host program.
-func (s *slot) catchUpAlone() {
+// workAlone is work outside any call, where a panic would end the host program.
+func (s *slot) workAlone(tallies int) {
 	defer func() {
 		if cause := recover(); cause != nil {
 			logging.Error("logging the use of keys failed", "cause", cause)
@@ -83,11 +87,13 @@ func (s *slot) catchUpAlone() {
 	}()
 	key := s.vault.Load().Key()
 	defer key.Release()
-	s.catchUp(key)
+	s.work(key, tallies)
 }
 
-// catchUp does the work that waits. What it cannot log stays for the next time.
-func (s *slot) catchUp(key *keystore.Key) {
+func (s *slot) catchUp(key *keystore.Key) { s.work(key, math.MaxInt) }
+
+// work does what waits, but for the tallies past the first few. What it cannot log stays for the next time.
+func (s *slot) work(key *keystore.Key, tallies int) {
 	s.backlog.writing.Lock()
 	defer s.backlog.writing.Unlock()
 	w := s.takeWork(key != nil) // without the key, private labels would be written in the clear
@@ -95,7 +101,11 @@ func (s *slot) catchUp(key *keystore.Key) {
 	if len(w.events) > 0 && !s.log(key, w.events) && len(w.events) < logBatch {
 		s.postpone(func(later *work) { later.events = append(w.events, later.events...) })
 	}
-	for some := range slices.Chunk(w.tallied, logBatch) {
+	now := min(len(w.tallied), max(tallies, len(w.tallied)-maxTallied))
+	if rest := w.tallied[now:]; len(rest) > 0 {
+		s.postpone(func(later *work) { later.tallied = slices.Concat(rest, later.tallied) })
+	}
+	for some := range slices.Chunk(w.tallied[:now], logBatch) {
 		if events := takeTallies(some); !s.log(key, events) {
 			for i, o := range some {
 				s.count(o, mechanisms.Sign, events[i].Signatures)
