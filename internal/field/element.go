@@ -87,6 +87,8 @@ func wide[E Value](x *E) *Lanes     { return (*Lanes)(unsafe.Pointer(x)) }
 
 // Borrow hides x from escape analysis, which would move the operands of a call through a function
 // value, secrets among them, to the heap. The callee must not keep x.
+//
+//go:nocheckptr
 func Borrow[E any](x *E) *E { return (*E)(pointerAt(uintptr(unsafe.Pointer(x)))) }
 
 // pointerAt must be a true conversion. Read back through memory, the address stays an integer to
