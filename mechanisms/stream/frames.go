@@ -54,13 +54,8 @@ func (f Framing) Next(data []byte) Run {
 			return Run{batch.Column{Data: data[prefixSize : items*stride], Width: width, Stride: stride}, items, data[items*stride:]}
 		}
 	}
-	var spans []batch.Span
-	at := 0
-	for length, ok := lengthAt(data, at); ok && len(spans) < maxSpans; length, ok = lengthAt(data, at) {
-		spans = append(spans, batch.Span{Offset: at + prefixSize, Length: length})
-		at += prefixSize + length
-	}
-	return Run{batch.Ragged(data[:at], spans), len(spans), data[at:]}
+	spans, end := walk(data)
+	return Run{batch.Ragged(data[:end], spans), len(spans), data[end:]}
 }
 
 // lengthAt returns the length of the item at an offset, if all of it is there.

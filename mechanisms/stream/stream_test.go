@@ -3,16 +3,34 @@ package stream_test
 import (
 	"bytes"
 	"encoding/binary"
+	"math/rand/v2"
+	"runtime"
 	"testing"
 
 	"github.com/warphsm/warphsm/mechanisms/stream"
 )
 
+// mixedStream is long enough to be scouted. Messages of zeros look like streams themselves.
+func mixedStream(fill func([]byte)) []byte {
+	data, source := make([]byte, 6<<20), rand.New(rand.NewPCG(1, 2))
+	fill(data)
+	for at := 0; at+4 < len(data); {
+		length := source.IntN(2 << source.IntN(15))
+		binary.LittleEndian.PutUint32(data[at:], uint32(length))
+		at += 4 + length
+	}
+	return data
+}
+
 func FuzzPrefixed(f *testing.F) {
+	defer runtime.GOMAXPROCS(runtime.GOMAXPROCS(4))
 	f.Add([]byte{})
 	f.Add([]byte{0, 0, 0, 0, 1, 0, 0, 0, 'a', 2, 0, 0, 0, 'b'})
 	f.Add([]byte{255, 255, 255, 255, 1})
 	f.Add(append(bytes.Repeat([]byte{2, 0, 0, 0, 'a', 'b'}, 20_000), 1, 0, 0, 0, 'c', 2, 0))
+	for _, filler := range []func([]byte){func([]byte) {}, func(b []byte) { _, _ = rand.NewChaCha8([32]byte{}).Read(b) }} {
+		f.Add(mixedStream(filler))
+	}
 	f.Fuzz(func(t *testing.T, data []byte) {
 		var want [][]byte
 		left := data
