@@ -23,7 +23,7 @@ type Curve struct {
 	*ec.Curve
 	hash      func(digests, prefixes, messages batch.Column, from, to int)
 	program   *gpu.Program
-	generator *gpu.Table
+	generator []*gpu.Table // its one table
 	usage     usage
 	pool      noncePool
 
@@ -53,7 +53,7 @@ func newCurve(curve *ec.Curve, program string, hash func(_, _, _ batch.Column, _
 	c.verify = c.kernel("verify", 10*time.Microsecond, time.Millisecond)
 	c.verifyComb = c.kernel("verify_comb", 3*time.Microsecond, 200*time.Microsecond)
 	c.sign.Group, c.precompute.Group, c.precompute.Secret = group, group, true
-	c.generator = c.comb(nil, 20, 16, 8)
+	c.generator = []*gpu.Table{c.comb(nil, 20, 16, 8)}
 	return c
 }
 
@@ -74,13 +74,15 @@ type Keys struct {
 	Each   func(i int) []byte
 }
 
-// from returns the keys of the items from first on.
-func (k *Keys) from(first int) ec.Keys {
+// from returns the keys of the items from first on. It is short enough to inline, and so to allocate nothing.
+func (k *Keys) from(first int) ec.Keys { return func(i int) []byte { return k.at(first + i) } }
+
+func (k *Keys) at(i int) []byte {
 	switch {
 	case k.One != nil:
-		return func(int) []byte { return k.One }
+		return k.One
 	case k.Each != nil:
-		return func(i int) []byte { return k.Each(first + i) }
+		return k.Each(i)
 	}
-	return func(i int) []byte { return k.Column.At(first + i) }
+	return k.Column.At(i)
 }

@@ -114,7 +114,7 @@ func (c *Curve) refill(half int) {
 
 func (c *Curve) precomputeJob(nonces batch.Column, items int) *gpu.Job {
 	return &gpu.Job{
-		Kernel: c.precompute, Items: items, Out: []batch.Column{nonces}, Tables: []*gpu.Table{c.generator},
+		Kernel: c.precompute, Items: items, Out: []batch.Column{nonces}, Tables: c.generator,
 		CPU: func(from, to int) { c.NonceRange(nonces, from, to) },
 	}
 }

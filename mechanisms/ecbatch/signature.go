@@ -58,7 +58,7 @@ var (
 func (c *Curve) job(kernel *gpu.Kernel, keys *Keys, in *Input) *gpu.Job {
 	job := &gpu.Job{
 		Kernel: kernel, Items: in.Items, Params: takesDigests, Key: keys.One, Keys: keys.Each,
-		In: []batch.Column{in.Data, in.Z}, Tables: []*gpu.Table{c.generator},
+		In: []batch.Column{in.Data, in.Z}, Tables: c.generator,
 	}
 	if in.Messages {
 		job.Params = takesMessages

@@ -37,7 +37,7 @@ func GenerateSM2(publics batch.Column, items int, deliver func(from, to int, ds 
 	for first := 0; first < items; first += keyWindow {
 		count, points := min(keyWindow, items-first), publics.From(first)
 		if err := gpu.Run(&gpu.Job{
-			Kernel: generate, Items: count, Out: []batch.Column{ds, points}, Tables: []*gpu.Table{SM2.generator},
+			Kernel: generate, Items: count, Out: []batch.Column{ds, points}, Tables: SM2.generator,
 			CPU: func(from, to int) { SM2.GenerateRange(ds, points, from, to) },
 		}); err != nil {
 			return err
@@ -60,7 +60,7 @@ func runCipher(job *gpu.Job, messages *batch.Column) error {
 func EncryptSM2(status []batch.Status, ciphertexts batch.Column, publics Keys, messages batch.Column) error {
 	job := &gpu.Job{
 		Kernel: encrypt, Items: len(status), Keys: publics.from(0), Status: status,
-		In: []batch.Column{messages}, Out: []batch.Column{ciphertexts}, Tables: []*gpu.Table{SM2.generator},
+		In: []batch.Column{messages}, Out: []batch.Column{ciphertexts}, Tables: SM2.generator,
 		CPU: func(from, to int) {
 			encryptRange(status[from:to], ciphertexts.From(from), publics.from(from), messages.From(from))
 		},
