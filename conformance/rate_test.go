@@ -23,11 +23,12 @@ func TestSigningAllocatesNothing(t *testing.T) {
 	for _, row := range []struct {
 		sign, generate ck.Mechanism
 		public         ck.Template
+		id             []byte
 	}{
-		{ck.SM2, ck.SM2KeyPairGen, nil},
-		{ck.SM2SM3DER, ck.SM2KeyPairGen, nil},
-		{ck.ECDSA, ck.ECKeyPairGen, ck.Template{p256Params}},
-		{ck.ECDSASHA256, ck.ECKeyPairGen, ck.Template{p256Params}},
+		{ck.SM2, ck.SM2KeyPairGen, nil, nil},
+		{ck.SM2SM3DER, ck.SM2KeyPairGen, nil, []byte("alice")},
+		{ck.ECDSA, ck.ECKeyPairGen, ck.Template{p256Params}, nil},
+		{ck.ECDSASHA256, ck.ECKeyPairGen, ck.Template{p256Params}, nil},
 	} {
 		_, key, err := c.GenerateKeyPair(row.generate, row.public, ck.Template{ck.Token.Bool(true)})
 		c.Check(err)
@@ -35,7 +36,7 @@ func TestSigningAllocatesNothing(t *testing.T) {
 		const signatures = 5000
 		before, out := allocations(), make([]byte, 80)
 		for range signatures {
-			_, err := c.Sign(ck.Call{Mechanism: row.sign}, key, out, aDigest)
+			_, err := c.Sign(ck.Call{Mechanism: row.sign, Param: row.id}, key, out, aDigest)
 			c.Check(err)
 		}
 		if n := allocations() - before; n > signatures/2 {

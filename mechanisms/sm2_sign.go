@@ -19,7 +19,10 @@ func init() {
 var signerID = bytesBetween(0, sm2.MaxIDSize)
 
 // z returns the Z of an SM2 key under an ID, where nil means the default.
-func (k *ecKey) z(id []byte) []byte {
+func (k *ecKey) z(id []byte) []byte { return k.zIn(nil, id) }
+
+// zIn is z with room for a Z that the key does not keep.
+func (k *ecKey) zIn(room, id []byte) []byte {
 	if id == nil || string(id) == sm2.DefaultID {
 		return k.defaultZ[:]
 	}
@@ -27,14 +30,14 @@ func (k *ecKey) z(id []byte) []byte {
 		return k.emptyZ[:]
 	}
 	z := sm2.Z(id, k.public)
-	return z[:]
+	return append(room[:0], z[:]...)
 }
 
 // sm2MessageMechanism describes a mechanism that signs e = SM3(Z‖M).
 func sm2MessageMechanism(id ck.Mechanism, s scheme) *Mechanism {
 	start := func(key *Key, signer []byte) (Operation, error) {
 		op := startSigning(key, s, hashSM3)
-		op.hash.state.Write(ecKeyOf(key).z(signer))
+		op.hash.state.Write(ecKeyOf(key).zIn(op.hash.result[:], signer))
 		return op, nil
 	}
 	return &Mechanism{ID: id, Keys: []ck.KeyType{ck.KeySM2}, Param: signerID, Sign: start, Verify: start}

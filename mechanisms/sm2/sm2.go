@@ -19,17 +19,20 @@ const DefaultID = "1234567812345678"
 const MaxIDSize = 0xffff / 8
 
 // ZPrefix returns what Z hashes ahead of the public key. A nil id means DefaultID.
-func ZPrefix(id []byte) []byte {
+func ZPrefix(id []byte) []byte { return appendZPrefix(nil, id) }
+
+func appendZPrefix(prefix, id []byte) []byte {
 	if id == nil {
 		id = []byte(DefaultID)
 	}
-	prefix := binary.BigEndian.AppendUint16(make([]byte, 0, 2+len(id)+4*ec.ScalarSize), uint16(8*len(id)))
+	prefix = binary.BigEndian.AppendUint16(prefix, uint16(8*len(id)))
 	return append(append(prefix, id...), ec.SM2.Parameters()...)
 }
 
 // Z returns the hash that binds an ID to a public key (GB/T 32918.2, 5.5). A nil id means DefaultID.
 func Z(id, public []byte) (z [sm3.Size]byte) {
-	sm3.Sum(z[:], ZPrefix(id), public)
+	var room [256]byte // enough for most IDs
+	sm3.Sum(z[:], appendZPrefix(room[:0], id), public)
 	return z
 }
 
