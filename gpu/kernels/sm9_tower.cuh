@@ -10,6 +10,10 @@ using F2 = Fp2<F>;
 using F4 = Fp4<F>;
 using F12 = Fp12<F>;
 
+// Products are calls, which keeps the loops within the instruction cache. Operands cross in registers.
+CALLED F mul(F a, F b) { return mul<SM9P>(a, b); }
+CALLED F sqr(F a) { return sqr<SM9P>(a); }
+
 // A Wide is a sum of products before its reduction, kept below p·2^256. Joining the products of
 // Karatsuba's method as Wides leaves four reductions of nine in Fp4.
 struct Wide : U512 {};
@@ -43,7 +47,7 @@ INLINE Wide add(const Wide& a, const Wide& b) {
 INLINE Wide dbl(const Wide& a) { return add(a, a); }
 
 #ifndef LAZY
-#define LAZY 2
+#define LAZY 3
 #endif
 #ifndef WIDE2
 #define WIDE2 CALLED
