@@ -29,7 +29,13 @@ const blockThreads = 128
 type device struct {
 	streams [protocol.Lanes]cu.Stream
 	modules map[string]cu.Module
-	kernels []cu.Function
+	kernels []*kernel
+}
+
+type kernel struct {
+	cu.Function
+	// frame is the size of a thread's stack, for a kernel that wipes it.
+	frame uint32
 }
 
 func openDevice(index int, hello *protocol.Hello) (*device, error) {
@@ -72,7 +78,7 @@ func outcome(err error) error {
 	return err
 }
 
-func (d *device) resolve(program, kernel string) (uint64, error) {
+func (d *device) resolve(program, name string) (uint64, error) {
 	if _, loaded := d.modules[program]; !loaded {
 		image, err := programs.ReadFile("programs/" + program + ".fatbin")
 		if err != nil {
@@ -84,11 +90,15 @@ func (d *device) resolve(program, kernel string) (uint64, error) {
 		}
 		d.modules[program] = module
 	}
-	function, err := d.modules[program].Function(kernel)
-	if err != nil {
-		return 0, outcome(fmt.Errorf("kernel %s/%s: %w", program, kernel, err))
+	function, err := d.modules[program].Function(name)
+	var frame int
+	if err == nil {
+		frame, err = function.Attribute(cu.LocalSizeBytes)
 	}
-	d.kernels = append(d.kernels, function)
+	if err != nil {
+		return 0, outcome(fmt.Errorf("kernel %s/%s: %w", program, name, err))
+	}
+	d.kernels = append(d.kernels, &kernel{function, uint32(frame)})
 	return uint64(len(d.kernels) - 1), nil
 }
 
@@ -126,8 +136,9 @@ func (d *device) launch(r *protocol.Request) (err error) {
 	}
 	if err == nil {
 		blocks := (int(r.Threads) + blockThreads - 1) / blockThreads
-		err = d.kernels[r.Kernel].Launch(blocks, int(r.Segments), 1, blockThreads, 1, 1, 0, stream,
-			[]unsafe.Pointer{unsafe.Pointer(&r.Address)})
+		k := d.kernels[r.Kernel]
+		err = k.Launch(blocks, int(r.Segments), 1, blockThreads, 1, 1, 0, stream,
+			[]unsafe.Pointer{unsafe.Pointer(&r.Address), unsafe.Pointer(new(uint64(k.frame)))})
 	}
 	for _, c := range r.Out {
 		if c.Size > 0 && err == nil {

@@ -38,23 +38,42 @@ struct Segment {
 
 // KERNEL(name, blocks) { ... } defines a kernel, whose body sees `s` and `thread`. Blocks have 128
 // threads, and `blocks` of them must fit on a multiprocessor: 2 allows a thread 255 registers,
-// 3 allows 168, and 4 allows 128.
+// 3 allows 168, and 4 allows 128. A SECRET_KERNEL then clears each thread's stack, which holds its
+// arrays and spilt registers and would stay on the card.
+#define KERNEL(name, blocks) DEFINE_KERNEL(name, blocks, false)
+#define SECRET_KERNEL(name, blocks) DEFINE_KERNEL(name, blocks, true)
+
 #ifdef __CUDACC__
-#define KERNEL(name, blocks)                                                                  \
-  INLINE void name##_thread(const Segment& s, u32 thread);                                    \
-  extern "C" __global__ void __launch_bounds__(128, blocks) name(const Segment* segments) {   \
-    const u32 thread = blockIdx.x * blockDim.x + threadIdx.x;                                 \
-    if (thread < segments[blockIdx.y].threads) name##_thread(segments[blockIdx.y], thread);   \
-  }                                                                                           \
+// Without recursion, ptxas gives a kernel and all that it calls one frame. The worker passes its size.
+INLINE void wipe_stack(u32 frame) {
+  u64 bottom;
+  asm volatile("stacksave.u64 %0;" : "=l"(bottom)::"memory");
+  for (u32 at = 0; at < frame; at += 8) asm volatile("st.local.u64 [%0], 0;" ::"l"(bottom + at) : "memory");
+}
+
+#define DEFINE_KERNEL(name, blocks, secret)                                                            \
+  INLINE void name##_thread(const Segment& s, u32 thread);                                             \
+  extern "C" __global__ void __launch_bounds__(128, blocks) name(const Segment* segments, u32 frame) { \
+    const u32 thread = blockIdx.x * blockDim.x + threadIdx.x;                                          \
+    if (thread >= segments[blockIdx.y].threads) return;                                                \
+    name##_thread(segments[blockIdx.y], thread);                                                       \
+    if (secret) wipe_stack(frame);                                                                     \
+  }                                                                                                    \
   INLINE void name##_thread(const Segment& s, u32 thread)
 #else
-#define KERNEL(name, blocks)                                                                  \
-  INLINE void name##_thread(const Segment& s, u32 thread);                                    \
+__attribute__((noinline)) inline void wipe_stack() {
+  u32 frames[1 << 14];
+  wipe(frames);
+}
+
+#define DEFINE_KERNEL(name, blocks, secret)                                                    \
+  __attribute__((noinline)) static void name##_thread(const Segment& s, u32 thread);           \
   extern "C" __attribute__((visibility("default"))) void name(const Segment* all, u32 count) { \
-    for (const Segment* s = all; s < all + count; s++)                                        \
-      for (u32 thread = 0; thread < s->threads; thread++) name##_thread(*s, thread);          \
-  }                                                                                           \
-  INLINE void name##_thread(const Segment& s, u32 thread)
+    for (const Segment* s = all; s < all + count; s++)                                         \
+      for (u32 thread = 0; thread < s->threads; thread++) name##_thread(*s, thread);           \
+    if (secret) wipe_stack();                                                                  \
+  }                                                                                            \
+  static void name##_thread(const Segment& s, u32 thread)
 #endif
 
 // load_words reads N words, a multiple of four, from any address, in the machine's byte order.

@@ -11,14 +11,14 @@
 #ifndef FEW
 // The tables take their base as the key.
 
-OPERATION(table_g1, 4, 1536) { return G1Comb(item.s.tables[0]).fill(item.s.first + item.i, item.key().data), OK; }
-OPERATION(table_g2, 2, 0) { return G2Comb(item.s.tables[0]).fill(item.s.first + item.i, item.key().data), OK; }
-OPERATION(table_gt, 2, 0) { return GTComb(item.s.tables[0]).fill(item.s.first + item.i, item.key().data), OK; }
+SECRET_KERNEL(table_g1, 4) { G1Comb(s.tables[0]).fill(s.first + thread, s.key.data); }
+KERNEL(table_g2, 2) { G2Comb(s.tables[0]).fill(s.first + thread, s.key.data); }
+KERNEL(table_gt, 2) { GTComb(s.tables[0]).fill(s.first + thread, s.key.data); }
 
-OPERATION(table_lines, 2, 1536) {
+SECRET_KERNEL(table_lines, 2) {
   G2 q;
-  read(q, item.key().data);
-  return fill_line(item.s.tables[0], item.s.first + item.i, q), OK;
+  read(q, s.key.data);
+  fill_line(s.tables[0], s.first + thread, q);
 }
 
 // extract follows 6.1 and 7.1. Its variant wraps the key, as nonce‖C3‖C2.
@@ -45,12 +45,12 @@ INLINE Status extract(Item item) {
   return OK;
 }
 
-OPERATION(extract_g1, 4, 1536) { return extract<F>(item); }
-OPERATION(extract_g2, 2, 1536) { return extract<F2>(item); }
+OPERATION(SECRET_KERNEL, extract_g1, 4) { return extract<F>(item); }
+OPERATION(SECRET_KERNEL, extract_g2, 2) { return extract<F2>(item); }
 #endif
 
 // 6.2. Table 1, if it is there, is the user key's.
-OPERATION(sign, BLOCKS, 3072) {
+OPERATION(SECRET_KERNEL, sign, BLOCKS) {
   const Hash message = hash_of(u8(H2), item.in(0));
   Scalar h, l = {};
   for (u32 attempt = 0; is_zero(l); attempt++) {
@@ -77,7 +77,7 @@ OPERATION(sign, BLOCKS, 3072) {
 
 #ifndef FEW
 // 6.4. Table 1 is that of P2, or in the variant, the lines of the one identity.
-OPERATION(verify, BLOCKS, 0) {
+OPERATION(KERNEL, verify, BLOCKS) {
   const u8* signature = item.in(2).data;
   const U256 h = load_number(signature);
   Scalar h1;
@@ -99,7 +99,7 @@ OPERATION(verify, BLOCKS, 0) {
 }
 
 // 8.2, and in the variant, the encryption of 9.2.
-OPERATION(encapsulate, BLOCKS, 3072) {
+OPERATION(SECRET_KERNEL, encapsulate, BLOCKS) {
   const bool encrypt = item.params().variant;
   const Bytes message = item.in(1);
   Scalar h;
@@ -117,7 +117,7 @@ OPERATION(encapsulate, BLOCKS, 3072) {
 #endif
 
 // 8.4, and in the variant, the decryption of 9.4. Input 1 is the key's identity.
-OPERATION(decapsulate, BLOCKS, 5120) {
+OPERATION(SECRET_KERNEL, decapsulate, BLOCKS) {
   const bool decrypt = item.params().variant;
   const Bytes c = item.in(0);
   GT w;
@@ -136,7 +136,7 @@ INLINE Status own_message(u8* message, Scalar& r, Item item, const u8* ticket) {
   return write_multiple(message, item, h, r) ? OK : KEY_UNUSABLE;
 }
 
-OPERATION(exchange_start, 4, 1536) {
+OPERATION(SECRET_KERNEL, exchange_start, 4) {
   Scalar r;
   store_number(item.out(1), draw(item.s, item.i, 0));
   return own_message(item.out(0), r, item, item.out(1));
@@ -149,7 +149,7 @@ struct Party {
 };
 
 // The variant is the initiator. Input 4 is the key's identity.
-OPERATION(exchange_finish, BLOCKS, 10240) {
+OPERATION(SECRET_KERNEL, exchange_finish, BLOCKS) {
   constexpr u8 RESPONDER_TAG = 0x82, INITIATOR_TAG = 0x83;
   const bool initiator = item.params().variant;
   const Bytes given = item.in(3);

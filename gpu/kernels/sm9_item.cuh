@@ -64,7 +64,7 @@ INLINE bool pair_with_key(GT& w, Item item, const u8* point, const Table& lines)
 
 // conclude reports an item's status, and zeroes the outputs of one that failed.
 CALLED void conclude(Item item, Status status) {
-  if (item.s.status.data) *item.s.status.at(item.i) = status;
+  *item.s.status.at(item.i) = status;
   if (status == OK) return;
   LOOP
   for (const Column& column : item.s.out) {
@@ -73,28 +73,9 @@ CALLED void conclude(Item item, Status status) {
   }
 }
 
-// wipe_stack clears the frames of the calls before it. They hold keys and nonces, and a thread's
-// memory stays on the card after the launch.
-template <u32 SIZE>
-CALLED void wipe_stack() {
-  uint4 frames[SIZE / sizeof(uint4)];
-  LOOP
-  for (uint4& part : frames) {
-#ifdef __CUDACC__
-    asm volatile("st.local.v4.u32 [%0], {0, 0, 0, 0};" ::"l"(__cvta_generic_to_local(&part)) : "memory");
-#else
-    wipe(part);
-#endif
-  }
-}
-
-// OPERATION(name, blocks, stack) { ... } defines a kernel with one item to a thread. Its body sees
-// `item` and returns the status. `stack` is at least the stack size that ptxas reports for it, or
-// zero if it handles no secret.
-#define OPERATION(name, blocks, stack)                  \
-  CALLED Status name##_item(Item item);                 \
-  KERNEL(name, blocks) {                                \
-    conclude({s, thread}, name##_item({s, thread}));    \
-    if constexpr (stack > 0) wipe_stack<stack + 16>();  \
-  }                                                     \
+// OPERATION(kernel, name, blocks) { ... } defines a KERNEL or a SECRET_KERNEL with one item to a
+// thread. Its body sees `item` and returns the status.
+#define OPERATION(kernel, name, blocks)                                     \
+  CALLED Status name##_item(Item item);                                     \
+  kernel(name, blocks) { conclude({s, thread}, name##_item({s, thread})); } \
   CALLED Status name##_item(Item item)
