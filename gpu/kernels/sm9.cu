@@ -52,22 +52,22 @@ OPERATION(SECRET_KERNEL, extract_g2, 2) { return extract<F2>(item); }
 // 6.2. Table 1, if it is there, is the user key's.
 OPERATION(SECRET_KERNEL, sign, BLOCKS) {
   const Hash message = hash_of(u8(H2), item.in(0));
-  Scalar h, l = {};
-  for (u32 attempt = 0; is_zero(l); attempt++) {
+  Scalar h;
+  Projective<F> sum = {};
+  for (u32 attempt = 0; is_zero(sum.z); attempt++) {  // A5: an l of zero is drawn again
     const Scalar r = nonce(item, attempt, load_number(item.key().data), digest(message));
     GT w;
     GTComb(item.s.tables[0]).set(w, recode(r));
     Hash both = message;
     absorb(both, w);
-    h = hash_to_range(both), l = sub(r, h);
-  }
-  Projective<F> sum;
-  if (item.s.tables[1].data) {
-    G1Comb(item.s.tables[1]).set(sum, recode(l));
-  } else {
-    G1 key;
-    read(key, item.key().data);
-    multiple(sum, key, l);
+    h = hash_to_range(both);
+    if (item.s.tables[1].data) {
+      G1Comb(item.s.tables[1]).set(sum, recode(sub(r, h)));
+    } else {
+      G1 key;
+      read(key, item.key().data);
+      multiple(sum, key, sub(r, h));
+    }
   }
   store_number(item.out(0), h.limbs());
   item.out(0)[32] = UNCOMPRESSED;

@@ -1,5 +1,5 @@
 // Multiples in G1, G2 and GT, all written additively: by table for a fixed base, and by GLV or GLS
-// for any other. The formulas are complete, so no step depends on a value.
+// for any other. No branch depends on a value.
 #pragma once
 
 #include "sm9_scalar.cuh"
@@ -11,6 +11,7 @@ using GT = F12;
 CALLED void tangent(Step<F>& step, const Projective<F2>& a) { step = tangent_step(a); }
 
 CALLED void twice(Projective<F>& a) { a = g1_double(a); }
+INLINE void twice(Jacobian<F>& a) { a = double_a0(a); }
 INLINE void twice(GT& a) { square_cyclotomic(a, a); }
 INLINE void twice(Projective<F2>& a) {
   Step<F> step;
@@ -28,6 +29,7 @@ INLINE T with_sign(T a, bool negative) {
 CALLED void accumulate(Projective<F>& a, const G1& b, bool negative) { a = g1_add_mixed(a, with_sign(b, negative)); }
 CALLED void accumulate(Projective<F>& a, const Projective<F>& b, bool negative) { a = g1_add(a, with_sign(b, negative)); }
 CALLED void accumulate(Projective<F2>& a, const G2& b, bool negative) { a = g2_add_mixed(a, with_sign(b, negative)); }
+INLINE void accumulate(Jacobian<F>& a, const G1& b, bool negative) { a = add_mixed(a, with_sign(b, negative)); }
 INLINE void accumulate(GT& a, const GT& b, bool negative) {
   GT factor;
   conjugate_if(factor, b, negative);
@@ -37,8 +39,8 @@ INLINE void accumulate(GT& a, const GT& b, bool negative) {
 // begin sets a to b, or to its negative.
 INLINE void begin(GT& a, const GT& b, bool negative) { conjugate_if(a, b, negative); }
 INLINE void begin(Projective<F>& a, const Projective<F>& b, bool negative) { a = with_sign(b, negative); }
-template <class T>
-INLINE void begin(Projective<T>& a, const Affine<T>& b, bool negative) {
+template <template <class> class Sum, class T>
+INLINE void begin(Sum<T>& a, const Affine<T>& b, bool negative) {
   a.x = b.x, a.y = with_sign(b, negative).y;
   set_one(a.z);
 }
@@ -114,11 +116,10 @@ using G1Comb = Comb<Projective<F>, G1, 320>;
 using G2Comb = Comb<Projective<F2>, G2, 320>;
 using GTComb = Comb<GT, GT, 256>;
 
-// joint_sum adds up the multiples of four bases, which it spoils. Entry i of its table is the last
-// base, plus each other one whose bit is set in i, less the rest. Its reads depend on k.
-template <class Sum, int PARTS, int BITS>
-INLINE void joint_sum(Sum& sum, Sum* bases, Split<PARTS, BITS> k) {
-  Sum table[8];
+// fill_joint sets entry i to the last of four bases, plus each other one whose bit is set in i, less
+// the rest. It spoils the bases.
+template <class Sum>
+INLINE void fill_joint(Sum* table, Sum* bases) {
   table[0] = bases[3];
   LOOP
   for (int j = 0; j < 3; j++) accumulate(table[0], bases[j], true), twice(bases[j]);
@@ -127,32 +128,54 @@ INLINE void joint_sum(Sum& sum, Sum* bases, Split<PARTS, BITS> k) {
     LOOP
     for (int i = 0; i < 1 << j; i++) table[(1 << j) + i] = table[i], accumulate(table[(1 << j) + i], bases[j], false);
   }
+}
+
+// joint_sum adds up the multiples of the four bases. Its reads depend on k.
+template <class Sum, class Entry, int PARTS, int BITS>
+INLINE void joint_sum(Sum& sum, const Entry* table, Split<PARTS, BITS> k) {
   Digit d = k.next();
   begin(sum, table[d.index], d.negative);
   LOOP
   for (int step = 1; step < BITS * PARTS / 4; step++) {
+    LOOP
     for (int i = 0; i < 4 / PARTS; i++) twice(sum);
     d = k.next();
     accumulate(sum, table[d.index], d.negative);
   }
 }
 
-// multiple sets sum to [k]p, by GLV, for a k that is used once.
+// multiple sets sum to [k]p, by GLV, for a k that is random and used once. Its loop has the faster,
+// incomplete formulas: for about one k in 2^120 they leave z zero, and the caller must draw again.
 CALLED void multiple(Projective<F>& sum, const G1& p, Scalar k) {
-  Projective<F> bases[4];
+  Projective<F> bases[4], sums[8];
   begin(bases[0], p, false);
   bases[1] = bases[0];
   twice(bases[1]);
   LOOP
   for (int i = 0; i < 2; i++) bases[2 + i] = {g1_endomorphism(bases[i].x), bases[i].y, bases[i].z};
-  joint_sum(sum, bases, Split<glv_parts, glv_bits>(k, glv_numbers));
+  fill_joint(sums, bases);
+
+  G1 table[8];
+  SharedInverse<SM9P, 8> inverses;
+  LOOP
+  for (int i = 0; i < 8; i++) inverses.push(i, sums[i].z);
+  inverses.turn();
+  LOOP
+  for (int i = 7; i >= 0; i--) {
+    const F inverse = inverses.pop(i);
+    table[i] = {mul(sums[i].x, inverse), mul(sums[i].y, inverse)};
+  }
+  Jacobian<F> r;
+  joint_sum(r, table, Split<glv_parts, glv_bits>(k, glv_numbers));
+  sum = {mul(r.x, r.z), r.y, mul(sqr(r.z), r.z)};
 }
 
 // power sets r to x^k, by GLS, for a k that is used once.
 CALLED void power(GT& r, const GT& x, Scalar k) {
-  GT bases[4];
+  GT bases[4], table[8];
   bases[0] = x;
   LOOP
   for (int i = 1; i < 4; i++) frobenius(bases[i], bases[i - 1]);
-  joint_sum(r, bases, Split<gls_parts, gls_bits>(k, gls_numbers));
+  fill_joint(table, bases);
+  joint_sum(r, table, Split<gls_parts, gls_bits>(k, gls_numbers));
 }
