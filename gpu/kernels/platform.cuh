@@ -1,5 +1,5 @@
 // What differs between nvcc and g++. Each program compiles with both, so that its logic can be
-// tested without a card; threads therefore never cooperate.
+// tested without a card; threads therefore never share data.
 #pragma once
 
 #include <stdint.h>
@@ -22,6 +22,12 @@ using i64 = int64_t;
 INLINE u32 funnel_left(u32 low, u32 high, u32 n) { return __funnelshift_l(low, high, n); }
 INLINE u32 funnel_right(u32 low, u32 high, u32 n) { return __funnelshift_r(low, high, n); }
 INLINE u32 swap_bytes(u32 x) { return __byte_perm(x, 0, 0x0123); }
+
+// keep_step waits for the rest of the block. Warps that run the same code at the same time share its
+// misses in the instruction cache. All threads of the block that have not ended must call it alike.
+INLINE void keep_step() { __syncthreads(); }
+// any_in_block is keep_step, and returns whether any thread passed true.
+INLINE bool any_in_block(bool vote) { return __syncthreads_or(vote); }
 
 // The compiler cannot know that this stays zero.
 static __constant__ u32 opaque_zero;
@@ -68,6 +74,9 @@ struct alignas(16) uint4 {
 INLINE u32 funnel_left(u32 low, u32 high, u32 n) { return u32(((u64(high) << 32 | low) << (n & 31)) >> 32); }
 INLINE u32 funnel_right(u32 low, u32 high, u32 n) { return u32((u64(high) << 32 | low) >> (n & 31)); }
 INLINE u32 swap_bytes(u32 x) { return __builtin_bswap32(x); }
+
+INLINE void keep_step() {}
+INLINE bool any_in_block(bool vote) { return vote; }
 
 constexpr u32 opaque_zero = 0;
 

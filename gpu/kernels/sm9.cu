@@ -4,11 +4,6 @@
 // its spills. Work in G1 alone fits four.
 #include "sm9_item.cuh"
 
-#ifndef BLOCKS
-#define BLOCKS 2
-#endif
-
-#ifndef FEW
 // The tables take their base as the key.
 
 SECRET_KERNEL(table_g1, 4) { G1Comb(s.tables[0]).fill(s.first + thread, s.key.data); }
@@ -25,13 +20,13 @@ SECRET_KERNEL(table_lines, 2) {
 template <class T>
 INLINE Status extract(Item item) {
   constexpr u32 NONCE_SIZE = 16;
-  Scalar t;
-  if (!hash_identity(t, item)) return MALFORMED;
-  const Scalar secret = Scalar::raw(load_number(item.key().data));
-  if (t = add(t, secret); is_zero(t)) return KEY_UNUSABLE;
+  Outcome outcome;
+  const Scalar secret = Scalar::raw(load_number(item.key().data)), t = add(hash_identity(item, outcome), secret);
+  outcome.require(!is_zero(t), KEY_UNUSABLE);
   Projective<T> sum;
-  const Recoded k = recode_blinded(times(secret, invert(montgomery(t))), draw(item.s, item.i, 0));
+  const Recoded k = recode_blinded(mul(secret, invert(montgomery(t))), draw(item.s, item.i, 0));
   Comb<Projective<T>, Affine<T>, 320>(item.s.tables[0]).set(sum, k);
+  if (outcome.status != OK) return outcome.status;
 
   alignas(16) u8 room[16 + sizeof(Affine<T>)];
   u8* key = item.params().variant ? room + 15 : item.out(0);
@@ -47,15 +42,14 @@ INLINE Status extract(Item item) {
 
 OPERATION(SECRET_KERNEL, extract_g1, 4) { return extract<F>(item); }
 OPERATION(SECRET_KERNEL, extract_g2, 2) { return extract<F2>(item); }
-#endif
 
 // 6.2. Table 1, if it is there, is the user key's.
-OPERATION(SECRET_KERNEL, sign, BLOCKS) {
+OPERATION(SECRET_KERNEL, sign, 2) {
   const Hash message = hash_of(u8(H2), item.in(0));
   Scalar h;
-  Projective<F> sum = {};
-  for (u32 attempt = 0; is_zero(sum.z); attempt++) {  // A5: an l of zero is drawn again
-    const Scalar r = nonce(item, attempt, load_number(item.key().data), digest(message));
+  Projective<F> sum;
+  for (Attempts attempts; attempts.more(); attempts.end(is_zero(sum.z))) {  // A5: an l of zero is drawn again
+    const Scalar r = nonce(item, attempts.count, load_number(item.key().data), digest(message));
     GT w;
     GTComb(item.s.tables[0]).set(w, recode(r));
     Hash both = message;
@@ -75,71 +69,77 @@ OPERATION(SECRET_KERNEL, sign, BLOCKS) {
   return OK;
 }
 
-#ifndef FEW
 // 6.4. Table 1 is that of P2, or in the variant, the lines of the one identity.
-OPERATION(KERNEL, verify, BLOCKS) {
+OPERATION(KERNEL, verify, 2) {
   const u8* signature = item.in(2).data;
   const U256 h = load_number(signature);
-  Scalar h1;
+  Outcome outcome;
+  const Scalar h1 = hash_identity(item, outcome);
   G1 point;
-  if (!hash_identity(h1, item) || !in_range<SM9N>(h) || signature[32] != UNCOMPRESSED || !read_g1(point, signature + 33)) return MALFORMED;
+  outcome.require(read_g1(point, signature + 33) && in_range<SM9N>(h) && signature[32] == UNCOMPRESSED, MALFORMED);
   G2 q;
   if (!item.params().variant) {
     Projective<F2> sum;
     read(q, item.params().master);
     begin(sum, q, false);
     G2Comb(item.s.tables[1]).add(sum, recode(h1));
-    if (is_zero(sum.z)) return KEY_UNUSABLE;
+    outcome.require(!is_zero(sum.z), KEY_UNUSABLE);
     flatten(q, sum);
   }
   GT w;
   pair(w, point, q, item.params().variant ? item.s.tables[1].data : nullptr);
   GTComb(item.s.tables[0]).add(w, recode(Scalar::raw(h)));
-  return equal(hash_to_range(hash_of(u8(H2), item.in(1), w)).limbs(), h) ? OK : REJECTED;
+  outcome.require(equal(hash_to_range(hash_of(u8(H2), item.in(1), w)).limbs(), h), REJECTED);
+  return outcome.status;
 }
 
 // 8.2, and in the variant, the encryption of 9.2.
-OPERATION(SECRET_KERNEL, encapsulate, BLOCKS) {
+OPERATION(SECRET_KERNEL, encapsulate, 2) {
   const bool encrypt = item.params().variant;
   const Bytes message = item.in(1);
-  Scalar h;
-  if (!hash_identity(h, item) || (encrypt && message.size == 0)) return MALFORMED;
+  Outcome outcome;
+  const Scalar h = hash_identity(item, outcome);
+  outcome.require(!encrypt || message.size > 0, MALFORMED);
   const U256 purpose = encrypt ? digest(hash_of(h.limbs(), message)) : h.limbs();
-  for (u32 attempt = 0;; attempt++) {
-    const Scalar r = nonce(item, attempt, {}, purpose);
-    if (!write_multiple(item.out(0), item, h, r)) return KEY_UNUSABLE;
+  for (Attempts attempts; attempts.more();) {
+    const Scalar r = nonce(item, attempts.count, {}, purpose);
+    write_multiple(item.out(0), item, h, r, outcome);
     GT w;
     GTComb(item.s.tables[2]).set(w, recode(r));
     const Hash z = hash_of(Bytes{item.out(0), POINT_SIZE}, w, item.in(0));
-    if (encrypt ? seal(item.out(0) + POINT_SIZE, message, z) : mask(item.out(1), nullptr, item.s.out[1].length(item.i), z)) return OK;
+    const bool usable = encrypt ? seal(item.out(0) + POINT_SIZE, message, z) : mask(item.out(1), nullptr, item.s.out[1].length(item.i), z);
+    attempts.end(!usable && outcome.status == OK);
   }
+  return outcome.status;
 }
-#endif
 
 // 8.4, and in the variant, the decryption of 9.4. Input 1 is the key's identity.
-OPERATION(SECRET_KERNEL, decapsulate, BLOCKS) {
+OPERATION(SECRET_KERNEL, decapsulate, 2) {
   const bool decrypt = item.params().variant;
   const Bytes c = item.in(0);
+  Outcome outcome;
+  outcome.require(!decrypt || c.size > POINT_SIZE + DIGEST_SIZE, MALFORMED);
   GT w;
-  if ((decrypt && c.size <= POINT_SIZE + DIGEST_SIZE) || !pair_with_key(w, item, c.data, item.s.tables[0])) return MALFORMED;
+  pair_with_key(w, item, outcome.status == OK ? c.data : item.params().master, item.s.tables[0].data, outcome);
+  if (outcome.status != OK) return outcome.status;
   const Hash z = hash_of(Bytes{c.data, POINT_SIZE}, w, item.in(1));
   if (decrypt) return unseal(item.out(0), {c.data + POINT_SIZE, c.size - POINT_SIZE}, z) ? OK : REJECTED;
   return mask(item.out(0), nullptr, item.s.out[0].length(item.i), z) ? OK : REJECTED;
 }
 
-#ifndef FEW
-// own_message sets r from the ticket, and writes R = [r]Q for the peer's Q (7.2).
-INLINE Status own_message(u8* message, Scalar& r, Item item, const u8* ticket) {
-  Scalar h;
-  if (!hash_identity(h, item)) return MALFORMED;
-  r = item.params().fixed ? item.fixed_nonce() : hash_to_range(hash_of(u8(EXCHANGE), item.key(), Bytes{ticket, 32}, item.in(0)));
-  return write_multiple(message, item, h, r) ? OK : KEY_UNUSABLE;
+// own_message returns the r of a ticket, and writes R = [r]Q for the peer's Q (7.2).
+CALLED Scalar own_message(u8* message, Item item, const u8* ticket, Outcome& outcome) {
+  const Scalar h = hash_identity(item, outcome);
+  const Scalar r = item.params().fixed ? item.fixed_nonce() : hash_to_range(hash_of(u8(EXCHANGE), item.key(), Bytes{ticket, 32}, item.in(0)));
+  write_multiple(message, item, h, r, outcome);
+  return r;
 }
 
 OPERATION(SECRET_KERNEL, exchange_start, 4) {
-  Scalar r;
+  Outcome outcome;
   store_number(item.out(1), draw(item.s, item.i, 0));
-  return own_message(item.out(0), r, item, item.out(1));
+  own_message(item.out(0), item, item.out(1), outcome);
+  return outcome.status;
 }
 
 // A Party is one side's part in the hashes, with g raised to its r.
@@ -149,7 +149,7 @@ struct Party {
 };
 
 // The variant is the initiator. Input 4 is the key's identity.
-OPERATION(SECRET_KERNEL, exchange_finish, BLOCKS) {
+OPERATION(SECRET_KERNEL, exchange_finish, 2) {
   constexpr u8 RESPONDER_TAG = 0x82, INITIATOR_TAG = 0x83;
   const bool initiator = item.params().variant;
   const Bytes given = item.in(3);
@@ -157,12 +157,14 @@ OPERATION(SECRET_KERNEL, exchange_finish, BLOCKS) {
   alignas(16) u8 message[POINT_SIZE];
   own.identity = item.in(4), own.message = {message, POINT_SIZE};
   peer.identity = item.in(0), peer.message = item.in(2);
-  Scalar r;
-  if (const Status status = own_message(message, r, item, item.in(1).data)) return status;
-  if ((given.size != 0 && given.size != DIGEST_SIZE) || !pair_with_key(peer.power, item, peer.message.data, item.s.tables[3])) return MALFORMED;
+  Outcome outcome;
+  const Scalar r = own_message(message, item, item.in(1).data, outcome);
+  outcome.require(given.size == 0 || given.size == DIGEST_SIZE, MALFORMED);
+  pair_with_key(peer.power, item, peer.message.data, item.s.tables[3].data, outcome);
   GT g3;
   GTComb(item.s.tables[2]).set(own.power, recode(r));
   power(g3, peer.power, r);
+  if (outcome.status != OK) return outcome.status;
 
   const U256 inner = digest(hash_of(b.power, g3, a.identity, b.identity, a.message, b.message));
   const U256 expected = digest(hash_of(u8(initiator ? RESPONDER_TAG : INITIATOR_TAG), a.power, inner));
@@ -172,4 +174,3 @@ OPERATION(SECRET_KERNEL, exchange_finish, BLOCKS) {
   store_number(item.out(2), expected);
   return OK;
 }
-#endif

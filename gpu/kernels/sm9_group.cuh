@@ -30,7 +30,8 @@ CALLED void accumulate(Projective<F>& a, const G1& b, bool negative) { a = g1_ad
 CALLED void accumulate(Projective<F>& a, const Projective<F>& b, bool negative) { a = g1_add(a, with_sign(b, negative)); }
 CALLED void accumulate(Projective<F2>& a, const G2& b, bool negative) { a = g2_add_mixed(a, with_sign(b, negative)); }
 INLINE void accumulate(Jacobian<F>& a, const G1& b, bool negative) { a = add_mixed(a, with_sign(b, negative)); }
-INLINE void accumulate(GT& a, const GT& b, bool negative) {
+// A call, because nvcc 12.9 has given an inlined factor's memory to two live values at once.
+CALLED void accumulate(GT& a, const GT& b, bool negative) {
   GT factor;
   conjugate_if(factor, b, negative);
   multiply(a, a, factor);
@@ -50,7 +51,7 @@ INLINE void flatten(GT& r, const GT& a) { r = a; }
 template <class T>
 CALLED void flatten(Affine<T>& r, const Projective<T>& a) {
   const T inverse = invert(a.z);
-  r = {times(a.x, inverse), times(a.y, inverse)};
+  r = {mul(a.x, inverse), mul(a.y, inverse)};
 }
 
 template <class T>
@@ -103,6 +104,7 @@ struct Comb {
   INLINE void add(Sum& sum, const Recoded& k, bool fresh = false) const {
     LOOP
     for (u32 row = 0; row * window < k.bits; row++) {
+      keep_step();
       const Digit d = k.digit(row, window);
       const Entry& entry = entries[row << (window - 1) | d.index];
       fresh && row == 0 ? begin(sum, entry, d.negative) : accumulate(sum, entry, d.negative);
@@ -137,6 +139,7 @@ INLINE void joint_sum(Sum& sum, const Entry* table, Split<PARTS, BITS> k) {
   begin(sum, table[d.index], d.negative);
   LOOP
   for (int step = 1; step < BITS * PARTS / 4; step++) {
+    keep_step();
     LOOP
     for (int i = 0; i < 4 / PARTS; i++) twice(sum);
     d = k.next();

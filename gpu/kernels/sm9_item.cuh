@@ -33,33 +33,49 @@ CALLED Scalar nonce(Item item, u32 attempt, U256 secret, U256 purpose) {
   return to_range(chacha(key, uint4{0, 0, 0, 0}), chacha(key, uint4{1, 0, 0, 0}));
 }
 
-// hash_identity sets h to H1(identity‖hid) for input 0, and returns whether that is an identity.
-CALLED bool hash_identity(Scalar& h, Item item) {
+// An item that fails goes on with what it has, so that its thread keeps step with the others. The
+// formulas take any numbers. An Outcome holds the first failure.
+struct Outcome {
+  Status status = OK;
+
+  INLINE void require(bool holds, Status otherwise) { status = status == OK && !holds ? otherwise : status; }
+};
+
+// Attempts repeats work for a whole block while any of its threads must draw again. The others
+// repeat their last attempt, with the same result.
+struct Attempts {
+  u32 count = 0;
+  bool again = true;
+
+  INLINE bool more() const { return any_in_block(again); }
+  INLINE void end(bool failed) { count += again = failed; }
+};
+
+// hash_identity returns H1(identity‖hid) for input 0.
+CALLED Scalar hash_identity(Item item, Outcome& outcome) {
   const Bytes identity = item.in(0);
-  if (identity.size - 1 >= MAX_IDENTITY_SIZE) return false;
-  h = hash_to_range(hash_of(u8(H1), identity, item.params().hid));
-  return true;
+  const bool fit = identity.size - 1 < MAX_IDENTITY_SIZE;
+  outcome.require(fit, MALFORMED);
+  return hash_to_range(hash_of(u8(H1), Bytes{identity.data, fit ? identity.size : 0}, item.params().hid));
 }
 
 // write_multiple writes [r]Q for the identity whose H1 is h, as [r·h]P1 + [r]Ppub from tables 0 and
-// 1. It returns false if Q is the point at infinity, which is when t1 is zero.
-CALLED bool write_multiple(u8* to, Item item, Scalar h, Scalar r) {
+// 1. Q is the point at infinity when t1 is zero.
+CALLED void write_multiple(u8* to, Item item, Scalar h, Scalar r, Outcome& outcome) {
   Projective<F> sum;
-  G1Comb(item.s.tables[0]).set(sum, recode(times(r, montgomery(h))));
+  G1Comb(item.s.tables[0]).set(sum, recode(mul(r, montgomery(h))));
   G1Comb(item.s.tables[1]).add(sum, recode(r));
   write(to, sum);
-  return !is_zero(sum.z);
+  outcome.require(!is_zero(sum.z), KEY_UNUSABLE);
 }
 
 // pair_with_key pairs a point with the item's user key, or with its lines if the table is there.
-// It returns whether the point is in G1.
-INLINE bool pair_with_key(GT& w, Item item, const u8* point, const Table& lines) {
+CALLED void pair_with_key(GT& w, Item item, const u8* point, const u8* lines, Outcome& outcome) {
   G1 p;
   G2 key;
-  if (!read_g1(p, point)) return false;
+  outcome.require(read_g1(p, point), MALFORMED);
   read(key, item.key().data);
-  pair(w, p, key, lines.data);
-  return true;
+  pair(w, p, key, lines);
 }
 
 // conclude reports an item's status, and zeroes the outputs of one that failed.

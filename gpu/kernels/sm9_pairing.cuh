@@ -32,19 +32,22 @@ CALLED void multiply_line(F12& f, const F4& line, const G1& p) { f = mul_unit_li
 CALLED void miller(F12& f, G1 p, const G2& q, const F4* lines) {
   Step<F> step;
   if (lines) {
-    p.x = invert(p.x);  // never zero: a point with x = 0 would have order 3
-    p.y = times(p.y, p.x);
+    p.x = invert(p.x);  // not zero in G1: a point with x = 0 would have order 3
+    p.y = mul(p.y, p.x);
   } else {
     begin(step.point, q, false);
   }
   f = {{{F::one(), {}}, {}}, {}, {}};
   LOOP
   for (u32 i = 0; i < MILLER_LINES; i++) {
+    keep_step();
     if (miller_moves[i] == move_double && i > 0) square(f);
+    keep_step();
     if (lines) {
       multiply_line(f, lines[i], p);
     } else {
       advance(step, q, miller_moves[i]);
+      keep_step();
       multiply_line(f, step.line, p);
     }
   }
@@ -58,6 +61,7 @@ CALLED void final_exponentiation(F12& f) {
   for (const auto& i : exponent_program) {
     F12& to = registers[i.to];
     const F12& a = registers[i.a];
+    keep_step();
     if (i.op == exponent_mul) {
       multiply(to, a, registers[i.b]);
     } else if (i.op == exponent_conj) {
@@ -66,7 +70,7 @@ CALLED void final_exponentiation(F12& f) {
       to.c0.b0 = invert(a.c0.b0);
     } else {
       LOOP
-      for (u32 n = 0; n < i.b; n++) i.op == exponent_sqr ? square_cyclotomic(to, n ? to : a) : frobenius(to, n ? to : a);
+      for (u32 n = 0; n < i.b; n++, keep_step()) i.op == exponent_sqr ? square_cyclotomic(to, n ? to : a) : frobenius(to, n ? to : a);
     }
   }
   f = registers[0];

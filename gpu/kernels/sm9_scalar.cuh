@@ -10,7 +10,7 @@ using u128 = unsigned __int128;
 // A Scalar holds its number raw, not in Montgomery form.
 using Scalar = Fe<SM9N>;
 
-INLINE Scalar montgomery(const Scalar& k) { return times(k, Scalar{LIMBS(SM9N::rr)}); }
+INLINE Scalar montgomery(const Scalar& k) { return to_field<SM9N>(k.limbs()); }
 
 // to_range returns (wide mod (N-1)) + 1 for the first 320 bits of high‖low (GB/T 38635.2, 5.3.2.2).
 CALLED Scalar to_range(U256 high, U256 low) {
@@ -28,7 +28,7 @@ CALLED Scalar to_range(U256 high, U256 low) {
   return add(Scalar::raw(high), Scalar{{1}});
 }
 
-INLINE Scalar halve(const Scalar& k) { return times(k, Scalar{{0, 0, 0, 0, 0, 0, 0, 1u << 31}}); }
+INLINE Scalar halve(const Scalar& k) { return mul(k, Scalar{{0, 0, 0, 0, 0, 0, 0, 1u << 31}}); }
 
 // A Digit is ±(2·index + 1).
 struct Digit {

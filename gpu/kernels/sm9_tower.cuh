@@ -2,6 +2,8 @@
 // are reduced and which steps are calls, and reads and writes elements.
 #pragma once
 
+#define CALL_PRODUCTS
+
 #include "invert.cuh"
 #include "sm9_formulas_gen.cuh"
 
@@ -9,10 +11,6 @@ using F = Fe<SM9P>;
 using F2 = Fp2<F>;
 using F4 = Fp4<F>;
 using F12 = Fp12<F>;
-
-// Products are calls, which keeps the loops within the instruction cache. Operands cross in registers.
-CALLED F mul(F a, F b) { return mul<SM9P>(a, b); }
-CALLED F sqr(F a) { return sqr<SM9P>(a); }
 
 // A Wide is a sum of products before its reduction, kept below p·2^256. Joining the products of
 // Karatsuba's method as Wides leaves four reductions of nine in Fp4.
@@ -46,50 +44,26 @@ INLINE Wide add(const Wide& a, const Wide& b) {
 
 INLINE Wide dbl(const Wide& a) { return add(a, a); }
 
-#ifndef LAZY
-#define LAZY 3
-#endif
-#ifndef WIDE2
-#define WIDE2 CALLED
-#endif
+INLINE Wide product(const F& a, const F& b) { return {wide_mul(a.v, b.v)}; }
 
-PRODUCT Wide product(const F& a, const F& b) { return {wide_mul(a.v, b.v)}; }
-
-INLINE Fp2<Wide> product(const F2& a, const F2& b) {
+CALLED Fp2<Wide> product(F2 a, F2 b) {
   return fp2_join_product(product(a.a0, b.a0), product(a.a1, b.a1), product(add(a.a0, a.a1), add(b.a0, b.a1)));
 }
 
-INLINE F2 narrow(const Fp2<Wide>& a) { return {reduce<SM9P>(a.a0), reduce<SM9P>(a.a1)}; }
+CALLED F2 narrow(Fp2<Wide> a) { return {reduce<SM9P>(a.a0), reduce<SM9P>(a.a1)}; }
 
-WIDE2 Fp2<Wide> called_product(F2 a, F2 b) { return product(a, b); }
-WIDE2 F2 called_narrow(Fp2<Wide> a) { return narrow(a); }
-
-#if LAZY >= 1
 template <>
-FORMULA_CALLED F2 fp2_mul(F2 a, F2 b) {
-#if LAZY == 3
-  return called_narrow(called_product(a, b));
-#else
-  return narrow(product(a, b));
-#endif
-}
-#endif
+FORMULA_CALLED F2 fp2_mul(F2 a, F2 b) { return narrow(product(a, b)); }
 
-#if LAZY >= 2
 template <>
 FORMULA_CALLED F4 fp4_mul(F4 a, F4 b) {
-  const Fp2<Wide> cross = called_product(fp2_add(a.b0, a.b1), fp2_add(b.b0, b.b1));
-  const Fp4<Wide> r = fp4_join_product(called_product(a.b0, b.b0), called_product(a.b1, b.b1), cross);
-  return {called_narrow(r.b0), called_narrow(r.b1)};
+  const Fp2<Wide> cross = product(fp2_add(a.b0, a.b1), fp2_add(b.b0, b.b1));
+  const Fp4<Wide> r = fp4_join_product(product(a.b0, b.b0), product(a.b1, b.b1), cross);
+  return {narrow(r.b0), narrow(r.b1)};
 }
-#endif
 
-// times is mul for the steps outside the loops, where small code counts for more than a call.
-template <class M>
-CALLED Fe<M> times(Fe<M> a, Fe<M> b) { return mul(a, b); }
-
-INLINE F2 times(const F2& a, const F2& b) { return fp2_mul(a, b); }
-INLINE F2 invert(const F2& a) { return fp2_scale(fp2_conj(a), invert(add(times(a.a0, a.a0), dbl(times(a.a1, a.a1))))); }
+INLINE F2 mul(const F2& a, const F2& b) { return fp2_mul(a, b); }
+INLINE F2 invert(const F2& a) { return fp2_scale(fp2_conj(a), invert(fp2_norm(a))); }
 INLINE bool is_zero(const F2& a) { return is_zero(a.a0) & is_zero(a.a1); }
 
 INLINE void set_one(F& a) { a = F::one(); }
@@ -120,7 +94,7 @@ CALLED bool read_element(F* coefficients, u32 degree, const u8* from) {
   for (u32 i = 0; i < degree; i++) {
     const U256 number = load_number(from + 32 * (degree - 1 - i));
     fit &= less(number, F::modulus());
-    coefficients[i] = times(F::raw(number), F{LIMBS(SM9P::rr)});
+    coefficients[i] = to_field<SM9P>(number);
   }
   return fit;
 }

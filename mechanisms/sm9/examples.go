@@ -72,9 +72,14 @@ func exampleMaster(secret string, hid byte, publicSize int) (private, public *Ke
 	return &Key{Domain: domain, Secret: number(secret)}, &Key{Domain: domain}
 }
 
-// user extracts a key, which the later steps of the example check.
+// user extracts and delivers a key, which the later steps of the example check.
 func (e *examples) user(op *Operation, master *Key, identity string, size int) *Key {
 	point := e.expect(op, e.job(master, "", row([]byte(identity)), size))
+	delivery, delivered := e.job(master, "", row([]byte(identity)), DeliveryOverhead+size), make([]byte, size)
+	delivery.Transport = number("01")
+	if Unwrap(delivered, e.expect(op, delivery), delivery.Transport, []byte(identity)); e.err == nil && !bytes.Equal(delivered, point) {
+		e.err = errors.New("a delivered key does not unwrap")
+	}
 	return &Key{Domain: master.Domain, Secret: point[1:], Identity: []byte(identity)}
 }
 
