@@ -2,6 +2,7 @@ package token
 
 import (
 	"bytes"
+	"errors"
 	"fmt"
 	"os"
 	"testing"
@@ -88,19 +89,25 @@ func TestDestroyedKeyLeavesTheFile(t *testing.T) {
 	c.ok(c.slot.local.Check(0))
 }
 
-// BenchmarkAudit times all that the audit trail adds to a signature, beside a signature.
+// BenchmarkAudit times all that the audit trail adds to a signature. Session keys are not counted.
 func BenchmarkAudit(b *testing.B) {
 	c := newToken(b)
 	_, private := c.pair(onToken)
 	c.ok(c.sign(private))
 	o := c.known(private)
-	b.Run("sign", func(b *testing.B) {
-		op, signature := c.NewOperation(), make([]byte, 64)
-		for b.Loop() {
-			c.ok(op.Begin(mechanisms.Sign, ck.Call{Mechanism: ck.SM2}, private))
-			c.ok(failure(op.Final(signature, digest)))
-		}
-	})
+	_, uncounted := c.pair()
+	for name, key := range map[string]ck.Handle{"sign with a token key": private, "sign with a session key": uncounted} {
+		b.Run(name, func(b *testing.B) {
+			b.RunParallel(func(pb *testing.PB) {
+				op, signature := c.NewOperation(), make([]byte, 64)
+				for pb.Next() {
+					if err := errors.Join(op.Begin(mechanisms.Sign, ck.Call{Mechanism: ck.SM2}, key), failure(op.Final(signature, digest))); err != nil {
+						b.Error(err)
+					}
+				}
+			})
+		})
+	}
 	b.Run("count", func(b *testing.B) {
 		b.RunParallel(func(pb *testing.PB) {
 			for pb.Next() {
