@@ -5,5 +5,5 @@ TEST_NEEDS += build/libwarphsm.so
 # Package erase needs the experiment. Preemption by signal would copy keys from registers to memory.
 .PHONY: build/libwarphsm.so build/race/libwarphsm.so
 build/libwarphsm.so build/race/libwarphsm.so:
-	GOEXPERIMENT=runtimesecret go build $(if $(findstring race,$@),-race) -buildmode=c-shared -o $@ \
-		-ldflags='-w -X runtime.godebugDefault=asyncpreemptoff=1 -extldflags "-Wl,--version-script=$(CURDIR)/cshim/exports.map,-soname,libwarphsm.so"' ./cshim
+	GOEXPERIMENT=runtimesecret go build $(RACE) -buildmode=c-shared -o $@ \
+		-ldflags='-w -X runtime.godebugDefault=asyncpreemptoff=1 -extldflags "-Wl,--version-script=$(CURDIR)/cshim/exports.map,-soname,libwarphsm.so $(LINK_AT)"' ./cshim

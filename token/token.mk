@@ -1,5 +1,9 @@
 .PHONY: test-race test-long
 
+# The race detector can only watch data at low addresses.
+build/race/libwarphsm.so: RACE = -race
+build/race/libwarphsm.so: LINK_AT = -Wl,-Ttext-segment=0x400000
+
 # The race detector, in the packages and in a build of the library that 64 threads use.
 test-race: build/race/libwarphsm.so
 	GOEXPERIMENT=runtimesecret go test -race ./token ./keystore
