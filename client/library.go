@@ -59,7 +59,7 @@ func LoadStandard(path string) (*Library, error) {
 	cPath := C.CString(path)
 	defer C.free(unsafe.Pointer(cPath))
 	var problem *C.char
-	l := &Library{handle: C.load(cPath, &problem)}
+	l := &Library{handle: C.load(cPath, &problem)} //nolint:gocritic // it sees the code that cgo generates
 	if l.handle == nil {
 		return nil, fmt.Errorf("cannot load the library: %s", C.GoString(problem))
 	}

@@ -37,8 +37,9 @@ func remember(name, value string) {
 }
 
 func libraryPath() (string, error) {
-	if C.origin.path == nil {
+	origin := &C.origin
+	if origin.path == nil {
 		return "", errors.New("the library was loaded from a file that has no path")
 	}
-	return C.GoString(C.origin.path), nil
+	return C.GoString(origin.path), nil
 }

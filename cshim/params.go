@@ -74,7 +74,7 @@ func shortGCM(r *reader, p *C.CK_NSS_GCM_PARAMS) ck.Params {
 }
 
 func ctr(_ *reader, p *C.CK_AES_CTR_PARAMS) ck.Params {
-	return &ck.CTRParams{CounterBits: uint64(p.ulCounterBits), Block: C.GoBytes(unsafe.Pointer(&p.cb), C.int(len(p.cb)))}
+	return &ck.CTRParams{CounterBits: uint64(p.ulCounterBits), Block: unsafe.Slice((*byte)(&p.cb[0]), len(p.cb))}
 }
 
 func oaep(r *reader, p *C.CK_RSA_PKCS_OAEP_PARAMS) ck.Params {

@@ -59,8 +59,8 @@ func NewKey(attributes ck.Template, memory []byte) (*Key, error) {
 	}
 	for i, a := range attributes {
 		if IsSecret(key.Class, a.Type) {
-			n := len(a.Value)
-			key.attributes[i].Value, memory = append(memory[:0:n], a.Value...), memory[n:]
+			n := copy(memory[:len(a.Value)], a.Value)
+			key.attributes[i].Value, memory = memory[:n:n], memory[n:]
 		}
 	}
 	key.Value = key.Attribute(ck.Value)

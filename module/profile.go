@@ -56,10 +56,10 @@ func profileOf(view token.Token) mechanisms.Profile {
 
 // translate rewrites an attribute that holds key types or mechanisms, into new memory.
 func translate(a ck.Attr, keyType func(ck.KeyType) ck.KeyType, mechanism func(ck.Mechanism) ck.Mechanism) ck.Attr {
-	switch {
-	case a.Type == ck.KeyTypeAttr:
+	switch a.Type {
+	case ck.KeyTypeAttr:
 		a.Value = renumber(a.Value, keyType)
-	case a.Type == ck.KeyGenMechanism || a.Type == ck.AllowedMechanisms:
+	case ck.KeyGenMechanism, ck.AllowedMechanisms:
 		a.Value = renumber(a.Value, mechanism)
 	}
 	return a

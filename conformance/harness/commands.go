@@ -87,7 +87,7 @@ func (h *Home) serveIfRemote() {
 		return
 	}
 	// The path of a socket has at most 107 bytes, and that of a test's folder may have more.
-	folder, err := os.MkdirTemp("", "warphsm") //nolint:usetesting // see above
+	folder, err := os.MkdirTemp("", "warphsm")
 	h.Check(err)
 	h.T.Cleanup(func() { os.RemoveAll(folder) })
 	socket := filepath.Join(folder, "socket")
