@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"io"
 	"os"
+	"slices"
 
 	"github.com/spf13/cobra"
 	"golang.org/x/term"
@@ -35,10 +36,15 @@ func (s secret) addFlag(cmd *cobra.Command) {
 
 // read returns a secret that already exists. The caller clears it.
 func (s secret) read(cmd *cobra.Command) ([]byte, error) {
-	if value, given, err := s.given(cmd); given {
-		return value, err
+	value, given, err := s.given(cmd)
+	if !given {
+		value, err = s.prompt("Enter")
 	}
-	return s.prompt("Enter")
+	// An empty PIN would only use up a try. PKCS#12 files often have an empty password.
+	if err == nil && len(value) == 0 && s != password {
+		return nil, fmt.Errorf("the %s is empty", s.name)
+	}
+	return value, err
 }
 
 // choose is read for a secret that is being set: a prompt asks twice.
@@ -72,7 +78,7 @@ func (s secret) given(cmd *cobra.Command) (value []byte, given bool, err error) 
 	return []byte(text), given, nil
 }
 
-// fromFile keeps spaces, which a PIN may hold, and drops only line endings.
+// fromFile keeps spaces, which a PIN may hold, and drops line endings and blank lines.
 func (s secret) fromFile(cmd *cobra.Command, path string) ([]byte, error) {
 	saved, err := readFile(cmd, path, maxSecretFile)
 	if err != nil {
@@ -83,12 +89,13 @@ func (s secret) fromFile(cmd *cobra.Command, path string) ([]byte, error) {
 	if err != nil {
 		return nil, err
 	}
-	value := bytes.Trim(text, "\r\n")
-	if bytes.ContainsAny(value, "\r\n") {
-		clear(text)
+	defer clear(text)
+	lines := slices.DeleteFunc(bytes.FieldsFunc(text, func(r rune) bool { return r == '\r' || r == '\n' }),
+		func(line []byte) bool { return len(bytes.TrimSpace(line)) == 0 })
+	if len(lines) > 1 {
 		return nil, fmt.Errorf("%s has several lines; it must hold the %s alone", path, s.name)
 	}
-	return value, nil
+	return slices.Concat(lines...), nil
 }
 
 // prompt asks on the controlling terminal, so standard input stays free for data.

@@ -1,6 +1,7 @@
 package main
 
 import (
+	"bytes"
 	"cmp"
 	"errors"
 	"fmt"
@@ -179,7 +180,11 @@ func (s *session) logIn(cmd *cobra.Command, user ck.User) error {
 		return err
 	}
 	defer clear(pin)
-	return s.explainPIN(user, s.Login(user, pin))
+	refusal := s.Login(user, pin)
+	if ck.Code(refusal) == ck.PINIncorrect && len(bytes.TrimSpace(pin)) < len(pin) {
+		return fmt.Errorf("%w; it was given with white space at one end", s.explainPIN(user, refusal))
+	}
+	return s.explainPIN(user, refusal)
 }
 
 func pinOf(user ck.User) secret {
