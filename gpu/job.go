@@ -105,7 +105,11 @@ func Run(job *Job) error {
 
 func (j *Job) onCPU(from, to int) {
 	counters.cpuItems.Add(uint64(to - from))
-	batch.Parallel(to-from, j.grainFor(to-from), func(a, b int) { j.CPU(from+a, from+b) })
+	work := j.CPU
+	if from > 0 {
+		work = func(a, b int) { j.CPU(from+a, from+b) }
+	}
+	batch.Parallel(to-from, j.grainFor(to-from), work)
 }
 
 func (j *Job) grain() int { return cmp.Or(j.Grain, j.Kernel.Grain, 1) }

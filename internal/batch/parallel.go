@@ -28,6 +28,14 @@ func Parallel(items, grain int, work func(from, to int)) {
 	if pieces <= cores {
 		cores = max(1, cores/(1+others))
 	}
+	if cores == 1 {
+		erase.After(func() {
+			for from := 0; from < items; from += grain {
+				work(from, min(from+grain, items))
+			}
+		})
+		return
+	}
 	var next atomic.Int64
 	Together(min(cores, pieces), func() {
 		for {

@@ -69,23 +69,35 @@ func lengthAt(data []byte, at int) (int, bool) {
 
 // equalRun counts the leading items that are as long as the first. Following the prefixes one by
 // one waits on memory for each, but their places can be guessed, and checked on all cores.
-func equalRun(data []byte) (items, width int) {
+func equalRun(data []byte) (int, int) {
 	width, ok := lengthAt(data, 0)
 	if !ok {
 		return 0, 0
 	}
-	stride := prefixSize + width
-	var end atomic.Int64
-	end.Store(int64(len(data) / stride))
-	check := func(from, to int) {
-		for i := from; i < min(to, int(end.Load())); i++ {
-			if binary.LittleEndian.Uint32(data[i*stride:]) != uint32(width) {
-				for old := end.Load(); int64(i) < old && !end.CompareAndSwap(old, int64(i)); old = end.Load() {
-				}
-			}
-		}
+	most := len(data) / (prefixSize + width)
+	if most <= checkGrain {
+		return firstUnequal(data, width, 0, most), width
 	}
-	check(0, 64) // most mixed streams show it at once
-	batch.Parallel(int(end.Load()), checkGrain, check)
+	if items := firstUnequal(data, width, 0, 64); items < 64 {
+		return items, width // most mixed streams show it at once
+	}
+	var end atomic.Int64
+	end.Store(int64(most))
+	batch.Parallel(most, checkGrain, func(from, to int) {
+		if from >= int(end.Load()) {
+			return
+		}
+		i := int64(firstUnequal(data, width, from, to))
+		for old := end.Load(); i < min(old, int64(to)) && !end.CompareAndSwap(old, i); old = end.Load() {
+		}
+	})
 	return int(end.Load()), width
+}
+
+// firstUnequal returns the first of items [from, to) whose prefix is not width, or to.
+func firstUnequal(data []byte, width, from, to int) int {
+	for from < to && binary.LittleEndian.Uint32(data[from*(prefixSize+width):]) == uint32(width) {
+		from++
+	}
+	return from
 }
