@@ -17,12 +17,12 @@ KERNEL(comb_bases, 3) {
 
 KERNEL(comb_entries, 3) { Comb<C>(s.tables[0]).fill_entry(u32(s.first) + thread); }
 
-KERNEL(sign, 4) {
+SECRET_KERNEL(sign, 4) {
   sign<Scheme>(s, thread, [](u32, u32, const U256& k) { return k; });
 }
 
 // precompute writes k‖x, or 1/k‖x for ECDSA, for the pool of nonces.
-KERNEL(precompute, 3) {
+SECRET_KERNEL(precompute, 3) {
   for_nonces<Scheme>(
       s, thread, [&](u32, u32 item, u32 attempt) { return fresh_scalar<C::N>(s, item, attempt); },
       [&](u32, u32 item, const Scheme::S& k, const Scheme::S& x) {

@@ -85,7 +85,6 @@ INLINE void for_nonces(const Segment& s, u32 thread, Draw draw, Use use) {
       done &= nonces.pop(i, k, x);
       done &= use(i, thread + i * s.threads, k, x);
     }
-    wipe(nonces);
   }
 }
 

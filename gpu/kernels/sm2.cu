@@ -15,7 +15,7 @@ INLINE U256 one_time_pair(const Segment& s, u32 item, u32& attempt, u8* point) {
 }
 
 // generate writes d and d·G. The key indexes the table just once, as a nonce does.
-KERNEL(generate, 3) {
+SECRET_KERNEL(generate, 3) {
   u32 attempt = 0;
   store_number(s.out[0].at(thread), one_time_pair(s, thread, attempt, s.out[1].at(thread)));
 }
@@ -54,13 +54,13 @@ INLINE Status seal(const Segment& s, u32 item, Multiply times_key) {
 }
 
 // encrypt takes each item's public key from the keys, and encrypt_comb the one key as table 1.
-KERNEL(encrypt, 3) {
+SECRET_KERNEL(encrypt, 3) {
   E::Point key;
   const bool valid = E::load(key, s.key.at(thread));
   s.status.data[thread] = valid ? seal(s, thread, [&](const U256& k) { return E::multiply<false>(key, k); }) : refuse(s, thread, MALFORMED);
 }
 
-KERNEL(encrypt_comb, 4) {
+SECRET_KERNEL(encrypt_comb, 4) {
   s.status.data[thread] = seal(s, thread, [&](const U256& k) { return Comb<C>::exact(Comb<C>(s.tables[1]), k); });
 }
 
@@ -76,4 +76,4 @@ INLINE Status unseal(const Segment& s, u32 item) {
   return masked & equal(secret.check(message, size), load_number(in + C3)) ? OK : refuse(s, item, REJECTED);
 }
 
-KERNEL(decrypt, 3) { s.status.data[thread] = unseal(s, thread); }
+SECRET_KERNEL(decrypt, 3) { s.status.data[thread] = unseal(s, thread); }
