@@ -95,7 +95,7 @@ func Run(job *Job) error {
 			return ck.DeviceError.Errorf("the back end is gpu, but %v", err)
 		}
 		if job.Items > 0 {
-			job.onGPU(workers, 0)
+			job.onGPU(workers, 0, 0)
 		}
 	case job.Items > 0:
 		p.dispatch(job)

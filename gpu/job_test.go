@@ -3,6 +3,7 @@ package gpu_test
 import (
 	"bytes"
 	"math/rand/v2"
+	"runtime"
 	"slices"
 	"sync"
 	"testing"
@@ -139,4 +140,19 @@ func TestSmallJobsOfManyThreadsShareLaunches(t *testing.T) {
 	if gpu.Counters()["merged_calls"] == before {
 		t.Error("no call shared a launch")
 	}
+}
+
+func TestCoresShareALargeJobWithTheCard(t *testing.T) {
+	gputest.Configure(t, config.Auto, config.Workers{Timeout: 300}, "arithmetic")
+	defer runtime.GOMAXPROCS(runtime.GOMAXPROCS(4))
+	const items = 50_000
+	job := joinJob(items, batch.Fixed(random(1, 1024*items), 1024), batch.Shared(nil), batch.Fixed(make([]byte, 32*items), 32), 1)
+	await(t, "a shared job", func() bool {
+		// A new kernel has no timings, and guesses that the card is about twice as fast.
+		job.Kernel = &gpu.Kernel{Program: arithmetic, Name: "join", Grain: 64}
+		grown := counting()
+		clear(job.Out[0].Data)
+		check(t, job)
+		return grown("bridged_items") == 0 && grown("cpu_items") > 0 && grown("gpu_items") > 0
+	})
 }

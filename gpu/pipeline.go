@@ -78,13 +78,13 @@ func (w *worker) runFilling(job *Job, filling *placed) error {
 		return err
 	}
 	defer b.unbind()
-	_, err = stream([]*binding{b}, 0)
+	_, err = stream([]*binding{b}, &cutter{job: job})
 	return err
 }
 
 // onGPU does the items from first on, on the workers, and on the CPU whatever they leave undone.
-// It reports whether the GPU did them all.
-func (j *Job) onGPU(workers []*worker, first int) bool {
+// Some cores may take a share of a large job. It reports whether nothing was left undone.
+func (j *Job) onGPU(workers []*worker, first, cores int) bool {
 	if len(workers) > 1 && j.bytes(first, j.Items) <= smallJob {
 		workers = workers[rand.IntN(len(workers)):][:1]
 	}
@@ -97,16 +97,17 @@ func (j *Job) onGPU(workers []*worker, first int) bool {
 			bindings = append(bindings, b)
 		}
 	}
-	undone := []piece{{from: first, to: j.Items}}
+	undone, c := []piece{{from: first, to: j.Items}}, &cutter{job: j, next: first, cores: cores}
 	if len(bindings) > 0 {
-		undone, err = stream(bindings, first)
+		undone, err = stream(bindings, c)
 	}
 	left := 0
 	for _, p := range undone {
 		left += p.to - p.from
 		j.onCPU(p.from, p.to)
 	}
-	counters.gpuItems.Add(uint64(j.Items - first - left))
+	counters.cpuItems.Add(uint64(c.onCores))
+	counters.gpuItems.Add(uint64(j.Items - first - left - c.onCores))
 	if left > 0 {
 		counters.fallbackItems.Add(uint64(left))
 		logging.Warn("the CPU finished a batch", "kernel", j.Kernel.Name, "items", left, "cause", err)
@@ -120,17 +121,18 @@ type cutter struct {
 	job         *Job
 	next, chunk int
 	joined      int
+	// cores is the goroutines that compute beside the card, and onCores the items that they took.
+	cores, onCores int
 	undone      []piece
 	err         error
 }
 
 // stream runs a job's pieces on many lanes at once, each driven by a goroutine, so that the copies
 // on the host, the transfers and the kernels all overlap. It returns the pieces that failed.
-func stream(bindings []*binding, first int) ([]piece, error) {
-	job := bindings[0].Job
+func stream(bindings []*binding, c *cutter) ([]piece, error) {
+	job, first := c.job, c.next
 	size := job.bytes(first, job.Items)
-	c := &cutter{job: job, next: first, chunk: job.chunk(job.Items-first, size)}
-	if size <= smallJob && c.chunk >= job.Items-first {
+	if c.chunk = job.chunk(job.Items-first, size); size <= smallJob && c.chunk >= job.Items-first {
 		p := piece{bindings[0], first, job.Items, size}
 		if err := p.queue.merge(p); err != nil {
 			return []piece{p}, err
@@ -138,7 +140,10 @@ func stream(bindings []*binding, first int) ([]piece, error) {
 		return nil, nil
 	}
 	pieces := max((job.Items-first+c.chunk-1)/c.chunk, size/laneSize)
-	batch.Together(min(pieces, len(bindings)*(protocol.Lanes-protocol.UrgentLanes)), func() { c.drive(bindings) })
+	if size < 16*bestLaunch {
+		c.cores = 0
+	}
+	batch.Together(c.cores+min(pieces, len(bindings)*(protocol.Lanes-protocol.UrgentLanes)), func() { c.drive(bindings) })
 	if c.next < job.Items {
 		c.undone = append(c.undone, piece{from: c.next, to: job.Items})
 	}
@@ -154,9 +159,13 @@ func (j *Job) chunk(items, size int) int {
 
 func (c *cutter) drive(bindings []*binding) {
 	c.Lock()
-	b := bindings[c.joined%len(bindings)]
+	b, computes := bindings[c.joined%len(bindings)], c.joined < c.cores
 	c.joined++
 	c.Unlock()
+	if computes {
+		c.compute()
+		return
+	}
 	for p, ok := c.cut(b); ok; p, ok = c.cut(b) {
 		err := errTooLarge
 		if p.size <= laneSize {
@@ -171,6 +180,19 @@ func (c *cutter) drive(bindings []*binding) {
 				return
 			}
 		}
+	}
+}
+
+func (c *cutter) compute() {
+	for {
+		c.Lock()
+		from, to := c.next, min(c.next+c.job.grain(), c.job.Items)
+		c.next, c.onCores = to, c.onCores+to-from
+		c.Unlock()
+		if from == to {
+			return
+		}
+		c.job.CPU(from, to)
 	}
 }
 

@@ -198,7 +198,13 @@ func (op *twinOperation) serve(t *twin, param []byte, run stream.Run, results []
 
 func (op *twinOperation) call(b *Bulk, param []byte, run stream.Run, results []byte) error {
 	items := run.Items
-	call := &Call{Items: items, Param: param, In: []batch.Column{run.Column}, Status: make([]batch.Status, items)}
+	var room stream.Spool // on the heap, each large batch would set off a collection
+	defer room.Free()
+	status, err := room.Grow(items)
+	if err != nil {
+		return err
+	}
+	call := &Call{Items: items, Param: param, In: []batch.Column{run.Column}, Status: status}
 	failure := ck.FunctionFailed
 	if column := batch.Fixed(results, op.resultSize()); op.verifies() {
 		call.In, failure = append(call.In, column), ck.SignatureInvalid

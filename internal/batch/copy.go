@@ -27,7 +27,7 @@ type copying struct {
 	failure     failure
 }
 
-// Copy is the built-in copy on half the cores, since one moves a sixth of what memory can. The
+// Copy is the built-in copy on most cores, since one moves a sixth of what memory can. The
 // slices must not overlap.
 func Copy(dst, src []byte) {
 	size := min(len(dst), len(src))
@@ -37,7 +37,7 @@ func Copy(dst, src []byte) {
 	}
 	c := &copying{dst: dst[:size], src: src}
 	copiers.latest.Store(c)
-	for int(copiers.count.Load()) < min(7, runtime.GOMAXPROCS(0)/2-1) {
+	for int(copiers.count.Load()) < min(12, runtime.GOMAXPROCS(0)*3/4)-1 {
 		copiers.count.Add(1)
 		go helpCopy()
 	}
