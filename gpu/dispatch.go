@@ -115,9 +115,9 @@ func (p *pool) dispatch(job *Job) {
 	} else if c.perItem[gpuSide] < crowd*cpuPerItem { // jobs share the cores, and hardly slow each other on the card
 		chosen = gpuSide
 	}
-	cores := 0
-	if cpuPerItem < 4*c.perItem[gpuSide] { // as for hashing, which PCIe bounds; the rest copy
-		cores = runtime.GOMAXPROCS(0) / 2
+	helping := 0
+	if crowd <= 1 && cpuPerItem < 4*c.perItem[gpuSide] { // as for hashing, which PCIe bounds; the rest copy
+		helping = runtime.GOMAXPROCS(0) / 2
 	}
 	t.Unlock()
 
@@ -126,7 +126,7 @@ func (p *pool) dispatch(job *Job) {
 		job.onCPU(0, job.Items)
 	} else if done, workers := p.bridge(job, cpuPerItem); done == job.Items {
 		chosen = cpuSide
-	} else if !job.onGPU(workers, done, cores) || done > 0 {
+	} else if !job.onGPU(workers, done, helping) || done > 0 {
 		return
 	}
 	if crowd > 1 || p.demand.Load() > int64(cores) {
