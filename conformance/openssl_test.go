@@ -147,6 +147,7 @@ func TestProviderSignsAndDecrypts(t *testing.T) {
 		o.sameFiles("digest", "opened")
 	}
 	o.refuses(o.withProvider("pkeyutl -decrypt -inkey pkcs11:object=leaf -in sealed"), "cannot decrypt")
+	o.refuses(o.withProvider("pkeyutl -encrypt -inkey pkcs11:object=ca -in /dev/null"), "no empty message")
 }
 
 func TestProviderNamesTheCause(t *testing.T) {
@@ -170,7 +171,7 @@ func TestProviderNamesTheCause(t *testing.T) {
 	} {
 		o.refuses(o.withProvider("dgst -sign "+key+" pin"), cause)
 	}
-	if output, _ := o.Try(o.program(), o.withProvider("pkey -in pkcs11:object=ca?pin-source=pin")...); strings.Contains(output, "PRIVATE KEY") {
+	if output, err := o.Try(o.program(), o.withProvider("pkey -in pkcs11:object=ca?pin-source=pin")...); err == nil || strings.Contains(output, "PRIVATE KEY") {
 		t.Errorf("the private key was written:\n%s", output)
 	}
 }

@@ -18,7 +18,9 @@ func BenchmarkProviders(b *testing.B) {
 	evp := o.evp()
 	b.Run("OpenSSL", func(b *testing.B) { reportCosts(b, "openssl", func() string { return evp("", *providerBatch) }) })
 	b.Run("Java", func(b *testing.B) {
-		reportCosts(b, "java", func() string { return evp("direct", *providerBatch) + jdk{o.Home}.program("Timing.java", "-Dbatch="+*providerBatch) })
+		reportCosts(b, "java", func() string {
+			return evp("direct", *providerBatch) + jdk{o.Home}.program("Timing.java", "-Dbatch="+*providerBatch)
+		})
 	})
 }
 

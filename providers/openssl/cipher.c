@@ -15,6 +15,8 @@ static int cipher_init(struct key *context, const struct key *key, UNUSED const 
 static int run(const struct key *key, bool encrypts, unsigned char *out, size_t *size, size_t room, const unsigned char *in, size_t length) {
 	if (!encrypts && !key->private)
 		return fail(key->token->provider, "decryption needs a private key");
+	if (length == 0)
+		return fail(key->token->provider, "SM2 has no empty message or ciphertext");
 	struct session *session = session_take(key->token);
 	if (!session)
 		return 0;

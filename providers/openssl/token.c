@@ -23,6 +23,9 @@ __attribute__((constructor)) static void watch_forks(void) { pthread_atfork(lock
 // The library loads with the first URI, so a provider named in openssl.cnf costs other programs
 // nothing. It is never finalised, since the host may be using it too.
 static bool start_library(const struct provider *provider) {
+	static unsigned started;
+	if (started == process)
+		return true;
 	if (!p11) {
 		void *library = dlopen("libwarphsm.so", RTLD_NOW); // our run path is the folder above us
 		CK_C_GetFunctionList get = library ? dlsym(library, "C_GetFunctionList") : NULL;
@@ -32,7 +35,10 @@ static bool start_library(const struct provider *provider) {
 			return false;
 	}
 	CK_RV rv = p11->C_Initialize(&(CK_C_INITIALIZE_ARGS){.flags = CKF_OS_LOCKING_OK});
-	return rv == CKR_CRYPTOKI_ALREADY_INITIALIZED || check(provider, "start the library (run `warphsm doctor`)", rv);
+	if (rv != CKR_CRYPTOKI_ALREADY_INITIALIZED && !check(provider, "start the library (run `warphsm doctor`)", rv))
+		return false;
+	started = process;
+	return true;
 }
 
 // Several matches are refused: a PIN tried on the wrong token would count toward locking it.
