@@ -9,7 +9,7 @@ using Element = Poly<WORDS>;
 
 // r = a·b; r may be a or b, here and below.
 CALLED void mul(Element& r, const Element& a, const Element& b) {
-  Poly<2 * WORDS> p = product(a, b).below(2 * DEGREE - 1);
+  Poly<2 * WORDS> p = from_limbs(product(to_limbs(a), to_limbs(b))).below(2 * DEGREE - 1);
   Element high = p.from<WORDS>(DEGREE);
   high = high + high.from<WORDS>(DEGREE - MIDDLE);
   r = (p.from<WORDS>(0) + high + high.from<WORDS>(-MIDDLE)).below(DEGREE);

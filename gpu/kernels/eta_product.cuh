@@ -1,11 +1,12 @@
-// Carry-less products, for which the card has no instruction. Karatsuba's method halves the words
-// three times, from 40 to 5, and López and Dahab's comb multiplies those, four bits at a time.
+// Carry-less products, for which the card has no instruction. Karatsuba's method halves eight limbs
+// three times, and López and Dahab's comb multiplies single limbs, four bits at a time.
 // What bounds it is the bandwidth of shared memory, where the comb's table lies.
 #pragma once
 
 #include "eta_poly.cuh"
 
-constexpr int LEAF = 5;
+// A limb leaves its top word room for the three bits by which a multiple is longer.
+constexpr int LEAF = 5, LIMB_BITS = 153;
 
 // One multiple for each thread of a block. A warp meets no bank conflict, whichever rows it reads.
 struct Row {
@@ -40,19 +41,7 @@ INLINE Poly<LEAF> multiple(u32 word, int k) {
   return {{low.x, low.y, low.z, low.w, top}};
 }
 
-// What the table's rows lose by having no sixth word: the top three bits of b, times the high bits
-// of each nibble of a.
-INLINE Poly<LEAF> overflow(const Poly<LEAF>& a, u32 top) {
-  Poly<LEAF> r = {};
-  UNROLL
-  for (int shift = 1; shift < 4; shift++) {
-    const u32 mask = u32(i32(top << (shift - 1)) >> 31) & 0x11111111 * (15 >> shift);
-    UNROLL
-    for (int i = 0; i < LEAF; i++) r.w[i] = and_xor(a.w[i] >> shift, mask, r.w[i]);
-  }
-  return r;
-}
-
+// Multiplies two limbs, and returns two.
 CALLED Poly<2 * LEAF> product(Poly<LEAF> a, Poly<LEAF> b) {
   const Poly<LEAF> shifted[4] = {b, b.from<LEAF>(-1), b.from<LEAF>(-2), b.from<LEAF>(-3)};
   Poly<LEAF> row = {};
@@ -66,9 +55,10 @@ CALLED Poly<2 * LEAF> product(Poly<LEAF> a, Poly<LEAF> b) {
   for (int k = 7; k >= 0; k--) {
     r = r.from<2 * LEAF>(-4);
     UNROLL
-    for (int i = 0; i < LEAF; i++) r = r + multiple(a.w[i], k).from<2 * LEAF>(-32 * i);
+    for (int i = 0; i < LEAF; i++)
+      if (32 * i + 4 * k < LIMB_BITS) r = r + multiple(a.w[i], k).from<2 * LEAF>(-32 * i);
   }
-  return r + overflow(a, b.w[LEAF - 1]).from<2 * LEAF>(-32 * LEAF);
+  return r.below(LIMB_BITS) + r.from<LEAF>(LIMB_BITS).from<2 * LEAF>(-32 * LEAF);
 }
 
 template <int N>
@@ -80,5 +70,30 @@ INLINE Poly<2 * N> product(const Poly<N>& a, const Poly<N>& b) {
   Poly<2 * N> r;
   UNROLL
   for (int i = 0; i < 2 * N; i++) r.w[i] = low.at(i) ^ high.at(i - N) ^ low.at(i - H) ^ high.at(i - H) ^ middle.at(i - H);
+  return r;
+}
+
+template <int N>
+INLINE Poly<N> to_limbs(const Poly<N>& a) {
+  Poly<N> r;
+  UNROLL
+  for (int limb = 0; limb < N / LEAF; limb++) {
+    const Poly<LEAF> bits = a.template from<LEAF>(limb * LIMB_BITS).below(LIMB_BITS);
+    UNROLL
+    for (int i = 0; i < LEAF; i++) r.w[limb * LEAF + i] = bits.w[i];
+  }
+  return r;
+}
+
+template <int N>
+INLINE Poly<N> from_limbs(const Poly<N>& a) {
+  Poly<N> r = {};
+  UNROLL
+  for (int limb = 0; limb < N / LEAF; limb++) {
+    const int bit = limb * LIMB_BITS;
+    const Poly<LEAF + 1> bits = a.template from<LEAF>(32 * LEAF * limb).template from<LEAF + 1>(-(bit % 32));
+    UNROLL
+    for (int i = 0; i <= LEAF; i++) r.w[bit / 32 + i] ^= bits.w[i];
+  }
   return r;
 }
