@@ -115,7 +115,7 @@ INLINE bool read(Point& p, const Column& column, u32 item) {
          read(p.y, column.at(item) + ELEMENT_SIZE) && in_group(p);
 }
 
-// Eight warps keep shared memory busy, so registers are worth more than further warps.
+// A product needs all 255 registers: with three blocks it spills, and is a sixth slower.
 KERNEL(eta_pairing, 2) {
   start_products();
   Point p, q;

@@ -1,6 +1,5 @@
 // Carry-less products, for which the card has no instruction. Karatsuba's method halves eight limbs
 // three times, and López and Dahab's comb multiplies single limbs, four bits at a time.
-// What bounds it is the bandwidth of shared memory, where the comb's table lies.
 #pragma once
 
 #include "eta_poly.cuh"
