@@ -53,8 +53,9 @@ var loads = []load{
 	{"sm2-sign", viaPipeline, 16, 128, 22},
 	{"sm2-sign", viaClients, 8, 256, 22},
 	{"sm2-sign", viaClients, 165, 1, 22},
-	// This comes last, because its connections stay open.
+	// Connections stay open, so the last load has 24,000 of them too.
 	{"sm2-verify-public", viaClients, 24_000, 1, 128},
+	{"sm2-verify-public", viaClients, 1000, 1, 128},
 }
 
 // BenchmarkService measures the built server over loopback TLS.

@@ -6,7 +6,6 @@ import (
 
 	"github.com/warphsm/warphsm/ck"
 	"github.com/warphsm/warphsm/internal/erase"
-	"github.com/warphsm/warphsm/keystore"
 	"github.com/warphsm/warphsm/mechanisms"
 )
 
@@ -142,5 +141,5 @@ func (a access) issue(b *mechanisms.Bulk, master, wrapper *object, items uint64)
 	}
 	event := about(a.event("extract"), master.handle, master.attributes())
 	event.Detail = detail + " in the clear"
-	return a.write(func(t *keystore.Txn) error { return t.Log(event) })
+	return a.logNow(event)
 }

@@ -25,6 +25,7 @@ type slot struct {
 	state   atomic.Pointer[slotState]
 	cache   sync.Map // ck.Handle to *object; written under mu
 	backlog backlog
+	journal journal
 	keyring keyring
 
 	mu     sync.Mutex
