@@ -8,7 +8,6 @@ import (
 	"runtime"
 	"runtime/debug"
 	"sync"
-	"sync/atomic"
 	"testing"
 	"time"
 
@@ -19,7 +18,7 @@ import (
 const (
 	// workerVariable makes this program a worker on the library that it names.
 	workerVariable = "WARPHSM_TEST_WORKER"
-	turn           = 100 * time.Millisecond
+	turn           = 250 * time.Millisecond
 	batchItems     = 1024
 )
 
@@ -67,21 +66,23 @@ func serve(path string) {
 }
 
 // repeat makes each call on a thread of its own for a turn, and returns the calls a second.
-func repeat(calls []func()) float64 {
+func repeat(calls []func()) (total float64) {
 	var group sync.WaitGroup
-	var total atomic.Int64
-	start := time.Now()
-	for _, call := range calls {
+	rates, start := make([]float64, len(calls)), time.Now()
+	for i, call := range calls {
 		group.Go(func() {
-			count := int64(0)
+			count := 0.0
 			for ; time.Since(start) < turn; count++ {
 				call()
 			}
-			total.Add(count)
+			rates[i] = count / time.Since(start).Seconds()
 		})
 	}
 	group.Wait()
-	return float64(total.Load()) / time.Since(start).Seconds()
+	for _, rate := range rates {
+		total += rate
+	}
+	return total
 }
 
 type worker struct {
@@ -121,16 +122,14 @@ func BenchmarkScaling(b *testing.B) {
 		many[i] = startWorker(h, "GOMAXPROCS=1")
 	}
 	for number, job := range jobs {
-		rate(one, number, cores)
-		rate(many, number, 1)
 		b.Run(job.name, func(b *testing.B) {
-			var alone, threads, processes []float64
+			rate(one, number, cores)
+			rate(many, number, 1)
+			var threads, processes []float64
 			for b.Loop() {
-				alone = append(alone, rate(many[:1], number, 1))
 				threads, processes = append(threads, rate(one, number, cores)), append(processes, rate(many, number, 1))
 			}
 			b.ReportMetric(0, "ns/op")
-			b.ReportMetric(harness.Median(alone), "one-core/s")
 			b.ReportMetric(harness.Median(threads), "threads/s")
 			b.ReportMetric(harness.Median(processes), "processes/s")
 			b.ReportMetric(100*harness.Median(threads)/harness.Median(processes), "%")

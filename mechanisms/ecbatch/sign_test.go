@@ -105,7 +105,8 @@ func TestKernelsGiveThePublishedSignatures(t *testing.T) {
 	}
 	onEachCurve(func(t *testing.T, o *oracle) {
 		e := examples[o.program.Name]
-		digest := o.digests(&Input{Data: batch.Shared([]byte(e.message)), Z: batch.Shared(fromHex(e.z)), Messages: true}, 0, 1)
+		digest := batch.Shared(make([]byte, DigestSize))
+		o.Hash(digest, &Input{Items: 1, Data: batch.Shared([]byte(e.message)), Z: batch.Shared(fromHex(e.z)), Messages: true})
 		if got := o.signWith(t, number(fromHex(e.d)), digest.Data, fromHex(nonces[o.Curve])); !bytes.Equal(got.Data, fromHex(e.signature)) {
 			t.Errorf("got %x, want %s", got.Data, e.signature)
 		}

@@ -2,6 +2,7 @@ package ecbatch
 
 import (
 	"slices"
+	"sync"
 
 	"github.com/warphsm/warphsm/gpu"
 	"github.com/warphsm/warphsm/internal/batch"
@@ -40,14 +41,22 @@ func (c *Curve) suited(in *Input) *Input {
 	return &Input{Items: in.Items, Data: digests}
 }
 
-// digests returns those of items [from, to), as a column that starts at from.
-func (c *Curve) digests(in *Input, from, to int) batch.Column {
+// digestBuffers spare the collector, which would otherwise take cores from a busy process.
+var digestBuffers = sync.Pool{New: func() any { return new([]byte) }}
+
+// withDigests calls use with those of items [from, to), as a column that starts at from.
+func (c *Curve) withDigests(in *Input, from, to int, use func(digests batch.Column)) {
 	if !in.Messages {
-		return in.Data.From(from)
+		use(in.Data.From(from))
+		return
 	}
-	digests := batch.Fixed(make([]byte, (to-from)*DigestSize), DigestSize)
+	buffer := digestBuffers.Get().(*[]byte)
+	defer digestBuffers.Put(buffer)
+	size := (to - from) * DigestSize
+	*buffer = slices.Grow((*buffer)[:0], size)[:size]
+	digests := batch.Fixed(*buffer, DigestSize)
 	c.hash(digests, in.Z.From(from), in.Data.From(from), 0, to-from)
-	return digests
+	use(digests)
 }
 
 var (
@@ -75,7 +84,9 @@ func (c *Curve) signJob(signatures batch.Column, secrets *Keys, in *Input) *gpu.
 	job := c.job(c.sign, secrets, in)
 	job.Out = []batch.Column{signatures}
 	job.CPU = func(from, to int) {
-		c.SignRange(signatures.From(from), secrets.from(from), c.digests(in, from, to), 0, to-from)
+		c.withDigests(in, from, to, func(digests batch.Column) {
+			c.SignRange(signatures.From(from), secrets.from(from), digests, 0, to-from)
+		})
 	}
 	return job
 }
@@ -92,7 +103,9 @@ func (c *Curve) verifyJob(status []batch.Status, publics *Keys, in *Input, signa
 		job.Kernel, job.Tables = c.verifyComb, append(job.Tables, comb)
 	}
 	job.CPU = func(from, to int) {
-		c.VerifyRange(status[from:], publics.from(from), c.digests(in, from, to), signatures.From(from), 0, to-from)
+		c.withDigests(in, from, to, func(digests batch.Column) {
+			c.VerifyRange(status[from:], publics.from(from), digests, signatures.From(from), 0, to-from)
+		})
 	}
 	return job
 }
