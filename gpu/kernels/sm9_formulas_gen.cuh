@@ -11,6 +11,14 @@ struct Fp2 {
   F a1;
 };
 
+// fp2_neg sets out to -a.
+template <class F>
+FORMULA_INLINE Fp2<F> fp2_neg(const Fp2<F>& a) {
+  const auto t0 = neg(a.a0);
+  const auto t1 = neg(a.a1);
+  return Fp2<F>{t0, t1};
+}
+
 // fp2_conj sets out to a^p.
 template <class F>
 FORMULA_INLINE Fp2<F> fp2_conj(const Fp2<F>& a) {
@@ -222,29 +230,6 @@ FORMULA_INLINE Fp12<F> fp12_sqr(const Fp12<F>& a) {
   const auto t50 = fp4_add<F>(t30, t20);
   const auto t55 = fp4_add<F>(t50, t35);
   return Fp12<F>{t40, t45, t55};
-}
-
-// fp2_neg sets out to -a.
-template <class F>
-FORMULA_INLINE Fp2<F> fp2_neg(const Fp2<F>& a) {
-  const auto t0 = neg(a.a0);
-  const auto t1 = neg(a.a1);
-  return Fp2<F>{t0, t1};
-}
-
-// fp12_conj sets out to a^(p⁶), which in GT is 1/a.
-template <class F>
-FORMULA_INLINE Fp12<F> fp12_conj(const Fp12<F>& a) {
-  const auto t0 = fp2_neg<F>(a.c0.b1);
-  const auto t3 = fp2_neg<F>(a.c1.b0);
-  const auto t6 = fp2_neg<F>(a.c2.b1);
-  const auto t9 = a.c0.b0.a0;
-  const auto t10 = a.c0.b0.a1;
-  const auto t11 = a.c1.b1.a0;
-  const auto t12 = a.c1.b1.a1;
-  const auto t13 = a.c2.b0.a0;
-  const auto t14 = a.c2.b0.a1;
-  return Fp12<F>{Fp4<F>{Fp2<F>{t9, t10}, t0}, Fp4<F>{t3, Fp2<F>{t11, t12}}, Fp4<F>{Fp2<F>{t13, t14}, t6}};
 }
 
 // fp2_scale sets out to a·b.

@@ -102,7 +102,7 @@ var (
 	})
 
 	fp4Alternate = Define("Fp4Alternate", "sets out to a - b + c.", func(a, b, c Fp4) Fp4 { return a.minus(b).plus(c) })
-	fp4Dbl       = Define("Fp4Dbl", "sets out to 2a.", func(a Fp4) Fp4 { return a.plus(a) })
+	fp4Dbl       = Define("Fp4Dbl", "sets out to 2a.", func(a Fp4) Fp4 { return Fp4{a.B0.times(2), a.B1.times(2)} })
 
 	// Chung and Hasan, "Asymmetric squaring formulae", SQR2.
 	fp12Sqr = Define("Fp12Sqr", "sets out to a².", func(a Fp12) Fp12 {
@@ -113,9 +113,6 @@ var (
 		return Fp12{fp4AddV(s0, s3), fp4AddV(s1, s4), fp4Add(fp4Add(s1, s2), s3)}
 	})
 
-	fp12Conj = Define("Fp12Conj", "sets out to a^(p⁶), which in GT is 1/a.", func(a Fp12) Fp12 {
-		return Fp12{Fp4{a.C0.B0, a.C0.B1.Neg()}, Fp4{a.C1.B0.Neg(), a.C1.B1}, Fp4{a.C2.B0, a.C2.B1.Neg()}}
-	})
 	fp12Frobenius = Define("Fp12Frobenius", "sets out to a^p.", func(a Fp12) Fp12 {
 		pair := func(c Fp4, power int) Fp4 { return Fp4{frobenius(c.B0, power), frobenius(c.B1, power+3)} }
 		return Fp12{pair(a.C0, 0), pair(a.C1, 1), pair(a.C2, 2)}

@@ -62,6 +62,11 @@ var sm9MillerFormulas = []any{
 	fp12MulLine,
 }
 
+var lineValue = Define("LineValue", "sets out to the value of line a at point b.", func(line Line, p Affine[Fe]) Fp12 {
+	a, b := lineAt(line, p)
+	return Fp12{C0: a, C2: Fp4{B0: b}}
+})
+
 // Only the GPU keeps tables of lines.
 var sm9UnitLineFormulas = []any{
 	Define("UnitLine", "divides a line's other coefficients by -OfX, given b = 1/OfX.", func(line Line, inverse Fp2) Fp4 {

@@ -12,9 +12,9 @@ const sm9Package = "mechanisms/sm9/bn"
 func init() {
 	shapeSM9Assembly()
 	formulas := slices.Concat(
-		[]any{fp2Conj, fp2Norm, fp12Mul, fp12Sqr, fp12Conj, fp12Frobenius, cyclotomicSqr}, sm9GroupFormulas, sm9MillerFormulas)
+		[]any{fp2Neg, fp2Conj, fp2Norm, fp12Mul, fp12Sqr, fp12Frobenius, cyclotomicSqr}, sm9GroupFormulas, sm9MillerFormulas)
 	register(
-		GoUnit{sm9Package + "/formulas", "", SM9P, formulas},
+		GoUnit{sm9Package + "/formulas", "", SM9P, append(slices.Clip(formulas), lineValue)},
 		CUDAUnit{
 			Path: "gpu/kernels/sm9_formulas_gen.cuh", Modulus: SM9P,
 			Formulas: slices.Concat(formulas, sm9UnitLineFormulas, []any{fp2JoinProduct}),

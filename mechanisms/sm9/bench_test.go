@@ -5,20 +5,20 @@ import (
 	"testing"
 )
 
-// BenchmarkOneCore is for profiles. conformance/speed times the library beside gmsm.
-func BenchmarkOneCore(b *testing.B) {
-	const items = 64
-	w, identity := newWorld(b, 0, Here), []byte("device-0123456789")
+type task struct {
+	op  *Operation
+	job *Job
+}
+
+func (w *world) everyOperation(items int) []task {
+	identity := []byte("device-0123456789")
 	identities, messages := slices.Repeat(row(identity), items), slices.Repeat(row(w.bytes(32)), items)
 	signer, recipient := only(w.signer(identity)), only(w.recipient(identity))
 	sign := w.job(signer, messages).widths(SignatureSize)
 	encapsulate := w.job(only(w.encPublic), identities).widths(PointSize, 32)
 	start := w.job(recipient, identities).widths(PointSize, TicketSize)
 	signatures, capsules := w.do(Sign.Run, sign, nil)[0], w.do(Encapsulate.Run, encapsulate, nil)[0]
-	for _, c := range []struct {
-		op  *Operation
-		job *Job
-	}{
+	return []task{
 		{ExtractSigning, w.job(only(w.signMaster), identities).widths(SigningKeySize)},
 		{ExtractDecryption, w.job(only(w.encMaster), identities).widths(DecryptionKeySize)},
 		{Sign, sign},
@@ -27,7 +27,14 @@ func BenchmarkOneCore(b *testing.B) {
 		{Decapsulate, w.job(recipient, capsules).widths(32)},
 		{ExchangeStart, start},
 		{ExchangeFinish, w.job(recipient, identities, messages, capsules, make([][]byte, items)).widths(32, ConfirmationSize, ConfirmationSize)},
-	} {
+	}
+}
+
+// BenchmarkOneCore is for profiles. conformance/speed times the library beside gmsm.
+func BenchmarkOneCore(b *testing.B) {
+	const items = 64
+	w := newWorld(b, 0, Here)
+	for _, c := range w.everyOperation(items) {
 		for name, run := range map[string]Runner{"single": oneByOne, "batch": Here} {
 			b.Run(c.op.kernel.Name+"/"+name, func(b *testing.B) {
 				for b.Loop() {

@@ -46,7 +46,7 @@ func extract[E field.Value](g *group) {
 // TransportKey writes the 32 bytes that delivery uses of a wrapping key, which is at most a block
 // of SM3 long: HMAC-SM3 of "SM9 key delivery". A plain hash would let C_DigestKey compute them.
 func TransportKey(transport, wrapping []byte) {
-	defer deepStack(singleStack)()
+	defer deepStack(pointStack)()
 	inner, outer := make([]byte, 64), make([]byte, 64)
 	defer clear(inner)
 	defer clear(outer)
@@ -68,7 +68,7 @@ func wrap(wrapped, key, transport, identity []byte) {
 // Unwrap writes a delivered key, which is DeliveryOverhead shorter than wrapped. It returns false
 // if that is damaged, or is for another identity or transport key.
 func Unwrap(key, wrapped, transport, identity []byte) bool {
-	defer deepStack(singleStack)()
+	defer deepStack(pointStack)()
 	z := join(transport, wrapped[:deliveryNonceSize], identity)
 	defer clear(z)
 	return open(key, wrapped[deliveryNonceSize:], z)

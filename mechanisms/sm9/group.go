@@ -20,13 +20,16 @@ type group struct {
 }
 
 // steps is an operation's code for the CPU, compiled for one item and for eight.
-type steps struct{ single, lanes func(*group) }
+type steps struct {
+	single, lanes func(*group)
+	stack         int
+}
 
 // run does items [from, to) on the calling goroutine.
 func (s steps) run(job *Job, m *master, from, to int) {
-	depth := singleStack
+	depth := s.stack
 	if isa.IFMA && to-from >= fewestLanes {
-		depth = lanesStack
+		depth *= lanesFactor
 	}
 	defer deepStack(depth)()
 	for from < to {

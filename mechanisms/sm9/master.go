@@ -54,7 +54,7 @@ func pointG2[E field.Value](point []byte) *bn.G2[E] {
 
 // GenerateMaster draws a master secret.
 func GenerateMaster(secret []byte) {
-	defer deepStack(singleStack)()
+	defer deepStack(pointStack)()
 	var wide [bn.WideSize]byte
 	var k field.Element
 	_, _ = rand.Read(wide[:])
@@ -67,7 +67,7 @@ func GenerateMaster(secret []byte) {
 // MasterPublic writes the public point of a master secret: in G2 if point has that size, as for
 // signing, and otherwise in G1. It returns false unless the secret is 32 bytes within [1, N-1].
 func MasterPublic(point, secret []byte) bool {
-	defer deepStack(singleStack)()
+	defer deepStack(pointStack)()
 	var k bn.Scalars
 	defer field.Wipe(&k)
 	if len(secret) != MasterSecretSize || !field.SM9N.Decode(&k[0], secret) || k[0].IsZero() {
@@ -79,7 +79,7 @@ func MasterPublic(point, secret []byte) bool {
 
 // ValidPoint reports whether point, which may be a secret, lies in G1 or, if it is that long, in G2.
 func ValidPoint(point []byte) bool {
-	defer deepStack(singleStack)()
+	defer deepStack(pointStack)()
 	return bn.InG1(point) || bn.InG2(point)
 }
 

@@ -25,25 +25,25 @@ type (
 var (
 	// ExtractSigning and ExtractDecryption take a master key: identity -> user key, or with the
 	// job's Transport, the key wrapped for delivery.
-	ExtractSigning    = &Operation{steps{extract[one], extract[eight]}, kernel("extract_g1", 5, 300), (*launch).forExtract}
-	ExtractDecryption = &Operation{steps{extract[one], extract[eight]}, kernel("extract_g2", 9, 700), (*launch).forExtract}
+	ExtractSigning    = &Operation{steps{extract[one], extract[eight], pointStack}, kernel("extract_g1", 4, 300), (*launch).forExtract}
+	ExtractDecryption = &Operation{steps{extract[one], extract[eight], pointStack}, kernel("extract_g2", 8, 500), (*launch).forExtract}
 	// Sign takes a user key: message -> signature.
-	Sign = &Operation{steps{sign[one], sign[eight]}, kernel("sign", 20, 2000), (*launch).forSign}
+	Sign = &Operation{steps{sign[one], sign[eight], towerStack}, kernel("sign", 22, 1500), (*launch).forSign}
 	// Verify takes a public key: identity, message, signature.
-	Verify = &Operation{steps{verify[one], verify[eight]}, kernel("verify", 80, 9000), (*launch).forVerify}
+	Verify = &Operation{steps{verify[one], verify[eight], towerStack}, kernel("verify", 60, 9000), (*launch).forVerify}
 	// Encapsulate takes a public key: identity -> C, key.
-	Encapsulate = &Operation{steps{encapsulate[one], encapsulate[eight]}, kernel("encapsulate", 18, 1000), (*launch).forSend}
+	Encapsulate = &Operation{steps{encapsulate[one], encapsulate[eight], towerStack}, kernel("encapsulate", 20, 1000), (*launch).forSend}
 	// Decapsulate takes a user key: C -> key.
-	Decapsulate = &Operation{steps{decapsulate[one], decapsulate[eight]}, kernel("decapsulate", 65, 8000), (*launch).forReceive}
+	Decapsulate = &Operation{steps{decapsulate[one], decapsulate[eight], towerStack}, kernel("decapsulate", 45, 8000), (*launch).forReceive}
 	// Encrypt takes a public key: identity, message -> C1‖C3‖C2.
-	Encrypt = &Operation{steps{encrypt[one], encrypt[eight]}, kernel("encapsulate", 18, 1000), (*launch).forEncrypt}
+	Encrypt = &Operation{steps{encrypt[one], encrypt[eight], towerStack}, kernel("encapsulate", 20, 1000), (*launch).forEncrypt}
 	// Decrypt takes a user key: C1‖C3‖C2 -> message.
-	Decrypt = &Operation{steps{decrypt[one], decrypt[eight]}, kernel("decapsulate", 65, 8000), (*launch).forDecrypt}
+	Decrypt = &Operation{steps{decrypt[one], decrypt[eight], towerStack}, kernel("decapsulate", 45, 8000), (*launch).forDecrypt}
 	// ExchangeStart takes a user key: peer's identity -> R, ticket.
-	ExchangeStart = &Operation{steps{exchangeStart[one], exchangeStart[eight]}, kernel("exchange_start", 8, 400), (*launch).forIdentities}
+	ExchangeStart = &Operation{steps{exchangeStart[one], exchangeStart[eight], pointStack}, kernel("exchange_start", 7, 400), (*launch).forIdentities}
 	// ExchangeFinish takes a user key: peer's identity, ticket, peer's R, peer's confirmation or
 	// nothing -> key, confirmation to send, confirmation to expect.
-	ExchangeFinish = &Operation{steps{exchangeFinish[one], exchangeFinish[eight]}, kernel("exchange_finish", 110, 12000), (*launch).forFinish}
+	ExchangeFinish = &Operation{steps{exchangeFinish[one], exchangeFinish[eight], towerStack}, kernel("exchange_finish", 90, 13000), (*launch).forFinish}
 )
 
 // kernel takes first guesses, in microseconds, at an item on one core and at a launch.

@@ -1,10 +1,12 @@
 package sm9
 
-// The arithmetic leaves copies of keys in its temporaries. These bound how deep they lie.
+// The arithmetic leaves copies of keys in its temporaries. These bound how deep they lie for one
+// item, on points alone and with GT. Eight items take lanesFactor times as much.
 const (
 	stackPage   = 8 << 10
-	singleStack = 32 << 10
-	lanesStack  = 192 << 10
+	pointStack  = 16 << 10
+	towerStack  = 64 << 10
+	lanesFactor = 2
 )
 
 // deepStack grows the goroutine's stack by size, because a stack that grew later would leave its

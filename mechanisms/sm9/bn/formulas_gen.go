@@ -12,6 +12,23 @@ type Fp2[E any] struct {
 	A1 E
 }
 
+// Fp2Neg sets out to -a.
+func Fp2Neg[E field.Value](out *Fp2[E], a *Fp2[E]) {
+	switch {
+	case unsafe.Sizeof(*new(E)) == unsafe.Sizeof(field.Lanes{}):
+		Fp2NegIFMA(unsafe.Pointer(out), unsafe.Pointer(a))
+	case isa.ADX:
+		Fp2NegADX(unsafe.Pointer(out), unsafe.Pointer(a))
+	default:
+		Fp2NegPortable(out, a)
+	}
+}
+
+func Fp2NegPortable[E field.Value](out *Fp2[E], a *Fp2[E]) {
+	field.SM9PNeg(&out.A0, &a.A0)
+	field.SM9PNeg(&out.A1, &a.A1)
+}
+
 // Fp2Conj sets out to a^p.
 func Fp2Conj[E field.Value](out *Fp2[E], a *Fp2[E]) {
 	switch {
@@ -440,36 +457,6 @@ func Fp12SqrPortable[E field.Value](out *Fp12[E], a *Fp12[E]) {
 	var t50 Fp4[E]
 	Fp4Add(&t50, &t30, &t20)
 	Fp4Add(&out.C2, &t50, &t35)
-}
-
-// Fp2Neg sets out to -a.
-func Fp2Neg[E field.Value](out *Fp2[E], a *Fp2[E]) {
-	switch {
-	case unsafe.Sizeof(*new(E)) == unsafe.Sizeof(field.Lanes{}):
-		Fp2NegIFMA(unsafe.Pointer(out), unsafe.Pointer(a))
-	case isa.ADX:
-		Fp2NegADX(unsafe.Pointer(out), unsafe.Pointer(a))
-	default:
-		Fp2NegPortable(out, a)
-	}
-}
-
-func Fp2NegPortable[E field.Value](out *Fp2[E], a *Fp2[E]) {
-	field.SM9PNeg(&out.A0, &a.A0)
-	field.SM9PNeg(&out.A1, &a.A1)
-}
-
-// Fp12Conj sets out to a^(p⁶), which in GT is 1/a.
-func Fp12Conj[E field.Value](out *Fp12[E], a *Fp12[E]) {
-	Fp2Neg(&out.C0.B1, &a.C0.B1)
-	Fp2Neg(&out.C1.B0, &a.C1.B0)
-	Fp2Neg(&out.C2.B1, &a.C2.B1)
-	out.C0.B0.A0 = a.C0.B0.A0
-	out.C0.B0.A1 = a.C0.B0.A1
-	out.C1.B1.A0 = a.C1.B1.A0
-	out.C1.B1.A1 = a.C1.B1.A1
-	out.C2.B0.A0 = a.C2.B0.A0
-	out.C2.B0.A1 = a.C2.B0.A1
 }
 
 // Fp2Scale sets out to a·b.
@@ -1296,6 +1283,22 @@ func MulLinePortable[E field.Value](out *Fp12[E], a *Fp12[E], b *Line[E], c *Aff
 	Fp4AddV(&out.C1, &t47, &t52b)
 }
 
+// LineValue sets out to the value of line a at point b.
+func LineValue[E field.Value](out *Fp12[E], a *Line[E], b *Affine[E]) {
+	Fp2Scale(&out.C0.B1, &a.OfY, &b.Y)
+	var t3 E
+	field.SM9PNeg(&t3, &b.X)
+	Fp2Scale(&out.C2.B0, &a.OfX, &t3)
+	field.Load(&out.C1.B0.A0, &Constantsformulas[11])
+	field.Load(&out.C1.B0.A1, &Constantsformulas[12])
+	field.Load(&out.C1.B1.A0, &Constantsformulas[13])
+	field.Load(&out.C1.B1.A1, &Constantsformulas[14])
+	field.Load(&out.C2.B1.A0, &Constantsformulas[15])
+	field.Load(&out.C2.B1.A1, &Constantsformulas[16])
+	out.C0.B0.A0 = a.Constant.A0
+	out.C0.B0.A1 = a.Constant.A1
+}
+
 var Constantsformulas = [...]field.Constant{
 	{Element: field.Element{0x39b4ef0f3ee72529, 0xdb043bf508582782, 0xb8554ab054ac91e3, 0x9848eec25498cab5}, Limbs: [5]uint64{0x40fed6351cb37, 0x802d4456f8f4a, 0x288ffbaf6f244, 0x3113a724f7f5d, 0x0434eec25273d}},
 	{Element: field.Element{0x1a98dfbd4575299f, 0x9ec8547b245c54fd, 0xf51f5eac13df846c, 0x9ef74015d5a16393}, Limbs: [5]uint64{0x31acdcc321297, 0xe1ed872ea702e, 0x5b828473333cc, 0xbef773c637b1c, 0x0ae34015d37c6}},
@@ -1308,4 +1311,10 @@ var Constantsformulas = [...]field.Constant{
 	{Element: field.Element{0x0000000000000000, 0x0000000000000000, 0x0000000000000000, 0x0000000000000000}, Limbs: [5]uint64{0x0000000000000, 0x0000000000000, 0x0000000000000, 0x0000000000000, 0x0000000000000}},
 	{Element: field.Element{0x646a4b5a4e6783b9, 0xd5e4017f8d980f9d, 0x8d8bf6fd0cdfe790, 0x2d4ac18b775a8f7b}, Limbs: [5]uint64{0x5e42d3c846b19, 0x178a102d42965, 0xd52233df8685e, 0x02e356b46de0e, 0x0b1ec18b76dbe}},
 	{Element: field.Element{0xabbaac18a46a2054, 0x46ee57561222c759, 0x1dae609fa0e23561, 0x1df7113dae0adc3c}, Limbs: [5]uint64{0xb8b3a7fff7a46, 0xcaed3697e2f0c, 0x305c78a2b004e, 0x75de2edeb35a2, 0x072f113dadb66}},
+	{Element: field.Element{0x0000000000000000, 0x0000000000000000, 0x0000000000000000, 0x0000000000000000}, Limbs: [5]uint64{0x0000000000000, 0x0000000000000, 0x0000000000000, 0x0000000000000, 0x0000000000000}},
+	{Element: field.Element{0x0000000000000000, 0x0000000000000000, 0x0000000000000000, 0x0000000000000000}, Limbs: [5]uint64{0x0000000000000, 0x0000000000000, 0x0000000000000, 0x0000000000000, 0x0000000000000}},
+	{Element: field.Element{0x0000000000000000, 0x0000000000000000, 0x0000000000000000, 0x0000000000000000}, Limbs: [5]uint64{0x0000000000000, 0x0000000000000, 0x0000000000000, 0x0000000000000, 0x0000000000000}},
+	{Element: field.Element{0x0000000000000000, 0x0000000000000000, 0x0000000000000000, 0x0000000000000000}, Limbs: [5]uint64{0x0000000000000, 0x0000000000000, 0x0000000000000, 0x0000000000000, 0x0000000000000}},
+	{Element: field.Element{0x0000000000000000, 0x0000000000000000, 0x0000000000000000, 0x0000000000000000}, Limbs: [5]uint64{0x0000000000000, 0x0000000000000, 0x0000000000000, 0x0000000000000, 0x0000000000000}},
+	{Element: field.Element{0x0000000000000000, 0x0000000000000000, 0x0000000000000000, 0x0000000000000000}, Limbs: [5]uint64{0x0000000000000, 0x0000000000000, 0x0000000000000, 0x0000000000000, 0x0000000000000}},
 }

@@ -5,6 +5,12 @@ package bn
 import "unsafe"
 
 //go:noescape
+func Fp2NegADX(out, inA unsafe.Pointer)
+
+//go:noescape
+func Fp2NegIFMA(out, inA unsafe.Pointer)
+
+//go:noescape
 func Fp2ConjADX(out, inA unsafe.Pointer)
 
 //go:noescape
@@ -93,12 +99,6 @@ func Fp4DblIFMA(out, inA unsafe.Pointer)
 
 //go:noescape
 func Fp12SqrIFMA(out, inA unsafe.Pointer)
-
-//go:noescape
-func Fp2NegADX(out, inA unsafe.Pointer)
-
-//go:noescape
-func Fp2NegIFMA(out, inA unsafe.Pointer)
 
 //go:noescape
 func Fp2ScaleADX(out, inA, inB unsafe.Pointer)

@@ -2,6 +2,151 @@
 
 #include "textflag.h"
 
+// func Fp2NegADX(out *byte, inA *byte)
+// Requires: CMOV
+TEXT ·Fp2NegADX(SB), $0-16
+	MOVQ    inA+8(FP), SI
+	MOVQ    constants<>+0(SB), R8
+	MOVQ    constants<>+8(SB), R9
+	MOVQ    constants<>+16(SB), R10
+	MOVQ    constants<>+24(SB), R11
+	XORQ    R12, R12
+	XORQ    R13, R13
+	XORQ    R14, R14
+	XORQ    R15, R15
+	SUBQ    (SI), R8
+	SBBQ    8(SI), R9
+	SBBQ    16(SI), R10
+	SBBQ    24(SI), R11
+	CMOVQCS constants<>+32(SB), R12
+	CMOVQCS constants<>+40(SB), R13
+	CMOVQCS constants<>+48(SB), R14
+	CMOVQCS constants<>+56(SB), R15
+	ADDQ    R12, R8
+	ADCQ    R13, R9
+	ADCQ    R14, R10
+	ADCQ    R15, R11
+	MOVQ    out+0(FP), DI
+	MOVQ    R8, (DI)
+	MOVQ    R9, 8(DI)
+	MOVQ    R10, 16(DI)
+	MOVQ    R11, 24(DI)
+	MOVQ    inA+8(FP), SI
+	MOVQ    constants<>+0(SB), R8
+	MOVQ    constants<>+8(SB), R9
+	MOVQ    constants<>+16(SB), R10
+	MOVQ    constants<>+24(SB), R11
+	XORQ    R12, R12
+	XORQ    R13, R13
+	XORQ    R14, R14
+	XORQ    R15, R15
+	SUBQ    32(SI), R8
+	SBBQ    40(SI), R9
+	SBBQ    48(SI), R10
+	SBBQ    56(SI), R11
+	CMOVQCS constants<>+32(SB), R12
+	CMOVQCS constants<>+40(SB), R13
+	CMOVQCS constants<>+48(SB), R14
+	CMOVQCS constants<>+56(SB), R15
+	ADDQ    R12, R8
+	ADCQ    R13, R9
+	ADCQ    R14, R10
+	ADCQ    R15, R11
+	MOVQ    out+0(FP), DI
+	MOVQ    R8, 32(DI)
+	MOVQ    R9, 40(DI)
+	MOVQ    R10, 48(DI)
+	MOVQ    R11, 56(DI)
+	RET
+
+// func Fp2NegIFMA(out *byte, inA *byte)
+// Requires: AVX, AVX512F
+TEXT ·Fp2NegIFMA(SB), $0-16
+	MOVQ         out+0(FP), DI
+	MOVQ         inA+8(FP), SI
+	VPBROADCASTQ constants<>+64(SB), Z5
+	VPBROADCASTQ constants<>+64(SB), Z21
+	VPSUBQ       (SI), Z5, Z5
+	VPSUBQ       320(SI), Z21, Z21
+	VPBROADCASTQ constants<>+72(SB), Z6
+	VPBROADCASTQ constants<>+72(SB), Z22
+	VPSUBQ       64(SI), Z6, Z6
+	VPSUBQ       384(SI), Z22, Z22
+	VPBROADCASTQ constants<>+80(SB), Z7
+	VPBROADCASTQ constants<>+80(SB), Z23
+	VPSUBQ       128(SI), Z7, Z7
+	VPSUBQ       448(SI), Z23, Z23
+	VPBROADCASTQ constants<>+88(SB), Z8
+	VPBROADCASTQ constants<>+88(SB), Z24
+	VPSUBQ       192(SI), Z8, Z8
+	VPSUBQ       512(SI), Z24, Z24
+	VPBROADCASTQ constants<>+96(SB), Z9
+	VPBROADCASTQ constants<>+96(SB), Z25
+	VPSUBQ       256(SI), Z9, Z9
+	VPSUBQ       576(SI), Z25, Z25
+	VPSRAQ       $0x30, Z9, Z10
+	VPSRAQ       $0x30, Z25, Z26
+	VPXORQ       Z11, Z11, Z11
+	VPXORQ       Z27, Z27, Z27
+	VPMAXSQ      Z11, Z10, Z10
+	VPMAXSQ      Z27, Z26, Z26
+	VPERMQ       constants<>+104(SB), Z10, Z11
+	VPERMQ       constants<>+104(SB), Z26, Z27
+	VPSUBQ       Z11, Z5, Z5
+	VPSUBQ       Z27, Z21, Z21
+	VPERMQ       constants<>+168(SB), Z10, Z11
+	VPERMQ       constants<>+168(SB), Z26, Z27
+	VPSUBQ       Z11, Z6, Z6
+	VPSUBQ       Z27, Z22, Z22
+	VPERMQ       constants<>+232(SB), Z10, Z11
+	VPERMQ       constants<>+232(SB), Z26, Z27
+	VPSUBQ       Z11, Z7, Z7
+	VPSUBQ       Z27, Z23, Z23
+	VPERMQ       constants<>+296(SB), Z10, Z11
+	VPERMQ       constants<>+296(SB), Z26, Z27
+	VPSUBQ       Z11, Z8, Z8
+	VPSUBQ       Z27, Z24, Z24
+	VPERMQ       constants<>+360(SB), Z10, Z11
+	VPERMQ       constants<>+360(SB), Z26, Z27
+	VPSUBQ       Z11, Z9, Z9
+	VPSUBQ       Z27, Z25, Z25
+	VPSRAQ       $0x34, Z5, Z10
+	VPSRAQ       $0x34, Z21, Z26
+	VPADDQ       Z10, Z6, Z6
+	VPADDQ       Z26, Z22, Z22
+	VPANDQ.BCST  constants<>+424(SB), Z5, Z5
+	VPANDQ.BCST  constants<>+424(SB), Z21, Z21
+	VPSRAQ       $0x34, Z6, Z10
+	VPSRAQ       $0x34, Z22, Z26
+	VPADDQ       Z10, Z7, Z7
+	VPADDQ       Z26, Z23, Z23
+	VPANDQ.BCST  constants<>+424(SB), Z6, Z6
+	VPANDQ.BCST  constants<>+424(SB), Z22, Z22
+	VPSRAQ       $0x34, Z7, Z10
+	VPSRAQ       $0x34, Z23, Z26
+	VPADDQ       Z10, Z8, Z8
+	VPADDQ       Z26, Z24, Z24
+	VPANDQ.BCST  constants<>+424(SB), Z7, Z7
+	VPANDQ.BCST  constants<>+424(SB), Z23, Z23
+	VPSRAQ       $0x34, Z8, Z10
+	VPSRAQ       $0x34, Z24, Z26
+	VPADDQ       Z10, Z9, Z9
+	VPADDQ       Z26, Z25, Z25
+	VPANDQ.BCST  constants<>+424(SB), Z8, Z8
+	VPANDQ.BCST  constants<>+424(SB), Z24, Z24
+	VMOVDQU64    Z5, (DI)
+	VMOVDQU64    Z21, 320(DI)
+	VMOVDQU64    Z6, 64(DI)
+	VMOVDQU64    Z22, 384(DI)
+	VMOVDQU64    Z7, 128(DI)
+	VMOVDQU64    Z23, 448(DI)
+	VMOVDQU64    Z8, 192(DI)
+	VMOVDQU64    Z24, 512(DI)
+	VMOVDQU64    Z9, 256(DI)
+	VMOVDQU64    Z25, 576(DI)
+	VZEROUPPER
+	RET
+
 // func Fp2ConjADX(out *byte, inA *byte)
 // Requires: CMOV
 TEXT ·Fp2ConjADX(SB), $0-16
@@ -26747,151 +26892,6 @@ TEXT ·Fp12SqrIFMA(SB), $6464-16
 	VMOVDQU64        Z24, 2432(DI)
 	VMOVDQU64        Z9, 2176(DI)
 	VMOVDQU64        Z25, 2496(DI)
-	VZEROUPPER
-	RET
-
-// func Fp2NegADX(out *byte, inA *byte)
-// Requires: CMOV
-TEXT ·Fp2NegADX(SB), $0-16
-	MOVQ    inA+8(FP), SI
-	MOVQ    constants<>+0(SB), R8
-	MOVQ    constants<>+8(SB), R9
-	MOVQ    constants<>+16(SB), R10
-	MOVQ    constants<>+24(SB), R11
-	XORQ    R12, R12
-	XORQ    R13, R13
-	XORQ    R14, R14
-	XORQ    R15, R15
-	SUBQ    (SI), R8
-	SBBQ    8(SI), R9
-	SBBQ    16(SI), R10
-	SBBQ    24(SI), R11
-	CMOVQCS constants<>+32(SB), R12
-	CMOVQCS constants<>+40(SB), R13
-	CMOVQCS constants<>+48(SB), R14
-	CMOVQCS constants<>+56(SB), R15
-	ADDQ    R12, R8
-	ADCQ    R13, R9
-	ADCQ    R14, R10
-	ADCQ    R15, R11
-	MOVQ    out+0(FP), DI
-	MOVQ    R8, (DI)
-	MOVQ    R9, 8(DI)
-	MOVQ    R10, 16(DI)
-	MOVQ    R11, 24(DI)
-	MOVQ    inA+8(FP), SI
-	MOVQ    constants<>+0(SB), R8
-	MOVQ    constants<>+8(SB), R9
-	MOVQ    constants<>+16(SB), R10
-	MOVQ    constants<>+24(SB), R11
-	XORQ    R12, R12
-	XORQ    R13, R13
-	XORQ    R14, R14
-	XORQ    R15, R15
-	SUBQ    32(SI), R8
-	SBBQ    40(SI), R9
-	SBBQ    48(SI), R10
-	SBBQ    56(SI), R11
-	CMOVQCS constants<>+32(SB), R12
-	CMOVQCS constants<>+40(SB), R13
-	CMOVQCS constants<>+48(SB), R14
-	CMOVQCS constants<>+56(SB), R15
-	ADDQ    R12, R8
-	ADCQ    R13, R9
-	ADCQ    R14, R10
-	ADCQ    R15, R11
-	MOVQ    out+0(FP), DI
-	MOVQ    R8, 32(DI)
-	MOVQ    R9, 40(DI)
-	MOVQ    R10, 48(DI)
-	MOVQ    R11, 56(DI)
-	RET
-
-// func Fp2NegIFMA(out *byte, inA *byte)
-// Requires: AVX, AVX512F
-TEXT ·Fp2NegIFMA(SB), $0-16
-	MOVQ         out+0(FP), DI
-	MOVQ         inA+8(FP), SI
-	VPBROADCASTQ constants<>+64(SB), Z5
-	VPBROADCASTQ constants<>+64(SB), Z21
-	VPSUBQ       (SI), Z5, Z5
-	VPSUBQ       320(SI), Z21, Z21
-	VPBROADCASTQ constants<>+72(SB), Z6
-	VPBROADCASTQ constants<>+72(SB), Z22
-	VPSUBQ       64(SI), Z6, Z6
-	VPSUBQ       384(SI), Z22, Z22
-	VPBROADCASTQ constants<>+80(SB), Z7
-	VPBROADCASTQ constants<>+80(SB), Z23
-	VPSUBQ       128(SI), Z7, Z7
-	VPSUBQ       448(SI), Z23, Z23
-	VPBROADCASTQ constants<>+88(SB), Z8
-	VPBROADCASTQ constants<>+88(SB), Z24
-	VPSUBQ       192(SI), Z8, Z8
-	VPSUBQ       512(SI), Z24, Z24
-	VPBROADCASTQ constants<>+96(SB), Z9
-	VPBROADCASTQ constants<>+96(SB), Z25
-	VPSUBQ       256(SI), Z9, Z9
-	VPSUBQ       576(SI), Z25, Z25
-	VPSRAQ       $0x30, Z9, Z10
-	VPSRAQ       $0x30, Z25, Z26
-	VPXORQ       Z11, Z11, Z11
-	VPXORQ       Z27, Z27, Z27
-	VPMAXSQ      Z11, Z10, Z10
-	VPMAXSQ      Z27, Z26, Z26
-	VPERMQ       constants<>+104(SB), Z10, Z11
-	VPERMQ       constants<>+104(SB), Z26, Z27
-	VPSUBQ       Z11, Z5, Z5
-	VPSUBQ       Z27, Z21, Z21
-	VPERMQ       constants<>+168(SB), Z10, Z11
-	VPERMQ       constants<>+168(SB), Z26, Z27
-	VPSUBQ       Z11, Z6, Z6
-	VPSUBQ       Z27, Z22, Z22
-	VPERMQ       constants<>+232(SB), Z10, Z11
-	VPERMQ       constants<>+232(SB), Z26, Z27
-	VPSUBQ       Z11, Z7, Z7
-	VPSUBQ       Z27, Z23, Z23
-	VPERMQ       constants<>+296(SB), Z10, Z11
-	VPERMQ       constants<>+296(SB), Z26, Z27
-	VPSUBQ       Z11, Z8, Z8
-	VPSUBQ       Z27, Z24, Z24
-	VPERMQ       constants<>+360(SB), Z10, Z11
-	VPERMQ       constants<>+360(SB), Z26, Z27
-	VPSUBQ       Z11, Z9, Z9
-	VPSUBQ       Z27, Z25, Z25
-	VPSRAQ       $0x34, Z5, Z10
-	VPSRAQ       $0x34, Z21, Z26
-	VPADDQ       Z10, Z6, Z6
-	VPADDQ       Z26, Z22, Z22
-	VPANDQ.BCST  constants<>+424(SB), Z5, Z5
-	VPANDQ.BCST  constants<>+424(SB), Z21, Z21
-	VPSRAQ       $0x34, Z6, Z10
-	VPSRAQ       $0x34, Z22, Z26
-	VPADDQ       Z10, Z7, Z7
-	VPADDQ       Z26, Z23, Z23
-	VPANDQ.BCST  constants<>+424(SB), Z6, Z6
-	VPANDQ.BCST  constants<>+424(SB), Z22, Z22
-	VPSRAQ       $0x34, Z7, Z10
-	VPSRAQ       $0x34, Z23, Z26
-	VPADDQ       Z10, Z8, Z8
-	VPADDQ       Z26, Z24, Z24
-	VPANDQ.BCST  constants<>+424(SB), Z7, Z7
-	VPANDQ.BCST  constants<>+424(SB), Z23, Z23
-	VPSRAQ       $0x34, Z8, Z10
-	VPSRAQ       $0x34, Z24, Z26
-	VPADDQ       Z10, Z9, Z9
-	VPADDQ       Z26, Z25, Z25
-	VPANDQ.BCST  constants<>+424(SB), Z8, Z8
-	VPANDQ.BCST  constants<>+424(SB), Z24, Z24
-	VMOVDQU64    Z5, (DI)
-	VMOVDQU64    Z21, 320(DI)
-	VMOVDQU64    Z6, 64(DI)
-	VMOVDQU64    Z22, 384(DI)
-	VMOVDQU64    Z7, 128(DI)
-	VMOVDQU64    Z23, 448(DI)
-	VMOVDQU64    Z8, 192(DI)
-	VMOVDQU64    Z24, 512(DI)
-	VMOVDQU64    Z9, 256(DI)
-	VMOVDQU64    Z25, 576(DI)
 	VZEROUPPER
 	RET
 

@@ -6,6 +6,10 @@ package bn
 
 import "unsafe"
 
+func Fp2NegADX(out, inA unsafe.Pointer) { panic("amd64 only") }
+
+func Fp2NegIFMA(out, inA unsafe.Pointer) { panic("amd64 only") }
+
 func Fp2ConjADX(out, inA unsafe.Pointer) { panic("amd64 only") }
 
 func Fp2ConjIFMA(out, inA unsafe.Pointer) { panic("amd64 only") }
@@ -65,10 +69,6 @@ func Fp4DblADX(out, inA unsafe.Pointer) { panic("amd64 only") }
 func Fp4DblIFMA(out, inA unsafe.Pointer) { panic("amd64 only") }
 
 func Fp12SqrIFMA(out, inA unsafe.Pointer) { panic("amd64 only") }
-
-func Fp2NegADX(out, inA unsafe.Pointer) { panic("amd64 only") }
-
-func Fp2NegIFMA(out, inA unsafe.Pointer) { panic("amd64 only") }
 
 func Fp2ScaleADX(out, inA, inB unsafe.Pointer) { panic("amd64 only") }
 

@@ -1,3 +1,4 @@
+//nolint:unused // it does not see that the methods of generic types serve these interfaces
 package bn
 
 import "github.com/warphsm/warphsm/internal/field"
@@ -72,6 +73,11 @@ func (gt[E]) addEntry(out, a, b *GT[E])                { Fp12Mul(out, a, b) }
 func (g gt[E]) negateEntry(a *GT[E], lanes field.Mask) { g.negate(a, lanes) }
 func (gt[E]) lift(out, a *GT[E])                       { *out = *a }
 func (gt[E]) flatten(out, a *GT[E])                    { *out = *a }
+func (gt[E]) frobenius(out, a *GT[E])                  { Fp12Frobenius(out, a) }
+func (gt[E]) invert(a *GT[E])                          { invertFp2(&a.C0.B0, &a.C0.B0) }
+func (gt[E]) square(f *GT[E])                          { Fp12Sqr(f, f) }
+
+func (gt[E]) mulLine(f *GT[E], line *Line[E], p *G1[E]) { MulLine(f, f, line, p) }
 
 func (gt[E]) negate(a *GT[E], lanes field.Mask) {
 	negateFp2(&a.C0.B1, lanes)

@@ -19,11 +19,22 @@ func MulG1[E field.Value](out *Projective[E], p *G1[E], k *Scalars) {
 
 // Power sets out to x^k, by GLS: four parts, for x and its images under Frobenius.
 func Power[E field.Value](out, x *GT[E], k *Scalars) {
-	bases := [jointBases]GT[E]{*x}
-	for i := 1; i < jointBases; i++ {
-		Fp12Frobenius(&bases[i], &bases[i-1])
+	if spreads[E]() {
+		power(spreadGT{}, single(out), single(x), k)
+	} else {
+		power(gt[E]{}, out, x, k)
 	}
-	jointSum[E](gt[E]{}, field.Borrow(out), field.Borrow(&bases), &gls, k)
+}
+
+func power[E field.Value, T any](t tower[E, T], out, x *GT[E], k *Scalars) {
+	var room [jointBases + 1]T
+	bases, sum := (*[jointBases]T)(field.Borrow(&room)[:]), field.Borrow(&room[jointBases])
+	t.lift(&bases[0], field.Borrow(x))
+	for i := 1; i < jointBases; i++ {
+		t.frobenius(&bases[i], &bases[i-1])
+	}
+	jointSum[E](t, sum, bases, &gls, k)
+	t.flatten(field.Borrow(out), sum)
 }
 
 // jointSum splits each scalar over the bases, which it spoils, and adds up their multiples.

@@ -2,28 +2,51 @@ package bn
 
 import "github.com/warphsm/warphsm/internal/field"
 
+// A tower is Fp12 in the form T, beside points whose coordinates are Es. As in a jointGroup, add
+// multiplies, negate conjugates, and double squares an element of GT.
+type tower[E field.Value, T any] interface {
+	jointGroup[T]
+	tableGroup[T, GT[E]]
+	frobenius(out, a *T)
+	// invert takes an element of Fp2.
+	invert(a *T)
+	square(f *T)
+	mulLine(f *T, line *Line[E], p *G1[E])
+}
+
 // Pair sets out to the R-ate pairing of p and q (GB/T 38635.1, B.6.2).
 func Pair[E field.Value](out *GT[E], p *G1[E], q *G2[E]) {
-	var registers [exponentRegisters]Fp12[E]
-	miller(&registers[0], p, q)
-	finalExponentiation(&registers)
-	*out = registers[0]
+	if spreads[E]() {
+		pair(spreadGT{}, single(out), &field.Parts[G1[field.Element]](p)[0], &field.Parts[G2[field.Element]](q)[0])
+	} else {
+		pair(gt[E]{}, out, p, q)
+	}
+}
+
+func pair[E field.Value, T any](t tower[E, T], out *GT[E], p *G1[E], q *G2[E]) {
+	var room [exponentRegisters]T
+	registers, result := field.Borrow(&room), field.Borrow(out)
+	*result = GT[E]{}
+	base[E]().SetOne(&result.C0.B0.A0)
+	t.lift(&registers[0], result)
+	miller(t, &registers[0], field.Borrow(p), q)
+	finalExponentiation(t, registers)
+	t.flatten(result, &registers[0])
 }
 
 // MillerLines is the number of lines in Miller's loop.
 const MillerLines = len(millerMoves)
 
-// miller runs Miller's loop on an f that is zero.
-func miller[E field.Value](f *Fp12[E], p *G1[E], q *G2[E]) {
+// miller runs Miller's loop on an f that is one.
+func miller[E field.Value, T any](t tower[E, T], f *T, p *G1[E], q *G2[E]) {
 	var step Step[E]
 	g2[E]{}.lift(&step.Point, q)
-	base[E]().SetOne(&f.C0.B0.A0)
 	for i, move := range millerMoves {
 		if move == moveDouble && i > 0 {
-			Fp12Sqr(f, f)
+			t.square(f)
 		}
 		advance(&step, q, move)
-		MulLine(f, f, &step.Line, p)
+		t.mulLine(f, field.Borrow(&step.Line), p)
 	}
 }
 
@@ -43,26 +66,27 @@ func advance[E field.Value](step *Step[E], q *G2[E], move uint8) {
 }
 
 // finalExponentiation runs the instructions of internal/gen/sm9_exponent.go.
-func finalExponentiation[E field.Value](registers *[exponentRegisters]Fp12[E]) {
+func finalExponentiation[E field.Value, T any](t tower[E, T], registers *[exponentRegisters]T) {
 	for _, i := range exponentProgram {
 		to, a := &registers[i.to], &registers[i.a]
 		switch i.op {
 		case exponentMul:
-			Fp12Mul(to, a, &registers[i.b])
+			t.add(to, a, &registers[i.b])
 		case exponentConj:
-			Fp12Conj(to, a)
+			*to = *a
+			t.negate(to, allLanes)
 		case exponentSqr:
 			for range i.b {
-				CyclotomicSqr(to, a)
+				t.double(to, a)
 				a = to
 			}
 		case exponentFrobenius:
 			for range i.b {
-				Fp12Frobenius(to, a)
+				t.frobenius(to, a)
 				a = to
 			}
 		case exponentInvert:
-			invertFp2(&to.C0.B0, &a.C0.B0)
+			t.invert(to)
 		}
 	}
 }

@@ -48,7 +48,13 @@ func MulFixedG2[E field.Value](out *Projective[Fp2[E]], t *G2Table, k *Scalars) 
 
 // PowerFixed sets out to the table's base to the power k.
 func PowerFixed[E field.Value](out *GT[E], t *GTTable, k *Scalars) {
-	tableSum[E](gt[E]{}, field.Borrow(out), &t.table, k)
+	if !spreads[E]() {
+		tableSum[E](gt[E]{}, field.Borrow(out), &t.table, k)
+		return
+	}
+	var sum spread
+	tableSum[field.Element](spreadGT{}, field.Borrow(&sum), &t.table, k)
+	spreadGT{}.flatten(single(out), &sum)
 }
 
 func newTable[P, A any](g tableGroup[P, A], base *A) table {
