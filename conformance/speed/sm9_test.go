@@ -85,4 +85,14 @@ func BenchmarkSM9(b *testing.B) {
 			}
 		})
 	}
+
+	// The responder's side of an exchange, whose initiator has sent the capsule's point.
+	race(b, "exchange/single", 1, func() {
+		once := must(s.Derive(ck.Call{Mechanism: ck.SM9Exchange, Param: message}, recipient))
+		derive(ck.SM9Exchange, append([]byte{2}, capsule...), once, secret)()
+		check(s.Destroy(once))
+	}, func() {
+		_, _, err := theirRecipient.NewKeyExchange(identity, message, keySize, true).RespondKeyExchange(rand.Reader, encHID, append([]byte{4}, capsule...))
+		check(err)
+	})
 }

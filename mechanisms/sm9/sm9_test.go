@@ -9,6 +9,7 @@ import (
 	gmsm "github.com/emmansun/gmsm/sm9"
 
 	"github.com/warphsm/warphsm/internal/batch"
+	"github.com/warphsm/warphsm/internal/isa"
 )
 
 func TestOperations(t *testing.T) {
@@ -27,6 +28,15 @@ func TestOperations(t *testing.T) {
 		"bad exchanges":           refusesExchanges,
 		"bad identities":          refusesIdentities,
 		"t1 of zero":              reportsZeroT1,
+	})
+}
+
+// A master key's tables begin after the first few dozen signatures.
+func TestEveryInstructionSet(t *testing.T) {
+	isa.Each(t, func(t *testing.T) {
+		w := newWorld(t, 0, oneByOne)
+		w.check(checkExamples(w.run))
+		withUsers(signsWithGmsm)(w)
 	})
 }
 
