@@ -1,4 +1,4 @@
-//nolint:unused // it does not see that the methods of generic types serve these interfaces
+//nolint:unused // it does not see that these methods serve generic interfaces
 package bn
 
 import "github.com/warphsm/warphsm/internal/field"

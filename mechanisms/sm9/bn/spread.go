@@ -1,3 +1,4 @@
+//nolint:unused // it does not see that these methods serve generic interfaces
 package bn
 
 import (
