@@ -12,6 +12,9 @@ const (
 	alignment = 16
 	// directBytes is the size from which a transfer of its own beats copying a shared column.
 	directBytes = 32 << 10
+	// leastCopy pads the transfer that holds the keys. The driver sends a small one through its own
+	// command buffer, where the keys would outlast a logout.
+	leastCopy = 68 << 10
 )
 
 // deviceColumn is Column of kernels/launch.cuh.
@@ -148,7 +151,7 @@ func (s *stage) placeOutputs() (staged int) {
 		_, t.device.data = s.take(t.size)
 	}
 	staged = s.used
-	in := append(s.request.In[:0], protocol.Copy{Host: s.host, Device: s.device, Size: uint64(inputs)})
+	in := append(s.request.In[:0], protocol.Copy{Host: s.host, Device: s.device, Size: uint64(max(inputs, leastCopy))})
 	out := append(s.request.Out[:0],
 		protocol.Copy{Host: s.host + uint64(inputs), Device: s.device + uint64(inputs), Size: uint64(staged - inputs)})
 	for _, t := range s.directs {
