@@ -23,6 +23,9 @@ type entries struct {
 
 // logNow returns when the event is on disk.
 func (a access) logNow(event keystore.Event) error {
+	if a.login == nil { // it has no key to seal others' events with
+		return a.write(func(t *keystore.Txn) error { return t.Log(event) })
+	}
 	j := &a.slot.journal
 	j.mu.Lock()
 	if j.open == nil {
