@@ -105,7 +105,7 @@ func (k *soak) round(s *client.Session, out []byte) error {
 	want := []ck.Error{0, ck.SignatureInvalid}[i%2]
 	signatures[64*i+40] ^= byte(i % 2)
 	if err := s.Verify(ts.call, ts.public, stream, signatures); ck.Code(err) != want {
-		return fmt.Errorf("verifying %d by %v should give %v: %w", items, ts.call.Mechanism, want, err)
+		return fmt.Errorf("verifying %d by %v should give %s: %w", items, ts.call.Mechanism, want.Error(), err)
 	}
 	digests, err := s.Digest(ck.Call{Mechanism: ck.SM3.Twin()}, out, k.messages[:k.ends[items-1]])
 	if want := sm3.Sum(k.each[i]); err != nil || !bytes.Equal(digests[32*i:][:32], want[:]) {

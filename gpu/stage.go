@@ -74,7 +74,7 @@ func (s *stage) take(size int) ([]byte, uint64) {
 
 func (s *stage) put(data []byte) uint64 {
 	room, at := s.take(len(data))
-	copy(room, data)
+	batch.CopyPastCache(room, data)
 	return at
 }
 
@@ -169,7 +169,7 @@ func (s *stage) unpack() {
 	for _, t := range s.outputs {
 		c, results := &t.column, s.memory[t.at:t.at+t.size]
 		if c.Spans == nil && c.Stride == c.Width {
-			copy(c.Data, results)
+			batch.CopyPastCache(c.Data, results)
 			continue
 		}
 		for i := range t.items {

@@ -62,7 +62,7 @@ func (c *copying) work() (worked bool) {
 	for size := int64(len(c.dst)); c.taken.Load() < size; worked = true {
 		to := c.taken.Add(copyGrain)
 		if from, to := to-copyGrain, min(to, size); from < to {
-			c.failure.catch(func() { copy(c.dst[from:to], c.src[from:to]) })
+			c.failure.catch(func() { CopyPastCache(c.dst[from:to], c.src[from:to]) })
 			c.done.Add(to - from)
 		}
 	}
