@@ -123,8 +123,8 @@ type cutter struct {
 	joined      int
 	// cores is the goroutines that compute beside the card, and onCores the items that they took.
 	cores, onCores int
-	undone      []piece
-	err         error
+	undone         []piece
+	err            error
 }
 
 // stream runs a job's pieces on many lanes at once, each driven by a goroutine, so that the copies
