@@ -6,7 +6,7 @@ build/race/libwarphsm.so: LINK_AT = -Wl,-Ttext-segment=0x400000
 
 # The race detector, in the packages and in a build of the library that 64 threads use.
 test-race: build/race/libwarphsm.so
-	GOEXPERIMENT=runtimesecret go test -race ./token ./keystore
+	go test -race ./token ./keystore
 	WARPHSM_TEST_BUILD=$(CURDIR)/build/race go test ./conformance/tokens -run EightProcesses
 
 # The tests of sharing, crashes, damage and locked memory at full size.
