@@ -5,6 +5,7 @@ import (
 	"sync"
 
 	"github.com/warphsm/warphsm/internal/batch"
+	"github.com/warphsm/warphsm/internal/erase"
 	"github.com/warphsm/warphsm/mechanisms"
 	"github.com/warphsm/warphsm/server/wire"
 )
@@ -151,7 +152,7 @@ func (m *merger) launch(jobs []*job) (err error) {
 	m.server.metrics.merged.Observe(float64(len(jobs)))
 	bulk := jobs[0].bulk
 	if len(jobs) == 1 {
-		return bulk.Do(jobs[0].call)
+		return erase.Error(func() error { return bulk.Do(jobs[0].call) })
 	}
 	var memory scratch
 	defer memory.free()
@@ -163,7 +164,7 @@ func (m *merger) launch(jobs []*job) (err error) {
 	out := memory.get(size + call.Items)
 	clear(out)
 	call.Status = placeOutputs(call.Out, call.Items, out)
-	if err := bulk.Do(call); err != nil {
+	if err := erase.Error(func() error { return bulk.Do(call) }); err != nil {
 		return err
 	}
 	scatter(call, jobs)
