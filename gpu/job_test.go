@@ -6,7 +6,9 @@ import (
 	"runtime"
 	"slices"
 	"sync"
+	"sync/atomic"
 	"testing"
+	"time"
 
 	"github.com/emmansun/gmsm/sm3"
 
@@ -155,4 +157,25 @@ func TestCoresShareALargeJobWithTheCard(t *testing.T) {
 		check(t, job)
 		return grown("bridged_items") == 0 && grown("cpu_items") > 0 && grown("gpu_items") > 0
 	})
+}
+
+func TestAHugeJobDoesNotHoldUpASmallOne(t *testing.T) {
+	gputest.Use(t, "arithmetic")
+	var stuck atomic.Int32
+	var huge sync.WaitGroup
+	release, job := make(chan struct{}), plainJob(200_000, 1)
+	job.Kernel = &gpu.Kernel{Program: arithmetic, Name: "join", Chunk: 1000}
+	job.Keys = func(i int) []byte {
+		if i%1000 == 1 {
+			stuck.Add(1)
+			<-release
+		}
+		return nil
+	}
+	huge.Go(func() { check(t, job) })
+	await(t, "the huge job to take its lanes", func() bool { return stuck.Load() >= 2 })
+	time.Sleep(50 * time.Millisecond) // for any more that it can get
+	check(t, plainJob(100, 2))
+	close(release)
+	huge.Wait()
 }
