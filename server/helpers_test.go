@@ -144,13 +144,18 @@ type process struct {
 // spawn runs the built command as a server.
 func (s *site) spawn(address string, flags ...string) process {
 	s.t.Helper()
-	command := s.command(append([]string{"serve", "--listen", address, "--tls", filepath.Join(s.dir, "server")}, flags...)...)
+	return s.start(s.command(append([]string{"serve", "--listen", address, "--tls", filepath.Join(s.dir, "server")}, flags...)...))
+}
+
+// start returns once the command's log says that it serves.
+func (s *site) start(command *exec.Cmd) process {
+	s.t.Helper()
 	log := new(lockedBuffer)
 	command.Stderr = log
 	check(s.t, command.Start())
 	kill := sync.OnceFunc(func() {
 		if ended := errors.Join(command.Process.Kill(), command.Wait()); s.t.Failed() {
-			s.t.Logf("%s (%v):\n%s", address, ended, log)
+			s.t.Logf("%v (%v):\n%s", command, ended, log)
 		}
 	})
 	s.t.Cleanup(kill)

@@ -60,12 +60,22 @@ var loads = []load{
 
 // BenchmarkService measures the built server over loopback TLS.
 func BenchmarkService(b *testing.B) {
+	s := newTestBed(b)
+	s.pid = s.spawn(s.address).pid
+	s.run(b, loads)
+}
+
+func newTestBed(b *testing.B) *testBed {
 	site := newSite(b)
 	setUp := site.serve(Config{})
-	s := &testBed{site: site, stock: newStock(site.login(DefaultTenant, setUp.address)), warm: map[string]bool{}}
-	setUp.stop()
-	s.address = etcdtest.FreeAddresses(b, 1)[0]
-	s.pid = site.spawn(s.address).pid
+	defer setUp.stop()
+	return &testBed{
+		site: site, stock: newStock(site.login(DefaultTenant, setUp.address)),
+		address: etcdtest.FreeAddresses(b, 1)[0], warm: map[string]bool{},
+	}
+}
+
+func (s *testBed) run(b *testing.B, loads []load) {
 	for _, l := range loads {
 		b.Run(fmt.Sprintf("%s/%s=%d/depth=%d/items=%d", l.operation, l.way, l.clients, l.depth, l.items), func(b *testing.B) {
 			drivers := s.drivers(l)
