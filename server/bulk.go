@@ -10,8 +10,12 @@ import (
 	"github.com/warphsm/warphsm/token"
 )
 
-// spanSize is the memory of one batch.Span.
-const spanSize = 16
+const (
+	// spanSize is the memory of one batch.Span.
+	spanSize = 16
+	// waiterStack is the memory of a goroutine that waits for the keystore.
+	waiterStack = 8 << 10
+)
 
 // A bulkRequest reads its inputs where they arrived, and writes its outputs into its answer.
 type bulkRequest struct {
@@ -24,22 +28,35 @@ type bulkRequest struct {
 func (r *request) startBulk(bulk *wire.Bulk, data []byte, frame mem.Buffer) {
 	frame.Ref()
 	b := &bulkRequest{request: r, frame: frame}
-	if err := b.prepare(bulk, data); err != nil {
+	operation, err := mechanisms.LookupBulk(bulk.Operation)
+	switch {
+	case err != nil:
 		b.done(err)
-		return
+	case !token.IssuesKeys(operation):
+		r.stream.jobs = b.appendJob(r.stream.jobs, operation, data)
+	case r.stream.take(waiterStack):
+		// Its entry in the audit trail holds up no other request, and shares a write with theirs.
+		b.size += waiterStack
+		go func() { r.stream.server.merger.submit(b.appendJob(nil, operation, data)) }()
+	default:
+		b.done(r.stream.tenant.noMemory())
 	}
-	r.stream.jobs = append(r.stream.jobs, newJob(b.loan.Bulk, &b.loan.Call, b.done))
+}
+
+// appendJob answers a request that fails its checks, and appends any other.
+func (b *bulkRequest) appendJob(jobs []*job, operation *mechanisms.Bulk, data []byte) []*job {
+	if err := b.prepare(operation, data); err != nil {
+		b.done(err)
+		return jobs
+	}
+	return append(jobs, newJob(operation, &b.loan.Call, b.done))
 }
 
 // prepare makes every check that the client's call would meet alone. After it, the call can join
 // those of other tenants without reaching their keys or their bytes.
-func (b *bulkRequest) prepare(bulk *wire.Bulk, data []byte) (err error) {
-	st := b.stream
+func (b *bulkRequest) prepare(operation *mechanisms.Bulk, data []byte) (err error) {
+	st, bulk := b.stream, b.GetBulk()
 	defer st.server.survive(&err)
-	operation, err := mechanisms.LookupBulk(bulk.Operation)
-	if err != nil {
-		return err
-	}
 	if err := b.reserveSpans(bulk, operation); err != nil {
 		return err
 	}
@@ -128,7 +145,7 @@ func (b *bulkRequest) done(err error) {
 		st.post(b.answer)
 	} else {
 		if b.answer != nil {
-			st.discard(b.answer)
+			st.TakeBack(b.answer)
 		}
 		st.answer(b.Id, &wire.Reply{}, err)
 	}

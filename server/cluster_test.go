@@ -124,6 +124,7 @@ func TestServersOnEtcd(t *testing.T) {
 		"a server that is cut off stops":       cutOffStops,
 		"a retried generation makes one key":   retriedGeneration,
 		"a token moves there and back, sealed": movesSealed,
+		"extractions share their audit writes": extractionsShareWrites,
 	} {
 		t.Run(name, func(t *testing.T) { test(t, newSite(t), member.Address) })
 	}

@@ -36,7 +36,7 @@ type conn struct {
 	// ctx ends, with the status to tell the client as its cause, when the connection is to go.
 	ctx    context.Context
 	cancel context.CancelCauseFunc
-	data   dataCounter
+	frames wire.Frames
 	sent   chan struct{} // signals that there is room for more answers
 	gone   chan struct{}
 
@@ -71,7 +71,7 @@ func (b *backlog) stuck(now time.Time, timeout time.Duration) bool {
 // admit finds a connection's tenant. One that has none, or no room, lives on until it has been told.
 func (s *Server) admit(stream net.Conn, who identity) *conn {
 	c := &conn{
-		Conn: stream, server: s, who: who, data: newDataCounter(), opened: time.Now(),
+		Conn: stream, server: s, who: who, frames: wire.ClientFrames(), opened: time.Now(),
 		sent: make(chan struct{}, 1), gone: make(chan struct{}),
 	}
 	c.ctx, c.cancel = context.WithCancelCause(context.Background())
@@ -119,7 +119,7 @@ func (*conn) AuthType() string { return "warphsm" }
 
 func (c *conn) Read(p []byte) (int, error) {
 	n, err := c.Conn.Read(p)
-	if data := int64(c.data.count(p[:n])); data > 0 && !c.arrive(data) {
+	if data := int64(c.frames.Pass(p[:n])); data > 0 && !c.arrive(data) {
 		c.refuse(refusedMemory, codes.ResourceExhausted, "the server has no memory left for this client's requests")
 		<-c.gone // to read on would be to buffer more
 		return 0, net.ErrClosed
@@ -175,9 +175,9 @@ func (c *conn) adjust(n int64, force bool) bool {
 	return true
 }
 
-// answerBuffer returns memory for an answer, or nil if there is none. A short answer always gets it:
-// it tells of something that has happened, and maxUnsent bounds them.
-func (c *conn) answerBuffer(length int) *[]byte {
+// Lend returns memory for an answer, or nil if there is none. A short answer always gets it: it
+// tells of something that has happened, and maxUnsent bounds them.
+func (c *conn) Lend(length int) *[]byte {
 	size := wire.Capacity(length)
 	c.mu.Lock()
 	ok := c.adjust(int64(size), size == wire.Capacity(0))
@@ -188,8 +188,8 @@ func (c *conn) answerBuffer(length int) *[]byte {
 	return wire.Buffers.Get(length)
 }
 
-// discard gives back an answer's memory.
-func (c *conn) discard(buffer *[]byte) {
+// TakeBack undoes Lend.
+func (c *conn) TakeBack(buffer *[]byte) {
 	c.give(cap(*buffer))
 	wire.Buffers.Put(buffer)
 }
@@ -210,7 +210,7 @@ func (c *conn) Put(buffer *[]byte) {
 	c.unsent.add(-1)
 	room := c.unsent.size == maxUnsent-1
 	c.mu.Unlock()
-	c.discard(buffer)
+	c.TakeBack(buffer)
 	if room {
 		wire.Signal(c.sent)
 	}

@@ -92,7 +92,7 @@ func (l *listener) Accept() (net.Conn, error) {
 			return nil, err
 		}
 		if l.server.connections.take(1) {
-			return &countedConn{Conn: raw, count: &l.server.connections}, nil
+			return &countedConn{Cork: wire.Cork{Conn: raw}, count: &l.server.connections}, nil
 		}
 		l.server.metrics.strangers.Inc()
 		raw.Close()
@@ -100,7 +100,7 @@ func (l *listener) Accept() (net.Conn, error) {
 }
 
 type countedConn struct {
-	net.Conn
+	wire.Cork
 	count *budget
 	once  sync.Once
 }
@@ -117,14 +117,15 @@ type gate struct {
 }
 
 func (g gate) ServerHandshake(raw net.Conn) (net.Conn, credentials.AuthInfo, error) {
-	stream, who, err := g.identify(raw.(*countedConn))
+	socket := raw.(*countedConn)
+	stream, who, err := g.identify(socket)
 	if err != nil {
 		g.server.metrics.strangers.Inc()
 		g.server.warn("handshake failed", "from", raw.RemoteAddr(), "error", err)
 		return nil, nil, err
 	}
 	c := g.server.admit(stream, who)
-	return c, c, nil
+	return socket.Under(c, wire.Frames{}, c), c, nil
 }
 
 func (g gate) identify(raw *countedConn) (net.Conn, identity, error) {

@@ -6,16 +6,13 @@ import (
 	"fmt"
 	"log/slog"
 	"slices"
-	"strings"
 	"testing"
 
 	"pgregory.net/rapid"
 
 	"github.com/warphsm/warphsm/ck"
 	"github.com/warphsm/warphsm/internal/batch"
-	"github.com/warphsm/warphsm/keystore"
 	"github.com/warphsm/warphsm/mechanisms"
-	"github.com/warphsm/warphsm/server/wire"
 )
 
 // echo answers each item with its key's ID and its input, so that any mix-up shows.
@@ -118,26 +115,6 @@ func TestRequestsOfDifferentTenantsRunAsOneCallEachUnderItsOwnKey(t *testing.T) 
 	inParallel(t, len(users), func(i int) error { return users[i].signBatch(keys[i], 22) })
 	server.wantMetrics(t, "warphsm_merged_requests_count 1", "warphsm_merged_requests_sum 6", `warphsm_batch_items_total{tenant="bob"} 44`,
 		`warphsm_engine_total{counter="gpu_launches"} 0`)
-}
-
-func TestEveryExtractionIsInTheAuditTrail(t *testing.T) {
-	site := newSite(t)
-	server := site.serve(Config{})
-	_, master, _ := site.login("alice", server.address).sm9Keys(ck.SM9SignMasterKeyPairGen)
-	extraction := stock{}.add(user{t: t}, "sm9-extract-sign", &goods{keys: []ck.Handle{master}, in: []batch.Column{batch.Shared(sm9Identity)}})
-	users := wire.Map(make([]int, 8), func(int) user { return site.login("alice", server.address) })
-	inParallel(t, len(users), func(i int) error { return users[i].Bulk(extraction.call(0, 3)) })
-
-	auditor, err := server.tenant("alice").tokens.OpenView(0, "auditor")
-	check(t, err)
-	logged := 0
-	check(t, errors.Join(auditor.Login(ck.UserNormal, userPIN), auditor.Audit(func(event keystore.Event) error {
-		logged += strings.Count(event.Detail, "3 keys by sm9-extract-sign")
-		return nil
-	})))
-	if logged != len(users) {
-		t.Fatalf("%d of %d extractions were logged", logged, len(users))
-	}
 }
 
 func TestALargeBatchTravelsInPartsOverSeveralConnections(t *testing.T) {

@@ -272,11 +272,11 @@ func (st *stream) answer(id uint64, reply *wire.Reply, err error) {
 
 // prepare encodes an answer, and returns the room in it for its data.
 func (st *stream) prepare(reply *wire.Reply, dataLength int) (buffer *[]byte, data []byte, err error) {
-	if buffer = st.answerBuffer(wire.EntrySize(reply, dataLength)); buffer == nil {
+	if buffer = st.Lend(wire.EntrySize(reply, dataLength)); buffer == nil {
 		return nil, nil, st.tenant.noMemory()
 	}
 	if data, err = wire.WriteEntry(*buffer, reply, dataLength); err != nil {
-		st.discard(buffer)
+		st.TakeBack(buffer)
 	}
 	return buffer, data, err
 }

@@ -3,6 +3,7 @@ package token
 import (
 	"cmp"
 	"fmt"
+	"slices"
 
 	"github.com/warphsm/warphsm/ck"
 	"github.com/warphsm/warphsm/internal/erase"
@@ -119,6 +120,12 @@ func itemsByKey(call *BulkCall) []uint64 {
 		}
 	}
 	return items
+}
+
+// IssuesKeys reports whether an operation hands out user keys. Borrow then waits for the audit trail.
+func IssuesKeys(b *mechanisms.Bulk) bool {
+	return b.Use == mechanisms.Derive && !b.DeriveFromPublic &&
+		slices.ContainsFunc(b.Keys, func(t ck.KeyType) bool { return issuesKeys(ck.ClassPrivateKey, t) })
 }
 
 // issue checks and logs that a master key hands out user keys, in the clear or wrapped.

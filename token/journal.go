@@ -28,7 +28,7 @@ func (a access) logNow(event keystore.Event) error {
 	}
 	j := &a.slot.journal
 	j.mu.Lock()
-	if j.open == nil {
+	if j.open == nil || len(j.open.events) == logBatch {
 		j.open = &entries{err: errClosed} // the error stands if the write panics
 	}
 	e := j.open
@@ -38,7 +38,9 @@ func (a access) logNow(event keystore.Event) error {
 		j.writing.Lock()
 		defer j.writing.Unlock()
 		j.mu.Lock()
-		j.open = nil
+		if j.open == e {
+			j.open = nil
+		}
 		j.mu.Unlock()
 		e.err = a.write(func(t *keystore.Txn) error { return t.Log(e.events...) })
 	})

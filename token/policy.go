@@ -160,6 +160,9 @@ func (a access) noteExport(wrapper, source *object, attrs ck.Template, action, d
 	}
 	event := about(a.event(action), source.handle, source.attributes())
 	event.Detail = fmt.Sprintf("%s under key %d", detail, wrapper.handle)
+	if marks == nil {
+		return a.logNow(event)
+	}
 	return a.write(func(t *keystore.Txn) error {
 		for _, mark := range marks {
 			if err := t.Mark(mark); err != nil {

@@ -125,7 +125,7 @@ func NewConn(address wire.Address, config *tls.Config) (*grpc.ClientConn, error)
 		grpc.WithContextDialer(func(ctx context.Context, _ string) (net.Conn, error) {
 			return new(net.Dialer).DialContext(ctx, address.Network, address.Place)
 		}),
-		grpc.WithTransportCredentials(security),
+		grpc.WithTransportCredentials(corking{security}),
 		grpc.WithDefaultCallOptions(grpc.ForceCodecV2(wire.Codec{}), grpc.MaxCallRecvMsgSize(math.MaxInt32)),
 		experimental.WithBufferPool(wire.Buffers),
 		grpc.WithStaticStreamWindowSize(wire.Window),
@@ -136,6 +136,20 @@ func NewConn(address wire.Address, config *tls.Config) (*grpc.ClientConn, error)
 		grpc.WithIdleTimeout(0),
 		grpc.WithDisableRetry(),
 	)
+}
+
+// corking puts a cork below the credentials' TLS.
+type corking struct {
+	credentials.TransportCredentials
+}
+
+func (c corking) ClientHandshake(ctx context.Context, name string, socket net.Conn) (net.Conn, credentials.AuthInfo, error) {
+	cork := &wire.Cork{Conn: socket}
+	stream, info, err := c.TransportCredentials.ClientHandshake(ctx, name, cork)
+	if err != nil {
+		return nil, nil, err
+	}
+	return cork.Under(stream, wire.ClientFrames(), wire.Buffers), info, nil
 }
 
 // start runs a goroutine whose end, or panic, is the end of the link and not of the host program.

@@ -40,6 +40,12 @@ func (p *pool) Get(length int) *[]byte {
 	return &buffer
 }
 
+// Lend implements Lender.
+func (p *pool) Lend(length int) *[]byte { return p.Get(length) }
+
+// TakeBack implements Lender.
+func (p *pool) TakeBack(buffer *[]byte) { p.Put(buffer) }
+
 // Put implements mem.BufferPool.
 func (p *pool) Put(buffer *[]byte) {
 	if c := class(cap(*buffer)); c <= largestClass && cap(*buffer) == 1<<c {

@@ -1,0 +1,67 @@
+package wire
+
+import (
+	"net"
+	"sync/atomic"
+)
+
+// corkSize is the most that a Cork holds.
+const corkSize = 256 << 10
+
+// A Cork is a socket that joins the TLS records of a long message into few system calls. It holds
+// bytes back only in the middle of an HTTP/2 frame, whose rest gRPC is about to write.
+type Cork struct {
+	net.Conn
+	// more says that the write under way ends in the middle of a frame.
+	more   atomic.Bool
+	memory Lender
+	// held belongs to whoever writes, and TLS lets one do that at a time.
+	held *[]byte
+}
+
+// A Lender has buffers, or returns nil when it has none to spare.
+type Lender interface {
+	Lend(length int) *[]byte
+	TakeBack(buffer *[]byte)
+}
+
+// Under returns stream, which must write to the cork, as gRPC should use it.
+func (c *Cork) Under(stream net.Conn, frames Frames, memory Lender) net.Conn {
+	c.memory = memory
+	return &corked{stream, c, frames}
+}
+
+type corked struct {
+	net.Conn
+	cork   *Cork
+	frames Frames
+}
+
+func (c *corked) Write(p []byte) (int, error) {
+	c.frames.Pass(p)
+	c.cork.more.Store(c.frames.midFrame())
+	return c.Conn.Write(p)
+}
+
+func (c *Cork) Write(p []byte) (int, error) {
+	more := c.more.Load()
+	if more && c.held == nil {
+		if c.held = c.memory.Lend(corkSize); c.held != nil {
+			*c.held = (*c.held)[:0]
+		}
+	}
+	if c.held == nil {
+		return c.Conn.Write(p)
+	}
+	if more && len(*c.held)+len(p) <= corkSize {
+		*c.held = append(*c.held, p...)
+		return len(p), nil
+	}
+	defer c.memory.TakeBack(c.held)
+	all := net.Buffers{*c.held, p}
+	c.held = nil
+	if _, err := all.WriteTo(c.Conn); err != nil {
+		return 0, err
+	}
+	return len(p), nil
+}
