@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"github.com/prometheus/procfs"
+	"golang.org/x/sys/unix"
 
 	"github.com/warphsm/warphsm/internal/batch"
 	"github.com/warphsm/warphsm/server/etcdstore/etcdtest"
@@ -47,6 +48,7 @@ var loads = []load{
 	{"sm9-extract-sign", viaLibrary, 1, 1, stockItems},
 	{"sm9-encapsulate", viaLibrary, 1, 1, stockItems},
 	{"sm9-decapsulate", viaLibrary, 1, 1, stockItems / 4},
+	{"sm9-extract-sign", viaClients, 1, 64, 1},
 	{"sm2-sign", viaLibrary, 1, 1, stockItems},
 	{"sm2-sign", viaLibrary, 1, 1, 22},
 	{"sm2-sign", viaClients, 16, 4, 8192},
@@ -78,6 +80,10 @@ func newTestBed(b *testing.B) *testBed {
 func (s *testBed) run(b *testing.B, loads []load) {
 	for _, l := range loads {
 		b.Run(fmt.Sprintf("%s/%s=%d/depth=%d/items=%d", l.operation, l.way, l.clients, l.depth, l.items), func(b *testing.B) {
+			var files unix.Rlimit
+			if check(b, unix.Getrlimit(unix.RLIMIT_NOFILE, &files)); files.Cur < uint64(l.clients)+100 {
+				b.Fatalf("ulimit -n is %d, which is too low for %d clients", files.Cur, l.clients)
+			}
 			drivers := s.drivers(l)
 			s.warmUp(b, l, drivers[0])
 			for b.Loop() {

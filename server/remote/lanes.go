@@ -11,8 +11,9 @@ import (
 // busy with batches therefore opens more, which share the first one's logins.
 const (
 	maxLanes = 7
-	// requestLoad is the cost of a request apart from its bytes, in bytes.
-	requestLoad = 16 << 10
+	// requestLoad is the cost of a request apart from its bytes, in bytes. It keeps over a hundred
+	// small requests on one connection, where they share frames and system calls.
+	requestLoad = 6 << 10
 	// busyLoad is the work in flight at which a connection counts as busy.
 	busyLoad = 1 << 20
 	// laneRest is how long to do without a further lane after the server refused one.
