@@ -106,7 +106,7 @@ func zColumn(call *Call) batch.Column {
 	if len(call.Keys) == 1 {
 		return batch.Shared(ecKeyOf(call.Keys[0]).z(call.Param))
 	}
-	zs := batch.Fixed(make([]byte, call.Items*sm3.Size), sm3.Size)
+	zs := batch.Blank(call.Items, sm3.Size)
 	if len(call.Keys) == 0 {
 		prefix, publics := sm2.ZPrefix(call.Param), call.In[len(call.In)-1]
 		batch.Parallel(call.Items, ec.Grain, func(from, to int) { sm3.SumRange(zs, prefix, publics, from, to) })

@@ -83,9 +83,6 @@ func (k *Key) Attributes() ck.Template { return k.attributes }
 
 // Release wipes the key, here and wherever a mechanism sent it. No operation may be using it.
 func (k *Key) Release() {
-	if kind := keyTypes[k.Type]; kind.Release != nil {
-		kind.Release(k)
-	}
 	gpu.Forget(k.ID)
 	clear(k.memory)
 	k.Parsed = nil

@@ -26,10 +26,8 @@ type KeyType struct {
 
 	// Scratch is the bytes of locked memory that a private or secret key needs beside its material.
 	Scratch int
-	// Prepare fills Scratch and Parsed when a key is unsealed, and Release undoes whatever else
-	// has been done with the key.
+	// Prepare fills Scratch and Parsed when a key is unsealed.
 	Prepare func(key *Key) error
-	Release func(key *Key)
 
 	// Marshal and Unmarshal give the form in which a key is wrapped. Without them it is CKA_VALUE.
 	// Unmarshal must copy what it keeps.

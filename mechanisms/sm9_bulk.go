@@ -12,7 +12,6 @@ import (
 var (
 	identityField  = Field{Name: "identity"}
 	peerField      = Field{Name: "peer identity"}
-	sm9Message     = Field{Name: "message"}
 	sm9Ciphertext  = Field{Name: "ciphertext"}
 	sm9Signature   = Field{Name: "signature", Width: sm9.SignatureSize}
 	sm9Capsule     = Field{Name: "ciphertext", Width: sm9.PointSize}
@@ -27,16 +26,16 @@ var (
 var (
 	sm9SignBulk = &Bulk{
 		ID: 0x910, Name: "sm9-sign", Use: Sign, Keys: []ck.KeyType{ck.KeySM9Sign},
-		In: []Field{sm9Message}, Out: []Field{sm9Signature}, Run: keptApart(runSM9(sm9.Sign.Run)),
+		In: []Field{messageField}, Out: []Field{sm9Signature}, Run: keptApart(runSM9(sm9.Sign.Run)),
 	}
 	sm9VerifyBulk = &Bulk{
 		ID: 0x911, Name: "sm9-verify", Use: Verify, Keys: sm9SignMasters,
-		In: []Field{identityField, sm9Message, sm9Signature}, Run: keptApart(runSM9(sm9.Verify.Run)),
+		In: []Field{identityField, messageField, sm9Signature}, Run: keptApart(runSM9(sm9.Verify.Run)),
 	}
 	// sm9SignerBulk takes the one identity as its parameter, as the twin does.
 	sm9SignerBulk = &Bulk{
 		ID: 0x912, Name: "sm9-verify-signer", Use: Verify, Keys: sm9SignMasters, Param: sm9Identity,
-		In: []Field{sm9Message, sm9Signature},
+		In: []Field{messageField, sm9Signature},
 		Run: func(call *Call) error {
 			each := *call
 			each.In = append([]batch.Column{batch.Shared(call.Param)}, call.In...)
@@ -59,14 +58,14 @@ func init() {
 		ID: 0x921, Name: "sm9-decapsulate", Use: Derive, Keys: sm9EncUsers, Param: sm9KeyLength,
 		In: []Field{sm9Capsule}, Out: []Field{sm9DerivedKey}, Run: keptApart(runSM9(sm9.Decapsulate.Run)),
 	}, &Bulk{
-		ID: 0x922, Name: "sm9-encrypt", Use: Encrypt, Keys: sm9EncMasters, In: []Field{identityField, sm9Message},
+		ID: 0x922, Name: "sm9-encrypt", Use: Encrypt, Keys: sm9EncMasters, In: []Field{identityField, messageField},
 		Out: []Field{{Name: "ciphertext", Follows: 1, Size: func(_ []byte, n int) int { return n + sm9.Overhead }}},
 		Run: keptApart(runSM9(sm9.Encrypt.Run)),
 	}, &Bulk{
 		ID: 0x923, Name: "sm9-decrypt", Use: Decrypt, Keys: sm9EncUsers,
 		In: []Field{sm9Ciphertext}, Out: []Field{sm9Plaintext}, Run: keptApart(runSM9(sm9.Decrypt.Run)),
 	}, &Bulk{
-		ID: 0x924, Name: "sm9-encrypt-sm4", Use: Encrypt, Keys: sm9EncMasters, Param: sm9ModeAlone, In: []Field{identityField, sm9Message},
+		ID: 0x924, Name: "sm9-encrypt-sm4", Use: Encrypt, Keys: sm9EncMasters, Param: sm9ModeAlone, In: []Field{identityField, messageField},
 		Out: []Field{{Name: "ciphertext", Follows: 1, Size: func(mode []byte, n int) int { return sm9.Mode(mode[0]).CiphertextSize(n) }}},
 		Run: keptApart(inMode(sm9.EncryptSM4)),
 	}, &Bulk{

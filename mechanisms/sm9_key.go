@@ -2,7 +2,6 @@ package mechanisms
 
 import (
 	"github.com/warphsm/warphsm/ck"
-	"github.com/warphsm/warphsm/gpu"
 	"github.com/warphsm/warphsm/mechanisms/sm9"
 )
 
@@ -57,7 +56,7 @@ var (
 func sm9KeyType(keyType ck.KeyType, complete func(ck.Class, *ck.Template) error, attributes map[ck.Class][]ck.Attribute) *KeyType {
 	return &KeyType{
 		Type: keyType, Attributes: attributes, MinSize: 256, MaxSize: 256, Complete: complete,
-		Prepare: prepareSM9, Release: func(key *Key) { gpu.Forget(key.ID) },
+		Prepare: prepareSM9,
 	}
 }
 

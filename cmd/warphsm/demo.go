@@ -9,6 +9,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/warphsm/warphsm/internal/bench"
+	"github.com/warphsm/warphsm/mechanisms"
 )
 
 func init() { register(groupTools, newDemo) }
@@ -20,8 +21,8 @@ func newDemo() *cobra.Command {
 		Short: "Sign and verify a large SM2 batch in a scratch token",
 		Args:  arguments(0, 0),
 		RunE: func(cmd *cobra.Command, _ []string) (err error) {
-			if items < 1 || items > 1<<26 {
-				return usagef("--items goes from 1 to %d", 1<<26)
+			if items < 1 || items > mechanisms.MaxBulkItems {
+				return usagef("--items goes from 1 to %d", mechanisms.MaxBulkItems)
 			}
 			target, err := scratchTarget()
 			if err != nil {

@@ -13,6 +13,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/warphsm/warphsm/ck"
+	"github.com/warphsm/warphsm/gpu"
 	"github.com/warphsm/warphsm/internal/config"
 	"github.com/warphsm/warphsm/keystore"
 	"github.com/warphsm/warphsm/token"
@@ -186,7 +187,7 @@ func (e *examination) judgeToken(entry slotInfo) {
 const driverDevice = "/dev/nvidiactl"
 
 func (e *examination) checkGPU() {
-	status := probeGPU()
+	status := gpu.Probe()
 	if len(status.Workers) > 0 || e.settings.Backend == config.CPU {
 		e.add("gpu", verdictOK, "", "%s", describeGPU(status))
 		return

@@ -35,7 +35,6 @@ func runHash(cmd *cobra.Command, paths []string) error {
 		return err
 	}
 	mechanisms.Configure(settings)
-	defer mechanisms.Close()
 
 	type row struct {
 		Path string `json:"path"`

@@ -41,7 +41,7 @@ func runStatus(cmd *cobra.Command, _ []string) error {
 		return err
 	}
 	if settings.Server == "" {
-		status.GPU = probeGPU()
+		status.GPU = gpu.Probe()
 	} else {
 		status.GPU.Reason = "batches run on the server, which decides"
 	}
@@ -60,9 +60,6 @@ func prefixed(prefix, text string) string {
 	}
 	return prefix + text
 }
-
-// probeGPU starts the worker as a large batch would, and waits for its self-tests.
-func probeGPU() gpu.Report { return gpu.Probe() }
 
 func describeGPU(r gpu.Report) string {
 	if len(r.Workers) == 0 {

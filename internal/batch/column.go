@@ -20,6 +20,9 @@ func Fixed(data []byte, width int) Column {
 	return Column{Data: data, Width: width, Stride: width}
 }
 
+// Blank returns a Fixed column of zeros, in new memory.
+func Blank(items, width int) Column { return Fixed(make([]byte, items*width), width) }
+
 // Shared returns a column in which every item has the same value.
 func Shared(value []byte) Column {
 	return Column{Data: value, Width: len(value)}

@@ -11,7 +11,6 @@ import (
 	"github.com/emmansun/gmsm/sm2"
 
 	"github.com/warphsm/warphsm/ck"
-	"github.com/warphsm/warphsm/client"
 	"github.com/warphsm/warphsm/internal/batch"
 	"github.com/warphsm/warphsm/mechanisms/ec"
 )
@@ -171,8 +170,8 @@ func (s *scheme) signWithMany(t *Target, items, _ int) (*Sample, error) {
 
 // verifyWithEach gives every item a key of its own, which needs no object.
 func (s *scheme) verifyWithEach(_ *Target, items, _ int) (*Sample, error) {
-	blank := func(width int) client.Column { return client.Fixed(make([]byte, items*width), width) }
-	digests, signatures, points, secrets := Random(items, sha256.Size), blank(ec.SignatureSize), blank(ec.PointSize), blank(ec.SecretSize)
+	digests, signatures := Random(items, sha256.Size), batch.Blank(items, ec.SignatureSize)
+	points, secrets := batch.Blank(items, ec.PointSize), batch.Blank(items, ec.SecretSize)
 	batch.Parallel(items, ec.Grain, func(from, to int) {
 		s.curve.GenerateRange(secrets, points, from, to)
 		for i := from; i < to; i++ {

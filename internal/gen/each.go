@@ -10,8 +10,7 @@ import (
 // and does the same for each item of out. An output is either the same slice as a parameter, or
 // apart from it. In lanes it is faster than a loop, as it overlaps the work of neighbouring items.
 func Each[F any](standIn F) F {
-	formulas := formulasOf([]any{standIn})
-	formulas[len(formulas)-1].each = true
+	formulaOf(standIn).each = true
 	return standIn
 }
 

@@ -114,7 +114,7 @@ func (h *hasher) hashBatch(files []*File) (done int, err error) {
 		size += files[done].size + 1
 	}
 	h.buffer = slices.Grow(h.buffer[:0], size)[:size]
-	contents, digests := batch.Ragged(h.buffer, spans), batch.Fixed(make([]byte, done*sm3.Size), sm3.Size)
+	contents, digests := batch.Ragged(h.buffer, spans), batch.Blank(done, sm3.Size)
 	each(files[:done], max(1, min(16, done/runtime.GOMAXPROCS(0))), func(i int, f *File) (err error) {
 		f.Digest = digests.At(i)
 		if spans[i].Length, err = readInto(contents.At(i), f.Path); spans[i].Length > f.size {

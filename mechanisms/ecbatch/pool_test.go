@@ -4,6 +4,8 @@ import (
 	"bytes"
 	"sync"
 	"testing"
+
+	"github.com/warphsm/warphsm/internal/batch"
 )
 
 // awaitFill waits for the fill that a signature has begun.
@@ -20,7 +22,7 @@ func TestPooledNoncesServeOnceAndAreWiped(t *testing.T) {
 	everywhere(t, onEachCurve(func(t *testing.T, o *oracle) {
 		SetPool(128)
 		defer SetPool(0)
-		d, digest, signatures := o.scalar(), noise(32), scratch(400, 64)
+		d, digest, signatures := o.scalar(), noise(32), batch.Blank(400, 64)
 		secret := o.secret(t, d)
 		o.Quick(signatures.At(0), secret, digest)
 		o.pool.awaitFill()

@@ -41,7 +41,7 @@ func (c *Curve) selfTest(run gpu.Runner) error {
 		return err
 	}
 	in := &Input{Items: items, Data: batch.Shared([]byte(e.message)), Z: batch.Shared(fromHex(e.z)), Messages: true}
-	signatures, status := batch.Fixed(make([]byte, items*ec.SignatureSize), ec.SignatureSize), make([]batch.Status, items)
+	signatures, status := batch.Blank(items, ec.SignatureSize), make([]batch.Status, items)
 	if err := run(c.signJob(signatures, &Keys{One: secret}, in)); err != nil {
 		return err
 	}

@@ -19,7 +19,7 @@ func TestSignaturesOfEverySizeOfBatch(t *testing.T) {
 		d, seen := o.scalar(), map[string]bool{}
 		for _, items := range []int{1, 7, 127, 129, 1031, 4099} {
 			// Equal digests must still get different nonces.
-			digests, signatures := batch.Fixed(bytes.Repeat(noise(64), items), 32), scratch(items, 64)
+			digests, signatures := batch.Fixed(bytes.Repeat(noise(64), items), 32), batch.Blank(items, 64)
 			succeed(t, o.Sign(signatures, Keys{One: o.secret(t, d)}, &Input{Items: items, Data: digests}))
 			for i := range items {
 				r := string(signatures.At(i)[:32])
@@ -41,7 +41,7 @@ func TestSigningHardKeysAndDigests(t *testing.T) {
 			}
 		}
 		items, keys := len(digests)/32, batch.Fixed(secrets, 32)
-		signatures := scratch(items, 64)
+		signatures := batch.Blank(items, 64)
 		succeed(t, o.Sign(signatures, Keys{Each: keys.At}, &Input{Items: items, Data: batch.Fixed(digests, 32)}))
 		for i := range items {
 			if !o.accepts(publics[64*i:][:64], digests[32*i:][:32], signatures.At(i)) {
@@ -63,7 +63,7 @@ func TestMessagesOfEveryLength(t *testing.T) {
 			if o.Curve == SM2 {
 				in.Z, sum = batch.Fixed(noise(32*in.Items), 32), sm3.Sum
 			}
-			d, signatures, status := o.scalar(), scratch(in.Items, 64), noise(in.Items)
+			d, signatures, status := o.scalar(), batch.Blank(in.Items, 64), noise(in.Items)
 			succeed(t, o.Sign(signatures, Keys{One: o.secret(t, d)}, in))
 			succeed(t, o.Verify(status, Keys{One: o.base(d)}, in, signatures))
 			for i, message := range messages {
@@ -80,7 +80,7 @@ var planted = &gpu.Program{Name: "planted", SelfTest: func(gpu.Runner) error { r
 // signWith has the kernel try the given nonces first. With many items, they share inversions.
 func (o *oracle) signWith(t *testing.T, d *big.Int, digests, nonces []byte) batch.Column {
 	items := len(digests) / 32
-	signatures := scratch(items, 64)
+	signatures := batch.Blank(items, 64)
 	job := o.signJob(signatures, &Keys{One: o.secret(t, d)}, &Input{Items: items, Data: batch.Fixed(digests, 32)})
 	job.Kernel, job.In = &gpu.Kernel{Program: planted, Name: o.program.Name, Group: group}, append(job.In, batch.Fixed(nonces, 32))
 	succeed(t, gpu.Run(job))

@@ -36,7 +36,7 @@ func (c *Curve) suited(in *Input) *Input {
 	if !in.Messages || !exceeds(&in.Data, longMessage) {
 		return in
 	}
-	digests := batch.Fixed(make([]byte, in.Items*DigestSize), DigestSize)
+	digests := batch.Blank(in.Items, DigestSize)
 	c.Hash(digests, in)
 	return &Input{Items: in.Items, Data: digests}
 }

@@ -32,7 +32,7 @@ func secretKernel(name string, cost, latency time.Duration) *gpu.Kernel {
 // GenerateSM2 writes fresh public keys. On many goroutines, it hands deliver the private keys of
 // items [from, to), as the first of a column that it then wipes.
 func GenerateSM2(publics batch.Column, items int, deliver func(from, to int, ds batch.Column)) error {
-	ds := batch.Fixed(make([]byte, min(items, keyWindow)*ec.ScalarSize), ec.ScalarSize)
+	ds := batch.Blank(min(items, keyWindow), ec.ScalarSize)
 	defer clear(ds.Data)
 	for first := 0; first < items; first += keyWindow {
 		count, points := min(keyWindow, items-first), publics.From(first)
@@ -73,7 +73,7 @@ func EncryptSM2(status []batch.Status, ciphertexts batch.Column, publics Keys, m
 
 func encryptRange(status []batch.Status, ciphertexts batch.Column, publics ec.Keys, messages batch.Column) {
 	items := len(status)
-	ks, c1s, shared := scratch(items, ec.ScalarSize), scratch(items, ec.PointSize), scratch(items, ec.PointSize)
+	ks, c1s, shared := batch.Blank(items, ec.ScalarSize), batch.Blank(items, ec.PointSize), batch.Blank(items, ec.PointSize)
 	defer clear(ks.Data)
 	defer clear(shared.Data)
 	SM2.GenerateRange(ks, c1s, 0, items)
@@ -104,7 +104,7 @@ func DecryptSM2(status []batch.Status, messages batch.Column, ds Keys, ciphertex
 var offCurve = make([]byte, ec.PointSize)
 
 func decryptRange(status []batch.Status, messages batch.Column, ds ec.Keys, ciphertexts batch.Column) {
-	shared := scratch(len(status), ec.PointSize)
+	shared := batch.Blank(len(status), ec.PointSize)
 	defer clear(shared.Data)
 	SM2.MultRange(status, shared, ds, func(i int) []byte {
 		if raw := ciphertexts.At(i); len(raw) > sm2.Overhead && raw[0] == 4 {
@@ -120,5 +120,3 @@ func decryptRange(status []batch.Status, messages batch.Column, ds ec.Keys, ciph
 		}
 	}
 }
-
-func scratch(items, width int) batch.Column { return batch.Fixed(make([]byte, items*width), width) }

@@ -15,7 +15,7 @@ import (
 func TestGeneratedPairsBelongTogether(t *testing.T) {
 	everywhere(t, func(t *testing.T) {
 		const items = 131
-		publics, ds, seen := scratch(items, 64), scratch(items, 32), map[string]bool{}
+		publics, ds, seen := batch.Blank(items, 64), batch.Blank(items, 32), map[string]bool{}
 		succeed(t, GenerateSM2(publics, items, func(from, to int, made batch.Column) { copy(ds.Data[32*from:32*to], made.Data) }))
 		for i := range items {
 			if !bytes.Equal(oracles[0].base(number(ds.At(i))), publics.At(i)) || seen[string(ds.At(i))] {
@@ -55,7 +55,7 @@ func TestGmsmDecryptsWhatWeEncrypt(t *testing.T) {
 			}
 			o.earned(point, combAfter)
 		}
-		ciphertexts, status := scratch(2, 3+sm2.Overhead), noise(2)
+		ciphertexts, status := batch.Blank(2, 3+sm2.Overhead), noise(2)
 		succeed(t, EncryptSM2(status, ciphertexts, Keys{Column: batch.Fixed(append(noise(64), point...), 64)}, batch.Shared([]byte("abc"))))
 		if got, _ := gmsm.Decrypt(key, ciphertexts.At(1)); !bytes.Equal(status, []byte{batch.Malformed, batch.OK}) || string(got) != "abc" {
 			t.Errorf("a key off the curve and a good one gave %v and %q", status, got)

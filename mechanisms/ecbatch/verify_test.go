@@ -103,7 +103,7 @@ func TestVerifyingWithAKeyForEachItem(t *testing.T) {
 		for _, point := range [][]byte{make([]byte, 64), encode(new(big.Int).Add(x, o.p), y), encode(x, plus(y, 1)), bytes.Repeat([]byte{255}, 64)} {
 			claims = append(claims, claim{point, good.digest, good.signature})
 		}
-		points := scratch(len(claims), 64)
+		points := batch.Blank(len(claims), 64)
 		for i, c := range claims {
 			copy(points.At(i), c.point)
 		}

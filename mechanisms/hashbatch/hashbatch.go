@@ -37,7 +37,7 @@ func init() { program.SelfTest = selfTest }
 
 // selfTest hashes the two examples of GB/T 32905, appendix A.
 func selfTest(run gpu.Runner) error {
-	digests := batch.Fixed(make([]byte, 2*sm3.Size), sm3.Size)
+	digests := batch.Blank(2, sm3.Size)
 	if err := run(job(digests, batch.Of([]byte("abc"), bytes.Repeat([]byte("abcd"), 16)), 2, 1)); err != nil {
 		return err
 	}

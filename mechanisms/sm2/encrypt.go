@@ -69,7 +69,7 @@ func Encrypt(c Ciphertext, public, message []byte) error {
 // the caller must draw another k (6.1 A5).
 func Seal(c Ciphertext, shared, message []byte) bool {
 	KDF(c.C2, shared)
-	if isZero(c.C2) {
+	if IsZero(c.C2) {
 		return false
 	}
 	subtle.XORBytes(c.C2, c.C2, message)
@@ -93,7 +93,7 @@ func Decrypt(message, d []byte, c Ciphertext) error {
 // Open fills message from the shared point dC1 and checks C3. On failure it leaves zeros.
 func Open(message, shared []byte, c Ciphertext) bool {
 	KDF(message, shared)
-	unmasked := isZero(message)
+	unmasked := IsZero(message)
 	subtle.XORBytes(message, message, c.C2)
 	var digest [sm3.Size]byte
 	sm3.Sum(digest[:], shared[:ec.ScalarSize], message, shared[ec.ScalarSize:])

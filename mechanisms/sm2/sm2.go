@@ -59,8 +59,8 @@ func KDF(out, z []byte) {
 
 var kdfRoom = sync.Pool{New: func() any { return new([kdfBlocks * (sm3.Size + 4)]byte) }}
 
-// isZero reports whether every byte is zero, in a time that depends on the length alone.
-func isZero(b []byte) bool {
+// IsZero reports whether every byte is zero, in a time that depends on the length alone.
+func IsZero(b []byte) bool {
 	var sum uint64
 	for ; len(b) >= 8; b = b[8:] {
 		sum |= binary.LittleEndian.Uint64(b)

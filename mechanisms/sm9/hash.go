@@ -95,7 +95,7 @@ var rangeCounters = [][]byte{{0, 0, 0, 1}, {0, 0, 0, 2}}
 func seal(sealed, message, z []byte) bool {
 	c3, c2 := sealed[:sm3.Size], sealed[sm3.Size:]
 	sm2.KDF(c2, z)
-	usable := !isZero(c2)
+	usable := !sm2.IsZero(c2)
 	subtle.XORBytes(c2, c2, message)
 	streamMAC(c3, c2, z)
 	return usable
@@ -122,9 +122,4 @@ func streamMAC(c3, c2, z []byte) {
 		sm3.Sum(blocks[i*sm3.Size:], z, binary.BigEndian.AppendUint32(nil, uint32(len(c2)/sm3.Size+1+i)))
 	}
 	sm3.Sum(c3, c2, blocks[len(c2)%sm3.Size:][:sm3.Size])
-}
-
-// isZero takes a time that depends on the length alone.
-func isZero(b []byte) bool {
-	return subtle.ConstantTimeCompare(b[1:], b[:len(b)-1])&subtle.ConstantTimeByteEq(b[0], 0) == 1
 }

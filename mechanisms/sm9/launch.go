@@ -6,6 +6,7 @@ import (
 	"github.com/warphsm/warphsm/gpu"
 	"github.com/warphsm/warphsm/internal/batch"
 	"github.com/warphsm/warphsm/internal/field"
+	"github.com/warphsm/warphsm/mechanisms/sm2"
 	"github.com/warphsm/warphsm/mechanisms/sm9/bn"
 )
 
@@ -98,7 +99,7 @@ func (l *launch) forVerify() {
 	l.addPublic(gtTables, l.master.g())
 	identities := &l.In[0]
 	if identities.Spans == nil && identities.Stride == 0 && (l.Items >= keyTableAfter || l.job.eager) {
-		if q := l.master.identityPoint(identities.At(0)); !isZero(q) {
+		if q := l.master.identityPoint(identities.At(0)); !sm2.IsZero(q) {
 			l.setVariant(true)
 			l.add(linesTable(string(q), q))
 			return

@@ -128,10 +128,7 @@ func pick(columns []batch.Column, items []int) []batch.Column {
 	for c, column := range columns {
 		picked[c] = batch.Ragged(column.Data, make([]batch.Span, len(items)))
 		for n, i := range items {
-			picked[c].Spans[n] = batch.Span{Offset: i * column.Stride, Length: column.Width}
-			if column.Spans != nil {
-				picked[c].Spans[n] = column.Spans[i]
-			}
+			picked[c].Spans[n] = column.Span(i)
 		}
 	}
 	return picked

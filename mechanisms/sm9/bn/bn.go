@@ -5,11 +5,7 @@
 // from internal/gen.
 package bn
 
-import (
-	"unsafe"
-
-	"github.com/warphsm/warphsm/internal/field"
-)
+import "github.com/warphsm/warphsm/internal/field"
 
 // Sizes of encoded elements in bytes. A point is x‖y.
 const (
@@ -28,11 +24,6 @@ type (
 // Items holds the bytes of each lane. With fewer items than lanes, the other lanes are unspecified.
 type Items [][]byte
 
-// elementsOf views x, which is made of nothing but Es, as a list of them.
-func elementsOf[E field.Value, T any](x *T) []E {
-	return unsafe.Slice((*E)(unsafe.Pointer(x)), unsafe.Sizeof(*x)/unsafe.Sizeof(*new(E)))
-}
-
 // position returns where element i of a value lies in its encoding, in which each coordinate has
 // its highest coefficient first (GB/T 38635.1, 6.2.6).
 func position(i, degree int) int { return (i/degree*degree + degree - 1 - i%degree) * field.Size }
@@ -40,7 +31,7 @@ func position(i, degree int) int { return (i/degree*degree + degree - 1 - i%degr
 // decode returns the lanes in which a number is not below p.
 func decode[E field.Value, T any](x *T, degree int, items Items) (bad field.Mask) {
 	var lanes [field.LaneCount]field.Element
-	elements := elementsOf[E](x)
+	elements := field.Parts[E](x)
 	for i := range elements {
 		for lane, item := range items {
 			if !field.SM9P.Decode(&lanes[lane], item[position(i, degree):]) {
@@ -54,7 +45,7 @@ func decode[E field.Value, T any](x *T, degree int, items Items) (bad field.Mask
 
 func encode[E field.Value, T any](items Items, x *T, degree int) {
 	var lanes [field.LaneCount]field.Element
-	elements := elementsOf[E](x)
+	elements := field.Parts[E](x)
 	for i := range elements {
 		base[E]().Unpack(lanes[:len(items)], &elements[i])
 		for lane, item := range items {

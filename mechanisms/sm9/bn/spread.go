@@ -22,14 +22,14 @@ func spreads[E field.Value]() bool { return field.Width[E]() == 1 && isa.IFMA }
 func single[E field.Value](x *GT[E]) *GT[field.Element] { return &field.Parts[GT[field.Element]](x)[0] }
 
 func (spreadGT) lift(out *spread, a *GT[field.Element]) {
-	from, to := elementsOf[field.Element](a), elementsOf[field.Lanes](out)
+	from, to := field.Parts[field.Element](a), field.Parts[field.Lanes](out)
 	for i := range to {
 		base[field.Lanes]().Pack(&to[i], []field.Element{from[i], from[4+i], from[8+i], {}})
 	}
 }
 
 func (spreadGT) flatten(out *GT[field.Element], a *spread) {
-	from, to := elementsOf[field.Lanes](a), elementsOf[field.Element](out)
+	from, to := field.Parts[field.Lanes](a), field.Parts[field.Element](out)
 	for i := range from {
 		var lanes [3]field.Element
 		base[field.Lanes]().Unpack(lanes[:], &from[i])

@@ -74,7 +74,7 @@ func newTable[P, A any](g tableGroup[P, A], base *A) table {
 			g.double(&rowBase, &rowBase)
 		}
 	}
-	single := elementsOf[field.Element](entries)
+	single := field.Parts[field.Element](entries)
 	return table{single, sync.OnceValue(func() []field.Lanes { return acrossLanes(single) })}
 }
 
