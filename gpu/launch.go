@@ -51,8 +51,9 @@ func (w *worker) launch(l *lane, pieces []piece) error {
 		return w.failure()
 	}
 	return Guarded(func() error {
-		s := &stage{lane: l, worker: w, alone: len(pieces) == 1}
-		defer func() { clear(l.memory[:s.secret]) }()
+		s := &l.stage
+		s.lane, s.worker, s.alone = l, w, len(pieces) == 1
+		defer s.reset()
 		s.pack(pieces)
 		counters.launches.Add(1)
 		if _, err := w.call(&s.request); err != nil {

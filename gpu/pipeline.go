@@ -132,7 +132,7 @@ type cutter struct {
 func stream(bindings []*binding, c *cutter) ([]piece, error) {
 	job, first := c.job, c.next
 	size := job.bytes(first, job.Items)
-	if c.chunk = job.chunk(job.Items-first, size); size <= smallJob && c.chunk >= job.Items-first {
+	if c.chunk = job.chunk(job.Items-first, size, bindings[0].worker.busy()); size <= smallJob && c.chunk >= job.Items-first {
 		p := piece{bindings[0], first, job.Items, size}
 		if err := p.queue.merge(p); err != nil {
 			return []piece{p}, err
@@ -151,9 +151,13 @@ func stream(bindings []*binding, c *cutter) ([]piece, error) {
 }
 
 // chunk returns the items for each launch: few enough that a job of middling size spreads its
-// copying over many cores, and enough that a launch pays for itself.
-func (j *Job) chunk(items, size int) int {
-	target := min(bestLaunch, max(2*smallJob, size/32))
+// copying over many cores, and enough that a launch pays for itself. On a busy worker, other jobs
+// have those cores already.
+func (j *Job) chunk(items, size int, busy bool) int {
+	target := bestLaunch
+	if !busy {
+		target = min(bestLaunch, max(2*smallJob, size/32))
+	}
 	return cmp.Or(j.Kernel.Chunk, (items*target+size-1)/size)
 }
 

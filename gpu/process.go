@@ -28,7 +28,8 @@ type process struct {
 	hello   protocol.Hello
 	timeout time.Duration
 	// ended is closed once the process is gone and can no longer write to shared memory.
-	ended chan struct{}
+	ended   chan struct{}
+	tickets sync.Pool
 
 	mu      sync.Mutex
 	lastID  uint64
@@ -122,31 +123,48 @@ func (p *process) readPackets(greeted chan<- struct{}) error {
 
 // call sends a request, with any descriptors, and waits for its reply or the end of the process.
 func (p *process) call(request *protocol.Request, descriptors ...int) (uint64, error) {
-	waiter := make(chan protocol.Reply, 1)
+	t := p.takeTicket()
 	p.mu.Lock()
 	p.lastID++
 	request.ID = p.lastID
-	p.waiting[request.ID] = waiter
+	p.waiting[request.ID] = t.reply
 	p.mu.Unlock()
 
 	var rights []byte
 	if len(descriptors) > 0 {
 		rights = unix.UnixRights(descriptors...)
 	}
-	watchdog := time.AfterFunc(p.timeout, p.hung)
-	defer watchdog.Stop()
 	if _, _, err := p.socket.WriteMsgUnix(protocol.Bytes(request), rights, nil); err != nil {
 		_ = p.command.Process.Kill()
 	}
 	select {
-	case reply := <-waiter:
+	case reply := <-t.reply:
+		t.watchdog.Stop()
+		p.tickets.Put(t)
 		if reply.Outcome == protocol.OutOfMemory {
 			return 0, errOutOfMemory
 		}
 		return reply.Value, nil
 	case <-p.ended:
+		t.watchdog.Stop()
 		return 0, p.failure()
 	}
+}
+
+// A ticket is what a call waits with. It is used again, because an allocation under package erase
+// can take microseconds.
+type ticket struct {
+	reply    chan protocol.Reply
+	watchdog *time.Timer
+}
+
+// takeTicket starts the watchdog.
+func (p *process) takeTicket() *ticket {
+	if t, ok := p.tickets.Get().(*ticket); ok {
+		t.watchdog.Reset(p.timeout)
+		return t
+	}
+	return &ticket{make(chan protocol.Reply, 1), time.AfterFunc(p.timeout, p.hung)}
 }
 
 func (p *process) hung() { p.stop(fmt.Errorf("the GPU worker did not answer within %v", p.timeout)) }

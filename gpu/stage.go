@@ -37,6 +37,13 @@ type stage struct {
 	directs      []transfer
 }
 
+// reset wipes the lane's secrets, and lets go of the callers' columns.
+func (s *stage) reset() {
+	clear(s.memory[:s.secret])
+	clear(s.outputs)
+	*s = stage{outputs: s.outputs[:0]}
+}
+
 // A transfer is a column whose place in the lane is settled after all staged inputs.
 type transfer struct {
 	device   *deviceColumn

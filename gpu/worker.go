@@ -35,14 +35,16 @@ type lane struct {
 	index        uint32
 	memory       []byte
 	host, device uint64
+	// stage is that of the launch under way.
+	stage stage
 }
 
 // newWorker gives a process its lanes. With little memory on the card it makes do with fewer.
 func newWorker(p *process, device, tables uint) (*worker, error) {
 	w := &worker{process: p, device: device}
-	w.urgent, w.bulk = make(chan *lane, protocol.UrgentLanes), make(chan *lane, protocol.Lanes)
 	w.tables.budget = int(min(uint64(cmp.Or(tables, defaultTables)), p.hello.FreeMemory/2>>20)) << 20
 	lanes := min(protocol.Lanes, max(protocol.UrgentLanes+2, int(p.hello.FreeMemory/4/laneSize)))
+	w.urgent, w.bulk = make(chan *lane, protocol.UrgentLanes), make(chan *lane, lanes-protocol.UrgentLanes)
 	card, err := p.call(&protocol.Request{Op: protocol.Alloc, Size: uint64(lanes * laneSize)})
 	if err != nil {
 		return nil, err
@@ -58,7 +60,7 @@ func newWorker(p *process, device, tables uint) (*worker, error) {
 	}
 	for i := range lanes {
 		at := i * laneSize
-		w.release(&lane{uint32(i), w.staging.memory[at : at+laneSize], host + uint64(at), card + uint64(at)})
+		w.release(&lane{index: uint32(i), memory: w.staging.memory[at : at+laneSize], host: host + uint64(at), device: card + uint64(at)})
 	}
 	return w, nil
 }
@@ -70,6 +72,9 @@ func (w *worker) release(l *lane) {
 		w.bulk <- l
 	}
 }
+
+// busy reports whether large jobs have launches under way.
+func (w *worker) busy() bool { return len(w.bulk) < cap(w.bulk) }
 
 // retire frees the staging memory of a worker that has ended, once no job is copying to it.
 func (w *worker) retire() {
