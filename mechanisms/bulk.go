@@ -31,7 +31,7 @@ type Bulk struct {
 	// Param checks the flat parameter. Without it, the operation takes none.
 	Param   func(param []byte) error
 	In, Out []Field
-	// Run serves a call whose shape Do has checked. It sets the status of every item, and returns
+	// Run serves a call that has passed Check. It sets the status of every item, and returns
 	// an error only when the call as a whole fails.
 	Run func(call *Call) error
 }
@@ -104,13 +104,18 @@ func Bulks() []*Bulk {
 
 // Do checks a call and runs it.
 func (b *Bulk) Do(call *Call) error {
-	if err := b.CheckShape(call); err != nil {
-		return err
-	}
-	if err := b.checkKeys(call); err != nil {
+	if err := b.Check(call); err != nil {
 		return err
 	}
 	return b.Run(call)
+}
+
+// Check checks a call's columns, keys and key indexes.
+func (b *Bulk) Check(call *Call) error {
+	if err := b.CheckShape(call); err != nil {
+		return err
+	}
+	return b.checkKeys(call)
 }
 
 // Allocate gives a call new output columns and statuses that fit its inputs. It needs no keys.

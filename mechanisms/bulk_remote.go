@@ -1,9 +1,13 @@
 package mechanisms
 
-import "github.com/warphsm/warphsm/internal/batch"
+import (
+	"slices"
 
-// The network service takes Do and Allocate apart: it must know the size of an answer before it
-// spends memory on it, and must check each client's call before it merges many into one.
+	"github.com/warphsm/warphsm/internal/batch"
+)
+
+// The network service takes Allocate apart: it must know the size of an answer before it spends
+// memory on it.
 
 // LayOut checks a call's inputs, and gives it output columns whose items lie end to end. It returns
 // their total size, and leaves their data and the statuses to the caller.
@@ -20,5 +24,23 @@ func (b *Bulk) LayOut(call *Call) (total int, err error) {
 	return total, nil
 }
 
-// CheckKeys checks a call's keys and key indexes.
-func (b *Bulk) CheckKeys(call *Call) error { return b.checkKeys(call) }
+// Overwrite is Do for outputs in memory that has served others: if it succeeds, none of the old
+// bytes is left, and the outputs of a failed item are zeros.
+func (b *Bulk) Overwrite(call *Call) error {
+	// A result of fixed width fills its place. To clear that first would cost a tenth of the rate.
+	if slices.ContainsFunc(b.Out, func(f Field) bool { return f.Size != nil }) {
+		for c := range call.Out {
+			clear(call.Out[c].Data)
+		}
+	}
+	clear(call.Status)
+	if err := b.Do(call); err != nil {
+		return err
+	}
+	for i, status := range call.Status {
+		for c := 0; status != batch.OK && c < len(call.Out); c++ {
+			clear(call.Out[c].At(i))
+		}
+	}
+	return nil
+}

@@ -1,6 +1,8 @@
 package server
 
 import (
+	"cmp"
+
 	"google.golang.org/grpc/mem"
 
 	"github.com/warphsm/warphsm/ck"
@@ -28,35 +30,35 @@ type bulkRequest struct {
 func (r *request) startBulk(bulk *wire.Bulk, data []byte, frame mem.Buffer) {
 	frame.Ref()
 	b := &bulkRequest{request: r, frame: frame}
-	operation, err := mechanisms.LookupBulk(bulk.Operation)
-	switch {
-	case err != nil:
+	if err := b.prepare(bulk, data); err != nil {
 		b.done(err)
-	case !token.IssuesKeys(operation):
-		r.stream.jobs = b.appendJob(r.stream.jobs, operation, data)
-	case r.stream.take(waiterStack):
-		// Its entry in the audit trail holds up no other request, and shares a write with theirs.
-		b.size += waiterStack
-		go func() { r.stream.server.merger.submit(b.appendJob(nil, operation, data)) }()
-	default:
-		b.done(r.stream.tenant.noMemory())
+		return
 	}
+	done := b.done
+	if b.loan.Issues() {
+		// The audit trail is written while the keys are made. That holds up no other request, and
+		// shares a write with theirs.
+		ran := make(chan error, 1)
+		done = func(err error) { ran <- err }
+		go func() { b.done(cmp.Or(b.record(), <-ran)) }()
+	}
+	r.stream.jobs = append(r.stream.jobs, newJob(b.loan.Bulk, &b.loan.Call, done))
 }
 
-// appendJob answers a request that fails its checks, and appends any other.
-func (b *bulkRequest) appendJob(jobs []*job, operation *mechanisms.Bulk, data []byte) []*job {
-	if err := b.prepare(operation, data); err != nil {
-		b.done(err)
-		return jobs
-	}
-	return append(jobs, newJob(operation, &b.loan.Call, b.done))
+func (b *bulkRequest) record() (err error) {
+	defer b.stream.server.survive(&err)
+	return b.loan.Record()
 }
 
 // prepare makes every check that the client's call would meet alone. After it, the call can join
 // those of other tenants without reaching their keys or their bytes.
-func (b *bulkRequest) prepare(operation *mechanisms.Bulk, data []byte) (err error) {
-	st, bulk := b.stream, b.GetBulk()
+func (b *bulkRequest) prepare(bulk *wire.Bulk, data []byte) (err error) {
+	st := b.stream
 	defer st.server.survive(&err)
+	operation, err := mechanisms.LookupBulk(bulk.Operation)
+	if err != nil {
+		return err
+	}
 	if err := b.reserveSpans(bulk, operation); err != nil {
 		return err
 	}
@@ -71,10 +73,19 @@ func (b *bulkRequest) prepare(operation *mechanisms.Bulk, data []byte) (err erro
 	if err != nil {
 		return err
 	}
-	if b.loan, err = v.Borrow(&call); err != nil {
+	if b.loan, err = v.Borrow(&call); err != nil || !b.loan.Issues() {
 		return err
 	}
-	return operation.CheckKeys(&b.loan.Call)
+	return b.charge(waiterStack)
+}
+
+// charge takes more memory for as long as the request lasts.
+func (b *bulkRequest) charge(size int) error {
+	if size > 0 && !b.stream.take(size) {
+		return b.stream.tenant.noMemory()
+	}
+	b.size += size
+	return nil
 }
 
 // reserveSpans bounds the work of a batch, and charges for the places of its ragged items. A shared
@@ -98,11 +109,7 @@ func (b *bulkRequest) reserveSpans(bulk *wire.Bulk, operation *mechanisms.Bulk) 
 	if work > t.requestLimit() {
 		return t.tooLarge("batch", work)
 	}
-	if spans > 0 && !b.stream.take(spans) {
-		return t.noMemory()
-	}
-	b.size += spans
-	return nil
+	return b.charge(spans)
 }
 
 func (b *bulkRequest) layOut(operation *mechanisms.Bulk, call *token.BulkCall) error {
@@ -120,7 +127,6 @@ func (b *bulkRequest) layOut(operation *mechanisms.Bulk, call *token.BulkCall) e
 		return err
 	}
 	b.answer = buffer
-	clear(data) // an item that fails leaves its output alone, and the buffer has served other tenants
 	call.Out, call.Status = shape.Out, placeOutputs(shape.Out, call.Items, data)
 	return nil
 }

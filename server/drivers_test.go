@@ -149,8 +149,9 @@ func (p pipeline) exchange(calls []*token.BulkCall, answered func(i int) error) 
 	for e := 0; e < len(entries) && err == nil; e++ {
 		var reply wire.Reply
 		if err = cmp.Or(entries[e].Decode(&reply), reply.Err()); err == nil {
-			call := calls[reply.Id]
-			copy(call.Status, wire.Unpack(&call.Out[0], call.Items, entries[e].Data))
+			call, data := calls[reply.Id], wire.Whole(entries[e].Data)
+			data.Unpack(&call.Out[0], call.Items)
+			data.Fill(call.Status)
 			err = answered(int(reply.Id))
 		}
 	}

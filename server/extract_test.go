@@ -2,21 +2,25 @@ package server
 
 import (
 	"errors"
+	"slices"
 	"strings"
 	"sync"
 	"sync/atomic"
+	"syscall"
 	"testing"
 
 	"github.com/warphsm/warphsm/ck"
 	"github.com/warphsm/warphsm/internal/batch"
 	"github.com/warphsm/warphsm/keystore"
+	"github.com/warphsm/warphsm/token"
 )
 
-// gatedStores count their writes, which wait while the gate is locked.
+// gatedStores count their writes, which wait while the gate is locked and fail while they are full.
 type gatedStores struct {
 	Stores
 	gate   sync.RWMutex
 	writes atomic.Int64
+	full   atomic.Bool
 }
 
 type gatedBackend struct {
@@ -41,7 +45,9 @@ func (g gatedBackend) Open(slot uint64) (keystore.Store, error) {
 func (g gatedStore) Update(write func(keystore.Tx) error) error {
 	g.stores.gate.RLock()
 	defer g.stores.gate.RUnlock()
-	g.stores.writes.Add(1)
+	if g.stores.writes.Add(1); g.stores.full.Load() {
+		return syscall.ENOSPC
+	}
 	return g.Store.Update(write)
 }
 
@@ -82,14 +88,60 @@ func extractionsShareWrites(t *testing.T, site *site, member string) {
 		t.Errorf("%d extractions took %d writes", extractions, writes)
 	}
 
+	if logged := extractionsLogged(t, centre); logged != extractions {
+		t.Fatalf("%d of %d extractions were logged", logged, extractions)
+	}
+}
+
+func extractionsLogged(t *testing.T, centre *tenant) (logged int) {
 	auditor, err := centre.tokens.OpenView(0, "auditor")
 	check(t, err)
-	logged := 0
+	defer auditor.Close()
 	check(t, errors.Join(auditor.Login(ck.UserNormal, userPIN), auditor.Audit(func(event keystore.Event) error {
-		logged += strings.Count(event.Detail, "1 keys by sm9-")
+		logged += strings.Count(event.Detail, " keys by sm9-")
 		return nil
 	})))
-	if logged != extractions {
-		t.Fatalf("%d of %d extractions were logged", logged, extractions)
+	return logged
+}
+
+func TestKeysLeaveOnlyWithAnEntryAndEntriesComeOnlyWithKeys(t *testing.T) {
+	site := newSite(t)
+	stores := &gatedStores{Stores: Home(site.dir)}
+	site.stores = stores
+	server := site.serve(Config{})
+	u, centre := site.login("centre", server.address), server.tenant("centre")
+	_, master, _ := u.sm9Keys(ck.SM9EncMasterKeyPairGen)
+	local, err := centre.tokens.OpenView(0, "local")
+	check(t, err)
+	defer local.Close()
+	check(t, local.Login(ck.UserNormal, userPIN))
+	newCall := func(name string, param []byte) *token.BulkCall {
+		return stock{}.add(u, name, &goods{keys: []ck.Handle{master}, param: param, in: []batch.Column{batch.Shared(sm9Identity)}}).call(0, 3)
+	}
+
+	for served, door := range []token.Token{u.Token, local} {
+		stray := newCall("sm9-extract-enc", nil)
+		stray.KeyIndex = []uint32{0, 0, 1}
+		wantError(t, door.Bulk(stray), ck.ArgumentsBad, "outside the list")
+		wantError(t, door.Bulk(newCall("sm9-extract-sign", nil)), ck.KeyTypeInconsistent, "")
+		wantError(t, door.Bulk(newCall("sm9-encapsulate", []byte{16, 0, 0, 0})), ck.KeyTypeInconsistent, "")
+
+		call := newCall("sm9-extract-enc", nil)
+		stores.full.Store(true)
+		if err := door.Bulk(call); err == nil || slices.Max(call.Out[0].Data) != 0 {
+			t.Fatalf("with no room for its entry, an extraction gave %x and %v", call.Out[0].Data, err)
+		}
+		stores.full.Store(false)
+		check(t, door.Bulk(call))
+		if logged := extractionsLogged(t, centre); logged != served+1 {
+			t.Fatalf("%d extractions were served, and %d logged", served+1, logged)
+		}
+	}
+
+	loan, err := local.Borrow(newCall("sm9-extract-enc", nil))
+	check(t, err)
+	check(t, errors.Join(local.Logout(), loan.Record()))
+	if loan.Return(); extractionsLogged(t, centre) != 3 {
+		t.Fatal("a logout lost the entry of a call that was under way")
 	}
 }

@@ -31,13 +31,8 @@ type job struct {
 }
 
 func newJob(bulk *mechanisms.Bulk, call *mechanisms.Call, done func(error)) *job {
-	j := &job{bulk: bulk, call: call, done: done, items: call.Items}
-	for _, columns := range [][]batch.Column{call.In, call.Out} {
-		for c := range columns {
-			j.bytes += wire.PackedSize(&columns[c], call.Items)
-		}
-	}
-	return j
+	size := wire.PackedSizes(call.In, call.Items) + wire.PackedSizes(call.Out, call.Items)
+	return &job{bulk: bulk, call: call, done: done, items: call.Items, bytes: size}
 }
 
 func (j *job) kind() kind {
@@ -152,7 +147,7 @@ func (m *merger) launch(jobs []*job) (err error) {
 	m.server.metrics.merged.Observe(float64(len(jobs)))
 	bulk := jobs[0].bulk
 	if len(jobs) == 1 {
-		return erase.Error(func() error { return bulk.Do(jobs[0].call) })
+		return erase.Error(func() error { return bulk.Overwrite(jobs[0].call) })
 	}
 	var memory scratch
 	defer memory.free()
@@ -161,10 +156,8 @@ func (m *merger) launch(jobs []*job) (err error) {
 	if err != nil {
 		return err
 	}
-	out := memory.get(size + call.Items)
-	clear(out)
-	call.Status = placeOutputs(call.Out, call.Items, out)
-	if err := erase.Error(func() error { return bulk.Do(call) }); err != nil {
+	call.Status = placeOutputs(call.Out, call.Items, memory.get(size+call.Items))
+	if err := erase.Error(func() error { return bulk.Overwrite(call) }); err != nil {
 		return err
 	}
 	scatter(call, jobs)
@@ -241,9 +234,9 @@ func gatherColumn(jobs []*job, c, items int, memory *scratch) batch.Column {
 // scatter gives each job its part of the merged call's outputs.
 func scatter(call *mechanisms.Call, jobs []*job) {
 	for c := range call.Out {
-		data := call.Out[c].Data
+		data := wire.Whole(call.Out[c].Data)
 		for _, j := range jobs {
-			data = wire.Unpack(&j.call.Out[c], j.call.Items, data)
+			data.Unpack(&j.call.Out[c], j.call.Items)
 		}
 	}
 	status := call.Status

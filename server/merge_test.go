@@ -25,7 +25,7 @@ var echo = &mechanisms.Bulk{
 			if call.Key(i).ID == 0 {
 				return errors.New("key 0 spoils a call")
 			}
-			call.Out[0].At(i)[0], call.Status[i] = byte(call.Key(i).ID), byte(copy(call.Out[1].At(i), call.In[0].At(i)))
+			call.Out[0].At(i)[0], call.Status[i] = byte(call.Key(i).ID), byte(copy(call.Out[1].At(i), call.In[0].At(i)))&1
 		}
 		return nil
 	},
@@ -61,7 +61,7 @@ func TestMergedCallsGetWhatEachWouldAlone(t *testing.T) {
 		count, finished := rapid.IntRange(2, 5).Draw(t, "jobs"), 0
 		for range count {
 			call, alone := drawCall(t, keys)
-			want := echo.Do(alone)
+			want := echo.Overwrite(alone)
 			jobs = append(jobs, newJob(echo, call, func(err error) {
 				finished++
 				if (err == nil) != (want == nil) || err == nil && fmt.Sprint(call.Out, string(call.Status)) != fmt.Sprint(alone.Out, string(alone.Status)) {

@@ -3,7 +3,6 @@ package token
 import (
 	"cmp"
 	"fmt"
-	"slices"
 
 	"github.com/warphsm/warphsm/ck"
 	"github.com/warphsm/warphsm/internal/erase"
@@ -17,6 +16,23 @@ type Loan struct {
 	Call mechanisms.Call
 
 	pins []*pinnedKey
+	// issues are the writes to the audit trail that the call owes, and holder is the login for them.
+	issues []func() error
+	holder access
+}
+
+// Issues reports whether the call hands out user keys, and so has something to Record.
+func (l *Loan) Issues() bool { return l.issues != nil }
+
+// Record returns when the audit trail has the keys that the call hands out. The call may run
+// meanwhile, but none of its results may leave the token sooner, or after a failure.
+func (l *Loan) Record() error {
+	for _, record := range l.issues {
+		if err := record(); err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
 // Return gives the keys back. The call must not run afterwards.
@@ -24,7 +40,8 @@ func (l *Loan) Return() {
 	for _, key := range l.pins {
 		key.unpin()
 	}
-	l.pins = nil
+	l.holder.leave()
+	l.pins, l.issues, l.holder = nil, nil, access{}
 }
 
 // Bulk implements Token.
@@ -34,12 +51,15 @@ func (v *View) Bulk(call *BulkCall) error {
 		return err
 	}
 	defer loan.Return()
-	return erase.Error(func() error { return loan.Bulk.Do(&loan.Call) })
+	if err := loan.Record(); err != nil {
+		return err
+	}
+	return erase.Error(func() error { return loan.Bulk.Run(&loan.Call) })
 }
 
-// Borrow checks that this client may make a call, and counts it as made. It leaves the shape of the
-// columns and the types of the keys to the Bulk. Return the loan.
-func (v *View) Borrow(call *BulkCall) (*Loan, error) {
+// Borrow checks a call, and that this client may make it, and counts it as made. Record the loan,
+// and return it.
+func (v *View) Borrow(call *BulkCall) (lent *Loan, err error) {
 	b, err := mechanisms.LookupBulk(call.Bulk)
 	if err != nil {
 		return nil, err
@@ -50,8 +70,12 @@ func (v *View) Borrow(call *BulkCall) (*Loan, error) {
 	if call.Items < 1 || call.Items > mechanisms.MaxBulkItems {
 		return nil, b.CheckShape(&loan.Call)
 	}
+	defer func() {
+		if lent == nil { // after a panic too: the spans and indexes are the caller's memory
+			loan.Return()
+		}
+	}()
 	if _, err := within(v, func(a access) (any, error) { return nil, a.lend(loan, call) }); err != nil {
-		loan.Return()
 		return nil, err
 	}
 	return loan, nil
@@ -75,13 +99,19 @@ func (a access) lend(loan *Loan, call *BulkCall) error {
 			return err
 		}
 	}
+	if err := loan.Bulk.Check(&loan.Call); err != nil {
+		return err
+	}
 	for i, items := range itemsByKey(call) {
-		if loan.Bulk.Use == mechanisms.Derive && issuesKeys(objects[i].class, objects[i].keyType) {
-			if err := a.issue(loan.Bulk, objects[i], wrapper, items); err != nil {
+		if loan.Bulk.Use == mechanisms.Derive && !loan.Bulk.DeriveFromPublic && issuesKeys(objects[i].class, objects[i].keyType) {
+			if err := a.issue(loan, objects[i], wrapper, items); err != nil {
 				return err
 			}
 		}
 		a.slot.count(objects[i], loan.Bulk.Use, items)
+	}
+	if loan.Issues() && a.login.retain() {
+		loan.holder = a
 	}
 	return nil
 }
@@ -107,7 +137,7 @@ func (a access) lendKey(loan *Loan, handle ck.Handle, use mechanisms.Use) (o *ob
 	return o, key.Key, nil
 }
 
-// itemsByKey counts the items of each key. The Bulk refuses an index that is out of range.
+// itemsByKey counts the items of each key.
 func itemsByKey(call *BulkCall) []uint64 {
 	items := make([]uint64, len(call.Keys))
 	if len(items) == 1 {
@@ -115,21 +145,15 @@ func itemsByKey(call *BulkCall) []uint64 {
 		return items
 	}
 	for _, i := range call.KeyIndex {
-		if int(i) < len(items) {
-			items[i]++
-		}
+		items[i]++
 	}
 	return items
 }
 
-// IssuesKeys reports whether an operation hands out user keys. Borrow then waits for the audit trail.
-func IssuesKeys(b *mechanisms.Bulk) bool {
-	return b.Use == mechanisms.Derive && !b.DeriveFromPublic &&
-		slices.ContainsFunc(b.Keys, func(t ck.KeyType) bool { return issuesKeys(ck.ClassPrivateKey, t) })
-}
-
-// issue checks and logs that a master key hands out user keys, in the clear or wrapped.
-func (a access) issue(b *mechanisms.Bulk, master, wrapper *object, items uint64) error {
+// issue checks that a master key may hand out user keys, in the clear or wrapped, and has the loan
+// record it.
+func (a access) issue(loan *Loan, master, wrapper *object, items uint64) error {
+	b := loan.Bulk
 	demands, detail := demandsOnDerived(master.attributes()), fmt.Sprintf("%d keys by %s", items, b.Name)
 	if _, decided := demands.Get(ck.Extractable); decided && !demands.Bool(ck.Extractable) {
 		return ck.KeyUnextractable.Errorf("the user keys of master key %d are not extractable", master.handle)
@@ -138,7 +162,8 @@ func (a access) issue(b *mechanisms.Bulk, master, wrapper *object, items uint64)
 		if err := mayWrap(wrapper.attributes(), demands); err != nil {
 			return err
 		}
-		return a.noteExport(wrapper, master, demands, "extract", detail)
+		loan.issues = append(loan.issues, func() error { return a.noteExport(wrapper, master, demands, "extract", detail) })
+		return nil
 	}
 	if demands.Bool(ck.Sensitive) || demands.Bool(ck.WrapWithTrusted) {
 		return ck.KeyUnextractable.Errorf("master key %d was not made to let user keys out in the clear", master.handle)
@@ -148,5 +173,6 @@ func (a access) issue(b *mechanisms.Bulk, master, wrapper *object, items uint64)
 	}
 	event := about(a.event("extract"), master.handle, master.attributes())
 	event.Detail = detail + " in the clear"
-	return a.logNow(event)
+	loan.issues = append(loan.issues, func() error { return a.logNow(event) })
+	return nil
 }

@@ -5,7 +5,7 @@ import "unsafe"
 // CopyPastCache is the built-in copy for data that this core will not read again. It neither reads
 // the destination first nor evicts anything, which makes a large batch a fifth faster.
 func CopyPastCache(dst, src []byte) {
-	const line, least = 64, copyGrain
+	const line, least = 64, 8 << 10
 	size := min(len(dst), len(src))
 	if size < least {
 		copy(dst, src)

@@ -11,18 +11,31 @@ import (
 )
 
 const (
-	// A large batch travels in parts of largestPart bytes, counting both ways, and of maxPartItems.
-	largestPart  = 1 << 20
+	// A large batch travels in parts of at most largestPart bytes, counting both ways, and of
+	// maxPartItems. Such a part, with its header, fits a pooled buffer.
+	largestPart  = 2000 << 10
 	smallestPart = 16 << 10
-	maxPartItems = 16 << 10
+	maxPartItems = 32 << 10
+	// quickPart is the least that is worth a request of its own to be done sooner.
+	quickPart = 400 << 10
 	// partsInFlight keeps the network, the server's cores and its GPU busy at the same time.
-	partsInFlight = 24
+	partsInFlight = 48
 	// fewKeys is the length of a key list that is not worth trimming for each part.
 	fewKeys = 64
 )
 
 // partSize leaves half of the server's limit for keys and parameters.
 func (l *link) partSize() int { return max(smallestPart, min(largestPart, l.limit/2)) }
+
+// batchPartSize spreads a batch over all lanes if the client has nothing else to send. That shortens
+// a middling one by a third or more, and takes more work than a busy client has to spare.
+func (l *link) batchPartSize(call *token.BulkCall) int {
+	if l.load.Load() > 0 {
+		return l.partSize()
+	}
+	size := wire.PackedSizes(call.In, call.Items) + wire.PackedSizes(call.Out, call.Items)
+	return min(l.partSize(), max(quickPart, size/(1+maxLanes)))
+}
 
 func (v *view) Bulk(call *token.BulkCall) error {
 	if err := checkShape(call); err != nil {
@@ -32,7 +45,7 @@ func (v *view) Bulk(call *token.BulkCall) error {
 	if err != nil {
 		return err
 	}
-	parts := cutter{call: call, size: l.partSize()}
+	parts := cutter{call: call, size: l.batchPartSize(call)}
 	first := parts.end(0)
 	if first == call.Items && len(call.Keys) <= fewKeys {
 		return v.sendBulk(call)
@@ -71,28 +84,25 @@ func checkShape(call *token.BulkCall) error {
 // sendBulk sends a call that fits one request.
 func (v *view) sendBulk(call *token.BulkCall) error {
 	bulk, length := wire.NewBulk(call)
-	answer := call.Items
-	for c := range call.Out {
-		answer += wire.PackedSize(&call.Out[c], call.Items)
-	}
+	answer := wire.PackedSizes(call.Out, call.Items) + call.Items
 	m := message{
 		request: &wire.Request{Call: &wire.Request_Bulk{Bulk: bulk}},
 		length:  length,
 		write:   func(data []byte) { wire.WriteBulk(data, call) },
-		read: func(data []byte) error {
-			if len(data) != answer {
+		read: func(data wire.Pieces) error {
+			if data.Len() != answer {
 				return errBadAnswer
 			}
 			for c := range call.Out {
-				data = wire.Unpack(&call.Out[c], call.Items, data)
+				data.Unpack(&call.Out[c], call.Items)
 			}
-			copy(call.Status, data)
+			data.Fill(call.Status)
 			return nil
 		},
 	}
 	load := int64(requestLoad + length + answer)
 	return v.attempt(func(l *link) error {
-		lane := l.lane()
+		lane := l.lane(load)
 		lane.load.Add(load)
 		defer lane.load.Add(-load)
 		return v.exchange(lane, &m)

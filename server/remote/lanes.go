@@ -10,12 +10,14 @@ import (
 // One connection decrypts on one core, which is about a gigabyte a second. A client that keeps it
 // busy with batches therefore opens more, which share the first one's logins.
 const (
-	maxLanes = 7
-	// requestLoad is the cost of a request apart from its bytes, in bytes. It keeps over a hundred
+	maxLanes = 11
+	// requestLoad is the cost of a request apart from its bytes, in bytes. It keeps hundreds of
 	// small requests on one connection, where they share frames and system calls.
-	requestLoad = 6 << 10
+	requestLoad = 2 << 10
 	// busyLoad is the work in flight at which a connection counts as busy.
 	busyLoad = 1 << 20
+	// loneLoad is the load from which a request gains nothing from company, and would only queue.
+	loneLoad = 128 << 10
 	// laneRest is how long to do without a further lane after the server refused one.
 	laneRest = 10 * time.Second
 )
@@ -32,16 +34,19 @@ func (l *lanes) list() []*link {
 	return nil
 }
 
-// lane returns the first connection that is not busy, or else the least busy. It never waits for a
-// new one.
-func (l *link) lane() *link {
-	best := l
+// lane returns the first connection that is not too busy for a request, or else the least busy. It
+// never waits for a new one.
+func (l *link) lane(request int64) *link {
+	best, busy := l, int64(busyLoad)
+	if request >= loneLoad {
+		busy = loneLoad
+	}
 	for _, lane := range l.lanes.list() {
-		if load := best.load.Load(); load >= busyLoad && lane.alive() && lane.load.Load() < load {
+		if load := best.load.Load(); load >= busy && lane.alive() && lane.load.Load() < load {
 			best = lane
 		}
 	}
-	if best.load.Load() >= busyLoad && l.hasRoomForLane() && l.lanes.dialing.CompareAndSwap(false, true) {
+	if best.load.Load() >= busy && l.hasRoomForLane() && l.lanes.dialing.CompareAndSwap(false, true) {
 		go l.addLane()
 	}
 	return best
@@ -49,7 +54,7 @@ func (l *link) lane() *link {
 
 func (l *link) hasRoomForLane() bool {
 	open := l.lanes.list()
-	return len(open) < min(maxLanes, runtime.NumCPU()/2) || slices.ContainsFunc(open, isDead)
+	return len(open) < min(maxLanes, runtime.NumCPU()*3/4) || slices.ContainsFunc(open, isDead)
 }
 
 func isDead(l *link) bool { return !l.alive() }

@@ -55,14 +55,14 @@ type message struct {
 	length int
 	write  func(data []byte)
 	// read gets the data of a successful answer, which is valid only until it returns.
-	read  func(data []byte) error
+	read  func(data wire.Pieces) error
 	reply *wire.Reply
 }
 
 type delivery struct {
 	reply *wire.Reply
-	data  []byte
-	frame mem.Buffer
+	data  wire.Pieces
+	frame mem.BufferSlice
 }
 
 // A lostError says that a link ended. A request that meets it may or may not have run.
@@ -206,21 +206,27 @@ func (l *link) send(stream grpc.ClientStream) error {
 func (l *link) receive(stream grpc.ClientStream) (err error) {
 	var entries []wire.Entry
 	for err == nil {
-		var frame mem.Buffer
+		var frame mem.BufferSlice
 		if err = stream.RecvMsg(&frame); err != nil {
 			break
 		}
-		entries, err = wire.Split(entries[:0], frame.ReadOnlyData())
-		for i := 0; i < len(entries) && err == nil; i++ {
-			err = l.deliver(&entries[i], frame)
+		if entry, data, lone := wire.SplitLone(frame); lone {
+			err = l.deliver(&entry, data, frame)
+		} else {
+			joined := mem.BufferSlice{frame.MaterializeToBuffer(wire.Buffers)}
+			entries, err = wire.Split(entries[:0], joined[0].ReadOnlyData())
+			for i := 0; i < len(entries) && err == nil; i++ {
+				err = l.deliver(&entries[i], wire.Whole(entries[i].Data), joined)
+			}
+			clear(entries)
+			joined.Free()
 		}
-		clear(entries)
 		frame.Free()
 	}
 	return err
 }
 
-func (l *link) deliver(entry *wire.Entry, frame mem.Buffer) error {
+func (l *link) deliver(entry *wire.Entry, data wire.Pieces, frame mem.BufferSlice) error {
 	reply := new(wire.Reply)
 	if err := entry.Decode(reply); err != nil {
 		return err
@@ -231,7 +237,7 @@ func (l *link) deliver(entry *wire.Entry, frame mem.Buffer) error {
 	l.mu.Unlock()
 	if waiter != nil {
 		frame.Ref()
-		waiter <- delivery{reply, entry.Data, frame}
+		waiter <- delivery{reply, data, frame}
 	}
 	return nil
 }

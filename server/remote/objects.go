@@ -1,7 +1,6 @@
 package remote
 
 import (
-	"bytes"
 	"crypto/rand"
 
 	"github.com/warphsm/warphsm/ck"
@@ -74,8 +73,9 @@ func (v *view) Derive(s token.Session, call ck.Call, base ck.Handle, template ck
 
 func (v *view) Wrap(call ck.Call, wrapping, key ck.Handle) (wrapped []byte, err error) {
 	o := &wire.Object{Mechanism: wire.NewMechanism(call), Key: uint64(wrapping), Handle: uint64(key)}
-	m := message{request: &wire.Request{Call: &wire.Request_Wrap{Wrap: o}}, read: func(data []byte) error {
-		wrapped = bytes.Clone(data)
+	m := message{request: &wire.Request{Call: &wire.Request_Wrap{Wrap: o}}, read: func(data wire.Pieces) error {
+		wrapped = make([]byte, data.Len())
+		data.Fill(wrapped)
 		return nil
 	}}
 	err = v.attempt(func(l *link) error { return v.exchange(l, &m) })

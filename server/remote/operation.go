@@ -82,11 +82,14 @@ func (op *operation) step(step *wire.Step, in, out []byte) (n int, err error) {
 		return 0, ck.OperationNotInitialized
 	}
 	step.Operation, step.Room = op.number, uint64(len(out))
-	m := message{request: &wire.Request{Call: &wire.Request_Step{Step: step}}, data: in, read: func(data []byte) error {
-		defer clear(data)
-		if n = copy(out, data); n < len(data) {
+	m := message{request: &wire.Request{Call: &wire.Request_Step{Step: step}}, data: in, read: func(data wire.Pieces) error {
+		all := data
+		defer all.Wipe()
+		if data.Len() > len(out) {
 			return errBadAnswer
 		}
+		n = data.Len()
+		data.Fill(out)
 		return nil
 	}}
 	err = op.view.attempt(func(l *link) error {

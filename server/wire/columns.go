@@ -133,6 +133,14 @@ func PackedSize(c *batch.Column, items int) (size int) {
 	return size
 }
 
+// PackedSizes is the sum of PackedSize over columns.
+func PackedSizes(columns []batch.Column, items int) (size int) {
+	for c := range columns {
+		size += PackedSize(&columns[c], items)
+	}
+	return size
+}
+
 func isPacked(c *batch.Column) bool { return c.Spans == nil && c.Stride == c.Width }
 
 // AppendPacked appends a column's first items, end to end.
@@ -142,17 +150,6 @@ func AppendPacked(data []byte, c *batch.Column, items int) []byte {
 	}
 	for i := range items {
 		data = append(data, c.At(i)...)
-	}
-	return data
-}
-
-// Unpack undoes AppendPacked into a column, and returns the rest of data, which must be long enough.
-func Unpack(c *batch.Column, items int, data []byte) (rest []byte) {
-	if isPacked(c) {
-		return data[copy(c.Data[:items*c.Width], data):]
-	}
-	for i := range items {
-		data = data[copy(c.At(i), data):]
 	}
 	return data
 }

@@ -170,7 +170,8 @@ func nextField(message []byte, want protowire.Number) (value, before, after []by
 }
 
 // Codec is gRPC's protobuf codec, except that it passes frames through. It sends a mem.BufferSlice
-// of entries, and receives into a *mem.Buffer, which the receiver must free.
+// of entries, and receives into a *mem.BufferSlice, or in one piece into a *mem.Buffer. The receiver
+// must free either.
 type Codec struct{}
 
 // Name implements encoding.CodecV2.
@@ -186,9 +187,14 @@ func (Codec) Marshal(v any) (mem.BufferSlice, error) {
 
 // Unmarshal implements encoding.CodecV2.
 func (Codec) Unmarshal(data mem.BufferSlice, v any) error {
-	if frame, ok := v.(*mem.Buffer); ok {
+	switch frame := v.(type) {
+	case *mem.Buffer:
 		*frame = data.MaterializeToBuffer(Buffers)
-		return nil
+	case *mem.BufferSlice:
+		data.Ref()
+		*frame = data
+	default:
+		return encoding.GetCodecV2(grpcproto.Name).Unmarshal(data, v)
 	}
-	return encoding.GetCodecV2(grpcproto.Name).Unmarshal(data, v)
+	return nil
 }

@@ -1644,7 +1644,7 @@ func (x *Begin) GetKey() uint64 {
 //
 // Request.data holds, end to end: if indexed, each item's place in keys as 32 little-endian bits;
 // then the input columns. Reply.data holds the output columns, each with its items end to end, and
-// then a status byte for each item.
+// then a status byte for each item. The outputs of an item that failed are zeros.
 type Bulk struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	Operation     uint32                 `protobuf:"varint,1,opt,name=operation,proto3" json:"operation,omitempty"`

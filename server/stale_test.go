@@ -1,0 +1,107 @@
+package server
+
+import (
+	"bytes"
+	"cmp"
+	"crypto/rand"
+	"errors"
+	"slices"
+	"testing"
+
+	"github.com/warphsm/warphsm/ck"
+	"github.com/warphsm/warphsm/internal/batch"
+	"github.com/warphsm/warphsm/mechanisms"
+	"github.com/warphsm/warphsm/mechanisms/eta"
+	"github.com/warphsm/warphsm/token"
+)
+
+// stale stands for what another tenant left in a buffer.
+const stale = 0xa5
+
+func (u user) keysOfEachType() map[ck.KeyType]ck.Handle {
+	keys := map[ck.KeyType]ck.Handle{ck.KeySM2: u.generate("sm2").private}
+	_, keys[ck.KeySM9SignMaster], keys[ck.KeySM9Sign] = u.sm9Keys(ck.SM9SignMasterKeyPairGen)
+	_, keys[ck.KeySM9EncMaster], keys[ck.KeySM9Enc] = u.sm9Keys(ck.SM9EncMasterKeyPairGen)
+	var errs [3]error
+	p256 := ck.Template{ck.ECParams.Bytes([]byte("\x06\x08\x2a\x86\x48\xce\x3d\x03\x01\x07")), ck.Token.Bool(true)}
+	_, keys[ck.KeyEC], errs[0] = u.GenerateKeyPair(readWrite, ck.Call{Mechanism: ck.ECKeyPairGen}, p256, p256[1:])
+	wraps := ck.Template{ck.Wrap.Bool(true), ck.Token.Bool(true)}
+	keys[ck.KeySM4], errs[1] = u.GenerateKey(readWrite, ck.Call{Mechanism: ck.SM4KeyGen}, wraps)
+	keys[ck.KeyAES], errs[2] = u.GenerateKey(readWrite, ck.Call{Mechanism: ck.AESKeyGen}, append(wraps, ck.Ulong(ck.ValueLen, 16)))
+	check(u.t, errors.Join(errs[:]...))
+	return keys
+}
+
+// The server does not clear an answer whose columns all have a width, so each result must fill its place.
+func TestResultsOfFixedWidthLeaveNothingOfAnEarlierAnswer(t *testing.T) {
+	site := newSite(t)
+	server := site.serve(Config{})
+	keys := site.login("alice", server.address).keysOfEachType()
+	view, err := server.tenant("alice").tokens.OpenView(0, "alice")
+	check(t, err)
+	defer view.Close()
+	check(t, view.Login(ck.UserNormal, userPIN))
+	point := make([]byte, eta.PointSize) // also serves as a message, and as an identity
+	check(t, eta.RandomPoint(point, rand.Reader))
+
+	for _, bulk := range mechanisms.Bulks() {
+		if len(bulk.Out) == 0 || slices.ContainsFunc(bulk.Out, func(f mechanisms.Field) bool { return f.Width == 0 }) {
+			continue
+		}
+		g := &goods{bulk: bulk}
+		for _, field := range bulk.In {
+			g.in = append(g.in, batch.Shared(point[:cmp.Or(field.Width, len(point))]))
+		}
+		if len(bulk.Keys) > 0 {
+			g.keys = []ck.Handle{keys[bulk.Keys[0]]}
+		}
+		for _, items := range []int{1, 19} {
+			call := g.call(0, items)
+			if len(bulk.Wrapping) > 0 {
+				call.Wrapping = keys[bulk.Wrapping[0]]
+			}
+			if left := staleBytesLeft(t, view, call); left > 0 || slices.Max(call.Status) != batch.OK {
+				t.Errorf("%s left %d bytes of %d items, with the statuses %v", bulk.Name, left, items, call.Status)
+			}
+		}
+	}
+}
+
+// staleBytesLeft counts the bytes that survive a call whatever they were.
+func staleBytesLeft(t *testing.T, view *token.View, call *token.BulkCall) (left int) {
+	const rounds = 5
+	loan, err := view.Borrow(call)
+	check(t, err)
+	defer loan.Return()
+	for _, column := range call.Out {
+		survived := make([]byte, len(column.Data))
+		for round := range byte(rounds) {
+			copy(column.Data, bytes.Repeat([]byte{stale + round}, len(column.Data)))
+			check(t, loan.Bulk.Overwrite(&loan.Call))
+			for i, b := range column.Data {
+				if b == stale+round {
+					survived[i]++
+				}
+			}
+		}
+		left += bytes.Count(survived, []byte{rounds})
+	}
+	return left
+}
+
+func TestFailedItemsAndShortResultsLeaveZeros(t *testing.T) {
+	fixed, sized := mechanisms.Field{Width: 2}, mechanisms.Field{Size: func([]byte, int) int { return 3 }}
+	for want, field := range map[string]mechanisms.Field{"\x01\x01\x00\x00": fixed, "\x01\x01\x00\x00\x00\x00": sized} {
+		bulk := &mechanisms.Bulk{In: []mechanisms.Field{{}}, Out: []mechanisms.Field{field}, Run: func(call *mechanisms.Call) error {
+			copy(call.Out[0].At(0), "\x01\x01")
+			call.Status[0], call.Status[1] = batch.OK, batch.Malformed
+			return nil
+		}}
+		call := &mechanisms.Call{Items: 2, In: []batch.Column{batch.Shared(nil)}}
+		check(t, bulk.Allocate(call))
+		copy(call.Out[0].Data, bytes.Repeat([]byte{stale}, len(want)))
+		if check(t, bulk.Overwrite(call)); string(call.Out[0].Data) != want {
+			t.Errorf("got %x, want %x", call.Out[0].Data, want)
+		}
+	}
+}
