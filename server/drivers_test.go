@@ -23,9 +23,9 @@ type testBed struct {
 	pid     int
 	warm    map[string]bool
 
-	users      []user
-	library    *lib.Library
-	libraryWay string
+	users          []user
+	library        *lib.Library
+	libraryIsLocal bool
 }
 
 // A driver sends calls, and sends call i again after each answer for as long as again(i) says so.
@@ -52,9 +52,14 @@ func (s *testBed) drivers(l load) (drivers []driver) {
 		for i := range l.clients * l.depth {
 			drivers = append(drivers, inTurn(s.users[i%l.clients].Bulk))
 		}
+	case viaTickets:
+		for range l.clients {
+			drivers = append(drivers, byTicket(s.librarySession(l), l.operation))
+		}
 	default:
 		for range l.depth {
-			drivers = append(drivers, inTurn(s.librarySession(l)))
+			session := s.librarySession(l)
+			drivers = append(drivers, inTurn(func(c *token.BulkCall) error { return session.Run(libraryBatch(l.operation, c)) }))
 		}
 	}
 	return drivers
@@ -76,23 +81,46 @@ func (s *testBed) connectUsers(l load) {
 	})
 }
 
-func (s *testBed) librarySession(l load) func(*token.BulkCall) error {
-	if s.libraryWay != l.way {
+func (s *testBed) librarySession(l load) *lib.Session {
+	if local := l.way == viaLocal; s.library == nil || s.libraryIsLocal != local {
 		if s.library != nil {
 			check(s.t, s.library.Close())
 		}
 		s.t.Setenv("WARPHSM_HOME", s.dir)
 		s.t.Setenv("WARPHSM_TLS", s.certificate(DefaultTenant))
-		s.t.Setenv("WARPHSM_SERVER", map[string]string{viaLibrary: s.address}[l.way])
+		s.t.Setenv("WARPHSM_SERVER", map[bool]string{false: s.address}[local])
 		library, err := lib.Open(harness.Built(s.t, "libwarphsm.so"))
 		check(s.t, err)
 		s.t.Cleanup(func() { library.Close() })
-		s.library, s.libraryWay = library, l.way
+		s.library, s.libraryIsLocal = library, local
 	}
 	session, err := s.library.Login(DefaultTenant, string(userPIN))
 	check(s.t, err)
-	return func(c *token.BulkCall) error {
-		return session.Run(&lib.Batch{Operation: l.operation, Items: c.Items, Keys: c.Keys, Param: c.Param, In: c.In, Out: c.Out, Status: c.Status})
+	return session
+}
+
+func libraryBatch(operation string, c *token.BulkCall) *lib.Batch {
+	return &lib.Batch{Operation: operation, Items: c.Items, Keys: c.Keys, Param: c.Param, In: c.In, Out: c.Out, Status: c.Status}
+}
+
+// byTicket collects its calls in the order in which it submitted them.
+func byTicket(session *lib.Session, operation string) driver {
+	return func(calls []*token.BulkCall, again func(int) bool) (err error) {
+		pending, open := make([]*lib.Pending, len(calls)), len(calls)
+		for i := 0; i < len(calls) && err == nil; i++ {
+			pending[i], err = session.Submit(libraryBatch(operation, calls[i]))
+		}
+		for i := 0; open > 0 && err == nil; i = (i + 1) % len(calls) {
+			if pending[i] == nil {
+				continue
+			}
+			if err = pending[i].Wait(); err == nil && again(i) {
+				pending[i], err = session.Submit(libraryBatch(operation, calls[i]))
+			} else {
+				pending[i], open = nil, open-1
+			}
+		}
+		return err
 	}
 }
 

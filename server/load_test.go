@@ -27,6 +27,7 @@ var (
 const (
 	viaLocal    = "local"    // the built library, with no server
 	viaLibrary  = "library"  // the built library, as a client
+	viaTickets  = "tickets"  // the same, with a thread for each "client" that submits and waits
 	viaClients  = "clients"  // package remote, with a goroutine for each request in flight
 	viaPipeline = "pipeline" // the bare protocol, with a goroutine for each connection
 )
@@ -53,6 +54,7 @@ var loads = []load{
 	{"sm2-sign", viaLibrary, 1, 1, 32768},
 	{"sm2-sign", viaLibrary, 1, 1, 22},
 	{"sm2-sign", viaLibrary, 1, 256, 22},
+	{"sm2-sign", viaTickets, 4, 256, 22},
 	{"sm2-sign", viaClients, 16, 4, 8192},
 	{"sm2-sign", viaPipeline, 16, 128, 22},
 	{"sm2-sign", viaClients, 8, 256, 22},
