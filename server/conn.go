@@ -4,6 +4,7 @@ import (
 	"context"
 	"net"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"google.golang.org/grpc/codes"
@@ -30,6 +31,7 @@ const (
 // are arriving or running, answers that have not left, and what its client keeps on the server.
 type conn struct {
 	net.Conn
+	socket *socket
 	server *Server
 	who    identity
 	tenant *tenant // nil if it was not admitted
@@ -40,10 +42,11 @@ type conn struct {
 	sent   chan struct{} // signals that there is room for more answers
 	gone   chan struct{}
 
+	streaming atomic.Bool
+
 	mu               sync.Mutex
 	held             int64
 	arriving, unsent backlog
-	streaming        bool
 	closed           bool
 	opened           time.Time
 }
@@ -69,9 +72,9 @@ func (b *backlog) stuck(now time.Time, timeout time.Duration) bool {
 }
 
 // admit finds a connection's tenant. One that has none, or no room, lives on until it has been told.
-func (s *Server) admit(stream net.Conn, who identity) *conn {
+func (s *Server) admit(socket *socket, stream net.Conn, who identity) *conn {
 	c := &conn{
-		Conn: stream, server: s, who: who, frames: wire.ClientFrames(), opened: time.Now(),
+		Conn: stream, socket: socket, server: s, who: who, frames: wire.ClientFrames(), opened: time.Now(),
 		sent: make(chan struct{}, 1), gone: make(chan struct{}),
 	}
 	c.ctx, c.cancel = context.WithCancelCause(context.Background())
@@ -235,12 +238,9 @@ func (c *conn) awaitRoom() bool {
 
 // startStream claims the connection for its one stream.
 func (c *conn) startStream() error {
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	if c.streaming {
+	if c.streaming.Swap(true) {
 		return status.Error(codes.FailedPrecondition, "a connection carries one Connect stream")
 	}
-	c.streaming = true
 	return context.Cause(c.ctx)
 }
 
@@ -248,7 +248,7 @@ func (c *conn) startStream() error {
 func (c *conn) sweep(now time.Time) {
 	timeout := c.server.config.Timeout.Duration()
 	c.mu.Lock()
-	idle := !c.streaming && now.Sub(c.opened) > timeout
+	idle := !c.streaming.Load() && now.Sub(c.opened) > timeout
 	slowRequest, slowAnswer := c.arriving.stuck(now, timeout), c.unsent.stuck(now, timeout)
 	c.mu.Unlock()
 	switch {

@@ -92,22 +92,24 @@ func (l *listener) Accept() (net.Conn, error) {
 			return nil, err
 		}
 		if l.server.connections.take(1) {
-			return &countedConn{Cork: wire.Cork{Conn: raw}, count: &l.server.connections}, nil
+			return &socket{Cork: wire.Cork{Conn: raw}, server: l.server}, nil
 		}
 		l.server.metrics.strangers.Inc()
 		raw.Close()
 	}
 }
 
-type countedConn struct {
+// A socket is a connection below its TLS.
+type socket struct {
 	wire.Cork
-	count *budget
-	once  sync.Once
+	pace
+	server *Server
+	once   sync.Once
 }
 
-func (c *countedConn) Close() error {
-	c.once.Do(func() { c.count.add(-1) })
-	return c.Conn.Close()
+func (s *socket) Close() error {
+	s.once.Do(func() { s.server.connections.add(-1) })
+	return s.Conn.Close()
 }
 
 // A gate is the credentials of the gRPC server: it learns who each connection is.
@@ -117,18 +119,18 @@ type gate struct {
 }
 
 func (g gate) ServerHandshake(raw net.Conn) (net.Conn, credentials.AuthInfo, error) {
-	socket := raw.(*countedConn)
-	stream, who, err := g.identify(socket)
+	s := raw.(*socket)
+	stream, who, err := g.identify(s)
 	if err != nil {
 		g.server.metrics.strangers.Inc()
 		g.server.warn("handshake failed", "from", raw.RemoteAddr(), "error", err)
 		return nil, nil, err
 	}
-	c := g.server.admit(stream, who)
-	return socket.Under(c, wire.Frames{}, c), c, nil
+	c := g.server.admit(s, stream, who)
+	return s.Under(c, wire.Frames{}, c), c, nil
 }
 
-func (g gate) identify(raw *countedConn) (net.Conn, identity, error) {
+func (g gate) identify(raw *socket) (net.Conn, identity, error) {
 	if socket, ok := raw.Conn.(*net.UnixConn); ok {
 		user, err := peerUser(socket)
 		return raw, identity{user: user}, err

@@ -28,6 +28,7 @@ const (
 	viaLocal    = "local"    // the built library, with no server
 	viaLibrary  = "library"  // the built library, as a client
 	viaTickets  = "tickets"  // the same, with a thread for each "client" that submits and waits
+	viaPauses   = "pauses"   // the same, with a pause after each answer
 	viaClients  = "clients"  // package remote, with a goroutine for each request in flight
 	viaPipeline = "pipeline" // the bare protocol, with a goroutine for each connection
 )
@@ -53,6 +54,7 @@ var loads = []load{
 	{"sm2-sign", viaLibrary, 1, 1, stockItems},
 	{"sm2-sign", viaLibrary, 1, 1, 32768},
 	{"sm2-sign", viaLibrary, 1, 1, 22},
+	{"sm2-sign", viaPauses, 1, 1, 22},
 	{"sm2-sign", viaLibrary, 1, 256, 22},
 	{"sm2-sign", viaTickets, 4, 256, 22},
 	{"sm2-sign", viaClients, 16, 4, 8192},
@@ -122,6 +124,10 @@ func (s *testBed) measure(b *testing.B, l load, drivers []driver) {
 			now := time.Now()
 			if now.After(start) && now.Before(end) {
 				latencies[d] = append(latencies[d], now.Sub(asked[i]))
+			}
+			if l.way == viaPauses {
+				time.Sleep(4 * linger)
+				now = time.Now()
 			}
 			if asked[i] = now; now.Before(end) {
 				goods.refill(calls[i], rand.IntN(min(madeItems, stockItems-l.items+1)))
