@@ -8,9 +8,11 @@ import (
 	"slices"
 	"testing"
 
+	"github.com/emmansun/gmsm/sm3"
 	"pgregory.net/rapid"
 
 	"github.com/warphsm/warphsm/ck"
+	"github.com/warphsm/warphsm/gpu/gputest"
 	"github.com/warphsm/warphsm/internal/batch"
 	"github.com/warphsm/warphsm/mechanisms"
 )
@@ -147,4 +149,19 @@ func TestALargeBatchTravelsInPartsOverSeveralConnections(t *testing.T) {
 	check(t, alice.Logout())
 	wantError(t, alice.Bulk(call), ck.KeyHandleInvalid, "not logged in")
 	server.awaitNothingHeld(t)
+}
+
+// Such parts lie in the memory that the worker shares, until that runs out.
+func TestLargePartsReachTheWorkerAndComeBackWhole(t *testing.T) {
+	gputest.Use(t, "sm3")
+	site := newSite(t)
+	alice := site.login("alice", site.serve(Config{}).address)
+	const items = 150_001
+	call := stock{}.add(alice, "sm3", &goods{in: []batch.Column{batch.Fixed(randomBytes(41*items), 41)}}).call(0, items)
+	check(t, alice.Bulk(call))
+	for i := range items {
+		if want := sm3.Sum(call.In[0].At(i)); !bytes.Equal(call.Out[0].At(i), want[:]) {
+			t.Fatalf("digest %d is wrong", i)
+		}
+	}
 }

@@ -24,6 +24,7 @@ import (
 	"google.golang.org/grpc/status"
 	"google.golang.org/protobuf/proto"
 
+	"github.com/warphsm/warphsm/gpu"
 	"github.com/warphsm/warphsm/server/wire"
 )
 
@@ -36,7 +37,16 @@ const (
 	// ballast is heap that is never touched. Without it a busy server, whose live heap is a few
 	// megabytes, would collect garbage hundreds of times a second.
 	ballast = 64 << 20
+	// cardBuffers is the memory for large requests and answers that the card reaches without a copy.
+	// It holds the parts that one client has in flight.
+	cardBuffers = 128 << 20
 )
+
+// shareBuffers leaves all buffers on the heap if there is no shared memory to be had.
+var shareBuffers = sync.OnceFunc(func() {
+	memory, _ := gpu.AllocShared(cardBuffers)
+	wire.Buffers.Reserve(memory)
+})
 
 // A Server serves tokens on a list of addresses.
 type Server struct {
@@ -122,6 +132,7 @@ func (s *Server) MetricsAddress() string {
 // elsewhere, and wipes the keys.
 func (s *Server) Serve(ctx context.Context) error {
 	defer runtime.KeepAlive(make([]byte, ballast))
+	shareBuffers()
 	rpc := s.newRPC()
 	failed := make(chan error, len(s.listeners)+1)
 	for _, l := range s.listeners {

@@ -1,6 +1,7 @@
 package server
 
 import (
+	"crypto/rand"
 	"math/big"
 	"slices"
 
@@ -117,7 +118,15 @@ func (s stock) addSM9Signing(u user, messages batch.Column) {
 	}}).call(0, madeItems)
 	check(u.t, u.Bulk(signed))
 	s.add(u, "sm9-verify", &goods{keys: []ck.Handle{public}, in: []batch.Column{batch.Shared(sm9Identity), repeated(messages), repeated(signed.Out[0])}})
-	s.add(u, "sm9-extract-sign", &goods{keys: []ck.Handle{master}, in: []batch.Column{batch.Fixed(messages.Data, 16)}})
+	s.add(u, "sm9-extract-sign", &goods{keys: []ck.Handle{master}, in: []batch.Column{batch.Fixed(messages.Data, 16)}, holds: func(call *token.BulkCall, i int) bool {
+		key, err := sm9.UnmarshalSignPrivateKeyRaw(call.Out[0].At(i))
+		if err != nil {
+			return false
+		}
+		key.SetMasterPublic(point)
+		signature, err := sm9.SignASN1(rand.Reader, key, sm9Identity)
+		return err == nil && sm9.VerifyASN1(point, call.In[0].At(i), 1, sm9Identity, signature)
+	}})
 }
 
 func (s stock) addSM9Encryption(u user) {

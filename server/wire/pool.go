@@ -16,7 +16,10 @@ const (
 // which would cost as much as a copy: whoever takes one must overwrite all that it sends.
 var Buffers = new(pool)
 
-type pool [largestClass + 1]sync.Pool
+type pool struct {
+	classes [largestClass + 1]sync.Pool
+	reserve reserve
+}
 
 // Capacity returns the memory that a buffer of length bytes takes.
 func Capacity(length int) int {
@@ -31,7 +34,11 @@ func class(length int) int { return max(smallestClass, bits.Len(uint(max(length,
 // Get implements mem.BufferPool.
 func (p *pool) Get(length int) *[]byte {
 	if c := class(length); c <= largestClass {
-		if buffer, ok := p[c].Get().(*[]byte); ok {
+		buffer, _ := p.classes[c].Get().(*[]byte)
+		if buffer == nil {
+			buffer = p.reserve.take(c)
+		}
+		if buffer != nil {
 			*buffer = (*buffer)[:length]
 			return buffer
 		}
@@ -49,6 +56,6 @@ func (p *pool) TakeBack(buffer *[]byte) { p.Put(buffer) }
 // Put implements mem.BufferPool.
 func (p *pool) Put(buffer *[]byte) {
 	if c := class(cap(*buffer)); c <= largestClass && cap(*buffer) == 1<<c {
-		p[c].Put(buffer)
+		p.classes[c].Put(buffer)
 	}
 }
