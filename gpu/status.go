@@ -24,6 +24,12 @@ func Counters() map[string]uint64 {
 	}
 }
 
+// InUse reports whether a worker is running.
+func InUse() bool {
+	p := current.Load()
+	return p != nil && len(p.live()) > 0
+}
+
 // A Report says whether the GPU is in use, and if not, why.
 type Report struct {
 	Backend config.Backend `json:"backend"`

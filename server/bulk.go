@@ -42,7 +42,9 @@ func (r *request) startBulk(bulk *wire.Bulk, data []byte, frame mem.Buffer) {
 		done = func(err error) { ran <- err }
 		go func() { b.done(cmp.Or(b.record(), <-ran)) }()
 	}
-	r.stream.jobs = append(r.stream.jobs, newJob(b.loan.Bulk, &b.loan.Call, done))
+	j := newJob(b.loan.Bulk, &b.loan.Call, done)
+	j.turns = r.stream.client.soloTurns
+	r.stream.jobs = append(r.stream.jobs, j)
 }
 
 func (b *bulkRequest) record() (err error) {

@@ -18,7 +18,8 @@ const stateOverhead = 2 << 10
 type client struct {
 	owner *conn
 	// secret lets more streams of the same identity share the state while the owner's is open.
-	secret string
+	secret    string
+	soloTurns chan struct{}
 
 	mu    sync.RWMutex
 	views map[uint32]*view // nil once closed
@@ -41,7 +42,7 @@ type sessionObject struct {
 }
 
 func (s *Server) newClient(owner *conn) *client {
-	c := &client{owner: owner, secret: rand.Text(), views: map[uint32]*view{}}
+	c := &client{owner: owner, secret: rand.Text(), soloTurns: make(chan struct{}, soloTurns), views: map[uint32]*view{}}
 	s.clients.Store(c.secret, c)
 	return c
 }

@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"sync"
 
+	"github.com/warphsm/warphsm/gpu"
 	"github.com/warphsm/warphsm/internal/batch"
 	"github.com/warphsm/warphsm/internal/erase"
 	"github.com/warphsm/warphsm/mechanisms"
@@ -19,6 +20,9 @@ const (
 	mergedBytes = 4 << 20
 	// runners is how many calls of one kind run at a time. While they do, the next ones gather.
 	runners = 4
+	// soloTurns is how many of a client's large calls run at a time without a GPU. Each takes all
+	// cores, so more would only keep the scheduler from other clients' requests.
+	soloTurns = 2
 )
 
 // A job is a checked call, and what to do when it has run.
@@ -28,6 +32,8 @@ type job struct {
 	done func(error)
 	// items and bytes, about the memory of its columns, are at hand for the time under the lock.
 	items, bytes int
+	// turns is its client's count of the large calls that have the cores.
+	turns chan struct{}
 }
 
 func newJob(bulk *mechanisms.Bulk, call *mechanisms.Call, done func(error)) *job {
@@ -80,7 +86,7 @@ func (m *merger) submit(jobs []*job) {
 	for len(jobs) > 0 {
 		n, first := 1, jobs[0]
 		if first.solo() {
-			go m.run([]*job{first})
+			go m.runSolo(first)
 		} else {
 			k := first.kind()
 			for n < len(jobs) && !jobs[n].solo() && jobs[n].kind() == k {
@@ -90,6 +96,14 @@ func (m *merger) submit(jobs []*job) {
 		}
 		jobs = jobs[n:]
 	}
+}
+
+func (m *merger) runSolo(j *job) {
+	if !gpu.InUse() {
+		j.turns <- struct{}{}
+		defer func() { <-j.turns }()
+	}
+	m.run([]*job{j})
 }
 
 func (m *merger) enqueue(k kind, jobs []*job) {

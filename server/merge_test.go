@@ -6,7 +6,9 @@ import (
 	"fmt"
 	"log/slog"
 	"slices"
+	"sync/atomic"
 	"testing"
+	"time"
 
 	"github.com/emmansun/gmsm/sm3"
 	"pgregory.net/rapid"
@@ -75,6 +77,29 @@ func TestMergedCallsGetWhatEachWouldAlone(t *testing.T) {
 			t.Fatalf("%d of %d jobs finished", finished, count)
 		}
 	})
+}
+
+func TestWithoutAGPUOneClientsLargeCallsLeaveRoomForAnothers(t *testing.T) {
+	s := &Server{log: slog.Default()}
+	s.metrics = newMetrics(s)
+	var started, finished atomic.Int32
+	release := make(chan struct{})
+	slow := &mechanisms.Bulk{Run: func(*mechanisms.Call) error { started.Add(1); <-release; return nil }}
+	for _, calls := range []int{20, 1} {
+		turns := s.newClient(nil).soloTurns
+		for range calls {
+			j := newJob(slow, &mechanisms.Call{Items: soloItems, Status: make([]batch.Status, soloItems)}, func(error) { finished.Add(1) })
+			j.turns = turns
+			(&merger{server: s}).submit([]*job{j})
+		}
+	}
+	await(t, "both clients' calls to start", func() bool { return started.Load() > soloTurns })
+	time.Sleep(20 * time.Millisecond) // for any more that can
+	if n := started.Load(); n != soloTurns+1 {
+		t.Errorf("%d calls run at once", n)
+	}
+	close(release)
+	await(t, "all calls to end", func() bool { return finished.Load() == 21 })
 }
 
 // holdRunners makes signing requests wait as they would behind launches, until release runs them.
