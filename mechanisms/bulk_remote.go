@@ -24,7 +24,7 @@ func (b *Bulk) LayOut(call *Call) (total int, err error) {
 	return total, nil
 }
 
-// Overwrite is Do for outputs in memory that has served others: if it succeeds, none of the old
+// Overwrite is Run for outputs in memory that has served others: if it succeeds, none of the old
 // bytes is left, and the outputs of a failed item are zeros.
 func (b *Bulk) Overwrite(call *Call) error {
 	// A result of fixed width fills its place. To clear that first would cost a tenth of the rate.
@@ -34,7 +34,7 @@ func (b *Bulk) Overwrite(call *Call) error {
 		}
 	}
 	clear(call.Status)
-	if err := b.Do(call); err != nil {
+	if err := b.Run(call); err != nil {
 		return err
 	}
 	for i, status := range call.Status {

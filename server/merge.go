@@ -171,6 +171,9 @@ func (m *merger) launch(jobs []*job) (err error) {
 		return err
 	}
 	call.Status = placeOutputs(call.Out, call.Items, memory.get(size+call.Items))
+	if err := bulk.Check(call); err != nil {
+		return err
+	}
 	if err := erase.Error(func() error { return bulk.Overwrite(call) }); err != nil {
 		return err
 	}
