@@ -2,6 +2,7 @@ package server
 
 import (
 	"errors"
+	"fmt"
 	"slices"
 	"strings"
 	"sync"
@@ -88,17 +89,21 @@ func extractionsShareWrites(t *testing.T, site *site, member string) {
 		t.Errorf("%d extractions took %d writes", extractions, writes)
 	}
 
-	if logged := extractionsLogged(t, centre); logged != extractions {
+	if logged := extractionsLogged(t, centre, 1); logged != extractions {
 		t.Fatalf("%d of %d extractions were logged", logged, extractions)
 	}
 }
 
-func extractionsLogged(t *testing.T, centre *tenant) (logged int) {
+func extractionsLogged(t *testing.T, centre *tenant, keysInEach int) (logged int) {
 	auditor, err := centre.tokens.OpenView(0, "auditor")
 	check(t, err)
 	defer auditor.Close()
 	check(t, errors.Join(auditor.Login(ck.UserNormal, userPIN), auditor.Audit(func(event keystore.Event) error {
-		logged += strings.Count(event.Detail, " keys by sm9-")
+		if strings.Contains(event.Detail, " keys by sm9-") {
+			if logged++; !strings.HasPrefix(event.Detail, fmt.Sprint(keysInEach, " keys")) {
+				return fmt.Errorf("an extraction of %d keys was logged as %q", keysInEach, event.Detail)
+			}
+		}
 		return nil
 	})))
 	return logged
@@ -133,7 +138,7 @@ func TestKeysLeaveOnlyWithAnEntryAndEntriesComeOnlyWithKeys(t *testing.T) {
 		}
 		stores.full.Store(false)
 		check(t, door.Bulk(call))
-		if logged := extractionsLogged(t, centre); logged != served+1 {
+		if logged := extractionsLogged(t, centre, 3); logged != served+1 {
 			t.Fatalf("%d extractions were served, and %d logged", served+1, logged)
 		}
 	}
@@ -141,7 +146,7 @@ func TestKeysLeaveOnlyWithAnEntryAndEntriesComeOnlyWithKeys(t *testing.T) {
 	loan, err := local.Borrow(newCall("sm9-extract-enc", nil))
 	check(t, err)
 	check(t, errors.Join(local.Logout(), loan.Record()))
-	if loan.Return(); extractionsLogged(t, centre) != 3 {
+	if loan.Return(); extractionsLogged(t, centre, 3) != 3 {
 		t.Fatal("a logout lost the entry of a call that was under way")
 	}
 }

@@ -20,7 +20,8 @@ import (
 	"github.com/warphsm/warphsm/mechanisms"
 )
 
-// echo answers each item with its key's ID and its input, so that any mix-up shows.
+// echo answers each item with its key's ID and its input, so that any mix-up shows. Under some
+// keys it fails, and tells the ID and the input's length in the status.
 var echo = &mechanisms.Bulk{
 	Name: "echo", Use: mechanisms.Sign, Keys: []ck.KeyType{0},
 	In:  []mechanisms.Field{{Name: "message"}},
@@ -30,7 +31,12 @@ var echo = &mechanisms.Bulk{
 			if call.Key(i).ID == 0 {
 				return errors.New("key 0 spoils a call")
 			}
-			call.Out[0].At(i)[0], call.Status[i] = byte(call.Key(i).ID), byte(copy(call.Out[1].At(i), call.In[0].At(i)))&1
+			if id, input := byte(call.Key(i).ID), call.In[0].At(i); id%4 == 3 {
+				call.Status[i] = id<<2 | byte(len(input))
+			} else {
+				call.Out[0].At(i)[0], call.Status[i] = id, batch.OK
+				copy(call.Out[1].At(i), input)
+			}
 		}
 		return nil
 	},
@@ -66,7 +72,7 @@ func TestMergedCallsGetWhatEachWouldAlone(t *testing.T) {
 		count, finished := rapid.IntRange(2, 5).Draw(t, "jobs"), 0
 		for range count {
 			call, alone := drawCall(t, keys)
-			want := echo.Overwrite(alone)
+			want := echo.Do(alone)
 			jobs = append(jobs, newJob(echo, call, func(err error) {
 				finished++
 				if (err == nil) != (want == nil) || err == nil && fmt.Sprint(call.Out, string(call.Status)) != fmt.Sprint(alone.Out, string(alone.Status)) {
@@ -126,7 +132,7 @@ func holdRunners(t *testing.T, m *merger, requests int) (release func()) {
 }
 
 func TestRequestsOfDifferentTenantsRunAsOneCallEachUnderItsOwnKey(t *testing.T) {
-	site := newSite(t)
+	site, launchesBefore := newSite(t), gpu.Counters()["gpu_launches"]
 	server := site.serve(Config{Metrics: "127.0.0.1:0"})
 	var users []user
 	var keys []keyPair
@@ -142,7 +148,7 @@ func TestRequestsOfDifferentTenantsRunAsOneCallEachUnderItsOwnKey(t *testing.T) 
 	go holdRunners(t, &server.merger, len(users))()
 	inParallel(t, len(users), func(i int) error { return users[i].signBatch(keys[i], 22) })
 	server.wantMetrics(t, "warphsm_merged_requests_count 1", "warphsm_merged_requests_sum 6", `warphsm_batch_items_total{tenant="bob"} 44`,
-		fmt.Sprint(`warphsm_engine_total{counter="gpu_launches"} `, gpu.Counters()["gpu_launches"]))
+		fmt.Sprint(`warphsm_engine_total{counter="gpu_launches"} `, launchesBefore))
 }
 
 func TestALargeBatchTravelsInPartsOverSeveralConnections(t *testing.T) {
