@@ -23,7 +23,7 @@ func (u user) keysOfEachType() map[ck.KeyType]ck.Handle {
 	_, keys[ck.KeySM9SignMaster], keys[ck.KeySM9Sign] = u.sm9Keys(ck.SM9SignMasterKeyPairGen)
 	_, keys[ck.KeySM9EncMaster], keys[ck.KeySM9Enc] = u.sm9Keys(ck.SM9EncMasterKeyPairGen)
 	var errs [3]error
-	p256 := ck.Template{ck.ECParams.Bytes([]byte("\x06\x08\x2a\x86\x48\xce\x3d\x03\x01\x07")), ck.Token.Bool(true)}
+	p256 := ck.Template{ck.ECParams.Text("\x06\x08\x2a\x86\x48\xce\x3d\x03\x01\x07"), ck.Token.Bool(true)}
 	_, keys[ck.KeyEC], errs[0] = u.GenerateKeyPair(readWrite, ck.Call{Mechanism: ck.ECKeyPairGen}, p256, p256[1:])
 	wraps := ck.Template{ck.Wrap.Bool(true), ck.Token.Bool(true)}
 	keys[ck.KeySM4], errs[1] = u.GenerateKey(readWrite, ck.Call{Mechanism: ck.SM4KeyGen}, wraps)

@@ -41,7 +41,7 @@ func (e *examples) job(key *Key, nonce string, in [][]byte, sizes ...int) *Job {
 		job.In = append(job.In, batch.Shared(item))
 	}
 	for _, size := range sizes {
-		job.Out = append(job.Out, batch.Fixed(make([]byte, size), size))
+		job.Out = append(job.Out, batch.Blank(1, size))
 	}
 	return job
 }
