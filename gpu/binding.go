@@ -107,7 +107,11 @@ func (p *Part) threads() int {
 	if p.chunk > items {
 		group = (group*items + p.chunk - 1) / p.chunk
 	}
-	return (items + group - 1) / group
+	threads := (items + group - 1) / group
+	if p.Kernel.WholeWarps {
+		return (threads + 31) &^ 31
+	}
+	return threads
 }
 
 // runner returns the Runner of a self-test, or of the jobs that fill a table.

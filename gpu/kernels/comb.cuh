@@ -4,6 +4,7 @@
 
 #include "field.cuh"
 #include "points_gen.cuh"
+#include "tile.cuh"
 
 // A Digit is ±(2·index + 1). Each of its bits is set for a plus, and with top the highest counts as set.
 struct Digit {
@@ -33,6 +34,40 @@ template <class Point>
 INLINE Point with_sign(Point a, bool negative) {
   negate_if(a.y, negative);
   return a;
+}
+
+// How a comb finds an entry. Only a scalar that is public or used once may be INDEXED. The others
+// read whole rows: SCANNED in each thread, and SHUFFLED in a whole warp, whose lanes share the reads.
+enum Lookup { INDEXED, SCANNED, SHUFFLED };
+
+// interleave orders 32 entries by quads, so that a warp's loads in scan_by_warp coalesce.
+template <class T>
+INLINE void interleave(T* entries) {
+  uint4 quads[32][sizeof(T) / sizeof(uint4)];
+  memcpy(quads, entries, sizeof quads);
+  LOOP
+  for (u32 i = 0; i < sizeof quads / sizeof(uint4); i++) reinterpret_cast<uint4*>(entries)[i] = quads[i % 32][i / 32];
+}
+
+// scan_by_warp is scan for each lane's own index. A lane reads one entry in 32 and gets the others
+// by shuffles, which take the same time from any lane.
+template <class T>
+INLINE T scan_by_warp(const T* entries, u32 count, u32 index) {
+  constexpr u32 QUADS = sizeof(T) / sizeof(uint4);
+  uint4 r[QUADS] = {};
+  LOOP
+  for (u32 first = 0; first < count; first += 32) {
+    const u32 mask = choose_word(index - first < 32, ~opaque_zero, opaque_zero);
+    const auto take = [&](u32 word) { return __shfl_sync(~0u, word, index) & mask; };
+    UNROLL
+    for (u32 j = 0; j < QUADS; j++) {
+      const uint4 e = reinterpret_cast<const uint4*>(entries + first)[32 * j + lane()];
+      r[j] = {r[j].x | take(e.x), r[j].y | take(e.y), r[j].z | take(e.z), r[j].w | take(e.w)};
+    }
+  }
+  T entry;
+  memcpy(&entry, r, sizeof entry);
+  return entry;
 }
 
 // Row i of a Comb holds the odd multiples of 2^(window·i) times its base, so a window of 20 bits
@@ -80,22 +115,23 @@ struct Comb {
     return d;
   }
 
-  // point returns the term of a row, on a curve. With Secret it reads every entry; without, the
-  // scalar must be public or used once.
-  template <bool Secret>
+  // point returns the term of a row, on a curve.
+  template <Lookup How>
   INLINE Entry point(Signs<N>& signs, u32 row) const {
     const Digit d = digit(signs, row);
-    return with_sign(Secret ? scan(&at(row, 0), 1u << (window - 1), d.index) : at(row, d.index), d.negative);
+    if (How == INDEXED) return with_sign(at(row, d.index), d.negative);
+    const u32 count = 1u << (window - 1);
+    return with_sign(How == SCANNED ? scan(&at(row, 0), count, d.index) : scan_by_warp(&at(row, 0), count, d.index), d.negative);
   }
 
   // points adds up the terms of the rows below end. Before the last row the sums are odd multiples
   // below N, so only that row can meet an equal or opposite point.
-  template <bool Secret>
+  template <Lookup How>
   INLINE auto points(Signs<N>& signs, u32 end, Entry& last) const {
-    const Entry first = point<Secret>(signs, 0);
-    auto r = add_affine(first, point<Secret>(signs, 1));
+    const Entry first = point<How>(signs, 0);
+    auto r = add_affine(first, point<How>(signs, 1));
     LOOP
-    for (u32 row = 2; row < end; row++) r = add_xyzz(r, last = point<Secret>(signs, row));
+    for (u32 row = 2; row < end; row++) r = add_xyzz(r, last = point<How>(signs, row));
     return r;
   }
 };

@@ -97,8 +97,7 @@ struct Curve {
   }
 };
 
-// A Secret comb reads every entry of each row.
-template <class C, bool Secret = false>
+template <class C, Lookup How = INDEXED>
 struct CurveComb : Comb<typename C::N, typename Curve<C>::Point> {
   using E = Curve<C>;
   using Comb<typename C::N, typename E::Point>::Comb;
@@ -106,7 +105,7 @@ struct CurveComb : Comb<typename C::N, typename Curve<C>::Point> {
   // quick returns k times the point, or zz = 0 for the few k whose last addition is exceptional.
   INLINE XYZZ<typename E::F> quick(const typename E::Plain& k, typename E::Point& last) const {
     Signs<typename C::N> signs(k);
-    return this->template points<Secret>(signs, this->rows, last);
+    return this->template points<How>(signs, this->rows, last);
   }
 
   // exact is quick for every k. The last addition meets an opposite point only if k is zero.

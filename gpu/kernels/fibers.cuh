@@ -66,8 +66,9 @@ inline const Thread& await(const Wait& wait) {
   return self;
 }
 
-// release ends a thread's wait, and that of the others in it, if all have come.
-inline bool release(u32 thread) {
+// release ends a thread's wait, and that of the others in it, if all have come. Its reads stand
+// for the warp's crossbar, and so stay out of a trace of addresses.
+__attribute__((no_sanitize("kernel-address"))) inline bool release(u32 thread) {
   const Wait& wait = threads[thread].wait;
   const u32 first = wait.whole_block ? 0 : thread / 32 * 32, end = wait.whole_block || first + 32 > count ? count : first + 32;
   u32 votes = 0;

@@ -18,7 +18,7 @@ INLINE U256 fresh_pair(const Segment& s, u32 item, u32& attempt, u8* point) {
 // generate writes d and d·G.
 SECRET_KERNEL(generate, 3) {
   u32 attempt = 0;
-  store_number(s.out[0].at(thread), fresh_pair<CurveComb<C, true>>(s, thread, attempt, s.out[1].at(thread)));
+  store_number(s.out[0].at(thread), fresh_pair<CurveComb<C, SCANNED>>(s, thread, attempt, s.out[1].at(thread)));
 }
 
 // The places in 04‖C1‖C3‖C2.

@@ -1,7 +1,7 @@
 // The operations of SM9 (GB/T 38635.2). mechanisms/sm9 is the same in Go, and gives their columns.
 //
 // Work in GT runs two blocks to a multiprocessor, because 255 registers spare it most of its
-// spills. Work in G1 alone fits four, and extraction in G2 gains more from four than it spills.
+// spills. Work in G1 alone fits four, and extraction in G2 gains more from three than it spills.
 #include "sm9_item.cuh"
 
 // The tables take their base as the key.
@@ -9,6 +9,8 @@
 SECRET_KERNEL(table_g1, 4) { G1Comb(s.tables[0]).fill_from(s.first + thread, s.key.data); }
 KERNEL(table_g2, 2) { G2Comb(s.tables[0]).fill_from(s.first + thread, s.key.data); }
 KERNEL(table_gt, 2) { GTComb(s.tables[0]).fill_from(s.first + thread, s.key.data); }
+KERNEL(interleaved_g1, 2) { G1Comb(s.tables[0]).fill_interleaved(s.first + thread, s.key.data); }
+KERNEL(interleaved_g2, 2) { G2Comb(s.tables[0]).fill_interleaved(s.first + thread, s.key.data); }
 
 SECRET_KERNEL(table_lines, 2) {
   G2 q;
@@ -52,10 +54,12 @@ INLINE void deliver(Item item, const Affine<T>& point) {
 }
 
 // extract follows 6.1 and 7.1. A thread's items share both inversions, each of which reverses their order.
+// A lane with fewer items than its warp's first works on the last item, only to take part in shuffles.
 template <class T>
 INLINE void extract(const Segment& s, u32 thread) {
-  const u32 count = s.items_of(thread);
-  const auto item = [&](u32 i) { return Item{s, thread + i * s.threads}; };
+  const u32 count = s.items_of(thread / 32 * 32);
+  const auto spare = [&](u32 i) { return thread + i * s.threads >= s.items; };
+  const auto item = [&](u32 i) { return Item{s, spare(i) ? s.items - 1 : thread + i * s.threads}; };
   const auto secret = [&](u32 i) { return Scalar::raw(load_number(item(i).key().data)); };
   Outcome outcomes[GROUP];
   Projective<T> sums[GROUP];
@@ -75,15 +79,15 @@ INLINE void extract(const Segment& s, u32 thread) {
   }
   norms.turn();
   LOOP
-  for (u32 i = 0; i < count; i++) {
+  for (u32 i = 0; i < count && !spare(i); i++) {
     const T over_z = inverse_by_norm(sums[i].z, norms.pop(count - 1 - i));
     if (outcomes[i].status == OK) deliver(item(i), scaled(sums[i], over_z));
     conclude(item(i), outcomes[i].status);
   }
 }
 
-SECRET_KERNEL(extract_g1, 4) { extract<F>(s, thread); }
-SECRET_KERNEL(extract_g2, 4) { extract<F2>(s, thread); }
+SECRET_TILE_KERNEL(extract_g1, 4, Tile<1>) { extract<F>(s, tile.index); }
+SECRET_TILE_KERNEL(extract_g2, 3, Tile<1>) { extract<F2>(s, tile.index); }
 
 // 6.2. Table 1, if it is there, is the user key's.
 OPERATION(SECRET_KERNEL, sign, 2) {

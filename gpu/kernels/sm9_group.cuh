@@ -76,6 +76,11 @@ struct GroupComb : Comb<SM9N, Entry> {
     this->template fill<Sum>(run, base);
   }
 
+  INLINE void fill_interleaved(u32 run, const u8* encoded) const {
+    fill_from(run, encoded);
+    interleave(this->entries + run * this->RUN);
+  }
+
   // add adds k times the base to sum, or if fresh is set, sets sum to that. Its reads depend on k,
   // which must be public or used only once.
   INLINE void add(Sum& sum, const Scalar& k, bool fresh = false) const {
@@ -91,13 +96,14 @@ struct GroupComb : Comb<SM9N, Entry> {
 
   INLINE void set(Sum& sum, const Scalar& k) const { add(sum, k, true); }
 
-  // set_secret is set for a long-term secret, on a curve. The last row takes the complete formula.
+  // set_secret is set for a long-term secret, on a curve, in all lanes of a warp. The last row takes
+  // the complete formula.
   INLINE void set_secret(Sum& sum, const Scalar& k) const {
     Signs<SM9N> signs(k.limbs());
     Entry last;
-    const auto r = this->template points<true>(signs, this->rows - 1, last);
+    const auto r = this->template points<SHUFFLED>(signs, this->rows - 1, last);
     sum = {mul(r.x, r.zzz), mul(r.y, r.zz), mul(r.zz, r.zzz)};
-    accumulate(sum, this->template point<true>(signs, this->rows - 1), false);
+    accumulate(sum, this->template point<SHUFFLED>(signs, this->rows - 1), false);
   }
 };
 

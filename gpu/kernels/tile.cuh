@@ -4,8 +4,11 @@
 
 #include "launch.cuh"
 
-#ifndef __CUDACC__
+#ifdef __CUDACC__
+INLINE u32 lane() { return threadIdx.x % 32; }
+#else
 #include "fibers.cuh"
+using fibers::lane;
 #endif
 
 struct NoShared {

@@ -104,10 +104,15 @@ func (l *launch) forExtract() {
 			l.Params[paramPerDevice] = 1
 		}
 	}
+	// A warp reads every entry of the table. A wider one pays only if the card has work to hide that.
+	window := 8
+	if l.Items > 1<<19 {
+		window = 10
+	}
 	if len(l.master.point) == bn.G2Size {
-		l.add(scannedGenerator1)
+		l.add(interleavedG1.Of(nil, generator1, window))
 	} else {
-		l.add(scannedGenerator2)
+		l.add(interleavedG2.Of(nil, generator2, window))
 	}
 }
 

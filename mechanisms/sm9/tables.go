@@ -12,9 +12,8 @@ var (
 	g2Tables = combs("table_g2", bn.G2Size)
 	gtTables = combs("table_gt", bn.GTSize)
 
-	// Extraction reads every entry of its table, which is therefore narrow.
-	scannedGenerator1 = g1Tables.Of(string(generator1), generator1, 6)
-	scannedGenerator2 = g2Tables.Of(string(generator2), generator2, 6)
+	interleavedG1 = combs("interleaved_g1", bn.G1Size)
+	interleavedG2 = combs("interleaved_g2", bn.G2Size)
 
 	linesKernel = &gpu.Kernel{Program: program, Name: "table_lines"}
 )
