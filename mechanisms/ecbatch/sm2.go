@@ -44,7 +44,7 @@ func GenerateSM2(publics batch.Column, items int, deliver func(from, to int, ds 
 			if err := run(generateJob(ds, publics.From(first), count)); err != nil {
 				return err
 			}
-			scheduler.Parallel(count, ec.Grain, func(from, to int) { deliver(first+from, first+to, ds.From(from)) })
+			scheduler.Parallel(count, max(ec.Grain, count/128), func(from, to int) { deliver(first+from, first+to, ds.From(from)) })
 		}
 		return nil
 	})

@@ -142,27 +142,31 @@ func WrapInPlace(key *mechanisms.Key, data []byte, size int) {
 		encrypt(data, data)
 		return
 	}
-	room := make([]byte, BlockSize*min(together, len(data)/size))
+	// Row j has a block for each key, which ends in its semiblock j. The headers move from row to row.
+	room := make([]byte, n*BlockSize*min(together, len(data)/size))
 	defer clear(room)
 	for keys := range slices.Chunk(data, together*size) {
 		count := len(keys) / size
-		for i := range count {
-			copy(room[i*BlockSize:][:semiblock], keys[i*size:])
+		row := func(j int) []byte { return room[j%n*count*BlockSize:][:count*BlockSize] }
+		for j := range n {
+			move(row(j)[semiblock:], BlockSize, keys[semiblock*(1+j):], size, count, 0)
 		}
+		move(row(0), BlockSize, keys, size, count, 0)
 		for step := range 6 * n {
-			at := semiblock * (1 + step%n)
-			for i := range count {
-				*(*[semiblock]byte)(room[i*BlockSize+semiblock:]) = [semiblock]byte(keys[i*size+at:])
-			}
-			encrypt(room[:count*BlockSize], room[:count*BlockSize])
-			for i := range count {
-				addStep(room[i*BlockSize:], step)
-				*(*[semiblock]byte)(keys[i*size+at:]) = [semiblock]byte(room[i*BlockSize+semiblock:])
-			}
+			encrypt(row(step), row(step))
+			move(row(step+1), BlockSize, row(step), BlockSize, count, uint64(step+1))
 		}
-		for i := range count {
-			copy(keys[i*size:][:semiblock], room[i*BlockSize:])
+		move(keys, size, row(0), BlockSize, count, 0)
+		for j := range n {
+			move(keys[semiblock*(1+j):], size, row(j)[semiblock:], BlockSize, count, 0)
 		}
+	}
+}
+
+// move copies count semiblocks, which lie a stride apart, and adds t to each.
+func move(dst []byte, dstStride int, src []byte, srcStride, count int, t uint64) {
+	for i := range count {
+		binary.BigEndian.PutUint64(dst[i*dstStride:][:semiblock], binary.BigEndian.Uint64(src[i*srcStride:][:semiblock])^t)
 	}
 }
 
@@ -177,13 +181,9 @@ func unwrapInPlace(block cipher.Block, data []byte) {
 	for step := 6*n - 1; step >= 0; step-- {
 		r := data[semiblock*(1+step%n):][:semiblock]
 		copy(b[semiblock:], r)
-		addStep(b, step)
+		move(b, 0, b, 0, 1, uint64(step+1))
 		block.Decrypt(b, b)
 		copy(r, b[semiblock:])
 	}
 	copy(data, b[:semiblock])
-}
-
-func addStep(a []byte, step int) {
-	binary.BigEndian.PutUint64(a, binary.BigEndian.Uint64(a)^uint64(step+1))
 }

@@ -44,14 +44,19 @@ func generation(id uint32, name string, wrapping ck.KeyType, by ck.Mechanism, wr
 		Run: func(call *mechanisms.Batch) error {
 			scheduler.AllOK(call.Status)
 			return ecbatch.GenerateSM2(call.Out[0], call.Items, func(from, to int, ds batch.Column) {
-				keys := batch.Fixed(bytes.Repeat(pattern, to-from), len(pattern))
-				for i := range to - from {
-					copy(keys.At(i)[private:], ds.At(i))
-					copy(keys.At(i)[public:], call.Out[0].At(from+i))
-				}
-				wrap(call.Wrapping, keys.Data, len(pattern))
-				for i := range to - from {
-					copy(call.Out[1].At(from+i), keys.At(i))
+				room := make([]byte, min(to-from, ec.Grain)*len(pattern))
+				for first := from; first < to; first += ec.Grain {
+					count := min(to-first, ec.Grain)
+					keys := batch.Fixed(room[:count*len(pattern)], len(pattern))
+					for i := range count {
+						copy(keys.At(i), pattern)
+						copy(keys.At(i)[private:], ds.At(first-from+i))
+						copy(keys.At(i)[public:], call.Out[0].At(first+i))
+					}
+					wrap(call.Wrapping, keys.Data, len(pattern))
+					for i := range count {
+						copy(call.Out[1].At(first+i), keys.At(i))
+					}
 				}
 			})
 		},
