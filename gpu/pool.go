@@ -100,14 +100,13 @@ func (p *Pool) backOff(cause error) {
 }
 
 // Serving returns the workers that can run a program now, and has the others made ready meanwhile.
-func (p *Pool) Serving(program *Program) (ready []*Worker) {
+func (p *Pool) Serving(program *Program) []*Worker {
 	p.start()
-	for _, w := range p.live() {
-		if w.serves(program) {
-			ready = append(ready, w)
-		}
+	live, unready := p.live(), func(w *Worker) bool { return !w.serves(program) }
+	if slices.ContainsFunc(live, unready) {
+		return slices.DeleteFunc(slices.Clone(live), unready)
 	}
-	return ready
+	return live
 }
 
 // Await is Serving, but waits. A card without memory for the program gives no worker and no error.

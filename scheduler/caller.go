@@ -1,6 +1,7 @@
 package scheduler
 
 import (
+	"runtime"
 	"sync"
 	"sync/atomic"
 
@@ -37,7 +38,16 @@ func (c *Caller) advance() {
 	}
 }
 
+// growStack takes the room for a batch in one step. Doubling it, deep in the calls, is slower.
+//
+//go:noinline
+func growStack() {
+	var room [40 << 10]byte
+	runtime.KeepAlive(&room)
+}
+
 func (c *Caller) run(work func()) {
+	growStack()
 	work()
 	c.mu.Lock()
 	defer c.mu.Unlock()

@@ -123,15 +123,19 @@ func (p *pipeline) launchAll(bytes int) {
 	}
 	p.tapered = bytes >= largeJob && !busy && p.job.Kernel.Latency <= time.Millisecond
 	parts := max((items+p.chunk-1)/p.chunk, bytes/p.job.Room())
-	Together(p.cores+min(parts, len(p.bindings)*largeStreams), p.drive)
+	if drivers := p.cores + min(parts, len(p.bindings)*largeStreams); drivers > 1 {
+		Together(drivers, p.drive)
+	} else {
+		p.drive()
+	}
 }
 
 // chunk returns the items for each launch: few enough that a job of middling size spreads its
 // copying over many cores, and enough that a launch pays for itself. On a busy worker, other jobs
-// have those cores already.
+// have those cores already. A pairing dwarfs its copies, and each launch's decoy takes a whole block.
 func chunk(job *gpu.Job, items, bytes int, busy bool) int {
 	target := bestLaunch
-	if !busy {
+	if !busy && job.Kernel.Latency < 5*time.Millisecond {
 		target = min(bestLaunch, max(2*gpu.SmallJob, bytes/32))
 	}
 	parts := (bytes + target - 1) / target

@@ -17,6 +17,8 @@ type Cork struct {
 	memory Lender
 	// held belongs to whoever writes, and TLS lets one do that at a time.
 	held *[]byte
+	// clean is the bytes at the end of the read buffer that nothing has reached since they were wiped.
+	clean int
 }
 
 // A Lender has buffers, or returns nil when it has none to spare.
@@ -49,9 +51,11 @@ func (c *corked) Write(p []byte) (int, error) {
 // Read wipes the buffer of TLS, which decrypts in place and offers each part again once it is spent.
 func (c *Cork) Read(p []byte) (int, error) {
 	if _, underTLS := c.Conn.(*net.TCPConn); underTLS {
-		clear(p)
+		clear(p[:max(0, len(p)-c.clean)])
 	}
-	return c.Conn.Read(p)
+	n, err := c.Conn.Read(p)
+	c.clean = len(p) - n
+	return n, err
 }
 
 func (c *Cork) Write(p []byte) (int, error) {
