@@ -9,7 +9,7 @@ type Params interface {
 	fields() []any
 }
 
-// GCMParams is CK_GCM_PARAMS.
+// GCMParams is CK_GCM_PARAMS, and the parameter of every other cipher with a tag.
 type GCMParams struct {
 	IV, AAD []byte
 	TagBits uint64
@@ -27,6 +27,15 @@ type OAEPParams struct {
 	MGF, Source uint64
 	Label       []byte
 }
+
+// RSAAESParams is CK_RSA_AES_KEY_WRAP_PARAMS.
+type RSAAESParams struct {
+	AESKeyBits uint64
+	OAEP       OAEPParams
+}
+
+// EncryptDataParams is CK_AES_CBC_ENCRYPT_DATA_PARAMS or, without an IV, CK_KEY_DERIVATION_STRING_DATA.
+type EncryptDataParams struct{ IV, Data []byte }
 
 // PSSParams is CK_RSA_PKCS_PSS_PARAMS.
 type PSSParams struct {
@@ -62,6 +71,9 @@ func (p *OAEPParams) fields() []any  { return []any{(*uint64)(&p.Hash), &p.MGF, 
 func (p *PSSParams) fields() []any   { return []any{(*uint64)(&p.Hash), &p.MGF, &p.SaltLen} }
 func (p *ECDHParams) fields() []any  { return []any{&p.KDF, &p.SharedData, &p.PublicData} }
 func (p *EdDSAParams) fields() []any { return []any{&p.Prehash, &p.Context} }
+
+func (p *RSAAESParams) fields() []any      { return append([]any{&p.AESKeyBits}, p.OAEP.fields()...) }
+func (p *EncryptDataParams) fields() []any { return []any{&p.IV, &p.Data} }
 func (p *HKDFParams) fields() []any {
 	return []any{&p.Extract, &p.Expand, (*uint64)(&p.Hash), &p.SaltType, &p.Salt, (*uint64)(&p.SaltKey), &p.Info}
 }

@@ -22,6 +22,8 @@ extern "C" {
 #define CKK_SM9_SIGN                         0x80009103UL
 #define CKK_SM9_ENC                          0x80009104UL
 #define CKK_SM9_EXCHANGE                     0x80009105UL
+#define CKK_SM4_XTS                          0x8000A300UL
+#define CKK_ZUC                              0x8000B000UL
 
 /* Mechanisms. */
 #define CKM_SM2_KEY_PAIR_GEN                 0x80008001UL
@@ -50,6 +52,27 @@ extern "C" {
 #define CKM_SM9_EXCHANGE                     0x80009207UL
 #define CKM_SM9_ENCRYPT_SM4                  0x80009208UL
 #define CKM_SM9_KEY_WRAP                     0x80009209UL
+#define CKM_SM4_ECB_PAD                      0x8000A101UL
+#define CKM_SM4_CFB                          0x8000A204UL
+#define CKM_SM4_OFB                          0x8000A205UL
+#define CKM_SM4_CCM                          0x8000A206UL
+#define CKM_SM4_XTS_KEY_GEN                  0x8000A301UL
+#define CKM_SM4_XTS                          0x8000010BUL
+#define CKM_SM4_XTS_IEEE                     0x8000A302UL
+#define CKM_SM4_CBC_MAC                      0x8000A401UL
+#define CKM_SM4_CBC_MAC_GENERAL              0x8000A402UL
+#define CKM_SM4_CMAC                         0x8000A403UL
+#define CKM_SM4_CMAC_GENERAL                 0x8000A404UL
+#define CKM_SM4_ECB_ENCRYPT_DATA             0x8000A501UL
+#define CKM_SM4_CBC_ENCRYPT_DATA             0x8000A502UL
+#define CKM_ZUC_KEY_GEN                      0x8000B001UL
+#define CKM_ZUC_EEA3                         0x8000B002UL
+#define CKM_ZUC_EIA3                         0x8000B003UL
+#define CKM_NC_SHA_1_HMAC_KEY_GEN            0xDE436975UL
+#define CKM_NC_SHA224_HMAC_KEY_GEN           0xDE436996UL
+#define CKM_NC_SHA256_HMAC_KEY_GEN           0xDE436997UL
+#define CKM_NC_SHA384_HMAC_KEY_GEN           0xDE436998UL
+#define CKM_NC_SHA512_HMAC_KEY_GEN           0xDE436999UL
 
 /* The batch twin of a mechanism. */
 #define WARPHSM_TWIN(mechanism) ((mechanism) | 0xC0000000UL)
