@@ -40,7 +40,7 @@ func TestStructuresMatchOutsideHeaders(t *testing.T) {
 	layout := func(header string, flags ...string) string {
 		return h.Run(h.Compile("conformance/testdata/layout.c", append(flags, `-DHEADER="`+header+`"`)...))
 	}
-	ours := harness.Repository("cshim/cryptoki.h")
+	ours := harness.Repository("cshim/calls/cryptoki.h")
 	if got, want := layout(ours), layout(oasisHeader(t)); got != want {
 		t.Errorf("ours:\n%s\nPKCS#11 2.40:\n%s", got, want)
 	}

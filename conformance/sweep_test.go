@@ -78,7 +78,7 @@ func withNULL(subject uint64, parameters []string, missing int) []any {
 			pointer = nil
 		}
 		switch p := parameters[i]; {
-		case strings.Contains(p, "[*]"):
+		case strings.Contains(p, "[*]") || strings.Contains(p, "[?]"):
 			arguments = append(arguments, new([1024]byte), pointer)
 		case strings.Contains(p, "[]"):
 			arguments = append(arguments, pointer, 1)
@@ -163,7 +163,7 @@ func (m *monkey) arguments(parameter string) []any {
 		return []any{slices.Clone(m.bytes())}
 	case kind == "[]CK_ULONG":
 		return []any{make([]uint64, m.IntN(3))}
-	case kind == "[*]byte":
+	case kind == "[*]byte" || kind == "[?]byte":
 		return []any{pick(m, nil, new([256]byte)), new(pick(m, 0, 31, 256, 256))}
 	case kind != "":
 		return []any{new([256]byte)}

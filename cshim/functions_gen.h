@@ -90,7 +90,7 @@
 	IN_GO(C_MessageSignInit, (unsigned long session, CK_MECHANISM *mechanism, unsigned long key), (session, (uintptr_t)mechanism, key)) \
 	IN_GO(C_SignMessage, (unsigned long session, unsigned char *param, unsigned long param_count, unsigned char *in, unsigned long in_count, unsigned char *out, unsigned long *out_count), (session, (uintptr_t)param, param_count, (uintptr_t)in, in_count, (uintptr_t)out, (uintptr_t)out_count)) \
 	IN_GO(C_SignMessageBegin, (unsigned long session, unsigned char *param, unsigned long param_count), (session, (uintptr_t)param, param_count)) \
-	IN_GO(C_SignMessageNext, (unsigned long session, unsigned char *param, unsigned long param_count, unsigned char *in, unsigned long in_count, unsigned char *out, unsigned long *length), (session, (uintptr_t)param, param_count, (uintptr_t)in, in_count, (uintptr_t)out, (uintptr_t)length)) \
+	IN_GO(C_SignMessageNext, (unsigned long session, unsigned char *param, unsigned long param_count, unsigned char *in, unsigned long in_count, unsigned char *out, unsigned long *out_count), (session, (uintptr_t)param, param_count, (uintptr_t)in, in_count, (uintptr_t)out, (uintptr_t)out_count)) \
 	IN_GO(C_MessageSignFinal, (unsigned long session), (session)) \
 	IN_GO(C_MessageVerifyInit, (unsigned long session, CK_MECHANISM *mechanism, unsigned long key), (session, (uintptr_t)mechanism, key)) \
 	IN_GO(C_VerifyMessage, (unsigned long session, unsigned char *param, unsigned long param_count, unsigned char *in, unsigned long in_count, unsigned char *signature, unsigned long signature_count), (session, (uintptr_t)param, param_count, (uintptr_t)in, in_count, (uintptr_t)signature, signature_count)) \

@@ -1,10 +1,8 @@
-// Cshim is the C interface of libwarphsm.so. It checks pointers, converts structures and turns
-// errors and panics into return codes; package module decides everything else.
-//
-// A call passes through front.c, then entries_gen.go, and reaches a handler that functions.txt names.
+// Cshim is the C interface of libwarphsm.so. A call passes through front.c and exports_gen.go, and
+// reaches the handler in package calls that functions.txt names.
 package main
 
-// #cgo CFLAGS: -D_GNU_SOURCE -Wall -Werror -I${SRCDIR}/../include
+// #cgo CFLAGS: -D_GNU_SOURCE -Wall -Werror -I${SRCDIR}/../include -I${SRCDIR}/calls
 // #cgo LDFLAGS: -ldl -lpthread -Wl,--no-undefined
 import "C"
 

@@ -22,6 +22,8 @@ type Module struct {
 	sessions sessionTable
 	shared   sharedBuffers
 	listed   atomic.Pointer[[]uint64]
+	// alone says that the cards and the heap serve no other module.
+	alone bool
 
 	mu    sync.Mutex
 	slots map[uint64]*Slot
@@ -29,15 +31,28 @@ type Module struct {
 
 // Open returns a module on the tokens that the settings name.
 func Open(settings *config.Config) (*Module, error) {
-	profiles, err := lookUpProfiles(settings.Profiles)
+	m, err := New(func() (token.Provider, error) { return openProvider(settings) }, settings.Profiles, &lastHandle)
+	if err == nil {
+		m.alone = true
+	}
+	return m, err
+}
+
+// New returns one of several modules in a process. Profiles are named by token label, and sessions
+// get the handles that follow lastHandle.
+func New(open func() (token.Provider, error), profiles map[string]string, lastHandle *atomic.Uint64) (*Module, error) {
+	byLabel, err := lookUpProfiles(profiles)
 	if err != nil {
 		return nil, err
 	}
-	provider, err := openProvider(settings)
+	provider, err := open()
 	if err != nil {
 		return nil, err
 	}
-	return &Module{provider: profiledProvider{numberedProvider{provider}, profiles}, closed: make(chan struct{}), slots: map[uint64]*Slot{}}, nil
+	return &Module{
+		provider: profiledProvider{numberedProvider{provider}, byLabel}, sessions: sessionTable{last: lastHandle},
+		closed: make(chan struct{}), slots: map[uint64]*Slot{},
+	}, nil
 }
 
 func openProvider(settings *config.Config) (token.Provider, error) {
@@ -57,8 +72,10 @@ func (m *Module) Close() error {
 	for _, slot := range m.slots {
 		err = errors.Join(err, slot.CloseSessions())
 	}
-	defer erase.Garbage()
-	defer catalog.Close()
+	if m.alone {
+		defer erase.Garbage()
+		defer catalog.Close()
+	}
 	return errors.Join(err, m.provider.Close(), m.shared.freeAll())
 }
 

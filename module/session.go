@@ -13,6 +13,8 @@ import (
 type Session struct {
 	token.Session
 	Slot *Slot
+	// Memory is what the pointers of the present call lead to, or nil if that is this process.
+	Memory Memory
 
 	mu         sync.Mutex
 	closed     bool

@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"fmt"
 	"os"
 	"regexp"
@@ -16,6 +17,15 @@ type function struct {
 	// CParams and CArgs declare and pass on the C parameters. GoParams receives them, Checks are
 	// what must hold of them, and GoArgs are the handler's arguments.
 	CParams, CArgs, GoParams, Checks, GoArgs []string
+	// Words names each C argument in Go.
+	Words  []string
+	Params []param
+}
+
+// A param is a parameter as the list has it. Word is its place among the C arguments.
+type param struct {
+	Name, Form, Type string
+	Word             int
 }
 
 type functions []function
@@ -40,17 +50,26 @@ type form struct{ cParams, cArgs, goParams, check, goArg string }
 var forms = map[string]form{
 	"":     {"unsigned long $x", "$x", "$x C.ulong", "", "uint64($x)"},
 	"bool": {"unsigned char $x", "$x", "$x C.uchar", "", "$x != 0"},
-	"*":    {"$c *$x", "(uintptr_t)$x", "$x C.uintptr_t", "$x >= firstAddress", "at[$g]($x)"},
-	"?":    {"$c *$x", "(uintptr_t)$x", "$x C.uintptr_t", "", "at[$g]($x)"},
+	"*":    {"$c *$x", "(uintptr_t)$x", "$x C.uintptr_t", "$x >= firstAddress", "at[$g](c.Memory, $x)"},
+	"?":    {"$c *$x", "(uintptr_t)$x", "$x C.uintptr_t", "", "at[$g](c.Memory, $x)"},
 	"[]": {"$c *$x, unsigned long $x_count", "(uintptr_t)$x, $x_count", "$x C.uintptr_t, $xCount C.ulong",
-		"isArray($x, $xCount)", "array[$g]($x, $xCount)"},
+		"isArray($x, $xCount)", "array[$g](c.Memory, $x, $xCount)"},
 	"[*]": {"$c *$x, unsigned long *$x_count", "(uintptr_t)$x, (uintptr_t)$x_count", "$x, $xCount C.uintptr_t",
-		"$xCount >= firstAddress", "output[$g]{$x, at[C.ulong]($xCount)}"},
+		"$xCount >= firstAddress", "output[$g]{c.Memory, $x, at[C.ulong](c.Memory, $xCount)}"},
+	"[?]": {"$c *$x, unsigned long *$x_count", "(uintptr_t)$x, (uintptr_t)$x_count", "$x, $xCount C.uintptr_t",
+		"", "output[$g]{c.Memory, $x, at[C.ulong](c.Memory, $xCount)}"},
+}
+
+// wrapped has the handler's argument for the types that take the caller's memory along.
+var wrapped = map[string]string{
+	"text":          "cText{c.Memory, $x}",
+	"WARPHSM_BATCH": "cBatch{c.Memory, at[$g](c.Memory, $x)}",
 }
 
 // types holds the C and Go names of the types that are not spelt alike in both.
 var types = map[string][2]string{
 	"byte":     {"unsigned char", "byte"},
+	"text":     {"unsigned char", ""},
 	"pointer":  {"void *", "unsafe.Pointer"},
 	"CK_ULONG": {"unsigned long", "uint64"},
 }
@@ -58,7 +77,7 @@ var types = map[string][2]string{
 var (
 	listLine     = regexp.MustCompile(`^\[(.+)\]$`)
 	functionLine = regexp.MustCompile(`^(\w+)\((.*?)\) (\S+)([\w ]*)(?:// (.*))?$`)
-	parameter    = regexp.MustCompile(`^(\w+) ?(bool|\*|\?|\[\]|\[\*\]|)(\w*)$`)
+	parameter    = regexp.MustCompile(`^(\w+) ?(bool|\*|\?|\[\]|\[[*?]\]|)(\w*)$`)
 )
 
 func readFunctions(path string) (all functions, err error) {
@@ -92,6 +111,7 @@ func parseFunction(list, line string) (f function, ok bool) {
 		if p == nil {
 			return f, false
 		}
+		f.Params = append(f.Params, param{p[1], p[2], p[3], len(f.Words)})
 		f.add(p[1], forms[p[2]], p[3])
 	}
 	return f, true
@@ -106,12 +126,15 @@ func (f *function) add(name string, form form, kind string) {
 	f.CParams = append(f.CParams, strings.ReplaceAll(fill(form.cParams), "* *", "**"))
 	f.CArgs = append(f.CArgs, fill(form.cArgs))
 	f.GoParams = append(f.GoParams, fill(form.goParams))
+	if f.Words = append(f.Words, name); strings.Contains(form.goParams, "Count") {
+		f.Words = append(f.Words, name+"Count")
+	}
 	if form.check != "" {
 		f.Checks = append(f.Checks, fill(form.check))
 	}
 	if name == "session" || name == "slot" {
 		f.Subject = name
 	} else {
-		f.GoArgs = append(f.GoArgs, fill(form.goArg))
+		f.GoArgs = append(f.GoArgs, fill(cmp.Or(wrapped[kind], form.goArg)))
 	}
 }

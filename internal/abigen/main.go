@@ -19,7 +19,8 @@ var templates embed.FS
 
 // outputs are the files to write, each from the template of its name.
 var outputs = []string{
-	"ck/names_gen.go", "cshim/entries_gen.go", "cshim/functions_gen.h", "include/warphsm.h", "docs/abi.md",
+	"ck/names_gen.go", "include/warphsm.h", "docs/abi.md",
+	"cshim/exports_gen.go", "cshim/functions_gen.h", "cshim/calls/entries_gen.go",
 }
 
 // An abi is what the templates see.

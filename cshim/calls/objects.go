@@ -1,4 +1,4 @@
-package main
+package calls
 
 // #include "cryptoki.h"
 import "C"
@@ -10,9 +10,9 @@ import (
 )
 
 // create gives a template to a call that makes an object, and reports the object's handle.
-func create(attributes []C.CK_ATTRIBUTE, created *uint64, build func(ck.Template) (ck.Handle, error)) error {
+func create(s *module.Session, attributes []C.CK_ATTRIBUTE, created *uint64, build func(ck.Template) (ck.Handle, error)) error {
 	*created = 0 // A bad address must fault before there is an object to lose.
-	template, err := readTemplate(attributes)
+	template, err := readTemplate(s.Memory, attributes)
 	if err != nil {
 		return err
 	}
@@ -29,18 +29,18 @@ func createBy(s *module.Session, mechanism *C.CK_MECHANISM, use mechanisms.Use, 
 	if err != nil {
 		return err
 	}
-	return create(attributes, created, func(t ck.Template) (ck.Handle, error) { return build(call, t) })
+	return create(s, attributes, created, func(t ck.Template) (ck.Handle, error) { return build(call, t) })
 }
 
 func createObject(s *module.Session, attributes []C.CK_ATTRIBUTE, created *uint64) error {
 	if attributes == nil {
 		return ck.ArgumentsBad.Errorf("the template is NULL")
 	}
-	return create(attributes, created, func(t ck.Template) (ck.Handle, error) { return s.Slot.Token.Create(s.Session, t) })
+	return create(s, attributes, created, func(t ck.Template) (ck.Handle, error) { return s.Slot.Token.Create(s.Session, t) })
 }
 
 func copyObject(s *module.Session, object uint64, attributes []C.CK_ATTRIBUTE, created *uint64) error {
-	return create(attributes, created, func(t ck.Template) (ck.Handle, error) {
+	return create(s, attributes, created, func(t ck.Template) (ck.Handle, error) {
 		return s.Slot.Token.Copy(s.Session, ck.Handle(object), t)
 	})
 }
@@ -55,7 +55,7 @@ func generateKeyPair(s *module.Session, mechanism *C.CK_MECHANISM, public, priva
 	publicKey, privateKey *uint64,
 ) error {
 	return createBy(s, mechanism, mechanisms.Derive, public, publicKey, func(call ck.Call, public ck.Template) (first ck.Handle, err error) {
-		err = create(private, privateKey, func(private ck.Template) (second ck.Handle, err error) {
+		err = create(s, private, privateKey, func(private ck.Template) (second ck.Handle, err error) {
 			first, second, err = s.Slot.Token.GenerateKeyPair(s.Session, call, public, private)
 			return second, err
 		})
@@ -106,11 +106,11 @@ func getAttributeValue(s *module.Session, object uint64, attributes []C.CK_ATTRI
 	if err != nil {
 		return err
 	}
-	return writeValues(attributes, values)
+	return writeValues(s.Memory, attributes, values)
 }
 
 func setAttributeValue(s *module.Session, object uint64, attributes []C.CK_ATTRIBUTE) error {
-	changes, err := readTemplate(attributes)
+	changes, err := readTemplate(s.Memory, attributes)
 	if err != nil {
 		return err
 	}
@@ -118,7 +118,7 @@ func setAttributeValue(s *module.Session, object uint64, attributes []C.CK_ATTRI
 }
 
 func findObjectsInit(s *module.Session, attributes []C.CK_ATTRIBUTE) error {
-	template, err := readTemplate(attributes)
+	template, err := readTemplate(s.Memory, attributes)
 	if err != nil {
 		return err
 	}

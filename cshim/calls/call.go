@@ -1,5 +1,9 @@
-package main
+// Package calls has the handlers of the library's functions. It checks pointers, converts structures
+// and turns panics into errors; package module decides everything else. The library runs it on its
+// host's memory, and the server on what a light client has sent.
+package calls
 
+// #cgo CFLAGS: -Wall -Werror -I${SRCDIR}/../../include
 // #include "cryptoki.h"
 import "C"
 
@@ -8,13 +12,22 @@ import (
 	"runtime/debug"
 
 	"github.com/warphsm/warphsm/ck"
-	"github.com/warphsm/warphsm/internal/logging"
 	"github.com/warphsm/warphsm/module"
 )
 
+// A Caller is where a call comes from. It has a method for each function.
+type Caller struct {
+	Application *Application
+	// Memory is nil if the arguments point into this process.
+	Memory module.Memory
+}
+
+// Arguments are the C arguments of a function, in order.
+type Arguments [12]uint64
+
 // A call is one entry from C. Each of its checks sets err if it fails.
 type call struct {
-	name    string
+	Caller
 	kinds   module.Kind
 	module  *module.Module
 	slot    *module.Slot
@@ -30,7 +43,7 @@ func (c *call) guard() {
 }
 
 func (c *call) enter() bool {
-	if c.module = library.Load(); c.module == nil {
+	if c.module = c.Application.module.Load(); c.module == nil {
 		c.err = ck.CryptokiNotInitialized
 		return false
 	}
@@ -44,7 +57,9 @@ func (c *call) find(slot C.ulong) bool {
 }
 
 func (c *call) lock(session C.ulong) bool {
-	c.session, c.err = c.module.Lock(uint64(session))
+	if c.session, c.err = c.module.Lock(uint64(session)); c.err == nil {
+		c.session.Memory = c.Memory
+	}
 	return c.err == nil
 }
 
@@ -63,7 +78,7 @@ func (c *call) abort(err error) {
 }
 
 // leave is deferred by every entry, so that no panic reaches the host.
-func (c *call) leave(rv *C.ulong) {
+func (c *call) leave(err *error) {
 	if cause := recover(); cause != nil {
 		c.recover(cause)
 	}
@@ -71,13 +86,7 @@ func (c *call) leave(rv *C.ulong) {
 	if c.session != nil {
 		c.session.Unlock()
 	}
-	if c.err != nil {
-		code := ck.Code(c.err)
-		*rv = C.ulong(code)
-		if logging.Enabled() && !isProbe(c.name, c.err) {
-			logging.Error(c.name, "code", code, "cause", ck.Cause(c.err))
-		}
-	}
+	*err = c.err
 }
 
 // recover ends the operations that a panic left half done, which may panic in its turn.

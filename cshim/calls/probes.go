@@ -1,4 +1,4 @@
-package main
+package calls
 
 import (
 	"errors"
@@ -20,8 +20,8 @@ var answers = map[string][]ck.Error{
 	"C_FindObjectsFinal":  {ck.OperationNotInitialized},
 }
 
-// isProbe reports whether an error is no failure, and so stays out of the log.
-func isProbe(function string, err error) bool {
+// IsProbe reports whether an error is no failure, and so stays out of the log.
+func IsProbe(function string, err error) bool {
 	code := ck.Code(err)
 	switch code {
 	case ck.BufferTooSmall, ck.NoEvent, ck.FunctionNotSupported, ck.FunctionNotParallel:

@@ -1,4 +1,4 @@
-package main
+package calls
 
 // #include "cryptoki.h"
 import "C"
@@ -6,7 +6,6 @@ import "C"
 import (
 	"fmt"
 	"strings"
-	"unsafe"
 
 	"github.com/warphsm/warphsm/ck"
 	"github.com/warphsm/warphsm/module"
@@ -68,17 +67,8 @@ func getMechanismInfo(slot *module.Slot, mechanism uint64, info *C.CK_MECHANISM_
 }
 
 // The label should be 32 bytes padded with blanks, but some clients pass a C string.
-func initToken(slot *module.Slot, pin []byte, label *byte) error {
-	return slot.InitToken(pin, strings.TrimRight(text(label, token.MaxLabelLength), " "))
-}
-
-// text reads up to a NUL, or limit bytes.
-func text(start *byte, limit int) string {
-	length := 0
-	for length < limit && *(*byte)(unsafe.Add(unsafe.Pointer(start), length)) != 0 {
-		length++
-	}
-	return string(unsafe.Slice(start, length))
+func initToken(slot *module.Slot, pin []byte, label cText) error {
+	return slot.InitToken(pin, strings.TrimRight(label.upTo(token.MaxLabelLength), " "))
 }
 
 func waitForSlotEvent(m *module.Module, flags uint64, _ *uint64, reserved uint64) error {

@@ -1,10 +1,11 @@
-package main
+package calls
 
 // #include "cryptoki.h"
 import "C"
 
 import (
 	"github.com/warphsm/warphsm/ck"
+	"github.com/warphsm/warphsm/module"
 	"github.com/warphsm/warphsm/token"
 )
 
@@ -23,11 +24,11 @@ func checkCount(attributes []C.CK_ATTRIBUTE) error {
 }
 
 // readTemplate returns a view of the caller's template. Only nested templates are copied.
-func readTemplate(attributes []C.CK_ATTRIBUTE) (ck.Template, error) {
-	return readAttributes(attributes, false)
+func readTemplate(m module.Memory, attributes []C.CK_ATTRIBUTE) (ck.Template, error) {
+	return readAttributes(m, attributes, false)
 }
 
-func readAttributes(attributes []C.CK_ATTRIBUTE, nested bool) (ck.Template, error) {
+func readAttributes(m module.Memory, attributes []C.CK_ATTRIBUTE, nested bool) (ck.Template, error) {
 	if err := checkCount(attributes); err != nil {
 		return nil, err
 	}
@@ -37,14 +38,14 @@ func readAttributes(attributes []C.CK_ATTRIBUTE, nested bool) (ck.Template, erro
 		if !isArray(a.pValue, a.ulValueLen) || nested && (kind.IsTemplate() || a.ulValueLen > maxNestedValue) {
 			return nil, ck.AttributeValueInvalid.Errorf("%v is NULL, too long, or nested too deeply", kind)
 		}
-		template[i] = kind.Bytes(array[byte](a.pValue, a.ulValueLen))
+		template[i] = kind.Bytes(array[byte](m, a.pValue, a.ulValueLen))
 		if !kind.IsTemplate() {
 			continue
 		}
 		if a.ulValueLen%C.sizeof_CK_ATTRIBUTE != 0 {
 			return nil, ck.AttributeValueInvalid.Errorf("%v is not an array of attributes", kind)
 		}
-		inner, err := readAttributes(array[C.CK_ATTRIBUTE](a.pValue, a.ulValueLen/C.sizeof_CK_ATTRIBUTE), true)
+		inner, err := readAttributes(m, array[C.CK_ATTRIBUTE](m, a.pValue, a.ulValueLen/C.sizeof_CK_ATTRIBUTE), true)
 		if err != nil {
 			return nil, err
 		}
@@ -55,13 +56,13 @@ func readAttributes(attributes []C.CK_ATTRIBUTE, nested bool) (ck.Template, erro
 
 // writeValues answers C_GetAttributeValue. It serves every attribute that it can, and returns the
 // first refusal (section 5.7.5).
-func writeValues(attributes []C.CK_ATTRIBUTE, values []token.Value) (err error) {
+func writeValues(m module.Memory, attributes []C.CK_ATTRIBUTE, values []token.Value) (err error) {
 	for i := range attributes {
 		a, refusal := &attributes[i], values[i].Refusal
 		if refusal != 0 {
 			a.ulValueLen = C.ulong(ck.Unavailable)
 		} else {
-			refusal = writeValue(a, values[i].Attr)
+			refusal = writeValue(m, a, values[i].Attr)
 		}
 		if refusal != 0 && err == nil {
 			err = refusal.Errorf("cannot give %v", ck.Attribute(a._type))
@@ -70,17 +71,17 @@ func writeValues(attributes []C.CK_ATTRIBUTE, values []token.Value) (err error) 
 	return err
 }
 
-func writeValue(a *C.CK_ATTRIBUTE, attr ck.Attr) ck.Error {
+func writeValue(m module.Memory, a *C.CK_ATTRIBUTE, attr ck.Attr) ck.Error {
 	if attr.Type.IsTemplate() {
-		return writeNested(a, attr.Value)
+		return writeNested(m, a, attr.Value)
 	}
-	if (output[byte]{a.pValue, &a.ulValueLen}).deliver(attr.Value, nil) != nil {
+	if (output[byte]{m, a.pValue, &a.ulValueLen}).deliver(attr.Value, nil) != nil {
 		return tooSmall(a)
 	}
 	return 0
 }
 
-func writeNested(a *C.CK_ATTRIBUTE, flat []byte) (refusal ck.Error) {
+func writeNested(m module.Memory, a *C.CK_ATTRIBUTE, flat []byte) (refusal ck.Error) {
 	template, err := ck.ParseTemplate(flat)
 	if err != nil {
 		return ck.GeneralError
@@ -92,10 +93,10 @@ func writeNested(a *C.CK_ATTRIBUTE, flat []byte) (refusal ck.Error) {
 	if a.ulValueLen = size; a.pValue == 0 {
 		return 0
 	}
-	inner := array[C.CK_ATTRIBUTE](a.pValue, C.ulong(len(template)))
+	inner := array[C.CK_ATTRIBUTE](m, a.pValue, C.ulong(len(template)))
 	for i, attr := range template {
 		inner[i]._type = C.ulong(attr.Type)
-		refusal = max(refusal, writeValue(&inner[i], attr))
+		refusal = max(refusal, writeValue(m, &inner[i], attr))
 	}
 	return refusal
 }

@@ -1,11 +1,9 @@
-package main
+package calls
 
 // #include "cryptoki.h"
 import "C"
 
 import (
-	"unsafe"
-
 	"github.com/warphsm/warphsm/ck"
 	"github.com/warphsm/warphsm/module"
 )
@@ -53,11 +51,10 @@ func signMessage(s *module.Session, kind module.Kind, param, in []byte, out outp
 }
 
 // A part is the last if the caller gives a place for the signature's length.
-func signMessageNext(s *module.Session, kind module.Kind, _, in []byte, signature *byte, length *uint64) error {
-	if length == nil {
+func signMessageNext(s *module.Session, kind module.Kind, _, in []byte, out output[byte]) error {
+	if out.count == nil {
 		return s.ContinueMessage(kind, in)
 	}
-	out := output[byte]{C.uintptr_t(uintptr(unsafe.Pointer(signature))), (*C.ulong)(length)}
 	return out.report(s.SignLastPart(kind, out.room(), in))
 }
 

@@ -1,4 +1,4 @@
-package main
+package calls
 
 // #include "cryptoki.h"
 import "C"
@@ -39,7 +39,7 @@ func readMechanism(s *module.Session, m *C.CK_MECHANISM, use mechanisms.Use) (ck
 	if id := ck.Mechanism(m.mechanism); m.pParameter == 0 && m.ulParameterLen == 0 || !s.Slot.TakesParam(id, use) {
 		return ck.Call{Mechanism: id}, nil
 	}
-	var flat reader
+	flat := reader{memory: s.Memory}
 	call := ck.Call{Mechanism: ck.Mechanism(m.mechanism), Param: read[byte](&flat, m.pParameter, m.ulParameterLen)}
 	if flat.bad {
 		return call, ck.MechanismParamInvalid.Errorf("the parameter of %v is NULL or too long", call.Mechanism)
@@ -47,7 +47,7 @@ func readMechanism(s *module.Session, m *C.CK_MECHANISM, use mechanisms.Use) (ck
 	if len(call.Param) == 0 || layouts[call.Mechanism] == nil {
 		return call, nil
 	}
-	var r reader
+	r := reader{memory: s.Memory}
 	for _, layout := range layouts[call.Mechanism] {
 		if params := layout(&r, call.Param); params != nil && !r.bad {
 			call.Param = ck.Flatten(params)

@@ -1,4 +1,4 @@
-package main
+package calls
 
 // #include "cryptoki.h"
 import "C"

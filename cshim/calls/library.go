@@ -1,4 +1,4 @@
-package main
+package calls
 
 // #include "cryptoki.h"
 import "C"
@@ -8,8 +8,6 @@ import (
 	"sync/atomic"
 
 	"github.com/warphsm/warphsm/ck"
-	"github.com/warphsm/warphsm/internal/config"
-	"github.com/warphsm/warphsm/internal/logging"
 	"github.com/warphsm/warphsm/module"
 )
 
@@ -17,27 +15,28 @@ const manufacturer = "WarpHSM"
 
 var version = C.CK_VERSION{major: 0, minor: 1}
 
-var (
-	// library is nil outside C_Initialize and C_Finalize, which lifecycle keeps apart.
-	library   atomic.Pointer[module.Module]
-	lifecycle sync.Mutex
-)
+// An Application is one user of PKCS#11: the host's process, or a light client's.
+type Application struct {
+	// Open serves C_Initialize, and Closed follows C_Finalize.
+	Open   func() (*module.Module, error)
+	Closed func(error)
 
-func initialize(arguments *C.CK_C_INITIALIZE_ARGS) error {
+	// module is nil outside C_Initialize and C_Finalize, which lifecycle keeps apart.
+	module    atomic.Pointer[module.Module]
+	lifecycle sync.Mutex
+}
+
+func initialize(a *Application, arguments *C.CK_C_INITIALIZE_ARGS) error {
 	if err := checkArguments(arguments); err != nil {
 		return err
 	}
-	lifecycle.Lock()
-	defer lifecycle.Unlock()
-	if library.Load() != nil {
+	a.lifecycle.Lock()
+	defer a.lifecycle.Unlock()
+	if a.module.Load() != nil {
 		return ck.CryptokiAlreadyInitialized
 	}
-	settings, err := loadSettings()
-	if err != nil {
-		return ck.GeneralError.Errorf("%w", err)
-	}
-	opened, err := module.Open(settings)
-	library.Store(opened)
+	opened, err := a.Open()
+	a.module.Store(opened)
 	return err
 }
 
@@ -59,32 +58,17 @@ func checkArguments(a *C.CK_C_INITIALIZE_ARGS) error {
 	return nil
 }
 
-// loadSettings starts the log twice, so that WARPHSM_LOG can show a mistake in the settings file.
-func loadSettings() (*config.Config, error) {
-	if err := logging.To(config.Getenv("WARPHSM_LOG")); err != nil {
-		return nil, err
-	}
-	settings, err := config.LoadClient()
-	if err != nil {
-		return nil, err
-	}
-	remember("WARPHSM_LOG", settings.Log.File)
-	return settings, logging.Start(settings)
-}
-
-func finalize(m *module.Module, reserved uint64) error {
+func finalize(a *Application, reserved uint64) error {
 	if reserved != 0 {
 		return ck.ArgumentsBad.Errorf("pReserved must be NULL")
 	}
-	lifecycle.Lock()
-	defer lifecycle.Unlock()
-	if !library.CompareAndSwap(m, nil) {
+	a.lifecycle.Lock()
+	defer a.lifecycle.Unlock()
+	m := a.module.Swap(nil)
+	if m == nil {
 		return ck.CryptokiNotInitialized
 	}
-	if err := m.Close(); err != nil {
-		logging.Warn("C_Finalize", "cause", err)
-	}
-	logging.Stop()
+	a.Closed(m.Close())
 	return nil
 }
 

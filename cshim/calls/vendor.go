@@ -1,4 +1,4 @@
-package main
+package calls
 
 // #include "cryptoki.h"
 import "C"
@@ -36,7 +36,7 @@ func describe(out []C.WARPHSM_FIELD, fields []mechanisms.Field) C.size_t {
 	return C.size_t(len(fields))
 }
 
-func getOutputLength(_ *module.Module, b *C.WARPHSM_BATCH, column, input uint64, length *uint64) error {
+func getOutputLength(_ *module.Module, b cBatch, column, input uint64, length *uint64) error {
 	operation, param, err := readOperation(b)
 	if err != nil {
 		return err
@@ -49,7 +49,7 @@ func getOutputLength(_ *module.Module, b *C.WARPHSM_BATCH, column, input uint64,
 	return err
 }
 
-func runBatch(s *module.Session, b *C.WARPHSM_BATCH) error {
+func runBatch(s *module.Session, b cBatch) error {
 	call, err := readBatch(b)
 	if err != nil {
 		return err
@@ -57,7 +57,7 @@ func runBatch(s *module.Session, b *C.WARPHSM_BATCH) error {
 	return s.Run(call)
 }
 
-func submitBatch(s *module.Session, b *C.WARPHSM_BATCH, ticket *uint64) error {
+func submitBatch(s *module.Session, b cBatch, ticket *uint64) error {
 	*ticket = 0 // A bad address must fault before the batch starts.
 	call, err := readBatch(b)
 	if err != nil {
@@ -90,14 +90,25 @@ func getCounters(m *module.Module, out output[C.WARPHSM_COUNTER]) error {
 	return out.deliver(counters, nil)
 }
 
-// field views an array that a structure of warphsm.h points to, given the pointer's place.
+type batchFields = C.WARPHSM_BATCH
+
+// A cBatch is a batch, with the memory that it points into.
+type cBatch struct {
+	memory module.Memory
+	*batchFields
+}
+
+// addressIn reads a pointer in a structure of warphsm.h, given its place.
+func addressIn[P any](pointer *P) C.uintptr_t { return *(*C.uintptr_t)(unsafe.Pointer(pointer)) }
+
+// field views an array that such a pointer leads to.
 func field[T, P any](r *reader, pointer *P, count C.size_t) []T {
-	return read[T](r, *(*C.uintptr_t)(unsafe.Pointer(pointer)), count)
+	return read[T](r, addressIn(pointer), count)
 }
 
 // optional is field for an array whose pointer may be NULL whatever the count.
 func optional[T, P any](r *reader, pointer *P, count C.size_t) []T {
-	if *(*uintptr)(unsafe.Pointer(pointer)) == 0 {
+	if addressIn(pointer) == 0 {
 		return nil
 	}
 	return field[T](r, pointer, count)
@@ -105,18 +116,18 @@ func optional[T, P any](r *reader, pointer *P, count C.size_t) []T {
 
 var errBadBatch = ck.ArgumentsBad.Errorf("a pointer in the batch is NULL, or a count is too large")
 
-func readOperation(b *C.WARPHSM_BATCH) (*mechanisms.BatchOperation, []byte, error) {
-	var r reader
-	name, param := field[byte](&r, &b.operation, 1), field[byte](&r, &b.param, b.param_size)
-	if r.bad || len(param) > maxParamArray {
+func readOperation(b cBatch) (*mechanisms.BatchOperation, []byte, error) {
+	r := reader{memory: b.memory}
+	name, param := cText{b.memory, addressIn(&b.operation)}, field[byte](&r, &b.param, b.param_size)
+	if r.bad || name.address < firstAddress || len(param) > maxParamArray {
 		return nil, nil, errBadBatch
 	}
-	operation, err := catalog.All.BatchNamed(text(&name[0], C.WARPHSM_NAME_SIZE))
+	operation, err := catalog.All.BatchNamed(name.upTo(C.WARPHSM_NAME_SIZE))
 	return operation, param, err
 }
 
 // readBatch returns a view of the caller's batch. It copies only the columns' descriptions.
-func readBatch(b *C.WARPHSM_BATCH) (*token.Batch, error) {
+func readBatch(b cBatch) (*token.Batch, error) {
 	operation, param, err := readOperation(b)
 	if err != nil {
 		return nil, err
@@ -127,7 +138,7 @@ func readBatch(b *C.WARPHSM_BATCH) (*token.Batch, error) {
 	if max(b.in_count, b.out_count) > C.WARPHSM_MAX_COLUMNS || b.key_count > mechanisms.MaxBatchItems {
 		return nil, errBadBatch
 	}
-	var r reader
+	r := reader{memory: b.memory}
 	call := &token.Batch{
 		Operation: operation.ID, Items: int(b.items), Param: param, Wrapping: ck.Handle(b.wrapping_key),
 		Keys:     field[ck.Handle](&r, &b.keys, b.key_count),
