@@ -215,6 +215,7 @@ var mechanismNames = map[Mechanism]string{
 	SM9Exchange:             "CKM_SM9_EXCHANGE",
 	SM9EncryptSM4:           "CKM_SM9_ENCRYPT_SM4",
 	SM9KeyWrap:              "CKM_SM9_KEY_WRAP",
+	SM2SM3Digest:            "CKM_SM2_SM3_DIGEST",
 	SM4ECBPad:               "CKM_SM4_ECB_PAD",
 	SM4CFB:                  "CKM_SM4_CFB",
 	SM4OFB:                  "CKM_SM4_OFB",
@@ -311,6 +312,9 @@ var attributeNames = map[Attribute]string{
 	SM9HID:                 "CKA_SM9_HID",
 	SM9MasterPublic:        "CKA_SM9_MASTER_PUBLIC",
 	SM9PeerID:              "CKA_SM9_PEER_ID",
+	Password:               "CKA_PASSWORD",
+	Unlock:                 "CKA_UNLOCK",
+	ValuePart:              "CKA_VALUE_PART",
 }
 
 var keyTypeNames = map[KeyType]string{

@@ -52,6 +52,7 @@ extern "C" {
 #define CKM_SM9_EXCHANGE                     0x80009207UL
 #define CKM_SM9_ENCRYPT_SM4                  0x80009208UL
 #define CKM_SM9_KEY_WRAP                     0x80009209UL
+#define CKM_SM2_SM3_DIGEST                   0x80008106UL
 #define CKM_SM4_ECB_PAD                      0x8000A101UL
 #define CKM_SM4_CFB                          0x8000A204UL
 #define CKM_SM4_OFB                          0x8000A205UL
@@ -85,6 +86,9 @@ extern "C" {
 #define CKA_SM9_HID                          0x80009302UL
 #define CKA_SM9_MASTER_PUBLIC                0x80009303UL
 #define CKA_SM9_PEER_ID                      0x80009304UL
+#define CKA_PASSWORD                         0x8000B001UL
+#define CKA_UNLOCK                           0x8000B002UL
+#define CKA_VALUE_PART                       0x8000B003UL
 
 /* User types. */
 #define CKU_CHECK_PIN                        0x80000001UL
