@@ -143,15 +143,33 @@ func (v *View) logIn(user ck.User, attempt keystore.Attempt) error {
 	return v.beginLogin(attempt)
 }
 
-// beginLogin logs the first login of a process at once. Those that join it, as a server's clients
-// do in their thousands, are logged together a little later.
-func (v *View) beginLogin(attempt keystore.Attempt) error {
-	if shared := v.slot.vault.Load().Key(); shared != nil {
+// unlockAgain is unlock for a login. A server remembers the user's PIN, and so does a process from its
+// second login, which shows that it keeps the PIN anyway. The first login is logged at once. Those that
+// join or repeat it, as a server's clients do in their thousands, are logged together a little later.
+func (v *View) unlockAgain(attempt *keystore.Attempt) (*keystore.Key, error) {
+	vault, memo := v.slot.vault.Load(), &v.slot.memo
+	var recalled *keystore.Key
+	if attempt.Role == keystore.User {
+		recalled = vault.Recall(memo, attempt.PIN)
+		defer recalled.Release()
+	}
+	if shared := vault.Key(); shared != nil {
 		defer shared.Release()
 	} else {
 		attempt.Event.Action = loginAction
 	}
-	key, err := v.unlock(attempt)
+	key, err := v.unlock(*attempt)
+	switch {
+	case err != nil && recalled != nil:
+		memo.Forget()
+	case err == nil && attempt.Role == keystore.User && (v.slot.hadLogin.Swap(true) || v.served):
+		vault.Remember(memo, key, attempt.PIN, recalled != nil)
+	}
+	return key, err
+}
+
+func (v *View) beginLogin(attempt keystore.Attempt) error {
+	key, err := v.unlockAgain(&attempt)
 	if err != nil {
 		return err
 	}
@@ -226,6 +244,7 @@ func (v *View) InitPIN(pin []byte) error {
 		if err := checkNewPIN(pin); err != nil {
 			return err
 		}
+		v.slot.memo.Forget()
 		return v.slot.vault.Load().SetPIN(a.login.key, keystore.User, pin, a.event("init-pin"))
 	})
 }
@@ -247,6 +266,7 @@ func (v *View) SetPIN(oldPIN, newPIN []byte) error {
 		return err
 	}
 	defer key.Release()
+	v.slot.memo.Forget()
 	event := keystore.Event{Action: "change-pin", Role: role.String(), Client: v.client}
 	return coded(v.slot.vault.Load().SetPIN(key, role, newPIN, event))
 }

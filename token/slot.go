@@ -29,6 +29,8 @@ type slot struct {
 	backlog     backlog
 	journal     journal
 	keyring     keyring
+	memo        keystore.LoginMemo
+	hadLogin    atomic.Bool
 
 	mu     sync.Mutex
 	cached int
@@ -274,6 +276,7 @@ func (s *slot) close() error {
 	}
 	s.catchUp(nil)
 	s.keyring.close()
+	s.memo.Forget()
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	s.dropAll()

@@ -17,6 +17,7 @@ import (
 type View struct {
 	slot   *slot
 	client string
+	served bool // the client is another process
 	login  atomic.Pointer[login]
 	// objects maps handles to session objects. It is written under mu.
 	objects sync.Map
@@ -40,12 +41,13 @@ type View struct {
 func thisProcess() string { return fmt.Sprintf("uid %d pid %d", os.Getuid(), os.Getpid()) }
 
 func (s *slot) newView(client string) *View {
-	if client == "" {
+	served := client != ""
+	if !served {
 		client = thisProcess()
 	}
 	// A client may still hold the handles of an earlier view, so these start anywhere.
 	v := &View{
-		slot: s, client: client, lastHandle: fresh.Rand.Uint32(),
+		slot: s, client: client, served: served, lastHandle: fresh.Rand.Uint32(),
 		owned: map[uint64]map[ck.Handle]struct{}{}, operations: map[*operation]struct{}{},
 	}
 	s.mu.Lock()

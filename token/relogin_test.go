@@ -1,0 +1,90 @@
+package token
+
+import (
+	"testing"
+
+	"github.com/warphsm/warphsm/ck"
+	"github.com/warphsm/warphsm/keystore"
+)
+
+// remembers reports whether a login with the PIN would need no Argon2id.
+func (c client) remembers(pin []byte) bool {
+	key := c.slot.vault.Load().Recall(&c.slot.memo, pin)
+	defer key.Release()
+	return key != nil
+}
+
+// repeating returns a server's client that has logged in and out.
+func repeating(t *testing.T) client {
+	c := connect(t, newToken(t).folder).sibling().user()
+	if c.ok(c.Logout()); !c.remembers(userPIN) || c.slot.vault.Load().Key() != nil {
+		t.Fatal("the PIN is not remembered, or the token key is still there")
+	}
+	return c
+}
+
+func TestAProcessRemembersThePINFromItsSecondLoginUntilItCloses(t *testing.T) {
+	c := newToken(t)
+	_, private := c.pair(onToken)
+	if c.ok(c.Logout()); c.remembers(userPIN) {
+		t.Fatal("one login left a memo")
+	}
+	if c.ok(c.user().Logout()); !c.remembers(userPIN) || c.remembers(soPIN) {
+		t.Fatal("two logins left no memo, or one that takes another PIN")
+	}
+	c.want(ck.PINIncorrect, c.Login(ck.UserSO, userPIN))
+	c.ok(c.user().sign(private))
+	if c.ok(c.slot.local.Close()); c.remembers(userPIN) {
+		t.Fatal("the memo outlived the token")
+	}
+}
+
+func TestARememberedPINEndsWhenAnotherProcessChangesIt(t *testing.T) {
+	c, newPIN := repeating(t), []byte("another PIN")
+	c.ok(connect(t, c.folder).SetPIN(userPIN, newPIN))
+	c.want(ck.PINIncorrect, c.Login(ck.UserNormal, userPIN))
+	if c.flags()&ck.FlagUserPINCountLow == 0 || c.remembers(userPIN) {
+		t.Fatal("the old PIN was not counted, or is still remembered")
+	}
+	c.ok(c.Login(ck.UserNormal, newPIN))
+}
+
+func TestARememberedPINEndsWhenAnotherProcessLocksIt(t *testing.T) {
+	c := repeating(t)
+	c.want(ck.PINIncorrect, c.Login(ck.UserNormal, soPIN))
+	other := connect(t, c.folder)
+	for range keystore.MaxFailures - 1 {
+		other.want(ck.PINIncorrect, other.Login(ck.UserNormal, soPIN))
+	}
+	c.want(ck.PINLocked, c.Login(ck.UserNormal, userPIN))
+}
+
+func TestARememberedPINOpensNoLaterIncarnation(t *testing.T) {
+	c := repeating(t)
+	other := connect(t, c.folder)
+	other.ok(other.Init(soPIN, "test"))
+	c.want(ck.UserPINNotInitialized, c.Login(ck.UserNormal, userPIN))
+}
+
+func TestRememberedLoginsResetTheCountAndReachTheTrail(t *testing.T) {
+	c := repeating(t)
+	before := c.logins()
+	c.want(ck.PINIncorrect, c.Login(ck.UserNormal, soPIN))
+	for range 3 {
+		c.ok(c.user().Logout())
+	}
+	if logged := c.logins() - before; logged != 4 || c.flags()&ck.FlagUserPINCountLow != 0 {
+		t.Fatalf("%d logins were logged, or the wrong one still counts", logged)
+	}
+}
+
+// logins counts those in the trail, with its own.
+func (c client) logins() (count int) {
+	c.ok(connect(c.t, c.folder).user().Audit(func(event keystore.Event) error {
+		if event.Action == loginAction {
+			count++
+		}
+		return nil
+	}))
+	return count
+}
