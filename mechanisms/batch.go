@@ -28,6 +28,11 @@ type BatchOperation struct {
 	// Yields describes the key that each item writes out, if it writes one, for the token to judge as
 	// it would a single call that makes such a key and exports it.
 	Yields func(param []byte) ck.Template
+	// Then is what each item does with the key that it derives, if that key stays inside.
+	Then struct {
+		Use       Use
+		Mechanism ck.Mechanism
+	}
 	// Param checks the flat parameter. Without it, the operation takes none.
 	Param   func(param []byte) error
 	In, Out []Field

@@ -58,8 +58,12 @@ func (m *Mechanism) prepareTemplates(param []byte, classes []ck.Class, templates
 	if adopt := m.catalog.keyTypes[m.Keys[0]].Adopt; adopt != nil {
 		adopt(templates...)
 	}
+	keyType := m.Keys[0]
+	if _, asked := templates[0].Kind(); slices.Contains(m.Keys, asked) {
+		keyType = asked
+	}
 	for i, t := range templates {
-		if err := t.SettleKind(classes[i], m.Keys[0]); err != nil {
+		if err := t.SettleKind(classes[i], keyType); err != nil {
 			return err
 		}
 	}

@@ -15,7 +15,7 @@ import (
 // A Mechanism describes one PKCS#11 mechanism. It serves the uses whose functions are set.
 type Mechanism struct {
 	ID ck.Mechanism
-	// Keys lists the key types that it takes. A generating mechanism makes Keys[0].
+	// Keys lists the key types that it takes. A generating mechanism makes Keys[0], unless the template names another.
 	Keys []ck.KeyType
 	// Param checks the flat parameter. Without it, the mechanism takes none.
 	Param func(param []byte) error

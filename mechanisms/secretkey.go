@@ -16,6 +16,7 @@ const MaxSecretSize = 16 << 10
 // GenericSecrets are the key types that hold bytes of any length.
 var GenericSecrets = []ck.KeyType{
 	ck.KeyGenericSecret, ck.KeySHA1HMAC, ck.KeySHA224HMAC, ck.KeySHA256HMAC, ck.KeySHA384HMAC, ck.KeySHA512HMAC, ck.KeyHKDF,
+	ck.KeySHA3_224HMAC, ck.KeySHA3_256HMAC, ck.KeySHA3_384HMAC, ck.KeySHA3_512HMAC,
 }
 
 // IsGenericSecret reports whether keys of a type are bytes of any length, and belong to no cipher.

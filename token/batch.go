@@ -130,6 +130,9 @@ func (v *View) PinBatch(call *Batch) (checked *PinnedBatch, err error) {
 	if err := b.CheckKeys(&pinned.Batch); err != nil {
 		return nil, err
 	}
+	if err := pinned.checkDerivedUse(); err != nil {
+		return nil, err
+	}
 	if err := pinned.checkYield(); err != nil {
 		return nil, err
 	}

@@ -23,6 +23,7 @@ type object struct {
 	permits            uint32 // a bit for each mechanisms.Use
 	allowed            []byte // CKA_ALLOWED_MECHANISMS
 	alwaysAuthenticate bool
+	derivesOnly        bool
 
 	tally    tally
 	unsealed atomic.Pointer[pinnedKey]
@@ -47,6 +48,7 @@ func newObject(number ck.Handle, record *keystore.Record) (*object, error) {
 	}
 	o := &object{number: number, record: *record, alwaysAuthenticate: attrs.Bool(ck.AlwaysAuthenticate)}
 	o.class, o.keyType = attrs.Kind()
+	o.derivesOnly = derivesOnly(attrs)
 	o.allowed, _ = attrs.Get(ck.AllowedMechanisms)
 	for use := mechanisms.Digest + 1; use.Valid(); use++ {
 		if attrs.Bool(use.Permit()) {
