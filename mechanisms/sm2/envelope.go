@@ -1,0 +1,84 @@
+package sm2
+
+import (
+	"github.com/warphsm/warphsm/ck"
+	"github.com/warphsm/warphsm/internal/der"
+	"github.com/warphsm/warphsm/mechanisms"
+	"github.com/warphsm/warphsm/mechanisms/eckey"
+	"github.com/warphsm/warphsm/mechanisms/sm2/scheme"
+)
+
+// maxEnvelope is more than an envelope has, or an SM2 key in PKCS#8.
+const maxEnvelope = 512
+
+// enveloping adds CKM_SM2_ENVELOPE to the algorithm. Whoever unwrapped the SM4 key of an envelope on its
+// own could decrypt the private key with it, so the other mechanisms refuse to.
+func enveloping(algorithm mechanisms.Algorithm) mechanisms.Algorithm {
+	for _, m := range algorithm.Mechanisms {
+		switch m.ID {
+		case ck.SM2Encrypt:
+			m.Unwrap = unwrapAlone(scheme.ParseCiphertext)
+		case ck.SM2EncryptDER:
+			m.Unwrap = unwrapAlone(scheme.ParseDERCiphertext)
+		}
+	}
+	algorithm.Mechanisms = append(algorithm.Mechanisms, &mechanisms.Mechanism{
+		ID: ck.SM2Envelope, Keys: []ck.KeyType{ck.KeySM2}, Wrap: sealEnvelope, Unwrap: openEnvelope, Authenticated: true,
+	})
+	return algorithm
+}
+
+func unwrapAlone(parse func([]byte) (scheme.Ciphertext, error)) mechanisms.Starter {
+	return func(key *mechanisms.Key, param []byte) (mechanisms.Operation, error) {
+		op, err := decrypt(parse)(key, param)
+		if err != nil {
+			return nil, err
+		}
+		message := op.(*mechanisms.Message)
+		open := message.Run
+		message.Run = func(out, in []byte) (int, error) {
+			n, err := open(out, in)
+			if c, _ := parse(in); err == nil && scheme.IsEnvelopeKey(c, out[:n]) {
+				clear(out)
+				return 0, ck.WrappedKeyInvalid.Errorf("this is the SM4 key of an envelope, which only %v opens", ck.SM2Envelope)
+			}
+			return n, err
+		}
+		return message, nil
+	}
+}
+
+// sealEnvelope takes the key as PKCS#8, like every Wrap.
+func sealEnvelope(recipient *mechanisms.Key, _ []byte) (mechanisms.Operation, error) {
+	return mechanisms.NewMessage(mechanisms.MaxMessage, ck.DataLenRange, mechanisms.FixedSize(maxEnvelope), func(out, in []byte) (int, error) {
+		var key eckey.PrivateKey
+		params, err := der.ParsePKCS8(in, eckey.OID, &key)
+		defer clear(key.Value)
+		point := eckey.SM2.UnwrapPoint(key.Public.Bytes)
+		if curve, _ := eckey.Named(params); err != nil || curve != eckey.SM2 || point == nil || len(key.Value) != curve.Size {
+			return 0, ck.KeyNotWrappable.Errorf("%v wraps only SM2 private keys", ck.SM2Envelope)
+		}
+		envelope, err := scheme.SealEnvelope(eckey.Of(recipient).Public, key.Value, point)
+		if err != nil {
+			return 0, err
+		}
+		return copy(out, envelope.DER()), nil
+	}), nil
+}
+
+func openEnvelope(recipient *mechanisms.Key, _ []byte) (mechanisms.Operation, error) {
+	return mechanisms.NewMessage(maxEnvelope, ck.EncryptedDataLenRange, mechanisms.FixedSize(maxEnvelope), func(out, in []byte) (int, error) {
+		d := make([]byte, eckey.SM2.Size)
+		defer clear(d)
+		envelope, err := scheme.ParseEnvelope(in)
+		if err == nil {
+			err = envelope.Open(d, recipient.Value)
+		}
+		if err != nil {
+			return 0, asDecryptError(err)
+		}
+		encoded := eckey.SM2.MarshalPKCS8(d, envelope.Public)
+		defer clear(encoded)
+		return copy(out, encoded), nil
+	}), nil
+}
