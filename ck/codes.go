@@ -1,6 +1,6 @@
 package ck
 
-// The return codes of PKCS#11 3.0, section 5.1. Success is a nil error.
+// The return codes of PKCS#11 3.2, section 5.1. Success is a nil error.
 const (
 	Cancel                        Error = 0x1   // CKR_CANCEL
 	HostMemory                    Error = 0x2   // CKR_HOST_MEMORY
@@ -21,9 +21,9 @@ const (
 	DeviceError                   Error = 0x30  // CKR_DEVICE_ERROR
 	DeviceMemory                  Error = 0x31  // CKR_DEVICE_MEMORY
 	DeviceRemoved                 Error = 0x32  // CKR_DEVICE_REMOVED
-	AEADDecryptFailed             Error = 0x35  // CKR_AEAD_DECRYPT_FAILED
 	EncryptedDataInvalid          Error = 0x40  // CKR_ENCRYPTED_DATA_INVALID
 	EncryptedDataLenRange         Error = 0x41  // CKR_ENCRYPTED_DATA_LEN_RANGE
+	AEADDecryptFailed             Error = 0x42  // CKR_AEAD_DECRYPT_FAILED
 	FunctionCanceled              Error = 0x50  // CKR_FUNCTION_CANCELED
 	FunctionNotParallel           Error = 0x51  // CKR_FUNCTION_NOT_PARALLEL
 	FunctionNotSupported          Error = 0x54  // CKR_FUNCTION_NOT_SUPPORTED
@@ -90,4 +90,6 @@ const (
 	FunctionRejected              Error = 0x200 // CKR_FUNCTION_REJECTED
 	TokenResourceExceeded         Error = 0x201 // CKR_TOKEN_RESOURCE_EXCEEDED
 	OperationCancelFailed         Error = 0x202 // CKR_OPERATION_CANCEL_FAILED
+	SessionAsyncNotSupported      Error = 0x205 // CKR_SESSION_ASYNC_NOT_SUPPORTED
+	ParameterSetNotSupported      Error = 0x209 // CKR_PARAMETER_SET_NOT_SUPPORTED
 )

@@ -5,30 +5,32 @@ type Flags uint64
 
 // What a mechanism can do. C_SessionCancel names operations by the same bits.
 const (
-	FlagHW              Flags = 0x1       // CKF_HW
-	FlagMessageEncrypt  Flags = 0x2       // CKF_MESSAGE_ENCRYPT
-	FlagMessageDecrypt  Flags = 0x4       // CKF_MESSAGE_DECRYPT
-	FlagMessageSign     Flags = 0x8       // CKF_MESSAGE_SIGN
-	FlagMessageVerify   Flags = 0x10      // CKF_MESSAGE_VERIFY
-	FlagMultiMessage    Flags = 0x20      // CKF_MULTI_MESSAGE
-	FlagFindObjects     Flags = 0x40      // CKF_FIND_OBJECTS
-	FlagEncrypt         Flags = 0x100     // CKF_ENCRYPT
-	FlagDecrypt         Flags = 0x200     // CKF_DECRYPT
-	FlagDigest          Flags = 0x400     // CKF_DIGEST
-	FlagSign            Flags = 0x800     // CKF_SIGN
-	FlagSignRecover     Flags = 0x1000    // CKF_SIGN_RECOVER
-	FlagVerify          Flags = 0x2000    // CKF_VERIFY
-	FlagVerifyRecover   Flags = 0x4000    // CKF_VERIFY_RECOVER
-	FlagGenerate        Flags = 0x8000    // CKF_GENERATE
-	FlagGenerateKeyPair Flags = 0x10000   // CKF_GENERATE_KEY_PAIR
-	FlagWrap            Flags = 0x20000   // CKF_WRAP
-	FlagUnwrap          Flags = 0x40000   // CKF_UNWRAP
-	FlagDerive          Flags = 0x80000   // CKF_DERIVE
-	FlagECFP            Flags = 0x100000  // CKF_EC_F_P
-	FlagECOID           Flags = 0x800000  // CKF_EC_OID
-	FlagECUncompress    Flags = 0x1000000 // CKF_EC_UNCOMPRESS
-	FlagECCompress      Flags = 0x2000000 // CKF_EC_COMPRESS
-	FlagECCurvename     Flags = 0x4000000 // CKF_EC_CURVENAME
+	FlagHW              Flags = 0x1        // CKF_HW
+	FlagMessageEncrypt  Flags = 0x2        // CKF_MESSAGE_ENCRYPT
+	FlagMessageDecrypt  Flags = 0x4        // CKF_MESSAGE_DECRYPT
+	FlagMessageSign     Flags = 0x8        // CKF_MESSAGE_SIGN
+	FlagMessageVerify   Flags = 0x10       // CKF_MESSAGE_VERIFY
+	FlagMultiMessage    Flags = 0x20       // CKF_MULTI_MESSAGE
+	FlagFindObjects     Flags = 0x40       // CKF_FIND_OBJECTS
+	FlagEncrypt         Flags = 0x100      // CKF_ENCRYPT
+	FlagDecrypt         Flags = 0x200      // CKF_DECRYPT
+	FlagDigest          Flags = 0x400      // CKF_DIGEST
+	FlagSign            Flags = 0x800      // CKF_SIGN
+	FlagSignRecover     Flags = 0x1000     // CKF_SIGN_RECOVER
+	FlagVerify          Flags = 0x2000     // CKF_VERIFY
+	FlagVerifyRecover   Flags = 0x4000     // CKF_VERIFY_RECOVER
+	FlagGenerate        Flags = 0x8000     // CKF_GENERATE
+	FlagGenerateKeyPair Flags = 0x10000    // CKF_GENERATE_KEY_PAIR
+	FlagWrap            Flags = 0x20000    // CKF_WRAP
+	FlagUnwrap          Flags = 0x40000    // CKF_UNWRAP
+	FlagDerive          Flags = 0x80000    // CKF_DERIVE
+	FlagECFP            Flags = 0x100000   // CKF_EC_F_P
+	FlagECOID           Flags = 0x800000   // CKF_EC_OID
+	FlagECUncompress    Flags = 0x1000000  // CKF_EC_UNCOMPRESS
+	FlagECCompress      Flags = 0x2000000  // CKF_EC_COMPRESS
+	FlagECCurvename     Flags = 0x4000000  // CKF_EC_CURVENAME
+	FlagEncapsulate     Flags = 0x10000000 // CKF_ENCAPSULATE
+	FlagDecapsulate     Flags = 0x20000000 // CKF_DECAPSULATE
 )
 
 // The state of a token.
@@ -50,15 +52,22 @@ const (
 	FlagErrorState           Flags = 0x1000000 // CKF_ERROR_STATE
 )
 
-// The flags of slots, sessions, C_Initialize and C_WaitForSlotEvent.
+// The flags of slots, sessions, C_Initialize, C_WaitForSlotEvent and the parts of messages.
 const (
 	FlagTokenPresent               Flags = 0x1 // CKF_TOKEN_PRESENT
 	FlagRemovableDevice            Flags = 0x2 // CKF_REMOVABLE_DEVICE
 	FlagRWSession                  Flags = 0x2 // CKF_RW_SESSION
 	FlagSerialSession              Flags = 0x4 // CKF_SERIAL_SESSION
+	FlagAsyncSession               Flags = 0x8 // CKF_ASYNC_SESSION
 	FlagLibraryCantCreateOSThreads Flags = 0x1 // CKF_LIBRARY_CANT_CREATE_OS_THREADS
 	FlagOSLockingOk                Flags = 0x2 // CKF_OS_LOCKING_OK
 	FlagDontBlock                  Flags = 0x1 // CKF_DONT_BLOCK
+	FlagEndOfMessage               Flags = 0x1 // CKF_END_OF_MESSAGE
+)
+
+// The one kind of a session's validation flags.
+const (
+	LastValidationOK uint64 = 0x1 // CKS_LAST_VALIDATION_OK
 )
 
 // A User is a CK_USER_TYPE.

@@ -37,7 +37,7 @@ func Ulong[T ~uint64 | ~int](a Attribute, value T) Attr {
 
 // IsTemplate reports whether a's value is itself a template, in the form that Flatten gives it.
 func (a Attribute) IsTemplate() bool {
-	return a == WrapTemplate || a == UnwrapTemplate || a == DeriveTemplate
+	return a == WrapTemplate || a == UnwrapTemplate || a == DeriveTemplate || a == EncapsulateTemplate || a == DecapsulateTemplate
 }
 
 // Get returns the first value of a in t.

@@ -6,8 +6,8 @@ package client
 // // Every argument in PKCS#11 is one word, and the calling conventions of Linux ignore spare ones.
 // typedef unsigned long word;
 // static word invoke(void *function, word *w) {
-// 	return ((word (*)(word, word, word, word, word, word, word, word, word))function)(
-// 		w[0], w[1], w[2], w[3], w[4], w[5], w[6], w[7], w[8]);
+// 	return ((word (*)(word, word, word, word, word, word, word, word, word, word))function)(
+// 		w[0], w[1], w[2], w[3], w[4], w[5], w[6], w[7], w[8], w[9]);
 // }
 import "C"
 
@@ -78,7 +78,7 @@ func first[T any](items []T) unsafe.Pointer { return unsafe.Pointer(unsafe.Slice
 // A frame is the arguments of one call.
 type frame struct {
 	pins
-	words [9]C.word
+	words [10]C.word
 	count int
 }
 

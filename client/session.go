@@ -113,5 +113,20 @@ func (s *Session) Derive(call ck.Call, base ck.Handle, template ...ck.Attr) (ck.
 	return s.newObject("C_DeriveKey", call, base, ck.Template(template))
 }
 
+// Encapsulate makes a secret key, and the ciphertext from which the private key makes it again.
+func (s *Session) Encapsulate(call ck.Call, public ck.Handle, template ...ck.Attr) (key ck.Handle, ciphertext []byte, err error) {
+	length := 2 << 10 // more than any KEM's
+	ciphertext = make([]byte, length)
+	if key, err = s.newObject("C_EncapsulateKey", call, public, ck.Template(template), &ciphertext[0], &length); err != nil {
+		return 0, nil, err
+	}
+	return key, ciphertext[:length], nil
+}
+
+// Decapsulate makes the secret key that a ciphertext holds.
+func (s *Session) Decapsulate(call ck.Call, private ck.Handle, ciphertext []byte, template ...ck.Attr) (ck.Handle, error) {
+	return s.newObject("C_DecapsulateKey", call, private, ck.Template(template), ciphertext)
+}
+
 // Destroy deletes an object.
 func (s *Session) Destroy(object ck.Handle) error { return s.Call("C_DestroyObject", object) }

@@ -58,6 +58,8 @@ func TestFunctionListsMatchAnOutsideHeader(t *testing.T) {
 	h.Run(h.Compile("conformance/testdata/lists.c", append(nssFlags, "-Wno-int-conversion")...), h.Library)
 }
 
+const numbersOf32 = 39
+
 func TestNumbersMatchOutsideHeaders(t *testing.T) {
 	t.Parallel()
 	h := harness.Empty(t)
@@ -68,6 +70,9 @@ func TestNumbersMatchOutsideHeaders(t *testing.T) {
 		text, err := os.ReadFile(source)
 		h.Check(err)
 		for _, m := range regexp.MustCompile(`= (\w+) +// (CK\w+)`).FindAllStringSubmatch(string(text), -1) {
+			if strings.HasPrefix(m[2], "CKK_SHA3_") { // miekg/pkcs11 has these from a draft, and the standard changed them
+				continue
+			}
 			fmt.Fprintf(&assertions, "#ifdef %[2]s\nint found_%[2]s[%[2]s == %[1]s ? 1 : -1];\n#endif\n", m[1], m[2])
 		}
 	}
@@ -78,8 +83,8 @@ func TestNumbersMatchOutsideHeaders(t *testing.T) {
 			found[name] = true
 		}
 	}
-	// A few numbers of PKCS#11 3.0 are in neither header.
-	if all := strings.Count(assertions.String(), "#ifdef"); len(found) < all-10 || all < 300 {
+	// The numbers of PKCS#11 3.2, and a few of 3.0, are in neither header.
+	if all := strings.Count(assertions.String(), "#ifdef"); len(found) < all-10-numbersOf32 || all < 300 {
 		t.Errorf("the headers have only %d of our %d numbers", len(found), all)
 	}
 }
@@ -104,7 +109,7 @@ func TestOnlyPKCS11FunctionsAreExported(t *testing.T) {
 			t.Errorf("%s is exported", symbol.Name)
 		}
 	}
-	if exported != 92 {
-		t.Errorf("%d functions are exported; PKCS#11 3.0 has 92", exported)
+	if exported != 104 {
+		t.Errorf("%d functions are exported; PKCS#11 3.2 has 104", exported)
 	}
 }

@@ -65,7 +65,7 @@ func TestTheLogHasFailuresAndNoProbes(t *testing.T) {
 	o.refused(ck.BufferTooSmall, o.Library.Call("C_GetSlotList", 1, &room[1], &room[0]))
 	o.refused(ck.MechanismInvalid, o.Library.Call("C_GetMechanismInfo", o.Slot, 0x121, &room))
 	o.refused(ck.TokenNotRecognized, errorOf(o.Library.OpenSession(1)))
-	o.refused(ck.FunctionNotSupported, o.Call("C_GetOperationState", nil, &room[0]))
+	o.refused(ck.OperationNotInitialized, o.Call("C_GetOperationState", nil, &room[0]))
 	o.refused(ck.UserAlreadyLoggedIn, o.Call("C_Login", ck.UserNormal, []byte(harness.PIN)))
 	o.refused(ck.OperationNotInitialized, o.Call("C_FindObjectsFinal"))
 	o.refused(ck.AttributeSensitive, errorOf(o.Attribute(key, ck.Value)))

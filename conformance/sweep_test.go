@@ -18,7 +18,6 @@ import (
 type signature struct {
 	name       string
 	parameters []string
-	supported  bool
 }
 
 // signatures returns the exports that need C_Initialize.
@@ -27,10 +26,10 @@ func signatures(h *harness.Home) (all []signature) {
 	h.Check(err)
 	for _, m := range regexp.MustCompile(`(?m)^(C_\w+)\((.*?)\) (\S+)`).FindAllStringSubmatch(string(list), -1) {
 		if m[3] != "C" && m[1] != "C_Initialize" {
-			all = append(all, signature{m[1], strings.Split(m[2], ", "), m[3] != "-"})
+			all = append(all, signature{m[1], strings.Split(m[2], ", ")})
 		}
 	}
-	if len(all) != 88 {
+	if len(all) != 100 {
 		h.T.Fatalf("found %d functions", len(all))
 	}
 	return all
@@ -52,9 +51,6 @@ func TestEveryFunctionChecksItsHandleAndPointers(t *testing.T) {
 	for _, f := range signatures(c.Home) {
 		subject, invalid := c.Handle, ck.SessionHandleInvalid
 		switch {
-		case !f.supported:
-			c.expect(ck.FunctionNotSupported, f.name)
-			continue
 		case f.parameters[0] == "slot":
 			subject, invalid = c.Slot, ck.SlotIDInvalid
 		case f.parameters[0] != "session":
@@ -179,7 +175,7 @@ func TestRandomCallsNeverMeetAnInternalError(t *testing.T) {
 	// The calls left out would end the login or remove the keys, and so leave little to reach.
 	spoilers := regexp.MustCompile(`Log|PIN|Destroy|Seed|SetAttribute`)
 	functions := slices.DeleteFunc(signatures(m.Home), func(f signature) bool {
-		return f.parameters[0] != "session" || !f.supported || spoilers.MatchString(f.name)
+		return f.parameters[0] != "session" || spoilers.MatchString(f.name)
 	})
 	succeeded := map[string]bool{}
 	for range 60_000 {

@@ -83,8 +83,8 @@ func goC_GetSessionInfo(session C.ulong, info C.uintptr_t) C.ulong {
 }
 
 //export goC_GetOperationState
-func goC_GetOperationState(session C.ulong, state, stateCount C.uintptr_t) C.ulong {
-	return answer("C_GetOperationState", host.C_GetOperationState(calls.Arguments{uint64(session), uint64(state), uint64(stateCount)}))
+func goC_GetOperationState(session C.ulong, out, outCount C.uintptr_t) C.ulong {
+	return answer("C_GetOperationState", host.C_GetOperationState(calls.Arguments{uint64(session), uint64(out), uint64(outCount)}))
 }
 
 //export goC_SetOperationState
@@ -450,6 +450,66 @@ func goC_VerifyMessageNext(session C.ulong, param C.uintptr_t, paramCount C.ulon
 //export goC_MessageVerifyFinal
 func goC_MessageVerifyFinal(session C.ulong) C.ulong {
 	return answer("C_MessageVerifyFinal", host.C_MessageVerifyFinal(calls.Arguments{uint64(session)}))
+}
+
+//export goC_EncapsulateKey
+func goC_EncapsulateKey(session C.ulong, mechanism C.uintptr_t, key C.ulong, attributes C.uintptr_t, attributesCount C.ulong, out, outCount C.uintptr_t, created C.uintptr_t) C.ulong {
+	return answer("C_EncapsulateKey", host.C_EncapsulateKey(calls.Arguments{uint64(session), uint64(mechanism), uint64(key), uint64(attributes), uint64(attributesCount), uint64(out), uint64(outCount), uint64(created)}))
+}
+
+//export goC_DecapsulateKey
+func goC_DecapsulateKey(session C.ulong, mechanism C.uintptr_t, key C.ulong, attributes C.uintptr_t, attributesCount C.ulong, in C.uintptr_t, inCount C.ulong, created C.uintptr_t) C.ulong {
+	return answer("C_DecapsulateKey", host.C_DecapsulateKey(calls.Arguments{uint64(session), uint64(mechanism), uint64(key), uint64(attributes), uint64(attributesCount), uint64(in), uint64(inCount), uint64(created)}))
+}
+
+//export goC_VerifySignatureInit
+func goC_VerifySignatureInit(session C.ulong, mechanism C.uintptr_t, key C.ulong, signature C.uintptr_t, signatureCount C.ulong) C.ulong {
+	return answer("C_VerifySignatureInit", host.C_VerifySignatureInit(calls.Arguments{uint64(session), uint64(mechanism), uint64(key), uint64(signature), uint64(signatureCount)}))
+}
+
+//export goC_VerifySignature
+func goC_VerifySignature(session C.ulong, in C.uintptr_t, inCount C.ulong) C.ulong {
+	return answer("C_VerifySignature", host.C_VerifySignature(calls.Arguments{uint64(session), uint64(in), uint64(inCount)}))
+}
+
+//export goC_VerifySignatureUpdate
+func goC_VerifySignatureUpdate(session C.ulong, in C.uintptr_t, inCount C.ulong) C.ulong {
+	return answer("C_VerifySignatureUpdate", host.C_VerifySignatureUpdate(calls.Arguments{uint64(session), uint64(in), uint64(inCount)}))
+}
+
+//export goC_VerifySignatureFinal
+func goC_VerifySignatureFinal(session C.ulong) C.ulong {
+	return answer("C_VerifySignatureFinal", host.C_VerifySignatureFinal(calls.Arguments{uint64(session)}))
+}
+
+//export goC_GetSessionValidationFlags
+func goC_GetSessionValidationFlags(session C.ulong, kind C.ulong, flags C.uintptr_t) C.ulong {
+	return answer("C_GetSessionValidationFlags", host.C_GetSessionValidationFlags(calls.Arguments{uint64(session), uint64(kind), uint64(flags)}))
+}
+
+//export goC_AsyncComplete
+func goC_AsyncComplete(session C.ulong, name C.uintptr_t, result C.ulong) C.ulong {
+	return answer("C_AsyncComplete", host.C_AsyncComplete(calls.Arguments{uint64(session), uint64(name), uint64(result)}))
+}
+
+//export goC_AsyncGetID
+func goC_AsyncGetID(session C.ulong, name C.uintptr_t, id C.ulong) C.ulong {
+	return answer("C_AsyncGetID", host.C_AsyncGetID(calls.Arguments{uint64(session), uint64(name), uint64(id)}))
+}
+
+//export goC_AsyncJoin
+func goC_AsyncJoin(session C.ulong, name C.uintptr_t, id C.ulong, data C.ulong, length C.ulong) C.ulong {
+	return answer("C_AsyncJoin", host.C_AsyncJoin(calls.Arguments{uint64(session), uint64(name), uint64(id), uint64(data), uint64(length)}))
+}
+
+//export goC_WrapKeyAuthenticated
+func goC_WrapKeyAuthenticated(session C.ulong, mechanism C.uintptr_t, wrapping C.ulong, key C.ulong, associated C.uintptr_t, associatedCount C.ulong, out, outCount C.uintptr_t) C.ulong {
+	return answer("C_WrapKeyAuthenticated", host.C_WrapKeyAuthenticated(calls.Arguments{uint64(session), uint64(mechanism), uint64(wrapping), uint64(key), uint64(associated), uint64(associatedCount), uint64(out), uint64(outCount)}))
+}
+
+//export goC_UnwrapKeyAuthenticated
+func goC_UnwrapKeyAuthenticated(session C.ulong, mechanism C.uintptr_t, unwrapping C.ulong, in C.uintptr_t, inCount C.ulong, attributes C.uintptr_t, attributesCount C.ulong, associated C.uintptr_t, associatedCount C.ulong, created C.uintptr_t) C.ulong {
+	return answer("C_UnwrapKeyAuthenticated", host.C_UnwrapKeyAuthenticated(calls.Arguments{uint64(session), uint64(mechanism), uint64(unwrapping), uint64(in), uint64(inCount), uint64(attributes), uint64(attributesCount), uint64(associated), uint64(associatedCount), uint64(created)}))
 }
 
 //export goGetOperations

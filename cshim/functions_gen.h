@@ -19,7 +19,7 @@
 	IN_GO(C_CloseSession, (unsigned long handle), (handle)) \
 	IN_GO(C_CloseAllSessions, (unsigned long slot), (slot)) \
 	IN_GO(C_GetSessionInfo, (unsigned long session, CK_SESSION_INFO *info), (session, (uintptr_t)info)) \
-	IN_GO(C_GetOperationState, (unsigned long session, unsigned char *state, unsigned long *state_count), (session, (uintptr_t)state, (uintptr_t)state_count)) \
+	IN_GO(C_GetOperationState, (unsigned long session, unsigned char *out, unsigned long *out_count), (session, (uintptr_t)out, (uintptr_t)out_count)) \
 	IN_GO(C_SetOperationState, (unsigned long session, unsigned char *state, unsigned long state_count, unsigned long encryptionKey, unsigned long authenticationKey), (session, (uintptr_t)state, state_count, encryptionKey, authenticationKey)) \
 	IN_GO(C_Login, (unsigned long session, unsigned long user, unsigned char *pin, unsigned long pin_count), (session, user, (uintptr_t)pin, pin_count)) \
 	IN_GO(C_Logout, (unsigned long session), (session)) \
@@ -97,6 +97,20 @@
 	IN_GO(C_VerifyMessageBegin, (unsigned long session, unsigned char *param, unsigned long param_count), (session, (uintptr_t)param, param_count)) \
 	IN_GO(C_VerifyMessageNext, (unsigned long session, unsigned char *param, unsigned long param_count, unsigned char *in, unsigned long in_count, unsigned char *signature, unsigned long signature_count), (session, (uintptr_t)param, param_count, (uintptr_t)in, in_count, (uintptr_t)signature, signature_count)) \
 	IN_GO(C_MessageVerifyFinal, (unsigned long session), (session))
+
+#define FUNCTIONS_3_2(IN_GO, IN_C) \
+	IN_GO(C_EncapsulateKey, (unsigned long session, CK_MECHANISM *mechanism, unsigned long key, CK_ATTRIBUTE *attributes, unsigned long attributes_count, unsigned char *out, unsigned long *out_count, unsigned long *created), (session, (uintptr_t)mechanism, key, (uintptr_t)attributes, attributes_count, (uintptr_t)out, (uintptr_t)out_count, (uintptr_t)created)) \
+	IN_GO(C_DecapsulateKey, (unsigned long session, CK_MECHANISM *mechanism, unsigned long key, CK_ATTRIBUTE *attributes, unsigned long attributes_count, unsigned char *in, unsigned long in_count, unsigned long *created), (session, (uintptr_t)mechanism, key, (uintptr_t)attributes, attributes_count, (uintptr_t)in, in_count, (uintptr_t)created)) \
+	IN_GO(C_VerifySignatureInit, (unsigned long session, CK_MECHANISM *mechanism, unsigned long key, unsigned char *signature, unsigned long signature_count), (session, (uintptr_t)mechanism, key, (uintptr_t)signature, signature_count)) \
+	IN_GO(C_VerifySignature, (unsigned long session, unsigned char *in, unsigned long in_count), (session, (uintptr_t)in, in_count)) \
+	IN_GO(C_VerifySignatureUpdate, (unsigned long session, unsigned char *in, unsigned long in_count), (session, (uintptr_t)in, in_count)) \
+	IN_GO(C_VerifySignatureFinal, (unsigned long session), (session)) \
+	IN_GO(C_GetSessionValidationFlags, (unsigned long session, unsigned long kind, unsigned long *flags), (session, kind, (uintptr_t)flags)) \
+	IN_GO(C_AsyncComplete, (unsigned long session, unsigned char *name, unsigned long result), (session, (uintptr_t)name, result)) \
+	IN_GO(C_AsyncGetID, (unsigned long session, unsigned char *name, unsigned long id), (session, (uintptr_t)name, id)) \
+	IN_GO(C_AsyncJoin, (unsigned long session, unsigned char *name, unsigned long id, unsigned long data, unsigned long length), (session, (uintptr_t)name, id, data, length)) \
+	IN_GO(C_WrapKeyAuthenticated, (unsigned long session, CK_MECHANISM *mechanism, unsigned long wrapping, unsigned long key, unsigned char *associated, unsigned long associated_count, unsigned char *out, unsigned long *out_count), (session, (uintptr_t)mechanism, wrapping, key, (uintptr_t)associated, associated_count, (uintptr_t)out, (uintptr_t)out_count)) \
+	IN_GO(C_UnwrapKeyAuthenticated, (unsigned long session, CK_MECHANISM *mechanism, unsigned long unwrapping, unsigned char *in, unsigned long in_count, CK_ATTRIBUTE *attributes, unsigned long attributes_count, unsigned char *associated, unsigned long associated_count, unsigned long *created), (session, (uintptr_t)mechanism, unwrapping, (uintptr_t)in, in_count, (uintptr_t)attributes, attributes_count, (uintptr_t)associated, associated_count, (uintptr_t)created))
 
 #define FUNCTIONS_WARPHSM(IN_GO) \
 	IN_GO(GetOperations, (WARPHSM_OPERATION *operations, unsigned long *operations_count), ((uintptr_t)operations, (uintptr_t)operations_count)) \

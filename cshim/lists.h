@@ -14,10 +14,11 @@ enum {
 	CKR_BUFFER_TOO_SMALL = 0x150,
 	CKR_CRYPTOKI_NOT_INITIALIZED = 0x190,
 	MESSAGE_FLAGS = 0x3E, // CKF_MESSAGE_ENCRYPT to CKF_MULTI_MESSAGE
+	KEM_FLAGS = 0x30000000, // CKF_ENCAPSULATE and CKF_DECAPSULATE
 };
 
 #define SKIP(name, params, args)
-#define EXPORTS(IN_GO, IN_C) FUNCTIONS_2_40(IN_GO, IN_C) FUNCTIONS_3_0(IN_GO, IN_C)
+#define EXPORTS(IN_GO, IN_C) FUNCTIONS_2_40(IN_GO, IN_C) FUNCTIONS_3_0(IN_GO, IN_C) FUNCTIONS_3_2(IN_GO, IN_C)
 
 #define DECLARE(name, params, args) CK_ULONG name params;
 EXPORTS(DECLARE, DECLARE)
@@ -30,42 +31,46 @@ static const CK_INTERFACE *unlisted(const char *name);
 #define POINTER(name, params, args) __typeof__(name) *name;
 #define ADDRESS(name, params, args) name,
 
-// A caller of the old list sees the old version, and no flags for functions that its list lacks.
-static CK_ULONG get_info_2_40(CK_INFO *info) {
-	CK_ULONG rv = C_GetInfo(info);
-	if (rv == CKR_OK)
-		info->cryptokiVersion = (CK_VERSION){2, 40};
-	return rv;
-}
-
-static CK_ULONG get_mechanism_info_2_40(CK_ULONG slot, CK_ULONG mechanism, CK_MECHANISM_INFO *info) {
-	CK_ULONG rv = C_GetMechanismInfo(slot, mechanism, info);
-	if (rv == CKR_OK)
-		info->flags &= ~(CK_ULONG)MESSAGE_FLAGS;
-	return rv;
-}
+// A caller of an older list sees that version, and no flags for functions that its list lacks.
+#define OLDER_LIST(major, minor, FUNCTIONS, lacking)                                                                    \
+	static CK_ULONG get_info_##major##_##minor(CK_INFO *info) {                                                         \
+		CK_ULONG rv = C_GetInfo(info);                                                                                  \
+		if (rv == CKR_OK)                                                                                               \
+			info->cryptokiVersion = (CK_VERSION){major, minor};                                                         \
+		return rv;                                                                                                      \
+	}                                                                                                                   \
+	static CK_ULONG get_mechanism_info_##major##_##minor(CK_ULONG slot, CK_ULONG mechanism, CK_MECHANISM_INFO *info) { \
+		CK_ULONG rv = C_GetMechanismInfo(slot, mechanism, info);                                                        \
+		if (rv == CKR_OK)                                                                                               \
+			info->flags &= ~(CK_ULONG)(lacking);                                                                        \
+		return rv;                                                                                                      \
+	}                                                                                                                   \
+	static const struct {                                                                                               \
+		CK_VERSION version;                                                                                             \
+		FUNCTIONS(POINTER, POINTER)                                                                                     \
+	} list_##major##_##minor = {                                                                                        \
+		{major, minor},                                                                                                 \
+		FUNCTIONS(ADDRESS, ADDRESS)                                                                                     \
+		.C_GetInfo = get_info_##major##_##minor,                                                                        \
+		.C_GetMechanismInfo = get_mechanism_info_##major##_##minor,                                                     \
+	};
 
 #pragma GCC diagnostic ignored "-Woverride-init"
-static const struct {
-	CK_VERSION version;
-	FUNCTIONS_2_40(POINTER, POINTER)
-} list_2_40 = {
-	{2, 40},
-	FUNCTIONS_2_40(ADDRESS, ADDRESS)
-	.C_GetInfo = get_info_2_40,
-	.C_GetMechanismInfo = get_mechanism_info_2_40,
-};
+#define UP_TO_3_0(IN_GO, IN_C) FUNCTIONS_2_40(IN_GO, IN_C) FUNCTIONS_3_0(IN_GO, IN_C)
+OLDER_LIST(2, 40, FUNCTIONS_2_40, MESSAGE_FLAGS | KEM_FLAGS)
+OLDER_LIST(3, 0, UP_TO_3_0, KEM_FLAGS)
 
 static const struct {
 	CK_VERSION version;
 	EXPORTS(POINTER, POINTER)
-} list_3_0 = {{3, 0}, EXPORTS(ADDRESS, ADDRESS)};
+} list_3_2 = {{3, 2}, EXPORTS(ADDRESS, ADDRESS)};
 
 static const WARPHSM_FUNCTION_LIST list_warphsm = {{1, 0}, FUNCTIONS_WARPHSM(ADDRESS)};
 
 // The first is the default. None is CKF_INTERFACE_FORK_SAFE, which promises that a child keeps its
 // sessions and its login.
 static const CK_INTERFACE interfaces[] = {
+	{"PKCS 11", (void *)&list_3_2, 0},
 	{"PKCS 11", (void *)&list_3_0, 0},
 	{"PKCS 11", (void *)&list_2_40, 0},
 	{WARPHSM_INTERFACE, (void *)&list_warphsm, 0},

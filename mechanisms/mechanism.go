@@ -26,6 +26,8 @@ type Mechanism struct {
 	Suits func(key *Key) error
 
 	Digest, Sign, Verify, SignRecover, VerifyRecover, Encrypt, Decrypt Starter
+	// AEAD says that Encrypt and Decrypt also serve message-based calls. See InMessages.
+	AEAD bool
 	// Wrap and Unwrap encrypt and decrypt the bytes of another key.
 	Wrap, Unwrap Starter
 	// WrapUnit, if set, is the multiple to which zeros fill up a key before Wrap.
@@ -47,6 +49,7 @@ type Mechanism struct {
 	InBits bool
 	// DeriveFromPublic admits a public base key, as key encapsulation needs.
 	DeriveFromPublic bool
+	KEM              *KEM
 
 	// Twins has one entry for each parameter set that the batch twin serves, and Batches the other
 	// batches that do this mechanism's work. A key that allows the mechanism allows them all.
@@ -87,7 +90,7 @@ func (m *Mechanism) taken(use Use, param []byte) []byte {
 
 // Supports reports whether the mechanism serves a use.
 func (m *Mechanism) Supports(use Use) bool {
-	return m.starter(use) != nil || use == Derive && m.Derive != nil
+	return m.starter(use) != nil || use == Derive && m.Derive != nil || (use == Encapsulate || use == Decapsulate) && m.KEM != nil
 }
 
 // Info is CK_MECHANISM_INFO.
@@ -102,6 +105,9 @@ func (m *Mechanism) Info() (info Info) {
 		if m.Supports(Use(use)) {
 			info.Flags |= uses[use].flag
 		}
+	}
+	if m.AEAD { // the flags would promise C_WrapKey
+		info.Flags &^= ck.FlagWrap | ck.FlagUnwrap
 	}
 	if m.Generate != nil {
 		info.Flags |= ck.FlagGenerate

@@ -17,6 +17,8 @@ const (
 	Wrap
 	Unwrap
 	Derive
+	Encapsulate
+	Decapsulate
 )
 
 var uses = [...]struct {
@@ -36,10 +38,15 @@ var uses = [...]struct {
 	Wrap:          {"wrap", ck.Wrap, ck.FlagWrap, ck.ClassPublicKey, ck.WrappingKeyTypeInconsistent},
 	Unwrap:        {"unwrap", ck.Unwrap, ck.FlagUnwrap, ck.ClassPrivateKey, ck.UnwrappingKeyTypeInconsistent},
 	Derive:        {"derive", ck.Derive, ck.FlagDerive, ck.ClassPrivateKey, ck.KeyTypeInconsistent},
+	Encapsulate:   {"encapsulate", ck.Encapsulate, ck.FlagEncapsulate, ck.ClassPublicKey, ck.KeyTypeInconsistent},
+	Decapsulate:   {"decapsulate", ck.Decapsulate, ck.FlagDecapsulate, ck.ClassPrivateKey, ck.KeyTypeInconsistent},
 }
 
 // Valid reports whether u is one of the uses, for values that came from outside.
 func (u Use) Valid() bool { return int(u) < len(uses) }
+
+// IsOperation reports whether u is a use with an Init call, rather than one that moves or makes a key.
+func (u Use) IsOperation() bool { return u <= Decrypt }
 
 // Permit returns the attribute that must be true on a key for this use. Digest has none.
 func (u Use) Permit() ck.Attribute { return uses[u].permit }

@@ -13,24 +13,27 @@ type Kind ck.Flags
 
 // The kinds.
 const (
-	MessageSign   = Kind(ck.FlagMessageSign)
-	MessageVerify = Kind(ck.FlagMessageVerify)
-	Find          = Kind(ck.FlagFindObjects)
-	Encrypt       = Kind(ck.FlagEncrypt)
-	Decrypt       = Kind(ck.FlagDecrypt)
-	Digest        = Kind(ck.FlagDigest)
-	Sign          = Kind(ck.FlagSign)
-	SignRecover   = Kind(ck.FlagSignRecover)
-	Verify        = Kind(ck.FlagVerify)
-	VerifyRecover = Kind(ck.FlagVerifyRecover)
+	MessageEncrypt = Kind(ck.FlagMessageEncrypt)
+	MessageDecrypt = Kind(ck.FlagMessageDecrypt)
+	MessageSign    = Kind(ck.FlagMessageSign)
+	MessageVerify  = Kind(ck.FlagMessageVerify)
+	Find           = Kind(ck.FlagFindObjects)
+	Encrypt        = Kind(ck.FlagEncrypt)
+	Decrypt        = Kind(ck.FlagDecrypt)
+	Digest         = Kind(ck.FlagDigest)
+	Sign           = Kind(ck.FlagSign)
+	SignRecover    = Kind(ck.FlagSignRecover)
+	Verify         = Kind(ck.FlagVerify)
+	VerifyRecover  = Kind(ck.FlagVerifyRecover)
 
-	messageKinds = MessageSign | MessageVerify
+	messageKinds = MessageEncrypt | MessageDecrypt | MessageSign | MessageVerify
 	kindBits     = 15
 )
 
 var uses = func() (table [kindBits]mechanisms.Use) {
 	for kind, use := range map[Kind]mechanisms.Use{
 		Encrypt: mechanisms.Encrypt, Decrypt: mechanisms.Decrypt, Digest: mechanisms.Digest,
+		MessageEncrypt: mechanisms.Encrypt, MessageDecrypt: mechanisms.Decrypt,
 		Sign: mechanisms.Sign, SignRecover: mechanisms.SignRecover, MessageSign: mechanisms.Sign,
 		Verify: mechanisms.Verify, VerifyRecover: mechanisms.VerifyRecover, MessageVerify: mechanisms.Verify,
 	} {

@@ -13,6 +13,7 @@ type messages struct {
 	key  ck.Handle
 	// ownParam is the parameter of the present message, if it has its own.
 	ownParam []byte
+	cipherMessages
 }
 
 func newMessages(call ck.Call, key ck.Handle) *messages {
@@ -23,14 +24,12 @@ func newMessages(call ck.Call, key ck.Handle) *messages {
 // prepare readies the operation for a new message. A parameter, if there is one, stands in for the
 // mechanism's.
 func (s *Session) prepare(kind Kind, param []byte) (*operation, error) {
-	op := s.operation(kind)
+	op, err := s.between(kind)
+	if err != nil {
+		return nil, err
+	}
 	m := op.messages
-	switch {
-	case m == nil:
-		return nil, errNoMessages
-	case op.inParts:
-		return nil, ck.OperationActive.Errorf("a message in parts is unfinished")
-	case len(param) > 0 && !s.Slot.TakesParam(m.call.Mechanism, kind.Use()):
+	if len(param) > 0 && !s.Slot.TakesParam(m.call.Mechanism, kind.Use()) {
 		param = nil
 	}
 	if op.active && bytes.Equal(param, m.ownParam) {
@@ -40,11 +39,23 @@ func (s *Session) prepare(kind Kind, param []byte) (*operation, error) {
 	if len(param) > 0 {
 		call.Param = param
 	}
-	err := op.Begin(kind.Use(), call, m.key)
+	err = op.Begin(kind.Use(), call, m.key)
 	if op.active = err == nil; op.active {
 		m.ownParam = append(m.ownParam[:0], param...)
 	}
 	return op, err
+}
+
+// between returns a message-based operation that is ready for a new message.
+func (s *Session) between(kind Kind) (*operation, error) {
+	switch op := s.operation(kind); {
+	case op.messages == nil:
+		return nil, errNoMessages
+	case op.inParts:
+		return nil, ck.OperationActive.Errorf("a message in parts is unfinished")
+	default:
+		return op, nil
+	}
 }
 
 var errNoMessages = ck.OperationNotInitialized.Errorf("no message-based operation is running")

@@ -98,6 +98,15 @@ func (n *numbered) Derive(s token.Session, c ck.Call, base ck.Handle, template c
 	return n.out(n.view.Derive(s, c, n.in(base), template))
 }
 
+func (n *numbered) Encapsulate(s token.Session, c ck.Call, public ck.Handle, out []byte, template ck.Template) (int, ck.Handle, error) {
+	size, key, err := n.view.Encapsulate(s, c, n.in(public), out, template)
+	return size, n.handles.number(key), err
+}
+
+func (n *numbered) Decapsulate(s token.Session, c ck.Call, private ck.Handle, ciphertext []byte, template ck.Template) (ck.Handle, error) {
+	return n.out(n.view.Decapsulate(s, c, n.in(private), ciphertext, template))
+}
+
 func (n *numbered) RunBatch(call *token.Batch) error {
 	whole := *call
 	whole.Keys, whole.Wrapping = make([]ck.Handle, len(call.Keys)), n.in(call.Wrapping)

@@ -16,8 +16,11 @@ type operation struct {
 	// clients then give the PIN and go on, and others take the operation as ended.
 	needsPIN bool
 	// logouts is the slot's count when the operation began.
-	logouts  uint64
-	messages *messages
+	logouts   uint64
+	messages  *messages
+	mechanism ck.Mechanism
+	// signature is that of a verification which got it first, and otherwise nil.
+	signature []byte
 }
 
 func (s *Session) operation(kind Kind) *operation { return &s.operations[kind.bit()] }
@@ -32,7 +35,7 @@ func (s *Session) Start(kind Kind, call ck.Call, key ck.Handle) error {
 		op.Operation = s.Slot.Token.NewOperation()
 	}
 	err := op.Begin(kind.Use(), call, key)
-	*op = operation{Operation: op.Operation, active: err == nil, logouts: logouts}
+	*op = operation{Operation: op.Operation, active: err == nil, logouts: logouts, mechanism: call.Mechanism}
 	if err == nil && kind&messageKinds != 0 {
 		op.messages = newMessages(call, key)
 	}
@@ -69,7 +72,7 @@ func (s *Session) Cancel(kinds Kind) {
 }
 
 func (op *operation) end() {
-	op.active, op.inParts = false, false
+	op.active, op.inParts, op.signature = false, false, nil
 	op.End()
 }
 
@@ -184,22 +187,4 @@ func (s *Session) DigestKey(key ck.Handle) error {
 	}
 	op.inParts = true
 	return op.settle(op.DigestKey(key), false)
-}
-
-// Verify is the single-part verification.
-func (s *Session) Verify(kind Kind, in, signature []byte) error {
-	op, err := s.untouched(kind)
-	if err != nil {
-		return err
-	}
-	return op.settle(op.Verify(in, signature), true)
-}
-
-// VerifyFinal ends a verification in parts.
-func (s *Session) VerifyFinal(kind Kind, signature []byte) error {
-	op, err := s.running(kind)
-	if err != nil {
-		return err
-	}
-	return op.settle(op.Verify(nil, signature), true)
 }

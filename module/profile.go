@@ -133,6 +133,14 @@ func (p *profiled) Derive(s token.Session, c ck.Call, base ck.Handle, template c
 	return p.ours.Derive(s, p.call(c), base, p.template(template))
 }
 
+func (p *profiled) Encapsulate(s token.Session, c ck.Call, public ck.Handle, out []byte, template ck.Template) (int, ck.Handle, error) {
+	return p.ours.Encapsulate(s, p.call(c), public, out, p.template(template))
+}
+
+func (p *profiled) Decapsulate(s token.Session, c ck.Call, private ck.Handle, ciphertext []byte, template ck.Template) (ck.Handle, error) {
+	return p.ours.Decapsulate(s, p.call(c), private, ciphertext, p.template(template))
+}
+
 func (p *profiled) NewOperation() token.Operation {
 	return profiledOperation{p.ours.NewOperation(), p}
 }

@@ -58,9 +58,13 @@ func (s *Slot) Mechanisms() []uint64 {
 	return ids
 }
 
+func (s *Slot) mechanism(id ck.Mechanism) (*mechanisms.Mechanism, error) {
+	return catalog.All.Mechanism(profileOf(s.Token).Mechanisms.Ours(id))
+}
+
 // MechanismInfo describes one of the token's mechanisms.
 func (s *Slot) MechanismInfo(id ck.Mechanism) (mechanisms.Info, error) {
-	m, err := catalog.All.Mechanism(profileOf(s.Token).Mechanisms.Ours(id))
+	m, err := s.mechanism(id)
 	if err != nil {
 		return mechanisms.Info{}, err
 	}
@@ -71,12 +75,15 @@ func (s *Slot) MechanismInfo(id ck.Mechanism) (mechanisms.Info, error) {
 			info.Flags |= ck.Flags(kind) | ck.FlagMultiMessage
 		}
 	}
+	if m.AEAD {
+		info.Flags |= ck.FlagMessageEncrypt | ck.FlagMessageDecrypt | ck.FlagMultiMessage
+	}
 	return info, nil
 }
 
 // TakesParam reports whether the token has a mechanism, and that has a parameter in a use.
 func (s *Slot) TakesParam(id ck.Mechanism, use mechanisms.Use) bool {
-	m, err := catalog.All.Mechanism(profileOf(s.Token).Mechanisms.Ours(id))
+	m, err := s.mechanism(id)
 	return err == nil && m.TakesParam(use)
 }
 
@@ -104,6 +111,9 @@ func (s *Slot) InitToken(soPIN []byte, label string) error {
 func (s *Slot) OpenSession(flags ck.Flags) (uint64, error) {
 	if flags&ck.FlagSerialSession == 0 {
 		return 0, ck.SessionParallelNotSupported.Errorf("the flags must include CKF_SERIAL_SESSION")
+	}
+	if flags&ck.FlagAsyncSession != 0 {
+		return 0, ck.SessionAsyncNotSupported.Errorf("every call returns with its result")
 	}
 	session := &Session{Slot: s, Session: token.Session{ReadWrite: flags&ck.FlagRWSession != 0}}
 	s.mu.Lock()

@@ -23,11 +23,15 @@ func (v *view) newObject(s token.Session, call ck.Call, template ck.Template) *w
 }
 
 // create sends a request that makes one object, or two. The original is for the recipe, if it asks for one.
-func (v *view) create(request *wire.Request, data []byte, original ck.Handle) (handles [2]ck.Handle, err error) {
-	o, m := request.Object(), message{request: request, data: data}
+func (v *view) create(request *wire.Request, data []byte, original ck.Handle) ([2]ck.Handle, error) {
+	return v.createBy(&message{request: request, data: data}, original)
+}
+
+func (v *view) createBy(m *message, original ck.Handle) (handles [2]ck.Handle, err error) {
+	o := m.request.Object()
 	err = v.attempt(func(l *link) error {
 		logouts := v.recipes.logouts.Load()
-		if err := v.exchange(l, &m); err != nil {
+		if err := v.exchange(l, m); err != nil {
 			return err
 		}
 		copy(handles[:], wire.Numbers[ck.Handle](m.reply.Numbers))
@@ -78,6 +82,30 @@ func (v *view) Derive(s token.Session, call ck.Call, base ck.Handle, template ck
 	o := v.newObject(s, call, template)
 	o.Key = uint64(base)
 	made, err := v.create(&wire.Request{Call: &wire.Request_Derive{Derive: o}}, nil, 0)
+	return made[0], err
+}
+
+func (v *view) Encapsulate(s token.Session, call ck.Call, public ck.Handle, out []byte, template ck.Template) (n int, key ck.Handle, err error) {
+	o := v.newObject(s, call, template)
+	o.Key, o.Room = uint64(public), uint64(len(out))
+	m := message{request: &wire.Request{Call: &wire.Request_Encapsulate{Encapsulate: o}}, read: func(data wire.Pieces) error {
+		if n = data.Len(); n > len(out) {
+			return errBadAnswer
+		}
+		data.Fill(out)
+		return nil
+	}}
+	made, err := v.createBy(&m, 0)
+	if numbers := m.reply.GetNumbers(); ck.Code(err) == ck.BufferTooSmall && len(numbers) > 0 {
+		n = int(numbers[0])
+	}
+	return n, made[0], err
+}
+
+func (v *view) Decapsulate(s token.Session, call ck.Call, private ck.Handle, ciphertext []byte, template ck.Template) (ck.Handle, error) {
+	o := v.newObject(s, call, template)
+	o.Key = uint64(private)
+	made, err := v.create(&wire.Request{Call: &wire.Request_Decapsulate{Decapsulate: o}}, ciphertext, 0)
 	return made[0], err
 }
 

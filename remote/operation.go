@@ -83,7 +83,7 @@ func (op *operation) step(step *wire.Step, in, out []byte) (n int, err error) {
 	if !m.reply.GetRunning() {
 		op.running, op.on = false, nil
 		op.past.reset()
-	} else if err == nil && op.running && step.Action >= wire.Step_UPDATE {
+	} else if err == nil && op.running && step.Action >= wire.Step_UPDATE && step.Action != wire.Step_SAVE {
 		op.past.add(step, in, n)
 	}
 	if numbers := m.reply.GetNumbers(); len(numbers) > 0 {
@@ -187,6 +187,26 @@ func (op *operation) DigestKey(key ck.Handle) error {
 		return op.afterTwin(ck.KeyIndigestible.Errorf("a batch cannot take a key as input"), true)
 	}
 	_, err := op.step(&wire.Step{Action: wire.Step_DIGEST_KEY, Key: uint64(key)}, nil, nil)
+	return err
+}
+
+// maxState is longer than the state of any digest.
+const maxState = 1 << 10
+
+func (op *operation) Save() ([]byte, error) {
+	if op.twin != nil {
+		return nil, ck.StateUnsaveable.Errorf("a batch cannot be saved")
+	}
+	state := make([]byte, maxState)
+	n, err := op.step(&wire.Step{Action: wire.Step_SAVE}, nil, state)
+	return state[:n], err
+}
+
+func (op *operation) Restore(state []byte) error {
+	if op.twin != nil {
+		return op.afterTwin(ck.SavedStateInvalid.Errorf("a batch cannot be restored"), true)
+	}
+	_, err := op.step(&wire.Step{Action: wire.Step_RESTORE}, state, nil)
 	return err
 }
 

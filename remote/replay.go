@@ -23,7 +23,7 @@ type replay struct {
 	broken bool
 }
 
-// A pastStep is an UPDATE with the next length bytes of the input, a DIGEST_KEY or an AUTHENTICATE.
+// A pastStep is an UPDATE or a RESTORE with the next length bytes of the input, a DIGEST_KEY or an AUTHENTICATE.
 type pastStep struct {
 	action wire.Step_Action
 	length int
@@ -44,6 +44,8 @@ func (r *replay) add(step *wire.Step, in []byte, output int) {
 	case step.Action == wire.Step_AUTHENTICATE:
 		past.pin = lockPIN(in)
 		r.broken = past.pin == nil
+	case step.Action == wire.Step_RESTORE:
+		r.input, past.length = append(r.input, in...), len(in)
 	case step.Action == wire.Step_UPDATE:
 		if r.input = append(r.input, in...); last >= 0 && r.steps[last].action == wire.Step_UPDATE {
 			r.steps[last].length += len(in)

@@ -131,6 +131,9 @@ func (v *view) withTicket(reply *wire.Reply, err error) error {
 	return err
 }
 
+// maxCapsule is longer than the ciphertext of any KEM.
+const maxCapsule = 2 << 10
+
 func (r *request) serveObject(v *view, reply *wire.Reply) (err error) {
 	o := r.Object()
 	session, mechanism, template := o.GetSession().Session(), o.GetMechanism().Call(), wire.Template(o.GetTemplate())
@@ -158,6 +161,20 @@ func (r *request) serveObject(v *view, reply *wire.Reply) (err error) {
 		makeOne(func() (ck.Handle, error) { return v.Unwrap(session, mechanism, key, r.Data, template) })
 	case *wire.Request_Derive:
 		makeOne(func() (ck.Handle, error) { return v.Derive(session, mechanism, key, template) })
+	case *wire.Request_Encapsulate:
+		var n int
+		out := make([]byte, min(o.GetRoom(), maxCapsule))
+		makeOne(func() (made ck.Handle, err error) {
+			n, made, err = v.Encapsulate(session, mechanism, key, out, template)
+			return made, err
+		})
+		if ck.Code(err) == ck.BufferTooSmall {
+			reply.Numbers = []uint64{uint64(n)}
+			return err
+		}
+		reply.Data = out[:n]
+	case *wire.Request_Decapsulate:
+		makeOne(func() (ck.Handle, error) { return v.Decapsulate(session, mechanism, key, r.Data, template) })
 	case *wire.Request_GenerateKeyPair:
 		handles, err = v.grow(session, r.size, func() ([]ck.Handle, error) {
 			publicKey, privateKey, err := v.GenerateKeyPair(session, mechanism, template, private)

@@ -93,7 +93,7 @@ func goesOn(action wire.Step_Action, err error) bool {
 	case ck.OperationNotInitialized:
 		return false
 	}
-	return action == wire.Step_AUTHENTICATE
+	return action == wire.Step_AUTHENTICATE || action == wire.Step_SAVE
 }
 
 func (op *operation) begin(begin *wire.Begin) error {
@@ -135,6 +135,12 @@ func (r *request) act(op *operation, step *wire.Step, reply *wire.Reply) error {
 		return op.DigestKey(ck.Handle(step.Key))
 	case wire.Step_AUTHENTICATE:
 		return r.withPIN("authenticate", ck.UserNormal, func() error { return op.Authenticate(r.Data) })
+	case wire.Step_SAVE:
+		state, err := op.Save()
+		reply.Data = state
+		return err
+	case wire.Step_RESTORE:
+		return op.Restore(r.Data)
 	case wire.Step_END:
 		op.End()
 		return nil

@@ -51,7 +51,7 @@ func newObject(number ck.Handle, record *keystore.Record) (*object, error) {
 	o.derivesOnly = derivesOnly(attrs)
 	o.allowed, _ = attrs.Get(ck.AllowedMechanisms)
 	for use := mechanisms.Digest + 1; use.Valid(); use++ {
-		if attrs.Bool(use.Permit()) {
+		if allows(attrs, use.Permit()) {
 			o.permits |= 1 << use
 		}
 	}

@@ -181,9 +181,12 @@ func (v *View) Attributes(handle ck.Handle, types []ck.Attribute) ([]Value, erro
 	})
 }
 
-// listed returns the attributes that an object has, other than its secrets.
+// listed returns the attributes that an object has, other than its secrets and the uses that it lacks by implication.
 func (rules ruleSet) listed(attrs ck.Template) (types []ck.Attribute) {
 	for _, r := range rules {
+		if _, given := attrs.Get(r.attribute); r.has(implied) && !given && !allows(attrs, r.attribute) {
+			continue
+		}
 		if rules.answer(attrs, r.attribute).Refusal == 0 && !slices.Contains(types, r.attribute) {
 			types = append(types, r.attribute)
 		}

@@ -25,6 +25,8 @@ type operation struct {
 	used keystore.Uses
 	// digestedKey says that the state of a digest has part of a key.
 	digestedKey bool
+	// restored says that the caller has chosen that state.
+	restored bool
 }
 
 var errOwesPIN = ck.UserNotLoggedIn.Errorf("the key has %v, and needs a context-specific login", ck.AlwaysAuthenticate)
@@ -56,7 +58,7 @@ func (op *operation) Begin(use mechanisms.Use, call ck.Call, handle ck.Handle) e
 	defer op.mu.Unlock()
 	op.end()
 	// Wrapping has rules of its own, and an operation would get round them.
-	if !use.Valid() || use == mechanisms.Wrap || use == mechanisms.Unwrap || use == mechanisms.Derive {
+	if !use.IsOperation() {
 		return ck.ArgumentsBad.Errorf("use %d is not an operation", uint8(use))
 	}
 	m, err := mechanismTo(use, call.Mechanism)
@@ -222,8 +224,8 @@ func (op *operation) DigestKey(handle ck.Handle) error {
 		}
 		return 0, a.withSecrets(o, func(attrs ck.Template) error {
 			value, _ := attrs.Get(ck.Value)
-			if len(value) > maxDigestibleSecret && !readable(attrs) {
-				return ck.KeyIndigestible.Errorf("the digest of sensitive key %d could stand in for it", o.number)
+			if (len(value) > maxDigestibleSecret || op.restored) && !readable(attrs) {
+				return ck.KeyIndigestible.Errorf("the digest of sensitive key %d could stand in for it, or give it away", o.number)
 			}
 			op.digestedKey = true
 			_, err := op.running.Update(nil, value)
@@ -267,7 +269,8 @@ func (op *operation) end() {
 	}
 	op.view.slot.count(op.object, op.used)
 	op.key.unpin()
-	op.running, op.object, op.key, op.owesPIN, op.digestedKey, op.used = nil, nil, nil, false, false, keystore.Uses{}
+	op.running, op.object, op.key, op.owesPIN, op.used = nil, nil, nil, false, keystore.Uses{}
+	op.digestedKey, op.restored = false, false
 }
 
 func (op *operation) Close() {

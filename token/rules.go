@@ -44,6 +44,8 @@ const (
 	byOfficer
 	// dataUse marks a use other than wrapping, which a key kept for wrapping never has.
 	dataUse
+	// implied attributes are stored only if they are given. See impliedUse.
+	implied
 
 	usual = defaultTrue | editable | dataUse
 )
@@ -140,9 +142,13 @@ var classRules = map[ck.Class][]rule{
 	ck.ClassCertificate: slices.Concat(storageRules, certificateRules),
 	ck.ClassPublicKey: slices.Concat(storageRules, keyRules, pairRules, outwardRules, []rule{
 		{ck.VerifyRecover, boolean, usual},
+		{ck.Encapsulate, boolean, editable | dataUse | implied},
+		{ck.EncapsulateTemplate, nested, implied},
 	}),
 	ck.ClassPrivateKey: slices.Concat(storageRules, keyRules, pairRules, guardedRules, []rule{
 		{ck.SignRecover, boolean, usual},
+		{ck.Decapsulate, boolean, editable | dataUse | implied},
+		{ck.DecapsulateTemplate, nested, implied},
 		{ck.AlwaysAuthenticate, boolean, editable | onlyToTrue},
 	}),
 	ck.ClassSecretKey: slices.Concat(storageRules, keyRules, outwardRules, guardedRules, []rule{
@@ -210,6 +216,9 @@ func (rules ruleSet) value(attrs ck.Template, attribute ck.Attribute) (value []b
 	}
 	if value, given := attrs.Get(attribute); given || r.has(material) {
 		return value, given
+	}
+	if r.has(implied) && r.shape == boolean {
+		return attribute.Bool(impliedUse(attrs)).Value, true
 	}
 	return []byte{}, true
 }

@@ -143,7 +143,7 @@ func newUniqueID() ck.Attr { return ck.UniqueID.Text(rand.Text()) }
 func (d *draft) fillDefaults(rules ruleSet) error {
 	for _, r := range rules {
 		switch _, given := d.Get(r.attribute); {
-		case given:
+		case given, r.has(implied):
 		case r.has(required):
 			return ck.TemplateIncomplete.Errorf("the template lacks %v", r.attribute)
 		case r.shape == boolean:
@@ -244,7 +244,7 @@ func (a access) checkChange(attrs ck.Template, r rule, attr ck.Attr, may traits)
 		return nil
 	}
 	class, keyType := attrs.Kind()
-	switch was, now := attrs.Bool(attr.Type), attr.Value[0] != 0; {
+	switch was, now := allows(attrs, attr.Type), attr.Value[0] != 0; {
 	case was == now:
 	case now && (r.has(onlyToFalse) || attr.Type == ck.Derive && isOneTime(class, keyType)), !now && r.has(onlyToTrue):
 		return ck.AttributeReadOnly.Errorf("%v cannot become %v", attr.Type, now)

@@ -50,6 +50,10 @@ type Token interface {
 	Wrap(call ck.Call, wrapping, key ck.Handle) ([]byte, error)
 	Unwrap(s Session, call ck.Call, unwrapping ck.Handle, wrapped []byte, template ck.Template) (ck.Handle, error)
 	Derive(s Session, call ck.Call, base ck.Handle, template ck.Template) (ck.Handle, error)
+	// Encapsulate writes the new key's ciphertext. If out is too short, it makes no key, and returns the
+	// length that it needs with ck.BufferTooSmall.
+	Encapsulate(s Session, call ck.Call, public ck.Handle, out []byte, template ck.Template) (n int, key ck.Handle, err error)
+	Decapsulate(s Session, call ck.Call, private ck.Handle, ciphertext []byte, template ck.Template) (ck.Handle, error)
 
 	// NewOperation returns an idle operation. Keep it and use it again: running it allocates nothing.
 	NewOperation() Operation
@@ -135,6 +139,10 @@ type Operation interface {
 	DigestKey(key ck.Handle) error
 	Final(out, in []byte) (int, error)
 	Verify(in, signature []byte) error
+	// Save returns the state of a digest. Whatever it answers, the operation goes on.
+	Save() ([]byte, error)
+	// Restore gives a digest a state that one of the same mechanism has saved.
+	Restore(state []byte) error
 	// End makes the operation idle.
 	End()
 	// Close ends it for good.

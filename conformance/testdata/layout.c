@@ -27,6 +27,8 @@ int main(void) {
 	LAYOUT(CK_RSA_PKCS_OAEP_PARAMS, AT(hashAlg) AT(mgf) AT(source) AT(pSourceData) AT(ulSourceDataLen))
 	LAYOUT(CK_ECDH1_DERIVE_PARAMS, AT(kdf) AT(ulSharedDataLen) AT(pSharedData) AT(ulPublicDataLen) AT(pPublicData))
 #ifdef VERSION_3
+	LAYOUT(CK_GCM_MESSAGE_PARAMS, AT(pIv) AT(ulIvLen) AT(ulIvFixedBits) AT(ivGenerator) AT(pTag) AT(ulTagBits))
+	LAYOUT(CK_SALSA20_CHACHA20_POLY1305_MSG_PARAMS, AT(pNonce) AT(ulNonceLen) AT(pTag))
 	LAYOUT(CK_INTERFACE, AT(pInterfaceName) AT(pFunctionList) AT(flags))
 	LAYOUT(CK_NSS_GCM_PARAMS, AT(pIv) AT(ulIvLen) AT(pAAD) AT(ulAADLen) AT(ulTagBits))
 	LAYOUT(CK_HKDF_PARAMS, AT(bExtract) AT(bExpand) AT(prfHashMechanism) AT(ulSaltType) AT(pSalt) AT(ulSaltLen)

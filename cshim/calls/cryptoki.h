@@ -1,4 +1,4 @@
-// The structures of PKCS#11 3.0 that the library reads or writes, for Unix: natural alignment, and
+// The structures of PKCS#11 3.2 that the library reads or writes, for Unix: natural alignment, and
 // unsigned long for every number. Pointers that Go reads are integers, for the reason given in
 // pointers.go. A test in conformance compares each layout with outside headers.
 
@@ -76,6 +76,31 @@ typedef struct {
 	uintptr_t pAAD;
 	CK_ULONG ulAADLen, ulTagBits;
 } CK_GCM_PARAMS;
+
+typedef struct {
+	uintptr_t pIv; // ulIvLen bytes, written
+	CK_ULONG ulIvLen, ulIvFixedBits, ivGenerator;
+	uintptr_t pTag; // ulTagBits bits, written
+	CK_ULONG ulTagBits;
+} CK_GCM_MESSAGE_PARAMS;
+
+typedef struct {
+	uintptr_t pNonce;
+	CK_ULONG ulNonceLen;
+	uintptr_t pTag; // 16 bytes, written
+} CK_SALSA20_CHACHA20_POLY1305_MSG_PARAMS;
+
+typedef struct {
+	CK_ULONG hedgeVariant;
+	uintptr_t pContext;
+	CK_ULONG ulContextLen;
+} CK_SIGN_ADDITIONAL_CONTEXT;
+
+typedef struct {
+	CK_ULONG hedgeVariant;
+	uintptr_t pContext;
+	CK_ULONG ulContextLen, hash;
+} CK_HASH_SIGN_ADDITIONAL_CONTEXT;
 
 // The text of 2.40 left out ulIvBits, and NSS and Java still send that form.
 typedef struct {

@@ -8,7 +8,6 @@ import "C"
 import (
 	"unsafe"
 
-	"github.com/warphsm/warphsm/ck"
 	"github.com/warphsm/warphsm/module"
 )
 
@@ -164,8 +163,9 @@ func (from Caller) C_GetSessionInfo(a Arguments) (err error) {
 func (from Caller) C_GetOperationState(a Arguments) (err error) {
 	c := call{Caller: from}
 	defer c.leave(&err)
-	if c.enter() {
-		c.err = ck.FunctionNotSupported
+	session, out, outCount := C.ulong(a[0]), C.ulong(a[1]), C.ulong(a[2])
+	if c.enter() && c.lock(session) && c.require(outCount >= firstAddress) {
+		c.err = getOperationState(c.session, output[byte]{c.Memory, out, at[C.ulong](c.Memory, outCount)})
 	}
 	return
 }
@@ -173,8 +173,9 @@ func (from Caller) C_GetOperationState(a Arguments) (err error) {
 func (from Caller) C_SetOperationState(a Arguments) (err error) {
 	c := call{Caller: from}
 	defer c.leave(&err)
-	if c.enter() {
-		c.err = ck.FunctionNotSupported
+	session, state, stateCount, encryptionKey, authenticationKey := C.ulong(a[0]), C.ulong(a[1]), C.ulong(a[2]), C.ulong(a[3]), C.ulong(a[4])
+	if c.enter() && c.lock(session) && c.require(isArray(state, stateCount)) {
+		c.err = (*module.Session).RestoreOperation(c.session, array[byte](c.Memory, state, stateCount), uint64(encryptionKey), uint64(authenticationKey))
 	}
 	return
 }
@@ -504,7 +505,7 @@ func (from Caller) C_VerifyUpdate(a Arguments) (err error) {
 	defer c.leave(&err)
 	session, in, inCount := C.ulong(a[0]), C.ulong(a[1]), C.ulong(a[2])
 	if c.enter() && c.lock(session) && c.require(isArray(in, inCount)) {
-		c.err = (*module.Session).Absorb(c.session, module.Verify, array[byte](c.Memory, in, inCount))
+		c.err = (*module.Session).VerifyUpdate(c.session, module.Verify, array[byte](c.Memory, in, inCount))
 	}
 	return
 }
@@ -700,91 +701,101 @@ func (from Caller) C_SessionCancel(a Arguments) (err error) {
 }
 
 func (from Caller) C_MessageEncryptInit(a Arguments) (err error) {
-	c := call{Caller: from}
+	c := call{Caller: from, kinds: module.MessageEncrypt}
 	defer c.leave(&err)
-	if c.enter() {
-		c.err = ck.FunctionNotSupported
+	session, mechanism, key := C.ulong(a[0]), C.ulong(a[1]), C.ulong(a[2])
+	if c.enter() && c.lock(session) {
+		c.err = startCipher(c.session, module.MessageEncrypt, at[C.CK_MECHANISM](c.Memory, mechanism), uint64(key))
 	}
 	return
 }
 
 func (from Caller) C_EncryptMessage(a Arguments) (err error) {
-	c := call{Caller: from}
+	c := call{Caller: from, kinds: module.MessageEncrypt}
 	defer c.leave(&err)
-	if c.enter() {
-		c.err = ck.FunctionNotSupported
+	session, param, paramCount, associated, associatedCount, in, inCount, out, outCount := C.ulong(a[0]), C.ulong(a[1]), C.ulong(a[2]), C.ulong(a[3]), C.ulong(a[4]), C.ulong(a[5]), C.ulong(a[6]), C.ulong(a[7]), C.ulong(a[8])
+	if c.enter() && c.lock(session) && c.require(isArray(param, paramCount) && isArray(associated, associatedCount) && isArray(in, inCount) && outCount >= firstAddress) {
+		c.err = cipherMessage(c.session, module.MessageEncrypt, array[byte](c.Memory, param, paramCount), array[byte](c.Memory, associated, associatedCount), array[byte](c.Memory, in, inCount), output[byte]{c.Memory, out, at[C.ulong](c.Memory, outCount)})
 	}
 	return
 }
 
 func (from Caller) C_EncryptMessageBegin(a Arguments) (err error) {
-	c := call{Caller: from}
+	c := call{Caller: from, kinds: module.MessageEncrypt}
 	defer c.leave(&err)
-	if c.enter() {
-		c.err = ck.FunctionNotSupported
+	session, param, paramCount, associated, associatedCount := C.ulong(a[0]), C.ulong(a[1]), C.ulong(a[2]), C.ulong(a[3]), C.ulong(a[4])
+	if c.enter() && c.lock(session) && c.require(isArray(param, paramCount) && isArray(associated, associatedCount)) {
+		c.err = cipherMessageBegin(c.session, module.MessageEncrypt, array[byte](c.Memory, param, paramCount), array[byte](c.Memory, associated, associatedCount))
 	}
 	return
 }
 
 func (from Caller) C_EncryptMessageNext(a Arguments) (err error) {
-	c := call{Caller: from}
+	c := call{Caller: from, kinds: module.MessageEncrypt}
 	defer c.leave(&err)
-	if c.enter() {
-		c.err = ck.FunctionNotSupported
+	session, param, paramCount, in, inCount, out, outCount, flags := C.ulong(a[0]), C.ulong(a[1]), C.ulong(a[2]), C.ulong(a[3]), C.ulong(a[4]), C.ulong(a[5]), C.ulong(a[6]), C.ulong(a[7])
+	if c.enter() && c.lock(session) && c.require(isArray(param, paramCount) && isArray(in, inCount) && outCount >= firstAddress) {
+		c.err = cipherMessageNext(c.session, module.MessageEncrypt, array[byte](c.Memory, param, paramCount), array[byte](c.Memory, in, inCount), output[byte]{c.Memory, out, at[C.ulong](c.Memory, outCount)}, uint64(flags))
 	}
 	return
 }
 
 func (from Caller) C_MessageEncryptFinal(a Arguments) (err error) {
-	c := call{Caller: from}
+	c := call{Caller: from, kinds: module.MessageEncrypt}
 	defer c.leave(&err)
-	if c.enter() {
-		c.err = ck.FunctionNotSupported
+	session := C.ulong(a[0])
+	if c.enter() && c.lock(session) {
+		c.err = (*module.Session).EndMessages(c.session, module.MessageEncrypt)
 	}
 	return
 }
 
 func (from Caller) C_MessageDecryptInit(a Arguments) (err error) {
-	c := call{Caller: from}
+	c := call{Caller: from, kinds: module.MessageDecrypt}
 	defer c.leave(&err)
-	if c.enter() {
-		c.err = ck.FunctionNotSupported
+	session, mechanism, key := C.ulong(a[0]), C.ulong(a[1]), C.ulong(a[2])
+	if c.enter() && c.lock(session) {
+		c.err = startCipher(c.session, module.MessageDecrypt, at[C.CK_MECHANISM](c.Memory, mechanism), uint64(key))
 	}
 	return
 }
 
 func (from Caller) C_DecryptMessage(a Arguments) (err error) {
-	c := call{Caller: from}
+	c := call{Caller: from, kinds: module.MessageDecrypt}
 	defer c.leave(&err)
-	if c.enter() {
-		c.err = ck.FunctionNotSupported
+	session, param, paramCount, associated, associatedCount, in, inCount, out, outCount := C.ulong(a[0]), C.ulong(a[1]), C.ulong(a[2]), C.ulong(a[3]), C.ulong(a[4]), C.ulong(a[5]), C.ulong(a[6]), C.ulong(a[7]), C.ulong(a[8])
+	if c.enter() && c.lock(session) && c.require(isArray(param, paramCount) && isArray(associated, associatedCount) && isArray(in, inCount) && outCount >= firstAddress) {
+		c.err = cipherMessage(c.session, module.MessageDecrypt, array[byte](c.Memory, param, paramCount), array[byte](c.Memory, associated, associatedCount), array[byte](c.Memory, in, inCount), output[byte]{c.Memory, out, at[C.ulong](c.Memory, outCount)})
 	}
 	return
 }
 
 func (from Caller) C_DecryptMessageBegin(a Arguments) (err error) {
-	c := call{Caller: from}
+	c := call{Caller: from, kinds: module.MessageDecrypt}
 	defer c.leave(&err)
-	if c.enter() {
-		c.err = ck.FunctionNotSupported
+	session, param, paramCount, associated, associatedCount := C.ulong(a[0]), C.ulong(a[1]), C.ulong(a[2]), C.ulong(a[3]), C.ulong(a[4])
+	if c.enter() && c.lock(session) && c.require(isArray(param, paramCount) && isArray(associated, associatedCount)) {
+		c.err = cipherMessageBegin(c.session, module.MessageDecrypt, array[byte](c.Memory, param, paramCount), array[byte](c.Memory, associated, associatedCount))
 	}
 	return
 }
 
 func (from Caller) C_DecryptMessageNext(a Arguments) (err error) {
-	c := call{Caller: from}
+	c := call{Caller: from, kinds: module.MessageDecrypt}
 	defer c.leave(&err)
-	if c.enter() {
-		c.err = ck.FunctionNotSupported
+	session, param, paramCount, in, inCount, out, outCount, flags := C.ulong(a[0]), C.ulong(a[1]), C.ulong(a[2]), C.ulong(a[3]), C.ulong(a[4]), C.ulong(a[5]), C.ulong(a[6]), C.ulong(a[7])
+	if c.enter() && c.lock(session) && c.require(isArray(param, paramCount) && isArray(in, inCount) && outCount >= firstAddress) {
+		c.err = cipherMessageNext(c.session, module.MessageDecrypt, array[byte](c.Memory, param, paramCount), array[byte](c.Memory, in, inCount), output[byte]{c.Memory, out, at[C.ulong](c.Memory, outCount)}, uint64(flags))
 	}
 	return
 }
 
 func (from Caller) C_MessageDecryptFinal(a Arguments) (err error) {
-	c := call{Caller: from}
+	c := call{Caller: from, kinds: module.MessageDecrypt}
 	defer c.leave(&err)
-	if c.enter() {
-		c.err = ck.FunctionNotSupported
+	session := C.ulong(a[0])
+	if c.enter() && c.lock(session) {
+		c.err = (*module.Session).EndMessages(c.session, module.MessageDecrypt)
 	}
 	return
 }
@@ -885,6 +896,126 @@ func (from Caller) C_MessageVerifyFinal(a Arguments) (err error) {
 	session := C.ulong(a[0])
 	if c.enter() && c.lock(session) {
 		c.err = (*module.Session).EndMessages(c.session, module.MessageVerify)
+	}
+	return
+}
+
+func (from Caller) C_EncapsulateKey(a Arguments) (err error) {
+	c := call{Caller: from}
+	defer c.leave(&err)
+	session, mechanism, key, attributes, attributesCount, out, outCount, created := C.ulong(a[0]), C.ulong(a[1]), C.ulong(a[2]), C.ulong(a[3]), C.ulong(a[4]), C.ulong(a[5]), C.ulong(a[6]), C.ulong(a[7])
+	if c.enter() && c.lock(session) && c.require(mechanism >= firstAddress && isArray(attributes, attributesCount) && outCount >= firstAddress) {
+		c.err = encapsulateKey(c.session, at[C.CK_MECHANISM](c.Memory, mechanism), uint64(key), array[C.CK_ATTRIBUTE](c.Memory, attributes, attributesCount), output[byte]{c.Memory, out, at[C.ulong](c.Memory, outCount)}, at[uint64](c.Memory, created))
+	}
+	return
+}
+
+func (from Caller) C_DecapsulateKey(a Arguments) (err error) {
+	c := call{Caller: from}
+	defer c.leave(&err)
+	session, mechanism, key, attributes, attributesCount, in, inCount, created := C.ulong(a[0]), C.ulong(a[1]), C.ulong(a[2]), C.ulong(a[3]), C.ulong(a[4]), C.ulong(a[5]), C.ulong(a[6]), C.ulong(a[7])
+	if c.enter() && c.lock(session) && c.require(mechanism >= firstAddress && isArray(attributes, attributesCount) && isArray(in, inCount) && created >= firstAddress) {
+		c.err = decapsulateKey(c.session, at[C.CK_MECHANISM](c.Memory, mechanism), uint64(key), array[C.CK_ATTRIBUTE](c.Memory, attributes, attributesCount), array[byte](c.Memory, in, inCount), at[uint64](c.Memory, created))
+	}
+	return
+}
+
+func (from Caller) C_VerifySignatureInit(a Arguments) (err error) {
+	c := call{Caller: from, kinds: module.Verify}
+	defer c.leave(&err)
+	session, mechanism, key, signature, signatureCount := C.ulong(a[0]), C.ulong(a[1]), C.ulong(a[2]), C.ulong(a[3]), C.ulong(a[4])
+	if c.enter() && c.lock(session) && c.require(isArray(signature, signatureCount)) {
+		c.err = startWithSignature(c.session, module.Verify, at[C.CK_MECHANISM](c.Memory, mechanism), uint64(key), array[byte](c.Memory, signature, signatureCount))
+	}
+	return
+}
+
+func (from Caller) C_VerifySignature(a Arguments) (err error) {
+	c := call{Caller: from, kinds: module.Verify}
+	defer c.leave(&err)
+	session, in, inCount := C.ulong(a[0]), C.ulong(a[1]), C.ulong(a[2])
+	if c.enter() && c.lock(session) && c.require(isArray(in, inCount)) {
+		c.err = (*module.Session).VerifySignature(c.session, module.Verify, array[byte](c.Memory, in, inCount))
+	}
+	return
+}
+
+func (from Caller) C_VerifySignatureUpdate(a Arguments) (err error) {
+	c := call{Caller: from, kinds: module.Verify}
+	defer c.leave(&err)
+	session, in, inCount := C.ulong(a[0]), C.ulong(a[1]), C.ulong(a[2])
+	if c.enter() && c.lock(session) && c.require(isArray(in, inCount)) {
+		c.err = (*module.Session).VerifySignatureUpdate(c.session, module.Verify, array[byte](c.Memory, in, inCount))
+	}
+	return
+}
+
+func (from Caller) C_VerifySignatureFinal(a Arguments) (err error) {
+	c := call{Caller: from, kinds: module.Verify}
+	defer c.leave(&err)
+	session := C.ulong(a[0])
+	if c.enter() && c.lock(session) {
+		c.err = (*module.Session).VerifySignatureFinal(c.session, module.Verify)
+	}
+	return
+}
+
+func (from Caller) C_GetSessionValidationFlags(a Arguments) (err error) {
+	c := call{Caller: from}
+	defer c.leave(&err)
+	session, kind, flags := C.ulong(a[0]), C.ulong(a[1]), C.ulong(a[2])
+	if c.enter() && c.lock(session) && c.require(flags >= firstAddress) {
+		c.err = getValidationFlags(c.session, uint64(kind), at[uint64](c.Memory, flags))
+	}
+	return
+}
+
+func (from Caller) C_AsyncComplete(a Arguments) (err error) {
+	c := call{Caller: from}
+	defer c.leave(&err)
+	session, name, result := C.ulong(a[0]), C.ulong(a[1]), C.ulong(a[2])
+	if c.enter() && c.lock(session) && c.require(name >= firstAddress) {
+		c.err = nothingPending(c.session, cText{c.Memory, name}, uint64(result))
+	}
+	return
+}
+
+func (from Caller) C_AsyncGetID(a Arguments) (err error) {
+	c := call{Caller: from}
+	defer c.leave(&err)
+	session, name, id := C.ulong(a[0]), C.ulong(a[1]), C.ulong(a[2])
+	if c.enter() && c.lock(session) && c.require(name >= firstAddress) {
+		c.err = nothingPending(c.session, cText{c.Memory, name}, uint64(id))
+	}
+	return
+}
+
+func (from Caller) C_AsyncJoin(a Arguments) (err error) {
+	c := call{Caller: from}
+	defer c.leave(&err)
+	session, name, id, data, length := C.ulong(a[0]), C.ulong(a[1]), C.ulong(a[2]), C.ulong(a[3]), C.ulong(a[4])
+	if c.enter() && c.lock(session) && c.require(name >= firstAddress) {
+		c.err = asyncJoin(c.session, cText{c.Memory, name}, uint64(id), uint64(data), uint64(length))
+	}
+	return
+}
+
+func (from Caller) C_WrapKeyAuthenticated(a Arguments) (err error) {
+	c := call{Caller: from}
+	defer c.leave(&err)
+	session, mechanism, wrapping, key, associated, associatedCount, out, outCount := C.ulong(a[0]), C.ulong(a[1]), C.ulong(a[2]), C.ulong(a[3]), C.ulong(a[4]), C.ulong(a[5]), C.ulong(a[6]), C.ulong(a[7])
+	if c.enter() && c.lock(session) && c.require(mechanism >= firstAddress && isArray(associated, associatedCount) && outCount >= firstAddress) {
+		c.err = wrapKeyAuthenticated(c.session, at[C.CK_MECHANISM](c.Memory, mechanism), uint64(wrapping), uint64(key), array[byte](c.Memory, associated, associatedCount), output[byte]{c.Memory, out, at[C.ulong](c.Memory, outCount)})
+	}
+	return
+}
+
+func (from Caller) C_UnwrapKeyAuthenticated(a Arguments) (err error) {
+	c := call{Caller: from}
+	defer c.leave(&err)
+	session, mechanism, unwrapping, in, inCount, attributes, attributesCount, associated, associatedCount, created := C.ulong(a[0]), C.ulong(a[1]), C.ulong(a[2]), C.ulong(a[3]), C.ulong(a[4]), C.ulong(a[5]), C.ulong(a[6]), C.ulong(a[7]), C.ulong(a[8]), C.ulong(a[9])
+	if c.enter() && c.lock(session) && c.require(mechanism >= firstAddress && isArray(in, inCount) && isArray(attributes, attributesCount) && isArray(associated, associatedCount) && created >= firstAddress) {
+		c.err = unwrapKeyAuthenticated(c.session, at[C.CK_MECHANISM](c.Memory, mechanism), uint64(unwrapping), array[byte](c.Memory, in, inCount), array[C.CK_ATTRIBUTE](c.Memory, attributes, attributesCount), array[byte](c.Memory, associated, associatedCount), at[uint64](c.Memory, created))
 	}
 	return
 }

@@ -73,7 +73,7 @@ func finalize(a *Application, reserved uint64) error {
 }
 
 func getInfo(_ *module.Module, info *C.CK_INFO) error {
-	*info = C.CK_INFO{cryptokiVersion: C.CK_VERSION{major: 3, minor: 0}, libraryVersion: version}
+	*info = C.CK_INFO{cryptokiVersion: C.CK_VERSION{major: 3, minor: 2}, libraryVersion: version}
 	pad(info.manufacturerID[:], manufacturer)
 	pad(info.libraryDescription[:], "WarpHSM software token")
 	return nil

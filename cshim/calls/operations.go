@@ -11,17 +11,32 @@ import (
 // start begins an operation. Since PKCS#11 3.0, a NULL mechanism cancels the one that is running.
 func start(s *module.Session, kind module.Kind, mechanism *C.CK_MECHANISM, key uint64) error {
 	if mechanism == nil {
-		if !s.Running(kind) {
-			return ck.ArgumentsBad.Errorf("the mechanism is NULL, and there is no operation to cancel")
-		}
-		s.Cancel(kind)
-		return nil
+		return cancel(s, kind)
 	}
 	call, err := readMechanism(s, mechanism, kind.Use())
 	if err != nil {
 		return err
 	}
 	return s.Start(kind, call, ck.Handle(key))
+}
+
+func cancel(s *module.Session, kind module.Kind) error {
+	if !s.Running(kind) {
+		return ck.ArgumentsBad.Errorf("the mechanism is NULL, and there is no operation to cancel")
+	}
+	s.Cancel(kind)
+	return nil
+}
+
+func startWithSignature(s *module.Session, kind module.Kind, mechanism *C.CK_MECHANISM, key uint64, signature []byte) error {
+	if mechanism == nil {
+		return cancel(s, kind)
+	}
+	call, err := readMechanism(s, mechanism, kind.Use())
+	if err != nil {
+		return err
+	}
+	return s.StartWithSignature(kind, call, ck.Handle(key), signature)
 }
 
 func startKeyless(s *module.Session, kind module.Kind, mechanism *C.CK_MECHANISM) error {

@@ -17,6 +17,7 @@ var answers = map[string][]ck.Error{
 	"C_LoginUser":         {ck.UserAlreadyLoggedIn},
 	"C_Logout":            {ck.UserNotLoggedIn},
 	"C_GetAttributeValue": {ck.AttributeTypeInvalid, ck.AttributeSensitive},
+	"C_GetOperationState": {ck.OperationNotInitialized, ck.StateUnsaveable},
 	"C_FindObjectsFinal":  {ck.OperationNotInitialized},
 }
 
@@ -24,7 +25,7 @@ var answers = map[string][]ck.Error{
 func IsProbe(function string, err error) bool {
 	code := ck.Code(err)
 	switch code {
-	case ck.BufferTooSmall, ck.NoEvent, ck.FunctionNotSupported, ck.FunctionNotParallel:
+	case ck.BufferTooSmall, ck.NoEvent, ck.FunctionNotParallel:
 		return true
 	}
 	return slices.Contains(answers[function], code) || errors.Is(err, module.ErrBlank)

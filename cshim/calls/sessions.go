@@ -31,3 +31,25 @@ func sessionCancel(s *module.Session, flags uint64) error {
 }
 
 func notParallel(*module.Session) error { return ck.FunctionNotParallel }
+
+func getOperationState(s *module.Session, out output[byte]) error {
+	return out.deliver(s.SaveOperation())
+}
+
+// The token has no validation, such as that of FIPS 140, so no operation sets a flag.
+func getValidationFlags(_ *module.Session, kind uint64, flags *uint64) error {
+	if kind != ck.LastValidationOK {
+		return ck.ArgumentsBad.Errorf("there are no validation flags of kind %d", kind)
+	}
+	*flags = 0
+	return nil
+}
+
+// No session is asynchronous, so no call is ever pending or can be joined.
+func nothingPending(*module.Session, cText, uint64) error {
+	return ck.OperationNotInitialized.Errorf("no call is pending")
+}
+
+func asyncJoin(_ *module.Session, _ cText, id, _, _ uint64) error {
+	return ck.SavedStateInvalid.Errorf("no pending call has the ID %d", id)
+}

@@ -60,6 +60,8 @@ func signMechanism() *mechanisms.Mechanism {
 func kemMechanism() *mechanisms.Mechanism {
 	return &mechanisms.Mechanism{
 		ID: ck.SM9KEM, Keys: encKeys, Suits: suits, Param: mechanisms.ParsedByStarter, Derive: deriveKEM, DeriveFromPublic: true,
+		Bare: []mechanisms.Use{mechanisms.Decapsulate},
+		KEM:  &mechanisms.KEM{Size: func(*mechanisms.Key) int { return PointSize }, Encapsulate: encapsulateKey, Decapsulate: decapsulateKey},
 		Batches: []*mechanisms.BatchOperation{{
 			ID: 0x920, Name: "sm9-encapsulate", Use: mechanisms.Derive, Keys: encMasters, Param: keyLengthParam, Yields: yieldsSecret,
 			In: fields{identityField}, Out: fields{capsuleField, keyField}, Run: asBatch(Encapsulate.Run),

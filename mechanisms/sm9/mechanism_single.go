@@ -155,23 +155,38 @@ func startDecryptSM4(key *mechanisms.Key, param []byte) (mechanisms.Operation, e
 
 // deriveKEM encapsulates for an identity with the master public key, or decapsulates C with a user key.
 func deriveKEM(base *mechanisms.Key, param []byte, key mechanisms.Draft) error {
-	check := identityParam
 	if base.Class == ck.ClassPrivateKey {
-		check = mechanisms.BytesBetween(PointSize, PointSize)
+		if err := mechanisms.BytesBetween(PointSize, PointSize)(param); err != nil {
+			return err
+		}
+		return openCapsule(base, param, key, ck.MechanismParamInvalid)
 	}
-	if err := check(param); err != nil {
+	c := make([]byte, PointSize)
+	if err := encapsulateKey(base, param, c, key); err != nil {
+		return err
+	}
+	return key.Settle(ck.ExchangeMessage.Bytes(c))
+}
+
+func encapsulateKey(master *mechanisms.Key, identity, c []byte, key mechanisms.Draft) error {
+	if err := identityParam(identity); err != nil {
 		return err
 	}
 	secret, err := key.Secret(0)
 	if err != nil {
 		return err
 	}
-	if base.Class == ck.ClassPrivateKey {
-		return oneItem(base, param).into(secret).run(Decapsulate, ck.MechanismParamInvalid)
-	}
-	c := make([]byte, PointSize)
-	if err := oneItem(base, param).into(c, secret).run(Encapsulate, ck.MechanismParamInvalid); err != nil {
+	return oneItem(master, identity).into(c, secret).run(Encapsulate, ck.MechanismParamInvalid)
+}
+
+func decapsulateKey(user *mechanisms.Key, _, c []byte, key mechanisms.Draft) error {
+	return openCapsule(user, c, key, ck.WrappedKeyInvalid)
+}
+
+func openCapsule(user *mechanisms.Key, c []byte, key mechanisms.Draft, refused ck.Error) error {
+	secret, err := key.Secret(0)
+	if err != nil {
 		return err
 	}
-	return key.Settle(ck.ExchangeMessage.Bytes(c))
+	return oneItem(user, c).into(secret).run(Decapsulate, refused)
 }

@@ -39,20 +39,25 @@ const (
 	// The context-specific login. Request.data is the PIN.
 	Step_AUTHENTICATE Step_Action = 7
 	Step_END          Step_Action = 8
+	// The state of a digest is in Reply.data, and for RESTORE in Request.data.
+	Step_SAVE    Step_Action = 9
+	Step_RESTORE Step_Action = 10
 )
 
 // Enum value maps for Step_Action.
 var (
 	Step_Action_name = map[int32]string{
-		0: "NONE",
-		1: "SIZE_UPDATE",
-		2: "SIZE_FINAL",
-		3: "UPDATE",
-		4: "FINAL",
-		5: "VERIFY",
-		6: "DIGEST_KEY",
-		7: "AUTHENTICATE",
-		8: "END",
+		0:  "NONE",
+		1:  "SIZE_UPDATE",
+		2:  "SIZE_FINAL",
+		3:  "UPDATE",
+		4:  "FINAL",
+		5:  "VERIFY",
+		6:  "DIGEST_KEY",
+		7:  "AUTHENTICATE",
+		8:  "END",
+		9:  "SAVE",
+		10: "RESTORE",
 	}
 	Step_Action_value = map[string]int32{
 		"NONE":         0,
@@ -64,6 +69,8 @@ var (
 		"DIGEST_KEY":   6,
 		"AUTHENTICATE": 7,
 		"END":          8,
+		"SAVE":         9,
+		"RESTORE":      10,
 	}
 )
 
@@ -304,7 +311,7 @@ type Request struct {
 	// request that names one opens it on that request's slot.
 	View uint32 `protobuf:"varint,2,opt,name=view,proto3" json:"view,omitempty"`
 	Slot uint64 `protobuf:"varint,3,opt,name=slot,proto3" json:"slot,omitempty"`
-	// The input of a Step, a Bulk or an Unwrap. It must not be given twice.
+	// The input of a Step, a Bulk, an Unwrap or a Decapsulate. It must not be given twice.
 	Data []byte `protobuf:"bytes,15,opt,name=data,proto3" json:"data,omitempty"`
 	// Types that are valid to be assigned to Call:
 	//
@@ -335,6 +342,8 @@ type Request struct {
 	//	*Request_SetWrapping
 	//	*Request_Resolve
 	//	*Request_Recreate
+	//	*Request_Encapsulate
+	//	*Request_Decapsulate
 	Call          isRequest_Call `protobuf_oneof:"call"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
@@ -648,6 +657,24 @@ func (x *Request) GetRecreate() *Recreate {
 	return nil
 }
 
+func (x *Request) GetEncapsulate() *Object {
+	if x != nil {
+		if x, ok := x.Call.(*Request_Encapsulate); ok {
+			return x.Encapsulate
+		}
+	}
+	return nil
+}
+
+func (x *Request) GetDecapsulate() *Object {
+	if x != nil {
+		if x, ok := x.Call.(*Request_Decapsulate); ok {
+			return x.Decapsulate
+		}
+	}
+	return nil
+}
+
 type isRequest_Call interface {
 	isRequest_Call()
 }
@@ -773,6 +800,15 @@ type Request_Recreate struct {
 	Recreate *Recreate `protobuf:"bytes,40,opt,name=recreate,proto3,oneof"`
 }
 
+type Request_Encapsulate struct {
+	// Also answered by the ciphertext in Reply.data. With CKR_BUFFER_TOO_SMALL, Reply.numbers has its length.
+	Encapsulate *Object `protobuf:"bytes,41,opt,name=encapsulate,proto3,oneof"`
+}
+
+type Request_Decapsulate struct {
+	Decapsulate *Object `protobuf:"bytes,42,opt,name=decapsulate,proto3,oneof"`
+}
+
 func (*Request_Bulk) isRequest_Call() {}
 
 func (*Request_Step) isRequest_Call() {}
@@ -827,6 +863,10 @@ func (*Request_Resolve) isRequest_Call() {}
 
 func (*Request_Recreate) isRequest_Call() {}
 
+func (*Request_Encapsulate) isRequest_Call() {}
+
+func (*Request_Decapsulate) isRequest_Call() {}
+
 type Reply struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	Id    uint64                 `protobuf:"varint,1,opt,name=id,proto3" json:"id,omitempty"`
@@ -846,7 +886,7 @@ type Reply struct {
 	// After Object.wants_recipe, what Recreate takes. It holds no secret. Only a copy of a key, a public
 	// key and a certificate have one, and only as session objects.
 	Recipe []byte `protobuf:"bytes,11,opt,name=recipe,proto3" json:"recipe,omitempty"`
-	// The output of a Step, a Bulk or a Wrap.
+	// The output of a Step, a Bulk, a Wrap or an Encapsulate.
 	Data          []byte `protobuf:"bytes,15,opt,name=data,proto3" json:"data,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
@@ -1535,13 +1575,15 @@ type Object struct {
 	Mechanism *Mechanism             `protobuf:"bytes,2,opt,name=mechanism,proto3" json:"mechanism,omitempty"`
 	// The object to act on, or the key to wrap.
 	Handle uint64 `protobuf:"varint,3,opt,name=handle,proto3" json:"handle,omitempty"`
-	// The wrapping, unwrapping or base key.
+	// The wrapping, unwrapping, base, encapsulating or decapsulating key.
 	Key      uint64       `protobuf:"varint,4,opt,name=key,proto3" json:"key,omitempty"`
 	Template []*Attribute `protobuf:"bytes,5,rep,name=template,proto3" json:"template,omitempty"`
 	// For a key pair; template is then the public key's.
 	PrivateTemplate []*Attribute `protobuf:"bytes,6,rep,name=private_template,json=privateTemplate,proto3" json:"private_template,omitempty"`
 	// For create, copy and set_attributes.
-	WantsRecipe   bool `protobuf:"varint,7,opt,name=wants_recipe,json=wantsRecipe,proto3" json:"wants_recipe,omitempty"`
+	WantsRecipe bool `protobuf:"varint,7,opt,name=wants_recipe,json=wantsRecipe,proto3" json:"wants_recipe,omitempty"`
+	// For encapsulate, the longest ciphertext that the client can take.
+	Room          uint64 `protobuf:"varint,8,opt,name=room,proto3" json:"room,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1623,6 +1665,13 @@ func (x *Object) GetWantsRecipe() bool {
 		return x.WantsRecipe
 	}
 	return false
+}
+
+func (x *Object) GetRoom() uint64 {
+	if x != nil {
+		return x.Room
+	}
+	return 0
 }
 
 // Recreate makes a session object that the client had on an earlier stream.
@@ -2024,8 +2073,7 @@ const file_warphsm_proto_rawDesc = "" +
 	"\bRequests\x12/\n" +
 	"\brequests\x18\x01 \x03(\v2\x13.warphsm.v1.RequestR\brequests\"6\n" +
 	"\aReplies\x12+\n" +
-	"\areplies\x18\x01 \x03(\v2\x11.warphsm.v1.ReplyR\areplies\"\xd2\n" +
-	"\n" +
+	"\areplies\x18\x01 \x03(\v2\x11.warphsm.v1.ReplyR\areplies\"\xc2\v\n" +
 	"\aRequest\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\x04R\x02id\x12\x12\n" +
 	"\x04view\x18\x02 \x01(\rR\x04view\x12\x12\n" +
@@ -2061,7 +2109,9 @@ const file_warphsm_proto_rawDesc = "" +
 	"close_view\x18% \x01(\v2\x13.warphsm.v1.NothingH\x00R\tcloseView\x12#\n" +
 	"\fset_wrapping\x18& \x01(\tH\x00R\vsetWrapping\x12.\n" +
 	"\aresolve\x18' \x01(\v2\x12.warphsm.v1.ObjectH\x00R\aresolve\x122\n" +
-	"\brecreate\x18( \x01(\v2\x14.warphsm.v1.RecreateH\x00R\brecreateB\x06\n" +
+	"\brecreate\x18( \x01(\v2\x14.warphsm.v1.RecreateH\x00R\brecreate\x126\n" +
+	"\vencapsulate\x18) \x01(\v2\x12.warphsm.v1.ObjectH\x00R\vencapsulate\x126\n" +
+	"\vdecapsulate\x18* \x01(\v2\x12.warphsm.v1.ObjectH\x00R\vdecapsulateB\x06\n" +
 	"\x04call\"\xe7\x02\n" +
 	"\x05Reply\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\x04R\x02id\x12\x12\n" +
@@ -2117,7 +2167,7 @@ const file_warphsm_proto_rawDesc = "" +
 	"\tAttribute\x12\x12\n" +
 	"\x04type\x18\x01 \x01(\x04R\x04type\x12\x14\n" +
 	"\x05value\x18\x02 \x01(\fR\x05value\x12\x18\n" +
-	"\arefusal\x18\x03 \x01(\x04R\arefusal\"\xae\x02\n" +
+	"\arefusal\x18\x03 \x01(\x04R\arefusal\"\xc2\x02\n" +
 	"\x06Object\x12-\n" +
 	"\asession\x18\x01 \x01(\v2\x13.warphsm.v1.SessionR\asession\x123\n" +
 	"\tmechanism\x18\x02 \x01(\v2\x15.warphsm.v1.MechanismR\tmechanism\x12\x16\n" +
@@ -2125,12 +2175,13 @@ const file_warphsm_proto_rawDesc = "" +
 	"\x03key\x18\x04 \x01(\x04R\x03key\x121\n" +
 	"\btemplate\x18\x05 \x03(\v2\x15.warphsm.v1.AttributeR\btemplate\x12@\n" +
 	"\x10private_template\x18\x06 \x03(\v2\x15.warphsm.v1.AttributeR\x0fprivateTemplate\x12!\n" +
-	"\fwants_recipe\x18\a \x01(\bR\vwantsRecipe\"\x8f\x01\n" +
+	"\fwants_recipe\x18\a \x01(\bR\vwantsRecipe\x12\x12\n" +
+	"\x04room\x18\b \x01(\x04R\x04room\"\x8f\x01\n" +
 	"\bRecreate\x12-\n" +
 	"\asession\x18\x01 \x01(\v2\x13.warphsm.v1.SessionR\asession\x12\x16\n" +
 	"\x06recipe\x18\x02 \x01(\fR\x06recipe\x12 \n" +
 	"\vincarnation\x18\x03 \x01(\tR\vincarnation\x12\x1a\n" +
-	"\boriginal\x18\x04 \x01(\x04R\boriginal\"\xde\x02\n" +
+	"\boriginal\x18\x04 \x01(\x04R\boriginal\"\xf5\x02\n" +
 	"\x04Step\x12\x1c\n" +
 	"\toperation\x18\x01 \x01(\rR\toperation\x12'\n" +
 	"\x05begin\x18\x02 \x01(\v2\x11.warphsm.v1.BeginR\x05begin\x12/\n" +
@@ -2138,7 +2189,7 @@ const file_warphsm_proto_rawDesc = "" +
 	"\x04room\x18\x04 \x01(\x04R\x04room\x12\x16\n" +
 	"\x06length\x18\x05 \x01(\x04R\x06length\x12\x1c\n" +
 	"\tsignature\x18\x06 \x01(\fR\tsignature\x12\x10\n" +
-	"\x03key\x18\a \x01(\x04R\x03key\"\x81\x01\n" +
+	"\x03key\x18\a \x01(\x04R\x03key\"\x98\x01\n" +
 	"\x06Action\x12\b\n" +
 	"\x04NONE\x10\x00\x12\x0f\n" +
 	"\vSIZE_UPDATE\x10\x01\x12\x0e\n" +
@@ -2152,7 +2203,10 @@ const file_warphsm_proto_rawDesc = "" +
 	"\n" +
 	"DIGEST_KEY\x10\x06\x12\x10\n" +
 	"\fAUTHENTICATE\x10\a\x12\a\n" +
-	"\x03END\x10\b\"\x87\x02\n" +
+	"\x03END\x10\b\x12\b\n" +
+	"\x04SAVE\x10\t\x12\v\n" +
+	"\aRESTORE\x10\n" +
+	"\"\x87\x02\n" +
 	"\x05Begin\x12'\n" +
 	"\x03use\x18\x01 \x01(\x0e2\x15.warphsm.v1.Begin.UseR\x03use\x123\n" +
 	"\tmechanism\x18\x02 \x01(\v2\x15.warphsm.v1.MechanismR\tmechanism\x12\x10\n" +
@@ -2257,27 +2311,29 @@ var file_warphsm_proto_depIdxs = []int32{
 	7,  // 25: warphsm.v1.Request.close_view:type_name -> warphsm.v1.Nothing
 	16, // 26: warphsm.v1.Request.resolve:type_name -> warphsm.v1.Object
 	17, // 27: warphsm.v1.Request.recreate:type_name -> warphsm.v1.Recreate
-	15, // 28: warphsm.v1.Reply.attributes:type_name -> warphsm.v1.Attribute
-	10, // 29: warphsm.v1.Reply.info:type_name -> warphsm.v1.Info
-	9,  // 30: warphsm.v1.Reply.welcome:type_name -> warphsm.v1.Welcome
-	13, // 31: warphsm.v1.Object.session:type_name -> warphsm.v1.Session
-	14, // 32: warphsm.v1.Object.mechanism:type_name -> warphsm.v1.Mechanism
-	15, // 33: warphsm.v1.Object.template:type_name -> warphsm.v1.Attribute
-	15, // 34: warphsm.v1.Object.private_template:type_name -> warphsm.v1.Attribute
-	13, // 35: warphsm.v1.Recreate.session:type_name -> warphsm.v1.Session
-	19, // 36: warphsm.v1.Step.begin:type_name -> warphsm.v1.Begin
-	0,  // 37: warphsm.v1.Step.action:type_name -> warphsm.v1.Step.Action
-	1,  // 38: warphsm.v1.Begin.use:type_name -> warphsm.v1.Begin.Use
-	14, // 39: warphsm.v1.Begin.mechanism:type_name -> warphsm.v1.Mechanism
-	21, // 40: warphsm.v1.Bulk.columns:type_name -> warphsm.v1.Column
-	2,  // 41: warphsm.v1.Column.layout:type_name -> warphsm.v1.Column.Layout
-	3,  // 42: warphsm.v1.HSM.Connect:input_type -> warphsm.v1.Requests
-	4,  // 43: warphsm.v1.HSM.Connect:output_type -> warphsm.v1.Replies
-	43, // [43:44] is the sub-list for method output_type
-	42, // [42:43] is the sub-list for method input_type
-	42, // [42:42] is the sub-list for extension type_name
-	42, // [42:42] is the sub-list for extension extendee
-	0,  // [0:42] is the sub-list for field type_name
+	16, // 28: warphsm.v1.Request.encapsulate:type_name -> warphsm.v1.Object
+	16, // 29: warphsm.v1.Request.decapsulate:type_name -> warphsm.v1.Object
+	15, // 30: warphsm.v1.Reply.attributes:type_name -> warphsm.v1.Attribute
+	10, // 31: warphsm.v1.Reply.info:type_name -> warphsm.v1.Info
+	9,  // 32: warphsm.v1.Reply.welcome:type_name -> warphsm.v1.Welcome
+	13, // 33: warphsm.v1.Object.session:type_name -> warphsm.v1.Session
+	14, // 34: warphsm.v1.Object.mechanism:type_name -> warphsm.v1.Mechanism
+	15, // 35: warphsm.v1.Object.template:type_name -> warphsm.v1.Attribute
+	15, // 36: warphsm.v1.Object.private_template:type_name -> warphsm.v1.Attribute
+	13, // 37: warphsm.v1.Recreate.session:type_name -> warphsm.v1.Session
+	19, // 38: warphsm.v1.Step.begin:type_name -> warphsm.v1.Begin
+	0,  // 39: warphsm.v1.Step.action:type_name -> warphsm.v1.Step.Action
+	1,  // 40: warphsm.v1.Begin.use:type_name -> warphsm.v1.Begin.Use
+	14, // 41: warphsm.v1.Begin.mechanism:type_name -> warphsm.v1.Mechanism
+	21, // 42: warphsm.v1.Bulk.columns:type_name -> warphsm.v1.Column
+	2,  // 43: warphsm.v1.Column.layout:type_name -> warphsm.v1.Column.Layout
+	3,  // 44: warphsm.v1.HSM.Connect:input_type -> warphsm.v1.Requests
+	4,  // 45: warphsm.v1.HSM.Connect:output_type -> warphsm.v1.Replies
+	45, // [45:46] is the sub-list for method output_type
+	44, // [44:45] is the sub-list for method input_type
+	44, // [44:44] is the sub-list for extension type_name
+	44, // [44:44] is the sub-list for extension extendee
+	0,  // [0:44] is the sub-list for field type_name
 }
 
 func init() { file_warphsm_proto_init() }
@@ -2313,6 +2369,8 @@ func file_warphsm_proto_init() {
 		(*Request_SetWrapping)(nil),
 		(*Request_Resolve)(nil),
 		(*Request_Recreate)(nil),
+		(*Request_Encapsulate)(nil),
+		(*Request_Decapsulate)(nil),
 	}
 	file_warphsm_proto_msgTypes[11].OneofWrappers = []any{}
 	file_warphsm_proto_msgTypes[17].OneofWrappers = []any{}

@@ -108,5 +108,6 @@ func (r *Reply) Err() error {
 // Object returns the arguments of whichever call on objects the request is, or nil.
 func (r *Request) Object() *Object {
 	return cmp.Or(r.GetCreate(), r.GetCopy(), r.GetSetAttributes(), r.GetDestroy(), r.GetAttributes(), r.GetFind(),
-		r.GetGenerateKey(), r.GetGenerateKeyPair(), r.GetWrap(), r.GetUnwrap(), r.GetDerive(), r.GetResolve())
+		r.GetGenerateKey(), r.GetGenerateKeyPair(), r.GetWrap(), r.GetUnwrap(), r.GetDerive(), r.GetResolve(),
+		r.GetEncapsulate(), r.GetDecapsulate())
 }

@@ -1,0 +1,51 @@
+package mechanisms
+
+import "github.com/warphsm/warphsm/ck"
+
+// A KEM is a mechanism's part in C_EncapsulateKey and C_DecapsulateKey. The key's type and class are
+// checked before it is called, and so is the length of the ciphertext.
+type KEM struct {
+	// Size returns the length of a ciphertext.
+	Size        func(key *Key) int
+	Encapsulate func(public *Key, param, ciphertext []byte, key Draft) error
+	Decapsulate func(private *Key, param, ciphertext []byte, key Draft) error
+}
+
+// EncapsulateKey makes a secret key and writes its ciphertext, or says how much room that needs.
+func (m *Mechanism) EncapsulateKey(public *Key, param, out []byte, key *ck.Template) (int, error) {
+	if err := m.checkKEM(Encapsulate, public, param, key); err != nil {
+		return 0, err
+	}
+	size := m.KEM.Size(public)
+	if len(out) < size {
+		return size, ck.BufferTooSmall
+	}
+	if err := m.KEM.Encapsulate(public, param, out[:size], Draft{key, m.catalog}); err != nil {
+		return 0, err
+	}
+	return size, m.catalog.CompleteKey(key)
+}
+
+// DecapsulateKey makes the secret key that a ciphertext holds.
+func (m *Mechanism) DecapsulateKey(private *Key, param, ciphertext []byte, key *ck.Template) error {
+	if err := m.checkKEM(Decapsulate, private, m.taken(Decapsulate, param), key); err != nil {
+		return err
+	}
+	if size := m.KEM.Size(private); len(ciphertext) != size {
+		return ck.WrappedKeyLenRange.Errorf("the ciphertext has %d bytes, and must have %d", len(ciphertext), size)
+	}
+	if err := m.KEM.Decapsulate(private, param, ciphertext, Draft{key, m.catalog}); err != nil {
+		return err
+	}
+	return m.catalog.CompleteKey(key)
+}
+
+func (m *Mechanism) checkKEM(use Use, half *Key, param []byte, key *ck.Template) error {
+	if err := m.catalog.refuseMaterial(key); err != nil {
+		return err
+	}
+	if m.KEM == nil {
+		return m.unsupported(use)
+	}
+	return m.check(use, half, param)
+}
