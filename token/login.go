@@ -1,6 +1,7 @@
 package token
 
 import (
+	"sync"
 	"sync/atomic"
 
 	"github.com/warphsm/warphsm/ck"
@@ -17,6 +18,7 @@ type login struct {
 	role        keystore.Role
 	key         *keystore.Key
 	holders     atomic.Int64
+	passwords   sync.Map // has the verifier of each key's password that was given
 }
 
 const loginAction = "login"

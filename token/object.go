@@ -24,6 +24,7 @@ type object struct {
 	allowed            []byte // CKA_ALLOWED_MECHANISMS
 	alwaysAuthenticate bool
 	derivesOnly        bool
+	verifier           verifier
 
 	tally    tally
 	unsealed atomic.Pointer[pinnedKey]
@@ -49,6 +50,7 @@ func newObject(number ck.Handle, record *keystore.Record) (*object, error) {
 	o := &object{number: number, record: *record, alwaysAuthenticate: attrs.Bool(ck.AlwaysAuthenticate)}
 	o.class, o.keyType = attrs.Kind()
 	o.derivesOnly = derivesOnly(attrs)
+	o.verifier = verifierOf(attrs)
 	o.allowed, _ = attrs.Get(ck.AllowedMechanisms)
 	for use := mechanisms.Digest + 1; use.Valid(); use++ {
 		if allows(attrs, use.Permit()) {

@@ -56,13 +56,16 @@ func (a access) copy(s Session, o *object, attrs, changes ck.Template) (ck.Handl
 
 // SetAttributes implements Token.
 func (v *View) SetAttributes(s Session, handle ck.Handle, changes ck.Template) error {
+	if len(changes) == 1 && changes[0].Type == ck.Unlock {
+		return v.givePassword(handle, changes[0].Value)
+	}
 	_, err := withDraft(v, changes, func(a access, d *draft) (ck.Handle, error) {
 		return handle, a.change(handle, a.grow, func(t *keystore.Txn, o *object) error {
 			if err := a.mayAlter(s, o, ck.Modifiable); err != nil {
 				return err
 			}
 			return a.withSecrets(o, func(attrs ck.Template) error {
-				edited, err := a.edit(attrs, d.Template, false)
+				edited, err := a.editInPlace(o, attrs, d.Template)
 				if err != nil {
 					return err
 				}

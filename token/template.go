@@ -101,7 +101,7 @@ type past struct{ alwaysSensitive, neverExtractable bool }
 
 // finish checks a new object against its rules, and fills in all that the template leaves open.
 func (a access) finish(d *draft, from origin) error {
-	if err := a.complete(d); err != nil {
+	if err := a.completeWithPassword(d); err != nil {
 		return err
 	}
 	if err := d.settleCheckValue(from.action == importAction); err != nil {
