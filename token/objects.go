@@ -56,13 +56,16 @@ func (a access) copy(s Session, o *object, attrs, changes ck.Template) (ck.Handl
 
 // SetAttributes implements Token.
 func (v *View) SetAttributes(s Session, handle ck.Handle, changes ck.Template) error {
+	if len(changes) == 1 && changes[0].Type == ck.Unlock {
+		return v.givePassword(handle, changes[0].Value)
+	}
 	_, err := withDraft(v, changes, func(a access, d *draft) (ck.Handle, error) {
 		return handle, a.change(handle, a.grow, func(t *keystore.Txn, o *object) error {
 			if err := a.mayAlter(s, o, ck.Modifiable); err != nil {
 				return err
 			}
 			return a.withSecrets(o, func(attrs ck.Template) error {
-				edited, err := a.edit(attrs, d.Template, false)
+				edited, err := a.editInPlace(o, attrs, d.Template)
 				if err != nil {
 					return err
 				}
@@ -181,9 +184,12 @@ func (v *View) Attributes(handle ck.Handle, types []ck.Attribute) ([]Value, erro
 	})
 }
 
-// listed returns the attributes that an object has, other than its secrets.
+// listed returns the attributes that an object has, other than its secrets and the uses that it lacks by implication.
 func (rules ruleSet) listed(attrs ck.Template) (types []ck.Attribute) {
 	for _, r := range rules {
+		if _, given := attrs.Get(r.attribute); r.has(implied) && !given && !allows(attrs, r.attribute) {
+			continue
+		}
 		if rules.answer(attrs, r.attribute).Refusal == 0 && !slices.Contains(types, r.attribute) {
 			types = append(types, r.attribute)
 		}

@@ -1,4 +1,4 @@
-package main
+package calls
 
 import (
 	"errors"
@@ -17,14 +17,15 @@ var answers = map[string][]ck.Error{
 	"C_LoginUser":         {ck.UserAlreadyLoggedIn},
 	"C_Logout":            {ck.UserNotLoggedIn},
 	"C_GetAttributeValue": {ck.AttributeTypeInvalid, ck.AttributeSensitive},
+	"C_GetOperationState": {ck.OperationNotInitialized, ck.StateUnsaveable},
 	"C_FindObjectsFinal":  {ck.OperationNotInitialized},
 }
 
-// isProbe reports whether an error is no failure, and so stays out of the log.
-func isProbe(function string, err error) bool {
+// IsProbe reports whether an error is no failure, and so stays out of the log.
+func IsProbe(function string, err error) bool {
 	code := ck.Code(err)
 	switch code {
-	case ck.BufferTooSmall, ck.NoEvent, ck.FunctionNotSupported, ck.FunctionNotParallel:
+	case ck.BufferTooSmall, ck.NoEvent, ck.FunctionNotParallel:
 		return true
 	}
 	return slices.Contains(answers[function], code) || errors.Is(err, module.ErrBlank)
