@@ -54,9 +54,12 @@ func sealEnvelope(recipient *mechanisms.Key, _ []byte) (mechanisms.Operation, er
 		var key eckey.PrivateKey
 		params, err := der.ParsePKCS8(in, eckey.OID, &key)
 		defer clear(key.Value)
-		point := eckey.SM2.UnwrapPoint(key.Public.Bytes)
-		if curve, _ := eckey.Named(params); err != nil || curve != eckey.SM2 || point == nil || len(key.Value) != curve.Size {
+		if curve, _ := eckey.Named(params); err != nil || curve != eckey.SM2 || len(key.Value) != curve.Size {
 			return 0, ck.KeyNotWrappable.Errorf("%v wraps only SM2 private keys", ck.SM2Envelope)
+		}
+		point, err := eckey.SM2.PublicKey(key.Value)
+		if err != nil {
+			return 0, err
 		}
 		envelope, err := scheme.SealEnvelope(eckey.Of(recipient).Public, key.Value, point)
 		if err != nil {
