@@ -7,6 +7,7 @@ import (
 
 	"github.com/warphsm/warphsm/ck"
 	"github.com/warphsm/warphsm/mechanisms"
+	"github.com/warphsm/warphsm/mechanisms/ec"
 	"github.com/warphsm/warphsm/mechanisms/eckey"
 	"github.com/warphsm/warphsm/mechanisms/sm2/scheme"
 )
@@ -15,14 +16,15 @@ import (
 func Algorithm() mechanisms.Algorithm {
 	digests, messages := mechanisms.Signature(ck.SM2, ck.KeySM2, rawScheme{}, nil), messageMechanism(ck.SM2SM3, rawScheme{})
 	eckey.SM2.AddBatches(digests, messages, zColumn)
-	return mechanisms.Algorithm{KeyTypes: []*mechanisms.KeyType{keyType(), exchangeKeys()}, Mechanisms: []*mechanisms.Mechanism{
+	return enveloping(mechanisms.Algorithm{KeyTypes: []*mechanisms.KeyType{keyType(), exchangeKeys()}, Mechanisms: []*mechanisms.Mechanism{
 		eckey.Generation(ck.SM2KeyPairGen, ck.KeySM2, generationBatches()...),
 		digests, mechanisms.Signature(ck.SM2DER, ck.KeySM2, derScheme{}, nil),
 		messages, messageMechanism(ck.SM2SM3DER, derScheme{}),
+		{ID: ck.SM2SM3Digest, Param: mechanisms.BytesBetween(ec.PointSize, ec.PointSize+scheme.MaxIDSize), Digest: startDigest},
 		encryption().Wrapping().Authenticating(),
 		mechanisms.Cipher(ck.SM2EncryptDER, ck.KeySM2, nil, encryptDER, decrypt(scheme.ParseDERCiphertext)).Wrapping().Authenticating(),
 		{ID: ck.SM2Exchange, Keys: []ck.KeyType{ck.KeySM2, ck.KeySM2Exchange}, Param: mechanisms.ParsedByStarter, Derive: exchange},
-	}}
+	}})
 }
 
 func keyType() *mechanisms.KeyType {

@@ -39,6 +39,13 @@ func messageMechanism(id ck.Mechanism, s mechanisms.Scheme) *mechanisms.Mechanis
 	return &mechanisms.Mechanism{ID: id, Keys: []ck.KeyType{ck.KeySM2}, Param: signerID, Sign: start, Verify: start}
 }
 
+// startDigest computes e for the signer whose x‖y and ID are the parameter.
+func startDigest(_ *mechanisms.Key, signer []byte) (mechanisms.Operation, error) {
+	op, z := sm3.Hash.Start(), scheme.Z(signer[ec.PointSize:], signer[:ec.PointSize])
+	_, err := op.Update(nil, z[:])
+	return op, err
+}
+
 // rawScheme signs as r‖s, and unlike ECDSA takes a digest of one length only.
 type rawScheme struct{ eckey.Raw }
 
