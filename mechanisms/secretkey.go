@@ -2,7 +2,6 @@ package mechanisms
 
 import (
 	"crypto/rand"
-	"slices"
 
 	"github.com/warphsm/warphsm/ck"
 )
@@ -18,9 +17,6 @@ var GenericSecrets = []ck.KeyType{
 	ck.KeyGenericSecret, ck.KeySHA1HMAC, ck.KeySHA224HMAC, ck.KeySHA256HMAC, ck.KeySHA384HMAC, ck.KeySHA512HMAC, ck.KeyHKDF,
 	ck.KeySHA3_224HMAC, ck.KeySHA3_256HMAC, ck.KeySHA3_384HMAC, ck.KeySHA3_512HMAC,
 }
-
-// IsGenericSecret reports whether keys of a type are bytes of any length, and belong to no cipher.
-func IsGenericSecret(keyType ck.KeyType) bool { return slices.Contains(GenericSecrets, keyType) }
 
 // secretKeyAttributes include what a key exchange or encapsulation leaves on the key that it makes.
 var secretKeyAttributes = []ck.Attribute{ck.ValueLen, ck.ExchangeMessage, ck.ExchangeConfirmation, ck.ExchangeExpected}

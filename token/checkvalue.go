@@ -11,12 +11,12 @@ import (
 	"github.com/warphsm/warphsm/mechanisms"
 )
 
-// The CKA_CHECK_VALUE of a certificate or a generic secret is the start of the SHA-1 of its value
+// The CKA_CHECK_VALUE of a certificate or a secret key is the start of the SHA-1 of its value
 // (PKCS#11 3.0, sections 4.6.2 and 4.10). An empty one in a template suppresses it. That of a block
 // cipher's key belongs to its key type.
 
 func hasHashedCheckValue(class ck.Class, keyType ck.KeyType) bool {
-	return class == ck.ClassCertificate || class == ck.ClassSecretKey && mechanisms.IsGenericSecret(keyType)
+	return class == ck.ClassCertificate || class == ck.ClassSecretKey && !isBlockCipher(keyType)
 }
 
 func suppressesCheckValue(attrs ck.Template) bool {

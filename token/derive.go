@@ -33,7 +33,8 @@ func derivesByDefault(attrs ck.Template) bool {
 	if class == ck.ClassPrivateKey && keyType == ck.KeyEC && !attrs.Bool(ck.Token) {
 		return !slices.ContainsFunc(classRules[class], func(r rule) bool { return r.has(dataUse) && attrs.Bool(r.attribute) })
 	}
-	return issuesKeys(class, keyType) || keyType == ck.KeySM9EncMaster || keyType == ck.KeySM9Enc || keyType == ck.KeyHKDF
+	return issuesKeys(class, keyType) || keyType == ck.KeySM9EncMaster || keyType == ck.KeySM9Enc || keyType == ck.KeyHKDF ||
+		class == ck.ClassPrivateKey && keyType == ck.KeyECMontgomery
 }
 
 // demandsOnDerived returns what must be true of every key that is derived from base. The user keys
@@ -93,7 +94,7 @@ func (v *View) Derive(s Session, call ck.Call, base ck.Handle, template ck.Templ
 		}
 		err = erase.Error(func() error { return m.DeriveKey(key.Key, call.Param, &d.Template) })
 		a.slot.count(o, outcome(mechanisms.Derive, 1, err))
-		if err = cmp.Or(err, checkGuardedLength(d.Template, demands)); err != nil {
+		if err = cmp.Or(err, checkGuardedLength(d.Template, demands), checkEnciphered(o, d.Template, demands)); err != nil {
 			return 0, err
 		}
 		from := origin{action: "derive", mechanism: m.ID, past: pastOf(attrs, demands)}
@@ -117,8 +118,18 @@ func (d *draft) handOn(demands ck.Template) {
 func checkGuardedLength(derived, demands ck.Template) error {
 	size, secret := derived.Ulong(ck.ValueLen)
 	_, fixed := demands.Get(ck.ValueLen)
-	if secret && !fixed && size < minGuardedSecret && (demands.Bool(ck.Sensitive) || forbids(demands, ck.Extractable)) {
+	if secret && !fixed && size < minGuardedSecret && protects(demands) {
 		return ck.TemplateInconsistent.Errorf("a secret that %v protects has at least %d bytes", ck.DeriveTemplate, minGuardedSecret)
+	}
+	return nil
+}
+
+// checkEnciphered keeps a protected key from ending early in an encrypted block. HMAC pads its key with
+// zeros, so a comparison with the shorter key would test those few bytes, which start another key.
+func checkEnciphered(base *object, derived, demands ck.Template) error {
+	size, _ := derived.Ulong(ck.ValueLen)
+	if _, fixed := demands.Get(ck.ValueLen); base.derivesOnly && !fixed && size%8 != 0 {
+		return ck.TemplateInconsistent.Errorf("a secret that %v protects has a multiple of 8 bytes if it comes from a cipher", ck.DeriveTemplate)
 	}
 	return nil
 }

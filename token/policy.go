@@ -1,6 +1,7 @@
 package token
 
 import (
+	"cmp"
 	"encoding/binary"
 	"slices"
 
@@ -30,16 +31,22 @@ func (o *object) permit(use mechanisms.Use, id ck.Mechanism) error {
 	switch {
 	case !isKey(o.class):
 		return invalidKey(use).Errorf("object %d is not a key", o.number)
-	case o.permits&(1<<use) == 0:
+	case !o.may(use):
 		return ck.KeyFunctionNotPermitted.Errorf("%v of key %d is not true", use.Permit(), o.number)
 	case len(o.allowed) > 0 && !o.lists(id):
 		return ck.MechanismInvalid.Errorf("%v of key %d does not list this mechanism", ck.AllowedMechanisms, o.number)
+	case o.derivesOnly && use != mechanisms.Derive:
+		return ck.KeyFunctionNotPermitted.Errorf("key %d only derives, since to %v would give away the keys that its %v protects", o.number, use, ck.DeriveTemplate)
+	case id == ck.RSAX509 && use == mechanisms.Sign && o.may(mechanisms.Unwrap) && !o.may(mechanisms.Decrypt):
+		return ck.MechanismInvalid.Errorf("key %d unwraps and does not decrypt, which signing with %v would do", o.number, id)
 	// These take one call, so there is no moment to give the PIN, and unwrapping would decrypt without it.
 	case o.alwaysAuthenticate && (use == mechanisms.Unwrap || use == mechanisms.Derive):
 		return ck.KeyFunctionNotPermitted.Errorf("key %d has %v, and so cannot %v", o.number, ck.AlwaysAuthenticate, use)
 	}
 	return nil
 }
+
+func (o *object) may(use mechanisms.Use) bool { return o.permits&(1<<use) != 0 }
 
 // lists reports whether CKA_ALLOWED_MECHANISMS names a mechanism, or the one whose twin it is.
 func (o *object) lists(id ck.Mechanism) bool {
@@ -69,7 +76,7 @@ func (a access) pinKey(handle ck.Handle, use mechanisms.Use, id ck.Mechanism) (*
 	if err != nil {
 		return nil, nil, err
 	}
-	if err := o.permit(use, id); err != nil {
+	if err := cmp.Or(o.permit(use, id), a.login.checkUnlocked(o)); err != nil {
 		return nil, nil, err
 	}
 	key, err := a.pin(o)
@@ -79,7 +86,7 @@ func (a access) pinKey(handle ck.Handle, use mechanisms.Use, id ck.Mechanism) (*
 // pinUnsealed is the fast path of pinKey: a key that is unsealed already needs no lock or file.
 func (v *View) pinUnsealed(l *login, handle ck.Handle, use mechanisms.Use, id ck.Mechanism) (*object, *pinnedKey) {
 	o := v.known(handle)
-	if !o.visibleTo(l) || l == nil && o.needsLogin() || o.permit(use, id) != nil {
+	if !o.visibleTo(l) || l == nil && o.needsLogin() || o.permit(use, id) != nil || !l.unlocks(o) {
 		return nil, nil
 	}
 	return o, o.pinned()

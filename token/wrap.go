@@ -60,6 +60,19 @@ func (a access) strictly(wrapper *object, guarded bool, code ck.Error, rule stri
 	return code.Errorf("%s; the SO can allow it with 'warphsm token policy --wrapping standard'", rule)
 }
 
+// checkUnpadded has the rules of ECB and CBC without padding, on any token. Their blocks can be cut out and
+// joined, so a private key could be guessed at where a block is mostly ASN.1, or be made to show a secret's bytes.
+func checkUnpadded(wrapper *object, id ck.Mechanism, key ck.Template, wrongClass ck.Error) error {
+	switch class, _ := key.Kind(); {
+	case id != ck.SM4ECB && id != ck.SM4CBC:
+	case !wrapper.lists(id):
+		return ck.MechanismInvalid.Errorf("%v wraps only under a key whose %v names it, and that of key %d does not", id, ck.AllowedMechanisms, wrapper.number)
+	case class != ck.ClassSecretKey:
+		return wrongClass.Errorf("%v wraps only secret keys", id)
+	}
+	return nil
+}
+
 // mayWrapBy keeps a key from being a decryption oracle through a mechanism that it was not made for.
 // A key that can decrypt anyway has nothing to give away, and nor has a stranger's public key.
 func (a access) mayWrapBy(wrapper *object, id ck.Mechanism, guarded bool) error {
@@ -76,7 +89,7 @@ func (a access) mayWrapBy(wrapper *object, id ck.Mechanism, guarded bool) error 
 func (a access) mayWrap(wrapper *object, id ck.Mechanism, attrs ck.Template) error {
 	rules, err := rulesFor(attrs)
 	own, guarded := wrapper.attributes(), attrs.Bool(ck.WrapWithTrusted)
-	switch {
+	switch err = cmp.Or(err, checkUnpadded(wrapper, id, attrs, ck.KeyNotWrappable)); {
 	case err != nil:
 		return err
 	case !attrs.Bool(ck.Extractable):
@@ -164,7 +177,7 @@ func (v *View) Unwrap(s Session, call ck.Call, unwrapping ck.Handle, wrapped []b
 			return 0, err
 		}
 		defer key.unpin()
-		if err := a.mayWrapBy(o, m.ID, false); err != nil {
+		if err := cmp.Or(checkUnpadded(o, m.ID, d.Template, ck.TemplateInconsistent), a.mayWrapBy(o, m.ID, false)); err != nil {
 			return 0, err
 		}
 		if err := a.guardUnwrapped(o, d); err != nil {

@@ -26,9 +26,13 @@ int main(void) {
 	LAYOUT(CK_AES_CTR_PARAMS, AT(ulCounterBits) AT(cb))
 	LAYOUT(CK_RSA_PKCS_OAEP_PARAMS, AT(hashAlg) AT(mgf) AT(source) AT(pSourceData) AT(ulSourceDataLen))
 	LAYOUT(CK_ECDH1_DERIVE_PARAMS, AT(kdf) AT(ulSharedDataLen) AT(pSharedData) AT(ulPublicDataLen) AT(pPublicData))
+	LAYOUT(CK_RSA_AES_KEY_WRAP_PARAMS, AT(ulAESKeyBits) AT(pOAEPParams))
+	LAYOUT(CK_KEY_DERIVATION_STRING_DATA, AT(pData) AT(ulLen))
+	LAYOUT(CK_AES_CBC_ENCRYPT_DATA_PARAMS, AT(iv) AT(pData) AT(length))
 #ifdef VERSION_3
 	LAYOUT(CK_GCM_MESSAGE_PARAMS, AT(pIv) AT(ulIvLen) AT(ulIvFixedBits) AT(ivGenerator) AT(pTag) AT(ulTagBits))
 	LAYOUT(CK_SALSA20_CHACHA20_POLY1305_MSG_PARAMS, AT(pNonce) AT(ulNonceLen) AT(pTag))
+	LAYOUT(CK_SALSA20_CHACHA20_POLY1305_PARAMS, AT(pNonce) AT(ulNonceLen) AT(pAAD) AT(ulAADLen))
 	LAYOUT(CK_INTERFACE, AT(pInterfaceName) AT(pFunctionList) AT(flags))
 	LAYOUT(CK_NSS_GCM_PARAMS, AT(pIv) AT(ulIvLen) AT(pAAD) AT(ulAADLen) AT(ulTagBits))
 	LAYOUT(CK_HKDF_PARAMS, AT(bExtract) AT(bExpand) AT(prfHashMechanism) AT(ulSaltType) AT(pSalt) AT(ulSaltLen)

@@ -143,4 +143,27 @@ typedef struct {
 	uintptr_t pContextData;
 } CK_EDDSA_PARAMS;
 
+typedef struct {
+	CK_ULONG ulAESKeyBits;
+	uintptr_t pOAEPParams; // CK_RSA_PKCS_OAEP_PARAMS
+} CK_RSA_AES_KEY_WRAP_PARAMS;
+
+typedef struct {
+	uintptr_t pData; // ulLen bytes
+	CK_ULONG ulLen;
+} CK_KEY_DERIVATION_STRING_DATA;
+
+typedef struct {
+	CK_BYTE iv[16];
+	uintptr_t pData; // length bytes
+	CK_ULONG length;
+} CK_AES_CBC_ENCRYPT_DATA_PARAMS;
+
+typedef struct {
+	uintptr_t pNonce;
+	CK_ULONG ulNonceLen;
+	uintptr_t pAAD;
+	CK_ULONG ulAADLen;
+} CK_SALSA20_CHACHA20_POLY1305_PARAMS;
+
 #endif

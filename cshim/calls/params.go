@@ -31,6 +31,10 @@ var layouts = map[ck.Mechanism][]layout{
 	ck.HKDFDerive:          {structure(hkdf)},
 	ck.HKDFData:            {structure(hkdf)},
 	ck.EdDSA:               {structure(eddsa)},
+	ck.RSAAESKeyWrap:       {structure(rsaAES)},
+	ck.AESECBEncryptData:   {structure(stringData)},
+	ck.AESCBCEncryptData:   {structure(cbcData)},
+	ck.ChaCha20Poly1305:    {structure(chaChaPoly)},
 }
 
 // readMechanism returns a view of a flat parameter, and a flat copy of any other. It does not look
@@ -88,6 +92,27 @@ func oaep(r *reader, p *C.CK_RSA_PKCS_OAEP_PARAMS) ck.Params {
 		Hash: ck.Mechanism(p.hashAlg), MGF: uint64(p.mgf),
 		Source: uint64(p.source), Label: r.bytes(p.pSourceData, p.ulSourceDataLen),
 	}
+}
+
+func rsaAES(r *reader, p *C.CK_RSA_AES_KEY_WRAP_PARAMS) ck.Params {
+	inner := read[C.CK_RSA_PKCS_OAEP_PARAMS](r, p.pOAEPParams, 1)
+	if r.bad {
+		return nil
+	}
+	options, _ := oaep(r, &inner[0]).(*ck.OAEPParams)
+	return &ck.RSAAESParams{AESKeyBits: uint64(p.ulAESKeyBits), OAEP: *options}
+}
+
+func stringData(r *reader, p *C.CK_KEY_DERIVATION_STRING_DATA) ck.Params {
+	return &ck.EncryptDataParams{Data: r.bytes(p.pData, p.ulLen)}
+}
+
+func cbcData(r *reader, p *C.CK_AES_CBC_ENCRYPT_DATA_PARAMS) ck.Params {
+	return &ck.EncryptDataParams{IV: unsafe.Slice((*byte)(&p.iv[0]), len(p.iv)), Data: r.bytes(p.pData, p.length)}
+}
+
+func chaChaPoly(r *reader, p *C.CK_SALSA20_CHACHA20_POLY1305_PARAMS) ck.Params {
+	return &ck.GCMParams{IV: r.bytes(p.pNonce, p.ulNonceLen), AAD: r.bytes(p.pAAD, p.ulAADLen), TagBits: 128}
 }
 
 func ecdh(r *reader, p *C.CK_ECDH1_DERIVE_PARAMS) ck.Params {

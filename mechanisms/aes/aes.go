@@ -17,7 +17,8 @@ func Algorithm() mechanisms.Algorithm {
 		return err
 	}
 	return modes.Cipher{
-		Keys: keys, Generate: ck.AESKeyGen, Counter: modes.ParseCTRParams,
+		Keys: keys, Generate: ck.AESKeyGen,
+		CMAC: ck.AESCMAC, CMACGeneral: ck.AESCMACGeneral, DeriveECB: ck.AESECBEncryptData, DeriveCBC: ck.AESCBCEncryptData,
 		ECB: ck.AESECB, CBC: ck.AESCBC, CBCPad: ck.AESCBCPad, CTR: ck.AESCTR, GCM: ck.AESGCM,
 	}.Algorithm(
 		modes.KeyWrap(ck.AESKeyWrap, ck.KeyAES), modes.PaddedKeyWrap(ck.AESKeyWrapKWP, ck.KeyAES),

@@ -25,6 +25,8 @@ func TestDigestsAndHMACsAgreeWithOpenSSL(t *testing.T) {
 	for name, ids := range map[string][2]ck.Mechanism{
 		"-sm3": {ck.SM3, ck.SM3HMAC}, "-sha1": {ck.SHA1, ck.SHA1HMAC}, "-sha224": {ck.SHA224, ck.SHA224HMAC},
 		"-sha256": {ck.SHA256, ck.SHA256HMAC}, "-sha384": {ck.SHA384, ck.SHA384HMAC}, "-sha512": {ck.SHA512, ck.SHA512HMAC},
+		"-sha3-224": {ck.SHA3_224, ck.SHA3_224HMAC}, "-sha3-256": {ck.SHA3_256, ck.SHA3_256HMAC},
+		"-sha3-384": {ck.SHA3_384, ck.SHA3_384HMAC}, "-sha3-512": {ck.SHA3_512, ck.SHA3_512HMAC},
 	} {
 		// An operation that is dropped halfway must leave nothing for the next one.
 		dropped := must(mech(ids[0]).Start(mechanisms.Digest, nil, nil))

@@ -4,9 +4,8 @@ package hmac
 import (
 	"crypto/hkdf"
 	"crypto/hmac"
-	"crypto/sha512"
-	"encoding/binary"
 	"hash"
+	"slices"
 	"sync/atomic"
 
 	"github.com/warphsm/warphsm/ck"
@@ -19,6 +18,23 @@ import (
 // minMACSize is the shortest tag that the _GENERAL mechanisms make (RFC 2104, section 5).
 const minMACSize = 10
 
+var standard = []struct {
+	hash           *mechanisms.Hash
+	whole, general ck.Mechanism
+	keyType        ck.KeyType
+	generate       []ck.Mechanism
+}{
+	{sha.SHA1, ck.SHA1HMAC, ck.SHA1HMACGeneral, ck.KeySHA1HMAC, []ck.Mechanism{ck.SHA1KeyGen, ck.NCSHA1KeyGen}},
+	{sha.SHA224, ck.SHA224HMAC, ck.SHA224HMACGeneral, ck.KeySHA224HMAC, []ck.Mechanism{ck.SHA224KeyGen, ck.NCSHA224KeyGen}},
+	{sha.SHA256, ck.SHA256HMAC, ck.SHA256HMACGeneral, ck.KeySHA256HMAC, []ck.Mechanism{ck.SHA256KeyGen, ck.NCSHA256KeyGen}},
+	{sha.SHA384, ck.SHA384HMAC, ck.SHA384HMACGeneral, ck.KeySHA384HMAC, []ck.Mechanism{ck.SHA384KeyGen, ck.NCSHA384KeyGen}},
+	{sha.SHA512, ck.SHA512HMAC, ck.SHA512HMACGeneral, ck.KeySHA512HMAC, []ck.Mechanism{ck.SHA512KeyGen, ck.NCSHA512KeyGen}},
+	{sha.SHA3_224, ck.SHA3_224HMAC, ck.SHA3_224HMACGeneral, ck.KeySHA3_224HMAC, []ck.Mechanism{ck.SHA3_224KeyGen}},
+	{sha.SHA3_256, ck.SHA3_256HMAC, ck.SHA3_256HMACGeneral, ck.KeySHA3_256HMAC, []ck.Mechanism{ck.SHA3_256KeyGen}},
+	{sha.SHA3_384, ck.SHA3_384HMAC, ck.SHA3_384HMACGeneral, ck.KeySHA3_384HMAC, []ck.Mechanism{ck.SHA3_384KeyGen}},
+	{sha.SHA3_512, ck.SHA3_512HMAC, ck.SHA3_512HMACGeneral, ck.KeySHA3_512HMAC, []ck.Mechanism{ck.SHA3_512KeyGen}},
+}
+
 // Algorithm describes the key types and their mechanisms.
 func Algorithm() (a mechanisms.Algorithm) {
 	for _, keyType := range mechanisms.GenericSecrets {
@@ -27,19 +43,18 @@ func Algorithm() (a mechanisms.Algorithm) {
 		a.KeyTypes = append(a.KeyTypes, kind)
 	}
 	generic := mechanisms.SecretKeyGen(ck.GenericSecretKeyGen, ck.KeyGenericSecret)
-	generic.InBits = true
+	generic.Keys, generic.InBits = mechanisms.GenericSecrets, true
 	a.Mechanisms = []*mechanisms.Mechanism{
 		generic, mechanisms.SecretKeyGen(ck.HKDFKeyGen, ck.KeyHKDF), hmacMechanism(ck.SM3HMAC, sm3.Hash, nil),
 		{ID: ck.HKDFDerive, Keys: mechanisms.GenericSecrets, Param: mechanisms.ParsedByStarter, Derive: deriveHKDF},
 	}
-	for h, id := range map[*mechanisms.Hash]struct{ whole, general ck.Mechanism }{
-		sha.SHA1:   {ck.SHA1HMAC, ck.SHA1HMACGeneral},
-		sha.SHA224: {ck.SHA224HMAC, ck.SHA224HMACGeneral},
-		sha.SHA256: {ck.SHA256HMAC, ck.SHA256HMACGeneral},
-		sha.SHA384: {ck.SHA384HMAC, ck.SHA384HMACGeneral},
-		sha.SHA512: {ck.SHA512HMAC, ck.SHA512HMACGeneral},
-	} {
-		a.Mechanisms = append(a.Mechanisms, hmacMechanism(id.whole, h, nil), hmacMechanism(id.general, h, mechanisms.BytesBetween(8, 8)))
+	for _, s := range standard {
+		a.Mechanisms = append(a.Mechanisms, hmacMechanism(s.whole, s.hash, nil), hmacMechanism(s.general, s.hash, mechanisms.BytesBetween(8, 8)))
+		for _, id := range s.generate {
+			m := mechanisms.SecretKeyGen(id, s.keyType)
+			m.Keys = append(m.Keys, ck.KeyGenericSecret)
+			a.Mechanisms = append(a.Mechanisms, m)
+		}
 	}
 	return a
 }
@@ -48,31 +63,36 @@ var allHashes = append([]*mechanisms.Hash{sm3.Hash}, sha.All...)
 
 // hmacMechanism describes an HMAC whose parameter, if it has one, is the tag's length as a CK_ULONG.
 func hmacMechanism(id ck.Mechanism, h *mechanisms.Hash, param func([]byte) error) *mechanisms.Mechanism {
-	start := func(key *mechanisms.Key, param []byte) (mechanisms.Operation, error) {
-		size := uint64(h.Size)
+	start := func(key *mechanisms.Key, param []byte) (_ mechanisms.Operation, err error) {
+		size := h.Size
 		if len(param) > 0 {
-			size = binary.LittleEndian.Uint64(param)
+			if size, _, err = mechanisms.TagLength(param, minMACSize, h.Size); err != nil {
+				return nil, err
+			}
 		}
-		if size < minMACSize || size > uint64(h.Size) {
-			return nil, ck.MechanismParamInvalid.Errorf("the tag must have %s bytes", mechanisms.Span(minMACSize, h.Size))
+		idle, generic := key.Parsed.(*idleMAC)
+		if !generic {
+			idle = new(idleMAC)
 		}
-		idle, _ := key.Parsed.(*idleMAC)
 		a := idle.Swap(nil)
 		if a == nil || a.function != h {
 			erase.After(func() { a = &authenticating{function: h, state: hmac.New(h.New, key.Value), idle: idle} })
 		}
-		a.size = int(size)
+		a.State, a.Length = a.state, size
 		return a, nil
 	}
-	return &mechanisms.Mechanism{ID: id, Keys: mechanisms.GenericSecrets, Param: param, Sign: start, Verify: start}
+	m := &mechanisms.Mechanism{ID: id, Keys: mechanisms.GenericSecrets, Param: param, Sign: start, Verify: start}
+	if id == ck.SHA256HMAC { // OpenStack Barbican makes its HMAC key as an AES key
+		m.Keys = slices.Concat(m.Keys, []ck.KeyType{ck.KeyAES})
+	}
+	return m
 }
 
 // authenticating is a running HMAC.
 type authenticating struct {
+	mechanisms.Tagging
 	function *mechanisms.Hash
 	state    hash.Hash
-	size     int
-	result   [sha512.Size]byte
 	idle     *idleMAC
 }
 
@@ -84,37 +104,9 @@ func prepareHMAC(key *mechanisms.Key) error {
 	return nil
 }
 
-func (a *authenticating) Size(_ []byte, final bool) (int, error) {
-	return mechanisms.FinalSize(a.size, final), nil
-}
-
-func (a *authenticating) Update(_, in []byte) (int, error) {
-	a.state.Write(in)
-	return 0, nil
-}
-
-func (a *authenticating) tag(in []byte) []byte {
-	a.state.Write(in)
-	return a.state.Sum(a.result[:0])[:a.size]
-}
-
-func (a *authenticating) Final(out, in []byte) (int, error) {
-	if len(out) < a.size {
-		return a.size, ck.BufferTooSmall
-	}
-	return copy(out, a.tag(in)), nil
-}
-
-func (a *authenticating) Verify(in, tag []byte) error {
-	if err := mechanisms.CheckSignatureSize(tag, a.size); err != nil {
-		return err
-	}
-	return mechanisms.Verdict(hmac.Equal(a.tag(in), tag))
-}
-
 func (a *authenticating) End() {
 	erase.After(a.state.Reset)
-	clear(a.result[:])
+	clear(a.Result[:])
 	a.idle.Store(a)
 }
 

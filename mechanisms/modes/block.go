@@ -14,23 +14,39 @@ import (
 type blocking struct {
 	mechanisms.Producer
 	crypt   func(dst, src []byte)
-	uneven  ck.Error // for input that ends inside a block
-	pending [BlockSize]byte
+	uneven  ck.Error            // for input that ends inside a block
+	pending [2 * BlockSize]byte // XTS holds back more than a block
 	held    int
 }
 
-func encryptECB(key *mechanisms.Key, _ []byte) (mechanisms.Operation, error) {
-	if k, ok := key.Parsed.(ownBlock); ok {
-		return &blocking{crypt: k.EncryptBlocks, uneven: ck.DataLenRange}, nil
+// manyBlocks returns one direction of a cipher in ECB mode.
+func manyBlocks(block cipher.Block, decrypt bool) func(dst, src []byte) {
+	switch own, ok := block.(ownBlock); {
+	case ok && decrypt:
+		return own.DecryptBlocks
+	case ok:
+		return own.EncryptBlocks
+	case decrypt:
+		return eachBlock(block.Decrypt)
 	}
-	return &blocking{crypt: eachBlock(BlockOf(key).Encrypt), uneven: ck.DataLenRange}, nil
+	return eachBlock(block.Encrypt)
+}
+
+func encryptECB(key *mechanisms.Key, _ []byte) (mechanisms.Operation, error) {
+	return &blocking{crypt: manyBlocks(BlockOf(key), false), uneven: ck.DataLenRange}, nil
 }
 
 func decryptECB(key *mechanisms.Key, _ []byte) (mechanisms.Operation, error) {
-	if k, ok := key.Parsed.(ownBlock); ok {
-		return &blocking{crypt: k.DecryptBlocks, uneven: ck.EncryptedDataLenRange}, nil
-	}
-	return &blocking{crypt: eachBlock(BlockOf(key).Decrypt), uneven: ck.EncryptedDataLenRange}, nil
+	return &blocking{crypt: manyBlocks(BlockOf(key), true), uneven: ck.EncryptedDataLenRange}, nil
+}
+
+// PaddedECB describes ECB with the padding of PKCS#7.
+func PaddedECB(id ck.Mechanism, keyType ck.KeyType) *mechanisms.Mechanism {
+	return mechanisms.Cipher(id, keyType, nil, func(key *mechanisms.Key, _ []byte) (mechanisms.Operation, error) {
+		return &padding{blocking{crypt: manyBlocks(BlockOf(key), false)}}, nil
+	}, func(key *mechanisms.Key, _ []byte) (mechanisms.Operation, error) {
+		return &unpadding{blocking: blocking{crypt: manyBlocks(BlockOf(key), true), uneven: ck.EncryptedDataLenRange}, block: BlockOf(key)}, nil
+	})
 }
 
 // eachBlock spreads a long input over the cores, since crypto/aes takes only one block at a time.
@@ -88,8 +104,10 @@ func (b *blocking) process(out, in []byte, size int) (int, error) {
 		return 0, nil
 	}
 	out = out[:size]
-	first, held := b.pending, b.held
-	in, b.held = in[:size-held], copy(b.pending[:], in[size-held:])
+	first, held := b.pending, min(b.held, size)
+	b.held = copy(b.pending[:], first[held:b.held])
+	b.held += copy(b.pending[b.held:], in[size-held:])
+	in = in[:size-held]
 	if held > 0 || batch.Overlap(out, in) && &out[0] != &in[0] {
 		copy(out[held:], in)
 		copy(out, first[:held])
@@ -102,7 +120,7 @@ func (b *blocking) process(out, in []byte, size int) (int, error) {
 
 func (b *blocking) End() { clear(b.pending[:]) }
 
-// padding encrypts in CBC mode with the padding of PKCS#7.
+// padding encrypts with the padding of PKCS#7.
 type padding struct{ blocking }
 
 func encryptPadded(key *mechanisms.Key, iv []byte) (mechanisms.Operation, error) {
@@ -123,20 +141,21 @@ func (p *padding) Final(out, in []byte) (int, error) {
 	for i := p.held; i < BlockSize; i++ {
 		p.pending[i] = byte(BlockSize - p.held)
 	}
-	p.crypt(out[done:size], p.pending[:])
+	p.crypt(out[done:size], p.pending[:BlockSize])
 	return size, nil
 }
 
-// unpadding decrypts in CBC mode, and holds back a whole block, which may be the one with the padding.
+// unpadding decrypts, and holds back a whole block, which may be the one with the padding.
 type unpadding struct {
 	blocking
-	block cipher.Block
-	chain [BlockSize]byte // the ciphertext block before the pending one
-	last  [2 * BlockSize]byte
+	block   cipher.Block
+	chained bool
+	chain   [BlockSize]byte // the ciphertext block before the pending one
+	last    [2 * BlockSize]byte
 }
 
 func decryptPadded(key *mechanisms.Key, iv []byte) (mechanisms.Operation, error) {
-	u := &unpadding{block: BlockOf(key), chain: [BlockSize]byte(iv)}
+	u := &unpadding{block: BlockOf(key), chained: true, chain: [BlockSize]byte(iv)}
 	mode := modeOf(key, cipher.NewCBCDecrypter, iv)
 	u.uneven = ck.EncryptedDataLenRange
 	u.crypt = func(dst, src []byte) {
@@ -163,8 +182,9 @@ func (u *unpadding) tail(in []byte) ([]byte, error) {
 		room = room[:len(room)-n]
 	}
 	previous, last := u.last[:BlockSize], u.last[BlockSize:]
-	u.block.Decrypt(last, last)
-	subtle.XORBytes(last, last, previous)
+	if u.block.Decrypt(last, last); u.chained {
+		subtle.XORBytes(last, last, previous)
+	}
 	return unpad(last)
 }
 

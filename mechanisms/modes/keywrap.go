@@ -14,8 +14,8 @@ import (
 // semiblock is the unit of key wrap.
 const semiblock = 8
 
-// maxWrapped is room for the longest secret or RSA key.
-const maxWrapped = 64 << 10
+// MaxWrapped is room for the longest secret or RSA key.
+const MaxWrapped = 64 << 10
 
 // A keyWrap is RFC 3394, or with padded set RFC 5649.
 type keyWrap struct {
@@ -41,6 +41,11 @@ func PaddedKeyWrap(id ck.Mechanism, keyType ck.KeyType) *mechanisms.Mechanism {
 // Padded returns a key as RFC 5649 lays it out for WrapInPlace.
 func Padded(key []byte) []byte {
 	return slices.Concat(paddedWrap.header(len(key)), key, make([]byte, mechanisms.RoundUp(len(key), semiblock)-len(key)))
+}
+
+// UnwrapPadded undoes Padded and WrapInPlace, in place, on two or more semiblocks.
+func UnwrapPadded(block cipher.Block, wrapped []byte) (key []byte, ok bool) {
+	return paddedWrap.open(block, wrapped)
 }
 
 func (w keyWrap) mechanism(id ck.Mechanism, keyType ck.KeyType) *mechanisms.Mechanism {
@@ -85,7 +90,7 @@ func (w keyWrap) startWrap(key *mechanisms.Key, iv []byte) (mechanisms.Operation
 		}
 		return semiblock + mechanisms.RoundUp(len(in), semiblock), nil
 	}
-	return mechanisms.NewMessage(maxWrapped, ck.DataLenRange, size, func(out, in []byte) (int, error) {
+	return mechanisms.NewMessage(MaxWrapped, ck.DataLenRange, size, func(out, in []byte) (int, error) {
 		copy(out, w.header(len(in)))
 		clear(out[semiblock+copy(out[semiblock:], in):])
 		WrapInPlace(key, out, len(out))
@@ -101,11 +106,10 @@ func (w keyWrap) startUnwrap(key *mechanisms.Key, iv []byte) (mechanisms.Operati
 		}
 		return len(in) - semiblock, nil
 	}
-	op := mechanisms.NewMessage(maxWrapped+semiblock, ck.EncryptedDataLenRange, size, func(out, in []byte) (int, error) {
+	op := mechanisms.NewMessage(MaxWrapped+semiblock, ck.EncryptedDataLenRange, size, func(out, in []byte) (int, error) {
 		work := bytes.Clone(in)
 		defer clear(work)
-		unwrapInPlace(BlockOf(key), work)
-		plain, ok := w.open(work[:semiblock], work[semiblock:])
+		plain, ok := w.open(BlockOf(key), work)
 		if !ok {
 			return 0, ck.EncryptedDataInvalid.Errorf("the wrapped key fails its integrity check")
 		}
@@ -115,8 +119,10 @@ func (w keyWrap) startUnwrap(key *mechanisms.Key, iv []byte) (mechanisms.Operati
 	return op, nil
 }
 
-// open checks the header and removes the padding.
-func (w keyWrap) open(header, body []byte) (plain []byte, ok bool) {
+// open decrypts in place, checks the header and removes the padding.
+func (w keyWrap) open(block cipher.Block, wrapped []byte) (plain []byte, ok bool) {
+	unwrapInPlace(block, wrapped)
+	header, body := wrapped[:semiblock], wrapped[semiblock:]
 	if subtle.ConstantTimeCompare(header[:len(w.iv)], w.iv) != 1 {
 		return nil, false
 	}
@@ -134,10 +140,7 @@ func (w keyWrap) open(header, body []byte) (plain []byte, ok bool) {
 // each step for many keys at once, since one key's steps must wait for each other.
 func WrapInPlace(key *mechanisms.Key, data []byte, size int) {
 	const together = 64
-	encrypt, n := eachBlock(BlockOf(key).Encrypt), size/semiblock-1
-	if k, ok := key.Parsed.(ownBlock); ok {
-		encrypt = k.EncryptBlocks
-	}
+	encrypt, n := manyBlocks(BlockOf(key), false), size/semiblock-1
 	if n == 1 {
 		encrypt(data, data)
 		return

@@ -13,25 +13,37 @@ import (
 // BlockSize is that of both ciphers.
 const BlockSize = 16
 
+// OneBlock checks a parameter that is an IV.
+var OneBlock = mechanisms.BytesBetween(BlockSize, BlockSize)
+
 // A Cipher is the key type of a block cipher, and the numbers of its mechanisms.
 type Cipher struct {
 	// Keys must Prepare a cipher.Block.
-	Keys                                 *mechanisms.KeyType
-	Generate, ECB, CBC, CBCPad, CTR, GCM ck.Mechanism
-	// Counter reads the parameter of CTR.
-	Counter func(param []byte) (ck.CTRParams, error)
+	Keys                                    *mechanisms.KeyType
+	Generate, ECB, CBC, CBCPad, CTR, GCM    ck.Mechanism
+	CMAC, CMACGeneral, DeriveECB, DeriveCBC ck.Mechanism
+	// UnpaddedWraps lets ECB and CBC wrap keys, as payment systems and SDF devices do.
+	UnpaddedWraps bool
+	// Bare says that parameters are plain bytes, as a vendor's are, and not the structures of PKCS#11.
+	Bare bool
 }
 
 // Algorithm describes the cipher, with more mechanisms if it has any.
 func (c Cipher) Algorithm(more ...*mechanisms.Mechanism) mechanisms.Algorithm {
-	key, iv := c.Keys.Type, mechanisms.BytesBetween(BlockSize, BlockSize)
+	key, iv := c.Keys.Type, OneBlock
+	ecb, cbc := mechanisms.Cipher(c.ECB, key, nil, encryptECB, decryptECB), mechanisms.Cipher(c.CBC, key, iv, encryptCBC, decryptCBC)
+	if c.UnpaddedWraps {
+		ecb, cbc = ecb.Wrapping(), cbc.Wrapping()
+	}
 	return mechanisms.Algorithm{KeyTypes: []*mechanisms.KeyType{withCheckValue(c.Keys)}, Mechanisms: append(more,
 		mechanisms.SecretKeyGen(c.Generate, key),
-		mechanisms.Cipher(c.ECB, key, nil, encryptECB, decryptECB),
-		mechanisms.Cipher(c.CBC, key, iv, encryptCBC, decryptCBC),
+		ecb, cbc,
 		mechanisms.Cipher(c.CBCPad, key, iv, encryptPadded, decryptPadded).Wrapping(),
-		mechanisms.Cipher(c.CTR, key, mechanisms.ParsedByStarter, startCTR(c.Counter, ck.DataLenRange), startCTR(c.Counter, ck.EncryptedDataLenRange)),
-		mechanisms.Cipher(c.GCM, key, mechanisms.ParsedByStarter, encryptGCM, decryptGCM),
+		mechanisms.Cipher(c.CTR, key, mechanisms.ParsedByStarter, startCTR(c.Bare, ck.DataLenRange), startCTR(c.Bare, ck.EncryptedDataLenRange)),
+		gcm.Mechanism(c.GCM, key),
+		mac(c.CMAC, key, nil, macKind{cmac: true}),
+		mac(c.CMACGeneral, key, mechanisms.BytesBetween(8, 8), macKind{cmac: true, general: true}),
+		c.derivation(c.DeriveECB, encryptECB, 0), c.derivation(c.DeriveCBC, encryptCBC, BlockSize),
 	)}
 }
 

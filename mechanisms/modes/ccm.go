@@ -1,0 +1,91 @@
+package modes
+
+import (
+	"crypto/cipher"
+	"crypto/subtle"
+	"encoding/binary"
+	"errors"
+	"slices"
+
+	"github.com/warphsm/warphsm/ck"
+	"github.com/warphsm/warphsm/mechanisms"
+)
+
+// CCM is NIST SP 800-38C. That of gmsm gives a wrong tag when it encrypts in place.
+var CCM = AEAD{
+	New: func(key *mechanisms.Key, p *ck.GCMParams) (cipher.AEAD, error) {
+		if len(p.IV) < 7 || len(p.IV) > 13 || p.TagBits < 32 || p.TagBits > 128 || p.TagBits%16 != 0 {
+			return nil, ck.MechanismParamInvalid.Errorf("CCM takes a nonce of 7 to 13 bytes, and a tag of 32 to 128 bits in steps of 16")
+		}
+		return &ccm{key, len(p.IV), int(p.TagBits / 8)}, nil
+	},
+	Stream: func(key *mechanisms.Key, nonce []byte) cipher.Stream {
+		return modeOf(key, cipher.NewCTR, ccmBlock(0, nonce, 1))
+	},
+	Longest: func(nonce []byte) int { return 1<<(8*min(4, BlockSize-1-len(nonce))) - 1 },
+}
+
+type ccm struct {
+	key                *mechanisms.Key
+	nonceSize, tagSize int
+}
+
+func (c *ccm) NonceSize() int { return c.nonceSize }
+func (c *ccm) Overhead() int  { return c.tagSize }
+
+// ccmBlock lays out the first block of the MAC, or a counter block (appendix A).
+func ccmBlock(flags int, nonce []byte, number int) []byte {
+	block := make([]byte, BlockSize)
+	binary.BigEndian.PutUint64(block[8:], uint64(number))
+	block[0] = byte(flags | (BlockSize - 2 - len(nonce)))
+	copy(block[1:], nonce)
+	return block
+}
+
+// start returns the mask of the tag, and the key stream behind it.
+func (c *ccm) start(nonce []byte) (mask []byte, stream cipher.Stream) {
+	mask, stream = make([]byte, BlockSize), modeOf(c.key, cipher.NewCTR, ccmBlock(0, nonce, 0))
+	stream.XORKeyStream(mask, mask)
+	return mask, stream
+}
+
+// addMAC turns the mask into the tag.
+func (c *ccm) addMAC(mask, nonce, plaintext, additional []byte) []byte {
+	mac := new(chain)
+	defer func() { *mac = chain{} }()
+	mac.start(c.key, nil)
+	header := ccmBlock(min(1, len(additional))<<6|(c.tagSize-2)<<2, nonce, len(plaintext))
+	switch size := len(additional); {
+	case size >= 0xff00:
+		header = binary.BigEndian.AppendUint32(append(header, 0xff, 0xfe), uint32(size))
+	case size > 0:
+		header = binary.BigEndian.AppendUint16(header, uint16(size))
+	}
+	mac.Write(header)
+	mac.Write(additional)
+	mac.fill()
+	mac.Write(plaintext)
+	subtle.XORBytes(mask, mask, mac.Sum(mac.room[:0]))
+	return mask[:c.tagSize]
+}
+
+func (c *ccm) Seal(dst, nonce, plaintext, additional []byte) []byte {
+	mask, stream := c.start(nonce)
+	tag, all := c.addMAC(mask, nonce, plaintext, additional), slices.Grow(dst, len(plaintext)+c.tagSize)[:len(dst)+len(plaintext)]
+	stream.XORKeyStream(all[len(dst):], plaintext)
+	return append(all, tag...)
+}
+
+var errCCM = errors.New("the CCM tag is wrong")
+
+// Open decrypts aside, since the tag is that of the plaintext, which must not reach the caller unchecked.
+func (c *ccm) Open(dst, nonce, sealed, additional []byte) ([]byte, error) {
+	mask, stream := c.start(nonce)
+	plaintext := make([]byte, len(sealed)-c.tagSize)
+	defer clear(plaintext)
+	stream.XORKeyStream(plaintext, sealed[:len(plaintext)])
+	if subtle.ConstantTimeCompare(c.addMAC(mask, nonce, plaintext, additional), sealed[len(plaintext):]) != 1 {
+		return nil, errCCM
+	}
+	return append(dst, plaintext...), nil
+}
