@@ -14,14 +14,18 @@ func Algorithm() mechanisms.Algorithm {
 	all := []*mechanisms.Mechanism{
 		{ID: ck.RSAPKCSKeyPairGen, Keys: []ck.KeyType{ck.KeyRSA}, GeneratePair: generate},
 		unhashed.Wrapping(), pssMechanism(ck.RSAPKCSPSS, nil),
-		mechanisms.Cipher(ck.RSAPKCSOAEP, ck.KeyRSA, mechanisms.ParsedByStarter, encryptOAEP, decryptOAEP).Wrapping().Authenticating(),
+		oaepMechanism(), rawMechanism(), aesWrapMechanism(),
 	}
 	for h, id := range map[*mechanisms.Hash]struct{ pkcs1, pss ck.Mechanism }{
-		sha.SHA1:   {ck.SHA1RSAPKCS, ck.SHA1RSAPKCSPSS},
-		sha.SHA224: {ck.SHA224RSAPKCS, ck.SHA224RSAPKCSPSS},
-		sha.SHA256: {ck.SHA256RSAPKCS, ck.SHA256RSAPKCSPSS},
-		sha.SHA384: {ck.SHA384RSAPKCS, ck.SHA384RSAPKCSPSS},
-		sha.SHA512: {ck.SHA512RSAPKCS, ck.SHA512RSAPKCSPSS},
+		sha.SHA1:     {ck.SHA1RSAPKCS, ck.SHA1RSAPKCSPSS},
+		sha.SHA224:   {ck.SHA224RSAPKCS, ck.SHA224RSAPKCSPSS},
+		sha.SHA256:   {ck.SHA256RSAPKCS, ck.SHA256RSAPKCSPSS},
+		sha.SHA384:   {ck.SHA384RSAPKCS, ck.SHA384RSAPKCSPSS},
+		sha.SHA512:   {ck.SHA512RSAPKCS, ck.SHA512RSAPKCSPSS},
+		sha.SHA3_224: {ck.SHA3_224RSAPKCS, ck.SHA3_224RSAPKCSPSS},
+		sha.SHA3_256: {ck.SHA3_256RSAPKCS, ck.SHA3_256RSAPKCSPSS},
+		sha.SHA3_384: {ck.SHA3_384RSAPKCS, ck.SHA3_384RSAPKCSPSS},
+		sha.SHA3_512: {ck.SHA3_512RSAPKCS, ck.SHA3_512RSAPKCSPSS},
 	} {
 		all = append(all, mechanisms.Signature(id.pkcs1, ck.KeyRSA, pkcs1Scheme{h.Standard}, h), pssMechanism(id.pss, h))
 	}

@@ -37,9 +37,9 @@ func checked[T any](value T, err error) T {
 // residue returns a big-endian number that is known to be below m.
 func residue(x []byte, m *bigmod.Modulus) *bigmod.Nat { return checked(bigmod.NewNat().SetBytes(x, m)) }
 
-func newCRTKey(key *rsa.PrivateKey) *crtKey {
+func newCRTKey(key *rsa.PrivateKey, n *bigmod.Modulus) *crtKey {
 	k := &crtKey{
-		n: checked(bigmod.NewModulus(key.N.Bytes())), e: uint(key.E),
+		n: n, e: uint(key.E),
 		p: newCRTPrime(key.Primes[0], key.Precomputed.Dp), q: newCRTPrime(key.Primes[1], key.Precomputed.Dq),
 	}
 	k.qInv, k.qModN = residue(key.Precomputed.Qinv.Bytes(), k.p.Modulus), k.q.Nat().ExpandFor(k.n)
@@ -67,12 +67,8 @@ func (p *crtPrime) reduce(x *bigmod.Nat, digits []byte) *bigmod.Nat {
 	return sum
 }
 
-// decrypt is RSADP of RFC 8017, 5.1.2. Its result is as long as the modulus.
-func (k *crtKey) decrypt(ciphertext []byte) ([]byte, error) {
-	c, err := bigmod.NewNat().SetBytes(ciphertext, k.n)
-	if err != nil {
-		return nil, ck.EncryptedDataInvalid.Errorf("the ciphertext is not below the modulus")
-	}
+// power returns c^d, as long as the modulus. It takes c as bytes too.
+func (k *crtKey) power(c *bigmod.Nat, ciphertext []byte) ([]byte, error) {
 	p, q := k.p.Modulus, k.q.Modulus
 	m := bigmod.NewNat().Exp(k.p.reduce(c, ciphertext), k.p.exponent, p)
 	m2 := bigmod.NewNat().Exp(k.q.reduce(c, ciphertext), k.q.exponent, q)

@@ -1,18 +1,16 @@
 package rsa
 
 import (
-	"bytes"
 	"crypto/rand"
 	"crypto/rsa"
 
 	"github.com/warphsm/warphsm/ck"
 	"github.com/warphsm/warphsm/mechanisms"
-	"github.com/warphsm/warphsm/mechanisms/sha"
 )
 
 func encryptPKCS1(key *mechanisms.Key, _ []byte) (mechanisms.Operation, error) {
-	return startEncryption(key, pkcs1Overhead, func(public *rsa.PublicKey, in []byte) ([]byte, error) {
-		return rsa.EncryptPKCS1v15(rand.Reader, public, in) //nolint:staticcheck // clients name this padding
+	return startEncryption(key, pkcs1Overhead, func(k *parsedKey, in []byte) ([]byte, error) {
+		return rsa.EncryptPKCS1v15(rand.Reader, &k.PublicKey, in) //nolint:staticcheck // clients name this padding
 	}), nil
 }
 
@@ -26,52 +24,8 @@ func decryptPKCS1(key *mechanisms.Key, _ []byte) (mechanisms.Operation, error) {
 	}), nil
 }
 
-func encryptOAEP(key *mechanisms.Key, param []byte) (mechanisms.Operation, error) {
-	options, err := parseOAEP(param)
-	if err != nil {
-		return nil, err
-	}
-	return startEncryption(key, 2*options.Hash.Size()+2, func(public *rsa.PublicKey, in []byte) ([]byte, error) {
-		return rsa.EncryptOAEPWithOptions(rand.Reader, public, in, options)
-	}), nil
-}
-
-func decryptOAEP(key *mechanisms.Key, param []byte) (mechanisms.Operation, error) {
-	options, err := parseOAEP(param)
-	if err != nil {
-		return nil, err
-	}
-	return startDecryption(key, func(private *parsedKey, in []byte) ([]byte, error) {
-		plain, err := private.Decrypt(nil, in, options)
-		if err != nil {
-			return nil, ck.EncryptedDataInvalid // with no cause, since telling two apart breaks OAEP (Manger, 2001)
-		}
-		return plain, nil
-	}), nil
-}
-
-func parseOAEP(param []byte) (*rsa.OAEPOptions, error) {
-	var p ck.OAEPParams
-	if err := ck.Parse(param, &p); err != nil {
-		return nil, err
-	}
-	// pkcs11-tool leaves the source at 0 when there is no label.
-	if p.Source != ck.DataSpecified && (p.Source != 0 || len(p.Label) > 0) {
-		return nil, ck.MechanismParamInvalid.Errorf("the source of an OAEP label must be CKZ_DATA_SPECIFIED")
-	}
-	label, err := mechanisms.FindHash(sha.All, func(h *mechanisms.Hash) bool { return h.ID == p.Hash })
-	if err != nil {
-		return nil, err
-	}
-	mask, err := mechanisms.FindHash(sha.All, func(h *mechanisms.Hash) bool { return h.MGF == p.MGF })
-	if err != nil {
-		return nil, err
-	}
-	return &rsa.OAEPOptions{Hash: label.Standard, MGFHash: mask.Standard, Label: bytes.Clone(p.Label)}, nil
-}
-
-func startEncryption(key *mechanisms.Key, overhead int, encrypt func(*rsa.PublicKey, []byte) ([]byte, error)) mechanisms.Operation {
-	public := &keyOf(key).PublicKey
+func startEncryption(key *mechanisms.Key, overhead int, encrypt func(*parsedKey, []byte) ([]byte, error)) mechanisms.Operation {
+	public := keyOf(key)
 	size := func(in []byte) (int, error) { return public.Size(), checkInput(key, in, overhead) }
 	return mechanisms.NewMessage(public.Size(), ck.DataLenRange, size, func(out, in []byte) (int, error) {
 		ciphertext, err := encrypt(public, in)

@@ -1,13 +1,14 @@
 package rsa
 
 import (
-	"crypto/rand"
 	"crypto/rsa"
 	"crypto/x509"
 	"crypto/x509/pkix"
 	"encoding/asn1"
 	"math/big"
 	"sync"
+
+	"filippo.io/bigmod"
 
 	"github.com/warphsm/warphsm/ck"
 	"github.com/warphsm/warphsm/internal/der"
@@ -17,8 +18,6 @@ import (
 const (
 	minBits = 1024
 	maxBits = 8192
-	// newExponent is the only public exponent that the standard library generates.
-	newExponent = 65537
 )
 
 var identifier = pkix.AlgorithmIdentifier{Algorithm: asn1.ObjectIdentifier{1, 2, 840, 113549, 1, 1, 1}, Parameters: asn1.NullRawValue}
@@ -39,8 +38,9 @@ func keyType() *mechanisms.KeyType {
 // A parsedKey is the Parsed form of an RSA key. That of a public key has only its public part.
 type parsedKey struct {
 	*rsa.PrivateKey
-	// crt is worked out on first use, since most keys only sign.
-	crt func() *crtKey
+	// These are worked out on first use, since most keys only sign.
+	modulus func() *bigmod.Modulus
+	crt     func() *crtKey
 }
 
 func keyOf(key *mechanisms.Key) *parsedKey {
@@ -50,26 +50,6 @@ func keyOf(key *mechanisms.Key) *parsedKey {
 
 func number(t ck.Template, attribute ck.Attribute) *big.Int {
 	return new(big.Int).SetBytes(t.Bytes(attribute))
-}
-
-func generate(public, private *ck.Template) error {
-	bits, ok := public.Ulong(ck.ModulusBits)
-	if !ok {
-		return ck.TemplateIncomplete.Errorf("the template lacks %v", ck.ModulusBits)
-	}
-	if bits < minBits || bits > maxBits {
-		return ck.KeySizeRange.Errorf("an RSA modulus has %s bits, not %d", mechanisms.Span(minBits, maxBits), bits)
-	}
-	if _, given := public.Get(ck.PublicExponent); given && number(*public, ck.PublicExponent).Cmp(big.NewInt(newExponent)) != 0 {
-		return ck.AttributeValueInvalid.Errorf("new RSA keys have the public exponent %d", newExponent)
-	}
-	key, err := rsa.GenerateKey(rand.Reader, int(bits))
-	if err != nil {
-		return err
-	}
-	putPublic(public, &key.PublicKey)
-	putPrivate(private, key)
-	return nil
 }
 
 func putPublic(t *ck.Template, key *rsa.PublicKey) {
@@ -99,7 +79,8 @@ func complete(class ck.Class, t *ck.Template) error {
 
 func prepare(key *mechanisms.Key) error {
 	parsed, err := parse(key.Class, key.Attributes())
-	key.Parsed = &parsedKey{parsed, sync.OnceValue(func() *crtKey { return newCRTKey(parsed) })}
+	modulus := sync.OnceValue(func() *bigmod.Modulus { return checked(bigmod.NewModulus(parsed.N.Bytes())) })
+	key.Parsed = &parsedKey{parsed, modulus, sync.OnceValue(func() *crtKey { return newCRTKey(parsed, modulus()) })}
 	return err
 }
 
@@ -111,14 +92,21 @@ func parse(class ck.Class, t ck.Template) (*rsa.PrivateKey, error) {
 	if n.BitLen() < minBits || n.BitLen() > maxBits || n.Bit(0) == 0 {
 		return nil, ck.AttributeValueInvalid.Errorf("an RSA modulus is odd and has %s bits", mechanisms.Span(minBits, maxBits))
 	}
-	if e.BitLen() < 2 || e.BitLen() > 31 || e.Bit(0) == 0 {
-		return nil, ck.AttributeValueInvalid.Errorf("an RSA public exponent is odd and lies between 3 and 2^31")
+	if err := checkExponent(e); err != nil {
+		return nil, err
 	}
 	key := &rsa.PrivateKey{PublicKey: rsa.PublicKey{N: n, E: int(e.Int64())}}
 	if class == ck.ClassPublicKey {
 		return key, nil
 	}
 	return key, parseSecrets(key, t)
+}
+
+func checkExponent(e *big.Int) error {
+	if e.BitLen() < 2 || e.BitLen() > 31 || e.Bit(0) == 0 {
+		return ck.AttributeValueInvalid.Errorf("an RSA public exponent is odd and lies between 3 and 2^31")
+	}
+	return nil
 }
 
 var errKey = ck.AttributeValueInvalid.Errorf("the numbers do not make an RSA key of two primes")

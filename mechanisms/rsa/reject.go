@@ -30,7 +30,7 @@ const lengthCandidates = 128
 
 // openPKCS1 has no branch and no address that depends on the padding. Clear the block afterwards.
 func openPKCS1(key *parsedKey, ciphertext []byte) (*pkcs1Message, error) {
-	block, err := key.crt().decrypt(ciphertext)
+	block, err := key.private(ciphertext, ck.EncryptedDataInvalid)
 	if err != nil {
 		return nil, err
 	}
