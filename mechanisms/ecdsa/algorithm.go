@@ -1,10 +1,11 @@
-// Package ecdsa describes ECDSA and ECDH on the curves of package eckey.
+// Package ecdsa describes ECDSA on the curves of package eckey, and ECDH on those and on X25519 and X448.
 package ecdsa
 
 import (
 	"github.com/warphsm/warphsm/ck"
 	"github.com/warphsm/warphsm/mechanisms"
 	"github.com/warphsm/warphsm/mechanisms/eckey"
+	"github.com/warphsm/warphsm/mechanisms/eddsa"
 	"github.com/warphsm/warphsm/mechanisms/sha"
 )
 
@@ -15,6 +16,7 @@ func Algorithm() mechanisms.Algorithm {
 	messages := map[ck.Mechanism]*mechanisms.Mechanism{}
 	for id, h := range map[ck.Mechanism]*mechanisms.Hash{
 		ck.ECDSASHA1: sha.SHA1, ck.ECDSASHA224: sha.SHA224, ck.ECDSASHA256: sha.SHA256, ck.ECDSASHA384: sha.SHA384, ck.ECDSASHA512: sha.SHA512,
+		ck.ECDSASHA3_224: sha.SHA3_224, ck.ECDSASHA3_256: sha.SHA3_256, ck.ECDSASHA3_384: sha.SHA3_384, ck.ECDSASHA3_512: sha.SHA3_512,
 	} {
 		messages[id] = mechanisms.Signature(id, ck.KeyEC, eckey.Raw{}, h)
 		all = append(all, messages[id])
@@ -24,9 +26,12 @@ func Algorithm() mechanisms.Algorithm {
 			c.AddBatches(digests, messages[c.Messages], nil)
 		}
 	}
-	// The cofactor of each curve is 1, so the two mechanisms are the same.
+	// The cofactor of each curve is 1, or is part of X25519 and X448, so the two mechanisms are the same.
+	agreeing := []ck.KeyType{ck.KeyEC, ck.KeyECMontgomery, ck.KeyECEdwards}
 	for _, id := range []ck.Mechanism{ck.ECDH1Derive, ck.ECDH1CofactorDerive} {
-		all = append(all, &mechanisms.Mechanism{ID: id, Keys: digests.Keys, Param: mechanisms.ParsedByStarter, Derive: deriveECDH})
+		all = append(all, &mechanisms.Mechanism{ID: id, Keys: agreeing, Suits: eddsa.Agrees, Param: mechanisms.ParsedByStarter, Derive: deriveECDH})
 	}
-	return mechanisms.Algorithm{KeyTypes: []*mechanisms.KeyType{eckey.KeyType(ck.KeyEC, 521)}, Mechanisms: all}
+	keys := eckey.KeyType(ck.KeyEC, 521)
+	keys.MinSize = 224
+	return mechanisms.Algorithm{KeyTypes: []*mechanisms.KeyType{keys}, Mechanisms: all}
 }

@@ -6,6 +6,7 @@ import (
 	"github.com/warphsm/warphsm/ck"
 	"github.com/warphsm/warphsm/mechanisms"
 	"github.com/warphsm/warphsm/mechanisms/eckey"
+	"github.com/warphsm/warphsm/mechanisms/eddsa"
 	"github.com/warphsm/warphsm/mechanisms/sha"
 )
 
@@ -14,7 +15,7 @@ func deriveECDH(base *mechanisms.Key, param []byte, key mechanisms.Draft) error 
 	if err := ck.Parse(param, &p); err != nil {
 		return err
 	}
-	shared, err := eckey.Of(base).Agree(base.Value, p.PublicData)
+	shared, err := agree(base, p.PublicData)
 	if err != nil {
 		return ck.MechanismParamInvalid.Errorf("the peer's public key: %w", err)
 	}
@@ -35,6 +36,13 @@ func deriveECDH(base *mechanisms.Key, param []byte, key mechanisms.Draft) error 
 	// PKCS#11, "Elliptic curve Diffie-Hellman key derivation": truncation drops the leading bytes.
 	copy(secret, shared[len(shared)-len(secret):])
 	return nil
+}
+
+func agree(base *mechanisms.Key, peer []byte) ([]byte, error) {
+	if base.Type == ck.KeyEC {
+		return eckey.Of(base).Agree(base.Value, peer)
+	}
+	return eddsa.Agree(base, peer)
 }
 
 // x963KDF fills out as SEC 1, 3.6.1 says.

@@ -2,9 +2,6 @@ package eckey
 
 import (
 	"bytes"
-	"crypto/ecdsa"
-	"crypto/elliptic"
-	"crypto/rand"
 	"encoding/asn1"
 	"errors"
 	"math/big"
@@ -14,6 +11,7 @@ import (
 	"github.com/warphsm/warphsm/ck"
 	"github.com/warphsm/warphsm/internal/der"
 	"github.com/warphsm/warphsm/mechanisms/ecbatch"
+	"github.com/warphsm/warphsm/mechanisms/weierstrass"
 )
 
 // A Curve is a named Weierstrass curve. Its points are x‖y with no 04.
@@ -24,10 +22,11 @@ type Curve struct {
 	Messages ck.Mechanism
 	Params   []byte // CKA_EC_PARAMS
 	Size     int    // of a scalar and of a coordinate, in bytes
-	// Exactly one is set. Our own arithmetic keeps secrets in locked memory.
+	// Own is nil on a curve that has its numbers and portable arithmetic instead.
 	Own        *ecbatch.Curve
-	standard   elliptic.Curve
 	firstBatch uint32
+	numbers    *weierstrass.Numbers
+	portable   func() weierstrass.Curve
 	// These come before x‖y in CKA_EC_POINT and in CKA_PUBLIC_KEY_INFO.
 	pointPrefix, infoPrefix []byte
 }
@@ -69,7 +68,7 @@ func Named(params []byte) (*Curve, error) {
 	return nil, ck.CurveNotSupported.Errorf("the curve is not supported; these are, by their object identifiers: %s", strings.Join(names, ", "))
 }
 
-var errPointFormat = errors.New("the point is not 04‖x‖y, bare or in a DER OCTET STRING")
+var errPointFormat = errors.New("the point is not 04‖x‖y or a compressed point of the curve, bare or in a DER OCTET STRING")
 
 // curveIn returns the curve of a template of type CKK_EC or CKK_SM2, and names it there.
 func curveIn(key *ck.Template) (*Curve, error) {
@@ -93,14 +92,8 @@ func (c *Curve) generate() (d, public []byte, err error) {
 		c.Own.GenerateKey(d, public)
 		return d, public, nil
 	}
-	key, err := ecdsa.GenerateKey(c.standard, rand.Reader)
-	if err != nil {
-		return nil, nil, err
-	}
-	if d, err = key.Bytes(); err != nil {
-		return nil, nil, err
-	}
-	public, err = barePoint(&key.PublicKey)
+	d = c.portable().NewPrivate()
+	public, err = c.PublicKey(d)
 	return d, public, err
 }
 
@@ -117,23 +110,14 @@ func (c *Curve) PublicKey(d []byte) ([]byte, error) {
 		public := make([]byte, 2*c.Size)
 		return public, c.Own.PublicKey(public, d)
 	}
-	key, err := ecdsa.ParseRawPrivateKey(c.standard, d)
-	if err != nil {
-		return nil, err
-	}
-	return barePoint(&key.PublicKey)
+	return c.portable().PublicKey(d)
 }
 
-func barePoint(key *ecdsa.PublicKey) ([]byte, error) {
-	encoded, err := key.Bytes()
-	if err != nil {
-		return nil, err
-	}
-	return encoded[1:], nil
-}
-
-// UnwrapPoint returns x‖y from 04‖x‖y, which may lie in a DER OCTET STRING, or nil.
+// UnwrapPoint returns x‖y from 04‖x‖y or a compressed point, which may lie in a DER OCTET STRING, or nil.
 func (c *Curve) UnwrapPoint(encoded []byte) []byte {
+	if compressed := der.Octets(encoded, 1+c.Size); compressed != nil {
+		encoded = c.Decompress(compressed)
+	}
 	if encoded = der.Octets(encoded, 1+2*c.Size); encoded == nil || encoded[0] != 4 {
 		return nil
 	}
@@ -148,7 +132,7 @@ func (c *Curve) ParsePoint(encoded []byte) (point []byte, err error) {
 	case c.Own != nil:
 		err = c.Own.CheckPoint(point)
 	default:
-		_, err = ecdsa.ParseUncompressedPublicKey(c.standard, der.Uncompressed(point))
+		err = c.portable().CheckPoint(point)
 	}
 	return point, err
 }
@@ -159,7 +143,7 @@ func (c *Curve) Decompress(encoded []byte) []byte {
 	if len(encoded) != 1+c.Size || encoded[0]&^1 != 2 {
 		return encoded
 	}
-	p, a, b := c.equation()
+	p, a, b := c.Equation()
 	x := new(big.Int).SetBytes(encoded[1:])
 	y := new(big.Int).Mul(x, x)
 	if y.ModSqrt(y.Add(y, a).Mul(y, x).Add(y, b).Mod(y, p), p) == nil {
@@ -171,10 +155,10 @@ func (c *Curve) Decompress(encoded []byte) []byte {
 	return der.Uncompressed(slices.Concat(encoded[1:], y.FillBytes(make([]byte, c.Size))))
 }
 
-// equation returns the numbers in y² = x³ + ax + b mod p.
-func (c *Curve) equation() (p, a, b *big.Int) {
+// Equation returns the numbers in y² = x³ + ax + b mod p. The caller must not change them.
+func (c *Curve) Equation() (p, a, b *big.Int) {
 	if c.Own == nil {
-		return c.standard.Params().P, big.NewInt(-3), c.standard.Params().B
+		return c.numbers.P, c.numbers.A, c.numbers.B
 	}
 	numbers := c.Own.Parameters()
 	a, b = new(big.Int).SetBytes(numbers[:c.Size]), new(big.Int).SetBytes(numbers[c.Size:][:c.Size])

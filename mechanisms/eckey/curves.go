@@ -4,9 +4,11 @@ package eckey
 
 import (
 	"crypto/elliptic"
+	"sync"
 
 	"github.com/warphsm/warphsm/ck"
 	"github.com/warphsm/warphsm/mechanisms/ecbatch"
+	"github.com/warphsm/warphsm/mechanisms/weierstrass"
 )
 
 // The curves that other code names.
@@ -20,8 +22,14 @@ var (
 var Curves = []*Curve{
 	SM2, P256,
 	ours(&Curve{Name: "p384", Type: ck.KeyEC, Messages: ck.ECDSASHA384}, ecbatch.P384, 0x210, 1, 3, 132, 0, 34),
-	standard(&Curve{Name: "p521", Type: ck.KeyEC, Messages: ck.ECDSASHA512}, elliptic.P521(), 1, 3, 132, 0, 35),
+	portable("p521", ck.ECDSASHA512, weierstrass.NIST(elliptic.P521()), 1, 3, 132, 0, 35),
 	ours(&Curve{Name: "secp256k1", Type: ck.KeyEC, Messages: ck.ECDSASHA256}, ecbatch.Secp256k1, 0x220, 1, 3, 132, 0, 10),
+	portable("p224", ck.ECDSASHA224, weierstrass.NIST(elliptic.P224()), 1, 3, 132, 0, 33),
+	portable("brainpoolp224r1", ck.ECDSASHA224, weierstrass.BrainpoolP224r1, 1, 3, 36, 3, 3, 2, 8, 1, 1, 5),
+	portable("brainpoolp256r1", ck.ECDSASHA256, weierstrass.BrainpoolP256r1, 1, 3, 36, 3, 3, 2, 8, 1, 1, 7),
+	portable("brainpoolp320r1", ck.ECDSASHA384, weierstrass.BrainpoolP320r1, 1, 3, 36, 3, 3, 2, 8, 1, 1, 9),
+	portable("brainpoolp384r1", ck.ECDSASHA384, weierstrass.BrainpoolP384r1, 1, 3, 36, 3, 3, 2, 8, 1, 1, 11),
+	portable("brainpoolp512r1", ck.ECDSASHA512, weierstrass.BrainpoolP512r1, 1, 3, 36, 3, 3, 2, 8, 1, 1, 13),
 }
 
 // ours completes a curve that the generator writes. The numbers of its batches start at firstBatch.
@@ -30,8 +38,9 @@ func ours(c *Curve, own *ecbatch.Curve, firstBatch uint32, oid ...int) *Curve {
 	return c.identified(own.Size(), oid)
 }
 
-// standard completes a curve of the standard library, which has no batches.
-func standard(c *Curve, arithmetic elliptic.Curve, oid ...int) *Curve {
-	c.standard = arithmetic
-	return c.identified((arithmetic.Params().BitSize+7)/8, oid)
+// portable describes a curve that the generator does not write, and that has no batches.
+func portable(name string, messages ck.Mechanism, numbers *weierstrass.Numbers, oid ...int) *Curve {
+	c := &Curve{Name: name, Type: ck.KeyEC, Messages: messages, numbers: numbers}
+	c.portable = sync.OnceValue(func() weierstrass.Curve { return weierstrass.New(numbers) })
+	return c.identified(numbers.Size(), oid)
 }

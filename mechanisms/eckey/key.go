@@ -3,11 +3,9 @@ package eckey
 import (
 	"bytes"
 	"cmp"
-	"crypto/ecdsa"
 	"slices"
 
 	"github.com/warphsm/warphsm/ck"
-	"github.com/warphsm/warphsm/internal/der"
 	"github.com/warphsm/warphsm/mechanisms"
 )
 
@@ -18,9 +16,6 @@ type Key struct {
 	Public []byte // x‖y
 	// DefaultZ and EmptyZ are SM2's Z under the default ID, and under the empty one of OpenSSL 3.
 	DefaultZ, EmptyZ [32]byte
-
-	standardPublic  *ecdsa.PublicKey
-	standardPrivate *ecdsa.PrivateKey
 }
 
 // Of returns the Parsed form of a key.
@@ -39,7 +34,7 @@ var Attributes = map[ck.Class][]ck.Attribute{
 func KeyType(keyType ck.KeyType, maxBits uint64) *mechanisms.KeyType {
 	return &mechanisms.KeyType{
 		Type: keyType, Attributes: Attributes, Secrets: []ck.Attribute{ck.Value},
-		MinSize: 256, MaxSize: maxBits, Flags: ck.FlagECFP | ck.FlagECOID | ck.FlagECUncompress,
+		MinSize: 256, MaxSize: maxBits, Flags: ck.FlagECFP | ck.FlagECOID | ck.FlagECUncompress | ck.FlagECCompress,
 		Complete: complete, Prepare: prepare, Unmarshal: unmarshal,
 		Scratch: func(key ck.Template) int { return len(key.Bytes(ck.Value)) },
 		Marshal: func(key *mechanisms.Key) ([]byte, error) {
@@ -132,15 +127,9 @@ func prepare(key *mechanisms.Key) error {
 	if err != nil {
 		return err
 	}
-	parsed := &Key{Curve: c, Public: c.UnwrapPoint(key.Attribute(ck.ECPoint))}
-	key.Parsed = parsed
-	switch private := key.Class == ck.ClassPrivateKey; {
-	case c.Own != nil && private:
-		err = c.Own.Prepare(key.Scratch, key.Value)
-	case c.standard != nil && private:
-		parsed.standardPrivate, err = ecdsa.ParseRawPrivateKey(c.standard, key.Value)
-	case c.standard != nil:
-		parsed.standardPublic, err = ecdsa.ParseUncompressedPublicKey(c.standard, der.Uncompressed(parsed.Public))
+	key.Parsed = &Key{Curve: c, Public: c.UnwrapPoint(key.Attribute(ck.ECPoint))}
+	if c.Own != nil && key.Class == ck.ClassPrivateKey {
+		return c.Own.Prepare(key.Scratch, key.Value)
 	}
-	return err
+	return nil
 }

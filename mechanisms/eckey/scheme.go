@@ -1,12 +1,7 @@
 package eckey
 
 import (
-	"crypto/ecdsa"
-	"crypto/rand"
-	"math/big"
-
 	"github.com/warphsm/warphsm/ck"
-	"github.com/warphsm/warphsm/internal/der"
 	"github.com/warphsm/warphsm/mechanisms"
 )
 
@@ -24,14 +19,9 @@ func (Raw) Sign(key *mechanisms.Key, out, digest []byte) (int, error) {
 	k := Of(key)
 	if k.Curve.Own != nil {
 		k.Curve.Own.Quick(out, key.Scratch, digest)
-		return len(out), nil
+	} else {
+		k.Curve.portable().Sign(out, key.Value, digest)
 	}
-	r, s, err := ecdsa.Sign(rand.Reader, k.standardPrivate, digest)
-	if err != nil {
-		return 0, err
-	}
-	r.FillBytes(out[:k.Curve.Size])
-	s.FillBytes(out[k.Curve.Size:])
 	return len(out), nil
 }
 
@@ -46,8 +36,7 @@ func (Raw) Verify(key *mechanisms.Key, digest, signature []byte) error {
 	if k.Curve.Own != nil {
 		return mechanisms.Verdict(k.Curve.Own.Curve.Verify(k.Public, digest, signature))
 	}
-	r, s := new(big.Int).SetBytes(signature[:k.Curve.Size]), new(big.Int).SetBytes(signature[k.Curve.Size:])
-	return mechanisms.Verdict(ecdsa.Verify(k.standardPublic, digest, r, s))
+	return mechanisms.Verdict(k.Curve.portable().Verify(k.Public, digest, signature))
 }
 
 // Agree returns the x of d times the peer's point.
@@ -60,13 +49,6 @@ func (k *Key) Agree(d, peer []byte) ([]byte, error) {
 		product := make([]byte, len(point))
 		return product[:k.Curve.Size], k.Curve.Own.Mult(product, d, point)
 	}
-	private, err := k.standardPrivate.ECDH()
-	if err != nil {
-		return nil, err
-	}
-	public, err := private.Curve().NewPublicKey(der.Uncompressed(point))
-	if err != nil {
-		return nil, err
-	}
-	return private.ECDH(public)
+	product, err := k.Curve.portable().Multiply(d, point)
+	return product[:len(product)/2], err
 }
