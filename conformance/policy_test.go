@@ -129,7 +129,6 @@ func TestWrappingKeysTakeOnlyAuthenticatedMechanisms(t *testing.T) {
 			t.Fatal(output)
 		}
 	}
-	extractable := ck.Extractable.Bool(true)
 	key, guarded := o.aes(stored, extractable), o.aes(stored, extractable, ck.WrapWithTrusted.Bool(true))
 	kek, general := o.aes(append(wrapsOnly, stored)...), o.aes(append(wrapsOnly, stored, ck.Encrypt.Bool(true))...)
 	trusted, trustedGeneral := o.trusted(wrapsOnly...), o.trusted(ck.Wrap.Bool(true), ck.Encrypt.Bool(true))

@@ -1,6 +1,7 @@
 package catalog_test
 
 import (
+	"bytes"
 	"crypto/sha256"
 	"encoding/asn1"
 	"fmt"
@@ -28,6 +29,16 @@ func derToRaw(der []byte, size int) []byte {
 	return slices.Concat(s.R.FillBytes(make([]byte, size/2)), s.S.FillBytes(make([]byte, size/2)))
 }
 
+func withExponent(bits int, e ...byte) pair {
+	keys := generated(ck.RSAPKCSKeyPairGen, ck.Ulong(ck.ModulusBits, bits), ck.PublicExponent.Bytes(e))
+	must(0, new(keys.private.Attributes()).Settle(ck.Ulong(ck.ModulusBits, bits), ck.PublicExponent.Bytes(e)))
+	return keys
+}
+
+func pssOptions(hash, mask string, salt int) []string {
+	return []string{"-digest", hash, "-pkeyopt", "rsa_padding_mode:pss", "-pkeyopt", "rsa_mgf1_md:" + mask, "-pkeyopt", fmt.Sprint("rsa_pss_saltlen:", salt)}
+}
+
 func TestSignaturesAgreeWithOpenSSL(t *testing.T) {
 	pss := func(h ck.Mechanism, mgf, salt uint64) []byte {
 		return ck.Flatten(&ck.PSSParams{Hash: h, MGF: mgf, SaltLen: salt})
@@ -52,12 +63,20 @@ func TestSignaturesAgreeWithOpenSSL(t *testing.T) {
 		{ck.ECDSASHA256, generated(ck.ECKeyPairGen, k256), nil, true, []string{"-digest", "sha256"}},
 		{ck.ECDSASHA224, generated(ck.ECKeyPairGen, p521), nil, true, []string{"-digest", "sha224"}},
 		{ck.EdDSA, generated(ck.ECEdwardsKeyPairGen, edwards), nil, false, nil},
+		{ck.EdDSA, generated(ck.ECEdwardsKeyPairGen, ed448), nil, false, nil},
+		{ck.ECDSASHA3_256, generated(ck.ECKeyPairGen, p224), nil, true, []string{"-digest", "sha3-256"}},
+		{ck.ECDSASHA3_224, generated(ck.ECKeyPairGen, brainpool(5)), nil, true, []string{"-digest", "sha3-224"}},
+		{ck.ECDSASHA256, generated(ck.ECKeyPairGen, brainpool(7)), nil, true, []string{"-digest", "sha256"}},
+		{ck.ECDSASHA3_384, generated(ck.ECKeyPairGen, brainpool(9)), nil, true, []string{"-digest", "sha3-384"}},
+		{ck.ECDSASHA256, generated(ck.ECKeyPairGen, brainpool(11)), nil, true, []string{"-digest", "sha256"}},
+		{ck.ECDSASHA3_512, generated(ck.ECKeyPairGen, brainpool(13)), nil, true, []string{"-digest", "sha3-512"}},
+		{ck.SHA3_224RSAPKCS, withExponent(1024, 3), nil, false, []string{"-digest", "sha3-224"}},
+		{ck.SHA3_512RSAPKCS, rsaPair(), nil, false, []string{"-digest", "sha3-512"}},
+		{ck.SHA3_256RSAPKCSPSS, withExponent(1025, 17), pss(ck.SHA3_256, ck.MGF1SHA3_256, 94), false, pssOptions("sha3-256", "sha3-256", 94)},
+		{ck.SHA384RSAPKCSPSS, withExponent(1030, 1, 0, 0, 5), pss(ck.SHA384, ck.MGF1SHA1, 0), false, pssOptions("sha384", "sha1", 0)},
 		{ck.SHA1RSAPKCS, rsaPair(), nil, false, []string{"-digest", "sha1"}},
 		{ck.SHA512RSAPKCS, rsaPair(), nil, false, []string{"-digest", "sha512"}},
-		{
-			ck.SHA256RSAPKCSPSS, rsaPair(), pss(ck.SHA256, ck.MGF1SHA256, 20), false,
-			[]string{"-digest", "sha256", "-pkeyopt", "rsa_padding_mode:pss", "-pkeyopt", "rsa_pss_saltlen:20"},
-		},
+		{ck.SHA256RSAPKCSPSS, rsaPair(), pss(ck.SHA256, ck.MGF1SHA256, 20), false, pssOptions("sha256", "sha256", 20)},
 	} {
 		t.Run(row.id.String(), func(t *testing.T) {
 			public, private := row.keys.files(t)
@@ -83,7 +102,15 @@ func TestUnhashedRSAMatchesHashed(t *testing.T) {
 	param := ck.Flatten(&ck.PSSParams{Hash: ck.SHA256, MGF: ck.MGF1SHA256, SaltLen: 32})
 	signature := must(mech(ck.RSAPKCSPSS).Run(mechanisms.Sign, keys.private, param, digest[:]))
 	wantCode(t, "PSS", verify(ck.SHA256RSAPKCSPSS, keys.public, param, message, signature), 0)
-	_, err := mech(ck.RSAPKCS).Run(mechanisms.Sign, keys.private, nil, noise(246))
+	for salt, want := range map[uint64]ck.Error{0: ck.SignatureInvalid, 33: ck.SignatureInvalid, 223: ck.MechanismParamInvalid} {
+		other := ck.Flatten(&ck.PSSParams{Hash: ck.SHA256, MGF: ck.MGF1SHA256, SaltLen: salt})
+		wantCode(t, "another length of salt", verify(ck.RSAPKCSPSS, keys.public, other, digest[:], signature), want)
+	}
+	padded := slices.Concat([]byte{1}, bytes.Repeat([]byte{0xff}, 253-len(info)), []byte{0}, info)
+	wantCode(t, "raw", verify(ck.SHA256RSAPKCS, keys.public, nil, message, must(mech(ck.RSAX509).Run(mechanisms.Sign, keys.private, nil, padded))), 0)
+	_, err := mech(ck.RSAX509).Run(mechanisms.Sign, keys.private, nil, keys.public.Attribute(ck.Modulus))
+	wantCode(t, "the modulus", err, ck.DataInvalid)
+	_, err = mech(ck.RSAPKCS).Run(mechanisms.Sign, keys.private, nil, noise(246))
 	wantCode(t, "no room for padding", err, ck.DataLenRange)
 }
 
@@ -116,8 +143,12 @@ func TestEncryptionAgreesWithOpenSSL(t *testing.T) {
 }
 
 func TestECDHAgreesWithOpenSSL(t *testing.T) {
-	for _, curve := range []ck.Attr{p256, p384, p521, k256} {
-		ours, theirs := generated(ck.ECKeyPairGen, curve), generated(ck.ECKeyPairGen, curve)
+	for i, curve := range []ck.Attr{x25519, x448, p224, p256, p384, p521, k256, brainpool(7), brainpool(13)} {
+		generate, montgomery := ck.ECKeyPairGen, i < 2
+		if montgomery {
+			generate = ck.ECMontgomeryKeyPairGen
+		}
+		ours, theirs := generated(generate, curve), generated(generate, curve)
 		public, _ := ours.files(t)
 		_, private := theirs.files(t)
 		shared := openssl(t, nil, "pkeyutl", "-derive", "-keyform", "DER", "-inkey", private, "-peerform", "DER", "-peerkey", public)
@@ -130,11 +161,37 @@ func TestECDHAgreesWithOpenSSL(t *testing.T) {
 			"-kdfopt", fmt.Sprintf("hexsecret:%x", shared), "-kdfopt", "info:info", "X963KDF")
 		wantBytes(t, "X9.63", must(derived(ck.ECDH1Derive, ours.private, ck.Flatten(&p), ck.Ulong(ck.ValueLen, 70))).Value, want)
 
-		p.PublicData = slices.Clone(p.PublicData)
-		p.PublicData[20] ^= 1
+		bad := make([]byte, len(shared)) // of a small order
+		if !montgomery {
+			point := p.PublicData[len(p.PublicData)-2*len(shared):]
+			p.PublicData, bad = slices.Concat([]byte{2 | point[len(point)-1]&1}, point[:len(shared)]), flipped(p.PublicData, 20)
+			wantBytes(t, "compressed", must(derived(ck.ECDH1Derive, ours.private, ck.Flatten(&p), ck.Ulong(ck.ValueLen, 70))).Value, want)
+		}
+		p.PublicData = bad
 		_, err := derived(ck.ECDH1Derive, ours.private, ck.Flatten(&p))
 		wantCode(t, "point off the curve", err, ck.MechanismParamInvalid)
 	}
+}
+
+// RFC 8032, 7.5.
+func TestEd448phExample(t *testing.T) {
+	key := imported(ck.ClassPrivateKey, ck.KeyECEdwards, ed448, ck.Value.Bytes(fromHex(
+		"833fe62409237b9d62ec77587520911e9a759cec1d19755b7da901b96dca3d42ef7822e0d5104127dc05d6dbefde69e3ab2cec7c867c6e2c49")))
+	param := ck.Flatten(&ck.EdDSAParams{Prehash: true})
+	signature := must(mech(ck.EdDSA).Run(mechanisms.Sign, key, param, []byte("abc")))
+	wantBytes(t, "the start of R", signature[:16], fromHex("822f6901f7480f3d5f562c592994d969"))
+	public := imported(ck.ClassPublicKey, ck.KeyECEdwards, ed448, ck.ECPoint.Bytes(key.Attribute(ck.ECPoint)))
+	wantCode(t, "prehashed", verify(ck.EdDSA, public, param, []byte("abc"), signature), 0)
+	wantCode(t, "pure", verify(ck.EdDSA, public, nil, []byte("abc"), signature), ck.SignatureInvalid)
+}
+
+func TestAKeyOfRFC8410HasOneJob(t *testing.T) {
+	agreeing, signing := generated(ck.ECEdwardsKeyPairGen, x25519), generated(ck.ECEdwardsKeyPairGen, edwards)
+	_, err := mech(ck.EdDSA).Run(mechanisms.Sign, agreeing.private, nil, nil)
+	wantCode(t, "signing with X25519", err, ck.KeyTypeInconsistent)
+	_, err = derived(ck.ECDH1Derive, signing.private, ck.Flatten(&ck.ECDHParams{KDF: ck.KDFNull, PublicData: noise(32)}))
+	wantCode(t, "agreeing with Ed25519", err, ck.KeyTypeInconsistent)
+	wantCode(t, "an Edwards curve", mech(ck.ECMontgomeryKeyPairGen).GenerateKeyPair(nil, &ck.Template{ed448}, new(ck.Template)), ck.CurveNotSupported)
 }
 
 func TestSigningAllocatesNothing(t *testing.T) {

@@ -71,7 +71,14 @@ var (
 	k256     = curveNamed(1, 3, 132, 0, 10)
 	sm2Curve = curveNamed(1, 2, 156, 10197, 1, 301)
 	edwards  = curveNamed(1, 3, 101, 112)
+	ed448    = curveNamed(1, 3, 101, 113)
+	x25519   = curveNamed(1, 3, 101, 110)
+	x448     = curveNamed(1, 3, 101, 111)
+	p224     = curveNamed(1, 3, 132, 0, 33)
 )
+
+// brainpool returns a curve by the last arc of its identifier.
+func brainpool(arc int) ck.Attr { return curveNamed(1, 3, 36, 3, 3, 2, 8, 1, 1, arc) }
 
 func verify(id ck.Mechanism, key *mechanisms.Key, param, message, signature []byte) error {
 	op, err := mech(id).Start(mechanisms.Verify, key, param)

@@ -88,6 +88,7 @@ func TestEveryKeySurvivesWrapping(t *testing.T) {
 	keys := []*mechanisms.Key{
 		sm4Key, sm2Pair.private, rsaPair().private, generated(ck.ECKeyPairGen, p256).private,
 		generated(ck.ECKeyPairGen, p521).private, generated(ck.ECEdwardsKeyPairGen, edwards).private,
+		generated(ck.ECEdwardsKeyPairGen, ed448).private, generated(ck.ECMontgomeryKeyPairGen, x448).private, generated(ck.ECKeyPairGen, brainpool(9)).private,
 	}
 	for _, row := range []struct {
 		id    ck.Mechanism
@@ -101,6 +102,7 @@ func TestEveryKeySurvivesWrapping(t *testing.T) {
 		{ck.SM4CBCPad, pair{sm4Key, sm4Key}, testIV, keys},
 		{ck.SM2Encrypt, sm2Pair, nil, keys},
 		{ck.RSAPKCS, rsaPair(), nil, keys[:2]},
+		{ck.RSAAESKeyWrap, rsaPair(), ck.Flatten(&ck.RSAAESParams{AESKeyBits: 128, OAEP: ck.OAEPParams{Hash: ck.SHA1, MGF: ck.MGF1SHA1}}), keys},
 	} {
 		for _, key := range row.keys {
 			m, again := mech(row.id), kind(key.Class, key.Type)
@@ -148,7 +150,7 @@ func TestReleaseWipesTheLoan(t *testing.T) {
 
 // FuzzUnwrap hands any bytes to the PKCS#8 parsers. What they accept must make a usable key.
 func FuzzUnwrap(f *testing.F) {
-	for _, keys := range []pair{generated(ck.SM2KeyPairGen), generated(ck.ECKeyPairGen, p384), generated(ck.ECEdwardsKeyPairGen, edwards), rsaPair()} {
+	for _, keys := range []pair{generated(ck.SM2KeyPairGen), generated(ck.ECKeyPairGen, p384), generated(ck.ECEdwardsKeyPairGen, edwards), generated(ck.ECMontgomeryKeyPairGen, x448), rsaPair()} {
 		f.Add(pkcs8(keys.private), uint64(keys.private.Type))
 	}
 	kek, m := secret(ck.KeyAES, noise(16)), mech(ck.AESCBCPad)
@@ -169,12 +171,18 @@ func FuzzParameters(f *testing.F) {
 	keys := []*mechanisms.Key{
 		secret(ck.KeyAES, noise(16)), secret(ck.KeySM4, noise(16)), secret(ck.KeyGenericSecret, noise(16)),
 		sm2Pair.private, p256Pair.private, rsaPair().public, generated(ck.ECEdwardsKeyPairGen, edwards).private,
-		must(derived(ck.SM2Exchange, sm2Pair.private, nil)),
+		must(derived(ck.SM2Exchange, sm2Pair.private, nil)), generated(ck.ECMontgomeryKeyPairGen, x25519).private,
+		secret(ck.KeySM4XTS, noise(32)), secret(ck.KeyZUC, noise(16)), secret(ck.KeyChaCha20, noise(32)),
 	}
 	for _, mode := range cipherModes {
 		f.Add(uint64(mode.id), mode.param, noise(32))
 	}
 	f.Add(uint64(ck.RSAPKCSOAEP), ck.Flatten(&ck.OAEPParams{Hash: ck.SHA1, MGF: ck.MGF1SHA1}), noise(32))
+	for _, id := range []ck.Mechanism{ck.SM4XTS, ck.SM4CBCMAC, ck.SM4CBCMACGeneral, ck.SM4CBCEncryptData, ck.ZUCEEA3, ck.ZUCEIA3, ck.RSAX509} {
+		f.Add(uint64(id), testIV, noise(33))
+	}
+	f.Add(uint64(ck.SM4CCM), ck.Flatten(&ck.GCMParams{IV: testIV[:12], TagBits: 128}), noise(32))
+	f.Add(uint64(ck.AESCBCEncryptData), ck.Flatten(&ck.EncryptDataParams{IV: testIV, Data: testIV}), noise(16))
 	f.Add(uint64(ck.EdDSA), ck.Flatten(&ck.EdDSAParams{Prehash: true}), noise(32))
 	f.Add(uint64(ck.HKDFDerive), ck.Flatten(&ck.HKDFParams{Expand: true, Hash: ck.SM3}), noise(1))
 	f.Add(uint64(ck.ECDH1Derive), ck.Flatten(&ck.ECDHParams{KDF: ck.KDFNull, PublicData: p256Pair.public.Attribute(ck.ECPoint)}), noise(1))
