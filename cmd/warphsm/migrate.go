@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"strings"
 
 	"github.com/spf13/cobra"
 
@@ -24,18 +25,28 @@ type migrationRow struct {
 }
 
 func newMigrate() *cobra.Command {
-	var library, label string
+	var folder, library, label string
 	cmd := &cobra.Command{
-		Use:   "migrate --from LIBRARY",
-		Short: "Copy the keys and certificates of another PKCS#11 token",
-		Long: `Copy every object that another PKCS#11 token lets out, with its label, ID and uses, and
-name each one that it does not. The source is not changed, and a second run copies only what is new.`,
+		Use:   "migrate (--from-folder DIR | --from LIBRARY)",
+		Short: "Copy the keys and certificates of SoftHSM, or of another PKCS#11 token",
+		Long: `Copy the objects of another token with their attributes, and name each one that is left. From
+SoftHSM's folder, that includes the keys that are not extractable; from a library, only what it
+lets out. Each key is tried before it is stored. The source is not changed, and a second run
+copies only what is new.`,
 		Args: arguments(0, 0),
 	}
-	requiredFlag(cmd, &library, "from", "the other PKCS#11 `LIBRARY`, such as /usr/lib/softhsm/libsofthsm2.so")
-	cmd.Flags().StringVar(&label, "from-token", "", "the `LABEL` of its token (default: its only token)")
+	cmd.Flags().StringVar(&folder, "from-folder", "", "SoftHSM's `DIR` of tokens, such as /var/lib/softhsm/tokens, or one token's folder")
+	cmd.Flags().StringVar(&library, "from", "", "another PKCS#11 `LIBRARY`")
+	cmd.Flags().StringVar(&label, "from-token", "", "the source token's `LABEL` or serial number (default: the only token)")
+	_ = cmd.MarkFlagDirname("from-folder")
+	cmd.MarkFlagsOneRequired("from-folder", "from")
+	cmd.MarkFlagsMutuallyExclusive("from-folder", "from")
 	return loggedIn(cmd, ck.UserNormal, func(cmd *cobra.Command, s *session, _ []string) error {
-		source, err := migrate.Open(library, label)
+		open, path := migrate.OpenFolder, folder
+		if cmd.Flags().Changed("from") {
+			open, path = migrate.OpenLibrary, library
+		}
+		source, err := open(path, label)
 		if err != nil {
 			return err
 		}
@@ -45,35 +56,32 @@ name each one that it does not. The source is not changed, and a second run copi
 			return err
 		}
 		defer clear(pin)
-		if err := source.Login(pin); err != nil {
-			return err
-		}
-		rows, err := copyObjects(cmd, source, s)
+		count, err := source.Login(pin)
 		if err != nil {
 			return err
 		}
-		return reportMigration(cmd, rows)
+		migration, err := migrate.New(source, s.Token, writable)
+		if err != nil {
+			return err
+		}
+		rows, err := copyObjects(cmd, migration, count)
+		return errors.Join(reportMigration(cmd, rows), err)
 	}, sourcePIN)
 }
 
-func copyObjects(cmd *cobra.Command, source *migrate.Source, s *session) (rows []migrationRow, err error) {
-	objects, err := source.Objects()
-	if err != nil {
-		return nil, err
-	}
-	migration, err := migrate.New(source, s.Token, writable)
-	if err != nil {
-		return nil, err
-	}
-	bar := newProgress(cmd, "copying", int64(len(objects)))
+func copyObjects(cmd *cobra.Command, migration *migrate.Migration, count int) (rows []migrationRow, err error) {
+	bar := newProgress(cmd, "copying", int64(count))
 	defer bar.Close()
-	for _, handle := range objects {
-		attributes, err := migration.Copy(handle)
-		row := migrationRow{objectRow: object{Template: attributes}.row(), Outcome: "copied"}
-		if errors.Is(err, migrate.ErrPresent) {
+	for i := range count {
+		outcome, err := migration.Copy(i)
+		if err != nil {
+			return rows, fmt.Errorf("the migration stopped after %d of %d objects: %w", i, count, err)
+		}
+		row := migrationRow{object{Template: outcome.Attributes}.row(), "copied", strings.Join(outcome.Notes, "; ")}
+		if outcome.Err != nil {
+			row.Outcome, row.Cause = outcomeLeft, outcome.Err.Error()
+		} else if outcome.Present {
 			row.Outcome = "already there"
-		} else if err != nil {
-			row.Outcome, row.Cause = outcomeLeft, err.Error()
 		}
 		rows = append(rows, row)
 		_ = bar.Add(1)

@@ -1,167 +1,172 @@
-// Package migrate copies what a token of another PKCS#11 library lets out onto a WarpHSM token.
+// Package migrate copies another token onto a WarpHSM token: all that is in a folder of SoftHSM, or
+// what any PKCS#11 library lets out.
 package migrate
 
 import (
+	"bytes"
 	"cmp"
-	"crypto/rand"
+	"crypto/sha256"
 	"errors"
 	"fmt"
-	"slices"
-	"sync"
-
-	"github.com/miekg/pkcs11"
+	"strings"
 
 	"github.com/warphsm/warphsm/ck"
-	"github.com/warphsm/warphsm/mechanisms/catalog"
 	"github.com/warphsm/warphsm/token"
 )
 
-// ErrPresent is the outcome for an object that the target has already, as after an earlier run.
-var ErrPresent = errors.New("the token has an object with this class, label, ID and public value")
+// A Source is the token that is copied. Nothing stored on it is changed.
+type Source interface {
+	// Login takes the user's PIN, and returns the number of objects.
+	Login(pin []byte) (int, error)
+	Close()
+	// lend wipes the object after use. Its error ends the migration.
+	lend(i int, use func(*object)) error
+}
 
-// carried lists the attributes that go with an object of each class, beside a key's material.
-var (
-	common = []ck.Attribute{ck.Token, ck.Private, ck.Label, ck.Modifiable, ck.Copyable, ck.Destroyable}
-	anyKey = slices.Concat(common, []ck.Attribute{ck.KeyTypeAttr, ck.ID, ck.StartDate, ck.EndDate, ck.Derive, ck.AllowedMechanisms})
-	inward = []ck.Attribute{ck.Sensitive, ck.Extractable, ck.WrapWithTrusted, ck.Decrypt, ck.Sign, ck.Unwrap}
+// An object has the attributes that its source shows.
+type object struct {
+	ck.Template
+	// err says why it could not be read whole.
+	err error
+	// create, if set, makes a key whose secret is not among the attributes.
+	create func(m *Migration, template ck.Template) (ck.Handle, error)
+}
 
-	carried = map[ck.Class][]ck.Attribute{
-		ck.ClassData: slices.Concat(common, []ck.Attribute{ck.Application, ck.ObjectID, ck.Value}),
-		ck.ClassCertificate: slices.Concat(common, []ck.Attribute{
-			ck.CertificateTypeAttr, ck.CertificateCategory, ck.Subject, ck.ID, ck.Issuer, ck.SerialNumber, ck.Value,
-		}),
-		ck.ClassPublicKey:  slices.Concat(anyKey, []ck.Attribute{ck.Subject, ck.Encrypt, ck.Verify, ck.VerifyRecover, ck.Wrap}),
-		ck.ClassPrivateKey: slices.Concat(anyKey, inward, []ck.Attribute{ck.Subject, ck.SignRecover, ck.AlwaysAuthenticate}),
-		ck.ClassSecretKey:  slices.Concat(anyKey, inward, []ck.Attribute{ck.Encrypt, ck.Verify, ck.Wrap}),
+type candidate struct{ label, serial string }
+
+// choose returns the token with a label or a serial number, or without either the only token.
+func choose(tokens []candidate, name string) (int, error) {
+	var known []string
+	var matches []int
+	for i, t := range tokens {
+		if known = append(known, fmt.Sprintf("%q (serial number %q)", t.label, t.serial)); name == "" || name == t.label || name == t.serial {
+			matches = append(matches, i)
+		}
 	}
-)
+	if len(tokens) == 0 {
+		return 0, errors.New("it has no token")
+	} else if len(matches) != 1 {
+		return 0, fmt.Errorf("choose one of its tokens with --from-token: %s", strings.Join(known, ", "))
+	}
+	return matches[0], nil
+}
+
+func errWrongPIN(label string) error {
+	return fmt.Errorf("the PIN of the source token %q is wrong", label)
+}
 
 // A Migration copies objects from a source to a target, on both of which the user is logged in.
 type Migration struct {
-	source  *Source
+	source  Source
 	target  token.Token
 	session token.Session
-	// earlier holds the target's objects from before this run that no source object has matched.
-	earlier   map[ck.Handle]bool
-	transport func() (transport, error)
+	// earlier counts the target's objects from before this run that no source object has matched. A
+	// source may hold several that look alike.
+	earlier map[fingerprint]int
 }
 
-// New prepares a migration. Its transport key ends with the session.
-func New(source *Source, target token.Token, session token.Session) (*Migration, error) {
-	m := &Migration{source: source, target: target, session: session, earlier: map[ck.Handle]bool{}}
-	m.transport = sync.OnceValues(m.newTransport)
-	handles, err := target.Find(nil)
+// New prepares a migration. Its session objects end with the session.
+func New(source Source, target token.Token, session token.Session) (*Migration, error) {
+	m := &Migration{source: source, target: target, session: session, earlier: map[fingerprint]int{}}
+	handles, err := target.Find(ck.Template{ck.Token.Bool(true)})
+	if err != nil {
+		return nil, err
+	}
 	for _, handle := range handles {
-		m.earlier[handle] = true
-	}
-	return m, err
-}
-
-// Copy copies one object. It returns the attributes that name it, with or without an error.
-func (m *Migration) Copy(object pkcs11.ObjectHandle) (ck.Template, error) {
-	template, err := m.source.read(object, ck.ClassAttr, ck.Label)
-	if err != nil {
-		return template, err
-	}
-	number, _ := template.Ulong(ck.ClassAttr)
-	class := ck.Class(number)
-	if carried[class] == nil {
-		return template, errors.New("WarpHSM does not hold objects of this class")
-	}
-	more, err := m.source.read(object, carried[class]...)
-	if template.Set(more...); err != nil {
-		return template, err
-	}
-	material, err := m.material(object, class, template)
-	whole := slices.Concat(template, material)
-	defer catalog.All.Wipe(whole)
-	public := slices.DeleteFunc(slices.Clone(whole), func(a ck.Attr) bool { return slices.Contains(catalog.All.Secrets(whole.Kind()), a.Type) })
-	if err == nil {
-		err = m.checkAbsent(public)
-	}
-	if err != nil {
-		return public, err
-	}
-	secretShown := len(public) < len(whole)
-	if (class == ck.ClassPrivateKey || class == ck.ClassSecretKey) && !secretShown {
-		return public, m.carryWrapped(object, template)
-	}
-	_, err = m.target.Create(m.session, whole)
-	return public, err
-}
-
-// material reads what the source shows of a key's own attributes.
-func (m *Migration) material(object pkcs11.ObjectHandle, class ck.Class, template ck.Template) (ck.Template, error) {
-	keyType, isKey := template.Ulong(ck.KeyTypeAttr)
-	if !isKey {
-		return nil, nil
-	}
-	attributes, err := catalog.All.KeyAttributes(class, ck.KeyType(keyType))
-	if err != nil {
-		return nil, fmt.Errorf("WarpHSM has no keys of the type %v", ck.KeyType(keyType))
-	}
-	derived := []ck.Attribute{ck.ValueLen, ck.ModulusBits, ck.CheckValue, ck.PublicKeyInfo}
-	return m.source.read(object, slices.DeleteFunc(slices.Clone(attributes), func(a ck.Attribute) bool { return slices.Contains(derived, a) })...)
-}
-
-// checkAbsent lets each earlier object stand for one source object, since a source may hold
-// several that look alike.
-func (m *Migration) checkAbsent(public ck.Template) error {
-	search := ck.Template{ck.Label.Text("")}
-	for _, attribute := range []ck.Attribute{ck.ClassAttr, ck.Label, ck.ID, ck.KeyTypeAttr, ck.Modulus, ck.ECPoint, ck.Value} {
-		if value, ok := public.Get(attribute); ok {
-			search.Set(attribute.Bytes(value))
+		attributes, err := m.read(handle, append(identity, ck.Value)...)
+		if err != nil {
+			return nil, err
+		}
+		if m.earlier[fingerprintOf(attributes)]++; hasSecret(attributes) {
+			clear(attributes.Bytes(ck.Value))
 		}
 	}
-	matches, err := m.target.Find(search)
-	if i := slices.IndexFunc(matches, func(handle ck.Handle) bool { return m.earlier[handle] }); i >= 0 {
-		delete(m.earlier, matches[i])
-		return ErrPresent
+	return m, nil
+}
+
+// identity, with the value of an object that has no secret, tells objects apart.
+var identity = []ck.Attribute{
+	ck.ClassAttr, ck.Label, ck.ID, ck.Application, ck.KeyTypeAttr, ck.PublicKeyInfo, ck.ECPoint, ck.ValueLen, ck.CheckValue,
+}
+
+type fingerprint [sha256.Size]byte
+
+func fingerprintOf(object ck.Template) fingerprint {
+	var values ck.Template
+	for _, attribute := range identity {
+		if isKey(object) || attribute != ck.CheckValue {
+			values = append(values, attribute.Bytes(object.Bytes(attribute)))
+		}
 	}
+	if !hasSecret(object) {
+		values = append(values, ck.Value.Bytes(object.Bytes(ck.Value)))
+	}
+	return sha256.Sum256(values.Flatten())
+}
+
+// read returns those of the attributes that an object of the target shows.
+func (m *Migration) read(handle ck.Handle, attributes ...ck.Attribute) (template ck.Template, err error) {
+	values, err := m.target.Attributes(handle, attributes)
+	for _, value := range values {
+		if value.Refusal == 0 {
+			template = append(template, value.Attr)
+		}
+	}
+	return template, err
+}
+
+var naming = []ck.Attribute{
+	ck.ClassAttr, ck.Label, ck.ID, ck.KeyTypeAttr, ck.ECParams, ck.SM9ID, ck.SM9HID,
+	ck.Extractable, ck.Sign, ck.Verify, ck.Encrypt, ck.Decrypt, ck.Wrap, ck.Unwrap, ck.Derive,
+}
+
+// An Outcome says what became of an object.
+type Outcome struct {
+	// Attributes name the object, and hold no secret.
+	Attributes ck.Template
+	// Present says that the target had it already, as after an earlier run.
+	Present bool
+	// Err says why it was not copied, and Notes what to know of one that was.
+	Err   error
+	Notes []string
+}
+
+// Copy copies one of the source's objects, which are counted from 0. Its error ends the migration.
+func (m *Migration) Copy(i int) (outcome Outcome, err error) {
+	err = m.source.lend(i, func(o *object) {
+		for _, a := range only(o.Template, naming) {
+			outcome.Attributes = append(outcome.Attributes, a.Type.Bytes(bytes.Clone(a.Value)))
+		}
+		if outcome.Err = cmp.Or(o.err, checkKind(o.Template)); outcome.Err == nil {
+			outcome.Err = m.copy(o, &outcome)
+		}
+	})
+	return outcome, err
+}
+
+func (m *Migration) copy(o *object, outcome *Outcome) (err error) {
+	template := only(o.Template, carriedBy(o.Template))
+	seen := template
+	if isKey(template) {
+		if seen, err = m.try(o, outcome); err != nil {
+			return err
+		}
+	}
+	if o.Bool(ck.Trusted) {
+		outcome.Notes = append(outcome.Notes, "only the SO can mark it CKA_TRUSTED again")
+	}
+	if mark := fingerprintOf(seen); m.earlier[mark] > 0 {
+		m.earlier[mark]--
+		outcome.Present = true
+		return nil
+	}
+	_, err = m.create(o, template)
 	return err
 }
 
-// A transport is one random AES key, as a session object on both tokens.
-type transport struct {
-	source pkcs11.ObjectHandle
-	target ck.Handle
-}
-
-func (m *Migration) newTransport() (t transport, err error) {
-	value := make([]byte, 32)
-	defer clear(value)
-	_, _ = rand.Read(value)
-	template := ck.Template{ck.Ulong(ck.ClassAttr, ck.ClassSecretKey), ck.Ulong(ck.KeyTypeAttr, ck.KeyAES), ck.Token.Bool(false), ck.Value.Bytes(value)}
-	if t.source, err = m.source.library.CreateObject(m.source.session, foreign(append(template, ck.Wrap.Bool(true)))); err != nil {
-		return t, fmt.Errorf("the source takes no AES key to wrap it with: %w", err)
+func (m *Migration) create(o *object, template ck.Template) (ck.Handle, error) {
+	if o.create != nil {
+		return o.create(m, template)
 	}
-	t.target, err = m.target.Create(m.session, append(template, ck.Unwrap.Bool(true)))
-	return t, err
-}
-
-// wrappings are tried in order. The transport key serves one run, so a fixed IV costs nothing.
-var wrappings = []ck.Call{{Mechanism: ck.AESKeyWrapPad}, {Mechanism: ck.AESKeyWrapKWP}, {Mechanism: ck.AESCBCPad, Param: make([]byte, 16)}}
-
-func (m *Migration) carryWrapped(object pkcs11.ObjectHandle, template ck.Template) error {
-	if !template.Bool(ck.Extractable) {
-		return errors.New("it is not extractable, so no program can take it off its token")
-	}
-	t, err := m.transport()
-	if err != nil {
-		return err
-	}
-	var first error
-	for _, call := range wrappings {
-		wrapped, err := m.source.library.WrapKey(m.source.session, []*pkcs11.Mechanism{pkcs11.NewMechanism(uint(call.Mechanism), call.Param)}, t.source, object)
-		if err == nil {
-			_, err = m.target.Unwrap(m.session, call, t.target, wrapped, template)
-		} else {
-			err = fmt.Errorf("the source does not wrap it: %w", err)
-		}
-		if err == nil {
-			return nil
-		}
-		first = cmp.Or(first, err)
-	}
-	return first
+	return m.target.Create(m.session, template)
 }
