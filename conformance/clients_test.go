@@ -79,8 +79,7 @@ func TestGnuTLS(t *testing.T) {
 		p11tool("--generate-privkey %s --label %[1]s pkcs11:token=%s", kind, harness.Label)
 		wantText(t, p11tool("--test-sign %s", keyURI(kind, "private")), "Verifying against public key in the token... ok")
 	}
-	// p11tool 3.7 asks for the wrong mechanism to generate an Ed25519 key, on any token.
-	h.Tool(words("--keypairgen --key-type EC:edwards25519 --label ed25519 --id 01")...)
+	p11tool("--generate-privkey ed25519 --label ed25519 pkcs11:token=%s", harness.Label)
 	wantText(t, p11tool("--test-sign --hash SHA512 %s", keyURI("ed25519", "private")), "Verifying against public key in the token... ok")
 
 	h.Write("template", []byte("cn = gnutls\nca\ncert_signing_key\n"))
