@@ -15,14 +15,16 @@ import (
 type cipherScheme struct {
 	formats          []string
 	encrypt, decrypt func(k *key, flags *cipherFlags, in []byte) ([]byte, error)
+	// gcm is set for a secret key.
+	gcm ck.Mechanism
 }
 
 var (
-	sm9Cipher = &cipherScheme{[]string{"der", "raw"}, encryptSM9, decryptSM9}
+	sm9Cipher = &cipherScheme{formats: []string{"der", "raw", "gmssl"}, encrypt: encryptSM9, decrypt: decryptSM9}
 
 	cipherSchemes = map[*keyfile.Kind]*cipherScheme{
-		keyfile.SM2:        {[]string{"der", "raw", "c1c2c3"}, encryptSM2, decryptSM2},
-		keyfile.RSA:        {nil, oaep(mechanisms.Encrypt), oaep(mechanisms.Decrypt)},
+		keyfile.SM2:        {formats: []string{"der", "raw", "c1c2c3"}, encrypt: encryptSM2, decrypt: decryptSM2},
+		keyfile.RSA:        {encrypt: oaep(mechanisms.Encrypt), decrypt: oaep(mechanisms.Decrypt)},
 		keyfile.SM4:        gcm(ck.SM4GCM),
 		keyfile.AES:        gcm(ck.AESGCM),
 		keyfile.SM9Enc:     sm9Cipher,
@@ -35,7 +37,7 @@ func (f *cipherFlags) schemeFor(k *key) (*cipherScheme, error) {
 	scheme := cipherSchemes[kind]
 	switch {
 	case scheme == nil:
-		return nil, fmt.Errorf("a key of type %s does not encrypt", kind.Name)
+		return nil, fmt.Errorf("the command does not encrypt with a key of type %s", kind.Name)
 	case f.format != "" && !slices.Contains(scheme.formats, f.format):
 		return nil, usagef("a key of type %s has no --format %s", kind.Name, f.format)
 	case !kind.IsSM9() && (f.mode != "" || f.identity != ""):
@@ -68,29 +70,28 @@ func decryptSM2(k *key, _ *cipherFlags, ciphertext []byte) (plain []byte, err er
 	return k.run(mechanisms.Decrypt, ck.Call{Mechanism: ck.SM2Encrypt}, ciphertext)
 }
 
+var oaepParams = ck.OAEPParams{Hash: ck.SHA256, MGF: ck.MGF1SHA256, Source: ck.DataSpecified}
+
 func oaep(use mechanisms.Use) func(*key, *cipherFlags, []byte) ([]byte, error) {
-	param := ck.Flatten(&ck.OAEPParams{Hash: ck.SHA256, MGF: ck.MGF1SHA256, Source: ck.DataSpecified})
 	return func(k *key, _ *cipherFlags, in []byte) ([]byte, error) {
-		return k.run(use, ck.Call{Mechanism: ck.RSAPKCSOAEP, Param: param}, in)
+		return k.run(use, ck.Call{Mechanism: ck.RSAPKCSOAEP, Param: ck.Flatten(&oaepParams)}, in)
 	}
 }
 
 func gcm(mechanism ck.Mechanism) *cipherScheme {
-	const nonceSize = 12
-	call := func(nonce []byte) ck.Call {
-		return ck.Call{Mechanism: mechanism, Param: ck.Flatten(&ck.GCMParams{IV: nonce, TagBits: 128})}
-	}
+	const nonceSize = cipherfile.NonceSize
 	return &cipherScheme{
+		formats: []string{"raw"}, gcm: mechanism,
 		encrypt: func(k *key, _ *cipherFlags, plain []byte) ([]byte, error) {
 			nonce := make([]byte, nonceSize)
 			_, _ = rand.Read(nonce)
-			return k.runBehind(nonce, mechanisms.Encrypt, call(nonce), plain)
+			return k.runBehind(nonce, mechanisms.Encrypt, gcmCall(mechanism, nonce, nil), plain)
 		},
 		decrypt: func(k *key, _ *cipherFlags, sealed []byte) ([]byte, error) {
 			if len(sealed) < nonceSize {
 				return nil, ck.EncryptedDataLenRange
 			}
-			return k.run(mechanisms.Decrypt, call(sealed[:nonceSize]), sealed[nonceSize:])
+			return k.run(mechanisms.Decrypt, gcmCall(mechanism, sealed[:nonceSize], nil), sealed[nonceSize:])
 		},
 	}
 }
@@ -109,6 +110,9 @@ func sm9CipherCall(mode byte, identity string) ck.Call {
 }
 
 func encryptSM9(k *key, flags *cipherFlags, plain []byte) ([]byte, error) {
+	if flags.format == "gmssl" {
+		return encryptForGmSSL(k, flags, plain)
+	}
 	mode := sm9Modes[flags.mode]
 	raw, err := k.run(mechanisms.Encrypt, sm9CipherCall(mode, flags.identity), plain)
 	if err != nil || flags.format == "raw" {
@@ -122,5 +126,9 @@ func decryptSM9(k *key, flags *cipherFlags, saved []byte) ([]byte, error) {
 	if !ok {
 		return nil, ck.EncryptedDataInvalid
 	}
-	return k.run(mechanisms.Decrypt, sm9CipherCall(mode, ""), raw)
+	plain, err := k.run(mechanisms.Decrypt, sm9CipherCall(mode, ""), raw)
+	if mode == 0 && isUndecryptable(err) {
+		return decryptFromGmSSL(k, raw)
+	}
+	return plain, err
 }

@@ -13,13 +13,16 @@ import (
 	"golang.org/x/sync/semaphore"
 
 	"github.com/warphsm/warphsm/ck"
+	"github.com/warphsm/warphsm/internal/cipherfile"
+	"github.com/warphsm/warphsm/internal/keyfile"
+	"github.com/warphsm/warphsm/mechanisms"
 )
 
 func init() { register(groupUse, newEncrypt, newDecrypt) }
 
 const (
 	encryptedSuffix = ".enc"
-	// A file is held whole, since nothing of it may come out before its tag is checked.
+	// A file with one tag is held whole, since nothing of it may come out before that is checked.
 	maxPlaintext  = 1 << 30
 	maxCiphertext = maxPlaintext + 1<<10
 )
@@ -31,6 +34,7 @@ var cipherMemory int64 = 128 << 20
 type cipherFlags struct {
 	format, identity, mode string
 	output                 companion
+	chunks                 *chunker
 }
 
 func (f *cipherFlags) add(cmd *cobra.Command, outputDefault string, derive func(string) (string, error)) {
@@ -44,13 +48,14 @@ func newEncrypt() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "encrypt KEY FILE...",
 		Short: "Encrypt files",
-		Long: `Encrypt each FILE, of up to 1 GiB, into FILE.enc. An SM2 or SM9 key gives DER, as
-OpenSSL and gmsm read it; --format raw gives C1 || C3 || C2, and c1c2c3 the order of
-BouncyCastle. RSA uses OAEP with SHA-256. SM4 and AES give nonce || GCM ciphertext || tag.`,
+		Long: `Encrypt each FILE into FILE.enc. SM4 and AES take any size: up to 1 MiB, or with --format
+raw, they give nonce || GCM ciphertext || tag, and beyond that, chunks. Other keys take up to
+1 GiB. An SM2 or SM9 key gives DER, as OpenSSL and gmsm read it; --format raw gives
+C1 || C3 || C2, and c1c2c3 the order of BouncyCastle. RSA uses OAEP with SHA-256.`,
 		Args: arguments(2, anyNumber),
 	}
 	flags.add(cmd, "FILE"+encryptedSuffix, withSuffix(encryptedSuffix))
-	addChoice(cmd, &flags.format, "format", "the layout of an SM2 or SM9 ciphertext (default der)", "der", "raw", "c1c2c3")
+	addChoice(cmd, &flags.format, "format", "the ciphertext's layout", "der", "raw", "c1c2c3", "gmssl")
 	cmd.Flags().Var(identityFlag{&flags.identity}, "id", "the SM9 recipient's `IDENTITY`")
 	return withPublicKey(cmd, (*session).recipientKey, func(cmd *cobra.Command, k *key, paths []string) error {
 		scheme, err := flags.schemeFor(k)
@@ -59,6 +64,9 @@ BouncyCastle. RSA uses OAEP with SHA-256. SM4 and AES give nonce || GCM cipherte
 		}
 		if k.kind().IsSM9() && flags.identity == "" {
 			return usagef("give the recipient's identity with --id")
+		}
+		if flags.format == "" {
+			flags.chunks = k.chunker(mechanisms.Encrypt)
 		}
 		return flags.transform(cmd, "encrypting", paths, maxPlaintext, publicFile, func(plain []byte) ([]byte, error) {
 			return scheme.encrypt(k, &flags, plain)
@@ -71,7 +79,7 @@ func newDecrypt() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "decrypt KEY FILE...",
 		Short: "Decrypt files",
-		Long:  "Decrypt each FILE.enc into FILE. It may be in any layout that 'warphsm encrypt' writes.",
+		Long:  "Decrypt each FILE.enc into FILE. It may be in any layout that 'warphsm encrypt' writes,\nand in binary, hex or base64.",
 		Args:  arguments(2, anyNumber),
 	}
 	flags.add(cmd, "FILE without "+encryptedSuffix, plaintextName)
@@ -83,12 +91,10 @@ func newDecrypt() *cobra.Command {
 		if k.kind().User() != nil {
 			return errMasterKey
 		}
+		flags.chunks = k.chunker(mechanisms.Decrypt)
 		return flags.transform(cmd, "decrypting", paths, maxCiphertext, privateFile, func(ciphertext []byte) ([]byte, error) {
-			plain, err := scheme.decrypt(k, &flags, ciphertext)
-			if isUndecryptable(err) {
-				return nil, fmt.Errorf("key %q cannot decrypt this: it is for another key, was altered, or is not a ciphertext", k.label())
-			}
-			return plain, err
+			plain, err := scheme.decrypt(k, &flags, keyfile.Binary(ciphertext))
+			return plain, k.explained(err)
 		})
 	})
 }
@@ -110,9 +116,25 @@ func isUndecryptable(err error) bool {
 	return code == ck.EncryptedDataInvalid || code == ck.EncryptedDataLenRange || code == ck.AEADDecryptFailed
 }
 
+// explained words a failure to decrypt.
+func (k *key) explained(err error) error {
+	if isUndecryptable(err) {
+		return fmt.Errorf("key %q cannot decrypt this: it is for another key, was altered or cut off, or is not a ciphertext", k.label())
+	}
+	return err
+}
+
 func (f *cipherFlags) transform(cmd *cobra.Command, what string, paths []string, limit int64, mode fs.FileMode, run func([]byte) ([]byte, error)) error {
 	memory := semaphore.NewWeighted(cipherMemory)
 	return eachFile(cmd, what, paths, &f.output, func(in *input, output string, result *fileResult) error {
+		if f.chunks != nil {
+			start, err := in.peek(cipherfile.ChunkSize + 1)
+			if err != nil {
+				return err
+			} else if f.chunks.takes(start) {
+				return f.chunks.deliver(cmd, in, output, mode, result)
+			}
+		}
 		share := min(in.size, cipherMemory)
 		if in.size < 0 { // a pipe may bring any amount
 			share = cipherMemory

@@ -2,13 +2,17 @@ package main
 
 import (
 	"crypto/ecdsa"
+	"crypto/hmac"
 	"crypto/rand"
+	"crypto/subtle"
+	"encoding/asn1"
 	"encoding/pem"
 	"fmt"
 	"math/big"
 	"os"
 
 	"github.com/emmansun/gmsm/sm2"
+	"github.com/emmansun/gmsm/sm3"
 	"github.com/emmansun/gmsm/sm9"
 	"github.com/emmansun/gmsm/smx509"
 	"github.com/rogpeppe/go-internal/testscript"
@@ -86,6 +90,19 @@ var gmsmVerbs = map[string]func(p peer, a []string){
 	},
 	"sm9-decrypt": func(p peer, a []string) { // KEY IDENTITY CIPHERTEXT
 		fmt.Fprintf(p.Stdout(), "%s", checked(p.private(a[0]).(*sm9.EncryptPrivateKey).DecryptASN1([]byte(a[1]), p.read(a[2]))))
+	},
+	"sm9-hmac": func(p peer, a []string) { // KEY IDENTITY CIPHERTEXT, with GmSSL's C3
+		var c struct {
+			Mode   int
+			C1     asn1.BitString
+			C3, C2 []byte
+		}
+		checked(asn1.Unmarshal(p.read(a[2]), &c))
+		keys := checked(sm9.UnwrapKey(p.private(a[0]).(*sm9.EncryptPrivateKey), []byte(a[1]), c.C1.Bytes, len(c.C2)+sm3.Size))
+		mac := hmac.New(sm3.New, keys[len(c.C2):])
+		if mac.Write(c.C2); hmac.Equal(mac.Sum(nil), c.C3) {
+			fmt.Fprintf(p.Stdout(), "%s", keys[:subtle.XORBytes(keys, keys, c.C2)])
+		}
 	},
 	"sm9-decapsulate": func(p peer, a []string) { // KEY IDENTITY CIPHERTEXT
 		fmt.Fprintf(p.Stdout(), "%x\n", checked(p.private(a[0]).(*sm9.EncryptPrivateKey).UnwrapKey([]byte(a[1]), p.read(a[2]), 24)))

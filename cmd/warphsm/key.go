@@ -72,7 +72,7 @@ func (s *session) privateKey(cmd *cobra.Command, name string) (*key, error) {
 	case o == nil:
 		return nil, s.errNoKey(name)
 	case o.class() == ck.ClassPublicKey:
-		return nil, fmt.Errorf("token %q has only the public half of %q", s.info.Label, name)
+		return nil, s.errOnlyPublic(name)
 	}
 	return &key{object: *o, session: s, pin: sync.OnceValues(func() ([]byte, error) { return userPIN.read(cmd) })}, nil
 }
@@ -124,7 +124,7 @@ func (o object) publicHalf() (*key, error) {
 
 // fileKey reads a public key or a certificate. The kind may be nil.
 func fileKey(cmd *cobra.Command, path string, kind *keyfile.Kind) (*key, error) {
-	contents, err := readKeyFile(cmd, path, keyfile.Options{Kind: kind})
+	contents, err := readKeyFile(cmd, path, keyfile.Options{Kind: kind, Public: true})
 	if err != nil {
 		return nil, err
 	}

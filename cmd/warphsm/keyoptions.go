@@ -30,8 +30,7 @@ func (o *keyOptions) addFlags(cmd *cobra.Command) {
 
 // addPolicyFlags adds the flags that suit only some kinds of key. The command must take the SO PIN too.
 func (o *keyOptions) addPolicyFlags(cmd *cobra.Command) {
-	cmd.Flags().StringSliceVar(&o.uses, "use", nil, "the key's only `USES`: "+strings.Join(dataUseNames(), ", ")+" (default: all but derive)")
-	_ = cmd.RegisterFlagCompletionFunc("use", cobra.FixedCompletions(dataUseNames(), cobra.ShellCompDirectiveNoFileComp))
+	o.addUseFlag(cmd, "all but derive")
 	cmd.Flags().BoolVar(&o.wrapping, "wrapping", false, "make a key that wraps and unwraps other keys, and does nothing else")
 	cmd.Flags().BoolVar(&o.trusted, "trusted", false, "have the SO vouch for this wrapping key (needs the SO PIN too)")
 	cmd.Flags().BoolVar(&o.wrapWithTrusted, "wrap-with-trusted", false, "let this key, or an SM9 master key's user keys, leave only under a trusted key")
@@ -39,6 +38,11 @@ func (o *keyOptions) addPolicyFlags(cmd *cobra.Command) {
 	cmd.MarkFlagsMutuallyExclusive("use", "wrapping")
 	cmd.MarkFlagsMutuallyExclusive("trusted", "extractable")
 	cmd.MarkFlagsMutuallyExclusive("wrap-with-trusted", "allow-clear-user-keys")
+}
+
+func (o *keyOptions) addUseFlag(cmd *cobra.Command, byDefault string) {
+	cmd.Flags().StringSliceVar(&o.uses, "use", nil, "the key's only `USES`: "+strings.Join(dataUseNames(), ", ")+" (default: "+byDefault+")")
+	_ = cmd.RegisterFlagCompletionFunc("use", cobra.FixedCompletions(dataUseNames(), cobra.ShellCompDirectiveNoFileComp))
 }
 
 // dataUses are the uses other than wrapping. On a pair, either of two that go together gives both.
@@ -57,30 +61,38 @@ func dataUseNames() (names []string) {
 
 var allMechanisms = sync.OnceValue(catalog.All.Mechanisms)
 
-// serves reports whether any mechanism puts a type of key to a use.
-func serves(keyType ck.KeyType, use mechanisms.Use) bool {
+// serves reports whether any mechanism puts a kind of key to a use.
+func serves(kind *keyfile.Kind, use mechanisms.Use) bool {
+	if kind == keyfile.RSAPSS || kind.Type == ck.KeyECEdwards {
+		return use == mechanisms.Sign || use == mechanisms.Verify
+	}
 	return slices.ContainsFunc(allMechanisms(), func(m *mechanisms.Mechanism) bool {
-		return slices.Contains(m.Keys, keyType) && m.Supports(use)
+		return slices.Contains(m.Keys, kind.Type) && m.Supports(use)
 	})
 }
 
 func (o *keyOptions) check(kind *keyfile.Kind) error {
 	switch {
+	case o.uses != nil && len(o.uses) == 0:
+		return usagef("--use takes %s", strings.Join(dataUseNames(), ", "))
 	case o.clearUserKey && kind.User() == nil:
 		return usagef("--allow-clear-user-keys is for SM9 master keys")
-	case o.wrapping && (cipherSchemes[kind] == nil || kind.IsSM9()):
+	case o.wrapping && wrapCalls[kind].Mechanism == 0:
 		return usagef("a key of type %s cannot wrap others", kind.Name)
 	case o.trusted && !o.wrapping:
 		return usagef("--trusted goes with --wrapping")
 	case o.uses != nil && kind.User() != nil:
 		return usagef("an SM9 master key has one use, and takes no --use")
 	}
+	if o.uses == nil && kind.Type == ck.KeyECMontgomery { // it has no other
+		o.uses = []string{mechanisms.Derive.String()}
+	}
 	for i, name := range o.uses {
 		o.uses[i] = strings.ToLower(strings.TrimSpace(name))
 		at := slices.Index(dataUseNames(), o.uses[i])
 		if at < 0 {
 			return usagef("--use takes %s, and not %q", strings.Join(dataUseNames(), ", "), name)
-		} else if !serves(kind.Type, dataUses[at][0]) {
+		} else if !serves(kind, dataUses[at][0]) {
 			return usagef("a key of type %s cannot %s", kind.Name, o.uses[i])
 		}
 	}
@@ -90,9 +102,6 @@ func (o *keyOptions) check(kind *keyfile.Kind) error {
 // claim checks the flags, and that a new key's label and ID are free. It draws an ID if none was
 // given, and for a trusted key it leaves the SO logged in.
 func (o *keyOptions) claim(cmd *cobra.Command, s *session, label string, kind *keyfile.Kind) error {
-	if label == "" || label != printable(label) || strings.HasPrefix(label, idPrefix) {
-		return usagef("a key's label is printable text that does not start with %q", idPrefix)
-	}
 	if err := o.check(kind); err != nil {
 		return err
 	}
@@ -100,14 +109,8 @@ func (o *keyOptions) claim(cmd *cobra.Command, s *session, label string, kind *k
 		o.id = make([]byte, 8)
 		_, _ = rand.Read(o.id)
 	}
-	for _, name := range []string{label, fmt.Sprintf("%s%x", idPrefix, o.id)} {
-		taken, err := s.named(name)
-		if err != nil {
-			return err
-		}
-		if slices.ContainsFunc(taken, object.isKey) {
-			return fmt.Errorf("token %q has a key %q already; choose another name, or delete that key", s.info.Label, name)
-		}
+	if err := s.checkFree(label, o.id, object.isKey); err != nil {
+		return err
 	}
 	if !o.trusted {
 		return nil
@@ -116,6 +119,23 @@ func (o *keyOptions) claim(cmd *cobra.Command, s *session, label string, kind *k
 		return err
 	}
 	return s.logIn(cmd, ck.UserSO)
+}
+
+// checkFree checks that no object which is in the way has a label, or an ID if one is given.
+func (s *session) checkFree(label string, id []byte, inTheWay func(object) bool) error {
+	if label == "" || label != printable(label) || strings.HasPrefix(label, idPrefix) {
+		return usagef("a key's label is printable text that does not start with %q", idPrefix)
+	}
+	for _, name := range []string{label, fmt.Sprintf("%s%x", idPrefix, id)}[:1+min(1, len(id))] {
+		taken, err := s.named(name)
+		if err != nil {
+			return err
+		}
+		if slices.ContainsFunc(taken, inTheWay) {
+			return fmt.Errorf("token %q has a key %q already; choose another name, or delete that key", s.info.Label, name)
+		}
+	}
+	return nil
 }
 
 // usesOfClass lists the uses that a key of each class has an attribute for.

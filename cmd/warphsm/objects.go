@@ -57,7 +57,7 @@ func (o object) can(use mechanisms.Use) bool {
 	case kind.User() != nil && o.class() == ck.ClassPrivateKey, kind == keyfile.SM9Exchange, kind == keyfile.SM9ExchangeUser:
 		return use == mechanisms.Derive
 	default:
-		return serves(kind.Type, use)
+		return serves(kind, use)
 	}
 }
 
@@ -73,7 +73,7 @@ type objectRow struct {
 
 // rowAttributes returns all that row reads.
 func rowAttributes() []ck.Attribute {
-	attributes := []ck.Attribute{ck.ClassAttr, ck.Label, ck.ID, ck.KeyTypeAttr, ck.ECParams, ck.SM9ID, ck.SM9HID, ck.Extractable}
+	attributes := []ck.Attribute{ck.ClassAttr, ck.Label, ck.ID, ck.KeyTypeAttr, ck.ECParams, ck.SM9ID, ck.SM9HID, ck.AllowedMechanisms, ck.Extractable}
 	for _, use := range listedUses {
 		attributes = append(attributes, use.Permit())
 	}
@@ -179,6 +179,10 @@ func (s *session) named(name string) ([]object, error) {
 
 func (s *session) errNoKey(name string) error {
 	return fmt.Errorf("token %q has no key %q; 'warphsm list' shows what it has", s.info.Label, name)
+}
+
+func (s *session) errOnlyPublic(name string) error {
+	return fmt.Errorf("token %q has only the public half of %q", s.info.Label, name)
 }
 
 func newList() *cobra.Command {

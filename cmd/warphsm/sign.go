@@ -76,7 +76,7 @@ func signatureCall(cmd *cobra.Command, k *key) (*sigfile.Scheme, ck.Call, error)
 	if scheme == nil {
 		return nil, ck.Call{}, fmt.Errorf("a key of type %s has no signatures", kind.Name)
 	}
-	call := ck.Call{Mechanism: scheme.Mechanism}
+	call := ck.Call{Mechanism: scheme.Mechanism, Param: scheme.Param}
 	id, _ := cmd.Flags().GetString("id")
 	switch given := cmd.Flags().Changed("id"); {
 	case kind == keyfile.SM9Sign && k.class() == ck.ClassPrivateKey:

@@ -53,7 +53,7 @@ func extraction(verb string, master *key) string {
 
 func newExtract() *cobra.Command {
 	var wrapWith string
-	var inClear, shared bool
+	var inClear, shared, toDevices bool
 	output := standardStream
 	cmd := &cobra.Command{
 		Use:   "extract MASTER FILE",
@@ -62,23 +62,27 @@ func newExtract() *cobra.Command {
 the output is an identity, a tab, and in hex its wrapped key, which 'warphsm sm9 receive'
 opens. Each key is wrapped under its own device's secret, which follows from the transport
 key. Make that key with 'warphsm import --wrapping', and keep its file for
-'warphsm sm9 device-secret'. The transport key itself opens every line.`,
+'warphsm sm9 device-secret'. The transport key itself opens every line.
+
+With --to-devices there is no shared secret. Each line of FILE is then an identity, a tab, and
+that device's SM2 public key in hex, for which its key is encrypted.`,
 		Args: arguments(2, 2),
 	}
 	cmd.Flags().StringVar(&wrapWith, "wrap-with", "", "the SM4 or AES transport `KEY`")
 	cmd.Flags().BoolVar(&inClear, "clear", false, "write the bare keys, if the master key allows it")
 	cmd.Flags().BoolVar(&shared, "shared", false, "wrap every key under the transport key itself, for one receiver of them all")
-	cmd.MarkFlagsOneRequired("wrap-with", "clear")
-	cmd.MarkFlagsMutuallyExclusive("shared", "clear")
-	cmd.MarkFlagsMutuallyExclusive("wrap-with", "clear")
+	cmd.Flags().BoolVar(&toDevices, "to-devices", false, "encrypt each key for the SM2 public key on its identity's line")
+	cmd.MarkFlagsOneRequired("wrap-with", "clear", "to-devices")
+	cmd.MarkFlagsMutuallyExclusive("shared", "clear", "to-devices")
+	cmd.MarkFlagsMutuallyExclusive("wrap-with", "clear", "to-devices")
 	addOutputFlag(cmd, &output, "write to `FILE`")
 	return withMaster(cmd, func(cmd *cobra.Command, master *key, args []string) (err error) {
 		p := &pipeline{cmd: cmd, what: "extracting", key: master, operation: extraction("extract", master)}
-		if !inClear {
+		if !inClear && !toDevices {
 			if p.operation = extraction("deliver-device", master); shared {
 				p.operation = extraction("deliver", master)
 			}
-			if p.wrapping, err = transportKey(cmd, master.session, wrapWith, ck.Wrap); err != nil {
+			if p.wrapping, err = transportKey(cmd, master.session, wrapWith); err != nil {
 				return err
 			}
 		}
@@ -86,7 +90,11 @@ key. Make that key with 'warphsm import --wrapping', and keep its file for
 			return err
 		}
 		defer p.in.Close()
-		p.sources = []source{newIdentitySource(p.in)}
+		if toDevices {
+			p.operation, p.sources = extraction("deliver-sm2", master), newDeviceSources(p.in)
+		} else {
+			p.sources = []source{newIdentitySource(p.in)}
+		}
 		total, err := p.writeTo(output, privateFile, formatUserKeys)
 		if err != nil {
 			return err
@@ -95,12 +103,16 @@ key. Make that key with 'warphsm import --wrapping', and keep its file for
 	})
 }
 
-func transportKey(cmd *cobra.Command, s *session, name string, use ck.Attribute) (*key, error) {
+func transportKey(cmd *cobra.Command, s *session, name string) (*key, error) {
 	k, err := s.privateKey(cmd, name)
-	if err == nil && !k.Bool(use) {
-		return nil, fmt.Errorf("key %q is not a transport key; generate or import one with --wrapping", name)
+	if err == nil && !k.Bool(ck.Wrap) {
+		return nil, errNotTransport(name)
 	}
 	return k, err
+}
+
+func errNotTransport(name string) error {
+	return fmt.Errorf("key %q is not a transport key; generate or import one with --wrapping", name)
 }
 
 func formatUserKeys(c *chunk) ([]byte, error) {
@@ -154,22 +166,39 @@ func newExport() *cobra.Command {
 	output, format := standardStream, "pem"
 	cmd := &cobra.Command{
 		Use:   "export MASTER IDENTITY",
-		Short: "Write one identity's key as unencrypted PKCS#8, if the master key allows it",
+		Short: "Write one identity's key as PKCS#8, if the master key allows it",
 		Args:  arguments(2, 2),
 	}
 	addOutputFlag(cmd, &output, "write to `FILE`")
-	addChoice(cmd, &format, "format", "the form", "pem", "der")
+	addChoice(cmd, &format, "format", "the form, where only gmssl is encrypted", "pem", "der", "gmssl")
+	password.addFlag(cmd)
 	return withMaster(cmd, func(cmd *cobra.Command, master *key, args []string) error {
 		identity := []byte(args[0])
 		if err := checkIdentity(identity); err != nil {
 			return err
 		}
+		var secret []byte
+		if format == "gmssl" {
+			var err error
+			if secret, err = password.choose(cmd); err != nil || len(secret) == 0 {
+				return cmp.Or(err, errors.New("the password is empty"))
+			}
+			defer clear(secret)
+		}
 		out, status, err := master.once(extraction("extract", master), nil, identity)
 		if err = cmp.Or(err, extractionError(status)); err != nil {
 			return err
 		}
-		der := keyfile.MarshalSM9User(master.kind().User(), out[0], master.Bytes(ck.SM9MasterPublic))
-		return emitDER(cmd, output, privateFile, format, "PRIVATE KEY", der)
+		defer clear(out[0])
+		kind, public := master.kind().User(), master.Bytes(ck.SM9MasterPublic)
+		if secret == nil {
+			return emitDER(cmd, output, privateFile, format, "PRIVATE KEY", keyfile.MarshalSM9User(kind, out[0], public))
+		}
+		der, err := keyfile.EncryptSM9User(kind, out[0], public, secret)
+		if err != nil {
+			return err
+		}
+		return emitDER(cmd, output, privateFile, "pem", "ENCRYPTED PRIVATE KEY", der)
 	})
 }
 
@@ -190,7 +219,7 @@ func newReceive() *cobra.Command {
 		Args:  arguments(2, 2),
 	}
 	requiredIdentity(cmd, &r.identity, "id", "the `IDENTITY` whose line to take")
-	requiredFlag(cmd, &r.unwrapWith, "unwrap-with", "the `KEY` that holds this device's secret, or the transport key")
+	requiredFlag(cmd, &r.unwrapWith, "unwrap-with", "the `KEY` that holds this device's secret or its SM2 key, or the transport key")
 	requiredFlag(cmd, &r.master, "master-pubkey", "the master public key's `FILE`")
 	addChoice(cmd, &r.kind, "type", "the kind of master key, which a file cannot say for key exchange", masterKindNames()...)
 	r.addFlags(cmd)
@@ -206,7 +235,16 @@ func (r *receiver) run(cmd *cobra.Command, s *session, args []string) error {
 	if kind == nil {
 		return fmt.Errorf("%s holds a key of type %s, not an SM9 master public key", r.master, master.kind().Name)
 	}
-	transport, err := transportKey(cmd, s, r.unwrapWith, ck.Unwrap)
+	transport, err := s.privateKey(cmd, r.unwrapWith)
+	if err != nil {
+		return err
+	}
+	call := ck.Call{Mechanism: ck.SM9KeyWrap, Param: []byte(r.identity)}
+	if transport.kind() == keyfile.SM2 {
+		call, err = ck.Call{Mechanism: ck.SM2Encrypt}, transport.readyToUnwrap()
+	} else if !transport.Bool(ck.Unwrap) {
+		err = errNotTransport(r.unwrapWith)
+	}
 	if err != nil {
 		return err
 	}
@@ -219,7 +257,7 @@ func (r *receiver) run(cmd *cobra.Command, s *session, args []string) error {
 	}
 	template := kind.Template(ck.ClassPrivateKey, ck.SM9ID.Text(r.identity), ck.SM9MasterPublic.Bytes(master.Bytes(ck.Value)))
 	unwrap := func(template ck.Template) (ck.Handle, error) {
-		return s.Unwrap(writable, ck.Call{Mechanism: ck.SM9KeyWrap, Param: []byte(r.identity)}, transport.handle, wrapped, template)
+		return s.Unwrap(writable, call, transport.handle, wrapped, template)
 	}
 	if err := s.tryUserKey(template, unwrap); ck.Code(err) == ck.WrappedKeyInvalid {
 		return fmt.Errorf("key %q does not open the line of %q: it is for another device or transport key, or has been altered", r.unwrapWith, r.identity)

@@ -21,7 +21,8 @@ var sm9Help = map[string]string{
 standard output.` + sm9ListHelp,
 	"verify": "Verify each FILE against FILE.sig, with the master public key and the signer's identity." + sm9ListHelp,
 	"encrypt": `Encrypt each FILE, of up to 1 GiB, into FILE.enc, with the master public key and the
-recipient's identity. The result is DER, as gmsm reads it; --format raw gives C1 || C3 || C2.`,
+recipient's identity. The result is DER, as gmsm reads it; --format raw gives C1 || C3 || C2,
+and --format gmssl the variant that GmSSL reads.`,
 }
 
 func forSM9(cmd *cobra.Command) *cobra.Command {

@@ -7,7 +7,6 @@ import (
 	"fmt"
 	"hash/maphash"
 	"path/filepath"
-	"slices"
 	"strings"
 	"unicode"
 
@@ -41,10 +40,15 @@ type identitySource struct {
 	// seen gives the line of each identity so far, by 96 bits of two hashes with random seeds.
 	seen  map[[3]uint32]uint32
 	seeds [2]maphash.Seed
+	// recipients, if set, takes a second column off each line.
+	recipients *recipientSource
 }
 
 func (s *identitySource) read(into *items, limit int) error {
 	err := s.lineSource.read(into, limit)
+	if s.recipients != nil {
+		s.recipients.split(into)
+	}
 	for i, line := range into.lines {
 		a, b := maphash.Bytes(s.seeds[0], into.saved.At(i)), maphash.Bytes(s.seeds[1], into.saved.At(i))
 		hash := [3]uint32{uint32(a >> 32), uint32(a), uint32(b)}
@@ -57,7 +61,7 @@ func (s *identitySource) read(into *items, limit int) error {
 	return err
 }
 
-func newIdentitySource(in *input) source {
+func newIdentitySource(in *input) *identitySource {
 	table := strings.EqualFold(filepath.Ext(in.name), ".csv")
 	lines := newLineSource(in, 0, func(_, line []byte) error {
 		switch {
@@ -68,7 +72,7 @@ func newIdentitySource(in *input) source {
 		}
 		return checkIdentity(line)
 	})
-	return &identitySource{lines, map[[3]uint32]uint32{}, [2]maphash.Seed{maphash.MakeSeed(), maphash.MakeSeed()}}
+	return &identitySource{lines, map[[3]uint32]uint32{}, [2]maphash.Seed{maphash.MakeSeed(), maphash.MakeSeed()}, nil}
 }
 
 // An identityFlag checks its value, which a script may have read from a file with CRLF.
@@ -88,21 +92,15 @@ func requiredIdentity(cmd *cobra.Command, value *string, name, usage string) {
 }
 
 // tryUserKey checks a user key against its identity and master public key, which the token takes on
-// trust. Create makes the key from a template; the one made here is a session object.
-func (s *session) tryUserKey(template ck.Template, create func(ck.Template) (ck.Handle, error)) error {
-	handle, err := create(slices.Concat(template, ck.Template{ck.Token.Bool(false)}))
-	if err != nil {
+// trust.
+func (s *session) tryUserKey(template ck.Template, create maker) error {
+	return s.try(create, template, func(user *key) error {
+		works, err := user.suitsItsMaster()
+		if err == nil && !works {
+			err = fmt.Errorf("this is not the key of %q under that master public key (a key for key exchange needs --type)", user.Bytes(ck.SM9ID))
+		}
 		return err
-	}
-	user := &key{session: s}
-	if user.object, err = s.object(handle); err != nil {
-		return err
-	}
-	works, err := user.suitsItsMaster()
-	if err == nil && !works {
-		err = fmt.Errorf("this is not the key of %q under that master public key (a key for key exchange needs --type)", user.Bytes(ck.SM9ID))
-	}
-	return errors.Join(err, s.Destroy(writable, handle))
+	})
 }
 
 func (k *key) suitsItsMaster() (bool, error) {

@@ -15,6 +15,7 @@ import (
 	"github.com/warphsm/warphsm/internal/batch"
 	"github.com/warphsm/warphsm/internal/cipherfile"
 	"github.com/warphsm/warphsm/internal/der"
+	"github.com/warphsm/warphsm/internal/keyfile"
 	"github.com/warphsm/warphsm/mechanisms/sm9"
 )
 
@@ -61,7 +62,7 @@ func readPoint(cmd *cobra.Command, path string) ([]byte, error) {
 	if err != nil {
 		return nil, err
 	}
-	if point := cipherfile.ParsePoint(data); point != nil {
+	if point := cipherfile.ParsePoint(keyfile.Binary(data)); point != nil {
 		return point, nil
 	}
 	return nil, fmt.Errorf("%s does not hold an SM9 point", path)
@@ -169,7 +170,8 @@ func (f *exchangeFlags) agree(cmd *cobra.Command, k *key) (secret, confirmation 
 	message, err := readPoint(cmd, f.peerMessage)
 	var theirs []byte
 	if err == nil && f.peerConfirmation != "" {
-		if theirs, err = readFile(cmd, f.peerConfirmation, maxPointFile); len(theirs) != sm9.ConfirmationSize {
+		theirs, err = readFile(cmd, f.peerConfirmation, maxPointFile)
+		if theirs = keyfile.Binary(theirs); len(theirs) != sm9.ConfirmationSize {
 			err = cmp.Or(err, fmt.Errorf("%s does not hold the %d bytes of a confirmation", f.peerConfirmation, sm9.ConfirmationSize))
 		}
 	}

@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	"github.com/warphsm/warphsm/internal/der"
+	"github.com/warphsm/warphsm/mechanisms/sm2/scheme"
 )
 
 // The lengths of C1, without its 04, and of C3, in SM2 and SM9 alike.
@@ -17,13 +18,13 @@ const (
 // ToC1C2C3 turns 04‖C1‖C3‖C2, in place, into the order of SM2's first edition.
 func ToC1C2C3(raw []byte) { rotateLeft(raw[1+c1Size:], c3Size) }
 
-// FromC1C2C3 undoes that, and reports whether the ciphertext is long enough.
+// FromC1C2C3 undoes that, with or without the 04, and reports whether the ciphertext is long enough.
 func FromC1C2C3(raw []byte) bool {
-	if len(raw) <= 1+c1Size+c3Size {
-		return false
+	c, err := scheme.ParseCiphertext(raw)
+	if err == nil {
+		rotateLeft(raw[len(raw)-c3Size-len(c.C2):], len(c.C2))
 	}
-	rotateLeft(raw[1+c1Size:], len(raw)-1-c1Size-c3Size)
-	return true
+	return err == nil
 }
 
 func rotateLeft(data []byte, n int) {

@@ -1,16 +1,14 @@
 package keyfile
 
 import (
+	"bytes"
+	"cmp"
 	"crypto/x509/pkix"
 	"encoding/asn1"
-	"errors"
 	"fmt"
-	"math/big"
-
-	ber "github.com/go-asn1-ber/asn1-ber"
+	"slices"
 
 	"github.com/warphsm/warphsm/ck"
-	"github.com/warphsm/warphsm/internal/der"
 )
 
 // A Certificate has the fields of RFC 5280, 4.1, that a token stores. The x509 packages would refuse
@@ -19,7 +17,7 @@ type Certificate struct {
 	Raw    asn1.RawContent
 	Signed struct {
 		Version            int `asn1:"optional,explicit,tag:0"`
-		Serial             *big.Int
+		Serial             asn1.RawValue
 		Algorithm          pkix.AlgorithmIdentifier
 		Issuer             asn1.RawValue
 		Validity           struct{ NotBefore, NotAfter asn1.RawValue }
@@ -37,32 +35,40 @@ func (c *Certificate) Template() ck.Template {
 		ck.Ulong(ck.CertificateTypeAttr, ck.CertificateX509),
 		ck.Subject.Bytes(c.Signed.Subject.FullBytes),
 		ck.Issuer.Bytes(c.Signed.Issuer.FullBytes),
-		ck.SerialNumber.Bytes(der.Of(c.Signed.Serial)),
+		ck.SerialNumber.Bytes(c.Signed.Serial.FullBytes),
 		ck.Value.Bytes(c.Raw),
 	}
 }
 
 func (r *reader) readCertificate(encoded []byte) error {
 	certificate := new(Certificate)
-	_, err := asn1.Unmarshal(encoded, certificate)
-	if err == nil {
-		r.Certificates = append(r.Certificates, certificate)
-		return nil
+	if _, err := asn1.Unmarshal(bytes.Clone(encoded), certificate); err != nil {
+		return fmt.Errorf("the certificate cannot be read: %w", err)
 	}
-	if value, _ := decode(encoded); value != nil && signed.fits(value) && certificationRequestInfo.fits(value.Children[0]) {
-		return errors.New("this is a certificate request, not a key or certificate")
-	}
-	return fmt.Errorf("the certificate cannot be read: %w", err)
+	r.Certificates = append(r.Certificates, certificate)
+	return nil
 }
 
-// readPKCS7 takes the chain that many CAs send as a .p7b file.
-func (r *reader) readPKCS7(message *ber.Packet) error {
-	_, content := typedValue(message)
-	if content == nil || !signedData.fits(content) && !signedDataWithCRLs.fits(content) {
-		return errors.New("the PKCS#7 message holds no certificates")
+// readSigned tells a certificate from the other things that X.509 signs.
+func (r *reader) readSigned(value *node) error {
+	isTime := func(field *node) bool {
+		return typeOf(field) == asn1.TagUTCTime || typeOf(field) == asn1.TagGeneralizedTime
 	}
-	for _, certificate := range content.Children[3].Children {
-		if err := r.readCertificate(certificate.Bytes()); err != nil {
+	switch body := value.children[0]; {
+	case certificationRequestInfo.fits(body):
+		return r.leave("a certificate request")
+	case slices.ContainsFunc(body.children, isTime):
+		return r.leave("a revocation list")
+	}
+	return r.readCertificate(value.der())
+}
+
+// readCertificates takes the members of a SET OF Certificate, which may be missing.
+func (r *reader) readCertificates(list *node) error {
+	for _, member := range cmp.Or(list, new(node)).children {
+		if !signed.fits(member) {
+			_ = r.leave("an entry that is not an X.509 certificate")
+		} else if err := r.readSigned(member); err != nil {
 			return err
 		}
 	}

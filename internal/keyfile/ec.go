@@ -2,71 +2,79 @@ package keyfile
 
 import (
 	"bytes"
-	"crypto/x509/pkix"
 	"encoding/asn1"
 	"errors"
 	"fmt"
-
-	"github.com/emmansun/gmsm/smx509"
+	"math/big"
+	"slices"
+	"strings"
 
 	"github.com/warphsm/warphsm/ck"
 	"github.com/warphsm/warphsm/internal/der"
 	"github.com/warphsm/warphsm/mechanisms/eckey"
 )
 
-// The x509 packages know only their own curves, so keys on a curve are read here, and all others there.
-
+// kindOfCurve takes a curve's object identifier, or its numbers (SEC 1, C.2).
 func kindOfCurve(params []byte) (*Kind, error) {
-	curve, err := eckey.Named(params)
-	if err != nil {
-		return nil, errors.New(ck.Cause(err))
+	var explicit explicitCurve
+	_, notExplicit := asn1.Unmarshal(params, &explicit)
+	var names []string
+	for _, kind := range curveKinds {
+		if bytes.Equal(params, kind.Curve.Params) || notExplicit == nil && explicit.is(kind) {
+			return kind, nil
+		}
+		names = append(names, kind.Name)
 	}
-	return KindNamed(curve.Name), nil
+	var oid asn1.ObjectIdentifier
+	curve := "a curve that the file spells out"
+	if _, err := asn1.Unmarshal(params, &oid); err == nil {
+		curve = "the curve " + oid.String()
+	} else if len(params) == 0 {
+		curve = "a curve that the file does not name"
+	}
+	return nil, fmt.Errorf("the key is on %s, which is not one of %s", curve, strings.Join(names, ", "))
 }
 
-func parsePrivateKeyInfo(encoded []byte) (*Key, error) {
-	var key eckey.PrivateKey
-	params, err := der.ParsePKCS8(encoded, eckey.OID, &key)
-	if err != nil {
-		return converted(smx509.ParsePKCS8PrivateKey(encoded))
+type explicitCurve struct {
+	Version int
+	Field   struct {
+		Type  asn1.ObjectIdentifier
+		Prime *big.Int
 	}
-	return fromECPrivateKey(key, params)
+	Equation struct{ A, B []byte }
+	Base     []byte
 }
 
-func parseECPrivateKey(encoded []byte) (*Key, error) {
-	var key eckey.PrivateKey
-	if _, err := asn1.Unmarshal(encoded, &key); err != nil {
+// is compares the equation and the base point. The order follows from those.
+func (e *explicitCurve) is(kind *Kind) bool {
+	p, a, b := kind.Curve.Equation()
+	if e.Field.Prime.Cmp(p) != 0 || new(big.Int).SetBytes(e.Equation.A).Cmp(new(big.Int).Mod(a, p)) != 0 || new(big.Int).SetBytes(e.Equation.B).Cmp(b) != 0 {
+		return false
+	}
+	base, _ := kind.fromScalar([]byte{1})
+	return base.hasPoint(e.Base)
+}
+
+func (k *Key) hasPoint(encoded []byte) bool {
+	other, err := k.Kind.fromEncodedPoint(encoded)
+	return err == nil && bytes.Equal(Point(k.Public), Point(other.Public))
+}
+
+// parseECPrivateKey takes the curve from around the key if it is named there.
+func parseECPrivateKey(encoded, params []byte) (*Key, error) {
+	var parsed eckey.PrivateKey
+	if _, err := asn1.Unmarshal(encoded, &parsed); err != nil {
 		return nil, fmt.Errorf("the private key is damaged: %w", err)
 	}
-	return fromECPrivateKey(key, nil)
-}
-
-// fromECPrivateKey takes the curve from around the key if it is named there.
-func fromECPrivateKey(key eckey.PrivateKey, params []byte) (*Key, error) {
-	defer clear(key.Value)
+	defer clear(parsed.Value)
 	if len(params) == 0 || bytes.Equal(params, asn1.NullBytes) {
-		params = key.Curve.Bytes
+		params = parsed.Curve.Bytes
 	}
 	kind, err := kindOfCurve(params)
 	if err != nil {
 		return nil, err
 	}
-	return kind.fromScalar(key.Value)
-}
-
-func parsePublicKeyInfo(encoded []byte) (*Key, error) {
-	var info struct {
-		Algorithm pkix.AlgorithmIdentifier
-		Key       asn1.BitString
-	}
-	if _, err := asn1.Unmarshal(encoded, &info); err != nil || !info.Algorithm.Algorithm.Equal(eckey.OID) {
-		return converted(smx509.ParsePKIXPublicKey(encoded))
-	}
-	kind, err := kindOfCurve(info.Algorithm.Parameters.FullBytes)
-	if err != nil {
-		return nil, err
-	}
-	return kind.fromEncodedPoint(info.Key.Bytes)
+	return kind.fromScalar(parsed.Value)
 }
 
 // fromScalar takes a private value with any number of leading zeros.
@@ -80,6 +88,9 @@ func (k *Kind) fromScalar(d []byte) (*Key, error) {
 }
 
 func (k *Kind) fromEncodedPoint(encoded []byte) (*Key, error) {
+	if len(encoded) == 1+2*k.Curve.Size && encoded[0]&^1 == 6 { // the hybrid form of X9.62
+		encoded = slices.Concat([]byte{4}, encoded[1:])
+	}
 	point, err := k.Curve.ParsePoint(k.Curve.Decompress(encoded))
 	if err != nil {
 		return nil, errors.New("the public key is not a point of the curve " + k.Name)

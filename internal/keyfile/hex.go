@@ -1,7 +1,7 @@
 package keyfile
 
 import (
-	"crypto/ed25519"
+	"crypto/x509/pkix"
 	"errors"
 	"fmt"
 	"math/big"
@@ -21,14 +21,16 @@ func (r *reader) readHex(value []byte) error {
 	switch {
 	case kind != nil && kind.Secret:
 		return r.add(&Key{Kind: kind, Private: kind.Template(ck.ClassSecretKey, ck.Value.Bytes(value))}, nil)
-	case len(value) >= shortestKeyDER && value[0] == 0x30 && isASN1(value):
+	case len(value) >= shortestKeyDER && value[0] == 0x30 && isASN1(value), parseSKF(value) != nil:
 		return r.readDER(value, kind)
 	case kind == nil:
 		return errors.New("bare hex does not say what key it is; name its type with --type")
 	case kind.Curve != nil:
 		return r.add(kind.fromBytes(value))
-	case kind == Ed25519 && len(value) == ed25519.SeedSize:
-		return r.add(NewKey(ed25519.NewKeyFromSeed(value)))
+	case kind.OID != nil && r.Options.Public:
+		return r.add(kind.fromPoint(value), nil)
+	case kind.OID != nil:
+		return r.add(kind.fromPKCS8(der.MarshalPKCS8(pkix.AlgorithmIdentifier{Algorithm: kind.OID}, value)))
 	case kind.IsSM9() && !kind.IsSM9User() && len(value) == 32:
 		return r.readDER(der.Of(new(big.Int).SetBytes(value)), kind)
 	case kind.IsSM9() && (len(value) == sm9G1Size || len(value) == sm9G2Size):

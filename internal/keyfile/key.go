@@ -2,9 +2,9 @@ package keyfile
 
 import (
 	"crypto/ecdsa"
-	"crypto/ed25519"
 	"crypto/rsa"
 	"encoding/asn1"
+	"errors"
 	"fmt"
 	"math/big"
 
@@ -21,6 +21,10 @@ import (
 type Key struct {
 	Kind            *Kind
 	Private, Public ck.Template
+	// Wrapped, if set, is for C_UnwrapKey, and Private is then its template. Enveloped says that the
+	// mechanism is CKM_SM2_ENVELOPE.
+	Wrapped   []byte
+	Enveloped bool
 }
 
 // NewKey converts a private or public key of the standard library or of gmsm.
@@ -40,10 +44,6 @@ func NewKey(key any) (*Key, error) {
 			return nil, err
 		}
 		return parsePublicKeyInfo(info)
-	case ed25519.PrivateKey:
-		return Ed25519.fromPoint(key[ed25519.SeedSize:]).withPrivate(ck.Value.Bytes(key.Seed())), nil
-	case ed25519.PublicKey:
-		return Ed25519.fromPoint(key), nil
 	case *rsa.PrivateKey:
 		return fromRSA(key)
 	case *rsa.PublicKey:
@@ -55,6 +55,16 @@ func NewKey(key any) (*Key, error) {
 func (k *Key) withPrivate(attributes ...ck.Attr) *Key {
 	k.Private = k.Kind.Template(ck.ClassPrivateKey, attributes...)
 	return k
+}
+
+// narrow makes a key one of another kind of its type.
+func (k *Key) narrow(kind *Kind) {
+	k.Kind = kind
+	for _, template := range []*ck.Template{&k.Private, &k.Public} {
+		if *template != nil {
+			template.Set(kind.Fixed...)
+		}
+	}
 }
 
 func (k *Kind) fromPoint(point []byte) *Key {
@@ -93,10 +103,10 @@ func PublicHalf(private ck.Template) (ck.Template, error) {
 		return public, nil
 	}
 	switch kind, point := KindOf(private), Point(private); {
-	case point != nil && (kind.Curve != nil || kind == Ed25519):
+	case point != nil && (kind.Curve != nil || kind.OID != nil):
 		return kind.fromPoint(point).Public, nil
-	case kind == RSA && private.Bytes(ck.Modulus) != nil:
-		return RSA.Template(ck.ClassPublicKey, ck.Modulus.Bytes(private.Bytes(ck.Modulus)), ck.PublicExponent.Bytes(private.Bytes(ck.PublicExponent))), nil
+	case kind.Type == ck.KeyRSA && private.Bytes(ck.Modulus) != nil:
+		return kind.Template(ck.ClassPublicKey, ck.Modulus.Bytes(private.Bytes(ck.Modulus)), ck.PublicExponent.Bytes(private.Bytes(ck.PublicExponent))), nil
 	default:
 		return nil, fmt.Errorf("a key of type %s has no X.509 public key", kind.Name)
 	}
@@ -111,6 +121,8 @@ func (c *Contents) Public() (ck.Template, error) {
 			return nil, err
 		}
 		return key.Public, nil
+	case c.Keys[0].Public == nil && c.Keys[0].Wrapped != nil:
+		return nil, errors.New("this is a wrapped key, not a public key or certificate")
 	case c.Keys[0].Public == nil:
 		return PublicHalf(c.Keys[0].Private)
 	}

@@ -4,18 +4,16 @@ package keyfile
 
 import (
 	"bytes"
-	"encoding/base64"
+	"cmp"
 	"encoding/hex"
 	"encoding/pem"
 	"errors"
 	"fmt"
-	"io"
+	"reflect"
+	"slices"
 	"strings"
 
 	"github.com/emmansun/gmsm/smx509"
-
-	"github.com/warphsm/warphsm/ck"
-	"github.com/warphsm/warphsm/internal/textfile"
 )
 
 // MaxSize is the size of the largest file worth reading: room for a long chain of certificates.
@@ -28,22 +26,33 @@ var ErrPassword = errors.New("the password is wrong")
 type Options struct {
 	// Kind names the key in a file that does not say, such as bare hex. Any other must agree.
 	Kind *Kind
+	// Public says that hex which could be either half of a pair is the public one.
+	Public bool
 	// Password is called if the file is encrypted, perhaps more than once.
 	Password func() ([]byte, error)
-	// OpenEnvelope decrypts the DER SM2 ciphertext in an enveloped key.
-	OpenEnvelope func(ciphertext []byte) ([]byte, error)
+	// Decrypt opens the SM2 ciphertext of a content key, in a PKCS#7 message that delivers a key.
+	// With Kind as well, a file in no other form is a wrapped key.
+	Decrypt func(ciphertext []byte) ([]byte, error)
 }
 
 // Contents is what a file holds.
 type Contents struct {
 	Keys         []*Key
 	Certificates []*Certificate
+	// Signing is the other part of a GM/T 0092 response: the certificates for the key that opens its envelope.
+	Signing []*Certificate
+	// Senders says that the certificates are those of the file's sender, so none need be for its key.
+	Senders bool
+	// Left names what else the file holds, which a token does not take.
+	Left []string
 }
 
 // A reader gathers the contents of one file.
 type reader struct {
 	Options
 	Contents
+	// noPassword says that a PKCS#12 file has none, which differs from an empty one.
+	noPassword bool
 }
 
 // Parse reads a file of keys and certificates. Without an error, it found at least one.
@@ -55,31 +64,39 @@ func Parse(data []byte, options Options) (contents *Contents, err error) {
 		}
 	}()
 	r := &reader{Options: options}
-	if err := r.readAny(data); err != nil {
+	if r.Kind != nil && r.Decrypt != nil && isBare(data) {
+		r.Keys = []*Key{r.Kind.Wrapped(bytes.Clone(Binary(data)))}
+	} else if err := r.readAny(data); err != nil {
 		return nil, err
 	}
-	if len(r.Keys)+len(r.Certificates) == 0 {
+	switch found := len(r.Keys)+len(r.Certificates) > 0; {
+	case !found && r.Left != nil:
+		return nil, fmt.Errorf("the file holds %s, and no key or certificate", strings.Join(r.Left, " and "))
+	case !found:
 		return nil, errors.New("the file holds no key or certificate")
 	}
 	return &r.Contents, nil
 }
 
 func (r *reader) readAny(data []byte) error {
-	text, err := io.ReadAll(textfile.Decode(bytes.NewReader(data)))
-	if err != nil {
-		return err
-	}
+	text := textOf(data)
 	defer clear(text)
 	if len(bytes.TrimSpace(text)) == 0 {
 		return errors.New("the file is empty")
 	}
-	if bytes.Contains(text, []byte("-----BEGIN ")) {
-		return r.readPEM(text)
+	if bytes.Contains(text, pemStart) {
+		return eachBlock(text, r.readBlock)
 	}
 	if value, err := DecodeHex(text); err == nil {
 		return r.readHex(value)
 	} else if errors.Is(err, hex.ErrLength) {
 		return errors.New("the file holds an odd number of hex digits; if a leading zero was dropped, put it back")
+	}
+	if bytes.HasPrefix(text, []byte("ssh-")) || bytes.HasPrefix(text, []byte("ecdsa-sha2-")) {
+		return errors.New("this is an OpenSSH public key; convert it with 'ssh-keygen -e -m PKCS8'")
+	}
+	if bytes.HasPrefix(data, []byte("\xfe\xed\xfe\xed")) || bytes.HasPrefix(data, []byte("\xce\xce\xce\xce")) {
+		return errors.New("this is a Java keystore; convert it with 'keytool -importkeystore -deststoretype PKCS12'")
 	}
 	if der, err := DecodeBase64(text); err == nil {
 		return r.readDER(der, r.Kind)
@@ -87,39 +104,16 @@ func (r *reader) readAny(data []byte) error {
 	return r.readDER(data, r.Kind)
 }
 
-// DecodeHex reads hex as tools print it: in either case, behind 0x, or broken by colons and spaces.
-func DecodeHex(text []byte) ([]byte, error) {
-	digits := bytes.ReplaceAll(bytes.Join(bytes.Fields(text), nil), []byte(":"), nil)
-	return hex.AppendDecode(nil, bytes.TrimPrefix(bytes.ToLower(digits), []byte("0x")))
-}
-
-// DecodeBase64 reads base64 that white space may break.
-func DecodeBase64(text []byte) ([]byte, error) {
-	return base64.StdEncoding.AppendDecode(nil, bytes.Join(bytes.Fields(text), nil))
-}
-
-func (r *reader) readPEM(text []byte) error {
-	// encoding/pem wants LF and no indent, and passes over a damaged block in silence.
-	var rest []byte
-	for line := range bytes.FieldsFuncSeq(text, func(c rune) bool { return c == '\r' || c == '\n' || c == '\ufeff' }) {
-		rest = append(append(rest, bytes.TrimSpace(line)...), '\n')
-	}
-	for range bytes.Count(rest, []byte("-----BEGIN ")) {
-		var block *pem.Block
-		if block, rest = pem.Decode(rest); block == nil {
-			return errors.New("a PEM block is cut off or damaged")
-		}
-		if err := r.readBlock(block); err != nil {
-			return err
-		}
-	}
-	return nil
-}
-
 func (r *reader) readBlock(block *pem.Block) error {
 	switch {
 	case strings.HasSuffix(block.Type, " PARAMETERS"):
 		return nil // "openssl ecparam -genkey" puts these above the key.
+	case block.Type == wrappedLabel:
+		return r.readWrapped(block)
+	case block.Type == "TRUSTED CERTIFICATE":
+		return cmp.Or(r.readCertificate(block.Bytes), r.leave("OpenSSL's settings of trust"))
+	case block.Type == "DSA PUBLIC KEY":
+		return errAlgorithm(oidDSA)
 	case block.Type == "OPENSSH PRIVATE KEY":
 		return errors.New("this is an OpenSSH key; convert a copy with 'ssh-keygen -p -m PKCS8'")
 	case block.Headers["DEK-Info"] != "":
@@ -153,6 +147,14 @@ func (r *reader) password() ([]byte, error) {
 	return r.Password()
 }
 
+// leave notes a part of the file that is neither a key nor a certificate.
+func (r *reader) leave(what string) error {
+	if !slices.Contains(r.Left, what) {
+		r.Left = append(r.Left, what)
+	}
+	return nil
+}
+
 // converted takes the results of one of the libraries' parsers.
 func converted(parsed any, err error) (*Key, error) {
 	if err != nil {
@@ -170,12 +172,14 @@ func (r *reader) add(key *Key, err error) error {
 			return fmt.Errorf("the file holds a key of type %s, not %s", key.Kind.Name, want.Name)
 		}
 		// No file says whether an SM9 encryption key was made for key exchange.
-		key.Kind = want
-		for _, template := range []*ck.Template{&key.Private, &key.Public} {
-			if *template != nil {
-				template.Set(want.Fixed...)
-			}
+		key.narrow(want)
+	}
+	// A private key and its public half are one key.
+	if len(r.Keys) == 1 && reflect.DeepEqual(r.Keys[0].Public, key.Public) && (r.Keys[0].Private == nil || key.Private == nil) {
+		if key.Private != nil {
+			r.Keys[0] = key
 		}
+		return nil
 	}
 	r.Keys = append(r.Keys, key)
 	return nil

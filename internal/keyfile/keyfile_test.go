@@ -14,6 +14,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/emmansun/gmsm/cfca"
 	"github.com/emmansun/gmsm/pkcs"
 	"github.com/emmansun/gmsm/pkcs8"
 	"github.com/emmansun/gmsm/sm2"
@@ -22,6 +23,7 @@ import (
 	"golang.org/x/text/encoding/unicode"
 
 	"github.com/warphsm/warphsm/ck"
+	"github.com/warphsm/warphsm/mechanisms/sm2/scheme"
 )
 
 const testPassword = "open sesame"
@@ -87,6 +89,9 @@ var (
 		"pkcs8 -topk8 -in key.pem -outform DER -v2 sm4-cbc",
 		"pkcs8 -topk8 -in key.pem -v2 des3 -v2prf hmacWithSHA1",
 		"pkcs8 -topk8 -in key.pem -v1 PBE-SHA1-3DES",
+		"pkcs8 -topk8 -in key.pem -v1 PBE-SHA1-2DES",
+		"pkcs8 -topk8 -in key.pem -v1 PBE-SHA1-RC4-128 -provider default -provider legacy",
+		"pkcs8 -topk8 -in key.pem -v1 PBE-SHA1-RC4-40 -provider default -provider legacy",
 		"pkcs8 -topk8 -in key.pem -scrypt -scrypt_N 16",
 		"pkcs12 -export -inkey key.pem -in cert.pem",
 		"pkcs12 -export -inkey key.pem -in cert.pem -legacy",
@@ -171,14 +176,25 @@ func TestBouncyCastleFiles(t *testing.T) {
 	run(t, dir, "java -XX:TieredStopAtLevel=1 -cp "+jars+" "+must(filepath.Abs("testdata/WriteKeys.java")))
 
 	options := withPassword(testPassword)
-	options.Kind, options.OpenEnvelope = SM2, opener(recipient)
+	options.Kind = SM2
 	files := must(filepath.Glob(filepath.Join(dir, "bc-*")))
 	if len(files) != 9 {
 		t.Fatalf("BouncyCastle wrote %v", files)
 	}
 	for _, file := range files {
-		checkForm(t, filepath.Base(file), must(os.ReadFile(file)), options, want)
+		checkForm(t, filepath.Base(file), opened(must(os.ReadFile(file)), recipient), options, want)
 	}
+}
+
+// opened returns the key in an envelope as a token unwraps it, and any other file as it is.
+func opened(file []byte, recipient *sm2.PrivateKey) []byte {
+	contents, err := Parse(file, Options{})
+	if err != nil || !contents.Keys[0].Enveloped {
+		return file
+	}
+	d, envelope := make([]byte, 32), must(scheme.ParseEnvelope(contents.Keys[0].Wrapped))
+	must(0, envelope.Open(d, recipient.D.FillBytes(make([]byte, 32))))
+	return SM2.Curve.MarshalPKCS8(d, envelope.Public)
 }
 
 func opener(recipient *sm2.PrivateKey) func([]byte) ([]byte, error) {
@@ -209,13 +225,13 @@ func gmsmForms(key, recipient *sm2.PrivateKey) map[string][]byte {
 func TestGmsmFiles(t *testing.T) {
 	key, recipient := must(sm2.GenerateKey(rand.Reader)), must(sm2.GenerateKey(rand.Reader))
 	options := withPassword(testPassword)
-	options.Kind, options.OpenEnvelope = SM2, opener(recipient)
+	options.Kind = SM2
 	want := must(NewKey(key))
 	if value, _ := want.Private.Get(ck.Value); !bytes.Equal(value, key.D.FillBytes(make([]byte, 32))) {
 		t.Fatalf("CKA_VALUE is %x", value)
 	}
 	for name, data := range gmsmForms(key, recipient) {
-		checkForm(t, name, data, options, want)
+		checkForm(t, name, opened(data, recipient), options, want)
 	}
 	point := Point(want.Public)
 	for _, public := range [][]byte{point, point[1:], append([]byte{2 + point[64]&1}, point[1:33]...)} {
@@ -262,7 +278,6 @@ func TestBadFilesNameTheirCause(t *testing.T) {
 	clean := string(must(os.ReadFile(filepath.Join(dir, "key.pem"))))
 	p12 := run(t, dir, "openssl pkcs12 -export -inkey key.pem -in cert.pem -passout env:P")
 	key := must(sm2.GenerateKey(rand.Reader))
-	envelope := must(sm2.MarshalEnvelopedPrivateKey(rand.Reader, &key.PublicKey, key))
 	slow := pkcs.NewPBESEncrypter(pkcs.AES128CBC, pkcs.NewPBKDF2Opts(pkcs.SHA256, 8, 0))
 	for _, test := range []struct {
 		data string
@@ -277,7 +292,8 @@ func TestBadFilesNameTheirCause(t *testing.T) {
 		{clean, KindNamed("p256"), "type sm2, not p256"},
 		{string(run(t, dir, "openssl req -new -key key.pem -subj /CN=test")), nil, "certificate request"},
 		{string(must(key.Sign(rand.Reader, make([]byte, 32), nil))), nil, "signature"},
-		{string(envelope), nil, "--unwrap-with"},
+		{"ssh-ed25519 AAAA user", nil, "OpenSSH"},
+		{"\xfe\xed\xfe\xed\x00", nil, "Java keystore"},
 		{string(must(pkcs8.MarshalPrivateKey(key, []byte("x"), slow))), nil, "0 iterations"},
 		{strings.Repeat("ab", 32), nil, "--type"},
 		{strings.Repeat("ab", 31), SM2, "62 hex digits"},
@@ -291,10 +307,6 @@ func TestBadFilesNameTheirCause(t *testing.T) {
 			t.Errorf("got %v, want %q", err, test.want)
 		}
 	}
-	envelope[len(envelope)-1] ^= 1
-	if _, err := Parse(envelope, Options{OpenEnvelope: opener(key)}); err == nil || !strings.Contains(err.Error(), "do not match") {
-		t.Errorf("an altered envelope gave %v", err)
-	}
 }
 
 func FuzzParse(f *testing.F) {
@@ -302,20 +314,32 @@ func FuzzParse(f *testing.F) {
 	for _, data := range gmsmForms(key, key) {
 		f.Add(data, uint8(0))
 	}
-	dir := opensslKey(f, "SM2")
+	dir, envelope := opensslKey(f, "SM2"), gmsmForms(key, key)["envelope"]
+	for _, data := range [][]byte{
+		must(MarshalSKF(envelope)), MarshalResponse([]*Certificate{{Raw: certify(key).Raw}}, envelope, certify(key).Raw), MarshalWrapped(AES, envelope),
+		signedAndEnveloped(key.D.Bytes(), pkcs.SM4ECB, key), pbmac1File(fileIn(dir, "key.der"), 32), must(cfca.MarshalSM2([]byte(testPassword), key, certify(key))),
+		run(f, dir, "openssl ec -in key.pem -param_enc explicit -outform DER"),
+	} {
+		f.Add(data, uint8(0))
+	}
 	f.Add(run(f, dir, "openssl crl2pkcs7 -nocrl -certfile cert.pem -outform DER"), uint8(0))
 	for _, form := range []string{"-legacy -nomac -certpbe PBE-SHA1-RC2-40", "-keypbe NONE -certpbe NONE -nomac", ""} {
 		f.Add(run(f, dir, "openssl pkcs12 -export -inkey key.pem -in cert.pem -passout env:P -iter 1 "+form), uint8(0))
 	}
 	f.Fuzz(func(t *testing.T, data []byte, kind uint8) {
 		options := withPassword(testPassword)
-		options.Kind, options.OpenEnvelope = Kinds[int(kind)%len(Kinds)], opener(key)
+		if kind > 0 {
+			options.Kind = Kinds[int(kind)%len(Kinds)]
+		}
+		if kind%2 == 0 {
+			options.Decrypt = opener(key)
+		}
 		contents, err := Parse(data, options)
 		if err != nil {
 			return
 		}
 		for _, key := range contents.Keys {
-			if key.Kind != options.Kind || key.Private == nil && key.Public == nil {
+			if kind > 0 && key.Kind != options.Kind || key.Private == nil && key.Public == nil {
 				t.Fatalf("read %+v", key)
 			}
 		}

@@ -3,12 +3,13 @@ package keyfile
 import (
 	"bytes"
 	"encoding/asn1"
+	"encoding/binary"
 	"math/big"
 	"slices"
 
 	"github.com/warphsm/warphsm/ck"
-	"github.com/warphsm/warphsm/internal/der"
 	"github.com/warphsm/warphsm/mechanisms/eckey"
+	"github.com/warphsm/warphsm/mechanisms/eddsa"
 )
 
 // A Kind is a sort of key as a person names it: a key type together with its curve or purpose.
@@ -24,6 +25,8 @@ type Kind struct {
 	Secret bool
 	// Curve is set for SM2 and ECDSA.
 	Curve *eckey.Curve
+	// OID is set for a kind that X.509 names with no parameters, and whose public key is a plain string.
+	OID asn1.ObjectIdentifier
 }
 
 // NotGenerated is the Generate of a kind that no mechanism generates.
@@ -34,8 +37,15 @@ var (
 	curveKinds = kindsOf(eckey.Curves)
 	SM2        = curveKinds[slices.Index(eckey.Curves, eckey.SM2)]
 
-	Ed25519 = &Kind{Name: "ed25519", Type: ck.KeyECEdwards, Generate: ck.ECEdwardsKeyPairGen, Fixed: ck.Template{ck.ECParams.Bytes(der.Of(asn1.ObjectIdentifier{1, 3, 101, 112}))}}
-	RSA     = &Kind{Name: "rsa", Type: ck.KeyRSA, Generate: ck.RSAPKCSKeyPairGen, Bits: 3072}
+	Ed25519 = rfc8410(eddsa.Ed25519, ck.ECEdwardsKeyPairGen)
+	Ed448   = rfc8410(eddsa.Ed448, ck.ECEdwardsKeyPairGen)
+	X25519  = rfc8410(eddsa.X25519, ck.ECMontgomeryKeyPairGen)
+	X448    = rfc8410(eddsa.X448, ck.ECMontgomeryKeyPairGen)
+
+	RSA = &Kind{Name: "rsa", Type: ck.KeyRSA, Generate: ck.RSAPKCSKeyPairGen, Bits: 3072}
+	// RSAPSS is the key of RFC 4055, 1.2, which only signs, and only with PSS.
+	RSAPSS = &Kind{Name: "rsa-pss", Type: ck.KeyRSA, Generate: ck.RSAPKCSKeyPairGen, Bits: 3072, Fixed: allowing(
+		ck.RSAPKCSPSS, ck.SHA1RSAPKCSPSS, ck.SHA224RSAPKCSPSS, ck.SHA256RSAPKCSPSS, ck.SHA384RSAPKCSPSS, ck.SHA512RSAPKCSPSS)}
 
 	SM4  = &Kind{Name: "sm4", Type: ck.KeySM4, Generate: ck.SM4KeyGen, Secret: true}
 	AES  = &Kind{Name: "aes", Type: ck.KeyAES, Generate: ck.AESKeyGen, Bits: 256, Secret: true}
@@ -48,7 +58,10 @@ var (
 	SM9EncUser      = &Kind{Name: "sm9-enc-user", Type: ck.KeySM9Enc, Generate: NotGenerated, Fixed: hid(3)}
 	SM9ExchangeUser = &Kind{Name: "sm9-exchange-user", Type: ck.KeySM9Enc, Generate: NotGenerated, Fixed: hid(2)}
 
-	Kinds = append(slices.Clip(curveKinds), Ed25519, RSA, SM4, AES, HMAC,
+	Kinds = append(slices.Clip(curveKinds), Ed25519, Ed448, X25519, X448, RSAPSS, RSA, SM4, AES, HMAC,
+		&Kind{Name: "sm4-xts", Type: ck.KeySM4XTS, Generate: ck.SM4XTSKeyGen, Secret: true},
+		&Kind{Name: "zuc", Type: ck.KeyZUC, Generate: ck.ZUCKeyGen, Secret: true},
+		&Kind{Name: "chacha20", Type: ck.KeyChaCha20, Generate: ck.ChaCha20KeyGen, Secret: true},
 		SM9Sign, SM9Enc, SM9Exchange, SM9SignUser, SM9EncUser, SM9ExchangeUser)
 )
 
@@ -57,6 +70,15 @@ func kindsOf(curves []*eckey.Curve) (kinds []*Kind) {
 		kinds = append(kinds, &Kind{Name: c.Name, Type: c.Type, Generate: c.Generate(), Fixed: ck.Template{ck.ECParams.Bytes(c.Params)}, Curve: c})
 	}
 	return kinds
+}
+
+func rfc8410(c *eddsa.Curve, generate ck.Mechanism) *Kind {
+	return &Kind{Name: c.Name, Type: c.Type, Generate: generate, Fixed: ck.Template{ck.ECParams.Bytes(c.Params)}, OID: c.OID}
+}
+
+func allowing(ids ...ck.Mechanism) ck.Template {
+	list, _ := binary.Append(nil, binary.LittleEndian, ids)
+	return ck.Template{ck.AllowedMechanisms.Bytes(list)}
 }
 
 func hid(value byte) ck.Template { return ck.Template{ck.SM9HID.Bytes([]byte{value})} }
@@ -72,6 +94,9 @@ func KindNamed(name string) *Kind {
 // KindOf returns the kind of a key object. One of a type that has no kind is named by its number.
 func KindOf(attributes ck.Template) *Kind {
 	number, _ := attributes.Ulong(ck.KeyTypeAttr)
+	if curve, err := eddsa.Named(attributes.Bytes(ck.ECParams)); err == nil {
+		return KindNamed(curve.Name) // These have two spellings, and two types.
+	}
 	sameType := slices.DeleteFunc(slices.Clone(Kinds), func(kind *Kind) bool { return kind.Type != ck.KeyType(number) })
 	for _, kind := range sameType {
 		if kind.describes(attributes) {
@@ -79,7 +104,7 @@ func KindOf(attributes ck.Template) *Kind {
 		}
 	}
 	if len(sameType) > 0 && ck.KeyType(number) != ck.KeyEC {
-		return sameType[0] // Ed25519 has two spellings, and an SM9 key may have any hid.
+		return sameType[0] // An SM9 key may have any hid.
 	}
 	return &Kind{Name: ck.KeyType(number).String(), Type: ck.KeyType(number), Generate: NotGenerated}
 }

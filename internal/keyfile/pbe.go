@@ -3,6 +3,7 @@ package keyfile
 import (
 	"crypto/cipher"
 	"crypto/des"
+	"crypto/rc4"
 	"crypto/sha1"
 	"crypto/x509/pkix"
 	"encoding/asn1"
@@ -13,7 +14,6 @@ import (
 
 	"github.com/emmansun/gmsm/padding"
 	"github.com/emmansun/gmsm/pkcs"
-	ber "github.com/go-asn1-ber/asn1-ber"
 	"golang.org/x/text/encoding/unicode"
 )
 
@@ -28,22 +28,26 @@ const (
 const oidScrypt = "1.3.6.1.4.1.11591.4.11"
 
 // pkcs12Ciphers are the schemes of RFC 7292, appendix C, that BouncyCastle and OpenSSL 1.1 use.
+// Those with no block cipher are RC4.
 var pkcs12Ciphers = map[string]struct {
 	keySize int
 	block   func(key []byte) (cipher.Block, error)
 }{
+	"1.2.840.113549.1.12.1.1": {16, nil},
+	"1.2.840.113549.1.12.1.2": {5, nil},
 	"1.2.840.113549.1.12.1.3": {24, des.NewTripleDESCipher},
+	"1.2.840.113549.1.12.1.4": {16, func(key []byte) (cipher.Block, error) { return des.NewTripleDESCipher(slices.Concat(key, key[:8])) }},
 	"1.2.840.113549.1.12.1.5": {16, newRC2},
 	"1.2.840.113549.1.12.1.6": {5, newRC2},
 }
 
 // decrypt opens ASN.1 that is encrypted under the password.
-func (r *reader) decrypt(scheme *ber.Packet, ciphertext []byte) ([]byte, error) {
+func (r *reader) decrypt(scheme *node, ciphertext []byte) ([]byte, error) {
 	var algorithm pkix.AlgorithmIdentifier
-	if _, err := asn1.Unmarshal(scheme.Bytes(), &algorithm); err != nil {
+	if _, err := asn1.Unmarshal(scheme.der(), &algorithm); err != nil {
 		return nil, ErrNotAKey
 	}
-	open, err := decrypter(algorithm)
+	open, err := r.decrypter(algorithm)
 	if err != nil {
 		return nil, err
 	}
@@ -61,7 +65,7 @@ func (r *reader) decrypt(scheme *ber.Packet, ciphertext []byte) ([]byte, error) 
 
 type decryptFunc func(password, ciphertext []byte) ([]byte, error)
 
-func decrypter(algorithm pkix.AlgorithmIdentifier) (decryptFunc, error) {
+func (r *reader) decrypter(algorithm pkix.AlgorithmIdentifier) (decryptFunc, error) {
 	if pkcs.IsPBES2(algorithm) || pkcs.IsSMPBES(algorithm) {
 		var params pkcs.PBES2Params
 		if _, err := asn1.Unmarshal(algorithm.Parameters.FullBytes, &params); err != nil {
@@ -74,7 +78,7 @@ func decrypter(algorithm pkix.AlgorithmIdentifier) (decryptFunc, error) {
 		_, err := readCost(algorithm)
 		return withoutParameters((&pkcs.PBES1{Algorithm: algorithm}).Decrypt), err
 	}
-	return pkcs12Decrypter(algorithm)
+	return r.pkcs12Decrypter(algorithm)
 }
 
 func withoutParameters(decrypt func(password, ciphertext []byte) ([]byte, pkcs.KDFParameters, error)) decryptFunc {
@@ -113,7 +117,7 @@ func (c cost) check() error {
 	return nil
 }
 
-func pkcs12Decrypter(algorithm pkix.AlgorithmIdentifier) (decryptFunc, error) {
+func (r *reader) pkcs12Decrypter(algorithm pkix.AlgorithmIdentifier) (decryptFunc, error) {
 	scheme, known := pkcs12Ciphers[algorithm.Algorithm.String()]
 	if !known {
 		return nil, fmt.Errorf("the encryption scheme %v is not supported", algorithm.Algorithm)
@@ -121,7 +125,17 @@ func pkcs12Decrypter(algorithm pkix.AlgorithmIdentifier) (decryptFunc, error) {
 	c, err := readCost(algorithm)
 	return func(password, ciphertext []byte) ([]byte, error) {
 		secret := bmpString(password)
-		block, err := scheme.block(c.pkcs12Key(sha1.New, deriveKey, secret, scheme.keySize))
+		if r.noPassword {
+			secret = nil
+		}
+		key := c.pkcs12Key(sha1.New, deriveKey, secret, scheme.keySize)
+		if scheme.block == nil {
+			stream, _ := rc4.NewCipher(key)
+			plain := make([]byte, len(ciphertext))
+			stream.XORKeyStream(plain, ciphertext)
+			return plain, nil
+		}
+		block, err := scheme.block(key)
 		if err != nil {
 			return nil, err
 		}

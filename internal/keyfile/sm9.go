@@ -1,12 +1,18 @@
 package keyfile
 
 import (
+	"crypto/rand"
+	"crypto/x509/pkix"
 	"encoding/asn1"
 	"errors"
 	"fmt"
 	"math/big"
 
+	"github.com/emmansun/gmsm/pkcs"
+	"github.com/emmansun/gmsm/sm3"
+	"github.com/emmansun/gmsm/sm4"
 	"github.com/emmansun/gmsm/sm9"
+	"golang.org/x/crypto/pbkdf2"
 
 	"github.com/warphsm/warphsm/ck"
 	"github.com/warphsm/warphsm/internal/der"
@@ -130,13 +136,28 @@ func sm9MasterPublic(attributes ck.Template) (point []byte, label string) {
 
 // MarshalSM9User returns a user key and its master public key as PKCS#8, in gmsm's layout.
 func MarshalSM9User(kind *Kind, point, master []byte) []byte {
-	type algorithm struct {
-		OID        asn1.ObjectIdentifier
-		Parameters asn1.RawValue
+	return marshalSM9User(kind, asn1.NullRawValue, point, master)
+}
+
+func marshalSM9User(kind *Kind, params asn1.RawValue, point, master []byte) []byte {
+	algorithm := pkix.AlgorithmIdentifier{Algorithm: sm9Forms[kind.Type].algorithm, Parameters: params}
+	return der.MarshalPKCS8(algorithm, []asn1.BitString{der.Bits(point), der.Bits(master)})
+}
+
+// EncryptSM9User returns it as the one kind of file that GmSSL reads: under PBKDF2 with SM3, and SM4-CBC.
+func EncryptSM9User(kind *Kind, point, master, password []byte) ([]byte, error) {
+	plain := marshalSM9User(kind, asn1.RawValue{}, point, master)
+	defer clear(plain)
+	const iterations = 1 << 16
+	salt := make([]byte, 16)
+	_, _ = rand.Read(salt)
+	key := pbkdf2.Key(password, salt, iterations, sm4.BlockSize, sm3.New)
+	defer clear(key)
+	cipher, sealed, err := pkcs.SM4CBC.Encrypt(rand.Reader, key, plain)
+	if err != nil {
+		return nil, err
 	}
-	return der.Of(struct {
-		Version   int
-		Algorithm algorithm
-		Key       []byte
-	}{0, algorithm{sm9Forms[kind.Type].algorithm, asn1.NullRawValue}, der.Of([]asn1.BitString{der.Bits(point), der.Bits(master)})})
+	// gmsm would give HMAC-SM3 a NULL parameter, which GmSSL refuses.
+	pbes2, kdf, hmacSM3 := asn1.ObjectIdentifier{1, 2, 840, 113549, 1, 5, 13}, asn1.ObjectIdentifier{1, 2, 840, 113549, 1, 5, 12}, asn1.ObjectIdentifier{1, 2, 156, 10197, 1, 401, 2}
+	return der.Of([]any{[]any{pbes2, []any{[]any{kdf, []any{salt, iterations, len(key), []any{hmacSM3}}}, *cipher}}, sealed}), nil
 }

@@ -1,10 +1,12 @@
 package sigfile
 
 import (
+	"crypto/sha256"
 	"crypto/x509/pkix"
 	"encoding/asn1"
 
 	"github.com/warphsm/warphsm/ck"
+	"github.com/warphsm/warphsm/internal/der"
 	"github.com/warphsm/warphsm/internal/keyfile"
 )
 
@@ -13,8 +15,11 @@ type Scheme struct {
 	// Mechanism takes a message, and DigestMechanism a digest. Both give a raw signature.
 	Mechanism, DigestMechanism ck.Mechanism
 	Layout                     Layout
+	Param                      []byte
 	// Messages and Digests are how the names of the batch operations begin, where there are any.
 	Messages, Digests string
+	// oid is set where X.509 names the scheme as it does the key.
+	oid asn1.ObjectIdentifier
 }
 
 // SchemeOf returns nil for a kind that does not sign.
@@ -22,11 +27,13 @@ func SchemeOf(kind *keyfile.Kind) *Scheme {
 	switch c := kind.Curve; {
 	case c != nil:
 		digests, messages := c.BatchNames()
-		return &Scheme{c.Messages, c.Digests(), pairLayout(c.Size), messages, digests}
-	case kind == keyfile.Ed25519:
-		return &Scheme{Mechanism: ck.EdDSA}
+		return &Scheme{c.Messages, c.Digests(), pairLayout(c.Size), nil, messages, digests, nil}
+	case kind.Type == ck.KeyECEdwards:
+		return &Scheme{Mechanism: ck.EdDSA, oid: kind.OID}
 	case kind == keyfile.RSA:
 		return &Scheme{Mechanism: ck.SHA256RSAPKCS}
+	case kind == keyfile.RSAPSS:
+		return &Scheme{Mechanism: ck.SHA256RSAPKCSPSS, Param: ck.Flatten(&ck.PSSParams{Hash: ck.SHA256, MGF: ck.MGF1SHA256, SaltLen: sha256.Size})}
 	case kind.Master() == keyfile.SM9Sign:
 		return &Scheme{Mechanism: ck.SM9Sign, Layout: sm9Layout, Messages: "sm9"}
 	}
@@ -34,17 +41,31 @@ func SchemeOf(kind *keyfile.Kind) *Scheme {
 }
 
 var identifiers = map[ck.Mechanism]pkix.AlgorithmIdentifier{
-	ck.SM2SM3:        {Algorithm: asn1.ObjectIdentifier{1, 2, 156, 10197, 1, 501}},
-	ck.ECDSASHA256:   {Algorithm: asn1.ObjectIdentifier{1, 2, 840, 10045, 4, 3, 2}},
-	ck.ECDSASHA384:   {Algorithm: asn1.ObjectIdentifier{1, 2, 840, 10045, 4, 3, 3}},
-	ck.ECDSASHA512:   {Algorithm: asn1.ObjectIdentifier{1, 2, 840, 10045, 4, 3, 4}},
-	ck.EdDSA:         {Algorithm: asn1.ObjectIdentifier{1, 3, 101, 112}},
-	ck.SHA256RSAPKCS: {Algorithm: asn1.ObjectIdentifier{1, 2, 840, 113549, 1, 1, 11}, Parameters: asn1.NullRawValue},
+	ck.SM2SM3:           {Algorithm: asn1.ObjectIdentifier{1, 2, 156, 10197, 1, 501}},
+	ck.ECDSASHA224:      {Algorithm: asn1.ObjectIdentifier{1, 2, 840, 10045, 4, 3, 1}},
+	ck.ECDSASHA256:      {Algorithm: asn1.ObjectIdentifier{1, 2, 840, 10045, 4, 3, 2}},
+	ck.ECDSASHA384:      {Algorithm: asn1.ObjectIdentifier{1, 2, 840, 10045, 4, 3, 3}},
+	ck.ECDSASHA512:      {Algorithm: asn1.ObjectIdentifier{1, 2, 840, 10045, 4, 3, 4}},
+	ck.SHA256RSAPKCS:    {Algorithm: asn1.ObjectIdentifier{1, 2, 840, 113549, 1, 1, 11}, Parameters: asn1.NullRawValue},
+	ck.SHA256RSAPKCSPSS: {Algorithm: asn1.ObjectIdentifier{1, 2, 840, 113549, 1, 1, 10}, Parameters: pssParameters()},
+}
+
+// pssParameters is the RSASSA-PSS-params of RFC 4055, for SHA-256.
+func pssParameters() asn1.RawValue {
+	hash := pkix.AlgorithmIdentifier{Algorithm: asn1.ObjectIdentifier{2, 16, 840, 1, 101, 3, 4, 2, 1}, Parameters: asn1.NullRawValue}
+	mask := pkix.AlgorithmIdentifier{Algorithm: asn1.ObjectIdentifier{1, 2, 840, 113549, 1, 1, 8}, Parameters: asn1.RawValue{FullBytes: der.Of(hash)}}
+	return asn1.RawValue{FullBytes: der.Of(struct {
+		Hash pkix.AlgorithmIdentifier `asn1:"explicit,tag:0"`
+		Mask pkix.AlgorithmIdentifier `asn1:"explicit,tag:1"`
+		Salt int                      `asn1:"explicit,tag:2"`
+	}{hash, mask, sha256.Size})}
 }
 
 // Identifier names the scheme in X.509, if it has a name there. The scheme may be nil.
 func (s *Scheme) Identifier() (id pkix.AlgorithmIdentifier, ok bool) {
-	if s != nil {
+	if s != nil && s.oid != nil {
+		return pkix.AlgorithmIdentifier{Algorithm: s.oid}, true
+	} else if s != nil {
 		id, ok = identifiers[s.Mechanism]
 	}
 	return id, ok
