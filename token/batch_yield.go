@@ -30,7 +30,7 @@ func (l *PinnedBatch) checkYield() error {
 			if own.count == 0 {
 				continue
 			}
-			if err := own.admitted(base, demands, l.wrapper != nil); err != nil {
+			if err := own.admitted(base, demands, l.Operation.WrapsBy != 0); err != nil {
 				return err
 			}
 			event = func() keystore.Event {
@@ -48,7 +48,14 @@ func (l *PinnedBatch) checkYield() error {
 // event, it has the batch record it.
 func (l *PinnedBatch) letOut(source *object, demands ck.Template, event func() keystore.Event) error {
 	a, d := l.access, &draft{Template: append(l.Operation.Yields(l.Batch.Param), ck.Extractable.Bool(true))}
-	if l.wrapper == nil {
+	// Without a wrapping key, a batch that wraps does so for public keys among its inputs.
+	forStrangers, how := l.wrapper == nil && l.Operation.WrapsBy != 0, " in the clear"
+	switch {
+	case forStrangers && demands.Bool(ck.WrapWithTrusted):
+		return ck.KeyNotWrappable.Errorf("the keys leave only under a key that the SO has marked %v", ck.Trusted)
+	case forStrangers:
+		how = " under the caller's public keys"
+	case l.wrapper == nil:
 		d.Set(ck.Sensitive.Bool(false))
 	}
 	if err := d.insist(demands...); err != nil {
@@ -57,9 +64,9 @@ func (l *PinnedBatch) letOut(source *object, demands ck.Template, event func() k
 	if l.wrapper == nil {
 		if event != nil && source.audited() {
 			l.records = append(l.records, func() error {
-				inClear := source.named(event())
-				inClear.Detail += " in the clear"
-				return a.logNow(inClear)
+				named := source.named(event())
+				named.Detail += how
+				return a.logNow(named)
 			})
 		}
 		return nil

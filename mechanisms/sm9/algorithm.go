@@ -35,6 +35,8 @@ func extractMechanism() *mechanisms.Mechanism {
 			encryptionFamily.delivery(0x903, "sm9-deliver-enc", SharedDelivery),
 			signingFamily.delivery(0x904, "sm9-deliver-device-sign", DeviceDelivery),
 			encryptionFamily.delivery(0x905, "sm9-deliver-device-enc", DeviceDelivery),
+			signingFamily.sm2Delivery(0x906, "sm9-deliver-sm2-sign"),
+			encryptionFamily.sm2Delivery(0x907, "sm9-deliver-sm2-enc"),
 		},
 	}
 }
