@@ -152,7 +152,8 @@ func (m *monkey) arguments(parameter string) []any {
 	case parameter == "session":
 		return []any{m.Handle}
 	case strings.HasSuffix(kind, "CK_MECHANISM"):
-		return []any{ck.Call{Mechanism: pick(m, m.mechanisms...), Param: pick(m, nil, nil, m.bytes())}}
+		fitting := pick(m, ck.SM2SM3, ck.SM4ECB, ck.SM4GCM, ck.SM4KeyGen, ck.SM2KeyPairGen)
+		return []any{ck.Call{Mechanism: pick(m, fitting, pick(m, m.mechanisms...)), Param: pick(m, nil, nil, m.bytes())}}
 	case kind == "[]CK_ATTRIBUTE":
 		return []any{m.template()}
 	case kind == "[]byte":

@@ -86,13 +86,19 @@ func (m *Mechanism) startSealing(key *Key, param []byte) (Operation, error) {
 	}
 	size := func(in []byte) (int, error) { return len(p.IV) + len(in) + len(p.Tag), nil }
 	return NewMessage(MaxMessage, ck.DataLenRange, size, func(out, in []byte) (int, error) {
-		if err := GenerateIV(p, 0); err != nil {
-			return 0, err
+		for drawn := false; !drawn; drawn = !fitsPaddedKeyWrap(p.IV) {
+			if err := GenerateIV(p, 0); err != nil {
+				return 0, err
+			}
 		}
 		sealed, err := m.Run(Encrypt, key, Single(p), in)
 		return copy(out, slices.Concat(p.IV, sealed)), err
 	}), nil
 }
+
+// fitsPaddedKeyWrap reports whether the counter blocks of an IV look like the one block in which RFC 5649 puts a
+// short key: four free bytes, a length under 9, and eight free bytes. Wrapping those would give the key stream.
+func fitsPaddedKeyWrap(iv []byte) bool { return len(iv) == 12 && binary.BigEndian.Uint32(iv[4:]) <= 8 }
 
 // startOpening takes the IV and the tag from the parameter, so its input is the ciphertext alone.
 func (m *Mechanism) startOpening(key *Key, param []byte) (Operation, error) {

@@ -72,8 +72,8 @@ func (d *Digesting) Sum(in []byte) []byte {
 	return d.state.Sum(d.result[:0])
 }
 
-// zeroBlock is as long as the longest block, that of SHA3-224.
-var zeroBlock [144]byte
+// zeroBlock is as long as the longest block, that of SHAKE128.
+var zeroBlock [168]byte
 
 func (d *Digesting) End() {
 	// Reset keeps the last partial block, which after C_DigestKey is a key.

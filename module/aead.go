@@ -19,7 +19,9 @@ type cipherMessages struct {
 	generated uint64
 	// owed is the output that the present message has yet to give for its input, and tagSize its tag's.
 	owed, tagSize int
-	stage         []byte
+	// split says that it has had a part.
+	split bool
+	stage []byte
 }
 
 // StartCipher is C_MessageEncryptInit and C_MessageDecryptInit. It tries the key with an IV that no data meets.
@@ -78,7 +80,8 @@ func (s *Session) BeginCipherMessage(kind Kind, p *ck.MessageParams) error {
 		m.generated++
 	}
 	err = op.Begin(kind.Use(), ck.Call{Mechanism: m.call.Mechanism, Param: mechanisms.Single(p)}, m.key)
-	op.active, op.inParts, m.owed, m.tagSize = err == nil, err == nil, 0, len(p.Tag)
+	op.active, op.inParts = err == nil, err == nil
+	m.owed, m.tagSize, m.split = 0, len(p.Tag), false
 	return err
 }
 
@@ -91,6 +94,7 @@ func (s *Session) CipherPart(kind Kind, out, in []byte) (int, error) {
 	n, err := s.Transform(kind, out, in)
 	if err == nil && out != nil {
 		op.messages.owed += len(in) - n
+		op.messages.split = true
 	}
 	return n, err
 }
@@ -111,12 +115,12 @@ func (s *Session) CipherLastPart(kind Kind, tag, out, in []byte) (n int, err err
 		return lengthFor(out, size)
 	case kind == MessageEncrypt:
 		sealed := m.staged(size + len(tag))
-		if _, err = op.Final(sealed, in); err == nil {
+		if _, err = op.last(sealed, in, nil); err == nil {
 			n = copy(out, sealed[:size])
 			copy(tag, sealed[size:])
 		}
 	default:
-		n, err = op.Final(out, append(append(m.staged(len(in) + len(tag))[:0], in...), tag...))
+		n, err = op.last(out, in, tag)
 	}
 	if ck.Code(err) == ck.EncryptedDataInvalid {
 		err = ck.AEADDecryptFailed.Errorf("%s", ck.Cause(err))
@@ -126,6 +130,23 @@ func (s *Session) CipherLastPart(kind Kind, tag, out, in []byte) (n int, err err
 		return 0, err
 	}
 	return n, op.settle(nil, true)
+}
+
+// last is Final for the last part of a message, with a tag behind it if there is one.
+func (op *operation) last(out, in, tag []byte) (int, error) {
+	m := op.messages
+	if !m.split {
+		if tag != nil {
+			in = append(append(m.staged(len(in) + len(tag))[:0], in...), tag...)
+		}
+		return op.Final(out, in)
+	}
+	n, err := op.Update(out, in)
+	if err != nil {
+		return 0, err
+	}
+	rest, err := op.Final(out[n:], tag)
+	return n + rest, err
 }
 
 var tooLong = map[Kind]ck.Error{MessageEncrypt: ck.DataLenRange, MessageDecrypt: ck.EncryptedDataLenRange}

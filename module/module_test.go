@@ -59,7 +59,7 @@ func TestSigningNeedsOnlyItsOwnSessionAndNoMemory(t *testing.T) {
 }
 
 func TestSessionsAreLimitedAndTheirHandlesNeverReturn(t *testing.T) {
-	var table sessionTable
+	table := sessionTable{last: &lastHandle}
 	first := new(Session)
 	must(0, table.add(first))
 	for range MaxSessions - 1 {

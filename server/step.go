@@ -154,7 +154,7 @@ func (op *operation) size(start []byte, length uint64, final bool) (int, error) 
 	if length <= uint64(len(start)) {
 		return op.Size(start, final)
 	}
-	if length > maxSizeInput || op.charged > 0 {
+	if length > maxSizeInput || final && op.charged > 0 {
 		return 0, ck.DataLenRange.Errorf("an input of %d bytes is too long for one call to a server", length)
 	}
 	in, err := unix.Mmap(-1, 0, int(length), unix.PROT_READ|unix.PROT_WRITE, unix.MAP_PRIVATE|unix.MAP_ANONYMOUS|unix.MAP_NORESERVE)

@@ -9,25 +9,17 @@ import (
 	"github.com/warphsm/warphsm/mechanisms"
 )
 
-// impliedUse is CKA_ENCAPSULATE or CKA_DECAPSULATE of a key that was given none. SM9's keys do the same
-// work through C_DeriveKey, so theirs follows CKA_DERIVE.
-func impliedUse(attrs ck.Template) bool {
-	switch class, keyType := attrs.Kind(); keyType {
-	case ck.KeyMLKEM:
-		return true
-	case ck.KeySM9Enc, ck.KeySM9EncMaster:
-		return attrs.Bool(ck.Derive) && !issuesKeys(class, keyType)
-	default:
-		return false
-	}
-}
-
-// allows reports whether a key has the attribute that permits a use.
+// allows reports whether a key has the attribute that permits a use. Unless they are given, CKA_ENCAPSULATE and
+// CKA_DECAPSULATE are true for ML-KEM. SM9's keys do the same work through C_DeriveKey, so theirs follow CKA_DERIVE.
 func allows(attrs ck.Template, permit ck.Attribute) bool {
-	if _, given := attrs.Get(permit); given {
+	if _, given := attrs.Get(permit); given || permit != ck.Encapsulate && permit != ck.Decapsulate {
 		return attrs.Bool(permit)
 	}
-	return (permit == ck.Encapsulate || permit == ck.Decapsulate) && impliedUse(attrs)
+	class, keyType := attrs.Kind()
+	if (class == ck.ClassPublicKey) != (permit == ck.Encapsulate) || issuesKeys(class, keyType) {
+		return false
+	}
+	return keyType == ck.KeyMLKEM || (keyType == ck.KeySM9Enc || keyType == ck.KeySM9EncMaster) && attrs.Bool(ck.Derive)
 }
 
 // Encapsulate implements Token.

@@ -44,7 +44,7 @@ const (
 	byOfficer
 	// dataUse marks a use other than wrapping, which a key kept for wrapping never has.
 	dataUse
-	// implied attributes are stored only if they are given. See impliedUse.
+	// implied attributes are stored only if they are given. See allows.
 	implied
 
 	usual = defaultTrue | editable | dataUse
@@ -218,7 +218,7 @@ func (rules ruleSet) value(attrs ck.Template, attribute ck.Attribute) (value []b
 		return value, given
 	}
 	if r.has(implied) && r.shape == boolean {
-		return attribute.Bool(impliedUse(attrs)).Value, true
+		return attribute.Bool(allows(attrs, attribute)).Value, true
 	}
 	return []byte{}, true
 }

@@ -6,6 +6,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"strings"
 	"syscall"
 	"time"
 )
@@ -97,4 +98,12 @@ func (h *Home) serveIfRemote() {
 		return err == nil && probe.Close() == nil
 	})
 	h.Env = append(h.Env, "WARPHSM_SERVER=unix:"+socket)
+}
+
+// NewOpenSSL returns the path of an openssl that has ML-DSA and ML-KEM. Debian's is too old.
+func (h *Home) NewOpenSSL() string {
+	h.T.Helper()
+	prefix, err := h.Command(Repository("scripts/conda-env"), "openssl-4.0", "openssl=4.0").Output()
+	h.Check(err)
+	return filepath.Join(strings.TrimSpace(string(prefix)), "bin", "openssl")
 }

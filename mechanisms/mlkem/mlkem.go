@@ -1,0 +1,125 @@
+// Package mlkem describes ML-KEM (FIPS 203), which comes from gmsm.
+package mlkem
+
+import (
+	"crypto/rand"
+	"crypto/subtle"
+	"encoding/asn1"
+	"io"
+
+	"github.com/emmansun/gmsm/mlkem"
+
+	"github.com/warphsm/warphsm/ck"
+	"github.com/warphsm/warphsm/mechanisms"
+	"github.com/warphsm/warphsm/mechanisms/pqkey"
+)
+
+// Family has the three parameter sets.
+var Family = &pqkey.Family{Type: ck.KeyMLKEM, SeedSize: mlkem.SeedSize, Sets: []*pqkey.Set{
+	parameterSet(ck.MLKEM512, 1, mlkem.EncapsulationKeySize512, mlkem.DecapsulationKeySize512, mlkem.CiphertextSize512,
+		mlkem.NewDecapsulationKeyFromSeed512, mlkem.NewDecapsulationKey512, mlkem.NewEncapsulationKey512),
+	parameterSet(ck.MLKEM768, 2, mlkem.EncapsulationKeySize768, mlkem.DecapsulationKeySize768, mlkem.CiphertextSize768,
+		mlkem.NewDecapsulationKeyFromSeed768, mlkem.NewDecapsulationKey768, mlkem.NewEncapsulationKey768),
+	parameterSet(ck.MLKEM1024, 3, mlkem.EncapsulationKeySize1024, mlkem.DecapsulationKeySize1024, mlkem.CiphertextSize1024,
+		mlkem.NewDecapsulationKeyFromSeed1024, mlkem.NewDecapsulationKey1024, mlkem.NewEncapsulationKey1024),
+}}
+
+// Algorithm describes the key type and its mechanisms.
+func Algorithm() mechanisms.Algorithm {
+	kem := &mechanisms.KEM{Size: func(key *mechanisms.Key) int { return halfOf(key).size }, Encapsulate: encapsulate, Decapsulate: decapsulate}
+	return mechanisms.Algorithm{KeyTypes: []*mechanisms.KeyType{Family.KeyType()}, Mechanisms: []*mechanisms.Mechanism{
+		Family.Generation(ck.MLKEMKeyPairGen), {ID: ck.MLKEM, Keys: []ck.KeyType{ck.KeyMLKEM}, KEM: kem},
+	}}
+}
+
+type encapsulationKey interface {
+	Bytes() []byte
+	Encapsulate(rand io.Reader) (secret, ciphertext []byte, err error)
+}
+
+type decapsulationKey interface {
+	Decapsulate(ciphertext []byte) (secret []byte, err error)
+}
+
+// A half is the Parsed form of a key.
+type half struct {
+	public  encapsulationKey
+	private decapsulationKey
+	size    int // of a ciphertext
+}
+
+func halfOf(key *mechanisms.Key) *half {
+	h, _ := key.Parsed.(*half)
+	return h
+}
+
+func parameterSet[T any, Public encapsulationKey, Private interface {
+	*T
+	decapsulationKey
+	Bytes() []byte
+	EncapsulationKey() Public
+}](number uint64, arc, publicSize, privateSize, ciphertextSize int,
+	fromSeed, parsePrivate func([]byte) (Private, error), parsePublic func([]byte) (Public, error),
+) *pqkey.Set {
+	return &pqkey.Set{
+		Number: number, OID: asn1.ObjectIdentifier{2, 16, 840, 1, 101, 3, 4, 4, arc},
+		PublicSize: publicSize, PrivateSize: privateSize, Scratch: pqkey.SizeOf[T](),
+		Expand: func(seed []byte) (private, public []byte) {
+			key, _ := fromSeed(seed) // it fails only for another length
+			return key.Bytes(), key.EncapsulationKey().Bytes()
+		},
+		PublicOf: func(private []byte) []byte {
+			key, err := parsePrivate(private) // with the hash check of section 7.3
+			if err != nil || !agree(key.EncapsulationKey(), key) {
+				return nil
+			}
+			return key.EncapsulationKey().Bytes()
+		},
+		ParsePublic: func(public []byte) (any, error) {
+			key, err := parsePublic(public) // with the modulus check of section 7.2
+			return &half{public: key, size: ciphertextSize}, err
+		},
+		ParsePrivate: func(private, scratch []byte) (any, error) {
+			key, err := parsePrivate(private)
+			if err != nil {
+				return nil, err
+			}
+			return &half{private: Private(pqkey.Lock((*T)(key), scratch)), size: ciphertextSize}, nil
+		},
+	}
+}
+
+// agree is the pairwise consistency test of section 7.1.
+func agree(public encapsulationKey, private decapsulationKey) bool {
+	sent, ciphertext, _ := public.Encapsulate(rand.Reader) // it cannot fail
+	received, err := private.Decapsulate(ciphertext)
+	return err == nil && subtle.ConstantTimeCompare(sent, received) == 1
+}
+
+func encapsulate(public *mechanisms.Key, _, out []byte, key mechanisms.Draft) error {
+	secret, ciphertext, err := halfOf(public).public.Encapsulate(rand.Reader)
+	if err != nil {
+		return err
+	}
+	copy(out, ciphertext)
+	return take(secret, key)
+}
+
+// decapsulate gives an unrelated secret for an altered ciphertext, and no error.
+func decapsulate(private *mechanisms.Key, _, ciphertext []byte, key mechanisms.Draft) error {
+	secret, err := halfOf(private).private.Decapsulate(ciphertext)
+	if err != nil {
+		return err
+	}
+	return take(secret, key)
+}
+
+// take makes a key of the shared secret, or of its first bytes.
+func take(secret []byte, key mechanisms.Draft) error {
+	defer clear(secret[:cap(secret)])
+	value, err := key.Secret(len(secret))
+	if err == nil && copy(value, secret) < len(value) {
+		return ck.TemplateInconsistent.Errorf("the shared secret has %d bytes, not %d", len(secret), len(value))
+	}
+	return err
+}
