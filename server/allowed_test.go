@@ -17,6 +17,12 @@ import (
 // keyFor makes a key that suits a batch operation, and allows one mechanism.
 func keyFor(t *testing.T, view token.Token, operation *mechanisms.BatchOperation, allowed ck.Mechanism) ck.Handle {
 	only, keyType := ck.Template{ck.Ulong(ck.AllowedMechanisms, allowed)}, operation.Keys[0]
+	if isSecret(keyType) {
+		key, err := view.Create(readWrite, append(only, ck.Ulong(ck.ClassAttr, ck.ClassSecretKey), ck.Ulong(ck.KeyTypeAttr, keyType),
+			ck.Value.Text("sixteen bytes..."), ck.Derive.Bool(true)))
+		check(t, err)
+		return key
+	}
 	generate := map[ck.KeyType]ck.Mechanism{
 		ck.KeySM2: ck.SM2KeyPairGen, ck.KeyEC: ck.ECKeyPairGen,
 		ck.KeySM9SignMaster: ck.SM9SignMasterKeyPairGen, ck.KeySM9Sign: ck.SM9SignMasterKeyPairGen,
@@ -35,6 +41,11 @@ func keyFor(t *testing.T, view token.Token, operation *mechanisms.BatchOperation
 		return public
 	}
 	return private
+}
+
+func isSecret(keyType ck.KeyType) bool {
+	_, err := catalog.All.KeyAttributes(ck.ClassSecretKey, keyType)
+	return err == nil
 }
 
 // curveOf names the curve of a batch operation, if it has one.

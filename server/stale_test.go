@@ -59,7 +59,7 @@ func TestResultsOfFixedWidthLeaveNothingOfAnEarlierAnswer(t *testing.T) {
 		if len(operation.Keys) > 0 {
 			g.keys = []ck.Handle{keys[operation.Keys[0]]}
 		}
-		if slices.Contains(operation.Keys, ck.KeyEC) {
+		if slices.Contains(operation.Keys, ck.KeyEC) || slices.ContainsFunc(operation.Keys, isSecret) {
 			g.keys[0] = keyFor(t, view, operation, operation.Mechanism.ID)
 		}
 		for _, items := range []int{1, 19} {
