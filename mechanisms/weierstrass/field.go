@@ -13,13 +13,14 @@ type element interface {
 // A field is the numbers modulo an odd prime. Any operands may be the same memory.
 type field[E element] struct {
 	p          E
-	negInverse uint64 // -1/p mod 2^64
+	negInverse uint64 // -1/p mod 2^64, which the assembly finds behind p
 	one, rr    E      // R and R² mod p
 	inverter   []byte // p - 2
+	prime      *big.Int
 }
 
 func newField[E element](p *big.Int) *field[E] {
-	f, word := &field[E]{p: fromBytes[E](p.Bytes())}, new(big.Int).Lsh(big.NewInt(1), 64)
+	f, word := &field[E]{p: fromBytes[E](p.Bytes()), prime: p}, new(big.Int).Lsh(big.NewInt(1), 64)
 	f.negInverse, f.inverter = -new(big.Int).ModInverse(p, word).Uint64(), new(big.Int).Sub(p, big.NewInt(2)).Bytes()
 	f.rr = fromBytes[E](new(big.Int).Exp(word, big.NewInt(int64(2*len(f.p))), p).Bytes())
 	f.one, _ = f.decode([]byte{1})
@@ -79,7 +80,7 @@ func (f *field[E]) reduce(z, x *E, top uint64) {
 	assignIf(z, x, -(borrow &^ top))
 }
 
-func (f *field[E]) add(z, x, y *E) {
+func (f *field[E]) addPortably(z, x, y *E) {
 	var sum E
 	var carry uint64
 	for i := range len(sum) {
@@ -88,7 +89,7 @@ func (f *field[E]) add(z, x, y *E) {
 	f.reduce(z, &sum, carry)
 }
 
-func (f *field[E]) sub(z, x, y *E) {
+func (f *field[E]) subPortably(z, x, y *E) {
 	var borrow, carry uint64
 	for i := range len(*z) {
 		(*z)[i], borrow = bits.Sub64((*x)[i], (*y)[i], borrow)
@@ -98,8 +99,8 @@ func (f *field[E]) sub(z, x, y *E) {
 	}
 }
 
-// mul is Montgomery multiplication, which reduces a limb after each row of the product.
-func (f *field[E]) mul(z, x, y *E) {
+// mulPortably is Montgomery multiplication, which reduces a limb after each row of the product.
+func (f *field[E]) mulPortably(z, x, y *E) {
 	var t E
 	var top uint64
 	for i := range len(t) {
@@ -124,6 +125,15 @@ func mulAdd(a, b, c, d uint64) (high, low uint64) {
 	low, c = bits.Add64(low, d, 0)
 	high, _ = bits.Add64(high, 0, c)
 	return high, low
+}
+
+// invertPublic takes variable time. It leaves 0 as it is.
+func (f *field[E]) invertPublic(x E) E {
+	digits, n := make([]byte, len(f.inverter)), new(big.Int)
+	f.encode(digits, &x)
+	n.ModInverse(n.SetBytes(digits), f.prime)
+	x, _ = f.decode(n.Bytes())
+	return x
 }
 
 // invert raises x to the power p - 2, which is public.

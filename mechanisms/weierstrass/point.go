@@ -22,10 +22,17 @@ func (c *curve[E]) double(p *point[E]) {
 	var xx, slope, s, yy E
 	f := c.field
 	f.mul(&slope, &p.z, &p.z)
-	f.mul(&slope, &slope, &slope)
-	f.mul(&slope, &slope, &c.a)
-	f.mul(&xx, &p.x, &p.x)
-	f.add(&slope, &slope, &xx)
+	if c.aIsMinus3 {
+		f.add(&xx, &p.x, &slope)
+		f.sub(&slope, &p.x, &slope)
+		f.mul(&xx, &xx, &slope)
+		slope = xx
+	} else {
+		f.mul(&slope, &slope, &slope)
+		f.mul(&slope, &slope, &c.a)
+		f.mul(&xx, &p.x, &p.x)
+		f.add(&slope, &slope, &xx)
+	}
 	f.add(&xx, &xx, &xx)
 	f.add(&slope, &slope, &xx) // 3x² + az⁴
 	f.add(&s, &p.y, &p.y)
@@ -140,9 +147,15 @@ func (c *curve[E]) multiplyBase(k []byte) (product point[E]) {
 
 // affine returns x‖y, or zeros for the point at infinity.
 func (c *curve[E]) affine(p point[E]) []byte {
-	var inverse, square E
+	var inverse E
+	c.field.invert(&inverse, &p.z)
+	return c.scaled(p, inverse)
+}
+
+// scaled is affine, given 1/z.
+func (c *curve[E]) scaled(p point[E], inverse E) []byte {
+	var square E
 	f, encoded := c.field, make([]byte, 2*c.size)
-	f.invert(&inverse, &p.z)
 	f.mul(&square, &inverse, &inverse)
 	f.mul(&p.x, &p.x, &square)
 	f.mul(&p.y, &p.y, &square)

@@ -1,6 +1,8 @@
-// Package weierstrass is ECDSA and ECDH on any curve y² = x³ + ax + b of prime order, in portable Go. It serves
+// Package weierstrass is ECDSA and ECDH on any curve y² = x³ + ax + b of prime order. It serves
 // the curves that internal/gen does not write. No branch and no address depends on a secret, and no secret is kept.
 package weierstrass
+
+//go:generate go -C ../../internal/gen run ./montgomery -out ../../mechanisms/weierstrass/adx_amd64.s -stubs ../../mechanisms/weierstrass/adx_stubs_amd64.go -pkg weierstrass
 
 import (
 	"crypto/rand"
@@ -37,6 +39,7 @@ var (
 type curve[E element] struct {
 	field, scalars *field[E]
 	a, b           E
+	aIsMinus3      bool
 	size, bits     int
 	base           func() []multiples[E]
 }
@@ -62,7 +65,7 @@ func newCurve[E element](n *Numbers) *curve[E] {
 		e, _ := c.field.decode(x.Bytes())
 		return e
 	}
-	c.a, c.b = of(n.A), of(n.B)
+	c.a, c.b, c.aIsMinus3 = of(n.A), of(n.B), new(big.Int).Sub(n.P, n.A).Cmp(big.NewInt(3)) == 0
 	c.base = sync.OnceValue(func() []multiples[E] { return c.precompute(point[E]{of(n.X), of(n.Y), c.field.one}) })
 	return c
 }
@@ -116,8 +119,8 @@ func (c *curve[E]) leftmost(digest []byte) E {
 }
 
 // xModN returns the x of a point as a scalar.
-func (c *curve[E]) xModN(p point[E]) E {
-	x, _ := c.scalars.decode(c.affine(p)[:c.size])
+func (c *curve[E]) xModN(point []byte) E {
+	x, _ := c.scalars.decode(point[:c.size])
 	return x
 }
 
@@ -132,7 +135,7 @@ func (c *curve[E]) Sign(signature, d, digest []byte) {
 	for e := c.leftmost(digest); ; {
 		nonce := c.draw(nonces)
 		k, _ := n.decode(nonce)
-		r := c.xModN(c.multiplyBase(nonce))
+		r := c.xModN(c.affine(c.multiplyBase(nonce)))
 		clear(nonce)
 		var s E
 		n.invert(&k, &k)
@@ -153,7 +156,7 @@ func (c *curve[E]) Verify(point, digest, signature []byte) bool {
 	if !rFits || !sFits || err != nil {
 		return false
 	}
-	c.scalars.invert(&s, &s)
+	s = c.scalars.invertPublic(s)
 	overS := func(x E) []byte {
 		quotient := make([]byte, c.size)
 		c.scalars.mul(&x, &x, &s)
@@ -162,5 +165,5 @@ func (c *curve[E]) Verify(point, digest, signature []byte) bool {
 	}
 	sum, term := c.multiplyBase(overS(c.leftmost(digest))), c.multiply(overS(r), q)
 	c.addPublic(&sum, &term)
-	return c.xModN(sum) == r
+	return c.xModN(c.scaled(sum, c.field.invertPublic(sum.z))) == r
 }

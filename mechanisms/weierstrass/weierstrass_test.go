@@ -10,6 +10,8 @@ import (
 	"testing"
 
 	"pgregory.net/rapid"
+
+	"github.com/warphsm/warphsm/internal/isa"
 )
 
 // below draws a number under a bound, often one that is near it or has few bits.
@@ -41,7 +43,9 @@ func checkField[E element](t *testing.T, p *big.Int) {
 	})
 }
 
-func TestFieldsAgreeWithMathBig(t *testing.T) {
+func TestFieldsAgreeWithMathBig(t *testing.T) { isa.Each(t, checkFields) }
+
+func checkFields(t *testing.T) {
 	checkField[[4]uint64](t, BrainpoolP224r1.P)
 	checkField[[4]uint64](t, elliptic.P256().Params().P) // which fills its limbs
 	checkField[[5]uint64](t, BrainpoolP320r1.N)
