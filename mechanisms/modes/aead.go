@@ -11,7 +11,7 @@ import (
 
 // An AEAD is a cipher with a tag. Its parameter is ck.GCMParams.
 type AEAD struct {
-	// New checks the parameter. The cipher must work in place.
+	// New checks the parameter. The cipher must work in place, and is used once.
 	New func(key *mechanisms.Key, p *ck.GCMParams) (cipher.AEAD, error)
 	// Stream gives the key stream of a message.
 	Stream func(key *mechanisms.Key, iv []byte) cipher.Stream

@@ -17,44 +17,47 @@ var CCM = AEAD{
 		if len(p.IV) < 7 || len(p.IV) > 13 || p.TagBits < 32 || p.TagBits > 128 || p.TagBits%16 != 0 {
 			return nil, ck.MechanismParamInvalid.Errorf("CCM takes a nonce of 7 to 13 bytes, and a tag of 32 to 128 bits in steps of 16")
 		}
-		return &ccm{key, len(p.IV), int(p.TagBits / 8)}, nil
+		c := &ccm{nonceSize: len(p.IV), tagSize: int(p.TagBits / 8)}
+		c.stream = modeOf(key, cipher.NewCTR, ccmBlock(&c.header, 0, p.IV, 0))
+		c.mac.start(key, nil)
+		return c, nil
 	},
 	Stream: func(key *mechanisms.Key, nonce []byte) cipher.Stream {
-		return modeOf(key, cipher.NewCTR, ccmBlock(0, nonce, 1))
+		return modeOf(key, cipher.NewCTR, ccmBlock(new(ccmHeader), 0, nonce, 1))
 	},
 	Longest: func(nonce []byte) int { return 1<<(8*min(4, BlockSize-1-len(nonce))) - 1 },
 }
 
+// A ccm serves one message, under the nonce that it was made for. It has all its memory from the start,
+// since what a step allocates must be erased, which is slow.
 type ccm struct {
-	key                *mechanisms.Key
 	nonceSize, tagSize int
+	stream             cipher.Stream
+	mac                chain
+	header             ccmHeader
+	tag                [BlockSize]byte
 }
+
+// ccmHeader is a block, and the length of the associated data.
+type ccmHeader [BlockSize + 6]byte
 
 func (c *ccm) NonceSize() int { return c.nonceSize }
 func (c *ccm) Overhead() int  { return c.tagSize }
 
 // ccmBlock lays out the first block of the MAC, or a counter block (appendix A).
-func ccmBlock(flags int, nonce []byte, number int) []byte {
-	block := make([]byte, BlockSize)
+func ccmBlock(room *ccmHeader, flags int, nonce []byte, number int) []byte {
+	block := room[:BlockSize]
 	binary.BigEndian.PutUint64(block[8:], uint64(number))
 	block[0] = byte(flags | (BlockSize - 2 - len(nonce)))
 	copy(block[1:], nonce)
 	return block
 }
 
-// start returns the mask of the tag, and the key stream behind it.
-func (c *ccm) start(nonce []byte) (mask []byte, stream cipher.Stream) {
-	mask, stream = make([]byte, BlockSize), modeOf(c.key, cipher.NewCTR, ccmBlock(0, nonce, 0))
-	stream.XORKeyStream(mask, mask)
-	return mask, stream
-}
-
-// addMAC turns the mask into the tag.
-func (c *ccm) addMAC(mask, nonce, plaintext, additional []byte) []byte {
-	mac := new(chain)
+// addMAC turns the first block of the key stream into the tag.
+func (c *ccm) addMAC(nonce, plaintext, additional []byte) []byte {
+	mac := &c.mac
 	defer func() { *mac = chain{} }()
-	mac.start(c.key, nil)
-	header := ccmBlock(min(1, len(additional))<<6|(c.tagSize-2)<<2, nonce, len(plaintext))
+	header := ccmBlock(&c.header, min(1, len(additional))<<6|(c.tagSize-2)<<2, nonce, len(plaintext))
 	switch size := len(additional); {
 	case size >= 0xff00:
 		header = binary.BigEndian.AppendUint32(append(header, 0xff, 0xfe), uint32(size))
@@ -65,14 +68,14 @@ func (c *ccm) addMAC(mask, nonce, plaintext, additional []byte) []byte {
 	mac.Write(additional)
 	mac.fill()
 	mac.Write(plaintext)
-	subtle.XORBytes(mask, mask, mac.Sum(mac.room[:0]))
-	return mask[:c.tagSize]
+	subtle.XORBytes(c.tag[:], c.tag[:], mac.Sum(mac.room[:0]))
+	return c.tag[:c.tagSize]
 }
 
 func (c *ccm) Seal(dst, nonce, plaintext, additional []byte) []byte {
-	mask, stream := c.start(nonce)
-	tag, all := c.addMAC(mask, nonce, plaintext, additional), slices.Grow(dst, len(plaintext)+c.tagSize)[:len(dst)+len(plaintext)]
-	stream.XORKeyStream(all[len(dst):], plaintext)
+	c.stream.XORKeyStream(c.tag[:], c.tag[:])
+	tag, all := c.addMAC(nonce, plaintext, additional), slices.Grow(dst, len(plaintext)+c.tagSize)[:len(dst)+len(plaintext)]
+	c.stream.XORKeyStream(all[len(dst):], plaintext)
 	return append(all, tag...)
 }
 
@@ -80,11 +83,12 @@ var errCCM = errors.New("the CCM tag is wrong")
 
 // Open decrypts aside, since the tag is that of the plaintext, which must not reach the caller unchecked.
 func (c *ccm) Open(dst, nonce, sealed, additional []byte) ([]byte, error) {
-	mask, stream := c.start(nonce)
+	c.stream.XORKeyStream(c.tag[:], c.tag[:])
 	plaintext := make([]byte, len(sealed)-c.tagSize)
 	defer clear(plaintext)
-	stream.XORKeyStream(plaintext, sealed[:len(plaintext)])
-	if subtle.ConstantTimeCompare(c.addMAC(mask, nonce, plaintext, additional), sealed[len(plaintext):]) != 1 {
+	defer clear(c.tag[:])
+	c.stream.XORKeyStream(plaintext, sealed[:len(plaintext)])
+	if subtle.ConstantTimeCompare(c.addMAC(nonce, plaintext, additional), sealed[len(plaintext):]) != 1 {
 		return nil, errCCM
 	}
 	return append(dst, plaintext...), nil

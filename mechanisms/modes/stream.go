@@ -23,23 +23,6 @@ func Streaming(stream cipher.Stream) mechanisms.Operation {
 	return &streaming{stream: stream, left: math.MaxUint64}
 }
 
-// CFB describes cipher feedback of whole blocks.
-func CFB(id ck.Mechanism, keyType ck.KeyType) *mechanisms.Mechanism {
-	return mechanisms.Cipher(id, keyType, OneBlock, feedback(cipher.NewCFBEncrypter), feedback(cipher.NewCFBDecrypter)) //nolint:staticcheck // clients name this mode
-}
-
-// OFB describes output feedback of whole blocks.
-func OFB(id ck.Mechanism, keyType ck.KeyType) *mechanisms.Mechanism {
-	start := feedback(cipher.NewOFB) //nolint:staticcheck // clients name this mode
-	return mechanisms.Cipher(id, keyType, OneBlock, start, start)
-}
-
-func feedback(mode func(cipher.Block, []byte) cipher.Stream) mechanisms.Starter {
-	return func(key *mechanisms.Key, iv []byte) (mechanisms.Operation, error) {
-		return Streaming(modeOf(key, mode, iv)), nil
-	}
-}
-
 // startCTR reads CK_AES_CTR_PARAMS, or a bare first counter block, all of which counts.
 func startCTR(bare bool, exhausted ck.Error) mechanisms.Starter {
 	return func(key *mechanisms.Key, param []byte) (mechanisms.Operation, error) {

@@ -4,6 +4,7 @@ import (
 	"crypto/cipher"
 	"crypto/subtle"
 	"encoding/binary"
+	"sync"
 
 	"github.com/warphsm/warphsm/ck"
 	"github.com/warphsm/warphsm/mechanisms"
@@ -11,6 +12,10 @@ import (
 
 // maxDataUnit is the limit of IEEE 1619, 2²⁰ blocks.
 const maxDataUnit = 16 << 20
+
+const maskSize = 4 << 10
+
+var idleMasks = sync.Pool{New: func() any { return new([maskSize]byte) }}
 
 // XTSKeys is the Parsed form of a key for XTS.
 type XTSKeys struct{ Data, Tweak cipher.Block }
@@ -92,7 +97,9 @@ func (x *xts) End()                               { *x = xts{} }
 
 func (x *xts) run(out, in []byte) {
 	x.left -= len(in)
-	masks := make([]byte, min(4<<10, mechanisms.RoundUp(len(in), BlockSize)))
+	room, _ := idleMasks.Get().(*[maskSize]byte)
+	defer idleMasks.Put(room)
+	masks := room[:min(maskSize, mechanisms.RoundUp(len(in), BlockSize))]
 	defer clear(masks)
 	stolen := len(in) % BlockSize
 	for whole := len(in) - stolen - min(stolen, 1)*BlockSize; whole > 0; {
