@@ -14,19 +14,19 @@ import (
 )
 
 // BenchmarkMechanisms times each mechanism through the library, in turns with a peer: SoftHSM
-// through the same calls, or gmsm inside this process. Run it with -benchtime 200ms.
+// through the same calls, or a Go library inside this process. Run it with -benchtime 200ms.
 func BenchmarkMechanisms(b *testing.B) {
 	h := harness.New(b)
 	ours, soft := &rival{h, h.Client()}, &rival{h, h.SoftHSM()}
 	data := make([]byte, 16<<20)
 	_, _ = rand.Read(data)
-	for _, row := range slices.Concat(symmetricRaces(), asymmetricRaces(), keyRaces()) {
+	for _, row := range slices.Concat(symmetricRaces(), libraryRaces(), portableCurveRaces(), asymmetricRaces(), keyRaces()) {
 		for _, size := range row.sizes {
 			b.Run(fmt.Sprintf("%s/%d", row.name, size), func(b *testing.B) {
 				h.T = b
 				in, out := data[:size], make([]byte, size+1024)
-				if row.gmsm != nil {
-					harness.Race(b, 1, row.token(ours, in, out), row.gmsm(in, out))
+				if row.library != nil {
+					harness.Race(b, 1, row.token(ours, in, out), row.library(in, out))
 				} else {
 					harness.Race(b, 1, row.token(ours, in, out), row.token(soft, in, out))
 				}
@@ -45,10 +45,10 @@ type rival struct {
 type lap func(r *rival, in, out []byte) func()
 
 type mechanismRace struct {
-	name  string
-	sizes []int
-	token lap
-	gmsm  func(in, out []byte) func() // nil where the peer is SoftHSM
+	name    string
+	sizes   []int
+	token   lap
+	library func(in, out []byte) func() // nil where the peer is SoftHSM
 }
 
 var (
@@ -111,11 +111,12 @@ func signs(m ck.Mechanism, param []byte, keys keyMaker) lap {
 	}
 }
 
-func verifies(m ck.Mechanism, keys keyMaker) lap {
+func verifies(m ck.Mechanism, keys keyMaker, param ...byte) lap {
 	return func(r *rival, in, _ []byte) func() {
 		public, private := keys(r)
-		signature := r.output(r.Sign(ck.Call{Mechanism: m}, private, nil, in))
-		return func() { r.check(r.Verify(ck.Call{Mechanism: m}, public, in, signature)) }
+		call := ck.Call{Mechanism: m, Param: param}
+		signature := r.output(r.Sign(call, private, nil, in))
+		return func() { r.check(r.Verify(call, public, in, signature)) }
 	}
 }
 

@@ -28,12 +28,14 @@ func gmsmSM4(crypt func(block cipher.Block, in, out []byte)) func(in, out []byte
 func symmetricRaces() []mechanismRace {
 	aesKey, sm4Key := secretOf(ck.KeyAES, 32, ck.Encrypt, ck.Decrypt), secretOf(ck.KeySM4, 16)
 	hmacKey := secretOf(ck.KeyGenericSecret, 32, ck.Sign)
+	cmacKey := secretOf(ck.KeyAES, 32, ck.Sign)
 	gcm := cStruct(addressOf(benchIV), 12, 96, 0, 0, 128)
 	return []mechanismRace{
 		{"SHA-1", anySize, digests(ck.SHA1), nil},
 		{"SHA-256", anySize, digests(ck.SHA256), nil},
 		{"SHA-512", anySize, digests(ck.SHA512), nil},
 		{"HMAC-SHA-256", anySize, signs(ck.SHA256HMAC, nil, hmacKey), nil},
+		{"AES-CMAC", anySize, signs(ck.AESCMAC, nil, cmacKey), nil},
 		{"AES-ECB", anySize, encrypts(ck.AESECB, nil, aesKey), nil},
 		{"AES-CBC-encrypt", anySize, encrypts(ck.AESCBCPad, benchIV, aesKey), nil},
 		{"AES-CBC-decrypt", anySize, decrypts(ck.AESCBCPad, benchIV, aesKey), nil},
@@ -69,29 +71,33 @@ var (
 	p256Params  = ck.ECParams.Text("\x06\x08\x2a\x86\x48\xce\x3d\x03\x01\x07")
 	p256Keys    = pairOf(ck.ECKeyPairGen, p256Params)
 	p384Keys    = pairOf(ck.ECKeyPairGen, ck.ECParams.Text("\x06\x05\x2b\x81\x04\x00\x22"))
-	p521Keys    = pairOf(ck.ECKeyPairGen, ck.ECParams.Text("\x06\x05\x2b\x81\x04\x00\x23"))
 	ed25519Keys = pairOf(ck.ECEdwardsKeyPairGen, ck.ECParams.Text("\x06\x03\x2b\x65\x70"))
+	ed448Keys   = pairOf(ck.ECEdwardsKeyPairGen, ck.ECParams.Text("\x06\x03\x2b\x65\x71"))
 	sm2Keys     = pairOf(ck.SM2KeyPairGen)
 )
 
 func asymmetricRaces() []mechanismRace {
 	rsa4096 := pairOf(ck.RSAPKCSKeyPairGen, ck.Ulong(ck.ModulusBits, 4096))
 	oaep := cStruct(uint64(ck.SHA1), ck.MGF1SHA1, ck.DataSpecified, 0, 0)
+	pss := cStruct(uint64(ck.SHA256), ck.MGF1SHA256, 0)
 	theirs, _ := sm2.GenerateKey(rand.Reader)
 	return []mechanismRace{
 		{"RSA-2048-sign", anySize, signs(ck.SHA256RSAPKCS, nil, rsa2048), nil},
-		{"RSA-2048-PSS", oneSize, signs(ck.SHA256RSAPKCSPSS, cStruct(uint64(ck.SHA256), ck.MGF1SHA256, 32), rsa2048), nil},
+		{"RSA-2048-PSS", oneSize, signs(ck.SHA256RSAPKCSPSS, pss, rsa2048), nil},
 		{"RSA-2048-verify", anySize, verifies(ck.SHA256RSAPKCS, rsa2048), nil},
 		{"RSA-2048-encrypt", oneSize, encrypts(ck.RSAPKCSOAEP, oaep, rsa2048), nil},
 		{"RSA-2048-decrypt", oneSize, decrypts(ck.RSAPKCSOAEP, oaep, rsa2048), nil},
+		{"RSA-2048-PSS-verify", oneSize, verifies(ck.SHA256RSAPKCSPSS, rsa2048, pss...), nil},
+		{"RSA-2048-raw-sign", oneSize, signs(ck.RSAX509, nil, rsa2048), nil},
+		{"RSA-2048-raw-encrypt", oneSize, encrypts(ck.RSAX509, nil, rsa2048), nil},
 		{"RSA-4096-sign", oneSize, signs(ck.SHA256RSAPKCS, nil, rsa4096), nil},
 		{"RSA-4096-verify", oneSize, verifies(ck.SHA256RSAPKCS, rsa4096), nil},
 		{"P-384-sign", oneSize, signs(ck.ECDSA, nil, p384Keys), nil},
 		{"P-384-verify", oneSize, verifies(ck.ECDSA, p384Keys), nil},
-		{"P-521-sign", oneSize, signs(ck.ECDSA, nil, p521Keys), nil},
-		{"P-521-verify", oneSize, verifies(ck.ECDSA, p521Keys), nil},
 		{"Ed25519-sign", anySize, signs(ck.EdDSA, nil, ed25519Keys), nil},
 		{"Ed25519-verify", anySize, verifies(ck.EdDSA, ed25519Keys), nil},
+		{"Ed448-sign", anySize, signs(ck.EdDSA, nil, ed448Keys), nil},
+		{"Ed448-verify", anySize, verifies(ck.EdDSA, ed448Keys), nil},
 		{"SM2-encrypt", anySize, encrypts(ck.SM2Encrypt, nil, sm2Keys), func(in, _ []byte) func() {
 			return func() { _, _ = sm2.Encrypt(rand.Reader, &theirs.PublicKey, in, nil) }
 		}},
@@ -112,6 +118,40 @@ func makes(keys keyMaker) lap {
 			}
 		}
 	}
+}
+
+// derives takes a parameter that is made from the public point, if there is one.
+func derives(m ck.Mechanism, keys keyMaker, param func(point []byte) []byte) lap {
+	return func(r *rival, _, _ []byte) func() {
+		public, base := keys(r)
+		point, _ := r.Attribute(public, ck.ECPoint)
+		return makes(func(r *rival) (_, _ ck.Handle) {
+			key, err := r.Derive(ck.Call{Mechanism: m, Param: param(point)}, base,
+				ck.Ulong(ck.ClassAttr, ck.ClassSecretKey), ck.Ulong(ck.KeyTypeAttr, ck.KeyGenericSecret), ck.Ulong(ck.ValueLen, 16))
+			r.check(err)
+			return key, key
+		})(r, nil, nil)
+	}
+}
+
+func agrees(keys keyMaker) lap {
+	return derives(ck.ECDH1Derive, keys, func(point []byte) []byte { return cStruct(ck.KDFNull, 0, 0, uint64(len(point)), addressOf(point)) })
+}
+
+// portableCurveRaces has the curves that the generator does not write.
+func portableCurveRaces() (races []mechanismRace) {
+	const brainpool = "\x06\x09\x2b\x24\x03\x03\x02\x08\x01\x01"
+	for _, c := range [][2]string{
+		{"P-224", "\x06\x05\x2b\x81\x04\x00\x21"}, {"P-521", "\x06\x05\x2b\x81\x04\x00\x23"},
+		{"brainpoolP256r1", brainpool + "\x07"}, {"brainpoolP384r1", brainpool + "\x0b"}, {"brainpoolP512r1", brainpool + "\x0d"},
+	} {
+		name, keys := c[0], pairOf(ck.ECKeyPairGen, ck.ECParams.Text(c[1]))
+		races = append(races, []mechanismRace{
+			{name + "-sign", oneSize, signs(ck.ECDSA, nil, keys), nil}, {name + "-verify", oneSize, verifies(ck.ECDSA, keys), nil},
+			{name + "-ECDH", oneSize, agrees(keys), nil}, {name + "-generate", oneSize, makes(keys), nil},
+		}...)
+	}
+	return races
 }
 
 func keyRaces() []mechanismRace {
@@ -136,16 +176,12 @@ func keyRaces() []mechanismRace {
 				return key, key
 			})(r, nil, nil)
 		}, nil},
-		{"P-256-ECDH", oneSize, func(r *rival, _, _ []byte) func() {
-			public, private := p256Keys(r)
-			point := r.output(r.Attribute(public, ck.ECPoint))
-			return makes(func(r *rival) (_, _ ck.Handle) {
-				param := cStruct(ck.KDFNull, 0, 0, uint64(len(point)), addressOf(point))
-				key, err := r.Derive(ck.Call{Mechanism: ck.ECDH1Derive, Param: param}, private, generic...)
-				r.check(err)
-				return key, key
-			})(r, nil, nil)
-		}, nil},
+		{"P-256-ECDH", oneSize, agrees(p256Keys), nil},
+		{"X25519", oneSize, agrees(pairOf(ck.ECEdwardsKeyPairGen, ck.ECParams.Text("\x06\x03\x2b\x65\x6e"))), nil},
+		{"X448", oneSize, agrees(pairOf(ck.ECEdwardsKeyPairGen, ck.ECParams.Text("\x06\x03\x2b\x65\x6f"))), nil},
+		{"AES-derive", oneSize, derives(ck.AESECBEncryptData, secretOf(ck.KeyAES, 32, ck.Derive), func([]byte) []byte {
+			return cStruct(addressOf(benchKey), 32)
+		}), nil},
 		{"random", anySize, func(r *rival, in, out []byte) func() {
 			return func() { r.check(r.Call("C_GenerateRandom", out[:len(in)])) }
 		}, nil},
@@ -166,6 +202,13 @@ func keyRaces() []mechanismRace {
 			return key, key
 		}), nil},
 		{"RSA-2048-generate", oneSize, makes(rsa2048), nil},
+		{"RSA-2048-generate-exponent-3", oneSize, makes(pairOf(ck.RSAPKCSKeyPairGen, ck.Ulong(ck.ModulusBits, 2048), ck.PublicExponent.Text("\x03"))), nil},
+		{"HMAC-generate", oneSize, makes(func(r *rival) (_, _ ck.Handle) {
+			key, err := r.GenerateKey(ck.GenericSecretKeyGen, ck.Ulong(ck.ValueLen, 32))
+			r.check(err)
+			return key, key
+		}), nil},
+		{"Ed448-generate", oneSize, makes(ed448Keys), nil},
 		{"P-256-generate", oneSize, makes(p256Keys), nil},
 		{"P-384-generate", oneSize, makes(p384Keys), nil},
 		{"Ed25519-generate", oneSize, makes(ed25519Keys), nil},
