@@ -16,7 +16,7 @@ import (
 // An owner has both PINs of a token, and its file.
 type owner struct {
 	*client.Session
-	t    *testing.T
+	t    testing.TB
 	home *harness.Home
 }
 

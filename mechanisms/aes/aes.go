@@ -6,6 +6,7 @@ import (
 
 	"github.com/warphsm/warphsm/ck"
 	"github.com/warphsm/warphsm/mechanisms"
+	"github.com/warphsm/warphsm/mechanisms/itemwise"
 	"github.com/warphsm/warphsm/mechanisms/modes"
 )
 
@@ -16,7 +17,7 @@ func Algorithm() mechanisms.Algorithm {
 		key.Parsed, err = aes.NewCipher(key.Value)
 		return err
 	}
-	return modes.Cipher{
+	a := modes.Cipher{
 		Keys: keys, Generate: ck.AESKeyGen,
 		CMAC: ck.AESCMAC, CMACGeneral: ck.AESCMACGeneral, DeriveECB: ck.AESECBEncryptData, DeriveCBC: ck.AESCBCEncryptData,
 		ECB: ck.AESECB, CBC: ck.AESCBC, CBCPad: ck.AESCBCPad, CTR: ck.AESCTR, GCM: ck.AESGCM,
@@ -24,5 +25,9 @@ func Algorithm() mechanisms.Algorithm {
 		modes.KeyWrap(ck.AESKeyWrap, ck.KeyAES), modes.PaddedKeyWrap(ck.AESKeyWrapKWP, ck.KeyAES),
 		// SoftHSM and the clients written for it mean RFC 5649 by CKM_AES_KEY_WRAP_PAD.
 		modes.PaddedKeyWrap(ck.AESKeyWrapPad, ck.KeyAES),
+	)
+	return itemwise.Add(a,
+		itemwise.Pair{ID: 0x506, Name: "aes-gcm", Mechanism: ck.AESGCM, IVSize: 12, TagSize: aes.BlockSize},
+		itemwise.Pair{ID: 0x510, Name: "aes-cmac", Mechanism: ck.AESCMAC, TagSize: aes.BlockSize},
 	)
 }

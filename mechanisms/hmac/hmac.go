@@ -11,6 +11,7 @@ import (
 	"github.com/warphsm/warphsm/ck"
 	"github.com/warphsm/warphsm/internal/erase"
 	"github.com/warphsm/warphsm/mechanisms"
+	"github.com/warphsm/warphsm/mechanisms/itemwise"
 	"github.com/warphsm/warphsm/mechanisms/sha"
 	"github.com/warphsm/warphsm/mechanisms/sm3"
 )
@@ -56,7 +57,10 @@ func Algorithm() (a mechanisms.Algorithm) {
 			a.Mechanisms = append(a.Mechanisms, m)
 		}
 	}
-	return a
+	return itemwise.Add(a,
+		itemwise.Pair{ID: 0x310, Name: "sm3-hmac", Mechanism: ck.SM3HMAC, TagSize: sm3.Size},
+		itemwise.Pair{ID: 0x312, Name: "sha256-hmac", Mechanism: ck.SHA256HMAC, TagSize: sha.SHA256.Size},
+	)
 }
 
 var allHashes = append([]*mechanisms.Hash{sm3.Hash}, sha.All...)

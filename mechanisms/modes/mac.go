@@ -2,7 +2,6 @@ package modes
 
 import (
 	"crypto/cipher"
-	"crypto/subtle"
 	"encoding/binary"
 	"slices"
 
@@ -100,18 +99,17 @@ func (c *chain) Sum(b []byte) []byte {
 	return append(b, c.last[:]...)
 }
 
-// MaskLast pads CMAC's last block, which has that many bytes, and adds the subkey. That is made in
-// place from an encrypted block of zeros.
-func MaskLast(last *[BlockSize]byte, size int, subkey *[BlockSize]byte) {
-	high, low := double(binary.BigEndian.Uint64(subkey[:]), binary.BigEndian.Uint64(subkey[8:]))
+// MaskLast pads CMAC's last block, which has that many bytes, and adds the subkey that comes from l,
+// an encrypted block of zeros.
+func MaskLast(last *[BlockSize]byte, size int, l *[BlockSize]byte) {
+	high, low := double(binary.BigEndian.Uint64(l[:]), binary.BigEndian.Uint64(l[8:]))
 	if size < BlockSize {
 		clear(last[size:])
 		last[size] = 0x80
 		high, low = double(high, low)
 	}
-	binary.BigEndian.PutUint64(subkey[:], high)
-	binary.BigEndian.PutUint64(subkey[8:], low)
-	subtle.XORBytes(last[:], last[:], subkey[:])
+	binary.BigEndian.PutUint64(last[:], binary.BigEndian.Uint64(last[:])^high)
+	binary.BigEndian.PutUint64(last[8:], binary.BigEndian.Uint64(last[8:])^low)
 }
 
 // double multiplies by x in GF(2¹²⁸).

@@ -3,11 +3,14 @@ package sm4
 import (
 	"github.com/warphsm/warphsm/ck"
 	"github.com/warphsm/warphsm/mechanisms"
+	"github.com/warphsm/warphsm/mechanisms/itemwise"
 	"github.com/warphsm/warphsm/mechanisms/modes"
 )
 
 // Algorithm describes the key type and its mechanisms.
-func Algorithm() mechanisms.Algorithm {
+func Algorithm() mechanisms.Algorithm { return itemwise.Add(singleCalls(), batches(vectorLanes())...) }
+
+func singleCalls() mechanisms.Algorithm {
 	keys := mechanisms.SecretKeyType(ck.KeySM4, KeySize, KeySize, 1)
 	keys.Scratch, keys.Adopt = func(ck.Template) int { return MemorySize }, adopt
 	keys.Prepare = func(key *mechanisms.Key) error {

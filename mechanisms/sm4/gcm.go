@@ -37,27 +37,33 @@ type gcm struct {
 func (g *gcm) NonceSize() int { return g.nonceSize }
 func (g *gcm) Overhead() int  { return g.tagSize }
 
-// gcmScratch holds the mask of the tag, a GHASH sum and a block to add to it.
-const gcmScratch = 3 * BlockSize
+// gcmScratch holds the mask of the tag, a GHASH sum, and blocks to add to it.
+const gcmScratch = (2 + gatheredBlocks) * BlockSize
+
+// gatheredBlocks is the most that digest copies together, so that a short message takes one call of ghash.
+const gatheredBlocks = 16
 
 // digest returns GHASH of two strings, each filled up with zeros, and their lengths.
-func (g *gcm) digest(work *scratch, first, second []byte) []byte {
-	sum, last := (*[BlockSize]byte)(work.bytes[BlockSize:]), work.bytes[2*BlockSize:]
-	clear(sum[:])
-	for _, data := range [][]byte{first, second} {
-		whole := len(data) &^ (BlockSize - 1)
-		for part := range slices.Chunk(data[:whole], sliceSize) {
-			g.ghash(sum, part)
+func digest(h hasher, work *scratch, first, second []byte) []byte {
+	sum, gathered := (*block)(work.bytes[BlockSize:]), work.bytes[2*BlockSize:2*BlockSize:gcmScratch]
+	*sum = block{}
+	for _, data := range [...][]byte{first, second} {
+		if whole := len(data) &^ (BlockSize - 1); whole > (gatheredBlocks-4)/2*BlockSize {
+			h.ghash(sum, gathered)
+			for part := range slices.Chunk(data[:whole], sliceSize) {
+				h.ghash(sum, part)
+			}
+			data, gathered = data[whole:], gathered[:0]
 		}
-		if whole < len(data) {
-			clear(last[copy(last, data[whole:]):])
-			g.ghash(sum, last)
+		if gathered = append(gathered, data...); len(data)%BlockSize != 0 {
+			gathered = append(gathered, make([]byte, -len(data)&(BlockSize-1))...)
 		}
 	}
-	binary.BigEndian.PutUint64(last, 8*uint64(len(first)))
-	binary.BigEndian.PutUint64(last[8:], 8*uint64(len(second)))
-	g.ghash(sum, last)
-	slices.Reverse(sum[:])
+	gathered = binary.BigEndian.AppendUint64(gathered, 8*uint64(len(first)))
+	h.ghash(sum, binary.BigEndian.AppendUint64(gathered, 8*uint64(len(second))))
+	low, high := binary.LittleEndian.Uint64(sum[:]), binary.LittleEndian.Uint64(sum[8:])
+	binary.BigEndian.PutUint64(sum[:], high)
+	binary.BigEndian.PutUint64(sum[8:], low)
 	return sum[:]
 }
 
@@ -66,7 +72,7 @@ func (g *gcm) start(work *scratch, nonce []byte) (mask []byte, stream ctr) {
 	if mask = work.bytes[:0]; len(nonce) == standardNonceSize {
 		mask = append(append(mask, nonce...), 0, 0, 0, 1)
 	} else {
-		mask = append(mask, g.digest(work, nil, nonce)...)
+		mask = append(mask, digest(g.hasher, work, nil, nonce)...)
 	}
 	stream = newCTR(g.key, mask, 1<<32-1)
 	stream.high, stream.low = stream.ahead(1)
@@ -80,7 +86,7 @@ func (g *gcm) Seal(dst, nonce, plaintext, additional []byte) []byte {
 	defer work.giveBack()
 	mask, stream := g.start(work, nonce)
 	stream.XORKeyStream(out, plaintext)
-	subtle.XORBytes(out[len(plaintext):], mask[:g.tagSize], g.digest(work, additional, out[:len(plaintext)]))
+	subtle.XORBytes(out[len(plaintext):], mask[:g.tagSize], digest(g.hasher, work, additional, out[:len(plaintext)]))
 	return all
 }
 
@@ -94,7 +100,7 @@ func (g *gcm) Open(dst, nonce, sealed, additional []byte) ([]byte, error) {
 	work := newScratch(gcmScratch)
 	defer work.giveBack()
 	tag, stream := g.start(work, nonce)
-	subtle.XORBytes(tag, tag, g.digest(work, additional, sealed[:size]))
+	subtle.XORBytes(tag, tag, digest(g.hasher, work, additional, sealed[:size]))
 	if subtle.ConstantTimeCompare(tag[:g.tagSize], sealed[size:]) != 1 {
 		return nil, errOpen
 	}

@@ -50,3 +50,26 @@ func (e *vectorEngine) chain(iv *[BlockSize]byte, dst, src []byte) {
 }
 
 func (e *vectorEngine) ghash(sum *[BlockSize]byte, blocks []byte) { ghashBlocks(sum, e.powers, blocks) }
+
+// A schedule has the keys of all lanes for each round.
+type schedule [32][256]byte
+
+func vectorLanes() func() laneEngine {
+	if !hasVectors {
+		return nil
+	}
+	return func() laneEngine { return new(schedule) }
+}
+
+func (s *schedule) expand(keys *row) { expandLanes((*[32][256]byte)(s), keys) }
+func (s *schedule) wipe()            { clear(s[:]) }
+
+func (s *schedule) crypt(blocks *row, decrypt bool) {
+	if decrypt {
+		cryptLanes(&s[len(s)-1], -len(s[0]), blocks)
+	} else {
+		cryptLanes(&s[0], len(s[0]), blocks)
+	}
+}
+
+func (*schedule) hasherOf(key *Key) hasher { return key.engine.(*vectorEngine) }

@@ -57,405 +57,406 @@ TEXT ·expandKey(SB), NOSPLIT, $0-24
 	MOVQ              decrypt+8(FP), CX
 	MOVQ              key+16(FP), DX
 	MOVQ              $0x34ac259e022dbc52, BX
-	VPBROADCASTQ      BX, X0
-	MOVQ              $0xd72d8e511e6c8b19, BX
 	VPBROADCASTQ      BX, X1
-	VMOVD             (DX), X2
-	VPSHUFB           byteSwap<>+0(SB), X2, X2
-	VPXORD.BCST       fk<>+0(SB), X2, X2
-	VMOVD             4(DX), X3
-	VPSHUFB           byteSwap<>+0(SB), X3, X3
-	VPXORD.BCST       fk<>+4(SB), X3, X3
-	VMOVD             8(DX), X4
-	VPSHUFB           byteSwap<>+0(SB), X4, X4
-	VPXORD.BCST       fk<>+8(SB), X4, X4
-	VMOVD             12(DX), X5
-	VPSHUFB           byteSwap<>+0(SB), X5, X5
-	VPXORD.BCST       fk<>+12(SB), X5, X5
-	VPXORD.BCST       ck<>+0(SB), X3, X6
-	VPTERNLOGD        $0x96, X5, X4, X6
-	VGF2P8AFFINEQB    $0x65, X0, X6, X6
-	VGF2P8AFFINEINVQB $0xd3, X1, X6, X6
-	VPROLD            $0x0d, X6, X7
-	VPTERNLOGD        $0x96, X7, X6, X2
-	VPROLD            $0x17, X6, X7
-	VPXORD            X7, X2, X2
-	VPSHUFB           byteSwap<>+0(SB), X2, X6
-	VGF2P8AFFINEQB    $0x65, X0, X6, X6
-	VMOVD             X6, (AX)
-	VMOVD             X6, 124(CX)
-	VPXORD.BCST       ck<>+4(SB), X4, X6
-	VPTERNLOGD        $0x96, X2, X5, X6
-	VGF2P8AFFINEQB    $0x65, X0, X6, X6
-	VGF2P8AFFINEINVQB $0xd3, X1, X6, X6
-	VPROLD            $0x0d, X6, X7
-	VPTERNLOGD        $0x96, X7, X6, X3
-	VPROLD            $0x17, X6, X7
-	VPXORD            X7, X3, X3
-	VPSHUFB           byteSwap<>+0(SB), X3, X6
-	VGF2P8AFFINEQB    $0x65, X0, X6, X6
-	VMOVD             X6, 4(AX)
-	VMOVD             X6, 120(CX)
-	VPXORD.BCST       ck<>+8(SB), X5, X6
-	VPTERNLOGD        $0x96, X3, X2, X6
-	VGF2P8AFFINEQB    $0x65, X0, X6, X6
-	VGF2P8AFFINEINVQB $0xd3, X1, X6, X6
-	VPROLD            $0x0d, X6, X7
-	VPTERNLOGD        $0x96, X7, X6, X4
-	VPROLD            $0x17, X6, X7
-	VPXORD            X7, X4, X4
-	VPSHUFB           byteSwap<>+0(SB), X4, X6
-	VGF2P8AFFINEQB    $0x65, X0, X6, X6
-	VMOVD             X6, 8(AX)
-	VMOVD             X6, 116(CX)
-	VPXORD.BCST       ck<>+12(SB), X2, X6
-	VPTERNLOGD        $0x96, X4, X3, X6
-	VGF2P8AFFINEQB    $0x65, X0, X6, X6
-	VGF2P8AFFINEINVQB $0xd3, X1, X6, X6
-	VPROLD            $0x0d, X6, X7
-	VPTERNLOGD        $0x96, X7, X6, X5
-	VPROLD            $0x17, X6, X7
-	VPXORD            X7, X5, X5
-	VPSHUFB           byteSwap<>+0(SB), X5, X6
-	VGF2P8AFFINEQB    $0x65, X0, X6, X6
-	VMOVD             X6, 12(AX)
-	VMOVD             X6, 112(CX)
-	VPXORD.BCST       ck<>+16(SB), X3, X6
-	VPTERNLOGD        $0x96, X5, X4, X6
-	VGF2P8AFFINEQB    $0x65, X0, X6, X6
-	VGF2P8AFFINEINVQB $0xd3, X1, X6, X6
-	VPROLD            $0x0d, X6, X7
-	VPTERNLOGD        $0x96, X7, X6, X2
-	VPROLD            $0x17, X6, X7
-	VPXORD            X7, X2, X2
-	VPSHUFB           byteSwap<>+0(SB), X2, X6
-	VGF2P8AFFINEQB    $0x65, X0, X6, X6
-	VMOVD             X6, 16(AX)
-	VMOVD             X6, 108(CX)
-	VPXORD.BCST       ck<>+20(SB), X4, X6
-	VPTERNLOGD        $0x96, X2, X5, X6
-	VGF2P8AFFINEQB    $0x65, X0, X6, X6
-	VGF2P8AFFINEINVQB $0xd3, X1, X6, X6
-	VPROLD            $0x0d, X6, X7
-	VPTERNLOGD        $0x96, X7, X6, X3
-	VPROLD            $0x17, X6, X7
-	VPXORD            X7, X3, X3
-	VPSHUFB           byteSwap<>+0(SB), X3, X6
-	VGF2P8AFFINEQB    $0x65, X0, X6, X6
-	VMOVD             X6, 20(AX)
-	VMOVD             X6, 104(CX)
-	VPXORD.BCST       ck<>+24(SB), X5, X6
-	VPTERNLOGD        $0x96, X3, X2, X6
-	VGF2P8AFFINEQB    $0x65, X0, X6, X6
-	VGF2P8AFFINEINVQB $0xd3, X1, X6, X6
-	VPROLD            $0x0d, X6, X7
-	VPTERNLOGD        $0x96, X7, X6, X4
-	VPROLD            $0x17, X6, X7
-	VPXORD            X7, X4, X4
-	VPSHUFB           byteSwap<>+0(SB), X4, X6
-	VGF2P8AFFINEQB    $0x65, X0, X6, X6
-	VMOVD             X6, 24(AX)
-	VMOVD             X6, 100(CX)
-	VPXORD.BCST       ck<>+28(SB), X2, X6
-	VPTERNLOGD        $0x96, X4, X3, X6
-	VGF2P8AFFINEQB    $0x65, X0, X6, X6
-	VGF2P8AFFINEINVQB $0xd3, X1, X6, X6
-	VPROLD            $0x0d, X6, X7
-	VPTERNLOGD        $0x96, X7, X6, X5
-	VPROLD            $0x17, X6, X7
-	VPXORD            X7, X5, X5
-	VPSHUFB           byteSwap<>+0(SB), X5, X6
-	VGF2P8AFFINEQB    $0x65, X0, X6, X6
-	VMOVD             X6, 28(AX)
-	VMOVD             X6, 96(CX)
-	VPXORD.BCST       ck<>+32(SB), X3, X6
-	VPTERNLOGD        $0x96, X5, X4, X6
-	VGF2P8AFFINEQB    $0x65, X0, X6, X6
-	VGF2P8AFFINEINVQB $0xd3, X1, X6, X6
-	VPROLD            $0x0d, X6, X7
-	VPTERNLOGD        $0x96, X7, X6, X2
-	VPROLD            $0x17, X6, X7
-	VPXORD            X7, X2, X2
-	VPSHUFB           byteSwap<>+0(SB), X2, X6
-	VGF2P8AFFINEQB    $0x65, X0, X6, X6
-	VMOVD             X6, 32(AX)
-	VMOVD             X6, 92(CX)
-	VPXORD.BCST       ck<>+36(SB), X4, X6
-	VPTERNLOGD        $0x96, X2, X5, X6
-	VGF2P8AFFINEQB    $0x65, X0, X6, X6
-	VGF2P8AFFINEINVQB $0xd3, X1, X6, X6
-	VPROLD            $0x0d, X6, X7
-	VPTERNLOGD        $0x96, X7, X6, X3
-	VPROLD            $0x17, X6, X7
-	VPXORD            X7, X3, X3
-	VPSHUFB           byteSwap<>+0(SB), X3, X6
-	VGF2P8AFFINEQB    $0x65, X0, X6, X6
-	VMOVD             X6, 36(AX)
-	VMOVD             X6, 88(CX)
-	VPXORD.BCST       ck<>+40(SB), X5, X6
-	VPTERNLOGD        $0x96, X3, X2, X6
-	VGF2P8AFFINEQB    $0x65, X0, X6, X6
-	VGF2P8AFFINEINVQB $0xd3, X1, X6, X6
-	VPROLD            $0x0d, X6, X7
-	VPTERNLOGD        $0x96, X7, X6, X4
-	VPROLD            $0x17, X6, X7
-	VPXORD            X7, X4, X4
-	VPSHUFB           byteSwap<>+0(SB), X4, X6
-	VGF2P8AFFINEQB    $0x65, X0, X6, X6
-	VMOVD             X6, 40(AX)
-	VMOVD             X6, 84(CX)
-	VPXORD.BCST       ck<>+44(SB), X2, X6
-	VPTERNLOGD        $0x96, X4, X3, X6
-	VGF2P8AFFINEQB    $0x65, X0, X6, X6
-	VGF2P8AFFINEINVQB $0xd3, X1, X6, X6
-	VPROLD            $0x0d, X6, X7
-	VPTERNLOGD        $0x96, X7, X6, X5
-	VPROLD            $0x17, X6, X7
-	VPXORD            X7, X5, X5
-	VPSHUFB           byteSwap<>+0(SB), X5, X6
-	VGF2P8AFFINEQB    $0x65, X0, X6, X6
-	VMOVD             X6, 44(AX)
-	VMOVD             X6, 80(CX)
-	VPXORD.BCST       ck<>+48(SB), X3, X6
-	VPTERNLOGD        $0x96, X5, X4, X6
-	VGF2P8AFFINEQB    $0x65, X0, X6, X6
-	VGF2P8AFFINEINVQB $0xd3, X1, X6, X6
-	VPROLD            $0x0d, X6, X7
-	VPTERNLOGD        $0x96, X7, X6, X2
-	VPROLD            $0x17, X6, X7
-	VPXORD            X7, X2, X2
-	VPSHUFB           byteSwap<>+0(SB), X2, X6
-	VGF2P8AFFINEQB    $0x65, X0, X6, X6
-	VMOVD             X6, 48(AX)
-	VMOVD             X6, 76(CX)
-	VPXORD.BCST       ck<>+52(SB), X4, X6
-	VPTERNLOGD        $0x96, X2, X5, X6
-	VGF2P8AFFINEQB    $0x65, X0, X6, X6
-	VGF2P8AFFINEINVQB $0xd3, X1, X6, X6
-	VPROLD            $0x0d, X6, X7
-	VPTERNLOGD        $0x96, X7, X6, X3
-	VPROLD            $0x17, X6, X7
-	VPXORD            X7, X3, X3
-	VPSHUFB           byteSwap<>+0(SB), X3, X6
-	VGF2P8AFFINEQB    $0x65, X0, X6, X6
-	VMOVD             X6, 52(AX)
-	VMOVD             X6, 72(CX)
-	VPXORD.BCST       ck<>+56(SB), X5, X6
-	VPTERNLOGD        $0x96, X3, X2, X6
-	VGF2P8AFFINEQB    $0x65, X0, X6, X6
-	VGF2P8AFFINEINVQB $0xd3, X1, X6, X6
-	VPROLD            $0x0d, X6, X7
-	VPTERNLOGD        $0x96, X7, X6, X4
-	VPROLD            $0x17, X6, X7
-	VPXORD            X7, X4, X4
-	VPSHUFB           byteSwap<>+0(SB), X4, X6
-	VGF2P8AFFINEQB    $0x65, X0, X6, X6
-	VMOVD             X6, 56(AX)
-	VMOVD             X6, 68(CX)
-	VPXORD.BCST       ck<>+60(SB), X2, X6
-	VPTERNLOGD        $0x96, X4, X3, X6
-	VGF2P8AFFINEQB    $0x65, X0, X6, X6
-	VGF2P8AFFINEINVQB $0xd3, X1, X6, X6
-	VPROLD            $0x0d, X6, X7
-	VPTERNLOGD        $0x96, X7, X6, X5
-	VPROLD            $0x17, X6, X7
-	VPXORD            X7, X5, X5
-	VPSHUFB           byteSwap<>+0(SB), X5, X6
-	VGF2P8AFFINEQB    $0x65, X0, X6, X6
-	VMOVD             X6, 60(AX)
-	VMOVD             X6, 64(CX)
-	VPXORD.BCST       ck<>+64(SB), X3, X6
-	VPTERNLOGD        $0x96, X5, X4, X6
-	VGF2P8AFFINEQB    $0x65, X0, X6, X6
-	VGF2P8AFFINEINVQB $0xd3, X1, X6, X6
-	VPROLD            $0x0d, X6, X7
-	VPTERNLOGD        $0x96, X7, X6, X2
-	VPROLD            $0x17, X6, X7
-	VPXORD            X7, X2, X2
-	VPSHUFB           byteSwap<>+0(SB), X2, X6
-	VGF2P8AFFINEQB    $0x65, X0, X6, X6
-	VMOVD             X6, 64(AX)
-	VMOVD             X6, 60(CX)
-	VPXORD.BCST       ck<>+68(SB), X4, X6
-	VPTERNLOGD        $0x96, X2, X5, X6
-	VGF2P8AFFINEQB    $0x65, X0, X6, X6
-	VGF2P8AFFINEINVQB $0xd3, X1, X6, X6
-	VPROLD            $0x0d, X6, X7
-	VPTERNLOGD        $0x96, X7, X6, X3
-	VPROLD            $0x17, X6, X7
-	VPXORD            X7, X3, X3
-	VPSHUFB           byteSwap<>+0(SB), X3, X6
-	VGF2P8AFFINEQB    $0x65, X0, X6, X6
-	VMOVD             X6, 68(AX)
-	VMOVD             X6, 56(CX)
-	VPXORD.BCST       ck<>+72(SB), X5, X6
-	VPTERNLOGD        $0x96, X3, X2, X6
-	VGF2P8AFFINEQB    $0x65, X0, X6, X6
-	VGF2P8AFFINEINVQB $0xd3, X1, X6, X6
-	VPROLD            $0x0d, X6, X7
-	VPTERNLOGD        $0x96, X7, X6, X4
-	VPROLD            $0x17, X6, X7
-	VPXORD            X7, X4, X4
-	VPSHUFB           byteSwap<>+0(SB), X4, X6
-	VGF2P8AFFINEQB    $0x65, X0, X6, X6
-	VMOVD             X6, 72(AX)
-	VMOVD             X6, 52(CX)
-	VPXORD.BCST       ck<>+76(SB), X2, X6
-	VPTERNLOGD        $0x96, X4, X3, X6
-	VGF2P8AFFINEQB    $0x65, X0, X6, X6
-	VGF2P8AFFINEINVQB $0xd3, X1, X6, X6
-	VPROLD            $0x0d, X6, X7
-	VPTERNLOGD        $0x96, X7, X6, X5
-	VPROLD            $0x17, X6, X7
-	VPXORD            X7, X5, X5
-	VPSHUFB           byteSwap<>+0(SB), X5, X6
-	VGF2P8AFFINEQB    $0x65, X0, X6, X6
-	VMOVD             X6, 76(AX)
-	VMOVD             X6, 48(CX)
-	VPXORD.BCST       ck<>+80(SB), X3, X6
-	VPTERNLOGD        $0x96, X5, X4, X6
-	VGF2P8AFFINEQB    $0x65, X0, X6, X6
-	VGF2P8AFFINEINVQB $0xd3, X1, X6, X6
-	VPROLD            $0x0d, X6, X7
-	VPTERNLOGD        $0x96, X7, X6, X2
-	VPROLD            $0x17, X6, X7
-	VPXORD            X7, X2, X2
-	VPSHUFB           byteSwap<>+0(SB), X2, X6
-	VGF2P8AFFINEQB    $0x65, X0, X6, X6
-	VMOVD             X6, 80(AX)
-	VMOVD             X6, 44(CX)
-	VPXORD.BCST       ck<>+84(SB), X4, X6
-	VPTERNLOGD        $0x96, X2, X5, X6
-	VGF2P8AFFINEQB    $0x65, X0, X6, X6
-	VGF2P8AFFINEINVQB $0xd3, X1, X6, X6
-	VPROLD            $0x0d, X6, X7
-	VPTERNLOGD        $0x96, X7, X6, X3
-	VPROLD            $0x17, X6, X7
-	VPXORD            X7, X3, X3
-	VPSHUFB           byteSwap<>+0(SB), X3, X6
-	VGF2P8AFFINEQB    $0x65, X0, X6, X6
-	VMOVD             X6, 84(AX)
-	VMOVD             X6, 40(CX)
-	VPXORD.BCST       ck<>+88(SB), X5, X6
-	VPTERNLOGD        $0x96, X3, X2, X6
-	VGF2P8AFFINEQB    $0x65, X0, X6, X6
-	VGF2P8AFFINEINVQB $0xd3, X1, X6, X6
-	VPROLD            $0x0d, X6, X7
-	VPTERNLOGD        $0x96, X7, X6, X4
-	VPROLD            $0x17, X6, X7
-	VPXORD            X7, X4, X4
-	VPSHUFB           byteSwap<>+0(SB), X4, X6
-	VGF2P8AFFINEQB    $0x65, X0, X6, X6
-	VMOVD             X6, 88(AX)
-	VMOVD             X6, 36(CX)
-	VPXORD.BCST       ck<>+92(SB), X2, X6
-	VPTERNLOGD        $0x96, X4, X3, X6
-	VGF2P8AFFINEQB    $0x65, X0, X6, X6
-	VGF2P8AFFINEINVQB $0xd3, X1, X6, X6
-	VPROLD            $0x0d, X6, X7
-	VPTERNLOGD        $0x96, X7, X6, X5
-	VPROLD            $0x17, X6, X7
-	VPXORD            X7, X5, X5
-	VPSHUFB           byteSwap<>+0(SB), X5, X6
-	VGF2P8AFFINEQB    $0x65, X0, X6, X6
-	VMOVD             X6, 92(AX)
-	VMOVD             X6, 32(CX)
-	VPXORD.BCST       ck<>+96(SB), X3, X6
-	VPTERNLOGD        $0x96, X5, X4, X6
-	VGF2P8AFFINEQB    $0x65, X0, X6, X6
-	VGF2P8AFFINEINVQB $0xd3, X1, X6, X6
-	VPROLD            $0x0d, X6, X7
-	VPTERNLOGD        $0x96, X7, X6, X2
-	VPROLD            $0x17, X6, X7
-	VPXORD            X7, X2, X2
-	VPSHUFB           byteSwap<>+0(SB), X2, X6
-	VGF2P8AFFINEQB    $0x65, X0, X6, X6
-	VMOVD             X6, 96(AX)
-	VMOVD             X6, 28(CX)
-	VPXORD.BCST       ck<>+100(SB), X4, X6
-	VPTERNLOGD        $0x96, X2, X5, X6
-	VGF2P8AFFINEQB    $0x65, X0, X6, X6
-	VGF2P8AFFINEINVQB $0xd3, X1, X6, X6
-	VPROLD            $0x0d, X6, X7
-	VPTERNLOGD        $0x96, X7, X6, X3
-	VPROLD            $0x17, X6, X7
-	VPXORD            X7, X3, X3
-	VPSHUFB           byteSwap<>+0(SB), X3, X6
-	VGF2P8AFFINEQB    $0x65, X0, X6, X6
-	VMOVD             X6, 100(AX)
-	VMOVD             X6, 24(CX)
-	VPXORD.BCST       ck<>+104(SB), X5, X6
-	VPTERNLOGD        $0x96, X3, X2, X6
-	VGF2P8AFFINEQB    $0x65, X0, X6, X6
-	VGF2P8AFFINEINVQB $0xd3, X1, X6, X6
-	VPROLD            $0x0d, X6, X7
-	VPTERNLOGD        $0x96, X7, X6, X4
-	VPROLD            $0x17, X6, X7
-	VPXORD            X7, X4, X4
-	VPSHUFB           byteSwap<>+0(SB), X4, X6
-	VGF2P8AFFINEQB    $0x65, X0, X6, X6
-	VMOVD             X6, 104(AX)
-	VMOVD             X6, 20(CX)
-	VPXORD.BCST       ck<>+108(SB), X2, X6
-	VPTERNLOGD        $0x96, X4, X3, X6
-	VGF2P8AFFINEQB    $0x65, X0, X6, X6
-	VGF2P8AFFINEINVQB $0xd3, X1, X6, X6
-	VPROLD            $0x0d, X6, X7
-	VPTERNLOGD        $0x96, X7, X6, X5
-	VPROLD            $0x17, X6, X7
-	VPXORD            X7, X5, X5
-	VPSHUFB           byteSwap<>+0(SB), X5, X6
-	VGF2P8AFFINEQB    $0x65, X0, X6, X6
-	VMOVD             X6, 108(AX)
-	VMOVD             X6, 16(CX)
-	VPXORD.BCST       ck<>+112(SB), X3, X6
-	VPTERNLOGD        $0x96, X5, X4, X6
-	VGF2P8AFFINEQB    $0x65, X0, X6, X6
-	VGF2P8AFFINEINVQB $0xd3, X1, X6, X6
-	VPROLD            $0x0d, X6, X7
-	VPTERNLOGD        $0x96, X7, X6, X2
-	VPROLD            $0x17, X6, X7
-	VPXORD            X7, X2, X2
-	VPSHUFB           byteSwap<>+0(SB), X2, X6
-	VGF2P8AFFINEQB    $0x65, X0, X6, X6
-	VMOVD             X6, 112(AX)
-	VMOVD             X6, 12(CX)
-	VPXORD.BCST       ck<>+116(SB), X4, X6
-	VPTERNLOGD        $0x96, X2, X5, X6
-	VGF2P8AFFINEQB    $0x65, X0, X6, X6
-	VGF2P8AFFINEINVQB $0xd3, X1, X6, X6
-	VPROLD            $0x0d, X6, X7
-	VPTERNLOGD        $0x96, X7, X6, X3
-	VPROLD            $0x17, X6, X7
-	VPXORD            X7, X3, X3
-	VPSHUFB           byteSwap<>+0(SB), X3, X6
-	VGF2P8AFFINEQB    $0x65, X0, X6, X6
-	VMOVD             X6, 116(AX)
-	VMOVD             X6, 8(CX)
-	VPXORD.BCST       ck<>+120(SB), X5, X6
-	VPTERNLOGD        $0x96, X3, X2, X6
-	VGF2P8AFFINEQB    $0x65, X0, X6, X6
-	VGF2P8AFFINEINVQB $0xd3, X1, X6, X6
-	VPROLD            $0x0d, X6, X7
-	VPTERNLOGD        $0x96, X7, X6, X4
-	VPROLD            $0x17, X6, X7
-	VPXORD            X7, X4, X4
-	VPSHUFB           byteSwap<>+0(SB), X4, X6
-	VGF2P8AFFINEQB    $0x65, X0, X6, X6
-	VMOVD             X6, 120(AX)
-	VMOVD             X6, 4(CX)
-	VPXORD.BCST       ck<>+124(SB), X2, X2
-	VPTERNLOGD        $0x96, X4, X3, X2
-	VGF2P8AFFINEQB    $0x65, X0, X2, X2
-	VGF2P8AFFINEINVQB $0xd3, X1, X2, X2
-	VPROLD            $0x0d, X2, X1
-	VPTERNLOGD        $0x96, X1, X2, X5
-	VPROLD            $0x17, X2, X1
-	VPXORD            X1, X5, X5
-	VPSHUFB           byteSwap<>+0(SB), X5, X2
-	VGF2P8AFFINEQB    $0x65, X0, X2, X2
-	VMOVD             X2, 124(AX)
-	VMOVD             X2, (CX)
+	MOVQ              $0xd72d8e511e6c8b19, BX
+	VPBROADCASTQ      BX, X2
+	VBROADCASTI32X4   byteSwap<>+0(SB), Z0
+	VMOVD             (DX), X3
+	VMOVD             4(DX), X4
+	VMOVD             8(DX), X5
+	VMOVD             12(DX), X6
+	VPSHUFB           X0, X3, X3
+	VPXORD.BCST       fk<>+0(SB), X3, X3
+	VPSHUFB           X0, X4, X4
+	VPXORD.BCST       fk<>+4(SB), X4, X4
+	VPSHUFB           X0, X5, X5
+	VPXORD.BCST       fk<>+8(SB), X5, X5
+	VPSHUFB           X0, X6, X6
+	VPXORD.BCST       fk<>+12(SB), X6, X6
+	VPXORD.BCST       ck<>+0(SB), X4, X7
+	VPTERNLOGD        $0x96, X6, X5, X7
+	VGF2P8AFFINEQB    $0x65, X1, X7, X7
+	VGF2P8AFFINEINVQB $0xd3, X2, X7, X7
+	VPROLD            $0x0d, X7, X8
+	VPTERNLOGD        $0x96, X8, X7, X3
+	VPROLD            $0x17, X7, X8
+	VPXORD            X8, X3, X3
+	VPSHUFB           X0, X3, X7
+	VGF2P8AFFINEQB    $0x65, X1, X7, X7
+	VMOVD             X7, (AX)
+	VMOVD             X7, 124(CX)
+	VPXORD.BCST       ck<>+4(SB), X5, X7
+	VPTERNLOGD        $0x96, X3, X6, X7
+	VGF2P8AFFINEQB    $0x65, X1, X7, X7
+	VGF2P8AFFINEINVQB $0xd3, X2, X7, X7
+	VPROLD            $0x0d, X7, X8
+	VPTERNLOGD        $0x96, X8, X7, X4
+	VPROLD            $0x17, X7, X8
+	VPXORD            X8, X4, X4
+	VPSHUFB           X0, X4, X7
+	VGF2P8AFFINEQB    $0x65, X1, X7, X7
+	VMOVD             X7, 4(AX)
+	VMOVD             X7, 120(CX)
+	VPXORD.BCST       ck<>+8(SB), X6, X7
+	VPTERNLOGD        $0x96, X4, X3, X7
+	VGF2P8AFFINEQB    $0x65, X1, X7, X7
+	VGF2P8AFFINEINVQB $0xd3, X2, X7, X7
+	VPROLD            $0x0d, X7, X8
+	VPTERNLOGD        $0x96, X8, X7, X5
+	VPROLD            $0x17, X7, X8
+	VPXORD            X8, X5, X5
+	VPSHUFB           X0, X5, X7
+	VGF2P8AFFINEQB    $0x65, X1, X7, X7
+	VMOVD             X7, 8(AX)
+	VMOVD             X7, 116(CX)
+	VPXORD.BCST       ck<>+12(SB), X3, X7
+	VPTERNLOGD        $0x96, X5, X4, X7
+	VGF2P8AFFINEQB    $0x65, X1, X7, X7
+	VGF2P8AFFINEINVQB $0xd3, X2, X7, X7
+	VPROLD            $0x0d, X7, X8
+	VPTERNLOGD        $0x96, X8, X7, X6
+	VPROLD            $0x17, X7, X8
+	VPXORD            X8, X6, X6
+	VPSHUFB           X0, X6, X7
+	VGF2P8AFFINEQB    $0x65, X1, X7, X7
+	VMOVD             X7, 12(AX)
+	VMOVD             X7, 112(CX)
+	VPXORD.BCST       ck<>+16(SB), X4, X7
+	VPTERNLOGD        $0x96, X6, X5, X7
+	VGF2P8AFFINEQB    $0x65, X1, X7, X7
+	VGF2P8AFFINEINVQB $0xd3, X2, X7, X7
+	VPROLD            $0x0d, X7, X8
+	VPTERNLOGD        $0x96, X8, X7, X3
+	VPROLD            $0x17, X7, X8
+	VPXORD            X8, X3, X3
+	VPSHUFB           X0, X3, X7
+	VGF2P8AFFINEQB    $0x65, X1, X7, X7
+	VMOVD             X7, 16(AX)
+	VMOVD             X7, 108(CX)
+	VPXORD.BCST       ck<>+20(SB), X5, X7
+	VPTERNLOGD        $0x96, X3, X6, X7
+	VGF2P8AFFINEQB    $0x65, X1, X7, X7
+	VGF2P8AFFINEINVQB $0xd3, X2, X7, X7
+	VPROLD            $0x0d, X7, X8
+	VPTERNLOGD        $0x96, X8, X7, X4
+	VPROLD            $0x17, X7, X8
+	VPXORD            X8, X4, X4
+	VPSHUFB           X0, X4, X7
+	VGF2P8AFFINEQB    $0x65, X1, X7, X7
+	VMOVD             X7, 20(AX)
+	VMOVD             X7, 104(CX)
+	VPXORD.BCST       ck<>+24(SB), X6, X7
+	VPTERNLOGD        $0x96, X4, X3, X7
+	VGF2P8AFFINEQB    $0x65, X1, X7, X7
+	VGF2P8AFFINEINVQB $0xd3, X2, X7, X7
+	VPROLD            $0x0d, X7, X8
+	VPTERNLOGD        $0x96, X8, X7, X5
+	VPROLD            $0x17, X7, X8
+	VPXORD            X8, X5, X5
+	VPSHUFB           X0, X5, X7
+	VGF2P8AFFINEQB    $0x65, X1, X7, X7
+	VMOVD             X7, 24(AX)
+	VMOVD             X7, 100(CX)
+	VPXORD.BCST       ck<>+28(SB), X3, X7
+	VPTERNLOGD        $0x96, X5, X4, X7
+	VGF2P8AFFINEQB    $0x65, X1, X7, X7
+	VGF2P8AFFINEINVQB $0xd3, X2, X7, X7
+	VPROLD            $0x0d, X7, X8
+	VPTERNLOGD        $0x96, X8, X7, X6
+	VPROLD            $0x17, X7, X8
+	VPXORD            X8, X6, X6
+	VPSHUFB           X0, X6, X7
+	VGF2P8AFFINEQB    $0x65, X1, X7, X7
+	VMOVD             X7, 28(AX)
+	VMOVD             X7, 96(CX)
+	VPXORD.BCST       ck<>+32(SB), X4, X7
+	VPTERNLOGD        $0x96, X6, X5, X7
+	VGF2P8AFFINEQB    $0x65, X1, X7, X7
+	VGF2P8AFFINEINVQB $0xd3, X2, X7, X7
+	VPROLD            $0x0d, X7, X8
+	VPTERNLOGD        $0x96, X8, X7, X3
+	VPROLD            $0x17, X7, X8
+	VPXORD            X8, X3, X3
+	VPSHUFB           X0, X3, X7
+	VGF2P8AFFINEQB    $0x65, X1, X7, X7
+	VMOVD             X7, 32(AX)
+	VMOVD             X7, 92(CX)
+	VPXORD.BCST       ck<>+36(SB), X5, X7
+	VPTERNLOGD        $0x96, X3, X6, X7
+	VGF2P8AFFINEQB    $0x65, X1, X7, X7
+	VGF2P8AFFINEINVQB $0xd3, X2, X7, X7
+	VPROLD            $0x0d, X7, X8
+	VPTERNLOGD        $0x96, X8, X7, X4
+	VPROLD            $0x17, X7, X8
+	VPXORD            X8, X4, X4
+	VPSHUFB           X0, X4, X7
+	VGF2P8AFFINEQB    $0x65, X1, X7, X7
+	VMOVD             X7, 36(AX)
+	VMOVD             X7, 88(CX)
+	VPXORD.BCST       ck<>+40(SB), X6, X7
+	VPTERNLOGD        $0x96, X4, X3, X7
+	VGF2P8AFFINEQB    $0x65, X1, X7, X7
+	VGF2P8AFFINEINVQB $0xd3, X2, X7, X7
+	VPROLD            $0x0d, X7, X8
+	VPTERNLOGD        $0x96, X8, X7, X5
+	VPROLD            $0x17, X7, X8
+	VPXORD            X8, X5, X5
+	VPSHUFB           X0, X5, X7
+	VGF2P8AFFINEQB    $0x65, X1, X7, X7
+	VMOVD             X7, 40(AX)
+	VMOVD             X7, 84(CX)
+	VPXORD.BCST       ck<>+44(SB), X3, X7
+	VPTERNLOGD        $0x96, X5, X4, X7
+	VGF2P8AFFINEQB    $0x65, X1, X7, X7
+	VGF2P8AFFINEINVQB $0xd3, X2, X7, X7
+	VPROLD            $0x0d, X7, X8
+	VPTERNLOGD        $0x96, X8, X7, X6
+	VPROLD            $0x17, X7, X8
+	VPXORD            X8, X6, X6
+	VPSHUFB           X0, X6, X7
+	VGF2P8AFFINEQB    $0x65, X1, X7, X7
+	VMOVD             X7, 44(AX)
+	VMOVD             X7, 80(CX)
+	VPXORD.BCST       ck<>+48(SB), X4, X7
+	VPTERNLOGD        $0x96, X6, X5, X7
+	VGF2P8AFFINEQB    $0x65, X1, X7, X7
+	VGF2P8AFFINEINVQB $0xd3, X2, X7, X7
+	VPROLD            $0x0d, X7, X8
+	VPTERNLOGD        $0x96, X8, X7, X3
+	VPROLD            $0x17, X7, X8
+	VPXORD            X8, X3, X3
+	VPSHUFB           X0, X3, X7
+	VGF2P8AFFINEQB    $0x65, X1, X7, X7
+	VMOVD             X7, 48(AX)
+	VMOVD             X7, 76(CX)
+	VPXORD.BCST       ck<>+52(SB), X5, X7
+	VPTERNLOGD        $0x96, X3, X6, X7
+	VGF2P8AFFINEQB    $0x65, X1, X7, X7
+	VGF2P8AFFINEINVQB $0xd3, X2, X7, X7
+	VPROLD            $0x0d, X7, X8
+	VPTERNLOGD        $0x96, X8, X7, X4
+	VPROLD            $0x17, X7, X8
+	VPXORD            X8, X4, X4
+	VPSHUFB           X0, X4, X7
+	VGF2P8AFFINEQB    $0x65, X1, X7, X7
+	VMOVD             X7, 52(AX)
+	VMOVD             X7, 72(CX)
+	VPXORD.BCST       ck<>+56(SB), X6, X7
+	VPTERNLOGD        $0x96, X4, X3, X7
+	VGF2P8AFFINEQB    $0x65, X1, X7, X7
+	VGF2P8AFFINEINVQB $0xd3, X2, X7, X7
+	VPROLD            $0x0d, X7, X8
+	VPTERNLOGD        $0x96, X8, X7, X5
+	VPROLD            $0x17, X7, X8
+	VPXORD            X8, X5, X5
+	VPSHUFB           X0, X5, X7
+	VGF2P8AFFINEQB    $0x65, X1, X7, X7
+	VMOVD             X7, 56(AX)
+	VMOVD             X7, 68(CX)
+	VPXORD.BCST       ck<>+60(SB), X3, X7
+	VPTERNLOGD        $0x96, X5, X4, X7
+	VGF2P8AFFINEQB    $0x65, X1, X7, X7
+	VGF2P8AFFINEINVQB $0xd3, X2, X7, X7
+	VPROLD            $0x0d, X7, X8
+	VPTERNLOGD        $0x96, X8, X7, X6
+	VPROLD            $0x17, X7, X8
+	VPXORD            X8, X6, X6
+	VPSHUFB           X0, X6, X7
+	VGF2P8AFFINEQB    $0x65, X1, X7, X7
+	VMOVD             X7, 60(AX)
+	VMOVD             X7, 64(CX)
+	VPXORD.BCST       ck<>+64(SB), X4, X7
+	VPTERNLOGD        $0x96, X6, X5, X7
+	VGF2P8AFFINEQB    $0x65, X1, X7, X7
+	VGF2P8AFFINEINVQB $0xd3, X2, X7, X7
+	VPROLD            $0x0d, X7, X8
+	VPTERNLOGD        $0x96, X8, X7, X3
+	VPROLD            $0x17, X7, X8
+	VPXORD            X8, X3, X3
+	VPSHUFB           X0, X3, X7
+	VGF2P8AFFINEQB    $0x65, X1, X7, X7
+	VMOVD             X7, 64(AX)
+	VMOVD             X7, 60(CX)
+	VPXORD.BCST       ck<>+68(SB), X5, X7
+	VPTERNLOGD        $0x96, X3, X6, X7
+	VGF2P8AFFINEQB    $0x65, X1, X7, X7
+	VGF2P8AFFINEINVQB $0xd3, X2, X7, X7
+	VPROLD            $0x0d, X7, X8
+	VPTERNLOGD        $0x96, X8, X7, X4
+	VPROLD            $0x17, X7, X8
+	VPXORD            X8, X4, X4
+	VPSHUFB           X0, X4, X7
+	VGF2P8AFFINEQB    $0x65, X1, X7, X7
+	VMOVD             X7, 68(AX)
+	VMOVD             X7, 56(CX)
+	VPXORD.BCST       ck<>+72(SB), X6, X7
+	VPTERNLOGD        $0x96, X4, X3, X7
+	VGF2P8AFFINEQB    $0x65, X1, X7, X7
+	VGF2P8AFFINEINVQB $0xd3, X2, X7, X7
+	VPROLD            $0x0d, X7, X8
+	VPTERNLOGD        $0x96, X8, X7, X5
+	VPROLD            $0x17, X7, X8
+	VPXORD            X8, X5, X5
+	VPSHUFB           X0, X5, X7
+	VGF2P8AFFINEQB    $0x65, X1, X7, X7
+	VMOVD             X7, 72(AX)
+	VMOVD             X7, 52(CX)
+	VPXORD.BCST       ck<>+76(SB), X3, X7
+	VPTERNLOGD        $0x96, X5, X4, X7
+	VGF2P8AFFINEQB    $0x65, X1, X7, X7
+	VGF2P8AFFINEINVQB $0xd3, X2, X7, X7
+	VPROLD            $0x0d, X7, X8
+	VPTERNLOGD        $0x96, X8, X7, X6
+	VPROLD            $0x17, X7, X8
+	VPXORD            X8, X6, X6
+	VPSHUFB           X0, X6, X7
+	VGF2P8AFFINEQB    $0x65, X1, X7, X7
+	VMOVD             X7, 76(AX)
+	VMOVD             X7, 48(CX)
+	VPXORD.BCST       ck<>+80(SB), X4, X7
+	VPTERNLOGD        $0x96, X6, X5, X7
+	VGF2P8AFFINEQB    $0x65, X1, X7, X7
+	VGF2P8AFFINEINVQB $0xd3, X2, X7, X7
+	VPROLD            $0x0d, X7, X8
+	VPTERNLOGD        $0x96, X8, X7, X3
+	VPROLD            $0x17, X7, X8
+	VPXORD            X8, X3, X3
+	VPSHUFB           X0, X3, X7
+	VGF2P8AFFINEQB    $0x65, X1, X7, X7
+	VMOVD             X7, 80(AX)
+	VMOVD             X7, 44(CX)
+	VPXORD.BCST       ck<>+84(SB), X5, X7
+	VPTERNLOGD        $0x96, X3, X6, X7
+	VGF2P8AFFINEQB    $0x65, X1, X7, X7
+	VGF2P8AFFINEINVQB $0xd3, X2, X7, X7
+	VPROLD            $0x0d, X7, X8
+	VPTERNLOGD        $0x96, X8, X7, X4
+	VPROLD            $0x17, X7, X8
+	VPXORD            X8, X4, X4
+	VPSHUFB           X0, X4, X7
+	VGF2P8AFFINEQB    $0x65, X1, X7, X7
+	VMOVD             X7, 84(AX)
+	VMOVD             X7, 40(CX)
+	VPXORD.BCST       ck<>+88(SB), X6, X7
+	VPTERNLOGD        $0x96, X4, X3, X7
+	VGF2P8AFFINEQB    $0x65, X1, X7, X7
+	VGF2P8AFFINEINVQB $0xd3, X2, X7, X7
+	VPROLD            $0x0d, X7, X8
+	VPTERNLOGD        $0x96, X8, X7, X5
+	VPROLD            $0x17, X7, X8
+	VPXORD            X8, X5, X5
+	VPSHUFB           X0, X5, X7
+	VGF2P8AFFINEQB    $0x65, X1, X7, X7
+	VMOVD             X7, 88(AX)
+	VMOVD             X7, 36(CX)
+	VPXORD.BCST       ck<>+92(SB), X3, X7
+	VPTERNLOGD        $0x96, X5, X4, X7
+	VGF2P8AFFINEQB    $0x65, X1, X7, X7
+	VGF2P8AFFINEINVQB $0xd3, X2, X7, X7
+	VPROLD            $0x0d, X7, X8
+	VPTERNLOGD        $0x96, X8, X7, X6
+	VPROLD            $0x17, X7, X8
+	VPXORD            X8, X6, X6
+	VPSHUFB           X0, X6, X7
+	VGF2P8AFFINEQB    $0x65, X1, X7, X7
+	VMOVD             X7, 92(AX)
+	VMOVD             X7, 32(CX)
+	VPXORD.BCST       ck<>+96(SB), X4, X7
+	VPTERNLOGD        $0x96, X6, X5, X7
+	VGF2P8AFFINEQB    $0x65, X1, X7, X7
+	VGF2P8AFFINEINVQB $0xd3, X2, X7, X7
+	VPROLD            $0x0d, X7, X8
+	VPTERNLOGD        $0x96, X8, X7, X3
+	VPROLD            $0x17, X7, X8
+	VPXORD            X8, X3, X3
+	VPSHUFB           X0, X3, X7
+	VGF2P8AFFINEQB    $0x65, X1, X7, X7
+	VMOVD             X7, 96(AX)
+	VMOVD             X7, 28(CX)
+	VPXORD.BCST       ck<>+100(SB), X5, X7
+	VPTERNLOGD        $0x96, X3, X6, X7
+	VGF2P8AFFINEQB    $0x65, X1, X7, X7
+	VGF2P8AFFINEINVQB $0xd3, X2, X7, X7
+	VPROLD            $0x0d, X7, X8
+	VPTERNLOGD        $0x96, X8, X7, X4
+	VPROLD            $0x17, X7, X8
+	VPXORD            X8, X4, X4
+	VPSHUFB           X0, X4, X7
+	VGF2P8AFFINEQB    $0x65, X1, X7, X7
+	VMOVD             X7, 100(AX)
+	VMOVD             X7, 24(CX)
+	VPXORD.BCST       ck<>+104(SB), X6, X7
+	VPTERNLOGD        $0x96, X4, X3, X7
+	VGF2P8AFFINEQB    $0x65, X1, X7, X7
+	VGF2P8AFFINEINVQB $0xd3, X2, X7, X7
+	VPROLD            $0x0d, X7, X8
+	VPTERNLOGD        $0x96, X8, X7, X5
+	VPROLD            $0x17, X7, X8
+	VPXORD            X8, X5, X5
+	VPSHUFB           X0, X5, X7
+	VGF2P8AFFINEQB    $0x65, X1, X7, X7
+	VMOVD             X7, 104(AX)
+	VMOVD             X7, 20(CX)
+	VPXORD.BCST       ck<>+108(SB), X3, X7
+	VPTERNLOGD        $0x96, X5, X4, X7
+	VGF2P8AFFINEQB    $0x65, X1, X7, X7
+	VGF2P8AFFINEINVQB $0xd3, X2, X7, X7
+	VPROLD            $0x0d, X7, X8
+	VPTERNLOGD        $0x96, X8, X7, X6
+	VPROLD            $0x17, X7, X8
+	VPXORD            X8, X6, X6
+	VPSHUFB           X0, X6, X7
+	VGF2P8AFFINEQB    $0x65, X1, X7, X7
+	VMOVD             X7, 108(AX)
+	VMOVD             X7, 16(CX)
+	VPXORD.BCST       ck<>+112(SB), X4, X7
+	VPTERNLOGD        $0x96, X6, X5, X7
+	VGF2P8AFFINEQB    $0x65, X1, X7, X7
+	VGF2P8AFFINEINVQB $0xd3, X2, X7, X7
+	VPROLD            $0x0d, X7, X8
+	VPTERNLOGD        $0x96, X8, X7, X3
+	VPROLD            $0x17, X7, X8
+	VPXORD            X8, X3, X3
+	VPSHUFB           X0, X3, X7
+	VGF2P8AFFINEQB    $0x65, X1, X7, X7
+	VMOVD             X7, 112(AX)
+	VMOVD             X7, 12(CX)
+	VPXORD.BCST       ck<>+116(SB), X5, X7
+	VPTERNLOGD        $0x96, X3, X6, X7
+	VGF2P8AFFINEQB    $0x65, X1, X7, X7
+	VGF2P8AFFINEINVQB $0xd3, X2, X7, X7
+	VPROLD            $0x0d, X7, X8
+	VPTERNLOGD        $0x96, X8, X7, X4
+	VPROLD            $0x17, X7, X8
+	VPXORD            X8, X4, X4
+	VPSHUFB           X0, X4, X7
+	VGF2P8AFFINEQB    $0x65, X1, X7, X7
+	VMOVD             X7, 116(AX)
+	VMOVD             X7, 8(CX)
+	VPXORD.BCST       ck<>+120(SB), X6, X7
+	VPTERNLOGD        $0x96, X4, X3, X7
+	VGF2P8AFFINEQB    $0x65, X1, X7, X7
+	VGF2P8AFFINEINVQB $0xd3, X2, X7, X7
+	VPROLD            $0x0d, X7, X8
+	VPTERNLOGD        $0x96, X8, X7, X5
+	VPROLD            $0x17, X7, X8
+	VPXORD            X8, X5, X5
+	VPSHUFB           X0, X5, X7
+	VGF2P8AFFINEQB    $0x65, X1, X7, X7
+	VMOVD             X7, 120(AX)
+	VMOVD             X7, 4(CX)
+	VPXORD.BCST       ck<>+124(SB), X3, X3
+	VPTERNLOGD        $0x96, X5, X4, X3
+	VGF2P8AFFINEQB    $0x65, X1, X3, X3
+	VGF2P8AFFINEINVQB $0xd3, X2, X3, X3
+	VPROLD            $0x0d, X3, X2
+	VPTERNLOGD        $0x96, X2, X3, X6
+	VPROLD            $0x17, X3, X2
+	VPXORD            X2, X6, X6
+	VPSHUFB           X0, X6, X3
+	VGF2P8AFFINEQB    $0x65, X1, X3, X3
+	VMOVD             X3, 124(AX)
+	VMOVD             X3, (CX)
 	XORQ              AX, AX
 	VMOVQ             AX, X16
 	VMOVQ             AX, X17
@@ -1929,5 +1930,643 @@ narrow_done:
 	VMOVQ     AX, X29
 	VMOVQ     AX, X30
 	VMOVQ     AX, X31
+	VZEROALL
+	RET
+
+// func expandLanes(schedule *[32][256]byte, keys *[64][16]byte)
+// Requires: AVX, AVX512BW, AVX512F, GFNI
+TEXT ·expandLanes(SB), NOSPLIT, $0-16
+	MOVQ            schedule+0(FP), AX
+	MOVQ            keys+8(FP), CX
+	MOVQ            $0x34ac259e022dbc52, DX
+	VPBROADCASTQ    DX, Z1
+	MOVQ            $0xd72d8e511e6c8b19, DX
+	VPBROADCASTQ    DX, Z2
+	VBROADCASTI32X4 byteSwap<>+0(SB), Z0
+	LEAQ            ck<>+0(SB), DX
+	VMOVDQU32       (CX), Z3
+	VMOVDQU32       64(CX), Z4
+	VMOVDQU32       128(CX), Z5
+	VMOVDQU32       192(CX), Z6
+	VPUNPCKLDQ      Z4, Z3, Z7
+	VPUNPCKHDQ      Z4, Z3, Z3
+	VPUNPCKLDQ      Z6, Z5, Z4
+	VPUNPCKHDQ      Z6, Z5, Z6
+	VPUNPCKLQDQ     Z4, Z7, Z5
+	VPUNPCKHQDQ     Z4, Z7, Z4
+	VPUNPCKLQDQ     Z6, Z3, Z7
+	VPUNPCKHQDQ     Z6, Z3, Z3
+	VPSHUFB         Z0, Z5, Z5
+	VPXORD.BCST     fk<>+0(SB), Z5, Z5
+	VPSHUFB         Z0, Z4, Z4
+	VPXORD.BCST     fk<>+4(SB), Z4, Z4
+	VPSHUFB         Z0, Z7, Z7
+	VPXORD.BCST     fk<>+8(SB), Z7, Z7
+	VPSHUFB         Z0, Z3, Z3
+	VPXORD.BCST     fk<>+12(SB), Z3, Z3
+	VMOVDQU32       256(CX), Z6
+	VMOVDQU32       320(CX), Z8
+	VMOVDQU32       384(CX), Z9
+	VMOVDQU32       448(CX), Z10
+	VPUNPCKLDQ      Z8, Z6, Z11
+	VPUNPCKHDQ      Z8, Z6, Z6
+	VPUNPCKLDQ      Z10, Z9, Z8
+	VPUNPCKHDQ      Z10, Z9, Z10
+	VPUNPCKLQDQ     Z8, Z11, Z9
+	VPUNPCKHQDQ     Z8, Z11, Z8
+	VPUNPCKLQDQ     Z10, Z6, Z11
+	VPUNPCKHQDQ     Z10, Z6, Z6
+	VPSHUFB         Z0, Z9, Z9
+	VPXORD.BCST     fk<>+0(SB), Z9, Z9
+	VPSHUFB         Z0, Z8, Z8
+	VPXORD.BCST     fk<>+4(SB), Z8, Z8
+	VPSHUFB         Z0, Z11, Z11
+	VPXORD.BCST     fk<>+8(SB), Z11, Z11
+	VPSHUFB         Z0, Z6, Z6
+	VPXORD.BCST     fk<>+12(SB), Z6, Z6
+	VMOVDQU32       512(CX), Z10
+	VMOVDQU32       576(CX), Z12
+	VMOVDQU32       640(CX), Z13
+	VMOVDQU32       704(CX), Z14
+	VPUNPCKLDQ      Z12, Z10, Z15
+	VPUNPCKHDQ      Z12, Z10, Z10
+	VPUNPCKLDQ      Z14, Z13, Z12
+	VPUNPCKHDQ      Z14, Z13, Z14
+	VPUNPCKLQDQ     Z12, Z15, Z13
+	VPUNPCKHQDQ     Z12, Z15, Z12
+	VPUNPCKLQDQ     Z14, Z10, Z15
+	VPUNPCKHQDQ     Z14, Z10, Z10
+	VPSHUFB         Z0, Z13, Z13
+	VPXORD.BCST     fk<>+0(SB), Z13, Z13
+	VPSHUFB         Z0, Z12, Z12
+	VPXORD.BCST     fk<>+4(SB), Z12, Z12
+	VPSHUFB         Z0, Z15, Z15
+	VPXORD.BCST     fk<>+8(SB), Z15, Z15
+	VPSHUFB         Z0, Z10, Z10
+	VPXORD.BCST     fk<>+12(SB), Z10, Z10
+	VMOVDQU32       768(CX), Z14
+	VMOVDQU32       832(CX), Z16
+	VMOVDQU32       896(CX), Z17
+	VMOVDQU32       960(CX), Z18
+	VPUNPCKLDQ      Z16, Z14, Z19
+	VPUNPCKHDQ      Z16, Z14, Z14
+	VPUNPCKLDQ      Z18, Z17, Z16
+	VPUNPCKHDQ      Z18, Z17, Z18
+	VPUNPCKLQDQ     Z16, Z19, Z17
+	VPUNPCKHQDQ     Z16, Z19, Z16
+	VPUNPCKLQDQ     Z18, Z14, Z19
+	VPUNPCKHQDQ     Z18, Z14, Z14
+	VPSHUFB         Z0, Z17, Z17
+	VPXORD.BCST     fk<>+0(SB), Z17, Z17
+	VPSHUFB         Z0, Z16, Z16
+	VPXORD.BCST     fk<>+4(SB), Z16, Z16
+	VPSHUFB         Z0, Z19, Z19
+	VPXORD.BCST     fk<>+8(SB), Z19, Z19
+	VPSHUFB         Z0, Z14, Z14
+	VPXORD.BCST     fk<>+12(SB), Z14, Z14
+	MOVQ            $0x00000080, CX
+
+rounds:
+	CMPQ              CX, $+1
+	JL                rounds_done
+	VPXORD.BCST       (DX), Z4, Z18
+	VPTERNLOGD        $0x96, Z3, Z7, Z18
+	VGF2P8AFFINEQB    $0x65, Z1, Z18, Z18
+	VGF2P8AFFINEINVQB $0xd3, Z2, Z18, Z18
+	VPROLD            $0x0d, Z18, Z20
+	VPTERNLOGD        $0x96, Z20, Z18, Z5
+	VPROLD            $0x17, Z18, Z20
+	VPXORD            Z20, Z5, Z5
+	VPSHUFB           Z0, Z5, Z18
+	VGF2P8AFFINEQB    $0x65, Z1, Z18, Z18
+	VMOVDQU32         Z18, (AX)
+	VPXORD.BCST       (DX), Z8, Z18
+	VPTERNLOGD        $0x96, Z6, Z11, Z18
+	VGF2P8AFFINEQB    $0x65, Z1, Z18, Z18
+	VGF2P8AFFINEINVQB $0xd3, Z2, Z18, Z18
+	VPROLD            $0x0d, Z18, Z20
+	VPTERNLOGD        $0x96, Z20, Z18, Z9
+	VPROLD            $0x17, Z18, Z20
+	VPXORD            Z20, Z9, Z9
+	VPSHUFB           Z0, Z9, Z18
+	VGF2P8AFFINEQB    $0x65, Z1, Z18, Z18
+	VMOVDQU32         Z18, 64(AX)
+	VPXORD.BCST       (DX), Z12, Z18
+	VPTERNLOGD        $0x96, Z10, Z15, Z18
+	VGF2P8AFFINEQB    $0x65, Z1, Z18, Z18
+	VGF2P8AFFINEINVQB $0xd3, Z2, Z18, Z18
+	VPROLD            $0x0d, Z18, Z20
+	VPTERNLOGD        $0x96, Z20, Z18, Z13
+	VPROLD            $0x17, Z18, Z20
+	VPXORD            Z20, Z13, Z13
+	VPSHUFB           Z0, Z13, Z18
+	VGF2P8AFFINEQB    $0x65, Z1, Z18, Z18
+	VMOVDQU32         Z18, 128(AX)
+	VPXORD.BCST       (DX), Z16, Z18
+	VPTERNLOGD        $0x96, Z14, Z19, Z18
+	VGF2P8AFFINEQB    $0x65, Z1, Z18, Z18
+	VGF2P8AFFINEINVQB $0xd3, Z2, Z18, Z18
+	VPROLD            $0x0d, Z18, Z20
+	VPTERNLOGD        $0x96, Z20, Z18, Z17
+	VPROLD            $0x17, Z18, Z20
+	VPXORD            Z20, Z17, Z17
+	VPSHUFB           Z0, Z17, Z18
+	VGF2P8AFFINEQB    $0x65, Z1, Z18, Z18
+	VMOVDQU32         Z18, 192(AX)
+	ADDQ              $+256, AX
+	VPXORD.BCST       4(DX), Z7, Z18
+	VPTERNLOGD        $0x96, Z5, Z3, Z18
+	VGF2P8AFFINEQB    $0x65, Z1, Z18, Z18
+	VGF2P8AFFINEINVQB $0xd3, Z2, Z18, Z18
+	VPROLD            $0x0d, Z18, Z20
+	VPTERNLOGD        $0x96, Z20, Z18, Z4
+	VPROLD            $0x17, Z18, Z20
+	VPXORD            Z20, Z4, Z4
+	VPSHUFB           Z0, Z4, Z18
+	VGF2P8AFFINEQB    $0x65, Z1, Z18, Z18
+	VMOVDQU32         Z18, (AX)
+	VPXORD.BCST       4(DX), Z11, Z18
+	VPTERNLOGD        $0x96, Z9, Z6, Z18
+	VGF2P8AFFINEQB    $0x65, Z1, Z18, Z18
+	VGF2P8AFFINEINVQB $0xd3, Z2, Z18, Z18
+	VPROLD            $0x0d, Z18, Z20
+	VPTERNLOGD        $0x96, Z20, Z18, Z8
+	VPROLD            $0x17, Z18, Z20
+	VPXORD            Z20, Z8, Z8
+	VPSHUFB           Z0, Z8, Z18
+	VGF2P8AFFINEQB    $0x65, Z1, Z18, Z18
+	VMOVDQU32         Z18, 64(AX)
+	VPXORD.BCST       4(DX), Z15, Z18
+	VPTERNLOGD        $0x96, Z13, Z10, Z18
+	VGF2P8AFFINEQB    $0x65, Z1, Z18, Z18
+	VGF2P8AFFINEINVQB $0xd3, Z2, Z18, Z18
+	VPROLD            $0x0d, Z18, Z20
+	VPTERNLOGD        $0x96, Z20, Z18, Z12
+	VPROLD            $0x17, Z18, Z20
+	VPXORD            Z20, Z12, Z12
+	VPSHUFB           Z0, Z12, Z18
+	VGF2P8AFFINEQB    $0x65, Z1, Z18, Z18
+	VMOVDQU32         Z18, 128(AX)
+	VPXORD.BCST       4(DX), Z19, Z18
+	VPTERNLOGD        $0x96, Z17, Z14, Z18
+	VGF2P8AFFINEQB    $0x65, Z1, Z18, Z18
+	VGF2P8AFFINEINVQB $0xd3, Z2, Z18, Z18
+	VPROLD            $0x0d, Z18, Z20
+	VPTERNLOGD        $0x96, Z20, Z18, Z16
+	VPROLD            $0x17, Z18, Z20
+	VPXORD            Z20, Z16, Z16
+	VPSHUFB           Z0, Z16, Z18
+	VGF2P8AFFINEQB    $0x65, Z1, Z18, Z18
+	VMOVDQU32         Z18, 192(AX)
+	ADDQ              $+256, AX
+	VPXORD.BCST       8(DX), Z3, Z18
+	VPTERNLOGD        $0x96, Z4, Z5, Z18
+	VGF2P8AFFINEQB    $0x65, Z1, Z18, Z18
+	VGF2P8AFFINEINVQB $0xd3, Z2, Z18, Z18
+	VPROLD            $0x0d, Z18, Z20
+	VPTERNLOGD        $0x96, Z20, Z18, Z7
+	VPROLD            $0x17, Z18, Z20
+	VPXORD            Z20, Z7, Z7
+	VPSHUFB           Z0, Z7, Z18
+	VGF2P8AFFINEQB    $0x65, Z1, Z18, Z18
+	VMOVDQU32         Z18, (AX)
+	VPXORD.BCST       8(DX), Z6, Z18
+	VPTERNLOGD        $0x96, Z8, Z9, Z18
+	VGF2P8AFFINEQB    $0x65, Z1, Z18, Z18
+	VGF2P8AFFINEINVQB $0xd3, Z2, Z18, Z18
+	VPROLD            $0x0d, Z18, Z20
+	VPTERNLOGD        $0x96, Z20, Z18, Z11
+	VPROLD            $0x17, Z18, Z20
+	VPXORD            Z20, Z11, Z11
+	VPSHUFB           Z0, Z11, Z18
+	VGF2P8AFFINEQB    $0x65, Z1, Z18, Z18
+	VMOVDQU32         Z18, 64(AX)
+	VPXORD.BCST       8(DX), Z10, Z18
+	VPTERNLOGD        $0x96, Z12, Z13, Z18
+	VGF2P8AFFINEQB    $0x65, Z1, Z18, Z18
+	VGF2P8AFFINEINVQB $0xd3, Z2, Z18, Z18
+	VPROLD            $0x0d, Z18, Z20
+	VPTERNLOGD        $0x96, Z20, Z18, Z15
+	VPROLD            $0x17, Z18, Z20
+	VPXORD            Z20, Z15, Z15
+	VPSHUFB           Z0, Z15, Z18
+	VGF2P8AFFINEQB    $0x65, Z1, Z18, Z18
+	VMOVDQU32         Z18, 128(AX)
+	VPXORD.BCST       8(DX), Z14, Z18
+	VPTERNLOGD        $0x96, Z16, Z17, Z18
+	VGF2P8AFFINEQB    $0x65, Z1, Z18, Z18
+	VGF2P8AFFINEINVQB $0xd3, Z2, Z18, Z18
+	VPROLD            $0x0d, Z18, Z20
+	VPTERNLOGD        $0x96, Z20, Z18, Z19
+	VPROLD            $0x17, Z18, Z20
+	VPXORD            Z20, Z19, Z19
+	VPSHUFB           Z0, Z19, Z18
+	VGF2P8AFFINEQB    $0x65, Z1, Z18, Z18
+	VMOVDQU32         Z18, 192(AX)
+	ADDQ              $+256, AX
+	VPXORD.BCST       12(DX), Z5, Z18
+	VPTERNLOGD        $0x96, Z7, Z4, Z18
+	VGF2P8AFFINEQB    $0x65, Z1, Z18, Z18
+	VGF2P8AFFINEINVQB $0xd3, Z2, Z18, Z18
+	VPROLD            $0x0d, Z18, Z20
+	VPTERNLOGD        $0x96, Z20, Z18, Z3
+	VPROLD            $0x17, Z18, Z20
+	VPXORD            Z20, Z3, Z3
+	VPSHUFB           Z0, Z3, Z18
+	VGF2P8AFFINEQB    $0x65, Z1, Z18, Z18
+	VMOVDQU32         Z18, (AX)
+	VPXORD.BCST       12(DX), Z9, Z18
+	VPTERNLOGD        $0x96, Z11, Z8, Z18
+	VGF2P8AFFINEQB    $0x65, Z1, Z18, Z18
+	VGF2P8AFFINEINVQB $0xd3, Z2, Z18, Z18
+	VPROLD            $0x0d, Z18, Z20
+	VPTERNLOGD        $0x96, Z20, Z18, Z6
+	VPROLD            $0x17, Z18, Z20
+	VPXORD            Z20, Z6, Z6
+	VPSHUFB           Z0, Z6, Z18
+	VGF2P8AFFINEQB    $0x65, Z1, Z18, Z18
+	VMOVDQU32         Z18, 64(AX)
+	VPXORD.BCST       12(DX), Z13, Z18
+	VPTERNLOGD        $0x96, Z15, Z12, Z18
+	VGF2P8AFFINEQB    $0x65, Z1, Z18, Z18
+	VGF2P8AFFINEINVQB $0xd3, Z2, Z18, Z18
+	VPROLD            $0x0d, Z18, Z20
+	VPTERNLOGD        $0x96, Z20, Z18, Z10
+	VPROLD            $0x17, Z18, Z20
+	VPXORD            Z20, Z10, Z10
+	VPSHUFB           Z0, Z10, Z18
+	VGF2P8AFFINEQB    $0x65, Z1, Z18, Z18
+	VMOVDQU32         Z18, 128(AX)
+	VPXORD.BCST       12(DX), Z17, Z18
+	VPTERNLOGD        $0x96, Z19, Z16, Z18
+	VGF2P8AFFINEQB    $0x65, Z1, Z18, Z18
+	VGF2P8AFFINEINVQB $0xd3, Z2, Z18, Z18
+	VPROLD            $0x0d, Z18, Z20
+	VPTERNLOGD        $0x96, Z20, Z18, Z14
+	VPROLD            $0x17, Z18, Z20
+	VPXORD            Z20, Z14, Z14
+	VPSHUFB           Z0, Z14, Z18
+	VGF2P8AFFINEQB    $0x65, Z1, Z18, Z18
+	VMOVDQU32         Z18, 192(AX)
+	ADDQ              $+256, AX
+	ADDQ              $+16, DX
+	SUBQ              $+16, CX
+	JMP               rounds
+
+rounds_done:
+	XORQ  AX, AX
+	VMOVQ AX, X16
+	VMOVQ AX, X17
+	VMOVQ AX, X18
+	VMOVQ AX, X19
+	VMOVQ AX, X20
+	VMOVQ AX, X21
+	VMOVQ AX, X22
+	VMOVQ AX, X23
+	VMOVQ AX, X24
+	VMOVQ AX, X25
+	VMOVQ AX, X26
+	VMOVQ AX, X27
+	VMOVQ AX, X28
+	VMOVQ AX, X29
+	VMOVQ AX, X30
+	VMOVQ AX, X31
+	VZEROALL
+	RET
+
+// func cryptLanes(first *[256]byte, step int, blocks *[64][16]byte)
+// Requires: AVX, AVX512F, GFNI
+TEXT ·cryptLanes(SB), NOSPLIT, $0-24
+	MOVQ           first+0(FP), AX
+	MOVQ           step+8(FP), CX
+	MOVQ           blocks+16(FP), DX
+	MOVQ           $0xf46db3ed2dcffd28, BX
+	VPBROADCASTQ   BX, Z0
+	MOVQ           $0x08c70d0119204989, BX
+	VPBROADCASTQ   BX, Z1
+	MOVQ           $0xfcaabeec34efb4a1, BX
+	VPBROADCASTQ   BX, Z2
+	MOVQ           $0x34ac259e022dbc52, BX
+	VPBROADCASTQ   BX, Z3
+	MOVQ           $0x47101b244258d265, BX
+	VPBROADCASTQ   BX, Z4
+	VMOVDQU32      (DX), Z5
+	VMOVDQU32      64(DX), Z6
+	VMOVDQU32      128(DX), Z7
+	VMOVDQU32      192(DX), Z8
+	VPUNPCKLDQ     Z6, Z5, Z9
+	VPUNPCKHDQ     Z6, Z5, Z5
+	VPUNPCKLDQ     Z8, Z7, Z6
+	VPUNPCKHDQ     Z8, Z7, Z8
+	VPUNPCKLQDQ    Z6, Z9, Z7
+	VPUNPCKHQDQ    Z6, Z9, Z6
+	VPUNPCKLQDQ    Z8, Z5, Z9
+	VPUNPCKHQDQ    Z8, Z5, Z5
+	VGF2P8AFFINEQB $0x00, Z3, Z7, Z7
+	VGF2P8AFFINEQB $0x00, Z3, Z6, Z6
+	VGF2P8AFFINEQB $0x00, Z3, Z9, Z9
+	VGF2P8AFFINEQB $0x00, Z3, Z5, Z5
+	VMOVDQU32      256(DX), Z8
+	VMOVDQU32      320(DX), Z10
+	VMOVDQU32      384(DX), Z11
+	VMOVDQU32      448(DX), Z12
+	VPUNPCKLDQ     Z10, Z8, Z13
+	VPUNPCKHDQ     Z10, Z8, Z8
+	VPUNPCKLDQ     Z12, Z11, Z10
+	VPUNPCKHDQ     Z12, Z11, Z12
+	VPUNPCKLQDQ    Z10, Z13, Z11
+	VPUNPCKHQDQ    Z10, Z13, Z10
+	VPUNPCKLQDQ    Z12, Z8, Z13
+	VPUNPCKHQDQ    Z12, Z8, Z8
+	VGF2P8AFFINEQB $0x00, Z3, Z11, Z11
+	VGF2P8AFFINEQB $0x00, Z3, Z10, Z10
+	VGF2P8AFFINEQB $0x00, Z3, Z13, Z13
+	VGF2P8AFFINEQB $0x00, Z3, Z8, Z8
+	VMOVDQU32      512(DX), Z12
+	VMOVDQU32      576(DX), Z14
+	VMOVDQU32      640(DX), Z15
+	VMOVDQU32      704(DX), Z16
+	VPUNPCKLDQ     Z14, Z12, Z17
+	VPUNPCKHDQ     Z14, Z12, Z12
+	VPUNPCKLDQ     Z16, Z15, Z14
+	VPUNPCKHDQ     Z16, Z15, Z16
+	VPUNPCKLQDQ    Z14, Z17, Z15
+	VPUNPCKHQDQ    Z14, Z17, Z14
+	VPUNPCKLQDQ    Z16, Z12, Z17
+	VPUNPCKHQDQ    Z16, Z12, Z12
+	VGF2P8AFFINEQB $0x00, Z3, Z15, Z15
+	VGF2P8AFFINEQB $0x00, Z3, Z14, Z14
+	VGF2P8AFFINEQB $0x00, Z3, Z17, Z17
+	VGF2P8AFFINEQB $0x00, Z3, Z12, Z12
+	VMOVDQU32      768(DX), Z16
+	VMOVDQU32      832(DX), Z18
+	VMOVDQU32      896(DX), Z19
+	VMOVDQU32      960(DX), Z20
+	VPUNPCKLDQ     Z18, Z16, Z21
+	VPUNPCKHDQ     Z18, Z16, Z16
+	VPUNPCKLDQ     Z20, Z19, Z18
+	VPUNPCKHDQ     Z20, Z19, Z20
+	VPUNPCKLQDQ    Z18, Z21, Z19
+	VPUNPCKHQDQ    Z18, Z21, Z18
+	VPUNPCKLQDQ    Z20, Z16, Z21
+	VPUNPCKHQDQ    Z20, Z16, Z16
+	VGF2P8AFFINEQB $0x00, Z3, Z19, Z19
+	VGF2P8AFFINEQB $0x00, Z3, Z18, Z18
+	VGF2P8AFFINEQB $0x00, Z3, Z21, Z21
+	VGF2P8AFFINEQB $0x00, Z3, Z16, Z16
+	MOVQ           $0x00000080, BX
+
+rounds:
+	CMPQ              BX, $+1
+	JL                rounds_done
+	VPXORD            (AX), Z6, Z3
+	VPTERNLOGD        $0x96, Z5, Z9, Z3
+	VGF2P8AFFINEINVQB $0x00, Z1, Z3, Z20
+	VGF2P8AFFINEINVQB $0x00, Z2, Z3, Z22
+	VGF2P8AFFINEINVQB $0x39, Z0, Z3, Z3
+	VPRORD            $0x10, Z20, Z23
+	VPRORD            $0x08, Z20, Z20
+	VPRORD            $0x18, Z22, Z22
+	VPTERNLOGD        $0x96, Z20, Z3, Z7
+	VPTERNLOGD        $0x96, Z22, Z23, Z7
+	VPXORD            64(AX), Z10, Z3
+	VPTERNLOGD        $0x96, Z8, Z13, Z3
+	VGF2P8AFFINEINVQB $0x00, Z1, Z3, Z20
+	VGF2P8AFFINEINVQB $0x00, Z2, Z3, Z22
+	VGF2P8AFFINEINVQB $0x39, Z0, Z3, Z3
+	VPRORD            $0x10, Z20, Z23
+	VPRORD            $0x08, Z20, Z20
+	VPRORD            $0x18, Z22, Z22
+	VPTERNLOGD        $0x96, Z20, Z3, Z11
+	VPTERNLOGD        $0x96, Z22, Z23, Z11
+	VPXORD            128(AX), Z14, Z3
+	VPTERNLOGD        $0x96, Z12, Z17, Z3
+	VGF2P8AFFINEINVQB $0x00, Z1, Z3, Z20
+	VGF2P8AFFINEINVQB $0x00, Z2, Z3, Z22
+	VGF2P8AFFINEINVQB $0x39, Z0, Z3, Z3
+	VPRORD            $0x10, Z20, Z23
+	VPRORD            $0x08, Z20, Z20
+	VPRORD            $0x18, Z22, Z22
+	VPTERNLOGD        $0x96, Z20, Z3, Z15
+	VPTERNLOGD        $0x96, Z22, Z23, Z15
+	VPXORD            192(AX), Z18, Z3
+	VPTERNLOGD        $0x96, Z16, Z21, Z3
+	VGF2P8AFFINEINVQB $0x00, Z1, Z3, Z20
+	VGF2P8AFFINEINVQB $0x00, Z2, Z3, Z22
+	VGF2P8AFFINEINVQB $0x39, Z0, Z3, Z3
+	VPRORD            $0x10, Z20, Z23
+	VPRORD            $0x08, Z20, Z20
+	VPRORD            $0x18, Z22, Z22
+	VPTERNLOGD        $0x96, Z20, Z3, Z19
+	VPTERNLOGD        $0x96, Z22, Z23, Z19
+	ADDQ              CX, AX
+	VPXORD            (AX), Z9, Z3
+	VPTERNLOGD        $0x96, Z7, Z5, Z3
+	VGF2P8AFFINEINVQB $0x00, Z1, Z3, Z20
+	VGF2P8AFFINEINVQB $0x00, Z2, Z3, Z22
+	VGF2P8AFFINEINVQB $0x39, Z0, Z3, Z3
+	VPRORD            $0x10, Z20, Z23
+	VPRORD            $0x08, Z20, Z20
+	VPRORD            $0x18, Z22, Z22
+	VPTERNLOGD        $0x96, Z20, Z3, Z6
+	VPTERNLOGD        $0x96, Z22, Z23, Z6
+	VPXORD            64(AX), Z13, Z3
+	VPTERNLOGD        $0x96, Z11, Z8, Z3
+	VGF2P8AFFINEINVQB $0x00, Z1, Z3, Z20
+	VGF2P8AFFINEINVQB $0x00, Z2, Z3, Z22
+	VGF2P8AFFINEINVQB $0x39, Z0, Z3, Z3
+	VPRORD            $0x10, Z20, Z23
+	VPRORD            $0x08, Z20, Z20
+	VPRORD            $0x18, Z22, Z22
+	VPTERNLOGD        $0x96, Z20, Z3, Z10
+	VPTERNLOGD        $0x96, Z22, Z23, Z10
+	VPXORD            128(AX), Z17, Z3
+	VPTERNLOGD        $0x96, Z15, Z12, Z3
+	VGF2P8AFFINEINVQB $0x00, Z1, Z3, Z20
+	VGF2P8AFFINEINVQB $0x00, Z2, Z3, Z22
+	VGF2P8AFFINEINVQB $0x39, Z0, Z3, Z3
+	VPRORD            $0x10, Z20, Z23
+	VPRORD            $0x08, Z20, Z20
+	VPRORD            $0x18, Z22, Z22
+	VPTERNLOGD        $0x96, Z20, Z3, Z14
+	VPTERNLOGD        $0x96, Z22, Z23, Z14
+	VPXORD            192(AX), Z21, Z3
+	VPTERNLOGD        $0x96, Z19, Z16, Z3
+	VGF2P8AFFINEINVQB $0x00, Z1, Z3, Z20
+	VGF2P8AFFINEINVQB $0x00, Z2, Z3, Z22
+	VGF2P8AFFINEINVQB $0x39, Z0, Z3, Z3
+	VPRORD            $0x10, Z20, Z23
+	VPRORD            $0x08, Z20, Z20
+	VPRORD            $0x18, Z22, Z22
+	VPTERNLOGD        $0x96, Z20, Z3, Z18
+	VPTERNLOGD        $0x96, Z22, Z23, Z18
+	ADDQ              CX, AX
+	VPXORD            (AX), Z5, Z3
+	VPTERNLOGD        $0x96, Z6, Z7, Z3
+	VGF2P8AFFINEINVQB $0x00, Z1, Z3, Z20
+	VGF2P8AFFINEINVQB $0x00, Z2, Z3, Z22
+	VGF2P8AFFINEINVQB $0x39, Z0, Z3, Z3
+	VPRORD            $0x10, Z20, Z23
+	VPRORD            $0x08, Z20, Z20
+	VPRORD            $0x18, Z22, Z22
+	VPTERNLOGD        $0x96, Z20, Z3, Z9
+	VPTERNLOGD        $0x96, Z22, Z23, Z9
+	VPXORD            64(AX), Z8, Z3
+	VPTERNLOGD        $0x96, Z10, Z11, Z3
+	VGF2P8AFFINEINVQB $0x00, Z1, Z3, Z20
+	VGF2P8AFFINEINVQB $0x00, Z2, Z3, Z22
+	VGF2P8AFFINEINVQB $0x39, Z0, Z3, Z3
+	VPRORD            $0x10, Z20, Z23
+	VPRORD            $0x08, Z20, Z20
+	VPRORD            $0x18, Z22, Z22
+	VPTERNLOGD        $0x96, Z20, Z3, Z13
+	VPTERNLOGD        $0x96, Z22, Z23, Z13
+	VPXORD            128(AX), Z12, Z3
+	VPTERNLOGD        $0x96, Z14, Z15, Z3
+	VGF2P8AFFINEINVQB $0x00, Z1, Z3, Z20
+	VGF2P8AFFINEINVQB $0x00, Z2, Z3, Z22
+	VGF2P8AFFINEINVQB $0x39, Z0, Z3, Z3
+	VPRORD            $0x10, Z20, Z23
+	VPRORD            $0x08, Z20, Z20
+	VPRORD            $0x18, Z22, Z22
+	VPTERNLOGD        $0x96, Z20, Z3, Z17
+	VPTERNLOGD        $0x96, Z22, Z23, Z17
+	VPXORD            192(AX), Z16, Z3
+	VPTERNLOGD        $0x96, Z18, Z19, Z3
+	VGF2P8AFFINEINVQB $0x00, Z1, Z3, Z20
+	VGF2P8AFFINEINVQB $0x00, Z2, Z3, Z22
+	VGF2P8AFFINEINVQB $0x39, Z0, Z3, Z3
+	VPRORD            $0x10, Z20, Z23
+	VPRORD            $0x08, Z20, Z20
+	VPRORD            $0x18, Z22, Z22
+	VPTERNLOGD        $0x96, Z20, Z3, Z21
+	VPTERNLOGD        $0x96, Z22, Z23, Z21
+	ADDQ              CX, AX
+	VPXORD            (AX), Z7, Z3
+	VPTERNLOGD        $0x96, Z9, Z6, Z3
+	VGF2P8AFFINEINVQB $0x00, Z1, Z3, Z20
+	VGF2P8AFFINEINVQB $0x00, Z2, Z3, Z22
+	VGF2P8AFFINEINVQB $0x39, Z0, Z3, Z3
+	VPRORD            $0x10, Z20, Z23
+	VPRORD            $0x08, Z20, Z20
+	VPRORD            $0x18, Z22, Z22
+	VPTERNLOGD        $0x96, Z20, Z3, Z5
+	VPTERNLOGD        $0x96, Z22, Z23, Z5
+	VPXORD            64(AX), Z11, Z3
+	VPTERNLOGD        $0x96, Z13, Z10, Z3
+	VGF2P8AFFINEINVQB $0x00, Z1, Z3, Z20
+	VGF2P8AFFINEINVQB $0x00, Z2, Z3, Z22
+	VGF2P8AFFINEINVQB $0x39, Z0, Z3, Z3
+	VPRORD            $0x10, Z20, Z23
+	VPRORD            $0x08, Z20, Z20
+	VPRORD            $0x18, Z22, Z22
+	VPTERNLOGD        $0x96, Z20, Z3, Z8
+	VPTERNLOGD        $0x96, Z22, Z23, Z8
+	VPXORD            128(AX), Z15, Z3
+	VPTERNLOGD        $0x96, Z17, Z14, Z3
+	VGF2P8AFFINEINVQB $0x00, Z1, Z3, Z20
+	VGF2P8AFFINEINVQB $0x00, Z2, Z3, Z22
+	VGF2P8AFFINEINVQB $0x39, Z0, Z3, Z3
+	VPRORD            $0x10, Z20, Z23
+	VPRORD            $0x08, Z20, Z20
+	VPRORD            $0x18, Z22, Z22
+	VPTERNLOGD        $0x96, Z20, Z3, Z12
+	VPTERNLOGD        $0x96, Z22, Z23, Z12
+	VPXORD            192(AX), Z19, Z3
+	VPTERNLOGD        $0x96, Z21, Z18, Z3
+	VGF2P8AFFINEINVQB $0x00, Z1, Z3, Z20
+	VGF2P8AFFINEINVQB $0x00, Z2, Z3, Z22
+	VGF2P8AFFINEINVQB $0x39, Z0, Z3, Z3
+	VPRORD            $0x10, Z20, Z23
+	VPRORD            $0x08, Z20, Z20
+	VPRORD            $0x18, Z22, Z22
+	VPTERNLOGD        $0x96, Z20, Z3, Z16
+	VPTERNLOGD        $0x96, Z22, Z23, Z16
+	ADDQ              CX, AX
+	SUBQ              $+16, BX
+	JMP               rounds
+
+rounds_done:
+	VPUNPCKLDQ     Z9, Z5, Z0
+	VPUNPCKHDQ     Z9, Z5, Z1
+	VPUNPCKLDQ     Z7, Z6, Z2
+	VPUNPCKHDQ     Z7, Z6, Z5
+	VPUNPCKLQDQ    Z2, Z0, Z3
+	VPUNPCKHQDQ    Z2, Z0, Z0
+	VPUNPCKLQDQ    Z5, Z1, Z2
+	VPUNPCKHQDQ    Z5, Z1, Z1
+	VGF2P8AFFINEQB $0x00, Z4, Z3, Z3
+	VGF2P8AFFINEQB $0x00, Z4, Z0, Z0
+	VGF2P8AFFINEQB $0x00, Z4, Z2, Z2
+	VGF2P8AFFINEQB $0x00, Z4, Z1, Z1
+	VMOVDQU32      Z3, (DX)
+	VMOVDQU32      Z0, 64(DX)
+	VMOVDQU32      Z2, 128(DX)
+	VMOVDQU32      Z1, 192(DX)
+	VPUNPCKLDQ     Z13, Z8, Z0
+	VPUNPCKHDQ     Z13, Z8, Z1
+	VPUNPCKLDQ     Z11, Z10, Z2
+	VPUNPCKHDQ     Z11, Z10, Z5
+	VPUNPCKLQDQ    Z2, Z0, Z3
+	VPUNPCKHQDQ    Z2, Z0, Z0
+	VPUNPCKLQDQ    Z5, Z1, Z2
+	VPUNPCKHQDQ    Z5, Z1, Z1
+	VGF2P8AFFINEQB $0x00, Z4, Z3, Z3
+	VGF2P8AFFINEQB $0x00, Z4, Z0, Z0
+	VGF2P8AFFINEQB $0x00, Z4, Z2, Z2
+	VGF2P8AFFINEQB $0x00, Z4, Z1, Z1
+	VMOVDQU32      Z3, 256(DX)
+	VMOVDQU32      Z0, 320(DX)
+	VMOVDQU32      Z2, 384(DX)
+	VMOVDQU32      Z1, 448(DX)
+	VPUNPCKLDQ     Z17, Z12, Z0
+	VPUNPCKHDQ     Z17, Z12, Z1
+	VPUNPCKLDQ     Z15, Z14, Z2
+	VPUNPCKHDQ     Z15, Z14, Z5
+	VPUNPCKLQDQ    Z2, Z0, Z3
+	VPUNPCKHQDQ    Z2, Z0, Z0
+	VPUNPCKLQDQ    Z5, Z1, Z2
+	VPUNPCKHQDQ    Z5, Z1, Z1
+	VGF2P8AFFINEQB $0x00, Z4, Z3, Z3
+	VGF2P8AFFINEQB $0x00, Z4, Z0, Z0
+	VGF2P8AFFINEQB $0x00, Z4, Z2, Z2
+	VGF2P8AFFINEQB $0x00, Z4, Z1, Z1
+	VMOVDQU32      Z3, 512(DX)
+	VMOVDQU32      Z0, 576(DX)
+	VMOVDQU32      Z2, 640(DX)
+	VMOVDQU32      Z1, 704(DX)
+	VPUNPCKLDQ     Z21, Z16, Z0
+	VPUNPCKHDQ     Z21, Z16, Z1
+	VPUNPCKLDQ     Z19, Z18, Z2
+	VPUNPCKHDQ     Z19, Z18, Z5
+	VPUNPCKLQDQ    Z2, Z0, Z3
+	VPUNPCKHQDQ    Z2, Z0, Z0
+	VPUNPCKLQDQ    Z5, Z1, Z2
+	VPUNPCKHQDQ    Z5, Z1, Z1
+	VGF2P8AFFINEQB $0x00, Z4, Z3, Z3
+	VGF2P8AFFINEQB $0x00, Z4, Z0, Z0
+	VGF2P8AFFINEQB $0x00, Z4, Z2, Z2
+	VGF2P8AFFINEQB $0x00, Z4, Z1, Z1
+	VMOVDQU32      Z3, 768(DX)
+	VMOVDQU32      Z0, 832(DX)
+	VMOVDQU32      Z2, 896(DX)
+	VMOVDQU32      Z1, 960(DX)
+	XORQ           AX, AX
+	VMOVQ          AX, X16
+	VMOVQ          AX, X17
+	VMOVQ          AX, X18
+	VMOVQ          AX, X19
+	VMOVQ          AX, X20
+	VMOVQ          AX, X21
+	VMOVQ          AX, X22
+	VMOVQ          AX, X23
+	VMOVQ          AX, X24
+	VMOVQ          AX, X25
+	VMOVQ          AX, X26
+	VMOVQ          AX, X27
+	VMOVQ          AX, X28
+	VMOVQ          AX, X29
+	VMOVQ          AX, X30
+	VMOVQ          AX, X31
 	VZEROALL
 	RET

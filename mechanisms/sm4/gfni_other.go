@@ -3,3 +3,5 @@
 package sm4
 
 func newVectorEngine(_, _ []byte) engine { return nil }
+
+func vectorLanes() func() laneEngine { return nil }

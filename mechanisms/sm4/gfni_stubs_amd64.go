@@ -23,3 +23,13 @@ func chainBlocks(keys *[128]byte, iv *[16]byte, dst []byte, src []byte)
 //
 //go:noescape
 func ghashBlocks(sum *[16]byte, powers *[256]byte, data []byte)
+
+// expandLanes writes the round keys for cryptLanes.
+//
+//go:noescape
+func expandLanes(schedule *[32][256]byte, keys *[64][16]byte)
+
+// cryptLanes runs the rounds in place. Each round's keys lie step bytes behind those of the one before.
+//
+//go:noescape
+func cryptLanes(first *[256]byte, step int, blocks *[64][16]byte)

@@ -9,10 +9,13 @@ import (
 
 func main() {
 	build.ConstraintExpr("amd64,!purego")
-	expandKey()
+	tables := newKeyTables()
+	expandKey(tables)
 	cryptBlocks()
 	chainBlocks()
 	ghashBlocks()
+	expandLanes(tables)
+	cryptLanes()
 	build.Generate()
 }
 

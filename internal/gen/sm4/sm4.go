@@ -51,18 +51,31 @@ func (c *core) keyed(key operand.Mem, words ...vector) vector {
 	return t
 }
 
-// wideRounds runs the rounds on several states at once, in the fewest instructions.
-func (c *core) wideRounds(keys operand.Mem, states []state) {
-	key, left := operand.Mem{Base: build.GP64()}, build.GP64()
-	build.MOVQ(keys.Base, key.Base)
+// addRound adds the round function of t to a word, in the fewest instructions.
+func (c *core) addRound(word, t vector) {
+	same, one, two, three := c.terms(t)
+	xor3(word, same, one)
+	xor3(word, two, three)
+}
+
+// eachRound loops over the rounds, four at a time. The pointers move on by a word for each.
+func eachRound(round func(i int), words ...operand.Mem) {
+	left := build.GP64()
 	build.MOVQ(operand.U32(4*rounds), left)
 	while("rounds", left, 1, 16, func() {
 		for i := range 4 {
-			for _, x := range states {
-				same, one, two, three := c.terms(c.keyed(key.Offset(4*i), x[(i+1)%4], x[(i+2)%4], x[(i+3)%4]))
-				xor3(x[i], same, one)
-				xor3(x[i], two, three)
-			}
+			round(i)
+		}
+	}, words...)
+}
+
+// wideRounds runs the rounds on several states at once.
+func (c *core) wideRounds(keys operand.Mem, states []state) {
+	key := operand.Mem{Base: build.GP64()}
+	build.MOVQ(keys.Base, key.Base)
+	eachRound(func(i int) {
+		for _, x := range states {
+			c.addRound(x[i], c.keyed(key.Offset(4*i), x[(i+1)%4], x[(i+2)%4], x[(i+3)%4]))
 		}
 	}, key)
 }
@@ -83,8 +96,8 @@ func (c *core) narrowRounds(keys operand.Mem, x state) {
 	}
 }
 
-// transpose turns rows of blocks into words, or back, under a bytewise map.
-func (c *core) transpose(rows state, bytewise vector) (out state) {
+// transpose turns rows of blocks into words, or back.
+func (c *core) transpose(rows state) (out state) {
 	var pairs state
 	for i := range pairs {
 		pairs[i], out[i] = c.newVector(), c.newVector()
@@ -97,10 +110,14 @@ func (c *core) transpose(rows state, bytewise vector) (out state) {
 		build.VPUNPCKLQDQ(pairs[2+i], pairs[i], out[2*i])
 		build.VPUNPCKHQDQ(pairs[2+i], pairs[i], out[2*i+1])
 	}
-	for _, v := range out {
+	return out
+}
+
+func mapBytes(x state, bytewise vector) state {
+	for _, v := range x {
 		build.VGF2P8AFFINEQB(operand.U8(0), bytewise, v, v)
 	}
-	return out
+	return x
 }
 
 func (c *core) load(row func(i int, v vector)) state {
@@ -109,11 +126,11 @@ func (c *core) load(row func(i int, v vector)) state {
 		rows[i] = c.newVector()
 		row(i, rows[i])
 	}
-	return c.transpose(rows, c.intoField)
+	return mapBytes(c.transpose(rows), c.intoField)
 }
 
 func (c *core) store(x state, row func(i int, v vector)) {
-	for i, v := range c.transpose(state{x[3], x[2], x[1], x[0]}, c.fromField) {
+	for i, v := range mapBytes(c.transpose(state{x[3], x[2], x[1], x[0]}), c.fromField) {
 		row(i, v)
 	}
 }
@@ -127,14 +144,9 @@ func cryptBlocks() {
 	src, length := slice("src")
 	c := newCore(build.ZMM)
 	while("wide", length, 1024, 1024, func() {
-		states := make([]state, 4)
-		for s := range states {
-			states[s] = c.load(func(i int, v vector) { build.VMOVDQU32(src.Offset(256*s+64*i), v) })
-		}
+		states := c.loadLanes(src)
 		c.wideRounds(keys, states)
-		for s, x := range states {
-			c.store(x, func(i int, v vector) { build.VMOVDQU32(v, dst.Offset(256*s+64*i)) })
-		}
+		c.storeLanes(states, dst)
 	}, dst, src)
 	while("narrow", length, 1, 256, func() {
 		masks := wordMasks(length)
@@ -191,45 +203,5 @@ func chainBlocks() {
 			build.VMOVD(x[3-i], dst.Offset(4*i))
 		}
 	}, dst, src)
-	leave()
-}
-
-// expandKey follows GB/T 32907, 7.3, on words in the processor's order.
-func expandKey() {
-	byteSwap := table("byteSwap", 0x00010203, 0x04050607, 0x08090a0b, 0x0c0d0e0f)
-	fk := table("fk", 0xa3b1bac6, 0x56aa3350, 0x677d9197, 0xb27022dc)
-	var constants [rounds]uint32
-	for j := range 4 * rounds {
-		constants[j/4] = constants[j/4]<<8 | uint32(byte(7*j))
-	}
-	ck := table("ck", constants[:]...)
-
-	build.TEXT("expandKey", build.NOSPLIT, "func(encrypt, decrypt *[128]byte, key *[16]byte)")
-	build.Doc("expandKey writes the round keys in both orders, in the form that the rounds add to the state.")
-	build.Pragma("noescape")
-	encrypt, decrypt, key := pointer("encrypt"), pointer("decrypt"), pointer("key")
-	c := &core{newVector: build.XMM}
-	into, outOf := broadcast(build.XMM, uint64(intoField)), broadcast(build.XMM, uint64(outOfField))
-	var k state
-	for i := range k {
-		k[i] = build.XMM()
-		build.VMOVD(key.Offset(4*i), k[i])
-		build.VPSHUFB(byteSwap, k[i], k[i])
-		build.VPXORD_BCST(fk.Offset(4*i), k[i], k[i])
-	}
-	for i := range rounds {
-		t, rotated := c.keyed(ck.Offset(4*i), k[(i+1)%4], k[(i+2)%4], k[(i+3)%4]), build.XMM()
-		build.VGF2P8AFFINEQB(operand.U8(intoConstant), into, t, t)
-		build.VGF2P8AFFINEINVQB(operand.U8(outConstant), outOf, t, t)
-		build.VPROLD(operand.U8(13), t, rotated)
-		xor3(k[i%4], t, rotated)
-		build.VPROLD(operand.U8(23), t, rotated)
-		build.VPXORD(rotated, k[i%4], k[i%4])
-
-		build.VPSHUFB(byteSwap, k[i%4], t)
-		build.VGF2P8AFFINEQB(operand.U8(intoConstant), into, t, t)
-		build.VMOVD(t, encrypt.Offset(4*i))
-		build.VMOVD(t, decrypt.Offset(4*(rounds-1-i)))
-	}
 	leave()
 }
