@@ -40,7 +40,7 @@ func (o *object) permit(use mechanisms.Use, id ck.Mechanism) error {
 	case id == ck.RSAX509 && use == mechanisms.Sign && o.may(mechanisms.Unwrap) && !o.may(mechanisms.Decrypt):
 		return ck.MechanismInvalid.Errorf("key %d unwraps and does not decrypt, which signing with %v would do", o.number, id)
 	// These take one call, so there is no moment to give the PIN, and unwrapping would decrypt without it.
-	case o.alwaysAuthenticate && (use == mechanisms.Unwrap || use == mechanisms.Derive):
+	case o.alwaysAuthenticate && !use.IsOperation():
 		return ck.KeyFunctionNotPermitted.Errorf("key %d has %v, and so cannot %v", o.number, ck.AlwaysAuthenticate, use)
 	}
 	return nil

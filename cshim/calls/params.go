@@ -21,7 +21,7 @@ const maxParamArray = 1 << 28
 type layout func(r *reader, param []byte) ck.Params
 
 // layouts lists the mechanisms whose parameter is not flat. CK_RSA_PKCS_PSS_PARAMS already is.
-var layouts = map[ck.Mechanism][]layout{
+var layouts = withMLDSA(map[ck.Mechanism][]layout{
 	ck.AESGCM:              {structure(gcm), structure(shortGCM)},
 	koalSM4GCM:             {structure(gcm), structure(shortGCM)},
 	ck.AESCTR:              {structure(ctr)},
@@ -35,7 +35,7 @@ var layouts = map[ck.Mechanism][]layout{
 	ck.AESECBEncryptData:   {structure(stringData)},
 	ck.AESCBCEncryptData:   {structure(cbcData)},
 	ck.ChaCha20Poly1305:    {structure(chaChaPoly)},
-}
+})
 
 // readMechanism returns a view of a flat parameter, and a flat copy of any other. It does not look
 // at the parameter of a mechanism that takes none, which clients such as PowerDNS leave uninitialised.

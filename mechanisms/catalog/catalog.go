@@ -9,6 +9,8 @@ import (
 	"github.com/warphsm/warphsm/mechanisms/eddsa"
 	"github.com/warphsm/warphsm/mechanisms/eta"
 	"github.com/warphsm/warphsm/mechanisms/hmac"
+	"github.com/warphsm/warphsm/mechanisms/mldsa"
+	"github.com/warphsm/warphsm/mechanisms/mlkem"
 	"github.com/warphsm/warphsm/mechanisms/rsa"
 	"github.com/warphsm/warphsm/mechanisms/sha"
 	"github.com/warphsm/warphsm/mechanisms/sm2"
@@ -22,5 +24,6 @@ import (
 var All = mechanisms.NewCatalog(
 	sm2.Algorithm(), sm3.Algorithm(), sm4.Algorithm(), sm9.Algorithm(),
 	aes.Algorithm(), ecdsa.Algorithm(), eddsa.Algorithm(), hmac.Algorithm(), rsa.Algorithm(), sha.Algorithm(),
+	mldsa.Algorithm(), mlkem.Algorithm(),
 	chacha.Algorithm(), zuc.Algorithm(), eta.Algorithm(),
 )

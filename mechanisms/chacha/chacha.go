@@ -26,7 +26,7 @@ func Algorithm() mechanisms.Algorithm {
 	}
 	return mechanisms.Algorithm{KeyTypes: []*mechanisms.KeyType{keys}, Mechanisms: []*mechanisms.Mechanism{
 		mechanisms.SecretKeyGen(ck.ChaCha20KeyGen, ck.KeyChaCha20),
-		modes.AEAD{New: choose, Stream: stream}.Mechanism(ck.ChaCha20Poly1305, ck.KeyChaCha20),
+		modes.AEAD{New: choose, Stream: stream}.Mechanism(ck.ChaCha20Poly1305, ck.KeyChaCha20).InMessages(),
 	}}
 }
 

@@ -40,7 +40,7 @@ func (c Cipher) Algorithm(more ...*mechanisms.Mechanism) mechanisms.Algorithm {
 		ecb, cbc,
 		mechanisms.Cipher(c.CBCPad, key, iv, encryptPadded, decryptPadded).Wrapping(),
 		mechanisms.Cipher(c.CTR, key, mechanisms.ParsedByStarter, startCTR(c.Bare, ck.DataLenRange), startCTR(c.Bare, ck.EncryptedDataLenRange)),
-		gcm.Mechanism(c.GCM, key),
+		gcm.Mechanism(c.GCM, key).WrappingInMessages(),
 		mac(c.CMAC, key, nil, macKind{cmac: true}),
 		mac(c.CMACGeneral, key, mechanisms.BytesBetween(8, 8), macKind{cmac: true, general: true}),
 		c.derivation(c.DeriveECB, encryptECB, 0), c.derivation(c.DeriveCBC, encryptCBC, BlockSize),
