@@ -107,11 +107,8 @@ func (p *Part) threads() int {
 	if p.chunk > items {
 		group = (group*items + p.chunk - 1) / p.chunk
 	}
-	threads := (items + group - 1) / group
-	if p.Kernel.WholeWarps {
-		return (threads + 31) &^ 31
-	}
-	return threads
+	unit := max(1, p.Kernel.WarpTiles)
+	return (items + group*unit - 1) / (group * unit) * unit
 }
 
 // runner returns the Runner of a self-test, or of the jobs that fill a table.

@@ -27,7 +27,7 @@ func Trace(t testing.TB, programs ...string) {
 func Addresses(t testing.TB, job *gpu.Job) uint64 {
 	t.Helper()
 	traced, trace := *job, batch.Blank(1, 8)
-	traced.Kernel = &gpu.Kernel{Program: untested(job.Kernel.Program.Name + "-traced"), Name: job.Kernel.Name, WholeWarps: job.Kernel.WholeWarps}
+	traced.Kernel = &gpu.Kernel{Program: untested(job.Kernel.Program.Name + "-traced"), Name: job.Kernel.Name, WarpTiles: job.Kernel.WarpTiles}
 	traced.Out = append(slices.Concat(job.Out, make([]batch.Column, 3-len(job.Out))), trace)
 	traced.Expect = func(x *gpu.Sample) {
 		x.Out = x.Out[:len(job.Out)]

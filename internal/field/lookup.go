@@ -36,26 +36,22 @@ func Select[E AnyValue, T any](z, x, y *T, mask Mask) {
 // Lookup sets each lane of z to that lane of the entry that index names for it: every lane has its
 // own table. An index past the table gives zeros. The table must not be empty, nor hold z.
 func Lookup[E AnyValue, T any](z *T, table []T, index Index) {
-	size := int(unsafe.Sizeof(*z))
+	LookupWords(words(z), unsafe.Slice(&words(&table[0])[0], len(table)*len(words(z))), Width[E](), index)
+}
+
+// LookupWords is Lookup among entries as long as z, whose words take turns in one lane or in eight.
+func LookupWords(z, table []uint64, lanes int, index Index) {
+	size, entries := 8*len(z), len(table)/len(z)
 	switch {
-	case Width[E]() > 1 && isa.IFMA:
-		lookupLanes(unsafe.Pointer(z), unsafe.Pointer(&table[0]), size, len(table), uint64(index))
-	case Width[E]() > 1:
-		*z = *new(T)
-		for lane := range LaneCount {
-			if i := index.lane(lane); i < len(table) {
-				CopyLane[E](z, lane, &table[i], lane)
-			}
-		}
-	case isa.AVX2 && size >= 64:
-		lookupAVX2(unsafe.Pointer(z), unsafe.Pointer(&table[0]), size, len(table), uint64(uint8(index)))
+	case lanes > 1 && isa.IFMA:
+		lookupLanes(unsafe.Pointer(&z[0]), unsafe.Pointer(&table[0]), size, entries, uint64(index))
+	case lanes == 1 && isa.AVX2 && size >= 64:
+		lookupAVX2(unsafe.Pointer(&z[0]), unsafe.Pointer(&table[0]), size, entries, uint64(uint8(index)))
 	default:
-		out := words(z)
-		clear(out)
-		for i := range table {
-			all := -zeroBit(uint64(i) ^ uint64(uint8(index)))
-			for j, word := range words(&table[i]) {
-				out[j] |= word & all
+		clear(z)
+		for i := range entries {
+			for j, word := range table[i*len(z):][:len(z)] {
+				z[j] |= word & -zeroBit(uint64(i^index.lane(j&(lanes-1))))
 			}
 		}
 	}

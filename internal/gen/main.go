@@ -30,6 +30,7 @@ func generate() {
 	emitCurves()
 	emitSM3()
 	emitSM9()
+	emitRSA()
 }
 
 func main() {

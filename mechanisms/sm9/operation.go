@@ -58,7 +58,7 @@ func kernel(name string, cost, latency time.Duration) *gpu.Kernel {
 // extraction is kernel for those whose threads take up to GROUP items (gpu/kernels/invert.cuh).
 func extraction(name string, cost, latency time.Duration) *gpu.Kernel {
 	k := kernel(name, cost, latency)
-	k.Group, k.WholeWarps = 8, true
+	k.Group, k.WarpTiles = 8, 32
 	return k
 }
 

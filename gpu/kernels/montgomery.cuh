@@ -1,0 +1,173 @@
+// Montgomery arithmetic on long numbers, whose limbs of 52 bits are spread over the lanes of a warp.
+// The products come from the FP64 units (Emmart, Zheng and Weems, ARITH 2018). Nothing here
+// branches on a value, and all 32 lanes must make each call together.
+#pragma once
+
+#include "tile.cuh"
+
+constexpr u64 LIMB_MASK = (u64(1) << 52) - 1;
+
+// The exponent bits of 2^52 and of 2^104, which stand above the halves of a product.
+constexpr u64 LOW_BIAS = u64(0x433) << 52, HIGH_BIAS = u64(0x467) << 52;
+
+#ifdef __CUDACC__
+using Factor = double;
+
+INLINE Factor to_factor(u64 limb) { return __longlong_as_double(limb | LOW_BIAS) - 0x1p52; }
+
+// add_product adds the halves of a·b, each with its bias. Rounding toward zero beside 2^104 cuts off the low one.
+INLINE void add_product(u64& low, u64& high, Factor a, Factor b) {
+  const double top = __fma_rz(a, b, 0x1p104);
+  high += __double_as_longlong(top);
+  low += __double_as_longlong(__fma_rz(a, b, 0x1.0000000000001p104 - top));
+}
+#else
+using Factor = u64;
+
+INLINE Factor to_factor(u64 limb) { return limb; }
+
+INLINE void add_product(u64& low, u64& high, Factor a, Factor b) {
+  const unsigned __int128 product = (unsigned __int128)a * b;
+  high += u64(product >> 52) | HIGH_BIAS;
+  low += (u64(product) & LIMB_MASK) | LOW_BIAS;
+}
+#endif
+
+// A Spread is one lane's K limbs of a number that LANES neighbours hold, lowest first.
+template <u32 K, u32 LANES>
+struct Spread {
+  u64 v[K];
+
+  INLINE static u32 rank() { return lane() % LANES; }
+
+  INLINE static Spread load(const u64* limbs) {
+    Spread a;
+    UNROLL
+    for (u32 j = 0; j < K; j++) a.v[j] = limbs[K * rank() + j];
+    return a;
+  }
+
+  INLINE static Spread one() { return {{rank() == 0}}; }
+
+  // kept returns the limbs if keep is set, and otherwise zeros.
+  INLINE Spread kept(bool keep) const {
+    const u64 half = choose_word(keep, ~opaque_zero, opaque_zero), mask = half << 32 | half;
+    Spread a;
+    UNROLL
+    for (u32 j = 0; j < K; j++) a.v[j] = v[j] & mask;
+    return a;
+  }
+
+  // read takes the limbs from first on of a big-endian number.
+  INLINE static Spread read(const u8* bytes, u32 size, u32 first = 0) {
+    Spread a;
+    UNROLL
+    for (u32 j = 0; j < K; j++) {
+      const u32 bit = 52 * (first + K * rank() + j);
+      u64 word = 0;
+      UNROLL
+      for (u32 i = 0; i < 7; i++) word |= bit / 8 + i < size ? u64(bytes[size - 1 - bit / 8 - i]) << 8 * i : 0;
+      a.v[j] = word >> bit % 8 & LIMB_MASK;
+    }
+    return a;
+  }
+
+  // write stores each byte that begins in this lane's limbs. A size of zero stores none.
+  INLINE void write(u8* bytes, u32 size) const {
+    const u64 above = __shfl_sync(~0u, v[0], rank() + 1, LANES);
+    UNROLL
+    for (u32 j = 0; j < K; j++) {
+      const u32 bit = 52 * (K * rank() + j);
+      const u64 word = v[j] | (j + 1 < K ? v[(j + 1) % K] : above) << 52;
+      LOOP
+      for (u32 at = (bit + 7) / 8; 8 * at < bit + 52 && at < size; at++) bytes[size - 1 - at] = u8(word >> (8 * at - bit));
+    }
+  }
+
+  INLINE bool equals(const Spread& b) const {
+    u64 difference = 0;
+    UNROLL
+    for (u32 j = 0; j < K; j++) difference |= v[j] ^ b.v[j];
+    return (__ballot_sync(~0u, difference != 0) >> (lane() - rank()) & ((1u << LANES) - 1)) == 0;
+  }
+
+  // ripple adds a carry to this lane's limbs, cuts each to 52 bits, and returns what is left over.
+  INLINE u32 ripple(u32 carry) {
+    UNROLL
+    for (u32 j = 0; j < K; j++) v[j] += carry, carry = u32(v[j] >> 52), v[j] &= LIMB_MASK;
+    return carry;
+  }
+
+  // settle cuts all limbs to 52 bits, for a number that fits. One addition of two ballots takes a
+  // carry through the lanes whose limbs are all ones.
+  INLINE void settle() {
+    const u32 below = __shfl_sync(~0u, ripple(0), rank() - 1, LANES);
+    u64 upper = LIMB_MASK;
+    UNROLL
+    for (u32 j = 1; j < K; j++) upper &= v[j];
+    const u32 generate = __ballot_sync(~0u, (upper == LIMB_MASK) & (v[0] + below > LIMB_MASK));
+    const u32 propagate = __ballot_sync(~0u, (upper == LIMB_MASK) & (v[0] + below == LIMB_MASK));
+    ripple(below + (((2 * generate + propagate) ^ propagate) >> lane() & 1));
+  }
+
+  INLINE Spread plus(const Spread& b) const {
+    Spread sum;
+    UNROLL
+    for (u32 j = 0; j < K; j++) sum.v[j] = v[j] + b.v[j];
+    sum.settle();
+    return sum;
+  }
+};
+
+// A Ring is the numbers modulo an odd m, where 16m is below R = 2^(52·K·LANES). Products of numbers
+// below 4m are then below 2m, so none needs a last subtraction.
+template <u32 K, u32 LANES>
+struct Ring {
+  using Number = Spread<K, LANES>;
+
+  Factor m[K];
+  u64 neg_inverse;  // -1/m mod 2^52
+
+  INLINE Ring(const u64* modulus, u64 neg_inverse) : neg_inverse(neg_inverse) {
+    UNROLL
+    for (u32 j = 0; j < K; j++) m[j] = to_factor(modulus[K * Number::rank() + j]);
+  }
+
+  // bias is what a column at place j gains before it leaves the lane. It begins that much short.
+  CONSTEXPR static u64 bias(u32 j) { return 2 * LOW_BIAS + 2 * j * (LOW_BIAS + HIGH_BIAS); }
+
+  // product returns a·b/R. For each limb of b, the columns gain two rows and move down a place.
+  INLINE Number product(const Number& a, const Number& b) const {
+    Factor x[K], y[K];
+    u64 t[K + 1];
+    UNROLL
+    for (u32 j = 0; j < K; j++) x[j] = to_factor(a.v[j]), y[j] = to_factor(b.v[j]), t[j] = -bias(j);
+    LOOP
+    for (u32 from = 0; from < LANES; from++) {
+      UNROLL
+      for (u32 i = 0; i < K; i++) {
+        t[K] = -bias(K - 1) - 2 * HIGH_BIAS;
+        add_row(t, x, __shfl_sync(~0u, y[i], from, LANES));
+        add_row(t, m, to_factor(__shfl_sync(~0u, t[0] * neg_inverse & LIMB_MASK, 0, LANES)));
+        t[1] += t[0] >> 52;
+        t[K] += __shfl_sync(~0u, t[0] & LIMB_MASK, Number::rank() + 1, LANES);  // the first lane's is zero
+        UNROLL
+        for (u32 j = 0; j < K; j++) t[j] = t[j + 1];
+      }
+    }
+    Number r;
+    UNROLL
+    for (u32 j = 0; j < K; j++) r.v[j] = t[j] + bias(j);
+    r.settle();
+    return r;
+  }
+
+  INLINE static void add_row(u64 (&t)[K + 1], const Factor (&row)[K], Factor by) {
+    UNROLL
+    for (u32 j = 0; j < K; j++) add_product(t[j], t[j + 1], row[j], by);
+  }
+};
+
+// multiply is product as a call, for all but the inner loops.
+template <u32 K, u32 LANES>
+CALLED Spread<K, LANES> multiply(Ring<K, LANES> ring, Spread<K, LANES> a, Spread<K, LANES> b) { return ring.product(a, b); }
