@@ -35,6 +35,9 @@ var (
 func (f *cipherFlags) schemeFor(k *key) (*cipherScheme, error) {
 	kind := k.kind()
 	scheme := cipherSchemes[kind]
+	if kind.Type == ck.KeyMLKEM {
+		scheme = new(cipherScheme) // all its files are chunks
+	}
 	switch {
 	case scheme == nil:
 		return nil, fmt.Errorf("the command does not encrypt with a key of type %s", kind.Name)

@@ -48,10 +48,10 @@ func newEncrypt() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "encrypt KEY FILE...",
 		Short: "Encrypt files",
-		Long: `Encrypt each FILE into FILE.enc. SM4 and AES take any size: up to 1 MiB, or with --format
-raw, they give nonce || GCM ciphertext || tag, and beyond that, chunks. Other keys take up to
-1 GiB. An SM2 or SM9 key gives DER, as OpenSSL and gmsm read it; --format raw gives
-C1 || C3 || C2, and c1c2c3 the order of BouncyCastle. RSA uses OAEP with SHA-256.`,
+		Long: `Encrypt each FILE into FILE.enc. SM4, AES and ML-KEM keys take any size, and others 1 GiB.
+An SM2 or SM9 key gives DER, as OpenSSL and gmsm read it; --format raw gives C1 || C3 || C2,
+and c1c2c3 the order of BouncyCastle. RSA uses OAEP with SHA-256. SM4 and AES give
+nonce || GCM ciphertext || tag up to 1 MiB or with --format raw, and otherwise chunks.`,
 		Args: arguments(2, anyNumber),
 	}
 	flags.add(cmd, "FILE"+encryptedSuffix, withSuffix(encryptedSuffix))
@@ -63,7 +63,7 @@ C1 || C3 || C2, and c1c2c3 the order of BouncyCastle. RSA uses OAEP with SHA-256
 			return err
 		}
 		if k.kind().IsSM9() && flags.identity == "" {
-			return usagef("give the recipient's identity with --id")
+			return errNoRecipient
 		}
 		if flags.format == "" {
 			flags.chunks = k.chunker(mechanisms.Encrypt)

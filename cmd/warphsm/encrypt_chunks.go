@@ -26,6 +26,9 @@ func gcmCall(mechanism ck.Mechanism, nonce, additional []byte) ck.Call {
 
 // chunker returns nil for a key that takes only whole files.
 func (k *key) chunker(use mechanisms.Use) *chunker {
+	if k.kind().Type == ck.KeyMLKEM {
+		return k.kemChunker(use)
+	}
 	mechanism := cipherSchemes[k.kind()].gcm
 	crypt := func(out, nonce, additional, in []byte) (int, error) {
 		op, err := k.start(use, gcmCall(mechanism, nonce, additional))
@@ -79,7 +82,7 @@ func (c *chunker) deliver(cmd *cobra.Command, in *input, output string, mode fs.
 	case wantsJSON(cmd):
 		return errReportAndData
 	case isTerminal(cmd.OutOrStdout()):
-		return errors.New("the output is too long for a terminal; name a file with -o")
+		return errors.New("the output is not for a terminal; name a file with -o")
 	}
 	return writeOutput(cmd, output, mode, func(w io.Writer) error { return c.run(flushing{w}, in) })
 }

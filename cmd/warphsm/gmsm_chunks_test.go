@@ -1,22 +1,22 @@
 package main
 
 import (
+	"crypto/aes"
 	"crypto/cipher"
-	"encoding/hex"
 	"slices"
-	"strings"
 
 	"github.com/emmansun/gmsm/sm4"
 )
 
-func (p peer) sm4(name string) cipher.Block {
-	return checked(sm4.NewCipher(checked(hex.DecodeString(strings.TrimSpace(p.ReadFile(name))))))
+func (p peer) block(kind, name string) cipher.Block {
+	newCipher := map[string]func([]byte) (cipher.Block, error){"sm4": sm4.NewCipher, "aes": aes.NewCipher}[kind]
+	return checked(newCipher(p.hex(name)))
 }
 
 // This reader follows the manual's description of the format.
 func init() {
-	gmsmVerbs["open-chunks"] = func(p peer, a []string) { // KEY FILE; writes opened
-		gcm, file := checked(cipher.NewGCM(p.sm4(a[0]))), p.read(a[1])
+	gmsmVerbs["open-chunks"] = func(p peer, a []string) { // CIPHER KEY FILE; writes opened
+		gcm, file := checked(cipher.NewGCM(p.block(a[0], a[1]))), p.read(a[2])
 		var plain []byte
 		for number, chunk := range slices.Collect(slices.Chunk(file[20:], 1<<20+16)) {
 			nonce := slices.Clone(file[8:20])

@@ -6,10 +6,12 @@ import (
 	"crypto/rand"
 	"crypto/subtle"
 	"encoding/asn1"
+	"encoding/hex"
 	"encoding/pem"
 	"fmt"
 	"math/big"
 	"os"
+	"strings"
 
 	"github.com/emmansun/gmsm/sm2"
 	"github.com/emmansun/gmsm/sm3"
@@ -28,6 +30,10 @@ func init() {
 type peer struct{ *testscript.TestScript }
 
 func (p peer) read(name string) []byte { return []byte(p.ReadFile(name)) }
+
+func (p peer) hex(name string) []byte {
+	return checked(hex.DecodeString(strings.TrimSpace(p.ReadFile(name))))
+}
 
 func (p peer) write(name string, data []byte) { p.Check(os.WriteFile(p.MkAbs(name), data, 0o600)) }
 
@@ -62,6 +68,9 @@ var gmsmVerbs = map[string]func(p peer, a []string){
 	"sm2-decrypt": func(p peer, a []string) { // KEY C1C2C3
 		plain := checked(p.private(a[0]).(*sm2.PrivateKey).Decrypt(nil, p.read(a[1]), sm2.NewPlainDecrypterOpts(sm2.C1C2C3)))
 		fmt.Fprintf(p.Stdout(), "%s", plain)
+	},
+	"sm2-decrypt-hex": func(p peer, a []string) { // KEY C1C3C2
+		fmt.Fprintf(p.Stdout(), "%x\n", checked(sm2.Decrypt(p.sm2(a[0]), p.hex(a[1]))))
 	},
 	"sm2-verify-digests": func(p peer, a []string) { // PUBLIC DIGESTS SIGNATURES
 		public, digests, signatures := p.public(a[0]), p.read(a[1]), p.read(a[2])

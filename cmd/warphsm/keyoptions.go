@@ -92,6 +92,8 @@ func (o *keyOptions) check(kind *keyfile.Kind) error {
 		at := slices.Index(dataUseNames(), o.uses[i])
 		if at < 0 {
 			return usagef("--use takes %s, and not %q", strings.Join(dataUseNames(), ", "), name)
+		} else if kind.Type == ck.KeyMLKEM {
+			return usagef("an ML-KEM key has one use, and takes no --use")
 		} else if !serves(kind, dataUses[at][0]) {
 			return usagef("a key of type %s cannot %s", kind.Name, o.uses[i])
 		}
@@ -176,6 +178,10 @@ func (o *keyOptions) apply(label string, template ck.Template) ck.Template {
 	}
 	if o.clearUserKey {
 		template.Set(ck.DeriveTemplate.Bytes(ck.Template{ck.Sensitive.Bool(false)}.Flatten()))
+	}
+	// A card's master key: its results would be the cards' keys.
+	if kind := keyfile.KindOf(template); (kind == keyfile.SM4 || kind == keyfile.AES) && slices.Equal(o.uses, []string{mechanisms.Derive.String()}) {
+		template.Set(ck.DeriveTemplate.Bytes(ck.Template{ck.Sensitive.Bool(true)}.Flatten()))
 	}
 	if o.wrapWithTrusted {
 		template.Set(ck.WrapWithTrusted.Bool(true))

@@ -33,9 +33,14 @@ func TestMain(m *testing.M) {
 }
 
 // TestScript runs each file in testdata/script with no tokens yet, and the PINs in its environment.
+// Given the flag -openssl4, it runs those in testdata/openssl4 instead, with that OpenSSL.
 func TestScript(t *testing.T) {
+	dir := "testdata/script"
+	if *harness.OpenSSL4 != "" {
+		dir = "testdata/openssl4"
+	}
 	testscript.Run(t, testscript.Params{
-		Dir:                 "testdata/script",
+		Dir:                 dir,
 		Cmds:                scriptCommands,
 		RequireExplicitExec: true,
 		Setup: func(env *testscript.Env) error {
@@ -43,6 +48,7 @@ func TestScript(t *testing.T) {
 			env.Setenv(userPIN.variable, "user-pin")
 			env.Setenv(soPIN.variable, "officer-pin")
 			env.Setenv("LIBRARY", harness.Repository("build/libwarphsm.so"))
+			env.Setenv("OPENSSL4", filepath.Join(*harness.OpenSSL4, "bin/openssl"))
 			env.Values[testKey{}] = env.T()
 			return nil
 		},

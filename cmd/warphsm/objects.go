@@ -44,6 +44,7 @@ var classNames = map[ck.Class]string{
 // listedUses are those that the commands report.
 var listedUses = []mechanisms.Use{
 	mechanisms.Sign, mechanisms.Verify, mechanisms.Encrypt, mechanisms.Decrypt, mechanisms.Wrap, mechanisms.Unwrap, mechanisms.Derive,
+	mechanisms.Encapsulate, mechanisms.Decapsulate,
 }
 
 // can reports whether a key has a use. Its attributes may permit one that no mechanism gives its kind.
@@ -52,6 +53,8 @@ func (o object) can(use mechanisms.Use) bool {
 		return false
 	}
 	switch kind := o.kind(); {
+	case use == mechanisms.Encapsulate || use == mechanisms.Decapsulate:
+		return kind.Type == ck.KeyMLKEM // SM9's are listed as derive
 	case use == mechanisms.Derive && o.class() == ck.ClassPublicKey:
 		return kind == keyfile.SM9Enc // encapsulation
 	case kind.User() != nil && o.class() == ck.ClassPrivateKey, kind == keyfile.SM9Exchange, kind == keyfile.SM9ExchangeUser:
@@ -73,7 +76,7 @@ type objectRow struct {
 
 // rowAttributes returns all that row reads.
 func rowAttributes() []ck.Attribute {
-	attributes := []ck.Attribute{ck.ClassAttr, ck.Label, ck.ID, ck.KeyTypeAttr, ck.ECParams, ck.SM9ID, ck.SM9HID, ck.AllowedMechanisms, ck.Extractable}
+	attributes := []ck.Attribute{ck.ClassAttr, ck.Label, ck.ID, ck.KeyTypeAttr, ck.ECParams, ck.SM9ID, ck.SM9HID, ck.ParameterSet, ck.AllowedMechanisms, ck.Extractable}
 	for _, use := range listedUses {
 		attributes = append(attributes, use.Permit())
 	}

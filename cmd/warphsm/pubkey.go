@@ -18,7 +18,7 @@ func newPubkey() *cobra.Command {
 	output, format := standardStream, "pem"
 	cmd := &cobra.Command{Use: "pubkey KEY", Short: "Export the public half of a key", Args: arguments(1, 1)}
 	addOutputFlag(cmd, &output, "write to `FILE`")
-	addChoice(cmd, &format, "format", "the form, where hex is the bare point", "pem", "der", "hex")
+	addChoice(cmd, &format, "format", "the form, where hex is the bare point or key", "pem", "der", "hex")
 	return withKey(cmd, (*session).publicKey, func(cmd *cobra.Command, k *key, _ []string) error {
 		if k.class() == ck.ClassSecretKey {
 			return fmt.Errorf("%q is a secret key, which has no public half", k.label())
@@ -31,7 +31,7 @@ func newPubkey() *cobra.Command {
 			return emitDER(cmd, output, publicFile, format, label, der)
 		}
 		point := keyfile.Point(k.Template)
-		if k.kind().IsSM9() {
+		if point == nil && k.class() == ck.ClassPublicKey && k.kind().Type != ck.KeyRSA {
 			point = k.Bytes(ck.Value)
 		} else if point == nil {
 			return usagef("a key of type %s is not a point; choose pem or der", k.kind().Name)

@@ -29,11 +29,11 @@ func encryptForGmSSL(k *key, flags *cipherFlags, plain []byte) ([]byte, error) {
 	if len(plain) == 0 || len(plain) > maxGmSSLMessage || sm9Modes[flags.mode] != 0 {
 		return nil, usagef("GmSSL reads SM9 messages of 1 to %d bytes, and only in the mode xor", maxGmSSLMessage)
 	}
-	out, err := k.require("the identity is not valid", "sm9-encapsulate", lengthParam(uint32(len(plain)+sm3.Size)), []byte(flags.identity))
+	keys, c1, err := k.encapsulateSM9(flags.identity, uint32(len(plain)+sm3.Size))
 	if err != nil {
 		return nil, err
 	}
-	c1, keys, c2 := out[0], out[1], make([]byte, len(plain))
+	c2 := make([]byte, len(plain))
 	defer clear(keys)
 	subtle.XORBytes(c2, plain, keys)
 	return cipherfile.MarshalSM9(0, slices.Concat(c1, gmsslMAC(keys, c2), c2)), nil

@@ -37,6 +37,8 @@ func forSM9(cmd *cobra.Command) *cobra.Command {
 		_ = cmd.Flags().MarkHidden("id")
 	case "verify":
 		usages["id"] = "the signer's `IDENTITY`"
+	case "encapsulate":
+		cmd.Use = "encapsulate MASTER"
 	case "encrypt":
 		usages["format"] = "the ciphertext's layout (default der): " + strings.Join(sm9Cipher.formats, ", ")
 	}

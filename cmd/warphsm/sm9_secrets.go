@@ -19,7 +19,7 @@ import (
 	"github.com/warphsm/warphsm/mechanisms/sm9"
 )
 
-// This file holds the SM9 commands that agree on a secret: key encapsulation and key exchange.
+// This file holds SM9's key exchange, and what it shares with encapsulation.
 
 const maxPointFile = 4 << 10
 
@@ -31,7 +31,7 @@ type secretFlags struct {
 
 func (f *secretFlags) add(cmd *cobra.Command) {
 	f.output = standardStream
-	cmd.Flags().Uint32Var(&f.length, "length", 16, "the secret's length in `BYTES`")
+	cmd.Flags().Uint32Var(&f.length, "length", 16, "an SM9 secret's length in `BYTES`")
 	addOutputFlag(cmd, &f.output, "write the secret, in hex, to `FILE`")
 }
 
@@ -66,42 +66,6 @@ func readPoint(cmd *cobra.Command, path string) ([]byte, error) {
 		return point, nil
 	}
 	return nil, fmt.Errorf("%s does not hold an SM9 point", path)
-}
-
-func newEncapsulate() *cobra.Command {
-	var flags secretFlags
-	var identity, ciphertext string
-	cmd := &cobra.Command{Use: "encapsulate MASTER", Short: "Draw a secret that only one identity can recover", Args: arguments(1, 1)}
-	flags.add(cmd)
-	requiredIdentity(cmd, &identity, "id", "the recipient's `IDENTITY`")
-	requiredFlag(cmd, &ciphertext, "ciphertext", "write what the recipient needs, as DER, to `FILE`")
-	return withPublicKey(cmd, (*session).recipientKey, func(cmd *cobra.Command, k *key, _ []string) error {
-		out, err := k.require("the identity is not valid", "sm9-encapsulate", lengthParam(flags.length), []byte(identity))
-		if err != nil {
-			return err
-		}
-		if err := writeFile(cmd, ciphertext, publicFile, cipherfile.MarshalPoint(out[0])); err != nil {
-			return err
-		}
-		return flags.emit(cmd, out[1])
-	})
-}
-
-func newDecapsulate() *cobra.Command {
-	var flags secretFlags
-	cmd := &cobra.Command{Use: "decapsulate KEY FILE", Short: "Recover an encapsulated secret", Args: arguments(2, 2)}
-	flags.add(cmd)
-	return withPrivateKey(cmd, func(cmd *cobra.Command, k *key, args []string) error {
-		point, err := readPoint(cmd, args[0])
-		if err != nil {
-			return err
-		}
-		out, err := k.require("the ciphertext is not a point of the curve", "sm9-decapsulate", lengthParam(flags.length), point)
-		if err != nil {
-			return err
-		}
-		return flags.emit(cmd, out[0])
-	})
 }
 
 func newExchange() *cobra.Command {

@@ -32,6 +32,9 @@ var foreignAlgorithms = map[string]string{
 }
 
 func errAlgorithm(oid string) error {
+	if last, found := strings.CutPrefix(oid, "2.16.840.1.101.3.4.3."); found && len(last) == 2 && last >= "20" && last <= "31" {
+		oid = "SLH-DSA"
+	}
 	return fmt.Errorf("the key's algorithm is %s, which a token does not have", cmp.Or(foreignAlgorithms[oid], oid))
 }
 

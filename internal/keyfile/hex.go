@@ -2,6 +2,7 @@ package keyfile
 
 import (
 	"crypto/x509/pkix"
+	"encoding/asn1"
 	"errors"
 	"fmt"
 	"math/big"
@@ -30,7 +31,11 @@ func (r *reader) readHex(value []byte) error {
 	case kind.OID != nil && r.Options.Public:
 		return r.add(kind.fromPoint(value), nil)
 	case kind.OID != nil:
-		return r.add(kind.fromPKCS8(der.MarshalPKCS8(pkix.AlgorithmIdentifier{Algorithm: kind.OID}, value)))
+		var inner any = value
+		if kind.isLattice() { // bare, so that the length tells a seed from an expanded key
+			inner = asn1.RawValue{FullBytes: value}
+		}
+		return r.add(kind.fromPKCS8(der.MarshalPKCS8(pkix.AlgorithmIdentifier{Algorithm: kind.OID}, inner)))
 	case kind.IsSM9() && !kind.IsSM9User() && len(value) == 32:
 		return r.readDER(der.Of(new(big.Int).SetBytes(value)), kind)
 	case kind.IsSM9() && (len(value) == sm9G1Size || len(value) == sm9G2Size):

@@ -67,7 +67,11 @@ func (k *Key) narrow(kind *Kind) {
 	}
 }
 
+// fromPoint takes a public key that is one string.
 func (k *Kind) fromPoint(point []byte) *Key {
+	if k.isLattice() {
+		return &Key{Kind: k, Public: k.Template(ck.ClassPublicKey, ck.Value.Bytes(point))}
+	}
 	return &Key{Kind: k, Public: k.Template(ck.ClassPublicKey, ck.ECPoint.Bytes(der.Of(point)))}
 }
 
@@ -102,9 +106,18 @@ func PublicHalf(private ck.Template) (ck.Template, error) {
 		public.Set(ck.SM9HID.Bytes(hid))
 		return public, nil
 	}
+	class, _ := private.Kind()
 	switch kind, point := KindOf(private), Point(private); {
+	case kind.isLattice() && class == ck.ClassPublicKey:
+		return kind.fromPoint(private.Bytes(ck.Value)).Public, nil
 	case point != nil && (kind.Curve != nil || kind.OID != nil):
 		return kind.fromPoint(point).Public, nil
+	case kind.isLattice():
+		key, err := parsePublicKeyInfo(private.Bytes(ck.PublicKeyInfo))
+		if err != nil {
+			return nil, err
+		}
+		return key.Public, nil
 	case kind.Type == ck.KeyRSA && private.Bytes(ck.Modulus) != nil:
 		return kind.Template(ck.ClassPublicKey, ck.Modulus.Bytes(private.Bytes(ck.Modulus)), ck.PublicExponent.Bytes(private.Bytes(ck.PublicExponent))), nil
 	default:

@@ -10,6 +10,9 @@ import (
 	"github.com/warphsm/warphsm/ck"
 	"github.com/warphsm/warphsm/mechanisms/eckey"
 	"github.com/warphsm/warphsm/mechanisms/eddsa"
+	"github.com/warphsm/warphsm/mechanisms/mldsa"
+	"github.com/warphsm/warphsm/mechanisms/mlkem"
+	"github.com/warphsm/warphsm/mechanisms/pqkey"
 )
 
 // A Kind is a sort of key as a person names it: a key type together with its curve or purpose.
@@ -47,6 +50,10 @@ var (
 	RSAPSS = &Kind{Name: "rsa-pss", Type: ck.KeyRSA, Generate: ck.RSAPKCSKeyPairGen, Bits: 3072, Fixed: allowing(
 		ck.RSAPKCSPSS, ck.SHA1RSAPKCSPSS, ck.SHA224RSAPKCSPSS, ck.SHA256RSAPKCSPSS, ck.SHA384RSAPKCSPSS, ck.SHA512RSAPKCSPSS)}
 
+	mlKinds = slices.Concat(
+		parameterSets(mldsa.Family, ck.MLDSAKeyPairGen, "ml-dsa-44", "ml-dsa-65", "ml-dsa-87"),
+		parameterSets(mlkem.Family, ck.MLKEMKeyPairGen, "ml-kem-512", "ml-kem-768", "ml-kem-1024"))
+
 	SM4  = &Kind{Name: "sm4", Type: ck.KeySM4, Generate: ck.SM4KeyGen, Secret: true}
 	AES  = &Kind{Name: "aes", Type: ck.KeyAES, Generate: ck.AESKeyGen, Bits: 256, Secret: true}
 	HMAC = &Kind{Name: "hmac", Type: ck.KeyGenericSecret, Generate: ck.GenericSecretKeyGen, Bits: 256, Secret: true}
@@ -58,7 +65,7 @@ var (
 	SM9EncUser      = &Kind{Name: "sm9-enc-user", Type: ck.KeySM9Enc, Generate: NotGenerated, Fixed: hid(3)}
 	SM9ExchangeUser = &Kind{Name: "sm9-exchange-user", Type: ck.KeySM9Enc, Generate: NotGenerated, Fixed: hid(2)}
 
-	Kinds = append(slices.Clip(curveKinds), Ed25519, Ed448, X25519, X448, RSAPSS, RSA, SM4, AES, HMAC,
+	Kinds = append(slices.Concat(curveKinds, []*Kind{Ed25519, Ed448, X25519, X448, RSAPSS, RSA}, mlKinds), SM4, AES, HMAC,
 		&Kind{Name: "sm4-xts", Type: ck.KeySM4XTS, Generate: ck.SM4XTSKeyGen, Secret: true},
 		&Kind{Name: "zuc", Type: ck.KeyZUC, Generate: ck.ZUCKeyGen, Secret: true},
 		&Kind{Name: "chacha20", Type: ck.KeyChaCha20, Generate: ck.ChaCha20KeyGen, Secret: true},
@@ -75,6 +82,16 @@ func kindsOf(curves []*eckey.Curve) (kinds []*Kind) {
 func rfc8410(c *eddsa.Curve, generate ck.Mechanism) *Kind {
 	return &Kind{Name: c.Name, Type: c.Type, Generate: generate, Fixed: ck.Template{ck.ECParams.Bytes(c.Params)}, OID: c.OID}
 }
+
+func parameterSets(family *pqkey.Family, generate ck.Mechanism, names ...string) (kinds []*Kind) {
+	for i, set := range family.Sets {
+		kinds = append(kinds, &Kind{Name: names[i], Type: family.Type, Generate: generate, Fixed: ck.Template{ck.Ulong(ck.ParameterSet, set.Number)}, OID: set.OID})
+	}
+	return kinds
+}
+
+// isLattice reports whether the kind is one of ML-DSA or ML-KEM.
+func (k *Kind) isLattice() bool { return slices.Contains(mlKinds, k) }
 
 func allowing(ids ...ck.Mechanism) ck.Template {
 	list, _ := binary.Append(nil, binary.LittleEndian, ids)

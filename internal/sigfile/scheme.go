@@ -30,6 +30,8 @@ func SchemeOf(kind *keyfile.Kind) *Scheme {
 		return &Scheme{c.Messages, c.Digests(), pairLayout(c.Size), nil, messages, digests, nil}
 	case kind.Type == ck.KeyECEdwards:
 		return &Scheme{Mechanism: ck.EdDSA, oid: kind.OID}
+	case kind.Type == ck.KeyMLDSA:
+		return &Scheme{Mechanism: ck.MLDSA, oid: kind.OID}
 	case kind == keyfile.RSA:
 		return &Scheme{Mechanism: ck.SHA256RSAPKCS}
 	case kind == keyfile.RSAPSS:
