@@ -23,8 +23,8 @@ var (
 		"17509b092e845c1266ba0d262cbee6ed0736a96fa347c8bd856dc76b84ebeb96" +
 		"a7cf28d519be3da65f3170153d278ff247efba98a71a08116215bba5c999a7c7")
 
-	generator1Table = sync.OnceValue(func() *bn.G1Table { return bn.NewG1Table(pointG1[field.Element](generator1)) })
-	generator2Table = sync.OnceValue(func() *bn.G2Table { return bn.NewG2Table(pointG2[field.Element](generator2)) })
+	generator1Table = sync.OnceValue(func() *bn.G1Table { return &bn.G1Table{Base: pointG1[field.Element](generator1)} })
+	generator2Table = sync.OnceValue(func() *bn.G2Table { return &bn.G2Table{Base: pointG2[field.Element](generator2)} })
 )
 
 func fromHex(text string) []byte {
@@ -153,9 +153,9 @@ func newMaster(d Domain) *master {
 	m.gTable = sync.OnceValue(func() *bn.GTTable {
 		var g bn.GT[field.Element]
 		bn.DecodeGT(&g, bn.Items{m.g()})
-		return bn.NewGTTable(&g)
+		return &bn.GTTable{Base: &g}
 	})
-	m.pointTable = sync.OnceValue(func() *bn.G1Table { return bn.NewG1Table(pointG1[field.Element](m.point)) })
+	m.pointTable = sync.OnceValue(func() *bn.G1Table { return &bn.G1Table{Base: pointG1[field.Element](m.point)} })
 	return m
 }
 

@@ -48,7 +48,7 @@ func TestMultiplesAgree(t *testing.T) {
 	field.SM9PSub(&p.X, &prime, &element{1})
 	field.SM9P.FromPlain(&p.X, &p.X)
 	field.SM9P.FromPlain(&p.Y, &element{2}) // (-1, 2) is on the curve
-	table := NewG1Table(&p)
+	table := &G1Table{Base: &p}
 	for _, x := range numbers(32, 256, order) {
 		var k Scalars
 		field.SM9N.Decode(&k[0], x.Mod(x, order).FillBytes(make([]byte, field.Size)))
