@@ -11,7 +11,7 @@ import (
 	"sync"
 	"time"
 
-	"github.com/warphsm/warphsm/client"
+	"github.com/warphsm/warphsm/internal/batch"
 )
 
 const (
@@ -166,7 +166,7 @@ func summarise(threads []*thread, cell Cell) *Result {
 		r.Rate += calls * float64(cell.Items)
 		if cell.Workload.Bytes {
 			for _, c := range th.callers {
-				r.ByteRate += calls * float64(messageBytes(&c.In[0], cell.Items)) / float64(len(th.callers))
+				r.ByteRate += calls * float64(batch.PackedSize(&c.In[0], cell.Items)) / float64(len(th.callers))
 			}
 		}
 		latencies = append(latencies, th.latencies...)
@@ -180,13 +180,6 @@ func summarise(threads []*thread, cell Cell) *Result {
 func median[T cmp.Ordered](values []T) T {
 	slices.Sort(values)
 	return values[len(values)/2]
-}
-
-func messageBytes(c *client.Column, items int) (total int) {
-	for i := range items {
-		total += len(c.At(i))
-	}
-	return total
 }
 
 // check looks at the first and last results and a sample between. A verification must also fail

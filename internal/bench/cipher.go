@@ -103,16 +103,11 @@ func encryptSM2(t *Target, items, length int) (*Sample, error) {
 }
 
 func decryptSM2(t *Target, items, length int) (*Sample, error) {
-	sealed, err := encryptSM2(t, items, length)
-	if err != nil {
-		return nil, err
-	}
-	out, err := t.results(Named("sm2-encrypt"), sealed)
-	if err != nil {
-		return nil, err
-	}
 	k, err := knownSM2(t)
-	x := sample(items, []ck.Handle{k.private}, out[0])
-	x.Right = func(i int) bool { return sealed.Right(i) && bytes.Equal(x.Out[0].At(i), sealed.In[0].At(i)) }
-	return x, err
+	if err != nil {
+		return nil, err
+	}
+	sealed, _ := encryptSM2(t, items, length)
+	x := sample(items, []ck.Handle{k.private})
+	return x, t.undoes(x, "sm2-encrypt", sealed, sealed.In[0].At)
 }

@@ -41,8 +41,8 @@ func init() {
 	single := func(function string, m ck.Mechanism) Workload {
 		return Workload{Function: function, Mechanism: m, Length: 32}
 	}
-	add("extract-sign", "extract-sign", Workload{}, (*centre).extractSigning)
-	add("extract-enc", "extract-enc", Workload{}, (*centre).extractDecryption)
+	add("extract-sign", "extract-sign", Workload{}, extractSM9(true))
+	add("extract-enc", "extract-enc", Workload{}, extractSM9(false))
 	for _, name := range []string{"deliver-sign", "deliver-enc", "deliver-device-sign", "deliver-device-enc"} {
 		add(name, name, Workload{}, deliverSM9(strings.HasSuffix(name, "-sign"), strings.Contains(name, "-device-")))
 	}
@@ -126,42 +126,38 @@ func (c *centre) decryptionKey(identity []byte) *gmsm.EncryptPrivateKey {
 	return key
 }
 
-func (c *centre) signingKey(identity []byte) *gmsm.SignPrivateKey {
+// userKey is gmsm's key for an identity, as 04‖point.
+func (c *centre) userKey(signing bool, identity []byte) []byte {
+	if !signing {
+		return c.decryptionKey(identity).Bytes()
+	}
 	key, _ := c.signing.GenerateUserKey(identity, sm9.SigningHID)
-	return key
+	return key.Bytes()
 }
 
-func (c *centre) extractSigning(items, _ int) (*Sample, error) {
-	x := sample(items, []ck.Handle{c.signers.private}, Random(items, identitySize))
-	x.Right = func(i int) bool { return bytes.Equal(c.signingKey(x.In[0].At(i)).Bytes(), x.Out[0].At(i)) }
-	return x, nil
-}
-
-func (c *centre) extractDecryption(items, _ int) (*Sample, error) {
-	x := sample(items, []ck.Handle{c.recipients.private}, Random(items, identitySize))
-	x.Right = func(i int) bool { return bytes.Equal(c.decryptionKey(x.In[0].At(i)).Bytes(), x.Out[0].At(i)) }
-	return x, nil
-}
-
-// deliverSM9 checks a key by wrapping gmsm's as docs/sm9.md says, with the same nonce.
-func deliverSM9(signing, perDevice bool) sm9Sampler {
+func extractSM9(signing bool) sm9Sampler {
 	return func(c *centre, items, _ int) (*Sample, error) {
 		master := c.recipients
 		if signing {
 			master = c.signers
 		}
 		x := sample(items, []ck.Handle{master.private}, Random(items, identitySize))
+		x.Right = func(i int) bool { return bytes.Equal(c.userKey(signing, x.In[0].At(i)), x.Out[0].At(i)) }
+		return x, nil
+	}
+}
+
+// deliverSM9 checks a key by wrapping gmsm's as docs/sm9.md says, with the same nonce.
+func deliverSM9(signing, perDevice bool) sm9Sampler {
+	return func(c *centre, items, _ int) (*Sample, error) {
+		x, _ := extractSM9(signing)(c, items, 0)
 		wrapping, transport, err := c.secretKey(ck.KeySM4, ck.Wrap, ck.Unwrap)
 		x.Wrapping, x.Right = wrapping, func(i int) bool {
 			identity, wrapped, secret := x.In[0].At(i), x.Out[0].At(i), transport
-			key := c.decryptionKey(identity).Bytes()
-			if signing {
-				key = c.signingKey(identity).Bytes()
-			}
 			if perDevice {
 				secret = sm9test.DeviceSecret(transport, identity)
 			}
-			return bytes.Equal(wrapped, sm9test.Wrap(key, secret, wrapped, identity))
+			return bytes.Equal(wrapped, sm9test.Wrap(c.userKey(signing, identity), secret, wrapped, identity))
 		}
 		return x, err
 	}
@@ -193,7 +189,7 @@ func (c *centre) verifySigner(items, length int) (*Sample, error) {
 
 // verifyEach gives every item an identity of its own. It signs here, where a key needs no object.
 func (c *centre) verifyEach(items, length int) (*Sample, error) {
-	extraction, _ := c.extractSigning(items, 0)
+	extraction, _ := extractSM9(true)(c, items, 0)
 	keys, err := c.results(Named("sm9-extract-sign"), extraction)
 	if err != nil {
 		return nil, err
@@ -222,8 +218,8 @@ func (c *centre) encapsulate(items, _ int) (*Sample, error) {
 }
 
 // undoes makes x the reverse of a sample: its input is that one's first output, and its output is want.
-func (c *centre) undoes(x *Sample, workload string, sent *Sample, want func(i int) []byte) error {
-	out, err := c.results(Named(workload), sent)
+func (t *Target) undoes(x *Sample, workload string, sent *Sample, want func(i int) []byte) error {
+	out, err := t.results(Named(workload), sent)
 	if err == nil {
 		x.In, x.Param = out[:1], sent.Param
 		x.Right = func(i int) bool { return sent.Right(i) && bytes.Equal(x.Out[0].At(i), want(i)) }

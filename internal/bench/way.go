@@ -5,6 +5,8 @@ import (
 	"fmt"
 	"slices"
 
+	"github.com/warphsm/warphsm/internal/batch"
+
 	"github.com/warphsm/warphsm/ck"
 	"github.com/warphsm/warphsm/client"
 )
@@ -173,7 +175,7 @@ func (c *caller) twin(inParts bool) func() error {
 
 // Prefixed returns the stream of a twin that takes messages.
 func Prefixed(messages *client.Column, items int) []byte {
-	stream := make([]byte, 0, 4*items+messageBytes(messages, items))
+	stream := make([]byte, 0, 4*items+batch.PackedSize(messages, items))
 	for i := range items {
 		stream = append(binary.LittleEndian.AppendUint32(stream, uint32(len(messages.At(i)))), messages.At(i)...)
 	}
