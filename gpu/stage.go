@@ -163,7 +163,7 @@ func (s *stage) result(d *deviceColumn, c batch.Column, from, to int) transfer {
 
 func (s *stage) output(d *deviceColumn, c batch.Column, from, to int, mayBeDirect bool) {
 	t := s.result(d, c, from, to)
-	if mayBeDirect && c.Spans == nil && c.Stride == c.Width {
+	if mayBeDirect && c.Packed() {
 		t.host = s.sharedAt(t.column.Data[:t.size])
 	}
 	if t.host != 0 {
@@ -210,16 +210,12 @@ func (s *stage) unpack(transfers []transfer) {
 			continue
 		}
 		c, results := &t.column, s.memory[t.at:t.at+t.size]
-		if c.Spans == nil && c.Stride == c.Width {
-			batch.CopyPastCache(c.Data, results)
+		if c.Spans == nil {
+			batch.Unpack(c, t.items, results)
 			continue
 		}
 		for i := range t.items {
-			n := copy(c.At(i), results)
-			if c.Spans != nil {
-				n = aligned(n)
-			}
-			results = results[n:]
+			results = results[aligned(copy(c.At(i), results)):]
 		}
 	}
 }

@@ -1,5 +1,7 @@
 package main
 
+import "slices"
+
 // A formula that calls others is Go that calls their assembly. This file lets it be one piece of
 // assembly instead, which spares the calls and the zeroing of Go's temporaries, and in lanes lets
 // sums share their reductions.
@@ -46,11 +48,7 @@ func (f *formula) leaf(b backEnd) *formula {
 		return nil
 	}
 	flat := &formula{name: f.name, params: f.params, result: f.result, inputs: f.inputs}
-	var inputs []*value
-	for _, param := range f.inputs {
-		inputs = append(inputs, param...)
-	}
-	flat.outputs = f.replay(b, inputs)
+	flat.outputs = f.replay(b, slices.Concat(f.inputs...))
 	flat.steps = reachable(flat.outputs)
 	return flat
 }
@@ -61,10 +59,8 @@ func (f *formula) replay(b backEnd, inputs []*value) []*value {
 		f = body
 	}
 	copies, results := map[*value]*value{}, map[*value][]*value{}
-	for _, param := range f.inputs {
-		for _, v := range param {
-			copies[v], inputs = inputs[0], inputs[1:]
-		}
+	for i, v := range slices.Concat(f.inputs...) {
+		copies[v] = inputs[i]
 	}
 	copied := func(values []*value) (all []*value) {
 		for _, v := range values {

@@ -144,7 +144,7 @@ func TestARenewalKeepsNamesOwnersAndOtherAuthorities(t *testing.T) {
 func FuzzParseCertificates(f *testing.F) {
 	f.Add(encodeCertificates(newAuthority(f, time.Hour).certificate, newAuthority(f, time.Hour).certificate))
 	f.Fuzz(func(t *testing.T, text []byte) {
-		all, err := parseCertificates(text)
+		all, err := parseCertificates(AuthorityFile, text)
 		got, want := x509.NewCertPool(), x509.NewCertPool()
 		for _, certificate := range all {
 			got.AddCert(certificate)

@@ -83,8 +83,8 @@ func (f *Folder) Read() (*Party, error) {
 	if next.own, err = parsePair(f.dir, certificate); err != nil {
 		return good, err
 	}
-	if next.authorities, err = parseCertificates(authorities); err != nil {
-		return good, fmt.Errorf("%s %w", filepath.Join(f.dir, AuthorityFile), err)
+	if next.authorities, err = parseCertificates(filepath.Join(f.dir, AuthorityFile), authorities); err != nil {
+		return good, err
 	}
 	next.complete()
 	if err := next.Check(time.Now()); err != nil && good != nil && good.Check(time.Now()) == nil {
@@ -120,8 +120,8 @@ func loadPair(dir string) (tls.Certificate, error) {
 
 // parsePair joins the text of a folder's certificate with the folder's key.
 func parsePair(dir string, certificate []byte) (tls.Certificate, error) {
-	if _, err := parseCertificates(certificate); err != nil {
-		return tls.Certificate{}, fmt.Errorf("%s %w", filepath.Join(dir, CertificateFile), err)
+	if _, err := parseCertificates(filepath.Join(dir, CertificateFile), certificate); err != nil {
+		return tls.Certificate{}, err
 	}
 	key, err := readText(filepath.Join(dir, KeyFile))
 	if err != nil {
@@ -139,7 +139,7 @@ func parsePair(dir string, certificate []byte) (tls.Certificate, error) {
 }
 
 // parseCertificates passes over those that Go cannot read, as x509.CertPool does.
-func parseCertificates(text []byte) (all []*x509.Certificate, err error) {
+func parseCertificates(path string, text []byte) (all []*x509.Certificate, err error) {
 	block, rest := pem.Decode(text)
 	for ; block != nil; block, rest = pem.Decode(rest) {
 		if certificate, err := x509.ParseCertificate(block.Bytes); err == nil && block.Type == certificateBlock {
@@ -148,9 +148,9 @@ func parseCertificates(text []byte) (all []*x509.Certificate, err error) {
 	}
 	switch {
 	case bytes.Contains(rest, []byte("-----BEGIN")):
-		return nil, errors.New("is cut off")
+		return nil, fmt.Errorf("%s is cut off", path)
 	case len(all) == 0:
-		return nil, errors.New("holds no PEM certificate")
+		return nil, fmt.Errorf("%s holds no PEM certificate", path)
 	}
 	return all, nil
 }

@@ -65,11 +65,7 @@ func readCertificates(path string) ([]*x509.Certificate, error) {
 	if err != nil {
 		return nil, err
 	}
-	all, err := parseCertificates(text)
-	if err != nil {
-		return nil, fmt.Errorf("%s %w", path, err)
-	}
-	return all, nil
+	return parseCertificates(path, text)
 }
 
 func encodeCertificates(all ...*x509.Certificate) (text []byte) {
