@@ -1,8 +1,6 @@
 package bench
 
 import (
-	"crypto/ecdsa"
-	"crypto/elliptic"
 	"crypto/sha256"
 	"crypto/sha512"
 	"math/big"
@@ -10,11 +8,10 @@ import (
 
 	"github.com/emmansun/gmsm/sm2"
 
-	"github.com/decred/dcrd/dcrec/secp256k1/v4"
-
 	"github.com/warphsm/warphsm/ck"
 	"github.com/warphsm/warphsm/internal/batch"
 	"github.com/warphsm/warphsm/mechanisms/ec"
+	"github.com/warphsm/warphsm/mechanisms/ec/ectest"
 	"github.com/warphsm/warphsm/mechanisms/eckey"
 	"github.com/warphsm/warphsm/scheduler"
 )
@@ -33,18 +30,13 @@ type scheme struct {
 // A curve is one of ours with someone else's, which checks the results.
 type curve struct {
 	*eckey.Curve
-	other elliptic.Curve
-}
-
-var others = map[string]elliptic.Curve{
-	"sm2": sm2.P256(), "p256": elliptic.P256(), "p384": elliptic.P384(),
-	"secp256k1": secp256k1.S256(), //nolint:staticcheck // the only form of it that crypto/ecdsa takes
+	other *ectest.Peer
 }
 
 func schemes() (all []*scheme) {
 	for _, c := range eckey.Curves {
-		if digests, messages := c.BatchNames(); digests != "" && others[c.Name] != nil {
-			both := curve{c, others[c.Name]}
+		if digests, messages := c.BatchNames(); digests != "" && ectest.Peers[c.Own.Name()] != nil {
+			both := curve{c, ectest.Peers[c.Own.Name()]}
 			all = append(all, &scheme{digests, c.Digests(), 0, both}, &scheme{messages, c.Messages, 64, both})
 		}
 	}
@@ -99,27 +91,16 @@ func (t *Target) generatePair(m ck.Mechanism, public ...ck.Attr) (p *pair, err e
 
 func number(data []byte) *big.Int { return new(big.Int).SetBytes(data) }
 
-func (c curve) publicKey(point []byte) *ecdsa.PublicKey {
-	return &ecdsa.PublicKey{Curve: c.other, X: number(point[:c.Size]), Y: number(point[c.Size:])}
-}
-
 func (s *scheme) accepts(point, input, signature []byte) bool {
-	if len(signature) != 2*s.curve.Size {
-		return false
-	}
-	key, verify := s.curve.publicKey(point), ecdsa.Verify
-	if s.curve.Curve == eckey.SM2 {
-		verify = sm2.Verify
-	}
 	switch s.mechanism {
 	case ck.SM2SM3:
-		input, _ = sm2.CalculateSM2Hash(key, input, nil)
+		input, _ = sm2.CalculateSM2Hash(s.curve.other.Key(point), input, nil)
 	case ck.ECDSASHA256:
 		input = new(sha256.Sum256(input))[:]
 	case ck.ECDSASHA384:
 		input = new(sha512.Sum384(input))[:]
 	}
-	return verify(key, input, number(signature[:s.curve.Size]), number(signature[s.curve.Size:]))
+	return s.curve.other.Accepts(point, input, signature)
 }
 
 func (s *scheme) sign(t *Target, items, length int) (*Sample, error) {

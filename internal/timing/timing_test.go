@@ -103,10 +103,10 @@ func planted() Subject {
 	}}
 }
 
-// nonceProducts takes the secret as the nonce k, and computes kG as signing does.
+// nonceProducts takes the secret as the nonce k, and computes kG with a precomputed table, as signing does.
 func nonceProducts(c *ec.Curve, items int) Subject {
 	return Subject{slices.Clone[[]byte], func(k []byte) {
-		c.BaseMultRange(status, batch.Fixed(out, ec.PointSize), all(k), 0, items)
+		c.MultRange(status, batch.Fixed(out, ec.PointSize), all(k), all(c.Parameters()[ec.PointSize:]), 0, items)
 	}}
 }
 

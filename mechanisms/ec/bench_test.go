@@ -11,10 +11,10 @@ func BenchmarkCurves(b *testing.B) {
 	const items = 1024
 	isa.Each(b, func(b *testing.B) {
 		for _, o := range oracles {
-			ds, publics, digests := column(items, o.Size()), column(items, 2*o.Size()), randomColumn(1, items, o.Size())
+			ds, publics, digests := batch.Blank(items, o.Size()), batch.Blank(items, 2*o.Size()), randomColumn(1, items, o.Size())
 			o.GenerateRange(ds, publics, 0, items)
 			secrets, status := o.secrets(b, ds, items), make([]batch.Status, items)
-			signatures, scratch := column(items, 2*o.Size()), column(items, 2*o.Size())
+			signatures, scratch := batch.Blank(items, 2*o.Size()), batch.Blank(items, 2*o.Size())
 			o.SignRange(signatures, secrets.At, digests, 0, items)
 			for _, op := range []struct {
 				name string

@@ -29,8 +29,6 @@ const (
 	ScalarSize    = field.Size
 	PointSize     = 2 * field.Size
 	SignatureSize = 2 * field.Size
-	SecretSize    = field.Size
-	NonceSize     = 2 * field.Size
 )
 
 // MaxSize is the largest Size of any curve.
@@ -107,11 +105,6 @@ func (c *Curve) Mult(product, k, point []byte) error {
 		return nil
 	}
 	return cmp.Or(c.CheckPoint(point), ErrScalar)
-}
-
-// BaseMultRange writes kG for each item. A scalar outside [1, n-1] gives Malformed and zeros.
-func (c *Curve) BaseMultRange(status []batch.Status, products batch.Column, scalars Keys, from, to int) {
-	c.MultRange(status, products, scalars, nil, from, to)
 }
 
 // MultRange is Mult for each item. A bad scalar or point gives Malformed and zeros. A point that

@@ -2,9 +2,6 @@ package ec
 
 import (
 	"bytes"
-	"crypto/ecdsa"
-	"crypto/elliptic"
-	"crypto/rand"
 	"encoding/hex"
 	"errors"
 	"math/big"
@@ -12,36 +9,25 @@ import (
 	"slices"
 	"testing"
 
-	"github.com/decred/dcrd/dcrec/secp256k1/v4"
-	"github.com/emmansun/gmsm/sm2"
-
 	"github.com/warphsm/warphsm/internal/batch"
 	"github.com/warphsm/warphsm/internal/comb"
 	"github.com/warphsm/warphsm/internal/curve"
 	"github.com/warphsm/warphsm/internal/field"
 	"github.com/warphsm/warphsm/internal/isa"
+	"github.com/warphsm/warphsm/mechanisms/ec/ectest"
 )
 
 var P384, Secp256k1 = NewECDSA("P-384", curve.P384), NewECDSA("secp256k1", curve.Secp256k1)
 
-// An oracle is one of our curves beside someone else's: gmsm's, the standard library's or Decred's.
+// An oracle is one of our curves beside someone else's.
 type oracle struct {
 	*Curve
-	peer   elliptic.Curve
-	sign   func(key *ecdsa.PrivateKey, digest []byte) (r, s *big.Int, err error)
-	verify func(key *ecdsa.PublicKey, digest []byte, r, s *big.Int) bool
+	*ectest.Peer
 }
 
-var oracles = []oracle{
-	{SM2, sm2.P256(), func(k *ecdsa.PrivateKey, e []byte) (*big.Int, *big.Int, error) { return sm2.Sign(rand.Reader, k, e) }, sm2.Verify},
-	{P256, elliptic.P256(), signECDSA, ecdsa.Verify},
-	{P384, elliptic.P384(), signECDSA, ecdsa.Verify},
-	{Secp256k1, secp256k1.S256(), signECDSA, ecdsa.Verify}, //nolint:staticcheck // Its only API that crypto/ecdsa takes.
-}
+func oracleOf(c *Curve) oracle { return oracle{c, ectest.Peers[c.name]} }
 
-func signECDSA(k *ecdsa.PrivateKey, e []byte) (r, s *big.Int, err error) {
-	return ecdsa.Sign(rand.Reader, k, e)
-}
+var oracles = []oracle{oracleOf(SM2), oracleOf(P256), oracleOf(P384), oracleOf(Secp256k1)}
 
 func onEveryECDSA(t *testing.T, test func(*testing.T, oracle)) {
 	onEveryPath(t, func(t *testing.T, o oracle) {
@@ -49,13 +35,6 @@ func onEveryECDSA(t *testing.T, test func(*testing.T, oracle)) {
 			test(t, o)
 		}
 	})
-}
-
-// lift returns a y for x, or nil.
-func (o oracle) lift(x *big.Int) *big.Int {
-	square := new(big.Int).Mul(x, x)
-	square.Add(square, number(o.Parameters()[:o.Size()])).Mul(square, x).Add(square, o.peer.Params().B)
-	return new(big.Int).ModSqrt(square, o.peer.Params().P)
 }
 
 func onEveryPath(t *testing.T, test func(*testing.T, oracle)) {
@@ -68,42 +47,20 @@ func onEveryPath(t *testing.T, test func(*testing.T, oracle)) {
 
 func number(b []byte) *big.Int { return new(big.Int).SetBytes(b) }
 
-func (o oracle) join(numbers ...*big.Int) (b []byte) {
-	for _, x := range numbers {
-		b = append(b, x.FillBytes(make([]byte, o.Size()))...)
-	}
-	return b
-}
-
-func column(items, width int) batch.Column { return batch.Fixed(make([]byte, items*width), width) }
-
 func randomColumn(seed byte, items, width int) batch.Column {
-	c := column(items, width)
+	c := batch.Blank(items, width)
 	_, _ = mathrand.NewChaCha8([32]byte{seed}).Read(c.Data)
 	return c
 }
 
-func (o oracle) order(plus int64) *big.Int {
-	return new(big.Int).Add(o.peer.Params().N, big.NewInt(plus))
-}
+func (o oracle) order(plus int64) *big.Int { return new(big.Int).Add(o.N, big.NewInt(plus)) }
 
 func (o oracle) generator() []byte { return o.Parameters()[2*o.Size():] }
 
-func (o oracle) mult(k, point []byte) []byte {
-	return o.join(o.peer.ScalarMult(number(point[:o.Size()]), number(point[o.Size():]), k)) //nolint:staticcheck // The oracle's only API for points.
-}
-
-func (o oracle) key(d []byte) *ecdsa.PrivateKey {
-	public := o.mult(d, o.generator())
-	return &ecdsa.PrivateKey{PublicKey: ecdsa.PublicKey{Curve: o.peer, X: number(public[:o.Size()]), Y: number(public[o.Size():])}, D: number(d)}
-}
-
-func (o oracle) accepts(d, digest, signature []byte) bool {
-	return o.verify(&o.key(d).PublicKey, digest, number(signature[:o.Size()]), number(signature[o.Size():]))
-}
+func (o oracle) mult(k, point []byte) []byte { return o.Times(number(k), point) }
 
 func (o oracle) secrets(t testing.TB, ds batch.Column, items int) batch.Column {
-	secrets := column(items, o.Size())
+	secrets := batch.Blank(items, o.Size())
 	for i := range items {
 		if err := o.Prepare(secrets.At(i), ds.At(i)); err != nil {
 			t.Fatal(err)
@@ -117,7 +74,7 @@ func (o oracle) edgeScalars() [][]byte {
 	var scalars [][]byte
 	add := func(k *big.Int) {
 		k.Mod(k, o.order(0))
-		scalars = append(scalars, o.join(k), o.join(new(big.Int).Sub(o.order(0), k)))
+		scalars = append(scalars, o.Encode(k), o.Encode(new(big.Int).Sub(o.order(0), k)))
 	}
 	for k := range int64(32) {
 		add(big.NewInt(k + 1))
@@ -136,17 +93,13 @@ func TestProductsAgreeWithTheOracle(t *testing.T) {
 	onEveryPath(t, func(t *testing.T, o oracle) {
 		scalars := batch.Of(append(o.edgeScalars(), slices.Collect(slices.Chunk(randomColumn(1, 61, o.Size()).Data, o.Size()))...)...)
 		items := len(scalars.Spans)
-		ds, points := column(items, o.Size()), column(items, 2*o.Size())
+		ds, points := batch.Blank(items, o.Size()), batch.Blank(items, 2*o.Size())
 		o.GenerateRange(ds, points, 0, items)
 		for name, pointOf := range map[string]Keys{
 			"generator": func(int) []byte { return o.generator() }, "shared": func(int) []byte { return points.At(0) }, "each its own": points.At,
 		} {
-			status, products, single := make([]batch.Status, items), column(items, 2*o.Size()), make([]byte, 2*o.Size())
-			if name == "generator" {
-				o.BaseMultRange(status, products, scalars.At, 0, items)
-			} else {
-				o.MultRange(status, products, scalars.At, pointOf, 0, items)
-			}
+			status, products, single := make([]batch.Status, items), batch.Blank(items, 2*o.Size()), make([]byte, 2*o.Size())
+			o.MultRange(status, products, scalars.At, pointOf, 0, items)
 			for i := range items {
 				want, err := o.mult(scalars.At(i), pointOf(i)), o.Mult(single, scalars.At(i), pointOf(i))
 				if err != nil || status[i] != batch.OK || !bytes.Equal(products.At(i), want) || !bytes.Equal(single, want) {
@@ -164,9 +117,9 @@ func TestTheOracleAcceptsOurSignatures(t *testing.T) {
 	onEveryPath(t, func(t *testing.T, o oracle) {
 		const items = Grain + 11
 		ds, digests := randomColumn(2, items, o.Size()), randomColumn(3, items, o.Size())
-		copy(ds.Data, o.join(big.NewInt(1), o.order(-2)))
-		copy(digests.Data, slices.Concat(o.join(new(big.Int), o.order(0), o.order(1)), bytes.Repeat([]byte{0xff}, o.Size())))
-		secrets, signatures, nonces := o.secrets(t, ds, items), column(items, 2*o.Size()), column(items, 2*o.Size())
+		copy(ds.Data, o.Encode(big.NewInt(1), o.order(-2)))
+		copy(digests.Data, slices.Concat(o.Encode(new(big.Int), o.order(0), o.order(1)), bytes.Repeat([]byte{0xff}, o.Size())))
+		secrets, signatures, nonces := o.secrets(t, ds, items), batch.Blank(items, 2*o.Size()), batch.Blank(items, 2*o.Size())
 		o.SignRange(signatures, secrets.At, digests, 2, items)
 		o.Sign(signatures.At(0), secrets.At(0), digests.At(0))
 		if o.Finish(signatures.At(1), secrets.At(1), digests.At(1), nonces.At(1)) {
@@ -175,7 +128,7 @@ func TestTheOracleAcceptsOurSignatures(t *testing.T) {
 		o.NonceRange(nonces, 0, 3)
 		o.Finish(signatures.At(1), secrets.At(1), digests.At(1), nonces.At(1))
 		for i := range items {
-			if !o.accepts(ds.At(i), digests.At(i), signatures.At(i)) {
+			if !o.Accepts(o.Base(number(ds.At(i))), digests.At(i), signatures.At(i)) {
 				t.Fatalf("signature %d is refused", i)
 			}
 		}
@@ -186,19 +139,19 @@ func TestOnlyTheBadItemsFail(t *testing.T) {
 	onEveryPath(t, func(t *testing.T, o oracle) {
 		const items = 43
 		for _, ds := range []batch.Column{randomColumn(4, items, o.Size()), batch.Shared(randomColumn(5, 1, o.Size()).Data)} {
-			digests, publics, signatures := randomColumn(6, items, o.Size()), column(items, 2*o.Size()), column(items, 2*o.Size())
+			digests, publics, signatures := randomColumn(6, items, o.Size()), batch.Blank(items, 2*o.Size()), batch.Blank(items, 2*o.Size())
 			clear(digests.At(0))
 			for i := range items {
-				r, s, err := o.sign(o.key(ds.At(i)), digests.At(i))
+				signature, err := o.Signature(number(ds.At(i)), digests.At(i))
 				if err := errors.Join(err, o.PublicKey(publics.At(i), ds.At(i))); err != nil {
 					t.Fatal(err)
 				}
-				copy(signatures.At(i), o.join(r, s))
+				copy(signatures.At(i), signature)
 			}
 			want, one := make([]batch.Status, items), big.NewInt(1)
 			for i, bad := range [][]byte{
-				o.join(new(big.Int), one), o.join(one, new(big.Int)), o.join(o.order(0), one), o.join(one, o.order(0)),
-				o.join(one, o.order(-1)), bytes.Repeat([]byte{0xff}, 2*o.Size()), signatures.At(0),
+				o.Encode(new(big.Int), one), o.Encode(one, new(big.Int)), o.Encode(o.order(0), one), o.Encode(one, o.order(0)),
+				o.Encode(one, o.order(-1)), bytes.Repeat([]byte{0xff}, 2*o.Size()), signatures.At(0),
 			} {
 				copy(signatures.At(3+5*i), bad)
 				want[3+5*i] = batch.Rejected
@@ -228,8 +181,8 @@ func TestVerifyWithEqualAndOppositeHalves(t *testing.T) {
 		r := number(o.mult(k, o.generator())[:o.Size()])
 		s := new(big.Int).ModInverse(number(k), o.order(0))
 		s.Mod(s.Lsh(s.Mul(s, r), 1), o.order(0))
-		publics, status := batch.Of(o.generator(), o.mult(o.join(o.order(-1)), o.generator())), make([]batch.Status, 2)
-		o.VerifyRange(status, publics.At, batch.Shared(o.join(r)), batch.Shared(o.join(r, s)), 0, 2)
+		publics, status := batch.Of(o.generator(), o.mult(o.Encode(o.order(-1)), o.generator())), make([]batch.Status, 2)
+		o.VerifyRange(status, publics.At, batch.Shared(o.Encode(r)), batch.Shared(o.Encode(r, s)), 0, 2)
 		if !bytes.Equal(status, []batch.Status{batch.OK, batch.Rejected}) {
 			t.Errorf("statuses are %v", status)
 		}
@@ -240,43 +193,30 @@ func TestVerifyWithEqualAndOppositeHalves(t *testing.T) {
 // signature leads to a point with a chosen x.
 func TestVerifyReducesXModuloN(t *testing.T) {
 	onEveryECDSA(t, func(t *testing.T, o oracle) {
-		params := o.peer.Params()
-		gap := new(big.Int).Sub(params.P, params.N)
+		gap := new(big.Int).Sub(o.P, o.N)
 		for _, c := range []struct {
 			firstX, rMinusX *big.Int
 			valid           bool
-		}{{o.order(1), new(big.Int).Neg(params.N), true}, {big.NewInt(1), gap, false}, {big.NewInt(1), new(big.Int), true}} {
-			x := new(big.Int).Set(c.firstX)
-			var y *big.Int
-			for ; y == nil; y = o.lift(x) {
-				x.Add(x, big.NewInt(1))
-			}
+		}{{o.order(2), new(big.Int).Neg(o.N), true}, {big.NewInt(2), gap, false}, {big.NewInt(2), new(big.Int), true}} {
+			point := o.PointNear(c.firstX, 1)
+			x := number(point[:o.Size()])
 			// With a digest of 0 and r = 2s, the point is 2Q.
 			r, half := new(big.Int).Add(x, c.rMinusX), new(big.Int).Rsh(o.order(1), 1)
 			s := new(big.Int).Mul(r, half)
-			public, signature, digest := o.mult(o.join(half), o.join(x, y)), o.join(r, s.Mod(s, params.N)), make([]byte, o.Size())
-			key := &ecdsa.PublicKey{Curve: o.peer, X: number(public[:o.Size()]), Y: number(public[o.Size():])}
-			if ours, theirs := o.Verify(public, digest, signature), o.verify(key, digest, r, s); ours != c.valid || theirs != c.valid {
+			public, signature, digest := o.Times(half, point), o.Encode(r, s.Mod(s, o.N)), make([]byte, o.Size())
+			if ours, theirs := o.Verify(public, digest, signature), o.Accepts(public, digest, signature); ours != c.valid || theirs != c.valid {
 				t.Errorf("x = %x, r = %x: we say %v and the oracle %v", x, r, ours, theirs)
 			}
 		}
 	})
 }
 
-func unhex(t *testing.T, text string) []byte {
-	b, err := hex.DecodeString(text)
-	if err != nil {
-		t.Fatal(err)
-	}
-	return b
-}
-
 // GB/T 32918.5, annex A.
 func TestWorkedSignature(t *testing.T) {
-	d := unhex(t, "3945208f7b2144b13f36e38ac6d39f95889393692860b51a42fb81ef4df7c5b8")
-	e := unhex(t, "f0b43e94ba45accaace692ed534382eb17e6ab5a19ce7b31f4486fdfc0d28640")
-	k := unhex(t, "59276e27d506861a16680f3ad9c02dccef3cc1fa3cdbe4ce6d54b80deac1bc21")
-	want := unhex(t, "f5a03b0648d2c4630eeac513e1bb81a15944da3827d5b74143ac7eaceee720b3b1b6aa29df212fd8763182bc0d421ca1bb9038fd1f7f42d4840b69c485bbc1aa")
+	d, _ := hex.DecodeString("3945208f7b2144b13f36e38ac6d39f95889393692860b51a42fb81ef4df7c5b8")
+	e, _ := hex.DecodeString("f0b43e94ba45accaace692ed534382eb17e6ab5a19ce7b31f4486fdfc0d28640")
+	k, _ := hex.DecodeString("59276e27d506861a16680f3ad9c02dccef3cc1fa3cdbe4ce6d54b80deac1bc21")
+	want, _ := hex.DecodeString("f5a03b0648d2c4630eeac513e1bb81a15944da3827d5b74143ac7eaceee720b3b1b6aa29df212fd8763182bc0d421ca1bb9038fd1f7f42d4840b69c485bbc1aa")
 	isa.Each(t, func(t *testing.T) {
 		secret, point, public, got := make([]byte, 32), make([]byte, 64), make([]byte, 64), make([]byte, 64)
 		if err := errors.Join(SM2.Prepare(secret, d), SM2.PublicKey(point, k), SM2.PublicKey(public, d)); err != nil {
@@ -289,7 +229,7 @@ func TestWorkedSignature(t *testing.T) {
 }
 
 func TestExchangeAgreesWithTheOracle(t *testing.T) {
-	o, scalars, points := oracles[0], column(4, ScalarSize), column(4, PointSize)
+	o, scalars, points := oracles[0], batch.Blank(4, ScalarSize), batch.Blank(4, PointSize)
 	o.GenerateRange(scalars, points, 0, 4)
 	ours, theirs, shared := make([]byte, o.Size()), make([]byte, o.Size()), make([]byte, 2*o.Size())
 	o.ExchangeSecret(ours, scalars.At(0), scalars.At(1), points.At(1))
@@ -303,28 +243,25 @@ func TestExchangeAgreesWithTheOracle(t *testing.T) {
 func TestBadKeysAreRefused(t *testing.T) {
 	for _, o := range oracles {
 		out := make([]byte, 2*o.Size())
-		for _, d := range [][]byte{nil, make([]byte, o.Size()), o.join(o.order(0)), bytes.Repeat([]byte{1}, o.Size()-1), bytes.Repeat([]byte{1}, o.Size()+1)} {
+		for _, d := range [][]byte{nil, make([]byte, o.Size()), o.Encode(o.order(0)), bytes.Repeat([]byte{1}, o.Size()-1), bytes.Repeat([]byte{1}, o.Size()+1)} {
 			for _, err := range []error{o.Prepare(out, d), o.PublicKey(out, d), o.Mult(out, d, o.generator())} {
 				if !errors.Is(err, ErrScalar) {
 					t.Errorf("%s, d = %x: %v", o.name, d, err)
 				}
 			}
 		}
-		if err := o.Prepare(out, o.join(o.order(-1))); (err != nil) != (o.Curve == SM2) {
+		if err := o.Prepare(out, o.Encode(o.order(-1))); (err != nil) != (o.Curve == SM2) {
 			t.Errorf("%s, d = n-1: %v", o.name, err)
 		}
 		// x + p must not stand in for a small x.
-		params, x := o.peer.Params(), new(big.Int)
-		for o.lift(x) == nil {
-			x.Add(x, big.NewInt(1))
-		}
-		y := o.lift(x)
-		if err := o.CheckPoint(o.join(x, y)); err != nil {
+		lowest := o.PointNear(new(big.Int), 1)
+		x, y, gx := number(lowest[:o.Size()]), number(lowest[o.Size():]), o.generator()[:o.Size()]
+		if err := o.CheckPoint(lowest); err != nil {
 			t.Error(err)
 		}
-		for _, point := range [][]byte{nil, make([]byte, 2*o.Size()), o.generator()[1:], o.join(x.Add(x, params.P), y), o.join(params.Gx, params.Gx)} {
+		for _, point := range [][]byte{nil, make([]byte, 2*o.Size()), o.generator()[1:], o.Encode(x.Add(x, o.P), y), slices.Concat(gx, gx)} {
 			for range comb.PointOnCPU + 1 {
-				if err := o.Mult(out, o.join(big.NewInt(7)), point); !errors.Is(err, ErrPoint) {
+				if err := o.Mult(out, o.Encode(big.NewInt(7)), point); !errors.Is(err, ErrPoint) {
 					t.Fatalf("%s, point %x: %v", o.name, point, err)
 				}
 			}
@@ -359,7 +296,7 @@ func TestDigestsOfOtherLengths(t *testing.T) {
 		d, signature := randomColumn(8, 1, o.Size()).Data, make([]byte, 2*o.Size())
 		for _, length := range []int{1, 20, 31, 32, 33, 47, 49, 64} {
 			digest := randomColumn(9, 1, length).Data
-			if o.Sign(signature, d, digest); !o.accepts(d, digest, signature) {
+			if o.Sign(signature, d, digest); !o.Accepts(o.Base(number(d)), digest, signature) {
 				t.Errorf("%s: the signature of a digest of %d bytes is refused", o.name, length)
 			}
 		}

@@ -8,15 +8,12 @@ import (
 
 func (c *engine[S]) multiply(status []batch.Status, products batch.Column, scalars, points Keys, from, to int) {
 	c.inChunks(from, to, func(w *chunk[S], from, n int) {
-		status, sum := status[from:from+n], curve.Sum[S]{Scalars: w.k[:n], Table: c.group.G}
+		status, sum := status[from:from+n], curve.Sum[S]{Scalars: w.k[:n], Table: c.sharedTable(points, from, n)}
 		for i := range status {
 			status[i] = batch.OK
 			if !c.readScalar(&w.k[i], scalars(from+i)) {
 				status[i], w.k[i] = batch.Malformed, field.Small[S](standIn)
 			}
-		}
-		if points != nil {
-			sum.Table = c.sharedTable(points, from, n)
 		}
 		if sum.Table == nil {
 			sum.Points = w.points[:n]

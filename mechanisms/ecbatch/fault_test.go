@@ -22,34 +22,34 @@ type trial func(t *testing.T, o *oracle, d *big.Int, items int) (job *gpu.Job, r
 
 func signing(t *testing.T, o *oracle, d *big.Int, items int) (*gpu.Job, func(int) bool) {
 	in, out := &Input{Items: items, Data: batch.Fixed(noise(o.Size()*items), o.Size())}, batch.Blank(items, 2*o.Size())
-	return o.signJob(out, &Keys{One: o.secret(t, d)}, in), func(i int) bool { return o.accepts(o.base(d), in.Data.At(i), out.At(i)) }
+	return o.signJob(out, &Keys{One: o.secret(t, d)}, in), func(i int) bool { return o.Accepts(o.Base(d), in.Data.At(i), out.At(i)) }
 }
 
 func verifying(t *testing.T, o *oracle, d *big.Int, items int) (*gpu.Job, func(int) bool) {
 	signed, _ := signing(t, o, d, items)
 	signed.CPU(0, items)
 	status, in := noise(items), &Input{Items: items, Data: signed.In[0]}
-	return o.verifyJob(status, &Keys{One: o.base(d)}, in, signed.Out[0], o.comb(o.base(d), 8)), func(i int) bool { return status[i] == batch.OK }
+	return o.verifyJob(status, &Keys{One: o.Base(d)}, in, signed.Out[0], o.comb(o.Base(d), 8)), func(i int) bool { return status[i] == batch.OK }
 }
 
 func precomputing(t *testing.T, o *oracle, d *big.Int, items int) (*gpu.Job, func(int) bool) {
 	nonces, digest, signature := batch.Blank(items, 2*o.Size()), noise(o.Size()), make([]byte, 2*o.Size())
 	return o.precomputeJob(nonces, items), func(i int) bool {
-		return o.Finish(signature, o.secret(t, d), digest, nonces.At(i)) && o.accepts(o.base(d), digest, signature)
+		return o.Finish(signature, o.secret(t, d), digest, nonces.At(i)) && o.Accepts(o.Base(d), digest, signature)
 	}
 }
 
 func generating(_ *testing.T, o *oracle, _ *big.Int, items int) (*gpu.Job, func(int) bool) {
 	ds, publics := batch.Blank(items, o.Size()), batch.Blank(items, 2*o.Size())
-	return generateJob(ds, publics, items), func(i int) bool { return bytes.Equal(o.base(number(ds.At(i))), publics.At(i)) }
+	return generateJob(ds, publics, items), func(i int) bool { return bytes.Equal(o.Base(number(ds.At(i))), publics.At(i)) }
 }
 
 // encrypting has messages of one byte, so that one in 256 must draw its nonce again.
 func encrypting(t *testing.T, o *oracle, d *big.Int, items int) (*gpu.Job, func(int) bool) {
-	key, err := gmsm.NewPrivateKey(o.encode(d))
+	key, err := gmsm.NewPrivateKey(o.Encode(d))
 	succeed(t, err)
 	out := batch.Blank(items, 1+scheme.Overhead)
-	return encryptJob(noise(items), out, &Keys{One: o.base(d)}, batch.Shared([]byte{7})), func(i int) bool {
+	return encryptJob(noise(items), out, &Keys{One: o.Base(d)}, batch.Shared([]byte{7})), func(i int) bool {
 		message, err := gmsm.Decrypt(key, out.At(i))
 		return err == nil && bytes.Equal(message, []byte{7})
 	}
@@ -59,7 +59,7 @@ func decrypting(t *testing.T, o *oracle, d *big.Int, items int) (*gpu.Job, func(
 	sent, _ := encrypting(t, o, d, items)
 	sent.CPU(0, items)
 	out := batch.Blank(items, 1)
-	return decryptJob(noise(items), out, &Keys{One: o.encode(d)}, sent.Out[0]), func(i int) bool { return out.At(i)[0] == 7 }
+	return decryptJob(noise(items), out, &Keys{One: o.Encode(d)}, sent.Out[0]), func(i int) bool { return out.At(i)[0] == 7 }
 }
 
 func TestSampleShowsAWrongTable(t *testing.T) {
@@ -103,7 +103,7 @@ func TestOneFlippedBitOfTheGeneratorsTable(t *testing.T) {
 	time.Sleep(pause)
 	succeed(t, scheduler.Run(job))
 	status := noise(items)
-	scheduler.Parallel(items, ec.Grain, o.verifyJob(status, &Keys{One: o.base(d)}, &Input{Items: items, Data: job.In[0]}, job.Out[0], nil).CPU)
+	scheduler.Parallel(items, ec.Grain, o.verifyJob(status, &Keys{One: o.Base(d)}, &Input{Items: items, Data: job.In[0]}, job.Out[0], nil).CPU)
 	if good := bytes.Count(status, []byte{batch.OK}); good != items || !right(0) || !right(items-1) {
 		t.Errorf("%d of %d signatures hold", good, items)
 	}
@@ -113,7 +113,7 @@ func TestPoolDropsItsNoncesWhenAWorkerIsRetired(t *testing.T) {
 	gputest.Faulty(t, "differs", "sm2")
 	SetPool(16)
 	defer SetPool(0)
-	o, nonce := oracles[0], make([]byte, ec.NonceSize)
+	o, nonce := oracles[0], make([]byte, 2*ec.ScalarSize)
 	o.take(nonce)
 	o.pool.awaitFill()
 	spare := o.pool.spare
@@ -130,7 +130,7 @@ func TestNoInputGetsASoundWorkerRetired(t *testing.T) {
 	gputest.Use(t, programs...)
 	onEachCurve(func(t *testing.T, o *oracle) {
 		for _, e := range o.hardDigests() {
-			succeed(t, o.Sign(batch.Blank(1, 2*o.Size()), Keys{One: o.secret(t, plus(o.n, -2))}, &Input{Items: 1, Data: batch.Shared(o.encode(e))}))
+			succeed(t, o.Sign(batch.Blank(1, 2*o.Size()), Keys{One: o.secret(t, plus(o.N, -2))}, &Input{Items: 1, Data: batch.Shared(o.Encode(e))}))
 		}
 	})(t)
 	o := oracles[0]
@@ -138,7 +138,7 @@ func TestNoInputGetsASoundWorkerRetired(t *testing.T) {
 	for range 1500 {
 		succeed(t, scheduler.Run(job))
 	}
-	for _, c := range [][2][]byte{{noise(2 * o.Size()), {1}}, {noise(2 * o.Size()), nil}, {o.base(small(2)), nil}} {
+	for _, c := range [][2][]byte{{noise(2 * o.Size()), {1}}, {noise(2 * o.Size()), nil}, {o.Base(small(2)), nil}} {
 		succeed(t, EncryptSM2(noise(1), batch.Blank(1, len(c[1])+scheme.Overhead), Keys{One: c[0]}, batch.Shared(c[1])))
 	}
 }

@@ -71,7 +71,7 @@ func TestOpenSSLAgrees(t *testing.T) {
 
 			var theirs derSignature
 			_, err = asn1.Unmarshal(pkeyutl("-sign", "-in", "digest"), &theirs)
-			signature, status := o.encode(theirs.R, theirs.S), noise(items)
+			signature, status := o.Encode(theirs.R, theirs.S), noise(items)
 			succeed(t, errors.Join(err, o.Verify(status, Keys{One: public}, in, batch.Shared(signature))))
 			if bytes.Count(status, []byte{batch.OK}) != items || !o.Curve.Curve.Verify(public, digest, signature) {
 				t.Errorf("%s: OpenSSL's signature is refused: %v", o.Name(), status)

@@ -44,7 +44,7 @@ func TestPooledNoncesServeOnceAndAreWiped(t *testing.T) {
 		threads.Wait()
 		seen := map[string]bool{}
 		for i := range 400 {
-			if r := string(signatures.At(i)[:o.Size()]); seen[r] || !o.accepts(o.base(d), digest, signatures.At(i)) {
+			if r := string(signatures.At(i)[:o.Size()]); seen[r] || !o.Accepts(o.Base(d), digest, signatures.At(i)) {
 				t.Fatalf("signature %d is wrong or repeats an r", i)
 			} else {
 				seen[r] = true
@@ -64,7 +64,7 @@ func TestAWipedPoolStillSignsRightly(t *testing.T) {
 		clear(o.pool.memory)
 		o.Quick(first, o.secret(t, d), digest)
 		o.Quick(second, o.secret(t, d), digest)
-		if bytes.Equal(first, second) || !o.accepts(o.base(d), digest, first) {
+		if bytes.Equal(first, second) || !o.Accepts(o.Base(d), digest, first) {
 			t.Errorf("the signatures are %x and %x", first, second)
 		}
 	})(t)

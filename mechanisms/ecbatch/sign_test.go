@@ -25,7 +25,7 @@ func TestSignaturesOfEverySizeOfBatch(t *testing.T) {
 			succeed(t, o.Sign(signatures, Keys{One: o.secret(t, d)}, &Input{Items: items, Data: digests}))
 			for i := range items {
 				r := string(signatures.At(i)[:o.Size()])
-				if seen[r] || (i < 130 || i%17 == 0 || i == items-1) && !o.accepts(o.base(d), digests.At(i), signatures.At(i)) {
+				if seen[r] || (i < 130 || i%17 == 0 || i == items-1) && !o.Accepts(o.Base(d), digests.At(i), signatures.At(i)) {
 					t.Fatalf("signature %d of %d is wrong or repeats an r", i, items)
 				}
 				seen[r] = true
@@ -37,16 +37,16 @@ func TestSignaturesOfEverySizeOfBatch(t *testing.T) {
 func TestSigningHardKeysAndDigests(t *testing.T) {
 	everywhere(t, onEachCurve(func(t *testing.T, o *oracle) {
 		var secrets, digests, publics []byte
-		for _, d := range []*big.Int{small(1), small(2), plus(o.n, -2), o.top(1), o.scalar()} {
+		for _, d := range []*big.Int{small(1), small(2), plus(o.N, -2), o.top(1), o.scalar()} {
 			for _, e := range o.hardDigests() {
-				secrets, digests, publics = append(secrets, o.secret(t, d)...), append(digests, o.encode(e)...), append(publics, o.base(d)...)
+				secrets, digests, publics = append(secrets, o.secret(t, d)...), append(digests, o.Encode(e)...), append(publics, o.Base(d)...)
 			}
 		}
 		items, keys := len(digests)/o.Size(), batch.Fixed(secrets, o.Size())
 		signatures := batch.Blank(items, 2*o.Size())
 		succeed(t, o.Sign(signatures, Keys{Each: keys.At}, &Input{Items: items, Data: batch.Fixed(digests, o.Size())}))
 		for i := range items {
-			if !o.accepts(publics[2*o.Size()*i:][:2*o.Size()], digests[o.Size()*i:][:o.Size()], signatures.At(i)) {
+			if !o.Accepts(publics[2*o.Size()*i:][:2*o.Size()], digests[o.Size()*i:][:o.Size()], signatures.At(i)) {
 				t.Errorf("the signature of %x is wrong", digests[o.Size()*i:][:o.Size()])
 			}
 		}
@@ -70,11 +70,11 @@ func TestMessagesOfEveryLength(t *testing.T) {
 			}
 			d, signatures, status := o.scalar(), batch.Blank(in.Items, 2*o.Size()), noise(in.Items)
 			succeed(t, o.Sign(signatures, Keys{One: o.secret(t, d)}, in))
-			succeed(t, o.Verify(status, Keys{One: o.base(d)}, in, signatures))
+			succeed(t, o.Verify(status, Keys{One: o.Base(d)}, in, signatures))
 			for i, message := range messages {
 				sum.Reset()
 				sum.Write(slices.Concat(in.Z.At(i), message))
-				if status[i] != batch.OK || !o.accepts(o.base(d), sum.Sum(nil), signatures.At(i)) {
+				if status[i] != batch.OK || !o.Accepts(o.Base(d), sum.Sum(nil), signatures.At(i)) {
 					t.Fatalf("a message of %d bytes has status %d, or a wrong signature", len(message), status[i])
 				}
 			}
@@ -97,12 +97,12 @@ func (o *oracle) signWith(t *testing.T, d *big.Int, digests, nonces []byte) batc
 
 // textbook signs as GB/T 32918.2, 6.1 or FIPS 186-5, 6.4.1.
 func (o *oracle) textbook(d, e, k *big.Int) []byte {
-	r := o.mod(number(o.base(k)[:o.Size()]))
+	r := o.mod(number(o.Base(k)[:o.Size()]))
 	if o.Curve != SM2 {
-		return o.encode(r, o.div(o.add(e, o.mul(r, d)), k))
+		return o.Encode(r, o.div(o.add(e, o.mul(r, d)), k))
 	}
 	r = o.add(r, e)
-	return o.encode(r, o.div(o.sub(k, o.mul(r, d)), plus(d, 1)))
+	return o.Encode(r, o.div(o.sub(k, o.mul(r, d)), plus(d, 1)))
 }
 
 func TestKernelsGiveTheKnownSignatures(t *testing.T) {
@@ -127,7 +127,7 @@ func TestKernelsGiveTheKnownSignatures(t *testing.T) {
 // zero puts a zero inside the shared inversions.
 func (o *oracle) unusable(d *big.Int) [][2]*big.Int {
 	k := o.scalar()
-	x := o.mod(number(o.base(k)[:o.Size()]))
+	x := o.mod(number(o.Base(k)[:o.Size()]))
 	if o.Curve != SM2 {
 		return [][2]*big.Int{{small(0), k}, {k, o.neg(o.mul(x, d))}}
 	}
@@ -146,12 +146,12 @@ func TestKernelsWithHardNonces(t *testing.T) {
 			hard = append(hard, [2]*big.Int{k, o.scalar()})
 		}
 		for i, c := range hard {
-			copy(nonces.At(i), o.encode(c[0]))
-			copy(digests.At(i), o.encode(c[1]))
+			copy(nonces.At(i), o.Encode(c[0]))
+			copy(digests.At(i), o.Encode(c[1]))
 		}
 		signatures, exact := o.signWith(t, d, digests.Data, nonces.Data), 0
 		for i := range 2100 {
-			if !o.accepts(o.base(d), digests.At(i), signatures.At(i)) {
+			if !o.Accepts(o.Base(d), digests.At(i), signatures.At(i)) {
 				t.Fatalf("the signature with nonce %x is wrong", nonces.At(i))
 			}
 			if k := number(nonces.At(i)); k.Sign() > 0 && bytes.Equal(signatures.At(i), o.textbook(d, number(digests.At(i)), k)) {

@@ -19,7 +19,7 @@ func TestGeneratedPairsBelongTogether(t *testing.T) {
 		publics, ds, seen := batch.Blank(items, 64), batch.Blank(items, 32), map[string]bool{}
 		succeed(t, GenerateSM2(publics, items, func(from, to int, made batch.Column) { copy(ds.Data[32*from:32*to], made.Data) }))
 		for i := range items {
-			if !bytes.Equal(oracles[0].base(number(ds.At(i))), publics.At(i)) || seen[string(ds.At(i))] {
+			if !bytes.Equal(oracles[0].Base(number(ds.At(i))), publics.At(i)) || seen[string(ds.At(i))] {
 				t.Fatalf("pair %d is wrong or repeated", i)
 			}
 			seen[string(ds.At(i))] = true
@@ -39,9 +39,9 @@ func resized(items [][]byte, by int) batch.Column {
 func TestGmsmDecryptsWhatWeEncrypt(t *testing.T) {
 	everywhere(t, func(t *testing.T) {
 		o := oracles[0]
-		key, err := gmsm.NewPrivateKey(o.encode(o.scalar()))
+		key, err := gmsm.NewPrivateKey(o.Encode(o.scalar()))
 		succeed(t, err)
-		point, messages := o.encode(key.X, key.Y), [][]byte{nil, noise(1), noise(32), noise(33), noise(1000)}
+		point, messages := o.Encode(key.X, key.Y), [][]byte{nil, noise(1), noise(32), noise(33), noise(1000)}
 		for round := range 3 {
 			if round == 2 {
 				messages = append(messages, noise(longPlaintext+1))
@@ -69,11 +69,11 @@ func TestWeDecryptWhatGmsmEncrypts(t *testing.T) {
 		o := oracles[0]
 		var ds, messages, ciphertexts [][]byte
 		for _, d := range append([]*big.Int{o.scalar(), o.scalar(), o.scalar(), o.scalar()}, o.hardScalars()...) {
-			if d.Cmp(plus(o.n, -1)) < 0 {
+			if d.Cmp(plus(o.N, -1)) < 0 {
 				message := noise(1 + 3*len(ds))
-				ciphertext, err := gmsm.Encrypt(rand.Reader, o.publicKey(o.base(d)), message, nil)
+				ciphertext, err := gmsm.Encrypt(rand.Reader, o.Key(o.Base(d)), message, nil)
 				succeed(t, err)
-				ds, messages, ciphertexts = append(ds, o.encode(d)), append(messages, message), append(ciphertexts, ciphertext)
+				ds, messages, ciphertexts = append(ds, o.Encode(d)), append(messages, message), append(ciphertexts, ciphertext)
 			}
 		}
 		ciphertexts[0][70] ^= 1
