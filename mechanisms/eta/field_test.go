@@ -72,11 +72,3 @@ func TestFieldAgreesWithBitByBitArithmetic(t *testing.T) {
 		}
 	}
 }
-
-func BenchmarkMul(b *testing.B) {
-	elements := samples()
-	x, y := elements[len(elements)-1], elements[len(elements)-2]
-	for b.Loop() {
-		x = x.mul(y)
-	}
-}

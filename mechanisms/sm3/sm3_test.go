@@ -3,7 +3,6 @@ package sm3
 import (
 	"bytes"
 	"encoding/hex"
-	"fmt"
 	"math/rand/v2"
 	"slices"
 	"testing"
@@ -45,6 +44,16 @@ func TestSumJoinsParts(t *testing.T) {
 	}
 }
 
+// agree compares the digests of items [from, to) with gmsm's.
+func agree(t *testing.T, digests, prefixes, messages batch.Column, from, to int) {
+	t.Helper()
+	for i := from; i < to; i++ {
+		if want := oracle.Sum(slices.Concat(prefixes.At(i), messages.At(i))); !bytes.Equal(digests.At(i), want[:]) {
+			t.Fatalf("item %d of %d, of %d+%d bytes, is wrong", i, to, len(prefixes.At(i)), len(messages.At(i)))
+		}
+	}
+}
+
 func TestLanesAgreeWithGmsm(t *testing.T) {
 	data := randomBytes(1 << 16)
 	isa.Each(t, func(t *testing.T) {
@@ -63,14 +72,8 @@ func TestLanesAgreeWithGmsm(t *testing.T) {
 			}
 			digests := batch.Fixed(make([]byte, items*Size), Size)
 			SumPairs(digests, prefixes, messages, 1, items)
-			for i := range items {
-				want := oracle.Sum(slices.Concat(prefixes.At(i), messages.At(i)))
-				if i == 0 {
-					clear(want[:])
-				}
-				if !bytes.Equal(digests.At(i), want[:]) {
-					t.Fatalf("item %d of %d, of %d+%d bytes, is wrong", i, items, len(prefixes.At(i)), len(messages.At(i)))
-				}
+			if agree(t, digests, prefixes, messages, 1, items); slices.Max(digests.At(0)) != 0 {
+				t.Fatal("an item before the range has a digest")
 			}
 		}
 	})
@@ -84,34 +87,8 @@ func TestEqualLengthsAgreeWithGmsm(t *testing.T) {
 			for _, length := range []int{0, 1, 23, 24, 55, 56, 63, 64, 87, 88, 101, 102, 119, 120, 128, 200, (longestRun + 1) * blockSize} {
 				messages, from := batch.Column{Data: data, Width: length, Stride: 7}, length%3*20
 				SumPairs(digests, prefixes, messages, from, items)
-				for i := from; i < items; i++ {
-					if want := oracle.Sum(slices.Concat(prefixes.At(i), messages.At(i))); !bytes.Equal(digests.At(i), want[:]) {
-						t.Fatalf("item %d, of %d+%d bytes, is wrong", i, prefixes.Width, length)
-					}
-				}
+				agree(t, digests, prefixes, messages, from, items)
 			}
 		}
 	})
-}
-
-func BenchmarkSumRange(b *testing.B) {
-	data, digests := randomBytes(1<<18), batch.Fixed(make([]byte, 1<<17), Size)
-	sizes := func(sum func(messages batch.Column, items int)) func(*testing.B) {
-		return func(b *testing.B) {
-			for _, size := range []int{64, 4096} {
-				b.Run(fmt.Sprint(size), func(b *testing.B) {
-					b.SetBytes(int64(len(data)))
-					for b.Loop() {
-						sum(batch.Fixed(data, size), len(data)/size)
-					}
-				})
-			}
-		}
-	}
-	isa.Each(b, sizes(func(messages batch.Column, items int) { SumRange(digests, nil, messages, 0, items) }))
-	b.Run("gmsm", sizes(func(messages batch.Column, items int) {
-		for i := range items {
-			oracle.Sum(messages.At(i))
-		}
-	}))
 }

@@ -8,11 +8,12 @@ import (
 	"slices"
 	"testing"
 
+	gmsm3 "github.com/emmansun/gmsm/sm3"
 	gmsm "github.com/emmansun/gmsm/sm9"
 
 	"github.com/warphsm/warphsm/gpu/gputest"
 	"github.com/warphsm/warphsm/internal/batch"
-	"github.com/warphsm/warphsm/internal/field"
+	"github.com/warphsm/warphsm/mechanisms/sm9/bn"
 	"github.com/warphsm/warphsm/mechanisms/sm9/sm9test"
 	"github.com/warphsm/warphsm/scheduler"
 )
@@ -72,14 +73,11 @@ func masterWhose(op *Operation, identity []byte, k *big.Int) *Key {
 	if op == ExtractDecryption {
 		hid, size = EncryptionHID, SigningKeySize-1
 	}
-	var h field.Element
-	encoded, n := make([]byte, field.Size), new(big.Int).SetBytes(fromHex("b640000002a3a6f1d603ab4ff58ec74449f2934b18ea8beee56ee19cd69ecf25"))
-	hashToRange(&h, []byte{prefixH1}, identity, []byte{hid})
-	field.SM9N.Encode(encoded, &h)
-	secret := new(big.Int).Neg(new(big.Int).SetBytes(encoded))
-	if k != nil { // k = s/(h + s), so s = -h·k/(k - 1)
-		secret.Mul(secret.Mul(secret, k), new(big.Int).ModInverse(new(big.Int).Sub(k, big.NewInt(1)), n))
+	h, one := new(big.Int).SetBytes(gmsm3.Kdf(slices.Concat([]byte{1}, identity, []byte{hid}), bn.WideSize)), big.NewInt(1)
+	secret := h.Neg(h.Add(h.Mod(h, new(big.Int).Sub(order, one)), one)) // -H1(identity‖hid)
+	if k != nil {                                                       // k = s/(h + s), so s = -h·k/(k - 1)
+		secret.Mul(secret.Mul(secret, k), new(big.Int).ModInverse(new(big.Int).Sub(k, one), order))
 	}
-	master, _ := exampleMaster(secret.Mod(secret, n).Text(16), hid, size)
+	master, _ := exampleMaster(secret.Mod(secret, order).Text(16), hid, size)
 	return master
 }

@@ -2,6 +2,7 @@ package sm9
 
 import (
 	"bytes"
+	"encoding/binary"
 	"math/rand/v2"
 	"slices"
 	"strings"
@@ -181,9 +182,6 @@ func (j *Job) following(size func(int) int) *Job {
 	return j
 }
 
-func longer(n int) int  { return n + Overhead }
-func shorter(n int) int { return n - Overhead }
-
 // failures gives the status of each item that must fail.
 type failures map[int]batch.Status
 
@@ -214,4 +212,24 @@ func withUsers(test func(w *world, identities [][]byte, keys func(func([]byte) *
 			test(w, slices.Repeat(identities[10:], len(identities)), func(user func([]byte) *Key) []*Key { return only(user(identities[10])) })
 		}
 	}
+}
+
+// encrypt and decrypt run a job in a mode of SM4, or with 0, with the stream cipher.
+func (w *world) encrypt(mode Mode, job *Job, want failures) [][]byte {
+	if job.Mode = mode; mode == 0 {
+		return w.do(Encrypt.Run, job.following(func(n int) int { return n + Overhead }), want)[0]
+	}
+	return w.do(EncryptSM4, job.following(mode.CiphertextSize), want)[0]
+}
+
+func (w *world) decrypt(mode Mode, job *Job, want failures) [][]byte {
+	job.following(func(n int) int { return n - Overhead })
+	if job.Mode = mode; mode == 0 {
+		return w.do(Decrypt.Run, job, want)[0]
+	}
+	out := w.do(DecryptSM4, job.widths(4), want)
+	for i, length := range out[1] {
+		out[0][i] = out[0][i][:binary.LittleEndian.Uint32(length)]
+	}
+	return out[0]
 }

@@ -6,8 +6,6 @@ import (
 	"slices"
 	"testing"
 
-	gmsm3 "github.com/emmansun/gmsm/sm3"
-
 	"github.com/warphsm/warphsm/internal/batch"
 	"github.com/warphsm/warphsm/mechanisms/sm9/bn"
 )
@@ -79,22 +77,13 @@ func refusesCiphertexts(w *world) {
 	bob, message := w.recipient([]byte("Bob")), w.bytes(40)
 	otherHID := &Key{Domain: NewDomain(4, w.encryption.PublicKey().Bytes()[1:])}
 	for _, mode := range []Mode{0, CBC} {
-		encrypt, decrypt, size := Encrypt.Run, Decrypt.Run, longer
-		if mode != 0 {
-			encrypt, decrypt, size = EncryptSM4, DecryptSM4, mode.CiphertextSize
-		}
 		job := w.job([]*Key{w.encPublic, w.encPublic, otherHID, w.encPublic},
-			row(bob.Identity, []byte("bob"), bob.Identity, bob.Identity), row(message, message, message, nil)).following(size)
-		job.Mode = mode
-		sent := w.do(encrypt, job, failures{3: batch.Malformed})[0]
+			row(bob.Identity, []byte("bob"), bob.Identity, bob.Identity), row(message, message, message, nil))
+		sent := w.encrypt(mode, job, failures{3: batch.Malformed})
 		good := sent[0]
 		c := around(good).addBadPoints(0).add(batch.Malformed, good[:Overhead], good[:10], nil).
 			add(batch.Rejected, sent[1], sent[2], flipped(good, PointSize), flipped(good, Overhead-1), flipped(good, len(good)-1))
-		job = w.job(only(bob), c.items).following(shorter)
-		if job.Mode = mode; mode != 0 {
-			job.widths(4)
-		}
-		w.same("plaintext", 2, w.do(decrypt, job, c.want)[0][2][:len(message)], message)
+		w.same("plaintext", 2, w.decrypt(mode, w.job(only(bob), c.items), c.want)[2], message)
 	}
 	c := around(generator1).addBadPoints(0)
 	w.do(Decapsulate.Run, w.job(only(bob), c.items).widths(16), c.want)
@@ -112,14 +101,8 @@ func refusesExchanges(w *world) {
 	finish(c, c.beside(generator1), c.items)
 }
 
-// withIdentities runs each operation that takes identities, under master keys with that secret.
-func (w *world) withIdentities(secret func(hid byte) []byte, c *cases) {
-	master := func(hid byte, size int) *Key {
-		point := make([]byte, size)
-		MasterPublic(point, secret(hid))
-		return &Key{Domain: NewDomain(hid, point), Secret: secret(hid)}
-	}
-	signing, encryption := master(SigningHID, bn.G2Size), master(EncryptionHID, bn.G1Size)
+// withIdentities runs each operation that takes identities, under those master keys.
+func (w *world) withIdentities(signing, encryption *Key, c *cases) {
 	user := func(op *Operation, master *Key, size int) []*Key {
 		key := w.do(op.Run, w.job(only(master), c.items).widths(size), c.want)[0][0]
 		return only(&Key{Domain: master.Domain, Secret: key[1:], Identity: c.items[0]})
@@ -137,17 +120,12 @@ func (w *world) withIdentities(secret func(hid byte) []byte, c *cases) {
 }
 
 func refusesIdentities(w *world) {
-	secrets := map[byte][]byte{SigningHID: w.signMaster.Secret, EncryptionHID: w.encMaster.Secret}
-	w.withIdentities(func(hid byte) []byte { return secrets[hid] }, around([]byte("good")).add(batch.Malformed, nil, w.bytes(MaxIdentitySize+1)))
+	w.withIdentities(w.signMaster, w.encMaster, around([]byte("good")).add(batch.Malformed, nil, w.bytes(MaxIdentitySize+1)))
 }
 
-// The master secret is -H1(identity‖hid).
 func reportsZeroT1(w *world) {
-	unlucky, one := []byte("unlucky"), big.NewInt(1)
-	w.withIdentities(func(hid byte) []byte {
-		h := new(big.Int).SetBytes(gmsm3.Kdf(slices.Concat([]byte{1}, unlucky, []byte{hid}), bn.WideSize))
-		return encoded(h.Sub(order, h.Add(h.Mod(h, new(big.Int).Sub(order, one)), one)))
-	}, around([]byte("lucky")).add(batch.KeyUnusable, unlucky))
+	unlucky := []byte("unlucky")
+	w.withIdentities(masterWhose(ExtractSigning, unlucky, nil), masterWhose(ExtractDecryption, unlucky, nil), around([]byte("lucky")).add(batch.KeyUnusable, unlucky))
 }
 
 // outsideG2 returns a point of the twist y² = x³ + 5u. Its x lies in the prime field.

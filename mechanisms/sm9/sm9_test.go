@@ -1,7 +1,6 @@
 package sm9
 
 import (
-	"encoding/binary"
 	"math/big"
 	"slices"
 	"testing"
@@ -87,27 +86,13 @@ var gmsmModes = map[Mode]gmsm.EncrypterOpts{
 
 func encryptsWithGmsm(w *world, identities [][]byte, keys users) {
 	for mode, options := range gmsmModes {
-		encrypt, decrypt, size := Encrypt.Run, Decrypt.Run, longer
-		if mode != 0 {
-			encrypt, decrypt, size = EncryptSM4, DecryptSM4, mode.CiphertextSize
-		}
 		messages := w.messages(16)
-		job := w.job(only(w.encPublic), identities, messages).following(size)
-		job.Mode = mode
 		var theirs [][]byte
-		for i, ours := range w.do(encrypt, job, nil)[0] {
+		for i, ours := range w.encrypt(mode, w.job(only(w.encPublic), identities, messages), nil) {
 			w.same("gmsm's plaintext", i, must(gmsm.Decrypt(w.gmsmRecipient(identities[i]), identities[i], ours, options)), messages[i])
 			theirs = append(theirs, must(gmsm.Encrypt(w.random, w.encryption.PublicKey(), identities[i], EncryptionHID, messages[i], options)))
 		}
-		job = w.job(keys(w.recipient), theirs).following(shorter)
-		if job.Mode = mode; mode != 0 {
-			job.widths(4)
-		}
-		out := w.do(decrypt, job, nil)
-		for i, message := range out[0] {
-			if mode != 0 {
-				message = message[:binary.LittleEndian.Uint32(out[1][i])]
-			}
+		for i, message := range w.decrypt(mode, w.job(keys(w.recipient), theirs), nil) {
 			w.same("plaintext", i, message, messages[i])
 		}
 	}
