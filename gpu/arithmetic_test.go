@@ -2,20 +2,19 @@ package gpu_test
 
 import (
 	"bytes"
-	"crypto/elliptic"
 	"encoding/binary"
 	"math/big"
 	"math/rand/v2"
 	"slices"
+	"strings"
 	"testing"
 
-	"github.com/decred/dcrd/dcrec/secp256k1/v4"
-	"github.com/emmansun/gmsm/sm2"
 	"golang.org/x/crypto/chacha20"
 
 	"github.com/warphsm/warphsm/gpu"
 	"github.com/warphsm/warphsm/gpu/gputest"
 	"github.com/warphsm/warphsm/internal/batch"
+	"github.com/warphsm/warphsm/mechanisms/ec/ectest"
 )
 
 var arithmetic = &gpu.Program{Name: "arithmetic", SelfTest: func(gpu.Runner) error { return nil }}
@@ -56,14 +55,15 @@ func awkward(p *big.Int) (values []*big.Int) {
 
 func TestFieldsAgreeWithBig(t *testing.T) {
 	gputest.Use(t, "arithmetic")
-	for name, p := range map[string]*big.Int{
-		"sm2p": sm2.P256().Params().P, "sm2n": sm2.P256().Params().N,
-		"p256p": elliptic.P256().Params().P, "p256n": elliptic.P256().Params().N,
-		"p384p": elliptic.P384().Params().P, "p384n": elliptic.P384().Params().N,
-		"secp256k1p": secp256k1.Params().P, "secp256k1n": secp256k1.Params().N,
+	moduli := map[string]*big.Int{
 		"sm9p": number("B640000002A3A6F1D603AB4FF58EC74521F2934B1A7AEEDBE56F9B27E351457D"),
 		"sm9n": number("B640000002A3A6F1D603AB4FF58EC74449F2934B18EA8BEEE56EE19CD69ECF25"),
-	} {
+	}
+	for name, peer := range ectest.Peers {
+		name = strings.ToLower(strings.ReplaceAll(name, "-", ""))
+		moduli[name+"p"], moduli[name+"n"] = peer.P, peer.N
+	}
+	for name, p := range moduli {
 		t.Run(name, func(t *testing.T) { checkField(t, name, p) })
 	}
 }
@@ -104,12 +104,10 @@ func checkField(t *testing.T, name string, p *big.Int) {
 func TestChaChaAgreesWithXCrypto(t *testing.T) {
 	gputest.Use(t, "arithmetic")
 	const items = 50
-	keys, inputs := batch.Fixed(random(2, 32*items), 32), batch.Fixed(random(3, 16*items), 16)
-	out := batch.Fixed(make([]byte, 32*items), 32)
-	run(t, &gpu.Job{
-		Kernel: &gpu.Kernel{Program: arithmetic, Name: "keystream"}, Items: items,
-		Keys: keys.At, In: []batch.Column{inputs}, Out: []batch.Column{out}, CPU: func(int, int) {}, Expect: gputest.Anything,
-	})
+	keys := batch.Fixed(random(2, 32*items), 32)
+	job := keyedJob(items, keys.At)
+	run(t, job)
+	inputs, out := job.In[0], job.Out[0]
 	for i := range items {
 		cipher, err := chacha20.NewUnauthenticatedCipher(keys.At(i), inputs.At(i)[4:])
 		if err != nil {

@@ -31,20 +31,18 @@ func run(t *testing.T, job *gpu.Job) {
 // joinJob hashes a‖b for each item, and sets its status to the mark.
 func joinJob(items int, a, b, out batch.Column, mark byte) *gpu.Job {
 	status := make([]batch.Status, items)
+	hash := func(digest []byte, i int) batch.Status {
+		*(*[sm3.Size]byte)(digest) = sm3.Sum(slices.Concat(a.At(i), b.At(i)))
+		return mark
+	}
 	return &gpu.Job{
 		Kernel: join, Items: items, Params: []byte{mark}, In: []batch.Column{a, b}, Out: []batch.Column{out}, Status: status,
 		CPU: func(from, to int) {
 			for i := from; i < to; i++ {
-				sum := sm3.Sum(slices.Concat(a.At(i), b.At(i)))
-				copy(out.At(i), sum[:])
-				status[i] = mark
+				status[i] = hash(out.At(i), i)
 			}
 		},
-		Expect: func(x *gpu.Sample) {
-			sum := sm3.Sum(slices.Concat(a.At(x.Item), b.At(x.Item)))
-			copy(x.Out[0].Data, sum[:])
-			x.Status[0] = mark
-		},
+		Expect: func(x *gpu.Sample) { x.Status[0] = hash(x.Out[0].Data, x.Item) },
 	}
 }
 

@@ -31,7 +31,7 @@ type patient struct {
 func newPatient(t *testing.T) *patient {
 	h := newHome(t)
 	h.Env = append(h.Env, "WARPHSM_LOG="+h.Path("log"))
-	p := &patient{h, t, h.Load(), storeContent(h)}
+	p := &patient{h, t, h.Load(), h.Store()}
 	p.Check(p.library.Call("C_Initialize", nil))
 	return p
 }
@@ -61,7 +61,7 @@ func (p *patient) works(content []byte, refusal ck.Error, cause string) bool {
 		p.t.Fatalf("the log says %q", log)
 	}
 	expect(p.t, refusal, p.library.Call("C_InitToken", 0, []byte(harness.SOPIN), &[32]byte{'x'}))
-	if !bytes.Equal(storeContent(p.Home), content) {
+	if !bytes.Equal(p.Store(), content) {
 		p.t.Fatal("the file was written to")
 	}
 	return false
@@ -96,7 +96,7 @@ func TestCutOffKeystore(t *testing.T) {
 func TestNewerKeystore(t *testing.T) {
 	p := newPatient(t)
 	withBucket(p.Home, true, func(bucket *bolt.Bucket) error { return bucket.Put([]byte("format"), withChecksum("format", "3")) })
-	if p.works(storeContent(p.Home), ck.TokenNotRecognized, "newer WarpHSM") {
+	if p.works(p.Store(), ck.TokenNotRecognized, "newer WarpHSM") {
 		t.Error("format 3 was accepted")
 	}
 }

@@ -30,12 +30,6 @@ func settle(h *harness.Home, folder string) {
 
 func storePath(h *harness.Home) string { return filepath.Join(h.Dir, "tokens", "0.db") }
 
-func storeContent(h *harness.Home) []byte {
-	content, err := os.ReadFile(storePath(h))
-	h.Check(err)
-	return content
-}
-
 // allFiles returns everything in the home folder, end to end.
 func allFiles(h *harness.Home) []byte {
 	var all bytes.Buffer

@@ -81,18 +81,23 @@ func (p *host) search(secrets *needles) map[string]int {
 	return found
 }
 
-// searchAroundLogout must find the secrets that are in use before the logout, and none after it.
-func (p *host) searchAroundLogout(secrets *needles, inUse ...string) {
-	found := p.search(secrets)
-	for _, name := range inUse {
+func (p *host) wantFound(found map[string]int, names ...string) {
+	p.T.Helper()
+	for _, name := range names {
 		if found[name] == 0 {
-			p.T.Errorf("the scan misses a %s in use; it finds %v", name, found)
+			p.T.Errorf("the scan misses %q, which is in use; it finds %v", name, found)
 		}
 	}
-	p.runOn([]byte{0})
-	if left := p.search(secrets); len(left) > 0 {
-		p.T.Errorf("pieces of secrets are in memory after the logout: %v", left)
+}
+
+func (p *host) wantNone(when string, found map[string]int) {
+	p.T.Helper()
+	if len(found) > 0 {
+		p.T.Errorf("pieces of secrets are in %s: %v", when, found)
 	}
+}
+
+func (p *host) end() {
 	p.Check(failure(p.input.Write([]byte{0})))
 	p.Check(p.command.Wait())
 }

@@ -130,30 +130,9 @@ func startResidue(h *harness.Home, extractions string) *residue {
 	return r
 }
 
-func (r *residue) wantFound(found map[string]int, names ...string) {
-	r.T.Helper()
-	for _, name := range names {
-		if found[name] == 0 {
-			r.T.Errorf("the scan misses %q, which is in use; it finds %v", name, found)
-		}
-	}
-}
-
-func (r *residue) wantNone(when string, found map[string]int) {
-	r.T.Helper()
-	if len(found) > 0 {
-		r.T.Errorf("pieces of secrets are in %s: %v", when, found)
-	}
-}
-
 func withoutSurvivors(found map[string]int) map[string]int {
 	maps.DeleteFunc(found, func(name string, _ int) bool { return strings.HasPrefix(name, survivor) })
 	return found
-}
-
-func (r *residue) end() {
-	r.Check(failure(r.input.Write([]byte{0})))
-	r.Check(r.command.Wait())
 }
 
 func TestNoSecretInFilesOrAfterLogout(t *testing.T) {

@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
-	"slices"
 	"strconv"
 	"testing"
 
@@ -51,8 +50,7 @@ func BenchmarkLargeToken(b *testing.B) {
 				h.Check(failure(fmt.Sscan(h.Run(scale, library, "time"), &times[0][run], &times[1][run], &times[2][run])))
 			}
 			for i, unit := range []string{"ms/open", "ms/find", "ms/pair"} {
-				slices.Sort(times[i][:])
-				b.ReportMetric(1000*times[i][1], unit)
+				b.ReportMetric(1000*harness.Median(times[i][:]), unit)
 			}
 			b.ReportMetric(0, "ns/op")
 		})

@@ -37,7 +37,10 @@ func TestNoSM9KeyAfterLogout(t *testing.T) {
 		h.Check(err)
 		secrets, masters := sm9Needles(h)
 		host := startHost(h, masters, self, "-test.run=^TestNoSM9KeyAfterLogout$")
-		host.searchAroundLogout(secrets, "master key", "signing key", "decryption key")
+		host.wantFound(host.search(secrets), "master key", "signing key", "decryption key")
+		host.runOn([]byte{0})
+		host.wantNone("memory after C_Logout", host.search(secrets))
+		host.end()
 	})
 }
 

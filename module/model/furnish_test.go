@@ -4,7 +4,7 @@ import (
 	"encoding/binary"
 	"math/rand/v2"
 
-	"github.com/emmansun/gmsm/sm2"
+	"github.com/emmansun/gmsm/ecdh"
 	"github.com/emmansun/gmsm/sm9"
 
 	"github.com/warphsm/warphsm/ck"
@@ -96,13 +96,9 @@ func (m *model) furnish() {
 
 	m.peer = []byte{1}
 	for range 2 {
-		peer, err := sm2.NewPrivateKey(m.bytes(32))
+		peer, err := ecdh.P256().NewPrivateKey(m.bytes(32))
 		check(m.t, err)
-		point := make([]byte, 65)
-		point[0] = 4
-		peer.X.FillBytes(point[1:33])
-		peer.Y.FillBytes(point[33:])
-		m.peer = append(m.peer, point...)
+		m.peer = append(m.peer, peer.PublicKey().Bytes()...)
 	}
 	m.peer = append(m.peer, "\x00peer"...)
 	m.save()
