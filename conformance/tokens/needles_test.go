@@ -4,9 +4,11 @@ import (
 	"bytes"
 	"crypto/aes"
 	"crypto/cipher"
+	"crypto/ed25519"
 	"crypto/elliptic"
 	"crypto/sha1"
 	"crypto/sha256"
+	"crypto/sha3"
 	"crypto/sha512"
 	"crypto/subtle"
 	"encoding/binary"
@@ -94,7 +96,11 @@ func (n *needles) addKey(key ck.Template) {
 		n.addScalar("SM2", d, order)
 		n.addScalar("(1+d)^-1", d.ModInverse(d.Add(d, big.NewInt(1)), order), order)
 	case ck.KeyECEdwards:
-		n.addEd25519(value)
+		if len(value) == ed25519.SeedSize {
+			n.addEd25519(value)
+		} else {
+			n.add("Ed448", slices.Concat(value, sha3.SumSHAKE256(value, 2*len(value))))
+		}
 	case ck.KeyRSA:
 		n.addRSA(key)
 	case ck.KeySM4:

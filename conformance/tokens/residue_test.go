@@ -32,6 +32,7 @@ var formsInUse = []string{
 	"token key", "SM2", "(1+d)^-1", "P-256", "P-384", "P-521", "Ed25519", "Ed25519 scalar", "Ed25519 prefix",
 	"SM4", "SM4 round keys", "AES", "AES round keys", "AES inverse round keys", "GHASH key", "HMAC", "HMAC pad", "HMAC midstate",
 	"CKA_PRIVATE_EXPONENT", "CKA_PRIME_1", "CKA_PRIME_2", "CKA_EXPONENT_1", "CKA_EXPONENT_2", "CKA_COEFFICIENT",
+	"CKK_SM4_XTS", "CKK_ZUC", "CKK_CHACHA20", "CKK_EC_MONTGOMERY", "Ed448",
 	"RSA Montgomery constants", "SM9 master key", survivor + "AES", survivor + "Ed25519 scalar", survivor + "CKA_PRIME_1",
 }
 
@@ -64,11 +65,17 @@ func keysToImport(h *harness.Home) (keys []ck.Template) {
 		{ck.KeyAES, 24, ""},
 		{ck.KeyGenericSecret, 40, ""},
 		{ck.KeyHKDF, 200, ""},
+		{ck.KeySM4XTS, 32, ""},
+		{ck.KeyZUC, 16, ""},
+		{ck.KeyChaCha20, 32, ""},
 		{ck.KeySM2, 32, "\x06\x08\x2a\x81\x1c\xcf\x55\x01\x82\x2d"},
 		{ck.KeyEC, 32, "\x06\x08\x2a\x86\x48\xce\x3d\x03\x01\x07"},
 		{ck.KeyEC, 48, "\x06\x05\x2b\x81\x04\x00\x22"},
 		{ck.KeyEC, 66, "\x06\x05\x2b\x81\x04\x00\x23"},
 		{ck.KeyECEdwards, 32, "\x06\x03\x2b\x65\x70"},
+		{ck.KeyECEdwards, 57, "\x06\x03\x2b\x65\x71"},
+		{ck.KeyECMontgomery, 32, "\x06\x03\x2b\x65\x6e"},
+		{ck.KeyECMontgomery, 56, "\x06\x03\x2b\x65\x6f"},
 	} {
 		value := noise(row.size)
 		if row.curve == "" {

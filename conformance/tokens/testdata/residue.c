@@ -9,6 +9,10 @@
 #define CKM_HKDF_DERIVE 0x402AUL
 #define CKM_HKDF_KEY_GEN 0x402CUL
 #define CKK_HKDF 0x42UL
+#define CKK_CHACHA20 0x33UL
+#define CKK_EC_MONTGOMERY 0x41UL
+#define CKM_CHACHA20_POLY1305 0x4021UL
+#define CKM_SHA3_256_HMAC 0x2B1UL
 struct hkdf_params {
 	CK_BBOOL extract, expand;
 	CK_ULONG hash, salt_type, salt, salt_size, salt_key, info, info_size;
@@ -19,6 +23,10 @@ static CK_BYTE pin[32], templates[32 << 10];
 // No block that a cipher gets is all zeros, whose ciphertext is the key of GHASH.
 static CK_BYTE iv[16] = {2};
 static CK_RSA_PKCS_OAEP_PARAMS oaep = {CKM_SHA_1, CKG_MGF1_SHA1, CKZ_DATA_SPECIFIED, NULL, 0};
+static struct {
+	CK_ULONG bits;
+	void *oaep;
+} rsa_aes = {256, &oaep};
 static CK_ULONG templates_size, extractions;
 
 static char stop(void) {
@@ -108,6 +116,25 @@ static void use_cipher(CK_SESSION_HANDLE session, CK_OBJECT_HANDLE key, CK_KEY_T
 		round_trip(session, &mechanisms[type == CKK_AES][i], (struct pair){key, key}, 256);
 }
 
+static void use_other_modes(CK_SESSION_HANDLE session, CK_OBJECT_HANDLE key, CK_KEY_TYPE type) {
+	CK_ULONG ccm[] = {8, 1, 0, 128}, chacha[] = {(CK_ULONG)iv, 12, 0, 0};
+	struct {
+		CK_KEY_TYPE type;
+		int signs;
+		CK_MECHANISM mechanism;
+	} uses[] = {
+		{CKK_AES, 1, {CKM_AES_CMAC, NULL, 0}}, {CKK_SM4, 1, {CKM_SM4_CMAC, NULL, 0}}, {CKK_SM4, 1, {CKM_SM4_CBC_MAC, iv, 16}},
+		{CKK_SM4, 0, {CKM_SM4_CFB, iv, 16}}, {CKK_SM4, 0, {CKM_SM4_OFB, iv, 16}}, {CKK_SM4, 0, {CKM_SM4_CCM, ccm, sizeof ccm}},
+		{CKK_SM4_XTS, 0, {CKM_SM4_XTS, iv, 16}}, {CKK_ZUC, 0, {CKM_ZUC_EEA3, iv, 16}}, {CKK_ZUC, 1, {CKM_ZUC_EIA3, iv, 16}},
+		{CKK_CHACHA20, 0, {CKM_CHACHA20_POLY1305, chacha, sizeof chacha}},
+	};
+	for (size_t i = 0; i < COUNT(uses); i++)
+		if (uses[i].type == type && uses[i].signs)
+			sign_with(session, &uses[i].mechanism, (struct pair){key, key});
+		else if (uses[i].type == type)
+			round_trip(session, &uses[i].mechanism, (struct pair){key, key}, 256);
+}
+
 static void digest_key(CK_OBJECT_HANDLE key) {
 	for (int finish = 0; finish < 2; finish++) {
 		CK_SESSION_HANDLE aside = open_session();
@@ -122,11 +149,12 @@ static void digest_key(CK_OBJECT_HANDLE key) {
 }
 
 static void use_secret_key(CK_SESSION_HANDLE session, CK_OBJECT_HANDLE key) {
-	CK_MECHANISM_TYPE macs[] = {CKM_SHA_1_HMAC, CKM_SHA256_HMAC, CKM_SHA512_HMAC, CKM_SM3_HMAC};
+	CK_MECHANISM_TYPE macs[] = {CKM_SHA_1_HMAC, CKM_SHA256_HMAC, CKM_SHA512_HMAC, CKM_SHA3_256_HMAC, CKM_SM3_HMAC};
 	CK_KEY_TYPE type = number(session, key, CKA_KEY_TYPE);
+	use_other_modes(session, key, type);
 	if (type == CKK_AES || type == CKK_SM4)
 		use_cipher(session, key, type);
-	else
+	else if (type == CKK_GENERIC_SECRET || type == CKK_HKDF)
 		for (size_t i = 0; i < COUNT(macs); i++)
 			sign_with(session, MECHANISM(macs[i]), (struct pair){key, key});
 	if (number(session, key, CKA_VALUE_LEN) <= 64)
@@ -154,7 +182,7 @@ static void use_private_key(CK_SESSION_HANDLE session, CK_OBJECT_HANDLE key) {
 			sign_a_batch(session, CKM_ECDSA, key);
 		sign_with(session, MECHANISM(CKM_ECDSA_SHA256), pair);
 		break;
-	default:
+	case CKK_EC_EDWARDS:
 		sign_with(session, MECHANISM(CKM_EDDSA), pair);
 	}
 }
@@ -183,6 +211,10 @@ static void derive_from(CK_SESSION_HANDLE session, CK_OBJECT_HANDLE key) {
 	case CKK_SM2:
 		OK(p11->C_DeriveKey(session, MECHANISM(CKM_SM2_EXCHANGE), key, NULL, 0, &exchange));
 		break;
+	case CKK_SM4:
+		derive(session, key, CKM_SM4_ECB_ENCRYPT_DATA, "a card's number.", 16);
+		break;
+	case CKK_EC_MONTGOMERY:
 	case CKK_EC: // the first key is the secret that the second comes from, and so for HKDF
 		ecdh.ulPublicDataLen = get(session, key, CKA_EC_POINT, point, sizeof point);
 		derive(session, key, CKM_ECDH1_DERIVE, &ecdh, sizeof ecdh);
@@ -205,6 +237,7 @@ static struct wrapper {
 	{.generate = CKM_AES_KEY_GEN, .wrap = {CKM_AES_CBC_PAD, iv, sizeof iv}},
 	{.generate = CKM_SM4_KEY_GEN, .wrap = {CKM_SM4_KEY_WRAP_KWP, NULL, 0}},
 	{.generate = CKM_SM4_KEY_GEN, .wrap = {CKM_SM4_CBC_PAD, iv, sizeof iv}},
+	{.generate = CKM_RSA_PKCS_KEY_PAIR_GEN, .wrap = {CKM_RSA_AES_KEY_WRAP, &rsa_aes, sizeof rsa_aes}},
 	{.generate = CKM_SM2_KEY_PAIR_GEN, .wrap = {CKM_SM2_ENCRYPT, NULL, 0}},
 	{.generate = CKM_RSA_PKCS_KEY_PAIR_GEN, .wrap = {CKM_RSA_PKCS, NULL, 0}},
 	{.generate = CKM_RSA_PKCS_KEY_PAIR_GEN, .wrap = {CKM_RSA_PKCS_OAEP, &oaep, sizeof oaep}},
@@ -254,7 +287,7 @@ static void travel(CK_SESSION_HANDLE session, CK_OBJECT_HANDLE key) {
 	for (struct wrapper *w = wrappers; w < wrappers + COUNT(wrappers); w++) {
 		CK_BYTE wrapped[2048];
 		CK_ULONG length = sizeof wrapped;
-		if (w->generate == CKM_RSA_PKCS_KEY_PAIR_GEN && !fits_rsa)
+		if (w->generate == CKM_RSA_PKCS_KEY_PAIR_GEN && w->wrap.mechanism != CKM_RSA_AES_KEY_WRAP && !fits_rsa)
 			continue;
 		OK(p11->C_WrapKey(session, &w->wrap, w->keys.public, key, wrapped, &length));
 		OK(p11->C_UnwrapKey(session, &w->wrap, w->keys.private, wrapped, length,
@@ -304,8 +337,18 @@ static void extract(CK_SESSION_HANDLE session, CK_OBJECT_HANDLE master, const WA
 	explicit_bzero(keys, sizeof keys);
 }
 
+// mac_in_lanes runs a batch in which an SM4 key derives what derive_from does.
+static void mac_in_lanes(CK_SESSION_HANDLE session, CK_OBJECT_HANDLE key, const WARPHSM_FUNCTION_LIST *vendor) {
+	CK_BYTE tags[100][16], status[COUNT(tags)];
+	WARPHSM_COLUMN card = {"a card's number.", 16, 16, 0, NULL};
+	OK(vendor->Run(session, &(WARPHSM_BATCH){
+		.operation = "sm4-derive-cmac-sign", .items = COUNT(tags), .keys = &key, .key_count = 1, .status = status,
+		.in = (WARPHSM_COLUMN[]){card, card}, .in_count = 2, .out = &(WARPHSM_COLUMN){tags, sizeof tags, 16, 16, NULL}, .out_count = 1,
+	}));
+}
+
 // The keys that are not private, which outlive the logout.
-static CK_OBJECT_HANDLE survivors[16];
+static CK_OBJECT_HANDLE survivors[32];
 static size_t survivor_count;
 
 // import_keys reads templates, each of which ends with its CKA_CLASS.
@@ -322,6 +365,8 @@ static void import_keys(CK_SESSION_HANDLE session, const WARPHSM_FUNCTION_LIST *
 		OK(p11->C_CreateObject(session, attributes, count, &key));
 		count = 0;
 		read_value(session, key);
+		if (number(session, key, CKA_KEY_TYPE) == CKK_SM4)
+			mac_in_lanes(session, key, vendor);
 		if (number(session, key, CKA_KEY_TYPE) == CKK_SM9_SIGN_MASTER)
 			extract(session, key, vendor);
 		else if (number(session, key, CKA_PRIVATE))
