@@ -1801,7 +1801,7 @@ DATA reversal<>+12(SB)/4, $0x00010203
 GLOBL reversal<>(SB), RODATA|NOPTR, $16
 
 // func ghashBlocks(sum *[16]byte, powers *[256]byte, data []byte)
-// Requires: AVX, AVX512BW, AVX512F, AVX512VL, PCLMULQDQ, VPCLMULQDQ
+// Requires: AVX, AVX512BW, AVX512F, AVX512VL, BMI2, VPCLMULQDQ
 TEXT ·ghashBlocks(SB), NOSPLIT, $0-40
 	MOVQ            sum+0(FP), AX
 	MOVQ            powers+8(FP), CX
@@ -1822,8 +1822,8 @@ wide:
 	MOVQ          $0x0000000000000000, SI
 	VPBROADCASTQ  SI, Z5
 	VMOVDQU32     192(DX), Z6
-	VPSHUFB       Z1, Z6, Z6
 	VMOVDQU32     192(CX), Z7
+	VPSHUFB       Z1, Z6, Z6
 	VPCLMULQDQ    $0x00, Z7, Z6, Z8
 	VPXORD        Z8, Z3, Z3
 	VPCLMULQDQ    $0x01, Z7, Z6, Z8
@@ -1832,8 +1832,8 @@ wide:
 	VPCLMULQDQ    $0x11, Z7, Z6, Z6
 	VPXORD        Z6, Z5, Z5
 	VMOVDQU32     128(DX), Z6
-	VPSHUFB       Z1, Z6, Z6
 	VMOVDQU32     128(CX), Z7
+	VPSHUFB       Z1, Z6, Z6
 	VPCLMULQDQ    $0x00, Z7, Z6, Z8
 	VPXORD        Z8, Z3, Z3
 	VPCLMULQDQ    $0x01, Z7, Z6, Z8
@@ -1842,8 +1842,8 @@ wide:
 	VPCLMULQDQ    $0x11, Z7, Z6, Z6
 	VPXORD        Z6, Z5, Z5
 	VMOVDQU32     64(DX), Z6
-	VPSHUFB       Z1, Z6, Z6
 	VMOVDQU32     64(CX), Z7
+	VPSHUFB       Z1, Z6, Z6
 	VPCLMULQDQ    $0x00, Z7, Z6, Z8
 	VPXORD        Z8, Z3, Z3
 	VPCLMULQDQ    $0x01, Z7, Z6, Z8
@@ -1852,9 +1852,9 @@ wide:
 	VPCLMULQDQ    $0x11, Z7, Z6, Z6
 	VPXORD        Z6, Z5, Z5
 	VMOVDQU32     (DX), Z6
+	VMOVDQU32     (CX), Z7
 	VPSHUFB       Z1, Z6, Z6
 	VPXORD        Z2, Z6, Z6
-	VMOVDQU32     (CX), Z7
 	VPCLMULQDQ    $0x00, Z7, Z6, Z8
 	VPXORD        Z8, Z3, Z3
 	VPCLMULQDQ    $0x01, Z7, Z6, Z8
@@ -1877,41 +1877,84 @@ wide:
 	JMP           wide
 
 wide_done:
-	MOVQ         $0xc200000000000000, SI
-	VPBROADCASTQ SI, X0
+rest:
+	CMPQ          BX, $+16
+	JL            rest_done
+	MOVQ          BX, SI
+	SHRQ          $0x02, SI
+	MOVQ          $-1, DI
+	BZHIQ         SI, DI, DI
+	KMOVW         DI, K1
+	SHRQ          $0x10, DI
+	KMOVW         DI, K2
+	SHRQ          $0x10, DI
+	KMOVW         DI, K3
+	SHRQ          $0x10, DI
+	KMOVW         DI, K4
+	SHRQ          $0x10, DI
+	ADDQ          $+256, CX
+	SUBQ          BX, CX
+	MOVQ          $0x0000000000000000, SI
+	VPBROADCASTQ  SI, Z3
+	MOVQ          $0x0000000000000000, SI
+	VPBROADCASTQ  SI, Z4
+	MOVQ          $0x0000000000000000, SI
+	VPBROADCASTQ  SI, Z5
+	VMOVDQU32.Z   192(DX), K4, Z6
+	VMOVDQU32.Z   192(CX), K4, Z7
+	VPSHUFB       Z1, Z6, Z6
+	VPCLMULQDQ    $0x00, Z7, Z6, Z8
+	VPXORD        Z8, Z3, Z3
+	VPCLMULQDQ    $0x01, Z7, Z6, Z8
+	VPCLMULQDQ    $0x10, Z7, Z6, Z9
+	VPTERNLOGD    $0x96, Z9, Z8, Z4
+	VPCLMULQDQ    $0x11, Z7, Z6, Z6
+	VPXORD        Z6, Z5, Z5
+	VMOVDQU32.Z   128(DX), K3, Z6
+	VMOVDQU32.Z   128(CX), K3, Z7
+	VPSHUFB       Z1, Z6, Z6
+	VPCLMULQDQ    $0x00, Z7, Z6, Z8
+	VPXORD        Z8, Z3, Z3
+	VPCLMULQDQ    $0x01, Z7, Z6, Z8
+	VPCLMULQDQ    $0x10, Z7, Z6, Z9
+	VPTERNLOGD    $0x96, Z9, Z8, Z4
+	VPCLMULQDQ    $0x11, Z7, Z6, Z6
+	VPXORD        Z6, Z5, Z5
+	VMOVDQU32.Z   64(DX), K2, Z6
+	VMOVDQU32.Z   64(CX), K2, Z7
+	VPSHUFB       Z1, Z6, Z6
+	VPCLMULQDQ    $0x00, Z7, Z6, Z8
+	VPXORD        Z8, Z3, Z3
+	VPCLMULQDQ    $0x01, Z7, Z6, Z8
+	VPCLMULQDQ    $0x10, Z7, Z6, Z9
+	VPTERNLOGD    $0x96, Z9, Z8, Z4
+	VPCLMULQDQ    $0x11, Z7, Z6, Z6
+	VPXORD        Z6, Z5, Z5
+	VMOVDQU32.Z   (DX), K1, Z6
+	VMOVDQU32.Z   (CX), K1, Z7
+	VPSHUFB       Z1, Z6, Z6
+	VPXORD        Z2, Z6, Z6
+	VPCLMULQDQ    $0x00, Z7, Z6, Z8
+	VPXORD        Z8, Z3, Z3
+	VPCLMULQDQ    $0x01, Z7, Z6, Z8
+	VPCLMULQDQ    $0x10, Z7, Z6, Z9
+	VPTERNLOGD    $0x96, Z9, Z8, Z4
+	VPCLMULQDQ    $0x11, Z7, Z6, Z6
+	VPXORD        Z6, Z5, Z5
+	VPCLMULQDQ    $0x00, Z0, Z3, Z6
+	VPSHUFD       $0x4e, Z3, Z3
+	VPTERNLOGD    $0x96, Z6, Z3, Z4
+	VPCLMULQDQ    $0x00, Z0, Z4, Z3
+	VPSHUFD       $0x4e, Z4, Z4
+	VPTERNLOGD    $0x96, Z3, Z4, Z5
+	VEXTRACTI64X4 $0x01, Z5, Y3
+	VPXORD        Y3, Y5, Y5
+	VEXTRACTI32X4 $0x01, Y5, X3
+	VPXORD        X3, X5, X2
+	SUBQ          $+256, BX
+	JMP           rest
 
-narrow:
-	CMPQ         BX, $+16
-	JL           narrow_done
-	MOVQ         $0x0000000000000000, SI
-	VPBROADCASTQ SI, X3
-	MOVQ         $0x0000000000000000, SI
-	VPBROADCASTQ SI, X4
-	MOVQ         $0x0000000000000000, SI
-	VPBROADCASTQ SI, X5
-	VMOVDQU32    (DX), X6
-	VPSHUFB      X1, X6, X6
-	VPXORD       X2, X6, X6
-	VMOVDQU32    240(CX), X2
-	VPCLMULQDQ   $0x00, X2, X6, X7
-	VPXORD       X7, X3, X3
-	VPCLMULQDQ   $0x01, X2, X6, X7
-	VPCLMULQDQ   $0x10, X2, X6, X8
-	VPTERNLOGD   $0x96, X8, X7, X4
-	VPCLMULQDQ   $0x11, X2, X6, X2
-	VPXORD       X2, X5, X5
-	VPCLMULQDQ   $0x00, X0, X3, X2
-	VPSHUFD      $0x4e, X3, X3
-	VPTERNLOGD   $0x96, X2, X3, X4
-	VPCLMULQDQ   $0x00, X0, X4, X2
-	VPSHUFD      $0x4e, X4, X4
-	VPTERNLOGD   $0x96, X2, X4, X5
-	VMOVDQA32    X5, X2
-	ADDQ         $+16, DX
-	SUBQ         $+16, BX
-	JMP          narrow
-
-narrow_done:
+rest_done:
 	VMOVDQU32 X2, (AX)
 	XORQ      AX, AX
 	VMOVQ     AX, X16

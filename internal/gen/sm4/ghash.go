@@ -7,24 +7,20 @@ import (
 
 // A product is a sum of 256-bit products that is not yet reduced, one in each 128-bit lane.
 type product struct {
-	newVector         func() vector
 	low, middle, high vector
 }
 
-func newProduct(newVector func() vector) *product {
-	zero := func() vector { return broadcast(newVector, 0) }
-	return &product{newVector, zero(), zero(), zero()}
+func newProduct() *product {
+	return &product{broadcast(build.ZMM, 0), broadcast(build.ZMM, 0), broadcast(build.ZMM, 0)}
 }
 
 func (p *product) multiply(halves uint8, a, b vector) vector {
-	v := p.newVector()
+	v := build.ZMM()
 	build.VPCLMULQDQ(operand.U8(halves), b, a, v)
 	return v
 }
 
-func (p *product) add(a vector, power operand.Mem) {
-	b := p.newVector()
-	build.VMOVDQU32(power, b)
+func (p *product) add(a, b vector) {
 	build.VPXORD(p.multiply(0x00, a, b), p.low, p.low)
 	xor3(p.middle, p.multiply(0x01, a, b), p.multiply(0x10, a, b))
 	build.VPXORD(p.multiply(0x11, a, b), p.high, p.high)
@@ -55,33 +51,33 @@ func ghashBlocks() {
 	build.VBROADCASTI32X4(reversal, reverse)
 	build.VMOVDQU32(sumAt, sum.AsX())
 
-	while("wide", length, 256, 256, func() {
-		p := newProduct(build.ZMM)
+	absorb := func(load func(from operand.Mem, i int, to vector)) {
+		p := newProduct()
 		for i := 3; i >= 0; i-- {
-			blocks := build.ZMM()
-			build.VMOVDQU32(data.Offset(64*i), blocks)
+			blocks, power := build.ZMM(), build.ZMM()
+			load(data, i, blocks)
+			load(powers, i, power)
 			build.VPSHUFB(reverse, blocks, blocks)
 			if i == 0 {
 				build.VPXORD(sum, blocks, blocks)
 			}
-			p.add(blocks, powers.Offset(64*i))
+			p.add(blocks, power)
 		}
 		lanes, upper := p.reduce(polynomial), build.ZMM()
 		build.VEXTRACTI64X4(operand.U8(1), lanes, upper.AsY())
 		build.VPXORD(upper.AsY(), lanes.AsY(), lanes.AsY())
 		build.VEXTRACTI32X4(operand.U8(1), lanes.AsY(), upper.AsX())
 		build.VPXORD(upper.AsX(), lanes.AsX(), sum.AsX())
+	}
+	while("wide", length, 256, 256, func() {
+		absorb(func(from operand.Mem, i int, to vector) { build.VMOVDQU32(from.Offset(64*i), to) })
 	}, data)
-
-	narrowPolynomial := broadcast(build.XMM, 0xc2<<56)
-	while("narrow", length, 16, 16, func() {
-		p, block := newProduct(build.XMM), build.XMM()
-		build.VMOVDQU32(data, block)
-		build.VPSHUFB(reverse.AsX(), block, block)
-		build.VPXORD(sum.AsX(), block, block)
-		p.add(block, powers.Offset(240))
-		build.VMOVDQA32(p.reduce(narrowPolynomial), sum.AsX())
-	}, data)
+	while("rest", length, 16, 256, func() { // which takes the lowest powers
+		masks := wordMasks(length)
+		build.ADDQ(operand.I32(256), powers.Base)
+		build.SUBQ(length, powers.Base)
+		absorb(func(from operand.Mem, i int, to vector) { build.VMOVDQU32_Z(from.Offset(64*i), masks[i], to) })
+	})
 	build.VMOVDQU32(sum.AsX(), sumAt)
 	leave()
 }
