@@ -132,14 +132,20 @@ func (t Template) Flatten() []byte {
 
 // ParseTemplate undoes Template.Flatten. The values are views of flat.
 func ParseTemplate(flat []byte) (Template, error) {
-	t := slices.Grow(Template(nil), min(len(flat)/16, 40)) // room for most objects
+	return make(Template, 0, min(len(flat)/16, UsualAttributes)).AppendFlat(flat)
+}
+
+// UsualAttributes is room for the attributes of most objects.
+const UsualAttributes = 40
+
+// AppendFlat is ParseTemplate into room that the caller has, which may be on its stack.
+func (t Template) AppendFlat(flat []byte) (Template, error) {
 	for len(flat) > 0 {
-		var attr Attr
-		var ok bool
-		if flat, ok = readFields(flat, (*uint64)(&attr.Type), &attr.Value); !ok {
+		if len(flat) < 16 || binary.LittleEndian.Uint64(flat[8:]) > uint64(len(flat)-16) {
 			return nil, AttributeValueInvalid.Errorf("a nested template is cut off")
 		}
-		t = append(t, attr)
+		end := 16 + binary.LittleEndian.Uint64(flat[8:])
+		t, flat = append(t, Attr{Attribute(binary.LittleEndian.Uint64(flat)), flat[16:end:end]}), flat[end:]
 	}
 	return t, nil
 }

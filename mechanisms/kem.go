@@ -1,14 +1,20 @@
 package mechanisms
 
-import "github.com/warphsm/warphsm/ck"
+import (
+	"slices"
 
-// A KEM is a mechanism's part in C_EncapsulateKey and C_DecapsulateKey. The key's type and class are
-// checked before it is called, and so is the length of the ciphertext.
+	"github.com/warphsm/warphsm/ck"
+	"github.com/warphsm/warphsm/internal/erase"
+)
+
+// A KEM is a mechanism's part in C_EncapsulateKey and C_DecapsulateKey. Its functions fill the secret. The
+// key's type and class are checked before they are called, and so is the length of the ciphertext.
 type KEM struct {
 	// Size returns the length of a ciphertext.
-	Size        func(key *Key) int
-	Encapsulate func(public *Key, param, ciphertext []byte, key Draft) error
-	Decapsulate func(private *Key, param, ciphertext []byte, key Draft) error
+	Size func(key *Key) int
+	// SecretSize, unless it is 0, is the length of the secret. A shorter key is its first bytes.
+	SecretSize               int
+	Encapsulate, Decapsulate func(key *Key, param, ciphertext, secret []byte) error
 }
 
 // EncapsulateKey makes a secret key and writes its ciphertext, or says how much room that needs.
@@ -20,10 +26,7 @@ func (m *Mechanism) EncapsulateKey(public *Key, param, out []byte, key *ck.Templ
 	if len(out) < size {
 		return size, ck.BufferTooSmall
 	}
-	if err := m.KEM.Encapsulate(public, param, out[:size], Draft{key, m.catalog}); err != nil {
-		return 0, err
-	}
-	return size, m.catalog.CompleteKey(key)
+	return size, m.share(key, func(secret []byte) error { return m.KEM.Encapsulate(public, param, out[:size], secret) })
 }
 
 // DecapsulateKey makes the secret key that a ciphertext holds.
@@ -34,10 +37,7 @@ func (m *Mechanism) DecapsulateKey(private *Key, param, ciphertext []byte, key *
 	if size := m.KEM.Size(private); len(ciphertext) != size {
 		return ck.WrappedKeyLenRange.Errorf("the ciphertext has %d bytes, and must have %d", len(ciphertext), size)
 	}
-	if err := m.KEM.Decapsulate(private, param, ciphertext, Draft{key, m.catalog}); err != nil {
-		return err
-	}
-	return m.catalog.CompleteKey(key)
+	return m.share(key, func(secret []byte) error { return m.KEM.Decapsulate(private, param, ciphertext, secret) })
 }
 
 func (m *Mechanism) checkKEM(use Use, half *Key, param []byte, key *ck.Template) error {
@@ -48,4 +48,22 @@ func (m *Mechanism) checkKEM(use Use, half *Key, param []byte, key *ck.Template)
 		return m.unsupported(use)
 	}
 	return m.check(use, half, param)
+}
+
+// share erases its own traces, and only around what reads the secret: erasing makes every allocation slow.
+func (m *Mechanism) share(key *ck.Template, fill func(secret []byte) error) error {
+	secret, err := Draft{key, m.catalog}.Secret(m.KEM.SecretSize)
+	if err != nil {
+		return err
+	}
+	if most := m.KEM.SecretSize; most > 0 && len(secret) > most {
+		return ck.TemplateInconsistent.Errorf("the shared secret has %d bytes, not %d", most, len(secret))
+	}
+	if err := erase.Error(func() error { return fill(secret) }); err != nil {
+		return err
+	}
+	if _, keyType := key.Kind(); slices.Contains(GenericSecrets, keyType) {
+		return m.catalog.CompleteKey(key)
+	}
+	return erase.Error(func() error { return m.catalog.CompleteKey(key) })
 }

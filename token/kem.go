@@ -5,7 +5,6 @@ import (
 	"slices"
 
 	"github.com/warphsm/warphsm/ck"
-	"github.com/warphsm/warphsm/internal/erase"
 	"github.com/warphsm/warphsm/mechanisms"
 )
 
@@ -70,7 +69,7 @@ func (v *View) share(s Session, use mechanisms.Use, call ck.Call, handle ck.Hand
 		if err != nil {
 			return 0, err
 		}
-		err = erase.Error(func() error { return fill(m, half.Key, d) })
+		err = fill(m, half.Key, d)
 		if ck.Code(err) != ck.BufferTooSmall {
 			a.slot.count(o, outcome(use, 1, err))
 		}

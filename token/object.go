@@ -43,7 +43,7 @@ type ancestry struct {
 }
 
 func newObject(number ck.Handle, record *keystore.Record) (*object, error) {
-	attrs, err := ck.ParseTemplate(record.Attributes)
+	attrs, err := make(ck.Template, 0, ck.UsualAttributes).AppendFlat(record.Attributes)
 	if err != nil {
 		return nil, ck.DeviceError.Errorf("%w: the attributes of object %d are malformed", keystore.ErrDamaged, number)
 	}
@@ -75,7 +75,7 @@ func readObject(t *keystore.Txn, handle ck.Handle) (*object, error) {
 
 // attributes returns all but the secret ones, as views of the record.
 func (o *object) attributes() ck.Template {
-	attrs, _ := ck.ParseTemplate(o.record.Attributes) // newObject has checked them
+	attrs, _ := make(ck.Template, 0, ck.UsualAttributes).AppendFlat(o.record.Attributes) // newObject has checked them
 	return attrs
 }
 

@@ -79,11 +79,17 @@ func (a access) withSecrets(o *object, use func(ck.Template) error) error {
 func (a access) seal(handle ck.Handle, attrs ck.Template) (*keystore.Record, error) {
 	class, keyType := attrs.Kind()
 	secrets := catalog.All.Secrets(class, keyType)
-	secret := func(attr ck.Attr) bool { return slices.Contains(secrets, attr.Type) }
-	open := func(attr ck.Attr) bool { return !secret(attr) }
+	open, hidden := make(ck.Template, 0, 64), make(ck.Template, 0, 8) // on the stack
+	for _, attr := range attrs {
+		if slices.Contains(secrets, attr.Type) {
+			hidden = append(hidden, attr)
+		} else {
+			open = append(open, attr)
+		}
+	}
 	record := &keystore.Record{
 		Ref: keystore.Ref{ID: recordID(handle), Instance: uint32(handle >> 32)}, Private: attrs.Bool(ck.Private),
-		Attributes: slices.DeleteFunc(slices.Clone(attrs), secret).Flatten(),
+		Attributes: open.Flatten(),
 	}
 	if !hasSecret(class) {
 		return record, nil
@@ -93,9 +99,8 @@ func (a access) seal(handle ck.Handle, attrs ck.Template) (*keystore.Record, err
 		return nil, err
 	}
 	defer key.Release()
-	return record, erase.Error(func() error {
-		flat := slices.DeleteFunc(slices.Clone(attrs), open).Flatten()
-		defer clear(flat)
-		return key.Seal(record, flat)
-	})
+	var flat []byte
+	erase.After(func() { flat = hidden.Flatten() })
+	defer clear(flat)
+	return record, key.Seal(record, flat)
 }

@@ -26,7 +26,10 @@ var Family = &pqkey.Family{Type: ck.KeyMLKEM, SeedSize: mlkem.SeedSize, Sets: []
 
 // Algorithm describes the key type and its mechanisms.
 func Algorithm() mechanisms.Algorithm {
-	kem := &mechanisms.KEM{Size: func(key *mechanisms.Key) int { return halfOf(key).size }, Encapsulate: encapsulate, Decapsulate: decapsulate}
+	kem := &mechanisms.KEM{
+		Size: func(key *mechanisms.Key) int { return halfOf(key).size }, SecretSize: mlkem.SharedKeySize,
+		Encapsulate: encapsulate, Decapsulate: decapsulate,
+	}
 	return mechanisms.Algorithm{KeyTypes: []*mechanisms.KeyType{Family.KeyType()}, Mechanisms: []*mechanisms.Mechanism{
 		Family.Generation(ck.MLKEMKeyPairGen), {ID: ck.MLKEM, Keys: []ck.KeyType{ck.KeyMLKEM}, KEM: kem},
 	}}
@@ -96,30 +99,18 @@ func agree(public encapsulationKey, private decapsulationKey) bool {
 	return err == nil && subtle.ConstantTimeCompare(sent, received) == 1
 }
 
-func encapsulate(public *mechanisms.Key, _, out []byte, key mechanisms.Draft) error {
-	secret, ciphertext, err := halfOf(public).public.Encapsulate(rand.Reader)
-	if err != nil {
-		return err
-	}
-	copy(out, ciphertext)
-	return take(secret, key)
+func encapsulate(public *mechanisms.Key, _, ciphertext, secret []byte) error {
+	shared, sent, err := halfOf(public).public.Encapsulate(rand.Reader)
+	copy(ciphertext, sent)
+	copy(secret, shared)
+	clear(shared[:cap(shared)])
+	return err
 }
 
 // decapsulate gives an unrelated secret for an altered ciphertext, and no error.
-func decapsulate(private *mechanisms.Key, _, ciphertext []byte, key mechanisms.Draft) error {
-	secret, err := halfOf(private).private.Decapsulate(ciphertext)
-	if err != nil {
-		return err
-	}
-	return take(secret, key)
-}
-
-// take makes a key of the shared secret, or of its first bytes.
-func take(secret []byte, key mechanisms.Draft) error {
-	defer clear(secret[:cap(secret)])
-	value, err := key.Secret(len(secret))
-	if err == nil && copy(value, secret) < len(value) {
-		return ck.TemplateInconsistent.Errorf("the shared secret has %d bytes, not %d", len(secret), len(value))
-	}
+func decapsulate(private *mechanisms.Key, _, ciphertext, secret []byte) error {
+	shared, err := halfOf(private).private.Decapsulate(ciphertext)
+	copy(secret, shared)
+	clear(shared)
 	return err
 }

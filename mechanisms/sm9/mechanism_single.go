@@ -155,38 +155,34 @@ func startDecryptSM4(key *mechanisms.Key, param []byte) (mechanisms.Operation, e
 
 // deriveKEM encapsulates for an identity with the master public key, or decapsulates C with a user key.
 func deriveKEM(base *mechanisms.Key, param []byte, key mechanisms.Draft) error {
+	check := identityParam
 	if base.Class == ck.ClassPrivateKey {
-		if err := mechanisms.BytesBetween(PointSize, PointSize)(param); err != nil {
-			return err
-		}
-		return openCapsule(base, param, key, ck.MechanismParamInvalid)
+		check = mechanisms.BytesBetween(PointSize, PointSize)
+	}
+	if err := check(param); err != nil {
+		return err
+	}
+	secret, err := key.Secret(0)
+	if err != nil {
+		return err
+	}
+	if base.Class == ck.ClassPrivateKey {
+		return oneItem(base, param).into(secret).run(Decapsulate, ck.MechanismParamInvalid)
 	}
 	c := make([]byte, PointSize)
-	if err := encapsulateKey(base, param, c, key); err != nil {
+	if err := encapsulateKey(base, param, c, secret); err != nil {
 		return err
 	}
 	return key.Settle(ck.ExchangeMessage.Bytes(c))
 }
 
-func encapsulateKey(master *mechanisms.Key, identity, c []byte, key mechanisms.Draft) error {
+func encapsulateKey(master *mechanisms.Key, identity, c, secret []byte) error {
 	if err := identityParam(identity); err != nil {
-		return err
-	}
-	secret, err := key.Secret(0)
-	if err != nil {
 		return err
 	}
 	return oneItem(master, identity).into(c, secret).run(Encapsulate, ck.MechanismParamInvalid)
 }
 
-func decapsulateKey(user *mechanisms.Key, _, c []byte, key mechanisms.Draft) error {
-	return openCapsule(user, c, key, ck.WrappedKeyInvalid)
-}
-
-func openCapsule(user *mechanisms.Key, c []byte, key mechanisms.Draft, refused ck.Error) error {
-	secret, err := key.Secret(0)
-	if err != nil {
-		return err
-	}
-	return oneItem(user, c).into(secret).run(Decapsulate, refused)
+func decapsulateKey(user *mechanisms.Key, _, c, secret []byte) error {
+	return oneItem(user, c).into(secret).run(Decapsulate, ck.WrappedKeyInvalid)
 }
