@@ -84,3 +84,16 @@ func (a *account) TakeBack(buffer *[]byte) {
 	a.give(cap(*buffer))
 	wire.Buffers.Put(buffer)
 }
+
+// openView opens a token of the tenant, and charges for that until the view closes.
+func (a *account) openView(slot uint64, who identity) (*view, error) {
+	if !a.take(stateOverhead) {
+		return nil, a.tenant.noMemory()
+	}
+	opened, err := a.tenant.tokens.OpenView(slot, who.String())
+	if err != nil {
+		a.give(stateOverhead)
+		return nil, err
+	}
+	return &view{View: opened, slot: slot, account: a}, nil
+}

@@ -41,6 +41,8 @@ type Config struct {
 	// Otherwise every certificate from `warphsm certs` is admitted, to the tenant of its common name.
 	Tenants map[string]Tenant `toml:"tenants"`
 	Etcd    Etcd              `toml:"etcd"`
+	// Profiles, if it is set, gives light clients what others read from their own settings.
+	Profiles func() (map[string]string, error) `toml:"-"`
 	// Tokens is for tests, which need PINs that are cheap to hash.
 	Tokens token.Options `toml:"-"`
 }

@@ -2,11 +2,13 @@ package server
 
 import (
 	"context"
+	"crypto/sha256"
 	"errors"
 	"fmt"
 	"io/fs"
 	"net"
 	"os"
+	"path/filepath"
 	"sync"
 	"syscall"
 
@@ -14,6 +16,7 @@ import (
 	"google.golang.org/grpc/credentials"
 	"google.golang.org/grpc/peer"
 
+	"github.com/warphsm/warphsm/light"
 	"github.com/warphsm/warphsm/server/wire"
 )
 
@@ -33,6 +36,24 @@ func (s *Server) listen(text string) (net.Listener, error) {
 		return nil, err
 	}
 	return &listener{inner, s, &s.lobby}, nil
+}
+
+// listenAlias opens an abstract socket beside one that has a path. Light clients learn its name, and
+// use it from a chroot. Anyone can reach it, but peer credentials decide who gets in.
+func (s *Server) listenAlias(l net.Listener) {
+	address, isUnix := l.Addr().(*net.UnixAddr)
+	if !isUnix || address.Name[0] == '@' {
+		return
+	}
+	path, _ := filepath.Abs(address.Name) // any name will do that the next server finds too
+	name := fmt.Sprintf("@warphsm-%.16x", sha256.Sum256([]byte(path)))
+	inner, err := net.Listen("unix", name)
+	if err != nil {
+		s.log.Warn("light clients cannot connect from a chroot", "socket", address.Name, "error", err)
+		return
+	}
+	s.aliasListeners = append(s.aliasListeners, &listener{inner, s, &s.lobby})
+	s.aliases[address.Name], s.aliases[name] = name, name
 }
 
 // maxSocketPath is the room in sockaddr_un.
@@ -126,6 +147,10 @@ type gate struct {
 func (g gate) ServerHandshake(raw net.Conn) (net.Conn, credentials.AuthInfo, error) {
 	s := raw.(*socket)
 	stream, who, err := g.identify(s)
+	if local, ok := s.Conn.(*net.UnixConn); ok && err == nil && light.Speaks(local) {
+		g.server.greet(s, local, who)
+		return nil, nil, credentials.ErrConnDispatched
+	}
 	if err != nil {
 		g.server.metrics.strangers.Inc()
 		g.server.warn("handshake failed", "from", raw.RemoteAddr(), "error", err)

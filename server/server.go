@@ -11,6 +11,7 @@ import (
 	"log/slog"
 	"net"
 	"runtime"
+	"slices"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -67,16 +68,20 @@ type Server struct {
 	// reviewDue has the next sweep look for clients to drop.
 	settingsRefused, reviewDue atomic.Bool
 
-	listeners   []net.Listener
-	pagesSocket net.Listener
-	lobby       lobby
-	draining    chan struct{}
-	streams     sync.WaitGroup
+	listeners []net.Listener
+	// aliases has the abstract name of each Unix socket.
+	aliases        map[string]string
+	aliasListeners []net.Listener
+	pagesSocket    net.Listener
+	lobby          lobby
+	draining       chan struct{}
+	streams        sync.WaitGroup
 
 	connections, memory budget
 	warnings            atomic.Int64
 	conns               sync.Map // of *conn
 	clients             sync.Map // of *client, by secret
+	lightClients        sync.Map // of *lightClient, by secret
 
 	mu      sync.Mutex
 	tenants map[string]*tenant
@@ -88,7 +93,7 @@ func Listen(config Config, stores Stores, log *slog.Logger) (*Server, error) {
 	if err != nil {
 		return nil, err
 	}
-	s := &Server{config: first.Config, stores: stores, log: log, draining: make(chan struct{}), tenants: map[string]*tenant{}}
+	s := &Server{config: first.Config, stores: stores, log: log, draining: make(chan struct{}), tenants: map[string]*tenant{}, aliases: map[string]string{}}
 	if config.Etcd.TLS != "" && len(config.Etcd.Endpoints) > 0 {
 		if s.forEtcd.Folder, err = certs.Open(config.Etcd.TLS); err != nil {
 			return nil, err
@@ -103,6 +108,9 @@ func Listen(config Config, stores Stores, log *slog.Logger) (*Server, error) {
 			l.Close()
 		}
 		return nil, err
+	}
+	for _, l := range s.listeners {
+		s.listenAlias(l)
 	}
 	return s, nil
 }
@@ -142,8 +150,9 @@ func (s *Server) Serve(ctx context.Context) error {
 	defer runtime.KeepAlive(make([]byte, ballast))
 	shareBuffers()
 	grpcServer := s.newGRPC()
-	failed := make(chan error, len(s.listeners)+1)
-	for _, l := range s.listeners {
+	listeners := slices.Concat(s.listeners, s.aliasListeners)
+	failed := make(chan error, len(listeners)+1)
+	for _, l := range listeners {
 		go func() { failed <- grpcServer.Serve(l) }()
 	}
 	if s.pagesSocket != nil {
@@ -221,6 +230,9 @@ func (s *Server) sweep(now time.Time, before error) (outage error) {
 	for _, c := range s.clients.Range {
 		c.(*client).sweep()
 	}
+	for _, c := range s.lightClients.Range {
+		c.(*lightClient).sweep(outage)
+	}
 	s.watch("etcd", &s.forEtcd)
 	if s.watch("server", &s.own) {
 		s.review()
@@ -234,6 +246,7 @@ func (s *Server) drain(grpcServer *grpc.Server) (err error) {
 	s.log.Info("draining")
 	close(s.draining)
 	patience := time.AfterFunc(s.settings.Load().Drain.Duration(), grpcServer.Stop)
+	s.drainLightClients()
 	grpcServer.GracefulStop()
 	patience.Stop()
 	s.streams.Wait()

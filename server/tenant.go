@@ -50,6 +50,39 @@ func (t *tenant) takePlace() error {
 	return status.Errorf(codes.ResourceExhausted, "the server has its %d connections open", t.connections.parent.limit.Load())
 }
 
+// enqueue counts a request that waits or runs.
+func (t *tenant) enqueue() error {
+	if t.queue.take(1) {
+		return nil
+	}
+	t.meters.refuse(refusedQueue)
+	return ck.DeviceMemory.Errorf("the server is overloaded: tenant %s has %d requests waiting", t.name, t.queue.limit.Load())
+}
+
+// initToken is C_InitToken under the quota of tokens.
+func (t *tenant) initToken(v *view, soPIN []byte, label string) error {
+	slots, err := t.tokens.Slots()
+	if err != nil {
+		return err
+	}
+	if tokens, quota := len(slots)-1, t.quota.Load().Tokens; v.slot >= slots[tokens] && tokens >= int(quota) {
+		t.meters.refuse(refusedTokens)
+		return ck.DeviceMemory.Errorf("tenant %s has its %d tokens", t.name, quota)
+	}
+	return v.Init(soPIN, label)
+}
+
+// withPIN runs a call on a user's PIN under the tenant's quota of wrong PINs, and logs it.
+func (s *Server) withPIN(t *tenant, who identity, slot uint64, name string, user ck.User, call func() error) error {
+	err := t.tryPIN(user, call)
+	if err != nil {
+		s.warn("PIN call failed", "call", name, "tenant", t.name, "client", who, "slot", slot, "error", err)
+	} else {
+		s.log.Debug("PIN call", "call", name, "tenant", t.name, "client", who, "slot", slot)
+	}
+	return err
+}
+
 // tryPIN runs a call that checks a PIN. Those of each role run one at a time, so that guesses cannot
 // outrun the quota, and so that a tenant spends little of the server's cores and memory on Argon2.
 func (t *tenant) tryPIN(user ck.User, try func() error) error {

@@ -72,6 +72,13 @@ func (f *serverFlags) load(home *config.Config) (settings server.Config, err err
 			*folder = filepath.Join(filepath.Dir(path), *folder)
 		}
 	}
+	settings.Profiles = func() (map[string]string, error) {
+		now, err := config.LoadFrom(home.Home)
+		if err != nil {
+			return nil, err
+		}
+		return now.Profiles, nil
+	}
 	settings.TLS, settings.Metrics = cmp.Or(f.tls, settings.TLS), cmp.Or(f.metrics, settings.Metrics)
 	if f.listen != nil {
 		settings.Listen = f.listen

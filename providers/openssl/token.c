@@ -9,6 +9,13 @@
 
 #include "provider.h"
 
+// Go's runtime needs glibc.
+#ifdef __GLIBC__
+#define DEFAULT_MODULE "libwarphsm.so"
+#else
+#define DEFAULT_MODULE "libwarphsm-client.so"
+#endif
+
 CK_FUNCTION_LIST *p11;
 
 static pthread_mutex_t mutex = PTHREAD_MUTEX_INITIALIZER;
@@ -31,7 +38,8 @@ static bool start_library(const struct provider *provider) {
 	if (started == process)
 		return true;
 	if (!p11) {
-		void *library = dlopen("libwarphsm.so", RTLD_NOW); // our run path is the folder above us
+		const char *name = secure_getenv("WARPHSM_MODULE");
+		void *library = dlopen(name && *name ? name : DEFAULT_MODULE, RTLD_NOW); // our run path is the folder above us
 		CK_C_GetFunctionList get = library ? dlsym(library, "C_GetFunctionList") : NULL;
 		if (!get)
 			return fail(provider, "cannot load the library: %s", dlerror());

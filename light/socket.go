@@ -1,0 +1,137 @@
+package light
+
+// #include "protocol.h"
+import "C"
+
+import (
+	"bufio"
+	"encoding/binary"
+	"errors"
+	"fmt"
+	"io"
+	"net"
+	"time"
+	"unsafe"
+
+	"golang.org/x/sys/unix"
+
+	"github.com/warphsm/warphsm/ck"
+)
+
+// ErrMalformed means that a client has sent what is not the protocol.
+var ErrMalformed = errors.New("that is not the light client's protocol")
+
+// Speaks waits for a connection's first byte, and reports whether that is a light client's.
+func Speaks(socket *net.UnixConn) bool {
+	var first [1]byte
+	raw, err := socket.SyscallConn()
+	return err == nil && raw.Read(func(fd uintptr) bool {
+		_, _, err := unix.Recvfrom(int(fd), first[:], unix.MSG_PEEK)
+		return !errors.Is(err, unix.EAGAIN)
+	}) == nil && first[0] == C.GREETING[0]
+}
+
+func bytesOf[T any](value *T) []byte {
+	return unsafe.Slice((*byte)(unsafe.Pointer(value)), unsafe.Sizeof(*value))
+}
+
+// ReadHello returns the secret of a client that has been here before, and otherwise zeros.
+func ReadHello(socket io.Reader) (Secret, error) {
+	var hello C.struct_hello
+	if _, err := io.ReadFull(socket, bytesOf(&hello)); err != nil {
+		return Secret{}, err
+	}
+	if greeting := string(bytesOf(&hello.greeting)); greeting != C.GREETING {
+		return Secret{}, fmt.Errorf("%w: the server speaks %q, not %q", ErrMalformed, C.GREETING, greeting)
+	}
+	return Secret(bytesOf(&hello.secret)), nil
+}
+
+// grantTime is how long a client may leave its socket too full for a grant.
+const grantTime = 5 * time.Second
+
+// grant sends a file unless that is negative.
+func grant(socket *net.UnixConn, secret Secret, code ck.Error, text string, file int) error {
+	g := C.struct_grant{code: C.uint64_t(code)}
+	copy(bytesOf(&g.greeting), C.GREETING)
+	copy(bytesOf(&g.secret), secret[:])
+	copy(bytesOf(&g.text)[:C.TEXT_SIZE-1], text)
+	var rights []byte
+	if file >= 0 {
+		rights = unix.UnixRights(file)
+	}
+	_ = socket.SetWriteDeadline(time.Now().Add(grantTime)) // on a closed socket, the write fails too
+	_, _, err := socket.WriteMsgUnix(bytesOf(&g), rights, nil)
+	return err
+}
+
+// Refuse tells a client why it gets no place.
+func Refuse(socket *net.UnixConn, why string) { _ = grant(socket, Secret{}, ck.DeviceError, why, -1) }
+
+// Serve answers a hello, and serves the socket until it closes. Alias is the socket's abstract name.
+func (c *Client) Serve(socket *net.UnixConn, alias string) error {
+	if err := c.Journal.lend(func(file int) error { return grant(socket, c.Secret, 0, alias, file) }); err != nil {
+		return err
+	}
+	var word [4]byte
+	for words := bufio.NewReaderSize(socket, 256); ; {
+		if _, err := io.ReadFull(words, word[:]); err != nil {
+			return err
+		}
+		if err := c.heed(socket, binary.NativeEndian.Uint32(word[:])); err != nil {
+			return err
+		}
+	}
+}
+
+func (c *Client) heed(socket *net.UnixConn, word uint32) error {
+	if word == C.NEW_WINDOW {
+		file, err := c.addWindow()
+		if err != nil {
+			return grant(socket, Secret{}, ck.Code(err), ck.Cause(err), -1)
+		}
+		defer unix.Close(file)
+		return grant(socket, Secret{}, 0, "", file)
+	}
+	c.mu.Lock()
+	windows := c.windows
+	c.mu.Unlock()
+	if int(word) >= len(windows) {
+		return fmt.Errorf("%w: there is no window %d", ErrMalformed, word)
+	}
+	windows[word].ring()
+	return nil
+}
+
+func (c *Client) addWindow() (file int, err error) {
+	if !c.host.Take(windowCharge) {
+		return 0, c.host.NoMemory()
+	}
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	var w *window
+	if err = errEnded; !c.hasEnded() {
+		w, file, err = newWindow(c)
+	}
+	if err != nil {
+		c.host.Give(windowCharge)
+		return 0, ck.DeviceMemory.Errorf("%v", err)
+	}
+	c.windows = append(c.windows, w)
+	return file, nil
+}
+
+// sharedFile returns memory that no client can shrink under the server's mapping.
+func sharedFile(size int) (file int, err error) {
+	if file, err = unix.MemfdCreate("warphsm-client", unix.MFD_CLOEXEC|unix.MFD_ALLOW_SEALING); err != nil {
+		return 0, fmt.Errorf("cannot make shared memory: %w", err)
+	}
+	if err = unix.Ftruncate(file, int64(size)); err == nil {
+		_, err = unix.FcntlInt(uintptr(file), unix.F_ADD_SEALS, unix.F_SEAL_SHRINK|unix.F_SEAL_GROW)
+	}
+	if err != nil {
+		unix.Close(file)
+		return 0, fmt.Errorf("cannot make %d bytes of shared memory: %w", size, err)
+	}
+	return file, nil
+}
