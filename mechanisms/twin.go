@@ -16,6 +16,8 @@ type Twin struct {
 	// Make signs or digests: one input, one output of a fixed width. Check verifies: its inputs are
 	// the item and the signature. Both take the mechanism's parameter.
 	Make, Check *BatchOperation
+	// Malformed, if set, is the code for an item that Make finds malformed, as in a single call.
+	Malformed ck.Error
 	// Condense, if set, hashes messages to the items of the twin Condensed, which takes no
 	// parameter. A stream that comes in parts is then held as digests.
 	Condense  func(key *Key, param []byte, digests, messages batch.Column, items int)

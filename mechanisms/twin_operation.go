@@ -215,6 +215,9 @@ func (op *twinOperation) call(b *BatchOperation, param []byte, run stream.Run, r
 		return err
 	}
 	if failed := scheduler.Failures(call.Status); failed > 0 {
+		if op.Malformed != 0 && !op.verifies() && slices.Contains(call.Status, batch.Malformed) {
+			failure = op.Malformed
+		}
 		return failure.Errorf("%d items of the batch failed", failed)
 	}
 	return nil

@@ -97,12 +97,13 @@ func grainFor(job *gpu.Job, items int) int {
 	return min(grain(job), (share+lanes-1)/lanes*lanes)
 }
 
-var counters struct{ cpuItems, gpuItems, fallbackItems, bridgedItems, merged atomic.Uint64 }
+var counters struct{ cpuItems, gpuItems, fallbackItems, bridgedItems, merged, joined atomic.Uint64 }
 
 // Counters returns totals since the process began.
 func Counters() map[string]uint64 {
 	return map[string]uint64{
 		"cpu_items":       counters.cpuItems.Load(),
+		"joined_calls":    counters.joined.Load(),
 		"gpu_items":       counters.gpuItems.Load(),
 		"fallback_items":  counters.fallbackItems.Load(), // meant for the GPU, and done by the CPU
 		"bridged_items":   counters.bridgedItems.Load(),  // done by the CPU before a worker was ready

@@ -3,6 +3,9 @@ package server
 import (
 	"bytes"
 	"cmp"
+	"crypto/rand"
+	"crypto/rsa"
+	"fmt"
 	"strings"
 	"testing"
 
@@ -23,6 +26,9 @@ func keyFor(t *testing.T, view token.Token, operation *mechanisms.BatchOperation
 		check(t, err)
 		return key
 	}
+	if keyType == ck.KeyRSA {
+		return createRSA(t, view, operation, only)
+	}
 	generate := map[ck.KeyType]ck.Mechanism{
 		ck.KeySM2: ck.SM2KeyPairGen, ck.KeyEC: ck.ECKeyPairGen,
 		ck.KeySM9SignMaster: ck.SM9SignMasterKeyPairGen, ck.KeySM9Sign: ck.SM9SignMasterKeyPairGen,
@@ -41,6 +47,30 @@ func keyFor(t *testing.T, view token.Token, operation *mechanisms.BatchOperation
 		return public
 	}
 	return private
+}
+
+var rsaKeys = map[int]*rsa.PrivateKey{}
+
+func rsaKeyFor(t *testing.T, operation *mechanisms.BatchOperation) *rsa.PrivateKey {
+	var bits int
+	_, err := fmt.Sscanf(operation.Name, "rsa%d", &bits)
+	if rsaKeys[bits] == nil && err == nil {
+		rsaKeys[bits], err = rsa.GenerateKey(rand.Reader, bits)
+	}
+	check(t, err)
+	return rsaKeys[bits]
+}
+
+func createRSA(t *testing.T, view token.Token, operation *mechanisms.BatchOperation, template ck.Template) ck.Handle {
+	key := rsaKeyFor(t, operation)
+	template.Set(ck.Ulong(ck.ClassAttr, ck.ClassPublicKey), ck.Ulong(ck.KeyTypeAttr, ck.KeyRSA),
+		ck.Modulus.Bytes(key.N.Bytes()), ck.PublicExponent.Bytes([]byte{1, 0, 1}))
+	if operation.Use != mechanisms.Verify {
+		template.Set(ck.Ulong(ck.ClassAttr, ck.ClassPrivateKey), ck.PrivateExponent.Bytes(key.D.Bytes()))
+	}
+	handle, err := view.Create(readWrite, template)
+	check(t, err)
+	return handle
 }
 
 func isSecret(keyType ck.KeyType) bool {
@@ -97,7 +127,10 @@ func TestAKeyThatAllowsOneMechanismServesItsBatchesAndNoOthers(t *testing.T) {
 
 // firstParam returns a parameter that the operation takes.
 func firstParam(operation *mechanisms.BatchOperation) []byte {
-	for _, param := range [][]byte{{1}, {16, 0, 0, 0}, {16, 0, 0, 0, 1}} {
+	for _, param := range [][]byte{
+		{1}, {16, 0, 0, 0}, {16, 0, 0, 0, 1},
+		ck.Flatten(&ck.PSSParams{Hash: ck.SHA256, MGF: ck.MGF1SHA256}), ck.Flatten(&ck.OAEPParams{Hash: ck.SHA256, MGF: ck.MGF1SHA256}),
+	} {
 		if operation.Param != nil && operation.Param(param) == nil {
 			return param
 		}

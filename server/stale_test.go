@@ -4,6 +4,8 @@ import (
 	"bytes"
 	"cmp"
 	"crypto/rand"
+	"crypto/rsa"
+	"crypto/sha256"
 	"encoding/binary"
 	"errors"
 	"slices"
@@ -36,6 +38,15 @@ func (u user) keysOfEachType() map[ck.KeyType]ck.Handle {
 	return keys
 }
 
+func rsaInput(t *testing.T, operation *mechanisms.BatchOperation) []byte {
+	if operation.Use == mechanisms.Sign {
+		return []byte("message")
+	}
+	ciphertext, err := rsa.EncryptOAEP(sha256.New(), rand.Reader, &rsaKeyFor(t, operation).PublicKey, []byte("message"), nil)
+	check(t, err)
+	return ciphertext
+}
+
 // The server does not clear an answer whose columns all have a width, so each result must fill its place.
 func TestResultsOfFixedWidthLeaveNothingOfAnEarlierAnswer(t *testing.T) {
 	site := newSite(t)
@@ -53,13 +64,16 @@ func TestResultsOfFixedWidthLeaveNothingOfAnEarlierAnswer(t *testing.T) {
 			continue
 		}
 		g := &goods{operation: operation}
-		for _, field := range operation.In {
+		if slices.Contains(operation.Keys, ck.KeyRSA) {
+			g.param, g.in = firstParam(operation), []batch.Column{batch.Shared(rsaInput(t, operation))}
+		}
+		for _, field := range operation.In[len(g.in):] {
 			g.in = append(g.in, batch.Shared(point[:cmp.Or(field.Width, len(point))]))
 		}
 		if len(operation.Keys) > 0 {
 			g.keys = []ck.Handle{keys[operation.Keys[0]]}
 		}
-		if slices.Contains(operation.Keys, ck.KeyEC) || slices.ContainsFunc(operation.Keys, isSecret) {
+		if slices.Contains(operation.Keys, ck.KeyEC) || slices.Contains(operation.Keys, ck.KeyRSA) || slices.ContainsFunc(operation.Keys, isSecret) {
 			g.keys[0] = keyFor(t, view, operation, operation.Mechanism.ID)
 		}
 		for _, items := range []int{1, 19} {

@@ -4,25 +4,32 @@ import (
 	"crypto"
 	"crypto/rsa"
 	"crypto/sha256"
+	"fmt"
 
 	"github.com/warphsm/warphsm/ck"
 )
 
+// An rsaSize is the bits of a modulus.
+type rsaSize int
+
 func init() {
-	register(
-		&Workload{Name: "rsa2048-sign", Function: "C_Sign", Mechanism: ck.SHA256RSAPKCS, Length: 64, Sample: signRSA},
-		&Workload{Name: "rsa2048-verify", Function: "C_Verify", Mechanism: ck.SHA256RSAPKCS, Length: 64, Sample: verifyRSA},
-	)
+	for _, s := range []rsaSize{2048, 3072, 4096} {
+		name := fmt.Sprint("rsa", s)
+		register(
+			&Workload{Name: name + "-sign", Operation: name + "-sha256-sign", Function: "C_Sign", Mechanism: ck.SHA256RSAPKCS, Length: 64, Sample: s.sign},
+			&Workload{Name: name + "-verify", Operation: name + "-sha256-verify", Function: "C_Verify", Mechanism: ck.SHA256RSAPKCS, Length: 64, Sample: s.verify},
+		)
+	}
 }
 
-func rsaPair(t *Target) (*pair, error) {
-	return once(t, "RSA", func() (*pair, error) {
-		return t.generatePair(ck.RSAPKCSKeyPairGen, ck.Ulong(ck.ModulusBits, 2048), ck.PublicExponent.Bytes([]byte{1, 0, 1}))
+func (s rsaSize) pair(t *Target) (*pair, error) {
+	return once(t, fmt.Sprint("RSA", s), func() (*pair, error) {
+		return t.generatePair(ck.RSAPKCSKeyPairGen, ck.Ulong(ck.ModulusBits, int(s)), ck.PublicExponent.Bytes([]byte{1, 0, 1}))
 	})
 }
 
-func signRSA(t *Target, items, length int) (*Sample, error) {
-	p, err := rsaPair(t)
+func (s rsaSize) sign(t *Target, items, length int) (*Sample, error) {
+	p, err := s.pair(t)
 	if err != nil {
 		return nil, err
 	}
@@ -35,12 +42,12 @@ func signRSA(t *Target, items, length int) (*Sample, error) {
 	return x, err
 }
 
-func verifyRSA(t *Target, items, length int) (*Sample, error) {
-	x, err := verification(t, Named("rsa2048-sign"), items, length)
+func (s rsaSize) verify(t *Target, items, length int) (*Sample, error) {
+	x, err := verification(t, Named(fmt.Sprint("rsa", s, "-sign")), items, length)
 	if err != nil {
 		return nil, err
 	}
-	p, err := rsaPair(t)
+	p, err := s.pair(t)
 	x.Keys[0] = p.public
 	return x, err
 }

@@ -1,4 +1,4 @@
-// Package rsa describes RSA. The arithmetic is the standard library's.
+// Package rsa describes RSA: its keys and its paddings. Package primitive has the arithmetic.
 package rsa
 
 import (
@@ -9,7 +9,7 @@ import (
 
 // Algorithm describes the key type and its mechanisms.
 func Algorithm() mechanisms.Algorithm {
-	unhashed := mechanisms.Signature(ck.RSAPKCS, ck.KeyRSA, pkcs1Scheme{}, nil)
+	unhashed := pkcs1Mechanism(ck.RSAPKCS, nil)
 	unhashed.Encrypt, unhashed.Decrypt, unhashed.UnwrapInto = encryptPKCS1, decryptPKCS1, unwrapPKCS1
 	all := []*mechanisms.Mechanism{
 		{ID: ck.RSAPKCSKeyPairGen, Keys: []ck.KeyType{ck.KeyRSA}, GeneratePair: generate},
@@ -27,7 +27,10 @@ func Algorithm() mechanisms.Algorithm {
 		sha.SHA3_384: {ck.SHA3_384RSAPKCS, ck.SHA3_384RSAPKCSPSS},
 		sha.SHA3_512: {ck.SHA3_512RSAPKCS, ck.SHA3_512RSAPKCSPSS},
 	} {
-		all = append(all, mechanisms.Signature(id.pkcs1, ck.KeyRSA, pkcs1Scheme{h.Standard}, h), pssMechanism(id.pss, h))
+		all = append(all, pkcs1Mechanism(id.pkcs1, h), pssMechanism(id.pss, h))
+	}
+	for _, m := range all {
+		addBatches(m)
 	}
 	return mechanisms.Algorithm{KeyTypes: []*mechanisms.KeyType{keyType()}, Mechanisms: all}
 }

@@ -2,7 +2,6 @@ package rsa
 
 import (
 	"crypto/rand"
-	"crypto/rsa"
 
 	"github.com/warphsm/warphsm/ck"
 	"github.com/warphsm/warphsm/mechanisms"
@@ -10,7 +9,17 @@ import (
 
 func encryptPKCS1(key *mechanisms.Key, _ []byte) (mechanisms.Operation, error) {
 	return startEncryption(key, pkcs1Overhead, func(k *parsedKey, in []byte) ([]byte, error) {
-		return rsa.EncryptPKCS1v15(rand.Reader, &k.PublicKey, in) //nolint:staticcheck // clients name this padding
+		block := k.widen(in)
+		defer clear(block)
+		padding := block[2 : len(block)-len(in)-1]
+		_, _ = rand.Read(padding) // it cannot fail
+		for i := range padding {
+			for padding[i] == 0 {
+				_, _ = rand.Read(padding[i : i+1])
+			}
+		}
+		block[1] = 2
+		return k.public(block, ck.FunctionFailed)
 	}), nil
 }
 
@@ -20,13 +29,13 @@ func decryptPKCS1(key *mechanisms.Key, _ []byte) (mechanisms.Operation, error) {
 		if err != nil {
 			return nil, err
 		}
-		return m.block[len(m.block)-m.length:], nil
+		return m.bytes(), nil
 	}), nil
 }
 
 func startEncryption(key *mechanisms.Key, overhead int, encrypt func(*parsedKey, []byte) ([]byte, error)) mechanisms.Operation {
 	public := keyOf(key)
-	size := func(in []byte) (int, error) { return public.Size(), checkInput(key, in, overhead) }
+	size := func(in []byte) (int, error) { return public.Size(), public.checkInput(in, overhead) }
 	return mechanisms.NewMessage(public.Size(), ck.DataLenRange, size, func(out, in []byte) (int, error) {
 		ciphertext, err := encrypt(public, in)
 		return copy(out, ciphertext), err

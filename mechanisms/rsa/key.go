@@ -6,13 +6,12 @@ import (
 	"crypto/x509/pkix"
 	"encoding/asn1"
 	"math/big"
-	"sync"
-
-	"filippo.io/bigmod"
+	"math/bits"
 
 	"github.com/warphsm/warphsm/ck"
 	"github.com/warphsm/warphsm/internal/der"
 	"github.com/warphsm/warphsm/mechanisms"
+	"github.com/warphsm/warphsm/mechanisms/rsa/primitive"
 )
 
 const (
@@ -29,19 +28,21 @@ func keyType() *mechanisms.KeyType {
 		Attributes: map[ck.Class][]ck.Attribute{ck.ClassPublicKey: public, ck.ClassPrivateKey: public},
 		Secrets:    []ck.Attribute{ck.PrivateExponent, ck.Prime1, ck.Prime2, ck.Exponent1, ck.Exponent2, ck.Coefficient},
 		MinSize:    minBits, MaxSize: maxBits,
-		Complete: complete, Prepare: prepare,
-		Marshal:   func(key *mechanisms.Key) ([]byte, error) { return x509.MarshalPKCS8PrivateKey(keyOf(key).PrivateKey) },
-		Unmarshal: unmarshal,
+		Scratch:  func(key ck.Template) int { return primitive.Memory(len(key.Bytes(ck.Modulus))) },
+		Complete: complete, Prepare: prepare, Marshal: marshal, Unmarshal: unmarshal,
 	}
 }
 
-// A parsedKey is the Parsed form of an RSA key. That of a public key has only its public part.
+// A parsedKey is the Parsed form of an RSA key. Its secrets stay in locked memory.
 type parsedKey struct {
-	*rsa.PrivateKey
-	// These are worked out on first use, since most keys only sign.
-	modulus func() *bigmod.Modulus
-	crt     func() *crtKey
+	*primitive.Key
+	d []byte
 }
+
+// Size returns the length of the modulus in bytes.
+func (k *parsedKey) Size() int { return len(k.N) }
+
+func (k *parsedKey) bits() int { return 8*len(k.N) - bits.LeadingZeros8(k.N[0]) }
 
 func keyOf(key *mechanisms.Key) *parsedKey {
 	parsed, _ := key.Parsed.(*parsedKey)
@@ -77,11 +78,25 @@ func complete(class ck.Class, t *ck.Template) error {
 	return nil
 }
 
+// prepare takes the numbers as complete has checked and written them.
 func prepare(key *mechanisms.Key) error {
+	t, secrets := key.Attributes(), (*primitive.Secrets)(nil)
+	if key.Class == ck.ClassPrivateKey {
+		secrets = &primitive.Secrets{
+			P: t.Bytes(ck.Prime1), Q: t.Bytes(ck.Prime2), Dp: t.Bytes(ck.Exponent1), Dq: t.Bytes(ck.Exponent2), QInv: t.Bytes(ck.Coefficient),
+		}
+	}
+	e := uint(number(t, ck.PublicExponent).Uint64())
+	key.Parsed = &parsedKey{primitive.NewKey(t.Bytes(ck.Modulus), e, secrets, key.Scratch), t.Bytes(ck.PrivateExponent)}
+	return nil
+}
+
+func marshal(key *mechanisms.Key) ([]byte, error) {
 	parsed, err := parse(key.Class, key.Attributes())
-	modulus := sync.OnceValue(func() *bigmod.Modulus { return checked(bigmod.NewModulus(parsed.N.Bytes())) })
-	key.Parsed = &parsedKey{parsed, modulus, sync.OnceValue(func() *crtKey { return newCRTKey(parsed, modulus()) })}
-	return err
+	if err != nil {
+		return nil, err
+	}
+	return x509.MarshalPKCS8PrivateKey(parsed)
 }
 
 func parse(class ck.Class, t ck.Template) (*rsa.PrivateKey, error) {

@@ -3,7 +3,7 @@ package rsa
 import (
 	"bytes"
 	"crypto/rand"
-	"crypto/rsa"
+	"crypto/subtle"
 
 	"github.com/warphsm/warphsm/ck"
 	"github.com/warphsm/warphsm/mechanisms"
@@ -33,16 +33,20 @@ func oaepMechanism() *mechanisms.Mechanism {
 
 func withOAEP(start func(*mechanisms.Key, *oaep) mechanisms.Operation) mechanisms.Starter {
 	return func(key *mechanisms.Key, param []byte) (mechanisms.Operation, error) {
-		var p ck.OAEPParams
-		if err := ck.Parse(param, &p); err != nil {
-			return nil, err
-		}
-		o, err := newOAEP(&p)
+		o, err := parseOAEP(param)
 		if err != nil {
 			return nil, err
 		}
 		return start(key, o), nil
 	}
+}
+
+func parseOAEP(param []byte) (*oaep, error) {
+	var p ck.OAEPParams
+	if err := ck.Parse(param, &p); err != nil {
+		return nil, err
+	}
+	return newOAEP(&p)
 }
 
 func newOAEP(p *ck.OAEPParams) (o *oaep, err error) {
@@ -78,10 +82,34 @@ func (o *oaep) encryptWith(k *parsedKey, seed, message []byte) ([]byte, error) {
 	return k.public(block, ck.FunctionFailed)
 }
 
+// decrypt fails with no cause, since telling two apart breaks OAEP (Manger, 2001).
 func (o *oaep) decrypt(k *parsedKey, ciphertext []byte) ([]byte, error) {
-	plain, err := k.Decrypt(nil, ciphertext, &rsa.OAEPOptions{Hash: o.hash.Standard, MGFHash: o.mask.Standard, Label: o.label})
-	if err != nil {
-		return nil, ck.EncryptedDataInvalid // with no cause, since telling two apart breaks OAEP (Manger, 2001)
+	if block, err := k.private(ciphertext, ck.EncryptedDataInvalid); err == nil {
+		defer clear(block)
+		if message, ok := o.open(k, block, ciphertext); ok {
+			return bytes.Clone(message), nil
+		}
 	}
-	return plain, nil
+	return nil, ck.EncryptedDataInvalid
+}
+
+// open unmasks a block in place. Until its verdict, no branch and no address depends on the block.
+func (o *oaep) open(_ *parsedKey, block, _ []byte) (message []byte, ok bool) {
+	if len(block) < o.overhead() {
+		return nil, false
+	}
+	seed, db := block[1:][:o.hash.Size], block[1+o.hash.Size:]
+	mask(o.mask, seed, db)
+	mask(o.mask, db, seed)
+	good := subtle.ConstantTimeByteEq(block[0], 0) & subtle.ConstantTimeCompare(db[:len(seed)], digestOf(o.hash, o.label))
+	length, separated := 0, 0
+	for _, b := range db[len(seed):] {
+		length += separated
+		separated |= subtle.ConstantTimeByteEq(b, 1)
+		good &= separated | subtle.ConstantTimeByteEq(b, 0)
+	}
+	if good&separated != 1 {
+		return nil, false
+	}
+	return db[len(db)-length:], true
 }

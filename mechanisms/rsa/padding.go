@@ -2,7 +2,6 @@ package rsa
 
 import (
 	"crypto/subtle"
-	"encoding/binary"
 
 	"github.com/warphsm/warphsm/ck"
 	"github.com/warphsm/warphsm/mechanisms"
@@ -11,10 +10,10 @@ import (
 
 // mask adds MGF1 of a seed to data (RFC 8017, B.2.1).
 func mask(h *mechanisms.Hash, data, seed []byte) {
-	for counter := uint32(0); len(data) > 0; counter++ {
+	for counter := make([]byte, 4); len(data) > 0; counter[3]++ { // no key takes 256 blocks
 		d := h.Start()
 		_, _ = d.Update(nil, seed)
-		data = data[subtle.XORBytes(data, data, d.Sum(binary.BigEndian.AppendUint32(nil, counter))):]
+		data = data[subtle.XORBytes(data, data, d.Sum(counter)):]
 		d.End()
 	}
 }

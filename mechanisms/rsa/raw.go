@@ -2,9 +2,6 @@ package rsa
 
 import (
 	"bytes"
-	"slices"
-
-	"filippo.io/bigmod"
 
 	"github.com/warphsm/warphsm/ck"
 	"github.com/warphsm/warphsm/mechanisms"
@@ -12,7 +9,7 @@ import (
 
 // rawMechanism describes CKM_RSA_X_509, for clients that pad by themselves. It does not wrap.
 func rawMechanism() *mechanisms.Mechanism {
-	m := mechanisms.Signature(ck.RSAX509, ck.KeyRSA, rawScheme{}, nil)
+	m := mechanisms.Signature(ck.RSAX509, ck.KeyRSA, scheme{raw{}}, nil)
 	m.Encrypt = func(key *mechanisms.Key, _ []byte) (mechanisms.Operation, error) {
 		return startEncryption(key, 0, func(k *parsedKey, in []byte) ([]byte, error) { return k.public(in, ck.DataInvalid) }), nil
 	}
@@ -22,60 +19,42 @@ func rawMechanism() *mechanisms.Mechanism {
 	return m
 }
 
-// number reads a block, whose code is tooLarge unless it is below the modulus.
-func (k *parsedKey) number(block []byte, tooLarge ck.Error) (*bigmod.Nat, error) {
-	x, err := bigmod.NewNat().SetBytes(block, k.modulus())
-	if err != nil {
+// apply is a primitive of RFC 8017, section 5, whose code is tooLarge unless the block is below the
+// modulus. Its result is as long as the modulus.
+func (k *parsedKey) apply(private bool, block []byte, tooLarge ck.Error) ([]byte, error) {
+	in, out := k.widen(block), make([]byte, k.Size())
+	defer clear(in)
+	if !k.Fits(in) {
 		return nil, tooLarge.Errorf("the input is not below the modulus")
 	}
-	return x, nil
+	if !k.Single(private, out, in) {
+		return nil, ck.FunctionFailed.Errorf("the RSA key does not invert its public exponent")
+	}
+	return out, nil
 }
 
-// public is RSAEP and RSAVP1 of RFC 8017. Its result is as long as the modulus.
 func (k *parsedKey) public(block []byte, tooLarge ck.Error) ([]byte, error) {
-	x, err := k.number(block, tooLarge)
-	if err != nil {
-		return nil, err
-	}
-	return bigmod.NewNat().ExpShortVarTime(x, uint(k.E), k.modulus()).Bytes(k.modulus()), nil
+	return k.apply(false, block, tooLarge)
 }
 
-// private is RSADP and RSASP1.
 func (k *parsedKey) private(block []byte, tooLarge ck.Error) ([]byte, error) {
-	x, err := k.number(block, tooLarge)
-	if err != nil {
-		return nil, err
-	}
-	return k.crt().power(x, block)
+	return k.apply(true, block, tooLarge)
 }
 
-// recover returns the block that was signed.
-func (k *parsedKey) recover(signature []byte) ([]byte, error) {
-	if err := mechanisms.CheckSignatureSize(signature, k.Size()); err != nil {
-		return nil, err
-	}
-	return k.public(signature, ck.SignatureInvalid)
+// widen returns a copy of a number, as long as the modulus.
+func (k *parsedKey) widen(number []byte) []byte {
+	block := make([]byte, k.Size())
+	raw{}.encode(k, block, number)
+	return block
 }
 
-type rawScheme struct{}
+// raw is the encoding of a block that the caller has padded.
+type raw struct{}
 
-func (rawScheme) Size(key *mechanisms.Key) int { return keyOf(key).Size() }
+func (raw) admit(k *parsedKey, number []byte) error { return k.checkInput(number, 0) }
 
-func (rawScheme) Sign(key *mechanisms.Key, out, block []byte) (int, error) {
-	if err := checkInput(key, block, 0); err != nil {
-		return 0, err
-	}
-	signature, err := keyOf(key).private(block, ck.DataInvalid)
-	return copy(out, signature), err
-}
+func (raw) encode(_ *parsedKey, block, number []byte) { copy(block[len(block)-len(number):], number) }
 
-func (rawScheme) Verify(key *mechanisms.Key, block, signature []byte) error {
-	if err := checkInput(key, block, 0); err != nil {
-		return err
-	}
-	signed, err := keyOf(key).recover(signature)
-	if err != nil {
-		return err
-	}
-	return mechanisms.Verdict(bytes.Equal(signed, slices.Concat(make([]byte, len(signed)-len(block)), block)))
+func (raw) matches(k *parsedKey, block, number []byte) bool {
+	return bytes.Equal(block, k.widen(number))
 }

@@ -34,7 +34,13 @@ func openPKCS1(key *parsedKey, ciphertext []byte) (*pkcs1Message, error) {
 	if err != nil {
 		return nil, err
 	}
-	exponentHash := sha256.Sum256(key.D.FillBytes(make([]byte, len(block))))
+	return rejectImplicitly(key, block, ciphertext), nil
+}
+
+func rejectImplicitly(key *parsedKey, block, ciphertext []byte) *pkcs1Message {
+	exponent := key.widen(key.d)
+	defer clear(exponent)
+	exponentHash := sha256.Sum256(exponent)
 	derivation := hmac.New(sha256.New, exponentHash[:])
 	derivation.Write(ciphertext)
 	m := &pkcs1Message{block: block, prf: hmac.New(sha256.New, derivation.Sum(nil))}
@@ -42,8 +48,10 @@ func openPKCS1(key *parsedKey, ciphertext []byte) (*pkcs1Message, error) {
 	length, good := unpadPKCS1(block)
 	m.length = subtle.ConstantTimeSelect(good, length, m.syntheticLength())
 	subtle.ConstantTimeCopy(1^good, block, m.expand("message", len(block)))
-	return m, nil
+	return m
 }
+
+func (m *pkcs1Message) bytes() []byte { return m.block[len(m.block)-m.length:] }
 
 // unpadPKCS1 returns the length of M in 00‖02‖PS‖00‖M, and 1 if the block has that form with 8 or
 // more bytes of PS (RFC 8017, 7.2.2).
@@ -124,7 +132,7 @@ func unwrapPKCS1(unwrapping *mechanisms.Key, wrapped []byte, kind *mechanisms.Ke
 		key.Set(ck.Value.Bytes(m.secret(sizes)))
 		return kind.Complete(class, key)
 	}
-	if kind.Restore(class, m.block[len(m.block)-m.length:], key) != nil {
+	if kind.Restore(class, m.bytes(), key) != nil {
 		return errNoPrivateKey
 	}
 	return nil

@@ -1,42 +1,109 @@
 package rsa
 
 import (
+	"bytes"
 	"crypto"
-	"crypto/rsa"
+	"crypto/x509/pkix"
+	"encoding/asn1"
 
 	"github.com/warphsm/warphsm/ck"
 	"github.com/warphsm/warphsm/mechanisms"
 )
 
-// pkcs1Overhead is the least padding of PKCS#1 v1.5.
-const pkcs1Overhead = 11
+// An encoding is how a signature scheme lays a digest into a block as long as the modulus.
+type encoding interface {
+	// admit refuses a digest of a length that the key and the encoding cannot take.
+	admit(k *parsedKey, digest []byte) error
+	encode(k *parsedKey, block, digest []byte)
+	// matches reports whether the block encodes the digest. It may overwrite the block.
+	matches(k *parsedKey, block, digest []byte) bool
+}
 
-// pkcs1Scheme is RSASSA-PKCS1-v1_5. Without a hash, the caller supplies the DigestInfo.
-type pkcs1Scheme struct{ hash crypto.Hash }
+// A scheme signs with an encoding.
+type scheme struct{ encoding }
 
-func (pkcs1Scheme) Size(key *mechanisms.Key) int { return keyOf(key).Size() }
+func (scheme) Size(key *mechanisms.Key) int { return keyOf(key).Size() }
 
-func (s pkcs1Scheme) Sign(key *mechanisms.Key, out, digest []byte) (int, error) {
-	if err := checkInput(key, digest, pkcs1Overhead); err != nil {
+func (s scheme) Sign(key *mechanisms.Key, out, digest []byte) (int, error) {
+	k := keyOf(key)
+	if err := s.admit(k, digest); err != nil {
 		return 0, err
 	}
-	signature, err := rsa.SignPKCS1v15(nil, keyOf(key).PrivateKey, s.hash, digest)
+	block := make([]byte, k.Size())
+	s.encode(k, block, digest)
+	signature, err := k.private(block, ck.DataInvalid)
 	return copy(out, signature), err
 }
 
-func (s pkcs1Scheme) Verify(key *mechanisms.Key, digest, signature []byte) error {
-	if err := checkInput(key, digest, pkcs1Overhead); err != nil {
+func (s scheme) Verify(key *mechanisms.Key, digest, signature []byte) error {
+	k := keyOf(key)
+	if err := s.admit(k, digest); err != nil {
 		return err
 	}
-	if err := mechanisms.CheckSignatureSize(signature, s.Size(key)); err != nil {
+	if err := mechanisms.CheckSignatureSize(signature, k.Size()); err != nil {
 		return err
 	}
-	return mechanisms.Verdict(rsa.VerifyPKCS1v15(&keyOf(key).PublicKey, s.hash, digest, signature) == nil)
+	block, err := k.public(signature, ck.SignatureInvalid)
+	if err != nil {
+		return err
+	}
+	return mechanisms.Verdict(s.matches(k, block, digest))
 }
 
-func checkInput(key *mechanisms.Key, in []byte, overhead int) error {
-	if room := keyOf(key).Size() - overhead; len(in) > room {
+func (k *parsedKey) checkInput(in []byte, overhead int) error {
+	if room := k.Size() - overhead; len(in) > room {
 		return ck.DataLenRange.Errorf("the input has %d bytes, and this key and padding take %d", len(in), max(0, room))
 	}
 	return nil
+}
+
+// pkcs1Overhead is the least padding of PKCS#1 v1.5.
+const pkcs1Overhead = 11
+
+// pkcs1 is EMSA-PKCS1-v1_5 (RFC 8017, 9.2). It holds all of the DigestInfo but the digest, or nothing
+// where the caller supplies that.
+type pkcs1 []byte
+
+// hashArcs are the last of each hash's identifier, below NIST's.
+var hashArcs = map[crypto.Hash]int{
+	crypto.SHA256: 1, crypto.SHA384: 2, crypto.SHA512: 3, crypto.SHA224: 4,
+	crypto.SHA3_224: 7, crypto.SHA3_256: 8, crypto.SHA3_384: 9, crypto.SHA3_512: 10,
+}
+
+func newPKCS1(h *mechanisms.Hash) pkcs1 {
+	if h == nil {
+		return nil
+	}
+	id := asn1.ObjectIdentifier{2, 16, 840, 1, 101, 3, 4, 2, hashArcs[h.Standard]}
+	if h.Standard == crypto.SHA1 {
+		id = asn1.ObjectIdentifier{1, 3, 14, 3, 2, 26}
+	}
+	info, _ := asn1.Marshal(struct { // it cannot fail
+		Algorithm pkix.AlgorithmIdentifier
+		Digest    []byte
+	}{pkix.AlgorithmIdentifier{Algorithm: id, Parameters: asn1.NullRawValue}, make([]byte, h.Size)})
+	return info[:len(info)-h.Size]
+}
+
+func pkcs1Mechanism(id ck.Mechanism, h *mechanisms.Hash) *mechanisms.Mechanism {
+	return mechanisms.Signature(id, ck.KeyRSA, scheme{newPKCS1(h)}, h)
+}
+
+var allOnes = bytes.Repeat([]byte{0xff}, maxBits/8)
+
+func (p pkcs1) admit(k *parsedKey, digest []byte) error {
+	return k.checkInput(digest, pkcs1Overhead+len(p))
+}
+
+func (p pkcs1) encode(_ *parsedKey, block, digest []byte) {
+	info := len(block) - len(p) - len(digest)
+	copy(block[:info], allOnes)
+	block[0], block[1], block[info-1] = 0, 1, 0
+	copy(block[info+copy(block[info:], p):], digest)
+}
+
+func (p pkcs1) matches(k *parsedKey, block, digest []byte) bool {
+	var room [maxBits / 8]byte
+	p.encode(k, room[:len(block)], digest)
+	return bytes.Equal(block, room[:len(block)])
 }

@@ -3,13 +3,15 @@ package sm9
 import (
 	"bytes"
 	"encoding/binary"
+	"slices"
 
 	"github.com/warphsm/warphsm/ck"
 	"github.com/warphsm/warphsm/internal/batch"
 	"github.com/warphsm/warphsm/mechanisms"
+	"github.com/warphsm/warphsm/scheduler"
 )
 
-// A singleJob is a job of one item, which stays on the caller's thread.
+// A singleJob is a job of one item, which stays on the caller's thread unless many wait for the cores.
 type singleJob struct{ Job }
 
 func oneItem(key *mechanisms.Key, in ...[]byte) *singleJob {
@@ -29,8 +31,21 @@ func (s *singleJob) into(out ...[]byte) *singleJob {
 
 // run gives the code refused to an item that is malformed or rejected.
 func (s *singleJob) run(op *Operation, refused ck.Error) error {
+	defer scheduler.Leave()
+	if scheduler.Enter() && op.joins() {
+		return s.outcome(crowd.Join(op, scheduler.Batch[*Key]{Items: 1, Keys: s.Keys, In: s.In, Out: s.Out, Status: s.Status}), refused)
+	}
 	return s.outcome(op.Run(&s.Job, OnThisThread), refused)
 }
+
+// joins reports whether the columns are all that sets one job of the operation apart from another.
+func (op *Operation) joins() bool {
+	return slices.Contains([]*Operation{Sign, Verify, Encrypt, Decrypt, Encapsulate, Decapsulate}, op)
+}
+
+var crowd = scheduler.NewCrowd(func(op *Operation, b *scheduler.Batch[*Key]) error {
+	return op.Run(&Job{Items: b.Items, Keys: b.Keys, KeyIndex: b.KeyIndex, In: b.In, Out: b.Out, Status: b.Status}, Scheduled)
+})
 
 func (s *singleJob) outcome(err error, refused ck.Error) error {
 	switch s.Status[0] {

@@ -4,6 +4,7 @@ import (
 	"github.com/warphsm/warphsm/internal/batch"
 	"github.com/warphsm/warphsm/internal/field"
 	"github.com/warphsm/warphsm/internal/isa"
+	"github.com/warphsm/warphsm/scheduler"
 )
 
 // A Job is numbers to raise to the public or the private exponents of keys of one size. Inputs and
@@ -19,8 +20,27 @@ type Job struct {
 	Status []batch.Status
 }
 
-// Apply is a job of one item, on the calling goroutine. It reports whether the result is right.
-func (k *Key) Apply(private bool, out, in []byte) bool {
+// crowd joins the private operations of single calls, by the size of their keys.
+var crowd = scheduler.NewCrowd(func(_ int, b *scheduler.Batch[*Key]) error {
+	j := &Job{Private: true, Items: b.Items, Keys: b.Keys, KeyIndex: b.KeyIndex, In: b.In[0], Out: b.Out[0], Status: b.Status}
+	return j.Run(scheduler.Run)
+})
+
+// Single does one item, and reports whether the result is right. A private one may join those of
+// other threads. A public one is done sooner than a thread is woken.
+func (k *Key) Single(private bool, out, in []byte) (right bool) {
+	if !private {
+		return k.apply(false, out, in)
+	}
+	defer scheduler.Leave()
+	if !scheduler.Enter() || k.limbs == nil {
+		return k.apply(true, out, in)
+	}
+	b := scheduler.Batch[*Key]{Items: 1, Keys: []*Key{k}, In: []batch.Column{batch.Fixed(in, len(in))}, Out: []batch.Column{batch.Fixed(out, len(out))}, Status: []batch.Status{batch.KeyUnusable}}
+	return crowd.Join(len(k.N), b) == nil && b.Status[0] == batch.OK || k.apply(true, out, in)
+}
+
+func (k *Key) apply(private bool, out, in []byte) bool {
 	var status [1]batch.Status
 	j := Job{Private: private, Items: 1, Keys: []*Key{k}, In: batch.Shared(in), Out: batch.Shared(out), Status: status[:]}
 	j.onCPU(0, 1)

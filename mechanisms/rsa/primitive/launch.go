@@ -63,7 +63,7 @@ func (j *Job) launch() *gpu.Job {
 	job := &gpu.Job{
 		Kernel: kernel, Items: j.Items, In: []batch.Column{j.In}, Out: []batch.Column{j.Out}, Status: j.Status, CPU: j.onCPU,
 		Expect: func(x *gpu.Sample) {
-			if !j.key(x.Item).Apply(j.Private, x.Out[0].Data, j.In.At(x.Item)) {
+			if !j.key(x.Item).apply(j.Private, x.Out[0].Data, j.In.At(x.Item)) {
 				x.Status[0] = batch.KeyUnusable
 			}
 		},

@@ -266,7 +266,7 @@ func BenchmarkLeaks(b *testing.B) {
 						}
 						j.In = batch.Shared(input)
 						if onCPU(j); name == "planted" && input[1] == 0 {
-							k.Apply(false, j.Out.At(0), input)
+							k.apply(false, j.Out.At(0), input)
 						}
 					},
 				}
