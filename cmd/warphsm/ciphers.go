@@ -15,18 +15,20 @@ import (
 type cipherScheme struct {
 	formats          []string
 	encrypt, decrypt func(k *key, flags *cipherFlags, in []byte) ([]byte, error)
+	// batches is how the names of the batch operations begin, where there are any.
+	batches string
 	// gcm is set for a secret key.
 	gcm ck.Mechanism
 }
 
 var (
-	sm9Cipher = &cipherScheme{formats: []string{"der", "raw", "gmssl"}, encrypt: encryptSM9, decrypt: decryptSM9}
+	sm9Cipher = &cipherScheme{formats: []string{"der", "raw", "gmssl"}, encrypt: encryptSM9, decrypt: decryptSM9, batches: "sm9"}
 
 	cipherSchemes = map[*keyfile.Kind]*cipherScheme{
-		keyfile.SM2:        {formats: []string{"der", "raw", "c1c2c3"}, encrypt: encryptSM2, decrypt: decryptSM2},
+		keyfile.SM2:        {formats: []string{"der", "raw", "c1c2c3"}, encrypt: encryptSM2, decrypt: decryptSM2, batches: "sm2"},
 		keyfile.RSA:        {encrypt: oaep(mechanisms.Encrypt), decrypt: oaep(mechanisms.Decrypt)},
-		keyfile.SM4:        gcm(ck.SM4GCM),
-		keyfile.AES:        gcm(ck.AESGCM),
+		keyfile.SM4:        gcm(ck.SM4GCM, "sm4-gcm"),
+		keyfile.AES:        gcm(ck.AESGCM, "aes-gcm"),
 		keyfile.SM9Enc:     sm9Cipher,
 		keyfile.SM9EncUser: sm9Cipher,
 	}
@@ -81,10 +83,10 @@ func oaep(use mechanisms.Use) func(*key, *cipherFlags, []byte) ([]byte, error) {
 	}
 }
 
-func gcm(mechanism ck.Mechanism) *cipherScheme {
+func gcm(mechanism ck.Mechanism, batches string) *cipherScheme {
 	const nonceSize = cipherfile.NonceSize
 	return &cipherScheme{
-		formats: []string{"raw"}, gcm: mechanism,
+		formats: []string{"raw"}, gcm: mechanism, batches: batches,
 		encrypt: func(k *key, _ *cipherFlags, plain []byte) ([]byte, error) {
 			nonce := make([]byte, nonceSize)
 			_, _ = rand.Read(nonce)

@@ -32,15 +32,16 @@ var cipherMemory int64 = 128 << 20
 
 // cipherFlags are the flags of encrypt and decrypt.
 type cipherFlags struct {
-	format, identity, mode string
-	output                 companion
-	chunks                 *chunker
+	format, identity, mode, each string
+	output                       companion
+	chunks                       *chunker
 }
 
 func (f *cipherFlags) add(cmd *cobra.Command, outputDefault string, derive func(string) (string, error)) {
 	f.output = companion{flag: "output", derive: derive}
 	addOutputFlag(cmd, &f.output.path, "write to `FILE` (default: "+outputDefault+")")
 	addChoice(cmd, &f.mode, "mode", "the SM9 cipher (default xor; DER names its own)", sm9ModeNames...)
+	addChoice(cmd, &f.each, "each", "take FILE as a list, whose messages are", eachLine, eachHex)
 }
 
 func newEncrypt() *cobra.Command {
@@ -51,7 +52,7 @@ func newEncrypt() *cobra.Command {
 		Long: `Encrypt each FILE into FILE.enc. SM4, AES and ML-KEM keys take any size, and others 1 GiB.
 An SM2 or SM9 key gives DER, as OpenSSL and gmsm read it; --format raw gives C1 || C3 || C2,
 and c1c2c3 the order of BouncyCastle. RSA uses OAEP with SHA-256. SM4 and AES give
-nonce || GCM ciphertext || tag up to 1 MiB or with --format raw, and otherwise chunks.`,
+nonce || GCM ciphertext || tag up to 1 MiB or with --format raw, and otherwise chunks.` + messageListHelp,
 		Args: arguments(2, anyNumber),
 	}
 	flags.add(cmd, "FILE"+encryptedSuffix, withSuffix(encryptedSuffix))
@@ -65,7 +66,9 @@ nonce || GCM ciphertext || tag up to 1 MiB or with --format raw, and otherwise c
 		if k.kind().IsSM9() && flags.identity == "" {
 			return errNoRecipient
 		}
-		if flags.format == "" {
+		if flags.each != "" {
+			return flags.runList(cmd, k, scheme, paths, (*cipherList).encrypt)
+		} else if flags.format == "" {
 			flags.chunks = k.chunker(mechanisms.Encrypt)
 		}
 		return flags.transform(cmd, "encrypting", paths, maxPlaintext, publicFile, func(plain []byte) ([]byte, error) {
@@ -79,7 +82,7 @@ func newDecrypt() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "decrypt KEY FILE...",
 		Short: "Decrypt files",
-		Long:  "Decrypt each FILE.enc into FILE. It may be in any layout that 'warphsm encrypt' writes,\nand in binary, hex or base64.",
+		Long:  "Decrypt each FILE.enc into FILE. It may be in any layout that 'warphsm encrypt' writes,\nand in binary, hex or base64. With --each, FILE has a ciphertext on each line.",
 		Args:  arguments(2, anyNumber),
 	}
 	flags.add(cmd, "FILE without "+encryptedSuffix, plaintextName)
@@ -90,6 +93,9 @@ func newDecrypt() *cobra.Command {
 		}
 		if k.kind().User() != nil {
 			return errMasterKey
+		}
+		if flags.each != "" {
+			return flags.runList(cmd, k, scheme, paths, (*cipherList).decrypt)
 		}
 		flags.chunks = k.chunker(mechanisms.Decrypt)
 		return flags.transform(cmd, "decrypting", paths, maxCiphertext, privateFile, func(ciphertext []byte) ([]byte, error) {

@@ -3,6 +3,7 @@ package main
 import (
 	"crypto/aes"
 	"crypto/cipher"
+	"fmt"
 	"slices"
 
 	"github.com/emmansun/gmsm/sm4"
@@ -13,7 +14,7 @@ func (p peer) block(kind, name string) cipher.Block {
 	return checked(newCipher(p.hex(name)))
 }
 
-// This reader follows the manual's description of the format.
+// These readers follow the manual's descriptions of the formats.
 func init() {
 	gmsmVerbs["open-chunks"] = func(p peer, a []string) { // CIPHER KEY FILE; writes opened
 		gcm, file := checked(cipher.NewGCM(p.block(a[0], a[1]))), p.read(a[2])
@@ -24,5 +25,9 @@ func init() {
 			plain = checked(gcm.Open(plain, nonce, chunk, slices.Concat([]byte("WarpHSM\x01"), file[8:20])))
 		}
 		p.write("opened", plain)
+	}
+	gmsmVerbs["open-line"] = func(p peer, a []string) { // CIPHER KEY LINE
+		line := p.hex(a[2])
+		fmt.Fprintf(p.Stdout(), "%s\n", checked(checked(cipher.NewGCM(p.block(a[0], a[1]))).Open(nil, line[:12], line[12:], nil)))
 	}
 }

@@ -16,26 +16,55 @@ import (
 func init() { register(groupTools, newHash) }
 
 func newHash() *cobra.Command {
-	return &cobra.Command{
+	each, output := "", standardStream
+	cmd := &cobra.Command{
 		Use:   "hash PATH...",
-		Short: "Print the SM3 digest of every file under each path",
+		Short: "Print the SM3 digest of every file under each path, or of each item of a list",
 		Long: "Print the SM3 digest of every regular file under each path, in the form that\n" +
-			"`cksum -a sm3 --check` reads. Symbolic links inside a folder are not followed.",
+			"`cksum -a sm3 --check` reads. Symbolic links inside a folder are not followed." + messageListHelp,
 		Args: arguments(1, 1<<30),
-		RunE: runHash,
 	}
+	addChoice(cmd, &each, "each", "take the one FILE as a list, with a digest for each", eachLine, eachHex)
+	addOutputFlag(cmd, &output, "write a list's digests to `FILE`")
+	cmd.RunE = func(cmd *cobra.Command, paths []string) error {
+		settings, err := config.LoadClient()
+		if err != nil {
+			return err
+		}
+		catalog.Configure(settings)
+		switch {
+		case each == "" && output != standardStream:
+			return usagef("-o goes with --each")
+		case each == "":
+			return hashFiles(cmd, paths)
+		case len(paths) > 1:
+			return errOneList
+		}
+		return hashList(cmd, paths[0], each, output)
+	}
+	return cmd
+}
+
+func hashList(cmd *cobra.Command, path, each, output string) error {
+	in, err := openInput(cmd, path)
+	if err != nil {
+		return err
+	}
+	defer in.Close()
+	p := &pipeline{cmd: cmd, in: in, what: "hashing", operation: "sm3", sources: []source{newMessageSource(in, each)}}
+	total, err := p.writeTo(output, publicFile, func(c *chunk) ([]byte, error) {
+		return c.toLines(2*len(c.results)+c.count(), func(text []byte, i int) ([]byte, error) { return appendHexLine(text, c.call.Out[0].At(i)), nil })
+	})
+	if err != nil {
+		return err
+	}
+	return reportTally(cmd, output, "digest", total)
 }
 
 // cksum escapes these in a name, and then marks the line with a backslash.
 var cksumEscapes = strings.NewReplacer(`\`, `\\`, "\n", `\n`, "\r", `\r`)
 
-func runHash(cmd *cobra.Command, paths []string) error {
-	settings, err := config.LoadClient()
-	if err != nil {
-		return err
-	}
-	catalog.Configure(settings)
-
+func hashFiles(cmd *cobra.Command, paths []string) error {
 	type row struct {
 		Path string `json:"path"`
 		SM3  string `json:"sm3"`
@@ -43,7 +72,7 @@ func runHash(cmd *cobra.Command, paths []string) error {
 	rows, unread, asJSON := []row{}, 0, wantsJSON(cmd)
 	out, bar := bufio.NewWriterSize(cmd.OutOrStdout(), 64<<10), newProgress(cmd, "hashing", -1)
 	defer bar.Close()
-	err = hashtree.Walk(paths, func(files []hashtree.File) error {
+	err := hashtree.Walk(paths, func(files []hashtree.File) error {
 		_ = bar.Clear()
 		defer bar.Add(len(files)) //nolint:errcheck // a bar that cannot be drawn harms nothing
 		for _, f := range files {

@@ -314,9 +314,11 @@ func (k *key) once(operation string, param []byte, in ...[]byte) (out [][]byte, 
 	return out, call.Status[0], nil
 }
 
-// runBatch runs one that has its outputs already. The wrapping key may be nil.
+// runBatch runs one that has its outputs already. Either key may be nil.
 func (k *key) runBatch(b *mechanisms.BatchOperation, call *mechanisms.Batch, wrapping *key) error {
-	if k.local != nil {
+	if k == nil {
+		return b.Do(call)
+	} else if k.local != nil {
 		call.Keys = []*mechanisms.Key{k.local}
 		return b.Do(call)
 	}

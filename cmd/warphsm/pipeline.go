@@ -39,6 +39,7 @@ type chunk struct {
 	call    mechanisms.Batch
 	results []byte // the memory of call.Out
 	text    []byte // memory for formatting
+	scratch []byte // memory for arrange
 	output  []byte // results or text
 	done    chan error
 }
@@ -88,6 +89,8 @@ type pipeline struct {
 	shared []batch.Column
 	// sources advance together, and the first sets the pace.
 	sources []source
+	// arrange, which may be nil, makes the inputs behind those of shared from the columns of the sources.
+	arrange func(*chunk) []batch.Column
 	// prepare, which may be nil, runs on several chunks at once. Then consume takes each in order.
 	prepare, consume func(*chunk) error
 	// onTerminal says that the output goes where a bar would be drawn.
@@ -179,6 +182,9 @@ func (p *pipeline) work(operation *mechanisms.BatchOperation, c *chunk) error {
 			return err
 		}
 		c.call.In = append(c.call.In, c.columns[i].Column)
+	}
+	if p.arrange != nil {
+		c.call.In = append(c.call.In[:len(p.shared)], p.arrange(c)...)
 	}
 	size, err := operation.LayOut(&c.call)
 	if err != nil {

@@ -23,7 +23,7 @@ type signatureFlags struct {
 func (f *signatureFlags) add(cmd *cobra.Command) {
 	f.signature.derive = withSuffix(".sig")
 	addChoice(cmd, &f.format, "format", "the signature's encoding (default der; with --each, der-hex for lines and raw for digest)", sigfile.Formats...)
-	addChoice(cmd, &f.each, "each", "take FILE as a list, with a signature for each", eachLine, eachHexDigest, eachDigest)
+	addChoice(cmd, &f.each, "each", "take FILE as a list, with a signature for each", eachLine, eachHex, eachHexDigest, eachDigest)
 }
 
 func addSignerIDFlag(cmd *cobra.Command, more string) {
@@ -34,6 +34,7 @@ const listHelp = `
 
 With --each, FILE is a list of any length, whose items go to the GPU or all cores:
   line        a message on each line that is not blank, without its line ending
+  hex         a message in hex on each line
   hex-digest  a digest in hex on each line; for SM2 it is e = SM3(Z || M)
   digest      digests end to end, with the raw signatures end to end
 A digest is as long as the curve's numbers: 32 bytes for 256 bits.`
@@ -55,17 +56,21 @@ func newSign() *cobra.Command {
 		if err != nil {
 			return err
 		}
-		if flags.each != "" {
-			return flags.runList(cmd, k, scheme, call, paths, (*signatureList).sign)
+		return flags.sign(cmd, k, scheme, call, paths)
+	})
+}
+
+func (f *signatureFlags) sign(cmd *cobra.Command, k *key, scheme *sigfile.Scheme, call ck.Call, paths []string) error {
+	if f.each != "" {
+		return f.runList(cmd, k, scheme, call, paths, (*signatureList).sign)
+	}
+	format := sigfile.FormatNamed(cmp.Or(f.format, "der"))
+	return eachFile(cmd, "signing", paths, &f.signature, func(in *input, output string, result *fileResult) error {
+		raw, err := k.sign(call, in)
+		if err != nil {
+			return err
 		}
-		format := sigfile.FormatNamed(cmp.Or(flags.format, "der"))
-		return eachFile(cmd, "signing", paths, &flags.signature, func(in *input, output string, result *fileResult) error {
-			raw, err := k.sign(call, in)
-			if err != nil {
-				return err
-			}
-			return result.deliver(cmd, output, publicFile, format.Append(nil, &scheme.Layout, raw, nil))
-		})
+		return result.deliver(cmd, output, publicFile, format.Append(nil, &scheme.Layout, raw, nil))
 	})
 }
 
@@ -73,7 +78,9 @@ func newSign() *cobra.Command {
 func signatureCall(cmd *cobra.Command, k *key) (*sigfile.Scheme, ck.Call, error) {
 	kind := k.kind()
 	scheme := sigfile.SchemeOf(kind)
-	if scheme == nil {
+	if scheme == nil && sigfile.MACOf(kind, "") != nil {
+		return nil, ck.Call{}, fmt.Errorf("a key of type %s has no signatures; see 'warphsm mac'", kind.Name)
+	} else if scheme == nil {
 		return nil, ck.Call{}, fmt.Errorf("a key of type %s has no signatures", kind.Name)
 	}
 	call := ck.Call{Mechanism: scheme.Mechanism, Param: scheme.Param}

@@ -20,13 +20,6 @@ import (
 	"github.com/warphsm/warphsm/internal/sigfile"
 )
 
-// The kinds of list that --each names.
-const (
-	eachLine      = "line"
-	eachHexDigest = "hex-digest"
-	eachDigest    = "digest"
-)
-
 // maxListed is how many invalid items a message names.
 const maxListed = 20
 
@@ -43,19 +36,19 @@ type signatureList struct {
 func (f *signatureFlags) runList(cmd *cobra.Command, k *key, scheme *sigfile.Scheme, call ck.Call, paths []string, run func(*signatureList) error) (err error) {
 	list := &signatureList{verifier: verifier{k, scheme, call, cmp.Or(f.format, "der-hex")}, cmd: cmd, each: f.each, operations: scheme.Digests}
 	switch f.each {
-	case eachLine:
+	case eachLine, eachHex:
 		list.operations = scheme.Messages
 	case eachDigest:
 		list.format = cmp.Or(f.format, "raw")
 	}
 	switch {
 	case len(paths) > 1:
-		return usagef("--each takes one list")
+		return errOneList
 	case list.operations == "":
 		return usagef("--each %s does not work with a key of type %s", f.each, k.kind().Name)
 	case list.format == "der":
 		return usagef("DER signatures differ in length, so a list needs --format der-hex or der-base64")
-	case f.each != eachLine && call.Param != nil:
+	case list.operations == scheme.Digests && call.Param != nil:
 		return usagef("a digest holds its signer ID already, so --id is for --each line")
 	}
 	if list.signaturePath, err = f.signature.of(paths[0]); err != nil {
@@ -76,9 +69,10 @@ func (l *signatureList) pipeline(what, operation string) *pipeline {
 	case eachHexDigest:
 		p.sources = []source{newLineSource(l.in, l.key.kind().Curve.Size, parseHexDigest)}
 	default:
-		messages := newLineSource(l.in, 0, nil)
-		messages.whole = true
-		p.sources = []source{messages}
+		p.sources = []source{newMessageSource(l.in, l.each)}
+	}
+	if l.call.Mechanism == ck.SM4CBCMAC {
+		p.shared = []batch.Column{batch.Shared(make([]byte, l.scheme.Layout.Size))} // the IV
 	}
 	if l.call.Mechanism == ck.SM9Sign && p.param != nil {
 		p.shared, p.param = []batch.Column{batch.Shared(p.param)}, nil
@@ -108,28 +102,21 @@ func (l *signatureList) sign() error {
 			return c.results, nil
 		}
 		scratch := make([]byte, 2*layout.Size)
-		c.text = sized(c.text, c.count()*2*(layout.Size+9))[:0]
-		line := c.before
-		for i := range c.count() {
-			// A blank line in the list gets one here, so that each signature is on the line of its item.
-			for line++; line < c.number(i); line++ {
-				c.text = append(c.text, '\n')
-			}
-			c.text = format.Append(c.text, layout, c.results[i*layout.Size:][:layout.Size], scratch)
-		}
-		return c.text, nil
+		return c.toLines(c.count()*2*(layout.Size+9), func(text []byte, i int) ([]byte, error) {
+			return format.Append(text, layout, c.results[i*layout.Size:][:layout.Size], scratch), nil
+		})
 	})
 	if err != nil {
 		return err
 	}
-	return reportTally(l.cmd, l.signaturePath, "signature", total)
+	return reportTally(l.cmd, l.signaturePath, l.scheme.Noun(), total)
 }
 
 // signatureSource turns a line that is no signature into zeros, so that only its own item fails.
 func (l *signatureList) signatureSource(in *input) source {
 	format, layout := sigfile.FormatNamed(l.format), &l.scheme.Layout
 	if format.Text == "" {
-		return newRecordSource(in, layout.Size, "signatures")
+		return newRecordSource(in, layout.Size, l.scheme.Noun()+"s")
 	}
 	return newLineSource(in, layout.Size, func(raw, line []byte) error {
 		buffer := lineBuffers.Get().(*[maxEncoded]byte)
@@ -194,14 +181,14 @@ func (l *signatureList) verify() error {
 	p.consume = func(c *chunk) error { return l.count(c, &verdict) }
 	verdict.tally, err = p.run()
 	if errors.Is(err, errUneven) {
-		return fmt.Errorf("%s does not have one signature for each item of %s", signatures.name, l.in.name)
+		return fmt.Errorf("%s does not have one %s for each item of %s", signatures.name, l.scheme.Noun(), l.in.name)
 	} else if err != nil {
 		return err
 	}
 	if verdict.Invalid == 0 {
-		return report(l.cmd, verdict, "All %d signatures are valid.", verdict.Items)
+		return report(l.cmd, verdict, "All %d %ss are valid.", verdict.Items, l.scheme.Noun())
 	}
-	err = fmt.Errorf("%d of %d signatures are not valid, first at %s", verdict.Invalid, verdict.Items, strings.Join(verdict.First, ", "))
+	err = fmt.Errorf("%d of %d %ss are not valid, first at %s", verdict.Invalid, verdict.Items, l.scheme.Noun(), strings.Join(verdict.First, ", "))
 	if verdict.Cause != "" {
 		err = fmt.Errorf("%w; at %s, %s", err, verdict.First[0], verdict.Cause)
 	}
@@ -236,7 +223,7 @@ func (l *signatureList) explain(c *chunk, i int) string {
 	if sigfile.FormatNamed(v.format).Text != "" {
 		signatures = &c.columns[1].saved
 	}
-	if l.each != eachLine {
+	if l.operations == l.scheme.Digests {
 		v.call = ck.Call{Mechanism: l.scheme.DigestMechanism}
 	}
 	item := c.columns[0].At(i)

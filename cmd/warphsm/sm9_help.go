@@ -11,23 +11,18 @@ import (
 
 // Under "sm9", the commands that take any kind of key describe only what they do with SM9's.
 
-const sm9ListHelp = `
-
-With --each line, FILE is a list of any length, whose items go to the GPU or all cores.
-Each line that is not blank is a message, without its line ending.`
-
 var sm9Help = map[string]string{
 	"sign": `Sign each FILE into FILE.sig with a user key. With - for FILE, sign standard input to
-standard output.` + sm9ListHelp,
-	"verify": "Verify each FILE against FILE.sig, with the master public key and the signer's identity." + sm9ListHelp,
+standard output.` + messageListHelp,
+	"verify": "Verify each FILE against FILE.sig, with the master public key and the signer's identity." + messageListHelp,
 	"encrypt": `Encrypt each FILE, of up to 1 GiB, into FILE.enc, with the master public key and the
 recipient's identity. The result is DER, as gmsm reads it; --format raw gives C1 || C3 || C2,
-and --format gmssl the variant that GmSSL reads.`,
+and --format gmssl the variant that GmSSL reads.` + messageListHelp,
 }
 
 func forSM9(cmd *cobra.Command) *cobra.Command {
 	usages := map[string]string{
-		"each":   "take FILE as a list, with a signature for each: " + eachLine,
+		"each":   "take FILE as a list, whose messages are: " + eachLine + ", " + eachHex,
 		"format": "the signature's encoding (default der; with --each, der-hex): " + strings.Join(sigfile.Formats, ", "),
 		"pubkey": "use the master public key in `FILE`, with no token and no argument for the key",
 		"type":   "the kind of key in a --pubkey file that does not say: " + strings.Join(masterKindNames(), ", "),

@@ -26,7 +26,7 @@ const (
 	maxReplay = 16 << 20
 )
 
-var errInvalid = errors.New("the signature is not valid for this data and this key")
+var errInvalid = errors.New("not valid for this data and this key")
 
 func newVerify() *cobra.Command {
 	var flags signatureFlags
@@ -46,24 +46,30 @@ signer ID or its encoding still fails, and the message names that cause.` + list
 		if err != nil {
 			return err
 		}
-		if paths[0] == standardStream && cmp.Or(flags.signature.path, standardStream) == standardStream {
-			return usagef("the data come from standard input, so name the signature's file with --signature")
+		return flags.verify(cmd, k, scheme, call, paths)
+	})
+}
+
+func (f *signatureFlags) verify(cmd *cobra.Command, k *key, scheme *sigfile.Scheme, call ck.Call, paths []string) error {
+	if paths[0] == standardStream && cmp.Or(f.signature.path, standardStream) == standardStream {
+		return usagef("the data come from standard input, so name the %s's file with --%s", scheme.Noun(), f.signature.flag)
+	}
+	if f.each != "" {
+		return f.runList(cmd, k, scheme, call, paths, (*signatureList).verify)
+	}
+	v := verifier{k, scheme, call, cmp.Or(f.format, "der")}
+	return eachFile(cmd, "verifying", paths, &f.signature, func(in *input, signaturePath string, result *fileResult) error {
+		result.Valid = new(false)
+		saved, err := readFile(cmd, signaturePath, maxSignatureFile)
+		if err == nil {
+			err = v.check(replayable(in), saved)
+		} else if errors.Is(err, fs.ErrNotExist) && f.signature.path == "" {
+			err = fmt.Errorf("there is no %s; a %s in another file goes behind --%s", printable(signaturePath), scheme.Noun(), f.signature.flag)
 		}
-		if flags.each != "" {
-			return flags.runList(cmd, k, scheme, call, paths, (*signatureList).verify)
+		if *result.Valid = err == nil; errors.Is(err, errInvalid) {
+			err = fmt.Errorf("the %s is %w", scheme.Noun(), err)
 		}
-		v := verifier{k, scheme, call, cmp.Or(flags.format, "der")}
-		return eachFile(cmd, "verifying", paths, &flags.signature, func(in *input, signaturePath string, result *fileResult) error {
-			result.Valid = new(false)
-			saved, err := readFile(cmd, signaturePath, maxSignatureFile)
-			if err == nil {
-				err = v.check(replayable(in), saved)
-			} else if errors.Is(err, fs.ErrNotExist) && flags.signature.path == "" {
-				err = fmt.Errorf("there is no %s; a signature in another file goes behind --signature", printable(signaturePath))
-			}
-			*result.Valid = err == nil
-			return err
-		})
+		return err
 	})
 }
 
@@ -121,9 +127,9 @@ func (v verifier) check(m message, saved []byte) error {
 	case err != nil:
 		return err
 	case causes != nil:
-		return fmt.Errorf("the signature is not valid as given, but it matches the data and the key: %s", strings.Join(causes, ", and "))
+		return fmt.Errorf("the %s is not valid as given, but it matches the data and the key: %s", v.scheme.Noun(), strings.Join(causes, ", and "))
 	case raw == nil:
-		return fmt.Errorf("%w; its %d bytes are not a signature in the format %s", errInvalid, len(saved), v.format)
+		return fmt.Errorf("%w; its %d bytes are not a %s in the format %s", errInvalid, len(saved), v.scheme.Noun(), v.format)
 	}
 	return errInvalid
 }

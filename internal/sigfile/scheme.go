@@ -20,6 +20,8 @@ type Scheme struct {
 	Messages, Digests string
 	// oid is set where X.509 names the scheme as it does the key.
 	oid asn1.ObjectIdentifier
+	// macKey is set for a MAC.
+	macKey *keyfile.Kind
 }
 
 // SchemeOf returns nil for a kind that does not sign.
@@ -27,7 +29,7 @@ func SchemeOf(kind *keyfile.Kind) *Scheme {
 	switch c := kind.Curve; {
 	case c != nil:
 		digests, messages := c.BatchNames()
-		return &Scheme{c.Messages, c.Digests(), pairLayout(c.Size), nil, messages, digests, nil}
+		return &Scheme{Mechanism: c.Messages, DigestMechanism: c.Digests(), Layout: pairLayout(c.Size), Messages: messages, Digests: digests}
 	case kind.Type == ck.KeyECEdwards:
 		return &Scheme{Mechanism: ck.EdDSA, oid: kind.OID}
 	case kind.Type == ck.KeyMLDSA:

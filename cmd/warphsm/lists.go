@@ -1,0 +1,92 @@
+package main
+
+import (
+	"encoding/base64"
+	"encoding/hex"
+	"errors"
+	"fmt"
+
+	"github.com/warphsm/warphsm/internal/batch"
+	"github.com/warphsm/warphsm/internal/keyfile"
+)
+
+// The kinds of list that --each names.
+const (
+	eachLine      = "line"
+	eachHex       = "hex"
+	eachHexDigest = "hex-digest"
+	eachDigest    = "digest"
+)
+
+const messageListHelp = `
+
+With --each, FILE is a list of any length, and each result is on the line of its item:
+  line  a message on each line that is not blank, without its line ending
+  hex   a message in hex on each line`
+
+var errOneList = usagef("--each takes one list")
+
+// newMessageSource reads a list of the kind eachLine or eachHex.
+func newMessageSource(in *input, each string) source {
+	lines := newLineSource(in, 0, nil)
+	if lines.whole = each == eachLine; lines.whole {
+		return lines
+	}
+	return &encodedSource{lines, func(data, line []byte) ([]byte, error) {
+		if decoded, err := hex.AppendDecode(data, line); err == nil {
+			return decoded, nil
+		} else if item, err := keyfile.DecodeHex(line); err == nil {
+			return append(data, item...), nil
+		}
+		return nil, errors.New("this is not an even number of hex digits")
+	}}
+}
+
+// appendCiphertext takes hex or base64.
+func appendCiphertext(data, line []byte) ([]byte, error) {
+	for _, decode := range []func(dst, src []byte) ([]byte, error){hex.AppendDecode, base64.StdEncoding.AppendDecode} {
+		if decoded, err := decode(data, line); err == nil {
+			return decoded, nil
+		}
+	}
+	return nil, errors.New("this is not a ciphertext in hex or base64")
+}
+
+// An encodedSource has items of any length, which appendItem makes of its lines.
+type encodedSource struct {
+	*lineSource
+	appendItem func(data, line []byte) ([]byte, error)
+}
+
+func (s *encodedSource) decode(read *items) (err error) {
+	data, spans := sized(read.Data, len(read.saved.Data))[:0], sized(read.Spans, read.count)
+	for i := range spans {
+		start := len(data)
+		if data, err = s.appendItem(data, read.saved.At(i)); err != nil {
+			return fmt.Errorf("%s, line %d: %w", s.name, read.lines[i], err)
+		}
+		spans[i] = batch.Span{Offset: start, Length: len(data) - start}
+	}
+	read.Column = batch.Ragged(data, spans)
+	return nil
+}
+
+// toLines returns the text that appendLine makes of each item, in about size bytes. A blank line in the
+// list gets one here, so that each result is on the line of its item.
+func (c *chunk) toLines(size int, appendLine func(text []byte, i int) ([]byte, error)) (_ []byte, err error) {
+	text, line := sized(c.text, size)[:0], c.before
+	defer func() { c.text = text }()
+	for i := range c.count() {
+		for line++; line < c.number(i); line++ {
+			text = append(text, '\n')
+		}
+		longer, err := appendLine(text, i)
+		if err != nil {
+			return nil, fmt.Errorf("%s: %w", c.place(i), err)
+		}
+		text = longer
+	}
+	return text, nil
+}
+
+func appendHexLine(text, data []byte) []byte { return append(hex.AppendEncode(text, data), '\n') }
