@@ -59,6 +59,13 @@ func TestJavaAgreesWithBouncyCastle(t *testing.T) {
 	mentions(t, j.program("Checks.java", "-XX:TieredStopAtLevel=1", "-ea"), "all checks passed")
 }
 
+func TestJavaTakesBouncyCastlesNames(t *testing.T) {
+	t.Parallel()
+	j := newJDK(t)
+	j.Run(harness.Built(t, "warphsm"), "keygen", "mac", "--type", "hmac")
+	mentions(t, j.program("Names.java", "-XX:TieredStopAtLevel=1", "-ea"), "all checks passed")
+}
+
 func TestJavaBehavesLikeTheJDK(t *testing.T) {
 	t.Parallel()
 	j := newJDK(t)

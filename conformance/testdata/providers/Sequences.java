@@ -34,7 +34,8 @@ public class Sequences {
 
     public static void main(String[] arguments) throws Exception {
         Map<String, Callable<Sequence>> subjects = new TreeMap<>();
-        for (String mode : List.of("ECB/NoPadding", "CBC/NoPadding", "CBC/PKCS5Padding", "CTR/NoPadding", "GCM/NoPadding")) {
+        for (String mode : List.of("ECB/NoPadding", "ECB/PKCS5Padding", "CBC/NoPadding", "CBC/PKCS5Padding", "CTR/NoPadding",
+                "CFB/NoPadding", "OFB/NoPadding", "GCM/NoPadding")) {
             subjects.put("SM4/" + mode, () -> new Symmetric(mode));
         }
         for (String name : List.of("SM2", "SM2/C1C2C3/NoPadding", "SM2/DER/NoPadding", "SM9")) {
@@ -281,7 +282,7 @@ public class Sequences {
             }
 
             byte[] nextCiphertext(int length) throws Exception {
-                byte[] all = reference(padded ? "CBC/NoPadding" : mode, true).doFinal(plain);
+                byte[] all = reference(mode.replace("PKCS5", "No"), true).doFinal(plain);
                 if (forged) {
                     all[all.length - 1] ^= 1;
                 }
@@ -310,7 +311,7 @@ public class Sequences {
             this.mode = mode;
             gcm = mode.startsWith("GCM");
             padded = mode.endsWith("PKCS5Padding");
-            inBlocks = !gcm && !mode.startsWith("CTR");
+            inBlocks = mode.startsWith("ECB") || mode.startsWith("CBC");
             ours = new Side("SM4", HSM);
             twin = new Side("AES", Security.getProvider("SunJCE"));
             newMessage();
@@ -318,11 +319,6 @@ public class Sequences {
 
         AlgorithmParameterSpec spec() {
             return gcm ? new GCMParameterSpec(8 * tagSize, iv) : mode.startsWith("ECB") ? null : new IvParameterSpec(iv);
-        }
-
-        /** With an IV of another length, the token gives all of GCM's ciphertext at the end, as the JCA allows. */
-        boolean splitsAlike() {
-            return !(gcm && encrypts && iv.length != 12);
         }
 
         @Override
@@ -337,7 +333,7 @@ public class Sequences {
                 transform(new Call(oneIn(3)));
             }
             int length = size();
-            if (ready && splitsAlike()) {
+            if (ready) {
                 check(ours.cipher.getOutputSize(length) == twin.cipher.getOutputSize(length), "getOutputSize differs for " + length);
             }
             if (ready) {
@@ -422,9 +418,6 @@ public class Sequences {
             byte[] ourInput = ready && !encrypts ? ours.nextCiphertext(length) : bytes(length);
             byte[] twinInput = ready && !encrypts ? twin.nextCiphertext(length) : ourInput;
             int slack = oneIn(2) ? pick(0, 0, 7) : -pick(1, 1, 16, 17, 32, random.nextInt(40), length);
-            if (!splitsAlike()) {
-                slack = call.last ? Math.max(slack, -tagSize) : 0;
-            }
             boolean tagless = ready && gcm && !encrypts && call.last && accepted + length < tagSize;
             Outcome our = call.on(ours.cipher, ourInput, room(ours, length, slack)), twins = call.on(twin.cipher, twinInput, room(twin, length, slack));
             if (tagless) { // Java 17 throws one of three classes, by the form of the call, and Java 25 always this one
@@ -435,7 +428,7 @@ public class Sequences {
                 twins = our;
             }
             if (agree(call + " of " + length + ", slack " + slack, our, twins)) {
-                check(!splitsAlike() || our.bytes.length == twins.bytes.length, "the twin wrote another number of bytes");
+                check(our.bytes.length == twins.bytes.length, "the twin wrote another number of bytes");
                 ours.accept(ourInput, our.bytes, call.last);
                 twin.accept(twinInput, twins.bytes, call.last);
                 accepted += length;

@@ -57,6 +57,19 @@ public class Timing {
                 cipher.init(Cipher.ENCRYPT_MODE, secret, new GCMParameterSpec(128, nonce.putLong(0, nonce.getLong(0) + 1).array()));
                 return cipher.doFinal(data);
             });
+            for (String algorithm : List.of("HmacSM3", "SM4-CMAC")) {
+                Mac mac = Mac.getInstance(algorithm, provider);
+                mac.init(secret);
+                report(name + "-" + algorithm + "/" + data.length, 1, () -> mac.doFinal(data));
+            }
+            for (String mode : List.of("ECB/PKCS5Padding", "CFB/NoPadding", "OFB/NoPadding", "CCM/NoPadding")) {
+                Cipher other = Cipher.getInstance("SM4/" + mode, provider);
+                report(name + "-" + mode.substring(0, 3) + "/" + data.length, 1, () -> {
+                    byte[] iv = Arrays.copyOf(nonce.putLong(0, nonce.getLong(0) + 1).array(), mode.startsWith("CCM") ? 12 : 16);
+                    other.init(Cipher.ENCRYPT_MODE, secret, mode.startsWith("ECB") ? null : new IvParameterSpec(iv));
+                    return other.doFinal(data);
+                });
+            }
         }
     }
 

@@ -6,7 +6,7 @@ enum Function {
     C_OpenSession, C_CloseSession, C_GetSessionInfo, C_Login,
     C_CreateObject, C_CopyObject, C_DestroyObject, C_GetAttributeValue,
     C_FindObjectsInit, C_FindObjects, C_FindObjectsFinal,
-    C_GenerateKey, C_GenerateKeyPair, C_DeriveKey,
+    C_GenerateKey, C_GenerateKeyPair, C_DeriveKey, C_WrapKey, C_UnwrapKey,
     C_EncryptInit, C_Encrypt, C_EncryptUpdate, C_EncryptFinal,
     C_DecryptInit, C_Decrypt, C_DecryptUpdate, C_DecryptFinal,
     C_DigestInit, C_Digest, C_DigestUpdate, C_DigestFinal,

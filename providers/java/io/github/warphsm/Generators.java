@@ -25,15 +25,28 @@ final class Generators {
         private final Keys keys;
         private final KeyKind kind;
         private final long mechanism;
+        private Attribute[] uses;
 
-        Pair(Keys keys, KeyKind kind, long mechanism) {
+        /** Under the name "EC" it waits to be told SM2's curve, so that the JCA takes any other call to the next provider. */
+        private boolean lacksCurve;
+
+        Pair(Keys keys, KeyKind kind, long mechanism, boolean lacksCurve) {
             this.keys = keys;
             this.kind = kind;
             this.mechanism = mechanism;
+            this.lacksCurve = lacksCurve;
+            uses = kind.uses();
+        }
+
+        private void checkCurve() {
+            if (lacksCurve) {
+                throw new InvalidParameterException("name the curve " + SM2Curve.NAME + " in an ECGenParameterSpec");
+            }
         }
 
         @Override
         public void initialize(int bits, SecureRandom random) {
+            checkCurve();
             if (bits != -1) { // keytool's "not given"
                 checkSize(bits, 256);
             }
@@ -41,24 +54,36 @@ final class Generators {
 
         @Override
         public void initialize(AlgorithmParameterSpec spec, SecureRandom random) throws InvalidAlgorithmParameterException {
-            if (kind != KeyKind.SM2 || !(spec instanceof ECGenParameterSpec curve) || !curve.getName().equalsIgnoreCase(SM2Curve.NAME)) {
-                throw new InvalidAlgorithmParameterException("the only parameter is SM2's curve, " + SM2Curve.NAME);
+            if (kind == KeyKind.SM2 && spec instanceof Purpose purpose) {
+                uses = purpose.attributes(kind);
+            } else if (kind == KeyKind.SM2 && spec instanceof ECGenParameterSpec curve && curve.getName().equalsIgnoreCase(SM2Curve.NAME)) {
+                lacksCurve = false;
+            } else {
+                throw new InvalidAlgorithmParameterException("the only parameters are SM2's: its curve, " + SM2Curve.NAME + ", and a Purpose");
             }
         }
 
         @Override
         public KeyPair generateKeyPair() {
+            checkCurve();
             Token token = keys.loggedIn();
-            TokenKey key = TokenKey.temporary(token, kind, () -> token.generatePair(mechanism, kind.uses()));
+            TokenKey key = TokenKey.temporary(token, kind, () -> token.generatePair(mechanism, uses));
             return new KeyPair(key.getPublicKey(), (PrivateKey) key);
         }
     }
 
-    static final class SM4 extends KeyGeneratorSpi {
-        private final Keys keys;
+    static final class Secret extends KeyGeneratorSpi {
+        private static final int LEAST_BITS = 128;
 
-        SM4(Keys keys) {
+        private final Keys keys;
+        private final KeyKind kind;
+        private Attribute[] uses = {};
+        private int bits;
+
+        Secret(Keys keys, KeyKind kind) {
             this.keys = keys;
+            this.kind = kind;
+            bits = kind == KeyKind.SM4 ? 128 : 256;
         }
 
         @Override
@@ -66,18 +91,27 @@ final class Generators {
 
         @Override
         protected void engineInit(int bits, SecureRandom random) {
-            checkSize(bits, 128);
+            if (kind == KeyKind.SM4) {
+                checkSize(bits, 128);
+            } else if (bits < LEAST_BITS || bits % 8 != 0) {
+                throw new InvalidParameterException("the key has whole bytes, and at least " + LEAST_BITS + " bits");
+            }
+            this.bits = bits;
         }
 
         @Override
         protected void engineInit(AlgorithmParameterSpec spec, SecureRandom random) throws InvalidAlgorithmParameterException {
-            throw new InvalidAlgorithmParameterException("an SM4 key has no parameters");
+            if (!(spec instanceof Purpose purpose) || purpose == Purpose.AGREEMENT || purpose == Purpose.WRAPPING && kind != KeyKind.SM4) {
+                throw new InvalidAlgorithmParameterException("the only parameters are Purpose.EXTRACTABLE, and for SM4 Purpose.WRAPPING");
+            }
+            uses = purpose.attributes(kind);
         }
 
         @Override
         protected SecretKey engineGenerateKey() {
             Token token = keys.loggedIn();
-            return (SecretKey) TokenKey.temporary(token, KeyKind.SM4, () -> token.generate(Ck.CKM_SM4_KEY_GEN));
+            long mechanism = kind == KeyKind.SM4 ? Ck.CKM_SM4_KEY_GEN : Ck.CKM_GENERIC_SECRET_KEY_GEN;
+            return (SecretKey) TokenKey.temporary(token, kind, () -> token.generate(mechanism, Attribute.join(uses, Attribute.of(Ck.CKA_VALUE_LEN, bits / 8))));
         }
     }
 }

@@ -21,6 +21,13 @@ public final class Identity implements AlgorithmParameterSpec {
         if (spec instanceof Identity identity) {
             return identity.bytes;
         }
+        if (spec != null && spec.getClass().getName().equals("org.bouncycastle.jcajce.spec.SM2ParameterSpec")) {
+            try {
+                return (byte[]) spec.getClass().getMethod("getID").invoke(spec);
+            } catch (ReflectiveOperationException e) {
+                throw new InvalidAlgorithmParameterException(e);
+            }
+        }
         throw new InvalidAlgorithmParameterException("the parameter must be an " + Identity.class.getName());
     }
 }

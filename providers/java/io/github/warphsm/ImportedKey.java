@@ -4,7 +4,7 @@ import java.nio.ByteBuffer;
 import java.security.MessageDigest;
 import java.security.NoSuchAlgorithmException;
 import java.security.ProviderException;
-import java.util.function.Supplier;
+import java.util.function.Function;
 
 /** A key whose value the program has, so that it can be put on the token whenever it is needed. It is for one engine. */
 final class ImportedKey extends KeyRef {
@@ -12,10 +12,10 @@ final class ImportedKey extends KeyRef {
     record Name(KeyKind kind, boolean secret, ByteBuffer fingerprint) {}
 
     private final Name name;
-    private final Supplier<TokenKey> create;
+    private final Function<Attribute[], TokenKey> create;
     private Imports.Copy copy;
 
-    private ImportedKey(Token token, Name name, Supplier<TokenKey> create) {
+    private ImportedKey(Token token, Name name, Function<Attribute[], TokenKey> create) {
         super(token, name.kind);
         this.name = name;
         this.create = create;
@@ -23,13 +23,14 @@ final class ImportedKey extends KeyRef {
 
     static ImportedKey ofPublic(Token token, PointKey key) {
         return new ImportedKey(token, new Name(key.kind, false, ByteBuffer.wrap(key.point)),
-                () -> TokenKey.temporary(() -> key.create(token), object -> new TokenKey(token, key.kind, object)));
+                more -> TokenKey.temporary(() -> key.create(token, more), object -> new TokenKey(token, key.kind, object)));
     }
 
     static ImportedKey ofSecret(Token token, long objectClass, KeyKind kind, byte[] value) {
-        return new ImportedKey(token, new Name(kind, true, fingerprint(value)), () -> {
+        return new ImportedKey(token, new Name(kind, true, fingerprint(value)), more -> {
             token.login(null);
-            return TokenKey.temporary(token, kind, () -> token.create(Attribute.ofClass(objectClass), kind.attribute(), new Attribute(Ck.CKA_VALUE, value)));
+            Attribute[] template = Attribute.join(more, Attribute.ofClass(objectClass), kind.attribute(), new Attribute(Ck.CKA_VALUE, value));
+            return TokenKey.temporary(token, kind, () -> token.create(template));
         });
     }
 
@@ -41,10 +42,15 @@ final class ImportedKey extends KeyRef {
         }
     }
 
+    /** Returns a temporary key that is the caller's own. */
+    TokenKey make(Attribute... more) {
+        return create.apply(more);
+    }
+
     @Override
     Pin pin() {
         if (copy == null || !copy.pin()) {
-            copy = token.imports.pin(name, create);
+            copy = token.imports.pin(name, this::make);
         }
         return copy;
     }

@@ -40,8 +40,17 @@ final class Keys {
         if (key instanceof TokenKey own) {
             return own;
         }
+        return checked(key instanceof PublicKey open ? adoptPublic(open) : adoptSecret(key));
+    }
+
+    /** Takes the bytes of a secret key whatever algorithm it names, as the JDK's MACs do. */
+    KeyRef adoptAs(Key key, KeyKind wanted) throws InvalidKeyException {
+        ImportedKey raw = adoptRaw(key, wanted);
+        return raw == null ? adopt(key, wanted) : checked(raw);
+    }
+
+    private static ImportedKey checked(ImportedKey imported) throws InvalidKeyException {
         try {
-            ImportedKey imported = key instanceof PublicKey open ? adoptPublic(open) : adoptSecret(key);
             imported.pin().close(); // so that init is the call that refuses a bad key
             return imported;
         } catch (TokenException e) {
@@ -54,15 +63,20 @@ final class Keys {
         return ImportedKey.ofPublic(token(), point);
     }
 
+    private ImportedKey adoptRaw(Key key, KeyKind kind) {
+        byte[] raw = key instanceof SecretKey && "RAW".equals(key.getFormat()) ? key.getEncoded() : null;
+        // Some keys give out their own array, which may change.
+        return raw == null ? null : ImportedKey.ofSecret(token(), Ck.CKO_SECRET_KEY, kind, raw.clone());
+    }
+
     private ImportedKey adoptSecret(Key key) throws InvalidKeyException {
-        byte[] raw = key instanceof SecretKey && "SM4".equalsIgnoreCase(key.getAlgorithm()) && "RAW".equals(key.getFormat()) ? key.getEncoded() : null;
+        ImportedKey raw = key == null ? null : KeyKind.ofSecret(key.getAlgorithm()).map(kind -> adoptRaw(key, kind)).orElse(null);
         if (raw != null) {
-            // Some keys give out their own array, which may change.
-            return ImportedKey.ofSecret(token(), Ck.CKO_SECRET_KEY, KeyKind.SM4, raw.clone());
+            return raw;
         }
         if (key instanceof ECPrivateKey scalar && scalar.getParams().getOrder().equals(SM2Curve.SPEC.getOrder())) {
             return ImportedKey.ofSecret(token(), Ck.CKO_PRIVATE_KEY, KeyKind.SM2, scalar.getS().toByteArray());
         }
-        throw new InvalidKeyException("not an SM2, SM4 or SM9 key");
+        throw new InvalidKeyException("not an SM2, SM4, HmacSM3 or SM9 key");
     }
 }

@@ -3,7 +3,6 @@ package io.github.warphsm;
 import java.security.PublicKey;
 import java.util.Arrays;
 import java.util.HexFormat;
-import java.util.stream.Stream;
 
 /** A public key, which is a point and belongs to no token. */
 class PointKey implements PublicKey {
@@ -19,7 +18,7 @@ class PointKey implements PublicKey {
 
     long create(Token token, Attribute... more) {
         Attribute[] own = {Attribute.ofClass(Ck.CKO_PUBLIC_KEY), kind.attribute(), new Attribute(kind.point, point)};
-        return token.create(Stream.of(own, kind.uses(), more).flatMap(Arrays::stream).toArray(Attribute[]::new));
+        return token.create(Attribute.join(Attribute.join(own, kind.uses()), more));
     }
 
     @Override

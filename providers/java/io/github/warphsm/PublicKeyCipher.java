@@ -2,7 +2,6 @@ package io.github.warphsm;
 
 import java.io.ByteArrayOutputStream;
 import java.nio.ByteBuffer;
-import java.security.AlgorithmParameters;
 import java.security.InvalidAlgorithmParameterException;
 import java.security.InvalidKeyException;
 import java.security.Key;
@@ -33,6 +32,7 @@ final class PublicKeyCipher extends TokenCipher {
     private final Form form;
     private ByteArrayOutputStream input;
     private Operation operation;
+    private Wrapper wrapper;
 
     PublicKeyCipher(Keys keys, Form form) {
         super(keys);
@@ -48,8 +48,15 @@ final class PublicKeyCipher extends TokenCipher {
         if (spec != null && kind != KeyKind.SM9_ENC_MASTER) {
             throw new InvalidAlgorithmParameterException("only SM9 encryption takes a parameter");
         }
-        operation = operation(form.mechanism, kind == KeyKind.SM9_ENC_MASTER ? Identity.of(spec) : null, keys.adopt(key, kind));
+        byte[] parameter = kind == KeyKind.SM9_ENC_MASTER ? Identity.of(spec) : null;
+        wrapper = new Wrapper(keys.adopt(key, kind), form.mechanism, parameter);
+        operation = operation(form.mechanism, parameter, wrapper.key());
         input = new ByteArrayOutputStream();
+    }
+
+    @Override
+    Wrapper wrapper() {
+        return wrapper;
     }
 
     @Override
@@ -73,11 +80,13 @@ final class PublicKeyCipher extends TokenCipher {
     }
 
     private byte[] transform(byte[] whole) {
-        if (form == Form.C1C2C3 && !encrypts && whole.length > C1 + C3) {
-            whole = swapAt(whole, whole.length - C3);
-        }
-        byte[] result = operation.transform(whole, 0, whole.length, true);
-        return form == Form.C1C2C3 && encrypts ? swapAt(result, C1 + C3) : result;
+        byte[] result = operation.transform(encrypts ? whole : reorder(whole), 0, whole.length, true);
+        return encrypts ? reorder(result) : result;
+    }
+
+    @Override
+    byte[] reorder(byte[] text) {
+        return form != Form.C1C2C3 || text.length <= C1 + C3 ? text : swapAt(text, encrypts ? C1 + C3 : text.length - C3);
     }
 
     /** Exchanges the two parts that follow C1. */
@@ -100,15 +109,5 @@ final class PublicKeyCipher extends TokenCipher {
     @Override
     protected int engineGetBlockSize() {
         return 0;
-    }
-
-    @Override
-    protected byte[] engineGetIV() {
-        return null;
-    }
-
-    @Override
-    protected AlgorithmParameters engineGetParameters() {
-        return null;
     }
 }

@@ -8,6 +8,7 @@ import java.security.GeneralSecurityException;
 import java.security.InvalidAlgorithmParameterException;
 import java.security.InvalidKeyException;
 import java.security.Key;
+import java.security.NoSuchAlgorithmException;
 import java.security.ProviderException;
 import java.security.SecureRandom;
 import java.security.spec.AlgorithmParameterSpec;
@@ -17,6 +18,7 @@ import java.util.Objects;
 import javax.crypto.AEADBadTagException;
 import javax.crypto.BadPaddingException;
 import javax.crypto.IllegalBlockSizeException;
+import javax.crypto.NoSuchPaddingException;
 import javax.crypto.ShortBufferException;
 import javax.crypto.spec.GCMParameterSpec;
 import javax.crypto.spec.IvParameterSpec;
@@ -25,13 +27,13 @@ import javax.crypto.spec.SecretKeySpec;
 /** SM4 in one mode. It gives output, and refuses calls, when SunJCE's AES does. */
 final class SM4Cipher extends TokenCipher {
     private static final int BLOCK = 16, NONCE = 12, SHORTEST_TAG = 12;
-    private static final String NEW_NONCE = "GCM needs init with a new IV for each message";
+    private static final String NEW_NONCE = "GCM and CCM need init with a new IV for each message";
 
     /** Long input goes in pieces, which stay in the cache. Not so for GCM, where the token would only join them. */
     private static final int PIECE = 64 << 10;
 
     private final long mechanism;
-    private final boolean gcm, padded, inBlocks;
+    private final boolean aead, ccm, ecb, padded, inBlocks;
     private final ByteArrayOutputStream associated = new ByteArrayOutputStream();
 
     /** The SecretKeySpec that key came from. It cannot change, so the next init need not look it up again. */
@@ -61,9 +63,11 @@ final class SM4Cipher extends TokenCipher {
     SM4Cipher(Keys keys, long mechanism) {
         super(keys);
         this.mechanism = mechanism;
-        gcm = mechanism == Ck.CKM_SM4_GCM;
-        padded = mechanism == Ck.CKM_SM4_CBC_PAD;
-        inBlocks = !gcm && mechanism != Ck.CKM_SM4_CTR;
+        ccm = mechanism == Ck.CKM_SM4_CCM;
+        aead = ccm || mechanism == Ck.CKM_SM4_GCM;
+        ecb = mechanism == Ck.CKM_SM4_ECB || mechanism == Ck.CKM_SM4_ECB_PAD;
+        padded = mechanism == Ck.CKM_SM4_CBC_PAD || mechanism == Ck.CKM_SM4_ECB_PAD;
+        inBlocks = ecb || padded || mechanism == Ck.CKM_SM4_CBC;
     }
 
     @Override
@@ -75,7 +79,7 @@ final class SM4Cipher extends TokenCipher {
             adopted = given.getClass() == SecretKeySpec.class ? given : null;
         }
         takeParameter(spec, random);
-        if (gcm && encrypts) {
+        if (aead && encrypts) {
             if (Arrays.equals(iv, usedNonce) && key.equals(usedKey)) {
                 throw new InvalidAlgorithmParameterException(NEW_NONCE);
             }
@@ -85,23 +89,48 @@ final class SM4Cipher extends TokenCipher {
     }
 
     private void takeParameter(AlgorithmParameterSpec spec, SecureRandom random) throws InvalidAlgorithmParameterException {
-        tagSize = gcm ? BLOCK : 0;
-        if (spec == null && mechanism == Ck.CKM_SM4_ECB) {
+        tagSize = aead ? BLOCK : 0;
+        if (spec == null && ecb) {
             iv = null;
         } else if (spec == null && encrypts) {
-            iv = new byte[gcm ? NONCE : BLOCK];
+            iv = new byte[aead ? NONCE : BLOCK];
             Objects.requireNonNullElseGet(random, SecureRandom::new).nextBytes(iv);
-        } else if (gcm && spec instanceof GCMParameterSpec tagged) {
-            iv = tagged.getIV();
-            tagSize = tagged.getTLen() / 8;
-            if (iv.length == 0 || tagged.getTLen() % 8 != 0 || tagSize > BLOCK || tagSize < (iv.length == NONCE ? SHORTEST_TAG : BLOCK)) {
-                throw new InvalidAlgorithmParameterException("GCM takes an IV of 12 bytes with a tag of 12 to 16, or any other IV with a tag of 16");
-            }
-        } else if (!gcm && mechanism != Ck.CKM_SM4_ECB && spec instanceof IvParameterSpec vector && vector.getIV().length == BLOCK) {
+        } else if (aead && spec instanceof GCMParameterSpec tagged) {
+            takeNonce(tagged.getIV(), tagged.getTLen());
+        } else if (aead && spec instanceof IvParameterSpec vector && (ccm || vector.getIV().length == NONCE || vector.getIV().length == BLOCK)) {
+            takeNonce(vector.getIV(), ccm ? 64 : 128); // BouncyCastle's tags
+        } else if (!aead && !ecb && spec instanceof IvParameterSpec vector && vector.getIV().length == BLOCK) {
             iv = vector.getIV();
         } else {
-            throw new InvalidAlgorithmParameterException("ECB takes no parameter, GCM a GCMParameterSpec, and the other modes an IV of 16 bytes");
+            throw new InvalidAlgorithmParameterException("ECB takes no parameter, GCM and CCM a GCMParameterSpec, and the other modes an IV of 16 bytes");
         }
+    }
+
+    private void takeNonce(byte[] nonce, int tagBits) throws InvalidAlgorithmParameterException {
+        iv = nonce;
+        tagSize = tagBits / 8;
+        if (ccm && (iv.length < 7 || iv.length > 13 || tagBits % 16 != 0 || tagSize < 4 || tagSize > BLOCK)) {
+            throw new InvalidAlgorithmParameterException("CCM takes an IV of 7 to 13 bytes, and a tag of an even number from 4 to 16");
+        }
+        if (!ccm && (iv.length == 0 || tagBits % 8 != 0 || tagSize > BLOCK || tagSize < (iv.length == NONCE ? SHORTEST_TAG : BLOCK))) {
+            throw new InvalidAlgorithmParameterException("GCM takes an IV of 12 bytes with a tag of 12 to 16, or any other IV with a tag of 16");
+        }
+    }
+
+    /** The JCA takes a name that is not registered for "SM4" with a mode, which would stay ECB. */
+    @Override
+    protected void engineSetMode(String mode) throws NoSuchAlgorithmException {
+        throw new NoSuchAlgorithmException("SM4 does not have the mode " + mode + " with this padding");
+    }
+
+    @Override
+    protected void engineSetPadding(String padding) throws NoSuchPaddingException {
+        throw new NoSuchPaddingException("SM4 does not have the padding " + padding + " in this mode");
+    }
+
+    @Override
+    Wrapper wrapper() {
+        return new Wrapper(key, mechanism, iv);
     }
 
     private void checkNonce() {
@@ -112,8 +141,8 @@ final class SM4Cipher extends TokenCipher {
 
     @Override
     protected void engineUpdateAAD(byte[] in, int offset, int length) {
-        if (!gcm) {
-            throw new UnsupportedOperationException("only GCM takes associated data");
+        if (!aead) {
+            throw new UnsupportedOperationException("only GCM and CCM take associated data");
         }
         checkNonce();
         if (operation != null) {
@@ -131,7 +160,7 @@ final class SM4Cipher extends TokenCipher {
 
     @Override
     int bufferRoom(int length) {
-        return gcm ? 0 : super.bufferRoom(length);
+        return aead ? 0 : super.bufferRoom(length);
     }
 
     private boolean unpads() {
@@ -140,7 +169,7 @@ final class SM4Cipher extends TokenCipher {
 
     @Override
     byte[] update(byte[] in, int offset, int length, int room) throws ShortBufferException {
-        boolean withholds = gcm && !encrypts;
+        boolean withholds = aead && !encrypts;
         int total = Math.addExact(partial.length, length);
         int rest = withholds || mechanism == Ck.CKM_SM4_CTR ? 0 : total % BLOCK, ready = total - rest;
         need(withholds ? 0 : unpads() ? Math.max(0, heldByToken + ready - BLOCK) : ready, room);
@@ -164,7 +193,7 @@ final class SM4Cipher extends TokenCipher {
             throw new IllegalBlockSizeException("the input ends " + total % BLOCK + " bytes into a block");
         }
         need(unpads() ? Math.max(0, size - BLOCK) : size, room);
-        if (gcm && !encrypts && total < tagSize) {
+        if (aead && !encrypts && total < tagSize) {
             endMessage();
             throw badCiphertext();
         }
@@ -186,12 +215,12 @@ final class SM4Cipher extends TokenCipher {
             return;
         }
         if (heldByToken == 0) {
-            operation = operation(mechanism, gcm ? gcmParameter() : iv, key);
-            if (unpads()) {
+            operation = operation(mechanism, aead ? aeadParameter() : iv, key);
+            if (unpads() && !ecb) {
                 remember(iv, 0, BLOCK);
             }
         } else {
-            operation = operation(mechanism, Arrays.copyOf(lastBlocks, BLOCK), key);
+            operation = operation(mechanism, ecb ? null : Arrays.copyOf(lastBlocks, BLOCK), key);
             operation.transform(lastBlocks, BLOCK, BLOCK, false);
         }
     }
@@ -212,7 +241,7 @@ final class SM4Cipher extends TokenCipher {
         boolean failed = true;
         try {
             begin();
-            byte[] result = operation.transform(in, offset, length, last, gcm ? Integer.MAX_VALUE : PIECE);
+            byte[] result = operation.transform(in, offset, length, last, aead ? Integer.MAX_VALUE : PIECE);
             if (!last) {
                 heldByToken += length - result.length;
                 remember(in, offset, unpads() ? length : 0);
@@ -234,10 +263,10 @@ final class SM4Cipher extends TokenCipher {
         partial = Operation.EMPTY;
         heldByToken = 0;
         associated.reset();
-        nonceSpent = gcm && encrypts;
+        nonceSpent = aead && encrypts;
     }
 
-    private byte[] gcmParameter() {
+    private byte[] aeadParameter() {
         return ByteBuffer.allocate(3 * Long.BYTES + iv.length + associated.size())
                 .order(ByteOrder.LITTLE_ENDIAN)
                 .putLong(iv.length).put(iv)
@@ -248,7 +277,7 @@ final class SM4Cipher extends TokenCipher {
 
     @Override
     BadPaddingException badCiphertext() {
-        return gcm ? new AEADBadTagException("the tag is wrong") : new BadPaddingException("the padding is wrong");
+        return aead ? new AEADBadTagException("the tag is wrong") : super.badCiphertext();
     }
 
     @Override
@@ -274,8 +303,8 @@ final class SM4Cipher extends TokenCipher {
             return null;
         }
         try {
-            AlgorithmParameters parameters = AlgorithmParameters.getInstance(gcm ? "GCM" : "AES");
-            parameters.init(gcm ? new GCMParameterSpec(8 * tagSize, iv) : new IvParameterSpec(iv));
+            AlgorithmParameters parameters = AlgorithmParameters.getInstance(aead ? "GCM" : "AES");
+            parameters.init(aead ? new GCMParameterSpec(8 * tagSize, iv) : new IvParameterSpec(iv));
             return parameters;
         } catch (GeneralSecurityException e) {
             throw new ProviderException(e);
@@ -285,7 +314,7 @@ final class SM4Cipher extends TokenCipher {
     @Override
     AlgorithmParameterSpec specOf(AlgorithmParameters parameters) throws InvalidAlgorithmParameterException {
         try {
-            return gcm ? parameters.getParameterSpec(GCMParameterSpec.class) : parameters.getParameterSpec(IvParameterSpec.class);
+            return aead ? parameters.getParameterSpec(GCMParameterSpec.class) : parameters.getParameterSpec(IvParameterSpec.class);
         } catch (InvalidParameterSpecException e) {
             throw new InvalidAlgorithmParameterException(e.getMessage(), e);
         }

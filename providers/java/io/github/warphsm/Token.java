@@ -1,5 +1,6 @@
 package io.github.warphsm;
 
+import java.lang.ref.Reference;
 import java.nio.ByteBuffer;
 import java.nio.CharBuffer;
 import java.nio.charset.StandardCharsets;
@@ -137,12 +138,32 @@ final class Token {
         return make(Function.C_CopyObject, changes, object);
     }
 
-    synchronized long generate(long mechanism) {
-        return make(Function.C_GenerateKey, new Attribute[0], memory.mechanism(mechanism, null));
+    synchronized long generate(long mechanism, Attribute... template) {
+        return make(Function.C_GenerateKey, template, memory.mechanism(mechanism, null));
     }
 
     synchronized long derive(long mechanism, byte[] parameter, long base, Attribute... template) {
         return make(Function.C_DeriveKey, template, memory.mechanism(mechanism, parameter), base);
+    }
+
+    synchronized byte[] wrap(long mechanism, byte[] parameter, TokenKey outer, TokenKey inner) {
+        try (memory) {
+            long call = memory.mechanism(mechanism, parameter);
+            Memory.Block size = memory.words(0);
+            Function.C_WrapKey.call(keeper.handle, call, outer.handle(), inner.handle(), 0, size.address());
+            Memory.Block out = memory.room(size.word(0));
+            Function.C_WrapKey.call(keeper.handle, call, outer.handle(), inner.handle(), out.address(), size.address());
+            return out.bytes(size.word(0));
+        } finally {
+            Reference.reachabilityFence(outer);
+            Reference.reachabilityFence(inner);
+        }
+    }
+
+    synchronized long unwrap(long mechanism, byte[] parameter, TokenKey outer, byte[] wrapped, Attribute... template) {
+        long made = make(Function.C_UnwrapKey, template, memory.mechanism(mechanism, parameter), outer.handle(), memory.bytes(wrapped).address(), wrapped.length);
+        Reference.reachabilityFence(outer);
+        return made;
     }
 
     /** Calls a function whose parameters are the session, those given, a template and the new handle. */

@@ -39,7 +39,21 @@ abstract class TokenCipher extends CipherSpi {
     /** Likewise, for the end of a message. */
     abstract byte[] finish(byte[] in, int offset, int length, int room) throws ShortBufferException, IllegalBlockSizeException, BadPaddingException;
 
-    abstract BadPaddingException badCiphertext();
+    BadPaddingException badCiphertext() {
+        return new BadPaddingException("the padding is wrong");
+    }
+
+    /** Returns the key and the mechanism of the last init. */
+    abstract Wrapper wrapper();
+
+    boolean takesData() {
+        return true;
+    }
+
+    /** Turns the token's form of a ciphertext into this cipher's, or back when it decrypts. */
+    byte[] reorder(byte[] ciphertext) {
+        return ciphertext;
+    }
 
     AlgorithmParameterSpec specOf(AlgorithmParameters parameters) throws InvalidAlgorithmParameterException {
         throw new InvalidAlgorithmParameterException("this cipher takes no AlgorithmParameters");
@@ -78,10 +92,10 @@ abstract class TokenCipher extends CipherSpi {
     @Override
     protected void engineInit(int mode, Key key, AlgorithmParameterSpec spec, SecureRandom random)
             throws InvalidKeyException, InvalidAlgorithmParameterException {
-        if (mode != Cipher.ENCRYPT_MODE && mode != Cipher.DECRYPT_MODE) {
-            throw new UnsupportedOperationException("this cipher does not wrap keys");
+        if (!takesData() && (mode == Cipher.ENCRYPT_MODE || mode == Cipher.DECRYPT_MODE)) {
+            throw new UnsupportedOperationException("this cipher only wraps and unwraps keys");
         }
-        encrypts = mode == Cipher.ENCRYPT_MODE;
+        encrypts = mode == Cipher.ENCRYPT_MODE || mode == Cipher.WRAP_MODE;
         start(key, spec, random);
     }
 
@@ -155,6 +169,44 @@ abstract class TokenCipher extends CipherSpi {
             }
             throw e;
         }
+    }
+
+    /** Where the token has no secret to keep, wrapping is the encryption of the key's encoding, in any mode. */
+    @Override
+    protected byte[] engineWrap(Key key) throws IllegalBlockSizeException, InvalidKeyException {
+        Wrapper wrapper = wrapper();
+        if (key instanceof TokenKey || !takesData() || wrapper.isTokenKeyWith(Ck.CKA_WRAP)) {
+            return reorder(wrapper.wrap(key));
+        }
+        byte[] encoded = Wrapper.encodingOf(key);
+        try {
+            return engineDoFinal(encoded, 0, encoded.length);
+        } catch (BadPaddingException e) {
+            throw new InvalidKeyException(e.getMessage(), e);
+        }
+    }
+
+    @Override
+    protected Key engineUnwrap(byte[] wrapped, String algorithm, int type) throws InvalidKeyException, NoSuchAlgorithmException {
+        Wrapper wrapper = wrapper();
+        if (wrapper.isTokenKeyWith(Ck.CKA_UNWRAP)) {
+            return wrapper.unwrap(reorder(wrapped), algorithm, type);
+        }
+        try {
+            return Wrapper.decode(takesData() ? engineDoFinal(wrapped, 0, wrapped.length) : wrapper.open(wrapped), algorithm, type);
+        } catch (BadPaddingException | IllegalBlockSizeException e) {
+            throw new InvalidKeyException(e.getMessage(), e);
+        }
+    }
+
+    @Override
+    protected byte[] engineGetIV() {
+        return null;
+    }
+
+    @Override
+    protected AlgorithmParameters engineGetParameters() {
+        return null;
     }
 
     /** Returns a buffer that has an array and the same remaining bytes. It moves no position. */

@@ -47,8 +47,8 @@ public class TokenKey extends KeyRef implements Key, Destroyable {
     }
 
     static final class Secret extends TokenKey implements SecretKey {
-        Secret(Token token, long handle) {
-            super(token, KeyKind.SM4, handle);
+        Secret(Token token, KeyKind kind, long handle) {
+            super(token, kind, handle);
         }
     }
 
@@ -61,7 +61,7 @@ public class TokenKey extends KeyRef implements Key, Destroyable {
     static TokenKey of(Token token, KeyKind kind, long handle) {
         return switch (kind) {
             case SM2 -> new PrivateSM2(token, handle);
-            case SM4 -> new Secret(token, handle);
+            case SM4, HMAC -> new Secret(token, kind, handle);
             default -> new Private(token, kind, handle);
         };
     }
@@ -100,14 +100,27 @@ public class TokenKey extends KeyRef implements Key, Destroyable {
         }
     }
 
+    boolean has(long flag) {
+        return attribute(flag)[0] != 0;
+    }
+
+    /** Returns the value of a readable, temporary key, and ends the key. */
+    byte[] takeValue() {
+        try {
+            return attribute(Ck.CKA_VALUE);
+        } finally {
+            destroy();
+        }
+    }
+
     /** Returns the public half of an SM2 key, or the master public key of an SM9 key. */
     public PublicKey getPublicKey() {
         return publicHalf();
     }
 
     PointKey publicHalf() {
-        if (kind == KeyKind.SM4) {
-            throw new UnsupportedOperationException("an SM4 key has no public half");
+        if (kind.isSecret()) {
+            throw new UnsupportedOperationException("a secret key has no public half");
         }
         if (kind != KeyKind.SM2) {
             return (PointKey) SM9.masterPublicKey(attribute(Ck.CKA_SM9_MASTER_PUBLIC));

@@ -85,7 +85,7 @@ final class TokenKeyStore extends KeyStoreSpi {
         if (key == null) {
             return type == KeyStore.TrustedCertificateEntry.class && engineGetCertificate(alias) != null;
         }
-        return type == (key.kind == KeyKind.SM4 ? KeyStore.SecretKeyEntry.class : KeyStore.PrivateKeyEntry.class);
+        return type == (key.kind.isSecret() ? KeyStore.SecretKeyEntry.class : KeyStore.PrivateKeyEntry.class);
     }
 
     @Override
