@@ -126,7 +126,7 @@ func fill(t testing.TB, path, backend string) string {
 	public, private := pair(ck.ECKeyPairGen, "ec", p256)
 	must(s.GenerateKey(ck.AESKeyGen, stored(ck.ClassSecretKey, "aes", ck.Ulong(ck.ValueLen, 32))...))
 	point := must(s.Attribute(public, ck.ECPoint))
-	must(s.Derive(ck.Call{Mechanism: ck.ECDH1Derive, Param: inC(nil, uint64(ck.KDFNull), 0, 0, uint64(len(point)), address(point))}, private,
+	must(s.Derive(ck.Call{Mechanism: ck.ECDH1Derive, Param: inC(nil, ck.KDFNull, 0, 0, uint64(len(point)), address(point))}, private,
 		stored(ck.ClassSecretKey, "derived", aes, ck.Ulong(ck.ValueLen, 16))...))
 	return dir
 }
