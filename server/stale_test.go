@@ -9,12 +9,14 @@ import (
 	"encoding/binary"
 	"errors"
 	"slices"
+	"strings"
 	"testing"
 
 	"github.com/warphsm/warphsm/ck"
 	"github.com/warphsm/warphsm/internal/batch"
 	"github.com/warphsm/warphsm/mechanisms"
 	"github.com/warphsm/warphsm/mechanisms/catalog"
+	"github.com/warphsm/warphsm/mechanisms/ec"
 	"github.com/warphsm/warphsm/mechanisms/eta"
 	"github.com/warphsm/warphsm/token"
 )
@@ -68,7 +70,12 @@ func TestResultsOfFixedWidthLeaveNothingOfAnEarlierAnswer(t *testing.T) {
 			g.param, g.in = firstParam(operation), []batch.Column{batch.Shared(rsaInput(t, operation))}
 		}
 		for _, field := range operation.In[len(g.in):] {
-			g.in = append(g.in, batch.Shared(point[:cmp.Or(field.Width, len(point))]))
+			value := point[:cmp.Or(field.Width, len(point))]
+			if strings.Contains(field.Name, "public key") {
+				value = make([]byte, ec.PointSize)
+				ec.SM2.GenerateRange(batch.Blank(1, ec.ScalarSize), batch.Shared(value), 0, 1)
+			}
+			g.in = append(g.in, batch.Shared(value))
 		}
 		if len(operation.Keys) > 0 {
 			g.keys = []ck.Handle{keys[operation.Keys[0]]}

@@ -162,7 +162,12 @@ func (n *needles) addRSA(key ck.Template) {
 	for _, prime := range []*big.Int{p, q} {
 		r := new(big.Int).Lsh(big.NewInt(1), uint(64*len(prime.Bits())))
 		n.addScalar("RSA Montgomery constants", r, prime)
-		n.addWord("RSA Montgomery constants", -new(big.Int).ModInverse(prime, r).Uint64())
+		negInverse := -new(big.Int).ModInverse(prime, r).Uint64()
+		n.addWord("RSA Montgomery constants", negInverse)
+		n.addWord("RSA Montgomery constants", negInverse%(1<<52))
+		for rest := new(big.Int).Set(prime); rest.Sign() > 0; rest.Rsh(rest, 52) {
+			n.addWord("RSA prime in limbs", rest.Uint64()%(1<<52))
+		}
 	}
 	hashed := sha256.Sum256(number(ck.PrivateExponent).FillBytes(modulus.Bytes()))
 	n.addHMAC(hashed[:]) // the key of implicit rejection

@@ -33,7 +33,7 @@ var formsInUse = []string{
 	"SM4", "SM4 round keys", "AES", "AES round keys", "AES inverse round keys", "GHASH key", "HMAC", "HMAC pad", "HMAC midstate",
 	"CKA_PRIVATE_EXPONENT", "CKA_PRIME_1", "CKA_PRIME_2", "CKA_EXPONENT_1", "CKA_EXPONENT_2", "CKA_COEFFICIENT",
 	"CKK_SM4_XTS", "CKK_ZUC", "CKK_CHACHA20", "CKK_EC_MONTGOMERY", "Ed448",
-	"RSA Montgomery constants", "SM9 master key", survivor + "AES", survivor + "Ed25519 scalar", survivor + "CKA_PRIME_1",
+	"RSA Montgomery constants", "RSA prime in limbs", "SM9 master key", survivor + "AES", survivor + "Ed25519 scalar", survivor + "CKA_PRIME_1",
 }
 
 // A residue is a run of residue.c, and all the secrets that it has used.

@@ -18,8 +18,8 @@ import (
 
 func (o *oaep) encryptTemporary(k *parsedKey, temporary []byte) ([]byte, error) {
 	hash, seed := sha3.NewCSHAKE256(nil, []byte("WarpHSM temporary wrapping key")), make([]byte, o.hash.Size)
-	hash.Write(temporary)
-	hash.Read(seed)
+	_, _ = hash.Write(temporary)
+	_, _ = hash.Read(seed)
 	return o.encryptWith(k, seed, temporary)
 }
 
