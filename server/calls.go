@@ -63,7 +63,8 @@ func (r *request) serveView(v *view, reply *wire.Reply) error {
 		}
 		return err
 	case *wire.Request_Init:
-		return r.withPIN("init", ck.UserSO, func() error { return r.initToken(v, call.Init) }, call.Init.SoPin)
+		soPIN, label := call.Init.SoPin, string(call.Init.Label)
+		return r.withPIN("init", ck.UserSO, func() error { return r.stream.tenant.initToken(v, soPIN, label) }, soPIN)
 	case *wire.Request_InitPin:
 		return r.withPIN("init-pin", ck.UserNormal, func() error { return v.InitPIN(call.InitPin.Pin) }, call.InitPin.Pin)
 	case *wire.Request_SetPin:
@@ -87,32 +88,14 @@ func (r *request) serveView(v *view, reply *wire.Reply) error {
 	return r.serveObject(v, reply)
 }
 
-// withPIN runs a call on a user's PIN under the tenant's quota of wrong PINs, logs it, and wipes its PINs.
+// withPIN is the server's, and wipes the call's PINs.
 func (r *request) withPIN(name string, user ck.User, call func() error, pins ...[]byte) error {
 	st := r.stream
-	err := st.tenant.tryPIN(user, call)
+	err := st.server.withPIN(st.tenant, st.conn.who(), r.Slot, name, user, call)
 	for _, pin := range pins {
 		clear(pin)
 	}
-	if err != nil {
-		st.server.warn("PIN call failed", "call", name, "tenant", st.tenant.name, "client", st.conn.who(), "slot", r.Slot, "error", err)
-	} else {
-		st.server.log.Debug("PIN call", "call", name, "tenant", st.tenant.name, "client", st.conn.who(), "slot", r.Slot)
-	}
 	return err
-}
-
-func (r *request) initToken(v *view, init *wire.Init) error {
-	t := r.stream.tenant
-	slots, err := t.tokens.Slots()
-	if err != nil {
-		return err
-	}
-	if tokens, quota := len(slots)-1, t.quota.Load().Tokens; v.slot >= slots[tokens] && tokens >= int(quota) {
-		t.meters.refuse(refusedTokens)
-		return ck.DeviceMemory.Errorf("tenant %s has its %d tokens", t.name, quota)
-	}
-	return v.Init(init.SoPin, string(init.Label))
 }
 
 func (v *view) login(login *wire.PIN) error {

@@ -111,15 +111,11 @@ func (c *client) view(number uint32, slot uint64) (*view, error) {
 		return v, nil
 	case c.views == nil:
 		return nil, errOrphan
-	case !c.owner.take(stateOverhead):
-		return nil, c.owner.tenant.noMemory()
 	}
-	opened, err := c.owner.tenant.tokens.OpenView(slot, c.owner.conn.who().String())
+	v, err := c.owner.openView(slot, c.owner.conn.who())
 	if err != nil {
-		c.owner.give(stateOverhead)
 		return nil, err
 	}
-	v = &view{View: opened, slot: slot, account: &c.owner.account}
 	c.views[number] = v
 	return v, nil
 }

@@ -127,6 +127,9 @@ func (s *Server) dropUnwelcome() {
 			c.end(status.Error(codes.PermissionDenied, err.Error()))
 		}
 	}
+	for _, c := range s.lightClients.Range {
+		c.(*lightClient).sweep(nil)
+	}
 }
 
 func (c *conn) judge(roster *roster, party *certs.Party) error {

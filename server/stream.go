@@ -229,9 +229,8 @@ func (st *stream) reserve(r *request, length int) error {
 	if length > st.client.requestLimit {
 		return st.tooLarge("request", length)
 	}
-	if !t.queue.take(1) {
-		t.meters.refuse(refusedQueue)
-		return ck.DeviceMemory.Errorf("the server is overloaded: tenant %s has %d requests waiting", t.name, t.queue.limit.Load())
+	if err := t.enqueue(); err != nil {
+		return err
 	}
 	if !st.take(r.size) {
 		t.queue.add(-1)

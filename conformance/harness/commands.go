@@ -98,6 +98,9 @@ func (h *Home) serveIfRemote() {
 		return err == nil && probe.Close() == nil
 	})
 	h.Env = append(h.Env, "WARPHSM_SERVER=unix:"+socket)
+	if Light {
+		h.UseLight("libwarphsm-client.so")
+	}
 }
 
 // NewOpenSSL returns the path of an openssl that has ML-DSA and ML-KEM. Debian's is too old.

@@ -21,12 +21,14 @@ var templates embed.FS
 var outputs = []string{
 	"ck/names_gen.go", "include/warphsm.h", "docs/abi.md",
 	"cshim/exports_gen.go", "cshim/functions_gen.h", "cshim/calls/entries_gen.go",
+	"light/functions_gen.go", "light/client/entries_gen.c", "light/client/tables_gen.h",
 }
 
 // An abi is what the templates see.
 type abi struct {
 	Constants constants
 	Functions functions
+	Pointers  []pointer
 }
 
 func main() {
@@ -41,6 +43,9 @@ func generate() (err error) {
 		return err
 	}
 	if source.Functions, err = readFunctions("cshim/functions.txt"); err != nil {
+		return err
+	}
+	if source.Pointers, err = readPointers("cshim/calls/cryptoki.h"); err != nil {
 		return err
 	}
 	for _, path := range outputs {
