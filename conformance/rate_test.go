@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"runtime"
 	"strconv"
+	"strings"
 	"testing"
 
 	"github.com/warphsm/warphsm/ck"
@@ -59,6 +60,26 @@ func BenchmarkSingleCalls(b *testing.B) {
 				b.ReportMetric(signs, "signs/s")
 				b.ReportMetric(verifications, "verifications/s")
 				b.ReportMetric(starts, "empty-operations/s")
+				b.ReportMetric(0, "ns/op")
+			})
+		}
+	}
+}
+
+// BenchmarkCrowds times plain calls from many C threads. A first run with as many lets a GPU worker start.
+func BenchmarkCrowds(b *testing.B) {
+	h := harness.New(b)
+	h.Env = append(h.Env, "WARPHSM_BACKEND=auto")
+	crowd := h.Compile("conformance/testdata/crowd.c")
+	for _, key := range []string{"rsa2048", "rsa3072", "rsa4096", "sm9", "sm2", "p256", "p384"} {
+		for _, threads := range []string{"1", strconv.Itoa(runtime.NumCPU()), "64", "256", "512", "1024"} {
+			b.Run(key+"/threads="+threads, func(b *testing.B) {
+				fields := strings.Fields(h.Run(crowd, h.Library, key, "2", threads, threads))
+				for i, unit := range []string{"signs/s", "slowest-sign-ms", "verifications/s", "slowest-verification-ms"} {
+					value, err := strconv.ParseFloat(fields[4+i], 64)
+					h.Check(err)
+					b.ReportMetric(value, unit)
+				}
 				b.ReportMetric(0, "ns/op")
 			})
 		}

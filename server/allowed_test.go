@@ -107,7 +107,7 @@ func TestAKeyThatAllowsOneMechanismServesItsBatchesAndNoOthers(t *testing.T) {
 			}
 			// The master keys of this test let no user key out in the clear, which is checked after the mechanism.
 			var served ck.Error
-			if operation.Mechanism.ID == ck.SM9Extract && operation.Wrapping == nil {
+			if operation.Mechanism.ID == ck.SM9Extract && operation.WrapsBy == 0 {
 				served = ck.KeyUnextractable
 			}
 			for allowed, want := range map[ck.Mechanism]ck.Error{operation.Mechanism.ID: served, ck.SM3: ck.MechanismInvalid} {

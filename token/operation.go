@@ -9,11 +9,13 @@ import (
 	"github.com/warphsm/warphsm/internal/erase"
 	"github.com/warphsm/warphsm/keystore"
 	"github.com/warphsm/warphsm/mechanisms"
+	"github.com/warphsm/warphsm/scheduler"
 )
 
 // An operation is the local Operation. Its lock is its own, and only a logout ever competes for it.
 type operation struct {
 	view *View
+	turn scheduler.Turn
 
 	mu      sync.Mutex
 	running mechanisms.Operation // nil while idle
@@ -57,6 +59,7 @@ func (op *operation) Begin(use mechanisms.Use, call ck.Call, handle ck.Handle) e
 	op.mu.Lock()
 	defer op.mu.Unlock()
 	op.end()
+	op.turn.Pass()
 	// Wrapping has rules of its own, and an operation would get round them.
 	if !use.IsOperation() {
 		return ck.ArgumentsBad.Errorf("use %d is not an operation", uint8(use))
