@@ -23,12 +23,12 @@ type Tagging struct {
 func (t *Tagging) Size(_ []byte, final bool) (int, error) { return FinalSize(t.Length, final), nil }
 
 func (t *Tagging) Update(_, in []byte) (int, error) {
-	t.State.Write(in)
+	_, _ = t.State.Write(in)
 	return 0, nil
 }
 
 func (t *Tagging) tag(in []byte) []byte {
-	t.State.Write(in)
+	_, _ = t.State.Write(in)
 	return t.State.Sum(t.Result[:0])[:t.Length]
 }
 

@@ -64,10 +64,10 @@ func (c *ccm) addMAC(nonce, plaintext, additional []byte) []byte {
 	case size > 0:
 		header = binary.BigEndian.AppendUint16(header, uint16(size))
 	}
-	mac.Write(header)
-	mac.Write(additional)
+	_, _ = mac.Write(header)
+	_, _ = mac.Write(additional)
 	mac.fill()
-	mac.Write(plaintext)
+	_, _ = mac.Write(plaintext)
 	subtle.XORBytes(c.tag[:], c.tag[:], mac.Sum(mac.room[:0]))
 	return c.tag[:c.tagSize]
 }

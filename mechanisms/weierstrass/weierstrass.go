@@ -128,9 +128,9 @@ func (c *curve[E]) xModN(point []byte) E {
 func (c *curve[E]) Sign(signature, d, digest []byte) {
 	n, nonces := c.scalars, sha3.NewSHAKE256()
 	defer nonces.Reset()
-	nonces.Write(c.NewPrivate())
-	nonces.Write(d)
-	nonces.Write(digest)
+	_, _ = nonces.Write(c.NewPrivate())
+	_, _ = nonces.Write(d)
+	_, _ = nonces.Write(digest)
 	private, _ := n.decode(d)
 	for e := c.leftmost(digest); ; {
 		nonce := c.draw(nonces)
