@@ -120,6 +120,14 @@ func makes(keys keyMaker) lap {
 	}
 }
 
+func makesSecret(m ck.Mechanism) lap {
+	return makes(func(r *rival) (_, _ ck.Handle) {
+		key, err := r.GenerateKey(m, ck.Ulong(ck.ValueLen, 32))
+		r.check(err)
+		return key, key
+	})
+}
+
 // derives takes a parameter that is made from the public point, if there is one.
 func derives(m ck.Mechanism, keys keyMaker, param func(point []byte) []byte) lap {
 	return func(r *rival, _, _ []byte) func() {
@@ -196,18 +204,10 @@ func keyRaces() []mechanismRace {
 			public, _ := p256Keys(r)
 			return func() { r.output(r.Attribute(public, ck.ECPoint)) }
 		}, nil},
-		{"AES-generate", oneSize, makes(func(r *rival) (_, _ ck.Handle) {
-			key, err := r.GenerateKey(ck.AESKeyGen, ck.Ulong(ck.ValueLen, 32))
-			r.check(err)
-			return key, key
-		}), nil},
+		{"AES-generate", oneSize, makesSecret(ck.AESKeyGen), nil},
 		{"RSA-2048-generate", oneSize, makes(rsa2048), nil},
 		{"RSA-2048-generate-exponent-3", oneSize, makes(pairOf(ck.RSAPKCSKeyPairGen, ck.Ulong(ck.ModulusBits, 2048), ck.PublicExponent.Text("\x03"))), nil},
-		{"HMAC-generate", oneSize, makes(func(r *rival) (_, _ ck.Handle) {
-			key, err := r.GenerateKey(ck.GenericSecretKeyGen, ck.Ulong(ck.ValueLen, 32))
-			r.check(err)
-			return key, key
-		}), nil},
+		{"HMAC-generate", oneSize, makesSecret(ck.GenericSecretKeyGen), nil},
 		{"Ed448-generate", oneSize, makes(ed448Keys), nil},
 		{"P-256-generate", oneSize, makes(p256Keys), nil},
 		{"P-384-generate", oneSize, makes(p384Keys), nil},

@@ -2,6 +2,7 @@ package catalog_test
 
 import (
 	"bytes"
+	"encoding/asn1"
 	"fmt"
 	"slices"
 	"testing"
@@ -74,6 +75,9 @@ func TestTemplatesOfPKCS11Tool(t *testing.T) {
 	if got := []ck.KeyType{unseal(public).Type, unseal(private).Type, unseal(symmetric).Type}; !slices.Equal(got, []ck.KeyType{ck.KeySM2, ck.KeySM2, ck.KeySM4}) {
 		t.Errorf("the key types are %v", got)
 	}
+
+	agreeing := generated(ck.ECMontgomeryKeyPairGen, ck.ECParams.Text("\x13\x0bcurve25519"))
+	wantBytes(t, "the name of X25519", agreeing.private.Attribute(ck.ECParams), must(asn1.Marshal("curve25519")))
 
 	public, private = kind(ck.ClassPublicKey, ck.KeyEC, p384), nil
 	wantCode(t, "P-384", mech(ck.SM2KeyPairGen).GenerateKeyPair(nil, &public, &private), ck.TemplateInconsistent)

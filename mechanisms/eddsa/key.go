@@ -29,10 +29,17 @@ func keyType(keyType ck.KeyType) *mechanisms.KeyType {
 	return &mechanisms.KeyType{
 		Type: keyType, Attributes: eckey.Attributes, Secrets: []ck.Attribute{ck.Value},
 		MinSize: 255, MaxSize: 448, Flags: ck.FlagECFP | ck.FlagECOID | ck.FlagECCurvename | ck.FlagECCompress,
-		Complete: complete, Prepare: prepare, Unmarshal: unmarshal,
+		Complete: complete, Prepare: prepare, Unmarshal: unmarshal, Adopt: adopt,
 		Marshal: func(key *mechanisms.Key) ([]byte, error) {
 			return der.MarshalPKCS8(keyOf(key).curve.algorithm(), key.Value), nil
 		},
+	}
+}
+
+// adopt serves pkcs11-tool 0.23, whose name for X25519 has the wrong length.
+func adopt(templates ...*ck.Template) {
+	if public := templates[0]; string(public.Bytes(ck.ECParams)) == "\x13\x0bcurve25519" {
+		public.Set(ck.ECParams.Bytes(X25519.printable))
 	}
 }
 
