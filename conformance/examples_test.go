@@ -158,7 +158,11 @@ func TestDerivationsPassTheirExamples(t *testing.T) {
 		call := ck.Call{Mechanism: row.id, Param: row.param}
 		o.gives(row.id, unhex(row.secret))(o.Attribute(o.made(o.Derive(call, row.base, inTheClear...)), ck.Value))
 		o.refused(ck.AttributeSensitive, errorOf(o.Attribute(o.made(o.Derive(call, row.base)), ck.Value)))
-		o.refused(ck.KeySizeRange, errorOf(o.Derive(call, row.base, ck.Ulong(ck.ValueLen, 33))))
+		tooLong := ck.MechanismParamInvalid // the parameter has too little data
+		if row.id == ck.ECDH1Derive {
+			tooLong = ck.KeySizeRange
+		}
+		o.refused(tooLong, errorOf(o.Derive(call, row.base, ck.Ulong(ck.ValueLen, 33))))
 		call.Param = call.Param[1:]
 		o.refused(ck.MechanismParamInvalid, errorOf(o.Derive(call, row.base)))
 	}

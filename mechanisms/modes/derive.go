@@ -22,7 +22,7 @@ func (c Cipher) derivation(id ck.Mechanism, start mechanisms.Starter, ivSize int
 		if err != nil {
 			return err
 		} else if len(secret) > len(p.Data) {
-			return ck.KeySizeRange.Errorf("a key of %d bytes needs as much data, and there are %d", len(secret), len(p.Data))
+			return ck.MechanismParamInvalid.Errorf("a key of %d bytes needs as much data, and there are %d", len(secret), len(p.Data))
 		}
 		blocks := make([]byte, mechanisms.RoundUp(len(secret), BlockSize))
 		defer clear(blocks)
