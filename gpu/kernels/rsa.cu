@@ -2,11 +2,6 @@
 // the same in Go, and explains the keys' constants.
 #include "montgomery.cuh"
 
-#ifndef WINDOW_BITS
-#define WINDOW_BITS 3
-#define BLOCKS 3
-#endif
-
 // A prime has HALF limbs.
 template <u32 HALF>
 struct PublicKey {
@@ -25,8 +20,8 @@ struct PrivateKey {
 template <u32 BITS, u32 K, u32 LANES>
 struct RSA {
   static constexpr u32 SIZE = BITS / 8, HALF = K * LANES / 2, EXPONENT_BITS = BITS / 2 + 2;
-  // A wider window's table would not fit the first-level cache, and each step reads all of it.
-  static constexpr u32 WINDOW = WINDOW_BITS;
+  // Each step reads the whole table, so a wider window costs more than it saves.
+  static constexpr u32 WINDOW = K > 10 ? 3 : 4;
 
   using Whole = Spread<K, LANES>;
   using Half = Spread<K, LANES / 2>;
@@ -109,10 +104,10 @@ struct RSA {
   }
 };
 
-#define RSA_KERNELS(bits, limbs, lanes, blocks)                                                                   \
-  TILE_KERNEL(public_##bits, blocks, Tile<lanes>) { RSA<bits, limbs, lanes>::apply_public(s, tile.index); } \
-  SECRET_TILE_KERNEL(private_##bits, blocks, Tile<lanes>) { RSA<bits, limbs, lanes>::apply_private(s, tile.index); }
+#define RSA_KERNELS(bits, limbs, lanes)                                                                \
+  TILE_KERNEL(public_##bits, 2, Tile<lanes>) { RSA<bits, limbs, lanes>::apply_public(s, tile.index); } \
+  SECRET_TILE_KERNEL(private_##bits, 2, Tile<lanes>) { RSA<bits, limbs, lanes>::apply_private(s, tile.index); }
 
-RSA_KERNELS(2048, 10, 4, BLOCKS)
-RSA_KERNELS(3072, 15, 4, 2)
-RSA_KERNELS(4096, 10, 8, BLOCKS)
+RSA_KERNELS(2048, 10, 4)
+RSA_KERNELS(3072, 15, 4)
+RSA_KERNELS(4096, 10, 8)

@@ -32,7 +32,7 @@ func kernelsOf(bits int) [2]*gpu.Kernel {
 		Cost: k * k * time.Microsecond, Latency: k * k * 50 * time.Microsecond, Grain: 4 * field.LaneCount,
 	}, {
 		Program: program, Name: fmt.Sprint("private_", bits), WarpTiles: 8, Secret: true,
-		Cost: k * k * k * 20 * time.Microsecond, Latency: k * k * 700 * time.Microsecond, Grain: field.LaneCount / 2,
+		Cost: k * k * k * 20 * time.Microsecond, Latency: k * k * 1100 * time.Microsecond, Grain: field.LaneCount / 2,
 	}}
 }
 
