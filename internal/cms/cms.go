@@ -117,6 +117,12 @@ var (
 	ErrDetached     = errors.New("the signature does not match the content in the message, which is empty")
 )
 
+// gmsm searches all recipients for each, and hashes the content anew for each signer.
+const (
+	maxRecipients = 1000
+	maxSigners    = 16
+)
+
 var errUndecryptable = errors.New("the message is for another key, or was altered")
 
 // Open returns a message's content, and the subjects of its signers.
@@ -133,6 +139,8 @@ func (o *Opener) Open(encoded []byte) (content []byte, signers []string, err err
 	}
 	recipients, notEnveloped := message.GetRecipients()
 	switch signed := len(message.Signers) > 0; {
+	case len(recipients) > maxRecipients || len(message.Signers) > maxSigners:
+		err = fmt.Errorf("a message has at most %d recipients and %d signers", maxRecipients, maxSigners)
 	case notEnveloped == nil && o.Recipient == nil:
 		err = ErrEnveloped
 	case notEnveloped != nil && o.Recipient != nil:

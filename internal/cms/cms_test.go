@@ -8,6 +8,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"slices"
 	"testing"
 	"time"
 
@@ -85,4 +86,14 @@ func FuzzOpen(f *testing.F) {
 			}
 		}
 	})
+}
+
+func TestAMessageHasALimitedNumberOfRecipients(t *testing.T) {
+	party, _, _ := newParty(time.Now().Add(time.Hour))
+	for count, opens := range map[int]bool{maxRecipients: true, maxRecipients + 1: false} {
+		message := must(Encrypt([]byte("to all"), slices.Repeat([]*smx509.Certificate{party.Certificate}, count), nil))
+		if _, _, err := (&Opener{Recipient: party}).Open(message); (err == nil) != opens {
+			t.Errorf("%d recipients: %v", count, err)
+		}
+	}
 }

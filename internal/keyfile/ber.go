@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"encoding/asn1"
 	"errors"
+	"fmt"
 	"slices"
 
 	"github.com/warphsm/warphsm/internal/der"
@@ -12,10 +13,17 @@ import (
 // BouncyCastle writes BER, which encoding/asn1 refuses. The libraries that read it refuse a whole file for one
 // name in the wrong character set, and re-encode certificates. So this reader only finds where values begin and end.
 
-// maxDepth bounds the stack. A certificate in a PKCS#7 message needs 12.
-const maxDepth = 24
+const (
+	// maxDepth bounds the stack. A certificate in a PKCS#7 message needs 12.
+	maxDepth = 24
+	// maxNodes bounds the heap. The longest message, in BouncyCastle's pieces, needs a quarter of it.
+	maxNodes = 1 << 18
+)
 
-var errCutOff = errors.New("the file is cut off")
+var (
+	errCutOff  = errors.New("the file is cut off")
+	errTooMany = fmt.Errorf("the file holds more than the limit of %d ASN.1 values", maxNodes)
+)
 
 // A node is one ASN.1 value. Its slices are views of the input.
 type node struct {
@@ -29,9 +37,9 @@ const constructed = 0x20
 
 // decode reads a file that is one value.
 func decode(data []byte) (*node, error) {
-	value, err := readNode(data, 0)
+	value, err := readNode(data, 0, new(maxNodes))
 	switch {
-	case errors.Is(err, errCutOff) && bytes.HasPrefix(data, []byte{0x30}):
+	case errors.Is(err, errTooMany), errors.Is(err, errCutOff) && bytes.HasPrefix(data, []byte{0x30}):
 		return nil, err
 	case err != nil || len(bytes.Trim(data[len(value.raw):], " \t\r\n\x00")) > 0:
 		return nil, ErrNotAKey
@@ -45,8 +53,10 @@ func isASN1(data []byte) bool {
 }
 
 // readNode reads the value at the start of data (X.690, 8.1).
-func readNode(data []byte, depth int) (*node, error) {
-	if len(data) < 2 {
+func readNode(data []byte, depth int, allowance *int) (*node, error) {
+	if *allowance--; *allowance < 0 {
+		return nil, errTooMany
+	} else if len(data) < 2 {
 		return nil, errCutOff
 	}
 	n, header, size := &node{identifier: data[0], indefinite: data[1] == 0x80}, 2, int64(data[1])
@@ -71,7 +81,7 @@ func readNode(data []byte, depth int) (*node, error) {
 			n.raw = data[:len(data)-len(rest)+2]
 			break
 		}
-		child, err := readNode(rest, depth+1)
+		child, err := readNode(rest, depth+1, allowance)
 		if err != nil {
 			return nil, err
 		}

@@ -292,6 +292,7 @@ func TestBadFilesNameTheirCause(t *testing.T) {
 		{clean, KindNamed("p256"), "type sm2, not p256"},
 		{string(run(t, dir, "openssl req -new -key key.pem -subj /CN=test")), nil, "certificate request"},
 		{string(must(key.Sign(rand.Reader, make([]byte, 32), nil))), nil, "signature"},
+		{"\x30\x80" + strings.Repeat("\x05\x00", maxNodes), nil, "ASN.1 values"},
 		{"ssh-ed25519 AAAA user", nil, "OpenSSH"},
 		{"\xfe\xed\xfe\xed\x00", nil, "Java keystore"},
 		{string(must(pkcs8.MarshalPrivateKey(key, []byte("x"), slow))), nil, "0 iterations"},
