@@ -116,3 +116,22 @@ func TestNothingIsAsynchronousOrValidated(t *testing.T) {
 		t.Errorf("the flags are %#x", flags)
 	}
 }
+
+func TestADigestOutlivesAWrongHandleUnlessAnotherBegins(t *testing.T) {
+	c := newCaller(t)
+	for range 2 {
+		c.expect(0, "C_DigestInit", hashSHA256)
+		c.expect(ck.KeyHandleInvalid, "C_DigestKey", 0)
+	}
+	c.expect(0, "C_DigestKey", c.importSecret(ck.KeyGenericSecret, aDigest))
+	c.equal("the digest", c.got(c.Output("C_DigestFinal", nil)), new(sha256.Sum256(aDigest))[:])
+}
+
+func TestAStepThatIsRepeatedWithoutThePINEndsItsOperation(t *testing.T) {
+	c := newCaller(t)
+	c.expect(0, "C_SetAttributeValue", c.private, ck.Template{ck.AlwaysAuthenticate.Bool(true)})
+	out, length := room(64)
+	c.expect(0, "C_SignInit", signDigest, c.private)
+	c.expect(ck.UserNotLoggedIn, "C_Sign", aDigest, out, length)
+	c.expect(ck.OperationNotInitialized, "C_Sign", aDigest, out, length)
+}

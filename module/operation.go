@@ -12,9 +12,9 @@ type operation struct {
 	active bool
 	// inParts is set once an update has taken input, which rules out the single-part call.
 	inParts bool
-	// needsPIN is set while the last step was refused for want of a context-specific login. Some
-	// clients then give the PIN and go on, and others take the operation as ended.
-	needsPIN bool
+	// refused is set while the last step was refused for want of a context-specific login, or of the key to
+	// digest. Some clients then mend that and go on, and others take the operation as ended.
+	refused bool
 	// logouts is the slot's count when the operation began.
 	logouts   uint64
 	messages  *messages
@@ -28,7 +28,7 @@ func (s *Session) operation(kind Kind) *operation { return &s.operations[kind.bi
 // Start begins an operation.
 func (s *Session) Start(kind Kind, call ck.Call, key ck.Handle) error {
 	op, logouts := s.operation(kind), s.Slot.logouts.Load()
-	if s.Running(kind) && op.logouts == logouts && !op.needsPIN {
+	if s.Running(kind) && op.logouts == logouts && !op.refused {
 		return ck.OperationActive.Errorf("the session has already begun to %v", kind.Use())
 	}
 	if op.Operation == nil {
@@ -72,15 +72,18 @@ func (s *Session) Cancel(kinds Kind) {
 }
 
 func (op *operation) end() {
-	op.active, op.inParts, op.signature = false, false, nil
+	op.active, op.inParts, op.refused, op.signature = false, false, false, nil
 	op.End()
 }
 
 // settle follows a step. By section 5.2, an error ends the operation unless it asks for a longer
-// buffer; by section 4.9, also unless it asks for the PIN.
+// buffer; by section 4.9, also unless it asks for the PIN for the first time.
 func (op *operation) settle(err error, last bool) error {
 	code := ck.Code(err)
-	if op.needsPIN = code == ck.UserNotLoggedIn; !op.needsPIN && code != ck.BufferTooSmall && (last || err != nil) {
+	if op.refused && code == ck.UserNotLoggedIn && op.messages == nil {
+		code, err = ck.OperationNotInitialized, ck.OperationNotInitialized.Errorf("the operation has ended for want of its PIN")
+	}
+	if op.refused = code == ck.UserNotLoggedIn; !op.refused && code != ck.BufferTooSmall && (last || err != nil) {
 		op.end()
 	}
 	return err
@@ -186,5 +189,9 @@ func (s *Session) DigestKey(key ck.Handle) error {
 		return err
 	}
 	op.inParts = true
-	return op.settle(op.DigestKey(key), false)
+	if err = op.DigestKey(key); ck.Code(err) == ck.KeyHandleInvalid {
+		op.refused = true
+		return err
+	}
+	return op.settle(err, false)
 }

@@ -90,6 +90,8 @@ func goesOn(action wire.Step_Action, err error) bool {
 		return action != wire.Step_FINAL && action != wire.Step_VERIFY && action != wire.Step_END
 	case ck.BufferTooSmall, ck.UserNotLoggedIn:
 		return true
+	case ck.KeyHandleInvalid:
+		return action == wire.Step_DIGEST_KEY
 	case ck.OperationNotInitialized:
 		return false
 	}

@@ -217,7 +217,7 @@ func (op *operation) DigestKey(handle ck.Handle) error {
 	if op.running == nil || op.use != mechanisms.Digest {
 		return ck.OperationNotInitialized
 	}
-	_, err := op.settle(within(op.view, func(a access) (int, error) {
+	_, err := within(op.view, func(a access) (int, error) {
 		o, err := a.object(handle, ck.KeyHandleInvalid)
 		if err != nil {
 			return 0, err
@@ -235,7 +235,10 @@ func (op *operation) DigestKey(handle ck.Handle) error {
 			a.slot.count(o, outcome(mechanisms.Digest, 1, err))
 			return err
 		})
-	}))
+	})
+	if ck.Code(err) != ck.KeyHandleInvalid {
+		_, err = op.settle(0, err)
+	}
 	return err
 }
 

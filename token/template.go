@@ -133,6 +133,9 @@ func (a access) complete(d *draft) error {
 	if isKey(class) {
 		d.suggest(ck.Derive.Bool(derivesByDefault(d.Template)))
 	}
+	if kind, _ := d.Ulong(ck.CertificateTypeAttr); class == ck.ClassCertificate && kind == ck.CertificateX509 {
+		d.suggest(ck.Ulong(ck.NameHashAlgorithm, ck.SHA1))
+	}
 	// Data may be a secret, so it is private wherever it can be.
 	d.suggest(ck.Private.Bool(hasSecret(class) || class == ck.ClassData && a.login.is(keystore.User)))
 	return d.fillDefaults(rules)

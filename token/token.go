@@ -135,7 +135,7 @@ type Operation interface {
 	Size(in []byte, final bool) (int, error)
 	// Update takes more input and returns the bytes written, which only ciphers do.
 	Update(out, in []byte) (int, error)
-	// DigestKey feeds the value of a secret key to a digest.
+	// DigestKey feeds the value of a secret key to a digest. After ck.KeyHandleInvalid the operation goes on.
 	DigestKey(key ck.Handle) error
 	Final(out, in []byte) (int, error)
 	Verify(in, signature []byte) error
