@@ -9,6 +9,7 @@ import (
 
 	"github.com/warphsm/warphsm/ck"
 	"github.com/warphsm/warphsm/internal/keyfile"
+	sm2 "github.com/warphsm/warphsm/mechanisms/sm2/scheme"
 )
 
 // A maker puts an object on the token.
@@ -47,7 +48,9 @@ func (im *importer) unwrapper(cmd *cobra.Command, s *session, wrapped *keyfile.K
 	if err != nil {
 		return nil, err
 	}
-	if err := k.readyToUnwrap(); err != nil {
+	if wrapped.Enveloped && k.onlyDecrypts() {
+		return func(template ck.Template) (ck.Handle, error) { return im.openHere(cmd, s, wrapped.Wrapped, template) }, nil
+	} else if err := k.readyToUnwrap(); err != nil {
 		return nil, err
 	}
 	return func(template ck.Template) (ck.Handle, error) {
@@ -58,6 +61,31 @@ func (im *importer) unwrapper(cmd *cobra.Command, s *session, wrapped *keyfile.K
 		}
 		return handle, err
 	}, nil
+}
+
+// onlyDecrypts reports whether a key decrypts, and neither it nor a copy of it can open an envelope on the token.
+func (k *key) onlyDecrypts() bool {
+	fixed := !k.Bool(ck.Unwrap) && (!k.Bool(ck.Copyable) || !k.Bool(ck.Modifiable))
+	return k.Bool(ck.Decrypt) && (fixed || k.Bool(ck.AlwaysAuthenticate) || len(k.Bytes(ck.AllowedMechanisms)) > 0)
+}
+
+// openHere has the token decrypt only the SM4 key of an envelope.
+func (im *importer) openHere(cmd *cobra.Command, s *session, encoded []byte, template ck.Template) (ck.Handle, error) {
+	envelope, err := sm2.ParseEnvelope(encoded)
+	if err != nil {
+		return 0, err
+	}
+	cipherKey, err := im.decrypt(cmd, s, envelope.CipherKey.AppendDER(nil))
+	if err != nil {
+		return 0, err
+	}
+	d := make([]byte, keyfile.SM2.Curve.Size)
+	defer clear(cipherKey)
+	defer clear(d)
+	if err := envelope.OpenWith(d, cipherKey); err != nil {
+		return 0, err
+	}
+	return s.create(append(template, ck.Value.Bytes(d)))
 }
 
 // readyToUnwrap replaces a key that may only decrypt with a nameless session copy that unwraps. That is the

@@ -89,12 +89,12 @@ func (o *keyOptions) check(kind *keyfile.Kind) error {
 	}
 	for i, name := range o.uses {
 		o.uses[i] = strings.ToLower(strings.TrimSpace(name))
-		at := slices.Index(dataUseNames(), o.uses[i])
-		if at < 0 {
+		switch at := slices.Index(dataUseNames(), o.uses[i]); {
+		case at < 0:
 			return usagef("--use takes %s, and not %q", strings.Join(dataUseNames(), ", "), name)
-		} else if kind.Type == ck.KeyMLKEM {
+		case kind.Type == ck.KeyMLKEM:
 			return usagef("an ML-KEM key has one use, and takes no --use")
-		} else if !serves(kind, dataUses[at][0]) {
+		case !serves(kind, dataUses[at][0]):
 			return usagef("a key of type %s cannot %s", kind.Name, o.uses[i])
 		}
 	}

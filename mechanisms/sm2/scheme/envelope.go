@@ -99,15 +99,24 @@ func IsEnvelopeKey(c Ciphertext, message []byte) bool {
 	return len(message) == sm4.KeySize && envelopeNonce(&k, c1[:], message) == nil && subtle.ConstantTimeCompare(c1[:], c.C1) == 1
 }
 
-// Open writes the private value. It stands alone, before a block of padding, or in either half of the
-// 64 bytes of GM/T 0016; the public key shows which.
+// Open writes the private value, given the recipient's.
 func (e *Envelope) Open(d, recipient []byte) error {
-	secrets := make([]byte, sm4.KeySize+sm4.MemorySize)
-	defer clear(secrets)
-	cipherKey, memory := secrets[sm4.MemorySize:], secrets[:sm4.MemorySize]
-	if len(e.Private) < ec.ScalarSize || len(e.Private) > 2*ec.ScalarSize || Decrypt(cipherKey, recipient, e.CipherKey) != nil {
+	cipherKey := make([]byte, sm4.KeySize)
+	defer clear(cipherKey)
+	if Decrypt(cipherKey, recipient, e.CipherKey) != nil {
 		return ErrEnvelope
 	}
+	return e.OpenWith(d, cipherKey)
+}
+
+// OpenWith is Open for a caller that has the SM4 key. The value stands alone, before a block of padding, or in
+// either half of the 64 bytes of GM/T 0016; the public key shows which.
+func (e *Envelope) OpenWith(d, cipherKey []byte) error {
+	if len(e.Private) > 2*ec.ScalarSize {
+		return ErrEnvelope
+	}
+	memory := make([]byte, sm4.MemorySize)
+	defer clear(memory)
 	block, public := sm4.New(memory, cipherKey), make([]byte, ec.PointSize)
 	for rest := e.Private; len(rest) >= ec.ScalarSize; rest = rest[ec.ScalarSize:] {
 		block.DecryptBlocks(d, rest[:ec.ScalarSize])
