@@ -13,6 +13,8 @@ static int cipher_init(struct key *context, const struct key *key, UNUSED const 
 
 // With no out, the token gives a length and keeps the operation, so that session is not used again.
 static int run(const struct key *key, bool encrypts, unsigned char *out, size_t *size, size_t room, const unsigned char *in, size_t length) {
+	if (key->type != CKK_SM2)
+		return fail(key->token->provider, "the provider's %s keys only sign", key_type_name(key));
 	if (!encrypts && !key->private)
 		return fail(key->token->provider, "decryption needs a private key");
 	if (length == 0)

@@ -24,14 +24,16 @@ static const OSSL_ITEM *get_reasons(UNUSED void *provider) {
 	return reasons;
 }
 
-#define ALGORITHM(names, functions) {{names, "provider=warphsm", functions, NULL}, {0}}
+#define ALGORITHM(names, functions) {names, "provider=warphsm", functions, NULL}
 
 static const OSSL_ALGORITHM *query(UNUSED void *provider, int operation, int *no_cache) {
-	static const OSSL_ALGORITHM algorithms[OSSL_OP__HIGHEST + 1][2] = {
-		[OSSL_OP_STORE] = ALGORITHM("pkcs11", store_functions),
-		[OSSL_OP_KEYMGMT] = ALGORITHM("SM2", key_functions),
-		[OSSL_OP_SIGNATURE] = ALGORITHM(OPERATION_NAME, signature_functions),
-		[OSSL_OP_ASYM_CIPHER] = ALGORITHM(OPERATION_NAME, cipher_functions),
+	static const OSSL_ALGORITHM algorithms[OSSL_OP__HIGHEST + 1][4] = {
+		[OSSL_OP_STORE] = {ALGORITHM("pkcs11", store_functions)},
+		// One name is enough: OpenSSL tries every decoder of a file whose type of key it does not know.
+		[OSSL_OP_DECODER] = {{"SM2", "provider=warphsm,input=pem", decoder_functions, NULL}},
+		[OSSL_OP_KEYMGMT] = {ALGORITHM("SM2", curve_key_functions), ALGORITHM("EC", curve_key_functions), ALGORITHM("RSA", rsa_key_functions)},
+		[OSSL_OP_SIGNATURE] = {ALGORITHM(OPERATION_NAME, signature_functions)},
+		[OSSL_OP_ASYM_CIPHER] = {ALGORITHM(OPERATION_NAME, cipher_functions)},
 	};
 	*no_cache = 0;
 	return operation <= OSSL_OP__HIGHEST && algorithms[operation]->algorithm_names ? algorithms[operation] : NULL;
@@ -72,6 +74,8 @@ __attribute__((visibility("default"))) int OSSL_provider_init(const OSSL_CORE_HA
 			provider->new_error = OSSL_FUNC_core_new_error(in);
 		if (in->function_id == OSSL_FUNC_CORE_VSET_ERROR)
 			provider->set_error = OSSL_FUNC_core_vset_error(in);
+		if (in->function_id == OSSL_FUNC_BIO_GETS)
+			provider->read_line = OSSL_FUNC_BIO_gets(in);
 		if (in->function_id == OSSL_FUNC_CORE_GET_PARAMS)
 			provider->default_id = default_id(core, OSSL_FUNC_core_get_params(in));
 	}

@@ -23,6 +23,7 @@ struct provider {
 	const OSSL_CORE_HANDLE *core;
 	OSSL_FUNC_core_new_error_fn *new_error;
 	OSSL_FUNC_core_vset_error_fn *set_error;
+	OSSL_FUNC_BIO_gets_fn *read_line;
 	const char *default_id;
 	struct token *tokens;
 };
@@ -67,24 +68,57 @@ void session_return(struct token *token, struct session *session, bool clean);
 
 // key.c. Our keys name operations of their own. Were these called "SM2", OpenSSL would first try to
 // hand the key to its own code, for each new context.
-#define OPERATION_NAME "WarpHSM-SM2"
+#define OPERATION_NAME "WarpHSM"
 
-enum { POINT_SIZE = 65, SIGNATURE_MAX = 72 };
+// PUBLIC_MAX is the modulus of the largest RSA key.
+enum { PUBLIC_MAX = 1024 };
 
 struct key {
 	struct token *token;
 	CK_OBJECT_HANDLE private; // 0 for a public key
 	unsigned process;         // in which that handle was found
-	unsigned char point[POINT_SIZE];
+	CK_KEY_TYPE type;         // CKK_SM2, CKK_EC or CKK_RSA
+	const char *group;        // OpenSSL's name for the curve
+	int bits;
+	// public is the attribute that tells the key from others: its modulus, or its point in an OCTET STRING.
+	size_t public_size, exponent_size;
+	unsigned char exponent[8], public[PUBLIC_MAX];
 };
+
+static inline CK_ATTRIBUTE_TYPE key_public_type(const struct key *key) { return key->type == CKK_RSA ? CKA_MODULUS : CKA_EC_POINT; }
+
+static inline bool key_same(const struct key *a, const struct key *b) {
+	return a->public_size == b->public_size && memcmp(a->public, b->public, a->public_size) == 0;
+}
 
 // token.c. Gives the handle that a private key has in the session's process.
 CK_RV token_private_object(const struct key *key, const struct session *session, CK_OBJECT_HANDLE *object);
 
+// Reads a key's public half from the token.
+bool key_read(struct key *key, const struct session *session, CK_OBJECT_HANDLE object);
+const char *key_type_name(const struct key *key);
+size_t key_signature_size(const struct key *key);
 void *key_load(const struct key *reference, size_t size);
 // Makes a public key that ends with the session.
 CK_RV key_public_object(const struct key *key, const struct session *session, CK_OBJECT_HANDLE *object);
 
-extern const OSSL_DISPATCH store_functions[], key_functions[], signature_functions[], cipher_functions[];
+// scheme.c. How an ECDSA or RSA key signs.
+struct scheme {
+	const struct hash *hash, *mask;
+	bool pss;
+	int salt;
+};
+
+bool scheme_start(struct scheme *scheme, const struct provider *provider, const char *digest);
+bool scheme_set_params(struct scheme *scheme, const struct provider *provider, const OSSL_PARAM *params);
+bool scheme_get_params(const struct scheme *scheme, const struct key *key, OSSL_PARAM *params);
+CK_MECHANISM scheme_mechanism(const struct scheme *scheme, const struct key *key, CK_RSA_PKCS_PSS_PARAMS *room);
+// Turns r and s into DER where they lie, and returns the new size.
+size_t ecdsa_encode(unsigned char *signature, size_t size);
+
+// store.c. Loads the one private key that a URI names.
+bool store_load_private(struct provider *provider, const char *uri, OSSL_CALLBACK *take, void *taker, OSSL_PASSPHRASE_CALLBACK *ask, void *asker);
+
+extern const OSSL_DISPATCH decoder_functions[], store_functions[], curve_key_functions[], rsa_key_functions[], signature_functions[], cipher_functions[];
 
 #endif

@@ -1,4 +1,4 @@
-// SM2 signatures, over a digest or over a message. The token computes Z and every hash.
+// Signatures over a digest or over a message. The token computes SM2's Z and every hash.
 
 #include <strings.h>
 
@@ -20,6 +20,7 @@ struct bytes {
 struct signer {
 	struct provider *provider;
 	struct key key;
+	struct scheme scheme; // unless the key is SM2
 	bool verifies;
 	struct bytes id, pending;
 	struct session *stream; // holds the operation once the message has outgrown pending
@@ -78,6 +79,8 @@ static bool set_id(struct signer *signer, const void *id, size_t size) {
 
 static int signer_set_params(struct signer *signer, const OSSL_PARAM *params) {
 	static const char tls_id[] = "TLSv1.3+GM+Cipher+Suite"; // RFC 8998, 3.2.1
+	if (signer->key.type != CKK_SM2)
+		return scheme_set_params(&signer->scheme, signer->provider, params);
 	const OSSL_PARAM *id = param_find(params, OSSL_PKEY_PARAM_DIST_ID), *digest = param_find(params, OSSL_SIGNATURE_PARAM_DIGEST);
 	if (digest && (digest->data_type != OSSL_PARAM_UTF8_STRING || !check_digest(signer, digest->data)))
 		return 0;
@@ -91,12 +94,17 @@ static const OSSL_PARAM *signer_settable_params(UNUSED void *signer, UNUSED void
 		OSSL_PARAM_utf8_string(OSSL_SIGNATURE_PARAM_DIGEST, NULL, 0),
 		OSSL_PARAM_octet_string(OSSL_PKEY_PARAM_DIST_ID, NULL, 0),
 		OSSL_PARAM_int(TLS_VERSION_PARAM, NULL),
+		OSSL_PARAM_utf8_string(OSSL_SIGNATURE_PARAM_PAD_MODE, NULL, 0),
+		OSSL_PARAM_utf8_string(OSSL_SIGNATURE_PARAM_PSS_SALTLEN, NULL, 0),
+		OSSL_PARAM_utf8_string(OSSL_SIGNATURE_PARAM_MGF1_DIGEST, NULL, 0),
 		OSSL_PARAM_END,
 	};
 	return settable;
 }
 
-static int signer_get_params(UNUSED void *signer, OSSL_PARAM *params) {
+static int signer_get_params(struct signer *signer, OSSL_PARAM *params) {
+	if (signer->key.type != CKK_SM2)
+		return scheme_get_params(&signer->scheme, &signer->key, params);
 	static const unsigned char sm2_with_sm3[] = {0x30, 10, 0x06, 8, 0x2a, 0x81, 0x1c, 0xcf, 0x55, 0x01, 0x83, 0x75};
 	return param_set_bytes(params, OSSL_SIGNATURE_PARAM_ALGORITHM_ID, sm2_with_sm3, sizeof sm2_with_sm3) &&
 	       param_set_text(params, OSSL_SIGNATURE_PARAM_DIGEST, "SM3");
@@ -122,7 +130,10 @@ static int start(struct signer *signer, bool verifies, const char *digest, const
 		signer->key = *key;
 	if (!signer->key.token || (!verifies && !signer->key.private))
 		return fail(signer->provider, "signing needs a private key");
-	return check_digest(signer, digest) && signer_set_params(signer, params);
+	if (signer->key.type != CKK_SM2 && verifies)
+		return fail(signer->provider, "the provider's %s keys only sign: verify with the public key's file", key_type_name(&signer->key));
+	return (signer->key.type == CKK_SM2 ? check_digest(signer, digest) : scheme_start(&signer->scheme, signer->provider, digest)) &&
+	       signer_set_params(signer, params);
 }
 
 static int sign_init(struct signer *signer, const struct key *key, const OSSL_PARAM *params) {
@@ -148,11 +159,22 @@ static bool end(struct signer *signer, const char *action, CK_RV rv) {
 	return check(signer->provider, action, rv);
 }
 
-static bool begin(struct signer *signer, CK_MECHANISM_TYPE type) {
+enum input { DIGEST, MESSAGE };
+
+static CK_MECHANISM choose(const struct signer *signer, enum input input, CK_RSA_PKCS_PSS_PARAMS *room) {
 	const char *usual = signer->provider->default_id;
-	CK_MECHANISM mechanism = {type, NULL, 0};
-	if (type == CKM_SM2_SM3_DER)
-		mechanism = signer->id.data ? (CK_MECHANISM){type, signer->id.data, signer->id.size} : (CK_MECHANISM){type, (void *)usual, strlen(usual)};
+	if (input == DIGEST)
+		return (CK_MECHANISM){signer->key.type == CKK_SM2 ? CKM_SM2_DER : CKM_ECDSA, NULL, 0};
+	if (signer->key.type != CKK_SM2)
+		return scheme_mechanism(&signer->scheme, &signer->key, room);
+	if (signer->id.data)
+		return (CK_MECHANISM){CKM_SM2_SM3_DER, signer->id.data, signer->id.size};
+	return (CK_MECHANISM){CKM_SM2_SM3_DER, (void *)usual, strlen(usual)};
+}
+
+static bool begin(struct signer *signer, enum input input) {
+	CK_RSA_PKCS_PSS_PARAMS room;
+	CK_MECHANISM mechanism = choose(signer, input, &room);
 	if (signer->stream || signer->spent)
 		return fail(signer->provider, "this context has given its message away: initialise it again");
 	if (!(signer->stream = session_take(signer->key.token)))
@@ -176,41 +198,54 @@ static int update(struct signer *signer, const unsigned char *data, size_t size)
 	else if (size <= PENDING_MAX - signer->pending.size)
 		taken = append(&signer->pending, data, size);
 	else
-		taken = begin(signer, CKM_SM2_SM3_DER) && feed(signer, signer->pending.data, signer->pending.size) && feed(signer, data, size);
+		taken = begin(signer, MESSAGE) && feed(signer, signer->pending.data, signer->pending.size) && feed(signer, data, size);
 	signer->spent |= !taken;
 	return taken;
 }
 
-static int sign(struct signer *signer, CK_MECHANISM_TYPE type, unsigned char *out, size_t *size, size_t room, const unsigned char *in, size_t length) {
-	*size = out ? room : SIGNATURE_MAX;
-	return !out || (begin(signer, type) && end(signer, "sign", p11->C_Sign(signer->stream->handle, (CK_BYTE *)in, length, out, size)));
+// ECDSA's r and s grow as they are encoded, so they need all the room that they may take.
+static size_t token_room(const struct signer *signer, size_t room) {
+	return signer->key.type != CKK_EC || room >= key_signature_size(&signer->key) ? room : 0;
 }
 
-static int verify(struct signer *signer, CK_MECHANISM_TYPE type, const unsigned char *signature, size_t size, const unsigned char *in, size_t length) {
-	return begin(signer, type) && end(signer, "verify", p11->C_Verify(signer->stream->handle, (CK_BYTE *)in, length, (CK_BYTE *)signature, size));
+static bool end_signature(struct signer *signer, unsigned char *out, size_t *size, CK_RV rv) {
+	if (rv == CKR_OK && signer->key.type == CKK_EC)
+		*size = ecdsa_encode(out, *size);
+	return end(signer, "sign", rv);
+}
+
+static int sign(struct signer *signer, enum input input, unsigned char *out, size_t *size, size_t room, const unsigned char *in, size_t length) {
+	*size = out ? token_room(signer, room) : key_signature_size(&signer->key);
+	return !out || (begin(signer, input) && end_signature(signer, out, size, p11->C_Sign(signer->stream->handle, (CK_BYTE *)in, length, out, size)));
+}
+
+static int verify(struct signer *signer, enum input input, const unsigned char *signature, size_t size, const unsigned char *in, size_t length) {
+	return begin(signer, input) && end(signer, "verify", p11->C_Verify(signer->stream->handle, (CK_BYTE *)in, length, (CK_BYTE *)signature, size));
 }
 
 static int digest_sign(struct signer *signer, unsigned char *out, size_t *size, size_t room, const unsigned char *digest, size_t length) {
-	if (length != 32)
+	if (signer->key.type == CKK_RSA)
+		return fail(signer->provider, "the provider's RSA keys sign messages, not digests: give pkeyutl -rawin");
+	if (signer->key.type == CKK_SM2 && length != 32)
 		return fail(signer->provider, "SM2 signs a digest of 32 bytes, not %zu: give pkeyutl -rawin to sign a message", length);
-	return sign(signer, CKM_SM2_DER, out, size, room, digest, length);
+	return sign(signer, DIGEST, out, size, room, digest, length);
 }
 
 static int digest_verify(struct signer *signer, const unsigned char *signature, size_t size, const unsigned char *digest, size_t length) {
-	return verify(signer, CKM_SM2_DER, signature, size, digest, length);
+	return verify(signer, DIGEST, signature, size, digest, length);
 }
 
 static int message_sign(struct signer *signer, unsigned char *out, size_t *size, size_t room) {
 	if (!signer->stream || !out)
-		return sign(signer, CKM_SM2_SM3_DER, out, size, room, signer->pending.data, signer->pending.size);
-	*size = room;
+		return sign(signer, MESSAGE, out, size, room, signer->pending.data, signer->pending.size);
+	*size = token_room(signer, room);
 	signer->spent = true;
-	return end(signer, "sign", p11->C_SignFinal(signer->stream->handle, out, size));
+	return end_signature(signer, out, size, p11->C_SignFinal(signer->stream->handle, out, size));
 }
 
 static int message_verify(struct signer *signer, const unsigned char *signature, size_t size) {
 	if (!signer->stream)
-		return verify(signer, CKM_SM2_SM3_DER, signature, size, signer->pending.data, signer->pending.size);
+		return verify(signer, MESSAGE, signature, size, signer->pending.data, signer->pending.size);
 	signer->spent = true;
 	return end(signer, "verify", p11->C_VerifyFinal(signer->stream->handle, (CK_BYTE *)signature, size));
 }
@@ -219,7 +254,7 @@ static int message_verify(struct signer *signer, const unsigned char *signature,
 static int whole_message_sign(struct signer *signer, unsigned char *out, size_t *size, size_t room, const unsigned char *in, size_t length) {
 	if (out && (signer->stream || signer->pending.size))
 		return update(signer, in, length) && message_sign(signer, out, size, room);
-	return sign(signer, CKM_SM2_SM3_DER, out, size, room, in, length);
+	return sign(signer, MESSAGE, out, size, room, in, length);
 }
 
 const OSSL_DISPATCH signature_functions[] = {

@@ -1,4 +1,4 @@
-// Loads SM2 keys and certificates from pkcs11: URIs (RFC 7512).
+// Loads keys and certificates from pkcs11: URIs (RFC 7512).
 
 #include <errno.h>
 #include <stdio.h>
@@ -21,16 +21,19 @@ struct store {
 	bool searched;
 };
 
-// What a URI can name, in the order of loading.
+// What a URI can name, in the order of loading. ECDSA and RSA keys count only where no SM2 key matches.
 static const struct kind {
 	int type;
 	CK_OBJECT_CLASS class;
 	CK_ATTRIBUTE_TYPE subtype;
 	CK_ULONG subtype_value;
+	bool spare;
 } kinds[] = {
-	{OSSL_STORE_INFO_PKEY, CKO_PRIVATE_KEY, CKA_KEY_TYPE, CKK_SM2},
-	{OSSL_STORE_INFO_PUBKEY, CKO_PUBLIC_KEY, CKA_KEY_TYPE, CKK_SM2},
-	{OSSL_STORE_INFO_CERT, CKO_CERTIFICATE, CKA_CERTIFICATE_TYPE, CKC_X_509},
+	{OSSL_STORE_INFO_PKEY, CKO_PRIVATE_KEY, CKA_KEY_TYPE, CKK_SM2, false},
+	{OSSL_STORE_INFO_PKEY, CKO_PRIVATE_KEY, CKA_KEY_TYPE, CKK_EC, true},
+	{OSSL_STORE_INFO_PKEY, CKO_PRIVATE_KEY, CKA_KEY_TYPE, CKK_RSA, true},
+	{OSSL_STORE_INFO_PUBKEY, CKO_PUBLIC_KEY, CKA_KEY_TYPE, CKK_SM2, false},
+	{OSSL_STORE_INFO_CERT, CKO_CERTIFICATE, CKA_CERTIFICATE_TYPE, CKC_X_509, false},
 };
 
 static int store_close(struct store *store) {
@@ -147,11 +150,16 @@ static bool find(struct store *store, struct kind kind) {
 }
 
 static bool search(struct store *store, OSSL_PASSPHRASE_CALLBACK *ask, void *asker) {
-	for (const struct kind *kind = kinds; kind < kinds + COUNT(kinds); kind++)
-		if (wanted(store, kind) && ((kind->class == CKO_PRIVATE_KEY && !login(store, ask, asker)) || !find(store, *kind)))
+	if (wanted(store, kinds) && !login(store, ask, asker))
+		return false;
+	bool has_sm2 = false;
+	for (const struct kind *kind = kinds; kind < kinds + COUNT(kinds); kind++) {
+		if (wanted(store, kind) && !(kind->spare && has_sm2) && !find(store, *kind))
 			return false;
+		has_sm2 |= !kind->spare && store->count > 0;
+	}
 	if (store->count == 0)
-		return fail(store->provider, "the token has no SM2 key or certificate of the kind wanted that matches the URI");
+		return fail(store->provider, "the token has no SM2 key, ECDSA or RSA private key, or certificate of the kind wanted that matches the URI");
 	// OpenSSL would sign with whichever came first.
 	if (store->expected == OSSL_STORE_INFO_PKEY && store->count > 1)
 		return fail(store->provider, "%zu private keys match the URI: add object=LABEL or id=", store->count);
@@ -177,15 +185,13 @@ static bool load_certificate(const struct store *store, CK_OBJECT_HANDLE object,
 }
 
 static bool load_key(const struct store *store, CK_OBJECT_HANDLE object, bool private, OSSL_CALLBACK *take, void *taker) {
-	unsigned char der[2 + POINT_SIZE]; // an OCTET STRING
-	if (!read_attribute(store, object, &(CK_ATTRIBUTE){CKA_EC_POINT, der, sizeof der}))
-		return false;
 	struct key key = {.token = store->token, .private = private ? object : 0, .process = store->session->process};
-	memcpy(key.point, der + 2, POINT_SIZE);
+	if (!key_read(&key, store->session, object))
+		return false;
 	int type = OSSL_OBJECT_PKEY;
 	OSSL_PARAM params[] = {
 		OSSL_PARAM_int(OSSL_OBJECT_PARAM_TYPE, &type),
-		OSSL_PARAM_utf8_string(OSSL_OBJECT_PARAM_DATA_TYPE, "SM2", 3),
+		OSSL_PARAM_utf8_string(OSSL_OBJECT_PARAM_DATA_TYPE, (char *)key_type_name(&key), strlen(key_type_name(&key))),
 		OSSL_PARAM_octet_string(OSSL_OBJECT_PARAM_REFERENCE, &key, sizeof key),
 		OSSL_PARAM_END,
 	};
@@ -207,6 +213,16 @@ static int store_load(struct store *store, OSSL_CALLBACK *take, void *taker, OSS
 	if (class == CKO_CERTIFICATE)
 		return load_certificate(store, object, take, taker);
 	return load_key(store, object, class == CKO_PRIVATE_KEY, take, taker);
+}
+
+bool store_load_private(struct provider *provider, const char *uri, OSSL_CALLBACK *take, void *taker, OSSL_PASSPHRASE_CALLBACK *ask, void *asker) {
+	struct store *store = store_open(provider, uri);
+	if (!store)
+		return false;
+	store->expected = OSSL_STORE_INFO_PKEY;
+	bool loaded = store_load(store, take, taker, ask, asker);
+	store_close(store);
+	return loaded;
 }
 
 static int store_eof(struct store *store) { return store->searched && store->next == store->count; }

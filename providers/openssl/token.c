@@ -54,7 +54,11 @@ static bool start_library(const struct provider *provider) {
 }
 
 static bool is_our_name(const char *name) {
-	return strcasecmp(name, "warphsm") == 0 || strcasecmp(name, "libwarphsm") == 0 || strcasecmp(name, "libwarphsm.so") == 0;
+	static const char *const names[] = {"warphsm", "libwarphsm", "libwarphsm.so", "warphsm-client", "libwarphsm-client", "libwarphsm-client.so"};
+	for (size_t i = 0; i < COUNT(names); i++)
+		if (strcasecmp(name, names[i]) == 0)
+			return true;
+	return false;
 }
 
 static bool same_file(const char *a, const char *b) {
@@ -213,13 +217,12 @@ void tokens_close(struct provider *provider) {
 
 // The parent's handle names the same key here, unless the token has been restored since it was found.
 static CK_RV find_again(const struct key *key, const struct session *session, CK_OBJECT_HANDLE *object) {
-	unsigned char der[2 + POINT_SIZE] = {0x04, POINT_SIZE}, held[sizeof der]; // OCTET STRINGs
-	memcpy(der + 2, key->point, POINT_SIZE);
+	struct key held;
 	CK_OBJECT_CLASS class = CKO_PRIVATE_KEY;
-	CK_ATTRIBUTE point = {CKA_EC_POINT, held, sizeof held}, template[] = {{CKA_CLASS, &class, sizeof class}, {CKA_EC_POINT, der, sizeof der}};
+	CK_ATTRIBUTE public = {key_public_type(key), held.public, sizeof held.public};
+	CK_ATTRIBUTE template[] = {{CKA_CLASS, &class, sizeof class}, {public.type, (void *)key->public, key->public_size}};
 	*object = key->private;
-	if (p11->C_GetAttributeValue(session->handle, *object, &point, 1) == CKR_OK && point.ulValueLen == sizeof der &&
-	    memcmp(held, der, sizeof der) == 0)
+	if (p11->C_GetAttributeValue(session->handle, *object, &public, 1) == CKR_OK && (held.public_size = public.ulValueLen, key_same(&held, key)))
 		return CKR_OK;
 	CK_ULONG count = 0;
 	CK_RV rv = p11->C_FindObjectsInit(session->handle, template, COUNT(template));
@@ -236,7 +239,7 @@ CK_RV token_private_object(const struct key *key, const struct session *session,
 		return CKR_OK;
 	lock();
 	struct key_found *found = key->token->found;
-	while (found && memcmp(found->key.point, key->point, POINT_SIZE) != 0)
+	while (found && !key_same(&found->key, key))
 		found = found->next;
 	CK_RV rv = found ? CKR_OK : find_again(key, session, object);
 	if (found) {
