@@ -12,7 +12,7 @@ const modulePath = "github.com/warphsm/warphsm/"
 // Any may import ck and internal.
 var mayImport = map[string][]string{
 	"cshim":       {"module", "token", "mechanisms"},
-	"light":       {"cshim", "module", "gpu"},
+	"light":       {"cshim", "module", "scheduler", "gpu"},
 	"module":      {"token", "mechanisms", "scheduler", "gpu", "remote"},
 	"remote":      {"token", "keystore", "mechanisms", "scheduler", "server"},
 	"token":       {"keystore", "mechanisms", "scheduler"},

@@ -12,6 +12,8 @@ import "C"
 import (
 	"crypto/rand"
 	"errors"
+	"maps"
+	"slices"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -37,6 +39,8 @@ type Host interface {
 	Take(size int) bool
 	Give(size int)
 	NoMemory() error
+	// TakeSpare is Take for memory that the client can do without.
+	TakeSpare(size int) bool
 }
 
 // A Secret lets a client that has lost its socket come back on another.
@@ -64,7 +68,9 @@ type Client struct {
 	// tickets has the memory of the batches in the background.
 	tickets map[ticket]*memory
 	// held is what each session is charged for beyond its operations.
-	held map[uint64]int
+	held           map[uint64]int
+	allocations    map[uint32]*allocation
+	lastAllocation uint32
 }
 
 type ticket struct{ session, number uint64 }
@@ -77,7 +83,7 @@ func NewClient(host Host) (*Client, error) {
 	}
 	c := &Client{
 		Journal: journal, host: host, buffers: buffers{host: host, forCard: map[*byte]bool{}}, ended: make(chan struct{}),
-		tickets: map[ticket]*memory{}, held: map[uint64]int{},
+		tickets: map[ticket]*memory{}, held: map[uint64]int{}, allocations: map[uint32]*allocation{},
 	}
 	rand.Read(c.Secret[:])
 	c.application.Closed = func(error) { c.module.Store(nil) }
@@ -154,7 +160,7 @@ func (c *Client) Close(discard bool) error {
 		return nil
 	}
 	close(c.ended)
-	windows := c.windows
+	windows, numbers := c.windows, slices.Collect(maps.Keys(c.allocations))
 	c.mu.Unlock()
 	err := c.Journal.close()
 	for _, w := range windows {
@@ -167,6 +173,9 @@ func (c *Client) Close(discard bool) error {
 	_ = own.C_Finalize(calls.Arguments{})
 	for _, m := range c.tickets {
 		m.release(false)
+	}
+	for _, number := range numbers {
+		c.unshare(number, discard)
 	}
 	c.buffers.trim(true)
 	return err

@@ -179,6 +179,9 @@ var errNotCallers = ck.ArgumentsBad.Errorf("a pointer or a length leads outside 
 
 // fetch has the client fill one half of the window while it empties the other.
 func (m *memory) fetch(i int, data []byte) bool {
+	if r := &m.regions[i]; r.is(C.SHARED) {
+		return m.client.copyShared(&r.offered, data, false)
+	}
 	w := m.window
 	ask := func(offset int) {
 		size := min(C.HALF, len(data)-offset)

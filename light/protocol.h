@@ -1,7 +1,7 @@
 // What the light client and the server say to each other. Both ends are on one machine.
 //
 // A client has one socket, and a window of shared memory for each call that it makes at a time. The
-// socket carries its greeting, its requests for windows, and the number of a window that needs
+// socket carries its greeting, its requests for memory, and the number of a window that needs
 // attention. A call is its raw arguments, and the regions of the client's memory that they lead to.
 // The two ends then take turns: the server names pieces of those regions, and the client copies them.
 
@@ -15,15 +15,19 @@
 
 enum {
 	MAX_ARGUMENTS = 12,
-	MAX_REGIONS = 4096,
+	MAX_REGIONS = 3072,
 	MAX_PIECES = 32,
 	// HALF is the most that one turn copies. One end fills a half while the other empties the other.
 	HALF = 128 << 10,
 	TEXT_SIZE = 512,
 	SECRET_SIZE = 16,
 
-	// NEW_WINDOW, in place of a window's number, asks for the next one.
+	// These stand in place of a window's number. NEW_BUFFER, for Alloc, comes with a size in units,
+	// and OLD_BUFFER with the number of one that is freed.
 	NEW_WINDOW = 1 << 30,
+	NEW_BUFFER = 1 << 29,
+	OLD_BUFFER = 1 << 28,
+	BUFFER_UNIT = 64 << 10,
 	// RESUME is the first call of each client. Its arguments are the address and the size of its last
 	// journal if it has lost a server, the last session handle that it got, and whether PINs may be kept.
 	RESUME = 1 << 20,
@@ -39,11 +43,11 @@ struct hello {
 	uint8_t secret[SECRET_SIZE];
 };
 
-// A grant answers a hello with the descriptor of the journal, and NEW_WINDOW with that of a window.
+// A grant answers a hello with the descriptor of the journal, and a request with that of a window or a buffer.
 struct grant {
 	char greeting[8];
 	uint8_t secret[SECRET_SIZE];
-	uint64_t code;
+	uint32_t code, number;
 	// text is the cause of a refusal, or else the socket's abstract name, which works in a chroot.
 	char text[TEXT_SIZE];
 };
@@ -65,11 +69,14 @@ enum {
 	PARAMETER = 16,
 	// SENT came with the call, and lies in the window's data.
 	SENT = 32,
+	// SHARED lies at an offset in the buffer whose number is at, so the server copies it by itself.
+	SHARED = 64,
 };
 
 struct region {
 	uint64_t address, size;
 	uint32_t flags, at;
+	uint64_t offset;
 };
 
 // A piece is part of a region, to copy to or from a place in the window's data.

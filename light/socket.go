@@ -51,10 +51,8 @@ func ReadHello(socket io.Reader) (Secret, error) {
 const grantTime = 5 * time.Second
 
 // grant sends a file unless that is negative.
-func grant(socket *net.UnixConn, secret Secret, code ck.Error, text string, file int) error {
-	g := C.struct_grant{code: C.uint64_t(code)}
+func grant(socket *net.UnixConn, g C.struct_grant, text string, file int) error {
 	copy(bytesOf(&g.greeting), C.GREETING)
-	copy(bytesOf(&g.secret), secret[:])
 	copy(bytesOf(&g.text)[:C.TEXT_SIZE-1], text)
 	var rights []byte
 	if file >= 0 {
@@ -66,11 +64,15 @@ func grant(socket *net.UnixConn, secret Secret, code ck.Error, text string, file
 }
 
 // Refuse tells a client why it gets no place.
-func Refuse(socket *net.UnixConn, why string) { _ = grant(socket, Secret{}, ck.DeviceError, why, -1) }
+func Refuse(socket *net.UnixConn, why string) {
+	_ = grant(socket, C.struct_grant{code: C.uint32_t(ck.DeviceError)}, why, -1)
+}
 
 // Serve answers a hello, and serves the socket until it closes. Alias is the socket's abstract name.
 func (c *Client) Serve(socket *net.UnixConn, alias string) error {
-	if err := c.Journal.lend(func(file int) error { return grant(socket, c.Secret, 0, alias, file) }); err != nil {
+	var welcome C.struct_grant
+	copy(bytesOf(&welcome.secret), c.Secret[:])
+	if err := c.Journal.lend(func(file int) error { return grant(socket, welcome, alias, file) }); err != nil {
 		return err
 	}
 	var word [4]byte
@@ -85,13 +87,21 @@ func (c *Client) Serve(socket *net.UnixConn, alias string) error {
 }
 
 func (c *Client) heed(socket *net.UnixConn, word uint32) error {
-	if word == C.NEW_WINDOW {
-		file, err := c.addWindow()
+	give := func(number uint32, file int, err error) error {
 		if err != nil {
-			return grant(socket, Secret{}, ck.Code(err), ck.Cause(err), -1)
+			return grant(socket, C.struct_grant{code: C.uint32_t(ck.Code(err))}, ck.Cause(err), -1)
 		}
 		defer unix.Close(file)
-		return grant(socket, Secret{}, 0, "", file)
+		return grant(socket, C.struct_grant{number: C.uint32_t(number)}, "", file)
+	}
+	switch {
+	case word == C.NEW_WINDOW:
+		return give(c.addWindow())
+	case word&C.NEW_BUFFER != 0:
+		return give(c.share(int(word&^C.NEW_BUFFER) * C.BUFFER_UNIT))
+	case word&C.OLD_BUFFER != 0:
+		c.unshare(word&^C.OLD_BUFFER, true)
+		return nil
 	}
 	c.mu.Lock()
 	windows := c.windows
@@ -103,9 +113,9 @@ func (c *Client) heed(socket *net.UnixConn, word uint32) error {
 	return nil
 }
 
-func (c *Client) addWindow() (file int, err error) {
+func (c *Client) addWindow() (number uint32, file int, err error) {
 	if !c.host.Take(windowCharge) {
-		return 0, c.host.NoMemory()
+		return 0, 0, c.host.NoMemory()
 	}
 	c.mu.Lock()
 	defer c.mu.Unlock()
@@ -115,23 +125,8 @@ func (c *Client) addWindow() (file int, err error) {
 	}
 	if err != nil {
 		c.host.Give(windowCharge)
-		return 0, ck.DeviceMemory.Errorf("%v", err)
+		return 0, 0, ck.DeviceMemory.Errorf("%v", err)
 	}
 	c.windows = append(c.windows, w)
-	return file, nil
-}
-
-// sharedFile returns memory that no client can shrink under the server's mapping.
-func sharedFile(size int) (file int, err error) {
-	if file, err = unix.MemfdCreate("warphsm-client", unix.MFD_CLOEXEC|unix.MFD_ALLOW_SEALING); err != nil {
-		return 0, fmt.Errorf("cannot make shared memory: %w", err)
-	}
-	if err = unix.Ftruncate(file, int64(size)); err == nil {
-		_, err = unix.FcntlInt(uintptr(file), unix.F_ADD_SEALS, unix.F_SEAL_SHRINK|unix.F_SEAL_GROW)
-	}
-	if err != nil {
-		unix.Close(file)
-		return 0, fmt.Errorf("cannot make %d bytes of shared memory: %w", size, err)
-	}
-	return file, nil
+	return uint32(len(c.windows) - 1), file, nil
 }

@@ -35,7 +35,9 @@ func (m *memory) deliver(err error, evenAfterError bool) error {
 			s.abandon()
 			return ck.GeneralError.Errorf("internal error: a handler wrote to an input, which the light client does not carry back")
 		}
-		if !s.store(i, m.result(r, err, evenAfterError)) {
+		result := m.result(r, err, evenAfterError)
+		if r.is(C.SHARED) && !m.client.copyShared(&r.offered, result, true) || !r.is(C.SHARED) && !s.store(i, result) {
+			s.abandon()
 			return errNotCallers
 		}
 	}

@@ -4,7 +4,6 @@ package light
 import "C"
 
 import (
-	"fmt"
 	"runtime"
 	"sync/atomic"
 	"time"
@@ -50,17 +49,10 @@ type window struct {
 }
 
 func newWindow(c *Client) (w *window, file int, err error) {
-	if file, err = sharedFile(windowSize); err != nil {
-		return nil, 0, err
-	}
-	mapped, err := unix.Mmap(file, 0, windowSize, unix.PROT_READ|unix.PROT_WRITE, unix.MAP_SHARED)
-	if err != nil {
-		unix.Close(file)
-		return nil, 0, fmt.Errorf("cannot map shared memory: %w", err)
-	}
-	w = &window{client: c, shared: (*C.struct_window)(unsafe.Pointer(&mapped[0])), bell: make(chan struct{}, 1)}
-	runtime.AddCleanup(w, func(mapped []byte) { _ = unix.Munmap(mapped) }, mapped)
-	return w, file, nil
+	w = &window{client: c, bell: make(chan struct{}, 1)}
+	mapped, file, err := mapShared(w, windowSize)
+	w.shared = (*C.struct_window)(unsafe.Pointer(unsafe.SliceData(mapped)))
+	return w, file, err
 }
 
 func word(field *C.uint32_t) *atomic.Uint32 { return (*atomic.Uint32)(unsafe.Pointer(field)) }

@@ -219,6 +219,16 @@ func (c *lightClient) Done(batch bool, took time.Duration, err error) {
 // Take implements light.Host.
 func (c *lightClient) Take(size int) bool { return c.take(size) }
 
+// TakeSpare implements light.Host. It leaves the client as much again, and the tenant three quarters.
+func (c *lightClient) TakeSpare(size int) bool {
+	memory := &c.tenant.memory
+	if memory.used.Load()+int64(size) > memory.limit.Load()/accountShare || !c.take(2*size) {
+		return false
+	}
+	c.give(size)
+	return true
+}
+
 // Give implements light.Host.
 func (c *lightClient) Give(size int) { c.give(size) }
 

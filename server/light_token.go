@@ -4,7 +4,9 @@ import (
 	"cmp"
 
 	"github.com/warphsm/warphsm/ck"
+	"github.com/warphsm/warphsm/internal/batch"
 	"github.com/warphsm/warphsm/mechanisms"
+	"github.com/warphsm/warphsm/scheduler"
 	"github.com/warphsm/warphsm/server/wire"
 	"github.com/warphsm/warphsm/token"
 )
@@ -206,12 +208,18 @@ func (t *lightToken) Decapsulate(s token.Session, c ck.Call, private ck.Handle, 
 	})
 }
 
+// RunBatch leaves zeros for a failed item, since a large output may lie where an earlier one did.
 func (t *lightToken) RunBatch(call *token.Batch) error {
-	err := t.view.RunBatch(call)
-	if err == nil {
-		t.client.tenant.meters.items.Add(float64(call.Items))
+	if err := t.view.RunBatch(call); err != nil {
+		return err
 	}
-	return err
+	t.client.tenant.meters.items.Add(float64(call.Items))
+	for i, failures := 0, scheduler.Failures(call.Status); failures > 0 && i < call.Items; i++ {
+		for c := 0; call.Status[i] != batch.OK && c < len(call.Out); c++ {
+			clear(call.Out[c].At(i))
+		}
+	}
+	return nil
 }
 
 func (t *lightToken) NewOperation() token.Operation {

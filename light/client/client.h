@@ -52,7 +52,6 @@ struct link {
 	uint8_t secret[SECRET_SIZE];
 	struct journal *journal;
 	bool locked, lost;
-	uint32_t windows;
 
 	// The library's lock guards the rest.
 	unsigned users;
@@ -64,7 +63,7 @@ struct link {
 bool accessible(uint64_t address, uint64_t size, bool writing);
 
 // offer.c. A region that is left out is a bad address to the server.
-void offer(struct channel *c, uint64_t address, uint64_t size, unsigned flags);
+void add_region(struct channel *c, struct region region);
 void offer_arguments(struct channel *c, const struct shape *shapes, const uint64_t *arguments);
 void offer_pointers(struct channel *c, const struct region *parameter);
 
@@ -89,13 +88,24 @@ void link_close(struct link *link);
 // Closes the socket unless the host has.
 void link_hang_up(struct link *link);
 CK_ULONG link_add_channel(struct link *link, struct channel **added);
-// Calls the server to a window, and reports whether it is still there.
-bool link_ring(struct link *link, uint32_t window);
+// Returns memory that the server maps too, or NULL.
+void *link_add_buffer(struct link *link, size_t size, uint32_t *number);
+// Calls the server to a window or frees a buffer, and reports whether it is still there.
+bool link_ring(struct link *link, uint32_t word);
+
+// allocate.c. These need the library's lock, but for locate, which marks a region that is SHARED.
+CK_ULONG allocate(struct link *link, uint64_t size, void **buffer);
+CK_ULONG deallocate(void *memory);
+void deallocate_all(void);
+// Leaves a link's buffers as ordinary memory, or with NULL forgets all.
+void disown_allocations(const struct link *link);
+void locate(const struct link *link, struct region *region);
 
 // entries_gen.c
 __attribute__((visibility("default"))) CK_ULONG C_GetSessionInfo(CK_ULONG session, CK_SESSION_INFO *info);
 
 // library.c
+extern pthread_mutex_t lock;
 CK_ULONG forward(unsigned function, const struct shape *shapes, const uint64_t *arguments);
 
 #endif

@@ -1,7 +1,6 @@
 // The library's state: whether it is initialised, its link, and its batches in the background.
 
 #include <errno.h>
-#include <sys/mman.h>
 #include <time.h>
 
 #include "client.h"
@@ -13,8 +12,6 @@ enum {
 	MAX_TRIES = 3,
 };
 
-#define MAX_ALLOCATION (8UL << 30)
-
 // A ticket has the regions of a batch from Submit, for the Wait that stores its results.
 struct ticket {
 	struct ticket *next;
@@ -23,16 +20,10 @@ struct ticket {
 	struct region regions[8 + 4 * WARPHSM_MAX_COLUMNS];
 };
 
-struct allocation {
-	struct allocation *next;
-	void *memory;
-	size_t size;
-};
-
 // lifecycle keeps C_Initialize and C_Finalize apart, and lock guards the rest.
-static pthread_mutex_t lifecycle = PTHREAD_MUTEX_INITIALIZER, lock = PTHREAD_MUTEX_INITIALIZER;
+static pthread_mutex_t lifecycle = PTHREAD_MUTEX_INITIALIZER;
+pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 static struct link *current; // NULL outside C_Initialize and C_Finalize
-static struct allocation *allocations;
 static uint64_t last_session, outage_end;
 static bool forked, had_server;
 
@@ -56,6 +47,7 @@ static void release(struct link *link) {
 static void leave_server(void) {
 	if (last_session < current->journal->last_session)
 		last_session = current->journal->last_session;
+	disown_allocations(current);
 	release(current);
 	current = NULL;
 }
@@ -68,7 +60,7 @@ static bool resume(struct link *link) {
 	if (current) {
 		uint64_t size = LOAD(current->journal->size);
 		arguments[0] = (uint64_t)current->journal, arguments[1] = size < JOURNAL_SIZE ? size : JOURNAL_SIZE;
-		offer(link->idle, arguments[0], arguments[1], INPUT);
+		add_region(link->idle, (struct region){arguments[0], arguments[1], INPUT, 0, 0});
 	}
 	return exchange(link->idle, RESUME, arguments) == CKR_OK;
 }
@@ -190,8 +182,7 @@ static void stop(void) {
 	pthread_mutex_lock(&lock);
 	if (current)
 		leave_server();
-	for (struct allocation *a; (a = allocations); free(a))
-		allocations = a->next, munmap(a->memory, a->size);
+	deallocate_all();
 	pthread_mutex_unlock(&lock);
 }
 
@@ -218,28 +209,6 @@ static CK_ULONG finalize(const struct shape *shapes, const uint64_t *arguments) 
 	return CKR_OK;
 }
 
-static CK_ULONG allocate(uint64_t size, void **buffer) {
-	if (!accessible((uint64_t)buffer, sizeof *buffer, true))
-		return CKR_ARGUMENTS_BAD;
-	if (*buffer = NULL, size == 0 || size > MAX_ALLOCATION)
-		return CKR_ARGUMENTS_BAD;
-	struct allocation *a = malloc(sizeof *a);
-	void *memory = a ? mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0) : MAP_FAILED;
-	if (memory == MAP_FAILED)
-		return free(a), CKR_HOST_MEMORY;
-	madvise(memory, size, MADV_HUGEPAGE);
-	*a = (struct allocation){allocations, *buffer = memory, size};
-	allocations = a;
-	return CKR_OK;
-}
-
-static CK_ULONG deallocate(void *memory) {
-	for (struct allocation **place = &allocations, *a; (a = *place); place = &a->next)
-		if (a->memory == memory)
-			return *place = a->next, munmap(memory, a->size), free(a), CKR_OK;
-	return memory ? CKR_ARGUMENTS_BAD : CKR_OK;
-}
-
 static CK_ULONG dispatch(unsigned function, const struct shape *shapes, const uint64_t *arguments) {
 	CK_ULONG code;
 	switch (function) {
@@ -256,7 +225,7 @@ static CK_ULONG dispatch(unsigned function, const struct shape *shapes, const ui
 	case NUMBER_Free:
 		pthread_mutex_lock(&lock);
 		code = !current                   ? CKR_CRYPTOKI_NOT_INITIALIZED
-		       : function == NUMBER_Alloc ? allocate(arguments[0], (void **)arguments[1])
+		       : function == NUMBER_Alloc ? allocate(current, arguments[0], (void **)arguments[1])
 		                                  : deallocate((void *)arguments[0]);
 		pthread_mutex_unlock(&lock);
 		return code;
@@ -277,7 +246,8 @@ CK_ULONG forward(unsigned function, const struct shape *shapes, const uint64_t *
 static void after_fork(void) {
 	if (current)
 		link_hang_up(current);
-	current = NULL, allocations = NULL, forked = true;
+	disown_allocations(NULL);
+	current = NULL, forked = true;
 	pthread_mutex_init(&lifecycle, NULL);
 	pthread_mutex_init(&lock, NULL);
 }

@@ -50,7 +50,12 @@ static bool receive(const struct link *link, struct grant *grant, int *file) {
 	return complain(size > 0 ? "the server is too old for the light client" : "the server does not answer");
 }
 
-// Neither a forked child nor a core file gets the memory.
+// Neither a forked child nor a core file gets the link's own memory.
+static void conceal(void *memory, size_t size) {
+	madvise(memory, size, MADV_DONTFORK);
+	madvise(memory, size, MADV_DONTDUMP);
+}
+
 static void *map(int file, size_t size) {
 	struct stat status;
 	if (fstat(file, &status) != 0 || (size_t)status.st_size < size)
@@ -58,8 +63,6 @@ static void *map(int file, size_t size) {
 	void *memory = mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_SHARED, file, 0);
 	if (memory == MAP_FAILED)
 		return complain("cannot map the server's memory: %m"), NULL;
-	madvise(memory, size, MADV_DONTFORK);
-	madvise(memory, size, MADV_DONTDUMP);
 	return memory;
 }
 
@@ -70,9 +73,9 @@ static CK_ULONG request(struct link *link, const void *message, size_t length, s
 	put(link, message, length, 0); // a server that has hung up may have said why
 	if (!receive(link, grant, &file))
 		code = CKR_DEVICE_ERROR, STORE(link->lost, true);
-	else if (grant->code != CKR_OK)
-		code = grant->code, complain("the server refuses: %s", grant->text);
-	else if (memory && !(*memory = map(file, size)))
+	else if ((code = grant->code) != CKR_OK && *grant->text)
+		complain("the server refuses: %s", grant->text);
+	else if (code == CKR_OK && memory && !(*memory = map(file, size)))
 		code = CKR_HOST_MEMORY;
 	if (file >= 0)
 		close(file);
@@ -109,6 +112,7 @@ struct link *link_open(void) {
 	*link = (struct link){.lock = PTHREAD_MUTEX_INITIALIZER};
 	if (!greet(link))
 		return link_close(link), NULL;
+	conceal(link->journal, JOURNAL_SIZE);
 	link->locked = mlock(link->journal, JOURNAL_LOCKED) == 0;
 	return link;
 }
@@ -129,7 +133,7 @@ void link_close(struct link *link) {
 
 CK_ULONG link_add_channel(struct link *link, struct channel **added) {
 	struct channel *c = malloc(sizeof *c);
-	struct grant grant;
+	struct grant grant = {0};
 	if (!c)
 		return CKR_HOST_MEMORY;
 	memset(c, 0, offsetof(struct channel, regions));
@@ -138,18 +142,27 @@ CK_ULONG link_add_channel(struct link *link, struct channel **added) {
 		code = request(link, &(uint32_t){NEW_WINDOW}, sizeof(uint32_t), &grant, (void **)&c->window, sizeof *c->window);
 	if (LOAD(link->lost) && code != CKR_OK)
 		code = UNTAKEN;
-	else if (grant.code == CKR_OK)
-		c->number = link->windows++;
 	pthread_mutex_unlock(&link->lock);
 	if (code != CKR_OK)
 		return free(c), code;
-	c->link = link;
+	conceal(c->window, sizeof *c->window);
+	c->link = link, c->number = grant.number;
 	*added = c;
 	return CKR_OK;
 }
 
-bool link_ring(struct link *link, uint32_t window) {
-	bool there = lock_socket(link) && (put(link, &window, sizeof window, MSG_DONTWAIT) || errno == EAGAIN);
+void *link_add_buffer(struct link *link, size_t size, uint32_t *number) {
+	void *memory = NULL;
+	struct grant grant = {0};
+	if (lock_socket(link))
+		request(link, &(uint32_t){NEW_BUFFER | (size + BUFFER_UNIT - 1) / BUFFER_UNIT}, sizeof(uint32_t), &grant, &memory, size);
+	pthread_mutex_unlock(&link->lock);
+	*number = grant.number;
+	return memory;
+}
+
+bool link_ring(struct link *link, uint32_t word) {
+	bool there = lock_socket(link) && (put(link, &word, sizeof word, MSG_DONTWAIT) || errno == EAGAIN);
 	pthread_mutex_unlock(&link->lock);
 	return there;
 }

@@ -16,31 +16,34 @@ enum {
 
 static uint64_t bytes(uint64_t count, uint64_t size) { return (count < MAX_COUNT ? count : MAX_COUNT) * size; }
 
-static void add(struct channel *c, struct region region) {
+void add_region(struct channel *c, struct region region) {
 	if (region.address && region.size && c->region_count < MAX_REGIONS)
 		c->window->regions[c->region_count] = c->regions[c->region_count] = region, c->region_count++;
 }
 
 // defer offers a region without looking at it, for a pointer that may mean nothing.
 static void defer(struct channel *c, uint64_t address, uint64_t size, unsigned flags) {
-	add(c, (struct region){address, size, flags, 0});
+	struct region region = {address, size, flags, 0, 0};
+	if (size >= BUFFER_UNIT && !(flags & (SPARSE | PARAMETER)))
+		locate(c->link, &region);
+	add_region(c, region);
 }
 
 // send offers a region with its bytes if they fit, and reports whether it can be read.
 static bool send(struct channel *c, uint64_t address, uint64_t size, unsigned flags) {
 	if (size == 0 || !accessible(address, size, flags & OUTPUT))
 		return false;
-	struct region region = {address, size, flags, 0};
+	struct region region = {address, size, flags, 0, 0};
 	if (size <= MAX_SENT && c->used + size <= HALF) {
 		region.flags |= SENT, region.at = c->used;
 		memcpy(c->window->data + c->used, (void *)address, size);
 		c->used += size;
 	}
-	add(c, region);
+	add_region(c, region);
 	return true;
 }
 
-void offer(struct channel *c, uint64_t address, uint64_t size, unsigned flags) {
+static void offer(struct channel *c, uint64_t address, uint64_t size, unsigned flags) {
 	if (flags & INPUT && !(flags & PARAMETER) && size <= MAX_SENT)
 		send(c, address, size, flags);
 	else if (size < DOUBTFUL_SIZE || flags & ROOM || accessible(address + size - 1, 1, false))
@@ -98,11 +101,11 @@ void offer_pointers(struct channel *c, const struct region *parameter) {
 		uint64_t size = pointers[i].fixed, unit = pointers[i].unit;
 		if (unit)
 			size = (word_at(parameter->address + pointers[i].length) + unit - 1) / unit;
-		struct region found = {word_at(parameter->address + pointers[i].pointer), size, pointers[i].flags, 0};
+		struct region found = {word_at(parameter->address + pointers[i].pointer), size, pointers[i].flags, 0, 0};
 		for (size_t j = first; j < c->region_count; j++)
 			if (c->regions[j].address == found.address && c->regions[j].size == size)
 				c->window->regions[j].flags = c->regions[j].flags |= found.flags;
-		add(c, found);
+		add_region(c, found);
 	}
 }
 
