@@ -45,11 +45,11 @@ func (b *buffers) get(size uint64) []byte {
 		}
 		return make([]byte, size)
 	}
-	wanted := capacity(size)
-	if buffer := b.reuse(wanted); buffer != nil || !b.take(wanted) {
+	wanted, forCard := capacity(size), size >= leastForCard && gpu.InUse()
+	if buffer := b.reuse(wanted, forCard); buffer != nil || !b.take(wanted) {
 		return buffer
 	}
-	buffer, err := b.allocate(wanted)
+	buffer, err := b.allocate(wanted, forCard)
 	if err != nil {
 		b.host.Give(wanted)
 	}
@@ -64,11 +64,14 @@ func (b *buffers) take(size int) bool {
 	return b.host.Take(size)
 }
 
-func (b *buffers) reuse(size int) []byte {
+func (b *buffers) reuse(size int, forCard bool) []byte {
+	fits := func(kept []byte) bool {
+		return len(kept) >= size && len(kept) < size+size/2 && (!forCard || b.forCard[&kept[0]])
+	}
 	b.mu.Lock()
 	defer b.mu.Unlock()
 	for _, list := range []*[][]byte{&b.idle, &b.stale} {
-		if i := slices.IndexFunc(*list, func(kept []byte) bool { return len(kept) >= size && len(kept) < size+size/2 }); i >= 0 {
+		if i := slices.IndexFunc(*list, fits); i >= 0 {
 			buffer := (*list)[i]
 			*list = slices.Delete(*list, i, i+1)
 			return buffer
@@ -77,8 +80,8 @@ func (b *buffers) reuse(size int) []byte {
 	return nil
 }
 
-func (b *buffers) allocate(size int) ([]byte, error) {
-	if size >= leastForCard && gpu.InUse() {
+func (b *buffers) allocate(size int, forCard bool) ([]byte, error) {
+	if forCard {
 		buffer, err := gpu.AllocShared(size)
 		if err == nil {
 			b.mu.Lock()
