@@ -21,6 +21,8 @@ _Static_assert(offsetof(struct window, taken) % 64 == 0 && offsetof(struct windo
 #define LOAD(place) __atomic_load_n(&(place), __ATOMIC_SEQ_CST)
 #define STORE(place, value) __atomic_store_n(&(place), value, __ATOMIC_SEQ_CST)
 
+enum { PAGE = 4096 };
+
 // UNTAKEN is no code of PKCS#11. It says that the server went before it began the call.
 #define UNTAKEN (~0UL)
 

@@ -96,7 +96,7 @@ static bool copy(struct channel *c, struct piece p) {
 		store_sparse(host, shared, p.size);
 	else
 		memcpy(host, shared, p.size);
-	if (r->flags & PARAMETER && p.size == r->size)
+	if ((r->flags & (PARAMETER | OUTPUT)) == PARAMETER && p.size == r->size)
 		r->flags &= ~PARAMETER, offer_pointers(c, r);
 	return true;
 }

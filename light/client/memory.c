@@ -10,8 +10,6 @@
 // From linux/futex.h and linux/mman.h, which musl lacks.
 enum { CMP_REQUEUE_PRIVATE = 128 | 4, WAKE_OP_PRIVATE = 128 | 5, ADD_ZERO = 1 << 28, POPULATE_READ = 22, POPULATE_WRITE = 23 };
 
-enum { PAGE = 4096 };
-
 // Both futex calls use the word and change nothing, and no sandbox forbids them.
 static bool word_is_accessible(uint64_t word, bool writing) {
 	uint32_t unused = 0;

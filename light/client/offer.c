@@ -1,13 +1,13 @@
-// Finds the memory that a call's arguments lead to. The server can reach no other, and judges all of it.
+// Finds the memory that a call's arguments lead to. Whether they are right is the server's to judge.
 
 #include "client.h"
 
 enum {
 	// A larger input waits until the server asks for it.
 	MAX_SENT = 16 << 10,
-	// The server refuses a longer template or text before it looks further.
+	// The server refuses a longer template before it looks further.
 	MAX_ATTRIBUTES = 1024,
-	MAX_TEXT = 64,
+	LABEL_SIZE = 32,
 };
 
 #define MAX_COUNT (1UL << 40)
@@ -56,13 +56,13 @@ static uint64_t word_at(uint64_t address) {
 	return word;
 }
 
-static void offer_text(struct channel *c, uint64_t address) {
-	uint64_t size = 4096 - address % 4096;
-	if (size >= MAX_TEXT || accessible(address, MAX_TEXT, false))
-		size = MAX_TEXT;
-	else if (!accessible(address, size, false))
-		return;
-	send(c, address, size, INPUT);
+static void offer_text(struct channel *c, uint64_t address, size_t limit) {
+	if (!accessible(address, limit, false))
+		limit = PAGE - address % PAGE;
+	if (accessible(address, limit, false)) {
+		size_t length = strnlen((char *)address, limit);
+		send(c, address, length + (length < limit), INPUT);
+	}
 }
 
 static bool is_template(CK_ULONG type) {
@@ -127,7 +127,7 @@ static bool send_columns(struct channel *c, const WARPHSM_COLUMN *columns, size_
 static void offer_batch(struct channel *c, const WARPHSM_BATCH *b, bool whole) {
 	if (!send(c, (uint64_t)b, sizeof *b, INPUT))
 		return;
-	offer_text(c, (uint64_t)b->operation);
+	offer_text(c, (uint64_t)b->operation, WARPHSM_NAME_SIZE);
 	offer(c, (uint64_t)b->param, b->param_size, INPUT);
 	if (!whole)
 		return;
@@ -157,7 +157,7 @@ void offer_arguments(struct channel *c, const struct shape *s, const uint64_t *a
 				defer(c, address, bytes(word_at(next), s->size), OUTPUT | ROOM);
 			break;
 		case TEXT:
-			offer_text(c, address);
+			offer_text(c, address, LABEL_SIZE);
 			break;
 		case TEMPLATE:
 			offer_template(c, address, next, s->flags, false);

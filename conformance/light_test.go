@@ -1,0 +1,264 @@
+package conformance
+
+import (
+	"bufio"
+	"bytes"
+	"debug/elf"
+	"flag"
+	"fmt"
+	"net"
+	"os"
+	"path/filepath"
+	"slices"
+	"strconv"
+	"strings"
+	"sync/atomic"
+	"syscall"
+	"testing"
+
+	"github.com/warphsm/warphsm/ck"
+	"github.com/warphsm/warphsm/client"
+	"github.com/warphsm/warphsm/conformance/harness"
+)
+
+var fuzzRounds = flag.Int("light-rounds", 150, "rounds of calls to a server that answers at random")
+
+const lightClient = "libwarphsm-client.so"
+
+// A served home has a server that a test can restart, and programs that use the light client.
+type served struct {
+	*harness.Home
+	socket string
+	server *os.Process
+}
+
+func serve(h *harness.Home, settings string) *served {
+	folder, err := os.MkdirTemp("", "light")
+	h.Check(err)
+	h.T.Cleanup(func() { os.RemoveAll(folder) })
+	h.Check(os.Chmod(folder, 0o755))
+	s := &served{Home: h, socket: filepath.Join(folder, "socket")}
+	h.Write("server.toml", []byte(settings))
+	s.start()
+	h.Env = append(h.Env, "WARPHSM_SERVER=unix:"+s.socket, "WARPHSM_PIN="+harness.PIN)
+	h.UseLight(lightClient)
+	return s
+}
+
+func (s *served) start() {
+	s.server = s.Start(harness.Built(s.T, "warphsm"), "serve", "--config", "server.toml", "--listen", "unix:"+s.socket)
+	s.Await("the server's socket", func() bool {
+		probe, err := net.Dial("unix", s.socket)
+		return err == nil && probe.Close() == nil
+	})
+}
+
+func (s *served) restart(signal os.Signal) {
+	s.Check(s.server.Signal(signal))
+	_, err := s.server.Wait()
+	s.Check(err)
+	s.start()
+}
+
+func (s *served) warphsm(arguments ...string) string {
+	return s.Run(harness.Built(s.T, "warphsm"), arguments...)
+}
+
+// play runs a scene of testdata/light.c, and stops and kills the server by turns when that asks.
+func (s *served) play(command ...string) {
+	host := s.Command(command[0], command[1:]...)
+	var complaints bytes.Buffer
+	host.Stderr = &complaints
+	in, err := host.StdinPipe()
+	s.Check(err)
+	out, err := host.StdoutPipe()
+	s.Check(err)
+	s.Check(host.Start())
+	for lines, n := bufio.NewScanner(out), 0; lines.Scan(); n++ {
+		s.restart([]os.Signal{syscall.SIGKILL, syscall.SIGTERM}[n%2])
+		fmt.Fprintln(in)
+	}
+	if err := host.Wait(); err != nil {
+		s.T.Errorf("%q: %v\n%s", command, err, &complaints)
+	}
+}
+
+func TestTheLightClientLivesWhereGoCannot(t *testing.T) {
+	t.Parallel()
+	for folder, compiler := range map[string][]string{"": {"cc"}, "musl": {"musl-gcc"}, "asan": {"cc", "-fsanitize=address,undefined"}} {
+		t.Run(folder, func(t *testing.T) {
+			t.Parallel()
+			s := serve(harness.Cheap(t), "")
+			s.warphsm("keygen", "signer")
+			s.Env = append(s.Env, "WARPHSM_LOG=stderr")
+			s.Run(compiler[0], append(compiler[1:], "-O1", "-Wall", "-Wextra", "-Werror", "-pthread", "-I/usr/include/p11-kit-1",
+				"-I"+harness.Repository("include"), "-o", "host", harness.Repository("conformance/testdata/light.c"))...)
+			for _, scene := range []string{"jail", "reused_descriptors", "unloading", "broken_log", "restarts", "threads", "large"} {
+				command := []string{"./host", harness.Built(t, filepath.Join(folder, lightClient)), scene}
+				if folder != "asan" && scene != "threads" { // their shadow and their stacks are larger
+					command = append([]string{"prlimit", "--as=" + strconv.Itoa(64<<20)}, command...)
+				}
+				if scene == "jail" {
+					command = append([]string{"unshare", "--map-root-user"}, command...)
+				}
+				s.play(command...)
+			}
+		})
+	}
+}
+
+func TestTheLightClientIsSmallAndNeedsLibcAlone(t *testing.T) {
+	t.Parallel()
+	h := harness.Empty(t)
+	exports := func(name string) (names []string, needs []string) {
+		file, err := elf.Open(harness.Built(t, name))
+		h.Check(err)
+		defer file.Close()
+		symbols, err := file.DynamicSymbols()
+		h.Check(err)
+		for _, symbol := range symbols {
+			if symbol.Section != elf.SHN_UNDEF && elf.ST_BIND(symbol.Info) != elf.STB_LOCAL {
+				names = append(names, symbol.Name)
+			}
+		}
+		needs, err = file.ImportedLibraries()
+		h.Check(err)
+		return slices.Sorted(slices.Values(names)), needs
+	}
+	want, _ := exports("libwarphsm.so")
+	if got, needs := exports(lightClient); !slices.Equal(got, want) || !slices.Equal(needs, []string{"libc.so.6"}) {
+		t.Errorf("it needs %q, and exports %q", needs, got)
+	}
+	file, err := os.Stat(harness.Built(t, lightClient))
+	h.Check(err)
+	if file.Size() >= 200_000 {
+		t.Errorf("it has %d bytes", file.Size())
+	}
+}
+
+func TestTheLightClientKeepsARandomServerInBounds(t *testing.T) {
+	t.Parallel()
+	h := harness.Empty(t)
+	fuzzer := h.Compile("conformance/testdata/light_fuzz.c", "-fsanitize=address,undefined")
+	var err error
+	h.Work, err = os.MkdirTemp("", "light") // for a socket's short path
+	h.Check(err)
+	defer os.RemoveAll(h.Work)
+	printed := h.Run(fuzzer, harness.Built(t, "asan/"+lightClient), "1", strconv.Itoa(*fuzzRounds))
+	if pieces, _ := strconv.Atoi(strings.TrimSpace(printed)); pieces < *fuzzRounds {
+		t.Errorf("the client copied too few pieces to show anything: %s", printed)
+	}
+}
+
+func TestTheLightClientNamesTheCause(t *testing.T) {
+	t.Parallel()
+	s := serve(harness.Cheap(t), "")
+	for variable, cause := range map[string]string{
+		"WARPHSM_SERVER=":                                  "set WARPHSM_SERVER to one unix:PATH",
+		"WARPHSM_SERVER=hsm:7443":                          "set WARPHSM_SERVER to one unix:PATH",
+		"WARPHSM_SERVER=unix:" + s.socket + ".absent":      "No such file",
+		"WARPHSM_SERVER=unix:/" + strings.Repeat("x", 110): "longer than the 107 bytes",
+		"WARPHSM_SERVER_USER=54321":                        "names user 54321",
+		"WARPHSM_SERVER_USER=no one":                       "there is no user",
+	} {
+		log, err := s.Try("env", "WARPHSM_LOG=stderr", variable, "pkcs11-tool", "--module", s.Library, "--list-slots")
+		if mentions(t, log, cause); err == nil {
+			t.Errorf("%s is accepted", variable)
+		}
+	}
+	mentions(t, s.Run("env", "WARPHSM_SERVER= unix:"+s.socket+"\r", "pkcs11-tool", "--module", s.Library, "--list-slots"), harness.Label)
+}
+
+// Ed25519 reads its message twice. A signature whose two readings differ gives the key away.
+func TestChangingSharedMemoryDuringACallGivesOnlyAnotherCall(t *testing.T) {
+	s := serve(harness.Cheap(t), "")
+	session := s.Client()
+	_, key, err := session.GenerateKeyPair(ck.ECEdwardsKeyPairGen, ck.Template{ck.ECParams.Bytes([]byte{6, 3, 0x2b, 0x65, 0x70})}, nil)
+	s.Check(err)
+	message, err := session.Library.Alloc(256 << 10)
+	s.Check(err)
+	sign := func() string {
+		signature, err := session.Sign(ck.Call{Mechanism: ck.EdDSA}, key, make([]byte, 64), message)
+		s.Check(err)
+		return string(signature)
+	}
+	honest := map[string]int{sign(): 0}
+	message[0] = 1
+	honest[sign()] = 0
+
+	var stop atomic.Bool
+	stopped := make(chan struct{})
+	go func() {
+		for !stop.Load() {
+			message[0] ^= 1
+		}
+		close(stopped)
+	}()
+	for range 100 {
+		honest[sign()]++
+	}
+	stop.Store(true)
+	if <-stopped; len(honest) != 2 {
+		t.Errorf("two messages have %d signatures", len(honest))
+	}
+}
+
+// Two batches fill the alternate places of one buffer, and neither may undo the other's.
+func TestLightBatchesLeaveTheGapsOfTheirOutputsAlone(t *testing.T) {
+	s := serve(harness.Cheap(t), "")
+	session := s.Client()
+	public, private, err := session.GenerateKeyPair(ck.SM2KeyPairGen, nil, nil)
+	s.Check(err)
+	const items = 3000
+	digests, records := client.Fixed(bytes.Repeat(aDigest, items), 32), bytes.Repeat([]byte{0xee}, 130*items)
+	var batches []*client.Batch
+	for _, offset := range []int{0, 64} {
+		out := client.Column{Data: records[offset:], Width: 64, Stride: 130}
+		b := &client.Batch{Operation: "sm2-sign", Items: items, Keys: []ck.Handle{private}, In: []client.Column{digests}, Out: []client.Column{out}}
+		pending, err := session.Submit(b)
+		s.Check(err)
+		defer pending.Done() // which lets go of its memory
+		batches = append(batches, b)
+	}
+	other, err := session.Library.OpenSession(session.Slot)
+	s.Check(err)
+	point, err := session.Attribute(public, ck.ECPoint)
+	s.Check(err)
+	s.Check(session.Close())
+	for _, b := range batches {
+		check := &client.Batch{Operation: "sm2-verify-public", Items: items, In: []client.Column{digests, b.Out[0], client.Shared(point[3:])}}
+		if s.Check(other.Run(check)); check.Failed() >= 0 {
+			t.Errorf("signature %d is wrong", check.Failed())
+		}
+	}
+	for i := range items {
+		if gap := records[130*i+128:][:2]; gap[0] != 0xee || gap[1] != 0xee {
+			t.Fatalf("the gap behind item %d is %x", i, gap)
+		}
+	}
+}
+
+// BenchmarkLightClient times SM2 signatures from separate processes, beside what bounds them.
+func BenchmarkLightClient(b *testing.B) {
+	h := harness.New(b)
+	local := slices.Concat([]string{"WARPHSM_BACKEND=cpu", "WARPHSM_SERVER="}, []string{h.Compile("conformance/testdata/processes.c"), h.Library})
+	s := serve(h, "")
+	s.warphsm("keygen", "signer")
+	light := []string{local[2], s.Library}
+	for _, row := range []struct {
+		name, load string
+		program    []string
+	}{
+		{"echo", "echo 1 2", light}, {"local", "single 1 2", local}, {"single", "single 1 2", light}, {"single-64", "single 64 2", light},
+		{"twin-8", "twin 8 2 1048576", light}, {"alloc-8", "alloc 8 2 262144", light},
+	} {
+		b.Run(row.name, func(b *testing.B) {
+			var rate, slowest float64
+			_, err := fmt.Sscan(s.Run("env", slices.Concat(row.program, strings.Fields(row.load))...), &rate, &slowest)
+			s.Check(err)
+			b.ReportMetric(rate, "items/s")
+			b.ReportMetric(slowest, "slowest-µs")
+			b.ReportMetric(0, "ns/op")
+		})
+	}
+}
