@@ -1,13 +1,13 @@
-// Finds the memory that a call's arguments lead to. The server can reach no other, and judges all of it.
+// Finds the memory that a call's arguments lead to. Whether they are right is the server's to judge.
 
 #include "client.h"
 
 enum {
 	// A larger input waits until the server asks for it.
 	MAX_SENT = 16 << 10,
-	// The server refuses a longer template or text before it looks further.
+	// The server refuses a longer template before it looks further.
 	MAX_ATTRIBUTES = 1024,
-	MAX_TEXT = 64,
+	LABEL_SIZE = 32,
 };
 
 #define MAX_COUNT (1UL << 40)
@@ -16,31 +16,34 @@ enum {
 
 static uint64_t bytes(uint64_t count, uint64_t size) { return (count < MAX_COUNT ? count : MAX_COUNT) * size; }
 
-static void add(struct channel *c, struct region region) {
+void add_region(struct channel *c, struct region region) {
 	if (region.address && region.size && c->region_count < MAX_REGIONS)
 		c->window->regions[c->region_count] = c->regions[c->region_count] = region, c->region_count++;
 }
 
 // defer offers a region without looking at it, for a pointer that may mean nothing.
 static void defer(struct channel *c, uint64_t address, uint64_t size, unsigned flags) {
-	add(c, (struct region){address, size, flags, 0});
+	struct region region = {address, size, flags, 0, 0};
+	if (size >= BUFFER_UNIT && !(flags & (SPARSE | PARAMETER)))
+		locate(c->link, &region);
+	add_region(c, region);
 }
 
 // send offers a region with its bytes if they fit, and reports whether it can be read.
 static bool send(struct channel *c, uint64_t address, uint64_t size, unsigned flags) {
 	if (size == 0 || !accessible(address, size, flags & OUTPUT))
 		return false;
-	struct region region = {address, size, flags, 0};
+	struct region region = {address, size, flags, 0, 0};
 	if (size <= MAX_SENT && c->used + size <= HALF) {
 		region.flags |= SENT, region.at = c->used;
 		memcpy(c->window->data + c->used, (void *)address, size);
 		c->used += size;
 	}
-	add(c, region);
+	add_region(c, region);
 	return true;
 }
 
-void offer(struct channel *c, uint64_t address, uint64_t size, unsigned flags) {
+static void offer(struct channel *c, uint64_t address, uint64_t size, unsigned flags) {
 	if (flags & INPUT && !(flags & PARAMETER) && size <= MAX_SENT)
 		send(c, address, size, flags);
 	else if (size < DOUBTFUL_SIZE || flags & ROOM || accessible(address + size - 1, 1, false))
@@ -53,13 +56,13 @@ static uint64_t word_at(uint64_t address) {
 	return word;
 }
 
-static void offer_text(struct channel *c, uint64_t address) {
-	uint64_t size = 4096 - address % 4096;
-	if (size >= MAX_TEXT || accessible(address, MAX_TEXT, false))
-		size = MAX_TEXT;
-	else if (!accessible(address, size, false))
-		return;
-	send(c, address, size, INPUT);
+static void offer_text(struct channel *c, uint64_t address, size_t limit) {
+	if (!accessible(address, limit, false))
+		limit = PAGE - address % PAGE;
+	if (accessible(address, limit, false)) {
+		size_t length = strnlen((char *)address, limit);
+		send(c, address, length + (length < limit), INPUT);
+	}
 }
 
 static bool is_template(CK_ULONG type) {
@@ -98,11 +101,11 @@ void offer_pointers(struct channel *c, const struct region *parameter) {
 		uint64_t size = pointers[i].fixed, unit = pointers[i].unit;
 		if (unit)
 			size = (word_at(parameter->address + pointers[i].length) + unit - 1) / unit;
-		struct region found = {word_at(parameter->address + pointers[i].pointer), size, pointers[i].flags, 0};
+		struct region found = {word_at(parameter->address + pointers[i].pointer), size, pointers[i].flags, 0, 0};
 		for (size_t j = first; j < c->region_count; j++)
 			if (c->regions[j].address == found.address && c->regions[j].size == size)
 				c->window->regions[j].flags = c->regions[j].flags |= found.flags;
-		add(c, found);
+		add_region(c, found);
 	}
 }
 
@@ -124,7 +127,7 @@ static bool send_columns(struct channel *c, const WARPHSM_COLUMN *columns, size_
 static void offer_batch(struct channel *c, const WARPHSM_BATCH *b, bool whole) {
 	if (!send(c, (uint64_t)b, sizeof *b, INPUT))
 		return;
-	offer_text(c, (uint64_t)b->operation);
+	offer_text(c, (uint64_t)b->operation, WARPHSM_NAME_SIZE);
 	offer(c, (uint64_t)b->param, b->param_size, INPUT);
 	if (!whole)
 		return;
@@ -154,7 +157,7 @@ void offer_arguments(struct channel *c, const struct shape *s, const uint64_t *a
 				defer(c, address, bytes(word_at(next), s->size), OUTPUT | ROOM);
 			break;
 		case TEXT:
-			offer_text(c, address);
+			offer_text(c, address, LABEL_SIZE);
 			break;
 		case TEMPLATE:
 			offer_template(c, address, next, s->flags, false);
