@@ -26,4 +26,4 @@ build/warphsm.jar: $(shell find providers/java -type f) include/warphsm.h
 # Debian has no OpenSSL 4, so this one comes from conda-forge.
 test-openssl4: build/warphsm providers
 	prefix=$$(scripts/conda-env openssl-4.0 openssl=4.0) && \
-		go test ./conformance ./packaging -run '^TestProvider|^TestImplicitRejection|^TestManual$$/^openssl$$' -openssl4 "$$prefix"
+		go test ./conformance ./packaging ./cmd/warphsm -run '^TestScript|^TestProvider|^TestImplicitRejection|^TestManual$$/^openssl$$' -openssl4 "$$prefix"

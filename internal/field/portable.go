@@ -15,8 +15,8 @@ type prime[S AnyElement] struct {
 	negLanesIf              func(z unsafe.Pointer, mask uint64)
 }
 
-// mulAdd returns a·b + c + d.
-func mulAdd(a, b, c, d uint64) (high, low uint64) {
+// MulAdd returns a·b + c + d.
+func MulAdd(a, b, c, d uint64) (high, low uint64) {
 	high, low = bits.Mul64(a, b)
 	low, c = bits.Add64(low, c, 0)
 	high, _ = bits.Add64(high, 0, c)

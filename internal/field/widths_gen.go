@@ -194,16 +194,16 @@ func (m *prime[S]) mul(z, x, y *S) {
 		var top uint64
 		for _, limb := range x {
 			var c, over uint64
-			c, t0 = mulAdd(limb, y[0], t0, c)
-			c, t1 = mulAdd(limb, y[1], t1, c)
-			c, t2 = mulAdd(limb, y[2], t2, c)
-			c, t3 = mulAdd(limb, y[3], t3, c)
+			c, t0 = MulAdd(limb, y[0], t0, c)
+			c, t1 = MulAdd(limb, y[1], t1, c)
+			c, t2 = MulAdd(limb, y[2], t2, c)
+			c, t3 = MulAdd(limb, y[3], t3, c)
 			top, over = bits.Add64(top, c, 0)
 			q := t0 * m.negInverse
-			c, _ = mulAdd(q, p[0], t0, 0)
-			c, t0 = mulAdd(q, p[1], t1, c)
-			c, t1 = mulAdd(q, p[2], t2, c)
-			c, t2 = mulAdd(q, p[3], t3, c)
+			c, _ = MulAdd(q, p[0], t0, 0)
+			c, t0 = MulAdd(q, p[1], t1, c)
+			c, t1 = MulAdd(q, p[2], t2, c)
+			c, t2 = MulAdd(q, p[3], t3, c)
 			t3, c = bits.Add64(top, c, 0)
 			top = over + c
 		}
@@ -230,20 +230,20 @@ func (m *prime[S]) mul(z, x, y *S) {
 		var top uint64
 		for _, limb := range x {
 			var c, over uint64
-			c, t0 = mulAdd(limb, y[0], t0, c)
-			c, t1 = mulAdd(limb, y[1], t1, c)
-			c, t2 = mulAdd(limb, y[2], t2, c)
-			c, t3 = mulAdd(limb, y[3], t3, c)
-			c, t4 = mulAdd(limb, y[4], t4, c)
-			c, t5 = mulAdd(limb, y[5], t5, c)
+			c, t0 = MulAdd(limb, y[0], t0, c)
+			c, t1 = MulAdd(limb, y[1], t1, c)
+			c, t2 = MulAdd(limb, y[2], t2, c)
+			c, t3 = MulAdd(limb, y[3], t3, c)
+			c, t4 = MulAdd(limb, y[4], t4, c)
+			c, t5 = MulAdd(limb, y[5], t5, c)
 			top, over = bits.Add64(top, c, 0)
 			q := t0 * m.negInverse
-			c, _ = mulAdd(q, p[0], t0, 0)
-			c, t0 = mulAdd(q, p[1], t1, c)
-			c, t1 = mulAdd(q, p[2], t2, c)
-			c, t2 = mulAdd(q, p[3], t3, c)
-			c, t3 = mulAdd(q, p[4], t4, c)
-			c, t4 = mulAdd(q, p[5], t5, c)
+			c, _ = MulAdd(q, p[0], t0, 0)
+			c, t0 = MulAdd(q, p[1], t1, c)
+			c, t1 = MulAdd(q, p[2], t2, c)
+			c, t2 = MulAdd(q, p[3], t3, c)
+			c, t3 = MulAdd(q, p[4], t4, c)
+			c, t4 = MulAdd(q, p[5], t5, c)
 			t5, c = bits.Add64(top, c, 0)
 			top = over + c
 		}

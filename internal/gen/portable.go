@@ -51,9 +51,9 @@ func (c *limbCode) sub() {
 func (c *limbCode) mul() {
 	c.each(0, "var t# uint64")
 	c.WriteString("var top uint64\nfor _, limb := range x {\nvar c, over uint64\n")
-	c.each(0, "c, t# = mulAdd(limb, y[#], t#, c)")
-	c.WriteString("top, over = bits.Add64(top, c, 0)\nq := t0 * m.negInverse\nc, _ = mulAdd(q, p[0], t0, 0)\n")
-	c.each(1, "c, t@ = mulAdd(q, p[#], t#, c)")
+	c.each(0, "c, t# = MulAdd(limb, y[#], t#, c)")
+	c.WriteString("top, over = bits.Add64(top, c, 0)\nq := t0 * m.negInverse\nc, _ = MulAdd(q, p[0], t0, 0)\n")
+	c.each(1, "c, t@ = MulAdd(q, p[#], t#, c)")
 	fmt.Fprintf(c, "t%d, c = bits.Add64(top, c, 0)\ntop = over + c\n}\n", c.words()-1)
 	c.settle()
 }

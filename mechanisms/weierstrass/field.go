@@ -3,6 +3,8 @@ package weierstrass
 import (
 	"math/big"
 	"math/bits"
+
+	generated "github.com/warphsm/warphsm/internal/field"
 )
 
 // An element is a number in limbs of 64 bits, lowest first. Arithmetic keeps it in Montgomery form.
@@ -105,26 +107,16 @@ func (f *field[E]) mulPortably(z, x, y *E) {
 	var top uint64
 	for i := range len(t) {
 		row := (*y)[i]
-		product, low := mulAdd((*x)[0], row, t[0], 0)
+		product, low := generated.MulAdd((*x)[0], row, t[0], 0)
 		q := low * f.negInverse
-		reduction, _ := mulAdd(q, f.p[0], low, 0)
+		reduction, _ := generated.MulAdd(q, f.p[0], low, 0)
 		for j := 1; j < len(t); j++ {
-			product, low = mulAdd((*x)[j], row, t[j], product)
-			reduction, t[j-1] = mulAdd(q, f.p[j], low, reduction)
+			product, low = generated.MulAdd((*x)[j], row, t[j], product)
+			reduction, t[j-1] = generated.MulAdd(q, f.p[j], low, reduction)
 		}
 		t[len(t)-1], top = bits.Add64(product, reduction, top)
 	}
 	f.reduce(z, &t, top)
-}
-
-// mulAdd returns a·b + c + d.
-func mulAdd(a, b, c, d uint64) (high, low uint64) {
-	high, low = bits.Mul64(a, b)
-	low, c = bits.Add64(low, c, 0)
-	high, _ = bits.Add64(high, 0, c)
-	low, c = bits.Add64(low, d, 0)
-	high, _ = bits.Add64(high, 0, c)
-	return high, low
 }
 
 // invertPublic takes variable time. It leaves 0 as it is.
