@@ -9,11 +9,12 @@ import java.nio.file.Files;
 import java.nio.file.Path;
 import java.security.ProviderException;
 import java.util.Arrays;
+import java.util.Optional;
 import java.util.stream.Stream;
 
 /** Loads the library, and calls its functions through jni.c. */
 final class Native {
-    private static final String LIBRARY = "libwarphsm.so";
+    private static final String LIBRARY = Optional.ofNullable(System.getenv("WARPHSM_MODULE")).filter(name -> !name.isEmpty()).orElse("libwarphsm.so");
     private static boolean frontLoaded;
     private static long library;
 
