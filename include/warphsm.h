@@ -52,6 +52,7 @@ extern "C" {
 #define CKM_SM9_EXCHANGE                     0x80009207UL
 #define CKM_SM9_ENCRYPT_SM4                  0x80009208UL
 #define CKM_SM9_KEY_WRAP                     0x80009209UL
+#define CKM_SM3_SM2                          0x80008100UL
 #define CKM_SM2_ENVELOPE                     0x80008210UL
 #define CKM_SM2_SM3_DIGEST                   0x80008106UL
 #define CKM_SM4_ECB_PAD                      0x8000A101UL

@@ -54,6 +54,7 @@ func TestSignaturesAgreeWithOpenSSL(t *testing.T) {
 		{ck.SM2SM3, sm2Pair, nil, true, []string{"-digest", "sm3", "-pkeyopt", "distid:1234567812345678"}},
 		{ck.SM2SM3DER, sm2Pair, []byte{}, false, []string{"-digest", "sm3"}},
 		{ck.SM2SM3DER, sm2Pair, []byte("alice"), false, []string{"-digest", "sm3", "-pkeyopt", "distid:alice"}},
+		{ck.SM3SM2, sm2Pair, nil, false, []string{"-digest", "sm3", "-pkeyopt", "distid:1234567812345678"}},
 		{ck.ECDSASHA1, generated(ck.ECKeyPairGen, p256), nil, true, []string{"-digest", "sha1"}},
 		{ck.ECDSASHA256, generated(ck.ECKeyPairGen, p256), nil, true, []string{"-digest", "sha256"}},
 		{ck.ECDSASHA512, generated(ck.ECKeyPairGen, p256), nil, true, []string{"-digest", "sha512"}},

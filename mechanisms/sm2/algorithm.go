@@ -19,7 +19,7 @@ func Algorithm() mechanisms.Algorithm {
 	return enveloping(mechanisms.Algorithm{KeyTypes: []*mechanisms.KeyType{keyType(), exchangeKeys()}, Mechanisms: []*mechanisms.Mechanism{
 		eckey.Generation(ck.SM2KeyPairGen, ck.KeySM2, generationBatches()...),
 		digests, mechanisms.Signature(ck.SM2DER, ck.KeySM2, derScheme{}, nil),
-		messages, messageMechanism(ck.SM2SM3DER, derScheme{}),
+		messages, messageMechanism(ck.SM2SM3DER, derScheme{}), messageMechanism(ck.SM3SM2, derScheme{}),
 		{ID: ck.SM2SM3Digest, Param: mechanisms.BytesBetween(ec.PointSize, ec.PointSize+scheme.MaxIDSize), Digest: startDigest},
 		encryption().Wrapping().Authenticating(),
 		mechanisms.Cipher(ck.SM2EncryptDER, ck.KeySM2, nil, encryptDER, decrypt(scheme.ParseDERCiphertext)).Wrapping().Authenticating(),
