@@ -74,7 +74,7 @@ func (s *session) privateKey(cmd *cobra.Command, name string) (*key, error) {
 	case o.class() == ck.ClassPublicKey:
 		return nil, s.errOnlyPublic(name)
 	}
-	return &key{object: *o, session: s, pin: sync.OnceValues(func() ([]byte, error) { return userPIN.read(cmd) })}, nil
+	return &key{object: *o, session: s, pin: sync.OnceValues(func() ([]byte, error) { return userPIN.read(cmd) })}, s.unlock(cmd, *o)
 }
 
 // publicKey finds a public key, or the secret key of that name. It logs in if it must, or has --pin-file.

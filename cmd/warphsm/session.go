@@ -93,7 +93,9 @@ func addTokenFlags(cmd *cobra.Command, secrets ...secret) {
 	cmd.Flags().StringP("token", "t", "", "the token's `LABEL`, serial number or slot (default: $WARPHSM_TOKEN, or the only token)")
 	_ = cmd.RegisterFlagCompletionFunc("token", completeTokens)
 	for _, s := range secrets {
-		s.addFlag(cmd)
+		if s.addFlag(cmd); s == userPIN {
+			addKeyPasswordFlag(cmd)
+		}
 	}
 }
 
