@@ -5,6 +5,7 @@ import (
 	"errors"
 	"sync"
 	"sync/atomic"
+	"time"
 
 	"github.com/warphsm/warphsm/ck"
 	"github.com/warphsm/warphsm/internal/erase"
@@ -27,6 +28,9 @@ type view struct {
 
 	loginMu sync.Mutex
 	login   *login // nil unless logged in
+	logins  int
+	// repeated is when the last login began, if there have been enough for its wiping to wait.
+	repeated time.Time
 
 	recipes recipes
 
@@ -217,6 +221,9 @@ func (v *view) Login(user ck.User, pin []byte) error {
 		err := v.exchange(l, &m)
 		if err == nil && user != ck.UserCheckPIN {
 			v.keep(user, pin, m.reply.GetTicket())
+			if v.logins++; v.logins >= erase.Repeated {
+				v.repeated = time.Now()
+			}
 			v.recipes.see(m.reply.GetIncarnation())
 			v.on.Store(l)
 		}
@@ -229,8 +236,20 @@ func (v *view) Logout() error {
 	if !v.forget() {
 		return ck.UserNotLoggedIn
 	}
-	defer erase.Garbage() // the buffers that carried keys and PINs
+	defer v.wipeBuffers()
 	return v.tidy(v.on.Load(), &wire.Request{Call: &wire.Request_Logout{Logout: &wire.Nothing{}}})
+}
+
+// wipeBuffers wipes those that carried keys and PINs.
+func (v *view) wipeBuffers() {
+	v.loginMu.Lock()
+	brief := time.Since(v.repeated) < erase.Brief
+	v.loginMu.Unlock()
+	if brief {
+		erase.GarbageSoon()
+	} else {
+		erase.Garbage()
+	}
 }
 
 func (v *view) User() (ck.User, bool) {

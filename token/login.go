@@ -3,6 +3,7 @@ package token
 import (
 	"sync"
 	"sync/atomic"
+	"time"
 
 	"github.com/warphsm/warphsm/ck"
 	"github.com/warphsm/warphsm/internal/erase"
@@ -18,7 +19,9 @@ type login struct {
 	role        keystore.Role
 	key         *keystore.Key
 	holders     atomic.Int64
-	passwords   sync.Map // has the verifier of each key's password that was given
+	// repeated is when a server's client began it, if the client has logged in often enough for it to linger.
+	repeated  time.Time
+	passwords sync.Map // has the verifier of each key's password that was given
 }
 
 const loginAction = "login"
@@ -56,14 +59,23 @@ func (l *login) retain() bool {
 }
 
 func (l *login) release() {
-	if l != nil && l.holders.Add(-1) == 0 {
-		if l.slot.countLogins(l.incarnation, -1) == 0 {
-			defer erase.Garbage()
-			l.slot.catchUp(l.key)
-			l.slot.tidy(l.key)
-		}
-		l.key.Release()
+	switch {
+	case l == nil || l.holders.Add(-1) != 0:
+	case time.Since(l.repeated) < erase.Brief:
+		l.slot.lingering.replace(l)
+	default:
+		l.slot.lingering.replace(nil)
+		l.end()
 	}
+}
+
+func (l *login) end() {
+	if l.slot.countLogins(l.incarnation, -1) == 0 {
+		defer erase.Garbage()
+		l.slot.catchUp(l.key)
+		l.slot.tidy(l.key)
+	}
+	l.key.Release()
 }
 
 // current returns the view's login, unless the token has been replaced since.
@@ -186,6 +198,9 @@ func (v *View) beginLogin(attempt keystore.Attempt) error {
 	if err != nil {
 		l.release()
 		return err
+	}
+	if v.logins++; v.served && v.logins >= erase.Repeated {
+		l.repeated = time.Now()
 	}
 	v.login.Store(l)
 	if attempt.Event.Action == "" {

@@ -2,9 +2,12 @@ package token
 
 import (
 	"testing"
+	"time"
 
 	"github.com/warphsm/warphsm/ck"
+	"github.com/warphsm/warphsm/internal/erase"
 	"github.com/warphsm/warphsm/keystore"
+	"github.com/warphsm/warphsm/mechanisms"
 )
 
 // remembers reports whether a login with the PIN would need no Argon2id.
@@ -68,18 +71,50 @@ func TestARememberedPINOpensNoLaterIncarnation(t *testing.T) {
 
 func TestRememberedLoginsResetTheCountAndReachTheTrail(t *testing.T) {
 	c := repeating(t)
-	before := c.logins()
+	before := c.loggedLogins()
 	c.want(ck.PINIncorrect, c.Login(ck.UserNormal, soPIN))
 	for range 3 {
 		c.ok(c.user().Logout())
 	}
-	if logged := c.logins() - before; logged != 4 || c.flags()&ck.FlagUserPINCountLow != 0 {
+	c.slot.lingering.expire()
+	if logged := c.loggedLogins() - before; logged != 4 || c.flags()&ck.FlagUserPINCountLow != 0 {
 		t.Fatalf("%d logins were logged, or the wrong one still counts", logged)
 	}
 }
 
-// logins counts those in the trail, with its own.
-func (c client) logins() (count int) {
+func TestALoginThatLingersServesNoOneAndEnds(t *testing.T) {
+	c := repeating(t)
+	_, private := c.user().pair(onToken)
+	open := c.aes(onToken, ck.Private.Bool(false))
+	lingers := func() bool {
+		key := c.slot.vault.Load().Key()
+		defer key.Release()
+		return key != nil
+	}
+	for _, end := range []func(){
+		func() {
+			for lingers() {
+				time.Sleep(erase.Delay / 10)
+			}
+		},
+		func() { c.ok(c.sibling().user().Logout()) },
+		func() { c.ok(c.slot.local.Close()) },
+	} {
+		c.ok(c.sign(private))
+		c.ok(failure(c.run(mechanisms.Encrypt, ck.AESECB, open, digest)))
+		c.login.Load().repeated = time.Now().Add(time.Hour) // brief, however slow the machine
+		c.ok(c.Logout())
+		c.want(ck.KeyHandleInvalid, c.sign(private))
+		c.want(ck.UserNotLoggedIn, failure(c.run(mechanisms.Encrypt, ck.AESECB, open, digest)))
+		if end(); lingers() {
+			t.Fatal("the token key is still there")
+		}
+		_ = c.Login(ck.UserNormal, userPIN) // the last time, the token is closed
+	}
+}
+
+// loggedLogins counts those in the trail, with its own.
+func (c client) loggedLogins() (count int) {
 	c.ok(connect(c.t, c.folder).user().Audit(func(event keystore.Event) error {
 		if event.Action == loginAction {
 			count++

@@ -30,6 +30,7 @@ type slot struct {
 	journal     journal
 	keyring     keyring
 	memo        keystore.LoginMemo
+	lingering   lingering
 	hadLogin    atomic.Bool
 
 	mu     sync.Mutex
@@ -274,6 +275,7 @@ func (s *slot) close() error {
 	for _, view := range views {
 		view.close()
 	}
+	s.lingering.replace(nil)
 	s.catchUp(nil)
 	s.keyring.close()
 	s.memo.Forget()

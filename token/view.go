@@ -28,6 +28,7 @@ type View struct {
 	outlivesLogin atomic.Bool
 
 	loggingIn sync.Mutex // held while the login changes
+	logins    int        // guarded by loggingIn
 
 	mu         sync.Mutex
 	owned      map[uint64]map[ck.Handle]struct{} // the session objects of each session
