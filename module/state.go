@@ -45,6 +45,9 @@ func (s *Session) SaveOperation() ([]byte, error) {
 
 // RestoreOperation is C_SetOperationState. It ends the operations that are running.
 func (s *Session) RestoreOperation(state []byte, encryptionKey, authenticationKey uint64) error {
+	if state == nil {
+		return ck.ArgumentsBad.Errorf("the state is NULL")
+	}
 	end := len(state) - stateChecksum
 	if end < stateHead || end > maxState || !bytes.Equal(withChecksum(state[:end]), state) {
 		return ck.SavedStateInvalid.Errorf("the state is damaged, or not from this library")

@@ -317,3 +317,22 @@ func TestAnOperationWithAShortInputMovesToTheNextServer(t *testing.T) {
 		t.Error(errWrongSignature)
 	}
 }
+
+func TestARestoredDigestMovesToTheNextServer(t *testing.T) {
+	site := newSite(t)
+	server := site.serve(Config{})
+	alice, call, sum := site.login("alice", server.address), ck.Call{Mechanism: ck.SHA256}, make([]byte, 32)
+	first, second := alice.NewOperation(), alice.NewOperation()
+	check(t, errors.Join(first.Begin(mechanisms.Digest, call, 0), second.Begin(mechanisms.Digest, call, 0)))
+	_, err := first.Update(nil, []byte("before "))
+	check(t, err)
+	state, err := first.Save()
+	check(t, errors.Join(err, second.Restore(state)))
+	site.restart(server)
+	for _, op := range []token.Operation{first, second} {
+		_, err = op.Final(sum, []byte("after"))
+		if check(t, err); [32]byte(sum) != sha256.Sum256([]byte("before after")) {
+			t.Error("the digest is wrong")
+		}
+	}
+}

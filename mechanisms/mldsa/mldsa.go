@@ -3,11 +3,10 @@ package mldsa
 
 import (
 	"crypto/rand"
+	"crypto/sha3"
 	"encoding/asn1"
 	"hash"
 	"slices"
-
-	"golang.org/x/crypto/sha3"
 
 	"github.com/warphsm/warphsm/ck"
 	"github.com/warphsm/warphsm/internal/der"
@@ -21,9 +20,27 @@ const (
 )
 
 var (
-	shake128 = &mechanisms.Hash{ID: ck.SHAKE128Derive, New: func() hash.Hash { return sha3.NewShake128() }, Size: 32}
-	shake256 = &mechanisms.Hash{ID: ck.SHAKE256Derive, New: func() hash.Hash { return sha3.NewShake256() }, Size: hashSize}
+	shake128 = shakeOf(ck.SHAKE128Derive, sha3.NewSHAKE128, 32)
+	shake256 = shakeOf(ck.SHAKE256Derive, sha3.NewSHAKE256, hashSize)
 )
+
+// A shake is SHAKE as a hash. Unlike that of x/crypto it does not copy its state, so only Reset may follow Sum.
+type shake struct {
+	*sha3.SHAKE
+	size int
+}
+
+func shakeOf(id ck.Mechanism, start func() *sha3.SHAKE, size int) *mechanisms.Hash {
+	return &mechanisms.Hash{ID: id, New: func() hash.Hash { return shake{start(), size} }, Size: size}
+}
+
+func (s shake) Size() int { return s.size }
+
+func (s shake) Sum(before []byte) []byte {
+	sum := append(before, make([]byte, s.size)...) //nolint:gocritic // as hash.Hash has it
+	_, _ = s.Read(sum[len(before):])               // it cannot fail
+	return sum
+}
 
 // A prehash is a hash of HashML-DSA, the mechanism that computes it, and the last arc of its object identifier.
 type prehash struct {
