@@ -75,6 +75,9 @@ const (
 // A Class is a CK_OBJECT_CLASS.
 type Class uint64
 
+// HasSecret is true of private and secret keys.
+func (c Class) HasSecret() bool { return c == ClassPrivateKey || c == ClassSecretKey }
+
 // The classes of object.
 const (
 	ClassData             Class = 0x0 // CKO_DATA

@@ -43,7 +43,7 @@ func (c *Catalog) KeyMemory(attributes ck.Template) (size int) {
 }
 
 func (kind *KeyType) scratchSize(class ck.Class, key ck.Template) int {
-	if kind.Scratch == nil || !hasSecrets(class) {
+	if kind.Scratch == nil || !class.HasSecret() {
 		return 0
 	}
 	return kind.Scratch(key)

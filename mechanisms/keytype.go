@@ -38,13 +38,9 @@ type KeyType struct {
 	Unmarshal func(encoded []byte, key *ck.Template) error
 }
 
-func hasSecrets(class ck.Class) bool {
-	return class == ck.ClassPrivateKey || class == ck.ClassSecretKey
-}
-
 // secrets returns the secret attributes of a key of that class.
 func (kind *KeyType) secrets(class ck.Class) []ck.Attribute {
-	if !hasSecrets(class) {
+	if !class.HasSecret() {
 		return nil
 	}
 	return kind.Secrets
@@ -101,7 +97,7 @@ func (c *Catalog) CompleteKey(key *ck.Template) error {
 func (c *Catalog) Wipe(key ck.Template) {
 	class, _ := key.Kind()
 	for _, a := range key {
-		if hasSecrets(class) && slices.Contains(c.secrets, a.Type) {
+		if class.HasSecret() && slices.Contains(c.secrets, a.Type) {
 			clear(a.Value)
 		}
 	}

@@ -38,7 +38,7 @@ func (o *object) named(event keystore.Event) keystore.Event {
 
 // audited reports whether an object is a private or secret key on the token, or a copy of one.
 func (o *object) audited() bool {
-	return o != nil && hasSecret(o.class) && OnToken(o.counted().number)
+	return o != nil && o.class.HasSecret() && OnToken(o.counted().number)
 }
 
 // outcome returns n uses that ended with err.

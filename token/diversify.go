@@ -12,11 +12,21 @@ func protects(demands ck.Template) bool {
 
 func isBlockCipher(keyType ck.KeyType) bool { return keyType == ck.KeyAES || keyType == ck.KeySM4 }
 
-// derivesOnly is true of a block cipher's key that protects what it derives. That is an encrypted block,
+// guardsBlocks is true of a block cipher's key that protects what it derives. That is an encrypted block,
 // which nearly any mode or MAC would give out too.
-func derivesOnly(attrs ck.Template) bool {
+func guardsBlocks(attrs ck.Template) bool {
 	_, keyType := attrs.Kind()
 	return isBlockCipher(keyType) && protects(nestedIn(attrs, ck.DeriveTemplate))
+}
+
+// derivesOnlyAttribute marks such a key when it is made. One that release 0.1.0 stored has no mark: it
+// keeps its other uses, and cannot derive by encryption. No rule names it, so no client can see or set it.
+const derivesOnlyAttribute ck.Attribute = 0xFFFFFFFF_00000003
+
+func (d *draft) markIfDerivesOnly() {
+	if guardsBlocks(d.Template) {
+		d.Set(derivesOnlyAttribute.Bool(true))
+	}
 }
 
 // checkDerivedUse judges a batch that derives keys and uses them as the single calls that would.
@@ -34,6 +44,7 @@ func (l *PinnedBatch) checkDerivedUse() error {
 		if err := d.insist(demandsOnDerived(attrs)...); err != nil {
 			return err
 		}
+		d.markIfDerivesOnly()
 		derived, err := newObject(base.number, &keystore.Record{Attributes: d.Flatten()})
 		if err != nil {
 			return err

@@ -23,6 +23,7 @@ type object struct {
 	permits            uint32 // a bit for each mechanisms.Use
 	allowed            []byte // CKA_ALLOWED_MECHANISMS
 	alwaysAuthenticate bool
+	guardsBlocks       bool
 	derivesOnly        bool
 	verifier           verifier
 
@@ -49,7 +50,7 @@ func newObject(number ck.Handle, record *keystore.Record) (*object, error) {
 	}
 	o := &object{number: number, record: *record, alwaysAuthenticate: attrs.Bool(ck.AlwaysAuthenticate)}
 	o.class, o.keyType = attrs.Kind()
-	o.derivesOnly = derivesOnly(attrs)
+	o.guardsBlocks, o.derivesOnly = guardsBlocks(attrs), attrs.Bool(derivesOnlyAttribute)
 	o.verifier = verifierOf(attrs)
 	o.allowed, _ = attrs.Get(ck.AllowedMechanisms)
 	for use := mechanisms.Digest + 1; use.Valid(); use++ {
@@ -79,9 +80,9 @@ func (o *object) attributes() ck.Template {
 	return attrs
 }
 
-func isKey(class ck.Class) bool { return class == ck.ClassPublicKey || hasSecret(class) }
+func isKey(class ck.Class) bool { return class == ck.ClassPublicKey || class.HasSecret() }
 
-func hasSecret(class ck.Class) bool { return class == ck.ClassPrivateKey || class == ck.ClassSecretKey }
+func hasSecret(class ck.Class) bool { return class.HasSecret() }
 
 func (o *object) visibleTo(l *login) bool {
 	return o != nil && (!o.record.Private || l.is(keystore.User))

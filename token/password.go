@@ -72,7 +72,7 @@ func take(template *ck.Template, attribute ck.Attribute) (value []byte, given bo
 // setPassword takes only a key that cannot leave the token, so that use is all that the password must guard.
 func setPassword(key *ck.Template, password []byte) error {
 	switch class, _ := key.Kind(); {
-	case !hasSecret(class):
+	case !class.HasSecret():
 		return ck.AttributeTypeInvalid.Errorf("this kind of object has no %v", ck.Password)
 	case len(password) == 0 || len(password) > MaxPINLength:
 		return ck.AttributeValueInvalid.Errorf("a key's password has 1 to %d bytes", MaxPINLength)

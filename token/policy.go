@@ -37,6 +37,8 @@ func (o *object) permit(use mechanisms.Use, id ck.Mechanism) error {
 		return ck.MechanismInvalid.Errorf("%v of key %d does not list this mechanism", ck.AllowedMechanisms, o.number)
 	case o.derivesOnly && use != mechanisms.Derive:
 		return ck.KeyFunctionNotPermitted.Errorf("key %d only derives, since to %v would give away the keys that its %v protects", o.number, use, ck.DeriveTemplate)
+	case o.guardsBlocks && !o.derivesOnly && use == mechanisms.Derive:
+		return ck.KeyFunctionNotPermitted.Errorf("key %d was made to encrypt too, which would give away the keys that its %v protects", o.number, ck.DeriveTemplate)
 	case id == ck.RSAX509 && use == mechanisms.Sign && o.may(mechanisms.Unwrap) && !o.may(mechanisms.Decrypt):
 		return ck.MechanismInvalid.Errorf("key %d unwraps and does not decrypt, which signing with %v would do", o.number, id)
 	// These take one call, so there is no moment to give the PIN, and unwrapping would decrypt without it.

@@ -55,7 +55,7 @@ func (a access) sealer(handle ck.Handle) (*keystore.Key, error) {
 
 // withSecrets lends all of an object's attributes, and wipes the secret ones afterwards.
 func (a access) withSecrets(o *object, use func(ck.Template) error) error {
-	if !hasSecret(o.class) {
+	if !o.class.HasSecret() {
 		return use(o.attributes())
 	}
 	if a.login == nil && o.needsLogin() {
@@ -91,7 +91,7 @@ func (a access) seal(handle ck.Handle, attrs ck.Template) (*keystore.Record, err
 		Ref: keystore.Ref{ID: recordID(handle), Instance: uint32(handle >> 32)}, Private: attrs.Bool(ck.Private),
 		Attributes: open.Flatten(),
 	}
-	if !hasSecret(class) {
+	if !class.HasSecret() {
 		return record, nil
 	}
 	key, err := a.sealer(handle)

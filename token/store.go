@@ -189,7 +189,7 @@ func (a access) keep(handle ck.Handle, session uint64, from ancestry, attrs ck.T
 		return err
 	}
 	o.owner, o.ancestry = session, from
-	if hasSecret(o.class) && !record.Private {
+	if o.class.HasSecret() && !record.Private {
 		a.outlivesLogin.Store(true)
 	}
 	if old, replaced := a.objects.Swap(handle, o); replaced {

@@ -110,6 +110,7 @@ func (a access) finish(d *draft, from origin) error {
 	d.Set(newUniqueID())
 	if class, _ := d.Kind(); isKey(class) {
 		d.noteOrigin(class, from)
+		d.markIfDerivesOnly()
 	}
 	return nil
 }
@@ -137,7 +138,7 @@ func (a access) complete(d *draft) error {
 		d.suggest(ck.Ulong(ck.NameHashAlgorithm, ck.SHA1))
 	}
 	// Data may be a secret, so it is private wherever it can be.
-	d.suggest(ck.Private.Bool(hasSecret(class) || class == ck.ClassData && a.login.is(keystore.User)))
+	d.suggest(ck.Private.Bool(class.HasSecret() || class == ck.ClassData && a.login.is(keystore.User)))
 	return d.fillDefaults(rules)
 }
 
@@ -163,7 +164,7 @@ func (d *draft) noteOrigin(class ck.Class, from origin) {
 	if from.generated {
 		d.Set(ck.Ulong(ck.KeyGenMechanism, from.mechanism))
 	}
-	if hasSecret(class) {
+	if class.HasSecret() {
 		d.Set(
 			ck.AlwaysSensitive.Bool(d.Bool(ck.Sensitive) && (from.generated || from.past.alwaysSensitive)),
 			ck.NeverExtractable.Bool(!d.Bool(ck.Extractable) && (from.generated || from.past.neverExtractable)),
@@ -253,7 +254,7 @@ func (a access) checkChange(attrs ck.Template, r rule, attr ck.Attr, may traits)
 		return ck.AttributeReadOnly.Errorf("%v cannot become %v", attr.Type, now)
 	case now && r.has(byOfficer) && !a.login.is(keystore.Officer):
 		return ck.AttributeReadOnly.Errorf("only the SO can make %v true", attr.Type)
-	case now && r.has(dataUse) && hasSecret(class) && familyOf(attrs) != nil:
+	case now && r.has(dataUse) && class.HasSecret() && familyOf(attrs) != nil:
 		return ck.AttributeReadOnly.Errorf("a key that was made only to wrap and unwrap cannot get %v", attr.Type)
 	}
 	return nil

@@ -137,7 +137,7 @@ func (v *View) Wrap(call ck.Call, wrapping, handle ck.Handle) ([]byte, error) {
 		o, err := a.object(handle, ck.KeyHandleInvalid)
 		if err != nil {
 			return nil, err
-		} else if !hasSecret(o.class) {
+		} else if !o.class.HasSecret() {
 			return nil, ck.KeyNotWrappable.Errorf("object %d is not a private or secret key", o.number)
 		}
 		attrs := o.attributes()

@@ -36,7 +36,7 @@ var computed = []ck.Attribute{ck.ValueLen, ck.ModulusBits, ck.CheckValue, ck.Pub
 
 func hasSecret(object ck.Template) bool {
 	class, _ := object.Kind()
-	return class == ck.ClassPrivateKey || class == ck.ClassSecretKey
+	return class.HasSecret()
 }
 
 func isKey(object ck.Template) bool {
