@@ -91,11 +91,13 @@ func (k *Kind) fromPKCS8(encoded []byte) (*Key, error) {
 	return &Key{Kind: k, Private: private, Public: public}, err
 }
 
+type publicKeyInfo struct {
+	Algorithm pkix.AlgorithmIdentifier
+	Key       asn1.BitString
+}
+
 func parsePublicKeyInfo(encoded []byte) (*Key, error) {
-	var info struct {
-		Algorithm pkix.AlgorithmIdentifier
-		Key       asn1.BitString
-	}
+	var info publicKeyInfo
 	if _, err := asn1.Unmarshal(encoded, &info); err != nil {
 		return nil, fmt.Errorf("the public key is damaged: %w", err)
 	}

@@ -3,6 +3,7 @@ package keyfile
 import (
 	"crypto/ecdsa"
 	"crypto/rsa"
+	"crypto/x509/pkix"
 	"encoding/asn1"
 	"errors"
 	"fmt"
@@ -153,4 +154,15 @@ func MarshalPublic(attributes ck.Template) (encoded []byte, label string, err er
 		err = catalog.All.CompleteKey(&public)
 	}
 	return public.Bytes(ck.PublicKeyInfo), "PUBLIC KEY", err
+}
+
+// PublishPublic is MarshalPublic for others to read: a key that only signs with PSS says so (RFC 4055, 1.2).
+func PublishPublic(attributes ck.Template) (encoded []byte, label string, err error) {
+	if encoded, label, err = MarshalPublic(attributes); err != nil || KindOf(attributes) != RSAPSS {
+		return encoded, label, err
+	}
+	var info publicKeyInfo
+	_, err = asn1.Unmarshal(encoded, &info)
+	info.Algorithm = pkix.AlgorithmIdentifier{Algorithm: asn1.ObjectIdentifier{1, 2, 840, 113549, 1, 1, 10}}
+	return der.Of(info), label, err
 }

@@ -346,3 +346,15 @@ func FuzzParse(f *testing.F) {
 		}
 	})
 }
+
+func TestAKeyForPSSIsPublishedAsOpenSSLDoes(t *testing.T) {
+	for _, algorithm := range []string{"RSA-PSS", "RSA"} {
+		dir := opensslKey(t, algorithm+" -pkeyopt rsa_keygen_bits:1024")
+		key, want := onlyKey(t, algorithm, run(t, dir, "cat key.pem"), Options{}), run(t, dir, "openssl pkey -in key.pem -pubout -outform DER")
+		for _, half := range []ck.Template{key.Private, key.Public} {
+			if got, _, err := PublishPublic(half); !bytes.Equal(got, want) {
+				t.Errorf("%s: %x, %v", algorithm, got, err)
+			}
+		}
+	}
+}
