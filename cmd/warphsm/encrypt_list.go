@@ -3,6 +3,7 @@ package main
 import (
 	"bytes"
 	"crypto/rand"
+	"encoding/binary"
 	"encoding/hex"
 	"errors"
 	"fmt"
@@ -10,6 +11,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/warphsm/warphsm/ck"
 	"github.com/warphsm/warphsm/internal/batch"
 	"github.com/warphsm/warphsm/internal/cipherfile"
 	"github.com/warphsm/warphsm/internal/keyfile"
@@ -33,8 +35,9 @@ func (f *cipherFlags) runList(cmd *cobra.Command, k *key, scheme *cipherScheme, 
 	switch {
 	case len(paths) > 1:
 		return errOneList
+	case k.kind() == keyfile.RSA:
 	case scheme.batches == "" || f.format == "gmssl":
-		return usagef("--each works with SM2, SM9, SM4 and AES keys, and not in GmSSL's format")
+		return usagef("--each works with SM2, SM9, RSA, SM4 and AES keys, and not in GmSSL's format")
 	}
 	output, err := f.output.of(paths[0])
 	if err != nil {
@@ -64,6 +67,9 @@ func (l *cipherList) write(output string, mode fs.FileMode, what string, appendL
 
 func (l *cipherList) encrypt(output string) error {
 	l.what, l.operation, l.sources = "encrypting", l.scheme.batches+"-encrypt", []source{newMessageSource(l.in, l.each)}
+	if l.key.kind() == keyfile.RSA {
+		return l.encryptSingly(output)
+	}
 	mode := sm9Modes[l.mode]
 	if l.identity != "" {
 		l.shared = []batch.Column{batch.Shared([]byte(l.identity))}
@@ -100,6 +106,15 @@ func (l *cipherList) encrypt(output string) error {
 	})
 }
 
+// encryptSingly is for RSA, which has no batch that encrypts.
+func (l *cipherList) encryptSingly(output string) error {
+	l.operation = ""
+	return l.write(output, publicFile, "ciphertext", func(c *chunk, text []byte, i int) ([]byte, error) {
+		ciphertext, err := l.scheme.encrypt(l.key, l.cipherFlags, c.columns[0].At(i))
+		return appendHexLine(text, ciphertext), err
+	})
+}
+
 func (c *chunk) nonces() batch.Column {
 	c.scratch = sized(c.scratch, c.count()*cipherfile.NonceSize)
 	return batch.Fixed(c.scratch, cipherfile.NonceSize)
@@ -110,11 +125,21 @@ func (l *cipherList) decrypt(output string) error {
 	l.what, l.operation = "decrypting", l.scheme.batches+"-decrypt"
 	l.sources = []source{&encodedSource{newLineSource(l.in, 0, nil), appendCiphertext}}
 	l.arrange = map[bool]func(*chunk) []batch.Column{true: splitNonces, false: l.rawCiphertexts}[l.scheme.gcm != 0]
+	isRSA := l.key.kind() == keyfile.RSA
+	if isRSA {
+		batches, size, err := l.key.rsaBatches()
+		if err != nil {
+			return err
+		}
+		l.operation, l.param, l.arrange = batches+"-oaep-decrypt", ck.Flatten(&oaepParams), ofWidth(size)
+	}
 	return l.write(output, privateFile, "message", func(c *chunk, text []byte, i int) (_ []byte, err error) {
 		plain := c.call.Out[0].At(i)
 		if c.call.Status[i] != batch.OK {
 			plain, err = l.scheme.decrypt(l.key, l.cipherFlags, c.columns[0].At(i))
 			defer clear(plain)
+		} else if isRSA {
+			plain = plain[:binary.LittleEndian.Uint32(c.call.Out[1].At(i))]
 		}
 		switch {
 		case err != nil:
@@ -126,6 +151,21 @@ func (l *cipherList) decrypt(output string) error {
 		}
 		return append(append(text, plain...), '\n'), nil
 	})
+}
+
+// ofWidth lays ciphertexts end to end. One of another length becomes zeros, and so fails.
+func ofWidth(width int) func(*chunk) []batch.Column {
+	return func(c *chunk) []batch.Column {
+		c.scratch = sized(c.scratch, c.count()*width)
+		clear(c.scratch)
+		column := batch.Fixed(c.scratch, width)
+		for i := range c.count() {
+			if ciphertext := c.columns[0].At(i); len(ciphertext) == width {
+				copy(column.At(i), ciphertext)
+			}
+		}
+		return []batch.Column{column}
+	}
 }
 
 func splitNonces(c *chunk) []batch.Column {

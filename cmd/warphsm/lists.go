@@ -5,9 +5,12 @@ import (
 	"encoding/hex"
 	"errors"
 	"fmt"
+	"math/big"
 
+	"github.com/warphsm/warphsm/ck"
 	"github.com/warphsm/warphsm/internal/batch"
 	"github.com/warphsm/warphsm/internal/keyfile"
+	"github.com/warphsm/warphsm/mechanisms/catalog"
 )
 
 // The kinds of list that --each names.
@@ -25,6 +28,17 @@ With --each, FILE is a list of any length, and each result is on the line of its
   hex   a message in hex on each line`
 
 var errOneList = usagef("--each takes one list")
+
+// rsaBatches returns how the names of an RSA key's batch operations begin, and the bytes of its modulus.
+func (k *key) rsaBatches() (batches string, size int, err error) {
+	modulus, _ := k.Get(ck.Modulus)
+	bits := new(big.Int).SetBytes(modulus).BitLen()
+	batches = fmt.Sprint("rsa", bits)
+	if _, err := catalog.All.BatchNamed(batches + "-sign"); err != nil {
+		return "", 0, usagef("--each takes RSA keys of 2048, 3072 or 4096 bits, and this one has %d", bits)
+	}
+	return batches, bits / 8, nil
+}
 
 // newMessageSource reads a list of the kind eachLine or eachHex.
 func newMessageSource(in *input, each string) source {

@@ -14,6 +14,7 @@ import (
 	"github.com/spf13/cobra"
 	"golang.org/x/sync/errgroup"
 
+	"github.com/warphsm/warphsm/ck"
 	"github.com/warphsm/warphsm/internal/batch"
 	"github.com/warphsm/warphsm/mechanisms"
 	"github.com/warphsm/warphsm/mechanisms/catalog"
@@ -24,6 +25,8 @@ import (
 const (
 	chunkItems = 1 << 15
 	chunkBytes = 8 << 20
+	// rsaChunkItems is fewer, for results of up to 512 bytes.
+	rsaChunkItems = chunkItems / 4
 )
 
 // chunksInFlight bounds memory. It lets reading and writing overlap the work, and gives a GPU
@@ -76,15 +79,16 @@ func (c *chunk) place(i int) string {
 	return fmt.Sprint("item ", c.number(i))
 }
 
-// A pipeline runs a batch operation, of one output or none, over a list of any length.
+// A pipeline runs a batch operation over a list of any length.
 type pipeline struct {
 	cmd *cobra.Command
 	// in is the list, and what the words on its progress bar.
 	in            *input
 	what          string
 	key, wrapping *key
-	operation     string
-	param         []byte
+	// operation is empty where prepare does all the work.
+	operation string
+	param     []byte
 	// shared holds input columns with one value for all items. They come before those of sources.
 	shared []batch.Column
 	// sources advance together, and the first sets the pace.
@@ -114,7 +118,7 @@ func errEmptyList(in *input) error { return fmt.Errorf("the list in %s is empty"
 
 func (p *pipeline) run() (tally, error) {
 	operation, err := catalog.All.BatchNamed(p.operation)
-	if err != nil {
+	if err != nil && p.operation != "" {
 		return tally{}, err
 	}
 	start := time.Now()
@@ -151,7 +155,11 @@ func (p *pipeline) run() (tally, error) {
 }
 
 func (p *pipeline) read(c *chunk) error {
-	if err := p.sources[0].read(&c.columns[0], chunkItems); err != nil {
+	limit := chunkItems
+	if p.key != nil && p.key.kind().Type == ck.KeyRSA {
+		limit = rsaChunkItems
+	}
+	if err := p.sources[0].read(&c.columns[0], limit); err != nil {
 		return err
 	}
 	c.offset = p.in.offset
@@ -183,16 +191,19 @@ func (p *pipeline) work(operation *mechanisms.BatchOperation, c *chunk) error {
 		}
 		c.call.In = append(c.call.In, c.columns[i].Column)
 	}
-	if p.arrange != nil {
+	if p.operation == "" {
+		return p.prepare(c)
+	} else if p.arrange != nil {
 		c.call.In = append(c.call.In[:len(p.shared)], p.arrange(c)...)
 	}
 	size, err := operation.LayOut(&c.call)
 	if err != nil {
 		return err
 	}
-	if len(c.call.Out) > 0 {
-		c.results = sized(c.results, size)
-		c.call.Out[0].Data = c.results
+	c.results = sized(c.results, size)
+	for i, rest := 0, c.results; i < len(c.call.Out); i++ {
+		last := c.call.Out[i].Span(count - 1)
+		c.call.Out[i].Data, rest = rest[:last.Offset+last.Length], rest[last.Offset+last.Length:]
 	}
 	if err := p.key.runBatch(operation, &c.call, p.wrapping); err != nil || p.prepare == nil {
 		return err

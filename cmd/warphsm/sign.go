@@ -37,7 +37,7 @@ With --each, FILE is a list of any length, whose items go to the GPU or all core
   hex         a message in hex on each line
   hex-digest  a digest in hex on each line; for SM2 it is e = SM3(Z || M)
   digest      digests end to end, with the raw signatures end to end
-A digest is as long as the curve's numbers: 32 bytes for 256 bits.`
+A digest is as long as the curve's numbers: 32 bytes for 256 bits. For RSA it is SHA-256.`
 
 func newSign() *cobra.Command {
 	var flags signatureFlags

@@ -34,6 +34,13 @@ type signatureList struct {
 }
 
 func (f *signatureFlags) runList(cmd *cobra.Command, k *key, scheme *sigfile.Scheme, call ck.Call, paths []string, run func(*signatureList) error) (err error) {
+	if k.kind().Type == ck.KeyRSA {
+		batches, size, err := k.rsaBatches()
+		if err != nil {
+			return err
+		}
+		scheme = scheme.ForLists(batches, size)
+	}
 	list := &signatureList{verifier: verifier{k, scheme, call, cmp.Or(f.format, "der-hex")}, cmd: cmd, each: f.each, operations: scheme.Digests}
 	switch f.each {
 	case eachLine, eachHex:
@@ -46,7 +53,7 @@ func (f *signatureFlags) runList(cmd *cobra.Command, k *key, scheme *sigfile.Sch
 		return errOneList
 	case list.operations == "":
 		return usagef("--each %s does not work with a key of type %s", f.each, k.kind().Name)
-	case list.format == "der":
+	case list.format == "der" && !scheme.Layout.Verbatim():
 		return usagef("DER signatures differ in length, so a list needs --format der-hex or der-base64")
 	case list.operations == scheme.Digests && call.Param != nil:
 		return usagef("a digest holds its signer ID already, so --id is for --each line")
@@ -65,11 +72,14 @@ func (l *signatureList) pipeline(what, operation string) *pipeline {
 	p := &pipeline{cmd: l.cmd, in: l.in, what: what, key: l.key, operation: operation, param: l.call.Param}
 	switch l.each {
 	case eachDigest:
-		p.sources = []source{newRecordSource(l.in, l.key.kind().Curve.Size, "digests")}
+		p.sources = []source{newRecordSource(l.in, l.scheme.DigestSize, "digests")}
 	case eachHexDigest:
-		p.sources = []source{newLineSource(l.in, l.key.kind().Curve.Size, parseHexDigest)}
+		p.sources = []source{newLineSource(l.in, l.scheme.DigestSize, parseHexDigest)}
 	default:
 		p.sources = []source{newMessageSource(l.in, l.each)}
+	}
+	if l.operations == l.scheme.Digests && l.scheme.DigestPrefix != nil {
+		p.arrange = l.prefixDigests
 	}
 	if l.call.Mechanism == ck.SM4CBCMAC {
 		p.shared = []batch.Column{batch.Shared(make([]byte, l.scheme.Layout.Size))} // the IV
@@ -78,6 +88,15 @@ func (l *signatureList) pipeline(what, operation string) *pipeline {
 		p.shared, p.param = []batch.Column{batch.Shared(p.param)}, nil
 	}
 	return p
+}
+
+func (l *signatureList) prefixDigests(c *chunk) []batch.Column {
+	width := len(l.scheme.DigestPrefix) + l.scheme.DigestSize
+	c.scratch = sized(c.scratch, c.count()*width)[:0]
+	for i := range c.count() {
+		c.scratch = append(append(c.scratch, l.scheme.DigestPrefix...), c.columns[0].At(i)...)
+	}
+	return append([]batch.Column{batch.Fixed(c.scratch, width)}, c.call.In[1:]...)
 }
 
 func parseHexDigest(digest, line []byte) error {
@@ -223,10 +242,10 @@ func (l *signatureList) explain(c *chunk, i int) string {
 	if sigfile.FormatNamed(v.format).Text != "" {
 		signatures = &c.columns[1].saved
 	}
-	if l.operations == l.scheme.Digests {
-		v.call = ck.Call{Mechanism: l.scheme.DigestMechanism}
-	}
 	item := c.columns[0].At(i)
+	if l.operations == l.scheme.Digests {
+		v.call, item = ck.Call{Mechanism: l.scheme.DigestMechanism}, c.call.In[0].At(i)
+	}
 	if trimmed := bytes.TrimSpace(item); l.each == eachLine && len(trimmed) < len(item) && v.check(inMemory(trimmed), signatures.At(i)) == nil {
 		return "the line has gained white space at an end since it was signed"
 	}

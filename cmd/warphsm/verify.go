@@ -182,7 +182,7 @@ func (v verifier) encodings(saved []byte) (guesses []guess[[]byte]) {
 		if loose := make([]byte, layout.Size); g.value == nil && format.DER && v.key.kind().Curve != nil && der.ParseLoosePair(loose, format.UnwrapText(saved)) {
 			g = guess[[]byte]{loose, []string{"its DER encoding is malformed (a leading zero too many or too few, or bytes behind its end)"}}
 		}
-		if g.value != nil && (layout.Size != 0 || format.DER) {
+		if g.value != nil && (!layout.Verbatim() || format.DER == sigfile.FormatNamed(v.format).DER) {
 			guesses = append(guesses, g)
 		}
 	}

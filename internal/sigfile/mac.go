@@ -11,10 +11,8 @@ var MACs = []*Scheme{
 	mac(keyfile.HMAC, "sm3-hmac", ck.SM3HMAC, 32), mac(keyfile.HMAC, "sha256-hmac", ck.SHA256HMAC, 32),
 }
 
-// A tag has no DER, so its layout leaves it as it is.
 func mac(kind *keyfile.Kind, name string, mechanism ck.Mechanism, size int) *Scheme {
-	layout := Layout{size, func(der, raw []byte) []byte { return append(der, raw...) }, func(_, _ []byte) bool { return false }}
-	return &Scheme{Mechanism: mechanism, Layout: layout, Messages: name, macKey: kind}
+	return &Scheme{Mechanism: mechanism, Layout: Layout{Size: size}, Messages: name, macKey: kind}
 }
 
 // MACOf returns a kind's MAC of that name, or with no name its first. It is nil if there is none.

@@ -18,6 +18,9 @@ type Scheme struct {
 	Param                      []byte
 	// Messages and Digests are how the names of the batch operations begin, where there are any.
 	Messages, Digests string
+	// DigestSize is set with Digests. Each digest goes behind DigestPrefix, if there is one.
+	DigestSize   int
+	DigestPrefix []byte
 	// oid is set where X.509 names the scheme as it does the key.
 	oid asn1.ObjectIdentifier
 	// macKey is set for a MAC.
@@ -29,7 +32,7 @@ func SchemeOf(kind *keyfile.Kind) *Scheme {
 	switch c := kind.Curve; {
 	case c != nil:
 		digests, messages := c.BatchNames()
-		return &Scheme{Mechanism: c.Messages, DigestMechanism: c.Digests(), Layout: pairLayout(c.Size), Messages: messages, Digests: digests}
+		return &Scheme{Mechanism: c.Messages, DigestMechanism: c.Digests(), Layout: pairLayout(c.Size), Messages: messages, Digests: digests, DigestSize: c.Size}
 	case kind.Type == ck.KeyECEdwards:
 		return &Scheme{Mechanism: ck.EdDSA, oid: kind.OID}
 	case kind.Type == ck.KeyMLDSA:
@@ -44,6 +47,25 @@ func SchemeOf(kind *keyfile.Kind) *Scheme {
 	return nil
 }
 
+// ForLists completes an RSA scheme for a key's signatures of size bytes, and the batch operations
+// whose names begin so.
+func (s Scheme) ForLists(batches string, size int) *Scheme {
+	s.Layout = Layout{Size: size}
+	if s.Mechanism == ck.SHA256RSAPKCSPSS {
+		s.Messages = batches + "-sha256-pss"
+		return &s
+	}
+	info := der.Of(struct {
+		Algorithm pkix.AlgorithmIdentifier
+		Digest    []byte
+	}{sha256Identifier, make([]byte, sha256.Size)})
+	s.Messages, s.Digests, s.DigestMechanism = batches+"-sha256", batches, ck.RSAPKCS
+	s.DigestSize, s.DigestPrefix = sha256.Size, info[:len(info)-sha256.Size]
+	return &s
+}
+
+var sha256Identifier = pkix.AlgorithmIdentifier{Algorithm: asn1.ObjectIdentifier{2, 16, 840, 1, 101, 3, 4, 2, 1}, Parameters: asn1.NullRawValue}
+
 var identifiers = map[ck.Mechanism]pkix.AlgorithmIdentifier{
 	ck.SM2SM3:           {Algorithm: asn1.ObjectIdentifier{1, 2, 156, 10197, 1, 501}},
 	ck.ECDSASHA224:      {Algorithm: asn1.ObjectIdentifier{1, 2, 840, 10045, 4, 3, 1}},
@@ -56,13 +78,12 @@ var identifiers = map[ck.Mechanism]pkix.AlgorithmIdentifier{
 
 // pssParameters is the RSASSA-PSS-params of RFC 4055, for SHA-256.
 func pssParameters() asn1.RawValue {
-	hash := pkix.AlgorithmIdentifier{Algorithm: asn1.ObjectIdentifier{2, 16, 840, 1, 101, 3, 4, 2, 1}, Parameters: asn1.NullRawValue}
-	mask := pkix.AlgorithmIdentifier{Algorithm: asn1.ObjectIdentifier{1, 2, 840, 113549, 1, 1, 8}, Parameters: asn1.RawValue{FullBytes: der.Of(hash)}}
+	mask := pkix.AlgorithmIdentifier{Algorithm: asn1.ObjectIdentifier{1, 2, 840, 113549, 1, 1, 8}, Parameters: asn1.RawValue{FullBytes: der.Of(sha256Identifier)}}
 	return asn1.RawValue{FullBytes: der.Of(struct {
 		Hash pkix.AlgorithmIdentifier `asn1:"explicit,tag:0"`
 		Mask pkix.AlgorithmIdentifier `asn1:"explicit,tag:1"`
 		Salt int                      `asn1:"explicit,tag:2"`
-	}{hash, mask, sha256.Size})}
+	}{sha256Identifier, mask, sha256.Size})}
 }
 
 // Identifier names the scheme in X.509, if it has a name there. The scheme may be nil.

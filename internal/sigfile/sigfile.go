@@ -13,13 +13,16 @@ import (
 	"github.com/warphsm/warphsm/internal/textfile"
 )
 
-// A Layout converts between a raw signature and DER. Where the two are one, it is zero.
+// A Layout converts between a raw signature and DER.
 type Layout struct {
-	// Size is the length of the raw signature.
+	// Size is the length of the raw signature, or zero where any will do.
 	Size      int
 	appendDER func(der, raw []byte) []byte
 	parseDER  func(raw, der []byte) bool
 }
+
+// Verbatim reports whether the signature has no DER, and so is the same in both forms.
+func (l *Layout) Verbatim() bool { return l.appendDER == nil }
 
 // pairLayout is SEQUENCE {r, s}, with size bytes for each.
 func pairLayout(size int) Layout { return Layout{2 * size, der.AppendPair, der.ParsePair} }
@@ -55,7 +58,7 @@ func FormatNamed(name string) Format {
 
 // Append appends a raw signature in this format. Text ends with a newline.
 func (f Format) Append(out []byte, layout *Layout, raw, scratch []byte) []byte {
-	if f.DER && layout.Size != 0 {
+	if f.DER && !layout.Verbatim() {
 		raw = layout.appendDER(scratch[:0], raw)
 	}
 	switch f.Text {
@@ -94,7 +97,7 @@ func (f Format) Parse(layout *Layout, saved []byte) []byte {
 
 // ToRaw fills raw from the bytes that UnwrapText gives, and reports whether they are a signature.
 func (f Format) ToRaw(layout *Layout, raw, data []byte) bool {
-	if f.DER {
+	if f.DER && !layout.Verbatim() {
 		return layout.parseDER(raw, data)
 	}
 	return copy(raw, data) == len(data) && len(data) == len(raw)
