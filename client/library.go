@@ -33,6 +33,7 @@ type Library struct {
 	vendor    *C.WARPHSM_FUNCTION_LIST
 	singles   singleFunctions
 	functions sync.Map // name to address
+	joiners   sync.Map // slot and batchKind to *joiner
 }
 
 // Load loads the library at a path, or by its name from where the system keeps libraries, and does

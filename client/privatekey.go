@@ -4,8 +4,11 @@ import (
 	"crypto"
 	"crypto/ecdsa"
 	"crypto/ed25519"
+	"crypto/elliptic"
 	"crypto/rsa"
+	"fmt"
 	"io"
+	"sync/atomic"
 
 	"github.com/emmansun/gmsm/sm2"
 	"github.com/emmansun/gmsm/smx509"
@@ -14,8 +17,9 @@ import (
 	"github.com/warphsm/warphsm/internal/der"
 )
 
-// A PrivateKey is a key on a token for other packages to use. It is safe for concurrent use, since each
-// call takes a session of the key's own. The token draws all randomness, so the methods use no reader.
+// A PrivateKey is a key on a token for other packages to use. It is safe for concurrent use, and the
+// signatures that many goroutines ask for at once are made in batches. The token draws all randomness,
+// so the methods use no reader.
 //
 // An *SM2Key and an *RSAKey are also a crypto.Decrypter. ECDSA and Ed25519 keys are not, or crypto/tls
 // would refuse them.
@@ -30,6 +34,10 @@ type tokenKey struct {
 	handle   ck.Handle
 	public   crypto.PublicKey
 	sessions *sessionPool
+	// digests and messages join the key's signatures with others. Either may be nil.
+	digests, messages *joiner
+	// failing keeps a key whose last signature failed out of batches, which it would spoil.
+	failing atomic.Bool
 }
 
 // FindPrivateKey returns the one private key that has this label.
@@ -58,7 +66,11 @@ func (s *Session) PrivateKey(handle ck.Handle) (PrivateKey, error) {
 	if err != nil {
 		return nil, ck.KeyTypeInconsistent.Errorf("Go has no type for the public half of key %d: %w", handle, err)
 	}
-	key := tokenKey{handle, public, &sessionPool{library: s.Library, slot: s.Slot}}
+	key := &tokenKey{handle: handle, public: public, sessions: newSessionPool(s.Library, s.Slot)}
+	// A batch has a mechanism of its own, which a key with a list may lack.
+	if allowed, _ := s.Attribute(handle, ck.AllowedMechanisms); len(allowed) == 0 && s.Library.vendor != nil {
+		key.findJoiners()
+	}
 	switch public.(type) {
 	case *rsa.PublicKey:
 		return &RSAKey{key}, nil
@@ -73,6 +85,27 @@ func (s *Session) PrivateKey(handle ck.Handle) (PrivateKey, error) {
 	return nil, ck.KeyTypeInconsistent.Errorf("key %d is not one of SM2, ECDSA, Ed25519 or RSA", handle)
 }
 
+func (k *tokenKey) findJoiners() {
+	find := func(operation string, digestSize, signatureSize int) *joiner {
+		return k.sessions.library.joiner(k.sessions.slot, batchKind{operation, digestSize, signatureSize})
+	}
+	switch public := k.public.(type) {
+	case *rsa.PublicKey:
+		if bits := public.N.BitLen(); bits == 2048 || bits == 3072 || bits == 4096 {
+			k.messages = find(fmt.Sprintf("rsa%d-sign", bits), 0, public.Size())
+		}
+	case *ecdsa.PublicKey:
+		switch public.Curve {
+		case sm2.P256():
+			k.digests, k.messages = find("sm2-sign", 32, 64), find("sm2-sm3-sign", 0, 64)
+		case elliptic.P256():
+			k.digests = find("p256-sign", 32, 64)
+		case elliptic.P384():
+			k.digests = find("p384-sign", 48, 96)
+		}
+	}
+}
+
 // Public returns the key as package x509 would parse it. An SM2 key is an *ecdsa.PublicKey on gmsm's curve.
 func (k *tokenKey) Public() crypto.PublicKey { return k.public }
 
@@ -83,8 +116,25 @@ func (k *tokenKey) Close() error { return k.sessions.close() }
 const curveRoom = 2 * 66
 
 func (k *tokenKey) sign(call ck.Call, data []byte, room int) ([]byte, error) {
-	return withSession(k.sessions, func(s *Session) ([]byte, error) { return s.Sign(call, k.handle, make([]byte, room), data) })
+	signers.enter(1)
+	defer signers.leave(1)
+	signature, err := withSession(k.sessions, func(s *Session) ([]byte, error) { return s.Sign(call, k.handle, make([]byte, room), data) })
+	if failed := err != nil; failed != k.failing.Load() {
+		k.failing.Store(failed)
+	}
+	return signature, err
 }
+
+// signInBatch returns a raw signature, or nil if the caller must make a call of its own.
+func (k *tokenKey) signInBatch(j *joiner, data []byte) []byte {
+	if j == nil || !signers.large() || !j.takes(data) || k.failing.Load() || k.sessions.closed.Load() {
+		return nil
+	}
+	return j.sign(k, data)
+}
+
+// inDER encodes r‖s.
+func inDER(pair []byte) []byte { return der.AppendPair(make([]byte, 0, len(pair)+9), pair) }
 
 func (k *tokenKey) decrypt(call ck.Call, ciphertext []byte) ([]byte, error) {
 	return withSession(k.sessions, func(s *Session) ([]byte, error) {
@@ -92,17 +142,20 @@ func (k *tokenKey) decrypt(call ck.Call, ciphertext []byte) ([]byte, error) {
 	})
 }
 
-type ecdsaKey struct{ tokenKey }
+type ecdsaKey struct{ *tokenKey }
 
 func (k *ecdsaKey) Sign(_ io.Reader, digest []byte, _ crypto.SignerOpts) ([]byte, error) {
+	if pair := k.signInBatch(k.digests, digest); pair != nil {
+		return inDER(pair), nil
+	}
 	pair, err := k.sign(ck.Call{Mechanism: ck.ECDSA}, digest, curveRoom)
 	if err != nil {
 		return nil, err
 	}
-	return der.AppendPair(nil, pair), nil
+	return inDER(pair), nil
 }
 
-type ed25519Key struct{ tokenKey }
+type ed25519Key struct{ *tokenKey }
 
 func (k *ed25519Key) Sign(_ io.Reader, message []byte, opts crypto.SignerOpts) ([]byte, error) {
 	if opts != nil && opts.HashFunc() != 0 {

@@ -1,6 +1,7 @@
 package client
 
 import (
+	"bytes"
 	"cmp"
 	"crypto"
 	"crypto/rand"
@@ -53,7 +54,7 @@ func words(fields ...uint64) (structure []byte) {
 }
 
 // An RSAKey takes the options of package rsa.
-type RSAKey struct{ tokenKey }
+type RSAKey struct{ *tokenKey }
 
 // Sign signs a digest, by PSS or by PKCS #1 v1.5.
 func (k *RSAKey) Sign(_ io.Reader, digest []byte, opts crypto.SignerOpts) ([]byte, error) {
@@ -61,6 +62,12 @@ func (k *RSAKey) Sign(_ io.Reader, digest []byte, opts crypto.SignerOpts) ([]byt
 	call, input, err := rsaSigning(public, digest, opts)
 	if err != nil {
 		return nil, err
+	}
+	// No batch takes a digest for PSS, but the library joins such calls itself.
+	if call.Mechanism == ck.RSAPKCS {
+		if signature := k.signInBatch(k.messages, input); signature != nil {
+			return bytes.Clone(signature), nil
+		}
 	}
 	return k.sign(call, input, public.Size())
 }

@@ -17,7 +17,7 @@ import (
 )
 
 // An SM2Key takes the options of gmsm.
-type SM2Key struct{ tokenKey }
+type SM2Key struct{ *tokenKey }
 
 // Sign returns a signature in DER. Opts says what data is:
 //
@@ -29,7 +29,22 @@ func (k *SM2Key) Sign(_ io.Reader, data []byte, opts crypto.SignerOpts) ([]byte,
 	if err != nil {
 		return nil, err
 	}
+	if pair := k.signInBatch(k.joinerFor(call), data); pair != nil {
+		return inDER(pair), nil
+	}
 	return k.sign(call, data, curveRoom)
+}
+
+const defaultID = "1234567812345678"
+
+// joinerFor returns nil for a signer ID other than the default, since a batch has one ID.
+func (k *SM2Key) joinerFor(call ck.Call) *joiner {
+	if call.Mechanism == ck.SM2DER {
+		return k.digests
+	} else if call.Param == nil || string(call.Param) == defaultID {
+		return k.messages
+	}
+	return nil
 }
 
 func sm2Signing(opts crypto.SignerOpts) (ck.Call, error) {
@@ -99,7 +114,7 @@ const (
 
 func idOrDefault(id []byte) []byte {
 	if len(id) == 0 {
-		return []byte("1234567812345678")
+		return []byte(defaultID)
 	}
 	return id
 }

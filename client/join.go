@@ -1,0 +1,155 @@
+package client
+
+import (
+	"math/rand/v2"
+	"sync"
+	"sync/atomic"
+
+	"github.com/warphsm/warphsm/ck"
+)
+
+// A batchKind is what signatures must have in common to be made in one batch. Their keys may differ.
+type batchKind struct {
+	operation string
+	// digestSize is zero where the inputs may have any length.
+	digestSize, signatureSize int
+}
+
+// maxJoinedMessage keeps a long message from being copied, and from holding up the others.
+const maxJoinedMessage = 4 << 10
+
+func (k batchKind) takes(data []byte) bool {
+	return len(data) > 0 && (len(data) == k.digestSize || k.digestSize == 0 && len(data) <= maxJoinedMessage)
+}
+
+// A joiner makes batches of the calls that wait at the same time. Millions come each second, which is
+// too many for one lock. So it has several queues, and fewer than cores, or none would be found busy.
+type joiner struct {
+	batchKind
+	queues []queue
+}
+
+// joiner returns the one that a token's keys share.
+func (l *Library) joiner(slot uint64, kind batchKind) *joiner {
+	type name struct {
+		slot uint64
+		batchKind
+	}
+	j, _ := l.joiners.LoadOrStore(name{slot, kind}, &joiner{kind, make([]queue, max(1, cores/2))})
+	return j.(*joiner)
+}
+
+// A request is a call in a queue.
+type request struct {
+	key             ck.Handle
+	data, signature []byte
+	earlier         *request
+	// turn tells the caller that it runs the next batch, or else that its own has run.
+	turn chan bool
+}
+
+var requests = sync.Pool{New: func() any { return &request{turn: make(chan bool, 1)} }}
+
+// A queue runs one batch at a time, on the goroutine of one of its callers. Latest is nil while it
+// is idle. Otherwise it leads through the requests that wait, if any, to the mark running.
+type queue struct {
+	latest atomic.Pointer[request]
+	_      [120]byte // no other queue in this pair of cache lines
+}
+
+var running = new(request)
+
+// enter waits for the request's batch, and reports whether the caller must run it. In an idle queue
+// that is at once.
+func (q *queue) enter(r *request) bool {
+	for {
+		latest := q.latest.Load()
+		if r.earlier = latest; latest == nil {
+			r.earlier = running
+		}
+		if q.latest.CompareAndSwap(latest, r) {
+			return latest == nil || <-r.turn
+		}
+	}
+}
+
+// take returns all requests that wait.
+func (q *queue) take() (taken []*request) {
+	for r := q.latest.Swap(running); r != running; r = r.earlier {
+		taken = append(taken, r)
+	}
+	return taken
+}
+
+// leave has a caller that waits run the next batch.
+func (q *queue) leave() {
+	if !q.latest.CompareAndSwap(running, nil) {
+		q.latest.Load().turn <- true
+	}
+}
+
+// sign returns a raw signature in the batch's memory, or nil if anything has failed. The caller then
+// makes its own call, so that it only ever sees an error of its own.
+func (j *joiner) sign(k *tokenKey, data []byte) []byte {
+	own := requests.Get().(*request)
+	own.key, own.data = k.handle, data
+	if q := &j.queues[rand.N(len(j.queues))]; q.enter(own) { //nolint:gosec // it only spreads the load
+		taken := q.take()
+		signers.enter(len(taken))
+		j.run(k.sessions, taken)
+		q.leave()
+		for _, r := range taken {
+			if r != own {
+				r.turn <- false
+			}
+		}
+		signers.leave(len(taken))
+	}
+	signature := own.signature
+	*own = request{turn: own.turn}
+	requests.Put(own)
+	return signature
+}
+
+func (j *joiner) run(sessions *sessionPool, taken []*request) {
+	b := &Batch{Operation: j.operation, Items: len(taken), In: []Column{j.inputs(taken)}, Status: make([]byte, len(taken))}
+	b.Out = []Column{Fixed(make([]byte, b.Items*j.signatureSize), j.signatureSize)}
+	b.Keys, b.KeyIndex = keysOf(taken)
+	if _, err := withSession(sessions, func(s *Session) (any, error) { return nil, s.Run(b) }); err != nil {
+		return
+	}
+	for i, r := range taken {
+		if b.Status[i] == OK {
+			r.signature = b.Out[0].At(i)
+		}
+	}
+}
+
+func (j *joiner) inputs(taken []*request) Column {
+	items := make([][]byte, len(taken))
+	for i, r := range taken {
+		items[i] = r.data
+	}
+	column := Of(items...)
+	if j.digestSize != 0 {
+		return Fixed(column.Data, j.digestSize)
+	}
+	return column
+}
+
+// keysOf lists each key once. With only one there is no index.
+func keysOf(taken []*request) (keys []ck.Handle, index []uint32) {
+	places := map[ck.Handle]uint32{taken[0].key: 0}
+	keys = []ck.Handle{taken[0].key}
+	for i, r := range taken {
+		if r.key == keys[0] {
+			continue
+		} else if index == nil {
+			index = make([]uint32, len(taken))
+		}
+		if index[i] = places[r.key]; index[i] == 0 {
+			index[i], places[r.key], keys = uint32(len(keys)), uint32(len(keys)), append(keys, r.key)
+		}
+	}
+	return keys, index
+}
