@@ -33,6 +33,18 @@ INLINE void add_product(u64& low, u64& high, Factor a, Factor b) {
 }
 #endif
 
+// mask_if gives all ones or zeros, in a way that the compiler cannot turn into a branch.
+INLINE u64 mask_if(bool keep) {
+  const u64 half = choose_word(keep, ~opaque_zero, opaque_zero);
+  return half << 32 | half;
+}
+
+template <u32 K>
+INLINE void add_row(u64 (&t)[K + 1], const Factor (&row)[K], Factor by) {
+  UNROLL
+  for (u32 j = 0; j < K; j++) add_product(t[j], t[j + 1], row[j], by);
+}
+
 // A Spread is one lane's K limbs of a number that LANES neighbours hold, lowest first.
 template <u32 K, u32 LANES>
 struct Spread {
@@ -40,23 +52,19 @@ struct Spread {
 
   INLINE static u32 rank() { return lane() % LANES; }
 
-  INLINE static Spread load(const u64* limbs) {
+  template <class Limbs>
+  INLINE static Spread of(Limbs limb) {
     Spread a;
     UNROLL
-    for (u32 j = 0; j < K; j++) a.v[j] = limbs[K * rank() + j];
+    for (u32 j = 0; j < K; j++) a.v[j] = limb(j);
     return a;
   }
+
+  INLINE static Spread load(const u64* limbs) { return of([&](u32 j) { return limbs[K * rank() + j]; }); }
 
   INLINE static Spread one() { return {{rank() == 0}}; }
 
-  // kept returns the limbs if keep is set, and otherwise zeros.
-  INLINE Spread kept(bool keep) const {
-    const u64 half = choose_word(keep, ~opaque_zero, opaque_zero), mask = half << 32 | half;
-    Spread a;
-    UNROLL
-    for (u32 j = 0; j < K; j++) a.v[j] = v[j] & mask;
-    return a;
-  }
+  INLINE Spread kept(bool keep) const { return of([&](u32 j) { return v[j] & mask_if(keep); }); }
 
   // read takes the limbs from first on of a big-endian number.
   INLINE static Spread read(const u8* bytes, u32 size, u32 first = 0) {
@@ -162,12 +170,11 @@ struct Ring {
     return r;
   }
 
-  INLINE static void add_row(u64 (&t)[K + 1], const Factor (&row)[K], Factor by) {
-    UNROLL
-    for (u32 j = 0; j < K; j++) add_product(t[j], t[j + 1], row[j], by);
-  }
+  // step returns a·a/R, or else a·b/R, where b(j) is limb j. One product serves both, which halves a loop's code.
+  template <class Limbs>
+  INLINE Number step(const Number& a, bool squares, Limbs b) const { return product(a, squares ? a : Number::of(b)); }
 };
 
 // multiply is product as a call, for all but the inner loops.
-template <u32 K, u32 LANES>
-CALLED Spread<K, LANES> multiply(Ring<K, LANES> ring, Spread<K, LANES> a, Spread<K, LANES> b) { return ring.product(a, b); }
+template <class R, class Number>
+CALLED Number multiply(R ring, Number a, Number b) { return ring.product(a, b); }

@@ -1,6 +1,6 @@
 // The primitives of RSA (RFC 8017, section 5), for the exponent 65537. mechanisms/rsa/primitive is
 // the same in Go, and explains the keys' constants.
-#include "montgomery.cuh"
+#include "lone_ring.cuh"
 
 // A prime has HALF limbs.
 template <u32 HALF>
@@ -9,22 +9,29 @@ struct PublicKey {
 };
 
 template <u32 HALF>
-struct PrivateKey {
-  PublicKey<HALF> pub;
-  struct {
-    u64 p[HALF], rr[HALF], rrr[HALF], exponent[HALF], weight[2 * HALF], neg_inverse;
-  } primes[2];
+struct Prime {
+  u64 p[HALF], rr[HALF], rrr[HALF], exponent[HALF], weight[2 * HALF], neg_inverse;
 };
 
-// A tile has a number modulo n, or its first and second half one modulo each prime.
+template <u32 HALF>
+struct PrivateKey {
+  PublicKey<HALF> pub;
+  Prime<HALF> primes[2];
+};
+
+// A number modulo n is spread over LANES threads. For the least delay, the first and second half of
+// them share the power modulo each prime. For the most items a second, one thread takes a power.
 template <u32 BITS, u32 K, u32 LANES>
 struct RSA {
   static constexpr u32 SIZE = BITS / 8, HALF = K * LANES / 2, EXPONENT_BITS = BITS / 2 + 2;
-  // Each step reads the whole table, so a wider window costs more than it saves.
-  static constexpr u32 WINDOW = K > 10 ? 3 : 4;
 
   using Whole = Spread<K, LANES>;
-  using Half = Spread<K, LANES / 2>;
+
+  // An odd count of rows keeps the pairs of a warp in different banks.
+  struct Spare {
+    u64 limbs[HALF + 1][2];
+  };
+  using Pair = Tile<2, Spare>;
 
   // plain takes a number out of Montgomery form. That leaves it below n, or for zero perhaps at n.
   INLINE static Whole plain(const PublicKey<HALF>& key, const Whole& x) {
@@ -41,72 +48,92 @@ struct RSA {
     return plain(key, multiply(ring, r, base));
   }
 
-  // entry reads the whole table, so that no address depends on the exponent.
-  INLINE static Half entry(const Half* table, const u64* exponent, u32 bit) {
+  // entry gives the limbs for a window of the exponent. Each is read from the whole table, so that no
+  // address depends on the exponent.
+  template <u32 WINDOW, class Half>
+  INLINE static auto entry(const Half* table, const u64* exponent, u32 bit) {
     const u32* words = reinterpret_cast<const u32*>(exponent) + bit / 32;
-    const u32 digit = funnel_right(words[0], words[1], bit % 32) % (1 << WINDOW);
-    Half r = {};
-    LOOP
-    for (u32 i = 0; i < 1 << WINDOW; i += 2) {
-      const Half a = table[i].kept(i == digit), b = table[i + 1].kept(i + 1 == digit);
+    return [table, digit = funnel_right(words[0], words[1], bit % 32) % (1 << WINDOW)](u32 j) {
+      u64 limb = 0;
       UNROLL
-      for (u32 j = 0; j < K; j++) r.v[j] |= a.v[j] | b.v[j];
-    }
-    return r;
+      for (u32 i = 0; i < 1 << WINDOW; i++) limb |= table[i].v[j] & mask_if(i == digit);
+      return limb;
+    };
   }
 
-  INLINE static Half power(const PrivateKey<HALF>& key, const u8* input) {
-    const auto& own = key.primes[Whole::rank() / (LANES / 2)];
-    const Ring<K, LANES / 2> ring(own.p, own.neg_inverse);
-    Half table[1 << WINDOW];
+  // Each step reads the whole table, so a wider window costs more than it saves.
+  template <u32 WINDOW, class R, class Half = typename R::Number>
+  INLINE static Half power(const R& ring, const Prime<HALF>& own, const u8* input) {
+    alignas(16) Half table[1 << WINDOW];
     table[0] = multiply(ring, Half::one(), Half::load(own.rr));
     table[1] = multiply(ring, Half::read(input, SIZE), Half::load(own.rr)).plus(multiply(ring, Half::read(input, SIZE, HALF), Half::load(own.rrr)));
     LOOP
     for (u32 i = 2; i < 1 << WINDOW; i++) table[i] = multiply(ring, table[i - 1], table[1]);
     constexpr u32 LAST = (EXPONENT_BITS - 1) / WINDOW;
-    Half r = entry(table, own.exponent, LAST * WINDOW);
-    // One product serves the squarings too, which halves the loop's code.
+    Half r = Half::of(entry<WINDOW>(table, own.exponent, LAST * WINDOW));
     LOOP
-    for (u32 step = LAST * (WINDOW + 1); step-- > 0;) {
-      Half by = r;
-      if (step % (WINDOW + 1) == 0) by = entry(table, own.exponent, step / (WINDOW + 1) * WINDOW);
-      r = ring.product(r, by);
-    }
+    for (u32 step = LAST * (WINDOW + 1); step-- > 0;)
+      r = ring.step(r, step % (WINDOW + 1), entry<WINDOW>(table, own.exponent, step / (WINDOW + 1) * WINDOW));
     return r;
-  }
-
-  INLINE static Whole decrypt(const PrivateKey<HALF>& key, const u8* input) {
-    const Half half = power(key, input);
-    Whole both;
-    memcpy(&both, &half, sizeof both);
-    const Ring<K, LANES> ring(key.pub.n, key.pub.neg_inverse);
-    const auto term = [&](u32 i) { return multiply(ring, both.kept(Whole::rank() / (LANES / 2) == i), Whole::load(key.primes[i].weight)); };
-    return plain(key.pub, term(0).plus(term(1)));
   }
 
   // A tile past the last item works on that one, only to take part in shuffles.
   INLINE static u32 item_of(const Segment& s, u32 tile) { return tile < s.items ? tile : s.items - 1; }
 
+  INLINE static const PrivateKey<HALF>& key_of(const Segment& s, u32 item) { return *reinterpret_cast<const PrivateKey<HALF>*>(s.key.at(item)); }
+
   INLINE static void apply_public(const Segment& s, u32 tile) {
     const u32 item = item_of(s, tile);
-    const auto& key = *reinterpret_cast<const PublicKey<HALF>*>(s.key.at(item));
-    encrypt(key, Whole::read(s.in[0].at(item), SIZE)).write(s.out[0].at(item), item == tile ? SIZE : 0);
+    encrypt(key_of(s, item).pub, Whole::read(s.in[0].at(item), SIZE)).write(s.out[0].at(item), item == tile ? SIZE : 0);
   }
 
-  // apply_private gives zeros for a result that is wrong, which could reveal a prime.
-  INLINE static void apply_private(const Segment& s, u32 tile) {
+  // finish joins the powers, which lie side by side. It gives zeros for a result that is wrong,
+  // which could reveal a prime.
+  INLINE static void finish(const Segment& s, u32 tile, const Whole& both) {
     const u32 item = item_of(s, tile);
-    const auto& key = *reinterpret_cast<const PrivateKey<HALF>*>(s.key.at(item));
-    const Whole result = decrypt(key, s.in[0].at(item));
+    const auto& key = key_of(s, item);
+    const Ring<K, LANES> ring(key.pub.n, key.pub.neg_inverse);
+    const auto term = [&](u32 i) { return multiply(ring, both.kept(Whole::rank() / (LANES / 2) == i), Whole::load(key.primes[i].weight)); };
+    const Whole result = plain(key.pub, term(0).plus(term(1)));
     const bool right = encrypt(key.pub, result).equals(Whole::read(s.in[0].at(item), SIZE));
     result.kept(right).write(s.out[0].at(item), item == tile ? SIZE : 0);
     if (item == tile && Whole::rank() == 0) *s.status.at(item) = right ? OK : KEY_UNUSABLE;
   }
+
+  INLINE static void apply_private(const Segment& s, u32 tile) {
+    const u32 item = item_of(s, tile);
+    const auto& own = key_of(s, item).primes[Whole::rank() / (LANES / 2)];
+    const auto half = power<(K > 10 ? 3 : 4)>(Ring<K, LANES / 2>(own.p, own.neg_inverse), own, s.in[0].at(item));
+    Whole both;
+    memcpy(&both, &half, sizeof both);
+    finish(s, tile, both);
+  }
+
+  // apply_in_bulk gives an item a pair of threads. Then LANES of them finish their items in turn.
+  INLINE static void apply_in_bulk(const Segment& s, const Pair& pair) {
+    const u32 item = item_of(s, pair.index), rank = Whole::rank();
+    const auto& own = key_of(s, item).primes[pair.rank];
+    const auto half = power<3>(LoneRing<HALF, 2>{own.p, own.neg_inverse, &pair.shared.limbs[0][pair.rank]}, own, s.in[0].at(item));
+    UNROLL
+    for (u32 j = 0; j < HALF; j++) pair.shared.limbs[j][pair.rank] = half.v[j];  // to free the registers
+    LOOP
+    for (u32 turn = 0; turn < LANES / 2; turn++) {
+      Whole both = {};
+      UNROLL
+      for (u32 j = 0; j < HALF; j++) {
+        const u64 limb = __shfl_sync(~0u, pair.shared.limbs[j][pair.rank], 2 * turn + rank / (LANES / 2), LANES);
+        if (j / K == rank % (LANES / 2)) both.v[j % K] = limb;
+      }
+      finish(s, pair.index - rank / 2 + turn, both);
+    }
+  }
 };
 
 #define RSA_KERNELS(bits, limbs, lanes)                                                                \
-  TILE_KERNEL(public_##bits, 2, Tile<lanes>) { RSA<bits, limbs, lanes>::apply_public(s, tile.index); } \
-  SECRET_TILE_KERNEL(private_##bits, 2, Tile<lanes>) { RSA<bits, limbs, lanes>::apply_private(s, tile.index); }
+  using RSA##bits = RSA<bits, limbs, lanes>;                                                           \
+  TILE_KERNEL(public_##bits, 2, Tile<lanes>) { RSA##bits::apply_public(s, tile.index); }               \
+  SECRET_TILE_KERNEL(private_##bits, 2, Tile<lanes>) { RSA##bits::apply_private(s, tile.index); }      \
+  SECRET_TILE_KERNEL(bulk_##bits, 2, RSA##bits::Pair) { RSA##bits::apply_in_bulk(s, tile); }
 
 RSA_KERNELS(2048, 10, 4)
 RSA_KERNELS(3072, 15, 4)

@@ -22,18 +22,30 @@ var program = gpu.Register(&gpu.Program{Name: "rsa"})
 
 func init() { program.SelfTest = selfTest }
 
-// kernels has the public and the private one for each size of modulus.
-var kernels = map[int][2]*gpu.Kernel{256: kernelsOf(2048), 384: kernelsOf(3072), 512: kernelsOf(4096)}
+// bulkFrom is the items from which a private job fills a card with a pair of threads for each.
+const bulkFrom = 8192
 
-func kernelsOf(bits int) [2]*gpu.Kernel {
+// A kernelSet serves one size of modulus.
+type kernelSet struct{ public, private, bulk *gpu.Kernel }
+
+var kernels = map[int]kernelSet{256: kernelsOf(2048), 384: kernelsOf(3072), 512: kernelsOf(4096)}
+
+func kernelsOf(bits int) kernelSet {
 	k := time.Duration(bits / 1024)
-	return [2]*gpu.Kernel{{
-		Program: program, Name: fmt.Sprint("public_", bits), WarpTiles: 8,
-		Cost: k * k * time.Microsecond, Latency: k * k * 50 * time.Microsecond, Grain: 4 * field.LaneCount,
-	}, {
-		Program: program, Name: fmt.Sprint("private_", bits), WarpTiles: 8, Secret: true,
-		Cost: k * k * k * 20 * time.Microsecond, Latency: k * k * 1100 * time.Microsecond, Grain: field.LaneCount / 2,
-	}}
+	private := func(name string, warpTiles int, latency time.Duration) *gpu.Kernel {
+		return &gpu.Kernel{
+			Program: program, Name: fmt.Sprint(name, bits), WarpTiles: warpTiles, Secret: true,
+			Cost: k * k * k * 20 * time.Microsecond, Latency: latency, Grain: field.LaneCount / 2,
+		}
+	}
+	return kernelSet{
+		public: &gpu.Kernel{
+			Program: program, Name: fmt.Sprint("public_", bits), WarpTiles: 8,
+			Cost: k * k * time.Microsecond, Latency: k * k * 50 * time.Microsecond, Grain: 4 * field.LaneCount,
+		},
+		private: private("private_", 8, k*k*1100*time.Microsecond),
+		bulk:    private("bulk_", 16, k*k*k*700*time.Microsecond),
+	}
 }
 
 // Run does a job on all cores, or by run on a card. The CPU repeats what fails its check there.
@@ -42,7 +54,7 @@ func (j *Job) Run(run gpu.Runner) error {
 		scheduler.Parallel(j.Items, field.LaneCount, j.onCPU)
 		return nil
 	}
-	if err := run(j.launch()); err != nil {
+	if err := run(j.launch(j.Items >= bulkFrom)); err != nil {
 		return err
 	}
 	for i, status := range j.Status {
@@ -53,11 +65,14 @@ func (j *Job) Run(run gpu.Runner) error {
 	return nil
 }
 
-func (j *Job) launch() *gpu.Job {
+func (j *Job) launch(bulk bool) *gpu.Job {
 	limbs, _, _ := layouts(len(j.Keys[0].N))
-	kernel, length := kernels[len(j.Keys[0].N)][0], limbs.publicLength()
-	if j.Private {
-		kernel, length = kernels[len(j.Keys[0].N)][1], limbs.privateLength()
+	set := kernels[len(j.Keys[0].N)]
+	kernel, length := set.private, limbs.privateLength()
+	if !j.Private {
+		kernel, length = set.public, limbs.publicLength()
+	} else if bulk {
+		kernel = set.bulk
 	}
 	key := func(k int) []byte { return unsafe.Slice((*byte)(unsafe.Pointer(&j.Keys[k].limbs[0])), 8*length) }
 	job := &gpu.Job{
@@ -92,11 +107,14 @@ func selfTest(run gpu.Runner) error {
 		In:  batch.Shared(new(big.Int).Exp(new(big.Int).SetBytes(message), e, n).FillBytes(make([]byte, 256))),
 		Out: batch.Blank(1, 256), Status: make([]batch.Status, 1),
 	}
-	if err := run(j.launch()); err != nil {
-		return err
-	}
-	if !bytes.Equal(j.Out.Data, message) {
-		return errors.New("its powers are wrong")
+	for _, bulk := range []bool{false, true} {
+		clear(j.Out.Data)
+		if err := run(j.launch(bulk)); err != nil {
+			return err
+		}
+		if !bytes.Equal(j.Out.Data, message) {
+			return errors.New("its powers are wrong")
+		}
 	}
 	return nil
 }

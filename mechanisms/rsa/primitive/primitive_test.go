@@ -131,9 +131,9 @@ func TestAgreesWithBig(t *testing.T) {
 	})
 }
 
-func scheduled(t *testing.T) func(*Job) {
+func scheduled(t *testing.T, bulk bool) func(*Job) {
 	return func(j *Job) {
-		if err := scheduler.Run(j.launch()); err != nil {
+		if err := scheduler.Run(j.launch(bulk)); err != nil {
 			t.Fatal(err)
 		}
 	}
@@ -142,23 +142,27 @@ func scheduled(t *testing.T) func(*Job) {
 func TestKernelsAgreeWithBig(t *testing.T) {
 	gputest.Use(t, "rsa")
 	eachSize(t, func(t *testing.T, keys []pair) {
-		check(t, keys[:4], 7, scheduled(t))
-		if gputest.OnCard() {
-			check(t, keys[:4], 5003, scheduled(t))
-			check(t, keys[1:2], 1001, scheduled(t))
+		for _, bulk := range []bool{false, true} {
+			check(t, keys[:4], 7, scheduled(t, bulk))
+			if gputest.OnCard() {
+				check(t, keys[:4], 5003, scheduled(t, bulk))
+				check(t, keys[1:2], 1001, scheduled(t, bulk))
+			}
 		}
 	}, 2048, 3072, 4096)
 }
 
 func TestOnlySizesChooseAddresses(t *testing.T) {
 	gputest.Trace(t, "rsa")
-	traces := map[uint64]bool{}
-	for _, k := range pairs[2048]()[2:4] {
-		j := &Job{Private: true, Items: 1, Keys: []*Key{k.key()}, In: batch.Shared(plus(k.n, -5).Bytes()), Out: batch.Blank(1, 256), Status: []byte{9}}
-		traces[gputest.Addresses(t, j.launch())] = true
-	}
-	if len(traces) != 1 {
-		t.Error("two keys gave two sequences of addresses")
+	for _, bulk := range []bool{false, true} {
+		traces := map[uint64]bool{}
+		for _, k := range pairs[2048]()[2:4] {
+			j := &Job{Private: true, Items: 1, Keys: []*Key{k.key()}, In: batch.Shared(plus(k.n, -5).Bytes()), Out: batch.Blank(1, 256), Status: []byte{9}}
+			traces[gputest.Addresses(t, j.launch(bulk))] = true
+		}
+		if len(traces) != 1 {
+			t.Error("two keys gave two sequences of addresses")
+		}
 	}
 }
 
@@ -200,13 +204,15 @@ func TestAFaultInOneHalfNeverLeaves(t *testing.T) {
 		k := pairs[2048]()[2].key()
 		l, _, _ := layouts(256)
 		l.prime(k.limbs, 1).exponent[3] ^= 1
-		refused(t, k, 1, func(j *Job) {
-			job := j.launch()
-			job.Expect = func(x *gpu.Sample) { x.Status[0] = batch.KeyUnusable }
-			if err := scheduler.Run(job); err != nil {
-				t.Fatal(err)
-			}
-		})
+		for _, bulk := range []bool{false, true} {
+			refused(t, k, 1, func(j *Job) {
+				job := j.launch(bulk)
+				job.Expect = func(x *gpu.Sample) { x.Status[0] = batch.KeyUnusable }
+				if err := scheduler.Run(job); err != nil {
+					t.Fatal(err)
+				}
+			})
+		}
 	})
 }
 
