@@ -102,8 +102,8 @@ func (p pkcs1) encode(_ *parsedKey, block, digest []byte) {
 	copy(block[info+copy(block[info:], p):], digest)
 }
 
-func (p pkcs1) matches(k *parsedKey, block, digest []byte) bool {
-	var room [maxBits / 8]byte
-	p.encode(k, room[:len(block)], digest)
-	return bytes.Equal(block, room[:len(block)])
+func (p pkcs1) matches(_ *parsedKey, block, digest []byte) bool {
+	info := len(block) - len(p) - len(digest)
+	return block[0] == 0 && block[1] == 1 && bytes.Equal(block[2:info-1], allOnes[:info-3]) && block[info-1] == 0 &&
+		bytes.HasPrefix(block[info:], p) && bytes.HasSuffix(block, digest)
 }

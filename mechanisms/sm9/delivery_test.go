@@ -7,6 +7,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/emmansun/gmsm/sm2"
 	gmsm "github.com/emmansun/gmsm/sm9"
 
 	"github.com/warphsm/warphsm/internal/batch"
@@ -74,12 +75,26 @@ func TestWhoOpensADelivery(t *testing.T) {
 	}
 }
 
-func TestTheManualsDelivery(t *testing.T) {
-	w, example := newWorld(t, 0, OnThisThread), map[string][]byte{}
-	page := must(os.ReadFile("../../docs/sm9.md"))
-	for _, line := range regexp.MustCompile(`(?m)^(\S+) +((?:[0-9a-f]{32,}\s+)+)`).FindAllSubmatch(page, -1) {
-		example[string(line[1])] = fromHex(strings.Join(strings.Fields(string(line[2])), ""))
+// manualsExample returns the named hex values under a heading.
+func manualsExample(heading string) map[string][]byte {
+	_, section, _ := strings.Cut(string(must(os.ReadFile("../../docs/sm9.md"))), "# "+heading)
+	section, _, _ = strings.Cut(section, "\n#")
+	example := map[string][]byte{}
+	for _, line := range regexp.MustCompile(`(?m)^(\S+) +((?:[0-9a-f]{32,}\s+)+)`).FindAllStringSubmatch(section, -1) {
+		example[line[1]] = fromHex(strings.Join(strings.Fields(line[2]), ""))
 	}
+	return example
+}
+
+func TestTheManualsDeliveryToAnSM2Key(t *testing.T) {
+	w, example := newWorld(t, 0, OnThisThread), manualsExample("For a device's SM2 key")
+	device := must(sm2.NewPrivateKey(example["d"]))
+	w.same("public", 0, example["public"], must(sm2.PublicKeyToECDH(&device.PublicKey)).Bytes())
+	w.same("key", 0, must(sm2.Decrypt(device, slices.Concat(example["04‖C1"], example["C3"], example["C2"]))), manualsExample("Under a transport key")["key"])
+}
+
+func TestTheManualsDelivery(t *testing.T) {
+	w, example := newWorld(t, 0, OnThisThread), manualsExample("Under a transport key")
 	identity, transport := []byte("Alice"), example["K"]
 	master := must(gmsm.UnmarshalSignMasterPrivateKeyASN1(append([]byte{2, 31}, fromHex("0130e78459d78545cb54c587e02cf480ce0b66340f319f348a1d5b1f2dc5f4")...)))
 	key, secret := must(master.GenerateUserKey(identity, SigningHID)).Bytes(), sm9test.DeviceSecret(transport, identity)
