@@ -6,10 +6,23 @@ import (
 	"testing"
 	"time"
 
+	"golang.org/x/sys/unix"
+
 	"github.com/warphsm/warphsm/client"
 )
 
 var softHSM = flag.String("softhsm", "/usr/lib/softhsm/libsofthsm2.so", "the `path` of SoftHSM's library")
+
+var cpuTime = flag.Bool("cpu-time", false, "race by the processor time of all this process's threads, which other programs disturb less")
+
+func raceClock() time.Duration {
+	clock, now := int32(unix.CLOCK_MONOTONIC), unix.Timespec{}
+	if *cpuTime {
+		clock = unix.CLOCK_PROCESS_CPUTIME_ID
+	}
+	_ = unix.ClockGettime(clock, &now) // both clocks exist
+	return time.Duration(now.Nano())
+}
 
 // Race times two functions that each work on as many items, and reports the median time of an item
 // on each side. The sides take short turns, so that a busy or throttled machine slows both alike.
@@ -18,14 +31,14 @@ func Race(b *testing.B, items int, ours, peer func()) {
 	var times [2][]float64
 	for b.Loop() {
 		for i := range 2 * fewestTurns {
-			run, start, calls := []func(){ours, peer}[i%2], time.Now(), 0
-			for time.Since(start) < turn {
-				for range 1 + calls/8 {
+			run, start, calls := []func(){ours, peer}[i%2], raceClock(), 0
+			for raceClock()-start < turn {
+				for range 1 + calls/2 {
 					run()
 					calls++
 				}
 			}
-			times[i%2] = append(times[i%2], float64(time.Since(start))/float64(calls*items))
+			times[i%2] = append(times[i%2], float64(raceClock()-start)/float64(calls*items))
 		}
 	}
 	b.ReportMetric(Median(times[0]), "ns/op")
