@@ -1,6 +1,10 @@
 package tokens
 
 import (
+	"encoding/binary"
+	"reflect"
+	"runtime"
+	"slices"
 	"strings"
 	"testing"
 
@@ -63,6 +67,9 @@ func TestEveryDerivationIsOneWay(t *testing.T) {
 		ck.ECDH1Derive: true, ck.ECDH1CofactorDerive: true, ck.HKDFDerive: true,
 		ck.SM2Exchange: true, ck.SM9Extract: true, ck.SM9KEM: true, ck.SM9Exchange: true,
 	}
+	for _, id := range byEncryption {
+		oneWay[id] = true
+	}
 	h := newHome(t)
 	s := h.Login()
 	all, err := s.GetMechanismList(s.Slot)
@@ -79,6 +86,34 @@ func TestEveryDerivationIsOneWay(t *testing.T) {
 		base, err := s.Client.FindKey(ck.ClassPrivateKey, label)
 		h.Check(err)
 		expect(t, ck.TemplateInconsistent, failure(s.Client.Derive(call, base, exposed...)))
+	}
+}
+
+var byEncryption = []ck.Mechanism{ck.AESECBEncryptData, ck.AESCBCEncryptData, ck.SM4ECBEncryptData, ck.SM4CBCEncryptData}
+
+// What these derive is a block under the base key. That says nothing of the key, but is as good as encrypting with it.
+func TestNoKeyThatGuardsOthersDerivesByEncryption(t *testing.T) {
+	u := newUser(t)
+	derives, wraps := ck.Derive.Bool(true), ck.Wrap.Bool(true)
+	sensitive, block := u.made(u.Create(secretKey(ck.KeySM4, value, ck.Extractable.Bool(true))...)), make([]byte, 16)
+	var pins runtime.Pinner
+	defer pins.Unpin()
+	pins.Pin(&block[0])
+	data, _ := binary.Append(nil, binary.NativeEndian, []uint64{uint64(reflect.ValueOf(block).Pointer()), 16})
+	for i, param := range [][]byte{data, slices.Concat(block, data), block, slices.Concat(block, block)} {
+		call, keyType, wrap := ck.Call{Mechanism: byEncryption[i], Param: param}, ck.KeyAES, ck.Call{Mechanism: ck.AESKeyWrapKWP}
+		if i >= 2 {
+			keyType, wrap = ck.KeySM4, wrapCall
+		}
+		plain, wrapper := u.made(u.Create(secretKey(keyType, value)...)), u.made(u.Create(secretKey(keyType, value, wraps)...))
+		for _, base := range []ck.Handle{plain, wrapper} {
+			expect(t, ck.KeyFunctionNotPermitted, failure(u.Derive(call, base, exposed...)))
+		}
+		expect(t, ck.AttributeReadOnly, u.Call("C_SetAttributeValue", wrapper, ck.Template{derives}))
+		expect(t, ck.AttributeReadOnly, u.Call("C_CopyObject", wrapper, ck.Template{derives}, new(ck.Handle)))
+		both := u.made(u.Create(secretKey(keyType, value, wraps, derives)...))
+		u.made(u.Derive(call, both, exposed...))
+		expect(t, ck.KeyNotWrappable, failure(u.Output("C_WrapKey", nil, wrap, both, sensitive)))
 	}
 }
 
