@@ -18,6 +18,6 @@ type MessageParams struct {
 	AAD                  []byte
 }
 
-func (p *MessageParams) fields() []any {
-	return []any{&p.IV, &p.FixedBits, &p.Generator, &p.Tag, &p.AAD}
+func (p *MessageParams) fields() fieldList {
+	return fieldList{&p.IV, &p.FixedBits, &p.Generator, &p.Tag, &p.AAD}
 }

@@ -5,9 +5,12 @@ import "encoding/binary"
 // Params is a mechanism parameter that PKCS#11 defines as a C structure. The library flattens it on
 // entry, so that nothing below the C boundary meets a pointer or a padding byte.
 type Params interface {
-	// fields returns pointers to the fields in order, each a *uint64, *bool or *[]byte.
-	fields() []any
+	fields() fieldList
 }
+
+// A fieldList has pointers to the fields in order, each a *uint64, *bool or *[]byte, and then nils. A slice
+// would be allocated in every call.
+type fieldList [7]any
 
 // GCMParams is CK_GCM_PARAMS, and the parameter of every other cipher with a tag.
 type GCMParams struct {
@@ -65,53 +68,65 @@ type EdDSAParams struct {
 	Context []byte
 }
 
-func (p *GCMParams) fields() []any   { return []any{&p.IV, &p.AAD, &p.TagBits} }
-func (p *CTRParams) fields() []any   { return []any{&p.CounterBits, &p.Block} }
-func (p *OAEPParams) fields() []any  { return []any{(*uint64)(&p.Hash), &p.MGF, &p.Source, &p.Label} }
-func (p *PSSParams) fields() []any   { return []any{(*uint64)(&p.Hash), &p.MGF, &p.SaltLen} }
-func (p *ECDHParams) fields() []any  { return []any{&p.KDF, &p.SharedData, &p.PublicData} }
-func (p *EdDSAParams) fields() []any { return []any{&p.Prehash, &p.Context} }
+func (p *GCMParams) fields() fieldList { return fieldList{&p.IV, &p.AAD, &p.TagBits} }
+func (p *CTRParams) fields() fieldList { return fieldList{&p.CounterBits, &p.Block} }
+func (p *OAEPParams) fields() fieldList {
+	return fieldList{(*uint64)(&p.Hash), &p.MGF, &p.Source, &p.Label}
+}
+func (p *PSSParams) fields() fieldList   { return fieldList{(*uint64)(&p.Hash), &p.MGF, &p.SaltLen} }
+func (p *ECDHParams) fields() fieldList  { return fieldList{&p.KDF, &p.SharedData, &p.PublicData} }
+func (p *EdDSAParams) fields() fieldList { return fieldList{&p.Prehash, &p.Context} }
 
-func (p *RSAAESParams) fields() []any      { return append([]any{&p.AESKeyBits}, p.OAEP.fields()...) }
-func (p *EncryptDataParams) fields() []any { return []any{&p.IV, &p.Data} }
-func (p *HKDFParams) fields() []any {
-	return []any{&p.Extract, &p.Expand, (*uint64)(&p.Hash), &p.SaltType, &p.Salt, (*uint64)(&p.SaltKey), &p.Info}
+func (p *RSAAESParams) fields() fieldList {
+	return fieldList{&p.AESKeyBits, (*uint64)(&p.OAEP.Hash), &p.OAEP.MGF, &p.OAEP.Source, &p.OAEP.Label}
+}
+func (p *EncryptDataParams) fields() fieldList { return fieldList{&p.IV, &p.Data} }
+func (p *HKDFParams) fields() fieldList {
+	return fieldList{&p.Extract, &p.Expand, (*uint64)(&p.Hash), &p.SaltType, &p.Salt, (*uint64)(&p.SaltKey), &p.Info}
 }
 
 // Flatten returns the flat form of p: its fields in order, a number or a truth value as 64
 // little-endian bits, and bytes behind such a length.
-func Flatten(p Params) []byte { return appendFields(nil, p.fields()...) }
+func Flatten(p Params) []byte {
+	fields, size := p.fields(), 0
+	for _, field := range fields {
+		if tail, ok := field.(*[]byte); ok {
+			size += len(*tail)
+		}
+	}
+	flat := make([]byte, 0, size+8*len(fields))
+	for _, field := range fields {
+		switch field := field.(type) {
+		case *uint64:
+			flat = binary.LittleEndian.AppendUint64(flat, *field)
+		case *[]byte:
+			flat = appendCounted(flat, *field)
+		case *bool:
+			if flat = binary.LittleEndian.AppendUint64(flat, 0); *field {
+				flat[len(flat)-8] = 1
+			}
+		}
+	}
+	return flat
+}
+
+func appendCounted(flat, value []byte) []byte {
+	return append(binary.LittleEndian.AppendUint64(flat, uint64(len(value))), value...)
+}
 
 // Parse fills p from its flat form. The bytes in p are views of flat.
 func Parse(flat []byte, p Params) error {
-	if rest, ok := readFields(flat, p.fields()...); !ok || len(rest) > 0 {
+	if rest, ok := readFields(flat, p.fields()); !ok || len(rest) > 0 {
 		return MechanismParamInvalid.Errorf("the parameter is not a %T", p)
 	}
 	return nil
 }
 
-func appendFields(flat []byte, fields ...any) []byte {
+func readFields(flat []byte, fields fieldList) (rest []byte, ok bool) {
 	for _, field := range fields {
-		var number uint64
-		var tail []byte
-		switch field := field.(type) {
-		case *uint64:
-			number = *field
-		case *[]byte:
-			number, tail = uint64(len(*field)), *field
-		case *bool:
-			if *field {
-				number = 1
-			}
-		}
-		flat = append(binary.LittleEndian.AppendUint64(flat, number), tail...)
-	}
-	return flat
-}
-
-func readFields(flat []byte, fields ...any) (rest []byte, ok bool) {
-	for _, field := range fields {
-		if len(flat) < 8 {
+		if field == nil {
+			break
+		} else if len(flat) < 8 {
 			return nil, false
 		}
 		number := binary.LittleEndian.Uint64(flat)

@@ -67,7 +67,7 @@ type HashSignParams struct {
 	Hash Mechanism
 }
 
-func (p *SignParams) fields() []any { return []any{&p.Hedge, &p.Context} }
-func (p *HashSignParams) fields() []any {
-	return append(p.SignParams.fields(), (*uint64)(&p.Hash))
+func (p *SignParams) fields() fieldList { return fieldList{&p.Hedge, &p.Context} }
+func (p *HashSignParams) fields() fieldList {
+	return fieldList{&p.Hedge, &p.Context, (*uint64)(&p.Hash)}
 }

@@ -32,7 +32,7 @@ func (a Attribute) Bool(value bool) Attr {
 
 // Ulong returns the attribute a with a CK_ULONG value, such as a class or a key type.
 func Ulong[T ~uint64 | ~int](a Attribute, value T) Attr {
-	return Attr{a, binary.LittleEndian.AppendUint64(nil, uint64(value))}
+	return Attr{a, binary.LittleEndian.AppendUint64(make([]byte, 0, 8), uint64(value))}
 }
 
 // IsTemplate reports whether a's value is itself a template, in the form that Flatten gives it.
@@ -118,14 +118,20 @@ func (t Template) Ulong(a Attribute) (value uint64, ok bool) {
 }
 
 // Flatten returns t as the value of an attribute: for each entry a type, then a value.
-func (t Template) Flatten() []byte {
-	size := 0
+func (t Template) Flatten() []byte { return t.FlattenTo(make([]byte, 0, t.FlatSize())) }
+
+// FlatSize returns the length of the flat form.
+func (t Template) FlatSize() (size int) {
 	for _, attr := range t {
 		size += 16 + len(attr.Value)
 	}
-	flat := make([]byte, 0, size) // growing would leave copies of a secret behind
+	return size
+}
+
+// FlattenTo appends the flat form. Give it room for all: growing would leave copies of a secret behind.
+func (t Template) FlattenTo(flat []byte) []byte {
 	for _, attr := range t {
-		flat = appendFields(flat, (*uint64)(&attr.Type), &attr.Value)
+		flat = appendCounted(binary.LittleEndian.AppendUint64(flat, uint64(attr.Type)), attr.Value)
 	}
 	return flat
 }

@@ -1,11 +1,6 @@
 package mechanisms
 
-import (
-	"slices"
-
-	"github.com/warphsm/warphsm/ck"
-	"github.com/warphsm/warphsm/internal/erase"
-)
+import "github.com/warphsm/warphsm/ck"
 
 // A KEM is a mechanism's part in C_EncapsulateKey and C_DecapsulateKey. Its functions fill the secret. The
 // key's type and class are checked before they are called, and so is the length of the ciphertext.
@@ -26,7 +21,7 @@ func (m *Mechanism) EncapsulateKey(public *Key, param, out []byte, key *ck.Templ
 	if len(out) < size {
 		return size, ck.BufferTooSmall
 	}
-	return size, m.share(key, func(secret []byte) error { return m.KEM.Encapsulate(public, param, out[:size], secret) })
+	return size, m.catalog.makeSecret(key, m.KEM.SecretSize, func(secret []byte) error { return m.KEM.Encapsulate(public, param, out[:size], secret) })
 }
 
 // DecapsulateKey makes the secret key that a ciphertext holds.
@@ -37,7 +32,7 @@ func (m *Mechanism) DecapsulateKey(private *Key, param, ciphertext []byte, key *
 	if size := m.KEM.Size(private); len(ciphertext) != size {
 		return ck.WrappedKeyLenRange.Errorf("the ciphertext has %d bytes, and must have %d", len(ciphertext), size)
 	}
-	return m.share(key, func(secret []byte) error { return m.KEM.Decapsulate(private, param, ciphertext, secret) })
+	return m.catalog.makeSecret(key, m.KEM.SecretSize, func(secret []byte) error { return m.KEM.Decapsulate(private, param, ciphertext, secret) })
 }
 
 func (m *Mechanism) checkKEM(use Use, half *Key, param []byte, key *ck.Template) error {
@@ -48,22 +43,4 @@ func (m *Mechanism) checkKEM(use Use, half *Key, param []byte, key *ck.Template)
 		return m.unsupported(use)
 	}
 	return m.check(use, half, param)
-}
-
-// share erases its own traces, and only around what reads the secret: erasing makes every allocation slow.
-func (m *Mechanism) share(key *ck.Template, fill func(secret []byte) error) error {
-	secret, err := Draft{key, m.catalog}.Secret(m.KEM.SecretSize)
-	if err != nil {
-		return err
-	}
-	if most := m.KEM.SecretSize; most > 0 && len(secret) > most {
-		return ck.TemplateInconsistent.Errorf("the shared secret has %d bytes, not %d", most, len(secret))
-	}
-	if err := erase.Error(func() error { return fill(secret) }); err != nil {
-		return err
-	}
-	if _, keyType := key.Kind(); slices.Contains(GenericSecrets, keyType) {
-		return m.catalog.CompleteKey(key)
-	}
-	return erase.Error(func() error { return m.catalog.CompleteKey(key) })
 }

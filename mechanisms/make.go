@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	"github.com/warphsm/warphsm/ck"
+	"github.com/warphsm/warphsm/internal/erase"
 )
 
 // The functions here make a key by adding its class, type and material to the caller's template.
@@ -25,10 +26,26 @@ func (m *Mechanism) GenerateKey(param []byte, key *ck.Template) error {
 	if err := m.prepareTemplates(param, []ck.Class{ck.ClassSecretKey}, key); err != nil {
 		return err
 	}
-	if err := m.Generate(Draft{key, m.catalog}); err != nil {
+	return m.catalog.makeSecret(key, 0, m.Generate)
+}
+
+// makeSecret has fill write a secret key's value. It erases its own traces, and only around what reads the
+// value: erasing makes every allocation slow.
+func (c *Catalog) makeSecret(key *ck.Template, most int, fill func(value []byte) error) error {
+	value, err := Draft{key, c}.Secret(most)
+	if err != nil {
 		return err
 	}
-	return m.catalog.CompleteKey(key)
+	if most > 0 && len(value) > most {
+		return ck.TemplateInconsistent.Errorf("the shared secret has %d bytes, not %d", most, len(value))
+	}
+	if err := erase.Error(func() error { return fill(value) }); err != nil {
+		return err
+	}
+	if _, keyType := key.Kind(); slices.Contains(GenericSecrets, keyType) {
+		return c.CompleteKey(key)
+	}
+	return erase.Error(func() error { return c.CompleteKey(key) })
 }
 
 // GenerateKeyPair makes both halves of a key pair.

@@ -38,9 +38,9 @@ type Mechanism struct {
 	// UnwrapInto, if set, replaces Unwrap for a mechanism that must see the key which it makes.
 	UnwrapInto func(unwrapping *Key, wrapped []byte, kind *KeyType, key *ck.Template) error
 
-	// Generate, GeneratePair and Derive put a new key's material into its template. Callers use
+	// Generate fills a new key's value; GeneratePair and Derive put its material into its template. Callers use
 	// GenerateKey, GenerateKeyPair and DeriveKey, which make the checks common to all.
-	Generate     func(key Draft) error
+	Generate     func(value []byte) error
 	GeneratePair func(public, private *ck.Template) error
 	Derive       func(base *Key, param []byte, key Draft) error
 	// Completes says that the halves of a pair, or a derived private key, need no KeyType.Complete.

@@ -18,6 +18,9 @@ type Gatherer struct {
 	tooLong ck.Error
 }
 
+// Limit sets the most bytes of input.
+func (g *Gatherer) Limit(limit int) { g.limit = limit }
+
 // Admit refuses input that would pass the limit.
 func (g *Gatherer) Admit(in []byte) error {
 	if len(in) > g.limit-len(g.Parts) {

@@ -47,12 +47,8 @@ func SecretKeyType(keyType ck.KeyType, least, most, step int) *KeyType {
 
 // SecretKeyGen describes the mechanism that draws a secret key.
 func SecretKeyGen(id ck.Mechanism, keyType ck.KeyType) *Mechanism {
-	return &Mechanism{ID: id, Keys: []ck.KeyType{keyType}, Generate: func(key Draft) error {
-		value, err := key.Secret(0)
-		if err != nil {
-			return err
-		}
-		_, err = rand.Read(value)
+	return &Mechanism{ID: id, Keys: []ck.KeyType{keyType}, Generate: func(value []byte) error {
+		_, err := rand.Read(value)
 		return err
 	}}
 }

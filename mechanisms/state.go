@@ -14,9 +14,11 @@ func (d *Digesting) MarshalBinary() ([]byte, error) {
 	return nil, ck.StateUnsaveable.Errorf("%v cannot save its state", d.function.ID)
 }
 
+var errOtherState = ck.SavedStateInvalid.Errorf("the state is not one of this hash")
+
 // UnmarshalBinary goes on from what MarshalBinary gave.
 func (d *Digesting) UnmarshalBinary(saved []byte) (err error) {
-	err = ck.SavedStateInvalid.Errorf("the state is not one of %v", d.function.ID)
+	err = errOtherState
 	state, ok := d.state.(encoding.BinaryUnmarshaler)
 	if !ok || state.UnmarshalBinary(saved) != nil {
 		return err

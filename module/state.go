@@ -36,7 +36,8 @@ func (s *Session) SaveOperation() ([]byte, error) {
 	if err != nil {
 		return nil, err
 	}
-	state := append(binary.LittleEndian.AppendUint64(nil, uint64(op.mechanism)), 0)
+	state := make([]byte, stateHead, stateHead+len(inner))
+	binary.LittleEndian.PutUint64(state, uint64(op.mechanism))
 	if op.inParts {
 		state[stateHead-1] = 1
 	}

@@ -95,7 +95,7 @@ func (v *View) GenerateKey(s Session, call ck.Call, template ck.Template) (ck.Ha
 		if err != nil {
 			return 0, err
 		}
-		if err := erase.Error(func() error { return m.GenerateKey(call.Param, &d.Template) }); err != nil {
+		if err := m.GenerateKey(call.Param, &d.Template); err != nil {
 			return 0, err
 		}
 		return a.createOne(s, origin{action: "generate", mechanism: m.ID, generated: true}, d)

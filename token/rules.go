@@ -2,6 +2,7 @@ package token
 
 import (
 	"slices"
+	"sync"
 
 	"github.com/warphsm/warphsm/ck"
 	"github.com/warphsm/warphsm/mechanisms/catalog"
@@ -179,13 +180,32 @@ func rulesFor(attrs ck.Template) (ruleSet, error) {
 		if err != nil {
 			return nil, err
 		}
-		own, err := catalog.All.KeyAttributes(ck.Class(class), ck.KeyType(keyType))
-		for _, attribute := range own {
-			rules = append(rules, rule{attribute, octets, material})
-		}
-		return rules, err
+		return rulesOfKey(keyKind{ck.Class(class), ck.KeyType(keyType)})
 	}
 	return rules, nil
+}
+
+type keyKind struct {
+	class   ck.Class
+	keyType ck.KeyType
+}
+
+// rulesByKind keeps the ruleSet of each keyKind that exists and has been asked for.
+var rulesByKind sync.Map
+
+func rulesOfKey(kind keyKind) (ruleSet, error) {
+	if known, ok := rulesByKind.Load(kind); ok {
+		return known.(ruleSet), nil
+	}
+	own, err := catalog.All.KeyAttributes(kind.class, kind.keyType)
+	rules := ruleSet(slices.Clip(classRules[kind.class]))
+	for _, attribute := range own {
+		rules = append(rules, rule{attribute, octets, material})
+	}
+	if err == nil {
+		rulesByKind.Store(kind, rules)
+	}
+	return rules, err
 }
 
 func numberIn(attrs ck.Template, attribute ck.Attribute) (uint64, error) {

@@ -99,8 +99,8 @@ func (a access) seal(handle ck.Handle, attrs ck.Template) (*keystore.Record, err
 		return nil, err
 	}
 	defer key.Release()
-	var flat []byte
-	erase.After(func() { flat = hidden.Flatten() })
+	flat := make([]byte, hidden.FlatSize())
 	defer clear(flat)
+	erase.After(func() { hidden.FlattenTo(flat[:0]) })
 	return record, key.Seal(record, flat)
 }

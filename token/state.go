@@ -20,13 +20,15 @@ func (op *operation) Save() ([]byte, error) {
 	return nil, ck.StateUnsaveable.Errorf("only a digest that has had no key can be saved")
 }
 
+var errNoDigest = ck.SavedStateInvalid.Errorf("only a digest can be restored")
+
 func (op *operation) Restore(state []byte) error {
 	op.mu.Lock()
 	defer op.mu.Unlock()
 	if op.running == nil {
 		return ck.OperationNotInitialized
 	}
-	err := ck.SavedStateInvalid.Errorf("only a digest can be restored")
+	err := errNoDigest
 	if digest, ok := op.running.(encoding.BinaryUnmarshaler); ok && op.use == mechanisms.Digest {
 		op.restored, err = true, digest.UnmarshalBinary(state)
 	}

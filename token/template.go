@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"crypto/rand"
 	"slices"
+	"sync"
 
 	"github.com/warphsm/warphsm/ck"
 	"github.com/warphsm/warphsm/internal/erase"
@@ -17,22 +18,26 @@ const (
 	maxObjectSize = 8 << 20
 )
 
-// filledIn is about how many attributes the token adds to a key.
-const filledIn = 32
-
 // A draft is a private copy of a caller's template, on its way to becoming an object.
 type draft struct {
 	ck.Template
 	copied []byte
+	room   *[ck.UsualAttributes]ck.Attr
 }
 
-// newDraft copies a template without its repeats. Wipe it.
+var idleRooms = sync.Pool{New: func() any { return new([ck.UsualAttributes]ck.Attr) }}
+
+// newDraft copies a template without its repeats. Wipe it, once.
 func newDraft(template ck.Template) (*draft, error) {
 	size, err := measure(template)
 	if err != nil {
 		return nil, err
 	}
-	d := &draft{make(ck.Template, 0, len(template)+filledIn), make([]byte, 0, size)}
+	room := idleRooms.Get().(*[ck.UsualAttributes]ck.Attr)
+	d := &draft{room[:0], make([]byte, 0, size), room}
+	if len(template) == 0 {
+		return d, nil
+	}
 	if err := erase.Error(func() error { return d.copy(template) }); err != nil {
 		d.wipe()
 		return nil, err
@@ -66,6 +71,9 @@ func measure(template ck.Template) (size int, err error) {
 func (d *draft) wipe() {
 	catalog.All.Wipe(d.Template)
 	clear(d.copied)
+	clear(d.room[:])
+	idleRooms.Put(d.room)
+	*d = draft{}
 }
 
 // insist sets attributes, and refuses a template that says otherwise.
@@ -146,12 +154,15 @@ func newUniqueID() ck.Attr { return ck.UniqueID.Text(rand.Text()) }
 
 func (d *draft) fillDefaults(rules ruleSet) error {
 	for _, r := range rules {
+		if r.has(implied) || !r.has(required) && r.shape != boolean && r.shape != number {
+			continue
+		}
 		switch _, given := d.Get(r.attribute); {
-		case given, r.has(implied):
+		case given:
 		case r.has(required):
 			return ck.TemplateIncomplete.Errorf("the template lacks %v", r.attribute)
 		case r.shape == boolean:
-			d.Set(r.attribute.Bool(r.has(defaultTrue)))
+			d.Template = append(d.Template, r.attribute.Bool(r.has(defaultTrue)))
 		case r.shape == number:
 			d.Set(ck.Ulong(r.attribute, 0))
 		}

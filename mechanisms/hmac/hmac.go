@@ -82,7 +82,7 @@ func hmacMechanism(id ck.Mechanism, h *mechanisms.Hash, param func([]byte) error
 		if a == nil || a.function != h {
 			erase.After(func() { a = &authenticating{function: h, state: hmac.New(h.New, key.Value), idle: idle} })
 		}
-		a.State, a.Length = a.state, size
+		a.State, a.Length, a.isReset = a.state, size, false
 		return a, nil
 	}
 	m := &mechanisms.Mechanism{ID: id, Keys: mechanisms.GenericSecrets, Param: param, Sign: start, Verify: start}
@@ -98,6 +98,7 @@ type authenticating struct {
 	function *mechanisms.Hash
 	state    hash.Hash
 	idle     *idleMAC
+	isReset  bool
 }
 
 // An idleMAC is the Parsed form of an HMAC key: its last operation, which has hashed both pads.
@@ -108,8 +109,19 @@ func prepareHMAC(key *mechanisms.Key) error {
 	return nil
 }
 
+// Final resets the state within a step, whose traces are erased anyway.
+func (a *authenticating) Final(out, in []byte) (int, error) {
+	n, err := a.Tagging.Final(out, in)
+	if a.isReset = err == nil; a.isReset {
+		a.state.Reset()
+	}
+	return n, err
+}
+
 func (a *authenticating) End() {
-	erase.After(a.state.Reset)
+	if !a.isReset {
+		erase.After(a.state.Reset)
+	}
 	clear(a.Result[:])
 	a.idle.Store(a)
 }
