@@ -2,10 +2,15 @@ package catalog_test
 
 import (
 	"bytes"
+	"crypto/ecdsa"
+	"crypto/elliptic"
+	"crypto/rand"
 	"crypto/rsa"
 	"runtime"
 	"sync"
 	"testing"
+
+	"github.com/emmansun/gmsm/sm2"
 
 	"github.com/warphsm/warphsm/ck"
 	"github.com/warphsm/warphsm/mechanisms"
@@ -48,6 +53,44 @@ func TestJoinedRSACallsKeepTheirOwnResults(t *testing.T) {
 		if err != nil || rsa.VerifyPKCS1v15(&r.peer(i/2).PublicKey, 0, message, signature) != nil {
 			t.Errorf("caller %d got %x and %v", i, signature, err)
 		}
+	})
+}
+
+func TestJoinedCallsOnCurvesKeepTheirOwnResults(t *testing.T) {
+	peerOf := func(curve elliptic.Curve, keys pair) *ecdsa.PublicKey {
+		return must(ecdsa.ParseUncompressedPublicKey(curve, barePoint(keys.public)))
+	}
+	t.Run("signing", func(t *testing.T) {
+		pairs := []pair{generated(ck.ECKeyPairGen, p384), generated(ck.ECKeyPairGen, p384)}
+		inCrowd(t, func(i int) {
+			digest := noise(48 - i%7/6)
+			signature := must(mech(ck.ECDSA).Run(mechanisms.Sign, pairs[i%2].private, nil, digest))
+			if !ecdsa.VerifyASN1(peerOf(elliptic.P384(), pairs[i%2]), digest, rawToDER(signature)) {
+				t.Errorf("caller %d got %x", i, signature)
+			}
+		})
+	})
+	t.Run("verifying under new keys", func(t *testing.T) {
+		inCrowd(t, func(i int) {
+			keys, digest := generated(ck.ECKeyPairGen, p256), noise(32)
+			signature := must(mech(ck.ECDSA).Run(mechanisms.Sign, keys.private, nil, digest))
+			signature[9] ^= byte(i % 3)
+			if err := verify(ck.ECDSA, keys.public, nil, digest, signature); (err == nil) != ecdsa.VerifyASN1(peerOf(elliptic.P256(), keys), digest, rawToDER(signature)) {
+				t.Errorf("caller %d got %v", i, err)
+			}
+		})
+	})
+	t.Run("decrypting", func(t *testing.T) {
+		pairs := []pair{generated(ck.SM2KeyPairGen), generated(ck.SM2KeyPairGen)}
+		inCrowd(t, func(i int) {
+			message := noise(1 + i)
+			ciphertext := must(sm2.Encrypt(rand.Reader, must(sm2.NewPublicKey(barePoint(pairs[i%2].public))), message, nil))
+			if i%5 == 0 {
+				_, err := mech(ck.SM2Encrypt).Run(mechanisms.Decrypt, pairs[1-i%2].private, nil, ciphertext)
+				wantCode(t, "another's ciphertext", err, ck.EncryptedDataInvalid)
+			}
+			wantBytes(t, "the message", must(mech(ck.SM2Encrypt).Run(mechanisms.Decrypt, pairs[i%2].private, nil, ciphertext)), message)
+		})
 	})
 }
 

@@ -10,6 +10,7 @@ import (
 
 	"github.com/warphsm/warphsm/ck"
 	"github.com/warphsm/warphsm/internal/der"
+	"github.com/warphsm/warphsm/mechanisms"
 	"github.com/warphsm/warphsm/mechanisms/ecbatch"
 	"github.com/warphsm/warphsm/mechanisms/weierstrass"
 )
@@ -25,8 +26,10 @@ type Curve struct {
 	// Own is nil on a curve that has its numbers and portable arithmetic instead.
 	Own        *ecbatch.Curve
 	firstBatch uint32
-	numbers    *weierstrass.Numbers
-	portable   func() weierstrass.Curve
+	// digests has the batches that single calls join.
+	digests  *mechanisms.Twin
+	numbers  *weierstrass.Numbers
+	portable func() weierstrass.Curve
 	// These come before x‖y in CKA_EC_POINT and in CKA_PUBLIC_KEY_INFO.
 	pointPrefix, infoPrefix []byte
 }

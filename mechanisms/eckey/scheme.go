@@ -3,6 +3,8 @@ package eckey
 import (
 	"github.com/warphsm/warphsm/ck"
 	"github.com/warphsm/warphsm/mechanisms"
+	"github.com/warphsm/warphsm/mechanisms/ec"
+	"github.com/warphsm/warphsm/scheduler"
 )
 
 // Raw signs as r‖s, by the scheme that belongs to the key's curve.
@@ -17,11 +19,17 @@ func (Raw) Sign(key *mechanisms.Key, out, digest []byte) (int, error) {
 		return 0, errEmptyDigest
 	}
 	k := Of(key)
-	if k.Curve.Own != nil {
-		k.Curve.Own.Quick(out, key.Scratch, digest)
-	} else {
+	if k.Curve.Own == nil {
 		k.Curve.portable().Sign(out, key.Value, digest)
+		return len(out), nil
 	}
+	if k.Curve.Size > ec.ScalarSize { // a shorter curve signs sooner than a thread is woken
+		defer scheduler.Leave()
+		if scheduler.Enter() && len(digest) == k.Curve.Size && k.Curve.digests.Make.Join(key, out, digest) {
+			return len(out), nil
+		}
+	}
+	k.Curve.Own.Quick(out, key.Scratch, digest)
 	return len(out), nil
 }
 
@@ -33,10 +41,17 @@ func (Raw) Verify(key *mechanisms.Key, digest, signature []byte) error {
 	if err := mechanisms.CheckSignatureSize(signature, 2*k.Curve.Size); err != nil {
 		return err
 	}
-	if k.Curve.Own != nil {
-		return mechanisms.Verdict(k.Curve.Own.Curve.Verify(k.Public, digest, signature))
+	own := k.Curve.Own
+	if own == nil {
+		return mechanisms.Verdict(k.Curve.portable().Verify(k.Public, digest, signature))
 	}
-	return mechanisms.Verdict(k.Curve.portable().Verify(k.Public, digest, signature))
+	if !own.HasTable(k.Public, 0) { // one that has is quicker alone
+		defer scheduler.Leave()
+		if scheduler.Enter() && len(digest) == k.Curve.Size && !own.HasTable(k.Public, 1) && k.Curve.digests.Check.Join(key, nil, digest, signature) {
+			return nil
+		}
+	}
+	return mechanisms.Verdict(own.Curve.Verify(k.Public, digest, signature))
 }
 
 // Agree returns the x of d times the peer's point.
