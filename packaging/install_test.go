@@ -68,10 +68,11 @@ func TestDeb(t *testing.T) {
 		t.Errorf("the package depends on %s", depends)
 	}
 	h.Run("dpkg-deb", "--extract", deb, root)
-	if module := h.Run("cat", root+"/usr/share/p11-kit/modules/warphsm.module"); module != "module: /usr/lib/libwarphsm.so\n" {
+	if module := h.Run("cat", root+"/usr/share/p11-kit/modules/warphsm.module"); module != "module: /usr/lib/libwarphsm-lazy.so\n" {
 		t.Errorf("p11-kit is told %q", module)
 	}
-	h.Run("sh", "-c", `ls -L "$0"/usr/lib/*/ossl-modules/warphsm.so "$0"/usr/share/java/warphsm.jar "$0"/lib/systemd/system/warphsm.service`, root)
+	h.Run("sh", "-c", `ls -L "$0"/usr/lib/*/ossl-modules/warphsm.so "$0"/usr/share/java/warphsm.jar "$0"/lib/systemd/system/warphsm.service \
+		"$0"/usr/lib/libwarphsm-client.so "$0"/usr/lib/libwarphsm-sdf.so "$0"/usr/include/warphsm-sdf.h`, root)
 	runMainJob(h, root+"/usr", root+"/usr/lib/ossl-modules")
 }
 
@@ -100,7 +101,7 @@ func TestUninstallLeavesOnlyOthersFiles(t *testing.T) {
 	t.Parallel()
 	h := harness.Empty(t)
 	runMake(h, "install", "PREFIX=/opt/a&b", "DESTDIR="+h.Work)
-	if module := string(h.Read("opt/a&b/share/p11-kit/modules/warphsm.module")); module != "module: /opt/a&b/lib/libwarphsm.so\n" {
+	if module := string(h.Read("opt/a&b/share/p11-kit/modules/warphsm.module")); module != "module: /opt/a&b/lib/libwarphsm-lazy.so\n" {
 		t.Errorf("p11-kit is told %q", module)
 	}
 	// A home of XDG_DATA_HOME lies here when the prefix is ~/.local.

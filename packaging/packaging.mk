@@ -2,6 +2,13 @@ PREFIX ?= /usr/local
 # Packages have machine code for all of these cards, and not only for this machine's.
 PACKAGE_ARCHS = 75 80 86 89 90 100 120
 
+ALL += build/libwarphsm-lazy.so
+TEST_NEEDS += build/libwarphsm-lazy.so
+
+build/libwarphsm-lazy.so: packaging/lazy/lazy.c $(wildcard cshim/*.h) cshim/calls/cryptoki.h include/warphsm.h
+	@mkdir -p $(@D)
+	$(CC) $(LIGHT_FLAGS) -Wl,-z,defs,-rpath,'$$ORIGIN' -o $@ $< -ldl
+
 .PHONY: installable install uninstall deb tarball release no-openssl-provider no-java-provider
 
 # A provider whose compiler or headers are missing is left out, as the GPU worker is.

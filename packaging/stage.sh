@@ -5,6 +5,6 @@ stage=$(mktemp --directory)
 trap 'rm -rf "$stage"' EXIT
 chmod 755 "$stage"
 "$(dirname "$0")/install" "$1" "$stage" | sed '$d' >&2
-strip "$stage$1/bin/warphsm" "$stage$1/lib/libwarphsm.so"
+strip "$stage$1/bin/warphsm" "$stage$1"/lib/libwarphsm*.so
 version=$("$stage$1/bin/warphsm" --version)
 version=${version##* }
