@@ -12,6 +12,7 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"sync"
 	"sync/atomic"
 	"syscall"
 	"testing"
@@ -186,20 +187,55 @@ func TestChangingSharedMemoryDuringACallGivesOnlyAnotherCall(t *testing.T) {
 	message[0] = 1
 	honest[sign()] = 0
 
-	var stop atomic.Bool
-	stopped := make(chan struct{})
-	go func() {
-		for !stop.Load() {
-			message[0] ^= 1
-		}
-		close(stopped)
-	}()
+	stop := keepFlipping(message[:1])
 	for range 100 {
 		honest[sign()]++
 	}
-	stop.Store(true)
-	if <-stopped; len(honest) != 2 {
+	if stop(); len(honest) != 2 {
 		t.Errorf("two messages have %d signatures", len(honest))
+	}
+}
+
+// keepFlipping changes a bit of every 32 bytes, over and over.
+func keepFlipping(memory []byte) (stop func()) {
+	var stopping atomic.Bool
+	var flipper sync.WaitGroup
+	flipper.Go(func() {
+		for !stopping.Load() {
+			for i := 0; i < len(memory); i += 32 {
+				memory[i] ^= 1
+			}
+		}
+	})
+	return func() {
+		stopping.Store(true)
+		flipper.Wait()
+	}
+}
+
+// The CPU does a sample of each launch again, and a card whose result differs is retired for all tenants.
+func TestChangingSharedMemoryDuringABatchRetiresNoCard(t *testing.T) {
+	if *harness.Remote {
+		t.Skip("the test starts its own server")
+	}
+	s := serve(backendHome(t, "gpu"), "")
+	session := s.Client()
+	_, key, err := session.GenerateKeyPair(ck.SM2KeyPairGen, nil, nil)
+	s.Check(err)
+	const items, rounds, stride = 64, 12, 1 << 10 // a smaller column would be copied by the client
+	memory, err := session.Library.Alloc(2 * items * stride)
+	s.Check(err)
+	defer keepFlipping(memory)()
+	for range rounds {
+		s.Check(session.Run(&client.Batch{
+			Operation: "sm2-sign", Items: items, Keys: []ck.Handle{key},
+			In:  []client.Column{{Data: memory[:items*stride], Width: 32, Stride: stride}},
+			Out: []client.Column{client.Fixed(memory[items*stride:], 64)},
+		}))
+	}
+	counters, err := session.Library.Counters()
+	if s.Check(err); counters["gpu_faults"] != 0 || counters["gpu_items"] < items*rounds {
+		t.Errorf("the server counts %v", counters)
 	}
 }
 

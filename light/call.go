@@ -70,6 +70,10 @@ func (c *Client) call(w *window, f *function, began time.Duration) (err error) {
 		return m.explain(c.resume(caller, a))
 	case "Submit":
 		return c.submit(caller, m, a)
+	case "GetCounters":
+		if err = c.host.MayWatch(); err == nil {
+			err = f.run(caller, a)
+		}
 	case "C_OpenSession":
 		err = c.openSession(caller, m, a)
 	default:
@@ -95,10 +99,14 @@ func (c *Client) openSession(caller calls.Caller, m *memory, a calls.Arguments) 
 	return err
 }
 
+// MaxSession bounds the handles that a journal can claim. No handle may come twice: the end of one session
+// would free the memory of the other's batches.
+const MaxSession = 1 << 62
+
 // resume keeps new session handles apart from old ones, and gives a client that has lost a server its state.
 func (c *Client) resume(caller calls.Caller, a calls.Arguments) error {
 	address, size, last, locked := a[0], a[1], a[2], a[3] != 0
-	if size > C.JOURNAL_SIZE || c.module.Load() != nil {
+	if size > C.JOURNAL_SIZE || c.begun.Load() {
 		return ck.ArgumentsBad.Errorf("the journal is too long, or the client has begun already")
 	}
 	c.Journal.keepsPINs.Store(locked)
@@ -116,8 +124,8 @@ func (c *Client) resume(caller calls.Caller, a calls.Arguments) error {
 			return err
 		}
 	}
-	c.lastSession.Store(last)
-	c.Journal.setLastSession(last)
+	c.lastSession.Store(max(min(last, MaxSession), c.lastSession.Load()))
+	c.Journal.setLastSession(c.lastSession.Load())
 	return nil
 }
 

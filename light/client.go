@@ -32,6 +32,8 @@ type Host interface {
 	// Opened follows C_OpenSession, and can refuse the session.
 	Opened(slot uint64, flags ck.Flags, session uint64) error
 
+	// MayWatch checks that the client may read the counters, which are those of all tenants.
+	MayWatch() error
 	// Admit can refuse a call. Done follows each call that it has not.
 	Admit() error
 	Done(batch bool, took time.Duration, err error)
@@ -57,6 +59,8 @@ type Client struct {
 	lastSession atomic.Uint64
 	buffers     buffers
 
+	// begun is set once a call has ended. Until then there is one window, so a journal is resumed in peace.
+	begun atomic.Bool
 	// running counts the calls. Each is added under mu, unless the client has ended.
 	running sync.WaitGroup
 	// draining leaves new operations to the next server.

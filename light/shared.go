@@ -6,6 +6,7 @@ import "C"
 import (
 	"fmt"
 	"runtime"
+	"sync/atomic"
 
 	"golang.org/x/sys/unix"
 
@@ -28,8 +29,23 @@ func sharedFile(size int) (file int, err error) {
 	return file, nil
 }
 
+// Linux allows a process 65,530 mappings, and Go's runtime ends one that has no more. The collector does
+// not know what they cost, so it is called before the dead ones are many.
+const (
+	maxMappings  = 32 << 10
+	collectEvery = 2 << 10
+)
+
+var mappings struct{ made, live atomic.Int64 }
+
 // mapShared returns such a file with its mapping, which lasts as long as its owner.
 func mapShared[T any](owner *T, size int) (mapped []byte, file int, err error) {
+	if mappings.made.Add(1)%collectEvery == 0 {
+		runtime.GC()
+	}
+	if mappings.live.Load() >= maxMappings {
+		return nil, 0, fmt.Errorf("the server shares %d pieces of memory already", maxMappings)
+	}
 	if file, err = sharedFile(size); err != nil {
 		return nil, 0, err
 	}
@@ -37,8 +53,14 @@ func mapShared[T any](owner *T, size int) (mapped []byte, file int, err error) {
 		unix.Close(file)
 		return nil, 0, fmt.Errorf("cannot map shared memory: %w", err)
 	}
-	runtime.AddCleanup(owner, func(mapped []byte) { _ = unix.Munmap(mapped) }, mapped)
+	mappings.live.Add(1)
+	runtime.AddCleanup(owner, unmap, mapped)
 	return mapped, file, nil
+}
+
+func unmap(mapped []byte) {
+	_ = unix.Munmap(mapped)
+	mappings.live.Add(-1)
 }
 
 // An allocation is memory from the client's Alloc. The server copies to and from it on many cores.

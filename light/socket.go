@@ -120,7 +120,12 @@ func (c *Client) addWindow() (number uint32, file int, err error) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	var w *window
-	if err = errEnded; !c.hasEnded() {
+	switch {
+	case c.hasEnded():
+		err = errEnded
+	case len(c.windows) > 0 && !c.begun.Load():
+		err = errors.New("the first call has not ended")
+	default:
 		w, file, err = newWindow(c)
 	}
 	if err != nil {

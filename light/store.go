@@ -33,7 +33,7 @@ func (m *memory) deliver(err error, evenAfterError bool) error {
 		r := &m.regions[i]
 		if r.before != nil && !r.is(C.OUTPUT) && !bytes.Equal(r.data, r.before) {
 			s.abandon()
-			return ck.GeneralError.Errorf("internal error: a handler wrote to an input, which the light client does not carry back")
+			return ck.ArgumentsBad.Errorf("%w: the call writes to memory that was offered as an input", ErrMalformed)
 		}
 		result := m.result(r, err, evenAfterError)
 		if r.is(C.SHARED) && !m.client.copyShared(&r.offered, result, true) || !r.is(C.SHARED) && !s.store(i, result) {

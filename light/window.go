@@ -141,6 +141,9 @@ func (w *window) serve() bool {
 	if c.hasEnded() {
 		return false
 	}
+	if !c.begun.Load() {
+		c.begun.Store(true)
+	}
 	ended := now()
 	w.answeredAt.Store(int64(ended))
 	w.finish(f, err, ended-began)

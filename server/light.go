@@ -199,6 +199,14 @@ func (c *lightClient) Open(lastSession *atomic.Uint64) (*module.Module, error) {
 	return module.New(func() (token.Provider, error) { return &lightProvider{client: c}, nil }, profiles, lastSession)
 }
 
+// MayWatch implements light.Host.
+func (c *lightClient) MayWatch() error {
+	if c.tenant.name != DefaultTenant {
+		return ck.FunctionRejected.Errorf("the counters are those of the whole server, so only tenant %s may read them", DefaultTenant)
+	}
+	return nil
+}
+
 // Admit implements light.Host.
 func (c *lightClient) Admit() error { return c.tenant.enqueue() }
 

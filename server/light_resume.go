@@ -37,7 +37,10 @@ func (c *lightClient) Opened(slot uint64, flags ck.Flags, session uint64) error 
 func (c *lightClient) Resume(m *module.Module, lastSession *atomic.Uint64, records []light.Record) error {
 	slices.SortStableFunc(records, func(a, b light.Record) int { return cmp.Compare(a.Kind, b.Kind) })
 	for _, r := range records {
-		switch err := c.resume(m, lastSession, r); ck.Code(err) {
+		last := lastSession.Load()
+		err := c.resume(m, lastSession, r)
+		lastSession.Store(max(last, lastSession.Load()))
+		switch ck.Code(err) {
 		case 0:
 		case ck.DeviceError, ck.DeviceMemory, ck.HostMemory, ck.FunctionRejected:
 			return err
@@ -62,6 +65,8 @@ func (c *lightClient) resume(m *module.Module, lastSession *atomic.Uint64, r lig
 		return err
 	}
 	switch sessions, readWrite := slot.SessionCounts(); {
+	case r.Kind == sessionRecord && (head.First == 0 || head.First > light.MaxSession):
+		return errBadRecord
 	case r.Kind == sessionRecord:
 		lastSession.Store(head.First - 1)
 		return t.resumeSession(m, slot, ck.Flags(head.Second), string(tail))
