@@ -43,6 +43,9 @@ type Host interface {
 	NoMemory() error
 	// TakeSpare is Take for memory that the client can do without.
 	TakeSpare(size int) bool
+	// TakeWindow is Take from a share of its own, so that threads leave a client's keys their room.
+	// A negative size gives it back.
+	TakeWindow(size int) bool
 }
 
 // A Secret lets a client that has lost its socket come back on another.

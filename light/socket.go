@@ -114,7 +114,7 @@ func (c *Client) heed(socket *net.UnixConn, word uint32) error {
 }
 
 func (c *Client) addWindow() (number uint32, file int, err error) {
-	if !c.host.Take(windowCharge) {
+	if !c.host.TakeWindow(windowCharge) {
 		return 0, 0, c.host.NoMemory()
 	}
 	c.mu.Lock()
@@ -129,7 +129,7 @@ func (c *Client) addWindow() (number uint32, file int, err error) {
 		w, file, err = newWindow(c)
 	}
 	if err != nil {
-		c.host.Give(windowCharge)
+		c.host.TakeWindow(-windowCharge)
 		return 0, 0, ck.DeviceMemory.Errorf("%v", err)
 	}
 	c.windows = append(c.windows, w)

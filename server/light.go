@@ -24,9 +24,10 @@ import (
 type lightClient struct {
 	*light.Client
 	account
-	server *Server
-	who    identity
-	ending sync.Once
+	windows account
+	server  *Server
+	who     identity
+	ending  sync.Once
 
 	stateMu sync.Mutex
 	// socket is nil while the client's host has closed it.
@@ -71,7 +72,7 @@ func (s *Server) admitLight(who identity, secret light.Secret, socket *socket) (
 	if err := t.takePlace(); err != nil {
 		return nil, err
 	}
-	c := &lightClient{account: account{tenant: t}, server: s, who: who, socket: socket}
+	c := &lightClient{account: account{tenant: t}, windows: account{tenant: t}, server: s, who: who, socket: socket}
 	if c.Client, err = light.NewClient(c); err != nil {
 		t.connections.add(-1)
 		return nil, err
@@ -179,6 +180,7 @@ func (c *lightClient) release(discard bool) {
 		c.server.warn("cannot close a light client", "tenant", c.tenant.name, "error", err)
 	}
 	c.settle()
+	c.windows.settle()
 	c.tenant.connections.add(-1)
 	c.server.connections.add(-1)
 	c.server.lobby.sockets.add(-1)
@@ -236,6 +238,9 @@ func (c *lightClient) TakeSpare(size int) bool {
 	c.give(size)
 	return true
 }
+
+// TakeWindow implements light.Host.
+func (c *lightClient) TakeWindow(size int) bool { return c.windows.take(size) }
 
 // Give implements light.Host.
 func (c *lightClient) Give(size int) { c.give(size) }

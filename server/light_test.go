@@ -86,7 +86,7 @@ func TestQuotasHoldForLightClients(t *testing.T) {
 		return c.try(doDigest, &call, session, call.put(asInput, make([]byte, size)), uint64(size), out, length)
 	}
 	check(t, digest(1<<20))
-	wantError(t, digest(2<<20), ck.DeviceMemory, "memory")
+	wantError(t, digest(3<<20), ck.DeviceMemory, "memory")
 	wantError(t, data(65<<10, false), ck.DataLenRange, "the limit for tenant near")
 	check(t, c.login(session, userPIN))
 	wantError(t, until(40, func() error { return data(60<<10, true) }), ck.DeviceMemory, "stor")
@@ -105,9 +105,15 @@ func TestQuotasHoldForLightClients(t *testing.T) {
 	}
 
 	wantError(t, until(40, func() error { return data(60<<10, false) }), ck.DeviceMemory, "memory")
-	for _, request := range []uint32{newWindow, newBuffer | 16} {
-		if _, _, refusal := c.request(flat(request), 0); refusal == "" {
-			t.Errorf("the request %#x passes the quota", request)
+	for request, want := range map[uint32]int{newWindow: 4, newBuffer | 16: 0} {
+		granted := 0
+		for range 8 {
+			if _, _, refusal := c.request(flat(request), 0); refusal == "" {
+				granted++
+			}
+		}
+		if granted != want {
+			t.Errorf("the request %#x is granted %d times", request, granted)
 		}
 	}
 	c.close()
