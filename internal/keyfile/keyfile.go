@@ -119,10 +119,15 @@ func (r *reader) readBlock(block *pem.Block) error {
 	case block.Headers["DEK-Info"] != "":
 		return r.readLegacyBlock(block)
 	}
-	if kind := sm9KindLabelled(block.Type); kind != nil {
-		return r.readDER(block.Bytes, kind)
+	data := block.Bytes
+	if value, err := readNode(data, 0, new(maxNodes)); err == nil && len(value.children) > 0 && !isASN1(data) {
+		data, _ = value.raw, r.leave("stray bytes at the end of a PEM block")
 	}
-	return r.readDER(block.Bytes, r.Kind)
+	err := r.readDER(data, cmp.Or(sm9KindLabelled(block.Type), r.Kind))
+	if errors.Is(err, ErrNotAKey) {
+		return fmt.Errorf("in the PEM block %q: %w", block.Type, err)
+	}
+	return err
 }
 
 // readLegacyBlock opens the encryption of RFC 1423, which "openssl ec -aes256" still writes.

@@ -358,3 +358,20 @@ func TestAKeyForPSSIsPublishedAsOpenSSLDoes(t *testing.T) {
 		}
 	}
 }
+
+func TestOddPEMBlocksAreReadOrNamed(t *testing.T) {
+	dir := opensslKey(t, "RSA -pkeyopt bits:1024")
+	certificate := run(t, dir, "openssl x509 -in cert.pem -outform DER")
+	contents, err := Parse(pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: append(certificate, 0xe1)}), Options{})
+	if err != nil || len(contents.Certificates) != 1 || len(contents.Left) != 1 {
+		t.Errorf("with a stray byte: %+v, %v", contents, err)
+	}
+	for want, data := range map[string][]byte{
+		`block "PRIVATE KEY"`:      append(run(t, dir, "cat cert.pem"), pem.EncodeToMemory(&pem.Block{Type: "PRIVATE KEY", Bytes: []byte("junk")})...),
+		"enveloped for an RSA key": run(t, dir, "openssl smime -encrypt -aes128 -in key.pem -outform PEM cert.pem"),
+	} {
+		if _, err := Parse(data, Options{}); err == nil || !strings.Contains(err.Error(), want) {
+			t.Errorf("got %v, want %q", err, want)
+		}
+	}
+}

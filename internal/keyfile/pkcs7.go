@@ -6,6 +6,7 @@ import (
 	"encoding/asn1"
 	"errors"
 	"fmt"
+	"slices"
 
 	smcipher "github.com/emmansun/gmsm/cipher"
 	"github.com/emmansun/gmsm/pkcs"
@@ -54,6 +55,10 @@ func (r *reader) readPKCS7(message *node) error {
 	return r.readCertificates(content.field(0))
 }
 
+func mayBeSM2(recipient *node) bool {
+	return len(recipient.children) != 4 || len(recipient.children[2].children) == 0 || recipient.children[2].children[0].oid() != oidRSA
+}
+
 // readEnvelopedData takes the content for an SM2 private key, whichever recipient it is for.
 func (r *reader) readEnvelopedData(recipients, info *node) error {
 	var algorithm pkix.AlgorithmIdentifier
@@ -61,6 +66,8 @@ func (r *reader) readEnvelopedData(recipients, info *node) error {
 		return errDamagedPKCS7
 	} else if _, err := asn1.Unmarshal(info.children[1].der(), &algorithm); err != nil {
 		return errDamagedPKCS7
+	} else if len(recipients.children) > 0 && !slices.ContainsFunc(recipients.children, mayBeSM2) {
+		return errors.New("this is a message that is enveloped for an RSA key, not a key or certificate")
 	} else if r.Decrypt == nil {
 		return errEnveloped
 	}

@@ -105,7 +105,7 @@ func parse(class ck.Class, t ck.Template) (*rsa.PrivateKey, error) {
 	}
 	n, e := number(t, ck.Modulus), number(t, ck.PublicExponent)
 	if n.BitLen() < minBits || n.BitLen() > maxBits || n.Bit(0) == 0 {
-		return nil, ck.AttributeValueInvalid.Errorf("an RSA modulus is odd and has %s bits", mechanisms.Span(minBits, maxBits))
+		return nil, ck.AttributeValueInvalid.Errorf("an RSA modulus is odd and has %s bits; this one has %d", mechanisms.Span(minBits, maxBits), n.BitLen())
 	}
 	if err := checkExponent(e); err != nil {
 		return nil, err
