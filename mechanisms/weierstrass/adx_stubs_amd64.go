@@ -78,3 +78,8 @@ func sub9(z *uint64, x *uint64, y *uint64, p *uint64)
 //
 //go:noescape
 func mul9(z *uint64, x *uint64, y *uint64, p *uint64)
+
+// mulMersenne9 is mul9 for p = 2^521 - 1.
+//
+//go:noescape
+func mulMersenne9(z *uint64, x *uint64, y *uint64, p *uint64)

@@ -1,6 +1,7 @@
 package weierstrass
 
 import (
+	"crypto/elliptic"
 	"math/big"
 	"math/bits"
 
@@ -19,10 +20,11 @@ type field[E element] struct {
 	one, rr    E      // R and R² mod p
 	inverter   []byte // p - 2
 	prime      *big.Int
+	isP521     bool
 }
 
 func newField[E element](p *big.Int) *field[E] {
-	f, word := &field[E]{p: fromBytes[E](p.Bytes()), prime: p}, new(big.Int).Lsh(big.NewInt(1), 64)
+	f, word := &field[E]{p: fromBytes[E](p.Bytes()), prime: p, isP521: p.Cmp(elliptic.P521().Params().P) == 0}, new(big.Int).Lsh(big.NewInt(1), 64)
 	f.negInverse, f.inverter = -new(big.Int).ModInverse(p, word).Uint64(), new(big.Int).Sub(p, big.NewInt(2)).Bytes()
 	f.rr = fromBytes[E](new(big.Int).Exp(word, big.NewInt(int64(2*len(f.p))), p).Bytes())
 	f.one, _ = f.decode([]byte{1})

@@ -58,6 +58,8 @@ func (f *field[E]) mul(z, x, y *E) {
 		mul6(c, a, b, p)
 	case len(*z) == 8:
 		mul8(c, a, b, p)
+	case f.isP521:
+		mulMersenne9(c, a, b, p)
 	default:
 		mul9(c, a, b, p)
 	}

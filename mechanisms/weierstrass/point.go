@@ -106,8 +106,16 @@ func (c *curve[E]) fill(table *multiples[E], p *point[E]) {
 // one point whose sum is below the order, or one is 0, so add never meets the case that it lacks.
 func (c *curve[E]) addMultiple(p *point[E], table *multiples[E], digit uint64) {
 	var entry point[E]
-	for i := uint64(1); i < windowValues; i++ {
-		entry.assignIf(&table[i], -(((i ^ digit) - 1) >> 63))
+	var masks [windowValues]uint64
+	for i := range masks {
+		masks[i] = -(((uint64(i) ^ digit) - 1) >> 63)
+	}
+	for limb := range len(entry.x) {
+		var x, y, z uint64
+		for i := 1; i < windowValues; i++ {
+			x, y, z = x|table[i].x[limb]&masks[i], y|table[i].y[limb]&masks[i], z|table[i].z[limb]&masks[i]
+		}
+		entry.x[limb], entry.y[limb], entry.z[limb] = x, y, z
 	}
 	c.add(p, &entry)
 }

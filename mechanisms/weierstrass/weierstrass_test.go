@@ -52,6 +52,7 @@ func checkFields(t *testing.T) {
 	checkField[[6]uint64](t, BrainpoolP384r1.P)
 	checkField[[8]uint64](t, BrainpoolP512r1.P)
 	checkField[[9]uint64](t, elliptic.P521().Params().P)
+	checkField[[9]uint64](t, elliptic.P521().Params().N)
 }
 
 func TestCurvesAgreeWithTheStandardLibrary(t *testing.T) {

@@ -17,6 +17,7 @@ func main() {
 		sub(limbs)
 		mul(limbs)
 	}
+	mulMersenne()
 	build.Generate()
 }
 
@@ -112,16 +113,37 @@ func (n number) addRow(name string) {
 	build.ADOXQ(low, n[limbs+1])
 }
 
-func mul(limbs int) {
-	begin("mul", limbs, "sets z to x·y/R mod p. Behind the limbs of p lies -1/p mod 2^64.")
+// montgomery adds a row of the product at a time, and has cancel add the multiple of p that makes its lowest limb 0.
+func montgomery(limbs int, cancel func(t number)) {
 	t := zeros(limbs + 2)
 	for i := range limbs {
 		build.MOVQ(argument("y").Offset(8*i), reg.RDX)
 		t.addRow("x")
+		cancel(t)
+		t = append(t[1:], t[0])
+	}
+	t[:limbs].reduce(t[limbs])
+}
+
+func mul(limbs int) {
+	begin("mul", limbs, "sets z to x·y/R mod p. Behind the limbs of p lies -1/p mod 2^64.")
+	montgomery(limbs, func(t number) {
 		build.MOVQ(t[0], reg.RDX)
 		build.IMULQ(argument("p").Offset(8*limbs), reg.RDX)
 		t.addRow("p")
-		t = append(t[1:], t[0]) // which is now 0
-	}
-	t[:limbs].reduce(t[limbs])
+	})
+}
+
+// mulMersenne serves P-521, where that multiple of p is the lowest limb times 2^521, less the limb itself.
+func mulMersenne() {
+	const limbs, topBits = 9, 9
+	begin("mulMersenne", limbs, "is mul9 for p = 2^521 - 1.")
+	montgomery(limbs, func(t number) {
+		build.MOVQ(t[0], reg.RDX)
+		build.SHLQ(operand.U8(topBits), t[0])
+		build.SHRQ(operand.U8(64-topBits), reg.RDX)
+		build.ADDQ(t[0], t[limbs-1])
+		build.ADCQ(reg.RDX, t[limbs]) // the sum is far below 2^640
+		build.XORQ(t[0], t[0])
+	})
 }
