@@ -7,6 +7,7 @@ import (
 	"encoding"
 	"fmt"
 	"testing"
+	"time"
 
 	"github.com/emmansun/gmsm/mldsa"
 	gmkem "github.com/emmansun/gmsm/mlkem"
@@ -103,15 +104,17 @@ func BenchmarkRepeatedLogin(b *testing.B) {
 	key, pin := c.importSecret(ck.KeySM4, aDigest[:16], ck.Token.Bool(true)), []byte(harness.PIN)
 	steps := map[string][]float64{}
 	timed := func(name string, step func()) {
-		start := b.Elapsed()
+		start := time.Now()
 		step()
-		steps[name] = append(steps[name], float64((b.Elapsed() - start).Microseconds()))
+		steps[name] = append(steps[name], float64(time.Since(start).Microseconds()))
 	}
 	for b.Loop() {
 		timed("logout", func() { c.expect(0, "C_Logout") })
 		timed("login", func() { c.expect(0, "C_Login", ck.UserNormal, pin) })
 		timed("encrypt", func() { c.ok(c.Encrypt(cipherECB, key, nil, aDigest)) })
 	}
+	c.expect(0, "C_Logout")
+	timed("wrong-PIN", func() { c.expect(ck.PINIncorrect, "C_Login", ck.UserNormal, append(pin, '0')) })
 	for name, times := range steps {
 		b.ReportMetric(harness.Median(times), name+"-µs")
 	}
