@@ -78,7 +78,7 @@ func (f *Field) checkOutput(call *Batch, c *batch.Column) error {
 	if err := f.checkColumn(c, call.Items, ck.BufferTooSmall); err != nil {
 		return err
 	}
-	if c.Spans == nil && c.Stride < c.Width && call.Items > 1 {
+	if c.Spans == nil && c.Stride < c.Width && call.Items > 1 || batch.Collide(c.Spans) {
 		return ck.ArgumentsBad.Errorf("the items of output column %q overlap", f.Name)
 	}
 	distinct := call.Items
