@@ -78,4 +78,11 @@ func (s *streaming) Update(out, in []byte) (int, error) {
 
 func (s *streaming) Final(out, in []byte) (int, error) { return s.Update(out, in) }
 
-func (*streaming) End() {}
+func (s *streaming) End() { Wipe(s.stream) }
+
+// Wipe clears a state that can clear itself. Any other is wiped when it is collected.
+func Wipe(state any) {
+	if own, ok := state.(interface{ Wipe() }); ok {
+		own.Wipe()
+	}
+}

@@ -1,8 +1,12 @@
-// Package zuc describes 128-EEA3 and 128-EIA3 (GB/T 33133), which come from gmsm.
+// Package zuc describes 128-EEA3 and 128-EIA3 (GB/T 33133). They run on our assembly with AVX-512 VBMI,
+// and otherwise on gmsm.
 package zuc
 
+//go:generate go -C ../../internal/gen run ./zuc -out ../../mechanisms/zuc/vector_amd64.s -stubs ../../mechanisms/zuc/vector_stubs_amd64.go -pkg zuc
+
 import (
-	"encoding/binary"
+	"io"
+	"slices"
 
 	"github.com/emmansun/gmsm/zuc"
 
@@ -31,50 +35,64 @@ func Algorithm() mechanisms.Algorithm {
 	}
 }
 
-// start sets up the generator from a whole IV, or from the fields of which each algorithm makes its own.
-func start[T any](key *mechanisms.Key, param []byte, fromIV func(key, iv []byte) (T, error),
-	fromFields func(key []byte, count, bearer, direction uint32) (T, error),
-) (state T, err error) {
-	switch {
-	case len(param) == zuc.IVSize128:
-		erase.After(func() { state, err = fromIV(key.Value, param) })
-	case len(param) == fieldsSize && param[4] < 32 && param[5] < 2:
-		erase.After(func() {
-			state, err = fromFields(key.Value, binary.BigEndian.Uint32(param), uint32(param[4]), uint32(param[5]))
-		})
-	default:
-		err = ck.MechanismParamInvalid.Errorf("ZUC takes an IV of 16 bytes, or COUNT in 4 bytes, BEARER below 32 and DIRECTION below 2")
+// ivOf takes a whole IV, or the fields of which EEA3 makes its own. EIA3's has DIRECTION elsewhere.
+func ivOf(param []byte, forMAC bool) ([]byte, error) {
+	if len(param) == zuc.IVSize128 {
+		return param, nil
+	} else if len(param) != fieldsSize || param[4] >= 32 || param[5] >= 2 {
+		return nil, ck.MechanismParamInvalid.Errorf("ZUC takes an IV of 16 bytes, or COUNT in 4 bytes, BEARER below 32 and DIRECTION below 2")
 	}
-	return state, err
+	half, direction := []byte{param[0], param[1], param[2], param[3], param[4] << 3, 0, 0, 0}, param[5]
+	iv := slices.Concat(half, half)
+	if forMAC {
+		iv[8], iv[14] = iv[8]^direction<<7, direction<<7
+	} else {
+		iv[4], iv[12] = iv[4]|direction<<2, iv[12]|direction<<2
+	}
+	return iv, nil
 }
 
 func startEEA3(key *mechanisms.Key, param []byte) (mechanisms.Operation, error) {
-	stream, err := start(key, param, zuc.NewCipher, zuc.NewEEACipher)
+	iv, err := ivOf(param, false)
 	if err != nil {
 		return nil, err
 	}
-	return modes.Streaming(stream), nil
+	stream := newVectorStream(key.Value, iv)
+	if stream == nil {
+		erase.After(func() { stream, err = zuc.NewCipher(key.Value, iv) })
+	}
+	return modes.Streaming(stream), err
+}
+
+// A mac is EIA3 on one message, of which Finish takes the last bits.
+type mac interface {
+	io.Writer
+	Finish(last []byte, bits int) []byte
 }
 
 // startEIA3 takes one more byte, if there is one, as the number of bits that the message's last byte lacks.
-func startEIA3(key *mechanisms.Key, param []byte) (_ mechanisms.Operation, err error) {
+func startEIA3(key *mechanisms.Key, param []byte) (mechanisms.Operation, error) {
 	op := new(tagging)
 	if len(param)%2 == 1 {
 		if param, op.spare = param[:len(param)-1], int(param[len(param)-1]); op.spare > 7 {
 			return nil, ck.MechanismParamInvalid.Errorf("the last byte of a message has at most 7 spare bits")
 		}
 	}
-	if op.mac, err = start(key, param, zuc.NewHash, zuc.NewEIAHash); err != nil {
+	iv, err := ivOf(param, true)
+	if err != nil {
 		return nil, err
 	}
+	if op.mac = newVectorMAC(key.Value, iv); op.mac == nil {
+		erase.After(func() { op.mac, err = zuc.NewHash(key.Value, iv) })
+	}
 	op.State, op.Length = op, tagSize
-	return op, nil
+	return op, err
 }
 
 // tagging holds back the last byte, not all of whose bits may count.
 type tagging struct {
 	mechanisms.Tagging
-	mac         zuc.EIA
+	mac         mac
 	last        [1]byte
 	held, spare int
 }
@@ -92,4 +110,7 @@ func (t *tagging) Sum(b []byte) []byte {
 	return append(b, t.mac.Finish(t.last[:], t.held*(8-t.spare))...)
 }
 
-func (t *tagging) End() { *t = tagging{} }
+func (t *tagging) End() {
+	modes.Wipe(t.mac)
+	*t = tagging{}
+}
