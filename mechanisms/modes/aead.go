@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"crypto/cipher"
 	"slices"
+	"sync"
 
 	"github.com/warphsm/warphsm/ck"
 	"github.com/warphsm/warphsm/mechanisms"
@@ -24,42 +25,80 @@ func (a AEAD) Mechanism(id ck.Mechanism, keyType ck.KeyType) *mechanisms.Mechani
 	return mechanisms.Cipher(id, keyType, mechanisms.ParsedByStarter, a.encrypt, a.decrypt)
 }
 
-// start returns the cipher, a copy of its parameters, and the length of the longest message.
-func (a AEAD) start(key *mechanisms.Key, param []byte) (aead cipher.AEAD, p *ck.GCMParams, limit int, err error) {
-	p, limit = new(ck.GCMParams), mechanisms.MaxMessage
-	if err = ck.Parse(bytes.Clone(param), p); err == nil {
-		aead, err = a.New(key, p)
-	}
-	if err == nil && a.Longest != nil {
-		limit = min(limit, a.Longest(p.IV))
-	}
-	return aead, p, limit, err
+// A keyed is a running AEAD. It and its functions serve again, since making them costs more than a short message.
+type keyed struct {
+	mechanisms.Message
+	mode   AEAD
+	key    *mechanisms.Key
+	aead   cipher.AEAD
+	params ck.GCMParams
+	flat   []byte // holds the parameters, if they are short
+	// blank is the Message before its first input.
+	blank mechanisms.Message
 }
 
-func (a AEAD) encrypt(key *mechanisms.Key, param []byte) (mechanisms.Operation, error) {
-	aead, p, limit, err := a.start(key, param)
-	if err != nil {
-		return nil, err
+// start finds the cipher, and copies its parameters. Tags is how many of them the input has beside the message.
+func (k *keyed) start(a AEAD, key *mechanisms.Key, param []byte, tags int) (err error) {
+	const maxKept = 256
+	if len(param) > maxKept {
+		param = bytes.Clone(param)
+	} else {
+		k.flat = append(k.flat[:0], param...)
+		param = k.flat
 	}
-	size := func(in []byte) (int, error) { return len(in) + aead.Overhead(), nil }
-	op := mechanisms.NewMessage(limit, ck.DataLenRange, size, func(out, in []byte) (int, error) {
-		return len(aead.Seal(out[:0], p.IV, in, p.AAD)), nil
-	})
-	op.InPlace = true
-	return &sealing{Message: op, start: func() cipher.Stream { return a.Stream(key, p.IV) }, tagSize: aead.Overhead()}, nil
+	if err = ck.Parse(param, &k.params); err == nil {
+		k.aead, err = a.New(key, &k.params)
+	}
+	if err != nil {
+		return err
+	}
+	limit := mechanisms.MaxMessage
+	if a.Longest != nil {
+		limit = min(limit, a.Longest(k.params.IV))
+	}
+	k.Message, k.mode, k.key, k.InPlace = k.blank, a, key, true
+	k.Limit(limit + tags*k.aead.Overhead())
+	return nil
+}
+
+func (k *keyed) end() {
+	k.Message.End()
+	clear(k.flat)
+	*k = keyed{flat: k.flat, blank: k.blank}
 }
 
 // sealing gives each part's ciphertext at once, because clients leave room for only the tag in
 // their last call. It still keeps the parts: crypto/cipher finds a tag only for a whole message.
 type sealing struct {
-	*mechanisms.Message
-	start   func() cipher.Stream
-	tagSize int
-	stream  cipher.Stream
+	keyed
+	stream cipher.Stream
+}
+
+var idleSealings = sync.Pool{New: func() any {
+	s := new(sealing)
+	size := func(in []byte) (int, error) { return len(in) + s.aead.Overhead(), nil }
+	s.blank = *mechanisms.NewMessage(0, ck.DataLenRange, size, func(out, in []byte) (int, error) {
+		return len(s.aead.Seal(out[:0], s.params.IV, in, s.params.AAD)), nil
+	})
+	return s
+}}
+
+func (a AEAD) encrypt(key *mechanisms.Key, param []byte) (mechanisms.Operation, error) {
+	s := idleSealings.Get().(*sealing)
+	if err := s.start(a, key, param, 0); err != nil {
+		return nil, err
+	}
+	return s, nil
+}
+
+func (s *sealing) End() {
+	s.end()
+	s.stream = nil
+	idleSealings.Put(s)
 }
 
 func (s *sealing) Size(in []byte, final bool) (int, error) {
-	return len(in) + mechanisms.FinalSize(s.tagSize, final), s.Admit(in)
+	return len(in) + mechanisms.FinalSize(s.aead.Overhead(), final), s.Admit(in)
 }
 
 func (s *sealing) Update(out, in []byte) (int, error) {
@@ -71,7 +110,7 @@ func (s *sealing) Update(out, in []byte) (int, error) {
 		return 0, err
 	}
 	if s.stream == nil {
-		s.stream = s.start()
+		s.stream = s.mode.Stream(s.key, s.params.IV)
 	}
 	s.stream.XORKeyStream(out, s.Parts[sent:])
 	return len(in), nil
@@ -96,24 +135,38 @@ func (s *sealing) Final(out, in []byte) (int, error) {
 	return copy(out, sealed[sent:]), nil
 }
 
-// decrypt releases no plaintext until the tag has been checked.
+// opening releases no plaintext until the tag has been checked.
+type opening struct{ keyed }
+
+var idleOpenings = sync.Pool{New: func() any {
+	o := new(opening)
+	o.blank = *mechanisms.NewMessage(0, ck.EncryptedDataLenRange, o.size, o.open)
+	return o
+}}
+
 func (a AEAD) decrypt(key *mechanisms.Key, param []byte) (mechanisms.Operation, error) {
-	aead, p, limit, err := a.start(key, param)
-	if err != nil {
+	o := idleOpenings.Get().(*opening)
+	if err := o.start(a, key, param, 1); err != nil {
 		return nil, err
 	}
-	size := func(in []byte) (int, error) {
-		if len(in) < aead.Overhead() {
-			return 0, ck.EncryptedDataLenRange.Errorf("the ciphertext is shorter than its tag")
-		}
-		return len(in) - aead.Overhead(), nil
+	return o, nil
+}
+
+func (o *opening) size(in []byte) (int, error) {
+	if len(in) < o.aead.Overhead() {
+		return 0, ck.EncryptedDataLenRange.Errorf("the ciphertext is shorter than its tag")
 	}
-	op := mechanisms.NewMessage(limit+aead.Overhead(), ck.EncryptedDataLenRange, size, func(out, in []byte) (int, error) {
-		if _, err := aead.Open(out[:0], p.IV, in, p.AAD); err != nil {
-			return 0, ck.EncryptedDataInvalid.Errorf("the tag is wrong")
-		}
-		return len(out), nil
-	})
-	op.InPlace = true
-	return op, nil
+	return len(in) - o.aead.Overhead(), nil
+}
+
+func (o *opening) open(out, in []byte) (int, error) {
+	if _, err := o.aead.Open(out[:0], o.params.IV, in, o.params.AAD); err != nil {
+		return 0, ck.EncryptedDataInvalid.Errorf("the tag is wrong")
+	}
+	return len(out), nil
+}
+
+func (o *opening) End() {
+	o.end()
+	idleOpenings.Put(o)
 }
