@@ -42,7 +42,7 @@ func signRequest(cmd *cobra.Command, k *key, r *csr.Request) ([]byte, error) {
 	if err != nil {
 		return nil, err
 	}
-	public, _, err := keyfile.MarshalPublic(k.Template)
+	public, _, err := keyfile.PublishPublic(k.Template)
 	if err != nil {
 		return nil, err
 	}

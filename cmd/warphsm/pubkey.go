@@ -23,7 +23,7 @@ func newPubkey() *cobra.Command {
 		if k.class() == ck.ClassSecretKey {
 			return fmt.Errorf("%q is a secret key, which has no public half", k.label())
 		}
-		der, label, err := keyfile.MarshalPublic(k.Template)
+		der, label, err := keyfile.PublishPublic(k.Template)
 		if err != nil {
 			return err
 		}
