@@ -1,11 +1,13 @@
 package client
 
 import (
+	"cmp"
 	"math/rand/v2"
 	"sync"
 	"sync/atomic"
 
 	"github.com/warphsm/warphsm/ck"
+	"github.com/warphsm/warphsm/internal/batch"
 )
 
 // A batchKind is what signatures must have in common to be made in one batch. Their keys may differ.
@@ -44,13 +46,15 @@ type request struct {
 	key             ck.Handle
 	data, signature []byte
 	earlier         *request
-	// turn tells the caller that it runs the next batch, or else that its own has run.
+	// count is that of the requests up to this one.
+	count atomic.Int32
+	// turn tells the caller to run the batch of those requests, or else that its own has run.
 	turn chan bool
 }
 
 var requests = sync.Pool{New: func() any { return &request{turn: make(chan bool, 1)} }}
 
-// A queue runs one batch at a time, on the goroutine of one of its callers. Latest is nil while it
+// A queue runs one batch at a time, and any that are full, each on the goroutine of one of its callers. Latest is nil while it
 // is idle. Otherwise it leads through the requests that wait, if any, to the mark running.
 type queue struct {
 	latest atomic.Pointer[request]
@@ -59,61 +63,66 @@ type queue struct {
 
 var running = new(request)
 
-// enter waits for the request's batch, and reports whether the caller must run it. In an idle queue
-// that is at once.
-func (q *queue) enter(r *request) bool {
+// fullBatch is so many requests that they gain nothing by waiting for the batch before them.
+const fullBatch = 512
+
+// enter reports whether the caller must run the requests up to its own, and whether it must leave then.
+// If not, it returns when its request has run.
+func (q *queue) enter(r *request) (runs, leaves bool) {
 	for {
 		latest := q.latest.Load()
-		if r.earlier = latest; latest == nil {
-			r.earlier = running
-		}
-		if q.latest.CompareAndSwap(latest, r) {
-			return latest == nil || <-r.turn
+		r.earlier = cmp.Or(latest, running)
+		count := r.earlier.count.Load() + 1
+		if r.count.Store(count); latest == nil || count >= fullBatch {
+			if q.latest.CompareAndSwap(latest, running) {
+				return true, latest == nil
+			}
+		} else if q.latest.CompareAndSwap(latest, r) {
+			runs = <-r.turn
+			return runs, runs
 		}
 	}
 }
 
-// take returns all requests that wait.
-func (q *queue) take() (taken []*request) {
-	for r := q.latest.Swap(running); r != running; r = r.earlier {
-		taken = append(taken, r)
-	}
-	return taken
-}
-
-// leave has a caller that waits run the next batch.
+// leave has the latest caller run the requests that wait.
 func (q *queue) leave() {
-	if !q.latest.CompareAndSwap(running, nil) {
-		q.latest.Load().turn <- true
+	for !q.latest.CompareAndSwap(running, nil) {
+		if latest := q.latest.Swap(running); latest != running {
+			latest.turn <- true
+			return
+		}
 	}
 }
 
 // sign returns a raw signature in the batch's memory, or nil if anything has failed. The caller then
 // makes its own call, so that it only ever sees an error of its own.
 func (j *joiner) sign(k *tokenKey, data []byte) []byte {
-	own := requests.Get().(*request)
+	own, q := requests.Get().(*request), &j.queues[rand.N(len(j.queues))] //nolint:gosec // it only spreads the load
 	own.key, own.data = k.handle, data
-	if q := &j.queues[rand.N(len(j.queues))]; q.enter(own) { //nolint:gosec // it only spreads the load
-		taken := q.take()
+	if runs, leaves := q.enter(own); runs {
+		taken := make([]*request, 0, own.count.Load())
+		for r := own; r != running; r = r.earlier {
+			taken = append(taken, r)
+		}
 		signers.enter(len(taken))
 		j.run(k.sessions, taken)
-		q.leave()
-		for _, r := range taken {
-			if r != own {
-				r.turn <- false
-			}
+		if leaves {
+			q.leave()
+		}
+		for _, r := range taken[1:] {
+			r.turn <- false
 		}
 		signers.leave(len(taken))
 	}
 	signature := own.signature
-	*own = request{turn: own.turn}
+	own.data, own.signature, own.earlier = nil, nil, nil
 	requests.Put(own)
 	return signature
 }
 
 func (j *joiner) run(sessions *sessionPool, taken []*request) {
 	b := &Batch{Operation: j.operation, Items: len(taken), In: []Column{j.inputs(taken)}, Status: make([]byte, len(taken))}
-	b.Out = []Column{Fixed(make([]byte, b.Items*j.signatureSize), j.signatureSize)}
+	b.Out = []Column{batch.Blank(b.Items, j.signatureSize)}
 	b.Keys, b.KeyIndex = keysOf(taken)
 	if _, err := withSession(sessions, func(s *Session) (any, error) { return nil, s.Run(b) }); err != nil {
 		return
@@ -126,13 +135,12 @@ func (j *joiner) run(sessions *sessionPool, taken []*request) {
 }
 
 func (j *joiner) inputs(taken []*request) Column {
-	items := make([][]byte, len(taken))
-	for i, r := range taken {
-		items[i] = r.data
-	}
-	column := Of(items...)
-	if j.digestSize != 0 {
-		return Fixed(column.Data, j.digestSize)
+	column := Fixed(make([]byte, 0, len(taken)*j.digestSize), j.digestSize)
+	for _, r := range taken {
+		if j.digestSize == 0 {
+			column.Spans = append(column.Spans, Span{Offset: len(column.Data), Length: len(r.data)})
+		}
+		column.Data = append(column.Data, r.data...)
 	}
 	return column
 }
