@@ -132,6 +132,8 @@ func TestSignersJoinTheCallsOfACrowd(t *testing.T) {
 	} {
 		s.checkCallers(signInCrowd(crowdSize, ways, func() { s.awaitJoined(crowdSize) }), noError)
 	}
+	// So many fill batches that start while another runs.
+	s.checkCallers(signInCrowd(20*crowdSize, []signing{{first, crypto.SHA256, 32, ""}}, func() { s.awaitJoined(100 * crowdSize) }), noError)
 }
 
 func TestASignersFailureIsItsOwn(t *testing.T) {
