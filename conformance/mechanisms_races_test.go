@@ -150,6 +150,7 @@ func agrees(keys keyMaker) lap {
 func portableCurveRaces() (races []mechanismRace) {
 	const brainpool = "\x06\x09\x2b\x24\x03\x03\x02\x08\x01\x01"
 	for _, c := range [][2]string{
+		{"P-192", "\x06\x08\x2a\x86\x48\xce\x3d\x03\x01\x01"},
 		{"P-224", "\x06\x05\x2b\x81\x04\x00\x21"}, {"P-521", "\x06\x05\x2b\x81\x04\x00\x23"},
 		{"brainpoolP256r1", brainpool + "\x07"}, {"brainpoolP384r1", brainpool + "\x0b"}, {"brainpoolP512r1", brainpool + "\x0d"},
 	} {

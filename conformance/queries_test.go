@@ -14,7 +14,7 @@ func TestKeySizesAreInTheUnitsOfTheSpecification(t *testing.T) {
 	o := newOwner(t)
 	for id, want := range map[ck.Mechanism][2]uint64{
 		ck.GenericSecretKeyGen: {8, 8 * 16384}, ck.SHA256HMAC: {1, 16384}, ck.AESKeyGen: {16, 32}, ck.AESKeyWrap: {16, 32},
-		ck.RSAPKCS: {1024, 8192}, ck.ECDSA: {224, 521}, ck.ECEdwardsKeyPairGen: {255, 448}, ck.EdDSA: {255, 448},
+		ck.RSAPKCS: {1024, 8192}, ck.ECDSA: {192, 521}, ck.ECEdwardsKeyPairGen: {255, 448}, ck.EdDSA: {255, 448},
 	} {
 		var info [3]uint64
 		if o.home.Check(o.Library.Call("C_GetMechanismInfo", o.Slot, id, &info)); [2]uint64(info[:2]) != want {

@@ -230,7 +230,7 @@ func TestForeignKeysAreNamed(t *testing.T) {
 		"genpkey -algorithm DH -pkeyopt group:ffdhe2048":       "Diffie-Hellman",
 		"ecparam -name sect233k1 -genkey":                      "the curve 1.3.132.0.26",
 		"ecparam -name sect233k1 -genkey -param_enc explicit":  "a curve that the file spells out",
-		"ecparam -name prime192v1 -genkey -param_enc explicit": "a curve that the file spells out",
+		"ecparam -name prime192v2 -genkey -param_enc explicit": "a curve that the file spells out",
 	} {
 		if _, err := Parse(run(t, dir, "openssl "+command), Options{}); err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("%s: got %v, want %q", command, err, want)

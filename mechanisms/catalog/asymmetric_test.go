@@ -65,6 +65,7 @@ func TestSignaturesAgreeWithOpenSSL(t *testing.T) {
 		{ck.ECDSASHA224, generated(ck.ECKeyPairGen, p521), nil, true, []string{"-digest", "sha224"}},
 		{ck.EdDSA, generated(ck.ECEdwardsKeyPairGen, edwards), nil, false, nil},
 		{ck.EdDSA, generated(ck.ECEdwardsKeyPairGen, ed448), nil, false, nil},
+		{ck.ECDSASHA256, generated(ck.ECKeyPairGen, p192), nil, true, []string{"-digest", "sha256"}},
 		{ck.ECDSASHA3_256, generated(ck.ECKeyPairGen, p224), nil, true, []string{"-digest", "sha3-256"}},
 		{ck.ECDSASHA3_224, generated(ck.ECKeyPairGen, brainpool(5)), nil, true, []string{"-digest", "sha3-224"}},
 		{ck.ECDSASHA256, generated(ck.ECKeyPairGen, brainpool(7)), nil, true, []string{"-digest", "sha256"}},
@@ -144,7 +145,7 @@ func TestEncryptionAgreesWithOpenSSL(t *testing.T) {
 }
 
 func TestECDHAgreesWithOpenSSL(t *testing.T) {
-	for i, curve := range []ck.Attr{x25519, x448, p224, p256, p384, p521, k256, brainpool(7), brainpool(13)} {
+	for i, curve := range []ck.Attr{x25519, x448, p192, p224, p256, p384, p521, k256, brainpool(7), brainpool(13)} {
 		generate, montgomery := ck.ECKeyPairGen, i < 2
 		if montgomery {
 			generate = ck.ECMontgomeryKeyPairGen

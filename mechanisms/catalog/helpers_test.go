@@ -74,6 +74,7 @@ var (
 	ed448    = curveNamed(1, 3, 101, 113)
 	x25519   = curveNamed(1, 3, 101, 110)
 	x448     = curveNamed(1, 3, 101, 111)
+	p192     = curveNamed(1, 2, 840, 10045, 3, 1, 1)
 	p224     = curveNamed(1, 3, 132, 0, 33)
 )
 

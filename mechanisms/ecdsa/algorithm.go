@@ -32,6 +32,6 @@ func Algorithm() mechanisms.Algorithm {
 		all = append(all, &mechanisms.Mechanism{ID: id, Keys: agreeing, Suits: eddsa.Agrees, Param: mechanisms.ParsedByStarter, Derive: deriveECDH})
 	}
 	keys := eckey.KeyType(ck.KeyEC, 521)
-	keys.MinSize = 224
+	keys.MinSize = 192
 	return mechanisms.Algorithm{KeyTypes: []*mechanisms.KeyType{keys}, Mechanisms: all}
 }

@@ -24,6 +24,7 @@ var Curves = []*Curve{
 	ours(&Curve{Name: "p384", Type: ck.KeyEC, Messages: ck.ECDSASHA384}, ecbatch.P384, 0x210, 1, 3, 132, 0, 34),
 	portable("p521", ck.ECDSASHA512, weierstrass.NIST(elliptic.P521()), 1, 3, 132, 0, 35),
 	ours(&Curve{Name: "secp256k1", Type: ck.KeyEC, Messages: ck.ECDSASHA256}, ecbatch.Secp256k1, 0x220, 1, 3, 132, 0, 10),
+	portable("p192", ck.ECDSASHA256, weierstrass.P192, 1, 2, 840, 10045, 3, 1, 1),
 	portable("p224", ck.ECDSASHA224, weierstrass.NIST(elliptic.P224()), 1, 3, 132, 0, 33),
 	portable("brainpoolp224r1", ck.ECDSASHA224, weierstrass.BrainpoolP224r1, 1, 3, 36, 3, 3, 2, 8, 1, 1, 5),
 	portable("brainpoolp256r1", ck.ECDSASHA256, weierstrass.BrainpoolP256r1, 1, 3, 36, 3, 3, 2, 8, 1, 1, 7),

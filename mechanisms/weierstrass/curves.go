@@ -20,6 +20,15 @@ func fromHex(text string) *Numbers {
 	return &Numbers{n[0], n[1], n[2], n[3], n[4], n[5]}
 }
 
+// P192 is the curve of FIPS 186-4, D.1.2.1, which the standard library lacks.
+var P192 = fromHex(`
+	fffffffffffffffffffffffffffffffeffffffffffffffff
+	fffffffffffffffffffffffffffffffefffffffffffffffc
+	64210519e59c80e70fa7e9ab72243049feb8deecc146b9b1
+	188da80eb03090f67cbf20eb43a18800f4ff0afd82ff1012
+	07192b95ffc8da78631011ed6b24cdd573f977a11e794811
+	ffffffffffffffffffffffff99def836146bc9b1b4d22831`)
+
 // The random curves of RFC 5639, section 3, each as p, a, b, x, y and n.
 var (
 	BrainpoolP224r1 = fromHex(`
