@@ -5,8 +5,6 @@ import (
 	"encoding/asn1"
 	"errors"
 	"fmt"
-	"math/big"
-	"slices"
 	"strings"
 
 	"github.com/warphsm/warphsm/ck"
@@ -16,11 +14,10 @@ import (
 
 // kindOfCurve takes a curve's object identifier, or its numbers (SEC 1, C.2).
 func kindOfCurve(params []byte) (*Kind, error) {
-	var explicit explicitCurve
-	_, notExplicit := asn1.Unmarshal(params, &explicit)
+	params = eckey.Name(params)
 	var names []string
 	for _, kind := range curveKinds {
-		if bytes.Equal(params, kind.Curve.Params) || notExplicit == nil && explicit.is(kind) {
+		if bytes.Equal(params, kind.Curve.Params) {
 			return kind, nil
 		}
 		names = append(names, kind.Name)
@@ -33,26 +30,6 @@ func kindOfCurve(params []byte) (*Kind, error) {
 		curve = "a curve that the file does not name"
 	}
 	return nil, fmt.Errorf("the key is on %s, which is not one of %s", curve, strings.Join(names, ", "))
-}
-
-type explicitCurve struct {
-	Version int
-	Field   struct {
-		Type  asn1.ObjectIdentifier
-		Prime *big.Int
-	}
-	Equation struct{ A, B []byte }
-	Base     []byte
-}
-
-// is compares the equation and the base point. The order follows from those.
-func (e *explicitCurve) is(kind *Kind) bool {
-	p, a, b := kind.Curve.Equation()
-	if e.Field.Prime.Cmp(p) != 0 || new(big.Int).SetBytes(e.Equation.A).Cmp(new(big.Int).Mod(a, p)) != 0 || new(big.Int).SetBytes(e.Equation.B).Cmp(b) != 0 {
-		return false
-	}
-	base, _ := kind.fromScalar([]byte{1})
-	return base.hasPoint(e.Base)
 }
 
 func (k *Key) hasPoint(encoded []byte) bool {
@@ -88,10 +65,7 @@ func (k *Kind) fromScalar(d []byte) (*Key, error) {
 }
 
 func (k *Kind) fromEncodedPoint(encoded []byte) (*Key, error) {
-	if len(encoded) == 1+2*k.Curve.Size && encoded[0]&^1 == 6 { // the hybrid form of X9.62
-		encoded = slices.Concat([]byte{4}, encoded[1:])
-	}
-	point, err := k.Curve.ParsePoint(k.Curve.Decompress(encoded))
+	point, err := k.Curve.ParsePoint(k.Curve.Decompress(eckey.Unhybrid(encoded)))
 	if err != nil {
 		return nil, errors.New("the public key is not a point of the curve " + k.Name)
 	}

@@ -10,6 +10,7 @@ import (
 	"fmt"
 	"io/fs"
 	"os"
+	"os/exec"
 	"path/filepath"
 	"reflect"
 	"runtime"
@@ -215,6 +216,8 @@ func TestEachTypeOfKeyIsTriedOrNamed(t *testing.T) {
 			pair(curve.Name, ck.ECKeyPairGen, ck.ECParams.Bytes(curve.Params))
 		}
 	}
+	spelledOut := must(exec.Command("openssl", "ecparam", "-name", "prime256v1", "-param_enc", "explicit", "-outform", "DER").Output())
+	pair("spelled out", ck.ECKeyPairGen, ck.ECParams.Bytes(spelledOut))
 	for i, name := range []string{"curve25519", "curve448", "edwards25519", "edwards448"} {
 		pair(name, ck.ECEdwardsKeyPairGen, ck.ECParams.Bytes(der.Of(name)))
 		pair(name, ck.ECEdwardsKeyPairGen, ck.ECParams.Bytes(der.Of(asn1.ObjectIdentifier{1, 3, 101, 110 + i})))

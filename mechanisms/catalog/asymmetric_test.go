@@ -12,6 +12,7 @@ import (
 
 	"github.com/warphsm/warphsm/ck"
 	"github.com/warphsm/warphsm/mechanisms"
+	"github.com/warphsm/warphsm/mechanisms/catalog"
 )
 
 var rsaPair = sync.OnceValue(func() pair { return generated(ck.RSAPKCSKeyPairGen, ck.Ulong(ck.ModulusBits, 2048)) })
@@ -211,6 +212,24 @@ func TestSigningAllocatesNothing(t *testing.T) {
 		}
 		if least > 0 {
 			t.Errorf("%v allocates", id)
+		}
+	}
+}
+
+func TestACurveThatIsSpelledOutGetsItsName(t *testing.T) {
+	for name, curve := range map[string]ck.Attr{"prime256v1": p256, "secp256k1": k256, "brainpoolP512r1": brainpool(13)} {
+		for _, form := range []string{"uncompressed", "compressed", "hybrid"} {
+			numbers := openssl(t, nil, "ecparam", "-name", name, "-param_enc", "explicit", "-conv_form", form, "-no_seed", "-outform", "DER")
+			keys := generated(ck.ECKeyPairGen, ck.ECParams.Bytes(numbers))
+			wantBytes(t, name, keys.private.Attribute(ck.ECParams), curve.Value)
+			public := func(params []byte) *ck.Template {
+				return new(kind(ck.ClassPublicKey, ck.KeyEC, ck.ECParams.Bytes(params), ck.ECPoint.Bytes(keys.public.Attribute(ck.ECPoint))))
+			}
+			imported := public(numbers)
+			must(0, catalog.All.CompleteKey(imported))
+			wantBytes(t, name, imported.Bytes(ck.PublicKeyInfo), keys.public.Attribute(ck.PublicKeyInfo))
+			inBase := len(numbers) - len(keys.private.Value) - 10
+			wantCode(t, "another base point", catalog.All.CompleteKey(public(flipped(numbers, inBase))), ck.CurveNotSupported)
 		}
 	}
 }

@@ -75,6 +75,7 @@ var errPointFormat = errors.New("the point is not 04‖x‖y or a compressed poi
 
 // curveIn returns the curve of a template of type CKK_EC or CKK_SM2, and names it there.
 func curveIn(key *ck.Template) (*Curve, error) {
+	nameCurve(key)
 	if _, keyType := key.Kind(); keyType == ck.KeySM2 {
 		return SM2, key.Settle(ck.ECParams.Bytes(SM2.Params))
 	}

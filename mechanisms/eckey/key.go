@@ -53,6 +53,7 @@ func generatePair(public, private *ck.Template) error {
 	if err != nil {
 		return err
 	}
+	nameCurve(private)
 	if err := private.Settle(ck.ECParams.Bytes(c.Params)); err != nil {
 		return err
 	}

@@ -35,5 +35,6 @@ func unmarshal(encoded []byte, key *ck.Template) error {
 	if err != nil {
 		return err
 	}
-	return key.Settle(ck.ECParams.Bytes(params))
+	nameCurve(key)
+	return key.Settle(ck.ECParams.Bytes(Name(params)))
 }
