@@ -62,7 +62,7 @@ func (k *keyed) start(a AEAD, key *mechanisms.Key, param []byte, tags int) (err 
 }
 
 func (k *keyed) end() {
-	k.Message.End()
+	k.End()
 	clear(k.flat)
 	*k = keyed{flat: k.flat, blank: k.blank}
 }

@@ -99,8 +99,8 @@ type tagging struct {
 
 func (t *tagging) Write(in []byte) (int, error) {
 	if end := len(in) - 1; end >= 0 {
-		t.mac.Write(t.last[:t.held])
-		t.mac.Write(in[:end])
+		_, _ = t.mac.Write(t.last[:t.held])
+		_, _ = t.mac.Write(in[:end])
 		t.held = copy(t.last[:], in[end:])
 	}
 	return len(in), nil
