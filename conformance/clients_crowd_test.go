@@ -116,10 +116,14 @@ var crowdSize = max(120, 40*runtime.GOMAXPROCS(0))
 func TestSignersJoinTheCallsOfACrowd(t *testing.T) {
 	s := newSigners(t)
 	first, second := s.key(ck.SM2KeyPairGen), s.key(ck.SM2KeyPairGen)
-	for range 100 {
-		s.bytes(first.Sign(nil, sample[:32], crypto.SHA256))
-	}
-	s.holds("that a lone caller makes plain calls", s.counter("vendor_batches") == 0)
+	// Just after a crowd, its calls may still be batches of one.
+	s.Await("plain calls from a lone caller", func() bool {
+		before := s.counter("vendor_batches")
+		for range 100 {
+			s.bytes(first.Sign(nil, sample[:32], crypto.SHA256))
+		}
+		return s.counter("vendor_batches") == before
+	})
 
 	const id = "1234567812345678"
 	rsaKey := s.key(ck.RSAPKCSKeyPairGen, ck.Ulong(ck.ModulusBits, 2048))
