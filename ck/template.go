@@ -74,6 +74,11 @@ func (t *Template) Settle(attrs ...Attr) error {
 
 // SettleKind settles the class and the key type.
 func (t *Template) SettleKind(class Class, keyType KeyType) error {
+	if given, ok := t.Ulong(KeyTypeAttr); ok && KeyType(given) == keyType {
+		if given, ok = t.Ulong(ClassAttr); ok && Class(given) == class {
+			return nil
+		}
+	}
 	return t.Settle(Ulong(ClassAttr, class), Ulong(KeyTypeAttr, keyType))
 }
 
@@ -88,12 +93,19 @@ func (t Template) Kind() (Class, KeyType) {
 func (t Template) Need(attributes ...Attribute) ([][]byte, error) {
 	values := make([][]byte, len(attributes))
 	for i, a := range attributes {
-		var ok bool
-		if values[i], ok = t.Get(a); !ok {
-			return nil, TemplateIncomplete.Errorf("the template lacks %v", a)
+		values[i] = t.Bytes(a)
+	}
+	return values, t.Require(attributes...)
+}
+
+// Require refuses a template that lacks any of these attributes.
+func (t Template) Require(attributes ...Attribute) error {
+	for _, a := range attributes {
+		if _, ok := t.Get(a); !ok {
+			return TemplateIncomplete.Errorf("the template lacks %v", a)
 		}
 	}
-	return values, nil
+	return nil
 }
 
 // Bytes returns the value of a, or nil.

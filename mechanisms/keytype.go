@@ -59,7 +59,7 @@ func (c *Catalog) keyType(class ck.Class, keyType ck.KeyType) (*KeyType, error) 
 
 // keyTypeIn returns the key type that a template names.
 func (c *Catalog) keyTypeIn(key ck.Template) (ck.Class, *KeyType, error) {
-	if _, err := key.Need(ck.ClassAttr, ck.KeyTypeAttr); err != nil {
+	if err := key.Require(ck.ClassAttr, ck.KeyTypeAttr); err != nil {
 		return 0, nil, err
 	}
 	class, keyType := key.Kind()

@@ -122,25 +122,34 @@ func (m *Mechanism) DeriveKey(base *Key, param []byte, key *ck.Template) error {
 	return m.catalog.CompleteKey(key)
 }
 
-// WrapKey encrypts a secret key's value, or a private key as PKCS#8.
+// WrapKey encrypts a secret key's value, or a private key as PKCS#8. It erases its own traces.
 func (m *Mechanism) WrapKey(wrapping *Key, param []byte, key *Key) ([]byte, error) {
 	if key.Class == ck.ClassPublicKey {
 		return nil, ck.KeyNotWrappable.Errorf("a public key cannot be wrapped")
 	}
+	op, err := m.Start(Wrap, wrapping, param)
+	if err != nil {
+		return nil, err
+	}
+	defer op.End()
+	return erase.Result(func() ([]byte, error) { return m.wrap(op, key) })
+}
+
+func (m *Mechanism) wrap(op Operation, key *Key) (wrapped []byte, err error) {
 	plain := key.Value
 	if marshal := key.kind.Marshal; marshal != nil {
-		encoded, err := marshal(key)
-		if err != nil {
+		if plain, err = marshal(key); err != nil {
 			return nil, err
 		}
-		defer clear(encoded)
-		plain = encoded
+		defer clear(plain)
 	}
-	padded := make([]byte, RoundUp(len(plain), max(1, m.WrapUnit)))
-	defer clear(padded)
-	copy(padded, plain)
-	wrapped, err := m.Run(Wrap, wrapping, param, padded)
-	if ck.Code(err) == ck.DataLenRange {
+	padded := plain
+	if size := RoundUp(len(plain), max(1, m.WrapUnit)); size > len(plain) {
+		padded = make([]byte, size)
+		defer clear(padded)
+		copy(padded, plain)
+	}
+	if wrapped, err = finish(op, padded); ck.Code(err) == ck.DataLenRange {
 		return nil, ck.KeySizeRange.Errorf("%v cannot wrap a key of %d bytes", m.ID, len(plain))
 	}
 	return wrapped, err

@@ -30,6 +30,10 @@ func (m *Mechanism) Run(use Use, key *Key, param, in []byte) ([]byte, error) {
 		return nil, err
 	}
 	defer op.End()
+	return finish(op, in)
+}
+
+func finish(op Operation, in []byte) ([]byte, error) {
 	size, err := op.Size(in, true)
 	if err != nil {
 		return nil, err

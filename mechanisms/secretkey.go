@@ -32,11 +32,10 @@ func SecretKeyType(keyType ck.KeyType, least, most, step int) *KeyType {
 		MaxSize:    uint64(most),
 		HasLength:  hasLength,
 		Complete: func(_ ck.Class, key *ck.Template) error {
-			values, err := key.Need(ck.Value)
-			if err != nil {
+			if err := key.Require(ck.Value); err != nil {
 				return err
 			}
-			size := len(values[0])
+			size := len(key.Bytes(ck.Value))
 			if !hasLength(size) {
 				return ck.AttributeValueInvalid.Errorf("a key of type %v cannot have %d bytes", keyType, size)
 			}

@@ -149,7 +149,7 @@ func (v *View) Wrap(call ck.Call, wrapping, handle ck.Handle) ([]byte, error) {
 			return nil, err
 		}
 		defer key.unpin()
-		wrapped, err := erase.Result(func() ([]byte, error) { return m.WrapKey(wrappingKey.Key, call.Param, key.Key) })
+		wrapped, err := m.WrapKey(wrappingKey.Key, call.Param, key.Key)
 		if a.slot.count(wrapper, outcome(mechanisms.Wrap, 1, err)); err != nil {
 			return nil, err
 		}

@@ -64,10 +64,10 @@ func startAESWrap(key *mechanisms.Key, param []byte) (mechanisms.Operation, erro
 	if err != nil {
 		return nil, err
 	}
-	k := keyOf(key)
+	k, temporary := keyOf(key), make([]byte, aesSize)
 	size := func(in []byte) (int, error) { return k.Size() + 8 + mechanisms.RoundUp(len(in), 8), nil }
 	return mechanisms.NewMessage(modes.MaxWrapped, ck.DataLenRange, size, func(out, in []byte) (int, error) {
-		temporary, second := make([]byte, aesSize), out[k.Size():]
+		second := out[k.Size():]
 		defer clear(temporary)
 		_, _ = rand.Read(temporary) // it cannot fail
 		first, err := o.encryptTemporary(k, temporary)

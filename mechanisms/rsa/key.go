@@ -100,7 +100,7 @@ func marshal(key *mechanisms.Key) ([]byte, error) {
 }
 
 func parse(class ck.Class, t ck.Template) (*rsa.PrivateKey, error) {
-	if _, err := t.Need(ck.Modulus, ck.PublicExponent); err != nil {
+	if err := t.Require(ck.Modulus, ck.PublicExponent); err != nil {
 		return nil, err
 	}
 	n, e := number(t, ck.Modulus), number(t, ck.PublicExponent)

@@ -12,7 +12,7 @@ import (
 // oaep is RSAES-OAEP (RFC 8017, 7.1) with its options.
 type oaep struct {
 	hash, mask *mechanisms.Hash
-	label      []byte
+	labelHash  []byte
 }
 
 func oaepMechanism() *mechanisms.Mechanism {
@@ -54,8 +54,10 @@ func newOAEP(p *ck.OAEPParams) (o *oaep, err error) {
 	if p.Source != ck.DataSpecified && (p.Source != 0 || len(p.Label) > 0) {
 		return nil, ck.MechanismParamInvalid.Errorf("the source of an OAEP label must be CKZ_DATA_SPECIFIED")
 	}
-	o = &oaep{label: bytes.Clone(p.Label)}
-	o.hash, o.mask, err = findHashes(p.Hash, p.MGF)
+	o = new(oaep)
+	if o.hash, o.mask, err = findHashes(p.Hash, p.MGF); err == nil {
+		o.labelHash = digestOf(o.hash, p.Label)
+	}
 	return o, err
 }
 
@@ -73,7 +75,7 @@ func (o *oaep) encryptWith(k *parsedKey, seed, message []byte) ([]byte, error) {
 	defer clear(block)
 	defer clear(seed)
 	maskedSeed, db := block[1:][:len(seed)], block[1+len(seed):]
-	copy(db, digestOf(o.hash, o.label))
+	copy(db, o.labelHash)
 	copy(db[len(db)-len(message):], message)
 	db[len(db)-len(message)-1] = 1
 	mask(o.mask, db, seed)
@@ -101,7 +103,7 @@ func (o *oaep) open(_ *parsedKey, block, _ []byte) (message []byte, ok bool) {
 	seed, db := block[1:][:o.hash.Size], block[1+o.hash.Size:]
 	mask(o.mask, seed, db)
 	mask(o.mask, db, seed)
-	good := subtle.ConstantTimeByteEq(block[0], 0) & subtle.ConstantTimeCompare(db[:len(seed)], digestOf(o.hash, o.label))
+	good := subtle.ConstantTimeByteEq(block[0], 0) & subtle.ConstantTimeCompare(db[:len(seed)], o.labelHash)
 	length, separated := 0, 0
 	for _, b := range db[len(seed):] {
 		length += separated

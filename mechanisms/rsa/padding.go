@@ -1,6 +1,7 @@
 package rsa
 
 import (
+	"bytes"
 	"crypto/subtle"
 
 	"github.com/warphsm/warphsm/ck"
@@ -8,22 +9,31 @@ import (
 	"github.com/warphsm/warphsm/mechanisms/sha"
 )
 
+// counters are those of MGF1, of which no key takes more. One that is allocated while erasing costs more than a hash.
+var counters = func() (all [256][4]byte) {
+	for i := range all {
+		all[i][3] = byte(i)
+	}
+	return all
+}()
+
 // mask adds MGF1 of a seed to data (RFC 8017, B.2.1).
 func mask(h *mechanisms.Hash, data, seed []byte) {
-	for counter := make([]byte, 4); len(data) > 0; counter[3]++ { // no key takes 256 blocks
+	for block := 0; len(data) > 0; block++ {
 		d := h.Start()
 		_, _ = d.Update(nil, seed)
-		data = data[subtle.XORBytes(data, data, d.Sum(counter)):]
+		data = data[subtle.XORBytes(data, data, d.Sum(counters[block][:])):]
 		d.End()
 	}
 }
 
 func digestOf(h *mechanisms.Hash, parts ...[]byte) []byte {
-	state := h.New()
+	d := h.Start()
+	defer d.End()
 	for _, part := range parts {
-		state.Write(part)
+		_, _ = d.Update(nil, part)
 	}
-	return state.Sum(nil)
+	return bytes.Clone(d.Sum(nil))
 }
 
 // findHashes returns the two hashes that a parameter of PSS or OAEP names.
