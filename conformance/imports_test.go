@@ -11,7 +11,7 @@ const modulePath = "github.com/warphsm/warphsm/"
 // mayImport lists, for each of the library's top folders, the others that its code may import.
 // Any may import ck and internal.
 var mayImport = map[string][]string{
-	"cshim":       {"module", "token", "mechanisms"},
+	"cshim":       {"module", "token", "mechanisms", "scheduler"},
 	"light":       {"cshim", "module", "scheduler", "gpu"},
 	"module":      {"token", "mechanisms", "scheduler", "gpu", "remote"},
 	"remote":      {"token", "keystore", "mechanisms", "scheduler", "server"},

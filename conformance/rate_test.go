@@ -66,6 +66,18 @@ func BenchmarkSingleCalls(b *testing.B) {
 	}
 }
 
+// Each thread verifies its last signature, and the program ends at any wrong code.
+func TestACrowdOfThreadsIsServed(t *testing.T) {
+	t.Parallel()
+	h := harness.New(t)
+	crowd := h.Compile("conformance/testdata/crowd.c")
+	for _, key := range []string{"rsa2048", "sm9"} {
+		if printed := h.Run(crowd, h.Library, key, "0.2", strconv.Itoa(20*runtime.NumCPU())); len(strings.Fields(printed)) != 4 {
+			t.Errorf("with %s it printed %q", key, printed)
+		}
+	}
+}
+
 // BenchmarkCrowds times plain calls from many C threads. A first run with as many lets a GPU worker start.
 func BenchmarkCrowds(b *testing.B) {
 	h := harness.New(b)

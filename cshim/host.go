@@ -8,12 +8,14 @@ import (
 	"github.com/warphsm/warphsm/internal/config"
 	"github.com/warphsm/warphsm/internal/logging"
 	"github.com/warphsm/warphsm/module"
+	"github.com/warphsm/warphsm/scheduler"
 )
 
 // host is the process that has loaded the library.
 var host = calls.Caller{Application: &calls.Application{Open: open, Closed: closed}}
 
 func open() (*module.Module, error) {
+	scheduler.ServeHostThreads()
 	settings, err := loadSettings()
 	if err != nil {
 		return nil, ck.GeneralError.Errorf("%w", err)

@@ -39,7 +39,7 @@ func Copy(dst, src []byte) {
 	}
 	c := &copying{dst: dst[:size], src: src}
 	copiers.latest.Store(c)
-	for int(copiers.count.Load()) < min(12, runtime.GOMAXPROCS(0)*3/4)-1 {
+	for int(copiers.count.Load()) < min(12, Cores()*3/4)-1 {
 		copiers.count.Add(1)
 		go helpCopy()
 	}

@@ -1,7 +1,6 @@
 package scheduler
 
 import (
-	"runtime"
 	"runtime/debug"
 	"sync"
 	"sync/atomic"
@@ -26,7 +25,7 @@ func Parallel(items, grain int, work func(from, to int)) {
 		}
 		return
 	}
-	ranges, cores, callers := (items+grain-1)/grain, runtime.GOMAXPROCS(0), int(loops.Add(1))
+	ranges, cores, callers := (items+grain-1)/grain, Cores(), int(loops.Add(1))
 	defer loops.Add(-1)
 	most := cores
 	if ranges <= cores { // it will not outlast the others, and waking their cores only costs time

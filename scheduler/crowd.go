@@ -11,7 +11,13 @@ var singles, queued atomic.Int32
 
 // Enter counts a single call that takes far longer than waking a thread does, until Leave. It
 // reports whether so many wait for the cores that it should join them in a Crowd.
-func Enter() (crowded bool) { return singles.Add(1)+queued.Load() > int32(2*cores) }
+func Enter() (crowded bool) {
+	crowded = singles.Add(1)+queued.Load() > int32(2*cores)
+	if crowded && hostThreads.Load() {
+		addProcessors()
+	}
+	return crowded
+}
 
 // Leave follows each Enter.
 func Leave() { singles.Add(-1) }
@@ -23,12 +29,14 @@ var cores = runtime.GOMAXPROCS(0)
 // They are served in the order of their coming, and one that finds a core free starts at once.
 type Crowd[Kind, Key comparable] struct{ merger *Merger[Kind, Key] }
 
-// NewCrowd returns one whose batches go to run. It leaves a core free, on which callers come and go.
+// NewCrowd returns one whose batches go to run.
 func NewCrowd[Kind, Key comparable](run func(Kind, *Batch[Key]) error) Crowd[Kind, Key] {
-	return Crowd[Kind, Key]{NewMerger(max(1, cores-1), wiped{}, func(kind Kind, b *Batch[Key], calls int) error {
+	merger := NewMerger(cores, wiped{}, func(kind Kind, b *Batch[Key], calls int) error {
 		counters.joined.Add(uint64(calls - 1))
 		return run(kind, b)
-	})}
+	})
+	merger.queues.singles = true
+	return Crowd[Kind, Key]{merger}
 }
 
 // Join waits for a call, which has passed every check that it would meet alone.

@@ -3,7 +3,6 @@ package scheduler
 import (
 	"cmp"
 	"math/bits"
-	"runtime"
 	"sync"
 	"time"
 
@@ -67,7 +66,7 @@ func (t *timings) of(j *gpu.Job) *estimate {
 	key := class{bits.Len(uint(j.Items * j.Items)), bits.Len(uint(itemBytes))}
 	if t.classes[key] == nil {
 		cost := float64(j.Kernel.Cost) + float64(itemBytes)/3
-		cores := min(runtime.GOMAXPROCS(0), 1+(j.Items-1)/grainFor(j, j.Items))
+		cores := min(Cores(), 1+(j.Items-1)/grainFor(j, j.Items))
 		latency := float64(cmp.Or(j.Kernel.Latency, fastestLaunch))
 		t.classes[key] = &estimate{perItem: [2]float64{
 			cpuSide: cost / float64(cores),
@@ -111,7 +110,7 @@ func (e *estimate) record(s side, items int, took time.Duration) {
 
 // dispatch runs a job on the side that has been faster for its class.
 func (s *scheduler) dispatch(job *gpu.Job) {
-	cores := runtime.GOMAXPROCS(0)
+	cores := Cores()
 	share := int64(min(cores, 1+(job.Items-1)/grain(job)))
 	crowd := float64(s.demand.Add(share)) / float64(cores)
 	defer s.demand.Add(-share)
@@ -126,7 +125,7 @@ func (s *scheduler) dispatch(job *gpu.Job) {
 	}
 	helping := 0
 	if crowd <= 1 && cpuPerItem < 4*e.perItem[gpuSide] { // as for hashing, which PCIe bounds; the rest copy
-		helping = runtime.GOMAXPROCS(0) / 2
+		helping = Cores() / 2
 	}
 	t.Unlock()
 
@@ -153,7 +152,7 @@ func (s *scheduler) bridge(job *gpu.Job, cpuPerItem float64) (done int, workers 
 		onCPU(job, 0, job.Items)
 		return job.Items, nil
 	}
-	stride := max(4*grain(job)*runtime.GOMAXPROCS(0), int(float64(startAfter)/cpuPerItem))
+	stride := max(4*grain(job)*Cores(), int(float64(startAfter)/cpuPerItem))
 	for ; done < job.Items; done = min(job.Items, done+stride) {
 		if workers = s.cards.Serving(job.Kernel.Program); len(workers) > 0 {
 			break

@@ -13,6 +13,8 @@ import (
 type queues[K comparable, B any] struct {
 	runners int
 	most    size // of a merged batch
+	// singles says that each batch is one item of a Crowd.
+	singles bool
 	run     func(kind K, batches []entry[B]) error
 
 	mu     sync.Mutex
@@ -33,7 +35,7 @@ type entry[B any] struct {
 	// done takes the outcome of a batch that was submitted. That of one whose caller waits goes to
 	// wake, which may carry errLead instead.
 	done func(error)
-	wake chan error
+	wake *waiter
 }
 
 var errLead = errors.New("run the next merged batch")
@@ -112,7 +114,7 @@ func (q *queue[B]) take(has, most size) (n, items int) {
 // do waits for a batch. Callers take turns as the runner, so a lone batch stays on its goroutine.
 func (s *queues[K, B]) do(kind K, own entry[B]) error {
 	if wake := s.enter(kind, own); wake != nil {
-		if err := <-wake; !errors.Is(err, errLead) {
+		if err := wake.wait(); !errors.Is(err, errLead) {
 			return err
 		}
 	}
@@ -125,8 +127,8 @@ func (s *queues[K, B]) do(kind K, own entry[B]) error {
 	return s.outcome(kind, batches, 0, err)
 }
 
-// enter makes the caller a runner, or queues its batch and returns the channel to wait on.
-func (s *queues[K, B]) enter(kind K, own entry[B]) chan error {
+// enter makes the caller a runner, or queues its batch and returns what to wait on.
+func (s *queues[K, B]) enter(kind K, own entry[B]) *waiter {
 	s.mu.Lock()
 	q := s.byKind[kind]
 	defer s.store(kind, &q)
@@ -134,7 +136,7 @@ func (s *queues[K, B]) enter(kind K, own entry[B]) chan error {
 		q.runners, q.runningItems = q.runners+1, q.runningItems+own.items
 		return nil
 	}
-	own.wake = make(chan error, 1)
+	own.wake = newWaiter(s.singles && realCores.Load() > 0)
 	q.waiting, q.waitingItems = append(q.waiting, own), q.waitingItems+own.items
 	return own.wake
 }
@@ -143,7 +145,11 @@ func (s *queues[K, B]) gather(kind K, own entry[B]) (batches []entry[B], items i
 	s.mu.Lock()
 	q := s.byKind[kind]
 	defer s.store(kind, &q)
-	n, items := q.take(size{1, own.items, own.bytes}, s.most)
+	most := s.most
+	if all := 1 + len(q.waiting); s.singles && all > lanes {
+		most.batches = all - all%lanes
+	}
+	n, items := q.take(size{1, own.items, own.bytes}, most)
 	batches = append(append(make([]entry[B], 0, 1+n), own), q.waiting[:n]...)
 	q.waiting = q.waiting[n:]
 	return batches, own.items + items
@@ -161,7 +167,7 @@ func (s *queues[K, B]) leave(kind K, finished int) {
 		go s.serve(kind)
 	default:
 		q.take(size{}, size{})
-		q.waiting[0].wake <- errLead
+		q.waiting[0].wake.tell(errLead)
 		q.waiting = q.waiting[1:]
 	}
 }
@@ -182,7 +188,7 @@ func (s *queues[K, B]) outcome(kind K, batches []entry[B], i int, merged error) 
 
 func (e *entry[B]) tell(err error) {
 	if e.wake != nil {
-		e.wake <- err
+		e.wake.tell(err)
 	} else {
 		e.done(err)
 	}

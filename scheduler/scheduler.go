@@ -8,7 +8,6 @@ package scheduler
 
 import (
 	"cmp"
-	"runtime"
 	"sync/atomic"
 	"time"
 
@@ -89,11 +88,14 @@ func onCPU(job *gpu.Job, from, to int) {
 
 func grain(job *gpu.Job) int { return cmp.Or(job.Grain, job.Kernel.Grain, 1) }
 
+// lanes is the items that the widest arithmetic takes at once.
+const lanes = 8
+
 // grainFor gives up some of the grain's economy to spread few items over the cores, as long as
 // each share fills SIMD lanes and outlasts the waking of a core.
 func grainFor(job *gpu.Job, items int) int {
-	const lanes, wake = 8, 60 * time.Microsecond
-	share := max(items/runtime.GOMAXPROCS(0), int(wake/max(1, job.Kernel.Cost)), 1)
+	const wake = 60 * time.Microsecond
+	share := max(items/Cores(), int(wake/max(1, job.Kernel.Cost)), 1)
 	return min(grain(job), (share+lanes-1)/lanes*lanes)
 }
 

@@ -26,6 +26,9 @@ func (t *Turn) Pass() {
 	metrics.Read(t.waiting[:])
 	count := int32(t.waiting[0].Value.Uint64())
 	if queued.Store(count); count > 0 {
+		if hostThreads.Load() {
+			addProcessors()
+		}
 		runtime.Gosched()
 	}
 	t.since = time.Now()

@@ -5,7 +5,7 @@
 #include "montgomery.cuh"
 
 // A LoneRing is a Ring of one lane. Its rows are loops, to fit the instruction cache, so what they
-// index lies in shared memory: K limbs, STRIDE apart.
+// index lies in shared memory: K + 1 limbs, STRIDE apart. All threads of a block make each call together.
 template <u32 K, u32 STRIDE>
 struct LoneRing {
   using Number = Spread<K, 1>;
@@ -35,10 +35,12 @@ struct LoneRing {
     factors(x, a.v);
     UNROLL
     for (u32 j = 0; j < K; j++) t[j] = 0;
-    Factor by = to_factor(b(0));
-    LOOP
+    UNROLL_BY(5)
+    for (u32 j = 0; j < K; j++) spare[STRIDE * j] = b(j);
+    Factor by = to_factor(spare[0]);
+    UNROLL_BY(2)
     for (u32 i = 0; i < K; i++) {
-      const u64 next = b(i + 1 < K ? i + 1 : i);
+      const u64 next = spare[STRIDE * (i + 1)];
       t[K] = 0;
       add_row(t, x, by);
       spare[STRIDE * i] = t[0], by = to_factor(next);
@@ -70,7 +72,7 @@ struct LoneRing {
     Factor m[K];
     factors(m, modulus);
     Factor by = to_factor(t[0] * neg_inverse & LIMB_MASK);
-    LOOP
+    UNROLL_BY(2)
     for (u32 i = 0; i < K; i++) {
       t[K] = spare[STRIDE * i];
       add_row(t, m, by);
@@ -89,6 +91,7 @@ struct LoneRing {
   template <class Limbs>
   INLINE Number step(const Number& a, bool squares, Limbs b) const {
     u64 t[K + 1];
+    keep_step();
     squares ? wide_square(t, a) : wide_product(t, a, b);
     return reduce(t);
   }

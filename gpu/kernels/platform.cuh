@@ -19,6 +19,8 @@ using i64 = int64_t;
 #define CONSTEXPR __host__ __device__ constexpr
 #define UNROLL _Pragma("unroll")
 #define LOOP _Pragma("unroll 1")
+#define PRAGMA(text) _Pragma(#text)
+#define UNROLL_BY(n) PRAGMA(unroll n)
 
 // funnel_left returns the high word of (high:low) << n, and funnel_right the low word of >> n.
 INLINE u32 funnel_left(u32 low, u32 high, u32 n) { return __funnelshift_l(low, high, n); }
@@ -74,6 +76,7 @@ struct Chain {
 #define CONSTEXPR constexpr
 #define UNROLL _Pragma("GCC unroll 16")
 #define LOOP
+#define UNROLL_BY(n)
 
 struct alignas(16) uint4 {
   u32 x, y, z, w;

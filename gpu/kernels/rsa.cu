@@ -113,7 +113,7 @@ struct RSA {
   INLINE static void apply_in_bulk(const Segment& s, const Pair& pair) {
     const u32 item = item_of(s, pair.index), rank = Whole::rank();
     const auto& own = key_of(s, item).primes[pair.rank];
-    const auto half = power<3>(LoneRing<HALF, 2>{own.p, own.neg_inverse, &pair.shared.limbs[0][pair.rank]}, own, s.in[0].at(item));
+    const auto half = power<4>(LoneRing<HALF, 2>{own.p, own.neg_inverse, &pair.shared.limbs[0][pair.rank]}, own, s.in[0].at(item));
     UNROLL
     for (u32 j = 0; j < HALF; j++) pair.shared.limbs[j][pair.rank] = half.v[j];  // to free the registers
     LOOP

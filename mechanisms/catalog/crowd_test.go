@@ -60,16 +60,6 @@ func TestJoinedCallsOnCurvesKeepTheirOwnResults(t *testing.T) {
 	peerOf := func(curve elliptic.Curve, keys pair) *ecdsa.PublicKey {
 		return must(ecdsa.ParseUncompressedPublicKey(curve, barePoint(keys.public)))
 	}
-	t.Run("signing", func(t *testing.T) {
-		pairs := []pair{generated(ck.ECKeyPairGen, p384), generated(ck.ECKeyPairGen, p384)}
-		inCrowd(t, func(i int) {
-			digest := noise(48 - i%7/6)
-			signature := must(mech(ck.ECDSA).Run(mechanisms.Sign, pairs[i%2].private, nil, digest))
-			if !ecdsa.VerifyASN1(peerOf(elliptic.P384(), pairs[i%2]), digest, rawToDER(signature)) {
-				t.Errorf("caller %d got %x", i, signature)
-			}
-		})
-	})
 	t.Run("verifying under new keys", func(t *testing.T) {
 		inCrowd(t, func(i int) {
 			keys, digest := generated(ck.ECKeyPairGen, p256), noise(32)

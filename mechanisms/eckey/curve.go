@@ -26,10 +26,10 @@ type Curve struct {
 	// Own is nil on a curve that has its numbers and portable arithmetic instead.
 	Own        *ecbatch.Curve
 	firstBatch uint32
-	// digests has the batches that single calls join.
-	digests  *mechanisms.Twin
-	numbers  *weierstrass.Numbers
-	portable func() weierstrass.Curve
+	// verification is the batch that single calls join. A signature is made sooner than a thread is woken.
+	verification *mechanisms.BatchOperation
+	numbers      *weierstrass.Numbers
+	portable     func() weierstrass.Curve
 	// These come before x‖y in CKA_EC_POINT and in CKA_PUBLIC_KEY_INFO.
 	pointPrefix, infoPrefix []byte
 }

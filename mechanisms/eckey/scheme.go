@@ -3,7 +3,6 @@ package eckey
 import (
 	"github.com/warphsm/warphsm/ck"
 	"github.com/warphsm/warphsm/mechanisms"
-	"github.com/warphsm/warphsm/mechanisms/ec"
 	"github.com/warphsm/warphsm/scheduler"
 )
 
@@ -19,17 +18,11 @@ func (Raw) Sign(key *mechanisms.Key, out, digest []byte) (int, error) {
 		return 0, errEmptyDigest
 	}
 	k := Of(key)
-	if k.Curve.Own == nil {
+	if k.Curve.Own != nil {
+		k.Curve.Own.Quick(out, key.Scratch, digest)
+	} else {
 		k.Curve.portable().Sign(out, key.Value, digest)
-		return len(out), nil
 	}
-	if k.Curve.Size > ec.ScalarSize { // a shorter curve signs sooner than a thread is woken
-		defer scheduler.Leave()
-		if scheduler.Enter() && len(digest) == k.Curve.Size && k.Curve.digests.Make.Join(key, out, digest) {
-			return len(out), nil
-		}
-	}
-	k.Curve.Own.Quick(out, key.Scratch, digest)
 	return len(out), nil
 }
 
@@ -47,7 +40,7 @@ func (Raw) Verify(key *mechanisms.Key, digest, signature []byte) error {
 	}
 	if !own.HasTable(k.Public, 0) { // one that has is quicker alone
 		defer scheduler.Leave()
-		if scheduler.Enter() && len(digest) == k.Curve.Size && !own.HasTable(k.Public, 1) && k.Curve.digests.Check.Join(key, nil, digest, signature) {
+		if scheduler.Enter() && len(digest) == k.Curve.Size && !own.HasTable(k.Public, 1) && k.Curve.verification.Join(key, nil, digest, signature) {
 			return nil
 		}
 	}

@@ -5,7 +5,6 @@ import (
 	"encoding/hex"
 	"errors"
 	"math/bits"
-	"runtime"
 	"sync/atomic"
 	"time"
 
@@ -94,7 +93,7 @@ func sumLong(digests, messages batch.Column, items int) {
 	}
 	cuts := []int{0}
 	for at := 0; at < items; cuts = append(cuts, at) {
-		if messages.Spans[at].Length*sideBySide/2 > total/runtime.GOMAXPROCS(0) && at < runtime.GOMAXPROCS(0) {
+		if messages.Spans[at].Length*sideBySide/2 > total/scheduler.Cores() && at < scheduler.Cores() {
 			at++
 		} else {
 			at = min(items, at+sideBySide)

@@ -1,7 +1,6 @@
 package stream
 
 import (
-	"runtime"
 
 	"github.com/warphsm/warphsm/internal/batch"
 	"github.com/warphsm/warphsm/scheduler"
@@ -57,10 +56,10 @@ func follow(spans []batch.Span, data []byte, at, end, most int) ([]batch.Span, i
 
 // scout returns a trail, perhaps a false one, for each part of data[from:to].
 func scout(data []byte, from, to int) [][]batch.Span {
-	if to-from < leastScouted || runtime.GOMAXPROCS(0) < 4 {
+	if to-from < leastScouted || scheduler.Cores() < 4 {
 		return nil
 	}
-	trails := make([][]batch.Span, 2*runtime.GOMAXPROCS(0))
+	trails := make([][]batch.Span, 2*scheduler.Cores())
 	size := (to - from) / len(trails)
 	scheduler.Parallel(len(trails), 1, func(i, _ int) {
 		at, end := from+i*size, from+(i+1)*size

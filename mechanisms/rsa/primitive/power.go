@@ -33,10 +33,13 @@ func (g *group) ways(left, otherwise int) int {
 
 // moduloN calls step with rings that cover all items, and writes to out what it returns, taken out
 // of Montgomery form. A way past the last item repeats that one.
-func (g *group) moduloN(out *[field.LaneCount][]uint64, step func(r ring, item func(way int) int) []uint64) {
+func (g *group) moduloN(out *[field.LaneCount][]uint64, step func(r ring, item [field.LaneCount]int) []uint64) {
 	for first, mark := 0, g.used; first < g.count; g.wipe(mark) {
-		item := func(way int) int { return min(first+way, g.count-1) }
-		r := g.ring(g.bits, 2*g.half, g.ways(g.count-first, 1), func(way int) modulus { return g.public(g.keys[item(way)]) })
+		var item [field.LaneCount]int
+		for way := range item {
+			item[way] = min(first+way, g.count-1)
+		}
+		r := g.ring(g.bits, 2*g.half, g.ways(g.count-first, 1), func(way int) modulus { return g.public(g.keys[item[way]]) })
 		x := step(r, item)
 		r.mul(x, x, r.one())
 		for way := range min(r.ways, g.count-first) {
@@ -53,9 +56,9 @@ func (g *group) moduloN(out *[field.LaneCount][]uint64, step func(r ring, item f
 
 // encrypt raises the numbers to the public exponent.
 func (g *group) encrypt(out, in *[field.LaneCount][]uint64) {
-	g.moduloN(out, func(r ring, item func(int) int) []uint64 {
-		base, x := r.gather(func(way int) []uint64 { return in[item(way)] }), r.value()
-		copy(x, r.mul(base, base, r.gather(func(way int) []uint64 { return g.public(g.keys[item(way)]).rr })))
+	g.moduloN(out, func(r ring, item [field.LaneCount]int) []uint64 {
+		base, x := r.gather(func(way int) []uint64 { return in[item[way]] }), r.value()
+		copy(x, r.mul(base, base, r.gather(func(way int) []uint64 { return g.public(g.keys[item[way]]).rr })))
 		for bit := bits.Len(g.e) - 2; bit >= 0; bit-- {
 			if r.mul(x, x, x); g.e>>bit&1 == 1 {
 				r.mul(x, x, base)
@@ -82,10 +85,10 @@ func (g *group) decrypt() (right uint) {
 		}
 	}
 	spoil(powers[0][0])
-	g.moduloN(&g.out, func(r ring, item func(int) int) []uint64 {
+	g.moduloN(&g.out, func(r ring, item [field.LaneCount]int) []uint64 {
 		term := func(prime int) []uint64 {
-			x := r.gather(func(way int) []uint64 { return powers[prime][item(way)] })
-			return r.mul(x, x, r.gather(func(way int) []uint64 { return g.prime(g.keys[item(way)], prime).weight }))
+			x := r.gather(func(way int) []uint64 { return powers[prime][item[way]] })
+			return r.mul(x, x, r.gather(func(way int) []uint64 { return g.prime(g.keys[item[way]], prime).weight }))
 		}
 		return r.add(term(0), term(1))
 	})

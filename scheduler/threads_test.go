@@ -1,0 +1,25 @@
+package scheduler
+
+import (
+	"errors"
+	"runtime"
+	"sync"
+	"testing"
+)
+
+func TestAWaiterHearsItsOutcomeWheneverItIsTold(t *testing.T) {
+	var pairs sync.WaitGroup
+	for i := range 400 {
+		w, outcome := newWaiter(i%2 == 0), errors.New("its own")
+		pairs.Go(func() {
+			if got := w.wait(); !errors.Is(got, outcome) {
+				t.Errorf("waiter %d heard %v", i, got)
+			}
+		})
+		if i%100 == 0 {
+			runtime.GC() // which a sleeper must not hold up
+		}
+		pairs.Go(func() { w.tell(outcome) })
+	}
+	pairs.Wait()
+}
