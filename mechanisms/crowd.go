@@ -10,15 +10,13 @@ var crowd = scheduler.NewCrowd(func(op *BatchOperation, b *scheduler.Batch[*Key]
 })
 
 // Join runs a single call as an item of the operation, with those of other threads. It is for a
-// caller whom scheduler.Enter has told of a crowd. Out is nil if there is no output. Where Join
-// reports failure, the caller does the work alone, and so finds the code for it.
+// caller whom scheduler.Enter has told of a crowd. Where Join reports failure,
+// the caller does the work alone, and so finds the code for it.
 func (b *BatchOperation) Join(key *Key, out []byte, in ...[]byte) (done bool) {
-	call := scheduler.Batch[*Key]{Items: 1, Keys: []*Key{key}, Status: []batch.Status{batch.KeyUnusable}}
+	inputs, outputs := make([]batch.Column, 0, 4), []batch.Column{batch.Fixed(out, len(out))}
 	for _, item := range in {
-		call.In = append(call.In, batch.Fixed(item, len(item)))
+		inputs = append(inputs, batch.Fixed(item, len(item)))
 	}
-	if out != nil {
-		call.Out = []batch.Column{batch.Fixed(out, len(out))}
-	}
-	return crowd.Join(b, call) == nil && call.Status[0] == batch.OK
+	status, err := crowd.Join(b, key, inputs, outputs[:len(b.Out)])
+	return err == nil && status == batch.OK
 }

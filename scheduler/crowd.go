@@ -2,18 +2,20 @@ package scheduler
 
 import (
 	"runtime"
+	"sync"
 	"sync/atomic"
+
+	"github.com/warphsm/warphsm/internal/batch"
 )
 
-// singles counts the slow single calls that are under way, and queued those of any kind that waited
-// for a core when a Turn last looked.
-var singles, queued atomic.Int32
+// singles counts the slow single calls that are under way.
+var singles atomic.Int64
 
 // Enter counts a single call that takes far longer than waking a thread does, until Leave. It
 // reports whether so many wait for the cores that it should join them in a Crowd.
 func Enter() (crowded bool) {
-	crowded = singles.Add(1)+queued.Load() > int32(2*cores)
-	if crowded && hostThreads.Load() {
+	crowded = singles.Add(1)+queued.Load() > int64(2*cores)
+	if crowded {
 		addProcessors()
 	}
 	return crowded
@@ -27,7 +29,19 @@ var cores = runtime.GOMAXPROCS(0)
 
 // A Crowd joins single calls of one kind, under any keys, into batches that fill lanes and launches.
 // They are served in the order of their coming, and one that finds a core free starts at once.
-type Crowd[Kind, Key comparable] struct{ merger *Merger[Kind, Key] }
+type Crowd[Kind, Key comparable] struct {
+	merger *Merger[Kind, Key]
+	// calls spares a call its allocations, which under package erase take one lock for all threads.
+	calls *sync.Pool
+}
+
+type call[Key comparable] struct {
+	Batch[Key]
+	waiter
+	key     [1]Key
+	columns [2][4]batch.Column
+	status  [1]batch.Status
+}
 
 // NewCrowd returns one whose batches go to run.
 func NewCrowd[Kind, Key comparable](run func(Kind, *Batch[Key]) error) Crowd[Kind, Key] {
@@ -36,12 +50,20 @@ func NewCrowd[Kind, Key comparable](run func(Kind, *Batch[Key]) error) Crowd[Kin
 		return run(kind, b)
 	})
 	merger.queues.singles = true
-	return Crowd[Kind, Key]{merger}
+	return Crowd[Kind, Key]{merger, &sync.Pool{New: func() any { return &call[Key]{waiter: newWaiter()} }}}
 }
 
-// Join waits for a call, which has passed every check that it would meet alone.
-func (c Crowd[Kind, Key]) Join(kind Kind, call Batch[Key]) error {
-	return c.merger.Do(&Request[Kind, Key]{Batch: call, Kind: kind})
+// Join waits for one item, which has passed every check that it would meet alone.
+func (c Crowd[Kind, Key]) Join(kind Kind, key Key, in, out []batch.Column) (batch.Status, error) {
+	own, _ := c.calls.Get().(*call[Key])
+	defer func() {
+		*own = call[Key]{waiter: waiter{channel: own.channel}}
+		c.calls.Put(own)
+	}()
+	own.key[0], own.inKernel = key, realCores.Load() > 0
+	own.Batch = Batch[Key]{Items: 1, Keys: own.key[:], In: append(own.columns[0][:0], in...), Out: append(own.columns[1][:0], out...), Status: own.status[:]}
+	err := c.merger.do(kind, &own.Batch, &own.waiter)
+	return own.status[0], err
 }
 
 // wiped is the Memory of columns that may hold secrets.

@@ -50,19 +50,20 @@ func NewMerger[Kind, Key comparable](runners int, memory Memory, run func(kind K
 	}}
 }
 
-func (r *Request[Kind, Key]) entry() (e entry[*Batch[Key]], large bool) {
-	bytes := batch.PackedSizes(r.In, r.Items) + batch.PackedSizes(r.Out, r.Items)
-	e = entry[*Batch[Key]]{batch: &r.Batch, items: r.Items, bytes: bytes, done: r.Done}
-	return e, r.Items >= largeItems || bytes >= largeBytes
+func (b *Batch[Key]) entry() (e entry[*Batch[Key]], large bool) {
+	bytes := batch.PackedSizes(b.In, b.Items) + batch.PackedSizes(b.Out, b.Items)
+	return entry[*Batch[Key]]{batch: b, items: b.Items, bytes: bytes}, b.Items >= largeItems || bytes >= largeBytes
 }
 
 // Do waits for a request. Alone, it runs at once on the calling goroutine.
-func (m *Merger[Kind, Key]) Do(r *Request[Kind, Key]) error {
-	e, large := r.entry()
-	if large {
-		return m.queues.guarded(r.Kind, []entry[*Batch[Key]]{e})
+func (m *Merger[Kind, Key]) Do(r *Request[Kind, Key]) error { return m.do(r.Kind, &r.Batch, nil) }
+
+func (m *Merger[Kind, Key]) do(kind Kind, b *Batch[Key], w *waiter) error {
+	e, large := b.entry()
+	if e.wake = w; large {
+		return m.queues.guarded(kind, []entry[*Batch[Key]]{e})
 	}
-	return m.queues.do(r.Kind, e)
+	return m.queues.do(kind, e)
 }
 
 // Submit starts a caller's requests in the background. Neighbours of one kind enter their queue together.
@@ -72,6 +73,7 @@ func (m *Merger[Kind, Key]) Submit(from *Caller, requests []*Request[Kind, Key])
 		if e, large := r.entry(); large {
 			from.start(func() { r.Done(m.Do(r)) })
 		} else {
+			e.done = r.Done
 			small = append(small, e)
 		}
 		if len(small) > 0 && (i+1 == len(requests) || requests[i+1].Kind != r.Kind) {

@@ -2,6 +2,7 @@ package scheduler
 
 import (
 	"errors"
+	"slices"
 	"sync"
 
 	"github.com/warphsm/warphsm/gpu"
@@ -46,6 +47,14 @@ func (q *queue[B]) due(runners int) bool {
 	return len(q.waiting) > 0 && q.waitingItems*runners >= q.runningItems
 }
 
+// places returns the runners that a kind may have. Single calls need a processor on which to come and go.
+func (s *queues[K, B]) places() int {
+	if s.singles && realCores.Load() == 0 {
+		return max(1, s.runners-1)
+	}
+	return s.runners
+}
+
 // store puts a changed queue back, and ends the lock.
 func (s *queues[K, B]) store(kind K, q *queue[B]) {
 	defer s.mu.Unlock()
@@ -68,7 +77,7 @@ func (s *queues[K, B]) submit(kind K, batches []entry[B]) {
 	for i := range batches {
 		q.waitingItems += batches[i].items
 	}
-	if q.runners < s.runners && q.due(s.runners) {
+	if q.runners < s.places() && q.due(s.places()) {
 		q.runners++
 		go s.serve(kind)
 	}
@@ -88,7 +97,7 @@ func (s *queues[K, B]) next(kind K, finished int) (batches []entry[B], items int
 	s.mu.Lock()
 	q := s.byKind[kind]
 	defer s.store(kind, &q)
-	if q.runningItems -= finished; !q.due(s.runners) {
+	if q.runningItems -= finished; !q.due(s.places()) {
 		q.runners--
 		return nil, 0
 	}
@@ -118,9 +127,12 @@ func (s *queues[K, B]) do(kind K, own entry[B]) error {
 			return err
 		}
 	}
-	batches, items := s.gather(kind, own)
+	others, items := s.gather(kind, own)
+	batches := append(append(make([]entry[B], 0, 1+len(others)), own), others...)
 	err := s.guarded(kind, batches)
-	s.leave(kind, items)
+	if next := s.leave(kind, items); next != nil {
+		next.tell(errLead)
+	}
 	for i := 1; i < len(batches); i++ {
 		batches[i].tell(s.outcome(kind, batches, i, err))
 	}
@@ -132,16 +144,21 @@ func (s *queues[K, B]) enter(kind K, own entry[B]) *waiter {
 	s.mu.Lock()
 	q := s.byKind[kind]
 	defer s.store(kind, &q)
-	if q.runners < s.runners && (q.waitingItems+own.items)*s.runners >= q.runningItems {
+	if q.runners < s.places() && (q.waitingItems+own.items)*s.places() >= q.runningItems {
 		q.runners, q.runningItems = q.runners+1, q.runningItems+own.items
 		return nil
 	}
-	own.wake = newWaiter(s.singles && realCores.Load() > 0)
+	if own.wake == nil {
+		own.wake = new(newWaiter())
+	}
+	if len(q.waiting) == cap(q.waiting) {
+		q.waiting = slices.Grow(q.waiting, 4*lanes) // since taking from the front uses its room up
+	}
 	q.waiting, q.waitingItems = append(q.waiting, own), q.waitingItems+own.items
 	return own.wake
 }
 
-func (s *queues[K, B]) gather(kind K, own entry[B]) (batches []entry[B], items int) {
+func (s *queues[K, B]) gather(kind K, own entry[B]) (others []entry[B], items int) {
 	s.mu.Lock()
 	q := s.byKind[kind]
 	defer s.store(kind, &q)
@@ -150,26 +167,26 @@ func (s *queues[K, B]) gather(kind K, own entry[B]) (batches []entry[B], items i
 		most.batches = all - all%lanes
 	}
 	n, items := q.take(size{1, own.items, own.bytes}, most)
-	batches = append(append(make([]entry[B], 0, 1+n), own), q.waiting[:n]...)
-	q.waiting = q.waiting[n:]
-	return batches, own.items + items
+	others, q.waiting = q.waiting[:n:n], q.waiting[n:]
+	return others, own.items + items
 }
 
-// leave hands a caller's place as a runner to the batch that has waited longest.
-func (s *queues[K, B]) leave(kind K, finished int) {
+// leave hands a caller's place as a runner to the batch that has waited longest. It returns whom to
+// wake for that, which under the lock would let the woken preempt its holder.
+func (s *queues[K, B]) leave(kind K, finished int) (next *waiter) {
 	s.mu.Lock()
 	q := s.byKind[kind]
 	defer s.store(kind, &q)
 	switch q.runningItems -= finished; {
-	case !q.due(s.runners):
+	case !q.due(s.places()):
 		q.runners--
 	case q.waiting[0].wake == nil:
 		go s.serve(kind)
 	default:
 		q.take(size{}, size{})
-		q.waiting[0].wake.tell(errLead)
-		q.waiting = q.waiting[1:]
+		next, q.waiting = q.waiting[0].wake, q.waiting[1:]
 	}
+	return next
 }
 
 // guarded keeps a panic from stranding the batches that wait.

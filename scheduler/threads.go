@@ -2,7 +2,6 @@ package scheduler
 
 import (
 	"runtime"
-	"sync"
 	"sync/atomic"
 	"syscall"
 	"unsafe"
@@ -31,45 +30,42 @@ func Cores() int {
 	return runtime.GOMAXPROCS(0)
 }
 
-var addProcessors = sync.OnceFunc(func() {
-	realCores.Store(int32(runtime.GOMAXPROCS(0)))
-	runtime.GOMAXPROCS(spare * Cores())
-})
+func addProcessors() {
+	if hostThreads.Load() && realCores.Load() == 0 && realCores.CompareAndSwap(0, int32(runtime.GOMAXPROCS(0))) {
+		runtime.GOMAXPROCS(spare * Cores())
+	}
+}
 
 // A waiter is a caller that sleeps until it is told an outcome.
 type waiter struct {
-	outcome error
-	told    atomic.Uint32
-	// channel is nil for a thread that sleeps on told.
 	channel chan error
+	// inKernel has it sleep on told, and not on the channel.
+	inKernel bool
+	told     uint32
+	outcome  error
 }
 
-func newWaiter(inKernel bool) *waiter {
-	if inKernel {
-		return &waiter{}
-	}
-	return &waiter{channel: make(chan error, 1)}
-}
+func newWaiter() waiter { return waiter{channel: make(chan error, 1)} }
 
 const futexWait, futexWake = 128, 129
 
 func (w *waiter) wait() error {
-	if w.channel != nil {
+	if !w.inKernel {
 		return <-w.channel
 	}
-	for w.told.Load() == 0 {
+	for atomic.LoadUint32(&w.told) == 0 {
 		sleepOn(&w.told)
 	}
 	return w.outcome
 }
 
 func (w *waiter) tell(outcome error) {
-	if w.channel != nil {
+	if !w.inKernel {
 		w.channel <- outcome
 		return
 	}
 	w.outcome = outcome
-	w.told.Store(1)
+	atomic.StoreUint32(&w.told, 1)
 	_, _, _ = syscall.RawSyscall(syscall.SYS_FUTEX, uintptr(unsafe.Pointer(&w.told)), futexWake, 1)
 }
 
@@ -77,7 +73,7 @@ func (w *waiter) tell(outcome error) {
 //
 //go:nosplit
 //go:norace
-func sleepOn(word *atomic.Uint32) {
+func sleepOn(word *uint32) {
 	entersyscallblock()
 	_, _, _ = syscall.RawSyscall6(syscall.SYS_FUTEX, uintptr(unsafe.Pointer(word)), futexWait, 0, 0, 0, 0)
 	exitsyscall()

@@ -10,7 +10,8 @@ import (
 func TestAWaiterHearsItsOutcomeWheneverItIsTold(t *testing.T) {
 	var pairs sync.WaitGroup
 	for i := range 400 {
-		w, outcome := newWaiter(i%2 == 0), errors.New("its own")
+		w, outcome := newWaiter(), errors.New("its own")
+		w.inKernel = i%2 == 0
 		pairs.Go(func() {
 			if got := w.wait(); !errors.Is(got, outcome) {
 				t.Errorf("waiter %d heard %v", i, got)

@@ -133,7 +133,7 @@ struct RSA {
   using RSA##bits = RSA<bits, limbs, lanes>;                                                           \
   TILE_KERNEL(public_##bits, 2, Tile<lanes>) { RSA##bits::apply_public(s, tile.index); }               \
   SECRET_TILE_KERNEL(private_##bits, 2, Tile<lanes>) { RSA##bits::apply_private(s, tile.index); }      \
-  SECRET_TILE_KERNEL(bulk_##bits, 2, RSA##bits::Pair) { RSA##bits::apply_in_bulk(s, tile); }
+  SECRET_TILE_KERNEL(bulk_##bits, bits == 2048 ? 3 : 2, RSA##bits::Pair) { RSA##bits::apply_in_bulk(s, tile); }
 
 RSA_KERNELS(2048, 10, 4)
 RSA_KERNELS(3072, 15, 4)

@@ -198,8 +198,10 @@ func TestAKeyOfRFC8410HasOneJob(t *testing.T) {
 }
 
 func TestSigningAllocatesNothing(t *testing.T) {
-	sm2Key, p256Key, in, out := generated(ck.SM2KeyPairGen).private, generated(ck.ECKeyPairGen, p256).private, noise(32), noise(72)
-	for id, key := range map[ck.Mechanism]*mechanisms.Key{ck.SM2: sm2Key, ck.SM2SM3DER: sm2Key, ck.ECDSA: p256Key, ck.ECDSASHA256: p256Key} {
+	sm2Key, p256Key, in, out := generated(ck.SM2KeyPairGen).private, generated(ck.ECKeyPairGen, p256).private, noise(32), noise(256)
+	for id, key := range map[ck.Mechanism]*mechanisms.Key{
+		ck.SM2: sm2Key, ck.SM2SM3DER: sm2Key, ck.ECDSA: p256Key, ck.ECDSASHA256: p256Key, ck.SHA256RSAPKCS: rsaPair().private,
+	} {
 		m := mech(id)
 		// The race detector makes pools drop a quarter of what they get, so take the best of several.
 		least := 1.0

@@ -2,6 +2,7 @@ package rsa
 
 import (
 	"bytes"
+	"sync"
 
 	"github.com/warphsm/warphsm/ck"
 	"github.com/warphsm/warphsm/mechanisms"
@@ -19,26 +20,35 @@ func rawMechanism() *mechanisms.Mechanism {
 	return m
 }
 
-// apply is a primitive of RFC 8017, section 5, whose code is tooLarge unless the block is below the
-// modulus. Its result is as long as the modulus.
-func (k *parsedKey) apply(private bool, block []byte, tooLarge ck.Error) ([]byte, error) {
-	in, out := k.widen(block), make([]byte, k.Size())
+// blocks spare a signature its allocations, which under package erase take one lock for all threads.
+var blocks = sync.Pool{New: func() any { return new([2][maxBits / 8]byte) }}
+
+// apply is a primitive of RFC 8017, section 5, on what e makes of an input. Its code is tooLarge
+// unless that is below the modulus. Use gets the result, which is as long as the modulus.
+func (k *parsedKey) apply(private bool, e encoding, input []byte, tooLarge ck.Error, use func(result []byte)) error {
+	room, _ := blocks.Get().(*[2][maxBits / 8]byte)
+	defer blocks.Put(room)
+	in, out := room[0][:k.Size()], room[1][:k.Size()]
 	defer clear(in)
-	if !k.Fits(in) {
-		return nil, tooLarge.Errorf("the input is not below the modulus")
+	defer clear(out)
+	if e.encode(k, in, input); !k.Fits(in) {
+		return tooLarge.Errorf("the input is not below the modulus")
 	}
 	if !k.Single(private, out, in) {
-		return nil, ck.FunctionFailed.Errorf("the RSA key does not invert its public exponent")
+		return ck.FunctionFailed.Errorf("the RSA key does not invert its public exponent")
 	}
-	return out, nil
+	use(out)
+	return nil
 }
 
-func (k *parsedKey) public(block []byte, tooLarge ck.Error) ([]byte, error) {
-	return k.apply(false, block, tooLarge)
+func (k *parsedKey) public(block []byte, tooLarge ck.Error) (out []byte, err error) {
+	err = k.apply(false, raw{}, block, tooLarge, func(result []byte) { out = bytes.Clone(result) })
+	return out, err
 }
 
-func (k *parsedKey) private(block []byte, tooLarge ck.Error) ([]byte, error) {
-	return k.apply(true, block, tooLarge)
+func (k *parsedKey) private(block []byte, tooLarge ck.Error) (out []byte, err error) {
+	err = k.apply(true, raw{}, block, tooLarge, func(result []byte) { out = bytes.Clone(result) })
+	return out, err
 }
 
 // widen returns a copy of a number, as long as the modulus.

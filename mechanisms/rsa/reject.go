@@ -1,13 +1,10 @@
 package rsa
 
 import (
-	"crypto/hmac"
 	"crypto/sha256"
 	"crypto/subtle"
 	"encoding/binary"
-	"hash"
 	"math/bits"
-	"slices"
 
 	"github.com/warphsm/warphsm/ck"
 	"github.com/warphsm/warphsm/mechanisms"
@@ -21,37 +18,53 @@ import (
 type pkcs1Message struct {
 	block  []byte
 	length int
-	// prf is the HMAC under the key derivation key of this ciphertext.
-	prf hash.Hash
+	// kdk is the key derivation key of this ciphertext.
+	kdk [sha256.Size]byte
 }
 
 // lengthCandidates is how many numbers are tried for the length of a synthetic message.
 const lengthCandidates = 128
 
 // openPKCS1 has no branch and no address that depends on the padding. Clear the block afterwards.
-func openPKCS1(key *parsedKey, ciphertext []byte) (*pkcs1Message, error) {
+func openPKCS1(key *parsedKey, ciphertext []byte) (pkcs1Message, error) {
 	block, err := key.private(ciphertext, ck.EncryptedDataInvalid)
 	if err != nil {
-		return nil, err
+		return pkcs1Message{}, err
 	}
 	return rejectImplicitly(key, block, ciphertext), nil
 }
 
-func rejectImplicitly(key *parsedKey, block, ciphertext []byte) *pkcs1Message {
-	exponent := key.widen(key.d)
-	defer clear(exponent)
-	exponentHash := sha256.Sum256(exponent)
-	derivation := hmac.New(sha256.New, exponentHash[:])
-	derivation.Write(ciphertext)
-	m := &pkcs1Message{block: block, prf: hmac.New(sha256.New, derivation.Sum(nil))}
+func rejectImplicitly(key *parsedKey, block, ciphertext []byte) pkcs1Message {
+	var room [maxBits / 8]byte
+	other := room[:len(block)]
+	defer clear(other)
+	raw{}.encode(key, other, key.d)
+	m := pkcs1Message{block: block, kdk: shortHMAC(sha256.Sum256(other), ciphertext)}
 
 	length, good := unpadPKCS1(block)
 	m.length = subtle.ConstantTimeSelect(good, length, m.syntheticLength())
-	subtle.ConstantTimeCopy(1^good, block, m.expand("message", len(block)))
+	subtle.ConstantTimeCopy(1^good, block, m.expand(other, "message"))
 	return m
 }
 
-func (m *pkcs1Message) bytes() []byte { return m.block[len(m.block)-m.length:] }
+// shortHMAC is HMAC-SHA-256 on the stack. Package hmac makes ten allocations for each key, and under
+// package erase each takes one lock for all threads.
+func shortHMAC(key [sha256.Size]byte, message []byte) (tag [sha256.Size]byte) {
+	for _, pad := range [2]byte{0x36, 0x5c} {
+		var block [sha256.BlockSize]byte
+		copy(block[:], key[:])
+		for i := range block {
+			block[i] ^= pad
+		}
+		h := sha256.New()
+		h.Write(block[:])
+		h.Write(message)
+		message = h.Sum(tag[:0])
+	}
+	return tag
+}
+
+func (m pkcs1Message) bytes() []byte { return m.block[len(m.block)-m.length:] }
 
 // unpadPKCS1 returns the length of M in 00‖02‖PS‖00‖M, and 1 if the block has that form with 8 or
 // more bytes of PS (RFC 8017, 7.2.2).
@@ -66,39 +79,37 @@ func unpadPKCS1(block []byte) (length, good int) {
 }
 
 // syntheticLength returns the last candidate that a real message could have as its length.
-func (m *pkcs1Message) syntheticLength() (length int) {
+func (m pkcs1Message) syntheticLength() (length int) {
 	longest := len(m.block) - pkcs1Overhead
 	mask := 1<<bits.Len(uint(longest+1)) - 1
-	for pair := range slices.Chunk(m.expand("length", 2*lengthCandidates), 2) {
-		candidate := int(binary.BigEndian.Uint16(pair)) & mask
+	for pairs := m.expand(make([]byte, 2*lengthCandidates), "length"); len(pairs) > 0; pairs = pairs[2:] {
+		candidate := int(binary.BigEndian.Uint16(pairs)) & mask
 		length = subtle.ConstantTimeSelect(subtle.ConstantTimeLessOrEq(candidate, longest), candidate, length)
 	}
 	return length
 }
 
-// expand is the draft's IRPRF. The size is part of its input, so outputs of two sizes are unrelated.
-func (m *pkcs1Message) expand(label string, size int) []byte {
-	input := binary.BigEndian.AppendUint16(append([]byte{0, 0}, label...), uint16(8*size))
-	out := make([]byte, 0, size+sha256.Size)
-	for counter := uint16(0); len(out) < size; counter++ {
-		binary.BigEndian.PutUint16(input, counter)
-		m.prf.Reset()
-		m.prf.Write(input)
-		out = m.prf.Sum(out)
+// expand fills out with the draft's IRPRF. The size is part of its input, so outputs of two sizes are unrelated.
+func (m pkcs1Message) expand(out []byte, label string) []byte {
+	input := binary.BigEndian.AppendUint16(append(make([]byte, 2, 16), label...), uint16(8*len(out)))
+	for at := 0; at < len(out); at += sha256.Size {
+		binary.BigEndian.PutUint16(input, uint16(at/sha256.Size))
+		part := shortHMAC(m.kdk, input)
+		copy(out[at:], part[:])
 	}
-	return out[:size]
+	return out
 }
 
 // secret returns the message if its length is one of sizes, and otherwise a pseudo-random key that has
 // such a length (RFC 3218, 2.3.2). It sees only what C_Decrypt would give, so no choice of templates,
 // and no comparison of the keys that they make, tells more than that does.
-func (m *pkcs1Message) secret(sizes []int) []byte {
+func (m pkcs1Message) secret(sizes []int) []byte {
 	fits := 0
 	for _, size := range sizes {
 		fits |= subtle.ConstantTimeEq(int32(size), int32(m.length))
 	}
-	other := sizes[binary.BigEndian.Uint32(m.expand("key length", 4))%uint32(len(sizes))]
-	value := m.expand("key", subtle.ConstantTimeSelect(fits, m.length, other))
+	other := sizes[binary.BigEndian.Uint32(m.expand(make([]byte, 4), "key length"))%uint32(len(sizes))]
+	value := m.expand(make([]byte, subtle.ConstantTimeSelect(fits, m.length, other)), "key")
 	subtle.ConstantTimeCopy(fits, value, m.block[len(m.block)-len(value):])
 	return value
 }

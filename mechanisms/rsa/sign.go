@@ -2,6 +2,7 @@ package rsa
 
 import (
 	"bytes"
+	"cmp"
 	"crypto"
 	"crypto/x509/pkix"
 	"encoding/asn1"
@@ -29,10 +30,7 @@ func (s scheme) Sign(key *mechanisms.Key, out, digest []byte) (int, error) {
 	if err := s.admit(k, digest); err != nil {
 		return 0, err
 	}
-	block := make([]byte, k.Size())
-	s.encode(k, block, digest)
-	signature, err := k.private(block, ck.DataInvalid)
-	return copy(out, signature), err
+	return len(out), k.apply(true, s.encoding, digest, ck.DataInvalid, func(signature []byte) { copy(out, signature) })
 }
 
 func (s scheme) Verify(key *mechanisms.Key, digest, signature []byte) error {
@@ -43,11 +41,9 @@ func (s scheme) Verify(key *mechanisms.Key, digest, signature []byte) error {
 	if err := mechanisms.CheckSignatureSize(signature, k.Size()); err != nil {
 		return err
 	}
-	block, err := k.public(signature, ck.SignatureInvalid)
-	if err != nil {
-		return err
-	}
-	return mechanisms.Verdict(s.matches(k, block, digest))
+	valid := false
+	err := k.apply(false, raw{}, signature, ck.SignatureInvalid, func(block []byte) { valid = s.matches(k, block, digest) })
+	return cmp.Or(err, mechanisms.Verdict(valid))
 }
 
 func (k *parsedKey) checkInput(in []byte, overhead int) error {

@@ -2,7 +2,7 @@ package sm2
 
 import (
 	"errors"
-	"slices"
+	"sync"
 
 	"github.com/warphsm/warphsm/ck"
 	"github.com/warphsm/warphsm/mechanisms"
@@ -32,10 +32,16 @@ var decryption = &mechanisms.BatchOperation{
 // joinedMessage is the longest message that other callers would wait for.
 const joinedMessage = 1 << 10
 
+var joinedCiphertexts = sync.Pool{New: func() any { return new([joinedMessage + scheme.Overhead]byte) }}
+
 func decryptOne(key *mechanisms.Key, out []byte, c scheme.Ciphertext) error {
 	defer scheduler.Leave()
-	if scheduler.Enter() && len(out) <= joinedMessage && decryption.Join(key, out, slices.Concat([]byte{4}, c.C1, c.C3, c.C2)) {
-		return nil
+	if scheduler.Enter() && len(out) <= joinedMessage {
+		room, _ := joinedCiphertexts.Get().(*[joinedMessage + scheme.Overhead]byte)
+		defer joinedCiphertexts.Put(room)
+		if decryption.Join(key, out, append(append(append(append(room[:0], 4), c.C1...), c.C3...), c.C2...)) {
+			return nil
+		}
 	}
 	return scheme.Decrypt(out, key.Value, c)
 }

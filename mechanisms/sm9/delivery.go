@@ -1,6 +1,8 @@
 package sm9
 
 import (
+	"slices"
+
 	"github.com/warphsm/warphsm/internal/field"
 	"github.com/warphsm/warphsm/mechanisms/sm3"
 )
@@ -75,7 +77,7 @@ func (d *Delivery) kdfInput(nonce, identity []byte) []byte {
 		hmacSM3(&t, secret[:], deliveryLabel)
 		field.Wipe(&secret)
 	}
-	return join(t[:], nonce, identity)
+	return slices.Concat(t[:], nonce, identity)
 }
 
 // wrap finds the nonce in place.

@@ -31,7 +31,7 @@ func send[E field.Value](g *group, use func(lane int, z []byte) bool) {
 	encodeGT(g, &encoded, &w)
 	for lane := range g.count {
 		if g.ok(lane) {
-			z := join(points[lane], encoded[lane][:], g.in(0, lane))
+			z := field.Noescape(new(joinRoom)).join(points[lane], encoded[lane][:], g.in(0, lane))
 			if !use(lane, z) {
 				g.again |= 1 << lane
 			}
@@ -55,7 +55,7 @@ func receive[E field.Value](g *group, use func(lane int, z []byte) bool) {
 	encodeGT(g, &encoded, &w)
 	for lane := range g.count {
 		if g.ok(lane) {
-			z := join(points[lane], encoded[lane][:], g.keyOf(lane).Identity)
+			z := field.Noescape(new(joinRoom)).join(points[lane], encoded[lane][:], g.keyOf(lane).Identity)
 			g.failIf(!use(lane, z), lane, batch.Rejected)
 			clear(z)
 		}

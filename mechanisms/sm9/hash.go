@@ -1,11 +1,12 @@
 package sm9
 
 import (
-	"bytes"
 	"crypto/subtle"
 	"encoding"
 	"encoding/binary"
 	"hash"
+	"slices"
+	"sync"
 
 	gmsm3 "github.com/emmansun/gmsm/sm3"
 
@@ -33,13 +34,26 @@ func hashToRange(k *field.Element, parts ...[]byte) {
 
 // kdf fills out with the key derivation function of the parts, joined (5.3.6).
 func kdf(out []byte, parts ...[]byte) {
-	z := join(parts...)
+	var room joinRoom
+	z := room.join(parts...)
 	defer clear(z)
 	scheme.KDF(out, z)
 }
 
-// join is bytes.Join, except that the parts may stay on the caller's stack.
-func join(parts ...[]byte) []byte { return bytes.Join(*field.Noescape(&parts), nil) }
+// A joinRoom keeps the usual inputs of a hash on the stack.
+type joinRoom [bn.G1Size + bn.GTSize + 128]byte
+
+func (r *joinRoom) join(parts ...[]byte) []byte {
+	joined, size := r[:0], 0
+	for _, part := range parts {
+		size += len(part)
+	}
+	joined = slices.Grow(joined, size)
+	for _, part := range parts {
+		joined = append(joined, part...)
+	}
+	return joined
+}
 
 // identities sets h to H1(identity‖hid) for the identities in a column.
 func (g *group) identities(h *bn.Scalars, column int) {
@@ -52,26 +66,39 @@ func (g *group) identities(h *bn.Scalars, column int) {
 }
 
 // A messageHash is H2 after the message and before w. It reads a long message only once.
-type messageHash struct{ hash.Hash }
-
-func hashMessage(message []byte) messageHash {
-	h := gmsm3.New()
-	h.Write([]byte{prefixH2})
-	h.Write(message)
-	return messageHash{h}
+type messageHash struct {
+	hash.Hash
+	saved [128]byte
+	sums  [2 * sm3.Size]byte
 }
 
-// finish sets h to H2(message‖w). gmsm's state cannot fail to save or load.
-func (m messageHash) finish(h *field.Element, w *[bn.GTSize]byte) {
+var (
+	messageHashes = sync.Pool{New: func() any { return &messageHash{Hash: gmsm3.New()} }}
+	beforeMessage = []byte{prefixH2}
+)
+
+func hashMessage(message []byte) *messageHash {
+	m, _ := messageHashes.Get().(*messageHash)
+	m.Reset()
+	m.Write(beforeMessage)
+	m.Write(message)
+	return m
+}
+
+func (m *messageHash) digest() []byte { return m.Sum(m.sums[:0]) }
+
+// finish sets h to H2(message‖w), and ends m. gmsm's state cannot fail to save or load.
+func (m *messageHash) finish(h *field.Element, w *[bn.GTSize]byte) {
 	m.Write(field.Noescape(w)[:])
-	state, _ := m.Hash.(encoding.BinaryMarshaler).MarshalBinary()
-	wide := make([]byte, 0, 2*sm3.Size)
+	state, _ := m.Hash.(encoding.BinaryAppender).AppendBinary(m.saved[:0])
+	wide := m.sums[:0]
 	for _, counter := range rangeCounters {
 		_ = m.Hash.(encoding.BinaryUnmarshaler).UnmarshalBinary(state)
 		m.Write(counter)
 		wide = m.Sum(wide)
 	}
 	bn.ReduceWide(h, wide)
+	messageHashes.Put(m)
 }
 
 var rangeCounters = [][]byte{{0, 0, 0, 1}, {0, 0, 0, 2}}
@@ -106,7 +133,9 @@ func streamMAC(c3, c2, z []byte) {
 	var blocks [2 * sm3.Size]byte
 	defer clear(blocks[:])
 	for i := range 2 {
-		sm3.Sum(blocks[i*sm3.Size:], z, binary.BigEndian.AppendUint32(nil, uint32(len(c2)/sm3.Size+1+i)))
+		var counter [4]byte
+		binary.BigEndian.PutUint32(counter[:], uint32(len(c2)/sm3.Size+1+i))
+		sm3.Sum(blocks[i*sm3.Size:], z, counter[:])
 	}
 	sm3.Sum(c3, c2, blocks[len(c2)%sm3.Size:][:sm3.Size])
 }

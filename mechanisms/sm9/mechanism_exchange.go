@@ -2,7 +2,6 @@ package sm9
 
 import (
 	"github.com/warphsm/warphsm/ck"
-	"github.com/warphsm/warphsm/internal/batch"
 	"github.com/warphsm/warphsm/mechanisms"
 )
 
@@ -74,10 +73,11 @@ func finishExchange(base *mechanisms.Key, param []byte, key mechanisms.Draft) er
 	send, expect := make([]byte, ConfirmationSize), make([]byte, ConfirmationSize)
 	s := oneItem(base, base.Attribute(ck.SM9PeerID), base.Value[DecryptionKeySize:], param[1:least], param[least:])
 	s.Initiator = param[0] == roleInitiator
-	if err := s.into(secret, send, expect).run(ExchangeFinish, ck.MechanismParamInvalid); s.Status[0] == batch.Rejected {
-		return ck.SignatureInvalid.Errorf("the peer's confirmation is wrong: the two sides do not have the same key")
-	} else if err != nil {
+	s.rejection = errConfirmation
+	if err := s.into(secret, send, expect).run(ExchangeFinish, ck.MechanismParamInvalid); err != nil {
 		return err
 	}
 	return key.Settle(ck.ExchangeConfirmation.Bytes(send), ck.ExchangeExpected.Bytes(expect))
 }
+
+var errConfirmation = ck.SignatureInvalid.Errorf("the peer's confirmation is wrong: the two sides do not have the same key")

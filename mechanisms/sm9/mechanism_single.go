@@ -2,8 +2,10 @@ package sm9
 
 import (
 	"bytes"
+	"cmp"
 	"encoding/binary"
 	"slices"
+	"sync"
 
 	"github.com/warphsm/warphsm/ck"
 	"github.com/warphsm/warphsm/internal/batch"
@@ -12,10 +14,22 @@ import (
 )
 
 // A singleJob is a job of one item, which stays on the caller's thread unless many wait for the cores.
-type singleJob struct{ Job }
+// Its outcome ends it.
+type singleJob struct {
+	Job
+	key     [1]*Key
+	columns [2][4]batch.Column
+	status  [1]batch.Status
+	// rejection, if set, is the error for an item that is rejected.
+	rejection error
+}
+
+// singleJobs spares a call its allocations, which under package erase take one lock for all threads.
+var singleJobs = sync.Pool{New: func() any { return new(singleJob) }}
 
 func oneItem(key *mechanisms.Key, in ...[]byte) *singleJob {
-	s := &singleJob{Job{Items: 1, Keys: []*Key{keyOf(key)}, Status: make([]batch.Status, 1)}}
+	s, _ := singleJobs.Get().(*singleJob)
+	s.key[0], s.Job = keyOf(key), Job{Items: 1, Keys: s.key[:], In: s.columns[0][:0], Out: s.columns[1][:0], Status: s.status[:]}
 	for _, item := range in {
 		s.In = append(s.In, batch.Shared(item))
 	}
@@ -33,7 +47,9 @@ func (s *singleJob) into(out ...[]byte) *singleJob {
 func (s *singleJob) run(op *Operation, refused ck.Error) error {
 	defer scheduler.Leave()
 	if scheduler.Enter() && op.joins() {
-		return s.outcome(crowd.Join(op, scheduler.Batch[*Key]{Items: 1, Keys: s.Keys, In: s.In, Out: s.Out, Status: s.Status}), refused)
+		status, err := crowd.Join(op, s.key[0], s.In, s.Out)
+		s.status[0] = status
+		return s.outcome(err, refused)
 	}
 	return s.outcome(op.Run(&s.Job, OnThisThread), refused)
 }
@@ -48,11 +64,14 @@ var crowd = scheduler.NewCrowd(func(op *Operation, b *scheduler.Batch[*Key]) err
 })
 
 func (s *singleJob) outcome(err error, refused ck.Error) error {
-	switch s.Status[0] {
+	status, rejection := s.status[0], s.rejection
+	*s = singleJob{}
+	singleJobs.Put(s)
+	switch status {
 	case batch.Malformed:
 		return refused.Errorf("the input has a point that is not in G1, or a number out of range")
 	case batch.Rejected:
-		return refused.Errorf("the input is altered, or is for another key, identity or hid")
+		return cmp.Or(rejection, refused.Errorf("the input is altered, or is for another key, identity or hid"))
 	case batch.KeyUnusable:
 		// GB/T 38635.2, 6.1 and 7.1.
 		return ck.FunctionFailed.Errorf("t1 is zero for this identity: generate a new master key, and extract its users' keys again")

@@ -2,6 +2,7 @@ package sm9
 
 import (
 	"crypto/rand"
+	"slices"
 
 	"github.com/warphsm/warphsm/gpu"
 	"github.com/warphsm/warphsm/internal/field"
@@ -25,7 +26,7 @@ func (g *group) draw(r *field.Element, key, purpose []byte) {
 		g.sample.Hedge(&high, 2*g.sample.attempts, key, purpose)
 		g.sample.Hedge(&low, 2*g.sample.attempts+1, key, purpose)
 		g.sample.attempts++
-		bn.ReduceWide(r, join(high[:], low[:bn.WideSize-len(high)]))
+		bn.ReduceWide(r, slices.Concat(high[:], low[:bn.WideSize-len(high)]))
 	default:
 		var fresh [32]byte
 		_, _ = rand.Read(fresh[:])

@@ -8,11 +8,11 @@ import (
 
 // sign follows GB/T 38635.2, 6.2.
 func sign[E field.Value](g *group) {
-	var hashes [field.LaneCount]messageHash
+	var hashes [field.LaneCount]*messageHash
 	var r bn.Scalars
 	for lane := range g.count {
 		hashes[lane] = hashMessage(g.in(0, lane))
-		g.draw(&r[lane], g.secret(lane), hashes[lane].Sum(nil))
+		g.draw(&r[lane], g.secret(lane), hashes[lane].digest())
 	}
 	var w bn.GT[E]
 	var encoded encodedGT

@@ -36,8 +36,8 @@ func (k *Key) Single(private bool, out, in []byte) (right bool) {
 	if !scheduler.Enter() || k.limbs == nil {
 		return k.apply(true, out, in)
 	}
-	b := scheduler.Batch[*Key]{Items: 1, Keys: []*Key{k}, In: []batch.Column{batch.Fixed(in, len(in))}, Out: []batch.Column{batch.Fixed(out, len(out))}, Status: []batch.Status{batch.KeyUnusable}}
-	return crowd.Join(len(k.N), b) == nil && b.Status[0] == batch.OK || k.apply(true, out, in)
+	status, err := crowd.Join(len(k.N), k, []batch.Column{batch.Fixed(in, len(in))}, []batch.Column{batch.Fixed(out, len(out))})
+	return err == nil && status == batch.OK || k.apply(true, out, in)
 }
 
 func (k *Key) apply(private bool, out, in []byte) bool {

@@ -42,10 +42,11 @@ const kdfBlocks = 256
 // KDF fills out with SM3(z‖1)‖SM3(z‖2)‖… (GB/T 32918.4, 5.4.3). SM9 uses the same function.
 func KDF(out, z []byte) {
 	blocks := min(kdfBlocks, (len(out)+sm3.Size-1)/sm3.Size)
-	room := kdfRoom.Get().(*[kdfBlocks * (sm3.Size + 4)]byte)
-	defer kdfRoom.Put(room)
-	work := room[:blocks*(sm3.Size+4)]
+	room := kdfRooms.Get().(*kdfRoom)
+	defer kdfRooms.Put(room)
+	work, prefix := room.work[:blocks*(sm3.Size+4)], append(room.z[:0], z...)
 	defer clear(work)
+	defer clear(prefix)
 	stream, counters := work[:blocks*sm3.Size], work[blocks*sm3.Size:]
 	for next := uint32(1); len(out) > 0; out = out[copy(out, stream):] {
 		blocks = min(blocks, (len(out)+sm3.Size-1)/sm3.Size)
@@ -53,11 +54,17 @@ func KDF(out, z []byte) {
 			binary.BigEndian.PutUint32(counters[4*i:], next)
 			next++
 		}
-		sm3.SumRange(batch.Fixed(stream, sm3.Size), z, batch.Fixed(counters, 4), 0, blocks)
+		sm3.SumRange(batch.Fixed(stream, sm3.Size), prefix, batch.Fixed(counters, 4), 0, blocks)
 	}
 }
 
-var kdfRoom = sync.Pool{New: func() any { return new([kdfBlocks * (sm3.Size + 4)]byte) }}
+type kdfRoom struct {
+	work [kdfBlocks * (sm3.Size + 4)]byte
+	// z lets the caller's stay on its stack.
+	z [1 << 10]byte
+}
+
+var kdfRooms = sync.Pool{New: func() any { return new(kdfRoom) }}
 
 // IsZero reports whether every byte is zero, in a time that depends on the length alone.
 func IsZero(b []byte) bool {
