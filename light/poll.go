@@ -6,6 +6,8 @@ import (
 	"sync"
 	"sync/atomic"
 	"time"
+
+	"golang.org/x/sys/unix"
 )
 
 // linger is how long the server looks for a client's next turn. Waking it through the socket costs
@@ -55,6 +57,8 @@ func (p *pace) expectsMore(function uint32) bool {
 // sees that another goes on looking.
 type pollerSet struct {
 	looking atomic.Int32
+	// summoned is set while a goroutine that is to look waits for a core.
+	summoned atomic.Bool
 	// windows has those that are watched, or claimed and likely to be watched again.
 	windows atomic.Pointer[[]*window]
 	mu      sync.Mutex
@@ -122,8 +126,11 @@ func (p *pollerSet) look(last *window) *window {
 			continue
 		}
 		w := p.scan(last)
-		if p.looking.Add(-1) == 0 && w != nil && p.anyWatched() {
-			go func() { p.attend(p.look(w)) }()
+		if p.looking.Add(-1) == 0 && w != nil && !p.summoned.Load() && p.anyWatched() && !p.summoned.Swap(true) {
+			go func() {
+				p.summoned.Store(false)
+				p.attend(p.look(w))
+			}()
 		}
 		if w != nil {
 			return w
@@ -153,6 +160,10 @@ func (p *pollerSet) scan(last *window) *window {
 			} else if w.state.CompareAndSwap(watched, claimed) && (w.asked() || p.cool(w)) {
 				return w
 			}
+		}
+		if watching && !p.calm() {
+			// The client that is to call next may be waiting for this very core.
+			_, _, _ = unix.RawSyscall(unix.SYS_SCHED_YIELD, 0, 0, 0)
 		}
 	}
 	return nil

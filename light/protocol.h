@@ -98,7 +98,8 @@ struct window {
 	// The server sets taken to asked as it starts a call, and answered as it ends a turn.
 	uint32_t taken, answered;
 	// While watched is set, the server looks at asked by itself. Calm says that there are cores for
-	// the client to do the same. The pulse changes whenever the socket has named this window.
+	// the client to do the same without yielding.
+	// The pulse changes whenever the socket has named this window.
 	uint32_t watched, calm, pulse, closed;
 	// The last turn has final, the code, the time that the call took, and any line for the log.
 	uint32_t final, piece_count;

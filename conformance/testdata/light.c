@@ -153,10 +153,10 @@ static void threads(void) {
 		pthread_join(all[i], NULL);
 }
 
-// The input is many times the window, and the output takes its place.
+// The input is many times the window, and the output takes its place, at an odd address.
 static void large(void) {
 	enum { SIZE = 5 << 20 };
-	CK_BYTE *data = malloc(SIZE), iv[16] = {1};
+	CK_BYTE *memory = malloc(SIZE + 3), *data = memory + 3, iv[16] = {1};
 	CK_MECHANISM counter = {CKM_SM4_CBC, iv, sizeof iv};
 	CK_ULONG size = SIZE;
 	start();
@@ -170,7 +170,7 @@ static void large(void) {
 	OK(p11->C_Decrypt(session, data, SIZE, data, &size));
 	for (int i = 0; i < SIZE; i++)
 		REQUIRE(data[i] == i % 251);
-	free(data);
+	free(memory);
 }
 
 int main(int argc, char **argv) {

@@ -1,9 +1,14 @@
 // Takes turns with the server in a window, until a call has its code.
 
 #include <errno.h>
+#include <sched.h>
 #include <sys/syscall.h>
 #include <time.h>
 #include <unistd.h>
+
+#ifdef __SSE2__
+#include <emmintrin.h>
+#endif
 
 #include "client.h"
 
@@ -12,10 +17,14 @@ enum {
 	// Sleeping and waking take longer than most calls. So the client spins for those that were quick.
 	QUICK_NS = 50000,
 	SPIN_NS = 2 * QUICK_NS,
+	// Where cores are short it lets others run between its looks, and so can go on for longer.
+	YIELD_NS = 10 * QUICK_NS,
 	MAX_PENALTY = 1 << 11,
 	// A sleeping client checks on the server after each nap, and gives up on one that stays silent.
 	NAP_NS = 100000000,
 	SILENT_NAPS = 150,
+	// An output of this size would not stay in the cache anyway.
+	UNCACHED_SIZE = 4 << 20,
 };
 
 uint64_t nanoseconds(void) {
@@ -27,13 +36,16 @@ uint64_t nanoseconds(void) {
 static bool answered(const struct channel *c) { return LOAD(c->window->answered) == c->asked; }
 
 // After each spin that was in vain, the client passes up more chances: it may be keeping the server from its core.
-static bool spin(struct channel *c) {
+static bool spin(struct channel *c, bool calm) {
 	if (c->skipping > 0)
 		return c->skipping--, false;
-	for (uint64_t end = nanoseconds() + SPIN_NS; nanoseconds() < end;)
+	for (uint64_t end = nanoseconds() + (calm ? SPIN_NS : YIELD_NS); nanoseconds() < end;) {
 		for (int i = 0; i < 64; i++)
 			if (answered(c))
 				return c->penalty = c->penalty * 7 / 8, true;
+		if (!calm)
+			sched_yield();
+	}
 	c->skipping = c->penalty;
 	c->penalty = c->penalty < MAX_PENALTY ? 2 * c->penalty + 1 : c->penalty;
 	return false;
@@ -66,7 +78,7 @@ static bool hand_over(struct channel *c, bool quick) {
 	if (!LOAD(w->watched)) {
 		if (!link_ring(c->link, c->number))
 			return answered(c);
-	} else if (quick && LOAD(w->calm) && spin(c)) {
+	} else if (quick && spin(c, LOAD(w->calm))) {
 		return true;
 	}
 	return sleep_for_answer(c);
@@ -76,6 +88,18 @@ static void store_sparse(uint8_t *host, const uint8_t *change, size_t size) {
 	for (size_t i = 0; i < size; i++)
 		if (change[i])
 			host[i] ^= change[i];
+}
+
+static void store_past_cache(uint8_t *host, const uint8_t *shared, size_t size) {
+	size_t done = 0;
+#ifdef __SSE2__
+	if (size >= sizeof(__m128i))
+		memcpy(host, shared, done = -(uintptr_t)host % sizeof(__m128i));
+	for (; size - done >= sizeof(__m128i); done += sizeof(__m128i))
+		_mm_stream_si128((__m128i *)(host + done), _mm_loadu_si128((const __m128i *)(shared + done)));
+	_mm_sfence();
+#endif
+	memcpy(host + done, shared + done, size - done);
 }
 
 // copy refuses a piece that is outside what was offered, or outside the host's memory.
@@ -94,6 +118,8 @@ static bool copy(struct channel *c, struct piece p) {
 		memcpy(shared, host, p.size);
 	else if (r->flags & SPARSE)
 		store_sparse(host, shared, p.size);
+	else if (r->size >= UNCACHED_SIZE)
+		store_past_cache(host, shared, p.size);
 	else
 		memcpy(host, shared, p.size);
 	if ((r->flags & (PARAMETER | OUTPUT)) == PARAMETER && p.size == r->size)
