@@ -33,12 +33,17 @@ type served struct {
 	server *os.Process
 }
 
-func serve(h *harness.Home, settings string) *served {
+// socketFolder has a path that is short enough for a socket, and every user can enter it.
+func socketFolder(h *harness.Home) string {
 	folder, err := os.MkdirTemp("", "light")
 	h.Check(err)
 	h.T.Cleanup(func() { os.RemoveAll(folder) })
 	h.Check(os.Chmod(folder, 0o755))
-	s := &served{Home: h, socket: filepath.Join(folder, "socket")}
+	return folder
+}
+
+func serve(h *harness.Home, settings string) *served {
+	s := &served{Home: h, socket: filepath.Join(socketFolder(h), "socket")}
 	h.Write("server.toml", []byte(settings))
 	s.start()
 	h.Env = append(h.Env, "WARPHSM_SERVER=unix:"+s.socket, "WARPHSM_PIN="+harness.PIN)
@@ -141,10 +146,7 @@ func TestTheLightClientKeepsARandomServerInBounds(t *testing.T) {
 	t.Parallel()
 	h := harness.Empty(t)
 	fuzzer := h.Compile("conformance/testdata/light_fuzz.c", "-fsanitize=address,undefined")
-	var err error
-	h.Work, err = os.MkdirTemp("", "light") // for a socket's short path
-	h.Check(err)
-	defer os.RemoveAll(h.Work)
+	h.Work = socketFolder(h)
 	printed := h.Run(fuzzer, harness.Built(t, "asan/"+lightClient), "1", strconv.Itoa(*fuzzRounds))
 	if pieces, _ := strconv.Atoi(strings.TrimSpace(printed)); pieces < *fuzzRounds {
 		t.Errorf("the client copied too few pieces to show anything: %s", printed)

@@ -151,14 +151,18 @@ func (m *memory) View(address, size uint64) []byte {
 	r := &m.regions[i]
 	view := r.data[address-uint64(r.address):][:size:size]
 	if r.viewed {
-		view = append(m.allocate(size, true)[:0], view...)
+		view = m.clone(view)
 	} else if r.viewed = true; r.is(C.INPUT|C.OUTPUT) || !r.is(C.SENT) && r.is(C.INPUT) && r.size <= maxGuarded {
-		r.before = append(m.allocate(uint64(r.size), true)[:0], r.data...)
+		r.before = m.clone(r.data)
 	}
 	if address == m.handleAt && size == 8 && m.handle == nil {
 		m.handle, m.handleIn = view, i
 	}
 	return view
+}
+
+func (m *memory) clone(data []byte) []byte {
+	return append(m.allocate(uint64(len(data)), true)[:0], data...)
 }
 
 func (m *memory) load(i int) {

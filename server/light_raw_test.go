@@ -171,12 +171,12 @@ func (c *rawClient) try(function uint32, call *rawCall, arguments ...uint64) err
 			if p.offset+uint64(p.size) > r.Size {
 				c.t.Fatalf("the piece %+v is outside its region %+v", p, r)
 			}
-			at, shared := r.Address+p.offset-firstByte, w.data[p.at:][:p.size]
-			if at > uint64(len(call.memory)) || len(shared) > len(call.memory[at:]) {
+			switch at, shared := r.Address+p.offset-firstByte, w.data[p.at:][:p.size]; {
+			case at > uint64(len(call.memory)) || len(shared) > len(call.memory[at:]):
 				w.faulted = 1
-			} else if p.store != 0 {
+			case p.store != 0:
 				copy(call.memory[at:], shared)
-			} else {
+			default:
 				copy(shared, call.memory[at:])
 			}
 		}

@@ -9,6 +9,8 @@ import (
 	"strings"
 	"testing"
 
+	"golang.org/x/sys/unix"
+
 	"github.com/warphsm/warphsm/ck"
 )
 
@@ -242,6 +244,8 @@ func FuzzLightJournalAndSocket(f *testing.F) {
 		if err := c.resume(append(journal, rest...)); ck.Code(err) == ck.GeneralError {
 			t.Errorf("%v:\n%s", err, server.logged)
 		}
+		check(t, unix.Munmap(c.journal)) // or the server would wait for the client to come back
+		c.journal = nil
 		_, _ = c.socket.Write(requests) // the server may hang up at any word
 		_ = c.socket.CloseWrite()
 		_, _ = io.Copy(io.Discard, c.socket)
