@@ -23,7 +23,7 @@ import (
 //
 // Any other block, such as "sh norun", is left out. /usr/local stands for the installation,
 // ~/warphsm for the checkout, and :8443 for a free port.
-var pages = []string{"install", "command", "ca", "pkcs11-tool", "nginx", "light", "haproxy", "go", "c", "softhsm", "server", "openssl", "java", "pairing", "sdf"}
+var pages = []string{"install", "command", "ca", "pkcs11-tool", "nginx", "light", "haproxy", "go", "c", "softhsm", "server", "openssl", "java", "pairing", "sdf", "tlcp", "python"}
 
 var fence = regexp.MustCompile("(?ms)^```([^\n]*)\n(.*?)^```$")
 
