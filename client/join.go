@@ -1,13 +1,11 @@
 package client
 
 import (
-	"cmp"
-	"math/rand/v2"
+	"slices"
 	"sync"
 	"sync/atomic"
 
 	"github.com/warphsm/warphsm/ck"
-	"github.com/warphsm/warphsm/internal/batch"
 )
 
 // A batchKind is what signatures must have in common to be made in one batch. Their keys may differ.
@@ -29,6 +27,9 @@ func (k batchKind) takes(data []byte) bool {
 type joiner struct {
 	batchKind
 	queues []queue
+	// near keeps a core to one queue, whose memory is then in its cache. A pool has an item for each core.
+	near   sync.Pool
+	groups sync.Pool
 }
 
 // joiner returns the one that a token's keys share.
@@ -37,127 +38,119 @@ func (l *Library) joiner(slot uint64, kind batchKind) *joiner {
 		slot uint64
 		batchKind
 	}
-	j, _ := l.joiners.LoadOrStore(name{slot, kind}, &joiner{kind, make([]queue, max(1, cores/2))})
-	return j.(*joiner)
+	j, given := &joiner{batchKind: kind, queues: make([]queue, max(1, cores/2))}, new(atomic.Uint32)
+	j.near.New = func() any { return &j.queues[given.Add(1)%uint32(len(j.queues))] }
+	j.groups.New = func() any { return &group{turn: make(chan bool, 1)} }
+	shared, _ := l.joiners.LoadOrStore(name{slot, kind}, j)
+	return shared.(*joiner)
 }
 
-// A request is a call in a queue.
-type request struct {
-	key             ck.Handle
-	data, signature []byte
-	earlier         *request
-	// count is that of the requests up to this one.
-	count atomic.Int32
-	// turn tells the caller to run the batch of those requests, or else that its own has run.
-	turn chan bool
+// A group is the calls of one batch. Its first caller runs it, and the last to take a result frees it.
+// Each collection scans the stacks of all that wait, so its memory is used again.
+type group struct {
+	keys        []ck.Handle
+	in          Column
+	out, status []byte
+	// turn starts the batch, and says whether the queue is busy for its sake.
+	turn   chan bool
+	done   chan struct{}
+	unread atomic.Int32
 }
 
-var requests = sync.Pool{New: func() any { return &request{turn: make(chan bool, 1)} }}
-
-// A queue runs one batch at a time, and any that are full, each on the goroutine of one of its callers. Latest is nil while it
-// is idle. Otherwise it leads through the requests that wait, if any, to the mark running.
+// A queue runs one batch at a time, and any that are full.
 type queue struct {
-	latest atomic.Pointer[request]
-	_      [120]byte // no other queue in this pair of cache lines
+	mu      sync.Mutex
+	busy    bool
+	filling *group
+	_       [104]byte // no other queue in this pair of cache lines
 }
 
-var running = new(request)
-
-// fullBatch is so many requests that they gain nothing by waiting for the batch before them.
+// fullBatch is so many calls that they gain nothing by waiting for the batch before them.
 const fullBatch = 512
 
-// enter reports whether the caller must run the requests up to its own, and whether it must leave then.
-// If not, it returns when its request has run.
-func (q *queue) enter(r *request) (runs, leaves bool) {
-	for {
-		latest := q.latest.Load()
-		r.earlier = cmp.Or(latest, running)
-		count := r.earlier.count.Load() + 1
-		if r.count.Store(count); latest == nil || count >= fullBatch {
-			if q.latest.CompareAndSwap(latest, running) {
-				return true, latest == nil
-			}
-		} else if q.latest.CompareAndSwap(latest, r) {
-			runs = <-r.turn
-			return runs, runs
-		}
+// enter adds a call to a group. In an idle queue, that starts at once.
+func (j *joiner) enter(q *queue, key ck.Handle, data []byte) (g *group, place int) {
+	q.mu.Lock()
+	defer q.mu.Unlock()
+	if g = q.filling; g == nil {
+		g = j.groups.Get().(*group)
+		g.keys, g.in, g.done = g.keys[:0], Column{Data: g.in.Data[:0], Spans: g.in.Spans[:0]}, make(chan struct{})
+		q.filling = g
 	}
+	if j.digestSize == 0 {
+		g.in.Spans = append(g.in.Spans, Span{Offset: len(g.in.Data), Length: len(data)})
+	}
+	place, g.keys, g.in.Data = len(g.keys), append(g.keys, key), append(g.in.Data, data...)
+	if !q.busy || len(g.keys) == fullBatch {
+		g.turn <- !q.busy
+		q.busy, q.filling = true, nil
+	}
+	return g, place
 }
 
-// leave has the latest caller run the requests that wait.
+// leave starts the next group, if there is one.
 func (q *queue) leave() {
-	for !q.latest.CompareAndSwap(running, nil) {
-		if latest := q.latest.Swap(running); latest != running {
-			latest.turn <- true
-			return
-		}
+	q.mu.Lock()
+	defer q.mu.Unlock()
+	if q.busy = q.filling != nil; q.busy {
+		q.filling.turn <- true
+		q.filling = nil
 	}
 }
 
-// sign returns a raw signature in the batch's memory, or nil if anything has failed. The caller then
+// sign returns what encode makes of the raw signature, or nil if anything has failed. The caller then
 // makes its own call, so that it only ever sees an error of its own.
-func (j *joiner) sign(k *tokenKey, data []byte) []byte {
-	own, q := requests.Get().(*request), &j.queues[rand.N(len(j.queues))] //nolint:gosec // it only spreads the load
-	own.key, own.data = k.handle, data
-	if runs, leaves := q.enter(own); runs {
-		taken := make([]*request, 0, own.count.Load())
-		for r := own; r != running; r = r.earlier {
-			taken = append(taken, r)
-		}
-		signers.enter(len(taken))
-		j.run(k.sessions, taken)
-		if leaves {
-			q.leave()
-		}
-		for _, r := range taken[1:] {
-			r.turn <- false
-		}
-		signers.leave(len(taken))
+func (j *joiner) sign(k *tokenKey, data []byte, encode func([]byte) []byte) (signature []byte) {
+	q := j.near.Get().(*queue)
+	j.near.Put(q)
+	g, place := j.enter(q, k.handle, data)
+	if place == 0 {
+		j.lead(q, g, k.sessions)
+	} else {
+		<-g.done
 	}
-	signature := own.signature
-	own.data, own.signature, own.earlier = nil, nil, nil
-	requests.Put(own)
+	if g.status[place] == OK {
+		signature = encode(g.out[place*j.signatureSize:][:j.signatureSize])
+	}
+	if g.unread.Add(-1) == 0 {
+		clear(g.in.Data)
+		j.groups.Put(g)
+	}
 	return signature
 }
 
-func (j *joiner) run(sessions *sessionPool, taken []*request) {
-	b := &Batch{Operation: j.operation, Items: len(taken), In: []Column{j.inputs(taken)}, Status: make([]byte, len(taken))}
-	b.Out = []Column{batch.Blank(b.Items, j.signatureSize)}
-	b.Keys, b.KeyIndex = keysOf(taken)
+func (j *joiner) lead(q *queue, g *group, sessions *sessionPool) {
+	leaves := <-g.turn
+	items := len(g.keys)
+	signers.enter(items)
+	defer signers.leave(items)
+	g.out, g.status = slices.Grow(g.out[:0], items*j.signatureSize)[:items*j.signatureSize], slices.Grow(g.status[:0], items)[:items]
+	g.in.Width, g.in.Stride = j.digestSize, j.digestSize
+	b := &Batch{Operation: j.operation, Items: items, In: []Column{g.in}, Out: []Column{Fixed(g.out, j.signatureSize)}, Status: g.status}
+	b.Keys, b.KeyIndex = distinct(g.keys)
 	if _, err := withSession(sessions, func(s *Session) (any, error) { return nil, s.Run(b) }); err != nil {
-		return
-	}
-	for i, r := range taken {
-		if b.Status[i] == OK {
-			r.signature = b.Out[0].At(i)
+		for i := range g.status {
+			g.status[i] = KeyUnusable
 		}
 	}
+	if leaves {
+		q.leave()
+	}
+	g.unread.Store(int32(items))
+	close(g.done)
 }
 
-func (j *joiner) inputs(taken []*request) Column {
-	column := Fixed(make([]byte, 0, len(taken)*j.digestSize), j.digestSize)
-	for _, r := range taken {
-		if j.digestSize == 0 {
-			column.Spans = append(column.Spans, Span{Offset: len(column.Data), Length: len(r.data)})
-		}
-		column.Data = append(column.Data, r.data...)
+// distinct lists each key once. With only one there is no index.
+func distinct(all []ck.Handle) (keys []ck.Handle, index []uint32) {
+	if !slices.ContainsFunc(all, func(key ck.Handle) bool { return key != all[0] }) {
+		return all[:1], nil
 	}
-	return column
-}
-
-// keysOf lists each key once. With only one there is no index.
-func keysOf(taken []*request) (keys []ck.Handle, index []uint32) {
-	places := map[ck.Handle]uint32{taken[0].key: 0}
-	keys = []ck.Handle{taken[0].key}
-	for i, r := range taken {
-		if r.key == keys[0] {
-			continue
-		} else if index == nil {
-			index = make([]uint32, len(taken))
+	places, index := map[ck.Handle]uint32{}, make([]uint32, len(all))
+	for i, key := range all {
+		if _, listed := places[key]; !listed {
+			places[key], keys = uint32(len(keys)), append(keys, key)
 		}
-		if index[i] = places[r.key]; index[i] == 0 {
-			index[i], places[r.key], keys = uint32(len(keys)), uint32(len(keys)), append(keys, r.key)
-		}
+		index[i] = places[key]
 	}
 	return keys, index
 }

@@ -125,12 +125,12 @@ func (k *tokenKey) sign(call ck.Call, data []byte, room int) ([]byte, error) {
 	return signature, err
 }
 
-// signInBatch returns a raw signature, or nil if the caller must make a call of its own.
-func (k *tokenKey) signInBatch(j *joiner, data []byte) []byte {
+// signInBatch returns an encoded signature, or nil if the caller must make a call of its own.
+func (k *tokenKey) signInBatch(j *joiner, data []byte, encode func([]byte) []byte) []byte {
 	if j == nil || !signers.large() || !j.takes(data) || k.failing.Load() || k.sessions.closed.Load() {
 		return nil
 	}
-	return j.sign(k, data)
+	return j.sign(k, data, encode)
 }
 
 // inDER encodes r‖s.
@@ -145,8 +145,8 @@ func (k *tokenKey) decrypt(call ck.Call, ciphertext []byte) ([]byte, error) {
 type ecdsaKey struct{ *tokenKey }
 
 func (k *ecdsaKey) Sign(_ io.Reader, digest []byte, _ crypto.SignerOpts) ([]byte, error) {
-	if pair := k.signInBatch(k.digests, digest); pair != nil {
-		return inDER(pair), nil
+	if signature := k.signInBatch(k.digests, digest, inDER); signature != nil {
+		return signature, nil
 	}
 	pair, err := k.sign(ck.Call{Mechanism: ck.ECDSA}, digest, curveRoom)
 	if err != nil {

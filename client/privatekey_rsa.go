@@ -65,8 +65,8 @@ func (k *RSAKey) Sign(_ io.Reader, digest []byte, opts crypto.SignerOpts) ([]byt
 	}
 	// No batch takes a digest for PSS, but the library joins such calls itself.
 	if call.Mechanism == ck.RSAPKCS {
-		if signature := k.signInBatch(k.messages, input); signature != nil {
-			return bytes.Clone(signature), nil
+		if signature := k.signInBatch(k.messages, input, bytes.Clone); signature != nil {
+			return signature, nil
 		}
 	}
 	return k.sign(call, input, public.Size())

@@ -29,8 +29,8 @@ func (k *SM2Key) Sign(_ io.Reader, data []byte, opts crypto.SignerOpts) ([]byte,
 	if err != nil {
 		return nil, err
 	}
-	if pair := k.signInBatch(k.joinerFor(call), data); pair != nil {
-		return inDER(pair), nil
+	if signature := k.signInBatch(k.joinerFor(call), data, inDER); signature != nil {
+		return signature, nil
 	}
 	return k.sign(call, data, curveRoom)
 }
