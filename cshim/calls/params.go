@@ -48,11 +48,12 @@ func readMechanism(s *module.Session, m *C.CK_MECHANISM, use mechanisms.Use) (ck
 	if flat.bad {
 		return call, ck.MechanismParamInvalid.Errorf("the parameter of %v is NULL or too long", call.Mechanism)
 	}
-	if len(call.Param) == 0 || layouts[call.Mechanism] == nil {
+	known := layouts[call.Mechanism]
+	if len(call.Param) == 0 || known == nil {
 		return call, nil
 	}
 	r := reader{memory: s.Memory}
-	for _, layout := range layouts[call.Mechanism] {
+	for _, layout := range known {
 		if params := layout(&r, call.Param); params != nil && !r.bad {
 			call.Param = ck.Flatten(params)
 			return call, nil

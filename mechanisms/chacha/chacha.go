@@ -12,8 +12,8 @@ import (
 	"github.com/warphsm/warphsm/mechanisms/modes"
 )
 
-// byNonceSize is the Parsed form of a key: the cipher of RFC 8439, and XChaCha20-Poly1305.
-type byNonceSize map[int]cipher.AEAD
+// ciphers is the Parsed form of a key: the cipher of RFC 8439, and XChaCha20-Poly1305.
+type ciphers [2]cipher.AEAD
 
 // Algorithm describes the key type and its mechanisms.
 func Algorithm() mechanisms.Algorithm {
@@ -21,7 +21,7 @@ func Algorithm() mechanisms.Algorithm {
 	keys.Prepare = func(key *mechanisms.Key) error {
 		plain, _ := chacha20poly1305.New(key.Value)
 		extended, err := chacha20poly1305.NewX(key.Value)
-		key.Parsed = byNonceSize{chacha20.NonceSize: plain, chacha20.NonceSizeX: extended}
+		key.Parsed = &ciphers{plain, extended}
 		return err
 	}
 	return mechanisms.Algorithm{KeyTypes: []*mechanisms.KeyType{keys}, Mechanisms: []*mechanisms.Mechanism{
@@ -31,9 +31,10 @@ func Algorithm() mechanisms.Algorithm {
 }
 
 func choose(key *mechanisms.Key, p *ck.GCMParams) (cipher.AEAD, error) {
-	ciphers, _ := key.Parsed.(byNonceSize)
-	if aead := ciphers[len(p.IV)]; aead != nil && p.TagBits == 8*chacha20poly1305.Overhead {
-		return aead, nil
+	for _, aead := range key.Parsed.(*ciphers) {
+		if len(p.IV) == aead.NonceSize() && p.TagBits == 8*chacha20poly1305.Overhead {
+			return aead, nil
+		}
 	}
 	return nil, ck.MechanismParamInvalid.Errorf("ChaCha20-Poly1305 takes a nonce of 12 or 24 bytes, and its tag has 16")
 }
