@@ -280,7 +280,7 @@ func TestLightBatchesLeaveTheGapsOfTheirOutputsAlone(t *testing.T) {
 func BenchmarkLightClient(b *testing.B) {
 	h := harness.New(b)
 	local := slices.Concat([]string{"WARPHSM_BACKEND=cpu", "WARPHSM_SERVER="}, []string{h.Compile("conformance/testdata/processes.c"), h.Library})
-	s := serve(h, "")
+	s := serve(h, "memory_mib = 4096\n[quota]\nmemory_mib = 4096\n")
 	s.warphsm("keygen", "signer")
 	light := []string{local[2], s.Library}
 	for _, row := range []struct {
@@ -288,7 +288,7 @@ func BenchmarkLightClient(b *testing.B) {
 		program    []string
 	}{
 		{"echo", "echo 1 2", light}, {"local", "single 1 2", local}, {"single", "single 1 2", light}, {"single-64", "single 64 2", light},
-		{"twin-8", "twin 8 2 1048576", light}, {"alloc-8", "alloc 8 2 262144", light},
+		{"starting-the-gpu", "twin 8 2 1048576", light}, {"twin-8", "twin 8 2 1048576", light}, {"alloc-8", "alloc 8 2 262144", light},
 	} {
 		b.Run(row.name, func(b *testing.B) {
 			var rate, slowest float64
