@@ -217,9 +217,6 @@ func keepFlipping(memory []byte) (stop func()) {
 
 // The CPU does a sample of each launch again, and a card whose result differs is retired for all tenants.
 func TestChangingSharedMemoryDuringABatchRetiresNoCard(t *testing.T) {
-	if *harness.Remote {
-		t.Skip("the test starts its own server")
-	}
 	s := serve(backendHome(t, "gpu"), "")
 	session := s.Client()
 	_, key, err := session.GenerateKeyPair(ck.SM2KeyPairGen, nil, nil)

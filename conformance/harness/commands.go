@@ -1,6 +1,7 @@
 package harness
 
 import (
+	"context"
 	"errors"
 	"net"
 	"os"
@@ -13,7 +14,11 @@ import (
 
 // Command prepares a program to run in the working folder. It is killed when the test ends.
 func (h *Home) Command(name string, arguments ...string) *exec.Cmd {
-	command := exec.CommandContext(h.T.Context(), name, arguments...)
+	return h.command(h.T.Context(), name, arguments...)
+}
+
+func (h *Home) command(ctx context.Context, name string, arguments ...string) *exec.Cmd {
+	command := exec.CommandContext(ctx, name, arguments...)
 	command.Dir, command.Env = h.Work, append(os.Environ(), h.Env...)
 	command.WaitDelay = 5 * time.Second
 	return command
@@ -56,9 +61,14 @@ func (h *Home) Compile(source string, flags ...string) string {
 // shows what the server printed.
 func (h *Home) Start(name string, arguments ...string) *os.Process {
 	h.T.Helper()
+	return h.start(h.T.Context(), name, arguments...)
+}
+
+func (h *Home) start(ctx context.Context, name string, arguments ...string) *os.Process {
+	h.T.Helper()
 	log, err := os.CreateTemp(h.Work, "log")
 	h.Check(err)
-	command := h.Command(name, arguments...)
+	command := h.command(ctx, name, arguments...)
 	command.Stdout, command.Stderr = log, log
 	command.Cancel = func() error { return command.Process.Signal(syscall.SIGTERM) }
 	h.Check(command.Start())
@@ -92,7 +102,10 @@ func (h *Home) serveIfRemote() {
 	h.Check(err)
 	h.T.Cleanup(func() { os.RemoveAll(folder) })
 	socket := filepath.Join(folder, "socket")
-	h.Start(Built(h.T, "warphsm"), "serve", "--listen", "unix:"+socket)
+	// The test's own context ends before its cleanups, which may still close sessions.
+	ctx, stop := context.WithCancel(context.Background())
+	h.start(ctx, Built(h.T, "warphsm"), "serve", "--listen", "unix:"+socket)
+	h.T.Cleanup(stop)
 	h.Await("the server's socket", func() bool {
 		probe, err := net.Dial("unix", socket)
 		return err == nil && probe.Close() == nil
