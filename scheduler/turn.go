@@ -14,37 +14,33 @@ const turnLength = 3 * time.Millisecond
 // straight back from C keep its core, for seconds at worst. The zero Turn is ready.
 type Turn struct {
 	calls uint8
-	// began is when the turn did, and looked when the clock was last read.
-	began, looked time.Duration
+	began time.Duration
+	// joined is the count of joined calls when the turn began.
+	joined uint64
 }
 
 // Pass goes to the back of the queue for the cores, if the turn is over and anyone waits there.
+// While calls join, their callers free cores all the time.
 func (t *Turn) Pass() {
-	if t.calls++; t.calls%4 != 0 {
+	if t.calls++; t.calls%4 != 0 || time.Since(epoch)-t.began < turnLength {
 		return
 	}
-	now := time.Since(epoch)
-	slept := now-t.looked > 2*turnLength
-	if t.looked = now; now-t.began < turnLength {
-		return
-	}
-	if Runnable() > 0 && !slept {
+	if runnable() > 0 && counters.joined.Load() == t.joined {
 		addProcessors()
 		runtime.Gosched()
 	}
-	t.began = time.Since(epoch)
-	t.looked = t.began
+	t.began, t.joined = time.Since(epoch), counters.joined.Load()
 }
 
 var (
 	epoch = time.Now()
-	// queued is what Runnable last read, and sampled when.
+	// queued is what runnable last read, and sampled when.
 	queued, sampled atomic.Int64
 )
 
-// Runnable returns about how many goroutines wait for a core. One caller a millisecond reads that
+// runnable returns about how many goroutines wait for a core. One caller a millisecond reads that
 // anew, since readers queue for a lock.
-func Runnable() int {
+func runnable() int {
 	if last, now := sampled.Load(), int64(time.Since(epoch)); now-last > int64(time.Millisecond) && sampled.CompareAndSwap(last, now) {
 		sample := []metrics.Sample{{Name: "/sched/goroutines/runnable:goroutines"}}
 		metrics.Read(sample)

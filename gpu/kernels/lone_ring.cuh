@@ -35,7 +35,7 @@ struct LoneRing {
     factors(x, a.v);
     UNROLL
     for (u32 j = 0; j < K; j++) t[j] = 0;
-    UNROLL_BY(5)
+    UNROLL_BY(K > 20 ? 5 : 10)
     for (u32 j = 0; j < K; j++) spare[STRIDE * j] = b(j);
     Factor by = to_factor(spare[0]);
     UNROLL_BY(2)

@@ -32,6 +32,8 @@ struct RSA {
     u64 limbs[HALF + 1][2];
   };
   using Pair = Tile<2, Spare>;
+  // Each step reads the whole table, so a wider window costs more than it saves.
+  static constexpr u32 TILE_WINDOW = K > 10 ? 3 : 4, BULK_WINDOW = HALF > 20 ? 4 : 3, BULK_BLOCKS = HALF > 20 ? 2 : 3;
 
   // plain takes a number out of Montgomery form. That leaves it below n, or for zero perhaps at n.
   INLINE static Whole plain(const PublicKey<HALF>& key, const Whole& x) {
@@ -61,7 +63,6 @@ struct RSA {
     };
   }
 
-  // Each step reads the whole table, so a wider window costs more than it saves.
   template <u32 WINDOW, class R, class Half = typename R::Number>
   INLINE static Half power(const R& ring, const Prime<HALF>& own, const u8* input) {
     alignas(16) Half table[1 << WINDOW];
@@ -103,7 +104,7 @@ struct RSA {
   INLINE static void apply_private(const Segment& s, u32 tile) {
     const u32 item = item_of(s, tile);
     const auto& own = key_of(s, item).primes[Whole::rank() / (LANES / 2)];
-    const auto half = power<(K > 10 ? 3 : 4)>(Ring<K, LANES / 2>(own.p, own.neg_inverse), own, s.in[0].at(item));
+    const auto half = power<TILE_WINDOW>(Ring<K, LANES / 2>(own.p, own.neg_inverse), own, s.in[0].at(item));
     Whole both;
     memcpy(&both, &half, sizeof both);
     finish(s, tile, both);
@@ -113,7 +114,7 @@ struct RSA {
   INLINE static void apply_in_bulk(const Segment& s, const Pair& pair) {
     const u32 item = item_of(s, pair.index), rank = Whole::rank();
     const auto& own = key_of(s, item).primes[pair.rank];
-    const auto half = power<4>(LoneRing<HALF, 2>{own.p, own.neg_inverse, &pair.shared.limbs[0][pair.rank]}, own, s.in[0].at(item));
+    const auto half = power<BULK_WINDOW>(LoneRing<HALF, 2>{own.p, own.neg_inverse, &pair.shared.limbs[0][pair.rank]}, own, s.in[0].at(item));
     UNROLL
     for (u32 j = 0; j < HALF; j++) pair.shared.limbs[j][pair.rank] = half.v[j];  // to free the registers
     LOOP
@@ -129,11 +130,11 @@ struct RSA {
   }
 };
 
-#define RSA_KERNELS(bits, limbs, lanes)                                                                \
-  using RSA##bits = RSA<bits, limbs, lanes>;                                                           \
-  TILE_KERNEL(public_##bits, 2, Tile<lanes>) { RSA##bits::apply_public(s, tile.index); }               \
-  SECRET_TILE_KERNEL(private_##bits, 2, Tile<lanes>) { RSA##bits::apply_private(s, tile.index); }      \
-  SECRET_TILE_KERNEL(bulk_##bits, bits == 2048 ? 3 : 2, RSA##bits::Pair) { RSA##bits::apply_in_bulk(s, tile); }
+#define RSA_KERNELS(bits, limbs, lanes)                                                           \
+  using RSA##bits = RSA<bits, limbs, lanes>;                                                      \
+  TILE_KERNEL(public_##bits, 2, Tile<lanes>) { RSA##bits::apply_public(s, tile.index); }          \
+  SECRET_TILE_KERNEL(private_##bits, 2, Tile<lanes>) { RSA##bits::apply_private(s, tile.index); } \
+  SECRET_TILE_KERNEL(bulk_##bits, RSA##bits::BULK_BLOCKS, RSA##bits::Pair) { RSA##bits::apply_in_bulk(s, tile); }
 
 RSA_KERNELS(2048, 10, 4)
 RSA_KERNELS(3072, 15, 4)

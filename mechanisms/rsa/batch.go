@@ -149,8 +149,8 @@ type passes struct {
 	before, after func(i int, block []byte) batch.Status
 }
 
-// spanBytes bounds each column of blocks that a batch holds. Two spans are under way at a time, so
-// that the cores' passes over one overlap the card's work on the other.
+// spanBytes bounds each column of blocks that a batch holds. Three spans are under way at a time, so
+// that the cores' passes over one overlap the card's work on the others.
 const spanBytes = 16 << 20
 
 func (p passes) run(call *mechanisms.Batch, size int, private bool) error {
@@ -162,7 +162,7 @@ func (p passes) run(call *mechanisms.Batch, size int, private bool) error {
 	return scheduler.RunAll(func(run gpu.Runner) error {
 		var next atomic.Int64
 		var failure atomic.Pointer[error]
-		scheduler.Together(min(2, 1+(call.Items-1)/span), func() {
+		scheduler.Together(min(3, 1+(call.Items-1)/span), func() {
 			for first := int(next.Add(1)-1) * span; first < call.Items; first = int(next.Add(1)-1) * span {
 				job := &primitive.Job{Private: private, Items: min(span, call.Items-first), Keys: keys}
 				if err := p.runSpan(call, first, job, run); err != nil {
