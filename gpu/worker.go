@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
+	"runtime/debug"
 	"sync"
 	"sync/atomic"
 
@@ -144,6 +145,8 @@ func Guarded(work func() error) (err error) {
 			err = fmt.Errorf("internal error: %v", cause)
 		}
 	}()
+	// The work may touch a C caller's memory, whose length the caller may have got wrong.
+	defer debug.SetPanicOnFault(debug.SetPanicOnFault(true))
 	return work()
 }
 

@@ -56,14 +56,12 @@ func (b *Batch[Key]) entry() (e entry[*Batch[Key]], large bool) {
 }
 
 // Do waits for a request. Alone, it runs at once on the calling goroutine.
-func (m *Merger[Kind, Key]) Do(r *Request[Kind, Key]) error { return m.do(r.Kind, &r.Batch, nil) }
-
-func (m *Merger[Kind, Key]) do(kind Kind, b *Batch[Key], w *waiter) error {
-	e, large := b.entry()
-	if e.wake = w; large {
-		return m.queues.guarded(kind, []entry[*Batch[Key]]{e})
+func (m *Merger[Kind, Key]) Do(r *Request[Kind, Key]) error {
+	e, large := r.entry()
+	if large {
+		return m.queues.guarded(r.Kind, []entry[*Batch[Key]]{e})
 	}
-	return m.queues.do(kind, e)
+	return m.queues.do(r.Kind, e)
 }
 
 // Submit starts a caller's requests in the background. Neighbours of one kind enter their queue together.

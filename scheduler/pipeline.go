@@ -20,12 +20,14 @@ const (
 	largeJob = 48 << 20
 	// largeStreams is the most launches of a large job that a worker has under way.
 	largeStreams = protocol.Streams - protocol.UrgentStreams
+	// smallStreams is the most small launches of a kernel, so that a slow one leaves a stream to the others.
+	smallStreams = protocol.UrgentStreams - 1
 )
 
-// launches merges the small jobs of one kernel on one worker. A slow kernel leaves an urgent stream
-// to the others. Jobs count as no items here, so none is held back while there is a stream for it.
+// launches merges the small jobs of one kernel on one worker. Jobs count as no items here, so none is
+// held back while there is a stream for it.
 var launches = queues[launchKind, gpu.Part]{
-	runners: protocol.UrgentStreams - 1, most: size{batches: gpu.MaxParts, bytes: gpu.MaxMerged},
+	runners: smallStreams, most: size{batches: gpu.MaxParts, bytes: gpu.MaxMerged},
 	run: func(_ launchKind, jobs []entry[gpu.Part]) error {
 		parts := make([]gpu.Part, 0, gpu.MaxParts)
 		for i := range jobs {

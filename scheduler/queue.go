@@ -70,17 +70,34 @@ func (s *queues[K, B]) store(kind K, q *queue[B]) {
 
 // submit queues batches for runners in the background.
 func (s *queues[K, B]) submit(kind K, batches []entry[B]) {
-	s.mu.Lock()
+	s.lock()
 	q := s.byKind[kind]
-	defer s.store(kind, &q)
+	if len(q.waiting) == cap(q.waiting) {
+		q.waiting = slices.Grow(q.waiting, 8*lanes) // since taking from the front uses its room up
+	}
 	q.waiting = append(q.waiting, batches...)
 	for i := range batches {
 		q.waitingItems += batches[i].items
 	}
-	if q.runners < s.places() && q.due(s.places()) {
+	starts := q.runners < s.places() && q.due(s.places())
+	if starts {
 		q.runners++
+	}
+	if s.store(kind, &q); starts {
 		go s.serve(kind)
 	}
+}
+
+// lock spares the host's threads Go's queue for a mutex, in which they are woken one after another.
+// If it is held for long, the kernel has most likely preempted its holder.
+func (s *queues[K, B]) lock() {
+	for try := 0; s.singles && try < 100 && realCores.Load() > 0; try++ {
+		if s.mu.TryLock() {
+			return
+		}
+		yieldThread()
+	}
+	s.mu.Lock()
 }
 
 func (s *queues[K, B]) serve(kind K) {
@@ -94,14 +111,18 @@ func (s *queues[K, B]) serve(kind K) {
 
 // next gives a runner in the background more batches when it has finished some items, or ends it.
 func (s *queues[K, B]) next(kind K, finished int) (batches []entry[B], items int) {
-	s.mu.Lock()
+	s.lock()
 	q := s.byKind[kind]
 	defer s.store(kind, &q)
 	if q.runningItems -= finished; !q.due(s.places()) {
 		q.runners--
 		return nil, 0
 	}
-	n, items := q.take(size{}, s.most)
+	most := s.most
+	if s.singles { // a fair share, in whole lanes
+		most.batches = max(1, min(q.waitingItems, (q.waitingItems+q.runningItems)/s.places())/lanes) * lanes
+	}
+	n, items := q.take(size{}, most)
 	batches, q.waiting = q.waiting[:n:n], q.waiting[n:]
 	return batches, items
 }
@@ -148,12 +169,7 @@ func (s *queues[K, B]) enter(kind K, own entry[B]) *waiter {
 		q.runners, q.runningItems = q.runners+1, q.runningItems+own.items
 		return nil
 	}
-	if own.wake == nil {
-		own.wake = new(newWaiter())
-	}
-	if len(q.waiting) == cap(q.waiting) {
-		q.waiting = slices.Grow(q.waiting, 4*lanes) // since taking from the front uses its room up
-	}
+	own.wake = new(newWaiter())
 	q.waiting, q.waitingItems = append(q.waiting, own), q.waitingItems+own.items
 	return own.wake
 }
@@ -162,11 +178,7 @@ func (s *queues[K, B]) gather(kind K, own entry[B]) (others []entry[B], items in
 	s.mu.Lock()
 	q := s.byKind[kind]
 	defer s.store(kind, &q)
-	most := s.most
-	if all := 1 + len(q.waiting); s.singles && all > lanes {
-		most.batches = all - all%lanes
-	}
-	n, items := q.take(size{1, own.items, own.bytes}, most)
+	n, items := q.take(size{1, own.items, own.bytes}, s.most)
 	others, q.waiting = q.waiting[:n:n], q.waiting[n:]
 	return others, own.items + items
 }

@@ -69,6 +69,8 @@ func (w *waiter) tell(outcome error) {
 	_, _, _ = syscall.RawSyscall(syscall.SYS_FUTEX, uintptr(unsafe.Pointer(&w.told)), futexWake, 1)
 }
 
+func yieldThread() { _, _, _ = syscall.RawSyscall(syscall.SYS_SCHED_YIELD, 0, 0, 0) }
+
 // sleepOn waits while a word is zero, or less long. Unlike syscall.Syscall, it frees its processor at once.
 //
 //go:nosplit

@@ -21,7 +21,7 @@ func TestALogoutOrADestroyedKeySpoilsNoJoinedCall(t *testing.T) {
 	for _, a := range []ck.Attribute{ck.Modulus, ck.PublicExponent, ck.PrivateExponent, ck.Prime1, ck.Prime2, ck.Exponent1, ck.Exponent2, ck.Coefficient} {
 		twin = append(twin, steady.get(lasting, a).Attr)
 	}
-	for range 2 * runtime.NumCPU() {
+	for range 3 * runtime.NumCPU() {
 		scheduler.Enter()
 		defer scheduler.Leave()
 	}

@@ -147,11 +147,6 @@ func (c *Curve) Verify(public, digest, signature []byte) bool {
 	return status[0] == batch.OK
 }
 
-// HasTable counts so many uses of a public key, and reports whether it has a precomputed table.
-func (c *Curve) HasTable(public []byte, uses int) bool {
-	return c.engine.hasTable(noescape(public), uses)
-}
-
 // VerifyRange sets status[i] to OK, to Rejected, or to Malformed for a public key off the curve.
 func (c *Curve) VerifyRange(status []batch.Status, publics Keys, digests, signatures batch.Column, from, to int) {
 	c.engine.verify(noescape(status), noescape(publics), noescape(digests), noescape(signatures), from, to)

@@ -29,7 +29,6 @@ type anyEngine interface {
 	nonces(nonces batch.Column, k []byte, from, to int)
 	finish(signature, secret, digest, nonce []byte) bool
 	verify(status []batch.Status, publics Keys, digests, signatures batch.Column, from, to int)
-	hasTable(public []byte, uses int) bool
 }
 
 // NewECDSA returns ECDSA on a curve of the generator.

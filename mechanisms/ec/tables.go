@@ -32,15 +32,11 @@ func (t *tableCache[S]) use(group *curve.Curve[S], public []byte, n int) *curve.
 		}
 	}
 	var point curve.Affine[S]
-	if n == 0 || !t.uses.Add(public, n) || !group.Decode(&point, public) {
+	if !t.uses.Add(public, n) || !group.Decode(&point, public) {
 		return nil
 	}
 	t.uses.Forget(public)
 	entry := &cachedTable[S]{string(public), curve.Table[S]{Point: point}}
 	t.entries[t.made.Add(1)%cachedTables].Store(entry)
 	return &entry.Table
-}
-
-func (c *engine[S]) hasTable(public []byte, uses int) bool {
-	return c.tables.use(c.group, public, uses) != nil
 }

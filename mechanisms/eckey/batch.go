@@ -30,7 +30,6 @@ func (c *Curve) AddBatches(digests, messages *mechanisms.Mechanism, prefix func(
 	s := signatures{c, true, prefix}
 	long := s.add(messages, c.firstBatch+3, ofMessages, mechanisms.MessageField)
 	short.Framing, long.Framing, long.Condense, long.Condensed = stream.Framing(c.Size), stream.Prefixed, s.condense, short
-	c.verification = short.Check
 }
 
 // PublicField is a column of points.

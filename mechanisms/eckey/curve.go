@@ -10,7 +10,6 @@ import (
 
 	"github.com/warphsm/warphsm/ck"
 	"github.com/warphsm/warphsm/internal/der"
-	"github.com/warphsm/warphsm/mechanisms"
 	"github.com/warphsm/warphsm/mechanisms/ecbatch"
 	"github.com/warphsm/warphsm/mechanisms/weierstrass"
 )
@@ -26,10 +25,8 @@ type Curve struct {
 	// Own is nil on a curve that has its numbers and portable arithmetic instead.
 	Own        *ecbatch.Curve
 	firstBatch uint32
-	// verification is the batch that single calls join. A signature is made sooner than a thread is woken.
-	verification *mechanisms.BatchOperation
-	numbers      *weierstrass.Numbers
-	portable     func() weierstrass.Curve
+	numbers    *weierstrass.Numbers
+	portable   func() weierstrass.Curve
 	// These come before x‖y in CKA_EC_POINT and in CKA_PUBLIC_KEY_INFO.
 	pointPrefix, infoPrefix []byte
 }

@@ -3,7 +3,6 @@ package eckey
 import (
 	"github.com/warphsm/warphsm/ck"
 	"github.com/warphsm/warphsm/mechanisms"
-	"github.com/warphsm/warphsm/scheduler"
 )
 
 // Raw signs as r‖s, by the scheme that belongs to the key's curve.
@@ -34,17 +33,10 @@ func (Raw) Verify(key *mechanisms.Key, digest, signature []byte) error {
 	if err := mechanisms.CheckSignatureSize(signature, 2*k.Curve.Size); err != nil {
 		return err
 	}
-	own := k.Curve.Own
-	if own == nil {
-		return mechanisms.Verdict(k.Curve.portable().Verify(k.Public, digest, signature))
+	if k.Curve.Own != nil {
+		return mechanisms.Verdict(k.Curve.Own.Curve.Verify(k.Public, digest, signature))
 	}
-	if !own.HasTable(k.Public, 0) { // one that has is quicker alone
-		defer scheduler.Leave()
-		if scheduler.Enter() && len(digest) == k.Curve.Size && !own.HasTable(k.Public, 1) && k.Curve.verification.Join(key, nil, digest, signature) {
-			return nil
-		}
-	}
-	return mechanisms.Verdict(own.Curve.Verify(k.Public, digest, signature))
+	return mechanisms.Verdict(k.Curve.portable().Verify(k.Public, digest, signature))
 }
 
 // Agree returns the x of d times the peer's point.

@@ -2,48 +2,25 @@ package sm2
 
 import (
 	"errors"
-	"sync"
 
 	"github.com/warphsm/warphsm/ck"
 	"github.com/warphsm/warphsm/mechanisms"
 	"github.com/warphsm/warphsm/mechanisms/ecbatch"
 	"github.com/warphsm/warphsm/mechanisms/eckey"
 	"github.com/warphsm/warphsm/mechanisms/sm2/scheme"
-	"github.com/warphsm/warphsm/scheduler"
 )
 
 func encryption() *mechanisms.Mechanism {
 	message := mechanisms.MessageField
 	ciphertext := []mechanisms.Field{{Name: "ciphertext", Size: func(_ []byte, message int) int { return message + scheme.Overhead }}}
+	plaintext := []mechanisms.Field{{Name: "message", Size: func(_ []byte, ciphertext int) int { return ciphertext - scheme.Overhead }}}
 	m := mechanisms.Cipher(ck.SM2Encrypt, ck.KeySM2, nil, encrypt, decrypt(scheme.ParseCiphertext))
 	m.Batches = []*mechanisms.BatchOperation{
 		{ID: 0x111, Name: "sm2-encrypt", Use: mechanisms.Encrypt, In: []mechanisms.Field{message}, Out: ciphertext, Run: encryptBatch},
 		{ID: 0x112, Name: "sm2-encrypt-public", In: []mechanisms.Field{message, eckey.SM2.PublicField()}, Out: ciphertext, Run: encryptBatch},
-		decryption,
+		{ID: 0x113, Name: "sm2-decrypt", Use: mechanisms.Decrypt, In: []mechanisms.Field{{Name: "ciphertext"}}, Out: plaintext, Run: decryptBatch},
 	}
 	return m
-}
-
-var decryption = &mechanisms.BatchOperation{
-	ID: 0x113, Name: "sm2-decrypt", Use: mechanisms.Decrypt, In: []mechanisms.Field{{Name: "ciphertext"}}, Run: decryptBatch,
-	Out: []mechanisms.Field{{Name: "message", Size: func(_ []byte, ciphertext int) int { return ciphertext - scheme.Overhead }}},
-}
-
-// joinedMessage is the longest message that other callers would wait for.
-const joinedMessage = 1 << 10
-
-var joinedCiphertexts = sync.Pool{New: func() any { return new([joinedMessage + scheme.Overhead]byte) }}
-
-func decryptOne(key *mechanisms.Key, out []byte, c scheme.Ciphertext) error {
-	defer scheduler.Leave()
-	if scheduler.Enter() && len(out) <= joinedMessage {
-		room, _ := joinedCiphertexts.Get().(*[joinedMessage + scheme.Overhead]byte)
-		defer joinedCiphertexts.Put(room)
-		if decryption.Join(key, out, append(append(append(append(room[:0], 4), c.C1...), c.C3...), c.C2...)) {
-			return nil
-		}
-	}
-	return scheme.Decrypt(out, key.Value, c)
 }
 
 func encryptBatch(call *mechanisms.Batch) error {
@@ -89,7 +66,7 @@ func decrypt(parse func([]byte) (scheme.Ciphertext, error)) mechanisms.Starter {
 		return mechanisms.NewMessage(mechanisms.MaxMessage+scheme.MaxDEROverhead, ck.EncryptedDataLenRange, size, func(out, in []byte) (int, error) {
 			c, err := parse(in)
 			if err == nil {
-				err = decryptOne(key, out, c)
+				err = scheme.Decrypt(out, key.Value, c)
 			}
 			return len(out), asDecryptError(err)
 		}), nil

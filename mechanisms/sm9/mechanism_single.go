@@ -4,10 +4,10 @@ import (
 	"bytes"
 	"cmp"
 	"encoding/binary"
-	"slices"
 	"sync"
 
 	"github.com/warphsm/warphsm/ck"
+	"github.com/warphsm/warphsm/gpu"
 	"github.com/warphsm/warphsm/internal/batch"
 	"github.com/warphsm/warphsm/mechanisms"
 	"github.com/warphsm/warphsm/scheduler"
@@ -46,22 +46,28 @@ func (s *singleJob) into(out ...[]byte) *singleJob {
 // run gives the code refused to an item that is malformed or rejected.
 func (s *singleJob) run(op *Operation, refused ck.Error) error {
 	defer scheduler.Leave()
-	if scheduler.Enter() && op.joins() {
-		status, err := crowd.Join(op, s.key[0], s.In, s.Out)
+	if scheduler.Enter() && crowds[op] != nil {
+		status, err := crowds[op].Join(s.key[0], s.In, s.Out)
 		s.status[0] = status
 		return s.outcome(err, refused)
 	}
 	return s.outcome(op.Run(&s.Job, OnThisThread), refused)
 }
 
-// joins reports whether the columns are all that sets one job of the operation apart from another.
-func (op *Operation) joins() bool {
-	return slices.Contains([]*Operation{Sign, Verify, Encrypt, Decrypt, Encapsulate, Decapsulate}, op)
-}
+// crowds has the operations whose jobs differ only in their columns.
+var crowds = map[*Operation]*scheduler.Crowd[*Key]{}
 
-var crowd = scheduler.NewCrowd(func(op *Operation, b *scheduler.Batch[*Key]) error {
-	return op.Run(&Job{Items: b.Items, Keys: b.Keys, KeyIndex: b.KeyIndex, In: b.In, Out: b.Out, Status: b.Status}, Scheduled)
-})
+func init() {
+	for _, op := range []*Operation{Sign, Verify, Encrypt, Decrypt, Encapsulate, Decapsulate} {
+		crowds[op] = scheduler.NewCrowd(op.kernel, func(b *scheduler.Batch[*Key], card gpu.Runner) error {
+			job := &Job{Items: b.Items, Keys: b.Keys, KeyIndex: b.KeyIndex, In: b.In, Out: b.Out, Status: b.Status, run: card}
+			if card == nil {
+				return op.Run(job, OnThisThread)
+			}
+			return op.Run(job, Scheduled)
+		})
+	}
+}
 
 func (s *singleJob) outcome(err error, refused ck.Error) error {
 	status, rejection := s.status[0], s.rejection

@@ -1,7 +1,6 @@
 package stream
 
 import (
-
 	"github.com/warphsm/warphsm/internal/batch"
 	"github.com/warphsm/warphsm/scheduler"
 )

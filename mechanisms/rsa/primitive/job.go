@@ -1,6 +1,7 @@
 package primitive
 
 import (
+	"github.com/warphsm/warphsm/gpu"
 	"github.com/warphsm/warphsm/internal/batch"
 	"github.com/warphsm/warphsm/internal/field"
 	"github.com/warphsm/warphsm/internal/isa"
@@ -20,11 +21,21 @@ type Job struct {
 	Status []batch.Status
 }
 
-// crowd joins the private operations of single calls, by the size of their keys.
-var crowd = scheduler.NewCrowd(func(_ int, b *scheduler.Batch[*Key]) error {
-	j := &Job{Private: true, Items: b.Items, Keys: b.Keys, KeyIndex: b.KeyIndex, In: b.In[0], Out: b.Out[0], Status: b.Status}
-	return j.Run(scheduler.Run)
-})
+// crowds join the private operations of single calls, by the size of their keys.
+var crowds = map[int]*scheduler.Crowd[*Key]{}
+
+func init() {
+	for size, set := range kernels {
+		crowds[size] = scheduler.NewCrowd(set.private, func(b *scheduler.Batch[*Key], card gpu.Runner) error {
+			j := Job{Private: true, Items: b.Items, Keys: b.Keys, KeyIndex: b.KeyIndex, In: b.In[0], Out: b.Out[0], Status: b.Status}
+			if card != nil {
+				return new(j).Run(card)
+			}
+			j.onCPU(0, j.Items)
+			return nil
+		})
+	}
+}
 
 // Single does one item, and reports whether the result is right. A private one may join those of
 // other threads. A public one is done sooner than a thread is woken.
@@ -36,7 +47,7 @@ func (k *Key) Single(private bool, out, in []byte) (right bool) {
 	if !scheduler.Enter() || k.limbs == nil {
 		return k.apply(true, out, in)
 	}
-	status, err := crowd.Join(len(k.N), k, []batch.Column{batch.Fixed(in, len(in))}, []batch.Column{batch.Fixed(out, len(out))})
+	status, err := crowds[len(k.N)].Join(k, []batch.Column{batch.Fixed(in, len(in))}, []batch.Column{batch.Fixed(out, len(out))})
 	return err == nil && status == batch.OK || k.apply(true, out, in)
 }
 
