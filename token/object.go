@@ -82,8 +82,6 @@ func (o *object) attributes() ck.Template {
 
 func isKey(class ck.Class) bool { return class == ck.ClassPublicKey || class.HasSecret() }
 
-func hasSecret(class ck.Class) bool { return class.HasSecret() }
-
 func (o *object) visibleTo(l *login) bool {
 	return o != nil && (!o.record.Private || l.is(keystore.User))
 }

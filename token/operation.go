@@ -134,7 +134,7 @@ func eraseIf(secret bool, work func()) {
 
 // step runs a part of the operation, and leaves no trace of a private or secret key.
 func (op *operation) step(part func() (int, error)) (n int, err error) {
-	eraseIf(op.digestedKey || op.object != nil && hasSecret(op.object.class), func() { n, err = part() })
+	eraseIf(op.digestedKey || op.object != nil && op.object.class.HasSecret(), func() { n, err = part() })
 	return n, err
 }
 

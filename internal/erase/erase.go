@@ -14,8 +14,13 @@ import (
 // After runs work, and then wipes the registers and the stack that it used. What it allocated is
 // wiped when it is collected. This does not extend to goroutines that work starts.
 //
-// Work must not call C, and sets timers only through Timed.
+// Work must not call C, and sets timers only through Timed. Each of its allocations takes one lock
+// for all threads, so a quick call should make none.
 func After(work func()) {
+	if secret.Enabled() { // the outer call wipes it all
+		work()
+		return
+	}
 	firstRandom()
 	secret.Do(work)
 }
