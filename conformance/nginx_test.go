@@ -8,12 +8,15 @@ import (
 	"io"
 	"os"
 	"os/user"
+	"strconv"
 	"strings"
 	"sync"
 	"syscall"
 	"testing"
+	"time"
 
 	"golang.org/x/sync/errgroup"
+	"golang.org/x/sys/unix"
 
 	"github.com/warphsm/warphsm/conformance/harness"
 )
@@ -43,7 +46,7 @@ http {
 	server {
 		listen unix:%s ssl;
 		ssl_certificate certificate.pem;
-		ssl_certificate_key "engine:pkcs11:%s";
+		ssl_certificate_key "%s";
 		return 200 "worker $pid";
 	}
 }
@@ -59,16 +62,25 @@ type website struct {
 	workers sync.Map // the pages seen, each of which names its worker
 }
 
+func useEngine(h *harness.Home) {
+	h.Env = append(h.Env, "OPENSSL_CONF="+h.Write("openssl.cnf", fmt.Appendf(nil, engineConfig, h.Library)))
+}
+
 func startNginx(h *harness.Home) *website {
 	h.Tool("--keypairgen", "--key-type", "EC:prime256v1", "--label", "tls", "--id", "01", "--usage-sign")
-	h.Env = append(h.Env, "OPENSSL_CONF="+h.Write("openssl.cnf", fmt.Appendf(nil, engineConfig, h.Library)))
+	useEngine(h)
 	h.Run("openssl", "req", "-x509", "-engine", "pkcs11", "-keyform", "engine", "-key", nginxKey,
 		"-subj", "/CN=localhost", "-addext", "subjectAltName=DNS:localhost", "-out", "certificate.pem")
+	return serveNginx(h, "engine:pkcs11:"+nginxKey)
+}
+
+// serveNginx starts nginx with a key, and the certificate in certificate.pem.
+func serveNginx(h *harness.Home, key string) *website {
 	w := &website{socket: h.Path("s"), roots: x509.NewCertPool()}
 	w.roots.AppendCertsFromPEM(h.Read("certificate.pem"))
 	me, err := user.Current()
 	h.Check(err)
-	config := h.Write("nginx.conf", fmt.Appendf(nil, nginxConfig, me.Username, w.socket, nginxKey))
+	config := h.Write("nginx.conf", fmt.Appendf(nil, nginxConfig, me.Username, w.socket, key))
 	w.master = h.Start("/usr/sbin/nginx", "-p", h.Work, "-e", "stderr", "-c", config)
 	h.Await("nginx's socket", func() bool { _, err := os.Stat(w.socket); return err == nil })
 	return w
@@ -118,4 +130,40 @@ func TestNginxServesThroughAReload(t *testing.T) {
 	if err != nil || w.workersSeen() < 3 || strings.Contains(log, "[alert]") || strings.Contains(log, "[crit]") {
 		t.Errorf("%d workers answered: %v\n%s", w.workersSeen(), err, log)
 	}
+}
+
+// busy returns the processor time of the workers that have answered.
+func (w *website) busy() (sum time.Duration) {
+	for page := range w.workers.Range {
+		pid, _ := strconv.Atoi(page.(string))
+		var used unix.Timespec
+		_ = unix.ClockGettime(int32(^pid<<3|2), &used) // what clock_getcpuclockid gives
+		sum += time.Duration(used.Nano())
+	}
+	return sum
+}
+
+// BenchmarkNginx gives the handshakes a second of a busy worker, with one RSA key on the token and in a file.
+func BenchmarkNginx(b *testing.B) {
+	token, file := harness.New(b), harness.Empty(b)
+	file.Run("openssl", "req", "-x509", "-newkey", "rsa:2048", "-noenc", "-keyout", "key.pem",
+		"-subj", "/CN=localhost", "-addext", "subjectAltName=DNS:localhost", "-out", "certificate.pem")
+	token.Write("certificate.pem", file.Read("certificate.pem"))
+	token.Tool("--write-object", file.Path("key.pem"), "--type", "privkey", "--label", "tls", "--id", "01", "--usage-sign")
+	useEngine(token)
+	sites := []*website{serveNginx(token, "engine:pkcs11:"+nginxKey), serveNginx(file, "key.pem")}
+	var rates [2][]float64
+	for b.Loop() {
+		for i, w := range sites {
+			const visits = 200
+			before := w.busy()
+			for range visits {
+				token.Check(w.visit())
+			}
+			rates[i] = append(rates[i], visits/(w.busy()-before).Seconds())
+		}
+	}
+	b.ReportMetric(0, "ns/op")
+	b.ReportMetric(harness.Median(rates[0]), "handshakes/s")
+	b.ReportMetric(harness.Median(rates[0])/harness.Median(rates[1]), "times-file")
 }
