@@ -6,6 +6,7 @@
 #include <string.h>
 
 using u8 = uint8_t;
+using u16 = uint16_t;
 using u32 = uint32_t;
 using u64 = uint64_t;
 using i32 = int32_t;
@@ -16,6 +17,7 @@ using i64 = int64_t;
 #define INLINE __device__ __forceinline__
 #define CALLED static __device__ __noinline__
 #define EXPORTED __device__
+#define GLOBAL static __device__ const
 #define CONSTEXPR __host__ __device__ constexpr
 #define UNROLL _Pragma("unroll")
 #define LOOP _Pragma("unroll 1")
@@ -73,6 +75,7 @@ struct Chain {
 #define INLINE inline
 #define CALLED static inline
 #define EXPORTED __attribute__((visibility("default")))
+#define GLOBAL static const
 #define CONSTEXPR constexpr
 #define UNROLL _Pragma("GCC unroll 16")
 #define LOOP

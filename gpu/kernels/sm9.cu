@@ -116,7 +116,7 @@ OPERATION(SECRET_KERNEL, sign, 2) {
 }
 
 // 6.4. Table 1 is that of P2, or in the variant, the lines of the one identity.
-OPERATION(KERNEL, verify, 2) {
+PAIRING(, verify) {
   const u8* signature = item.in(2).data;
   const U256 h = load_number(signature);
   Outcome outcome;
@@ -128,13 +128,13 @@ OPERATION(KERNEL, verify, 2) {
     Projective<F2> sum;
     read(q, item.params().master);
     begin(sum, q, false);
-    G2Comb(item.s.tables[1]).add(sum, h1);
+    threads.template add_multiple<G2>(sum, item.s.tables[1], h1);
     outcome.require(!is_zero(sum.z), KEY_UNUSABLE);
     flatten(q, sum);
   }
   GT w;
-  pair(w, point, q, item.params().variant ? item.s.tables[1].data : nullptr);
-  GTComb(item.s.tables[0]).add(w, Scalar::raw(h));
+  threads.pair(w, point, q, item.params().variant ? item.s.tables[1].data : nullptr);
+  threads.template add_multiple<GT>(w, item.s.tables[0], Scalar::raw(h));
   outcome.require(equal(hash_to_range(hash_of(u8(H2), item.in(1), w)).limbs(), h), REJECTED);
   return outcome.status;
 }
@@ -160,14 +160,14 @@ OPERATION(SECRET_KERNEL, encapsulate, 2) {
 }
 
 // 8.4, and in the variant, the decryption of 9.4. Input 1 is the key's identity.
-OPERATION(SECRET_KERNEL, decapsulate, 2) {
+PAIRING(SECRET_, decapsulate) {
   const bool decrypt = item.params().variant;
   const Bytes c = item.in(0);
   Outcome outcome;
   outcome.require(!decrypt || c.size > POINT_SIZE + DIGEST_SIZE, MALFORMED);
   GT w;
-  pair_with_key(w, item, outcome.status == OK ? c.data : item.params().master, item.s.tables[0].data, outcome);
-  if (outcome.status != OK) return outcome.status;
+  pair_with_key(threads, w, item, outcome.status == OK ? c.data : item.params().master, item.s.tables[0].data, outcome);
+  if (outcome.status != OK || !threads.leads) return outcome.status;
   const Hash z = hash_of(Bytes{c.data, POINT_SIZE}, w, item.in(1));
   if (decrypt) return unseal(item.out(0), {c.data + POINT_SIZE, c.size - POINT_SIZE}, z) ? OK : REJECTED;
   return mask(item.out(0), nullptr, item.s.out[0].length(item.i), z) ? OK : REJECTED;
@@ -206,7 +206,7 @@ OPERATION(SECRET_KERNEL, exchange_finish, 2) {
   Outcome outcome;
   const Scalar r = own_message(message, item, item.in(1).data, outcome);
   outcome.require(given.size == 0 || given.size == DIGEST_SIZE, MALFORMED);
-  pair_with_key(peer.power, item, peer.message.data, item.s.tables[3].data, outcome);
+  pair_with_key(Alone(), peer.power, item, peer.message.data, item.s.tables[3].data, outcome);
   GT g3;
   GTComb(item.s.tables[2]).set(own.power, r);
   power(g3, peer.power, r);

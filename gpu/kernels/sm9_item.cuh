@@ -3,7 +3,7 @@
 
 #include "chacha.cuh"
 #include "sm9_hash.cuh"
-#include "sm9_pairing.cuh"
+#include "sm9_team.cuh"
 
 constexpr u32 MAX_IDENTITY_SIZE = 0xffff;
 constexpr u8 UNCOMPRESSED = 4;
@@ -70,12 +70,13 @@ CALLED void write_multiple(u8* to, Item item, Scalar h, Scalar r, Outcome& outco
 }
 
 // pair_with_key pairs a point with the item's user key, or with its lines if the table is there.
-CALLED void pair_with_key(GT& w, Item item, const u8* point, const u8* lines, Outcome& outcome) {
+template <class Threads>
+CALLED void pair_with_key(Threads threads, GT& w, Item item, const u8* point, const u8* lines, Outcome& outcome) {
   G1 p;
   G2 key;
   outcome.require(read_g1(p, point), MALFORMED);
   read(key, item.key().data);
-  pair(w, p, key, lines);
+  threads.pair(w, p, key, lines);
 }
 
 // conclude reports an item's status, and zeroes the outputs of one that failed.
@@ -95,3 +96,17 @@ CALLED void conclude(Item item, Status status) {
   CALLED Status name##_item(Item item);                                     \
   kernel(name, blocks) { conclude({s, thread}, name##_item({s, thread})); } \
   CALLED Status name##_item(Item item)
+
+// PAIRING(, name) { ... } is OPERATION, and also defines the kernel team_name, with a Team to an
+// item. Its body sees `threads` too. PAIRING(SECRET_, name) defines secret kernels.
+#define PAIRING(secrecy, name)                                                           \
+  template <class Threads>                                                               \
+  INLINE Status name##_on(Threads threads, Item item);                                   \
+  OPERATION(secrecy##KERNEL, name, 2) { return name##_on(Alone(), item); }               \
+  secrecy##TILE_KERNEL(team_##name, 3, Team::Threads) {                                  \
+    const Team team(s, tile);                                                            \
+    const Item item{s, tile.index < s.items ? tile.index : s.items - 1};                 \
+    if (const Status status = name##_on(team, item); team.leads) conclude(item, status); \
+  }                                                                                      \
+  template <class Threads>                                                               \
+  INLINE Status name##_on(Threads threads, Item item)

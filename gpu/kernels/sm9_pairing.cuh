@@ -5,12 +5,14 @@
 
 constexpr u32 MILLER_LINES = sizeof miller_moves;
 
-CALLED void chord(Step<F>& step, const G2& q, u32 move) {
-  G2 addend = q;
+// addend returns the point that a move adds.
+INLINE G2 addend(G2 q, u32 move) {
   LOOP
-  for (u32 i = move_minus; i < move; i++) addend = g2_frobenius(addend);
-  step = chord_step(step.point, with_sign(addend, move == move_minus || move == move_last));
+  for (u32 i = move_minus; i < move; i++) q = g2_frobenius(q);
+  return with_sign(q, move == move_minus || move == move_last);
 }
+
+CALLED void chord(Step<F>& step, const G2& q, u32 move) { step = chord_step(step.point, addend(q, move)); }
 
 INLINE void advance(Step<F>& step, const G2& q, u32 move) {
   move == move_double ? tangent(step, step.point) : chord(step, q, move);
@@ -25,58 +27,83 @@ INLINE void fill_line(const Table& table, u32 line, const G2& q) {
   reinterpret_cast<F4*>(table.data)[line] = unit_line(step.line, invert(step.line.of_x));
 }
 
-CALLED void multiply_line(F12& f, const Line<F>& line, const G1& p) { f = mul_line(f, line, p); }
-CALLED void multiply_line(F12& f, const F4& line, const G1& p) { f = mul_unit_line(f, line, p); }
+CALLED void multiply_line(F12& f, const Step<F>& step, const G1& p) { f = mul_line(f, step.line, p); }
+CALLED void multiply_line(F12& f, const Step<F>&, const F4& line, const G1& p) { f = mul_unit_line(f, line, p); }
 
-// miller runs Miller's loop. If there are lines, it does not read q.
-CALLED void miller(F12& f, G1 p, const G2& q, const F4* lines) {
-  Step<F> step;
-  if (lines) {
-    p.x = invert(p.x);  // not zero in G1: a point with x = 0 would have order 3
-    p.y = mul(p.y, p.x);
-  } else {
-    begin(step.point, q, false);
-  }
-  f = {{{F::one(), {}}, {}}, {}, {}};
+// for_unit_lines returns (1/x, y/x). In G1 x is not zero: such a point would have order 3.
+INLINE G1 for_unit_lines(const G1& p) {
+  const F over_x = invert(p.x);
+  return {over_x, mul(p.y, over_x)};
+}
+
+// miller_loop begins with f at one. If there are lines, it does not read q.
+template <class Value, class Walk>
+INLINE void miller_loop(Value& f, Walk& step, const G1& p, const G2& q, const F4* lines) {
   LOOP
   for (u32 i = 0; i < MILLER_LINES; i++) {
     keep_step();
     if (miller_moves[i] == move_double && i > 0) square(f);
     keep_step();
     if (lines) {
-      multiply_line(f, lines[i], p);
+      multiply_line(f, step, lines[i], p);
     } else {
       advance(step, q, miller_moves[i]);
       keep_step();
-      multiply_line(f, step.line, p);
+      multiply_line(f, step, p);
     }
   }
 }
 
-// final_exponentiation runs the instructions of internal/gen/sm9_exponent.go.
-CALLED void final_exponentiation(F12& f) {
-  F12 registers[exponent_registers];
-  registers[0] = f;
+CALLED void miller(F12& f, G1 p, const G2& q, const F4* lines) {
+  Step<F> step;
+  if (lines) {
+    p = for_unit_lines(p);
+  } else {
+    begin(step.point, q, false);
+  }
+  set_one(f);
+  miller_loop(f, step, p, q, lines);
+}
+
+INLINE void invert_subfield(F12& a) { a.c0.b0 = invert(a.c0.b0); }
+
+// run_exponent_program runs the instructions of internal/gen/sm9_exponent.go on register 0.
+template <class Registers>
+INLINE void run_exponent_program(Registers& registers) {
   LOOP
   for (const auto& i : exponent_program) {
-    F12& to = registers[i.to];
-    const F12& a = registers[i.a];
+    auto &&to = registers[i.to], &&a = registers[i.a];
     keep_step();
     if (i.op == exponent_mul) {
       multiply(to, a, registers[i.b]);
     } else if (i.op == exponent_conj) {
       conjugate_if(to, a, true);
     } else if (i.op == exponent_invert) {
-      to.c0.b0 = invert(a.c0.b0);
+      invert_subfield(to);
     } else {
       LOOP
       for (u32 n = 0; n < i.b; n++, keep_step()) i.op == exponent_sqr ? square_cyclotomic(to, n ? to : a) : frobenius(to, n ? to : a);
     }
   }
+}
+
+CALLED void final_exponentiation(F12& f) {
+  F12 registers[exponent_registers];
+  registers[0] = f;
+  run_exponent_program(registers);
   f = registers[0];
 }
 
-INLINE void pair(GT& r, const G1& p, const G2& q, const u8* lines) {
-  miller(r, p, q, reinterpret_cast<const F4*>(lines));
-  final_exponentiation(r);
-}
+// Alone does an item's long steps on one thread, which is best for the items a second.
+struct Alone {
+  // leads says that this thread writes the item's results.
+  static constexpr bool leads = true;
+
+  template <class Entry, class Sum>
+  INLINE void add_multiple(Sum& sum, const Table& table, const Scalar& k) const { GroupComb<Sum, Entry>(table).add(sum, k); }
+
+  INLINE void pair(GT& r, const G1& p, const G2& q, const u8* lines) const {
+    miller(r, p, q, reinterpret_cast<const F4*>(lines));
+    final_exponentiation(r);
+  }
+};

@@ -78,6 +78,7 @@ INLINE F2 invert(const F2& a) { return inverse_by_norm(a, invert(norm(a))); }
 
 INLINE void set_one(F& a) { a = F::one(); }
 INLINE void set_one(F2& a) { a = {F::one(), {}}; }
+INLINE void set_one(F12& a) { a = {{{F::one(), {}}, {}}, {}, {}}; }
 
 INLINE void negate_if(F2& a, bool negative) { negate_if(a.a0, negative), negate_if(a.a1, negative); }
 

@@ -6,9 +6,12 @@
 
 #ifdef __CUDACC__
 INLINE u32 lane() { return threadIdx.x % 32; }
+// assume_shared spares a function that is not inlined the slower, generic loads.
+INLINE void assume_shared(const void* p) { __builtin_assume(__isShared(p)); }
 #else
 #include "fibers.cuh"
 using fibers::lane;
+INLINE void assume_shared(const void*) {}
 #endif
 
 struct NoShared {

@@ -43,9 +43,13 @@ func mulLine(f Fp12, line Line, p Affine[Fe]) Fp12 {
 	return Fp12{c0, fp4AddV(fp4Mul(f.C1, a), high), c2}
 }
 
+func unitLineAt(line Fp4, p Affine[Fe]) Fp4 {
+	return Fp4{fp2Scale(line.B0, p.X), fp2Scale(line.B1, p.Y)}
+}
+
 // mulUnitLine takes 9, for a line that has been divided by -OfX·x beforehand.
 func mulUnitLine(f Fp12, line Fp4, p Affine[Fe]) Fp12 {
-	a := Fp4{fp2Scale(line.B0, p.X), fp2Scale(line.B1, p.Y)}
+	a := unitLineAt(line, p)
 	c2 := fp4Add(fp4Mul(f.C2, a), f.C0)
 	c0 := fp4AddV(fp4Mul(f.C0, a), f.C1)
 	return Fp12{c0, fp4AddV(fp4Mul(f.C1, a), f.C2), c2}

@@ -21,6 +21,7 @@ func emitSM9() {
 	}.emit()
 	emitSM9GoConstants()
 	emitSM9CUDAConstants()
+	emitSM9Team()
 }
 
 // commaList prints items between braces.

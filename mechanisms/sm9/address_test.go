@@ -10,8 +10,12 @@ import (
 func TestOnlyNoncesChooseAddresses(t *testing.T) {
 	gputest.Trace(t, "sm9")
 	w := newWorld(t, 0, OnThisThread)
-	for _, w.eager = range []bool{false, true} {
+	for round := range 4 {
+		w.eager = round%2 == 1
 		for _, c := range append(w.everyOperation(1), w.deliveries(nil, []byte("Alice"))...) {
+			if c.job.alone = round >= 2; c.job.alone && teams[c.op] == nil {
+				continue
+			}
 			own, traces := c.job.Keys[0], map[uint64]bool{}
 			c.job.nonce = number("0123")
 			for i := range 4 {

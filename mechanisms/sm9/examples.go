@@ -62,6 +62,10 @@ func (e *examples) check(name string, job *Job, err error, want ...[]byte) []byt
 }
 
 func (e *examples) expect(op *Operation, job *Job, want ...[]byte) []byte {
+	if team := teams[op]; team != nil {
+		e.check(team.Name, job, e.run(op, job), want...)
+		job.alone, job.Status[0] = true, batch.Rejected
+	}
 	return e.check(op.kernel.Name, job, e.run(op, job), want...)
 }
 

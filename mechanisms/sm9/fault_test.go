@@ -15,7 +15,7 @@ func TestSampleShowsAWrongTable(t *testing.T) {
 	w.eager = true
 	for _, c := range w.everyOperation(3) {
 		t.Run(c.op.kernel.Name, func(t *testing.T) {
-			gputest.Faulty(t, "sm9/"+c.op.kernel.Name+" gave a result that differs", "sm9")
+			gputest.Faulty(t, "sm9/"+c.op.launch(c.job).Kernel.Name+" gave a result that differs", "sm9")
 			if c.op != ExchangeStart {
 				c.job.nonce = number("0123")
 			}

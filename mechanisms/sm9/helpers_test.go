@@ -62,12 +62,20 @@ func itemByItem(run Runner) Runner {
 // oneByOne takes the path of single calls.
 var oneByOne = itemByItem(OnThisThread)
 
+// withoutTeams takes the path of large batches.
+func withoutTeams(op *Operation, job *Job) error {
+	job.alone = true
+	return Scheduled(op, job)
+}
+
 // everywhere runs the cases on one core, in lanes, and on the
-// GPU: in batches, and so that each item is the sample of its launch.
+// GPU: in small and large batches, and so that each item is the sample of its launch.
 func everywhere(t *testing.T, cases map[string]func(*world)) {
-	for _, place := range []string{"single", "lanes", "gpu", "gpu sample"} {
+	for _, place := range []string{"single", "lanes", "gpu", "gpu teams", "gpu sample"} {
 		t.Run(place, func(t *testing.T) {
-			run := map[string]Runner{"single": oneByOne, "lanes": OnThisThread, "gpu": Scheduled, "gpu sample": itemByItem(Scheduled)}[place]
+			run := map[string]Runner{
+				"single": oneByOne, "lanes": OnThisThread, "gpu": withoutTeams, "gpu teams": Scheduled, "gpu sample": itemByItem(withoutTeams),
+			}[place]
 			if strings.HasPrefix(place, "gpu") {
 				gputest.Use(t, "sm9")
 			} else if place == "lanes" {

@@ -61,6 +61,9 @@ func (op *Operation) launch(job *Job) *gpu.Job {
 			op.cpu.run(item, m, 0, 1)
 		},
 	}}
+	if team := teams[op]; team != nil && !job.alone {
+		l.Kernel = team
+	}
 	if len(job.Keys) > 1 && l.Key != nil {
 		l.Key, l.Keys = nil, func(k int) []byte { return job.Keys[k].Secret }
 		l.KeyIndex, l.KeyCount = job.KeyIndex, len(job.Keys)

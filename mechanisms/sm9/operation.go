@@ -1,6 +1,7 @@
 package sm9
 
 import (
+	"sync/atomic"
 	"time"
 
 	"github.com/warphsm/warphsm/gpu"
@@ -62,6 +63,21 @@ func extraction(name string, cost, latency time.Duration) *gpu.Kernel {
 	return k
 }
 
+// teams has the kernels that give an item many threads (gpu/kernels/sm9_team.cuh). They answer
+// sooner, and do fewer items a second.
+var teams = map[*Operation]*gpu.Kernel{Verify: team(Verify), Decapsulate: team(Decapsulate), Decrypt: team(Decrypt)}
+
+func team(op *Operation) *gpu.Kernel {
+	k := *op.kernel
+	k.Name, k.Latency, k.WarpTiles = "team_"+k.Name, 1500*time.Microsecond, 2
+	return &k
+}
+
+// pairings counts the items of such operations that are under way. Up to mostForTeams, teams finish first.
+var pairings atomic.Int64
+
+const mostForTeams = 12 << 10
+
 // A Runner does a job whose keys are all of one domain.
 type Runner func(op *Operation, job *Job) error
 
@@ -73,6 +89,10 @@ func OnThisThread(op *Operation, job *Job) error {
 
 // Scheduled is the Runner of batches: it uses all cores, or the GPU.
 func Scheduled(op *Operation, job *Job) error {
+	if teams[op] != nil {
+		defer pairings.Add(-int64(job.Items))
+		job.alone = pairings.Add(int64(job.Items)) > mostForTeams || job.alone
+	}
 	launch := op.launch(job)
 	defer clear(launch.Params)
 	if job.run != nil {

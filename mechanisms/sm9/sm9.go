@@ -75,6 +75,8 @@ type Job struct {
 	nonce []byte
 	// eager gives keys and identities their tables on the GPU before they have been used enough.
 	eager bool
+	// alone gives an item one thread of the GPU, and not a team.
+	alone bool
 	// sample is set in a job of one item that repeats the card's work, with the card's random numbers.
 	sample *sample
 	// run replaces scheduler.Run in the parts of a job that takes several.

@@ -1,0 +1,206 @@
+// The pairing on a team of threads, for batches too small to fill a card with a thread for each item.
+//
+// A team's elements of Fp lie in slots of shared memory. A routine is a formula as a few rounds, in
+// each of which every thread sums products of slots and then stores one slot; internal/gen/expand.go
+// derives them. No branch or address depends on a value. All 32 lanes must make each call together.
+#pragma once
+
+#include "sm9_pairing.cuh"
+
+struct Round {
+  u16 first_row;
+  u8 products, others;  // rows of terms with two factors, and then with one
+  u8 sums, first_slot;  // a first slot of zero marks the outputs, which end a routine
+  bool shifts;          // coefficients are given as powers of two
+};
+
+// A term has a byte for each factor, then 15 bits for the size of its coefficient, and the sign. A
+// factor's top two bits name a parameter, or with 0 the routine's own slots.
+#include "sm9_team_gen.cuh"
+
+// A Sum is kept as the products that begin on even limbs and those on odd ones, as in number.cuh.
+struct TermSum {
+  u32 even[18] = {}, odd[17] = {};
+
+  template <int N>
+  INLINE static void add_every_other(u32* sum, const u32* a, u32 times) {
+    Chain c;
+    c.mad_first(sum[0], sum[1], a[0], times);
+    UNROLL
+    for (int j = 2; j < N; j += 2) c.mad(sum[j], sum[j + 1], a[j], times);
+    sum[N] = c.add_last(sum[N], 0);
+  }
+
+  // add adds a multiple of the N limbs of a, which end at limb 16.
+  template <int N>
+  INLINE void add(const u32* a, u32 size, bool shifts) {
+    constexpr int FIRST = 16 - N;
+    if (!shifts) return add_every_other<N>(even + FIRST, a, size), add_every_other<N>(odd + FIRST, a + 1, size);
+    u32 shifted[N + 1];
+    UNROLL
+    for (int j = 0; j <= N; j++) shifted[j] = funnel_left(j ? a[j - 1] : 0, j < N ? a[j] : 0, size);
+    add_limbs<N + 1>(even + FIRST, even + FIRST, shifted);
+  }
+
+  // reduced first brings the upper half below p. That is under 2^10·p, so its top bits give a
+  // quotient that leaves less than 2^256.
+  INLINE F reduced() {
+    add_limbs<16>(even + 1, even + 1, odd);
+    u32* upper = even + 8;
+    const u32 quotient = funnel_right(upper[7], upper[8], 12) / ((SM9P::p(7) >> 12) + 1);
+    U256 minus_p = {};
+    sub_limbs(minus_p.v, minus_p.v, F::modulus().v);
+    add_every_other<8>(upper, minus_p.v, quotient), add_every_other<8>(upper + 1, minus_p.v + 1, quotient);
+    const F high = F::reduced(upper);
+    Product<8> t;
+    UNROLL
+    for (int j = 0; j < 16; j++) t.v[j] = j < 8 ? even[j] : high.v[j - 8];
+    return reduce<SM9P>(t);
+  }
+};
+
+// run_routine takes the first slot of each parameter in a byte of params, from the second up.
+CALLED void run_routine(F* slots, u32 round, u32 to, u32 params) {
+  assume_shared(slots);
+  const u32 rank = lane() % TEAM_THREADS;
+  const auto factor = [&](u32 code) { return slots[(params >> (code >> 6 & 3) * 8 & 0xff) + (code & 63)]; };
+  const auto signed_factor = [&](u32 term) {
+    F a = factor(term);
+    if (term >> 31) sub_limbs(a.v, F::modulus().v, a.v);
+    return a;
+  };
+  for (bool last = false; !last; round++) {
+    const Round r = team_rounds[round];
+    const u32* row = &team_terms[r.first_row][rank];
+    u32 next = *row;
+    const auto take = [&] {
+      const u32 term = next;
+      next = *(row += TEAM_THREADS);
+      return term;
+    };
+    TermSum sum;
+    LOOP
+    for (u32 i = 0; i < r.products; i++) {
+      const u32 term = take();
+      sum.add<16>(wide_mul(signed_factor(term).v, factor(term >> 8).v).v, term >> 16 & 0x7fff, r.shifts);
+    }
+    LOOP
+    for (u32 i = 0; i < r.others; i++) {
+      const u32 term = take();
+      sum.add<8>(signed_factor(term).v, term >> 16 & 0x7fff, r.shifts);
+    }
+    const F result = sum.reduced();
+    last = r.first_slot == 0;
+    __syncwarp();
+    if (rank < r.sums) slots[(last ? to : r.first_slot) + rank] = result;
+    __syncwarp();
+  }
+}
+
+// A Held is a T in a team's slots. Every thread puts the same value, and gets all of it.
+template <class T>
+struct Held {
+  static constexpr u32 SLOTS = sizeof(T) / sizeof(F);
+  F* slots;
+  u32 first;
+
+  template <class U>
+  INLINE Held<U> next() const { return {slots, first + SLOTS}; }
+  INLINE Held operator[](u32 i) const { return {slots, first + i * SLOTS}; }
+  INLINE const T& get() const { return *reinterpret_cast<const T*>(slots + first); }
+
+  INLINE void put(const T& a) const {
+    const u32 rank = lane() % TEAM_THREADS;
+    __syncwarp();
+    if (rank < SLOTS) slots[first + rank] = reinterpret_cast<const F*>(&a)[rank];
+    __syncwarp();
+  }
+
+  template <class... Params>
+  INLINE void set(u32 routine, const Params&... params) const {
+    u32 firsts = 0, byte = 0;
+    ((firsts |= params.first << (byte += 8)), ...);
+    run_routine(slots, routine, first, firsts);
+  }
+};
+
+INLINE void multiply(Held<GT> r, Held<GT> a, Held<GT> b) { r.set(routine_mul, a, b); }
+INLINE void square(Held<GT> a) { a.set(routine_sqr, a); }
+INLINE void square_cyclotomic(Held<GT> r, Held<GT> a) { r.set(routine_cyclotomic, a); }
+INLINE void frobenius(Held<GT> r, Held<GT> a) { r.set(routine_frobenius, a); }
+INLINE void invert_subfield(Held<GT> a) { Held<F2>{a.slots, a.first}.put(invert(a.get().c0.b0)); }
+
+template <class T, class Entry>
+CALLED void begin(Held<T> a, const Entry& b, bool negative) {
+  T own;
+  begin(own, b, negative);
+  a.put(own);
+}
+
+INLINE void conjugate_if(Held<GT> r, Held<GT> a, bool negative) { begin(r, a.get(), negative); }
+
+// These take the slots after a sum's for the term.
+INLINE void accumulate(Held<GT> a, const GT& b, bool negative) { begin(a[1], b, negative), multiply(a, a, a[1]); }
+
+INLINE void accumulate(Held<Projective<F2>> a, const G2& b, bool negative) {
+  a.next<G2>().put(with_sign(b, negative));
+  a.set(routine_add, a, a.next<G2>());
+}
+
+// A TeamStep has a point of Miller's loop, and the value of its line at the point of G1.
+struct TeamStep {
+  Held<Projective<F2>> point;
+
+  INLINE auto line() const { return point.next<F2[3]>(); }
+  INLINE auto at() const { return line().next<G1>(); }
+  INLINE auto other() const { return at().next<G2>(); }
+};
+
+INLINE void advance(TeamStep step, const G2& q, u32 move) {
+  if (move == move_double) return step.point.set(routine_tangent, step.point, step.at());
+  step.other().put(addend(q, move));
+  step.point.set(routine_chord, step.point, step.at(), step.other());
+}
+
+INLINE void multiply_line(Held<GT> f, TeamStep step, const G1&) { f.set(routine_mul_line, f, step.line()); }
+
+INLINE void multiply_line(Held<GT> f, TeamStep step, const F4& line, const G1& p) {
+  step.at().next<F4>().put(line);
+  step.line().set(routine_unit_line, step.other(), step.at());
+  multiply_line(f, step, p);
+}
+
+struct TeamSlots {
+  F all[ROUTINE_SLOTS + exponent_registers * Held<GT>::SLOTS];
+};
+
+// A Team does what Alone does. One that is past the last item works on that, only to take part.
+struct Team {
+  using Threads = Tile<TEAM_THREADS, TeamSlots>;
+  F* slots;
+  bool leads;
+
+  INLINE Team(const Segment& s, const Threads& tile) : slots(tile.shared.all), leads(tile.rank == 0 && tile.index < s.items) {
+    static_assert(sizeof team_constants <= TEAM_THREADS * sizeof(F));
+    if (tile.rank < sizeof team_constants / sizeof(F)) slots[tile.rank] = team_constants[tile.rank];
+  }
+
+  template <class Entry, class Sum>
+  INLINE void add_multiple(Sum& sum, const Table& table, const Scalar& k) const {
+    Held<Sum> held{slots, ROUTINE_SLOTS};
+    held.put(sum);
+    GroupComb<Held<Sum>, Entry>(table).add(held, k);
+    sum = held.get();
+  }
+
+  INLINE void pair(GT& r, const G1& p, const G2& q, const u8* lines) const {
+    Held<GT> f{slots, ROUTINE_SLOTS};
+    TeamStep step{f.next<Projective<F2>>()};
+    step.at().put(lines ? for_unit_lines(p) : p);
+    if (!lines) begin(step.point, q, false);
+    set_one(r), f.put(r);
+    miller_loop(f, step, p, q, reinterpret_cast<const F4*>(lines));
+    run_exponent_program(f);
+    r = f.get();
+  }
+};
