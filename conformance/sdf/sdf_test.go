@@ -5,6 +5,7 @@ import (
 	"math/rand/v2"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"testing"
 
@@ -79,7 +80,7 @@ func TestClient(t *testing.T) {
 	run := func(name, module string) {
 		t.Run(name, func(t *testing.T) {
 			home := *d.Home
-			home.T, home.Work, home.Env = t, t.TempDir(), append(d.Env, "WARPHSM_MODULE="+harness.Built(t, module))
+			home.T, home.Work, home.Env = t, t.TempDir(), slices.Concat(d.Env, []string{"WARPHSM_MODULE=" + harness.Built(t, module)})
 			d := &device{&home, d.random, d.kek}
 			checks := []func(){d.prepareSM2(), d.prepareRSA(), d.prepareSymmetric()}
 			d.Run(client, "sm2", "rsa", "symmetric", "files", "rights", "mistakes", "forks", "threads")
@@ -113,7 +114,7 @@ func (d *device) checkOpening(client string) {
 		"WARPHSM_MODULE=libm.so.6": "C_GetInterface",
 	} {
 		said, err := d.Try("env", setting, "WARPHSM_LOG=stderr", client)
-		if cause == "" && err != nil || cause != "" && !(strings.Contains(said, cause) && strings.Contains(said, "gave 0x1000005")) {
+		if cause == "" && err != nil || cause != "" && (!strings.Contains(said, cause) || !strings.Contains(said, "gave 0x1000005")) {
 			d.T.Errorf("with %s the client said %q (%v)", setting, said, err)
 		}
 	}
