@@ -75,8 +75,8 @@ struct LoneRing {
     UNROLL_BY(2)
     for (u32 i = 0; i < K; i++) {
       t[K] = spare[STRIDE * i];
-      add_row(t, m, by);
-      t[1] += t[0] >> 52;
+      t[1] += high_half(m[0], by) + ((t[0] + LOW_BIAS + LIMB_MASK) >> 52);  // the low half only rounds t[0] up
+      add_row<K, 1>(t, m, by);
       shift(t);
       by = to_factor(t[0] * neg_inverse & LIMB_MASK);
     }

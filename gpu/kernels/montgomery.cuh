@@ -13,8 +13,6 @@ constexpr u64 LOW_BIAS = u64(0x433) << 52, HIGH_BIAS = u64(0x467) << 52;
 #ifdef __CUDACC__
 using Factor = double;
 
-INLINE Factor to_factor(u64 limb) { return __longlong_as_double(limb | LOW_BIAS) - 0x1p52; }
-
 // add_product adds the halves of a·b, each with its bias. Rounding toward zero beside 2^104 cuts off the low one.
 INLINE void add_product(u64& low, u64& high, Factor a, Factor b) {
   const double top = __fma_rz(a, b, 0x1p104);
@@ -24,8 +22,6 @@ INLINE void add_product(u64& low, u64& high, Factor a, Factor b) {
 #else
 using Factor = u64;
 
-INLINE Factor to_factor(u64 limb) { return limb; }
-
 INLINE void add_product(u64& low, u64& high, Factor a, Factor b) {
   const unsigned __int128 product = (unsigned __int128)a * b;
   high += u64(product >> 52) | HIGH_BIAS;
@@ -33,16 +29,24 @@ INLINE void add_product(u64& low, u64& high, Factor a, Factor b) {
 }
 #endif
 
+INLINE Factor to_factor(u64 limb) { return limb; }
+
 // mask_if gives all ones or zeros, in a way that the compiler cannot turn into a branch.
 INLINE u64 mask_if(bool keep) {
   const u64 half = choose_word(keep, ~opaque_zero, opaque_zero);
   return half << 32 | half;
 }
 
-template <u32 K>
+INLINE u64 high_half(Factor a, Factor b) {
+  u64 low = 0, high = 0;
+  add_product(low, high, a, b);
+  return high;
+}
+
+template <u32 K, u32 FIRST = 0>
 INLINE void add_row(u64 (&t)[K + 1], const Factor (&row)[K], Factor by) {
   UNROLL
-  for (u32 j = 0; j < K; j++) add_product(t[j], t[j + 1], row[j], by);
+  for (u32 j = FIRST; j < K; j++) add_product(t[j], t[j + 1], row[j], by);
 }
 
 // A Spread is one lane's K limbs of a number that LANES neighbours hold, lowest first.

@@ -130,12 +130,14 @@ struct RSA {
   }
 };
 
-#define RSA_KERNELS(bits, limbs, lanes)                                                           \
-  using RSA##bits = RSA<bits, limbs, lanes>;                                                      \
-  TILE_KERNEL(public_##bits, 2, Tile<lanes>) { RSA##bits::apply_public(s, tile.index); }          \
-  SECRET_TILE_KERNEL(private_##bits, 2, Tile<lanes>) { RSA##bits::apply_private(s, tile.index); } \
+// A private item of a small batch is spread over `wider` times the lanes, which halves its delay.
+#define RSA_KERNELS(bits, limbs, lanes, wider)                                                                           \
+  using RSA##bits = RSA<bits, limbs, lanes>;                                                                             \
+  using Wide##bits = RSA<bits, limbs / wider, lanes * wider>;                                                            \
+  TILE_KERNEL(public_##bits, 2, Tile<lanes>) { RSA##bits::apply_public(s, tile.index); }                                 \
+  SECRET_TILE_KERNEL(private_##bits, 2, Tile<lanes * wider>) { Wide##bits::apply_private(s, tile.index); }               \
   SECRET_TILE_KERNEL(bulk_##bits, RSA##bits::BULK_BLOCKS, RSA##bits::Pair) { RSA##bits::apply_in_bulk(s, tile); }
 
-RSA_KERNELS(2048, 10, 4)
-RSA_KERNELS(3072, 15, 4)
-RSA_KERNELS(4096, 10, 8)
+RSA_KERNELS(2048, 10, 4, 2)
+RSA_KERNELS(3072, 15, 4, 1)
+RSA_KERNELS(4096, 10, 8, 2)

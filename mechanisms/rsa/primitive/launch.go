@@ -43,7 +43,7 @@ func kernelsOf(bits int) kernelSet {
 			Program: program, Name: fmt.Sprint("public_", bits), WarpTiles: 8,
 			Cost: k * k * time.Microsecond, Latency: k * k * 50 * time.Microsecond, Grain: 4 * field.LaneCount,
 		},
-		private: private("private_", 8, k*k*1100*time.Microsecond),
+		private: private("private_", 8, k*k*k*500*time.Microsecond),
 		bulk:    private("bulk_", 16, k*k*k*700*time.Microsecond),
 	}
 }
