@@ -90,14 +90,14 @@ SECRET_TILE_KERNEL(extract_g1, 4, Tile<1>) { extract<F>(s, tile.index); }
 SECRET_TILE_KERNEL(extract_g2, 3, Tile<1>) { extract<F2>(s, tile.index); }
 
 // 6.2. Table 1, if it is there, is the user key's.
-OPERATION(SECRET_KERNEL, sign, 2) {
+TEAM_OPERATION(SECRET_, sign) {
   const Hash message = hash_of(u8(H2), item.in(0));
   Scalar h;
   Projective<F> sum;
   for (Attempts attempts; attempts.more(); attempts.end(is_zero(sum.z))) {  // A5: an l of zero is drawn again
     const Scalar r = nonce(item, attempts.count, load_number(item.key().data), digest(message));
     GT w;
-    GTComb(item.s.tables[0]).set(w, r);
+    threads.template add_multiple<GT>(w, item.s.tables[0], r, true);
     Hash both = message;
     absorb(both, w);
     h = hash_to_range(both);
@@ -109,6 +109,7 @@ OPERATION(SECRET_KERNEL, sign, 2) {
       multiple(sum, key, sub(r, h));
     }
   }
+  if (!threads.leads) return OK;
   store_number(item.out(0), h.limbs());
   item.out(0)[32] = UNCOMPRESSED;
   write(item.out(0) + 33, sum);
@@ -116,7 +117,7 @@ OPERATION(SECRET_KERNEL, sign, 2) {
 }
 
 // 6.4. Table 1 is that of P2, or in the variant, the lines of the one identity.
-PAIRING(, verify) {
+TEAM_OPERATION(, verify) {
   const u8* signature = item.in(2).data;
   const U256 h = load_number(signature);
   Outcome outcome;
@@ -160,7 +161,7 @@ OPERATION(SECRET_KERNEL, encapsulate, 2) {
 }
 
 // 8.4, and in the variant, the decryption of 9.4. Input 1 is the key's identity.
-PAIRING(SECRET_, decapsulate) {
+TEAM_OPERATION(SECRET_, decapsulate) {
   const bool decrypt = item.params().variant;
   const Bytes c = item.in(0);
   Outcome outcome;

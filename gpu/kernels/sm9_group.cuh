@@ -66,6 +66,10 @@ INLINE void write(u8* to, const Projective<T>& sum) {
   write(to, p);
 }
 
+// This keep_step is for work on a value of any type. sm9_team.cuh exempts its own.
+template <class T>
+INLINE void keep_step(const T&) { keep_step(); }
+
 template <class Sum, class Entry>
 struct GroupComb : Comb<SM9N, Entry> {
   using Comb<SM9N, Entry>::Comb;
@@ -87,7 +91,7 @@ struct GroupComb : Comb<SM9N, Entry> {
     Signs<SM9N> signs(k.limbs());
     LOOP
     for (u32 row = 0; row < this->rows; row++) {
-      keep_step();
+      keep_step(sum);
       const Digit d = this->digit(signs, row);
       const Entry& entry = this->at(row, d.index);
       fresh && row == 0 ? begin(sum, entry, d.negative) : accumulate(sum, entry, d.negative);

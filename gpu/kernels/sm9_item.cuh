@@ -97,9 +97,9 @@ CALLED void conclude(Item item, Status status) {
   kernel(name, blocks) { conclude({s, thread}, name##_item({s, thread})); } \
   CALLED Status name##_item(Item item)
 
-// PAIRING(, name) { ... } is OPERATION, and also defines the kernel team_name, with a Team to an
-// item. Its body sees `threads` too. PAIRING(SECRET_, name) defines secret kernels.
-#define PAIRING(secrecy, name)                                                           \
+// TEAM_OPERATION(, name) { ... } is OPERATION, and also defines the kernel team_name, with a
+// Team to an item. Its body sees `threads` too. TEAM_OPERATION(SECRET_, name) defines secret kernels.
+#define TEAM_OPERATION(secrecy, name)                                                    \
   template <class Threads>                                                               \
   INLINE Status name##_on(Threads threads, Item item);                                   \
   OPERATION(secrecy##KERNEL, name, 2) { return name##_on(Alone(), item); }               \

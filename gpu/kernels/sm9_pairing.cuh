@@ -41,14 +41,14 @@ template <class Value, class Walk>
 INLINE void miller_loop(Value& f, Walk& step, const G1& p, const G2& q, const F4* lines) {
   LOOP
   for (u32 i = 0; i < MILLER_LINES; i++) {
-    keep_step();
+    keep_step(f);
     if (miller_moves[i] == move_double && i > 0) square(f);
-    keep_step();
+    keep_step(f);
     if (lines) {
       multiply_line(f, step, lines[i], p);
     } else {
       advance(step, q, miller_moves[i]);
-      keep_step();
+      keep_step(f);
       multiply_line(f, step, p);
     }
   }
@@ -73,7 +73,7 @@ INLINE void run_exponent_program(Registers& registers) {
   LOOP
   for (const auto& i : exponent_program) {
     auto &&to = registers[i.to], &&a = registers[i.a];
-    keep_step();
+    keep_step(to);
     if (i.op == exponent_mul) {
       multiply(to, a, registers[i.b]);
     } else if (i.op == exponent_conj) {
@@ -82,7 +82,7 @@ INLINE void run_exponent_program(Registers& registers) {
       invert_subfield(to);
     } else {
       LOOP
-      for (u32 n = 0; n < i.b; n++, keep_step()) i.op == exponent_sqr ? square_cyclotomic(to, n ? to : a) : frobenius(to, n ? to : a);
+      for (u32 n = 0; n < i.b; n++, keep_step(to)) i.op == exponent_sqr ? square_cyclotomic(to, n ? to : a) : frobenius(to, n ? to : a);
     }
   }
 }
@@ -100,7 +100,9 @@ struct Alone {
   static constexpr bool leads = true;
 
   template <class Entry, class Sum>
-  INLINE void add_multiple(Sum& sum, const Table& table, const Scalar& k) const { GroupComb<Sum, Entry>(table).add(sum, k); }
+  INLINE void add_multiple(Sum& sum, const Table& table, const Scalar& k, bool fresh = false) const {
+    GroupComb<Sum, Entry>(table).add(sum, k, fresh);
+  }
 
   INLINE void pair(GT& r, const G1& p, const G2& q, const u8* lines) const {
     miller(r, p, q, reinterpret_cast<const F4*>(lines));

@@ -14,11 +14,11 @@ struct Round {
   bool shifts;          // coefficients are given as powers of two
 };
 
-// A term has a byte for each factor, then 15 bits for the size of its coefficient, and the sign. A
-// factor's top two bits name a parameter, or with 0 the routine's own slots.
+// A term's first two bytes number its factors, each within a parameter or the routine's own slots. Two
+// nibbles then say which, with 0 for the latter. The last byte is the coefficient's size, and bit 7 its sign.
 #include "sm9_team_gen.cuh"
 
-// A Sum is kept as the products that begin on even limbs and those on odd ones, as in number.cuh.
+// A TermSum keeps apart the products that begin on even limbs and on odd ones, as number.cuh does.
 struct TermSum {
   u32 even[18] = {}, odd[17] = {};
 
@@ -32,20 +32,22 @@ struct TermSum {
   }
 
   // add adds a multiple of the N limbs of a, which end at limb 16.
-  template <int N>
-  INLINE void add(const u32* a, u32 size, bool shifts) {
+  template <int N, bool SHIFTS>
+  INLINE void add(const u32* a, u32 size) {
     constexpr int FIRST = 16 - N;
-    if (!shifts) return add_every_other<N>(even + FIRST, a, size), add_every_other<N>(odd + FIRST, a + 1, size);
-    u32 shifted[N + 1];
-    UNROLL
-    for (int j = 0; j <= N; j++) shifted[j] = funnel_left(j ? a[j - 1] : 0, j < N ? a[j] : 0, size);
-    add_limbs<N + 1>(even + FIRST, even + FIRST, shifted);
+    if constexpr (SHIFTS) {
+      u32 shifted[N + 1];
+      UNROLL
+      for (int j = 0; j <= N; j++) shifted[j] = funnel_left(j ? a[j - 1] : 0, j < N ? a[j] : 0, size);
+      add_limbs<N + 1>(even + FIRST, even + FIRST, shifted);
+    } else {
+      add_every_other<N>(even + FIRST, a, size), add_every_other<N>(odd + FIRST, a + 1, size);
+    }
   }
 
   // reduced first brings the upper half below p. That is under 2^10·p, so its top bits give a
   // quotient that leaves less than 2^256.
   INLINE F reduced() {
-    add_limbs<16>(even + 1, even + 1, odd);
     u32* upper = even + 8;
     const u32 quotient = funnel_right(upper[7], upper[8], 12) / ((SM9P::p(7) >> 12) + 1);
     U256 minus_p = {};
@@ -59,37 +61,42 @@ struct TermSum {
   }
 };
 
-// run_routine takes the first slot of each parameter in a byte of params, from the second up.
+// sum_round takes the first slot of each parameter in a byte of params, from the second up.
+template <bool SHIFTS>
+INLINE TermSum sum_round(const F* slots, const Round& r, u32 params) {
+  const u32* row = &team_terms[r.first_row][lane() % TEAM_THREADS];
+  u32 next = *row, size, places;
+  U256 p;
+  EACH_LIMB(j, U256) p.v[j] = SM9P::p(j) + opaque_zero;  // from a register, a subtraction is one instruction
+  const auto first_factor = [&] {
+    const u32 term = next;
+    next = *(row += TEAM_THREADS);
+    size = term >> 24, places = term + pick_bytes(params, term >> 16);
+    F a = slots[places & 0x7f];
+    if (term & 0x80) sub_limbs(a.v, p.v, a.v);
+    return a;
+  };
+  TermSum sum;
+  LOOP
+  for (u32 i = 0; i < r.products; i++) {
+    const F a = first_factor(), b = slots[places >> 8 & 0x7f];
+    sum.add<16, SHIFTS>(wide_mul(a.v, b.v).v, size);
+  }
+  LOOP
+  for (u32 i = 0; i < r.others; i++) {
+    const F a = first_factor();
+    sum.add<8, SHIFTS>(a.v, size);
+  }
+  if (!SHIFTS) add_limbs<16>(sum.even + 1, sum.even + 1, sum.odd);
+  return sum;
+}
+
 CALLED void run_routine(F* slots, u32 round, u32 to, u32 params) {
   assume_shared(slots);
   const u32 rank = lane() % TEAM_THREADS;
-  const auto factor = [&](u32 code) { return slots[(params >> (code >> 6 & 3) * 8 & 0xff) + (code & 63)]; };
-  const auto signed_factor = [&](u32 term) {
-    F a = factor(term);
-    if (term >> 31) sub_limbs(a.v, F::modulus().v, a.v);
-    return a;
-  };
   for (bool last = false; !last; round++) {
     const Round r = team_rounds[round];
-    const u32* row = &team_terms[r.first_row][rank];
-    u32 next = *row;
-    const auto take = [&] {
-      const u32 term = next;
-      next = *(row += TEAM_THREADS);
-      return term;
-    };
-    TermSum sum;
-    LOOP
-    for (u32 i = 0; i < r.products; i++) {
-      const u32 term = take();
-      sum.add<16>(wide_mul(signed_factor(term).v, factor(term >> 8).v).v, term >> 16 & 0x7fff, r.shifts);
-    }
-    LOOP
-    for (u32 i = 0; i < r.others; i++) {
-      const u32 term = take();
-      sum.add<8>(signed_factor(term).v, term >> 16 & 0x7fff, r.shifts);
-    }
-    const F result = sum.reduced();
+    const F result = (r.shifts ? sum_round<true>(slots, r, params) : sum_round<false>(slots, r, params)).reduced();
     last = r.first_slot == 0;
     __syncwarp();
     if (rank < r.sums) slots[(last ? to : r.first_slot) + rank] = result;
@@ -123,6 +130,10 @@ struct Held {
     run_routine(slots, routine, first, firsts);
   }
 };
+
+// A team's code fits the instruction cache, so its warps need not wait for each other.
+template <class T>
+INLINE void keep_step(const Held<T>&) {}
 
 INLINE void multiply(Held<GT> r, Held<GT> a, Held<GT> b) { r.set(routine_mul, a, b); }
 INLINE void square(Held<GT> a) { a.set(routine_sqr, a); }
@@ -173,6 +184,7 @@ INLINE void multiply_line(Held<GT> f, TeamStep step, const F4& line, const G1& p
 struct TeamSlots {
   F all[ROUTINE_SLOTS + exponent_registers * Held<GT>::SLOTS];
 };
+static_assert(sizeof(TeamSlots) <= 128 * sizeof(F));
 
 // A Team does what Alone does. One that is past the last item works on that, only to take part.
 struct Team {
@@ -186,10 +198,10 @@ struct Team {
   }
 
   template <class Entry, class Sum>
-  INLINE void add_multiple(Sum& sum, const Table& table, const Scalar& k) const {
+  INLINE void add_multiple(Sum& sum, const Table& table, const Scalar& k, bool fresh = false) const {
     Held<Sum> held{slots, ROUTINE_SLOTS};
-    held.put(sum);
-    GroupComb<Held<Sum>, Entry>(table).add(held, k);
+    if (!fresh) held.put(sum);
+    GroupComb<Held<Sum>, Entry>(table).add(held, k, fresh);
     sum = held.get();
   }
 

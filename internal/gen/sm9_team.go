@@ -3,6 +3,7 @@ package main
 import (
 	"fmt"
 	"log"
+	"math"
 	"math/big"
 	"math/bits"
 	"reflect"
@@ -60,10 +61,11 @@ type teamLayout struct {
 	rounds, rows []string
 }
 
+// operand returns the bits of a term's first factor.
 func (l *teamLayout) operand(a atom) int {
 	switch a.kind {
 	case atomInput:
-		return (a.group+1)<<6 | a.n
+		return (a.group+1)<<16 | a.n
 	case atomConstant:
 		return 1 + a.n
 	case atomSum:
@@ -89,13 +91,13 @@ func (l *teamLayout) addRoutine(rounds [][]polynomial) {
 func (l *teamLayout) addRound(sums []polynomial, first int) {
 	shifts := true
 	for _, sum := range sums {
-		weight := 0
+		weight, largest := 0, 0
 		for _, coefficient := range sum {
 			size := max(coefficient, -coefficient)
-			weight, shifts = weight+size, shifts && bits.OnesCount(uint(size)) == 1
+			weight, largest, shifts = weight+size, max(largest, size), shifts && bits.OnesCount(uint(size)) == 1
 		}
-		if weight > mostWeight || len(sums) > teamThreads || first+len(sums) > 1<<6 {
-			log.Fatalf("a team cannot hold %d sums from slot %d, one of which weighs %d", len(sums), first, weight)
+		if weight > mostWeight || largest > math.MaxUint8 || len(sums) > teamThreads {
+			log.Fatalf("a team cannot hold %d sums, one of which weighs %d with a coefficient of %d", len(sums), weight, largest)
 		}
 	}
 	firstRow := len(l.rows)
@@ -114,7 +116,8 @@ func (l *teamLayout) addRows(sums []polynomial, products, shifts bool) int {
 				if shifts {
 					size = bits.TrailingZeros(uint(size))
 				}
-				terms[thread] = uint32(l.operand(m.a)|l.operand(m.b)<<8|size<<16) | uint32(coefficient)&(1<<31)
+				second := l.operand(m.b)
+				terms[thread] = uint32(l.operand(m.a)|second&0xff<<8|second>>16<<20|size<<24) | uint32(coefficient)>>31<<7
 			}
 		}
 		if slices.Max(terms[:]) == 0 {

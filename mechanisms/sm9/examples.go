@@ -65,6 +65,9 @@ func (e *examples) expect(op *Operation, job *Job, want ...[]byte) []byte {
 	if team := teams[op]; team != nil {
 		e.check(team.Name, job, e.run(op, job), want...)
 		job.alone, job.Status[0] = true, batch.Rejected
+		for _, column := range job.Out {
+			clear(column.Data)
+		}
 	}
 	return e.check(op.kernel.Name, job, e.run(op, job), want...)
 }

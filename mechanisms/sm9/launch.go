@@ -62,7 +62,7 @@ func (op *Operation) launch(job *Job) *gpu.Job {
 		},
 	}}
 	if team := teams[op]; team != nil && !job.alone {
-		l.Kernel = team
+		l.Kernel = &team.Kernel
 	}
 	if len(job.Keys) > 1 && l.Key != nil {
 		l.Key, l.Keys = nil, func(k int) []byte { return job.Keys[k].Secret }

@@ -63,20 +63,26 @@ func extraction(name string, cost, latency time.Duration) *gpu.Kernel {
 	return k
 }
 
-// teams has the kernels that give an item many threads (gpu/kernels/sm9_team.cuh). They answer
-// sooner, and do fewer items a second.
-var teams = map[*Operation]*gpu.Kernel{Verify: team(Verify), Decapsulate: team(Decapsulate), Decrypt: team(Decrypt)}
-
-func team(op *Operation) *gpu.Kernel {
-	k := *op.kernel
-	k.Name, k.Latency, k.WarpTiles = "team_"+k.Name, 1500*time.Microsecond, 2
-	return &k
+// A team is the kernel that gives each item of an operation many threads (gpu/kernels/sm9_team.cuh).
+// It does fewer items a second, but finishes first while no more than most are under way.
+type team struct {
+	gpu.Kernel
+	most int64
 }
 
-// pairings counts the items of such operations that are under way. Up to mostForTeams, teams finish first.
-var pairings atomic.Int64
+var (
+	teams = map[*Operation]*team{
+		Sign: teamOf(Sign, 2<<10), Verify: teamOf(Verify, 12<<10), Decapsulate: teamOf(Decapsulate, 12<<10), Decrypt: teamOf(Decrypt, 12<<10),
+	}
+	// underWay counts the items of those operations.
+	underWay atomic.Int64
+)
 
-const mostForTeams = 12 << 10
+func teamOf(op *Operation, most int64) *team {
+	t := &team{*op.kernel, most}
+	t.Name, t.Latency, t.WarpTiles = "team_"+t.Name, t.Latency/5, 2
+	return t
+}
 
 // A Runner does a job whose keys are all of one domain.
 type Runner func(op *Operation, job *Job) error
@@ -89,9 +95,9 @@ func OnThisThread(op *Operation, job *Job) error {
 
 // Scheduled is the Runner of batches: it uses all cores, or the GPU.
 func Scheduled(op *Operation, job *Job) error {
-	if teams[op] != nil {
-		defer pairings.Add(-int64(job.Items))
-		job.alone = pairings.Add(int64(job.Items)) > mostForTeams || job.alone
+	if team := teams[op]; team != nil {
+		defer underWay.Add(-int64(job.Items))
+		job.alone = underWay.Add(int64(job.Items)) > team.most || job.alone
 	}
 	launch := op.launch(job)
 	defer clear(launch.Params)
