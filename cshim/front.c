@@ -14,8 +14,9 @@
 #define ENTRY(name, params, args) go##name,
 static const struct runtime {
 	struct origin *origin;
+	void (*admit)(void);
 	EXPORTS(FIELD, SKIP) FUNCTIONS_WARPHSM(FIELD)
-} own = {&origin, EXPORTS(ENTRY, SKIP) FUNCTIONS_WARPHSM(ENTRY)};
+} own = {&origin, goAdmit, EXPORTS(ENTRY, SKIP) FUNCTIONS_WARPHSM(ENTRY)};
 
 // A copy hands over its runtime through an interface that no list shows.
 static const CK_INTERFACE runtime_interface = {"WarpHSM runtime", (void *)&own, 0};
@@ -28,6 +29,7 @@ static void after_fork(void) {
 	current = NULL;
 	origin.forked = true;
 	pthread_mutex_init(&loading, NULL);
+	threads_after_fork();
 }
 
 __attribute__((constructor)) static void watch_forks(void) { pthread_atfork(NULL, NULL, after_fork); }
@@ -60,6 +62,7 @@ static const struct runtime *start_runtime(void) {
 		const struct runtime *go = starts ? start_runtime() : current;     \
 		if (!go)                                                           \
 			return starts ? CKR_GENERAL_ERROR : CKR_CRYPTOKI_NOT_INITIALIZED; \
+		threads_admit(go->admit);                                          \
 		return go->name args;                                              \
 	}
 #define FORWARD_UNEXPORTED(name, params, args) static FORWARD(name, params, args)

@@ -41,4 +41,8 @@ void limit_restore(void);
 // log_write writes a line to the log, and raises no SIGPIPE.
 void log_write(int file, const char *text, size_t size);
 
+// threads_admit comes before each call. It has a new thread call a function of the runtime that does nothing.
+void threads_admit(void (*enter_runtime)(void));
+void threads_after_fork(void);
+
 #endif
