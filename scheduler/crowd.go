@@ -1,6 +1,7 @@
 package scheduler
 
 import (
+	"math"
 	"runtime"
 	"sync"
 	"sync/atomic"
@@ -16,6 +17,10 @@ const (
 	crowdFrom = 3
 	// spillFrom is the calls for each core that keep its lanes full. Any more may go to a card.
 	spillFrom = 12
+	// Busy cores delay each launch by about quickLaunch. A card that is quicker does more without their help.
+	quickLaunch = 3 * time.Millisecond
+	// callCost is what a joined call costs the cores beside its arithmetic, most of it to wake a thread.
+	callCost = 40 * time.Microsecond
 )
 
 // cores is read once, since GOMAXPROCS takes the lock of Go's scheduler.
@@ -42,8 +47,8 @@ type Crowd[Key comparable] struct {
 	kernel  *gpu.Kernel
 	mergers [2]*Merger[struct{}, Key]
 	inside  [2]atomic.Int64
-	// quickest is the shortest of so many launches.
-	quickest, launches atomic.Int64
+	// quickest is the shortest of so many launches, and latest the time of the last.
+	quickest, latest, launches atomic.Int64
 	// calls spares a call its allocations, which under package erase take one lock for all threads.
 	calls sync.Pool
 }
@@ -90,13 +95,17 @@ func (c *Crowd[Key]) Join(key Key, in, out []batch.Column) (batch.Status, error)
 	return own.status[0], err
 }
 
-// choose tries a card with one call at a time, since its first launches build tables. It then shuns
-// one that takes far longer than the cores would for the whole crowd.
+// choose tries a card with one call at a time, since its first launches build tables. It then gives a quick
+// one the whole crowd, and shuns one that takes far longer than the cores would for that.
 func (c *Crowd[Key]) choose() side {
-	if s := current.Load(); s == nil || s.cards.Absent() || c.inside[cpuSide].Load() < spillFrom*cores {
+	if s := current.Load(); s == nil || s.cards.Absent() {
 		return cpuSide
 	}
-	if tried := c.launches.Load() >= trusted; !tried && c.inside[gpuSide].Load() > 0 || tried && c.quickest.Load() > 6*singles.Load()*int64(c.kernel.Cost)/cores {
+	tried, onCores := c.launches.Load() >= trusted, singles.Load()*int64(c.kernel.Cost+callCost)/cores
+	switch {
+	case tried && c.latest.Load() < min(onCores, int64(quickLaunch)):
+		return gpuSide
+	case c.inside[cpuSide].Load() < spillFrom*cores, !tried && c.inside[gpuSide].Load() > 0, tried && c.quickest.Load() > 4*onCores:
 		return cpuSide
 	}
 	return gpuSide
@@ -107,13 +116,15 @@ func (c *Crowd[Key]) launch(job *gpu.Job) error {
 	if s := current.Load(); s != nil {
 		workers = s.cards.Serving(c.kernel.Program)
 	}
+	took := int64(math.MaxInt64)
 	if began := time.Now(); len(workers) == 0 {
 		onCPU(job, 0, job.Items)
 	} else if onGPU(job, workers, 0, 0) {
-		if took := int64(time.Since(began)); c.launches.Add(1) == 1 || took < c.quickest.Load() {
+		if took = int64(time.Since(began)); c.launches.Add(1) == 1 || took < c.quickest.Load() {
 			c.quickest.Store(took)
 		}
 	}
+	c.latest.Store(took)
 	return nil
 }
 
