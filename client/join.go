@@ -23,14 +23,24 @@ func (k batchKind) takes(data []byte) bool {
 }
 
 // A joiner makes batches of the calls that wait at the same time. Millions come each second, which is
-// too many for one lock. So it has several queues, and fewer than cores, or none would be found busy.
+// too many for a lock that cores share. So calls gather in squads at a desk for each core, and squads in
+// groups at a queue for a few desks.
 type joiner struct {
 	batchKind
-	queues []queue
-	// near keeps a core to one queue, whose memory is then in its cache. A pool has an item for each core.
-	near   sync.Pool
-	groups sync.Pool
+	// near keeps a core to one desk, whose memory is then in its cache. A pool has an item for each core.
+	near sync.Pool
+	// Each collection scans the stacks of all that wait, so squads and groups are used again.
+	squads, groups sync.Pool
 }
+
+const (
+	// squadSize calls, woken together, fit a core's own queue of goroutines.
+	squadSize = 64
+	// With a queue for each desk, none would be found busy, and batches would stay too small for a card.
+	desksPerQueue = 4
+	// fullGroup is so many squads that they gain nothing by waiting for the batch before them.
+	fullGroup = 16
+)
 
 // joiner returns the one that a token's keys share.
 func (l *Library) joiner(slot uint64, kind batchKind) *joiner {
@@ -38,23 +48,53 @@ func (l *Library) joiner(slot uint64, kind batchKind) *joiner {
 		slot uint64
 		batchKind
 	}
-	j, given := &joiner{batchKind: kind, queues: make([]queue, max(1, cores/2))}, new(atomic.Uint32)
-	j.near.New = func() any { return &j.queues[given.Add(1)%uint32(len(j.queues))] }
-	j.groups.New = func() any { return &group{turn: make(chan bool, 1)} }
+	j, given := &joiner{batchKind: kind}, new(atomic.Uint32)
+	desks, queues := make([]desk, cores), make([]queue, (cores+desksPerQueue-1)/desksPerQueue)
+	for i := range desks {
+		desks[i].queue = &queues[i%len(queues)]
+	}
+	j.near.New = func() any { return &desks[given.Add(1)%uint32(len(desks))] }
+	j.squads.New = func() any { return &squad{calls: calls{done: make(chan struct{})}} }
+	j.groups.New = func() any { return &group{calls: calls{done: make(chan struct{})}, turn: make(chan bool, 1)} }
 	shared, _ := l.joiners.LoadOrStore(name{slot, kind}, j)
 	return shared.(*joiner)
 }
 
-// A group is the calls of one batch. Its first caller runs it, and the last to take a result frees it.
-// Each collection scans the stacks of all that wait, so its memory is used again.
-type group struct {
+// calls are the inputs of a batch, and then its results.
+type calls struct {
 	keys        []ck.Handle
-	in          Column
+	data        []byte
+	lengths     []int
 	out, status []byte
-	// turn starts the batch, and says whether the queue is busy for its sake.
-	turn   chan bool
-	done   chan struct{}
+	done        chan struct{}
+}
+
+func (c *calls) reset() {
+	clear(c.data)
+	c.keys, c.data, c.lengths, c.done = c.keys[:0], c.data[:0], c.lengths[:0], make(chan struct{})
+}
+
+// A squad's first caller takes it to a group, and wakes the others. The last to take a result frees it.
+type squad struct {
+	calls
+	desk   *desk
 	unread atomic.Int32
+}
+
+type desk struct {
+	mu      sync.Mutex
+	filling *squad
+	queue   *queue
+	_       [104]byte // no other desk in this pair of cache lines
+}
+
+// A group is the squads of one batch. Its first caller runs it.
+type group struct {
+	calls
+	squads []*squad
+	spans  []Span
+	// turn starts the batch, and says whether the queue is busy for its sake.
+	turn chan bool
 }
 
 // A queue runs one batch at a time, and any that are full.
@@ -62,30 +102,48 @@ type queue struct {
 	mu      sync.Mutex
 	busy    bool
 	filling *group
-	_       [104]byte // no other queue in this pair of cache lines
 }
 
-// fullBatch is so many calls that they gain nothing by waiting for the batch before them.
-const fullBatch = 512
+func (j *joiner) enter(key ck.Handle, data []byte) (s *squad, place int) {
+	d := j.near.Get().(*desk)
+	j.near.Put(d)
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	if s = d.filling; s == nil {
+		s = j.squads.Get().(*squad)
+		s.desk, d.filling = d, s
+	}
+	place, s.keys, s.data, s.lengths = len(s.keys), append(s.keys, key), append(s.data, data...), append(s.lengths, len(data))
+	if len(s.keys) == squadSize {
+		d.filling = nil
+	}
+	return s, place
+}
 
-// enter adds a call to a group. In an idle queue, that starts at once.
-func (j *joiner) enter(q *queue, key ck.Handle, data []byte) (g *group, place int) {
+// close takes no more calls.
+func (s *squad) close() {
+	s.desk.mu.Lock()
+	defer s.desk.mu.Unlock()
+	if s.desk.filling == s {
+		s.desk.filling = nil
+	}
+}
+
+// enqueue adds a squad to a group, and returns that if it is the first. In an idle queue it starts at once.
+func (j *joiner) enqueue(s *squad) (led *group, done <-chan struct{}) {
+	q := s.desk.queue
 	q.mu.Lock()
 	defer q.mu.Unlock()
-	if g = q.filling; g == nil {
-		g = j.groups.Get().(*group)
-		g.keys, g.in, g.done = g.keys[:0], Column{Data: g.in.Data[:0], Spans: g.in.Spans[:0]}, make(chan struct{})
-		q.filling = g
+	if q.filling == nil {
+		led = j.groups.Get().(*group)
+		q.filling = led
 	}
-	if j.digestSize == 0 {
-		g.in.Spans = append(g.in.Spans, Span{Offset: len(g.in.Data), Length: len(data)})
-	}
-	place, g.keys, g.in.Data = len(g.keys), append(g.keys, key), append(g.in.Data, data...)
-	if !q.busy || len(g.keys) == fullBatch {
+	g := q.filling
+	if g.squads = append(g.squads, s); !q.busy || len(g.squads) == fullGroup {
 		g.turn <- !q.busy
 		q.busy, q.filling = true, nil
 	}
-	return g, place
+	return led, g.done
 }
 
 // leave starts the next group, if there is one.
@@ -101,43 +159,68 @@ func (q *queue) leave() {
 // sign returns what encode makes of the raw signature, or nil if anything has failed. The caller then
 // makes its own call, so that it only ever sees an error of its own.
 func (j *joiner) sign(k *tokenKey, data []byte, encode func([]byte) []byte) (signature []byte) {
-	q := j.near.Get().(*queue)
-	j.near.Put(q)
-	g, place := j.enter(q, k.handle, data)
+	s, place := j.enter(k.handle, data)
 	if place == 0 {
-		j.lead(q, g, k.sessions)
-	} else {
-		<-g.done
+		led, done := j.enqueue(s)
+		if led != nil {
+			j.lead(s.desk.queue, led, k.sessions)
+		}
+		<-done
+		close(s.done)
 	}
-	if g.status[place] == OK {
-		signature = encode(g.out[place*j.signatureSize:][:j.signatureSize])
+	<-s.done
+	if s.status[place] == OK {
+		signature = encode(s.out[place*j.signatureSize:][:j.signatureSize])
 	}
-	if g.unread.Add(-1) == 0 {
-		clear(g.in.Data)
-		j.groups.Put(g)
+	if s.unread.Add(-1) == 0 {
+		s.reset()
+		j.squads.Put(s)
 	}
 	return signature
 }
 
 func (j *joiner) lead(q *queue, g *group, sessions *sessionPool) {
 	leaves := <-g.turn
+	for _, s := range g.squads {
+		s.close()
+		g.keys, g.data, g.lengths = append(g.keys, s.keys...), append(g.data, s.data...), append(g.lengths, s.lengths...)
+	}
+	if j.run(g, sessions); leaves {
+		q.leave()
+	}
+	first := 0
+	for _, s := range g.squads {
+		s.status = append(s.status[:0], g.status[first:][:len(s.keys)]...)
+		s.out = append(s.out[:0], g.out[first*j.signatureSize:][:len(s.keys)*j.signatureSize]...)
+		s.unread.Store(int32(len(s.keys)))
+		first += len(s.keys)
+	}
+	close(g.done)
+	g.reset()
+	g.squads = g.squads[:0]
+	j.groups.Put(g)
+}
+
+func (j *joiner) run(g *group, sessions *sessionPool) {
 	items := len(g.keys)
 	signers.enter(items)
 	defer signers.leave(items)
 	g.out, g.status = slices.Grow(g.out[:0], items*j.signatureSize)[:items*j.signatureSize], slices.Grow(g.status[:0], items)[:items]
-	g.in.Width, g.in.Stride = j.digestSize, j.digestSize
-	b := &Batch{Operation: j.operation, Items: items, In: []Column{g.in}, Out: []Column{Fixed(g.out, j.signatureSize)}, Status: g.status}
+	in := Column{Data: g.data, Width: j.digestSize, Stride: j.digestSize}
+	if offset := 0; j.digestSize == 0 {
+		g.spans = g.spans[:0]
+		for _, length := range g.lengths {
+			g.spans, offset = append(g.spans, Span{Offset: offset, Length: length}), offset+length
+		}
+		in.Spans = g.spans
+	}
+	b := &Batch{Operation: j.operation, Items: items, In: []Column{in}, Out: []Column{Fixed(g.out, j.signatureSize)}, Status: g.status}
 	b.Keys, b.KeyIndex = distinct(g.keys)
 	if _, err := withSession(sessions, func(s *Session) (any, error) { return nil, s.Run(b) }); err != nil {
 		for i := range g.status {
 			g.status[i] = KeyUnusable
 		}
 	}
-	if leaves {
-		q.leave()
-	}
-	g.unread.Store(int32(items))
-	close(g.done)
 }
 
 // distinct lists each key once. With only one there is no index.
