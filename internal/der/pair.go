@@ -44,8 +44,8 @@ func ParsePair(pair, der []byte) bool {
 // ReadIntegers opens a SEQUENCE that fills der, writes its first two INTEGERs into pair, and
 // returns what follows them.
 func ReadIntegers(pair []byte, der cryptobyte.String) (rest cryptobyte.String, ok bool) {
-	ok = der.ReadASN1(&rest, asn1.SEQUENCE) && der.Empty() &&
-		fill(pair, func(digits *[]byte) bool { return rest.ReadASN1Integer(digits) })
+	var r, s []byte
+	ok = der.ReadASN1(&rest, asn1.SEQUENCE) && der.Empty() && rest.ReadASN1Integer(&r) && rest.ReadASN1Integer(&s) && fill(pair, r, s)
 	return rest, ok
 }
 
@@ -53,21 +53,20 @@ func ReadIntegers(pair []byte, der cryptobyte.String) (rest cryptobyte.String, o
 // few, and bytes behind the end.
 func ParseLoosePair(pair, der []byte) bool {
 	var fields cryptobyte.String
+	var r, s []byte
 	return (*cryptobyte.String)(&der).ReadASN1(&fields, asn1.SEQUENCE) &&
-		fill(pair, func(digits *[]byte) bool { return fields.ReadASN1Bytes(digits, asn1.INTEGER) })
+		fields.ReadASN1Bytes(&r, asn1.INTEGER) && fields.ReadASN1Bytes(&s, asn1.INTEGER) && fill(pair, r, s)
 }
 
-func fill(pair []byte, next func(digits *[]byte) bool) bool {
+func fill(pair, r, s []byte) bool {
 	clear(pair)
-	var digits []byte
-	for _, half := range [][]byte{pair[:len(pair)/2], pair[len(pair)/2:]} {
-		if !next(&digits) {
-			return false
-		}
-		if digits = bytes.TrimLeft(digits, "\x00"); len(digits) > len(half) {
-			return false
-		}
-		copy(half[len(half)-len(digits):], digits)
+	return alignRight(pair[:len(pair)/2], r) && alignRight(pair[len(pair)/2:], s)
+}
+
+func alignRight(number, digits []byte) bool {
+	if digits = bytes.TrimLeft(digits, "\x00"); len(digits) > len(number) {
+		return false
 	}
+	copy(number[len(number)-len(digits):], digits)
 	return true
 }
