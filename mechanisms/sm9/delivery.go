@@ -1,8 +1,6 @@
 package sm9
 
 import (
-	"slices"
-
 	"github.com/warphsm/warphsm/internal/field"
 	"github.com/warphsm/warphsm/mechanisms/sm3"
 )
@@ -68,7 +66,7 @@ func (d *Delivery) DeviceSecret(secret *[DeviceSecretSize]byte, identity []byte)
 }
 
 // kdfInput returns T‖nonce‖identity, for the caller to clear.
-func (d *Delivery) kdfInput(nonce, identity []byte) []byte {
+func (d *Delivery) kdfInput(room *joinRoom, nonce, identity []byte) []byte {
 	t := d.key
 	defer field.Wipe(&t)
 	if d.perDevice {
@@ -77,18 +75,18 @@ func (d *Delivery) kdfInput(nonce, identity []byte) []byte {
 		hmacSM3(&t, secret[:], deliveryLabel)
 		field.Wipe(&secret)
 	}
-	return slices.Concat(t[:], nonce, identity)
+	return room.join(t[:], nonce, identity)
 }
 
 // wrap finds the nonce in place.
 func (d *Delivery) wrap(wrapped, key, identity []byte) {
-	z := d.kdfInput(wrapped[:deliveryNonceSize], identity)
+	z := d.kdfInput(new(joinRoom), wrapped[:deliveryNonceSize], identity)
 	defer clear(z)
 	seal(wrapped[deliveryNonceSize:], key, z)
 }
 
 func (d *Delivery) unwrap(key, wrapped, identity []byte) bool {
-	z := d.kdfInput(wrapped[:deliveryNonceSize], identity)
+	z := d.kdfInput(new(joinRoom), wrapped[:deliveryNonceSize], identity)
 	defer clear(z)
 	return open(key, wrapped[deliveryNonceSize:], z)
 }
