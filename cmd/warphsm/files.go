@@ -11,6 +11,7 @@ import (
 	"os"
 	"path/filepath"
 	"sync"
+	"sync/atomic"
 	"syscall"
 
 	"github.com/schollz/progressbar/v3"
@@ -18,6 +19,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/warphsm/warphsm/internal/textfile"
+	"github.com/warphsm/warphsm/scheduler"
 )
 
 // standardStream is the file name that stands for standard input or output.
@@ -72,12 +74,37 @@ func (in *input) lines() *textfile.Scanner {
 	return textfile.NewScanner(in, in.name)
 }
 
-func (in *input) Read(data []byte) (int, error) {
-	n, err := in.ReadCloser.Read(data)
+func (in *input) Read(data []byte) (n int, err error) {
+	if n = in.readOnCores(data); n == 0 {
+		n, err = in.ReadCloser.Read(data)
+	}
 	if in.offset += int64(n); in.bar != nil {
 		_ = in.bar.Add(n) // It complains if the file has grown, which is no reason to stop.
 	}
 	return n, err
+}
+
+// readOnCores makes a long read of a regular file in parts, since one core copies a sixth of what
+// memory can. After any failure it has read nothing, and a plain read finds the cause.
+func (in *input) readOnCores(data []byte) int {
+	const grain = 256 << 10
+	file, isFile := in.ReadCloser.(*os.File)
+	size := int(min(int64(len(data)), in.size-in.offset))
+	if !isFile || size < 2*grain {
+		return 0
+	}
+	var failed atomic.Bool
+	scheduler.Parallel(size, grain, func(from, to int) {
+		if _, err := file.ReadAt(data[from:to], in.offset+int64(from)); err != nil {
+			failed.Store(true)
+		}
+	})
+	if failed.Load() {
+		return 0
+	} else if _, err := file.Seek(int64(size), io.SeekCurrent); err != nil {
+		return 0
+	}
+	return size
 }
 
 // newProgress returns a bar as long as the input.

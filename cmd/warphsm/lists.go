@@ -10,6 +10,7 @@ import (
 	"github.com/warphsm/warphsm/ck"
 	"github.com/warphsm/warphsm/internal/batch"
 	"github.com/warphsm/warphsm/internal/keyfile"
+	"github.com/warphsm/warphsm/internal/textfile"
 	"github.com/warphsm/warphsm/mechanisms/catalog"
 )
 
@@ -43,7 +44,8 @@ func (k *key) rsaBatches() (batches string, size int, err error) {
 // newMessageSource reads a list of the kind eachLine or eachHex.
 func newMessageSource(in *input, each string) source {
 	lines := newLineSource(in, 0, nil)
-	if lines.whole = each == eachLine; lines.whole {
+	if each == eachLine {
+		lines.lines.Whole = true
 		return lines
 	}
 	return &encodedSource{lines, func(data, line []byte) ([]byte, error) {
@@ -77,7 +79,7 @@ func (s *encodedSource) decode(read *items) (err error) {
 	for i := range spans {
 		start := len(data)
 		if data, err = s.appendItem(data, read.saved.At(i)); err != nil {
-			return fmt.Errorf("%s, line %d: %w", s.name, read.lines[i], err)
+			return fmt.Errorf("%s, line %d: %w", s.name, read.saved.Numbers[i], err)
 		}
 		spans[i] = batch.Span{Offset: start, Length: len(data) - start}
 	}
@@ -103,4 +105,4 @@ func (c *chunk) toLines(size int, appendLine func(text []byte, i int) ([]byte, e
 	return text, nil
 }
 
-func appendHexLine(text, data []byte) []byte { return append(hex.AppendEncode(text, data), '\n') }
+func appendHexLine(text, data []byte) []byte { return append(textfile.AppendHex(text, data), '\n') }

@@ -65,7 +65,7 @@ func (c *chunk) firstFailure() int {
 
 // number returns the line of item i, or in a list without lines, its place counted from 1.
 func (c *chunk) number(i int) int {
-	if lines := c.columns[0].lines; lines != nil {
+	if lines := c.columns[0].saved.Numbers; lines != nil {
 		return lines[i]
 	}
 	return c.first + i + 1
@@ -73,7 +73,7 @@ func (c *chunk) number(i int) int {
 
 // place names item i for a person.
 func (c *chunk) place(i int) string {
-	if c.columns[0].lines != nil {
+	if c.columns[0].saved.Numbers != nil {
 		return fmt.Sprint("line ", c.number(i))
 	}
 	return fmt.Sprint("item ", c.number(i))
@@ -133,8 +133,12 @@ func (p *pipeline) run() (tally, error) {
 	group.Go(func() error {
 		defer close(busy)
 		for c := <-free; ; {
-			if err := p.read(c); err != nil || c.count() == 0 {
-				return err
+			if err := p.read(c); err != nil {
+				c.done <- err // behind any failure of an earlier chunk
+				busy <- c
+				return nil
+			} else if c.count() == 0 {
+				return nil
 			}
 			c.first, total = total, total+c.count()
 			c.before, last = last, c.number(c.count()-1)

@@ -4,20 +4,18 @@ import (
 	"bufio"
 	"bytes"
 	"cmp"
-	"encoding/base64"
-	"encoding/hex"
 	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
 	"strings"
-	"sync"
 
 	"github.com/spf13/cobra"
 
 	"github.com/warphsm/warphsm/ck"
 	"github.com/warphsm/warphsm/internal/batch"
 	"github.com/warphsm/warphsm/internal/sigfile"
+	"github.com/warphsm/warphsm/internal/textfile"
 )
 
 // maxListed is how many invalid items a message names.
@@ -103,10 +101,8 @@ func parseHexDigest(digest, line []byte) error {
 	if len(line) == 2+2*len(digest) && line[0] == '0' && line[1]|0x20 == 'x' {
 		line = line[2:]
 	}
-	if len(line) == 2*len(digest) {
-		if _, err := hex.Decode(digest, line); err == nil {
-			return nil
-		}
+	if textfile.ParseHex(digest, line) {
+		return nil
 	}
 	return fmt.Errorf("a digest is %d hex digits, with nothing else on its line", 2*len(digest))
 }
@@ -138,20 +134,12 @@ func (l *signatureList) signatureSource(in *input) source {
 		return newRecordSource(in, layout.Size, l.scheme.Noun()+"s")
 	}
 	return newLineSource(in, layout.Size, func(raw, line []byte) error {
-		buffer := lineBuffers.Get().(*[maxEncoded]byte)
-		defer lineBuffers.Put(buffer)
-		decode := hex.Decode
-		if format.Text == "base64" {
-			decode = base64.StdEncoding.Decode
-		}
-		if n, err := decode(buffer[:], line); err != nil || !format.ToRaw(layout, raw, buffer[:n]) {
+		if !format.ParseLine(layout, raw, line) {
 			clear(raw)
 		}
 		return nil
 	})
 }
-
-var lineBuffers = sync.Pool{New: func() any { return new([maxEncoded]byte) }}
 
 // listVerdict is the outcome of verifying a list.
 type listVerdict struct {
@@ -240,7 +228,7 @@ func (l *signatureList) count(c *chunk, verdict *listVerdict) error {
 func (l *signatureList) explain(c *chunk, i int) string {
 	v, signatures := l.verifier, &c.columns[1].Column
 	if sigfile.FormatNamed(v.format).Text != "" {
-		signatures = &c.columns[1].saved
+		signatures = &c.columns[1].saved.Column
 	}
 	item := c.columns[0].At(i)
 	if l.operations == l.scheme.Digests {

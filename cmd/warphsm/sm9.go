@@ -3,7 +3,6 @@ package main
 import (
 	"bytes"
 	"cmp"
-	"encoding/hex"
 	"errors"
 	"fmt"
 
@@ -12,6 +11,7 @@ import (
 	"github.com/warphsm/warphsm/ck"
 	"github.com/warphsm/warphsm/internal/batch"
 	"github.com/warphsm/warphsm/internal/keyfile"
+	"github.com/warphsm/warphsm/internal/textfile"
 )
 
 func init() {
@@ -123,7 +123,7 @@ func formatUserKeys(c *chunk) ([]byte, error) {
 	c.text = sized(c.text, len(identities.Data)+2*len(keys.Data)+2*c.count())[:0]
 	for i := range c.count() {
 		c.text = append(append(c.text, identities.At(i)...), '\t')
-		c.text = append(hex.AppendEncode(c.text, keys.At(i)), '\n')
+		c.text = append(textfile.AppendHex(c.text, keys.At(i)), '\n')
 	}
 	return c.text, nil
 }

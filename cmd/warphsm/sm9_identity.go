@@ -5,8 +5,8 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
-	"hash/maphash"
 	"path/filepath"
+	"slices"
 	"strings"
 	"unicode"
 
@@ -23,6 +23,9 @@ func checkIdentity(identity []byte) error {
 	if !sm9.ValidIdentity(identity) {
 		return fmt.Errorf("an identity has 1 to %d bytes", sm9.MaxIdentitySize)
 	}
+	if !slices.ContainsFunc(identity, func(b byte) bool { return b < ' ' || b > '~' }) {
+		return nil
+	}
 	if at := bytes.IndexFunc(identity, isInvisible); at >= 0 {
 		return fmt.Errorf("the identity holds a tab, a carriage return or another invisible character behind %.64q", identity[:at])
 	}
@@ -37,9 +40,7 @@ func isInvisible(r rune) bool {
 // else, and an identity that comes twice, since two devices would then have one key.
 type identitySource struct {
 	*lineSource
-	// seen gives the line of each identity so far, by 96 bits of two hashes with random seeds.
-	seen  map[[3]uint32]uint32
-	seeds [2]maphash.Seed
+	seen *lineSet
 	// recipients, if set, takes a second column off each line.
 	recipients *recipientSource
 }
@@ -49,14 +50,9 @@ func (s *identitySource) read(into *items, limit int) error {
 	if s.recipients != nil {
 		s.recipients.split(into)
 	}
-	for i, line := range into.lines {
-		a, b := maphash.Bytes(s.seeds[0], into.saved.At(i)), maphash.Bytes(s.seeds[1], into.saved.At(i))
-		hash := [3]uint32{uint32(a >> 32), uint32(a), uint32(b)}
-		if first, again := s.seen[hash]; again {
-			// A line that is no identity at all is the better thing to report.
-			return cmp.Or(s.decode(into), fmt.Errorf("%s, line %d: this identity is on line %d too", s.name, line, first))
-		}
-		s.seen[hash] = uint32(line)
+	if found := s.seen.add(&into.saved); found.again != 0 {
+		// A line that is no identity at all is the better thing to report.
+		return cmp.Or(s.decode(into), fmt.Errorf("%s, line %d: this identity is on line %d too", s.name, found.again, found.first))
 	}
 	return err
 }
@@ -72,7 +68,7 @@ func newIdentitySource(in *input) *identitySource {
 		}
 		return checkIdentity(line)
 	})
-	return &identitySource{lines, map[[3]uint32]uint32{}, [2]maphash.Seed{maphash.MakeSeed(), maphash.MakeSeed()}, nil}
+	return &identitySource{lineSource: lines, seen: newLineSet()}
 }
 
 // An identityFlag checks its value, which a script may have read from a file with CRLF.

@@ -7,6 +7,7 @@ import (
 	"github.com/warphsm/warphsm/internal/batch"
 	"github.com/warphsm/warphsm/internal/der"
 	"github.com/warphsm/warphsm/internal/keyfile"
+	"github.com/warphsm/warphsm/internal/textfile"
 	"github.com/warphsm/warphsm/mechanisms/eckey"
 )
 
@@ -14,7 +15,7 @@ import (
 type recipientSource struct {
 	lineSource
 	// latest has the ends of the lines that the identities were last read from.
-	latest items
+	latest textfile.Lines
 }
 
 // newDeviceSources reads lines of an identity, a tab and a public key in hex.
@@ -32,11 +33,11 @@ func (s *recipientSource) split(lines *items) {
 		tails[i] = batch.Span{Offset: span.Offset + span.Length - len(tail), Length: len(tail)}
 		lines.saved.Spans[i].Length = len(bytes.TrimSpace(identity))
 	}
-	s.latest = items{count: lines.count, saved: batch.Ragged(lines.saved.Data, tails), lines: lines.lines}
+	s.latest = textfile.Lines{Column: batch.Ragged(lines.saved.Data, tails), Numbers: lines.saved.Numbers}
 }
 
 func (s *recipientSource) read(into *items, _ int) error {
-	into.count, into.saved, into.lines = s.latest.count, s.latest.saved, s.latest.lines
+	into.count, into.saved = len(s.latest.Spans), s.latest
 	return nil
 }
 

@@ -15,12 +15,11 @@ import (
 type items struct {
 	batch.Column
 	count int
-	// If the items were lines, saved holds them as the file does, and lines their numbers.
-	saved batch.Column
-	lines []int
+	// saved holds the items as the file does, if they were lines.
+	saved textfile.Lines
 }
 
-// A source makes items of a file. One chunk is read at a time, so read does as little as it can,
+// A source makes items of a file. One chunk is read at a time, so read only finds the items,
 // and decode, which runs on several at once, does the rest.
 type source interface {
 	// read takes up to limit items, and none at the end of the file.
@@ -34,9 +33,7 @@ const maxEncoded = 1<<10 + 64
 // A lineSource makes an item of each line that is not blank.
 type lineSource struct {
 	name  string
-	lines *textfile.Scanner
-	// whole keeps the white space around a line.
-	whole bool
+	lines *textfile.Reader
 	// With a width, parse fills an item from its line. Without one, the line is the item, and parse,
 	// which may then be nil, only checks it.
 	width int
@@ -44,37 +41,32 @@ type lineSource struct {
 }
 
 func newLineSource(in *input, width int, parse func(item, line []byte) error) *lineSource {
-	return &lineSource{name: in.name, lines: in.lines(), width: width, parse: parse}
+	s := &lineSource{name: in.name, lines: textfile.NewReader(in, in.name), width: width, parse: parse}
+	if width != 0 {
+		s.lines.Keep = maxEncoded
+	}
+	return s
 }
 
 func (s *lineSource) read(into *items, limit int) error {
-	data, spans, numbers := into.saved.Data[:0], sized(into.saved.Spans, limit)[:0], sized(into.lines, limit)[:0]
-	for len(spans) < limit && (s.width != 0 || len(data) < chunkBytes) && s.lines.Scan() {
-		line := s.lines.Bytes()
-		if s.whole {
-			line = s.lines.Whole()
-		} else if s.width != 0 {
-			line = line[:min(len(line), maxEncoded)]
-		}
-		if data == nil {
-			data = make([]byte, 0, min(limit*(len(line)+8), chunkBytes))
-		}
-		spans = append(spans, batch.Span{Offset: len(data), Length: len(line)})
-		data, numbers = append(data, line...), append(numbers, s.lines.Number())
+	size := chunkBytes
+	if s.width != 0 {
+		size = limit * maxEncoded
 	}
-	into.saved, into.lines, into.count = batch.Ragged(data, spans), numbers, len(spans)
-	return s.lines.Err()
+	err := s.lines.Read(&into.saved, limit, size)
+	into.count = len(into.saved.Spans)
+	return err
 }
 
 func (s *lineSource) decode(read *items) error {
 	if s.width == 0 {
-		read.Column = read.saved
+		read.Column = read.saved.Column
 	} else {
 		read.Column = batch.Fixed(sized(read.Data, read.count*s.width), s.width)
 	}
 	for i := 0; i < read.count && s.parse != nil; i++ {
 		if err := s.parse(read.At(i), read.saved.At(i)); err != nil {
-			return fmt.Errorf("%s, line %d: %w", s.name, read.lines[i], err)
+			return fmt.Errorf("%s, line %d: %w", s.name, read.saved.Numbers[i], err)
 		}
 	}
 	return nil

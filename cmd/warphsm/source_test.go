@@ -6,7 +6,7 @@ import (
 	"testing"
 )
 
-// BenchmarkReadingLines times the one step of a pipeline that runs on a single core.
+// BenchmarkReadingLines times the step of a pipeline that takes one chunk after another.
 func BenchmarkReadingLines(b *testing.B) {
 	text := bytes.Repeat(append(bytes.Repeat([]byte("a5"), 32), '\n'), 8*chunkItems)
 	var column items

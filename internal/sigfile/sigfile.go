@@ -4,9 +4,9 @@ package sigfile
 import (
 	"bytes"
 	"encoding/base64"
-	"encoding/hex"
 	"io"
 	"strings"
+	"sync"
 
 	"github.com/warphsm/warphsm/internal/der"
 	"github.com/warphsm/warphsm/internal/keyfile"
@@ -63,7 +63,7 @@ func (f Format) Append(out []byte, layout *Layout, raw, scratch []byte) []byte {
 	}
 	switch f.Text {
 	case "hex":
-		return append(hex.AppendEncode(out, raw), '\n')
+		return append(textfile.AppendHex(out, raw), '\n')
 	case "base64":
 		return append(base64.StdEncoding.AppendEncode(out, raw), '\n')
 	}
@@ -89,14 +89,29 @@ func (f Format) Parse(layout *Layout, saved []byte) []byte {
 	if layout.Size == 0 {
 		return data
 	}
-	if raw := make([]byte, layout.Size); f.ToRaw(layout, raw, data) {
+	if raw := make([]byte, layout.Size); f.toRaw(layout, raw, data) {
 		return raw
 	}
 	return nil
 }
 
-// ToRaw fills raw from the bytes that UnwrapText gives, and reports whether they are a signature.
-func (f Format) ToRaw(layout *Layout, raw, data []byte) bool {
+// lineRooms hold more than the bytes of any signature in a list.
+var lineRooms = sync.Pool{New: func() any { return new([1 << 10]byte) }}
+
+// ParseLine fills raw from a line of a list, and reports whether that is a signature.
+func (f Format) ParseLine(layout *Layout, raw, line []byte) bool {
+	room := lineRooms.Get().(*[1 << 10]byte)
+	defer lineRooms.Put(room)
+	if f.Text == "base64" {
+		data, err := base64.StdEncoding.AppendDecode(room[:0], line)
+		return err == nil && f.toRaw(layout, raw, data)
+	}
+	data := room[:min(len(line)/2, len(room))]
+	return textfile.ParseHex(data, line) && f.toRaw(layout, raw, data)
+}
+
+// toRaw fills raw from the bytes that UnwrapText gives, and reports whether they are a signature.
+func (f Format) toRaw(layout *Layout, raw, data []byte) bool {
 	if f.DER && !layout.Verbatim() {
 		return layout.parseDER(raw, data)
 	}

@@ -3,18 +3,14 @@
 package textfile
 
 import (
-	"bufio"
-	"bytes"
-	"errors"
 	"fmt"
 	"io"
-	"unicode/utf8"
 
 	"golang.org/x/text/encoding/unicode"
 	"golang.org/x/text/transform"
 )
 
-// MaxLine is the longest line, in bytes and without its ending, that a Scanner accepts.
+// MaxLine is the longest line, in bytes and without its ending, that a Reader accepts.
 const MaxLine = 1 << 20
 
 const byteOrderMark = "\ufeff"
@@ -24,103 +20,53 @@ func Decode(r io.Reader) io.Reader {
 	return transform.NewReader(r, unicode.BOMOverride(transform.Nop))
 }
 
-// A Scanner yields the lines of a text that are not blank, without the white space around them.
+// A Scanner yields the lines of a Reader one by one. It waits for no more of a pipe than the next line.
 type Scanner struct {
-	name   string
-	lines  *bufio.Scanner
-	number int
-	whole  []byte
-	line   []byte
-	err    error
+	reader *Reader
+	lines  Lines
+	at     int
+	// ahead is what follows the lines, and err the same once they are used up.
+	ahead, err error
 }
 
 // NewScanner reads r, and calls it name in errors.
 func NewScanner(r io.Reader, name string) *Scanner {
-	lines := bufio.NewScanner(Decode(bufio.NewReaderSize(r, 256<<10)))
-	lines.Buffer(make([]byte, 64<<10), len(byteOrderMark)+MaxLine+len("\r\n"))
-	lines.Split(splitLines)
-	return &Scanner{name: name, lines: lines}
+	s := &Scanner{reader: NewReader(r, name)}
+	s.reader.text.prompt = true
+	return s
 }
 
 // Scan moves to the next line. After false, see Err.
 func (s *Scanner) Scan() bool {
-	for s.err == nil && s.lines.Scan() {
-		s.number++
-		// Files joined with cat keep their marks, each at the start of a line.
-		s.whole = bytes.TrimPrefix(s.lines.Bytes(), []byte(byteOrderMark))
-		s.line = bytes.TrimSpace(s.whole)
-		switch {
-		case len(s.whole) > MaxLine:
-			s.err = s.tooLong(s.number)
-		case !utf8.Valid(s.line) || bytes.IndexByte(s.line, 0) >= 0:
-			s.err = s.Errorf("this is not UTF-8 text; save the file as UTF-8")
-		case len(s.line) > 0:
-			return true
-		}
+	const lines, size = 1 << 10, 64 << 10
+	if s.at++; s.at >= len(s.lines.Spans) && s.ahead == nil {
+		s.at, s.ahead = 0, s.reader.Read(&s.lines, lines, size)
 	}
-	return false
+	if s.at >= len(s.lines.Spans) {
+		s.err = s.ahead
+		return false
+	}
+	return true
 }
 
 // Bytes returns the current line, which the next Scan overwrites.
-func (s *Scanner) Bytes() []byte { return s.line }
-
-// Whole is Bytes with the white space around the line, but for its ending.
-func (s *Scanner) Whole() []byte { return s.whole }
+func (s *Scanner) Bytes() []byte { return s.lines.At(s.at) }
 
 // Text returns a copy of the current line.
-func (s *Scanner) Text() string { return string(s.line) }
+func (s *Scanner) Text() string { return string(s.Bytes()) }
 
-// Number returns the current line's number. Blank lines count, as in an editor.
-func (s *Scanner) Number() int { return s.number }
+// Number returns the current line's number.
+func (s *Scanner) Number() int {
+	if s.at >= len(s.lines.Numbers) {
+		return s.reader.number
+	}
+	return s.lines.Numbers[s.at]
+}
 
 // Errorf returns an error that names the file and the current line.
 func (s *Scanner) Errorf(format string, args ...any) error {
-	return fmt.Errorf("%s, line %d: %w", s.name, s.number, fmt.Errorf(format, args...))
+	return s.reader.errorAt(s.Number(), fmt.Errorf(format, args...))
 }
 
 // Err returns what stopped Scan, or nil at the end of the text.
-func (s *Scanner) Err() error {
-	err := s.lines.Err()
-	if errors.Is(err, bufio.ErrTooLong) {
-		return s.tooLong(s.number + 1)
-	}
-	return errors.Join(s.err, err)
-}
-
-func (s *Scanner) tooLong(line int) error {
-	return fmt.Errorf("%s, line %d: longer than the limit of %d bytes", s.name, line, MaxLine)
-}
-
-// splitLines ends a line at LF, CRLF or a lone CR, so that no CR is ever part of one.
-func splitLines(data []byte, atEOF bool) (advance int, line []byte, err error) {
-	end := lineEnd(data)
-	switch {
-	case end < 0 && atEOF && len(data) > 0:
-		return len(data), data, nil
-	case end < 0, !atEOF && end == len(data)-1 && data[end] == '\r':
-		return 0, nil, nil
-	case bytes.HasPrefix(data[end:], []byte("\r\n")):
-		return end + 2, data[:end], nil
-	}
-	return end + 1, data[:end], nil
-}
-
-// lineEnd is bytes.IndexAny(data, "\r\n") at the speed of IndexByte. It looks at one window at a
-// time, so that a text with no LF is not searched to its end for every line.
-func lineEnd(data []byte) int {
-	const window = 256
-	for from := 0; from < len(data); from += window {
-		part := data[from:min(from+window, len(data))]
-		lf := bytes.IndexByte(part, '\n')
-		if lf >= 0 {
-			part = part[:lf]
-		}
-		if cr := bytes.IndexByte(part, '\r'); cr >= 0 {
-			return from + cr
-		}
-		if lf >= 0 {
-			return from + lf
-		}
-	}
-	return -1
-}
+func (s *Scanner) Err() error { return s.err }
