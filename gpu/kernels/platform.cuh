@@ -28,8 +28,12 @@ using i64 = int64_t;
 INLINE u32 funnel_left(u32 low, u32 high, u32 n) { return __funnelshift_l(low, high, n); }
 INLINE u32 funnel_right(u32 low, u32 high, u32 n) { return __funnelshift_r(low, high, n); }
 INLINE u32 swap_bytes(u32 x) { return __byte_perm(x, 0, 0x0123); }
-// pick_bytes gives in its low two bytes those of x that the low two nibbles name, each below 4.
-INLINE u32 pick_bytes(u32 x, u32 nibbles) { return __byte_perm(x, 0, nibbles); }
+// pick_bytes returns four bytes of high:low, which the four lowest nibbles of picks name, from 0 to 7.
+INLINE u32 pick_bytes(u32 low, u32 high, u32 picks) {
+  u32 r;
+  asm("prmt.b32 %0, %1, %2, %3;" : "=r"(r) : "r"(low), "r"(high), "r"(picks));
+  return r;
+}
 
 INLINE u32 choose_word(bool take, u32 a, u32 b) { return take ? a : b; }
 
@@ -90,7 +94,11 @@ struct alignas(16) uint4 {
 INLINE u32 funnel_left(u32 low, u32 high, u32 n) { return u32(((u64(high) << 32 | low) << (n & 31)) >> 32); }
 INLINE u32 funnel_right(u32 low, u32 high, u32 n) { return u32((u64(high) << 32 | low) >> (n & 31)); }
 INLINE u32 swap_bytes(u32 x) { return __builtin_bswap32(x); }
-INLINE u32 pick_bytes(u32 x, u32 nibbles) { return u8(x >> 8 * (nibbles & 3)) | u8(x >> 8 * (nibbles >> 4 & 3)) << 8; }
+INLINE u32 pick_bytes(u32 low, u32 high, u32 picks) {
+  u32 r = 0;
+  for (u32 i = 0; i < 4; i++) r |= u32(u8((u64(high) << 32 | low) >> 8 * (picks >> 4 * i & 7))) << 8 * i;
+  return r;
+}
 
 // g++ would branch where the card selects.
 INLINE u32 choose_word(bool take, u32 a, u32 b) { return b ^ ((a ^ b) & -u32(take)); }

@@ -4,6 +4,7 @@
 using Scheme = SM2Scheme;
 #include "ec_kernels.cuh"
 #include "kdf.cuh"
+#include "wrap.cuh"
 
 // fresh_pair draws a private key, below n - 1 as GB/T 32918.1, 6.1 asks, and stores its point.
 template <class Generator>
@@ -15,10 +16,38 @@ INLINE U256 fresh_pair(const Segment& s, u32 item, u32& attempt, u8* point) {
   return k;
 }
 
-// generate writes d and d·G.
-SECRET_KERNEL(generate, 3) {
+// interleaved fills the table of generate.
+KERNEL(interleaved, 3) {
+  const CurveComb<C> comb(s.tables[0]);
+  table_thread(s, thread);
+  interleave(comb.entries + (s.first + thread) * comb.RUN);
+}
+
+struct GenerateParams {
+  u32 pattern[40];  // a private key as it is encrypted
+  WrapMethod method;
+  u8 secret, point;  // the places in it of d and of x‖y
+};
+
+// generate writes d·G, and d wrapped under the key. Lanes past the last item only take part in shuffles.
+SECRET_TILE_KERNEL(generate, 4, Tile<1>) {
+  const auto& params = *reinterpret_cast<const GenerateParams*>(s.params);
+  const u32 item = tile.index, words = s.out[1].width / 4;
+  alignas(16) u32 text[sizeof params.pattern / 4];
+  u8* key = reinterpret_cast<u8*>(text);
+  LOOP
+  for (u32 i = 0; i < words; i++) text[i] = params.pattern[i];
   u32 attempt = 0;
-  store_number(s.out[0].at(thread), fresh_pair<CurveComb<C, SCANNED>>(s, thread, attempt, s.out[1].at(thread)));
+  store_number(key + params.secret, fresh_pair<CurveComb<C, SHUFFLED>>(s, item, attempt, key + params.point));
+  if (item < s.items) store_number(s.out[0].at(item), load_number<16>(key + params.point));
+  if (params.method == SM4_CBC) {
+    const U256 block = draw(s, item, ~0u);
+    UNROLL
+    for (int i = 0; i < 4; i++) text[i] = swap_bytes(block.v[7 - i]);
+  }
+  wrap(params.method, s.key, text, words);
+  LOOP
+  for (u32 i = 0; i < words && item < s.items; i += 2) reinterpret_cast<u64*>(s.out[1].at(item))[i / 2] = u64(text[i + 1]) << 32 | text[i];
 }
 
 // The places in 04‖C1‖C3‖C2.

@@ -8,7 +8,7 @@ import (
 )
 
 // Version changes with these structs, and with what the kernels take and give.
-const Version = 2
+const Version = 3
 
 // Socket is the worker's descriptor for its end of the socket.
 const Socket = 3

@@ -7,16 +7,28 @@ import (
 	"github.com/emmansun/gmsm/smx509"
 
 	"github.com/warphsm/warphsm/ck"
+	"github.com/warphsm/warphsm/gpu/gputest"
 	"github.com/warphsm/warphsm/mechanisms"
 	"github.com/warphsm/warphsm/mechanisms/catalog"
 )
 
 func TestGeneratedBatchUnwrapsToItsPublicKeys(t *testing.T) {
+	t.Run("cpu", testGeneratedBatches)
+	t.Run("gpu", func(t *testing.T) {
+		gputest.Use(t, "sm2")
+		testGeneratedBatches(t)
+	})
+}
+
+func testGeneratedBatches(t *testing.T) {
 	for name, c := range map[string]struct {
 		keyType ck.KeyType
 		wrap    ck.Mechanism
 		ivSize  int
-	}{"sm2-generate": {ck.KeyAES, ck.AESKeyWrapKWP, 0}, "sm2-generate-sm4": {ck.KeySM4, ck.SM4CBCPad, 16}} {
+	}{
+		"sm2-generate": {ck.KeyAES, ck.AESKeyWrapKWP, 0}, "sm2-generate-sm4-kwp": {ck.KeySM4, ck.SM4KeyWrapKWP, 0},
+		"sm2-generate-sm4": {ck.KeySM4, ck.SM4CBCPad, 16},
+	} {
 		b, call := must(catalog.All.BatchNamed(name)), &mechanisms.Batch{Items: 70, Wrapping: secret(c.keyType, noise(16))}
 		must(0, b.Allocate(call))
 		must(0, b.Do(call))

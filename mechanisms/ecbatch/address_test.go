@@ -22,7 +22,8 @@ func TestOnlyNoncesChooseAddresses(t *testing.T) {
 		o    *oracle
 		same bool
 	}{
-		"generate": {generating, oracles[0], true}, "decrypt": {decrypting, oracles[0], true},
+		"generate under SM4": {generating(SM4CBC, 16), oracles[0], true}, "generate under AES": {generating(AESKWP, 16), oracles[0], true},
+		"decrypt":            {decrypting, oracles[0], true},
 		"SM2 with one nonce": {withNonce, oracles[0], true}, "P-256 with one nonce": {withNonce, oracles[1], true},
 		"P-384 with one nonce": {withNonce, oracles[2], true}, "secp256k1 with one nonce": {withNonce, oracles[3], true},
 		"fresh nonces": {signing, oracles[0], false},

@@ -39,11 +39,6 @@ func precomputing(t *testing.T, o *oracle, d *big.Int, items int) (*gpu.Job, fun
 	}
 }
 
-func generating(_ *testing.T, o *oracle, _ *big.Int, items int) (*gpu.Job, func(int) bool) {
-	ds, publics := batch.Blank(items, o.Size()), batch.Blank(items, 2*o.Size())
-	return generateJob(ds, publics, items), func(i int) bool { return bytes.Equal(o.Base(number(ds.At(i))), publics.At(i)) }
-}
-
 // encrypting has messages of one byte, so that one in 256 must draw its nonce again.
 func encrypting(t *testing.T, o *oracle, d *big.Int, items int) (*gpu.Job, func(int) bool) {
 	key, err := gmsm.NewPrivateKey(o.Encode(d))
@@ -71,7 +66,7 @@ func TestSampleShowsAWrongTable(t *testing.T) {
 		"sm2/sign": {signing, oracles[0], 0}, "p256/sign": {signing, oracles[1], 0},
 		"sm2/verify_comb": {verifying, oracles[0], 1}, "p256/precompute": {precomputing, oracles[1], 0},
 		"p384/sign": {signing, oracles[2], 0}, "secp256k1/verify_comb": {verifying, oracles[3], 1},
-		"sm2/generate": {generating, oracles[0], 0}, "sm2/encrypt": {encrypting, oracles[0], 0},
+		"sm2/generate": {generating(SM4CBC, 16), oracles[0], 0}, "sm2/encrypt": {encrypting, oracles[0], 0},
 	} {
 		t.Run(name, func(t *testing.T) {
 			gputest.Faulty(t, name+" gave a result that differs", programs...)

@@ -8,4 +8,7 @@ import (
 
 func TestLayoutsAreTheKernels(t *testing.T) {
 	gputest.SameLayouts(t, "invert.cuh", map[string]any{"GROUP": group})
+	gputest.SameLayouts(t, "sm2.cu", map[string]any{
+		"GenerateParams": generateParams{}, "AES_KWP": AESKWP, "SM4_KWP": SM4KWP, "SM4_CBC": SM4CBC,
+	})
 }

@@ -10,52 +10,19 @@ import (
 	"github.com/warphsm/warphsm/scheduler"
 )
 
-const (
-	// keyWindow is the most generated keys that lie in ordinary memory at one time.
-	keyWindow = 1 << 19
-	// longPlaintext is the length past which hashing outweighs the points, and the cores do better.
-	longPlaintext = 4 << 10
-)
+// longPlaintext is the length past which hashing outweighs the points, and the cores do better.
+const longPlaintext = 4 << 10
 
 var (
-	generate    = secretKernel("generate", 2*time.Microsecond, 200*time.Microsecond)
 	encrypt     = secretKernel("encrypt", 12*time.Microsecond, time.Millisecond)
 	encryptComb = secretKernel("encrypt_comb", 5*time.Microsecond, 300*time.Microsecond)
 	decrypt     = secretKernel("decrypt", 10*time.Microsecond, time.Millisecond)
 )
 
-// scannedGenerator is narrow, because a private key reads every entry of it.
-var scannedGenerator = []*gpu.Table{SM2.comb(SM2.generatorPoint(), 6)}
-
 func secretKernel(name string, cost, latency time.Duration) *gpu.Kernel {
 	kernel := SM2.kernel(name, cost, latency)
 	kernel.Secret = true
 	return kernel
-}
-
-// GenerateSM2 writes fresh public keys. On many goroutines, it hands deliver the private keys of
-// items [from, to), as the first of a column that it then wipes.
-func GenerateSM2(publics batch.Column, items int, deliver func(from, to int, ds batch.Column)) error {
-	ds := batch.Blank(min(items, keyWindow), ec.ScalarSize)
-	defer clear(ds.Data)
-	return scheduler.RunAll(func(run gpu.Runner) error {
-		for first := 0; first < items; first += keyWindow {
-			count := min(keyWindow, items-first)
-			if err := run(generateJob(ds, publics.From(first), count)); err != nil {
-				return err
-			}
-			scheduler.Parallel(count, max(ec.Grain, count/128), func(from, to int) { deliver(first+from, first+to, ds.From(from)) })
-		}
-		return nil
-	})
-}
-
-func generateJob(ds, publics batch.Column, items int) *gpu.Job {
-	return &gpu.Job{
-		Kernel: generate, Items: items, Out: []batch.Column{ds, publics}, Tables: scannedGenerator,
-		CPU:    func(from, to int) { SM2.GenerateRange(ds, publics, from, to) },
-		Expect: func(x *gpu.Sample) { drawPair((*gpu.Number)(x.Out[0].Data), x.Out[1].Data, x.Random, 0) },
-	}
 }
 
 // runCipher runs a job, on the cores alone if it has a long message.

@@ -13,20 +13,6 @@ import (
 	"github.com/warphsm/warphsm/mechanisms/sm2/scheme"
 )
 
-func TestGeneratedPairsBelongTogether(t *testing.T) {
-	everywhere(t, func(t *testing.T) {
-		const items = 131
-		publics, ds, seen := batch.Blank(items, 64), batch.Blank(items, 32), map[string]bool{}
-		succeed(t, GenerateSM2(publics, items, func(from, to int, made batch.Column) { copy(ds.Data[32*from:32*to], made.Data) }))
-		for i := range items {
-			if !bytes.Equal(oracles[0].Base(number(ds.At(i))), publics.At(i)) || seen[string(ds.At(i))] {
-				t.Fatalf("pair %d is wrong or repeated", i)
-			}
-			seen[string(ds.At(i))] = true
-		}
-	})
-}
-
 // resized returns a blank column whose items are longer by a number of bytes.
 func resized(items [][]byte, by int) batch.Column {
 	var blanks [][]byte

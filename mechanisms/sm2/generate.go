@@ -3,11 +3,9 @@ package sm2
 import (
 	"bytes"
 	"crypto/cipher"
-	"crypto/rand"
 	"slices"
 
 	"github.com/warphsm/warphsm/ck"
-	"github.com/warphsm/warphsm/internal/batch"
 	"github.com/warphsm/warphsm/mechanisms"
 	"github.com/warphsm/warphsm/mechanisms/ec"
 	"github.com/warphsm/warphsm/mechanisms/ecbatch"
@@ -26,16 +24,18 @@ func generationBatches() []*mechanisms.BatchOperation {
 	key := eckey.SM2.MarshalPKCS8(privateMark, publicMark)
 	padding := modes.BlockSize - len(key)%modes.BlockSize
 	return []*mechanisms.BatchOperation{
-		generation(0x110, "sm2-generate", ck.KeyAES, ck.AESKeyWrapKWP, modes.WrapInPlace, modes.Padded(key)),
-		generation(0x115, "sm2-generate-sm4-kwp", ck.KeySM4, ck.SM4KeyWrapKWP, modes.WrapInPlace, modes.Padded(key)),
-		generation(0x114, "sm2-generate-sm4", ck.KeySM4, ck.SM4CBCPad, wrapEachCBC,
+		generation(0x110, "sm2-generate", ck.KeyAES, ck.AESKeyWrapKWP, ecbatch.AESKWP, modes.WrapInPlace, modes.Padded(key)),
+		generation(0x115, "sm2-generate-sm4-kwp", ck.KeySM4, ck.SM4KeyWrapKWP, ecbatch.SM4KWP, modes.WrapInPlace, modes.Padded(key)),
+		generation(0x114, "sm2-generate-sm4", ck.KeySM4, ck.SM4CBCPad, ecbatch.SM4CBC, wrapEachCBC,
 			slices.Concat(make([]byte, modes.BlockSize), key, bytes.Repeat([]byte{byte(padding)}, padding))),
 	}
 }
 
 // generation makes pairs that are no objects. Each private key is laid out as the pattern, and
 // wrapped in place into what C_UnwrapKey reads.
-func generation(id uint32, name string, wrapping ck.KeyType, by ck.Mechanism, wrap func(*mechanisms.Key, []byte, int), pattern []byte) *mechanisms.BatchOperation {
+func generation(id uint32, name string, wrapping ck.KeyType, by ck.Mechanism, method ecbatch.WrapMethod,
+	wrap func(*mechanisms.Key, []byte, int), pattern []byte,
+) *mechanisms.BatchOperation {
 	private, public := bytes.Index(pattern, privateMark), bytes.Index(pattern, publicMark)
 	return &mechanisms.BatchOperation{
 		ID: id, Name: name, Wrapping: []ck.KeyType{wrapping}, WrapsBy: by,
@@ -43,29 +43,15 @@ func generation(id uint32, name string, wrapping ck.KeyType, by ck.Mechanism, wr
 		Out:    []mechanisms.Field{eckey.SM2.PublicField(), {Name: "wrapped key", Width: len(pattern)}},
 		Run: func(call *mechanisms.Batch) error {
 			scheduler.AllOK(call.Status)
-			return ecbatch.GenerateSM2(call.Out[0], call.Items, func(from, to int, ds batch.Column) {
-				room := make([]byte, min(to-from, ec.Grain)*len(pattern))
-				for first := from; first < to; first += ec.Grain {
-					count := min(to-first, ec.Grain)
-					keys := batch.Fixed(room[:count*len(pattern)], len(pattern))
-					for i := range count {
-						copy(keys.At(i), pattern)
-						copy(keys.At(i)[private:], ds.At(first-from+i))
-						copy(keys.At(i)[public:], call.Out[0].At(first+i))
-					}
-					wrap(call.Wrapping, keys.Data, len(pattern))
-					for i := range count {
-						copy(call.Out[1].At(first+i), keys.At(i))
-					}
-				}
+			return ecbatch.GenerateSM2(call.Out[0], call.Out[1], call.Items, &ecbatch.Wrapping{
+				Method: method, Key: call.Wrapping.Value, Pattern: pattern, Private: private, Public: public,
+				Wrap: func(keys []byte, size int) { wrap(call.Wrapping, keys, size) },
 			})
 		},
 	}
 }
 
-// wrapEachCBC encrypts all keys as one chain. The block of zeros before each becomes its IV.
+// wrapEachCBC encrypts all keys as one chain. The random block before each becomes its IV.
 func wrapEachCBC(key *mechanisms.Key, keys []byte, _ int) {
-	iv := make([]byte, modes.BlockSize)
-	_, _ = rand.Read(iv)
-	cipher.NewCBCEncrypter(modes.BlockOf(key), iv).CryptBlocks(keys, keys)
+	cipher.NewCBCEncrypter(modes.BlockOf(key), make([]byte, modes.BlockSize)).CryptBlocks(keys, keys)
 }
