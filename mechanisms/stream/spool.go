@@ -74,13 +74,14 @@ func (s *Spool) Free() {
 	*s = Spool{}
 }
 
-var kept shelf
+var kept = shelf{free: func(memory []byte) { _ = unix.Munmap(memory) }}
 
 type shelf struct {
 	sync.Mutex
 	spools [][]byte
 	bytes  int
 	sweep  *time.Timer
+	free   func(memory []byte)
 }
 
 func (s *shelf) take() (memory []byte) {
@@ -97,7 +98,7 @@ func (s *shelf) give(memory []byte) {
 	s.Lock()
 	defer s.Unlock()
 	if s.bytes+len(memory) > keptBytes || len(s.spools) == keptCount {
-		_ = unix.Munmap(memory)
+		s.free(memory)
 		return
 	}
 	s.spools, s.bytes = append(s.spools, memory), s.bytes+len(memory)
@@ -111,6 +112,6 @@ func (s *shelf) give(memory []byte) {
 
 func (s *shelf) empty() {
 	for memory := s.take(); memory != nil; memory = s.take() {
-		_ = unix.Munmap(memory)
+		s.free(memory)
 	}
 }
