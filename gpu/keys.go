@@ -24,21 +24,21 @@ func (s *stage) putKeys(p *Part) deviceColumn {
 	case p.KeyIndex == nil:
 		return s.gather(p.Keys, width, p.From, p.To)
 	case !indexed:
-		return s.gather(func(i int) []byte { return p.Keys(p.keyOf(i)) }, width, p.From, p.To)
+		return s.gather(func(i int) []byte { return p.Keys(int(checkedIndex(p.KeyIndex[i], p.KeyCount))) }, width, p.From, p.To)
 	}
 	keys := s.gather(p.Keys, aligned(width), 0, p.KeyCount)
 	spans, at := s.takeSpans(p.To - p.From)
-	for i := range spans {
-		spans[i] = deviceSpan{uint32(p.keyOf(p.From+i)) * keys.stride, uint32(width)}
+	count := p.KeyCount
+	for i, k := range p.KeyIndex[p.From:][:len(spans)] {
+		spans[i] = deviceSpan{checkedIndex(k, count) * keys.stride, uint32(width)}
 	}
 	return deviceColumn{data: keys.data, spans: at, width: uint32(width)}
 }
 
-// keyOf reads the index once, since it may lie in a caller's memory. Past the keys of one job lie
-// those of another.
-func (j *Job) keyOf(item int) int {
-	k := int(j.KeyIndex[item])
-	if k >= j.KeyCount {
+// checkedIndex checks an index again, since it may lie in a caller's memory. Past the keys of one job
+// lie those of another.
+func checkedIndex(k uint32, keys int) uint32 {
+	if int(k) >= keys {
 		panic("a key index lies outside the keys")
 	}
 	return k

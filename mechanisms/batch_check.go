@@ -2,9 +2,11 @@ package mechanisms
 
 import (
 	"slices"
+	"sync"
 
 	"github.com/warphsm/warphsm/ck"
 	"github.com/warphsm/warphsm/internal/batch"
+	"github.com/warphsm/warphsm/scheduler"
 )
 
 // CheckShape checks everything about a call but its keys. Afterwards every item of every column
@@ -127,11 +129,29 @@ func (b *BatchOperation) checkKeyCount(call *Batch) error {
 	case len(call.KeyIndex) != call.Items:
 		return ck.ArgumentsBad.Errorf("there are %d key indexes for %d items", len(call.KeyIndex), call.Items)
 	default:
-		if last := slices.Max(call.KeyIndex); int(last) >= keys {
+		if last := highest(call.KeyIndex); int(last) >= keys {
 			return ck.ArgumentsBad.Errorf("key index %d lies outside the list of %d keys", last, keys)
 		}
 	}
 	return nil
+}
+
+// IndexGrain is enough key indexes to be worth another core.
+const IndexGrain = 128 << 10
+
+func highest(indexes []uint32) uint32 {
+	if len(indexes) <= IndexGrain { // a closure would allocate
+		return slices.Max(indexes)
+	}
+	var mu sync.Mutex
+	var last uint32
+	scheduler.Parallel(len(indexes), IndexGrain, func(from, to int) {
+		own := slices.Max(indexes[from:to])
+		mu.Lock()
+		defer mu.Unlock()
+		last = max(last, own)
+	})
+	return last
 }
 
 func (b *BatchOperation) checkKey(key *Key) error {

@@ -2,6 +2,7 @@ package token
 
 import (
 	"slices"
+	"sync"
 
 	"github.com/warphsm/warphsm/ck"
 	"github.com/warphsm/warphsm/internal/batch"
@@ -65,9 +66,10 @@ func (l *PinnedBatch) usages(err error) []keystore.Uses {
 	if len(items) == 1 {
 		items[0], failed[0] = uint64(call.Items), uint64(failures)
 	} else {
-		for i, key := range call.KeyIndex {
-			if items[key]++; failures > 0 && call.Status[i] != batch.OK {
-				failed[key]++
+		countByKey(items, call.KeyIndex)
+		for i := 0; failures > 0 && i < len(call.KeyIndex); i++ {
+			if call.Status[i] != batch.OK {
+				failed[call.KeyIndex[i]]++
 			}
 		}
 	}
@@ -79,6 +81,27 @@ func (l *PinnedBatch) usages(err error) []keystore.Uses {
 		}
 	}
 	return usages
+}
+
+// countByKey adds each index to its count. Of a long list, each core counts a part by itself.
+func countByKey(counts []uint64, indexes []uint32) {
+	grain := max(mechanisms.IndexGrain, 16*len(counts))
+	if len(indexes) <= grain {
+		for _, key := range indexes {
+			counts[key]++
+		}
+		return
+	}
+	var mu sync.Mutex
+	scheduler.Parallel(len(indexes), grain, func(from, to int) {
+		own := make([]uint64, len(counts))
+		countByKey(own, indexes[from:to])
+		mu.Lock()
+		defer mu.Unlock()
+		for key, count := range own {
+			counts[key] += count
+		}
+	})
 }
 
 func (l *PinnedBatch) release() {

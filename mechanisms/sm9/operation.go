@@ -136,16 +136,20 @@ func (op *Operation) Run(job *Job, run Runner) error {
 }
 
 func (op *Operation) runByDomain(job *Job, run Runner) error {
-	byDomain := map[Domain][]int{}
-	for i := range job.Items {
-		byDomain[job.key(i).Domain] = append(byDomain[job.key(i).Domain], i)
+	domains, places := job.domains()
+	for i, k := range job.KeyIndex {
+		d := places[k].domain
+		d.items, d.keyIndex = append(d.items, i), append(d.keyIndex, places[k].key)
 	}
-	for _, items := range byDomain {
-		part := job.subset(items)
+	for _, d := range domains {
+		if len(d.items) == 0 {
+			continue
+		}
+		part := job.subset(d)
 		if err := run(op, part); err != nil {
 			return err
 		}
-		for n, i := range items {
+		for n, i := range d.items {
 			job.Status[i] = part.Status[n]
 		}
 	}
@@ -161,18 +165,38 @@ func (j *Job) mixed() bool {
 	return false
 }
 
-// subset returns a job of some items, over the same memory but for its statuses.
-func (j *Job) subset(items []int) *Job {
-	part := *j
-	part.Items, part.Status = len(items), make([]batch.Status, len(items))
-	part.In, part.Out = pick(j.In, items), pick(j.Out, items)
-	part.Keys, part.KeyIndex = nil, make([]uint32, len(items))
-	for n, i := range items {
-		if n == 0 || j.key(i) != j.key(items[n-1]) {
-			part.Keys = append(part.Keys, j.key(i))
+// A domainPart is the keys of a job that have one domain, and their items.
+type domainPart struct {
+	keys     []*Key
+	items    []int
+	keyIndex []uint32
+}
+
+// A keyPlace is where a job's key is among those of its domain.
+type keyPlace struct {
+	domain *domainPart
+	key    uint32
+}
+
+func (j *Job) domains() (map[Domain]*domainPart, []keyPlace) {
+	domains, places := map[Domain]*domainPart{}, make([]keyPlace, len(j.Keys))
+	for k, key := range j.Keys {
+		d := domains[key.Domain]
+		if d == nil {
+			d = new(domainPart)
+			domains[key.Domain] = d
 		}
-		part.KeyIndex[n] = uint32(len(part.Keys) - 1)
+		places[k], d.keys = keyPlace{d, uint32(len(d.keys))}, append(d.keys, key)
 	}
+	return domains, places
+}
+
+// subset returns a job of some items, over the same memory but for its statuses.
+func (j *Job) subset(d *domainPart) *Job {
+	part := *j
+	part.Items, part.Status = len(d.items), make([]batch.Status, len(d.items))
+	part.In, part.Out = pick(j.In, d.items), pick(j.Out, d.items)
+	part.Keys, part.KeyIndex = d.keys, d.keyIndex
 	return &part
 }
 
