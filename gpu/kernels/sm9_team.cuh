@@ -71,7 +71,7 @@ INLINE TermSum sum_round(const F* slots, const Round& r, u32 params) {
   const auto first_factor = [&] {
     const u32 term = next;
     next = *(row += TEAM_THREADS);
-    size = term >> 24, places = term + pick_bytes(params, term >> 16);
+    size = term >> 24, places = term + pick_bytes(params, 0, term >> 16);
     F a = slots[places & 0x7f];
     if (term & 0x80) sub_limbs(a.v, p.v, a.v);
     return a;
