@@ -9,6 +9,7 @@ import (
 
 	"github.com/warphsm/warphsm/gpu"
 	"github.com/warphsm/warphsm/internal/batch"
+	"github.com/warphsm/warphsm/internal/config"
 	"github.com/warphsm/warphsm/internal/erase"
 )
 
@@ -98,12 +99,13 @@ func (c *Crowd[Key]) Join(key Key, in, out []batch.Column) (batch.Status, error)
 // choose tries a card with one call at a time, since its first launches build tables. It then gives a quick
 // one the whole crowd, and shuns one that takes far longer than the cores would for that.
 func (c *Crowd[Key]) choose() side {
-	if s := current.Load(); s == nil || s.cards.Absent() {
+	s := current.Load()
+	if s == nil || s.cards.Absent() {
 		return cpuSide
 	}
 	tried, onCores := c.launches.Load() >= trusted, singles.Load()*int64(c.kernel.Cost+callCost)/cores
 	switch {
-	case tried && c.latest.Load() < min(onCores, int64(quickLaunch)):
+	case s.backend == config.GPU && (tried || c.inside[gpuSide].Load() == 0), tried && c.latest.Load() < min(onCores, int64(quickLaunch)):
 		return gpuSide
 	case c.inside[cpuSide].Load() < spillFrom*cores, !tried && c.inside[gpuSide].Load() > 0, tried && c.quickest.Load() > 4*onCores:
 		return cpuSide

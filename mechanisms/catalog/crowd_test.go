@@ -16,7 +16,7 @@ import (
 // inCrowd has many goroutines do their work at once, until their calls have joined and then
 // until a card has had some.
 func inCrowd(t *testing.T, program string, work func(i int)) {
-	for range 3 * runtime.NumCPU() {
+	for range 3 * runtime.GOMAXPROCS(0) {
 		scheduler.Enter()
 		defer scheduler.Leave()
 	}
@@ -24,7 +24,7 @@ func inCrowd(t *testing.T, program string, work func(i int)) {
 		before := scheduler.Counters()[counter]
 		gputest.Await(t, counter, func() bool {
 			var callers sync.WaitGroup
-			for i := range 48 * runtime.NumCPU() {
+			for i := range 48 * runtime.GOMAXPROCS(0) {
 				callers.Go(func() { work(i) })
 			}
 			callers.Wait()
