@@ -42,13 +42,11 @@ func TestExtractionInGroups(t *testing.T) {
 		job, transport := w.job(only(master), identities).widths(DeliveryOverhead+size), w.bytes(16)
 		job.Delivery = DeviceDelivery(transport)
 		delivered := w.do(op.Run, job, want)[0]
-		scheduler.Parallel(items, 64, func(from, to int) {
-			for i := from; i < to && !t.Failed(); i++ {
-				if want[i] == batch.OK {
-					w.same("delivered key", i, delivered[i], sm9test.Wrap(got[i], sm9test.DeviceSecret(transport, identities[i]), delivered[i], identities[i]))
-				}
+		for i := 0; i < items && !t.Failed(); i++ { // not in Parallel, where the reference's allocations would be slow
+			if want[i] == batch.OK {
+				w.same("delivered key", i, delivered[i], sm9test.Wrap(got[i], sm9test.DeviceSecret(transport, identities[i]), delivered[i], identities[i]))
 			}
-		})
+		}
 	}
 }
 
