@@ -18,7 +18,6 @@ const (
 
 // A twinOperation is one batch. Input that comes whole is used where it lies. Input that comes in
 // parts is held, and if it is messages, reduced on the way to digests or to the results themselves.
-// If it is digests to sign, a card may start on them at once.
 type twinOperation struct {
 	*Twin
 	operation *BatchOperation
@@ -26,8 +25,6 @@ type twinOperation struct {
 	param     []byte
 	run       func(*BatchOperation, *Batch) error
 
-	// early, unless it is nil, has the very first items.
-	early *stream.Early
 	// reduced holds a record for each of the first items, and pending the stream after them.
 	reduced, pending stream.Spool
 	// items counts the whole items so far, of which those in pending take up whole bytes.
@@ -41,18 +38,9 @@ type twinOperation struct {
 func (op *twinOperation) Items() int { return op.items }
 
 // Held returns the bytes of input that are kept, so that a server can bound them.
-func (op *twinOperation) Held() int {
-	held := len(op.reduced.Bytes()) + len(op.pending.Bytes())
-	if op.early != nil {
-		held += op.early.Items() * int(op.Framing)
-	}
-	return held
-}
+func (op *twinOperation) Held() int { return len(op.reduced.Bytes()) + len(op.pending.Bytes()) }
 
 func (op *twinOperation) End() {
-	if op.early != nil {
-		op.early.End(op.items)
-	}
 	op.reduced.Free()
 	op.pending.Free()
 }
@@ -93,11 +81,8 @@ func (op *twinOperation) count(in []byte) (int, error) {
 var errTooManyItems = ck.DataLenRange.Errorf("a batch has at most %d items", MaxBatchItems)
 
 func (op *twinOperation) Update(_, in []byte) (int, error) {
-	if op.Framing != stream.Prefixed && op.items+(len(op.pending.Bytes())-op.whole+len(in))/int(op.Framing) > MaxBatchItems {
+	if op.Framing != stream.Prefixed && (len(op.pending.Bytes())+len(in))/int(op.Framing) > MaxBatchItems {
 		return 0, errTooManyItems
-	}
-	if op.Framing != stream.Prefixed && op.whole == 0 && op.key != nil && !op.verifies() {
-		in = op.takeEarly(in)
 	}
 	for part := range slices.Chunk(in, reduceAt) {
 		if err := op.take(part); err != nil {
@@ -105,26 +90,6 @@ func (op *twinOperation) Update(_, in []byte) (int, error) {
 		}
 	}
 	return 0, nil
-}
-
-// takeEarly gives whole items to early, and returns the rest. Pending has at most the start of one.
-func (op *twinOperation) takeEarly(in []byte) []byte {
-	if op.early == nil {
-		op.early = &stream.Early{Framing: op.Framing, ResultSize: op.resultSize(), Work: func(run stream.Run, results []byte) error {
-			return op.call(op.operation, op.param, run, results)
-		}}
-	}
-	if start := op.pending.Bytes(); len(start) > 0 {
-		end := in[:min(len(in), int(op.Framing)-len(start))]
-		if rest := op.early.Take(slices.Concat(start, end)); len(rest) > 0 {
-			return in
-		}
-		op.pending.Drop(len(start))
-		in = in[len(end):]
-	}
-	in = op.early.Take(in)
-	op.items = op.early.Items()
-	return in
 }
 
 func (op *twinOperation) take(part []byte) error {
@@ -200,11 +165,7 @@ func (op *twinOperation) finish(in, results []byte) (err error) {
 		}
 		op.first = op.Framing.Next(op.pending.Bytes())
 	}
-	if op.items = len(results) / op.resultSize(); op.early != nil {
-		if results, err = op.early.Finish(results); err != nil {
-			return err
-		}
-	}
+	op.items = len(results) / op.resultSize()
 	if records := op.reduced.Bytes(); !op.condenses() {
 		scheduler.Copy(results, records)
 		results = results[len(records):]

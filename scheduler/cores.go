@@ -77,25 +77,6 @@ func Together(n int, work func()) {
 	g.finish(work)
 }
 
-// A Task is work on a goroutine of its own, whose caller goes on meanwhile.
-type Task struct{ group }
-
-// Start begins a task.
-func Start(work func()) *Task {
-	t := new(Task)
-	t.start(1, work)
-	return t
-}
-
-// Wait returns when the work has ended.
-func (t *Task) Wait() { t.running.Wait() }
-
-// Finish is Wait for a caller that uses the work's results, and so must meet its panic.
-func (t *Task) Finish() {
-	t.Wait()
-	t.failure.raise()
-}
-
 // A group is goroutines that work for one caller. A panic in one is raised again in the caller,
 // where the C boundary can turn it into an error: left in its own goroutine, it would end the host
 // program.

@@ -74,14 +74,13 @@ func (s *Spool) Free() {
 	*s = Spool{}
 }
 
-var kept = shelf{free: func(memory []byte) { _ = unix.Munmap(memory) }}
+var kept shelf
 
 type shelf struct {
 	sync.Mutex
 	spools [][]byte
 	bytes  int
 	sweep  *time.Timer
-	free   func(memory []byte)
 }
 
 func (s *shelf) take() (memory []byte) {
@@ -98,7 +97,7 @@ func (s *shelf) give(memory []byte) {
 	s.Lock()
 	defer s.Unlock()
 	if s.bytes+len(memory) > keptBytes || len(s.spools) == keptCount {
-		s.free(memory)
+		_ = unix.Munmap(memory)
 		return
 	}
 	s.spools, s.bytes = append(s.spools, memory), s.bytes+len(memory)
@@ -112,6 +111,6 @@ func (s *shelf) give(memory []byte) {
 
 func (s *shelf) empty() {
 	for memory := s.take(); memory != nil; memory = s.take() {
-		s.free(memory)
+		_ = unix.Munmap(memory)
 	}
 }
