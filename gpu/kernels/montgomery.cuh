@@ -129,6 +129,14 @@ struct Spread {
     sum.settle();
     return sum;
   }
+
+  // reduced takes a number below 2m to below m. Adding R/2 - m sets the top bit of any that is not.
+  INLINE Spread reduced(const Spread& m) const {
+    const auto below_top = [](u32 j) { return LIMB_MASK >> (j == K - 1 && rank() == LANES - 1); };
+    const Spread less = plus(of([&](u32 j) { return (m.v[j] ^ below_top(j)) + (j == 0 && rank() == 0); }));
+    const u64 over = mask_if(__shfl_sync(~0u, less.v[K - 1], LANES - 1, LANES) >> 51);
+    return of([&](u32 j) { return (less.v[j] & below_top(j) & over) | (v[j] & ~over); });
+  }
 };
 
 // A Ring is the numbers modulo an odd m, where 16m is below R = 2^(52·K·LANES). Products of numbers

@@ -35,19 +35,13 @@ struct RSA {
   // Each step reads the whole table, so a wider window costs more than it saves.
   static constexpr u32 TILE_WINDOW = K > 10 ? 3 : 4, BULK_WINDOW = HALF > 20 ? 4 : 3, BULK_BLOCKS = HALF > 20 ? 2 : 3;
 
-  // plain takes a number out of Montgomery form. That leaves it below n, or for zero perhaps at n.
-  INLINE static Whole plain(const PublicKey<HALF>& key, const Whole& x) {
-    const Whole r = multiply(Ring<K, LANES>(key.n, key.neg_inverse), x, Whole::one());
-    return r.kept(!r.equals(Whole::load(key.n)));
-  }
-
+  // The last factor is not in Montgomery form, and so neither is the product.
   INLINE static Whole encrypt(const PublicKey<HALF>& key, const Whole& x) {
     const Ring<K, LANES> ring(key.n, key.neg_inverse);
-    const Whole base = multiply(ring, x, Whole::load(key.rr));
-    Whole r = base;
+    Whole r = multiply(ring, x, Whole::load(key.rr));
     LOOP
     for (u32 i = 0; i < 16; i++) r = ring.product(r, r);
-    return plain(key, multiply(ring, r, base));
+    return multiply(ring, r, x).reduced(Whole::load(key.n));
   }
 
   // entry gives the limbs for a window of the exponent. Each is read from the whole table, so that no
@@ -95,7 +89,7 @@ struct RSA {
     const auto& key = key_of(s, item);
     const Ring<K, LANES> ring(key.pub.n, key.pub.neg_inverse);
     const auto term = [&](u32 i) { return multiply(ring, both.kept(Whole::rank() / (LANES / 2) == i), Whole::load(key.primes[i].weight)); };
-    const Whole result = plain(key.pub, term(0).plus(term(1)));
+    const Whole result = multiply(ring, term(0).plus(term(1)), Whole::one()).reduced(Whole::load(key.pub.n));
     const bool right = encrypt(key.pub, result).equals(Whole::read(s.in[0].at(item), SIZE));
     result.kept(right).write(s.out[0].at(item), item == tile ? SIZE : 0);
     if (item == tile && Whole::rank() == 0) *s.status.at(item) = right ? OK : KEY_UNUSABLE;
