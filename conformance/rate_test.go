@@ -78,6 +78,12 @@ func TestACrowdOfThreadsIsServed(t *testing.T) {
 	}
 }
 
+func TestNewThreadsEnterAFewAtATime(t *testing.T) {
+	t.Parallel()
+	h := harness.Empty(t)
+	h.Run(h.Compile("conformance/testdata/doors.c"))
+}
+
 // BenchmarkCrowds times plain calls from many C threads. A first run with as many lets a GPU worker start.
 func BenchmarkCrowds(b *testing.B) {
 	h := harness.New(b)
