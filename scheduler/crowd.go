@@ -11,6 +11,7 @@ import (
 	"github.com/warphsm/warphsm/internal/batch"
 	"github.com/warphsm/warphsm/internal/config"
 	"github.com/warphsm/warphsm/internal/erase"
+	"github.com/warphsm/warphsm/internal/runqueue"
 )
 
 const (
@@ -33,7 +34,7 @@ var singles atomic.Int64
 // Enter counts a single call that takes far longer than waking a thread does, until Leave. It
 // reports whether so many wait for the cores that it should join them in a Crowd.
 func Enter() (crowded bool) {
-	if crowded = singles.Add(1)+queued.Load() > crowdFrom*cores; crowded {
+	if crowded = singles.Add(1)+runqueue.Last() > crowdFrom*cores; crowded {
 		addProcessors()
 	}
 	return crowded

@@ -2,9 +2,9 @@ package scheduler
 
 import (
 	"runtime"
-	"runtime/metrics"
-	"sync/atomic"
 	"time"
+
+	"github.com/warphsm/warphsm/internal/runqueue"
 )
 
 // turnLength is how long a caller may keep a core that others wait for.
@@ -25,26 +25,11 @@ func (t *Turn) Pass() {
 	if t.calls++; t.calls%4 != 0 || time.Since(epoch)-t.began < turnLength {
 		return
 	}
-	if runnable() > 0 && counters.joined.Load() == t.joined {
+	if runqueue.Sample() > 0 && counters.joined.Load() == t.joined {
 		addProcessors()
 		runtime.Gosched()
 	}
 	t.began, t.joined = time.Since(epoch), counters.joined.Load()
 }
 
-var (
-	epoch = time.Now()
-	// queued is what runnable last read, and sampled when.
-	queued, sampled atomic.Int64
-)
-
-// runnable returns about how many goroutines wait for a core. One caller a millisecond reads that
-// anew, since readers queue for a lock.
-func runnable() int {
-	if last, now := sampled.Load(), int64(time.Since(epoch)); now-last > int64(time.Millisecond) && sampled.CompareAndSwap(last, now) {
-		sample := []metrics.Sample{{Name: "/sched/goroutines/runnable:goroutines"}}
-		metrics.Read(sample)
-		queued.Store(int64(sample[0].Value.Uint64()))
-	}
-	return int(queued.Load())
-}
+var epoch = time.Now()
