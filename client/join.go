@@ -54,8 +54,8 @@ func (l *Library) joiner(slot uint64, kind batchKind) *joiner {
 		desks[i].queue = &queues[i%len(queues)]
 	}
 	j.near.New = func() any { return &desks[given.Add(1)%uint32(len(desks))] }
-	j.squads.New = func() any { return &squad{calls: calls{done: make(chan struct{})}} }
-	j.groups.New = func() any { return &group{calls: calls{done: make(chan struct{})}, turn: make(chan bool, 1)} }
+	j.squads.New = func() any { return newSquad() }
+	j.groups.New = func() any { return &group{done: make(chan struct{}), turn: make(chan bool, 1)} }
 	shared, _ := l.joiners.LoadOrStore(name{slot, kind}, j)
 	return shared.(*joiner)
 }
@@ -66,20 +66,33 @@ type calls struct {
 	data        []byte
 	lengths     []int
 	out, status []byte
-	done        chan struct{}
 }
 
 func (c *calls) reset() {
 	clear(c.data)
-	c.keys, c.data, c.lengths, c.done = c.keys[:0], c.data[:0], c.lengths[:0], make(chan struct{})
+	c.keys, c.data, c.lengths = c.keys[:0], c.data[:0], c.lengths[:0]
 }
 
 // A squad's first caller takes it to a group, and wakes the others. The last to take a result frees it.
 type squad struct {
 	calls
-	desk   *desk
+	desk *desk
+	// A wait on done costs less than one on a channel, above all when the collector scans the stack.
+	done   sync.Cond
 	unread atomic.Int32
 }
+
+func newSquad() *squad {
+	s := new(squad)
+	s.done.L = s
+	return s
+}
+
+// Unlock leaves the desk, for a caller that begins to wait.
+func (s *squad) Unlock() { s.desk.mu.Unlock() }
+
+// Lock does nothing, since a caller that is woken has no more business at the desk.
+func (s *squad) Lock() {}
 
 type desk struct {
 	mu      sync.Mutex
@@ -95,6 +108,7 @@ type group struct {
 	spans  []Span
 	// turn starts the batch, and says whether the queue is busy for its sake.
 	turn chan bool
+	done chan struct{}
 }
 
 // A queue runs one batch at a time, and any that are full.
@@ -104,11 +118,11 @@ type queue struct {
 	filling *group
 }
 
+// enter returns at once for the first caller of a squad, and for the others when it has its results.
 func (j *joiner) enter(key ck.Handle, data []byte) (s *squad, place int) {
 	d := j.near.Get().(*desk)
 	j.near.Put(d)
 	d.mu.Lock()
-	defer d.mu.Unlock()
 	if s = d.filling; s == nil {
 		s = j.squads.Get().(*squad)
 		s.desk, d.filling = d, s
@@ -116,6 +130,11 @@ func (j *joiner) enter(key ck.Handle, data []byte) (s *squad, place int) {
 	place, s.keys, s.data, s.lengths = len(s.keys), append(s.keys, key), append(s.data, data...), append(s.lengths, len(data))
 	if len(s.keys) == squadSize {
 		d.filling = nil
+	}
+	if place == 0 {
+		d.mu.Unlock()
+	} else {
+		s.done.Wait()
 	}
 	return s, place
 }
@@ -166,9 +185,8 @@ func (j *joiner) sign(k *tokenKey, data []byte, encode func([]byte) []byte) (sig
 			j.lead(s.desk.queue, led, k.sessions)
 		}
 		<-done
-		close(s.done)
+		s.done.Broadcast()
 	}
-	<-s.done
 	if s.status[place] == OK {
 		signature = encode(s.out[place*j.signatureSize:][:j.signatureSize])
 	}
@@ -197,7 +215,7 @@ func (j *joiner) lead(q *queue, g *group, sessions *sessionPool) {
 	}
 	close(g.done)
 	g.reset()
-	g.squads = g.squads[:0]
+	g.squads, g.done = g.squads[:0], make(chan struct{})
 	j.groups.Put(g)
 }
 
