@@ -50,6 +50,9 @@ func (j *joined[Key]) joinKeys() {
 	places := map[Key]uint32{}
 	for i := range j.parts {
 		for _, key := range j.parts[i].batch.Keys {
+			if last := len(j.Keys) - 1; last >= 0 && key == j.Keys[last] {
+				continue // which is quicker than the map
+			}
 			if _, listed := places[key]; !listed {
 				places[key] = uint32(len(j.Keys))
 				j.Keys = append(j.Keys, key)

@@ -123,7 +123,8 @@ func (b *batchRequest) layOut(operation *mechanisms.BatchOperation, call *token.
 	if size += call.Items; size > st.client.requestLimit {
 		return st.tooLarge("answer", size)
 	}
-	buffer, data, err := st.prepare(&wire.Reply{Id: b.Id}, size)
+	st.head.Id = b.Id
+	buffer, data, err := st.prepare(&st.head, size)
 	if err != nil {
 		return err
 	}

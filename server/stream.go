@@ -42,8 +42,9 @@ type stream struct {
 	// admitting is held while a frame is taken in, and leaving says that no more will be.
 	admitting sync.Mutex
 	leaving   bool
-	// batches are those of the frame that is being taken in.
+	// batches are those of the frame that is being taken in, and head begins the answer to each in turn.
 	batches []*scheduled
+	head    wire.Reply
 }
 
 // A request is one that was admitted, and has a place in its tenant's queue until it is finished.
