@@ -19,7 +19,7 @@ func TestBenchTimesEveryWorkloadBesideSoftHSM(t *testing.T) {
 	h.Run("softhsm2-util", "--init-token", "--free", "--label", "peer", "--pin", harness.PIN, "--so-pin", harness.SOPIN)
 	bench := func(arguments string) map[string]bool {
 		var rows []struct{ Library, Workload, Way string }
-		output := h.Run(harness.Built(t, "warphsm"), strings.Fields("bench --json --duration 1ms "+arguments)...)
+		output := h.Warphsm(strings.Fields("bench --json --duration 1ms " + arguments)...)
 		h.Check(json.Unmarshal([]byte(output), &rows))
 		measured := map[string]bool{}
 		for _, r := range rows {

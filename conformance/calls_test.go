@@ -11,7 +11,7 @@ import (
 	"github.com/warphsm/warphsm/conformance/harness"
 )
 
-// A caller makes raw calls in one session that has an SM2 key pair and an SM4 key.
+// A caller makes calls in one session. That of newCaller has an SM2 key pair and an SM4 key.
 type caller struct {
 	*client.Session
 	*harness.Home
@@ -22,11 +22,8 @@ func newCaller(t testing.TB) *caller {
 	t.Helper()
 	h := harness.New(t)
 	c := &caller{Session: h.Client(), Home: h}
-	var err error
-	c.public, c.private, err = c.GenerateKeyPair(ck.SM2KeyPairGen, nil, nil)
-	h.Check(err)
-	c.secret, err = c.GenerateKey(ck.SM4KeyGen)
-	h.Check(err)
+	c.public, c.private = c.pair(ck.SM2KeyPairGen)
+	c.secret = c.made(c.GenerateKey(ck.SM4KeyGen))
 	return c
 }
 
@@ -39,9 +36,7 @@ func (c *caller) expect(want ck.Error, name string, arguments ...any) {
 // expectOf is expect with the first argument given.
 func (c *caller) expectOf(want ck.Error, name string, arguments ...any) {
 	c.T.Helper()
-	if got := ck.Code(c.Session.Library.Call(name, arguments...)); got != want {
-		c.T.Errorf("%s: got %v, want %v", name, got, want)
-	}
+	expectCode(c.T, name, c.Session.Library.Call(name, arguments...), want)
 }
 
 // room returns the buffer and the length that an output needs.
@@ -182,19 +177,16 @@ func TestSessionsAndLogins(t *testing.T) {
 
 func TestLogoutLeavesTheSessionUsable(t *testing.T) {
 	c := newCaller(t)
-	_, key, err := c.GenerateKeyPair(ck.SM2KeyPairGen, nil, ck.Template{ck.Token.Bool(true)})
-	c.Check(err)
+	_, key := c.pair(ck.SM2KeyPairGen, ck.Token.Bool(true))
 	c.expect(0, "C_SignInit", signDigest, key)
 	c.expect(0, "C_Logout")
 	c.expect(0, "C_Login", ck.UserNormal, []byte(harness.PIN))
-	_, err = c.Sign(signDigest, key, nil, aDigest)
-	c.Check(err)
+	c.got(c.Sign(signDigest, key, nil, aDigest))
 }
 
 func TestAKeyThatAlwaysAuthenticatesWaitsForThePIN(t *testing.T) {
 	c := newCaller(t)
-	_, key, err := c.GenerateKeyPair(ck.SM2KeyPairGen, nil, ck.Template{ck.AlwaysAuthenticate.Bool(true)})
-	c.Check(err)
+	_, key := c.pair(ck.SM2KeyPairGen, ck.AlwaysAuthenticate.Bool(true))
 	out, length := room(64)
 	c.expect(0, "C_SignInit", signDigest, key)
 	c.expect(ck.UserNotLoggedIn, "C_Sign", aDigest, out, length)
@@ -236,8 +228,7 @@ func TestMessageBasedSigning(t *testing.T) {
 	c.expect(0, "C_MessageSignInit", signMessage, c.private)
 	c.expect(0, "C_MessageVerifyInit", signMessage, c.public)
 	for _, id := range [][]byte{nil, []byte("alice"), nil} {
-		signature, err := c.Output("C_SignMessage", nil, id, aDigest)
-		c.Check(err)
+		signature := c.got(c.Output("C_SignMessage", nil, id, aDigest))
 		c.Check(c.Verify(ck.Call{Mechanism: ck.SM2SM3, Param: id}, c.public, aDigest, signature))
 		c.expect(ck.SignatureInvalid, "C_VerifyMessage", id, aDigest[1:], signature)
 		c.expect(0, "C_VerifyMessage", id, aDigest, signature)
@@ -246,8 +237,7 @@ func TestMessageBasedSigning(t *testing.T) {
 	c.expect(0, "C_SignMessageBegin", nil, 0)
 	c.expect(ck.OperationActive, "C_SignMessageBegin", nil, 0)
 	c.expect(0, "C_SignMessageNext", nil, 0, aDigest[:5], nil, nil)
-	signature, err := c.Output("C_SignMessageNext", nil, nil, 0, aDigest[5:])
-	c.Check(err)
+	signature := c.got(c.Output("C_SignMessageNext", nil, nil, 0, aDigest[5:]))
 	c.expect(0, "C_VerifyMessageBegin", nil, 0)
 	c.expect(0, "C_VerifyMessageNext", nil, 0, aDigest[:20], nil, 0)
 	c.expect(0, "C_VerifyMessageNext", nil, 0, aDigest[20:], signature)

@@ -86,7 +86,7 @@ func TestBarbicansCalls(t *testing.T) {
 			if _, err := b.Client.Output("C_WrapKey", nil, wrap, b.find(ck.KeyAES, "mkek"), project); ck.Code(err) != ck.KeyNotWrappable {
 				t.Fatal("under the strict policy:", err)
 			}
-			h.Run(harness.Built(t, "warphsm"), words("token policy --wrapping standard")...)
+			h.Warphsm(words("token policy --wrapping standard")...)
 			wrapped, err := b.Client.Output("C_WrapKey", nil, wrap, b.find(ck.KeyAES, "mkek"), project)
 			h.Check(err)
 			hmac, record := ck.Call{Mechanism: ck.SHA256HMAC}, slices.Concat(wrap.Param, wrapped)

@@ -2,7 +2,6 @@ package conformance
 
 import (
 	"fmt"
-	"net"
 	"os"
 	"strings"
 	"testing"
@@ -74,10 +73,7 @@ security-poll-suffix=
 
 func TestPowerDNS(t *testing.T) {
 	h := clientHome(t)
-	listener, err := net.Listen("tcp", "127.0.0.1:0")
-	h.Check(err)
-	h.Check(listener.Close())
-	address := listener.Addr().(*net.TCPAddr)
+	address := h.FreeAddresses(1)[0]
 	h.Write("named.conf", fmt.Appendf(nil, `zone "example.test" { type master; file %q; };`, h.Write("zone", []byte(zone))))
 	h.Write("pdns.conf", fmt.Appendf(nil, powerDNSConfig, h.Work, address))
 	// PowerDNS takes a library only by its name in p11-kit's folder, so it gets a folder of its own there.
@@ -93,10 +89,7 @@ func TestPowerDNS(t *testing.T) {
 		h.Run("unshare", inside("pdnsutil hsm assign example.test %s ksk warphsm %s %s %[1]s %[1]s", key.algorithm, harness.Label, harness.PIN)...)
 	}
 	h.Start("unshare", inside("/usr/sbin/pdns_server")...)
-	h.Await("PowerDNS", func() bool {
-		probe, err := net.Dial("tcp", address.String())
-		return err == nil && probe.Close() == nil
-	})
-	h.Write("signed", []byte(h.Run("drill", words("-p %d @127.0.0.1 example.test AXFR", address.Port)...)))
+	h.AwaitListener(address)
+	h.Write("signed", []byte(h.Run("drill", words("-p %s @127.0.0.1 example.test AXFR", strings.TrimPrefix(address, "127.0.0.1:"))...)))
 	wantSignedZone(h, "signed", 8, 13, 14)
 }

@@ -145,9 +145,7 @@ func TestSignersTakeTheStandardOptions(t *testing.T) {
 		{errorOf(s.PrivateKey(outer)), ck.KeyHandleInvalid},
 		{errorOf(s.PrivateKey(guarded)), ck.KeyFunctionNotPermitted},
 	} {
-		if ck.Code(c.err) != c.want {
-			t.Errorf("case %d: %v, not %v", i, c.err, c.want)
-		}
+		expectCode(t, fmt.Sprint("case ", i), c.err, c.want)
 	}
 }
 

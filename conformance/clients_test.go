@@ -29,7 +29,7 @@ func words(format string, values ...any) []string {
 	return strings.Fields(fmt.Sprintf(format, values...))
 }
 
-func wantText(t *testing.T, output string, phrases ...string) {
+func wantText(t testing.TB, output string, phrases ...string) {
 	t.Helper()
 	for _, phrase := range phrases {
 		if !strings.Contains(output, phrase) {
@@ -51,7 +51,7 @@ func keyURI(label, class string) string {
 
 func TestOpenSSLEngine(t *testing.T) {
 	h := clientHome(t)
-	h.Env = append(h.Env, "OPENSSL_CONF="+h.Write("openssl.cnf", fmt.Appendf(nil, engineConfig, h.Library)))
+	useEngine(h)
 	onToken := func(label string) string { return keyURI(label, "private") + ";pin-value=" + harness.PIN }
 	for id, kind := range []string{"rsa:2048", "EC:prime256v1", "EC:secp384r1"} {
 		label := fmt.Sprint("key", id)

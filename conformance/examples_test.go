@@ -4,7 +4,6 @@ import (
 	"bytes"
 	"encoding/hex"
 	"errors"
-	"runtime"
 	"slices"
 	"strings"
 	"testing"
@@ -22,25 +21,12 @@ func unhex(s string) []byte {
 	return b
 }
 
-func (o owner) secret(keyType ck.KeyType, value []byte, attrs ...ck.Attr) ck.Handle {
-	o.t.Helper()
-	return o.made(o.Create(append(attrs, ck.Ulong(ck.ClassAttr, ck.ClassSecretKey), ck.Ulong(ck.KeyTypeAttr, keyType), ck.Value.Bytes(value))...))
-}
-
-// pointer returns an address that stays good until the test ends.
-func (o owner) pointer(b []byte) uint64 {
-	pinner := new(runtime.Pinner)
-	pinner.Pin(&b[0])
-	o.t.Cleanup(pinner.Unpin)
-	return addressOf(b)
-}
-
 // gives returns a check of a call's result.
-func (o owner) gives(what any, want []byte) func([]byte, error) {
+func (o *caller) gives(what any, want []byte) func([]byte, error) {
 	return func(got []byte, err error) {
-		o.t.Helper()
+		o.T.Helper()
 		if err != nil || !bytes.Equal(got, want) {
-			o.t.Errorf("%v gives %x, not %x: %v", what, got, want, err)
+			o.T.Errorf("%v gives %x, not %x: %v", what, got, want, err)
 		}
 	}
 }
@@ -49,6 +35,8 @@ const (
 	nistKey, nistIV = "2b7e151628aed2a6abf7158809cf4f3c", "000102030405060708090a0b0c0d0e0f"
 	nistBlock       = "6bc1bee22e409f96e93d7e117393172a"
 	sm4Example      = "0123456789abcdeffedcba9876543210"
+	xtsTweak        = "f0f1f2f3f4f5f6f7f8f9fafbfcfdfeff"
+	xtsPlain        = nistBlock + "ae2d8a571e03ac9c9eb76fac45af8e5130c81c46a35ce411e5fbc1191a0a52eff69f2445df4f9b17"
 )
 
 func TestCiphersPassTheirExamples(t *testing.T) {
@@ -68,10 +56,16 @@ func TestCiphersPassTheirExamples(t *testing.T) {
 		{ck.SM4CFB, ck.KeySM4, unhex(nistIV), nistKey, nistBlock, "bc710d762d070b26361da82b54565e46"},
 		{ck.SM4OFB, ck.KeySM4, unhex(nistIV), nistKey, nistBlock + "ae2d8a571e03ac9c9eb76fac45af8e51", "bc710d762d070b26361da82b54565e4607a0c62834740ad3240d239125e11621"},
 		{
-			ck.SM4XTS, ck.KeySM4XTS, unhex("f0f1f2f3f4f5f6f7f8f9fafbfcfdfeff"), "2b7e151628aed2a6abf7158809cf4f3c000102030405060708090a0b0c0d0e0f",
-			"6bc1bee22e409f96e93d7e117393172aae2d8a571e03ac9c9eb76fac45af8e5130c81c46a35ce411e5fbc1191a0a52eff69f2445df4f9b17",
+			ck.SM4XTS, ck.KeySM4XTS, unhex(xtsTweak), nistKey + nistIV, xtsPlain,
 			"e9538251c71d7b80bbe4483fef497bd12c5c581bd6242fc51e08964fb4f60fdb0ba42f63499279213d318d2c11f6886e903be7f93a1b3479",
 		},
+		// No standard has a whole example of the next two. The inputs of B.7, with the result that OpenSSL publishes for IEEE 1619's tweaks.
+		{
+			ck.SM4XTSIEEE, ck.KeySM4XTS, unhex(xtsTweak), nistKey + nistIV, xtsPlain,
+			"e9538251c71d7b80bbe4483fef497bd1b3db1a3e60408c575d63ff7db39f83260869f9e2585fec9f0b863bf8fd784b8627d16c0db6d2cfc7",
+		},
+		// The example of GB/T 32907, and behind it the block of padding as OpenSSL encrypts it.
+		{ck.SM4ECBPad, ck.KeySM4, nil, sm4Example, sm4Example, "681edf34d206965e86b3e94f536e4246" + "002a8a4efa863ccad024ac0300bb40d2"},
 		// RFC 8998, A.2.
 		{
 			ck.SM4CCM, ck.KeySM4, ccm, sm4Example, ccmPlain, "48af93501fa62adbcd414cce6034d895dda1bf8f132f042098661572e7483094" +
@@ -84,14 +78,14 @@ func TestCiphersPassTheirExamples(t *testing.T) {
 		},
 		// RFC 8439, 2.8.2.
 		{
-			ck.ChaCha20Poly1305, ck.KeyChaCha20, cStruct(o.pointer(unhex("070000004041424344454647")), 12, o.pointer(unhex("50515253c0c1c2c3c4c5c6c7")), 12),
+			ck.ChaCha20Poly1305, ck.KeyChaCha20, pinned(o.T, unhex("070000004041424344454647"), 12, unhex("50515253c0c1c2c3c4c5c6c7"), 12),
 			"808182838485868788898a8b8c8d8e8f909192939495969798999a9b9c9d9e9f",
 			hex.EncodeToString([]byte("Ladies and Gentlemen of the class of '99: If I could offer you only one tip for the future, sunscreen would be it.")),
 			"d31a8d34648e60db7b86afbc53ef7ec2a4aded51296e08fea9e2b5a736ee62d63dbea45e8ca9671282fafb69da92728b1a71de0a9e060b2905d6a5b67ecd3b36" +
 				"92ddbd7f2d778b8c9803aee328091b58fab324e4fad675945585808b4831d7bc3ff4def08e4b7a9de576d26586cec64b61161ae10b594f09e26a7e902ecbd0600691",
 		},
 	} {
-		call, key := ck.Call{Mechanism: row.id, Param: row.param}, o.secret(row.keyType, unhex(row.key))
+		call, key := ck.Call{Mechanism: row.id, Param: row.param}, o.importSecret(row.keyType, unhex(row.key))
 		o.gives(row.id, unhex(row.sealed))(o.Encrypt(call, key, nil, unhex(row.plain)))
 		o.gives(row.id, unhex(row.plain))(o.Decrypt(call, key, nil, unhex(row.sealed)))
 	}
@@ -121,9 +115,9 @@ func TestMACsPassTheirExamples(t *testing.T) {
 				"7e941b7be91348f9fcb170e2217fecd97f9f68adb16e5d7d21e569d280ed775cebde3f4093c5388100"), "c9e6cec4607c72db000aefa88385ab0a", "fae8ff0b",
 		},
 	} {
-		call, key := ck.Call{Mechanism: row.id, Param: row.param}, o.secret(row.keyType, unhex(row.key))
+		call, key := ck.Call{Mechanism: row.id, Param: row.param}, o.importSecret(row.keyType, unhex(row.key))
 		o.gives(row.id, unhex(row.tag))(o.Sign(call, key, nil, row.message))
-		o.home.Check(o.Verify(call, key, row.message, unhex(row.tag)))
+		o.Check(o.Verify(call, key, row.message, unhex(row.tag)))
 		o.refused(ck.SignatureInvalid, o.Verify(call, key, append([]byte{1}, row.message...), unhex(row.tag)))
 	}
 	// FIPS 202's example of the empty message.
@@ -132,14 +126,14 @@ func TestMACsPassTheirExamples(t *testing.T) {
 
 func TestDerivationsPassTheirExamples(t *testing.T) {
 	o, derives := newOwner(t), ck.Derive.Bool(true)
-	aes, sm4 := o.secret(ck.KeyAES, unhex(nistKey), derives), o.secret(ck.KeySM4, unhex(sm4Example), derives)
+	aes, sm4 := o.importSecret(ck.KeyAES, unhex(nistKey), derives), o.importSecret(ck.KeySM4, unhex(sm4Example), derives)
 	private := func(keyType ck.KeyType, params, value string) ck.Handle {
 		return o.made(o.Create(ck.Ulong(ck.ClassAttr, ck.ClassPrivateKey), ck.Ulong(ck.KeyTypeAttr, keyType), derives,
 			ck.ECParams.Text(params), ck.Value.Bytes(unhex(value))))
 	}
 	const alice, shared = "77076d0a7318a57d3c16c17251b26645df4c2f87ebc0992ab177fba51db92c2a", "4a5d9d5ba4ce2de1728e3bf480350f25e07e21c947d19e3376f09b3c1e161742"
-	bob := cStruct(ck.KDFNull, 0, 0, 32, o.pointer(unhex("de9edb7d7b7dc1b4d35b61c2ece435373f8343c85b78674dadfc7e146f882b4f")))
-	data := cStruct(o.pointer(unhex(nistBlock)), 16)
+	bob := pinned(o.T, ck.KDFNull, 0, 0, 32, unhex("de9edb7d7b7dc1b4d35b61c2ece435373f8343c85b78674dadfc7e146f882b4f"))
+	data := pinned(o.T, unhex(nistBlock), 16)
 	for _, row := range []struct {
 		id     ck.Mechanism
 		base   ck.Handle
@@ -156,7 +150,7 @@ func TestDerivationsPassTheirExamples(t *testing.T) {
 		{ck.ECDH1Derive, private(ck.KeyECEdwards, "\x13\x0acurve25519", alice), bob, shared},
 	} {
 		call := ck.Call{Mechanism: row.id, Param: row.param}
-		o.gives(row.id, unhex(row.secret))(o.Attribute(o.made(o.Derive(call, row.base, inTheClear...)), ck.Value))
+		o.gives(row.id, unhex(row.secret))(o.Attribute(o.made(o.Derive(call, row.base, readableKey...)), ck.Value))
 		o.refused(ck.AttributeSensitive, errorOf(o.Attribute(o.made(o.Derive(call, row.base)), ck.Value)))
 		tooLong := ck.MechanismParamInvalid // the parameter has too little data
 		if row.id == ck.ECDH1Derive {
@@ -185,7 +179,7 @@ func TestHMACKeysAreMadeAsClientsAsk(t *testing.T) {
 		key, call := o.made(o.GenerateKey(row.generate, kind, ck.Ulong(ck.ValueLen, 32))), ck.Call{Mechanism: row.mac}
 		o.gives(row.generate, kind.Value)(o.Attribute(key, ck.KeyTypeAttr))
 		tag, err := o.Sign(call, key, nil, sample)
-		o.home.Check(errors.Join(err, o.Verify(call, key, sample, tag)))
+		o.Check(errors.Join(err, o.Verify(call, key, sample, tag)))
 		o.refused(ck.TemplateInconsistent, errorOf(o.GenerateKey(row.generate, ck.Ulong(ck.KeyTypeAttr, ck.KeyChaCha20), ck.Ulong(ck.ValueLen, 32))))
 	}
 }

@@ -24,7 +24,7 @@ func TestCksumAcceptsTheHashesOfATree(t *testing.T) {
 	h.Check(os.Symlink("tree", h.Path("link")))
 
 	for _, root := range []string{"tree", "link", "tree/"} {
-		h.Write("sums", []byte(h.Run(harness.Built(t, "warphsm"), "hash", root, "/proc/version")))
+		h.Write("sums", []byte(h.Warphsm("hash", root, "/proc/version")))
 		if verdicts := h.Run("cksum", "-a", "sm3", "--check", "--strict", "sums"); strings.Count(verdicts, ": OK\n") != len(names)+2 {
 			t.Errorf("cksum checked other files under %s:\n%s", root, verdicts)
 		}

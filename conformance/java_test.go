@@ -56,14 +56,14 @@ func TestJavaAgreesWithBouncyCastle(t *testing.T) {
 	t.Parallel()
 	j := newJDK(t)
 	generateSM2(j.Home, "ca")
-	mentions(t, j.program("Checks.java", "-XX:TieredStopAtLevel=1", "-ea"), "all checks passed")
+	wantText(t, j.program("Checks.java", "-XX:TieredStopAtLevel=1", "-ea"), "all checks passed")
 }
 
 func TestJavaTakesBouncyCastlesNames(t *testing.T) {
 	t.Parallel()
 	j := newJDK(t)
-	j.Run(harness.Built(t, "warphsm"), "keygen", "mac", "--type", "hmac")
-	mentions(t, j.program("Names.java", "-XX:TieredStopAtLevel=1", "-ea"), "all checks passed")
+	j.Warphsm("keygen", "mac", "--type", "hmac")
+	wantText(t, j.program("Names.java", "-XX:TieredStopAtLevel=1", "-ea"), "all checks passed")
 }
 
 func TestJavaBehavesLikeTheJDK(t *testing.T) {
@@ -71,16 +71,12 @@ func TestJavaBehavesLikeTheJDK(t *testing.T) {
 	j := newJDK(t)
 	j.Run("openssl", "genpkey", "-algorithm", "SM2", "-out", "shared.pem")
 	j.Run("openssl", "pkcs8", "-topk8", "-nocrypt", "-in", "shared.pem", "-outform", "DER", "-out", "shared.der")
-	j.Run(harness.Built(t, "warphsm"), "import", "shared", "shared.pem")
+	j.Warphsm("import", "shared", "shared.pem")
 	report := j.program("Sequences.java", "-XX:TieredStopAtLevel=1", "-Dseeds="+*javaSeeds)
 	t.Log(report)
 	// The counts of outcomes show that the sequences reach each kind of failure.
-	for _, want := range []string{
-		"all sequences agreed", "ShortBufferException: ", "BadPaddingException: ", "AEADBadTagException: ",
-		"IllegalBlockSizeException: ", "IllegalStateException: ", "DigestException: ", "SignatureException: ",
-	} {
-		mentions(t, report, want)
-	}
+	wantText(t, report, "all sequences agreed", "ShortBufferException: ", "BadPaddingException: ", "AEADBadTagException: ",
+		"IllegalBlockSizeException: ", "IllegalStateException: ", "DigestException: ", "SignatureException: ")
 }
 
 // temporaries gives the JVM so large a young generation that it has no cause of its own to collect.
@@ -88,7 +84,7 @@ func TestJavaBehavesLikeTheJDK(t *testing.T) {
 func (j jdk) temporaries(flags ...string) {
 	j.T.Helper()
 	flags = append(flags, "-XX:TieredStopAtLevel=1", "-ea", "-XX:+UseSerialGC", "-Xms1100m", "-Xmn1g", "-XX:-ResizeTLAB", "-XX:TLABSize=64k")
-	mentions(j.T, j.program("Temporaries.java", flags...), "all checks passed")
+	wantText(j.T, j.program("Temporaries.java", flags...), "all checks passed")
 }
 
 func TestJavaLeavesFewKeysOnTheToken(t *testing.T) {
@@ -99,14 +95,8 @@ func TestJavaLeavesFewKeysOnTheToken(t *testing.T) {
 func TestJavaKeepsWithinAServersQuota(t *testing.T) {
 	t.Parallel()
 	j := newJDK(t)
-	// One connection gets a quarter, which holds about 1,700 keys. The socket's path is short because it is relative.
-	settings := j.Write("server.toml", []byte("[quota]\nmemory_mib = 16\nrequest_kib = 1024\n"))
-	j.Start(harness.Built(t, "warphsm"), "serve", "--config", settings, "--listen", "unix:small")
-	j.Env = append(j.Env, "WARPHSM_SERVER=unix:small")
-	j.Await("the server", func() bool {
-		_, err := j.Try(harness.Built(t, "warphsm"), "health")
-		return err == nil
-	})
+	// One connection gets a quarter, which holds about 1,700 keys.
+	j.ServeClients("--config", j.Write("server.toml", []byte("[quota]\nmemory_mib = 16\nrequest_kib = 1024\n")))
 	j.temporaries("-Dquota=true")
 }
 
@@ -125,27 +115,22 @@ func TestKeytoolRunsACABesideSunPKCS11(t *testing.T) {
 	j.Run("openssl", "verify", "-vfyopt", "distid:1234567812345678", "-CAfile", "ca.pem", "leaf.pem")
 
 	listed := j.keytool("-list -v")
-	for _, want := range []string{"contains 3 entries", "Certificate chain length: 2", "SecretKeyEntry"} {
-		mentions(t, listed, want)
-	}
+	wantText(t, listed, "contains 3 entries", "Certificate chain length: 2", "SecretKeyEntry")
 
 	// An SM2 certificate that another client wrote is no different.
 	j.Run("openssl", "x509", "-in", "leaf.pem", "-outform", "DER", "-out", "leaf.der")
 	j.Tool("--write-object", "leaf.der", "--type", "cert", "--label", "written", "--id", "01")
-	mentions(t, j.Tool("--list-objects", "--type", "cert"), "written")
-	mentions(t, j.sunKeytool("-certreq -alias p256"), "CERTIFICATE REQUEST")
+	wantText(t, j.Tool("--list-objects", "--type", "cert"), "written")
+	wantText(t, j.sunKeytool("-certreq -alias p256"), "CERTIFICATE REQUEST")
 }
 
 func TestSM4KeyWrapAgreesWithBouncyCastle(t *testing.T) {
 	o := newOwner(t)
 	value, call := bytes.Repeat([]byte("SM4 key wrap, by RFC 5649. "), 3), ck.Call{Mechanism: ck.SM4KeyWrapKWP}
-	secret := func(keyType ck.KeyType, value []byte, more ...ck.Attr) ck.Handle {
-		return o.made(o.Create(append(more, ck.Ulong(ck.ClassAttr, ck.ClassSecretKey), ck.Ulong(ck.KeyTypeAttr, keyType), ck.Value.Bytes(value))...))
-	}
-	kek, key := secret(ck.KeySM4, value[:16], wrapsOnly...), value[16:]
-	theirs := strings.Fields(jdk{o.home}.program("KeyWrap.java", fmt.Sprintf("-Dkek=%x", value[:16]), fmt.Sprintf("-Dkey=%x", key)))
+	kek, key := o.importSecret(ck.KeySM4, value[:16], wrapsOnly...), value[16:]
+	theirs := strings.Fields(jdk{o.Home}.program("KeyWrap.java", fmt.Sprintf("-Dkek=%x", value[:16]), fmt.Sprintf("-Dkey=%x", key)))
 	for i := range key {
-		ours, err := o.wrap(call, kek, secret(ck.KeyGenericSecret, key[:i+1], inTheClear...))
+		ours, err := o.wrap(call, kek, o.importSecret(ck.KeyGenericSecret, key[:i+1], readableKey...))
 		if err != nil || hex.EncodeToString(ours) != theirs[i] {
 			t.Errorf("%d bytes wrap to %x (%v), and in BouncyCastle to %s", i+1, ours, err, theirs[i])
 		}

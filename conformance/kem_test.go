@@ -75,7 +75,7 @@ func TestAKEMObeysItsKeysRules(t *testing.T) {
 
 func TestSM9EncapsulatesThroughTheStandardCalls(t *testing.T) {
 	c := newCaller(t)
-	centre := newKeyCentre(t, c.Home, c.Session)
+	centre := newKeyCentre(c.Home, c.Session)
 	user, kem := centre.recipients.User(alice), ck.Call{Mechanism: ck.SM9KEM}
 
 	key, ciphertext, err := c.Encapsulate(ck.Call{Mechanism: ck.SM9KEM, Param: alice}, centre.recipients.Public, sharedKey...)

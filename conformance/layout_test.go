@@ -7,6 +7,7 @@ import (
 	"os/exec"
 	"path/filepath"
 	"regexp"
+	"slices"
 	"strings"
 	"testing"
 
@@ -89,27 +90,27 @@ func TestNumbersMatchOutsideHeaders(t *testing.T) {
 	}
 }
 
+// exports returns the sorted names that a built library defines, and the libraries that it needs.
+func exports(h *harness.Home, library string) (names, needs []string) {
+	file, err := elf.Open(harness.Built(h.T, library))
+	h.Check(err)
+	defer file.Close()
+	symbols, err := file.DynamicSymbols()
+	h.Check(err)
+	for _, symbol := range symbols {
+		if symbol.Section != elf.SHN_UNDEF {
+			names = append(names, symbol.Name)
+		}
+	}
+	needs, err = file.ImportedLibraries()
+	h.Check(err)
+	return slices.Sorted(slices.Values(names)), needs
+}
+
 func TestOnlyPKCS11FunctionsAreExported(t *testing.T) {
 	t.Parallel()
-	library, err := elf.Open(harness.Built(t, "libwarphsm.so"))
-	if err != nil {
-		t.Fatal(err)
-	}
-	defer library.Close()
-	symbols, err := library.DynamicSymbols()
-	if err != nil {
-		t.Fatal(err)
-	}
-	exported := 0
-	for _, symbol := range symbols {
-		if symbol.Section == elf.SHN_UNDEF {
-			continue
-		}
-		if exported++; !strings.HasPrefix(symbol.Name, "C_") {
-			t.Errorf("%s is exported", symbol.Name)
-		}
-	}
-	if exported != 104 {
-		t.Errorf("%d functions are exported; PKCS#11 3.2 has 104", exported)
+	names, _ := exports(harness.Empty(t), "libwarphsm.so")
+	if len(names) != 104 || slices.ContainsFunc(names, func(name string) bool { return !strings.HasPrefix(name, "C_") }) {
+		t.Errorf("PKCS#11 3.2 has 104 functions, and the library exports these %d: %s", len(names), names)
 	}
 }

@@ -3,10 +3,8 @@ package conformance
 import (
 	"bufio"
 	"bytes"
-	"debug/elf"
 	"flag"
 	"fmt"
-	"net"
 	"os"
 	"path/filepath"
 	"slices"
@@ -29,45 +27,14 @@ const lightClient = "libwarphsm-client.so"
 // A served home has a server that a test can restart, and programs that use the light client.
 type served struct {
 	*harness.Home
-	socket string
-	server *os.Process
-}
-
-// socketFolder has a path that is short enough for a socket, and every user can enter it.
-func socketFolder(h *harness.Home) string {
-	folder, err := os.MkdirTemp("", "light")
-	h.Check(err)
-	h.T.Cleanup(func() { os.RemoveAll(folder) })
-	h.Check(os.Chmod(folder, 0o755))
-	return folder
+	server *harness.Server
 }
 
 func serve(h *harness.Home, settings string) *served {
-	s := &served{Home: h, socket: filepath.Join(socketFolder(h), "socket")}
-	h.Write("server.toml", []byte(settings))
-	s.start()
-	h.Env = append(h.Env, "WARPHSM_SERVER=unix:"+s.socket, "WARPHSM_PIN="+harness.PIN)
+	s := &served{h, h.ServeClients("--config", h.Write("server.toml", []byte(settings)))}
+	h.Env = append(h.Env, "WARPHSM_PIN="+harness.PIN)
 	h.UseLight(lightClient)
 	return s
-}
-
-func (s *served) start() {
-	s.server = s.Start(harness.Built(s.T, "warphsm"), "serve", "--config", "server.toml", "--listen", "unix:"+s.socket)
-	s.Await("the server's socket", func() bool {
-		probe, err := net.Dial("unix", s.socket)
-		return err == nil && probe.Close() == nil
-	})
-}
-
-func (s *served) restart(signal os.Signal) {
-	s.Check(s.server.Signal(signal))
-	_, err := s.server.Wait()
-	s.Check(err)
-	s.start()
-}
-
-func (s *served) warphsm(arguments ...string) string {
-	return s.Run(harness.Built(s.T, "warphsm"), arguments...)
 }
 
 // play runs a scene of testdata/light.c, and stops and kills the server by turns when that asks.
@@ -81,7 +48,7 @@ func (s *served) play(command ...string) {
 	s.Check(err)
 	s.Check(host.Start())
 	for lines, n := bufio.NewScanner(out), 0; lines.Scan(); n++ {
-		s.restart([]os.Signal{syscall.SIGKILL, syscall.SIGTERM}[n%2])
+		s.server.Restart([]os.Signal{syscall.SIGKILL, syscall.SIGTERM}[n%2])
 		fmt.Fprintln(in)
 	}
 	if err := host.Wait(); err != nil {
@@ -95,7 +62,7 @@ func TestTheLightClientLivesWhereGoCannot(t *testing.T) {
 		t.Run(folder, func(t *testing.T) {
 			t.Parallel()
 			s := serve(harness.Cheap(t), "")
-			s.warphsm("keygen", "signer")
+			s.Warphsm("keygen", "signer")
 			s.Env = append(s.Env, "WARPHSM_LOG=stderr")
 			s.Run(compiler[0], append(compiler[1:], "-O1", "-Wall", "-Wextra", "-Werror", "-pthread", "-I/usr/include/p11-kit-1",
 				"-I"+harness.Repository("include"), "-o", "host", harness.Repository("conformance/testdata/light.c"))...)
@@ -116,23 +83,8 @@ func TestTheLightClientLivesWhereGoCannot(t *testing.T) {
 func TestTheLightClientIsSmallAndNeedsLibcAlone(t *testing.T) {
 	t.Parallel()
 	h := harness.Empty(t)
-	exports := func(name string) (names []string, needs []string) {
-		file, err := elf.Open(harness.Built(t, name))
-		h.Check(err)
-		defer file.Close()
-		symbols, err := file.DynamicSymbols()
-		h.Check(err)
-		for _, symbol := range symbols {
-			if symbol.Section != elf.SHN_UNDEF && elf.ST_BIND(symbol.Info) != elf.STB_LOCAL {
-				names = append(names, symbol.Name)
-			}
-		}
-		needs, err = file.ImportedLibraries()
-		h.Check(err)
-		return slices.Sorted(slices.Values(names)), needs
-	}
-	want, _ := exports("libwarphsm.so")
-	if got, needs := exports(lightClient); !slices.Equal(got, want) || !slices.Equal(needs, []string{"libc.so.6"}) {
+	want, _ := exports(h, "libwarphsm.so")
+	if got, needs := exports(h, lightClient); !slices.Equal(got, want) || !slices.Equal(needs, []string{"libc.so.6"}) {
 		t.Errorf("it needs %q, and exports %q", needs, got)
 	}
 	file, err := os.Stat(harness.Built(t, lightClient))
@@ -146,7 +98,7 @@ func TestTheLightClientKeepsARandomServerInBounds(t *testing.T) {
 	t.Parallel()
 	h := harness.Empty(t)
 	fuzzer := h.Compile("conformance/testdata/light_fuzz.c", "-fsanitize=address,undefined")
-	h.Work = socketFolder(h)
+	h.Work = h.SocketFolder()
 	printed := h.Run(fuzzer, harness.Built(t, "asan/"+lightClient), "1", strconv.Itoa(*fuzzRounds))
 	if pieces, _ := strconv.Atoi(strings.TrimSpace(printed)); pieces < *fuzzRounds {
 		t.Errorf("the client copied too few pieces to show anything: %s", printed)
@@ -159,17 +111,17 @@ func TestTheLightClientNamesTheCause(t *testing.T) {
 	for variable, cause := range map[string]string{
 		"WARPHSM_SERVER=":                                  "set WARPHSM_SERVER to one unix:PATH",
 		"WARPHSM_SERVER=hsm:7443":                          "set WARPHSM_SERVER to one unix:PATH",
-		"WARPHSM_SERVER=unix:" + s.socket + ".absent":      "No such file",
+		"WARPHSM_SERVER=" + s.server.Address + ".absent":   "No such file",
 		"WARPHSM_SERVER=unix:/" + strings.Repeat("x", 110): "longer than the 107 bytes",
 		"WARPHSM_SERVER_USER=54321":                        "names user 54321",
 		"WARPHSM_SERVER_USER=no one":                       "there is no user",
 	} {
 		log, err := s.Try("env", "WARPHSM_LOG=stderr", variable, "pkcs11-tool", "--module", s.Library, "--list-slots")
-		if mentions(t, log, cause); err == nil {
+		if wantText(t, log, cause); err == nil {
 			t.Errorf("%s is accepted", variable)
 		}
 	}
-	mentions(t, s.Run("env", "WARPHSM_SERVER= unix:"+s.socket+"\r", "pkcs11-tool", "--module", s.Library, "--list-slots"), harness.Label)
+	wantText(t, s.Run("env", "WARPHSM_SERVER= "+s.server.Address+"\r", "pkcs11-tool", "--module", s.Library, "--list-slots"), harness.Label)
 }
 
 // Ed25519 reads its message twice. A signature whose two readings differ gives the key away.
@@ -278,7 +230,7 @@ func BenchmarkLightClient(b *testing.B) {
 	h := harness.New(b)
 	local := slices.Concat([]string{"WARPHSM_BACKEND=cpu", "WARPHSM_SERVER="}, []string{h.Compile("conformance/testdata/processes.c"), h.Library})
 	s := serve(h, "memory_mib = 4096\n[quota]\nmemory_mib = 4096\n")
-	s.warphsm("keygen", "signer")
+	s.Warphsm("keygen", "signer")
 	light := []string{local[2], s.Library}
 	for _, row := range []struct {
 		name, load string

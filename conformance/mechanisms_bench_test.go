@@ -9,7 +9,6 @@ import (
 	"unsafe"
 
 	"github.com/warphsm/warphsm/ck"
-	"github.com/warphsm/warphsm/client"
 	"github.com/warphsm/warphsm/conformance/harness"
 )
 
@@ -17,7 +16,7 @@ import (
 // through the same calls, or a Go library inside this process. Run it with -benchtime 200ms.
 func BenchmarkMechanisms(b *testing.B) {
 	h := harness.New(b)
-	ours, soft := &rival{h, h.Client()}, &rival{h, h.SoftHSM()}
+	ours, soft := &caller{Session: h.Client(), Home: h}, &caller{Session: h.SoftHSM(), Home: h}
 	data := make([]byte, 16<<20)
 	_, _ = rand.Read(data)
 	for _, row := range slices.Concat(symmetricRaces(), libraryRaces(), portableCurveRaces(), asymmetricRaces(), keyRaces()) {
@@ -35,14 +34,8 @@ func BenchmarkMechanisms(b *testing.B) {
 	}
 }
 
-// A rival is a session in one of the two libraries.
-type rival struct {
-	h *harness.Home
-	*client.Session
-}
-
 // A lap prepares one side's work on an input, and returns the part to time.
-type lap func(r *rival, in, out []byte) func()
+type lap func(r *caller, in, out []byte) func()
 
 type mechanismRace struct {
 	name    string
@@ -59,24 +52,24 @@ var (
 )
 
 // A keyMaker returns the key that encrypts or verifies, and the one that decrypts or signs.
-type keyMaker func(r *rival) (public, private ck.Handle)
+type keyMaker func(r *caller) (public, private ck.Handle)
 
 func secretOf(keyType ck.KeyType, size int, uses ...ck.Attribute) keyMaker {
-	return func(r *rival) (public, private ck.Handle) {
+	return func(r *caller) (public, private ck.Handle) {
 		template := ck.Template{ck.Ulong(ck.ClassAttr, ck.ClassSecretKey), ck.Ulong(ck.KeyTypeAttr, keyType), ck.Value.Bytes(benchKey[:size])}
 		for _, use := range uses {
 			template.Set(use.Bool(true))
 		}
 		key, err := r.Create(template...)
-		r.h.Check(err)
+		r.Check(err)
 		return key, key
 	}
 }
 
 func pairOf(generate ck.Mechanism, template ...ck.Attr) keyMaker {
-	return func(r *rival) (public, private ck.Handle) {
+	return func(r *caller) (public, private ck.Handle) {
 		public, private, err := r.GenerateKeyPair(generate, template, ck.Template{ck.Derive.Bool(true)})
-		r.h.Check(err)
+		r.Check(err)
 		return public, private
 	}
 }
@@ -89,49 +82,40 @@ func cStruct(fields ...uint64) []byte {
 
 func addressOf(b []byte) uint64 { return uint64(uintptr(unsafe.Pointer(&b[0]))) }
 
-func (r *rival) output(out []byte, err error) []byte {
-	if err != nil {
-		r.h.T.Fatal(err)
-	}
-	return out
-}
-
-func (r *rival) check(err error) { r.output(nil, err) }
-
 func digests(m ck.Mechanism) lap {
-	return func(r *rival, in, out []byte) func() {
-		return func() { r.output(r.Digest(ck.Call{Mechanism: m}, out, in)) }
+	return func(r *caller, in, out []byte) func() {
+		return func() { r.got(r.Digest(ck.Call{Mechanism: m}, out, in)) }
 	}
 }
 
 func signs(m ck.Mechanism, param []byte, keys keyMaker) lap {
-	return func(r *rival, in, out []byte) func() {
+	return func(r *caller, in, out []byte) func() {
 		_, key := keys(r)
-		return func() { r.output(r.Sign(ck.Call{Mechanism: m, Param: param}, key, out, in)) }
+		return func() { r.got(r.Sign(ck.Call{Mechanism: m, Param: param}, key, out, in)) }
 	}
 }
 
 func verifies(m ck.Mechanism, keys keyMaker, param ...byte) lap {
-	return func(r *rival, in, _ []byte) func() {
+	return func(r *caller, in, _ []byte) func() {
 		public, private := keys(r)
 		call := ck.Call{Mechanism: m, Param: param}
-		signature := r.output(r.Sign(call, private, nil, in))
-		return func() { r.check(r.Verify(call, public, in, signature)) }
+		signature := r.got(r.Sign(call, private, nil, in))
+		return func() { r.Check(r.Verify(call, public, in, signature)) }
 	}
 }
 
 func encrypts(m ck.Mechanism, param []byte, keys keyMaker) lap {
-	return func(r *rival, in, out []byte) func() {
+	return func(r *caller, in, out []byte) func() {
 		key, _ := keys(r)
-		return func() { r.output(r.Encrypt(ck.Call{Mechanism: m, Param: param}, key, out, in)) }
+		return func() { r.got(r.Encrypt(ck.Call{Mechanism: m, Param: param}, key, out, in)) }
 	}
 }
 
 func decrypts(m ck.Mechanism, param []byte, keys keyMaker) lap {
-	return func(r *rival, in, out []byte) func() {
+	return func(r *caller, in, out []byte) func() {
 		public, private := keys(r)
 		call := ck.Call{Mechanism: m, Param: param}
-		sealed := r.output(r.Encrypt(call, public, nil, in))
-		return func() { r.output(r.Decrypt(call, private, out, sealed)) }
+		sealed := r.got(r.Encrypt(call, public, nil, in))
+		return func() { r.got(r.Decrypt(call, private, out, sealed)) }
 	}
 }

@@ -67,14 +67,13 @@ func libraryRaces() []mechanismRace {
 }
 
 func wrapsByRSAAES(undo bool) lap {
-	return func(r *rival, _, out []byte) func() {
-		o := owner{r.Session, r.h.T, r.h}
+	return func(r *caller, _, out []byte) func() {
 		public, private, err := r.GenerateKeyPair(ck.RSAPKCSKeyPairGen, ck.Template{ck.Ulong(ck.ModulusBits, 2048), ck.Wrap.Bool(true)}, ck.Template{ck.Unwrap.Bool(true)})
-		r.check(err)
-		call, key := o.rsaAES(), o.aes(extractable)
-		wrap := func() []byte { return r.output(r.Output("C_WrapKey", out, call, public, key)) }
+		r.Check(err)
+		call, key := r.rsaAES(), r.aes(extractable)
+		wrap := func() []byte { return r.got(r.Output("C_WrapKey", out, call, public, key)) }
 		if wrapped := wrap(); undo {
-			return func() { r.check(r.Destroy(o.made(o.unwrap(call, private, wrapped, ck.ClassSecretKey, ck.KeyAES)))) }
+			return func() { r.Check(r.Destroy(r.made(r.unwrap(call, private, wrapped, ck.ClassSecretKey, ck.KeyAES)))) }
 		}
 		return func() { wrap() }
 	}

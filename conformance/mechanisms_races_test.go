@@ -110,33 +110,33 @@ func asymmetricRaces() []mechanismRace {
 
 // makes times the making of session keys, and their destruction.
 func makes(keys keyMaker) lap {
-	return func(r *rival, _, _ []byte) func() {
+	return func(r *caller, _, _ []byte) func() {
 		return func() {
 			public, private := keys(r)
-			if r.check(r.Destroy(private)); public != private {
-				r.check(r.Destroy(public))
+			if r.Check(r.Destroy(private)); public != private {
+				r.Check(r.Destroy(public))
 			}
 		}
 	}
 }
 
 func makesSecret(m ck.Mechanism) lap {
-	return makes(func(r *rival) (_, _ ck.Handle) {
+	return makes(func(r *caller) (_, _ ck.Handle) {
 		key, err := r.GenerateKey(m, ck.Ulong(ck.ValueLen, 32))
-		r.check(err)
+		r.Check(err)
 		return key, key
 	})
 }
 
 // derives takes a parameter that is made from the public point, if there is one.
 func derives(m ck.Mechanism, keys keyMaker, param func(point []byte) []byte) lap {
-	return func(r *rival, _, _ []byte) func() {
+	return func(r *caller, _, _ []byte) func() {
 		public, base := keys(r)
 		point, _ := r.Attribute(public, ck.ECPoint)
-		return makes(func(r *rival) (_, _ ck.Handle) {
+		return makes(func(r *caller) (_, _ ck.Handle) {
 			key, err := r.Derive(ck.Call{Mechanism: m, Param: param(point)}, base,
 				ck.Ulong(ck.ClassAttr, ck.ClassSecretKey), ck.Ulong(ck.KeyTypeAttr, ck.KeyGenericSecret), ck.Ulong(ck.ValueLen, 16))
-			r.check(err)
+			r.Check(err)
 			return key, key
 		})(r, nil, nil)
 	}
@@ -166,22 +166,22 @@ func portableCurveRaces() (races []mechanismRace) {
 func keyRaces() []mechanismRace {
 	keyWrap := ck.Call{Mechanism: ck.AESKeyWrap}
 	generic := ck.Template{ck.Ulong(ck.ClassAttr, ck.ClassSecretKey), ck.Ulong(ck.KeyTypeAttr, ck.KeyGenericSecret)}
-	wrapper := func(r *rival, size int) (wrapping ck.Handle, wrap func(out []byte) []byte) {
+	wrapper := func(r *caller, size int) (wrapping ck.Handle, wrap func(out []byte) []byte) {
 		wrapping, _ = secretOf(ck.KeyAES, 32, ck.Wrap, ck.Unwrap)(r)
 		key, err := r.GenerateKey(ck.GenericSecretKeyGen, ck.Ulong(ck.ValueLen, size), ck.Extractable.Bool(true))
-		r.check(err)
-		return wrapping, func(out []byte) []byte { return r.output(r.Output("C_WrapKey", out, keyWrap, wrapping, key)) }
+		r.Check(err)
+		return wrapping, func(out []byte) []byte { return r.got(r.Output("C_WrapKey", out, keyWrap, wrapping, key)) }
 	}
 	return []mechanismRace{
-		{"AES-wrap", anySize[:2], func(r *rival, in, out []byte) func() {
+		{"AES-wrap", anySize[:2], func(r *caller, in, out []byte) func() {
 			_, wrap := wrapper(r, len(in))
 			return func() { wrap(out) }
 		}, nil},
-		{"AES-unwrap", anySize[:2], func(r *rival, in, out []byte) func() {
+		{"AES-unwrap", anySize[:2], func(r *caller, in, out []byte) func() {
 			wrapping, wrap := wrapper(r, len(in))
 			wrapped := wrap(out)
-			return makes(func(r *rival) (key, _ ck.Handle) {
-				r.check(r.Call("C_UnwrapKey", keyWrap, wrapping, wrapped, generic, &key))
+			return makes(func(r *caller) (key, _ ck.Handle) {
+				r.Check(r.Call("C_UnwrapKey", keyWrap, wrapping, wrapped, generic, &key))
 				return key, key
 			})(r, nil, nil)
 		}, nil},
@@ -191,19 +191,19 @@ func keyRaces() []mechanismRace {
 		{"AES-derive", oneSize, derives(ck.AESECBEncryptData, secretOf(ck.KeyAES, 32, ck.Derive), func([]byte) []byte {
 			return cStruct(addressOf(benchKey), 32)
 		}), nil},
-		{"random", anySize, func(r *rival, in, out []byte) func() {
-			return func() { r.check(r.Call("C_GenerateRandom", out[:len(in)])) }
+		{"random", anySize, func(r *caller, in, out []byte) func() {
+			return func() { r.Check(r.Call("C_GenerateRandom", out[:len(in)])) }
 		}, nil},
-		{"session", oneSize, func(r *rival, _, _ []byte) func() {
+		{"session", oneSize, func(r *caller, _, _ []byte) func() {
 			return func() {
-				s, err := r.Library.OpenSession(r.Slot)
-				r.check(err)
-				r.check(s.Close())
+				s, err := r.Session.Library.OpenSession(r.Slot)
+				r.Check(err)
+				r.Check(s.Close())
 			}
 		}, nil},
-		{"attribute", oneSize, func(r *rival, _, _ []byte) func() {
+		{"attribute", oneSize, func(r *caller, _, _ []byte) func() {
 			public, _ := p256Keys(r)
-			return func() { r.output(r.Attribute(public, ck.ECPoint)) }
+			return func() { r.got(r.Attribute(public, ck.ECPoint)) }
 		}, nil},
 		{"AES-generate", oneSize, makesSecret(ck.AESKeyGen), nil},
 		{"RSA-2048-generate", oneSize, makes(rsa2048), nil},

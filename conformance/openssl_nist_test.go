@@ -25,7 +25,7 @@ func TestProviderSignsWithECDSAAndRSAKeys(t *testing.T) {
 		{[]string{"rsa", "--bits", "2048"}, []string{"-sha512", "-sha256 " + pss + "digest", "-sha384 " + pss + "max -sigopt rsa_mgf1_md:sha256"}},
 	} {
 		name := c.key[0]
-		o.Run(harness.Built(t, "warphsm"), append([]string{"keygen", name, "--type"}, c.key...)...)
+		o.Warphsm(append([]string{"keygen", name, "--type"}, c.key...)...)
 		o.token("req -x509 -key pkcs11:object=" + name + " -subj /CN=own -config /dev/null -out own.pem")
 		o.plain("verify -check_ss_sig -CAfile own.pem own.pem")
 		o.plain("x509 -in own.pem -pubkey -noout -out public.pem")

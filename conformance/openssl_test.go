@@ -53,27 +53,13 @@ func (o openssl) plain(line string) string {
 	return o.Run(o.program(), strings.Fields(line)...)
 }
 
-func mentions(t testing.TB, output, want string) {
-	t.Helper()
-	if !strings.Contains(output, want) {
-		t.Errorf("%q is missing from:\n%s", want, output)
-	}
-}
-
 func (o openssl) refuses(arguments []string, cause string) {
 	o.T.Helper()
 	output, err := o.Try(o.program(), arguments...)
 	if err == nil {
 		o.T.Errorf("%q succeeded", arguments)
 	}
-	mentions(o.T, output, cause)
-}
-
-func (o openssl) sameFiles(a, b string) {
-	o.T.Helper()
-	if !bytes.Equal(o.Read(a), o.Read(b)) {
-		o.T.Errorf("%s and %s differ", a, b)
-	}
+	wantText(o.T, output, cause)
 }
 
 // issue makes root.pem for the key "ca", and under it leaf.pem for the key "leaf".
@@ -92,7 +78,7 @@ func TestProviderRunsACA(t *testing.T) {
 	t.Parallel()
 	o := newOpenSSL(t)
 	o.issue()
-	mentions(t, o.plain("req -verify -in leaf.csr -config /dev/null -noout"), "verify OK")
+	wantText(t, o.plain("req -verify -in leaf.csr -config /dev/null -noout"), "verify OK")
 	o.plain("verify -check_ss_sig -CAfile root.pem leaf.pem")
 
 	// A key in a file goes on working beside the provider.
@@ -109,8 +95,8 @@ func TestProviderRunsACA(t *testing.T) {
 	o.plain("x509 -in root.pem -outform DER -out root.der")
 	o.Tool("--write-object", "root.der", "--type", "cert", "--label", "ca")
 	o.token("x509 -in pkcs11:object=ca -outform DER -out stored.der")
-	o.sameFiles("root.der", "stored.der")
-	mentions(t, o.token("storeutl -noout pkcs11:object=ca"), "Total found: 3")
+	wantSameFiles(o.Home, "root.der", "stored.der")
+	wantText(t, o.token("storeutl -noout pkcs11:object=ca"), "Total found: 3")
 
 	if *harness.OpenSSL4 != "" {
 		o.signCMSAndServeTLS()
@@ -122,7 +108,7 @@ func TestProviderSignsAndDecrypts(t *testing.T) {
 	o := newOpenSSL(t)
 	o.token("pkey -pubin -in pkcs11:object=ca -out public.pem")
 	o.token("pkey -in pkcs11:object=ca -pubout -out again.pem")
-	o.sameFiles("public.pem", "again.pem")
+	wantSameFiles(o.Home, "public.pem", "again.pem")
 
 	// The longest message is streamed to the token, and the others are not.
 	for size, id := range map[int]string{0: "", 100: "-sigopt distid:alice", 300_000: "-sigopt distid:1234567812345678"} {
@@ -145,7 +131,7 @@ func TestProviderSignsAndDecrypts(t *testing.T) {
 	} {
 		encrypt()
 		o.token("pkeyutl -decrypt -inkey pkcs11:object=ca -in sealed -out opened")
-		o.sameFiles("digest", "opened")
+		wantSameFiles(o.Home, "digest", "opened")
 	}
 	o.refuses(o.withProvider("pkeyutl -decrypt -inkey pkcs11:object=leaf -in sealed"), "cannot decrypt")
 	o.refuses(o.withProvider("pkeyutl -encrypt -inkey pkcs11:object=ca -in /dev/null"), "no empty message")
@@ -214,15 +200,13 @@ func (o openssl) signCMSAndServeTLS() {
 	o.Write("message", []byte("message"))
 	o.token("cms -sign -binary -nodetach -md sm3 -in message -signer leaf.pem -inkey pkcs11:object=leaf -out signed")
 	o.plain("cms -verify -binary -in signed -CAfile root.pem -out verified")
-	o.sameFiles("message", "verified")
+	wantSameFiles(o.Home, "message", "verified")
 
 	const suite = " -tls1_3 -ciphersuites TLS_SM4_GCM_SM3 -groups curveSM2 -sigalgs sm2sig_sm3"
 	o.Start(o.program(), o.withProvider("s_server -unix socket -www -cert leaf.pem -key pkcs11:object=leaf"+suite)...)
 	o.Await("the server", func() bool { _, err := os.Stat(o.Path("socket")); return err == nil })
 	session := o.plain("s_client -unix socket -CAfile root.pem -verify_return_error -brief" + suite)
-	for _, want := range []string{"TLS_SM4_GCM_SM3", "sm2sig_sm3", "Verification: OK"} {
-		mentions(o.T, session, want)
-	}
+	wantText(o.T, session, "TLS_SM4_GCM_SM3", "sm2sig_sm3", "Verification: OK")
 }
 
 // evp builds a program that uses the provider through libcrypto, and returns a way to run it.
@@ -242,7 +226,7 @@ func (o openssl) evp() func(arguments ...string) string {
 func TestProviderKeysSurviveThreadsAndFork(t *testing.T) {
 	t.Parallel()
 	o := newOpenSSL(t)
-	mentions(t, o.evp()(), "parent and child verified")
+	wantText(t, o.evp()(), "parent and child verified")
 }
 
 func TestProviderChecksEachPINInAURI(t *testing.T) {
@@ -264,6 +248,6 @@ func TestProviderChildSignsWithItsParentsKeyOrNone(t *testing.T) {
 	}
 	o.Run("sh", "-c", replace("$w import ca ca.pem"))
 	evp := o.evp()
-	mentions(t, evp(replace("$w keygen first && $w import ca ca.pem")), "the child signed")
-	mentions(t, evp(replace("$w keygen first && $w keygen ca")), "the child was refused")
+	wantText(t, evp(replace("$w keygen first && $w import ca ca.pem")), "the child signed")
+	wantText(t, evp(replace("$w keygen first && $w keygen ca")), "the child was refused")
 }

@@ -20,15 +20,15 @@ var (
 	extractable = ck.Extractable.Bool(true)
 )
 
-func (o owner) rsaAES() ck.Call {
-	return ck.Call{Mechanism: ck.RSAAESKeyWrap, Param: cStruct(256, o.pointer(slices.Clone(oaepSHA256.Param)))}
+func (o *caller) rsaAES() ck.Call {
+	return ck.Call{Mechanism: ck.RSAAESKeyWrap, Param: pinned(o.T, 256, slices.Clone(oaepSHA256.Param))}
 }
 
 // rsaPair imports both halves of a key, and leaves the private one in the file "rsa".
-func (o owner) rsaPair(attrs ...ck.Attr) (public, private ck.Handle) {
+func (o *caller) rsaPair(attrs ...ck.Attr) (public, private ck.Handle) {
 	key, err := rsa.GenerateKey(rand.Reader, 1024)
-	o.home.Check(err)
-	o.home.Write("rsa", x509.MarshalPKCS1PrivateKey(key))
+	o.Check(err)
+	o.Write("rsa", x509.MarshalPKCS1PrivateKey(key))
 	numbers := ck.Template{ck.Ulong(ck.KeyTypeAttr, ck.KeyRSA), ck.Modulus.Bytes(key.N.Bytes()), ck.PublicExponent.Bytes([]byte{1, 0, 1})}
 	return o.made(o.Create(append(numbers, ck.Ulong(ck.ClassAttr, ck.ClassPublicKey), ck.Wrap.Bool(true))...)),
 		o.made(o.Create(slices.Concat(numbers, attrs, ck.Template{ck.Ulong(ck.ClassAttr, ck.ClassPrivateKey), ck.PrivateExponent.Bytes(key.D.Bytes())})...))
@@ -47,8 +47,7 @@ func TestRawRSAIsNoWayRoundUnwrapping(t *testing.T) {
 	} {
 		public, private := o.rsaPair(row.attrs...)
 		block := append([]byte{0}, sample[:127]...)
-		ciphertext, err := o.Encrypt(rawRSA, public, nil, block[1:])
-		o.home.Check(err)
+		ciphertext := o.got(o.Encrypt(rawRSA, public, nil, block[1:]))
 		signed, err := o.Sign(rawRSA, private, nil, ciphertext)
 		if o.refused(row.sign, err); err == nil {
 			o.gives("signing", block)(signed, o.Verify(rawRSA, public, ciphertext, signed))
@@ -62,18 +61,17 @@ func TestRawRSAIsNoWayRoundUnwrapping(t *testing.T) {
 func TestRSAAESKeyWrapKeepsItsTemporaryKey(t *testing.T) {
 	o := newOwner(t)
 	public, private, err := o.GenerateKeyPair(ck.RSAPKCSKeyPairGen, ck.Template{ck.Ulong(ck.ModulusBits, 1024), ck.Wrap.Bool(true)}, ck.Template{ck.Unwrap.Bool(true)})
-	o.home.Check(err)
+	o.Check(err)
 	_, signer := o.pair(ck.ECKeyPairGen, extractable)
 	call := o.rsaAES()
-	wrapped, err := o.wrap(call, public, signer)
-	o.home.Check(err)
+	wrapped := o.got(o.wrap(call, public, signer))
 	o.gives("the point", o.get(signer, ck.ECPoint))(o.Attribute(o.made(o.unwrap(call, private, wrapped, ck.ClassPrivateKey, ck.KeyEC)), ck.ECPoint))
 
-	o.refused(ck.TemplateInconsistent, errorOf(o.unwrap(call, private, wrapped, ck.ClassPrivateKey, ck.KeyEC, inTheClear...)))
+	o.refused(ck.TemplateInconsistent, errorOf(o.unwrap(call, private, wrapped, ck.ClassPrivateKey, ck.KeyEC, readableKey...)))
 	o.refused(ck.WrappedKeyInvalid, o.unwrapAES(oaepSHA256, private, wrapped[:128], ck.Decrypt.Bool(true)))
 	o.refused(ck.MechanismInvalid, errorOf(o.Decrypt(call, private, nil, wrapped)))
 	plain, err := o.wrap(oaepSHA256, public, o.aes(extractable))
-	o.home.Check(errors.Join(err, o.unwrapAES(oaepSHA256, private, plain)))
+	o.Check(errors.Join(err, o.unwrapAES(oaepSHA256, private, plain)))
 
 	for _, at := range []int{100, 128, len(wrapped) - 1} {
 		altered := slices.Clone(wrapped)
@@ -91,19 +89,18 @@ func TestRSAAESKeyWrapAgreesWithOpenSSL(t *testing.T) {
 	public, private := o.rsaPair(ck.Unwrap.Bool(true))
 	const oaep = "pkeyutl -keyform DER -inkey rsa -pkeyopt rsa_padding_mode:oaep -pkeyopt rsa_oaep_md:sha256 -in in -out out "
 	openssl := func(line string, in []byte) []byte {
-		o.home.Write("in", in)
-		o.home.Run("openssl", words("%s", line)...)
-		return o.home.Read("out")
+		o.Write("in", in)
+		o.Home.Run("openssl", words("%s", line)...)
+		return o.Read("out")
 	}
 	under := func(key []byte) string {
 		return "enc -id-aes256-wrap-pad -iv a65959a6 -in in -out out -K " + hex.EncodeToString(key)
 	}
-	wrapped, err := o.wrap(o.rsaAES(), public, o.secret(ck.KeyGenericSecret, value, extractable))
-	o.home.Check(err)
+	wrapped := o.got(o.wrap(o.rsaAES(), public, o.importSecret(ck.KeyGenericSecret, value, extractable)))
 	o.gives("OpenSSL", value)(openssl(under(openssl(oaep+"-decrypt", wrapped[:128]))+" -d", wrapped[128:]), nil)
 
 	theirs := slices.Concat(openssl(oaep+"-encrypt", benchKey), openssl(under(benchKey), value))
-	o.gives("unwrapping", value)(o.Attribute(o.made(o.unwrap(o.rsaAES(), private, theirs, ck.ClassSecretKey, ck.KeyGenericSecret, inTheClear...)), ck.Value))
+	o.gives("unwrapping", value)(o.Attribute(o.made(o.unwrap(o.rsaAES(), private, theirs, ck.ClassSecretKey, ck.KeyGenericSecret, readableKey...)), ck.Value))
 }
 
 func TestAWrappingKeyComputesNoBlocks(t *testing.T) {
@@ -127,32 +124,29 @@ func TestAWrappingKeyComputesNoBlocks(t *testing.T) {
 }
 
 // cardMaster returns an SM4 key whose derived keys cannot be read.
-func (o owner) cardMaster(attrs ...ck.Attr) ck.Handle {
-	return o.guarding(func(a ck.Attr) ck.Handle {
-		return o.secret(ck.KeySM4, unhex(sm4Example), append(attrs, a, ck.Derive.Bool(true))...)
-	})
+func (o *caller) cardMaster(attrs ...ck.Attr) ck.Handle {
+	return o.importSecret(ck.KeySM4, unhex(sm4Example), append(attrs, o.guarding(), ck.Derive.Bool(true))...)
 }
 
 func TestACardsKeyNeverLeaves(t *testing.T) {
 	o, card := newOwner(t), unhex(sm4Example)
 	master, sm4 := o.cardMaster(ck.Wrap.Bool(true), ck.Encrypt.Bool(true)), ck.Ulong(ck.KeyTypeAttr, ck.KeySM4)
 	diversify, cmac := ck.Call{Mechanism: ck.SM4ECBEncryptData, Param: slices.Concat(card, card)}, ck.Call{Mechanism: ck.SM4CMAC}
-	want, err := o.Sign(cmac, o.secret(ck.KeySM4, unhex("681edf34d206965e86b3e94f536e4246")), nil, sample)
-	o.home.Check(err)
+	want := o.got(o.Sign(cmac, o.importSecret(ck.KeySM4, unhex("681edf34d206965e86b3e94f536e4246")), nil, sample))
 	o.gives("the card's key", want)(o.Sign(cmac, o.made(o.Derive(diversify, master, sm4)), nil, sample))
 
-	for _, template := range []ck.Template{inTheClear, {extractable}, {ck.Ulong(ck.ValueLen, 8)}, {ck.Ulong(ck.ValueLen, 17)}} {
+	for _, template := range []ck.Template{readableKey, {extractable}, {ck.Ulong(ck.ValueLen, 8)}, {ck.Ulong(ck.ValueLen, 17)}} {
 		o.refused(ck.TemplateInconsistent, errorOf(o.Derive(diversify, master, template...)))
 	}
 	var copied ck.Handle
-	o.home.Check(o.Call("C_CopyObject", master, ck.Template{ck.Derive.Bool(false)}, &copied))
+	o.Check(o.Call("C_CopyObject", master, ck.Template{ck.Derive.Bool(false)}, &copied))
 	for _, key := range []ck.Handle{master, copied} {
 		for _, err := range []error{
 			errorOf(o.Encrypt(ck.Call{Mechanism: ck.SM4ECB}, key, nil, card)),
 			errorOf(o.Decrypt(ck.Call{Mechanism: ck.SM4OFB, Param: card}, key, nil, card)),
 			errorOf(o.Sign(ck.Call{Mechanism: ck.SM4CBCMAC}, key, nil, card)),
 			o.Verify(ck.Call{Mechanism: ck.SM4CBCMACGeneral, Param: cStruct(4)}, key, card, card[:4]),
-			errorOf(o.wrap(ck.Call{Mechanism: ck.SM4CBCPad, Param: card}, key, o.aes(inTheClear...))),
+			errorOf(o.wrap(ck.Call{Mechanism: ck.SM4CBCPad, Param: card}, key, o.aes(readableKey...))),
 		} {
 			o.refused(ck.KeyFunctionNotPermitted, err)
 		}
@@ -161,20 +155,20 @@ func TestACardsKeyNeverLeaves(t *testing.T) {
 
 func TestUnpaddedWrappingIsForKeysMadeToAllowIt(t *testing.T) {
 	o, value := newOwner(t), unhex(sm4Example)
-	key := o.secret(ck.KeySM4, value, extractable)
+	key := o.importSecret(ck.KeySM4, value, extractable)
 	_, private := o.pair(ck.SM2KeyPairGen, extractable)
 	for _, call := range []ck.Call{{Mechanism: ck.SM4ECB}, {Mechanism: ck.SM4CBC, Param: make([]byte, 16)}} {
-		kek := o.secret(ck.KeySM4, value, append(wrapsOnly, allowing(call.Mechanism))...)
+		kek := o.importSecret(ck.KeySM4, value, append(wrapsOnly, allowing(call.Mechanism))...)
 		wrapped := unhex("681edf34d206965e86b3e94f536e4246")
 		o.gives(call.Mechanism, wrapped)(o.wrap(call, kek, key))
 		o.gives("the check value", o.get(key, ck.CheckValue))(o.Attribute(o.made(o.unwrap(call, kek, wrapped, ck.ClassSecretKey, ck.KeySM4)), ck.CheckValue))
 
-		o.refused(ck.TemplateInconsistent, o.unwrapAES(call, kek, wrapped, inTheClear...))
+		o.refused(ck.TemplateInconsistent, o.unwrapAES(call, kek, wrapped, readableKey...))
 		o.refused(ck.TemplateInconsistent, errorOf(o.unwrap(call, kek, wrapped, ck.ClassSecretKey, ck.KeyGenericSecret, ck.Ulong(ck.ValueLen, 1))))
 		o.refused(ck.TemplateInconsistent, errorOf(o.unwrap(call, kek, wrapped, ck.ClassPrivateKey, ck.KeySM2)))
 		o.refused(ck.KeyNotWrappable, errorOf(o.wrap(call, kek, private)))
-		o.refused(ck.KeySizeRange, errorOf(o.wrap(call, kek, o.secret(ck.KeyGenericSecret, sample[:17], extractable))))
-		for _, other := range []ck.Handle{o.secret(ck.KeySM4, value, wrapsOnly...), o.secret(ck.KeySM4, value, append(wrapsOnly, ck.Decrypt.Bool(true))...)} {
+		o.refused(ck.KeySizeRange, errorOf(o.wrap(call, kek, o.importSecret(ck.KeyGenericSecret, sample[:17], extractable))))
+		for _, other := range []ck.Handle{o.importSecret(ck.KeySM4, value, wrapsOnly...), o.importSecret(ck.KeySM4, value, append(wrapsOnly, ck.Decrypt.Bool(true))...)} {
 			o.refused(ck.MechanismInvalid, errorOf(o.wrap(call, other, key)))
 			o.refused(ck.MechanismInvalid, o.unwrapAES(call, other, wrapped))
 		}

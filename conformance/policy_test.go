@@ -22,12 +22,11 @@ func TestTokenObjectsAreWrittenOnlyAfterALogin(t *testing.T) {
 	o := newOwner(t)
 	data := ck.Template{ck.Ulong(ck.ClassAttr, ck.ClassData), notPrivate, ck.Label.Text("note")}
 	note, kek := o.made(o.Create(append(data, stored)...)), o.trusted(wrapsOnly...)
-	o.home.Check(o.Call("C_Logout"))
-	before := o.home.Store()
+	o.Check(o.Call("C_Logout"))
+	before := o.Store()
 
 	passing, wrapper := o.made(o.Create(data...)), o.aes(append(wrapsOnly, notPrivate)...)
-	wrapped, err := o.wrap(kwp, wrapper, o.aes(notPrivate, ck.Extractable.Bool(true)))
-	o.home.Check(err)
+	wrapped := o.got(o.wrap(kwp, wrapper, o.aes(notPrivate, ck.Extractable.Bool(true))))
 	_, _, pairErr := o.GenerateKeyPair(ck.SM2KeyPairGen, ck.Template{stored}, ck.Template{notPrivate})
 	for _, err := range []error{
 		errorOf(o.Create(append(data, stored)...)), pairErr,
@@ -39,16 +38,16 @@ func TestTokenObjectsAreWrittenOnlyAfterALogin(t *testing.T) {
 	} {
 		o.refused(ck.UserNotLoggedIn, err)
 	}
-	o.home.Check(o.Run(&client.Batch{Operation: "sm2-generate", Items: 2, Wrapping: wrapper}))
-	if !bytes.Equal(before, o.home.Store()) {
+	o.Check(o.Session.Run(&client.Batch{Operation: "sm2-generate", Items: 2, Wrapping: wrapper}))
+	if !bytes.Equal(before, o.Store()) {
 		t.Error("a public session has written to the token")
 	}
 
 	// The marks of a session's wrapping key follow it onto the token.
 	o.become(ck.UserNormal)
 	var kept ck.Handle
-	o.home.Check(o.Call("C_CopyObject", wrapper, ck.Template{stored}, &kept))
-	o.refused(ck.TemplateInconsistent, o.unwrapAES(kwp, kept, wrapped, inTheClear...))
+	o.Check(o.Call("C_CopyObject", wrapper, ck.Template{stored}, &kept))
+	o.refused(ck.TemplateInconsistent, o.unwrapAES(kwp, kept, wrapped, readableKey...))
 }
 
 func TestAHandleAndALoginEndWithTheirToken(t *testing.T) {
@@ -61,7 +60,7 @@ func TestAHandleAndALoginEndWithTheirToken(t *testing.T) {
 	o.command("keygen", "test-key")
 	lasting, kept := o.made(o.FindKey(ck.ClassPrivateKey, "lasting")), o.made(o.FindKey(ck.ClassPrivateKey, "test-key"))
 	passing := o.aes(notPrivate)
-	o.home.Check(sign(kept))
+	o.Check(sign(kept))
 
 	o.command("token", "delete", harness.Label, "--yes")
 	o.command("restore", "backup")
@@ -70,11 +69,11 @@ func TestAHandleAndALoginEndWithTheirToken(t *testing.T) {
 	o.refused(ck.KeyHandleInvalid, sign(lasting))
 	o.refused(ck.ObjectHandleInvalid, errorOf(o.Attribute(passing, ck.Label)))
 
-	o.home.Check(o.Call("C_Login", ck.UserNormal, []byte(harness.PIN)))
+	o.Check(o.Call("C_Login", ck.UserNormal, []byte(harness.PIN)))
 	root := o.made(o.FindKey(ck.ClassPrivateKey, "root-ca"))
 	o.refused(ck.KeyHandleInvalid, sign(kept))
 	o.refused(ck.ObjectHandleInvalid, o.Destroy(kept))
-	o.refused(ck.KeyHandleInvalid, o.Run(&client.Batch{Operation: "sm2-sign", Items: 1, Keys: []ck.Handle{kept}, In: []client.Column{client.Shared(make([]byte, 32))}}))
+	o.refused(ck.KeyHandleInvalid, o.Session.Run(&client.Batch{Operation: "sm2-sign", Items: 1, Keys: []ck.Handle{kept}, In: []client.Column{client.Shared(make([]byte, 32))}}))
 	if root == kept || root >= 1<<31 || sign(root) != nil || sign(lasting) != nil {
 		t.Errorf("the new key has the handle %d, and the lost one %d", root, kept)
 	}
@@ -83,9 +82,9 @@ func TestAHandleAndALoginEndWithTheirToken(t *testing.T) {
 func TestNoWrongPINsEndAToken(t *testing.T) {
 	o := newOwner(t)
 	o.refused(ck.PINIncorrect, o.Call("C_Login", ck.UserCheckPIN, []byte("wrong")))
-	o.home.Check(o.Call("C_Login", ck.UserCheckPIN, []byte(harness.PIN)))
+	o.Check(o.Call("C_Login", ck.UserCheckPIN, []byte(harness.PIN)))
 	key := o.aes(stored)
-	o.home.Check(o.Call("C_Logout"))
+	o.Check(o.Call("C_Logout"))
 	for range 10 {
 		o.refused(ck.PINIncorrect, o.Call("C_Login", ck.UserNormal, []byte("wrong")))
 	}
@@ -94,9 +93,9 @@ func TestNoWrongPINsEndAToken(t *testing.T) {
 		o.refused(ck.PINIncorrect, o.Call("C_Login", ck.UserSO, []byte("wrong")))
 	}
 	o.become(ck.UserSO)
-	o.home.Check(o.Call("C_InitPIN", []byte(harness.PIN)))
+	o.Check(o.Call("C_InitPIN", []byte(harness.PIN)))
 	o.become(ck.UserNormal)
-	o.home.Check(errorOf(o.Encrypt(ck.Call{Mechanism: ck.AESECB}, key, nil, make([]byte, 16))))
+	o.Check(errorOf(o.Encrypt(ck.Call{Mechanism: ck.AESECB}, key, nil, make([]byte, 16))))
 }
 
 func TestARightPINIsNeverCounted(t *testing.T) {
@@ -107,7 +106,7 @@ func TestARightPINIsNeverCounted(t *testing.T) {
 		}
 	}
 	home.Env = append(home.Env, "GODEBUG=")
-	if wrong := (owner{t: t, home: home}).trail("wrong-pin"); len(wrong) > 0 {
+	if wrong := (&caller{Home: home}).trail("wrong-pin"); len(wrong) > 0 {
 		t.Errorf("%d right PINs were counted", len(wrong))
 	}
 }
@@ -115,11 +114,11 @@ func TestARightPINIsNeverCounted(t *testing.T) {
 func TestASecondTokenCannotTakeALabel(t *testing.T) {
 	o := newOwner(t)
 	var listed []struct{ Serial string }
-	o.home.Check(json.Unmarshal([]byte(o.command("token", "list", "--json")), &listed))
+	o.Check(json.Unmarshal([]byte(o.command("token", "list", "--json")), &listed))
 	for _, label := range []string{harness.Label, strings.ToUpper(listed[0].Serial)} {
-		o.refused(ck.ArgumentsBad, errorOf(o.Library.InitToken(label, "any-pin", "any-pin")))
+		o.refused(ck.ArgumentsBad, errorOf(o.Session.Library.InitToken(label, "any-pin", "any-pin")))
 	}
-	o.home.Check(errorOf(o.Library.InitToken("other", "any-pin", "any-pin")))
+	o.Check(errorOf(o.Session.Library.InitToken("other", "any-pin", "any-pin")))
 }
 
 func TestWrappingKeysTakeOnlyAuthenticatedMechanisms(t *testing.T) {
@@ -133,31 +132,30 @@ func TestWrappingKeysTakeOnlyAuthenticatedMechanisms(t *testing.T) {
 	kek, general := o.aes(append(wrapsOnly, stored)...), o.aes(append(wrapsOnly, stored, ck.Encrypt.Bool(true))...)
 	trusted, trustedGeneral := o.trusted(wrapsOnly...), o.trusted(ck.Wrap.Bool(true), ck.Encrypt.Bool(true))
 	var untrusted ck.Handle
-	o.home.Check(o.Call("C_CopyObject", trusted, ck.Template{ck.Trusted.Bool(false)}, &untrusted))
+	o.Check(o.Call("C_CopyObject", trusted, ck.Template{ck.Trusted.Bool(false)}, &untrusted))
 
 	o.refused(ck.MechanismInvalid, errorOf(o.wrap(cbcPad, kek, key)))
 	o.refused(ck.MechanismInvalid, o.unwrapAES(cbcPad, kek, make([]byte, 32)))
 	o.refused(ck.KeyNotWrappable, errorOf(o.wrap(kwp, general, key)))
-	if hints := bytes.Count(o.home.Read("log"), []byte("token policy --wrapping standard")); hints != 3 {
-		t.Errorf("%d of 3 refusals name the policy:\n%s", hints, o.home.Read("log"))
+	if hints := bytes.Count(o.Read("log"), []byte("token policy --wrapping standard")); hints != 3 {
+		t.Errorf("%d of 3 refusals name the policy:\n%s", hints, o.Read("log"))
 	}
 	listing := o.aes(append(wrapsOnly, allowing(ck.AESCBCPad))...)
 	wrapped, err := o.wrap(cbcPad, listing, key)
-	o.home.Check(errors.Join(err, o.unwrapAES(cbcPad, listing, wrapped)))
+	o.Check(errors.Join(err, o.unwrapAES(cbcPad, listing, wrapped)))
 
 	policy("standard")
 	for _, wrapper := range []ck.Handle{kek, general} {
 		wrapped, err = o.wrap(cbcPad, wrapper, key)
-		o.home.Check(errors.Join(err, o.unwrapAES(cbcPad, wrapper, wrapped, inTheClear...)))
+		o.Check(errors.Join(err, o.unwrapAES(cbcPad, wrapper, wrapped, readableKey...)))
 		o.refused(ck.KeyNotWrappable, errorOf(o.wrap(kwp, wrapper, guarded)))
 	}
 	o.refused(ck.KeyNotWrappable, errorOf(o.wrap(kwp, trustedGeneral, guarded)))
 	o.refused(ck.MechanismInvalid, errorOf(o.wrap(cbcPad, trusted, guarded)))
-	wrapped, err = o.wrap(kwp, trusted, guarded)
-	o.home.Check(err)
+	wrapped = o.got(o.wrap(kwp, trusted, guarded))
 	for _, unwrapper := range []ck.Handle{trusted, untrusted} {
 		o.refused(ck.MechanismInvalid, o.unwrapAES(cbcPad, unwrapper, make([]byte, 32)))
-		o.refused(ck.TemplateInconsistent, o.unwrapAES(kwp, unwrapper, wrapped, inTheClear...))
+		o.refused(ck.TemplateInconsistent, o.unwrapAES(kwp, unwrapper, wrapped, readableKey...))
 		o.refused(ck.TemplateInconsistent, o.unwrapAES(kwp, unwrapper, wrapped, ck.WrapWithTrusted.Bool(false)))
 	}
 
@@ -165,20 +163,18 @@ func TestWrappingKeysTakeOnlyAuthenticatedMechanisms(t *testing.T) {
 	o.refused(ck.MechanismInvalid, errorOf(o.wrap(cbcPad, kek, key)))
 	o.refused(ck.AttributeReadOnly, o.Call("C_SetAttributeValue", trusted, ck.Template{allowing(ck.AESCBCPad)}))
 	o.become(ck.UserSO)
-	o.home.Check(o.Call("C_SetAttributeValue", trusted, ck.Template{allowing(ck.AESCBCPad)}))
+	o.Check(o.Call("C_SetAttributeValue", trusted, ck.Template{allowing(ck.AESCBCPad)}))
 	o.become(ck.UserNormal)
-	o.home.Check(errorOf(o.wrap(cbcPad, trusted, guarded)))
+	o.Check(errorOf(o.wrap(cbcPad, trusted, guarded)))
 }
 
 func TestGeneratedPairsLeaveAsWrappedKeysDo(t *testing.T) {
 	o := newOwner(t)
 	generate := func(name string, wrapper ck.Handle) (*client.Batch, error) {
 		b := &client.Batch{Operation: name, Items: 100, Wrapping: wrapper}
-		return b, o.Run(b)
+		return b, o.Session.Run(b)
 	}
-	onlyAES := o.nested(ck.WrapTemplate, ck.Template{ck.Ulong(ck.KeyTypeAttr, ck.KeyAES)}, func(a ck.Attr) ck.Handle {
-		return o.aes(append(wrapsOnly, a)...)
-	})
+	onlyAES := o.aes(append(wrapsOnly, o.nested(ck.WrapTemplate, ck.Ulong(ck.KeyTypeAttr, ck.KeyAES)))...)
 	for wrapper, want := range map[ck.Handle]ck.Error{
 		o.aes(ck.Wrap.Bool(true), ck.Decrypt.Bool(true)):        ck.KeyNotWrappable,
 		o.aes(append(wrapsOnly, allowing(ck.AESKeyWrap))...):    ck.MechanismInvalid,
@@ -190,12 +186,12 @@ func TestGeneratedPairsLeaveAsWrappedKeysDo(t *testing.T) {
 	kek := o.made(o.GenerateKey(ck.SM4KeyGen, append(wrapsOnly, stored, ck.Label.Text("kek"))...))
 	o.refused(ck.MechanismInvalid, errorOf(generate("sm2-generate-sm4", kek)))
 	b, err := generate("sm2-generate-sm4-kwp", kek)
-	o.home.Check(err)
+	o.Check(err)
 	if logged := o.trail("wrap"); len(logged) != 1 || logged[0].Label != "kek" || !strings.HasPrefix(logged[0].Detail, "100 new keys") {
 		t.Errorf("the trail has %+v", logged)
 	}
 	call := ck.Call{Mechanism: ck.SM4KeyWrapKWP}
-	o.refused(ck.TemplateInconsistent, errorOf(o.unwrap(call, kek, b.Out[1].At(99), ck.ClassPrivateKey, ck.KeySM2, inTheClear...)))
+	o.refused(ck.TemplateInconsistent, errorOf(o.unwrap(call, kek, b.Out[1].At(99), ck.ClassPrivateKey, ck.KeySM2, readableKey...)))
 	last := o.made(o.unwrap(call, kek, b.Out[1].At(99), ck.ClassPrivateKey, ck.KeySM2))
 	if !bytes.HasSuffix(o.get(last, ck.ECPoint), b.Out[0].At(99)) {
 		t.Error("the last wrapped key is not that of the last public key")
@@ -205,9 +201,9 @@ func TestGeneratedPairsLeaveAsWrappedKeysDo(t *testing.T) {
 func TestADeriveTemplateBindsBatchesAndExchanges(t *testing.T) {
 	o := newOwner(t)
 	length, bob := ck.Ulong(ck.ValueLen, 16), []byte("bob")
-	readable, sixteen := append(ck.Template{length}, inTheClear...), []byte{16, 0, 0, 0}
-	master := o.home.SM9Master(o.Session, ck.KeySM9EncMaster, bytes.Repeat([]byte{1}, 32))
-	user := o.guarding(func(a ck.Attr) ck.Handle { return master.User(bob, a) })
+	readable, sixteen := append(ck.Template{length}, readableKey...), []byte{16, 0, 0, 0}
+	master := o.SM9Master(o.Session, ck.KeySM9EncMaster, bytes.Repeat([]byte{1}, 32))
+	user := master.User(bob, o.guarding())
 	kem := ck.Call{Mechanism: ck.SM9KEM, Param: o.get(o.made(o.Derive(ck.Call{Mechanism: ck.SM9KEM, Param: bob}, master.Public, length)), ck.ExchangeMessage)}
 	o.refused(ck.TemplateInconsistent, errorOf(o.Derive(kem, user, readable...)))
 	o.refused(ck.TemplateInconsistent, errorOf(o.Derive(kem, user, ck.Ulong(ck.ValueLen, 1))))
@@ -217,26 +213,24 @@ func TestADeriveTemplateBindsBatchesAndExchanges(t *testing.T) {
 		for _, value := range in {
 			b.In = append(b.In, client.Shared(value))
 		}
-		return b, o.Run(b)
+		return b, o.Session.Run(b)
 	}
 	o.refused(ck.TemplateInconsistent, errorOf(run("sm9-decapsulate", user, sixteen, kem.Param)))
-	o.home.Check(errorOf(run("sm9-decapsulate", master.User(bob, allowing(ck.SM9KEM)), sixteen, kem.Param)))
+	o.Check(errorOf(run("sm9-decapsulate", master.User(bob, allowing(ck.SM9KEM)), sixteen, kem.Param)))
 	started, err := run("sm9-exchange-start", user, nil, bob)
-	o.home.Check(err)
+	o.Check(err)
 	message := started.Out[0].At(0)
 	o.refused(ck.TemplateInconsistent, errorOf(run("sm9-exchange-finish", user, append(sixteen, 1), bob, started.Out[1].At(0), message, nil)))
 
 	peer, _ := o.pair(ck.SM2KeyPairGen)
+	_, own := o.pair(ck.SM2KeyPairGen, o.guarding(), ck.Derive.Bool(true))
 	point := o.get(peer, ck.ECPoint)[2:]
 	for _, exchange := range []struct {
 		base          ck.Handle
 		first, second ck.Call
 	}{
 		{user, ck.Call{Mechanism: ck.SM9Exchange, Param: bob}, ck.Call{Mechanism: ck.SM9Exchange, Param: append([]byte{1}, message...)}},
-		{o.guarding(func(a ck.Attr) ck.Handle {
-			_, private := o.pair(ck.SM2KeyPairGen, a, ck.Derive.Bool(true))
-			return private
-		}), ck.Call{Mechanism: ck.SM2Exchange}, ck.Call{Mechanism: ck.SM2Exchange, Param: slices.Concat([]byte{1}, point, point, []byte{0}, bob)}},
+		{own, ck.Call{Mechanism: ck.SM2Exchange}, ck.Call{Mechanism: ck.SM2Exchange, Param: slices.Concat([]byte{1}, point, point, []byte{0}, bob)}},
 	} {
 		for _, place := range []bool{false, true} {
 			once := o.made(o.Derive(exchange.first, exchange.base, ck.Token.Bool(place), ck.Copyable.Bool(true)))
@@ -245,7 +239,7 @@ func TestADeriveTemplateBindsBatchesAndExchanges(t *testing.T) {
 			o.made(o.Derive(exchange.second, once, length))
 			o.refused(ck.KeyFunctionNotPermitted, errorOf(o.Derive(exchange.second, once, length)))
 			o.refused(ck.AttributeReadOnly, o.Call("C_SetAttributeValue", once, ck.Template{ck.Derive.Bool(true)}))
-			o.home.Check(o.Destroy(once))
+			o.Check(o.Destroy(once))
 		}
 	}
 }
@@ -262,7 +256,7 @@ func userKeysAreOnRecord(t *testing.T, delivery string) {
 		return o.made(o.Derive(ck.Call{Mechanism: ck.SM9Extract, Param: []byte(identity)}, master, attrs...))
 	}
 	deliver := func(master, transport ck.Handle, identities ...[]byte) error {
-		return o.Run(&client.Batch{
+		return o.Session.Run(&client.Batch{
 			Operation: delivery, Items: len(identities), Keys: []ck.Handle{master}, Wrapping: transport,
 			In: []client.Column{client.Of(identities...)},
 		})
@@ -272,17 +266,14 @@ func userKeysAreOnRecord(t *testing.T, delivery string) {
 	if o.is(extract(closed, "alice"), ck.NeverExtractable) {
 		t.Error("a key that its master would export says that it never was extractable")
 	}
-	closed = o.guarding(func(a ck.Attr) ck.Handle {
-		_, private := o.pair(ck.SM9SignMasterKeyPairGen, a)
-		return private
-	})
+	_, closed = o.pair(ck.SM9SignMasterKeyPairGen, o.guarding())
 	if key := extract(closed, "alice"); !o.is(key, ck.NeverExtractable) || !o.is(key, ck.AlwaysSensitive) {
 		t.Error("a key that can never leave does not say so")
 	}
 
 	transport := o.aes(append(wrapsOnly, stored)...)
 	extract(master, "alice", ck.Extractable.Bool(true))
-	o.home.Check(deliver(master, transport, []byte("bob"), []byte{0xff, 0}))
+	o.Check(deliver(master, transport, []byte("bob"), []byte{0xff, 0}))
 	var named []string
 	for _, e := range o.trail("extract") {
 		named = append(named, e.Issued.Identities...)
@@ -291,10 +282,10 @@ func userKeysAreOnRecord(t *testing.T, delivery string) {
 		t.Errorf("while the keys are out, the trail names %q", named)
 	}
 
-	o.home.Check(o.Call("C_SetAttributeValue", master, ck.Template{ck.WrapWithTrusted.Bool(true)}))
+	o.Check(o.Call("C_SetAttributeValue", master, ck.Template{ck.WrapWithTrusted.Bool(true)}))
 	o.refused(ck.KeyNotWrappable, deliver(master, transport, []byte("carol")))
 	o.refused(ck.KeyNotWrappable, errorOf(o.wrap(kwp, transport, extract(master, "carol", ck.Extractable.Bool(true)))))
-	o.home.Check(deliver(master, o.trusted(wrapsOnly...), []byte("carol")))
+	o.Check(deliver(master, o.trusted(wrapsOnly...), []byte("carol")))
 }
 
 func TestAKeyDerivesOnlyIfItIsMadeTo(t *testing.T) {
@@ -327,22 +318,21 @@ func TestEveryUseCountsAndFailuresApart(t *testing.T) {
 	_, second := o.pair(ck.SM2KeyPairGen, named("second")...)
 	hmac, block := ck.Call{Mechanism: ck.SHA256HMAC}, make([]byte, 32)
 
-	o.home.Check(o.Call("C_DecryptInit", ck.Call{Mechanism: ck.AESECB}, cancelled))
-	o.home.Check(errors.Join(errorOf(o.Output("C_DecryptUpdate", nil, block)), o.Call("C_DecryptInit", nil, 0)))
-	o.home.Check(errors.Join(o.Call("C_DigestInit", ck.Call{Mechanism: ck.SHA256}), o.Call("C_DigestKey", digested)))
+	o.Check(o.Call("C_DecryptInit", ck.Call{Mechanism: ck.AESECB}, cancelled))
+	o.Check(errors.Join(errorOf(o.Output("C_DecryptUpdate", nil, block)), o.Call("C_DecryptInit", nil, 0)))
+	o.Check(errors.Join(o.Call("C_DigestInit", ck.Call{Mechanism: ck.SHA256}), o.Call("C_DigestKey", digested)))
 	tag, err := o.Sign(hmac, mac, nil, block)
-	o.home.Check(errors.Join(err, o.Verify(hmac, mac, block, tag)))
+	o.Check(errors.Join(err, o.Verify(hmac, mac, block, tag)))
 	o.refused(ck.SignatureInvalid, o.Verify(hmac, mac, block, block))
 	o.refused(ck.WrappedKeyInvalid, o.unwrapAES(kwp, kek, block))
-	o.home.Check(o.Run(&client.Batch{Operation: "sm2-generate", Items: 5, Wrapping: kek}))
-	ciphertext, err := o.Encrypt(ck.Call{Mechanism: ck.SM2Encrypt}, public, nil, block)
-	o.home.Check(err)
+	o.Check(o.Session.Run(&client.Batch{Operation: "sm2-generate", Items: 5, Wrapping: kek}))
+	ciphertext := o.got(o.Encrypt(ck.Call{Mechanism: ck.SM2Encrypt}, public, nil, block))
 	o.refused(ck.EncryptedDataInvalid, errorOf(o.Decrypt(ck.Call{Mechanism: ck.SM2Encrypt}, second, nil, ciphertext)))
-	o.home.Check(o.Run(&client.Batch{
+	o.Check(o.Session.Run(&client.Batch{
 		Operation: "sm2-decrypt", Items: 3, Keys: []ck.Handle{first, second}, KeyIndex: []uint32{0, 1, 0}, In: []client.Column{client.Shared(ciphertext)},
 	}))
-	o.home.Check(errorOf(o.Sign(ck.Call{Mechanism: ck.SM2.Twin()}, first, nil, make([]byte, 4*32))))
-	o.home.Check(o.Call("C_Logout"))
+	o.Check(errorOf(o.Sign(ck.Call{Mechanism: ck.SM2.Twin()}, first, nil, make([]byte, 4*32))))
+	o.Check(o.Call("C_Logout"))
 
 	counts := map[string][3]int{}
 	for _, e := range o.trail("use") {
@@ -358,18 +348,18 @@ func TestEveryUseCountsAndFailuresApart(t *testing.T) {
 func TestTheParameterOfAMechanismThatTakesNoneIsNeverRead(t *testing.T) {
 	o := newOwner(t)
 	_, signer := o.pair(ck.SM2KeyPairGen)
-	user := o.home.SM9Master(o.Session, ck.KeySM9SignMaster, bytes.Repeat([]byte{1}, 32)).User([]byte("alice"))
+	user := o.SM9Master(o.Session, ck.KeySM9SignMaster, bytes.Repeat([]byte{1}, 32)).User([]byte("alice"))
 	page, err := unix.Mmap(-1, 0, os.Getpagesize(), unix.PROT_NONE, unix.MAP_PRIVATE|unix.MAP_ANONYMOUS)
-	o.home.Check(err)
-	defer func() { o.home.Check(unix.Munmap(page)) }()
+	o.Check(err)
+	defer func() { o.Check(unix.Munmap(page)) }()
 	unreadable := uint64(uintptr(unsafe.Pointer(&page[0])))
 	for _, rubbish := range [][2]uint64{{0x10, 64}, {0, 64}, {unreadable, 64}, {unreadable, 1 << 60}} {
 		with := func(id ck.Mechanism) *[3]uint64 { return &[3]uint64{uint64(id), rubbish[0], rubbish[1]} }
-		o.home.Check(errors.Join(o.Call("C_DigestInit", with(ck.SHA1)), errorOf(o.Output("C_Digest", nil, sample))))
+		o.Check(errors.Join(o.Call("C_DigestInit", with(ck.SHA1)), errorOf(o.Output("C_Digest", nil, sample))))
 		for id, key := range map[ck.Mechanism]ck.Handle{ck.SM2: signer, ck.SM2.Twin(): signer, ck.SM9Sign: user} {
-			o.home.Check(errors.Join(o.Call("C_SignInit", with(id), key), errorOf(o.Output("C_Sign", nil, make([]byte, 32)))))
+			o.Check(errors.Join(o.Call("C_SignInit", with(id), key), errorOf(o.Output("C_Sign", nil, make([]byte, 32)))))
 		}
-		o.home.Check(o.Call("C_GenerateKey", with(ck.SM4KeyGen), ck.Template{notPrivate}, new(ck.Handle)))
+		o.Check(o.Call("C_GenerateKey", with(ck.SM4KeyGen), ck.Template{notPrivate}, new(ck.Handle)))
 		if o.Call("C_SignInit", with(ck.SM2SM3), signer) == nil {
 			t.Errorf("the signer ID at %x was accepted", rubbish)
 		}

@@ -5,7 +5,6 @@ import (
 	"crypto/x509"
 	"fmt"
 	"io"
-	"net"
 	"net/http"
 	"os"
 	"os/user"
@@ -52,16 +51,13 @@ func newFront(t *testing.T, worker string) *front {
 	f := &front{served: serve(h, "[tenants.default]\nusers = ["+account.Uid+"]\n"), website: website{roots: x509.NewCertPool()}}
 	f.Env = append(f.Env, "OPENSSL_CONF="+f.Write("openssl.cnf", fmt.Appendf(nil, providerConfig, harness.Built(t, "ossl-modules/warphsm.so"))))
 	f.Write("pin", []byte(harness.PIN))
-	port, err := net.Listen("tcp", "127.0.0.1:0")
-	f.Check(err)
-	f.address = port.Addr().String()
-	f.Check(port.Close())
+	f.address = h.FreeAddresses(1)[0]
 	return f
 }
 
 // certify makes a key and its certificate NAME.crt, and returns the key's URI.
 func (f *front) certify(kind string) string {
-	f.warphsm("keygen", kind, "--type", kind)
+	f.Warphsm("keygen", kind, "--type", kind)
 	uri := "pkcs11:object=" + kind + "?pin-source=file:" + f.Path("pin")
 	f.Run("openssl", "req", "-x509", "-key", uri, "-subj", "/CN="+kind, "-addext", "subjectAltName=DNS:localhost", "-out", kind+".crt")
 	f.roots.AppendCertsFromPEM(f.Read(kind + ".crt"))
@@ -98,7 +94,7 @@ func (f *front) endure(reload func(), configs ...*tls.Config) {
 			return err
 		})
 	}
-	for _, event := range []func(){reload, func() { f.restart(syscall.SIGTERM) }, func() { stop.Store(true) }} {
+	for _, event := range []func(){reload, func() { f.server.Restart(syscall.SIGTERM) }, func() { stop.Store(true) }} {
 		for range 10 {
 			goal := done.Load() + int64(*handshakes+29)/30
 			f.Await("handshakes", func() bool { return done.Load() >= goal || failed.Err() != nil })
@@ -106,7 +102,7 @@ func (f *front) endure(reload func(), configs ...*tls.Config) {
 		event()
 	}
 	f.Check(visits.Wait())
-	f.restart(syscall.SIGKILL)
+	f.server.Restart(syscall.SIGKILL)
 	for range 10 {
 		f.Check(f.visit(configs[0].Clone()))
 	}
@@ -129,7 +125,7 @@ func TestHAProxyServesFromItsChrootThroughAReloadAndRestarts(t *testing.T) {
 	debian, err := os.ReadFile("/etc/haproxy/haproxy.cfg")
 	f.Check(err)
 	f.Check(os.Mkdir(f.Path("jail"), 0o755))
-	config := strings.NewReplacer("/var/lib/haproxy", f.Path("jail"), "/run/haproxy/admin.sock", f.served.socket+".admin",
+	config := strings.NewReplacer("/var/lib/haproxy", f.Path("jail"), "/run/haproxy/admin.sock", f.SocketFolder()+"/admin",
 		"/dev/log", "stderr", "option\thttplog", "", "/etc/ssl/private", f.Work).Replace(string(debian))
 	command := []string{"/usr/sbin/haproxy", "-W", "-db", "-f", "haproxy.cfg"}
 	if !isRoot {

@@ -2,10 +2,11 @@ package conformance
 
 import (
 	"flag"
-	"slices"
 	"strconv"
 	"strings"
 	"testing"
+
+	"github.com/warphsm/warphsm/conformance/harness"
 )
 
 var providerBatch = flag.String("provider-batch", "30000", "the size of BenchmarkProviders' batches")
@@ -38,7 +39,7 @@ func reportCosts(b *testing.B, provider string, run func() string) {
 			samples[way] = append(samples[way], nanoseconds)
 		}
 	}
-	median := func(way string) float64 { return slices.Sorted(slices.Values(samples[way]))[len(samples[way])/2] }
+	median := func(way string) float64 { return harness.Median(samples[way]) }
 	b.ReportMetric(0, "ns/op")
 	for way := range samples {
 		if form, ours := strings.CutPrefix(way, provider+"-"); ours {

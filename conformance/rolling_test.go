@@ -5,7 +5,6 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
-	"net"
 	"os"
 	"runtime"
 	"strings"
@@ -25,22 +24,14 @@ type cluster struct {
 	*harness.Home
 	etcd      string
 	addresses []string
-	servers   [3]*os.Process
+	servers   [3]*harness.Server
 	// serial is that of the first certificate of the clients.
 	serial string
 }
 
 func startCluster(t *testing.T) *cluster {
 	c := &cluster{Home: harness.Empty(t)}
-	var sockets []net.Listener
-	for range 5 {
-		socket, err := net.Listen("tcp", "127.0.0.1:0")
-		c.Check(err)
-		sockets, c.addresses = append(sockets, socket), append(c.addresses, socket.Addr().String())
-	}
-	for _, socket := range sockets {
-		c.Check(socket.Close())
-	}
+	c.addresses = c.FreeAddresses(5)
 	peer := "http://" + c.addresses[4]
 	c.etcd, c.addresses = "http://"+c.addresses[3], c.addresses[:3]
 	c.Env = append(c.Env, "WARPHSM_SERVER="+strings.Join(c.addresses, ","), "WARPHSM_TLS="+c.Path("pki/clients/web"),
@@ -48,34 +39,31 @@ func startCluster(t *testing.T) *cluster {
 	c.Start("etcd", "--listen-client-urls", c.etcd, "--advertise-client-urls", c.etcd,
 		"--listen-peer-urls", peer, "--initial-advertise-peer-urls", peer, "--initial-cluster", "default="+peer)
 	var issued []struct{ Serial string }
-	c.Check(json.Unmarshal([]byte(c.warphsm("certs", "pki", "--client", "web", "--json")), &issued))
+	c.Check(json.Unmarshal([]byte(c.Warphsm("certs", "pki", "--client", "web", "--json")), &issued))
 	c.serial = issued[1].Serial
 	c.configure("")
-	for i := range c.servers {
-		c.serve(i)
+	for i, address := range c.addresses {
+		c.servers[i] = c.Serve(address, "--config", "server.toml")
+		c.awaitHealth(address)
 	}
-	c.warphsm("init", harness.Label)
+	c.Warphsm("init", harness.Label)
 	return c
-}
-
-func (c *cluster) warphsm(arguments ...string) string {
-	return c.Run(harness.Built(c.T, "warphsm"), arguments...)
 }
 
 func (c *cluster) configure(more string) {
 	c.Write("server.toml", fmt.Appendf(nil, "tls = 'pki/server'\n%s\n[etcd]\nendpoints = [%q]\nlease = 30\n", more, c.etcd))
 }
 
-func (c *cluster) serve(i int) {
-	c.servers[i] = c.Start(harness.Built(c.T, "warphsm"), "serve", "--config", "server.toml", "--listen", c.addresses[i])
-	awaitServer(c.Home, c.addresses[i])
+func (c *cluster) restart(i int, signal os.Signal) {
+	c.servers[i].Restart(signal)
+	c.awaitHealth(c.addresses[i])
 }
 
-func (c *cluster) restart(i int, signal os.Signal) {
-	c.Check(c.servers[i].Signal(signal))
-	_, err := c.servers[i].Wait()
-	c.Check(err)
-	c.serve(i)
+func (c *cluster) awaitHealth(address string) {
+	c.Await("the server at "+address, func() bool {
+		_, err := c.Try("env", "WARPHSM_SERVER="+address, harness.Built(c.T, "warphsm"), "health")
+		return err == nil
+	})
 }
 
 // likePKCS11Provider returns one handshake's calls of latchset's provider. It signs in parts under a
@@ -133,7 +121,7 @@ func TestRollingRestartsAndRenewalsFailNoHandshake(t *testing.T) {
 		goOn()
 		c.restart(i, syscall.SIGTERM)
 	}
-	c.warphsm("certs", "pki", "--renew")
+	c.Warphsm("certs", "pki", "--renew")
 	c.configure(fmt.Sprintf("revoked = [%q]", c.serial))
 	for _, server := range c.servers {
 		goOn()

@@ -12,7 +12,7 @@ import (
 
 func TestSunPKCS11ServesTLSWithRSAKeyExchange(t *testing.T) {
 	h := clientHome(t)
-	h.Env = append(h.Env, "OPENSSL_CONF="+h.Write("openssl.cnf", fmt.Appendf(nil, engineConfig, h.Library)))
+	useEngine(h)
 	h.Tool(words("--keypairgen --key-type rsa:2048 --label tls --id 01 --usage-sign --usage-decrypt")...)
 	h.Run("openssl", words("req -x509 -engine pkcs11 -keyform engine -key %s -subj /CN=localhost -addext subjectAltName=DNS:localhost -out certificate.pem", nginxKey)...)
 	h.Tool(words("--write-object certificate.pem --type cert --label tls --id 01")...)

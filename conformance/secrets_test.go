@@ -16,18 +16,18 @@ func genericSecret(value []byte, attrs ...ck.Attr) ck.Template {
 func TestKeyWrapPadsASecretAndDropsOnlyThePadding(t *testing.T) {
 	o, call := newOwner(t), ck.Call{Mechanism: ck.AESKeyWrap}
 	kekValue, value := bytes.Repeat([]byte{7}, 16), []byte("a secret of 24 bytes....")
-	kek := o.made(o.Create(append(wrapsOnly, ck.Ulong(ck.ClassAttr, ck.ClassSecretKey), ck.Ulong(ck.KeyTypeAttr, ck.KeyAES), ck.Value.Bytes(kekValue))...))
+	kek := o.importSecret(ck.KeyAES, kekValue, wrapsOnly...)
 	wrap := func(value []byte) ([]byte, error) {
-		return o.wrap(call, kek, o.made(o.Create(genericSecret(value, inTheClear...)...)))
+		return o.wrap(call, kek, o.made(o.Create(genericSecret(value, readableKey...)...)))
 	}
 	unwrap := func(wrapped []byte, attrs ...ck.Attr) (ck.Handle, error) {
-		return o.unwrap(call, kek, wrapped, ck.ClassSecretKey, ck.KeyGenericSecret, append(attrs, inTheClear...)...)
+		return o.unwrap(call, kek, wrapped, ck.ClassSecretKey, ck.KeyGenericSecret, append(attrs, readableKey...)...)
 	}
 	for _, size := range []int{9, 16, 17, 20, 23} {
 		padded := slices.Concat(value[:size], make([]byte, -size&7))
 		wrapped, err := wrap(value[:size])
-		o.home.Check(err)
-		want := o.home.Run("openssl", "enc", "-id-aes128-wrap", "-K", hex.EncodeToString(kekValue), "-iv", "A6A6A6A6A6A6A6A6", "-in", o.home.Write("padded", padded))
+		o.Check(err)
+		want := o.Home.Run("openssl", "enc", "-id-aes128-wrap", "-K", hex.EncodeToString(kekValue), "-iv", "A6A6A6A6A6A6A6A6", "-in", o.Write("padded", padded))
 		if string(wrapped) != want {
 			t.Errorf("%d bytes wrap to %x, and under OpenSSL to %x", size, wrapped, want)
 		}
@@ -40,28 +40,27 @@ func TestKeyWrapPadsASecretAndDropsOnlyThePadding(t *testing.T) {
 		}
 	}
 	zeros, err := wrap(slices.Concat(value[:16], make([]byte, 8)))
-	o.home.Check(err)
+	o.Check(err)
 	o.refused(ck.TemplateInconsistent, errorOf(unwrap(zeros, ck.Ulong(ck.ValueLen, 16))))
 	o.refused(ck.KeySizeRange, errorOf(wrap(value[:8])))
 
 	// The other mechanisms carry the length, so nothing in them is padding.
-	exact, err := o.wrap(kwp, kek, o.made(o.Create(genericSecret(append(value[:23:23], 0), inTheClear...)...)))
-	o.home.Check(err)
+	exact := o.got(o.wrap(kwp, kek, o.made(o.Create(genericSecret(append(value[:23:23], 0), readableKey...)...))))
 	o.refused(ck.TemplateInconsistent, errorOf(o.unwrap(kwp, kek, exact, ck.ClassSecretKey, ck.KeyGenericSecret, ck.Ulong(ck.ValueLen, 23))))
 }
 
 // checkValueOf is the start of OpenSSL's SHA-1.
-func (o owner) checkValueOf(value []byte) ck.Attr {
-	return ck.CheckValue.Text(o.home.Run("openssl", "dgst", "-sha1", "-binary", o.home.Write("value", value))[:3])
+func (o *caller) checkValueOf(value []byte) ck.Attr {
+	return ck.CheckValue.Text(o.Home.Run("openssl", "dgst", "-sha1", "-binary", o.Write("value", value))[:3])
 }
 
 // hasCheckValue tries both ways to learn one: reading and searching.
-func (o owner) hasCheckValue(object ck.Handle, right ck.Attr, want bool) {
-	o.t.Helper()
+func (o *caller) hasCheckValue(object ck.Handle, right ck.Attr, want bool) {
+	o.T.Helper()
 	found, err := o.Find(right)
-	o.home.Check(err)
+	o.Check(err)
 	if got := o.get(object, ck.CheckValue); slices.Contains(found, object) != want || want && !bytes.Equal(got, right.Value) || !want && len(got) > 0 {
-		o.t.Errorf("the check value %x reads as %x, and finds %v for %v", right.Value, got, found, object)
+		o.T.Errorf("the check value %x reads as %x, and finds %v for %v", right.Value, got, found, object)
 	}
 }
 
@@ -78,18 +77,18 @@ func TestGenericSecretsAndCertificatesHaveCheckValues(t *testing.T) {
 		o.hasCheckValue(o.made(o.Create(append(template, ck.CheckValue.Bytes(nil))...)), right, false)
 		o.refused(ck.AttributeValueInvalid, errorOf(o.Create(append(template, ck.CheckValue.Text("abc"))...)))
 	}
-	generated := o.made(o.GenerateKey(ck.GenericSecretKeyGen, append(inTheClear, ck.Ulong(ck.ValueLen, 32), stored, notPrivate)...))
+	generated := o.made(o.GenerateKey(ck.GenericSecretKeyGen, append(readableKey, ck.Ulong(ck.ValueLen, 32), stored, notPrivate)...))
 	right = o.checkValueOf(o.get(generated, ck.Value))
-	o.home.Check(o.Call("C_Logout"))
+	o.Check(o.Call("C_Logout"))
 	o.hasCheckValue(generated, right, true)
 }
 
 func TestACheckValueTestsNoGuessAtAShortSecret(t *testing.T) {
 	o, value := newOwner(t), []byte("4711")
 	right, wrong := o.checkValueOf(value), ck.CheckValue.Text("abc")
-	key := o.made(o.Create(genericSecret(value, inTheClear...)...))
+	key := o.made(o.Create(genericSecret(value, readableKey...)...))
 	o.hasCheckValue(key, right, true)
-	o.home.Check(o.Call("C_SetAttributeValue", key, ck.Template{ck.Sensitive.Bool(true)}))
+	o.Check(o.Call("C_SetAttributeValue", key, ck.Template{ck.Sensitive.Bool(true)}))
 	o.hasCheckValue(key, right, false)
 
 	// Whoever imports a secret knows it.
@@ -97,8 +96,7 @@ func TestACheckValueTestsNoGuessAtAShortSecret(t *testing.T) {
 	o.refused(ck.AttributeValueInvalid, errorOf(o.Create(genericSecret(value, wrong)...)))
 
 	kek := o.aes(wrapsOnly...)
-	wrapped, err := o.wrap(kwp, kek, key)
-	o.home.Check(err)
+	wrapped := o.got(o.wrap(kwp, kek, key))
 	o.hasCheckValue(o.made(o.unwrap(kwp, kek, wrapped, ck.ClassSecretKey, ck.KeyGenericSecret)), right, false)
 	for _, guess := range []ck.Attr{right, wrong} {
 		o.refused(ck.TemplateInconsistent, errorOf(o.unwrap(kwp, kek, wrapped, ck.ClassSecretKey, ck.KeyGenericSecret, guess)))

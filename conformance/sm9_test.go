@@ -27,39 +27,18 @@ var (
 
 // A keyCentre is master keys that the token and gmsm both hold.
 type keyCentre struct {
-	*testing.T
-	*client.Session
-	home                *harness.Home
+	*caller
 	signing             *sm9.SignMasterPrivateKey
 	encryption          *sm9.EncryptMasterPrivateKey
 	signers, recipients *harness.SM9Master
 }
 
-func newKeyCentre(t *testing.T, h *harness.Home, s *client.Session) *keyCentre {
-	c := &keyCentre{T: t, Session: s, home: h}
+func newKeyCentre(h *harness.Home, s *client.Session) *keyCentre {
+	c := &keyCentre{caller: &caller{Session: s, Home: h}}
 	c.signing, _ = sm9.GenerateSignMasterKey(rand.Reader)
 	c.encryption, _ = sm9.GenerateEncryptMasterKey(rand.Reader)
 	c.signers, c.recipients = h.SM9Master(s, ck.KeySM9SignMaster, c.signing.Bytes()), h.SM9Master(s, ck.KeySM9EncMaster, c.encryption.Bytes())
 	return c
-}
-
-func (c *keyCentre) bytes(value []byte, err error) []byte {
-	c.Helper()
-	c.home.Check(err)
-	return value
-}
-
-func (c *keyCentre) key(handle ck.Handle, err error) ck.Handle {
-	c.Helper()
-	c.home.Check(err)
-	return handle
-}
-
-func (c *keyCentre) same(what string, got, want []byte) {
-	c.Helper()
-	if !bytes.Equal(got, want) {
-		c.Errorf("%s is %x, not %x", what, got, want)
-	}
 }
 
 func (c *keyCentre) refuses(what string, want ck.Error) func(any, error) {
@@ -68,7 +47,7 @@ func (c *keyCentre) refuses(what string, want ck.Error) func(any, error) {
 
 func (c *keyCentre) theirRecipient(identity []byte, hid byte) *sm9.EncryptPrivateKey {
 	key, err := c.encryption.GenerateUserKey(identity, hid)
-	c.home.Check(err)
+	c.Check(err)
 	return key
 }
 
@@ -94,18 +73,18 @@ func TestSM9(t *testing.T) {
 		"encryption": (*keyCentre).encrypts, "encapsulation": (*keyCentre).encapsulates, "exchange": (*keyCentre).exchanges,
 		"delivery": (*keyCentre).delivers, "t1 of zero": (*keyCentre).reportsZeroT1,
 	} {
-		t.Run(name, func(t *testing.T) { test(newKeyCentre(t, &harness.Home{T: t}, s)) })
+		t.Run(name, func(t *testing.T) { test(newKeyCentre(&harness.Home{T: t}, s)) })
 	}
 }
 
 func (c *keyCentre) generates() {
 	for m, size := range map[ck.Mechanism]int{ck.SM9SignMasterKeyPairGen: 129, ck.SM9EncMasterKeyPairGen: 65} {
 		public, private, err := c.GenerateKeyPair(m, nil, ck.Template{ck.Derive.Bool(true)})
-		c.home.Check(err)
-		user, point := c.key(c.Derive(sm9Call(ck.SM9Extract, alice), private)), c.bytes(c.Attribute(public, ck.Value))
-		c.same("the user's master key", c.bytes(c.Attribute(user, ck.SM9MasterPublic)), point[:size])
-		c.same("the identity", c.bytes(c.Attribute(user, ck.SM9ID)), alice)
-		c.same("the hid", c.bytes(c.Attribute(user, ck.SM9HID)), map[int][]byte{129: {1}, 65: {3}}[size])
+		c.Check(err)
+		user, point := c.made(c.Derive(sm9Call(ck.SM9Extract, alice), private)), c.got(c.Attribute(public, ck.Value))
+		c.equal("the user's master key", c.got(c.Attribute(user, ck.SM9MasterPublic)), point[:size])
+		c.equal("the identity", c.got(c.Attribute(user, ck.SM9ID)), alice)
+		c.equal("the hid", c.got(c.Attribute(user, ck.SM9HID)), map[int][]byte{129: {1}, 65: {3}}[size])
 		c.refuses("reading a master key", ck.AttributeSensitive)(c.Attribute(private, ck.Value))
 		c.refuses("reading a user key", ck.AttributeSensitive)(c.Attribute(user, ck.Value))
 		c.refuses("a readable user key", ck.TemplateInconsistent)(c.Derive(sm9Call(ck.SM9Extract, alice), private, readableKey...))
@@ -119,8 +98,8 @@ func (c *keyCentre) imports() {
 			ck.Value.Bytes(value), ck.SM9ID.Bytes(bob), ck.SM9MasterPublic.Bytes(master))
 	}
 	value, master := c.theirRecipient(bob, 3).Bytes(), c.encryption.PublicKey().Bytes()
-	ciphertext := c.bytes(sm9.Encrypt(rand.Reader, c.encryption.PublicKey(), bob, 3, alice, nil))
-	c.same("the plaintext", c.bytes(c.Decrypt(sm9Call(ck.SM9Encrypt), c.key(user(value, master)), nil, ciphertext)), alice)
+	ciphertext := c.got(sm9.Encrypt(rand.Reader, c.encryption.PublicKey(), bob, 3, alice, nil))
+	c.equal("the plaintext", c.got(c.Decrypt(sm9Call(ck.SM9Encrypt), c.made(user(value, master)), nil, ciphertext)), alice)
 	c.refuses("a key off the twist", ck.AttributeValueInvalid)(user(spoilt(value, 100), master))
 	c.refuses("a master key off the curve", ck.AttributeValueInvalid)(user(value, spoilt(master, 10)))
 	c.refuses("a key of the other group", ck.AttributeValueInvalid)(user(master, master))
@@ -131,16 +110,16 @@ func (c *keyCentre) imports() {
 func (c *keyCentre) signs() {
 	key, verify := c.signers.User(alice), sm9Call(ck.SM9Sign, alice)
 	for _, message := range [][]byte{{}, seededBytes(1000)} {
-		signature := c.bytes(c.Sign(sm9Call(ck.SM9Sign), key, nil, message))
+		signature := c.got(c.Sign(sm9Call(ck.SM9Sign), key, nil, message))
 		if !c.accepts(alice, message, signature) {
-			c.Error("gmsm refuses the signature")
+			c.T.Error("gmsm refuses the signature")
 		}
-		c.home.Check(c.Verify(verify, c.signers.Public, message, signature))
+		c.Check(c.Verify(verify, c.signers.Public, message, signature))
 		expectCode(c.T, "another identity", c.Verify(sm9Call(ck.SM9Sign, bob), c.signers.Public, message, signature), ck.SignatureInvalid)
 		expectCode(c.T, "a point off the curve", c.Verify(verify, c.signers.Public, message, spoilt(signature, 96)), ck.SignatureInvalid)
 		expectCode(c.T, "a short signature", c.Verify(verify, c.signers.Public, message, signature[1:]), ck.SignatureLenRange)
 	}
-	master := c.home.SM9Master(c.Session, ck.KeySM9SignMaster, c.signing.Bytes(), ck.Sign.Bool(true))
+	master := c.SM9Master(c.Session, ck.KeySM9SignMaster, c.signing.Bytes(), ck.Sign.Bool(true))
 	c.refuses("signing with a master key", ck.KeyTypeInconsistent)(c.Sign(sm9Call(ck.SM9Sign), master.Private, nil, bob))
 	c.refuses("signing with a decryption key", ck.KeyTypeInconsistent)(c.Sign(sm9Call(ck.SM9Sign), c.recipients.User(bob), nil, bob))
 }
@@ -155,47 +134,47 @@ func (c *keyCentre) encrypts() {
 			m = ck.SM9Encrypt
 		}
 		encrypt, decrypt := sm9Call(m, []byte(mode), bob), sm9Call(m, []byte(mode))
-		ours := c.bytes(c.Encrypt(encrypt, c.recipients.Public, nil, message))
-		c.same("gmsm's plaintext", c.bytes(sm9.Decrypt(c.theirRecipient(bob, 3), bob, ours, options)), message)
-		theirs := c.bytes(sm9.Encrypt(rand.Reader, c.encryption.PublicKey(), bob, 3, message, options))
-		c.same("the plaintext", c.bytes(c.Decrypt(decrypt, key, nil, theirs)), message)
+		ours := c.got(c.Encrypt(encrypt, c.recipients.Public, nil, message))
+		c.equal("gmsm's plaintext", c.got(sm9.Decrypt(c.theirRecipient(bob, 3), bob, ours, options)), message)
+		theirs := c.got(sm9.Encrypt(rand.Reader, c.encryption.PublicKey(), bob, 3, message, options))
+		c.equal("the plaintext", c.got(c.Decrypt(decrypt, key, nil, theirs)), message)
 		c.refuses("an altered C3", ck.EncryptedDataInvalid)(c.Decrypt(decrypt, key, nil, spoilt(theirs, 70)))
 		c.refuses("no C2", ck.EncryptedDataLenRange)(c.Decrypt(decrypt, key, nil, theirs[:96]))
 		c.refuses("an empty message", ck.DataLenRange)(c.Encrypt(encrypt, c.recipients.Public, nil, []byte{}))
 		if _, err := sm9.Encrypt(rand.Reader, c.encryption.PublicKey(), bob, 3, nil, options); err == nil {
-			c.Error("gmsm encrypts an empty message")
+			c.T.Error("gmsm encrypts an empty message")
 		}
 	}
 }
 
 func (c *keyCentre) encapsulates() {
-	sent := c.key(c.Derive(sm9Call(ck.SM9KEM, bob), c.recipients.Public, sharedKey...))
-	secret, capsule := c.bytes(c.Attribute(sent, ck.Value)), c.bytes(c.Attribute(sent, ck.ExchangeMessage))
-	c.same("gmsm's key", c.bytes(sm9.UnwrapKey(c.theirRecipient(bob, 3), bob, capsule, 24)), secret)
+	sent := c.made(c.Derive(sm9Call(ck.SM9KEM, bob), c.recipients.Public, sharedKey...))
+	secret, capsule := c.got(c.Attribute(sent, ck.Value)), c.got(c.Attribute(sent, ck.ExchangeMessage))
+	c.equal("gmsm's key", c.got(sm9.UnwrapKey(c.theirRecipient(bob, 3), bob, capsule, 24)), secret)
 	key := c.recipients.User(bob)
-	c.same("the key", c.bytes(c.Attribute(c.key(c.Derive(sm9Call(ck.SM9KEM, capsule), key, sharedKey...)), ck.Value)), secret)
+	c.equal("the key", c.got(c.Attribute(c.made(c.Derive(sm9Call(ck.SM9KEM, capsule), key, sharedKey...)), ck.Value)), secret)
 	c.refuses("a point off the curve", ck.MechanismParamInvalid)(c.Derive(sm9Call(ck.SM9KEM, spoilt(capsule, 63)), key, sharedKey...))
 }
 
 func (c *keyCentre) exchanges() {
-	master := c.home.SM9Master(c.Session, ck.KeySM9EncMaster, c.encryption.Bytes(), ck.SM9HID.Bytes([]byte{2}))
+	master := c.SM9Master(c.Session, ck.KeySM9EncMaster, c.encryption.Bytes(), ck.SM9HID.Bytes([]byte{2}))
 	c.refuses("encrypting with hid 02", ck.KeyFunctionNotPermitted)(c.Encrypt(sm9Call(ck.SM9Encrypt, bob), master.Public, nil, alice))
-	once := c.key(c.Derive(sm9Call(ck.SM9Exchange, bob), master.User(alice)))
+	once := c.made(c.Derive(sm9Call(ck.SM9Exchange, bob), master.User(alice)))
 	theirs := c.theirRecipient(bob, 2).NewKeyExchange(bob, alice, 24, true)
-	message, confirmation, err := theirs.RespondKeyExchange(rand.Reader, 2, append([]byte{4}, c.bytes(c.Attribute(once, ck.ExchangeMessage))...))
-	c.home.Check(err)
+	message, confirmation, err := theirs.RespondKeyExchange(rand.Reader, 2, append([]byte{4}, c.got(c.Attribute(once, ck.ExchangeMessage))...))
+	c.Check(err)
 	finish := func(confirmation []byte) (ck.Handle, error) {
 		return c.Derive(sm9Call(ck.SM9Exchange, []byte{1}, message[1:], confirmation), once, sharedKey...)
 	}
 	c.refuses("a wrong confirmation", ck.SignatureInvalid)(finish(spoilt(confirmation, 0)))
-	agreed := c.key(finish(confirmation))
-	c.same("the key", c.bytes(c.Attribute(agreed, ck.Value)), c.bytes(theirs.ConfirmInitiator(c.bytes(c.Attribute(agreed, ck.ExchangeConfirmation)))))
+	agreed := c.made(finish(confirmation))
+	c.equal("the key", c.got(c.Attribute(agreed, ck.Value)), c.got(theirs.ConfirmInitiator(c.got(c.Attribute(agreed, ck.ExchangeConfirmation)))))
 }
 
 // delivers checks both kinds of delivery against docs/sm9.md, and opens them on the token.
 func (c *keyCentre) delivers() {
 	wrapping := func(value []byte) ck.Handle {
-		return c.key(c.Create(ck.Ulong(ck.ClassAttr, ck.ClassSecretKey), ck.Ulong(ck.KeyTypeAttr, ck.KeySM4), ck.Value.Bytes(value),
+		return c.made(c.Create(ck.Ulong(ck.ClassAttr, ck.ClassSecretKey), ck.Ulong(ck.KeyTypeAttr, ck.KeySM4), ck.Value.Bytes(value),
 			ck.Wrap.Bool(true), ck.Unwrap.Bool(true), ck.Encrypt.Bool(false), ck.Decrypt.Bool(false)))
 	}
 	mac := func(key []byte, message string) []byte {
@@ -212,17 +191,17 @@ func (c *keyCentre) delivers() {
 	b := &client.Batch{Operation: "sm9-extract-sign", Items: 2, Keys: []ck.Handle{c.signers.Private}, In: []client.Column{client.Of(bob, alice)}}
 	expectCode(c.T, "keys in the clear", c.Session.Run(b), ck.KeyUnextractable)
 	want, err := c.signing.GenerateUserKey(alice, 1)
-	c.home.Check(err)
+	c.Check(err)
 
 	for operation, secret := range map[string][]byte{"sm9-deliver-sign": value, "sm9-deliver-device-sign": deviceSecret(alice)} {
 		b.Operation, b.Wrapping, b.Out, b.Status = operation, transport, nil, nil
-		c.home.Check(c.Session.Run(b))
+		c.Check(c.Session.Run(b))
 		wrapped := b.Out[0].At(1)
 		stream, opened := sm3.Kdf(slices.Concat(mac(secret, "SM9 key delivery"), wrapped[:16], alice), 65+32), make([]byte, 65)
 		subtle.XORBytes(opened, stream, wrapped[48:])
-		c.same("the key", opened, want.Bytes())
+		c.equal("the key", opened, want.Bytes())
 		c3 := sm3.Sum(slices.Concat(wrapped[48:], stream[65:]))
-		c.same("C3", wrapped[16:48], c3[:])
+		c.equal("C3", wrapped[16:48], c3[:])
 
 		unwrap := func(under ck.Handle, wrapped, identity []byte) (key ck.Handle, err error) {
 			err = c.Call("C_UnwrapKey", sm9Call(ck.SM9KeyWrap, identity), under, wrapped, ck.Template{
@@ -235,8 +214,8 @@ func (c *keyCentre) delivers() {
 		c.refuses("another device's secret", ck.WrappedKeyInvalid)(unwrap(bobs, wrapped, alice))
 		c.refuses("an altered key", ck.WrappedKeyInvalid)(unwrap(transport, spoilt(wrapped, 60), alice))
 		for _, under := range []ck.Handle{transport, wrapping(secret)} {
-			if !c.accepts(alice, bob, c.bytes(c.Sign(sm9Call(ck.SM9Sign), c.key(unwrap(under, wrapped, alice)), nil, bob))) {
-				c.Error("gmsm refuses the delivered key's signature")
+			if !c.accepts(alice, bob, c.got(c.Sign(sm9Call(ck.SM9Sign), c.made(unwrap(under, wrapped, alice)), nil, bob))) {
+				c.T.Error("gmsm refuses the delivered key's signature")
 			}
 		}
 	}
@@ -246,19 +225,19 @@ func (c *keyCentre) delivers() {
 func (c *keyCentre) reportsZeroT1() {
 	last, _ := new(big.Int).SetString("b640000002a3a6f1d603ab4ff58ec74449f2934b18ea8beee56ee19cd69ecf24", 16)
 	h := new(big.Int).SetBytes(sm3.Kdf(slices.Concat([]byte{1}, bob, []byte{1}), 40))
-	master := c.home.SM9Master(c.Session, ck.KeySM9SignMaster, h.Sub(last, h.Mod(h, last)).FillBytes(make([]byte, 32)))
+	master := c.SM9Master(c.Session, ck.KeySM9SignMaster, h.Sub(last, h.Mod(h, last)).FillBytes(make([]byte, 32)))
 	master.User(alice)
 	c.refuses("extraction", ck.FunctionFailed)(c.Derive(sm9Call(ck.SM9Extract, bob), master.Private))
 }
 
 func TestSM9Batches(t *testing.T) {
 	onBothBackends(t, func(t *testing.T, h *harness.Home, s *client.Session) {
-		c := newKeyCentre(t, h, s)
+		c := newKeyCentre(h, s)
 		keys, verify := []ck.Handle{c.signers.User(alice), c.signers.User(bob)}, sm9Call(ck.SM9Sign.Twin(), alice)
 		messages, stream := twinStream(21, 150, true)
 		h.Check(s.Call("C_SignInit", sm9Call(ck.SM9Sign.Twin()), keys[0]))
 		h.Check(feed(s, "C_SignUpdate", stream, 50))
-		signatures := c.bytes(s.Output("C_SignFinal", nil))
+		signatures := c.got(s.Output("C_SignFinal", nil))
 		for i, message := range messages {
 			if !c.accepts(alice, message, signatures[97*i:]) {
 				t.Errorf("gmsm refuses signature %d", i)
@@ -275,6 +254,6 @@ func TestSM9Batches(t *testing.T) {
 			In: []client.Column{client.Of(bob, bob, bob), signed.In[0], signed.Out[0]},
 		}
 		h.Check(s.Run(checked))
-		c.same("the statuses", checked.Status, []byte{client.OK, client.Rejected, client.OK})
+		c.equal("the statuses", checked.Status, []byte{client.OK, client.Rejected, client.OK})
 	})
 }

@@ -39,9 +39,7 @@ func TestEveryFunctionNeedsInitialisation(t *testing.T) {
 	h := harness.Empty(t)
 	library := h.Load()
 	for _, f := range signatures(h) {
-		if err := library.Call(f.name); ck.Code(err) != ck.CryptokiNotInitialized {
-			t.Errorf("%s: %v", f.name, err)
-		}
+		expectCode(t, f.name, library.Call(f.name), ck.CryptokiNotInitialized)
 	}
 }
 
@@ -103,9 +101,7 @@ func TestABatchPastTheCallersMemoryIsAnError(t *testing.T) {
 	submitted := pending.Wait()
 	_, twin := c.Sign(ck.Call{Mechanism: ck.SM2.Twin()}, c.private, nil, digests)
 	for _, err := range []error{submitted, twin, c.Session.Run(b)} {
-		if ck.Code(err) != ck.ArgumentsBad {
-			t.Errorf("got %v", err)
-		}
+		c.refused(ck.ArgumentsBad, err)
 	}
 }
 
@@ -119,8 +115,7 @@ func TestALengthPastTheCallersMemoryIsAnError(t *testing.T) {
 	c.expect(ck.ArgumentsBad, "C_DigestUpdate", memory)
 	c.expect(0, "C_SignInit", signDigest, c.private)
 	c.expect(ck.ArgumentsBad, "C_Sign", aDigest, &memory[page-32], new(64))
-	_, err := c.Sign(signDigest, c.private, nil, aDigest)
-	c.Check(err)
+	c.got(c.Sign(signDigest, c.private, nil, aDigest))
 }
 
 // A monkey fills any function's parameters with values that are each plausible.

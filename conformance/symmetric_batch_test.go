@@ -87,7 +87,7 @@ type records struct {
 	keys  []*gmsmKey
 }
 
-func newRecords(o owner, name string, keyType ck.KeyType, items, keys, size int) *records {
+func newRecords(o *caller, name string, keyType ck.KeyType, items, keys, size int) *records {
 	source, all := rand.NewChaCha8([32]byte{}), &records{Batch: client.Batch{Operation: name, Items: items}, items: make([]record, items)}
 	random := func(n int) []byte {
 		b := make([]byte, n)
@@ -96,13 +96,13 @@ func newRecords(o owner, name string, keyType ck.KeyType, items, keys, size int)
 	}
 	for range keys {
 		value := random(16)
-		all.Keys, all.keys = append(all.Keys, o.secret(keyType, value, ck.Derive.Bool(true))), append(all.keys, newGmsmKey(value))
+		all.Keys, all.keys = append(all.Keys, o.importSecret(keyType, value, ck.Derive.Bool(true))), append(all.keys, newGmsmKey(value))
 	}
 	for range items {
 		all.KeyIndex = append(all.KeyIndex, uint32(source.Uint64()%uint64(keys)))
 	}
-	operations, err := o.Library.Operations()
-	o.home.Check(err)
+	operations, err := o.Session.Library.Operations()
+	o.Check(err)
 	for _, field := range operations[slices.IndexFunc(operations, func(o client.Operation) bool { return o.Name == name })].In {
 		width := cmp.Or(field.Width, map[string]int{"associated data": 13}[field.Name], size)
 		column := client.Fixed(random(items*width), width)
@@ -120,7 +120,7 @@ func TestSM4BatchesAgreeWithGmsm(t *testing.T) {
 	for name, theirs := range inGmsm {
 		for _, size := range []int{64, 4112} {
 			all := newRecords(o, name, ck.KeySM4, 70, 9, size)
-			o.home.Check(o.Run(&all.Batch))
+			o.Check(o.Session.Run(&all.Batch))
 			for i := range all.items {
 				if want := theirs(all.keys[all.KeyIndex[i]], &all.items[i], make([]byte, size)); all.Status[i] != client.OK || !bytes.Equal(all.Out[0].At(i), want) {
 					t.Fatalf("%s is wrong for item %d of %d bytes", name, i, size)
@@ -142,13 +142,13 @@ func TestBatchesWithATagAreSingleCallsAndRejectEachAlteredItem(t *testing.T) {
 		{"sm4-gcm-encrypt", ck.KeySM4, ck.SM4GCM}, {"aes-gcm-encrypt", ck.KeyAES, ck.AESGCM},
 	} {
 		all := newRecords(o, row.name, row.keyType, 40, 3, 21)
-		o.home.Check(o.Run(&all.Batch))
+		o.Check(o.Session.Run(&all.Batch))
 		r, call, single, in := all.items[39], ck.Call{Mechanism: row.id}, o.Sign, all.In
 		if call.Param = r.iv; r.associated != nil {
 			call.Param, single, in = ck.Flatten(&ck.GCMParams{IV: r.iv, AAD: r.associated, TagBits: 128}), o.Encrypt, in[:2]
 		}
 		if row.id == ck.AESGCM {
-			call.Param = cStruct(o.pointer(r.iv), 12, 96, o.pointer(r.associated), 13, 128)
+			call.Param = pinned(o.T, r.iv, 12, 96, r.associated, 13, 128)
 		}
 		o.gives(row.name, all.Out[0].At(39))(single(call, all.Keys[all.KeyIndex[39]], nil, r.message))
 
@@ -159,27 +159,27 @@ func TestBatchesWithATagAreSingleCallsAndRejectEachAlteredItem(t *testing.T) {
 		}
 		want := make([]byte, all.Items)
 		want[7] = client.Rejected
-		err := o.Run(back)
+		err := o.Session.Run(back)
 		if o.gives(back.Operation, want)(back.Status, err); len(back.Out) > 0 {
 			o.gives("the rejected item", make([]byte, 21))(back.Out[0].At(7), nil)
 			o.gives("the last item", r.message)(back.Out[0].At(39), nil)
 		}
 	}
-	uneven := &client.Batch{Operation: "sm4-ecb-encrypt", Items: 2, Keys: []ck.Handle{o.secret(ck.KeySM4, sample[:16])}, In: []client.Column{client.Of(sample[:16], sample[:17])}}
-	err := o.Run(uneven)
+	uneven := &client.Batch{Operation: "sm4-ecb-encrypt", Items: 2, Keys: []ck.Handle{o.importSecret(ck.KeySM4, sample[:16])}, In: []client.Column{client.Of(sample[:16], sample[:17])}}
+	err := o.Session.Run(uneven)
 	o.gives("a partial block", []byte{client.OK, client.Malformed})(uneven.Status, err)
 }
 
 func TestABatchThatDerivesObeysTheDeriveTemplate(t *testing.T) {
 	o, block := newOwner(t), client.Shared(sample[:16])
 	run := func(name string, key ck.Handle, in ...client.Column) error {
-		return o.Run(&client.Batch{Operation: name, Items: 1, Keys: []ck.Handle{key}, In: append(in, block, block)})
+		return o.Session.Run(&client.Batch{Operation: name, Items: 1, Keys: []ck.Handle{key}, In: append(in, block, block)})
 	}
 	master := o.cardMaster()
-	o.home.Check(run("sm4-derive-cmac-sign", master))
+	o.Check(run("sm4-derive-cmac-sign", master))
 	o.refused(ck.KeyFunctionNotPermitted, run("sm4-cbc-mac-sign", master))
 	o.refused(ck.KeyFunctionNotPermitted, run("sm4-ctr-decrypt", master))
-	o.refused(ck.KeyFunctionNotPermitted, run("sm4-derive-cmac-sign", o.secret(ck.KeySM4, sample[:16])))
+	o.refused(ck.KeyFunctionNotPermitted, run("sm4-derive-cmac-sign", o.importSecret(ck.KeySM4, sample[:16])))
 	for _, row := range []struct {
 		demand       ck.Attr
 		sign, verify ck.Error
@@ -189,7 +189,7 @@ func TestABatchThatDerivesObeysTheDeriveTemplate(t *testing.T) {
 		{allowing(ck.SM4CBCMAC), ck.MechanismInvalid, ck.MechanismInvalid},
 		{ck.Ulong(ck.KeyTypeAttr, ck.KeyAES), ck.TemplateInconsistent, ck.TemplateInconsistent},
 	} {
-		key := o.nested(ck.DeriveTemplate, ck.Template{row.demand}, func(a ck.Attr) ck.Handle { return o.secret(ck.KeySM4, sample[:16], a, ck.Derive.Bool(true)) })
+		key := o.importSecret(ck.KeySM4, sample[:16], o.nested(ck.DeriveTemplate, row.demand), ck.Derive.Bool(true))
 		o.refused(row.sign, run("sm4-derive-cmac-sign", key))
 		o.refused(row.verify, run("sm4-derive-cmac-verify", key, block))
 	}
@@ -198,14 +198,14 @@ func TestABatchThatDerivesObeysTheDeriveTemplate(t *testing.T) {
 // BenchmarkSM4Batches times a record, in batches of 4 MiB under 1,000 keys, beside gmsm. Run it with GOMAXPROCS=1.
 func BenchmarkSM4Batches(b *testing.B) {
 	h := harness.New(b)
-	o := owner{h.Client(), b, h}
+	o := &caller{Session: h.Client(), Home: h}
 	for _, name := range slices.Sorted(maps.Keys(inGmsm)) {
 		for _, size := range []int{64, 1024} {
 			b.Run(fmt.Sprint(name, "/", size), func(b *testing.B) {
 				h.T = b
 				all, theirs := newRecords(o, name, ck.KeySM4, 1<<22/size, 1000, size), inGmsm[name]
 				out := client.Fixed(make([]byte, all.Items*(size+16)), size+16)
-				harness.Race(b, all.Items, func() { h.Check(o.Run(&all.Batch)) }, func() {
+				harness.Race(b, all.Items, func() { h.Check(o.Session.Run(&all.Batch)) }, func() {
 					for i := range all.items {
 						theirs(all.keys[all.KeyIndex[i]], &all.items[i], out.At(i))
 					}

@@ -7,7 +7,6 @@ import (
 	"math/big"
 	"math/rand/v2"
 	"os"
-	"os/exec"
 	"path/filepath"
 	"slices"
 	"strconv"
@@ -43,7 +42,7 @@ func counter(h *harness.Home, s *client.Session, name string) uint64 {
 	return counters[name]
 }
 
-func expectCode(t *testing.T, what string, err error, want ck.Error) {
+func expectCode(t testing.TB, what string, err error, want ck.Error) {
 	t.Helper()
 	if ck.Code(err) != want {
 		t.Errorf("%s: got %v, want %v", what, err, want)
@@ -251,14 +250,8 @@ func TestOneTwinServesEveryCurve(t *testing.T) {
 			h.Check(err)
 			last := signatures[16*size:]
 			signature, _ := asn1.Marshal([]*big.Int{new(big.Int).SetBytes(last[:size]), new(big.Int).SetBytes(last[size:])})
-			for name, data := range map[string][]byte{"key": info, "digest": digests[8*size:], "signature": signature} {
-				h.Check(os.WriteFile(filepath.Join(h.Dir, name), data, 0o600))
-			}
-			openssl := exec.CommandContext(t.Context(), "openssl", strings.Fields("pkeyutl -verify -pubin -keyform DER -inkey key -in digest -sigfile signature")...)
-			openssl.Dir = h.Dir
-			if out, err := openssl.CombinedOutput(); err != nil {
-				t.Errorf("OpenSSL: %v: %s", err, out)
-			}
+			h.Run("openssl", words("pkeyutl -verify -pubin -keyform DER -inkey %s -in %s -sigfile %s",
+				h.Write("key", info), h.Write("digest", digests[8*size:]), h.Write("signature", signature))...)
 			last[0] ^= 1
 			expectCode(t, "a spoilt signature", s.Verify(call, public, digests, signatures), ck.SignatureInvalid)
 		}

@@ -29,11 +29,8 @@ func TestTheBatchExample(t *testing.T) {
 
 // oracleKey returns a token's SM2 public key as gmsm takes it.
 func (c *caller) oracleKey(key ck.Handle) *ecdsa.PublicKey {
-	encoded, err := c.Attribute(key, ck.ECPoint)
-	c.Check(err)
 	var point []byte
-	_, err = asn1.Unmarshal(encoded, &point)
-	c.Check(err)
+	c.got(asn1.Unmarshal(c.get(key, ck.ECPoint), &point))
 	public, err := sm2.NewPublicKey(point)
 	c.Check(err)
 	return public
@@ -62,8 +59,7 @@ func (c *caller) checkSignatures(b *client.Batch, keys ...ck.Handle) {
 
 func TestABatchTakesAKeyForEachItemAndRecordsWithGaps(t *testing.T) {
 	c := newCaller(t)
-	public, private, err := c.GenerateKeyPair(ck.SM2KeyPairGen, nil, nil)
-	c.Check(err)
+	public, private := c.pair(ck.SM2KeyPairGen)
 	const items, stride = 37, 32 + 64 + 3
 	records, err := c.Session.Library.Alloc(items * stride)
 	c.Check(err)
@@ -85,9 +81,7 @@ func TestABatchTakesAKeyForEachItemAndRecordsWithGaps(t *testing.T) {
 		}
 	}
 	c.Check(c.Session.Library.Free(records))
-	if err := c.Session.Library.Free(records); ck.Code(err) != ck.ArgumentsBad {
-		t.Errorf("freeing twice: %v", err)
-	}
+	expectCode(t, "freeing twice", c.Session.Library.Free(records), ck.ArgumentsBad)
 }
 
 func TestABatchTakesItemsOfAnyLength(t *testing.T) {
@@ -104,8 +98,8 @@ func TestABatchTakesItemsOfAnyLength(t *testing.T) {
 
 func TestSubmittedBatchesAreCollectedInAnyOrder(t *testing.T) {
 	c := newCaller(t)
-	before, err := c.Session.Library.Counters()
-	c.Check(err)
+	var err error
+	before := counter(c.Home, c.Session, "vendor_items")
 	batches, pending := make([]*client.Batch, 8), make([]*client.Pending, 8)
 	for i := range batches {
 		batches[i] = c.signingBatch(10)
@@ -117,8 +111,8 @@ func TestSubmittedBatchesAreCollectedInAnyOrder(t *testing.T) {
 		c.Check(pending[i].Wait())
 		c.checkSignatures(batches[i], c.public)
 	}
-	if after, err := c.Session.Library.Counters(); err != nil || after["vendor_items"]-before["vendor_items"] != 80 {
-		t.Errorf("the counters went from %v to %v: %v", before, after, err)
+	if items := counter(c.Home, c.Session, "vendor_items") - before; items != 80 {
+		t.Errorf("%d items were counted", items)
 	}
 }
 
@@ -133,9 +127,7 @@ func TestClosingASessionFinishesItsBatches(t *testing.T) {
 	if i := b.Failed(); i >= 0 {
 		t.Errorf("item %d has status %d", i, b.Status[i])
 	}
-	if err := pending.Wait(); ck.Code(err) != ck.SessionHandleInvalid {
-		t.Errorf("got %v", err)
-	}
+	c.refused(ck.SessionHandleInvalid, pending.Wait())
 }
 
 func TestAMisshapenBatchIsRefused(t *testing.T) {
@@ -158,8 +150,6 @@ func TestAMisshapenBatchIsRefused(t *testing.T) {
 		b := c.signingBatch(3)
 		b.Out = []client.Column{client.Fixed(make([]byte, 3*64), 64)}
 		bad.spoil(b)
-		if err := c.Session.Run(b); ck.Code(err) != bad.want {
-			t.Errorf("%s: got %v, want %v", name, err, bad.want)
-		}
+		expectCode(t, name, c.Session.Run(b), bad.want)
 	}
 }

@@ -16,9 +16,7 @@ func TestForkedWorkersSpreadOverTheServers(t *testing.T) {
 		h := harness.Cheap(t)
 		h.Env = append(h.Env, "WARPHSM_SERVER=")
 		h.Run("pkcs11-tool", "--module", h.Library, "--init-token", "--label", label, "--so-pin", harness.SOPIN)
-		servers = append(servers, "unix:"+h.Path("s"))
-		h.Start(harness.Built(t, "warphsm"), "serve", "--listen", "unix:s")
-		awaitServer(h, "unix:s")
+		servers = append(servers, h.ServeClients().Address)
 	}
 	h := harness.Empty(t)
 	h.Env = append(h.Env, "WARPHSM_SERVER="+strings.Join(servers, ","))
@@ -33,12 +31,4 @@ func TestForkedWorkersSpreadOverTheServers(t *testing.T) {
 			t.Errorf("forked %s loading, %d workers reach the tokens %v and get %d handles", moment, workers, labels, len(handles))
 		}
 	}
-}
-
-func awaitServer(h *harness.Home, address string) {
-	h.T.Helper()
-	h.Await("the server at "+address, func() bool {
-		_, err := h.Try("env", "WARPHSM_SERVER="+address, harness.Built(h.T, "warphsm"), "health")
-		return err == nil
-	})
 }

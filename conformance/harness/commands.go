@@ -3,7 +3,6 @@ package harness
 import (
 	"context"
 	"errors"
-	"net"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -38,6 +37,12 @@ func (h *Home) Run(name string, arguments ...string) string {
 		h.T.Fatalf("%s %q: %v\n%s", name, arguments, err, output)
 	}
 	return output
+}
+
+// Warphsm runs the built command, which must succeed.
+func (h *Home) Warphsm(arguments ...string) string {
+	h.T.Helper()
+	return h.Run(Built(h.T, "warphsm"), arguments...)
 }
 
 // Tool runs pkcs11-tool, logged in to the token.
@@ -88,31 +93,6 @@ func (h *Home) Await(what string, holds func() bool) {
 		if time.Now().After(deadline) {
 			h.T.Fatalf("gave up waiting for %s", what)
 		}
-	}
-}
-
-// serveIfRemote puts a server in front of the home's tokens, and points the clients at it.
-func (h *Home) serveIfRemote() {
-	h.T.Helper()
-	if !*Remote {
-		return
-	}
-	// The path of a socket has at most 107 bytes, and that of a test's folder may have more.
-	folder, err := os.MkdirTemp("", "warphsm")
-	h.Check(err)
-	h.T.Cleanup(func() { os.RemoveAll(folder) })
-	socket := filepath.Join(folder, "socket")
-	// The test's own context ends before its cleanups, which may still close sessions.
-	ctx, stop := context.WithCancel(context.Background())
-	h.start(ctx, Built(h.T, "warphsm"), "serve", "--listen", "unix:"+socket)
-	h.T.Cleanup(stop)
-	h.Await("the server's socket", func() bool {
-		probe, err := net.Dial("unix", socket)
-		return err == nil && probe.Close() == nil
-	})
-	h.Env = append(h.Env, "WARPHSM_SERVER=unix:"+socket)
-	if Light {
-		h.UseLight("libwarphsm-client.so")
 	}
 }
 

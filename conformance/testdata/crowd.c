@@ -3,8 +3,6 @@
 
 #include "host.h"
 
-#include <time.h>
-
 static CK_BBOOL yes = CK_TRUE;
 static CK_MECHANISM signing, verifying;
 static CK_OBJECT_HANDLE public, private;
@@ -20,12 +18,6 @@ struct caller {
 	long calls;
 	double slowest;
 };
-
-static double now(void) {
-	struct timespec t;
-	clock_gettime(CLOCK_MONOTONIC, &t);
-	return t.tv_sec + t.tv_nsec * 1e-9;
-}
 
 static void generate(CK_SESSION_HANDLE session, CK_MECHANISM_TYPE by, CK_ATTRIBUTE size, CK_ULONG sized) {
 	OK(p11->C_GenerateKeyPair(session, &(CK_MECHANISM){by, NULL, 0}, (CK_ATTRIBUTE[]){{CKA_VERIFY, &yes, 1}, size}, 1 + sized,

@@ -10,7 +10,6 @@
 #include <sys/resource.h>
 #include <sys/stat.h>
 #include <sys/syscall.h>
-#include <sys/wait.h>
 
 static const char *path;
 static void *library;
@@ -32,17 +31,6 @@ static void work(CK_SESSION_HANDLE session) {
 	}
 }
 
-static void in_child(void (*scene)(int), int argument) {
-	pid_t child = fork();
-	if (child == 0) {
-		alarm(120);
-		scene(argument);
-		_exit(0);
-	}
-	int status;
-	REQUIRE(waitpid(child, &status, 0) == child && status == 0);
-}
-
 static void descend(int generations) {
 	CK_INFO info;
 	EXPECT(p11->C_GetInfo(&info), CKR_CRYPTOKI_NOT_INITIALIZED);
@@ -50,7 +38,7 @@ static void descend(int generations) {
 	CK_SESSION_HANDLE session = log_in();
 	work(session);
 	if (generations > 1)
-		in_child(descend, generations - 1);
+		IN_CHILD(descend(generations - 1));
 	work(session);
 	OK(p11->C_Finalize(NULL));
 }
@@ -71,7 +59,7 @@ static void busy_fork(void) {
 	for (int i = 0; i < 2; i++)
 		REQUIRE(pthread_create(&threads[i], NULL, keep_signing, NULL) == 0);
 	for (int i = 0; i < count; i++)
-		in_child(descend, i == 0 ? 3 : 1);
+		IN_CHILD(descend(i == 0 ? 3 : 1));
 	stop = 1;
 	for (int i = 0; i < 2; i++)
 		pthread_join(threads[i], NULL);
@@ -82,11 +70,11 @@ static void busy_fork(void) {
 static void bare_fork(void) {
 	OK(p11->C_Initialize(NULL));
 	REQUIRE(unlink(path) == 0 && clearenv() == 0);
-	in_child(descend, 1);
+	IN_CHILD(descend(1));
 }
 
 // The fork comes while Go's runtime is still starting.
-static void early_fork(void) { in_child(descend, 1); }
+static void early_fork(void) { IN_CHILD(descend(1)); }
 
 static void without_memfd(int error) {
 	struct sock_filter steps[] = {
@@ -102,7 +90,7 @@ static void without_memfd(int error) {
 
 static void strict_fork(void) {
 	OK(p11->C_Initialize(NULL));
-	in_child(without_memfd, EACCES);
+	IN_CHILD(without_memfd(EACCES));
 }
 
 static void reload(void) {
@@ -142,7 +130,7 @@ static void keeps_file_limit(int soft) {
 static void file_limit(void) {
 	has_file_limit(count);
 	REQUIRE(setrlimit(RLIMIT_NOFILE, &(struct rlimit){count + 1, 2 * count}) == 0);
-	in_child(keeps_file_limit, count + 1);
+	IN_CHILD(keeps_file_limit(count + 1));
 	keeps_file_limit(count + 1);
 }
 
@@ -153,7 +141,7 @@ static void broken_log(void) {
 	EXPECT(p11->C_CloseSession(9999), CKR_SESSION_HANDLE_INVALID);
 	signal(SIGPIPE, SIG_DFL);
 	EXPECT(p11->C_CloseSession(9999), CKR_SESSION_HANDLE_INVALID);
-	in_child(without_memfd, EACCES);
+	IN_CHILD(without_memfd(EACCES));
 
 	// A SIGPIPE of the host's own stays pending.
 	sigset_t set;
@@ -179,10 +167,10 @@ static void weigh_copy(int generations) {
 	struct stat file;
 	REQUIRE(fstat(copy_file, &file) == 0 && file.st_blocks * 512 < file.st_size / 4);
 	if (generations > 1)
-		in_child(weigh_copy, generations - 1);
+		IN_CHILD(weigh_copy(generations - 1));
 }
 
-static void light_fork(void) { in_child(weigh_copy, 2); }
+static void light_fork(void) { IN_CHILD(weigh_copy(2)); }
 
 static long resident_kb(void) {
 	long pages;
@@ -204,18 +192,18 @@ static void idle(void) {
 }
 
 int main(int argc, char **argv) {
-#define SCENE(name) {#name, name}
-	struct {
-		const char *name;
-		void (*play)(void);
-	} scenes[] = {SCENE(busy_fork), SCENE(bare_fork), SCENE(early_fork), SCENE(strict_fork),
-	              SCENE(reload),    SCENE(signals),   SCENE(idle),       SCENE(file_limit),
-	              SCENE(broken_log), SCENE(light_fork)};
 	REQUIRE(argc >= 3);
 	count = argc > 3 ? atoi(argv[3]) : 1;
 	library = load(path = argv[1]);
-	for (size_t i = 0; i < sizeof scenes / sizeof *scenes; i++)
-		if (strcmp(scenes[i].name, argv[2]) == 0)
-			return scenes[i].play(), 0;
+	SCENE(busy_fork);
+	SCENE(bare_fork);
+	SCENE(early_fork);
+	SCENE(strict_fork);
+	SCENE(reload);
+	SCENE(signals);
+	SCENE(idle);
+	SCENE(file_limit);
+	SCENE(broken_log);
+	SCENE(light_fork);
 	return 2;
 }

@@ -7,6 +7,8 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/wait.h>
+#include <time.h>
 #include <unistd.h>
 
 #include "warphsm.h"
@@ -20,6 +22,25 @@
 			fprintf(stderr, "line %d in %d: %s gave 0x%lx\n", __LINE__, getpid(), #call, rv), _exit(1); \
 	} while (0)
 #define OK(call) EXPECT(call, CKR_OK)
+
+// IN_CHILD makes a call in a forked child, and waits for that to end well.
+#define IN_CHILD(call)                                                 \
+	do {                                                               \
+		int status;                                                    \
+		pid_t child = fork();                                          \
+		if (child == 0)                                                \
+			alarm(120), call, _exit(0);                                \
+		REQUIRE(waitpid(child, &status, 0) == child && status == 0);   \
+	} while (0)
+
+// SCENE, in main, plays the function that the second argument names.
+#define SCENE(name) if (strcmp(argv[2], #name) == 0) return name(), 0
+
+static inline double now(void) {
+	struct timespec t;
+	clock_gettime(CLOCK_MONOTONIC, &t);
+	return t.tv_sec + t.tv_nsec * 1e-9;
+}
 
 static CK_FUNCTION_LIST *p11;
 

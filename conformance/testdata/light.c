@@ -8,7 +8,6 @@
 #include <sys/resource.h>
 #include <sys/socket.h>
 #include <sys/stat.h>
-#include <sys/wait.h>
 
 static const char *path;
 static void *library;
@@ -25,14 +24,6 @@ static CK_OBJECT_HANDLE start(void) {
 	CK_OBJECT_HANDLE key = find(session, CKO_PRIVATE_KEY);
 	work(key);
 	return key;
-}
-
-static void in_child(void (*scene)(void)) {
-	int status;
-	pid_t child = fork();
-	if (child == 0)
-		scene(), _exit(0);
-	REQUIRE(waitpid(child, &status, 0) == child && status == 0);
 }
 
 static void restart(void) { REQUIRE(puts("restart") >= 0 && fflush(stdout) == 0 && getchar() == '\n'); }
@@ -63,7 +54,7 @@ static void jailed_child(void) {
 
 static void jail(void) {
 	CK_OBJECT_HANDLE key = start();
-	in_child(jailed_child);
+	IN_CHILD(jailed_child());
 	work(key);
 }
 
@@ -93,7 +84,7 @@ static void unloading(void) {
 #endif
 			OK(p11->C_Finalize(NULL));
 		REQUIRE(dlclose(library) == 0 && open_files() == before);
-		in_child(close_all); // no handler of fork is left behind
+		IN_CHILD(close_all()); // no handler of fork is left behind
 		library = load(path);
 	}
 }
@@ -176,7 +167,6 @@ static void large(void) {
 int main(int argc, char **argv) {
 	REQUIRE(argc == 3);
 	library = load(path = argv[1]);
-#define SCENE(name) if (strcmp(argv[2], #name) == 0) return name(), 0
 	SCENE(jail);
 	SCENE(reused_descriptors);
 	SCENE(unloading);

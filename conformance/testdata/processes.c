@@ -9,8 +9,6 @@
 #include <sys/mman.h>
 #include <sys/random.h>
 #include <sys/socket.h>
-#include <sys/wait.h>
-#include <time.h>
 
 static const char *mode;
 static size_t items = 1;
@@ -26,12 +24,6 @@ static struct {
 		double rate, slowest;
 	} of[1024];
 } *results;
-
-static double now(void) {
-	struct timespec t;
-	clock_gettime(CLOCK_MONOTONIC, &t);
-	return t.tv_sec + t.tv_nsec * 1e-9;
-}
 
 static void echo(void) { REQUIRE(write(ends[0], digest, 32) == 32 && read(ends[0], digest, 32) == 32); }
 

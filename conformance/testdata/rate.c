@@ -3,18 +3,10 @@
 
 #include "host.h"
 
-#include <time.h>
-
 static CK_MECHANISM_TYPE mechanism;
 static double seconds;
 static void (*operation)(CK_SESSION_HANDLE, CK_MECHANISM_TYPE, CK_OBJECT_HANDLE, CK_BYTE[64]);
 static _Atomic long total;
-
-static double now(void) {
-	struct timespec t;
-	clock_gettime(CLOCK_MONOTONIC, &t);
-	return t.tv_sec + t.tv_nsec * 1e-9;
-}
 
 // nothing is two calls that reach the key and do no arithmetic: the cost of the library's layers.
 static void nothing(CK_SESSION_HANDLE session, CK_MECHANISM_TYPE type, CK_OBJECT_HANDLE key, CK_BYTE signature[64]) {

@@ -3,8 +3,6 @@
 
 #include "host.h"
 
-#include <sys/wait.h>
-
 static void work(const char *library) {
 	CK_SESSION_INFO about;
 	CK_TOKEN_INFO token;
@@ -18,16 +16,12 @@ static void work(const char *library) {
 	OK(p11->C_GetTokenInfo(about.slotID, &token));
 	OK(p11->C_CreateObject(session, &(CK_ATTRIBUTE){CKA_CLASS, &class, sizeof class}, 1, &object));
 	dprintf(STDOUT_FILENO, "%.32s %lu\n", token.label, object);
-	_exit(0);
 }
 
 int main(int argc, char **argv) {
 	REQUIRE(argc == 4);
 	if (strcmp(argv[2], "after") == 0)
 		load(argv[1]);
-	for (int left = atoi(argv[3]), status; left > 0; left--) {
-		if (fork() == 0)
-			work(argv[1]);
-		REQUIRE(wait(&status) > 0 && status == 0);
-	}
+	for (int left = atoi(argv[3]); left > 0; left--)
+		IN_CHILD(work(argv[1]));
 }

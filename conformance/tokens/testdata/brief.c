@@ -2,8 +2,6 @@
 
 #include "pairs.h"
 
-#include <sys/wait.h>
-
 int main(int argc, char **argv) {
 	REQUIRE(argc == 2);
 	load(argv[1]);

@@ -7,7 +7,6 @@
 #include <signal.h>
 #include <sys/mman.h>
 #include <sys/prctl.h>
-#include <sys/wait.h>
 
 enum { PROCESSES = 8, THREADS = 8, WORKERS = PROCESSES * THREADS };
 
