@@ -44,16 +44,14 @@ func newOutsideSite(t *testing.T) *site {
 	}
 	s.authority, err = certs.OpenAuthority(s.dir)
 	check(t, err)
-	_, err = s.authority.IssueServer(filepath.Join(s.dir, "server"), []string{"127.0.0.1"}, time.Hour)
-	check(t, err)
+	check(t, failure(s.authority.IssueServer(filepath.Join(s.dir, "server"), []string{"127.0.0.1"}, time.Hour)))
 	return s
 }
 
 func TestAnOutsideAuthoritysClientsGetInOnlyIfListed(t *testing.T) {
 	site := newOutsideSite(t)
 	for _, name := range []string{"printer", DefaultTenant} {
-		_, err := connect(t, site.certificate(name), site.serve(Config{}).address).Slots()
-		wantError(t, err, ck.DeviceError, "must be listed under [tenants]")
+		wantError(t, failure(connect(t, site.certificate(name), site.serve(Config{}).address).Slots()), ck.DeviceError, "must be listed under [tenants]")
 	}
 	site.login("shop", site.serve(Config{Tenants: map[string]Tenant{"shop": {}}}).address)
 }
@@ -106,18 +104,12 @@ func TestTheServerIsNotDumpable(t *testing.T) {
 }
 
 func TestATenantsObjectsStayWithinItsStorage(t *testing.T) {
-	site := newSite(t)
-	server := site.serve(Config{Quota: Quota{StorageMiB: 1}, Metrics: "127.0.0.1:0"})
-	first := site.login("alice", server.address)
+	site, server, first := serveAlice(t, Config{Quota: Quota{StorageMiB: 1}, Metrics: "127.0.0.1:0"})
 	view, err := connect(t, site.certificate("alice"), server.address).Open(1)
 	check(t, errors.Join(err, view.Init(soPIN, "second"), view.Login(ck.UserSO, soPIN)))
-	data := func(kib int) ck.Template {
-		return ck.Template{ck.Ulong(ck.ClassAttr, ck.ClassData), ck.Token.Bool(true), ck.Value.Bytes(make([]byte, kib<<10))}
-	}
-	large, err := first.Create(readWrite, data(600))
-	check(t, err)
-	_, err = view.Create(readWrite, data(600))
-	wantError(t, err, ck.DeviceMemory, "quota of storage")
+	data := func(kib int) ck.Template { return dataObject(kib<<10, ck.Token.Bool(true)) }
+	large := first.made(first.Create(readWrite, data(600)))
+	wantError(t, failure(view.Create(readWrite, data(600))), ck.DeviceMemory, "quota of storage")
 	small, err := view.Create(readWrite, data(1))
 	check(t, err)
 	wantError(t, view.SetAttributes(readWrite, small, data(600)[2:]), ck.DeviceMemory, "quota of storage")

@@ -54,8 +54,7 @@ func TestRenewedCertificatesTakeOverWithoutAFailedCallOrALostKey(t *testing.T) {
 	}
 	await(t, "the client that has not renewed to go", func() bool { _, err = lazy.ask(hello(nil)); return err != nil })
 	wantStatus(t, err, codes.PermissionDenied, "has expired")
-	_, err = alice.Attributes(passing, nil)
-	check(t, err)
+	check(t, failure(alice.Attributes(passing, nil)))
 	check(t, site.login("alice", server.address).sign(key))
 	server.wantMetrics(t, "warphsm_healthy 1", endGauge("server", "", serverEnds), endGauge("client", "alice", aliceEnds),
 		endGauge("server-authority", "", site.authority.Ends()))
@@ -106,20 +105,18 @@ func TestAuthoritiesComeAndGoWhileTheServerRuns(t *testing.T) {
 	own, leaving := filepath.Join(old.dir, "server"), old.stub("alice", server.address)
 	leaving.must(t, hello(nil))
 	newcomer := connect(t, next.certificate("alice"), server.address)
-	_, err := newcomer.Slots()
-	wantError(t, err, ck.DeviceError, "unknown authority")
+	wantError(t, failure(newcomer.Slots()), ck.DeviceError, "unknown authority")
 	trust(own, old, next)
 	trust(next.certificate("alice"), old, next)
-	_, err = newcomer.Slots()
-	check(t, err)
+	check(t, failure(newcomer.Slots()))
 
 	trust(own)
 	server.awaitLog(t, "ca.pem holds no PEM certificate")
 	server.wantMetrics(t, `warphsm_reload_failing{files="server"} 1`, "warphsm_healthy 1")
 	leaving.must(t, hello(nil))
 	trust(own, next)
+	var err error
 	await(t, "the old authority's client to go", func() bool { _, err = leaving.ask(hello(nil)); return err != nil })
 	wantStatus(t, err, codes.PermissionDenied, "no longer trusts")
-	_, err = newcomer.Slots()
-	check(t, err)
+	check(t, failure(newcomer.Slots()))
 }

@@ -161,15 +161,14 @@ func cutOffStops(t *testing.T, site *site, member string) {
 	key, doomed := roaming.generate("key"), roaming.generate("doomed")
 	site.useEtcd(0, "http://"+member).serve(Config{Listen: []string{spare}})
 	stuck := site.stub("roamer", lonely.address)
-	_, err := stuck.ask(&wire.Request{Call: &wire.Request_Login{Login: &wire.PIN{User: uint64(ck.UserNormal), Pin: userPIN}}})
-	check(t, err)
+	stuck.must(t, loginRequest())
 	sign := batchRequestFor(signCall(t, 1, doomed.private))
-	_, err = stuck.ask(sign)
-	check(t, err)
+	stuck.must(t, sign)
 
 	relay.Cut.Store(true)
 	cut := time.Now()
 	check(t, site.login("roamer", spare).Destroy(readWrite, doomed.private))
+	var err error
 	for ; err == nil; time.Sleep(10 * time.Millisecond) {
 		asked := time.Now()
 		if _, err = stuck.ask(sign); err == nil && asked.Sub(cut) > lease {
@@ -217,10 +216,7 @@ func movesSealed(t *testing.T, site *site, member string) {
 	onFiles := site.serve(Config{})
 	u, secret := site.login("mover", onFiles.address), randomBytes(16)
 	key := u.generate("key")
-	_, err := u.Create(readWrite, ck.Template{
-		ck.Ulong(ck.ClassAttr, ck.ClassSecretKey), ck.Ulong(ck.KeyTypeAttr, ck.KeySM4), ck.Token.Bool(true), ck.Value.Bytes(secret),
-	})
-	check(t, err)
+	u.made(u.Create(readWrite, sm4Key(secret, ck.Token.Bool(true))))
 	onFiles.stop()
 
 	files, cluster := Home(site.dir).Backend("mover"), site.useEtcd(0, "http://"+member).stores.Backend("mover")

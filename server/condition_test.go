@@ -66,9 +66,7 @@ func TestAFullClusterSignsDestroysAndRecovers(t *testing.T) {
 
 func TestAHeldTokenShowsInTheHealth(t *testing.T) {
 	t.Parallel()
-	site := newSite(t)
-	server := site.serve(Config{Metrics: "127.0.0.1:0"})
-	alice := site.login("alice", server.address)
+	site, server, alice := serveAlice(t, Config{Metrics: "127.0.0.1:0"})
 	key := alice.generate("key")
 	store, err := Home(site.dir).Backend("alice").Open(0)
 	check(t, err)
@@ -86,9 +84,7 @@ func TestTheAlertRulesFireAndNameOnlyMetricsThatExist(t *testing.T) {
 	if said, err := exec.Command("promtool", "test", "rules", "testdata/alerts_test.yml").CombinedOutput(); err != nil {
 		t.Errorf("%v: %s", err, said)
 	}
-	site := newSite(t)
-	server := site.serve(Config{Metrics: "127.0.0.1:0"})
-	alice := site.login("alice", server.address)
+	_, server, alice := serveAlice(t, Config{Metrics: "127.0.0.1:0"})
 	_ = alice.Login(ck.UserCheckPIN, soPIN)
 	server.tenant("alice").meters.refuse(refusedQueue)
 	rules, err := os.ReadFile(harness.Repository("docs/alerts.yml"))

@@ -136,8 +136,7 @@ func (s *testBed) pipeline() pipeline {
 	s.t.Cleanup(func() { conn.Close() })
 	stream, err := wire.NewHSMClient(conn).Connect(s.t.Context())
 	check(s.t, err)
-	_, err = stub{stream}.ask(loginRequest())
-	check(s.t, err)
+	check(s.t, failure(stub{stream}.ask(loginRequest())))
 	return pipeline{stream, wire.NewOutbox()}
 }
 

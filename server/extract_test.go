@@ -61,8 +61,7 @@ func extractionsShareWrites(t *testing.T, site *site, member string) {
 	u, centre := site.login("centre", server.address), server.tenant("centre")
 	key := u.generate("key")
 	_, master, _ := u.sm9Keys(ck.SM9SignMasterKeyPairGen)
-	transport, err := u.GenerateKey(readWrite, ck.Call{Mechanism: ck.SM4KeyGen}, ck.Template{ck.Wrap.Bool(true)})
-	check(t, err)
+	transport := u.made(u.GenerateKey(readWrite, ck.Call{Mechanism: ck.SM4KeyGen}, ck.Template{ck.Wrap.Bool(true)}))
 	extract := func(i int) error {
 		name := []string{"sm9-extract-sign", "sm9-deliver-sign", "sm9-extract-sign", "sm9-deliver-device-sign"}[i%4]
 		call := stock{}.add(u, name, &goods{keys: []ck.Handle{master}, in: []batch.Column{batch.Shared(sm9Identity)}}).call(0, 1)

@@ -20,11 +20,16 @@ import (
 
 var inSession = ck.Token.Bool(false)
 
-func (u user) copy(original ck.Handle, changes ...ck.Attr) ck.Handle {
+// made returns the object that a call has made.
+func (u user) made(handle ck.Handle, err error) ck.Handle {
 	u.t.Helper()
-	handle, err := u.Copy(readWrite, original, append(changes, inSession))
 	check(u.t, err)
 	return handle
+}
+
+func (u user) copy(original ck.Handle, changes ...ck.Attr) ck.Handle {
+	u.t.Helper()
+	return u.made(u.Copy(readWrite, original, append(changes, inSession)))
 }
 
 func (u user) copyPair(key keyPair, changes ...ck.Attr) keyPair {
@@ -52,30 +57,23 @@ func (u user) wantSame(handle ck.Handle, want ck.Template) {
 func (u user) wantGone(handles ...ck.Handle) {
 	u.t.Helper()
 	for _, handle := range handles {
-		_, err := u.Attributes(handle, nil)
-		wantError(u.t, err, ck.ObjectHandleInvalid, "")
+		wantError(u.t, failure(u.Attributes(handle, nil)), ck.ObjectHandleInvalid, "")
 	}
 }
 
 func (u user) secretKey(attrs ...ck.Attr) ck.Handle {
 	u.t.Helper()
-	handle, err := u.GenerateKey(readWrite, ck.Call{Mechanism: ck.SM4KeyGen}, append(attrs, ck.Token.Bool(true)))
-	check(u.t, err)
-	return handle
+	return u.made(u.GenerateKey(readWrite, ck.Call{Mechanism: ck.SM4KeyGen}, append(attrs, ck.Token.Bool(true))))
 }
 
 func (u user) certificate(session token.Session, attrs ...ck.Attr) ck.Handle {
 	u.t.Helper()
-	handle, err := u.Create(session, append(attrs, ck.Ulong(ck.ClassAttr, ck.ClassCertificate),
-		ck.Ulong(ck.CertificateTypeAttr, ck.CertificateX509), ck.Subject.Text("0\x00"), ck.Value.Text("0\x00")))
-	check(u.t, err)
-	return handle
+	return u.made(u.Create(session, append(attrs, ck.Ulong(ck.ClassAttr, ck.ClassCertificate),
+		ck.Ulong(ck.CertificateTypeAttr, ck.CertificateX509), ck.Subject.Text("0\x00"), ck.Value.Text("0\x00"))))
 }
 
 func TestEveryCallFindsASessionCopyAfterARestart(t *testing.T) {
-	site := newSite(t)
-	server := site.serve(Config{})
-	alice := site.login("alice", server.address)
+	site, server, alice := serveAlice(t, Config{})
 	key := alice.generate("key")
 	readable := alice.secretKey(ck.Sensitive.Bool(false), ck.Extractable.Bool(true))
 	wrapper := alice.secretKey(ck.Wrap.Bool(true), ck.Unwrap.Bool(true))
@@ -84,7 +82,6 @@ func TestEveryCallFindsASessionCopyAfterARestart(t *testing.T) {
 	wrapped, err := alice.Wrap(wrapping, wrapper, readable)
 	check(t, err)
 	pair, secret, wraps, derives := alice.copyPair(key, ck.Label.Text("copy")), alice.copy(readable), alice.copy(wrapper), alice.copy(master)
-	failure := func(_ any, err error) error { return err }
 	for name, call := range map[string]func() error{
 		"sign":  func() error { return alice.sign(pair) },
 		"batch": func() error { return alice.signBatch(pair, 3) },
@@ -127,9 +124,7 @@ func TestEveryCallFindsASessionCopyAfterARestart(t *testing.T) {
 }
 
 func TestACopyComesBackAsItWasOrStricter(t *testing.T) {
-	site := newSite(t)
-	server := site.serve(Config{})
-	alice := site.login("alice", server.address)
+	site, server, alice := serveAlice(t, Config{})
 	original := alice.secretKey(ck.Sensitive.Bool(false), ck.Extractable.Bool(true), ck.Decrypt.Bool(false), ck.Private.Bool(false))
 	hardened := alice.secretKey(ck.Sensitive.Bool(false), ck.Extractable.Bool(true))
 	changed, loose := alice.copy(original, ck.Private.Bool(true)), alice.copy(hardened)
@@ -150,9 +145,8 @@ func TestACopyComesBackAsItWasOrStricter(t *testing.T) {
 }
 
 func TestImportedPublicKeysAndCertificatesComeBack(t *testing.T) {
-	site := newSite(t)
-	server := site.serve(Config{})
-	owner, visitor := site.login("alice", server.address), site.visit("alice", server.address)
+	site, server, owner := serveAlice(t, Config{})
+	visitor := site.visit("alice", server.address)
 	want := map[ck.Handle]ck.Template{visitor.certificate(readWrite, ck.Label.Text("certificate")): nil}
 	p256 := ck.ECParams.Text("\x06\x08\x2a\x86\x48\xce\x3d\x03\x01\x07")
 	for mechanism, template := range map[ck.Mechanism]ck.Template{
@@ -179,17 +173,13 @@ func TestImportedPublicKeysAndCertificatesComeBack(t *testing.T) {
 }
 
 func TestARecipeHoldsNoSecret(t *testing.T) {
-	site := newSite(t)
-	server := site.serve(Config{})
-	alice, raw, value := site.login("alice", server.address), site.stub("alice", server.address), randomBytes(16)
+	site, server, alice := serveAlice(t, Config{})
+	raw, value := site.stub("alice", server.address), randomBytes(16)
 	raw.must(t, loginRequest())
-	readable := ck.Template{
-		ck.Value.Bytes(value), ck.Ulong(ck.ClassAttr, ck.ClassSecretKey), ck.Ulong(ck.KeyTypeAttr, ck.KeySM4), ck.Sensitive.Bool(false), ck.Extractable.Bool(true),
-	}
+	readable := sm4Key(value, ck.Sensitive.Bool(false), ck.Extractable.Bool(true))
 	data := ck.Template{ck.Value.Bytes(value), ck.Ulong(ck.ClassAttr, ck.ClassData)}
 	for i, template := range []ck.Template{readable, data} {
-		original, err := alice.Create(readWrite, append(template, ck.Token.Bool(true)))
-		check(t, err)
+		original := alice.made(alice.Create(readWrite, append(template, ck.Token.Bool(true))))
 		imported := raw.must(t, &wire.Request{Call: &wire.Request_Create{Create: &wire.Object{Template: wire.NewTemplate(template), WantsRecipe: true}}})
 		copied := raw.must(t, &wire.Request{Call: &wire.Request_Copy{Copy: &wire.Object{
 			Handle: uint64(original), Template: wire.NewTemplate(ck.Template{inSession}), WantsRecipe: true,
@@ -201,9 +191,7 @@ func TestARecipeHoldsNoSecret(t *testing.T) {
 }
 
 func TestWhatHasEndedDoesNotComeBack(t *testing.T) {
-	site := newSite(t)
-	server := site.serve(Config{})
-	alice := site.login("alice", server.address)
+	site, server, alice := serveAlice(t, Config{})
 	key, doomed, open := alice.generate("key"), alice.generate("doomed"), alice.secretKey(ck.Private.Bool(false))
 	closing, destroyed := token.Session{ID: 2}, alice.copy(key.private)
 	ofSession, orphan := alice.certificate(closing), alice.copy(doomed.private)
@@ -234,9 +222,7 @@ func TestWhatHasEndedDoesNotComeBack(t *testing.T) {
 }
 
 func TestThousandsOfCopiesComeBackOnlyWhenUsed(t *testing.T) {
-	site := newSite(t)
-	server := site.serve(Config{})
-	alice := site.login("alice", server.address)
+	site, server, alice := serveAlice(t, Config{})
 	key, copies := alice.generate("key"), make([]ck.Handle, 2000)
 	for i := range copies {
 		copies[i] = alice.copy(key.private, ck.Label.Text(fmt.Sprint("copy ", i)))
@@ -256,9 +242,7 @@ func TestThousandsOfCopiesComeBackOnlyWhenUsed(t *testing.T) {
 }
 
 func TestNoRestartUndoesAChangeThatHasReturned(t *testing.T) {
-	site := newSite(t)
-	server := site.serve(Config{})
-	alice := site.login("alice", server.address)
+	site, server, alice := serveAlice(t, Config{})
 	key := alice.copyPair(alice.generate("key"))
 	var done atomic.Bool
 	var rounds atomic.Int64
@@ -284,13 +268,9 @@ func TestNoRestartUndoesAChangeThatHasReturned(t *testing.T) {
 }
 
 func TestAnOperationWithAShortInputMovesToTheNextServer(t *testing.T) {
-	site := newSite(t)
-	server := site.serve(Config{Quota: Quota{RequestKiB: 64}})
-	alice, value, message := site.login("alice", server.address), randomBytes(16), randomBytes(60<<10)
-	secret, err := alice.Create(readWrite, ck.Template{
-		ck.Ulong(ck.ClassAttr, ck.ClassSecretKey), ck.Ulong(ck.KeyTypeAttr, ck.KeySM4), ck.Token.Bool(true), ck.Value.Bytes(value),
-	})
-	check(t, err)
+	site, server, alice := serveAlice(t, Config{Quota: Quota{RequestKiB: 64}})
+	value, message := randomBytes(16), randomBytes(60<<10)
+	secret := alice.made(alice.Create(readWrite, sm4Key(value, ck.Token.Bool(true))))
 	key := alice.copyPair(alice.generate("key"), ck.AlwaysAuthenticate.Bool(true))
 	digest, sign, cipher := alice.NewOperation(), alice.NewOperation(), alice.NewOperation()
 	update := func(op token.Operation, in []byte) error { _, err := op.Update(make([]byte, len(in)), in); return err }
@@ -306,12 +286,11 @@ func TestAnOperationWithAShortInputMovesToTheNextServer(t *testing.T) {
 	site.restart(server)
 
 	sum, signature := make([]byte, 32), make([]byte, 64)
-	_, err = digest.Final(sum, nil)
+	_, err := digest.Final(sum, nil)
 	if check(t, err); [32]byte(sum) != sha256.Sum256(slices.Concat(message, value, []byte("end"))) {
 		t.Error("the digest is wrong")
 	}
-	_, err = sign.Final(signature, nil)
-	check(t, err)
+	check(t, failure(sign.Final(signature, nil)))
 	signed, err := sm2.CalculateSM2Hash(key.point, message[:200], nil)
 	if check(t, err); !key.verifies(signed, signature) {
 		t.Error(errWrongSignature)
@@ -319,13 +298,11 @@ func TestAnOperationWithAShortInputMovesToTheNextServer(t *testing.T) {
 }
 
 func TestARestoredDigestMovesToTheNextServer(t *testing.T) {
-	site := newSite(t)
-	server := site.serve(Config{})
-	alice, call, sum := site.login("alice", server.address), ck.Call{Mechanism: ck.SHA256}, make([]byte, 32)
+	site, server, alice := serveAlice(t, Config{})
+	call, sum := ck.Call{Mechanism: ck.SHA256}, make([]byte, 32)
 	first, second := alice.NewOperation(), alice.NewOperation()
 	check(t, errors.Join(first.Begin(mechanisms.Digest, call, 0), second.Begin(mechanisms.Digest, call, 0)))
-	_, err := first.Update(nil, []byte("before "))
-	check(t, err)
+	check(t, failure(first.Update(nil, []byte("before "))))
 	state, err := first.Save()
 	check(t, errors.Join(err, second.Restore(state)))
 	site.restart(server)

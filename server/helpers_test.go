@@ -79,8 +79,7 @@ func newSite(t testing.TB) *site {
 	var err error
 	s.authority, err = certs.OpenAuthority(filepath.Join(s.dir, "authority"))
 	check(t, err)
-	_, err = s.authority.IssueServer(filepath.Join(s.dir, "server"), []string{"127.0.0.1"}, certificateLife)
-	check(t, err)
+	check(t, failure(s.authority.IssueServer(filepath.Join(s.dir, "server"), []string{"127.0.0.1"}, certificateLife)))
 	return s
 }
 
@@ -195,8 +194,7 @@ func (s *site) certificate(name string) string {
 	s.t.Helper()
 	dir := filepath.Join(s.dir, "clients", name)
 	if _, err := os.Stat(dir); err != nil {
-		_, err := s.authority.IssueClient(dir, name, certificateLife)
-		check(s.t, err)
+		check(s.t, failure(s.authority.IssueClient(dir, name, certificateLife)))
 	}
 	return dir
 }
@@ -234,6 +232,14 @@ func (s *site) login(name string, addresses ...string) user {
 	}
 	check(s.t, u.Login(ck.UserNormal, userPIN))
 	return u
+}
+
+// serveAlice starts a server on a new site, and logs the tenant alice in.
+func serveAlice(t testing.TB, settings Config) (*site, *running, user) {
+	t.Helper()
+	site := newSite(t)
+	server := site.serve(settings)
+	return site, server, site.login("alice", server.address)
 }
 
 type keyPair struct {
@@ -330,3 +336,13 @@ func inParallel(t testing.TB, n int, work func(i int) error) {
 
 // failure drops a result.
 func failure[T any](_ T, err error) error { return err }
+
+// dataObject returns the template of a data object of a size.
+func dataObject(size int, attrs ...ck.Attr) ck.Template {
+	return append(attrs, ck.Ulong(ck.ClassAttr, ck.ClassData), ck.Value.Bytes(make([]byte, size)))
+}
+
+// sm4Key returns the template of an SM4 key with a value.
+func sm4Key(value []byte, attrs ...ck.Attr) ck.Template {
+	return append(attrs, ck.Ulong(ck.ClassAttr, ck.ClassSecretKey), ck.Ulong(ck.KeyTypeAttr, ck.KeySM4), ck.Value.Bytes(value))
+}

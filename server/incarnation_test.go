@@ -12,9 +12,7 @@ import (
 )
 
 func TestAClientThatReconnectsLogsInToNoOtherToken(t *testing.T) {
-	site := newSite(t)
-	server := site.serve(Config{})
-	alice := site.login("alice", server.address)
+	site, server, alice := serveAlice(t, Config{})
 	key := alice.generate("mine")
 	passing, err := alice.Create(readWrite, ck.Template{ck.Ulong(ck.ClassAttr, ck.ClassData)})
 	check(t, errors.Join(err, alice.sign(key)))
@@ -68,13 +66,11 @@ func TestStalePINsOnSeveralServersLeaveHalfTheTries(t *testing.T) {
 }
 
 func TestAPINThatIsSetAgainStillResumes(t *testing.T) {
-	site := newSite(t)
-	server := site.serve(Config{})
-	alice, officer := site.login("alice", server.address), site.visit("alice", server.address)
+	site, server, alice := serveAlice(t, Config{})
+	officer := site.visit("alice", server.address)
 	key := alice.generate("key")
 	check(t, errors.Join(officer.Login(ck.UserSO, soPIN), officer.InitPIN(userPIN)))
-	server.stop()
-	site.serve(Config{Listen: []string{server.address}})
+	site.restart(server)
 	check(t, alice.sign(key))
 }
 
@@ -114,9 +110,8 @@ func TestAServerFollowsAClusterThatIsRestored(t *testing.T) {
 }
 
 func TestAClientThatDoesNotAskGetsHandlesOf31Bits(t *testing.T) {
-	site := newSite(t)
-	server := site.serve(Config{})
-	key := site.login("alice", server.address).generate("key")
+	site, server, alice := serveAlice(t, Config{})
+	key := alice.generate("key")
 	stock := site.stub("alice", server.address)
 	reply, err := stock.ask(&wire.Request{Call: &wire.Request_Find{Find: &wire.Object{}}})
 	if check(t, err); len(reply.Numbers) != 1 || ck.Handle(reply.Numbers[0]) != token.Number(key.public) {

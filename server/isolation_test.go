@@ -26,9 +26,7 @@ import (
 )
 
 func TestATenantCannotListOrUseAnothersKeysOrLockItsPIN(t *testing.T) {
-	site := newSite(t)
-	server := site.serve(Config{})
-	alice := site.login("alice", server.address)
+	site, server, alice := serveAlice(t, Config{})
 	key := alice.generate("alice's")
 
 	slots, err := connect(t, site.certificate("bob"), server.address).Slots()
@@ -63,8 +61,7 @@ func TestOneClientsLoginIsNoLoginForAnother(t *testing.T) {
 	first := site.login("web", server.address)
 	key := first.generate("key")
 	check(t, first.sign(key))
-	secret, err := first.Create(readWrite, ck.Template{ck.Ulong(ck.ClassAttr, ck.ClassData), ck.Private.Bool(false)})
-	check(t, err)
+	secret := first.made(first.Create(readWrite, ck.Template{ck.Ulong(ck.ClassAttr, ck.ClassData), ck.Private.Bool(false)}))
 
 	for _, name := range []string{"web", "batch"} {
 		other := site.visit(name, server.address)
@@ -88,32 +85,27 @@ func TestOnlyTheSameClientCanJoinAStreamAndOnlyWhileItLasts(t *testing.T) {
 	server := site.serve(Config{Tenants: map[string]Tenant{"shop": {Clients: []string{"web", "batch"}}}})
 	site.login("web", server.address)
 	owner := site.stub("web", server.address)
-	welcome, err := owner.ask(hello(nil))
-	check(t, err)
-	_, err = owner.ask(loginRequest())
-	check(t, err)
+	welcome := owner.must(t, hello(nil))
+	owner.must(t, loginRequest())
 	join, who := welcome.Welcome.Join, &wire.Request{Call: &wire.Request_User{User: &wire.Nothing{}}}
 
-	_, err = site.stub("batch", server.address).ask(hello(join))
-	wantStatus(t, err, codes.InvalidArgument, "no such stream")
-	_, err = site.stub("web", server.address).ask(hello([]byte("a guess")))
-	wantStatus(t, err, codes.InvalidArgument, "no such stream")
+	wantStatus(t, failure(site.stub("batch", server.address).ask(hello(join))), codes.InvalidArgument, "no such stream")
+	wantStatus(t, failure(site.stub("web", server.address).ask(hello([]byte("a guess")))), codes.InvalidArgument, "no such stream")
 
 	guest := site.stub("web", server.address)
-	_, err = guest.ask(hello(join))
-	check(t, err)
+	guest.must(t, hello(join))
 	if reply, err := guest.ask(who); err != nil || len(reply.Numbers) != 1 {
 		t.Fatalf("the joined stream is not logged in: %v, %v", reply, err)
 	}
 	check(t, owner.CloseSend())
+	var err error
 	await(t, "the joined stream to end", func() bool { _, err = guest.ask(who); return err != nil })
 	wantStatus(t, err, codes.Unavailable, "first stream has ended")
 }
 
 func TestAClientWithoutAValidCertificateGetsNothing(t *testing.T) {
 	site := newSite(t)
-	_, err := site.authority.IssueClient(filepath.Join(site.dir, "clients", "expired"), "alice", -time.Minute)
-	check(t, err)
+	check(t, failure(site.authority.IssueClient(filepath.Join(site.dir, "clients", "expired"), "alice", -time.Minute)))
 	stolen, err := site.authority.IssueClient(filepath.Join(site.dir, "clients", "revoked"), "alice", time.Hour)
 	check(t, err)
 	server := site.serve(Config{Tenants: map[string]Tenant{"alice": {}}, Revoked: []string{strings.ToLower(certs.Serial(stolen))}})
@@ -140,8 +132,7 @@ func TestAClientWithoutAValidCertificateGetsNothing(t *testing.T) {
 		}
 	}
 	check(t, askAnything(t, dialGRPC(t, server.address, showing(site.clientTLS("alice").Certificates...))))
-	_, err = connect(t, site.certificate("revoked"), server.address).Slots()
-	wantError(t, err, ck.DeviceError, "is revoked")
+	wantError(t, failure(connect(t, site.certificate("revoked"), server.address).Slots()), ck.DeviceError, "is revoked")
 }
 
 // askAnything succeeds if either service answers.
@@ -158,8 +149,7 @@ func askAnything(t *testing.T, conn *grpc.ClientConn) error {
 
 func TestAClientTrustsOnlyItsOwnAuthority(t *testing.T) {
 	server := newSite(t).serve(Config{})
-	_, err := connect(t, newSite(t).certificate("alice"), server.address).Slots()
-	wantError(t, err, ck.DeviceError, "unknown authority")
+	wantError(t, failure(connect(t, newSite(t).certificate("alice"), server.address).Slots()), ck.DeviceError, "unknown authority")
 }
 
 func TestANameThatCouldLeaveTheHomeFolderIsNoTenant(t *testing.T) {
@@ -186,8 +176,7 @@ func TestAUnixSocketAdmitsOnlyTheServersUserAndThoseListed(t *testing.T) {
 	// An abstract socket has no mode, so only peer credentials guard it.
 	name := "@warphsm-test-" + filepath.Base(filepath.Dir(t.TempDir()))[40:]
 	server := newSite(t).serve(Config{Listen: []string{"unix:" + name}})
-	_, err = connect(t, "", server.address).Slots()
-	check(t, err)
+	check(t, failure(connect(t, "", server.address).Slots()))
 	if own == 0 {
 		asNobody := grpc.WithContextDialer(func(context.Context, string) (net.Conn, error) { return dialAs(65534, name) })
 		wantStatus(t, askAnything(t, dialGRPC(t, "localhost", insecure.NewCredentials(), asNobody)), codes.PermissionDenied, "Unix user 65534")

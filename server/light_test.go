@@ -39,8 +39,7 @@ var sm4Value = []byte("a key of 16 byte")
 
 func (c *rawClient) sm4Key(session uint64) uint64 {
 	c.t.Helper()
-	key, err := c.create(session, ck.Ulong(ck.ClassAttr, ck.ClassSecretKey), ck.Ulong(ck.KeyTypeAttr, ck.KeySM4), ck.Value.Bytes(sm4Value),
-		ck.Private.Bool(false), ck.Sensitive.Bool(true), ck.Extractable.Bool(false), ck.Encrypt.Bool(true))
+	key, err := c.create(session, sm4Key(sm4Value, ck.Private.Bool(false), ck.Sensitive.Bool(true), ck.Extractable.Bool(false), ck.Encrypt.Bool(true))...)
 	check(c.t, err)
 	return key
 }
@@ -73,7 +72,7 @@ func TestQuotasHoldForLightClients(t *testing.T) {
 	c := dialRaw(t, server).initialize()
 	session := c.openSession()
 	data := func(size int, onToken bool) error {
-		return failure(c.create(session, ck.Ulong(ck.ClassAttr, ck.ClassData), ck.Private.Bool(false), ck.Token.Bool(onToken), ck.Value.Bytes(make([]byte, size))))
+		return failure(c.create(session, dataObject(size, ck.Private.Bool(false), ck.Token.Bool(onToken))...))
 	}
 	until := func(tries int, call func() error) (err error) {
 		for ; err == nil && tries > 0; tries-- {

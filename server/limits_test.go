@@ -30,9 +30,7 @@ func (r *running) awaitNothingHeld(t *testing.T) {
 }
 
 func TestOversizedAndCutOffRequestsAreRefused(t *testing.T) {
-	site := newSite(t)
-	server := site.serve(Config{Quota: Quota{RequestKiB: 64}})
-	alice := site.login("alice", server.address)
+	site, server, alice := serveAlice(t, Config{Quota: Quota{RequestKiB: 64}})
 	key := alice.generate("key")
 
 	raw := site.stub("alice", server.address)
@@ -48,12 +46,10 @@ func TestOversizedAndCutOffRequestsAreRefused(t *testing.T) {
 	} {
 		request := batchRequestFor(signCall(t, 3, key.private))
 		spoil(request)
-		_, err := raw.ask(request)
-		wantError(t, err, ck.DataLenRange, words)
+		wantError(t, failure(raw.ask(request)), ck.DataLenRange, words)
 	}
-	_, err := raw.ask(&wire.Request{})
-	wantError(t, err, ck.FunctionNotSupported, "does not know")
-	_, err = raw.ask(&wire.Request{Call: &wire.Request_Find{Find: &wire.Object{Template: wire.NewTemplate(make(ck.Template, 5000))}}})
+	wantError(t, failure(raw.ask(&wire.Request{})), ck.FunctionNotSupported, "does not know")
+	_, err := raw.ask(&wire.Request{Call: &wire.Request_Find{Find: &wire.Object{Template: wire.NewTemplate(make(ck.Template, 5000))}}})
 	wantStatus(t, err, codes.InvalidArgument, "4096 attributes")
 
 	wantStatus(t, site.dribble("alice", server.address, 1<<30).verdict(), codes.ResourceExhausted, "larger than max")
@@ -66,17 +62,14 @@ func TestOversizedAndCutOffRequestsAreRefused(t *testing.T) {
 
 	// Our own client cuts what it can to the limit, and refuses the rest without asking.
 	check(t, alice.signBatch(key, 2000))
-	_, err = alice.Create(readWrite, ck.Template{ck.Ulong(ck.ClassAttr, ck.ClassData), ck.Value.Bytes(make([]byte, 1<<20))})
-	wantError(t, err, ck.DataLenRange, "the server's limit is 65536")
+	wantError(t, failure(alice.Create(readWrite, dataObject(1<<20))), ck.DataLenRange, "the server's limit is 65536")
 	check(t, alice.sign(key))
 	server.awaitNothingHeld(t)
 }
 
 func TestSlowClientsAreDropped(t *testing.T) {
 	t.Parallel()
-	site := newSite(t)
-	server := site.serve(Config{Timeout: 1.5})
-	alice := site.login("alice", server.address)
+	site, server, alice := serveAlice(t, Config{Timeout: 1.5})
 	key := alice.generate("key")
 	read := alice.largeRead()
 
@@ -100,9 +93,8 @@ func TestSlowClientsAreDropped(t *testing.T) {
 }
 
 func TestHalfSentRequestsStayUnderTheCapAndHoldUpNoOne(t *testing.T) {
-	site := newSite(t)
-	server := site.serve(Config{MemoryMiB: 16, Timeout: 60, Quota: Quota{MemoryMiB: 8}})
-	alice, bob := site.login("alice", server.address), site.login("bob", server.address)
+	site, server, alice := serveAlice(t, Config{MemoryMiB: 16, Timeout: 60, Quota: Quota{MemoryMiB: 8}})
+	bob := site.login("bob", server.address)
 	aliceKey, bobKey := alice.generate("key"), bob.generate("key")
 
 	// Each stops 1 MiB into its request. After eight, the tenant's memory is gone.
@@ -130,9 +122,7 @@ func TestHalfSentRequestsStayUnderTheCapAndHoldUpNoOne(t *testing.T) {
 }
 
 func TestWhatAClientKeepsOnTheServerCountsAsMemory(t *testing.T) {
-	site := newSite(t)
-	server := site.serve(Config{Quota: Quota{MemoryMiB: 4}})
-	alice := site.login("alice", server.address)
+	_, server, alice := serveAlice(t, Config{Quota: Quota{MemoryMiB: 4}})
 	key, part := alice.generate("key"), make([]byte, 50<<10)
 
 	op := alice.NewOperation()
@@ -145,7 +135,7 @@ func TestWhatAClientKeepsOnTheServerCountsAsMemory(t *testing.T) {
 
 	err = nil
 	for i := 0; i < 100 && err == nil; i++ {
-		_, err = alice.Create(readWrite, ck.Template{ck.Ulong(ck.ClassAttr, ck.ClassData), ck.Value.Bytes(part)})
+		_, err = alice.Create(readWrite, dataObject(len(part)))
 	}
 	wantError(t, err, ck.DeviceMemory, "no memory left")
 	check(t, alice.EndSession(readWrite.ID))
@@ -153,9 +143,8 @@ func TestWhatAClientKeepsOnTheServerCountsAsMemory(t *testing.T) {
 }
 
 func TestAFullQueueRefusesAtOnce(t *testing.T) {
-	site := newSite(t)
-	server := site.serve(Config{Tenants: map[string]Tenant{"alice": {Quota: Quota{Queue: 2}}, "bob": {}}})
-	alice, bob := site.login("alice", server.address), site.login("bob", server.address)
+	site, server, alice := serveAlice(t, Config{Tenants: map[string]Tenant{"alice": {Quota: Quota{Queue: 2}}, "bob": {}}})
+	bob := site.login("bob", server.address)
 	aliceKey, bobKey := alice.generate("key"), bob.generate("key")
 	waiting := []user{site.visit("alice", server.address), site.visit("alice", server.address)}
 
@@ -180,16 +169,14 @@ func TestAFullQueueRefusesAtOnce(t *testing.T) {
 }
 
 func TestQuotasOnConnectionsTokensAndWrongPINs(t *testing.T) {
-	site := newSite(t)
-	server := site.serve(Config{Quota: Quota{Connections: 2, Tokens: 1, LoginsPerMinute: 3}})
-	alice, second := site.login("alice", server.address), connect(t, site.certificate("alice"), server.address)
+	site, server, alice := serveAlice(t, Config{Quota: Quota{Connections: 2, Tokens: 1, LoginsPerMinute: 3}})
+	second := connect(t, site.certificate("alice"), server.address)
 	blank, err := second.Open(1)
 	check(t, err)
 	wantError(t, blank.Init(soPIN, "second"), ck.DeviceMemory, "has its 1 tokens")
 
 	third := connect(t, site.certificate("alice"), server.address)
-	_, err = third.Slots()
-	wantError(t, err, ck.DeviceError, "has its 2 connections open")
+	wantError(t, failure(third.Slots()), ck.DeviceError, "has its 2 connections open")
 	check(t, second.Close())
 	await(t, "the place to be free", func() bool { _, err := third.Slots(); return err == nil })
 
@@ -202,17 +189,14 @@ func TestQuotasOnConnectionsTokensAndWrongPINs(t *testing.T) {
 }
 
 func TestSessionObjectsThatHaveEndedAreNotCharged(t *testing.T) {
-	site := newSite(t)
-	server := site.serve(Config{Timeout: 2, Quota: Quota{MemoryMiB: 4}})
-	alice, officer := site.login("alice", server.address), site.visit("alice", server.address)
+	site, server, alice := serveAlice(t, Config{Timeout: 2, Quota: Quota{MemoryMiB: 4}})
+	officer := site.visit("alice", server.address)
 	fill := func(private bool) {
 		t.Helper()
 		var err error
 		made := -1
 		for ; err == nil; made++ {
-			_, err = alice.Create(readWrite, ck.Template{
-				ck.Ulong(ck.ClassAttr, ck.ClassData), ck.Private.Bool(private), ck.Destroyable.Bool(false), ck.Value.Bytes(make([]byte, 50<<10)),
-			})
+			_, err = alice.Create(readWrite, dataObject(50<<10, ck.Private.Bool(private), ck.Destroyable.Bool(false)))
 		}
 		if wantError(t, err, ck.DeviceMemory, "no memory left"); made < 15 || made > 20 {
 			t.Fatalf("a quarter of 4 MiB holds %d objects of 50 KiB", made)

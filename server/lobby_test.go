@@ -26,10 +26,9 @@ func idleSockets(t *testing.T, from, to string, n int) (sockets []net.Conn) {
 }
 
 func TestSocketsLeaveTheKeystoreItsDescriptors(t *testing.T) {
-	site, addresses := newSite(t), etcdtest.FreeAddresses(t, 2)
-	setUp := site.serve(Config{})
-	site.login("alice", setUp.address)
+	site, setUp, _ := serveAlice(t, Config{})
 	setUp.stop()
+	addresses := etcdtest.FreeAddresses(t, 2)
 	command := site.command("serve", "--listen", addresses[0], "--metrics", addresses[1], "--tls", filepath.Join(site.dir, "server"))
 	command.Path, command.Args = "/bin/sh", append([]string{"sh", "-c", `ulimit -n 128 && exec "$@"`, "sh"}, command.Args...)
 	site.start(command)

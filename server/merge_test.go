@@ -137,9 +137,7 @@ func TestRequestsOfDifferentTenantsRunAsOneCallEachUnderItsOwnKey(t *testing.T) 
 }
 
 func TestALargeBatchTravelsInPartsOverSeveralConnections(t *testing.T) {
-	site := newSite(t)
-	server := site.serve(Config{Quota: Quota{RequestKiB: 256}})
-	alice := site.login("alice", server.address)
+	_, server, alice := serveAlice(t, Config{Quota: Quota{RequestKiB: 256}})
 	var keys []keyPair
 	var handles []ck.Handle
 	for range 70 {
@@ -171,8 +169,7 @@ func TestALargeBatchTravelsInPartsOverSeveralConnections(t *testing.T) {
 // Such parts lie in the memory that the worker shares, until that runs out.
 func TestLargePartsReachTheWorkerAndComeBackWhole(t *testing.T) {
 	gputest.Use(t, "sm3")
-	site := newSite(t)
-	alice := site.login("alice", site.serve(Config{}).address)
+	_, _, alice := serveAlice(t, Config{})
 	const items = 150_001
 	call := stock{}.add(alice, "sm3", &goods{in: []batch.Column{batch.Fixed(randomBytes(41*items), 41)}}).call(0, items)
 	check(t, alice.RunBatch(call))

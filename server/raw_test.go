@@ -118,8 +118,7 @@ func (s *site) dribble(name, address string, length int) dribbler {
 	conn, err := tls.Dial("tcp", address, settings)
 	check(s.t, err)
 	s.t.Cleanup(func() { conn.Close() })
-	_, err = conn.Write([]byte(http2.ClientPreface))
-	check(s.t, err)
+	check(s.t, failure(conn.Write([]byte(http2.ClientPreface))))
 	d := dribbler{http2.NewFramer(conn, conn), s.t, conn, 1}
 	d.ReadMetaHeaders = hpack.NewDecoder(4096, nil)
 	check(s.t, d.WriteSettings())

@@ -27,18 +27,18 @@ type collection struct {
 
 func newCollection(t testing.TB) *collection {
 	c := &collection{folder: keystore.Folder(t.TempDir())}
-	c.view = viewOf(t, c.folder)
+	_, c.view = viewOf(t, c.folder)
 	check(t, errors.Join(c.view.Init(soPIN, "many"), c.view.Login(ck.UserSO, soPIN), c.view.InitPIN(userPIN), c.view.Logout(),
 		c.view.Login(ck.UserNormal, userPIN)))
 	return c
 }
 
-func viewOf(t testing.TB, backend keystore.Backend) *token.View {
+func viewOf(t testing.TB, backend keystore.Backend) (*token.Local, *token.View) {
 	local := token.NewLocal(backend, cheapPINs)
 	t.Cleanup(func() { local.Close() })
 	view, err := local.OpenView(0, "")
 	check(t, err)
-	return view
+	return local, view
 }
 
 func (c *collection) growTo(t testing.TB, keys int) {
@@ -68,7 +68,7 @@ func TestASearchOfEtcdGoesInPages(t *testing.T) {
 	c.growTo(t, 600)
 	backend := newSite(t).useEtcd(60, cluster.Endpoints()...).stores.Backend("alice")
 	check(t, failure(keystore.Move(c.folder, 0, backend, true)))
-	view := viewOf(t, backend)
+	_, view := viewOf(t, backend)
 	check(t, view.Login(ck.UserNormal, userPIN))
 	before := cluster[0].Requests()
 	check(t, c.search(view))
@@ -91,12 +91,10 @@ func (c *collection) timeOnEtcd(b *testing.B) (times []time.Duration) {
 		check(b, step())
 		times = append(times, time.Since(start))
 	}
-	_, err := keystore.Move(c.folder, 0, keystore.Folder(dir), true)
-	check(b, err)
+	check(b, failure(keystore.Move(c.folder, 0, keystore.Folder(dir), true)))
 	timed(func() error { return failure(keystore.Move(keystore.Folder(dir), 0, stores.Backend("a"), false)) })
-	local := token.NewLocal(stores.Backend("a"), cheapPINs)
-	view, err := local.OpenView(0, "")
-	check(b, errors.Join(err, view.Login(ck.UserNormal, userPIN)))
+	local, view := viewOf(b, stores.Backend("a"))
+	check(b, view.Login(ck.UserNormal, userPIN))
 	timed(func() error { return c.search(view) })
 	backup, err := os.Create(filepath.Join(dir, "backup"))
 	check(b, err)

@@ -5,7 +5,6 @@ import (
 	"crypto/sha256"
 	"io"
 	"log/slog"
-	"net"
 	"net/http"
 	"os"
 	"path/filepath"
@@ -14,7 +13,7 @@ import (
 
 	"github.com/warphsm/warphsm/ck"
 	"github.com/warphsm/warphsm/mechanisms"
-	"github.com/warphsm/warphsm/token"
+	"github.com/warphsm/warphsm/server/etcdstore/etcdtest"
 )
 
 func (r *running) page(t testing.TB, name string) (status int, text string) {
@@ -41,15 +40,13 @@ func (r *running) wantMetrics(t testing.TB, lines ...string) {
 func TestDrainingAnswersWhatIsRunningAndSendsClientsOn(t *testing.T) {
 	site := newSite(t)
 	first := site.serve(Config{Metrics: "127.0.0.1:0"})
-	spare, err := net.Listen("tcp", "127.0.0.1:0")
-	check(t, err)
-	check(t, spare.Close())
-	alice := site.login("alice", first.address, spare.Addr().String())
+	spare := etcdtest.FreeAddresses(t, 1)[0]
+	alice := site.login("alice", first.address, spare)
 	key := alice.generate("key")
 	begun, fed := alice.NewOperation(), alice.NewOperation()
 	check(t, begun.Begin(mechanisms.Sign, ck.Call{Mechanism: ck.SM2}, key.private))
 	check(t, fed.Begin(mechanisms.Digest, ck.Call{Mechanism: ck.SM3}, 0))
-	_, err = fed.Update(nil, make([]byte, 64<<10+1)) // more than a client keeps
+	_, err := fed.Update(nil, make([]byte, 64<<10+1)) // more than a client keeps
 	check(t, err)
 	first.wantMetrics(t, "warphsm_healthy 1", `warphsm_connections{tenant="alice"} 1`)
 
@@ -68,13 +65,12 @@ func TestDrainingAnswersWhatIsRunningAndSendsClientsOn(t *testing.T) {
 		return nil
 	})
 
-	site.serve(Config{Listen: []string{spare.Addr().String()}})
+	site.serve(Config{Listen: []string{spare}})
 	digest, signature := randomBytes(32), make([]byte, 64)
 	if _, err := begun.Final(signature, digest); err != nil || !key.verifies(digest, signature) {
 		t.Fatalf("an operation without input did not move to the next server: %v", err)
 	}
-	_, err = fed.Final(make([]byte, 32), nil)
-	wantError(t, err, ck.DeviceError, "in the middle of the operation")
+	wantError(t, failure(fed.Final(make([]byte, 32), nil)), ck.DeviceError, "in the middle of the operation")
 	check(t, alice.signBatch(key, 5))
 }
 
@@ -87,8 +83,7 @@ func TestClientsThatFailOverWithAnOldPINDoNotLockTheNewOne(t *testing.T) {
 	}
 	key := users[0].generate("key")
 	check(t, users[0].SetPIN(userPIN, []byte("a new PIN")))
-	server.stop()
-	site.serve(Config{Listen: []string{server.address}})
+	site.restart(server)
 	for _, stale := range users[1:] {
 		if _, loggedIn := stale.User(); loggedIn || stale.sign(key) == nil {
 			t.Fatal("an old PIN still logs in")
@@ -99,10 +94,8 @@ func TestClientsThatFailOverWithAnOldPINDoNotLockTheNewOne(t *testing.T) {
 }
 
 func TestInputsLongerThanARequestGiveTheSameResults(t *testing.T) {
-	site := newSite(t)
-	alice := site.login("alice", site.serve(Config{Quota: Quota{RequestKiB: 64}}).address)
-	secret, err := alice.GenerateKey(readWrite, ck.Call{Mechanism: ck.SM4KeyGen}, nil)
-	check(t, err)
+	_, _, alice := serveAlice(t, Config{Quota: Quota{RequestKiB: 64}})
+	secret := alice.made(alice.GenerateKey(readWrite, ck.Call{Mechanism: ck.SM4KeyGen}, nil))
 	op, message := alice.NewOperation(), randomBytes(200_003)
 	run := func(use mechanisms.Use, call ck.Call, key ck.Handle, in []byte) []byte {
 		check(t, op.Begin(use, call, key))
@@ -131,8 +124,7 @@ func TestInputsLongerThanARequestGiveTheSameResults(t *testing.T) {
 }
 
 func TestATwinKeepsToTheMechanismsThatItsKeyAllows(t *testing.T) {
-	site := newSite(t)
-	alice := site.login("alice", site.serve(Config{}).address)
+	_, _, alice := serveAlice(t, Config{})
 	for allowed, want := range map[ck.Mechanism]ck.Error{ck.SM2: 0, ck.SM2SM3: ck.MechanismInvalid} {
 		_, key, err := alice.GenerateKeyPair(readWrite, ck.Call{Mechanism: ck.SM2KeyPairGen}, nil, ck.Template{ck.Ulong(ck.AllowedMechanisms, allowed)})
 		check(t, err)
@@ -147,22 +139,16 @@ func TestATwinKeepsToTheMechanismsThatItsKeyAllows(t *testing.T) {
 }
 
 func TestAKeyDestroyedByAnotherClientStopsALoopAtItsNextStart(t *testing.T) {
-	site := newSite(t)
-	server := site.serve(Config{})
-	alice, other := site.login("alice", server.address), site.login("alice", server.address)
+	site, server, alice := serveAlice(t, Config{})
+	other := site.login("alice", server.address)
 	key, op := alice.generate("key"), alice.NewOperation()
-	sign := func(op token.Operation) error {
-		if err := op.Begin(mechanisms.Sign, ck.Call{Mechanism: ck.SM2}, key.private); err != nil {
-			return err
-		}
-		_, err := op.Final(make([]byte, 64), make([]byte, 32))
-		return err
-	}
+	call := ck.Call{Mechanism: ck.SM2}
 	for range 50 {
-		check(t, sign(op))
+		check(t, op.Begin(mechanisms.Sign, call, key.private))
+		check(t, failure(op.Final(make([]byte, 64), make([]byte, 32))))
 	}
 	check(t, other.Destroy(readWrite, key.private))
-	wantError(t, op.Begin(mechanisms.Sign, ck.Call{Mechanism: ck.SM2}, key.private), ck.KeyHandleInvalid, "")
+	wantError(t, op.Begin(mechanisms.Sign, call, key.private), ck.KeyHandleInvalid, "")
 }
 
 func TestMistakesInTheSettingsAreNamed(t *testing.T) {

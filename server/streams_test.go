@@ -73,9 +73,8 @@ func TestEachStreamIsAClient(t *testing.T) {
 		},
 	} {
 		t.Run(name, func(t *testing.T) {
-			site := newSite(t)
-			server := site.serve(Config{})
-			key := site.login("alice", server.address).generate("key")
+			site, server, alice := serveAlice(t, Config{})
+			key := alice.generate("key")
 			channel, sign := reach(site, server.address), batchRequestFor(signCall(t, 600, key.private))
 			lasting := openStub(t.Context(), t, channel)
 			lasting.must(t, loginRequest())
@@ -94,8 +93,7 @@ func TestEachStreamIsAClient(t *testing.T) {
 			if check(t, err); answer.Status != health.HealthCheckResponse_SERVING {
 				t.Fatalf("beside a stream, health is %v", answer.Status)
 			}
-			_, err = openStub(t.Context(), t, channel).ask(hello([]byte("a guess")))
-			wantStatus(t, err, codes.InvalidArgument, "no such stream")
+			wantStatus(t, failure(openStub(t.Context(), t, channel).ask(hello([]byte("a guess")))), codes.InvalidArgument, "no such stream")
 			lasting.must(t, sign)
 			lasting.endCleanly(t)
 			openStub(t.Context(), t, channel).must(t, hello(nil))
@@ -125,8 +123,7 @@ func TestStreamsCountAsConnections(t *testing.T) {
 		check(t, err)
 	}
 	for range 20 {
-		_, err := openStub(t.Context(), t, channel).ask(hello(nil))
-		wantStatus(t, err, codes.ResourceExhausted, "has its 3 connections open")
+		wantStatus(t, failure(openStub(t.Context(), t, channel).ask(hello(nil))), codes.ResourceExhausted, "has its 3 connections open")
 		open[0].endCleanly(t)
 		open = append(open[1:], openStub(t.Context(), t, channel))
 		open[2].must(t, hello(nil))
@@ -137,10 +134,7 @@ func TestStreamsCountAsConnections(t *testing.T) {
 
 // largeRead returns a request whose answer has 50 KiB.
 func (u user) largeRead() *wire.Requests {
-	large, err := u.Create(readWrite, ck.Template{
-		ck.Ulong(ck.ClassAttr, ck.ClassData), ck.Token.Bool(true), ck.Private.Bool(false), ck.Value.Bytes(make([]byte, 50<<10)),
-	})
-	check(u.t, err)
+	large := u.made(u.Create(readWrite, dataObject(50<<10, ck.Token.Bool(true), ck.Private.Bool(false))))
 	read := &wire.Object{Handle: uint64(large), Template: []*wire.Attribute{{Type: uint64(ck.Value)}}}
 	return &wire.Requests{Requests: []*wire.Request{{Call: &wire.Request_Attributes{Attributes: read}}}}
 }

@@ -18,7 +18,6 @@ import (
 	"github.com/warphsm/warphsm/keystore"
 	"github.com/warphsm/warphsm/mechanisms"
 	"github.com/warphsm/warphsm/server/etcdstore/etcdtest"
-	"github.com/warphsm/warphsm/token"
 )
 
 var kills = flag.Int("kills", 6, "how often to kill each rewriting of a token")
@@ -74,8 +73,7 @@ func TestAClusterOfRelease010OpensWhole(t *testing.T) {
 	check(t, err)
 	defer client.Close()
 	for _, entry := range entries {
-		_, err := client.Put(t.Context(), string(entry.Key), string(entry.Value))
-		check(t, err)
+		check(t, failure(client.Put(t.Context(), string(entry.Key), string(entry.Value))))
 	}
 	for range 2 {
 		u := site.visit(DefaultTenant, site.useEtcd(0, endpoints...).serve(Config{}).address)
@@ -128,9 +126,7 @@ func TestUpgradeAndRekeySurviveAKillAtAnyMoment(t *testing.T) {
 					time.Sleep(time.Duration(share * float64(whole)))
 					_, _ = command.Process.Kill(), command.Wait() // it may have finished
 				}
-				local := token.NewLocal(backend, cheapPINs)
-				view, err := local.OpenView(0, "")
-				check(t, err)
+				local, view := viewOf(t, backend)
 				want.checkWhole(user{view, t}, padding)
 				actions := map[string]int{}
 				check(t, view.Audit(func(event keystore.Event) error {
