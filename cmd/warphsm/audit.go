@@ -19,10 +19,8 @@ import (
 	"github.com/warphsm/warphsm/token"
 )
 
-func init() {
-	register(groupTokens, func() *cobra.Command {
-		return parent("audit", "Check and read a token's audit trail", newAuditVerify(), newAuditShow(), newAuditUsage(), newAuditIssued(), newAuditArchive())
-	})
+func newAudit() *cobra.Command {
+	return parent("audit", "Check and read a token's audit trail", newAuditVerify(), newAuditShow(), newAuditUsage(), newAuditIssued(), newAuditArchive())
 }
 
 // A trail calls visit for each entry that passes, and then says whether all did.

@@ -13,8 +13,6 @@ import (
 	"github.com/warphsm/warphsm/keystore"
 )
 
-func init() { register(groupTokens, newBackup, newRestore) }
-
 func newBackup() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "backup FILE",

@@ -17,8 +17,6 @@ import (
 	"github.com/warphsm/warphsm/mechanisms"
 )
 
-func init() { register(groupTools, newBench) }
-
 type benchOptions struct {
 	sizes, threads      []int
 	length              int

@@ -16,10 +16,8 @@ import (
 	"github.com/warphsm/warphsm/mechanisms"
 )
 
-func init() {
-	register(groupUse, func() *cobra.Command {
-		return parent("cms", "Write and open the signed and enveloped data of GM/T 0010", newCMSSign(), newCMSVerify(), newCMSEncrypt(), newCMSDecrypt())
-	})
+func newCMS() *cobra.Command {
+	return parent("cms", "Write and open the signed and enveloped data of GM/T 0010", newCMSSign(), newCMSVerify(), newCMSEncrypt(), newCMSDecrypt())
 }
 
 // A message is held whole, several times over. In hex it is twice as long.
@@ -32,7 +30,7 @@ type cmsFlags struct {
 	output, format, trust, content string
 }
 
-func newCMS(use, short string, count int) (*cobra.Command, *cmsFlags) {
+func newCMSCommand(use, short string, count int) (*cobra.Command, *cmsFlags) {
 	cmd, f := &cobra.Command{Use: use, Short: short, Args: arguments(count, count)}, &cmsFlags{output: standardStream, format: "der"}
 	addOutputFlag(cmd, &f.output, "write to `FILE`")
 	return cmd, f
@@ -53,7 +51,7 @@ func (f *cmsFlags) write(cmd *cobra.Command, path string, enclose func(content [
 
 func newCMSSign() *cobra.Command {
 	var detached bool
-	cmd, f := newCMS("sign KEY FILE", "Sign a file with an SM2 key that has a certificate", 2)
+	cmd, f := newCMSCommand("sign KEY FILE", "Sign a file with an SM2 key that has a certificate", 2)
 	addChoice(cmd, &f.format, "format", "the form", "der", "pem")
 	cmd.Flags().BoolVar(&detached, "detached", false, "leave the content out of the message")
 	return withPrivateKey(cmd, func(cmd *cobra.Command, k *key, args []string) error {
@@ -68,7 +66,7 @@ func newCMSSign() *cobra.Command {
 func newCMSEncrypt() *cobra.Command {
 	var to []string
 	var signWith string
-	cmd, f := newCMS("encrypt FILE --to CERTIFICATE", "Envelope a file for SM2 certificates, and perhaps sign it too", 1)
+	cmd, f := newCMSCommand("encrypt FILE --to CERTIFICATE", "Envelope a file for SM2 certificates, and perhaps sign it too", 1)
 	addChoice(cmd, &f.format, "format", "the form", "der", "pem")
 	cmd.Flags().StringArrayVar(&to, "to", nil, "a recipient's encryption certificate is first in `FILE`; repeat it for more")
 	_ = cmd.MarkFlagRequired("to")
@@ -103,7 +101,7 @@ func newCMSEncrypt() *cobra.Command {
 const trustUsage = "accept the signers whose certificates, or whose authorities', are in `FILE`"
 
 func newCMSVerify() *cobra.Command {
-	cmd, f := newCMS("verify MESSAGE --trust FILE", "Verify a signed message, and write its content", 1)
+	cmd, f := newCMSCommand("verify MESSAGE --trust FILE", "Verify a signed message, and write its content", 1)
 	requiredFlag(cmd, &f.trust, "trust", trustUsage)
 	cmd.Flags().StringVar(&f.content, "content", "", "the `FILE` that a detached signature is for")
 	cmd.MarkFlagsMutuallyExclusive("content", "output")
@@ -112,7 +110,7 @@ func newCMSVerify() *cobra.Command {
 }
 
 func newCMSDecrypt() *cobra.Command {
-	cmd, f := newCMS("decrypt KEY MESSAGE", "Open an enveloped message, and verify it if it is signed too", 2)
+	cmd, f := newCMSCommand("decrypt KEY MESSAGE", "Open an enveloped message, and verify it if it is signed too", 2)
 	cmd.Flags().StringVar(&f.trust, "trust", "", trustUsage)
 	return withPrivateKey(cmd, func(cmd *cobra.Command, k *key, args []string) error {
 		if err := k.requireSM2(); err != nil {

@@ -11,8 +11,6 @@ import (
 	"github.com/warphsm/warphsm/internal/sigfile"
 )
 
-func init() { register(groupKeys, newCSR) }
-
 func newCSR() *cobra.Command {
 	var r csr.Request
 	output, format := standardStream, "pem"

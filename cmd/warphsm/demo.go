@@ -15,8 +15,6 @@ import (
 	"github.com/warphsm/warphsm/scheduler"
 )
 
-func init() { register(groupTools, newDemo) }
-
 func newDemo() *cobra.Command {
 	items := 1 << 20
 	cmd := &cobra.Command{

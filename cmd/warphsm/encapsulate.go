@@ -10,8 +10,6 @@ import (
 	"github.com/warphsm/warphsm/internal/keyfile"
 )
 
-func init() { register(groupUse, newEncapsulate, newDecapsulate) }
-
 // maxCapsuleFile has room for the longest ML-KEM ciphertext in spaced hex.
 const maxCapsuleFile = 16 << 10
 

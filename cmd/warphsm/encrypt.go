@@ -18,8 +18,6 @@ import (
 	"github.com/warphsm/warphsm/mechanisms"
 )
 
-func init() { register(groupUse, newEncrypt, newDecrypt) }
-
 const (
 	encryptedSuffix = ".enc"
 	// A file with one tag is held whole, since nothing of it may come out before that is checked.

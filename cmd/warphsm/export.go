@@ -12,8 +12,6 @@ import (
 	"github.com/warphsm/warphsm/internal/keyfile"
 )
 
-func init() { register(groupKeys, newKeyExport) }
-
 // wrapCalls gives the mechanism by which each kind of key wraps others.
 var wrapCalls = map[*keyfile.Kind]ck.Call{
 	keyfile.SM2: {Mechanism: ck.SM2EncryptDER},

@@ -13,8 +13,6 @@ import (
 	"github.com/warphsm/warphsm/mechanisms/catalog"
 )
 
-func init() { register(groupTools, newHash) }
-
 func newHash() *cobra.Command {
 	each, output := "", standardStream
 	cmd := &cobra.Command{

@@ -14,8 +14,6 @@ import (
 	"github.com/warphsm/warphsm/mechanisms/catalog"
 )
 
-func init() { register(groupKeys, newImport) }
-
 type importer struct {
 	keyOptions
 	kind, unwrapWith, identity, master string

@@ -12,8 +12,6 @@ import (
 	"github.com/warphsm/warphsm/ck"
 )
 
-func init() { register(groupKeys, newRename, newRestrict) }
-
 func newRename() *cobra.Command {
 	var id []byte
 	cmd := &cobra.Command{Use: "rename KEY LABEL", Short: "Rename a key: both halves, and its certificates", Args: arguments(2, 2), ValidArgsFunction: completeKey}

@@ -9,8 +9,6 @@ import (
 	"github.com/warphsm/warphsm/internal/keyfile"
 )
 
-func init() { register(groupKeys, newKeygen) }
-
 func newKeygen() *cobra.Command {
 	var options keyOptions
 	var bits int

@@ -12,8 +12,6 @@ import (
 	"github.com/warphsm/warphsm/internal/sigfile"
 )
 
-func init() { register(groupUse, newMAC) }
-
 func newMAC() *cobra.Command {
 	var algorithm string
 	var verify bool

@@ -1,8 +1,7 @@
 // Command warphsm runs tokens through their whole life, and signs, verifies and encrypts with
 // their keys.
 //
-// A subcommand is one file that calls register from its init function, and its test is a script
-// in testdata/script.
+// A subcommand is one file, which newRoot lists, and its test is a script in testdata/script.
 package main
 
 import (
@@ -20,15 +19,6 @@ import (
 	"github.com/warphsm/warphsm/mechanisms/catalog"
 )
 
-// The headings under which "warphsm help" lists subcommands.
-const (
-	groupTokens  = "Tokens"
-	groupKeys    = "Keys"
-	groupUse     = "Using keys"
-	groupService = "Network service"
-	groupTools   = "Tools"
-)
-
 const (
 	exitFailure = 1
 	exitUsage   = 2
@@ -38,13 +28,6 @@ const (
 
 // version also names the packages.
 const version = "0.1.0"
-
-var subcommands = map[string][]func() *cobra.Command{}
-
-// register adds subcommands of warphsm under a heading.
-func register(group string, constructors ...func() *cobra.Command) {
-	subcommands[group] = append(subcommands[group], constructors...)
-}
 
 func newRoot() *cobra.Command {
 	root := &cobra.Command{
@@ -56,16 +39,20 @@ func newRoot() *cobra.Command {
 	}
 	root.PersistentFlags().Bool("json", false, "print results as JSON")
 	root.SetFlagErrorFunc(explainFlagError)
-	for _, group := range []string{groupTokens, groupKeys, groupUse, groupService, groupTools} {
-		root.AddGroup(&cobra.Group{ID: group, Title: group + ":"})
-		for _, construct := range subcommands[group] {
-			command := construct()
-			command.GroupID = group
-			root.AddCommand(command)
+	add := func(heading string, commands ...*cobra.Command) {
+		root.AddGroup(&cobra.Group{ID: heading, Title: heading + ":"})
+		for _, command := range commands {
+			command.GroupID = heading
 		}
+		root.AddCommand(commands...)
 	}
-	root.SetHelpCommandGroupID(groupTools)
-	root.SetCompletionCommandGroupID(groupTools)
+	add("Tokens", newInit(), newToken(), newPINCommand(), newBackup(), newRestore(), newMigrate(), newAudit())
+	add("Keys", newKeygen(), newImport(), newKeyExport(), newPubkey(), newCSR(), newList(), newRename(), newRestrict(), newDelete(), newSDF())
+	add("Using keys", newSign(), newVerify(), newEncrypt(), newDecrypt(), newMAC(), newEncapsulate(), newDecapsulate(), newCMS(), newSM9())
+	add("Network service", newServe(), newCerts(), newHealth(), newMove())
+	add("Tools", newStatus(), newDoctor(), newHash(), newBench(), newDemo(), newPairing())
+	root.SetHelpCommandGroupID("Tools")
+	root.SetCompletionCommandGroupID("Tools")
 	return root
 }
 

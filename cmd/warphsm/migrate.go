@@ -12,8 +12,6 @@ import (
 	"github.com/warphsm/warphsm/internal/migrate"
 )
 
-func init() { register(groupTokens, newMigrate) }
-
 var sourcePIN = secret{"user PIN of the source token", "source-pin-file", "WARPHSM_SOURCE_PIN"}
 
 const outcomeLeft = "not copied"

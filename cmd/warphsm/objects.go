@@ -14,8 +14,6 @@ import (
 	"github.com/warphsm/warphsm/mechanisms"
 )
 
-func init() { register(groupKeys, newList, newDelete) }
-
 // An object is a key, certificate or data object, with every attribute that is not secret.
 type object struct {
 	handle ck.Handle

@@ -27,8 +27,6 @@ const (
 	quickPairingRound                      = time.Second
 )
 
-func init() { register(groupTools, newPairing) }
-
 func newPairing() *cobra.Command {
 	var random uint32
 	command := &cobra.Command{

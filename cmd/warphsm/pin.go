@@ -6,6 +6,10 @@ import (
 	"github.com/warphsm/warphsm/ck"
 )
 
+func newPINCommand() *cobra.Command {
+	return parent("pin", "Change or reset a PIN", newPINChange(), newPINReset())
+}
+
 func newPINChange() *cobra.Command {
 	var officer bool
 	cmd := &cobra.Command{Use: "change", Short: "Change the user PIN, or the SO PIN", Args: arguments(0, 0)}

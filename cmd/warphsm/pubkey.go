@@ -12,8 +12,6 @@ import (
 	"github.com/warphsm/warphsm/internal/keyfile"
 )
 
-func init() { register(groupKeys, newPubkey) }
-
 func newPubkey() *cobra.Command {
 	output, format := standardStream, "pem"
 	cmd := &cobra.Command{Use: "pubkey KEY", Short: "Export the public half of a key", Args: arguments(1, 1)}

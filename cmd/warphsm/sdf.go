@@ -15,8 +15,6 @@ import (
 	"github.com/warphsm/warphsm/mechanisms"
 )
 
-func init() { register(groupKeys, newSDF) }
-
 func newSDF() *cobra.Command {
 	return parent("sdf", "Make and list the numbered keys of the GM/T 0018 (SDF) library",
 		newSDFKeygen(), newSDFKEK(), newSDFAdopt(), newSDFPassword(), newSDFList())

@@ -22,8 +22,6 @@ import (
 	"github.com/warphsm/warphsm/server"
 )
 
-func init() { register(groupService, newServe) }
-
 func newServe() *cobra.Command {
 	var flags serverFlags
 	command := &cobra.Command{

@@ -17,8 +17,6 @@ import (
 	"github.com/warphsm/warphsm/server/wire"
 )
 
-func init() { register(groupService, newCerts) }
-
 type certsFlags struct {
 	hosts, clients []string
 	days           uint16

@@ -10,8 +10,6 @@ import (
 	"github.com/warphsm/warphsm/remote"
 )
 
-func init() { register(groupService, newHealth) }
-
 func newHealth() *cobra.Command {
 	return &cobra.Command{
 		Use:   "health",

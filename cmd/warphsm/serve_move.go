@@ -13,8 +13,6 @@ import (
 	"github.com/warphsm/warphsm/token"
 )
 
-func init() { register(groupService, newMove) }
-
 // The places where a token can be.
 const (
 	inFiles = "files"

@@ -12,8 +12,6 @@ import (
 	sm2 "github.com/warphsm/warphsm/mechanisms/sm2/scheme"
 )
 
-func init() { register(groupUse, newSign, newVerify) }
-
 // signatureFlags are the flags that sign and verify share.
 type signatureFlags struct {
 	format, each string

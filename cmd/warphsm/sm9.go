@@ -14,13 +14,11 @@ import (
 	"github.com/warphsm/warphsm/internal/textfile"
 )
 
-func init() {
-	register(groupUse, func() *cobra.Command {
-		return parent("sm9", "Run an SM9 key centre, and use identity keys",
-			newExtract(), newDeviceSecret(), newIssue(), newExport(), newReceive(),
-			forSM9(newSign()), forSM9(newVerify()), forSM9(newEncrypt()), newDecrypt(),
-			forSM9(newEncapsulate()), newDecapsulate(), newExchange())
-	})
+func newSM9() *cobra.Command {
+	return parent("sm9", "Run an SM9 key centre, and use identity keys",
+		newExtract(), newDeviceSecret(), newIssue(), newExport(), newReceive(),
+		forSM9(newSign()), forSM9(newVerify()), forSM9(newEncrypt()), newDecrypt(),
+		forSM9(newEncapsulate()), newDecapsulate(), newExchange())
 }
 
 var (

@@ -11,8 +11,6 @@ import (
 	"github.com/warphsm/warphsm/gpu"
 )
 
-func init() { register(groupTools, newStatus, newDoctor) }
-
 type statusReport struct {
 	Version string `json:"version"`
 	Home    string `json:"home"`

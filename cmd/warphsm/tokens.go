@@ -11,12 +11,8 @@ import (
 	"github.com/warphsm/warphsm/token"
 )
 
-func init() {
-	register(groupTokens, newInit, func() *cobra.Command {
-		return parent("token", "List, set up and delete tokens", newTokenList(), newTokenPolicy(), newTokenRekey(), newTokenDelete())
-	}, func() *cobra.Command {
-		return parent("pin", "Change or reset a PIN", newPINChange(), newPINReset())
-	})
+func newToken() *cobra.Command {
+	return parent("token", "List, set up and delete tokens", newTokenList(), newTokenPolicy(), newTokenRekey(), newTokenDelete())
 }
 
 // tokenRow is a token as the commands report it.
