@@ -14,6 +14,8 @@ import (
 
 	bolt "go.etcd.io/bbolt"
 	"golang.org/x/sys/unix"
+
+	"github.com/warphsm/warphsm/internal/rescue"
 )
 
 // A file is the Store in one bbolt file. bbolt admits one writing process while it is open, so a
@@ -159,12 +161,8 @@ func (f *file) guarded(work func() error) (err error) {
 		return fs.ErrClosed
 	}
 	defer debug.SetPanicOnFault(debug.SetPanicOnFault(true))
-	defer func() {
-		if cause := recover(); cause != nil {
-			err = fmt.Errorf("%w: %v", ErrDamaged, cause)
-		}
-		err = describe(f.path, err)
-	}()
+	defer func() { err = describe(f.path, err) }()
+	defer rescue.With(func(cause any) { err = fmt.Errorf("%w: %v", ErrDamaged, cause) })
 	return work()
 }
 

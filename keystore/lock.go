@@ -12,6 +12,8 @@ import (
 	"unsafe"
 
 	"golang.org/x/sys/unix"
+
+	"github.com/warphsm/warphsm/internal/rescue"
 )
 
 // A lockFile queues the processes that share a token, and holds the change counter that they map.
@@ -147,10 +149,6 @@ func (l *lockFile) announceStranger() { l.shared.changes.Add(Era) }
 
 func (l *lockFile) changes() (count uint64, err error) {
 	defer debug.SetPanicOnFault(debug.SetPanicOnFault(true))
-	defer func() {
-		if recover() != nil {
-			err = fmt.Errorf("%w: %s was cut off while in use", ErrDamaged, l.file.Name())
-		}
-	}()
+	defer rescue.With(func(any) { err = fmt.Errorf("%w: %s was cut off while in use", ErrDamaged, l.file.Name()) })
 	return l.shared.changes.Load(), nil
 }

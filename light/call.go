@@ -11,6 +11,7 @@ import (
 
 	"github.com/warphsm/warphsm/ck"
 	"github.com/warphsm/warphsm/cshim/calls"
+	"github.com/warphsm/warphsm/internal/rescue"
 	"github.com/warphsm/warphsm/module"
 )
 
@@ -42,11 +43,7 @@ func (c *Client) call(w *window, f *function, began time.Duration) (err error) {
 		return err
 	}
 	defer func() { c.host.Done(f.name == "Run" || f.name == "Submit", now()-began, err) }()
-	defer func() {
-		if cause := recover(); cause != nil {
-			err = module.Panicked(cause)
-		}
-	}()
+	defer rescue.With(func(cause any) { err = module.Panicked(cause) })
 	var a calls.Arguments
 	copy(bytesOf(&a), bytesOf(&w.shared.arguments))
 	if f.name == "Wait" {

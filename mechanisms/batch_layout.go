@@ -57,15 +57,12 @@ func (b *BatchOperation) OutputLength(column int, param []byte, input int) (int,
 
 // Allocate gives a call new output columns and statuses that fit its inputs. It needs no keys.
 func (b *BatchOperation) Allocate(call *Batch) error {
-	if err := b.checkInputs(call); err != nil {
+	if _, err := b.LayOut(call); err != nil {
 		return err
 	}
 	call.Status = make([]batch.Status, call.Items)
-	call.Out = make([]batch.Column, len(b.Out))
-	for c := range b.Out {
-		column, size := b.Out[c].layOut(call)
-		column.Data = make([]byte, size)
-		call.Out[c] = column
+	for c := range call.Out {
+		call.Out[c].Data = make([]byte, batch.PackedSize(&call.Out[c], call.Items))
 	}
 	return nil
 }

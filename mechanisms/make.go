@@ -149,7 +149,7 @@ func (m *Mechanism) wrap(op Operation, key *Key) (wrapped []byte, err error) {
 		defer clear(padded)
 		copy(padded, plain)
 	}
-	if wrapped, err = finish(op, padded); ck.Code(err) == ck.DataLenRange {
+	if wrapped, err = Finish(op, nil, padded); ck.Code(err) == ck.DataLenRange {
 		return nil, ck.KeySizeRange.Errorf("%v cannot wrap a key of %d bytes", m.ID, len(plain))
 	}
 	return wrapped, err

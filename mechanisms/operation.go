@@ -30,19 +30,20 @@ func (m *Mechanism) Run(use Use, key *Key, param, in []byte) ([]byte, error) {
 		return nil, err
 	}
 	defer op.End()
-	return finish(op, in)
+	return Finish(op, nil, in)
 }
 
-func finish(op Operation, in []byte) ([]byte, error) {
+// Finish gives an operation its last input, and returns a new slice that has a prefix and then the output.
+func Finish(op Operation, prefix, in []byte) ([]byte, error) {
 	size, err := op.Size(in, true)
 	if err != nil {
 		return nil, err
 	}
-	out := make([]byte, size)
-	if size, err = op.Final(out, in); err != nil {
+	out := make([]byte, len(prefix)+size)
+	if size, err = op.Final(out[copy(out, prefix):], in); err != nil {
 		return nil, err
 	}
-	return out[:size], nil
+	return out[:len(prefix)+size], nil
 }
 
 // Producer is embedded in operations that end with Final.

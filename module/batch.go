@@ -5,6 +5,7 @@ import (
 	"sync/atomic"
 
 	"github.com/warphsm/warphsm/ck"
+	"github.com/warphsm/warphsm/internal/rescue"
 	"github.com/warphsm/warphsm/token"
 )
 
@@ -41,11 +42,7 @@ func (s *Session) Submit(call *token.Batch) (uint64, error) {
 	s.tickets[id] = t
 	go func() {
 		defer close(t.done)
-		defer func() {
-			if cause := recover(); cause != nil {
-				t.err = Panicked(cause)
-			}
-		}()
+		defer rescue.With(func(cause any) { t.err = Panicked(cause) })
 		debug.SetPanicOnFault(true)
 		t.err = s.Run(call)
 	}()

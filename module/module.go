@@ -60,7 +60,7 @@ func openProvider(settings *config.Config) (token.Provider, error) {
 	if settings.Server != "" {
 		return remote.Open(settings)
 	}
-	return token.OpenLocal(settings), nil
+	return token.NewLocal(token.Folder(settings), token.Options{}), nil
 }
 
 // Close waits for the calls in progress, closes every session and wipes every key.

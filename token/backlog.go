@@ -10,6 +10,7 @@ import (
 
 	"github.com/warphsm/warphsm/internal/erase"
 	"github.com/warphsm/warphsm/internal/logging"
+	"github.com/warphsm/warphsm/internal/rescue"
 	"github.com/warphsm/warphsm/keystore"
 )
 
@@ -108,11 +109,7 @@ func (w *work) full() bool { return len(w.events) >= logBatch || w.listed >= log
 // workAlone is work outside any call, where a panic would end the host program. Then it packs the
 // trail in some steps, between which a logout can wipe the key.
 func (s *slot) workAlone(tallies, steps int) {
-	defer func() {
-		if cause := recover(); cause != nil {
-			logging.Error("logging the use of keys failed", "cause", cause)
-		}
-	}()
+	defer rescue.With(func(cause any) { logging.Error("logging the use of keys failed", "cause", cause) })
 	withKey := func(step func(*keystore.Key) bool) bool {
 		key := s.vault.Load().Key()
 		defer key.Release()

@@ -32,9 +32,8 @@ func isGuessable(attrs ck.Template) bool {
 
 func checkValueOf(attrs ck.Template) ck.Attr {
 	check := make([]byte, mechanisms.CheckValueSize)
-	value, _ := attrs.Get(ck.Value)
 	erase.After(func() {
-		sum := sha1.Sum(value)
+		sum := sha1.Sum(attrs.Bytes(ck.Value))
 		copy(check, sum[:])
 	})
 	return ck.CheckValue.Bytes(check)

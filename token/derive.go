@@ -72,19 +72,7 @@ func pastOf(base, demands ck.Template) past {
 
 // Derive implements Token.
 func (v *View) Derive(s Session, call ck.Call, base ck.Handle, template ck.Template) (ck.Handle, error) {
-	m, err := mechanismTo(mechanisms.Derive, call.Mechanism)
-	if err != nil {
-		return 0, err
-	}
-	return withDraft(v, template, func(a access, d *draft) (ck.Handle, error) {
-		if err := a.mayHold(s, d.Template); err != nil {
-			return 0, err
-		}
-		o, key, err := a.pinKey(base, mechanisms.Derive, m.ID)
-		if err != nil {
-			return 0, err
-		}
-		defer key.unpin()
+	return v.fromKey(s, mechanisms.Derive, call.Mechanism, base, template, func(a access, d *draft, m *mechanisms.Mechanism, o *object, key *mechanisms.Key) (ck.Handle, error) {
 		attrs, oneTime := o.attributes(), isOneTime(o.class, o.keyType)
 		demands := demandsOnDerived(attrs)
 		if !oneTime && (m.ID == ck.SM2Exchange || m.ID == ck.SM9Exchange) {
@@ -92,7 +80,7 @@ func (v *View) Derive(s Session, call ck.Call, base ck.Handle, template ck.Templ
 		} else if err := d.insist(demands...); err != nil {
 			return 0, err
 		}
-		err = erase.Error(func() error { return m.DeriveKey(key.Key, call.Param, &d.Template) })
+		err := erase.Error(func() error { return m.DeriveKey(key, call.Param, &d.Template) })
 		a.slot.count(o, outcome(mechanisms.Derive, 1, err))
 		if err = cmp.Or(err, checkGuardedLength(d.Template, demands), checkEnciphered(o, d.Template, demands)); err != nil {
 			return 0, err
@@ -152,8 +140,7 @@ func (a access) recordUserKey(master *object, attrs ck.Template) error {
 	if !master.audited() {
 		return nil
 	}
-	identity, _ := attrs.Get(ck.SM9ID)
-	event := master.named(a.issuing(ck.SM9Extract.String(), describeIdentities(batch.Shared(identity), 1)))
+	event := master.named(a.issuing(ck.SM9Extract.String(), describeIdentities(batch.Shared(attrs.Bytes(ck.SM9ID)), 1)))
 	if attrs.Bool(ck.Extractable) || attrs.Bool(ck.Token) {
 		return a.logNow(event)
 	}

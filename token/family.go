@@ -19,10 +19,7 @@ import (
 // can see or set it.
 const familyAttribute ck.Attribute = 0xFFFFFFFF_00000001
 
-func familyOf(attrs ck.Template) []byte {
-	family, _ := attrs.Get(familyAttribute)
-	return family
-}
+func familyOf(attrs ck.Template) []byte { return attrs.Bytes(familyAttribute) }
 
 // assignRole returns the family of a new key or pair, if it is only for wrapping. A key that asks
 // to wrap or unwrap, and names no other use, gets no other use by default.

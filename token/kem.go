@@ -52,24 +52,12 @@ func (v *View) Decapsulate(s Session, call ck.Call, private ck.Handle, ciphertex
 func (v *View) share(s Session, use mechanisms.Use, call ck.Call, handle ck.Handle, template ck.Template,
 	fill func(*mechanisms.Mechanism, *mechanisms.Key, *draft) error,
 ) (ck.Handle, error) {
-	m, err := mechanismTo(use, call.Mechanism)
-	if err != nil {
-		return 0, err
-	}
-	return withDraft(v, template, func(a access, d *draft) (ck.Handle, error) {
-		if err := a.mayHold(s, d.Template); err != nil {
-			return 0, err
-		}
-		o, half, err := a.pinKey(handle, use, m.ID)
-		if err != nil {
-			return 0, err
-		}
-		defer half.unpin()
+	return v.fromKey(s, use, call.Mechanism, handle, template, func(a access, d *draft, m *mechanisms.Mechanism, o *object, half *mechanisms.Key) (ck.Handle, error) {
 		demands, err := d.meet(use, o.attributes())
 		if err != nil {
 			return 0, err
 		}
-		err = fill(m, half.Key, d)
+		err = fill(m, half, d)
 		if ck.Code(err) != ck.BufferTooSmall {
 			a.slot.count(o, outcome(use, 1, err))
 		}

@@ -18,6 +18,27 @@ func withDraft(v *View, template ck.Template, call func(access, *draft) (ck.Hand
 	return within(v, func(a access) (ck.Handle, error) { return call(a, d) })
 }
 
+// fromKey is withDraft for a call that makes a key with the help of another, which it pins for a use.
+func (v *View) fromKey(s Session, use mechanisms.Use, id ck.Mechanism, handle ck.Handle, template ck.Template,
+	call func(access, *draft, *mechanisms.Mechanism, *object, *mechanisms.Key) (ck.Handle, error),
+) (ck.Handle, error) {
+	m, err := mechanismTo(use, id)
+	if err != nil {
+		return 0, err
+	}
+	return withDraft(v, template, func(a access, d *draft) (ck.Handle, error) {
+		if err := a.mayHold(s, d.Template); err != nil {
+			return 0, err
+		}
+		o, key, err := a.pinKey(handle, use, m.ID)
+		if err != nil {
+			return 0, err
+		}
+		defer key.unpin()
+		return call(a, d, m, o, key.Key)
+	})
+}
+
 // create finishes and stores the drafts of one object, or of a public and a private key.
 func (a access) create(s Session, from origin, drafts ...*draft) ([]ck.Handle, error) {
 	family := assignRole(drafts)

@@ -6,6 +6,7 @@ import (
 
 	"github.com/warphsm/warphsm/internal/erase"
 	"github.com/warphsm/warphsm/internal/logging"
+	"github.com/warphsm/warphsm/internal/rescue"
 )
 
 // A lingering is the last brief login that a server's client has repeated. The client is logged out, but the
@@ -31,10 +32,6 @@ func (g *lingering) replace(l *login) {
 
 // expire runs outside any call, where a panic would end the server.
 func (g *lingering) expire() {
-	defer func() {
-		if cause := recover(); cause != nil {
-			logging.Error("ending a login failed", "cause", cause)
-		}
-	}()
+	defer rescue.With(func(cause any) { logging.Error("ending a login failed", "cause", cause) })
 	g.replace(nil)
 }

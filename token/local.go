@@ -37,9 +37,6 @@ type Local struct {
 // Folder returns where the tokens of a home folder are.
 func Folder(c *config.Config) keystore.Folder { return keystore.Folder(c.Path("tokens")) }
 
-// OpenLocal returns the tokens in the home folder. It touches no file yet.
-func OpenLocal(c *config.Config) *Local { return NewLocal(Folder(c), Options{}) }
-
 // NewLocal returns the tokens of a back end.
 func NewLocal(backend keystore.Backend, options Options) *Local {
 	if options.Clock == nil {
@@ -94,7 +91,7 @@ func (l *Local) slot(id uint64) (*slot, error) {
 		if !slices.Contains(ids, id) {
 			return nil, ck.SlotIDInvalid.Errorf("there is no slot %d", id)
 		}
-		l.slots[id] = newSlot(l, id)
+		l.slots[id] = &slot{local: l, id: id, views: map[*View]struct{}{}}
 	}
 	return l.slots[id], nil
 }

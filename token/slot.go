@@ -58,10 +58,6 @@ type slotState struct {
 	marks            sync.Map // what has been read of the marks in this state
 }
 
-func newSlot(local *Local, id uint64) *slot {
-	return &slot{local: local, id: id, views: map[*View]struct{}{}}
-}
-
 func (s *slot) open() (*keystore.Vault, error) {
 	if vault := s.vault.Load(); vault != nil {
 		return vault, nil
@@ -273,7 +269,7 @@ func (s *slot) close() error {
 	views := slices.Collect(maps.Keys(s.views))
 	s.mu.Unlock()
 	for _, view := range views {
-		view.close()
+		view.Close()
 	}
 	s.lingering.replace(nil)
 	s.catchUp(nil)

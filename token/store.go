@@ -11,12 +11,10 @@ import (
 // indexed lists the attributes that the keystore finds without a scan, the most selective first.
 var indexed = []ck.Attribute{ck.ID, ck.Label, ck.ClassAttr}
 
-func term(attr ck.Attr) []byte { return ck.Template{attr}.Flatten() }
-
 func termsOf(attrs ck.Template) (terms [][]byte) {
 	for _, attribute := range indexed {
 		if value, _ := attrs.Get(attribute); len(value) > 0 {
-			terms = append(terms, term(attribute.Bytes(value)))
+			terms = append(terms, ck.Template{attribute.Bytes(value)}.Flatten())
 		}
 	}
 	return terms

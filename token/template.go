@@ -283,7 +283,6 @@ func (rules ruleSet) matches(attrs, template ck.Template) bool {
 
 // nestedIn returns the template in an attribute that the rules have checked.
 func nestedIn(attrs ck.Template, attribute ck.Attribute) ck.Template {
-	flat, _ := attrs.Get(attribute)
-	inner, _ := ck.ParseTemplate(bytes.Clone(flat)) // a draft wipes what it is given
+	inner, _ := ck.ParseTemplate(bytes.Clone(attrs.Bytes(attribute))) // a draft wipes what it is given
 	return inner
 }

@@ -216,11 +216,6 @@ func (v *View) reinitialize(soPIN []byte, label string, event keystore.Event) er
 
 // Close implements Token.
 func (v *View) Close() error {
-	v.close()
-	return nil
-}
-
-func (v *View) close() {
 	v.closed.Store(true)
 	v.loggingIn.Lock()
 	defer v.loggingIn.Unlock()
@@ -233,4 +228,5 @@ func (v *View) close() {
 	v.slot.mu.Lock()
 	defer v.slot.mu.Unlock()
 	delete(v.slot.views, v)
+	return nil
 }

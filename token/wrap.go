@@ -164,26 +164,14 @@ func (v *View) Wrap(call ck.Call, wrapping, handle ck.Handle) ([]byte, error) {
 
 // Unwrap implements Token.
 func (v *View) Unwrap(s Session, call ck.Call, unwrapping ck.Handle, wrapped []byte, template ck.Template) (ck.Handle, error) {
-	m, err := mechanismTo(mechanisms.Unwrap, call.Mechanism)
-	if err != nil {
-		return 0, err
-	}
-	return withDraft(v, template, func(a access, d *draft) (ck.Handle, error) {
-		if err := a.mayHold(s, d.Template); err != nil {
-			return 0, err
-		}
-		o, key, err := a.pinKey(unwrapping, mechanisms.Unwrap, m.ID)
-		if err != nil {
-			return 0, err
-		}
-		defer key.unpin()
+	return v.fromKey(s, mechanisms.Unwrap, call.Mechanism, unwrapping, template, func(a access, d *draft, m *mechanisms.Mechanism, o *object, key *mechanisms.Key) (ck.Handle, error) {
 		if err := cmp.Or(checkUnpadded(o, m.ID, d.Template, ck.TemplateInconsistent), a.mayWrapBy(o, m.ID, false)); err != nil {
 			return 0, err
 		}
 		if err := a.guardUnwrapped(o, d); err != nil {
 			return 0, err
 		}
-		err = erase.Error(func() error { return m.UnwrapKey(key.Key, call.Param, wrapped, &d.Template) })
+		err := erase.Error(func() error { return m.UnwrapKey(key, call.Param, wrapped, &d.Template) })
 		if a.slot.count(o, outcome(mechanisms.Unwrap, 1, err)); err != nil {
 			return 0, err
 		}

@@ -23,14 +23,7 @@ func newAudit() *cobra.Command {
 	return parent("audit", "Check and read a token's audit trail", newAuditVerify(), newAuditShow(), newAuditUsage(), newAuditIssued(), newAuditArchive())
 }
 
-// A trail calls visit for each entry that passes, and then says whether all did.
-type trail func(visit func(keystore.Event) error) error
-
-// withTrail makes run the body of cmd. Either PIN opens the trail.
-func withTrail(cmd *cobra.Command, run func(*cobra.Command, trail) error) *cobra.Command {
-	return withAuditor(cmd, func(cmd *cobra.Command, view *token.View) error { return run(cmd, view.Audit) })
-}
-
+// withAuditor makes run the body of cmd. Either PIN opens the trail.
 func withAuditor(cmd *cobra.Command, run func(*cobra.Command, *token.View) error) *cobra.Command {
 	if cmd.Args == nil {
 		cmd.Args = arguments(0, 0)
@@ -111,7 +104,7 @@ Those may come in any order, and must reach from the oldest of them to the token
 
 func newAuditShow() *cobra.Command {
 	cmd := &cobra.Command{Use: "show", Short: "Print the entries that pass the check; with --json, one object on each line"}
-	return withTrail(cmd, func(cmd *cobra.Command, read trail) error {
+	return withAuditor(cmd, func(cmd *cobra.Command, view *token.View) error {
 		out := bufio.NewWriter(cmd.OutOrStdout())
 		write := func(event keystore.Event) error {
 			_, err := fmt.Fprintln(out, describeEvent(event))
@@ -120,7 +113,7 @@ func newAuditShow() *cobra.Command {
 		if encoder := json.NewEncoder(out); wantsJSON(cmd) {
 			write = func(event keystore.Event) error { return encoder.Encode(event) }
 		}
-		return cmp.Or(read(write), out.Flush())
+		return cmp.Or(view.Audit(write), out.Flush())
 	})
 }
 
@@ -166,9 +159,9 @@ type usageRow struct {
 
 func newAuditUsage() *cobra.Command {
 	cmd := &cobra.Command{Use: "usage", Short: "Add up the signatures, other uses and failures of each key"}
-	return withTrail(cmd, func(cmd *cobra.Command, read trail) error {
+	return withAuditor(cmd, func(cmd *cobra.Command, view *token.View) error {
 		keys := map[uint64]usageRow{}
-		err := read(func(e keystore.Event) error {
+		err := view.Audit(func(e keystore.Event) error {
 			if sum := keys[e.Object]; e.Sealed && e.Signatures+e.OtherUses+e.Failures != 0 {
 				keys[e.Object] = usageRow{
 					e.Object, e.Label, sum.Signatures + e.Signatures, sum.OtherUses + e.OtherUses, sum.Failures + e.Failures, e.Time,

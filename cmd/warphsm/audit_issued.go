@@ -139,10 +139,10 @@ MASTER is the key's label in the trail. Each FILE is an input or an output of 'w
 extract'. Of a long list the trail has a digest, so give such lists whole, and in their order.`,
 		Args: arguments(2, math.MaxInt),
 	}
-	return withTrail(cmd, runAuditIssued)
+	return withAuditor(cmd, runAuditIssued)
 }
 
-func runAuditIssued(cmd *cobra.Command, read trail) error {
+func runAuditIssued(cmd *cobra.Command, view *token.View) error {
 	master, r := cmd.Flags().Arg(0), roll{places: map[string][]int{}}
 	for _, path := range cmd.Flags().Args()[1:] {
 		if err := r.read(cmd, path); err != nil {
@@ -150,7 +150,7 @@ func runAuditIssued(cmd *cobra.Command, read trail) error {
 		}
 	}
 	var verdict issuedVerdict
-	err := read(func(e keystore.Event) error {
+	err := view.Audit(func(e keystore.Event) error {
 		switch {
 		case !e.Sealed || e.Action != token.IssueAction || e.Label != master:
 		case e.Issued == nil:

@@ -259,25 +259,13 @@ func (k *key) runBehind(prefix []byte, use mechanisms.Use, call ck.Call, in []by
 		return nil, err
 	}
 	defer op.End()
-	return final(op, prefix, in)
-}
-
-func final(op mechanisms.Operation, prefix, last []byte) ([]byte, error) {
-	size, err := op.Size(last, true)
-	if err != nil {
-		return nil, err
-	}
-	out := make([]byte, len(prefix)+size)
-	if size, err = op.Final(out[copy(out, prefix):], last); err != nil {
-		return nil, err
-	}
-	return out[:len(prefix)+size], nil
+	return mechanisms.Finish(op, prefix, in)
 }
 
 // sign returns the raw signature of a message of any length.
 func (k *key) sign(call ck.Call, message io.Reader) (signature []byte, err error) {
 	err = k.feed(mechanisms.Sign, call, message, func(op mechanisms.Operation, last []byte) (err error) {
-		signature, err = final(op, nil, last)
+		signature, err = mechanisms.Finish(op, nil, last)
 		return err
 	})
 	return signature, err

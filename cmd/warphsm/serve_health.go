@@ -16,9 +16,11 @@ func newHealth() *cobra.Command {
 		Short: "Ask each server in WARPHSM_SERVER whether it would serve this client",
 		Args:  cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {
-			settings, err := loadRemoteSettings()
+			settings, err := config.LoadClient()
 			if err != nil {
 				return err
+			} else if settings.Server == "" {
+				return usagef("set WARPHSM_SERVER to unix:PATH, or to HOST:PORTs with commas between")
 			}
 			servers, err := remote.Health(settings)
 			if err != nil {
@@ -31,12 +33,4 @@ func newHealth() *cobra.Command {
 			return err
 		},
 	}
-}
-
-func loadRemoteSettings() (*config.Config, error) {
-	settings, err := config.LoadClient()
-	if err == nil && settings.Server == "" {
-		return nil, usagef("set WARPHSM_SERVER to unix:PATH, or to HOST:PORTs with commas between")
-	}
-	return settings, err
 }

@@ -15,6 +15,8 @@ import (
 	"github.com/emmansun/gmsm/pkcs7"
 	"github.com/emmansun/gmsm/sm2"
 	"github.com/emmansun/gmsm/smx509"
+
+	"github.com/warphsm/warphsm/internal/rescue"
 )
 
 // A Party is a private key with its certificate, and those of its issuers.
@@ -128,11 +130,7 @@ var errUndecryptable = errors.New("the message is for another key, or was altere
 // Open returns a message's content, and the subjects of its signers.
 func (o *Opener) Open(encoded []byte) (content []byte, signers []string, err error) {
 	// gmsm panics on some lengths, in BER and in a cipher's input.
-	defer func() {
-		if cause := recover(); cause != nil {
-			content, signers, err = nil, nil, fmt.Errorf("the message is damaged: %v", cause)
-		}
-	}()
+	defer rescue.With(func(cause any) { content, signers, err = nil, nil, fmt.Errorf("the message is damaged: %v", cause) })
 	message, err := pkcs7.Parse(encoded)
 	if err != nil {
 		return nil, nil, fmt.Errorf("the message cannot be read: %w", err)

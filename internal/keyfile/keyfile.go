@@ -14,6 +14,8 @@ import (
 	"strings"
 
 	"github.com/emmansun/gmsm/smx509"
+
+	"github.com/warphsm/warphsm/internal/rescue"
 )
 
 // MaxSize is the size of the largest file worth reading: room for a long chain of certificates.
@@ -58,11 +60,7 @@ type reader struct {
 // Parse reads a file of keys and certificates. Without an error, it found at least one.
 func Parse(data []byte, options Options) (contents *Contents, err error) {
 	// gmsm's parsers and ciphers panic on an empty field, and on a length that fills no block.
-	defer func() {
-		if cause := recover(); cause != nil {
-			contents, err = nil, fmt.Errorf("the file is damaged: %v", cause)
-		}
-	}()
+	defer rescue.With(func(cause any) { contents, err = nil, fmt.Errorf("the file is damaged: %v", cause) })
 	r := &reader{Options: options}
 	if r.Kind != nil && r.Decrypt != nil && isBare(data) {
 		r.Keys = []*Key{r.Kind.Wrapped(bytes.Clone(Binary(data)))}

@@ -71,13 +71,7 @@ func (m *Migration) exercise(key ck.Handle, seen ck.Template) (err error) {
 		if op.Begin(use, call, key) != nil {
 			return nil, errNoTrial
 		}
-		size, err := op.Size(in, true)
-		if err != nil {
-			return nil, err
-		}
-		out := make([]byte, size)
-		size, err = op.Final(out, in)
-		return out[:min(size, len(out))], err
+		return mechanisms.Finish(op, nil, in)
 	}
 	for _, mechanism := range allMechanisms() {
 		if !slices.Contains(mechanism.Keys, keyType) {
