@@ -39,6 +39,12 @@ func (c *caller) expectOf(want ck.Error, name string, arguments ...any) {
 	expectCode(c.T, name, c.Session.Library.Call(name, arguments...), want)
 }
 
+func (c *caller) mechanisms() []ck.Mechanism {
+	list, count := make([]ck.Mechanism, 1000), 1000
+	c.expectOf(0, "C_GetMechanismList", c.Slot, &list[0], &count)
+	return list[:count]
+}
+
 // room returns the buffer and the length that an output needs.
 func room(size int) (*[4096]byte, *int) { return new([4096]byte), &size }
 

@@ -174,3 +174,46 @@ func TestUnpaddedWrappingIsForKeysMadeToAllowIt(t *testing.T) {
 		}
 	}
 }
+
+var byEncryption = []ck.Mechanism{ck.AESECBEncryptData, ck.AESCBCEncryptData, ck.SM4ECBEncryptData, ck.SM4CBCEncryptData}
+
+// Such mechanisms as CKM_EXTRACT_KEY_FROM_KEY give a key away piece by piece. Before one more is
+// listed here, see that its result is a one-way function of the base key.
+func TestEveryDerivationIsOneWay(t *testing.T) {
+	oneWay := append([]ck.Mechanism{ck.ECDH1Derive, ck.ECDH1CofactorDerive, ck.HKDFDerive, ck.SM2Exchange, ck.SM9Extract, ck.SM9KEM, ck.SM9Exchange}, byEncryption...)
+	o := newOwner(t)
+	for _, id := range o.mechanisms() {
+		var info [3]ck.Flags
+		o.expectOf(0, "C_GetMechanismInfo", o.Slot, id, &info)
+		if derives := info[2]&ck.FlagDerive != 0; derives != slices.Contains(oneWay, id) {
+			t.Errorf("%v derives keys: %v", id, derives)
+		}
+	}
+	// These two results are as good as a private key.
+	for generate, call := range map[ck.Mechanism]ck.Call{ck.SM2KeyPairGen: {Mechanism: ck.SM2Exchange}, ck.SM9SignMasterKeyPairGen: sm9Call(ck.SM9Extract, bob)} {
+		_, base := o.pair(generate, stored, ck.Derive.Bool(true))
+		o.refused(ck.TemplateInconsistent, errorOf(o.Derive(call, base, readableKey...)))
+	}
+}
+
+// What these derive is a block under the base key. That says nothing of the key, but is as good as encrypting with it.
+func TestNoKeyThatGuardsOthersDerivesByEncryption(t *testing.T) {
+	o, block := newOwner(t), make([]byte, 16)
+	derives, wraps := ck.Derive.Bool(true), ck.Wrap.Bool(true)
+	sensitive, data := o.importSecret(ck.KeySM4, block, extractable), pinned(t, block, 16)
+	for i, param := range [][]byte{data, slices.Concat(block, data), block, slices.Concat(block, block)} {
+		call, keyType, wrap := ck.Call{Mechanism: byEncryption[i], Param: param}, ck.KeyAES, kwp
+		if i >= 2 {
+			keyType, wrap = ck.KeySM4, ck.Call{Mechanism: ck.SM4KeyWrapKWP}
+		}
+		plain, wrapper := o.importSecret(keyType, block), o.importSecret(keyType, block, wraps)
+		for _, base := range []ck.Handle{plain, wrapper} {
+			o.refused(ck.KeyFunctionNotPermitted, errorOf(o.Derive(call, base, readableKey...)))
+		}
+		o.expect(ck.AttributeReadOnly, "C_SetAttributeValue", wrapper, ck.Template{derives})
+		o.expect(ck.AttributeReadOnly, "C_CopyObject", wrapper, ck.Template{derives}, new(ck.Handle))
+		both := o.importSecret(keyType, block, wraps, derives)
+		o.made(o.Derive(call, both, readableKey...))
+		o.refused(ck.KeyNotWrappable, errorOf(o.wrap(wrap, both, sensitive)))
+	}
+}

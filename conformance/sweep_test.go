@@ -122,7 +122,7 @@ func TestALengthPastTheCallersMemoryIsAnError(t *testing.T) {
 type monkey struct {
 	*caller
 	*rand.Rand
-	mechanisms []ck.Mechanism
+	offered []ck.Mechanism
 }
 
 func pick[T any](m *monkey, choices ...T) T { return choices[m.IntN(len(choices))] }
@@ -148,7 +148,7 @@ func (m *monkey) arguments(parameter string) []any {
 		return []any{m.Handle}
 	case strings.HasSuffix(kind, "CK_MECHANISM"):
 		fitting := pick(m, ck.SM2SM3, ck.SM4ECB, ck.SM4GCM, ck.SM4KeyGen, ck.SM2KeyPairGen)
-		return []any{ck.Call{Mechanism: pick(m, fitting, pick(m, m.mechanisms...)), Param: pick(m, nil, nil, m.bytes())}}
+		return []any{ck.Call{Mechanism: pick(m, fitting, pick(m, m.offered...)), Param: pick(m, nil, nil, m.bytes())}}
 	case kind == "[]CK_ATTRIBUTE":
 		return []any{m.template()}
 	case kind == "[]byte":
@@ -164,10 +164,8 @@ func (m *monkey) arguments(parameter string) []any {
 }
 
 func TestRandomCallsNeverMeetAnInternalError(t *testing.T) {
-	m := &monkey{caller: newCaller(t), Rand: rand.New(rand.NewPCG(1, 2)), mechanisms: make([]ck.Mechanism, 1000)}
-	count := len(m.mechanisms)
-	m.expectOf(0, "C_GetMechanismList", m.Slot, &m.mechanisms[0], &count)
-	m.mechanisms = slices.DeleteFunc(m.mechanisms[:count], func(id ck.Mechanism) bool { return id == ck.RSAPKCSKeyPairGen })
+	m := &monkey{caller: newCaller(t), Rand: rand.New(rand.NewPCG(1, 2))}
+	m.offered = slices.DeleteFunc(m.mechanisms(), func(id ck.Mechanism) bool { return id == ck.RSAPKCSKeyPairGen })
 	// The calls left out would end the login or remove the keys, and so leave little to reach.
 	spoilers := regexp.MustCompile(`Log|PIN|Destroy|Seed|SetAttribute`)
 	functions := slices.DeleteFunc(signatures(m.Home), func(f signature) bool {

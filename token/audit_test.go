@@ -25,13 +25,12 @@ func TestAuditCountsUses(t *testing.T) {
 	c.want(ck.UserNotLoggedIn, c.Audit(nil))
 	c.want(ck.PINIncorrect, c.Login(ck.UserNormal, soPIN))
 	var actions []string
-	c.ok(c.user().Audit(func(event keystore.Event) error {
+	for _, event := range c.user().trail() {
 		if event.Action == "use" && (event.Signatures != 5 || event.Label != "counted") {
 			t.Errorf("the count is %+v", event)
 		}
 		actions = append(actions, event.Action)
-		return nil
-	}))
+	}
 	if got := fmt.Sprint(actions); got != "[init-token login init-pin login generate generate destroy login use wrong-pin login]" {
 		t.Fatal(got)
 	}
@@ -101,11 +100,7 @@ func TestDestroyedKeyLeavesTheFile(t *testing.T) {
 	key := c.aes(onToken)
 	c.get(key, ck.Label)
 	sealed := c.known(key).record.Secret
-	inFile := func() bool {
-		content, err := os.ReadFile(c.folder.Path(0))
-		c.ok(err)
-		return bytes.Contains(content, sealed)
-	}
+	inFile := func() bool { return bytes.Contains(c.got(os.ReadFile(c.folder.Path(0))), sealed) }
 	if !inFile() {
 		t.Fatal("the test cannot find the key")
 	}

@@ -72,8 +72,7 @@ func TestNoStaleKeyAfterARollback(t *testing.T) {
 			}
 		},
 		"copy of the file": func(c client) func() {
-			content, err := os.ReadFile(c.folder.Path(0))
-			c.ok(err)
+			content := c.got(os.ReadFile(c.folder.Path(0)))
 			return func() {
 				c.ok(os.WriteFile(c.folder.Path(1), content, 0o600))
 				c.ok(os.Rename(c.folder.Path(1), c.folder.Path(0)))

@@ -34,8 +34,7 @@ func TestAnOldKeyWithADeriveTemplateEncryptsAndDoesNotDerive(t *testing.T) {
 		{ck.KeySM4, ck.SM4ECB, ck.Call{Mechanism: ck.SM4ECBEncryptData, Param: digest}},
 	} {
 		template := secretKey(cipher.keyType, onToken, ck.Value.Bytes(digest[:16]), ck.Derive.Bool(true))
-		want, err := c.run(mechanisms.Encrypt, cipher.ecb, c.made(c.Create(rw, template)), digest)
-		c.ok(err)
+		want := c.got(c.run(mechanisms.Encrypt, cipher.ecb, c.made(c.Create(rw, template)), digest))
 		key := c.made(c.Create(rw, append(template, guarded)))
 		c.ok(c.SetAttributes(rw, key, ck.Template{ck.Label.Text("renamed")}))
 		c.want(ck.KeyFunctionNotPermitted, failure(c.run(mechanisms.Encrypt, cipher.ecb, key, digest)))

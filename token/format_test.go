@@ -96,10 +96,8 @@ func (c client) fillSample() (sample contents) {
 	c.ok(c.Destroy(rw, c.aes(onToken)))
 	c.ok(c.SetAttributes(rw, c.made(c.Create(rw, data(onToken))), ck.Template{ck.Label.Text("data"), keyValue}))
 	sm4 := c.made(c.GenerateKey(rw, ck.Call{Mechanism: ck.SM4KeyGen}, named("sm4", ck.Private.Bool(false))))
-	sample.Ciphertext, err = c.run(mechanisms.Encrypt, ck.SM4ECB, sm4, digest)
-	c.ok(err)
-	sample.Wrapped, err = c.Wrap(keyWrap, c.aes(named("wraps", wraps, unwraps)...), c.aes(named("leaves", extractable)...))
-	c.ok(err)
+	sample.Ciphertext = c.got(c.run(mechanisms.Encrypt, ck.SM4ECB, sm4, digest))
+	sample.Wrapped = c.got(c.Wrap(keyWrap, c.aes(named("wraps", wraps, unwraps)...), c.aes(named("leaves", extractable)...)))
 	c.ok(c.sign(c.key(ck.ClassPrivateKey, "sm2")))
 	c.want(ck.PINIncorrect, c.sibling().Login(ck.UserSO, userPIN))
 
@@ -117,13 +115,11 @@ func (c client) fillSample() (sample contents) {
 
 func writeSample(t *testing.T, folder string) {
 	c := newToken(t)
-	listing, err := json.MarshalIndent(c.fillSample(), "", "\t")
-	c.ok(err)
+	listing := c.got(json.MarshalIndent(c.fillSample(), "", "\t"))
 	var backup bytes.Buffer
 	c.ok(c.slot.local.Backup(0, &backup, soPIN))
 	c.ok(c.Logout())
-	store, err := os.ReadFile(c.folder.Path(0))
-	c.ok(err)
+	store := c.got(os.ReadFile(c.folder.Path(0)))
 	c.ok(os.Mkdir(folder, 0o755))
 	for name, content := range map[string][]byte{"contents.json": append(listing, '\n'), "backup": backup.Bytes(), "0.db": store} {
 		c.ok(os.WriteFile(filepath.Join(folder, name), content, 0o644))
@@ -140,11 +136,7 @@ func TestEveryFormatOpensWhole(t *testing.T) {
 	}
 	for _, sample := range samples {
 		stored, restored := connect(t, keystore.Folder(t.TempDir())), connect(t, keystore.Folder(t.TempDir()))
-		read := func(name string) []byte {
-			content, err := os.ReadFile(filepath.Join(sample, name))
-			stored.ok(err)
-			return content
-		}
+		read := func(name string) []byte { return stored.got(os.ReadFile(filepath.Join(sample, name))) }
 		var want contents
 		stored.ok(json.Unmarshal(read("contents.json"), &want))
 		stored.ok(os.WriteFile(stored.folder.Path(0), read("0.db"), 0o600))
@@ -197,12 +189,10 @@ func (c client) useSample(want contents) {
 		}
 		c.ok(c.signAndVerifyBy(verify, public, private))
 	}
-	plain, err := c.run(mechanisms.Decrypt, ck.SM4ECB, c.key(ck.ClassSecretKey, "sm4"), want.Ciphertext)
-	c.ok(err)
+	plain := c.got(c.run(mechanisms.Decrypt, ck.SM4ECB, c.key(ck.ClassSecretKey, "sm4"), want.Ciphertext))
 	wrapper := c.key(ck.ClassSecretKey, "wraps")
 	c.want(ck.TemplateInconsistent, failure(c.Unwrap(rw, keyWrap, wrapper, want.Wrapped, secretKey(ck.KeyAES, exposed...))))
-	wrapped, err := c.Wrap(keyWrap, wrapper, c.key(ck.ClassSecretKey, "leaves"))
-	c.ok(err)
+	wrapped := c.got(c.Wrap(keyWrap, wrapper, c.key(ck.ClassSecretKey, "leaves")))
 	if !bytes.Equal(plain, digest) || !bytes.Equal(wrapped, want.Wrapped) {
 		c.t.Error("a secret key has changed")
 	}

@@ -69,6 +69,12 @@ func (c client) made(handle ck.Handle, err error) ck.Handle {
 	return handle
 }
 
+func (c client) got(value []byte, err error) []byte {
+	c.t.Helper()
+	c.ok(err)
+	return value
+}
+
 func (c client) want(code ck.Error, err error) {
 	c.t.Helper()
 	if ck.Code(err) != code {

@@ -173,9 +173,9 @@ func TestCacheFollowsOtherProcesses(t *testing.T) {
 	}
 }
 
-// Two processes make, relabel and destroy objects at random, and must agree with a map.
 func byNumber(a, b ck.Handle) int { return cmp.Compare(Number(a), Number(b)) }
 
+// Two processes make, relabel and destroy objects at random, and must agree with a map.
 func TestSearchAgreesWithAModel(t *testing.T) {
 	first := newToken(t)
 	clients, model := []client{first, connect(t, first.folder).user()}, map[ck.Handle]string{}

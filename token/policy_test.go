@@ -45,8 +45,7 @@ func TestWrapThenDecrypt(t *testing.T) {
 	c.ok(failure(c.Wrap(keyWrap, both, c.aes(exposed...))))
 
 	wrapper := c.aes(wraps)
-	wrapped, err := c.Wrap(keyWrap, wrapper, key)
-	c.ok(err)
+	wrapped := c.got(c.Wrap(keyWrap, wrapper, key))
 	c.want(ck.KeyFunctionNotPermitted, failure(c.run(mechanisms.Decrypt, ck.AESECB, wrapper, wrapped[:16])))
 	c.want(ck.AttributeReadOnly, c.SetAttributes(rw, wrapper, ck.Template{ck.Wrap.Bool(false), decrypts}))
 	c.want(ck.AttributeReadOnly, failure(c.Copy(rw, wrapper, ck.Template{decrypts})))
@@ -66,8 +65,7 @@ func TestWrapThenDecryptWithAPair(t *testing.T) {
 		c.want(ck.KeyNotWrappable, failure(c.Wrap(call, public, key)))
 	}
 	public, private := generate(unwraps)
-	wrapped, err := c.Wrap(call, public, key)
-	c.ok(err)
+	wrapped := c.got(c.Wrap(call, public, key))
 	c.want(ck.KeyFunctionNotPermitted, failure(c.run(mechanisms.Decrypt, ck.SM2Encrypt, private, wrapped)))
 	c.want(ck.TemplateInconsistent, failure(c.Unwrap(rw, call, private, wrapped, secretKey(ck.KeyAES, exposed...))))
 }
@@ -77,8 +75,7 @@ func TestUnwrapKeepsAKeySensitive(t *testing.T) {
 	wrapper := c.aes(wraps, unwraps, onToken)
 	earlierCopy := c.made(c.Copy(rw, wrapper, nil))
 	readable := c.aes(exposed...)
-	wrapped, err := c.Wrap(keyWrap, wrapper, readable)
-	c.ok(err)
+	wrapped := c.got(c.Wrap(keyWrap, wrapper, readable))
 	again := c.made(c.Unwrap(rw, keyWrap, wrapper, wrapped, secretKey(ck.KeyAES, exposed...)))
 	if !bytes.Equal(c.get(again, ck.Value).Value, c.get(readable, ck.Value).Value) {
 		t.Fatal("the key changed on its way")
@@ -86,8 +83,7 @@ func TestUnwrapKeepsAKeySensitive(t *testing.T) {
 
 	other := connect(t, c.folder).user()
 	other.made(other.Unwrap(rw, keyWrap, earlierCopy, wrapped, secretKey(ck.KeyAES, exposed...)))
-	wrapped, err = c.Wrap(keyWrap, wrapper, c.aes(extractable))
-	c.ok(err)
+	wrapped = c.got(c.Wrap(keyWrap, wrapper, c.aes(extractable)))
 	c.want(ck.TemplateInconsistent, failure(other.Unwrap(rw, keyWrap, earlierCopy, wrapped, secretKey(ck.KeyAES, exposed...))))
 	if !other.is(c.made(other.Unwrap(rw, keyWrap, earlierCopy, wrapped, secretKey(ck.KeyAES))), ck.Sensitive) {
 		t.Fatal("the unwrapped key is not sensitive")
@@ -104,8 +100,7 @@ func TestWrapWithTrusted(t *testing.T) {
 	officer := c.sibling()
 	c.ok(officer.Login(ck.UserSO, soPIN))
 	c.ok(officer.SetAttributes(rw, wrapper, trust))
-	wrapped, err := c.Wrap(keyWrap, wrapper, key)
-	c.ok(err)
+	wrapped := c.got(c.Wrap(keyWrap, wrapper, key))
 	laundered := c.made(c.Unwrap(rw, keyWrap, wrapper, wrapped, secretKey(ck.KeyAES, extractable)))
 	c.want(ck.KeyNotWrappable, failure(c.Wrap(keyWrap, c.aes(wraps), laundered)))
 }
@@ -115,8 +110,7 @@ func TestNestedTemplatesAndAllowedMechanisms(t *testing.T) {
 	label := ck.Template{ck.Label.Text("chosen")}
 	wrapper := c.aes(wraps, unwraps, ck.WrapTemplate.Bytes(label.Flatten()), ck.UnwrapTemplate.Bytes(label.Flatten()))
 	c.want(ck.KeyNotWrappable, failure(c.Wrap(keyWrap, wrapper, c.aes(extractable))))
-	wrapped, err := c.Wrap(keyWrap, wrapper, c.aes(extractable, label[0]))
-	c.ok(err)
+	wrapped := c.got(c.Wrap(keyWrap, wrapper, c.aes(extractable, label[0])))
 	c.want(ck.TemplateInconsistent, failure(c.Unwrap(rw, keyWrap, wrapper, wrapped, secretKey(ck.KeyAES, ck.Label.Text("other")))))
 	if got := c.get(c.made(c.Unwrap(rw, keyWrap, wrapper, wrapped, secretKey(ck.KeyAES))), ck.Label); string(got.Value) != "chosen" {
 		t.Fatalf("the label is %q", got.Value)

@@ -115,11 +115,10 @@ func TestALoginThatLingersServesNoOneAndEnds(t *testing.T) {
 
 // loggedLogins counts those in the trail, with its own.
 func (c client) loggedLogins() (count int) {
-	c.ok(connect(c.t, c.folder).user().Audit(func(event keystore.Event) error {
+	for _, event := range connect(c.t, c.folder).user().trail() {
 		if event.Action == loginAction {
 			count++
 		}
-		return nil
-	}))
+	}
 	return count
 }

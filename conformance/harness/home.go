@@ -86,17 +86,18 @@ func Cheap(t testing.TB, env ...string) *Home {
 	h := local(t)
 	h.Env = append(h.Env, env...)
 	blank, err := os.ReadFile(Repository("token/testdata/format1/blank.db"))
-	h.Check(errors.Join(err, os.Mkdir(filepath.Dir(h.storePath()), 0o700), os.WriteFile(h.storePath(), blank, 0o600)))
+	h.Check(errors.Join(err, os.Mkdir(filepath.Dir(h.StorePath()), 0o700), os.WriteFile(h.StorePath(), blank, 0o600)))
 	h.serveIfRemote()
 	return h
 }
 
-func (h *Home) storePath() string { return filepath.Join(h.Dir, "tokens", "0.db") }
+// StorePath returns the path of the first token's file.
+func (h *Home) StorePath() string { return filepath.Join(h.Dir, "tokens", "0.db") }
 
 // Store returns the file of the first token.
 func (h *Home) Store() []byte {
 	h.T.Helper()
-	content, err := os.ReadFile(h.storePath())
+	content, err := os.ReadFile(h.StorePath())
 	h.Check(err)
 	return content
 }

@@ -40,7 +40,7 @@ func newPatient(t *testing.T) *patient {
 func (p *patient) replace(content []byte) {
 	next := filepath.Join(p.Dir, "next")
 	p.Check(os.WriteFile(next, content, 0o600))
-	p.Check(os.Rename(next, storePath(p.Home)))
+	p.Check(os.Rename(next, p.StorePath()))
 }
 
 // works reports whether a token opens. If so its keys must be right, and if not the file must stay as it is.
@@ -57,7 +57,7 @@ func (p *patient) works(content []byte, refusal ck.Error, cause string) bool {
 		return true
 	}
 	expect(p.t, refusal, err)
-	if log := string(p.Read("log")); !strings.Contains(log, cause) || !strings.Contains(log, storePath(p.Home)) {
+	if log := string(p.Read("log")); !strings.Contains(log, cause) || !strings.Contains(log, p.StorePath()) {
 		p.t.Fatalf("the log says %q", log)
 	}
 	expect(p.t, refusal, p.library.Call("C_InitToken", 0, []byte(harness.SOPIN), &[32]byte{'x'}))
@@ -103,7 +103,7 @@ func TestNewerKeystore(t *testing.T) {
 
 func TestDamagedTokenLeavesTheOthersUsable(t *testing.T) {
 	p := newPatient(t)
-	p.Check(os.WriteFile(filepath.Join(filepath.Dir(storePath(p.Home)), "1.db"), p.sound, 0o600))
+	p.Check(os.WriteFile(filepath.Join(filepath.Dir(p.StorePath()), "1.db"), p.sound, 0o600))
 	p.replace(p.sound[:pageSize])
 	p.Tool("--list-objects")
 }

@@ -24,11 +24,9 @@ func settle(h *harness.Home, folder string) {
 	h.Dir, h.Env = folder, []string{"WARPHSM_HOME=" + folder, "WARPHSM_SERVER=", "WARPHSM_BACKEND=cpu"}
 	sample, err := os.ReadFile(harness.Repository("token/testdata/format2/0.db"))
 	h.Check(err)
-	h.Check(os.MkdirAll(filepath.Dir(storePath(h)), 0o700))
-	h.Check(os.WriteFile(storePath(h), sample, 0o600))
+	h.Check(os.MkdirAll(filepath.Dir(h.StorePath()), 0o700))
+	h.Check(os.WriteFile(h.StorePath(), sample, 0o600))
 }
-
-func storePath(h *harness.Home) string { return filepath.Join(h.Dir, "tokens", "0.db") }
 
 // allFiles returns everything in the home folder, end to end.
 func allFiles(h *harness.Home) []byte {

@@ -26,7 +26,7 @@ type reader struct {
 }
 
 func withBucket(h *harness.Home, write bool, use func(*bolt.Bucket) error) {
-	db, err := bolt.Open(storePath(h), 0o600, &bolt.Options{ReadOnly: !write})
+	db, err := bolt.Open(h.StorePath(), 0o600, &bolt.Options{ReadOnly: !write})
 	h.Check(err)
 	defer db.Close()
 	transact := db.View

@@ -43,7 +43,7 @@ func TestUsesAreLoggedWithoutFinalize(t *testing.T) {
 
 // stopAtTheToken stops a process that changes the token, at a moment when it holds it.
 func stopAtTheToken(h *harness.Home, process *os.Process) {
-	lock, err := os.Open(strings.TrimSuffix(storePath(h), "db") + "lock")
+	lock, err := os.Open(strings.TrimSuffix(h.StorePath(), "db") + "lock")
 	h.Check(err)
 	defer lock.Close()
 	h.Await("the process to be stopped inside a transaction", func() bool {
