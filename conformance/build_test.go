@@ -20,7 +20,8 @@ func TestOnlyMakeBuildsWhatHoldsKeys(t *testing.T) {
 		}
 	}
 
-	h.Env = []string{"GOEXPERIMENT="}
+	// These compile Go's library anew, which takes half as long unoptimised.
+	h.Env = []string{"GOEXPERIMENT=", "GOFLAGS=-buildvcs=false '-gcflags=all=-N -l -dwarf=false'"}
 	h.Run("go", words("build -o %s ./conformance/testdata/plain/client", output)...)
 	if printed, err := h.Try("go", words("build -tags erasing -o %s ./conformance/testdata/plain/holder", output)...); err == nil || !strings.Contains(printed, refusal) {
 		t.Errorf("the tag without the experiment: %v\n%s", err, printed)

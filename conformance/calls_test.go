@@ -20,7 +20,12 @@ type caller struct {
 
 func newCaller(t testing.TB) *caller {
 	t.Helper()
-	h := harness.New(t)
+	var h *harness.Home
+	if _, timed := t.(*testing.B); timed { // a benchmark may time logins
+		h = harness.New(t)
+	} else {
+		h = harness.Cheap(t)
+	}
 	c := &caller{Session: h.Client(), Home: h}
 	c.public, c.private = c.pair(ck.SM2KeyPairGen)
 	c.secret = c.made(c.GenerateKey(ck.SM4KeyGen))

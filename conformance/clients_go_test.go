@@ -20,7 +20,7 @@ import (
 
 // This process has two Go runtimes: its own and the library's.
 func TestCrypto11(t *testing.T) {
-	h := harness.New(t)
+	h := harness.Cheap(t)
 	h.Load()
 	context, err := crypto11.Configure(&crypto11.Config{Path: h.Library, TokenLabel: harness.Label, Pin: harness.PIN})
 	h.Check(err)

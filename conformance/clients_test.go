@@ -19,7 +19,7 @@ var sample = bytes.Repeat([]byte("sixteen bytes.. "), 200)
 func clientHome(t *testing.T) *harness.Home {
 	t.Helper()
 	t.Parallel()
-	h := harness.New(t)
+	h := harness.Cheap(t)
 	h.Write("message", sample)
 	return h
 }

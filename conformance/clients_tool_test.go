@@ -17,7 +17,7 @@ func TestPKCS11ToolSelfTests(t *testing.T) {
 }
 
 func TestPKCS11ToolWithSM2(t *testing.T) {
-	h := harness.New(t)
+	h := harness.Cheap(t)
 	h.Write("message", sample)
 	const sm2 = "-rawin -digest sm3 -pkeyopt distid:1234567812345678 -in message"
 	h.Tool(words("--keypairgen --key-type EC:prime256v1 -m 0x80008001 --label sm2 --id 01")...)

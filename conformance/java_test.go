@@ -22,7 +22,7 @@ type jdk struct{ *harness.Home }
 
 func newJDK(t testing.TB) jdk {
 	t.Helper()
-	h := harness.New(t)
+	h := harness.Cheap(t)
 	h.Env = append(h.Env, "WARPHSM_PIN="+harness.PIN)
 	return jdk{h}
 }

@@ -56,12 +56,11 @@ type keyMaker func(r *caller) (public, private ck.Handle)
 
 func secretOf(keyType ck.KeyType, size int, uses ...ck.Attribute) keyMaker {
 	return func(r *caller) (public, private ck.Handle) {
-		template := ck.Template{ck.Ulong(ck.ClassAttr, ck.ClassSecretKey), ck.Ulong(ck.KeyTypeAttr, keyType), ck.Value.Bytes(benchKey[:size])}
+		var template ck.Template
 		for _, use := range uses {
 			template.Set(use.Bool(true))
 		}
-		key, err := r.Create(template...)
-		r.Check(err)
+		key := r.importSecret(keyType, benchKey[:size], template...)
 		return key, key
 	}
 }

@@ -122,8 +122,7 @@ func makes(keys keyMaker) lap {
 
 func makesSecret(m ck.Mechanism) lap {
 	return makes(func(r *caller) (_, _ ck.Handle) {
-		key, err := r.GenerateKey(m, ck.Ulong(ck.ValueLen, 32))
-		r.Check(err)
+		key := r.made(r.GenerateKey(m, ck.Ulong(ck.ValueLen, 32)))
 		return key, key
 	})
 }
@@ -134,9 +133,8 @@ func derives(m ck.Mechanism, keys keyMaker, param func(point []byte) []byte) lap
 		public, base := keys(r)
 		point, _ := r.Attribute(public, ck.ECPoint)
 		return makes(func(r *caller) (_, _ ck.Handle) {
-			key, err := r.Derive(ck.Call{Mechanism: m, Param: param(point)}, base,
-				ck.Ulong(ck.ClassAttr, ck.ClassSecretKey), ck.Ulong(ck.KeyTypeAttr, ck.KeyGenericSecret), ck.Ulong(ck.ValueLen, 16))
-			r.Check(err)
+			key := r.made(r.Derive(ck.Call{Mechanism: m, Param: param(point)}, base,
+				ck.Ulong(ck.ClassAttr, ck.ClassSecretKey), ck.Ulong(ck.KeyTypeAttr, ck.KeyGenericSecret), ck.Ulong(ck.ValueLen, 16)))
 			return key, key
 		})(r, nil, nil)
 	}
@@ -168,8 +166,7 @@ func keyRaces() []mechanismRace {
 	generic := ck.Template{ck.Ulong(ck.ClassAttr, ck.ClassSecretKey), ck.Ulong(ck.KeyTypeAttr, ck.KeyGenericSecret)}
 	wrapper := func(r *caller, size int) (wrapping ck.Handle, wrap func(out []byte) []byte) {
 		wrapping, _ = secretOf(ck.KeyAES, 32, ck.Wrap, ck.Unwrap)(r)
-		key, err := r.GenerateKey(ck.GenericSecretKeyGen, ck.Ulong(ck.ValueLen, size), ck.Extractable.Bool(true))
-		r.Check(err)
+		key := r.made(r.GenerateKey(ck.GenericSecretKeyGen, ck.Ulong(ck.ValueLen, size), ck.Extractable.Bool(true)))
 		return wrapping, func(out []byte) []byte { return r.got(r.Output("C_WrapKey", out, keyWrap, wrapping, key)) }
 	}
 	return []mechanismRace{

@@ -114,7 +114,7 @@ func (w *website) workersSeen() (n int) {
 
 func TestNginxServesThroughAReload(t *testing.T) {
 	t.Parallel()
-	h := harness.New(t)
+	h := harness.Cheap(t)
 	w := startNginx(h)
 	visits, failed := errgroup.WithContext(t.Context())
 	visits.SetLimit(4)

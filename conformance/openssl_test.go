@@ -27,7 +27,7 @@ func generateSM2(h *harness.Home, labels ...string) {
 
 func newOpenSSL(t testing.TB) openssl {
 	t.Helper()
-	o := openssl{harness.New(t), cmp.Or(*harness.OpenSSL4, "/usr")}
+	o := openssl{harness.Cheap(t), cmp.Or(*harness.OpenSSL4, "/usr")}
 	o.Env = append(o.Env, "WARPHSM_PIN="+harness.PIN)
 	generateSM2(o.Home, "ca", "leaf")
 	return o

@@ -41,7 +41,7 @@ func checkPairings(h *harness.Home, b *client.Batch, items ...int) {
 }
 
 func TestPairingBatchFailsBadPointsAlone(t *testing.T) {
-	h := harness.New(t)
+	h := harness.Cheap(t)
 	points := pairingCommand(h, "--random", "1")
 	p, q := points[:pointSize], points[pointSize:]
 	offCurve := bytes.Clone(p)

@@ -18,7 +18,7 @@ func TestVendorProfiles(t *testing.T) {
 		"koal": {0x80008104, ck.SM2SM3},
 	} {
 		t.Run(name, func(t *testing.T) {
-			h := harness.New(t)
+			h := harness.Cheap(t)
 			h.Check(os.WriteFile(filepath.Join(h.Dir, "warphsm.toml"), []byte("[profiles]\ntest = '"+name+"'"), 0o600))
 			s := &caller{Session: h.Client(), Home: h}
 			public, private := s.pair(ck.SM2KeyPairGen)

@@ -13,7 +13,6 @@ import (
 	"testing/cryptotest"
 
 	"github.com/warphsm/warphsm/ck"
-	"github.com/warphsm/warphsm/client"
 	"github.com/warphsm/warphsm/conformance/harness"
 )
 
@@ -25,7 +24,7 @@ type knownRSA struct {
 	handle ck.Handle
 }
 
-func newKnownRSA(h *harness.Home, s *client.Session, pBits, qBits int, use ck.Attribute) knownRSA {
+func (c *caller) knownRSA(pBits, qBits int, use ck.Attribute) knownRSA {
 	key, one := &rsa.PrivateKey{PublicKey: rsa.PublicKey{E: 65537}}, big.NewInt(1)
 	for key.D == nil {
 		p, _ := rand.Prime(rand.Reader, pBits)
@@ -33,11 +32,9 @@ func newKnownRSA(h *harness.Home, s *client.Session, pBits, qBits int, use ck.At
 		key.N, key.Primes = new(big.Int).Mul(p, q), []*big.Int{p, q}
 		key.D = new(big.Int).ModInverse(big.NewInt(int64(key.E)), new(big.Int).Mul(new(big.Int).Sub(p, one), new(big.Int).Sub(q, one)))
 	}
-	handle, err := s.Create(ck.Ulong(ck.ClassAttr, ck.ClassPrivateKey), ck.Ulong(ck.KeyTypeAttr, ck.KeyRSA), use.Bool(true),
-		ck.Ulong(ck.AllowedMechanisms, ck.RSAPKCS), ck.Modulus.Bytes(key.N.Bytes()), ck.PublicExponent.Bytes([]byte{1, 0, 1}),
-		ck.PrivateExponent.Bytes(key.D.Bytes()), ck.Prime1.Bytes(key.Primes[0].Bytes()), ck.Prime2.Bytes(key.Primes[1].Bytes()))
-	h.Check(err)
-	return knownRSA{key, handle}
+	return knownRSA{key, c.made(c.Create(ck.Ulong(ck.ClassAttr, ck.ClassPrivateKey), ck.Ulong(ck.KeyTypeAttr, ck.KeyRSA), use.Bool(true),
+		allowing(ck.RSAPKCS), ck.Modulus.Bytes(key.N.Bytes()), ck.PublicExponent.Bytes([]byte{1, 0, 1}),
+		ck.PrivateExponent.Bytes(key.D.Bytes()), ck.Prime1.Bytes(key.Primes[0].Bytes()), ck.Prime2.Bytes(key.Primes[1].Bytes())))}
 }
 
 // raw encrypts a block as it is.
@@ -74,18 +71,17 @@ func (k knownRSA) badBlocks(message []byte) map[string][]byte {
 // With -openssl4, each synthetic message must be OpenSSL's too. Those before 3.2 report an error instead.
 func TestImplicitRejection(t *testing.T) {
 	cryptotest.SetGlobalRandom(t, 1)
-	h := harness.New(t)
-	s, message := h.Client(), sample[:48]
+	o, message := newOwner(t), sample[:48]
 	// The mask of the synthetic length grows between moduli of 265 and 266 bytes.
 	for _, bits := range [][2]int{{512, 512}, {515, 516}, {1024, 1024}, {1060, 1060}, {1064, 1064}, {1536, 1536}, {400, 1000}, {1000, 400}, {8, 1024}} {
-		key := newKnownRSA(h, s, bits[0], bits[1], ck.Decrypt)
-		h.Write("key", x509.MarshalPKCS1PrivateKey(key.PrivateKey))
+		key := o.knownRSA(bits[0], bits[1], ck.Decrypt)
+		o.Write("key", x509.MarshalPKCS1PrivateKey(key.PrivateKey))
 		decrypt := func(name string, ciphertext []byte) []byte {
-			plain := decryptInSteps(t, s, key, ciphertext)
+			plain := o.decryptInSteps(key, ciphertext)
 			if *harness.OpenSSL4 != "" {
-				h.Write("in", ciphertext)
-				h.Run(*harness.OpenSSL4+"/bin/openssl", words("pkeyutl -decrypt -keyform DER -inkey key -in in -out out")...)
-				if theirs := h.Read("out"); !bytes.Equal(plain, theirs) {
+				o.Write("in", ciphertext)
+				o.Home.Run(*harness.OpenSSL4+"/bin/openssl", words("pkeyutl -decrypt -keyform DER -inkey key -in in -out out")...)
+				if theirs := o.Read("out"); !bytes.Equal(plain, theirs) {
 					t.Errorf("%v bits, %s: got %x, and OpenSSL %x", bits, name, plain, theirs)
 				}
 			}
@@ -101,49 +97,40 @@ func TestImplicitRejection(t *testing.T) {
 				t.Errorf("%v bits, %s: got %x", bits, name, plain)
 			}
 		}
-		if _, err := s.Decrypt(pkcs1, key.handle, nil, key.N.Bytes()); ck.Code(err) != ck.EncryptedDataInvalid {
-			t.Errorf("the modulus as a ciphertext: %v", err)
-		}
+		expectCode(t, "the modulus as a ciphertext", errorOf(o.Decrypt(pkcs1, key.handle, nil, key.N.Bytes())), ck.EncryptedDataInvalid)
 	}
 }
 
 // decryptInSteps asks for the length, offers no room, and then just enough.
-func decryptInSteps(t *testing.T, s *client.Session, key knownRSA, ciphertext []byte) []byte {
-	t.Helper()
+func (o *caller) decryptInSteps(key knownRSA, ciphertext []byte) []byte {
+	o.T.Helper()
 	out, bound, length := make([]byte, key.Size()), 0, 0
-	if err := s.Call("C_DecryptInit", pkcs1, key.handle); err != nil {
-		t.Fatal(err)
+	o.Check(o.Call("C_DecryptInit", pkcs1, key.handle))
+	if err := o.Call("C_Decrypt", ciphertext, nil, &bound); err != nil || bound != key.Size() {
+		o.T.Fatalf("the length query gives %d: %v", bound, err)
 	}
-	if err := s.Call("C_Decrypt", ciphertext, nil, &bound); err != nil || bound != key.Size() {
-		t.Fatalf("the length query gives %d: %v", bound, err)
-	}
-	err := s.Call("C_Decrypt", ciphertext, &out[0], &length)
+	err := o.Call("C_Decrypt", ciphertext, &out[0], &length)
 	if needed := length; ck.Code(err) == ck.BufferTooSmall {
-		if err = s.Call("C_Decrypt", ciphertext, &out[0], &length); length != needed {
-			t.Errorf("a short buffer asks for %d bytes, and gets %d", needed, length)
+		if err = o.Call("C_Decrypt", ciphertext, &out[0], &length); length != needed {
+			o.T.Errorf("a short buffer asks for %d bytes, and gets %d", needed, length)
 		}
 	}
-	if err != nil {
-		t.Fatal(err)
-	}
-	if again, err := s.Decrypt(pkcs1, key.handle, nil, ciphertext); err != nil || !bytes.Equal(again, out[:length]) {
-		t.Fatalf("the second decryption differs: %v", err)
-	}
+	o.Check(err)
+	o.equal("the second decryption", o.got(o.Decrypt(pkcs1, key.handle, nil, ciphertext)), out[:length])
 	return out[:length]
 }
 
 func TestUnwrappingIsNoPaddingOracle(t *testing.T) {
 	cryptotest.SetGlobalRandom(t, 1)
-	h := harness.New(t)
-	s, message := h.Client(), sample[:16]
-	key := newKnownRSA(h, s, 512, 512, ck.Unwrap)
+	o, message := newOwner(t), sample[:16]
+	key := o.knownRSA(512, 512, ck.Unwrap)
 	unwrap := func(wrapped []byte, template ck.Template) (value []byte, err error) {
 		var made ck.Handle
-		template = append(slices.Clone(template), ck.Sensitive.Bool(false), ck.Extractable.Bool(true))
-		if err := s.Call("C_UnwrapKey", pkcs1, key.handle, wrapped, template, &made); err != nil {
+		template = slices.Concat(template, readableKey)
+		if err := o.Call("C_UnwrapKey", pkcs1, key.handle, wrapped, template, &made); err != nil {
 			return nil, err
 		}
-		return s.Attribute(made, ck.Value)
+		return o.Attribute(made, ck.Value)
 	}
 	secret := func(keyType ck.KeyType, more ...ck.Attr) ck.Template {
 		return append(more, ck.Ulong(ck.ClassAttr, ck.ClassSecretKey), ck.Ulong(ck.KeyTypeAttr, keyType))
@@ -153,10 +140,7 @@ func TestUnwrappingIsNoPaddingOracle(t *testing.T) {
 	for _, block := range key.badBlocks(message) {
 		ciphertexts = append(ciphertexts, key.raw(block))
 	}
-	aes, err := s.Create(secret(ck.KeyAES, ck.Value.Bytes(message))...)
-	h.Check(err)
-	checkValue, err := s.Attribute(aes, ck.CheckValue)
-	h.Check(err)
+	checkValue := o.get(o.importSecret(ck.KeyAES, message), ck.CheckValue)
 
 	for i, row := range []struct {
 		template ck.Template

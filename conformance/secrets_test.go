@@ -18,7 +18,7 @@ func TestKeyWrapPadsASecretAndDropsOnlyThePadding(t *testing.T) {
 	kekValue, value := bytes.Repeat([]byte{7}, 16), []byte("a secret of 24 bytes....")
 	kek := o.importSecret(ck.KeyAES, kekValue, wrapsOnly...)
 	wrap := func(value []byte) ([]byte, error) {
-		return o.wrap(call, kek, o.made(o.Create(genericSecret(value, readableKey...)...)))
+		return o.wrap(call, kek, o.importSecret(ck.KeyGenericSecret, value, readableKey...))
 	}
 	unwrap := func(wrapped []byte, attrs ...ck.Attr) (ck.Handle, error) {
 		return o.unwrap(call, kek, wrapped, ck.ClassSecretKey, ck.KeyGenericSecret, append(attrs, readableKey...)...)
@@ -45,7 +45,7 @@ func TestKeyWrapPadsASecretAndDropsOnlyThePadding(t *testing.T) {
 	o.refused(ck.KeySizeRange, errorOf(wrap(value[:8])))
 
 	// The other mechanisms carry the length, so nothing in them is padding.
-	exact := o.got(o.wrap(kwp, kek, o.made(o.Create(genericSecret(append(value[:23:23], 0), readableKey...)...))))
+	exact := o.got(o.wrap(kwp, kek, o.importSecret(ck.KeyGenericSecret, append(value[:23:23], 0), readableKey...)))
 	o.refused(ck.TemplateInconsistent, errorOf(o.unwrap(kwp, kek, exact, ck.ClassSecretKey, ck.KeyGenericSecret, ck.Ulong(ck.ValueLen, 23))))
 }
 
@@ -86,13 +86,13 @@ func TestGenericSecretsAndCertificatesHaveCheckValues(t *testing.T) {
 func TestACheckValueTestsNoGuessAtAShortSecret(t *testing.T) {
 	o, value := newOwner(t), []byte("4711")
 	right, wrong := o.checkValueOf(value), ck.CheckValue.Text("abc")
-	key := o.made(o.Create(genericSecret(value, readableKey...)...))
+	key := o.importSecret(ck.KeyGenericSecret, value, readableKey...)
 	o.hasCheckValue(key, right, true)
 	o.Check(o.Call("C_SetAttributeValue", key, ck.Template{ck.Sensitive.Bool(true)}))
 	o.hasCheckValue(key, right, false)
 
 	// Whoever imports a secret knows it.
-	o.hasCheckValue(o.made(o.Create(genericSecret(value, right)...)), right, false)
+	o.hasCheckValue(o.importSecret(ck.KeyGenericSecret, value, right), right, false)
 	o.refused(ck.AttributeValueInvalid, errorOf(o.Create(genericSecret(value, wrong)...)))
 
 	kek := o.aes(wrapsOnly...)

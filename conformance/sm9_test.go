@@ -66,7 +66,7 @@ func spoilt(data []byte, at int) []byte {
 }
 
 func TestSM9(t *testing.T) {
-	h := harness.New(t)
+	h := harness.Cheap(t)
 	s := h.Client()
 	for name, test := range map[string]func(*keyCentre){
 		"generation": (*keyCentre).generates, "import": (*keyCentre).imports, "signatures": (*keyCentre).signs,
@@ -174,8 +174,7 @@ func (c *keyCentre) exchanges() {
 // delivers checks both kinds of delivery against docs/sm9.md, and opens them on the token.
 func (c *keyCentre) delivers() {
 	wrapping := func(value []byte) ck.Handle {
-		return c.made(c.Create(ck.Ulong(ck.ClassAttr, ck.ClassSecretKey), ck.Ulong(ck.KeyTypeAttr, ck.KeySM4), ck.Value.Bytes(value),
-			ck.Wrap.Bool(true), ck.Unwrap.Bool(true), ck.Encrypt.Bool(false), ck.Decrypt.Bool(false)))
+		return c.importSecret(ck.KeySM4, value, append(wrapsOnly, ck.Encrypt.Bool(false), ck.Decrypt.Bool(false))...)
 	}
 	mac := func(key []byte, message string) []byte {
 		h := hmac.New(sm3.New, key)
@@ -203,12 +202,9 @@ func (c *keyCentre) delivers() {
 		c3 := sm3.Sum(slices.Concat(wrapped[48:], stream[65:]))
 		c.equal("C3", wrapped[16:48], c3[:])
 
-		unwrap := func(under ck.Handle, wrapped, identity []byte) (key ck.Handle, err error) {
-			err = c.Call("C_UnwrapKey", sm9Call(ck.SM9KeyWrap, identity), under, wrapped, ck.Template{
-				ck.Ulong(ck.ClassAttr, ck.ClassPrivateKey), ck.Ulong(ck.KeyTypeAttr, ck.KeySM9Sign), ck.Sign.Bool(true),
-				ck.SM9ID.Bytes(identity), ck.SM9MasterPublic.Bytes(c.signing.PublicKey().Bytes()),
-			}, &key)
-			return key, err
+		unwrap := func(under ck.Handle, wrapped, identity []byte) (ck.Handle, error) {
+			return c.unwrap(sm9Call(ck.SM9KeyWrap, identity), under, wrapped, ck.ClassPrivateKey, ck.KeySM9Sign,
+				ck.Sign.Bool(true), ck.SM9ID.Bytes(identity), ck.SM9MasterPublic.Bytes(c.signing.PublicKey().Bytes()))
 		}
 		c.refuses("another identity", ck.WrappedKeyInvalid)(unwrap(transport, wrapped, bob))
 		c.refuses("another device's secret", ck.WrappedKeyInvalid)(unwrap(bobs, wrapped, alice))

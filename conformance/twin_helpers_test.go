@@ -32,7 +32,7 @@ func backendHome(t testing.TB, backend string) *harness.Home {
 	if *harness.Remote && backend != "cpu" {
 		t.Skip("the server's back end is its own")
 	}
-	h := harness.New(t)
+	h := harness.Cheap(t)
 	h.Env = append(h.Env, "WARPHSM_BACKEND="+backend)
 	if backend != "cpu" && !onCard {
 		h.Env = append(h.Env, "WARPHSM_GPU_PROGRAM="+harness.Built(t, "emulated/warphsm-gpu"))

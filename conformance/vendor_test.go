@@ -19,7 +19,7 @@ import (
 
 func TestTheBatchExample(t *testing.T) {
 	t.Parallel()
-	h := harness.New(t)
+	h := harness.Cheap(t)
 	h.Env = append(h.Env, "WARPHSM_PIN="+harness.PIN)
 	example := h.Compile("examples/batch.c", h.Library, "-Wl,-rpath,"+filepath.Dir(h.Library))
 	if got, want := h.Run(example, "1000"), "item 500 has status 1\n999 of 1000 signatures are valid\n"; got != want {
