@@ -12,7 +12,7 @@ ERASING = -X runtime.godebugDefault=asyncpreemptoff=1,clobberfree=1
 include $(wildcard */*.mk)
 
 # Go's cache decides what is stale, so its recipes always run.
-.PHONY: all demo test test-needs test-tools clean build/warphsm
+.PHONY: all demo test test-needs test-tools conda-tools clean build/warphsm
 all: $(ALL)
 
 build/warphsm:
@@ -33,6 +33,11 @@ test-needs: $(TEST_NEEDS)
 
 test-tools:
 	scripts/apt-need $$(cat .ci/packages/*.apt)
+
+# What some tests would otherwise fetch when they come to it.
+conda-tools:
+	$(OPENSSL4)
+	$(CUDA13)
 
 clean:
 	rm -rf build cmd/warphsm-gpu/programs

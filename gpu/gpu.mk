@@ -44,10 +44,12 @@ build/stand-in/libcuda.so.1: cmd/warphsm-gpu/testdata/driver.c build/kernels/opt
 	@mkdir -p $(@D)
 	$(CC) -shared -fPIC -Wall -Werror $(CUDA_INCLUDE) -o $@ $<
 
+CUDA13 = scripts/conda-env cuda-13.0 cuda-version=13.0 $(CUDA_PACKAGES)
+
 # In a copy, and without the fetched toolkit, so that the nvcc on PATH is the one.
 test-cuda13:
 	rm -rf build/cuda13 && mkdir -p build/cuda13 && cp -r $(filter-out build,$(wildcard *)) build/cuda13
-	prefix=$$(scripts/conda-env cuda-13.0 cuda-version=13.0 $(CUDA_PACKAGES)) && \
+	prefix=$$($(CUDA13)) && \
 		PATH="$$prefix/bin:$$PATH" $(MAKE) -C build/cuda13 CUDA_CACHE=/nonexistent GPU_ARCHS=120 test-driver
 	rm -rf build/cuda13
 

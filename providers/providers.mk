@@ -24,6 +24,7 @@ build/warphsm.jar: $(shell find providers/java -type f) include/warphsm.h
 	$(JDK)/bin/jar --create --file $@ -C build/java/classes .
 
 # Debian has no OpenSSL 4, so this one comes from conda-forge.
+OPENSSL4 = scripts/conda-env openssl-4.0 openssl=4.0
 test-openssl4: build/warphsm providers
-	prefix=$$(scripts/conda-env openssl-4.0 openssl=4.0) && \
+	prefix=$$($(OPENSSL4)) && \
 		go test ./conformance ./packaging ./cmd/warphsm -run '^TestScript|^TestProvider|^TestImplicitRejection|^TestManual$$/^openssl$$' -openssl4 "$$prefix"
