@@ -13,6 +13,7 @@ import (
 	"github.com/warphsm/warphsm/ck"
 	"github.com/warphsm/warphsm/client"
 	"github.com/warphsm/warphsm/conformance/harness"
+	"github.com/warphsm/warphsm/mechanisms/ec/ectest"
 )
 
 var cryptoMB = flag.String("crypto-mb", "libcrypto_mb.so", "the `path` of Intel's crypto_mb")
@@ -81,6 +82,23 @@ func BenchmarkBatch(b *testing.B) {
 	}
 	for _, size := range []int{64, 1 << 10, 16 << 10} {
 		b.Run(fmt.Sprint("SM3/", size), func(b *testing.B) { raceDigests(b, session, size) })
+	}
+}
+
+// BenchmarkBesideOpenSSL times batches of SM2 signatures beside OpenSSL's signing on P-256, its fastest curve.
+func BenchmarkBesideOpenSSL(b *testing.B) {
+	needOneCore(b)
+	_, session := newToken(b)
+	key, messages, peer := sm2Curve.newPair(session), random(manyKeys*messageSize), must(NewOpenSSLSigner())
+	defer peer.Close()
+	sign, _, signatures := key.batchCalls(messages)
+	harness.Race(b, manyKeys, sign, func() { check(peer.Sign(messages)) })
+	gmsm, public := ectest.Peers["SM2"], key.point()
+	for i := range manyKeys {
+		digest := must(sm2.CalculateSM2Hash(gmsm.Key(public), messages[i*messageSize:][:messageSize], nil))
+		if !gmsm.Accepts(public, digest, signatures[i*signatureSize:][:signatureSize]) {
+			b.Fatalf("gmsm refuses signature %d", i)
+		}
 	}
 }
 

@@ -99,6 +99,11 @@ func (s *Sum[S]) fewestForLanes() int {
 	return 4
 }
 
+// fewestForAVX2 is the same for the lanes of AVX2, which are too slow to spread one item over.
+const fewestForAVX2 = 6
+
+func usesLanes(items int) bool { return isa.Lanes || isa.AVX2 && items >= fewestForAVX2 }
+
 // An outcome takes each item's result in one of two forms.
 type outcome[S field.AnyElement] struct {
 	points    []Affine[S]
@@ -110,7 +115,7 @@ func (o *outcome[S]) items() int { return len(o.points) + len(o.jacobians) }
 func (c *Curve[S]) evaluate(out outcome[S], s *Sum[S]) {
 	switch {
 	case out.items() == 0:
-	case isa.Lanes:
+	case usesLanes(out.items()):
 		c.lanes.EvaluateInLanes(out, *s)
 	default:
 		c.single.evaluate(&out, s, (*workspace[S, S]).sum)
@@ -140,7 +145,7 @@ func (c *Curve[S]) Evaluate(out []Affine[S], s *Sum[S]) {
 // n. That needs no inversion. It overwrites scratch, and calls differs for the items that do not.
 func (c *Curve[S]) Match(xs []S, s *Sum[S], scratch []Jacobian[S], differs func(i int)) {
 	// With no lanes to keep in step and no table, skipping the zero digits is fastest.
-	sparse := !isa.Lanes && s.Points != nil
+	sparse := !usesLanes(len(xs)) && s.Points != nil
 	if !sparse {
 		c.evaluate(outcome[S]{jacobians: scratch[:len(xs)]}, s)
 	}

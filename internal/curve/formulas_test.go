@@ -14,7 +14,7 @@ import (
 func edge(random *rand.Rand, limbBits uint, limit *big.Int) *big.Int {
 	x := new(big.Int)
 	for range limit.BitLen()/52 + 1 {
-		limb := []uint64{0, 1, 1<<64 - 1, 1<<64 - 1, random.Uint64()}[random.IntN(5)]
+		limb := []uint64{0, 1, 1<<64 - 1, 1<<64 - 1, 1<<26 - 1, 1<<64 - 1<<26, random.Uint64()}[random.IntN(7)]
 		x.Lsh(x, limbBits).Or(x, new(big.Int).SetUint64(limb&(1<<limbBits-1)))
 	}
 	if x.Mod(x, new(big.Int).Lsh(big.NewInt(1), uint(limit.BitLen()))).Cmp(limit) >= 0 {
@@ -93,7 +93,8 @@ func (m model[S, E]) check(t *testing.T) {
 	type operands struct {
 		jacobian, doubled, mixed [3]Jacobian[E]
 		xyzz, added              [3]XYZZ[E]
-		affine                   [3]Affine[E]
+		affine, other, shared    [3]Affine[E]
+		first, second, run       [3]E
 	}
 	for range 160 / field.Width[E]() {
 		o := new(operands)
@@ -101,6 +102,8 @@ func (m model[S, E]) check(t *testing.T) {
 		m.doubleEach(o.doubled[:], o.jacobian[:])
 		m.addMixedEach(o.mixed[:], o.jacobian[:], o.affine[:])
 		m.addXYZZEach(o.added[:], o.xyzz[:], o.affine[:])
+		m.timesRunEach(o.run[:], o.first[:], o.affine[:], o.other[:])
+		m.addSharingEach(o.shared[:], o.affine[:], o.other[:], o.first[:], o.second[:])
 		for at := range 3 * field.Width[E]() {
 			i, lane := at%3, at/3
 			expect := func(name string, got []E, want ...*big.Int) {
@@ -114,6 +117,11 @@ func (m model[S, E]) check(t *testing.T) {
 			expect("mixed addition", field.Parts[E](&o.mixed[i]), x, y, m.sum(1, j[2], h))
 			x, y, h = m.chord(z[0], z[1], z[2], z[3], a[0], a[1])
 			expect("XYZZ addition", field.Parts[E](&o.added[i]), x, y, m.sum(1, z[2], h, h), m.sum(1, z[3], h, h, h))
+			b, first, second := m.numbers(field.Parts[E](&o.other[i]), lane), m.numbers(o.first[i:i+1], lane)[0], m.numbers(o.second[i:i+1], lane)[0]
+			expect("run of divisors", o.run[i:i+1], m.sum(1, first, b[0], -1, first, a[0]))
+			slope := m.sum(1, m.sum(1, b[1], -1, a[1]), first, second)
+			x = m.sum(1, slope, slope, -1, a[0], -1, b[0])
+			expect("affine addition", field.Parts[E](&o.shared[i]), x, m.sum(1, slope, a[0], -1, slope, x, -1, a[1]))
 			negated, mask := []E{o.affine[i].Y}, field.Mask(m.random.Uint32())
 			m.NegIf(&negated[0], mask)
 			expect("negation", negated, m.sum(1-2*int(mask>>lane&1), a[1]))
@@ -125,7 +133,7 @@ func checkCurve[L field.AnyValue, S field.AnyElement](t *testing.T, c *Curve[S],
 	b := make([]byte, field.SizeOf[S]())
 	field.PutBytes(b, new(c.P.Prime()))
 	p, random := new(big.Int).SetBytes(b), rand.New(rand.NewPCG(1, 1))
-	if (model[S, S]{&c.single, a, p, random}).check(t); isa.Lanes {
+	if (model[S, S]{&c.single, a, p, random}).check(t); usesLanes(Chunk) {
 		model[S, L]{c.lanes.(*engine[S, L]), a, p, random}.check(t)
 	}
 }

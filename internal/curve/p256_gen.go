@@ -356,6 +356,8 @@ func p256TimesRun[E field.Value](out *E, a *E, b *Affine[E], c *Affine[E]) {
 	switch {
 	case unsafe.Sizeof(*new(E)) == unsafe.Sizeof(field.Lanes{}) && isa.IFMA:
 		p256TimesRunIFMA(unsafe.Pointer(out), unsafe.Pointer(a), unsafe.Pointer(b), unsafe.Pointer(c))
+	case unsafe.Sizeof(*new(E)) == unsafe.Sizeof(field.Lanes{}) && isa.AVX2:
+		p256TimesRunAVX2(unsafe.Pointer(out), unsafe.Pointer(a), unsafe.Pointer(b), unsafe.Pointer(c))
 	case unsafe.Sizeof(*new(E)) == unsafe.Sizeof(field.Element{}) && isa.ADX:
 		p256TimesRunADX(unsafe.Pointer(out), unsafe.Pointer(a), unsafe.Pointer(b), unsafe.Pointer(c))
 	default:
@@ -388,6 +390,8 @@ func p256AddSharing[E field.Value](out *Affine[E], a *Affine[E], b *Affine[E], c
 	switch {
 	case unsafe.Sizeof(*new(E)) == unsafe.Sizeof(field.Lanes{}) && isa.IFMA:
 		p256AddSharingIFMA(unsafe.Pointer(out), unsafe.Pointer(a), unsafe.Pointer(b), unsafe.Pointer(c), unsafe.Pointer(d))
+	case unsafe.Sizeof(*new(E)) == unsafe.Sizeof(field.Lanes{}) && isa.AVX2:
+		p256AddSharingAVX2(unsafe.Pointer(out), unsafe.Pointer(a), unsafe.Pointer(b), unsafe.Pointer(c), unsafe.Pointer(d))
 	case unsafe.Sizeof(*new(E)) == unsafe.Sizeof(field.Element{}) && isa.ADX:
 		p256AddSharingADX(unsafe.Pointer(out), unsafe.Pointer(a), unsafe.Pointer(b), unsafe.Pointer(c), unsafe.Pointer(d))
 	default:

@@ -377,6 +377,8 @@ func sm2TimesRun[E field.Value](out *E, a *E, b *Affine[E], c *Affine[E]) {
 	switch {
 	case unsafe.Sizeof(*new(E)) == unsafe.Sizeof(field.Lanes{}) && isa.IFMA:
 		sm2TimesRunIFMA(unsafe.Pointer(out), unsafe.Pointer(a), unsafe.Pointer(b), unsafe.Pointer(c))
+	case unsafe.Sizeof(*new(E)) == unsafe.Sizeof(field.Lanes{}) && isa.AVX2:
+		sm2TimesRunAVX2(unsafe.Pointer(out), unsafe.Pointer(a), unsafe.Pointer(b), unsafe.Pointer(c))
 	case unsafe.Sizeof(*new(E)) == unsafe.Sizeof(field.Element{}) && isa.ADX:
 		sm2TimesRunADX(unsafe.Pointer(out), unsafe.Pointer(a), unsafe.Pointer(b), unsafe.Pointer(c))
 	default:
@@ -409,6 +411,8 @@ func sm2AddSharing[E field.Value](out *Affine[E], a *Affine[E], b *Affine[E], c 
 	switch {
 	case unsafe.Sizeof(*new(E)) == unsafe.Sizeof(field.Lanes{}) && isa.IFMA:
 		sm2AddSharingIFMA(unsafe.Pointer(out), unsafe.Pointer(a), unsafe.Pointer(b), unsafe.Pointer(c), unsafe.Pointer(d))
+	case unsafe.Sizeof(*new(E)) == unsafe.Sizeof(field.Lanes{}) && isa.AVX2:
+		sm2AddSharingAVX2(unsafe.Pointer(out), unsafe.Pointer(a), unsafe.Pointer(b), unsafe.Pointer(c), unsafe.Pointer(d))
 	case unsafe.Sizeof(*new(E)) == unsafe.Sizeof(field.Element{}) && isa.ADX:
 		sm2AddSharingADX(unsafe.Pointer(out), unsafe.Pointer(a), unsafe.Pointer(b), unsafe.Pointer(c), unsafe.Pointer(d))
 	default:

@@ -6,8 +6,8 @@
 //
 // Lanes holds eight elements, limb by limb, in limbs of 52 bits, and its R is as long as all those
 // limbs. They are not fully reduced, so compare them with Field.IsZero and never with ==. Use Lanes
-// only if isa.Lanes holds. They are fastest on a 64-byte boundary, where the heap puts values of 512
-// bytes or more that hold no pointer.
+// only if isa.Lanes holds, or isa.AVX2 for the field of a curve. They are fastest on a 64-byte boundary,
+// where the heap puts values of 512 bytes or more that hold no pointer.
 //
 // Throughout, S is the Element of some width, and E is either S or the Lanes of that width.
 package field

@@ -4,6 +4,7 @@ import (
 	"math/big"
 	"math/rand/v2"
 	"slices"
+	"strings"
 	"testing"
 
 	"github.com/warphsm/warphsm/internal/isa"
@@ -71,9 +72,10 @@ func onEveryWidth(t *testing.T, test func(tests, *testing.T)) {
 	isa.Each(t, func(t *testing.T) {
 		for name, m := range moduli {
 			t.Run(name, func(t *testing.T) {
-				if isa.Lanes {
+				if isa.Lanes || isa.AVX2 && strings.HasSuffix(name, "P") && name != "SM9P" {
 					test(m[1], t)
-				} else {
+				}
+				if !isa.Lanes {
 					test(m[0], t)
 				}
 			})
@@ -180,6 +182,10 @@ func (s subject[S, E]) lookups(t *testing.T) {
 	for i := range table {
 		f.Pack(&table[i][1], values[i*width:])
 	}
+	halved := slices.Clone(table)
+	if OnAVX2[E]() {
+		Halve(halved)
+	}
 	for first := range values {
 		var shared, own Index
 		for lane := range width {
@@ -187,7 +193,11 @@ func (s subject[S, E]) lookups(t *testing.T) {
 			own |= Index((first+lane)%len(table)) << (8 * lane)
 		}
 		var a, b [2]E
-		LookupShared[E](&a, table, shared)
+		if LookupShared[E](&a, table, shared); OnAVX2[E]() {
+			if LookupHalved(&b, halved, shared); a != b {
+				t.Fatalf("the halved table differs at %x", shared)
+			}
+		}
 		Lookup[E](&b, table, own)
 		Select[E](&a, &a, &b, Mask(first))
 		got := make([]S, width)

@@ -27,6 +27,10 @@ func Select[E AnyValue, T any](z, x, y *T, mask Mask) {
 		selectLanes(unsafe.Pointer(z), unsafe.Pointer(x), unsafe.Pointer(y), int(unsafe.Sizeof(*z)), uint64(mask))
 		return
 	}
+	if Width[E]() > 1 && isa.AVX2 {
+		selectLanesAVX2(unsafe.Pointer(z), unsafe.Pointer(x), unsafe.Pointer(y), int(unsafe.Sizeof(*z)), uint64(mask))
+		return
+	}
 	out, ones, zeros := words(z), words(x), words(y)
 	for i := range out {
 		out[i] = zeros[i] ^ (zeros[i]^ones[i])&-uint64(mask>>(i&(Width[E]()-1))&1)
@@ -45,6 +49,8 @@ func LookupWords(z, table []uint64, lanes int, index Index) {
 	switch {
 	case lanes > 1 && isa.IFMA:
 		lookupLanes(unsafe.Pointer(&z[0]), unsafe.Pointer(&table[0]), size, entries, uint64(index))
+	case lanes > 1 && isa.AVX2:
+		lookupLanesAVX2(unsafe.Pointer(&z[0]), unsafe.Pointer(&table[0]), size, entries, uint64(index))
 	case lanes == 1 && isa.AVX2 && size >= 64:
 		lookupAVX2(unsafe.Pointer(&z[0]), unsafe.Pointer(&table[0]), size, entries, uint64(uint8(index)))
 	default:
@@ -70,4 +76,26 @@ func LookupShared[E AnyValue, T any](z *T, table []T, index Index) {
 			CopyLane[E](z, lane, &table[index.lane(lane)/LaneCount], index.lane(lane)%LaneCount)
 		}
 	}
+}
+
+// OnAVX2 reports whether E is Lanes that run on AVX2, whose permutations take 32 bits.
+func OnAVX2[E AnyValue]() bool { return Width[E]() > 1 && isa.AVX2 && !isa.IFMA }
+
+// Halve rearranges a table of LookupShared for LookupHalved: in each limb, the low halves of the
+// words come first.
+func Halve[T any](table []T) {
+	for i := range table {
+		limbs := Parts[[LaneCount]uint64](&table[i])
+		for j, limb := range limbs {
+			halves := as[[2][LaneCount]uint32](&limbs[j])
+			for lane, word := range limb {
+				halves[0][lane], halves[1][lane] = uint32(word), uint32(word>>32)
+			}
+		}
+	}
+}
+
+// LookupHalved is LookupShared where OnAVX2 holds.
+func LookupHalved[T any](z *T, table []T, index Index) {
+	lookupAcrossLanesAVX2(unsafe.Pointer(z), unsafe.Pointer(&table[0]), int(unsafe.Sizeof(*z)), len(table), uint64(index))
 }

@@ -18,3 +18,12 @@ func selectLanes(out, x, y unsafe.Pointer, size int, mask uint64)
 
 //go:noescape
 func broadcastLanes(out, limbs unsafe.Pointer, size int)
+
+//go:noescape
+func lookupLanesAVX2(out, table unsafe.Pointer, size, entries int, index uint64)
+
+//go:noescape
+func lookupAcrossLanesAVX2(out, table unsafe.Pointer, size, entries int, index uint64)
+
+//go:noescape
+func selectLanesAVX2(out, x, y unsafe.Pointer, size int, mask uint64)

@@ -202,6 +202,217 @@ limb:
 	JNZ          limb
 	RET
 
+// func lookupLanesAVX2(out *byte, table *byte, size int, entries int, index uint64)
+// Requires: AVX, AVX2, CMOV
+TEXT ·lookupLanesAVX2(SB), $0-40
+	MOVQ      index+32(FP), DI
+	VMOVQ     DI, X0
+	VPSHUFB   constants<>+16(SB), X0, X0
+	VPMOVZXBD X0, Y13
+	MOVQ      index+32(FP), DI
+	VMOVQ     DI, X0
+	VPSHUFB   constants<>+32(SB), X0, X0
+	VPMOVZXBD X0, Y14
+	MOVQ      out+0(FP), DI
+	MOVQ      table+8(FP), SI
+	MOVQ      size+16(FP), DX
+	MOVQ      size+16(FP), CX
+	SUBQ      $0x00000140, CX
+
+piece:
+	MOVQ  entries+24(FP), BX
+	MOVQ  SI, R8
+	VPXOR Y15, Y15, Y15
+	VPXOR Y0, Y0, Y0
+	VPXOR Y1, Y1, Y1
+	VPXOR Y2, Y2, Y2
+	VPXOR Y3, Y3, Y3
+	VPXOR Y4, Y4, Y4
+	VPXOR Y5, Y5, Y5
+	VPXOR Y6, Y6, Y6
+	VPXOR Y7, Y7, Y7
+	VPXOR Y8, Y8, Y8
+	VPXOR Y9, Y9, Y9
+
+entry:
+	MOVQ     R8, R9
+	VPCMPEQD Y15, Y13, Y12
+	VPAND    (R8), Y12, Y11
+	VPOR     Y11, Y0, Y0
+	VPAND    64(R8), Y12, Y11
+	VPOR     Y11, Y2, Y2
+	VPAND    128(R8), Y12, Y11
+	VPOR     Y11, Y4, Y4
+	VPAND    192(R8), Y12, Y11
+	VPOR     Y11, Y6, Y6
+	VPAND    256(R8), Y12, Y11
+	VPOR     Y11, Y8, Y8
+	VPCMPEQD Y15, Y14, Y12
+	VPAND    32(R8), Y12, Y11
+	VPOR     Y11, Y1, Y1
+	VPAND    96(R8), Y12, Y11
+	VPOR     Y11, Y3, Y3
+	VPAND    160(R8), Y12, Y11
+	VPOR     Y11, Y5, Y5
+	VPAND    224(R8), Y12, Y11
+	VPOR     Y11, Y7, Y7
+	VPAND    288(R8), Y12, Y11
+	VPOR     Y11, Y9, Y9
+	VPADDD   constants<>+48(SB), Y15, Y15
+	LEAQ     (R9)(DX*1), R8
+	SUBQ     $0x01, BX
+	JG       entry
+	VMOVDQU  Y0, (DI)
+	VMOVDQU  Y1, 32(DI)
+	VMOVDQU  Y2, 64(DI)
+	VMOVDQU  Y3, 96(DI)
+	VMOVDQU  Y4, 128(DI)
+	VMOVDQU  Y5, 160(DI)
+	VMOVDQU  Y6, 192(DI)
+	VMOVDQU  Y7, 224(DI)
+	VMOVDQU  Y8, 256(DI)
+	VMOVDQU  Y9, 288(DI)
+	MOVQ     $0x00000140, R8
+	CMPQ     CX, R8
+	CMOVQLT  CX, R8
+	ADDQ     R8, DI
+	ADDQ     R8, SI
+	SUBQ     R8, CX
+	TESTQ    R8, R8
+	JNZ      piece
+	VZEROUPPER
+	RET
+
+// func lookupAcrossLanesAVX2(out *byte, table *byte, size int, entries int, index uint64)
+// Requires: AVX, AVX2, CMOV
+TEXT ·lookupAcrossLanesAVX2(SB), $0-40
+	MOVQ      index+32(FP), DI
+	VMOVQ     DI, X0
+	VPSHUFB   constants<>+80(SB), X0, X0
+	VPMOVZXBD X0, Y14
+	VPSRLD    $0x03, Y14, Y13
+	MOVQ      out+0(FP), DI
+	MOVQ      table+8(FP), SI
+	MOVQ      size+16(FP), DX
+	MOVQ      size+16(FP), CX
+	SUBQ      $0x00000140, CX
+
+piece:
+	MOVQ  entries+24(FP), BX
+	MOVQ  SI, R8
+	VPXOR Y15, Y15, Y15
+	VPXOR Y0, Y0, Y0
+	VPXOR Y1, Y1, Y1
+	VPXOR Y2, Y2, Y2
+	VPXOR Y3, Y3, Y3
+	VPXOR Y4, Y4, Y4
+	VPXOR Y5, Y5, Y5
+	VPXOR Y6, Y6, Y6
+	VPXOR Y7, Y7, Y7
+	VPXOR Y8, Y8, Y8
+	VPXOR Y9, Y9, Y9
+
+entry:
+	MOVQ       R8, R9
+	VPCMPEQD   Y15, Y13, Y12
+	VPERMD     (R8), Y14, Y11
+	VBLENDVPS  Y12, Y11, Y0, Y0
+	VPERMD     32(R8), Y14, Y11
+	VBLENDVPS  Y12, Y11, Y1, Y1
+	VPERMD     64(R8), Y14, Y11
+	VBLENDVPS  Y12, Y11, Y2, Y2
+	VPERMD     96(R8), Y14, Y11
+	VBLENDVPS  Y12, Y11, Y3, Y3
+	VPERMD     128(R8), Y14, Y11
+	VBLENDVPS  Y12, Y11, Y4, Y4
+	VPERMD     160(R8), Y14, Y11
+	VBLENDVPS  Y12, Y11, Y5, Y5
+	VPERMD     192(R8), Y14, Y11
+	VBLENDVPS  Y12, Y11, Y6, Y6
+	VPERMD     224(R8), Y14, Y11
+	VBLENDVPS  Y12, Y11, Y7, Y7
+	VPERMD     256(R8), Y14, Y11
+	VBLENDVPS  Y12, Y11, Y8, Y8
+	VPERMD     288(R8), Y14, Y11
+	VBLENDVPS  Y12, Y11, Y9, Y9
+	VPADDD     constants<>+48(SB), Y15, Y15
+	LEAQ       (R9)(DX*1), R8
+	SUBQ       $0x01, BX
+	JG         entry
+	VPUNPCKLDQ Y1, Y0, Y11
+	VMOVDQU    Y11, (DI)
+	VPUNPCKHDQ Y1, Y0, Y11
+	VMOVDQU    Y11, 32(DI)
+	VPUNPCKLDQ Y3, Y2, Y11
+	VMOVDQU    Y11, 64(DI)
+	VPUNPCKHDQ Y3, Y2, Y11
+	VMOVDQU    Y11, 96(DI)
+	VPUNPCKLDQ Y5, Y4, Y11
+	VMOVDQU    Y11, 128(DI)
+	VPUNPCKHDQ Y5, Y4, Y11
+	VMOVDQU    Y11, 160(DI)
+	VPUNPCKLDQ Y7, Y6, Y11
+	VMOVDQU    Y11, 192(DI)
+	VPUNPCKHDQ Y7, Y6, Y11
+	VMOVDQU    Y11, 224(DI)
+	VPUNPCKLDQ Y9, Y8, Y11
+	VMOVDQU    Y11, 256(DI)
+	VPUNPCKHDQ Y9, Y8, Y11
+	VMOVDQU    Y11, 288(DI)
+	MOVQ       $0x00000140, R8
+	CMPQ       CX, R8
+	CMOVQLT    CX, R8
+	ADDQ       R8, DI
+	ADDQ       R8, SI
+	SUBQ       R8, CX
+	TESTQ      R8, R8
+	JNZ        piece
+	VZEROUPPER
+	RET
+
+// func selectLanesAVX2(out *byte, x *byte, y *byte, size int, mask uint64)
+// Requires: AVX, AVX2
+TEXT ·selectLanesAVX2(SB), $0-40
+	MOVQ         out+0(FP), DI
+	MOVQ         x+8(FP), SI
+	MOVQ         y+16(FP), DX
+	MOVQ         size+24(FP), CX
+	MOVQ         mask+32(FP), BX
+	VMOVQ        BX, X2
+	VPBROADCASTQ X2, Y2
+	VPSLLVQ      constants<>+96(SB), Y2, Y0
+	VPSLLVQ      constants<>+128(SB), Y2, Y1
+
+limb:
+	SUBQ      $0x00000040, CX
+	VMOVDQU   (DX)(CX*1), Y2
+	VBLENDVPD Y0, (SI)(CX*1), Y2, Y2
+	VMOVDQU   Y2, (DI)(CX*1)
+	VMOVDQU   32(DX)(CX*1), Y2
+	VBLENDVPD Y1, 32(SI)(CX*1), Y2, Y2
+	VMOVDQU   Y2, 32(DI)(CX*1)
+	JNZ       limb
+	VZEROUPPER
+	RET
+
 DATA constants<>+0(SB)/8, $0xffffffffffffffff
 DATA constants<>+8(SB)/8, $0x0000000000000001
-GLOBL constants<>(SB), RODATA|NOPTR, $16
+DATA constants<>+16(SB)/8, $0x0303020201010000
+DATA constants<>+24(SB)/8, $0x0000000000000000
+DATA constants<>+32(SB)/8, $0x0707060605050404
+DATA constants<>+40(SB)/8, $0x0000000000000000
+DATA constants<>+48(SB)/8, $0x0000000100000001
+DATA constants<>+56(SB)/8, $0x0000000100000001
+DATA constants<>+64(SB)/8, $0x0000000100000001
+DATA constants<>+72(SB)/8, $0x0000000100000001
+DATA constants<>+80(SB)/8, $0x0706030205040100
+DATA constants<>+88(SB)/8, $0x0000000000000000
+DATA constants<>+96(SB)/8, $0x000000000000003f
+DATA constants<>+104(SB)/8, $0x000000000000003e
+DATA constants<>+112(SB)/8, $0x000000000000003d
+DATA constants<>+120(SB)/8, $0x000000000000003c
+DATA constants<>+128(SB)/8, $0x000000000000003b
+DATA constants<>+136(SB)/8, $0x000000000000003a
+DATA constants<>+144(SB)/8, $0x0000000000000039
+DATA constants<>+152(SB)/8, $0x0000000000000038
+GLOBL constants<>(SB), RODATA|NOPTR, $160

@@ -17,3 +17,11 @@ func lookupAcrossLanes(out, table unsafe.Pointer, size, entries int, index uint6
 func selectLanes(out, x, y unsafe.Pointer, size int, mask uint64) { panic("amd64 only") }
 
 func broadcastLanes(out, limbs unsafe.Pointer, size int) { panic("amd64 only") }
+
+func lookupLanesAVX2(out, table unsafe.Pointer, size, entries int, index uint64) { panic("amd64 only") }
+
+func lookupAcrossLanesAVX2(out, table unsafe.Pointer, size, entries int, index uint64) {
+	panic("amd64 only")
+}
+
+func selectLanesAVX2(out, x, y unsafe.Pointer, size int, mask uint64) { panic("amd64 only") }

@@ -10,6 +10,8 @@ func P256PAdd[E Value](out *E, a *E, b *E) {
 	switch {
 	case unsafe.Sizeof(*new(E)) == unsafe.Sizeof(Lanes{}) && isa.IFMA:
 		p256pAddIFMA(unsafe.Pointer(out), unsafe.Pointer(a), unsafe.Pointer(b))
+	case unsafe.Sizeof(*new(E)) == unsafe.Sizeof(Lanes{}) && isa.AVX2:
+		p256pAddAVX2(unsafe.Pointer(out), unsafe.Pointer(a), unsafe.Pointer(b))
 	case unsafe.Sizeof(*new(E)) == unsafe.Sizeof(Element{}) && isa.ADX:
 		p256pAddADX(unsafe.Pointer(out), unsafe.Pointer(a), unsafe.Pointer(b))
 	default:
@@ -30,6 +32,8 @@ func P256PSub[E Value](out *E, a *E, b *E) {
 	switch {
 	case unsafe.Sizeof(*new(E)) == unsafe.Sizeof(Lanes{}) && isa.IFMA:
 		p256pSubIFMA(unsafe.Pointer(out), unsafe.Pointer(a), unsafe.Pointer(b))
+	case unsafe.Sizeof(*new(E)) == unsafe.Sizeof(Lanes{}) && isa.AVX2:
+		p256pSubAVX2(unsafe.Pointer(out), unsafe.Pointer(a), unsafe.Pointer(b))
 	case unsafe.Sizeof(*new(E)) == unsafe.Sizeof(Element{}) && isa.ADX:
 		p256pSubADX(unsafe.Pointer(out), unsafe.Pointer(a), unsafe.Pointer(b))
 	default:
@@ -50,6 +54,8 @@ func P256PNeg[E Value](out *E, a *E) {
 	switch {
 	case unsafe.Sizeof(*new(E)) == unsafe.Sizeof(Lanes{}) && isa.IFMA:
 		p256pNegIFMA(unsafe.Pointer(out), unsafe.Pointer(a))
+	case unsafe.Sizeof(*new(E)) == unsafe.Sizeof(Lanes{}) && isa.AVX2:
+		p256pNegAVX2(unsafe.Pointer(out), unsafe.Pointer(a))
 	case unsafe.Sizeof(*new(E)) == unsafe.Sizeof(Element{}) && isa.ADX:
 		p256pNegADX(unsafe.Pointer(out), unsafe.Pointer(a))
 	default:
@@ -70,6 +76,8 @@ func P256PDbl[E Value](out *E, a *E) {
 	switch {
 	case unsafe.Sizeof(*new(E)) == unsafe.Sizeof(Lanes{}) && isa.IFMA:
 		p256pDblIFMA(unsafe.Pointer(out), unsafe.Pointer(a))
+	case unsafe.Sizeof(*new(E)) == unsafe.Sizeof(Lanes{}) && isa.AVX2:
+		p256pDblAVX2(unsafe.Pointer(out), unsafe.Pointer(a))
 	case unsafe.Sizeof(*new(E)) == unsafe.Sizeof(Element{}) && isa.ADX:
 		p256pDblADX(unsafe.Pointer(out), unsafe.Pointer(a))
 	default:
@@ -90,6 +98,8 @@ func P256PMul[E Value](out *E, a *E, b *E) {
 	switch {
 	case unsafe.Sizeof(*new(E)) == unsafe.Sizeof(Lanes{}) && isa.IFMA:
 		p256pMulIFMA(unsafe.Pointer(out), unsafe.Pointer(a), unsafe.Pointer(b))
+	case unsafe.Sizeof(*new(E)) == unsafe.Sizeof(Lanes{}) && isa.AVX2:
+		p256pMulAVX2(unsafe.Pointer(out), unsafe.Pointer(a), unsafe.Pointer(b))
 	case unsafe.Sizeof(*new(E)) == unsafe.Sizeof(Element{}) && isa.ADX:
 		p256pMulADX(unsafe.Pointer(out), unsafe.Pointer(a), unsafe.Pointer(b))
 	default:
@@ -110,6 +120,8 @@ func P256PSqr[E Value](out *E, a *E) {
 	switch {
 	case unsafe.Sizeof(*new(E)) == unsafe.Sizeof(Lanes{}) && isa.IFMA:
 		p256pSqrIFMA(unsafe.Pointer(out), unsafe.Pointer(a))
+	case unsafe.Sizeof(*new(E)) == unsafe.Sizeof(Lanes{}) && isa.AVX2:
+		p256pSqrAVX2(unsafe.Pointer(out), unsafe.Pointer(a))
 	case unsafe.Sizeof(*new(E)) == unsafe.Sizeof(Element{}) && isa.ADX:
 		p256pSqrADX(unsafe.Pointer(out), unsafe.Pointer(a))
 	default:

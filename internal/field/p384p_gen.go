@@ -10,6 +10,8 @@ func P384PAdd[E Value384](out *E, a *E, b *E) {
 	switch {
 	case unsafe.Sizeof(*new(E)) == unsafe.Sizeof(Lanes384{}) && isa.IFMA:
 		p384pAddIFMA(unsafe.Pointer(out), unsafe.Pointer(a), unsafe.Pointer(b))
+	case unsafe.Sizeof(*new(E)) == unsafe.Sizeof(Lanes384{}) && isa.AVX2:
+		p384pAddAVX2(unsafe.Pointer(out), unsafe.Pointer(a), unsafe.Pointer(b))
 	case unsafe.Sizeof(*new(E)) == unsafe.Sizeof(Element384{}) && isa.ADX:
 		p384pAddADX(unsafe.Pointer(out), unsafe.Pointer(a), unsafe.Pointer(b))
 	default:
@@ -30,6 +32,8 @@ func P384PSub[E Value384](out *E, a *E, b *E) {
 	switch {
 	case unsafe.Sizeof(*new(E)) == unsafe.Sizeof(Lanes384{}) && isa.IFMA:
 		p384pSubIFMA(unsafe.Pointer(out), unsafe.Pointer(a), unsafe.Pointer(b))
+	case unsafe.Sizeof(*new(E)) == unsafe.Sizeof(Lanes384{}) && isa.AVX2:
+		p384pSubAVX2(unsafe.Pointer(out), unsafe.Pointer(a), unsafe.Pointer(b))
 	case unsafe.Sizeof(*new(E)) == unsafe.Sizeof(Element384{}) && isa.ADX:
 		p384pSubADX(unsafe.Pointer(out), unsafe.Pointer(a), unsafe.Pointer(b))
 	default:
@@ -50,6 +54,8 @@ func P384PNeg[E Value384](out *E, a *E) {
 	switch {
 	case unsafe.Sizeof(*new(E)) == unsafe.Sizeof(Lanes384{}) && isa.IFMA:
 		p384pNegIFMA(unsafe.Pointer(out), unsafe.Pointer(a))
+	case unsafe.Sizeof(*new(E)) == unsafe.Sizeof(Lanes384{}) && isa.AVX2:
+		p384pNegAVX2(unsafe.Pointer(out), unsafe.Pointer(a))
 	case unsafe.Sizeof(*new(E)) == unsafe.Sizeof(Element384{}) && isa.ADX:
 		p384pNegADX(unsafe.Pointer(out), unsafe.Pointer(a))
 	default:
@@ -70,6 +76,8 @@ func P384PDbl[E Value384](out *E, a *E) {
 	switch {
 	case unsafe.Sizeof(*new(E)) == unsafe.Sizeof(Lanes384{}) && isa.IFMA:
 		p384pDblIFMA(unsafe.Pointer(out), unsafe.Pointer(a))
+	case unsafe.Sizeof(*new(E)) == unsafe.Sizeof(Lanes384{}) && isa.AVX2:
+		p384pDblAVX2(unsafe.Pointer(out), unsafe.Pointer(a))
 	case unsafe.Sizeof(*new(E)) == unsafe.Sizeof(Element384{}) && isa.ADX:
 		p384pDblADX(unsafe.Pointer(out), unsafe.Pointer(a))
 	default:
@@ -90,6 +98,8 @@ func P384PMul[E Value384](out *E, a *E, b *E) {
 	switch {
 	case unsafe.Sizeof(*new(E)) == unsafe.Sizeof(Lanes384{}) && isa.IFMA:
 		p384pMulIFMA(unsafe.Pointer(out), unsafe.Pointer(a), unsafe.Pointer(b))
+	case unsafe.Sizeof(*new(E)) == unsafe.Sizeof(Lanes384{}) && isa.AVX2:
+		p384pMulAVX2(unsafe.Pointer(out), unsafe.Pointer(a), unsafe.Pointer(b))
 	case unsafe.Sizeof(*new(E)) == unsafe.Sizeof(Element384{}) && isa.ADX:
 		p384pMulADX(unsafe.Pointer(out), unsafe.Pointer(a), unsafe.Pointer(b))
 	default:
@@ -110,6 +120,8 @@ func P384PSqr[E Value384](out *E, a *E) {
 	switch {
 	case unsafe.Sizeof(*new(E)) == unsafe.Sizeof(Lanes384{}) && isa.IFMA:
 		p384pSqrIFMA(unsafe.Pointer(out), unsafe.Pointer(a))
+	case unsafe.Sizeof(*new(E)) == unsafe.Sizeof(Lanes384{}) && isa.AVX2:
+		p384pSqrAVX2(unsafe.Pointer(out), unsafe.Pointer(a))
 	case unsafe.Sizeof(*new(E)) == unsafe.Sizeof(Element384{}) && isa.ADX:
 		p384pSqrADX(unsafe.Pointer(out), unsafe.Pointer(a))
 	default:

@@ -10,6 +10,8 @@ func Secp256k1PAdd[E Value](out *E, a *E, b *E) {
 	switch {
 	case unsafe.Sizeof(*new(E)) == unsafe.Sizeof(Lanes{}) && isa.IFMA:
 		secp256k1pAddIFMA(unsafe.Pointer(out), unsafe.Pointer(a), unsafe.Pointer(b))
+	case unsafe.Sizeof(*new(E)) == unsafe.Sizeof(Lanes{}) && isa.AVX2:
+		secp256k1pAddAVX2(unsafe.Pointer(out), unsafe.Pointer(a), unsafe.Pointer(b))
 	case unsafe.Sizeof(*new(E)) == unsafe.Sizeof(Element{}) && isa.ADX:
 		secp256k1pAddADX(unsafe.Pointer(out), unsafe.Pointer(a), unsafe.Pointer(b))
 	default:
@@ -30,6 +32,8 @@ func Secp256k1PSub[E Value](out *E, a *E, b *E) {
 	switch {
 	case unsafe.Sizeof(*new(E)) == unsafe.Sizeof(Lanes{}) && isa.IFMA:
 		secp256k1pSubIFMA(unsafe.Pointer(out), unsafe.Pointer(a), unsafe.Pointer(b))
+	case unsafe.Sizeof(*new(E)) == unsafe.Sizeof(Lanes{}) && isa.AVX2:
+		secp256k1pSubAVX2(unsafe.Pointer(out), unsafe.Pointer(a), unsafe.Pointer(b))
 	case unsafe.Sizeof(*new(E)) == unsafe.Sizeof(Element{}) && isa.ADX:
 		secp256k1pSubADX(unsafe.Pointer(out), unsafe.Pointer(a), unsafe.Pointer(b))
 	default:
@@ -50,6 +54,8 @@ func Secp256k1PNeg[E Value](out *E, a *E) {
 	switch {
 	case unsafe.Sizeof(*new(E)) == unsafe.Sizeof(Lanes{}) && isa.IFMA:
 		secp256k1pNegIFMA(unsafe.Pointer(out), unsafe.Pointer(a))
+	case unsafe.Sizeof(*new(E)) == unsafe.Sizeof(Lanes{}) && isa.AVX2:
+		secp256k1pNegAVX2(unsafe.Pointer(out), unsafe.Pointer(a))
 	case unsafe.Sizeof(*new(E)) == unsafe.Sizeof(Element{}) && isa.ADX:
 		secp256k1pNegADX(unsafe.Pointer(out), unsafe.Pointer(a))
 	default:
@@ -70,6 +76,8 @@ func Secp256k1PDbl[E Value](out *E, a *E) {
 	switch {
 	case unsafe.Sizeof(*new(E)) == unsafe.Sizeof(Lanes{}) && isa.IFMA:
 		secp256k1pDblIFMA(unsafe.Pointer(out), unsafe.Pointer(a))
+	case unsafe.Sizeof(*new(E)) == unsafe.Sizeof(Lanes{}) && isa.AVX2:
+		secp256k1pDblAVX2(unsafe.Pointer(out), unsafe.Pointer(a))
 	case unsafe.Sizeof(*new(E)) == unsafe.Sizeof(Element{}) && isa.ADX:
 		secp256k1pDblADX(unsafe.Pointer(out), unsafe.Pointer(a))
 	default:
@@ -90,6 +98,8 @@ func Secp256k1PMul[E Value](out *E, a *E, b *E) {
 	switch {
 	case unsafe.Sizeof(*new(E)) == unsafe.Sizeof(Lanes{}) && isa.IFMA:
 		secp256k1pMulIFMA(unsafe.Pointer(out), unsafe.Pointer(a), unsafe.Pointer(b))
+	case unsafe.Sizeof(*new(E)) == unsafe.Sizeof(Lanes{}) && isa.AVX2:
+		secp256k1pMulAVX2(unsafe.Pointer(out), unsafe.Pointer(a), unsafe.Pointer(b))
 	case unsafe.Sizeof(*new(E)) == unsafe.Sizeof(Element{}) && isa.ADX:
 		secp256k1pMulADX(unsafe.Pointer(out), unsafe.Pointer(a), unsafe.Pointer(b))
 	default:
@@ -110,6 +120,8 @@ func Secp256k1PSqr[E Value](out *E, a *E) {
 	switch {
 	case unsafe.Sizeof(*new(E)) == unsafe.Sizeof(Lanes{}) && isa.IFMA:
 		secp256k1pSqrIFMA(unsafe.Pointer(out), unsafe.Pointer(a))
+	case unsafe.Sizeof(*new(E)) == unsafe.Sizeof(Lanes{}) && isa.AVX2:
+		secp256k1pSqrAVX2(unsafe.Pointer(out), unsafe.Pointer(a))
 	case unsafe.Sizeof(*new(E)) == unsafe.Sizeof(Element{}) && isa.ADX:
 		secp256k1pSqrADX(unsafe.Pointer(out), unsafe.Pointer(a))
 	default:

@@ -10,6 +10,8 @@ func SM2PAdd[E Value](out *E, a *E, b *E) {
 	switch {
 	case unsafe.Sizeof(*new(E)) == unsafe.Sizeof(Lanes{}) && isa.IFMA:
 		sm2pAddIFMA(unsafe.Pointer(out), unsafe.Pointer(a), unsafe.Pointer(b))
+	case unsafe.Sizeof(*new(E)) == unsafe.Sizeof(Lanes{}) && isa.AVX2:
+		sm2pAddAVX2(unsafe.Pointer(out), unsafe.Pointer(a), unsafe.Pointer(b))
 	case unsafe.Sizeof(*new(E)) == unsafe.Sizeof(Element{}) && isa.ADX:
 		sm2pAddADX(unsafe.Pointer(out), unsafe.Pointer(a), unsafe.Pointer(b))
 	default:
@@ -30,6 +32,8 @@ func SM2PSub[E Value](out *E, a *E, b *E) {
 	switch {
 	case unsafe.Sizeof(*new(E)) == unsafe.Sizeof(Lanes{}) && isa.IFMA:
 		sm2pSubIFMA(unsafe.Pointer(out), unsafe.Pointer(a), unsafe.Pointer(b))
+	case unsafe.Sizeof(*new(E)) == unsafe.Sizeof(Lanes{}) && isa.AVX2:
+		sm2pSubAVX2(unsafe.Pointer(out), unsafe.Pointer(a), unsafe.Pointer(b))
 	case unsafe.Sizeof(*new(E)) == unsafe.Sizeof(Element{}) && isa.ADX:
 		sm2pSubADX(unsafe.Pointer(out), unsafe.Pointer(a), unsafe.Pointer(b))
 	default:
@@ -50,6 +54,8 @@ func SM2PNeg[E Value](out *E, a *E) {
 	switch {
 	case unsafe.Sizeof(*new(E)) == unsafe.Sizeof(Lanes{}) && isa.IFMA:
 		sm2pNegIFMA(unsafe.Pointer(out), unsafe.Pointer(a))
+	case unsafe.Sizeof(*new(E)) == unsafe.Sizeof(Lanes{}) && isa.AVX2:
+		sm2pNegAVX2(unsafe.Pointer(out), unsafe.Pointer(a))
 	case unsafe.Sizeof(*new(E)) == unsafe.Sizeof(Element{}) && isa.ADX:
 		sm2pNegADX(unsafe.Pointer(out), unsafe.Pointer(a))
 	default:
@@ -70,6 +76,8 @@ func SM2PDbl[E Value](out *E, a *E) {
 	switch {
 	case unsafe.Sizeof(*new(E)) == unsafe.Sizeof(Lanes{}) && isa.IFMA:
 		sm2pDblIFMA(unsafe.Pointer(out), unsafe.Pointer(a))
+	case unsafe.Sizeof(*new(E)) == unsafe.Sizeof(Lanes{}) && isa.AVX2:
+		sm2pDblAVX2(unsafe.Pointer(out), unsafe.Pointer(a))
 	case unsafe.Sizeof(*new(E)) == unsafe.Sizeof(Element{}) && isa.ADX:
 		sm2pDblADX(unsafe.Pointer(out), unsafe.Pointer(a))
 	default:
@@ -90,6 +98,8 @@ func SM2PMul[E Value](out *E, a *E, b *E) {
 	switch {
 	case unsafe.Sizeof(*new(E)) == unsafe.Sizeof(Lanes{}) && isa.IFMA:
 		sm2pMulIFMA(unsafe.Pointer(out), unsafe.Pointer(a), unsafe.Pointer(b))
+	case unsafe.Sizeof(*new(E)) == unsafe.Sizeof(Lanes{}) && isa.AVX2:
+		sm2pMulAVX2(unsafe.Pointer(out), unsafe.Pointer(a), unsafe.Pointer(b))
 	case unsafe.Sizeof(*new(E)) == unsafe.Sizeof(Element{}) && isa.ADX:
 		sm2pMulADX(unsafe.Pointer(out), unsafe.Pointer(a), unsafe.Pointer(b))
 	default:
@@ -110,6 +120,8 @@ func SM2PSqr[E Value](out *E, a *E) {
 	switch {
 	case unsafe.Sizeof(*new(E)) == unsafe.Sizeof(Lanes{}) && isa.IFMA:
 		sm2pSqrIFMA(unsafe.Pointer(out), unsafe.Pointer(a))
+	case unsafe.Sizeof(*new(E)) == unsafe.Sizeof(Lanes{}) && isa.AVX2:
+		sm2pSqrAVX2(unsafe.Pointer(out), unsafe.Pointer(a))
 	case unsafe.Sizeof(*new(E)) == unsafe.Sizeof(Element{}) && isa.ADX:
 		sm2pSqrADX(unsafe.Pointer(out), unsafe.Pointer(a))
 	default:

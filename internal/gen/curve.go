@@ -26,6 +26,7 @@ func newCurve(name, title string, a int64, compact bool, p, n, b, x, y string) *
 	if _, known := shapes[a]; !known || c.n.width != c.p.width || c.n.P.Cmp(c.p.P) > 0 {
 		log.Panicf("%s needs an a that has formulas, and an order below p and of its width", title)
 	}
+	c.p.avx2 = true
 	return c
 }
 

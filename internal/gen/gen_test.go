@@ -122,7 +122,7 @@ func TestWhatDoesNotFitIsRefused(t *testing.T) {
 		"a = 1":                     func() { newCurve("", "", 1, compact, p, n, "5", "1", "1") },
 		"an order above p":          func() { newCurve("", "", 0, compact, n, p, "5", "1", "1") },
 		"an order of another width": func() { newCurve("", "", 0, compact, hex(wide), n, "5", "1", "1") },
-		"a sum that overflows":      func() { plansOf(overflowing, sumsOf(overflowing), SM9P) },
+		"a sum that overflows":      func() { plansOf(overflowing, sumsOf(overflowing, false), SM9P) },
 	} {
 		t.Run(name, func(t *testing.T) {
 			defer func() {

@@ -44,7 +44,8 @@ func (u GoUnit) emit() {
 	if path.Dir(u.Path) == fieldPackage {
 		g.field = ""
 	}
-	asm := newAssembly(u.Path + "_gen")
+	// The second file keeps the constants of AVX2 aligned.
+	asm, inHalves := newAssembly(u.Path+"_gen"), newAssembly(u.Path+"_avx2_gen")
 	for _, f := range formulasOf(u.Formulas) {
 		f.eachStruct(g.declare)
 		scalar, lanes := f.leaf(onADX), f.leaf(onIFMA)
@@ -58,6 +59,9 @@ func (u GoUnit) emit() {
 		if lanes != nil {
 			emitIFMA(asm, g.assemblyName(f, "IFMA"), lanes, u.Modulus)
 		}
+		if g.hasAVX2(f) {
+			emitAVX2(inHalves, g.assemblyName(f, "AVX2"), f, u.Modulus)
+		}
 		if f.each {
 			g.each(asm, f)
 		}
@@ -65,6 +69,11 @@ func (u GoUnit) emit() {
 	g.constantTable()
 	writeFile(u.Path+"_gen.go", goSource(u.Path, g.String()))
 	asm.write()
+	inHalves.write()
+}
+
+func (g *goFile) hasAVX2(f *formula) bool {
+	return g.Modulus.avx2 && !g.Compact && (g.field == "" || f.avx2)
 }
 
 // goSource puts the package clause, and the imports that body uses, above body.
@@ -122,6 +131,9 @@ func (g *goFile) function(f *formula, adx, ifma bool) {
 		portable := g.assemblyName(f, "Portable")
 		g.printf("switch {\ncase %s && isa.IFMA:", g.isA("Lanes"))
 		g.printf("%s(%s)", g.assemblyName(f, "IFMA"), pointers)
+		if g.hasAVX2(f) {
+			g.printf("case %s && isa.AVX2:\n%s(%s)", g.isA("Lanes"), g.assemblyName(f, "AVX2"), pointers)
+		}
 		if adx {
 			g.printf("case %s && isa.ADX:\n%s(%s)", g.isA("Element"), g.assemblyName(f, "ADX"), pointers)
 		}

@@ -30,15 +30,18 @@ var (
 	areaPointers = []reg.Register{reg.RDI, reg.RSI, reg.RDX, reg.RCX, reg.RBX, reg.R8, reg.R9, reg.R10, reg.R11, reg.R12, reg.R13}
 )
 
-type ifma struct {
+// A lanesFrame is a function on Lanes while it is emitted.
+type lanesFrame struct {
 	*assembly
 	*frame
 	*Modulus
 	locals operand.Mem
 }
 
+type ifma struct{ lanesFrame }
+
 func emitIFMA(a *assembly, name string, f *formula, m *Modulus) {
-	sums := sumsOf(f)
+	sums := sumsOf(f, false)
 	plans, groups := plansOf(f, sums, m), schedule(sums, len(vectors)/m.bankSize())
 	moments := make([]moment, len(groups))
 	for i, group := range groups {
@@ -47,7 +50,7 @@ func emitIFMA(a *assembly, name string, f *formula, m *Modulus) {
 		}
 	}
 	a.beginFormula(name, f)
-	x := &ifma{assembly: a, frame: newFrame(f, moments), Modulus: m}
+	x := &ifma{lanesFrame{assembly: a, frame: newFrame(f, moments), Modulus: m}}
 	for i := range len(f.params) + 1 {
 		a.Load(a.ParamIndex(i), areaPointers[i])
 	}
@@ -70,12 +73,12 @@ func emitIFMA(a *assembly, name string, f *formula, m *Modulus) {
 // emitNegIf emits a function that negates the lanes of a mask in place. It stores every lane.
 func emitNegIf(a *assembly, name string, m *Modulus) {
 	f := trace(name, "", reflect.ValueOf(Fe.Neg))
-	sums, z := sumsOf(f), areaPointers[1]
+	sums, z := sumsOf(f, false), areaPointers[1]
 	a.begin(name, "z unsafe.Pointer, mask uint64")
 	a.Load(a.Param("z"), z)
 	a.Load(a.Param("mask"), reg.RAX)
 	a.KMOVB(reg.EAX, reg.K1)
-	b := (&ifma{assembly: a, frame: new(frame), Modulus: m}).newBank(0)
+	b := (&ifma{lanesFrame{assembly: a, frame: new(frame), Modulus: m}}).newBank(0)
 	b.compute(sums[0], plansOf(f, sums, m)[sums[0]])
 	for _, emit := range b.pending {
 		emit()
@@ -90,7 +93,7 @@ func emitNegIf(a *assembly, name string, m *Modulus) {
 	a.RET()
 }
 
-func (x *ifma) limb(v *value, limb int) operand.Mem {
+func (x *lanesFrame) limb(v *value, limb int) operand.Mem {
 	area, index := x.locate(v)
 	base := x.locals
 	if area != stack {
@@ -286,7 +289,7 @@ func (b *bank) reduce() {
 		column, carry := b.touch(b.columns[i]), b.spare[0]
 		if inverse == 1 {
 			// p ends in 52 ones: the multiplier is the column itself, and p+1 has few signed digits.
-			b.addProduct(i, column, b.signedDigits(new(big.Int).Add(b.P, big.NewInt(1))), owed)
+			b.addProduct(i, column, signedDigits(new(big.Int).Add(b.P, big.NewInt(1)), limbBits, b.laneLimbs()), owed)
 		} else {
 			multiplier := b.zero(b.spare[1])
 			b.do(b.VPMADD52LUQ_BCST, b.constant(inverse), column, multiplier)
@@ -328,17 +331,6 @@ func (b *bank) settle(column int, owed map[int]reg.Register) {
 		b.do(b.VPSUBQ, debt, b.touch(b.columns[column]), b.columns[column])
 		delete(owed, column)
 	}
-}
-
-// signedDigits writes x with digits of at most 2^51 in magnitude, which turns runs of ones to 0.
-func (w width) signedDigits(x *big.Int) []int64 {
-	digits, carry := make([]int64, w.laneLimbs()), int64(0)
-	for i, limb := range limbs(x, limbBits, w.laneLimbs()) {
-		digit := int64(limb) + carry
-		carry = (digit + 1<<(limbBits-1)) >> limbBits
-		digits[i] = digit - carry<<limbBits
-	}
-	return digits
 }
 
 func (b *bank) cut(c cut) {

@@ -11,7 +11,10 @@ import (
 // laneRun is the vectors that one pass over a table reads of each entry: the narrowest element.
 var laneRun = widths[0].laneLimbs()
 
-const lookupParams = "out, table unsafe.Pointer, size, entries int, index uint64"
+const (
+	lookupParams = "out, table unsafe.Pointer, size, entries int, index uint64"
+	selectParams = "out, x, y unsafe.Pointer, size int, mask uint64"
+)
 
 func emitLookups() {
 	a := newAssembly(fieldPackage + "/lookup_gen")
@@ -20,6 +23,9 @@ func emitLookups() {
 	emitLookupAcrossLanes(a)
 	emitSelectLanes(a)
 	emitBroadcastLanes(a)
+	emitLookupLanesAVX2(a)
+	emitLookupAcrossLanesAVX2(a)
+	emitSelectLanesAVX2(a)
 	a.write()
 }
 
@@ -136,7 +142,7 @@ func emitLookupAcrossLanes(a *assembly) {
 }
 
 func emitSelectLanes(a *assembly) {
-	a.begin("selectLanes", "out, x, y unsafe.Pointer, size int, mask uint64")
+	a.begin("selectLanes", selectParams)
 	out, x, y, at := a.argument("out"), a.argument("x"), a.argument("y"), a.argument("size")
 	a.KMOVB(a.argument("mask").As32(), reg.K1)
 	limb := func(base reg.Register) operand.Mem { return operand.Mem{Base: base, Index: at, Scale: 1} }

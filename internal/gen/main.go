@@ -1,5 +1,5 @@
 // Command gen turns formulas that are written once, in Go, into portable Go, scalar and
-// eight-lane assembly, and CUDA.
+// vector assembly, and CUDA.
 //
 // A formula is an ordinary function over Fe and over structs and arrays of Fe. Running it records
 // its steps (value.go, formula.go), and each back end prints them in its own language. To add

@@ -37,6 +37,7 @@ type Modulus struct {
 	Name, Doc string
 	P         *big.Int
 	width
+	avx2 bool // whether its Lanes have that back end too
 }
 
 // newModulus wants a prime that fills its width, so that one subtraction reduces any number.
@@ -45,7 +46,7 @@ func newModulus(name, doc, hex string) *Modulus {
 	if !slices.Contains(widths, width(p.BitLen())) || !p.ProbablyPrime(0) {
 		log.Panicf("%s is not a prime whose length is among %v bits", doc, widths)
 	}
-	return &Modulus{name, doc, p, width(p.BitLen())}
+	return &Modulus{Name: name, Doc: doc, P: p, width: width(p.BitLen())}
 }
 
 // The moduli of GB/T 38635.1.
@@ -100,6 +101,16 @@ func limbs(x *big.Int, bits, count int) []uint64 {
 	}
 	out[count-1] = rest.Uint64()
 	return out
+}
+
+// signedDigits writes x with digits of at most 2^(bits-1) in magnitude, which turns runs of ones to 0.
+func signedDigits(x *big.Int, bits, count int) []int64 {
+	digits, rest, half := make([]int64, count), new(big.Int).Set(x), int64(1)<<(bits-1)
+	for i := range digits {
+		_, low := rest.DivMod(rest.Add(rest, big.NewInt(half)), powerOfTwo(bits), new(big.Int))
+		digits[i] = low.Int64() - half
+	}
+	return digits
 }
 
 // limbList prints x between braces, in limbs of so many bits.

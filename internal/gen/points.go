@@ -121,8 +121,8 @@ var (
 	ToJacobian  = Define("ToJacobian", "changes the coordinates of a.", toJacobian[Fe])
 	ToAffine    = Define("ToAffine", "changes the coordinates of a, given b = 1/Z.",
 		func(p Jacobian[Fe], inverse Fe) Affine[Fe] { return scale(Affine[Fe]{p.X, p.Y}, inverse) })
-	TimesRun   = Each(Define("TimesRun", "multiplies a by the difference in x from b to c.", timesRun))
-	AddSharing = Each(Define("AddSharing", "adds a and b, given that c·d is the inverse of their difference in x.", addSharing))
+	TimesRun   = InAVX2(Each(Define("TimesRun", "multiplies a by the difference in x from b to c.", timesRun)))
+	AddSharing = InAVX2(Each(Define("AddSharing", "adds a and b, given that c·d is the inverse of their difference in x.", addSharing)))
 	StepCoZ    = Define("StepCoZ", "adds Step to Sum.", stepCoZ)
 	Scale      = Define("Scale", "multiplies X by b² and Y by b³.", scale[Fe])
 )

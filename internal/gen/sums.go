@@ -59,8 +59,8 @@ func linearTerms(v *value) []term {
 }
 
 // sumsOf regroups f. A value gets its own sum if it is an output or a factor of a product, or is
-// used twice; the others dissolve into their one user.
-func sumsOf(f *formula) []*sum {
+// used twice; the others dissolve into their one user. With productsApart, no product does.
+func sumsOf(f *formula, productsApart bool) []*sum {
 	const kept = 2
 	uses := map[*value]int{}
 	for _, v := range f.outputs {
@@ -81,6 +81,9 @@ func sumsOf(f *formula) []*sum {
 		if terms == nil {
 			for _, factor := range v.args {
 				uses[factor] += kept
+			}
+			if productsApart {
+				uses[v] += kept
 			}
 		}
 	}

@@ -21,8 +21,8 @@ func (p Path) String() string { return [...]string{"portable", "AVX2", "AVX-512"
 // What the current path allows.
 var ADX, AVX2, AVX512, IFMA bool
 
-// Lanes says to compute on eight field elements at once. Without IFMA, only tests set it: the
-// portable lanes are slow, and do not run in constant time.
+// Lanes says to compute on eight field elements at once, in any field. Without IFMA, only tests set it:
+// the portable lanes are slow, and do not run in constant time. AVX2 has lanes for the curves' fields alone.
 var Lanes bool
 
 func init() { force(Best()) }
