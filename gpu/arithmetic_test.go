@@ -38,6 +38,11 @@ func awkward(p *big.Int) (values []*big.Int) {
 			values = append(values, new(big.Int).Add(base, big.NewInt(delta)))
 		}
 	}
+	// With the values above, these give products that reduce to just above 0 and just below p.
+	radix := new(big.Int).Lsh(big.NewInt(1), uint(8*size))
+	for _, x := range []*big.Int{new(big.Int).Mod(radix, p), new(big.Int).ModInverse(new(big.Int).Rsh(radix, 1), p)} {
+		values = append(values, x, new(big.Int).Sub(p, x))
+	}
 	source := rand.New(rand.NewPCG(1, 2))
 	for i := range 80 {
 		var value []byte
@@ -76,7 +81,7 @@ func checkField(t *testing.T, name string, p *big.Int) {
 			as, bs = append(as, a.FillBytes(make([]byte, size))...), append(bs, b.FillBytes(make([]byte, size))...)
 		}
 	}
-	out := batch.Fixed(make([]byte, 6*len(as)), 6*size)
+	out := batch.Fixed(make([]byte, 9*len(as)), 9*size)
 	run(t, &gpu.Job{
 		Kernel: &gpu.Kernel{Program: arithmetic, Name: name}, Items: len(as) / size,
 		In: []batch.Column{batch.Fixed(as, size), batch.Fixed(bs, size)}, Out: []batch.Column{out},
@@ -84,6 +89,10 @@ func checkField(t *testing.T, name string, p *big.Int) {
 	})
 	mul := func(a, b *big.Int) *big.Int { return new(big.Int).Mul(a, b) }
 	r := new(big.Int).Lsh(big.NewInt(1), uint(8*size))
+	if name == "secp256k1p" {
+		r.SetInt64(1) // it is reduced by folding
+	}
+	half := new(big.Int).ModInverse(big.NewInt(2), p)
 	overR, inverses := new(big.Int).ModInverse(r, p), make([]*big.Int, len(values))
 	for i, a := range values {
 		inverses[i] = mul(mul(r, r), new(big.Int).Exp(a, new(big.Int).Sub(p, big.NewInt(2)), p))
@@ -93,6 +102,7 @@ func checkField(t *testing.T, name string, p *big.Int) {
 		a, b := values[i], values[j]
 		for k, want := range []*big.Int{
 			new(big.Int).Add(a, b), new(big.Int).Sub(a, b), mul(mul(a, b), overR), mul(mul(a, a), overR), inverses[i], inverses[j],
+			mul(a, half), mul(mul(new(big.Int).Sub(a, b), b), overR), mul(mul(new(big.Int).Sub(a, b), a), overR),
 		} {
 			if got := new(big.Int).SetBytes(out.At(item)[size*k:][:size]); got.Cmp(new(big.Int).Mod(want, p)) != 0 {
 				t.Fatalf("operation %d on %x and %x gives %x", k, a, b, got)

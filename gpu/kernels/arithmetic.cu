@@ -4,15 +4,15 @@
 #include "invert.cuh"
 #include "sm3.cuh"
 
-// operate writes a+b, a-b, ab/R, a²/R, R²/a, and R²/b from a shared inversion, for raw a and b.
+// operate writes a+b, a-b, ab/R, a²/R, R²/a, R²/b from a shared inversion, a/2, (ab - b²)/R and (a² - ab)/R, for raw a and b.
 template <class M>
 INLINE void operate(const Segment& s, u32 item) {
   const Fe<M> a = Fe<M>::raw(load_number<M::limbs>(s.in[0].at(item))), b = Fe<M>::raw(load_number<M::limbs>(s.in[1].at(item)));
   SharedInverse<M, 3> shared;
   shared.push(0, a), shared.push(1, b), shared.push(2, a);
   shared.turn(), shared.pop(2);
-  const Fe<M> results[] = {add(a, b), sub(a, b), mul(a, b), sqr(a), invert(a), shared.pop(1)};
-  for (u32 i = 0; i < 6; i++) store_number(s.out[0].at(item) + sizeof a * i, results[i].limbs());
+  const Fe<M> results[] = {add(a, b), sub(a, b), mul(a, b), sqr(a), invert(a), shared.pop(1), halve(a), mul_sub_sqr(a, b, b), mul_sub_mul(a, a, a, b)};
+  for (u32 i = 0; i < 9; i++) store_number(s.out[0].at(item) + sizeof a * i, results[i].limbs());
 }
 
 KERNEL(sm2p, 4) { operate<SM2P>(s, thread); }

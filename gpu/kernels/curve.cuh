@@ -4,6 +4,8 @@
 // and only the last can meet an equal or opposite point.
 #pragma once
 
+#include <type_traits>
+
 #include "comb.cuh"
 #include "invert.cuh"
 
@@ -15,12 +17,14 @@ struct Curve {
   static constexpr int N = C::P::limbs;
   static_assert(C::a == 0 || C::a == -3);
 
+  INLINE static F right_side(const F& x) { return C::a ? right_side_a3(x, constant<F, C::b>()) : right_side_a0(x, constant<F, C::b>()); }
+  INLINE static bool holds(const Point& p) { return equal(sqr(p.y), right_side(p.x)); }
+
   // load reads x‖y, and reports whether it is on the curve.
   INLINE static bool load(Point& p, const u8* from) {
     const Plain x = load_number<N>(from), y = load_number<N>(from + sizeof x);
-    const F b = constant<F, C::b>();
     p = {to_field<typename C::P>(x), to_field<typename C::P>(y)};
-    return less(x, F::modulus()) & less(y, F::modulus()) & equal(sqr(p.y), C::a ? right_side_a3(p.x, b) : right_side_a0(p.x, b));
+    return less(x, F::modulus()) & less(y, F::modulus()) & holds(p);
   }
 
   INLINE static void store(u8* to, const Point& p) {
@@ -29,7 +33,8 @@ struct Curve {
   }
 
   INLINE static Jacobian<F> lift(const Point& p) { return {p.x, p.y, F::one()}; }
-  INLINE static Jacobian<F> doubled(const Jacobian<F>& a) { return C::a ? double_a3(a) : double_a0(a); }
+  template <class G>
+  INLINE static Jacobian<G> doubled(const Jacobian<G>& a) { return C::a ? double_a3(a) : double_a0(a); }
 
   // Outside the hot loops each formula is a call, which keeps kernels small.
   CALLED Jacobian<F> twice(Jacobian<F> a) { return doubled(a); }
@@ -62,12 +67,17 @@ struct Curve {
   };
 
   // multiply returns k·p, four bits at a time. With Secret it reads every entry of its table.
-  template <bool Secret>
+  //
+  // With InStep, all threads of the block must call it alike. Their warps then share their misses in
+  // the instruction cache, which makes it pay to inline products of 256 bits.
+  template <bool Secret, bool InStep = false>
   INLINE static Jacobian<F> multiply(const Point& p, const Plain& k) {
+    constexpr bool inlined = InStep && N == 8;
+    using G = std::conditional_t<inlined, Fe<Inlined<typename C::P>>, F>;
     Point table[8];
     odd_multiples(table, p);
     Signs<typename C::N> signs(k);
-    Jacobian<F> r;
+    Jacobian<G> r;
     Point term;
     LOOP
     for (int i = 0; i < 8 * N; i++) {
@@ -79,21 +89,34 @@ struct Curve {
         for (int j = 0; j < 4; j++) r = doubled(r);
       }
       term = with_sign(Secret ? scan(table, 8, d.index) : table[d.index], d.negative);
-      r = i == 0 ? lift(term) : add_mixed(r, term);
+      if (inlined) keep_step();
+      r = i == 0 ? over<G>(lift(term)) : add_mixed(r, Affine<G>{limbs_as<G>(term.x), limbs_as<G>(term.y)});
     }
-    return or_double(r, twice(lift(term)));
+    return or_double(over<F>(r), twice(lift(term)));
   }
 
-  INLINE static void odd_multiples(Point* table, const Point& p) {
-    SharedInverse<typename C::P, 8> zs;
-    Jacobian<F> r = lift(p);
-    const Jacobian<F> step = twice(r);
-    table[0] = p;
+  // multiply_public is the fastest for a k that is no secret. All threads of the block must call it alike.
+  INLINE static Jacobian<F> multiply_public(const Point& p, const Plain& k) { return multiply<false, true>(p, k); }
+
+  template <class To, class From>
+  INLINE static Jacobian<To> over(const Jacobian<From>& a) { return {limbs_as<To>(a.x), limbs_as<To>(a.y), limbs_as<To>(a.z)}; }
+
+  // odd_multiples fills a table with p, 3p and so on, which share the z that it returns. That is one
+  // unless a is 0: then the formulas never use b, so they may take the entries as affine on another curve.
+  template <u32 Count>
+  INLINE static F odd_multiples(Point (&table)[Count], const Point& p) {
+    const Jacobian<F> step = twice(lift(p));
+    CoZ<F> pair = {step.z, step.z, scale(p, step.z), {step.x, step.y}};
+    F growths[Count];
     LOOP
-    for (u32 i = 1; i < 8; i++) r = plus(r, step), table[i] = {r.x, r.y}, zs.push(i, r.z);
-    zs.turn();
+    for (u32 i = 0; i < Count; i++) {
+      if (i > 0) pair = step_co_z(pair);
+      table[i] = pair.sum, growths[i] = pair.growth;
+    }
+    F factor = C::a ? invert(pair.z) : F::one();
     LOOP
-    for (u32 i = 7; i > 0; i--) table[i] = scaled(lift(table[i]), zs.pop(i));
+    for (u32 i = Count; i-- > 0;) table[i] = scale(table[i], factor), factor = mul(factor, growths[i]);
+    return C::a ? F::one() : pair.z;
   }
 };
 

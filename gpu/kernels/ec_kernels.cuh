@@ -5,9 +5,6 @@
 using C = Scheme::C;
 using E = Curve<C>;
 
-// Kernels that only add from combs fit four blocks, which hide the tables' latency. The others
-// need the 168 registers of three.
-
 // table fills table 0, and takes its base as the key.
 KERNEL(table, 3) {
   E::Point base;
@@ -23,18 +20,19 @@ SECRET_KERNEL(sign, 4) {
 SECRET_KERNEL(precompute, 3) {
   for_nonces<Scheme>(
       s, thread, [&](u32, u32 item, u32 attempt) { return fresh_scalar<C::N>(s, item, attempt); },
-      [&](u32, u32 item, const Scheme::S& k, const Scheme::S& x) {
+      [&](u32, u32 item, const Scheme::S& k, const NoncePoint<C>& point) {
         store_number(s.out[0].at(item), Scheme::inverts_nonce ? to_number(k) : k.limbs());
-        store_number(s.out[0].at(item) + sizeof x, x.limbs());
+        store_number(s.out[0].at(item) + sizeof k, Scheme::S::raw(point.x).limbs());
         return true;
       });
 }
 
 // verify takes each item's public key from the keys, or else from input 3.
-KERNEL(verify, 3) {
+KERNEL(verify, 4) {
   E::Point key;
   const bool valid = E::load(key, (s.key.width ? s.key : s.in[3]).at(thread));
-  s.status.data[thread] = valid ? verify<Scheme>(s, thread, [&](const E::Plain& k) { return E::multiply<false>(key, k); }) : MALFORMED;
+  const Status verdict = verify<Scheme>(s, thread, [&](const E::Plain& k) { return E::multiply_public(key, k); });
+  s.status.data[thread] = valid ? verdict : MALFORMED;
 }
 
 // verify_comb takes the one public key as table 1.

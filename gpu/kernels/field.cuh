@@ -1,5 +1,5 @@
 // Arithmetic modulo a prime, in Montgomery form with R = 2^(32·limbs). M is one of the structs of
-// moduli_gen.cuh. Every value is fully reduced, and nothing here branches on one.
+// moduli_gen.cuh, and has R = 1 if it has a gap. Every value is fully reduced, and nothing here branches on one.
 #pragma once
 
 #include "moduli_gen.cuh"
@@ -49,6 +49,16 @@ INLINE Fe<M> neg(const Fe<M>& a) { return sub(Fe<M>{}, a); }
 template <class M>
 INLINE Fe<M> dbl(const Fe<M>& a) { return add(a, a); }
 
+// halve adds p to an odd number first.
+template <class M>
+INLINE Fe<M> halve(const Fe<M>& a) {
+  Fe<M> r;
+  EACH_LIMB(i, Fe<M>) r.v[i] = M::p(i) & -(a.v[0] & 1);
+  const u32 top = add_limbs<M::limbs>(r.v, a.v, r.v);
+  EACH_LIMB(i, Fe<M>) r.v[i] = funnel_right(r.v[i], i < M::limbs - 1 ? r.v[i + 1] : top, 1);
+  return r;
+}
+
 template <class M>
 INLINE void negate_if(Fe<M>& a, bool negative) { a = choose(negative, neg(a), a); }
 
@@ -89,6 +99,68 @@ INLINE Fe<M> reduce_sparse(const Product<M::limbs>& t) {
   return Fe<M>::reduced(q + N, u32(carry));
 }
 
+// add_term adds or subtracts a term, whose last limb is its sign, in the limbs from First to End.
+template <int First, int End, bool Minus, int Length>
+INLINE void add_term(u32* sum, const u32 (&term)[Length]) {
+  if constexpr (First < End) {
+    Chain c;
+    sum[First] = Minus ? c.sub_first(sum[First], term[0]) : c.add_first(sum[First], term[0]);
+    UNROLL
+    for (int i = First + 1; i < End; i++) {
+      const u32 limb = term[i - First < Length ? i - First : Length - 1];
+      sum[i] = Minus ? c.sub(sum[i], limb) : c.add(sum[i], limb);
+    }
+  }
+}
+
+// add_terms adds q times the digits of p + 1 up to J. Neighbours of opposite sign take one term, the pair q·(2^32 - 1).
+template <class M, int J, int End, class Q, class Pair>
+INLINE void add_terms(u32* sum, const Q& q, const Pair& pair) {
+  if constexpr (J > 0) {
+    constexpr i64 digit = SignedDigits<M>().at[J], below = SignedDigits<M>().at[J - 1];
+    if constexpr (digit * below < 0) {
+      add_term<J - 1, End, (digit < 0)>(sum, pair);
+    } else if constexpr (digit != 0) {
+      add_term<J, End, (digit < 0)>(sum, q);
+    }
+    add_terms<M, J - 1 - (digit * below < 0), End>(sum, q, pair);
+  }
+}
+
+// add_multiple sets sum to t + q·(p + 1), whose low half is q itself: each of its limbs depends only on
+// those at least LAG lower. The chains would have to interleave, which PTX cannot say. So each round
+// starts them again and goes further, and ptxas drops what is repeated. Above its limbs, q has the given sign.
+template <class M, int Known>
+INLINE void add_multiple(u32* sum, const Product<M::limbs>& t, u32 sign) {
+  constexpr int N = M::limbs, LAG = M::p(2) == ~0u ? 3 : 2, End = Known == N ? 2 * N + 1 : Known + LAG < N ? Known + LAG : N;
+  u32 q[N + 1], pair[N + 2] = {};
+  EACH_LIMB(i, Fe<M>) q[i] = pair[i + 1] = sum[i];
+  q[N] = pair[N + 1] = sign;
+  add_term<0, Known == N ? N + 1 : Known, true>(pair, q);
+  UNROLL
+  for (int i = 0; i < End; i++) sum[i] = i < 2 * N ? t.v[i] : 0;
+  add_terms<M, N, End>(sum, q, pair);
+  if constexpr (Known < N) add_multiple<M, End>(sum, t, sign);
+}
+
+// reduce_chains takes fewer additions than reduce_sparse, if p ends in 64 ones. For a product OfTwo
+// elements it takes q - R for q. That leaves r - p - 1 for an r below 2p, whose sign spares a comparison.
+// It would be wrong for r = p, but a product that p divides is 0, and so is its r.
+template <class M, bool OfTwo>
+INLINE Fe<M> reduce_chains(const Product<M::limbs>& t) {
+  constexpr int N = M::limbs;
+  u32 sum[2 * N + 1] = {};
+  add_multiple<M, 0>(sum, t, OfTwo ? ~0u : 0);
+  if constexpr (OfTwo) {
+    Fe<M> r;
+    EACH_LIMB(i, Fe<M>) r.v[i] = ~(M::p(i) & sum[2 * N]);
+    sub_limbs<N>(r.v, sum + N, r.v);
+    return r;
+  } else {
+    return Fe<M>::reduced(sum + N, sum[2 * N]);
+  }
+}
+
 // reduce_dense clears the low half a limb at a time, with the split sums of products. It stays
 // below R·2^32 throughout, so a modulus needs no spare top bit.
 template <class M>
@@ -115,10 +187,41 @@ INLINE Fe<M> reduce_dense(const Product<M::limbs>& t) {
   return Fe<M>::reduced(r, top);
 }
 
-// reduce returns t/R, for t < p·R.
+// fold returns t mod p, for p = 2^256 - gap. It trades each 2^256 for the gap twice, which leaves less
+// than 2p. The second trade adds one gap more, so it overflows just if the rest is p or more.
 template <class M>
+INLINE Fe<M> fold(const Product<M::limbs>& t) {
+  constexpr int N = M::limbs;
+  constexpr u32 LOW = u32(M::gap);
+  static_assert(M::gap >> 32 == 1 && LOW < 1 << 16);
+  u32 r[N + 2] = {}, odd[N + 2] = {};
+  EACH_LIMB(i, Fe<M>) r[i] = t.v[i], odd[i] = t.v[N + i];
+  Chain c;
+  UNROLL
+  for (int parity = 0; parity < 2; parity++) {
+    u32* sum = parity ? odd : r;
+    c.mad_first(sum[0], sum[1], t.v[N + parity], LOW);
+    UNROLL
+    for (int i = 2; i < N; i += 2) c.mad(sum[i], sum[i + 1], t.v[N + i + parity], LOW);
+    sum[N] = c.add_last(1 - parity, 0);
+  }
+  r[N + 1] = odd[N] + add_limbs<N>(r + 1, r + 1, odd);
+  const u64 over = u64(r[N + 1]) << 32 | r[N], low = over * LOW, high = (low >> 32) + over;
+  const u32 more[N] = {u32(low), u32(high), u32(high >> 32)};
+  const u32 small = add_limbs<N>(r, r, more) - 1, less[N] = {LOW & small, 1 & small};
+  Fe<M> result;
+  sub_limbs<N>(result.v, r, less);
+  return result;
+}
+
+// reduce returns t/R, for t below p·2^(32·limbs). OfTwo says that t is the product of two elements.
+template <class M, bool OfTwo = false>
 INLINE Fe<M> reduce(const Product<M::limbs>& t) {
-  if constexpr (SignedDigits<M>().sparse) {
+  if constexpr (M::gap != 0) {
+    return fold<M>(t);
+  } else if constexpr (SignedDigits<M>().sparse && M::p(1) == ~0u) {
+    return reduce_chains<M, OfTwo>(t);
+  } else if constexpr (SignedDigits<M>().sparse) {
     return reduce_sparse<M>(t);
   } else {
     return reduce_dense<M>(t);
@@ -127,26 +230,59 @@ INLINE Fe<M> reduce(const Product<M::limbs>& t) {
 
 // A program defines CALL_PRODUCTS if its loops, with products inlined, outgrow the instruction
 // cache. g++ would take minutes to inline them everywhere.
-#if !defined(__CUDACC__)
-#define PRODUCT __attribute__((noinline))
-#elif defined(CALL_PRODUCTS)
+#ifdef __CUDACC__
+#define INLINED_PRODUCT INLINE
+#else
+#define INLINED_PRODUCT __attribute__((noinline))
+#endif
+#if defined(__CUDACC__) && defined(CALL_PRODUCTS)
 #define PRODUCT CALLED
 #else
-#define PRODUCT INLINE
+#define PRODUCT INLINED_PRODUCT
 #endif
 
+// Inlined<M> is M with its products inlined in any case, for one hot loop of such a program.
 template <class M>
-PRODUCT Fe<M> mul(Fe<M> a, Fe<M> b) { return reduce<M>(wide_mul<M::limbs>(a.v, b.v)); }
+struct Inlined : M {};
 
+// reduce_difference is reduce for t - u.
 template <class M>
-PRODUCT Fe<M> sqr(Fe<M> a) { return reduce<M>(wide_sqr<M::limbs>(a.v)); }
+INLINE Fe<M> reduce_difference(Product<M::limbs> t, const Product<M::limbs>& u) {
+  const u32 borrow = sub_limbs<2 * M::limbs>(t.v, t.v, u.v);
+  Fe<M> back;
+  EACH_LIMB(i, Fe<M>) back.v[i] = M::p(i) & borrow;
+  add_limbs<M::limbs>(t.v + M::limbs, t.v + M::limbs, back.v);
+  return reduce<M>(t);
+}
+
+// These return ab, a², ab - cd and ab - c².
+#define DEFINE_PRODUCTS(qualifier, Field)                                                                         \
+  template <class M>                                                                                              \
+  qualifier Fe<Field> mul(Fe<Field> a, Fe<Field> b) { return reduce<Field, true>(wide_mul<M::limbs>(a.v, b.v)); } \
+  template <class M>                                                                                              \
+  qualifier Fe<Field> sqr(Fe<Field> a) { return reduce<Field, true>(wide_sqr<M::limbs>(a.v)); }                   \
+  template <class M>                                                                                              \
+  qualifier Fe<Field> mul_sub_mul(Fe<Field> a, Fe<Field> b, Fe<Field> c, Fe<Field> d) {                           \
+    return reduce_difference<Field>(wide_mul<M::limbs>(a.v, b.v), wide_mul<M::limbs>(c.v, d.v));                  \
+  }                                                                                                               \
+  template <class M>                                                                                              \
+  qualifier Fe<Field> mul_sub_sqr(Fe<Field> a, Fe<Field> b, Fe<Field> c) {                                        \
+    return reduce_difference<Field>(wide_mul<M::limbs>(a.v, b.v), wide_sqr<M::limbs>(c.v));                       \
+  }
+
+DEFINE_PRODUCTS(PRODUCT, M)
+DEFINE_PRODUCTS(INLINED_PRODUCT, Inlined<M>)
+
+// An extension field reduces each product by itself.
+template <class F>
+INLINE F mul_sub_mul(const F& a, const F& b, const F& c, const F& d) { return sub(mul(a, b), mul(c, d)); }
 
 // to_field converts any number to Montgomery form, and to_number converts back.
 template <class M>
-INLINE Fe<M> to_field(const Number<M::limbs>& a) { return mul(Fe<M>::raw(a), constant<Fe<M>, M::rr>()); }
+INLINE Fe<M> to_field(const Number<M::limbs>& a) { return M::gap ? Fe<M>::raw(a) : mul(Fe<M>::raw(a), constant<Fe<M>, M::rr>()); }
 
 template <class M>
-INLINE Number<M::limbs> to_number(const Fe<M>& a) { return reduce<M>(limbs_as<Product<M::limbs>>(a)).limbs(); }
+INLINE Number<M::limbs> to_number(const Fe<M>& a) { return (M::gap ? a : reduce<M>(limbs_as<Product<M::limbs>>(a))).limbs(); }
 
 // in_range reports whether 0 < a < the modulus.
 template <class M>

@@ -21,8 +21,9 @@ struct Array {
   FORMULA_INLINE const T& operator[](int i) const { return at[i]; }
 };
 
-// SM2P is the field of SM2: limbs of p, of R = 2^256 mod p and of R², lowest first.
+// SM2P is the field of SM2: limbs of p, of R mod p and of R², lowest first.
 struct SM2P {
+  static constexpr uint64_t gap = 0x0;  // if not 0, p is this far below a power of two, and R is 1
   static constexpr int limbs = 8;
   static constexpr uint32_t neg_inverse = 0x1;  // -1/p mod 2^32
   FORMULA_CONSTANT uint32_t p(int i) {
@@ -39,8 +40,9 @@ struct SM2P {
   }
 };
 
-// SM2N is the order of SM2: limbs of p, of R = 2^256 mod p and of R², lowest first.
+// SM2N is the order of SM2: limbs of p, of R mod p and of R², lowest first.
 struct SM2N {
+  static constexpr uint64_t gap = 0x0;  // if not 0, p is this far below a power of two, and R is 1
   static constexpr int limbs = 8;
   static constexpr uint32_t neg_inverse = 0x72350975;  // -1/p mod 2^32
   FORMULA_CONSTANT uint32_t p(int i) {
@@ -57,8 +59,9 @@ struct SM2N {
   }
 };
 
-// P256P is the field of P-256: limbs of p, of R = 2^256 mod p and of R², lowest first.
+// P256P is the field of P-256: limbs of p, of R mod p and of R², lowest first.
 struct P256P {
+  static constexpr uint64_t gap = 0x0;  // if not 0, p is this far below a power of two, and R is 1
   static constexpr int limbs = 8;
   static constexpr uint32_t neg_inverse = 0x1;  // -1/p mod 2^32
   FORMULA_CONSTANT uint32_t p(int i) {
@@ -75,8 +78,9 @@ struct P256P {
   }
 };
 
-// P256N is the order of P-256: limbs of p, of R = 2^256 mod p and of R², lowest first.
+// P256N is the order of P-256: limbs of p, of R mod p and of R², lowest first.
 struct P256N {
+  static constexpr uint64_t gap = 0x0;  // if not 0, p is this far below a power of two, and R is 1
   static constexpr int limbs = 8;
   static constexpr uint32_t neg_inverse = 0xee00bc4f;  // -1/p mod 2^32
   FORMULA_CONSTANT uint32_t p(int i) {
@@ -93,8 +97,9 @@ struct P256N {
   }
 };
 
-// P384P is the field of P-384: limbs of p, of R = 2^384 mod p and of R², lowest first.
+// P384P is the field of P-384: limbs of p, of R mod p and of R², lowest first.
 struct P384P {
+  static constexpr uint64_t gap = 0x0;  // if not 0, p is this far below a power of two, and R is 1
   static constexpr int limbs = 12;
   static constexpr uint32_t neg_inverse = 0x1;  // -1/p mod 2^32
   FORMULA_CONSTANT uint32_t p(int i) {
@@ -111,8 +116,9 @@ struct P384P {
   }
 };
 
-// P384N is the order of P-384: limbs of p, of R = 2^384 mod p and of R², lowest first.
+// P384N is the order of P-384: limbs of p, of R mod p and of R², lowest first.
 struct P384N {
+  static constexpr uint64_t gap = 0x0;  // if not 0, p is this far below a power of two, and R is 1
   static constexpr int limbs = 12;
   static constexpr uint32_t neg_inverse = 0xe88fdc45;  // -1/p mod 2^32
   FORMULA_CONSTANT uint32_t p(int i) {
@@ -129,8 +135,9 @@ struct P384N {
   }
 };
 
-// Secp256k1P is the field of secp256k1: limbs of p, of R = 2^256 mod p and of R², lowest first.
+// Secp256k1P is the field of secp256k1: limbs of p, of R mod p and of R², lowest first.
 struct Secp256k1P {
+  static constexpr uint64_t gap = 0x1000003d1;  // if not 0, p is this far below a power of two, and R is 1
   static constexpr int limbs = 8;
   static constexpr uint32_t neg_inverse = 0xd2253531;  // -1/p mod 2^32
   FORMULA_CONSTANT uint32_t p(int i) {
@@ -138,17 +145,18 @@ struct Secp256k1P {
     return all[i];
   }
   FORMULA_CONSTANT uint32_t one(int i) {
-    constexpr uint32_t all[] = {0x000003d1, 0x00000001, 0x00000000, 0x00000000, 0x00000000, 0x00000000, 0x00000000, 0x00000000};
+    constexpr uint32_t all[] = {0x00000001, 0x00000000, 0x00000000, 0x00000000, 0x00000000, 0x00000000, 0x00000000, 0x00000000};
     return all[i];
   }
   FORMULA_CONSTANT uint32_t rr(int i) {
-    constexpr uint32_t all[] = {0x000e90a1, 0x000007a2, 0x00000001, 0x00000000, 0x00000000, 0x00000000, 0x00000000, 0x00000000};
+    constexpr uint32_t all[] = {0x00000001, 0x00000000, 0x00000000, 0x00000000, 0x00000000, 0x00000000, 0x00000000, 0x00000000};
     return all[i];
   }
 };
 
-// Secp256k1N is the order of secp256k1: limbs of p, of R = 2^256 mod p and of R², lowest first.
+// Secp256k1N is the order of secp256k1: limbs of p, of R mod p and of R², lowest first.
 struct Secp256k1N {
+  static constexpr uint64_t gap = 0x0;  // if not 0, p is this far below a power of two, and R is 1
   static constexpr int limbs = 8;
   static constexpr uint32_t neg_inverse = 0x5588b13f;  // -1/p mod 2^32
   FORMULA_CONSTANT uint32_t p(int i) {
@@ -165,8 +173,9 @@ struct Secp256k1N {
   }
 };
 
-// SM9P is the field of SM9: limbs of p, of R = 2^256 mod p and of R², lowest first.
+// SM9P is the field of SM9: limbs of p, of R mod p and of R², lowest first.
 struct SM9P {
+  static constexpr uint64_t gap = 0x0;  // if not 0, p is this far below a power of two, and R is 1
   static constexpr int limbs = 8;
   static constexpr uint32_t neg_inverse = 0x2f2ee42b;  // -1/p mod 2^32
   FORMULA_CONSTANT uint32_t p(int i) {
@@ -183,8 +192,9 @@ struct SM9P {
   }
 };
 
-// SM9N is the order of SM9: limbs of p, of R = 2^256 mod p and of R², lowest first.
+// SM9N is the order of SM9: limbs of p, of R mod p and of R², lowest first.
 struct SM9N {
+  static constexpr uint64_t gap = 0x0;  // if not 0, p is this far below a power of two, and R is 1
   static constexpr int limbs = 8;
   static constexpr uint32_t neg_inverse = 0x51974b53;  // -1/p mod 2^32
   FORMULA_CONSTANT uint32_t p(int i) {
@@ -240,7 +250,35 @@ struct Secp256k1Curve {
   using N = Secp256k1N;
   static constexpr int a = 0;
   FORMULA_CONSTANT uint32_t b(int i) {
-    constexpr uint32_t all[] = {0x00001ab7, 0x00000007, 0x00000000, 0x00000000, 0x00000000, 0x00000000, 0x00000000, 0x00000000};
+    constexpr uint32_t all[] = {0x00000007, 0x00000000, 0x00000000, 0x00000000, 0x00000000, 0x00000000, 0x00000000, 0x00000000};
+    return all[i];
+  }
+  FORMULA_CONSTANT uint32_t share1(int i) {
+    constexpr uint32_t all[] = {0x45dbb030, 0xe893209a, 0x71e8ca7f, 0x3daa8a14, 0x9284eb15, 0xe86c90e4, 0xa7d46bcd, 0x3086d221};
+    return all[i];
+  }
+  FORMULA_CONSTANT uint32_t minus_a1(int i) {
+    constexpr uint32_t all[] = {0x6d7b14eb, 0x17936f1b, 0x582b9432, 0xcf792dde, 0xffffffff, 0xffffffff, 0xffffffff, 0xffffffff};
+    return all[i];
+  }
+  FORMULA_CONSTANT uint32_t minus_b1(int i) {
+    constexpr uint32_t all[] = {0x0abfe4c3, 0x6f547fa9, 0x010e8828, 0xe4437ed6, 0x00000000, 0x00000000, 0x00000000, 0x00000000};
+    return all[i];
+  }
+  FORMULA_CONSTANT uint32_t share2(int i) {
+    constexpr uint32_t all[] = {0x8ac47f71, 0x1571b4ae, 0x9df506c6, 0x221208ac, 0x0abfe4c4, 0x6f547fa9, 0x010e8828, 0xe4437ed6};
+    return all[i];
+  }
+  FORMULA_CONSTANT uint32_t minus_a2(int i) {
+    constexpr uint32_t all[] = {0x62bb3028, 0xa83eef72, 0x571d0c09, 0xeb35af08, 0xfffffffe, 0xffffffff, 0xffffffff, 0xffffffff};
+    return all[i];
+  }
+  FORMULA_CONSTANT uint32_t minus_b2(int i) {
+    constexpr uint32_t all[] = {0x6d7b14eb, 0x17936f1b, 0x582b9432, 0xcf792dde, 0xffffffff, 0xffffffff, 0xffffffff, 0xffffffff};
+    return all[i];
+  }
+  FORMULA_CONSTANT uint32_t beta(int i) {
+    constexpr uint32_t all[] = {0x719501ee, 0xc1396c28, 0x12f58995, 0x9cf04975, 0xac3434e9, 0x6e64479e, 0x657c0710, 0x7ae96a2b};
     return all[i];
   }
 };

@@ -133,7 +133,8 @@ INLINE void shift_right(Number<N>& a, u32 bits) {
 
 // products sums a[j]·b[i]·2^(32(i+j)), over j > i alone if Upper is set. Those that begin on even
 // and on odd limbs are summed apart, so that the ones of a row never overlap and each is one
-// multiply-add of 64 bits with carry. The top of a row lands on limbs that hold at most a carry.
+// multiply-add of 64 bits with carry. The top of a row lands on limbs that hold at most a carry each.
+// All carries go to the odd sum, where they come in pairs, and so need no zero beside them.
 //
 // Each row hands its last carry, which is zero, to the next. Without that ptxas runs all rows
 // side by side, runs out of predicates for their carries, and spends a third of its time on spills.
@@ -149,10 +150,11 @@ INLINE Product<N> products(const u32* a, const u32* b) {
       const int first = Upper ? i + 2 - parity : (i + parity) % 2;
       UNROLL
       for (int j = first; j < N; j += 2) {
-        if (i == 0 && j == first) c.mad_first(sum[j], sum[j + 1], a[j], b[i]);
+        if (i + j == 0) sum[0] = u32(u64(a[0]) * b[0]), sum[1] = u32(u64(a[0]) * b[0] >> 32);
+        else if (i == 0 && j <= 2) c.mad_first(sum[j], sum[j + 1], a[j], b[i]);
         else c.mad(sum[j], sum[j + 1], a[j], b[i]);
       }
-      if (first < N && first % 2 == 0 && i > 0) sum[N] = c.add(opaque_zero, 0);
+      if (first < N && first % 2 == 0 && i > 0) sums[1][i + N] = c.add(opaque_zero, 0);
     }
   }
   Product<N> t;
@@ -173,6 +175,7 @@ INLINE Product<N> wide_sqr(const u32* a) {
   UNROLL
   for (int i = 2 * N - 1; i > 0; i--) t.v[i] = funnel_left(t.v[i - 1], t.v[i], 1);
   Chain c;
+  t.v[0] = opaque_zero;
   c.mad_first(t.v[0], t.v[1], a[0], a[0]);
   UNROLL
   for (int i = 1; i < N; i++) c.mad(t.v[2 * i], t.v[2 * i + 1], a[i], a[i]);

@@ -15,23 +15,17 @@ struct Jacobian {
 template <class F>
 FORMULA_INLINE Jacobian<F> double_a0(const Jacobian<F>& a) {
   const auto t0 = sqr(a.x);
-  const auto t1 = dbl(t0);
+  const auto t1 = halve(t0);
   const auto t2 = add(t1, t0);
   const auto t3 = sqr(a.y);
-  const auto t4 = dbl(t3);
-  const auto t5 = mul(a.y, a.z);
-  const auto t6 = dbl(t5);
-  const auto t7 = mul(a.x, t4);
-  const auto t8 = dbl(t7);
-  const auto t9 = sqr(t2);
-  const auto t10 = dbl(t8);
-  const auto t11 = sub(t9, t10);
-  const auto t12 = sub(t8, t11);
-  const auto t13 = mul(t2, t12);
-  const auto t14 = sqr(t4);
-  const auto t15 = dbl(t14);
-  const auto t16 = sub(t13, t15);
-  return Jacobian<F>{t11, t16, t6};
+  const auto t4 = mul(a.y, a.z);
+  const auto t5 = mul(a.x, t3);
+  const auto t6 = sqr(t2);
+  const auto t7 = sub(t6, t5);
+  const auto t8 = sub(t7, t5);
+  const auto t9 = sub(t5, t8);
+  const auto t12 = mul_sub_sqr(t2, t9, t3);
+  return Jacobian<F>{t8, t12, t4};
 }
 
 // right_side_a0 computes a³ + b.
@@ -48,25 +42,19 @@ template <class F>
 FORMULA_INLINE Jacobian<F> double_a3(const Jacobian<F>& a) {
   const auto t0 = sqr(a.z);
   const auto t1 = sub(a.x, t0);
-  const auto t2 = dbl(t1);
-  const auto t3 = add(t2, t1);
-  const auto t4 = add(a.x, t0);
-  const auto t5 = mul(t3, t4);
+  const auto t2 = add(a.x, t0);
+  const auto t3 = mul(t1, t2);
+  const auto t4 = halve(t3);
+  const auto t5 = add(t4, t3);
   const auto t6 = sqr(a.y);
-  const auto t7 = dbl(t6);
-  const auto t8 = mul(a.y, a.z);
-  const auto t9 = dbl(t8);
-  const auto t10 = mul(a.x, t7);
-  const auto t11 = dbl(t10);
-  const auto t12 = sqr(t5);
-  const auto t13 = dbl(t11);
-  const auto t14 = sub(t12, t13);
-  const auto t15 = sub(t11, t14);
-  const auto t16 = mul(t5, t15);
-  const auto t17 = sqr(t7);
-  const auto t18 = dbl(t17);
-  const auto t19 = sub(t16, t18);
-  return Jacobian<F>{t14, t19, t9};
+  const auto t7 = mul(a.y, a.z);
+  const auto t8 = mul(a.x, t6);
+  const auto t9 = sqr(t5);
+  const auto t10 = sub(t9, t8);
+  const auto t11 = sub(t10, t8);
+  const auto t12 = sub(t8, t11);
+  const auto t15 = mul_sub_sqr(t5, t12, t6);
+  return Jacobian<F>{t11, t15, t7};
 }
 
 // add_jacobian adds a and b; equal or opposite points leave Z zero.
@@ -90,9 +78,7 @@ FORMULA_INLINE Jacobian<F> add_jacobian(const Jacobian<F>& a, const Jacobian<F>&
   const auto t15 = dbl(t12);
   const auto t16 = sub(t14, t15);
   const auto t17 = sub(t12, t16);
-  const auto t18 = mul(t9, t17);
-  const auto t19 = mul(t3, t11);
-  const auto t20 = sub(t18, t19);
+  const auto t20 = mul_sub_mul(t9, t17, t3, t11);
   const auto t21 = mul(a.z, b.z);
   const auto t22 = mul(t21, t8);
   return Jacobian<F>{t16, t20, t22};
@@ -121,9 +107,7 @@ FORMULA_INLINE Jacobian<F> add_mixed(const Jacobian<F>& a, const Affine<F>& b) {
   const auto t11 = dbl(t8);
   const auto t12 = sub(t10, t11);
   const auto t13 = sub(t8, t12);
-  const auto t14 = mul(t5, t13);
-  const auto t15 = mul(a.y, t7);
-  const auto t16 = sub(t14, t15);
+  const auto t16 = mul_sub_mul(t5, t13, a.y, t7);
   const auto t17 = mul(a.z, t4);
   return Jacobian<F>{t12, t16, t17};
 }
@@ -151,9 +135,7 @@ FORMULA_INLINE XYZZ<F> add_xyzz(const XYZZ<F>& a, const Affine<F>& b) {
   const auto t9 = dbl(t6);
   const auto t10 = sub(t8, t9);
   const auto t11 = sub(t6, t10);
-  const auto t12 = mul(t3, t11);
-  const auto t13 = mul(a.y, t5);
-  const auto t14 = sub(t12, t13);
+  const auto t14 = mul_sub_mul(t3, t11, a.y, t5);
   const auto t15 = mul(a.zz, t4);
   const auto t16 = mul(a.zzz, t5);
   return XYZZ<F>{t10, t14, t15, t16};
@@ -172,9 +154,7 @@ FORMULA_INLINE XYZZ<F> add_affine(const Affine<F>& a, const Affine<F>& b) {
   const auto t7 = dbl(t4);
   const auto t8 = sub(t6, t7);
   const auto t9 = sub(t4, t8);
-  const auto t10 = mul(t1, t9);
-  const auto t11 = mul(a.y, t3);
-  const auto t12 = sub(t10, t11);
+  const auto t12 = mul_sub_mul(t1, t9, a.y, t3);
   return XYZZ<F>{t8, t12, t2, t3};
 }
 
@@ -207,4 +187,42 @@ FORMULA_INLINE F right_side_a3(const F& a, const F& b) {
   const auto t4 = sub(t1, t3);
   const auto t5 = add(t4, b);
   return t5;
+}
+
+template <class F>
+struct CoZ {
+  F growth;
+  F z;
+  Affine<F> sum;
+  Affine<F> step;
+};
+
+// step_co_z adds Step to Sum.
+template <class F>
+FORMULA_INLINE CoZ<F> step_co_z(const CoZ<F>& a) {
+  const auto t0 = sub(a.sum.x, a.step.x);
+  const auto t1 = sub(a.sum.y, a.step.y);
+  const auto t2 = sqr(t0);
+  const auto t3 = mul(a.step.x, t2);
+  const auto t4 = mul(a.sum.x, t2);
+  const auto t5 = sqr(t1);
+  const auto t6 = sub(t5, t3);
+  const auto t7 = sub(t6, t4);
+  const auto t8 = sub(t4, t3);
+  const auto t9 = mul(a.step.y, t8);
+  const auto t10 = mul(a.z, t0);
+  const auto t11 = sub(t3, t7);
+  const auto t12 = mul(t1, t11);
+  const auto t13 = sub(t12, t9);
+  return CoZ<F>{t0, t10, Affine<F>{t7, t13}, Affine<F>{t3, t9}};
+}
+
+// scale multiplies X by b² and Y by b³.
+template <class F>
+FORMULA_INLINE Affine<F> scale(const Affine<F>& a, const F& b) {
+  const auto t0 = sqr(b);
+  const auto t1 = mul(a.x, t0);
+  const auto t2 = mul(a.y, b);
+  const auto t3 = mul(t2, t0);
+  return Affine<F>{t1, t3};
 }

@@ -17,7 +17,7 @@ struct SM2Scheme {
   using C = SM2Curve;
   using Hash = SM3;
   using S = Fe<SM2N>;
-  static constexpr bool inverts_nonce = false;
+  static constexpr bool inverts_nonce = false, needs_y = false;
 
   // sign takes the secret 1/(1 + d). It returns false where 6.1 A5 and A6 ask for another nonce.
   INLINE static bool sign(S& r, S& s, const U256& secret, const S& e, const S& k, const S& x) {
@@ -40,7 +40,7 @@ struct ECDSA {
   using N = typename C::N;
   using Hash = H;
   using S = Fe<N>;
-  static constexpr bool inverts_nonce = true;
+  static constexpr bool inverts_nonce = true, needs_y = false;
 
   // sign takes the secret d, and 1/k in Montgomery form.
   INLINE static bool sign(S& r, S& s, const Number<N::limbs>& secret, const S& e, const S& over_k, const S& x) {

@@ -3,9 +3,7 @@
 // if the scheme has one.
 #pragma once
 
-#include <type_traits>
-
-#define CALL_PRODUCTS  // a quarter faster than inlining them
+#define CALL_PRODUCTS  // faster than inlining them, but see Curve::multiply
 #include "chacha.cuh"
 #include "curve.cuh"
 #include "schemes.cuh"
@@ -45,6 +43,13 @@ INLINE auto fresh_scalar(const Segment& s, u32 item, u32 attempt, const Number<N
   }
 }
 
+// A NoncePoint is k·G: its x and, if the scheme needs it, whether its y is odd.
+template <class C>
+struct NoncePoint {
+  Number<C::P::limbs> x;
+  bool odd;
+};
+
 // Nonces turns a thread's nonces into what Scheme::sign takes, with shared inversions.
 template <class Scheme>
 struct Nonces {
@@ -52,7 +57,7 @@ struct Nonces {
   using S = typename Scheme::S;
 
   S ks[GROUP];
-  Fe<typename C::P> xs[GROUP];
+  Fe<typename C::P> xs[GROUP], ys[Scheme::needs_y ? GROUP : 1];
   SharedInverse<typename C::P, GROUP> zzs;
   SharedInverse<typename C::N, Scheme::inverts_nonce ? GROUP : 1> over_ks;
 
@@ -64,7 +69,11 @@ struct Nonces {
     }
     typename Curve<C>::Point last;
     const auto point = generator.quick(k, last);
-    xs[i] = point.x, zzs.push(i, point.zz);
+    if constexpr (Scheme::needs_y) {
+      xs[i] = mul(point.x, point.zzz), ys[i] = mul(point.y, point.zz), zzs.push(i, mul(point.zz, point.zzz));
+    } else {
+      xs[i] = point.x, zzs.push(i, point.zz);
+    }
   }
 
   INLINE void turn() {
@@ -73,9 +82,10 @@ struct Nonces {
   }
 
   // pop goes from the last to the first. It returns false for a nonce that must not be used.
-  INLINE bool pop(u32 i, S& k, S& x) {
+  INLINE bool pop(u32 i, S& k, NoncePoint<C>& point) {
     const auto over_zz = zzs.pop(i);
-    x = S::raw(to_number(mul(xs[i], over_zz)));
+    point.x = to_number(mul(xs[i], over_zz));
+    if constexpr (Scheme::needs_y) point.odd = to_number(mul(ys[i], over_zz)).v[0] & 1;
     if constexpr (Scheme::inverts_nonce) {
       k = over_ks.pop(i);
     } else {
@@ -85,7 +95,7 @@ struct Nonces {
   }
 };
 
-// for_nonces calls use(i, item, k, x) for each of the thread's items, with the nonce from
+// for_nonces calls use(i, item, k, point) for each of the thread's items, with the nonce from
 // draw(i, item, attempt). If any use fails, which no one will see by chance, all are done again.
 template <class Scheme, class Draw, class Use>
 INLINE void for_nonces(const Segment& s, u32 thread, Draw draw, Use use) {
@@ -100,9 +110,10 @@ INLINE void for_nonces(const Segment& s, u32 thread, Draw draw, Use use) {
     done = true;
     LOOP
     for (u32 i = count; i-- > 0;) {
-      typename Scheme::S k, x;
-      done &= nonces.pop(i, k, x);
-      done &= use(i, thread + i * s.threads, k, x);
+      typename Scheme::S k;
+      NoncePoint<typename Scheme::C> point;
+      done &= nonces.pop(i, k, point);
+      done &= use(i, thread + i * s.threads, k, point);
     }
   }
 }
@@ -119,9 +130,9 @@ INLINE void sign(const Segment& s, u32 thread, Replace replace) {
         digests[i] = S::raw(e);
         return replace(item, attempt, fresh_scalar<typename Scheme::C::N>(s, item, attempt, load_scalar<Scheme>(s.key, item), e));
       },
-      [&](u32 i, u32 item, const S& k, const S& x) {
+      [&](u32 i, u32 item, const S& k, const NoncePoint<typename Scheme::C>& point) {
         S r, proof;
-        const bool usable = Scheme::sign(r, proof, load_scalar<Scheme>(s.key, item), digests[i], k, x);
+        const bool usable = Scheme::sign(r, proof, load_scalar<Scheme>(s.key, item), digests[i], k, S::raw(point.x));
         store_number(s.out[0].at(item), r.limbs());
         store_number(s.out[0].at(item) + sizeof r, proof.limbs());
         return usable;
@@ -139,16 +150,17 @@ INLINE bool has_x(const Jacobian<Fe<typename C::P>>& point, const Fe<typename C:
   return !is_zero(zz);
 }
 
-// verify checks the r‖s of input 2, given the function that multiplies the public key.
+// verify checks the r‖s of input 2, given the function that multiplies the public key. It calls
+// that even for numbers out of range, so that the threads of a block stay in step.
 template <class Scheme, class Multiply>
 INLINE Status verify(const Segment& s, u32 item, Multiply times_key) {
   using C = typename Scheme::C;
   using S = typename Scheme::S;
   const auto r = load_scalar<Scheme>(s.in[2], item), proof = load_scalar<Scheme>(s.in[2], item, 1);
-  if (!in_range<typename C::N>(r) || !in_range<typename C::N>(proof)) return REJECTED;
   const auto equation = Scheme::equation(S::raw(digest_of<Scheme>(s, item)), S::raw(r), S::raw(proof));
-  if (!equation.possible) return REJECTED;
+  const bool possible = in_range<typename C::N>(r) & in_range<typename C::N>(proof) & equation.possible;
   const auto second = times_key(equation.v.limbs());
+  if (!possible) return REJECTED;
   const auto first = CurveComb<C>::exact(CurveComb<C>(s.tables[0]), equation.u.limbs());
   return has_x<C>(Curve<C>::sum(first, second), equation.x) ? OK : REJECTED;
 }

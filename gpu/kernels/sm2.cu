@@ -84,7 +84,7 @@ INLINE Status seal(const Segment& s, u32 item, Multiply times_key) {
 }
 
 // encrypt takes each item's public key from the keys, and encrypt_comb the one key as table 1.
-SECRET_KERNEL(encrypt, 3) {
+SECRET_KERNEL(encrypt, 4) {
   E::Point key;
   const bool valid = E::load(key, s.key.at(thread));
   s.status.data[thread] = valid ? seal(s, thread, [&](const U256& k) { return E::multiply<false>(key, k); }) : refuse(s, thread, MALFORMED);
@@ -106,4 +106,4 @@ INLINE Status unseal(const Segment& s, u32 item) {
   return masked & equal(secret.check(message, size), load_number(in + C3)) ? OK : refuse(s, item, REJECTED);
 }
 
-SECRET_KERNEL(decrypt, 3) { s.status.data[thread] = unseal(s, thread); }
+SECRET_KERNEL(decrypt, 4) { s.status.data[thread] = unseal(s, thread); }

@@ -50,6 +50,16 @@ func Recode[S field.AnyElement](s *Signs, lane int, k, n *S, window int) {
 	s[size][at] = byte(even) ^ 1<<(uint(Rows(8*size, window)*window)%8)
 }
 
+// RecodeOdd puts a k in two's complement into a lane, for digits that have so many bits in all. It
+// takes the lowest bit as set, and needs no order. The magnitude of k must be below 2^bits and 2^255.
+func RecodeOdd(s *Signs, lane int, k *field.Element, bits int) {
+	for i := range min(bits/8+1, field.Size) {
+		s[i][lane] = byte(k[i/8] >> (8 * (i % 8)))
+	}
+	s[field.Size][lane] = byte(int64(k[len(k)-1]) >> 63)
+	s[bits/8][lane] ^= 1 << (bits % 8)
+}
+
 // Digit reads window i, working on the bytes of all lanes at once.
 func (s *Signs) Digit(i, window int) Digit {
 	at, shift := uint(i*window+1)/8, uint(i*window+1)%8

@@ -27,6 +27,7 @@ type Curve[S field.AnyElement] struct {
 	A, B S
 	G    *Table[S]
 
+	endomorphism       *endomorphism // or nil
 	generatorMultiples func() []Affine[S]
 
 	single engine[S, S]

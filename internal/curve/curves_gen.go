@@ -194,4 +194,10 @@ var Secp256k1 = newCurve(field.Secp256k1P, field.Secp256k1N,
 		secp256k1StepCoZ[field.Lanes],
 		secp256k1Scale[field.Lanes],
 	},
-)
+).with(&endomorphism{
+	beta: field.Constant{Words: [6]uint64{0x58a4361c8e81894e, 0x03fde1631c4b80af, 0xf8e98978d02e3905, 0x7a4a36aebcbb3d53}, Limbs: [8]uint64{0x361cfe818af97, 0x31c4b80af58a4, 0x2e390503fde16, 0xd53f8e98978d0, 0x0a4a36aebcbb3}},
+	rows: [2]basisRow{
+		{field.Element{0xe893209a45dbb030, 0x3daa8a1471e8ca7f, 0xe86c90e49284eb15, 0x3086d221a7d46bcd}, [2]field.Element{{0x17936f1b6d7b14eb, 0xcf792dde582b9432, 0xffffffffffffffff, 0xffffffffffffffff}, {0x6f547fa90abfe4c3, 0xe4437ed6010e8828, 0x0000000000000000, 0x0000000000000000}}},
+		{field.Element{0x1571b4ae8ac47f71, 0x221208ac9df506c6, 0x6f547fa90abfe4c4, 0xe4437ed6010e8828}, [2]field.Element{{0xa83eef7262bb3028, 0xeb35af08571d0c09, 0xfffffffffffffffe, 0xffffffffffffffff}, {0x17936f1b6d7b14eb, 0xcf792dde582b9432, 0xffffffffffffffff, 0xffffffffffffffff}}},
+	},
+})

@@ -35,7 +35,9 @@ type workspace[S field.AnyElement, E field.AnyValue] struct {
 type scratch[S field.AnyElement, E field.AnyValue] struct {
 	step        Jacobian[E]
 	pair        CoZ[E]
+	beta        E
 	coordinates [field.LaneCount]S
+	halves      [2]field.Element
 }
 
 func (e *engine[S, E]) init(c *Curve[S], f formulas[E], window int) {

@@ -74,20 +74,31 @@ func (w *workspace[S, E]) read(entry *Affine[E], table []Affine[E], d comb.Digit
 // multiply sets products to scalars times points.
 func (w *workspace[S, E]) multiply(products []Jacobian[E], scalars []S, points []Affine[S]) {
 	const count = 1 << (variableWindow - 1)
-	tables, signs := w.oddMultiples(points, count), w.recode(scalars, variableWindow)
-	entries, last := resize(&w.entries, len(products)), w.curve.digitCount(variableWindow)-1
+	var signs []comb.Signs
+	last := w.curve.digitCount(variableWindow) - 1
+	if e := w.curve.endomorphism; e != nil {
+		signs, last = w.recodeHalves(scalars), halfDigits-1
+		field.Load(&w.beta, &e.beta)
+	} else {
+		signs = w.recode(scalars, variableWindow)
+	}
+	tables, entries := w.oddMultiples(points, count), resize(&w.entries, len(products))
 	for i := last; i >= 0; i-- {
-		for g := range entries {
-			w.read(&entries[g], tables[g*count:][:count], signs[g].Digit(i, variableWindow))
-			if i == last {
-				w.lift(&products[g], &entries[g])
-			}
+		for j := 0; i < last && j < variableWindow; j++ {
+			w.doubleEach(products, products)
 		}
-		if i < last {
-			for range variableWindow {
-				w.doubleEach(products, products)
+		for half := range len(signs) / len(products) {
+			for g := range entries {
+				w.read(&entries[g], tables[g*count:][:count], signs[half*len(products)+g].Digit(i, variableWindow))
+				if half > 0 {
+					w.Mul(&entries[g].X, &entries[g].X, &w.beta)
+				} else if i == last {
+					w.lift(&products[g], &entries[g])
+				}
 			}
-			w.addMixedEach(products, products, entries)
+			if i < last || half > 0 {
+				w.addMixedEach(products, products, entries)
+			}
 		}
 	}
 }

@@ -2,10 +2,21 @@
 
 package curve
 
+import "unsafe"
 import "github.com/warphsm/warphsm/internal/field"
+import "github.com/warphsm/warphsm/internal/isa"
 
 // p384DoubleA3 doubles a on a curve y² = x³ - 3x + b.
 func p384DoubleA3[E field.Value384](out *Jacobian[E], a *Jacobian[E]) {
+	switch {
+	case unsafe.Sizeof(*new(E)) == unsafe.Sizeof(field.Lanes384{}) && isa.IFMA:
+		p384DoubleA3IFMA(unsafe.Pointer(out), unsafe.Pointer(a))
+	default:
+		p384DoubleA3Portable(out, a)
+	}
+}
+
+func p384DoubleA3Portable[E field.Value384](out *Jacobian[E], a *Jacobian[E]) {
 	var t0 E
 	field.P384PSqr(&t0, &a.Z)
 	var t1 E
@@ -103,6 +114,15 @@ func p384AddJacobian[E field.Value384](out *Jacobian[E], a *Jacobian[E], b *Jaco
 
 // p384AddMixed adds a and b; equal or opposite points leave Z zero.
 func p384AddMixed[E field.Value384](out *Jacobian[E], a *Jacobian[E], b *Affine[E]) {
+	switch {
+	case unsafe.Sizeof(*new(E)) == unsafe.Sizeof(field.Lanes384{}) && isa.IFMA:
+		p384AddMixedIFMA(unsafe.Pointer(out), unsafe.Pointer(a), unsafe.Pointer(b))
+	default:
+		p384AddMixedPortable(out, a, b)
+	}
+}
+
+func p384AddMixedPortable[E field.Value384](out *Jacobian[E], a *Jacobian[E], b *Affine[E]) {
 	var t0 E
 	field.P384PSqr(&t0, &a.Z)
 	var t1 E

@@ -2,10 +2,21 @@
 
 package curve
 
+import "unsafe"
 import "github.com/warphsm/warphsm/internal/field"
+import "github.com/warphsm/warphsm/internal/isa"
 
 // secp256k1DoubleA0 doubles a on a curve y² = x³ + b.
 func secp256k1DoubleA0[E field.Value](out *Jacobian[E], a *Jacobian[E]) {
+	switch {
+	case unsafe.Sizeof(*new(E)) == unsafe.Sizeof(field.Lanes{}) && isa.IFMA:
+		secp256k1DoubleA0IFMA(unsafe.Pointer(out), unsafe.Pointer(a))
+	default:
+		secp256k1DoubleA0Portable(out, a)
+	}
+}
+
+func secp256k1DoubleA0Portable[E field.Value](out *Jacobian[E], a *Jacobian[E]) {
 	var t0 E
 	field.Secp256k1PSqr(&t0, &a.X)
 	var t1 E
@@ -97,6 +108,15 @@ func secp256k1AddJacobian[E field.Value](out *Jacobian[E], a *Jacobian[E], b *Ja
 
 // secp256k1AddMixed adds a and b; equal or opposite points leave Z zero.
 func secp256k1AddMixed[E field.Value](out *Jacobian[E], a *Jacobian[E], b *Affine[E]) {
+	switch {
+	case unsafe.Sizeof(*new(E)) == unsafe.Sizeof(field.Lanes{}) && isa.IFMA:
+		secp256k1AddMixedIFMA(unsafe.Pointer(out), unsafe.Pointer(a), unsafe.Pointer(b))
+	default:
+		secp256k1AddMixedPortable(out, a, b)
+	}
+}
+
+func secp256k1AddMixedPortable[E field.Value](out *Jacobian[E], a *Jacobian[E], b *Affine[E]) {
 	var t0 E
 	field.Secp256k1PSqr(&t0, &a.Z)
 	var t1 E

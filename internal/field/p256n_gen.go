@@ -65,26 +65,6 @@ func p256nNegPortable[E Value](out *E, a *E) {
 	p256nPrime.neg(as[Element](out), as[Element](a))
 }
 
-// P256NDbl sets out to 2a.
-func P256NDbl[E Value](out *E, a *E) {
-	switch {
-	case unsafe.Sizeof(*new(E)) == unsafe.Sizeof(Lanes{}) && isa.IFMA:
-		p256nDblIFMA(unsafe.Pointer(out), unsafe.Pointer(a))
-	case unsafe.Sizeof(*new(E)) == unsafe.Sizeof(Element{}) && isa.ADX:
-		p256nDblADX(unsafe.Pointer(out), unsafe.Pointer(a))
-	default:
-		p256nDblPortable(out, a)
-	}
-}
-
-func p256nDblPortable[E Value](out *E, a *E) {
-	if unsafe.Sizeof(*new(E)) == unsafe.Sizeof(Lanes{}) {
-		inLanes(&p256nPrime, opDbl, out, a, a)
-		return
-	}
-	p256nPrime.dbl(as[Element](out), as[Element](a))
-}
-
 // P256NMul sets out to a·b.
 func P256NMul[E Value](out *E, a *E, b *E) {
 	switch {

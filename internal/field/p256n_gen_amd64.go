@@ -23,12 +23,6 @@ func p256nNegADX(out, inA unsafe.Pointer)
 func p256nNegIFMA(out, inA unsafe.Pointer)
 
 //go:noescape
-func p256nDblADX(out, inA unsafe.Pointer)
-
-//go:noescape
-func p256nDblIFMA(out, inA unsafe.Pointer)
-
-//go:noescape
 func p256nMulADX(out, inA, inB unsafe.Pointer)
 
 //go:noescape

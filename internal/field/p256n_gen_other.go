@@ -18,10 +18,6 @@ func p256nNegADX(out, inA unsafe.Pointer) { panic("amd64 only") }
 
 func p256nNegIFMA(out, inA unsafe.Pointer) { panic("amd64 only") }
 
-func p256nDblADX(out, inA unsafe.Pointer) { panic("amd64 only") }
-
-func p256nDblIFMA(out, inA unsafe.Pointer) { panic("amd64 only") }
-
 func p256nMulADX(out, inA, inB unsafe.Pointer) { panic("amd64 only") }
 
 func p256nMulIFMA(out, inA, inB unsafe.Pointer) { panic("amd64 only") }

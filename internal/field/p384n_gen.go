@@ -65,26 +65,6 @@ func p384nNegPortable[E Value384](out *E, a *E) {
 	p384nPrime.neg(as[Element384](out), as[Element384](a))
 }
 
-// P384NDbl sets out to 2a.
-func P384NDbl[E Value384](out *E, a *E) {
-	switch {
-	case unsafe.Sizeof(*new(E)) == unsafe.Sizeof(Lanes384{}) && isa.IFMA:
-		p384nDblIFMA(unsafe.Pointer(out), unsafe.Pointer(a))
-	case unsafe.Sizeof(*new(E)) == unsafe.Sizeof(Element384{}) && isa.ADX:
-		p384nDblADX(unsafe.Pointer(out), unsafe.Pointer(a))
-	default:
-		p384nDblPortable(out, a)
-	}
-}
-
-func p384nDblPortable[E Value384](out *E, a *E) {
-	if unsafe.Sizeof(*new(E)) == unsafe.Sizeof(Lanes384{}) {
-		inLanes(&p384nPrime, opDbl, out, a, a)
-		return
-	}
-	p384nPrime.dbl(as[Element384](out), as[Element384](a))
-}
-
 // P384NMul sets out to a·b.
 func P384NMul[E Value384](out *E, a *E, b *E) {
 	switch {

@@ -23,12 +23,6 @@ func p384nNegADX(out, inA unsafe.Pointer)
 func p384nNegIFMA(out, inA unsafe.Pointer)
 
 //go:noescape
-func p384nDblADX(out, inA unsafe.Pointer)
-
-//go:noescape
-func p384nDblIFMA(out, inA unsafe.Pointer)
-
-//go:noescape
 func p384nMulADX(out, inA, inB unsafe.Pointer)
 
 //go:noescape

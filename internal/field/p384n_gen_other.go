@@ -18,10 +18,6 @@ func p384nNegADX(out, inA unsafe.Pointer) { panic("amd64 only") }
 
 func p384nNegIFMA(out, inA unsafe.Pointer) { panic("amd64 only") }
 
-func p384nDblADX(out, inA unsafe.Pointer) { panic("amd64 only") }
-
-func p384nDblIFMA(out, inA unsafe.Pointer) { panic("amd64 only") }
-
 func p384nMulADX(out, inA, inB unsafe.Pointer) { panic("amd64 only") }
 
 func p384nMulIFMA(out, inA, inB unsafe.Pointer) { panic("amd64 only") }

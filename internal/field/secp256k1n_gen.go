@@ -65,26 +65,6 @@ func secp256k1nNegPortable[E Value](out *E, a *E) {
 	secp256k1nPrime.neg(as[Element](out), as[Element](a))
 }
 
-// Secp256k1NDbl sets out to 2a.
-func Secp256k1NDbl[E Value](out *E, a *E) {
-	switch {
-	case unsafe.Sizeof(*new(E)) == unsafe.Sizeof(Lanes{}) && isa.IFMA:
-		secp256k1nDblIFMA(unsafe.Pointer(out), unsafe.Pointer(a))
-	case unsafe.Sizeof(*new(E)) == unsafe.Sizeof(Element{}) && isa.ADX:
-		secp256k1nDblADX(unsafe.Pointer(out), unsafe.Pointer(a))
-	default:
-		secp256k1nDblPortable(out, a)
-	}
-}
-
-func secp256k1nDblPortable[E Value](out *E, a *E) {
-	if unsafe.Sizeof(*new(E)) == unsafe.Sizeof(Lanes{}) {
-		inLanes(&secp256k1nPrime, opDbl, out, a, a)
-		return
-	}
-	secp256k1nPrime.dbl(as[Element](out), as[Element](a))
-}
-
 // Secp256k1NMul sets out to a·b.
 func Secp256k1NMul[E Value](out *E, a *E, b *E) {
 	switch {

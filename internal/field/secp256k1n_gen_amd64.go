@@ -23,12 +23,6 @@ func secp256k1nNegADX(out, inA unsafe.Pointer)
 func secp256k1nNegIFMA(out, inA unsafe.Pointer)
 
 //go:noescape
-func secp256k1nDblADX(out, inA unsafe.Pointer)
-
-//go:noescape
-func secp256k1nDblIFMA(out, inA unsafe.Pointer)
-
-//go:noescape
 func secp256k1nMulADX(out, inA, inB unsafe.Pointer)
 
 //go:noescape

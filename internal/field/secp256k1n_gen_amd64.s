@@ -251,88 +251,6 @@ TEXT ·secp256k1nNegIFMA(SB), $0-16
 	VZEROUPPER
 	RET
 
-// func secp256k1nDblADX(out *byte, inA *byte)
-// Requires: CMOV
-TEXT ·secp256k1nDblADX(SB), $0-16
-	MOVQ    inA+8(FP), SI
-	MOVQ    (SI), R8
-	MOVQ    8(SI), R9
-	MOVQ    16(SI), R10
-	MOVQ    24(SI), R11
-	XORL    CX, CX
-	ADDQ    R8, R8
-	ADCQ    R9, R9
-	ADCQ    R10, R10
-	ADCQ    R11, R11
-	ADCQ    $0x00, CX
-	MOVQ    R8, R12
-	MOVQ    R9, R13
-	MOVQ    R10, R14
-	MOVQ    R11, R15
-	SUBQ    constants<>+0(SB), R12
-	SBBQ    constants<>+8(SB), R13
-	SBBQ    constants<>+16(SB), R14
-	SBBQ    constants<>+24(SB), R15
-	SBBQ    $0x00, CX
-	CMOVQCC R12, R8
-	CMOVQCC R13, R9
-	CMOVQCC R14, R10
-	CMOVQCC R15, R11
-	MOVQ    out+0(FP), DI
-	MOVQ    R8, (DI)
-	MOVQ    R9, 8(DI)
-	MOVQ    R10, 16(DI)
-	MOVQ    R11, 24(DI)
-	RET
-
-// func secp256k1nDblIFMA(out *byte, inA *byte)
-// Requires: AVX, AVX512F
-TEXT ·secp256k1nDblIFMA(SB), $0-16
-	MOVQ        out+0(FP), DI
-	MOVQ        inA+8(FP), SI
-	VPSLLQ      $0x01, (SI), Z10
-	VMOVDQU64   Z10, Z5
-	VPSLLQ      $0x01, 64(SI), Z10
-	VMOVDQU64   Z10, Z6
-	VPSLLQ      $0x01, 128(SI), Z10
-	VMOVDQU64   Z10, Z7
-	VPSLLQ      $0x01, 192(SI), Z10
-	VMOVDQU64   Z10, Z8
-	VPSLLQ      $0x01, 256(SI), Z10
-	VMOVDQU64   Z10, Z9
-	VPSRAQ      $0x30, Z9, Z10
-	VPXORQ      Z11, Z11, Z11
-	VPMAXSQ     Z11, Z10, Z10
-	VPERMQ      constants<>+32(SB), Z10, Z11
-	VPSUBQ      Z11, Z5, Z5
-	VPERMQ      constants<>+96(SB), Z10, Z11
-	VPSUBQ      Z11, Z6, Z6
-	VPERMQ      constants<>+160(SB), Z10, Z11
-	VPSUBQ      Z11, Z7, Z7
-	VPERMQ      constants<>+224(SB), Z10, Z11
-	VPSUBQ      Z11, Z8, Z8
-	VPERMQ      constants<>+288(SB), Z10, Z11
-	VPSUBQ      Z11, Z9, Z9
-	VPSRAQ      $0x34, Z5, Z10
-	VPADDQ      Z10, Z6, Z6
-	VPANDQ.BCST constants<>+240(SB), Z5, Z5
-	VPSRAQ      $0x34, Z6, Z10
-	VPADDQ      Z10, Z7, Z7
-	VPANDQ.BCST constants<>+240(SB), Z6, Z6
-	VPSRAQ      $0x34, Z7, Z10
-	VPADDQ      Z10, Z8, Z8
-	VPANDQ.BCST constants<>+240(SB), Z7, Z7
-	VPSRAQ      $0x34, Z8, Z10
-	VPADDQ      Z10, Z9, Z9
-	VPANDQ.BCST constants<>+240(SB), Z8, Z8
-	VMOVDQU64   Z5, (DI)
-	VMOVDQU64   Z6, 64(DI)
-	VMOVDQU64   Z7, 128(DI)
-	VMOVDQU64   Z8, 192(DI)
-	VMOVDQU64   Z9, 256(DI)
-	VZEROUPPER
-	RET
-
 // func secp256k1nMulADX(out *byte, inA *byte, inB *byte)
 // Requires: ADX, BMI2, CMOV
 TEXT ·secp256k1nMulADX(SB), $0-24
@@ -558,76 +476,75 @@ TEXT ·secp256k1nMulIFMA(SB), $0-24
 	VPMADD52HUQ      Z15, Z13, Z8
 	VPXORQ           Z9, Z9, Z9
 	VPMADD52HUQ      Z15, Z14, Z9
-	VPXORQ           Z11, Z11, Z11
-	VPMADD52LUQ.BCST constants<>+392(SB), Z0, Z11
-	VPMADD52LUQ.BCST constants<>+48(SB), Z11, Z0
-	VPMADD52HUQ.BCST constants<>+48(SB), Z11, Z1
-	VPMADD52LUQ.BCST constants<>+112(SB), Z11, Z1
-	VPMADD52HUQ.BCST constants<>+112(SB), Z11, Z2
-	VPMADD52LUQ.BCST constants<>+176(SB), Z11, Z2
-	VPMADD52HUQ.BCST constants<>+176(SB), Z11, Z3
-	VPMADD52LUQ.BCST constants<>+240(SB), Z11, Z3
-	VPMADD52HUQ.BCST constants<>+240(SB), Z11, Z4
-	VPMADD52LUQ.BCST constants<>+304(SB), Z11, Z4
-	VPMADD52HUQ.BCST constants<>+304(SB), Z11, Z5
+	VPXORQ           Z10, Z10, Z10
+	VPMADD52LUQ.BCST constants<>+392(SB), Z0, Z10
+	VPXORQ           Z12, Z12, Z12
+	VPMADD52HUQ.BCST constants<>+400(SB), Z10, Z12
+	VPMADD52LUQ.BCST constants<>+408(SB), Z10, Z12
+	VPXORQ           Z13, Z13, Z13
+	VPMADD52HUQ.BCST constants<>+408(SB), Z10, Z13
+	VPMADD52LUQ.BCST constants<>+416(SB), Z10, Z13
+	VPXORQ           Z14, Z14, Z14
+	VPMADD52HUQ.BCST constants<>+416(SB), Z10, Z14
+	VPMADD52LUQ.BCST constants<>+424(SB), Z10, Z4
+	VPMADD52HUQ.BCST constants<>+424(SB), Z10, Z5
 	VPSRAQ           $0x34, Z0, Z10
 	VPADDQ           Z10, Z1, Z1
-	VPXORQ           Z11, Z11, Z11
-	VPMADD52LUQ.BCST constants<>+392(SB), Z1, Z11
-	VPMADD52LUQ.BCST constants<>+48(SB), Z11, Z1
-	VPMADD52HUQ.BCST constants<>+48(SB), Z11, Z2
-	VPMADD52LUQ.BCST constants<>+112(SB), Z11, Z2
-	VPMADD52HUQ.BCST constants<>+112(SB), Z11, Z3
-	VPMADD52LUQ.BCST constants<>+176(SB), Z11, Z3
-	VPMADD52HUQ.BCST constants<>+176(SB), Z11, Z4
-	VPMADD52LUQ.BCST constants<>+240(SB), Z11, Z4
-	VPMADD52HUQ.BCST constants<>+240(SB), Z11, Z5
-	VPMADD52LUQ.BCST constants<>+304(SB), Z11, Z5
-	VPMADD52HUQ.BCST constants<>+304(SB), Z11, Z6
+	VPSUBQ           Z12, Z1, Z1
+	VPXORQ           Z10, Z10, Z10
+	VPMADD52LUQ.BCST constants<>+392(SB), Z1, Z10
+	VPMADD52HUQ.BCST constants<>+400(SB), Z10, Z13
+	VPMADD52LUQ.BCST constants<>+408(SB), Z10, Z13
+	VPMADD52HUQ.BCST constants<>+408(SB), Z10, Z14
+	VPMADD52LUQ.BCST constants<>+416(SB), Z10, Z14
+	VPXORQ           Z15, Z15, Z15
+	VPMADD52HUQ.BCST constants<>+416(SB), Z10, Z15
+	VPMADD52LUQ.BCST constants<>+424(SB), Z10, Z5
+	VPMADD52HUQ.BCST constants<>+424(SB), Z10, Z6
 	VPSRAQ           $0x34, Z1, Z10
 	VPADDQ           Z10, Z2, Z2
+	VPSUBQ           Z13, Z2, Z2
+	VPXORQ           Z10, Z10, Z10
+	VPMADD52LUQ.BCST constants<>+392(SB), Z2, Z10
+	VPMADD52HUQ.BCST constants<>+400(SB), Z10, Z14
+	VPMADD52LUQ.BCST constants<>+408(SB), Z10, Z14
+	VPMADD52HUQ.BCST constants<>+408(SB), Z10, Z15
+	VPMADD52LUQ.BCST constants<>+416(SB), Z10, Z15
 	VPXORQ           Z11, Z11, Z11
-	VPMADD52LUQ.BCST constants<>+392(SB), Z2, Z11
-	VPMADD52LUQ.BCST constants<>+48(SB), Z11, Z2
-	VPMADD52HUQ.BCST constants<>+48(SB), Z11, Z3
-	VPMADD52LUQ.BCST constants<>+112(SB), Z11, Z3
-	VPMADD52HUQ.BCST constants<>+112(SB), Z11, Z4
-	VPMADD52LUQ.BCST constants<>+176(SB), Z11, Z4
-	VPMADD52HUQ.BCST constants<>+176(SB), Z11, Z5
-	VPMADD52LUQ.BCST constants<>+240(SB), Z11, Z5
-	VPMADD52HUQ.BCST constants<>+240(SB), Z11, Z6
-	VPMADD52LUQ.BCST constants<>+304(SB), Z11, Z6
-	VPMADD52HUQ.BCST constants<>+304(SB), Z11, Z7
+	VPMADD52HUQ.BCST constants<>+416(SB), Z10, Z11
+	VPMADD52LUQ.BCST constants<>+424(SB), Z10, Z6
+	VPMADD52HUQ.BCST constants<>+424(SB), Z10, Z7
 	VPSRAQ           $0x34, Z2, Z10
 	VPADDQ           Z10, Z3, Z3
-	VPXORQ           Z11, Z11, Z11
-	VPMADD52LUQ.BCST constants<>+392(SB), Z3, Z11
-	VPMADD52LUQ.BCST constants<>+48(SB), Z11, Z3
-	VPMADD52HUQ.BCST constants<>+48(SB), Z11, Z4
-	VPMADD52LUQ.BCST constants<>+112(SB), Z11, Z4
-	VPMADD52HUQ.BCST constants<>+112(SB), Z11, Z5
-	VPMADD52LUQ.BCST constants<>+176(SB), Z11, Z5
-	VPMADD52HUQ.BCST constants<>+176(SB), Z11, Z6
-	VPMADD52LUQ.BCST constants<>+240(SB), Z11, Z6
-	VPMADD52HUQ.BCST constants<>+240(SB), Z11, Z7
-	VPMADD52LUQ.BCST constants<>+304(SB), Z11, Z7
-	VPMADD52HUQ.BCST constants<>+304(SB), Z11, Z8
+	VPSUBQ           Z14, Z3, Z3
+	VPXORQ           Z10, Z10, Z10
+	VPMADD52LUQ.BCST constants<>+392(SB), Z3, Z10
+	VPMADD52HUQ.BCST constants<>+400(SB), Z10, Z15
+	VPMADD52LUQ.BCST constants<>+408(SB), Z10, Z15
+	VPMADD52HUQ.BCST constants<>+408(SB), Z10, Z11
+	VPMADD52LUQ.BCST constants<>+416(SB), Z10, Z11
+	VPXORQ           Z12, Z12, Z12
+	VPMADD52HUQ.BCST constants<>+416(SB), Z10, Z12
+	VPMADD52LUQ.BCST constants<>+424(SB), Z10, Z7
+	VPMADD52HUQ.BCST constants<>+424(SB), Z10, Z8
 	VPSRAQ           $0x34, Z3, Z10
 	VPADDQ           Z10, Z4, Z4
-	VPXORQ           Z11, Z11, Z11
-	VPMADD52LUQ.BCST constants<>+392(SB), Z4, Z11
-	VPMADD52LUQ.BCST constants<>+48(SB), Z11, Z4
-	VPMADD52HUQ.BCST constants<>+48(SB), Z11, Z5
-	VPMADD52LUQ.BCST constants<>+112(SB), Z11, Z5
-	VPMADD52HUQ.BCST constants<>+112(SB), Z11, Z6
-	VPMADD52LUQ.BCST constants<>+176(SB), Z11, Z6
-	VPMADD52HUQ.BCST constants<>+176(SB), Z11, Z7
-	VPMADD52LUQ.BCST constants<>+240(SB), Z11, Z7
-	VPMADD52HUQ.BCST constants<>+240(SB), Z11, Z8
-	VPMADD52LUQ.BCST constants<>+304(SB), Z11, Z8
-	VPMADD52HUQ.BCST constants<>+304(SB), Z11, Z9
+	VPSUBQ           Z15, Z4, Z4
+	VPXORQ           Z10, Z10, Z10
+	VPMADD52LUQ.BCST constants<>+392(SB), Z4, Z10
+	VPMADD52HUQ.BCST constants<>+400(SB), Z10, Z11
+	VPMADD52LUQ.BCST constants<>+408(SB), Z10, Z11
+	VPMADD52HUQ.BCST constants<>+408(SB), Z10, Z12
+	VPMADD52LUQ.BCST constants<>+416(SB), Z10, Z12
+	VPXORQ           Z13, Z13, Z13
+	VPMADD52HUQ.BCST constants<>+416(SB), Z10, Z13
+	VPMADD52LUQ.BCST constants<>+424(SB), Z10, Z8
+	VPMADD52HUQ.BCST constants<>+424(SB), Z10, Z9
 	VPSRAQ           $0x34, Z4, Z10
 	VPADDQ           Z10, Z5, Z5
+	VPSUBQ           Z11, Z5, Z5
+	VPSUBQ           Z12, Z6, Z6
+	VPSUBQ           Z13, Z7, Z7
 	VPSRAQ           $0x34, Z5, Z10
 	VPADDQ           Z10, Z6, Z6
 	VPANDQ.BCST      constants<>+240(SB), Z5, Z5
@@ -848,76 +765,75 @@ TEXT ·secp256k1nSqrIFMA(SB), $0-16
 	VPMADD52LUQ      Z14, Z14, Z8
 	VPXORQ           Z9, Z9, Z9
 	VPMADD52HUQ      Z14, Z14, Z9
-	VPXORQ           Z11, Z11, Z11
-	VPMADD52LUQ.BCST constants<>+392(SB), Z0, Z11
-	VPMADD52LUQ.BCST constants<>+48(SB), Z11, Z0
-	VPMADD52HUQ.BCST constants<>+48(SB), Z11, Z1
-	VPMADD52LUQ.BCST constants<>+112(SB), Z11, Z1
-	VPMADD52HUQ.BCST constants<>+112(SB), Z11, Z2
-	VPMADD52LUQ.BCST constants<>+176(SB), Z11, Z2
-	VPMADD52HUQ.BCST constants<>+176(SB), Z11, Z3
-	VPMADD52LUQ.BCST constants<>+240(SB), Z11, Z3
-	VPMADD52HUQ.BCST constants<>+240(SB), Z11, Z4
-	VPMADD52LUQ.BCST constants<>+304(SB), Z11, Z4
-	VPMADD52HUQ.BCST constants<>+304(SB), Z11, Z5
+	VPXORQ           Z10, Z10, Z10
+	VPMADD52LUQ.BCST constants<>+392(SB), Z0, Z10
+	VPXORQ           Z12, Z12, Z12
+	VPMADD52HUQ.BCST constants<>+400(SB), Z10, Z12
+	VPMADD52LUQ.BCST constants<>+408(SB), Z10, Z12
+	VPXORQ           Z13, Z13, Z13
+	VPMADD52HUQ.BCST constants<>+408(SB), Z10, Z13
+	VPMADD52LUQ.BCST constants<>+416(SB), Z10, Z13
+	VPXORQ           Z14, Z14, Z14
+	VPMADD52HUQ.BCST constants<>+416(SB), Z10, Z14
+	VPMADD52LUQ.BCST constants<>+424(SB), Z10, Z4
+	VPMADD52HUQ.BCST constants<>+424(SB), Z10, Z5
 	VPSRAQ           $0x34, Z0, Z10
 	VPADDQ           Z10, Z1, Z1
-	VPXORQ           Z11, Z11, Z11
-	VPMADD52LUQ.BCST constants<>+392(SB), Z1, Z11
-	VPMADD52LUQ.BCST constants<>+48(SB), Z11, Z1
-	VPMADD52HUQ.BCST constants<>+48(SB), Z11, Z2
-	VPMADD52LUQ.BCST constants<>+112(SB), Z11, Z2
-	VPMADD52HUQ.BCST constants<>+112(SB), Z11, Z3
-	VPMADD52LUQ.BCST constants<>+176(SB), Z11, Z3
-	VPMADD52HUQ.BCST constants<>+176(SB), Z11, Z4
-	VPMADD52LUQ.BCST constants<>+240(SB), Z11, Z4
-	VPMADD52HUQ.BCST constants<>+240(SB), Z11, Z5
-	VPMADD52LUQ.BCST constants<>+304(SB), Z11, Z5
-	VPMADD52HUQ.BCST constants<>+304(SB), Z11, Z6
+	VPSUBQ           Z12, Z1, Z1
+	VPXORQ           Z10, Z10, Z10
+	VPMADD52LUQ.BCST constants<>+392(SB), Z1, Z10
+	VPMADD52HUQ.BCST constants<>+400(SB), Z10, Z13
+	VPMADD52LUQ.BCST constants<>+408(SB), Z10, Z13
+	VPMADD52HUQ.BCST constants<>+408(SB), Z10, Z14
+	VPMADD52LUQ.BCST constants<>+416(SB), Z10, Z14
+	VPXORQ           Z15, Z15, Z15
+	VPMADD52HUQ.BCST constants<>+416(SB), Z10, Z15
+	VPMADD52LUQ.BCST constants<>+424(SB), Z10, Z5
+	VPMADD52HUQ.BCST constants<>+424(SB), Z10, Z6
 	VPSRAQ           $0x34, Z1, Z10
 	VPADDQ           Z10, Z2, Z2
+	VPSUBQ           Z13, Z2, Z2
+	VPXORQ           Z10, Z10, Z10
+	VPMADD52LUQ.BCST constants<>+392(SB), Z2, Z10
+	VPMADD52HUQ.BCST constants<>+400(SB), Z10, Z14
+	VPMADD52LUQ.BCST constants<>+408(SB), Z10, Z14
+	VPMADD52HUQ.BCST constants<>+408(SB), Z10, Z15
+	VPMADD52LUQ.BCST constants<>+416(SB), Z10, Z15
 	VPXORQ           Z11, Z11, Z11
-	VPMADD52LUQ.BCST constants<>+392(SB), Z2, Z11
-	VPMADD52LUQ.BCST constants<>+48(SB), Z11, Z2
-	VPMADD52HUQ.BCST constants<>+48(SB), Z11, Z3
-	VPMADD52LUQ.BCST constants<>+112(SB), Z11, Z3
-	VPMADD52HUQ.BCST constants<>+112(SB), Z11, Z4
-	VPMADD52LUQ.BCST constants<>+176(SB), Z11, Z4
-	VPMADD52HUQ.BCST constants<>+176(SB), Z11, Z5
-	VPMADD52LUQ.BCST constants<>+240(SB), Z11, Z5
-	VPMADD52HUQ.BCST constants<>+240(SB), Z11, Z6
-	VPMADD52LUQ.BCST constants<>+304(SB), Z11, Z6
-	VPMADD52HUQ.BCST constants<>+304(SB), Z11, Z7
+	VPMADD52HUQ.BCST constants<>+416(SB), Z10, Z11
+	VPMADD52LUQ.BCST constants<>+424(SB), Z10, Z6
+	VPMADD52HUQ.BCST constants<>+424(SB), Z10, Z7
 	VPSRAQ           $0x34, Z2, Z10
 	VPADDQ           Z10, Z3, Z3
-	VPXORQ           Z11, Z11, Z11
-	VPMADD52LUQ.BCST constants<>+392(SB), Z3, Z11
-	VPMADD52LUQ.BCST constants<>+48(SB), Z11, Z3
-	VPMADD52HUQ.BCST constants<>+48(SB), Z11, Z4
-	VPMADD52LUQ.BCST constants<>+112(SB), Z11, Z4
-	VPMADD52HUQ.BCST constants<>+112(SB), Z11, Z5
-	VPMADD52LUQ.BCST constants<>+176(SB), Z11, Z5
-	VPMADD52HUQ.BCST constants<>+176(SB), Z11, Z6
-	VPMADD52LUQ.BCST constants<>+240(SB), Z11, Z6
-	VPMADD52HUQ.BCST constants<>+240(SB), Z11, Z7
-	VPMADD52LUQ.BCST constants<>+304(SB), Z11, Z7
-	VPMADD52HUQ.BCST constants<>+304(SB), Z11, Z8
+	VPSUBQ           Z14, Z3, Z3
+	VPXORQ           Z10, Z10, Z10
+	VPMADD52LUQ.BCST constants<>+392(SB), Z3, Z10
+	VPMADD52HUQ.BCST constants<>+400(SB), Z10, Z15
+	VPMADD52LUQ.BCST constants<>+408(SB), Z10, Z15
+	VPMADD52HUQ.BCST constants<>+408(SB), Z10, Z11
+	VPMADD52LUQ.BCST constants<>+416(SB), Z10, Z11
+	VPXORQ           Z12, Z12, Z12
+	VPMADD52HUQ.BCST constants<>+416(SB), Z10, Z12
+	VPMADD52LUQ.BCST constants<>+424(SB), Z10, Z7
+	VPMADD52HUQ.BCST constants<>+424(SB), Z10, Z8
 	VPSRAQ           $0x34, Z3, Z10
 	VPADDQ           Z10, Z4, Z4
-	VPXORQ           Z11, Z11, Z11
-	VPMADD52LUQ.BCST constants<>+392(SB), Z4, Z11
-	VPMADD52LUQ.BCST constants<>+48(SB), Z11, Z4
-	VPMADD52HUQ.BCST constants<>+48(SB), Z11, Z5
-	VPMADD52LUQ.BCST constants<>+112(SB), Z11, Z5
-	VPMADD52HUQ.BCST constants<>+112(SB), Z11, Z6
-	VPMADD52LUQ.BCST constants<>+176(SB), Z11, Z6
-	VPMADD52HUQ.BCST constants<>+176(SB), Z11, Z7
-	VPMADD52LUQ.BCST constants<>+240(SB), Z11, Z7
-	VPMADD52HUQ.BCST constants<>+240(SB), Z11, Z8
-	VPMADD52LUQ.BCST constants<>+304(SB), Z11, Z8
-	VPMADD52HUQ.BCST constants<>+304(SB), Z11, Z9
+	VPSUBQ           Z15, Z4, Z4
+	VPXORQ           Z10, Z10, Z10
+	VPMADD52LUQ.BCST constants<>+392(SB), Z4, Z10
+	VPMADD52HUQ.BCST constants<>+400(SB), Z10, Z11
+	VPMADD52LUQ.BCST constants<>+408(SB), Z10, Z11
+	VPMADD52HUQ.BCST constants<>+408(SB), Z10, Z12
+	VPMADD52LUQ.BCST constants<>+416(SB), Z10, Z12
+	VPXORQ           Z13, Z13, Z13
+	VPMADD52HUQ.BCST constants<>+416(SB), Z10, Z13
+	VPMADD52LUQ.BCST constants<>+424(SB), Z10, Z8
+	VPMADD52HUQ.BCST constants<>+424(SB), Z10, Z9
 	VPSRAQ           $0x34, Z4, Z10
 	VPADDQ           Z10, Z5, Z5
+	VPSUBQ           Z11, Z5, Z5
+	VPSUBQ           Z12, Z6, Z6
+	VPSUBQ           Z13, Z7, Z7
 	VPSRAQ           $0x34, Z5, Z10
 	VPADDQ           Z10, Z6, Z6
 	VPANDQ.BCST      constants<>+240(SB), Z5, Z5
@@ -988,4 +904,8 @@ DATA constants<>+368(SB)/8, $0x0000000000000000
 DATA constants<>+376(SB)/8, $0x0000000000000000
 DATA constants<>+384(SB)/8, $0x4b0dff665588b13f
 DATA constants<>+392(SB)/8, $0x000dff665588b13f
-GLOBL constants<>(SB), RODATA|NOPTR, $400
+DATA constants<>+400(SB)/8, $0x000da1732fc9bebf
+DATA constants<>+408(SB)/8, $0x0001950b75fc4402
+DATA constants<>+416(SB)/8, $0x0000000001455123
+DATA constants<>+424(SB)/8, $0x0001000000000000
+GLOBL constants<>(SB), RODATA|NOPTR, $432

@@ -18,10 +18,6 @@ func secp256k1nNegADX(out, inA unsafe.Pointer) { panic("amd64 only") }
 
 func secp256k1nNegIFMA(out, inA unsafe.Pointer) { panic("amd64 only") }
 
-func secp256k1nDblADX(out, inA unsafe.Pointer) { panic("amd64 only") }
-
-func secp256k1nDblIFMA(out, inA unsafe.Pointer) { panic("amd64 only") }
-
 func secp256k1nMulADX(out, inA, inB unsafe.Pointer) { panic("amd64 only") }
 
 func secp256k1nMulIFMA(out, inA, inB unsafe.Pointer) { panic("amd64 only") }

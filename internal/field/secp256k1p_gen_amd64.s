@@ -364,20 +364,12 @@ TEXT ·secp256k1pMulADX(SB), $0-24
 	ADCXQ   CX, R13
 	MOVQ    R8, DX
 	IMULQ   constants<>+256(SB), DX
-	XORL    CX, CX
-	MULXQ   constants<>+0(SB), AX, BX
-	ADCXQ   AX, R8
-	ADOXQ   BX, R9
-	MULXQ   constants<>+8(SB), AX, BX
-	ADCXQ   AX, R9
-	ADOXQ   BX, R10
-	MULXQ   constants<>+16(SB), AX, BX
-	ADCXQ   AX, R10
-	ADOXQ   BX, R11
-	MULXQ   constants<>+24(SB), AX, R8
-	ADCXQ   AX, R11
-	ADOXQ   CX, R8
-	ADCXQ   CX, R8
+	MULXQ   constants<>+264(SB), AX, BX
+	MOVQ    DX, R8
+	SUBQ    BX, R9
+	SBBQ    $0x00, R10
+	SBBQ    $0x00, R11
+	SBBQ    $0x00, R8
 	MOVQ    16(SI), DX
 	XORL    CX, CX
 	MULXQ   (DI), AX, BX
@@ -395,20 +387,12 @@ TEXT ·secp256k1pMulADX(SB), $0-24
 	ADCXQ   CX, R14
 	MOVQ    R9, DX
 	IMULQ   constants<>+256(SB), DX
-	XORL    CX, CX
-	MULXQ   constants<>+0(SB), AX, BX
-	ADCXQ   AX, R9
-	ADOXQ   BX, R10
-	MULXQ   constants<>+8(SB), AX, BX
-	ADCXQ   AX, R10
-	ADOXQ   BX, R11
-	MULXQ   constants<>+16(SB), AX, BX
-	ADCXQ   AX, R11
-	ADOXQ   BX, R8
-	MULXQ   constants<>+24(SB), AX, R9
-	ADCXQ   AX, R8
-	ADOXQ   CX, R9
-	ADCXQ   CX, R9
+	MULXQ   constants<>+264(SB), AX, BX
+	MOVQ    DX, R9
+	SUBQ    BX, R10
+	SBBQ    $0x00, R11
+	SBBQ    $0x00, R8
+	SBBQ    $0x00, R9
 	MOVQ    24(SI), DX
 	XORL    CX, CX
 	MULXQ   (DI), AX, BX
@@ -426,36 +410,20 @@ TEXT ·secp256k1pMulADX(SB), $0-24
 	ADCXQ   CX, R15
 	MOVQ    R10, DX
 	IMULQ   constants<>+256(SB), DX
-	XORL    CX, CX
-	MULXQ   constants<>+0(SB), AX, BX
-	ADCXQ   AX, R10
-	ADOXQ   BX, R11
-	MULXQ   constants<>+8(SB), AX, BX
-	ADCXQ   AX, R11
-	ADOXQ   BX, R8
-	MULXQ   constants<>+16(SB), AX, BX
-	ADCXQ   AX, R8
-	ADOXQ   BX, R9
-	MULXQ   constants<>+24(SB), AX, R10
-	ADCXQ   AX, R9
-	ADOXQ   CX, R10
-	ADCXQ   CX, R10
+	MULXQ   constants<>+264(SB), AX, BX
+	MOVQ    DX, R10
+	SUBQ    BX, R11
+	SBBQ    $0x00, R8
+	SBBQ    $0x00, R9
+	SBBQ    $0x00, R10
 	MOVQ    R11, DX
 	IMULQ   constants<>+256(SB), DX
-	XORL    CX, CX
-	MULXQ   constants<>+0(SB), AX, BX
-	ADCXQ   AX, R11
-	ADOXQ   BX, R8
-	MULXQ   constants<>+8(SB), AX, BX
-	ADCXQ   AX, R8
-	ADOXQ   BX, R9
-	MULXQ   constants<>+16(SB), AX, BX
-	ADCXQ   AX, R9
-	ADOXQ   BX, R10
-	MULXQ   constants<>+24(SB), AX, R11
-	ADCXQ   AX, R10
-	ADOXQ   CX, R11
-	ADCXQ   CX, R11
+	MULXQ   constants<>+264(SB), AX, BX
+	MOVQ    DX, R11
+	SUBQ    BX, R8
+	SBBQ    $0x00, R9
+	SBBQ    $0x00, R10
+	SBBQ    $0x00, R11
 	XORL    CX, CX
 	ADDQ    R12, R8
 	ADCQ    R13, R9
@@ -558,76 +526,51 @@ TEXT ·secp256k1pMulIFMA(SB), $0-24
 	VPMADD52HUQ      Z15, Z13, Z8
 	VPXORQ           Z9, Z9, Z9
 	VPMADD52HUQ      Z15, Z14, Z9
-	VPXORQ           Z11, Z11, Z11
-	VPMADD52LUQ.BCST constants<>+264(SB), Z0, Z11
-	VPMADD52LUQ.BCST constants<>+48(SB), Z11, Z0
-	VPMADD52HUQ.BCST constants<>+48(SB), Z11, Z1
-	VPMADD52LUQ.BCST constants<>+112(SB), Z11, Z1
-	VPMADD52HUQ.BCST constants<>+112(SB), Z11, Z2
-	VPMADD52LUQ.BCST constants<>+112(SB), Z11, Z2
-	VPMADD52HUQ.BCST constants<>+112(SB), Z11, Z3
-	VPMADD52LUQ.BCST constants<>+112(SB), Z11, Z3
-	VPMADD52HUQ.BCST constants<>+112(SB), Z11, Z4
-	VPMADD52LUQ.BCST constants<>+176(SB), Z11, Z4
-	VPMADD52HUQ.BCST constants<>+176(SB), Z11, Z5
+	VPXORQ           Z10, Z10, Z10
+	VPMADD52LUQ.BCST constants<>+272(SB), Z0, Z10
+	VPXORQ           Z12, Z12, Z12
+	VPMADD52HUQ.BCST constants<>+264(SB), Z10, Z12
+	VPMADD52LUQ.BCST constants<>+280(SB), Z10, Z4
+	VPMADD52HUQ.BCST constants<>+280(SB), Z10, Z5
 	VPSRAQ           $0x34, Z0, Z10
 	VPADDQ           Z10, Z1, Z1
-	VPXORQ           Z11, Z11, Z11
-	VPMADD52LUQ.BCST constants<>+264(SB), Z1, Z11
-	VPMADD52LUQ.BCST constants<>+48(SB), Z11, Z1
-	VPMADD52HUQ.BCST constants<>+48(SB), Z11, Z2
-	VPMADD52LUQ.BCST constants<>+112(SB), Z11, Z2
-	VPMADD52HUQ.BCST constants<>+112(SB), Z11, Z3
-	VPMADD52LUQ.BCST constants<>+112(SB), Z11, Z3
-	VPMADD52HUQ.BCST constants<>+112(SB), Z11, Z4
-	VPMADD52LUQ.BCST constants<>+112(SB), Z11, Z4
-	VPMADD52HUQ.BCST constants<>+112(SB), Z11, Z5
-	VPMADD52LUQ.BCST constants<>+176(SB), Z11, Z5
-	VPMADD52HUQ.BCST constants<>+176(SB), Z11, Z6
+	VPSUBQ           Z12, Z1, Z1
+	VPXORQ           Z10, Z10, Z10
+	VPMADD52LUQ.BCST constants<>+272(SB), Z1, Z10
+	VPXORQ           Z13, Z13, Z13
+	VPMADD52HUQ.BCST constants<>+264(SB), Z10, Z13
+	VPMADD52LUQ.BCST constants<>+280(SB), Z10, Z5
+	VPMADD52HUQ.BCST constants<>+280(SB), Z10, Z6
 	VPSRAQ           $0x34, Z1, Z10
 	VPADDQ           Z10, Z2, Z2
-	VPXORQ           Z11, Z11, Z11
-	VPMADD52LUQ.BCST constants<>+264(SB), Z2, Z11
-	VPMADD52LUQ.BCST constants<>+48(SB), Z11, Z2
-	VPMADD52HUQ.BCST constants<>+48(SB), Z11, Z3
-	VPMADD52LUQ.BCST constants<>+112(SB), Z11, Z3
-	VPMADD52HUQ.BCST constants<>+112(SB), Z11, Z4
-	VPMADD52LUQ.BCST constants<>+112(SB), Z11, Z4
-	VPMADD52HUQ.BCST constants<>+112(SB), Z11, Z5
-	VPMADD52LUQ.BCST constants<>+112(SB), Z11, Z5
-	VPMADD52HUQ.BCST constants<>+112(SB), Z11, Z6
-	VPMADD52LUQ.BCST constants<>+176(SB), Z11, Z6
-	VPMADD52HUQ.BCST constants<>+176(SB), Z11, Z7
+	VPSUBQ           Z13, Z2, Z2
+	VPXORQ           Z10, Z10, Z10
+	VPMADD52LUQ.BCST constants<>+272(SB), Z2, Z10
+	VPXORQ           Z14, Z14, Z14
+	VPMADD52HUQ.BCST constants<>+264(SB), Z10, Z14
+	VPMADD52LUQ.BCST constants<>+280(SB), Z10, Z6
+	VPMADD52HUQ.BCST constants<>+280(SB), Z10, Z7
 	VPSRAQ           $0x34, Z2, Z10
 	VPADDQ           Z10, Z3, Z3
-	VPXORQ           Z11, Z11, Z11
-	VPMADD52LUQ.BCST constants<>+264(SB), Z3, Z11
-	VPMADD52LUQ.BCST constants<>+48(SB), Z11, Z3
-	VPMADD52HUQ.BCST constants<>+48(SB), Z11, Z4
-	VPMADD52LUQ.BCST constants<>+112(SB), Z11, Z4
-	VPMADD52HUQ.BCST constants<>+112(SB), Z11, Z5
-	VPMADD52LUQ.BCST constants<>+112(SB), Z11, Z5
-	VPMADD52HUQ.BCST constants<>+112(SB), Z11, Z6
-	VPMADD52LUQ.BCST constants<>+112(SB), Z11, Z6
-	VPMADD52HUQ.BCST constants<>+112(SB), Z11, Z7
-	VPMADD52LUQ.BCST constants<>+176(SB), Z11, Z7
-	VPMADD52HUQ.BCST constants<>+176(SB), Z11, Z8
+	VPSUBQ           Z14, Z3, Z3
+	VPXORQ           Z10, Z10, Z10
+	VPMADD52LUQ.BCST constants<>+272(SB), Z3, Z10
+	VPXORQ           Z15, Z15, Z15
+	VPMADD52HUQ.BCST constants<>+264(SB), Z10, Z15
+	VPMADD52LUQ.BCST constants<>+280(SB), Z10, Z7
+	VPMADD52HUQ.BCST constants<>+280(SB), Z10, Z8
 	VPSRAQ           $0x34, Z3, Z10
 	VPADDQ           Z10, Z4, Z4
+	VPSUBQ           Z15, Z4, Z4
+	VPXORQ           Z10, Z10, Z10
+	VPMADD52LUQ.BCST constants<>+272(SB), Z4, Z10
 	VPXORQ           Z11, Z11, Z11
-	VPMADD52LUQ.BCST constants<>+264(SB), Z4, Z11
-	VPMADD52LUQ.BCST constants<>+48(SB), Z11, Z4
-	VPMADD52HUQ.BCST constants<>+48(SB), Z11, Z5
-	VPMADD52LUQ.BCST constants<>+112(SB), Z11, Z5
-	VPMADD52HUQ.BCST constants<>+112(SB), Z11, Z6
-	VPMADD52LUQ.BCST constants<>+112(SB), Z11, Z6
-	VPMADD52HUQ.BCST constants<>+112(SB), Z11, Z7
-	VPMADD52LUQ.BCST constants<>+112(SB), Z11, Z7
-	VPMADD52HUQ.BCST constants<>+112(SB), Z11, Z8
-	VPMADD52LUQ.BCST constants<>+176(SB), Z11, Z8
-	VPMADD52HUQ.BCST constants<>+176(SB), Z11, Z9
+	VPMADD52HUQ.BCST constants<>+264(SB), Z10, Z11
+	VPMADD52LUQ.BCST constants<>+280(SB), Z10, Z8
+	VPMADD52HUQ.BCST constants<>+280(SB), Z10, Z9
 	VPSRAQ           $0x34, Z4, Z10
 	VPADDQ           Z10, Z5, Z5
+	VPSUBQ           Z11, Z5, Z5
 	VPSRAQ           $0x34, Z5, Z10
 	VPADDQ           Z10, Z6, Z6
 	VPANDQ.BCST      constants<>+112(SB), Z5, Z5
@@ -702,68 +645,36 @@ TEXT ·secp256k1pSqrADX(SB), $0-16
 	ADOXQ   BX, R15
 	MOVQ    R8, DX
 	IMULQ   constants<>+256(SB), DX
-	XORL    CX, CX
-	MULXQ   constants<>+0(SB), AX, BX
-	ADCXQ   AX, R8
-	ADOXQ   BX, R9
-	MULXQ   constants<>+8(SB), AX, BX
-	ADCXQ   AX, R9
-	ADOXQ   BX, R10
-	MULXQ   constants<>+16(SB), AX, BX
-	ADCXQ   AX, R10
-	ADOXQ   BX, R11
-	MULXQ   constants<>+24(SB), AX, R8
-	ADCXQ   AX, R11
-	ADOXQ   CX, R8
-	ADCXQ   CX, R8
+	MULXQ   constants<>+264(SB), AX, BX
+	MOVQ    DX, R8
+	SUBQ    BX, R9
+	SBBQ    $0x00, R10
+	SBBQ    $0x00, R11
+	SBBQ    $0x00, R8
 	MOVQ    R9, DX
 	IMULQ   constants<>+256(SB), DX
-	XORL    CX, CX
-	MULXQ   constants<>+0(SB), AX, BX
-	ADCXQ   AX, R9
-	ADOXQ   BX, R10
-	MULXQ   constants<>+8(SB), AX, BX
-	ADCXQ   AX, R10
-	ADOXQ   BX, R11
-	MULXQ   constants<>+16(SB), AX, BX
-	ADCXQ   AX, R11
-	ADOXQ   BX, R8
-	MULXQ   constants<>+24(SB), AX, R9
-	ADCXQ   AX, R8
-	ADOXQ   CX, R9
-	ADCXQ   CX, R9
+	MULXQ   constants<>+264(SB), AX, BX
+	MOVQ    DX, R9
+	SUBQ    BX, R10
+	SBBQ    $0x00, R11
+	SBBQ    $0x00, R8
+	SBBQ    $0x00, R9
 	MOVQ    R10, DX
 	IMULQ   constants<>+256(SB), DX
-	XORL    CX, CX
-	MULXQ   constants<>+0(SB), AX, BX
-	ADCXQ   AX, R10
-	ADOXQ   BX, R11
-	MULXQ   constants<>+8(SB), AX, BX
-	ADCXQ   AX, R11
-	ADOXQ   BX, R8
-	MULXQ   constants<>+16(SB), AX, BX
-	ADCXQ   AX, R8
-	ADOXQ   BX, R9
-	MULXQ   constants<>+24(SB), AX, R10
-	ADCXQ   AX, R9
-	ADOXQ   CX, R10
-	ADCXQ   CX, R10
+	MULXQ   constants<>+264(SB), AX, BX
+	MOVQ    DX, R10
+	SUBQ    BX, R11
+	SBBQ    $0x00, R8
+	SBBQ    $0x00, R9
+	SBBQ    $0x00, R10
 	MOVQ    R11, DX
 	IMULQ   constants<>+256(SB), DX
-	XORL    CX, CX
-	MULXQ   constants<>+0(SB), AX, BX
-	ADCXQ   AX, R11
-	ADOXQ   BX, R8
-	MULXQ   constants<>+8(SB), AX, BX
-	ADCXQ   AX, R8
-	ADOXQ   BX, R9
-	MULXQ   constants<>+16(SB), AX, BX
-	ADCXQ   AX, R9
-	ADOXQ   BX, R10
-	MULXQ   constants<>+24(SB), AX, R11
-	ADCXQ   AX, R10
-	ADOXQ   CX, R11
-	ADCXQ   CX, R11
+	MULXQ   constants<>+264(SB), AX, BX
+	MOVQ    DX, R11
+	SUBQ    BX, R8
+	SBBQ    $0x00, R9
+	SBBQ    $0x00, R10
+	SBBQ    $0x00, R11
 	XORL    CX, CX
 	ADDQ    R12, R8
 	ADCQ    R13, R9
@@ -848,76 +759,51 @@ TEXT ·secp256k1pSqrIFMA(SB), $0-16
 	VPMADD52LUQ      Z14, Z14, Z8
 	VPXORQ           Z9, Z9, Z9
 	VPMADD52HUQ      Z14, Z14, Z9
-	VPXORQ           Z11, Z11, Z11
-	VPMADD52LUQ.BCST constants<>+264(SB), Z0, Z11
-	VPMADD52LUQ.BCST constants<>+48(SB), Z11, Z0
-	VPMADD52HUQ.BCST constants<>+48(SB), Z11, Z1
-	VPMADD52LUQ.BCST constants<>+112(SB), Z11, Z1
-	VPMADD52HUQ.BCST constants<>+112(SB), Z11, Z2
-	VPMADD52LUQ.BCST constants<>+112(SB), Z11, Z2
-	VPMADD52HUQ.BCST constants<>+112(SB), Z11, Z3
-	VPMADD52LUQ.BCST constants<>+112(SB), Z11, Z3
-	VPMADD52HUQ.BCST constants<>+112(SB), Z11, Z4
-	VPMADD52LUQ.BCST constants<>+176(SB), Z11, Z4
-	VPMADD52HUQ.BCST constants<>+176(SB), Z11, Z5
+	VPXORQ           Z10, Z10, Z10
+	VPMADD52LUQ.BCST constants<>+272(SB), Z0, Z10
+	VPXORQ           Z12, Z12, Z12
+	VPMADD52HUQ.BCST constants<>+264(SB), Z10, Z12
+	VPMADD52LUQ.BCST constants<>+280(SB), Z10, Z4
+	VPMADD52HUQ.BCST constants<>+280(SB), Z10, Z5
 	VPSRAQ           $0x34, Z0, Z10
 	VPADDQ           Z10, Z1, Z1
-	VPXORQ           Z11, Z11, Z11
-	VPMADD52LUQ.BCST constants<>+264(SB), Z1, Z11
-	VPMADD52LUQ.BCST constants<>+48(SB), Z11, Z1
-	VPMADD52HUQ.BCST constants<>+48(SB), Z11, Z2
-	VPMADD52LUQ.BCST constants<>+112(SB), Z11, Z2
-	VPMADD52HUQ.BCST constants<>+112(SB), Z11, Z3
-	VPMADD52LUQ.BCST constants<>+112(SB), Z11, Z3
-	VPMADD52HUQ.BCST constants<>+112(SB), Z11, Z4
-	VPMADD52LUQ.BCST constants<>+112(SB), Z11, Z4
-	VPMADD52HUQ.BCST constants<>+112(SB), Z11, Z5
-	VPMADD52LUQ.BCST constants<>+176(SB), Z11, Z5
-	VPMADD52HUQ.BCST constants<>+176(SB), Z11, Z6
+	VPSUBQ           Z12, Z1, Z1
+	VPXORQ           Z10, Z10, Z10
+	VPMADD52LUQ.BCST constants<>+272(SB), Z1, Z10
+	VPXORQ           Z13, Z13, Z13
+	VPMADD52HUQ.BCST constants<>+264(SB), Z10, Z13
+	VPMADD52LUQ.BCST constants<>+280(SB), Z10, Z5
+	VPMADD52HUQ.BCST constants<>+280(SB), Z10, Z6
 	VPSRAQ           $0x34, Z1, Z10
 	VPADDQ           Z10, Z2, Z2
-	VPXORQ           Z11, Z11, Z11
-	VPMADD52LUQ.BCST constants<>+264(SB), Z2, Z11
-	VPMADD52LUQ.BCST constants<>+48(SB), Z11, Z2
-	VPMADD52HUQ.BCST constants<>+48(SB), Z11, Z3
-	VPMADD52LUQ.BCST constants<>+112(SB), Z11, Z3
-	VPMADD52HUQ.BCST constants<>+112(SB), Z11, Z4
-	VPMADD52LUQ.BCST constants<>+112(SB), Z11, Z4
-	VPMADD52HUQ.BCST constants<>+112(SB), Z11, Z5
-	VPMADD52LUQ.BCST constants<>+112(SB), Z11, Z5
-	VPMADD52HUQ.BCST constants<>+112(SB), Z11, Z6
-	VPMADD52LUQ.BCST constants<>+176(SB), Z11, Z6
-	VPMADD52HUQ.BCST constants<>+176(SB), Z11, Z7
+	VPSUBQ           Z13, Z2, Z2
+	VPXORQ           Z10, Z10, Z10
+	VPMADD52LUQ.BCST constants<>+272(SB), Z2, Z10
+	VPXORQ           Z14, Z14, Z14
+	VPMADD52HUQ.BCST constants<>+264(SB), Z10, Z14
+	VPMADD52LUQ.BCST constants<>+280(SB), Z10, Z6
+	VPMADD52HUQ.BCST constants<>+280(SB), Z10, Z7
 	VPSRAQ           $0x34, Z2, Z10
 	VPADDQ           Z10, Z3, Z3
-	VPXORQ           Z11, Z11, Z11
-	VPMADD52LUQ.BCST constants<>+264(SB), Z3, Z11
-	VPMADD52LUQ.BCST constants<>+48(SB), Z11, Z3
-	VPMADD52HUQ.BCST constants<>+48(SB), Z11, Z4
-	VPMADD52LUQ.BCST constants<>+112(SB), Z11, Z4
-	VPMADD52HUQ.BCST constants<>+112(SB), Z11, Z5
-	VPMADD52LUQ.BCST constants<>+112(SB), Z11, Z5
-	VPMADD52HUQ.BCST constants<>+112(SB), Z11, Z6
-	VPMADD52LUQ.BCST constants<>+112(SB), Z11, Z6
-	VPMADD52HUQ.BCST constants<>+112(SB), Z11, Z7
-	VPMADD52LUQ.BCST constants<>+176(SB), Z11, Z7
-	VPMADD52HUQ.BCST constants<>+176(SB), Z11, Z8
+	VPSUBQ           Z14, Z3, Z3
+	VPXORQ           Z10, Z10, Z10
+	VPMADD52LUQ.BCST constants<>+272(SB), Z3, Z10
+	VPXORQ           Z15, Z15, Z15
+	VPMADD52HUQ.BCST constants<>+264(SB), Z10, Z15
+	VPMADD52LUQ.BCST constants<>+280(SB), Z10, Z7
+	VPMADD52HUQ.BCST constants<>+280(SB), Z10, Z8
 	VPSRAQ           $0x34, Z3, Z10
 	VPADDQ           Z10, Z4, Z4
+	VPSUBQ           Z15, Z4, Z4
+	VPXORQ           Z10, Z10, Z10
+	VPMADD52LUQ.BCST constants<>+272(SB), Z4, Z10
 	VPXORQ           Z11, Z11, Z11
-	VPMADD52LUQ.BCST constants<>+264(SB), Z4, Z11
-	VPMADD52LUQ.BCST constants<>+48(SB), Z11, Z4
-	VPMADD52HUQ.BCST constants<>+48(SB), Z11, Z5
-	VPMADD52LUQ.BCST constants<>+112(SB), Z11, Z5
-	VPMADD52HUQ.BCST constants<>+112(SB), Z11, Z6
-	VPMADD52LUQ.BCST constants<>+112(SB), Z11, Z6
-	VPMADD52HUQ.BCST constants<>+112(SB), Z11, Z7
-	VPMADD52LUQ.BCST constants<>+112(SB), Z11, Z7
-	VPMADD52HUQ.BCST constants<>+112(SB), Z11, Z8
-	VPMADD52LUQ.BCST constants<>+176(SB), Z11, Z8
-	VPMADD52HUQ.BCST constants<>+176(SB), Z11, Z9
+	VPMADD52HUQ.BCST constants<>+264(SB), Z10, Z11
+	VPMADD52LUQ.BCST constants<>+280(SB), Z10, Z8
+	VPMADD52HUQ.BCST constants<>+280(SB), Z10, Z9
 	VPSRAQ           $0x34, Z4, Z10
 	VPADDQ           Z10, Z5, Z5
+	VPSUBQ           Z11, Z5, Z5
 	VPSRAQ           $0x34, Z5, Z10
 	VPADDQ           Z10, Z6, Z6
 	VPANDQ.BCST      constants<>+112(SB), Z5, Z5
@@ -971,5 +857,7 @@ DATA constants<>+232(SB)/8, $0x0000000000000000
 DATA constants<>+240(SB)/8, $0x0000000000000000
 DATA constants<>+248(SB)/8, $0x0000000000000000
 DATA constants<>+256(SB)/8, $0xd838091dd2253531
-DATA constants<>+264(SB)/8, $0x0008091dd2253531
-GLOBL constants<>(SB), RODATA|NOPTR, $272
+DATA constants<>+264(SB)/8, $0x00000001000003d1
+DATA constants<>+272(SB)/8, $0x0008091dd2253531
+DATA constants<>+280(SB)/8, $0x0001000000000000
+GLOBL constants<>(SB), RODATA|NOPTR, $288

@@ -65,26 +65,6 @@ func sm2nNegPortable[E Value](out *E, a *E) {
 	sm2nPrime.neg(as[Element](out), as[Element](a))
 }
 
-// SM2NDbl sets out to 2a.
-func SM2NDbl[E Value](out *E, a *E) {
-	switch {
-	case unsafe.Sizeof(*new(E)) == unsafe.Sizeof(Lanes{}) && isa.IFMA:
-		sm2nDblIFMA(unsafe.Pointer(out), unsafe.Pointer(a))
-	case unsafe.Sizeof(*new(E)) == unsafe.Sizeof(Element{}) && isa.ADX:
-		sm2nDblADX(unsafe.Pointer(out), unsafe.Pointer(a))
-	default:
-		sm2nDblPortable(out, a)
-	}
-}
-
-func sm2nDblPortable[E Value](out *E, a *E) {
-	if unsafe.Sizeof(*new(E)) == unsafe.Sizeof(Lanes{}) {
-		inLanes(&sm2nPrime, opDbl, out, a, a)
-		return
-	}
-	sm2nPrime.dbl(as[Element](out), as[Element](a))
-}
-
 // SM2NMul sets out to a·b.
 func SM2NMul[E Value](out *E, a *E, b *E) {
 	switch {

@@ -23,12 +23,6 @@ func sm2nNegADX(out, inA unsafe.Pointer)
 func sm2nNegIFMA(out, inA unsafe.Pointer)
 
 //go:noescape
-func sm2nDblADX(out, inA unsafe.Pointer)
-
-//go:noescape
-func sm2nDblIFMA(out, inA unsafe.Pointer)
-
-//go:noescape
 func sm2nMulADX(out, inA, inB unsafe.Pointer)
 
 //go:noescape

@@ -18,10 +18,6 @@ func sm2nNegADX(out, inA unsafe.Pointer) { panic("amd64 only") }
 
 func sm2nNegIFMA(out, inA unsafe.Pointer) { panic("amd64 only") }
 
-func sm2nDblADX(out, inA unsafe.Pointer) { panic("amd64 only") }
-
-func sm2nDblIFMA(out, inA unsafe.Pointer) { panic("amd64 only") }
-
 func sm2nMulADX(out, inA, inB unsafe.Pointer) { panic("amd64 only") }
 
 func sm2nMulIFMA(out, inA, inB unsafe.Pointer) { panic("amd64 only") }

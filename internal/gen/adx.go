@@ -260,6 +260,10 @@ func (x adx) square(a operand.Mem) []reg.Register {
 func (x adx) clearLimb(i int) {
 	p, t := x.modulus.P, slices.Concat(work[i:4], work[:i+1])
 	x.MOVQ(t[0], reg.RDX)
+	if x.modulus.gap() != 0 {
+		x.clearByGap(t)
+		return
+	}
 	// If p+1 is upper·2^192 + lower·2^64, then (t + t0·p)/2^64 is t/2^64 + t0·(upper·2^128 + lower).
 	lower := new(big.Int).Add(p, big.NewInt(1))
 	upper := new(big.Int).Add(lower, powerOfTwo(191))
@@ -279,6 +283,15 @@ func (x adx) clearLimb(i int) {
 	}
 	chain(x.SUBQ, x.SBBQ, listed(low, high, zero, zero), t[1:])
 	chain(x.ADDQ, x.ADCQ, listed(top, zero), t[3:])
+}
+
+// clearByGap is that round for p = 2^n - c. Of q·p, the low word of q·c just clears the limb.
+func (x adx) clearByGap(t []reg.Register) {
+	zero := operand.U8(0)
+	x.IMULQ(x.constant(x.modulus.negInverse(64)), reg.RDX)
+	x.MULXQ(x.constant(x.modulus.gap()), low, high)
+	x.MOVQ(reg.RDX, t[4])
+	chain(x.SUBQ, x.SBBQ, listed(high, zero, zero, zero), t[1:])
 }
 
 // overlapped reorders steps so that neighbours seldom wait for each other.

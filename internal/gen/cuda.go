@@ -20,6 +20,8 @@ type CUDAUnit struct {
 	Modulus *Modulus
 	// Called names the formulas that stay functions; the others are inlined.
 	Called []string
+	// Differences has a·b - c·d and a·b - c² reduced once, by mul_sub_mul and mul_sub_sqr.
+	Differences bool
 }
 
 const cudaModuli = "gpu/kernels/moduli_gen.cuh"
@@ -94,11 +96,26 @@ func (c *cudaFile) function(f *formula) {
 	p := &places{f, map[*value]string{}}
 	for _, v := range f.steps {
 		p.of[v] = p.temporary(v)
-		if v.op != opResult {
+		absorbed := slices.ContainsFunc(f.steps, func(user *value) bool { return slices.Contains(user.args, v) && c.isDifference(f, user) })
+		if v.op != opResult && !absorbed {
 			c.printf("  const auto %s = %s;", p.of[v], c.step(p, v))
 		}
 	}
 	c.printf("  return %s;\n}", cudaObject(p, object{typ: f.result, values: f.outputs}))
+}
+
+// isDifference reports whether v is the difference of two products that nothing else uses.
+func (c *cudaFile) isDifference(f *formula, v *value) bool {
+	if !c.Differences || v.op != opSub || v.args[0].op != opMul || v.args[1].op != opMul && v.args[1].op != opSqr {
+		return false
+	}
+	uses := slices.Clone(f.outputs)
+	for _, other := range f.steps {
+		if other != v {
+			uses = append(uses, other.args...)
+		}
+	}
+	return !slices.Contains(uses, v.args[0]) && !slices.Contains(uses, v.args[1])
 }
 
 func (c *cudaFile) step(p *places, v *value) string {
@@ -109,16 +126,20 @@ func (c *cudaFile) step(p *places, v *value) string {
 		}
 		return fmt.Sprintf("%s<F>(%s)", snake(v.callee.name), strings.Join(operands, ", "))
 	}
-	for _, arg := range v.args {
+	name, args := v.op, v.args
+	if c.isDifference(p.formula, v) {
+		name, args = opMul+opSub+args[1].op, slices.Concat(args[0].args, args[1].args)
+	}
+	for _, arg := range args {
 		operands = append(operands, cudaObject(p, object{typ: feType, values: []*value{arg}}))
 	}
 	switch v.op {
 	case opCopy:
 		return operands[0]
 	case opConst:
-		return "F{" + c.Modulus.limbList(c.Modulus.shifted(v.constant, c.Modulus.bits()), 32) + "}"
+		return "F{" + c.Modulus.limbList(c.Modulus.onCard(v.constant), 32) + "}"
 	}
-	return fmt.Sprintf("%s(%s)", snake(string(v.op)), strings.Join(operands, ", "))
+	return fmt.Sprintf("%s(%s)", snake(string(name)), strings.Join(operands, ", "))
 }
 
 // cudaObject returns an expression for o, put together from its parts if need be.
@@ -165,18 +186,28 @@ func (w width) cudaLimbs(name string, x *big.Int) string {
 		name, w.limbList(x, 32))
 }
 
+// onCard returns the form that x has in a kernel. A prime with a gap needs none, so its R is 1.
+func (m *Modulus) onCard(x *big.Int) *big.Int {
+	if m.gap() != 0 {
+		return m.shifted(x, 0)
+	}
+	return m.shifted(x, m.bits())
+}
+
 func emitCUDAModuli() {
 	text := generated + cudaPrelude
 	for _, m := range moduli() {
-		text += fmt.Sprintf("\n// %s is %s: limbs of p, of R = 2^%d mod p and of R², lowest first.\nstruct %[1]s {\n", m.Name, m.Doc, m.width)
+		text += fmt.Sprintf("\n// %s is %s: limbs of p, of R mod p and of R², lowest first.\nstruct %[1]s {\n", m.Name, m.Doc)
+		one := m.onCard(big.NewInt(1))
+		text += fmt.Sprintf("  static constexpr uint64_t gap = %#x;  // if not 0, p is this far below a power of two, and R is 1\n", m.gap())
 		text += fmt.Sprintf("  static constexpr int limbs = %d;\n", m.bits()/32)
 		text += fmt.Sprintf("  static constexpr uint32_t neg_inverse = %#x;  // -1/p mod 2^32\n", m.negInverse(32))
-		text += m.cudaLimbs("p", m.P) + m.cudaLimbs("one", m.power(m.bits())) + m.cudaLimbs("rr", m.power(2*m.bits())) + "};\n"
+		text += m.cudaLimbs("p", m.P) + m.cudaLimbs("one", one) + m.cudaLimbs("rr", m.onCard(one)) + "};\n"
 	}
 	for _, c := range curves {
 		text += fmt.Sprintf("\n// %sCurve holds a, and b in Montgomery form.\nstruct %[1]sCurve {\n", c.name)
 		text += fmt.Sprintf("  using P = %s;\n  using N = %s;\n  static constexpr int a = %d;\n", c.p.Name, c.n.Name, c.a)
-		text += c.p.cudaLimbs("b", c.p.shifted(c.b, c.p.bits())) + "};\n"
+		text += c.p.cudaLimbs("b", c.p.onCard(c.b)) + c.cudaEndomorphism() + "};\n"
 	}
 	writeFile(cudaModuli, text)
 }

@@ -14,14 +14,16 @@ type curve struct {
 	a       int64
 	b, x, y *big.Int
 	compact bool
+
+	endomorphism *endomorphism
 }
 
 // An unrolled curve has each point formula as one piece of assembly, which is faster and takes
-// eight times the lines. A compact one has them as calls of its field's operations.
+// eight times the lines. A compact one has all but the Hot ones as calls of its field's operations.
 const unrolled, compact = false, true
 
 func newCurve(name, title string, a int64, compact bool, p, n, b, x, y string) *curve {
-	c := &curve{name, newModulus(name+"P", "the field of "+title, p), newModulus(name+"N", "the order of "+title, n), a, Hex(b), Hex(x), Hex(y), compact}
+	c := &curve{name, newModulus(name+"P", "the field of "+title, p), newModulus(name+"N", "the order of "+title, n), a, Hex(b), Hex(x), Hex(y), compact, nil}
 	// Verification tries r and r + n as a point's x, and a scalar has the type of a coordinate.
 	if _, known := shapes[a]; !known || c.n.width != c.p.width || c.n.P.Cmp(c.p.P) > 0 {
 		log.Panicf("%s needs an a that has formulas, and an order below p and of its width", title)
@@ -55,11 +57,11 @@ func emitCurves() {
 			}
 			b.WriteString("},\n")
 		}
-		b.WriteString(")\n\n")
+		b.WriteString(")" + c.goEndomorphism() + "\n\n")
 	}
 	const file = "internal/curve/curves_gen.go"
 	writeFile(file, goSource(file, b.String()))
-	CUDAUnit{Path: "gpu/kernels/points_gen.cuh", Formulas: []any{
-		shapes[0].double, shapes[0].rightSide, shapes[-3].double, AddJacobian, AddMixed, AddXYZZ, AddAffine, ToJacobian, ToAffine, shapes[-3].rightSide,
+	CUDAUnit{Path: "gpu/kernels/points_gen.cuh", Differences: true, Formulas: []any{
+		cudaDoubleA0, shapes[0].rightSide, cudaDoubleA3, AddJacobian, AddMixed, AddXYZZ, AddAffine, ToJacobian, ToAffine, shapes[-3].rightSide, StepCoZ, Scale,
 	}}.emit()
 }

@@ -17,6 +17,7 @@ type formula struct {
 	outputs   []*value
 	steps     []*value // all that the outputs need, in the order in which it was written
 	each      bool     // whether Go gets it on slices too
+	hot       bool     // whether a compact unit has it in IFMA assembly too
 	avx2      bool     // whether that back end makes one piece of it
 }
 

@@ -19,8 +19,14 @@ type GoUnit struct {
 	Prefix   string
 	Modulus  *Modulus
 	Formulas []any
-	// Compact leaves out the assembly, so that each step calls that of the field.
+	// Compact leaves out the assembly, but for that of Hot, so that each step calls that of the field.
 	Compact bool
+}
+
+// Hot makes a leaf formula one piece of IFMA assembly even in a compact unit.
+func Hot[F any](standIn F) F {
+	formulaOf(standIn).hot = true
+	return standIn
 }
 
 const fieldPackage = "internal/field"
@@ -50,7 +56,10 @@ func (u GoUnit) emit() {
 		f.eachStruct(g.declare)
 		scalar, lanes := f.leaf(onADX), f.leaf(onIFMA)
 		if u.Compact {
-			scalar, lanes = nil, nil
+			scalar = nil
+		}
+		if u.Compact && !f.hot {
+			lanes = nil
 		}
 		g.function(f, scalar != nil, lanes != nil)
 		if scalar != nil {

@@ -290,10 +290,13 @@ func (b *bank) reduce() {
 		if inverse == 1 {
 			// p ends in 52 ones: the multiplier is the column itself, and p+1 has few signed digits.
 			b.addProduct(i, column, signedDigits(new(big.Int).Add(b.P, big.NewInt(1)), limbBits, b.laneLimbs()), owed)
+		} else if digits := b.digitsBelowPower(); digits != nil {
+			multiplier := b.zero(b.spare[0])
+			b.do(b.VPMADD52LUQ_BCST, b.constant(inverse), column, multiplier)
+			b.addProduct(i, multiplier, digits, owed)
 		} else {
 			multiplier := b.zero(b.spare[1])
 			b.do(b.VPMADD52LUQ_BCST, b.constant(inverse), column, multiplier)
-			var digits []int64
 			for _, limb := range limbs(b.P, limbBits, b.laneLimbs()) {
 				digits = append(digits, int64(limb))
 			}
@@ -309,11 +312,28 @@ func (b *bank) reduce() {
 	}
 }
 
+// digitsBelowPower writes p as a power of two less a short number, or returns nil if that saves nothing.
+func (m *Modulus) digitsBelowPower() []int64 {
+	power := powerOfTwo(m.P.BitLen())
+	short := new(big.Int).Sub(power, m.P)
+	if short.BitLen() > limbBits*(m.laneLimbs()-2) {
+		return nil
+	}
+	digits := signedDigits(power, limbBits, m.laneLimbs())
+	for i, limb := range limbs(short, limbBits, m.laneLimbs()) {
+		digits[i] -= int64(limb)
+	}
+	return digits
+}
+
 // addProduct adds multiplier·digits to the columns from first on.
 func (b *bank) addProduct(first int, multiplier reg.Register, digits []int64, owed map[int]reg.Register) {
 	for j, digit := range digits {
 		for half, multiply := range []func(...operand.Op){b.VPMADD52LUQ_BCST, b.VPMADD52HUQ_BCST} {
 			at := first + j + half
+			if digit < 0 && at == first {
+				continue // the carry drops just what this would subtract
+			}
 			if digit < 0 && owed[at] == nil {
 				owed[at] = b.zero(b.spare[1+at%b.laneLimbs()])
 			}

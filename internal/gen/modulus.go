@@ -82,6 +82,15 @@ func (m *Modulus) shifted(x *big.Int, n int) *big.Int {
 // power returns 2^n mod p.
 func (m *Modulus) power(n int) *big.Int { return m.shifted(big.NewInt(1), n) }
 
+// gap returns c if p is 2^n - c for a c of at most 33 bits, and otherwise 0.
+// Such a pseudo-Mersenne prime has a short reduction in ADX and CUDA.
+func (m *Modulus) gap() uint64 {
+	if c := new(big.Int).Sub(powerOfTwo(m.P.BitLen()), m.P); c.BitLen() <= 33 {
+		return c.Uint64()
+	}
+	return 0
+}
+
 // negInverse returns -1/p mod 2^bits.
 func (m *Modulus) negInverse(bits int) uint64 {
 	return new(big.Int).ModInverse(new(big.Int).Neg(m.P), powerOfTwo(bits)).Uint64()
@@ -140,11 +149,17 @@ var fieldOperations = []any{
 	Define("Sqr", "sets out to a².", Fe.Sqr),
 }
 
+// operations leaves out Dbl, which only formulas call, for the order of a curve.
+func (m *Modulus) operations() []any {
+	isOrder := slices.ContainsFunc(curves, func(c *curve) bool { return c.n == m })
+	return slices.DeleteFunc(slices.Clone(fieldOperations), func(f any) bool { return isOrder && formulaOf(f).name == string(opDbl) })
+}
+
 func emitFields() {
 	var b strings.Builder
 	asm := newAssembly(fieldPackage + "/moduli_gen")
 	for _, m := range moduli() {
-		GoUnit{Path: fieldPackage + "/" + strings.ToLower(m.Name), Prefix: m.Name, Modulus: m, Formulas: fieldOperations}.emit()
+		GoUnit{Path: fieldPackage + "/" + strings.ToLower(m.Name), Prefix: m.Name, Modulus: m, Formulas: m.operations()}.emit()
 		negIf, element := strings.ToLower(m.Name)+"NegIf", m.goType("Element")
 		emitNegIf(asm, negIf, m)
 		fmt.Fprintf(&b, "var %s = prime[%s]{\np: %[2]s%s,\nnegInverse: %#x,\n", m.primeName(), element, m.limbList(m.P, 64), m.negInverse(64))

@@ -35,6 +35,16 @@ func doubleA0[T Ring[T]](p Jacobian[T]) Jacobian[T] {
 	return tangent(p, xx.Dbl().Add(xx))
 }
 
+// halvedTangent is tangent with half its Z, given a third of the numerator. That takes five sums and
+// a halving for nine sums, and suits the card, which has no spare bits and so reduces every sum.
+func halvedTangent(p Jacobian[Fe], third Fe) Jacobian[Fe] {
+	slope := third.Halve().Add(third)
+	yy := p.Y.Sqr()
+	z, s := p.Y.Mul(p.Z), p.X.Mul(yy)
+	x := slope.Sqr().Sub(s).Sub(s)
+	return Jacobian[Fe]{x, slope.Mul(s.Sub(x)).Sub(yy.Sqr()), z}
+}
+
 // chord adds two points that have been brought to one denominator. It returns the sum's X and Y,
 // and the factor h by which the denominator grows, with h² and h³.
 func chord[T Ring[T]](p, q Affine[T]) (x, y, h, hh, hhh T) {
@@ -115,7 +125,7 @@ func toJacobian[T Ring[T]](p XYZZ[T]) Jacobian[T] {
 // The point formulas over a prime field.
 var (
 	AddJacobian = Define("AddJacobian", "adds a and b; equal or opposite points leave Z zero.", addJacobian[Fe])
-	AddMixed    = Each(Define("AddMixed", "adds a and b; equal or opposite points leave Z zero.", addMixed[Fe]))
+	AddMixed    = Hot(Each(Define("AddMixed", "adds a and b; equal or opposite points leave Z zero.", addMixed[Fe])))
 	AddXYZZ     = Each(Define("AddXYZZ", "adds a and b; equal or opposite points leave ZZ zero.", addXYZZ[Fe]))
 	AddAffine   = Define("AddAffine", "adds a and b; equal or opposite points leave ZZ zero.", addAffine[Fe])
 	ToJacobian  = Define("ToJacobian", "changes the coordinates of a.", toJacobian[Fe])
@@ -127,15 +137,24 @@ var (
 	Scale      = Define("Scale", "multiplies X by b² and Y by b³.", scale[Fe])
 )
 
+// The doublings of the card.
+var (
+	cudaDoubleA3 = Define("DoubleA3", "doubles a on a curve y² = x³ - 3x + b.", func(p Jacobian[Fe]) Jacobian[Fe] {
+		zz := p.Z.Sqr()
+		return halvedTangent(p, p.X.Sub(zz).Mul(p.X.Add(zz)))
+	})
+	cudaDoubleA0 = Define("DoubleA0", "doubles a on a curve y² = x³ + b.", func(p Jacobian[Fe]) Jacobian[Fe] { return halvedTangent(p, p.X.Sqr()) })
+)
+
 // shapes holds the formulas that depend on the a of y² = x³ + ax + b.
 var shapes = map[int64]struct{ double, rightSide, startCoZ any }{
 	-3: {
-		Each(Define("DoubleA3", "doubles a on a curve y² = x³ - 3x + b.", doubleA3)),
+		Hot(Each(Define("DoubleA3", "doubles a on a curve y² = x³ - 3x + b.", doubleA3))),
 		Define("RightSideA3", "computes a³ - 3a + b.", func(x, b Fe) Fe { return x.Sqr().Mul(x).Sub(x.Times(3)).Add(b) }),
 		Define("StartCoZ", "sets Sum to a and Step to its double, on a curve y² = x³ - 3x + b.", startCoZ(-3)),
 	},
 	0: {
-		Each(Define("DoubleA0", "doubles a on a curve y² = x³ + b.", doubleA0[Fe])),
+		Hot(Each(Define("DoubleA0", "doubles a on a curve y² = x³ + b.", doubleA0[Fe]))),
 		Define("RightSideA0", "computes a³ + b.", func(x, b Fe) Fe { return x.Sqr().Mul(x).Add(b) }),
 		Define("StartCoZ", "sets Sum to a and Step to its double, on a curve y² = x³ + b.", startCoZ(0)),
 	},

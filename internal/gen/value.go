@@ -13,6 +13,8 @@ const (
 	opMul op = "Mul"
 	opSqr op = "Sqr"
 
+	opHalve op = "Halve" // only in CUDA
+
 	opCopy   op = "Copy"   // an input on its way to the output
 	opConst  op = "Const"  // constant
 	opInput  op = "Input"  // element n of parameter param
@@ -105,6 +107,9 @@ func (a Fe) Dbl() Fe { return a.unary(opDbl) }
 
 // Sqr returns a².
 func (a Fe) Sqr() Fe { return a.unary(opSqr) }
+
+// Halve returns a/2.
+func (a Fe) Halve() Fe { return a.unary(opHalve) }
 
 func (a Fe) unary(o op) Fe {
 	if a.v == nil {

@@ -86,6 +86,9 @@ func (o oracle) edgeScalars() [][]byte {
 		add(upper.Lsh(upper.SetBit(upper, 0, 1), bit+1))
 	}
 	add(new(big.Int).Lsh(big.NewInt(1), 128))
+	for _, k := range o.SplitEdges() {
+		add(k)
+	}
 	return scalars
 }
 

@@ -96,6 +96,7 @@ func (o *oracle) hardScalars() []*big.Int {
 			}
 		}
 	}
+	scalars = append(scalars, o.SplitEdges()...)
 	for _, k := range slices.Clone(scalars) {
 		scalars = append(scalars, o.neg(k))
 	}

@@ -93,3 +93,20 @@ func (p *Peer) Accepts(point, digest, signature []byte) bool {
 	r, s := halves(signature)
 	return len(signature) == len(point) && p.verify(p.Key(point), digest, r, s)
 }
+
+// SplitEdges returns, on a curve with a = 0, small combinations of 1 and a cube root of 1 modulo N.
+// A multiplication that splits its scalar meets equal or opposite points in some of them.
+func (p *Peer) SplitEdges() (scalars []*big.Int) {
+	if p.a != 0 {
+		return nil
+	}
+	root := new(big.Int).ModSqrt(big.NewInt(-3), p.N)
+	root.Mul(root.Sub(root, big.NewInt(1)), new(big.Int).ModInverse(big.NewInt(2), p.N))
+	for _, root := range []*big.Int{root, new(big.Int).Mul(root, root)} {
+		for _, pair := range [][2]int64{{0, 1}, {0, 2}, {0, 6}, {0, 10}, {0, 14}, {0, 18}, {0, 22}, {0, 26}, {0, 30}, {2, 1}, {6, 3}, {10, -5}, {1, 2}} {
+			k := new(big.Int).Mul(root, big.NewInt(pair[1]))
+			scalars = append(scalars, k.Mod(k.Add(k, big.NewInt(pair[0])), p.N))
+		}
+	}
+	return scalars
+}
