@@ -235,6 +235,8 @@ var mechanismNames = map[Mechanism]string{
 	SM9EncryptSM4:           "CKM_SM9_ENCRYPT_SM4",
 	SM9KeyWrap:              "CKM_SM9_KEY_WRAP",
 	SM3SM2:                  "CKM_SM3_SM2",
+	ECDSARecoverable:        "CKM_ECDSA_RECOVERABLE",
+	BIP340:                  "CKM_BIP340",
 	SM2Envelope:             "CKM_SM2_ENVELOPE",
 	SM2SM3Digest:            "CKM_SM2_SM3_DIGEST",
 	SM4ECBPad:               "CKM_SM4_ECB_PAD",

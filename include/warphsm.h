@@ -53,6 +53,8 @@ extern "C" {
 #define CKM_SM9_ENCRYPT_SM4                  0x80009208UL
 #define CKM_SM9_KEY_WRAP                     0x80009209UL
 #define CKM_SM3_SM2                          0x80008100UL
+#define CKM_ECDSA_RECOVERABLE                0x8000C001UL
+#define CKM_BIP340                           0x8000C002UL
 #define CKM_SM2_ENVELOPE                     0x80008210UL
 #define CKM_SM2_SM3_DIGEST                   0x80008106UL
 #define CKM_SM4_ECB_PAD                      0x8000A101UL

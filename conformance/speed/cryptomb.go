@@ -13,8 +13,8 @@ package speed
 #define SIZES(name, count, size) int name[count]; for (int i = 0; i < count; i++) name[i] = (size)
 typedef const void *P;
 
-// Eight items of 32-byte messages, as Go's type lanes.
-typedef struct { uint8_t message[8][32], r[8][32], s[8][32]; uint64_t k[8][4], d[8][4], x[8][4], y[8][4]; } lanes;
+// Eight items, as Go's type lanes.
+typedef struct { uint8_t message[8][48], r[8][48], s[8][48]; uint64_t k[8][6], d[8][6], x[8][6], y[8][6]; } lanes;
 
 static uint32_t run(void *f, int sm2, int verify, lanes *l) {
 	LANES(m, 8, l->message[i]); LANES(r, 8, l->r[i]); LANES(s, 8, l->s[i]); LANES(id, 8, "1234567812345678");
@@ -41,6 +41,7 @@ static uint64_t hash(void *f, uint8_t *digests, uint8_t *messages, int size, int
 import "C"
 
 import (
+	"errors"
 	"fmt"
 	"slices"
 	"unsafe"
@@ -62,22 +63,49 @@ func Load(path, name string) (Function, error) {
 	return Function{}, fmt.Errorf("%s does not load, or has no %s", path, name)
 }
 
-// Lanes are eight signatures. The nonce and the keys are little-endian.
-type Lanes struct{ Message, R, S, K, D, X, Y [8][32]byte }
+// lanes are eight signatures. The nonce and the keys are little-endian, and a number begins its place.
+type lanes struct{ message, r, s, k, d, x, y [8][48]byte }
 
-// Set fills a lane from big-endian numbers. The message serves as the nonce too.
-func (l *Lanes) Set(i int, message, signature, d, public []byte) {
-	l.Message[i], l.R[i], l.S[i] = [32]byte(message), [32]byte(signature), [32]byte(signature[32:])
-	l.K[i], l.D[i], l.X[i], l.Y[i] = [32]byte(message), [32]byte(d), [32]byte(public), [32]byte(public[32:])
-	for _, number := range [][]byte{l.D[i][:], l.X[i][:], l.Y[i][:]} {
-		slices.Reverse(number)
-	}
+// A CryptoMB holds signatures on one curve for crypto_mb.
+type CryptoMB struct {
+	sign, verify Function
+	sm2          bool
+	groups       []lanes
+	items        int
 }
 
-// Run signs or verifies, whichever f does.
-func (f Function) Run(sm2, verify bool, l *Lanes) error {
-	number := map[bool]C.int{true: 1}
-	return failure(uint64(C.run(f.address, number[sm2], number[verify], (*C.lanes)(unsafe.Pointer(l)))))
+// LoadCryptoMB finds the functions whose names have a prefix in the library at path.
+func LoadCryptoMB(path, prefix string, sm2 bool) (*CryptoMB, error) {
+	sign, err := Load(path, prefix+"sign_mb8")
+	verify, other := Load(path, prefix+"verify_mb8")
+	return &CryptoMB{sign: sign, verify: verify, sm2: sm2}, errors.Join(err, other)
+}
+
+// Add fills the next lane from big-endian numbers. The message serves as the nonce too.
+func (c *CryptoMB) Add(message, signature, d, public []byte) error {
+	if c.items%8 == 0 {
+		c.groups = append(c.groups, lanes{})
+	}
+	l, i, numbers := &c.groups[c.items/8], c.items%8, slices.Concat(message, signature, message, d, public)
+	for j, place := range []*[48]byte{&l.message[i], &l.r[i], &l.s[i], &l.k[i], &l.d[i], &l.x[i], &l.y[i]} {
+		if copy(place[:], numbers[j*len(d):][:len(d)]); j >= 3 {
+			slices.Reverse(place[:len(d)])
+		}
+	}
+	c.items++
+	return nil
+}
+
+// Run signs or verifies all items, which must fill their lanes.
+func (c *CryptoMB) Run(verify bool) error {
+	f, number, status := c.sign, map[bool]C.int{true: 1}, C.uint32_t(0)
+	if verify {
+		f = c.verify
+	}
+	for i := range c.groups {
+		status |= C.run(f.address, number[c.sm2], number[verify], (*C.lanes)(unsafe.Pointer(&c.groups[i])))
+	}
+	return failure(uint64(status))
 }
 
 // Hash writes the SM3 digests of a multiple of 16 messages of one size.

@@ -13,6 +13,7 @@ import (
 	"github.com/warphsm/warphsm/ck"
 	"github.com/warphsm/warphsm/client"
 	"github.com/warphsm/warphsm/conformance/harness"
+	"github.com/warphsm/warphsm/conformance/libsecp256k1"
 	"github.com/warphsm/warphsm/mechanisms/ec/ectest"
 )
 
@@ -58,7 +59,7 @@ func gmsmSingles() singles {
 func BenchmarkSingle(b *testing.B) {
 	needOneCore(b)
 	h, session := newToken(b)
-	for _, c := range curves {
+	for _, c := range []curve{sm2Curve, p256Curve} {
 		b.Run(c.name, func(b *testing.B) {
 			ours, peer := singlesOf(c, session), gmsmSingles()
 			if c.name == p256Curve.name {
@@ -73,11 +74,11 @@ func BenchmarkSingle(b *testing.B) {
 	}
 }
 
-// BenchmarkBatch times batches beside crypto_mb, which also checks our signatures and digests.
+// BenchmarkBatch times batches beside crypto_mb and libsecp256k1, which also check our signatures and digests.
 func BenchmarkBatch(b *testing.B) {
 	needOneCore(b)
 	_, session := newToken(b)
-	for _, c := range curves {
+	for _, c := range []curve{sm2Curve, p256Curve, p384Curve, k1Curve} {
 		b.Run(c.name, func(b *testing.B) { raceSignatures(b, c, session) })
 	}
 	for _, size := range []int{64, 1 << 10, 16 << 10} {
@@ -102,39 +103,44 @@ func BenchmarkBesideOpenSSL(b *testing.B) {
 	}
 }
 
+// A batchPeer collects items, and then signs or verifies them all.
+type batchPeer interface {
+	Add(message, signature, d, public []byte) error
+	Run(verify bool) error
+}
+
+func (c curve) newPeer() batchPeer {
+	if c.name == k1Curve.name {
+		return new(libsecp256k1.Batch)
+	}
+	return must(LoadCryptoMB(*cryptoMB, c.peerPrefix, c.name == sm2Curve.name))
+}
+
 func raceSignatures(b *testing.B, c curve, session *client.Session) {
 	const items = manyKeys
 	readable := ck.Template{ck.Sensitive.Bool(false), ck.Extractable.Bool(true)}
-	key, messages := c.newPair(session, readable...), random(items*messageSize)
+	key, messages := c.newPair(session, readable...), random(items*c.size)
 	sign, verify, signatures := key.batchCalls(messages)
 	d, public := must(key.Attribute(key.private, ck.Value)), key.point()
 
 	ownKeys := &client.Batch{Operation: c.verifyPublic, Items: items, In: []client.Column{
-		client.Fixed(messages, messageSize), client.Fixed(nil, signatureSize), client.Fixed(nil, pointSize),
+		client.Fixed(messages, c.size), client.Fixed(nil, 2*c.size), client.Fixed(nil, 2*c.size),
 	}}
-	in, oneKey, manyKeys := ownKeys.In, make([]Lanes, items/8), make([]Lanes, items/8)
+	in, oneKey, manyKeys := ownKeys.In, c.newPeer(), c.newPeer()
 	for i := range items {
 		own := c.newPair(session)
 		_, _, signature := own.batchCalls(in[0].At(i))
 		in[1].Data, in[2].Data = append(in[1].Data, signature...), append(in[2].Data, own.point()...)
-		oneKey[i/8].Set(i%8, in[0].At(i), signatures[i*signatureSize:], d, public)
-		manyKeys[i/8].Set(i%8, in[0].At(i), signature, d, in[2].At(i))
+		check(oneKey.Add(in[0].At(i), signatures[2*c.size*i:][:2*c.size], d, public))
+		check(manyKeys.Add(in[0].At(i), signature, d, in[2].At(i)))
 	}
-	peer := func(what string, all []Lanes) func() {
-		f := must(Load(*cryptoMB, c.peerPrefix+what+"_mb8"))
-		return func() {
-			for i := range all {
-				check(f.Run(c.name == sm2Curve.name, what == "verify", &all[i]))
-			}
-		}
-	}
-	race(b, "verify-one-key", items, verify, peer("verify", oneKey))
+	race(b, "verify-one-key", items, verify, func() { check(oneKey.Run(true)) })
 	race(b, "verify", items, func() {
 		if check(session.Run(ownKeys)); ownKeys.Failed() >= 0 {
 			panic("a good signature is refused")
 		}
-	}, peer("verify", manyKeys))
-	race(b, "sign", items, sign, peer("sign", oneKey))
+	}, func() { check(manyKeys.Run(true)) })
+	race(b, "sign", items, sign, func() { check(oneKey.Run(false)) })
 }
 
 func raceDigests(b *testing.B, session *client.Session, size int) {

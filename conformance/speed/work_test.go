@@ -45,22 +45,25 @@ func prefixed(messages []byte, size int) (stream []byte) {
 	return stream
 }
 
-// A curve says how to sign 32 bytes. In a batch SM2 takes them as a message, as crypto_mb's does.
+// A curve says how to sign as many bytes as its numbers have. In a batch SM2 takes them as a message, as crypto_mb's does.
 type curve struct {
 	name                        string
+	size                        int
 	generate, single, inBatches ck.Mechanism
 	params                      ck.Template
 	verifyPublic, peerPrefix    string
 }
 
 var (
-	sm2Curve  = curve{"SM2", ck.SM2KeyPairGen, ck.SM2, ck.SM2SM3, nil, "sm2-sm3-verify-public", "mbx_sm2_ecdsa_"}
-	p256Curve = curve{
-		"P-256", ck.ECKeyPairGen, ck.ECDSA, ck.ECDSA, ck.Template{ck.ECParams.Text("\x06\x08\x2a\x86\x48\xce\x3d\x03\x01\x07")},
-		"p256-verify-public", "mbx_nistp256_ecdsa_",
-	}
-	curves = []curve{sm2Curve, p256Curve}
+	sm2Curve  = curve{"SM2", 32, ck.SM2KeyPairGen, ck.SM2, ck.SM2SM3, nil, "sm2-sm3-verify-public", "mbx_sm2_ecdsa_"}
+	p256Curve = ecdsaCurve("P-256", 32, "\x06\x08\x2a\x86\x48\xce\x3d\x03\x01\x07", "p256", "mbx_nistp256_ecdsa_")
+	p384Curve = ecdsaCurve("P-384", 48, "\x06\x05\x2b\x81\x04\x00\x22", "p384", "mbx_nistp384_ecdsa_")
+	k1Curve   = ecdsaCurve("secp256k1", 32, "\x06\x05\x2b\x81\x04\x00\x0a", "secp256k1", "")
 )
+
+func ecdsaCurve(name string, size int, oid, batches, peerPrefix string) curve {
+	return curve{name, size, ck.ECKeyPairGen, ck.ECDSA, ck.ECDSA, ck.Template{ck.ECParams.Text(oid)}, batches + "-verify-public", peerPrefix}
+}
 
 const messageSize, signatureSize, pointSize = 32, 64, 64
 
@@ -82,7 +85,7 @@ func (c curve) newPair(s *client.Session, private ...ck.Attr) pair {
 // point returns x‖y.
 func (p pair) point() []byte {
 	encoded := must(p.Attribute(p.public, ck.ECPoint))
-	return encoded[len(encoded)-pointSize:]
+	return encoded[len(encoded)-2*p.size:]
 }
 
 // calls returns a call that signs the input, and one that verifies the latest signature.

@@ -5,6 +5,7 @@ import (
 	"crypto/sha512"
 	"math/big"
 	"math/rand/v2"
+	"slices"
 
 	"github.com/emmansun/gmsm/sm2"
 
@@ -40,7 +41,8 @@ func schemes() (all []*scheme) {
 			all = append(all, &scheme{digests, c.Digests(), 0, both}, &scheme{messages, c.Messages, 64, both})
 		}
 	}
-	return all
+	k1 := curve{eckey.Secp256k1, ectest.Peers["secp256k1"]}
+	return append(all, &scheme{"secp256k1-recoverable", ck.ECDSARecoverable, 0, k1}, &scheme{"secp256k1-bip340", ck.BIP340, 0, k1})
 }
 
 func init() {
@@ -93,6 +95,10 @@ func number(data []byte) *big.Int { return new(big.Int).SetBytes(data) }
 
 func (s *scheme) accepts(point, input, signature []byte) bool {
 	switch s.mechanism {
+	case ck.ECDSARecoverable:
+		return ectest.Recovers(point, input, signature)
+	case ck.BIP340:
+		return ectest.AcceptsSchnorr(point, input, signature)
 	case ck.SM2SM3:
 		input, _ = sm2.CalculateSM2Hash(s.curve.other.Key(point), input, nil)
 	case ck.ECDSASHA256:
@@ -142,7 +148,7 @@ func verification(t *Target, signing *Workload, items, length int) (*Sample, err
 }
 
 func (s *scheme) signWithMany(t *Target, items, _ int) (*Sample, error) {
-	pairs, err := once(t, "many "+s.name, func() (pairs []*pair, err error) {
+	pairs, err := once(t, "many "+s.curve.Name, func() (pairs []*pair, err error) {
 		for len(pairs) < manyKeys && err == nil {
 			var p *pair
 			p, err = s.curve.generate(t)
@@ -166,15 +172,26 @@ func (s *scheme) signWithMany(t *Target, items, _ int) (*Sample, error) {
 
 // verifyWithEach gives every item a key of its own, which needs no object.
 func (s *scheme) verifyWithEach(_ *Target, items, _ int) (*Sample, error) {
-	digests, signatures := Random(items, s.curve.Size), batch.Blank(items, 2*s.curve.Size)
-	points, secrets := batch.Blank(items, 2*s.curve.Size), batch.Blank(items, s.curve.Size)
+	size, chain := s.curve.Size, map[ck.Mechanism]*ec.Chain{ck.ECDSARecoverable: ec.Recoverable, ck.BIP340: ec.BIP340}[s.mechanism]
+	digests, signatures := Random(items, size), batch.Blank(items, 2*size)
+	points, secrets := batch.Blank(items, 2*size), batch.Blank(items, size)
+	sign := func(from, to int) { s.curve.Own.SignRange(signatures, secrets.At, digests, from, to) }
+	if chain != nil {
+		signatures = batch.Blank(items, chain.Size)
+		sign = func(from, to int) {
+			chain.SignRange(signatures, func(i int) []byte { return slices.Concat(secrets.At(i), points.At(i)) }, digests, from, to)
+		}
+	}
 	scheduler.Parallel(items, ec.Grain, func(from, to int) {
 		s.curve.Own.GenerateRange(secrets, points, from, to)
 		for i := from; i < to; i++ {
 			_ = s.curve.Own.Prepare(secrets.At(i), secrets.At(i))
 		}
-		s.curve.Own.SignRange(signatures, secrets.At, digests, from, to)
+		sign(from, to)
 	})
+	if chain == ec.BIP340 {
+		points.Width = size
+	}
 	x := sample(items, nil, digests, signatures, points)
 	x.Signatures, x.Right = &x.In[1], func(i int) bool { return s.accepts(points.At(i), digests.At(i), signatures.At(i)) }
 	return x, nil

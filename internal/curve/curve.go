@@ -191,6 +191,15 @@ func (c *Curve[S]) Decode(p *Affine[S], b []byte) bool {
 	return left == right
 }
 
+// Lift writes a y for x, if the curve has one and p is 3 modulo 4. Decode tells whether it has.
+func (c *Curve[S]) Lift(y, x []byte) {
+	var a, root S
+	c.P.Decode(&a, x)
+	c.single.rightSide(field.Noescape(&a), field.Noescape(&a), &c.B)
+	c.P.Sqrt(&root, &a)
+	c.P.Encode(y, &root)
+}
+
 // Encode writes x‖y.
 func (c *Curve[S]) Encode(b []byte, p *Affine[S]) {
 	c.P.Encode(b, &p.X)

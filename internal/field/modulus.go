@@ -104,6 +104,35 @@ func (m *Modulus[S]) FromPlain(z, x *S) { m.Mul(z, x, &m.prime.rr) }
 // ToPlain takes x out of Montgomery form.
 func (m *Modulus[S]) ToPlain(z, x *S) { m.Mul(z, x, new(Small[S](1))) }
 
+// Sqrt sets z to a square root of x, if that has one and p is 3 modulo 4. It raises to (p + 1)/4,
+// and is fastest if most bytes of that are ones.
+func (m *Modulus[S]) Sqrt(z, x *S) {
+	var exponent [MaxSize]byte
+	quarter, ones, power := m.Prime(), *x, m.prime.r
+	for i := range len(quarter) {
+		if quarter[i] >>= 2; i+1 < len(quarter) {
+			quarter[i] |= quarter[i+1] << 62
+		}
+	}
+	m.Add(&quarter, &quarter, new(Small[S](1)))
+	PutBytes(exponent[:], &quarter)
+	for range 7 {
+		m.Sqr(&ones, &ones)
+		m.Mul(&ones, &ones, x)
+	}
+	for _, bits := range exponent[:SizeOf[S]()] {
+		for i := 7; i >= 0; i-- {
+			if m.Sqr(&power, &power); bits != 0xff && bits>>i&1 == 1 {
+				m.Mul(&power, &power, x)
+			}
+		}
+		if bits == 0xff {
+			m.Mul(&power, &power, &ones)
+		}
+	}
+	*z = power
+}
+
 // Decode sets z from big-endian bytes, modulo p, and reports whether they were below p.
 func (m *Modulus[S]) Decode(z *S, b []byte) bool {
 	SetBytes(z, b)

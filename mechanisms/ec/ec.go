@@ -20,8 +20,9 @@ import (
 
 // The curves that other packages name. NewECDSA makes any other.
 var (
-	SM2  = newCurve[field.Element]("SM2", curve.SM2, sm2Scheme{curve.SM2.N})
-	P256 = NewECDSA("P-256", curve.P256)
+	SM2       = newCurve[field.Element]("SM2", curve.SM2, sm2Scheme{curve.SM2.N})
+	P256      = NewECDSA("P-256", curve.P256)
+	Secp256k1 = NewECDSA("secp256k1", curve.Secp256k1)
 )
 
 // Sizes in bytes on the curves of 256 bits.

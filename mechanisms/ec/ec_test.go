@@ -17,7 +17,7 @@ import (
 	"github.com/warphsm/warphsm/mechanisms/ec/ectest"
 )
 
-var P384, Secp256k1 = NewECDSA("P-384", curve.P384), NewECDSA("secp256k1", curve.Secp256k1)
+var P384 = NewECDSA("P-384", curve.P384)
 
 // An oracle is one of our curves beside someone else's.
 type oracle struct {

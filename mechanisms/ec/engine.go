@@ -78,6 +78,7 @@ type chunk[S field.AnyElement] struct {
 	sums           [Grain]curve.Jacobian[S]
 	items          [Grain]signing[S]
 	nonces         nonceSource[S]
+	lifted         [Grain * PointSize]byte // the public keys of a Chain
 }
 
 // inChunks calls work on consecutive parts of [from, to), each of n items.

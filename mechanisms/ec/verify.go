@@ -15,11 +15,7 @@ func (c *engine[S]) verify(status []batch.Status, publics Keys, digests, signatu
 			c.readDigest(&items[i].e, digests.At(from+i))
 			status[i] = c.readSignature(&items[i], signatures.At(from+i))
 		}
-		sum := curve.Sum[S]{Base: w.u[:n], Scalars: w.k[:n], Table: c.sharedTable(publics, from, n)}
-		if sum.Table == nil {
-			sum.Points = w.points[:n]
-			c.readPoints(status, sum.Points, publics, from)
-		}
+		sum := c.sumUnder(w, status, publics, from)
 		c.scheme.verifiers(sum.Base, sum.Scalars, items, w.scratch[:n])
 		for i := range items {
 			if field.IsZero(&sum.Scalars[i]) {
@@ -32,6 +28,17 @@ func (c *engine[S]) verify(status []batch.Status, publics Keys, digests, signatu
 		}
 		c.group.Match(xs, &sum, w.sums[:n], func(i int) { status[i] = max(status[i], batch.Rejected) })
 	})
+}
+
+// sumUnder returns the sum that verifies an item for each status, with its scalars yet to be set.
+func (c *engine[S]) sumUnder(w *chunk[S], status []batch.Status, publics Keys, from int) curve.Sum[S] {
+	n := len(status)
+	sum := curve.Sum[S]{Base: w.u[:n], Scalars: w.k[:n], Table: c.sharedTable(publics, from, n)}
+	if sum.Table == nil {
+		sum.Points = w.points[:n]
+		c.readPoints(status, sum.Points, publics, from)
+	}
+	return sum
 }
 
 // standIn takes the place of a scalar in an item that has already failed, so that the item costs

@@ -34,6 +34,7 @@ type Curve struct {
 	uses      comb.Counter
 	pool      noncePool
 	tag       gpu.Tag
+	chains    []*Chain
 
 	sign, precompute, verify, verifyComb *gpu.Kernel
 }

@@ -26,7 +26,7 @@ var (
 		"94edbb92a5ecb8aad4736e56c691916b3f88140666ce9fa73d64c4ea95ad133c81a648152e44acf96e36dd1e80fabe46" +
 			"99ef4aeb15f178cea1fe40db2603138f130e740a19624526203b6351d0a3a94fa329c145786e679e7b82c71a38628ac8",
 	})
-	Secp256k1 = newCurve(ec.NewECDSA("secp256k1", curve.Secp256k1), "secp256k1", sumSHA256, 20, example{ // signed by OpenSSL 3.0
+	Secp256k1 = newCurve(ec.Secp256k1, "secp256k1", sumSHA256, 20, example{ // signed by OpenSSL 3.0
 		"f7f23c5f191ae379c1efa68f86332454a42c5d343db36a6b37164c1b047c4fcd", "", "sample",
 		"ec2dc051643a055770fd37edbfd24c2f1a61eadec4e02ee9ad8d1252d8d9f14dcb0cbd42a4879dff00ae8d0630985ac37e7e6f4cc5c51c6a481ff990d79e5e0f",
 	})

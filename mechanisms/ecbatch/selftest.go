@@ -18,10 +18,12 @@ func fromHex(text string) []byte {
 	return data
 }
 
+const selfTestItems = 64
+
 // selfTest has the card accept the example and refuse an altered one, and the CPU accept what the
 // card signs. It also leaves the generator's table on the card.
 func (c *Curve) selfTest(run gpu.Runner) error {
-	const items = 64
+	const items = selfTestItems
 	e := c.example
 	secret, public := make([]byte, c.Size()), make([]byte, 2*c.Size())
 	if err := errors.Join(c.Prepare(secret, fromHex(e.d)), c.PublicKey(public, fromHex(e.d))); err != nil {
@@ -33,12 +35,19 @@ func (c *Curve) selfTest(run gpu.Runner) error {
 		return err
 	}
 	copy(signatures.At(0), fromHex(e.signature))
-	signatures.At(1)[40] ^= 1
-	want := make([]batch.Status, items)
-	want[1] = batch.Rejected
+	err := checkVerdicts(run, c.verifyJob(status, &Keys{One: public}, in, signatures, nil), signatures)
+	for i := 0; err == nil && i < len(c.chains); i++ {
+		err = c.chains[i].selfTest(run, secret, public)
+	}
+	return err
+}
 
-	job := c.verifyJob(status, &Keys{One: public}, in, signatures, nil)
-	if job.CPU(0, items); !bytes.Equal(status, want) || bytes.Equal(signatures.At(2), signatures.At(3)) {
+// checkVerdicts spoils one of the signatures that a job verifies. The CPU and the card must refuse just that.
+func checkVerdicts(run gpu.Runner, job *gpu.Job, signatures batch.Column) error {
+	signatures.At(1)[40] ^= 1
+	status, want := job.Status, make([]batch.Status, job.Items)
+	want[1] = batch.Rejected
+	if job.CPU(0, job.Items); !bytes.Equal(status, want) || bytes.Equal(signatures.At(2), signatures.At(3)) {
 		return errors.New("its signatures are wrong")
 	}
 	slices.Reverse(status)

@@ -106,13 +106,18 @@ func (c *Curve) Verify(status []batch.Status, publics Keys, in *Input, signature
 
 func (c *Curve) verifyJob(status []batch.Status, publics *Keys, in *Input, signatures batch.Column, comb *gpu.Table) *gpu.Job {
 	job := c.job(c.verify, publics, in)
-	job.In, job.Status, job.Tag = append(job.In, signatures, publics.Column), status, &c.tag
-	if comb != nil {
-		job.Kernel, job.Tables = c.verifyComb, append(job.Tables, comb)
-	}
+	c.judging(job, status, publics, signatures, comb, c.verifyComb)
 	job.CPU = func(from, to int) { c.verifyRange(status[from:to], publics, in, signatures, from) }
 	job.Expect = func(x *gpu.Sample) { c.verifyRange(x.Status, publics, in, signatures, x.Item) }
 	return job
+}
+
+// judging gives a job what verifying needs, and another kernel if its one key has a comb.
+func (c *Curve) judging(job *gpu.Job, status []batch.Status, publics *Keys, signatures batch.Column, comb *gpu.Table, withComb *gpu.Kernel) {
+	job.In, job.Status, job.Tag = append(job.In, signatures, publics.Column), status, &c.tag
+	if comb != nil {
+		job.Kernel, job.Tables = withComb, append(job.Tables, comb)
+	}
 }
 
 func (c *Curve) verifyRange(status []batch.Status, publics *Keys, in *Input, signatures batch.Column, from int) {

@@ -1,4 +1,4 @@
-// Package ecdsa describes ECDSA on the curves of package eckey, and ECDH on those and on X25519 and X448.
+// Package ecdsa describes ECDSA on the curves of package eckey, BIP-340, and ECDH on those and on X25519 and X448.
 package ecdsa
 
 import (
@@ -26,6 +26,7 @@ func Algorithm() mechanisms.Algorithm {
 			c.AddBatches(digests, messages[c.Messages], nil)
 		}
 	}
+	all = append(all, eckey.ChainMechanisms()...)
 	// The cofactor of each curve is 1, or is part of X25519 and X448, so the two mechanisms are the same.
 	agreeing := []ck.KeyType{ck.KeyEC, ck.KeyECMontgomery, ck.KeyECEdwards}
 	for _, id := range []ck.Mechanism{ck.ECDH1Derive, ck.ECDH1CofactorDerive} {

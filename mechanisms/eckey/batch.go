@@ -26,9 +26,9 @@ func (c *Curve) AddBatches(digests, messages *mechanisms.Mechanism, prefix func(
 		return
 	}
 	ofDigests, ofMessages := c.BatchNames()
-	short := signatures{Curve: c}.add(digests, c.firstBatch, ofDigests, mechanisms.Field{Name: "digest", Width: c.Size})
+	short := signatures{Curve: c}.batches().add(digests, c.firstBatch, ofDigests, mechanisms.Field{Name: "digest", Width: c.Size})
 	s := signatures{c, true, prefix}
-	long := s.add(messages, c.firstBatch+3, ofMessages, mechanisms.MessageField)
+	long := s.batches().add(messages, c.firstBatch+3, ofMessages, mechanisms.MessageField)
 	short.Framing, long.Framing, long.Condense, long.Condensed = stream.Framing(c.Size), stream.Prefixed, s.condense, short
 }
 
@@ -44,9 +44,21 @@ type signatures struct {
 	prefix   func(*mechanisms.Batch) batch.Column
 }
 
+func (s signatures) batches() signatureBatches {
+	return signatureBatches{s.Curve, 2 * s.Size, s.PublicField(), s.sign, s.verify}
+}
+
+// signatureBatches is what the batch operations of any signature on a curve need.
+type signatureBatches struct {
+	*Curve
+	width        int
+	public       mechanisms.Field
+	sign, verify func(*mechanisms.Batch) error
+}
+
 // add describes signing, verifying with key objects, and verifying with a column of public keys.
-func (s signatures) add(m *mechanisms.Mechanism, id uint32, name string, input mechanisms.Field) *mechanisms.Twin {
-	signature := mechanisms.Field{Name: "signature", Width: 2 * s.Size}
+func (s signatureBatches) add(m *mechanisms.Mechanism, id uint32, name string, input mechanisms.Field) *mechanisms.Twin {
+	signature := mechanisms.Field{Name: "signature", Width: s.width}
 	twin := &mechanisms.Twin{Make: &mechanisms.BatchOperation{
 		ID: id, Name: name + "-sign", Use: mechanisms.Sign, Suits: s.suits, Param: m.Param,
 		In: []mechanisms.Field{input}, Out: []mechanisms.Field{signature}, Run: s.sign,
@@ -56,21 +68,21 @@ func (s signatures) add(m *mechanisms.Mechanism, id uint32, name string, input m
 	}}
 	m.Twins, m.Batches = append(m.Twins, twin), append(m.Batches, &mechanisms.BatchOperation{
 		ID: id + 2, Name: name + "-verify-public", Param: m.Param,
-		In: []mechanisms.Field{input, signature, s.PublicField()}, Run: s.verify,
+		In: []mechanisms.Field{input, signature, s.public}, Run: s.verify,
 	})
 	return twin
 }
 
-func (s signatures) suits(key *mechanisms.Key) error {
-	if c := Of(key).Curve; c != s.Curve {
-		return ck.KeySizeRange.Errorf("this batch takes keys on %s, not on %s", s.Name, c.Name)
+func (c *Curve) suits(key *mechanisms.Key) error {
+	if other := Of(key).Curve; other != c {
+		return ck.KeySizeRange.Errorf("this operation takes keys on %s, not on %s", c.Name, other.Name)
 	}
 	return nil
 }
 
 func (s signatures) sign(call *mechanisms.Batch) error {
 	scheduler.AllOK(call.Status)
-	return s.Own.Sign(call.Out[0], PartOfKeys(call, func(key *mechanisms.Key) []byte { return key.Scratch }), s.input(call))
+	return s.Own.Sign(call.Out[0], PartOfKeys(call, secretOf), s.input(call))
 }
 
 func (s signatures) verify(call *mechanisms.Batch) error {

@@ -13,8 +13,9 @@ import (
 
 // The curves that other code names.
 var (
-	SM2  = ours(&Curve{Name: "sm2", Type: ck.KeySM2, Messages: ck.SM2SM3}, ecbatch.SM2, 0x100, 1, 2, 156, 10197, 1, 301)
-	P256 = ours(&Curve{Name: "p256", Type: ck.KeyEC, Messages: ck.ECDSASHA256}, ecbatch.P256, 0x200, 1, 2, 840, 10045, 3, 1, 7)
+	SM2       = ours(&Curve{Name: "sm2", Type: ck.KeySM2, Messages: ck.SM2SM3}, ecbatch.SM2, 0x100, 1, 2, 156, 10197, 1, 301)
+	P256      = ours(&Curve{Name: "p256", Type: ck.KeyEC, Messages: ck.ECDSASHA256}, ecbatch.P256, 0x200, 1, 2, 840, 10045, 3, 1, 7)
+	Secp256k1 = ours(&Curve{Name: "secp256k1", Type: ck.KeyEC, Messages: ck.ECDSASHA256}, ecbatch.Secp256k1, 0x220, 1, 3, 132, 0, 10)
 )
 
 // Curves is the one list of them. The key types, the batches, the readers of key files, the command
@@ -23,7 +24,7 @@ var Curves = []*Curve{
 	SM2, P256,
 	ours(&Curve{Name: "p384", Type: ck.KeyEC, Messages: ck.ECDSASHA384}, ecbatch.P384, 0x210, 1, 3, 132, 0, 34),
 	portable("p521", ck.ECDSASHA512, weierstrass.NIST(elliptic.P521()), 1, 3, 132, 0, 35),
-	ours(&Curve{Name: "secp256k1", Type: ck.KeyEC, Messages: ck.ECDSASHA256}, ecbatch.Secp256k1, 0x220, 1, 3, 132, 0, 10),
+	Secp256k1,
 	portable("p192", ck.ECDSASHA256, weierstrass.P192, 1, 2, 840, 10045, 3, 1, 1),
 	portable("p224", ck.ECDSASHA224, weierstrass.NIST(elliptic.P224()), 1, 3, 132, 0, 33),
 	portable("brainpoolp224r1", ck.ECDSASHA224, weierstrass.BrainpoolP224r1, 1, 3, 36, 3, 3, 2, 8, 1, 1, 5),

@@ -7,10 +7,11 @@ import (
 
 	"github.com/warphsm/warphsm/ck"
 	"github.com/warphsm/warphsm/mechanisms"
+	"github.com/warphsm/warphsm/mechanisms/ec"
 )
 
 // A Key is the Parsed form of a CKK_SM2 or CKK_EC key. On our own curves, a private key's Scratch is
-// its prepared signing secret.
+// its prepared signing secret. On secp256k1 the public key follows, which makes it that of an ec.Chain.
 type Key struct {
 	Curve  *Curve
 	Public []byte // x‖y
@@ -24,6 +25,15 @@ func Of(key *mechanisms.Key) *Key {
 	return parsed
 }
 
+func scratchSize(key ck.Template) int {
+	if size := len(key.Bytes(ck.Value)); size == 0 || !bytes.Equal(key.Bytes(ck.ECParams), Secp256k1.Params) {
+		return size
+	}
+	return ec.ChainSecretSize
+}
+
+func secretOf(key *mechanisms.Key) []byte { return key.Scratch[:Of(key).Curve.Size] }
+
 // Attributes are those that both halves of a pair show.
 var Attributes = map[ck.Class][]ck.Attribute{
 	ck.ClassPublicKey:  {ck.ECParams, ck.ECPoint},
@@ -35,8 +45,7 @@ func KeyType(keyType ck.KeyType, maxBits uint64) *mechanisms.KeyType {
 	return &mechanisms.KeyType{
 		Type: keyType, Attributes: Attributes, Secrets: []ck.Attribute{ck.Value},
 		MinSize: 256, MaxSize: maxBits, Flags: ck.FlagECFP | ck.FlagECOID | ck.FlagECUncompress | ck.FlagECCompress,
-		Complete: complete, Prepare: prepare, Unmarshal: unmarshal,
-		Scratch: func(key ck.Template) int { return len(key.Bytes(ck.Value)) },
+		Complete: complete, Prepare: prepare, Unmarshal: unmarshal, Scratch: scratchSize,
 		Marshal: func(key *mechanisms.Key) ([]byte, error) {
 			return Of(key).Curve.MarshalPKCS8(key.Value, Of(key).Public), nil
 		},
@@ -130,7 +139,8 @@ func prepare(key *mechanisms.Key) error {
 	}
 	key.Parsed = &Key{Curve: c, Public: c.UnwrapPoint(key.Attribute(ck.ECPoint))}
 	if c.Own != nil && key.Class == ck.ClassPrivateKey {
-		return c.Own.Prepare(key.Scratch, key.Value)
+		copy(key.Scratch[c.Size:], Of(key).Public)
+		return c.Own.Prepare(secretOf(key), key.Value)
 	}
 	return nil
 }

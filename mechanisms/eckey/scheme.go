@@ -18,7 +18,7 @@ func (Raw) Sign(key *mechanisms.Key, out, digest []byte) (int, error) {
 	}
 	k := Of(key)
 	if k.Curve.Own != nil {
-		k.Curve.Own.Quick(out, key.Scratch, digest)
+		k.Curve.Own.Quick(out, secretOf(key), digest)
 	} else {
 		k.Curve.portable().Sign(out, key.Value, digest)
 	}
