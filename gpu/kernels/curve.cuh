@@ -4,8 +4,6 @@
 // and only the last can meet an equal or opposite point.
 #pragma once
 
-#include <type_traits>
-
 #include "comb.cuh"
 #include "invert.cuh"
 
@@ -68,14 +66,14 @@ struct Curve {
 
   // multiply returns k·p, four bits at a time. With Secret it reads every entry of its table.
   //
-  // With InStep, all threads of the block must call it alike. Their warps then share their misses in
-  // the instruction cache, which makes it pay to inline products of 256 bits.
-  template <bool Secret, bool InStep = false>
-  INLINE static Jacobian<F> multiply(const Point& p, const Plain& k) {
-    constexpr bool inlined = InStep && N == 8;
+  // If the threads of the block are in step, their warps share their misses in the instruction cache,
+  // which makes it pay to inline products of 256 bits.
+  template <bool Secret, class Inverter = Alone>
+  INLINE static Jacobian<F> multiply(const Point& p, const Plain& k, const Inverter& inverter = {}) {
+    constexpr bool inlined = Inverter::in_step && N == 8;
     using G = std::conditional_t<inlined, Fe<Inlined<typename C::P>>, F>;
     Point table[8];
-    odd_multiples(table, p);
+    odd_multiples(table, p, inverter);
     Signs<typename C::N> signs(k);
     Jacobian<G> r;
     Point term;
@@ -95,16 +93,16 @@ struct Curve {
     return or_double(over<F>(r), twice(lift(term)));
   }
 
-  // multiply_public is the fastest for a k that is no secret. All threads of the block must call it alike.
-  INLINE static Jacobian<F> multiply_public(const Point& p, const Plain& k) { return multiply<false, true>(p, k); }
+  // multiply_public is the fastest for a k that is no secret.
+  INLINE static Jacobian<F> multiply_public(const Point& p, const Plain& k, const Together<N>& inverter) { return multiply<false>(p, k, inverter); }
 
   template <class To, class From>
   INLINE static Jacobian<To> over(const Jacobian<From>& a) { return {limbs_as<To>(a.x), limbs_as<To>(a.y), limbs_as<To>(a.z)}; }
 
   // odd_multiples fills a table with p, 3p and so on, which share the z that it returns. That is one
   // unless a is 0: then the formulas never use b, so they may take the entries as affine on another curve.
-  template <u32 Count>
-  INLINE static F odd_multiples(Point (&table)[Count], const Point& p) {
+  template <u32 Count, class Inverter = Alone>
+  INLINE static F odd_multiples(Point (&table)[Count], const Point& p, const Inverter& inverter = {}) {
     const Jacobian<F> step = twice(lift(p));
     CoZ<F> pair = {step.z, step.z, scale(p, step.z), {step.x, step.y}};
     F growths[Count];
@@ -113,7 +111,7 @@ struct Curve {
       if (i > 0) pair = step_co_z(pair);
       table[i] = pair.sum, growths[i] = pair.growth;
     }
-    F factor = C::a ? invert(pair.z) : F::one();
+    F factor = C::a ? inverter(pair.z) : F::one();
     LOOP
     for (u32 i = Count; i-- > 0;) table[i] = scale(table[i], factor), factor = mul(factor, growths[i]);
     return C::a ? F::one() : pair.z;

@@ -28,14 +28,16 @@ SECRET_KERNEL(precompute, 3) {
 }
 
 // verify takes each item's public key from the keys, or else from input 3.
-KERNEL(verify, 4) {
+TILE_KERNEL(verify, 512 / TOGETHER, Together<E::N>::Thread) {
+  const u32 thread = tile.index;
+  const Together<E::N> inverter(s, tile);
   E::Point key;
   const bool valid = E::load(key, (s.key.width ? s.key : s.in[3]).at(thread));
-  const Status verdict = verify<Scheme>(s, thread, [&](const E::Plain& k) { return E::multiply_public(key, k); });
+  const Status verdict = verify<Scheme>(s, thread, inverter, [&](const E::Plain& k) { return E::multiply_public(key, k, inverter); });
   s.status.data[thread] = valid ? verdict : MALFORMED;
 }
 
 // verify_comb takes the one public key as table 1.
 KERNEL(verify_comb, 4) {
-  s.status.data[thread] = verify<Scheme>(s, thread, [&](const E::Plain& k) { return CurveComb<C>::exact(CurveComb<C>(s.tables[1]), k); });
+  s.status.data[thread] = verify<Scheme>(s, thread, Alone(), [&](const E::Plain& k) { return CurveComb<C>::exact(CurveComb<C>(s.tables[1]), k); });
 }

@@ -2,6 +2,8 @@
 // moduli_gen.cuh, and has R = 1 if it has a gap. Every value is fully reduced, and nothing here branches on one.
 #pragma once
 
+#include <type_traits>
+
 #include "moduli_gen.cuh"
 #include "number.cuh"
 
@@ -113,44 +115,51 @@ INLINE void add_term(u32* sum, const u32 (&term)[Length]) {
   }
 }
 
-// add_terms adds q times the digits of p + 1 up to J. Neighbours of opposite sign take one term, the pair q·(2^32 - 1).
-template <class M, int J, int End, class Q, class Pair>
-INLINE void add_terms(u32* sum, const Q& q, const Pair& pair) {
-  if constexpr (J > 0) {
-    constexpr i64 digit = SignedDigits<M>().at[J], below = SignedDigits<M>().at[J - 1];
-    if constexpr (digit * below < 0) {
-      add_term<J - 1, End, (digit < 0)>(sum, pair);
-    } else if constexpr (digit != 0) {
-      add_term<J, End, (digit < 0)>(sum, q);
-    }
-    add_terms<M, J - 1 - (digit * below < 0), End>(sum, q, pair);
-  }
+// add_multiple adds q·(p + 1) to sum, for the q that is then its low half, and has the given sign above that.
+//
+// With y = 2^32, SM2's p + 1 is (y - 1)(y^7 - y^2), so each limb of q depends on those at least two lower.
+// The chains would have to interleave, which PTX cannot say. So each round starts them again and goes
+// two limbs further, and ptxas drops what is repeated.
+template <int Known = 2>
+INLINE void add_multiple(SM2P, u32 (&sum)[17], const Product<8>& t, u32 sign) {
+  constexpr int END = Known == 8 ? 17 : Known + 2;
+  u32 q[9], pair[10] = {};
+  EACH_LIMB(i, U256) q[i] = pair[i + 1] = sum[i];
+  q[8] = pair[9] = sign;
+  add_term<0, Known == 8 ? 9 : Known, true>(pair, q);
+  EACH_LIMB(i, U256) sum[i] = t.v[i];
+  add_term<7, END, false>(sum, pair);
+  add_term<2, END, true>(sum, pair);
+  if constexpr (Known < 8) add_multiple<END>(SM2P(), sum, t, sign);
 }
 
-// add_multiple sets sum to t + q·(p + 1), whose low half is q itself: each of its limbs depends only on
-// those at least LAG lower. The chains would have to interleave, which PTX cannot say. So each round
-// starts them again and goes further, and ptxas drops what is repeated. Above its limbs, q has the given sign.
-template <class M, int Known>
-INLINE void add_multiple(u32* sum, const Product<M::limbs>& t, u32 sign) {
-  constexpr int N = M::limbs, LAG = M::p(2) == ~0u ? 3 : 2, End = Known == N ? 2 * N + 1 : Known + LAG < N ? Known + LAG : N;
-  u32 q[N + 1], pair[N + 2] = {};
-  EACH_LIMB(i, Fe<M>) q[i] = pair[i + 1] = sum[i];
-  q[N] = pair[N + 1] = sign;
-  add_term<0, Known == N ? N + 1 : Known, true>(pair, q);
+// P-256's is y^8 + (1 - y)·y^6 + y^3. Once the second term's two lowest limbs are in, the chain of the third yields q.
+INLINE void add_multiple(P256P, u32 (&sum)[17], const Product<8>&, u32 sign) {
+  Chain c;
+  sum[6] = c.add_first(sum[6], sum[0]), sum[7] = c.add(sum[7], sum[1] - sum[0]);
+  const u32 carry = c.add_last(0, 0);
+  sum[3] = c.add_first(sum[3], sum[0]);
   UNROLL
-  for (int i = 0; i < End; i++) sum[i] = i < 2 * N ? t.v[i] : 0;
-  add_terms<M, N, End>(sum, q, pair);
-  if constexpr (Known < N) add_multiple<M, End>(sum, t, sign);
+  for (int i = 4; i < 17; i++) sum[i] = c.add(sum[i], i < 11 ? sum[i - 3] : sign);
+  u32 q[9], pair[10];
+  EACH_LIMB(i, U256) q[i] = pair[i] = sum[i];
+  q[8] = pair[8] = pair[9] = sign;
+  add_term<1, 10, true>(pair, q);
+  c.add_first(carry, ~0u);
+  UNROLL
+  for (int i = 8; i < 17; i++) sum[i] = c.add(sum[i], pair[i < 16 ? i - 6 : 9]);
+  add_term<8, 17, false>(sum, q);
 }
 
-// reduce_chains takes fewer additions than reduce_sparse, if p ends in 64 ones. For a product OfTwo
+// reduce_chains takes fewer additions than reduce_sparse, for the primes above. For a product OfTwo
 // elements it takes q - R for q. That leaves r - p - 1 for an r below 2p, whose sign spares a comparison.
 // It would be wrong for r = p, but a product that p divides is 0, and so is its r.
 template <class M, bool OfTwo>
 INLINE Fe<M> reduce_chains(const Product<M::limbs>& t) {
   constexpr int N = M::limbs;
   u32 sum[2 * N + 1] = {};
-  add_multiple<M, 0>(sum, t, OfTwo ? ~0u : 0);
+  EACH_LIMB(i, Product<N>) sum[i] = t.v[i];
+  add_multiple(M(), sum, t, OfTwo ? ~0u : 0);
   if constexpr (OfTwo) {
     Fe<M> r;
     EACH_LIMB(i, Fe<M>) r.v[i] = ~(M::p(i) & sum[2 * N]);
@@ -219,7 +228,7 @@ template <class M, bool OfTwo = false>
 INLINE Fe<M> reduce(const Product<M::limbs>& t) {
   if constexpr (M::gap != 0) {
     return fold<M>(t);
-  } else if constexpr (SignedDigits<M>().sparse && M::p(1) == ~0u) {
+  } else if constexpr (std::is_base_of_v<SM2P, M> || std::is_base_of_v<P256P, M>) {
     return reduce_chains<M, OfTwo>(t);
   } else if constexpr (SignedDigits<M>().sparse) {
     return reduce_sparse<M>(t);

@@ -3,6 +3,10 @@
 #pragma once
 
 #include "field.cuh"
+#include "tile.cuh"
+#ifndef TOGETHER
+#define TOGETHER 256
+#endif
 
 namespace divsteps {
 
@@ -125,5 +129,51 @@ struct SharedInverse {
     const Fe<M> a = values[i], inverse = mul(running, before[i]);
     running = choose(is_zero(a), running, mul(running, a));
     return choose(is_zero(a), a, inverse);
+  }
+};
+
+// Code that inverts through an Inverter takes either of these. With Alone, each thread does its own.
+struct Alone {
+  static constexpr bool in_step = false;
+
+  template <class M>
+  INLINE Fe<M> operator()(const Fe<M>& a) const { return invert(a); }
+};
+
+// With Together, one warp inverts for its whole block, all of whose threads must call it alike.
+template <int N>
+struct Together {
+  static constexpr bool in_step = true;
+  static constexpr u32 THREADS = TOGETHER;
+  using Thread = Tile<1, Number<N>, THREADS>;
+
+  Number<N>* all;
+  u32 rank, count, warp;
+
+  // The blocks take different warps, so that the multiprocessor's four schedulers share the work.
+  INLINE Together(const Segment& s, const Thread& thread) : rank(thread.index % THREADS) {
+    const u32 left = s.threads - (thread.index - rank);
+    all = &thread.shared - rank, count = left < THREADS ? left : THREADS;
+    warp = count < THREADS ? 0 : thread.index / THREADS % (THREADS / 32);
+  }
+
+  template <class M>
+  INLINE Fe<M> operator()(const Fe<M>& a) const {
+#ifdef NOSHARE
+    return invert(a);
+#endif
+    all[rank] = a.limbs();
+    keep_step();
+    if (rank / 32 == warp) {
+      SharedInverse<M, THREADS / 32> column;
+      const u32 rows = (count - rank % 32 + 31) / 32;
+      LOOP
+      for (u32 i = 0; i < rows; i++) column.push(i, limbs_as<Fe<M>>(all[32 * i + rank % 32]));
+      column.turn();
+      LOOP
+      for (u32 i = rows; i-- > 0;) all[32 * i + rank % 32] = column.pop(i).limbs();
+    }
+    keep_step();
+    return limbs_as<Fe<M>>(all[rank]);
   }
 };

@@ -131,6 +131,15 @@ INLINE void shift_right(Number<N>& a, u32 bits) {
   for (int i = 0; i < N; i++) a.v[i] = funnel_right(a.v[i], i < N - 1 ? a.v[i + 1] : 0, bits);
 }
 
+// mul_words is one instruction, where nvcc would compute the low word by itself.
+INLINE void mul_words(u32& low, u32& high, u32 a, u32 b) {
+#ifdef __CUDACC__
+  asm("{ .reg .u64 t; mul.wide.u32 t, %2, %3; mov.b64 {%0, %1}, t; }" : "=r"(low), "=r"(high) : "r"(a), "r"(b));
+#else
+  low = a * b, high = u32(u64(a) * b >> 32);
+#endif
+}
+
 // products sums a[j]·b[i]·2^(32(i+j)), over j > i alone if Upper is set. Those that begin on even
 // and on odd limbs are summed apart, so that the ones of a row never overlap and each is one
 // multiply-add of 64 bits with carry. The top of a row lands on limbs that hold at most a carry each.
@@ -150,8 +159,8 @@ INLINE Product<N> products(const u32* a, const u32* b) {
       const int first = Upper ? i + 2 - parity : (i + parity) % 2;
       UNROLL
       for (int j = first; j < N; j += 2) {
-        if (i + j == 0) sum[0] = u32(u64(a[0]) * b[0]), sum[1] = u32(u64(a[0]) * b[0] >> 32);
-        else if (i == 0 && j <= 2) c.mad_first(sum[j], sum[j + 1], a[j], b[i]);
+        if (i == 0) mul_words(sum[j], sum[j + 1], a[j], b[0]);
+        else if (i == 1 && j == first) c.mad_first(sum[j], sum[j + 1], a[j], b[i]);
         else c.mad(sum[j], sum[j + 1], a[j], b[i]);
       }
       if (first < N && first % 2 == 0 && i > 0) sums[1][i + N] = c.add(opaque_zero, 0);

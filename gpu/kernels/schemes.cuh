@@ -27,7 +27,8 @@ struct SM2Scheme {
     return !is_zero(r) & !is_zero(shifted) & !is_zero(s);
   }
 
-  INLINE static Equation<SM2N> equation(const S& e, const S& r, const S& s) {
+  template <class Inverter>
+  INLINE static Equation<SM2N> equation(const S& e, const S& r, const S& s, const Inverter&) {
     const S t = add(r, s);
     return {s, t, sub(r, e), !is_zero(t)};
   }
@@ -49,8 +50,9 @@ struct ECDSA {
     return !is_zero(r) & !is_zero(s);
   }
 
-  INLINE static Equation<N> equation(const S& e, const S& r, const S& s) {
-    const S over_s = invert(to_field<N>(s.limbs()));
+  template <class Inverter>
+  INLINE static Equation<N> equation(const S& e, const S& r, const S& s, const Inverter& inverter) {
+    const S over_s = inverter(to_field<N>(s.limbs()));
     return {mul(e, over_s), mul(r, over_s), r, true};
   }
 };
