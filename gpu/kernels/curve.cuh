@@ -68,7 +68,7 @@ struct Curve {
   //
   // If the threads of the block are in step, their warps share their misses in the instruction cache,
   // which makes it pay to inline products of 256 bits.
-  template <bool Secret, class Inverter = Alone>
+  template <bool Secret, class Inverter = OwnInverter>
   INLINE static Jacobian<F> multiply(const Point& p, const Plain& k, const Inverter& inverter = {}) {
     constexpr bool inlined = Inverter::in_step && N == 8;
     using G = std::conditional_t<inlined, Fe<Inlined<typename C::P>>, F>;
@@ -94,14 +94,14 @@ struct Curve {
   }
 
   // multiply_public is the fastest for a k that is no secret.
-  INLINE static Jacobian<F> multiply_public(const Point& p, const Plain& k, const Together<N>& inverter) { return multiply<false>(p, k, inverter); }
+  INLINE static Jacobian<F> multiply_public(const Point& p, const Plain& k, const BlockInverter<N>& inverter) { return multiply<false>(p, k, inverter); }
 
   template <class To, class From>
   INLINE static Jacobian<To> over(const Jacobian<From>& a) { return {limbs_as<To>(a.x), limbs_as<To>(a.y), limbs_as<To>(a.z)}; }
 
   // odd_multiples fills a table with p, 3p and so on, which share the z that it returns. That is one
   // unless a is 0: then the formulas never use b, so they may take the entries as affine on another curve.
-  template <u32 Count, class Inverter = Alone>
+  template <u32 Count, class Inverter = OwnInverter>
   INLINE static F odd_multiples(Point (&table)[Count], const Point& p, const Inverter& inverter = {}) {
     const Jacobian<F> step = twice(lift(p));
     CoZ<F> pair = {step.z, step.z, scale(p, step.z), {step.x, step.y}};

@@ -28,9 +28,9 @@ SECRET_KERNEL(precompute, 3) {
 }
 
 // verify takes each item's public key from the keys, or else from input 3.
-TILE_KERNEL(verify, 512 / TOGETHER, Together<E::N>::Thread) {
+TILE_KERNEL(verify, 512 / TOGETHER, BlockInverter<E::N>::Thread) {
   const u32 thread = tile.index;
-  const Together<E::N> inverter(s, tile);
+  const BlockInverter<E::N> inverter(s, tile);
   E::Point key;
   const bool valid = E::load(key, (s.key.width ? s.key : s.in[3]).at(thread));
   const Status verdict = verify<Scheme>(s, thread, inverter, [&](const E::Plain& k) { return E::multiply_public(key, k, inverter); });
@@ -39,5 +39,5 @@ TILE_KERNEL(verify, 512 / TOGETHER, Together<E::N>::Thread) {
 
 // verify_comb takes the one public key as table 1.
 KERNEL(verify_comb, 4) {
-  s.status.data[thread] = verify<Scheme>(s, thread, Alone(), [&](const E::Plain& k) { return CurveComb<C>::exact(CurveComb<C>(s.tables[1]), k); });
+  s.status.data[thread] = verify<Scheme>(s, thread, OwnInverter(), [&](const E::Plain& k) { return CurveComb<C>::exact(CurveComb<C>(s.tables[1]), k); });
 }

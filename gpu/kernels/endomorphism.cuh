@@ -51,6 +51,6 @@ INLINE Jacobian<F> multiply(const Point& p, const U256& k) {
 }  // namespace endomorphism
 
 template <>
-INLINE Jacobian<Fe<Secp256k1P>> Curve<Secp256k1Curve>::multiply_public(const Point& p, const Plain& k, const Together<8>&) {
+INLINE Jacobian<Fe<Secp256k1P>> Curve<Secp256k1Curve>::multiply_public(const Point& p, const Plain& k, const BlockInverter<8>&) {
   return endomorphism::multiply(p, k);
 }

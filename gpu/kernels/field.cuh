@@ -101,9 +101,9 @@ INLINE Fe<M> reduce_sparse(const Product<M::limbs>& t) {
   return Fe<M>::reduced(q + N, u32(carry));
 }
 
-// add_term adds or subtracts a term, whose last limb is its sign, in the limbs from First to End.
+// add_chain adds or subtracts a term, whose last limb is its sign, in the limbs from First to End.
 template <int First, int End, bool Minus, int Length>
-INLINE void add_term(u32* sum, const u32 (&term)[Length]) {
+INLINE void add_chain(u32* sum, const u32 (&term)[Length]) {
   if constexpr (First < End) {
     Chain c;
     sum[First] = Minus ? c.sub_first(sum[First], term[0]) : c.add_first(sum[First], term[0]);
@@ -126,10 +126,10 @@ INLINE void add_multiple(SM2P, u32 (&sum)[17], const Product<8>& t, u32 sign) {
   u32 q[9], pair[10] = {};
   EACH_LIMB(i, U256) q[i] = pair[i + 1] = sum[i];
   q[8] = pair[9] = sign;
-  add_term<0, Known == 8 ? 9 : Known, true>(pair, q);
+  add_chain<0, Known == 8 ? 9 : Known, true>(pair, q);
   EACH_LIMB(i, U256) sum[i] = t.v[i];
-  add_term<7, END, false>(sum, pair);
-  add_term<2, END, true>(sum, pair);
+  add_chain<7, END, false>(sum, pair);
+  add_chain<2, END, true>(sum, pair);
   if constexpr (Known < 8) add_multiple<END>(SM2P(), sum, t, sign);
 }
 
@@ -144,11 +144,11 @@ INLINE void add_multiple(P256P, u32 (&sum)[17], const Product<8>&, u32 sign) {
   u32 q[9], pair[10];
   EACH_LIMB(i, U256) q[i] = pair[i] = sum[i];
   q[8] = pair[8] = pair[9] = sign;
-  add_term<1, 10, true>(pair, q);
+  add_chain<1, 10, true>(pair, q);
   c.add_first(carry, ~0u);
   UNROLL
   for (int i = 8; i < 17; i++) sum[i] = c.add(sum[i], pair[i < 16 ? i - 6 : 9]);
-  add_term<8, 17, false>(sum, q);
+  add_chain<8, 17, false>(sum, q);
 }
 
 // reduce_chains takes fewer additions than reduce_sparse, for the primes above. For a product OfTwo

@@ -132,17 +132,17 @@ struct SharedInverse {
   }
 };
 
-// Code that inverts through an Inverter takes either of these. With Alone, each thread does its own.
-struct Alone {
+// Code that inverts through an Inverter takes either of these. With OwnInverter, each thread does its own.
+struct OwnInverter {
   static constexpr bool in_step = false;
 
   template <class M>
   INLINE Fe<M> operator()(const Fe<M>& a) const { return invert(a); }
 };
 
-// With Together, one warp inverts for its whole block, all of whose threads must call it alike.
+// With BlockInverter, one warp inverts for its whole block, all of whose threads must call it alike.
 template <int N>
-struct Together {
+struct BlockInverter {
   static constexpr bool in_step = true;
   static constexpr u32 THREADS = TOGETHER;
   using Thread = Tile<1, Number<N>, THREADS>;
@@ -151,7 +151,7 @@ struct Together {
   u32 rank, count, warp;
 
   // The blocks take different warps, so that the multiprocessor's four schedulers share the work.
-  INLINE Together(const Segment& s, const Thread& thread) : rank(thread.index % THREADS) {
+  INLINE BlockInverter(const Segment& s, const Thread& thread) : rank(thread.index % THREADS) {
     const u32 left = s.threads - (thread.index - rank);
     all = &thread.shared - rank, count = left < THREADS ? left : THREADS;
     warp = count < THREADS ? 0 : thread.index / THREADS % (THREADS / 32);
