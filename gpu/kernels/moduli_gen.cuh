@@ -211,6 +211,44 @@ struct SM9N {
   }
 };
 
+// Ed25519P is the field of edwards25519: limbs of p, of R mod p and of R², lowest first.
+struct Ed25519P {
+  static constexpr uint64_t gap = 0x13;  // if not 0, p is this far below a power of two, and R is 1
+  static constexpr int limbs = 8;
+  static constexpr uint32_t neg_inverse = 0x286bca1b;  // -1/p mod 2^32
+  FORMULA_CONSTANT uint32_t p(int i) {
+    constexpr uint32_t all[] = {0xffffffed, 0xffffffff, 0xffffffff, 0xffffffff, 0xffffffff, 0xffffffff, 0xffffffff, 0x7fffffff};
+    return all[i];
+  }
+  FORMULA_CONSTANT uint32_t one(int i) {
+    constexpr uint32_t all[] = {0x00000001, 0x00000000, 0x00000000, 0x00000000, 0x00000000, 0x00000000, 0x00000000, 0x00000000};
+    return all[i];
+  }
+  FORMULA_CONSTANT uint32_t rr(int i) {
+    constexpr uint32_t all[] = {0x00000001, 0x00000000, 0x00000000, 0x00000000, 0x00000000, 0x00000000, 0x00000000, 0x00000000};
+    return all[i];
+  }
+};
+
+// Ed25519N is the order of the base point of edwards25519: limbs of p, of R mod p and of R², lowest first.
+struct Ed25519N {
+  static constexpr uint64_t gap = 0x0;  // if not 0, p is this far below a power of two, and R is 1
+  static constexpr int limbs = 8;
+  static constexpr uint32_t neg_inverse = 0x12547e1b;  // -1/p mod 2^32
+  FORMULA_CONSTANT uint32_t p(int i) {
+    constexpr uint32_t all[] = {0x5cf5d3ed, 0x5812631a, 0xa2f79cd6, 0x14def9de, 0x00000000, 0x00000000, 0x00000000, 0x10000000};
+    return all[i];
+  }
+  FORMULA_CONSTANT uint32_t one(int i) {
+    constexpr uint32_t all[] = {0x8d98951d, 0xd6ec3174, 0x737dcf70, 0xc6ef5bf4, 0xfffffffe, 0xffffffff, 0xffffffff, 0x0fffffff};
+    return all[i];
+  }
+  FORMULA_CONSTANT uint32_t rr(int i) {
+    constexpr uint32_t all[] = {0x449c0f01, 0xa40611e3, 0x68859347, 0xd00e1ba7, 0x17f5be65, 0xceec73d2, 0x7c309a3d, 0x0399411b};
+    return all[i];
+  }
+};
+
 // SM2Curve holds a, and b in Montgomery form.
 struct SM2Curve {
   using P = SM2P;

@@ -181,3 +181,39 @@ var SM9N = newModulus(&sm9nPrime,
 	operations[Element]{SM9NAdd[Element], SM9NSub[Element], SM9NMul[Element], SM9NNeg[Element], SM9NSqr[Element]},
 	operations[Lanes]{SM9NAdd[Lanes], SM9NSub[Lanes], SM9NMul[Lanes], SM9NNeg[Lanes], SM9NSqr[Lanes]},
 )
+
+var ed25519pPrime = prime[Element]{
+	p:          Element{0xffffffffffffffed, 0xffffffffffffffff, 0xffffffffffffffff, 0x7fffffffffffffff},
+	negInverse: 0x86bca1af286bca1b,
+	r:          Element{0x0000000000000026, 0x0000000000000000, 0x0000000000000000, 0x0000000000000000},
+	rr:         Element{0x00000000000005a4, 0x0000000000000000, 0x0000000000000000, 0x0000000000000000},
+	rrr:        Element{0x000000000000d658, 0x0000000000000000, 0x0000000000000000, 0x0000000000000000},
+	one:        Constant{Words: [6]uint64{0x0000000000000026, 0x0000000000000000, 0x0000000000000000, 0x0000000000000000}, Limbs: [8]uint64{0x0000000000260, 0x0000000000000, 0x0000000000000, 0x0000000000000, 0x0000000000000}},
+	toLanes:    Constant{Words: [6]uint64{0x0000000000000260, 0x0000000000000000, 0x0000000000000000, 0x0000000000000000}, Limbs: [8]uint64{0x0000000002600, 0x0000000000000, 0x0000000000000, 0x0000000000000, 0x0000000000000}},
+	fromLanes:  Constant{Words: [6]uint64{0x0000000000000000, 0x0000000000000000, 0x0000000000000000, 0x1000000000000000}, Limbs: [8]uint64{0x0000000000026, 0x0000000000000, 0x0000000000000, 0x0000000000000, 0x0000000000000}},
+	negLanesIf: ed25519pNegIf,
+}
+
+// Ed25519P is the field of edwards25519.
+var Ed25519P = newModulus(&ed25519pPrime,
+	operations[Element]{Ed25519PAdd[Element], Ed25519PSub[Element], Ed25519PMul[Element], Ed25519PNeg[Element], Ed25519PSqr[Element]},
+	operations[Lanes]{Ed25519PAdd[Lanes], Ed25519PSub[Lanes], Ed25519PMul[Lanes], Ed25519PNeg[Lanes], Ed25519PSqr[Lanes]},
+)
+
+var ed25519nPrime = prime[Element]{
+	p:          Element{0x5812631a5cf5d3ed, 0x14def9dea2f79cd6, 0x0000000000000000, 0x1000000000000000},
+	negInverse: 0xd2b51da312547e1b,
+	r:          Element{0xd6ec31748d98951d, 0xc6ef5bf4737dcf70, 0xfffffffffffffffe, 0x0fffffffffffffff},
+	rr:         Element{0xa40611e3449c0f01, 0xd00e1ba768859347, 0xceec73d217f5be65, 0x0399411b7c309a3d},
+	rrr:        Element{0x2a9e49687b83a2db, 0x278324e6aef7f3ec, 0x8065dc6c04ec5b65, 0x0e530b773599cec7},
+	one:        Constant{Words: [6]uint64{0xd6ec31748d98951d, 0xc6ef5bf4737dcf70, 0xfffffffffffffffe, 0x0fffffffffffffff}, Limbs: [8]uint64{0xf48bd6721e6ed, 0x3bab5ac67e45a, 0xfffffeb35e51b, 0xfffffffffffff, 0x00fffffffffff}},
+	toLanes:    Constant{Words: [6]uint64{0x45af48bd6721e6ed, 0x35e51b3bab5ac67e, 0xffffffffffffffeb, 0x0fffffffffffffff}, Limbs: [8]uint64{0x0bd4affb703ed, 0xaf292a375531e, 0xffffeb225410f, 0xfffffffffffff, 0x00fffffffffff}},
+	fromLanes:  Constant{Words: [6]uint64{0x0000000000000000, 0x0000000000000000, 0x0000000000000000, 0x1000000000000000}, Limbs: [8]uint64{0xc31748d98951d, 0xf4737dcf70d6e, 0xffffffec6ef5b, 0xfffffffffffff, 0x00fffffffffff}},
+	negLanesIf: ed25519nNegIf,
+}
+
+// Ed25519N is the order of the base point of edwards25519.
+var Ed25519N = newModulus(&ed25519nPrime,
+	operations[Element]{Ed25519NAdd[Element], Ed25519NSub[Element], Ed25519NMul[Element], Ed25519NNeg[Element], Ed25519NSqr[Element]},
+	operations[Lanes]{Ed25519NAdd[Lanes], Ed25519NSub[Lanes], Ed25519NMul[Lanes], Ed25519NNeg[Lanes], Ed25519NSqr[Lanes]},
+)

@@ -33,3 +33,9 @@ func sm9pNegIf(z unsafe.Pointer, mask uint64)
 
 //go:noescape
 func sm9nNegIf(z unsafe.Pointer, mask uint64)
+
+//go:noescape
+func ed25519pNegIf(z unsafe.Pointer, mask uint64)
+
+//go:noescape
+func ed25519nNegIf(z unsafe.Pointer, mask uint64)

@@ -652,6 +652,124 @@ TEXT ·sm9nNegIf(SB), $0-16
 	VZEROUPPER
 	RET
 
+// func ed25519pNegIf(z *byte, mask uint64)
+// Requires: AVX, AVX512DQ, AVX512F
+TEXT ·ed25519pNegIf(SB), $0-16
+	MOVQ         z+0(FP), SI
+	MOVQ         mask+8(FP), AX
+	KMOVB        AX, K1
+	VPBROADCASTQ constants<>+2648(SB), Z5
+	VPSUBQ       (SI), Z5, Z5
+	VPBROADCASTQ constants<>+16(SB), Z6
+	VPSUBQ       64(SI), Z6, Z6
+	VPBROADCASTQ constants<>+16(SB), Z7
+	VPSUBQ       128(SI), Z7, Z7
+	VPBROADCASTQ constants<>+16(SB), Z8
+	VPSUBQ       192(SI), Z8, Z8
+	VPBROADCASTQ constants<>+2656(SB), Z9
+	VPSUBQ       256(SI), Z9, Z9
+	VPSRAQ       $0x30, Z9, Z10
+	VPXORQ       Z11, Z11, Z11
+	VPMAXSQ      Z11, Z10, Z10
+	VPERMQ       constants<>+2664(SB), Z10, Z11
+	VPSUBQ       Z11, Z5, Z5
+	VPERMQ       constants<>+160(SB), Z10, Z11
+	VPSUBQ       Z11, Z6, Z6
+	VPERMQ       constants<>+160(SB), Z10, Z11
+	VPSUBQ       Z11, Z7, Z7
+	VPERMQ       constants<>+160(SB), Z10, Z11
+	VPSUBQ       Z11, Z8, Z8
+	VPERMQ       constants<>+2728(SB), Z10, Z11
+	VPSUBQ       Z11, Z9, Z9
+	VPSRAQ       $0x34, Z5, Z10
+	VPADDQ       Z10, Z6, Z6
+	VPANDQ.BCST  constants<>+16(SB), Z5, Z5
+	VPSRAQ       $0x34, Z6, Z10
+	VPADDQ       Z10, Z7, Z7
+	VPANDQ.BCST  constants<>+16(SB), Z6, Z6
+	VPSRAQ       $0x34, Z7, Z10
+	VPADDQ       Z10, Z8, Z8
+	VPANDQ.BCST  constants<>+16(SB), Z7, Z7
+	VPSRAQ       $0x34, Z8, Z10
+	VPADDQ       Z10, Z9, Z9
+	VPANDQ.BCST  constants<>+16(SB), Z8, Z8
+	VMOVDQU64    (SI), Z10
+	VMOVDQA64    Z5, K1, Z10
+	VMOVDQU64    Z10, (SI)
+	VMOVDQU64    64(SI), Z10
+	VMOVDQA64    Z6, K1, Z10
+	VMOVDQU64    Z10, 64(SI)
+	VMOVDQU64    128(SI), Z10
+	VMOVDQA64    Z7, K1, Z10
+	VMOVDQU64    Z10, 128(SI)
+	VMOVDQU64    192(SI), Z10
+	VMOVDQA64    Z8, K1, Z10
+	VMOVDQU64    Z10, 192(SI)
+	VMOVDQU64    256(SI), Z10
+	VMOVDQA64    Z9, K1, Z10
+	VMOVDQU64    Z10, 256(SI)
+	VZEROUPPER
+	RET
+
+// func ed25519nNegIf(z *byte, mask uint64)
+// Requires: AVX, AVX512DQ, AVX512F
+TEXT ·ed25519nNegIf(SB), $0-16
+	MOVQ         z+0(FP), SI
+	MOVQ         mask+8(FP), AX
+	KMOVB        AX, K1
+	VPBROADCASTQ constants<>+2792(SB), Z5
+	VPSUBQ       (SI), Z5, Z5
+	VPBROADCASTQ constants<>+2800(SB), Z6
+	VPSUBQ       64(SI), Z6, Z6
+	VPBROADCASTQ constants<>+2808(SB), Z7
+	VPSUBQ       128(SI), Z7, Z7
+	VPXORQ       Z8, Z8, Z8
+	VPSUBQ       192(SI), Z8, Z8
+	VPBROADCASTQ constants<>+2816(SB), Z9
+	VPSUBQ       256(SI), Z9, Z9
+	VPSRAQ       $0x30, Z9, Z10
+	VPXORQ       Z11, Z11, Z11
+	VPMAXSQ      Z11, Z10, Z10
+	VPERMQ       constants<>+2824(SB), Z10, Z11
+	VPSUBQ       Z11, Z5, Z5
+	VPERMQ       constants<>+2888(SB), Z10, Z11
+	VPSUBQ       Z11, Z6, Z6
+	VPERMQ       constants<>+2952(SB), Z10, Z11
+	VPSUBQ       Z11, Z7, Z7
+	VPERMQ       constants<>+592(SB), Z10, Z11
+	VPSUBQ       Z11, Z8, Z8
+	VPERMQ       constants<>+3016(SB), Z10, Z11
+	VPSUBQ       Z11, Z9, Z9
+	VPSRAQ       $0x34, Z5, Z10
+	VPADDQ       Z10, Z6, Z6
+	VPANDQ.BCST  constants<>+16(SB), Z5, Z5
+	VPSRAQ       $0x34, Z6, Z10
+	VPADDQ       Z10, Z7, Z7
+	VPANDQ.BCST  constants<>+16(SB), Z6, Z6
+	VPSRAQ       $0x34, Z7, Z10
+	VPADDQ       Z10, Z8, Z8
+	VPANDQ.BCST  constants<>+16(SB), Z7, Z7
+	VPSRAQ       $0x34, Z8, Z10
+	VPADDQ       Z10, Z9, Z9
+	VPANDQ.BCST  constants<>+16(SB), Z8, Z8
+	VMOVDQU64    (SI), Z10
+	VMOVDQA64    Z5, K1, Z10
+	VMOVDQU64    Z10, (SI)
+	VMOVDQU64    64(SI), Z10
+	VMOVDQA64    Z6, K1, Z10
+	VMOVDQU64    Z10, 64(SI)
+	VMOVDQU64    128(SI), Z10
+	VMOVDQA64    Z7, K1, Z10
+	VMOVDQU64    Z10, 128(SI)
+	VMOVDQU64    192(SI), Z10
+	VMOVDQA64    Z8, K1, Z10
+	VMOVDQU64    Z10, 192(SI)
+	VMOVDQU64    256(SI), Z10
+	VMOVDQA64    Z9, K1, Z10
+	VMOVDQU64    Z10, 256(SI)
+	VZEROUPPER
+	RET
+
 DATA constants<>+0(SB)/8, $0x000ffffffffffffc
 DATA constants<>+8(SB)/8, $0x000fc00000003fff
 DATA constants<>+16(SB)/8, $0x000fffffffffffff
@@ -983,4 +1101,58 @@ DATA constants<>+2616(SB)/8, $0x000bc9e45571bce0
 DATA constants<>+2624(SB)/8, $0x0006e772de05a207
 DATA constants<>+2632(SB)/8, $0x000c763a224f949a
 DATA constants<>+2640(SB)/8, $0x000205016699872d
-GLOBL constants<>(SB), RODATA|NOPTR, $2648
+DATA constants<>+2648(SB)/8, $0x000fffffffffff7b
+DATA constants<>+2656(SB)/8, $0x00037fffffffffff
+DATA constants<>+2664(SB)/8, $0x0000000000000000
+DATA constants<>+2672(SB)/8, $0x000fffffffffffed
+DATA constants<>+2680(SB)/8, $0x000fffffffffffc7
+DATA constants<>+2688(SB)/8, $0x000fffffffffffa1
+DATA constants<>+2696(SB)/8, $0x000fffffffffff7b
+DATA constants<>+2704(SB)/8, $0x000fffffffffff55
+DATA constants<>+2712(SB)/8, $0x000fffffffffff2f
+DATA constants<>+2720(SB)/8, $0x000fffffffffff09
+DATA constants<>+2728(SB)/8, $0x0000000000000000
+DATA constants<>+2736(SB)/8, $0x00007fffffffffff
+DATA constants<>+2744(SB)/8, $0x00017fffffffffff
+DATA constants<>+2752(SB)/8, $0x00027fffffffffff
+DATA constants<>+2760(SB)/8, $0x00037fffffffffff
+DATA constants<>+2768(SB)/8, $0x00047fffffffffff
+DATA constants<>+2776(SB)/8, $0x00057fffffffffff
+DATA constants<>+2784(SB)/8, $0x00067fffffffffff
+DATA constants<>+2792(SB)/8, $0x0004f80bcb0d905d
+DATA constants<>+2800(SB)/8, $0x0009d31650506db8
+DATA constants<>+2808(SB)/8, $0x0000000003feadd3
+DATA constants<>+2816(SB)/8, $0x0003100000000000
+DATA constants<>+2824(SB)/8, $0x0000000000000000
+DATA constants<>+2832(SB)/8, $0x0003ce8b72676ae3
+DATA constants<>+2840(SB)/8, $0x000a003141c4a9b3
+DATA constants<>+2848(SB)/8, $0x000031d71121e883
+DATA constants<>+2856(SB)/8, $0x0006637ce07f2753
+DATA constants<>+2864(SB)/8, $0x000c9522afdc6623
+DATA constants<>+2872(SB)/8, $0x0002c6c87f39a4f3
+DATA constants<>+2880(SB)/8, $0x0008f86e4e96e3c3
+DATA constants<>+2888(SB)/8, $0x0000000000000000
+DATA constants<>+2896(SB)/8, $0x0000b8c82308f291
+DATA constants<>+2904(SB)/8, $0x000f5bbfbfdf4aa3
+DATA constants<>+2912(SB)/8, $0x000dfeb75cb5a2b6
+DATA constants<>+2920(SB)/8, $0x000ca1aef98bfac8
+DATA constants<>+2928(SB)/8, $0x000b44a6966252da
+DATA constants<>+2936(SB)/8, $0x0009e79e3338aaed
+DATA constants<>+2944(SB)/8, $0x00088a95d00f02ff
+DATA constants<>+2952(SB)/8, $0x0000000000000000
+DATA constants<>+2960(SB)/8, $0x00000000013910a4
+DATA constants<>+2968(SB)/8, $0x0000000002870041
+DATA constants<>+2976(SB)/8, $0x0000000003d4efdf
+DATA constants<>+2984(SB)/8, $0x000000000522df7d
+DATA constants<>+2992(SB)/8, $0x000000000670cf1b
+DATA constants<>+3000(SB)/8, $0x0000000007bebeb9
+DATA constants<>+3008(SB)/8, $0x00000000090cae57
+DATA constants<>+3016(SB)/8, $0x0000000000000000
+DATA constants<>+3024(SB)/8, $0x0000f00000000000
+DATA constants<>+3032(SB)/8, $0x0001f00000000000
+DATA constants<>+3040(SB)/8, $0x0002f00000000000
+DATA constants<>+3048(SB)/8, $0x0003f00000000000
+DATA constants<>+3056(SB)/8, $0x0004f00000000000
+DATA constants<>+3064(SB)/8, $0x0005f00000000000
+DATA constants<>+3072(SB)/8, $0x0006f00000000000
+GLOBL constants<>(SB), RODATA|NOPTR, $3080

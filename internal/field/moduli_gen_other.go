@@ -25,3 +25,7 @@ func secp256k1nNegIf(z unsafe.Pointer, mask uint64) { panic("amd64 only") }
 func sm9pNegIf(z unsafe.Pointer, mask uint64) { panic("amd64 only") }
 
 func sm9nNegIf(z unsafe.Pointer, mask uint64) { panic("amd64 only") }
+
+func ed25519pNegIf(z unsafe.Pointer, mask uint64) { panic("amd64 only") }
+
+func ed25519nNegIf(z unsafe.Pointer, mask uint64) { panic("amd64 only") }

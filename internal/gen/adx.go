@@ -260,7 +260,7 @@ func (x adx) square(a operand.Mem) []reg.Register {
 func (x adx) clearLimb(i int) {
 	p, t := x.modulus.P, slices.Concat(work[i:4], work[:i+1])
 	x.MOVQ(t[0], reg.RDX)
-	if x.modulus.gap() != 0 {
+	if x.modulus.gap() != 0 && p.BitLen() == x.modulus.bits() {
 		x.clearByGap(t)
 		return
 	}

@@ -31,6 +31,7 @@ func generate() {
 	emitSM3()
 	emitSM9()
 	emitRSA()
+	emitEdwards()
 }
 
 func main() {

@@ -59,7 +59,7 @@ func moduli() (all []*Modulus) {
 	for _, c := range curves {
 		all = append(all, c.p, c.n)
 	}
-	return append(all, SM9P, SM9N)
+	return append(all, SM9P, SM9N, Ed25519P, Ed25519N)
 }
 
 // Hex reads a number in hexadecimal.
