@@ -1,5 +1,5 @@
-// Package eddsa describes the keys of RFC 8410, and EdDSA. Ed25519 comes from the standard library,
-// and the others from circl.
+// Package eddsa describes the keys of RFC 8410, and EdDSA. Single calls of Ed25519 come from the
+// standard library, its batches from package edwards and the card, and the other curves from circl.
 package eddsa
 
 import (
@@ -15,16 +15,16 @@ import (
 
 // Algorithm describes the key types and their mechanisms, but for ECDH.
 func Algorithm() mechanisms.Algorithm {
-	edwards := []ck.KeyType{ck.KeyECEdwards}
+	signing := []ck.KeyType{ck.KeyECEdwards}
 	return mechanisms.Algorithm{
 		KeyTypes: []*mechanisms.KeyType{keyType(ck.KeyECEdwards), keyType(ck.KeyECMontgomery)},
 		Mechanisms: []*mechanisms.Mechanism{
-			{ID: ck.ECEdwardsKeyPairGen, Keys: edwards, GeneratePair: generate, Completes: true},
+			{ID: ck.ECEdwardsKeyPairGen, Keys: signing, GeneratePair: generate, Completes: true},
 			{ID: ck.ECMontgomeryKeyPairGen, Keys: []ck.KeyType{ck.KeyECMontgomery}, GeneratePair: generate, Completes: true},
-			{
-				ID: ck.EdDSA, Keys: edwards, Suits: signs, Param: mechanisms.ParsedByStarter, Sign: startEdDSA, Verify: startEdDSA,
+			withBatches(&mechanisms.Mechanism{
+				ID: ck.EdDSA, Keys: signing, Suits: signs, Param: mechanisms.ParsedByStarter, Sign: startEdDSA, Verify: startEdDSA,
 				GeneratePair: generate, Completes: true, // as GnuTLS asks before 3.8.2
-			},
+			}),
 		},
 	}
 }
@@ -39,12 +39,17 @@ func signs(key *mechanisms.Key) error {
 // eddsa is one of the five schemes of RFC 8032.
 type eddsa struct{ options ed25519.Options }
 
-func startEdDSA(key *mechanisms.Key, param []byte) (mechanisms.Operation, error) {
-	var p ck.EdDSAParams
+func optionalParams(param []byte) (p ck.EdDSAParams, err error) {
 	if len(param) > 0 {
-		if err := ck.Parse(param, &p); err != nil {
-			return nil, err
-		}
+		err = ck.Parse(param, &p)
+	}
+	return p, err
+}
+
+func startEdDSA(key *mechanisms.Key, param []byte) (mechanisms.Operation, error) {
+	p, err := optionalParams(param)
+	if err != nil {
+		return nil, err
 	}
 	if len(p.Context) > 255 {
 		return nil, ck.MechanismParamInvalid.Errorf("an EdDSA context has at most 255 bytes")

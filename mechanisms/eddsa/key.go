@@ -10,6 +10,7 @@ import (
 	"github.com/warphsm/warphsm/internal/der"
 	"github.com/warphsm/warphsm/mechanisms"
 	"github.com/warphsm/warphsm/mechanisms/eckey"
+	"github.com/warphsm/warphsm/mechanisms/eddsa/edwards"
 )
 
 // A parsedKey is the Parsed form of a key.
@@ -29,7 +30,7 @@ func keyType(keyType ck.KeyType) *mechanisms.KeyType {
 	return &mechanisms.KeyType{
 		Type: keyType, Attributes: eckey.Attributes, Secrets: []ck.Attribute{ck.Value},
 		MinSize: 255, MaxSize: 448, Flags: ck.FlagECFP | ck.FlagECOID | ck.FlagECCurvename | ck.FlagECCompress,
-		Complete: complete, Prepare: prepare, Unmarshal: unmarshal, Adopt: adopt,
+		Complete: complete, Prepare: prepare, Unmarshal: unmarshal, Adopt: adopt, Scratch: scratch,
 		Marshal: func(key *mechanisms.Key) ([]byte, error) {
 			return der.MarshalPKCS8(keyOf(key).curve.algorithm(), key.Value), nil
 		},
@@ -101,6 +102,14 @@ func complete(class ck.Class, key *ck.Template) error {
 	return nil
 }
 
+// scratch is for the form of an Ed25519 key that batches sign with.
+func scratch(key ck.Template) int {
+	if c, _ := Named(key.Bytes(ck.ECParams)); c == Ed25519 {
+		return edwards.SecretSize
+	}
+	return 0
+}
+
 func prepare(key *mechanisms.Key) error {
 	c, err := Named(key.Attribute(ck.ECParams))
 	if err != nil {
@@ -110,6 +119,9 @@ func prepare(key *mechanisms.Key) error {
 	// Signing under a public key that is not the private value's would reveal that value, so it is worked out again.
 	if key.Parsed = parsed; key.Class == ck.ClassPrivateKey && c.Type == ck.KeyECEdwards {
 		parsed.pair = slices.Concat(key.Value, c.public(key.Value))
+	}
+	if len(key.Scratch) > 0 {
+		edwards.Expand(key.Scratch, parsed.pair)
 	}
 	return nil
 }
