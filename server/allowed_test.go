@@ -33,6 +33,7 @@ func keyFor(t *testing.T, view token.Token, operation *mechanisms.BatchOperation
 		ck.KeySM2: ck.SM2KeyPairGen, ck.KeyEC: ck.ECKeyPairGen,
 		ck.KeySM9SignMaster: ck.SM9SignMasterKeyPairGen, ck.KeySM9Sign: ck.SM9SignMasterKeyPairGen,
 		ck.KeySM9EncMaster: ck.SM9EncMasterKeyPairGen, ck.KeySM9Enc: ck.SM9EncMasterKeyPairGen,
+		ck.KeyECEdwards: ck.ECEdwardsKeyPairGen,
 	}[keyType]
 	if keyType == ck.KeySM9Sign || keyType == ck.KeySM9Enc {
 		_, master, err := view.GenerateKeyPair(readWrite, ck.Call{Mechanism: generate}, nil, nil)
@@ -84,6 +85,9 @@ func curveOf(operation *mechanisms.BatchOperation) ck.Template {
 		if strings.HasPrefix(operation.Name, c.Name+"-") {
 			return ck.Template{ck.ECParams.Bytes(c.Params)}
 		}
+	}
+	if strings.HasPrefix(operation.Name, "ed25519-") {
+		return ck.Template{ck.ECParams.Text("\x06\x03\x2b\x65\x70")}
 	}
 	return nil
 }

@@ -60,6 +60,9 @@ func TestResultsOfFixedWidthLeaveNothingOfAnEarlierAnswer(t *testing.T) {
 	check(t, view.Login(ck.UserNormal, userPIN))
 	point := make([]byte, eta.PointSize) // also serves as a message, and as an identity
 	check(t, eta.RandomPoint(point, rand.Reader))
+	edwards, err := catalog.All.BatchNamed("ed25519-sign")
+	check(t, err)
+	keys[ck.KeyECEdwards] = keyFor(t, view, edwards, ck.EdDSA)
 
 	for _, operation := range catalog.All.Batches() {
 		if len(operation.Out) == 0 || slices.ContainsFunc(operation.Out, func(f mechanisms.Field) bool { return f.Width == 0 }) {

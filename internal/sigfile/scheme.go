@@ -1,6 +1,7 @@
 package sigfile
 
 import (
+	"crypto/ed25519"
 	"crypto/sha256"
 	"crypto/x509/pkix"
 	"encoding/asn1"
@@ -33,6 +34,8 @@ func SchemeOf(kind *keyfile.Kind) *Scheme {
 	case c != nil:
 		digests, messages := c.BatchNames()
 		return &Scheme{Mechanism: c.Messages, DigestMechanism: c.Digests(), Layout: pairLayout(c.Size), Messages: messages, Digests: digests, DigestSize: c.Size}
+	case kind == keyfile.Ed25519:
+		return &Scheme{Mechanism: ck.EdDSA, Layout: Layout{Size: ed25519.SignatureSize}, Messages: kind.Name, oid: kind.OID}
 	case kind.Type == ck.KeyECEdwards:
 		return &Scheme{Mechanism: ck.EdDSA, oid: kind.OID}
 	case kind.Type == ck.KeyMLDSA:

@@ -84,6 +84,8 @@ static void sign_with(CK_SESSION_HANDLE session, CK_MECHANISM *mechanism, struct
 
 static void sign_a_batch(CK_SESSION_HANDLE session, CK_MECHANISM_TYPE type, CK_OBJECT_HANDLE key) {
 	CK_BYTE digests[100][32] = {0}, signatures[100][64];
+	for (size_t i = 0; type == CKM_EDDSA && i < COUNT(digests); i++)
+		digests[i][0] = sizeof digests[i] - 4; // a length and its message
 	OK(p11->C_SignInit(session, MECHANISM(WARPHSM_TWIN(type)), key));
 	OK(p11->C_Sign(session, digests[0], sizeof digests, signatures[0], &(CK_ULONG){sizeof signatures}));
 }
@@ -183,6 +185,8 @@ static void use_private_key(CK_SESSION_HANDLE session, CK_OBJECT_HANDLE key) {
 		sign_with(session, MECHANISM(CKM_ECDSA_SHA256), pair);
 		break;
 	case CKK_EC_EDWARDS:
+		if (get(session, key, CKA_EC_POINT, point, sizeof point) == 34)
+			sign_a_batch(session, CKM_EDDSA, key);
 		sign_with(session, MECHANISM(CKM_EDDSA), pair);
 	}
 }
