@@ -558,68 +558,46 @@ TEXT ·ed25519pMulIFMA(SB), $0-24
 	VPMADD52HUQ      Z15, Z13, Z8
 	VPXORQ           Z9, Z9, Z9
 	VPMADD52HUQ      Z15, Z14, Z9
-	VPXORQ           Z10, Z10, Z10
-	VPMADD52LUQ.BCST constants<>+264(SB), Z0, Z10
-	VPXORQ           Z12, Z12, Z12
-	VPMADD52HUQ.BCST constants<>+272(SB), Z10, Z12
-	VPMADD52LUQ.BCST constants<>+280(SB), Z10, Z4
-	VPMADD52HUQ.BCST constants<>+280(SB), Z10, Z5
+	VPXORQ           Z11, Z11, Z11
+	VPSRLQ           $0x34, Z5, Z10
+	VPADDQ           Z10, Z6, Z6
+	VPMADD52LUQ.BCST constants<>+264(SB), Z5, Z0
+	VPMADD52HUQ.BCST constants<>+264(SB), Z5, Z1
+	VPSRLQ           $0x34, Z6, Z10
+	VPADDQ           Z10, Z7, Z7
+	VPMADD52LUQ.BCST constants<>+264(SB), Z6, Z1
+	VPMADD52HUQ.BCST constants<>+264(SB), Z6, Z2
+	VPSRLQ           $0x34, Z7, Z10
+	VPADDQ           Z10, Z8, Z8
+	VPMADD52LUQ.BCST constants<>+264(SB), Z7, Z2
+	VPMADD52HUQ.BCST constants<>+264(SB), Z7, Z3
+	VPSRLQ           $0x34, Z8, Z10
+	VPADDQ           Z10, Z9, Z9
+	VPMADD52LUQ.BCST constants<>+264(SB), Z8, Z3
+	VPMADD52HUQ.BCST constants<>+264(SB), Z8, Z4
+	VPMADD52LUQ.BCST constants<>+264(SB), Z9, Z4
+	VPMADD52HUQ.BCST constants<>+264(SB), Z9, Z11
+	VPMADD52LUQ.BCST constants<>+264(SB), Z11, Z0
+	VPSRLQ           $0x2f, Z4, Z10
+	VPANDQ.BCST      constants<>+168(SB), Z4, Z4
+	VPMADD52LUQ.BCST constants<>+272(SB), Z10, Z0
 	VPSRAQ           $0x34, Z0, Z10
 	VPADDQ           Z10, Z1, Z1
-	VPSUBQ           Z12, Z1, Z1
-	VPXORQ           Z10, Z10, Z10
-	VPMADD52LUQ.BCST constants<>+264(SB), Z1, Z10
-	VPXORQ           Z13, Z13, Z13
-	VPMADD52HUQ.BCST constants<>+272(SB), Z10, Z13
-	VPMADD52LUQ.BCST constants<>+280(SB), Z10, Z5
-	VPMADD52HUQ.BCST constants<>+280(SB), Z10, Z6
+	VPANDQ.BCST      constants<>+104(SB), Z0, Z0
 	VPSRAQ           $0x34, Z1, Z10
 	VPADDQ           Z10, Z2, Z2
-	VPSUBQ           Z13, Z2, Z2
-	VPXORQ           Z10, Z10, Z10
-	VPMADD52LUQ.BCST constants<>+264(SB), Z2, Z10
-	VPXORQ           Z14, Z14, Z14
-	VPMADD52HUQ.BCST constants<>+272(SB), Z10, Z14
-	VPMADD52LUQ.BCST constants<>+280(SB), Z10, Z6
-	VPMADD52HUQ.BCST constants<>+280(SB), Z10, Z7
+	VPANDQ.BCST      constants<>+104(SB), Z1, Z1
 	VPSRAQ           $0x34, Z2, Z10
 	VPADDQ           Z10, Z3, Z3
-	VPSUBQ           Z14, Z3, Z3
-	VPXORQ           Z10, Z10, Z10
-	VPMADD52LUQ.BCST constants<>+264(SB), Z3, Z10
-	VPXORQ           Z15, Z15, Z15
-	VPMADD52HUQ.BCST constants<>+272(SB), Z10, Z15
-	VPMADD52LUQ.BCST constants<>+280(SB), Z10, Z7
-	VPMADD52HUQ.BCST constants<>+280(SB), Z10, Z8
+	VPANDQ.BCST      constants<>+104(SB), Z2, Z2
 	VPSRAQ           $0x34, Z3, Z10
 	VPADDQ           Z10, Z4, Z4
-	VPSUBQ           Z15, Z4, Z4
-	VPXORQ           Z10, Z10, Z10
-	VPMADD52LUQ.BCST constants<>+264(SB), Z4, Z10
-	VPXORQ           Z11, Z11, Z11
-	VPMADD52HUQ.BCST constants<>+272(SB), Z10, Z11
-	VPMADD52LUQ.BCST constants<>+280(SB), Z10, Z8
-	VPMADD52HUQ.BCST constants<>+280(SB), Z10, Z9
-	VPSRAQ           $0x34, Z4, Z10
-	VPADDQ           Z10, Z5, Z5
-	VPSUBQ           Z11, Z5, Z5
-	VPSRAQ           $0x34, Z5, Z10
-	VPADDQ           Z10, Z6, Z6
-	VPANDQ.BCST      constants<>+104(SB), Z5, Z5
-	VPSRAQ           $0x34, Z6, Z10
-	VPADDQ           Z10, Z7, Z7
-	VPANDQ.BCST      constants<>+104(SB), Z6, Z6
-	VPSRAQ           $0x34, Z7, Z10
-	VPADDQ           Z10, Z8, Z8
-	VPANDQ.BCST      constants<>+104(SB), Z7, Z7
-	VPSRAQ           $0x34, Z8, Z10
-	VPADDQ           Z10, Z9, Z9
-	VPANDQ.BCST      constants<>+104(SB), Z8, Z8
-	VMOVDQU64        Z5, (DI)
-	VMOVDQU64        Z6, 64(DI)
-	VMOVDQU64        Z7, 128(DI)
-	VMOVDQU64        Z8, 192(DI)
-	VMOVDQU64        Z9, 256(DI)
+	VPANDQ.BCST      constants<>+104(SB), Z3, Z3
+	VMOVDQU64        Z0, (DI)
+	VMOVDQU64        Z1, 64(DI)
+	VMOVDQU64        Z2, 128(DI)
+	VMOVDQU64        Z3, 192(DI)
+	VMOVDQU64        Z4, 256(DI)
 	VZEROUPPER
 	RET
 
@@ -823,68 +801,46 @@ TEXT ·ed25519pSqrIFMA(SB), $0-16
 	VPMADD52LUQ      Z14, Z14, Z8
 	VPXORQ           Z9, Z9, Z9
 	VPMADD52HUQ      Z14, Z14, Z9
-	VPXORQ           Z10, Z10, Z10
-	VPMADD52LUQ.BCST constants<>+264(SB), Z0, Z10
-	VPXORQ           Z12, Z12, Z12
-	VPMADD52HUQ.BCST constants<>+272(SB), Z10, Z12
-	VPMADD52LUQ.BCST constants<>+280(SB), Z10, Z4
-	VPMADD52HUQ.BCST constants<>+280(SB), Z10, Z5
+	VPXORQ           Z11, Z11, Z11
+	VPSRLQ           $0x34, Z5, Z10
+	VPADDQ           Z10, Z6, Z6
+	VPMADD52LUQ.BCST constants<>+264(SB), Z5, Z0
+	VPMADD52HUQ.BCST constants<>+264(SB), Z5, Z1
+	VPSRLQ           $0x34, Z6, Z10
+	VPADDQ           Z10, Z7, Z7
+	VPMADD52LUQ.BCST constants<>+264(SB), Z6, Z1
+	VPMADD52HUQ.BCST constants<>+264(SB), Z6, Z2
+	VPSRLQ           $0x34, Z7, Z10
+	VPADDQ           Z10, Z8, Z8
+	VPMADD52LUQ.BCST constants<>+264(SB), Z7, Z2
+	VPMADD52HUQ.BCST constants<>+264(SB), Z7, Z3
+	VPSRLQ           $0x34, Z8, Z10
+	VPADDQ           Z10, Z9, Z9
+	VPMADD52LUQ.BCST constants<>+264(SB), Z8, Z3
+	VPMADD52HUQ.BCST constants<>+264(SB), Z8, Z4
+	VPMADD52LUQ.BCST constants<>+264(SB), Z9, Z4
+	VPMADD52HUQ.BCST constants<>+264(SB), Z9, Z11
+	VPMADD52LUQ.BCST constants<>+264(SB), Z11, Z0
+	VPSRLQ           $0x2f, Z4, Z10
+	VPANDQ.BCST      constants<>+168(SB), Z4, Z4
+	VPMADD52LUQ.BCST constants<>+272(SB), Z10, Z0
 	VPSRAQ           $0x34, Z0, Z10
 	VPADDQ           Z10, Z1, Z1
-	VPSUBQ           Z12, Z1, Z1
-	VPXORQ           Z10, Z10, Z10
-	VPMADD52LUQ.BCST constants<>+264(SB), Z1, Z10
-	VPXORQ           Z13, Z13, Z13
-	VPMADD52HUQ.BCST constants<>+272(SB), Z10, Z13
-	VPMADD52LUQ.BCST constants<>+280(SB), Z10, Z5
-	VPMADD52HUQ.BCST constants<>+280(SB), Z10, Z6
+	VPANDQ.BCST      constants<>+104(SB), Z0, Z0
 	VPSRAQ           $0x34, Z1, Z10
 	VPADDQ           Z10, Z2, Z2
-	VPSUBQ           Z13, Z2, Z2
-	VPXORQ           Z10, Z10, Z10
-	VPMADD52LUQ.BCST constants<>+264(SB), Z2, Z10
-	VPXORQ           Z14, Z14, Z14
-	VPMADD52HUQ.BCST constants<>+272(SB), Z10, Z14
-	VPMADD52LUQ.BCST constants<>+280(SB), Z10, Z6
-	VPMADD52HUQ.BCST constants<>+280(SB), Z10, Z7
+	VPANDQ.BCST      constants<>+104(SB), Z1, Z1
 	VPSRAQ           $0x34, Z2, Z10
 	VPADDQ           Z10, Z3, Z3
-	VPSUBQ           Z14, Z3, Z3
-	VPXORQ           Z10, Z10, Z10
-	VPMADD52LUQ.BCST constants<>+264(SB), Z3, Z10
-	VPXORQ           Z15, Z15, Z15
-	VPMADD52HUQ.BCST constants<>+272(SB), Z10, Z15
-	VPMADD52LUQ.BCST constants<>+280(SB), Z10, Z7
-	VPMADD52HUQ.BCST constants<>+280(SB), Z10, Z8
+	VPANDQ.BCST      constants<>+104(SB), Z2, Z2
 	VPSRAQ           $0x34, Z3, Z10
 	VPADDQ           Z10, Z4, Z4
-	VPSUBQ           Z15, Z4, Z4
-	VPXORQ           Z10, Z10, Z10
-	VPMADD52LUQ.BCST constants<>+264(SB), Z4, Z10
-	VPXORQ           Z11, Z11, Z11
-	VPMADD52HUQ.BCST constants<>+272(SB), Z10, Z11
-	VPMADD52LUQ.BCST constants<>+280(SB), Z10, Z8
-	VPMADD52HUQ.BCST constants<>+280(SB), Z10, Z9
-	VPSRAQ           $0x34, Z4, Z10
-	VPADDQ           Z10, Z5, Z5
-	VPSUBQ           Z11, Z5, Z5
-	VPSRAQ           $0x34, Z5, Z10
-	VPADDQ           Z10, Z6, Z6
-	VPANDQ.BCST      constants<>+104(SB), Z5, Z5
-	VPSRAQ           $0x34, Z6, Z10
-	VPADDQ           Z10, Z7, Z7
-	VPANDQ.BCST      constants<>+104(SB), Z6, Z6
-	VPSRAQ           $0x34, Z7, Z10
-	VPADDQ           Z10, Z8, Z8
-	VPANDQ.BCST      constants<>+104(SB), Z7, Z7
-	VPSRAQ           $0x34, Z8, Z10
-	VPADDQ           Z10, Z9, Z9
-	VPANDQ.BCST      constants<>+104(SB), Z8, Z8
-	VMOVDQU64        Z5, (DI)
-	VMOVDQU64        Z6, 64(DI)
-	VMOVDQU64        Z7, 128(DI)
-	VMOVDQU64        Z8, 192(DI)
-	VMOVDQU64        Z9, 256(DI)
+	VPANDQ.BCST      constants<>+104(SB), Z3, Z3
+	VMOVDQU64        Z0, (DI)
+	VMOVDQU64        Z1, 64(DI)
+	VMOVDQU64        Z2, 128(DI)
+	VMOVDQU64        Z3, 192(DI)
+	VMOVDQU64        Z4, 256(DI)
 	VZEROUPPER
 	RET
 
@@ -921,7 +877,6 @@ DATA constants<>+232(SB)/8, $0x0000000000000000
 DATA constants<>+240(SB)/8, $0x0000000000000000
 DATA constants<>+248(SB)/8, $0x0000000000000000
 DATA constants<>+256(SB)/8, $0x86bca1af286bca1b
-DATA constants<>+264(SB)/8, $0x000ca1af286bca1b
+DATA constants<>+264(SB)/8, $0x0000000000000260
 DATA constants<>+272(SB)/8, $0x0000000000000013
-DATA constants<>+280(SB)/8, $0x0000800000000000
-GLOBL constants<>(SB), RODATA|NOPTR, $288
+GLOBL constants<>(SB), RODATA|NOPTR, $280

@@ -91,14 +91,17 @@ func plansOf(f *formula, sums []*sum, m *Modulus) map[*sum]plan {
 
 // bound returns the offset that s needs, and its bound with that offset.
 func (s *sum) bound(bounds map[*value]bound, m *Modulus) (*big.Int, bound) {
-	offset := m.shifted(s.constant, m.laneBits())
+	offset := m.shifted(s.constant, m.laneShift())
 	least, most, limb := 0.0, 0.0, 1.0
 	for _, t := range s.terms {
 		factor, size, limbs := float64(t.factor), bounds[t.a].size, bounds[t.a].limb
 		if t.b != nil {
-			size, limbs = size*bounds[t.b].size/m.capacity(), float64(2*m.laneLimbs())
+			size, limbs = m.reducedSize(size*bounds[t.b].size), float64(2*m.laneLimbs())
 		}
 		least, most, limb = least+min(factor, 0)*size, most+max(factor, 0)*size, limb+math.Abs(factor)*limbs
+	}
+	if m.folds {
+		s.checkFold(bounds, m)
 	}
 	if s.hasProduct() {
 		most, limb = most+m.units(m.P), limb+float64(2*m.laneLimbs())+1

@@ -7,7 +7,7 @@ import "math/big"
 
 // Its moduli do not fill their width. So a product reduces any number, and one subtraction does not.
 var (
-	Ed25519P = &Modulus{Name: "Ed25519P", Doc: "the field of edwards25519", width: 256, P: new(big.Int).Sub(powerOfTwo(255), big.NewInt(19))}
+	Ed25519P = &Modulus{Name: "Ed25519P", Doc: "the field of edwards25519", width: 256, folds: true, P: new(big.Int).Sub(powerOfTwo(255), big.NewInt(19))}
 	Ed25519N = &Modulus{Name: "Ed25519N", Doc: "the order of the base point of edwards25519", width: 256, P: Hex("1000000000000000000000000000000014def9dea2f79cd65812631a5cf5d3ed")}
 )
 

@@ -283,6 +283,10 @@ func (b *bank) rescale(factor int) {
 
 // reduce divides the columns by the radix modulo p, which leaves the upper half.
 func (b *bank) reduce() {
+	if b.folds {
+		b.fold()
+		return
+	}
 	inverse := b.negInverse(limbBits)
 	owed := map[int]reg.Register{} // for a column, what is still to be subtracted from it
 	for i := range b.laneLimbs() {

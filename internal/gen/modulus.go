@@ -38,6 +38,8 @@ type Modulus struct {
 	P         *big.Int
 	width
 	avx2 bool // whether its Lanes have that back end too
+	// folds has its Lanes reduced by the gap, and kept in no Montgomery form.
+	folds bool
 }
 
 // newModulus wants a prime that fills its width, so that one subtraction reduces any number.
@@ -137,7 +139,7 @@ func (m *Modulus) primeName() string { return strings.ToLower(m.Name) + "Prime" 
 func (m *Modulus) goConstant(x *big.Int) string {
 	widest := slices.Max(widths)
 	return fmt.Sprintf("{Words: [%d]uint64%s, Limbs: [%d]uint64%s}", widest.words(), m.limbList(m.shifted(x, m.bits()), 64),
-		widest.laneLimbs(), m.limbList(m.shifted(x, m.laneBits()), limbBits))
+		widest.laneLimbs(), m.limbList(m.shifted(x, m.laneShift()), limbBits))
 }
 
 var fieldOperations = []any{
@@ -166,7 +168,7 @@ func emitFields() {
 		for i := 1; i <= 3; i++ {
 			fmt.Fprintf(&b, "%s: %s%s,\n", strings.Repeat("r", i), element, m.limbList(m.power(i*m.bits()), 64))
 		}
-		spare := m.power(m.laneBits() - m.bits())
+		spare := m.shifted(new(big.Int).ModInverse(m.power(m.bits()), m.P), m.laneShift())
 		fmt.Fprintf(&b, "one: Constant%s,\ntoLanes: Constant%s,\nfromLanes: Constant%s,\nnegLanesIf: %s,\n}\n\n",
 			m.goConstant(big.NewInt(1)), m.goConstant(spare), m.goConstant(new(big.Int).ModInverse(spare, m.P)), negIf)
 		fmt.Fprintf(&b, "// %s is %s.\nvar %[1]s = newModulus(&%[3]s,\n", m.Name, m.Doc, m.primeName())

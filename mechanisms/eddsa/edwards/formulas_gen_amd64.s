@@ -149,130 +149,86 @@ TEXT ·edDoubleEdwardsIFMA(SB), $1664-16
 	VPXORQ           Z25, Z25, Z25
 	VPMADD52HUQ      Z15, Z14, Z9
 	VPMADD52HUQ      Z31, Z30, Z25
-	VPXORQ           Z10, Z10, Z10
-	VPXORQ           Z26, Z26, Z26
-	VPMADD52LUQ.BCST constants<>+0(SB), Z0, Z10
-	VPMADD52LUQ.BCST constants<>+0(SB), Z16, Z26
-	VPXORQ           Z12, Z12, Z12
-	VPXORQ           Z28, Z28, Z28
-	VPMADD52HUQ.BCST constants<>+8(SB), Z10, Z12
-	VPMADD52HUQ.BCST constants<>+8(SB), Z26, Z28
-	VPMADD52LUQ.BCST constants<>+16(SB), Z10, Z4
-	VPMADD52LUQ.BCST constants<>+16(SB), Z26, Z20
-	VPMADD52HUQ.BCST constants<>+16(SB), Z10, Z5
-	VPMADD52HUQ.BCST constants<>+16(SB), Z26, Z21
+	VPXORQ           Z11, Z11, Z11
+	VPXORQ           Z27, Z27, Z27
+	VPSRLQ           $0x34, Z5, Z10
+	VPSRLQ           $0x34, Z21, Z26
+	VPADDQ           Z10, Z6, Z6
+	VPADDQ           Z26, Z22, Z22
+	VPMADD52LUQ.BCST constants<>+0(SB), Z5, Z0
+	VPMADD52LUQ.BCST constants<>+0(SB), Z21, Z16
+	VPMADD52HUQ.BCST constants<>+0(SB), Z5, Z1
+	VPMADD52HUQ.BCST constants<>+0(SB), Z21, Z17
+	VPSRLQ           $0x34, Z6, Z10
+	VPSRLQ           $0x34, Z22, Z26
+	VPADDQ           Z10, Z7, Z7
+	VPADDQ           Z26, Z23, Z23
+	VPMADD52LUQ.BCST constants<>+0(SB), Z6, Z1
+	VPMADD52LUQ.BCST constants<>+0(SB), Z22, Z17
+	VPMADD52HUQ.BCST constants<>+0(SB), Z6, Z2
+	VPMADD52HUQ.BCST constants<>+0(SB), Z22, Z18
+	VPSRLQ           $0x34, Z7, Z10
+	VPSRLQ           $0x34, Z23, Z26
+	VPADDQ           Z10, Z8, Z8
+	VPADDQ           Z26, Z24, Z24
+	VPMADD52LUQ.BCST constants<>+0(SB), Z7, Z2
+	VPMADD52LUQ.BCST constants<>+0(SB), Z23, Z18
+	VPMADD52HUQ.BCST constants<>+0(SB), Z7, Z3
+	VPMADD52HUQ.BCST constants<>+0(SB), Z23, Z19
+	VPSRLQ           $0x34, Z8, Z10
+	VPSRLQ           $0x34, Z24, Z26
+	VPADDQ           Z10, Z9, Z9
+	VPADDQ           Z26, Z25, Z25
+	VPMADD52LUQ.BCST constants<>+0(SB), Z8, Z3
+	VPMADD52LUQ.BCST constants<>+0(SB), Z24, Z19
+	VPMADD52HUQ.BCST constants<>+0(SB), Z8, Z4
+	VPMADD52HUQ.BCST constants<>+0(SB), Z24, Z20
+	VPMADD52LUQ.BCST constants<>+0(SB), Z9, Z4
+	VPMADD52LUQ.BCST constants<>+0(SB), Z25, Z20
+	VPMADD52HUQ.BCST constants<>+0(SB), Z9, Z11
+	VPMADD52HUQ.BCST constants<>+0(SB), Z25, Z27
+	VPMADD52LUQ.BCST constants<>+0(SB), Z11, Z0
+	VPMADD52LUQ.BCST constants<>+0(SB), Z27, Z16
+	VPSRLQ           $0x2f, Z4, Z10
+	VPSRLQ           $0x2f, Z20, Z26
+	VPANDQ.BCST      constants<>+8(SB), Z4, Z4
+	VPANDQ.BCST      constants<>+8(SB), Z20, Z20
+	VPMADD52LUQ.BCST constants<>+16(SB), Z10, Z0
+	VPMADD52LUQ.BCST constants<>+16(SB), Z26, Z16
 	VPSRAQ           $0x34, Z0, Z10
 	VPSRAQ           $0x34, Z16, Z26
 	VPADDQ           Z10, Z1, Z1
 	VPADDQ           Z26, Z17, Z17
-	VPSUBQ           Z12, Z1, Z1
-	VPSUBQ           Z28, Z17, Z17
-	VPXORQ           Z10, Z10, Z10
-	VPXORQ           Z26, Z26, Z26
-	VPMADD52LUQ.BCST constants<>+0(SB), Z1, Z10
-	VPMADD52LUQ.BCST constants<>+0(SB), Z17, Z26
-	VPXORQ           Z13, Z13, Z13
-	VPXORQ           Z29, Z29, Z29
-	VPMADD52HUQ.BCST constants<>+8(SB), Z10, Z13
-	VPMADD52HUQ.BCST constants<>+8(SB), Z26, Z29
-	VPMADD52LUQ.BCST constants<>+16(SB), Z10, Z5
-	VPMADD52LUQ.BCST constants<>+16(SB), Z26, Z21
-	VPMADD52HUQ.BCST constants<>+16(SB), Z10, Z6
-	VPMADD52HUQ.BCST constants<>+16(SB), Z26, Z22
+	VPANDQ.BCST      constants<>+24(SB), Z0, Z0
+	VPANDQ.BCST      constants<>+24(SB), Z16, Z16
 	VPSRAQ           $0x34, Z1, Z10
 	VPSRAQ           $0x34, Z17, Z26
 	VPADDQ           Z10, Z2, Z2
 	VPADDQ           Z26, Z18, Z18
-	VPSUBQ           Z13, Z2, Z2
-	VPSUBQ           Z29, Z18, Z18
-	VPXORQ           Z10, Z10, Z10
-	VPXORQ           Z26, Z26, Z26
-	VPMADD52LUQ.BCST constants<>+0(SB), Z2, Z10
-	VPMADD52LUQ.BCST constants<>+0(SB), Z18, Z26
-	VPXORQ           Z14, Z14, Z14
-	VPXORQ           Z30, Z30, Z30
-	VPMADD52HUQ.BCST constants<>+8(SB), Z10, Z14
-	VPMADD52HUQ.BCST constants<>+8(SB), Z26, Z30
-	VPMADD52LUQ.BCST constants<>+16(SB), Z10, Z6
-	VPMADD52LUQ.BCST constants<>+16(SB), Z26, Z22
-	VPMADD52HUQ.BCST constants<>+16(SB), Z10, Z7
-	VPMADD52HUQ.BCST constants<>+16(SB), Z26, Z23
+	VPANDQ.BCST      constants<>+24(SB), Z1, Z1
+	VPANDQ.BCST      constants<>+24(SB), Z17, Z17
 	VPSRAQ           $0x34, Z2, Z10
 	VPSRAQ           $0x34, Z18, Z26
 	VPADDQ           Z10, Z3, Z3
 	VPADDQ           Z26, Z19, Z19
-	VPSUBQ           Z14, Z3, Z3
-	VPSUBQ           Z30, Z19, Z19
-	VPXORQ           Z10, Z10, Z10
-	VPXORQ           Z26, Z26, Z26
-	VPMADD52LUQ.BCST constants<>+0(SB), Z3, Z10
-	VPMADD52LUQ.BCST constants<>+0(SB), Z19, Z26
-	VPXORQ           Z15, Z15, Z15
-	VPXORQ           Z31, Z31, Z31
-	VPMADD52HUQ.BCST constants<>+8(SB), Z10, Z15
-	VPMADD52HUQ.BCST constants<>+8(SB), Z26, Z31
-	VPMADD52LUQ.BCST constants<>+16(SB), Z10, Z7
-	VPMADD52LUQ.BCST constants<>+16(SB), Z26, Z23
-	VPMADD52HUQ.BCST constants<>+16(SB), Z10, Z8
-	VPMADD52HUQ.BCST constants<>+16(SB), Z26, Z24
+	VPANDQ.BCST      constants<>+24(SB), Z2, Z2
+	VPANDQ.BCST      constants<>+24(SB), Z18, Z18
 	VPSRAQ           $0x34, Z3, Z10
 	VPSRAQ           $0x34, Z19, Z26
 	VPADDQ           Z10, Z4, Z4
 	VPADDQ           Z26, Z20, Z20
-	VPSUBQ           Z15, Z4, Z4
-	VPSUBQ           Z31, Z20, Z20
-	VPXORQ           Z10, Z10, Z10
-	VPXORQ           Z26, Z26, Z26
-	VPMADD52LUQ.BCST constants<>+0(SB), Z4, Z10
-	VPMADD52LUQ.BCST constants<>+0(SB), Z20, Z26
-	VPXORQ           Z11, Z11, Z11
-	VPXORQ           Z27, Z27, Z27
-	VPMADD52HUQ.BCST constants<>+8(SB), Z10, Z11
-	VPMADD52HUQ.BCST constants<>+8(SB), Z26, Z27
-	VPMADD52LUQ.BCST constants<>+16(SB), Z10, Z8
-	VPMADD52LUQ.BCST constants<>+16(SB), Z26, Z24
-	VPMADD52HUQ.BCST constants<>+16(SB), Z10, Z9
-	VPMADD52HUQ.BCST constants<>+16(SB), Z26, Z25
-	VPSRAQ           $0x34, Z4, Z10
-	VPSRAQ           $0x34, Z20, Z26
-	VPADDQ           Z10, Z5, Z5
-	VPADDQ           Z26, Z21, Z21
-	VPSUBQ           Z11, Z5, Z5
-	VPSUBQ           Z27, Z21, Z21
-	VPSRAQ           $0x34, Z5, Z10
-	VPSRAQ           $0x34, Z21, Z26
-	VPADDQ           Z10, Z6, Z6
-	VPADDQ           Z26, Z22, Z22
-	VPANDQ.BCST      constants<>+24(SB), Z5, Z5
-	VPANDQ.BCST      constants<>+24(SB), Z21, Z21
-	VPSRAQ           $0x34, Z6, Z10
-	VPSRAQ           $0x34, Z22, Z26
-	VPADDQ           Z10, Z7, Z7
-	VPADDQ           Z26, Z23, Z23
-	VPANDQ.BCST      constants<>+24(SB), Z6, Z6
-	VPANDQ.BCST      constants<>+24(SB), Z22, Z22
-	VPSRAQ           $0x34, Z7, Z10
-	VPSRAQ           $0x34, Z23, Z26
-	VPADDQ           Z10, Z8, Z8
-	VPADDQ           Z26, Z24, Z24
-	VPANDQ.BCST      constants<>+24(SB), Z7, Z7
-	VPANDQ.BCST      constants<>+24(SB), Z23, Z23
-	VPSRAQ           $0x34, Z8, Z10
-	VPSRAQ           $0x34, Z24, Z26
-	VPADDQ           Z10, Z9, Z9
-	VPADDQ           Z26, Z25, Z25
-	VPANDQ.BCST      constants<>+24(SB), Z8, Z8
-	VPANDQ.BCST      constants<>+24(SB), Z24, Z24
-	VMOVDQU64        Z5, (AX)
-	VMOVDQU64        Z21, 320(AX)
-	VMOVDQU64        Z6, 64(AX)
-	VMOVDQU64        Z22, 384(AX)
-	VMOVDQU64        Z7, 128(AX)
-	VMOVDQU64        Z23, 448(AX)
-	VMOVDQU64        Z8, 192(AX)
-	VMOVDQU64        Z24, 512(AX)
-	VMOVDQU64        Z9, 256(AX)
-	VMOVDQU64        Z25, 576(AX)
+	VPANDQ.BCST      constants<>+24(SB), Z3, Z3
+	VPANDQ.BCST      constants<>+24(SB), Z19, Z19
+	VMOVDQU64        Z0, (AX)
+	VMOVDQU64        Z16, 320(AX)
+	VMOVDQU64        Z1, 64(AX)
+	VMOVDQU64        Z17, 384(AX)
+	VMOVDQU64        Z2, 128(AX)
+	VMOVDQU64        Z18, 448(AX)
+	VMOVDQU64        Z3, 192(AX)
+	VMOVDQU64        Z19, 512(AX)
+	VMOVDQU64        Z4, 256(AX)
+	VMOVDQU64        Z20, 576(AX)
 	VMOVDQU64        (AX), Z10
 	VMOVDQU64        320(AX), Z26
 	VMOVDQU64        64(AX), Z11
@@ -379,106 +335,62 @@ TEXT ·edDoubleEdwardsIFMA(SB), $1664-16
 	VPXORQ           Z25, Z25, Z25
 	VPMADD52HUQ      Z14, Z14, Z9
 	VPMADD52HUQ      Z30, Z30, Z25
-	VPXORQ           Z10, Z10, Z10
-	VPXORQ           Z26, Z26, Z26
-	VPMADD52LUQ.BCST constants<>+0(SB), Z0, Z10
-	VPMADD52LUQ.BCST constants<>+0(SB), Z16, Z26
-	VPXORQ           Z12, Z12, Z12
-	VPXORQ           Z28, Z28, Z28
-	VPMADD52HUQ.BCST constants<>+8(SB), Z10, Z12
-	VPMADD52HUQ.BCST constants<>+8(SB), Z26, Z28
-	VPMADD52LUQ.BCST constants<>+16(SB), Z10, Z4
-	VPMADD52LUQ.BCST constants<>+16(SB), Z26, Z20
-	VPMADD52HUQ.BCST constants<>+16(SB), Z10, Z5
-	VPMADD52HUQ.BCST constants<>+16(SB), Z26, Z21
-	VPSRAQ           $0x34, Z0, Z10
-	VPSRAQ           $0x34, Z16, Z26
-	VPADDQ           Z10, Z1, Z1
-	VPADDQ           Z26, Z17, Z17
-	VPSUBQ           Z12, Z1, Z1
-	VPSUBQ           Z28, Z17, Z17
-	VPXORQ           Z10, Z10, Z10
-	VPXORQ           Z26, Z26, Z26
-	VPMADD52LUQ.BCST constants<>+0(SB), Z1, Z10
-	VPMADD52LUQ.BCST constants<>+0(SB), Z17, Z26
-	VPXORQ           Z13, Z13, Z13
-	VPXORQ           Z29, Z29, Z29
-	VPMADD52HUQ.BCST constants<>+8(SB), Z10, Z13
-	VPMADD52HUQ.BCST constants<>+8(SB), Z26, Z29
-	VPMADD52LUQ.BCST constants<>+16(SB), Z10, Z5
-	VPMADD52LUQ.BCST constants<>+16(SB), Z26, Z21
-	VPMADD52HUQ.BCST constants<>+16(SB), Z10, Z6
-	VPMADD52HUQ.BCST constants<>+16(SB), Z26, Z22
-	VPSRAQ           $0x34, Z1, Z10
-	VPSRAQ           $0x34, Z17, Z26
-	VPADDQ           Z10, Z2, Z2
-	VPADDQ           Z26, Z18, Z18
-	VPSUBQ           Z13, Z2, Z2
-	VPSUBQ           Z29, Z18, Z18
-	VPXORQ           Z10, Z10, Z10
-	VPXORQ           Z26, Z26, Z26
-	VPMADD52LUQ.BCST constants<>+0(SB), Z2, Z10
-	VPMADD52LUQ.BCST constants<>+0(SB), Z18, Z26
-	VPXORQ           Z14, Z14, Z14
-	VPXORQ           Z30, Z30, Z30
-	VPMADD52HUQ.BCST constants<>+8(SB), Z10, Z14
-	VPMADD52HUQ.BCST constants<>+8(SB), Z26, Z30
-	VPMADD52LUQ.BCST constants<>+16(SB), Z10, Z6
-	VPMADD52LUQ.BCST constants<>+16(SB), Z26, Z22
-	VPMADD52HUQ.BCST constants<>+16(SB), Z10, Z7
-	VPMADD52HUQ.BCST constants<>+16(SB), Z26, Z23
-	VPSRAQ           $0x34, Z2, Z10
-	VPSRAQ           $0x34, Z18, Z26
-	VPADDQ           Z10, Z3, Z3
-	VPADDQ           Z26, Z19, Z19
-	VPSUBQ           Z14, Z3, Z3
-	VPSUBQ           Z30, Z19, Z19
-	VPXORQ           Z10, Z10, Z10
-	VPXORQ           Z26, Z26, Z26
-	VPMADD52LUQ.BCST constants<>+0(SB), Z3, Z10
-	VPMADD52LUQ.BCST constants<>+0(SB), Z19, Z26
-	VPXORQ           Z15, Z15, Z15
-	VPXORQ           Z31, Z31, Z31
-	VPMADD52HUQ.BCST constants<>+8(SB), Z10, Z15
-	VPMADD52HUQ.BCST constants<>+8(SB), Z26, Z31
-	VPMADD52LUQ.BCST constants<>+16(SB), Z10, Z7
-	VPMADD52LUQ.BCST constants<>+16(SB), Z26, Z23
-	VPMADD52HUQ.BCST constants<>+16(SB), Z10, Z8
-	VPMADD52HUQ.BCST constants<>+16(SB), Z26, Z24
-	VPSRAQ           $0x34, Z3, Z10
-	VPSRAQ           $0x34, Z19, Z26
-	VPADDQ           Z10, Z4, Z4
-	VPADDQ           Z26, Z20, Z20
-	VPSUBQ           Z15, Z4, Z4
-	VPSUBQ           Z31, Z20, Z20
-	VPXORQ           Z10, Z10, Z10
-	VPXORQ           Z26, Z26, Z26
-	VPMADD52LUQ.BCST constants<>+0(SB), Z4, Z10
-	VPMADD52LUQ.BCST constants<>+0(SB), Z20, Z26
 	VPXORQ           Z11, Z11, Z11
 	VPXORQ           Z27, Z27, Z27
-	VPMADD52HUQ.BCST constants<>+8(SB), Z10, Z11
-	VPMADD52HUQ.BCST constants<>+8(SB), Z26, Z27
-	VPMADD52LUQ.BCST constants<>+16(SB), Z10, Z8
-	VPMADD52LUQ.BCST constants<>+16(SB), Z26, Z24
-	VPMADD52HUQ.BCST constants<>+16(SB), Z10, Z9
-	VPMADD52HUQ.BCST constants<>+16(SB), Z26, Z25
-	VPSRAQ           $0x34, Z4, Z10
-	VPSRAQ           $0x34, Z20, Z26
-	VPADDQ           Z10, Z5, Z5
-	VPADDQ           Z26, Z21, Z21
-	VPSUBQ           Z11, Z5, Z5
-	VPSUBQ           Z27, Z21, Z21
-	VMOVDQU64        Z5, 640(AX)
-	VMOVDQU64        Z21, 960(AX)
-	VMOVDQU64        Z6, 704(AX)
-	VMOVDQU64        Z22, 1024(AX)
-	VMOVDQU64        Z7, 768(AX)
-	VMOVDQU64        Z23, 1088(AX)
-	VMOVDQU64        Z8, 832(AX)
-	VMOVDQU64        Z24, 1152(AX)
-	VMOVDQU64        Z9, 896(AX)
-	VMOVDQU64        Z25, 1216(AX)
+	VPSRLQ           $0x34, Z5, Z10
+	VPSRLQ           $0x34, Z21, Z26
+	VPADDQ           Z10, Z6, Z6
+	VPADDQ           Z26, Z22, Z22
+	VPMADD52LUQ.BCST constants<>+0(SB), Z5, Z0
+	VPMADD52LUQ.BCST constants<>+0(SB), Z21, Z16
+	VPMADD52HUQ.BCST constants<>+0(SB), Z5, Z1
+	VPMADD52HUQ.BCST constants<>+0(SB), Z21, Z17
+	VPSRLQ           $0x34, Z6, Z10
+	VPSRLQ           $0x34, Z22, Z26
+	VPADDQ           Z10, Z7, Z7
+	VPADDQ           Z26, Z23, Z23
+	VPMADD52LUQ.BCST constants<>+0(SB), Z6, Z1
+	VPMADD52LUQ.BCST constants<>+0(SB), Z22, Z17
+	VPMADD52HUQ.BCST constants<>+0(SB), Z6, Z2
+	VPMADD52HUQ.BCST constants<>+0(SB), Z22, Z18
+	VPSRLQ           $0x34, Z7, Z10
+	VPSRLQ           $0x34, Z23, Z26
+	VPADDQ           Z10, Z8, Z8
+	VPADDQ           Z26, Z24, Z24
+	VPMADD52LUQ.BCST constants<>+0(SB), Z7, Z2
+	VPMADD52LUQ.BCST constants<>+0(SB), Z23, Z18
+	VPMADD52HUQ.BCST constants<>+0(SB), Z7, Z3
+	VPMADD52HUQ.BCST constants<>+0(SB), Z23, Z19
+	VPSRLQ           $0x34, Z8, Z10
+	VPSRLQ           $0x34, Z24, Z26
+	VPADDQ           Z10, Z9, Z9
+	VPADDQ           Z26, Z25, Z25
+	VPMADD52LUQ.BCST constants<>+0(SB), Z8, Z3
+	VPMADD52LUQ.BCST constants<>+0(SB), Z24, Z19
+	VPMADD52HUQ.BCST constants<>+0(SB), Z8, Z4
+	VPMADD52HUQ.BCST constants<>+0(SB), Z24, Z20
+	VPMADD52LUQ.BCST constants<>+0(SB), Z9, Z4
+	VPMADD52LUQ.BCST constants<>+0(SB), Z25, Z20
+	VPMADD52HUQ.BCST constants<>+0(SB), Z9, Z11
+	VPMADD52HUQ.BCST constants<>+0(SB), Z25, Z27
+	VPMADD52LUQ.BCST constants<>+0(SB), Z11, Z0
+	VPMADD52LUQ.BCST constants<>+0(SB), Z27, Z16
+	VPSRLQ           $0x2f, Z4, Z10
+	VPSRLQ           $0x2f, Z20, Z26
+	VPANDQ.BCST      constants<>+8(SB), Z4, Z4
+	VPANDQ.BCST      constants<>+8(SB), Z20, Z20
+	VPMADD52LUQ.BCST constants<>+16(SB), Z10, Z0
+	VPMADD52LUQ.BCST constants<>+16(SB), Z26, Z16
+	VMOVDQU64        Z0, 640(AX)
+	VMOVDQU64        Z16, 960(AX)
+	VMOVDQU64        Z1, 704(AX)
+	VMOVDQU64        Z17, 1024(AX)
+	VMOVDQU64        Z2, 768(AX)
+	VMOVDQU64        Z18, 1088(AX)
+	VMOVDQU64        Z3, 832(AX)
+	VMOVDQU64        Z19, 1152(AX)
+	VMOVDQU64        Z4, 896(AX)
+	VMOVDQU64        Z20, 1216(AX)
 	VMOVDQU64        640(SI), Z10
 	VMOVDQU64        704(SI), Z11
 	VMOVDQU64        768(SI), Z12
@@ -549,64 +461,42 @@ TEXT ·edDoubleEdwardsIFMA(SB), $1664-16
 	VPMADD52HUQ      Z15, Z13, Z8
 	VPXORQ           Z9, Z9, Z9
 	VPMADD52HUQ      Z15, Z14, Z9
-	VPXORQ           Z10, Z10, Z10
-	VPMADD52LUQ.BCST constants<>+0(SB), Z0, Z10
-	VPXORQ           Z12, Z12, Z12
-	VPMADD52HUQ.BCST constants<>+8(SB), Z10, Z12
-	VPMADD52LUQ.BCST constants<>+16(SB), Z10, Z4
-	VPMADD52HUQ.BCST constants<>+16(SB), Z10, Z5
+	VPXORQ           Z11, Z11, Z11
+	VPSRLQ           $0x34, Z5, Z10
+	VPADDQ           Z10, Z6, Z6
+	VPMADD52LUQ.BCST constants<>+0(SB), Z5, Z0
+	VPMADD52HUQ.BCST constants<>+0(SB), Z5, Z1
+	VPSRLQ           $0x34, Z6, Z10
+	VPADDQ           Z10, Z7, Z7
+	VPMADD52LUQ.BCST constants<>+0(SB), Z6, Z1
+	VPMADD52HUQ.BCST constants<>+0(SB), Z6, Z2
+	VPSRLQ           $0x34, Z7, Z10
+	VPADDQ           Z10, Z8, Z8
+	VPMADD52LUQ.BCST constants<>+0(SB), Z7, Z2
+	VPMADD52HUQ.BCST constants<>+0(SB), Z7, Z3
+	VPSRLQ           $0x34, Z8, Z10
+	VPADDQ           Z10, Z9, Z9
+	VPMADD52LUQ.BCST constants<>+0(SB), Z8, Z3
+	VPMADD52HUQ.BCST constants<>+0(SB), Z8, Z4
+	VPMADD52LUQ.BCST constants<>+0(SB), Z9, Z4
+	VPMADD52HUQ.BCST constants<>+0(SB), Z9, Z11
+	VPMADD52LUQ.BCST constants<>+0(SB), Z11, Z0
+	VPSRLQ           $0x2f, Z4, Z10
+	VPANDQ.BCST      constants<>+8(SB), Z4, Z4
+	VPMADD52LUQ.BCST constants<>+16(SB), Z10, Z0
 	VPSRAQ           $0x34, Z0, Z10
 	VPADDQ           Z10, Z1, Z1
-	VPSUBQ           Z12, Z1, Z1
-	VPXORQ           Z10, Z10, Z10
-	VPMADD52LUQ.BCST constants<>+0(SB), Z1, Z10
-	VPXORQ           Z13, Z13, Z13
-	VPMADD52HUQ.BCST constants<>+8(SB), Z10, Z13
-	VPMADD52LUQ.BCST constants<>+16(SB), Z10, Z5
-	VPMADD52HUQ.BCST constants<>+16(SB), Z10, Z6
 	VPSRAQ           $0x34, Z1, Z10
 	VPADDQ           Z10, Z2, Z2
-	VPSUBQ           Z13, Z2, Z2
-	VPXORQ           Z10, Z10, Z10
-	VPMADD52LUQ.BCST constants<>+0(SB), Z2, Z10
-	VPXORQ           Z14, Z14, Z14
-	VPMADD52HUQ.BCST constants<>+8(SB), Z10, Z14
-	VPMADD52LUQ.BCST constants<>+16(SB), Z10, Z6
-	VPMADD52HUQ.BCST constants<>+16(SB), Z10, Z7
 	VPSRAQ           $0x34, Z2, Z10
 	VPADDQ           Z10, Z3, Z3
-	VPSUBQ           Z14, Z3, Z3
-	VPXORQ           Z10, Z10, Z10
-	VPMADD52LUQ.BCST constants<>+0(SB), Z3, Z10
-	VPXORQ           Z15, Z15, Z15
-	VPMADD52HUQ.BCST constants<>+8(SB), Z10, Z15
-	VPMADD52LUQ.BCST constants<>+16(SB), Z10, Z7
-	VPMADD52HUQ.BCST constants<>+16(SB), Z10, Z8
 	VPSRAQ           $0x34, Z3, Z10
 	VPADDQ           Z10, Z4, Z4
-	VPSUBQ           Z15, Z4, Z4
-	VPXORQ           Z10, Z10, Z10
-	VPMADD52LUQ.BCST constants<>+0(SB), Z4, Z10
-	VPXORQ           Z11, Z11, Z11
-	VPMADD52HUQ.BCST constants<>+8(SB), Z10, Z11
-	VPMADD52LUQ.BCST constants<>+16(SB), Z10, Z8
-	VPMADD52HUQ.BCST constants<>+16(SB), Z10, Z9
-	VPSRAQ           $0x34, Z4, Z10
-	VPADDQ           Z10, Z5, Z5
-	VPSUBQ           Z11, Z5, Z5
-	VPSRAQ           $0x34, Z5, Z10
-	VPADDQ           Z10, Z6, Z6
-	VPSRAQ           $0x34, Z6, Z10
-	VPADDQ           Z10, Z7, Z7
-	VPSRAQ           $0x34, Z7, Z10
-	VPADDQ           Z10, Z8, Z8
-	VPSRAQ           $0x34, Z8, Z10
-	VPADDQ           Z10, Z9, Z9
-	VMOVDQU64        Z5, 1280(AX)
-	VMOVDQU64        Z6, 1344(AX)
-	VMOVDQU64        Z7, 1408(AX)
-	VMOVDQU64        Z8, 1472(AX)
-	VMOVDQU64        Z9, 1536(AX)
+	VMOVDQU64        Z0, 1280(AX)
+	VMOVDQU64        Z1, 1344(AX)
+	VMOVDQU64        Z2, 1408(AX)
+	VMOVDQU64        Z3, 1472(AX)
+	VMOVDQU64        Z4, 1536(AX)
 	VMOVDQU64        960(AX), Z5
 	VPBROADCASTQ     constants<>+32(SB), Z21
 	VPADDQ           960(AX), Z21, Z21
@@ -710,12 +600,12 @@ TEXT ·edDoubleEdwardsIFMA(SB), $1664-16
 	VPMADD52LUQ      Z28, Z26, Z18
 	VPMADD52LUQ      Z12, Z10, Z2
 	VPXORQ           Z19, Z19, Z19
-	VPXORQ           Z3, Z3, Z3
 	VPMADD52LUQ      Z28, Z27, Z19
-	VPMADD52LUQ      Z12, Z11, Z3
+	VPXORQ           Z3, Z3, Z3
 	VPMADD52HUQ      Z28, Z26, Z19
-	VPMADD52HUQ      Z12, Z10, Z3
+	VPMADD52LUQ      Z12, Z11, Z3
 	VPXORQ           Z20, Z20, Z20
+	VPMADD52HUQ      Z12, Z10, Z3
 	VPMADD52HUQ      Z28, Z27, Z20
 	VPXORQ           Z4, Z4, Z4
 	VPMADD52LUQ      Z29, Z26, Z19
@@ -731,16 +621,16 @@ TEXT ·edDoubleEdwardsIFMA(SB), $1664-16
 	VPMADD52HUQ      Z29, Z27, Z21
 	VPMADD52HUQ      Z13, Z10, Z4
 	VPXORQ           Z22, Z22, Z22
-	VPMADD52HUQ      Z13, Z11, Z5
 	VPMADD52HUQ      Z29, Z28, Z22
-	VPXORQ           Z6, Z6, Z6
+	VPMADD52HUQ      Z13, Z11, Z5
 	VPMADD52LUQ      Z30, Z26, Z20
-	VPMADD52HUQ      Z13, Z12, Z6
+	VPXORQ           Z6, Z6, Z6
 	VPMADD52LUQ      Z30, Z27, Z21
-	VPMADD52LUQ      Z14, Z10, Z4
+	VPMADD52HUQ      Z13, Z12, Z6
 	VPMADD52LUQ      Z30, Z28, Z22
-	VPMADD52LUQ      Z14, Z11, Z5
+	VPMADD52LUQ      Z14, Z10, Z4
 	VPXORQ           Z23, Z23, Z23
+	VPMADD52LUQ      Z14, Z11, Z5
 	VPMADD52LUQ      Z30, Z29, Z23
 	VPMADD52LUQ      Z14, Z12, Z6
 	VPMADD52HUQ      Z30, Z26, Z21
@@ -752,20 +642,20 @@ TEXT ·edDoubleEdwardsIFMA(SB), $1664-16
 	VPXORQ           Z24, Z24, Z24
 	VPMADD52HUQ      Z14, Z11, Z6
 	VPMADD52HUQ      Z30, Z29, Z24
-	VPMADD52HUQ      Z14, Z12, Z7
 	VPADDQ           Z17, Z17, Z17
-	VPXORQ           Z8, Z8, Z8
+	VPMADD52HUQ      Z14, Z12, Z7
 	VPADDQ           Z18, Z18, Z18
-	VPMADD52HUQ      Z14, Z13, Z8
+	VPXORQ           Z8, Z8, Z8
 	VPADDQ           Z19, Z19, Z19
-	VPADDQ           Z1, Z1, Z1
+	VPMADD52HUQ      Z14, Z13, Z8
 	VPADDQ           Z20, Z20, Z20
-	VPADDQ           Z2, Z2, Z2
+	VPADDQ           Z1, Z1, Z1
 	VPADDQ           Z21, Z21, Z21
-	VPADDQ           Z3, Z3, Z3
+	VPADDQ           Z2, Z2, Z2
 	VPADDQ           Z22, Z22, Z22
-	VPADDQ           Z4, Z4, Z4
+	VPADDQ           Z3, Z3, Z3
 	VPADDQ           Z23, Z23, Z23
+	VPADDQ           Z4, Z4, Z4
 	VPADDQ           Z24, Z24, Z24
 	VPADDQ           Z5, Z5, Z5
 	VPXORQ           Z16, Z16, Z16
@@ -773,182 +663,138 @@ TEXT ·edDoubleEdwardsIFMA(SB), $1664-16
 	VPMADD52LUQ      Z26, Z26, Z16
 	VPADDQ           Z7, Z7, Z7
 	VPMADD52HUQ      Z26, Z26, Z17
-	VPADDQ           Z8, Z8, Z8
 	VPMADD52LUQ      Z27, Z27, Z18
-	VPXORQ           Z0, Z0, Z0
+	VPADDQ           Z8, Z8, Z8
 	VPMADD52HUQ      Z27, Z27, Z19
-	VPMADD52LUQ      Z10, Z10, Z0
+	VPXORQ           Z0, Z0, Z0
 	VPMADD52LUQ      Z28, Z28, Z20
-	VPMADD52HUQ      Z10, Z10, Z1
+	VPMADD52LUQ      Z10, Z10, Z0
 	VPMADD52HUQ      Z28, Z28, Z21
-	VPMADD52LUQ      Z11, Z11, Z2
+	VPMADD52HUQ      Z10, Z10, Z1
 	VPMADD52LUQ      Z29, Z29, Z22
-	VPMADD52HUQ      Z11, Z11, Z3
+	VPMADD52LUQ      Z11, Z11, Z2
 	VPMADD52HUQ      Z29, Z29, Z23
-	VPMADD52LUQ      Z12, Z12, Z4
+	VPMADD52HUQ      Z11, Z11, Z3
 	VPMADD52LUQ      Z30, Z30, Z24
-	VPMADD52HUQ      Z12, Z12, Z5
+	VPMADD52LUQ      Z12, Z12, Z4
 	VPXORQ           Z25, Z25, Z25
-	VPMADD52LUQ      Z13, Z13, Z6
+	VPMADD52HUQ      Z12, Z12, Z5
 	VPMADD52HUQ      Z30, Z30, Z25
+	VPMADD52LUQ      Z13, Z13, Z6
 	VPADDQ           Z16, Z16, Z16
 	VPMADD52HUQ      Z13, Z13, Z7
 	VPADDQ           Z17, Z17, Z17
-	VPMADD52LUQ      Z14, Z14, Z8
 	VPADDQ           Z18, Z18, Z18
-	VPXORQ           Z9, Z9, Z9
+	VPMADD52LUQ      Z14, Z14, Z8
 	VPADDQ           Z19, Z19, Z19
-	VPMADD52HUQ      Z14, Z14, Z9
+	VPXORQ           Z9, Z9, Z9
 	VPADDQ           Z20, Z20, Z20
-	VPXORQ           Z10, Z10, Z10
+	VPMADD52HUQ      Z14, Z14, Z9
 	VPADDQ           Z21, Z21, Z21
-	VPMADD52LUQ.BCST constants<>+0(SB), Z0, Z10
-	VPADDQ           Z22, Z22, Z22
-	VPXORQ           Z12, Z12, Z12
-	VPADDQ           Z23, Z23, Z23
-	VPMADD52HUQ.BCST constants<>+8(SB), Z10, Z12
-	VPADDQ           Z24, Z24, Z24
-	VPMADD52LUQ.BCST constants<>+16(SB), Z10, Z4
-	VPADDQ           Z25, Z25, Z25
-	VPMADD52HUQ.BCST constants<>+16(SB), Z10, Z5
-	VPXORQ           Z26, Z26, Z26
-	VPSRAQ           $0x34, Z0, Z10
-	VPMADD52LUQ.BCST constants<>+0(SB), Z16, Z26
-	VPADDQ           Z10, Z1, Z1
-	VPXORQ           Z28, Z28, Z28
-	VPMADD52HUQ.BCST constants<>+8(SB), Z26, Z28
-	VPSUBQ           Z12, Z1, Z1
-	VPMADD52LUQ.BCST constants<>+16(SB), Z26, Z20
-	VPXORQ           Z10, Z10, Z10
-	VPMADD52HUQ.BCST constants<>+16(SB), Z26, Z21
-	VPMADD52LUQ.BCST constants<>+0(SB), Z1, Z10
-	VPSRAQ           $0x34, Z16, Z26
-	VPXORQ           Z13, Z13, Z13
-	VPADDQ           Z26, Z17, Z17
-	VPMADD52HUQ.BCST constants<>+8(SB), Z10, Z13
-	VPSUBQ           Z28, Z17, Z17
-	VPMADD52LUQ.BCST constants<>+16(SB), Z10, Z5
-	VPXORQ           Z26, Z26, Z26
-	VPMADD52HUQ.BCST constants<>+16(SB), Z10, Z6
-	VPMADD52LUQ.BCST constants<>+0(SB), Z17, Z26
-	VPSRAQ           $0x34, Z1, Z10
-	VPXORQ           Z29, Z29, Z29
-	VPADDQ           Z10, Z2, Z2
-	VPMADD52HUQ.BCST constants<>+8(SB), Z26, Z29
-	VPSUBQ           Z13, Z2, Z2
-	VPMADD52LUQ.BCST constants<>+16(SB), Z26, Z21
-	VPXORQ           Z10, Z10, Z10
-	VPMADD52HUQ.BCST constants<>+16(SB), Z26, Z22
-	VPMADD52LUQ.BCST constants<>+0(SB), Z2, Z10
-	VPSRAQ           $0x34, Z17, Z26
-	VPADDQ           Z26, Z18, Z18
-	VPXORQ           Z14, Z14, Z14
-	VPSUBQ           Z29, Z18, Z18
-	VPMADD52HUQ.BCST constants<>+8(SB), Z10, Z14
-	VPXORQ           Z26, Z26, Z26
-	VPMADD52LUQ.BCST constants<>+16(SB), Z10, Z6
-	VPMADD52LUQ.BCST constants<>+0(SB), Z18, Z26
-	VPMADD52HUQ.BCST constants<>+16(SB), Z10, Z7
-	VPXORQ           Z30, Z30, Z30
-	VPSRAQ           $0x34, Z2, Z10
-	VPMADD52HUQ.BCST constants<>+8(SB), Z26, Z30
-	VPADDQ           Z10, Z3, Z3
-	VPMADD52LUQ.BCST constants<>+16(SB), Z26, Z22
-	VPSUBQ           Z14, Z3, Z3
-	VPMADD52HUQ.BCST constants<>+16(SB), Z26, Z23
-	VPXORQ           Z10, Z10, Z10
-	VPSRAQ           $0x34, Z18, Z26
-	VPMADD52LUQ.BCST constants<>+0(SB), Z3, Z10
-	VPADDQ           Z26, Z19, Z19
-	VPXORQ           Z15, Z15, Z15
-	VPSUBQ           Z30, Z19, Z19
-	VPMADD52HUQ.BCST constants<>+8(SB), Z10, Z15
-	VPXORQ           Z26, Z26, Z26
-	VPMADD52LUQ.BCST constants<>+16(SB), Z10, Z7
-	VPMADD52LUQ.BCST constants<>+0(SB), Z19, Z26
-	VPXORQ           Z31, Z31, Z31
-	VPMADD52HUQ.BCST constants<>+16(SB), Z10, Z8
-	VPMADD52HUQ.BCST constants<>+8(SB), Z26, Z31
-	VPSRAQ           $0x34, Z3, Z10
-	VPMADD52LUQ.BCST constants<>+16(SB), Z26, Z23
-	VPADDQ           Z10, Z4, Z4
-	VPMADD52HUQ.BCST constants<>+16(SB), Z26, Z24
-	VPSUBQ           Z15, Z4, Z4
-	VPSRAQ           $0x34, Z19, Z26
-	VPXORQ           Z10, Z10, Z10
-	VPADDQ           Z26, Z20, Z20
-	VPMADD52LUQ.BCST constants<>+0(SB), Z4, Z10
-	VPSUBQ           Z31, Z20, Z20
 	VPXORQ           Z11, Z11, Z11
-	VPXORQ           Z26, Z26, Z26
-	VPMADD52HUQ.BCST constants<>+8(SB), Z10, Z11
-	VPMADD52LUQ.BCST constants<>+0(SB), Z20, Z26
-	VPMADD52LUQ.BCST constants<>+16(SB), Z10, Z8
-	VPXORQ           Z27, Z27, Z27
-	VPMADD52HUQ.BCST constants<>+16(SB), Z10, Z9
-	VPMADD52HUQ.BCST constants<>+8(SB), Z26, Z27
-	VPSRAQ           $0x34, Z4, Z10
-	VPMADD52LUQ.BCST constants<>+16(SB), Z26, Z24
-	VPADDQ           Z10, Z5, Z5
-	VPMADD52HUQ.BCST constants<>+16(SB), Z26, Z25
-	VPSRAQ           $0x34, Z20, Z26
-	VPSUBQ           Z11, Z5, Z5
-	VPADDQ           Z26, Z21, Z21
-	VPADDQ.BCST      constants<>+48(SB), Z5, Z5
-	VPSUBQ           Z27, Z21, Z21
-	VPSUBQ           320(DI), Z5, Z5
-	VPADDQ.BCST      constants<>+64(SB), Z21, Z21
-	VPADDQ.BCST      constants<>+24(SB), Z6, Z6
-	VPSUBQ           640(DI), Z21, Z21
-	VPSUBQ           384(DI), Z6, Z6
-	VPADDQ.BCST      constants<>+24(SB), Z22, Z22
-	VPADDQ.BCST      constants<>+24(SB), Z7, Z7
-	VPSUBQ           704(DI), Z22, Z22
-	VPSUBQ           448(DI), Z7, Z7
-	VPADDQ.BCST      constants<>+24(SB), Z23, Z23
-	VPADDQ.BCST      constants<>+24(SB), Z8, Z8
-	VPSUBQ           768(DI), Z23, Z23
-	VPSUBQ           512(DI), Z8, Z8
-	VPADDQ.BCST      constants<>+24(SB), Z24, Z24
-	VPADDQ.BCST      constants<>+56(SB), Z9, Z9
-	VPSUBQ           832(DI), Z24, Z24
-	VPSUBQ           576(DI), Z9, Z9
-	VPADDQ.BCST      constants<>+72(SB), Z25, Z25
-	VPSRAQ           $0x34, Z5, Z10
-	VPSUBQ           896(DI), Z25, Z25
-	VPSRAQ           $0x34, Z21, Z26
+	VPADDQ           Z22, Z22, Z22
+	VPSRLQ           $0x34, Z5, Z10
+	VPADDQ           Z23, Z23, Z23
 	VPADDQ           Z10, Z6, Z6
+	VPADDQ           Z24, Z24, Z24
+	VPMADD52LUQ.BCST constants<>+0(SB), Z5, Z0
+	VPADDQ           Z25, Z25, Z25
+	VPMADD52HUQ.BCST constants<>+0(SB), Z5, Z1
+	VPXORQ           Z27, Z27, Z27
+	VPSRLQ           $0x34, Z6, Z10
+	VPSRLQ           $0x34, Z21, Z26
 	VPADDQ           Z26, Z22, Z22
-	VPANDQ.BCST      constants<>+24(SB), Z5, Z5
-	VPANDQ.BCST      constants<>+24(SB), Z21, Z21
-	VPSRAQ           $0x34, Z6, Z10
-	VPSRAQ           $0x34, Z22, Z26
 	VPADDQ           Z10, Z7, Z7
+	VPMADD52LUQ.BCST constants<>+0(SB), Z21, Z16
+	VPMADD52LUQ.BCST constants<>+0(SB), Z6, Z1
+	VPMADD52HUQ.BCST constants<>+0(SB), Z21, Z17
+	VPMADD52HUQ.BCST constants<>+0(SB), Z6, Z2
+	VPSRLQ           $0x34, Z22, Z26
+	VPSRLQ           $0x34, Z7, Z10
 	VPADDQ           Z26, Z23, Z23
-	VPANDQ.BCST      constants<>+24(SB), Z6, Z6
-	VPANDQ.BCST      constants<>+24(SB), Z22, Z22
-	VPSRAQ           $0x34, Z7, Z10
-	VPSRAQ           $0x34, Z23, Z26
 	VPADDQ           Z10, Z8, Z8
+	VPMADD52LUQ.BCST constants<>+0(SB), Z22, Z17
+	VPMADD52LUQ.BCST constants<>+0(SB), Z7, Z2
+	VPMADD52HUQ.BCST constants<>+0(SB), Z22, Z18
+	VPMADD52HUQ.BCST constants<>+0(SB), Z7, Z3
+	VPSRLQ           $0x34, Z23, Z26
+	VPSRLQ           $0x34, Z8, Z10
 	VPADDQ           Z26, Z24, Z24
-	VPANDQ.BCST      constants<>+24(SB), Z7, Z7
-	VPANDQ.BCST      constants<>+24(SB), Z23, Z23
-	VPSRAQ           $0x34, Z8, Z10
-	VPSRAQ           $0x34, Z24, Z26
 	VPADDQ           Z10, Z9, Z9
+	VPMADD52LUQ.BCST constants<>+0(SB), Z23, Z18
+	VPMADD52LUQ.BCST constants<>+0(SB), Z8, Z3
+	VPMADD52HUQ.BCST constants<>+0(SB), Z23, Z19
+	VPSRLQ           $0x34, Z24, Z26
+	VPMADD52HUQ.BCST constants<>+0(SB), Z8, Z4
 	VPADDQ           Z26, Z25, Z25
-	VPANDQ.BCST      constants<>+24(SB), Z8, Z8
-	VPANDQ.BCST      constants<>+24(SB), Z24, Z24
-	VMOVDQU64        Z5, (DI)
-	VMOVDQU64        Z21, 960(DI)
-	VMOVDQU64        Z6, 64(DI)
-	VMOVDQU64        Z22, 1024(DI)
-	VMOVDQU64        Z7, 128(DI)
-	VMOVDQU64        Z23, 1088(DI)
-	VMOVDQU64        Z8, 192(DI)
-	VMOVDQU64        Z24, 1152(DI)
-	VMOVDQU64        Z9, 256(DI)
-	VMOVDQU64        Z25, 1216(DI)
+	VPMADD52LUQ.BCST constants<>+0(SB), Z9, Z4
+	VPMADD52LUQ.BCST constants<>+0(SB), Z24, Z19
+	VPMADD52HUQ.BCST constants<>+0(SB), Z9, Z11
+	VPMADD52HUQ.BCST constants<>+0(SB), Z24, Z20
+	VPMADD52LUQ.BCST constants<>+0(SB), Z11, Z0
+	VPMADD52LUQ.BCST constants<>+0(SB), Z25, Z20
+	VPSRLQ           $0x2f, Z4, Z10
+	VPMADD52HUQ.BCST constants<>+0(SB), Z25, Z27
+	VPANDQ.BCST      constants<>+8(SB), Z4, Z4
+	VPMADD52LUQ.BCST constants<>+0(SB), Z27, Z16
+	VPMADD52LUQ.BCST constants<>+16(SB), Z10, Z0
+	VPSRLQ           $0x2f, Z20, Z26
+	VPADDQ.BCST      constants<>+48(SB), Z0, Z0
+	VPANDQ.BCST      constants<>+8(SB), Z20, Z20
+	VPSUBQ           320(DI), Z0, Z0
+	VPMADD52LUQ.BCST constants<>+16(SB), Z26, Z16
+	VPADDQ.BCST      constants<>+24(SB), Z1, Z1
+	VPADDQ.BCST      constants<>+64(SB), Z16, Z16
+	VPSUBQ           640(DI), Z16, Z16
+	VPSUBQ           384(DI), Z1, Z1
+	VPADDQ.BCST      constants<>+24(SB), Z17, Z17
+	VPADDQ.BCST      constants<>+24(SB), Z2, Z2
+	VPSUBQ           704(DI), Z17, Z17
+	VPSUBQ           448(DI), Z2, Z2
+	VPADDQ.BCST      constants<>+24(SB), Z18, Z18
+	VPADDQ.BCST      constants<>+24(SB), Z3, Z3
+	VPSUBQ           768(DI), Z18, Z18
+	VPSUBQ           512(DI), Z3, Z3
+	VPADDQ.BCST      constants<>+24(SB), Z19, Z19
+	VPADDQ.BCST      constants<>+56(SB), Z4, Z4
+	VPSUBQ           832(DI), Z19, Z19
+	VPSUBQ           576(DI), Z4, Z4
+	VPADDQ.BCST      constants<>+72(SB), Z20, Z20
+	VPSRAQ           $0x34, Z0, Z10
+	VPSUBQ           896(DI), Z20, Z20
+	VPADDQ           Z10, Z1, Z1
+	VPSRAQ           $0x34, Z16, Z26
+	VPANDQ.BCST      constants<>+24(SB), Z0, Z0
+	VPADDQ           Z26, Z17, Z17
+	VPANDQ.BCST      constants<>+24(SB), Z16, Z16
+	VPSRAQ           $0x34, Z1, Z10
+	VPSRAQ           $0x34, Z17, Z26
+	VPADDQ           Z10, Z2, Z2
+	VPADDQ           Z26, Z18, Z18
+	VPANDQ.BCST      constants<>+24(SB), Z1, Z1
+	VPANDQ.BCST      constants<>+24(SB), Z17, Z17
+	VPSRAQ           $0x34, Z2, Z10
+	VPSRAQ           $0x34, Z18, Z26
+	VPADDQ           Z10, Z3, Z3
+	VPADDQ           Z26, Z19, Z19
+	VPANDQ.BCST      constants<>+24(SB), Z2, Z2
+	VPANDQ.BCST      constants<>+24(SB), Z18, Z18
+	VPSRAQ           $0x34, Z3, Z10
+	VPSRAQ           $0x34, Z19, Z26
+	VPADDQ           Z10, Z4, Z4
+	VPADDQ           Z26, Z20, Z20
+	VPANDQ.BCST      constants<>+24(SB), Z3, Z3
+	VPANDQ.BCST      constants<>+24(SB), Z19, Z19
+	VMOVDQU64        Z0, (DI)
+	VMOVDQU64        Z16, 960(DI)
+	VMOVDQU64        Z1, 64(DI)
+	VMOVDQU64        Z17, 1024(DI)
+	VMOVDQU64        Z2, 128(DI)
+	VMOVDQU64        Z18, 1088(DI)
+	VMOVDQU64        Z3, 192(DI)
+	VMOVDQU64        Z19, 1152(DI)
+	VMOVDQU64        Z4, 256(DI)
+	VMOVDQU64        Z20, 1216(DI)
 	VZEROUPPER
 	RET
 
@@ -1100,106 +946,62 @@ TEXT ·edAddNielsIFMA(SB), $1344-24
 	VPXORQ           Z25, Z25, Z25
 	VPMADD52HUQ      Z15, Z14, Z9
 	VPMADD52HUQ      Z31, Z30, Z25
-	VPXORQ           Z10, Z10, Z10
-	VPXORQ           Z26, Z26, Z26
-	VPMADD52LUQ.BCST constants<>+0(SB), Z0, Z10
-	VPMADD52LUQ.BCST constants<>+0(SB), Z16, Z26
-	VPXORQ           Z12, Z12, Z12
-	VPXORQ           Z28, Z28, Z28
-	VPMADD52HUQ.BCST constants<>+8(SB), Z10, Z12
-	VPMADD52HUQ.BCST constants<>+8(SB), Z26, Z28
-	VPMADD52LUQ.BCST constants<>+16(SB), Z10, Z4
-	VPMADD52LUQ.BCST constants<>+16(SB), Z26, Z20
-	VPMADD52HUQ.BCST constants<>+16(SB), Z10, Z5
-	VPMADD52HUQ.BCST constants<>+16(SB), Z26, Z21
-	VPSRAQ           $0x34, Z0, Z10
-	VPSRAQ           $0x34, Z16, Z26
-	VPADDQ           Z10, Z1, Z1
-	VPADDQ           Z26, Z17, Z17
-	VPSUBQ           Z12, Z1, Z1
-	VPSUBQ           Z28, Z17, Z17
-	VPXORQ           Z10, Z10, Z10
-	VPXORQ           Z26, Z26, Z26
-	VPMADD52LUQ.BCST constants<>+0(SB), Z1, Z10
-	VPMADD52LUQ.BCST constants<>+0(SB), Z17, Z26
-	VPXORQ           Z13, Z13, Z13
-	VPXORQ           Z29, Z29, Z29
-	VPMADD52HUQ.BCST constants<>+8(SB), Z10, Z13
-	VPMADD52HUQ.BCST constants<>+8(SB), Z26, Z29
-	VPMADD52LUQ.BCST constants<>+16(SB), Z10, Z5
-	VPMADD52LUQ.BCST constants<>+16(SB), Z26, Z21
-	VPMADD52HUQ.BCST constants<>+16(SB), Z10, Z6
-	VPMADD52HUQ.BCST constants<>+16(SB), Z26, Z22
-	VPSRAQ           $0x34, Z1, Z10
-	VPSRAQ           $0x34, Z17, Z26
-	VPADDQ           Z10, Z2, Z2
-	VPADDQ           Z26, Z18, Z18
-	VPSUBQ           Z13, Z2, Z2
-	VPSUBQ           Z29, Z18, Z18
-	VPXORQ           Z10, Z10, Z10
-	VPXORQ           Z26, Z26, Z26
-	VPMADD52LUQ.BCST constants<>+0(SB), Z2, Z10
-	VPMADD52LUQ.BCST constants<>+0(SB), Z18, Z26
-	VPXORQ           Z14, Z14, Z14
-	VPXORQ           Z30, Z30, Z30
-	VPMADD52HUQ.BCST constants<>+8(SB), Z10, Z14
-	VPMADD52HUQ.BCST constants<>+8(SB), Z26, Z30
-	VPMADD52LUQ.BCST constants<>+16(SB), Z10, Z6
-	VPMADD52LUQ.BCST constants<>+16(SB), Z26, Z22
-	VPMADD52HUQ.BCST constants<>+16(SB), Z10, Z7
-	VPMADD52HUQ.BCST constants<>+16(SB), Z26, Z23
-	VPSRAQ           $0x34, Z2, Z10
-	VPSRAQ           $0x34, Z18, Z26
-	VPADDQ           Z10, Z3, Z3
-	VPADDQ           Z26, Z19, Z19
-	VPSUBQ           Z14, Z3, Z3
-	VPSUBQ           Z30, Z19, Z19
-	VPXORQ           Z10, Z10, Z10
-	VPXORQ           Z26, Z26, Z26
-	VPMADD52LUQ.BCST constants<>+0(SB), Z3, Z10
-	VPMADD52LUQ.BCST constants<>+0(SB), Z19, Z26
-	VPXORQ           Z15, Z15, Z15
-	VPXORQ           Z31, Z31, Z31
-	VPMADD52HUQ.BCST constants<>+8(SB), Z10, Z15
-	VPMADD52HUQ.BCST constants<>+8(SB), Z26, Z31
-	VPMADD52LUQ.BCST constants<>+16(SB), Z10, Z7
-	VPMADD52LUQ.BCST constants<>+16(SB), Z26, Z23
-	VPMADD52HUQ.BCST constants<>+16(SB), Z10, Z8
-	VPMADD52HUQ.BCST constants<>+16(SB), Z26, Z24
-	VPSRAQ           $0x34, Z3, Z10
-	VPSRAQ           $0x34, Z19, Z26
-	VPADDQ           Z10, Z4, Z4
-	VPADDQ           Z26, Z20, Z20
-	VPSUBQ           Z15, Z4, Z4
-	VPSUBQ           Z31, Z20, Z20
-	VPXORQ           Z10, Z10, Z10
-	VPXORQ           Z26, Z26, Z26
-	VPMADD52LUQ.BCST constants<>+0(SB), Z4, Z10
-	VPMADD52LUQ.BCST constants<>+0(SB), Z20, Z26
 	VPXORQ           Z11, Z11, Z11
 	VPXORQ           Z27, Z27, Z27
-	VPMADD52HUQ.BCST constants<>+8(SB), Z10, Z11
-	VPMADD52HUQ.BCST constants<>+8(SB), Z26, Z27
-	VPMADD52LUQ.BCST constants<>+16(SB), Z10, Z8
-	VPMADD52LUQ.BCST constants<>+16(SB), Z26, Z24
-	VPMADD52HUQ.BCST constants<>+16(SB), Z10, Z9
-	VPMADD52HUQ.BCST constants<>+16(SB), Z26, Z25
-	VPSRAQ           $0x34, Z4, Z10
-	VPSRAQ           $0x34, Z20, Z26
-	VPADDQ           Z10, Z5, Z5
-	VPADDQ           Z26, Z21, Z21
-	VPSUBQ           Z11, Z5, Z5
-	VPSUBQ           Z27, Z21, Z21
-	VMOVDQU64        Z5, (AX)
-	VMOVDQU64        Z21, 320(AX)
-	VMOVDQU64        Z6, 64(AX)
-	VMOVDQU64        Z22, 384(AX)
-	VMOVDQU64        Z7, 128(AX)
-	VMOVDQU64        Z23, 448(AX)
-	VMOVDQU64        Z8, 192(AX)
-	VMOVDQU64        Z24, 512(AX)
-	VMOVDQU64        Z9, 256(AX)
-	VMOVDQU64        Z25, 576(AX)
+	VPSRLQ           $0x34, Z5, Z10
+	VPSRLQ           $0x34, Z21, Z26
+	VPADDQ           Z10, Z6, Z6
+	VPADDQ           Z26, Z22, Z22
+	VPMADD52LUQ.BCST constants<>+0(SB), Z5, Z0
+	VPMADD52LUQ.BCST constants<>+0(SB), Z21, Z16
+	VPMADD52HUQ.BCST constants<>+0(SB), Z5, Z1
+	VPMADD52HUQ.BCST constants<>+0(SB), Z21, Z17
+	VPSRLQ           $0x34, Z6, Z10
+	VPSRLQ           $0x34, Z22, Z26
+	VPADDQ           Z10, Z7, Z7
+	VPADDQ           Z26, Z23, Z23
+	VPMADD52LUQ.BCST constants<>+0(SB), Z6, Z1
+	VPMADD52LUQ.BCST constants<>+0(SB), Z22, Z17
+	VPMADD52HUQ.BCST constants<>+0(SB), Z6, Z2
+	VPMADD52HUQ.BCST constants<>+0(SB), Z22, Z18
+	VPSRLQ           $0x34, Z7, Z10
+	VPSRLQ           $0x34, Z23, Z26
+	VPADDQ           Z10, Z8, Z8
+	VPADDQ           Z26, Z24, Z24
+	VPMADD52LUQ.BCST constants<>+0(SB), Z7, Z2
+	VPMADD52LUQ.BCST constants<>+0(SB), Z23, Z18
+	VPMADD52HUQ.BCST constants<>+0(SB), Z7, Z3
+	VPMADD52HUQ.BCST constants<>+0(SB), Z23, Z19
+	VPSRLQ           $0x34, Z8, Z10
+	VPSRLQ           $0x34, Z24, Z26
+	VPADDQ           Z10, Z9, Z9
+	VPADDQ           Z26, Z25, Z25
+	VPMADD52LUQ.BCST constants<>+0(SB), Z8, Z3
+	VPMADD52LUQ.BCST constants<>+0(SB), Z24, Z19
+	VPMADD52HUQ.BCST constants<>+0(SB), Z8, Z4
+	VPMADD52HUQ.BCST constants<>+0(SB), Z24, Z20
+	VPMADD52LUQ.BCST constants<>+0(SB), Z9, Z4
+	VPMADD52LUQ.BCST constants<>+0(SB), Z25, Z20
+	VPMADD52HUQ.BCST constants<>+0(SB), Z9, Z11
+	VPMADD52HUQ.BCST constants<>+0(SB), Z25, Z27
+	VPMADD52LUQ.BCST constants<>+0(SB), Z11, Z0
+	VPMADD52LUQ.BCST constants<>+0(SB), Z27, Z16
+	VPSRLQ           $0x2f, Z4, Z10
+	VPSRLQ           $0x2f, Z20, Z26
+	VPANDQ.BCST      constants<>+8(SB), Z4, Z4
+	VPANDQ.BCST      constants<>+8(SB), Z20, Z20
+	VPMADD52LUQ.BCST constants<>+16(SB), Z10, Z0
+	VPMADD52LUQ.BCST constants<>+16(SB), Z26, Z16
+	VMOVDQU64        Z0, (AX)
+	VMOVDQU64        Z16, 320(AX)
+	VMOVDQU64        Z1, 64(AX)
+	VMOVDQU64        Z17, 384(AX)
+	VMOVDQU64        Z2, 128(AX)
+	VMOVDQU64        Z18, 448(AX)
+	VMOVDQU64        Z3, 192(AX)
+	VMOVDQU64        Z19, 512(AX)
+	VMOVDQU64        Z4, 256(AX)
+	VMOVDQU64        Z20, 576(AX)
 	VMOVDQU64        (SI), Z10
 	VMOVDQU64        640(SI), Z26
 	VMOVDQU64        64(SI), Z11
@@ -1225,12 +1027,12 @@ TEXT ·edAddNielsIFMA(SB), $1344-24
 	VPMADD52LUQ      Z15, Z12, Z2
 	VPMADD52LUQ      Z31, Z28, Z18
 	VPXORQ           Z3, Z3, Z3
-	VPXORQ           Z19, Z19, Z19
 	VPMADD52LUQ      Z15, Z13, Z3
-	VPMADD52LUQ      Z31, Z29, Z19
+	VPXORQ           Z19, Z19, Z19
 	VPXORQ           Z4, Z4, Z4
-	VPXORQ           Z20, Z20, Z20
+	VPMADD52LUQ      Z31, Z29, Z19
 	VPMADD52LUQ      Z15, Z14, Z4
+	VPXORQ           Z20, Z20, Z20
 	VPMADD52HUQ      Z15, Z10, Z1
 	VPMADD52LUQ      Z31, Z30, Z20
 	VPMADD52HUQ      Z15, Z11, Z2
@@ -1250,16 +1052,16 @@ TEXT ·edAddNielsIFMA(SB), $1344-24
 	VPMADD52LUQ      Z15, Z11, Z2
 	VPMADD52LUQ      Z31, Z26, Z17
 	VPMADD52LUQ      Z15, Z12, Z3
-	VPMADD52LUQ      Z31, Z27, Z18
 	VPMADD52LUQ      Z15, Z13, Z4
-	VPMADD52LUQ      Z31, Z28, Z19
+	VPMADD52LUQ      Z31, Z27, Z18
 	VPMADD52LUQ      Z15, Z14, Z5
-	VPMADD52LUQ      Z31, Z29, Z20
+	VPMADD52LUQ      Z31, Z28, Z19
 	VPMADD52HUQ      Z15, Z10, Z2
-	VPMADD52LUQ      Z31, Z30, Z21
+	VPMADD52LUQ      Z31, Z29, Z20
 	VPMADD52HUQ      Z15, Z11, Z3
-	VPMADD52HUQ      Z31, Z26, Z18
+	VPMADD52LUQ      Z31, Z30, Z21
 	VPMADD52HUQ      Z15, Z12, Z4
+	VPMADD52HUQ      Z31, Z26, Z18
 	VPMADD52HUQ      Z15, Z13, Z5
 	VPMADD52HUQ      Z31, Z27, Z19
 	VPXORQ           Z6, Z6, Z6
@@ -1273,24 +1075,24 @@ TEXT ·edAddNielsIFMA(SB), $1344-24
 	VPMADD52LUQ      Z15, Z11, Z3
 	VMOVDQU64        1088(SI), Z31
 	VPMADD52LUQ      Z15, Z12, Z4
-	VPMADD52LUQ      Z31, Z26, Z18
 	VPMADD52LUQ      Z15, Z13, Z5
-	VPMADD52LUQ      Z31, Z27, Z19
+	VPMADD52LUQ      Z31, Z26, Z18
 	VPMADD52LUQ      Z15, Z14, Z6
-	VPMADD52LUQ      Z31, Z28, Z20
+	VPMADD52LUQ      Z31, Z27, Z19
 	VPMADD52HUQ      Z15, Z10, Z3
-	VPMADD52LUQ      Z31, Z29, Z21
+	VPMADD52LUQ      Z31, Z28, Z20
 	VPMADD52HUQ      Z15, Z11, Z4
-	VPMADD52LUQ      Z31, Z30, Z22
+	VPMADD52LUQ      Z31, Z29, Z21
 	VPMADD52HUQ      Z15, Z12, Z5
-	VPMADD52HUQ      Z31, Z26, Z19
+	VPMADD52LUQ      Z31, Z30, Z22
 	VPMADD52HUQ      Z15, Z13, Z6
-	VPMADD52HUQ      Z31, Z27, Z20
+	VPMADD52HUQ      Z31, Z26, Z19
 	VPXORQ           Z7, Z7, Z7
-	VPMADD52HUQ      Z31, Z28, Z21
+	VPMADD52HUQ      Z31, Z27, Z20
 	VPMADD52HUQ      Z15, Z14, Z7
-	VPMADD52HUQ      Z31, Z29, Z22
+	VPMADD52HUQ      Z31, Z28, Z21
 	VMOVDQU64        512(SI), Z15
+	VPMADD52HUQ      Z31, Z29, Z22
 	VPMADD52LUQ      Z15, Z10, Z3
 	VPXORQ           Z23, Z23, Z23
 	VPMADD52LUQ      Z15, Z11, Z4
@@ -1298,157 +1100,113 @@ TEXT ·edAddNielsIFMA(SB), $1344-24
 	VPMADD52LUQ      Z15, Z12, Z5
 	VMOVDQU64        1152(SI), Z31
 	VPMADD52LUQ      Z15, Z13, Z6
-	VPMADD52LUQ      Z31, Z26, Z19
 	VPMADD52LUQ      Z15, Z14, Z7
-	VPMADD52LUQ      Z31, Z27, Z20
+	VPMADD52LUQ      Z31, Z26, Z19
 	VPMADD52HUQ      Z15, Z10, Z4
-	VPMADD52LUQ      Z31, Z28, Z21
+	VPMADD52LUQ      Z31, Z27, Z20
 	VPMADD52HUQ      Z15, Z11, Z5
-	VPMADD52LUQ      Z31, Z29, Z22
+	VPMADD52LUQ      Z31, Z28, Z21
 	VPMADD52HUQ      Z15, Z12, Z6
-	VPMADD52LUQ      Z31, Z30, Z23
+	VPMADD52LUQ      Z31, Z29, Z22
 	VPMADD52HUQ      Z15, Z13, Z7
-	VPMADD52HUQ      Z31, Z26, Z20
+	VPMADD52LUQ      Z31, Z30, Z23
 	VPXORQ           Z8, Z8, Z8
-	VPMADD52HUQ      Z31, Z27, Z21
+	VPMADD52HUQ      Z31, Z26, Z20
 	VPMADD52HUQ      Z15, Z14, Z8
-	VPMADD52HUQ      Z31, Z28, Z22
+	VPMADD52HUQ      Z31, Z27, Z21
 	VMOVDQU64        576(SI), Z15
-	VPMADD52HUQ      Z31, Z29, Z23
+	VPMADD52HUQ      Z31, Z28, Z22
 	VPMADD52LUQ      Z15, Z10, Z4
-	VPXORQ           Z24, Z24, Z24
+	VPMADD52HUQ      Z31, Z29, Z23
 	VPMADD52LUQ      Z15, Z11, Z5
-	VPMADD52HUQ      Z31, Z30, Z24
+	VPXORQ           Z24, Z24, Z24
 	VPMADD52LUQ      Z15, Z12, Z6
+	VPMADD52HUQ      Z31, Z30, Z24
 	VPMADD52LUQ      Z15, Z13, Z7
 	VMOVDQU64        1216(SI), Z31
 	VPMADD52LUQ      Z15, Z14, Z8
-	VPMADD52LUQ      Z31, Z26, Z20
 	VPMADD52HUQ      Z15, Z10, Z5
-	VPMADD52LUQ      Z31, Z27, Z21
+	VPMADD52LUQ      Z31, Z26, Z20
 	VPMADD52HUQ      Z15, Z11, Z6
-	VPMADD52LUQ      Z31, Z28, Z22
+	VPMADD52LUQ      Z31, Z27, Z21
 	VPMADD52HUQ      Z15, Z12, Z7
-	VPMADD52LUQ      Z31, Z29, Z23
+	VPMADD52LUQ      Z31, Z28, Z22
 	VPMADD52HUQ      Z15, Z13, Z8
-	VPMADD52LUQ      Z31, Z30, Z24
+	VPMADD52LUQ      Z31, Z29, Z23
 	VPXORQ           Z9, Z9, Z9
-	VPMADD52HUQ      Z31, Z26, Z21
+	VPMADD52LUQ      Z31, Z30, Z24
 	VPMADD52HUQ      Z15, Z14, Z9
-	VPMADD52HUQ      Z31, Z27, Z22
-	VPXORQ           Z10, Z10, Z10
-	VPMADD52HUQ      Z31, Z28, Z23
-	VPMADD52LUQ.BCST constants<>+0(SB), Z0, Z10
-	VPMADD52HUQ      Z31, Z29, Z24
-	VPXORQ           Z12, Z12, Z12
-	VPXORQ           Z25, Z25, Z25
-	VPMADD52HUQ.BCST constants<>+8(SB), Z10, Z12
-	VPMADD52HUQ      Z31, Z30, Z25
-	VPMADD52LUQ.BCST constants<>+16(SB), Z10, Z4
-	VPXORQ           Z26, Z26, Z26
-	VPMADD52HUQ.BCST constants<>+16(SB), Z10, Z5
-	VPMADD52LUQ.BCST constants<>+0(SB), Z16, Z26
-	VPSRAQ           $0x34, Z0, Z10
-	VPADDQ           Z10, Z1, Z1
-	VPXORQ           Z28, Z28, Z28
-	VPSUBQ           Z12, Z1, Z1
-	VPMADD52HUQ.BCST constants<>+8(SB), Z26, Z28
-	VPXORQ           Z10, Z10, Z10
-	VPMADD52LUQ.BCST constants<>+16(SB), Z26, Z20
-	VPMADD52LUQ.BCST constants<>+0(SB), Z1, Z10
-	VPMADD52HUQ.BCST constants<>+16(SB), Z26, Z21
-	VPXORQ           Z13, Z13, Z13
-	VPSRAQ           $0x34, Z16, Z26
-	VPMADD52HUQ.BCST constants<>+8(SB), Z10, Z13
-	VPADDQ           Z26, Z17, Z17
-	VPMADD52LUQ.BCST constants<>+16(SB), Z10, Z5
-	VPSUBQ           Z28, Z17, Z17
-	VPMADD52HUQ.BCST constants<>+16(SB), Z10, Z6
-	VPXORQ           Z26, Z26, Z26
-	VPSRAQ           $0x34, Z1, Z10
-	VPMADD52LUQ.BCST constants<>+0(SB), Z17, Z26
-	VPADDQ           Z10, Z2, Z2
-	VPXORQ           Z29, Z29, Z29
-	VPSUBQ           Z13, Z2, Z2
-	VPMADD52HUQ.BCST constants<>+8(SB), Z26, Z29
-	VPXORQ           Z10, Z10, Z10
-	VPMADD52LUQ.BCST constants<>+16(SB), Z26, Z21
-	VPMADD52LUQ.BCST constants<>+0(SB), Z2, Z10
-	VPMADD52HUQ.BCST constants<>+16(SB), Z26, Z22
-	VPXORQ           Z14, Z14, Z14
-	VPSRAQ           $0x34, Z17, Z26
-	VPMADD52HUQ.BCST constants<>+8(SB), Z10, Z14
-	VPADDQ           Z26, Z18, Z18
-	VPMADD52LUQ.BCST constants<>+16(SB), Z10, Z6
-	VPMADD52HUQ.BCST constants<>+16(SB), Z10, Z7
-	VPSUBQ           Z29, Z18, Z18
-	VPSRAQ           $0x34, Z2, Z10
-	VPXORQ           Z26, Z26, Z26
-	VPADDQ           Z10, Z3, Z3
-	VPMADD52LUQ.BCST constants<>+0(SB), Z18, Z26
-	VPSUBQ           Z14, Z3, Z3
-	VPXORQ           Z30, Z30, Z30
-	VPXORQ           Z10, Z10, Z10
-	VPMADD52HUQ.BCST constants<>+8(SB), Z26, Z30
-	VPMADD52LUQ.BCST constants<>+0(SB), Z3, Z10
-	VPMADD52LUQ.BCST constants<>+16(SB), Z26, Z22
-	VPXORQ           Z15, Z15, Z15
-	VPMADD52HUQ.BCST constants<>+16(SB), Z26, Z23
-	VPMADD52HUQ.BCST constants<>+8(SB), Z10, Z15
-	VPSRAQ           $0x34, Z18, Z26
-	VPMADD52LUQ.BCST constants<>+16(SB), Z10, Z7
-	VPADDQ           Z26, Z19, Z19
-	VPMADD52HUQ.BCST constants<>+16(SB), Z10, Z8
-	VPSUBQ           Z30, Z19, Z19
-	VPSRAQ           $0x34, Z3, Z10
-	VPXORQ           Z26, Z26, Z26
-	VPADDQ           Z10, Z4, Z4
-	VPMADD52LUQ.BCST constants<>+0(SB), Z19, Z26
-	VPSUBQ           Z15, Z4, Z4
-	VPXORQ           Z31, Z31, Z31
-	VPXORQ           Z10, Z10, Z10
-	VPMADD52HUQ.BCST constants<>+8(SB), Z26, Z31
-	VPMADD52LUQ.BCST constants<>+0(SB), Z4, Z10
+	VPMADD52HUQ      Z31, Z26, Z21
 	VPXORQ           Z11, Z11, Z11
-	VPMADD52LUQ.BCST constants<>+16(SB), Z26, Z23
-	VPMADD52HUQ.BCST constants<>+8(SB), Z10, Z11
-	VPMADD52HUQ.BCST constants<>+16(SB), Z26, Z24
-	VPMADD52LUQ.BCST constants<>+16(SB), Z10, Z8
-	VPSRAQ           $0x34, Z19, Z26
-	VPMADD52HUQ.BCST constants<>+16(SB), Z10, Z9
-	VPADDQ           Z26, Z20, Z20
-	VPSRAQ           $0x34, Z4, Z10
-	VPSUBQ           Z31, Z20, Z20
-	VPADDQ           Z10, Z5, Z5
-	VPXORQ           Z26, Z26, Z26
-	VPSUBQ           Z11, Z5, Z5
-	VPMADD52LUQ.BCST constants<>+0(SB), Z20, Z26
-	VPSRAQ           $0x34, Z5, Z10
-	VPXORQ           Z27, Z27, Z27
+	VPMADD52HUQ      Z31, Z27, Z22
+	VPSRLQ           $0x34, Z5, Z10
+	VPMADD52HUQ      Z31, Z28, Z23
 	VPADDQ           Z10, Z6, Z6
-	VPMADD52HUQ.BCST constants<>+8(SB), Z26, Z27
-	VPSRAQ           $0x34, Z6, Z10
-	VPMADD52LUQ.BCST constants<>+16(SB), Z26, Z24
+	VPMADD52HUQ      Z31, Z29, Z24
+	VPMADD52LUQ.BCST constants<>+0(SB), Z5, Z0
+	VPXORQ           Z25, Z25, Z25
+	VPMADD52HUQ.BCST constants<>+0(SB), Z5, Z1
+	VPMADD52HUQ      Z31, Z30, Z25
+	VPSRLQ           $0x34, Z6, Z10
 	VPADDQ           Z10, Z7, Z7
-	VPMADD52HUQ.BCST constants<>+16(SB), Z26, Z25
-	VPSRAQ           $0x34, Z7, Z10
-	VPSRAQ           $0x34, Z20, Z26
+	VPXORQ           Z27, Z27, Z27
+	VPMADD52LUQ.BCST constants<>+0(SB), Z6, Z1
+	VPSRLQ           $0x34, Z21, Z26
+	VPMADD52HUQ.BCST constants<>+0(SB), Z6, Z2
+	VPADDQ           Z26, Z22, Z22
+	VPSRLQ           $0x34, Z7, Z10
+	VPMADD52LUQ.BCST constants<>+0(SB), Z21, Z16
 	VPADDQ           Z10, Z8, Z8
-	VPADDQ           Z26, Z21, Z21
-	VPSRAQ           $0x34, Z8, Z10
-	VPSUBQ           Z27, Z21, Z21
+	VPMADD52HUQ.BCST constants<>+0(SB), Z21, Z17
+	VPMADD52LUQ.BCST constants<>+0(SB), Z7, Z2
+	VPSRLQ           $0x34, Z22, Z26
+	VPMADD52HUQ.BCST constants<>+0(SB), Z7, Z3
+	VPADDQ           Z26, Z23, Z23
+	VPSRLQ           $0x34, Z8, Z10
+	VPMADD52LUQ.BCST constants<>+0(SB), Z22, Z17
 	VPADDQ           Z10, Z9, Z9
-	VMOVDQU64        Z5, 640(AX)
-	VMOVDQU64        Z21, 960(AX)
-	VMOVDQU64        Z6, 704(AX)
-	VMOVDQU64        Z22, 1024(AX)
-	VMOVDQU64        Z7, 768(AX)
-	VMOVDQU64        Z23, 1088(AX)
-	VMOVDQU64        Z8, 832(AX)
-	VMOVDQU64        Z24, 1152(AX)
-	VMOVDQU64        Z9, 896(AX)
-	VMOVDQU64        Z25, 1216(AX)
-	VPBROADCASTQ     constants<>+48(SB), Z5
+	VPMADD52HUQ.BCST constants<>+0(SB), Z22, Z18
+	VPMADD52LUQ.BCST constants<>+0(SB), Z8, Z3
+	VPSRLQ           $0x34, Z23, Z26
+	VPMADD52HUQ.BCST constants<>+0(SB), Z8, Z4
+	VPADDQ           Z26, Z24, Z24
+	VPMADD52LUQ.BCST constants<>+0(SB), Z9, Z4
+	VPMADD52LUQ.BCST constants<>+0(SB), Z23, Z18
+	VPMADD52HUQ.BCST constants<>+0(SB), Z9, Z11
+	VPMADD52LUQ.BCST constants<>+0(SB), Z11, Z0
+	VPMADD52HUQ.BCST constants<>+0(SB), Z23, Z19
+	VPSRLQ           $0x2f, Z4, Z10
+	VPSRLQ           $0x34, Z24, Z26
+	VPANDQ.BCST      constants<>+8(SB), Z4, Z4
+	VPADDQ           Z26, Z25, Z25
+	VPMADD52LUQ.BCST constants<>+16(SB), Z10, Z0
+	VPMADD52LUQ.BCST constants<>+0(SB), Z24, Z19
+	VPSRAQ           $0x34, Z0, Z10
+	VPMADD52HUQ.BCST constants<>+0(SB), Z24, Z20
+	VPADDQ           Z10, Z1, Z1
+	VPMADD52LUQ.BCST constants<>+0(SB), Z25, Z20
+	VPSRAQ           $0x34, Z1, Z10
+	VPMADD52HUQ.BCST constants<>+0(SB), Z25, Z27
+	VPADDQ           Z10, Z2, Z2
+	VPMADD52LUQ.BCST constants<>+0(SB), Z27, Z16
+	VPSRAQ           $0x34, Z2, Z10
+	VPSRLQ           $0x2f, Z20, Z26
+	VPADDQ           Z10, Z3, Z3
+	VPANDQ.BCST      constants<>+8(SB), Z20, Z20
+	VPSRAQ           $0x34, Z3, Z10
+	VPMADD52LUQ.BCST constants<>+16(SB), Z26, Z16
+	VPADDQ           Z10, Z4, Z4
+	VMOVDQU64        Z0, 640(AX)
+	VMOVDQU64        Z16, 960(AX)
+	VMOVDQU64        Z1, 704(AX)
+	VMOVDQU64        Z17, 1024(AX)
+	VMOVDQU64        Z2, 768(AX)
+	VMOVDQU64        Z18, 1088(AX)
+	VMOVDQU64        Z3, 832(AX)
+	VMOVDQU64        Z19, 1152(AX)
+	VMOVDQU64        Z4, 896(AX)
+	VMOVDQU64        Z20, 1216(AX)
+	VPBROADCASTQ     constants<>+32(SB), Z5
 	VMOVDQU64        320(AX), Z21
 	VPADDQ           320(AX), Z5, Z5
 	VPADDQ           (AX), Z21, Z21
@@ -1470,7 +1228,7 @@ TEXT ·edAddNielsIFMA(SB), $1344-24
 	VMOVDQU64        576(AX), Z25
 	VPSUBQ           192(AX), Z8, Z8
 	VPADDQ           256(AX), Z25, Z25
-	VPBROADCASTQ     constants<>+56(SB), Z9
+	VPBROADCASTQ     constants<>+40(SB), Z9
 	VPSRAQ           $0x34, Z21, Z26
 	VPADDQ           576(AX), Z9, Z9
 	VPSUBQ           256(AX), Z9, Z9
@@ -1639,106 +1397,62 @@ TEXT ·edAddNielsIFMA(SB), $1344-24
 	VPXORQ           Z25, Z25, Z25
 	VPMADD52HUQ      Z15, Z14, Z9
 	VPMADD52HUQ      Z31, Z30, Z25
-	VPXORQ           Z10, Z10, Z10
-	VPXORQ           Z26, Z26, Z26
-	VPMADD52LUQ.BCST constants<>+0(SB), Z0, Z10
-	VPMADD52LUQ.BCST constants<>+0(SB), Z16, Z26
-	VPXORQ           Z12, Z12, Z12
-	VPXORQ           Z28, Z28, Z28
-	VPMADD52HUQ.BCST constants<>+8(SB), Z10, Z12
-	VPMADD52HUQ.BCST constants<>+8(SB), Z26, Z28
-	VPMADD52LUQ.BCST constants<>+16(SB), Z10, Z4
-	VPMADD52LUQ.BCST constants<>+16(SB), Z26, Z20
-	VPMADD52HUQ.BCST constants<>+16(SB), Z10, Z5
-	VPMADD52HUQ.BCST constants<>+16(SB), Z26, Z21
-	VPSRAQ           $0x34, Z0, Z10
-	VPSRAQ           $0x34, Z16, Z26
-	VPADDQ           Z10, Z1, Z1
-	VPADDQ           Z26, Z17, Z17
-	VPSUBQ           Z12, Z1, Z1
-	VPSUBQ           Z28, Z17, Z17
-	VPXORQ           Z10, Z10, Z10
-	VPXORQ           Z26, Z26, Z26
-	VPMADD52LUQ.BCST constants<>+0(SB), Z1, Z10
-	VPMADD52LUQ.BCST constants<>+0(SB), Z17, Z26
-	VPXORQ           Z13, Z13, Z13
-	VPXORQ           Z29, Z29, Z29
-	VPMADD52HUQ.BCST constants<>+8(SB), Z10, Z13
-	VPMADD52HUQ.BCST constants<>+8(SB), Z26, Z29
-	VPMADD52LUQ.BCST constants<>+16(SB), Z10, Z5
-	VPMADD52LUQ.BCST constants<>+16(SB), Z26, Z21
-	VPMADD52HUQ.BCST constants<>+16(SB), Z10, Z6
-	VPMADD52HUQ.BCST constants<>+16(SB), Z26, Z22
-	VPSRAQ           $0x34, Z1, Z10
-	VPSRAQ           $0x34, Z17, Z26
-	VPADDQ           Z10, Z2, Z2
-	VPADDQ           Z26, Z18, Z18
-	VPSUBQ           Z13, Z2, Z2
-	VPSUBQ           Z29, Z18, Z18
-	VPXORQ           Z10, Z10, Z10
-	VPXORQ           Z26, Z26, Z26
-	VPMADD52LUQ.BCST constants<>+0(SB), Z2, Z10
-	VPMADD52LUQ.BCST constants<>+0(SB), Z18, Z26
-	VPXORQ           Z14, Z14, Z14
-	VPXORQ           Z30, Z30, Z30
-	VPMADD52HUQ.BCST constants<>+8(SB), Z10, Z14
-	VPMADD52HUQ.BCST constants<>+8(SB), Z26, Z30
-	VPMADD52LUQ.BCST constants<>+16(SB), Z10, Z6
-	VPMADD52LUQ.BCST constants<>+16(SB), Z26, Z22
-	VPMADD52HUQ.BCST constants<>+16(SB), Z10, Z7
-	VPMADD52HUQ.BCST constants<>+16(SB), Z26, Z23
-	VPSRAQ           $0x34, Z2, Z10
-	VPSRAQ           $0x34, Z18, Z26
-	VPADDQ           Z10, Z3, Z3
-	VPADDQ           Z26, Z19, Z19
-	VPSUBQ           Z14, Z3, Z3
-	VPSUBQ           Z30, Z19, Z19
-	VPXORQ           Z10, Z10, Z10
-	VPXORQ           Z26, Z26, Z26
-	VPMADD52LUQ.BCST constants<>+0(SB), Z3, Z10
-	VPMADD52LUQ.BCST constants<>+0(SB), Z19, Z26
-	VPXORQ           Z15, Z15, Z15
-	VPXORQ           Z31, Z31, Z31
-	VPMADD52HUQ.BCST constants<>+8(SB), Z10, Z15
-	VPMADD52HUQ.BCST constants<>+8(SB), Z26, Z31
-	VPMADD52LUQ.BCST constants<>+16(SB), Z10, Z7
-	VPMADD52LUQ.BCST constants<>+16(SB), Z26, Z23
-	VPMADD52HUQ.BCST constants<>+16(SB), Z10, Z8
-	VPMADD52HUQ.BCST constants<>+16(SB), Z26, Z24
-	VPSRAQ           $0x34, Z3, Z10
-	VPSRAQ           $0x34, Z19, Z26
-	VPADDQ           Z10, Z4, Z4
-	VPADDQ           Z26, Z20, Z20
-	VPSUBQ           Z15, Z4, Z4
-	VPSUBQ           Z31, Z20, Z20
-	VPXORQ           Z10, Z10, Z10
-	VPXORQ           Z26, Z26, Z26
-	VPMADD52LUQ.BCST constants<>+0(SB), Z4, Z10
-	VPMADD52LUQ.BCST constants<>+0(SB), Z20, Z26
 	VPXORQ           Z11, Z11, Z11
 	VPXORQ           Z27, Z27, Z27
-	VPMADD52HUQ.BCST constants<>+8(SB), Z10, Z11
-	VPMADD52HUQ.BCST constants<>+8(SB), Z26, Z27
-	VPMADD52LUQ.BCST constants<>+16(SB), Z10, Z8
-	VPMADD52LUQ.BCST constants<>+16(SB), Z26, Z24
-	VPMADD52HUQ.BCST constants<>+16(SB), Z10, Z9
-	VPMADD52HUQ.BCST constants<>+16(SB), Z26, Z25
-	VPSRAQ           $0x34, Z4, Z10
-	VPSRAQ           $0x34, Z20, Z26
-	VPADDQ           Z10, Z5, Z5
-	VPADDQ           Z26, Z21, Z21
-	VPSUBQ           Z11, Z5, Z5
-	VPSUBQ           Z27, Z21, Z21
-	VMOVDQU64        Z5, (AX)
-	VMOVDQU64        Z21, 320(AX)
-	VMOVDQU64        Z6, 64(AX)
-	VMOVDQU64        Z22, 384(AX)
-	VMOVDQU64        Z7, 128(AX)
-	VMOVDQU64        Z23, 448(AX)
-	VMOVDQU64        Z8, 192(AX)
-	VMOVDQU64        Z24, 512(AX)
-	VMOVDQU64        Z9, 256(AX)
-	VMOVDQU64        Z25, 576(AX)
+	VPSRLQ           $0x34, Z5, Z10
+	VPSRLQ           $0x34, Z21, Z26
+	VPADDQ           Z10, Z6, Z6
+	VPADDQ           Z26, Z22, Z22
+	VPMADD52LUQ.BCST constants<>+0(SB), Z5, Z0
+	VPMADD52LUQ.BCST constants<>+0(SB), Z21, Z16
+	VPMADD52HUQ.BCST constants<>+0(SB), Z5, Z1
+	VPMADD52HUQ.BCST constants<>+0(SB), Z21, Z17
+	VPSRLQ           $0x34, Z6, Z10
+	VPSRLQ           $0x34, Z22, Z26
+	VPADDQ           Z10, Z7, Z7
+	VPADDQ           Z26, Z23, Z23
+	VPMADD52LUQ.BCST constants<>+0(SB), Z6, Z1
+	VPMADD52LUQ.BCST constants<>+0(SB), Z22, Z17
+	VPMADD52HUQ.BCST constants<>+0(SB), Z6, Z2
+	VPMADD52HUQ.BCST constants<>+0(SB), Z22, Z18
+	VPSRLQ           $0x34, Z7, Z10
+	VPSRLQ           $0x34, Z23, Z26
+	VPADDQ           Z10, Z8, Z8
+	VPADDQ           Z26, Z24, Z24
+	VPMADD52LUQ.BCST constants<>+0(SB), Z7, Z2
+	VPMADD52LUQ.BCST constants<>+0(SB), Z23, Z18
+	VPMADD52HUQ.BCST constants<>+0(SB), Z7, Z3
+	VPMADD52HUQ.BCST constants<>+0(SB), Z23, Z19
+	VPSRLQ           $0x34, Z8, Z10
+	VPSRLQ           $0x34, Z24, Z26
+	VPADDQ           Z10, Z9, Z9
+	VPADDQ           Z26, Z25, Z25
+	VPMADD52LUQ.BCST constants<>+0(SB), Z8, Z3
+	VPMADD52LUQ.BCST constants<>+0(SB), Z24, Z19
+	VPMADD52HUQ.BCST constants<>+0(SB), Z8, Z4
+	VPMADD52HUQ.BCST constants<>+0(SB), Z24, Z20
+	VPMADD52LUQ.BCST constants<>+0(SB), Z9, Z4
+	VPMADD52LUQ.BCST constants<>+0(SB), Z25, Z20
+	VPMADD52HUQ.BCST constants<>+0(SB), Z9, Z11
+	VPMADD52HUQ.BCST constants<>+0(SB), Z25, Z27
+	VPMADD52LUQ.BCST constants<>+0(SB), Z11, Z0
+	VPMADD52LUQ.BCST constants<>+0(SB), Z27, Z16
+	VPSRLQ           $0x2f, Z4, Z10
+	VPSRLQ           $0x2f, Z20, Z26
+	VPANDQ.BCST      constants<>+8(SB), Z4, Z4
+	VPANDQ.BCST      constants<>+8(SB), Z20, Z20
+	VPMADD52LUQ.BCST constants<>+16(SB), Z10, Z0
+	VPMADD52LUQ.BCST constants<>+16(SB), Z26, Z16
+	VMOVDQU64        Z0, (AX)
+	VMOVDQU64        Z16, 320(AX)
+	VMOVDQU64        Z1, 64(AX)
+	VMOVDQU64        Z17, 384(AX)
+	VMOVDQU64        Z2, 128(AX)
+	VMOVDQU64        Z18, 448(AX)
+	VMOVDQU64        Z3, 192(AX)
+	VMOVDQU64        Z19, 512(AX)
+	VMOVDQU64        Z4, 256(AX)
+	VMOVDQU64        Z20, 576(AX)
 	VMOVDQU64        640(AX), Z10
 	VMOVDQU64        704(AX), Z11
 	VMOVDQU64        768(AX), Z12
@@ -1809,56 +1523,34 @@ TEXT ·edAddNielsIFMA(SB), $1344-24
 	VPMADD52HUQ      Z15, Z13, Z8
 	VPXORQ           Z9, Z9, Z9
 	VPMADD52HUQ      Z15, Z14, Z9
-	VPXORQ           Z10, Z10, Z10
-	VPMADD52LUQ.BCST constants<>+0(SB), Z0, Z10
-	VPXORQ           Z12, Z12, Z12
-	VPMADD52HUQ.BCST constants<>+8(SB), Z10, Z12
-	VPMADD52LUQ.BCST constants<>+16(SB), Z10, Z4
-	VPMADD52HUQ.BCST constants<>+16(SB), Z10, Z5
-	VPSRAQ           $0x34, Z0, Z10
-	VPADDQ           Z10, Z1, Z1
-	VPSUBQ           Z12, Z1, Z1
-	VPXORQ           Z10, Z10, Z10
-	VPMADD52LUQ.BCST constants<>+0(SB), Z1, Z10
-	VPXORQ           Z13, Z13, Z13
-	VPMADD52HUQ.BCST constants<>+8(SB), Z10, Z13
-	VPMADD52LUQ.BCST constants<>+16(SB), Z10, Z5
-	VPMADD52HUQ.BCST constants<>+16(SB), Z10, Z6
-	VPSRAQ           $0x34, Z1, Z10
-	VPADDQ           Z10, Z2, Z2
-	VPSUBQ           Z13, Z2, Z2
-	VPXORQ           Z10, Z10, Z10
-	VPMADD52LUQ.BCST constants<>+0(SB), Z2, Z10
-	VPXORQ           Z14, Z14, Z14
-	VPMADD52HUQ.BCST constants<>+8(SB), Z10, Z14
-	VPMADD52LUQ.BCST constants<>+16(SB), Z10, Z6
-	VPMADD52HUQ.BCST constants<>+16(SB), Z10, Z7
-	VPSRAQ           $0x34, Z2, Z10
-	VPADDQ           Z10, Z3, Z3
-	VPSUBQ           Z14, Z3, Z3
-	VPXORQ           Z10, Z10, Z10
-	VPMADD52LUQ.BCST constants<>+0(SB), Z3, Z10
-	VPXORQ           Z15, Z15, Z15
-	VPMADD52HUQ.BCST constants<>+8(SB), Z10, Z15
-	VPMADD52LUQ.BCST constants<>+16(SB), Z10, Z7
-	VPMADD52HUQ.BCST constants<>+16(SB), Z10, Z8
-	VPSRAQ           $0x34, Z3, Z10
-	VPADDQ           Z10, Z4, Z4
-	VPSUBQ           Z15, Z4, Z4
-	VPXORQ           Z10, Z10, Z10
-	VPMADD52LUQ.BCST constants<>+0(SB), Z4, Z10
 	VPXORQ           Z11, Z11, Z11
-	VPMADD52HUQ.BCST constants<>+8(SB), Z10, Z11
-	VPMADD52LUQ.BCST constants<>+16(SB), Z10, Z8
-	VPMADD52HUQ.BCST constants<>+16(SB), Z10, Z9
-	VPSRAQ           $0x34, Z4, Z10
-	VPADDQ           Z10, Z5, Z5
-	VPSUBQ           Z11, Z5, Z5
-	VMOVDQU64        Z5, 640(AX)
-	VMOVDQU64        Z6, 704(AX)
-	VMOVDQU64        Z7, 768(AX)
-	VMOVDQU64        Z8, 832(AX)
-	VMOVDQU64        Z9, 896(AX)
+	VPSRLQ           $0x34, Z5, Z10
+	VPADDQ           Z10, Z6, Z6
+	VPMADD52LUQ.BCST constants<>+0(SB), Z5, Z0
+	VPMADD52HUQ.BCST constants<>+0(SB), Z5, Z1
+	VPSRLQ           $0x34, Z6, Z10
+	VPADDQ           Z10, Z7, Z7
+	VPMADD52LUQ.BCST constants<>+0(SB), Z6, Z1
+	VPMADD52HUQ.BCST constants<>+0(SB), Z6, Z2
+	VPSRLQ           $0x34, Z7, Z10
+	VPADDQ           Z10, Z8, Z8
+	VPMADD52LUQ.BCST constants<>+0(SB), Z7, Z2
+	VPMADD52HUQ.BCST constants<>+0(SB), Z7, Z3
+	VPSRLQ           $0x34, Z8, Z10
+	VPADDQ           Z10, Z9, Z9
+	VPMADD52LUQ.BCST constants<>+0(SB), Z8, Z3
+	VPMADD52HUQ.BCST constants<>+0(SB), Z8, Z4
+	VPMADD52LUQ.BCST constants<>+0(SB), Z9, Z4
+	VPMADD52HUQ.BCST constants<>+0(SB), Z9, Z11
+	VPMADD52LUQ.BCST constants<>+0(SB), Z11, Z0
+	VPSRLQ           $0x2f, Z4, Z10
+	VPANDQ.BCST      constants<>+8(SB), Z4, Z4
+	VPMADD52LUQ.BCST constants<>+16(SB), Z10, Z0
+	VMOVDQU64        Z0, 640(AX)
+	VMOVDQU64        Z1, 704(AX)
+	VMOVDQU64        Z2, 768(AX)
+	VMOVDQU64        Z3, 832(AX)
+	VMOVDQU64        Z4, 896(AX)
 	VPBROADCASTQ     constants<>+32(SB), Z5
 	VMOVDQU64        320(AX), Z21
 	VPADDQ           320(AX), Z5, Z5
@@ -2128,106 +1820,62 @@ TEXT ·edAddCachedIFMA(SB), $1344-24
 	VPXORQ           Z25, Z25, Z25
 	VPMADD52HUQ      Z15, Z14, Z9
 	VPMADD52HUQ      Z31, Z30, Z25
-	VPXORQ           Z10, Z10, Z10
-	VPXORQ           Z26, Z26, Z26
-	VPMADD52LUQ.BCST constants<>+0(SB), Z0, Z10
-	VPMADD52LUQ.BCST constants<>+0(SB), Z16, Z26
-	VPXORQ           Z12, Z12, Z12
-	VPXORQ           Z28, Z28, Z28
-	VPMADD52HUQ.BCST constants<>+8(SB), Z10, Z12
-	VPMADD52HUQ.BCST constants<>+8(SB), Z26, Z28
-	VPMADD52LUQ.BCST constants<>+16(SB), Z10, Z4
-	VPMADD52LUQ.BCST constants<>+16(SB), Z26, Z20
-	VPMADD52HUQ.BCST constants<>+16(SB), Z10, Z5
-	VPMADD52HUQ.BCST constants<>+16(SB), Z26, Z21
-	VPSRAQ           $0x34, Z0, Z10
-	VPSRAQ           $0x34, Z16, Z26
-	VPADDQ           Z10, Z1, Z1
-	VPADDQ           Z26, Z17, Z17
-	VPSUBQ           Z12, Z1, Z1
-	VPSUBQ           Z28, Z17, Z17
-	VPXORQ           Z10, Z10, Z10
-	VPXORQ           Z26, Z26, Z26
-	VPMADD52LUQ.BCST constants<>+0(SB), Z1, Z10
-	VPMADD52LUQ.BCST constants<>+0(SB), Z17, Z26
-	VPXORQ           Z13, Z13, Z13
-	VPXORQ           Z29, Z29, Z29
-	VPMADD52HUQ.BCST constants<>+8(SB), Z10, Z13
-	VPMADD52HUQ.BCST constants<>+8(SB), Z26, Z29
-	VPMADD52LUQ.BCST constants<>+16(SB), Z10, Z5
-	VPMADD52LUQ.BCST constants<>+16(SB), Z26, Z21
-	VPMADD52HUQ.BCST constants<>+16(SB), Z10, Z6
-	VPMADD52HUQ.BCST constants<>+16(SB), Z26, Z22
-	VPSRAQ           $0x34, Z1, Z10
-	VPSRAQ           $0x34, Z17, Z26
-	VPADDQ           Z10, Z2, Z2
-	VPADDQ           Z26, Z18, Z18
-	VPSUBQ           Z13, Z2, Z2
-	VPSUBQ           Z29, Z18, Z18
-	VPXORQ           Z10, Z10, Z10
-	VPXORQ           Z26, Z26, Z26
-	VPMADD52LUQ.BCST constants<>+0(SB), Z2, Z10
-	VPMADD52LUQ.BCST constants<>+0(SB), Z18, Z26
-	VPXORQ           Z14, Z14, Z14
-	VPXORQ           Z30, Z30, Z30
-	VPMADD52HUQ.BCST constants<>+8(SB), Z10, Z14
-	VPMADD52HUQ.BCST constants<>+8(SB), Z26, Z30
-	VPMADD52LUQ.BCST constants<>+16(SB), Z10, Z6
-	VPMADD52LUQ.BCST constants<>+16(SB), Z26, Z22
-	VPMADD52HUQ.BCST constants<>+16(SB), Z10, Z7
-	VPMADD52HUQ.BCST constants<>+16(SB), Z26, Z23
-	VPSRAQ           $0x34, Z2, Z10
-	VPSRAQ           $0x34, Z18, Z26
-	VPADDQ           Z10, Z3, Z3
-	VPADDQ           Z26, Z19, Z19
-	VPSUBQ           Z14, Z3, Z3
-	VPSUBQ           Z30, Z19, Z19
-	VPXORQ           Z10, Z10, Z10
-	VPXORQ           Z26, Z26, Z26
-	VPMADD52LUQ.BCST constants<>+0(SB), Z3, Z10
-	VPMADD52LUQ.BCST constants<>+0(SB), Z19, Z26
-	VPXORQ           Z15, Z15, Z15
-	VPXORQ           Z31, Z31, Z31
-	VPMADD52HUQ.BCST constants<>+8(SB), Z10, Z15
-	VPMADD52HUQ.BCST constants<>+8(SB), Z26, Z31
-	VPMADD52LUQ.BCST constants<>+16(SB), Z10, Z7
-	VPMADD52LUQ.BCST constants<>+16(SB), Z26, Z23
-	VPMADD52HUQ.BCST constants<>+16(SB), Z10, Z8
-	VPMADD52HUQ.BCST constants<>+16(SB), Z26, Z24
-	VPSRAQ           $0x34, Z3, Z10
-	VPSRAQ           $0x34, Z19, Z26
-	VPADDQ           Z10, Z4, Z4
-	VPADDQ           Z26, Z20, Z20
-	VPSUBQ           Z15, Z4, Z4
-	VPSUBQ           Z31, Z20, Z20
-	VPXORQ           Z10, Z10, Z10
-	VPXORQ           Z26, Z26, Z26
-	VPMADD52LUQ.BCST constants<>+0(SB), Z4, Z10
-	VPMADD52LUQ.BCST constants<>+0(SB), Z20, Z26
 	VPXORQ           Z11, Z11, Z11
 	VPXORQ           Z27, Z27, Z27
-	VPMADD52HUQ.BCST constants<>+8(SB), Z10, Z11
-	VPMADD52HUQ.BCST constants<>+8(SB), Z26, Z27
-	VPMADD52LUQ.BCST constants<>+16(SB), Z10, Z8
-	VPMADD52LUQ.BCST constants<>+16(SB), Z26, Z24
-	VPMADD52HUQ.BCST constants<>+16(SB), Z10, Z9
-	VPMADD52HUQ.BCST constants<>+16(SB), Z26, Z25
-	VPSRAQ           $0x34, Z4, Z10
-	VPSRAQ           $0x34, Z20, Z26
-	VPADDQ           Z10, Z5, Z5
-	VPADDQ           Z26, Z21, Z21
-	VPSUBQ           Z11, Z5, Z5
-	VPSUBQ           Z27, Z21, Z21
-	VMOVDQU64        Z5, (AX)
-	VMOVDQU64        Z21, 320(AX)
-	VMOVDQU64        Z6, 64(AX)
-	VMOVDQU64        Z22, 384(AX)
-	VMOVDQU64        Z7, 128(AX)
-	VMOVDQU64        Z23, 448(AX)
-	VMOVDQU64        Z8, 192(AX)
-	VMOVDQU64        Z24, 512(AX)
-	VMOVDQU64        Z9, 256(AX)
-	VMOVDQU64        Z25, 576(AX)
+	VPSRLQ           $0x34, Z5, Z10
+	VPSRLQ           $0x34, Z21, Z26
+	VPADDQ           Z10, Z6, Z6
+	VPADDQ           Z26, Z22, Z22
+	VPMADD52LUQ.BCST constants<>+0(SB), Z5, Z0
+	VPMADD52LUQ.BCST constants<>+0(SB), Z21, Z16
+	VPMADD52HUQ.BCST constants<>+0(SB), Z5, Z1
+	VPMADD52HUQ.BCST constants<>+0(SB), Z21, Z17
+	VPSRLQ           $0x34, Z6, Z10
+	VPSRLQ           $0x34, Z22, Z26
+	VPADDQ           Z10, Z7, Z7
+	VPADDQ           Z26, Z23, Z23
+	VPMADD52LUQ.BCST constants<>+0(SB), Z6, Z1
+	VPMADD52LUQ.BCST constants<>+0(SB), Z22, Z17
+	VPMADD52HUQ.BCST constants<>+0(SB), Z6, Z2
+	VPMADD52HUQ.BCST constants<>+0(SB), Z22, Z18
+	VPSRLQ           $0x34, Z7, Z10
+	VPSRLQ           $0x34, Z23, Z26
+	VPADDQ           Z10, Z8, Z8
+	VPADDQ           Z26, Z24, Z24
+	VPMADD52LUQ.BCST constants<>+0(SB), Z7, Z2
+	VPMADD52LUQ.BCST constants<>+0(SB), Z23, Z18
+	VPMADD52HUQ.BCST constants<>+0(SB), Z7, Z3
+	VPMADD52HUQ.BCST constants<>+0(SB), Z23, Z19
+	VPSRLQ           $0x34, Z8, Z10
+	VPSRLQ           $0x34, Z24, Z26
+	VPADDQ           Z10, Z9, Z9
+	VPADDQ           Z26, Z25, Z25
+	VPMADD52LUQ.BCST constants<>+0(SB), Z8, Z3
+	VPMADD52LUQ.BCST constants<>+0(SB), Z24, Z19
+	VPMADD52HUQ.BCST constants<>+0(SB), Z8, Z4
+	VPMADD52HUQ.BCST constants<>+0(SB), Z24, Z20
+	VPMADD52LUQ.BCST constants<>+0(SB), Z9, Z4
+	VPMADD52LUQ.BCST constants<>+0(SB), Z25, Z20
+	VPMADD52HUQ.BCST constants<>+0(SB), Z9, Z11
+	VPMADD52HUQ.BCST constants<>+0(SB), Z25, Z27
+	VPMADD52LUQ.BCST constants<>+0(SB), Z11, Z0
+	VPMADD52LUQ.BCST constants<>+0(SB), Z27, Z16
+	VPSRLQ           $0x2f, Z4, Z10
+	VPSRLQ           $0x2f, Z20, Z26
+	VPANDQ.BCST      constants<>+8(SB), Z4, Z4
+	VPANDQ.BCST      constants<>+8(SB), Z20, Z20
+	VPMADD52LUQ.BCST constants<>+16(SB), Z10, Z0
+	VPMADD52LUQ.BCST constants<>+16(SB), Z26, Z16
+	VMOVDQU64        Z0, (AX)
+	VMOVDQU64        Z16, 320(AX)
+	VMOVDQU64        Z1, 64(AX)
+	VMOVDQU64        Z17, 384(AX)
+	VMOVDQU64        Z2, 128(AX)
+	VMOVDQU64        Z18, 448(AX)
+	VMOVDQU64        Z3, 192(AX)
+	VMOVDQU64        Z19, 512(AX)
+	VMOVDQU64        Z4, 256(AX)
+	VMOVDQU64        Z20, 576(AX)
 	VMOVDQU64        640(SI), Z10
 	VMOVDQU64        (SI), Z26
 	VMOVDQU64        704(SI), Z11
@@ -2368,123 +2016,79 @@ TEXT ·edAddCachedIFMA(SB), $1344-24
 	VPXORQ           Z25, Z25, Z25
 	VPMADD52HUQ      Z15, Z14, Z9
 	VPMADD52HUQ      Z31, Z30, Z25
-	VPXORQ           Z10, Z10, Z10
-	VPXORQ           Z26, Z26, Z26
-	VPMADD52LUQ.BCST constants<>+0(SB), Z0, Z10
-	VPMADD52LUQ.BCST constants<>+0(SB), Z16, Z26
-	VPXORQ           Z12, Z12, Z12
-	VPXORQ           Z28, Z28, Z28
-	VPMADD52HUQ.BCST constants<>+8(SB), Z10, Z12
-	VPMADD52HUQ.BCST constants<>+8(SB), Z26, Z28
-	VPMADD52LUQ.BCST constants<>+16(SB), Z10, Z4
-	VPMADD52LUQ.BCST constants<>+16(SB), Z26, Z20
-	VPMADD52HUQ.BCST constants<>+16(SB), Z10, Z5
-	VPMADD52HUQ.BCST constants<>+16(SB), Z26, Z21
+	VPXORQ           Z11, Z11, Z11
+	VPXORQ           Z27, Z27, Z27
+	VPSRLQ           $0x34, Z5, Z10
+	VPSRLQ           $0x34, Z21, Z26
+	VPADDQ           Z10, Z6, Z6
+	VPADDQ           Z26, Z22, Z22
+	VPMADD52LUQ.BCST constants<>+0(SB), Z5, Z0
+	VPMADD52LUQ.BCST constants<>+0(SB), Z21, Z16
+	VPMADD52HUQ.BCST constants<>+0(SB), Z5, Z1
+	VPMADD52HUQ.BCST constants<>+0(SB), Z21, Z17
+	VPSRLQ           $0x34, Z6, Z10
+	VPSRLQ           $0x34, Z22, Z26
+	VPADDQ           Z10, Z7, Z7
+	VPADDQ           Z26, Z23, Z23
+	VPMADD52LUQ.BCST constants<>+0(SB), Z6, Z1
+	VPMADD52LUQ.BCST constants<>+0(SB), Z22, Z17
+	VPMADD52HUQ.BCST constants<>+0(SB), Z6, Z2
+	VPMADD52HUQ.BCST constants<>+0(SB), Z22, Z18
+	VPSRLQ           $0x34, Z7, Z10
+	VPSRLQ           $0x34, Z23, Z26
+	VPADDQ           Z10, Z8, Z8
+	VPADDQ           Z26, Z24, Z24
+	VPMADD52LUQ.BCST constants<>+0(SB), Z7, Z2
+	VPMADD52LUQ.BCST constants<>+0(SB), Z23, Z18
+	VPMADD52HUQ.BCST constants<>+0(SB), Z7, Z3
+	VPMADD52HUQ.BCST constants<>+0(SB), Z23, Z19
+	VPSRLQ           $0x34, Z8, Z10
+	VPSRLQ           $0x34, Z24, Z26
+	VPADDQ           Z10, Z9, Z9
+	VPADDQ           Z26, Z25, Z25
+	VPMADD52LUQ.BCST constants<>+0(SB), Z8, Z3
+	VPMADD52LUQ.BCST constants<>+0(SB), Z24, Z19
+	VPMADD52HUQ.BCST constants<>+0(SB), Z8, Z4
+	VPMADD52HUQ.BCST constants<>+0(SB), Z24, Z20
+	VPMADD52LUQ.BCST constants<>+0(SB), Z9, Z4
+	VPMADD52LUQ.BCST constants<>+0(SB), Z25, Z20
+	VPMADD52HUQ.BCST constants<>+0(SB), Z9, Z11
+	VPMADD52HUQ.BCST constants<>+0(SB), Z25, Z27
+	VPMADD52LUQ.BCST constants<>+0(SB), Z11, Z0
+	VPMADD52LUQ.BCST constants<>+0(SB), Z27, Z16
+	VPSRLQ           $0x2f, Z4, Z10
+	VPSRLQ           $0x2f, Z20, Z26
+	VPANDQ.BCST      constants<>+8(SB), Z4, Z4
+	VPANDQ.BCST      constants<>+8(SB), Z20, Z20
+	VPMADD52LUQ.BCST constants<>+16(SB), Z10, Z0
+	VPMADD52LUQ.BCST constants<>+16(SB), Z26, Z16
 	VPSRAQ           $0x34, Z0, Z10
 	VPSRAQ           $0x34, Z16, Z26
 	VPADDQ           Z10, Z1, Z1
 	VPADDQ           Z26, Z17, Z17
-	VPSUBQ           Z12, Z1, Z1
-	VPSUBQ           Z28, Z17, Z17
-	VPXORQ           Z10, Z10, Z10
-	VPXORQ           Z26, Z26, Z26
-	VPMADD52LUQ.BCST constants<>+0(SB), Z1, Z10
-	VPMADD52LUQ.BCST constants<>+0(SB), Z17, Z26
-	VPXORQ           Z13, Z13, Z13
-	VPXORQ           Z29, Z29, Z29
-	VPMADD52HUQ.BCST constants<>+8(SB), Z10, Z13
-	VPMADD52HUQ.BCST constants<>+8(SB), Z26, Z29
-	VPMADD52LUQ.BCST constants<>+16(SB), Z10, Z5
-	VPMADD52LUQ.BCST constants<>+16(SB), Z26, Z21
-	VPMADD52HUQ.BCST constants<>+16(SB), Z10, Z6
-	VPMADD52HUQ.BCST constants<>+16(SB), Z26, Z22
 	VPSRAQ           $0x34, Z1, Z10
 	VPSRAQ           $0x34, Z17, Z26
 	VPADDQ           Z10, Z2, Z2
 	VPADDQ           Z26, Z18, Z18
-	VPSUBQ           Z13, Z2, Z2
-	VPSUBQ           Z29, Z18, Z18
-	VPXORQ           Z10, Z10, Z10
-	VPXORQ           Z26, Z26, Z26
-	VPMADD52LUQ.BCST constants<>+0(SB), Z2, Z10
-	VPMADD52LUQ.BCST constants<>+0(SB), Z18, Z26
-	VPXORQ           Z14, Z14, Z14
-	VPXORQ           Z30, Z30, Z30
-	VPMADD52HUQ.BCST constants<>+8(SB), Z10, Z14
-	VPMADD52HUQ.BCST constants<>+8(SB), Z26, Z30
-	VPMADD52LUQ.BCST constants<>+16(SB), Z10, Z6
-	VPMADD52LUQ.BCST constants<>+16(SB), Z26, Z22
-	VPMADD52HUQ.BCST constants<>+16(SB), Z10, Z7
-	VPMADD52HUQ.BCST constants<>+16(SB), Z26, Z23
 	VPSRAQ           $0x34, Z2, Z10
 	VPSRAQ           $0x34, Z18, Z26
 	VPADDQ           Z10, Z3, Z3
 	VPADDQ           Z26, Z19, Z19
-	VPSUBQ           Z14, Z3, Z3
-	VPSUBQ           Z30, Z19, Z19
-	VPXORQ           Z10, Z10, Z10
-	VPXORQ           Z26, Z26, Z26
-	VPMADD52LUQ.BCST constants<>+0(SB), Z3, Z10
-	VPMADD52LUQ.BCST constants<>+0(SB), Z19, Z26
-	VPXORQ           Z15, Z15, Z15
-	VPXORQ           Z31, Z31, Z31
-	VPMADD52HUQ.BCST constants<>+8(SB), Z10, Z15
-	VPMADD52HUQ.BCST constants<>+8(SB), Z26, Z31
-	VPMADD52LUQ.BCST constants<>+16(SB), Z10, Z7
-	VPMADD52LUQ.BCST constants<>+16(SB), Z26, Z23
-	VPMADD52HUQ.BCST constants<>+16(SB), Z10, Z8
-	VPMADD52HUQ.BCST constants<>+16(SB), Z26, Z24
 	VPSRAQ           $0x34, Z3, Z10
 	VPSRAQ           $0x34, Z19, Z26
 	VPADDQ           Z10, Z4, Z4
 	VPADDQ           Z26, Z20, Z20
-	VPSUBQ           Z15, Z4, Z4
-	VPSUBQ           Z31, Z20, Z20
-	VPXORQ           Z10, Z10, Z10
-	VPXORQ           Z26, Z26, Z26
-	VPMADD52LUQ.BCST constants<>+0(SB), Z4, Z10
-	VPMADD52LUQ.BCST constants<>+0(SB), Z20, Z26
-	VPXORQ           Z11, Z11, Z11
-	VPXORQ           Z27, Z27, Z27
-	VPMADD52HUQ.BCST constants<>+8(SB), Z10, Z11
-	VPMADD52HUQ.BCST constants<>+8(SB), Z26, Z27
-	VPMADD52LUQ.BCST constants<>+16(SB), Z10, Z8
-	VPMADD52LUQ.BCST constants<>+16(SB), Z26, Z24
-	VPMADD52HUQ.BCST constants<>+16(SB), Z10, Z9
-	VPMADD52HUQ.BCST constants<>+16(SB), Z26, Z25
-	VPSRAQ           $0x34, Z4, Z10
-	VPSRAQ           $0x34, Z20, Z26
-	VPADDQ           Z10, Z5, Z5
-	VPADDQ           Z26, Z21, Z21
-	VPSUBQ           Z11, Z5, Z5
-	VPSUBQ           Z27, Z21, Z21
-	VPSRAQ           $0x34, Z5, Z10
-	VPSRAQ           $0x34, Z21, Z26
-	VPADDQ           Z10, Z6, Z6
-	VPADDQ           Z26, Z22, Z22
-	VPSRAQ           $0x34, Z6, Z10
-	VPSRAQ           $0x34, Z22, Z26
-	VPADDQ           Z10, Z7, Z7
-	VPADDQ           Z26, Z23, Z23
-	VPSRAQ           $0x34, Z7, Z10
-	VPSRAQ           $0x34, Z23, Z26
-	VPADDQ           Z10, Z8, Z8
-	VPADDQ           Z26, Z24, Z24
-	VPSRAQ           $0x34, Z8, Z10
-	VPSRAQ           $0x34, Z24, Z26
-	VPADDQ           Z10, Z9, Z9
-	VPADDQ           Z26, Z25, Z25
-	VMOVDQU64        Z5, 640(AX)
-	VMOVDQU64        Z21, 960(AX)
-	VMOVDQU64        Z6, 704(AX)
-	VMOVDQU64        Z22, 1024(AX)
-	VMOVDQU64        Z7, 768(AX)
-	VMOVDQU64        Z23, 1088(AX)
-	VMOVDQU64        Z8, 832(AX)
-	VMOVDQU64        Z24, 1152(AX)
-	VMOVDQU64        Z9, 896(AX)
-	VMOVDQU64        Z25, 1216(AX)
-	VPBROADCASTQ     constants<>+48(SB), Z5
+	VMOVDQU64        Z0, 640(AX)
+	VMOVDQU64        Z16, 960(AX)
+	VMOVDQU64        Z1, 704(AX)
+	VMOVDQU64        Z17, 1024(AX)
+	VMOVDQU64        Z2, 768(AX)
+	VMOVDQU64        Z18, 1088(AX)
+	VMOVDQU64        Z3, 832(AX)
+	VMOVDQU64        Z19, 1152(AX)
+	VMOVDQU64        Z4, 896(AX)
+	VMOVDQU64        Z20, 1216(AX)
+	VPBROADCASTQ     constants<>+32(SB), Z5
 	VMOVDQU64        320(AX), Z21
 	VPADDQ           320(AX), Z5, Z5
 	VPADDQ           (AX), Z21, Z21
@@ -2506,7 +2110,7 @@ TEXT ·edAddCachedIFMA(SB), $1344-24
 	VMOVDQU64        576(AX), Z25
 	VPSUBQ           192(AX), Z8, Z8
 	VPADDQ           256(AX), Z25, Z25
-	VPBROADCASTQ     constants<>+56(SB), Z9
+	VPBROADCASTQ     constants<>+40(SB), Z9
 	VPSRAQ           $0x34, Z21, Z26
 	VPADDQ           576(AX), Z9, Z9
 	VPSUBQ           256(AX), Z9, Z9
@@ -2675,106 +2279,62 @@ TEXT ·edAddCachedIFMA(SB), $1344-24
 	VPXORQ           Z25, Z25, Z25
 	VPMADD52HUQ      Z15, Z14, Z9
 	VPMADD52HUQ      Z31, Z30, Z25
-	VPXORQ           Z10, Z10, Z10
-	VPXORQ           Z26, Z26, Z26
-	VPMADD52LUQ.BCST constants<>+0(SB), Z0, Z10
-	VPMADD52LUQ.BCST constants<>+0(SB), Z16, Z26
-	VPXORQ           Z12, Z12, Z12
-	VPXORQ           Z28, Z28, Z28
-	VPMADD52HUQ.BCST constants<>+8(SB), Z10, Z12
-	VPMADD52HUQ.BCST constants<>+8(SB), Z26, Z28
-	VPMADD52LUQ.BCST constants<>+16(SB), Z10, Z4
-	VPMADD52LUQ.BCST constants<>+16(SB), Z26, Z20
-	VPMADD52HUQ.BCST constants<>+16(SB), Z10, Z5
-	VPMADD52HUQ.BCST constants<>+16(SB), Z26, Z21
-	VPSRAQ           $0x34, Z0, Z10
-	VPSRAQ           $0x34, Z16, Z26
-	VPADDQ           Z10, Z1, Z1
-	VPADDQ           Z26, Z17, Z17
-	VPSUBQ           Z12, Z1, Z1
-	VPSUBQ           Z28, Z17, Z17
-	VPXORQ           Z10, Z10, Z10
-	VPXORQ           Z26, Z26, Z26
-	VPMADD52LUQ.BCST constants<>+0(SB), Z1, Z10
-	VPMADD52LUQ.BCST constants<>+0(SB), Z17, Z26
-	VPXORQ           Z13, Z13, Z13
-	VPXORQ           Z29, Z29, Z29
-	VPMADD52HUQ.BCST constants<>+8(SB), Z10, Z13
-	VPMADD52HUQ.BCST constants<>+8(SB), Z26, Z29
-	VPMADD52LUQ.BCST constants<>+16(SB), Z10, Z5
-	VPMADD52LUQ.BCST constants<>+16(SB), Z26, Z21
-	VPMADD52HUQ.BCST constants<>+16(SB), Z10, Z6
-	VPMADD52HUQ.BCST constants<>+16(SB), Z26, Z22
-	VPSRAQ           $0x34, Z1, Z10
-	VPSRAQ           $0x34, Z17, Z26
-	VPADDQ           Z10, Z2, Z2
-	VPADDQ           Z26, Z18, Z18
-	VPSUBQ           Z13, Z2, Z2
-	VPSUBQ           Z29, Z18, Z18
-	VPXORQ           Z10, Z10, Z10
-	VPXORQ           Z26, Z26, Z26
-	VPMADD52LUQ.BCST constants<>+0(SB), Z2, Z10
-	VPMADD52LUQ.BCST constants<>+0(SB), Z18, Z26
-	VPXORQ           Z14, Z14, Z14
-	VPXORQ           Z30, Z30, Z30
-	VPMADD52HUQ.BCST constants<>+8(SB), Z10, Z14
-	VPMADD52HUQ.BCST constants<>+8(SB), Z26, Z30
-	VPMADD52LUQ.BCST constants<>+16(SB), Z10, Z6
-	VPMADD52LUQ.BCST constants<>+16(SB), Z26, Z22
-	VPMADD52HUQ.BCST constants<>+16(SB), Z10, Z7
-	VPMADD52HUQ.BCST constants<>+16(SB), Z26, Z23
-	VPSRAQ           $0x34, Z2, Z10
-	VPSRAQ           $0x34, Z18, Z26
-	VPADDQ           Z10, Z3, Z3
-	VPADDQ           Z26, Z19, Z19
-	VPSUBQ           Z14, Z3, Z3
-	VPSUBQ           Z30, Z19, Z19
-	VPXORQ           Z10, Z10, Z10
-	VPXORQ           Z26, Z26, Z26
-	VPMADD52LUQ.BCST constants<>+0(SB), Z3, Z10
-	VPMADD52LUQ.BCST constants<>+0(SB), Z19, Z26
-	VPXORQ           Z15, Z15, Z15
-	VPXORQ           Z31, Z31, Z31
-	VPMADD52HUQ.BCST constants<>+8(SB), Z10, Z15
-	VPMADD52HUQ.BCST constants<>+8(SB), Z26, Z31
-	VPMADD52LUQ.BCST constants<>+16(SB), Z10, Z7
-	VPMADD52LUQ.BCST constants<>+16(SB), Z26, Z23
-	VPMADD52HUQ.BCST constants<>+16(SB), Z10, Z8
-	VPMADD52HUQ.BCST constants<>+16(SB), Z26, Z24
-	VPSRAQ           $0x34, Z3, Z10
-	VPSRAQ           $0x34, Z19, Z26
-	VPADDQ           Z10, Z4, Z4
-	VPADDQ           Z26, Z20, Z20
-	VPSUBQ           Z15, Z4, Z4
-	VPSUBQ           Z31, Z20, Z20
-	VPXORQ           Z10, Z10, Z10
-	VPXORQ           Z26, Z26, Z26
-	VPMADD52LUQ.BCST constants<>+0(SB), Z4, Z10
-	VPMADD52LUQ.BCST constants<>+0(SB), Z20, Z26
 	VPXORQ           Z11, Z11, Z11
 	VPXORQ           Z27, Z27, Z27
-	VPMADD52HUQ.BCST constants<>+8(SB), Z10, Z11
-	VPMADD52HUQ.BCST constants<>+8(SB), Z26, Z27
-	VPMADD52LUQ.BCST constants<>+16(SB), Z10, Z8
-	VPMADD52LUQ.BCST constants<>+16(SB), Z26, Z24
-	VPMADD52HUQ.BCST constants<>+16(SB), Z10, Z9
-	VPMADD52HUQ.BCST constants<>+16(SB), Z26, Z25
-	VPSRAQ           $0x34, Z4, Z10
-	VPSRAQ           $0x34, Z20, Z26
-	VPADDQ           Z10, Z5, Z5
-	VPADDQ           Z26, Z21, Z21
-	VPSUBQ           Z11, Z5, Z5
-	VPSUBQ           Z27, Z21, Z21
-	VMOVDQU64        Z5, (AX)
-	VMOVDQU64        Z21, 320(AX)
-	VMOVDQU64        Z6, 64(AX)
-	VMOVDQU64        Z22, 384(AX)
-	VMOVDQU64        Z7, 128(AX)
-	VMOVDQU64        Z23, 448(AX)
-	VMOVDQU64        Z8, 192(AX)
-	VMOVDQU64        Z24, 512(AX)
-	VMOVDQU64        Z9, 256(AX)
-	VMOVDQU64        Z25, 576(AX)
+	VPSRLQ           $0x34, Z5, Z10
+	VPSRLQ           $0x34, Z21, Z26
+	VPADDQ           Z10, Z6, Z6
+	VPADDQ           Z26, Z22, Z22
+	VPMADD52LUQ.BCST constants<>+0(SB), Z5, Z0
+	VPMADD52LUQ.BCST constants<>+0(SB), Z21, Z16
+	VPMADD52HUQ.BCST constants<>+0(SB), Z5, Z1
+	VPMADD52HUQ.BCST constants<>+0(SB), Z21, Z17
+	VPSRLQ           $0x34, Z6, Z10
+	VPSRLQ           $0x34, Z22, Z26
+	VPADDQ           Z10, Z7, Z7
+	VPADDQ           Z26, Z23, Z23
+	VPMADD52LUQ.BCST constants<>+0(SB), Z6, Z1
+	VPMADD52LUQ.BCST constants<>+0(SB), Z22, Z17
+	VPMADD52HUQ.BCST constants<>+0(SB), Z6, Z2
+	VPMADD52HUQ.BCST constants<>+0(SB), Z22, Z18
+	VPSRLQ           $0x34, Z7, Z10
+	VPSRLQ           $0x34, Z23, Z26
+	VPADDQ           Z10, Z8, Z8
+	VPADDQ           Z26, Z24, Z24
+	VPMADD52LUQ.BCST constants<>+0(SB), Z7, Z2
+	VPMADD52LUQ.BCST constants<>+0(SB), Z23, Z18
+	VPMADD52HUQ.BCST constants<>+0(SB), Z7, Z3
+	VPMADD52HUQ.BCST constants<>+0(SB), Z23, Z19
+	VPSRLQ           $0x34, Z8, Z10
+	VPSRLQ           $0x34, Z24, Z26
+	VPADDQ           Z10, Z9, Z9
+	VPADDQ           Z26, Z25, Z25
+	VPMADD52LUQ.BCST constants<>+0(SB), Z8, Z3
+	VPMADD52LUQ.BCST constants<>+0(SB), Z24, Z19
+	VPMADD52HUQ.BCST constants<>+0(SB), Z8, Z4
+	VPMADD52HUQ.BCST constants<>+0(SB), Z24, Z20
+	VPMADD52LUQ.BCST constants<>+0(SB), Z9, Z4
+	VPMADD52LUQ.BCST constants<>+0(SB), Z25, Z20
+	VPMADD52HUQ.BCST constants<>+0(SB), Z9, Z11
+	VPMADD52HUQ.BCST constants<>+0(SB), Z25, Z27
+	VPMADD52LUQ.BCST constants<>+0(SB), Z11, Z0
+	VPMADD52LUQ.BCST constants<>+0(SB), Z27, Z16
+	VPSRLQ           $0x2f, Z4, Z10
+	VPSRLQ           $0x2f, Z20, Z26
+	VPANDQ.BCST      constants<>+8(SB), Z4, Z4
+	VPANDQ.BCST      constants<>+8(SB), Z20, Z20
+	VPMADD52LUQ.BCST constants<>+16(SB), Z10, Z0
+	VPMADD52LUQ.BCST constants<>+16(SB), Z26, Z16
+	VMOVDQU64        Z0, (AX)
+	VMOVDQU64        Z16, 320(AX)
+	VMOVDQU64        Z1, 64(AX)
+	VMOVDQU64        Z17, 384(AX)
+	VMOVDQU64        Z2, 128(AX)
+	VMOVDQU64        Z18, 448(AX)
+	VMOVDQU64        Z3, 192(AX)
+	VMOVDQU64        Z19, 512(AX)
+	VMOVDQU64        Z4, 256(AX)
+	VMOVDQU64        Z20, 576(AX)
 	VMOVDQU64        960(AX), Z10
 	VMOVDQU64        960(DX), Z26
 	VMOVDQU64        1024(AX), Z11
@@ -2915,106 +2475,62 @@ TEXT ·edAddCachedIFMA(SB), $1344-24
 	VPXORQ           Z25, Z25, Z25
 	VPMADD52HUQ      Z15, Z14, Z9
 	VPMADD52HUQ      Z31, Z30, Z25
-	VPXORQ           Z10, Z10, Z10
-	VPXORQ           Z26, Z26, Z26
-	VPMADD52LUQ.BCST constants<>+0(SB), Z0, Z10
-	VPMADD52LUQ.BCST constants<>+0(SB), Z16, Z26
-	VPXORQ           Z12, Z12, Z12
-	VPXORQ           Z28, Z28, Z28
-	VPMADD52HUQ.BCST constants<>+8(SB), Z10, Z12
-	VPMADD52HUQ.BCST constants<>+8(SB), Z26, Z28
-	VPMADD52LUQ.BCST constants<>+16(SB), Z10, Z4
-	VPMADD52LUQ.BCST constants<>+16(SB), Z26, Z20
-	VPMADD52HUQ.BCST constants<>+16(SB), Z10, Z5
-	VPMADD52HUQ.BCST constants<>+16(SB), Z26, Z21
-	VPSRAQ           $0x34, Z0, Z10
-	VPSRAQ           $0x34, Z16, Z26
-	VPADDQ           Z10, Z1, Z1
-	VPADDQ           Z26, Z17, Z17
-	VPSUBQ           Z12, Z1, Z1
-	VPSUBQ           Z28, Z17, Z17
-	VPXORQ           Z10, Z10, Z10
-	VPXORQ           Z26, Z26, Z26
-	VPMADD52LUQ.BCST constants<>+0(SB), Z1, Z10
-	VPMADD52LUQ.BCST constants<>+0(SB), Z17, Z26
-	VPXORQ           Z13, Z13, Z13
-	VPXORQ           Z29, Z29, Z29
-	VPMADD52HUQ.BCST constants<>+8(SB), Z10, Z13
-	VPMADD52HUQ.BCST constants<>+8(SB), Z26, Z29
-	VPMADD52LUQ.BCST constants<>+16(SB), Z10, Z5
-	VPMADD52LUQ.BCST constants<>+16(SB), Z26, Z21
-	VPMADD52HUQ.BCST constants<>+16(SB), Z10, Z6
-	VPMADD52HUQ.BCST constants<>+16(SB), Z26, Z22
-	VPSRAQ           $0x34, Z1, Z10
-	VPSRAQ           $0x34, Z17, Z26
-	VPADDQ           Z10, Z2, Z2
-	VPADDQ           Z26, Z18, Z18
-	VPSUBQ           Z13, Z2, Z2
-	VPSUBQ           Z29, Z18, Z18
-	VPXORQ           Z10, Z10, Z10
-	VPXORQ           Z26, Z26, Z26
-	VPMADD52LUQ.BCST constants<>+0(SB), Z2, Z10
-	VPMADD52LUQ.BCST constants<>+0(SB), Z18, Z26
-	VPXORQ           Z14, Z14, Z14
-	VPXORQ           Z30, Z30, Z30
-	VPMADD52HUQ.BCST constants<>+8(SB), Z10, Z14
-	VPMADD52HUQ.BCST constants<>+8(SB), Z26, Z30
-	VPMADD52LUQ.BCST constants<>+16(SB), Z10, Z6
-	VPMADD52LUQ.BCST constants<>+16(SB), Z26, Z22
-	VPMADD52HUQ.BCST constants<>+16(SB), Z10, Z7
-	VPMADD52HUQ.BCST constants<>+16(SB), Z26, Z23
-	VPSRAQ           $0x34, Z2, Z10
-	VPSRAQ           $0x34, Z18, Z26
-	VPADDQ           Z10, Z3, Z3
-	VPADDQ           Z26, Z19, Z19
-	VPSUBQ           Z14, Z3, Z3
-	VPSUBQ           Z30, Z19, Z19
-	VPXORQ           Z10, Z10, Z10
-	VPXORQ           Z26, Z26, Z26
-	VPMADD52LUQ.BCST constants<>+0(SB), Z3, Z10
-	VPMADD52LUQ.BCST constants<>+0(SB), Z19, Z26
-	VPXORQ           Z15, Z15, Z15
-	VPXORQ           Z31, Z31, Z31
-	VPMADD52HUQ.BCST constants<>+8(SB), Z10, Z15
-	VPMADD52HUQ.BCST constants<>+8(SB), Z26, Z31
-	VPMADD52LUQ.BCST constants<>+16(SB), Z10, Z7
-	VPMADD52LUQ.BCST constants<>+16(SB), Z26, Z23
-	VPMADD52HUQ.BCST constants<>+16(SB), Z10, Z8
-	VPMADD52HUQ.BCST constants<>+16(SB), Z26, Z24
-	VPSRAQ           $0x34, Z3, Z10
-	VPSRAQ           $0x34, Z19, Z26
-	VPADDQ           Z10, Z4, Z4
-	VPADDQ           Z26, Z20, Z20
-	VPSUBQ           Z15, Z4, Z4
-	VPSUBQ           Z31, Z20, Z20
-	VPXORQ           Z10, Z10, Z10
-	VPXORQ           Z26, Z26, Z26
-	VPMADD52LUQ.BCST constants<>+0(SB), Z4, Z10
-	VPMADD52LUQ.BCST constants<>+0(SB), Z20, Z26
 	VPXORQ           Z11, Z11, Z11
 	VPXORQ           Z27, Z27, Z27
-	VPMADD52HUQ.BCST constants<>+8(SB), Z10, Z11
-	VPMADD52HUQ.BCST constants<>+8(SB), Z26, Z27
-	VPMADD52LUQ.BCST constants<>+16(SB), Z10, Z8
-	VPMADD52LUQ.BCST constants<>+16(SB), Z26, Z24
-	VPMADD52HUQ.BCST constants<>+16(SB), Z10, Z9
-	VPMADD52HUQ.BCST constants<>+16(SB), Z26, Z25
-	VPSRAQ           $0x34, Z4, Z10
-	VPSRAQ           $0x34, Z20, Z26
-	VPADDQ           Z10, Z5, Z5
-	VPADDQ           Z26, Z21, Z21
-	VPSUBQ           Z11, Z5, Z5
-	VPSUBQ           Z27, Z21, Z21
-	VMOVDQU64        Z5, 640(AX)
-	VMOVDQU64        Z21, 960(AX)
-	VMOVDQU64        Z6, 704(AX)
-	VMOVDQU64        Z22, 1024(AX)
-	VMOVDQU64        Z7, 768(AX)
-	VMOVDQU64        Z23, 1088(AX)
-	VMOVDQU64        Z8, 832(AX)
-	VMOVDQU64        Z24, 1152(AX)
-	VMOVDQU64        Z9, 896(AX)
-	VMOVDQU64        Z25, 1216(AX)
+	VPSRLQ           $0x34, Z5, Z10
+	VPSRLQ           $0x34, Z21, Z26
+	VPADDQ           Z10, Z6, Z6
+	VPADDQ           Z26, Z22, Z22
+	VPMADD52LUQ.BCST constants<>+0(SB), Z5, Z0
+	VPMADD52LUQ.BCST constants<>+0(SB), Z21, Z16
+	VPMADD52HUQ.BCST constants<>+0(SB), Z5, Z1
+	VPMADD52HUQ.BCST constants<>+0(SB), Z21, Z17
+	VPSRLQ           $0x34, Z6, Z10
+	VPSRLQ           $0x34, Z22, Z26
+	VPADDQ           Z10, Z7, Z7
+	VPADDQ           Z26, Z23, Z23
+	VPMADD52LUQ.BCST constants<>+0(SB), Z6, Z1
+	VPMADD52LUQ.BCST constants<>+0(SB), Z22, Z17
+	VPMADD52HUQ.BCST constants<>+0(SB), Z6, Z2
+	VPMADD52HUQ.BCST constants<>+0(SB), Z22, Z18
+	VPSRLQ           $0x34, Z7, Z10
+	VPSRLQ           $0x34, Z23, Z26
+	VPADDQ           Z10, Z8, Z8
+	VPADDQ           Z26, Z24, Z24
+	VPMADD52LUQ.BCST constants<>+0(SB), Z7, Z2
+	VPMADD52LUQ.BCST constants<>+0(SB), Z23, Z18
+	VPMADD52HUQ.BCST constants<>+0(SB), Z7, Z3
+	VPMADD52HUQ.BCST constants<>+0(SB), Z23, Z19
+	VPSRLQ           $0x34, Z8, Z10
+	VPSRLQ           $0x34, Z24, Z26
+	VPADDQ           Z10, Z9, Z9
+	VPADDQ           Z26, Z25, Z25
+	VPMADD52LUQ.BCST constants<>+0(SB), Z8, Z3
+	VPMADD52LUQ.BCST constants<>+0(SB), Z24, Z19
+	VPMADD52HUQ.BCST constants<>+0(SB), Z8, Z4
+	VPMADD52HUQ.BCST constants<>+0(SB), Z24, Z20
+	VPMADD52LUQ.BCST constants<>+0(SB), Z9, Z4
+	VPMADD52LUQ.BCST constants<>+0(SB), Z25, Z20
+	VPMADD52HUQ.BCST constants<>+0(SB), Z9, Z11
+	VPMADD52HUQ.BCST constants<>+0(SB), Z25, Z27
+	VPMADD52LUQ.BCST constants<>+0(SB), Z11, Z0
+	VPMADD52LUQ.BCST constants<>+0(SB), Z27, Z16
+	VPSRLQ           $0x2f, Z4, Z10
+	VPSRLQ           $0x2f, Z20, Z26
+	VPANDQ.BCST      constants<>+8(SB), Z4, Z4
+	VPANDQ.BCST      constants<>+8(SB), Z20, Z20
+	VPMADD52LUQ.BCST constants<>+16(SB), Z10, Z0
+	VPMADD52LUQ.BCST constants<>+16(SB), Z26, Z16
+	VMOVDQU64        Z0, 640(AX)
+	VMOVDQU64        Z16, 960(AX)
+	VMOVDQU64        Z1, 704(AX)
+	VMOVDQU64        Z17, 1024(AX)
+	VMOVDQU64        Z2, 768(AX)
+	VMOVDQU64        Z18, 1088(AX)
+	VMOVDQU64        Z3, 832(AX)
+	VMOVDQU64        Z19, 1152(AX)
+	VMOVDQU64        Z4, 896(AX)
+	VMOVDQU64        Z20, 1216(AX)
 	VPBROADCASTQ     constants<>+32(SB), Z5
 	VMOVDQU64        320(AX), Z21
 	VPADDQ           320(AX), Z5, Z5
@@ -3168,12 +2684,12 @@ TEXT ·edToCachedIFMA(SB), $1344-16
 	VPMADD52LUQ      Z15, Z12, Z2
 	VPMADD52LUQ      Z31, Z28, Z18
 	VPXORQ           Z3, Z3, Z3
-	VPXORQ           Z19, Z19, Z19
 	VPMADD52LUQ      Z15, Z13, Z3
-	VPMADD52LUQ      Z31, Z29, Z19
+	VPXORQ           Z19, Z19, Z19
 	VPXORQ           Z4, Z4, Z4
-	VPXORQ           Z20, Z20, Z20
+	VPMADD52LUQ      Z31, Z29, Z19
 	VPMADD52LUQ      Z15, Z14, Z4
+	VPXORQ           Z20, Z20, Z20
 	VPMADD52HUQ      Z15, Z10, Z1
 	VPMADD52LUQ      Z31, Z30, Z20
 	VPMADD52HUQ      Z15, Z11, Z2
@@ -3193,16 +2709,16 @@ TEXT ·edToCachedIFMA(SB), $1344-16
 	VPMADD52LUQ      Z15, Z11, Z2
 	VPMADD52LUQ      Z31, Z26, Z17
 	VPMADD52LUQ      Z15, Z12, Z3
-	VPMADD52LUQ      Z31, Z27, Z18
 	VPMADD52LUQ      Z15, Z13, Z4
-	VPMADD52LUQ      Z31, Z28, Z19
+	VPMADD52LUQ      Z31, Z27, Z18
 	VPMADD52LUQ      Z15, Z14, Z5
-	VPMADD52LUQ      Z31, Z29, Z20
+	VPMADD52LUQ      Z31, Z28, Z19
 	VPMADD52HUQ      Z15, Z10, Z2
-	VPMADD52LUQ      Z31, Z30, Z21
+	VPMADD52LUQ      Z31, Z29, Z20
 	VPMADD52HUQ      Z15, Z11, Z3
-	VPMADD52HUQ      Z31, Z26, Z18
+	VPMADD52LUQ      Z31, Z30, Z21
 	VPMADD52HUQ      Z15, Z12, Z4
+	VPMADD52HUQ      Z31, Z26, Z18
 	VPMADD52HUQ      Z15, Z13, Z5
 	VPMADD52HUQ      Z31, Z27, Z19
 	VPXORQ           Z6, Z6, Z6
@@ -3216,24 +2732,24 @@ TEXT ·edToCachedIFMA(SB), $1344-16
 	VPMADD52LUQ      Z15, Z11, Z3
 	VMOVDQU64        1088(SI), Z31
 	VPMADD52LUQ      Z15, Z12, Z4
-	VPMADD52LUQ      Z31, Z26, Z18
 	VPMADD52LUQ      Z15, Z13, Z5
-	VPMADD52LUQ      Z31, Z27, Z19
+	VPMADD52LUQ      Z31, Z26, Z18
 	VPMADD52LUQ      Z15, Z14, Z6
-	VPMADD52LUQ      Z31, Z28, Z20
+	VPMADD52LUQ      Z31, Z27, Z19
 	VPMADD52HUQ      Z15, Z10, Z3
-	VPMADD52LUQ      Z31, Z29, Z21
+	VPMADD52LUQ      Z31, Z28, Z20
 	VPMADD52HUQ      Z15, Z11, Z4
-	VPMADD52LUQ      Z31, Z30, Z22
+	VPMADD52LUQ      Z31, Z29, Z21
 	VPMADD52HUQ      Z15, Z12, Z5
-	VPMADD52HUQ      Z31, Z26, Z19
+	VPMADD52LUQ      Z31, Z30, Z22
 	VPMADD52HUQ      Z15, Z13, Z6
-	VPMADD52HUQ      Z31, Z27, Z20
+	VPMADD52HUQ      Z31, Z26, Z19
 	VPXORQ           Z7, Z7, Z7
-	VPMADD52HUQ      Z31, Z28, Z21
+	VPMADD52HUQ      Z31, Z27, Z20
 	VPMADD52HUQ      Z15, Z14, Z7
-	VPMADD52HUQ      Z31, Z29, Z22
+	VPMADD52HUQ      Z31, Z28, Z21
 	VMOVDQU64        512(SI), Z15
+	VPMADD52HUQ      Z31, Z29, Z22
 	VPMADD52LUQ      Z15, Z10, Z3
 	VPXORQ           Z23, Z23, Z23
 	VPMADD52LUQ      Z15, Z11, Z4
@@ -3241,156 +2757,112 @@ TEXT ·edToCachedIFMA(SB), $1344-16
 	VPMADD52LUQ      Z15, Z12, Z5
 	VMOVDQU64        1152(SI), Z31
 	VPMADD52LUQ      Z15, Z13, Z6
-	VPMADD52LUQ      Z31, Z26, Z19
 	VPMADD52LUQ      Z15, Z14, Z7
-	VPMADD52LUQ      Z31, Z27, Z20
+	VPMADD52LUQ      Z31, Z26, Z19
 	VPMADD52HUQ      Z15, Z10, Z4
-	VPMADD52LUQ      Z31, Z28, Z21
+	VPMADD52LUQ      Z31, Z27, Z20
 	VPMADD52HUQ      Z15, Z11, Z5
-	VPMADD52LUQ      Z31, Z29, Z22
+	VPMADD52LUQ      Z31, Z28, Z21
 	VPMADD52HUQ      Z15, Z12, Z6
-	VPMADD52LUQ      Z31, Z30, Z23
+	VPMADD52LUQ      Z31, Z29, Z22
 	VPMADD52HUQ      Z15, Z13, Z7
-	VPMADD52HUQ      Z31, Z26, Z20
+	VPMADD52LUQ      Z31, Z30, Z23
 	VPXORQ           Z8, Z8, Z8
-	VPMADD52HUQ      Z31, Z27, Z21
+	VPMADD52HUQ      Z31, Z26, Z20
 	VPMADD52HUQ      Z15, Z14, Z8
-	VPMADD52HUQ      Z31, Z28, Z22
+	VPMADD52HUQ      Z31, Z27, Z21
 	VMOVDQU64        576(SI), Z15
-	VPMADD52HUQ      Z31, Z29, Z23
+	VPMADD52HUQ      Z31, Z28, Z22
 	VPMADD52LUQ      Z15, Z10, Z4
-	VPXORQ           Z24, Z24, Z24
+	VPMADD52HUQ      Z31, Z29, Z23
 	VPMADD52LUQ      Z15, Z11, Z5
-	VPMADD52HUQ      Z31, Z30, Z24
+	VPXORQ           Z24, Z24, Z24
 	VPMADD52LUQ      Z15, Z12, Z6
+	VPMADD52HUQ      Z31, Z30, Z24
 	VPMADD52LUQ      Z15, Z13, Z7
 	VMOVDQU64        1216(SI), Z31
 	VPMADD52LUQ      Z15, Z14, Z8
-	VPMADD52LUQ      Z31, Z26, Z20
 	VPMADD52HUQ      Z15, Z10, Z5
-	VPMADD52LUQ      Z31, Z27, Z21
+	VPMADD52LUQ      Z31, Z26, Z20
 	VPMADD52HUQ      Z15, Z11, Z6
-	VPMADD52LUQ      Z31, Z28, Z22
+	VPMADD52LUQ      Z31, Z27, Z21
 	VPMADD52HUQ      Z15, Z12, Z7
-	VPMADD52LUQ      Z31, Z29, Z23
+	VPMADD52LUQ      Z31, Z28, Z22
 	VPMADD52HUQ      Z15, Z13, Z8
-	VPMADD52LUQ      Z31, Z30, Z24
+	VPMADD52LUQ      Z31, Z29, Z23
 	VPXORQ           Z9, Z9, Z9
-	VPMADD52HUQ      Z31, Z26, Z21
+	VPMADD52LUQ      Z31, Z30, Z24
 	VPMADD52HUQ      Z15, Z14, Z9
-	VPMADD52HUQ      Z31, Z27, Z22
-	VPXORQ           Z10, Z10, Z10
-	VPMADD52HUQ      Z31, Z28, Z23
-	VPMADD52LUQ.BCST constants<>+0(SB), Z0, Z10
-	VPMADD52HUQ      Z31, Z29, Z24
-	VPXORQ           Z12, Z12, Z12
-	VPXORQ           Z25, Z25, Z25
-	VPMADD52HUQ.BCST constants<>+8(SB), Z10, Z12
-	VPMADD52HUQ      Z31, Z30, Z25
-	VPMADD52LUQ.BCST constants<>+16(SB), Z10, Z4
-	VPXORQ           Z26, Z26, Z26
-	VPMADD52HUQ.BCST constants<>+16(SB), Z10, Z5
-	VPMADD52LUQ.BCST constants<>+0(SB), Z16, Z26
-	VPSRAQ           $0x34, Z0, Z10
-	VPADDQ           Z10, Z1, Z1
-	VPXORQ           Z28, Z28, Z28
-	VPSUBQ           Z12, Z1, Z1
-	VPMADD52HUQ.BCST constants<>+8(SB), Z26, Z28
-	VPXORQ           Z10, Z10, Z10
-	VPMADD52LUQ.BCST constants<>+16(SB), Z26, Z20
-	VPMADD52LUQ.BCST constants<>+0(SB), Z1, Z10
-	VPMADD52HUQ.BCST constants<>+16(SB), Z26, Z21
-	VPXORQ           Z13, Z13, Z13
-	VPSRAQ           $0x34, Z16, Z26
-	VPMADD52HUQ.BCST constants<>+8(SB), Z10, Z13
-	VPADDQ           Z26, Z17, Z17
-	VPMADD52LUQ.BCST constants<>+16(SB), Z10, Z5
-	VPSUBQ           Z28, Z17, Z17
-	VPMADD52HUQ.BCST constants<>+16(SB), Z10, Z6
-	VPXORQ           Z26, Z26, Z26
-	VPSRAQ           $0x34, Z1, Z10
-	VPMADD52LUQ.BCST constants<>+0(SB), Z17, Z26
-	VPADDQ           Z10, Z2, Z2
-	VPXORQ           Z29, Z29, Z29
-	VPSUBQ           Z13, Z2, Z2
-	VPMADD52HUQ.BCST constants<>+8(SB), Z26, Z29
-	VPXORQ           Z10, Z10, Z10
-	VPMADD52LUQ.BCST constants<>+16(SB), Z26, Z21
-	VPMADD52LUQ.BCST constants<>+0(SB), Z2, Z10
-	VPMADD52HUQ.BCST constants<>+16(SB), Z26, Z22
-	VPXORQ           Z14, Z14, Z14
-	VPSRAQ           $0x34, Z17, Z26
-	VPMADD52HUQ.BCST constants<>+8(SB), Z10, Z14
-	VPADDQ           Z26, Z18, Z18
-	VPMADD52LUQ.BCST constants<>+16(SB), Z10, Z6
-	VPMADD52HUQ.BCST constants<>+16(SB), Z10, Z7
-	VPSUBQ           Z29, Z18, Z18
-	VPSRAQ           $0x34, Z2, Z10
-	VPXORQ           Z26, Z26, Z26
-	VPADDQ           Z10, Z3, Z3
-	VPMADD52LUQ.BCST constants<>+0(SB), Z18, Z26
-	VPSUBQ           Z14, Z3, Z3
-	VPXORQ           Z30, Z30, Z30
-	VPXORQ           Z10, Z10, Z10
-	VPMADD52HUQ.BCST constants<>+8(SB), Z26, Z30
-	VPMADD52LUQ.BCST constants<>+0(SB), Z3, Z10
-	VPMADD52LUQ.BCST constants<>+16(SB), Z26, Z22
-	VPXORQ           Z15, Z15, Z15
-	VPMADD52HUQ.BCST constants<>+16(SB), Z26, Z23
-	VPMADD52HUQ.BCST constants<>+8(SB), Z10, Z15
-	VPSRAQ           $0x34, Z18, Z26
-	VPMADD52LUQ.BCST constants<>+16(SB), Z10, Z7
-	VPADDQ           Z26, Z19, Z19
-	VPMADD52HUQ.BCST constants<>+16(SB), Z10, Z8
-	VPSUBQ           Z30, Z19, Z19
-	VPSRAQ           $0x34, Z3, Z10
-	VPXORQ           Z26, Z26, Z26
-	VPADDQ           Z10, Z4, Z4
-	VPMADD52LUQ.BCST constants<>+0(SB), Z19, Z26
-	VPSUBQ           Z15, Z4, Z4
-	VPXORQ           Z31, Z31, Z31
-	VPXORQ           Z10, Z10, Z10
-	VPMADD52HUQ.BCST constants<>+8(SB), Z26, Z31
-	VPMADD52LUQ.BCST constants<>+0(SB), Z4, Z10
+	VPMADD52HUQ      Z31, Z26, Z21
 	VPXORQ           Z11, Z11, Z11
-	VPMADD52LUQ.BCST constants<>+16(SB), Z26, Z23
-	VPMADD52HUQ.BCST constants<>+8(SB), Z10, Z11
-	VPMADD52HUQ.BCST constants<>+16(SB), Z26, Z24
-	VPMADD52LUQ.BCST constants<>+16(SB), Z10, Z8
-	VPSRAQ           $0x34, Z19, Z26
-	VPMADD52HUQ.BCST constants<>+16(SB), Z10, Z9
-	VPADDQ           Z26, Z20, Z20
-	VPSRAQ           $0x34, Z4, Z10
-	VPSUBQ           Z31, Z20, Z20
-	VPADDQ           Z10, Z5, Z5
-	VPXORQ           Z26, Z26, Z26
-	VPSUBQ           Z11, Z5, Z5
-	VPMADD52LUQ.BCST constants<>+0(SB), Z20, Z26
-	VPSRAQ           $0x34, Z5, Z10
-	VPXORQ           Z27, Z27, Z27
+	VPMADD52HUQ      Z31, Z27, Z22
+	VPSRLQ           $0x34, Z5, Z10
+	VPMADD52HUQ      Z31, Z28, Z23
 	VPADDQ           Z10, Z6, Z6
-	VPMADD52HUQ.BCST constants<>+8(SB), Z26, Z27
-	VPSRAQ           $0x34, Z6, Z10
-	VPMADD52LUQ.BCST constants<>+16(SB), Z26, Z24
+	VPMADD52HUQ      Z31, Z29, Z24
+	VPMADD52LUQ.BCST constants<>+0(SB), Z5, Z0
+	VPXORQ           Z25, Z25, Z25
+	VPMADD52HUQ.BCST constants<>+0(SB), Z5, Z1
+	VPMADD52HUQ      Z31, Z30, Z25
+	VPSRLQ           $0x34, Z6, Z10
 	VPADDQ           Z10, Z7, Z7
-	VPMADD52HUQ.BCST constants<>+16(SB), Z26, Z25
-	VPSRAQ           $0x34, Z7, Z10
-	VPSRAQ           $0x34, Z20, Z26
+	VPXORQ           Z27, Z27, Z27
+	VPMADD52LUQ.BCST constants<>+0(SB), Z6, Z1
+	VPSRLQ           $0x34, Z21, Z26
+	VPMADD52HUQ.BCST constants<>+0(SB), Z6, Z2
+	VPADDQ           Z26, Z22, Z22
+	VPSRLQ           $0x34, Z7, Z10
+	VPMADD52LUQ.BCST constants<>+0(SB), Z21, Z16
 	VPADDQ           Z10, Z8, Z8
-	VPADDQ           Z26, Z21, Z21
-	VPSRAQ           $0x34, Z8, Z10
-	VPSUBQ           Z27, Z21, Z21
+	VPMADD52HUQ.BCST constants<>+0(SB), Z21, Z17
+	VPMADD52LUQ.BCST constants<>+0(SB), Z7, Z2
+	VPSRLQ           $0x34, Z22, Z26
+	VPMADD52HUQ.BCST constants<>+0(SB), Z7, Z3
+	VPADDQ           Z26, Z23, Z23
+	VPSRLQ           $0x34, Z8, Z10
+	VPMADD52LUQ.BCST constants<>+0(SB), Z22, Z17
 	VPADDQ           Z10, Z9, Z9
-	VMOVDQU64        Z5, (AX)
-	VMOVDQU64        Z21, 320(AX)
-	VMOVDQU64        Z6, 64(AX)
-	VMOVDQU64        Z22, 384(AX)
-	VMOVDQU64        Z7, 128(AX)
-	VMOVDQU64        Z23, 448(AX)
-	VMOVDQU64        Z8, 192(AX)
-	VMOVDQU64        Z24, 512(AX)
-	VMOVDQU64        Z9, 256(AX)
-	VMOVDQU64        Z25, 576(AX)
+	VPMADD52HUQ.BCST constants<>+0(SB), Z22, Z18
+	VPMADD52LUQ.BCST constants<>+0(SB), Z8, Z3
+	VPSRLQ           $0x34, Z23, Z26
+	VPMADD52HUQ.BCST constants<>+0(SB), Z8, Z4
+	VPADDQ           Z26, Z24, Z24
+	VPMADD52LUQ.BCST constants<>+0(SB), Z9, Z4
+	VPMADD52LUQ.BCST constants<>+0(SB), Z23, Z18
+	VPMADD52HUQ.BCST constants<>+0(SB), Z9, Z11
+	VPMADD52LUQ.BCST constants<>+0(SB), Z11, Z0
+	VPMADD52HUQ.BCST constants<>+0(SB), Z23, Z19
+	VPSRLQ           $0x2f, Z4, Z10
+	VPSRLQ           $0x34, Z24, Z26
+	VPANDQ.BCST      constants<>+8(SB), Z4, Z4
+	VPADDQ           Z26, Z25, Z25
+	VPMADD52LUQ.BCST constants<>+16(SB), Z10, Z0
+	VPMADD52LUQ.BCST constants<>+0(SB), Z24, Z19
+	VPSRAQ           $0x34, Z0, Z10
+	VPMADD52HUQ.BCST constants<>+0(SB), Z24, Z20
+	VPADDQ           Z10, Z1, Z1
+	VPMADD52LUQ.BCST constants<>+0(SB), Z25, Z20
+	VPSRAQ           $0x34, Z1, Z10
+	VPMADD52HUQ.BCST constants<>+0(SB), Z25, Z27
+	VPADDQ           Z10, Z2, Z2
+	VPMADD52LUQ.BCST constants<>+0(SB), Z27, Z16
+	VPSRAQ           $0x34, Z2, Z10
+	VPSRLQ           $0x2f, Z20, Z26
+	VPADDQ           Z10, Z3, Z3
+	VPANDQ.BCST      constants<>+8(SB), Z20, Z20
+	VPSRAQ           $0x34, Z3, Z10
+	VPMADD52LUQ.BCST constants<>+16(SB), Z26, Z16
+	VPADDQ           Z10, Z4, Z4
+	VMOVDQU64        Z0, (AX)
+	VMOVDQU64        Z16, 320(AX)
+	VMOVDQU64        Z1, 64(AX)
+	VMOVDQU64        Z17, 384(AX)
+	VMOVDQU64        Z2, 128(AX)
+	VMOVDQU64        Z18, 448(AX)
+	VMOVDQU64        Z3, 192(AX)
+	VMOVDQU64        Z19, 512(AX)
+	VMOVDQU64        Z4, 256(AX)
+	VMOVDQU64        Z20, 576(AX)
 	VMOVDQU64        320(SI), Z10
 	VMOVDQU64        640(SI), Z26
 	VMOVDQU64        704(SI), Z27
@@ -3402,8 +2874,8 @@ TEXT ·edToCachedIFMA(SB), $1344-16
 	VMOVDQU64        896(SI), Z30
 	VMOVDQU64        576(SI), Z14
 	VMOVDQU64        960(SI), Z31
-	VMOVDQU64        640(SI), Z15
 	VPXORQ           Z16, Z16, Z16
+	VMOVDQU64        640(SI), Z15
 	VPMADD52LUQ      Z31, Z26, Z16
 	VPXORQ           Z0, Z0, Z0
 	VPXORQ           Z17, Z17, Z17
@@ -3411,248 +2883,204 @@ TEXT ·edToCachedIFMA(SB), $1344-16
 	VPMADD52LUQ      Z31, Z27, Z17
 	VPXORQ           Z1, Z1, Z1
 	VPXORQ           Z18, Z18, Z18
-	VPMADD52LUQ      Z15, Z11, Z1
 	VPMADD52LUQ      Z31, Z28, Z18
-	VPXORQ           Z2, Z2, Z2
+	VPMADD52LUQ      Z15, Z11, Z1
 	VPXORQ           Z19, Z19, Z19
+	VPXORQ           Z2, Z2, Z2
 	VPMADD52LUQ      Z31, Z29, Z19
 	VPMADD52LUQ      Z15, Z12, Z2
 	VPXORQ           Z20, Z20, Z20
 	VPXORQ           Z3, Z3, Z3
 	VPMADD52LUQ      Z31, Z30, Z20
-	VPMADD52LUQ      Z15, Z13, Z3
 	VPMADD52HUQ      Z31, Z26, Z17
-	VPXORQ           Z4, Z4, Z4
+	VPMADD52LUQ      Z15, Z13, Z3
 	VPMADD52HUQ      Z31, Z27, Z18
-	VPMADD52LUQ      Z15, Z14, Z4
+	VPXORQ           Z4, Z4, Z4
 	VPMADD52HUQ      Z31, Z28, Z19
+	VPMADD52LUQ      Z15, Z14, Z4
 	VPMADD52HUQ      Z31, Z29, Z20
 	VPMADD52HUQ      Z15, Z10, Z1
 	VPXORQ           Z21, Z21, Z21
-	VPMADD52HUQ      Z15, Z11, Z2
 	VPMADD52HUQ      Z31, Z30, Z21
-	VPMADD52HUQ      Z15, Z12, Z3
+	VPMADD52HUQ      Z15, Z11, Z2
 	VMOVDQU64        1024(SI), Z31
-	VPMADD52HUQ      Z15, Z13, Z4
+	VPMADD52HUQ      Z15, Z12, Z3
 	VPMADD52LUQ      Z31, Z26, Z17
-	VPXORQ           Z5, Z5, Z5
+	VPMADD52HUQ      Z15, Z13, Z4
 	VPMADD52LUQ      Z31, Z27, Z18
+	VPXORQ           Z5, Z5, Z5
 	VPMADD52LUQ      Z31, Z28, Z19
 	VPMADD52HUQ      Z15, Z14, Z5
 	VPMADD52LUQ      Z31, Z29, Z20
-	VMOVDQU64        704(SI), Z15
 	VPMADD52LUQ      Z31, Z30, Z21
-	VPMADD52LUQ      Z15, Z10, Z1
+	VMOVDQU64        704(SI), Z15
 	VPMADD52HUQ      Z31, Z26, Z18
-	VPMADD52LUQ      Z15, Z11, Z2
+	VPMADD52LUQ      Z15, Z10, Z1
 	VPMADD52HUQ      Z31, Z27, Z19
-	VPMADD52LUQ      Z15, Z12, Z3
+	VPMADD52LUQ      Z15, Z11, Z2
 	VPMADD52HUQ      Z31, Z28, Z20
-	VPMADD52LUQ      Z15, Z13, Z4
+	VPMADD52LUQ      Z15, Z12, Z3
 	VPMADD52HUQ      Z31, Z29, Z21
 	VPXORQ           Z22, Z22, Z22
-	VPMADD52LUQ      Z15, Z14, Z5
+	VPMADD52LUQ      Z15, Z13, Z4
 	VPMADD52HUQ      Z31, Z30, Z22
-	VPMADD52HUQ      Z15, Z10, Z2
+	VPMADD52LUQ      Z15, Z14, Z5
 	VMOVDQU64        1088(SI), Z31
-	VPMADD52HUQ      Z15, Z11, Z3
+	VPMADD52HUQ      Z15, Z10, Z2
 	VPMADD52LUQ      Z31, Z26, Z18
-	VPMADD52HUQ      Z15, Z12, Z4
+	VPMADD52HUQ      Z15, Z11, Z3
 	VPMADD52LUQ      Z31, Z27, Z19
-	VPMADD52HUQ      Z15, Z13, Z5
 	VPMADD52LUQ      Z31, Z28, Z20
+	VPMADD52HUQ      Z15, Z12, Z4
 	VPMADD52LUQ      Z31, Z29, Z21
-	VPXORQ           Z6, Z6, Z6
+	VPMADD52HUQ      Z15, Z13, Z5
 	VPMADD52LUQ      Z31, Z30, Z22
-	VPMADD52HUQ      Z15, Z14, Z6
+	VPXORQ           Z6, Z6, Z6
 	VPMADD52HUQ      Z31, Z26, Z19
-	VMOVDQU64        768(SI), Z15
+	VPMADD52HUQ      Z15, Z14, Z6
 	VPMADD52HUQ      Z31, Z27, Z20
-	VPMADD52LUQ      Z15, Z10, Z2
 	VPMADD52HUQ      Z31, Z28, Z21
-	VPMADD52LUQ      Z15, Z11, Z3
+	VMOVDQU64        768(SI), Z15
 	VPMADD52HUQ      Z31, Z29, Z22
+	VPMADD52LUQ      Z15, Z10, Z2
 	VPXORQ           Z23, Z23, Z23
-	VPMADD52LUQ      Z15, Z12, Z4
+	VPMADD52LUQ      Z15, Z11, Z3
 	VPMADD52HUQ      Z31, Z30, Z23
-	VPMADD52LUQ      Z15, Z13, Z5
+	VPMADD52LUQ      Z15, Z12, Z4
 	VMOVDQU64        1152(SI), Z31
-	VPMADD52LUQ      Z15, Z14, Z6
+	VPMADD52LUQ      Z15, Z13, Z5
 	VPMADD52LUQ      Z31, Z26, Z19
-	VPMADD52HUQ      Z15, Z10, Z3
 	VPMADD52LUQ      Z31, Z27, Z20
-	VPMADD52HUQ      Z15, Z11, Z4
+	VPMADD52LUQ      Z15, Z14, Z6
 	VPMADD52LUQ      Z31, Z28, Z21
+	VPMADD52HUQ      Z15, Z10, Z3
 	VPMADD52LUQ      Z31, Z29, Z22
-	VPMADD52HUQ      Z15, Z12, Z5
+	VPMADD52HUQ      Z15, Z11, Z4
 	VPMADD52LUQ      Z31, Z30, Z23
-	VPMADD52HUQ      Z15, Z13, Z6
+	VPMADD52HUQ      Z15, Z12, Z5
 	VPMADD52HUQ      Z31, Z26, Z20
-	VPXORQ           Z7, Z7, Z7
 	VPMADD52HUQ      Z31, Z27, Z21
-	VPMADD52HUQ      Z15, Z14, Z7
+	VPMADD52HUQ      Z15, Z13, Z6
 	VPMADD52HUQ      Z31, Z28, Z22
-	VMOVDQU64        832(SI), Z15
+	VPXORQ           Z7, Z7, Z7
 	VPMADD52HUQ      Z31, Z29, Z23
-	VPMADD52LUQ      Z15, Z10, Z3
+	VPMADD52HUQ      Z15, Z14, Z7
 	VPXORQ           Z24, Z24, Z24
+	VMOVDQU64        832(SI), Z15
 	VPMADD52HUQ      Z31, Z30, Z24
-	VPMADD52LUQ      Z15, Z11, Z4
 	VMOVDQU64        1216(SI), Z31
-	VPMADD52LUQ      Z15, Z12, Z5
+	VPMADD52LUQ      Z15, Z10, Z3
 	VPMADD52LUQ      Z31, Z26, Z20
-	VPMADD52LUQ      Z15, Z13, Z6
+	VPMADD52LUQ      Z15, Z11, Z4
 	VPMADD52LUQ      Z31, Z27, Z21
-	VPMADD52LUQ      Z15, Z14, Z7
+	VPMADD52LUQ      Z15, Z12, Z5
 	VPMADD52LUQ      Z31, Z28, Z22
-	VPMADD52HUQ      Z15, Z10, Z4
+	VPMADD52LUQ      Z15, Z13, Z6
 	VPMADD52LUQ      Z31, Z29, Z23
 	VPMADD52LUQ      Z31, Z30, Z24
-	VPMADD52HUQ      Z15, Z11, Z5
+	VPMADD52LUQ      Z15, Z14, Z7
 	VPMADD52HUQ      Z31, Z26, Z21
-	VPMADD52HUQ      Z15, Z12, Z6
+	VPMADD52HUQ      Z15, Z10, Z4
 	VPMADD52HUQ      Z31, Z27, Z22
-	VPMADD52HUQ      Z15, Z13, Z7
+	VPMADD52HUQ      Z15, Z11, Z5
 	VPMADD52HUQ      Z31, Z28, Z23
-	VPXORQ           Z8, Z8, Z8
+	VPMADD52HUQ      Z15, Z12, Z6
 	VPMADD52HUQ      Z31, Z29, Z24
-	VPMADD52HUQ      Z15, Z14, Z8
 	VPXORQ           Z25, Z25, Z25
+	VPMADD52HUQ      Z15, Z13, Z7
 	VPMADD52HUQ      Z31, Z30, Z25
-	VMOVDQU64        896(SI), Z15
+	VPXORQ           Z8, Z8, Z8
 	VPADDQ           Z16, Z16, Z16
-	VPMADD52LUQ      Z15, Z10, Z4
+	VPMADD52HUQ      Z15, Z14, Z8
 	VPADDQ           Z17, Z17, Z17
-	VPMADD52LUQ      Z15, Z11, Z5
+	VMOVDQU64        896(SI), Z15
 	VPADDQ           Z18, Z18, Z18
-	VPMADD52LUQ      Z15, Z12, Z6
+	VPMADD52LUQ      Z15, Z10, Z4
 	VPADDQ           Z19, Z19, Z19
-	VPMADD52LUQ      Z15, Z13, Z7
 	VPADDQ           Z20, Z20, Z20
+	VPMADD52LUQ      Z15, Z11, Z5
 	VPADDQ           Z21, Z21, Z21
-	VPMADD52LUQ      Z15, Z14, Z8
+	VPMADD52LUQ      Z15, Z12, Z6
 	VPADDQ           Z22, Z22, Z22
-	VPMADD52HUQ      Z15, Z10, Z5
+	VPMADD52LUQ      Z15, Z13, Z7
 	VPADDQ           Z23, Z23, Z23
-	VPMADD52HUQ      Z15, Z11, Z6
+	VPMADD52LUQ      Z15, Z14, Z8
 	VPADDQ           Z24, Z24, Z24
-	VPMADD52HUQ      Z15, Z12, Z7
 	VPADDQ           Z25, Z25, Z25
-	VPMADD52HUQ      Z15, Z13, Z8
-	VPXORQ           Z26, Z26, Z26
-	VPMADD52LUQ.BCST constants<>+0(SB), Z16, Z26
-	VPXORQ           Z9, Z9, Z9
-	VPXORQ           Z28, Z28, Z28
-	VPMADD52HUQ      Z15, Z14, Z9
-	VPMADD52HUQ.BCST constants<>+8(SB), Z26, Z28
-	VPXORQ           Z10, Z10, Z10
-	VPMADD52LUQ.BCST constants<>+16(SB), Z26, Z20
-	VPMADD52LUQ.BCST constants<>+0(SB), Z0, Z10
-	VPMADD52HUQ.BCST constants<>+16(SB), Z26, Z21
-	VPXORQ           Z12, Z12, Z12
-	VPSRAQ           $0x34, Z16, Z26
-	VPMADD52HUQ.BCST constants<>+8(SB), Z10, Z12
-	VPADDQ           Z26, Z17, Z17
-	VPSUBQ           Z28, Z17, Z17
-	VPMADD52LUQ.BCST constants<>+16(SB), Z10, Z4
-	VPXORQ           Z26, Z26, Z26
-	VPMADD52HUQ.BCST constants<>+16(SB), Z10, Z5
-	VPMADD52LUQ.BCST constants<>+0(SB), Z17, Z26
-	VPSRAQ           $0x34, Z0, Z10
-	VPXORQ           Z29, Z29, Z29
-	VPADDQ           Z10, Z1, Z1
-	VPMADD52HUQ.BCST constants<>+8(SB), Z26, Z29
-	VPSUBQ           Z12, Z1, Z1
-	VPMADD52LUQ.BCST constants<>+16(SB), Z26, Z21
-	VPMADD52HUQ.BCST constants<>+16(SB), Z26, Z22
-	VPXORQ           Z10, Z10, Z10
-	VPSRAQ           $0x34, Z17, Z26
-	VPMADD52LUQ.BCST constants<>+0(SB), Z1, Z10
-	VPADDQ           Z26, Z18, Z18
-	VPXORQ           Z13, Z13, Z13
-	VPSUBQ           Z29, Z18, Z18
-	VPMADD52HUQ.BCST constants<>+8(SB), Z10, Z13
-	VPXORQ           Z26, Z26, Z26
-	VPMADD52LUQ.BCST constants<>+16(SB), Z10, Z5
-	VPMADD52LUQ.BCST constants<>+0(SB), Z18, Z26
-	VPXORQ           Z30, Z30, Z30
-	VPMADD52HUQ.BCST constants<>+16(SB), Z10, Z6
-	VPMADD52HUQ.BCST constants<>+8(SB), Z26, Z30
-	VPSRAQ           $0x34, Z1, Z10
-	VPMADD52LUQ.BCST constants<>+16(SB), Z26, Z22
-	VPADDQ           Z10, Z2, Z2
-	VPMADD52HUQ.BCST constants<>+16(SB), Z26, Z23
-	VPSUBQ           Z13, Z2, Z2
-	VPSRAQ           $0x34, Z18, Z26
-	VPXORQ           Z10, Z10, Z10
-	VPADDQ           Z26, Z19, Z19
-	VPSUBQ           Z30, Z19, Z19
-	VPMADD52LUQ.BCST constants<>+0(SB), Z2, Z10
-	VPXORQ           Z26, Z26, Z26
-	VPXORQ           Z14, Z14, Z14
-	VPMADD52LUQ.BCST constants<>+0(SB), Z19, Z26
-	VPMADD52HUQ.BCST constants<>+8(SB), Z10, Z14
-	VPXORQ           Z31, Z31, Z31
-	VPMADD52LUQ.BCST constants<>+16(SB), Z10, Z6
-	VPMADD52HUQ.BCST constants<>+8(SB), Z26, Z31
-	VPMADD52HUQ.BCST constants<>+16(SB), Z10, Z7
-	VPMADD52LUQ.BCST constants<>+16(SB), Z26, Z23
-	VPSRAQ           $0x34, Z2, Z10
-	VPMADD52HUQ.BCST constants<>+16(SB), Z26, Z24
-	VPSRAQ           $0x34, Z19, Z26
-	VPADDQ           Z10, Z3, Z3
-	VPADDQ           Z26, Z20, Z20
-	VPSUBQ           Z14, Z3, Z3
-	VPSUBQ           Z31, Z20, Z20
-	VPXORQ           Z10, Z10, Z10
-	VPXORQ           Z26, Z26, Z26
-	VPMADD52LUQ.BCST constants<>+0(SB), Z3, Z10
-	VPMADD52LUQ.BCST constants<>+0(SB), Z20, Z26
-	VPXORQ           Z15, Z15, Z15
+	VPMADD52HUQ      Z15, Z10, Z5
 	VPXORQ           Z27, Z27, Z27
-	VPMADD52HUQ.BCST constants<>+8(SB), Z26, Z27
-	VPMADD52HUQ.BCST constants<>+8(SB), Z10, Z15
-	VPMADD52LUQ.BCST constants<>+16(SB), Z26, Z24
-	VPMADD52LUQ.BCST constants<>+16(SB), Z10, Z7
-	VPMADD52HUQ.BCST constants<>+16(SB), Z26, Z25
-	VPMADD52HUQ.BCST constants<>+16(SB), Z10, Z8
-	VPSRAQ           $0x34, Z20, Z26
-	VPSRAQ           $0x34, Z3, Z10
-	VPADDQ           Z26, Z21, Z21
-	VPADDQ           Z10, Z4, Z4
-	VPSUBQ           Z27, Z21, Z21
-	VPSRAQ           $0x34, Z21, Z26
-	VPSUBQ           Z15, Z4, Z4
+	VPMADD52HUQ      Z15, Z11, Z6
+	VPSRLQ           $0x34, Z21, Z26
+	VPMADD52HUQ      Z15, Z12, Z7
 	VPADDQ           Z26, Z22, Z22
-	VPXORQ           Z10, Z10, Z10
-	VPANDQ.BCST      constants<>+24(SB), Z21, Z21
-	VPMADD52LUQ.BCST constants<>+0(SB), Z4, Z10
-	VPSRAQ           $0x34, Z22, Z26
-	VPXORQ           Z11, Z11, Z11
+	VPMADD52HUQ      Z15, Z13, Z8
+	VPMADD52LUQ.BCST constants<>+0(SB), Z21, Z16
+	VPMADD52HUQ.BCST constants<>+0(SB), Z21, Z17
+	VPXORQ           Z9, Z9, Z9
+	VPSRLQ           $0x34, Z22, Z26
+	VPMADD52HUQ      Z15, Z14, Z9
 	VPADDQ           Z26, Z23, Z23
-	VPMADD52HUQ.BCST constants<>+8(SB), Z10, Z11
-	VPANDQ.BCST      constants<>+24(SB), Z22, Z22
-	VPSRAQ           $0x34, Z23, Z26
-	VPMADD52LUQ.BCST constants<>+16(SB), Z10, Z8
+	VPXORQ           Z11, Z11, Z11
+	VPMADD52LUQ.BCST constants<>+0(SB), Z22, Z17
+	VPSRLQ           $0x34, Z5, Z10
+	VPMADD52HUQ.BCST constants<>+0(SB), Z22, Z18
+	VPSRLQ           $0x34, Z23, Z26
+	VPADDQ           Z10, Z6, Z6
 	VPADDQ           Z26, Z24, Z24
-	VPMADD52HUQ.BCST constants<>+16(SB), Z10, Z9
-	VPANDQ.BCST      constants<>+24(SB), Z23, Z23
-	VPSRAQ           $0x34, Z4, Z10
-	VPSRAQ           $0x34, Z24, Z26
-	VPADDQ           Z10, Z5, Z5
+	VPMADD52LUQ.BCST constants<>+0(SB), Z5, Z0
+	VPMADD52LUQ.BCST constants<>+0(SB), Z23, Z18
+	VPMADD52HUQ.BCST constants<>+0(SB), Z5, Z1
+	VPMADD52HUQ.BCST constants<>+0(SB), Z23, Z19
+	VPSRLQ           $0x34, Z6, Z10
+	VPSRLQ           $0x34, Z24, Z26
+	VPADDQ           Z10, Z7, Z7
 	VPADDQ           Z26, Z25, Z25
-	VPSUBQ           Z11, Z5, Z5
-	VPANDQ.BCST      constants<>+24(SB), Z24, Z24
-	VMOVDQU64        Z5, 640(AX)
-	VMOVDQU64        Z21, 960(DI)
-	VMOVDQU64        Z6, 704(AX)
-	VMOVDQU64        Z22, 1024(DI)
-	VMOVDQU64        Z7, 768(AX)
-	VMOVDQU64        Z23, 1088(DI)
-	VMOVDQU64        Z8, 832(AX)
-	VMOVDQU64        Z24, 1152(DI)
-	VMOVDQU64        Z9, 896(AX)
-	VMOVDQU64        Z25, 1216(DI)
+	VPMADD52LUQ.BCST constants<>+0(SB), Z24, Z19
+	VPMADD52LUQ.BCST constants<>+0(SB), Z6, Z1
+	VPMADD52HUQ.BCST constants<>+0(SB), Z24, Z20
+	VPMADD52HUQ.BCST constants<>+0(SB), Z6, Z2
+	VPMADD52LUQ.BCST constants<>+0(SB), Z25, Z20
+	VPSRLQ           $0x34, Z7, Z10
+	VPMADD52HUQ.BCST constants<>+0(SB), Z25, Z27
+	VPADDQ           Z10, Z8, Z8
+	VPMADD52LUQ.BCST constants<>+0(SB), Z27, Z16
+	VPSRLQ           $0x2f, Z20, Z26
+	VPMADD52LUQ.BCST constants<>+0(SB), Z7, Z2
+	VPANDQ.BCST      constants<>+8(SB), Z20, Z20
+	VPMADD52HUQ.BCST constants<>+0(SB), Z7, Z3
+	VPMADD52LUQ.BCST constants<>+16(SB), Z26, Z16
+	VPSRLQ           $0x34, Z8, Z10
+	VPSRAQ           $0x34, Z16, Z26
+	VPADDQ           Z10, Z9, Z9
+	VPADDQ           Z26, Z17, Z17
+	VPANDQ.BCST      constants<>+24(SB), Z16, Z16
+	VPMADD52LUQ.BCST constants<>+0(SB), Z8, Z3
+	VPSRAQ           $0x34, Z17, Z26
+	VPMADD52HUQ.BCST constants<>+0(SB), Z8, Z4
+	VPADDQ           Z26, Z18, Z18
+	VPMADD52LUQ.BCST constants<>+0(SB), Z9, Z4
+	VPANDQ.BCST      constants<>+24(SB), Z17, Z17
+	VPMADD52HUQ.BCST constants<>+0(SB), Z9, Z11
+	VPSRAQ           $0x34, Z18, Z26
+	VPADDQ           Z26, Z19, Z19
+	VPMADD52LUQ.BCST constants<>+0(SB), Z11, Z0
+	VPANDQ.BCST      constants<>+24(SB), Z18, Z18
+	VPSRLQ           $0x2f, Z4, Z10
+	VPSRAQ           $0x34, Z19, Z26
+	VPANDQ.BCST      constants<>+8(SB), Z4, Z4
+	VPADDQ           Z26, Z20, Z20
+	VPMADD52LUQ.BCST constants<>+16(SB), Z10, Z0
+	VPANDQ.BCST      constants<>+24(SB), Z19, Z19
+	VMOVDQU64        Z0, 640(AX)
+	VMOVDQU64        Z16, 960(DI)
+	VMOVDQU64        Z1, 704(AX)
+	VMOVDQU64        Z17, 1024(DI)
+	VMOVDQU64        Z2, 768(AX)
+	VMOVDQU64        Z18, 1088(DI)
+	VMOVDQU64        Z3, 832(AX)
+	VMOVDQU64        Z19, 1152(DI)
+	VMOVDQU64        Z4, 896(AX)
+	VMOVDQU64        Z20, 1216(DI)
 	VPBROADCASTQ     constants<>+80(SB), Z5
 	VMOVDQU64        640(AX), Z21
 	VPADDQ           320(AX), Z21, Z21
@@ -3768,69 +3196,47 @@ TEXT ·edToCachedIFMA(SB), $1344-16
 	VPMADD52HUQ      Z15, Z13, Z8
 	VPXORQ           Z9, Z9, Z9
 	VPMADD52HUQ      Z15, Z14, Z9
-	VPXORQ           Z10, Z10, Z10
-	VPMADD52LUQ.BCST constants<>+0(SB), Z0, Z10
-	VPXORQ           Z12, Z12, Z12
-	VPMADD52HUQ.BCST constants<>+8(SB), Z10, Z12
-	VPMADD52LUQ.BCST constants<>+16(SB), Z10, Z4
-	VPMADD52HUQ.BCST constants<>+16(SB), Z10, Z5
+	VPXORQ           Z11, Z11, Z11
+	VPSRLQ           $0x34, Z5, Z10
+	VPADDQ           Z10, Z6, Z6
+	VPMADD52LUQ.BCST constants<>+0(SB), Z5, Z0
+	VPMADD52HUQ.BCST constants<>+0(SB), Z5, Z1
+	VPSRLQ           $0x34, Z6, Z10
+	VPADDQ           Z10, Z7, Z7
+	VPMADD52LUQ.BCST constants<>+0(SB), Z6, Z1
+	VPMADD52HUQ.BCST constants<>+0(SB), Z6, Z2
+	VPSRLQ           $0x34, Z7, Z10
+	VPADDQ           Z10, Z8, Z8
+	VPMADD52LUQ.BCST constants<>+0(SB), Z7, Z2
+	VPMADD52HUQ.BCST constants<>+0(SB), Z7, Z3
+	VPSRLQ           $0x34, Z8, Z10
+	VPADDQ           Z10, Z9, Z9
+	VPMADD52LUQ.BCST constants<>+0(SB), Z8, Z3
+	VPMADD52HUQ.BCST constants<>+0(SB), Z8, Z4
+	VPMADD52LUQ.BCST constants<>+0(SB), Z9, Z4
+	VPMADD52HUQ.BCST constants<>+0(SB), Z9, Z11
+	VPMADD52LUQ.BCST constants<>+0(SB), Z11, Z0
+	VPSRLQ           $0x2f, Z4, Z10
+	VPANDQ.BCST      constants<>+8(SB), Z4, Z4
+	VPMADD52LUQ.BCST constants<>+16(SB), Z10, Z0
 	VPSRAQ           $0x34, Z0, Z10
 	VPADDQ           Z10, Z1, Z1
-	VPSUBQ           Z12, Z1, Z1
-	VPXORQ           Z10, Z10, Z10
-	VPMADD52LUQ.BCST constants<>+0(SB), Z1, Z10
-	VPXORQ           Z13, Z13, Z13
-	VPMADD52HUQ.BCST constants<>+8(SB), Z10, Z13
-	VPMADD52LUQ.BCST constants<>+16(SB), Z10, Z5
-	VPMADD52HUQ.BCST constants<>+16(SB), Z10, Z6
+	VPANDQ.BCST      constants<>+24(SB), Z0, Z0
 	VPSRAQ           $0x34, Z1, Z10
 	VPADDQ           Z10, Z2, Z2
-	VPSUBQ           Z13, Z2, Z2
-	VPXORQ           Z10, Z10, Z10
-	VPMADD52LUQ.BCST constants<>+0(SB), Z2, Z10
-	VPXORQ           Z14, Z14, Z14
-	VPMADD52HUQ.BCST constants<>+8(SB), Z10, Z14
-	VPMADD52LUQ.BCST constants<>+16(SB), Z10, Z6
-	VPMADD52HUQ.BCST constants<>+16(SB), Z10, Z7
+	VPANDQ.BCST      constants<>+24(SB), Z1, Z1
 	VPSRAQ           $0x34, Z2, Z10
 	VPADDQ           Z10, Z3, Z3
-	VPSUBQ           Z14, Z3, Z3
-	VPXORQ           Z10, Z10, Z10
-	VPMADD52LUQ.BCST constants<>+0(SB), Z3, Z10
-	VPXORQ           Z15, Z15, Z15
-	VPMADD52HUQ.BCST constants<>+8(SB), Z10, Z15
-	VPMADD52LUQ.BCST constants<>+16(SB), Z10, Z7
-	VPMADD52HUQ.BCST constants<>+16(SB), Z10, Z8
+	VPANDQ.BCST      constants<>+24(SB), Z2, Z2
 	VPSRAQ           $0x34, Z3, Z10
 	VPADDQ           Z10, Z4, Z4
-	VPSUBQ           Z15, Z4, Z4
-	VPXORQ           Z10, Z10, Z10
-	VPMADD52LUQ.BCST constants<>+0(SB), Z4, Z10
-	VPXORQ           Z11, Z11, Z11
-	VPMADD52HUQ.BCST constants<>+8(SB), Z10, Z11
-	VPMADD52LUQ.BCST constants<>+16(SB), Z10, Z8
-	VPMADD52HUQ.BCST constants<>+16(SB), Z10, Z9
-	VPSRAQ           $0x34, Z4, Z10
-	VPADDQ           Z10, Z5, Z5
-	VPSUBQ           Z11, Z5, Z5
-	VPSRAQ           $0x34, Z5, Z10
-	VPADDQ           Z10, Z6, Z6
-	VPANDQ.BCST      constants<>+24(SB), Z5, Z5
-	VPSRAQ           $0x34, Z6, Z10
-	VPADDQ           Z10, Z7, Z7
-	VPANDQ.BCST      constants<>+24(SB), Z6, Z6
-	VPSRAQ           $0x34, Z7, Z10
-	VPADDQ           Z10, Z8, Z8
-	VPANDQ.BCST      constants<>+24(SB), Z7, Z7
-	VPSRAQ           $0x34, Z8, Z10
-	VPADDQ           Z10, Z9, Z9
-	VPANDQ.BCST      constants<>+24(SB), Z8, Z8
-	VMOVDQU64        Z5, 640(DI)
-	VMOVDQU64        Z6, 704(DI)
-	VMOVDQU64        Z7, 768(DI)
-	VMOVDQU64        Z8, 832(DI)
-	VMOVDQU64        Z9, 896(DI)
-	VPBROADCASTQ     constants<>+48(SB), Z5
+	VPANDQ.BCST      constants<>+24(SB), Z3, Z3
+	VMOVDQU64        Z0, 640(DI)
+	VMOVDQU64        Z1, 704(DI)
+	VMOVDQU64        Z2, 768(DI)
+	VMOVDQU64        Z3, 832(DI)
+	VMOVDQU64        Z4, 896(DI)
+	VPBROADCASTQ     constants<>+32(SB), Z5
 	VPADDQ           640(AX), Z5, Z5
 	VPSUBQ           320(AX), Z5, Z5
 	VPBROADCASTQ     constants<>+24(SB), Z6
@@ -3842,7 +3248,7 @@ TEXT ·edToCachedIFMA(SB), $1344-16
 	VPBROADCASTQ     constants<>+24(SB), Z8
 	VPADDQ           832(AX), Z8, Z8
 	VPSUBQ           512(AX), Z8, Z8
-	VPBROADCASTQ     constants<>+56(SB), Z9
+	VPBROADCASTQ     constants<>+40(SB), Z9
 	VPADDQ           896(AX), Z9, Z9
 	VPSUBQ           576(AX), Z9, Z9
 	VPSRAQ           $0x34, Z5, Z10
@@ -3865,9 +3271,9 @@ TEXT ·edToCachedIFMA(SB), $1344-16
 	VZEROUPPER
 	RET
 
-DATA constants<>+0(SB)/8, $0x000ca1af286bca1b
-DATA constants<>+8(SB)/8, $0x0000000000000013
-DATA constants<>+16(SB)/8, $0x0000800000000000
+DATA constants<>+0(SB)/8, $0x0000000000000260
+DATA constants<>+8(SB)/8, $0x00007fffffffffff
+DATA constants<>+16(SB)/8, $0x0000000000000013
 DATA constants<>+24(SB)/8, $0x000fffffffffffff
 DATA constants<>+32(SB)/8, $0x000fffffffffffda
 DATA constants<>+40(SB)/8, $0x0000ffffffffffff
@@ -3875,9 +3281,9 @@ DATA constants<>+48(SB)/8, $0x000fffffffffffc7
 DATA constants<>+56(SB)/8, $0x00017fffffffffff
 DATA constants<>+64(SB)/8, $0x000fffffffffffb4
 DATA constants<>+72(SB)/8, $0x0001ffffffffffff
-DATA constants<>+80(SB)/8, $0x00017fdbe8fd4011
-DATA constants<>+88(SB)/8, $0x000f5f8c52e701db
-DATA constants<>+96(SB)/8, $0x000310d2021430ee
-DATA constants<>+104(SB)/8, $0x000a4dcb27240f78
-DATA constants<>+112(SB)/8, $0x000010456b4e53f8
+DATA constants<>+80(SB)/8, $0x00069b9426b2f159
+DATA constants<>+88(SB)/8, $0x0009a8283b156ebd
+DATA constants<>+96(SB)/8, $0x000ef3d13000e014
+DATA constants<>+104(SB)/8, $0x000fce7198e80f2e
+DATA constants<>+112(SB)/8, $0x00002406d9dc56df
 GLOBL constants<>(SB), RODATA|NOPTR, $120
