@@ -32,7 +32,7 @@ func number(hex string) *big.Int {
 
 // awkward returns values around the modulus and the powers of two, and runs of full and empty limbs.
 func awkward(p *big.Int) (values []*big.Int) {
-	size := p.BitLen() / 8
+	size := (p.BitLen() + 7) / 8
 	for _, base := range []*big.Int{big.NewInt(2), p, new(big.Int).Rsh(p, 1), new(big.Int).Lsh(big.NewInt(1), uint(8*size-1))} {
 		for delta := int64(-2); delta <= 1; delta++ {
 			values = append(values, new(big.Int).Add(base, big.NewInt(delta)))
@@ -55,6 +55,9 @@ func awkward(p *big.Int) (values []*big.Int) {
 	for value := range slices.Chunk(random(1, size*16), size) {
 		values = append(values, new(big.Int).SetBytes(value))
 	}
+	for _, value := range values {
+		value.SetBit(value, p.BitLen(), 0) // for a prime of 255 bits, which one subtraction must reduce
+	}
 	return values
 }
 
@@ -64,6 +67,7 @@ func TestFieldsAgreeWithBig(t *testing.T) {
 		"sm9p": number("B640000002A3A6F1D603AB4FF58EC74521F2934B1A7AEEDBE56F9B27E351457D"),
 		"sm9n": number("B640000002A3A6F1D603AB4FF58EC74449F2934B18EA8BEEE56EE19CD69ECF25"),
 	}
+	moduli["ed25519p"] = number("7" + strings.Repeat("F", 61) + "ED")
 	for name, peer := range ectest.Peers {
 		name = strings.ToLower(strings.ReplaceAll(name, "-", ""))
 		moduli[name+"p"], moduli[name+"n"] = peer.P, peer.N
@@ -74,7 +78,7 @@ func TestFieldsAgreeWithBig(t *testing.T) {
 }
 
 func checkField(t *testing.T, name string, p *big.Int) {
-	values, size := awkward(p), p.BitLen()/8
+	values, size := awkward(p), (p.BitLen()+7)/8
 	var as, bs []byte
 	for _, a := range values {
 		for _, b := range values {
@@ -89,7 +93,7 @@ func checkField(t *testing.T, name string, p *big.Int) {
 	})
 	mul := func(a, b *big.Int) *big.Int { return new(big.Int).Mul(a, b) }
 	r := new(big.Int).Lsh(big.NewInt(1), uint(8*size))
-	if name == "secp256k1p" {
+	if name == "secp256k1p" || name == "ed25519p" {
 		r.SetInt64(1) // it is reduced by folding
 	}
 	half := new(big.Int).ModInverse(big.NewInt(2), p)

@@ -1,6 +1,7 @@
 // The field operations one by one, for tests of the carries that random signatures never reach.
 // No release holds this program.
 #include "chacha.cuh"
+#include "field25519.cuh"
 #include "invert.cuh"
 #include "sm3.cuh"
 
@@ -23,6 +24,7 @@ KERNEL(p384p, 4) { operate<P384P>(s, thread); }
 KERNEL(p384n, 4) { operate<P384N>(s, thread); }
 KERNEL(secp256k1p, 4) { operate<Secp256k1P>(s, thread); }
 KERNEL(secp256k1n, 4) { operate<Secp256k1N>(s, thread); }
+KERNEL(ed25519p, 4) { operate<Ed25519P>(s, thread); }
 KERNEL(sm9p, 4) { operate<SM9P>(s, thread); }
 KERNEL(sm9n, 4) { operate<SM9N>(s, thread); }
 
