@@ -109,13 +109,17 @@ func publicOf(key *mechanisms.Key) []byte { return keyOf(key).public }
 
 func signing(call *mechanisms.Batch) *gpu.Job {
 	job := newJob(signKernel, call, secretOf, signingTable)
+	single := func(out []byte, i int) { copy(out, ed25519.Sign(keyOf(call.Key(i)).pair, call.In[0].At(i))) }
 	job.CPU = func(from, to int) {
-		edwards.Sign(call.Out[0], func(i int) []byte { return secretOf(call.Key(i)) }, call.In[0], from, to)
-		clear(call.Status[from:to])
+		if clear(call.Status[from:to]); edwards.Outruns(to-from, true) {
+			edwards.Sign(call.Out[0], func(i int) []byte { return secretOf(call.Key(i)) }, call.In[0], from, to)
+			return
+		}
+		for i := from; i < to; i++ {
+			single(call.Out[0].At(i), i)
+		}
 	}
-	job.Expect = func(x *gpu.Sample) {
-		copy(x.Out[0].Data, ed25519.Sign(keyOf(call.Key(x.Item)).pair, call.In[0].At(x.Item)))
-	}
+	job.Expect = func(x *gpu.Sample) { single(x.Out[0].Data, x.Item) }
 	return job
 }
 
@@ -131,12 +135,22 @@ func verifying(call *mechanisms.Batch) *gpu.Job {
 	if job.Key != nil {
 		withTables(job, v)
 	}
-	job.CPU, job.Tag = v.Run, withinR
-	job.Expect = func(x *gpu.Sample) {
-		if !ed25519.Verify(v.Publics(x.Item), v.Messages.At(x.Item), v.Signatures.At(x.Item)) {
-			x.Status[0] = batch.Rejected
+	single := func(i int) batch.Status {
+		if ed25519.Verify(v.Publics(i), v.Messages.At(i), v.Signatures.At(i)) {
+			return batch.OK
+		}
+		return batch.Rejected
+	}
+	job.CPU = func(from, to int) {
+		if edwards.Outruns(to-from, v.Base != nil) {
+			v.Run(from, to)
+			return
+		}
+		for i := from; i < to; i++ {
+			v.Status[i] = single(i)
 		}
 	}
+	job.Tag, job.Expect = withinR, func(x *gpu.Sample) { x.Status[0] = single(x.Item) }
 	return job
 }
 

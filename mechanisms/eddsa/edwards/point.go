@@ -32,12 +32,13 @@ func store(b []byte, x *field.Element) {
 	}
 }
 
-// plain returns the lanes of x as plain numbers.
+// plain returns the lanes of x as plain numbers, which are the Montgomery forms of x/R.
 func plain[E field.Value](x *E) (lanes [field.LaneCount]field.Element) {
-	over[E]().Unpack(lanes[:], x)
-	for i := range field.Width[E]() {
-		field.Ed25519P.ToPlain(&lanes[i], &lanes[i])
-	}
+	var scaled E
+	f := over[E]()
+	f.Pack(&scaled, []field.Element{{1}})
+	f.Mul(&scaled, &scaled, x)
+	f.Unpack(lanes[:], &scaled)
 	return lanes
 }
 
@@ -69,12 +70,12 @@ func flatten[E field.Value](out []Affine[E], points []Completed[E], scratch []E)
 }
 
 // encode is RFC 8032, 5.1.2, for each lane.
-func encode[E field.Value](p *Affine[E]) [field.LaneCount]field.Element {
+func encode[E field.Value](out []field.Element, p *Affine[E]) {
 	xs, ys := plain(&p.X), plain(&p.Y)
 	for i := range field.Width[E]() {
 		ys[i][3] |= xs[i][0] << 63
+		out[i] = ys[i]
 	}
-	return ys
 }
 
 // decode is RFC 8032, 5.1.3, for at most `groups` groups of encodings. It returns the lanes that are

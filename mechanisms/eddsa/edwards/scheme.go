@@ -40,6 +40,7 @@ type public[E field.Value] struct {
 	multiples [1 << (keyWindow - 1)]Completed[E]
 	cached    [tablesAtOnce]Cached[E]
 	points    [groups]Affine[E]
+	encodings [Grain]field.Element
 }
 
 // private is what signing wipes.
@@ -47,8 +48,9 @@ type private[E field.Value] struct {
 	sums    [groups]Completed[E]
 	terms   [groups]Niels[E]
 	scratch [2 * groups]E
-	scalars [Grain]field.Element
-	signs   [groups]comb.Signs
+	hasher
+	nonces, challenges [Grain]field.Element
+	signs              [groups]comb.Signs
 }
 
 var pools [2]sync.Pool
@@ -72,21 +74,9 @@ func inChunks[E field.Value](from, to int, do func(w *work[E], from, items, coun
 // inLanes reports whether so many items are faster that way.
 func inLanes(items int) bool { return isa.Lanes && items > 1 }
 
-// hash returns the SHA-512 of three parts, modulo L, in Montgomery form.
-func hash(a, b, message []byte) (k field.Element) {
-	var digest [sha512.Size]byte
-	h := sha512.New()
-	h.Write(a)
-	h.Write(b)
-	h.Write(message)
-	h.Sum(digest[:0])
-	n, low, high := field.Ed25519N, load(digest[:]), load(digest[Size:])
-	n.FromPlain(&low, &low)
-	n.FromPlain(&high, &high)
-	n.FromPlain(&high, &high)
-	n.Add(&k, &low, &high)
-	return k
-}
+// Outruns reports whether this package is faster than crypto/ed25519 for so many items. Outside the
+// lanes it needs ADX, and a precomputed table for every base.
+func Outruns(items int, tabled bool) bool { return inLanes(items) || isa.ADX && tabled }
 
 // recode takes a scalar below L for a multiple of the generator.
 func (w *work[E]) recode(i int, k *field.Element) {
@@ -105,33 +95,42 @@ func Sign(signatures batch.Column, secrets func(i int) []byte, messages batch.Co
 
 func sign[E field.Value](signatures batch.Column, secrets func(int) []byte, messages batch.Column, from, to int) {
 	inChunks(from, to, func(w *work[E], from, items, count int) {
-		n, width := field.Ed25519N, field.Width[E]()
 		var keys [Grain][]byte // a key index may lie in the caller's memory, so it is read once
+		var texts [Grain][]byte
 		for i := range items {
-			keys[i] = secrets(from + i)
-			w.scalars[i] = hash(keys[i][Size:2*Size], nil, messages.At(from+i))
-			n.ToPlain(&w.scalars[i], &w.scalars[i])
-			w.recode(i, &w.scalars[i])
+			keys[i], texts[i] = secrets(from+i), messages.At(from+i)
+			copy(w.heads[i][:], keys[i][Size:2*Size])
+		}
+		w.hash(w.nonces[:], Size, texts[:items])
+		for i := range items {
+			w.recode(i, &w.nonces[i])
 		}
 		for g := range count {
 			setIdentity(&w.sums[g])
 		}
 		w.addMultiples(w.sums[:count], Generator)
-		flatten(w.points[:], w.sums[:count], w.scratch[:])
-		var rs [field.LaneCount]field.Element
+		w.encodeSums(count)
 		for i := range items {
-			if i%width == 0 {
-				rs = encode(&w.points[i/width])
-			}
-			var signature [2 * Size]byte
-			store(signature[:], &rs[i%width])
-			proof := hash(signature[:Size], keys[i][2*Size:], messages.At(from+i))
-			n.Mul(&proof, new(load(keys[i])), &proof)
-			n.Add(&proof, &proof, &w.scalars[i])
-			store(signature[Size:], &proof)
-			copy(signatures.At(from+i), signature[:])
+			store(w.heads[i][:], &w.encodings[i])
+			copy(w.heads[i][Size:], keys[i][2*Size:])
+		}
+		w.hash(w.challenges[:], 2*Size, texts[:items])
+		for i := range items {
+			n, proof, signature := field.Ed25519N, &w.challenges[i], signatures.At(from+i)
+			n.FromPlain(proof, proof)
+			n.Mul(proof, new(load(keys[i])), proof)
+			n.Add(proof, proof, &w.nonces[i])
+			store(signature, &w.encodings[i])
+			store(signature[Size:], proof)
 		}
 	})
+}
+
+func (w *work[E]) encodeSums(count int) {
+	flatten(w.points[:], w.sums[:count], w.scratch[:])
+	for g := range count {
+		encode(w.encodings[g*field.Width[E]():], &w.points[g])
+	}
 }
 
 // A Verification is the columns of one. Base, if set, is the public key of all items, and a point.
@@ -163,14 +162,10 @@ func verify[E field.Value](v *Verification, from, to int) {
 			w.recode(i, &proof)
 		}
 		w.addMultiples(w.sums[:count], Generator)
-		flatten(w.points[:], w.sums[:count], w.scratch[:])
-		var rs [field.LaneCount]field.Element
+		w.encodeSums(count)
 		for i := range items {
-			if i%width == 0 {
-				rs = encode(&w.points[i/width])
-			}
 			v.Status[from+i] = batch.Rejected
-			if valid[i/width]>>(i%width)&1 == 1 && rs[i%width] == load(v.Signatures.At(from+i)) {
+			if valid[i/width]>>(i%width)&1 == 1 && w.encodings[i] == load(w.heads[i][:]) {
 				v.Status[from+i] = batch.OK
 			}
 		}
@@ -185,13 +180,18 @@ func (w *work[E]) minusKeys(v *Verification, from, items, count int) (valid [gro
 	if v.Base != nil {
 		bits = combRows * combWindow
 	}
+	var texts [Grain][]byte
 	for i := range items {
-		public := v.Publics(from + i)
-		k := hash(v.Signatures.At(from + i)[:Size], public, v.Messages.At(from+i))
-		field.Ed25519N.ToPlain(&k, &k)
-		comb.RecodeOdd(&w.signs[i/width], i%width, &k, bits)
+		texts[i] = v.Messages.At(from + i)
+		copy(w.heads[i][:Size], v.Signatures.At(from+i))
+		copy(w.heads[i][Size:], v.Publics(from+i))
+	}
+	w.hash(w.challenges[:], 2*Size, texts[:items])
+	for i := range items {
+		k := &w.challenges[i]
+		comb.RecodeOdd(&w.signs[i/width], i%width, k, bits)
 		even[i/width] |= field.Mask(^k[0]&1) << (i % width)
-		w.scalars[i] = load(public)
+		w.encodings[i] = load(w.heads[i][Size:])
 	}
 	if v.Base != nil {
 		w.minusBase(v.Base, even[:count])
@@ -200,7 +200,7 @@ func (w *work[E]) minusKeys(v *Verification, from, items, count int) (valid [gro
 		}
 		return valid
 	}
-	valid = decode(w.points[:count], w.scalars[:items])
+	valid = decode(w.points[:count], w.encodings[:items])
 	for g := range count {
 		lift(&w.sums[g], &w.points[g].X, &w.points[g].Y)
 	}
