@@ -10,6 +10,7 @@ import (
 	"github.com/warphsm/warphsm/internal/batch"
 	"github.com/warphsm/warphsm/internal/comb"
 	"github.com/warphsm/warphsm/mechanisms"
+	"github.com/warphsm/warphsm/mechanisms/eckey"
 	"github.com/warphsm/warphsm/mechanisms/eddsa/edwards"
 	"github.com/warphsm/warphsm/mechanisms/gputable"
 	"github.com/warphsm/warphsm/mechanisms/stream"
@@ -96,10 +97,9 @@ func run(job *gpu.Job) error {
 // newJob sends a part of each of the call's keys, if it has any.
 func newJob(kernel *gpu.Kernel, call *mechanisms.Batch, part func(*mechanisms.Key) []byte, table *gpu.Table) *gpu.Job {
 	job := &gpu.Job{Kernel: kernel, Items: call.Items, In: call.In, Out: call.Out, Status: call.Status, Tables: []*gpu.Table{table}}
-	if len(call.Keys) == 1 {
-		job.Key = part(call.Keys[0])
-	} else if len(call.Keys) > 1 {
-		job.Keys, job.KeyIndex, job.KeyCount = func(k int) []byte { return part(call.Keys[k]) }, call.KeyIndex, len(call.Keys)
+	if len(call.Keys) > 0 {
+		keys := eckey.PartOfKeys(call, part)
+		job.Key, job.Keys, job.KeyIndex, job.KeyCount = keys.One, keys.Each, keys.Index, keys.Count
 	}
 	return job
 }
