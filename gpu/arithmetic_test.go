@@ -32,11 +32,16 @@ func number(hex string) *big.Int {
 
 // awkward returns values around the modulus and the powers of two, and runs of full and empty limbs.
 func awkward(p *big.Int) (values []*big.Int) {
-	size := p.BitLen() / 8
+	size := (p.BitLen() + 7) / 8
 	for _, base := range []*big.Int{big.NewInt(2), p, new(big.Int).Rsh(p, 1), new(big.Int).Lsh(big.NewInt(1), uint(8*size-1))} {
 		for delta := int64(-2); delta <= 1; delta++ {
 			values = append(values, new(big.Int).Add(base, big.NewInt(delta)))
 		}
+	}
+	// With the values above, these give products that reduce to just above 0 and just below p.
+	radix := new(big.Int).Lsh(big.NewInt(1), uint(8*size))
+	for _, x := range []*big.Int{new(big.Int).Mod(radix, p), new(big.Int).ModInverse(new(big.Int).Rsh(radix, 1), p)} {
+		values = append(values, x, new(big.Int).Sub(p, x))
 	}
 	source := rand.New(rand.NewPCG(1, 2))
 	for i := range 80 {
@@ -50,6 +55,9 @@ func awkward(p *big.Int) (values []*big.Int) {
 	for value := range slices.Chunk(random(1, size*16), size) {
 		values = append(values, new(big.Int).SetBytes(value))
 	}
+	for _, value := range values {
+		value.SetBit(value, p.BitLen(), 0) // for a prime of 255 bits, which one subtraction must reduce
+	}
 	return values
 }
 
@@ -59,6 +67,7 @@ func TestFieldsAgreeWithBig(t *testing.T) {
 		"sm9p": number("B640000002A3A6F1D603AB4FF58EC74521F2934B1A7AEEDBE56F9B27E351457D"),
 		"sm9n": number("B640000002A3A6F1D603AB4FF58EC74449F2934B18EA8BEEE56EE19CD69ECF25"),
 	}
+	moduli["ed25519p"] = number("7" + strings.Repeat("F", 61) + "ED")
 	for name, peer := range ectest.Peers {
 		name = strings.ToLower(strings.ReplaceAll(name, "-", ""))
 		moduli[name+"p"], moduli[name+"n"] = peer.P, peer.N
@@ -69,14 +78,14 @@ func TestFieldsAgreeWithBig(t *testing.T) {
 }
 
 func checkField(t *testing.T, name string, p *big.Int) {
-	values, size := awkward(p), p.BitLen()/8
+	values, size := awkward(p), (p.BitLen()+7)/8
 	var as, bs []byte
 	for _, a := range values {
 		for _, b := range values {
 			as, bs = append(as, a.FillBytes(make([]byte, size))...), append(bs, b.FillBytes(make([]byte, size))...)
 		}
 	}
-	out := batch.Fixed(make([]byte, 6*len(as)), 6*size)
+	out := batch.Fixed(make([]byte, 9*len(as)), 9*size)
 	run(t, &gpu.Job{
 		Kernel: &gpu.Kernel{Program: arithmetic, Name: name}, Items: len(as) / size,
 		In: []batch.Column{batch.Fixed(as, size), batch.Fixed(bs, size)}, Out: []batch.Column{out},
@@ -84,6 +93,10 @@ func checkField(t *testing.T, name string, p *big.Int) {
 	})
 	mul := func(a, b *big.Int) *big.Int { return new(big.Int).Mul(a, b) }
 	r := new(big.Int).Lsh(big.NewInt(1), uint(8*size))
+	if name == "secp256k1p" || name == "ed25519p" {
+		r.SetInt64(1) // it is reduced by folding
+	}
+	half := new(big.Int).ModInverse(big.NewInt(2), p)
 	overR, inverses := new(big.Int).ModInverse(r, p), make([]*big.Int, len(values))
 	for i, a := range values {
 		inverses[i] = mul(mul(r, r), new(big.Int).Exp(a, new(big.Int).Sub(p, big.NewInt(2)), p))
@@ -93,6 +106,7 @@ func checkField(t *testing.T, name string, p *big.Int) {
 		a, b := values[i], values[j]
 		for k, want := range []*big.Int{
 			new(big.Int).Add(a, b), new(big.Int).Sub(a, b), mul(mul(a, b), overR), mul(mul(a, a), overR), inverses[i], inverses[j],
+			mul(a, half), mul(mul(new(big.Int).Sub(a, b), b), overR), mul(mul(new(big.Int).Sub(a, b), a), overR),
 		} {
 			if got := new(big.Int).SetBytes(out.At(item)[size*k:][:size]); got.Cmp(new(big.Int).Mod(want, p)) != 0 {
 				t.Fatalf("operation %d on %x and %x gives %x", k, a, b, got)

@@ -131,9 +131,19 @@ INLINE void shift_right(Number<N>& a, u32 bits) {
   for (int i = 0; i < N; i++) a.v[i] = funnel_right(a.v[i], i < N - 1 ? a.v[i + 1] : 0, bits);
 }
 
+// mul_words is one instruction, where nvcc would compute the low word by itself.
+INLINE void mul_words(u32& low, u32& high, u32 a, u32 b) {
+#ifdef __CUDACC__
+  asm("{ .reg .u64 t; mul.wide.u32 t, %2, %3; mov.b64 {%0, %1}, t; }" : "=r"(low), "=r"(high) : "r"(a), "r"(b));
+#else
+  low = a * b, high = u32(u64(a) * b >> 32);
+#endif
+}
+
 // products sums a[j]·b[i]·2^(32(i+j)), over j > i alone if Upper is set. Those that begin on even
 // and on odd limbs are summed apart, so that the ones of a row never overlap and each is one
-// multiply-add of 64 bits with carry. The top of a row lands on limbs that hold at most a carry.
+// multiply-add of 64 bits with carry. The top of a row lands on limbs that hold at most a carry each.
+// All carries go to the odd sum, where they come in pairs, and so need no zero beside them.
 //
 // Each row hands its last carry, which is zero, to the next. Without that ptxas runs all rows
 // side by side, runs out of predicates for their carries, and spends a third of its time on spills.
@@ -149,10 +159,11 @@ INLINE Product<N> products(const u32* a, const u32* b) {
       const int first = Upper ? i + 2 - parity : (i + parity) % 2;
       UNROLL
       for (int j = first; j < N; j += 2) {
-        if (i == 0 && j == first) c.mad_first(sum[j], sum[j + 1], a[j], b[i]);
+        if (i == 0) mul_words(sum[j], sum[j + 1], a[j], b[0]);
+        else if (i == 1 && j == first) c.mad_first(sum[j], sum[j + 1], a[j], b[i]);
         else c.mad(sum[j], sum[j + 1], a[j], b[i]);
       }
-      if (first < N && first % 2 == 0 && i > 0) sum[N] = c.add(opaque_zero, 0);
+      if (first < N && first % 2 == 0 && i > 0) sums[1][i + N] = c.add(opaque_zero, 0);
     }
   }
   Product<N> t;
@@ -173,6 +184,7 @@ INLINE Product<N> wide_sqr(const u32* a) {
   UNROLL
   for (int i = 2 * N - 1; i > 0; i--) t.v[i] = funnel_left(t.v[i - 1], t.v[i], 1);
   Chain c;
+  t.v[0] = opaque_zero;
   c.mad_first(t.v[0], t.v[1], a[0], a[0]);
   UNROLL
   for (int i = 1; i < N; i++) c.mad(t.v[2 * i], t.v[2 * i + 1], a[i], a[i]);

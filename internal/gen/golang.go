@@ -19,8 +19,14 @@ type GoUnit struct {
 	Prefix   string
 	Modulus  *Modulus
 	Formulas []any
-	// Compact leaves out the assembly, so that each step calls that of the field.
+	// Compact leaves out the assembly, but for that of Hot, so that each step calls that of the field.
 	Compact bool
+}
+
+// Hot makes a leaf formula one piece of IFMA assembly even in a compact unit.
+func Hot[F any](standIn F) F {
+	formulaOf(standIn).hot = true
+	return standIn
 }
 
 const fieldPackage = "internal/field"
@@ -44,12 +50,16 @@ func (u GoUnit) emit() {
 	if path.Dir(u.Path) == fieldPackage {
 		g.field = ""
 	}
-	asm := newAssembly(u.Path + "_gen")
+	// The second file keeps the constants of AVX2 aligned.
+	asm, inHalves := newAssembly(u.Path+"_gen"), newAssembly(u.Path+"_avx2_gen")
 	for _, f := range formulasOf(u.Formulas) {
 		f.eachStruct(g.declare)
 		scalar, lanes := f.leaf(onADX), f.leaf(onIFMA)
 		if u.Compact {
-			scalar, lanes = nil, nil
+			scalar = nil
+		}
+		if u.Compact && !f.hot {
+			lanes = nil
 		}
 		g.function(f, scalar != nil, lanes != nil)
 		if scalar != nil {
@@ -58,6 +68,9 @@ func (u GoUnit) emit() {
 		if lanes != nil {
 			emitIFMA(asm, g.assemblyName(f, "IFMA"), lanes, u.Modulus)
 		}
+		if g.hasAVX2(f) {
+			emitAVX2(inHalves, g.assemblyName(f, "AVX2"), f, u.Modulus)
+		}
 		if f.each {
 			g.each(asm, f)
 		}
@@ -65,6 +78,11 @@ func (u GoUnit) emit() {
 	g.constantTable()
 	writeFile(u.Path+"_gen.go", goSource(u.Path, g.String()))
 	asm.write()
+	inHalves.write()
+}
+
+func (g *goFile) hasAVX2(f *formula) bool {
+	return g.Modulus.avx2 && !g.Compact && (g.field == "" || f.avx2)
 }
 
 // goSource puts the package clause, and the imports that body uses, above body.
@@ -122,6 +140,9 @@ func (g *goFile) function(f *formula, adx, ifma bool) {
 		portable := g.assemblyName(f, "Portable")
 		g.printf("switch {\ncase %s && isa.IFMA:", g.isA("Lanes"))
 		g.printf("%s(%s)", g.assemblyName(f, "IFMA"), pointers)
+		if g.hasAVX2(f) {
+			g.printf("case %s && isa.AVX2:\n%s(%s)", g.isA("Lanes"), g.assemblyName(f, "AVX2"), pointers)
+		}
 		if adx {
 			g.printf("case %s && isa.ADX:\n%s(%s)", g.isA("Element"), g.assemblyName(f, "ADX"), pointers)
 		}

@@ -30,15 +30,18 @@ var (
 	areaPointers = []reg.Register{reg.RDI, reg.RSI, reg.RDX, reg.RCX, reg.RBX, reg.R8, reg.R9, reg.R10, reg.R11, reg.R12, reg.R13}
 )
 
-type ifma struct {
+// A lanesFrame is a function on Lanes while it is emitted.
+type lanesFrame struct {
 	*assembly
 	*frame
 	*Modulus
 	locals operand.Mem
 }
 
+type ifma struct{ lanesFrame }
+
 func emitIFMA(a *assembly, name string, f *formula, m *Modulus) {
-	sums := sumsOf(f)
+	sums := sumsOf(f, false)
 	plans, groups := plansOf(f, sums, m), schedule(sums, len(vectors)/m.bankSize())
 	moments := make([]moment, len(groups))
 	for i, group := range groups {
@@ -47,7 +50,7 @@ func emitIFMA(a *assembly, name string, f *formula, m *Modulus) {
 		}
 	}
 	a.beginFormula(name, f)
-	x := &ifma{assembly: a, frame: newFrame(f, moments), Modulus: m}
+	x := &ifma{lanesFrame{assembly: a, frame: newFrame(f, moments), Modulus: m}}
 	for i := range len(f.params) + 1 {
 		a.Load(a.ParamIndex(i), areaPointers[i])
 	}
@@ -70,12 +73,12 @@ func emitIFMA(a *assembly, name string, f *formula, m *Modulus) {
 // emitNegIf emits a function that negates the lanes of a mask in place. It stores every lane.
 func emitNegIf(a *assembly, name string, m *Modulus) {
 	f := trace(name, "", reflect.ValueOf(Fe.Neg))
-	sums, z := sumsOf(f), areaPointers[1]
+	sums, z := sumsOf(f, false), areaPointers[1]
 	a.begin(name, "z unsafe.Pointer, mask uint64")
 	a.Load(a.Param("z"), z)
 	a.Load(a.Param("mask"), reg.RAX)
 	a.KMOVB(reg.EAX, reg.K1)
-	b := (&ifma{assembly: a, frame: new(frame), Modulus: m}).newBank(0)
+	b := (&ifma{lanesFrame{assembly: a, frame: new(frame), Modulus: m}}).newBank(0)
 	b.compute(sums[0], plansOf(f, sums, m)[sums[0]])
 	for _, emit := range b.pending {
 		emit()
@@ -90,7 +93,7 @@ func emitNegIf(a *assembly, name string, m *Modulus) {
 	a.RET()
 }
 
-func (x *ifma) limb(v *value, limb int) operand.Mem {
+func (x *lanesFrame) limb(v *value, limb int) operand.Mem {
 	area, index := x.locate(v)
 	base := x.locals
 	if area != stack {
@@ -280,17 +283,24 @@ func (b *bank) rescale(factor int) {
 
 // reduce divides the columns by the radix modulo p, which leaves the upper half.
 func (b *bank) reduce() {
+	if b.folds {
+		b.fold()
+		return
+	}
 	inverse := b.negInverse(limbBits)
 	owed := map[int]reg.Register{} // for a column, what is still to be subtracted from it
 	for i := range b.laneLimbs() {
 		column, carry := b.touch(b.columns[i]), b.spare[0]
 		if inverse == 1 {
 			// p ends in 52 ones: the multiplier is the column itself, and p+1 has few signed digits.
-			b.addProduct(i, column, b.signedDigits(new(big.Int).Add(b.P, big.NewInt(1))), owed)
+			b.addProduct(i, column, signedDigits(new(big.Int).Add(b.P, big.NewInt(1)), limbBits, b.laneLimbs()), owed)
+		} else if digits := b.digitsBelowPower(); digits != nil {
+			multiplier := b.zero(b.spare[0])
+			b.do(b.VPMADD52LUQ_BCST, b.constant(inverse), column, multiplier)
+			b.addProduct(i, multiplier, digits, owed)
 		} else {
 			multiplier := b.zero(b.spare[1])
 			b.do(b.VPMADD52LUQ_BCST, b.constant(inverse), column, multiplier)
-			var digits []int64
 			for _, limb := range limbs(b.P, limbBits, b.laneLimbs()) {
 				digits = append(digits, int64(limb))
 			}
@@ -306,11 +316,28 @@ func (b *bank) reduce() {
 	}
 }
 
+// digitsBelowPower writes p as a power of two less a short number, or returns nil if that saves nothing.
+func (m *Modulus) digitsBelowPower() []int64 {
+	power := powerOfTwo(m.P.BitLen())
+	short := new(big.Int).Sub(power, m.P)
+	if short.BitLen() > limbBits*(m.laneLimbs()-2) {
+		return nil
+	}
+	digits := signedDigits(power, limbBits, m.laneLimbs())
+	for i, limb := range limbs(short, limbBits, m.laneLimbs()) {
+		digits[i] -= int64(limb)
+	}
+	return digits
+}
+
 // addProduct adds multiplier·digits to the columns from first on.
 func (b *bank) addProduct(first int, multiplier reg.Register, digits []int64, owed map[int]reg.Register) {
 	for j, digit := range digits {
 		for half, multiply := range []func(...operand.Op){b.VPMADD52LUQ_BCST, b.VPMADD52HUQ_BCST} {
 			at := first + j + half
+			if digit < 0 && at == first {
+				continue // the carry drops just what this would subtract
+			}
 			if digit < 0 && owed[at] == nil {
 				owed[at] = b.zero(b.spare[1+at%b.laneLimbs()])
 			}
@@ -328,17 +355,6 @@ func (b *bank) settle(column int, owed map[int]reg.Register) {
 		b.do(b.VPSUBQ, debt, b.touch(b.columns[column]), b.columns[column])
 		delete(owed, column)
 	}
-}
-
-// signedDigits writes x with digits of at most 2^51 in magnitude, which turns runs of ones to 0.
-func (w width) signedDigits(x *big.Int) []int64 {
-	digits, carry := make([]int64, w.laneLimbs()), int64(0)
-	for i, limb := range limbs(x, limbBits, w.laneLimbs()) {
-		digit := int64(limb) + carry
-		carry = (digit + 1<<(limbBits-1)) >> limbBits
-		digits[i] = digit - carry<<limbBits
-	}
-	return digits
 }
 
 func (b *bank) cut(c cut) {

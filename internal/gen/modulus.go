@@ -37,6 +37,9 @@ type Modulus struct {
 	Name, Doc string
 	P         *big.Int
 	width
+	avx2 bool // whether its Lanes have that back end too
+	// folds has its Lanes reduced by the gap, and kept in no Montgomery form.
+	folds bool
 }
 
 // newModulus wants a prime that fills its width, so that one subtraction reduces any number.
@@ -45,7 +48,7 @@ func newModulus(name, doc, hex string) *Modulus {
 	if !slices.Contains(widths, width(p.BitLen())) || !p.ProbablyPrime(0) {
 		log.Panicf("%s is not a prime whose length is among %v bits", doc, widths)
 	}
-	return &Modulus{name, doc, p, width(p.BitLen())}
+	return &Modulus{Name: name, Doc: doc, P: p, width: width(p.BitLen())}
 }
 
 // The moduli of GB/T 38635.1.
@@ -58,7 +61,7 @@ func moduli() (all []*Modulus) {
 	for _, c := range curves {
 		all = append(all, c.p, c.n)
 	}
-	return append(all, SM9P, SM9N)
+	return append(all, SM9P, SM9N, Ed25519P, Ed25519N)
 }
 
 // Hex reads a number in hexadecimal.
@@ -81,6 +84,15 @@ func (m *Modulus) shifted(x *big.Int, n int) *big.Int {
 // power returns 2^n mod p.
 func (m *Modulus) power(n int) *big.Int { return m.shifted(big.NewInt(1), n) }
 
+// gap returns c if p is 2^n - c for a c of at most 33 bits, and otherwise 0.
+// Such a pseudo-Mersenne prime has a short reduction in ADX and CUDA.
+func (m *Modulus) gap() uint64 {
+	if c := new(big.Int).Sub(powerOfTwo(m.P.BitLen()), m.P); c.BitLen() <= 33 {
+		return c.Uint64()
+	}
+	return 0
+}
+
 // negInverse returns -1/p mod 2^bits.
 func (m *Modulus) negInverse(bits int) uint64 {
 	return new(big.Int).ModInverse(new(big.Int).Neg(m.P), powerOfTwo(bits)).Uint64()
@@ -102,6 +114,16 @@ func limbs(x *big.Int, bits, count int) []uint64 {
 	return out
 }
 
+// signedDigits writes x with digits of at most 2^(bits-1) in magnitude, which turns runs of ones to 0.
+func signedDigits(x *big.Int, bits, count int) []int64 {
+	digits, rest, half := make([]int64, count), new(big.Int).Set(x), int64(1)<<(bits-1)
+	for i := range digits {
+		_, low := rest.DivMod(rest.Add(rest, big.NewInt(half)), powerOfTwo(bits), new(big.Int))
+		digits[i] = low.Int64() - half
+	}
+	return digits
+}
+
 // limbList prints x between braces, in limbs of so many bits.
 func (w width) limbList(x *big.Int, bits int) string {
 	count := w.bits() / bits
@@ -117,7 +139,7 @@ func (m *Modulus) primeName() string { return strings.ToLower(m.Name) + "Prime" 
 func (m *Modulus) goConstant(x *big.Int) string {
 	widest := slices.Max(widths)
 	return fmt.Sprintf("{Words: [%d]uint64%s, Limbs: [%d]uint64%s}", widest.words(), m.limbList(m.shifted(x, m.bits()), 64),
-		widest.laneLimbs(), m.limbList(m.shifted(x, m.laneBits()), limbBits))
+		widest.laneLimbs(), m.limbList(m.shifted(x, m.laneShift()), limbBits))
 }
 
 var fieldOperations = []any{
@@ -129,18 +151,24 @@ var fieldOperations = []any{
 	Define("Sqr", "sets out to a².", Fe.Sqr),
 }
 
+// operations leaves out Dbl, which only formulas call, for the order of a curve.
+func (m *Modulus) operations() []any {
+	isOrder := slices.ContainsFunc(curves, func(c *curve) bool { return c.n == m })
+	return slices.DeleteFunc(slices.Clone(fieldOperations), func(f any) bool { return isOrder && formulaOf(f).name == string(opDbl) })
+}
+
 func emitFields() {
 	var b strings.Builder
 	asm := newAssembly(fieldPackage + "/moduli_gen")
 	for _, m := range moduli() {
-		GoUnit{Path: fieldPackage + "/" + strings.ToLower(m.Name), Prefix: m.Name, Modulus: m, Formulas: fieldOperations}.emit()
+		GoUnit{Path: fieldPackage + "/" + strings.ToLower(m.Name), Prefix: m.Name, Modulus: m, Formulas: m.operations()}.emit()
 		negIf, element := strings.ToLower(m.Name)+"NegIf", m.goType("Element")
 		emitNegIf(asm, negIf, m)
 		fmt.Fprintf(&b, "var %s = prime[%s]{\np: %[2]s%s,\nnegInverse: %#x,\n", m.primeName(), element, m.limbList(m.P, 64), m.negInverse(64))
 		for i := 1; i <= 3; i++ {
 			fmt.Fprintf(&b, "%s: %s%s,\n", strings.Repeat("r", i), element, m.limbList(m.power(i*m.bits()), 64))
 		}
-		spare := m.power(m.laneBits() - m.bits())
+		spare := m.shifted(new(big.Int).ModInverse(m.power(m.bits()), m.P), m.laneShift())
 		fmt.Fprintf(&b, "one: Constant%s,\ntoLanes: Constant%s,\nfromLanes: Constant%s,\nnegLanesIf: %s,\n}\n\n",
 			m.goConstant(big.NewInt(1)), m.goConstant(spare), m.goConstant(new(big.Int).ModInverse(spare, m.P)), negIf)
 		fmt.Fprintf(&b, "// %s is %s.\nvar %[1]s = newModulus(&%[3]s,\n", m.Name, m.Doc, m.primeName())

@@ -17,7 +17,7 @@ import (
 	"github.com/warphsm/warphsm/mechanisms/ec/ectest"
 )
 
-var P384, Secp256k1 = NewECDSA("P-384", curve.P384), NewECDSA("secp256k1", curve.Secp256k1)
+var P384 = NewECDSA("P-384", curve.P384)
 
 // An oracle is one of our curves beside someone else's.
 type oracle struct {
@@ -86,6 +86,9 @@ func (o oracle) edgeScalars() [][]byte {
 		add(upper.Lsh(upper.SetBit(upper, 0, 1), bit+1))
 	}
 	add(new(big.Int).Lsh(big.NewInt(1), 128))
+	for _, k := range o.SplitEdges() {
+		add(k)
+	}
 	return scalars
 }
 
