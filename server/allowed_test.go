@@ -6,6 +6,7 @@ import (
 	"crypto/rand"
 	"crypto/rsa"
 	"fmt"
+	"slices"
 	"strings"
 	"testing"
 
@@ -14,6 +15,8 @@ import (
 	"github.com/warphsm/warphsm/mechanisms"
 	"github.com/warphsm/warphsm/mechanisms/catalog"
 	"github.com/warphsm/warphsm/mechanisms/eckey"
+	"github.com/warphsm/warphsm/mechanisms/mldsa"
+	"github.com/warphsm/warphsm/mechanisms/mlkem"
 	"github.com/warphsm/warphsm/token"
 )
 
@@ -30,7 +33,7 @@ func keyFor(t *testing.T, view token.Token, operation *mechanisms.BatchOperation
 		return createRSA(t, view, operation, only)
 	}
 	generate := map[ck.KeyType]ck.Mechanism{
-		ck.KeySM2: ck.SM2KeyPairGen, ck.KeyEC: ck.ECKeyPairGen,
+		ck.KeySM2: ck.SM2KeyPairGen, ck.KeyEC: ck.ECKeyPairGen, ck.KeyMLDSA: ck.MLDSAKeyPairGen, ck.KeyMLKEM: ck.MLKEMKeyPairGen,
 		ck.KeySM9SignMaster: ck.SM9SignMasterKeyPairGen, ck.KeySM9Sign: ck.SM9SignMasterKeyPairGen,
 		ck.KeySM9EncMaster: ck.SM9EncMasterKeyPairGen, ck.KeySM9Enc: ck.SM9EncMasterKeyPairGen,
 	}[keyType]
@@ -41,9 +44,9 @@ func keyFor(t *testing.T, view token.Token, operation *mechanisms.BatchOperation
 		check(t, err)
 		return user
 	}
-	public, private, err := view.GenerateKeyPair(readWrite, ck.Call{Mechanism: generate}, append(curveOf(operation), only...), only)
+	public, private, err := view.GenerateKeyPair(readWrite, ck.Call{Mechanism: generate}, append(parametersOf(operation), only...), only)
 	check(t, err)
-	if operation.Use == mechanisms.Verify || operation.Use == mechanisms.Encrypt || operation.Mechanism.DeriveFromPublic {
+	if operation.Use == mechanisms.Verify || operation.Use == mechanisms.Encrypt || operation.Use == mechanisms.Encapsulate || operation.Mechanism.DeriveFromPublic {
 		return public
 	}
 	return private
@@ -79,7 +82,12 @@ func isSecret(keyType ck.KeyType) bool {
 }
 
 // curveOf names the curve of a batch operation, if it has one.
-func curveOf(operation *mechanisms.BatchOperation) ck.Template {
+func parametersOf(operation *mechanisms.BatchOperation) ck.Template {
+	for _, set := range slices.Concat(mldsa.Family.Sets, mlkem.Family.Sets) {
+		if strings.HasPrefix(operation.Name, set.Name) {
+			return ck.Template{ck.Ulong(ck.ParameterSet, set.Number)}
+		}
+	}
 	for _, c := range eckey.Curves {
 		if strings.HasPrefix(operation.Name, c.Name+"-") {
 			return ck.Template{ck.ECParams.Bytes(c.Params)}

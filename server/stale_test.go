@@ -70,7 +70,10 @@ func TestResultsOfFixedWidthLeaveNothingOfAnEarlierAnswer(t *testing.T) {
 			g.param, g.in = firstParam(operation), []batch.Column{batch.Shared(rsaInput(t, operation))}
 		}
 		for _, field := range operation.In[len(g.in):] {
-			value := point[:cmp.Or(field.Width, len(point))]
+			value := make([]byte, cmp.Or(field.Width, len(point))) // zeros are a key of ML-KEM
+			if len(value) <= len(point) {
+				copy(value, point)
+			}
 			if strings.Contains(field.Name, "public key") {
 				value = make([]byte, ec.PointSize)
 				ec.SM2.GenerateRange(batch.Blank(1, ec.ScalarSize), batch.Shared(value), 0, 1)
@@ -80,7 +83,9 @@ func TestResultsOfFixedWidthLeaveNothingOfAnEarlierAnswer(t *testing.T) {
 		if len(operation.Keys) > 0 {
 			g.keys = []ck.Handle{keys[operation.Keys[0]]}
 		}
-		if slices.Contains(operation.Keys, ck.KeyEC) || slices.Contains(operation.Keys, ck.KeyRSA) || slices.ContainsFunc(operation.Keys, isSecret) {
+		if slices.ContainsFunc(operation.Keys, func(kind ck.KeyType) bool {
+			return isSecret(kind) || slices.Contains([]ck.KeyType{ck.KeyEC, ck.KeyRSA, ck.KeyMLDSA, ck.KeyMLKEM}, kind)
+		}) {
 			g.keys[0] = keyFor(t, view, operation, operation.Mechanism.ID)
 		}
 		for _, items := range []int{1, 19} {

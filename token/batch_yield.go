@@ -23,6 +23,13 @@ func (l *PinnedBatch) checkYield() error {
 	}
 	identities := sync.OnceValue(l.identitiesByKey)
 	for i, base := range l.keys {
+		if use := l.Operation.Use; use == mechanisms.Encapsulate || use == mechanisms.Decapsulate {
+			d := &draft{Template: append(l.Operation.Yields(l.Batch.Param), ck.Extractable.Bool(true), ck.Sensitive.Bool(false))}
+			if _, err := d.meet(use, base.attributes()); err != nil {
+				return err
+			}
+			continue
+		}
 		demands := demandsOnDerived(base.attributes())
 		var event func() keystore.Event
 		if l.Operation.Mechanism.ID == ck.SM9Extract {

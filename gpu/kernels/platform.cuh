@@ -19,6 +19,8 @@ using i64 = int64_t;
 #define EXPORTED __device__
 #define GLOBAL static __device__ const
 #define CONSTEXPR __host__ __device__ constexpr
+// All threads of a warp read the same entry of a UNIFORM_TABLE, and each its own of a GLOBAL one.
+#define UNIFORM_TABLE static __constant__ const
 #define UNROLL _Pragma("unroll")
 #define LOOP _Pragma("unroll 1")
 #define PRAGMA(text) _Pragma(#text)
@@ -34,6 +36,8 @@ INLINE u32 pick_bytes(u32 low, u32 high, u32 picks) {
   asm("prmt.b32 %0, %1, %2, %3;" : "=r"(r) : "r"(low), "r"(high), "r"(picks));
   return r;
 }
+INLINE u32 count_ones(u32 x) { return __popc(x); }
+INLINE void add_atomically(i32& sum, i32 x) { atomicAdd(&sum, x); }
 
 INLINE u32 choose_word(bool take, u32 a, u32 b) { return take ? a : b; }
 
@@ -83,6 +87,7 @@ struct Chain {
 #define EXPORTED __attribute__((visibility("default")))
 #define GLOBAL static const
 #define CONSTEXPR constexpr
+#define UNIFORM_TABLE static const
 #define UNROLL _Pragma("GCC unroll 16")
 #define LOOP
 #define UNROLL_BY(n)
@@ -99,6 +104,8 @@ INLINE u32 pick_bytes(u32 low, u32 high, u32 picks) {
   for (u32 i = 0; i < 4; i++) r |= u32(u8((u64(high) << 32 | low) >> 8 * (picks >> 4 * i & 7))) << 8 * i;
   return r;
 }
+INLINE u32 count_ones(u32 x) { return __builtin_popcount(x); }
+INLINE void add_atomically(i32& sum, i32 x) { sum += x; }
 
 // g++ would branch where the card selects.
 INLINE u32 choose_word(bool take, u32 a, u32 b) { return b ^ ((a ^ b) & -u32(take)); }

@@ -50,9 +50,7 @@ var (
 	RSAPSS = &Kind{Name: "rsa-pss", Type: ck.KeyRSA, Generate: ck.RSAPKCSKeyPairGen, Bits: 3072, Fixed: allowing(
 		ck.RSAPKCSPSS, ck.SHA1RSAPKCSPSS, ck.SHA224RSAPKCSPSS, ck.SHA256RSAPKCSPSS, ck.SHA384RSAPKCSPSS, ck.SHA512RSAPKCSPSS)}
 
-	mlKinds = slices.Concat(
-		parameterSets(mldsa.Family, ck.MLDSAKeyPairGen, "ml-dsa-44", "ml-dsa-65", "ml-dsa-87"),
-		parameterSets(mlkem.Family, ck.MLKEMKeyPairGen, "ml-kem-512", "ml-kem-768", "ml-kem-1024"))
+	mlKinds = slices.Concat(parameterSets(mldsa.Family, ck.MLDSAKeyPairGen), parameterSets(mlkem.Family, ck.MLKEMKeyPairGen))
 
 	SM4  = &Kind{Name: "sm4", Type: ck.KeySM4, Generate: ck.SM4KeyGen, Secret: true}
 	AES  = &Kind{Name: "aes", Type: ck.KeyAES, Generate: ck.AESKeyGen, Bits: 256, Secret: true}
@@ -83,9 +81,9 @@ func rfc8410(c *eddsa.Curve, generate ck.Mechanism) *Kind {
 	return &Kind{Name: c.Name, Type: c.Type, Generate: generate, Fixed: ck.Template{ck.ECParams.Bytes(c.Params)}, OID: c.OID}
 }
 
-func parameterSets(family *pqkey.Family, generate ck.Mechanism, names ...string) (kinds []*Kind) {
-	for i, set := range family.Sets {
-		kinds = append(kinds, &Kind{Name: names[i], Type: family.Type, Generate: generate, Fixed: ck.Template{ck.Ulong(ck.ParameterSet, set.Number)}, OID: set.OID})
+func parameterSets(family *pqkey.Family, generate ck.Mechanism) (kinds []*Kind) {
+	for _, set := range family.Sets {
+		kinds = append(kinds, &Kind{Name: set.Name, Type: family.Type, Generate: generate, Fixed: ck.Template{ck.Ulong(ck.ParameterSet, set.Number)}, OID: set.OID})
 	}
 	return kinds
 }

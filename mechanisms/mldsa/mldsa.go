@@ -1,4 +1,4 @@
-// Package mldsa describes ML-DSA and HashML-DSA (FIPS 204). The lattice arithmetic comes from gmsm.
+// Package mldsa describes ML-DSA and HashML-DSA (FIPS 204). On the CPU, the lattice arithmetic comes from gmsm.
 package mldsa
 
 import (
@@ -12,6 +12,7 @@ import (
 	"github.com/warphsm/warphsm/internal/der"
 	"github.com/warphsm/warphsm/mechanisms"
 	"github.com/warphsm/warphsm/mechanisms/sha"
+	"github.com/warphsm/warphsm/scheduler"
 )
 
 const (
@@ -59,7 +60,7 @@ var prehashes = []prehash{
 
 // Algorithm describes the key type and its mechanisms.
 func Algorithm() mechanisms.Algorithm {
-	all := []*mechanisms.Mechanism{Family.Generation(ck.MLDSAKeyPairGen), signature(ck.MLDSA, startPure), signature(ck.HashMLDSA, startHashed)}
+	all := []*mechanisms.Mechanism{Family.Generation(ck.MLDSAKeyPairGen), withBatches(signature(ck.MLDSA, startPure)), signature(ck.HashMLDSA, startHashed)}
 	for _, h := range prehashes {
 		all = append(all, signature(h.mechanism, h.start))
 	}
@@ -80,13 +81,21 @@ type scheme struct {
 	digestSize int
 }
 
+// checkParams ignores the hedge variant unless it is for signing.
+func checkParams(p ck.SignParams, signing bool) error {
+	if len(p.Context) > maxContext {
+		return ck.MechanismParamInvalid.Errorf("an ML-DSA context has at most %d bytes", maxContext)
+	}
+	if signing && p.Hedge > ck.DeterministicRequired {
+		return ck.MechanismParamInvalid.Errorf("there is no hedge variant %d", p.Hedge)
+	}
+	return nil
+}
+
 // newScheme builds M′ by algorithms 2 and 4.
 func newScheme(key *mechanisms.Key, p ck.SignParams, h *prehash) (*scheme, error) {
-	if len(p.Context) > maxContext {
-		return nil, ck.MechanismParamInvalid.Errorf("an ML-DSA context has at most %d bytes", maxContext)
-	}
-	if key.Class == ck.ClassPrivateKey && p.Hedge > ck.DeterministicRequired {
-		return nil, ck.MechanismParamInvalid.Errorf("there is no hedge variant %d", p.Hedge)
+	if err := checkParams(p, key.Class == ck.ClassPrivateKey); err != nil {
+		return nil, err
 	}
 	s := &scheme{half: key.Parsed.(*half), deterministic: p.Hedge == ck.DeterministicRequired}
 	s.prefix = slices.Concat(s.tr, []byte{0, byte(len(p.Context))}, p.Context)
@@ -97,13 +106,18 @@ func newScheme(key *mechanisms.Key, p ck.SignParams, h *prehash) (*scheme, error
 	return s, nil
 }
 
-// optionalScheme is newScheme for a parameter that may be absent.
-func optionalScheme(key *mechanisms.Key, param []byte, h *prehash) (*scheme, error) {
-	var p ck.SignParams
+// optionalParams parses a parameter that may be absent.
+func optionalParams(param []byte) (p ck.SignParams, err error) {
 	if len(param) > 0 {
-		if err := ck.Parse(param, &p); err != nil {
-			return nil, err
-		}
+		err = ck.Parse(param, &p)
+	}
+	return p, err
+}
+
+func optionalScheme(key *mechanisms.Key, param []byte, h *prehash) (*scheme, error) {
+	p, err := optionalParams(param)
+	if err != nil {
+		return nil, err
 	}
 	return newScheme(key, p, h)
 }
@@ -143,7 +157,7 @@ func startHashed(key *mechanisms.Key, param []byte) (mechanisms.Operation, error
 	return mechanisms.StartSigning(key, s, nil), nil
 }
 
-func (s *scheme) Size(*mechanisms.Key) int { return s.size }
+func (s *scheme) Size(*mechanisms.Key) int { return s.Set.ResultSize }
 
 func (s *scheme) mu(digest []byte) ([]byte, error) {
 	if s.digestSize == 0 {
@@ -154,7 +168,7 @@ func (s *scheme) mu(digest []byte) ([]byte, error) {
 	return slices.Clone(h.Sum(append(s.prefix, digest...))), mechanisms.CheckDigestSize(digest, s.digestSize)
 }
 
-func (s *scheme) Sign(_ *mechanisms.Key, out, digest []byte) (int, error) {
+func (s *scheme) Sign(key *mechanisms.Key, out, digest []byte) (int, error) {
 	mu, err := s.mu(digest)
 	if err != nil {
 		return 0, err
@@ -162,6 +176,12 @@ func (s *scheme) Sign(_ *mechanisms.Key, out, digest []byte) (int, error) {
 	random := make([]byte, randomSize)
 	if !s.deterministic {
 		_, _ = rand.Read(random) // it cannot fail
+	}
+	if crowd := kernels[s.Set.Index()].crowd; crowd.HasCard() { // on the cores, a batch is no faster than its items
+		defer scheduler.Leave()
+		if scheduler.Enter() && join(crowd, key, out, random, mu) {
+			return len(out), nil
+		}
 	}
 	signature, err := s.sign(random, mu)
 	return copy(out, signature), err
@@ -172,7 +192,7 @@ func (s *scheme) Verify(_ *mechanisms.Key, digest, signature []byte) error {
 	if err != nil {
 		return err
 	}
-	if err := mechanisms.CheckSignatureSize(signature, s.size); err != nil {
+	if err := mechanisms.CheckSignatureSize(signature, s.Set.ResultSize); err != nil {
 		return err
 	}
 	return mechanisms.Verdict(s.verify(signature, mu))

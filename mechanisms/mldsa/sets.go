@@ -5,6 +5,8 @@ import (
 	"crypto"
 	"crypto/sha3"
 	"encoding/asn1"
+	"fmt"
+	"slices"
 	_ "unsafe" // for linkname
 
 	"github.com/emmansun/gmsm/mldsa"
@@ -15,11 +17,11 @@ import (
 
 // Family has the three parameter sets.
 var Family = &pqkey.Family{Type: ck.KeyMLDSA, SeedSize: mldsa.SeedSize, Sets: []*pqkey.Set{
-	parameterSet(ck.MLDSA44, 17, mldsa.PublicKeySize44, mldsa.PrivateKeySize44, 2420,
+	parameterSet(ck.MLDSA44, 17, 4, 4, mldsa.PublicKeySize44, mldsa.PrivateKeySize44, 2420,
 		mldsa.NewKey44, mldsa.NewPrivateKey44, mldsa.NewPublicKey44, sign44, verify44),
-	parameterSet(ck.MLDSA65, 18, mldsa.PublicKeySize65, mldsa.PrivateKeySize65, 3309,
+	parameterSet(ck.MLDSA65, 18, 6, 5, mldsa.PublicKeySize65, mldsa.PrivateKeySize65, 3309,
 		mldsa.NewKey65, mldsa.NewPrivateKey65, mldsa.NewPublicKey65, sign65, verify65),
-	parameterSet(ck.MLDSA87, 19, mldsa.PublicKeySize87, mldsa.PrivateKeySize87, 4627,
+	parameterSet(ck.MLDSA87, 19, 8, 7, mldsa.PublicKeySize87, mldsa.PrivateKeySize87, 4627,
 		mldsa.NewKey87, mldsa.NewPrivateKey87, mldsa.NewPublicKey87, sign87, verify87),
 }}
 
@@ -49,8 +51,8 @@ const hashSize = 64
 
 // A half is the Parsed form of a key.
 type half struct {
+	pqkey.Encoded
 	tr     []byte
-	size   int // of a signature
 	sign   func(random, mu []byte) ([]byte, error)
 	verify func(signature, mu []byte) bool
 }
@@ -68,13 +70,15 @@ type signer interface {
 func parameterSet[T any, Seeded signer, Public encoder, Private interface {
 	*T
 	signer
-}](number uint64, arc, publicSize, privateSize, signatureSize int,
+}](number uint64, arc, k, l, publicSize, privateSize, signatureSize int,
 	fromSeed func([]byte) (Seeded, error), parsePrivate func([]byte) (Private, error), parsePublic func([]byte) (Public, error),
 	sign func(Private, []byte, []byte) ([]byte, error), verify func(Public, []byte, []byte) bool,
 ) *pqkey.Set {
-	return &pqkey.Set{
-		Number: number, OID: asn1.ObjectIdentifier{2, 16, 840, 1, 101, 3, 4, 3, arc},
-		PublicSize: publicSize, PrivateSize: privateSize, Scratch: pqkey.SizeOf[T](),
+	set := new(pqkey.Set)
+	*set = pqkey.Set{
+		Number: number, Name: fmt.Sprintf("ml-dsa-%d%d", k, l), OID: asn1.ObjectIdentifier{2, 16, 840, 1, 101, 3, 4, 3, arc},
+		PublicSize: publicSize, PrivateSize: privateSize, ResultSize: signatureSize,
+		Scratch: pqkey.SizeOf[T](), MatrixSize: k * l * 256 * 4,
 		Expand: func(seed []byte) (private, public []byte) {
 			key, _ := fromSeed(seed) // it fails only for another length
 			return key.Bytes(), key.Public().(Public).Bytes()
@@ -96,7 +100,8 @@ func parameterSet[T any, Seeded signer, Public encoder, Private interface {
 		},
 		ParsePublic: func(public []byte) (any, error) {
 			key, err := parsePublic(public)
-			return &half{tr: sha3.SumSHAKE256(public, hashSize), size: signatureSize,
+			encoded := slices.Concat(public, sha3.SumSHAKE256(public, hashSize))
+			return &half{Encoded: pqkey.Encoded{Set: set, Bytes: encoded, Rho: public}, tr: encoded[len(public):],
 				verify: func(signature, mu []byte) bool { return verify(key, signature, mu) }}, err
 		},
 		ParsePrivate: func(private, scratch []byte) (any, error) {
@@ -105,8 +110,9 @@ func parameterSet[T any, Seeded signer, Public encoder, Private interface {
 				return nil, err
 			}
 			locked := Private(pqkey.Lock((*T)(key), scratch))
-			return &half{tr: trOf(private), size: signatureSize,
+			return &half{Encoded: pqkey.Encoded{Set: set, Bytes: private, Rho: private}, tr: trOf(private),
 				sign: func(random, mu []byte) ([]byte, error) { return sign(locked, random, mu) }}, nil
 		},
 	}
+	return set
 }

@@ -1,11 +1,13 @@
-// Package mlkem describes ML-KEM (FIPS 203), which comes from gmsm.
+// Package mlkem describes ML-KEM (FIPS 203). On the CPU, the lattice arithmetic comes from gmsm.
 package mlkem
 
 import (
 	"crypto/rand"
+	"crypto/sha3"
 	"crypto/subtle"
 	"encoding/asn1"
-	"io"
+	"fmt"
+	"slices"
 
 	"github.com/emmansun/gmsm/mlkem"
 
@@ -27,28 +29,30 @@ var Family = &pqkey.Family{Type: ck.KeyMLKEM, SeedSize: mlkem.SeedSize, Sets: []
 // Algorithm describes the key type and its mechanisms.
 func Algorithm() mechanisms.Algorithm {
 	kem := &mechanisms.KEM{
-		Size: func(key *mechanisms.Key) int { return halfOf(key).size }, SecretSize: mlkem.SharedKeySize,
+		Size: func(key *mechanisms.Key) int { return halfOf(key).Set.ResultSize }, SecretSize: mlkem.SharedKeySize,
 		Encapsulate: encapsulate, Decapsulate: decapsulate,
 	}
 	return mechanisms.Algorithm{KeyTypes: []*mechanisms.KeyType{Family.KeyType()}, Mechanisms: []*mechanisms.Mechanism{
-		Family.Generation(ck.MLKEMKeyPairGen), {ID: ck.MLKEM, Keys: []ck.KeyType{ck.KeyMLKEM}, KEM: kem},
+		Family.Generation(ck.MLKEMKeyPairGen), {ID: ck.MLKEM, Keys: []ck.KeyType{ck.KeyMLKEM}, KEM: kem, Batches: batches()},
 	}}
 }
 
 type encapsulationKey interface {
 	Bytes() []byte
-	Encapsulate(rand io.Reader) (secret, ciphertext []byte, err error)
+	EncapsulateInternal(m *[messageSize]byte) (secret, ciphertext []byte)
 }
 
 type decapsulationKey interface {
 	Decapsulate(ciphertext []byte) (secret []byte, err error)
 }
 
+const messageSize = 32
+
 // A half is the Parsed form of a key.
 type half struct {
+	pqkey.Encoded
 	public  encapsulationKey
 	private decapsulationKey
-	size    int // of a ciphertext
 }
 
 func halfOf(key *mechanisms.Key) *half {
@@ -64,9 +68,11 @@ func parameterSet[T any, Public encapsulationKey, Private interface {
 }](number uint64, arc, publicSize, privateSize, ciphertextSize int,
 	fromSeed, parsePrivate func([]byte) (Private, error), parsePublic func([]byte) (Public, error),
 ) *pqkey.Set {
-	return &pqkey.Set{
-		Number: number, OID: asn1.ObjectIdentifier{2, 16, 840, 1, 101, 3, 4, 4, arc},
-		PublicSize: publicSize, PrivateSize: privateSize, Scratch: pqkey.SizeOf[T](),
+	k, set := publicSize/384, new(pqkey.Set)
+	*set = pqkey.Set{
+		Number: number, Name: fmt.Sprint("ml-kem-", 256*k), OID: asn1.ObjectIdentifier{2, 16, 840, 1, 101, 3, 4, 4, arc},
+		PublicSize: publicSize, PrivateSize: privateSize, ResultSize: ciphertextSize,
+		Scratch: pqkey.SizeOf[T](), MatrixSize: k * k * 256 * 2,
 		Expand: func(seed []byte) (private, public []byte) {
 			key, _ := fromSeed(seed) // it fails only for another length
 			return key.Bytes(), key.EncapsulationKey().Bytes()
@@ -80,31 +86,46 @@ func parameterSet[T any, Public encapsulationKey, Private interface {
 		},
 		ParsePublic: func(public []byte) (any, error) {
 			key, err := parsePublic(public) // with the modulus check of section 7.2
-			return &half{public: key, size: ciphertextSize}, err
+			encoded := slices.Concat(public, new(sha3.Sum256(public))[:])
+			return &half{Encoded: pqkey.Encoded{Set: set, Bytes: encoded, Rho: public[384*k:]}, public: key}, err
 		},
 		ParsePrivate: func(private, scratch []byte) (any, error) {
 			key, err := parsePrivate(private)
 			if err != nil {
 				return nil, err
 			}
-			return &half{private: Private(pqkey.Lock((*T)(key), scratch)), size: ciphertextSize}, nil
+			locked := Private(pqkey.Lock((*T)(key), scratch))
+			return &half{Encoded: pqkey.Encoded{Set: set, Bytes: private, Rho: private[2*384*k:]}, private: locked}, nil
 		},
 	}
+	return set
 }
 
 // agree is the pairwise consistency test of section 7.1.
 func agree(public encapsulationKey, private decapsulationKey) bool {
-	sent, ciphertext, _ := public.Encapsulate(rand.Reader) // it cannot fail
+	var message [messageSize]byte
+	_, _ = rand.Read(message[:]) // it cannot fail
+	sent, ciphertext := public.EncapsulateInternal(&message)
 	received, err := private.Decapsulate(ciphertext)
 	return err == nil && subtle.ConstantTimeCompare(sent, received) == 1
 }
 
 func encapsulate(public *mechanisms.Key, _, ciphertext, secret []byte) error {
-	shared, sent, err := halfOf(public).public.Encapsulate(rand.Reader)
+	halfOf(public).encapsulate(ciphertext, secret, nil)
+	return nil
+}
+
+// encapsulate draws the message, unless it is given.
+func (h *half) encapsulate(ciphertext, secret, given []byte) {
+	var message [messageSize]byte
+	if copy(message[:], given) == 0 {
+		_, _ = rand.Read(message[:]) // it cannot fail
+	}
+	shared, sent := h.public.EncapsulateInternal(&message)
 	copy(ciphertext, sent)
 	copy(secret, shared)
 	clear(shared[:cap(shared)])
-	return err
+	clear(message[:])
 }
 
 // decapsulate gives an unrelated secret for an altered ciphertext, and no error.

@@ -1,5 +1,5 @@
 // Package pqkey describes what the keys of ML-DSA and ML-KEM have in common: a parameter set, a seed
-// from which the private key is expanded, and their forms in PKCS#8.
+// from which the private key is expanded, their forms in PKCS#8, and their way to a card.
 package pqkey
 
 import (
@@ -25,16 +25,18 @@ type Family struct {
 // A Set is a parameter set. Its functions get input of the right length.
 type Set struct {
 	// Number is CKA_PARAMETER_SET.
-	Number                  uint64
-	OID                     asn1.ObjectIdentifier
-	PublicSize, PrivateSize int
-	// Scratch is the size of a parsed private key.
-	Scratch int
+	Number uint64
+	Name   string // such as "ml-dsa-65"
+	OID    asn1.ObjectIdentifier
+	// ResultSize is that of a signature or a ciphertext.
+	PublicSize, PrivateSize, ResultSize int
+	// Scratch is the size of a parsed private key, and MatrixSize that of a key's table on a card.
+	Scratch, MatrixSize int
 
 	Expand func(seed []byte) (private, public []byte)
 	// PublicOf returns nil unless the parts of the private key belong together.
 	PublicOf func(private []byte) []byte
-	// ParsePublic and ParsePrivate return Key.Parsed.
+	// ParsePublic and ParsePrivate return Key.Parsed, which embeds an Encoded.
 	ParsePublic  func(public []byte) (any, error)
 	ParsePrivate func(private, scratch []byte) (any, error)
 }
