@@ -54,6 +54,9 @@ type Kernel struct {
 	// Secret has all columns wiped from staging and card memory after a launch. Keys, parameters
 	// and seeds always are.
 	Secret bool
+	// SecretResult is Secret for a kernel whose last output is its only secret column. It spares the
+	// host a pass over the others.
+	SecretResult bool
 }
 
 // A Job is one batch. The kernel sees it as Segments (kernels/launch.cuh).

@@ -120,8 +120,10 @@ func (s *stage) pack(parts []Part) {
 		s.packColumns(&segments[i], &parts[i])
 	}
 	staged := s.placeOutputs()
-	if parts[0].Kernel.Secret {
+	if kernel := parts[0].Kernel; kernel.Secret {
 		s.request.Size, s.secret = uint64(s.used), staged
+	} else if kernel.SecretResult {
+		s.request.Size = uint64(s.used)
 	}
 }
 
@@ -145,7 +147,7 @@ func (s *stage) packColumns(g *segment, p *Part) {
 		s.input(&g.in[c], &p.In[c], p.From, p.To)
 	}
 	for c := range p.Out {
-		s.output(&g.out[c], p.Out[c], p.From, p.To, !p.overwrites(&p.Out[c]))
+		s.output(&g.out[c], p.Out[c], p.From, p.To, !p.overwrites(&p.Out[c]), p.Kernel.SecretResult && c == len(p.Out)-1)
 	}
 	if p.Status != nil {
 		s.statuses = append(s.statuses, s.result(&g.status, batch.Fixed(p.Status, 1), p.From, p.To))

@@ -48,6 +48,11 @@ type stage struct {
 // reset wipes the staged secrets, and lets go of the callers' columns.
 func (s *stage) reset() {
 	clear(s.memory[:s.secret])
+	for _, t := range s.outputs {
+		if t.secret {
+			clear(s.memory[t.at:][:t.size])
+		}
+	}
 	clear(s.statuses)
 	clear(s.outputs)
 	*s = stage{statuses: s.statuses[:0], outputs: s.outputs[:0], sample: s.sample.blank()}
@@ -62,6 +67,7 @@ type transfer struct {
 	host     uint64 // the worker's address, if it is in a shared buffer
 	in       bool
 	decoy    bool
+	secret   bool
 }
 
 func aligned(n int) int { return (n + alignment - 1) &^ (alignment - 1) }
@@ -161,8 +167,9 @@ func (s *stage) result(d *deviceColumn, c batch.Column, from, to int) transfer {
 	return t
 }
 
-func (s *stage) output(d *deviceColumn, c batch.Column, from, to int, mayBeDirect bool) {
+func (s *stage) output(d *deviceColumn, c batch.Column, from, to int, mayBeDirect, secret bool) {
 	t := s.result(d, c, from, to)
+	t.secret = secret
 	if mayBeDirect && c.Packed() {
 		t.host = s.sharedAt(t.column.Data[:t.size])
 	}

@@ -119,3 +119,16 @@ func TestEmulatorRefusesMisuseOfBarriersAndShuffles(t *testing.T) {
 		gputest.Await(t, cause, func() bool { return strings.Contains(gpu.Status().Reason, cause) })
 	}
 }
+
+func TestASecretResultLeavesTheStagingMemory(t *testing.T) {
+	gputest.Use(t, "cooperative")
+	for _, secret := range []bool{true, false} {
+		job := wideJob(&gpu.Kernel{Program: cooperative, Name: "multiply_8", SecretResult: secret}, 5, product)
+		if err := scheduler.Run(job); err != nil {
+			t.Fatal(err)
+		}
+		if left := gpu.Staged(job.Out[0].Data); left == secret {
+			t.Errorf("secret: %v; left in the staging memory: %v", secret, left)
+		}
+	}
+}

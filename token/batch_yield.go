@@ -8,6 +8,7 @@ import (
 	"github.com/warphsm/warphsm/ck"
 	"github.com/warphsm/warphsm/internal/batch"
 	"github.com/warphsm/warphsm/keystore"
+	"github.com/warphsm/warphsm/mechanisms"
 )
 
 // checkYield judges a batch that writes out keys as the single calls that would make each of them,

@@ -28,7 +28,7 @@ type source interface {
 }
 
 // maxEncoded is more than the text of any item that has a width.
-const maxEncoded = 1<<10 + 64
+const maxEncoded = 10 << 10
 
 // A lineSource makes an item of each line that is not blank.
 type lineSource struct {

@@ -30,6 +30,7 @@ INLINE const Params& params_of(const Segment& s) { return *reinterpret_cast<cons
 struct alignas(16) Row {
   i32 v[DEGREE + 4];
   INLINE Poly& own() { return reinterpret_cast<Poly*>(v)[lane()]; }
+  INLINE u8* bytes() { return reinterpret_cast<u8*>(v); }
 };
 
 struct Shared {
@@ -39,9 +40,25 @@ struct Shared {
   alignas(16) u8 mu[HASH_SIZE], w1[MAX_K * 32 * 4], block[SHAKE256_RATE];
 };
 
-// The places of z hold y until an attempt has passed the test of r0.
+// Shared memory bounds the warps on a multiprocessor, so the vector also holds the encodings of y and of z.
 struct Signer : Shared {
-  alignas(8) u8 seed[HASH_SIZE], signature[HASH_SIZE + MAX_L * 32 * 20 + 88];
+  alignas(8) u8 seed[HASH_SIZE], commitment[HASH_SIZE], hints[88];
+};
+
+// Masks are the encodings of y for several attempts, with a polynomial in each thread's own memory.
+struct Masks {
+  u64 words[MASK_BLOCKS * SHAKE256_RATE / 8];
+
+  // lay_out puts those of one attempt into the vector.
+  INLINE void lay_out(const Set& set, Shared& shared, u32 attempt) const {
+    const u32 row = lane() - attempt * set.l;
+    __syncwarp();
+    if (row < set.l) {
+      UNROLL_BY(8)
+      for (u32 i = 0; i < 32 * set.z_bits / 8; i++) reinterpret_cast<u64*>(shared.vector[row].v)[i] = words[i];
+    }
+    __syncwarp();
+  }
 };
 
 // montgomery divides by 2^32.
@@ -163,32 +180,34 @@ INLINE void write_hints(const Set& set, u8* out, u64 hints) {
 
 // attempt is the loop of algorithm 7, from y on. The first polynomial that fails a test ends it: which one that
 // is tells nothing of the key. The test of r0 comes first, since it fails most often.
-INLINE bool attempt(const Segment& s, const Set& set, Signer& shared, const u8* key) {
-  const u32 z_size = 32 * set.z_bits, s_size = 32 * set.eta_bits;
+INLINE bool attempt(const Segment& s, const Set& set, Signer& shared, const u8* key, const Masks& masks, u32 turn) {
+  const u32 s_size = 32 * set.eta_bits;
   const u8 *s1 = key + 2 * SEED_SIZE + HASH_SIZE, *s2 = s1 + set.l * s_size, *t0 = s2 + set.k * s_size;
-  u8* z = shared.signature + set.challenge_size;
+  const auto mask = [&](u32 i) { return unpack_below(shared.vector[i].bytes(), set.z_bits, set.gamma1); };
+  masks.lay_out(set, shared, turn);
   LOOP
-  for (u32 i = 0; i < set.l; i++) shared.vector[i].own() = Transform::forward(shared.exchange, unpack_below(z + i * z_size, set.z_bits, set.gamma1));
+  for (u32 i = 0; i < set.l; i++) shared.vector[i].own() = Transform::forward(shared.exchange, mask(i));
   multiply(s, set, shared, key);
   LOOP
   for (u32 i = 0; i < set.k; i++) {
     const Poly w = shared.w[i].own() = Transform::inverse(shared.exchange, shared.w[i].own());
     pack(shared.exchange, shared.w1 + i * 32 * set.w1_bits, set.w1_bits, each([&](u32 j) { return decompose(set, w.v[j]).high; }));
   }
-  commit(set, shared, shared.signature);
-  const Poly c = challenge(set, shared, shared.signature);
+  commit(set, shared, shared.commitment);
+  const Poly c = challenge(set, shared, shared.commitment);
   LOOP
   for (u32 i = 0; i < set.k; i++) {
     const Poly cs2 = times_secret(shared, c, s2 + i * s_size, set.eta_bits, set.eta), w = shared.w[i].own();
     const Poly r = shared.w[i].own() = each([&](u32 j) { return w.v[j] - cs2.v[j]; });
     if (exceeds(each([&](u32 j) { return decompose(set, r.v[j]).low; }), set.gamma2 - set.beta)) return false;
   }
+  masks.lay_out(set, shared, turn);
   LOOP
   for (u32 i = 0; i < set.l; i++) {
-    const Poly cs1 = times_secret(shared, c, s1 + i * s_size, set.eta_bits, set.eta), y = unpack_below(z + i * z_size, set.z_bits, set.gamma1);
+    const Poly cs1 = times_secret(shared, c, s1 + i * s_size, set.eta_bits, set.eta), y = mask(i);
     const Poly sum = each([&](u32 j) { return y.v[j] + cs1.v[j]; });
     if (exceeds(sum, set.gamma1 - set.beta)) return false;
-    pack(shared.exchange, z + i * z_size, set.z_bits, each([&](u32 j) { return set.gamma1 - sum.v[j]; }));
+    pack(shared.exchange, shared.vector[i].bytes(), set.z_bits, each([&](u32 j) { return set.gamma1 - sum.v[j]; }));
   }
   u64 hints = 0;
   LOOP
@@ -202,26 +221,25 @@ INLINE bool attempt(const Segment& s, const Set& set, Signer& shared, const u8* 
   UNROLL
   for (u32 bit = 1; bit < 32; bit *= 2) count += __shfl_xor_sync(WHOLE_WARP, count, bit);
   if (count > set.omega) return false;
-  write_hints(set, shared.signature + set.hints_at, hints);
+  write_hints(set, shared.hints, hints);
   return true;
 }
 
-// sign_mu draws the masks of several attempts at once, with a thread for each polynomial.
 INLINE void sign_mu(const Segment& s, const Set& set, Signer& shared, const u8* key) {
-  const u32 attempts = 32 / set.l, words = 32 * set.z_bits / 8;
-  u64 mask[MASK_BLOCKS * SHAKE256_RATE / 8];
-  u64* y = reinterpret_cast<u64*>(shared.signature + set.challenge_size) + lane() % set.l * words;
+  const u32 turns = 32 / set.l;
+  Masks masks;
   LOOP
   for (u32 n = 0;; n++) {
-    if (n % attempts == 0) shake256_alone<HASH_SIZE, 2>(mask, MASK_BLOCKS, shared.seed, n * set.l + lane());
-    __syncwarp();
-    if (lane() / set.l == n % attempts) {
-      UNROLL_BY(8)
-      for (u32 i = 0; i < words; i++) y[i] = mask[i];
-    }
-    __syncwarp();
-    if (attempt(s, set, shared, key)) return;
+    if (n % turns == 0) shake256_alone<HASH_SIZE, 2>(masks.words, MASK_BLOCKS, shared.seed, n * set.l + lane());
+    if (attempt(s, set, shared, key, masks, n % turns)) return;
   }
+}
+
+// append returns the end of what it wrote.
+INLINE u8* append(u8* out, const u8* bytes, u32 size) {
+  LOOP
+  for (u32 i = lane(); i < size; i += 32) out[i] = bytes[i];
+  return out + size;
 }
 
 // read_hints is HintBitUnpack for one polynomial. It returns a bit for each of a thread's coefficients.
@@ -289,9 +307,10 @@ SECRET_TILE_KERNEL(sign, 12, Warp<Signer>) {
   const Sponge begun = Sponge{SHAKE256_RATE}.absorb(key + SEED_SIZE, SEED_SIZE).absorb(shared.block, SEED_SIZE);
   begun.absorb(shared.mu, HASH_SIZE).pad(SHAKE_PADDING).squeeze(shared.seed, HASH_SIZE);
   sign_mu(s, set, shared, key);
-  u8* out = s.out[0].at(item);
-  UNROLL_BY(4)
-  for (u32 i = lane(); i < set.hints_at + set.omega + set.k; i += 32) out[i] = shared.signature[i];
+  u8* out = append(s.out[0].at(item), shared.commitment, set.challenge_size);
+  LOOP
+  for (u32 i = 0; i < set.l; i++) out = append(out, shared.vector[i].bytes(), 32 * set.z_bits);
+  append(out, shared.hints, set.omega + set.k);
   if (lane() == 0) *s.status.at(item) = OK;
 }
 

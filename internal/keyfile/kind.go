@@ -28,6 +28,8 @@ type Kind struct {
 	Secret bool
 	// Curve is set for SM2 and ECDSA.
 	Curve *eckey.Curve
+	// Set is set for ML-DSA and ML-KEM.
+	Set *pqkey.Set
 	// OID is set for a kind that X.509 names with no parameters, and whose public key is a plain string.
 	OID asn1.ObjectIdentifier
 }
@@ -83,7 +85,7 @@ func rfc8410(c *eddsa.Curve, generate ck.Mechanism) *Kind {
 
 func parameterSets(family *pqkey.Family, generate ck.Mechanism) (kinds []*Kind) {
 	for _, set := range family.Sets {
-		kinds = append(kinds, &Kind{Name: set.Name, Type: family.Type, Generate: generate, Fixed: ck.Template{ck.Ulong(ck.ParameterSet, set.Number)}, OID: set.OID})
+		kinds = append(kinds, &Kind{Name: set.Name, Type: family.Type, Generate: generate, Fixed: ck.Template{ck.Ulong(ck.ParameterSet, set.Number)}, Set: set, OID: set.OID})
 	}
 	return kinds
 }

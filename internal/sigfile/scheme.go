@@ -36,7 +36,7 @@ func SchemeOf(kind *keyfile.Kind) *Scheme {
 	case kind.Type == ck.KeyECEdwards:
 		return &Scheme{Mechanism: ck.EdDSA, oid: kind.OID}
 	case kind.Type == ck.KeyMLDSA:
-		return &Scheme{Mechanism: ck.MLDSA, oid: kind.OID}
+		return &Scheme{Mechanism: ck.MLDSA, Layout: Layout{Size: kind.Set.ResultSize}, Messages: kind.Name, oid: kind.OID}
 	case kind == keyfile.RSA:
 		return &Scheme{Mechanism: ck.SHA256RSAPKCS}
 	case kind == keyfile.RSAPSS:

@@ -13,28 +13,29 @@ import (
 	"github.com/warphsm/warphsm/scheduler"
 )
 
-// inCrowd has many goroutines do their work at once, until their calls have joined and then
-// until a card has had some.
-func inCrowd(t *testing.T, program string, work func(i int)) {
+// inCrowdUntil has many goroutines do their work at once, until a counter has gained so much.
+func inCrowdUntil(t *testing.T, counter string, gain uint64, work func(i int)) {
 	for range 3 * runtime.GOMAXPROCS(0) {
 		scheduler.Enter()
 		defer scheduler.Leave()
 	}
-	until := func(t *testing.T, counter string, gain uint64) {
-		before := scheduler.Counters()[counter]
-		gputest.Await(t, counter, func() bool {
-			var callers sync.WaitGroup
-			for i := range 48 * runtime.GOMAXPROCS(0) {
-				callers.Go(func() { work(i) })
-			}
-			callers.Wait()
-			return scheduler.Counters()[counter] >= before+gain
-		})
-	}
-	t.Run("cores", func(t *testing.T) { until(t, "joined_calls", 100) })
+	before := scheduler.Counters()[counter]
+	gputest.Await(t, counter, func() bool {
+		var callers sync.WaitGroup
+		for i := range 48 * runtime.GOMAXPROCS(0) {
+			callers.Go(func() { work(i) })
+		}
+		callers.Wait()
+		return scheduler.Counters()[counter] >= before+gain
+	})
+}
+
+// inCrowd goes on until the calls have joined, and then until a card has had some.
+func inCrowd(t *testing.T, program string, work func(i int)) {
+	t.Run("cores", func(t *testing.T) { inCrowdUntil(t, "joined_calls", 100, work) })
 	t.Run("card", func(t *testing.T) {
 		gputest.Use(t, program)
-		until(t, "gpu_items", 2)
+		inCrowdUntil(t, "gpu_items", 2, work)
 	})
 }
 
@@ -82,4 +83,17 @@ func TestJoinedSM9CallsKeepTheirOwnResults(t *testing.T) {
 		sent := must(derived(ck.SM9KEM, u.encryptionMaster, id, template...))
 		wantBytes(t, "the key", must(derived(ck.SM9KEM, u.decryption, sent.Attribute(ck.ExchangeMessage), template...)).Value, sent.Value)
 	})
+}
+
+func TestJoinedMLDSACallsKeepTheirOwnResults(t *testing.T) {
+	keys := []pair{mldsaPair(ck.MLDSA44), mldsaPair(ck.MLDSA44)}
+	sign := func(i int) []byte {
+		return must(mech(ck.MLDSA).Run(mechanisms.Sign, keys[i%2].private, deterministic, []byte{byte(i % 6)}))
+	}
+	var alone [][]byte
+	for i := range 6 {
+		alone = append(alone, sign(i))
+	}
+	gputest.Use(t, "mldsa") // without a card, they do not join
+	inCrowdUntil(t, "gpu_items", 2, func(i int) { wantBytes(t, "the signature", sign(i), alone[i%6]) })
 }

@@ -31,7 +31,7 @@ type kernelSet struct {
 var kernels = func() (all []kernelSet) {
 	for i, set := range Family.Sets {
 		kernel := func(name string) *gpu.Kernel {
-			return &gpu.Kernel{Program: program, Name: name, Cost: time.Duration(i+2) * 5 * time.Microsecond, Grain: 16, Secret: true}
+			return &gpu.Kernel{Program: program, Name: name, Cost: time.Duration(i+2) * 5 * time.Microsecond, Grain: 16, SecretResult: true}
 		}
 		all = append(all, kernelSet{set, kernel("encapsulate"), kernel("decapsulate")})
 	}
