@@ -41,6 +41,12 @@ func Close() {
 	gpu.Close()
 }
 
+// HasCard reports whether a card may take work. Calls that are no faster in a batch on the cores join only then.
+func HasCard() bool {
+	s := current.Load()
+	return s != nil && !s.cards.Absent()
+}
+
 // Run does all items of a job. Whatever the GPU cannot finish, the CPU does. It fails only when
 // the back end is "gpu" and no worker can start.
 func Run(job *gpu.Job) error {
