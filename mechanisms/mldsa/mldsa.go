@@ -177,9 +177,9 @@ func (s *scheme) Sign(key *mechanisms.Key, out, digest []byte) (int, error) {
 	if !s.deterministic {
 		_, _ = rand.Read(random) // it cannot fail
 	}
-	if crowd := kernels[s.Set.Index()].crowd; crowd.HasCard() { // on the cores, a batch is no faster than its items
+	if scheduler.HasCard() { // on the cores, a batch is no faster than its items
 		defer scheduler.Leave()
-		if scheduler.Enter() && join(crowd, key, out, random, mu) {
+		if scheduler.Enter() && join(kernels[s.Set.Index()].crowd, key, out, random, mu) {
 			return len(out), nil
 		}
 	}
