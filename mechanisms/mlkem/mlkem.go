@@ -19,11 +19,11 @@ import (
 // Family has the three parameter sets.
 var Family = &pqkey.Family{Type: ck.KeyMLKEM, SeedSize: mlkem.SeedSize, Sets: []*pqkey.Set{
 	parameterSet(ck.MLKEM512, 1, mlkem.EncapsulationKeySize512, mlkem.DecapsulationKeySize512, mlkem.CiphertextSize512,
-		mlkem.NewDecapsulationKeyFromSeed512, mlkem.NewDecapsulationKey512, mlkem.NewEncapsulationKey512),
+		mlkem.NewDecapsulationKeyFromSeed512, mlkem.NewDecapsulationKey512, mlkem.NewEncapsulationKey512, encapsulate512),
 	parameterSet(ck.MLKEM768, 2, mlkem.EncapsulationKeySize768, mlkem.DecapsulationKeySize768, mlkem.CiphertextSize768,
-		mlkem.NewDecapsulationKeyFromSeed768, mlkem.NewDecapsulationKey768, mlkem.NewEncapsulationKey768),
+		mlkem.NewDecapsulationKeyFromSeed768, mlkem.NewDecapsulationKey768, mlkem.NewEncapsulationKey768, encapsulate768),
 	parameterSet(ck.MLKEM1024, 3, mlkem.EncapsulationKeySize1024, mlkem.DecapsulationKeySize1024, mlkem.CiphertextSize1024,
-		mlkem.NewDecapsulationKeyFromSeed1024, mlkem.NewDecapsulationKey1024, mlkem.NewEncapsulationKey1024),
+		mlkem.NewDecapsulationKeyFromSeed1024, mlkem.NewDecapsulationKey1024, mlkem.NewEncapsulationKey1024, encapsulate1024),
 }}
 
 // Algorithm describes the key type and its mechanisms.
@@ -37,10 +37,7 @@ func Algorithm() mechanisms.Algorithm {
 	}}
 }
 
-type encapsulationKey interface {
-	Bytes() []byte
-	EncapsulateInternal(m *[messageSize]byte) (secret, ciphertext []byte)
-}
+type encapsulationKey interface{ Bytes() []byte }
 
 type decapsulationKey interface {
 	Decapsulate(ciphertext []byte) (secret []byte, err error)
@@ -48,10 +45,12 @@ type decapsulationKey interface {
 
 const messageSize = 32
 
+type message = [messageSize]byte
+
 // A half is the Parsed form of a key.
 type half struct {
 	pqkey.Encoded
-	public  encapsulationKey
+	public  func(ciphertext []byte, m message) (secret []byte)
 	private decapsulationKey
 }
 
@@ -67,7 +66,11 @@ func parameterSet[T any, Public encapsulationKey, Private interface {
 	EncapsulationKey() Public
 }](number uint64, arc, publicSize, privateSize, ciphertextSize int,
 	fromSeed, parsePrivate func([]byte) (Private, error), parsePublic func([]byte) (Public, error),
+	encapsulate func(Public, []byte, message) []byte,
 ) *pqkey.Set {
+	sender := func(key Public) func([]byte, message) []byte {
+		return func(ciphertext []byte, m message) []byte { return encapsulate(key, ciphertext, m) }
+	}
 	k, set := publicSize/384, new(pqkey.Set)
 	*set = pqkey.Set{
 		Number: number, Name: fmt.Sprint("ml-kem-", 256*k), OID: asn1.ObjectIdentifier{2, 16, 840, 1, 101, 3, 4, 4, arc},
@@ -79,7 +82,7 @@ func parameterSet[T any, Public encapsulationKey, Private interface {
 		},
 		PublicOf: func(private []byte) []byte {
 			key, err := parsePrivate(private) // with the hash check of section 7.3
-			if err != nil || !agree(key.EncapsulationKey(), key) {
+			if err != nil || !agree(&half{public: sender(key.EncapsulationKey()), private: key}, ciphertextSize) {
 				return nil
 			}
 			return key.EncapsulationKey().Bytes()
@@ -87,7 +90,7 @@ func parameterSet[T any, Public encapsulationKey, Private interface {
 		ParsePublic: func(public []byte) (any, error) {
 			key, err := parsePublic(public) // with the modulus check of section 7.2
 			encoded := slices.Concat(public, new(sha3.Sum256(public))[:])
-			return &half{Encoded: pqkey.Encoded{Set: set, Bytes: encoded, Rho: public[384*k:]}, public: key}, err
+			return &half{Encoded: pqkey.Encoded{Set: set, Bytes: encoded, Rho: public[384*k:]}, public: sender(key)}, err
 		},
 		ParsePrivate: func(private, scratch []byte) (any, error) {
 			key, err := parsePrivate(private)
@@ -102,11 +105,10 @@ func parameterSet[T any, Public encapsulationKey, Private interface {
 }
 
 // agree is the pairwise consistency test of section 7.1.
-func agree(public encapsulationKey, private decapsulationKey) bool {
-	var message [messageSize]byte
-	_, _ = rand.Read(message[:]) // it cannot fail
-	sent, ciphertext := public.EncapsulateInternal(&message)
-	received, err := private.Decapsulate(ciphertext)
+func agree(pair *half, ciphertextSize int) bool {
+	ciphertext, sent := make([]byte, ciphertextSize), make([]byte, mlkem.SharedKeySize)
+	pair.encapsulate(ciphertext, sent, nil)
+	received, err := pair.private.Decapsulate(ciphertext)
 	return err == nil && subtle.ConstantTimeCompare(sent, received) == 1
 }
 
@@ -117,15 +119,13 @@ func encapsulate(public *mechanisms.Key, _, ciphertext, secret []byte) error {
 
 // encapsulate draws the message, unless it is given.
 func (h *half) encapsulate(ciphertext, secret, given []byte) {
-	var message [messageSize]byte
-	if copy(message[:], given) == 0 {
-		_, _ = rand.Read(message[:]) // it cannot fail
+	var m message
+	if copy(m[:], given) == 0 {
+		_, _ = rand.Read(m[:]) // it cannot fail
 	}
-	shared, sent := h.public.EncapsulateInternal(&message)
-	copy(ciphertext, sent)
+	shared := h.public(ciphertext, m)
 	copy(secret, shared)
 	clear(shared[:cap(shared)])
-	clear(message[:])
 }
 
 // decapsulate gives an unrelated secret for an altered ciphertext, and no error.
