@@ -7,11 +7,14 @@ import (
 
 	"github.com/emmansun/gmsm/mldsa"
 	"github.com/emmansun/gmsm/mlkem"
+
+	"github.com/warphsm/warphsm/conformance/harness"
 )
 
-func TestNoLatticeKeyAfterLogout(t *testing.T) {
-	t.Parallel()
-	h, n := newHome(t), newNeedles()
+func TestNoLatticeKeyAfterLogout(t *testing.T) { onEachBackend(t, noLatticeKeyAfterLogout) }
+
+func noLatticeKeyAfterLogout(h *harness.Home) {
+	n := newNeedles()
 	signer, err := mldsa.GenerateKey65(rand.Reader)
 	h.Check(err)
 	receiver, err := mlkem.GenerateKey768(rand.Reader)

@@ -23,6 +23,18 @@ static CK_OBJECT_HANDLE import(CK_SESSION_HANDLE session, CK_KEY_TYPE type, size
 	return key;
 }
 
+// run_batch takes one item, and wipes its result.
+static void run_batch(void *library, CK_SESSION_HANDLE session, const char *name, CK_OBJECT_HANDLE key, void *in, size_t in_size, size_t out_size) {
+	static CK_BYTE out[3309], status;
+	OK(vendor_interface(library)->Run(session, &(WARPHSM_BATCH){
+		.operation = name, .items = 1, .keys = &key, .key_count = 1, .status = &status,
+		.in = &(WARPHSM_COLUMN){in, in_size, in_size, 0, NULL}, .in_count = 1,
+		.out = &(WARPHSM_COLUMN){out, out_size, out_size, out_size, NULL}, .out_count = 1,
+	}));
+	REQUIRE(status == WARPHSM_OK);
+	explicit_bzero(out, sizeof out);
+}
+
 int main(int argc, char **argv) {
 	static CK_BYTE signature[3309], ciphertext[1088];
 	void *library = load(argv[argc - 1]);
@@ -34,6 +46,8 @@ int main(int argc, char **argv) {
 	CK_RV (*decapsulate)(CK_ULONG, void *, CK_ULONG, void *, CK_ULONG, void *, CK_ULONG, void *) = dlsym(library, "C_DecapsulateKey");
 	OK(decapsulate(session, MECHANISM(ML_KEM), receiver, NULL, 0, ciphertext, sizeof ciphertext, &shared));
 	OK(p11->C_SignInit(session, MECHANISM(CKM_SHA256_HMAC), shared));
+	run_batch(library, session, "ml-dsa-65-sign", signer, digest, sizeof digest, sizeof signature);
+	run_batch(library, session, "ml-kem-768-decapsulate", receiver, ciphertext, sizeof ciphertext, 32);
 	stop();
 	OK(p11->C_Logout(session));
 	stop();

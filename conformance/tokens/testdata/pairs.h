@@ -40,3 +40,12 @@ static inline void use(CK_SESSION_HANDLE session, CK_MECHANISM_TYPE type, struct
 	sign(session, type, pair.private, signature);
 	verify(session, type, pair.public, signature);
 }
+
+static inline const WARPHSM_FUNCTION_LIST *vendor_interface(void *library) {
+	struct {
+		char *name;
+		WARPHSM_FUNCTION_LIST *list;
+	} *found;
+	OK(((CK_RV(*)(char *, void *, void *, CK_FLAGS))dlsym(library, "C_GetInterface"))(WARPHSM_INTERFACE, NULL, &found, 0));
+	return found->list;
+}

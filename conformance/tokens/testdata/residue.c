@@ -376,15 +376,6 @@ static void import_keys(CK_SESSION_HANDLE session, const WARPHSM_FUNCTION_LIST *
 	}
 }
 
-static const WARPHSM_FUNCTION_LIST *vendor_interface(void *library) {
-	struct {
-		char *name;
-		WARPHSM_FUNCTION_LIST *list;
-	} *found;
-	OK(((CK_RV(*)(char *, void *, void *, CK_FLAGS))dlsym(library, "C_GetInterface"))(WARPHSM_INTERFACE, NULL, &found, 0));
-	return found->list;
-}
-
 static void receive(void *data, size_t size) {
 	for (ssize_t got; size > 0; data = (char *)data + got, size -= got)
 		REQUIRE((got = read(0, data, size)) > 0);
