@@ -11,6 +11,7 @@ import (
 	"unsafe"
 
 	"github.com/warphsm/warphsm/ck"
+	"github.com/warphsm/warphsm/conformance/harness"
 )
 
 // pinned lays out a C structure of numbers and pointers, which stay valid until the test ends.
@@ -290,4 +291,13 @@ func TestLatticeKeysAreCheckedAndKeepTheirSeeds(t *testing.T) {
 	}
 	unreduced := ck.Value.Bytes(bytes.Repeat([]byte{0xFF}, 800))
 	c.expect(ck.AttributeValueInvalid, "C_CreateObject", mlkemSets[0].template(ck.ClassPublicKey, unreduced), &handle)
+}
+
+func TestJavaRunsBatchesOfLattices(t *testing.T) {
+	t.Parallel()
+	j := newJDK(t)
+	for label, kind := range map[string]string{"a": "ml-dsa-44", "b": "ml-dsa-44", "kem": "ml-kem-768"} {
+		j.Run(harness.Built(t, "warphsm"), "keygen", label, "--type", kind)
+	}
+	mentions(t, j.program("Lattices.java", "-XX:TieredStopAtLevel=1", "-ea"), "all checks passed")
 }

@@ -85,6 +85,29 @@ public final class Batch {
         return this;
     }
 
+    /** Is {@link #keys} for the token's private keys with these labels. They may be of any type, such as RSA or ML-DSA. */
+    public Batch privateKeys(String... labels) throws InvalidKeyException {
+        return labelled(Ck.CKO_PRIVATE_KEY, labels);
+    }
+
+    /** The same, for public keys. */
+    public Batch publicKeys(String... labels) throws InvalidKeyException {
+        return labelled(Ck.CKO_PUBLIC_KEY, labels);
+    }
+
+    private Batch labelled(long objectClass, String... labels) throws InvalidKeyException {
+        Token token = objectClass == Ck.CKO_PRIVATE_KEY ? source.loggedIn() : source.token();
+        Key[] stored = new Key[labels.length];
+        for (int i = 0; i < labels.length; i++) {
+            long[] found = token.find(Attribute.ofClass(objectClass), Attribute.ON_TOKEN, Attribute.label(labels[i]));
+            if (found.length != 1) {
+                throw new InvalidKeyException(found.length + " such keys are labelled " + labels[i] + ", and a batch needs one");
+            }
+            stored[i] = new TokenKey(token, null, found[0]); // it never leaves the batch, which asks for no kind
+        }
+        return keys(stored);
+    }
+
     /** Sets each item's place among the keys. */
     public Batch keyIndex(int... index) {
         if (index.length != items) {
