@@ -81,7 +81,7 @@ func isSecret(keyType ck.KeyType) bool {
 	return err == nil
 }
 
-// curveOf names the curve of a batch operation, if it has one.
+// parametersOf names the curve or the parameter set of a batch operation, if it has one.
 func parametersOf(operation *mechanisms.BatchOperation) ck.Template {
 	for _, set := range slices.Concat(mldsa.Family.Sets, mlkem.Family.Sets) {
 		if strings.HasPrefix(operation.Name, set.Name) {

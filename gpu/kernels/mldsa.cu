@@ -7,7 +7,7 @@ constexpr i32 Q = 8380417;
 // Each inverse transform follows one of Montgomery's reductions.
 using Transform = NTT<Q, 1753, 8, 32>;
 
-constexpr u32 MAX_K = 8, MAX_L = 7, HASH_SIZE = 64, T0_BITS = 13, T1_BITS = 10, MASK_BLOCKS = 5;
+constexpr u32 MAX_K = 8, MAX_L = 7, HASH_SIZE = 64, T0_BITS = 13, T1_BITS = 10, MAX_Z_BITS = 20, MASK_BLOCKS = 5;
 
 struct Params {
   u8 set;
@@ -45,21 +45,16 @@ struct Signer : Shared {
   alignas(8) u8 seed[HASH_SIZE], commitment[HASH_SIZE], hints[88];
 };
 
-// Masks are the encodings of y for several attempts, with a polynomial in each thread's own memory.
-struct Masks {
-  u64 words[MASK_BLOCKS * SHAKE256_RATE / 8];
-
-  // lay_out puts those of one attempt into the vector.
-  INLINE void lay_out(const Set& set, Shared& shared, u32 attempt) const {
-    const u32 row = lane() - attempt * set.l;
-    __syncwarp();
-    if (row < set.l) {
-      UNROLL_BY(8)
-      for (u32 i = 0; i < 32 * set.z_bits / 8; i++) reinterpret_cast<u64*>(shared.vector[row].v)[i] = words[i];
-    }
-    __syncwarp();
+// lay_out gives each of so many rows the bytes of a thread's own memory, from the first thread on.
+template <u32 SIZE>
+INLINE void lay_out(Row* rows, u32 first, u32 count, const void* own) {
+  __syncwarp();
+  if (lane() - first < count) {
+    UNROLL_BY(8)
+    for (u32 i = 0; i < SIZE / 16; i++) reinterpret_cast<uint4*>(rows[lane() - first].v)[i] = static_cast<const uint4*>(own)[i];
   }
-};
+  __syncwarp();
+}
 
 // montgomery divides by 2^32.
 INLINE i32 montgomery(i64 x) {
@@ -102,21 +97,51 @@ INLINE void expand(const Set& set, const u8* rho, const Take& take) {
   sample_matrix<Q, 23, 24>(rho, set.k, set.l, [](u32 row, u32 column) { return column | row << 8; }, take);
 }
 
-// multiply sets w to Â times the vector. Without a table, each coefficient of Â is used as it is drawn.
-INLINE void multiply(const Segment& s, const Set& set, Shared& shared, const u8* rho) {
-  const Poly* matrix = reinterpret_cast<const Poly*>(s.tables[0].data);
+// A MatrixTable gives a thread its part of each entry of Â.
+struct MatrixTable {
+  const Poly* entries;
+
+  INLINE MatrixTable(const Segment& s, const Set&, Shared&, const u8*) : entries(reinterpret_cast<const Poly*>(s.tables[0].data) + lane()) {}
+  INLINE const Poly& operator[](u32 i) const { return entries[32 * i]; }
+};
+
+// An OwnMatrix does so from the thread's own memory, for the attempts of one signature.
+struct OwnMatrix {
+  Poly entries[MAX_K * MAX_L];
+
+  INLINE OwnMatrix(const Segment&, const Set& set, Shared& shared, const u8* rho) {
+    alignas(16) i32 drawn[2][DEGREE];
+    expand(set, rho, [&](u32 row, u32 column, u32 i, i32 a) { drawn[(row * set.l + column) / 32][i] = a; });
+    LOOP
+    for (u32 first = 0; first < set.k * set.l; first += MAX_K) {
+      lay_out<sizeof drawn[0]>(shared.w, first % 32, set.k * set.l - first < MAX_K ? set.k * set.l - first : MAX_K, drawn[first / 32]);
+      UNROLL
+      for (u32 i = 0; i < MAX_K; i++) entries[first + i] = shared.w[i].own();
+    }
+  }
+  INLINE const Poly& operator[](u32 i) const { return entries[i]; }
+};
+
+// multiply sets w to Â times the vector.
+template <class Matrix>
+INLINE void multiply(const Set& set, Shared& shared, const Matrix& matrix) {
   LOOP
   for (u32 row = 0; row < set.k; row++) {
     i64 sum[OWN] = {};
     UNROLL_BY(4)
-    for (u32 column = 0; column < (matrix ? set.l : 0); column++) {
-      const Poly a = matrix[(row * set.l + column) * 32 + lane()], b = shared.vector[column].own();
+    for (u32 column = 0; column < set.l; column++) {
+      const Poly a = matrix[row * set.l + column], b = shared.vector[column].own();
       UNROLL
       for (u32 j = 0; j < OWN; j++) sum[j] += i64(a.v[j]) * b.v[j];
     }
     shared.w[row].own() = each([&](u32 j) { return montgomery(sum[j]); });
   }
-  if (matrix) return;
+}
+
+// multiply_once uses each coefficient of Â as it is drawn.
+INLINE void multiply_once(const Set& set, Shared& shared, const u8* rho) {
+  LOOP
+  for (u32 row = 0; row < set.k; row++) shared.w[row].own() = {};
   expand(set, rho, [&](u32 row, u32 column, u32 i, i32 a) { add_atomically(shared.w[row].v[i], montgomery(i64(a) * shared.vector[column].v[i])); });
 }
 
@@ -159,10 +184,21 @@ INLINE Poly challenge(const Set& set, Shared& shared, const u8* hash) {
   return Transform::forward(shared.exchange, each([&](u32 j) { return c[index_of<STRIDED>(j)]; }));
 }
 
-// times_secret multiplies c by a polynomial of the private key. The result is small, and so exact.
-INLINE Poly times_secret(Shared& shared, const Poly& c, const u8* encoded, u32 bits, i32 top) {
-  return Transform::inverse(shared.exchange, product(c, Transform::forward(shared.exchange, unpack_below(encoded, bits, top))));
-}
+// Secrets have the transforms of s2 + 2^11·s1. A coefficient of c·s1 or c·s2 is within ±2^10, whatever the key's
+// bits are, so one product gives both exactly.
+struct Secrets {
+  static constexpr u32 SHIFT = 11;
+  Poly rows[MAX_K];
+
+  INLINE Secrets(const Set& set, Shared& shared, const u8* s1) {
+    const auto row = [&](u32 i) { return unpack_below(s1 + i * 32 * set.eta_bits, set.eta_bits, set.eta); };
+    LOOP
+    for (u32 i = 0; i < set.k; i++) {
+      const Poly low = row(set.l + i), high = i < set.l ? row(i) : Poly{};
+      rows[i] = Transform::forward(shared.exchange, each([&](u32 j) { return low.v[j] + high.v[j] * (1 << SHIFT); }));
+    }
+  }
+};
 
 // write_hints is HintBitPack. Each thread has a bit for each of its coefficients.
 INLINE void write_hints(const Set& set, u8* out, u64 hints) {
@@ -178,41 +214,43 @@ INLINE void write_hints(const Set& set, u8* out, u64 hints) {
   __syncwarp();
 }
 
-// attempt is the loop of algorithm 7, from y on. The first polynomial that fails a test ends it: which one that
-// is tells nothing of the key. The test of r0 comes first, since it fails most often.
-INLINE bool attempt(const Segment& s, const Set& set, Signer& shared, const u8* key, const Masks& masks, u32 turn) {
-  const u32 s_size = 32 * set.eta_bits;
-  const u8 *s1 = key + 2 * SEED_SIZE + HASH_SIZE, *s2 = s1 + set.l * s_size, *t0 = s2 + set.k * s_size;
-  const auto mask = [&](u32 i) { return unpack_below(shared.vector[i].bytes(), set.z_bits, set.gamma1); };
-  masks.lay_out(set, shared, turn);
+// commit_to is the loop of algorithm 7 from y to c̃. It leaves w in shared memory.
+template <class Matrix>
+INLINE void commit_to(const Set& set, Signer& shared, const Matrix& matrix, Poly* y) {
   LOOP
-  for (u32 i = 0; i < set.l; i++) shared.vector[i].own() = Transform::forward(shared.exchange, mask(i));
-  multiply(s, set, shared, key);
+  for (u32 i = 0; i < set.l; i++)
+    shared.vector[i].own() = Transform::forward(shared.exchange, y[i] = unpack_below(shared.vector[i].bytes(), set.z_bits, set.gamma1));
+  multiply(set, shared, matrix);
   LOOP
   for (u32 i = 0; i < set.k; i++) {
     const Poly w = shared.w[i].own() = Transform::inverse(shared.exchange, shared.w[i].own());
     pack(shared.exchange, shared.w1 + i * 32 * set.w1_bits, set.w1_bits, each([&](u32 j) { return decompose(set, w.v[j]).high; }));
   }
   commit(set, shared, shared.commitment);
-  const Poly c = challenge(set, shared, shared.commitment);
+}
+
+// respond puts z in the vector, and w − c·s2 in place of w. The first row that fails a test ends it: which one
+// that is tells nothing of the key.
+INLINE bool respond(const Set& set, Signer& shared, const Secrets& secrets, const Poly* y, const Poly& c) {
   LOOP
   for (u32 i = 0; i < set.k; i++) {
-    const Poly cs2 = times_secret(shared, c, s2 + i * s_size, set.eta_bits, set.eta), w = shared.w[i].own();
-    const Poly r = shared.w[i].own() = each([&](u32 j) { return w.v[j] - cs2.v[j]; });
-    if (exceeds(each([&](u32 j) { return decompose(set, r.v[j]).low; }), set.gamma2 - set.beta)) return false;
+    const Poly mask = i < set.l ? y[i] : Poly{}, both = Transform::inverse(shared.exchange, product(c, secrets.rows[i])), w = shared.w[i].own();
+    const Poly cs1 = each([&](u32 j) { return (both.v[j] + (1 << (Secrets::SHIFT - 1))) >> Secrets::SHIFT; });
+    const Poly z = each([&](u32 j) { return mask.v[j] + cs1.v[j]; });
+    const Poly r = shared.w[i].own() = each([&](u32 j) { return w.v[j] - both.v[j] + cs1.v[j] * (1 << Secrets::SHIFT); });
+    if (exceeds(z, set.gamma1 - set.beta) | exceeds(each([&](u32 j) { return decompose(set, r.v[j]).low; }), set.gamma2 - set.beta)) return false;
+    if (i < set.l) shared.vector[i].own() = z;
   }
-  masks.lay_out(set, shared, turn);
-  LOOP
-  for (u32 i = 0; i < set.l; i++) {
-    const Poly cs1 = times_secret(shared, c, s1 + i * s_size, set.eta_bits, set.eta), y = mask(i);
-    const Poly sum = each([&](u32 j) { return y.v[j] + cs1.v[j]; });
-    if (exceeds(sum, set.gamma1 - set.beta)) return false;
-    pack(shared.exchange, shared.vector[i].bytes(), set.z_bits, each([&](u32 j) { return set.gamma1 - sum.v[j]; }));
-  }
+  return true;
+}
+
+// make_hints ends an attempt, and seldom fails.
+INLINE bool make_hints(const Set& set, Signer& shared, const u8* t0, const Poly& c) {
   u64 hints = 0;
   LOOP
   for (u32 i = 0; i < set.k; i++) {
-    const Poly ct0 = times_secret(shared, c, t0 + i * 32 * T0_BITS, T0_BITS, 1 << (T0_BITS - 1)), r = shared.w[i].own();
+    const Poly t = Transform::forward(shared.exchange, unpack_below(t0 + i * 32 * T0_BITS, T0_BITS, 1 << (T0_BITS - 1)));
+    const Poly ct0 = Transform::inverse(shared.exchange, product(c, t)), r = shared.w[i].own();
     if (exceeds(ct0, set.gamma2)) return false;
     UNROLL
     for (u32 j = 0; j < OWN; j++) hints |= u64(decompose(set, r.v[j]).high != decompose(set, r.v[j] + ct0.v[j]).high) << (OWN * i + j);
@@ -225,19 +263,29 @@ INLINE bool attempt(const Segment& s, const Set& set, Signer& shared, const u8* 
   return true;
 }
 
+// sign_mu is algorithm 7, from ρ″ on.
+template <class Matrix>
 INLINE void sign_mu(const Segment& s, const Set& set, Signer& shared, const u8* key) {
+  const u8 *s1 = key + 2 * SEED_SIZE + HASH_SIZE, *t0 = s1 + (set.l + set.k) * 32 * set.eta_bits;
   const u32 turns = 32 / set.l;
-  Masks masks;
+  const Secrets secrets(set, shared, s1);
+  const Matrix matrix(s, set, shared, key);
+  // The threads draw the encodings of y for several attempts at once, with a polynomial each.
+  alignas(16) u64 masks[MASK_BLOCKS * SHAKE256_RATE / 8];
+  Poly y[MAX_L];
   LOOP
   for (u32 n = 0;; n++) {
-    if (n % turns == 0) shake256_alone<HASH_SIZE, 2>(masks.words, MASK_BLOCKS, shared.seed, n * set.l + lane());
-    if (attempt(s, set, shared, key, masks, n % turns)) return;
+    if (n % turns == 0) shake256_alone<HASH_SIZE, 2>(masks, MASK_BLOCKS, shared.seed, n * set.l + lane());
+    lay_out<32 * MAX_Z_BITS>(shared.vector, n % turns * set.l, set.l, masks);
+    commit_to(set, shared, matrix, y);
+    const Poly c = challenge(set, shared, shared.commitment);
+    if (respond(set, shared, secrets, y, c) && make_hints(set, shared, t0, c)) return;
   }
 }
 
 // append returns the end of what it wrote.
 INLINE u8* append(u8* out, const u8* bytes, u32 size) {
-  LOOP
+  UNROLL_BY(4)
   for (u32 i = lane(); i < size; i += 32) out[i] = bytes[i];
   return out + size;
 }
@@ -272,7 +320,8 @@ INLINE bool verify_mu(const Segment& s, const Set& set, Shared& shared, const u8
     valid &= !exceeds(z, set.gamma1 - set.beta);
     shared.vector[i].own() = Transform::forward(shared.exchange, z);
   }
-  multiply(s, set, shared, key);
+  if (s.tables[0].data) multiply(set, shared, MatrixTable(s, set, shared, key));
+  else multiply_once(set, shared, key);
   const Poly c = challenge(set, shared, signature);
   LOOP
   for (u32 i = 0; i < set.k; i++) {
@@ -296,23 +345,30 @@ TILE_KERNEL(matrix, 16, Warp<NoShared>) {
 }
 
 // Input 1, if there is one, is rnd.
-SECRET_TILE_KERNEL(sign, 12, Warp<Signer>) {
+template <class Matrix>
+INLINE void sign_item(const Segment& s, u32 item, Signer& shared) {
   const Set& set = sets[params_of(s).set];
-  Signer& shared = tile.shared;
-  const u32 item = tile.index;
   const u8* key = s.key.at(item);
   hash_message(s, item, shared, key + 2 * SEED_SIZE);
   if (s.in[1].width) shared.block[lane()] = s.in[1].at(item)[lane()];
   else if (lane() == 0) *reinterpret_cast<U256*>(shared.block) = draw(s, item, 0);
   const Sponge begun = Sponge{SHAKE256_RATE}.absorb(key + SEED_SIZE, SEED_SIZE).absorb(shared.block, SEED_SIZE);
   begun.absorb(shared.mu, HASH_SIZE).pad(SHAKE_PADDING).squeeze(shared.seed, HASH_SIZE);
-  sign_mu(s, set, shared, key);
+  sign_mu<Matrix>(s, set, shared, key);
   u8* out = append(s.out[0].at(item), shared.commitment, set.challenge_size);
   LOOP
-  for (u32 i = 0; i < set.l; i++) out = append(out, shared.vector[i].bytes(), 32 * set.z_bits);
+  for (u32 i = 0; i < set.l; i++) {
+    const Poly z = shared.vector[i].own();
+    pack(shared.exchange, shared.vector[i].bytes(), set.z_bits, each([&](u32 j) { return set.gamma1 - z.v[j]; }));
+    out = append(out, shared.vector[i].bytes(), 32 * set.z_bits);
+  }
   append(out, shared.hints, set.omega + set.k);
   if (lane() == 0) *s.status.at(item) = OK;
 }
+
+// The second has a far larger stack to wipe.
+SECRET_TILE_KERNEL(sign, 12, Warp<Signer>) { sign_item<MatrixTable>(s, tile.index, tile.shared); }
+SECRET_TILE_KERNEL(sign_without_table, 12, Warp<Signer>) { sign_item<OwnMatrix>(s, tile.index, tile.shared); }
 
 // The key is pk‖tr. Without one, input 2 is pk.
 TILE_KERNEL(verify, 12, Warp<Shared>) {

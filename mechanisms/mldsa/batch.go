@@ -37,8 +37,8 @@ const (
 // A kernelSet serves one parameter set. The kernels are the same for all, but their timings are not.
 type kernelSet struct {
 	*pqkey.Set
-	signing, verifying, verifyingPublic *gpu.Kernel
-	crowd                               *scheduler.Crowd[*mechanisms.Key]
+	signing, signingWithoutTable, verifying, verifyingPublic *gpu.Kernel
+	crowd                                                    *scheduler.Crowd[*mechanisms.Key]
 }
 
 var kernels = []*kernelSet{kernelsOf(Family.Sets[0]), kernelsOf(Family.Sets[1]), kernelsOf(Family.Sets[2])}
@@ -46,10 +46,11 @@ var kernels = []*kernelSet{kernelsOf(Family.Sets[0]), kernelsOf(Family.Sets[1]),
 func kernelsOf(set *pqkey.Set) *kernelSet {
 	cost := time.Duration(set.Index()+2) * 6 * time.Microsecond
 	s := &kernelSet{
-		Set:             set,
-		signing:         &gpu.Kernel{Program: program, Name: "sign", Cost: 10 * cost, Latency: time.Millisecond},
-		verifying:       &gpu.Kernel{Program: program, Name: "verify", Cost: cost, Grain: 16, Chunk: launchBytes / set.ResultSize},
-		verifyingPublic: &gpu.Kernel{Program: program, Name: "verify", Cost: 5 * cost, Grain: 4, Chunk: launchBytes / (set.ResultSize + set.PublicSize)},
+		Set:                 set,
+		signing:             &gpu.Kernel{Program: program, Name: "sign", Cost: 10 * cost, Latency: time.Millisecond},
+		signingWithoutTable: &gpu.Kernel{Program: program, Name: "sign_without_table", Cost: 10 * cost, Latency: time.Millisecond},
+		verifying:           &gpu.Kernel{Program: program, Name: "verify", Cost: cost, Grain: 16, Chunk: launchBytes / set.ResultSize},
+		verifyingPublic:     &gpu.Kernel{Program: program, Name: "verify", Cost: 5 * cost, Grain: 4, Chunk: launchBytes / (set.ResultSize + set.PublicSize)},
 	}
 	s.crowd = scheduler.NewCrowd(s.signing, func(b *scheduler.Batch[*mechanisms.Key], card gpu.Runner) error {
 		call := &mechanisms.Batch{Items: b.Items, Keys: b.Keys, KeyIndex: b.KeyIndex, In: b.In, Out: b.Out, Status: b.Status}
@@ -155,6 +156,9 @@ func (s *kernelSet) job(kernel *gpu.Kernel, w work) *gpu.Job {
 // signatures draws each item's rnd, unless that is a second input.
 func (s *kernelSet) signatures(w work) *gpu.Job {
 	job := s.job(s.signing, w)
+	if job.Tables == nil {
+		job.Kernel = s.signingWithoutTable
+	}
 	item := func(i int, out, random []byte) {
 		if len(w.In) > 1 {
 			random = w.In[1].At(i)
@@ -199,17 +203,16 @@ func (s *kernelSet) verification(w work) *gpu.Job {
 	return job
 }
 
-// selfTest has gmsm check each set: the private key with a table, and the public key without one.
+// selfTest has gmsm check each set.
 func selfTest(run gpu.Runner) error {
 	message := []byte("self-test of ML-DSA")
 	for _, s := range kernels {
-		private, public := s.Pair(make([]byte, Family.SeedSize))
-		pqkey.EncodedOf(private).Uses.Add(pqkey.TableFrom)
+		private, public := s.TestPair(Family)
 		signed := pqkey.OneItem(private, [][]byte{message}, s.ResultSize)
 		if err := run(s.signatures(s.workOf(*signed, nil))); err != nil {
 			return err
 		}
-		verified := pqkey.OneItem(nil, [][]byte{message, signed.Out[0].Data, public.Value})
+		verified := pqkey.OneItem(public, [][]byte{message, signed.Out[0].Data})
 		if err := run(s.verification(s.workOf(*verified, nil))); err != nil {
 			return err
 		}

@@ -100,12 +100,11 @@ func (s kernelSet) decapsulation(call *mechanisms.Batch) *gpu.Job {
 	return job
 }
 
-// selfTest has gmsm check each set: the public key without a table, and the private key with one.
+// selfTest has gmsm check each set.
 func selfTest(run gpu.Runner) error {
 	for _, s := range kernels {
-		private, public := s.Pair(make([]byte, mlkem.SeedSize))
-		pqkey.EncodedOf(private).Uses.Add(pqkey.TableFrom)
-		sent := pqkey.OneItem(nil, [][]byte{public.Value}, s.ResultSize, mlkem.SharedKeySize)
+		private, public := s.TestPair(Family)
+		sent := pqkey.OneItem(public, nil, s.ResultSize, mlkem.SharedKeySize)
 		if err := run(s.encapsulation(sent, nil)); err != nil {
 			return err
 		}

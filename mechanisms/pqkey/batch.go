@@ -80,6 +80,13 @@ func (s *Set) Pair(seed []byte) (private, public *mechanisms.Key) {
 	return private, public
 }
 
+// TestPair returns the keys of a self-test. One of them has a table, so the sets together try each kernel both ways.
+func (s *Set) TestPair(f *Family) (private, public *mechanisms.Key) {
+	private, public = s.Pair(make([]byte, f.SeedSize))
+	EncodedOf([]*mechanisms.Key{public, private}[s.Index()%2]).Uses.Add(TableFrom)
+	return private, public
+}
+
 // OneItem returns a call for a self-test. The item is its launch's sample, so the CPU checks it.
 func OneItem(key *mechanisms.Key, in [][]byte, outSizes ...int) *mechanisms.Batch {
 	call := &mechanisms.Batch{Items: 1, Status: make([]batch.Status, 1)}
