@@ -27,8 +27,8 @@ type source interface {
 	decode(read *items) error
 }
 
-// maxEncoded is more than the text of any item that has a width.
-const maxEncoded = 10 << 10
+// maxEncoded is more than the text of any item of a width.
+func maxEncoded(width int) int { return max(1<<10, 2*width) + 64 }
 
 // A lineSource makes an item of each line that is not blank.
 type lineSource struct {
@@ -43,7 +43,7 @@ type lineSource struct {
 func newLineSource(in *input, width int, parse func(item, line []byte) error) *lineSource {
 	s := &lineSource{name: in.name, lines: textfile.NewReader(in, in.name), width: width, parse: parse}
 	if width != 0 {
-		s.lines.Keep = maxEncoded
+		s.lines.Keep = maxEncoded(width)
 	}
 	return s
 }
@@ -51,7 +51,7 @@ func newLineSource(in *input, width int, parse func(item, line []byte) error) *l
 func (s *lineSource) read(into *items, limit int) error {
 	size := chunkBytes
 	if s.width != 0 {
-		size = limit * maxEncoded
+		size = limit * maxEncoded(s.width)
 	}
 	err := s.lines.Read(&into.saved, limit, size)
 	into.count = len(into.saved.Spans)

@@ -95,12 +95,14 @@ func (f Format) Parse(layout *Layout, saved []byte) []byte {
 	return nil
 }
 
-// lineRooms hold more than the bytes of any signature in a list.
-var lineRooms = sync.Pool{New: func() any { return new([1 << 10]byte) }}
+// A lineRoom holds more than the bytes of any signature in a list.
+type lineRoom [5 << 10]byte
+
+var lineRooms = sync.Pool{New: func() any { return new(lineRoom) }}
 
 // ParseLine fills raw from a line of a list, and reports whether that is a signature.
 func (f Format) ParseLine(layout *Layout, raw, line []byte) bool {
-	room := lineRooms.Get().(*[1 << 10]byte)
+	room := lineRooms.Get().(*lineRoom)
 	defer lineRooms.Put(room)
 	if f.Text == "base64" {
 		data, err := base64.StdEncoding.AppendDecode(room[:0], line)
