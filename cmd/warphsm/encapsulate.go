@@ -70,9 +70,13 @@ func newDecapsulate() *cobra.Command {
 	var flags secretFlags
 	cmd := &cobra.Command{Use: "decapsulate KEY FILE", Short: "Recover an encapsulated secret", Args: arguments(2, 2)}
 	flags.add(cmd)
+	var each string
+	addChoice(cmd, &each, "each", "take FILE as a list of ML-KEM ciphertexts, one on each line", eachHex)
 	return withPrivateKey(cmd, func(cmd *cobra.Command, k *key, args []string) error {
 		if err := checkKEM(cmd, k); err != nil {
 			return err
+		} else if each != "" {
+			return k.decapsulateList(cmd, args[0], flags.output)
 		}
 		secret, err := k.decapsulateFile(cmd, args[0], flags.length)
 		if err != nil {

@@ -27,8 +27,8 @@ const (
 	chunkBytes = 8 << 20
 	// rsaChunkItems is fewer, for results of up to 512 bytes.
 	rsaChunkItems = chunkItems / 4
-	// mldsaChunkItems is for results of up to 4,627 bytes.
-	mldsaChunkItems = chunkItems / 32
+	// latticeChunkItems is for signatures and ciphertexts of up to 4,627 bytes.
+	latticeChunkItems = chunkItems / 32
 )
 
 // chunksInFlight bounds memory. It lets reading and writing overlap the work, and gives a GPU
@@ -164,8 +164,8 @@ func (p *pipeline) read(c *chunk) error {
 	limit := chunkItems
 	if p.key != nil && p.key.kind().Type == ck.KeyRSA {
 		limit = rsaChunkItems
-	} else if p.key != nil && p.key.kind().Type == ck.KeyMLDSA {
-		limit = mldsaChunkItems
+	} else if p.key != nil && p.key.kind().Set != nil {
+		limit = latticeChunkItems
 	}
 	if err := p.sources[0].read(&c.columns[0], limit); err != nil {
 		return err
