@@ -103,7 +103,7 @@ func (b *Binding) Cut(from, items, chunk int) Part {
 // threads returns how many threads or tiles share the part. Each takes more items as the job grows
 // past what keeps the card busy. A short part has as many threads as a whole one, and so ends sooner.
 func (p *Part) threads() int {
-	items, group := p.To-p.From, max(1, min(p.Kernel.Group, p.Items/(busyThreads*int(p.worker.hello.Multiprocessors))))
+	items, group := p.To-p.From, max(1, min(p.Kernel.Group, p.Items/(cmp.Or(p.Kernel.Busy, busyThreads)*int(p.worker.hello.Multiprocessors))))
 	if p.chunk > items {
 		group = (group*items + p.chunk - 1) / p.chunk
 	}

@@ -49,6 +49,8 @@ type Kernel struct {
 	// Group is the most items that one thread or tile takes, so that they can share an inversion.
 	// Small jobs get fewer, because they need the threads more. The default is one.
 	Group int
+	// Busy is the threads or tiles on each multiprocessor from which groups grow. The default is 512.
+	Busy int
 	// WarpTiles, if set, rounds the threads or tiles up to a multiple, for a kernel that needs whole warps.
 	WarpTiles int
 	// Secret has all columns wiped from staging and card memory after a launch. Keys, parameters

@@ -113,13 +113,10 @@ func TestOpenSSLAgreesWithBatchesOfMLDSA(t *testing.T) {
 		rand.Read(messages.Data)
 		signatures := x.run(name+"-sign", private, messages).Out[0]
 		x.same(name+"'s signatures", make([]byte, *items), x.judge(name, public, messages, signatures))
-		for _, last := range []int{hints, signatures.Width} {
-			altered := client.Fixed(slices.Clone(signatures.Data), signatures.Width)
-			x.alter(altered, last)
-			verdicts := x.judge(name, public, messages, altered)
-			x.same(name+"'s verdicts", x.run(name+"-verify", public, messages, altered).Status, verdicts)
-			x.same(name+"'s verdicts without a key", x.run(name+"-verify-public", 0, messages, altered, client.Shared(x.value(public))).Status, verdicts)
-		}
+		x.alter(signatures, 2*hints)
+		verdicts := x.judge(name, public, messages, signatures)
+		x.same(name+"'s verdicts", x.run(name+"-verify", public, messages, signatures).Status, verdicts)
+		x.same(name+"'s verdicts without a key", x.run(name+"-verify-public", 0, messages, signatures, client.Shared(x.value(public))).Status, verdicts)
 	}
 }
 

@@ -1,6 +1,6 @@
-// SHA-3 and SHAKE (FIPS 202), in two forms. Where an item has many independent streams, each thread
-// takes a state. Where it has one, the warp shares that state and works through shuffles, which takes
-// a fifth of the time and leaves the integer units to other warps.
+// SHA-3 and SHAKE (FIPS 202), in two forms. Where a warp has many independent streams, each thread takes
+// a state. Where it has one, it shares that state and works through shuffles, which takes less time and
+// leaves the integer units to other warps.
 #pragma once
 
 #include "tile.cuh"
@@ -17,6 +17,8 @@ INLINE u32 read_bits(const u8* bytes, u32 first, u32 count) {
   const u32* words = reinterpret_cast<const u32*>(bytes - skew);
   return funnel_right(words[bit / 32], words[(bit + count - 1) / 32], bit) & ~0u >> (32 - count);
 }
+
+INLINE u64 read_word(const u8* bytes, u32 i) { return u64(read_bits(bytes + 8 * i, 32, 32)) << 32 | read_bits(bytes + 8 * i, 0, 32); }
 
 INLINE u64 rotate_word(u64 x, u32 n) {
   const u32 low = u32(n & 32 ? x >> 32 : x), high = u32(n & 32 ? x : x >> 32);
@@ -66,21 +68,41 @@ template <u32 RATE, u32 SEED_SIZE, u32 NONCE_SIZE, class Take>
 INLINE void shake_alone(const u8* seed, u32 nonce, const Take& take) {
   u64 a[KECCAK_WORDS] = {};
   UNROLL
-  for (u32 i = 0; i < SEED_SIZE / 8; i++) a[i] = u64(read_bits(seed, 64 * i + 32, 32)) << 32 | read_bits(seed, 64 * i, 32);
+  for (u32 i = 0; i < SEED_SIZE / 8; i++) a[i] = read_word(seed, i);
   a[SEED_SIZE / 8] = nonce % (1 << 8 * NONCE_SIZE) | SHAKE_PADDING << 8 * NONCE_SIZE;
   a[RATE / 8 - 1] = u64(1) << 63;
   do permute(a);
   while (take(a));
 }
 
-// shake256_alone writes whole blocks.
+// shake256_alone writes so many words.
 template <u32 SEED_SIZE, u32 NONCE_SIZE>
-INLINE void shake256_alone(u64* out, u32 blocks, const u8* seed, u32 nonce) {
+INLINE void shake256_alone(u64* out, i32 words, const u8* seed, u32 nonce) {
+  constexpr i32 BLOCK = SHAKE256_RATE / 8;
   shake_alone<SHAKE256_RATE, SEED_SIZE, NONCE_SIZE>(seed, nonce, [&](const u64* block) {
     UNROLL
-    for (u32 i = 0; i < SHAKE256_RATE / 8; i++) *out++ = block[i];
-    return --blocks > 0;
+    for (i32 i = 0; i < BLOCK; i++)
+      if (i < words) out[i] = block[i];
+    return out += BLOCK, (words -= BLOCK) > 0;
   });
+}
+
+// hash_alone is one thread's hash of a head of HEAD_SIZE bytes and a tail of any size. All sizes are multiples of 8.
+template <u32 RATE, u32 PADDING, u32 HEAD_SIZE, u32 OUT_SIZE>
+INLINE void hash_alone(u8* out, const u8* head, const u8* tail, u32 size) {
+  u64 a[KECCAK_WORDS] = {};
+  UNROLL
+  for (i32 i = 0; i < i32(HEAD_SIZE / 8); i++) a[i] = read_word(head, i);
+  const i32 words = size / 8;
+  LOOP
+  for (i32 at = -i32(HEAD_SIZE / 8); at <= words; at += RATE / 8) {
+    UNROLL
+    for (i32 i = 0; i < i32(RATE / 8); i++) a[i] ^= u32(at + i) < u32(words) ? read_word(tail, at + i) : at + i == words ? PADDING : 0;
+    a[RATE / 8 - 1] ^= u64(at + i32(RATE / 8) > words) << 63;
+    permute(a);
+  }
+  UNROLL
+  for (u32 i = 0; i < OUT_SIZE / 8; i++) reinterpret_cast<u64*>(out)[i] = a[i];
 }
 
 // In a shared state, thread x + 5y has that word. Its Links are the threads that it reads in a round.

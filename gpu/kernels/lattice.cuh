@@ -47,23 +47,40 @@ struct alignas(16) Exchange {
   }
 };
 
-// unpack reads coefficients of so many bits each.
-template <u32 LAYOUT>
+// unpack reads coefficients of so many bits each, from any address. Those of a thread lie whole words apart.
 INLINE Poly unpack(const u8* bytes, u32 bits) {
-  return each([&](u32 j) { return read_bits(bytes, index_of<LAYOUT>(j) * bits, bits); });
+  const u32 skew = reinterpret_cast<uintptr_t>(bytes) % 4, first = lane() * bits + 8 * skew;
+  const u32* words = reinterpret_cast<const u32*>(bytes - skew);
+  const u32 *low = words + first / 32, *high = words + (first + bits - 1) / 32;
+  return each([&](u32 j) { return funnel_right(low[j * bits], high[j * bits], first) & ((1 << bits) - 1); });
 }
 
-// pack is the reverse of unpack<STRIDED>, for up to 24 bits. The bytes may be those that p came from.
-CALLED void pack(Exchange& exchange, u8* bytes, u32 bits, Poly p) {
-  p = exchange.move<STRIDED, ADJACENT>(p);
-  bytes += lane() * bits;
-  u32 pending = 0, count = 0;
+// pack_own writes a thread's ADJACENT coefficients, in the widest units that divide them.
+template <u32 BITS>
+INLINE void pack_own(u8* bytes, const Poly& p) {
+  u32 words[(BITS + 3) / 4] = {};
   UNROLL
   for (u32 j = 0; j < OWN; j++) {
-    pending |= (p.v[j] & ((1 << bits) - 1)) << count;
-    LOOP
-    for (count += bits; count >= 8; count -= 8, pending >>= 8) *bytes++ = u8(pending);
+    const u32 value = p.v[j] & ((1 << BITS) - 1), bit = j * BITS;
+    words[bit / 32] |= value << bit % 32;
+    if (bit % 32 + BITS > 32) words[bit / 32 + 1] |= value >> (32 - bit % 32);
   }
+  bytes += lane() * BITS;
+  constexpr u32 UNIT = BITS % 4 == 0 ? 4 : 2 - BITS % 2;
+  UNROLL
+  for (u32 i = 0; i < BITS; i += UNIT) {
+    const u32 rest = words[i / 4] >> 8 * (i % 4);
+    if constexpr (UNIT == 4) *reinterpret_cast<u32*>(bytes + i) = rest;
+    else if constexpr (UNIT == 2) *reinterpret_cast<u16*>(bytes + i) = u16(rest);
+    else bytes[i] = u8(rest);
+  }
+}
+
+// pack is the reverse of unpack, for one of the WIDTHS and an aligned address. The bytes may be those that p came from.
+template <u32... WIDTHS>
+INLINE void pack(Exchange& exchange, u8* bytes, u32 bits, const Poly& p) {
+  const Poly own = exchange.move<STRIDED, ADJACENT>(p);
+  ((bits == WIDTHS ? pack_own<WIDTHS>(bytes, own) : void()), ...);
   __syncwarp();
 }
 
@@ -174,6 +191,15 @@ struct NTT {
   }
 };
 
-// A Warp takes one item, and is a block of its own, so that a slow item holds up no other.
+// A Warp is a block of its own, so that a slow item holds up no other.
 template <class Shared>
 using Warp = Tile<32, Shared, 32>;
+
+// A Group is the items of a warp. Its first threads each hash for one of them, and then all work on each in turn.
+constexpr u32 MAX_GROUP = 16;
+struct Group {
+  u32 first, step, size;
+
+  INLINE Group(const Segment& s, u32 tile) : first(tile), step(s.threads), size(s.items_of(tile)) {}
+  INLINE u32 item(u32 i) const { return first + i * step; }
+};

@@ -7,7 +7,7 @@ constexpr i32 Q = 8380417;
 // Each inverse transform follows one of Montgomery's reductions.
 using Transform = NTT<Q, 1753, 8, 32>;
 
-constexpr u32 MAX_K = 8, MAX_L = 7, HASH_SIZE = 64, T0_BITS = 13, T1_BITS = 10, MAX_Z_BITS = 20, MASK_BLOCKS = 5;
+constexpr u32 MAX_K = 8, MAX_L = 7, HASH_SIZE = 64, T0_BITS = 13, T1_BITS = 10, MAX_Z_BITS = 20;
 
 struct Params {
   u8 set;
@@ -38,6 +38,10 @@ struct Shared {
   Row vector[MAX_L], w[MAX_K];
   // The commitment is the hash of the first two.
   alignas(16) u8 mu[HASH_SIZE], w1[MAX_K * 32 * 4], block[SHAKE256_RATE];
+};
+
+struct Verifier : Shared {
+  alignas(8) u8 tr[MAX_GROUP][HASH_SIZE];
 };
 
 // Shared memory bounds the warps on a multiprocessor, so the vector also holds the encodings of y and of z.
@@ -76,8 +80,8 @@ INLINE bool exceeds(const Poly& p, i32 bound) {
 }
 
 // unpack_below is BitUnpack.
-CALLED Poly unpack_below(const u8* bytes, u32 bits, i32 top) {
-  const Poly p = unpack<STRIDED>(bytes, bits);
+INLINE Poly unpack_below(const u8* bytes, u32 bits, i32 top) {
+  const Poly p = unpack(bytes, bits);
   return each([&](u32 j) { return top - p.v[j]; });
 }
 
@@ -224,7 +228,7 @@ INLINE void commit_to(const Set& set, Signer& shared, const Matrix& matrix, Poly
   LOOP
   for (u32 i = 0; i < set.k; i++) {
     const Poly w = shared.w[i].own() = Transform::inverse(shared.exchange, shared.w[i].own());
-    pack(shared.exchange, shared.w1 + i * 32 * set.w1_bits, set.w1_bits, each([&](u32 j) { return decompose(set, w.v[j]).high; }));
+    pack<4, 6>(shared.exchange, shared.w1 + i * 32 * set.w1_bits, set.w1_bits, each([&](u32 j) { return decompose(set, w.v[j]).high; }));
   }
   commit(set, shared, shared.commitment);
 }
@@ -271,11 +275,11 @@ INLINE void sign_mu(const Segment& s, const Set& set, Signer& shared, const u8* 
   const Secrets secrets(set, shared, s1);
   const Matrix matrix(s, set, shared, key);
   // The threads draw the encodings of y for several attempts at once, with a polynomial each.
-  alignas(16) u64 masks[MASK_BLOCKS * SHAKE256_RATE / 8];
+  alignas(16) u64 masks[32 * MAX_Z_BITS / 8];
   Poly y[MAX_L];
   LOOP
   for (u32 n = 0;; n++) {
-    if (n % turns == 0) shake256_alone<HASH_SIZE, 2>(masks, MASK_BLOCKS, shared.seed, n * set.l + lane());
+    if (n % turns == 0) shake256_alone<HASH_SIZE, 2>(masks, sizeof masks / 8, shared.seed, n * set.l + lane());
     lay_out<32 * MAX_Z_BITS>(shared.vector, n % turns * set.l, set.l, masks);
     commit_to(set, shared, matrix, y);
     const Poly c = challenge(set, shared, shared.commitment);
@@ -329,7 +333,7 @@ INLINE bool verify_mu(const Segment& s, const Set& set, Shared& shared, const u8
     const Poly ct = product(c, Transform::forward(shared.exchange, each([&](u32 j) { return minus_t1.v[j] * (1 << T0_BITS); })));
     const Poly w = Transform::inverse(shared.exchange, each([&](u32 j) { return az.v[j] + ct.v[j]; }));
     const u32 own = read_hints(set, hints, i, valid);
-    pack(shared.exchange, shared.w1 + i * 32 * set.w1_bits, set.w1_bits, each([&](u32 j) { return use_hint(set, own >> j & 1, w.v[j]); }));
+    pack<4, 6>(shared.exchange, shared.w1 + i * 32 * set.w1_bits, set.w1_bits, each([&](u32 j) { return use_hint(set, own >> j & 1, w.v[j]); }));
   }
   commit(set, shared, shared.block);
   for (u32 i = hints[set.omega + set.k - 1] + lane(); i < set.omega; i += 32) valid &= hints[i] == 0;
@@ -359,7 +363,7 @@ INLINE void sign_item(const Segment& s, u32 item, Signer& shared) {
   LOOP
   for (u32 i = 0; i < set.l; i++) {
     const Poly z = shared.vector[i].own();
-    pack(shared.exchange, shared.vector[i].bytes(), set.z_bits, each([&](u32 j) { return set.gamma1 - z.v[j]; }));
+    pack<18, 20>(shared.exchange, shared.vector[i].bytes(), set.z_bits, each([&](u32 j) { return set.gamma1 - z.v[j]; }));
     out = append(out, shared.vector[i].bytes(), 32 * set.z_bits);
   }
   append(out, shared.hints, set.omega + set.k);
@@ -371,13 +375,19 @@ SECRET_TILE_KERNEL(sign, 12, Warp<Signer>) { sign_item<MatrixTable>(s, tile.inde
 SECRET_TILE_KERNEL(sign_without_table, 12, Warp<Signer>) { sign_item<OwnMatrix>(s, tile.index, tile.shared); }
 
 // The key is pk‖tr. Without one, input 2 is pk.
-TILE_KERNEL(verify, 12, Warp<Shared>) {
+TILE_KERNEL(verify, 12, Warp<Verifier>) {
   const Set& set = sets[params_of(s).set];
-  Shared& shared = tile.shared;
-  const u32 item = tile.index;
-  const u8* key = s.key.width ? s.key.at(item) : s.in[2].at(item);
-  if (!s.key.width && !params_of(s).hashed) Sponge{SHAKE256_RATE}.absorb(key, set.public_size).pad(SHAKE_PADDING).squeeze(shared.block, HASH_SIZE);
-  hash_message(s, item, shared, s.key.width ? key + set.public_size : shared.block);
-  const bool valid = verify_mu(s, set, shared, key, s.in[1].at(item));
-  if (lane() == 0) *s.status.at(item) = valid ? OK : REJECTED;
+  Verifier& shared = tile.shared;
+  const Group group(s, tile.index);
+  if (!s.key.width && !params_of(s).hashed && lane() < group.size)
+    hash_alone<SHAKE256_RATE, SHAKE_PADDING, 0, HASH_SIZE>(shared.tr[lane()], nullptr, s.in[2].at(group.item(lane())), set.public_size);
+  LOOP
+  for (u32 i = 0; i < group.size; i++) {
+    const u32 item = group.item(i);
+    const u8* key = s.key.width ? s.key.at(item) : s.in[2].at(item);
+    __syncwarp();
+    hash_message(s, item, shared, s.key.width ? key + set.public_size : shared.tr[i]);
+    const bool valid = verify_mu(s, set, shared, key, s.in[1].at(item));
+    if (lane() == 0) *s.status.at(item) = valid ? OK : REJECTED;
+  }
 }

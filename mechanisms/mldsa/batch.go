@@ -37,8 +37,10 @@ const (
 // A kernelSet serves one parameter set. The kernels are the same for all, but their timings are not.
 type kernelSet struct {
 	*pqkey.Set
-	signing, signingWithoutTable, verifying, verifyingPublic *gpu.Kernel
-	crowd                                                    *scheduler.Crowd[*mechanisms.Key]
+	signing, verifying pqkey.Kernels
+	// verifyingPublic takes the keys from a column.
+	verifyingPublic pqkey.Kernels
+	crowd           *scheduler.Crowd[*mechanisms.Key]
 }
 
 var kernels = []*kernelSet{kernelsOf(Family.Sets[0]), kernelsOf(Family.Sets[1]), kernelsOf(Family.Sets[2])}
@@ -46,13 +48,12 @@ var kernels = []*kernelSet{kernelsOf(Family.Sets[0]), kernelsOf(Family.Sets[1]),
 func kernelsOf(set *pqkey.Set) *kernelSet {
 	cost := time.Duration(set.Index()+2) * 6 * time.Microsecond
 	s := &kernelSet{
-		Set:                 set,
-		signing:             &gpu.Kernel{Program: program, Name: "sign", Cost: 10 * cost, Latency: time.Millisecond},
-		signingWithoutTable: &gpu.Kernel{Program: program, Name: "sign_without_table", Cost: 10 * cost, Latency: time.Millisecond},
-		verifying:           &gpu.Kernel{Program: program, Name: "verify", Cost: cost, Grain: 16, Chunk: launchBytes / set.ResultSize},
-		verifyingPublic:     &gpu.Kernel{Program: program, Name: "verify", Cost: 5 * cost, Grain: 4, Chunk: launchBytes / (set.ResultSize + set.PublicSize)},
+		Set:             set,
+		signing:         pqkey.KernelsLike(gpu.Kernel{Program: program, Name: "sign", Cost: 10 * cost, Latency: time.Millisecond}),
+		verifying:       verifier(gpu.Kernel{Cost: cost, Grain: 16, Chunk: launchBytes / set.ResultSize}),
+		verifyingPublic: verifier(pqkey.Grouped(gpu.Kernel{Cost: 5 * cost, Grain: 4, Chunk: launchBytes / (set.ResultSize + set.PublicSize)})),
 	}
-	s.crowd = scheduler.NewCrowd(s.signing, func(b *scheduler.Batch[*mechanisms.Key], card gpu.Runner) error {
+	s.crowd = scheduler.NewCrowd(s.signing.WithTable, func(b *scheduler.Batch[*mechanisms.Key], card gpu.Runner) error {
 		call := &mechanisms.Batch{Items: b.Items, Keys: b.Keys, KeyIndex: b.KeyIndex, In: b.In, Out: b.Out, Status: b.Status}
 		job := s.signatures(work{Batch: call})
 		if card != nil {
@@ -62,6 +63,12 @@ func kernelsOf(set *pqkey.Set) *kernelSet {
 		return nil
 	})
 	return s
+}
+
+// verifier returns two copies of the one kernel that verifies, which differ in their timings.
+func verifier(k gpu.Kernel) pqkey.Kernels {
+	k.Program, k.Name = program, "verify"
+	return pqkey.Kernels{WithTable: new(k), WithoutTable: new(k)}
 }
 
 // join reports whether the crowd has signed for a single call.
@@ -144,7 +151,7 @@ func (w work) withMu(set *pqkey.Set, item int, use func(key *half, mu []byte)) {
 }
 
 // job completes the Params of mldsa.cu.
-func (s *kernelSet) job(kernel *gpu.Kernel, w work) *gpu.Job {
+func (s *kernelSet) job(kernel pqkey.Kernels, w work) *gpu.Job {
 	job, hashed := s.Job(kernel, matrixKernel, w.Batch), byte(0)
 	if w.prefix == nil {
 		hashed = 1
@@ -156,9 +163,6 @@ func (s *kernelSet) job(kernel *gpu.Kernel, w work) *gpu.Job {
 // signatures draws each item's rnd, unless that is a second input.
 func (s *kernelSet) signatures(w work) *gpu.Job {
 	job := s.job(s.signing, w)
-	if job.Tables == nil {
-		job.Kernel = s.signingWithoutTable
-	}
 	item := func(i int, out, random []byte) {
 		if len(w.In) > 1 {
 			random = w.In[1].At(i)

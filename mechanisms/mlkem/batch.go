@@ -25,13 +25,14 @@ var matrixKernel = &gpu.Kernel{Program: program, Name: "matrix"}
 // A kernelSet serves one parameter set. The kernels are the same for all, but their timings are not.
 type kernelSet struct {
 	*pqkey.Set
-	encapsulating, decapsulating *gpu.Kernel
+	encapsulating, decapsulating pqkey.Kernels
 }
 
 var kernels = func() (all []kernelSet) {
 	for i, set := range Family.Sets {
-		kernel := func(name string) *gpu.Kernel {
-			return &gpu.Kernel{Program: program, Name: name, Cost: time.Duration(i+2) * 5 * time.Microsecond, Grain: 16, SecretResult: true}
+		kernel := func(name string) pqkey.Kernels {
+			cost := time.Duration(i+2) * 5 * time.Microsecond
+			return pqkey.KernelsLike(pqkey.Grouped(gpu.Kernel{Program: program, Name: name, Cost: cost, Grain: 16, SecretResult: true}))
 		}
 		all = append(all, kernelSet{set, kernel("encapsulate"), kernel("decapsulate")})
 	}

@@ -46,9 +46,25 @@ func (s *Set) Describe(b *mechanisms.BatchOperation) *mechanisms.BatchOperation 
 	return b
 }
 
+// Kernels do one operation with a key's table, and without one.
+type Kernels struct{ WithTable, WithoutTable *gpu.Kernel }
+
+// KernelsLike returns copies of k, the second for the kernel that has "_without_table" behind its name.
+func KernelsLike(k gpu.Kernel) Kernels {
+	without := k
+	without.Name += "_without_table"
+	return Kernels{&k, &without}
+}
+
+// Grouped has a warp take up to MAX_GROUP items of lattice.cuh. A few warps keep a multiprocessor busy while they hash.
+func Grouped(k gpu.Kernel) gpu.Kernel {
+	k.Group, k.Busy = 16, 4
+	return k
+}
+
 // Job returns a call's job with its columns and keys, and the table that matrix fills if it has one key.
-func (s *Set) Job(kernel, matrix *gpu.Kernel, call *mechanisms.Batch) *gpu.Job {
-	job := &gpu.Job{Kernel: kernel, Items: call.Items, Params: []byte{byte(s.Index())}, In: call.In, Out: call.Out, Status: call.Status}
+func (s *Set) Job(kernels Kernels, matrix *gpu.Kernel, call *mechanisms.Batch) *gpu.Job {
+	job := &gpu.Job{Kernel: kernels.WithoutTable, Items: call.Items, Params: []byte{byte(s.Index())}, In: call.In, Out: call.Out, Status: call.Status}
 	switch keys := call.Keys; {
 	case len(keys) > 1:
 		job.Keys, job.KeyIndex, job.KeyCount = func(k int) []byte { return EncodedOf(keys[k]).Bytes }, call.KeyIndex, len(keys)
@@ -56,7 +72,7 @@ func (s *Set) Job(kernel, matrix *gpu.Kernel, call *mechanisms.Batch) *gpu.Job {
 		key := EncodedOf(keys[0])
 		job.Key = key.Bytes
 		if key.Uses.Add(call.Items); key.Uses.Reach(TableFrom) {
-			job.Tables = []*gpu.Table{s.table(matrix, key, keys[0].ID)}
+			job.Kernel, job.Tables = kernels.WithTable, []*gpu.Table{s.table(matrix, key, keys[0].ID)}
 		}
 	}
 	return job

@@ -76,6 +76,10 @@ func Skewed(c batch.Column, items int) batch.Column {
 // SameOnBoth runs a job by gmsm and by its kernel, each time over rubbish.
 func SameOnBoth(t *testing.T, job *gpu.Job) {
 	t.Helper()
+	if !gputest.OnCard() { // the few items then make one group
+		kernel := *job.Kernel
+		kernel.Chunk, kernel.Busy, job.Kernel = 0, 1, &kernel
+	}
 	results := append([]batch.Column{batch.Fixed(job.Status, 1)}, job.Out...)
 	spoil := func() (were [][]byte) {
 		for _, c := range results {
