@@ -5,7 +5,6 @@ import (
 	"crypto/rand"
 	"errors"
 	"flag"
-	"fmt"
 	mathrand "math/rand/v2"
 	"os"
 	"path/filepath"
@@ -42,12 +41,6 @@ func newTrial(t *testing.T) *trial {
 		}
 	})
 	return x
-}
-
-func (x *trial) pair(m ck.Mechanism, set int) (public, private ck.Handle) {
-	public, private, err := x.GenerateKeyPair(m, ck.Template{ck.Ulong(ck.ParameterSet, set)}, ck.Template{ck.Sensitive.Bool(false), ck.Extractable.Bool(true)})
-	x.Check(err)
-	return public, private
 }
 
 func (x *trial) value(key ck.Handle) []byte {
@@ -93,7 +86,7 @@ func (x *trial) judge(algorithm string, key ck.Handle, columns ...client.Column)
 
 func (x *trial) same(what string, got, want []byte) {
 	if !bytes.Equal(got, want) {
-		x.T.Errorf("%s differ from OpenSSL's", what)
+		x.T.Errorf("OpenSSL disagrees on %s", what)
 	}
 }
 
@@ -104,32 +97,41 @@ func (x *trial) alter(c client.Column, last int) {
 	}
 }
 
-func TestOpenSSLAgreesWithBatchesOfMLDSA(t *testing.T) {
+// eachSet runs a subtest with a new pair of each parameter set.
+func eachSet(t *testing.T, generate ck.Mechanism, names []string, test func(x *trial, name string, public, private ck.Handle)) {
 	x := newTrial(t)
-	for set, hints := range []int{84, 61, 83} {
-		name := fmt.Sprint("ml-dsa-", []int{44, 65, 87}[set])
-		public, private := x.pair(ck.MLDSAKeyPairGen, set+1)
-		messages := client.Fixed(make([]byte, 32**items), 32)
-		rand.Read(messages.Data)
-		signatures := x.run(name+"-sign", private, messages).Out[0]
-		x.same(name+"'s signatures", make([]byte, *items), x.judge(name, public, messages, signatures))
-		x.alter(signatures, 2*hints)
-		verdicts := x.judge(name, public, messages, signatures)
-		x.same(name+"'s verdicts", x.run(name+"-verify", public, messages, signatures).Status, verdicts)
-		x.same(name+"'s verdicts without a key", x.run(name+"-verify-public", 0, messages, signatures, client.Shared(x.value(public))).Status, verdicts)
+	for i, name := range names {
+		t.Run(name, func(sub *testing.T) {
+			x.T = sub
+			defer func() { x.T = t }()
+			public, private, err := x.GenerateKeyPair(generate, ck.Template{ck.Ulong(ck.ParameterSet, i+1)}, ck.Template{ck.Sensitive.Bool(false), ck.Extractable.Bool(true)})
+			x.Check(err)
+			test(x, name, public, private)
+		})
 	}
 }
 
+func TestOpenSSLAgreesWithBatchesOfMLDSA(t *testing.T) {
+	eachSet(t, ck.MLDSAKeyPairGen, []string{"ml-dsa-44", "ml-dsa-65", "ml-dsa-87"}, func(x *trial, name string, public, private ck.Handle) {
+		messages := client.Fixed(make([]byte, 32**items), 32)
+		rand.Read(messages.Data)
+		signatures := x.run(name+"-sign", private, messages).Out[0]
+		x.same("the signatures", make([]byte, *items), x.judge(name, public, messages, signatures))
+		x.alter(signatures, 150) // about half of those are hints
+		verdicts := x.judge(name, public, messages, signatures)
+		x.same("the verdicts", x.run(name+"-verify", public, messages, signatures).Status, verdicts)
+		x.same("the verdicts without a key", x.run(name+"-verify-public", 0, messages, signatures, client.Shared(x.value(public))).Status, verdicts)
+	})
+}
+
 func TestOpenSSLAgreesWithBatchesOfMLKEM(t *testing.T) {
-	x := newTrial(t)
-	for set, size := range []int{512, 768, 1024} {
-		name := fmt.Sprint("ml-kem-", size)
-		public, private := x.pair(ck.MLKEMKeyPairGen, set+1)
+	eachSet(t, ck.MLKEMKeyPairGen, []string{"ml-kem-512", "ml-kem-768", "ml-kem-1024"}, func(x *trial, name string, public, private ck.Handle) {
+		var ciphertexts client.Column
 		for _, sent := range []*client.Batch{x.run(name+"-encapsulate", public), x.run(name+"-encapsulate-public", 0, client.Shared(x.value(public)))} {
-			ciphertexts := sent.Out[0]
-			x.same(sent.Operation+"'s secrets", sent.Out[1].Data, x.judge(name, private, ciphertexts))
-			x.alter(ciphertexts, ciphertexts.Width)
-			x.same(name+"'s decapsulations", x.run(name+"-decapsulate", private, ciphertexts).Out[0].Data, x.judge(name, private, ciphertexts))
+			ciphertexts = sent.Out[0]
+			x.same("the secrets of "+sent.Operation, sent.Out[1].Data, x.judge(name, private, ciphertexts))
 		}
-	}
+		x.alter(ciphertexts, ciphertexts.Width)
+		x.same("the decapsulated secrets", x.run(name+"-decapsulate", private, ciphertexts).Out[0].Data, x.judge(name, private, ciphertexts))
+	})
 }

@@ -177,10 +177,14 @@ struct NTT {
     return p;
   }
 
-  // inverse takes any coefficients, and gives them as times does.
+  INLINE static Poly reduce(const Poly& p) {
+    constexpr Factor ONE = factor_of<Q>(1);
+    return each([&](u32 j) { return times(p.v[j], ONE); });
+  }
+
+  // inverse takes coefficients within ±Q, and gives them as times does.
   CALLED Poly inverse(Exchange& exchange, Poly p) {
-    constexpr Factor ONE = factor_of<Q>(1), LAST = factor_of<Q>(power_modulo<Q>(2, Q - 1 + SCALE - LAYERS));
-    p = each([&](u32 j) { return times(p.v[j], ONE); });
+    constexpr Factor LAST = factor_of<Q>(power_modulo<Q>(2, Q - 1 + SCALE - LAYERS));
     if constexpr (LAYERS == 8) layer<ADJACENT, 0, true>(p);
     layer<ADJACENT, 1, true>(p);
     p = exchange.move<ADJACENT, MIDDLE>(p);
@@ -194,12 +198,3 @@ struct NTT {
 // A Warp is a block of its own, so that a slow item holds up no other.
 template <class Shared>
 using Warp = Tile<32, Shared, 32>;
-
-// A Group is the items of a warp. Its first threads each hash for one of them, and then all work on each in turn.
-constexpr u32 MAX_GROUP = 16;
-struct Group {
-  u32 first, step, size;
-
-  INLINE Group(const Segment& s, u32 tile) : first(tile), step(s.threads), size(s.items_of(tile)) {}
-  INLINE u32 item(u32 i) const { return first + i * step; }
-};

@@ -35,16 +35,17 @@ struct alignas(16) Row {
 
 struct Shared {
   Exchange exchange;
-  Row vector[MAX_L], w[MAX_K];
+  Row vector[MAX_L];
   // The commitment is the hash of the first two.
   alignas(16) u8 mu[HASH_SIZE], w1[MAX_K * 32 * 4], block[SHAKE256_RATE];
 };
 
 struct Verifier : Shared {
-  alignas(8) u8 tr[MAX_GROUP][HASH_SIZE];
+  Row w[MAX_K];
 };
 
-// Shared memory bounds the warps on a multiprocessor, so the vector also holds the encodings of y and of z.
+// Shared memory bounds the warps on a multiprocessor. So the vector also holds the encodings of y and of z, and
+// each thread keeps its part of y and w in its own memory.
 struct Signer : Shared {
   alignas(8) u8 seed[HASH_SIZE], commitment[HASH_SIZE], hints[88];
 };
@@ -116,34 +117,33 @@ struct OwnMatrix {
   INLINE OwnMatrix(const Segment&, const Set& set, Shared& shared, const u8* rho) {
     alignas(16) i32 drawn[2][DEGREE];
     expand(set, rho, [&](u32 row, u32 column, u32 i, i32 a) { drawn[(row * set.l + column) / 32][i] = a; });
+    constexpr u32 AT_ONCE = 4;
     LOOP
-    for (u32 first = 0; first < set.k * set.l; first += MAX_K) {
-      lay_out<sizeof drawn[0]>(shared.w, first % 32, set.k * set.l - first < MAX_K ? set.k * set.l - first : MAX_K, drawn[first / 32]);
+    for (u32 first = 0; first < set.k * set.l; first += AT_ONCE) {
+      const u32 left = set.k * set.l - first;
+      lay_out<sizeof drawn[0]>(shared.vector, first % 32, left < AT_ONCE ? left : AT_ONCE, drawn[first / 32]);
       UNROLL
-      for (u32 i = 0; i < MAX_K; i++) entries[first + i] = shared.w[i].own();
+      for (u32 i = 0; i < AT_ONCE; i++) entries[first + i] = shared.vector[i].own();
     }
   }
   INLINE const Poly& operator[](u32 i) const { return entries[i]; }
 };
 
-// multiply sets w to Â times the vector.
+// times_vector returns a row of Â times the vector.
 template <class Matrix>
-INLINE void multiply(const Set& set, Shared& shared, const Matrix& matrix) {
-  LOOP
-  for (u32 row = 0; row < set.k; row++) {
-    i64 sum[OWN] = {};
-    UNROLL_BY(4)
-    for (u32 column = 0; column < set.l; column++) {
-      const Poly a = matrix[row * set.l + column], b = shared.vector[column].own();
-      UNROLL
-      for (u32 j = 0; j < OWN; j++) sum[j] += i64(a.v[j]) * b.v[j];
-    }
-    shared.w[row].own() = each([&](u32 j) { return montgomery(sum[j]); });
+INLINE Poly times_vector(const Set& set, Shared& shared, const Matrix& matrix, u32 row) {
+  i64 sum[OWN] = {};
+  UNROLL_BY(4)
+  for (u32 column = 0; column < set.l; column++) {
+    const Poly a = matrix[row * set.l + column], b = shared.vector[column].own();
+    UNROLL
+    for (u32 j = 0; j < OWN; j++) sum[j] += i64(a.v[j]) * b.v[j];
   }
+  return each([&](u32 j) { return montgomery(sum[j]); });
 }
 
-// multiply_once uses each coefficient of Â as it is drawn.
-INLINE void multiply_once(const Set& set, Shared& shared, const u8* rho) {
+// multiply_once sets w to Â times the vector, and uses each coefficient of Â as it is drawn.
+INLINE void multiply_once(const Set& set, Verifier& shared, const u8* rho) {
   LOOP
   for (u32 row = 0; row < set.k; row++) shared.w[row].own() = {};
   expand(set, rho, [&](u32 row, u32 column, u32 i, i32 a) { add_atomically(shared.w[row].v[i], montgomery(i64(a) * shared.vector[column].v[i])); });
@@ -164,20 +164,40 @@ INLINE void commit(const Set& set, Shared& shared, u8* hash) {
   Sponge{SHAKE256_RATE}.absorb(shared.mu, HASH_SIZE + set.k * 32 * set.w1_bits).pad(SHAKE_PADDING).squeeze(hash, set.challenge_size);
 }
 
-// challenge returns the transform of SampleInBall. Each thread follows the places of two of its nonzero coefficients.
-INLINE Poly challenge(const Set& set, Shared& shared, const u8* hash) {
+// draw_places writes the τ bytes that SampleInBall accepts, and returns its signs. The bound on a byte grows with each
+// accepted before it, so the warp judges 32 of them again until no verdict changes.
+INLINE u64 draw_places(const Set& set, Shared& shared, u32* places, const u8* hash) {
   Sponge stream = Sponge{SHAKE256_RATE}.absorb(hash, set.challenge_size).pad(SHAKE_PADDING).squeeze(shared.block, SHAKE256_RATE);
   const u64 signs = *reinterpret_cast<const u64*>(shared.block);
-  u32 places[2] = {DEGREE, DEGREE};
   LOOP
-  for (u32 count = 0, at = sizeof signs; count < set.tau; at++) {
-    if (at == SHAKE256_RATE) stream = stream.squeeze(shared.block, SHAKE256_RATE), at = 0;
-    const u32 i = DEGREE - set.tau + count, j = shared.block[at];
-    if (j > i) continue;
-    UNROLL
-    for (u32 n = 0; n < 2; n++) places[n] = count == 32 * n + lane() ? j : places[n] == j ? i : places[n];
-    count++;
+  for (u32 count = 0, at = sizeof signs; count < set.tau; at += 32) {
+    if (at >= SHAKE256_RATE) stream = stream.squeeze(shared.block, SHAKE256_RATE), at = 0;
+    const u32 j = at + lane() < SHAKE256_RATE ? shared.block[at + lane()] : 2 * DEGREE;
+    u32 accepted = 0, before, own;
+    do {
+      before = accepted, own = count + count_ones(before & ((1u << lane()) - 1));
+      accepted = __ballot_sync(WHOLE_WARP, j <= DEGREE - set.tau + own);
+    } while (accepted != before);
+    if (accepted >> lane() & 1) places[own] = j;
+    count += count_ones(accepted);
   }
+  __syncwarp();
+  return signs;
+}
+
+// challenge returns the transform of SampleInBall. Each thread follows the places of two of its nonzero coefficients.
+INLINE Poly challenge(const Set& set, Shared& shared, const u8* hash) {
+  u32* drawn = reinterpret_cast<u32*>(shared.exchange.words);
+  const u64 signs = draw_places(set, shared, drawn, hash);
+  u32 places[2];
+  UNROLL
+  for (u32 n = 0; n < 2; n++) {
+    const u32 own = 32 * n + lane();
+    places[n] = own < set.tau ? drawn[own] : DEGREE;
+    UNROLL_BY(8)
+    for (u32 i = 32 * n + 1; i < set.tau; i++) places[n] = (i > own) & (drawn[i] == places[n]) ? DEGREE - set.tau + i : places[n];
+  }
+  __syncwarp();
   i32* c = shared.exchange.words;
   reinterpret_cast<Poly*>(c)[lane()] = {};
   __syncwarp();
@@ -218,16 +238,21 @@ INLINE void write_hints(const Set& set, u8* out, u64 hints) {
   __syncwarp();
 }
 
-// commit_to is the loop of algorithm 7 from y to c̃. It leaves w in shared memory.
+// An Attempt is a thread's part of y, and of w or w − c·s2.
+struct Attempt {
+  Poly y[MAX_L], w[MAX_K];
+};
+
+// commit_to is the loop of algorithm 7 from the encodings of y to c̃.
 template <class Matrix>
-INLINE void commit_to(const Set& set, Signer& shared, const Matrix& matrix, Poly* y) {
+INLINE void commit_to(const Set& set, Signer& shared, const Matrix& matrix, Attempt& own) {
   LOOP
   for (u32 i = 0; i < set.l; i++)
-    shared.vector[i].own() = Transform::forward(shared.exchange, y[i] = unpack_below(shared.vector[i].bytes(), set.z_bits, set.gamma1));
-  multiply(set, shared, matrix);
+    shared.vector[i].own() = Transform::forward(shared.exchange, own.y[i] = unpack_below(shared.vector[i].bytes(), set.z_bits, set.gamma1));
   LOOP
   for (u32 i = 0; i < set.k; i++) {
-    const Poly w = shared.w[i].own() = Transform::inverse(shared.exchange, shared.w[i].own());
+    const Poly w = Transform::inverse(shared.exchange, times_vector(set, shared, matrix, i));
+    own.w[i] = w;
     pack<4, 6>(shared.exchange, shared.w1 + i * 32 * set.w1_bits, set.w1_bits, each([&](u32 j) { return decompose(set, w.v[j]).high; }));
   }
   commit(set, shared, shared.commitment);
@@ -235,13 +260,13 @@ INLINE void commit_to(const Set& set, Signer& shared, const Matrix& matrix, Poly
 
 // respond puts z in the vector, and w − c·s2 in place of w. The first row that fails a test ends it: which one
 // that is tells nothing of the key.
-INLINE bool respond(const Set& set, Signer& shared, const Secrets& secrets, const Poly* y, const Poly& c) {
+INLINE bool respond(const Set& set, Signer& shared, const Secrets& secrets, Attempt& own, const Poly& c) {
   LOOP
   for (u32 i = 0; i < set.k; i++) {
-    const Poly mask = i < set.l ? y[i] : Poly{}, both = Transform::inverse(shared.exchange, product(c, secrets.rows[i])), w = shared.w[i].own();
+    const Poly mask = i < set.l ? own.y[i] : Poly{}, w = own.w[i], both = Transform::inverse(shared.exchange, product(c, secrets.rows[i]));
     const Poly cs1 = each([&](u32 j) { return (both.v[j] + (1 << (Secrets::SHIFT - 1))) >> Secrets::SHIFT; });
     const Poly z = each([&](u32 j) { return mask.v[j] + cs1.v[j]; });
-    const Poly r = shared.w[i].own() = each([&](u32 j) { return w.v[j] - both.v[j] + cs1.v[j] * (1 << Secrets::SHIFT); });
+    const Poly r = own.w[i] = each([&](u32 j) { return w.v[j] - both.v[j] + cs1.v[j] * (1 << Secrets::SHIFT); });
     if (exceeds(z, set.gamma1 - set.beta) | exceeds(each([&](u32 j) { return decompose(set, r.v[j]).low; }), set.gamma2 - set.beta)) return false;
     if (i < set.l) shared.vector[i].own() = z;
   }
@@ -249,12 +274,12 @@ INLINE bool respond(const Set& set, Signer& shared, const Secrets& secrets, cons
 }
 
 // make_hints ends an attempt, and seldom fails.
-INLINE bool make_hints(const Set& set, Signer& shared, const u8* t0, const Poly& c) {
+INLINE bool make_hints(const Set& set, Signer& shared, const u8* t0, const Attempt& own, const Poly& c) {
   u64 hints = 0;
   LOOP
   for (u32 i = 0; i < set.k; i++) {
     const Poly t = Transform::forward(shared.exchange, unpack_below(t0 + i * 32 * T0_BITS, T0_BITS, 1 << (T0_BITS - 1)));
-    const Poly ct0 = Transform::inverse(shared.exchange, product(c, t)), r = shared.w[i].own();
+    const Poly ct0 = Transform::inverse(shared.exchange, product(c, t)), r = own.w[i];
     if (exceeds(ct0, set.gamma2)) return false;
     UNROLL
     for (u32 j = 0; j < OWN; j++) hints |= u64(decompose(set, r.v[j]).high != decompose(set, r.v[j] + ct0.v[j]).high) << (OWN * i + j);
@@ -276,14 +301,14 @@ INLINE void sign_mu(const Segment& s, const Set& set, Signer& shared, const u8* 
   const Matrix matrix(s, set, shared, key);
   // The threads draw the encodings of y for several attempts at once, with a polynomial each.
   alignas(16) u64 masks[32 * MAX_Z_BITS / 8];
-  Poly y[MAX_L];
+  Attempt own;
   LOOP
   for (u32 n = 0;; n++) {
     if (n % turns == 0) shake256_alone<HASH_SIZE, 2>(masks, sizeof masks / 8, shared.seed, n * set.l + lane());
     lay_out<32 * MAX_Z_BITS>(shared.vector, n % turns * set.l, set.l, masks);
-    commit_to(set, shared, matrix, y);
+    commit_to(set, shared, matrix, own);
     const Poly c = challenge(set, shared, shared.commitment);
-    if (respond(set, shared, secrets, y, c) && make_hints(set, shared, t0, c)) return;
+    if (respond(set, shared, secrets, own, c) && make_hints(set, shared, t0, own, c)) return;
   }
 }
 
@@ -315,7 +340,7 @@ INLINE i32 use_hint(const Set& set, bool hint, i32 r) {
 }
 
 // verify_mu is algorithm 8, from μ on.
-INLINE bool verify_mu(const Segment& s, const Set& set, Shared& shared, const u8* key, const u8* signature) {
+INLINE bool verify_mu(const Segment& s, const Set& set, Verifier& shared, const u8* key, const u8* signature) {
   const u8* hints = signature + set.hints_at;
   bool valid = true;
   LOOP
@@ -324,14 +349,14 @@ INLINE bool verify_mu(const Segment& s, const Set& set, Shared& shared, const u8
     valid &= !exceeds(z, set.gamma1 - set.beta);
     shared.vector[i].own() = Transform::forward(shared.exchange, z);
   }
-  if (s.tables[0].data) multiply(set, shared, MatrixTable(s, set, shared, key));
-  else multiply_once(set, shared, key);
+  if (!s.tables[0].data) multiply_once(set, shared, key);
   const Poly c = challenge(set, shared, signature);
   LOOP
   for (u32 i = 0; i < set.k; i++) {
-    const Poly minus_t1 = unpack_below(key + SEED_SIZE + i * 32 * T1_BITS, T1_BITS, 0), az = shared.w[i].own();
+    const Poly minus_t1 = unpack_below(key + SEED_SIZE + i * 32 * T1_BITS, T1_BITS, 0);
+    const Poly az = s.tables[0].data ? times_vector(set, shared, MatrixTable(s, set, shared, key), i) : shared.w[i].own();
     const Poly ct = product(c, Transform::forward(shared.exchange, each([&](u32 j) { return minus_t1.v[j] * (1 << T0_BITS); })));
-    const Poly w = Transform::inverse(shared.exchange, each([&](u32 j) { return az.v[j] + ct.v[j]; }));
+    const Poly w = Transform::inverse(shared.exchange, Transform::reduce(each([&](u32 j) { return az.v[j] + ct.v[j]; })));
     const u32 own = read_hints(set, hints, i, valid);
     pack<4, 6>(shared.exchange, shared.w1 + i * 32 * set.w1_bits, set.w1_bits, each([&](u32 j) { return use_hint(set, own >> j & 1, w.v[j]); }));
   }
@@ -371,23 +396,17 @@ INLINE void sign_item(const Segment& s, u32 item, Signer& shared) {
 }
 
 // The second has a far larger stack to wipe.
-SECRET_TILE_KERNEL(sign, 12, Warp<Signer>) { sign_item<MatrixTable>(s, tile.index, tile.shared); }
-SECRET_TILE_KERNEL(sign_without_table, 12, Warp<Signer>) { sign_item<OwnMatrix>(s, tile.index, tile.shared); }
+SECRET_TILE_KERNEL(sign, 20, Warp<Signer>) { sign_item<MatrixTable>(s, tile.index, tile.shared); }
+SECRET_TILE_KERNEL(sign_without_table, 16, Warp<Signer>) { sign_item<OwnMatrix>(s, tile.index, tile.shared); }
 
 // The key is pk‖tr. Without one, input 2 is pk.
 TILE_KERNEL(verify, 12, Warp<Verifier>) {
   const Set& set = sets[params_of(s).set];
   Verifier& shared = tile.shared;
-  const Group group(s, tile.index);
-  if (!s.key.width && !params_of(s).hashed && lane() < group.size)
-    hash_alone<SHAKE256_RATE, SHAKE_PADDING, 0, HASH_SIZE>(shared.tr[lane()], nullptr, s.in[2].at(group.item(lane())), set.public_size);
-  LOOP
-  for (u32 i = 0; i < group.size; i++) {
-    const u32 item = group.item(i);
-    const u8* key = s.key.width ? s.key.at(item) : s.in[2].at(item);
-    __syncwarp();
-    hash_message(s, item, shared, s.key.width ? key + set.public_size : shared.tr[i]);
-    const bool valid = verify_mu(s, set, shared, key, s.in[1].at(item));
-    if (lane() == 0) *s.status.at(item) = valid ? OK : REJECTED;
-  }
+  const u32 item = tile.index;
+  const u8* key = s.key.width ? s.key.at(item) : s.in[2].at(item);
+  if (!s.key.width && !params_of(s).hashed) Sponge{SHAKE256_RATE}.absorb(key, set.public_size).pad(SHAKE_PADDING).squeeze(shared.block, HASH_SIZE);
+  hash_message(s, item, shared, s.key.width ? key + set.public_size : shared.block);
+  const bool valid = verify_mu(s, set, shared, key, s.in[1].at(item));
+  if (lane() == 0) *s.status.at(item) = valid ? OK : REJECTED;
 }

@@ -22,6 +22,17 @@ struct alignas(16) Halves {
   int16_t v[OWN];
 };
 
+// The Group of the kernels in Go.
+constexpr u32 MAX_GROUP = 16;
+
+// A Group is the items of a warp. Its first threads each hash for one of them, and then all work on each in turn.
+struct Group {
+  u32 first, step, size;
+
+  INLINE Group(const Segment& s, u32 tile) : first(tile), step(s.threads), size(s.items_of(tile)) {}
+  INLINE u32 item(u32 i) const { return first + i * step; }
+};
+
 // Seeds are the short values of an item. G takes the first two, and gives the next two.
 struct alignas(16) Seeds {
   u8 message[32], key_hash[32], secret[32], coins[32];
@@ -111,7 +122,7 @@ CALLED Poly times_vector(Shared& shared, u32 k, const Halves* row, const u8* enc
   UNROLL
   for (u32 j = 0; j < OWN / 2; j++)
     sum.v[2 * j] += Transform::times(j % 2 ? -squares[j] : squares[j], Transform::root(64 + 2 * lane() + j / 2));
-  return Transform::inverse(shared.exchange, sum);
+  return Transform::inverse(shared.exchange, Transform::reduce(sum));
 }
 
 // encrypt is algorithm 14, from the noise on. That of each polynomial begins so many words after the last.

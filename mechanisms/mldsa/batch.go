@@ -51,7 +51,7 @@ func kernelsOf(set *pqkey.Set) *kernelSet {
 		Set:             set,
 		signing:         pqkey.KernelsLike(gpu.Kernel{Program: program, Name: "sign", Cost: 10 * cost, Latency: time.Millisecond}),
 		verifying:       verifier(gpu.Kernel{Cost: cost, Grain: 16, Chunk: launchBytes / set.ResultSize}),
-		verifyingPublic: verifier(pqkey.Grouped(gpu.Kernel{Cost: 5 * cost, Grain: 4, Chunk: launchBytes / (set.ResultSize + set.PublicSize)})),
+		verifyingPublic: verifier(gpu.Kernel{Cost: 5 * cost, Grain: 4, Chunk: launchBytes / (set.ResultSize + set.PublicSize)}),
 	}
 	s.crowd = scheduler.NewCrowd(s.signing.WithTable, func(b *scheduler.Batch[*mechanisms.Key], card gpu.Runner) error {
 		call := &mechanisms.Batch{Items: b.Items, Keys: b.Keys, KeyIndex: b.KeyIndex, In: b.In, Out: b.Out, Status: b.Status}

@@ -32,7 +32,8 @@ var kernels = func() (all []kernelSet) {
 	for i, set := range Family.Sets {
 		kernel := func(name string) pqkey.Kernels {
 			cost := time.Duration(i+2) * 5 * time.Microsecond
-			return pqkey.KernelsLike(pqkey.Grouped(gpu.Kernel{Program: program, Name: name, Cost: cost, Grain: 16, SecretResult: true}))
+			// A few warps keep a multiprocessor busy while they hash, which takes as long for one item as for a group.
+			return pqkey.KernelsLike(gpu.Kernel{Program: program, Name: name, Cost: cost, Grain: 16, Group: 16, Busy: 4, SecretResult: true})
 		}
 		all = append(all, kernelSet{set, kernel("encapsulate"), kernel("decapsulate")})
 	}

@@ -56,12 +56,6 @@ func KernelsLike(k gpu.Kernel) Kernels {
 	return Kernels{&k, &without}
 }
 
-// Grouped has a warp take up to MAX_GROUP items of lattice.cuh. A few warps keep a multiprocessor busy while they hash.
-func Grouped(k gpu.Kernel) gpu.Kernel {
-	k.Group, k.Busy = 16, 4
-	return k
-}
-
 // Job returns a call's job with its columns and keys, and the table that matrix fills if it has one key.
 func (s *Set) Job(kernels Kernels, matrix *gpu.Kernel, call *mechanisms.Batch) *gpu.Job {
 	job := &gpu.Job{Kernel: kernels.WithoutTable, Items: call.Items, Params: []byte{byte(s.Index())}, In: call.In, Out: call.Out, Status: call.Status}

@@ -78,7 +78,7 @@ func SameOnBoth(t *testing.T, job *gpu.Job) {
 	t.Helper()
 	if !gputest.OnCard() { // the few items then make one group
 		kernel := *job.Kernel
-		kernel.Chunk, kernel.Busy, job.Kernel = 0, 1, &kernel
+		kernel.Busy, job.Kernel = 1, &kernel
 	}
 	results := append([]batch.Column{batch.Fixed(job.Status, 1)}, job.Out...)
 	spoil := func() (were [][]byte) {
