@@ -75,11 +75,16 @@ INLINE void run_tile(const Segment& s, typename T::Shared* shared, u32 block, u3
   INLINE void name##_body(const Segment& s, const name##_tile& tile)
 
 #ifdef __CUDACC__
-#define TILE_ENTRY(name, T, blocks, secret)                                                                 \
-  extern "C" __global__ void __launch_bounds__(T::BLOCK, blocks) name(const Segment* segments, u32 frame) { \
-    __shared__ T::Shared shared[T::PER_BLOCK];                                                              \
-    run_tile<T, secret, name##_body>(segments[blockIdx.y], shared, blockIdx.x, threadIdx.x);                \
-    if (secret) wipe_stack(frame);                                                                          \
+// Some cards hold only 16 blocks, and ptxas refuses a bound of more. Half as many of twice the size allow the same registers.
+CONSTEXPR u32 folds(u32 blocks) { return blocks > 16 ? 2 : 1; }
+
+#define TILE_ENTRY(name, T, blocks, secret)                                                      \
+  extern "C" __global__ void __launch_bounds__(T::BLOCK * folds(blocks), blocks / folds(blocks)) \
+      name(const Segment* segments, u32 frame) {                                                 \
+    __shared__ T::Shared shared[T::PER_BLOCK];                                                   \
+    if (folds(blocks) > 1) __builtin_assume(threadIdx.x < T::BLOCK);                             \
+    run_tile<T, secret, name##_body>(segments[blockIdx.y], shared, blockIdx.x, threadIdx.x);     \
+    if (secret) wipe_stack(frame);                                                               \
   }
 #else
 #define TILE_ENTRY(name, T, blocks, secret)                                                                       \
