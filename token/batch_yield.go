@@ -8,6 +8,7 @@ import (
 	"github.com/warphsm/warphsm/ck"
 	"github.com/warphsm/warphsm/internal/batch"
 	"github.com/warphsm/warphsm/keystore"
+	"github.com/warphsm/warphsm/mechanisms"
 )
 
 // checkYield judges a batch that writes out keys as the single calls that would make each of them,
@@ -23,6 +24,13 @@ func (l *PinnedBatch) checkYield() error {
 	}
 	identities := sync.OnceValue(l.identitiesByKey)
 	for i, base := range l.keys {
+		if use := l.Operation.Use; use == mechanisms.Encapsulate || use == mechanisms.Decapsulate {
+			d := &draft{Template: append(l.Operation.Yields(l.Batch.Param), ck.Extractable.Bool(true), ck.Sensitive.Bool(false))}
+			if _, err := d.meet(use, base.attributes()); err != nil {
+				return err
+			}
+			continue
+		}
 		demands := demandsOnDerived(base.attributes())
 		var event func() keystore.Event
 		if l.Operation.Mechanism.ID == ck.SM9Extract {
