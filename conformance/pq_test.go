@@ -299,5 +299,5 @@ func TestJavaRunsBatchesOfLattices(t *testing.T) {
 	for label, kind := range map[string]string{"a": "ml-dsa-44", "b": "ml-dsa-44", "kem": "ml-kem-768"} {
 		j.Run(harness.Built(t, "warphsm"), "keygen", label, "--type", kind)
 	}
-	mentions(t, j.program("Lattices.java", "-XX:TieredStopAtLevel=1", "-ea"), "all checks passed")
+	wantText(t, j.program("Lattices.java", "-XX:TieredStopAtLevel=1", "-ea"), "all checks passed")
 }
