@@ -6,7 +6,12 @@
 
 // The tables take their base as the key.
 
-SECRET_KERNEL(table_g1, 4) { G1Comb(s.tables[0]).fill_from(s.first + thread, s.key.data); }
+// With a key for each run, this fills the table of a batch's signers.
+SECRET_KERNEL(table_g1, 4) {
+  const u32 run = s.first + thread, signer = s.key.stride ? run / SIGNER_RUNS : 0;
+  G1Comb(s.key.stride ? signer_table(s.tables[0], signer) : s.tables[0]).fill_from(run - signer * SIGNER_RUNS, s.key.at(thread));
+}
+
 KERNEL(table_g2, 2) { G2Comb(s.tables[0]).fill_from(s.first + thread, s.key.data); }
 KERNEL(table_gt, 2) { GTComb(s.tables[0]).fill_from(s.first + thread, s.key.data); }
 KERNEL(interleaved_g1, 2) { G1Comb(s.tables[0]).fill_interleaved(s.first + thread, s.key.data); }
@@ -74,7 +79,7 @@ INLINE void extract(const Segment& s, u32 thread) {
   ts.turn();
   LOOP
   for (u32 i = count; i-- > 0;) {
-    GroupComb<Projective<T>, Affine<T>>(s.tables[0]).set_secret(sums[i], mul(secret(i), ts.pop(i)));
+    GroupComb<Projective<T>, Affine<T>>(s.tables[0]).template set_point<SHUFFLED>(sums[i], mul(secret(i), ts.pop(i)));
     norms.push(count - 1 - i, norm(sums[i].z));
   }
   norms.turn();
@@ -89,7 +94,7 @@ INLINE void extract(const Segment& s, u32 thread) {
 SECRET_TILE_KERNEL(extract_g1, 4, Tile<1>) { extract<F>(s, tile.index); }
 SECRET_TILE_KERNEL(extract_g2, 3, Tile<1>) { extract<F2>(s, tile.index); }
 
-// 6.2. Table 1, if it is there, is the user key's.
+// 6.2.
 TEAM_OPERATION(SECRET_, sign) {
   const Hash message = hash_of(u8(H2), item.in(0));
   Scalar h;
@@ -101,8 +106,8 @@ TEAM_OPERATION(SECRET_, sign) {
     Hash both = message;
     absorb(both, w);
     h = hash_to_range(both);
-    if (item.s.tables[1].data) {
-      G1Comb(item.s.tables[1]).set(sum, sub(r, h));
+    if (const Table table = key_table(item); table.data) {
+      G1Comb(table).set_point<INDEXED>(sum, sub(r, h));
     } else {
       G1 key;
       read(key, item.key().data);

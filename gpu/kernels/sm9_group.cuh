@@ -100,14 +100,14 @@ struct GroupComb : Comb<SM9N, Entry> {
 
   INLINE void set(Sum& sum, const Scalar& k) const { add(sum, k, true); }
 
-  // set_secret is set for a long-term secret, on a curve, in all lanes of a warp. The last row takes
-  // the complete formula.
-  INLINE void set_secret(Sum& sum, const Scalar& k) const {
+  // set_point is set on a curve, where only the last row needs the complete formula.
+  template <Lookup How>
+  INLINE void set_point(Sum& sum, const Scalar& k) const {
     Signs<SM9N> signs(k.limbs());
     Entry last;
-    const auto r = this->template points<SHUFFLED>(signs, this->rows - 1, last);
+    const auto r = this->template points<How>(signs, this->rows - 1, last);
     sum = {mul(r.x, r.zzz), mul(r.y, r.zz), mul(r.zz, r.zzz)};
-    accumulate(sum, this->template point<SHUFFLED>(signs, this->rows - 1), false);
+    accumulate(sum, this->template point<How>(signs, this->rows - 1), false);
   }
 };
 

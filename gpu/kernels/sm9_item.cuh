@@ -33,6 +33,20 @@ CALLED Scalar nonce(Item item, u32 attempt, U256 secret, U256 purpose) {
   return to_range(hedge(item.s, item.i, 2 * attempt, secret, purpose), hedge(item.s, item.i, 2 * attempt + 1, secret, purpose));
 }
 
+// The table of a batch's signers has a comb with 6-bit windows for each of its keys.
+constexpr u32 SIGNER_RUNS = 43, SIGNER_SIZE = SIGNER_RUNS * G1Comb::RUN * sizeof(G1);
+
+INLINE Table signer_table(const Table& all, u32 signer) { return {all.data + u64(signer) * SIGNER_SIZE, SIGNER_SIZE}; }
+
+// key_table returns the comb of an item's signing key, or none. That is table 1, or in the variant,
+// a part of it. The items of a segment that carries each key once all have one, or all have none.
+INLINE Table key_table(Item item) {
+  const Table& table = item.s.tables[1];
+  if (!item.params().variant) return table;
+  const Column::Span* spans = item.s.key.spans;
+  return spans && table.size >= SIGNER_SIZE ? signer_table(table, spans[item.i].offset / sizeof(G1)) : Table{};
+}
+
 // An item that fails goes on with what it has, so that its thread keeps step with the others. The
 // formulas take any numbers. An Outcome holds the first failure.
 struct Outcome {

@@ -14,18 +14,23 @@ using Scalar = Fe<SM9N>;
 INLINE Scalar montgomery(const Scalar& k) { return to_field<SM9N>(k.limbs()); }
 
 // to_range returns (wide mod (N-1)) + 1 for the first 320 bits of high‖low (GB/T 38635.2, 5.3.2.2).
+// It divides by 16 bits at a time. Each quotient is short by one at most, and leaves less than 2^256.
 CALLED Scalar to_range(U256 high, U256 low) {
-  U256 divisor = Scalar::modulus(), less;
+  U256 divisor = Scalar::modulus(), minus = {}, less;
   divisor.v[0]--;
+  sub_limbs(minus.v, minus.v, divisor.v);
   u64 rest = u64(low.v[7]) << 32 | low.v[6];
-  u32 top = 0;
   LOOP
-  for (int step = 0;; step++) {
-    high = choose(i32(sub_limbs(less.v, high.v, divisor.v, top)) < 0, high, less);
-    if (step == 64) break;
-    top = add_limbs(high.v, high.v, high.v);
-    high.v[0] |= u32(rest >> 63), rest <<= 1;
+  for (int step = 0; step < 4; step++, rest <<= 16) {
+    const u32 quotient = (u64(high.v[7]) << 16 | high.v[6] >> 16) / (SM9N::p(7) + 1);
+    u32 below = rest >> 32;
+    u64 carry = 0;
+    EACH_LIMB(i, U256) {
+      carry += u64(quotient) * minus.v[i] + funnel_left(below, high.v[i], 16);
+      below = high.v[i], high.v[i] = u32(carry), carry >>= 32;
+    }
   }
+  high = choose(sub_limbs(less.v, high.v, divisor.v) != 0, high, less);
   return add(Scalar::raw(high), Scalar{{1}});
 }
 

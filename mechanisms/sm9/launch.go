@@ -29,7 +29,8 @@ const (
 	paramMaster   = paramDelivery + sm3.Size
 	paramHID      = paramMaster + bn.G2Size
 	paramFixed    = paramHID + 1
-	// paramVariant is set for delivery, for encryption, for an initiator, and for an identity's lines.
+	// paramVariant is set for delivery, for encryption, for an initiator, for an identity's lines,
+	// and for the table of a batch's signers.
 	paramVariant   = paramFixed + 1
 	paramPerDevice = paramVariant + 1
 	paramsSize     = paramPerDevice + 1
@@ -124,6 +125,10 @@ func (l *launch) forSign() {
 	if key := l.soleKey(); key != nil {
 		l.add(g1Tables.Of(key, key.Secret, windows(key.uses.Reach(comb.WideUserOnCard))...))
 		l.Tables[1].Owner = key.Owner
+	} else if keys := l.job.Keys; len(keys) > 1 && (l.Items >= signersAfter+len(keys)*signersEach || l.job.eager) {
+		l.setVariant(true)
+		l.add(signersTable(keys))
+		l.job.owner = l.Tables[1].Owner
 	}
 }
 

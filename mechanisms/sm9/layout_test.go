@@ -12,6 +12,6 @@ func TestLayoutsAreTheKernels(t *testing.T) {
 		"offsetof(Params, master)": paramMaster, "offsetof(Params, hid)": paramHID,
 		"offsetof(Params, fixed)": paramFixed, "offsetof(Params, variant)": paramVariant,
 		"offsetof(Params, per_device)": paramPerDevice, "sizeof(Params)": paramsSize,
-		"GROUP": ExtractSigning.kernel.Group,
+		"GROUP": ExtractSigning.kernel.Group, "SIGNER_RUNS": signerRuns, "SIGNER_SIZE": signerSize,
 	})
 }

@@ -101,6 +101,7 @@ func Scheduled(op *Operation, job *Job) error {
 	}
 	launch := op.launch(job)
 	defer clear(launch.Params)
+	defer gpu.Forget(job.owner)
 	if job.run != nil {
 		return job.run(launch)
 	}

@@ -77,6 +77,8 @@ type Job struct {
 	eager bool
 	// alone gives an item one thread of the GPU, and not a team.
 	alone bool
+	// owner is that of the tables that end with the job, if it has any.
+	owner uint64
 	// sample is set in a job of one item that repeats the card's work, with the card's random numbers.
 	sample *sample
 	// run replaces scheduler.Run in the parts of a job that takes several.

@@ -1,6 +1,8 @@
 package sm9
 
 import (
+	"sync/atomic"
+
 	"github.com/warphsm/warphsm/gpu"
 	"github.com/warphsm/warphsm/internal/field"
 	"github.com/warphsm/warphsm/mechanisms/gputable"
@@ -33,4 +35,31 @@ func windows(wide bool) []int {
 func linesTable(name any, point []byte) *gpu.Table {
 	const lineSize = 4 * field.Size
 	return gputable.New(linesKernel, name, point, lineSize, bn.MillerLines*lineSize)
+}
+
+const (
+	// A batch gets a table of its signers if it has signersAfter items, and signersEach more for each key.
+	signersAfter, signersEach = 1 << 18, 1 << 8
+	// signerRuns threads fill the signerSize bytes of one key, as in gpu/kernels/sm9_item.cuh.
+	signerRuns = 43
+	signerSize = signerRuns * 32 * bn.G1Size
+	// noSigners is the size that a card takes if it has no room for them all. It then signs without.
+	noSigners = 256
+)
+
+// batchOwners counts down, and so never meets the numbers of keys.
+var batchOwners atomic.Uint64
+
+// signersTable holds a comb with 6-bit windows for each key. Its owner is a new one, for the caller to forget.
+func signersTable(keys []*Key) *gpu.Table {
+	type id uint64
+	owner := batchOwners.Add(^uint64(0))
+	table := &gpu.Table{ID: id(owner), Owner: owner, Sizes: []int{len(keys) * signerSize, noSigners}}
+	table.Fill = func(run gpu.Runner, size int) error {
+		return run(&gpu.Job{
+			Kernel: g1Tables.Kernel, Items: size / signerSize * signerRuns, Tables: []*gpu.Table{table},
+			Keys: func(i int) []byte { return keys[i/signerRuns].Secret },
+		})
+	}
+	return table
 }
