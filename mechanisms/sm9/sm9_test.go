@@ -15,6 +15,7 @@ func TestOperations(t *testing.T) {
 	everywhere(t, map[string]func(*world){
 		"the standard's examples": func(w *world) { w.check(checkExamples(w.run)) },
 		"extraction":              extractsAsGmsm,
+		"short quotients":         extractsWithShortQuotients,
 		"delivery":                delivers,
 		"signatures":              withUsers(signsWithGmsm),
 		"encapsulation":           withUsers(encapsulatesWithGmsm),
