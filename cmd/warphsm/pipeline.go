@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -44,6 +45,7 @@ type chunk struct {
 	text    []byte // memory for formatting
 	scratch []byte // memory for arrange
 	output  []byte // results or text
+	fault   error  // of reading it
 	done    chan error
 }
 
@@ -122,40 +124,59 @@ func (p *pipeline) run() (tally, error) {
 		return tally{}, err
 	}
 	start := time.Now()
-	free, busy := make(chan *chunk, chunksInFlight), make(chan *chunk, chunksInFlight)
+	free := make(chan *chunk, chunksInFlight)
 	for range chunksInFlight {
 		c := &chunk{columns: make([]items, len(p.sources)), done: make(chan error, 1)}
 		defer c.wipe()
 		free <- c
 	}
-	var total, last int
 	group, ctx := errgroup.WithContext(context.Background())
-	group.Go(func() error {
-		defer close(busy)
-		for c := <-free; ; {
-			if err := p.read(c); err != nil {
-				c.done <- err // behind any failure of an earlier chunk
-				busy <- c
-				return nil
-			} else if c.count() == 0 {
-				return nil
-			}
+	inTurn := func(from <-chan *chunk, step func(*chunk) error) <-chan *chunk {
+		to := make(chan *chunk, chunksInFlight)
+		group.Go(func() error {
+			pass(ctx, from, to, step)
+			return nil
+		})
+		return to
+	}
+	chunks := inTurn(free, p.read)
+	if checked, ok := p.sources[0].(checkedSource); ok {
+		chunks = inTurn(chunks, func(c *chunk) error { return checked.check(&c.columns[0]) })
+	}
+	for i := 1; i < len(p.sources); i++ {
+		chunks = inTurn(chunks, func(c *chunk) error { return p.readAlong(c, i) })
+	}
+	var total, last int
+	chunks = inTurn(chunks, func(c *chunk) error {
+		if c.count() > 0 {
 			c.first, total = total, total+c.count()
 			c.before, last = last, c.number(c.count()-1)
 			p.begin(group, operation, c)
-			busy <- c
-			select {
-			case c = <-free:
-			case <-ctx.Done():
-				return nil
-			}
 		}
+		return nil
 	})
-	group.Go(func() error { return p.drain(busy, free) })
+	group.Go(func() error { return p.drain(chunks, free) })
 	if err = group.Wait(); err == nil && total == 0 {
 		err = errEmptyList(p.in)
 	}
 	return tally{total, time.Since(start).Seconds(), scheduler.Counters()["gpu_items"]}, err
+}
+
+// pass does a step that must take the chunks in order, while other steps have other chunks. The last
+// chunk is one that is empty or has a fault.
+func pass(ctx context.Context, from <-chan *chunk, to chan<- *chunk, step func(*chunk) error) {
+	for last := false; !last; {
+		select {
+		case c := <-from:
+			if c.fault == nil {
+				c.fault = step(c)
+			}
+			last = c.fault != nil || c.count() == 0
+			to <- c
+		case <-ctx.Done():
+			return
+		}
+	}
 }
 
 func (p *pipeline) read(c *chunk) error {
@@ -167,15 +188,15 @@ func (p *pipeline) read(c *chunk) error {
 		return err
 	}
 	c.offset = p.in.offset
-	for i := 1; i < len(p.sources); i++ {
-		if err := p.sources[i].read(&c.columns[i], max(1, c.count())); err != nil {
-			return err
-		}
-		if c.columns[i].count != c.count() {
-			return errUneven
-		}
-	}
 	return nil
+}
+
+// readAlong reads as many items from a later source as the first has given.
+func (p *pipeline) readAlong(c *chunk, i int) error {
+	if err := p.sources[i].read(&c.columns[i], max(1, c.count())); err != nil || c.columns[i].count == c.count() {
+		return err
+	}
+	return errUneven
 }
 
 // begin leaves a failure to drain, so that the earliest in the list is the one reported.
@@ -221,8 +242,11 @@ func (p *pipeline) drain(busy <-chan *chunk, free chan<- *chunk) error {
 		bar = p.in.newProgress(p.cmd, p.what)
 	}
 	defer bar.Close()
-	for c := range busy {
-		if err := <-c.done; err != nil {
+	for {
+		c := <-busy
+		if c.fault != nil || c.count() == 0 {
+			return c.fault
+		} else if err := <-c.done; err != nil {
 			return err
 		}
 		if err := p.consume(c); err != nil {
@@ -231,7 +255,6 @@ func (p *pipeline) drain(busy <-chan *chunk, free chan<- *chunk) error {
 		_ = bar.Set64(c.offset)
 		free <- c
 	}
-	return nil
 }
 
 // writeTo runs the pipeline into a file, with the text that format makes of each chunk.
@@ -247,13 +270,17 @@ func (p *pipeline) writeTo(output string, mode fs.FileMode, format func(*chunk) 
 		return err
 	}
 	err = writeOutput(p.cmd, output, mode, func(w io.Writer) error {
+		var room reservation
 		p.consume = func(c *chunk) error {
+			if c.first == 0 && output != standardStream {
+				room.reserve(w, int64(len(c.output))*(p.in.size/c.offset))
+			}
 			defer startFlush(w)
 			_, err := w.Write(c.output)
 			return err
 		}
 		total, err = p.run()
-		return err
+		return cmp.Or(err, room.end())
 	})
 	return total, err
 }

@@ -91,6 +91,8 @@ func writeDeviceSecrets(cmd *cobra.Command, delivery *sm9.Delivery, path, output
 		for identities := new(items); ; total.Items += identities.count {
 			if err := source.read(identities, chunkItems); err != nil {
 				return err
+			} else if err := source.check(identities); err != nil {
+				return err
 			} else if identities.count == 0 && total.Items == 0 {
 				return errEmptyList(in)
 			} else if err := source.decode(identities); err != nil || identities.count == 0 {

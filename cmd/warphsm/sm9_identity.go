@@ -50,11 +50,15 @@ func (s *identitySource) read(into *items, limit int) error {
 	if s.recipients != nil {
 		s.recipients.split(into)
 	}
-	if found := s.seen.add(&into.saved); found.again != 0 {
-		// A line that is no identity at all is the better thing to report.
-		return cmp.Or(s.decode(into), fmt.Errorf("%s, line %d: this identity is on line %d too", s.name, found.again, found.first))
-	}
 	return err
+}
+
+func (s *identitySource) check(read *items) error {
+	if found := s.seen.add(&read.saved); found.again != 0 {
+		// A line that is no identity at all is the better thing to report.
+		return cmp.Or(s.decode(read), fmt.Errorf("%s, line %d: this identity is on line %d too", s.name, found.again, found.first))
+	}
+	return nil
 }
 
 func newIdentitySource(in *input) *identitySource {

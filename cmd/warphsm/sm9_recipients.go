@@ -14,14 +14,16 @@ import (
 // A recipientSource is the second column of a list of identities: each device's SM2 public key.
 type recipientSource struct {
 	lineSource
-	// latest has the ends of the lines that the identities were last read from.
-	latest textfile.Lines
+	// tails has the ends of the lines that identities have been read from, for each chunk.
+	tails chan textfile.Lines
 }
 
 // newDeviceSources reads lines of an identity, a tab and a public key in hex.
 func newDeviceSources(in *input) []source {
 	identities := newIdentitySource(in)
-	identities.recipients = &recipientSource{lineSource: lineSource{name: in.name, width: 2 * eckey.SM2.Size, parse: parseRecipient}}
+	identities.recipients = &recipientSource{
+		lineSource{name: in.name, width: 2 * eckey.SM2.Size, parse: parseRecipient}, make(chan textfile.Lines, chunksInFlight),
+	}
 	return []source{identities, identities.recipients}
 }
 
@@ -33,11 +35,12 @@ func (s *recipientSource) split(lines *items) {
 		tails[i] = batch.Span{Offset: span.Offset + span.Length - len(tail), Length: len(tail)}
 		lines.saved.Spans[i].Length = len(bytes.TrimSpace(identity))
 	}
-	s.latest = textfile.Lines{Column: batch.Ragged(lines.saved.Data, tails), Numbers: lines.saved.Numbers}
+	s.tails <- textfile.Lines{Column: batch.Ragged(lines.saved.Data, tails), Numbers: lines.saved.Numbers}
 }
 
 func (s *recipientSource) read(into *items, _ int) error {
-	into.count, into.saved = len(s.latest.Spans), s.latest
+	into.saved = <-s.tails
+	into.count = len(into.saved.Spans)
 	return nil
 }
 

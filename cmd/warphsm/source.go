@@ -72,6 +72,11 @@ func (s *lineSource) decode(read *items) error {
 	return nil
 }
 
+// A checkedSource compares the items that it has read with all earlier ones.
+type checkedSource interface {
+	check(read *items) error
+}
+
 // A recordSource reads items of one width that lie end to end.
 type recordSource struct {
 	name, what   string

@@ -4,22 +4,27 @@ import (
 	"bytes"
 	"errors"
 	"fmt"
+	"sync/atomic"
 
 	"github.com/warphsm/warphsm/internal/batch"
 	"github.com/warphsm/warphsm/internal/field"
 	"github.com/warphsm/warphsm/mechanisms/sm9/bn"
+	"github.com/warphsm/warphsm/scheduler"
 )
 
 // checkExamples runs the worked examples of GB/T 38635.2, annex A, with and without the tables
-// that a key can get. It is the self-test of the GPU.
+// that a key can get. It is the self-test of the GPU, where a lone pairing is slow, so they run at once.
 func checkExamples(run Runner) error {
-	e := &examples{run: run}
-	for _, e.eager = range []bool{false, true} {
-		e.signature()
-		e.encryption()
-		e.exchange()
-	}
-	return e.err
+	checks := [...]func(*examples){(*examples).signature, (*examples).encryption, (*examples).exchange}
+	var errs [2 * len(checks)]error
+	var begun atomic.Int32
+	scheduler.Together(len(errs), func() {
+		i := begun.Add(1) - 1
+		e := &examples{run: run, eager: i%2 == 1}
+		checks[i/2](e)
+		errs[i] = e.err
+	})
+	return errors.Join(errs[:]...)
 }
 
 // examples runs jobs of one item, and keeps what went wrong.
