@@ -19,14 +19,6 @@ FORMULA_INLINE Fp2<F> fp2_neg(const Fp2<F>& a) {
   return Fp2<F>{t0, t1};
 }
 
-// fp2_conj sets out to a^p.
-template <class F>
-FORMULA_INLINE Fp2<F> fp2_conj(const Fp2<F>& a) {
-  const auto t0 = neg(a.a1);
-  const auto t1 = a.a0;
-  return Fp2<F>{t1, t0};
-}
-
 // fp2_norm sets out to a·a^p.
 template <class F>
 FORMULA_INLINE F fp2_norm(const Fp2<F>& a) {
@@ -37,27 +29,13 @@ FORMULA_INLINE F fp2_norm(const Fp2<F>& a) {
   return t3;
 }
 
-// fp2_add sets out to a + b.
+// fp2_add_u sets out to a + b·u.
 template <class F>
-FORMULA_INLINE Fp2<F> fp2_add(const Fp2<F>& a, const Fp2<F>& b) {
-  const auto t0 = add(a.a0, b.a0);
-  const auto t1 = add(a.a1, b.a1);
-  return Fp2<F>{t0, t1};
-}
-
-// fp2_mul sets out to a·b.
-template <class F>
-FORMULA_CALLED Fp2<F> fp2_mul(Fp2<F> a, Fp2<F> b) {
-  const auto t0 = add(a.a0, a.a1);
-  const auto t1 = add(b.a0, b.a1);
-  const auto t2 = mul(a.a0, b.a0);
-  const auto t3 = mul(a.a1, b.a1);
-  const auto t4 = mul(t0, t1);
-  const auto t5 = dbl(t3);
-  const auto t6 = sub(t2, t5);
-  const auto t7 = sub(t4, t2);
-  const auto t8 = sub(t7, t3);
-  return Fp2<F>{t6, t8};
+FORMULA_INLINE Fp2<F> fp2_add_u(const Fp2<F>& a, const Fp2<F>& b) {
+  const auto t0 = dbl(b.a1);
+  const auto t1 = sub(a.a0, t0);
+  const auto t2 = add(a.a1, b.a0);
+  return Fp2<F>{t1, t2};
 }
 
 template <class F>
@@ -65,31 +43,6 @@ struct Fp4 {
   Fp2<F> b0;
   Fp2<F> b1;
 };
-
-// fp4_join_product joins the low, high and cross products of Fp4Mul.
-template <class F>
-FORMULA_INLINE Fp4<F> fp4_join_product(const Fp2<F>& a, const Fp2<F>& b, const Fp2<F>& c) {
-  const auto t0 = dbl(b.a1);
-  const auto t1 = sub(a.a0, t0);
-  const auto t2 = add(a.a1, b.a0);
-  const auto t3 = sub(c.a0, a.a0);
-  const auto t4 = sub(c.a1, a.a1);
-  const auto t5 = sub(t3, b.a0);
-  const auto t6 = sub(t4, b.a1);
-  return Fp4<F>{Fp2<F>{t1, t2}, Fp2<F>{t5, t6}};
-}
-
-// fp4_mul sets out to a·b.
-template <class F>
-FORMULA_CALLED Fp4<F> fp4_mul(Fp4<F> a, Fp4<F> b) {
-  const auto t0 = fp2_add<F>(a.b0, a.b1);
-  const auto t3 = fp2_add<F>(b.b0, b.b1);
-  const auto t6 = fp2_mul<F>(t0, t3);
-  const auto t9 = fp2_mul<F>(a.b0, b.b0);
-  const auto t12 = fp2_mul<F>(a.b1, b.b1);
-  const auto t15 = fp4_join_product<F>(t9, t12, t6);
-  return t15;
-}
 
 // fp4_add sets out to a + b.
 template <class F>
@@ -99,20 +52,6 @@ FORMULA_INLINE Fp4<F> fp4_add(const Fp4<F>& a, const Fp4<F>& b) {
   const auto t2 = add(a.b1.a0, b.b1.a0);
   const auto t3 = add(a.b1.a1, b.b1.a1);
   return Fp4<F>{Fp2<F>{t0, t1}, Fp2<F>{t2, t3}};
-}
-
-// fp4_cross sets out to a - b - c.
-template <class F>
-FORMULA_INLINE Fp4<F> fp4_cross(const Fp4<F>& a, const Fp4<F>& b, const Fp4<F>& c) {
-  const auto t0 = sub(a.b0.a0, b.b0.a0);
-  const auto t1 = sub(a.b0.a1, b.b0.a1);
-  const auto t2 = sub(a.b1.a0, b.b1.a0);
-  const auto t3 = sub(a.b1.a1, b.b1.a1);
-  const auto t4 = sub(t0, c.b0.a0);
-  const auto t5 = sub(t1, c.b0.a1);
-  const auto t6 = sub(t2, c.b1.a0);
-  const auto t7 = sub(t3, c.b1.a1);
-  return Fp4<F>{Fp2<F>{t4, t5}, Fp2<F>{t6, t7}};
 }
 
 // fp4_add_v sets out to a + b·v.
@@ -126,84 +65,6 @@ FORMULA_INLINE Fp4<F> fp4_add_v(const Fp4<F>& a, const Fp4<F>& b) {
   return Fp4<F>{Fp2<F>{t1, t2}, Fp2<F>{t3, t4}};
 }
 
-template <class F>
-struct Fp12 {
-  Fp4<F> c0;
-  Fp4<F> c1;
-  Fp4<F> c2;
-};
-
-// fp12_mul sets out to a·b.
-template <class F>
-FORMULA_INLINE Fp12<F> fp12_mul(const Fp12<F>& a, const Fp12<F>& b) {
-  const auto t0 = fp4_mul<F>(a.c0, b.c0);
-  const auto t5 = fp4_mul<F>(a.c1, b.c1);
-  const auto t10 = fp4_add<F>(a.c0, a.c1);
-  const auto t15 = fp4_add<F>(b.c0, b.c1);
-  const auto t20 = fp4_mul<F>(t10, t15);
-  const auto t25 = fp4_cross<F>(t20, t0, t5);
-  const auto t30 = fp4_mul<F>(a.c2, b.c2);
-  const auto t35 = fp4_add<F>(a.c1, a.c2);
-  const auto t40 = fp4_add<F>(b.c1, b.c2);
-  const auto t45 = fp4_mul<F>(t35, t40);
-  const auto t50 = fp4_cross<F>(t45, t5, t30);
-  const auto t55 = fp4_add<F>(a.c0, a.c2);
-  const auto t60 = fp4_add<F>(b.c0, b.c2);
-  const auto t65 = fp4_mul<F>(t55, t60);
-  const auto t70 = fp4_cross<F>(t65, t0, t30);
-  const auto t75 = fp4_add_v<F>(t0, t50);
-  const auto t80 = fp4_add_v<F>(t25, t30);
-  const auto t85 = fp4_add<F>(t70, t5);
-  return Fp12<F>{t75, t80, t85};
-}
-
-// fp2_add_u sets out to a + b·u.
-template <class F>
-FORMULA_INLINE Fp2<F> fp2_add_u(const Fp2<F>& a, const Fp2<F>& b) {
-  const auto t0 = dbl(b.a1);
-  const auto t1 = sub(a.a0, t0);
-  const auto t2 = add(a.a1, b.a0);
-  return Fp2<F>{t1, t2};
-}
-
-// fp4_join_square joins the two products of Fp4Sqr.
-template <class F>
-FORMULA_INLINE Fp4<F> fp4_join_square(const Fp2<F>& a, const Fp2<F>& b) {
-  const auto t0 = dbl(b.a1);
-  const auto t1 = sub(b.a0, t0);
-  const auto t2 = add(b.a1, b.a0);
-  const auto t3 = sub(a.a0, t1);
-  const auto t4 = sub(a.a1, t2);
-  const auto t5 = dbl(b.a0);
-  const auto t6 = dbl(b.a1);
-  return Fp4<F>{Fp2<F>{t3, t4}, Fp2<F>{t5, t6}};
-}
-
-// fp4_sqr sets out to a².
-template <class F>
-FORMULA_CALLED Fp4<F> fp4_sqr(Fp4<F> a) {
-  const auto t0 = fp2_add<F>(a.b0, a.b1);
-  const auto t3 = fp2_add_u<F>(a.b0, a.b1);
-  const auto t6 = fp2_mul<F>(t0, t3);
-  const auto t9 = fp2_mul<F>(a.b0, a.b1);
-  const auto t12 = fp4_join_square<F>(t6, t9);
-  return t12;
-}
-
-// fp4_alternate sets out to a - b + c.
-template <class F>
-FORMULA_INLINE Fp4<F> fp4_alternate(const Fp4<F>& a, const Fp4<F>& b, const Fp4<F>& c) {
-  const auto t0 = sub(a.b0.a0, b.b0.a0);
-  const auto t1 = sub(a.b0.a1, b.b0.a1);
-  const auto t2 = sub(a.b1.a0, b.b1.a0);
-  const auto t3 = sub(a.b1.a1, b.b1.a1);
-  const auto t4 = add(t0, c.b0.a0);
-  const auto t5 = add(t1, c.b0.a1);
-  const auto t6 = add(t2, c.b1.a0);
-  const auto t7 = add(t3, c.b1.a1);
-  return Fp4<F>{Fp2<F>{t4, t5}, Fp2<F>{t6, t7}};
-}
-
 // fp4_dbl sets out to 2a.
 template <class F>
 FORMULA_INLINE Fp4<F> fp4_dbl(const Fp4<F>& a) {
@@ -214,22 +75,12 @@ FORMULA_INLINE Fp4<F> fp4_dbl(const Fp4<F>& a) {
   return Fp4<F>{Fp2<F>{t0, t1}, Fp2<F>{t2, t3}};
 }
 
-// fp12_sqr sets out to a².
+// fp2_conj sets out to a^p.
 template <class F>
-FORMULA_INLINE Fp12<F> fp12_sqr(const Fp12<F>& a) {
-  const auto t0 = fp4_sqr<F>(a.c0);
-  const auto t5 = fp4_sqr<F>(a.c2);
-  const auto t10 = fp4_alternate<F>(a.c0, a.c1, a.c2);
-  const auto t15 = fp4_sqr<F>(t10);
-  const auto t20 = fp4_cross<F>(t15, t0, t5);
-  const auto t25 = fp4_dbl<F>(a.c1);
-  const auto t30 = fp4_mul<F>(a.c0, t25);
-  const auto t35 = fp4_mul<F>(a.c2, t25);
-  const auto t40 = fp4_add_v<F>(t0, t35);
-  const auto t45 = fp4_add_v<F>(t30, t5);
-  const auto t50 = fp4_add<F>(t30, t20);
-  const auto t55 = fp4_add<F>(t50, t35);
-  return Fp12<F>{t40, t45, t55};
+FORMULA_INLINE Fp2<F> fp2_conj(const Fp2<F>& a) {
+  const auto t0 = neg(a.a1);
+  const auto t1 = a.a0;
+  return Fp2<F>{t1, t0};
 }
 
 // fp2_scale sets out to a·b.
@@ -239,6 +90,13 @@ FORMULA_CALLED Fp2<F> fp2_scale(Fp2<F> a, F b) {
   const auto t1 = mul(a.a1, b);
   return Fp2<F>{t0, t1};
 }
+
+template <class F>
+struct Fp12 {
+  Fp4<F> c0;
+  Fp4<F> c1;
+  Fp4<F> c2;
+};
 
 // fp12_frobenius sets out to a^p.
 template <class F>
@@ -260,56 +118,6 @@ FORMULA_INLINE Fp12<F> fp12_frobenius(const Fp12<F>& a) {
   const auto t34 = F{{0xdcc34107, 0x048baa79, 0xfe76c161, 0x5e2e7ac4, 0x365bd4bc, 0x99399754, 0x819b0e13, 0xaf91aeac}};
   const auto t35 = fp2_scale<F>(t31, t34);
   return Fp12<F>{Fp4<F>{t0, t7}, Fp4<F>{t14, t21}, Fp4<F>{t28, t35}};
-}
-
-// cyclotomic_even sets out to 3a - 2·conj(b).
-template <class F>
-FORMULA_INLINE Fp4<F> cyclotomic_even(const Fp4<F>& a, const Fp4<F>& b) {
-  const auto t0 = sub(a.b0.a0, b.b0.a0);
-  const auto t1 = sub(a.b0.a1, b.b0.a1);
-  const auto t2 = dbl(t0);
-  const auto t3 = dbl(t1);
-  const auto t4 = add(t2, a.b0.a0);
-  const auto t5 = add(t3, a.b0.a1);
-  const auto t6 = add(a.b1.a0, b.b1.a0);
-  const auto t7 = add(a.b1.a1, b.b1.a1);
-  const auto t8 = dbl(t6);
-  const auto t9 = dbl(t7);
-  const auto t10 = add(t8, a.b1.a0);
-  const auto t11 = add(t9, a.b1.a1);
-  return Fp4<F>{Fp2<F>{t4, t5}, Fp2<F>{t10, t11}};
-}
-
-// cyclotomic_odd sets out to 3a·v + 2·conj(b).
-template <class F>
-FORMULA_INLINE Fp4<F> cyclotomic_odd(const Fp4<F>& a, const Fp4<F>& b) {
-  const auto t0 = dbl(a.b1.a1);
-  const auto t1 = neg(t0);
-  const auto t2 = add(t1, b.b0.a0);
-  const auto t3 = add(a.b1.a0, b.b0.a1);
-  const auto t4 = dbl(t2);
-  const auto t5 = dbl(t3);
-  const auto t6 = add(t4, t1);
-  const auto t7 = add(t5, a.b1.a0);
-  const auto t8 = sub(a.b0.a0, b.b1.a0);
-  const auto t9 = sub(a.b0.a1, b.b1.a1);
-  const auto t10 = dbl(t8);
-  const auto t11 = dbl(t9);
-  const auto t12 = add(t10, a.b0.a0);
-  const auto t13 = add(t11, a.b0.a1);
-  return Fp4<F>{Fp2<F>{t6, t7}, Fp2<F>{t12, t13}};
-}
-
-// cyclotomic_sqr sets out to a², for a in GT.
-template <class F>
-FORMULA_INLINE Fp12<F> cyclotomic_sqr(const Fp12<F>& a) {
-  const auto t0 = fp4_sqr<F>(a.c0);
-  const auto t5 = cyclotomic_even<F>(t0, a.c0);
-  const auto t10 = fp4_sqr<F>(a.c1);
-  const auto t15 = fp4_sqr<F>(a.c2);
-  const auto t20 = cyclotomic_odd<F>(t15, a.c1);
-  const auto t25 = cyclotomic_even<F>(t10, a.c2);
-  return Fp12<F>{t5, t20, t25};
 }
 
 template <class F>
@@ -464,6 +272,29 @@ FORMULA_INLINE F g1_endomorphism(const F& a) {
   return t1;
 }
 
+// fp2_mul sets out to a·b.
+template <class F>
+FORMULA_CALLED Fp2<F> fp2_mul(Fp2<F> a, Fp2<F> b) {
+  const auto t0 = add(a.a0, a.a1);
+  const auto t1 = add(b.a0, b.a1);
+  const auto t2 = mul(a.a0, b.a0);
+  const auto t3 = mul(a.a1, b.a1);
+  const auto t4 = mul(t0, t1);
+  const auto t5 = dbl(t3);
+  const auto t6 = sub(t2, t5);
+  const auto t7 = sub(t4, t2);
+  const auto t8 = sub(t7, t3);
+  return Fp2<F>{t6, t8};
+}
+
+// fp2_add sets out to a + b.
+template <class F>
+FORMULA_INLINE Fp2<F> fp2_add(const Fp2<F>& a, const Fp2<F>& b) {
+  const auto t0 = add(a.a0, b.a0);
+  const auto t1 = add(a.a1, b.a1);
+  return Fp2<F>{t0, t1};
+}
+
 // fp2_sub sets out to a - b.
 template <class F>
 FORMULA_INLINE Fp2<F> fp2_sub(const Fp2<F>& a, const Fp2<F>& b) {
@@ -584,37 +415,6 @@ struct Step {
   Line<F> line;
 };
 
-// tangent_step doubles a.
-template <class F>
-FORMULA_INLINE Step<F> tangent_step(const Projective<Fp2<F>>& a) {
-  const auto t0 = fp2_sqr<F>(a.x);
-  const auto t3 = fp2_dbl<F>(t0);
-  const auto t6 = fp2_add<F>(t3, t0);
-  const auto t9 = fp2_sqr<F>(a.y);
-  const auto t12 = fp2_sqr<F>(a.z);
-  const auto t15 = fp2_times3_b<F>(t12);
-  const auto t18 = fp2_dbl<F>(t15);
-  const auto t21 = fp2_add<F>(t18, t15);
-  const auto t24 = fp2_mul<F>(a.y, a.z);
-  const auto t27 = fp2_dbl<F>(t24);
-  const auto t30 = fp2_mul<F>(a.x, a.y);
-  const auto t33 = fp2_dbl<F>(t30);
-  const auto t36 = fp2_sub<F>(t9, t21);
-  const auto t39 = fp2_mul<F>(t33, t36);
-  const auto t42 = fp2_add<F>(t9, t21);
-  const auto t45 = fp2_sqr<F>(t42);
-  const auto t48 = fp2_dbl<F>(t15);
-  const auto t51 = fp2_sqr<F>(t48);
-  const auto t54 = fp2_dbl<F>(t51);
-  const auto t57 = fp2_add<F>(t54, t51);
-  const auto t60 = fp2_sub<F>(t45, t57);
-  const auto t63 = fp2_dbl<F>(t9);
-  const auto t66 = fp2_dbl<F>(t63);
-  const auto t69 = fp2_mul<F>(t66, t27);
-  const auto t72 = fp2_sub<F>(t9, t15);
-  return Step<F>{Projective<Fp2<F>>{t39, t60, t69}, Line<F>{t72, t27, t6}};
-}
-
 // chord_step adds a and b, which are neither equal nor opposite.
 template <class F>
 FORMULA_INLINE Step<F> chord_step(const Projective<Fp2<F>>& a, const Affine<Fp2<F>>& b) {
@@ -642,27 +442,6 @@ FORMULA_INLINE Step<F> chord_step(const Projective<Fp2<F>>& a, const Affine<Fp2<
   return Step<F>{Projective<Fp2<F>>{t45, t57, t60}, Line<F>{t18, t9, t3}};
 }
 
-// mul_line multiplies a by the value of line b at point c.
-template <class F>
-FORMULA_INLINE Fp12<F> mul_line(const Fp12<F>& a, const Line<F>& b, const Affine<F>& c) {
-  const auto t0 = fp2_scale<F>(b.of_y, c.y);
-  const auto t3 = neg(c.x);
-  const auto t4 = fp2_scale<F>(b.of_x, t3);
-  const auto t7 = fp4_mul<F>(a.c0, Fp4<F>{b.constant, t0});
-  const auto t12 = fp2_mul<F>(a.c2.b0, t4);
-  const auto t15 = fp2_mul<F>(a.c2.b1, t4);
-  const auto t18 = fp4_add<F>(a.c0, a.c2);
-  const auto t23 = fp2_add<F>(b.constant, t4);
-  const auto t26 = fp4_mul<F>(t18, Fp4<F>{t23, t0});
-  const auto t31 = fp4_cross<F>(t26, t7, Fp4<F>{t12, t15});
-  const auto t36 = fp2_mul<F>(a.c1.b0, t4);
-  const auto t39 = fp2_mul<F>(a.c1.b1, t4);
-  const auto t42 = fp4_add_v<F>(t7, Fp4<F>{t36, t39});
-  const auto t47 = fp4_mul<F>(a.c1, Fp4<F>{b.constant, t0});
-  const auto t52 = fp4_add_v<F>(t47, Fp4<F>{t12, t15});
-  return Fp12<F>{t42, t52, t31};
-}
-
 // unit_line divides a line's other coefficients by -OfX, given b = 1/OfX.
 template <class F>
 FORMULA_INLINE Fp4<F> unit_line(const Line<F>& a, const Fp2<F>& b) {
@@ -670,28 +449,4 @@ FORMULA_INLINE Fp4<F> unit_line(const Line<F>& a, const Fp2<F>& b) {
   const auto t3 = fp2_mul<F>(a.constant, t0);
   const auto t6 = fp2_mul<F>(a.of_y, t0);
   return Fp4<F>{t3, t6};
-}
-
-// mul_unit_line multiplies a by the value of unit line b at the point with c = (1/x, y/x).
-template <class F>
-FORMULA_INLINE Fp12<F> mul_unit_line(const Fp12<F>& a, const Fp4<F>& b, const Affine<F>& c) {
-  const auto t0 = fp2_scale<F>(b.b0, c.x);
-  const auto t3 = fp2_scale<F>(b.b1, c.y);
-  const auto t6 = fp4_mul<F>(a.c2, Fp4<F>{t0, t3});
-  const auto t11 = fp4_add<F>(t6, a.c0);
-  const auto t16 = fp4_mul<F>(a.c0, Fp4<F>{t0, t3});
-  const auto t21 = fp4_add_v<F>(t16, a.c1);
-  const auto t26 = fp4_mul<F>(a.c1, Fp4<F>{t0, t3});
-  const auto t31 = fp4_add_v<F>(t26, a.c2);
-  return Fp12<F>{t21, t31, t11};
-}
-
-// fp2_join_product joins the low, high and cross products of Fp2Mul.
-template <class F>
-FORMULA_INLINE Fp2<F> fp2_join_product(const F& a, const F& b, const F& c) {
-  const auto t0 = dbl(b);
-  const auto t1 = sub(a, t0);
-  const auto t2 = sub(c, a);
-  const auto t3 = sub(t2, b);
-  return Fp2<F>{t1, t3};
 }

@@ -8,7 +8,23 @@ using G1 = Affine<F>;
 using G2 = Affine<F2>;
 using GT = F12;
 
-CALLED void tangent(Step<F>& step, const Projective<F2>& a) { step = tangent_step(a); }
+// tangent is tangentStep of internal/gen/sm9_miller.go, with small multiples taken before the reductions.
+CALLED void tangent(Step<F>& step, const Projective<F2>& a) {
+  const auto thrice = [](const auto& x) { return fp2_add(fp2_dbl(x), x); };
+  Wide2 w = wide_square(a.z);
+  const F2 e = narrow(fp2_add_u({}, fp2_sub(shifted(w, 4), w)));
+  const Wide2 wide_yy = wide_square(a.y);
+  w = fp2_add(w, wide_yy);
+  const F2 yy = narrow(wide_yy);
+  step.line.of_y = narrow(fp2_sub(w, wide_square(fp2_sub(a.y, a.z))));
+  step.line.constant = fp2_sub(yy, e);
+  step.line.of_x = narrow(thrice(wide_square(a.x)));
+  const F2 difference = fp2_sub(fp2_sub(step.line.constant, e), e);
+  step.point.x = narrow(fp2_dbl(product(narrow(product(a.x, a.y)), difference)));
+  step.point.z = narrow(shifted(product(yy, step.line.of_y), 2));
+  w = shifted(thrice(wide_square(e)), 2);
+  step.point.y = narrow(fp2_sub(wide_square(fp2_sub(yy, fp2_sub(difference, yy))), w));
+}
 
 CALLED void twice(Projective<F>& a) { a = g1_double(a); }
 INLINE void twice(Jacobian<F>& a) { a = double_a0(a); }

@@ -27,8 +27,37 @@ INLINE void fill_line(const Table& table, u32 line, const G2& q) {
   reinterpret_cast<F4*>(table.data)[line] = unit_line(step.line, invert(step.line.of_x));
 }
 
-CALLED void multiply_line(F12& f, const Step<F>& step, const G1& p) { f = mul_line(f, step.line, p); }
-CALLED void multiply_line(F12& f, const Step<F>&, const F4& line, const G1& p) { f = mul_unit_line(f, line, p); }
+// multiply_line multiplies f by the value of a line at p, which is a + b·w².
+CALLED void multiply_line(F12& f, const Step<F>& step, const G1& p) {
+  const Kept<F4> a = F4{step.line.constant, fp2_scale(step.line.of_y, p.y)};
+  const Kept<F2> b = fp2_scale(step.line.of_x, neg(p.x));
+  const auto scaled = [&](const F4& c) { return Wide4{product(c.b0, *b), product(c.b1, *b)}; };
+  const Kept<Wide4> low = product(f.c0, *a), high = scaled(f.c2);
+  const F4 both = *a;
+  Wide4 w = product(fp4_sub(f.c2, f.c0), F4{fp2_sub(both.b0, *b), both.b1});
+  w = fp4_add(w, *low);
+  f.c2 = narrow(fp4_add(w, *high));
+  w = scaled(f.c1);
+  f.c0 = narrow(fp4_add_v(*low, w));
+  w = product(f.c1, *a);
+  f.c1 = narrow(fp4_add_v(w, *high));
+}
+
+// For a unit line, b is 1.
+CALLED void multiply_line(F12& f, const Step<F>&, const F4& line, const G1& p) {
+  const Kept<F4> a = F4{fp2_scale(line.b0, p.x), fp2_scale(line.b1, p.y)};
+  const auto plus = [](const Wide2& w, const F2& t) { return narrow(Wide2{add(w.a0, t.a0), add(w.a1, t.a1)}); };
+  const auto times_a = [&](const F4& c, const F4& term, bool times_v) {
+    const Wide4 w = product(c, *a);
+    forget();
+    if (!times_v) return F4{plus(w.b0, term.b0), plus(w.b1, term.b1)};
+    return F4{narrow(Wide2{sub(sub(w.b0.a0, term.b1.a1), term.b1.a1), add(w.b0.a1, term.b1.a0)}), plus(w.b1, term.b0)};
+  };
+  const Kept<F4> c2 = times_a(f.c2, f.c0, false);
+  f.c0 = times_a(f.c0, f.c1, true);
+  f.c1 = times_a(f.c1, f.c2, true);
+  f.c2 = *c2;
+}
 
 // for_unit_lines returns (1/x, y/x). In G1 x is not zero: such a point would have order 3.
 INLINE G1 for_unit_lines(const G1& p) {
@@ -80,9 +109,11 @@ INLINE void run_exponent_program(Registers& registers) {
       conjugate_if(to, a, true);
     } else if (i.op == exponent_invert) {
       invert_subfield(to);
+    } else if (i.op == exponent_sqr) {
+      square_times(to, a, i.b);
     } else {
       LOOP
-      for (u32 n = 0; n < i.b; n++, keep_step(to)) i.op == exponent_sqr ? square_cyclotomic(to, n ? to : a) : frobenius(to, n ? to : a);
+      for (u32 n = 0; n < i.b; n++) frobenius(to, n ? to : a);
     }
   }
 }

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "sm9_constants_gen.cuh"
-#include "sm9_tower.cuh"
+#include "sm9_fp12.cuh"
 // After the tower, which decides how products are called.
 #include "comb.cuh"
 

@@ -18,52 +18,23 @@ struct Round {
 // nibbles then say which, with 0 for the latter. The last byte is the coefficient's size, and bit 7 its sign.
 #include "sm9_team_gen.cuh"
 
-// A TermSum keeps apart the products that begin on even limbs and on odd ones, as number.cuh does.
-struct TermSum {
-  u32 even[18] = {}, odd[17] = {};
-
-  template <int N>
-  INLINE static void add_every_other(u32* sum, const u32* a, u32 times) {
-    Chain c;
-    c.mad_first(sum[0], sum[1], a[0], times);
-    UNROLL
-    for (int j = 2; j < N; j += 2) c.mad(sum[j], sum[j + 1], a[j], times);
-    sum[N] = c.add_last(sum[N], 0);
+// add_term adds a multiple of the N limbs of a, which end at limb 16. The multiplier cannot add to
+// the sum itself: around a loop, ptxas would move each limb into a pair of registers and back.
+template <int N, bool SHIFTS>
+INLINE void add_term(Wide& sum, const u32* a, u32 size) {
+  u32 *part = sum.v + 16 - N, terms[2][N + 1] = {};
+  UNROLL
+  for (int j = 0; j <= N; j++) {
+    if (SHIFTS) terms[0][j] = funnel_left(j ? a[j - 1] : 0, j < N ? a[j] : 0, size);
+    if (const u64 term = !SHIFTS && j < N ? u64(a[j]) * size : 0; !SHIFTS && j < N) terms[j % 2][j] = u32(term), terms[j % 2][j + 1] = term >> 32;
   }
-
-  // add adds a multiple of the N limbs of a, which end at limb 16.
-  template <int N, bool SHIFTS>
-  INLINE void add(const u32* a, u32 size) {
-    constexpr int FIRST = 16 - N;
-    if constexpr (SHIFTS) {
-      u32 shifted[N + 1];
-      UNROLL
-      for (int j = 0; j <= N; j++) shifted[j] = funnel_left(j ? a[j - 1] : 0, j < N ? a[j] : 0, size);
-      add_limbs<N + 1>(even + FIRST, even + FIRST, shifted);
-    } else {
-      add_every_other<N>(even + FIRST, a, size), add_every_other<N>(odd + FIRST, a + 1, size);
-    }
-  }
-
-  // reduced first brings the upper half below p. That is under 2^10·p, so its top bits give a
-  // quotient that leaves less than 2^256.
-  INLINE F reduced() {
-    u32* upper = even + 8;
-    const u32 quotient = funnel_right(upper[7], upper[8], 12) / ((SM9P::p(7) >> 12) + 1);
-    U256 minus_p = {};
-    sub_limbs(minus_p.v, minus_p.v, F::modulus().v);
-    add_every_other<8>(upper, minus_p.v, quotient), add_every_other<8>(upper + 1, minus_p.v + 1, quotient);
-    const F high = F::reduced(upper);
-    Product<8> t;
-    UNROLL
-    for (int j = 0; j < 16; j++) t.v[j] = j < 8 ? even[j] : high.v[j - 8];
-    return reduce<SM9P>(t);
-  }
-};
+  add_limbs<N + 1>(part, part, terms[0]);
+  if (!SHIFTS) add_limbs<N>(part + 1, part + 1, terms[1] + 1);
+}
 
 // sum_round takes the first slot of each parameter in a byte of params, from the second up.
 template <bool SHIFTS>
-INLINE TermSum sum_round(const F* slots, const Round& r, u32 params) {
+INLINE Wide sum_round(const F* slots, const Round& r, u32 params) {
   const u32* row = &team_terms[r.first_row][lane() % TEAM_THREADS];
   u32 next = *row, size, places;
   U256 p;
@@ -76,18 +47,17 @@ INLINE TermSum sum_round(const F* slots, const Round& r, u32 params) {
     if (term & 0x80) sub_limbs(a.v, p.v, a.v);
     return a;
   };
-  TermSum sum;
+  Wide sum = {};
   LOOP
   for (u32 i = 0; i < r.products; i++) {
     const F a = first_factor(), b = slots[places >> 8 & 0x7f];
-    sum.add<16, SHIFTS>(wide_mul(a.v, b.v).v, size);
+    add_term<16, SHIFTS>(sum, wide_mul(a.v, b.v).v, size);
   }
   LOOP
   for (u32 i = 0; i < r.others; i++) {
     const F a = first_factor();
-    sum.add<8, SHIFTS>(a.v, size);
+    add_term<8, SHIFTS>(sum, a.v, size);
   }
-  if (!SHIFTS) add_limbs<16>(sum.even + 1, sum.even + 1, sum.odd);
   return sum;
 }
 
@@ -96,7 +66,7 @@ CALLED void run_routine(F* slots, u32 round, u32 to, u32 params) {
   const u32 rank = lane() % TEAM_THREADS;
   for (bool last = false; !last; round++) {
     const Round r = team_rounds[round];
-    const F result = (r.shifts ? sum_round<true>(slots, r, params) : sum_round<false>(slots, r, params)).reduced();
+    const F result = narrow(r.shifts ? sum_round<true>(slots, r, params) : sum_round<false>(slots, r, params));
     last = r.first_slot == 0;
     __syncwarp();
     if (rank < r.sums) slots[(last ? to : r.first_slot) + rank] = result;
@@ -116,10 +86,12 @@ struct Held {
   INLINE Held operator[](u32 i) const { return {slots, first + i * SLOTS}; }
   INLINE const T& get() const { return *reinterpret_cast<const T*>(slots + first); }
 
-  INLINE void put(const T& a) const {
+  INLINE void put(const T& a) const { put_own(reinterpret_cast<const F*>(&a)[lane() % TEAM_THREADS % SLOTS]); }
+
+  INLINE void put_own(const F& coefficient) const {
     const u32 rank = lane() % TEAM_THREADS;
     __syncwarp();
-    if (rank < SLOTS) slots[first + rank] = reinterpret_cast<const F*>(&a)[rank];
+    if (rank < SLOTS) slots[first + rank] = coefficient;
     __syncwarp();
   }
 
@@ -138,6 +110,10 @@ INLINE void keep_step(const Held<T>&) {}
 INLINE void multiply(Held<GT> r, Held<GT> a, Held<GT> b) { r.set(routine_mul, a, b); }
 INLINE void square(Held<GT> a) { a.set(routine_sqr, a); }
 INLINE void square_cyclotomic(Held<GT> r, Held<GT> a) { r.set(routine_cyclotomic, a); }
+INLINE void square_times(Held<GT> r, Held<GT> a, u32 times) {
+  LOOP
+  for (u32 n = 0; n < times; n++) square_cyclotomic(r, n ? r : a);
+}
 INLINE void frobenius(Held<GT> r, Held<GT> a) { r.set(routine_frobenius, a); }
 INLINE void invert_subfield(Held<GT> a) { Held<F2>{a.slots, a.first}.put(invert(a.get().c0.b0)); }
 
@@ -146,6 +122,14 @@ CALLED void begin(Held<T> a, const Entry& b, bool negative) {
   T own;
   begin(own, b, negative);
   a.put(own);
+}
+
+// Here a thread takes only its own coefficient. The mask has those that a conjugation negates.
+CALLED void begin(Held<GT> a, const GT& b, bool negative) {
+  const u32 rank = lane() % TEAM_THREADS % a.SLOTS;
+  F own = reinterpret_cast<const F*>(&b)[rank];
+  negate_if(own, negative & (0b110000111100 >> rank));
+  a.put_own(own);
 }
 
 INLINE void conjugate_if(Held<GT> r, Held<GT> a, bool negative) { begin(r, a.get(), negative); }

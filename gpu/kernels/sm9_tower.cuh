@@ -1,66 +1,64 @@
-// The fields of SM9 (GB/T 38635.1). Their formulas are generated; this file decides where products
-// are reduced and which steps are calls, and reads and writes elements.
+// The fields of SM9 (GB/T 38635.1) up to Fp4, and the encoding of all. Products stay wide until
+// their sum is complete. The generated formulas add elements of either kind.
 #pragma once
 
-#define CALL_PRODUCTS
-
-#include "invert.cuh"
+#include "sm9_wide.cuh"
+// After that, whose sub the formulas are to use.
 #include "sm9_formulas_gen.cuh"
 
-using F = Fe<SM9P>;
 using F2 = Fp2<F>;
 using F4 = Fp4<F>;
 using F12 = Fp12<F>;
+using Wide2 = Fp2<Wide>;
+using Wide4 = Fp4<Wide>;
 
-// A Wide is a sum of products before its reduction, kept below p·2^256. Joining the products of
-// Karatsuba's method as Wides leaves four reductions of nine in Fp4.
-struct Wide : Product<8> {};
+INLINE Wide2 shifted(const Wide2& a, u32 bits) { return {shifted(a.a0, bits), shifted(a.a1, bits)}; }
 
-INLINE Wide sub(const Wide& a, const Wide& b) {
-  Wide r;
-  Chain c;
-  r.v[0] = c.sub_first(a.v[0], b.v[0]);
-  UNROLL
-  for (int i = 1; i < 16; i++) r.v[i] = c.sub(a.v[i], b.v[i]);
-  const u32 borrow = c.sub_last(0, 0);
-  U256 back;
-  UNROLL
-  for (int i = 0; i < 8; i++) back.v[i] = SM9P::p(i) & borrow;
-  add_limbs(r.v + 8, r.v + 8, back.v);
-  return r;
+// Karatsuba's method multiplies differences here, which cost less than sums.
+LEAF Wide2 inline_product(const F2& a, const F2& b) {
+  const F da = sub(a.a0, a.a1), db = sub(b.a1, b.a0);
+  const Wide low = product(a.a0, b.a0), high = product(a.a1, b.a1);
+  const Wide both = add(low, high), c0 = sub(low, dbl(high));
+  return {c0, add(product(da, db), both)};
 }
 
-INLINE Wide add(const Wide& a, const Wide& b) {
-  Wide r;
-  Chain c;
-  r.v[0] = c.add_first(a.v[0], b.v[0]);
-  UNROLL
-  for (int i = 1; i < 16; i++) r.v[i] = c.add(a.v[i], b.v[i]);
-  const F high = F::reduced(r.v + 8, c.add_last(0, 0));
-  UNROLL
-  for (int i = 0; i < 8; i++) r.v[8 + i] = high.v[i];
-  return r;
+LEAF Wide2 inline_square(const F2& a) {
+  const Wide cross = product(a.a0, a.a1);
+  return {add(product(add(a.a0, a.a1), sub(sub(a.a0, a.a1), a.a1)), cross), dbl(cross)};
 }
 
-INLINE Wide dbl(const Wide& a) { return add(a, a); }
+LEAF F2 inline_narrow(const Wide2& a) { return {narrow(a.a0), narrow(a.a1)}; }
 
-INLINE Wide product(const F& a, const F& b) { return {wide_mul(a.v, b.v)}; }
+// The multiplications lie in these calls, which make none themselves. ptxas fills their gaps with
+// additions only if it has registers to spare, so callers hold little across them.
 
-CALLED Fp2<Wide> product(F2 a, F2 b) {
-  return fp2_join_product(product(a.a0, b.a0), product(a.a1, b.a1), product(add(a.a0, a.a1), add(b.a0, b.a1)));
-}
-
-CALLED F2 narrow(Fp2<Wide> a) { return {reduce<SM9P>(a.a0), reduce<SM9P>(a.a1)}; }
+CALLED Wide2 product(F2 a, F2 b) { return inline_product(a, b); }
+CALLED Wide2 wide_square(F2 a) { return inline_square(a); }
+CALLED F2 narrow(Wide2 a) { return inline_narrow(a); }
 
 template <>
-FORMULA_CALLED F2 fp2_mul(F2 a, F2 b) { return narrow(product(a, b)); }
+FORMULA_CALLED F2 fp2_mul(F2 a, F2 b) { return inline_narrow(inline_product(a, b)); }
 
 template <>
-FORMULA_CALLED F4 fp4_mul(F4 a, F4 b) {
-  const Fp2<Wide> cross = product(fp2_add(a.b0, a.b1), fp2_add(b.b0, b.b1));
-  const Fp4<Wide> r = fp4_join_product(product(a.b0, b.b0), product(a.b1, b.b1), cross);
-  return {narrow(r.b0), narrow(r.b1)};
+FORMULA_CALLED F2 fp2_sqr(F2 a) { return inline_narrow(inline_square(a)); }
+
+CALLED Wide4 product(F4 a, F4 b) {
+  const F2 da = fp2_sub(a.b0, a.b1), db = fp2_sub(b.b1, b.b0);
+  const Wide2 low = inline_product(a.b0, b.b0), high = inline_product(a.b1, b.b1);
+  const Wide2 both = fp2_add(low, high), c0 = fp2_add_u(low, high);
+  return {c0, fp2_add(inline_product(da, db), both)};
 }
+
+CALLED Wide4 wide_square(F4 a) {
+  const Wide2 low = inline_square(a.b0), high = inline_square(a.b1);
+  const Wide2 both = fp2_add(low, high), c0 = fp2_add_u(low, high);
+  return {c0, fp2_sub(both, inline_square(fp2_sub(a.b0, a.b1)))};
+}
+
+INLINE F4 narrow(const Wide4& a) { return {narrow(a.b0), narrow(a.b1)}; }
+
+template <class T>
+INLINE Fp4<T> fp4_sub(const Fp4<T>& a, const Fp4<T>& b) { return {fp2_sub(a.b0, b.b0), fp2_sub(a.b1, b.b1)}; }
 
 INLINE F2 mul(const F2& a, const F2& b) { return fp2_mul(a, b); }
 INLINE F2 sqr(const F2& a) { return fp2_sqr(a); }
@@ -81,19 +79,6 @@ INLINE void set_one(F2& a) { a = {F::one(), {}}; }
 INLINE void set_one(F12& a) { a = {{{F::one(), {}}, {}}, {}, {}}; }
 
 INLINE void negate_if(F2& a, bool negative) { negate_if(a.a0, negative), negate_if(a.a1, negative); }
-
-// An element of Fp12 fills 96 registers, so these take theirs in memory. The result may be an operand.
-CALLED void multiply(F12& r, const F12& a, const F12& b) { r = fp12_mul(a, b); }
-CALLED void square(F12& a) { a = fp12_sqr(a); }
-CALLED void square_cyclotomic(F12& r, const F12& a) { r = cyclotomic_sqr(a); }
-CALLED void frobenius(F12& r, const F12& a) { r = fp12_frobenius(a); }
-
-// conjugate_if sets r to a, or to its conjugate, which in GT is its inverse.
-CALLED void conjugate_if(F12& r, const F12& a, bool negative) {
-  F12 copy = a;
-  negate_if(copy.c0.b1, negative), negate_if(copy.c1.b0, negative), negate_if(copy.c2.b1, negative);
-  r = copy;
-}
 
 // An encoded element has its highest coefficient first (6.2.6).
 

@@ -25,8 +25,6 @@ func (a Fp4) plus(b Fp4) Fp4  { return Fp4{a.B0.plus(b.B0), a.B1.plus(b.B1)} }
 func (a Fp4) minus(b Fp4) Fp4 { return Fp4{a.B0.minus(b.B0), a.B1.minus(b.B1)} }
 func (a Fp4) plusV(b Fp4) Fp4 { return Fp4{a.B0.plusU(b.B1), a.B1.plus(b.B0)} }
 
-func joinProduct(low, high, cross Fe) Fp2 { return Fp2{low.Sub(high.Dbl()), cross.Sub(low).Sub(high)} }
-
 var (
 	fp2Add   = Define("Fp2Add", "sets out to a + b.", Fp2.plus)
 	fp2Sub   = Define("Fp2Sub", "sets out to a - b.", Fp2.minus)
@@ -37,12 +35,11 @@ var (
 	fp2Scale = Define("Fp2Scale", "sets out to a·b.", func(a Fp2, b Fe) Fp2 { return Fp2{a.A0.Mul(b), a.A1.Mul(b)} })
 	fp2Norm  = Define("Fp2Norm", "sets out to a·a^p.", func(a Fp2) Fe { return a.A0.Sqr().Add(a.A1.Sqr().Dbl()) })
 
-	fp2JoinProduct = Define("Fp2JoinProduct", "joins the low, high and cross products of Fp2Mul.", joinProduct)
-
 	fp2Mul = Define("Fp2Mul", "sets out to a·b.", func(a, b Fp2) Fp2 {
 		sumA, sumB := a.A0.Add(a.A1), b.A0.Add(b.A1)
 		low, high := a.A0.Mul(b.A0), a.A1.Mul(b.A1)
-		return joinProduct(low, high, sumA.Mul(sumB))
+		cross := sumA.Mul(sumB)
+		return Fp2{low.Sub(high.Dbl()), cross.Sub(low).Sub(high)}
 	})
 	fp2Sqr = Define("Fp2Sqr", "sets out to a².", func(a Fp2) Fp2 {
 		sum, difference := a.A0.Add(a.A1), a.A0.Sub(a.A1.Dbl())

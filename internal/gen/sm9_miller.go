@@ -43,28 +43,16 @@ func mulLine(f Fp12, line Line, p Affine[Fe]) Fp12 {
 	return Fp12{c0, fp4AddV(fp4Mul(f.C1, a), high), c2}
 }
 
+// unitLineAt takes a line that has been divided by -OfX, and the point as (1/x, y/x).
 func unitLineAt(line Fp4, p Affine[Fe]) Fp4 {
 	return Fp4{fp2Scale(line.B0, p.X), fp2Scale(line.B1, p.Y)}
 }
 
-// mulUnitLine takes 9, for a line that has been divided by -OfX·x beforehand.
-func mulUnitLine(f Fp12, line Fp4, p Affine[Fe]) Fp12 {
-	a := unitLineAt(line, p)
-	c2 := fp4Add(fp4Mul(f.C2, a), f.C0)
-	c0 := fp4AddV(fp4Mul(f.C0, a), f.C1)
-	return Fp12{c0, fp4AddV(fp4Mul(f.C1, a), f.C2), c2}
-}
-
 var (
 	g2Tangent   = Define("TangentStep", "doubles a.", tangentStep)
+	g2Chord     = Define("ChordStep", "adds a and b, which are neither equal nor opposite.", chordStep)
 	fp12MulLine = Define("MulLine", "multiplies a by the value of line b at point c.", mulLine)
 )
-
-var sm9MillerFormulas = []any{
-	g2Tangent,
-	Define("ChordStep", "adds a and b, which are neither equal nor opposite.", chordStep),
-	fp12MulLine,
-}
 
 var lineValue = Define("LineValue", "sets out to the value of line a at point b.", func(line Line, p Affine[Fe]) Fp12 {
 	a, b := lineAt(line, p)
@@ -72,9 +60,6 @@ var lineValue = Define("LineValue", "sets out to the value of line a at point b.
 })
 
 // Only the GPU keeps tables of lines.
-var sm9UnitLineFormulas = []any{
-	Define("UnitLine", "divides a line's other coefficients by -OfX, given b = 1/OfX.", func(line Line, inverse Fp2) Fp4 {
-		return Fp4{line.Constant, line.OfY}.scale(inverse.Neg())
-	}),
-	Define("MulUnitLine", "multiplies a by the value of unit line b at the point with c = (1/x, y/x).", mulUnitLine),
-}
+var unitLine = Define("UnitLine", "divides a line's other coefficients by -OfX, given b = 1/OfX.", func(line Line, inverse Fp2) Fp4 {
+	return Fp4{line.Constant, line.OfY}.scale(inverse.Neg())
+})

@@ -15,8 +15,8 @@ import (
 
 const (
 	teamThreads = 16
-	// mostWeight bounds the sum of a thread's coefficients, and so the top limb of its sum.
-	mostWeight = 1 << 10
+	// mostWeight bounds the sum of a thread's coefficients, as a Wide of gpu/kernels/sm9_wide.cuh needs.
+	mostWeight = 1000
 )
 
 // A lineTerms is the value of a line, A + B·w².

@@ -12,12 +12,15 @@ const sm9Package = "mechanisms/sm9/bn"
 func emitSM9() {
 	shapeSM9Assembly()
 	formulas := slices.Concat(
-		[]any{fp2Neg, fp2Conj, fp2Norm, fp12Mul, fp12Sqr, fp12Frobenius, cyclotomicSqr}, sm9GroupFormulas, sm9MillerFormulas)
-	GoUnit{sm9Package + "/formulas", "", SM9P, append(slices.Clip(formulas), lineValue), unrolled}.emit()
+		[]any{fp2Neg, fp2Conj, fp2Norm, fp12Mul, fp12Sqr, fp12Frobenius, cyclotomicSqr}, sm9GroupFormulas,
+		[]any{g2Tangent, g2Chord, fp12MulLine, lineValue})
+	GoUnit{sm9Package + "/formulas", "", SM9P, formulas, unrolled}.emit()
+	// The kernels put the products in Fp4 and Fp12 together themselves, to reduce each sum once.
 	CUDAUnit{
 		Path: "gpu/kernels/sm9_formulas_gen.cuh", Modulus: SM9P,
-		Formulas: slices.Concat(formulas, sm9UnitLineFormulas, []any{fp2JoinProduct}),
-		Called:   []string{"Fp2Mul", "Fp2Sqr", "Fp2Scale", "Fp4Mul", "Fp4Sqr"},
+		Formulas: slices.Concat(
+			[]any{fp2Neg, fp2Norm, fp2AddU, fp4Add, fp4AddV, fp4Dbl, fp12Frobenius}, sm9GroupFormulas, []any{g2Chord, unitLine}),
+		Called: []string{"Fp2Mul", "Fp2Sqr", "Fp2Scale"},
 	}.emit()
 	emitSM9GoConstants()
 	emitSM9CUDAConstants()

@@ -1,0 +1,111 @@
+// Arithmetic in Fp12, with one reduction for each coefficient of a result. An element fills 96
+// registers, so these take theirs in memory. The result may be an operand.
+#pragma once
+
+#include "sm9_tower.cuh"
+
+// forget has the compiler read memory again, where it would hold what it has read in registers.
+INLINE void forget(const void* memory = nullptr) { asm volatile("" : : "l"(memory) : "memory"); }
+
+// A Kept is a value in a thread's memory. The compiler's own spills would take a word at a time.
+template <class T>
+struct Kept {
+  uint4 quads[sizeof(T) / sizeof(uint4)];
+
+  INLINE Kept(const T& a) {
+    const u32* words = reinterpret_cast<const u32*>(&a);
+    UNROLL
+    for (uint4& quad : quads) quad = {words[0], words[1], words[2], words[3]}, words += 4;
+    forget(quads);
+  }
+
+  INLINE T operator*() const {
+    T a;
+    u32* words = reinterpret_cast<u32*>(&a);
+    forget();
+    UNROLL
+    for (const uint4 quad : quads) words[0] = quad.x, words[1] = quad.y, words[2] = quad.z, words[3] = quad.w, words += 4;
+    return a;
+  }
+};
+
+CALLED void multiply(F12& r, const F12& a, const F12& b) {
+  const auto cross = [](const F4& a0, const F4& a1, const F4& b0, const F4& b1) { return product(fp4_sub(a0, a1), fp4_sub(b1, b0)); };
+  const Kept<Wide4> t0 = product(a.c0, b.c0), t1 = product(a.c1, b.c1), t2 = product(a.c2, b.c2);
+  Wide4 w = cross(a.c1, a.c2, b.c1, b.c2);
+  w = fp4_add(w, *t1), w = fp4_add(w, *t2);
+  const Kept<F4> c0 = narrow(fp4_add_v(*t0, w));
+  w = cross(a.c0, a.c1, b.c0, b.c1);
+  w = fp4_add(w, *t0), w = fp4_add(w, *t1);
+  r.c1 = narrow(fp4_add_v(w, *t2));
+  w = cross(a.c0, a.c2, b.c0, b.c2);
+  w = fp4_add(w, *t0), w = fp4_add(w, *t1);
+  r.c2 = narrow(fp4_add(w, *t2));
+  r.c0 = *c0;
+}
+
+// Chung and Hasan, "Asymmetric squaring formulae", SQR2.
+CALLED void square(F12& a) {
+  const Kept<Wide4> s0 = wide_square(a.c0), s4 = wide_square(a.c2);
+  Wide4 w = wide_square(fp4_sub(a.c0, fp4_sub(a.c1, a.c2)));
+  const Kept<Wide4> s2 = fp4_sub(fp4_sub(w, *s0), *s4);
+  w = fp4_dbl(product(a.c0, a.c1));
+  const Kept<Wide4> part = fp4_add(w, *s2);
+  const Kept<F4> c1 = narrow(fp4_add_v(w, *s4));
+  w = fp4_dbl(product(a.c2, a.c1));
+  a.c1 = *c1;
+  a.c0 = narrow(fp4_add_v(*s0, w));
+  a.c2 = narrow(fp4_add(w, *part));
+}
+
+// These return 3s - 2a, and 3s + 2a.
+INLINE Wide thrice_less(const Wide& s, const F& a) { return add(dbl(sub(s, a)), s); }
+INLINE Wide thrice_more(const Wide& s, const F& a) { return add(dbl(add(s, a)), s); }
+CALLED F2 thrice_less(Wide2 s, F2 a) { return narrow(Wide2{thrice_less(s.a0, a.a0), thrice_less(s.a1, a.a1)}); }
+CALLED F2 thrice_more(Wide2 s, F2 a) { return narrow(Wide2{thrice_more(s.a0, a.a0), thrice_more(s.a1, a.a1)}); }
+
+// In Granger and Scott's squaring in GT, the two higher coefficients do not depend on the lowest.
+// square_compressed leaves that out.
+CALLED void square_compressed(F12& r, const F12& a) {
+  Wide4 s = wide_square(a.c1);
+  const F4 c2 = {thrice_less(s.b0, a.c2.b0), thrice_more(s.b1, a.c2.b1)};
+  forget();
+  const F4 old = a.c2;
+  r.c2 = c2;
+  s = wide_square(old);
+  r.c1 = {thrice_more(fp2_add_u({}, s.b1), a.c1.b0), thrice_less(s.b0, a.c1.b1)};
+}
+
+CALLED void square_cyclotomic(F12& r, const F12& a) {
+  square_compressed(r, a);
+  const Wide4 s = wide_square(a.c0);
+  forget();
+  r.c0 = {thrice_less(s.b0, a.c0.b0), thrice_more(s.b1, a.c0.b1)};
+}
+
+// decompress restores c0 as (c1² - conj(c2))/c2, as Karabina does. In GT only 1 has a c2 of zero.
+CALLED void decompress(F12& a) {
+  const auto conjugate = [&] { return forget(), F4{a.c2.b0, fp2_neg(a.c2.b1)}; };
+  a.c0 = fp4_sub(narrow(wide_square(a.c1)), conjugate());
+  a.c0 = narrow(product(a.c0, conjugate()));
+  const F2 over_norm = invert(narrow(product(conjugate(), a.c2).b0));
+  forget();
+  a.c0.b0 = mul(a.c0.b0, over_norm), a.c0.b1 = mul(a.c0.b1, over_norm);
+}
+
+// square_times compresses a long run of squarings, and so is not for 1, which no pairing gives.
+INLINE void square_times(F12& r, const F12& a, u32 times) {
+  const bool compressed = times > 12;
+  LOOP
+  for (u32 n = 0; n < times; n++, keep_step()) compressed ? square_compressed(r, n ? r : a) : square_cyclotomic(r, n ? r : a);
+  if (compressed) decompress(r);
+}
+
+CALLED void frobenius(F12& r, const F12& a) { r = fp12_frobenius(a); }
+
+// conjugate_if sets r to a, or to its conjugate, which in GT is its inverse.
+CALLED void conjugate_if(F12& r, const F12& a, bool negative) {
+  F12 copy = a;
+  negate_if(copy.c0.b1, negative), negate_if(copy.c1.b0, negative), negate_if(copy.c2.b1, negative);
+  r = copy;
+}
