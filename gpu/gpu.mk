@@ -16,7 +16,7 @@ GPU_CODE = compute_75 $(filter $(GPU_ARCHS:%=sm_%),$(shell $(NVCC) --list-gpu-co
 
 PROGRAMS = $(basename $(notdir $(wildcard gpu/kernels/*.cu)))
 # A release leaves out the programs that only tests use.
-FATBINS = $(patsubst %,cmd/warphsm-gpu/programs/%.fatbin,$(filter-out $(if $(RELEASE),arithmetic cooperative planted),$(PROGRAMS)))
+FATBINS = $(patsubst %,cmd/warphsm-gpu/programs/%.fatbin,$(filter-out $(if $(RELEASE),arithmetic cooperative planted sm9_edges),$(PROGRAMS)))
 
 ALL += $(if $(NVCC),build/warphsm-gpu,no-nvcc)
 TEST_NEEDS += emulated
