@@ -14,8 +14,10 @@ SECRET_KERNEL(table_g1, 4) {
 
 KERNEL(table_g2, 2) { G2Comb(s.tables[0]).fill_from(s.first + thread, s.key.data); }
 KERNEL(table_gt, 2) { GTComb(s.tables[0]).fill_from(s.first + thread, s.key.data); }
-KERNEL(interleaved_g1, 2) { G1Comb(s.tables[0]).fill_interleaved(s.first + thread, s.key.data); }
-KERNEL(interleaved_g2, 2) { G2Comb(s.tables[0]).fill_interleaved(s.first + thread, s.key.data); }
+
+// These reorder a table that has been filled, for extraction.
+KERNEL(interleave_g1, 4) { interleave(G1Comb(s.tables[0]).entries + (s.first + thread) * G1Comb::RUN); }
+KERNEL(interleave_g2, 4) { interleave(G2Comb(s.tables[0]).entries + (s.first + thread) * G2Comb::RUN); }
 
 SECRET_KERNEL(table_lines, 2) {
   G2 q;

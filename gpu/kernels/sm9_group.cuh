@@ -96,11 +96,6 @@ struct GroupComb : Comb<SM9N, Entry> {
     this->template fill<Sum>(run, base);
   }
 
-  INLINE void fill_interleaved(u32 run, const u8* encoded) const {
-    fill_from(run, encoded);
-    interleave(this->entries + run * this->RUN);
-  }
-
   // add adds k times the base to sum, or if fresh is set, sets sum to that. Its reads depend on k,
   // which must be public or used only once.
   INLINE void add(Sum& sum, const Scalar& k, bool fresh = false) const {

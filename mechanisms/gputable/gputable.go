@@ -7,8 +7,8 @@ import (
 	"github.com/warphsm/warphsm/internal/comb"
 )
 
-// fillRun is the number of a comb's entries that one thread fills: RUN of gpu/kernels/comb.cuh.
-const fillRun = 32
+// FillRun is the number of a comb's entries that one thread fills: RUN of gpu/kernels/comb.cuh.
+const FillRun = 32
 
 type id struct {
 	kernel *gpu.Kernel
@@ -38,5 +38,5 @@ func (c *Combs) Of(name any, base []byte, windows ...int) *gpu.Table {
 	for _, window := range windows {
 		sizes = append(sizes, comb.Rows(c.Bits, window)<<(window-1)*c.EntrySize)
 	}
-	return New(c.Kernel, name, base, fillRun*c.EntrySize, sizes...)
+	return New(c.Kernel, name, base, FillRun*c.EntrySize, sizes...)
 }

@@ -114,9 +114,9 @@ func (l *launch) forExtract() {
 		window = 10
 	}
 	if len(l.master.point) == bn.G2Size {
-		l.add(interleavedG1.Of(nil, generator1, window))
+		l.add(interleaved(g1Tables, interleaveG1, generator1, window))
 	} else {
-		l.add(interleavedG2.Of(nil, generator2, window))
+		l.add(interleaved(g2Tables, interleaveG2, generator2, window))
 	}
 }
 

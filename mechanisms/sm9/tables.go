@@ -14,10 +14,9 @@ var (
 	g2Tables = combs("table_g2", bn.G2Size)
 	gtTables = combs("table_gt", bn.GTSize)
 
-	interleavedG1 = combs("interleaved_g1", bn.G1Size)
-	interleavedG2 = combs("interleaved_g2", bn.G2Size)
-
-	linesKernel = &gpu.Kernel{Program: program, Name: "table_lines"}
+	interleaveG1 = &gpu.Kernel{Program: program, Name: "interleave_g1"}
+	interleaveG2 = &gpu.Kernel{Program: program, Name: "interleave_g2"}
+	linesKernel  = &gpu.Kernel{Program: program, Name: "table_lines"}
 )
 
 func combs(kernel string, entrySize int) *gputable.Combs {
@@ -31,6 +30,19 @@ func windows(wide bool) []int {
 	return []int{8}
 }
 
+// interleaved returns the comb of a generator, which a second kernel orders for a warp that reads all of it.
+func interleaved(kind *gputable.Combs, order *gpu.Kernel, generator []byte, window int) *gpu.Table {
+	table := kind.Of(order, generator, window)
+	fill := table.Fill
+	table.Fill = func(run gpu.Runner, size int) error {
+		if err := fill(run, size); err != nil {
+			return err
+		}
+		return run(&gpu.Job{Kernel: order, Items: size / kind.EntrySize / gputable.FillRun, Tables: []*gpu.Table{table}})
+	}
+	return table
+}
+
 // linesTable holds the lines of Miller's loop for a point of G2, as two elements of Fp2 each.
 func linesTable(name any, point []byte) *gpu.Table {
 	const lineSize = 4 * field.Size
@@ -42,7 +54,7 @@ const (
 	signersAfter, signersEach = 1 << 18, 1 << 8
 	// signerRuns threads fill the signerSize bytes of one key, as in gpu/kernels/sm9_item.cuh.
 	signerRuns = 43
-	signerSize = signerRuns * 32 * bn.G1Size
+	signerSize = signerRuns * gputable.FillRun * bn.G1Size
 	// noSigners is the size that a card takes if it has no room for them all. It then signs without.
 	noSigners = 256
 )
