@@ -19,11 +19,11 @@ CALLED void tangent(Step<F>& step, const Projective<F2>& a) {
   step.line.of_y = narrow(fp2_sub(w, wide_square(fp2_sub(a.y, a.z))));
   step.line.constant = fp2_sub(yy, e);
   step.line.of_x = narrow(thrice(wide_square(a.x)));
-  const F2 difference = fp2_sub(fp2_sub(step.line.constant, e), e);
-  step.point.x = narrow(fp2_dbl(product(narrow(product(a.x, a.y)), difference)));
+  const F2 less = fp2_sub(fp2_sub(step.line.constant, e), e);
+  step.point.x = narrow(fp2_dbl(product(narrow(product(a.x, a.y)), less)));
   step.point.z = narrow(shifted(product(yy, step.line.of_y), 2));
   w = shifted(thrice(wide_square(e)), 2);
-  step.point.y = narrow(fp2_sub(wide_square(fp2_sub(yy, fp2_sub(difference, yy))), w));
+  step.point.y = narrow(fp2_sub(wide_square(fp2_sub(yy, fp2_sub(less, yy))), w));
 }
 
 CALLED void twice(Projective<F>& a) { a = g1_double(a); }

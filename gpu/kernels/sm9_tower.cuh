@@ -2,9 +2,8 @@
 // their sum is complete. The generated formulas add elements of either kind.
 #pragma once
 
-#include "sm9_wide.cuh"
-// After that, whose sub the formulas are to use.
 #include "sm9_formulas_gen.cuh"
+#include "sm9_wide.cuh"
 
 using F2 = Fp2<F>;
 using F4 = Fp4<F>;
@@ -12,11 +11,12 @@ using F12 = Fp12<F>;
 using Wide2 = Fp2<Wide>;
 using Wide4 = Fp4<Wide>;
 
+INLINE F2 difference(const F2& a, const F2& b) { return {difference(a.a0, b.a0), difference(a.a1, b.a1)}; }
 INLINE Wide2 shifted(const Wide2& a, u32 bits) { return {shifted(a.a0, bits), shifted(a.a1, bits)}; }
 
 // Karatsuba's method multiplies differences here, which cost less than sums.
 LEAF Wide2 inline_product(const F2& a, const F2& b) {
-  const F da = sub(a.a0, a.a1), db = sub(b.a1, b.a0);
+  const F da = difference(a.a0, a.a1), db = difference(b.a1, b.a0);
   const Wide low = product(a.a0, b.a0), high = product(a.a1, b.a1);
   const Wide both = add(low, high), c0 = sub(low, dbl(high));
   return {c0, add(product(da, db), both)};
@@ -24,7 +24,7 @@ LEAF Wide2 inline_product(const F2& a, const F2& b) {
 
 LEAF Wide2 inline_square(const F2& a) {
   const Wide cross = product(a.a0, a.a1);
-  return {add(product(add(a.a0, a.a1), sub(sub(a.a0, a.a1), a.a1)), cross), dbl(cross)};
+  return {add(product(add(a.a0, a.a1), difference(difference(a.a0, a.a1), a.a1)), cross), dbl(cross)};
 }
 
 LEAF F2 inline_narrow(const Wide2& a) { return {narrow(a.a0), narrow(a.a1)}; }
@@ -43,7 +43,7 @@ template <>
 FORMULA_CALLED F2 fp2_sqr(F2 a) { return inline_narrow(inline_square(a)); }
 
 CALLED Wide4 product(F4 a, F4 b) {
-  const F2 da = fp2_sub(a.b0, a.b1), db = fp2_sub(b.b1, b.b0);
+  const F2 da = difference(a.b0, a.b1), db = difference(b.b1, b.b0);
   const Wide2 low = inline_product(a.b0, b.b0), high = inline_product(a.b1, b.b1);
   const Wide2 both = fp2_add(low, high), c0 = fp2_add_u(low, high);
   return {c0, fp2_add(inline_product(da, db), both)};
@@ -52,7 +52,7 @@ CALLED Wide4 product(F4 a, F4 b) {
 CALLED Wide4 wide_square(F4 a) {
   const Wide2 low = inline_square(a.b0), high = inline_square(a.b1);
   const Wide2 both = fp2_add(low, high), c0 = fp2_add_u(low, high);
-  return {c0, fp2_sub(both, inline_square(fp2_sub(a.b0, a.b1)))};
+  return {c0, fp2_sub(both, inline_square(difference(a.b0, a.b1)))};
 }
 
 INLINE F4 narrow(const Wide4& a) { return {narrow(a.b0), narrow(a.b1)}; }

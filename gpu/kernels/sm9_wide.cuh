@@ -31,7 +31,8 @@ INLINE void add_p_if_negative(u32* r, i32 sign) {
 #endif
 }
 
-INLINE F sub(const F& a, const F& b) {
+// difference is sub, for the innermost calls only: ptxas takes long over each run of predicates.
+INLINE F difference(const F& a, const F& b) {
   F r;
   add_p_if_negative(r.v, sub_limbs(r.v, a.v, b.v));
   return r;
