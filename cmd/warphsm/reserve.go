@@ -10,7 +10,7 @@ import (
 )
 
 // reserveStep is the bytes reserved at a time. Writing waits for each step.
-const reserveStep = 8 << 20
+const reserveStep = 4 << 20
 
 // A reservation gets the pages of a new file in memory ahead of the writing, which is then more than
 // twice as fast. It does most of that while a GPU worker starts, and the writing has little to do.
