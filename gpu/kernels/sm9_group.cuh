@@ -8,7 +8,23 @@ using G1 = Affine<F>;
 using G2 = Affine<F2>;
 using GT = F12;
 
-CALLED void tangent(Step<F>& step, const Projective<F2>& a) { step = tangent_step(a); }
+// tangent is tangentStep of internal/gen/sm9_miller.go, with small multiples taken before the reductions.
+CALLED void tangent(Step<F>& step, const Projective<F2>& a) {
+  const auto thrice = [](const auto& x) { return fp2_add(fp2_dbl(x), x); };
+  Wide2 w = wide_square(a.z);
+  const F2 e = narrow(fp2_add_u({}, fp2_sub(shifted(w, 4), w)));
+  const Wide2 wide_yy = wide_square(a.y);
+  w = fp2_add(w, wide_yy);
+  const F2 yy = narrow(wide_yy);
+  step.line.of_y = narrow(fp2_sub(w, wide_square(fp2_sub(a.y, a.z))));
+  step.line.constant = fp2_sub(yy, e);
+  step.line.of_x = narrow(thrice(wide_square(a.x)));
+  const F2 less = fp2_sub(fp2_sub(step.line.constant, e), e);
+  step.point.x = narrow(fp2_dbl(product(narrow(product(a.x, a.y)), less)));
+  step.point.z = narrow(shifted(product(yy, step.line.of_y), 2));
+  w = shifted(thrice(wide_square(e)), 2);
+  step.point.y = narrow(fp2_sub(wide_square(fp2_sub(yy, fp2_sub(less, yy))), w));
+}
 
 CALLED void twice(Projective<F>& a) { a = g1_double(a); }
 INLINE void twice(Jacobian<F>& a) { a = double_a0(a); }
@@ -80,11 +96,6 @@ struct GroupComb : Comb<SM9N, Entry> {
     this->template fill<Sum>(run, base);
   }
 
-  INLINE void fill_interleaved(u32 run, const u8* encoded) const {
-    fill_from(run, encoded);
-    interleave(this->entries + run * this->RUN);
-  }
-
   // add adds k times the base to sum, or if fresh is set, sets sum to that. Its reads depend on k,
   // which must be public or used only once.
   INLINE void add(Sum& sum, const Scalar& k, bool fresh = false) const {
@@ -100,14 +111,14 @@ struct GroupComb : Comb<SM9N, Entry> {
 
   INLINE void set(Sum& sum, const Scalar& k) const { add(sum, k, true); }
 
-  // set_secret is set for a long-term secret, on a curve, in all lanes of a warp. The last row takes
-  // the complete formula.
-  INLINE void set_secret(Sum& sum, const Scalar& k) const {
+  // set_point is set on a curve, where only the last row needs the complete formula.
+  template <Lookup How>
+  INLINE void set_point(Sum& sum, const Scalar& k) const {
     Signs<SM9N> signs(k.limbs());
     Entry last;
-    const auto r = this->template points<SHUFFLED>(signs, this->rows - 1, last);
+    const auto r = this->template points<How>(signs, this->rows - 1, last);
     sum = {mul(r.x, r.zzz), mul(r.y, r.zz), mul(r.zz, r.zzz)};
-    accumulate(sum, this->template point<SHUFFLED>(signs, this->rows - 1), false);
+    accumulate(sum, this->template point<How>(signs, this->rows - 1), false);
   }
 };
 
