@@ -230,14 +230,3 @@ func TestSM2SignersAgreeWithGmsm(t *testing.T) {
 		return err == nil && len(left) == 2
 	})
 }
-
-func BenchmarkSM2Signer(b *testing.B) {
-	s := newSigners(b)
-	key := s.key(ck.SM2KeyPairGen).(*client.SM2Key)
-	peer, err := sm2.GenerateKey(rand.Reader)
-	s.Check(err)
-	signs := func(key crypto.Signer) func() {
-		return func() { s.bytes(key.Sign(rand.Reader, sample[:64], sm2.DefaultSM2SignerOpts)) }
-	}
-	harness.Race(b, 1, signs(key), signs(peer))
-}

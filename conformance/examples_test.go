@@ -120,6 +120,8 @@ func TestMACsPassTheirExamples(t *testing.T) {
 		o.Check(o.Verify(call, key, row.message, unhex(row.tag)))
 		o.refused(ck.SignatureInvalid, o.Verify(call, key, append([]byte{1}, row.message...), unhex(row.tag)))
 	}
+	// GB/T 32905, appendix A.
+	o.gives(ck.SM3, unhex("66c7f0f462eeedd9d1f2d46bdc10e4e24167c4875cf2f7a2297da02b8f4ba8e0"))(o.Digest(ck.Call{Mechanism: ck.SM3}, nil, []byte("abc")))
 	// FIPS 202's example of the empty message.
 	o.gives(ck.SHA3_224, unhex("6b4e03423667dbb73b6e15454f0eb1abd4597f9a1b078e3f5b5a6bc7"))(o.Digest(ck.Call{Mechanism: ck.SHA3_224}, nil, nil))
 }

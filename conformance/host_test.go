@@ -3,7 +3,6 @@ package conformance
 import (
 	"flag"
 	"fmt"
-	"os"
 	"slices"
 	"strconv"
 	"strings"
@@ -33,42 +32,18 @@ func TestChildrenAndGrandchildrenOfABusyParentSign(t *testing.T) {
 	}
 }
 
-func TestAChildNeedsNeitherTheEnvironmentNorTheFile(t *testing.T) {
-	h, host := newHost(t)
-	library, err := os.ReadFile(h.Library)
-	h.Check(err)
-	h.Run(host, h.Write("doomed.so", library), "bare_fork")
-}
-
-func TestAChildThatCannotMakeAMemfdIsToldWhy(t *testing.T) {
-	h, host := newHost(t)
-	h.Env = append(h.Env, "WARPHSM_LOG=stderr")
-	if log := h.Run(host, h.Library, "strict_fork"); !strings.Contains(log, "memfd_create: Permission denied") {
-		t.Errorf("the log says %q", log)
-	}
-}
-
+// The scenes of host.c say what each demands.
 func TestTheLibraryIsAGoodGuest(t *testing.T) {
 	h, host := newHost(t)
-	for _, scene := range []string{"early_fork", "reload", "signals"} {
+	for _, scene := range []string{"early_fork", "light_fork", "reload", "signals"} {
 		h.Run(host, h.Library, scene)
 	}
-}
-
-func TestTheHostKeepsItsLimitOfFiles(t *testing.T) {
-	h, host := newHost(t)
+	h.Run("cp", h.Library, "doomed.so")
+	h.Run(host, h.Path("doomed.so"), "bare_fork")
 	h.Run("prlimit", "--nofile=200:1000", host, h.Library, "file_limit", "200")
-}
-
-func TestTheHostOutlivesItsLog(t *testing.T) {
-	h, host := newHost(t)
 	h.Env = append(h.Env, "WARPHSM_LOG=stderr")
 	h.Run(host, h.Library, "broken_log")
-}
-
-func TestForkedChildrenShareTheCodeOfTheLibrary(t *testing.T) {
-	h, host := newHost(t)
-	h.Run(host, h.Library, "light_fork")
+	wantText(t, h.Run(host, h.Library, "strict_fork"), "memfd_create: Permission denied")
 }
 
 func TestAnIdleHostStaysSmallAndAsleep(t *testing.T) {

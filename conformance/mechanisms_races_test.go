@@ -15,20 +15,14 @@ import (
 )
 
 func gmsmHash(h hash.Hash) func(in, out []byte) func() {
-	return func(in, out []byte) func() {
-		return func() { h.Reset(); h.Write(in); h.Sum(out[:0]) }
-	}
-}
-
-func gmsmSM4(crypt func(block cipher.Block, in, out []byte)) func(in, out []byte) func() {
-	block, _ := sm4.NewCipher(benchKey[:16])
-	return func(in, out []byte) func() { return func() { crypt(block, in, out) } }
+	return anew(func(in, out []byte) { h.Reset(); h.Write(in); h.Sum(out[:0]) })
 }
 
 func symmetricRaces() []mechanismRace {
 	aesKey, sm4Key := secretOf(ck.KeyAES, 32, ck.Encrypt, ck.Decrypt), secretOf(ck.KeySM4, 16)
 	hmacKey := secretOf(ck.KeyGenericSecret, 32, ck.Sign)
 	cmacKey := secretOf(ck.KeyAES, 32, ck.Sign)
+	block, _ := sm4.NewCipher(benchKey[:16])
 	gcm := cStruct(addressOf(benchIV), 12, 96, 0, 0, 128)
 	return []mechanismRace{
 		{"SHA-1", anySize, digests(ck.SHA1), nil},
@@ -44,22 +38,22 @@ func symmetricRaces() []mechanismRace {
 		{"AES-GCM-decrypt", anySize, decrypts(ck.AESGCM, gcm, aesKey), nil},
 		{"SM3", anySize, digests(ck.SM3), gmsmHash(sm3.New())},
 		{"HMAC-SM3", anySize, signs(ck.SM3HMAC, nil, hmacKey), gmsmHash(hmac.New(sm3.New, benchKey))},
-		{"SM4-ECB", anySize, encrypts(ck.SM4ECB, nil, sm4Key), gmsmSM4(func(b cipher.Block, in, out []byte) {
-			gmcipher.NewECBEncrypter(b).CryptBlocks(out, in)
+		{"SM4-ECB", anySize, encrypts(ck.SM4ECB, nil, sm4Key), anew(func(in, out []byte) {
+			gmcipher.NewECBEncrypter(block).CryptBlocks(out, in)
 		})},
-		{"SM4-CBC-encrypt", anySize, encrypts(ck.SM4CBC, benchIV, sm4Key), gmsmSM4(func(b cipher.Block, in, out []byte) {
-			cipher.NewCBCEncrypter(b, benchIV).CryptBlocks(out, in)
+		{"SM4-CBC-encrypt", anySize, encrypts(ck.SM4CBC, benchIV, sm4Key), anew(func(in, out []byte) {
+			cipher.NewCBCEncrypter(block, benchIV).CryptBlocks(out, in)
 		})},
-		{"SM4-CBC-decrypt", anySize, decrypts(ck.SM4CBC, benchIV, sm4Key), gmsmSM4(func(b cipher.Block, in, out []byte) {
-			cipher.NewCBCDecrypter(b, benchIV).CryptBlocks(out, in)
+		{"SM4-CBC-decrypt", anySize, decrypts(ck.SM4CBC, benchIV, sm4Key), anew(func(in, out []byte) {
+			cipher.NewCBCDecrypter(block, benchIV).CryptBlocks(out, in)
 		})},
-		{"SM4-CTR", anySize, encrypts(ck.SM4CTR, benchIV, sm4Key), gmsmSM4(func(b cipher.Block, in, out []byte) {
-			cipher.NewCTR(b, benchIV).XORKeyStream(out, in)
+		{"SM4-CTR", anySize, encrypts(ck.SM4CTR, benchIV, sm4Key), anew(func(in, out []byte) {
+			cipher.NewCTR(block, benchIV).XORKeyStream(out, in)
 		})},
 		{
 			"SM4-GCM", anySize, encrypts(ck.SM4GCM, ck.Flatten(&ck.GCMParams{IV: benchIV[:12], TagBits: 128}), sm4Key),
-			gmsmSM4(func(b cipher.Block, in, out []byte) {
-				aead, _ := cipher.NewGCM(b)
+			anew(func(in, out []byte) {
+				aead, _ := cipher.NewGCM(block)
 				aead.Seal(out[:0], benchIV[:12], in, nil)
 			}),
 		},

@@ -6,6 +6,7 @@ import (
 	"flag"
 	"fmt"
 	"io"
+	"net"
 	"os"
 	"os/user"
 	"strconv"
@@ -54,12 +55,13 @@ http {
 
 const nginxKey = "pkcs11:token=" + harness.Label + ";object=tls;type=private;pin-value=" + harness.PIN
 
-// A website is nginx with its key on the token.
+// A website is a web server with its key on the token.
 type website struct {
-	master  *os.Process
-	socket  string
-	roots   *x509.CertPool
-	workers sync.Map // the pages seen, each of which names its worker
+	master           *os.Process
+	network, address string
+	roots            *x509.CertPool
+	greeting         string   // with which each page begins
+	workers          sync.Map // the rest of the pages seen, which names the worker
 }
 
 func useEngine(h *harness.Home) {
@@ -76,19 +78,22 @@ func startNginx(h *harness.Home) *website {
 
 // serveNginx starts nginx with a key, and the certificate in certificate.pem.
 func serveNginx(h *harness.Home, key string) *website {
-	w := &website{socket: h.Path("s"), roots: x509.NewCertPool()}
+	w := &website{network: "unix", address: h.Path("s"), greeting: "worker ", roots: x509.NewCertPool()}
 	w.roots.AppendCertsFromPEM(h.Read("certificate.pem"))
 	me, err := user.Current()
 	h.Check(err)
-	config := h.Write("nginx.conf", fmt.Appendf(nil, nginxConfig, me.Username, w.socket, key))
+	config := h.Write("nginx.conf", fmt.Appendf(nil, nginxConfig, me.Username, w.address, key))
 	w.master = h.Start("/usr/sbin/nginx", "-p", h.Work, "-e", "stderr", "-c", config)
-	h.Await("nginx's socket", func() bool { _, err := os.Stat(w.socket); return err == nil })
+	h.Await("nginx's socket", func() bool { _, err := os.Stat(w.address); return err == nil })
 	return w
 }
 
-// visit makes one full handshake and one request.
-func (w *website) visit() error {
-	connection, err := tls.Dial("unix", w.socket, &tls.Config{ServerName: "localhost", RootCAs: w.roots})
+func (w *website) visit() error { return w.visitWith(&tls.Config{}) }
+
+// visitWith makes one full handshake and one request.
+func (w *website) visitWith(config *tls.Config) error {
+	config.RootCAs, config.ServerName = w.roots, "localhost"
+	connection, err := tls.DialWithDialer(&net.Dialer{Timeout: time.Minute}, w.network, w.address, config)
 	if err != nil {
 		return err
 	}
@@ -97,8 +102,8 @@ func (w *website) visit() error {
 		return err
 	}
 	response, err := io.ReadAll(connection)
-	_, worker, ok := strings.Cut(string(response), "worker ")
-	if !ok {
+	_, worker, ok := strings.Cut(string(response), "\r\n\r\n"+w.greeting)
+	if !ok || err != nil {
 		return fmt.Errorf("the response is %q: %w", response, err)
 	}
 	w.workers.Store(worker, true)

@@ -4,8 +4,6 @@ import (
 	"crypto/tls"
 	"crypto/x509"
 	"fmt"
-	"io"
-	"net/http"
 	"os"
 	"os/user"
 	"regexp"
@@ -38,7 +36,6 @@ activate = 1
 type front struct {
 	*served
 	website
-	address string
 }
 
 var isRoot = os.Getuid() == 0
@@ -48,7 +45,7 @@ func newFront(t *testing.T, worker string) *front {
 	account, err := user.Lookup(worker)
 	h := harness.Cheap(t)
 	h.Check(err)
-	f := &front{served: serve(h, "[tenants.default]\nusers = ["+account.Uid+"]\n"), website: website{roots: x509.NewCertPool()}}
+	f := &front{served: serve(h, "[tenants.default]\nusers = ["+account.Uid+"]\n"), website: website{network: "tcp", roots: x509.NewCertPool()}}
 	f.Env = append(f.Env, "OPENSSL_CONF="+f.Write("openssl.cnf", fmt.Appendf(nil, providerConfig, harness.Built(t, "ossl-modules/warphsm.so"))))
 	f.Write("pin", []byte(harness.PIN))
 	f.address = h.FreeAddresses(1)[0]
@@ -65,20 +62,7 @@ func (f *front) certify(kind string) string {
 }
 
 func (f *front) await() {
-	f.Await("the web server", func() bool { return f.visit(&tls.Config{}) == nil })
-}
-
-// visit makes one full handshake and one request.
-func (f *front) visit(config *tls.Config) error {
-	config.RootCAs, config.ServerName = f.roots, "localhost"
-	response, err := (&http.Client{Timeout: time.Minute, Transport: &http.Transport{TLSClientConfig: config, DisableKeepAlives: true}}).Get("https://" + f.address)
-	if err != nil {
-		return err
-	}
-	defer response.Body.Close()
-	page, err := io.ReadAll(response.Body)
-	f.workers.Store(string(page), true)
-	return err
+	f.Await("the web server", func() bool { return f.visit() == nil })
 }
 
 // endure fails no handshake through a reload and an orderly restart of our server. Then it kills that.
@@ -89,7 +73,7 @@ func (f *front) endure(reload func(), configs ...*tls.Config) {
 	for i := range 4 {
 		visits.Go(func() (err error) {
 			for ; err == nil && !stop.Load(); done.Add(1) {
-				err = f.visit(configs[i%len(configs)].Clone())
+				err = f.visitWith(configs[i%len(configs)].Clone())
 			}
 			return err
 		})
@@ -104,7 +88,7 @@ func (f *front) endure(reload func(), configs ...*tls.Config) {
 	f.Check(visits.Wait())
 	f.server.Restart(syscall.SIGKILL)
 	for range 10 {
-		f.Check(f.visit(configs[0].Clone()))
+		f.Check(f.visitWith(configs[0].Clone()))
 	}
 	f.T.Logf("%d handshakes", done.Load())
 }
@@ -176,12 +160,11 @@ func (f *front) startApache(certificate, key string) *os.Process {
 // childKiB returns the most memory that one of Apache's children has besides files, after each has served.
 func (f *front) childKiB(master *os.Process) (most int) {
 	for range 100 {
-		f.Check(f.visit(&tls.Config{}))
+		f.Check(f.visit())
 	}
-	children := f.Run("cat", fmt.Sprintf("/proc/%d/task/%[1]d/children", master.Pid))
-	for child := range strings.FieldsSeq(children) {
+	for _, child := range harness.Children(master.Pid) {
 		kib := 0
-		for _, m := range regexp.MustCompile(`Pss_(?:Anon|Shmem): +(\d+)`).FindAllStringSubmatch(f.Run("cat", "/proc/"+child+"/smaps_rollup"), -1) {
+		for _, m := range regexp.MustCompile(`Pss_(?:Anon|Shmem): +(\d+)`).FindAllStringSubmatch(f.Run("cat", fmt.Sprintf("/proc/%d/smaps_rollup", child)), -1) {
 			part, _ := strconv.Atoi(m[1])
 			kib += part
 		}

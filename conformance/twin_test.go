@@ -7,10 +7,9 @@ import (
 	"math/big"
 	"math/rand/v2"
 	"os"
-	"path/filepath"
 	"slices"
-	"strconv"
 	"strings"
+	"sync"
 	"syscall"
 	"testing"
 	"time"
@@ -158,14 +157,9 @@ func TestBackendGPUFailsWhereThereIsNone(t *testing.T) {
 
 // workerPID finds the worker among this process's children.
 func workerPID() int {
-	lists, _ := filepath.Glob("/proc/self/task/*/children")
-	for _, list := range lists {
-		children, _ := os.ReadFile(list)
-		for _, child := range strings.Fields(string(children)) {
-			if name, _ := os.ReadFile("/proc/" + child + "/comm"); strings.HasPrefix(string(name), "warphsm-gpu") {
-				pid, _ := strconv.Atoi(child)
-				return pid
-			}
+	for _, child := range harness.Children(os.Getpid()) {
+		if name, _ := os.ReadFile(fmt.Sprintf("/proc/%d/comm", child)); strings.HasPrefix(string(name), "warphsm-gpu") {
+			return child
 		}
 	}
 	return 0
@@ -209,27 +203,24 @@ func TestTheMainJob(t *testing.T) {
 
 func checkMainJob(t *testing.T, ts *twinSigner, digests [][]byte, signatures []byte, checked int) {
 	t.Helper()
-	verdicts := make(chan bool)
+	var judges sync.WaitGroup
 	for range 10 {
-		go func() {
+		judges.Go(func() {
 			for range checked / 10 {
-				i := rand.IntN(len(digests))
-				verdicts <- ts.accepts(digests[i], signatures[64*i:])
+				if i := rand.IntN(len(digests)); !ts.accepts(digests[i], signatures[64*i:]) {
+					t.Errorf("gmsm refuses signature %d", i)
+					return
+				}
 			}
-		}()
+		})
 	}
-	wrong := 0
-	for range checked {
-		if !<-verdicts {
-			wrong++
-		}
-	}
+	judges.Wait()
 	rs := map[[32]byte]bool{}
 	for signature := range slices.Chunk(signatures, 64) {
 		rs[[32]byte(signature)] = true
 	}
-	if wrong > 0 || len(rs) != len(digests) {
-		t.Errorf("gmsm refuses %d of %d signatures, and %d of %d r are distinct", wrong, checked, len(rs), len(digests))
+	if len(rs) != len(digests) {
+		t.Errorf("%d of %d r are distinct", len(rs), len(digests))
 	}
 }
 

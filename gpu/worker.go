@@ -10,6 +10,7 @@ import (
 
 	"github.com/warphsm/warphsm/gpu/protocol"
 	"github.com/warphsm/warphsm/internal/logging"
+	"github.com/warphsm/warphsm/internal/rescue"
 )
 
 // A Worker is a process with what it holds for us: streams, programs, tables and shared buffers.
@@ -140,11 +141,7 @@ func (w *Worker) serves(program *Program) bool {
 
 // Guarded turns a panic into an error. On a goroutine of ours it would end the host program.
 func Guarded(work func() error) (err error) {
-	defer func() {
-		if cause := recover(); cause != nil {
-			err = fmt.Errorf("internal error: %v", cause)
-		}
-	}()
+	defer rescue.With(func(cause any) { err = fmt.Errorf("internal error: %v", cause) })
 	// The work may touch a C caller's memory, whose length the caller may have got wrong.
 	defer debug.SetPanicOnFault(debug.SetPanicOnFault(true))
 	return work()

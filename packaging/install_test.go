@@ -2,7 +2,6 @@ package packaging
 
 import (
 	"flag"
-	"io/fs"
 	"os"
 	"path/filepath"
 	"strings"
@@ -30,18 +29,10 @@ openssl pkey -provider-path "$MODULES" -provider warphsm -provider default -pass
 test -e "$HOME/.local/share/warphsm/tokens"
 `
 
-// sharedFolder returns a scratch folder that every user can enter.
-func sharedFolder(h *harness.Home) string {
-	folder := h.T.TempDir()
-	h.Check(os.Chmod(filepath.Dir(folder), 0o755))
-	h.Check(os.Chmod(folder, 0o755))
-	return folder
-}
-
 // runMainJob runs with nothing of this environment, and as nobody if this user is root.
 func runMainJob(h *harness.Home, prefix, modules string) {
 	h.T.Helper()
-	h.Work = sharedFolder(h)
+	h.Work = h.SocketFolder()
 	command := []string{
 		"env", "--ignore-environment", "HOME=" + h.Work, "PATH=" + prefix + "/bin:/usr/bin:/bin", "PREFIX=" + prefix, "MODULES=" + modules,
 		"WARPHSM_PIN=" + harness.PIN, "WARPHSM_SO_PIN=" + harness.SOPIN, "bash", "-euxo", "pipefail", "-c", mainJob,
@@ -63,7 +54,7 @@ func pack(h *harness.Home, script string) string {
 func TestDeb(t *testing.T) {
 	t.Parallel()
 	h := harness.Empty(t)
-	deb, root := pack(h, "deb"), sharedFolder(h)
+	deb, root := pack(h, "deb"), h.SocketFolder()
 	if depends := h.Run("dpkg-deb", "--field", deb, "Depends"); !strings.HasPrefix(depends, "libc6 (>= 2.") {
 		t.Errorf("the package depends on %s", depends)
 	}
@@ -79,7 +70,7 @@ func TestDeb(t *testing.T) {
 func TestTarball(t *testing.T) {
 	t.Parallel()
 	h := harness.Empty(t)
-	prefix := filepath.Join(sharedFolder(h), "with space")
+	prefix := filepath.Join(h.SocketFolder(), "with space")
 	h.Check(os.Mkdir(prefix, 0o755))
 	h.Run("tar", "--extract", "--strip-components=1", "--file", pack(h, "tarball"), "--directory", prefix)
 	runMainJob(h, prefix, prefix+"/lib/ossl-modules")
@@ -90,7 +81,7 @@ func TestClone(t *testing.T) {
 		t.Skip("run with -clone")
 	}
 	h := harness.Empty(t)
-	prefix := sharedFolder(h)
+	prefix := h.SocketFolder()
 	h.Run("git", "clone", "file://"+harness.Repository("."), "checkout")
 	h.Run("make", "--directory", "checkout", "install", "PREFIX="+prefix)
 	h.Check(os.RemoveAll(h.Path("checkout")))
@@ -108,14 +99,8 @@ func TestUninstallLeavesOnlyOthersFiles(t *testing.T) {
 	h.Check(os.MkdirAll(h.Path("opt/a&b/share/warphsm/tokens"), 0o700))
 	token := h.Write("opt/a&b/share/warphsm/tokens/0.db", nil)
 	runMake(h, "uninstall", "PREFIX=/opt/a&b", "DESTDIR="+h.Work)
-	var left []string
-	h.Check(filepath.WalkDir(h.Work, func(path string, entry fs.DirEntry, err error) error {
-		if err == nil && !entry.IsDir() {
-			left = append(left, path)
-		}
-		return err
-	}))
-	if len(left) != 1 || left[0] != token {
+	if left := h.Run("find", h.Work, "!", "-type", "d"); left != token+"
+" {
 		t.Errorf("these files are left: %q", left)
 	}
 }

@@ -2,7 +2,6 @@ package packaging
 
 import (
 	"fmt"
-	"net"
 	"os"
 	"regexp"
 	"slices"
@@ -85,13 +84,6 @@ func missingLines(printed, want string) []string {
 	})
 }
 
-func freePort(h *harness.Home) string {
-	listener, err := net.Listen("tcp", "127.0.0.1:0")
-	h.Check(err)
-	defer listener.Close()
-	return fmt.Sprint(":", listener.Addr().(*net.TCPAddr).Port)
-}
-
 func TestManual(t *testing.T) {
 	t.Parallel()
 	prefix := t.TempDir()
@@ -104,7 +96,7 @@ func TestManual(t *testing.T) {
 				"WARPHSM_PIN="+harness.PIN, "WARPHSM_SO_PIN="+harness.SOPIN, "WARPHSM_PASSWORD=a long password")
 			text, err := os.ReadFile(harness.Repository("docs/" + name + ".md"))
 			h.Check(err)
-			here := strings.NewReplacer("/usr/local", prefix, "~/warphsm", harness.Repository("."), ":8443", freePort(h))
+			here := strings.NewReplacer("/usr/local", prefix, "~/warphsm", harness.Repository("."), ":8443", strings.TrimPrefix(h.FreeAddresses(1)[0], "127.0.0.1"))
 			p := readPage(here.Replace(string(text)))
 			if len(p.outputs) == 0 {
 				t.Fatal("the page has no commands")

@@ -9,7 +9,6 @@ import (
 	"strings"
 	"time"
 
-	"github.com/dustin/go-humanize"
 	"github.com/spf13/cobra"
 
 	"github.com/warphsm/warphsm/internal/bench"
@@ -40,11 +39,9 @@ func newBench() *cobra.Command {
 			"Workloads (default: sm2-sign sm2-verify p256-sign p256-verify sm3):\n  " + strings.Join(names, "\n  "),
 		Example: "  warphsm bench sm2-sign --sizes 1,1000,4194304 --threads 1,8 --plot sign.svg\n" +
 			"  warphsm bench p256-sign --module /usr/lib/softhsm/libsofthsm2.so --token old",
+		Args:      cobra.OnlyValidArgs,
 		ValidArgs: append(names, "all"),
 		RunE: func(cmd *cobra.Command, args []string) error {
-			if err := cobra.OnlyValidArgs(cmd, args); err != nil {
-				return usageError{err}
-			}
 			if len(args) == 0 {
 				args = []string{"sm2-sign", "sm2-verify", "p256-sign", "p256-verify", "sm3"}
 			} else if slices.Contains(args, "all") {

@@ -3,9 +3,11 @@ package harness
 import (
 	"context"
 	"errors"
+	"fmt"
 	"os"
 	"os/exec"
 	"path/filepath"
+	"strconv"
 	"strings"
 	"syscall"
 	"time"
@@ -84,6 +86,19 @@ func (h *Home) start(ctx context.Context, name string, arguments ...string) *os.
 		}
 	})
 	return command.Process
+}
+
+// Children returns the processes that any thread of a process has started.
+func Children(pid int) (children []int) {
+	lists, _ := filepath.Glob(fmt.Sprintf("/proc/%d/task/*/children", pid))
+	for _, list := range lists {
+		text, _ := os.ReadFile(list) // the thread may have ended
+		for field := range strings.FieldsSeq(string(text)) {
+			child, _ := strconv.Atoi(field)
+			children = append(children, child)
+		}
+	}
+	return children
 }
 
 // Await waits until a condition holds, for long enough that a loaded machine is no failure.

@@ -7,11 +7,9 @@ package harness
 import (
 	"errors"
 	"flag"
-	"io/fs"
 	"os"
 	"path/filepath"
 	"runtime"
-	"sync"
 	"testing"
 )
 
@@ -71,11 +69,7 @@ func Empty(t testing.TB) *Home {
 func New(t testing.TB) *Home {
 	t.Helper()
 	h := local(t)
-	for name, content := range tokenFiles(t) {
-		path := filepath.Join(h.Dir, name)
-		h.Check(os.MkdirAll(filepath.Dir(path), 0o700))
-		h.Check(os.WriteFile(path, content, 0o600))
-	}
+	h.Run("pkcs11-tool", "--module", h.Library, "--init-token", "--label", Label, "--so-pin", SOPIN, "--init-pin", "--pin", PIN)
 	h.serveIfRemote()
 	return h
 }
@@ -107,31 +101,6 @@ func local(t testing.TB) *Home {
 	h := &Home{T: t, Dir: t.TempDir(), Work: t.TempDir(), Library: Built(t, "libwarphsm.so")}
 	h.Env = []string{"WARPHSM_HOME=" + h.Dir, "WARPHSM_SERVER="}
 	return h
-}
-
-var pattern struct {
-	sync.Mutex
-	files map[string][]byte
-}
-
-// tokenFiles makes one token for all tests to copy, because hashing PINs is slow on purpose.
-func tokenFiles(t testing.TB) map[string][]byte {
-	t.Helper()
-	pattern.Lock()
-	defer pattern.Unlock()
-	if pattern.files != nil {
-		return pattern.files
-	}
-	h, files := local(t), map[string][]byte{}
-	h.Run("pkcs11-tool", "--module", h.Library, "--init-token", "--label", Label, "--so-pin", SOPIN, "--init-pin", "--pin", PIN)
-	h.Check(fs.WalkDir(os.DirFS(h.Dir), ".", func(name string, entry fs.DirEntry, err error) error {
-		if err == nil && entry.Type().IsRegular() {
-			files[name], err = os.ReadFile(filepath.Join(h.Dir, name))
-		}
-		return err
-	}))
-	pattern.files = files
-	return files
 }
 
 // Check fails the test if there is an error.

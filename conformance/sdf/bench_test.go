@@ -44,7 +44,7 @@ func (d *device) timer() func(library, operation string, threads int) func() str
 func BenchmarkSignature(b *testing.B) {
 	const target = 1.2
 	d := newDevice(b)
-	d.command("keygen direct")
+	d.Warphsm("keygen", "direct")
 	timer := d.timer()
 	for threads := 1; threads <= runtime.NumCPU(); threads *= 2 {
 		b.Run(fmt.Sprint("threads=", threads), func(b *testing.B) {

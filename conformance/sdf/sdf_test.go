@@ -24,13 +24,8 @@ func newDevice(t testing.TB) *device {
 	d.kek = d.draw(16)
 	d.Write("kek.hex", []byte(hex.EncodeToString(d.kek)))
 	d.Write("password", []byte("sesame 1\r\n"))
-	d.command("sdf keygen 1 --password-file password")
+	d.Warphsm("sdf", "keygen", "1", "--password-file", "password")
 	return d
-}
-
-func (d *device) command(line string) string {
-	d.T.Helper()
-	return d.Run(harness.Built(d.T, "warphsm"), strings.Fields(line)...)
 }
 
 func (d *device) draw(size int) []byte {
@@ -44,19 +39,6 @@ func must[T any](value T, err error) T {
 		panic(err)
 	}
 	return value
-}
-
-// serve puts a server in front of the token.
-func (d *device) serve() {
-	folder := must(os.MkdirTemp("", "warphsm")) // a test's own may be too long for a socket
-	d.T.Cleanup(func() { os.RemoveAll(folder) })
-	socket := filepath.Join(folder, "socket")
-	d.Start(harness.Built(d.T, "warphsm"), "serve", "--listen", "unix:"+socket)
-	d.Env = append(d.Env, "WARPHSM_SERVER=unix:"+socket)
-	d.Await("the server", func() bool {
-		_, err := d.Try(harness.Built(d.T, "warphsm"), "token", "list")
-		return err == nil
-	})
 }
 
 // The client is not position-independent, so that some of its pointers look like 32-bit numbers.
@@ -74,7 +56,7 @@ func TestClient(t *testing.T) {
 	for _, line := range []string{
 		"keygen 1 --type rsa --password-file password", "kek 1 --password-file password", "keygen 2", "kek 2 --from kek.hex",
 	} {
-		d.command("sdf " + line)
+		d.Warphsm(strings.Fields("sdf " + line)...)
 	}
 	client := d.compileClient()
 	run := func(name, module string) {
@@ -91,17 +73,17 @@ func TestClient(t *testing.T) {
 	}
 	run("local", "libwarphsm.so")
 	d.checkOpening(client)
-	if trail := d.command("audit show"); !strings.Contains(trail, "wrong-password") {
+	if trail := d.Warphsm("audit", "show"); !strings.Contains(trail, "wrong-password") {
 		t.Errorf("the audit trail lacks the wrong password:\n%s", trail)
 	}
-	d.serve()
+	d.ServeClients()
 	run("remote", "libwarphsm.so")
 	run("light", "libwarphsm-client.so")
 }
 
 func (d *device) checkOpening(client string) {
 	d.Env = append(d.Env, "WARPHSM_SO_PIN="+harness.SOPIN, "WARPHSM_MODULE="+d.Library)
-	d.command("init other")
+	d.Warphsm("init", "other")
 	d.Env = append(d.Env, "WARPHSM_TOKEN="+harness.Label)
 	for setting, cause := range map[string]string{
 		"WARPHSM_TOKEN=0":          "",

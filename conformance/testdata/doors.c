@@ -3,8 +3,6 @@
 
 #include "host.h"
 
-#include <sys/wait.h>
-
 #include "../../cshim/threads.c"
 
 enum { THREADS = 100 };
@@ -21,6 +19,12 @@ static void enter(void) {
 
 static void enter_copy(void) { entries = -1; }
 
+static void enter_as_child(void) {
+	threads_after_fork();
+	threads_admit(enter_copy);
+	REQUIRE(entries == -1 && !rush);
+}
+
 static void *call_twice(void *unused) {
 	threads_admit(enter);
 	threads_admit(enter);
@@ -35,15 +39,7 @@ int main(void) {
 	while (newcomers < THREADS || entries < DOORS)
 		usleep(1000);
 	REQUIRE(rush);
-	pid_t child = fork();
-	if (child == 0) {
-		alarm(60);
-		threads_after_fork();
-		threads_admit(enter_copy);
-		_exit(entries != -1 || rush);
-	}
-	int status;
-	REQUIRE(waitpid(child, &status, 0) == child && status == 0);
+	IN_CHILD(enter_as_child());
 	held = 0;
 	for (int i = 0; i < THREADS; i++)
 		pthread_join(threads[i], NULL);

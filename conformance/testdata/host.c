@@ -170,6 +170,7 @@ static void weigh_copy(int generations) {
 		IN_CHILD(weigh_copy(generations - 1));
 }
 
+// Forked children share the code of the library.
 static void light_fork(void) { IN_CHILD(weigh_copy(2)); }
 
 static long resident_kb(void) {

@@ -2,7 +2,7 @@
 //
 //	processes LIBRARY single|twin|run|alloc|echo PROCESSES SECONDS [ITEMS]
 //
-// "echo" counts bare round trips on a Unix socket instead. The files "digest" and "signature" get a sample.
+// "echo" counts bare round trips on a Unix socket instead.
 
 #include "host.h"
 
@@ -60,11 +60,6 @@ static void (*prepare(void *library))(void) {
 	return strcmp(mode, "single") == 0 || strcmp(mode, "twin") == 0 ? standard : batch;
 }
 
-static void save(const char *name, const void *bytes, size_t size) {
-	FILE *file = fopen(name, "w");
-	REQUIRE(file && fwrite(bytes, size, 1, file) == 1 && fclose(file) == 0);
-}
-
 static void work(const char *path, int index, double seconds) {
 	void (*call)(void) = prepare(load(path));
 	for (double end = now() + seconds / 4; now() < end;)
@@ -81,8 +76,6 @@ static void work(const char *path, int index, double seconds) {
 		results->of[index].rate = count * items / (last - start);
 	}
 	results->of[index].slowest = slowest;
-	if (index == 0 && digests)
-		save("digest", digests + 32 * (items - 1), 32), save("signature", signatures + 64 * (items - 1), 64);
 }
 
 int main(int argc, char **argv) {

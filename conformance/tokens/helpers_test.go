@@ -1,8 +1,6 @@
 package tokens
 
 import (
-	"bytes"
-	"io/fs"
 	"os"
 	"path/filepath"
 	"testing"
@@ -30,16 +28,7 @@ func settle(h *harness.Home, folder string) {
 
 // allFiles returns everything in the home folder, end to end.
 func allFiles(h *harness.Home) []byte {
-	var all bytes.Buffer
-	h.Check(filepath.WalkDir(h.Dir, func(path string, entry fs.DirEntry, err error) error {
-		if err != nil || entry.IsDir() {
-			return err
-		}
-		content, err := os.ReadFile(path)
-		all.Write(content)
-		return err
-	}))
-	return all.Bytes()
+	return []byte(h.Run("find", h.Dir, "!", "-type", "d", "-exec", "cat", "{}", "+"))
 }
 
 func compile(h *harness.Home, name string) string {

@@ -3,14 +3,11 @@ package tokens
 import (
 	"bufio"
 	"bytes"
-	"fmt"
 	"io"
 	"os"
 	"os/exec"
 	"path/filepath"
 	"slices"
-	"strconv"
-	"strings"
 	"testing"
 
 	"github.com/warphsm/warphsm/conformance/harness"
@@ -66,7 +63,7 @@ func (p *host) runOn(text []byte) {
 }
 
 func (p *host) search(secrets *needles) map[string]int {
-	found, workers := secrets.inProcess(p.Home, p.command.Process.Pid), childrenOf(p.Home, p.command.Process.Pid)
+	found, workers := secrets.inProcess(p.Home, p.command.Process.Pid), harness.Children(p.command.Process.Pid)
 	if (len(workers) > 0) != slices.Contains(p.Env, onGPU) {
 		p.T.Errorf("the workers are %v", workers)
 	}
@@ -100,16 +97,4 @@ func (p *host) wantNone(when string, found map[string]int) {
 func (p *host) end() {
 	p.Check(failure(p.input.Write([]byte{0})))
 	p.Check(p.command.Wait())
-}
-
-func childrenOf(h *harness.Home, pid int) (children []int) {
-	processes, err := filepath.Glob("/proc/[0-9]*/status")
-	h.Check(err)
-	for _, path := range processes {
-		if status, _ := os.ReadFile(path); strings.Contains(string(status), fmt.Sprintf("\nPPid:\t%d\n", pid)) {
-			child, _ := strconv.Atoi(filepath.Base(filepath.Dir(path)))
-			children = append(children, child)
-		}
-	}
-	return children
 }

@@ -171,24 +171,18 @@ func TestNoSecretAfterFinalizeWithoutLogout(t *testing.T) {
 
 // serve puts a server in front of the home's token, and returns its process ID.
 func serve(h *harness.Home, overTLS bool) int {
-	program, arguments := harness.Built(h.T, "warphsm"), []string{"serve", "--json", "--listen", "unix:socket"}
+	address := "unix:" + filepath.Join(h.SocketFolder(), "socket")
+	program, arguments := harness.Built(h.T, "warphsm"), []string{"serve"}
 	if overTLS {
 		h.Run(program, "certs", "pki", "--host", "127.0.0.1", "--client", "default")
-		arguments = []string{"serve", "--json", "--listen", "127.0.0.1:0", "--tls", "pki/server"}
+		address, arguments = h.FreeAddresses(1)[0], append(arguments, "--tls", "pki/server")
 	}
 	if os.Geteuid() != 0 { // the server is not dumpable, so only the owner of its user namespace reads it
 		program, arguments = "unshare", append([]string{"--map-root-user", program}, arguments...)
 	}
 	h.Env = append(h.Env, noCollections)
-	server := h.Start(program, arguments...)
-	var address string
-	h.Await("the server", func() bool {
-		logs, err := filepath.Glob(h.Path("log*"))
-		h.Check(err)
-		_, rest, _ := strings.Cut(string(h.Read(filepath.Base(logs[0]))), `"listen":["`)
-		address, _, _ = strings.Cut(rest, `"`)
-		return address != ""
-	})
+	server := h.Start(program, append(arguments, "--listen", address)...)
+	h.AwaitListener(address)
 	h.Env = append(h.Env, "WARPHSM_SERVER="+address, "WARPHSM_TLS="+h.Path("pki/clients/default"))
 	return server.Pid
 }

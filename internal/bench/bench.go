@@ -8,10 +8,10 @@ import (
 	"fmt"
 	"math/rand/v2"
 	"slices"
-	"sync"
 	"time"
 
 	"github.com/warphsm/warphsm/internal/batch"
+	"golang.org/x/sync/errgroup"
 )
 
 const (
@@ -60,7 +60,6 @@ type thread struct {
 	turn      int
 	latencies []time.Duration
 	rates     []float64 // calls a second, for each lap
-	err       error
 }
 
 // Measure makes fresh inputs, warms up, runs for the cell's duration, and checks the results.
@@ -130,32 +129,29 @@ func (t *Target) warm(threads []*thread, round time.Duration) error {
 	}
 }
 
-func runAll(threads []*thread, duration time.Duration) (err error) {
-	var group sync.WaitGroup
+func runAll(threads []*thread, duration time.Duration) error {
+	var group errgroup.Group
 	for _, th := range threads {
-		group.Go(func() { th.run(duration) })
+		group.Go(func() error { return th.run(duration) })
 	}
-	group.Wait()
-	for _, th := range threads {
-		err = cmp.Or(err, th.err)
-	}
-	return err
+	return group.Wait()
 }
 
-func (th *thread) run(duration time.Duration) {
+func (th *thread) run(duration time.Duration) (err error) {
 	th.latencies, th.rates = th.latencies[:0], th.rates[:0]
 	start := time.Now()
-	for now := time.Duration(0); th.err == nil && (now < duration || len(th.rates) == 0); {
+	for now := time.Duration(0); err == nil && (now < duration || len(th.rates) == 0); {
 		lap, calls := now, 0
-		for ; th.err == nil && (calls == 0 || now-lap < duration/laps); calls++ {
+		for ; err == nil && (calls == 0 || now-lap < duration/laps); calls++ {
 			began := now
-			th.err = th.callers[th.turn%len(th.callers)].call()
+			err = th.callers[th.turn%len(th.callers)].call()
 			th.turn++
 			now = time.Since(start)
 			th.latencies = append(th.latencies, now-began)
 		}
 		th.rates = append(th.rates, float64(calls)/(now-lap).Seconds())
 	}
+	return err
 }
 
 func summarise(threads []*thread, cell Cell) *Result {

@@ -59,7 +59,7 @@ func (r *reader) readRSAPublic(der []byte) error {
 	if err != nil {
 		return errors.New("this looks like a signature, not a key")
 	}
-	return r.add(NewKey(key))
+	return r.add(converted(key, nil))
 }
 
 func (r *reader) readEncryptedPKCS8(value *node) error {

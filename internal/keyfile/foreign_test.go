@@ -144,7 +144,7 @@ func pbmac1File(key []byte, keySize int) []byte {
 func TestPBMAC1(t *testing.T) {
 	key := must(sm2.GenerateKey(rand.Reader))
 	encoded := must(smx509.MarshalPKCS8PrivateKey(key))
-	checkForm(t, "PBMAC1", pbmac1File(encoded, 32), withPassword(testPassword), must(NewKey(key)))
+	checkForm(t, "PBMAC1", pbmac1File(encoded, 32), withPassword(testPassword), keyOf(key))
 	if _, err := Parse(pbmac1File(encoded, 32), withPassword("wrong")); !errors.Is(err, ErrPassword) {
 		t.Errorf("a wrong password gave %v", err)
 	}
@@ -158,7 +158,7 @@ func TestCFCAFile(t *testing.T) {
 	certificate := certify(key)
 	file := base64.StdEncoding.AppendEncode(nil, must(cfca.MarshalSM2([]byte(testPassword), key, certificate)))
 	contents := must(Parse(file, withPassword(testPassword)))
-	if !reflect.DeepEqual(contents.Keys, []*Key{must(NewKey(key))}) || !bytes.Equal(contents.Certificates[0].Raw, certificate.Raw) {
+	if !reflect.DeepEqual(contents.Keys, []*Key{keyOf(key)}) || !bytes.Equal(contents.Certificates[0].Raw, certificate.Raw) {
 		t.Errorf("read %+v", contents)
 	}
 	for i := range 600 { // Some give valid padding.
@@ -185,7 +185,7 @@ func signedAndEnveloped(content []byte, cipher pkcs.Cipher, recipient *sm2.Priva
 func TestKeysInPKCS7Envelopes(t *testing.T) {
 	scalar := append(bytes.Repeat([]byte{0x5a}, 31), 1) // Its end looks like padding.
 	key, recipient := must(sm2.NewPrivateKey(scalar)), must(sm2.GenerateKey(rand.Reader))
-	want, options := must(NewKey(key)), Options{Decrypt: opener(recipient)}
+	want, options := keyOf(key), Options{Decrypt: opener(recipient)}
 	for name, content := range map[string][]byte{
 		"number": scalar, "wide": slices.Concat(make([]byte, 32), scalar), "with its point": slices.Concat(Point(want.Public)[1:], scalar),
 		"PKCS#8": must(smx509.MarshalPKCS8PrivateKey(key)),

@@ -1,16 +1,12 @@
 package keyfile
 
 import (
-	"crypto/ecdsa"
 	"crypto/rsa"
 	"crypto/x509/pkix"
 	"encoding/asn1"
 	"errors"
 	"fmt"
 	"math/big"
-
-	"github.com/emmansun/gmsm/sm2"
-	"github.com/emmansun/gmsm/smx509"
 
 	"github.com/warphsm/warphsm/ck"
 	"github.com/warphsm/warphsm/internal/der"
@@ -28,23 +24,12 @@ type Key struct {
 	Enveloped bool
 }
 
-// NewKey converts a private or public key of the standard library or of gmsm.
-func NewKey(key any) (*Key, error) {
+// converted takes what one of the libraries' parsers makes of an RSA or SM9 key.
+func converted(key any, err error) (*Key, error) {
+	if err != nil {
+		return nil, err
+	}
 	switch key := key.(type) {
-	case *sm2.PrivateKey:
-		return NewKey(&key.PrivateKey)
-	case *ecdsa.PrivateKey:
-		public, err := NewKey(&key.PublicKey)
-		if err != nil {
-			return nil, err
-		}
-		return public.Kind.fromScalar(key.D.Bytes()) //nolint:staticcheck // the key's own Bytes refuses the SM2 curve
-	case *ecdsa.PublicKey:
-		info, err := smx509.MarshalPKIXPublicKey(key)
-		if err != nil {
-			return nil, err
-		}
-		return parsePublicKeyInfo(info)
 	case *rsa.PrivateKey:
 		return fromRSA(key)
 	case *rsa.PublicKey:

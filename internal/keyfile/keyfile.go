@@ -158,14 +158,6 @@ func (r *reader) leave(what string) error {
 	return nil
 }
 
-// converted takes the results of one of the libraries' parsers.
-func converted(parsed any, err error) (*Key, error) {
-	if err != nil {
-		return nil, err
-	}
-	return NewKey(parsed)
-}
-
 func (r *reader) add(key *Key, err error) error {
 	if err != nil {
 		return err

@@ -35,6 +35,8 @@ func must[T any](value T, err error) T {
 	return value
 }
 
+func keyOf(key *sm2.PrivateKey) *Key { return must(SM2.fromScalar(key.D.Bytes())) }
+
 func withPassword(password string) Options {
 	return Options{Password: func() ([]byte, error) { return []byte(password), nil }}
 }
@@ -103,7 +105,7 @@ var (
 func TestOpenSSLFiles(t *testing.T) {
 	for kind, algorithm := range map[*Kind]string{
 		SM2: "SM2", KindNamed("p256"): "EC -pkeyopt group:P-256", KindNamed("p384"): "EC -pkeyopt group:P-384", KindNamed("p521"): "EC -pkeyopt group:P-521",
-		Ed25519: "ED25519", RSA: "RSA -pkeyopt bits:2048",
+		KindNamed("secp256k1"): "EC -pkeyopt group:secp256k1", Ed25519: "ED25519", RSA: "RSA -pkeyopt bits:2048",
 	} {
 		t.Run(kind.Name, func(t *testing.T) {
 			dir := opensslKey(t, algorithm)
@@ -117,6 +119,9 @@ func TestOpenSSLFiles(t *testing.T) {
 			}
 			for _, form := range plainForms {
 				checkForm(t, form, run(t, dir, "openssl "+form), Options{}, want)
+			}
+			if kind.Curve != nil {
+				checkCurveForms(t, dir, want)
 			}
 			forms := encryptedForms
 			if kind != SM2 {
@@ -136,25 +141,20 @@ func TestOpenSSLFiles(t *testing.T) {
 	}
 }
 
-func TestKeysOnEveryCurveInOpenSSLsForms(t *testing.T) {
-	for name, group := range map[string]string{"p256": "P-256", "p384": "P-384", "p521": "P-521", "secp256k1": "secp256k1"} {
-		dir, options := opensslKey(t, "EC -pkeyopt group:"+group), withPassword(testPassword)
-		want := onlyKey(t, name, must(os.ReadFile(filepath.Join(dir, "key.der"))), options)
-		for _, form := range []string{"ec -in key.pem", "ec -in key.pem -no_public -outform DER", "pkcs8 -topk8 -in key.pem -passout env:P"} {
-			checkForm(t, form, run(t, dir, "openssl "+form), options, want)
+// checkCurveForms tries the forms that only a key on a curve has.
+func checkCurveForms(t *testing.T, dir string, want *Key) {
+	for _, form := range []string{"ec -in key.pem", "ec -in key.pem -no_public -outform DER"} {
+		checkForm(t, form, run(t, dir, "openssl "+form), Options{}, want)
+	}
+	public, compressed := &Key{Kind: want.Kind, Public: want.Public}, run(t, dir, "openssl ec -in key.pem -pubout -conv_form compressed -outform DER")
+	checkForm(t, "public", run(t, dir, "openssl ec -in key.pem -pubout"), Options{}, public)
+	checkForm(t, "compressed", compressed, Options{}, public)
+	checkForm(t, "compressed hex", hex.AppendEncode(nil, compressed[len(compressed)-1-want.Kind.Curve.Size:]), Options{Kind: want.Kind}, public)
+	for _, form := range []string{"x509 -in cert.pem", "crl2pkcs7 -nocrl -certfile cert.pem", "pkcs12 -export -inkey key.pem -in cert.pem -passout env:P"} {
+		certificate := must(Parse(run(t, dir, "openssl "+form), withPassword(testPassword))).Certificates[0]
+		if !bytes.Equal(certificate.Raw, run(t, dir, "openssl x509 -in cert.pem -outform DER")) || !reflect.DeepEqual(must(certificate.Key()), public) {
+			t.Errorf("%s: the certificate reads as %+v", form, certificate)
 		}
-		public := &Key{Kind: KindNamed(name), Public: want.Public}
-		checkForm(t, "public", run(t, dir, "openssl ec -in key.pem -pubout"), options, public)
-		compressed := run(t, dir, "openssl ec -in key.pem -pubout -conv_form compressed -outform DER")
-		checkForm(t, "compressed", compressed, options, public)
-		for _, form := range []string{"x509 -in cert.pem", "crl2pkcs7 -nocrl -certfile cert.pem", "pkcs12 -export -inkey key.pem -in cert.pem -passout env:P"} {
-			certificate := must(Parse(run(t, dir, "openssl "+form), options)).Certificates[0]
-			if !bytes.Equal(certificate.Raw, run(t, dir, "openssl x509 -in cert.pem -outform DER")) || !reflect.DeepEqual(must(certificate.Key()), public) {
-				t.Errorf("%s: the certificate of %s reads as %+v", form, name, certificate)
-			}
-		}
-		options.Kind = public.Kind
-		checkForm(t, "compressed hex", hex.AppendEncode(nil, compressed[len(compressed)-1-public.Kind.Curve.Size:]), options, public)
 	}
 }
 
@@ -226,7 +226,7 @@ func TestGmsmFiles(t *testing.T) {
 	key, recipient := must(sm2.GenerateKey(rand.Reader)), must(sm2.GenerateKey(rand.Reader))
 	options := withPassword(testPassword)
 	options.Kind = SM2
-	want := must(NewKey(key))
+	want := keyOf(key)
 	if value, _ := want.Private.Get(ck.Value); !bytes.Equal(value, key.D.FillBytes(make([]byte, 32))) {
 		t.Fatalf("CKA_VALUE is %x", value)
 	}
@@ -263,7 +263,7 @@ func TestSM9Files(t *testing.T) {
 		}
 	}
 
-	der, label, _ := MarshalPublic(must(NewKey(encMaster)).Public)
+	der, label, _ := MarshalPublic(must(fromSM9(encMaster)).Public)
 	saved := pem.EncodeToMemory(&pem.Block{Type: label, Bytes: der})
 	if !must(sm9.ParseEncryptMasterPublicKeyPEM(saved)).Equal(encMaster.PublicKey()) {
 		t.Error("gmsm reads another master public key")

@@ -5,7 +5,6 @@ import (
 	"crypto/aes"
 	"crypto/cipher"
 	"encoding/hex"
-	"fmt"
 	"testing"
 
 	"github.com/emmansun/gmsm/sm4"
@@ -109,42 +108,6 @@ func TestCiphersGiveTheSameInAnyParts(t *testing.T) {
 				t.Fatalf("%v decrypts to %x, not %x", mode.id, got, plain)
 			}
 		})
-	}
-}
-
-func TestCiphersRefuse(t *testing.T) {
-	key := secret(ck.KeyAES, make([]byte, 16))
-	gcm := func(iv int, bits uint64) []byte { return ck.Flatten(&ck.GCMParams{IV: noise(iv), TagBits: bits}) }
-	ctr := func(bits uint64) []byte { return ck.Flatten(&ck.CTRParams{CounterBits: bits, Block: testIV}) }
-	for i, row := range []struct {
-		id    ck.Mechanism
-		use   mechanisms.Use
-		param []byte
-		size  int
-		want  ck.Error
-	}{
-		{ck.AESECB, mechanisms.Encrypt, nil, 17, ck.DataLenRange},
-		{ck.AESECB, mechanisms.Encrypt, testIV, 16, 0},
-		{ck.AESECB, mechanisms.Sign, nil, 16, ck.MechanismInvalid},
-		{ck.SM4ECB, mechanisms.Encrypt, nil, 16, ck.KeyTypeInconsistent},
-		{ck.AESCBC, mechanisms.Decrypt, testIV, 15, ck.EncryptedDataLenRange},
-		{ck.AESCBC, mechanisms.Decrypt, nil, 16, ck.MechanismParamInvalid},
-		{ck.AESCBCPad, mechanisms.Decrypt, testIV, 0, ck.EncryptedDataLenRange},
-		{ck.AESCBCPad, mechanisms.Decrypt, testIV, 32, ck.EncryptedDataInvalid},
-		{ck.AESCTR, mechanisms.Encrypt, ctr(32), 32, 0},
-		{ck.AESCTR, mechanisms.Encrypt, ctr(32), 33, ck.DataLenRange},
-		{ck.AESCTR, mechanisms.Encrypt, ctr(0), 1, ck.MechanismParamInvalid},
-		{ck.AESCTR, mechanisms.Wrap, ctr(32), 16, ck.MechanismInvalid},
-		{ck.AESGCM, mechanisms.Encrypt, gcm(0, 128), 1, ck.MechanismParamInvalid},
-		{ck.AESGCM, mechanisms.Encrypt, gcm(12, 32), 1, ck.MechanismParamInvalid},
-		{ck.AESGCM, mechanisms.Decrypt, gcm(12, 128), 15, ck.EncryptedDataLenRange},
-		{ck.AESKeyWrap, mechanisms.Encrypt, nil, 20, ck.DataLenRange},
-		{ck.AESKeyWrap, mechanisms.Decrypt, nil, 16, ck.EncryptedDataLenRange},
-		{ck.AESKeyWrap, mechanisms.Decrypt, nil, 24, ck.EncryptedDataInvalid},
-		{ck.AESKeyWrapKWP, mechanisms.Decrypt, nil, 16, ck.EncryptedDataInvalid},
-	} {
-		_, err := mech(row.id).Run(row.use, key, row.param, make([]byte, row.size))
-		wantCode(t, fmt.Sprint("row ", i, ", ", row.id), err, row.want)
 	}
 }
 

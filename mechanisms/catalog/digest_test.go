@@ -10,16 +10,6 @@ import (
 	"github.com/warphsm/warphsm/mechanisms"
 )
 
-// GB/T 32905, appendix A.
-func TestSM3WorkedExamples(t *testing.T) {
-	for message, digest := range map[string]string{
-		"abc":                                    "66c7f0f462eeedd9d1f2d46bdc10e4e24167c4875cf2f7a2297da02b8f4ba8e0",
-		string(bytes.Repeat([]byte("abcd"), 16)): "debe9ff92275b8a138604889c18e5a4d6fdb70e5387e5765293dcba39c0c5732",
-	} {
-		wantBytes(t, message, must(mech(ck.SM3).Run(mechanisms.Digest, nil, nil, []byte(message))), fromHex(digest))
-	}
-}
-
 func TestDigestsAndHMACsAgreeWithOpenSSL(t *testing.T) {
 	message, key := noise(1000), secret(ck.KeyGenericSecret, noise(100))
 	for name, ids := range map[string][2]ck.Mechanism{

@@ -132,6 +132,7 @@ func TestGCMInPartsWrapsItsCounter(t *testing.T) {
 
 func TestModesRefuse(t *testing.T) {
 	aead := func(iv int, bits uint64) []byte { return ck.Flatten(&ck.GCMParams{IV: noise(iv), TagBits: bits}) }
+	ctr := func(bits uint64) []byte { return ck.Flatten(&ck.CTRParams{CounterBits: bits, Block: testIV}) }
 	length := func(n uint64, iv ...byte) []byte { return slices.Concat(binary.LittleEndian.AppendUint64(nil, n), iv) }
 	for i, row := range []struct {
 		id    ck.Mechanism
@@ -140,6 +141,24 @@ func TestModesRefuse(t *testing.T) {
 		size  int
 		want  ck.Error
 	}{
+		{ck.AESECB, mechanisms.Encrypt, nil, 17, ck.DataLenRange},
+		{ck.AESECB, mechanisms.Encrypt, testIV, 16, 0},
+		{ck.AESECB, mechanisms.Sign, nil, 16, ck.MechanismInvalid},
+		{ck.AESCBC, mechanisms.Decrypt, testIV, 15, ck.EncryptedDataLenRange},
+		{ck.AESCBC, mechanisms.Decrypt, nil, 16, ck.MechanismParamInvalid},
+		{ck.AESCBCPad, mechanisms.Decrypt, testIV, 0, ck.EncryptedDataLenRange},
+		{ck.AESCBCPad, mechanisms.Decrypt, testIV, 32, ck.EncryptedDataInvalid},
+		{ck.AESCTR, mechanisms.Encrypt, ctr(32), 32, 0},
+		{ck.AESCTR, mechanisms.Encrypt, ctr(32), 33, ck.DataLenRange},
+		{ck.AESCTR, mechanisms.Encrypt, ctr(0), 1, ck.MechanismParamInvalid},
+		{ck.AESCTR, mechanisms.Wrap, ctr(32), 16, ck.MechanismInvalid},
+		{ck.AESGCM, mechanisms.Encrypt, aead(0, 128), 1, ck.MechanismParamInvalid},
+		{ck.AESGCM, mechanisms.Encrypt, aead(12, 32), 1, ck.MechanismParamInvalid},
+		{ck.AESGCM, mechanisms.Decrypt, aead(12, 128), 15, ck.EncryptedDataLenRange},
+		{ck.AESKeyWrap, mechanisms.Encrypt, nil, 20, ck.DataLenRange},
+		{ck.AESKeyWrap, mechanisms.Decrypt, nil, 16, ck.EncryptedDataLenRange},
+		{ck.AESKeyWrap, mechanisms.Decrypt, nil, 24, ck.EncryptedDataInvalid},
+		{ck.AESKeyWrapKWP, mechanisms.Decrypt, nil, 16, ck.EncryptedDataInvalid},
 		{ck.SM4ECBPad, mechanisms.Decrypt, nil, 16, ck.EncryptedDataInvalid},
 		{ck.SM4ECBPad, mechanisms.Decrypt, nil, 17, ck.EncryptedDataLenRange},
 		{ck.SM4CFB, mechanisms.Encrypt, nil, 16, ck.MechanismParamInvalid},
@@ -165,4 +184,6 @@ func TestModesRefuse(t *testing.T) {
 		_, err := m.Run(row.use, secret(m.Keys[0], make([]byte, m.Info().MinKeySize)), row.param, make([]byte, row.size))
 		wantCode(t, fmt.Sprint("row ", i, ", ", row.id), err, row.want)
 	}
+	_, err := mech(ck.SM4ECB).Run(mechanisms.Encrypt, secret(ck.KeyAES, testIV), nil, testIV)
+	wantCode(t, "another cipher's key", err, ck.KeyTypeInconsistent)
 }

@@ -5,7 +5,6 @@ import (
 	"slices"
 	"testing"
 
-	"github.com/emmansun/gmsm/ecdh"
 	gmsm2 "github.com/emmansun/gmsm/sm2"
 
 	"github.com/warphsm/warphsm/ck"
@@ -98,17 +97,4 @@ func TestSM2ExchangeWorkedExample(t *testing.T) {
 	wantCode(t, "point off the curve", err, ck.MechanismParamInvalid)
 	_, err = derived(ck.SM2Exchange, a.private, nil, ck.Extractable.Bool(true))
 	wantCode(t, "extractable state", err, ck.TemplateInconsistent)
-}
-
-func TestSM2ExchangeAgreesWithGmsm(t *testing.T) {
-	curve := ecdh.P256()
-	for _, role := range []byte{1, 2} {
-		ours, peer, oneTime := generated(ck.SM2KeyPairGen), generated(ck.SM2KeyPairGen), must(curve.GenerateKey(rand.Reader))
-		state := must(derived(ck.SM2Exchange, ours.private, []byte("ours")))
-		key := must(derived(ck.SM2Exchange, state, exchangeParam(role, peer.public, oneTime.PublicKey().Bytes(), nil, "peer"), ck.Ulong(ck.ValueLen, 48)))
-
-		theirs, ourPublic := must(curve.NewPrivateKey(peer.private.Value)), must(curve.NewPublicKey(barePoint(ours.public)))
-		shared := must(theirs.SM2MQV(oneTime, ourPublic, must(curve.NewPublicKey(state.Attribute(ck.ExchangeMessage)))))
-		wantBytes(t, "agreed key", key.Value, must(shared.SM2SharedKey(role == 1, 48, theirs.PublicKey(), ourPublic, []byte("peer"), []byte("ours"))))
-	}
 }

@@ -16,15 +16,16 @@ import (
 func Algorithm() mechanisms.Algorithm {
 	digests, messages := mechanisms.Signature(ck.SM2, ck.KeySM2, rawScheme{}, nil), messageMechanism(ck.SM2SM3, rawScheme{})
 	eckey.SM2.AddBatches(digests, messages, zColumn)
-	return enveloping(mechanisms.Algorithm{KeyTypes: []*mechanisms.KeyType{keyType(), exchangeKeys()}, Mechanisms: []*mechanisms.Mechanism{
+	return mechanisms.Algorithm{KeyTypes: []*mechanisms.KeyType{keyType(), exchangeKeys()}, Mechanisms: []*mechanisms.Mechanism{
 		eckey.Generation(ck.SM2KeyPairGen, ck.KeySM2, generationBatches()...),
 		digests, mechanisms.Signature(ck.SM2DER, ck.KeySM2, derScheme{}, nil),
 		messages, messageMechanism(ck.SM2SM3DER, derScheme{}), messageMechanism(ck.SM3SM2, derScheme{}),
 		{ID: ck.SM2SM3Digest, Param: mechanisms.BytesBetween(ec.PointSize, ec.PointSize+scheme.MaxIDSize), Digest: startDigest},
-		encryption().Wrapping().Authenticating(),
-		mechanisms.Cipher(ck.SM2EncryptDER, ck.KeySM2, nil, encryptDER, decrypt(scheme.ParseDERCiphertext)).Wrapping().Authenticating(),
+		encryption(ck.SM2Encrypt, encrypt, scheme.ParseCiphertext, encryptionBatches()...),
+		encryption(ck.SM2EncryptDER, encryptDER, scheme.ParseDERCiphertext),
+		{ID: ck.SM2Envelope, Keys: []ck.KeyType{ck.KeySM2}, Wrap: sealEnvelope, Unwrap: openEnvelope, Authenticated: true},
 		{ID: ck.SM2Exchange, Keys: []ck.KeyType{ck.KeySM2, ck.KeySM2Exchange}, Param: mechanisms.ParsedByStarter, Derive: exchange},
-	}})
+	}}
 }
 
 func keyType() *mechanisms.KeyType {

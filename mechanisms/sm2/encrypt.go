@@ -10,17 +10,24 @@ import (
 	"github.com/warphsm/warphsm/mechanisms/sm2/scheme"
 )
 
-func encryption() *mechanisms.Mechanism {
+// encryption describes the cipher in one encoding of its ciphertexts.
+func encryption(id ck.Mechanism, encrypt mechanisms.Starter, parse parser, batches ...*mechanisms.BatchOperation) *mechanisms.Mechanism {
+	m := mechanisms.Cipher(id, ck.KeySM2, nil, encrypt, decrypt(parse)).Authenticating()
+	m.Wrap, m.Unwrap, m.Batches = encrypt, unwrapAlone(parse), batches
+	return m
+}
+
+type parser = func([]byte) (scheme.Ciphertext, error)
+
+func encryptionBatches() []*mechanisms.BatchOperation {
 	message := mechanisms.MessageField
 	ciphertext := []mechanisms.Field{{Name: "ciphertext", Size: func(_ []byte, message int) int { return message + scheme.Overhead }}}
 	plaintext := []mechanisms.Field{{Name: "message", Size: func(_ []byte, ciphertext int) int { return ciphertext - scheme.Overhead }}}
-	m := mechanisms.Cipher(ck.SM2Encrypt, ck.KeySM2, nil, encrypt, decrypt(scheme.ParseCiphertext))
-	m.Batches = []*mechanisms.BatchOperation{
+	return []*mechanisms.BatchOperation{
 		{ID: 0x111, Name: "sm2-encrypt", Use: mechanisms.Encrypt, In: []mechanisms.Field{message}, Out: ciphertext, Run: encryptBatch},
 		{ID: 0x112, Name: "sm2-encrypt-public", In: []mechanisms.Field{message, eckey.SM2.PublicField()}, Out: ciphertext, Run: encryptBatch},
 		{ID: 0x113, Name: "sm2-decrypt", Use: mechanisms.Decrypt, In: []mechanisms.Field{{Name: "ciphertext"}}, Out: plaintext, Run: decryptBatch},
 	}
-	return m
 }
 
 func encryptBatch(call *mechanisms.Batch) error {
@@ -57,7 +64,7 @@ func encryptDER(key *mechanisms.Key, _ []byte) (mechanisms.Operation, error) {
 	}), nil
 }
 
-func decrypt(parse func([]byte) (scheme.Ciphertext, error)) mechanisms.Starter {
+func decrypt(parse parser) mechanisms.Starter {
 	size := func(in []byte) (int, error) {
 		c, err := parse(in)
 		return len(c.C2), asDecryptError(err)

@@ -11,24 +11,9 @@ import (
 // maxEnvelope is more than an envelope has, or an SM2 key in PKCS#8.
 const maxEnvelope = 512
 
-// enveloping adds CKM_SM2_ENVELOPE to the algorithm. Whoever unwrapped the SM4 key of an envelope on its
-// own could decrypt the private key with it, so the other mechanisms refuse to.
-func enveloping(algorithm mechanisms.Algorithm) mechanisms.Algorithm {
-	for _, m := range algorithm.Mechanisms {
-		switch m.ID {
-		case ck.SM2Encrypt:
-			m.Unwrap = unwrapAlone(scheme.ParseCiphertext)
-		case ck.SM2EncryptDER:
-			m.Unwrap = unwrapAlone(scheme.ParseDERCiphertext)
-		}
-	}
-	algorithm.Mechanisms = append(algorithm.Mechanisms, &mechanisms.Mechanism{
-		ID: ck.SM2Envelope, Keys: []ck.KeyType{ck.KeySM2}, Wrap: sealEnvelope, Unwrap: openEnvelope, Authenticated: true,
-	})
-	return algorithm
-}
-
-func unwrapAlone(parse func([]byte) (scheme.Ciphertext, error)) mechanisms.Starter {
+// unwrapAlone is the Unwrap of the other mechanisms. Whoever unwrapped the SM4 key of an envelope on its
+// own could decrypt the private key with it, so they refuse to.
+func unwrapAlone(parse parser) mechanisms.Starter {
 	return func(key *mechanisms.Key, param []byte) (mechanisms.Operation, error) {
 		op, err := decrypt(parse)(key, param)
 		if err != nil {

@@ -4,7 +4,6 @@ import (
 	"bytes"
 	"crypto/cipher"
 	"encoding/hex"
-	"fmt"
 	"math/rand/v2"
 	"reflect"
 	"slices"
@@ -130,25 +129,5 @@ func TestLibraryCipherLivesInTheGivenMemory(t *testing.T) {
 		if !slices.Contains(numbers, field.Type.Kind()) {
 			t.Errorf("field %s is a %v, which the garbage collector must see", field.Name, field.Type.Kind())
 		}
-	}
-}
-
-func BenchmarkModes(b *testing.B) {
-	ours, theirs := engines(b, randomBytes(KeySize))
-	data := randomBytes(64<<10 + BlockSize)
-	for name, block := range map[string]cipher.Block{"best": ours["best"], "library": ours["library"], "gmsm": theirs} {
-		measure := func(mode string, run func(cipher.Block, []byte, []byte)) {
-			b.Run(fmt.Sprint(mode, "/", name), func(b *testing.B) {
-				b.SetBytes(64 << 10)
-				for b.Loop() {
-					run(block, data[:BlockSize], data[:64<<10])
-				}
-			})
-		}
-		for mode, run := range allModes {
-			measure(mode, run)
-		}
-		aead, _ := cipher.NewGCM(block)
-		measure("GCM", func(_ cipher.Block, iv, data []byte) { aead.Seal(data[:0], iv[:12], data, nil) })
 	}
 }

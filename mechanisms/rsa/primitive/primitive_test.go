@@ -233,26 +233,6 @@ func TestLimbsHoldAnyNumber(t *testing.T) {
 	}
 }
 
-func BenchmarkPrimitives(b *testing.B) {
-	isa.Each(b, func(b *testing.B) {
-		for _, bits := range []int{2048, 3072, 4096} {
-			for _, private := range []bool{true, false} {
-				for _, items := range []int{1, 8} {
-					b.Run(fmt.Sprintf("%d/private=%v/items=%d", bits, private, items), func(b *testing.B) {
-						k := pairs[bits]()[2]
-						j := &Job{Private: private, Items: items, Keys: []*Key{k.key()}, In: batch.Shared(plus(k.n, -5).Bytes())}
-						j.Out, j.Status = batch.Blank(items, bits/8), make([]byte, items)
-						for b.Loop() {
-							onCPU(j)
-						}
-						b.ReportMetric(float64(b.N*items)/b.Elapsed().Seconds(), "items/s")
-					})
-				}
-			}
-		}
-	})
-}
-
 // BenchmarkLeaks fails if the time depends on the exponents or the input, or does not where a leak is planted.
 func BenchmarkLeaks(b *testing.B) {
 	isa.Each(b, func(b *testing.B) {
