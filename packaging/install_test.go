@@ -99,8 +99,7 @@ func TestUninstallLeavesOnlyOthersFiles(t *testing.T) {
 	h.Check(os.MkdirAll(h.Path("opt/a&b/share/warphsm/tokens"), 0o700))
 	token := h.Write("opt/a&b/share/warphsm/tokens/0.db", nil)
 	runMake(h, "uninstall", "PREFIX=/opt/a&b", "DESTDIR="+h.Work)
-	if left := h.Run("find", h.Work, "!", "-type", "d"); left != token+"
-" {
+	if left := h.Run("find", h.Work, "!", "-type", "d"); left != token+"\n" {
 		t.Errorf("these files are left: %q", left)
 	}
 }

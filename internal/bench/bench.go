@@ -10,8 +10,9 @@ import (
 	"slices"
 	"time"
 
-	"github.com/warphsm/warphsm/internal/batch"
 	"golang.org/x/sync/errgroup"
+
+	"github.com/warphsm/warphsm/internal/batch"
 )
 
 const (
