@@ -16,7 +16,9 @@ GPU_CODE = compute_75 $(filter $(GPU_ARCHS:%=sm_%),$(shell $(NVCC) --list-gpu-co
 
 PROGRAMS = $(basename $(notdir $(wildcard gpu/kernels/*.cu)))
 # A release leaves out the programs that only tests use.
-FATBINS = $(patsubst %,cmd/warphsm-gpu/programs/%.fatbin,$(filter-out $(if $(RELEASE),arithmetic cooperative planted sm9_edges),$(PROGRAMS)))
+BUILT = $(filter-out $(if $(RELEASE),arithmetic cooperative planted sm9_edges),$(PROGRAMS))
+# Those that multiply in FP64 have a second build, for cards that are slow at it.
+FATBINS = $(patsubst %,cmd/warphsm-gpu/programs/%.fatbin,$(BUILT) $(addsuffix -integer,$(filter rsa,$(BUILT))))
 
 ALL += $(if $(NVCC),build/warphsm-gpu,no-nvcc)
 TEST_NEEDS += emulated
@@ -64,10 +66,15 @@ build/kernels/options: always
 	@echo '$(NVCC) -allow-unsupported-compiler $(GPU_CODE:%=-gencode arch=compute_75,code=%) $(NVCCFLAGS)' >$@.new
 	@if cmp -s $@.new $@; then rm $@.new; else mv $@.new $@; fi
 
+COMPILE = PATH="$(CUDA)/bin:$(CUDA)/nvvm/bin:$$PATH" $$(cat build/kernels/options) -fatbin -std=c++17 -Werror all-warnings \
+	-Xfatbin -compress-all -MMD -MP -MF build/kernels/$(@F:.fatbin=.d) -o $@ $<
 cmd/warphsm-gpu/programs/%.fatbin: gpu/kernels/%.cu build/kernels/options
 	@mkdir -p $(@D)
-	PATH="$(CUDA)/bin:$(CUDA)/nvvm/bin:$$PATH" $$(cat build/kernels/options) -fatbin -std=c++17 -Werror all-warnings \
-		-Xfatbin -compress-all -MMD -MP -MF build/kernels/$*.d -o $@ $<
+	$(COMPILE)
+
+cmd/warphsm-gpu/programs/%-integer.fatbin: gpu/kernels/%.cu build/kernels/options
+	@mkdir -p $(@D)
+	$(COMPILE) -DWEAK_FP64
 
 # build/carried/run tests the assembly and the kernels on a machine that has no Go. Its packages are
 # those that have assembly, or whose tests choose a path or take a worker.

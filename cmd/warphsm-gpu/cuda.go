@@ -12,6 +12,8 @@ import (
 	"embed"
 	"errors"
 	"fmt"
+	"io/fs"
+	"os"
 	"unsafe"
 
 	"gorgonia.org/cu"
@@ -27,6 +29,8 @@ type device struct {
 	streams [protocol.Streams]cu.Stream
 	modules map[string]cu.Module
 	kernels []*kernel
+	// weakFP64 says that its integer units multiply faster.
+	weakFP64 bool
 }
 
 type kernel struct {
@@ -72,7 +76,8 @@ func openCard(index int, hello *protocol.Hello) (*device, error) {
 	free, _, err := cu.MemInfo()
 	hello.FreeMemory, hello.Multiprocessors = uint64(free), uint32(multiprocessors)
 	copy(hello.Name[:], name)
-	d := &device{modules: map[string]cu.Module{}}
+	slowdown, _ := card.Attribute(cu.DeviceAttribute(C.CU_DEVICE_ATTRIBUTE_SINGLE_TO_DOUBLE_PRECISION_PERF_RATIO))
+	d := &device{modules: map[string]cu.Module{}, weakFP64: slowdown > 4 || os.Getenv("WARPHSM_GPU_FP64") == "off"}
 	for i := 0; i < protocol.Streams && err == nil; i++ {
 		priority := 0
 		if i < protocol.UrgentStreams {
@@ -91,9 +96,18 @@ func outcome(err error) error {
 	return explained(err)
 }
 
+// fileOf returns the build of a program that suits the card.
+func (d *device) fileOf(program string) string {
+	integer := "programs/" + program + "-integer.fatbin"
+	if _, err := fs.Stat(programs, integer); err == nil && d.weakFP64 {
+		return integer
+	}
+	return "programs/" + program + ".fatbin"
+}
+
 func (d *device) resolve(program, name string) (uint64, error) {
 	if _, loaded := d.modules[program]; !loaded {
-		image, err := programs.ReadFile("programs/" + program + ".fatbin")
+		image, err := programs.ReadFile(d.fileOf(program))
 		if err != nil {
 			return 0, err
 		}

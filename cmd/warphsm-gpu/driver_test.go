@@ -11,6 +11,7 @@ import (
 
 	"github.com/warphsm/warphsm/gpu"
 	"github.com/warphsm/warphsm/gpu/gputest"
+	"github.com/warphsm/warphsm/gpu/protocol"
 	"github.com/warphsm/warphsm/internal/config"
 	"github.com/warphsm/warphsm/scheduler"
 )
@@ -107,6 +108,18 @@ func TestOtherCardsServe(t *testing.T) {
 				t.Errorf("with %s, the report is %+v", c.settings, report)
 			}
 		})
+	}
+}
+
+func TestACardWithWeakFP64MultipliesIntegers(t *testing.T) {
+	t.Setenv("STANDIN_FP64_SLOWDOWN", "64")
+	for index, want := range []string{"programs/rsa-integer.fatbin", "programs/rsa.fatbin"} {
+		d, err := openCard(index, new(protocol.Hello))
+		if err != nil {
+			t.Fatal(err)
+		} else if d.fileOf("rsa") != want || d.fileOf("sm2") != "programs/sm2.fatbin" {
+			t.Errorf("card %d takes %s and %s", index, d.fileOf("rsa"), d.fileOf("sm2"))
+		}
 	}
 }
 

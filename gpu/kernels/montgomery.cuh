@@ -1,16 +1,20 @@
 // Montgomery arithmetic on long numbers, whose limbs of 52 bits are spread over the lanes of a warp.
-// The products come from the FP64 units (Emmart, Zheng and Weems, ARITH 2018). Nothing here
-// branches on a value, and all 32 lanes must make each call together.
+// The products come from the FP64 units (Emmart, Zheng and Weems, ARITH 2018) or, with WEAK_FP64, from
+// the integer ones. Nothing here branches on a value, and all 32 lanes must make each call together.
 #pragma once
 
 #include "tile.cuh"
 
 constexpr u64 LIMB_MASK = (u64(1) << 52) - 1;
 
+#ifdef WEAK_FP64
+constexpr u64 LOW_BIAS = 0, HIGH_BIAS = 0;
+#else
 // The exponent bits of 2^52 and of 2^104, which stand above the halves of a product.
 constexpr u64 LOW_BIAS = u64(0x433) << 52, HIGH_BIAS = u64(0x467) << 52;
+#endif
 
-#ifdef __CUDACC__
+#if defined(__CUDACC__) && !defined(WEAK_FP64)
 using Factor = double;
 
 // add_product adds the halves of a·b, each with its bias. Rounding toward zero beside 2^104 cuts off the low one.
@@ -23,9 +27,10 @@ INLINE void add_product(u64& low, u64& high, Factor a, Factor b) {
 using Factor = u64;
 
 INLINE void add_product(u64& low, u64& high, Factor a, Factor b) {
-  const unsigned __int128 product = (unsigned __int128)a * b;
-  high += u64(product >> 52) | HIGH_BIAS;
-  low += (u64(product) & LIMB_MASK) | LOW_BIAS;
+  const u32 a0 = u32(a), a1 = u32(a >> 32), b0 = u32(b), b1 = u32(b >> 32);
+  const u64 bottom = u64(a0) * b0, middle = u64(a0) * b1 + (u64(a1) * b0 + (bottom >> 32));
+  high += u64(a1 << 12) * b1 + (middle >> 20) + HIGH_BIAS;
+  low += ((middle << 32 | u32(bottom)) & LIMB_MASK) + LOW_BIAS;
 }
 #endif
 

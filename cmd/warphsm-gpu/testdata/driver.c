@@ -30,6 +30,7 @@ CUresult cuMemHostRegister(void *memory, size_t size, unsigned flags) { return F
 
 CUresult cuDeviceGetAttribute(int *value, CUdevice_attribute attribute, CUdevice device) {
   const int sm = FIRST(SM, 75);
+  if (attribute == CU_DEVICE_ATTRIBUTE_SINGLE_TO_DOUBLE_PRECISION_PERF_RATIO) return *value = FIRST(FP64_SLOWDOWN, 2), 0;
   return *value = attribute == CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR ? sm % 10 : sm / 10, 0;
 }
 

@@ -140,6 +140,14 @@ func scheduled(t *testing.T, bulk bool) func(*Job) {
 }
 
 func TestKernelsAgreeWithBig(t *testing.T) {
+	t.Run("own products", kernelsAgreeWithBig)
+	if gputest.OnCard() { // the emulated worker's are those of integers
+		t.Setenv("WARPHSM_GPU_FP64", "off")
+		t.Run("integer products", kernelsAgreeWithBig)
+	}
+}
+
+func kernelsAgreeWithBig(t *testing.T) {
 	gputest.Use(t, "rsa")
 	eachSize(t, func(t *testing.T, keys []pair) {
 		for _, bulk := range []bool{false, true} {
