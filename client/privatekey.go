@@ -1,6 +1,7 @@
 package client
 
 import (
+	"bytes"
 	"crypto"
 	"crypto/ecdsa"
 	"crypto/ed25519"
@@ -94,6 +95,8 @@ func (k *tokenKey) findJoiners() {
 		if bits := public.N.BitLen(); bits == 2048 || bits == 3072 || bits == 4096 {
 			k.messages = find(fmt.Sprintf("rsa%d-sign", bits), 0, public.Size())
 		}
+	case ed25519.PublicKey:
+		k.messages = find("ed25519-sign", 0, ed25519.SignatureSize)
 	case *ecdsa.PublicKey:
 		switch public.Curve {
 		case sm2.P256():
@@ -167,6 +170,8 @@ func (k *ed25519Key) Sign(_ io.Reader, message []byte, opts crypto.SignerOpts) (
 	if options, ok := opts.(*ed25519.Options); ok && options.Context != "" {
 		context := []byte(options.Context)
 		call.Param = words(0, uint64(len(context)), uint64(p.address(first(context))))
+	} else if signature := k.signInBatch(k.messages, message, bytes.Clone); signature != nil {
+		return signature, nil
 	}
 	return k.sign(call, message, curveRoom)
 }

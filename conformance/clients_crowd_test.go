@@ -3,6 +3,7 @@ package conformance
 import (
 	"crypto"
 	"crypto/ecdsa"
+	"crypto/ed25519"
 	"crypto/rsa"
 	"crypto/sha512"
 	"errors"
@@ -36,6 +37,8 @@ func (s signing) valid(data, signature []byte) bool {
 	switch public := s.key.Public().(type) {
 	case *rsa.PublicKey:
 		return rsa.VerifyPKCS1v15(public, s.opts.HashFunc(), data, signature) == nil
+	case ed25519.PublicKey:
+		return ed25519.Verify(public, data, signature)
 	case *ecdsa.PublicKey:
 		if s.id != "" {
 			return sm2.VerifyASN1WithSM2(public, []byte(s.id), data, signature)
@@ -132,6 +135,7 @@ func TestSignersJoinTheCallsOfACrowd(t *testing.T) {
 		{{first, nil, 1, id}, {second, sm2.DefaultSM2SignerOpts, 1000, id}, {first, sm2.NewSM2SignerOption(true, []byte("alice")), 32, "alice"}},
 		{{s.onCurve(ck.ECKeyPairGen, 1, 2, 840, 10045, 3, 1, 7), crypto.SHA256, 32, ""}},
 		{{s.onCurve(ck.ECKeyPairGen, 1, 3, 132, 0, 34), crypto.SHA384, 48, ""}},
+		{{s.onCurve(ck.ECEdwardsKeyPairGen, 1, 3, 101, 112), crypto.Hash(0), 100, ""}},
 		{{rsaKey, crypto.SHA256, 32, ""}, {rsaKey, crypto.SHA512, 64, ""}},
 	} {
 		s.checkCallers(signInCrowd(crowdSize, ways, func() { s.awaitJoined(crowdSize) }), noError)
