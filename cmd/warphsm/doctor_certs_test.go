@@ -2,7 +2,6 @@ package main
 
 import (
 	"context"
-	"errors"
 	"log/slog"
 	"os"
 	"path/filepath"
@@ -20,15 +19,12 @@ func TestDoctorWarnsOfCertificatesThatEnd(t *testing.T) {
 	const day = 24 * time.Hour
 	for life, verdict := range map[time.Duration]string{40 * day: verdictOK, 20 * day: verdictNote, -time.Minute: verdictProblem} {
 		home := t.TempDir()
-		authority, err := certs.OpenAuthority(filepath.Join(home, "authority"))
-		if err != nil {
-			t.Fatal(err)
-		}
-		_, forServer := authority.IssueServer(filepath.Join(home, "server"), []string{"127.0.0.1"}, life)
-		_, forClient := authority.IssueClient(filepath.Join(home, "tls"), "web", life)
+		authority := checked(certs.OpenAuthority(filepath.Join(home, "authority")))
+		checked(authority.IssueServer(filepath.Join(home, "server"), []string{"127.0.0.1"}, life))
+		checked(authority.IssueClient(filepath.Join(home, "tls"), "web", life))
 		settings := server.Config{Listen: []string{"127.0.0.1:0", "unix:" + filepath.Join(home, "s")}, TLS: filepath.Join(home, "server")}
-		s, err := server.Listen(settings, server.Home(home), slog.New(slog.DiscardHandler))
-		if err := errors.Join(forServer, forClient, err, os.WriteFile(filepath.Join(home, server.ConfigFile), []byte(`tls = "server"`), 0o600)); err != nil {
+		s := checked(server.Listen(settings, server.Home(home), slog.New(slog.DiscardHandler)))
+		if err := os.WriteFile(filepath.Join(home, server.ConfigFile), []byte(`tls = "server"`), 0o600); err != nil {
 			t.Fatal(err)
 		}
 		ctx, stop := context.WithCancel(t.Context())

@@ -1,6 +1,9 @@
 package main
 
 import (
+	"bytes"
+	"cmp"
+	"os"
 	"path/filepath"
 	"testing"
 
@@ -11,25 +14,21 @@ import (
 	"github.com/warphsm/warphsm/server/etcdstore/etcdtest"
 )
 
-// scriptPrograms are the programs that scripts can exec, beside those on PATH, and scriptCommands
-// their extra built-in commands. Other test files add to both from init.
-var (
-	scriptPrograms = map[string]func(){"warphsm": execute}
-	scriptCommands = map[string]func(ts *testscript.TestScript, negated bool, args []string){}
-)
+// scriptCommands are the scripts' extra built-in commands.
+var scriptCommands = map[string]func(ts *testscript.TestScript, negated bool, args []string){
+	"edit-store": editStore, "gmsm": playPeer, "start-etcd": startEtcd, "use-softhsm": useSoftHSM,
+}
 
 // testKey finds the testing.TB of a script among its values.
 type testKey struct{}
 
-func init() {
-	scriptCommands["start-etcd"] = func(ts *testscript.TestScript, _ bool, _ []string) {
-		ts.Setenv("ETCD", etcdtest.Start(ts.Value(testKey{}).(testing.TB), 1).Endpoints()[0])
-	}
+func startEtcd(ts *testscript.TestScript, _ bool, _ []string) {
+	ts.Setenv("ETCD", etcdtest.Start(ts.Value(testKey{}).(testing.TB), 1).Endpoints()[0])
 }
 
 func TestMain(m *testing.M) {
 	localOptions.Cost = keystore.Cost{Passes: 1, MemoryKiB: 8}
-	testscript.Main(m, scriptPrograms)
+	testscript.Main(m, map[string]func(){"warphsm": execute})
 }
 
 // TestScript runs each file in testdata/script with no tokens yet, and the PINs in its environment.
@@ -53,4 +52,31 @@ func TestScript(t *testing.T) {
 			return nil
 		},
 	})
+}
+
+// editStore, given OLD and NEW, rewrites the last entry of slot 0 that holds OLD. Unlike
+// sed, it leaves the store's checksums right.
+func editStore(ts *testscript.TestScript, _ bool, args []string) {
+	file := checked(keystore.Folder(ts.MkAbs("home/tokens")).Open(0))
+	defer file.Close()
+	ts.Check(file.Update(func(tx keystore.Tx) error {
+		var key, edited []byte
+		ts.Check(tx.Scan(nil, func(k, value []byte) error {
+			if bytes.Contains(value, []byte(args[0])) {
+				key, edited = bytes.Clone(k), bytes.ReplaceAll(value, []byte(args[0]), []byte(args[1]))
+			}
+			return nil
+		}))
+		return tx.Put(key, edited)
+	}))
+}
+
+// useSoftHSM makes the folder "old" SoftHSM's, and puts its library in $FROM. To test another build
+// than Debian's, set SOFTHSM_LIBRARY and SOFTHSM_BACKEND, and put its softhsm2-util first on PATH.
+func useSoftHSM(ts *testscript.TestScript, _ bool, _ []string) {
+	settings := "directories.tokendir = " + ts.MkAbs("old") + "\nobjectstore.backend = " + cmp.Or(os.Getenv("SOFTHSM_BACKEND"), "file") + "\n"
+	ts.Check(os.Mkdir(ts.MkAbs("old"), 0o700))
+	ts.Check(os.WriteFile(ts.MkAbs("softhsm2.conf"), []byte(settings), 0o600))
+	ts.Setenv("SOFTHSM2_CONF", ts.MkAbs("softhsm2.conf"))
+	ts.Setenv("FROM", cmp.Or(os.Getenv("SOFTHSM_LIBRARY"), "/usr/lib/softhsm/libsofthsm2.so"))
 }
