@@ -1,22 +1,17 @@
 package server
 
 import (
-	"crypto/ecdsa"
-	"crypto/elliptic"
 	"crypto/rand"
-	"crypto/x509"
-	"crypto/x509/pkix"
-	"encoding/pem"
 	"errors"
 	"fmt"
 	"net"
 	"net/http"
 	"os"
+	"os/exec"
 	"path/filepath"
 	"strings"
 	"syscall"
 	"testing"
-	"time"
 
 	"github.com/warphsm/warphsm/ck"
 	"github.com/warphsm/warphsm/internal/config"
@@ -26,26 +21,12 @@ import (
 
 // newOutsideSite is newSite under a company's authority, which signs for more than this server.
 func newOutsideSite(t *testing.T) *site {
-	s := &site{t: t, dir: t.TempDir()}
-	key, err := ecdsa.GenerateKey(elliptic.P256(), rand.Reader)
-	check(t, err)
-	root := &x509.Certificate{
-		Subject: pkix.Name{CommonName: "Company root"}, NotAfter: time.Now().AddDate(1, 0, 0),
-		IsCA: true, BasicConstraintsValid: true, KeyUsage: x509.KeyUsageCertSign,
-	}
-	certificate, err := x509.CreateCertificate(rand.Reader, root, root, key.Public(), key)
-	check(t, err)
-	private, err := x509.MarshalPKCS8PrivateKey(key)
-	check(t, err)
-	for name, block := range map[string]*pem.Block{
-		certs.CertificateFile: {Type: "CERTIFICATE", Bytes: certificate}, certs.KeyFile: {Type: "PRIVATE KEY", Bytes: private},
-	} {
-		check(t, os.WriteFile(filepath.Join(s.dir, name), pem.EncodeToMemory(block), 0o600))
-	}
-	s.authority, err = certs.OpenAuthority(s.dir)
-	check(t, err)
-	check(t, failure(s.authority.IssueServer(filepath.Join(s.dir, "server"), []string{"127.0.0.1"}, time.Hour)))
-	return s
+	dir := t.TempDir()
+	openssl := exec.Command("openssl", "req", "-x509", "-newkey", "ec", "-pkeyopt", "group:P-256", "-noenc", "-subj", "/CN=Company root",
+		"-keyout", certs.KeyFile, "-out", certs.CertificateFile)
+	openssl.Dir = filepath.Join(dir, "authority")
+	check(t, errors.Join(os.Mkdir(openssl.Dir, 0o700), openssl.Run()))
+	return openSite(t, dir)
 }
 
 func TestAnOutsideAuthoritysClientsGetInOnlyIfListed(t *testing.T) {
@@ -57,8 +38,7 @@ func TestAnOutsideAuthoritysClientsGetInOnlyIfListed(t *testing.T) {
 }
 
 func TestBeyondLoopbackOnlyListedCertificatesReadTheMetrics(t *testing.T) {
-	site := newSite(t)
-	server := site.serve(Config{Metrics: ":0", MetricsClients: []string{"prometheus"}})
+	site, server := serveSite(t, Config{Metrics: ":0", MetricsClients: []string{"prometheus"}})
 	_, port, err := net.SplitHostPort(server.MetricsAddress())
 	check(t, err)
 	for name, listed := range map[string]bool{"prometheus": true, "alice": false} {

@@ -17,20 +17,17 @@ import (
 	"github.com/warphsm/warphsm/mechanisms/eckey"
 	"github.com/warphsm/warphsm/mechanisms/mldsa"
 	"github.com/warphsm/warphsm/mechanisms/mlkem"
-	"github.com/warphsm/warphsm/token"
 )
 
 // keyFor makes a key that suits a batch operation, and allows one mechanism.
-func keyFor(t *testing.T, view token.Token, operation *mechanisms.BatchOperation, allowed ck.Mechanism) ck.Handle {
+func (u user) keyFor(operation *mechanisms.BatchOperation, allowed ck.Mechanism) ck.Handle {
 	only, keyType := ck.Template{ck.Ulong(ck.AllowedMechanisms, allowed)}, operation.Keys[0]
 	if isSecret(keyType) {
-		key, err := view.Create(readWrite, append(only, ck.Ulong(ck.ClassAttr, ck.ClassSecretKey), ck.Ulong(ck.KeyTypeAttr, keyType),
-			ck.Value.Text("sixteen bytes..."), ck.Derive.Bool(true)))
-		check(t, err)
-		return key
+		return u.made(u.Create(readWrite, append(only, ck.Ulong(ck.ClassAttr, ck.ClassSecretKey), ck.Ulong(ck.KeyTypeAttr, keyType),
+			ck.Value.Text("sixteen bytes..."), ck.Derive.Bool(true))))
 	}
 	if keyType == ck.KeyRSA {
-		return createRSA(t, view, operation, only)
+		return u.createRSA(operation, only)
 	}
 	generate := map[ck.KeyType]ck.Mechanism{
 		ck.KeySM2: ck.SM2KeyPairGen, ck.KeyEC: ck.ECKeyPairGen, ck.KeyMLDSA: ck.MLDSAKeyPairGen, ck.KeyMLKEM: ck.MLKEMKeyPairGen,
@@ -39,14 +36,10 @@ func keyFor(t *testing.T, view token.Token, operation *mechanisms.BatchOperation
 		ck.KeyECEdwards: ck.ECEdwardsKeyPairGen,
 	}[keyType]
 	if keyType == ck.KeySM9Sign || keyType == ck.KeySM9Enc {
-		_, master, err := view.GenerateKeyPair(readWrite, ck.Call{Mechanism: generate}, nil, nil)
-		check(t, err)
-		user, err := view.Derive(readWrite, ck.Call{Mechanism: ck.SM9Extract, Param: []byte("Bob")}, master, only)
-		check(t, err)
-		return user
+		_, master := u.generatePair(generate, nil, nil)
+		return u.made(u.Derive(readWrite, ck.Call{Mechanism: ck.SM9Extract, Param: []byte("Bob")}, master, only))
 	}
-	public, private, err := view.GenerateKeyPair(readWrite, ck.Call{Mechanism: generate}, append(parametersOf(operation), only...), only)
-	check(t, err)
+	public, private := u.generatePair(generate, append(parametersOf(operation), only...), only)
 	if operation.Use == mechanisms.Verify || operation.Use == mechanisms.Encrypt || operation.Use == mechanisms.Encapsulate || operation.Mechanism.DeriveFromPublic {
 		return public
 	}
@@ -55,7 +48,7 @@ func keyFor(t *testing.T, view token.Token, operation *mechanisms.BatchOperation
 
 var rsaKeys = map[int]*rsa.PrivateKey{}
 
-func rsaKeyFor(t *testing.T, operation *mechanisms.BatchOperation) *rsa.PrivateKey {
+func rsaKeyFor(t testing.TB, operation *mechanisms.BatchOperation) *rsa.PrivateKey {
 	var bits int
 	_, err := fmt.Sscanf(operation.Name, "rsa%d", &bits)
 	if rsaKeys[bits] == nil && err == nil {
@@ -65,16 +58,14 @@ func rsaKeyFor(t *testing.T, operation *mechanisms.BatchOperation) *rsa.PrivateK
 	return rsaKeys[bits]
 }
 
-func createRSA(t *testing.T, view token.Token, operation *mechanisms.BatchOperation, template ck.Template) ck.Handle {
-	key := rsaKeyFor(t, operation)
+func (u user) createRSA(operation *mechanisms.BatchOperation, template ck.Template) ck.Handle {
+	key := rsaKeyFor(u.t, operation)
 	template.Set(ck.Ulong(ck.ClassAttr, ck.ClassPublicKey), ck.Ulong(ck.KeyTypeAttr, ck.KeyRSA),
 		ck.Modulus.Bytes(key.N.Bytes()), ck.PublicExponent.Bytes([]byte{1, 0, 1}))
 	if operation.Use != mechanisms.Verify {
 		template.Set(ck.Ulong(ck.ClassAttr, ck.ClassPrivateKey), ck.PrivateExponent.Bytes(key.D.Bytes()))
 	}
-	handle, err := view.Create(readWrite, template)
-	check(t, err)
-	return handle
+	return u.made(u.Create(readWrite, template))
 }
 
 func isSecret(keyType ck.KeyType) bool {
@@ -101,14 +92,8 @@ func parametersOf(operation *mechanisms.BatchOperation) ck.Template {
 }
 
 func TestAKeyThatAllowsOneMechanismServesItsBatchesAndNoOthers(t *testing.T) {
-	site := newSite(t)
-	server := site.serve(Config{})
-	alice := site.login("alice", server.address)
-	local, err := server.tenant("alice").tokens.OpenView(0, "alice")
-	check(t, err)
-	defer local.Close()
-	check(t, local.Login(ck.UserNormal, userPIN))
-	for _, view := range []token.Token{local, alice} {
+	_, server, alice := serveAlice(t, Config{})
+	for _, view := range []user{{server.inside(t, "alice", ck.UserNormal, userPIN), t}, alice} {
 		for _, operation := range catalog.All.Batches() {
 			if len(operation.Keys) == 0 {
 				continue
@@ -123,11 +108,10 @@ func TestAKeyThatAllowsOneMechanismServesItsBatchesAndNoOthers(t *testing.T) {
 				served = ck.KeyUnextractable
 			}
 			for allowed, want := range map[ck.Mechanism]ck.Error{operation.Mechanism.ID: served, ck.SM3: ck.MechanismInvalid} {
-				g.keys = []ck.Handle{keyFor(t, view, operation, allowed)}
+				g.keys = []ck.Handle{view.keyFor(operation, allowed)}
 				call := g.call(0, 2)
 				if len(operation.Wrapping) > 0 {
-					call.Wrapping, err = view.GenerateKey(readWrite, ck.Call{Mechanism: ck.SM4KeyGen}, ck.Template{ck.Wrap.Bool(true)})
-					check(t, err)
+					call.Wrapping = view.made(view.GenerateKey(readWrite, ck.Call{Mechanism: ck.SM4KeyGen}, ck.Template{ck.Wrap.Bool(true)}))
 				}
 				if err := view.RunBatch(call); ck.Code(err) != want {
 					t.Errorf("%s under a key for %v: got %v, want %v", operation.Name, allowed, err, want)

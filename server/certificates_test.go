@@ -45,13 +45,13 @@ func TestRenewedCertificatesTakeOverWithoutAFailedCallOrALostKey(t *testing.T) {
 	alice, lazy := site.login("alice", server.address), site.stub("bob", server.address)
 	lazy.must(t, loginRequest())
 	key := alice.generate("key")
-	passing, err := alice.GenerateKey(readWrite, ck.Call{Mechanism: ck.SM4KeyGen}, nil) // which no failover would keep
-	check(t, err)
+	passing := alice.made(alice.GenerateKey(readWrite, ck.Call{Mechanism: ck.SM4KeyGen}, nil)) // which no failover would keep
 
 	serverEnds, aliceEnds := site.renew(own, time.Hour), site.renew(site.certificate("alice"), 2*time.Hour)
 	for ; time.Since(ends) < time.Second; time.Sleep(20 * time.Millisecond) {
 		check(t, alice.signBatch(key, 2))
 	}
+	var err error
 	await(t, "the client that has not renewed to go", func() bool { _, err = lazy.ask(hello(nil)); return err != nil })
 	wantStatus(t, err, codes.PermissionDenied, "has expired")
 	check(t, failure(alice.Attributes(passing, nil)))

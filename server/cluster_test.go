@@ -25,10 +25,9 @@ var killRounds = flag.Int("kill-rounds", 1, "how often the cluster test kills ea
 // useEtcd gives the site's next servers a connection of their own.
 func (s *site) useEtcd(lease Seconds, endpoints ...string) *site {
 	s.t.Helper()
-	var err error
-	s.stores, err = OpenStores("", Etcd{Endpoints: endpoints, Lease: lease})
+	stores, err := OpenStores("", Etcd{Endpoints: endpoints, Lease: lease})
 	check(s.t, err)
-	stores := s.stores
+	s.stores = stores
 	s.t.Cleanup(func() { stores.Close() })
 	return s
 }

@@ -18,10 +18,8 @@ func TestPlainCallsJoinAcrossClientsAndTenants(t *testing.T) {
 	var signers []func() error
 	for _, tenant := range []string{"left", "right"} {
 		owner, stored := s.login(tenant, address), ck.Token.Bool(true)
-		public, _, err := owner.GenerateKeyPair(readWrite, ck.Call{Mechanism: ck.RSAPKCSKeyPairGen}, ck.Template{stored, ck.Ulong(ck.ModulusBits, 2048)}, ck.Template{stored})
-		check(t, err)
-		modulus, err := owner.Attributes(public, []ck.Attribute{ck.Modulus})
-		check(t, err)
+		public, _ := owner.generatePair(ck.RSAPKCSKeyPairGen, ck.Template{stored, ck.Ulong(ck.ModulusBits, 2048)}, ck.Template{stored})
+		modulus := owner.attributes(public, ck.Modulus)
 		for range 4 * runtime.GOMAXPROCS(0) {
 			signers = append(signers, s.login(tenant, address).rsaSigner(&rsa.PublicKey{N: new(big.Int).SetBytes(modulus[0].Value), E: 65537}))
 		}

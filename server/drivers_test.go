@@ -134,9 +134,8 @@ func (s *testBed) pipeline() pipeline {
 	conn, err := remote.NewConn(remote.Endpoint{Address: wire.Address{Network: "tcp", Place: s.address}, TLS: s.folder(s.certificate(DefaultTenant))})
 	check(s.t, err)
 	s.t.Cleanup(func() { conn.Close() })
-	stream, err := wire.NewHSMClient(conn).Connect(s.t.Context())
-	check(s.t, err)
-	check(s.t, failure(stub{stream}.ask(loginRequest())))
+	stream := openStub(s.t.Context(), s.t, conn)
+	stream.must(s.t, loginRequest())
 	return pipeline{stream, wire.NewOutbox()}
 }
 

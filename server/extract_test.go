@@ -88,23 +88,20 @@ func extractionsShareWrites(t *testing.T, site *site, member string) {
 		t.Errorf("%d extractions took %d writes", extractions, writes)
 	}
 
-	if logged := extractionsLogged(t, centre, 1); logged != extractions {
+	if logged := extractionsLogged(t, server, 1); logged != extractions {
 		t.Fatalf("%d of %d extractions were logged", logged, extractions)
 	}
 }
 
-func extractionsLogged(t *testing.T, centre *tenant, keysInEach int) (logged int) {
-	auditor, err := centre.tokens.OpenView(0, "auditor")
-	check(t, err)
-	defer auditor.Close()
-	check(t, errors.Join(auditor.Login(ck.UserNormal, userPIN), auditor.Audit(func(event keystore.Event) error {
+func extractionsLogged(t *testing.T, server *running, keysInEach int) (logged int) {
+	check(t, server.inside(t, "centre", ck.UserNormal, userPIN).Audit(func(event keystore.Event) error {
 		if strings.Contains(event.Detail, " keys by sm9-") {
 			if logged++; !strings.HasPrefix(event.Detail, fmt.Sprint(keysInEach, " keys")) {
 				return fmt.Errorf("an extraction of %d keys was logged as %q", keysInEach, event.Detail)
 			}
 		}
 		return nil
-	})))
+	}))
 	return logged
 }
 
@@ -113,12 +110,9 @@ func TestKeysLeaveOnlyWithAnEntryAndEntriesComeOnlyWithKeys(t *testing.T) {
 	stores := &gatedStores{Stores: Home(site.dir)}
 	site.stores = stores
 	server := site.serve(Config{})
-	u, centre := site.login("centre", server.address), server.tenant("centre")
+	u := site.login("centre", server.address)
 	_, master, _ := u.sm9Keys(ck.SM9EncMasterKeyPairGen)
-	local, err := centre.tokens.OpenView(0, "local")
-	check(t, err)
-	defer local.Close()
-	check(t, local.Login(ck.UserNormal, userPIN))
+	local := server.inside(t, "centre", ck.UserNormal, userPIN)
 	newCall := func(name string, param []byte) *token.Batch {
 		return stock{}.add(u, name, &goods{keys: []ck.Handle{master}, param: param, in: []batch.Column{batch.Shared(sm9Identity)}}).call(0, 3)
 	}
@@ -137,7 +131,7 @@ func TestKeysLeaveOnlyWithAnEntryAndEntriesComeOnlyWithKeys(t *testing.T) {
 		}
 		stores.full.Store(false)
 		check(t, door.RunBatch(call))
-		if logged := extractionsLogged(t, centre, 3); logged != served+1 {
+		if logged := extractionsLogged(t, server, 3); logged != served+1 {
 			t.Fatalf("%d extractions were served, and %d logged", served+1, logged)
 		}
 	}
@@ -145,7 +139,7 @@ func TestKeysLeaveOnlyWithAnEntryAndEntriesComeOnlyWithKeys(t *testing.T) {
 	pinned, err := local.PinBatch(newCall("sm9-extract-enc", nil))
 	check(t, err)
 	check(t, errors.Join(local.Logout(), pinned.Record()))
-	if pinned.Unpin(nil); extractionsLogged(t, centre, 3) != 3 {
+	if pinned.Unpin(nil); extractionsLogged(t, server, 3) != 3 {
 		t.Fatal("a logout lost the entry of a call that was under way")
 	}
 }

@@ -41,10 +41,7 @@ func (u user) copyPair(key keyPair, changes ...ck.Attr) keyPair {
 // describe returns an object's attributes, but for the one that each new object has of its own.
 func (u user) describe(handle ck.Handle) ck.Template {
 	u.t.Helper()
-	values, err := u.Attributes(handle, nil)
-	check(u.t, err)
-	attrs := wire.Map(values, func(v token.Value) ck.Attr { return v.Attr })
-	return slices.DeleteFunc(attrs, func(a ck.Attr) bool { return a.Type == ck.UniqueID })
+	return slices.DeleteFunc(u.attributes(handle), func(a ck.Attr) bool { return a.Type == ck.UniqueID })
 }
 
 func (u user) wantSame(handle ck.Handle, want ck.Template) {
@@ -153,8 +150,7 @@ func TestImportedPublicKeysAndCertificatesComeBack(t *testing.T) {
 		ck.SM2KeyPairGen: nil, ck.ECKeyPairGen: {p256}, ck.ECEdwardsKeyPairGen: {ck.ECParams.Text("\x06\x03\x2b\x65\x70")},
 		ck.RSAPKCSKeyPairGen: {ck.Ulong(ck.ModulusBits, 2048)}, ck.SM9SignMasterKeyPairGen: nil, ck.SM9EncMasterKeyPairGen: nil,
 	} {
-		public, _, err := owner.GenerateKeyPair(readWrite, ck.Call{Mechanism: mechanism}, template, nil)
-		check(t, err)
+		public, _ := owner.generatePair(mechanism, template, nil)
 		needed := []ck.Attribute{ck.ClassAttr, ck.KeyTypeAttr, ck.ECParams, ck.ECPoint, ck.Modulus, ck.PublicExponent, ck.Value}
 		imported, err := visitor.Create(readWrite, slices.DeleteFunc(owner.describe(public), func(a ck.Attr) bool { return !slices.Contains(needed, a.Type) }))
 		check(t, errors.Join(err, visitor.SetAttributes(readWrite, imported, ck.Template{ck.Encrypt.Bool(false)})))

@@ -21,6 +21,7 @@ import (
 
 	"github.com/warphsm/warphsm/ck"
 	"github.com/warphsm/warphsm/conformance/harness"
+	"github.com/warphsm/warphsm/gpu/gputest"
 	"github.com/warphsm/warphsm/internal/batch"
 	"github.com/warphsm/warphsm/internal/config"
 	"github.com/warphsm/warphsm/keystore"
@@ -28,6 +29,7 @@ import (
 	"github.com/warphsm/warphsm/mechanisms/catalog"
 	"github.com/warphsm/warphsm/remote"
 	"github.com/warphsm/warphsm/server/certs"
+	"github.com/warphsm/warphsm/server/wire"
 	"github.com/warphsm/warphsm/token"
 )
 
@@ -55,14 +57,7 @@ func wantError(t testing.TB, err error, code ck.Error, words string) {
 	}
 }
 
-func await(t testing.TB, what string, holds func() bool) {
-	t.Helper()
-	for deadline := time.Now().Add(time.Minute); !holds(); time.Sleep(2 * time.Millisecond) {
-		if time.Now().After(deadline) {
-			t.Fatalf("gave up waiting for %s", what)
-		}
-	}
-}
+var await = gputest.Await
 
 // A site is a home folder and an authority, on which a test starts servers and clients.
 type site struct {
@@ -73,14 +68,15 @@ type site struct {
 	stores Stores
 }
 
-func newSite(t testing.TB) *site {
+func newSite(t testing.TB) *site { return openSite(t, t.TempDir()) }
+
+// openSite makes the authority in dir, unless that has one.
+func openSite(t testing.TB, dir string) *site {
 	t.Helper()
-	s := &site{t: t, dir: t.TempDir()}
-	var err error
-	s.authority, err = certs.OpenAuthority(filepath.Join(s.dir, "authority"))
+	authority, err := certs.OpenAuthority(filepath.Join(dir, "authority"))
 	check(t, err)
-	check(t, failure(s.authority.IssueServer(filepath.Join(s.dir, "server"), []string{"127.0.0.1"}, certificateLife)))
-	return s
+	check(t, failure(authority.IssueServer(filepath.Join(dir, "server"), []string{"127.0.0.1"}, certificateLife)))
+	return &site{t: t, dir: dir, authority: authority}
 }
 
 type running struct {
@@ -234,11 +230,17 @@ func (s *site) login(name string, addresses ...string) user {
 	return u
 }
 
-// serveAlice starts a server on a new site, and logs the tenant alice in.
-func serveAlice(t testing.TB, settings Config) (*site, *running, user) {
+// serveSite starts a server on a new site.
+func serveSite(t testing.TB, settings Config) (*site, *running) {
 	t.Helper()
 	site := newSite(t)
-	server := site.serve(settings)
+	return site, site.serve(settings)
+}
+
+// serveAlice also logs the tenant alice in.
+func serveAlice(t testing.TB, settings Config) (*site, *running, user) {
+	t.Helper()
+	site, server := serveSite(t, settings)
 	return site, server, site.login("alice", server.address)
 }
 
@@ -264,6 +266,13 @@ func (u user) generate(label string) keyPair {
 	pair, err := u.tryGenerate(readWrite, label)
 	check(u.t, err)
 	return pair
+}
+
+func (u user) generatePair(mechanism ck.Mechanism, public, private ck.Template) (publicKey, privateKey ck.Handle) {
+	u.t.Helper()
+	publicKey, privateKey, err := u.GenerateKeyPair(readWrite, ck.Call{Mechanism: mechanism}, public, private)
+	check(u.t, err)
+	return publicKey, privateKey
 }
 
 func randomBytes(n int) []byte {
@@ -322,6 +331,14 @@ func (u user) find(template ...ck.Attr) []ck.Handle {
 	return found
 }
 
+// attributes reads those that are named, or else all.
+func (u user) attributes(handle ck.Handle, types ...ck.Attribute) ck.Template {
+	u.t.Helper()
+	values, err := u.Attributes(handle, types)
+	check(u.t, err)
+	return wire.Map(values, func(v token.Value) ck.Attr { return v.Attr })
+}
+
 // inParallel fails the test with the errors of n goroutines.
 func inParallel(t testing.TB, n int, work func(i int) error) {
 	t.Helper()
@@ -332,6 +349,14 @@ func inParallel(t testing.TB, n int, work func(i int) error) {
 	}
 	group.Wait()
 	check(t, errors.Join(failures...))
+}
+
+// until repeats a call until it fails, but only so often.
+func until(tries int, call func() error) (err error) {
+	for ; err == nil && tries > 0; tries-- {
+		err = call()
+	}
+	return err
 }
 
 // failure drops a result.
@@ -345,4 +370,14 @@ func dataObject(size int, attrs ...ck.Attr) ck.Template {
 // sm4Key returns the template of an SM4 key with a value.
 func sm4Key(value []byte, attrs ...ck.Attr) ck.Template {
 	return append(attrs, ck.Ulong(ck.ClassAttr, ck.ClassSecretKey), ck.Ulong(ck.KeyTypeAttr, ck.KeySM4), ck.Value.Bytes(value))
+}
+
+// inside returns a view of a tenant's first token that is logged in, and goes through no connection.
+func (r *running) inside(t testing.TB, tenant string, role ck.User, pin []byte) *token.View {
+	t.Helper()
+	view, err := r.tenant(tenant).tokens.OpenView(0, "inside")
+	check(t, err)
+	t.Cleanup(func() { view.Close() })
+	check(t, view.Login(role, pin))
+	return view
 }

@@ -113,10 +113,9 @@ func TestAClientThatDoesNotAskGetsHandlesOf31Bits(t *testing.T) {
 	site, server, alice := serveAlice(t, Config{})
 	key := alice.generate("key")
 	stock := site.stub("alice", server.address)
-	reply, err := stock.ask(&wire.Request{Call: &wire.Request_Find{Find: &wire.Object{}}})
-	if check(t, err); len(reply.Numbers) != 1 || ck.Handle(reply.Numbers[0]) != token.Number(key.public) {
+	reply := stock.must(t, &wire.Request{Call: &wire.Request_Find{Find: &wire.Object{}}})
+	if len(reply.Numbers) != 1 || ck.Handle(reply.Numbers[0]) != token.Number(key.public) {
 		t.Fatalf("the search for %#x gives %#x", key.public, reply.Numbers)
 	}
-	reply, err = stock.ask(&wire.Request{Call: &wire.Request_Attributes{Attributes: &wire.Object{Handle: reply.Numbers[0]}}})
-	check(t, errors.Join(err, reply.Err()))
+	stock.must(t, &wire.Request{Call: &wire.Request_Attributes{Attributes: &wire.Object{Handle: reply.Numbers[0]}}})
 }

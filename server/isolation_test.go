@@ -56,8 +56,7 @@ func TestATenantCannotListOrUseAnothersKeysOrLockItsPIN(t *testing.T) {
 }
 
 func TestOneClientsLoginIsNoLoginForAnother(t *testing.T) {
-	site := newSite(t)
-	server := site.serve(Config{Tenants: map[string]Tenant{"shop": {Clients: []string{"web", "batch"}}}})
+	site, server := serveSite(t, Config{Tenants: map[string]Tenant{"shop": {Clients: []string{"web", "batch"}}}})
 	first := site.login("web", server.address)
 	key := first.generate("key")
 	check(t, first.sign(key))
@@ -81,8 +80,7 @@ func TestOneClientsLoginIsNoLoginForAnother(t *testing.T) {
 }
 
 func TestOnlyTheSameClientCanJoinAStreamAndOnlyWhileItLasts(t *testing.T) {
-	site := newSite(t)
-	server := site.serve(Config{Tenants: map[string]Tenant{"shop": {Clients: []string{"web", "batch"}}}})
+	site, server := serveSite(t, Config{Tenants: map[string]Tenant{"shop": {Clients: []string{"web", "batch"}}}})
 	site.login("web", server.address)
 	owner := site.stub("web", server.address)
 	welcome := owner.must(t, hello(nil))
@@ -145,11 +143,6 @@ func askAnything(t *testing.T, conn *grpc.ClientConn) error {
 		_, err = stub{stream}.ask(hello(nil))
 	}
 	return err
-}
-
-func TestAClientTrustsOnlyItsOwnAuthority(t *testing.T) {
-	server := newSite(t).serve(Config{})
-	wantError(t, failure(connect(t, newSite(t).certificate("alice"), server.address).Slots()), ck.DeviceError, "unknown authority")
 }
 
 func TestANameThatCouldLeaveTheHomeFolderIsNoTenant(t *testing.T) {

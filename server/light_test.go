@@ -74,12 +74,6 @@ func TestQuotasHoldForLightClients(t *testing.T) {
 	data := func(size int, onToken bool) error {
 		return failure(c.create(session, dataObject(size, ck.Private.Bool(false), ck.Token.Bool(onToken))...))
 	}
-	until := func(tries int, call func() error) (err error) {
-		for ; err == nil && tries > 0; tries-- {
-			err = call()
-		}
-		return err
-	}
 	digest := func(size int) error {
 		var init, call rawCall
 		_ = c.try(doDigestInit, &init, session, init.put(asInput, words(uint64(ck.SM3), 0, 0))) // a refusal leaves it active
@@ -158,6 +152,23 @@ func TestAJournalCannotMakeASessionHandleComeTwice(t *testing.T) {
 			t.Errorf("session %d follows %d", next, last)
 		}
 	}
+}
+
+// A result that another overwrites half way could give a key away, or have a sound card retired.
+func TestTheOutputsOfALightBatchCannotOverlap(t *testing.T) {
+	t.Parallel()
+	_, server := lightSite(t, Quota{})
+	c := dialRaw(t, server).initialize()
+	session := c.openSession()
+	key := c.sm4Key(session)
+	run := func(outputs ...uint64) error {
+		var call rawCall
+		return c.try(doRun, &call, session, call.batch("sm4-ecb-encrypt", key, words(0, 16, 0, 0, 0, 16), outputs))
+	}
+	check(t, run(0, 16, 8, 0, 16, 16))
+	check(t, run(16, 16, 8, 0, 0, 16))
+	wantError(t, run(0, 16, 8, 0, 15, 16), ck.ArgumentsBad, "overlap")
+	wantError(t, run(15, 16, 40, 0, 0, 16), ck.ArgumentsBad, "overlap")
 }
 
 // lightSeeds returns sound calls on the first session and the first key of a client.

@@ -126,17 +126,11 @@ func TestWhatAClientKeepsOnTheServerCountsAsMemory(t *testing.T) {
 	key, part := alice.generate("key"), make([]byte, 50<<10)
 
 	op := alice.NewOperation()
-	err := op.Begin(mechanisms.Encrypt, ck.Call{Mechanism: ck.SM2Encrypt}, key.public)
-	for i := 0; i < 100 && err == nil; i++ {
-		_, err = op.Update(nil, part)
-	}
-	wantError(t, err, ck.DeviceMemory, "no memory left")
+	check(t, op.Begin(mechanisms.Encrypt, ck.Call{Mechanism: ck.SM2Encrypt}, key.public))
+	wantError(t, until(100, func() error { return failure(op.Update(nil, part)) }), ck.DeviceMemory, "no memory left")
 	op.Close()
 
-	err = nil
-	for i := 0; i < 100 && err == nil; i++ {
-		_, err = alice.Create(readWrite, dataObject(len(part)))
-	}
+	err := until(100, func() error { return failure(alice.Create(readWrite, dataObject(len(part)))) })
 	wantError(t, err, ck.DeviceMemory, "no memory left")
 	check(t, alice.EndSession(readWrite.ID))
 	server.awaitNothingHeld(t)

@@ -54,8 +54,7 @@ func TestSocketsLeaveTheKeystoreItsDescriptors(t *testing.T) {
 }
 
 func TestOneHostsIdleSocketsPushOutItsOwnAndHoldUpNoDrain(t *testing.T) {
-	site := newSite(t)
-	server := site.serve(Config{Connections: 32, Timeout: 3600, Drain: 3600})
+	_, server := serveSite(t, Config{Connections: 32, Timeout: 3600, Drain: 3600})
 	slow := idleSockets(t, "127.0.0.2", server.address, 1)[0]
 	flood := idleSockets(t, "127.0.0.3", server.address, 300)
 	if _, err := flood[200].Read(make([]byte, 1)); !errors.Is(err, io.EOF) {

@@ -20,8 +20,7 @@ import (
 func TestAClientOfRelease010GetsTheAnswersThatItKnows(t *testing.T) {
 	recording, err := os.ReadFile("testdata/client-0.1.0.txt")
 	check(t, err)
-	site := newSite(t)
-	server := site.serve(Config{})
+	site, server := serveSite(t, Config{})
 	var (
 		stream   grpc.BidiStreamingClient[wire.Requests, wire.Replies]
 		asked    wire.Requests

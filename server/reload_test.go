@@ -25,8 +25,7 @@ func (r *running) mustReload(t *testing.T, change func(*Config)) {
 }
 
 func TestAReloadDropsOnlyThoseWhoAreNoLongerAdmitted(t *testing.T) {
-	site := newSite(t)
-	server := site.serve(Config{Tenants: map[string]Tenant{"shop": {Clients: []string{"kept", "revoked", "unlisted", "moved"}}}})
+	site, server := serveSite(t, Config{Tenants: map[string]Tenant{"shop": {Clients: []string{"kept", "revoked", "unlisted", "moved"}}}})
 	site.login("kept", server.address)
 	streams := map[string]stub{}
 	for _, name := range []string{"kept", "revoked", "unlisted", "moved"} {
@@ -38,11 +37,9 @@ func TestAReloadDropsOnlyThoseWhoAreNoLongerAdmitted(t *testing.T) {
 		c.Tenants = map[string]Tenant{"shop": {Clients: []string{"kept", "revoked", "new"}}, "moved": {}}
 	})
 	for name, words := range map[string]string{"revoked": "is revoked", "unlisted": "belongs to no tenant", "moved": "another tenant now"} {
-		_, err := streams[name].ask(hello(nil))
-		wantStatus(t, err, codes.PermissionDenied, words)
+		wantStatus(t, failure(streams[name].ask(hello(nil))), codes.PermissionDenied, words)
 	}
-	_, err := site.stub("revoked", server.address).ask(hello(nil))
-	wantStatus(t, err, codes.PermissionDenied, "is revoked")
+	wantStatus(t, failure(site.stub("revoked", server.address).ask(hello(nil))), codes.PermissionDenied, "is revoked")
 	if site.stub("new", server.address).must(t, loginRequest()); !streams["kept"].loggedIn(t) {
 		t.Error("a client that is still listed has lost its login")
 	}
@@ -54,8 +51,7 @@ func TestAReloadChangesTheQuotasOfClientsThatAreConnected(t *testing.T) {
 	server := site.serve(Config{Listen: []string{"127.0.0.1:0", "unix:" + socket}, Quota: Quota{Connections: 1, StorageMiB: 1}})
 	alice := site.login("alice", server.address)
 	create := func(u user, onToken bool) error {
-		_, err := u.Create(readWrite, ck.Template{ck.Ulong(ck.ClassAttr, ck.ClassData), ck.Token.Bool(onToken), ck.Value.Bytes(make([]byte, 600<<10))})
-		return err
+		return failure(u.Create(readWrite, dataObject(600<<10, ck.Token.Bool(onToken))))
 	}
 	check(t, create(alice, true))
 	wantError(t, create(alice, true), ck.DeviceMemory, "quota of storage")
@@ -74,15 +70,13 @@ func TestAReloadChangesTheQuotasOfClientsThatAreConnected(t *testing.T) {
 }
 
 func TestBadSettingsLeaveTheOldAndFixedOnesAreNamed(t *testing.T) {
-	site := newSite(t)
-	server := site.serve(Config{Metrics: "127.0.0.1:0", Tenants: map[string]Tenant{"alice": {}}})
+	site, server := serveSite(t, Config{Metrics: "127.0.0.1:0", Tenants: map[string]Tenant{"alice": {}}})
 	_, err := server.reload(func(c *Config) { c.Tenants, c.Revoked = nil, []string{"xyz"} })
 	if err == nil || !strings.Contains(server.logged.String(), "is not hex") {
 		t.Fatalf("the reload gives %v", err)
 	}
 	server.wantMetrics(t, `warphsm_reload_failing{files="settings"} 1`)
-	_, err = site.stub("bob", server.address).ask(hello(nil))
-	wantStatus(t, err, codes.PermissionDenied, "belongs to no tenant")
+	wantStatus(t, failure(site.stub("bob", server.address).ask(hello(nil))), codes.PermissionDenied, "belongs to no tenant")
 
 	needRestart, err := server.reload(func(c *Config) {
 		c.Listen, c.TLS, c.Metrics, c.Timeout, c.Etcd.Lease = []string{":1"}, "other", "", 1, 1
@@ -98,8 +92,7 @@ func TestBadSettingsLeaveTheOldAndFixedOnesAreNamed(t *testing.T) {
 }
 
 func TestAReloadReachesAReaderOfMetricsThatIsConnected(t *testing.T) {
-	site := newSite(t)
-	server := site.serve(Config{Metrics: ":0", MetricsClients: []string{"prometheus"}})
+	site, server := serveSite(t, Config{Metrics: ":0", MetricsClients: []string{"prometheus"}})
 	_, port, err := net.SplitHostPort(server.MetricsAddress())
 	check(t, err)
 	client := http.Client{Transport: &http.Transport{TLSClientConfig: site.clientTLS("prometheus")}}
@@ -143,8 +136,7 @@ func TestSIGHUPReloadsAndTellsSystemd(t *testing.T) {
 	hangUp(write("[quota]\nconections = 5\n"), "server.toml, line 2")
 	hangUp(os.Remove(file), "no such file")
 	site.visit(DefaultTenant, address)
-	_, err = connect(t, "", address).Slots()
-	wantError(t, err, ck.DeviceError, "has its 1 connections open")
+	wantError(t, failure(connect(t, "", address).Slots()), ck.DeviceError, "has its 1 connections open")
 	check(t, syscall.Kill(pid, syscall.SIGTERM))
 	hear("STOPPING=1")
 }

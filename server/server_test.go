@@ -38,8 +38,7 @@ func (r *running) wantMetrics(t testing.TB, lines ...string) {
 }
 
 func TestDrainingAnswersWhatIsRunningAndSendsClientsOn(t *testing.T) {
-	site := newSite(t)
-	first := site.serve(Config{Metrics: "127.0.0.1:0"})
+	site, first := serveSite(t, Config{Metrics: "127.0.0.1:0"})
 	spare := etcdtest.FreeAddresses(t, 1)[0]
 	alice := site.login("alice", first.address, spare)
 	key := alice.generate("key")
@@ -75,8 +74,7 @@ func TestDrainingAnswersWhatIsRunningAndSendsClientsOn(t *testing.T) {
 }
 
 func TestClientsThatFailOverWithAnOldPINDoNotLockTheNewOne(t *testing.T) {
-	site := newSite(t)
-	server := site.serve(Config{})
+	site, server := serveSite(t, Config{})
 	var users []user
 	for range 15 {
 		users = append(users, site.login("alice", server.address))
@@ -126,10 +124,10 @@ func TestInputsLongerThanARequestGiveTheSameResults(t *testing.T) {
 func TestATwinKeepsToTheMechanismsThatItsKeyAllows(t *testing.T) {
 	_, _, alice := serveAlice(t, Config{})
 	for allowed, want := range map[ck.Mechanism]ck.Error{ck.SM2: 0, ck.SM2SM3: ck.MechanismInvalid} {
-		_, key, err := alice.GenerateKeyPair(readWrite, ck.Call{Mechanism: ck.SM2KeyPairGen}, nil, ck.Template{ck.Ulong(ck.AllowedMechanisms, allowed)})
-		check(t, err)
+		_, key := alice.generatePair(ck.SM2KeyPairGen, nil, ck.Template{ck.Ulong(ck.AllowedMechanisms, allowed)})
 		op := alice.NewOperation()
-		if err = op.Begin(mechanisms.Sign, ck.Call{Mechanism: ck.SM2.Twin()}, key); err == nil {
+		err := op.Begin(mechanisms.Sign, ck.Call{Mechanism: ck.SM2.Twin()}, key)
+		if err == nil {
 			_, err = op.Final(make([]byte, 128), make([]byte, 64))
 		}
 		if direct := alice.RunBatch(signCall(t, 2, key)); ck.Code(err) != want || ck.Code(direct) != want {

@@ -7,7 +7,6 @@ import (
 	"crypto/rsa"
 	"crypto/sha256"
 	"encoding/binary"
-	"errors"
 	"slices"
 	"strings"
 	"testing"
@@ -28,15 +27,13 @@ func (u user) keysOfEachType() map[ck.KeyType]ck.Handle {
 	keys := map[ck.KeyType]ck.Handle{ck.KeySM2: u.generate("sm2").private}
 	_, keys[ck.KeySM9SignMaster], keys[ck.KeySM9Sign] = u.sm9Keys(ck.SM9SignMasterKeyPairGen)
 	_, keys[ck.KeySM9EncMaster], keys[ck.KeySM9Enc] = u.sm9Keys(ck.SM9EncMasterKeyPairGen)
-	var errs [2]error
 	var allowed []byte
 	for _, operation := range catalog.All.Batches() {
 		allowed = binary.LittleEndian.AppendUint64(allowed, uint64(operation.WrapsBy))
 	}
 	wraps := ck.Template{ck.Wrap.Bool(true), ck.Token.Bool(true), ck.AllowedMechanisms.Bytes(allowed)}
-	keys[ck.KeySM4], errs[0] = u.GenerateKey(readWrite, ck.Call{Mechanism: ck.SM4KeyGen}, wraps)
-	keys[ck.KeyAES], errs[1] = u.GenerateKey(readWrite, ck.Call{Mechanism: ck.AESKeyGen}, append(wraps, ck.Ulong(ck.ValueLen, 16)))
-	check(u.t, errors.Join(errs[:]...))
+	keys[ck.KeySM4] = u.made(u.GenerateKey(readWrite, ck.Call{Mechanism: ck.SM4KeyGen}, wraps))
+	keys[ck.KeyAES] = u.made(u.GenerateKey(readWrite, ck.Call{Mechanism: ck.AESKeyGen}, append(wraps, ck.Ulong(ck.ValueLen, 16))))
 	return keys
 }
 
@@ -51,18 +48,10 @@ func rsaInput(t *testing.T, operation *mechanisms.BatchOperation) []byte {
 
 // The server does not clear an answer whose columns all have a width, so each result must fill its place.
 func TestResultsOfFixedWidthLeaveNothingOfAnEarlierAnswer(t *testing.T) {
-	site := newSite(t)
-	server := site.serve(Config{})
-	keys := site.login("alice", server.address).keysOfEachType()
-	view, err := server.tenant("alice").tokens.OpenView(0, "alice")
-	check(t, err)
-	defer view.Close()
-	check(t, view.Login(ck.UserNormal, userPIN))
+	_, server, alice := serveAlice(t, Config{})
+	keys, view := alice.keysOfEachType(), server.inside(t, "alice", ck.UserNormal, userPIN)
 	point := make([]byte, eta.PointSize) // also serves as a message, and as an identity
 	check(t, eta.RandomPoint(point, rand.Reader))
-	edwards, err := catalog.All.BatchNamed("ed25519-sign")
-	check(t, err)
-	keys[ck.KeyECEdwards] = keyFor(t, view, edwards, ck.EdDSA)
 
 	for _, operation := range catalog.All.Batches() {
 		if len(operation.Out) == 0 || slices.ContainsFunc(operation.Out, func(f mechanisms.Field) bool { return f.Width == 0 }) {
@@ -87,9 +76,9 @@ func TestResultsOfFixedWidthLeaveNothingOfAnEarlierAnswer(t *testing.T) {
 			g.keys = []ck.Handle{keys[operation.Keys[0]]}
 		}
 		if slices.ContainsFunc(operation.Keys, func(kind ck.KeyType) bool {
-			return isSecret(kind) || slices.Contains([]ck.KeyType{ck.KeyEC, ck.KeyRSA, ck.KeyMLDSA, ck.KeyMLKEM}, kind)
+			return isSecret(kind) || slices.Contains([]ck.KeyType{ck.KeyEC, ck.KeyECEdwards, ck.KeyRSA, ck.KeyMLDSA, ck.KeyMLKEM}, kind)
 		}) {
-			g.keys[0] = keyFor(t, view, operation, operation.Mechanism.ID)
+			g.keys[0] = user{view, t}.keyFor(operation, operation.Mechanism.ID)
 		}
 		for _, items := range []int{1, 19} {
 			call := g.call(0, items)

@@ -100,18 +100,13 @@ var sm9Identity = []byte("alice")
 // sm9Keys makes a master key that lets user keys out, and one user key.
 func (u user) sm9Keys(generate ck.Mechanism) (public, master, own ck.Handle) {
 	kept := ck.Template{ck.Token.Bool(true), ck.Derive.Bool(true)}
-	public, master, err := u.GenerateKeyPair(readWrite, ck.Call{Mechanism: generate}, kept, append(kept, ck.Sensitive.Bool(false)))
-	check(u.t, err)
-	own, err = u.Derive(readWrite, ck.Call{Mechanism: ck.SM9Extract, Param: sm9Identity}, master, kept)
-	check(u.t, err)
-	return public, master, own
+	public, master = u.generatePair(generate, kept, append(kept, ck.Sensitive.Bool(false)))
+	return public, master, u.made(u.Derive(readWrite, ck.Call{Mechanism: ck.SM9Extract, Param: sm9Identity}, master, kept))
 }
 
 func (s stock) addSM9Signing(u user, messages batch.Column) {
 	public, master, own := u.sm9Keys(ck.SM9SignMasterKeyPairGen)
-	values, err := u.Attributes(public, []ck.Attribute{ck.Value})
-	check(u.t, err)
-	point, err := sm9.UnmarshalSignMasterPublicKeyRaw(values[0].Value)
+	point, err := sm9.UnmarshalSignMasterPublicKeyRaw(u.attributes(public, ck.Value)[0].Value)
 	check(u.t, err)
 	signed := s.add(u, "sm9-sign", &goods{keys: []ck.Handle{own}, in: []batch.Column{messages}, holds: func(call *token.Batch, i int) bool {
 		signature := call.Out[0].At(i)

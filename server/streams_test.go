@@ -103,8 +103,7 @@ func TestEachStreamIsAClient(t *testing.T) {
 }
 
 func TestOurClientWorksThroughAProxy(t *testing.T) {
-	site := newSite(t)
-	server := site.serve(Config{})
+	site, server := serveSite(t, Config{})
 	alice := site.login("alice", "unix:"+site.proxy("alice", server.address))
 	key := alice.generate("key")
 	check(t, alice.signBatch(key, 5000))
@@ -113,8 +112,7 @@ func TestOurClientWorksThroughAProxy(t *testing.T) {
 }
 
 func TestStreamsCountAsConnections(t *testing.T) {
-	site := newSite(t)
-	server := site.serve(Config{Quota: Quota{Connections: 3}})
+	site, server := serveSite(t, Config{Quota: Quota{Connections: 3}})
 	channel := site.channel("alice", server.address)
 	var open []stub
 	for range 3 {
@@ -141,8 +139,7 @@ func (u user) largeRead() *wire.Requests {
 
 func TestAStreamThatStallsOrIsResetCostsItsNeighboursNothing(t *testing.T) {
 	t.Parallel()
-	site := newSite(t)
-	server := site.serve(Config{Timeout: 2})
+	site, server := serveSite(t, Config{Timeout: 2})
 	read, channel := site.login("alice", server.address).largeRead(), site.channel("alice", server.address)
 	neighbour := openStub(t.Context(), t, channel)
 	neighbour.must(t, loginRequest())
@@ -173,8 +170,7 @@ func TestAStreamThatStallsOrIsResetCostsItsNeighboursNothing(t *testing.T) {
 }
 
 func TestHalfSentRequestsOnOneConnectionStayUnderTheCap(t *testing.T) {
-	site := newSite(t)
-	server := site.serve(Config{Timeout: 60, Quota: Quota{MemoryMiB: 8}})
+	site, server := serveSite(t, Config{Timeout: 60, Quota: Quota{MemoryMiB: 8}})
 	first, memory := site.dribble("alice", server.address, 8<<20), &server.tenant("alice").memory
 	hogs := []dribbler{first}
 	for id := uint32(3); len(hogs) < 8; id += 2 {

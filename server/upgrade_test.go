@@ -47,12 +47,7 @@ func (want sample) checkWhole(u user, more int) {
 		u.t.Fatalf("the token has %d objects", len(found))
 	}
 	for handle, flat := range want.Objects {
-		values, err := u.Attributes(handle, nil)
-		var got ck.Template
-		for _, value := range values {
-			got = append(got, value.Attr)
-		}
-		if check(u.t, err); string(got.Flatten()) != string(flat) {
+		if string(u.attributes(handle).Flatten()) != string(flat) {
 			u.t.Errorf("object %d has changed", handle)
 		}
 	}

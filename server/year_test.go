@@ -94,15 +94,12 @@ func liveHeapMiB() float64 {
 
 // audit verifies the trail, and returns its length and the signatures of the first key.
 func (y *year) audit() (entries, signatures uint64) {
-	view, err := y.server.tenant("alice").tokens.OpenView(0, "")
-	check(y.t, err)
-	defer view.Close()
-	check(y.t, errors.Join(view.Login(ck.UserSO, soPIN), view.Audit(func(e keystore.Event) error {
+	check(y.t, y.server.inside(y.t, "alice", ck.UserSO, soPIN).Audit(func(e keystore.Event) error {
 		if entries = max(entries, e.Number); e.Object == uint64(token.Number(y.keys[0].private)) {
 			signatures += e.Signatures
 		}
 		return nil
-	})))
+	}))
 	return entries, signatures
 }
 
