@@ -1,6 +1,7 @@
 package remote
 
 import (
+	"cmp"
 	"sync"
 
 	"github.com/warphsm/warphsm/ck"
@@ -150,9 +151,7 @@ func (c *splitter) putBack(part *token.Batch) {
 func (c *splitter) fail(err error) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	if c.err == nil {
-		c.err = err
-	}
+	c.err = cmp.Or(c.err, err)
 }
 
 // end returns where the part that starts at item from ends. A part has at least one item.

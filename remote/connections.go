@@ -61,7 +61,7 @@ func (l *link) hasRoomForExtra() bool {
 func isDead(l *link) bool { return !l.alive() }
 
 func (l *link) addExtra() {
-	extra, err := dial(l.server, l.secret)
+	extra, err := dial(l.server, l.welcome.GetJoin())
 	if err != nil {
 		time.AfterFunc(refusalRest, func() { l.extras.dialing.Store(false) })
 		return

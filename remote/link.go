@@ -20,6 +20,7 @@ import (
 
 	"github.com/warphsm/warphsm/ck"
 	"github.com/warphsm/warphsm/internal/logging"
+	"github.com/warphsm/warphsm/internal/rescue"
 	"github.com/warphsm/warphsm/server/certs"
 	"github.com/warphsm/warphsm/server/wire"
 )
@@ -39,9 +40,8 @@ type link struct {
 	lastID  atomic.Uint64
 	shown   *certs.Party // nil on a Unix socket
 	welcome *wire.Welcome
-	// limit and secret come from the server's welcome.
+	// limit comes from the server's welcome.
 	limit  int
-	secret []byte
 	extras extras
 	load   atomic.Int64
 
@@ -117,7 +117,7 @@ func dial(server Endpoint, secret []byte) (*link, error) {
 		return nil, err
 	}
 	l.welcome = hello.reply.GetWelcome()
-	l.limit, l.secret = int(min(l.welcome.GetRequestLimit(), math.MaxInt32)), l.welcome.GetJoin()
+	l.limit = int(min(l.welcome.GetRequestLimit(), math.MaxInt32))
 	return l, nil
 }
 
@@ -170,15 +170,9 @@ func (l *link) start(work func() error) {
 
 // guarded turns a panic into an error, for work on a goroutine of our own.
 func guarded(work func() error) (err error) {
-	defer func() {
-		if cause := recover(); cause != nil {
-			err = fmt.Errorf("panic: %v", cause)
-		}
-	}()
+	defer rescue.With(func(cause any) { err = fmt.Errorf("panic: %v", cause) })
 	return work()
 }
-
-func (l *link) wait() { l.workers.Wait() }
 
 func (l *link) alive() bool { return l != nil && l.lost.Load() == nil }
 

@@ -11,7 +11,7 @@ import (
 
 // newObject starts the arguments of a call that makes objects. Its request number lets the call be
 // repeated on another server, and still make them once.
-func (v *view) newObject(s token.Session, call ck.Call, template ck.Template) *wire.Object {
+func (v *view) newObject(s token.Session, call ck.Call, key ck.Handle, template ck.Template) *wire.Object {
 	if s.Request == [len(s.Request)]byte{} {
 		rand.Read(s.Request[:])
 	}
@@ -19,14 +19,16 @@ func (v *view) newObject(s token.Session, call ck.Call, template ck.Template) *w
 	for s.Handle = 0; s.Handle == 0 || v.recipes.find(s.Handle) != nil || v.recipes.find(s.Handle+2) != nil; {
 		s.Handle = ck.Handle(v.lastHandle.Add(4)&token.MaxNumber | 1)
 	}
-	return &wire.Object{Session: wire.NewSession(s), Mechanism: wire.NewMechanism(call), Template: wire.NewTemplate(template)}
+	return &wire.Object{Session: wire.NewSession(s), Mechanism: wire.NewMechanism(call), Key: uint64(key), Template: wire.NewTemplate(template)}
 }
 
-// create sends a request that makes one object, or two. The original is for the recipe, if it asks for one.
-func (v *view) create(request *wire.Request, data []byte, original ck.Handle) ([2]ck.Handle, error) {
-	return v.createBy(&message{request: request, data: data}, original)
+// create sends a request that makes one object. The original is for the recipe, if it asks for one.
+func (v *view) create(request *wire.Request, data []byte, original ck.Handle) (ck.Handle, error) {
+	made, err := v.createBy(&message{request: request, data: data}, original)
+	return made[0], err
 }
 
+// createBy is create for any message, which may make two objects.
 func (v *view) createBy(m *message, original ck.Handle) (handles [2]ck.Handle, err error) {
 	o := m.request.Object()
 	err = v.attempt(func(l *link) error {
@@ -42,52 +44,45 @@ func (v *view) createBy(m *message, original ck.Handle) (handles [2]ck.Handle, e
 }
 
 func (v *view) Create(s token.Session, template ck.Template) (ck.Handle, error) {
-	o := v.newObject(s, ck.Call{}, template)
+	o := v.newObject(s, ck.Call{}, 0, template)
 	o.WantsRecipe = true
-	made, err := v.create(&wire.Request{Call: &wire.Request_Create{Create: o}}, nil, 0)
-	return made[0], err
+	return v.create(&wire.Request{Call: &wire.Request_Create{Create: o}}, nil, 0)
 }
 
 func (v *view) Copy(s token.Session, object ck.Handle, changes ck.Template) (ck.Handle, error) {
-	o, original := v.newObject(s, ck.Call{}, changes), object
+	o, original := v.newObject(s, ck.Call{}, 0, changes), object
 	// A number alone may name another key later.
 	o.Handle, o.WantsRecipe = uint64(object), token.OnToken(object) && object != token.Number(object)
 	if parent := v.recipes.find(object); parent != nil {
 		original, o.WantsRecipe = parent.original, true
 	}
-	made, err := v.create(&wire.Request{Call: &wire.Request_Copy{Copy: o}}, nil, original)
-	return made[0], err
+	return v.create(&wire.Request{Call: &wire.Request_Copy{Copy: o}}, nil, original)
 }
 
 func (v *view) GenerateKey(s token.Session, call ck.Call, template ck.Template) (ck.Handle, error) {
-	made, err := v.create(&wire.Request{Call: &wire.Request_GenerateKey{GenerateKey: v.newObject(s, call, template)}}, nil, 0)
-	return made[0], err
+	return v.create(&wire.Request{Call: &wire.Request_GenerateKey{GenerateKey: v.newObject(s, call, 0, template)}}, nil, 0)
 }
 
 func (v *view) GenerateKeyPair(s token.Session, call ck.Call, public, private ck.Template) (publicKey, privateKey ck.Handle, err error) {
-	o := v.newObject(s, call, public)
+	o := v.newObject(s, call, 0, public)
 	o.PrivateTemplate = wire.NewTemplate(private)
-	made, err := v.create(&wire.Request{Call: &wire.Request_GenerateKeyPair{GenerateKeyPair: o}}, nil, 0)
+	made, err := v.createBy(&message{request: &wire.Request{Call: &wire.Request_GenerateKeyPair{GenerateKeyPair: o}}}, 0)
 	return made[0], made[1], err
 }
 
 func (v *view) Unwrap(s token.Session, call ck.Call, unwrapping ck.Handle, wrapped []byte, template ck.Template) (ck.Handle, error) {
-	o := v.newObject(s, call, template)
-	o.Key = uint64(unwrapping)
-	made, err := v.create(&wire.Request{Call: &wire.Request_Unwrap{Unwrap: o}}, wrapped, 0)
-	return made[0], err
+	o := v.newObject(s, call, unwrapping, template)
+	return v.create(&wire.Request{Call: &wire.Request_Unwrap{Unwrap: o}}, wrapped, 0)
 }
 
 func (v *view) Derive(s token.Session, call ck.Call, base ck.Handle, template ck.Template) (ck.Handle, error) {
-	o := v.newObject(s, call, template)
-	o.Key = uint64(base)
-	made, err := v.create(&wire.Request{Call: &wire.Request_Derive{Derive: o}}, nil, 0)
-	return made[0], err
+	o := v.newObject(s, call, base, template)
+	return v.create(&wire.Request{Call: &wire.Request_Derive{Derive: o}}, nil, 0)
 }
 
 func (v *view) Encapsulate(s token.Session, call ck.Call, public ck.Handle, out []byte, template ck.Template) (n int, key ck.Handle, err error) {
-	o := v.newObject(s, call, template)
-	o.Key, o.Room = uint64(public), uint64(len(out))
+	o := v.newObject(s, call, public, template)
+	o.Room = uint64(len(out))
 	m := message{request: &wire.Request{Call: &wire.Request_Encapsulate{Encapsulate: o}}, read: func(data wire.Pieces) error {
 		if n = data.Len(); n > len(out) {
 			return errBadAnswer
@@ -103,10 +98,8 @@ func (v *view) Encapsulate(s token.Session, call ck.Call, public ck.Handle, out 
 }
 
 func (v *view) Decapsulate(s token.Session, call ck.Call, private ck.Handle, ciphertext []byte, template ck.Template) (ck.Handle, error) {
-	o := v.newObject(s, call, template)
-	o.Key = uint64(private)
-	made, err := v.create(&wire.Request{Call: &wire.Request_Decapsulate{Decapsulate: o}}, ciphertext, 0)
-	return made[0], err
+	o := v.newObject(s, call, private, template)
+	return v.create(&wire.Request{Call: &wire.Request_Decapsulate{Decapsulate: o}}, ciphertext, 0)
 }
 
 func (v *view) Wrap(call ck.Call, wrapping, key ck.Handle) (wrapped []byte, err error) {

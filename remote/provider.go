@@ -101,6 +101,7 @@ func (p *provider) Open(slot uint64) (token.Token, error) {
 		return nil, ck.SlotIDInvalid.Errorf("the server has no slot %d", slot)
 	}
 	v := &view{provider: p, number: p.lastView.Add(1), slot: slot}
+	v.recipes.bySession = map[uint64]map[*recipe]struct{}{}
 	v.lastHandle.Store(fresh.Rand.Uint32())
 	return v, nil
 }
@@ -113,7 +114,7 @@ func (p *provider) Close() error {
 	defer p.mu.Unlock()
 	if l := p.current.Load(); l != nil {
 		l.fail(errClosed)
-		l.wait()
+		l.workers.Wait()
 	}
 	return nil
 }

@@ -71,9 +71,6 @@ func (rs *recipes) add(r *recipe, l *link, reply *wire.Reply, logouts uint64) {
 	r.on.Store(l)
 	rs.mu.Lock()
 	defer rs.mu.Unlock()
-	if rs.bySession == nil {
-		rs.bySession = map[uint64]map[*recipe]struct{}{}
-	}
 	if rs.bySession[r.session] == nil {
 		rs.bySession[r.session] = map[*recipe]struct{}{}
 	}

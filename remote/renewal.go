@@ -36,7 +36,7 @@ func (l *link) renew(shown *certs.Party) error {
 	if now, _ := l.server.TLS.Read(); now.Certificate().Equal(shown.Certificate()) {
 		return nil
 	}
-	proof, err := dial(l.server, l.secret)
+	proof, err := dial(l.server, l.welcome.GetJoin())
 	if err != nil {
 		return err
 	}
