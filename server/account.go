@@ -23,14 +23,15 @@ type account struct {
 	closed bool
 }
 
-// take reserves memory, or reports that there is none.
-func (a *account) take(n int) bool {
+// Take reserves memory, or reports that there is none.
+func (a *account) Take(n int) bool {
 	a.mu.Lock()
 	defer a.mu.Unlock()
 	return a.adjust(int64(n), false)
 }
 
-func (a *account) give(n int) {
+// Give undoes Take.
+func (a *account) Give(n int) {
 	a.mu.Lock()
 	defer a.mu.Unlock()
 	a.adjust(-int64(n), true)
@@ -81,18 +82,18 @@ func (a *account) Lend(length int) *[]byte {
 
 // TakeBack undoes Lend.
 func (a *account) TakeBack(buffer *[]byte) {
-	a.give(cap(*buffer))
+	a.Give(cap(*buffer))
 	wire.Buffers.Put(buffer)
 }
 
 // openView opens a token of the tenant, and charges for that until the view closes.
 func (a *account) openView(slot uint64, who identity) (*view, error) {
-	if !a.take(stateOverhead) {
+	if !a.Take(stateOverhead) {
 		return nil, a.tenant.noMemory()
 	}
 	opened, err := a.tenant.tokens.OpenView(slot, who.String())
 	if err != nil {
-		a.give(stateOverhead)
+		a.Give(stateOverhead)
 		return nil, err
 	}
 	return &view{View: opened, slot: slot, account: a}, nil

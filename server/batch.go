@@ -82,7 +82,7 @@ func (b *batchRequest) prepare(bulk *wire.Bulk, data []byte) (err error) {
 
 // charge takes more memory for as long as the request lasts.
 func (b *batchRequest) charge(size int) error {
-	if size > 0 && !b.stream.take(size) {
+	if size > 0 && !b.stream.Take(size) {
 		return b.stream.tenant.noMemory()
 	}
 	b.size += size

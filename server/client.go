@@ -140,7 +140,7 @@ func (v *view) close() error {
 		op.close()
 	}
 	defer v.settle()
-	v.account.give(stateOverhead)
+	v.account.Give(stateOverhead)
 	return v.Close()
 }
 
@@ -149,7 +149,7 @@ func (v *view) settle() bool {
 	v.mu.Lock()
 	defer v.mu.Unlock()
 	held := v.Held()
-	fits := held == v.charged || v.account.take(held-v.charged)
+	fits := held == v.charged || v.account.Take(held-v.charged)
 	if fits {
 		v.charged = held
 	}
@@ -159,11 +159,11 @@ func (v *view) settle() bool {
 // grow runs a call that makes or changes objects, if there is memory for about size bytes more. It
 // destroys what the call has made if that turns out not to fit.
 func (v *view) grow(session token.Session, size int, call func() ([]ck.Handle, error)) ([]ck.Handle, error) {
-	if size += stateOverhead; !v.settle() || !v.account.take(size) {
+	if size += stateOverhead; !v.settle() || !v.account.Take(size) {
 		return nil, v.account.tenant.noMemory()
 	}
 	handles, err := call()
-	v.account.give(size)
+	v.account.Give(size)
 	if err == nil && !v.settle() && slices.ContainsFunc(handles, func(h ck.Handle) bool { return !token.OnToken(h) }) {
 		err = v.account.tenant.noMemory()
 		for _, handle := range handles {

@@ -3,10 +3,6 @@ package server
 import (
 	"context"
 	"time"
-
-	"github.com/prometheus/client_golang/prometheus"
-
-	"github.com/warphsm/warphsm/keystore"
 )
 
 // nearlyFull is the share of the store's room from which the log warns.
@@ -29,15 +25,4 @@ func (s *Server) watchStores(ctx context.Context) {
 		case <-ticks:
 		}
 	}
-}
-
-func (m *metrics) addCondition(s *Server) {
-	gauge := func(name, help string, value func(*keystore.Condition) float64) {
-		m.add.NewGaugeFunc(prometheus.GaugeOpts{Name: name, Help: help}, func() float64 { return value(s.condition.Load()) })
-	}
-	gauge("store_used_bytes", "What the fullest member of etcd holds, or the file system of the tokens.",
-		func(c *keystore.Condition) float64 { return float64(c.Used) })
-	gauge("store_limit_bytes", "What that can hold, or 0 if it is unknown.", func(c *keystore.Condition) float64 { return float64(c.Limit) })
-	gauge("store_blocked", "1 while the store is full, or a process holds a token without end.",
-		func(c *keystore.Condition) float64 { return oneIf(c.Trouble != nil) })
 }

@@ -3,7 +3,6 @@ package server
 import (
 	"cmp"
 	"errors"
-	"fmt"
 	"maps"
 	"net"
 	"slices"
@@ -132,10 +131,7 @@ func (c *lightClient) sweep(outage error) {
 	c.stateMu.Lock()
 	detached, tokens := c.socket == nil, slices.Collect(maps.Values(c.tokens))
 	c.stateMu.Unlock()
-	name, err := c.server.settings.Load().roster.tenantOf(c.who)
-	if err == nil && name != c.tenant.name {
-		err = fmt.Errorf("%v belongs to another tenant now", c.who)
-	}
+	err := c.server.settings.Load().roster.confirm(c.who, c.tenant)
 	if err != nil {
 		c.server.warn("client refused", "client", c.who, "reason", err)
 	}
@@ -226,24 +222,18 @@ func (c *lightClient) Done(batch bool, took time.Duration, err error) {
 	}
 }
 
-// Take implements light.Host.
-func (c *lightClient) Take(size int) bool { return c.take(size) }
-
 // TakeSpare implements light.Host. It leaves the client as much again, and the tenant three quarters.
 func (c *lightClient) TakeSpare(size int) bool {
 	memory := &c.tenant.memory
-	if memory.used.Load()+int64(size) > memory.limit.Load()/accountShare || !c.take(2*size) {
+	if memory.used.Load()+int64(size) > memory.limit.Load()/accountShare || !c.Take(2*size) {
 		return false
 	}
-	c.give(size)
+	c.Give(size)
 	return true
 }
 
 // TakeWindow implements light.Host.
-func (c *lightClient) TakeWindow(size int) bool { return c.windows.take(size) }
-
-// Give implements light.Host.
-func (c *lightClient) Give(size int) { c.give(size) }
+func (c *lightClient) TakeWindow(size int) bool { return c.windows.Take(size) }
 
 // NoMemory implements light.Host.
 func (c *lightClient) NoMemory() error { return c.tenant.noMemory() }

@@ -25,7 +25,7 @@ func (c *lightClient) Opened(slot uint64, flags ck.Flags, session uint64) error 
 	if err != nil {
 		return err
 	}
-	if !c.take(stateOverhead) {
+	if !c.Take(stateOverhead) {
 		return c.tenant.noMemory()
 	}
 	t.journal.noteSession(session, flags, incarnation)

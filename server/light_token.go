@@ -65,7 +65,7 @@ func (t *lightToken) EndSession(id uint64) error {
 	defer t.view.settle()
 	t.client.EndSession(id)
 	if t.journal.endSession(id) {
-		t.client.give(stateOverhead)
+		t.client.Give(stateOverhead)
 	}
 	return t.view.EndSession(id)
 }
@@ -234,7 +234,7 @@ type lightOperation struct {
 }
 
 func (op *lightOperation) Begin(use mechanisms.Use, c ck.Call, key ck.Handle) error {
-	if op.paid = op.paid || op.account.take(stateOverhead); !op.paid {
+	if op.paid = op.paid || op.account.Take(stateOverhead); !op.paid {
 		return op.account.tenant.noMemory()
 	}
 	err := op.operation.Begin(use, c, key)

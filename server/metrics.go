@@ -63,12 +63,17 @@ func newMetrics(s *Server) *metrics {
 		Name: "merged_requests", Help: "Batch requests that ran as one call.",
 		Buckets: prometheus.ExponentialBuckets(1, 2, 12),
 	})
-	m.add.NewGaugeFunc(prometheus.GaugeOpts{Name: "healthy", Help: "1 while the server can serve every client in full."},
-		func() float64 { return oneIf(s.Health() == nil) })
-	m.add.NewGaugeFunc(prometheus.GaugeOpts{Name: "connections_limit", Help: "The most connections of all tenants."},
-		func() float64 { return float64(s.connections.limit.Load()) })
+	gauge := func(name, help string, value func() float64) {
+		m.add.NewGaugeFunc(prometheus.GaugeOpts{Name: name, Help: help}, value)
+	}
+	gauge("healthy", "1 while the server can serve every client in full.", func() float64 { return oneIf(s.Health() == nil) })
+	gauge("connections_limit", "The most connections of all tenants.", func() float64 { return float64(s.connections.limit.Load()) })
+	gauge("store_used_bytes", "What the fullest member of etcd holds, or the file system of the tokens.",
+		func() float64 { return float64(s.condition.Load().Used) })
+	gauge("store_limit_bytes", "What that can hold, or 0 if it is unknown.", func() float64 { return float64(s.condition.Load().Limit) })
+	gauge("store_blocked", "1 while the store is full, or a process holds a token without end.",
+		func() float64 { return oneIf(s.condition.Load().Trouble != nil) })
 	m.registry.MustRegister(fileGauges{s})
-	m.addCondition(s)
 	for name := range scheduler.Counters() {
 		m.add.NewCounterFunc(prometheus.CounterOpts{Name: "engine_total", Help: "Where batches ran.", ConstLabels: prometheus.Labels{"counter": name}},
 			func() float64 { return float64(scheduler.Counters()[name]) })

@@ -1,6 +1,7 @@
 package server
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"reflect"
@@ -9,7 +10,6 @@ import (
 	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/status"
 
-	"github.com/warphsm/warphsm/server/certs"
 	"github.com/warphsm/warphsm/server/wire"
 )
 
@@ -122,7 +122,7 @@ func (s *Server) dropUnwelcome() {
 		if c.ctx.Err() != nil {
 			continue
 		}
-		if err := c.judge(roster, party); err != nil {
+		if err := cmp.Or(roster.confirm(c.who(), c.tenant), c.who().checkStanding(party)); err != nil {
 			c.warnRefused(err)
 			c.end(status.Error(codes.PermissionDenied, err.Error()))
 		}
@@ -130,16 +130,4 @@ func (s *Server) dropUnwelcome() {
 	for _, c := range s.lightClients.Range {
 		c.(*lightClient).sweep(nil)
 	}
-}
-
-func (c *conn) judge(roster *roster, party *certs.Party) error {
-	who := c.who()
-	name, err := roster.tenantOf(who)
-	switch {
-	case err != nil:
-		return err
-	case name != c.tenant.name:
-		return fmt.Errorf("%v belongs to another tenant now", who)
-	}
-	return who.checkStanding(party)
 }

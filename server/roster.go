@@ -120,6 +120,15 @@ func (r *roster) tenantOf(who identity) (string, error) {
 	return name, nil
 }
 
+// confirm checks that an identity still belongs to the tenant that admitted it.
+func (r *roster) confirm(who identity, t *tenant) error {
+	name, err := r.tenantOf(who)
+	if err == nil && name != t.name {
+		return fmt.Errorf("%v belongs to another tenant now", who)
+	}
+	return err
+}
+
 // mayWatch checks that a certificate may read the metrics, which name every tenant.
 func (r *roster) mayWatch(who identity) error {
 	if r.revoked[who.certificate.SerialNumber.String()] {

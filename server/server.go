@@ -196,8 +196,7 @@ func (s *Server) newGRPC() *grpc.Server {
 
 // sweepUntil looks after all connections from one goroutine, so that they need no timers.
 func (s *Server) sweepUntil(ctx context.Context, failed <-chan error) error {
-	ticker := time.NewTicker(min(time.Second, s.config.Timeout.Duration()/4))
-	defer ticker.Stop()
+	ticks := time.Tick(min(time.Second, s.config.Timeout.Duration()/4))
 	var outage error
 	for {
 		select {
@@ -205,7 +204,7 @@ func (s *Server) sweepUntil(ctx context.Context, failed <-chan error) error {
 			return nil
 		case err := <-failed:
 			return err
-		case now := <-ticker.C:
+		case now := <-ticks:
 			outage = s.sweep(now, outage)
 		}
 	}

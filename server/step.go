@@ -40,7 +40,7 @@ func (v *view) operation(number uint32) (*operation, error) {
 	defer v.mu.Unlock()
 	op := v.operations[number]
 	if op == nil {
-		if !v.account.take(stateOverhead) {
+		if !v.account.Take(stateOverhead) {
 			return nil, v.account.tenant.noMemory()
 		}
 		if v.operations == nil {
@@ -56,7 +56,7 @@ func (op *operation) close() {
 	op.mu.Lock()
 	defer op.mu.Unlock()
 	op.Close()
-	op.account.give(op.charged + stateOverhead)
+	op.account.Give(op.charged + stateOverhead)
 	op.charged = 0
 }
 
@@ -109,12 +109,12 @@ func (op *operation) begin(begin *wire.Begin) error {
 // settle charges for the input that the operation has kept, and ends it if that is too much.
 func (op *operation) settle() error {
 	held := op.Held()
-	if held == op.charged || op.account.take(held-op.charged) {
+	if held == op.charged || op.account.Take(held-op.charged) {
 		op.charged = held
 		return nil
 	}
 	op.End()
-	op.account.give(op.charged)
+	op.account.Give(op.charged)
 	op.charged = 0
 	return op.account.tenant.noMemory()
 }
@@ -173,10 +173,10 @@ func (r *request) produce(call func(out, in []byte) (int, error), room uint64, r
 	out := make([]byte, min(room, uint64(len(r.Data)+outputSlack)))
 	n, err := call(out, r.Data)
 	if ck.Code(err) == ck.BufferTooSmall && uint64(n) <= room {
-		if !r.stream.take(n) {
+		if !r.stream.Take(n) {
 			return r.stream.tenant.noMemory()
 		}
-		defer r.stream.give(n)
+		defer r.stream.Give(n)
 		out = make([]byte, n)
 		n, err = call(out, r.Data)
 	}

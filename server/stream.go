@@ -233,7 +233,7 @@ func (st *stream) reserve(r *request, length int) error {
 	if err := t.enqueue(); err != nil {
 		return err
 	}
-	if !st.take(r.size) {
+	if !st.Take(r.size) {
 		t.queue.add(-1)
 		return t.noMemory()
 	}
@@ -266,7 +266,7 @@ func (r *request) finish(meter callMeter, err error) {
 	st := r.stream
 	meter.observe(time.Since(r.start), err)
 	st.tenant.queue.add(-1)
-	st.give(r.size)
+	st.Give(r.size)
 	st.running.Done()
 }
 

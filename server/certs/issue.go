@@ -48,7 +48,11 @@ func OpenAuthority(dir string) (*Authority, error) {
 			return nil, err
 		}
 	}
-	pair, err := loadPair(dir)
+	certificate, err := readText(filepath.Join(dir, CertificateFile))
+	if err != nil {
+		return nil, err
+	}
+	pair, err := parsePair(dir, certificate)
 	if err != nil {
 		return nil, err
 	}

@@ -110,14 +110,6 @@ func Load(dir string) (*tls.Config, error) {
 	return settings, nil
 }
 
-func loadPair(dir string) (tls.Certificate, error) {
-	certificate, err := readText(filepath.Join(dir, CertificateFile))
-	if err != nil {
-		return tls.Certificate{}, err
-	}
-	return parsePair(dir, certificate)
-}
-
 // parsePair joins the text of a folder's certificate with the folder's key.
 func parsePair(dir string, certificate []byte) (tls.Certificate, error) {
 	if _, err := parseCertificates(filepath.Join(dir, CertificateFile), certificate); err != nil {

@@ -224,10 +224,9 @@ func (c *Cluster) watch() {
 				}
 			}
 		}
-		if e.ctx.Err() != nil {
-			continue
+		if e.ctx.Err() == nil {
+			c.pause(c.lease / 20)
 		}
-		c.pause(c.lease / 20)
 	}
 }
 
