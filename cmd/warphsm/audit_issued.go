@@ -13,14 +13,12 @@ import (
 
 	"github.com/warphsm/warphsm/internal/batch"
 	"github.com/warphsm/warphsm/keystore"
+	"github.com/warphsm/warphsm/server/wire"
 	"github.com/warphsm/warphsm/token"
 )
 
 func describeIssued(issued *keystore.Issued) string {
-	names := make([]string, len(issued.Identities))
-	for i, identity := range issued.Identities {
-		names[i] = strconv.Quote(identity)
-	}
+	names := wire.Map(issued.Identities, strconv.Quote)
 	if more := issued.Count - len(names); more > 0 {
 		return fmt.Sprintf("for %s and %d more, with the digest %s", strings.Join(names, ", "), more, printable(issued.Digest))
 	}

@@ -14,6 +14,7 @@ import (
 	"github.com/warphsm/warphsm/internal/cms"
 	"github.com/warphsm/warphsm/internal/keyfile"
 	"github.com/warphsm/warphsm/mechanisms"
+	"github.com/warphsm/warphsm/server/wire"
 )
 
 func newCMS() *cobra.Command {
@@ -185,11 +186,8 @@ func readCertificates(cmd *cobra.Command, path string) (certificates []*smx509.C
 	if err != nil {
 		return nil, err
 	}
-	var all [][]byte
-	for _, certificate := range contents.Certificates {
-		all = append(all, certificate.Raw)
-	}
-	if certificates, err = smx509.ParseCertificates(bytes.Join(all, nil)); err == nil && all == nil {
+	all := wire.Map(contents.Certificates, func(c *keyfile.Certificate) []byte { return c.Raw })
+	if certificates, err = smx509.ParseCertificates(bytes.Join(all, nil)); err == nil && len(all) == 0 {
 		err = errors.New("the file holds a key, and a message needs a certificate")
 	}
 	if err != nil {

@@ -7,17 +7,12 @@ import (
 
 	"github.com/warphsm/warphsm/ck"
 	"github.com/warphsm/warphsm/internal/keyfile"
+	"github.com/warphsm/warphsm/server/wire"
 )
 
-func completeTokens(*cobra.Command, []string, string) (labels []string, _ cobra.ShellCompDirective) {
-	if provider, err := openProvider(); err == nil {
-		defer provider.Close()
-		used, _, _ := listSlots(provider)
-		for _, entry := range used {
-			labels = append(labels, printable(entry.Label))
-		}
-	}
-	return labels, cobra.ShellCompDirectiveNoFileComp
+func completeTokens(*cobra.Command, []string, string) ([]string, cobra.ShellCompDirective) {
+	rows, _ := listTokens()
+	return wire.Map(rows, func(row tokenRow) string { return printable(row.Label) }), cobra.ShellCompDirectiveNoFileComp
 }
 
 // completeKey offers labels for the first argument and files for the rest. It never logs in, since

@@ -2,10 +2,8 @@ package main
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"io/fs"
-	"os"
 	"runtime/debug"
 	"strings"
 
@@ -109,7 +107,7 @@ func plaintextName(input string) (string, error) {
 	if !found {
 		return "", fmt.Errorf("the name does not end in %s, so name the output with -o", encryptedSuffix)
 	}
-	if _, err := os.Lstat(name); !errors.Is(err, fs.ErrNotExist) {
+	if !absent(name) {
 		return "", fmt.Errorf("%s exists; to replace it, name it with -o", name)
 	}
 	return name, nil

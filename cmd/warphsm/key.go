@@ -17,6 +17,7 @@ import (
 	"github.com/warphsm/warphsm/internal/keyfile"
 	"github.com/warphsm/warphsm/mechanisms"
 	"github.com/warphsm/warphsm/mechanisms/catalog"
+	"github.com/warphsm/warphsm/server/wire"
 	"github.com/warphsm/warphsm/token"
 )
 
@@ -286,10 +287,7 @@ func (k *key) once(operation string, param []byte, in ...[]byte) (out [][]byte, 
 	if err != nil {
 		return nil, 0, err
 	}
-	call := &mechanisms.Batch{Items: 1, Param: param}
-	for _, value := range in {
-		call.In = append(call.In, batch.Shared(value))
-	}
+	call := &mechanisms.Batch{Items: 1, Param: param, In: wire.Map(in, batch.Shared)}
 	if err := b.Allocate(call); err != nil {
 		return nil, 0, err
 	}

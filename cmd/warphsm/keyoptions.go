@@ -13,6 +13,7 @@ import (
 	"github.com/warphsm/warphsm/internal/keyfile"
 	"github.com/warphsm/warphsm/mechanisms"
 	"github.com/warphsm/warphsm/mechanisms/catalog"
+	"github.com/warphsm/warphsm/server/wire"
 )
 
 // keyOptions are the flags of every command that makes a key.
@@ -41,8 +42,8 @@ func (o *keyOptions) addPolicyFlags(cmd *cobra.Command) {
 }
 
 func (o *keyOptions) addUseFlag(cmd *cobra.Command, byDefault string) {
-	cmd.Flags().StringSliceVar(&o.uses, "use", nil, "the key's only `USES`: "+strings.Join(dataUseNames(), ", ")+" (default: "+byDefault+")")
-	_ = cmd.RegisterFlagCompletionFunc("use", cobra.FixedCompletions(dataUseNames(), cobra.ShellCompDirectiveNoFileComp))
+	cmd.Flags().StringSliceVar(&o.uses, "use", nil, "the key's only `USES`: "+strings.Join(dataUseNames, ", ")+" (default: "+byDefault+")")
+	_ = cmd.RegisterFlagCompletionFunc("use", cobra.FixedCompletions(dataUseNames, cobra.ShellCompDirectiveNoFileComp))
 }
 
 // dataUses are the uses other than wrapping. On a pair, either of two that go together gives both.
@@ -52,12 +53,7 @@ var dataUses = [][2]mechanisms.Use{
 	{mechanisms.Derive, mechanisms.Derive},
 }
 
-func dataUseNames() (names []string) {
-	for _, use := range dataUses {
-		names = append(names, use[0].String())
-	}
-	return names
-}
+var dataUseNames = wire.Map(dataUses, func(pair [2]mechanisms.Use) string { return pair[0].String() })
 
 var allMechanisms = sync.OnceValue(catalog.All.Mechanisms)
 
@@ -74,7 +70,7 @@ func serves(kind *keyfile.Kind, use mechanisms.Use) bool {
 func (o *keyOptions) check(kind *keyfile.Kind) error {
 	switch {
 	case o.uses != nil && len(o.uses) == 0:
-		return usagef("--use takes %s", strings.Join(dataUseNames(), ", "))
+		return usagef("--use takes %s", strings.Join(dataUseNames, ", "))
 	case o.clearUserKey && kind.User() == nil:
 		return usagef("--allow-clear-user-keys is for SM9 master keys")
 	case o.wrapping && wrapCalls[kind].Mechanism == 0:
@@ -89,9 +85,9 @@ func (o *keyOptions) check(kind *keyfile.Kind) error {
 	}
 	for i, name := range o.uses {
 		o.uses[i] = strings.ToLower(strings.TrimSpace(name))
-		switch at := slices.Index(dataUseNames(), o.uses[i]); {
+		switch at := slices.Index(dataUseNames, o.uses[i]); {
 		case at < 0:
-			return usagef("--use takes %s, and not %q", strings.Join(dataUseNames(), ", "), name)
+			return usagef("--use takes %s, and not %q", strings.Join(dataUseNames, ", "), name)
 		case kind.Type == ck.KeyMLKEM:
 			return usagef("an ML-KEM key has one use, and takes no --use")
 		case !serves(kind, dataUses[at][0]):

@@ -10,15 +10,13 @@ import (
 
 	"github.com/warphsm/warphsm/ck"
 	"github.com/warphsm/warphsm/internal/sigfile"
+	"github.com/warphsm/warphsm/server/wire"
 )
 
 func newMAC() *cobra.Command {
 	var algorithm string
 	var verify bool
-	var names []string
-	for _, m := range sigfile.MACs {
-		names = append(names, m.Messages)
-	}
+	names := wire.Map(sigfile.MACs, func(m *sigfile.Scheme) string { return m.Messages })
 	flags := signatureFlags{format: "raw-hex", signature: companion{flag: "tag", derive: withSuffix(".mac")}}
 	cmd := &cobra.Command{
 		Use:   "mac KEY FILE...",

@@ -12,6 +12,7 @@ import (
 	"github.com/warphsm/warphsm/ck"
 	"github.com/warphsm/warphsm/internal/keyfile"
 	"github.com/warphsm/warphsm/mechanisms"
+	"github.com/warphsm/warphsm/server/wire"
 )
 
 // An object is a key, certificate or data object, with every attribute that is not secret.
@@ -75,10 +76,7 @@ type objectRow struct {
 // rowAttributes returns all that row reads.
 func rowAttributes() []ck.Attribute {
 	attributes := []ck.Attribute{ck.ClassAttr, ck.Label, ck.ID, ck.KeyTypeAttr, ck.ECParams, ck.SM9ID, ck.SM9HID, ck.ParameterSet, ck.AllowedMechanisms, ck.Extractable}
-	for _, use := range listedUses {
-		attributes = append(attributes, use.Permit())
-	}
-	return attributes
+	return append(attributes, wire.Map(listedUses, mechanisms.Use.Permit)...)
 }
 
 func (o object) row() objectRow {
@@ -101,20 +99,11 @@ func (a objectRow) compare(b objectRow) int {
 	return cmp.Or(cmp.Compare(a.Label, b.Label), cmp.Compare(a.ID, b.ID), cmp.Compare(a.Class, b.Class))
 }
 
-func rowsOf(objects []object) []objectRow {
-	rows := make([]objectRow, len(objects))
-	for i, o := range objects {
-		rows[i] = o.row()
-	}
-	return rows
-}
+func rowsOf(objects []object) []objectRow { return wire.Map(objects, object.row) }
 
 // summary words a few objects, as in "sm2 private key, sm2 public key, certificate".
 func summary(objects []object) string {
-	var parts []string
-	for _, row := range rowsOf(objects) {
-		parts = append(parts, strings.TrimSpace(row.Type+" "+row.Class))
-	}
+	parts := wire.Map(rowsOf(objects), func(row objectRow) string { return strings.TrimSpace(row.Type + " " + row.Class) })
 	return strings.Join(parts, ", ")
 }
 

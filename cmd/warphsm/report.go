@@ -13,6 +13,8 @@ import (
 	"github.com/schollz/progressbar/v3"
 	"github.com/spf13/cobra"
 	"golang.org/x/term"
+
+	"github.com/warphsm/warphsm/server/wire"
 )
 
 func wantsJSON(cmd *cobra.Command) bool {
@@ -45,10 +47,7 @@ func reportTable[Row any](cmd *cobra.Command, rows []Row, header string, cells f
 	table := tabwriter.NewWriter(cmd.OutOrStdout(), 0, 0, 2, ' ', 0)
 	fmt.Fprintln(table, header)
 	for _, row := range rows {
-		var texts []string
-		for _, cell := range cells(row) {
-			texts = append(texts, printable(fmt.Sprint(cell)))
-		}
+		texts := wire.Map(cells(row), func(cell any) string { return printable(fmt.Sprint(cell)) })
 		fmt.Fprintln(table, strings.Join(texts, "\t"))
 	}
 	return table.Flush()

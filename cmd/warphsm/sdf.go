@@ -13,6 +13,7 @@ import (
 	"github.com/warphsm/warphsm/ck"
 	"github.com/warphsm/warphsm/internal/keyfile"
 	"github.com/warphsm/warphsm/mechanisms"
+	"github.com/warphsm/warphsm/server/wire"
 )
 
 func newSDF() *cobra.Command {
@@ -215,10 +216,7 @@ func newSDFAdopt() *cobra.Command {
 	var as string
 	cmd := &cobra.Command{Use: "adopt INDEX KEY", Short: "Give an index a key that is on the token, such as an imported one", Args: arguments(2, 2)}
 	roles := append(slices.Clone(sdfPairs), sdfStored)
-	var names []string
-	for _, role := range roles {
-		names = append(names, role.name)
-	}
+	names := wire.Map(roles, func(r sdfRole) string { return r.name })
 	addChoice(cmd, &as, "as", "the key's role", names...)
 	_ = cmd.MarkFlagRequired("as")
 	return onSDFIndex(cmd, func(cmd *cobra.Command, s *session, index int, password []byte, args []string) error {

@@ -16,6 +16,7 @@ import (
 	"github.com/warphsm/warphsm/internal/logging"
 	"github.com/warphsm/warphsm/mechanisms/catalog"
 	"github.com/warphsm/warphsm/remote"
+	"github.com/warphsm/warphsm/server/wire"
 	"github.com/warphsm/warphsm/token"
 )
 
@@ -142,9 +143,8 @@ func openSlot(provider token.Provider, slot uint64) (*session, error) {
 // chooseSlot lets a label win over a serial number or a slot that is spelt the same.
 func chooseSlot(used []slotInfo, name string) (slotInfo, error) {
 	var byLabel, byNumber []slotInfo
-	var known []string
+	known := wire.Map(used, slotInfo.String)
 	for _, entry := range used {
-		known = append(known, entry.String())
 		if name == "" || name == entry.Label {
 			byLabel = append(byLabel, entry)
 		} else if strings.EqualFold(name, entry.Serial) || name == strconv.FormatUint(entry.slot, 10) {

@@ -9,6 +9,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/warphsm/warphsm/gpu"
+	"github.com/warphsm/warphsm/server/wire"
 )
 
 type statusReport struct {
@@ -45,10 +46,7 @@ func runStatus(cmd *cobra.Command, _ []string) error {
 		status.GPU.Reason = "batches run on the server, which decides"
 	}
 	status.InUse = len(status.GPU.Workers) > 0
-	var tokens []string
-	for _, row := range status.Tokens {
-		tokens = append(tokens, fmt.Sprintf("%q (%s)", row.Label, row.State))
-	}
+	tokens := wire.Map(status.Tokens, func(row tokenRow) string { return fmt.Sprintf("%q (%s)", row.Label, row.State) })
 	return report(cmd, status, "Version:  %s\nHome:     %s\nTokens:   %s%s\nBack end: %s\nGPU:      %s", version, settings.Home,
 		cmp.Or(strings.Join(tokens, ", "), "none"), prefixed(" on ", settings.Server), settings.Backend, describeGPU(status.GPU))
 }

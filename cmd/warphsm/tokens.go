@@ -8,6 +8,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/warphsm/warphsm/ck"
+	"github.com/warphsm/warphsm/server/wire"
 	"github.com/warphsm/warphsm/token"
 )
 
@@ -62,11 +63,7 @@ func listTokens() ([]tokenRow, error) {
 	}
 	defer provider.Close()
 	used, _, err := listSlots(provider)
-	rows := []tokenRow{}
-	for _, entry := range used {
-		rows = append(rows, entry.row())
-	}
-	return rows, err
+	return wire.Map(used, slotInfo.row), err
 }
 
 func newTokenList() *cobra.Command {
