@@ -32,17 +32,12 @@ func withAuditor(cmd *cobra.Command, run func(*cobra.Command, *token.View) error
 }
 
 func withTrailLogin(cmd *cobra.Command, officer *bool, run func(*cobra.Command, *token.View) error) *cobra.Command {
-	addTokenFlags(cmd, userPIN, soPIN)
-	return onStore(cmd, func(cmd *cobra.Command, tokens *store, _ []string) error {
-		s, err := chooseToken(tokens, tokenName(cmd))
-		if err != nil {
-			return err
-		}
+	return onStoredToken(cmd, func(cmd *cobra.Command, _ *store, s *session) error {
 		if err := s.logIn(cmd, role(*officer)); err != nil {
 			return err
 		}
 		return run(cmd, s.Token.(*token.View))
-	})
+	}, userPIN, soPIN)
 }
 
 func role(officer bool) ck.User {

@@ -22,16 +22,11 @@ It needs no PIN. Using the restored keys takes both the password and the PIN of 
 		Args: arguments(1, 1),
 	}
 	addYesFlag(cmd)
-	addTokenFlags(cmd, password)
-	return onStore(cmd, runBackup)
+	return onStoredToken(cmd, runBackup, password)
 }
 
-func runBackup(cmd *cobra.Command, tokens *store, args []string) error {
-	path := args[0]
-	s, err := chooseToken(tokens, tokenName(cmd))
-	if err != nil {
-		return err
-	}
+func runBackup(cmd *cobra.Command, tokens *store, s *session) error {
+	path := cmd.Flags().Arg(0)
 	if path == standardStream && (wantsJSON(cmd) || isTerminal(cmd.OutOrStdout())) {
 		return usagef("a backup is not text, so name a file")
 	}

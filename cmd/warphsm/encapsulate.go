@@ -8,6 +8,7 @@ import (
 	"github.com/warphsm/warphsm/ck"
 	"github.com/warphsm/warphsm/internal/cipherfile"
 	"github.com/warphsm/warphsm/internal/keyfile"
+	"github.com/warphsm/warphsm/internal/textfile"
 )
 
 // maxCapsuleFile has room for the longest ML-KEM ciphertext in spaced hex.
@@ -101,4 +102,25 @@ func (k *key) decapsulateFile(cmd *cobra.Command, path string, length uint32) ([
 		return nil, err
 	}
 	return out[0], nil
+}
+
+// decapsulateList writes the secret of each ciphertext on that one's line.
+func (k *key) decapsulateList(cmd *cobra.Command, path, output string) error {
+	kind := k.kind()
+	if kind.Type != ck.KeyMLKEM {
+		return usagef("--each does not work with a key of type %s", kind.Name)
+	}
+	in, err := openInput(cmd, path)
+	if err != nil {
+		return err
+	}
+	defer in.Close()
+	ciphertexts := newLineSource(in, kind.Set.ResultSize, func(ciphertext, line []byte) error {
+		if !textfile.ParseHex(ciphertext, line) {
+			return fmt.Errorf("a ciphertext of %s is %d hex digits", kind.Name, 2*len(ciphertext))
+		}
+		return nil
+	})
+	p := &pipeline{cmd: cmd, in: in, what: "decapsulating", key: k, operation: kind.Name + "-decapsulate", sources: []source{ciphertexts}}
+	return p.writeHex(output, privateFile, "secret")
 }

@@ -50,13 +50,7 @@ func hashList(cmd *cobra.Command, path, each, output string) error {
 	}
 	defer in.Close()
 	p := &pipeline{cmd: cmd, in: in, what: "hashing", operation: "sm3", sources: []source{newMessageSource(in, each)}}
-	total, err := p.writeTo(output, publicFile, func(c *chunk) ([]byte, error) {
-		return c.toLines(2*len(c.results)+c.count(), func(text []byte, i int) ([]byte, error) { return appendHexLine(text, c.call.Out[0].At(i)), nil })
-	})
-	if err != nil {
-		return err
-	}
-	return reportTally(cmd, output, "digest", total)
+	return p.writeHex(output, publicFile, "digest")
 }
 
 // cksum escapes these in a name, and then marks the line with a backslash.

@@ -5,6 +5,7 @@ import (
 	"encoding/hex"
 	"errors"
 	"fmt"
+	"io/fs"
 	"math/big"
 
 	"github.com/warphsm/warphsm/ck"
@@ -106,3 +107,16 @@ func (c *chunk) toLines(size int, appendLine func(text []byte, i int) ([]byte, e
 }
 
 func appendHexLine(text, data []byte) []byte { return append(textfile.AppendHex(text, data), '\n') }
+
+// writeHex runs a pipeline, and writes each item's first output in hex on that item's line.
+func (p *pipeline) writeHex(output string, mode fs.FileMode, noun string) error {
+	total, err := p.writeTo(output, mode, func(c *chunk) ([]byte, error) {
+		// With room for the blank lines too, growing leaves no copy of a secret behind.
+		size := 2*len(c.results) + c.number(c.count()-1) - c.before
+		return c.toLines(size, func(text []byte, i int) ([]byte, error) { return appendHexLine(text, c.call.Out[0].At(i)), nil })
+	})
+	if err != nil {
+		return err
+	}
+	return reportTally(p.cmd, output, noun, total)
+}

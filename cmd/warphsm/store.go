@@ -69,3 +69,15 @@ func onStore(cmd *cobra.Command, run func(cmd *cobra.Command, tokens *store, arg
 	}
 	return cmd
 }
+
+// onStoredToken is onStore with the token that --token chooses, and nobody logged in.
+func onStoredToken(cmd *cobra.Command, run func(cmd *cobra.Command, tokens *store, s *session) error, secrets ...secret) *cobra.Command {
+	addTokenFlags(cmd, secrets...)
+	return onStore(cmd, func(cmd *cobra.Command, tokens *store, _ []string) error {
+		s, err := chooseToken(tokens, tokenName(cmd))
+		if err != nil {
+			return err
+		}
+		return run(cmd, tokens, s)
+	})
+}

@@ -15,15 +15,10 @@ nothing that is stored from now on. Change the PINs first. The keys, their handl
 audit trail stay, and every program that is logged in must log in again.`,
 		Args: arguments(0, 0),
 	}
-	addTokenFlags(cmd, soPIN, userPIN)
-	return onStore(cmd, runTokenRekey)
+	return onStoredToken(cmd, runTokenRekey, soPIN, userPIN)
 }
 
-func runTokenRekey(cmd *cobra.Command, tokens *store, _ []string) error {
-	s, err := chooseToken(tokens, tokenName(cmd))
-	if err != nil {
-		return err
-	}
+func runTokenRekey(cmd *cobra.Command, tokens *store, s *session) (err error) {
 	var pins [2][]byte
 	for i, user := range []ck.User{ck.UserSO, ck.UserCheckPIN} {
 		if pins[i], err = pinOf(user).read(cmd); err != nil {
