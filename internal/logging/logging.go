@@ -47,6 +47,9 @@ func To(path string) error {
 	return nil
 }
 
+// Use sends the log to a logger on standard error, for a program that has a log of its own.
+func Use(logger *slog.Logger) { use(&sink{logger, os.Stderr}) }
+
 // Stop turns the log off.
 func Stop() { use(nil) }
 

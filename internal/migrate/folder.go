@@ -48,8 +48,8 @@ func (f folder) Login(pin []byte) (int, error) {
 	var damage []error
 	halves := pairs{}
 	for i := range f.Count {
-		err := f.lend(i, func(o *object) {
-			if err := halves.inspect(i, o.Template); err != nil {
+		err := f.Object(i, func(object ck.Template) {
+			if err := halves.inspect(i, object); err != nil {
 				damage = append(damage, softhsm.Damaged(f.Place(i), err))
 			}
 		})
@@ -70,10 +70,7 @@ func (f folder) Login(pin []byte) (int, error) {
 }
 
 func (f folder) lend(i int, use func(*object)) error {
-	return f.Object(i, func(attributes ck.Template) error {
-		use(&object{Template: attributes})
-		return nil
-	})
+	return f.Object(i, func(attributes ck.Template) { use(&object{Template: attributes}) })
 }
 
 // pairs has the keys with each ID and type. SoftHSM's encryption would let a key change unnoticed, so

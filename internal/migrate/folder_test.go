@@ -254,11 +254,10 @@ func fileOf(dir string, class ck.Class, label string) (path string) {
 	source := must(softhsm.Tokens(dir))[0]
 	check(source.Unlock([]byte(pin)))
 	for i := range source.Count {
-		check(source.Object(i, func(object ck.Template) error {
+		check(source.Object(i, func(object ck.Template) {
 			if got, _ := object.Kind(); got == class && string(object.Bytes(ck.Label)) == label {
 				path = source.Place(i)
 			}
-			return nil
 		}))
 	}
 	return path

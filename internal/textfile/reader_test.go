@@ -111,7 +111,7 @@ func TestAScannerDoesNotWaitForLaterLines(t *testing.T) {
 	later := strings.NewReader("c\n")
 	scanner := NewScanner(io.MultiReader(strings.NewReader("a\nb\n"), later), "list")
 	for _, want := range []string{"a", "b"} {
-		if !scanner.Scan() || scanner.Text() != want || later.Len() != 2 {
+		if !scanner.Scan() || string(scanner.Bytes()) != want || later.Len() != 2 {
 			t.Fatalf("line %q did not come alone", want)
 		}
 	}

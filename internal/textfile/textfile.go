@@ -52,16 +52,8 @@ func (s *Scanner) Scan() bool {
 // Bytes returns the current line, which the next Scan overwrites.
 func (s *Scanner) Bytes() []byte { return s.lines.At(s.at) }
 
-// Text returns a copy of the current line.
-func (s *Scanner) Text() string { return string(s.Bytes()) }
-
 // Number returns the current line's number.
-func (s *Scanner) Number() int {
-	if s.at >= len(s.lines.Numbers) {
-		return s.reader.number
-	}
-	return s.lines.Numbers[s.at]
-}
+func (s *Scanner) Number() int { return s.lines.Numbers[s.at] }
 
 // Errorf returns an error that names the file and the current line.
 func (s *Scanner) Errorf(format string, args ...any) error {

@@ -14,7 +14,7 @@ import (
 func scanAll(r io.Reader) (lines []string, err error) {
 	scanner := NewScanner(r, "list")
 	for scanner.Scan() {
-		lines = append(lines, scanner.Text())
+		lines = append(lines, string(scanner.Bytes()))
 	}
 	return lines, scanner.Err()
 }

@@ -1,6 +1,7 @@
 package softhsm
 
 import (
+	"cmp"
 	"encoding/binary"
 	"errors"
 	"fmt"
@@ -94,9 +95,7 @@ func (d *decoder) value(attribute ck.Attribute, kind uint64, nested bool) ck.Att
 	default:
 		err = fmt.Errorf("its %v is of no kind that SoftHSM writes", attribute)
 	}
-	if d.err == nil {
-		d.err = err
-	}
+	d.err = cmp.Or(d.err, err)
 	return attribute.Bytes(value)
 }
 

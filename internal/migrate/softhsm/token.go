@@ -145,7 +145,7 @@ func (t *Token) Close() { clear(t.key) }
 func (t *Token) Place(i int) string { return t.store.place(i) }
 
 // Object lends all attributes of an object, in the clear, and wipes them afterwards.
-func (t *Token) Object(i int, use func(ck.Template) error) error {
+func (t *Token) Object(i int, use func(ck.Template)) error {
 	fields, err := t.store.object(i)
 	if err != nil {
 		return err
@@ -159,7 +159,8 @@ func (t *Token) Object(i int, use func(ck.Template) error) error {
 	if err != nil {
 		return Damaged(t.Place(i), err)
 	}
-	return use(object)
+	use(object)
+	return nil
 }
 
 // reveal decrypts an object in place.
