@@ -42,12 +42,31 @@ static inline double now(void) {
 	return t.tv_sec + t.tv_nsec * 1e-9;
 }
 
+// in_threads gives each thread its number from first on, and waits for all.
+static inline void in_threads(long first, int count, void *(*work)(void *)) {
+	pthread_t threads[count];
+	for (int i = 0; i < count; i++)
+		REQUIRE(pthread_create(&threads[i], NULL, work, (void *)(first + i)) == 0);
+	for (int i = 0; i < count; i++)
+		pthread_join(threads[i], NULL);
+}
+
 static CK_FUNCTION_LIST *p11;
 
 static inline void *load(const char *path) {
 	void *library = dlopen(path, RTLD_NOW);
 	REQUIRE(library);
 	OK(((CK_C_GetFunctionList)dlsym(library, "C_GetFunctionList"))(&p11));
+	return library;
+}
+
+static const WARPHSM_FUNCTION_LIST *vendor;
+
+// load_warphsm is load that also finds the vendor interface.
+static inline void *load_warphsm(const char *path) {
+	void *library = load(path), **interface;
+	OK(((CK_RV(*)(const char *, void *, void ***, CK_FLAGS))dlsym(library, "C_GetInterface"))(WARPHSM_INTERFACE, NULL, &interface, 0));
+	vendor = interface[1];
 	return library;
 }
 

@@ -136,12 +136,8 @@ static void *keep_working(void *unused) {
 }
 
 static void threads(void) {
-	pthread_t all[16];
 	start();
-	for (int i = 0; i < 16; i++)
-		REQUIRE(pthread_create(&all[i], NULL, keep_working, NULL) == 0);
-	for (int i = 0; i < 16; i++)
-		pthread_join(all[i], NULL);
+	in_threads(0, 16, keep_working);
 }
 
 // The input is many times the window, and the output takes its place, at an odd address.

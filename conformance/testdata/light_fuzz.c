@@ -91,7 +91,7 @@ static size_t owned_count;
 static void *copy_of(const void *bytes, size_t size) { return memcpy(owned[owned_count++] = malloc(size), bytes, size); }
 #define HEAP(...) copy_of(__VA_ARGS__, sizeof *(__VA_ARGS__))
 
-static void make_calls(WARPHSM_FUNCTION_LIST *vendor) {
+static void make_calls(void) {
 	static const CK_BYTE zeros[40000];
 	CK_BYTE *in = copy_of(zeros, sizeof zeros), *small = copy_of(zeros, 21), *out = copy_of(zeros, 64);
 	CK_ULONG *ticket = HEAP(&(CK_ULONG){0});
@@ -119,11 +119,10 @@ int main(int argc, char **argv) {
 	REQUIRE(bind(listener, (struct sockaddr *)&(struct sockaddr_un){AF_UNIX, "f"}, sizeof(struct sockaddr_un)) == 0 && listen(listener, 8) == 0);
 	REQUIRE(setenv("WARPHSM_SERVER", "unix:f", 1) == 0 && setenv("WARPHSM_LOG", "/dev/null", 1) == 0);
 	REQUIRE(pthread_create(&(pthread_t){0}, NULL, serve, (void *)listener) == 0);
-	void **interface;
-	OK(((CK_RV(*)(const char *, void *, void ***, CK_FLAGS))dlsym(load(argv[1]), "C_GetInterface"))(WARPHSM_INTERFACE, NULL, &interface, 0));
+	load_warphsm(argv[1]);
 	for (int round = atoi(argv[3]); round > 0; round--) {
 		p11->C_Initialize(NULL);
-		make_calls(interface[1]);
+		make_calls();
 		if (p11->C_CloseSession(0) == CKR_CRYPTOKI_NOT_INITIALIZED) // or else a batch may still have them
 			while (owned_count > 0)
 				free(owned[--owned_count]);

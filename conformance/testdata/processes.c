@@ -15,7 +15,6 @@ static size_t items = 1;
 static CK_SESSION_HANDLE session;
 static CK_OBJECT_HANDLE key;
 static CK_BYTE *digests, *signatures, *statuses;
-static WARPHSM_FUNCTION_LIST *vendor;
 static int ends[2];
 
 static struct {
@@ -38,7 +37,7 @@ static void batch(void) {
 	OK(vendor->Run(session, &(WARPHSM_BATCH){"sm2-sign", items, &key, 1, NULL, 0, NULL, 0, &in, 1, &out, 1, statuses}));
 }
 
-static void (*prepare(void *library))(void) {
+static void (*prepare(void))(void) {
 	if (strcmp(mode, "echo") == 0) {
 		REQUIRE(socketpair(AF_UNIX, SOCK_STREAM, 0, ends) == 0);
 		if (fork() > 0)
@@ -47,9 +46,7 @@ static void (*prepare(void *library))(void) {
 			;
 		_exit(0);
 	}
-	void **interface;
-	OK(((CK_RV(*)(const char *, void *, void ***, CK_FLAGS))dlsym(library, "C_GetInterface"))(WARPHSM_INTERFACE, NULL, &interface, 0));
-	vendor = interface[1], session = log_in(), key = find(session, CKO_PRIVATE_KEY);
+	session = log_in(), key = find(session, CKO_PRIVATE_KEY);
 	if (strcmp(mode, "alloc") == 0)
 		OK(vendor->Alloc(97 * items, (void **)&digests));
 	else
@@ -61,7 +58,8 @@ static void (*prepare(void *library))(void) {
 }
 
 static void work(const char *path, int index, double seconds) {
-	void (*call)(void) = prepare(load(path));
+	load_warphsm(path);
+	void (*call)(void) = prepare();
 	for (double end = now() + seconds / 4; now() < end;)
 		call();
 	pthread_barrier_wait(&results->ready);

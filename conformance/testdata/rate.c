@@ -31,12 +31,8 @@ static void *repeat(void *unused) {
 }
 
 static double measure(__typeof__(operation) what, int count) {
-	pthread_t threads[count];
 	operation = what, total = 0;
-	for (int i = 0; i < count; i++)
-		REQUIRE(pthread_create(&threads[i], NULL, repeat, NULL) == 0);
-	for (int i = 0; i < count; i++)
-		pthread_join(threads[i], NULL);
+	in_threads(0, count, repeat);
 	return total / seconds;
 }
 

@@ -4,23 +4,13 @@
 //	evp MODULES COMMAND     runs a shell command, and then says whether a forked child signs
 //	evp MODULES WORD BATCH  prints nanoseconds for a signature, made in each way whose name has WORD
 
-#include <dlfcn.h>
-#include <pthread.h>
-#include <stdio.h>
-#include <stdlib.h>
-#include <string.h>
-#include <sys/wait.h>
-#include <time.h>
-#include <unistd.h>
+#include "../../tokens/testdata/pairs.h"
 
 #include <openssl/err.h>
 #include <openssl/evp.h>
 #include <openssl/provider.h>
 #include <openssl/store.h>
 #include <openssl/x509.h>
-#include <p11-kit/pkcs11.h>
-
-#include "warphsm.h"
 
 #define MUST(holds) ((holds) ? (void)0 : (fprintf(stderr, "line %d: %s\n", __LINE__, #holds), ERR_print_errors_fp(stderr), _exit(1)))
 
@@ -29,7 +19,7 @@ enum { THREADS = 4 };
 static EVP_PKEY *key, *public, *software;
 static unsigned char message[32];
 
-static size_t sign(EVP_MD_CTX *context, EVP_PKEY *with, unsigned char *signature) {
+static size_t sign_message(EVP_MD_CTX *context, EVP_PKEY *with, unsigned char *signature) {
 	size_t size = 72;
 	MUST(EVP_DigestSignInit_ex(context, NULL, "SM3", NULL, NULL, with, NULL) == 1);
 	MUST(EVP_DigestSign(context, signature, &size, message, sizeof message) == 1);
@@ -40,21 +30,13 @@ static void *sign_and_verify(void *unused) {
 	for (int i = 0; i < 20; i++) {
 		unsigned char signature[72];
 		EVP_MD_CTX *signer = EVP_MD_CTX_new(), *verifier = EVP_MD_CTX_new();
-		size_t size = sign(signer, key, signature);
+		size_t size = sign_message(signer, key, signature);
 		MUST(EVP_DigestVerifyInit_ex(verifier, NULL, "SM3", NULL, NULL, public, NULL) == 1);
 		MUST(EVP_DigestVerify(verifier, signature, size, message, sizeof message) == 1);
 		EVP_MD_CTX_free(signer);
 		EVP_MD_CTX_free(verifier);
 	}
 	return unused;
-}
-
-static void on_threads(void) {
-	pthread_t threads[THREADS];
-	for (int i = 0; i < THREADS; i++)
-		MUST(pthread_create(&threads[i], NULL, sign_and_verify, NULL) == 0);
-	for (int i = 0; i < THREADS; i++)
-		pthread_join(threads[i], NULL);
 }
 
 static void export_public(void) {
@@ -74,7 +56,7 @@ static void sign_in_child_after(const char *command) {
 		if (EVP_DigestSignInit_ex(signer, NULL, "SM3", NULL, NULL, key, NULL) != 1 ||
 		    EVP_DigestSign(signer, signature, &(size_t){sizeof signature}, message, sizeof message) != 1)
 			_exit(2);
-		on_threads();
+		in_threads(0, THREADS, sign_and_verify);
 		_exit(0);
 	}
 	MUST(waitpid(child, &status, 0) == child && WIFEXITED(status) && WEXITSTATUS(status) != 1);
@@ -84,38 +66,21 @@ static void sign_in_child_after(const char *command) {
 static void share(void) {
 	int status;
 	export_public();
-	on_threads();
+	in_threads(0, THREADS, sign_and_verify);
 	pid_t child = fork();
-	on_threads();
+	in_threads(0, THREADS, sign_and_verify);
 	if (child == 0)
 		_exit(0);
 	MUST(waitpid(child, &status, 0) == child && status == 0);
 	puts("parent and child verified");
 }
 
-static CK_FUNCTION_LIST *p11;
-static WARPHSM_FUNCTION_LIST *vendor;
 static CK_SESSION_HANDLE session;
 static CK_OBJECT_HANDLE object;
 static EVP_PKEY_CTX *digest_signer;
 static EVP_MD_CTX *message_signer;
 static size_t items;
 static void *own_memory, *shared_memory; // a batch's digests, signatures and statuses
-
-// The provider has loaded the library and logged in.
-static void open_directly(void) {
-	CK_RV (*get)(const char *, void *, void ***, CK_FLAGS) = dlsym(dlopen("libwarphsm.so", RTLD_NOW | RTLD_NOLOAD), "C_GetInterface");
-	void **standard, **own;
-	MUST(get && get(NULL, NULL, &standard, 0) == CKR_OK && get(WARPHSM_INTERFACE, NULL, &own, 0) == CKR_OK);
-	p11 = standard[1];
-	vendor = own[1];
-	CK_SLOT_ID slots[2];
-	CK_ULONG count = 2;
-	CK_ATTRIBUTE template[] = {{CKA_CLASS, &(CK_ULONG){CKO_PRIVATE_KEY}, sizeof(CK_ULONG)}, {CKA_LABEL, "ca", 2}};
-	MUST(p11->C_GetSlotList(CK_TRUE, slots, &count) == CKR_OK && p11->C_OpenSession(slots[0], CKF_SERIAL_SESSION, NULL, NULL, &session) == CKR_OK);
-	MUST(p11->C_FindObjectsInit(session, template, 2) == CKR_OK && p11->C_FindObjects(session, &object, 1, &count) == CKR_OK);
-	MUST(p11->C_FindObjectsFinal(session) == CKR_OK);
-}
 
 static void direct(CK_MECHANISM_TYPE type) {
 	unsigned char signature[72];
@@ -129,7 +94,7 @@ static void direct_digest(void) { direct(CKM_SM2_DER); }
 static void sign_once(EVP_PKEY *with) {
 	unsigned char signature[72];
 	EVP_MD_CTX *context = EVP_MD_CTX_new();
-	sign(context, with, signature);
+	sign_message(context, with, signature);
 	EVP_MD_CTX_free(context);
 }
 
@@ -161,12 +126,6 @@ static void direct_shared(void) { batch(shared_memory); }
 // What libcrypto alone spends on a new context, before it calls any provider.
 static void openssl_context(void) { EVP_PKEY_CTX_free(EVP_PKEY_CTX_new_from_pkey(NULL, key, NULL)); }
 
-static double now(void) {
-	struct timespec time;
-	clock_gettime(CLOCK_MONOTONIC, &time);
-	return time.tv_sec * 1e9 + time.tv_nsec;
-}
-
 static void time_all(const char *only) {
 	const struct {
 		const char *name;
@@ -179,19 +138,20 @@ static void time_all(const char *only) {
 		{"peer-fresh", peer_fresh, 20, 1},          {"openssl-context", openssl_context, 500, 1},
 		{"direct-batch", direct_batch, 1, items},   {"direct-shared", direct_shared, 1, items},
 	};
-	open_directly();
+	load_warphsm("libwarphsm.so"); // which the provider has loaded, and logged in to
+	session = open_session(), object = labelled(session, CKO_PRIVATE_KEY, "ca");
 	MUST((own_memory = calloc(items, 97)) && vendor->Alloc(items * 97, &shared_memory) == CKR_OK);
 	MUST((software = EVP_PKEY_Q_keygen(NULL, NULL, "SM2")));
 	MUST((digest_signer = EVP_PKEY_CTX_new_from_pkey(NULL, key, NULL)) && EVP_PKEY_sign_init(digest_signer) == 1);
-	sign(message_signer = EVP_MD_CTX_new(), key, (unsigned char[72]){0});
+	sign_message(message_signer = EVP_MD_CTX_new(), key, (unsigned char[72]){0});
 	for (int round = 0; round < 20; round++)
-		for (size_t way = 0; way < sizeof ways / sizeof *ways; way++) {
+		for (size_t way = 0; way < COUNT(ways); way++) {
 			if (!strstr(ways[way].name, only))
 				continue;
 			double start = now();
 			for (int i = 0; i < ways[way].calls; i++)
 				ways[way].run();
-			printf("%s %f\n", ways[way].name, (now() - start) / ways[way].calls / ways[way].items);
+			printf("%s %f\n", ways[way].name, 1e9 * (now() - start) / ways[way].calls / ways[way].items);
 		}
 }
 

@@ -1,4 +1,4 @@
-// Key pairs on the token, by label.
+// Key pairs on the token by label, batches, and stops for a scan.
 
 #include "../../testdata/host.h"
 
@@ -41,11 +41,22 @@ static inline void use(CK_SESSION_HANDLE session, CK_MECHANISM_TYPE type, struct
 	verify(session, type, pair.public, signature);
 }
 
-static inline const WARPHSM_FUNCTION_LIST *vendor_interface(void *library) {
-	struct {
-		char *name;
-		WARPHSM_FUNCTION_LIST *list;
-	} *found;
-	OK(((CK_RV(*)(char *, void *, void *, CK_FLAGS))dlsym(library, "C_GetInterface"))(WARPHSM_INTERFACE, NULL, &found, 0));
-	return found->list;
+// run_batch gives all items the same value in each input column.
+static inline void run_batch(CK_SESSION_HANDLE session, const char *name, CK_OBJECT_HANDLE key, size_t items,
+                             size_t in_count, void *in, size_t in_width, void *out, size_t out_width) {
+	CK_BYTE status[items];
+	WARPHSM_COLUMN column = {in, in_width, in_width, 0, NULL};
+	OK(vendor->Run(session, &(WARPHSM_BATCH){
+		.operation = name, .items = items, .keys = &key, .key_count = 1, .status = status,
+		.in = (WARPHSM_COLUMN[]){column, column}, .in_count = in_count,
+		.out = &(WARPHSM_COLUMN){out, items * out_width, out_width, out_width, NULL}, .out_count = 1,
+	}));
+	REQUIRE(status[items - 1] == WARPHSM_OK);
+}
+
+// stop lets the test scan this process's memory, and returns the byte that it then sends.
+static inline char stop(void) {
+	char byte = '\n';
+	REQUIRE(write(2, &byte, 1) == 1 && read(0, &byte, 1) == 1);
+	return byte;
 }

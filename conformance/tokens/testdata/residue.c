@@ -29,12 +29,6 @@ static struct {
 } rsa_aes = {256, &oaep};
 static CK_ULONG templates_size, extractions;
 
-static char stop(void) {
-	char byte = '\n';
-	REQUIRE(write(2, &byte, 1) == 1 && read(0, &byte, 1) == 1);
-	return byte;
-}
-
 static CK_ULONG get(CK_SESSION_HANDLE session, CK_OBJECT_HANDLE key, CK_ATTRIBUTE_TYPE type, void *value, CK_ULONG room) {
 	CK_ATTRIBUTE attribute = {type, value, room};
 	OK(p11->C_GetAttributeValue(session, key, &attribute, 1));
@@ -329,26 +323,18 @@ static void read_value(CK_SESSION_HANDLE session, CK_OBJECT_HANDLE key) {
 }
 
 // extract takes Alice's key from an SM9 master key, many times over and in the clear.
-static void extract(CK_SESSION_HANDLE session, CK_OBJECT_HANDLE master, const WARPHSM_FUNCTION_LIST *vendor) {
-	static CK_BYTE keys[10000][65], status[COUNT(keys)];
+static void extract(CK_SESSION_HANDLE session, CK_OBJECT_HANDLE master) {
+	static CK_BYTE keys[10000][65];
 	REQUIRE(extractions <= COUNT(keys));
-	OK(vendor->Run(session, &(WARPHSM_BATCH){
-		.operation = "sm9-extract-sign", .items = extractions, .keys = &master, .key_count = 1, .status = status,
-		.in = &(WARPHSM_COLUMN){"Alice", 5, 5, 0, NULL}, .in_count = 1,
-		.out = &(WARPHSM_COLUMN){keys, sizeof keys, 65, 65, NULL}, .out_count = 1,
-	}));
-	REQUIRE(status[extractions - 1] == WARPHSM_OK && keys[extractions - 1][0] == 4);
+	run_batch(session, "sm9-extract-sign", master, extractions, 1, "Alice", 5, keys, sizeof *keys);
+	REQUIRE(keys[extractions - 1][0] == 4);
 	explicit_bzero(keys, sizeof keys);
 }
 
 // mac_in_lanes runs a batch in which an SM4 key derives what derive_from does.
-static void mac_in_lanes(CK_SESSION_HANDLE session, CK_OBJECT_HANDLE key, const WARPHSM_FUNCTION_LIST *vendor) {
-	CK_BYTE tags[100][16], status[COUNT(tags)];
-	WARPHSM_COLUMN card = {"a card's number.", 16, 16, 0, NULL};
-	OK(vendor->Run(session, &(WARPHSM_BATCH){
-		.operation = "sm4-derive-cmac-sign", .items = COUNT(tags), .keys = &key, .key_count = 1, .status = status,
-		.in = (WARPHSM_COLUMN[]){card, card}, .in_count = 2, .out = &(WARPHSM_COLUMN){tags, sizeof tags, 16, 16, NULL}, .out_count = 1,
-	}));
+static void mac_in_lanes(CK_SESSION_HANDLE session, CK_OBJECT_HANDLE key) {
+	CK_BYTE tags[100][16];
+	run_batch(session, "sm4-derive-cmac-sign", key, COUNT(tags), 2, "a card's number.", 16, tags, sizeof *tags);
 }
 
 // The keys that are not private, which outlive the logout.
@@ -356,7 +342,7 @@ static CK_OBJECT_HANDLE survivors[32];
 static size_t survivor_count;
 
 // import_keys reads templates, each of which ends with its CKA_CLASS.
-static void import_keys(CK_SESSION_HANDLE session, const WARPHSM_FUNCTION_LIST *vendor) {
+static void import_keys(CK_SESSION_HANDLE session) {
 	CK_ATTRIBUTE attributes[32], in_the_clear = ATTRIBUTE(CKA_SENSITIVE, no);
 	CK_ULONG count = 0, head[2];
 	for (CK_BYTE *at = templates; at < templates + templates_size; at += sizeof head + head[1]) {
@@ -370,9 +356,9 @@ static void import_keys(CK_SESSION_HANDLE session, const WARPHSM_FUNCTION_LIST *
 		count = 0;
 		read_value(session, key);
 		if (number(session, key, CKA_KEY_TYPE) == CKK_SM4)
-			mac_in_lanes(session, key, vendor);
+			mac_in_lanes(session, key);
 		if (number(session, key, CKA_KEY_TYPE) == CKK_SM9_SIGN_MASTER)
-			extract(session, key, vendor);
+			extract(session, key);
 		else if (number(session, key, CKA_PRIVATE))
 			travel(session, key);
 		else
@@ -391,7 +377,7 @@ int main(int argc, char **argv) {
 	receive(&templates_size, sizeof templates_size);
 	REQUIRE(templates_size <= sizeof templates);
 	receive(templates, templates_size);
-	void *library = load(argv[1]);
+	load_warphsm(argv[1]);
 	CK_SESSION_HANDLE session = log_in();
 	OK(p11->C_SetPIN(session, (CK_BYTE *)"123456", 6, pin, sizeof pin));
 	OK(p11->C_Logout(session));
@@ -403,7 +389,7 @@ int main(int argc, char **argv) {
 	REQUIRE(pthread_create(&other, NULL, generate_keys, &no) == 0);
 	generate_keys(&yes);
 	pthread_join(other, NULL);
-	import_keys(session, vendor_interface(library));
+	import_keys(session);
 	explicit_bzero(templates, sizeof templates);
 
 	if (stop() == 'L') {

@@ -56,11 +56,7 @@ static void run_process(const char *library, long process) {
 	prctl(PR_SET_PDEATHSIG, SIGKILL);
 	load(library);
 	log_in();
-	pthread_t threads[THREADS];
-	for (long i = 0; i < THREADS; i++)
-		REQUIRE(pthread_create(&threads[i], NULL, work, (void *)(process * THREADS + i)) == 0);
-	for (int i = 0; i < THREADS; i++)
-		pthread_join(threads[i], NULL);
+	in_threads(process * THREADS, THREADS, work);
 	OK(p11->C_Finalize(NULL));
 	exit(0);
 }
