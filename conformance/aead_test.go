@@ -13,6 +13,7 @@ import (
 	"golang.org/x/crypto/chacha20poly1305"
 
 	"github.com/warphsm/warphsm/ck"
+	"github.com/warphsm/warphsm/conformance/harness"
 )
 
 var (
@@ -21,18 +22,21 @@ var (
 	gcmOfAES   = ck.Call{Mechanism: ck.AESGCM}
 )
 
-func (c *caller) importSecret(keyType ck.KeyType, value []byte, more ...ck.Attr) ck.Handle {
-	c.T.Helper()
-	return c.made(c.Create(append(more, ck.Ulong(ck.ClassAttr, ck.ClassSecretKey), ck.Ulong(ck.KeyTypeAttr, keyType), ck.Value.Bytes(value))...))
+func secretKey(keyType ck.KeyType, more ...ck.Attr) ck.Template {
+	return append(ck.Template{ck.Ulong(ck.ClassAttr, ck.ClassSecretKey), ck.Ulong(ck.KeyTypeAttr, keyType)}, more...)
 }
 
-func (c *caller) gcmMessage(iv []byte, fixedBits int, generator uint64, tag []byte) []byte {
-	return pinned(c.T, iv, len(iv), fixedBits, generator, tag, 8*len(tag))
+func (c *caller) importSecret(keyType ck.KeyType, value []byte, more ...ck.Attr) ck.Handle {
+	c.T.Helper()
+	return c.made(c.Create(append(secretKey(keyType, more...), ck.Value.Bytes(value))...))
+}
+
+func gcmMessage(iv []byte, fixedBits int, generator uint64, tag []byte) []byte {
+	return cStruct(iv, len(iv), fixedBits, generator, tag, 8*len(tag))
 }
 
 func gcmOver(block cipher.Block, _ error) cipher.AEAD {
-	aead, _ := cipher.NewGCM(block)
-	return aead
+	return harness.Must(cipher.NewGCM(block))
 }
 
 // message passes one through the library: whole and in place, or in parts of random lengths.
@@ -61,7 +65,7 @@ func TestMessagesAreWhatGoSeals(t *testing.T) {
 	c, random := newCaller(t), rand.New(rand.NewPCG(5, 9))
 	chacha, _ := chacha20poly1305.New(aeadKey)
 	iv, tag := []byte("twelve bytes"), make([]byte, 16)
-	gcm := c.gcmMessage(iv, 0, ck.NoGenerate, tag)
+	gcm := gcmMessage(iv, 0, ck.NoGenerate, tag)
 	for _, row := range []struct {
 		id    ck.Mechanism
 		key   ck.Handle
@@ -70,7 +74,7 @@ func TestMessagesAreWhatGoSeals(t *testing.T) {
 	}{
 		{ck.AESGCM, c.importSecret(ck.KeyAES, aeadKey), gcm, gcmOver(aes.NewCipher(aeadKey))},
 		{ck.SM4GCM, c.importSecret(ck.KeySM4, aeadKey[:16]), gcm, gcmOver(sm4.NewCipher(aeadKey[:16]))},
-		{ck.ChaCha20Poly1305, c.importSecret(ck.KeyChaCha20, aeadKey), pinned(t, iv, len(iv), tag), chacha},
+		{ck.ChaCha20Poly1305, c.importSecret(ck.KeyChaCha20, aeadKey), cStruct(iv, len(iv), tag), chacha},
 	} {
 		c.expect(0, "C_MessageEncryptInit", ck.Call{Mechanism: row.id}, row.key)
 		c.expect(0, "C_MessageDecryptInit", ck.Call{Mechanism: row.id}, row.key)
@@ -101,7 +105,7 @@ func TestIVGenerators(t *testing.T) {
 		defer c.expect(0, "C_MessageEncryptFinal")
 		for range count {
 			iv := bytes.Repeat([]byte{0xFF}, 12)
-			sealed, err := c.Output("C_EncryptMessage", nil, c.gcmMessage(iv, fixedBits, generator, tag), associated, aDigest)
+			sealed, err := c.Output("C_EncryptMessage", nil, gcmMessage(iv, fixedBits, generator, tag), associated, aDigest)
 			if err != nil {
 				return append(all, ck.Code(err).Error())
 			}
@@ -133,14 +137,14 @@ func TestIVGenerators(t *testing.T) {
 func TestMessagesObeyTheKeysRules(t *testing.T) {
 	c := newCaller(t)
 	wrapper, key := c.importSecret(ck.KeyAES, aeadKey, ck.Wrap.Bool(true)), c.importSecret(ck.KeyAES, aeadKey)
-	param := c.gcmMessage(make([]byte, 12), 0, ck.NoGenerate, make([]byte, 16))
+	param := gcmMessage(make([]byte, 12), 0, ck.NoGenerate, make([]byte, 16))
 	out, length := room(64)
 	c.expect(ck.KeyFunctionNotPermitted, "C_MessageEncryptInit", gcmOfAES, wrapper)
 	c.expect(ck.KeyFunctionNotPermitted, "C_MessageDecryptInit", gcmOfAES, wrapper)
 	c.expect(ck.MechanismInvalid, "C_MessageEncryptInit", ck.Call{Mechanism: ck.AESECB}, key)
 	c.expect(0, "C_MessageEncryptInit", gcmOfAES, key)
 	c.expect(ck.OperationNotInitialized, "C_EncryptMessageNext", param, aDigest, out, length, 0)
-	for _, bad := range [][]byte{nil, param[:40], c.gcmMessage(nil, 0, 0, make([]byte, 16)), c.gcmMessage(make([]byte, 12), 0, 0, make([]byte, 4))} {
+	for _, bad := range [][]byte{nil, param[:40], gcmMessage(nil, 0, 0, make([]byte, 16)), gcmMessage(make([]byte, 12), 0, 0, make([]byte, 4))} {
 		c.expect(ck.MechanismParamInvalid, "C_EncryptMessage", bad, associated, aDigest, out, length)
 	}
 	c.expect(0, "C_EncryptMessageBegin", param, associated)
@@ -155,13 +159,13 @@ func TestAuthenticatedWrapping(t *testing.T) {
 	wrapper := c.importSecret(ck.KeyAES, aeadKey, ck.Wrap.Bool(true), ck.Unwrap.Bool(true))
 	key, iv, tag := c.importSecret(ck.KeySM4, aDigest[:16], ck.Extractable.Bool(true)), make([]byte, 12), make([]byte, 16)
 	with := func(fixedBits int, generator uint64) ck.Call {
-		return ck.Call{Mechanism: ck.AESGCM, Param: c.gcmMessage(iv, fixedBits, generator, tag)}
+		return ck.Call{Mechanism: ck.AESGCM, Param: gcmMessage(iv, fixedBits, generator, tag)}
 	}
 	wrapped := c.got(c.Output("C_WrapKeyAuthenticated", nil, with(0, ck.Generate), wrapper, key, associated))
 	c.equal("the key", c.got(gcmOver(aes.NewCipher(aeadKey)).Open(nil, iv, slices.Concat(wrapped, tag), associated)), aDigest[:16])
 
 	var unwrapped ck.Handle
-	template := ck.Template{ck.Ulong(ck.ClassAttr, ck.ClassSecretKey), ck.Ulong(ck.KeyTypeAttr, ck.KeySM4)}
+	template := secretKey(ck.KeySM4)
 	c.expect(0, "C_UnwrapKeyAuthenticated", with(0, ck.NoGenerate), wrapper, wrapped, template, associated, &unwrapped)
 	c.equal("a block", c.got(c.Encrypt(cipherECB, unwrapped, nil, aDigest)), c.got(c.Encrypt(cipherECB, key, nil, aDigest)))
 	c.expect(ck.WrappedKeyInvalid, "C_UnwrapKeyAuthenticated", with(0, 0), wrapper, wrapped, template, associated[1:], &unwrapped)
@@ -172,7 +176,7 @@ func TestAuthenticatedWrapping(t *testing.T) {
 	for _, call := range []ck.Call{with(0, ck.NoGenerate), with(0, ck.GenerateCounter), with(0, ck.GenerateCounterXOR), with(1, ck.GenerateRandom)} {
 		c.expect(ck.MechanismParamInvalid, "C_WrapKeyAuthenticated", call, wrapper, key, associated, out, length)
 	}
-	c.expect(ck.MechanismInvalid, "C_WrapKey", ck.Call{Mechanism: ck.AESGCM, Param: pinned(t, iv, 12, 96, 0, 0, 128)}, wrapper, key, out, length)
+	c.expect(ck.MechanismInvalid, "C_WrapKey", ck.Call{Mechanism: ck.AESGCM, Param: cStruct(iv, 12, 96, 0, 0, 128)}, wrapper, key, out, length)
 	c.expect(ck.MechanismInvalid, "C_WrapKeyAuthenticated", ck.Call{Mechanism: ck.AESKeyWrap}, wrapper, key, associated, out, length)
 	c.expect(ck.KeyUnextractable, "C_WrapKeyAuthenticated", with(0, ck.Generate), wrapper, c.secret, associated, out, length)
 	encrypts := c.importSecret(ck.KeyAES, aeadKey, ck.Wrap.Bool(true), ck.Encrypt.Bool(true))

@@ -18,15 +18,18 @@ type caller struct {
 	public, private, secret ck.Handle
 }
 
-func newCaller(t testing.TB) *caller {
+func callerAt(h *harness.Home) *caller { return &caller{Session: h.Client(), Home: h} }
+
+// another returns a caller in a second session.
+func (c *caller) another() *caller {
+	session, err := c.Session.Library.OpenSession(c.Slot)
+	c.Check(err)
+	return &caller{Session: session, Home: c.Home}
+}
+
+func newCaller(t *testing.T) *caller {
 	t.Helper()
-	var h *harness.Home
-	if _, timed := t.(*testing.B); timed { // a benchmark may time logins
-		h = harness.New(t)
-	} else {
-		h = harness.Cheap(t)
-	}
-	c := &caller{Session: h.Client(), Home: h}
+	c := callerAt(harness.Cheap(t))
 	c.public, c.private = c.pair(ck.SM2KeyPairGen)
 	c.secret = c.made(c.GenerateKey(ck.SM4KeyGen))
 	return c
@@ -145,16 +148,14 @@ func TestStaleHandles(t *testing.T) {
 	c.expect(ck.KeyHandleInvalid, "C_EncryptInit", cipherECB, c.secret)
 	c.expect(ck.KeyHandleInvalid, "C_SignInit", signDigest, c.private+1<<32)
 
-	other, err := c.Session.Library.OpenSession(c.Slot)
-	c.Check(err)
+	other := c.another()
 	c.expect(0, "C_CloseSession")
 	c.expect(ck.SessionHandleInvalid, "C_CloseSession")
 	c.expectOf(ck.KeyHandleInvalid, "C_SignInit", other.Handle, signDigest, c.private)
 
 	c.expectOf(0, "C_Finalize", nil)
 	c.expectOf(0, "C_Initialize", nil)
-	_, err = c.Session.Library.OpenSession(c.Slot)
-	c.Check(err)
+	c.another()
 	c.expect(ck.SessionHandleInvalid, "C_Logout")
 	c.expectOf(ck.SessionHandleInvalid, "C_Logout", other.Handle)
 }
@@ -265,8 +266,6 @@ func TestDualCallsHashThePlaintextOnce(t *testing.T) {
 		length := 16
 		c.expect(ck.BufferTooSmall, step[1], text, &text[0], &length)
 		c.expect(0, step[1], text, &text[0], &length)
-		if got, err := c.Output("C_DigestFinal", nil); err != nil || !bytes.Equal(got, want[:]) {
-			t.Errorf("%s: got %x, %v", step[1], got, err)
-		}
+		c.gives(step[1], want[:])(c.Output("C_DigestFinal", nil))
 	}
 }

@@ -87,20 +87,14 @@ func signInCrowd(goroutines int, ways []signing, meanwhile func()) []member {
 	return callers
 }
 
-func (s signers) counter(name string) uint64 {
-	counters, err := s.Session.Library.Counters()
-	s.Check(err)
-	return counters[name]
-}
-
 // awaitJoined returns when so many more calls have run in the batch of another.
-func (s signers) awaitJoined(calls int) {
+func (s *caller) awaitJoined(calls int) {
 	joined := func() int { return int(s.counter("vendor_items")) - int(s.counter("vendor_batches")) }
 	before := joined()
 	s.Await("calls that share batches", func() bool { return joined() > before+calls })
 }
 
-func (s signers) checkCallers(callers []member, want func(*member) ck.Error) {
+func (s *caller) checkCallers(callers []member, want func(*member) ck.Error) {
 	s.T.Helper()
 	for i := range callers {
 		c := &callers[i]
@@ -117,13 +111,13 @@ func noError(*member) ck.Error { return 0 }
 var crowdSize = max(120, 40*runtime.GOMAXPROCS(0))
 
 func TestSignersJoinTheCallsOfACrowd(t *testing.T) {
-	s := newSigners(t)
+	s := callerAt(harness.Cheap(t))
 	first, second := s.key(ck.SM2KeyPairGen), s.key(ck.SM2KeyPairGen)
 	// Just after a crowd, its calls may still be batches of one.
 	s.Await("plain calls from a lone caller", func() bool {
 		before := s.counter("vendor_batches")
 		for range 100 {
-			s.bytes(first.Sign(nil, sample[:32], crypto.SHA256))
+			s.got(first.Sign(nil, sample[:32], crypto.SHA256))
 		}
 		return s.counter("vendor_batches") == before
 	})
@@ -133,9 +127,9 @@ func TestSignersJoinTheCallsOfACrowd(t *testing.T) {
 	for _, ways := range [][]signing{
 		{{first, crypto.SHA256, 32, ""}, {second, crypto.SHA256, 32, ""}},
 		{{first, nil, 1, id}, {second, sm2.DefaultSM2SignerOpts, 1000, id}, {first, sm2.NewSM2SignerOption(true, []byte("alice")), 32, "alice"}},
-		{{s.onCurve(ck.ECKeyPairGen, 1, 2, 840, 10045, 3, 1, 7), crypto.SHA256, 32, ""}},
-		{{s.onCurve(ck.ECKeyPairGen, 1, 3, 132, 0, 34), crypto.SHA384, 48, ""}},
-		{{s.onCurve(ck.ECEdwardsKeyPairGen, 1, 3, 101, 112), crypto.Hash(0), 100, ""}},
+		{{s.key(ck.ECKeyPairGen, onCurve(1, 2, 840, 10045, 3, 1, 7)...), crypto.SHA256, 32, ""}},
+		{{s.key(ck.ECKeyPairGen, onCurve(1, 3, 132, 0, 34)...), crypto.SHA384, 48, ""}},
+		{{s.key(ck.ECEdwardsKeyPairGen, onCurve(1, 3, 101, 112)...), crypto.Hash(0), 100, ""}},
 		{{rsaKey, crypto.SHA256, 32, ""}, {rsaKey, crypto.SHA512, 64, ""}},
 	} {
 		s.checkCallers(signInCrowd(crowdSize, ways, func() { s.awaitJoined(crowdSize) }), noError)
@@ -145,10 +139,9 @@ func TestSignersJoinTheCallsOfACrowd(t *testing.T) {
 }
 
 func TestASignersFailureIsItsOwn(t *testing.T) {
-	s := newSigners(t)
+	s := callerAt(harness.Cheap(t))
 	newKey := func(attributes ...ck.Attr) (ck.Handle, client.PrivateKey) {
-		_, handle, err := s.GenerateKeyPair(ck.SM2KeyPairGen, nil, attributes)
-		s.Check(err)
+		_, handle := s.pair(ck.SM2KeyPairGen, attributes...)
 		key, err := s.PrivateKey(handle)
 		s.Check(err)
 		return handle, key
@@ -181,7 +174,7 @@ func TestASignersFailureIsItsOwn(t *testing.T) {
 // BenchmarkSignerCrowd gives the signatures a second of goroutines that share a crypto.Signer.
 func BenchmarkSignerCrowd(b *testing.B) {
 	h := harness.Empty(b)
-	s := signers{h, h.NewToken(h.Load())}
+	s := &caller{Session: h.NewToken(h.Load()), Home: h}
 	sm2Key := s.key(ck.SM2KeyPairGen)
 	for _, c := range []struct {
 		name string

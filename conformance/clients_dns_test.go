@@ -77,7 +77,6 @@ func TestPowerDNS(t *testing.T) {
 	h.Write("named.conf", fmt.Appendf(nil, `zone "example.test" { type master; file %q; };`, h.Write("zone", []byte(zone))))
 	h.Write("pdns.conf", fmt.Appendf(nil, powerDNSConfig, h.Work, address))
 	// PowerDNS takes a library only by its name in p11-kit's folder, so it gets a folder of its own there.
-	h.Check(os.Mkdir(h.Path("modules"), 0o700))
 	h.Write("modules/warphsm.module", []byte("module: "+h.Library+"\n"))
 	inside := func(format string, values ...any) []string {
 		const script = `mount --bind modules /usr/share/p11-kit/modules && exec "$@" --config-dir=.`

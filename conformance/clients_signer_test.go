@@ -30,37 +30,20 @@ import (
 	"github.com/warphsm/warphsm/conformance/harness"
 )
 
-// A signers makes keys of package client.
-type signers struct {
-	*harness.Home
-	*client.Session
-}
-
-func newSigners(t testing.TB) signers {
-	h := harness.Cheap(t)
-	return signers{h, h.Client()}
-}
-
-func (s signers) key(m ck.Mechanism, public ...ck.Attr) client.PrivateKey {
-	_, handle, err := s.GenerateKeyPair(m, public, ck.Template{ck.Derive.Bool(true)})
-	s.Check(err)
+// key makes a pair, and returns its private half as a key of package client.
+func (s *caller) key(m ck.Mechanism, public ...ck.Attr) client.PrivateKey {
+	_, handle := s.generate(m, public, ck.Derive.Bool(true))
 	key, err := s.PrivateKey(handle)
 	s.Check(err)
 	s.T.Cleanup(func() { s.Check(key.Close()) })
 	return key
 }
 
-func (s signers) onCurve(m ck.Mechanism, oid ...int) client.PrivateKey {
-	return s.key(m, ck.ECParams.Bytes(s.bytes(asn1.Marshal(asn1.ObjectIdentifier(oid)))))
+func onCurve(oid ...int) ck.Template {
+	return ck.Template{ck.ECParams.Bytes(harness.Must(asn1.Marshal(asn1.ObjectIdentifier(oid))))}
 }
 
-func (s signers) bytes(value []byte, err error) []byte {
-	s.T.Helper()
-	s.Check(err)
-	return value
-}
-
-func (s signers) holds(what string, ok bool) {
+func (s *caller) holds(what string, ok bool) {
 	s.T.Helper()
 	if !ok {
 		s.T.Error(what, "does not hold")
@@ -68,22 +51,22 @@ func (s signers) holds(what string, ok bool) {
 }
 
 func TestSignersServeX509AndTLS(t *testing.T) {
-	s := newSigners(t)
+	s := callerAt(harness.Cheap(t))
 	rsaKey := s.key(ck.RSAPKCSKeyPairGen, ck.Ulong(ck.ModulusBits, 2048))
 	for _, c := range []struct {
 		key     client.PrivateKey
 		version uint16
 		suites  []uint16
 	}{
-		{s.onCurve(ck.ECKeyPairGen, 1, 2, 840, 10045, 3, 1, 7), tls.VersionTLS13, nil},
-		{s.onCurve(ck.ECKeyPairGen, 1, 3, 132, 0, 35), tls.VersionTLS12, nil},
-		{s.onCurve(ck.ECEdwardsKeyPairGen, 1, 3, 101, 112), tls.VersionTLS13, nil},
+		{s.key(ck.ECKeyPairGen, onCurve(1, 2, 840, 10045, 3, 1, 7)...), tls.VersionTLS13, nil},
+		{s.key(ck.ECKeyPairGen, onCurve(1, 3, 132, 0, 35)...), tls.VersionTLS12, nil},
+		{s.key(ck.ECEdwardsKeyPairGen, onCurve(1, 3, 101, 112)...), tls.VersionTLS13, nil},
 		{rsaKey, tls.VersionTLS13, nil},
 		{rsaKey, tls.VersionTLS11, nil},
 		{rsaKey, tls.VersionTLS12, []uint16{tls.TLS_RSA_WITH_AES_128_GCM_SHA256}},
 	} {
 		template := &x509.Certificate{DNSNames: []string{"host"}, NotAfter: time.Now().Add(time.Hour)}
-		certificate, err := x509.ParseCertificate(s.bytes(x509.CreateCertificate(rand.Reader, template, template, c.key.Public(), c.key)))
+		certificate, err := x509.ParseCertificate(s.got(x509.CreateCertificate(rand.Reader, template, template, c.key.Public(), c.key)))
 		s.Check(err)
 		roots := x509.NewCertPool()
 		roots.AddCert(certificate)
@@ -105,62 +88,54 @@ func TestSignersServeX509AndTLS(t *testing.T) {
 }
 
 func TestSignersTakeTheStandardOptions(t *testing.T) {
-	s := newSigners(t)
+	s := callerAt(harness.Cheap(t))
 	key := s.key(ck.RSAPKCSKeyPairGen, ck.Ulong(ck.ModulusBits, 2048)).(*client.RSAKey)
 	public := key.Public().(*rsa.PublicKey)
 	for _, hash := range []crypto.Hash{
 		crypto.SHA1, crypto.SHA224, crypto.SHA256, crypto.SHA384, crypto.SHA512, crypto.SHA3_224, crypto.SHA3_256, crypto.SHA3_384, crypto.SHA3_512,
 	} {
 		digest := sample[:hash.Size()]
-		s.Check(rsa.VerifyPKCS1v15(public, hash, digest, s.bytes(key.Sign(nil, digest, hash))))
+		s.Check(rsa.VerifyPKCS1v15(public, hash, digest, s.got(key.Sign(nil, digest, hash))))
 		for asked, salt := range map[int]int{rsa.PSSSaltLengthEqualsHash: hash.Size(), rsa.PSSSaltLengthAuto: 254 - hash.Size(), 7: 7} {
-			signature := s.bytes(key.Sign(nil, digest, &rsa.PSSOptions{Hash: hash, SaltLength: asked}))
+			signature := s.got(key.Sign(nil, digest, &rsa.PSSOptions{Hash: hash, SaltLength: asked}))
 			s.Check(rsa.VerifyPSS(public, hash, digest, signature, &rsa.PSSOptions{SaltLength: salt}))
 		}
 		for _, options := range []*rsa.OAEPOptions{{Hash: hash}, {Hash: hash, MGFHash: crypto.SHA1, Label: []byte("label")}} {
-			sealed := s.bytes(rsa.EncryptOAEPWithOptions(rand.Reader, public, digest, options))
-			s.holds("OAEP", bytes.Equal(s.bytes(key.Decrypt(nil, sealed, options)), digest))
+			sealed := s.got(rsa.EncryptOAEPWithOptions(rand.Reader, public, digest, options))
+			s.holds("OAEP", bytes.Equal(s.got(key.Decrypt(nil, sealed, options)), digest))
 		}
 	}
-	forged := s.bytes(key.Decrypt(nil, bytes.Repeat([]byte{1}, 256), &rsa.PKCS1v15DecryptOptions{SessionKeyLen: 48})) //nolint:staticcheck // as TLS does
+	forged := s.got(key.Decrypt(nil, bytes.Repeat([]byte{1}, 256), &rsa.PKCS1v15DecryptOptions{SessionKeyLen: 48})) //nolint:staticcheck // as TLS does
 	s.holds("a session key for bad padding", len(forged) == 48)
 
-	edwards, context := s.onCurve(ck.ECEdwardsKeyPairGen, 1, 3, 101, 112), &ed25519.Options{Context: "context"}
-	s.Check(ed25519.VerifyWithOptions(edwards.Public().(ed25519.PublicKey), sample, s.bytes(edwards.Sign(nil, sample, context)), context))
+	edwards, context := s.key(ck.ECEdwardsKeyPairGen, onCurve(1, 3, 101, 112)...), &ed25519.Options{Context: "context"}
+	s.Check(ed25519.VerifyWithOptions(edwards.Public().(ed25519.PublicKey), sample, s.got(edwards.Sign(nil, sample, context)), context))
 
 	closed := s.key(ck.SM2KeyPairGen)
 	s.Check(closed.Close())
-	outer, guarded, err := s.GenerateKeyPair(ck.SM2KeyPairGen, nil, ck.Template{ck.AlwaysAuthenticate.Bool(true)})
-	s.Check(err)
-	for i, c := range []struct {
-		err  error
-		want ck.Error
-	}{
-		{errorOf(key.Sign(nil, sample[:31], crypto.SHA256)), ck.DataLenRange},
-		{errorOf(key.Sign(nil, sample[:16], crypto.MD5)), ck.MechanismParamInvalid},
-		{errorOf(key.Sign(nil, sample[:32], nil)), ck.MechanismParamInvalid},
-		{errorOf(key.Decrypt(nil, sample[:256], crypto.SHA256)), ck.MechanismParamInvalid},
-		{errorOf(edwards.Sign(nil, sample[:64], crypto.SHA512)), ck.MechanismParamInvalid},
-		{errorOf(closed.Sign(nil, sample, nil)), ck.SessionClosed},
-		{errorOf(s.PrivateKey(outer)), ck.KeyHandleInvalid},
-		{errorOf(s.PrivateKey(guarded)), ck.KeyFunctionNotPermitted},
-	} {
-		expectCode(t, fmt.Sprint("case ", i), c.err, c.want)
-	}
+	outer, guarded := s.pair(ck.SM2KeyPairGen, ck.AlwaysAuthenticate.Bool(true))
+	s.refused(ck.DataLenRange, errorOf(key.Sign(nil, sample[:31], crypto.SHA256)))
+	s.refused(ck.MechanismParamInvalid, errorOf(key.Sign(nil, sample[:16], crypto.MD5)))
+	s.refused(ck.MechanismParamInvalid, errorOf(key.Sign(nil, sample[:32], nil)))
+	s.refused(ck.MechanismParamInvalid, errorOf(key.Decrypt(nil, sample[:256], crypto.SHA256)))
+	s.refused(ck.MechanismParamInvalid, errorOf(edwards.Sign(nil, sample[:64], crypto.SHA512)))
+	s.refused(ck.SessionClosed, errorOf(closed.Sign(nil, sample, nil)))
+	s.refused(ck.KeyHandleInvalid, errorOf(s.PrivateKey(outer)))
+	s.refused(ck.KeyFunctionNotPermitted, errorOf(s.PrivateKey(guarded)))
 }
 
 func TestSM2SignersServeGmsm(t *testing.T) {
-	s := newSigners(t)
+	s := callerAt(harness.Cheap(t))
 	key := s.key(ck.SM2KeyPairGen).(*client.SM2Key)
 	public, digest := key.Public().(*ecdsa.PublicKey), sha256.Sum256(sample)
 	for _, c := range []struct {
 		opts crypto.SignerOpts
 		id   string
 	}{{nil, ""}, {sm2.DefaultSM2SignerOpts, ""}, {sm2.NewSM2SignerOption(true, []byte("alice")), "alice"}} {
-		s.holds("a signature of a message", sm2.VerifyASN1WithSM2(public, []byte(c.id), digest[:], s.bytes(key.Sign(nil, digest[:], c.opts))))
+		s.holds("a signature of a message", sm2.VerifyASN1WithSM2(public, []byte(c.id), digest[:], s.got(key.Sign(nil, digest[:], c.opts))))
 	}
 	for _, opts := range []crypto.SignerOpts{crypto.Hash(0), sm2.NewSM2SignerOption(false, nil)} {
-		s.holds("a signature of a digest", sm2.VerifyASN1(public, digest[:], s.bytes(key.Sign(nil, digest[:], opts))))
+		s.holds("a signature of a digest", sm2.VerifyASN1(public, digest[:], s.got(key.Sign(nil, digest[:], opts))))
 	}
 	for i, c := range []struct {
 		seal *sm2.EncrypterOpts
@@ -171,25 +146,25 @@ func TestSM2SignersServeGmsm(t *testing.T) {
 		{sm2.NewPlainEncrypterOpts(sm2.MarshalCompressed, sm2.C1C2C3), sm2.NewPlainDecrypterOpts(sm2.C1C2C3)},
 		{sm2.NewPlainEncrypterOpts(sm2.MarshalCompressed, sm2.C1C3C2), nil},
 	} {
-		sealed := s.bytes(sm2.Encrypt(rand.Reader, public, sample, c.seal))
-		s.holds(fmt.Sprint("decryption ", i), bytes.Equal(s.bytes(key.Decrypt(nil, sealed, c.open)), sample))
+		sealed := s.got(sm2.Encrypt(rand.Reader, public, sample, c.seal))
+		s.holds(fmt.Sprint("decryption ", i), bytes.Equal(s.got(key.Decrypt(nil, sealed, c.open)), sample))
 		for _, size := range []int{0, 1, 40, len(sealed) - 1} {
 			s.holds("the refusal of a ciphertext that is cut off", errorOf(key.Decrypt(nil, sealed[:size], c.open)) != nil)
 		}
 	}
 
 	template := &smx509.Certificate{NotAfter: time.Now().Add(time.Hour)}
-	certificate, err := smx509.ParseCertificate(s.bytes(smx509.CreateCertificate(rand.Reader, template, template, public, key)))
+	certificate, err := smx509.ParseCertificate(s.got(smx509.CreateCertificate(rand.Reader, template, template, public, key)))
 	s.Check(err)
 	signing, err := pkcs7.NewSMSignedData(sample)
 	s.Check(err)
 	s.Check(signing.AddSigner(certificate, key, pkcs7.SignerInfoConfig{}))
-	signed, err := pkcs7.Parse(s.bytes(signing.Finish()))
+	signed, err := pkcs7.Parse(s.got(signing.Finish()))
 	s.Check(err)
 	s.Check(signed.Verify())
-	enveloped, err := pkcs7.Parse(s.bytes(pkcs7.EncryptSM(pkcs.SM4CBC, sample, []*smx509.Certificate{certificate})))
+	enveloped, err := pkcs7.Parse(s.got(pkcs7.EncryptSM(pkcs.SM4CBC, sample, []*smx509.Certificate{certificate})))
 	s.Check(err)
-	s.holds("enveloped data", bytes.Equal(s.bytes(enveloped.Decrypt(certificate, key)), sample))
+	s.holds("enveloped data", bytes.Equal(s.got(enveloped.Decrypt(certificate, key)), sample))
 }
 
 // keyAgreement is what gotlcp asks of a key for its ECDHE suites.
@@ -200,12 +175,10 @@ type keyAgreement interface {
 }
 
 func TestSM2SignersAgreeWithGmsm(t *testing.T) {
-	s := newSigners(t)
+	s := callerAt(harness.Cheap(t))
 	key := s.key(ck.SM2KeyPairGen).(*client.SM2Key)
-	peer, err := ecdh.P256().GenerateKey(rand.Reader)
-	s.Check(err)
-	peerOneTime, err := ecdh.P256().GenerateKey(rand.Reader)
-	s.Check(err)
+	peer := harness.Must(ecdh.P256().GenerateKey(rand.Reader))
+	peerOneTime := harness.Must(ecdh.P256().GenerateKey(rand.Reader))
 	for _, ids := range [][2][]byte{{nil, nil}, {[]byte("ours"), []byte("theirs")}} {
 		var agreement, interleaved keyAgreement = key.NewAgreement(), key.NewAgreement()
 		public, oneTime, err := agreement.GenerateAgreementData(ids[0], 48)
@@ -213,11 +186,11 @@ func TestSM2SignersAgreeWithGmsm(t *testing.T) {
 		theirs := func(oneTime *ecdh.PublicKey, responds bool) []byte {
 			point, err := peer.SM2MQV(peerOneTime, public, oneTime)
 			s.Check(err)
-			return s.bytes(point.SM2SharedKey(responds, 48, peer.PublicKey(), public, ids[1], ids[0]))
+			return s.got(point.SM2SharedKey(responds, 48, peer.PublicKey(), public, ids[1], ids[0]))
 		}
 		_, _, err = interleaved.GenerateAgreementData(ids[0], 48) // and dropped
 		s.Check(err)
-		s.holds("the initiator's secret", bytes.Equal(s.bytes(agreement.GenerateKey(ids[1], peer.PublicKey(), peerOneTime.PublicKey())), theirs(oneTime, true)))
+		s.holds("the initiator's secret", bytes.Equal(s.got(agreement.GenerateKey(ids[1], peer.PublicKey(), peerOneTime.PublicKey())), theirs(oneTime, true)))
 		s.holds("the end of the exchange", errors.Is(errorOf(agreement.GenerateKey(nil, public, public)), ck.OperationNotInitialized))
 
 		oneTime, secret, err := agreement.GenerateAgreementDataAndKey(ids[0], ids[1], peer.PublicKey(), peerOneTime.PublicKey(), 48)

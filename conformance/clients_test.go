@@ -15,6 +15,16 @@ import (
 // sample is long enough that pkcs11-tool sends it in parts.
 var sample = bytes.Repeat([]byte("sixteen bytes.. "), 200)
 
+// programHome returns a token for programs that take its PIN from the environment. It makes a test parallel.
+func programHome(t testing.TB) *harness.Home {
+	if t, isTest := t.(*testing.T); isTest {
+		t.Parallel()
+	}
+	h := harness.Cheap(t)
+	h.Env = append(h.Env, "WARPHSM_PIN="+harness.PIN)
+	return h
+}
+
 // clientHome returns a token and a working folder that holds sample as "message".
 func clientHome(t *testing.T) *harness.Home {
 	t.Helper()
@@ -120,11 +130,10 @@ func TestOpenSSH(t *testing.T) {
 	h.Env = append(h.Env, "SSH_ASKPASS="+askpass, "SSH_ASKPASS_REQUIRE=force")
 	h.Run("ssh-keygen", "-q", "-t", "ed25519", "-N", "", "-f", "user")
 
-	listed, err := h.Command("ssh-keygen", "-D", h.Library).Output()
-	h.Check(err)
-	wantText(t, string(listed), "ecdsa-sha2-nistp256 ", "ssh-rsa ")
-	for authority := range bytes.Lines(listed) {
-		h.Write("authority.pub", authority)
+	listed := h.Printed("ssh-keygen", "-D", h.Library)
+	wantText(t, listed, "ecdsa-sha2-nistp256 ", "ssh-rsa ")
+	for authority := range strings.Lines(listed) {
+		h.Write("authority.pub", []byte(authority))
 		h.Run("ssh-keygen", words("-s authority.pub -D %s -I someone user.pub", h.Library)...)
 		// To list a certificate, ssh-keygen verifies it.
 		wantText(t, h.Run("ssh-keygen", words("-L -f user-cert.pub")...), `Key ID: "someone"`)

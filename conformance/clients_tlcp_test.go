@@ -13,11 +13,12 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/warphsm/warphsm/ck"
+	"github.com/warphsm/warphsm/conformance/harness"
 )
 
 // Both ends prove themselves, with keys on the token.
 func TestSM2SignersServeTLCP(t *testing.T) {
-	s := newSigners(t)
+	s := callerAt(harness.Cheap(t))
 	roots := gmx509.NewCertPool()
 	config := &gmtls.Config{
 		GMSupport: gmtls.NewGMSupport(), RootCAs: roots, ServerName: "host",
@@ -26,7 +27,7 @@ func TestSM2SignersServeTLCP(t *testing.T) {
 	for _, usage := range []smx509.KeyUsage{smx509.KeyUsageDigitalSignature, smx509.KeyUsageKeyEncipherment} {
 		key := s.key(ck.SM2KeyPairGen)
 		template := &smx509.Certificate{DNSNames: []string{"host"}, NotAfter: time.Now().Add(time.Hour), KeyUsage: usage}
-		certificate, err := gmx509.ParseCertificate(s.bytes(smx509.CreateCertificate(rand.Reader, template, template, key.Public(), key)))
+		certificate, err := gmx509.ParseCertificate(s.got(smx509.CreateCertificate(rand.Reader, template, template, key.Public(), key)))
 		s.Check(err)
 		roots.AddCert(certificate)
 		config.Certificates = append(config.Certificates, gmtls.Certificate{Certificate: [][]byte{certificate.Raw}, PrivateKey: key})

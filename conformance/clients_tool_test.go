@@ -23,22 +23,17 @@ func TestPKCS11ToolWithSM2(t *testing.T) {
 	h.Tool(words("--keypairgen --key-type EC:prime256v1 -m 0x80008001 --label sm2 --id 01")...)
 	h.Tool(words("--sign -m 0x80008103 --id 01 -i message -o ours")...)
 	// pkcs11-tool exports no key of a type that it does not know.
-	s := h.Client()
-	key, err := s.FindKey(ck.ClassPublicKey, "sm2")
-	h.Check(err)
-	public, err := s.Attribute(key, ck.PublicKeyInfo)
-	h.Check(err)
-	h.Write("public", public)
+	s := callerAt(h)
+	h.Write("public", s.get(s.made(s.FindKey(ck.ClassPublicKey, "sm2")), ck.PublicKeyInfo))
 	h.Run("openssl", words("pkeyutl -verify %s -pubin -keyform DER -inkey public -sigfile ours", sm2)...)
 	wantText(t, h.Tool(words("--verify -m 0x80008103 --id 01 -i message --signature-file ours")...), "Signature is valid")
 
 	h.Run("openssl", words("genpkey -algorithm SM2 -out key")...)
 	h.Run("openssl", words("pkeyutl -sign %s -inkey key -out theirs", sm2)...)
 	h.Run("openssl", words("pkey -in key -pubout -outform DER -out public")...)
-	public = h.Read("public")
-	_, err = s.Create(ck.Ulong(ck.ClassAttr, ck.ClassPublicKey), ck.Ulong(ck.KeyTypeAttr, ck.KeySM2), ck.Token.Bool(true),
-		ck.ID.Bytes([]byte{2}), ck.ECPoint.Bytes(public[len(public)-65:]))
-	h.Check(err)
+	public := h.Read("public")
+	s.made(s.Create(ck.Ulong(ck.ClassAttr, ck.ClassPublicKey), ck.Ulong(ck.KeyTypeAttr, ck.KeySM2), ck.Token.Bool(true),
+		ck.ID.Bytes([]byte{2}), ck.ECPoint.Bytes(public[len(public)-65:])))
 	wantText(t, h.Tool(words("--verify -m 0x80008103 --id 02 -i message --signature-file theirs")...), "Signature is valid")
 	wantText(t, h.Tool(words("--verify -m 0x80008103 --id 02 -i message --signature-file ours")...), "Invalid signature")
 

@@ -9,17 +9,12 @@ import (
 	"testing"
 
 	"github.com/warphsm/warphsm/ck"
+	"github.com/warphsm/warphsm/conformance/harness"
 )
 
 // The standards' examples, through the library and so through its readers of C structures.
 
-func unhex(s string) []byte {
-	b, err := hex.DecodeString(s)
-	if err != nil {
-		panic(err)
-	}
-	return b
-}
+func unhex(s string) []byte { return harness.Must(hex.DecodeString(s)) }
 
 // gives returns a check of a call's result.
 func (o *caller) gives(what any, want []byte) func([]byte, error) {
@@ -78,7 +73,7 @@ func TestCiphersPassTheirExamples(t *testing.T) {
 		},
 		// RFC 8439, 2.8.2.
 		{
-			ck.ChaCha20Poly1305, ck.KeyChaCha20, pinned(o.T, unhex("070000004041424344454647"), 12, unhex("50515253c0c1c2c3c4c5c6c7"), 12),
+			ck.ChaCha20Poly1305, ck.KeyChaCha20, cStruct(unhex("070000004041424344454647"), 12, unhex("50515253c0c1c2c3c4c5c6c7"), 12),
 			"808182838485868788898a8b8c8d8e8f909192939495969798999a9b9c9d9e9f",
 			hex.EncodeToString([]byte("Ladies and Gentlemen of the class of '99: If I could offer you only one tip for the future, sunscreen would be it.")),
 			"d31a8d34648e60db7b86afbc53ef7ec2a4aded51296e08fea9e2b5a736ee62d63dbea45e8ca9671282fafb69da92728b1a71de0a9e060b2905d6a5b67ecd3b36" +
@@ -134,8 +129,8 @@ func TestDerivationsPassTheirExamples(t *testing.T) {
 			ck.ECParams.Text(params), ck.Value.Bytes(unhex(value))))
 	}
 	const alice, shared = "77076d0a7318a57d3c16c17251b26645df4c2f87ebc0992ab177fba51db92c2a", "4a5d9d5ba4ce2de1728e3bf480350f25e07e21c947d19e3376f09b3c1e161742"
-	bob := pinned(o.T, ck.KDFNull, 0, 0, 32, unhex("de9edb7d7b7dc1b4d35b61c2ece435373f8343c85b78674dadfc7e146f882b4f"))
-	data := pinned(o.T, unhex(nistBlock), 16)
+	bob := cStruct(ck.KDFNull, 0, 0, 32, unhex("de9edb7d7b7dc1b4d35b61c2ece435373f8343c85b78674dadfc7e146f882b4f"))
+	data := cStruct(unhex(nistBlock), 16)
 	for _, row := range []struct {
 		id     ck.Mechanism
 		base   ck.Handle

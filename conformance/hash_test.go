@@ -11,7 +11,6 @@ import (
 
 func TestCksumAcceptsTheHashesOfATree(t *testing.T) {
 	h := harness.Empty(t)
-	h.Check(os.MkdirAll(h.Path("tree/deep/er"), 0o700))
 	names := []string{"back\\slash", "new\nline", "carriage\rreturn", ") = odd", "文件", "-", "deep/er/file"}
 	for i := range 300 {
 		names = append(names, fmt.Sprint("deep/", i))

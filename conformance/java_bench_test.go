@@ -11,13 +11,13 @@ import (
 // BenchmarkJavaService runs a signing service of 200 threads on this library and on SoftHSM, in turns.
 // The target is twice SoftHSM's rate, with IFMA.
 func BenchmarkJavaService(b *testing.B) {
-	j := newJDK(b)
+	j := jdk{programHome(b)}
 	j.SoftHSM()
 	var rates, slowest [2][]float64
 	for b.Loop() {
 		for side, library := range []string{j.Library, flag.Lookup("softhsm").Value.String()} {
 			var rate, milliseconds float64
-			_, err := fmt.Sscan(j.program("Service.java", "-Dlibrary="+library), &rate, &milliseconds)
+			_, err := fmt.Sscan(j.program("Service", "-Dlibrary="+library), &rate, &milliseconds)
 			j.Check(err)
 			rates[side], slowest[side] = append(rates[side], rate), append(slowest[side], milliseconds)
 		}

@@ -2,7 +2,6 @@ package conformance
 
 import (
 	"bytes"
-	"encoding/hex"
 	"flag"
 	"fmt"
 	"slices"
@@ -20,18 +19,18 @@ var javaSeeds = flag.String("java-seeds", "10", "how many seeds TestJavaBehavesL
 // A jdk runs Java's tools beside a token.
 type jdk struct{ *harness.Home }
 
-func newJDK(t testing.TB) jdk {
-	t.Helper()
-	h := harness.Cheap(t)
-	h.Env = append(h.Env, "WARPHSM_PIN="+harness.PIN)
-	return jdk{h}
-}
-
-// program runs a source file of testdata/providers.
+// program compiles a class of testdata/providers, and runs it.
 func (j jdk) program(name string, flags ...string) string {
 	j.T.Helper()
-	classes := harness.Built(j.T, "warphsm.jar") + ":" + bouncyCastle
-	return j.Run("java", append(flags, "-Dfile.encoding=UTF-8", "-cp", classes, harness.Repository("conformance/testdata/providers/"+name))...)
+	sources, classes := harness.Repository("conformance/testdata/providers"), harness.Built(j.T, "warphsm.jar")+":"+bouncyCastle+":classes"
+	j.Run("javac", "-J-XX:TieredStopAtLevel=1", "-encoding", "UTF-8", "-d", "classes", "-cp", classes, "-sourcepath", sources, sources+"/"+name+".java")
+	return j.Run("java", append(flags, "-Dfile.encoding=UTF-8", "-cp", classes, name)...)
+}
+
+// checks runs a program that makes its own assertions.
+func (j jdk) checks(name string, flags ...string) {
+	j.T.Helper()
+	wantText(j.T, j.program(name, append(flags, "-XX:TieredStopAtLevel=1", "-ea")...), "all checks passed")
 }
 
 func (j jdk) keytoolWith(line string, provider ...string) string {
@@ -53,26 +52,23 @@ func (j jdk) sunKeytool(line string) string {
 }
 
 func TestJavaAgreesWithBouncyCastle(t *testing.T) {
-	t.Parallel()
-	j := newJDK(t)
+	j := jdk{programHome(t)}
 	generateSM2(j.Home, "ca")
-	wantText(t, j.program("Checks.java", "-XX:TieredStopAtLevel=1", "-ea"), "all checks passed")
+	j.checks("Checks")
 }
 
 func TestJavaTakesBouncyCastlesNames(t *testing.T) {
-	t.Parallel()
-	j := newJDK(t)
+	j := jdk{programHome(t)}
 	j.Warphsm("keygen", "mac", "--type", "hmac")
-	wantText(t, j.program("Names.java", "-XX:TieredStopAtLevel=1", "-ea"), "all checks passed")
+	j.checks("Names")
 }
 
 func TestJavaBehavesLikeTheJDK(t *testing.T) {
-	t.Parallel()
-	j := newJDK(t)
+	j := jdk{programHome(t)}
 	j.Run("openssl", "genpkey", "-algorithm", "SM2", "-out", "shared.pem")
 	j.Run("openssl", "pkcs8", "-topk8", "-nocrypt", "-in", "shared.pem", "-outform", "DER", "-out", "shared.der")
 	j.Warphsm("import", "shared", "shared.pem")
-	report := j.program("Sequences.java", "-XX:TieredStopAtLevel=1", "-Dseeds="+*javaSeeds)
+	report := j.program("Sequences", "-XX:TieredStopAtLevel=1", "-Dseeds="+*javaSeeds)
 	t.Log(report)
 	// The counts of outcomes show that the sequences reach each kind of failure.
 	wantText(t, report, "all sequences agreed", "ShortBufferException: ", "BadPaddingException: ", "AEADBadTagException: ",
@@ -83,26 +79,22 @@ func TestJavaBehavesLikeTheJDK(t *testing.T) {
 // Threads' allocation buffers count as live heap, so they are kept small.
 func (j jdk) temporaries(flags ...string) {
 	j.T.Helper()
-	flags = append(flags, "-XX:TieredStopAtLevel=1", "-ea", "-XX:+UseSerialGC", "-Xms1100m", "-Xmn1g", "-XX:-ResizeTLAB", "-XX:TLABSize=64k")
-	wantText(j.T, j.program("Temporaries.java", flags...), "all checks passed")
+	j.checks("Temporaries", append(flags, "-XX:+UseSerialGC", "-Xms1100m", "-Xmn1g", "-XX:-ResizeTLAB", "-XX:TLABSize=64k")...)
 }
 
 func TestJavaLeavesFewKeysOnTheToken(t *testing.T) {
-	t.Parallel()
-	newJDK(t).temporaries()
+	jdk{programHome(t)}.temporaries()
 }
 
 func TestJavaKeepsWithinAServersQuota(t *testing.T) {
-	t.Parallel()
-	j := newJDK(t)
+	j := jdk{programHome(t)}
 	// One connection gets a quarter, which holds about 1,700 keys.
 	j.ServeClients("--config", j.Write("server.toml", []byte("[quota]\nmemory_mib = 16\nrequest_kib = 1024\n")))
 	j.temporaries("-Dquota=true")
 }
 
 func TestKeytoolRunsACABesideSunPKCS11(t *testing.T) {
-	t.Parallel()
-	j := newJDK(t)
+	j := jdk{programHome(t)}
 	const sm2 = " -sigalg SM3withSM2 -keypass:env WARPHSM_PIN"
 	j.sunKeytool("-genkeypair -alias p256 -keyalg EC -groupname secp256r1 -dname CN=p256")
 	j.keytool("-genkeypair -alias ca -keyalg SM2 -dname CN=ca -ext bc:c" + sm2)
@@ -128,12 +120,9 @@ func TestSM4KeyWrapAgreesWithBouncyCastle(t *testing.T) {
 	o := newOwner(t)
 	value, call := bytes.Repeat([]byte("SM4 key wrap, by RFC 5649. "), 3), ck.Call{Mechanism: ck.SM4KeyWrapKWP}
 	kek, key := o.importSecret(ck.KeySM4, value[:16], wrapsOnly...), value[16:]
-	theirs := strings.Fields(jdk{o.Home}.program("KeyWrap.java", fmt.Sprintf("-Dkek=%x", value[:16]), fmt.Sprintf("-Dkey=%x", key)))
+	theirs := strings.Fields(jdk{o.Home}.program("KeyWrap", fmt.Sprintf("-Dkek=%x", value[:16]), fmt.Sprintf("-Dkey=%x", key)))
 	for i := range key {
-		ours, err := o.wrap(call, kek, o.importSecret(ck.KeyGenericSecret, key[:i+1], readableKey...))
-		if err != nil || hex.EncodeToString(ours) != theirs[i] {
-			t.Errorf("%d bytes wrap to %x (%v), and in BouncyCastle to %s", i+1, ours, err, theirs[i])
-		}
-		o.made(o.unwrap(call, kek, ours, ck.ClassSecretKey, ck.KeyGenericSecret))
+		o.gives(i+1, unhex(theirs[i]))(o.wrap(call, kek, o.importSecret(ck.KeyGenericSecret, key[:i+1], readableKey...)))
+		o.made(o.unwrap(call, kek, unhex(theirs[i]), ck.ClassSecretKey, ck.KeyGenericSecret))
 	}
 }

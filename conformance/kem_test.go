@@ -50,7 +50,7 @@ func TestAKEMObeysItsKeysRules(t *testing.T) {
 	decapsulate(ck.KeyFunctionNotPermitted, none, ck.Decapsulate.Bool(false))
 	decapsulate(ck.KeyFunctionNotPermitted, none, ck.AlwaysAuthenticate.Bool(true))
 	decapsulate(ck.MechanismInvalid, none, ck.Ulong(ck.AllowedMechanisms, ck.MLDSA))
-	sensitive := pinned(t, uint64(ck.Sensitive), []byte{1}, 1)
+	sensitive := cStruct(uint64(ck.Sensitive), []byte{1}, 1)
 	for _, guard := range []ck.Attribute{ck.DecapsulateTemplate, ck.DeriveTemplate} {
 		decapsulate(0, none, guard.Bytes(sensitive))
 		decapsulate(ck.TemplateInconsistent, readableKey, guard.Bytes(sensitive))
@@ -58,8 +58,7 @@ func TestAKEMObeysItsKeysRules(t *testing.T) {
 	}
 
 	out, length := room(768)
-	public, private, err := c.GenerateKeyPair(ck.MLKEMKeyPairGen, mlkemSets[0].template(ck.ClassPublicKey, ck.EncapsulateTemplate.Bytes(sensitive)), nil)
-	c.Check(err)
+	public, private := c.generate(ck.MLKEMKeyPairGen, mlkemSets[0].template(ck.ClassPublicKey, ck.EncapsulateTemplate.Bytes(sensitive)))
 	c.expect(ck.KeyHandleInvalid, "C_EncapsulateKey", mlkem, public, readableKey, out, length, &key)
 	c.expect(ck.MechanismInvalid, "C_EncapsulateKey", ck.Call{Mechanism: ck.SM2}, public, none, out, length, &key)
 	c.expect(ck.MechanismInvalid, "C_DeriveKey", mlkem, public, none, &key)
@@ -75,7 +74,7 @@ func TestAKEMObeysItsKeysRules(t *testing.T) {
 
 func TestSM9EncapsulatesThroughTheStandardCalls(t *testing.T) {
 	c := newCaller(t)
-	centre := newKeyCentre(c.Home, c.Session)
+	centre := newKeyCentre(c)
 	user, kem := centre.recipients.User(alice), ck.Call{Mechanism: ck.SM9KEM}
 
 	key, ciphertext, err := c.Encapsulate(ck.Call{Mechanism: ck.SM9KEM, Param: alice}, centre.recipients.Public, sharedKey...)

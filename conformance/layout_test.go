@@ -1,10 +1,7 @@
 package conformance
 
 import (
-	"debug/elf"
 	"fmt"
-	"os"
-	"os/exec"
 	"path/filepath"
 	"regexp"
 	"slices"
@@ -20,13 +17,7 @@ var nssFlags = []string{"-I/usr/include/nss", "-I/usr/include/nspr", "-DNSS_PKCS
 // goList runs go list in the repository.
 func goList(t *testing.T, arguments ...string) string {
 	t.Helper()
-	command := exec.Command("go", append([]string{"list"}, arguments...)...)
-	command.Dir, command.Stderr = harness.Repository(""), os.Stderr
-	output, err := command.Output()
-	if err != nil {
-		t.Fatal(err)
-	}
-	return strings.TrimSpace(string(output))
+	return (&harness.Home{T: t, Work: harness.Repository("")}).Printed("go", append([]string{"list"}, arguments...)...)
 }
 
 // oasisHeader returns the path of the standard's own header for 2.40, which miekg/pkcs11 ships.
@@ -64,13 +55,9 @@ const numbersOf32 = 39
 func TestNumbersMatchOutsideHeaders(t *testing.T) {
 	t.Parallel()
 	h := harness.Empty(t)
-	sources, err := filepath.Glob(harness.Repository("ck/*.go"))
-	h.Check(err)
 	var assertions strings.Builder
-	for _, source := range sources {
-		text, err := os.ReadFile(source)
-		h.Check(err)
-		for _, m := range regexp.MustCompile(`= (\w+) +// (CK\w+)`).FindAllStringSubmatch(string(text), -1) {
+	for _, source := range harness.Must(filepath.Glob(harness.Repository("ck/*.go"))) {
+		for _, m := range regexp.MustCompile(`= (\w+) +// (CK\w+)`).FindAllStringSubmatch(string(h.Read(source)), -1) {
 			if strings.HasPrefix(m[2], "CKK_SHA3_") { // miekg/pkcs11 has these from a draft, and the standard changed them
 				continue
 			}
@@ -90,26 +77,14 @@ func TestNumbersMatchOutsideHeaders(t *testing.T) {
 	}
 }
 
-// exports returns the sorted names that a built library defines, and the libraries that it needs.
-func exports(h *harness.Home, library string) (names, needs []string) {
-	file, err := elf.Open(harness.Built(h.T, library))
-	h.Check(err)
-	defer file.Close()
-	symbols, err := file.DynamicSymbols()
-	h.Check(err)
-	for _, symbol := range symbols {
-		if symbol.Section != elf.SHN_UNDEF {
-			names = append(names, symbol.Name)
-		}
-	}
-	needs, err = file.ImportedLibraries()
-	h.Check(err)
-	return slices.Sorted(slices.Values(names)), needs
+// exports returns the sorted names that a built library defines.
+func exports(h *harness.Home, library string) []string {
+	return strings.Fields(h.Run("nm", "--dynamic", "--defined-only", "--just-symbols", harness.Built(h.T, library)))
 }
 
 func TestOnlyPKCS11FunctionsAreExported(t *testing.T) {
 	t.Parallel()
-	names, _ := exports(harness.Empty(t), "libwarphsm.so")
+	names := exports(harness.Empty(t), "libwarphsm.so")
 	if len(names) != 104 || slices.ContainsFunc(names, func(name string) bool { return !strings.HasPrefix(name, "C_") }) {
 		t.Errorf("PKCS#11 3.2 has 104 functions, and the library exports these %d: %s", len(names), names)
 	}

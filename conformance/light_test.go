@@ -3,6 +3,7 @@ package conformance
 import (
 	"bufio"
 	"bytes"
+	"debug/elf"
 	"flag"
 	"fmt"
 	"os"
@@ -42,10 +43,7 @@ func (s *served) play(command ...string) {
 	host := s.Command(command[0], command[1:]...)
 	var complaints bytes.Buffer
 	host.Stderr = &complaints
-	in, err := host.StdinPipe()
-	s.Check(err)
-	out, err := host.StdoutPipe()
-	s.Check(err)
+	in, out := harness.Must(host.StdinPipe()), harness.Must(host.StdoutPipe())
 	s.Check(host.Start())
 	for lines, n := bufio.NewScanner(out), 0; lines.Scan(); n++ {
 		s.server.Restart([]os.Signal{syscall.SIGKILL, syscall.SIGTERM}[n%2])
@@ -83,14 +81,13 @@ func TestTheLightClientLivesWhereGoCannot(t *testing.T) {
 func TestTheLightClientIsSmallAndNeedsLibcAlone(t *testing.T) {
 	t.Parallel()
 	h := harness.Empty(t)
-	want, _ := exports(h, "libwarphsm.so")
-	if got, needs := exports(h, lightClient); !slices.Equal(got, want) || !slices.Equal(needs, []string{"libc.so.6"}) {
+	file := h.Read(harness.Built(t, lightClient))
+	needs := harness.Must(harness.Must(elf.NewFile(bytes.NewReader(file))).ImportedLibraries())
+	if got := exports(h, lightClient); !slices.Equal(got, exports(h, "libwarphsm.so")) || !slices.Equal(needs, []string{"libc.so.6"}) {
 		t.Errorf("it needs %q, and exports %q", needs, got)
 	}
-	file, err := os.Stat(harness.Built(t, lightClient))
-	h.Check(err)
-	if file.Size() >= 200_000 {
-		t.Errorf("it has %d bytes", file.Size())
+	if len(file) >= 200_000 {
+		t.Errorf("it has %d bytes", len(file))
 	}
 }
 
@@ -126,16 +123,11 @@ func TestTheLightClientNamesTheCause(t *testing.T) {
 
 // Ed25519 reads its message twice. A signature whose two readings differ gives the key away.
 func TestChangingSharedMemoryDuringACallGivesOnlyAnotherCall(t *testing.T) {
-	s := serve(harness.Cheap(t), "")
-	session := s.Client()
-	_, key, err := session.GenerateKeyPair(ck.ECEdwardsKeyPairGen, ck.Template{ck.ECParams.Bytes([]byte{6, 3, 0x2b, 0x65, 0x70})}, nil)
-	s.Check(err)
-	message, err := session.Library.Alloc(256 << 10)
-	s.Check(err)
+	c := callerAt(serve(harness.Cheap(t), "").Home)
+	_, key := c.generate(ck.ECEdwardsKeyPairGen, onCurve(1, 3, 101, 112))
+	message := c.got(c.Session.Library.Alloc(256 << 10))
 	sign := func() string {
-		signature, err := session.Sign(ck.Call{Mechanism: ck.EdDSA}, key, make([]byte, 64), message)
-		s.Check(err)
-		return string(signature)
+		return string(c.got(c.Sign(ck.Call{Mechanism: ck.EdDSA}, key, make([]byte, 64), message)))
 	}
 	honest := map[string]int{sign(): 0}
 	message[0] = 1
@@ -169,52 +161,43 @@ func keepFlipping(memory []byte) (stop func()) {
 
 // The CPU does a sample of each launch again, and a card whose result differs is retired for all tenants.
 func TestChangingSharedMemoryDuringABatchRetiresNoCard(t *testing.T) {
-	s := serve(backendHome(t, "gpu"), "")
-	session := s.Client()
-	_, key, err := session.GenerateKeyPair(ck.SM2KeyPairGen, nil, nil)
-	s.Check(err)
+	c := callerAt(serve(backendHome(t, "gpu"), "").Home)
+	_, key := c.pair(ck.SM2KeyPairGen)
 	const items, rounds, stride = 64, 12, 1 << 10 // a smaller column would be copied by the client
-	memory, err := session.Library.Alloc(2 * items * stride)
-	s.Check(err)
+	memory := c.got(c.Session.Library.Alloc(2 * items * stride))
 	defer keepFlipping(memory)()
 	for range rounds {
-		s.Check(session.Run(&client.Batch{
+		c.Check(c.Session.Run(&client.Batch{
 			Operation: "sm2-sign", Items: items, Keys: []ck.Handle{key},
 			In:  []client.Column{{Data: memory[:items*stride], Width: 32, Stride: stride}},
 			Out: []client.Column{client.Fixed(memory[items*stride:], 64)},
 		}))
 	}
-	counters, err := session.Library.Counters()
-	if s.Check(err); counters["gpu_faults"] != 0 || counters["gpu_items"] < items*rounds {
-		t.Errorf("the server counts %v", counters)
+	if faults, done := c.counter("gpu_faults"), c.counter("gpu_items"); faults != 0 || done < items*rounds {
+		t.Errorf("the server counts %d faults and %d items", faults, done)
 	}
 }
 
 // Two batches fill the alternate places of one buffer, and neither may undo the other's.
 func TestLightBatchesLeaveTheGapsOfTheirOutputsAlone(t *testing.T) {
-	s := serve(harness.Cheap(t), "")
-	session := s.Client()
-	public, private, err := session.GenerateKeyPair(ck.SM2KeyPairGen, nil, nil)
-	s.Check(err)
+	c := callerAt(serve(harness.Cheap(t), "").Home)
+	public, private := c.pair(ck.SM2KeyPairGen)
 	const items = 3000
 	digests, records := client.Fixed(bytes.Repeat(aDigest, items), 32), bytes.Repeat([]byte{0xee}, 130*items)
 	var batches []*client.Batch
 	for _, offset := range []int{0, 64} {
 		out := client.Column{Data: records[offset:], Width: 64, Stride: 130}
 		b := &client.Batch{Operation: "sm2-sign", Items: items, Keys: []ck.Handle{private}, In: []client.Column{digests}, Out: []client.Column{out}}
-		pending, err := session.Submit(b)
-		s.Check(err)
+		pending, err := c.Submit(b)
+		c.Check(err)
 		defer pending.Done() // which lets go of its memory
 		batches = append(batches, b)
 	}
-	other, err := session.Library.OpenSession(session.Slot)
-	s.Check(err)
-	point, err := session.Attribute(public, ck.ECPoint)
-	s.Check(err)
-	s.Check(session.Close())
+	other, point := c.another(), c.get(public, ck.ECPoint)
+	c.Check(c.Close())
 	for _, b := range batches {
 		check := &client.Batch{Operation: "sm2-verify-public", Items: items, In: []client.Column{digests, b.Out[0], client.Shared(point[3:])}}
-		if s.Check(other.Run(check)); check.Failed() >= 0 {
+		if c.Check(other.Session.Run(check)); check.Failed() >= 0 {
 			t.Errorf("signature %d is wrong", check.Failed())
 		}
 	}
@@ -240,12 +223,7 @@ func BenchmarkLightClient(b *testing.B) {
 		{"starting-the-gpu", "twin 8 2 1048576", light}, {"twin-8", "twin 8 2 1048576", light}, {"alloc-8", "alloc 8 2 262144", light},
 	} {
 		b.Run(row.name, func(b *testing.B) {
-			var rate, slowest float64
-			_, err := fmt.Sscan(s.Run("env", slices.Concat(row.program, strings.Fields(row.load))...), &rate, &slowest)
-			s.Check(err)
-			b.ReportMetric(rate, "items/s")
-			b.ReportMetric(slowest, "slowest-µs")
-			b.ReportMetric(0, "ns/op")
+			report(b, s.Run("env", slices.Concat(row.program, strings.Fields(row.load))...), "items/s", "slowest-µs")
 		})
 	}
 }

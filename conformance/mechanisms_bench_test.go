@@ -1,12 +1,9 @@
 package conformance
 
 import (
-	"crypto/rand"
-	"encoding/binary"
 	"fmt"
 	"slices"
 	"testing"
-	"unsafe"
 
 	"github.com/warphsm/warphsm/ck"
 	"github.com/warphsm/warphsm/conformance/harness"
@@ -16,9 +13,8 @@ import (
 // through the same calls, or a Go library inside this process. Run it with -benchtime 200ms.
 func BenchmarkMechanisms(b *testing.B) {
 	h := harness.New(b)
-	ours, soft := &caller{Session: h.Client(), Home: h}, &caller{Session: h.SoftHSM(), Home: h}
-	data := make([]byte, 16<<20)
-	_, _ = rand.Read(data)
+	ours, soft := callerAt(h), &caller{Session: h.SoftHSM(), Home: h}
+	data := seededBytes(16 << 20)
 	for _, row := range slices.Concat(symmetricRaces(), libraryRaces(), portableCurveRaces(), asymmetricRaces(), keyRaces()) {
 		for _, size := range row.sizes {
 			b.Run(fmt.Sprintf("%s/%d", row.name, size), func(b *testing.B) {
@@ -67,19 +63,9 @@ func secretOf(keyType ck.KeyType, size int, uses ...ck.Attribute) keyMaker {
 
 func pairOf(generate ck.Mechanism, template ...ck.Attr) keyMaker {
 	return func(r *caller) (public, private ck.Handle) {
-		public, private, err := r.GenerateKeyPair(generate, template, ck.Template{ck.Derive.Bool(true)})
-		r.Check(err)
-		return public, private
+		return r.generate(generate, template, ck.Derive.Bool(true))
 	}
 }
-
-// cStruct lays out a parameter whose fields all have 64 bits.
-func cStruct(fields ...uint64) []byte {
-	flat, _ := binary.Append(nil, binary.NativeEndian, fields)
-	return flat
-}
-
-func addressOf(b []byte) uint64 { return uint64(uintptr(unsafe.Pointer(&b[0]))) }
 
 func digests(m ck.Mechanism) lap {
 	return func(r *caller, in, out []byte) func() {

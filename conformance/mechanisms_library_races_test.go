@@ -34,7 +34,7 @@ func libraryRaces() []mechanismRace {
 		{"SHA3-256", anySize, digests(ck.SHA3_256), gmsmHash(sha3.New256())},
 		{"HMAC-SHA3-256", anySize, signs(ck.SHA3_256HMAC, nil, secretOf(ck.KeyGenericSecret, 32)), gmsmHash(hmac.New(func() hash.Hash { return sha3.New256() }, benchKey))},
 		{
-			"ChaCha20-Poly1305", anySize, encrypts(ck.ChaCha20Poly1305, cStruct(addressOf(nonce), 12, 0, 0), secretOf(ck.KeyChaCha20, 32)),
+			"ChaCha20-Poly1305", anySize, encrypts(ck.ChaCha20Poly1305, cStruct(nonce, 12, 0, 0), secretOf(ck.KeyChaCha20, 32)),
 			anew(func(in, out []byte) { chacha.Seal(out[:0], nonce, in, nil) }),
 		},
 		{"SM4-CMAC", anySize, signs(ck.SM4CMAC, nil, sm4Key), gmsmHash(cbcmac.NewCMAC(block, 16))},
@@ -68,12 +68,11 @@ func libraryRaces() []mechanismRace {
 
 func wrapsByRSAAES(undo bool) lap {
 	return func(r *caller, _, out []byte) func() {
-		public, private, err := r.GenerateKeyPair(ck.RSAPKCSKeyPairGen, ck.Template{ck.Ulong(ck.ModulusBits, 2048), ck.Wrap.Bool(true)}, ck.Template{ck.Unwrap.Bool(true)})
-		r.Check(err)
-		call, key := r.rsaAES(), r.aes(extractable)
-		wrap := func() []byte { return r.got(r.Output("C_WrapKey", out, call, public, key)) }
+		public, private := r.generate(ck.RSAPKCSKeyPairGen, ck.Template{ck.Ulong(ck.ModulusBits, 2048), ck.Wrap.Bool(true)}, ck.Unwrap.Bool(true))
+		key := r.aes(extractable)
+		wrap := func() []byte { return r.got(r.Output("C_WrapKey", out, rsaAES, public, key)) }
 		if wrapped := wrap(); undo {
-			return func() { r.Check(r.Destroy(r.made(r.unwrap(call, private, wrapped, ck.ClassSecretKey, ck.KeyAES)))) }
+			return func() { r.Check(r.Destroy(r.made(r.unwrap(rsaAES, private, wrapped, ck.ClassSecretKey, ck.KeyAES)))) }
 		}
 		return func() { wrap() }
 	}

@@ -23,7 +23,7 @@ func symmetricRaces() []mechanismRace {
 	hmacKey := secretOf(ck.KeyGenericSecret, 32, ck.Sign)
 	cmacKey := secretOf(ck.KeyAES, 32, ck.Sign)
 	block, _ := sm4.NewCipher(benchKey[:16])
-	gcm := cStruct(addressOf(benchIV), 12, 96, 0, 0, 128)
+	gcm := cStruct(benchIV, 12, 96, 0, 0, 128)
 	return []mechanismRace{
 		{"SHA-1", anySize, digests(ck.SHA1), nil},
 		{"SHA-256", anySize, digests(ck.SHA256), nil},
@@ -72,8 +72,8 @@ var (
 
 func asymmetricRaces() []mechanismRace {
 	rsa4096 := pairOf(ck.RSAPKCSKeyPairGen, ck.Ulong(ck.ModulusBits, 4096))
-	oaep := cStruct(uint64(ck.SHA1), ck.MGF1SHA1, ck.DataSpecified, 0, 0)
-	pss := cStruct(uint64(ck.SHA256), ck.MGF1SHA256, 0)
+	oaep := cStruct(ck.SHA1, ck.MGF1SHA1, ck.DataSpecified, 0, 0)
+	pss := cStruct(ck.SHA256, ck.MGF1SHA256, 0)
 	theirs, _ := sm2.GenerateKey(rand.Reader)
 	return []mechanismRace{
 		{"RSA-2048-sign", anySize, signs(ck.SHA256RSAPKCS, nil, rsa2048), nil},
@@ -92,9 +92,7 @@ func asymmetricRaces() []mechanismRace {
 		{"Ed25519-verify", anySize, verifies(ck.EdDSA, ed25519Keys), nil},
 		{"Ed448-sign", anySize, signs(ck.EdDSA, nil, ed448Keys), nil},
 		{"Ed448-verify", anySize, verifies(ck.EdDSA, ed448Keys), nil},
-		{"SM2-encrypt", anySize, encrypts(ck.SM2Encrypt, nil, sm2Keys), func(in, _ []byte) func() {
-			return func() { _, _ = sm2.Encrypt(rand.Reader, &theirs.PublicKey, in, nil) }
-		}},
+		{"SM2-encrypt", anySize, encrypts(ck.SM2Encrypt, nil, sm2Keys), anew(func(in, _ []byte) { _, _ = sm2.Encrypt(rand.Reader, &theirs.PublicKey, in, nil) })},
 		{"SM2-decrypt", anySize, decrypts(ck.SM2Encrypt, nil, sm2Keys), func(in, _ []byte) func() {
 			sealed, _ := sm2.Encrypt(rand.Reader, &theirs.PublicKey, in, nil)
 			return func() { _, _ = sm2.Decrypt(theirs, sealed) }
@@ -126,16 +124,16 @@ func derives(m ck.Mechanism, keys keyMaker, param func(point []byte) []byte) lap
 	return func(r *caller, _, _ []byte) func() {
 		public, base := keys(r)
 		point, _ := r.Attribute(public, ck.ECPoint)
+		call := ck.Call{Mechanism: m, Param: param(point)}
 		return makes(func(r *caller) (_, _ ck.Handle) {
-			key := r.made(r.Derive(ck.Call{Mechanism: m, Param: param(point)}, base,
-				ck.Ulong(ck.ClassAttr, ck.ClassSecretKey), ck.Ulong(ck.KeyTypeAttr, ck.KeyGenericSecret), ck.Ulong(ck.ValueLen, 16)))
+			key := r.made(r.Derive(call, base, secretKey(ck.KeyGenericSecret, ck.Ulong(ck.ValueLen, 16))...))
 			return key, key
 		})(r, nil, nil)
 	}
 }
 
 func agrees(keys keyMaker) lap {
-	return derives(ck.ECDH1Derive, keys, func(point []byte) []byte { return cStruct(ck.KDFNull, 0, 0, uint64(len(point)), addressOf(point)) })
+	return derives(ck.ECDH1Derive, keys, func(point []byte) []byte { return cStruct(ck.KDFNull, 0, 0, len(point), point) })
 }
 
 // portableCurveRaces has the curves that the generator does not write.
@@ -156,8 +154,7 @@ func portableCurveRaces() (races []mechanismRace) {
 }
 
 func keyRaces() []mechanismRace {
-	keyWrap := ck.Call{Mechanism: ck.AESKeyWrap}
-	generic := ck.Template{ck.Ulong(ck.ClassAttr, ck.ClassSecretKey), ck.Ulong(ck.KeyTypeAttr, ck.KeyGenericSecret)}
+	keyWrap, generic := ck.Call{Mechanism: ck.AESKeyWrap}, secretKey(ck.KeyGenericSecret)
 	wrapper := func(r *caller, size int) (wrapping ck.Handle, wrap func(out []byte) []byte) {
 		wrapping, _ = secretOf(ck.KeyAES, 32, ck.Wrap, ck.Unwrap)(r)
 		key := r.made(r.GenerateKey(ck.GenericSecretKeyGen, ck.Ulong(ck.ValueLen, size), ck.Extractable.Bool(true)))
@@ -180,17 +177,13 @@ func keyRaces() []mechanismRace {
 		{"X25519", oneSize, agrees(pairOf(ck.ECEdwardsKeyPairGen, ck.ECParams.Text("\x06\x03\x2b\x65\x6e"))), nil},
 		{"X448", oneSize, agrees(pairOf(ck.ECEdwardsKeyPairGen, ck.ECParams.Text("\x06\x03\x2b\x65\x6f"))), nil},
 		{"AES-derive", oneSize, derives(ck.AESECBEncryptData, secretOf(ck.KeyAES, 32, ck.Derive), func([]byte) []byte {
-			return cStruct(addressOf(benchKey), 32)
+			return cStruct(benchKey, 32)
 		}), nil},
 		{"random", anySize, func(r *caller, in, out []byte) func() {
 			return func() { r.Check(r.Call("C_GenerateRandom", out[:len(in)])) }
 		}, nil},
 		{"session", oneSize, func(r *caller, _, _ []byte) func() {
-			return func() {
-				s, err := r.Session.Library.OpenSession(r.Slot)
-				r.Check(err)
-				r.Check(s.Close())
-			}
+			return func() { r.Check(r.another().Close()) }
 		}, nil},
 		{"attribute", oneSize, func(r *caller, _, _ []byte) func() {
 			public, _ := p256Keys(r)
@@ -204,8 +197,6 @@ func keyRaces() []mechanismRace {
 		{"P-256-generate", oneSize, makes(p256Keys), nil},
 		{"P-384-generate", oneSize, makes(p384Keys), nil},
 		{"Ed25519-generate", oneSize, makes(ed25519Keys), nil},
-		{"SM2-generate", oneSize, makes(sm2Keys), func(_, _ []byte) func() {
-			return func() { _, _ = sm2.GenerateKey(rand.Reader) }
-		}},
+		{"SM2-generate", oneSize, makes(sm2Keys), anew(func(_, _ []byte) { _, _ = sm2.GenerateKey(rand.Reader) })},
 	}
 }

@@ -80,9 +80,7 @@ func startNginx(h *harness.Home) *website {
 func serveNginx(h *harness.Home, key string) *website {
 	w := &website{network: "unix", address: h.Path("s"), greeting: "worker ", roots: x509.NewCertPool()}
 	w.roots.AppendCertsFromPEM(h.Read("certificate.pem"))
-	me, err := user.Current()
-	h.Check(err)
-	config := h.Write("nginx.conf", fmt.Appendf(nil, nginxConfig, me.Username, w.address, key))
+	config := h.Write("nginx.conf", fmt.Appendf(nil, nginxConfig, harness.Must(user.Current()).Username, w.address, key))
 	w.master = h.Start("/usr/sbin/nginx", "-p", h.Work, "-e", "stderr", "-c", config)
 	h.Await("nginx's socket", func() bool { _, err := os.Stat(w.address); return err == nil })
 	return w

@@ -10,8 +10,7 @@ import (
 )
 
 func TestProviderSignsWithECDSAAndRSAKeys(t *testing.T) {
-	t.Parallel()
-	o := openssl{harness.Cheap(t, "WARPHSM_PIN="+harness.PIN), cmp.Or(*harness.OpenSSL4, "/usr")}
+	o := openssl{programHome(t), cmp.Or(*harness.OpenSSL4, "/usr")}
 	o.Write("short", []byte("pay 100 yuan"))
 	o.Write("long", bytes.Repeat([]byte("a message that streams "), 4000))
 	const pss = "-sigopt rsa_padding_mode:pss -sigopt rsa_pss_saltlen:"

@@ -27,8 +27,7 @@ func generateSM2(h *harness.Home, labels ...string) {
 
 func newOpenSSL(t testing.TB) openssl {
 	t.Helper()
-	o := openssl{harness.Cheap(t), cmp.Or(*harness.OpenSSL4, "/usr")}
-	o.Env = append(o.Env, "WARPHSM_PIN="+harness.PIN)
+	o := openssl{programHome(t), cmp.Or(*harness.OpenSSL4, "/usr")}
 	generateSM2(o.Home, "ca", "leaf")
 	return o
 }
@@ -75,7 +74,6 @@ func (o openssl) issue() {
 }
 
 func TestProviderRunsACA(t *testing.T) {
-	t.Parallel()
 	o := newOpenSSL(t)
 	o.issue()
 	wantText(t, o.plain("req -verify -in leaf.csr -config /dev/null -noout"), "verify OK")
@@ -104,7 +102,6 @@ func TestProviderRunsACA(t *testing.T) {
 }
 
 func TestProviderSignsAndDecrypts(t *testing.T) {
-	t.Parallel()
 	o := newOpenSSL(t)
 	o.token("pkey -pubin -in pkcs11:object=ca -out public.pem")
 	o.token("pkey -in pkcs11:object=ca -pubout -out again.pem")
@@ -138,7 +135,6 @@ func TestProviderSignsAndDecrypts(t *testing.T) {
 }
 
 func TestProviderNamesTheCause(t *testing.T) {
-	t.Parallel()
 	o := newOpenSSL(t)
 	o.Env = append(o.Env, "WARPHSM_PIN=")
 	o.Write("pin", []byte("\ufeff"+harness.PIN+"\r\n"))
@@ -164,7 +160,6 @@ func TestProviderNamesTheCause(t *testing.T) {
 }
 
 func TestProviderLeavesAnotherModulesURIAlone(t *testing.T) {
-	t.Parallel()
 	o := newOpenSSL(t)
 	o.Write("other.so", nil)
 	o.Check(os.Symlink(o.Library, o.Path("link.so")))
@@ -224,13 +219,11 @@ func (o openssl) evp() func(arguments ...string) string {
 }
 
 func TestProviderKeysSurviveThreadsAndFork(t *testing.T) {
-	t.Parallel()
 	o := newOpenSSL(t)
 	wantText(t, o.evp()(), "parent and child verified")
 }
 
 func TestProviderChecksEachPINInAURI(t *testing.T) {
-	t.Parallel()
 	o := newOpenSSL(t)
 	request := "req -new -sm3 -subj /CN=leaf -key pkcs11:object=leaf -CA root.pem -CAkey pkcs11:object=ca?pin-value="
 	o.token("req -new -x509 -sm3 -subj /CN=root -key pkcs11:object=ca -out root.pem")
@@ -239,7 +232,6 @@ func TestProviderChecksEachPINInAURI(t *testing.T) {
 }
 
 func TestProviderChildSignsWithItsParentsKeyOrNone(t *testing.T) {
-	t.Parallel()
 	o := newOpenSSL(t)
 	o.plain("genpkey -algorithm SM2 -out ca.pem")
 	replace := func(keys string) string {

@@ -10,24 +10,21 @@ import (
 	"testing"
 
 	"github.com/warphsm/warphsm/ck"
+	"github.com/warphsm/warphsm/conformance/harness"
 )
 
 // Each test here tries a way in which one mechanism could do another's work, and so give away a protected key.
 
 var (
 	rawRSA      = ck.Call{Mechanism: ck.RSAX509}
-	oaepSHA256  = ck.Call{Mechanism: ck.RSAPKCSOAEP, Param: cStruct(uint64(ck.SHA256), ck.MGF1SHA256, ck.DataSpecified, 0, 0)}
+	oaepSHA256  = ck.Call{Mechanism: ck.RSAPKCSOAEP, Param: cStruct(ck.SHA256, ck.MGF1SHA256, ck.DataSpecified, 0, 0)}
+	rsaAES      = ck.Call{Mechanism: ck.RSAAESKeyWrap, Param: cStruct(256, oaepSHA256.Param)}
 	extractable = ck.Extractable.Bool(true)
 )
 
-func (o *caller) rsaAES() ck.Call {
-	return ck.Call{Mechanism: ck.RSAAESKeyWrap, Param: pinned(o.T, 256, slices.Clone(oaepSHA256.Param))}
-}
-
 // rsaPair imports both halves of a key, and leaves the private one in the file "rsa".
 func (o *caller) rsaPair(attrs ...ck.Attr) (public, private ck.Handle) {
-	key, err := rsa.GenerateKey(rand.Reader, 1024)
-	o.Check(err)
+	key := harness.Must(rsa.GenerateKey(rand.Reader, 1024))
 	o.Write("rsa", x509.MarshalPKCS1PrivateKey(key))
 	numbers := ck.Template{ck.Ulong(ck.KeyTypeAttr, ck.KeyRSA), ck.Modulus.Bytes(key.N.Bytes()), ck.PublicExponent.Bytes([]byte{1, 0, 1})}
 	return o.made(o.Create(append(numbers, ck.Ulong(ck.ClassAttr, ck.ClassPublicKey), ck.Wrap.Bool(true))...)),
@@ -60,27 +57,23 @@ func TestRawRSAIsNoWayRoundUnwrapping(t *testing.T) {
 
 func TestRSAAESKeyWrapKeepsItsTemporaryKey(t *testing.T) {
 	o := newOwner(t)
-	public, private, err := o.GenerateKeyPair(ck.RSAPKCSKeyPairGen, ck.Template{ck.Ulong(ck.ModulusBits, 1024), ck.Wrap.Bool(true)}, ck.Template{ck.Unwrap.Bool(true)})
-	o.Check(err)
+	public, private := o.generate(ck.RSAPKCSKeyPairGen, ck.Template{ck.Ulong(ck.ModulusBits, 1024), ck.Wrap.Bool(true)}, ck.Unwrap.Bool(true))
 	_, signer := o.pair(ck.ECKeyPairGen, extractable)
-	call := o.rsaAES()
-	wrapped := o.got(o.wrap(call, public, signer))
-	o.gives("the point", o.get(signer, ck.ECPoint))(o.Attribute(o.made(o.unwrap(call, private, wrapped, ck.ClassPrivateKey, ck.KeyEC)), ck.ECPoint))
+	wrapped := o.got(o.wrap(rsaAES, public, signer))
+	o.gives("the point", o.get(signer, ck.ECPoint))(o.Attribute(o.made(o.unwrap(rsaAES, private, wrapped, ck.ClassPrivateKey, ck.KeyEC)), ck.ECPoint))
 
-	o.refused(ck.TemplateInconsistent, errorOf(o.unwrap(call, private, wrapped, ck.ClassPrivateKey, ck.KeyEC, readableKey...)))
+	o.refused(ck.TemplateInconsistent, errorOf(o.unwrap(rsaAES, private, wrapped, ck.ClassPrivateKey, ck.KeyEC, readableKey...)))
 	o.refused(ck.WrappedKeyInvalid, o.unwrapAES(oaepSHA256, private, wrapped[:128], ck.Decrypt.Bool(true)))
-	o.refused(ck.MechanismInvalid, errorOf(o.Decrypt(call, private, nil, wrapped)))
+	o.refused(ck.MechanismInvalid, errorOf(o.Decrypt(rsaAES, private, nil, wrapped)))
 	plain, err := o.wrap(oaepSHA256, public, o.aes(extractable))
 	o.Check(errors.Join(err, o.unwrapAES(oaepSHA256, private, plain)))
 
 	for _, at := range []int{100, 128, len(wrapped) - 1} {
-		altered := slices.Clone(wrapped)
-		altered[at] ^= 1
-		o.refused(ck.WrappedKeyInvalid, o.unwrapAES(call, private, altered))
+		o.refused(ck.WrappedKeyInvalid, o.unwrapAES(rsaAES, private, spoilt(wrapped, at)))
 	}
-	o.refused(ck.WrappedKeyLenRange, o.unwrapAES(call, private, wrapped[:128]))
-	for _, param := range [][]byte{cStruct(256, 0), slices.Concat(cStruct(100), call.Param[8:])} {
-		o.refused(ck.MechanismParamInvalid, errorOf(o.wrap(ck.Call{Mechanism: call.Mechanism, Param: param}, public, signer)))
+	o.refused(ck.WrappedKeyLenRange, o.unwrapAES(rsaAES, private, wrapped[:128]))
+	for _, param := range [][]byte{cStruct(256, 0), slices.Concat(cStruct(100), rsaAES.Param[8:])} {
+		o.refused(ck.MechanismParamInvalid, errorOf(o.wrap(ck.Call{Mechanism: rsaAES.Mechanism, Param: param}, public, signer)))
 	}
 }
 
@@ -96,11 +89,11 @@ func TestRSAAESKeyWrapAgreesWithOpenSSL(t *testing.T) {
 	under := func(key []byte) string {
 		return "enc -id-aes256-wrap-pad -iv a65959a6 -in in -out out -K " + hex.EncodeToString(key)
 	}
-	wrapped := o.got(o.wrap(o.rsaAES(), public, o.importSecret(ck.KeyGenericSecret, value, extractable)))
+	wrapped := o.got(o.wrap(rsaAES, public, o.importSecret(ck.KeyGenericSecret, value, extractable)))
 	o.gives("OpenSSL", value)(openssl(under(openssl(oaep+"-decrypt", wrapped[:128]))+" -d", wrapped[128:]), nil)
 
 	theirs := slices.Concat(openssl(oaep+"-encrypt", benchKey), openssl(under(benchKey), value))
-	o.gives("unwrapping", value)(o.Attribute(o.made(o.unwrap(o.rsaAES(), private, theirs, ck.ClassSecretKey, ck.KeyGenericSecret, readableKey...)), ck.Value))
+	o.gives("unwrapping", value)(o.Attribute(o.made(o.unwrap(rsaAES, private, theirs, ck.ClassSecretKey, ck.KeyGenericSecret, readableKey...)), ck.Value))
 }
 
 func TestAWrappingKeyComputesNoBlocks(t *testing.T) {
@@ -200,7 +193,7 @@ func TestEveryDerivationIsOneWay(t *testing.T) {
 func TestNoKeyThatGuardsOthersDerivesByEncryption(t *testing.T) {
 	o, block := newOwner(t), make([]byte, 16)
 	derives, wraps := ck.Derive.Bool(true), ck.Wrap.Bool(true)
-	sensitive, data := o.importSecret(ck.KeySM4, block, extractable), pinned(t, block, 16)
+	sensitive, data := o.importSecret(ck.KeySM4, block, extractable), cStruct(block, 16)
 	for i, param := range [][]byte{data, slices.Concat(block, data), block, slices.Concat(block, block)} {
 		call, keyType, wrap := ck.Call{Mechanism: byEncryption[i], Param: param}, ck.KeyAES, kwp
 		if i >= 2 {

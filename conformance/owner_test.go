@@ -21,7 +21,7 @@ func newOwner(t *testing.T) *caller {
 	h := harness.Cheap(t)
 	h.Env = append(h.Env, "WARPHSM_BACKEND=cpu", "WARPHSM_LOG="+h.Path("log"),
 		"WARPHSM_PIN="+harness.PIN, "WARPHSM_SO_PIN="+harness.SOPIN, "WARPHSM_PASSWORD=a password")
-	return &caller{Session: h.Client(), Home: h}
+	return callerAt(h)
 }
 
 func (o *caller) refused(want ck.Error, err error) {
@@ -37,14 +37,10 @@ func (o *caller) become(user ck.User) {
 	o.Check(o.Call("C_Login", user, []byte(map[ck.User]string{ck.UserSO: harness.SOPIN, ck.UserNormal: harness.PIN}[user])))
 }
 
-// command runs warphsm on the token's own machine, and remotely runs it as a client.
+// command runs warphsm on the token's own machine, where Warphsm may run it as a client.
 func (o *caller) command(arguments ...string) string {
 	o.T.Helper()
 	return o.Home.Run("env", append([]string{"WARPHSM_SERVER=", harness.Built(o.T, "warphsm")}, arguments...)...)
-}
-
-func (o *caller) remotely(arguments ...string) (string, error) {
-	return o.Try(harness.Built(o.T, "warphsm"), arguments...)
 }
 
 type entry struct {
@@ -73,15 +69,20 @@ func (o *caller) aes(attrs ...ck.Attr) ck.Handle {
 	return o.made(o.GenerateKey(ck.AESKeyGen, append(ck.Template{ck.Ulong(ck.ValueLen, 16)}, attrs...)...))
 }
 
-func (o *caller) pair(m ck.Mechanism, private ...ck.Attr) (publicKey, privateKey ck.Handle) {
+func (o *caller) generate(m ck.Mechanism, public ck.Template, private ...ck.Attr) (publicKey, privateKey ck.Handle) {
 	o.T.Helper()
-	var public ck.Template
-	if m == ck.ECKeyPairGen {
-		public.Set(p256Params)
-	}
 	publicKey, privateKey, err := o.GenerateKeyPair(m, public, private)
 	o.Check(err)
 	return publicKey, privateKey
+}
+
+// pair is generate where the public half needs no attributes, or only P-256 as its curve.
+func (o *caller) pair(m ck.Mechanism, private ...ck.Attr) (publicKey, privateKey ck.Handle) {
+	o.T.Helper()
+	if m == ck.ECKeyPairGen {
+		return o.generate(m, ck.Template{p256Params}, private...)
+	}
+	return o.generate(m, nil, private...)
 }
 
 func (o *caller) is(object ck.Handle, attribute ck.Attribute) bool {
@@ -116,7 +117,7 @@ func allowing(id ck.Mechanism) ck.Attr { return ck.Ulong(ck.AllowedMechanisms, i
 func (o *caller) nested(attribute ck.Attribute, inner ...ck.Attr) ck.Attr {
 	var flat []byte
 	for _, a := range inner {
-		flat = append(flat, pinned(o.T, uint64(a.Type), a.Value, len(a.Value))...)
+		flat = append(flat, cStruct(uint64(a.Type), a.Value, len(a.Value))...)
 	}
 	return attribute.Bytes(flat)
 }

@@ -2,7 +2,6 @@ package conformance
 
 import (
 	"bytes"
-	"encoding/hex"
 	"flag"
 	"fmt"
 	"math/rand/v2"
@@ -21,9 +20,7 @@ var pairings = flag.Int("pairings", 64, "the size of BenchmarkPairing's batch")
 func pairingCommand(h *harness.Home, arguments ...string) []byte {
 	h.T.Helper()
 	printed := h.Run("env", append([]string{"WARPHSM_BACKEND=cpu", harness.Built(h.T, "warphsm"), "pairing"}, arguments...)...)
-	numbers, err := hex.DecodeString(strings.Join(strings.Fields(printed), ""))
-	h.Check(err)
-	return numbers
+	return unhex(strings.Join(strings.Fields(printed), ""))
 }
 
 // checkPairings holds some items of a finished batch to what the command computes.

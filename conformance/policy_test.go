@@ -11,8 +11,6 @@ import (
 	"testing"
 	"unsafe"
 
-	"golang.org/x/sys/unix"
-
 	"github.com/warphsm/warphsm/ck"
 	"github.com/warphsm/warphsm/client"
 	"github.com/warphsm/warphsm/conformance/harness"
@@ -52,9 +50,7 @@ func TestTokenObjectsAreWrittenOnlyAfterALogin(t *testing.T) {
 
 func TestAHandleAndALoginEndWithTheirToken(t *testing.T) {
 	o := newOwner(t)
-	sign := func(key ck.Handle) error {
-		return errorOf(o.Sign(ck.Call{Mechanism: ck.SM2}, key, nil, make([]byte, 32)))
-	}
+	sign := func(key ck.Handle) error { return errorOf(o.Sign(signDigest, key, nil, aDigest)) }
 	o.command("keygen", "lasting")
 	o.command("backup", "backup")
 	o.command("keygen", "test-key")
@@ -123,11 +119,7 @@ func TestASecondTokenCannotTakeALabel(t *testing.T) {
 
 func TestWrappingKeysTakeOnlyAuthenticatedMechanisms(t *testing.T) {
 	o := newOwner(t)
-	policy := func(name string) {
-		if output, err := o.remotely("token", "policy", "--wrapping", name); err != nil {
-			t.Fatal(output)
-		}
-	}
+	policy := func(name string) { o.Warphsm("token", "policy", "--wrapping", name) }
 	key, guarded := o.aes(stored, extractable), o.aes(stored, extractable, ck.WrapWithTrusted.Bool(true))
 	kek, general := o.aes(append(wrapsOnly, stored)...), o.aes(append(wrapsOnly, stored, ck.Encrypt.Bool(true))...)
 	trusted, trustedGeneral := o.trusted(wrapsOnly...), o.trusted(ck.Wrap.Bool(true), ck.Encrypt.Bool(true))
@@ -349,10 +341,7 @@ func TestTheParameterOfAMechanismThatTakesNoneIsNeverRead(t *testing.T) {
 	o := newOwner(t)
 	_, signer := o.pair(ck.SM2KeyPairGen)
 	user := o.SM9Master(o.Session, ck.KeySM9SignMaster, bytes.Repeat([]byte{1}, 32)).User([]byte("alice"))
-	page, err := unix.Mmap(-1, 0, os.Getpagesize(), unix.PROT_NONE, unix.MAP_PRIVATE|unix.MAP_ANONYMOUS)
-	o.Check(err)
-	defer func() { o.Check(unix.Munmap(page)) }()
-	unreadable := uint64(uintptr(unsafe.Pointer(&page[0])))
+	unreadable := uint64(uintptr(unsafe.Pointer(&o.halfMapped(os.Getpagesize())[os.Getpagesize()])))
 	for _, rubbish := range [][2]uint64{{0x10, 64}, {0, 64}, {unreadable, 64}, {unreadable, 1 << 60}} {
 		with := func(id ck.Mechanism) *[3]uint64 { return &[3]uint64{uint64(id), rubbish[0], rubbish[1]} }
 		o.Check(errors.Join(o.Call("C_DigestInit", with(ck.SHA1)), errorOf(o.Output("C_Digest", nil, sample))))

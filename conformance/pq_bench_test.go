@@ -35,7 +35,7 @@ func (c *caller) ok(_ any, err error) {
 
 // BenchmarkLattices times ML-DSA-65 and ML-KEM-768 through the library, beside gmsm in this process.
 func BenchmarkLattices(b *testing.B) {
-	c, out, call := newCaller(b), make([]byte, 4096), ck.Call{Mechanism: ck.MLDSA}
+	c, out, call := callerAt(harness.New(b)), make([]byte, 4096), ck.Call{Mechanism: ck.MLDSA}
 	public, private := c.latticePair(mldsaSets[1])
 	signer, _ := mldsa.GenerateKey65(rand.Reader)
 	verifier := signer.Public().(*mldsa.PublicKey65)
@@ -64,10 +64,10 @@ func BenchmarkLattices(b *testing.B) {
 
 // BenchmarkMessages times message-based calls beside SoftHSM's C_Encrypt and C_Decrypt, and beside Go in this process.
 func BenchmarkMessages(b *testing.B) {
-	c := newCaller(b)
+	c := callerAt(harness.New(b))
 	soft := &caller{Session: c.SoftHSM(), Home: c.Home}
 	iv, tag := make([]byte, 12), make([]byte, 16)
-	key, softKey, softCall := c.importSecret(ck.KeyAES, aeadKey), soft.importSecret(ck.KeyAES, aeadKey), ck.Call{Mechanism: ck.AESGCM, Param: pinned(b, iv, 12, 96, 0, 0, 128)}
+	key, softKey, softCall := c.importSecret(ck.KeyAES, aeadKey), soft.importSecret(ck.KeyAES, aeadKey), ck.Call{Mechanism: ck.AESGCM, Param: cStruct(iv, 12, 96, 0, 0, 128)}
 	chacha, _ := chacha20poly1305.New(aeadKey)
 	for _, size := range []int{16, 1 << 10, 1 << 20} {
 		in, out, length := make([]byte, size), make([]byte, size+16), size
@@ -77,13 +77,13 @@ func BenchmarkMessages(b *testing.B) {
 		}
 		c.expect(0, "C_MessageEncryptInit", gcmOfAES, key)
 		c.expect(0, "C_MessageDecryptInit", gcmOfAES, key)
-		gcm := c.gcmMessage(iv, 0, ck.NoGenerate, tag)
+		gcm := gcmMessage(iv, 0, ck.NoGenerate, tag)
 		c.race(b, fmt.Sprint("gcm-encrypt/", size), run("C_EncryptMessage", gcm, in), func() { c.ok(soft.Encrypt(softCall, softKey, out, in)) })
 		copy(tag, sealed[size:])
 		c.race(b, fmt.Sprint("gcm-decrypt/", size), run("C_DecryptMessage", gcm, sealed[:size]), func() { c.ok(soft.Decrypt(softCall, softKey, out, sealed)) })
 		c.expect(0, "C_SessionCancel", ck.FlagMessageEncrypt|ck.FlagMessageDecrypt)
 		c.expect(0, "C_MessageEncryptInit", ck.Call{Mechanism: ck.ChaCha20Poly1305}, c.importSecret(ck.KeyChaCha20, aeadKey))
-		c.race(b, fmt.Sprint("chacha-encrypt/", size), run("C_EncryptMessage", pinned(b, iv, 12, tag), in), func() { chacha.Seal(out[:0], iv, in, nil) })
+		c.race(b, fmt.Sprint("chacha-encrypt/", size), run("C_EncryptMessage", cStruct(iv, 12, tag), in), func() { chacha.Seal(out[:0], iv, in, nil) })
 		c.expect(0, "C_MessageEncryptFinal")
 	}
 
@@ -100,7 +100,7 @@ func BenchmarkMessages(b *testing.B) {
 
 // BenchmarkRepeatedLogin is a client that logs in for each operation. Run it also with -remote.
 func BenchmarkRepeatedLogin(b *testing.B) {
-	c := newCaller(b)
+	c := callerAt(harness.New(b))
 	key, pin := c.importSecret(ck.KeySM4, aDigest[:16], ck.Token.Bool(true)), []byte(harness.PIN)
 	steps := map[string][]float64{}
 	timed := func(name string, step func()) {

@@ -11,14 +11,13 @@ import (
 	"unsafe"
 
 	"github.com/warphsm/warphsm/ck"
-	"github.com/warphsm/warphsm/conformance/harness"
 )
 
-// pinned lays out a C structure of numbers and pointers, which stay valid until the test ends.
-// A slice stands for its address alone.
-func pinned(t testing.TB, fields ...any) (flat []byte) {
-	var pinner runtime.Pinner
-	t.Cleanup(pinner.Unpin)
+// pinner never lets go. The tests that use it load the library, and so are not parallel.
+var pinner runtime.Pinner
+
+// cStruct lays out a C structure of numbers and pointers. A slice stands for its address alone.
+func cStruct(fields ...any) (flat []byte) {
 	for _, field := range fields {
 		var word uint64
 		switch field := field.(type) {
@@ -87,9 +86,7 @@ func (s latticeSet) template(class ck.Class, more ...ck.Attr) ck.Template {
 
 func (c *caller) latticePair(set latticeSet, attributes ...ck.Attr) (public, private ck.Handle) {
 	c.T.Helper()
-	public, private, err := c.GenerateKeyPair(set.generate, ck.Template{ck.Ulong(ck.ParameterSet, set.number)}, attributes)
-	c.Check(err)
-	return public, private
+	return c.generate(set.generate, ck.Template{ck.Ulong(ck.ParameterSet, set.number)}, attributes...)
 }
 
 // A latticePeer has OpenSSL on the other side, and a key under which PKCS#8 goes between the two.
@@ -102,11 +99,8 @@ type latticePeer struct {
 var transportKey = bytes.Repeat([]byte{0x11}, 16)
 
 func newLatticePeer(t *testing.T) *latticePeer {
-	p := &latticePeer{caller: newCaller(t)}
-	p.program = p.NewOpenSSL()
-	p.transport = p.made(p.Create(ck.Ulong(ck.ClassAttr, ck.ClassSecretKey), ck.Ulong(ck.KeyTypeAttr, ck.KeyAES),
-		ck.Value.Bytes(transportKey), ck.Wrap.Bool(true), ck.Unwrap.Bool(true)))
-	return p
+	c := newCaller(t)
+	return &latticePeer{c, c.NewOpenSSL(), c.importSecret(ck.KeyAES, transportKey, wrapsOnly...)}
 }
 
 // openssl returns the output file of a command.
@@ -123,7 +117,6 @@ func (p *latticePeer) keyWrap(direction, in, out string) []byte {
 // eachKey gives try a pair that both sides hold, in the file "key": one that the token has generated, and
 // OpenSSL's in each form of PKCS#8.
 func (p *latticePeer) eachKey(set latticeSet, try func(public, private ck.Handle, generated bool)) {
-	kwp := ck.Call{Mechanism: ck.AESKeyWrapKWP}
 	both := func(public, private ck.Handle, generated bool) {
 		info := p.openssl("public", "pkey", "-in", "key", "-pubout", "-outform", "DER")
 		if p.equal(set.name+"'s public key", p.got(p.Attribute(private, ck.PublicKeyInfo)), info); public == 0 {
@@ -178,7 +171,7 @@ func TestMLDSAWorksBothWaysWithOpenSSL(t *testing.T) {
 	for _, set := range mldsaSets {
 		p.eachKey(set, func(public, private ck.Handle, generated bool) {
 			p.Write("message", message)
-			fixed := ck.Call{Mechanism: ck.MLDSA, Param: pinned(t, ck.DeterministicRequired, context, len(context))}
+			fixed := ck.Call{Mechanism: ck.MLDSA, Param: cStruct(ck.DeterministicRequired, context, len(context))}
 			want := p.openssl("signature", append(sign, "deterministic:1", "-pkeyopt", "context-string:context")...)
 			if p.equal("the deterministic signature", p.got(p.Sign(fixed, private, nil, message)), want); !generated {
 				return
@@ -228,7 +221,7 @@ func TestHashMLDSASignsWhatOpenSSLDoes(t *testing.T) {
 		oid := p.openssl("oid", "asn1parse", "-genstr", "OID:"+h.name)
 		p.Write("encoded", slices.Concat([]byte{1, byte(len(context))}, context, oid, digest))
 		want := p.openssl("signature", "pkeyutl", "-sign", "-inkey", "key", "-in", "encoded", "-pkeyopt", "deterministic:1", "-pkeyopt", "message-encoding:0")
-		param := pinned(t, ck.DeterministicRequired, context, len(context), h.hash)
+		param := cStruct(ck.DeterministicRequired, context, len(context), h.hash)
 		whole, hashed := ck.Call{Mechanism: h.mechanism, Param: param[:24]}, ck.Call{Mechanism: ck.HashMLDSA, Param: param}
 		p.equal(h.name+" of the message", p.got(p.Sign(whole, private, nil, message)), want)
 		p.equal(h.name+" of the digest", p.got(p.Sign(hashed, private, nil, digest)), want)
@@ -242,18 +235,18 @@ func TestMLDSARefusesBadParameters(t *testing.T) {
 	c := newCaller(t)
 	public, private := c.latticePair(mldsaSets[0])
 	long := make([]byte, 256)
-	c.got(c.Sign(ck.Call{Mechanism: ck.MLDSA, Param: pinned(t, ck.HedgeRequired, long, 255)}, private, nil, nil))
+	c.got(c.Sign(ck.Call{Mechanism: ck.MLDSA, Param: cStruct(ck.HedgeRequired, long, 255)}, private, nil, nil))
 	for _, call := range []ck.Call{
-		{Mechanism: ck.MLDSA, Param: pinned(t, 0, long, 256)},
-		{Mechanism: ck.MLDSA, Param: pinned(t, 3, 0, 0)},
-		{Mechanism: ck.MLDSA, Param: pinned(t, 0, 0, 1)},
-		{Mechanism: ck.MLDSA, Param: pinned(t, 0, 0)},
+		{Mechanism: ck.MLDSA, Param: cStruct(0, long, 256)},
+		{Mechanism: ck.MLDSA, Param: cStruct(3, 0, 0)},
+		{Mechanism: ck.MLDSA, Param: cStruct(0, 0, 1)},
+		{Mechanism: ck.MLDSA, Param: cStruct(0, 0)},
 		{Mechanism: ck.HashMLDSA},
-		{Mechanism: ck.HashMLDSA, Param: pinned(t, 0, 0, 0, ck.SHA1)},
+		{Mechanism: ck.HashMLDSA, Param: cStruct(0, 0, 0, ck.SHA1)},
 	} {
 		c.expect(ck.MechanismParamInvalid, "C_SignInit", call, private)
 	}
-	c.expect(0, "C_VerifyInit", ck.Call{Mechanism: ck.MLDSA, Param: pinned(t, 3, 0, 0)}, public)
+	c.expect(0, "C_VerifyInit", ck.Call{Mechanism: ck.MLDSA, Param: cStruct(3, 0, 0)}, public)
 }
 
 func TestLatticeKeysAreCheckedAndKeepTheirSeeds(t *testing.T) {
@@ -294,10 +287,9 @@ func TestLatticeKeysAreCheckedAndKeepTheirSeeds(t *testing.T) {
 }
 
 func TestJavaRunsBatchesOfLattices(t *testing.T) {
-	t.Parallel()
-	j := newJDK(t)
+	j := jdk{programHome(t)}
 	for label, kind := range map[string]string{"a": "ml-dsa-44", "b": "ml-dsa-44", "kem": "ml-kem-768"} {
-		j.Run(harness.Built(t, "warphsm"), "keygen", label, "--type", kind)
+		j.Warphsm("keygen", label, "--type", kind)
 	}
-	wantText(t, j.program("Lattices.java", "-XX:TieredStopAtLevel=1", "-ea"), "all checks passed")
+	j.checks("Lattices")
 }

@@ -106,8 +106,7 @@ func TestHAProxyServesFromItsChrootThroughAReloadAndRestarts(t *testing.T) {
 		f.Write(kind+".crt.key", []byte("\r\n"+f.certify(kind)+"\r\n"))
 	}
 	// Debian's settings stay, but for the places that belong to the machine.
-	debian, err := os.ReadFile("/etc/haproxy/haproxy.cfg")
-	f.Check(err)
+	debian := f.Read("/etc/haproxy/haproxy.cfg")
 	f.Check(os.Mkdir(f.Path("jail"), 0o755))
 	config := strings.NewReplacer("/var/lib/haproxy", f.Path("jail"), "/run/haproxy/admin.sock", f.SocketFolder()+"/admin",
 		"/dev/log", "stderr", "option\thttplog", "", "/etc/ssl/private", f.Work).Replace(string(debian))
@@ -183,8 +182,7 @@ func TestApachesChildrenStaySmallAndServeThroughAReloadAndRestarts(t *testing.T)
 	plain := f.startApache("file.crt", "file.key")
 	withFile := f.childKiB(plain)
 	f.Check(plain.Signal(syscall.SIGTERM))
-	_, err := plain.Wait()
-	f.Check(err)
+	f.Check(errorOf(plain.Wait()))
 
 	f.Env = append(f.Env, "OPENSSL_CONF="+f.Write("engine.cnf", fmt.Appendf(nil, engineConfig, f.Library)))
 	master := f.startApache("p256.crt", uri)

@@ -2,8 +2,6 @@ package conformance
 
 import (
 	"bytes"
-	"os"
-	"path/filepath"
 	"slices"
 	"testing"
 
@@ -19,8 +17,8 @@ func TestVendorProfiles(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			h := harness.Cheap(t)
-			h.Check(os.WriteFile(filepath.Join(h.Dir, "warphsm.toml"), []byte("[profiles]\ntest = '"+name+"'"), 0o600))
-			s := &caller{Session: h.Client(), Home: h}
+			h.Write(h.Dir+"/warphsm.toml", []byte("[profiles]\ntest = '"+name+"'"))
+			s := callerAt(h)
 			public, private := s.pair(ck.SM2KeyPairGen)
 			signature := s.got(s.Sign(ck.Call{Mechanism: theirSM2SM3}, private, nil, sample))
 			h.Check(s.Verify(ck.Call{Mechanism: vendor.oursForMessages}, public, sample, signature))
@@ -36,9 +34,7 @@ func TestVendorProfiles(t *testing.T) {
 				t.Errorf("the SM4 key does not have the vendor's type: %v, %v", found, err)
 			}
 			sealed := s.got(s.Encrypt(ck.Call{Mechanism: theirCBCPad, Param: sample[:16]}, key, nil, sample))
-			if !bytes.Equal(s.got(s.Decrypt(ck.Call{Mechanism: ck.SM4CBCPad, Param: sample[:16]}, key, nil, sealed)), sample) {
-				t.Error("the vendor's CBC-PAD is not ours")
-			}
+			s.gives("our CBC-PAD after the vendor's", sample)(s.Decrypt(ck.Call{Mechanism: ck.SM4CBCPad, Param: sample[:16]}, key, nil, sealed))
 			expectCode(t, "the vendor's MAC as our CTR", errorOf(s.Encrypt(ck.Call{Mechanism: theirMAC, Param: sample[:16]}, key, nil, sample)), ck.MechanismInvalid)
 
 			s.expectOf(0, "C_GetMechanismInfo", s.Slot, theirSM3, new([3]uint64))

@@ -20,7 +20,7 @@ func BenchmarkProviders(b *testing.B) {
 	b.Run("OpenSSL", func(b *testing.B) { reportCosts(b, "openssl", func() string { return evp("", *providerBatch) }) })
 	b.Run("Java", func(b *testing.B) {
 		reportCosts(b, "java", func() string {
-			return evp("direct", *providerBatch) + jdk{o.Home}.program("Timing.java", "-Dbatch="+*providerBatch)
+			return evp("direct", *providerBatch) + jdk{o.Home}.program("Timing", "-Dbatch="+*providerBatch)
 		})
 	})
 }
@@ -32,11 +32,7 @@ func reportCosts(b *testing.B, provider string, run func() string) {
 	for b.Loop() {
 		for line := range strings.Lines(run()) {
 			way, text, _ := strings.Cut(strings.TrimSpace(line), " ")
-			nanoseconds, err := strconv.ParseFloat(text, 64)
-			if err != nil {
-				b.Fatal(line)
-			}
-			samples[way] = append(samples[way], nanoseconds)
+			samples[way] = append(samples[way], harness.Must(strconv.ParseFloat(text, 64)))
 		}
 	}
 	median := func(way string) float64 { return harness.Median(samples[way]) }

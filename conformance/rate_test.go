@@ -16,34 +16,35 @@ func TestSigningAllocatesNothing(t *testing.T) {
 		t.Skip("the network allocates")
 	}
 	c := newCaller(t)
-	allocations := func() uint64 {
-		counters, err := c.Session.Library.Counters()
-		c.Check(err)
-		return counters["heap_allocations"]
-	}
 	for _, row := range []struct {
 		sign, generate ck.Mechanism
-		public         ck.Template
 		id             []byte
 	}{
-		{ck.SM2, ck.SM2KeyPairGen, nil, nil},
-		{ck.SM2SM3DER, ck.SM2KeyPairGen, nil, []byte("alice")},
-		{ck.ECDSA, ck.ECKeyPairGen, ck.Template{p256Params}, nil},
-		{ck.ECDSASHA256, ck.ECKeyPairGen, ck.Template{p256Params}, nil},
+		{ck.SM2, ck.SM2KeyPairGen, nil},
+		{ck.SM2SM3DER, ck.SM2KeyPairGen, []byte("alice")},
+		{ck.ECDSA, ck.ECKeyPairGen, nil},
+		{ck.ECDSASHA256, ck.ECKeyPairGen, nil},
 	} {
-		_, key, err := c.GenerateKeyPair(row.generate, row.public, ck.Template{ck.Token.Bool(true)})
-		c.Check(err)
+		_, key := c.pair(row.generate, stored)
 		// The runtime counts in steps of a few hundred, and the first signature builds tables.
 		const signatures = 5000
-		before, out := allocations(), make([]byte, 80)
+		before, out := c.counter("heap_allocations"), make([]byte, 80)
 		for range signatures {
-			_, err := c.Sign(ck.Call{Mechanism: row.sign, Param: row.id}, key, out, aDigest)
-			c.Check(err)
+			c.got(c.Sign(ck.Call{Mechanism: row.sign, Param: row.id}, key, out, aDigest))
 		}
-		if n := allocations() - before; n > signatures/2 {
+		if n := c.counter("heap_allocations") - before; n > signatures/2 {
 			t.Errorf("%v: %d allocations in %d signatures", row.sign, n, signatures)
 		}
 	}
+}
+
+// report takes a benchmark's results from the last numbers that a program has printed.
+func report(b *testing.B, printed string, units ...string) {
+	numbers := strings.Fields(printed)
+	for i, number := range numbers[len(numbers)-len(units):] {
+		b.ReportMetric(harness.Must(strconv.ParseFloat(number, 64)), units[i])
+	}
+	b.ReportMetric(0, "ns/op")
 }
 
 // BenchmarkSingleCalls times C_SignInit with C_Sign, and likewise verification, from C.
@@ -54,13 +55,7 @@ func BenchmarkSingleCalls(b *testing.B) {
 		rate := h.Compile("conformance/testdata/rate.c")
 		for threads := 1; threads <= runtime.NumCPU(); threads *= 2 {
 			b.Run(fmt.Sprintf("%s/threads=%d", curve, threads), func(b *testing.B) {
-				var signs, verifications, starts float64
-				_, err := fmt.Sscan(h.Run(rate, h.Library, curve, strconv.Itoa(threads), "2"), &signs, &verifications, &starts)
-				h.Check(err)
-				b.ReportMetric(signs, "signs/s")
-				b.ReportMetric(verifications, "verifications/s")
-				b.ReportMetric(starts, "empty-operations/s")
-				b.ReportMetric(0, "ns/op")
+				report(b, h.Run(rate, h.Library, curve, strconv.Itoa(threads), "2"), "signs/s", "verifications/s", "empty-operations/s")
 			})
 		}
 	}
@@ -92,13 +87,7 @@ func BenchmarkCrowds(b *testing.B) {
 	for _, key := range []string{"rsa2048", "rsa3072", "rsa4096", "sm9", "sm2", "p256", "p384"} {
 		for _, threads := range []string{"1", strconv.Itoa(runtime.NumCPU()), "64", "256", "512", "1024"} {
 			b.Run(key+"/threads="+threads, func(b *testing.B) {
-				fields := strings.Fields(h.Run(crowd, h.Library, key, "2", threads, threads))
-				for i, unit := range []string{"signs/s", "slowest-sign-ms", "verifications/s", "slowest-verification-ms"} {
-					value, err := strconv.ParseFloat(fields[4+i], 64)
-					h.Check(err)
-					b.ReportMetric(value, unit)
-				}
-				b.ReportMetric(0, "ns/op")
+				report(b, h.Run(crowd, h.Library, key, "2", threads, threads), "signs/s", "slowest-sign-ms", "verifications/s", "slowest-verification-ms")
 			})
 		}
 	}

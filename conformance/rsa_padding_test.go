@@ -81,16 +81,12 @@ func TestImplicitRejection(t *testing.T) {
 			if *harness.OpenSSL4 != "" {
 				o.Write("in", ciphertext)
 				o.Home.Run(*harness.OpenSSL4+"/bin/openssl", words("pkeyutl -decrypt -keyform DER -inkey key -in in -out out")...)
-				if theirs := o.Read("out"); !bytes.Equal(plain, theirs) {
-					t.Errorf("%v bits, %s: got %x, and OpenSSL %x", bits, name, plain, theirs)
-				}
+				o.equal(fmt.Sprintf("%v bits, %s, beside OpenSSL's,", bits, name), plain, o.Read("out"))
 			}
 			return plain
 		}
 		for _, good := range [][]byte{nil, {0}, message, slices.Concat([]byte{0, 0, 2}, sample[:key.Size()-14])} {
-			if plain := decrypt("good", key.raw(key.pad("\x00\x02", good))); !bytes.Equal(plain, good) {
-				t.Errorf("%v bits: got %x, want %x", bits, plain, good)
-			}
+			o.equal(fmt.Sprint("the message under ", bits), decrypt("good", key.raw(key.pad("\x00\x02", good))), good)
 		}
 		for name, block := range key.badBlocks(message) {
 			if plain := decrypt(name, key.raw(block)); bytes.Contains(plain, message[40:]) || len(plain) > key.Size()-11 {
@@ -132,9 +128,6 @@ func TestUnwrappingIsNoPaddingOracle(t *testing.T) {
 		}
 		return o.Attribute(made, ck.Value)
 	}
-	secret := func(keyType ck.KeyType, more ...ck.Attr) ck.Template {
-		return append(more, ck.Ulong(ck.ClassAttr, ck.ClassSecretKey), ck.Ulong(ck.KeyTypeAttr, keyType))
-	}
 	good := key.raw(key.pad("\x00\x02", message))
 	ciphertexts := [][]byte{good, key.raw(key.pad("\x00\x02", nil)), key.raw(key.pad("\x00\x02", make([]byte, 17)))}
 	for _, block := range key.badBlocks(message) {
@@ -147,18 +140,18 @@ func TestUnwrappingIsNoPaddingOracle(t *testing.T) {
 		code     ck.Error
 		sizes    []int // or any
 	}{
-		{secret(ck.KeySM4), 0, []int{16}},
-		{secret(ck.KeyAES), 0, []int{16, 24, 32}},
-		{secret(ck.KeyAES, ck.CheckValue.Bytes(nil)), 0, []int{16, 24, 32}},
-		{secret(ck.KeyAES, ck.Ulong(ck.ValueLen, 16)), 0, []int{16}},
-		{secret(ck.KeyAES, ck.Ulong(ck.ValueLen, 32)), 0, []int{32}},
-		{secret(ck.KeyGenericSecret), 0, nil},
-		{secret(ck.KeyGenericSecret, ck.Ulong(ck.ValueLen, 15)), 0, []int{15}},
-		{secret(ck.KeyGenericSecret, ck.Ulong(ck.ValueLen, 117)), 0, []int{117}},
-		{secret(ck.KeyGenericSecret, ck.Ulong(ck.ValueLen, 118)), ck.TemplateInconsistent, nil},
-		{secret(ck.KeyAES, ck.Ulong(ck.ValueLen, 17)), ck.TemplateInconsistent, nil},
-		{secret(ck.KeyAES, ck.ValueLen.Bytes(binary.NativeEndian.AppendUint32(nil, 16))), ck.TemplateInconsistent, nil},
-		{secret(ck.KeyAES, ck.CheckValue.Bytes(checkValue)), ck.TemplateInconsistent, nil},
+		{secretKey(ck.KeySM4), 0, []int{16}},
+		{secretKey(ck.KeyAES), 0, []int{16, 24, 32}},
+		{secretKey(ck.KeyAES, ck.CheckValue.Bytes(nil)), 0, []int{16, 24, 32}},
+		{secretKey(ck.KeyAES, ck.Ulong(ck.ValueLen, 16)), 0, []int{16}},
+		{secretKey(ck.KeyAES, ck.Ulong(ck.ValueLen, 32)), 0, []int{32}},
+		{secretKey(ck.KeyGenericSecret), 0, nil},
+		{secretKey(ck.KeyGenericSecret, ck.Ulong(ck.ValueLen, 15)), 0, []int{15}},
+		{secretKey(ck.KeyGenericSecret, ck.Ulong(ck.ValueLen, 117)), 0, []int{117}},
+		{secretKey(ck.KeyGenericSecret, ck.Ulong(ck.ValueLen, 118)), ck.TemplateInconsistent, nil},
+		{secretKey(ck.KeyAES, ck.Ulong(ck.ValueLen, 17)), ck.TemplateInconsistent, nil},
+		{secretKey(ck.KeyAES, ck.ValueLen.Bytes(binary.NativeEndian.AppendUint32(nil, 16))), ck.TemplateInconsistent, nil},
+		{secretKey(ck.KeyAES, ck.CheckValue.Bytes(checkValue)), ck.TemplateInconsistent, nil},
 		{ck.Template{ck.Ulong(ck.ClassAttr, ck.ClassPrivateKey), ck.Ulong(ck.KeyTypeAttr, ck.KeySM2)}, ck.WrappedKeyInvalid, nil},
 	} {
 		sizes := map[int]bool{}
@@ -182,10 +175,10 @@ func TestUnwrappingIsNoPaddingOracle(t *testing.T) {
 
 	// If the keys of two lengths shared bytes, a real one would stand out from the rest.
 	for c, ciphertext := range ciphertexts {
-		short, _ := unwrap(ciphertext, secret(ck.KeyAES, ck.Ulong(ck.ValueLen, 24)))
-		long, _ := unwrap(ciphertext, secret(ck.KeyAES, ck.Ulong(ck.ValueLen, 32)))
-		free, _ := unwrap(ciphertext, secret(ck.KeyAES))
-		fixed, _ := unwrap(ciphertext, secret(ck.KeyGenericSecret, ck.Ulong(ck.ValueLen, len(free))))
+		short, _ := unwrap(ciphertext, secretKey(ck.KeyAES, ck.Ulong(ck.ValueLen, 24)))
+		long, _ := unwrap(ciphertext, secretKey(ck.KeyAES, ck.Ulong(ck.ValueLen, 32)))
+		free, _ := unwrap(ciphertext, secretKey(ck.KeyAES))
+		fixed, _ := unwrap(ciphertext, secretKey(ck.KeyGenericSecret, ck.Ulong(ck.ValueLen, len(free))))
 		if bytes.Contains(long, short[:8]) || bytes.Contains(long, short[16:]) || !bytes.Equal(free, fixed) {
 			t.Errorf("ciphertext %d gives %x, %x, %x and %x", c, short, long, free, fixed)
 		}

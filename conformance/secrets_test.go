@@ -10,7 +10,7 @@ import (
 )
 
 func genericSecret(value []byte, attrs ...ck.Attr) ck.Template {
-	return append(ck.Template{ck.Ulong(ck.ClassAttr, ck.ClassSecretKey), ck.Ulong(ck.KeyTypeAttr, ck.KeyGenericSecret), ck.Value.Bytes(value)}, attrs...)
+	return slices.Concat(secretKey(ck.KeyGenericSecret, ck.Value.Bytes(value)), attrs)
 }
 
 func TestKeyWrapPadsASecretAndDropsOnlyThePadding(t *testing.T) {
@@ -25,22 +25,16 @@ func TestKeyWrapPadsASecretAndDropsOnlyThePadding(t *testing.T) {
 	}
 	for _, size := range []int{9, 16, 17, 20, 23} {
 		padded := slices.Concat(value[:size], make([]byte, -size&7))
-		wrapped, err := wrap(value[:size])
-		o.Check(err)
+		wrapped := o.got(wrap(value[:size]))
 		want := o.Home.Run("openssl", "enc", "-id-aes128-wrap", "-K", hex.EncodeToString(kekValue), "-iv", "A6A6A6A6A6A6A6A6", "-in", o.Write("padded", padded))
-		if string(wrapped) != want {
-			t.Errorf("%d bytes wrap to %x, and under OpenSSL to %x", size, wrapped, want)
-		}
-		cut, whole := o.made(unwrap(wrapped, ck.Ulong(ck.ValueLen, size))), o.made(unwrap(wrapped))
-		if !bytes.Equal(o.get(cut, ck.Value), value[:size]) || !bytes.Equal(o.get(whole, ck.Value), padded) {
-			t.Errorf("%d bytes unwrap to %q, and with no length to %q", size, o.get(cut, ck.Value), o.get(whole, ck.Value))
-		}
+		o.equal("the wrapped key", wrapped, []byte(want))
+		o.equal("the key", o.get(o.made(unwrap(wrapped, ck.Ulong(ck.ValueLen, size))), ck.Value), value[:size])
+		o.equal("the key without a length", o.get(o.made(unwrap(wrapped)), ck.Value), padded)
 		for _, wrong := range []uint64{0, 1, uint64(size - 1), uint64(len(padded) + 1), ck.Unavailable} {
 			o.refused(ck.TemplateInconsistent, errorOf(unwrap(wrapped, ck.Ulong(ck.ValueLen, wrong))))
 		}
 	}
-	zeros, err := wrap(slices.Concat(value[:16], make([]byte, 8)))
-	o.Check(err)
+	zeros := o.got(wrap(slices.Concat(value[:16], make([]byte, 8))))
 	o.refused(ck.TemplateInconsistent, errorOf(unwrap(zeros, ck.Ulong(ck.ValueLen, 16))))
 	o.refused(ck.KeySizeRange, errorOf(wrap(value[:8])))
 

@@ -33,11 +33,11 @@ type keyCentre struct {
 	signers, recipients *harness.SM9Master
 }
 
-func newKeyCentre(h *harness.Home, s *client.Session) *keyCentre {
-	c := &keyCentre{caller: &caller{Session: s, Home: h}}
+func newKeyCentre(on *caller) *keyCentre {
+	c := &keyCentre{caller: on}
 	c.signing, _ = sm9.GenerateSignMasterKey(rand.Reader)
 	c.encryption, _ = sm9.GenerateEncryptMasterKey(rand.Reader)
-	c.signers, c.recipients = h.SM9Master(s, ck.KeySM9SignMaster, c.signing.Bytes()), h.SM9Master(s, ck.KeySM9EncMaster, c.encryption.Bytes())
+	c.signers, c.recipients = c.SM9Master(c.Session, ck.KeySM9SignMaster, c.signing.Bytes()), c.SM9Master(c.Session, ck.KeySM9EncMaster, c.encryption.Bytes())
 	return c
 }
 
@@ -46,9 +46,7 @@ func (c *keyCentre) refuses(what string, want ck.Error) func(any, error) {
 }
 
 func (c *keyCentre) theirRecipient(identity []byte, hid byte) *sm9.EncryptPrivateKey {
-	key, err := c.encryption.GenerateUserKey(identity, hid)
-	c.Check(err)
-	return key
+	return harness.Must(c.encryption.GenerateUserKey(identity, hid))
 }
 
 func (c *keyCentre) accepts(identity, message, signature []byte) bool {
@@ -66,21 +64,19 @@ func spoilt(data []byte, at int) []byte {
 }
 
 func TestSM9(t *testing.T) {
-	h := harness.Cheap(t)
-	s := h.Client()
+	s := harness.Cheap(t).Client()
 	for name, test := range map[string]func(*keyCentre){
 		"generation": (*keyCentre).generates, "import": (*keyCentre).imports, "signatures": (*keyCentre).signs,
 		"encryption": (*keyCentre).encrypts, "encapsulation": (*keyCentre).encapsulates, "exchange": (*keyCentre).exchanges,
 		"delivery": (*keyCentre).delivers, "t1 of zero": (*keyCentre).reportsZeroT1,
 	} {
-		t.Run(name, func(t *testing.T) { test(newKeyCentre(&harness.Home{T: t}, s)) })
+		t.Run(name, func(t *testing.T) { test(newKeyCentre(&caller{Session: s, Home: &harness.Home{T: t}})) })
 	}
 }
 
 func (c *keyCentre) generates() {
 	for m, size := range map[ck.Mechanism]int{ck.SM9SignMasterKeyPairGen: 129, ck.SM9EncMasterKeyPairGen: 65} {
-		public, private, err := c.GenerateKeyPair(m, nil, ck.Template{ck.Derive.Bool(true)})
-		c.Check(err)
+		public, private := c.pair(m, ck.Derive.Bool(true))
 		user, point := c.made(c.Derive(sm9Call(ck.SM9Extract, alice), private)), c.got(c.Attribute(public, ck.Value))
 		c.equal("the user's master key", c.got(c.Attribute(user, ck.SM9MasterPublic)), point[:size])
 		c.equal("the identity", c.got(c.Attribute(user, ck.SM9ID)), alice)
@@ -189,8 +185,7 @@ func (c *keyCentre) delivers() {
 	transport, bobs := wrapping(value), wrapping(deviceSecret(bob))
 	b := &client.Batch{Operation: "sm9-extract-sign", Items: 2, Keys: []ck.Handle{c.signers.Private}, In: []client.Column{client.Of(bob, alice)}}
 	expectCode(c.T, "keys in the clear", c.Session.Run(b), ck.KeyUnextractable)
-	want, err := c.signing.GenerateUserKey(alice, 1)
-	c.Check(err)
+	want := harness.Must(c.signing.GenerateUserKey(alice, 1))
 
 	for operation, secret := range map[string][]byte{"sm9-deliver-sign": value, "sm9-deliver-device-sign": deviceSecret(alice)} {
 		b.Operation, b.Wrapping, b.Out, b.Status = operation, transport, nil, nil
@@ -227,29 +222,28 @@ func (c *keyCentre) reportsZeroT1() {
 }
 
 func TestSM9Batches(t *testing.T) {
-	onBothBackends(t, func(t *testing.T, h *harness.Home, s *client.Session) {
-		c := newKeyCentre(h, s)
+	onBothBackends(t, func(t *testing.T, on *caller) {
+		c := newKeyCentre(on)
 		keys, verify := []ck.Handle{c.signers.User(alice), c.signers.User(bob)}, sm9Call(ck.SM9Sign.Twin(), alice)
 		messages, stream := twinStream(21, 150, true)
-		h.Check(s.Call("C_SignInit", sm9Call(ck.SM9Sign.Twin()), keys[0]))
-		h.Check(feed(s, "C_SignUpdate", stream, 50))
-		signatures := c.got(s.Output("C_SignFinal", nil))
+		c.feed("Sign", stream, 50, sm9Call(ck.SM9Sign.Twin()), keys[0])
+		signatures := c.got(c.Output("C_SignFinal", nil))
 		for i, message := range messages {
 			if !c.accepts(alice, message, signatures[97*i:]) {
 				t.Errorf("gmsm refuses signature %d", i)
 			}
 		}
-		h.Check(s.Verify(verify, c.signers.Public, stream, signatures))
-		expectCode(t, "one bad signature", s.Verify(verify, c.signers.Public, stream, spoilt(signatures, 97*20)), ck.SignatureInvalid)
-		expectCode(t, "no identity", s.Verify(sm9Call(ck.SM9Sign.Twin()), c.signers.Public, stream, signatures), ck.MechanismParamInvalid)
+		c.Check(c.Verify(verify, c.signers.Public, stream, signatures))
+		expectCode(t, "one bad signature", c.Verify(verify, c.signers.Public, stream, spoilt(signatures, 97*20)), ck.SignatureInvalid)
+		expectCode(t, "no identity", c.Verify(sm9Call(ck.SM9Sign.Twin()), c.signers.Public, stream, signatures), ck.MechanismParamInvalid)
 
 		signed := &client.Batch{Operation: "sm9-sign", Items: 3, Keys: keys, KeyIndex: []uint32{1, 0, 1}, In: []client.Column{client.Of(messages[:3]...)}}
-		h.Check(s.Run(signed))
+		c.Check(c.Session.Run(signed))
 		checked := &client.Batch{
 			Operation: "sm9-verify", Items: 3, Keys: []ck.Handle{c.signers.Public},
 			In: []client.Column{client.Of(bob, bob, bob), signed.In[0], signed.Out[0]},
 		}
-		h.Check(s.Run(checked))
+		c.Check(c.Session.Run(checked))
 		c.equal("the statuses", checked.Status, []byte{client.OK, client.Rejected, client.OK})
 	})
 }

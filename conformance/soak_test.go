@@ -42,8 +42,7 @@ type soak struct {
 // BenchmarkSoak has 16 threads sign, verify and hash batches of all sizes, and watches results,
 // nonces and memory.
 func BenchmarkSoak(b *testing.B) {
-	h := backendHome(b, "auto")
-	s := h.Client()
+	c := callerAt(backendHome(b, "auto"))
 	k := &soak{digests: bytes.Repeat(seededBytes(32), soakItems), nonces: slices.Repeat([]uint64{1}, 1<<25)}
 	k.each, k.messages = twinStream(soakItems, 200, true)
 	end := 0
@@ -52,13 +51,12 @@ func BenchmarkSoak(b *testing.B) {
 		k.ends = append(k.ends, end)
 	}
 	for _, m := range signatureTwins {
-		k.signers = append(k.signers, newTwinSigner(h, s, m))
+		k.signers = append(k.signers, newTwinSigner(c, m))
 	}
 	var threads sync.WaitGroup
 	deadline := time.Now().Add(*soakTime)
 	for range 16 {
-		own, err := s.Library.OpenSession(s.Slot)
-		h.Check(err)
+		own := c.another().Session
 		threads.Go(func() {
 			for out := bytes.Repeat([]byte{1}, 64*soakItems); time.Now().Before(deadline); {
 				if err := k.round(own, out); err != nil {
@@ -71,7 +69,7 @@ func BenchmarkSoak(b *testing.B) {
 	var memory []string
 	for range 5 {
 		time.Sleep(*soakTime / 5)
-		memory = append(memory, memoryInUse(h))
+		memory = append(memory, memoryInUse(c.Home))
 	}
 	threads.Wait()
 	nonces := k.nonces[:min(int(k.kept.Load()), len(k.nonces))]
@@ -79,7 +77,7 @@ func BenchmarkSoak(b *testing.B) {
 	if distinct := len(slices.Compact(nonces)); distinct < len(nonces) {
 		b.Errorf("%d nonces came twice", len(nonces)-distinct)
 	}
-	counters, _ := s.Library.Counters()
+	counters, _ := c.Session.Library.Counters()
 	b.Logf("%d items, %d checked, %d nonces compared, %v; MiB at each fifth of the run:\n%s",
 		k.items.Load(), k.checked.Load(), len(nonces), counters, strings.Join(memory, "\n"))
 }

@@ -14,9 +14,7 @@ import (
 
 func TestADigestGoesOnFromItsSavedStateInAnotherSession(t *testing.T) {
 	c, random := newCaller(t), rand.New(rand.NewPCG(3, 2))
-	session, err := c.Session.Library.OpenSession(c.Slot)
-	c.Check(err)
-	other, message := &caller{Session: session, Home: c.Home}, slices.Repeat([]byte("seven b"), 60)
+	other, message := c.another(), slices.Repeat([]byte("seven b"), 60)
 	for _, id := range []ck.Mechanism{ck.SHA1, ck.SHA224, ck.SHA256, ck.SHA384, ck.SHA512, ck.SHA3_224, ck.SHA3_256, ck.SHA3_512, ck.SM3} {
 		call, cut := ck.Call{Mechanism: id}, random.IntN(len(message))
 		want := c.got(c.Digest(call, nil, message))
@@ -61,8 +59,7 @@ func TestADamagedStateIsRefused(t *testing.T) {
 	state := c.got(c.Output("C_GetOperationState", nil))
 	for i := range state {
 		c.expect(ck.SavedStateInvalid, "C_SetOperationState", state[:i], 0, 0)
-		damaged := slices.Clone(state)
-		damaged[i] ^= 1
+		damaged := spoilt(state, i)
 		c.expect(ck.SavedStateInvalid, "C_SetOperationState", damaged, 0, 0)
 
 		// The checksum is no secret, so what is behind it must be checked too.

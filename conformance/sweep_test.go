@@ -22,8 +22,7 @@ type signature struct {
 
 // signatures returns the exports that need C_Initialize.
 func signatures(h *harness.Home) (all []signature) {
-	list, err := os.ReadFile(harness.Repository("cshim/functions.txt"))
-	h.Check(err)
+	list := h.Read(harness.Repository("cshim/functions.txt"))
 	for _, m := range regexp.MustCompile(`(?m)^(C_\w+)\((.*?)\) (\S+)`).FindAllStringSubmatch(string(list), -1) {
 		if m[3] != "C" && m[1] != "C_Initialize" {
 			all = append(all, signature{m[1], strings.Split(m[2], ", ")})
@@ -85,8 +84,7 @@ func withNULL(subject uint64, parameters []string, missing int) []any {
 
 // halfMapped returns memory whose second half faults.
 func (c *caller) halfMapped(half int) []byte {
-	memory, err := syscall.Mmap(-1, 0, 2*half, syscall.PROT_READ|syscall.PROT_WRITE, syscall.MAP_ANON|syscall.MAP_PRIVATE)
-	c.Check(err)
+	memory := c.got(syscall.Mmap(-1, 0, 2*half, syscall.PROT_READ|syscall.PROT_WRITE, syscall.MAP_ANON|syscall.MAP_PRIVATE))
 	c.T.Cleanup(func() { c.Check(syscall.Munmap(memory)) })
 	c.Check(syscall.Mprotect(memory[half:], syscall.PROT_NONE))
 	return memory

@@ -148,7 +148,7 @@ func TestBatchesWithATagAreSingleCallsAndRejectEachAlteredItem(t *testing.T) {
 			call.Param, single, in = ck.Flatten(&ck.GCMParams{IV: r.iv, AAD: r.associated, TagBits: 128}), o.Encrypt, in[:2]
 		}
 		if row.id == ck.AESGCM {
-			call.Param = pinned(o.T, r.iv, 12, 96, r.associated, 13, 128)
+			call.Param = cStruct(r.iv, 12, 96, r.associated, 13, 128)
 		}
 		o.gives(row.name, all.Out[0].At(39))(single(call, all.Keys[all.KeyIndex[39]], nil, r.message))
 
@@ -198,7 +198,7 @@ func TestABatchThatDerivesObeysTheDeriveTemplate(t *testing.T) {
 // BenchmarkSM4Batches times a record, in batches of 4 MiB under 1,000 keys, beside gmsm. Run it with GOMAXPROCS=1.
 func BenchmarkSM4Batches(b *testing.B) {
 	h := harness.New(b)
-	o := &caller{Session: h.Client(), Home: h}
+	o := callerAt(h)
 	for _, name := range slices.Sorted(maps.Keys(inGmsm)) {
 		for _, size := range []int{64, 1024} {
 			b.Run(fmt.Sprint(name, "/", size), func(b *testing.B) {

@@ -17,27 +17,25 @@ import (
 	"github.com/emmansun/gmsm/sm3"
 
 	"github.com/warphsm/warphsm/ck"
-	"github.com/warphsm/warphsm/client"
 	"github.com/warphsm/warphsm/conformance/harness"
 )
 
-func onBothBackends(t *testing.T, test func(t *testing.T, h *harness.Home, s *client.Session)) {
+func onBothBackends(t *testing.T, test func(t *testing.T, c *caller)) {
 	for _, backend := range []string{"cpu", "gpu"} {
 		t.Run(backend, func(t *testing.T) {
-			h := backendHome(t, backend)
-			s := h.Client()
-			before := counter(h, s, "gpu_items")
-			test(t, h, s)
-			if used := counter(h, s, "gpu_items") > before; used != (backend == "gpu") {
+			c := callerAt(backendHome(t, backend))
+			before := c.counter("gpu_items")
+			test(t, c)
+			if used := c.counter("gpu_items") > before; used != (backend == "gpu") {
 				t.Errorf("whether the GPU was used is %v", used)
 			}
 		})
 	}
 }
 
-func counter(h *harness.Home, s *client.Session, name string) uint64 {
-	counters, err := s.Library.Counters()
-	h.Check(err)
+func (c *caller) counter(name string) uint64 {
+	counters, err := c.Session.Library.Counters()
+	c.Check(err)
 	return counters[name]
 }
 
@@ -51,27 +49,23 @@ func expectCode(t testing.TB, what string, err error, want ck.Error) {
 var signatureTwins = []ck.Mechanism{ck.SM2, ck.SM2SM3, ck.ECDSA, ck.ECDSASHA256}
 
 func TestTwinsTakeTheirStreamCutAnywhere(t *testing.T) {
-	onBothBackends(t, func(t *testing.T, h *harness.Home, s *client.Session) {
+	onBothBackends(t, func(t *testing.T, c *caller) {
 		for _, m := range signatureTwins {
-			ts := newTwinSigner(h, s, m)
+			ts := newTwinSigner(c, m)
 			for _, shape := range []struct{ items, cut int }{{1, 3}, {37, 50}, {130, 9000}} {
 				each, stream := twinStream(shape.items, 150, ts.messages)
-				whole, err := s.Sign(ts.call, ts.private, nil, stream)
-				h.Check(err)
-				h.Check(s.Call("C_SignInit", ts.call, ts.private))
-				h.Check(feed(s, "C_SignUpdate", stream, shape.cut))
+				whole := c.got(c.Sign(ts.call, ts.private, nil, stream))
+				c.feed("Sign", stream, shape.cut, ts.call, ts.private)
 				// Output first offers a buffer that is too small.
-				inParts, err := s.Output("C_SignFinal", make([]byte, 1))
-				h.Check(err)
+				inParts := c.got(c.Output("C_SignFinal", make([]byte, 1)))
 				for i, item := range each {
 					if len(inParts) != 64*len(each) || !ts.accepts(item, whole[64*i:]) || !ts.accepts(item, inParts[64*i:]) {
 						t.Fatalf("%v: signature %d of %d is wrong", m, i, len(each))
 					}
 				}
-				h.Check(s.Verify(ts.call, ts.public, stream, inParts))
-				h.Check(s.Call("C_VerifyInit", ts.call, ts.public))
-				h.Check(feed(s, "C_VerifyUpdate", stream, shape.cut))
-				h.Check(s.Call("C_VerifyFinal", whole))
+				c.Check(c.Verify(ts.call, ts.public, stream, inParts))
+				c.feed("Verify", stream, shape.cut, ts.call, ts.public)
+				c.Check(c.Call("C_VerifyFinal", whole))
 			}
 		}
 	})
@@ -79,71 +73,61 @@ func TestTwinsTakeTheirStreamCutAnywhere(t *testing.T) {
 
 // Past 32 MiB, a stream of messages is worked off while it still comes.
 func TestLongStreamsOfMessages(t *testing.T) {
-	h := backendHome(t, "cpu")
-	s := h.Client()
+	c := callerAt(backendHome(t, "cpu"))
 	each, stream := twinStream(700, 100_000, true)
-	h.Check(s.Call("C_DigestInit", ck.Call{Mechanism: ck.SM3.Twin()}))
-	h.Check(feed(s, "C_DigestUpdate", stream, 3<<20))
-	digests, err := s.Output("C_DigestFinal", nil)
-	h.Check(err)
-	ts := newTwinSigner(h, s, ck.SM2SM3)
-	h.Check(s.Call("C_SignInit", ts.call, ts.private))
-	h.Check(feed(s, "C_SignUpdate", stream, 3<<20))
-	signatures, err := s.Output("C_SignFinal", nil)
-	h.Check(err)
+	c.feed("Digest", stream, 3<<20, ck.Call{Mechanism: ck.SM3.Twin()})
+	digests := c.got(c.Output("C_DigestFinal", nil))
+	ts := newTwinSigner(c, ck.SM2SM3)
+	c.feed("Sign", stream, 3<<20, ts.call, ts.private)
+	signatures := c.got(c.Output("C_SignFinal", nil))
 	for i, message := range each {
 		if want := sm3.Sum(message); !bytes.Equal(digests[32*i:][:32], want[:]) || !ts.accepts(message, signatures[64*i:]) {
 			t.Fatalf("the digest or signature of message %d is wrong", i)
 		}
 	}
 	for _, want := range []ck.Error{0, ck.SignatureInvalid} {
-		h.Check(s.Call("C_VerifyInit", ts.call, ts.public))
-		h.Check(feed(s, "C_VerifyUpdate", stream, 3<<20))
-		expectCode(t, "verifying", s.Call("C_VerifyFinal", signatures), want)
+		c.feed("Verify", stream, 3<<20, ts.call, ts.public)
+		expectCode(t, "verifying", c.Call("C_VerifyFinal", signatures), want)
 		signatures[100] ^= 1
 	}
 }
 
 func TestOneBadSignatureInAnyPositionFailsTheBatch(t *testing.T) {
-	onBothBackends(t, func(t *testing.T, h *harness.Home, s *client.Session) {
+	onBothBackends(t, func(t *testing.T, c *caller) {
 		items := 11
-		if onCard {
+		if harness.OnCard {
 			items = 300
 		}
 		for _, m := range signatureTwins {
-			ts := newTwinSigner(h, s, m)
+			ts := newTwinSigner(c, m)
 			_, stream := twinStream(items, 40, ts.messages)
-			signatures, err := s.Sign(ts.call, ts.private, nil, stream)
-			h.Check(err)
+			signatures := c.got(c.Sign(ts.call, ts.private, nil, stream))
 			for i := range items {
 				spoilt := bytes.Clone(signatures)
 				spoilt[64*i+7*i%64] ^= 1 << (i % 8)
-				expectCode(t, fmt.Sprint(m, " item ", i), s.Verify(ts.call, ts.public, stream, spoilt), ck.SignatureInvalid)
+				expectCode(t, fmt.Sprint(m, " item ", i), c.Verify(ts.call, ts.public, stream, spoilt), ck.SignatureInvalid)
 			}
 		}
 	})
 }
 
 func TestTwinsRefuseBadStreams(t *testing.T) {
-	onBothBackends(t, func(t *testing.T, h *harness.Home, s *client.Session) {
+	onBothBackends(t, func(t *testing.T, c *caller) {
 		for _, m := range signatureTwins {
-			ts := newTwinSigner(h, s, m)
+			ts := newTwinSigner(c, m)
 			_, stream := twinStream(3, 40, ts.messages)
 			for _, bad := range [][]byte{{}, stream[:len(stream)-1], append(bytes.Clone(stream), 0, 0), {255, 255, 255, 255}} {
-				_, err := s.Sign(ts.call, ts.private, make([]byte, 1000), bad)
-				expectCode(t, "a cut-off stream", err, ck.DataLenRange)
-				h.Check(s.Call("C_SignInit", ts.call, ts.private))
-				h.Check(s.Call("C_SignUpdate", bad))
-				_, err = s.Output("C_SignFinal", nil)
-				expectCode(t, "a cut-off stream in parts", err, ck.DataLenRange)
-				expectCode(t, "a cut-off stream to verify", s.Verify(ts.call, ts.public, bad, make([]byte, 192)), ck.DataLenRange)
+				expectCode(t, "a cut-off stream", errorOf(c.Sign(ts.call, ts.private, make([]byte, 1000), bad)), ck.DataLenRange)
+				c.Check(c.Call("C_SignInit", ts.call, ts.private))
+				c.Check(c.Call("C_SignUpdate", bad))
+				expectCode(t, "a cut-off stream in parts", errorOf(c.Output("C_SignFinal", nil)), ck.DataLenRange)
+				expectCode(t, "a cut-off stream to verify", c.Verify(ts.call, ts.public, bad, make([]byte, 192)), ck.DataLenRange)
 			}
 			// The signatures may be written over the stream.
 			buffer := append(make([]byte, 0, 192), stream...)
-			signatures, err := s.Sign(ts.call, ts.private, buffer, buffer)
-			h.Check(err)
-			h.Check(s.Verify(ts.call, ts.public, stream, signatures))
-			expectCode(t, "too few signatures", s.Verify(ts.call, ts.public, stream, signatures[:128]), ck.SignatureLenRange)
+			signatures := c.got(c.Sign(ts.call, ts.private, buffer, buffer))
+			c.Check(c.Verify(ts.call, ts.public, stream, signatures))
+			expectCode(t, "too few signatures", c.Verify(ts.call, ts.public, stream, signatures[:128]), ck.SignatureLenRange)
 		}
 	})
 }
@@ -169,31 +153,27 @@ func workerPID() int {
 // killed in the middle.
 func TestTheMainJob(t *testing.T) {
 	items, checked := 1<<13, 300
-	if onCard {
+	if harness.OnCard {
 		items, checked = 1<<22, 100_000
 	}
 	each, stream := twinStream(items, 32, false)
 	for _, run := range []string{"cpu", "gpu", "gpu killed"} {
 		t.Run(run, func(t *testing.T) {
-			h := backendHome(t, run[:3])
-			s := h.Client()
-			ts := newTwinSigner(h, s, ck.SM2)
-			_, err := s.Sign(ts.call, ts.private, nil, each[0])
-			h.Check(err)
-			h.Check(s.Call("C_SignInit", ts.call, ts.private))
-			h.Check(feed(s, "C_SignUpdate", stream, 1<<20))
-			fallback, launches, worker, killed := counter(h, s, "fallback_items"), counter(h, s, "gpu_launches"), workerPID(), make(chan error, 1)
+			c := callerAt(backendHome(t, run[:3]))
+			ts := newTwinSigner(c, ck.SM2)
+			c.got(c.Sign(ts.call, ts.private, nil, each[0]))
+			c.feed("Sign", stream, 1<<20, ts.call, ts.private)
+			fallback, launches, worker, killed := c.counter("fallback_items"), c.counter("gpu_launches"), workerPID(), make(chan error, 1)
 			if run == "gpu killed" {
 				go func() {
-					for c, _ := s.Library.Counters(); c["gpu_launches"] == launches; c, _ = s.Library.Counters() {
+					for now, _ := c.Session.Library.Counters(); now["gpu_launches"] == launches; now, _ = c.Session.Library.Counters() {
 						time.Sleep(100 * time.Microsecond)
 					}
 					killed <- syscall.Kill(worker, syscall.SIGKILL)
 				}()
 			}
-			signatures, err := s.Output("C_SignFinal", make([]byte, 64*items))
-			h.Check(err)
-			if stoodIn := counter(h, s, "fallback_items") > fallback; stoodIn != (run == "gpu killed") || stoodIn && <-killed != nil {
+			signatures := c.got(c.Output("C_SignFinal", make([]byte, 64*items)))
+			if stoodIn := c.counter("fallback_items") > fallback; stoodIn != (run == "gpu killed") || stoodIn && <-killed != nil {
 				t.Errorf("whether the CPU stood in is %v", stoodIn)
 			}
 			checkMainJob(t, ts, each, signatures, checked)
@@ -226,28 +206,24 @@ func checkMainJob(t *testing.T, ts *twinSigner, digests [][]byte, signatures []b
 
 // The key chooses the curve, and with it the widths of items and results.
 func TestOneTwinServesEveryCurve(t *testing.T) {
-	onBothBackends(t, func(t *testing.T, h *harness.Home, s *client.Session) {
+	onBothBackends(t, func(t *testing.T, c *caller) {
 		call := ck.Call{Mechanism: ck.ECDSA.Twin()}
-		for oid, size := range map[string]int{"\x2b\x81\x04\x00\x0a": 32, "\x2b\x81\x04\x00\x22": 48} {
-			public, private, err := s.GenerateKeyPair(ck.ECKeyPairGen, ck.Template{ck.ECParams.Text("\x06\x05" + oid)}, nil)
-			h.Check(err)
+		for arc, size := range map[int]int{10: 32, 34: 48} { // secp256k1 and P-384
+			public, private := c.generate(ck.ECKeyPairGen, onCurve(1, 3, 132, 0, arc))
 			digests := seededBytes(9 * size)
-			signatures, err := s.Sign(call, private, nil, digests)
-			if h.Check(err); len(signatures) != 2*len(digests) {
+			signatures := c.got(c.Sign(call, private, nil, digests))
+			if len(signatures) != 2*len(digests) {
 				t.Fatalf("%d bytes of digests have %d of signatures", len(digests), len(signatures))
 			}
-			h.Check(s.Verify(call, public, digests, signatures))
-			info, err := s.Attribute(public, ck.PublicKeyInfo)
-			h.Check(err)
+			c.Check(c.Verify(call, public, digests, signatures))
 			last := signatures[16*size:]
 			signature, _ := asn1.Marshal([]*big.Int{new(big.Int).SetBytes(last[:size]), new(big.Int).SetBytes(last[size:])})
-			h.Run("openssl", words("pkeyutl -verify -pubin -keyform DER -inkey %s -in %s -sigfile %s",
-				h.Write("key", info), h.Write("digest", digests[8*size:]), h.Write("signature", signature))...)
+			c.Home.Run("openssl", words("pkeyutl -verify -pubin -keyform DER -inkey %s -in %s -sigfile %s",
+				c.Write("key", c.get(public, ck.PublicKeyInfo)), c.Write("digest", digests[8*size:]), c.Write("signature", signature))...)
 			last[0] ^= 1
-			expectCode(t, "a spoilt signature", s.Verify(call, public, digests, signatures), ck.SignatureInvalid)
+			expectCode(t, "a spoilt signature", c.Verify(call, public, digests, signatures), ck.SignatureInvalid)
 		}
-		_, p521, err := s.GenerateKeyPair(ck.ECKeyPairGen, ck.Template{ck.ECParams.Text("\x06\x05\x2b\x81\x04\x00\x23")}, nil)
-		h.Check(err)
-		expectCode(t, "a curve without batches", s.Call("C_SignInit", call, p521), ck.KeySizeRange)
+		_, p521 := c.generate(ck.ECKeyPairGen, onCurve(1, 3, 132, 0, 35))
+		expectCode(t, "a curve without batches", c.Call("C_SignInit", call, p521), ck.KeySizeRange)
 	})
 }

@@ -14,13 +14,10 @@ import (
 
 	"github.com/warphsm/warphsm/ck"
 	"github.com/warphsm/warphsm/client"
-	"github.com/warphsm/warphsm/conformance/harness"
 )
 
 func TestTheBatchExample(t *testing.T) {
-	t.Parallel()
-	h := harness.Cheap(t)
-	h.Env = append(h.Env, "WARPHSM_PIN="+harness.PIN)
+	h := programHome(t)
 	example := h.Compile("examples/batch.c", h.Library, "-Wl,-rpath,"+filepath.Dir(h.Library))
 	if got, want := h.Run(example, "1000"), "item 500 has status 1\n999 of 1000 signatures are valid\n"; got != want {
 		t.Errorf("got %q", got)
@@ -61,8 +58,7 @@ func TestABatchTakesAKeyForEachItemAndRecordsWithGaps(t *testing.T) {
 	c := newCaller(t)
 	public, private := c.pair(ck.SM2KeyPairGen)
 	const items, stride = 37, 32 + 64 + 3
-	records, err := c.Session.Library.Alloc(items * stride)
-	c.Check(err)
+	records := c.got(c.Session.Library.Alloc(items * stride))
 	rand.Read(records)
 	before := bytes.Clone(records)
 	b := &client.Batch{
@@ -90,16 +86,14 @@ func TestABatchTakesItemsOfAnyLength(t *testing.T) {
 	b := &client.Batch{Operation: "sm3", Items: len(messages), In: []client.Column{client.Of(messages...)}}
 	c.Check(c.Session.Run(b))
 	for i, message := range messages {
-		if want := sm3.Sum(message); !bytes.Equal(b.Out[0].At(i), want[:]) {
-			t.Errorf("item %d: got %x", i, b.Out[0].At(i))
-		}
+		c.equal("a digest", b.Out[0].At(i), new(sm3.Sum(message))[:])
 	}
 }
 
 func TestSubmittedBatchesAreCollectedInAnyOrder(t *testing.T) {
 	c := newCaller(t)
 	var err error
-	before := counter(c.Home, c.Session, "vendor_items")
+	before := c.counter("vendor_items")
 	batches, pending := make([]*client.Batch, 8), make([]*client.Pending, 8)
 	for i := range batches {
 		batches[i] = c.signingBatch(10)
@@ -111,7 +105,7 @@ func TestSubmittedBatchesAreCollectedInAnyOrder(t *testing.T) {
 		c.Check(pending[i].Wait())
 		c.checkSignatures(batches[i], c.public)
 	}
-	if items := counter(c.Home, c.Session, "vendor_items") - before; items != 80 {
+	if items := c.counter("vendor_items") - before; items != 80 {
 		t.Errorf("%d items were counted", items)
 	}
 }

@@ -46,9 +46,7 @@ func runMainJob(h *harness.Home, prefix, modules string) {
 
 // pack runs a script of this folder, and returns the package that it made.
 func pack(h *harness.Home, script string) string {
-	path, err := h.Command(harness.Repository("packaging/"+script), h.Work).Output()
-	h.Check(err)
-	return strings.TrimSpace(string(path))
+	return h.Printed(harness.Repository("packaging/"+script), h.Work)
 }
 
 func TestDeb(t *testing.T) {
@@ -96,7 +94,6 @@ func TestUninstallLeavesOnlyOthersFiles(t *testing.T) {
 		t.Errorf("p11-kit is told %q", module)
 	}
 	// A home of XDG_DATA_HOME lies here when the prefix is ~/.local.
-	h.Check(os.MkdirAll(h.Path("opt/a&b/share/warphsm/tokens"), 0o700))
 	token := h.Write("opt/a&b/share/warphsm/tokens/0.db", nil)
 	runMake(h, "uninstall", "PREFIX=/opt/a&b", "DESTDIR="+h.Work)
 	if left := h.Run("find", h.Work, "!", "-type", "d"); left != token+"\n" {

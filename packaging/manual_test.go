@@ -94,8 +94,7 @@ func TestManual(t *testing.T) {
 			h := harness.Empty(t)
 			h.Env = append(h.Env, "PATH="+prefix+"/bin:"+os.Getenv("PATH")+":/usr/sbin",
 				"WARPHSM_PIN="+harness.PIN, "WARPHSM_SO_PIN="+harness.SOPIN, "WARPHSM_PASSWORD=a long password")
-			text, err := os.ReadFile(harness.Repository("docs/" + name + ".md"))
-			h.Check(err)
+			text := h.Read(harness.Repository("docs/" + name + ".md"))
 			here := strings.NewReplacer("/usr/local", prefix, "~/warphsm", harness.Repository("."), ":8443", strings.TrimPrefix(h.FreeAddresses(1)[0], "127.0.0.1"))
 			p := readPage(here.Replace(string(text)))
 			if len(p.outputs) == 0 {

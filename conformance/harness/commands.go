@@ -41,6 +41,16 @@ func (h *Home) Run(name string, arguments ...string) string {
 	return output
 }
 
+// Printed is Run for a program whose standard output alone is wanted.
+func (h *Home) Printed(name string, arguments ...string) string {
+	h.T.Helper()
+	command := h.Command(name, arguments...)
+	command.Stderr = h.T.Output()
+	output, err := command.Output()
+	h.Check(err)
+	return strings.TrimSpace(string(output))
+}
+
 // Warphsm runs the built command, which must succeed.
 func (h *Home) Warphsm(arguments ...string) string {
 	h.T.Helper()
@@ -82,7 +92,7 @@ func (h *Home) start(ctx context.Context, name string, arguments ...string) *os.
 	h.T.Cleanup(func() {
 		ended := errors.Join(command.Wait(), log.Close())
 		if h.T.Failed() {
-			h.T.Logf("%s (%v):\n%s", name, ended, h.Read(filepath.Base(log.Name())))
+			h.T.Logf("%s (%v):\n%s", name, ended, h.Read(log.Name()))
 		}
 	})
 	return command.Process
@@ -114,7 +124,5 @@ func (h *Home) Await(what string, holds func() bool) {
 // NewOpenSSL returns the path of an openssl that has ML-DSA and ML-KEM. Debian's is too old.
 func (h *Home) NewOpenSSL() string {
 	h.T.Helper()
-	prefix, err := h.Command(Repository("scripts/conda-env"), "openssl-4.0", "openssl=4.0").Output()
-	h.Check(err)
-	return filepath.Join(strings.TrimSpace(string(prefix)), "bin", "openssl")
+	return filepath.Join(h.Printed(Repository("scripts/conda-env"), "openssl-4.0", "openssl=4.0"), "bin", "openssl")
 }

@@ -5,7 +5,6 @@
 package harness
 
 import (
-	"errors"
 	"flag"
 	"os"
 	"path/filepath"
@@ -79,22 +78,28 @@ func Cheap(t testing.TB, env ...string) *Home {
 	t.Helper()
 	h := local(t)
 	h.Env = append(h.Env, env...)
-	blank, err := os.ReadFile(Repository("token/testdata/format1/blank.db"))
-	h.Check(errors.Join(err, os.Mkdir(filepath.Dir(h.StorePath()), 0o700), os.WriteFile(h.StorePath(), blank, 0o600)))
+	h.Write(h.StorePath(), h.Read(Repository("token/testdata/format1/blank.db")))
 	h.serveIfRemote()
 	return h
+}
+
+// OnCard is set if the tests were given a real GPU worker.
+var OnCard = os.Getenv("WARPHSM_GPU_PROGRAM") != ""
+
+// UseBackend has batches run on one back end. The GPU is the emulated one, unless there is a card.
+func (h *Home) UseBackend(backend string) {
+	h.Env = append(h.Env, "WARPHSM_BACKEND="+backend)
+	if backend != "cpu" && !OnCard {
+		h.Env = append(h.Env, "WARPHSM_GPU_PROGRAM="+Built(h.T, "emulated/warphsm-gpu"))
+		h.Write(h.Dir+"/warphsm.toml", []byte("gpu.timeout = 300\n"))
+	}
 }
 
 // StorePath returns the path of the first token's file.
 func (h *Home) StorePath() string { return filepath.Join(h.Dir, "tokens", "0.db") }
 
 // Store returns the file of the first token.
-func (h *Home) Store() []byte {
-	h.T.Helper()
-	content, err := os.ReadFile(h.StorePath())
-	h.Check(err)
-	return content
-}
+func (h *Home) Store() []byte { return h.Read(h.StorePath()) }
 
 func local(t testing.TB) *Home {
 	t.Helper()
@@ -111,17 +116,31 @@ func (h *Home) Check(err error) {
 	}
 }
 
-// Path returns the path of a file in the working folder.
-func (h *Home) Path(name string) string { return filepath.Join(h.Work, name) }
+// Must is for set-up that only a broken test can fail, such as making a key for another implementation.
+func Must[T any](value T, err error) T {
+	if err != nil {
+		panic(err)
+	}
+	return value
+}
 
-// Write writes a file in the working folder and returns its path.
+// Path returns the path of a file in the working folder, or an absolute path as it is.
+func (h *Home) Path(name string) string {
+	if filepath.IsAbs(name) {
+		return name
+	}
+	return filepath.Join(h.Work, name)
+}
+
+// Write writes the file at Path(name), with the folders that it needs, and returns that path.
 func (h *Home) Write(name string, content []byte) string {
 	h.T.Helper()
+	h.Check(os.MkdirAll(filepath.Dir(h.Path(name)), 0o700))
 	h.Check(os.WriteFile(h.Path(name), content, 0o600))
 	return h.Path(name)
 }
 
-// Read reads a file in the working folder.
+// Read reads the file at Path(name).
 func (h *Home) Read(name string) []byte {
 	h.T.Helper()
 	content, err := os.ReadFile(h.Path(name))

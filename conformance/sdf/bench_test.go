@@ -21,7 +21,7 @@ func (d *device) best(programs ...func() string) []float64 {
 	rates := make([]float64, len(programs))
 	for range 7 {
 		for i, program := range programs {
-			rates[i] = max(rates[i], must(strconv.ParseFloat(strings.TrimSpace(program()), 64)))
+			rates[i] = max(rates[i], harness.Must(strconv.ParseFloat(strings.TrimSpace(program()), 64)))
 		}
 	}
 	return rates

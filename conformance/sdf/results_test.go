@@ -19,6 +19,8 @@ import (
 	"github.com/emmansun/gmsm/sm3"
 	"github.com/emmansun/gmsm/sm4"
 	"github.com/emmansun/gmsm/zuc"
+
+	"github.com/warphsm/warphsm/conformance/harness"
 )
 
 // Each prepare method writes the inputs of one part of the client, and returns the check of its results.
@@ -33,7 +35,7 @@ func (d *device) want(name string, wanted []byte) {
 // wantKey checks a key by its encryption of a block of zeros.
 func (d *device) wantKey(name string, key []byte) {
 	d.T.Helper()
-	d.want(name, blocks(smcipher.NewECBEncrypter(must(sm4.NewCipher(key))), make([]byte, 16)))
+	d.want(name, blocks(smcipher.NewECBEncrypter(harness.Must(sm4.NewCipher(key))), make([]byte, 16)))
 }
 
 func blocks(mode cipher.BlockMode, in []byte) []byte {
@@ -77,8 +79,8 @@ func (d *device) point(name string) []byte {
 }
 
 func (d *device) prepareSM2() func() {
-	peer, ephemeral := must(ecdh.P256().NewPrivateKey(d.draw(32))), must(ecdh.P256().NewPrivateKey(d.draw(32)))
-	key, message := must(sm2.NewPrivateKey(peer.Bytes())), d.draw(100)
+	peer, ephemeral := harness.Must(ecdh.P256().NewPrivateKey(d.draw(32))), harness.Must(ecdh.P256().NewPrivateKey(d.draw(32)))
+	key, message := harness.Must(sm2.NewPrivateKey(peer.Bytes())), d.draw(100)
 	d.Write("message", message)
 	d.Write("peer.key", append(number(256), wide(peer.Bytes())...))
 	d.Write("peer.pub", append(number(256), wide(peer.PublicKey().Bytes()[1:])...))
@@ -86,28 +88,28 @@ func (d *device) prepareSM2() func() {
 	r, s, err := sm2.Sign(d.random, &key.PrivateKey, message[:32])
 	d.Check(err)
 	d.Write("peer.signature", append(r.FillBytes(make([]byte, 64)), s.FillBytes(make([]byte, 64))...))
-	sealed := must(sm2.Encrypt(d.random, &key.PublicKey, message, nil))
+	sealed := harness.Must(sm2.Encrypt(d.random, &key.PublicKey, message, nil))
 	d.Write("peer.cipher", slices.Concat(wide(sealed[1:65]), sealed[65:97], number(100), sealed[97:]))
 
 	decrypted := func(name string) []byte {
 		c := d.Read(name)
-		return must(sm2.Decrypt(key, slices.Concat([]byte{4}, d.narrow(c), c[128:160], c[164:])))
+		return harness.Must(sm2.Decrypt(key, slices.Concat([]byte{4}, d.narrow(c), c[128:160], c[164:])))
 	}
 	return func() {
 		pair := d.narrow(d.Read("signature"))
 		r, s := new(big.Int).SetBytes(pair[:32]), new(big.Int).SetBytes(pair[32:])
-		der := must(asn1.Marshal([]*big.Int{r, s}))
-		if !sm2.VerifyASN1WithSM2(must(sm2.NewPublicKey(d.point("sign.pub"))), []byte("alice"), message, der) {
+		der := harness.Must(asn1.Marshal([]*big.Int{r, s}))
+		if !sm2.VerifyASN1WithSM2(harness.Must(sm2.NewPublicKey(d.point("sign.pub"))), []byte("alice"), message, der) {
 			d.T.Error("gmsm rejects the signature")
 		}
 		d.want("message", decrypted("cipher"))
 		d.wantKey("epk.key", decrypted("epk.wrapped"))
 		d.wantKey("ipk.key", decrypted("ipk.wrapped"))
 		d.want("isk.key", d.Read("ipk.key"))
-		ours := must(ecdh.P256().NewPublicKey(d.point("encrypt.pub")))
+		ours := harness.Must(ecdh.P256().NewPublicKey(d.point("encrypt.pub")))
 		for _, role := range []string{"sponsor", "responder"} {
-			shared := must(peer.SM2MQV(ephemeral, ours, must(ecdh.P256().NewPublicKey(d.point(role+".pub")))))
-			d.wantKey(role+".key", must(shared.SM2SharedKey(role == "sponsor", 16, peer.PublicKey(), ours, []byte("bob"), []byte("alice"))))
+			shared := harness.Must(peer.SM2MQV(ephemeral, ours, harness.Must(ecdh.P256().NewPublicKey(d.point(role+".pub")))))
+			d.wantKey(role+".key", harness.Must(shared.SM2SharedKey(role == "sponsor", 16, peer.PublicKey(), ours, []byte("bob"), []byte("alice"))))
 		}
 	}
 }
@@ -130,8 +132,8 @@ func (d *device) prepareRSA() func() {
 			Precomputed: rsa.PrecomputedValues{Dp: f[5], Dq: f[6], Qinv: f[7]},
 		}
 		d.Check(key.Validate())
-		d.wantKey("rsa.epk.key", must(key.Decrypt(nil, d.Read("rsa.epk.wrapped"), nil)))
-		d.wantKey("rsa.ipk.key", must(key.Decrypt(nil, d.Read("rsa.ipk.wrapped"), nil)))
+		d.wantKey("rsa.epk.key", harness.Must(key.Decrypt(nil, d.Read("rsa.epk.wrapped"), nil)))
+		d.wantKey("rsa.ipk.key", harness.Must(key.Decrypt(nil, d.Read("rsa.ipk.wrapped"), nil)))
 		d.want("rsa.isk.key", d.Read("rsa.ipk.key"))
 	}
 }
@@ -142,21 +144,21 @@ func (d *device) prepareSymmetric() func() {
 	d.Write("iv", iv)
 	return func() {
 		key, message, zeros := keys[:16], d.Read("message")[:96], make([]byte, 16)
-		block := must(sm4.NewCipher(key))
+		block := harness.Must(sm4.NewCipher(key))
 		for name, wanted := range map[string][]byte{
 			"ecb":    blocks(smcipher.NewECBEncrypter(block), message),
 			"cbc":    blocks(cipher.NewCBCEncrypter(block, iv), message),
-			"xts":    blocks(must(smcipher.NewGBXTSEncrypter(sm4.NewCipher, key, keys[16:], iv)), message),
+			"xts":    blocks(harness.Must(smcipher.NewGBXTSEncrypter(sm4.NewCipher, key, keys[16:], iv)), message),
 			"cfb":    streamed(cipher.NewCFBEncrypter(block, iv), message), //nolint:staticcheck // SDF has this mode
 			"ofb":    streamed(cipher.NewOFB(block, iv), message),          //nolint:staticcheck // and this one
 			"ctr":    streamed(cipher.NewCTR(block, iv), message),
-			"eea3":   streamed(must(zuc.NewCipher(key, iv)), message),
-			"gcm":    must(cipher.NewGCM(block)).Seal(nil, iv[:12], message, key[:7]),
-			"gcm16":  must(cipher.NewGCMWithNonceSize(block, 16)).Seal(nil, iv, message, key[:7]),
-			"ccm":    must(smcipher.NewCCM(block)).Seal(nil, iv[:12], message, key[:7]),
+			"eea3":   streamed(harness.Must(zuc.NewCipher(key, iv)), message),
+			"gcm":    harness.Must(cipher.NewGCM(block)).Seal(nil, iv[:12], message, key[:7]),
+			"gcm16":  harness.Must(cipher.NewGCMWithNonceSize(block, 16)).Seal(nil, iv, message, key[:7]),
+			"ccm":    harness.Must(smcipher.NewCCM(block)).Seal(nil, iv[:12], message, key[:7]),
 			"mac":    blocks(cipher.NewCBCEncrypter(block, zeros), message)[80:],
 			"mac.iv": blocks(cipher.NewCBCEncrypter(block, iv), message)[80:],
-			"eia3":   sum(must(zuc.NewHash(key, iv)), message),
+			"eia3":   sum(harness.Must(zuc.NewHash(key, iv)), message),
 		} {
 			d.want(name, wanted)
 		}
@@ -164,7 +166,7 @@ func (d *device) prepareSymmetric() func() {
 			d.want(name, sum(h(), message))
 			d.want(name+".hmac", sum(hmac.New(h, key), message))
 		}
-		kek := must(sm4.NewCipher(d.kek))
+		kek := harness.Must(sm4.NewCipher(d.kek))
 		short, long := blocks(smcipher.NewECBDecrypter(kek), d.Read("ecb.wrapped")), blocks(cipher.NewCBCDecrypter(kek, zeros), d.Read("cbc.wrapped"))
 		d.wantKey("ecb.key", short)
 		d.want("ecb.hmac", sum(hmac.New(sm3.New, short), message))

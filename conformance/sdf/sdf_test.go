@@ -3,7 +3,6 @@ package sdf
 import (
 	"encoding/hex"
 	"math/rand/v2"
-	"os"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -32,13 +31,6 @@ func (d *device) draw(size int) []byte {
 	drawn := make([]byte, size)
 	_, _ = d.random.Read(drawn)
 	return drawn
-}
-
-func must[T any](value T, err error) T {
-	if err != nil {
-		panic(err)
-	}
-	return value
 }
 
 // The client is not position-independent, so that some of its pointers look like 32-bit numbers.
@@ -104,7 +96,7 @@ func (d *device) checkOpening(client string) {
 
 func TestTheLibraryExportsWhatItsHeaderDeclares(t *testing.T) {
 	h := harness.Empty(t)
-	header := string(must(os.ReadFile(harness.Repository("include/warphsm-sdf.h"))))
+	header := string(h.Read(harness.Repository("include/warphsm-sdf.h")))
 	exported := strings.Fields(h.Run("nm", "--dynamic", "--defined-only", "--just-symbols", harness.Built(t, "libwarphsm-sdf.so")))
 	for _, name := range exported {
 		if !strings.Contains(header, "\nint "+name+"(") {

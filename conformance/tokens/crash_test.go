@@ -75,8 +75,7 @@ func checkChurn(h *harness.Home, s *client.Session, output string) (promised, mo
 // runAndKill kills churn.c a while after it has printed some lines, and returns all that it printed.
 func runAndKill(h *harness.Home, churn string, name, lines int, while time.Duration) string {
 	command := h.Command(churn, h.Library, strconv.Itoa(name))
-	pipe, err := command.StdoutPipe()
-	h.Check(err)
+	pipe := harness.Must(command.StdoutPipe())
 	command.Stderr = command.Stdout
 	h.Check(command.Start())
 	var output strings.Builder

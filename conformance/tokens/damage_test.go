@@ -38,9 +38,7 @@ func newPatient(t *testing.T) *patient {
 
 // replace gives the file a new inode, since its time stamp may be too coarse to show a change.
 func (p *patient) replace(content []byte) {
-	next := filepath.Join(p.Dir, "next")
-	p.Check(os.WriteFile(next, content, 0o600))
-	p.Check(os.Rename(next, p.StorePath()))
+	p.Check(os.Rename(p.Write(filepath.Join(p.Dir, "next"), content), p.StorePath()))
 }
 
 // works reports whether a token opens. If so its keys must be right, and if not the file must stay as it is.
@@ -103,7 +101,7 @@ func TestNewerKeystore(t *testing.T) {
 
 func TestDamagedTokenLeavesTheOthersUsable(t *testing.T) {
 	p := newPatient(t)
-	p.Check(os.WriteFile(filepath.Join(filepath.Dir(p.StorePath()), "1.db"), p.sound, 0o600))
+	p.Write(filepath.Join(filepath.Dir(p.StorePath()), "1.db"), p.sound)
 	p.replace(p.sound[:pageSize])
 	p.Tool("--list-objects")
 }

@@ -1,8 +1,6 @@
 package tokens
 
 import (
-	"os"
-	"path/filepath"
 	"testing"
 
 	"github.com/warphsm/warphsm/ck"
@@ -20,10 +18,7 @@ func newHome(t testing.TB) *harness.Home {
 
 func settle(h *harness.Home, folder string) {
 	h.Dir, h.Env = folder, []string{"WARPHSM_HOME=" + folder, "WARPHSM_SERVER=", "WARPHSM_BACKEND=cpu"}
-	sample, err := os.ReadFile(harness.Repository("token/testdata/format2/0.db"))
-	h.Check(err)
-	h.Check(os.MkdirAll(filepath.Dir(h.StorePath()), 0o700))
-	h.Check(os.WriteFile(h.StorePath(), sample, 0o600))
+	h.Write(h.StorePath(), h.Read(harness.Repository("token/testdata/format2/0.db")))
 }
 
 // allFiles returns everything in the home folder, end to end.

@@ -4,32 +4,23 @@ import (
 	"bufio"
 	"bytes"
 	"io"
-	"os"
 	"os/exec"
-	"path/filepath"
 	"slices"
 	"testing"
 
 	"github.com/warphsm/warphsm/conformance/harness"
 )
 
-const onGPU = "WARPHSM_BACKEND=gpu"
-
-var onCard = os.Getenv("WARPHSM_GPU_PROGRAM") != ""
-
-// onEachBackend runs a test with batches on the CPU, and on the emulated GPU unless there is a card.
+// onEachBackend runs a test with batches on the CPU, and on the GPU.
 func onEachBackend(t *testing.T, test func(*harness.Home)) {
 	t.Parallel()
-	t.Run("cpu", func(t *testing.T) { test(newHome(t)) })
-	t.Run("gpu", func(t *testing.T) {
-		h := newHome(t)
-		h.Env = append(h.Env, onGPU)
-		if !onCard {
-			h.Env = append(h.Env, "WARPHSM_GPU_PROGRAM="+harness.Built(t, "emulated/warphsm-gpu"))
-			h.Check(os.WriteFile(filepath.Join(h.Dir, "warphsm.toml"), []byte("gpu.timeout = 300\n"), 0o600))
-		}
-		test(h)
-	})
+	for _, backend := range []string{"cpu", "gpu"} {
+		t.Run(backend, func(t *testing.T) {
+			h := newHome(t)
+			h.UseBackend(backend)
+			test(h)
+		})
+	}
 }
 
 // A host is a program that stops before and after its logout. At each stop it writes an empty line
@@ -44,10 +35,7 @@ type host struct {
 // startHost runs a host up to its first stop.
 func startHost(h *harness.Home, given []byte, program string, arguments ...string) *host {
 	command := h.Command(program, arguments...)
-	input, err := command.StdinPipe()
-	h.Check(err)
-	stops, err := command.StderrPipe()
-	h.Check(err)
+	input, stops := harness.Must(command.StdinPipe()), harness.Must(command.StderrPipe())
 	command.Stdout = new(bytes.Buffer)
 	h.Check(command.Start())
 	p := &host{h, command, input, bufio.NewReader(stops)}
@@ -64,10 +52,10 @@ func (p *host) runOn(text []byte) {
 
 func (p *host) search(secrets *needles) map[string]int {
 	found, workers := secrets.inProcess(p.Home, p.command.Process.Pid), harness.Children(p.command.Process.Pid)
-	if (len(workers) > 0) != slices.Contains(p.Env, onGPU) {
+	if (len(workers) > 0) != slices.Contains(p.Env, "WARPHSM_BACKEND=gpu") {
 		p.T.Errorf("the workers are %v", workers)
 	}
-	if !onCard {
+	if !harness.OnCard {
 		return found // what a card has in registers, the emulated worker has on its stacks
 	}
 	for _, worker := range workers {

@@ -15,10 +15,8 @@ func TestNoLatticeKeyAfterLogout(t *testing.T) { onEachBackend(t, noLatticeKeyAf
 
 func noLatticeKeyAfterLogout(h *harness.Home) {
 	n := newNeedles()
-	signer, err := mldsa.GenerateKey65(rand.Reader)
-	h.Check(err)
-	receiver, err := mlkem.GenerateKey768(rand.Reader)
-	h.Check(err)
+	signer := harness.Must(mldsa.GenerateKey65(rand.Reader))
+	receiver := harness.Must(mlkem.GenerateKey768(rand.Reader))
 	shared, ciphertext, err := receiver.EncapsulationKey().Encapsulate(rand.Reader)
 	h.Check(err)
 	h.Check(failure(signer.Sign(rand.Reader, ciphertext, nil))) // which fills its cache

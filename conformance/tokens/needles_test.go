@@ -146,10 +146,7 @@ func (n *needles) addEd25519(seed []byte) {
 }
 
 func (n *needles) addRSA(key ck.Template) {
-	number := func(a ck.Attribute) *big.Int {
-		value, _ := key.Get(a)
-		return new(big.Int).SetBytes(value)
-	}
+	number := func(a ck.Attribute) *big.Int { return new(big.Int).SetBytes(key.Bytes(a)) }
 	for _, a := range []ck.Attribute{ck.PrivateExponent, ck.Prime1, ck.Prime2, ck.Exponent1, ck.Exponent2} {
 		n.add(a.String(), number(a).Bytes())
 	}
@@ -204,8 +201,7 @@ func (n *needles) search(data []byte, found map[string]int) {
 
 // inProcess searches all the memory that a child process can write: heaps, stacks and locked pages.
 func (n *needles) inProcess(h *harness.Home, pid int) map[string]int {
-	maps, err := os.ReadFile(fmt.Sprintf("/proc/%d/maps", pid))
-	h.Check(err)
+	maps := h.Read(fmt.Sprintf("/proc/%d/maps", pid))
 	memory, err := os.Open(fmt.Sprintf("/proc/%d/mem", pid))
 	h.Check(err)
 	defer memory.Close()

@@ -63,8 +63,7 @@ func readStore(h *harness.Home, userPIN []byte) *reader {
 }
 
 func (r *reader) open(key, sealed []byte, bound string) []byte {
-	aead, err := chacha20poly1305.NewX(key[:32])
-	r.Check(err)
+	aead := harness.Must(chacha20poly1305.NewX(key[:32]))
 	plain, err := aead.Open(nil, sealed[:aead.NonceSize()], sealed[aead.NonceSize():], []byte(bound))
 	r.Check(err)
 	return plain

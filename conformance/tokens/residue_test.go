@@ -55,7 +55,7 @@ func keyOf(class ck.Class, keyType ck.KeyType, more ...ck.Attr) ck.Template {
 }
 
 // keysToImport returns a key of each type, and an RSA key without its primes.
-func keysToImport(h *harness.Home) (keys []ck.Template) {
+func keysToImport() (keys []ck.Template) {
 	for _, row := range []struct {
 		keyType ck.KeyType
 		size    int
@@ -86,8 +86,7 @@ func keysToImport(h *harness.Home) (keys []ck.Template) {
 		keys = append(keys, keyOf(ck.ClassPrivateKey, row.keyType, ck.Value.Bytes(value), ck.ECParams.Text(row.curve)))
 	}
 	for _, count := range []int{8, 3} {
-		key, err := rsa.GenerateKey(rand.Reader, 2048)
-		h.Check(err)
+		key := harness.Must(rsa.GenerateKey(rand.Reader, 2048))
 		numbers := []*big.Int{
 			key.N, big.NewInt(int64(key.E)), key.D, key.Primes[0], key.Primes[1], key.Precomputed.Dp, key.Precomputed.Dq, key.Precomputed.Qinv,
 		}
@@ -103,15 +102,13 @@ func keysToImport(h *harness.Home) (keys []ck.Template) {
 // startResidue runs the host up to its first stop, where it is logged in.
 func startResidue(h *harness.Home, extractions string) *residue {
 	r := &residue{secrets: newNeedles(), pin: noise(32)}
-	master, err := sm9.GenerateSignMasterKey(rand.Reader)
-	h.Check(err)
-	alice, err := master.GenerateUserKey([]byte("Alice"), 1)
-	h.Check(err)
+	master := harness.Must(sm9.GenerateSignMasterKey(rand.Reader))
+	alice := harness.Must(master.GenerateUserKey([]byte("Alice"), 1))
 	imports := keyOf(ck.ClassPrivateKey, ck.KeySM9SignMaster, ck.Value.Bytes(master.Bytes()), ck.DeriveTemplate.Bytes(nil))
-	for i, key := range keysToImport(h) {
+	for i, key := range keysToImport() {
 		imports = slices.Concat(imports, ck.Template{ck.Token.Bool(i%2 == 0)}, key)
 	}
-	survivors := keysToImport(h)
+	survivors := keysToImport()
 	survivors = survivors[:len(survivors)-1] // only the token knows the last one's primes
 	for _, key := range survivors {
 		imports = slices.Concat(imports, ck.Template{ck.Private.Bool(false)}, key)

@@ -25,8 +25,7 @@ func fillSoftHSM(h *harness.Home, scale string) {
 	pair, _ := filepath.Glob(h.Path("softhsm/*/*-*.object"))
 	h.Run(scale, softHSM, "fill", "0", "0")
 	for _, path := range pair {
-		content, err := os.ReadFile(path)
-		h.Check(err)
+		content := h.Read(path)
 		for range *objects/2 - 2 {
 			name := filepath.Join(filepath.Dir(path), rand.Text())
 			h.Check(os.WriteFile(name+".object", content, 0o600))

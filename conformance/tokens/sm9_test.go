@@ -33,10 +33,8 @@ func TestNoSM9KeyAfterLogout(t *testing.T) {
 	}
 	onEachBackend(t, func(h *harness.Home) {
 		h.Env = append(h.Env, sm9HostVariable+"=1")
-		self, err := os.Executable()
-		h.Check(err)
-		secrets, masters := sm9Needles(h)
-		host := startHost(h, masters, self, "-test.run=^TestNoSM9KeyAfterLogout$")
+		secrets, masters := sm9Needles()
+		host := startHost(h, masters, harness.Must(os.Executable()), "-test.run=^TestNoSM9KeyAfterLogout$")
 		host.wantFound(host.search(secrets), "master key", "signing key", "decryption key")
 		host.runOn([]byte{0})
 		host.wantNone("memory after C_Logout", host.search(secrets))
@@ -45,7 +43,7 @@ func TestNoSM9KeyAfterLogout(t *testing.T) {
 }
 
 // sm9Needles draws two master secrets, and knows them and their users' keys.
-func sm9Needles(h *harness.Home) (n *needles, masters []byte) {
+func sm9Needles() (n *needles, masters []byte) {
 	prime, _ := new(big.Int).SetString("b640000002a3a6f1d603ab4ff58ec74521f2934b1a7aeedbe56f9b27e351457d", 16)
 	order, _ := new(big.Int).SetString("b640000002a3a6f1d603ab4ff58ec74449f2934b18ea8beee56ee19cd69ecf25", 16)
 	n = newNeedles()
@@ -63,10 +61,8 @@ func sm9Needles(h *harness.Home) (n *needles, masters []byte) {
 		n.add("delivery secret", secret)
 	}
 	for _, identity := range sm9Identities {
-		signer, err := signing.GenerateUserKey(identity, 1)
-		h.Check(err)
-		recipient, err := encryption.GenerateUserKey(identity, 3)
-		h.Check(err)
+		signer := harness.Must(signing.GenerateUserKey(identity, 1))
+		recipient := harness.Must(encryption.GenerateUserKey(identity, 3))
 		add("signing key", signer.Bytes()[1:], prime)
 		add("decryption key", recipient.Bytes()[1:], prime)
 	}

@@ -17,25 +17,16 @@ import org.bouncycastle.crypto.params.ParametersWithRandom;
 import org.bouncycastle.jcajce.provider.asymmetric.util.ECUtil;
 import org.bouncycastle.jcajce.spec.SM2ParameterSpec;
 import org.bouncycastle.jce.X509Principal;
-import org.bouncycastle.jce.provider.BouncyCastleProvider;
 import org.bouncycastle.x509.X509V3CertificateGenerator;
 
 /** Uses the provider as a program would, with BouncyCastle as the other party. Run it with -ea. */
-public class Checks {
-    static final WarpHSM HSM = new WarpHSM();
-    static final Provider BC = new BouncyCastleProvider();
-    static final Random RANDOM = new Random(1);
-
+public class Checks extends Fixture {
     /** Around the length at which the provider starts to stream. */
     static final int[] SIZES = {0, 1, 16384, 16385, 400_000};
 
     static KeyStore store;
     static PrivateKey key;
     static PublicKey open;
-
-    interface Action {
-        void run() throws Exception;
-    }
 
     public static void main(String[] arguments) throws Exception {
         Security.addProvider(HSM);
@@ -47,61 +38,12 @@ public class Checks {
         second.load(null, System.getenv("WARPHSM_PIN").toCharArray());
         key = (PrivateKey) store.getKey("ca", null);
         open = ((TokenKey) key).getPublicKey();
-        for (Action check : List.<Action>of(Checks::digests, Checks::signatures, Checks::threads, Checks::faults, Checks::sm2Ciphers, Checks::sm4Ciphers,
-                Checks::entries, Checks::otherCurves, Checks::batches, Checks::sm9)) {
-            check.run();
-        }
-        System.out.println(Checks.class.desiredAssertionStatus() ? "all checks passed" : "assertions are off");
+        runAll(Checks::digests, Checks::signatures, Checks::threads, Checks::faults, Checks::sm2Ciphers, Checks::sm4Ciphers,
+                Checks::entries, Checks::otherCurves, Checks::batches, Checks::sm9);
     }
 
-    static Exception refused(Class<? extends Exception> type, Action action) throws Exception {
-        try {
-            action.run();
-        } catch (Exception e) {
-            if (type.isInstance(e)) {
-                return e;
-            }
-            throw e;
-        }
-        throw new AssertionError("expected " + type);
-    }
-
-    static byte[] random(int size) {
-        byte[] bytes = new byte[size];
-        RANDOM.nextBytes(bytes);
-        return bytes;
-    }
-
-    static Signature signature(String name, Provider provider, AlgorithmParameterSpec id) throws Exception {
-        Signature signature = Signature.getInstance(name, provider);
-        if (id != null) {
-            signature.setParameter(id);
-        }
-        return signature;
-    }
-
-    static byte[] sign(Signature signer, PrivateKey with, byte[] message) throws Exception {
-        signer.initSign(with);
-        signer.update(message);
-        return signer.sign();
-    }
-
-    static boolean verifies(Signature verifier, PublicKey with, byte[] message, byte[] signature) throws Exception {
-        verifier.initVerify(with);
-        verifier.update(message);
-        return verifier.verify(signature);
-    }
-
-    static Cipher cipher(String name, Provider provider, int mode, Key with, AlgorithmParameterSpec spec) throws Exception {
-        Cipher cipher = Cipher.getInstance(name, provider);
-        cipher.init(mode, with, spec);
-        return cipher;
-    }
-
-    static KeyPair softwarePair() throws Exception {
-        KeyPairGenerator generator = KeyPairGenerator.getInstance("EC", BC);
-        generator.initialize(new ECGenParameterSpec("sm2p256v1"));
-        return generator.generateKeyPair();
+    static KeyPair softwarePair() {
+        return pair("EC", BC, CURVE);
     }
 
     static void digests() throws Exception {
@@ -162,7 +104,7 @@ public class Checks {
         standard.init(true, new ParametersWithRandom(ECUtil.generatePublicKeyParameter(open)));
         Cipher opener = cipher("SM2", HSM, Cipher.DECRYPT_MODE, key, null);
         byte[] sealed = cipher("SM2", BC, Cipher.ENCRYPT_MODE, open, null).doFinal(message);
-        assert refused(BadPaddingException.class, () -> opener.doFinal(sealed)).getMessage().contains("C1C2C3");
+        refused(BadPaddingException.class, "C1C2C3", () -> opener.doFinal(sealed));
         assert Arrays.equals(opener.doFinal(standard.processBlock(message, 0, message.length)), message);
         assert Arrays.equals(cipher("SM2/C1C2C3/NoPadding", HSM, Cipher.DECRYPT_MODE, key, null).doFinal(sealed), message);
 
@@ -247,7 +189,7 @@ public class Checks {
         assert Collections.list(store.aliases()).equals(List.of("ca", "secret", "trusted", "签名"));
         assert store.isCertificateEntry("trusted") && store.getKey("secret", null) instanceof SecretKey;
         assert store.getEntry("secret", new KeyStore.PasswordProtection(null)) instanceof KeyStore.SecretKeyEntry;
-        assert refused(KeyStoreException.class, () -> store.getEntry("ca", new KeyStore.PasswordProtection(null))).getMessage().contains("getKey");
+        refused(KeyStoreException.class, "getKey", () -> store.getEntry("ca", new KeyStore.PasswordProtection(null)));
         refused(ProviderException.class, () -> ((TokenKey) key).store("secret"));
         for (String alias : List.of("secret", "trusted", "签名")) {
             store.deleteEntry(alias);

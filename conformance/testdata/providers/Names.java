@@ -11,53 +11,13 @@ import org.bouncycastle.crypto.macs.CBCBlockCipherMac;
 import org.bouncycastle.crypto.params.*;
 import org.bouncycastle.jcajce.provider.asymmetric.util.ECUtil;
 import org.bouncycastle.jcajce.spec.SM2ParameterSpec;
-import org.bouncycastle.jce.provider.BouncyCastleProvider;
 
 /** Types what a user of BouncyCastle does, with both providers. Run it with -ea. */
-public class Names {
-    static final WarpHSM HSM = new WarpHSM();
-    static final Provider BC = new BouncyCastleProvider();
-    static final Random RANDOM = new Random(1);
+public class Names extends Fixture {
     static final int[] SIZES = {0, 1, 16, 33, 70_000};
-    static final ECGenParameterSpec CURVE = new ECGenParameterSpec("sm2p256v1");
-
-    interface Action {
-        void run() throws Exception;
-    }
 
     public static void main(String[] arguments) throws Exception {
-        for (Action check : List.<Action>of(Names::ciphers, Names::macs, Names::signatures, Names::agreement, Names::programsKeys, Names::tokensKeys, Names::firstProvider)) {
-            check.run();
-        }
-        System.out.println(Names.class.desiredAssertionStatus() ? "all checks passed" : "assertions are off");
-    }
-
-    static void refused(Class<? extends Exception> type, String text, Action action) {
-        try {
-            action.run();
-        } catch (Exception e) {
-            assert type.isInstance(e) && e.getMessage().contains(text) : e;
-            return;
-        }
-        throw new AssertionError("no " + type + " about " + text);
-    }
-
-    static byte[] random(int size) {
-        byte[] bytes = new byte[size];
-        RANDOM.nextBytes(bytes);
-        return bytes;
-    }
-
-    static Cipher cipher(String name, Provider provider, int mode, Key key, AlgorithmParameterSpec spec) throws Exception {
-        Cipher cipher = Cipher.getInstance(name, provider);
-        cipher.init(mode, key, spec);
-        return cipher;
-    }
-
-    static KeyPair pair(String name, Provider provider, AlgorithmParameterSpec spec) throws Exception {
-        KeyPairGenerator generator = KeyPairGenerator.getInstance(name, provider);
-        generator.initialize(spec);
-        return generator.generateKeyPair();
+        runAll(Names::ciphers, Names::macs, Names::signatures, Names::agreement, Names::programsKeys, Names::tokensKeys, Names::firstProvider);
     }
 
     static SecretKey secret(String name, Purpose purpose) throws Exception {
@@ -156,13 +116,9 @@ public class Names {
 
     static void signatures() throws Exception {
         KeyPair pair = pair("EC", HSM, CURVE);
-        Signature ours = Signature.getInstance("SM3withSM2", HSM), theirs = Signature.getInstance("SM3withSM2", BC);
-        for (Signature each : List.of(ours, theirs)) {
-            each.setParameter(new SM2ParameterSpec("alice".getBytes()));
-        }
-        ours.initSign(pair.getPrivate());
-        theirs.initVerify(pair.getPublic());
-        assert theirs.verify(ours.sign());
+        var alice = new SM2ParameterSpec("alice".getBytes());
+        byte[] signed = sign(signature("SM3withSM2", HSM, alice), pair.getPrivate(), new byte[0]);
+        assert verifies(signature("SM3withSM2", BC, alice), pair.getPublic(), new byte[0], signed);
     }
 
     static void agreement() throws Exception {

@@ -12,7 +12,6 @@ import javax.crypto.*;
 import javax.crypto.spec.*;
 import org.bouncycastle.asn1.*;
 import org.bouncycastle.jcajce.spec.SM2ParameterSpec;
-import org.bouncycastle.jce.provider.BouncyCastleProvider;
 import org.bouncycastle.util.BigIntegers;
 
 /**
@@ -21,9 +20,7 @@ import org.bouncycastle.util.BigIntegers;
  * and how much it writes. BouncyCastle, given at once the input that the calls accepted, decides the bytes.
  * It has no SM9, so there the provider's single call does. -Dfirst and -Dseeds choose the seeds.
  */
-public class Sequences {
-    static final WarpHSM HSM = new WarpHSM();
-    static final Provider BC = new BouncyCastleProvider();
+public class Sequences extends Fixture {
     static final Identity ALICE = new Identity("alice"), BOB = new Identity("bob");
     static final int STEPS = 40, BLOCK = 16;
     static final byte[] NONE = {};
@@ -74,10 +71,6 @@ public class Sequences {
 
     interface Sequence {
         void step() throws Exception;
-    }
-
-    interface Action {
-        void run() throws Exception;
     }
 
     /** What a call gave, or the class of what it threw. */
@@ -151,18 +144,6 @@ public class Sequences {
         int size = bytes.length + 3 * margin;
         ByteBuffer whole = direct ? ByteBuffer.allocateDirect(size) : ByteBuffer.allocate(size);
         return whole.position(margin).slice().put(margin, bytes).limit(margin + bytes.length).position(margin);
-    }
-
-    static KeyPair pair(String algorithm, Provider provider, AlgorithmParameterSpec spec) {
-        try {
-            KeyPairGenerator generator = KeyPairGenerator.getInstance(algorithm, provider);
-            if (spec != null) {
-                generator.initialize(spec);
-            }
-            return generator.generateKeyPair();
-        } catch (GeneralSecurityException e) {
-            throw new AssertionError(e);
-        }
     }
 
     /** The token's key "shared", which is the one in the file shared.der. */
@@ -273,8 +254,7 @@ public class Sequences {
             }
 
             Cipher reference(String name, boolean encrypting) throws Exception {
-                Cipher reference = Cipher.getInstance(algorithm + "/" + name, BC);
-                reference.init(encrypting ? Cipher.ENCRYPT_MODE : Cipher.DECRYPT_MODE, new SecretKeySpec(key, algorithm), spec());
+                Cipher reference = cipher(algorithm + "/" + name, BC, encrypting ? Cipher.ENCRYPT_MODE : Cipher.DECRYPT_MODE, new SecretKeySpec(key, algorithm), spec());
                 if (gcm) {
                     reference.updateAAD(associated);
                 }
@@ -335,8 +315,6 @@ public class Sequences {
             int length = size();
             if (ready) {
                 check(ours.cipher.getOutputSize(length) == twin.cipher.getOutputSize(length), "getOutputSize differs for " + length);
-            }
-            if (ready) {
                 check(Arrays.equals(ours.cipher.getIV(), twin.cipher.getIV()), "getIV differs");
             }
         }

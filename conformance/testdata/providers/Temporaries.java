@@ -10,14 +10,10 @@ import java.util.stream.IntStream;
 import javax.crypto.*;
 import javax.crypto.spec.*;
 import org.bouncycastle.jce.ECNamedCurveTable;
-import org.bouncycastle.jce.provider.BouncyCastleProvider;
 import org.bouncycastle.math.ec.ECPoint;
 
 /** Uses many keys once each, and counts what they leave on the token. Run it with -ea, and a young generation that it cannot fill. */
-public class Temporaries {
-    static final WarpHSM HSM = new WarpHSM();
-    static final Provider BC = new BouncyCastleProvider();
-
+public class Temporaries extends Fixture {
     /** The manual's figures: imported keys that stay on the token, and other things that may wait for the collector. */
     static final int KEPT = 1024, UNCOLLECTED = 4096;
 
@@ -31,16 +27,10 @@ public class Temporaries {
     public static void main(String[] arguments) throws Exception {
         KeyStore.getInstance("WarpHSM", HSM).load(null, null);
         if (Boolean.getBoolean("quota")) {
-            quota();
+            runAll(Temporaries::quota);
         } else {
-            imported();
-            evicted();
-            manyInOneBatch();
-            generated();
-            abandoned();
-            lost();
+            runAll(Temporaries::imported, Temporaries::evicted, Temporaries::manyInOneBatch, Temporaries::generated, Temporaries::abandoned, Temporaries::lost);
         }
-        System.out.println(Temporaries.class.desiredAssertionStatus() ? "all checks passed" : "assertions are off");
     }
 
     static Object member(Object owner, String name) throws Exception {
@@ -89,9 +79,7 @@ public class Temporaries {
     }
 
     static Cipher ctr(Provider provider, Key key) throws Exception {
-        Cipher cipher = Cipher.getInstance("SM4/CTR/NoPadding", provider);
-        cipher.init(Cipher.ENCRYPT_MODE, key, new IvParameterSpec(new byte[16]));
-        return cipher;
+        return cipher("SM4/CTR/NoPadding", provider, Cipher.ENCRYPT_MODE, key, new IvParameterSpec(new byte[16]));
     }
 
     static void encrypt(int number) throws Exception {
@@ -122,9 +110,7 @@ public class Temporaries {
         leavesAtMost(KEPT, "private and public keys", PAIRS.size(), number -> {
             Batch batch = reachable(HSM.batch("sm2-sm3-sign", 1)).keys(PAIRS.get(number).getPrivate()).inputs(Column.of(new byte[1]));
             Signature verifier = reachable(Signature.getInstance("SM3withSM2inP1363Format", HSM));
-            verifier.initVerify(PAIRS.get(number).getPublic());
-            verifier.update((byte) 0);
-            assert batch.run() && verifier.verify(batch.output(0).get(0)) : number;
+            assert batch.run() && verifies(verifier, PAIRS.get(number).getPublic(), new byte[1], batch.output(0).get(0)) : number;
         });
 
         encrypt(7);
@@ -152,12 +138,8 @@ public class Temporaries {
         assert Arrays.equals(idle.doFinal(new byte[9]), ctr(BC, secret(-1)).doFinal(new byte[9]));
         assert ByteBuffer.allocate(9).put(head).put(busy.doFinal(new byte[4])).flip().equals(ByteBuffer.wrap(ctr(BC, secret(-2)).doFinal(new byte[9])));
         assert batch.run();
-        try {
-            gcm.init(Cipher.ENCRYPT_MODE, new SecretKeySpec(new byte[16], "SM4"), nonce);
-            throw new AssertionError("GCM took the same key and IV twice");
-        } catch (InvalidAlgorithmParameterException expected) {
-            assert objects().length <= KEPT;
-        }
+        refused(InvalidAlgorithmParameterException.class, () -> gcm.init(Cipher.ENCRYPT_MODE, new SecretKeySpec(new byte[16], "SM4"), nonce));
+        assert objects().length <= KEPT;
     }
 
     static void manyInOneBatch() throws Exception {

@@ -1,51 +1,34 @@
 import io.github.warphsm.*;
 import java.nio.ByteBuffer;
 import java.security.*;
-import java.security.spec.ECGenParameterSpec;
 import java.util.*;
 import java.util.concurrent.Callable;
 import javax.crypto.*;
 import javax.crypto.spec.*;
-import org.bouncycastle.jce.provider.BouncyCastleProvider;
 
 /** Prints nanoseconds for each item, as evp.c does, through the provider and through BouncyCastle. */
-public class Timing {
+public class Timing extends Fixture {
     static final int BATCH = Integer.getInteger("batch"), ROUNDS = 10;
     static final long ROUND_NANOSECONDS = 10_000_000, WARM_UP_NANOSECONDS = 300_000_000;
 
     public static void main(String[] arguments) throws Exception {
-        WarpHSM provider = new WarpHSM();
-        KeyStore store = KeyStore.getInstance("WarpHSM", provider);
+        KeyStore store = KeyStore.getInstance("WarpHSM", HSM);
         store.load(null, null);
         TokenKey key = (TokenKey) store.getKey("ca", null);
-        Batch batch = provider.batch("sm2-sign", BATCH).keys(key).inputs(Column.of(ByteBuffer.allocateDirect(32 * BATCH), 32));
+        Batch batch = HSM.batch("sm2-sign", BATCH).keys(key).inputs(Column.of(ByteBuffer.allocateDirect(32 * BATCH), 32));
         report("java-batch", BATCH, batch::run);
-        batch.inputs(Column.of(provider.allocateShared(32 * BATCH), 32)).outputs(Column.of(provider.allocateShared(64 * BATCH), 64));
+        batch.inputs(Column.of(HSM.allocateShared(32 * BATCH), 32)).outputs(Column.of(HSM.allocateShared(64 * BATCH), 64));
         report("java-shared", BATCH, batch::run);
-        reportAll("java", provider, new KeyPair(key.getPublicKey(), (PrivateKey) key));
-
-        Provider peer = new BouncyCastleProvider();
-        KeyPairGenerator generator = KeyPairGenerator.getInstance("EC", peer);
-        generator.initialize(new ECGenParameterSpec("sm2p256v1"));
-        reportAll("peer", peer, generator.generateKeyPair());
+        reportAll("java", HSM, new KeyPair(key.getPublicKey(), (PrivateKey) key));
+        reportAll("peer", BC, pair("EC", BC, CURVE));
     }
 
     static void reportAll(String name, Provider provider, KeyPair pair) throws Exception {
         byte[] message = new byte[32];
-        Callable<byte[]> sign = () -> {
-            Signature signer = Signature.getInstance("SM3withSM2", provider);
-            signer.initSign(pair.getPrivate());
-            signer.update(message);
-            return signer.sign();
-        };
+        Callable<byte[]> sign = () -> sign(signature("SM3withSM2", provider, null), pair.getPrivate(), message);
         report(name + "-message", 1, sign);
         byte[] signature = sign.call();
-        report(name + "-verify", 1, () -> {
-            Signature verifier = Signature.getInstance("SM3withSM2", provider);
-            verifier.initVerify(pair.getPublic());
-            verifier.update(message);
-            return verifier.verify(signature);
-        });
+        report(name + "-verify", 1, () -> verifies(signature("SM3withSM2", provider, null), pair.getPublic(), message, signature));
 
         MessageDigest digest = MessageDigest.getInstance("SM3", provider);
         Cipher cipher = Cipher.getInstance("SM4/GCM/NoPadding", provider);
