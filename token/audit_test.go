@@ -31,9 +31,7 @@ func TestAuditCountsUses(t *testing.T) {
 		}
 		actions = append(actions, event.Action)
 	}
-	if got := fmt.Sprint(actions); got != "[init-token login init-pin login generate generate destroy login use wrong-pin login]" {
-		t.Fatal(got)
-	}
+	c.same("the trail", actions, "[init-token login init-pin login generate generate destroy login use wrong-pin login]")
 }
 
 func TestSessionCopiesCountForTheirOriginal(t *testing.T) {
@@ -67,9 +65,7 @@ func TestKeysTakeTurnsToBeLogged(t *testing.T) {
 	for _, event := range c.trail()[before:] {
 		turns = append(turns, ck.Handle(event.Object) == Number(first), event.Signatures)
 	}
-	if got := fmt.Sprint(turns); got != "[true 1 false 2 true 2 false 1]" {
-		t.Fatal(got)
-	}
+	c.same("the trail", turns, "[true 1 false 2 true 2 false 1]")
 }
 
 func TestCountsOfUsesAddNoEntries(t *testing.T) {
@@ -86,13 +82,9 @@ func TestCountsOfUsesAddNoEntries(t *testing.T) {
 		}
 		return all
 	}
-	if got := fmt.Sprint(describe()); got != "[true use busy 1 false use busy 9]" {
-		t.Fatal(got)
-	}
+	c.same("the trail", describe(), "[true use busy 1 false use busy 9]")
 	c.ok(c.Destroy(rw, private))
-	if got := fmt.Sprint(describe()); got != "[true use busy 1 true use busy 9 true destroy busy 0]" {
-		t.Fatal(got)
-	}
+	c.same("the trail", describe(), "[true use busy 1 true use busy 9 true destroy busy 0]")
 }
 
 func TestDestroyedKeyLeavesTheFile(t *testing.T) {

@@ -13,8 +13,7 @@ import (
 
 func TestALogoutOrADestroyedKeySpoilsNoJoinedCall(t *testing.T) {
 	steady, fickle := newToken(t), newToken(t)
-	_, lasting, err := steady.GenerateKeyPair(rw, ck.Call{Mechanism: ck.RSAPKCSKeyPairGen}, ck.Template{ck.Ulong(ck.ModulusBits, 2048)}, exposed)
-	steady.ok(err)
+	_, lasting := steady.generate(ck.RSAPKCSKeyPairGen, ck.Template{ck.Ulong(ck.ModulusBits, 2048)}, exposed)
 	want := steady.got(steady.run(mechanisms.Sign, ck.RSAPKCS, lasting, digest))
 	twin := ck.Template{ck.Ulong(ck.ClassAttr, ck.ClassPrivateKey), ck.Ulong(ck.KeyTypeAttr, ck.KeyRSA)}
 	for _, a := range []ck.Attribute{ck.Modulus, ck.PublicExponent, ck.PrivateExponent, ck.Prime1, ck.Prime2, ck.Exponent1, ck.Exponent2, ck.Coefficient} {

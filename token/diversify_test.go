@@ -1,7 +1,6 @@
 package token
 
 import (
-	"bytes"
 	"slices"
 	"testing"
 
@@ -43,9 +42,7 @@ func TestAnOldKeyWithADeriveTemplateEncryptsAndDoesNotDerive(t *testing.T) {
 		c.unmark(key)
 		c.ok(c.SetAttributes(rw, key, ck.Template{ck.Label.Text("old")}))
 		for _, old := range []ck.Handle{key, c.made(c.Copy(rw, key, nil))} {
-			if got, err := c.run(mechanisms.Encrypt, cipher.ecb, old, digest); err != nil || !bytes.Equal(got, want) {
-				t.Errorf("an old %v encrypts to %x, %v", cipher.keyType, got, err)
-			}
+			c.same("what an old key encrypts to", c.got(c.run(mechanisms.Encrypt, cipher.ecb, old, digest)), want)
 			c.ok(failure(c.run(mechanisms.Decrypt, cipher.ecb, old, want)))
 			c.want(ck.KeyFunctionNotPermitted, failure(c.Derive(rw, cipher.derive, old, secretKey(ck.KeyGenericSecret))))
 		}

@@ -18,9 +18,7 @@ func TestWhatWasReadWithoutALoginIsCheckedAfterIt(t *testing.T) {
 		record, err := tx.Get(name)
 		return errors.Join(err, tx.Put(name, bytes.Replace(record, []byte("genuine"), []byte("planted"), 1)))
 	}))
-	if label := c.get(public, ck.Label).Value; string(label) != "planted" {
-		t.Fatalf("the test has not changed the label %q", label)
-	}
+	c.same("the label that the test has changed", string(c.get(public, ck.Label).Value), "planted")
 	onlooker := c.sibling()
 	c.want(ck.DeviceError, failure(c.user().Attributes(public, nil)))
 	c.want(ck.DeviceError, failure(onlooker.Attributes(public, nil)))

@@ -83,8 +83,7 @@ func (c client) entriesAndCounts() (entries, counts []keystore.Event) {
 // fillSample leaves every kind of entry in the keystore.
 func (c client) fillSample() (sample contents) {
 	for _, p := range samplePairs {
-		_, _, err := c.GenerateKeyPair(rw, ck.Call{Mechanism: p.generate}, named(p.label, p.shape...), named(p.label, ck.Derive.Bool(p.label == "sm2" || p.label == "sm9")))
-		c.ok(err)
+		c.generate(p.generate, named(p.label, p.shape...), named(p.label, ck.Derive.Bool(p.label == "sm2" || p.label == "sm9")))
 	}
 	c.ok(c.sign(c.key(ck.ClassPrivateKey, "sm2")))
 	c.ok(errors.Join(c.Logout(), c.Login(ck.UserSO, soPIN)))
@@ -166,8 +165,7 @@ func (c client) checkSample(want contents) {
 		attrs, err := ck.ParseTemplate(flat)
 		c.ok(err)
 		if class, _ := attrs.Kind(); class == ck.ClassCertificate { // the samples' had no check value yet
-			value, _ := attrs.Get(ck.Value)
-			sum := sha1.Sum(value)
+			sum := sha1.Sum(attrs.Bytes(ck.Value))
 			attrs.Set(ck.CheckValue.Bytes(sum[:3]))
 		}
 		for _, attr := range attrs {

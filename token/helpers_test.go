@@ -2,6 +2,7 @@ package token
 
 import (
 	"bytes"
+	"fmt"
 	"testing"
 
 	"github.com/warphsm/warphsm/ck"
@@ -82,14 +83,27 @@ func (c client) want(code ck.Error, err error) {
 	}
 }
 
+// same compares two values as they print.
+func (c client) same(what string, got, want any) {
+	c.t.Helper()
+	if fmt.Sprint(got) != fmt.Sprint(want) {
+		c.t.Fatalf("%s: got %v, want %v", what, got, want)
+	}
+}
+
 // failure drops the result of a call that should fail.
 func failure[T any](_ T, err error) error { return err }
 
-func (c client) pair(attrs ...ck.Attr) (public, private ck.Handle) {
+func (c client) generate(m ck.Mechanism, forPublic, forPrivate ck.Template) (public, private ck.Handle) {
 	c.t.Helper()
-	public, private, err := c.GenerateKeyPair(rw, ck.Call{Mechanism: ck.SM2KeyPairGen}, attrs, attrs)
+	public, private, err := c.GenerateKeyPair(rw, ck.Call{Mechanism: m}, forPublic, forPrivate)
 	c.ok(err)
 	return public, private
+}
+
+func (c client) pair(attrs ...ck.Attr) (public, private ck.Handle) {
+	c.t.Helper()
+	return c.generate(ck.SM2KeyPairGen, attrs, attrs)
 }
 
 func (c client) aes(attrs ...ck.Attr) ck.Handle {

@@ -13,9 +13,7 @@ import (
 var mlkem = ck.Call{Mechanism: ck.MLKEM}
 
 func (c client) kemPair(forPublic, forPrivate ck.Template) (public, private ck.Handle) {
-	public, private, err := c.GenerateKeyPair(rw, ck.Call{Mechanism: ck.MLKEMKeyPairGen}, append(forPublic, ck.Ulong(ck.ParameterSet, ck.MLKEM768)), forPrivate)
-	c.ok(err)
-	return public, private
+	return c.generate(ck.MLKEMKeyPairGen, append(forPublic, ck.Ulong(ck.ParameterSet, ck.MLKEM768)), forPrivate)
 }
 
 func TestARepeatedEncapsulationGivesItsFirstCiphertext(t *testing.T) {

@@ -16,9 +16,7 @@ func TestKeysOutliveTheProcess(t *testing.T) {
 	c.want(ck.DeviceRemoved, c.sign(private))
 
 	c = connect(t, c.folder)
-	if found := c.find(ck.Label.Text("k")); !slices.Equal(found, []ck.Handle{public}) {
-		t.Fatalf("a public session found %v", found)
-	}
+	c.same("what a public session finds", c.find(ck.Label.Text("k")), []ck.Handle{public})
 	c.ok(c.user().signAndVerify(public, private))
 }
 
@@ -84,9 +82,7 @@ func TestLogoutEndsWhatIsPrivate(t *testing.T) {
 	if after, _ := keystore.LockedMemory(); after > before {
 		t.Fatalf("%d more bytes are locked after the logout", after-before)
 	}
-	if found := c.user().find(ck.Token.Bool(false)); !slices.Equal(found, []ck.Handle{public}) {
-		t.Fatalf("the session objects are %v", found)
-	}
+	c.same("the session objects", c.user().find(ck.Token.Bool(false)), []ck.Handle{public})
 }
 
 func TestPINRetries(t *testing.T) {

@@ -112,9 +112,7 @@ func TestSessions(t *testing.T) {
 	c.made(c.Copy(ro, stored, ck.Template{ck.Token.Bool(false)}))
 	kept := c.made(c.Create(rw, data()))
 	c.ok(c.EndSession(ro.ID))
-	if found := c.find(); !slices.Equal(found, []ck.Handle{kept, stored}) {
-		t.Fatalf("found %v", found)
-	}
+	c.same("the objects", c.find(), []ck.Handle{kept, stored})
 	other := c.sibling()
 	c.want(ck.UserNotLoggedIn, failure(other.Create(rw, secretKey(ck.KeyAES, keyValue))))
 	c.want(ck.ObjectHandleInvalid, failure(other.user().Attributes(kept, nil)))
@@ -152,9 +150,7 @@ func TestRepeatedRequestMakesOnePair(t *testing.T) {
 	for _, server := range []client{c, connect(t, c.folder).user()} {
 		public, private, err := server.GenerateKeyPair(request, ck.Call{Mechanism: ck.SM2KeyPairGen}, template, template)
 		c.ok(err)
-		if found := c.find(); !slices.Equal(found, []ck.Handle{public, private}) {
-			t.Fatalf("the token holds %v", found)
-		}
+		c.same("the objects", c.find(), []ck.Handle{public, private})
 	}
 }
 
@@ -194,13 +190,9 @@ func TestSearchAgreesWithAModel(t *testing.T) {
 		}
 		c = clients[1-step%2]
 		want := slices.DeleteFunc(slices.SortedFunc(maps.Keys(model), byNumber), func(h ck.Handle) bool { return model[h] != label })
-		if found := c.find(ck.Label.Text(label)); !slices.Equal(found, want) {
-			t.Fatalf("label %s finds %v, want %v", label, found, want)
-		}
+		c.same("the objects labelled "+label, c.find(ck.Label.Text(label)), want)
 		for handle, label := range model {
-			if got := c.get(handle, ck.Label).Value; string(got) != label {
-				t.Fatalf("object %d has the label %s, want %s", handle, got, label)
-			}
+			c.same(fmt.Sprint("the label of ", handle), string(c.get(handle, ck.Label).Value), label)
 		}
 	}
 	first.ok(first.slot.local.Check(0))

@@ -1,7 +1,6 @@
 package token
 
 import (
-	"bytes"
 	"encoding/binary"
 	"sync"
 	"testing"
@@ -88,7 +87,5 @@ func TestWritersOfDifferentPartsLoseNothing(t *testing.T) {
 	c.want(ck.AttributeValueInvalid, write(c, file, 1<<63))
 	c.want(ck.AttributeValueInvalid, c.SetAttributes(rw, file, ck.Template{ck.ValuePart.Text("short")}))
 	c.want(ck.AttributeTypeInvalid, write(c, c.aes(), 0, 1))
-	if got := c.get(file, ck.Value).Value; !bytes.Equal(got, want) {
-		t.Errorf("the value is %q", got)
-	}
+	c.same("the value", c.get(file, ck.Value).Value, want)
 }

@@ -55,16 +55,11 @@ func TestWrapThenDecrypt(t *testing.T) {
 func TestWrapThenDecryptWithAPair(t *testing.T) {
 	c := newToken(t)
 	key, call := c.aes(extractable), ck.Call{Mechanism: ck.SM2Encrypt}
-	generate := func(private ...ck.Attr) (ck.Handle, ck.Handle) {
-		public, secret, err := c.GenerateKeyPair(rw, ck.Call{Mechanism: ck.SM2KeyPairGen}, ck.Template{wraps}, private)
-		c.ok(err)
-		return public, secret
-	}
 	for _, use := range []ck.Attribute{ck.Decrypt, ck.Derive} {
-		public, _ := generate(use.Bool(true))
+		public, _ := c.generate(ck.SM2KeyPairGen, ck.Template{wraps}, ck.Template{use.Bool(true)})
 		c.want(ck.KeyNotWrappable, failure(c.Wrap(call, public, key)))
 	}
-	public, private := generate(unwraps)
+	public, private := c.generate(ck.SM2KeyPairGen, ck.Template{wraps}, ck.Template{unwraps})
 	wrapped := c.got(c.Wrap(call, public, key))
 	c.want(ck.KeyFunctionNotPermitted, failure(c.run(mechanisms.Decrypt, ck.SM2Encrypt, private, wrapped)))
 	c.want(ck.TemplateInconsistent, failure(c.Unwrap(rw, call, private, wrapped, secretKey(ck.KeyAES, exposed...))))
@@ -77,9 +72,7 @@ func TestUnwrapKeepsAKeySensitive(t *testing.T) {
 	readable := c.aes(exposed...)
 	wrapped := c.got(c.Wrap(keyWrap, wrapper, readable))
 	again := c.made(c.Unwrap(rw, keyWrap, wrapper, wrapped, secretKey(ck.KeyAES, exposed...)))
-	if !bytes.Equal(c.get(again, ck.Value).Value, c.get(readable, ck.Value).Value) {
-		t.Fatal("the key changed on its way")
-	}
+	c.same("the unwrapped key", c.get(again, ck.Value).Value, c.get(readable, ck.Value).Value)
 
 	other := connect(t, c.folder).user()
 	other.made(other.Unwrap(rw, keyWrap, earlierCopy, wrapped, secretKey(ck.KeyAES, exposed...)))
@@ -112,9 +105,7 @@ func TestNestedTemplatesAndAllowedMechanisms(t *testing.T) {
 	c.want(ck.KeyNotWrappable, failure(c.Wrap(keyWrap, wrapper, c.aes(extractable))))
 	wrapped := c.got(c.Wrap(keyWrap, wrapper, c.aes(extractable, label[0])))
 	c.want(ck.TemplateInconsistent, failure(c.Unwrap(rw, keyWrap, wrapper, wrapped, secretKey(ck.KeyAES, ck.Label.Text("other")))))
-	if got := c.get(c.made(c.Unwrap(rw, keyWrap, wrapper, wrapped, secretKey(ck.KeyAES))), ck.Label); string(got.Value) != "chosen" {
-		t.Fatalf("the label is %q", got.Value)
-	}
+	c.same("the label", string(c.get(c.made(c.Unwrap(rw, keyWrap, wrapper, wrapped, secretKey(ck.KeyAES))), ck.Label).Value), "chosen")
 
 	_, private := c.pair(ck.Ulong(ck.AllowedMechanisms, ck.SM2SM3))
 	c.ok(failure(c.run(mechanisms.Sign, ck.SM2SM3, private, digest)))

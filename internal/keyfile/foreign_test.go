@@ -57,9 +57,7 @@ func TestCurvesThatAreSpeltOut(t *testing.T) {
 		// With the public key for its base point, the curve is another, on which the private key is 1.
 		base := Point(must(kind.fromScalar([]byte{1})).Public)
 		forged := bytes.Replace(run(t, dir, "openssl ec -in key.pem -param_enc explicit -pubout -outform DER"), base, Point(want.Public), 1)
-		if _, err := Parse(forged, Options{}); err == nil || !strings.Contains(err.Error(), "a curve that the file spells out") {
-			t.Errorf("%s: another base point gave %v", kind.Name, err)
-		}
+		wantRefusal(t, kind.Name+" with another base point", forged, Options{}, "a curve that the file spells out")
 	}
 }
 
@@ -121,9 +119,7 @@ func TestPKCS12WithNoPassword(t *testing.T) {
 			mac.Digest.Algorithm.Algorithm, mac.Digest.Value, mac.Salt, mac.Iterations = asn1.ObjectIdentifier{1, 3, 14, 3, 2, 26}, sum.Sum(nil), salt, 1
 			return mac
 		})
-		if err := os.WriteFile(filepath.Join(dir, "key.p12"), file, 0o600); err != nil {
-			t.Fatal(err)
-		}
+		must(0, os.WriteFile(filepath.Join(dir, "key.p12"), file, 0o600))
 		run(t, dir, "openssl pkcs12 -in key.p12 -passin pass: -noout")
 		checkForm(t, name, file, Options{}, onlyKey(t, "key.der", key, Options{}))
 	}
@@ -202,9 +198,7 @@ func TestKeysInPKCS7Envelopes(t *testing.T) {
 	if _, err := Parse(signedAndEnveloped(scalar, pkcs.SM4ECB, recipient), Options{}); !errors.Is(err, errEnveloped) {
 		t.Errorf("with no key to open it: %v", err)
 	}
-	if _, err := Parse(signedAndEnveloped([]byte("a letter"), pkcs.SM4CBC, recipient), options); err == nil || !strings.Contains(err.Error(), "not hold a private key") {
-		t.Errorf("a letter gave %v", err)
-	}
+	wantRefusal(t, "a letter", signedAndEnveloped([]byte("a letter"), pkcs.SM4CBC, recipient), options, "not hold a private key")
 }
 
 func TestWhatIsLeftIsNamed(t *testing.T) {
@@ -232,9 +226,7 @@ func TestForeignKeysAreNamed(t *testing.T) {
 		"ecparam -name sect233k1 -genkey -param_enc explicit":  "a curve that the file spells out",
 		"ecparam -name prime192v2 -genkey -param_enc explicit": "a curve that the file spells out",
 	} {
-		if _, err := Parse(run(t, dir, "openssl "+command), Options{}); err == nil || !strings.Contains(err.Error(), want) {
-			t.Errorf("%s: got %v, want %q", command, err, want)
-		}
+		wantRefusal(t, command, run(t, dir, "openssl "+command), Options{}, want)
 	}
 }
 

@@ -110,13 +110,11 @@ func TestOpenSSLFiles(t *testing.T) {
 		t.Run(kind.Name, func(t *testing.T) {
 			dir := opensslKey(t, algorithm)
 			public := run(t, dir, "openssl pkey -in key.pem -pubout -outform DER")
-			want := onlyKey(t, "key.der", must(os.ReadFile(filepath.Join(dir, "key.der"))), Options{})
+			want := onlyKey(t, "key.der", fileIn(dir, "key.der"), Options{})
 			if der, _, err := MarshalPublic(want.Public); want.Kind != kind || !bytes.Equal(der, public) {
 				t.Fatalf("read a %s key with the public half %x, %v", want.Kind.Name, der, err)
 			}
-			if got := onlyKey(t, "public", public, Options{}); got.Private != nil || !reflect.DeepEqual(got.Public, want.Public) {
-				t.Errorf("the public key reads as %+v", got)
-			}
+			checkForm(t, "public", public, Options{}, &Key{Kind: kind, Public: want.Public})
 			for _, form := range plainForms {
 				checkForm(t, form, run(t, dir, "openssl "+form), Options{}, want)
 			}
@@ -165,13 +163,19 @@ func checkForm(t *testing.T, name string, data []byte, options Options, want *Ke
 	}
 }
 
+// wantRefusal checks that the error names its cause.
+func wantRefusal(t *testing.T, name string, data []byte, options Options, cause string) {
+	t.Helper()
+	if _, err := Parse(data, options); err == nil || !strings.Contains(err.Error(), cause) {
+		t.Errorf("%s: got %v, want %q", name, err, cause)
+	}
+}
+
 func TestBouncyCastleFiles(t *testing.T) {
 	dir := opensslKey(t, "SM2")
-	want := onlyKey(t, "key.der", must(os.ReadFile(filepath.Join(dir, "key.der"))), Options{})
+	want := onlyKey(t, "key.der", fileIn(dir, "key.der"), Options{})
 	recipient := must(sm2.GenerateKey(rand.Reader))
-	if err := os.WriteFile(filepath.Join(dir, "recipient.der"), must(smx509.MarshalPKIXPublicKey(recipient.Public())), 0o600); err != nil {
-		t.Fatal(err)
-	}
+	must(0, os.WriteFile(filepath.Join(dir, "recipient.der"), must(smx509.MarshalPKIXPublicKey(recipient.Public())), 0o600))
 	const jars = "/usr/share/java/bcprov.jar:/usr/share/java/bcpkix.jar:/usr/share/java/bcutil.jar"
 	run(t, dir, "java -XX:TieredStopAtLevel=1 -cp "+jars+" "+must(filepath.Abs("testdata/WriteKeys.java")))
 
@@ -275,7 +279,7 @@ func TestSM9Files(t *testing.T) {
 
 func TestBadFilesNameTheirCause(t *testing.T) {
 	dir := opensslKey(t, "SM2")
-	clean := string(must(os.ReadFile(filepath.Join(dir, "key.pem"))))
+	clean := string(fileIn(dir, "key.pem"))
 	p12 := run(t, dir, "openssl pkcs12 -export -inkey key.pem -in cert.pem -passout env:P")
 	key := must(sm2.GenerateKey(rand.Reader))
 	slow := pkcs.NewPBESEncrypter(pkcs.AES128CBC, pkcs.NewPBKDF2Opts(pkcs.SHA256, 8, 0))
@@ -304,9 +308,7 @@ func TestBadFilesNameTheirCause(t *testing.T) {
 	} {
 		options := withPassword(testPassword)
 		options.Kind = test.kind
-		if _, err := Parse([]byte(test.data), options); err == nil || !strings.Contains(err.Error(), test.want) {
-			t.Errorf("got %v, want %q", err, test.want)
-		}
+		wantRefusal(t, "a bad file", []byte(test.data), options, test.want)
 	}
 }
 
@@ -370,8 +372,6 @@ func TestOddPEMBlocksAreReadOrNamed(t *testing.T) {
 		`block "PRIVATE KEY"`:      append(run(t, dir, "cat cert.pem"), pem.EncodeToMemory(&pem.Block{Type: "PRIVATE KEY", Bytes: []byte("junk")})...),
 		"enveloped for an RSA key": run(t, dir, "openssl smime -encrypt -aes128 -in key.pem -outform PEM cert.pem"),
 	} {
-		if _, err := Parse(data, Options{}); err == nil || !strings.Contains(err.Error(), want) {
-			t.Errorf("got %v, want %q", err, want)
-		}
+		wantRefusal(t, "an odd block", data, Options{}, want)
 	}
 }
