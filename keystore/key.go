@@ -71,13 +71,12 @@ func (k *Key) Incarnation() string { return k.incarnation }
 func (k *Key) opens(t *Txn) bool { return k != nil && k.incarnation == t.Incarnation }
 
 // Retain adds a holder. It reports false if the key is nil or already wiped.
-func (k *Key) Retain() bool {
-	for k != nil {
-		holders := k.holders.Load()
-		if holders == 0 {
-			break
-		}
-		if k.holders.CompareAndSwap(holders, holders+1) {
+func (k *Key) Retain() bool { return k != nil && Join(&k.holders) }
+
+// Join adds one to a count of holders, unless the last has left.
+func Join(holders *atomic.Int64) bool {
+	for n := holders.Load(); n != 0; n = holders.Load() {
+		if holders.CompareAndSwap(n, n+1) {
 			return true
 		}
 	}

@@ -14,7 +14,7 @@ type KEM struct {
 
 // EncapsulateKey makes a secret key and writes its ciphertext, or says how much room that needs.
 func (m *Mechanism) EncapsulateKey(public *Key, param, out []byte, key *ck.Template) (int, error) {
-	if err := m.checkKEM(Encapsulate, public, param, key); err != nil {
+	if err := m.checkMaking(Encapsulate, m.KEM != nil, public, param, key); err != nil {
 		return 0, err
 	}
 	size := m.KEM.Size(public)
@@ -26,21 +26,11 @@ func (m *Mechanism) EncapsulateKey(public *Key, param, out []byte, key *ck.Templ
 
 // DecapsulateKey makes the secret key that a ciphertext holds.
 func (m *Mechanism) DecapsulateKey(private *Key, param, ciphertext []byte, key *ck.Template) error {
-	if err := m.checkKEM(Decapsulate, private, m.taken(Decapsulate, param), key); err != nil {
+	if err := m.checkMaking(Decapsulate, m.KEM != nil, private, m.taken(Decapsulate, param), key); err != nil {
 		return err
 	}
 	if size := m.KEM.Size(private); len(ciphertext) != size {
 		return ck.WrappedKeyLenRange.Errorf("the ciphertext has %d bytes, and must have %d", len(ciphertext), size)
 	}
 	return m.catalog.makeSecret(key, m.KEM.SecretSize, func(secret []byte) error { return m.KEM.Decapsulate(private, param, ciphertext, secret) })
-}
-
-func (m *Mechanism) checkKEM(use Use, half *Key, param []byte, key *ck.Template) error {
-	if err := m.catalog.refuseMaterial(key); err != nil {
-		return err
-	}
-	if m.KEM == nil {
-		return m.unsupported(use)
-	}
-	return m.check(use, half, param)
 }

@@ -102,15 +102,20 @@ func (c *Catalog) refuseMaterial(templates ...*ck.Template) (err error) {
 	return err
 }
 
-// DeriveKey makes a key from a base key.
-func (m *Mechanism) DeriveKey(base *Key, param []byte, key *ck.Template) error {
+// checkMaking checks a call that makes a key from another.
+func (m *Mechanism) checkMaking(use Use, supported bool, from *Key, param []byte, key *ck.Template) error {
 	if err := m.catalog.refuseMaterial(key); err != nil {
 		return err
 	}
-	if m.Derive == nil {
-		return m.unsupported(Derive)
+	if !supported {
+		return m.unsupported(use)
 	}
-	if err := m.check(Derive, base, param); err != nil {
+	return m.check(use, from, param)
+}
+
+// DeriveKey makes a key from a base key.
+func (m *Mechanism) DeriveKey(base *Key, param []byte, key *ck.Template) error {
+	if err := m.checkMaking(Derive, m.Derive != nil, base, param, key); err != nil {
 		return err
 	}
 	if err := m.Derive(base, param, Draft{key, m.catalog}); err != nil {
@@ -222,3 +227,13 @@ func asUnwrapError(err error) error {
 
 // RoundUp returns the least multiple of unit that holds size.
 func RoundUp(size, unit int) int { return (size + unit - 1) / unit * unit }
+
+// RestoreKey completes a template, which gives a class and a type, from the plain form in which such
+// a key is wrapped. For a private key that is PKCS#8.
+func (c *Catalog) RestoreKey(plain []byte, key *ck.Template) error {
+	class, kind, err := c.keyTypeIn(*key)
+	if err != nil {
+		return err
+	}
+	return kind.Restore(class, plain, key)
+}

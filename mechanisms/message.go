@@ -114,7 +114,10 @@ func (m *Message) runAside(out, in []byte, size int) (int, error) {
 	if err != nil {
 		return 0, err
 	}
-	return deliver(out, aside[:n])
+	if len(out) < n {
+		return n, ck.BufferTooSmall
+	}
+	return copy(out, aside[:n]), nil
 }
 
 // A messageVerifier checks a signature on its whole input.

@@ -61,11 +61,3 @@ func (checker) Size([]byte, bool) (int, error) { return 0, nil }
 func (checker) Final(_, _ []byte) (int, error) {
 	return 0, ck.OperationNotInitialized.Errorf("a verification has no output")
 }
-
-// deliver copies a finished result to the caller, or says how long it is.
-func deliver(out, result []byte) (int, error) {
-	if len(out) < len(result) {
-		return len(result), ck.BufferTooSmall
-	}
-	return copy(out, result), nil
-}

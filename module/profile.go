@@ -2,6 +2,7 @@ package module
 
 import (
 	"encoding/binary"
+	"maps"
 	"slices"
 
 	"github.com/warphsm/warphsm/ck"
@@ -10,12 +11,14 @@ import (
 )
 
 // lookUpProfiles turns the settings' names of profiles into the profiles, by token label.
-func lookUpProfiles(names map[string]string) (byLabel map[string]vendorProfile, err error) {
-	byLabel = map[string]vendorProfile{}
+func lookUpProfiles(names map[string]string) (map[string]vendorProfile, error) {
+	byLabel := map[string]vendorProfile{}
 	for label, name := range names {
-		if byLabel[label], err = lookUpProfile(name); err != nil {
-			return nil, ck.GeneralError.Errorf("the settings of token %q: %w", label, err)
+		p, ok := profiles[name]
+		if !ok {
+			return nil, ck.GeneralError.Errorf("the settings of token %q: there is no vendor profile %q; there are %v", label, name, slices.Sorted(maps.Keys(profiles)))
 		}
+		byLabel[label] = p
 	}
 	return byLabel, nil
 }

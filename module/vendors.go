@@ -1,7 +1,6 @@
 package module
 
 import (
-	"fmt"
 	"maps"
 	"slices"
 
@@ -47,15 +46,6 @@ var profiles = map[string]vendorProfile{
 			0x8000010F: ck.SM4GCM,
 		},
 	},
-}
-
-// lookUpProfile returns the profile with that name.
-func lookUpProfile(name string) (vendorProfile, error) {
-	p, ok := profiles[name]
-	if !ok {
-		return p, fmt.Errorf("there is no vendor profile %q; there are %v", name, slices.Sorted(maps.Keys(profiles)))
-	}
-	return p, nil
 }
 
 // Ours returns our number for one that a client sent.

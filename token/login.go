@@ -45,18 +45,7 @@ func (l *login) userKey() *keystore.Key {
 	return l.key
 }
 
-func (l *login) retain() bool {
-	for l != nil {
-		holders := l.holders.Load()
-		if holders == 0 {
-			break
-		}
-		if l.holders.CompareAndSwap(holders, holders+1) {
-			return true
-		}
-	}
-	return false
-}
+func (l *login) retain() bool { return l != nil && keystore.Join(&l.holders) }
 
 func (l *login) release() {
 	switch {

@@ -124,17 +124,12 @@ func (op *operation) check() error {
 	return nil
 }
 
-func eraseIf(secret bool, work func()) {
-	if secret {
-		erase.After(work)
-	} else {
-		work()
-	}
-}
-
 // step runs a part of the operation, and leaves no trace of a private or secret key.
 func (op *operation) step(part func() (int, error)) (n int, err error) {
-	eraseIf(op.digestedKey || op.object != nil && op.object.class.HasSecret(), func() { n, err = part() })
+	if !op.digestedKey && (op.object == nil || !op.object.class.HasSecret()) {
+		return part()
+	}
+	erase.After(func() { n, err = part() })
 	return n, err
 }
 

@@ -6,6 +6,7 @@ import (
 	"go/parser"
 	"go/token"
 	"path/filepath"
+	"slices"
 	"strconv"
 	"strings"
 )
@@ -34,13 +35,8 @@ func (all constants) Vendor() constants {
 	return filter(all, func(c constant) bool { return c.Value >= vendorDefined })
 }
 
-func filter[S ~[]T, T any](all S, keep func(T) bool) (kept S) {
-	for _, each := range all {
-		if keep(each) {
-			kept = append(kept, each)
-		}
-	}
-	return kept
+func filter[S ~[]T, T any](all S, keep func(T) bool) S {
+	return slices.DeleteFunc(slices.Clone(all), func(each T) bool { return !keep(each) })
 }
 
 func readConstants(dir string) (all constants, err error) {

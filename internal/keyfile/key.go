@@ -88,8 +88,7 @@ func Point(attributes ck.Template) (point []byte) {
 func PublicHalf(private ck.Template) (ck.Template, error) {
 	if master, _ := sm9MasterPublic(private); master != nil {
 		public := sm9Master(KindOf(private).Master(), master).Public
-		hid, _ := private.Get(ck.SM9HID)
-		public.Set(ck.SM9HID.Bytes(hid))
+		public.Set(ck.SM9HID.Bytes(private.Bytes(ck.SM9HID)))
 		return public, nil
 	}
 	class, _ := private.Kind()

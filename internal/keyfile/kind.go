@@ -127,10 +127,7 @@ func KindOf(attributes ck.Template) *Kind {
 }
 
 func (k *Kind) describes(attributes ck.Template) bool {
-	return !slices.ContainsFunc(k.Fixed, func(want ck.Attr) bool {
-		value, _ := attributes.Get(want.Type)
-		return !bytes.Equal(value, want.Value)
-	})
+	return !slices.ContainsFunc(k.Fixed, func(want ck.Attr) bool { return !bytes.Equal(attributes.Bytes(want.Type), want.Value) })
 }
 
 // Template returns the attributes that every object of this kind and class has, then more.
