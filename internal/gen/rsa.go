@@ -19,6 +19,8 @@ func emitRSA() {
 	emitMulLanes(a)
 	emitSqrLanes(a)
 	emitReduceLanes(a)
+	emitMulFused(a)
+	emitSqrFused(a)
 	emitMulWords(a)
 	emitSqrWords(a)
 	emitReduceWords(a)

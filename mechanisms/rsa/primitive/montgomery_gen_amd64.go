@@ -30,6 +30,12 @@ func sqrLanes(t, x *uint64, limbs int)
 func reduceLanes(z, t, m, negInverse *uint64, limbs int)
 
 //go:noescape
+func mulFused20(z, x, y, m, negInverse *uint64)
+
+//go:noescape
+func sqrFused20(z, x, twice, m, negInverse *uint64)
+
+//go:noescape
 func mulWords(t, x, y *uint64, words int)
 
 //go:noescape

@@ -22,6 +22,10 @@ func sqrLanes(t, x *uint64, limbs int) { panic("amd64 only") }
 
 func reduceLanes(z, t, m, negInverse *uint64, limbs int) { panic("amd64 only") }
 
+func mulFused20(z, x, y, m, negInverse *uint64) { panic("amd64 only") }
+
+func sqrFused20(z, x, twice, m, negInverse *uint64) { panic("amd64 only") }
+
 func mulWords(t, x, y *uint64, words int) { panic("amd64 only") }
 
 func sqrWords(t, x *uint64, words int) { panic("amd64 only") }

@@ -18,7 +18,7 @@ type ring struct {
 	*workspace
 	bits, limbs, ways int
 	m, negInverse     []uint64
-	// product is zero between operations.
+	// product is zero between operations, but for a fused square, whose scratch it is.
 	product []uint64
 }
 
@@ -91,6 +91,12 @@ func (r *ring) mul(z, x, y []uint64) []uint64 {
 		reduceWords(&z[0], t, &r.m[0], r.negInverse[0], r.limbs)
 	case !isa.IFMA:
 		r.mulPortably(z, x, y)
+	case r.ways == field.LaneCount && r.limbs == 20:
+		if square {
+			sqrFused20(&z[0], &x[0], t, &r.m[0], &r.negInverse[0])
+		} else {
+			mulFused20(&z[0], &x[0], &y[0], &r.m[0], &r.negInverse[0])
+		}
 	case r.ways == field.LaneCount:
 		if square {
 			sqrLanes(t, &x[0], r.limbs)
