@@ -7,55 +7,91 @@
 // forget has the compiler read memory again, where it would hold what it has read in registers.
 INLINE void forget(const void* memory = nullptr) { asm volatile("" : : "l"(memory) : "memory"); }
 
-// A Kept is a value in a thread's memory. The compiler's own spills would take a word at a time.
-template <class T>
-struct Kept {
-  uint4 quads[sizeof(T) / sizeof(uint4)];
+// Each thread has two Rooms, and as much of them as fits lies in shared memory. Stacks are written
+// through to the L2 cache, which those of all threads would otherwise outgrow.
+constexpr i32 SHARED_QUADS = 24;
+#ifdef __CUDACC__
+static __shared__ uint4 shared_quads[SHARED_QUADS][BLOCK_THREADS];
+INLINE uint4* shared_quad(u32 i) { return &shared_quads[i][threadIdx.x]; }
+#else
+static uint4 shared_quads[SHARED_QUADS];
+INLINE uint4* shared_quad(u32 i) { return &shared_quads[i]; }
+#endif
 
-  INLINE Kept(const T& a) {
+INLINE void wipe_rooms() {
+  LOOP
+  for (i32 i = 0; i < SHARED_QUADS; i++) wipe(*shared_quad(i));
+}
+
+// A Room keeps one value by quads. The compiler's own spills would take a word at a time. Its
+// holder may call nothing that takes a room too.
+template <i32 NUMBER>
+struct Room {
+  static constexpr i32 QUADS = sizeof(Wide4) / sizeof(uint4), NEAR = SHARED_QUADS - NUMBER * QUADS;
+  uint4 far[QUADS];
+
+  INLINE uint4& quad(i32 i) { return i < NEAR ? *shared_quad(NUMBER * QUADS + i) : far[i]; }
+
+  template <class T>
+  INLINE void put(const T& a) {
     const u32* words = reinterpret_cast<const u32*>(&a);
     UNROLL
-    for (uint4& quad : quads) quad = {words[0], words[1], words[2], words[3]}, words += 4;
-    forget(quads);
+    for (u32 i = 0; i < sizeof a / sizeof(uint4); i++, words += 4) quad(i) = {words[0], words[1], words[2], words[3]};
+    forget(NEAR < QUADS ? far : nullptr);
   }
 
-  INLINE T operator*() const {
+  template <class T = Wide4>
+  INLINE T get() {
     T a;
     u32* words = reinterpret_cast<u32*>(&a);
     forget();
     UNROLL
-    for (const uint4 quad : quads) words[0] = quad.x, words[1] = quad.y, words[2] = quad.z, words[3] = quad.w, words += 4;
+    for (u32 i = 0; i < sizeof a / sizeof(uint4); i++, words += 4) {
+      const uint4 q = quad(i);
+      words[0] = q.x, words[1] = q.y, words[2] = q.z, words[3] = q.w;
+    }
     return a;
   }
 };
 
+// multiply reduces one of Karatsuba's products early, to do without a third room.
 CALLED void multiply(F12& r, const F12& a, const F12& b) {
   const auto cross = [](const F4& a0, const F4& a1, const F4& b0, const F4& b1) { return product(fp4_sub(a0, a1), fp4_sub(b1, b0)); };
-  const Kept<Wide4> t0 = product(a.c0, b.c0), t1 = product(a.c1, b.c1), t2 = product(a.c2, b.c2);
+  Room<0> sum;
+  Room<1> c0;
+  const F4 high = narrow(product(a.c2, b.c2));
+  sum.put(product(a.c1, b.c1));
   Wide4 w = cross(a.c1, a.c2, b.c1, b.c2);
-  w = fp4_add(w, *t1), w = fp4_add(w, *t2);
-  const Kept<F4> c0 = narrow(fp4_add_v(*t0, w));
+  c0.put(fp4_add(w, sum.get()));
+  w = product(a.c0, b.c0);
+  sum.put(fp4_add(w, sum.get()));
+  c0.put(fp4_add_v(narrow(fp4_add_v(w, c0.get())), high));
   w = cross(a.c0, a.c1, b.c0, b.c1);
-  w = fp4_add(w, *t0), w = fp4_add(w, *t1);
-  r.c1 = narrow(fp4_add_v(w, *t2));
+  r.c1 = fp4_add_v(narrow(fp4_add(w, sum.get())), high);
   w = cross(a.c0, a.c2, b.c0, b.c2);
-  w = fp4_add(w, *t0), w = fp4_add(w, *t1);
-  r.c2 = narrow(fp4_add(w, *t2));
-  r.c0 = *c0;
+  r.c2 = fp4_add(narrow(fp4_add(w, sum.get())), high);
+  r.c0 = c0.get<F4>();
 }
 
 // Chung and Hasan, "Asymmetric squaring formulae", SQR2.
 CALLED void square(F12& a) {
-  const Kept<Wide4> s0 = wide_square(a.c0), s4 = wide_square(a.c2);
-  Wide4 w = wide_square(fp4_sub(a.c0, fp4_sub(a.c1, a.c2)));
-  const Kept<Wide4> s2 = fp4_sub(fp4_sub(w, *s0), *s4);
-  w = fp4_dbl(product(a.c0, a.c1));
-  const Kept<Wide4> part = fp4_add(w, *s2);
-  const Kept<F4> c1 = narrow(fp4_add_v(w, *s4));
-  w = fp4_dbl(product(a.c2, a.c1));
-  a.c1 = *c1;
-  a.c0 = narrow(fp4_add_v(*s0, w));
-  a.c2 = narrow(fp4_add(w, *part));
+  Room<0> sum;
+  Room<1> last;
+  sum.put(wide_square(fp4_sub(a.c0, fp4_sub(a.c1, a.c2))));
+  last.put(wide_square(a.c0));
+  Wide4 w = fp4_dbl(product(a.c2, a.c1));
+  const Wide4 low = last.get(), wide_c0 = fp4_add_v(low, w);
+  w = fp4_sub(w, low);
+  sum.put(fp4_add(w, sum.get()));
+  const F4 c0 = narrow(wide_c0), old = a.c0;
+  a.c0 = c0;
+  last.put(fp4_dbl(product(old, a.c1)));
+  w = wide_square(a.c2);
+  const Wide4 middle = last.get(), wide_c1 = fp4_add_v(middle, w);
+  w = fp4_sub(middle, w);
+  sum.put(fp4_add(w, sum.get()));
+  a.c1 = narrow(wide_c1);
+  a.c2 = narrow(sum.get());
 }
 
 // These return 3s - 2a, and 3s + 2a.

@@ -105,10 +105,13 @@ CALLED void conclude(Item item, Status status) {
 }
 
 // OPERATION(kernel, name, blocks) { ... } defines a KERNEL or a SECRET_KERNEL with one item to a
-// thread. Its body sees `item` and returns the status.
-#define OPERATION(kernel, name, blocks)                                     \
-  CALLED Status name##_item(Item item);                                     \
-  kernel(name, blocks) { conclude({s, thread}, name##_item({s, thread})); } \
+// thread. Its body sees `item` and returns the status. Those of two blocks work in GT, and have rooms.
+#define OPERATION(kernel, name, blocks)              \
+  CALLED Status name##_item(Item item);              \
+  kernel(name, blocks) {                             \
+    conclude({s, thread}, name##_item({s, thread})); \
+    if (blocks == 2) wipe_rooms();                   \
+  }                                                  \
   CALLED Status name##_item(Item item)
 
 // TEAM_OPERATION(, name) { ... } is OPERATION, and also defines the kernel team_name, with a

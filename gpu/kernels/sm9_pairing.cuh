@@ -27,36 +27,41 @@ INLINE void fill_line(const Table& table, u32 line, const G2& q) {
   reinterpret_cast<F4*>(table.data)[line] = unit_line(step.line, invert(step.line.of_x));
 }
 
-// multiply_line multiplies f by the value of a line at p, which is a + b·w².
-CALLED void multiply_line(F12& f, const Step<F>& step, const G1& p) {
-  const Kept<F4> a = F4{step.line.constant, fp2_scale(step.line.of_y, p.y)};
-  const Kept<F2> b = fp2_scale(step.line.of_x, neg(p.x));
-  const auto scaled = [&](const F4& c) { return Wide4{product(c.b0, *b), product(c.b1, *b)}; };
-  const Kept<Wide4> low = product(f.c0, *a), high = scaled(f.c2);
-  const F4 both = *a;
-  Wide4 w = product(fp4_sub(f.c2, f.c0), F4{fp2_sub(both.b0, *b), both.b1});
-  w = fp4_add(w, *low);
-  f.c2 = narrow(fp4_add(w, *high));
-  w = scaled(f.c1);
-  f.c0 = narrow(fp4_add_v(*low, w));
-  w = product(f.c1, *a);
-  f.c1 = narrow(fp4_add_v(w, *high));
+// multiply_line multiplies f by the value of a line at p, which is a + b·w². It leaves that in the line's place.
+CALLED void multiply_line(F12& f, Step<F>& step, const G1& p) {
+  Line<F>& line = step.line;
+  line.of_y = fp2_scale(line.of_y, p.y), line.of_x = fp2_scale(line.of_x, neg(p.x));
+  const auto times_a = [&](const F4& c) { return product(c, F4{line.constant, line.of_y}); };
+  const auto times_b = [&](const F2& c) { return forget(), product(c, line.of_x); };
+  Room<0> low;
+  Room<1> high;
+  low.put(times_a(f.c0));
+  high.put(Wide4{times_b(f.c2.b0), times_b(f.c2.b1)});
+  Wide4 w = product(fp4_sub(f.c2, f.c0), F4{fp2_sub(line.constant, line.of_x), line.of_y});
+  w = fp4_add(w, low.get());
+  f.c2 = narrow(fp4_add(w, high.get()));
+  w = {times_b(f.c1.b0), times_b(f.c1.b1)};
+  f.c0 = narrow(fp4_add_v(low.get(), w));
+  w = times_a(f.c1);
+  f.c1 = narrow(fp4_add_v(w, high.get()));
 }
 
 // For a unit line, b is 1.
 CALLED void multiply_line(F12& f, const Step<F>&, const F4& line, const G1& p) {
-  const Kept<F4> a = F4{fp2_scale(line.b0, p.x), fp2_scale(line.b1, p.y)};
+  Room<0> a;
+  Room<1> c2;
+  a.put(F4{fp2_scale(line.b0, p.x), fp2_scale(line.b1, p.y)});
   const auto plus = [](const Wide2& w, const F2& t) { return narrow(Wide2{add(w.a0, t.a0), add(w.a1, t.a1)}); };
   const auto times_a = [&](const F4& c, const F4& term, bool times_v) {
-    const Wide4 w = product(c, *a);
+    const Wide4 w = product(c, a.get<F4>());
     forget();
     if (!times_v) return F4{plus(w.b0, term.b0), plus(w.b1, term.b1)};
     return F4{narrow(Wide2{sub(sub(w.b0.a0, term.b1.a1), term.b1.a1), add(w.b0.a1, term.b1.a0)}), plus(w.b1, term.b0)};
   };
-  const Kept<F4> c2 = times_a(f.c2, f.c0, false);
+  c2.put(times_a(f.c2, f.c0, false));
   f.c0 = times_a(f.c0, f.c1, true);
   f.c1 = times_a(f.c1, f.c2, true);
-  f.c2 = *c2;
+  f.c2 = c2.get<F4>();
 }
 
 // for_unit_lines returns (1/x, y/x). In G1 x is not zero: such a point would have order 3.
