@@ -27,7 +27,9 @@ func counting() func(name string) int {
 
 // signalMidway runs a job that signals the worker as its second half is staged.
 func signalMidway(t *testing.T, signal syscall.Signal) (worker int) {
-	check(t, plainJob(1, 1))
+	if check(t, plainJob(1, 1)); t.Failed() {
+		t.FailNow()
+	}
 	worker = gpu.Status().Workers[0].PID
 	if len(gpu.Status().Workers) > 1 {
 		// Those items may be the other's, and this one could be through with its share by then.

@@ -163,6 +163,22 @@ func TestCoresShareALargeJobWithTheCard(t *testing.T) {
 	})
 }
 
+func TestCoresAwaitTheWorkerOnlyForALongRun(t *testing.T) {
+	defer scheduler.Forecast(0)
+	for items, waits := range map[int64]bool{100: false, 1 << 40: true} {
+		gputest.Configure(t, config.Auto, config.Workers{Timeout: 300}, "arithmetic")
+		grown, job := counting(), plainJob(100, 1)
+		job.Kernel = &gpu.Kernel{Program: arithmetic, Name: job.Kernel.Name, Cost: 100 * time.Microsecond}
+		began := time.Now()
+		scheduler.Forecast(items)
+		check(t, job)
+		// On a busy machine the wait may reach its bound.
+		if waited := grown("gpu_items") == job.Items || time.Since(began) > time.Second; waits && !waited || !waits && grown("gpu_items") > 0 {
+			t.Errorf("with %d items to come, the card did %d", items, grown("gpu_items"))
+		}
+	}
+}
+
 func TestAHugeJobDoesNotHoldUpASmallOne(t *testing.T) {
 	gputest.Use(t, "arithmetic")
 	var stuck atomic.Int32

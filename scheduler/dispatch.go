@@ -10,8 +10,6 @@ import (
 )
 
 const (
-	// startAfter is the CPU time that batches must have lost before a worker is worth its start.
-	startAfter = 20 * time.Millisecond
 	// fastestLaunch is the first guess at a launch of a kernel that states no latency.
 	fastestLaunch = 100 * time.Microsecond
 	// probeRatio spaces out tries of the slower side, so that they cost about 1% of the time.
@@ -143,21 +141,4 @@ func (s *scheduler) dispatch(job *gpu.Job) {
 	t.Lock()
 	e.record(chosen, job.Items, time.Since(began))
 	t.Unlock()
-}
-
-// bridge works on the CPU until a worker is ready, and returns the number of items that it did.
-func (s *scheduler) bridge(job *gpu.Job, cpuPerItem float64) (done int, workers []*gpu.Worker) {
-	defer func() { counters.bridgedItems.Add(uint64(done)) }()
-	if !s.cards.Running() && s.wanted.Add(int64(cpuPerItem*float64(job.Items))) < int64(startAfter) {
-		onCPU(job, 0, job.Items)
-		return job.Items, nil
-	}
-	stride := max(4*grain(job)*Cores(), int(float64(startAfter)/cpuPerItem))
-	for ; done < job.Items; done = min(job.Items, done+stride) {
-		if workers = s.cards.Serving(job.Kernel.Program); len(workers) > 0 {
-			break
-		}
-		onCPU(job, done, min(job.Items, done+stride))
-	}
-	return done, workers
 }

@@ -151,6 +151,9 @@ func (p *pipeline) run() (tally, error) {
 	var total, last int
 	chunks = inTurn(chunks, func(c *chunk) error {
 		if c.count() > 0 {
+			if total == 0 {
+				scheduler.Forecast(int64(c.count()) * (p.in.size / max(1, c.offset)))
+			}
 			c.first, total = total, total+c.count()
 			c.before, last = last, c.number(c.count()-1)
 			p.begin(group, operation, c)
