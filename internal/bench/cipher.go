@@ -67,47 +67,42 @@ func generateSM2(t *Target, items, _ int) (*Sample, error) {
 	return x, err
 }
 
-// A knownKey is an SM2 pair that the token and gmsm both hold.
-type knownKey struct {
-	pair
-	*sm2.PrivateKey
-}
+// knownSM2 is the SM2 pairs that the token and gmsm both hold.
+type knownSM2 struct{}
 
-func knownSM2(t *Target) (*knownKey, error) {
-	return once(t, "known SM2", func() (k *knownKey, err error) {
-		d, point := make([]byte, ec.ScalarSize), append([]byte{4}, make([]byte, ec.PointSize)...)
-		ec.SM2.GenerateKey(d, point[1:])
-		k, keyType := new(knownKey), ck.Ulong(ck.KeyTypeAttr, ck.KeySM2)
-		if k.PrivateKey, err = sm2.NewPrivateKey(d); err != nil {
-			return nil, err
-		}
-		if k.private, err = t.Create(ck.Ulong(ck.ClassAttr, ck.ClassPrivateKey), keyType, ck.Value.Bytes(d), ck.Decrypt.Bool(true)); err != nil {
-			return nil, err
-		}
-		k.public, err = t.Create(ck.Ulong(ck.ClassAttr, ck.ClassPublicKey), keyType, ck.ECPoint.Bytes(point), ck.Encrypt.Bool(true))
-		return k, err
-	})
-}
-
-func encryptSM2(t *Target, items, length int) (*Sample, error) {
-	k, err := knownSM2(t)
+func (knownSM2) generate(t *Target) (*pair, error) {
+	d, point := make([]byte, ec.ScalarSize), append([]byte{4}, make([]byte, ec.PointSize)...)
+	ec.SM2.GenerateKey(d, point[1:])
+	key, err := sm2.NewPrivateKey(d)
 	if err != nil {
 		return nil, err
 	}
-	x := sample(items, []ck.Handle{k.public}, Random(items, length))
-	x.Right = func(i int) bool {
-		message, err := sm2.Decrypt(k.PrivateKey, x.Out[0].At(i))
-		return err == nil && bytes.Equal(message, x.In[0].At(i))
+	p, keyType := new(pair), ck.Ulong(ck.KeyTypeAttr, ck.KeySM2)
+	p.agrees = func(ciphertext, message []byte) bool {
+		want, err := sm2.Decrypt(key, ciphertext)
+		return err == nil && bytes.Equal(message, want)
 	}
+	if p.private, err = t.Create(ck.Ulong(ck.ClassAttr, ck.ClassPrivateKey), keyType, ck.Value.Bytes(d), ck.Decrypt.Bool(true)); err == nil {
+		p.public, err = t.Create(ck.Ulong(ck.ClassAttr, ck.ClassPublicKey), keyType, ck.ECPoint.Bytes(point), ck.Encrypt.Bool(true))
+	}
+	return p, err
+}
+
+func encryptSM2(t *Target, items, length int) (*Sample, error) {
+	pairs, err := t.pairs(knownSM2{}, 1)
+	if err != nil {
+		return nil, err
+	}
+	x := sample(items, []ck.Handle{pairs[0].public}, Random(items, length))
+	x.Right = func(i int) bool { return pairs[0].agrees(x.Out[0].At(i), x.In[0].At(i)) }
 	return x, nil
 }
 
 func decryptSM2(t *Target, items, length int) (*Sample, error) {
-	k, err := knownSM2(t)
+	sealed, err := encryptSM2(t, items, length)
 	if err != nil {
 		return nil, err
 	}
-	sealed, _ := encryptSM2(t, items, length)
-	x := sample(items, []ck.Handle{k.private})
+	x := sample(items, []ck.Handle{t.made[knownSM2{}][0].private})
 	return x, t.undoes(x, "sm2-encrypt", sealed, sealed.In[0].At)
 }

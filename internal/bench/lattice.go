@@ -3,7 +3,6 @@ package bench
 import (
 	"bytes"
 	"crypto"
-	"math/rand/v2"
 
 	"github.com/emmansun/gmsm/mldsa"
 	"github.com/emmansun/gmsm/mlkem"
@@ -21,27 +20,20 @@ type lattice struct {
 	name     string
 	seedSize int
 	// peer returns gmsm's key of a seed.
-	peer func(seed []byte) *latticePair
-}
-
-// A latticePair is a pair that the token and gmsm both hold. Its point is the encoded public key.
-type latticePair struct {
-	pair
-	// agrees takes a message and its signature, or a ciphertext and its secret.
-	agrees func(in, out []byte) bool
+	peer func(seed []byte) *pair
 }
 
 func init() {
-	for _, l := range []lattice{dsa("ml-dsa-44", mldsa.NewKey44), dsa("ml-dsa-65", mldsa.NewKey65), dsa("ml-dsa-87", mldsa.NewKey87)} {
+	for _, l := range []*lattice{dsa("ml-dsa-44", mldsa.NewKey44), dsa("ml-dsa-65", mldsa.NewKey65), dsa("ml-dsa-87", mldsa.NewKey87)} {
 		sign, verify := l.name+"-sign", l.name+"-verify"
 		register(
 			&Workload{Name: sign, Operation: sign, Function: "C_Sign", Mechanism: ck.MLDSA, Length: 32, Sample: l.sign(1)},
-			&Workload{Name: verify, Operation: verify, Function: "C_Verify", Mechanism: ck.MLDSA, Length: 32, Sample: l.verify},
+			&Workload{Name: verify, Operation: verify, Function: "C_Verify", Mechanism: ck.MLDSA, Length: 32, Sample: verifying(sign)},
 			&Workload{Name: sign + "-keys", Operation: sign, Length: 32, Sample: l.sign(latticeKeys)},
 			&Workload{Name: verify + "-keys", Operation: verify + "-public", Length: 32, Sample: l.verifyWithEach},
 		)
 	}
-	for _, l := range []lattice{
+	for _, l := range []*lattice{
 		kem("ml-kem-512", mlkem.NewDecapsulationKeyFromSeed512), kem("ml-kem-768", mlkem.NewDecapsulationKeyFromSeed768),
 		kem("ml-kem-1024", mlkem.NewDecapsulationKeyFromSeed1024),
 	} {
@@ -56,54 +48,41 @@ func init() {
 
 type encoder interface{ Bytes() []byte }
 
-func dsa[Key interface{ Public() crypto.PublicKey }](name string, fromSeed func([]byte) (Key, error)) lattice {
-	return lattice{name, mldsa.SeedSize, func(seed []byte) *latticePair {
+func dsa[Key interface{ Public() crypto.PublicKey }](name string, fromSeed func([]byte) (Key, error)) *lattice {
+	return &lattice{name, mldsa.SeedSize, func(seed []byte) *pair {
 		key, _ := fromSeed(seed)
 		public := key.Public().(interface {
 			encoder
 			VerifyWithOptions(signature, message []byte, options crypto.SignerOpts) bool
 		})
-		return &latticePair{pair{point: public.Bytes()}, func(message, signature []byte) bool { return public.VerifyWithOptions(signature, message, nil) }}
+		return &pair{point: public.Bytes(), agrees: func(message, signature []byte) bool { return public.VerifyWithOptions(signature, message, nil) }}
 	}}
 }
 
 func kem[Public encoder, Key interface {
 	EncapsulationKey() Public
 	Decapsulate(ciphertext []byte) ([]byte, error)
-}](name string, fromSeed func([]byte) (Key, error)) lattice {
-	return lattice{name, mlkem.SeedSize, func(seed []byte) *latticePair {
+}](name string, fromSeed func([]byte) (Key, error)) *lattice {
+	return &lattice{name, mlkem.SeedSize, func(seed []byte) *pair {
 		key, _ := fromSeed(seed)
-		return &latticePair{pair{point: key.EncapsulationKey().Bytes()}, func(ciphertext, secret []byte) bool {
+		return &pair{point: key.EncapsulationKey().Bytes(), agrees: func(ciphertext, secret []byte) bool {
 			want, err := key.Decapsulate(ciphertext)
 			return err == nil && bytes.Equal(secret, want)
 		}}
 	}}
 }
 
-func (l lattice) pairs(t *Target) ([]*latticePair, error) {
-	return once(t, l.name, func() (pairs []*latticePair, err error) {
-		for kind := keyfile.KindNamed(l.name); len(pairs) < latticeKeys && err == nil; {
-			seed, signs := Random(1, l.seedSize).Data, kind.Type == ck.KeyMLDSA
-			p := l.peer(seed)
-			if p.private, err = t.Create(kind.Template(ck.ClassPrivateKey, ck.Seed.Bytes(seed), ck.Sign.Bool(signs))...); err == nil {
-				p.public, err = t.Create(kind.Template(ck.ClassPublicKey, ck.Value.Bytes(p.point), ck.Verify.Bool(signs))...)
-			}
-			pairs = append(pairs, p)
-		}
-		return pairs, err
-	})
-}
-
-// deal gives each item one of so many keys.
-func deal(items, keys int) (index []uint32) {
-	for range items {
-		index = append(index, uint32(rand.IntN(keys)))
+func (l *lattice) generate(t *Target) (p *pair, err error) {
+	kind, seed := keyfile.KindNamed(l.name), Random(1, l.seedSize).Data
+	p, signs := l.peer(seed), kind.Type == ck.KeyMLDSA
+	if p.private, err = t.Create(kind.Template(ck.ClassPrivateKey, ck.Seed.Bytes(seed), ck.Sign.Bool(signs))...); err == nil {
+		p.public, err = t.Create(kind.Template(ck.ClassPublicKey, ck.Value.Bytes(p.point), ck.Verify.Bool(signs))...)
 	}
-	return index
+	return p, err
 }
 
 // publicKeys returns a column with each item's.
-func publicKeys(pairs []*latticePair, index []uint32) batch.Column {
+func publicKeys(pairs []*pair, index []uint32) batch.Column {
 	column := batch.Blank(len(index), len(pairs[0].point))
 	for i, k := range index {
 		copy(column.At(i), pairs[k].point)
@@ -111,53 +90,25 @@ func publicKeys(pairs []*latticePair, index []uint32) batch.Column {
 	return column
 }
 
-func (l lattice) sign(keys int) func(*Target, int, int) (*Sample, error) {
+func (l *lattice) sign(keys int) sampler {
 	return func(t *Target, items, length int) (*Sample, error) {
-		pairs, err := l.pairs(t)
-		if err != nil {
-			return nil, err
-		}
-		x, index := sample(items, nil, Random(items, length)), deal(items, keys)
-		for _, p := range pairs[:keys] {
-			x.Keys = append(x.Keys, p.private)
-		}
-		if keys > 1 {
-			x.KeyIndex = index
-		}
-		x.Right = func(i int) bool { return pairs[index[i]].agrees(x.In[0].At(i), x.Out[0].At(i)) }
-		return x, nil
+		return t.signing(l, keys, items, length, func(p *pair, message, signature []byte) bool { return p.agrees(message, signature) })
 	}
-}
-
-func (l lattice) verify(t *Target, items, length int) (*Sample, error) {
-	x, err := verification(t, Named(l.name+"-sign"), items, length)
-	if err != nil {
-		return nil, err
-	}
-	pairs, err := l.pairs(t)
-	x.Keys[0] = pairs[0].public
-	return x, err
 }
 
 // verifyWithEach gives every item its key in a column. The keys repeat, but the library expands each anew.
-func (l lattice) verifyWithEach(t *Target, items, length int) (*Sample, error) {
-	signing := Named(l.name + "-sign-keys")
-	signed, err := signing.Sample(t, items, length)
+func (l *lattice) verifyWithEach(t *Target, items, length int) (*Sample, error) {
+	signed, err := verifying(l.name+"-sign-keys")(t, items, length)
 	if err != nil {
 		return nil, err
 	}
-	out, err := t.results(signing, signed)
-	if err != nil {
-		return nil, err
-	}
-	pairs, err := l.pairs(t)
-	x := sample(items, nil, signed.In[0], out[0], publicKeys(pairs, signed.KeyIndex))
+	x := sample(items, nil, signed.In[0], signed.In[1], publicKeys(t.made[l], signed.KeyIndex))
 	x.Signatures, x.Right = &x.In[1], signed.Right
-	return x, err
+	return x, nil
 }
 
-func (l lattice) encapsulate(t *Target, items, _ int) (*Sample, error) {
-	pairs, err := l.pairs(t)
+func (l *lattice) encapsulate(t *Target, items, _ int) (*Sample, error) {
+	pairs, err := t.pairs(l, 1)
 	if err != nil {
 		return nil, err
 	}
@@ -166,8 +117,8 @@ func (l lattice) encapsulate(t *Target, items, _ int) (*Sample, error) {
 	return x, nil
 }
 
-func (l lattice) encapsulateForEach(t *Target, items, _ int) (*Sample, error) {
-	pairs, err := l.pairs(t)
+func (l *lattice) encapsulateForEach(t *Target, items, _ int) (*Sample, error) {
+	pairs, err := t.pairs(l, latticeKeys)
 	if err != nil {
 		return nil, err
 	}
@@ -177,17 +128,11 @@ func (l lattice) encapsulateForEach(t *Target, items, _ int) (*Sample, error) {
 	return x, nil
 }
 
-func (l lattice) decapsulate(t *Target, items, _ int) (*Sample, error) {
+func (l *lattice) decapsulate(t *Target, items, _ int) (*Sample, error) {
 	sent, err := l.encapsulate(t, items, 0)
 	if err != nil {
 		return nil, err
 	}
-	out, err := t.results(Named(l.name+"-encapsulate"), sent)
-	if err != nil {
-		return nil, err
-	}
-	pairs, err := l.pairs(t)
-	x := sample(items, []ck.Handle{pairs[0].private}, out[0])
-	x.Right = func(i int) bool { return sent.Right(i) && bytes.Equal(x.Out[0].At(i), out[1].At(i)) }
-	return x, err
+	x := sample(items, []ck.Handle{t.made[l][0].private})
+	return x, t.undoes(x, l.name+"-encapsulate", sent, func(i int) []byte { return sent.Out[1].At(i) })
 }

@@ -5,7 +5,6 @@ import (
 	"crypto/rand"
 	"encoding/binary"
 	"errors"
-	mathrand "math/rand/v2"
 	"slices"
 	"strings"
 
@@ -30,11 +29,14 @@ func init() {
 	add := func(name, operation string, w Workload, sampler sm9Sampler) {
 		w.Name, w.Operation = "sm9-"+name, "sm9-"+operation
 		w.Sample = func(t *Target, items, length int) (*Sample, error) {
-			c, err := once(t, "SM9", func() (*centre, error) { return newCentre(t) })
-			if err != nil {
-				return nil, err
+			if t.centre == nil {
+				c, err := newCentre(t)
+				if err != nil {
+					return nil, err
+				}
+				t.centre = c
 			}
-			return sampler(c, items, length)
+			return sampler(t.centre, items, length)
 		}
 		register(&w)
 	}
@@ -112,10 +114,9 @@ func (c *centre) among(of *community, users, items int) (x *Sample, identities c
 	if x = sample(items, slices.Clone(of.users[:users])); users == 1 {
 		return x, client.Shared(c.identities.At(0)), nil
 	}
-	identities = client.Fixed(nil, identitySize)
-	for range items {
-		user := mathrand.IntN(users)
-		x.KeyIndex, identities.Data = append(x.KeyIndex, uint32(user)), append(identities.Data, c.identities.At(user)...)
+	x.KeyIndex, identities = deal(items, users), client.Fixed(nil, identitySize)
+	for _, user := range x.KeyIndex {
+		identities.Data = append(identities.Data, c.identities.At(int(user))...)
 	}
 	return x, identities, nil
 }
@@ -180,7 +181,7 @@ func signSM9(users int) sm9Sampler {
 }
 
 func (c *centre) verifySigner(items, length int) (*Sample, error) {
-	x, err := verification(c.Target, Named("sm9-sign"), items, length)
+	x, err := verifying("sm9-sign")(c.Target, items, length)
 	if err == nil {
 		x.Keys[0], x.Param, x.MechanismParam = c.signers.public, c.identities.At(0), c.identities.At(0)
 	}
@@ -190,7 +191,7 @@ func (c *centre) verifySigner(items, length int) (*Sample, error) {
 // verifyEach gives every item an identity of its own. It signs here, where a key needs no object.
 func (c *centre) verifyEach(items, length int) (*Sample, error) {
 	extraction, _ := extractSM9(true)(c, items, 0)
-	keys, err := c.results(Named("sm9-extract-sign"), extraction)
+	keys, err := c.results("sm9-extract-sign", extraction)
 	if err != nil {
 		return nil, err
 	}
@@ -219,7 +220,7 @@ func (c *centre) encapsulate(items, _ int) (*Sample, error) {
 
 // undoes makes x the reverse of a sample: its input is that one's first output, and its output is want.
 func (t *Target) undoes(x *Sample, workload string, sent *Sample, want func(i int) []byte) error {
-	out, err := t.results(Named(workload), sent)
+	out, err := t.results(workload, sent)
 	if err == nil {
 		x.In, x.Param = out[:1], sent.Param
 		x.Right = func(i int) bool { return sent.Right(i) && bytes.Equal(x.Out[0].At(i), want(i)) }
@@ -289,7 +290,7 @@ func (c *centre) exchangeStart(items, _ int) (*Sample, error) {
 	x.Right = func(i int) bool {
 		finish, err := c.finishing(x, i, 1)
 		if err == nil {
-			_, err = c.results(Named("sm9-exchange-finish"), finish)
+			_, err = c.results("sm9-exchange-finish", finish)
 		}
 		return err == nil && finish.Right(0)
 	}
@@ -299,7 +300,7 @@ func (c *centre) exchangeStart(items, _ int) (*Sample, error) {
 func (c *centre) exchangeFinish(items, _ int) (*Sample, error) {
 	started, err := c.exchangeStart(items, 0)
 	if err == nil {
-		_, err = c.results(Named("sm9-exchange-start"), started)
+		_, err = c.results("sm9-exchange-start", started)
 	}
 	if err != nil {
 		return nil, err

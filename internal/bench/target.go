@@ -18,8 +18,10 @@ type Target struct {
 	*client.Session
 	Name string
 	// vendor is set if the library has WarpHSM's vendor interface.
-	vendor  bool
-	keys    map[string]any
+	vendor bool
+	// made and centre are the keys that all cells share, from when the first needs them.
+	made    map[keyKind][]*pair
+	centre  *centre
 	cleanUp func() error
 }
 
@@ -30,7 +32,7 @@ func Open(path, label, pin string) (*Target, error) {
 
 func open(path string, login func(*client.Library) (*client.Session, error)) (*Target, error) {
 	library, err := client.Load(path)
-	t := &Target{Name: filepath.Base(path), vendor: err == nil, keys: map[string]any{}, cleanUp: func() error { return nil }}
+	t := &Target{Name: filepath.Base(path), vendor: err == nil, made: map[keyKind][]*pair{}, cleanUp: func() error { return nil }}
 	if !t.vendor {
 		library, err = client.LoadStandard(path)
 	}
@@ -110,16 +112,4 @@ func (t *Target) counters() map[string]uint64 {
 	}
 	counters, _ := t.Library.Counters()
 	return counters
-}
-
-// once makes a key, or anything else that all cells may share, the first time that it is needed.
-func once[T any](t *Target, name string, create func() (T, error)) (T, error) {
-	if made, ok := t.keys[name]; ok {
-		return made.(T), nil
-	}
-	made, err := create()
-	if err == nil {
-		t.keys[name] = made
-	}
-	return made, err
 }

@@ -56,10 +56,17 @@ func (t *Target) newCaller(session *client.Session, cell Cell, way Way) (*caller
 	if err != nil {
 		return nil, fmt.Errorf("cannot prepare %s: %w", cell.Workload.Name, err)
 	}
-	return callerOf(session, cell.Workload, s, way)
+	c := callerOf(session, cell.Workload, s, way)
+	if way == Shared {
+		if err := c.share(); err != nil {
+			c.close()
+			return nil, err
+		}
+	}
+	return c, nil
 }
 
-func callerOf(session *client.Session, w *Workload, s *Sample, way Way) (*caller, error) {
+func callerOf(session *client.Session, w *Workload, s *Sample, way Way) *caller {
 	c := &caller{Sample: s, workload: w, session: session}
 	s.Operation = w.Operation
 	switch way {
@@ -70,13 +77,7 @@ func callerOf(session *client.Session, w *Workload, s *Sample, way Way) (*caller
 	default:
 		c.call = func() error { return c.session.Run(&s.Batch) }
 	}
-	if way == Shared {
-		if err := c.share(); err != nil {
-			c.close()
-			return nil, err
-		}
-	}
-	return c, nil
+	return c
 }
 
 func (c *caller) close() {

@@ -26,8 +26,10 @@ type Workload struct {
 	// Bytes has the rate given in bytes of the first input too.
 	Bytes bool
 	// Sample makes fresh input.
-	Sample func(t *Target, items, length int) (*Sample, error)
+	Sample sampler
 }
+
+type sampler = func(t *Target, items, length int) (*Sample, error)
 
 // A Sample is the input of one call, and the means to check its results.
 type Sample struct {
@@ -40,6 +42,8 @@ type Sample struct {
 	Signatures *client.Column
 	// Right reports whether another implementation agrees on an item, once Out is written.
 	Right func(i int) bool
+	// verifier is the public key that goes with the first of Keys, if the operation signs.
+	verifier ck.Handle
 }
 
 var workloads = map[string]*Workload{}
@@ -76,16 +80,11 @@ func sample(items int, keys []ck.Handle, in ...client.Column) *Sample {
 }
 
 // results runs another workload's sample once, for outputs that are this one's inputs.
-func (t *Target) results(w *Workload, s *Sample) ([]client.Column, error) {
-	way := Calls
+func (t *Target) results(workload string, s *Sample) ([]client.Column, error) {
+	w, way := Named(workload), Calls
 	if t.vendor && w.Operation != "" {
 		way = Vendor
 	}
-	c, err := callerOf(t.Session, w, s, way)
-	if err != nil {
-		return nil, err
-	}
-	defer c.close()
-	err = c.call()
+	err := callerOf(t.Session, w, s, way).call()
 	return s.Out, err
 }
