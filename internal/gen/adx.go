@@ -26,11 +26,8 @@ type adx struct {
 }
 
 func emitADX(a *assembly, name string, f *formula, m *Modulus) {
-	var moments []moment
 	steps := overlapped(f.steps)
-	for _, v := range steps {
-		moments = append(moments, moment{v.args, []*value{v}})
-	}
+	moments := mapped(steps, func(v *value) moment { return moment{v.args, []*value{v}} })
 	a.beginFormula(name, f)
 	x := adx{assembly: a, frame: newFrame(f, moments), modulus: m, n: m.words()}
 	x.locals = a.AllocLocal(8 * x.n * x.slots)
@@ -60,9 +57,7 @@ func (x adx) within(area, index int, pointer reg.Register) operand.Mem {
 func (x adx) number(n *big.Int) operand.Mem { return x.constant(limbs(n, 64, x.n)...) }
 
 func (x adx) load(from operand.Mem) []reg.Register {
-	for i, r := range work[:x.n] {
-		x.MOVQ(from.Offset(8*i), r)
-	}
+	chain(x.MOVQ, x.MOVQ, inMemory(from), work[:x.n])
 	return work[:x.n]
 }
 
@@ -295,7 +290,7 @@ func (x adx) clearByGap(t []reg.Register) {
 }
 
 // overlapped reorders steps so that neighbours seldom wait for each other.
-func overlapped(steps []*value) (ordered []*value) {
+func overlapped(steps []*value) []*value {
 	var sums []*sum
 	for _, v := range steps {
 		s := &sum{result: v}
@@ -306,8 +301,5 @@ func overlapped(steps []*value) (ordered []*value) {
 		}
 		sums = append(sums, s)
 	}
-	for _, s := range slices.Concat(schedule(sums, 2)...) {
-		ordered = append(ordered, s.result)
-	}
-	return ordered
+	return mapped(slices.Concat(schedule(sums, 2)...), func(s *sum) *value { return s.result })
 }

@@ -43,6 +43,12 @@ func (a *assembly) beginFormula(name string, f *formula) {
 	a.begin(name, strings.Join(names, ", ")+" unsafe.Pointer")
 }
 
+// end returns from a function that has used vector registers.
+func (a *assembly) end() {
+	a.VZEROUPPER()
+	a.RET()
+}
+
 // argument loads a parameter into a new register.
 func (a *assembly) argument(name string) reg.GPVirtual {
 	r := a.GP64()
@@ -86,8 +92,8 @@ func (a *assembly) write() {
 	text, err := printer.NewGoAsm(printer.Config{Name: "internal/gen"}).Print(file)
 	check(err)
 	writeFile(a.path+"_amd64.s", string(text))
-	writeFile(a.path+"_amd64.go", goSource(a.path, a.declared.String()))
-	writeFile(a.path+"_other.go", goSource(a.path, a.standIns.String(), "//go:build !amd64\n\n"))
+	writeGo(a.path+"_amd64.go", a.declared.String())
+	writeGo(a.path+"_other.go", a.standIns.String(), "//go:build !amd64\n\n")
 }
 
 // A moment is a group of steps that read all their operands before any writes its result.
@@ -104,10 +110,7 @@ func newFrame(f *formula, moments []moment) *frame {
 	fr := &frame{output: map[*value]int{}, slot: map[*value]int{}}
 	var holders []*value
 	for now, m := range moments {
-		var later []*value
-		for _, next := range moments[now+1:] {
-			later = append(later, next.reads...)
-		}
+		later := slices.Concat(mapped(moments[now+1:], func(next moment) []*value { return next.reads })...)
 		live := slices.Concat(later, f.outputs, m.writes)
 		for _, v := range m.writes {
 			if i := slices.Index(f.outputs, v); i >= 0 && !f.clobbers(i, later) {

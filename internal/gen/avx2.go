@@ -46,16 +46,8 @@ func emitAVX2(a *assembly, name string, f *formula, m *Modulus) {
 	if m.units(m.P)/m.units(powerOfTwo(m.P.BitLen())) < 1-1.0/64 {
 		log.Panicf("%s is too far below a power of two for AVX2", m.Doc)
 	}
-	sums, pointers := sumsOf(f, true), areaPointers[:len(f.params)+1]
-	var moments []moment
-	for _, s := range sums {
-		moments = append(moments, moment{s.reads(), []*value{s.result}})
-	}
-	a.beginFormula(name, f)
-	x := &avx2{lanesFrame{assembly: a, frame: newFrame(f, moments), Modulus: m}}
-	for i, r := range pointers {
-		a.Load(a.ParamIndex(i), r)
-	}
+	sums := sumsOf(f, true)
+	x := &avx2{a.beginLanes(name, f, m, slices.Collect(slices.Chunk(sums, 1)))}
 	if x.slots > 0 || slices.ContainsFunc(sums, (*sum).hasProduct) {
 		x.locals = a.alignedFrame((x.slots+3)*m.lanesSize(), reg.RAX)
 	}
@@ -78,8 +70,7 @@ func emitAVX2(a *assembly, name string, f *formula, m *Modulus) {
 			a.VMOVDQU(halves[0], operand.Mem{Base: areaPointers[0], Disp: i*m.lanesSize() + at})
 		}
 	})
-	a.VZEROUPPER()
-	a.RET()
+	a.end()
 }
 
 // staysLoose reports whether s needs neither carries nor a reduction. That holds for two terms that

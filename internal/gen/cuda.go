@@ -119,27 +119,22 @@ func (c *cudaFile) isDifference(f *formula, v *value) bool {
 }
 
 func (c *cudaFile) step(p *places, v *value) string {
-	var operands []string
-	if v.op == opCall {
-		for _, arg := range arguments(v) {
-			operands = append(operands, cudaObject(p, arg))
-		}
-		return fmt.Sprintf("%s<F>(%s)", snake(v.callee.name), strings.Join(operands, ", "))
-	}
 	name, args := v.op, v.args
-	if c.isDifference(p.formula, v) {
+	switch {
+	case v.op == opCall:
+		return fmt.Sprintf("%s<F>(%s)", snake(v.callee.name), cudaList(p, arguments(v)))
+	case v.op == opCopy:
+		return cudaObject(p, single(args[0]))
+	case v.op == opConst:
+		return "F{" + c.Modulus.limbList(c.Modulus.onCard(v.constant), 32) + "}"
+	case c.isDifference(p.formula, v):
 		name, args = opMul+opSub+args[1].op, slices.Concat(args[0].args, args[1].args)
 	}
-	for _, arg := range args {
-		operands = append(operands, cudaObject(p, object{typ: feType, values: []*value{arg}}))
-	}
-	switch v.op {
-	case opCopy:
-		return operands[0]
-	case opConst:
-		return "F{" + c.Modulus.limbList(c.Modulus.onCard(v.constant), 32) + "}"
-	}
-	return fmt.Sprintf("%s(%s)", snake(string(name)), strings.Join(operands, ", "))
+	return fmt.Sprintf("%s(%s)", snake(string(name)), cudaList(p, mapped(args, single)))
+}
+
+func cudaList(p *places, objects []object) string {
+	return strings.Join(mapped(objects, func(o object) string { return cudaObject(p, o) }), ", ")
 }
 
 // cudaObject returns an expression for o, put together from its parts if need be.
@@ -147,11 +142,7 @@ func cudaObject(p *places, o object) string {
 	if expr := p.find(o); expr != "" {
 		return selector.ReplaceAllStringFunc(expr, snake)
 	}
-	var parts []string
-	for _, part := range o.parts() {
-		parts = append(parts, cudaObject(p, part))
-	}
-	list := "{" + strings.Join(parts, ", ") + "}"
+	list := "{" + cudaList(p, o.parts()) + "}"
 	if o.typ.Kind() == reflect.Array {
 		list = "{" + list + "}"
 	}

@@ -59,8 +59,7 @@ func emitCurves() {
 		}
 		b.WriteString(")" + c.goEndomorphism() + "\n\n")
 	}
-	const file = "internal/curve/curves_gen.go"
-	writeFile(file, goSource(file, b.String()))
+	writeGo("internal/curve/curves_gen.go", b.String())
 	CUDAUnit{Path: "gpu/kernels/points_gen.cuh", Differences: true, Formulas: []any{
 		cudaDoubleA0, shapes[0].rightSide, cudaDoubleA3, AddJacobian, AddMixed, AddXYZZ, AddAffine, ToJacobian, ToAffine, shapes[-3].rightSide, StepCoZ, Scale,
 	}}.emit()

@@ -19,18 +19,12 @@ const interleavedItems = 2
 
 // overArray returns f for an array of items.
 func (f *formula) overArray(count int) *formula {
-	var params []reflect.Type
-	for _, t := range f.params {
-		params = append(params, reflect.ArrayOf(count, t))
-	}
+	params := mapped(f.params, func(t reflect.Type) reflect.Type { return reflect.ArrayOf(count, t) })
 	result := reflect.ArrayOf(count, f.result)
 	return trace(f.name, f.doc, reflect.MakeFunc(reflect.FuncOf(params, []reflect.Type{result}, false), func(arrays []reflect.Value) []reflect.Value {
 		out := reflect.New(result).Elem()
 		for i := range count {
-			var args []reflect.Value
-			for _, array := range arrays {
-				args = append(args, array.Index(i))
-			}
+			args := mapped(arrays, func(array reflect.Value) reflect.Value { return array.Index(i) })
 			out.Index(i).Set(f.body.Call(args)[0])
 		}
 		return []reflect.Value{out}

@@ -85,48 +85,22 @@ func (e *expander) expand(f *formula) [][]polynomial {
 		}
 	}
 	e.rounds = nil
-	var outputs []polynomial
-	for _, output := range e.call(f, inputs) {
-		outputs = append(outputs, cmp.Or(e.linear(output), output).polynomial)
-	}
+	outputs := mapped(e.call(f, inputs), func(x *expansion) polynomial { return cmp.Or(e.linear(x), x).polynomial })
 	return append(e.rounds, outputs)
 }
 
 func (e *expander) call(f *formula, inputs []*expansion) []*expansion {
-	known := map[*value][]*expansion{}
-	of := func(values []*value) (found []*expansion) {
-		for _, v := range values {
-			found = append(found, known[v]...)
-		}
-		return found
-	}
-	for i, v := range slices.Concat(f.inputs...) {
-		known[v] = inputs[i : i+1]
-	}
-	for _, v := range f.steps {
-		if v.op == opCall {
-			known[v] = e.call(v.callee, of(v.args))
-		} else {
-			known[v] = []*expansion{e.step(v, of(v.args))}
-		}
-	}
-	return of(f.outputs)
+	return interpret(f, inputs, e.call, e.step)
 }
 
-func (e *expander) step(v *value, args []*expansion) *expansion {
+func (e *expander) step(v *value, known func(*value) *expansion) *expansion {
 	switch v.op {
-	case opResult:
-		return args[v.n]
 	case opConst:
 		return e.constant(v.constant)
 	case opMul, opSqr:
-		return e.product(args[0], args[len(args)-1])
+		return e.product(known(v.args[0]), known(v.args[len(v.args)-1]))
 	}
-	var parts []summand
-	for i, times := range map[op][]int{opAdd: {1, 1}, opSub: {1, -1}, opNeg: {-1}, opDbl: {2}, opCopy: {1}}[v.op] {
-		parts = append(parts, summand{args[i], times})
-	}
-	return sumOf(parts...)
+	return sumOf(mapped(linearTerms(v), func(t term) summand { return summand{known(t.a), t.factor} })...)
 }
 
 func (e *expander) constant(x *big.Int) *expansion {

@@ -58,27 +58,10 @@ func (f *formula) replay(b backEnd, inputs []*value) []*value {
 	if body := variants[variant{f, b}]; body != nil {
 		f = body
 	}
-	copies, results := map[*value]*value{}, map[*value][]*value{}
-	for i, v := range slices.Concat(f.inputs...) {
-		copies[v] = inputs[i]
-	}
-	copied := func(values []*value) (all []*value) {
-		for _, v := range values {
-			all = append(all, copies[v])
-		}
-		return all
-	}
-	for _, v := range f.steps {
-		switch v.op {
-		case opCall:
-			results[v] = v.callee.replay(b, copied(v.args))
-		case opResult:
-			copies[v] = results[v.args[0]][v.n]
-		default:
-			step := *v
-			step.args, step.multipleOf = copied(v.args), copies[v.multipleOf]
-			copies[v] = newValue(step)
-		}
-	}
-	return copied(f.outputs)
+	call := func(callee *formula, args []*value) []*value { return callee.replay(b, args) }
+	return interpret(f, inputs, call, func(v *value, copyOf func(*value) *value) *value {
+		step := *v
+		step.args, step.multipleOf = mapped(v.args, copyOf), copyOf(v.multipleOf)
+		return newValue(step)
+	})
 }

@@ -108,6 +108,27 @@ func formulasOf(standIns []any) []*formula {
 	return formulas
 }
 
+// interpret follows the steps of f on inputs of another type. Step gets all but the calls, and can
+// look the earlier values up.
+func interpret[T any](f *formula, inputs []T, call func(*formula, []T) []T, step func(*value, func(*value) T) T) []T {
+	known, results := map[*value]T{}, map[*value][]T{}
+	lookUp := func(v *value) T { return known[v] }
+	for i, v := range slices.Concat(f.inputs...) {
+		known[v] = inputs[i]
+	}
+	for _, v := range f.steps {
+		switch v.op {
+		case opCall:
+			results[v] = call(v.callee, mapped(v.args, lookUp))
+		case opResult:
+			known[v] = results[v.args[0]][v.n]
+		default:
+			known[v] = step(v, lookUp)
+		}
+	}
+	return mapped(f.outputs, lookUp)
+}
+
 // isLeaf reports whether f has no calls. Leaves become assembly.
 func (f *formula) isLeaf() bool {
 	return !slices.ContainsFunc(f.steps, func(v *value) bool { return v.op == opCall })
@@ -137,9 +158,6 @@ func (f *formula) clobbers(i int, reads []*value) bool {
 
 // readsAfter returns the operands of the steps that follow v.
 func (f *formula) readsAfter(v *value) []*value {
-	var reads []*value
-	for _, later := range f.steps[slices.Index(f.steps, v)+1:] {
-		reads = append(reads, later.args...)
-	}
-	return reads
+	later := f.steps[slices.Index(f.steps, v)+1:]
+	return slices.Concat(mapped(later, func(step *value) []*value { return step.args })...)
 }

@@ -12,17 +12,14 @@ import (
 )
 
 // evaluate runs the recorded steps of a formula on numbers modulo p.
-func evaluate(f *formula, p *big.Int, inputs ...*big.Int) (outputs []*big.Int) {
+func evaluate(f *formula, p *big.Int, inputs ...*big.Int) []*big.Int {
 	known, results := map[*value]*big.Int{}, map[*value][]*big.Int{}
+	lookUp := func(v *value) *big.Int { return known[v] }
 	for i, v := range slices.Concat(f.inputs...) {
 		known[v] = inputs[i]
 	}
 	for _, v := range f.steps {
-		var args []*big.Int
-		for _, arg := range v.args {
-			args = append(args, known[arg])
-		}
-		z := new(big.Int)
+		z, args := new(big.Int), mapped(v.args, lookUp)
 		switch v.op {
 		case opCall:
 			results[v] = evaluate(v.callee, p, args...)
@@ -43,10 +40,7 @@ func evaluate(f *formula, p *big.Int, inputs ...*big.Int) (outputs []*big.Int) {
 		}
 		known[v] = z.Mod(z, p)
 	}
-	for _, v := range f.outputs {
-		outputs = append(outputs, known[v])
-	}
-	return outputs
+	return mapped(f.outputs, lookUp)
 }
 
 func equal(a, b []*big.Int) bool { return slices.CompareFunc(a, b, (*big.Int).Cmp) == 0 }

@@ -76,7 +76,7 @@ func (u GoUnit) emit() {
 		}
 	}
 	g.constantTable()
-	writeFile(u.Path+"_gen.go", goSource(u.Path, g.String()))
+	writeGo(u.Path+"_gen.go", g.String())
 	asm.write()
 	inHalves.write()
 }
@@ -85,8 +85,8 @@ func (g *goFile) hasAVX2(f *formula) bool {
 	return g.Modulus.avx2 && !g.Compact && (g.field == "" || f.avx2)
 }
 
-// goSource puts the package clause, and the imports that body uses, above body.
-func goSource(file, body string, constraint ...string) string {
+// writeGo puts the package clause, and the imports that body uses, above body.
+func writeGo(file, body string, constraint ...string) {
 	var head strings.Builder
 	head.WriteString(generated + strings.Join(constraint, ""))
 	fmt.Fprintf(&head, "package %s\n\n", path.Base(path.Dir(file)))
@@ -95,7 +95,7 @@ func goSource(file, body string, constraint ...string) string {
 			fmt.Fprintf(&head, "import %q\n", imported)
 		}
 	}
-	return head.String() + "\n" + body
+	writeFile(file, head.String()+"\n"+body)
 }
 
 func (g *goFile) printf(format string, args ...any) { fmt.Fprintf(g, format+"\n", args...) }

@@ -38,22 +38,24 @@ type lanesFrame struct {
 	locals operand.Mem
 }
 
+// beginLanes starts a function that computes the groups of sums in turn, and loads its pointers.
+func (a *assembly) beginLanes(name string, f *formula, m *Modulus, groups [][]*sum) lanesFrame {
+	moments := mapped(groups, func(group []*sum) moment {
+		return moment{slices.Concat(mapped(group, (*sum).reads)...), mapped(group, func(s *sum) *value { return s.result })}
+	})
+	a.beginFormula(name, f)
+	for i := range len(f.params) + 1 {
+		a.Load(a.ParamIndex(i), areaPointers[i])
+	}
+	return lanesFrame{assembly: a, frame: newFrame(f, moments), Modulus: m}
+}
+
 type ifma struct{ lanesFrame }
 
 func emitIFMA(a *assembly, name string, f *formula, m *Modulus) {
 	sums := sumsOf(f, false)
 	plans, groups := plansOf(f, sums, m), schedule(sums, len(vectors)/m.bankSize())
-	moments := make([]moment, len(groups))
-	for i, group := range groups {
-		for _, s := range group {
-			moments[i] = moment{append(moments[i].reads, s.reads()...), append(moments[i].writes, s.result)}
-		}
-	}
-	a.beginFormula(name, f)
-	x := &ifma{lanesFrame{assembly: a, frame: newFrame(f, moments), Modulus: m}}
-	for i := range len(f.params) + 1 {
-		a.Load(a.ParamIndex(i), areaPointers[i])
-	}
+	x := &ifma{a.beginLanes(name, f, m, groups)}
 	if x.slots > 0 {
 		x.locals = a.alignedFrame(x.slots*m.lanesSize(), reg.RAX)
 	}
@@ -66,8 +68,7 @@ func emitIFMA(a *assembly, name string, f *formula, m *Modulus) {
 			a.VMOVDQU64(r, operand.Mem{Base: areaPointers[0], Disp: i*m.lanesSize() + limb*vectorSize})
 		}
 	})
-	a.VZEROUPPER()
-	a.RET()
+	a.end()
 }
 
 // emitNegIf emits a function that negates the lanes of a mask in place. It stores every lane.
@@ -89,8 +90,7 @@ func emitNegIf(a *assembly, name string, m *Modulus) {
 		a.VMOVDQA64(negated, reg.K1, b.spare[0])
 		a.VMOVDQU64(b.spare[0], limb)
 	}
-	a.VZEROUPPER()
-	a.RET()
+	a.end()
 }
 
 func (x *lanesFrame) limb(v *value, limb int) operand.Mem {
@@ -301,9 +301,7 @@ func (b *bank) reduce() {
 		} else {
 			multiplier := b.zero(b.spare[1])
 			b.do(b.VPMADD52LUQ_BCST, b.constant(inverse), column, multiplier)
-			for _, limb := range limbs(b.P, limbBits, b.laneLimbs()) {
-				digits = append(digits, int64(limb))
-			}
+			digits = mapped(limbs(b.P, limbBits, b.laneLimbs()), func(limb uint64) int64 { return int64(limb) })
 			b.addProduct(i, multiplier, digits, owed)
 		}
 		next := b.touch(b.columns[i+1])
@@ -362,10 +360,7 @@ func (b *bank) cut(c cut) {
 	b.do(b.VPSRAQ, operand.U8(c.shift), b.result()[b.laneLimbs()-1], index)
 	b.do(b.VPMAXSQ, b.zero(multiple), index, index)
 	for i, r := range b.result() {
-		var row []uint64
-		for _, m := range c.multiples {
-			row = append(row, limbs(m, limbBits, b.laneLimbs())[i])
-		}
+		row := mapped(c.multiples, func(m *big.Int) uint64 { return limbs(m, limbBits, b.laneLimbs())[i] })
 		if table := b.constant(row...); len(row) == 8 {
 			b.do(b.VPERMQ, table, index, multiple)
 		} else {

@@ -61,8 +61,7 @@ func (a *assembly) scanTable(piece, step int, start func(), visit func(entry, ne
 	a.SUBQ(entry, left)
 	a.TESTQ(entry, entry)
 	a.JNZ(operand.LabelRef("piece"))
-	a.VZEROUPPER()
-	a.RET()
+	a.end()
 }
 
 func emitLookupAVX2(a *assembly) {

@@ -89,6 +89,5 @@ func emitSelectLanesAVX2(a *assembly) {
 		a.VMOVDQU(reg.Y2, limb(out))
 	}
 	a.JNZ(operand.LabelRef("limb"))
-	a.VZEROUPPER()
-	a.RET()
+	a.end()
 }

@@ -54,6 +54,14 @@ func writeFile(path, text string) {
 	files[path] = data
 }
 
+// mapped returns what f gives for each item.
+func mapped[T, R any](items []T, f func(T) R) (results []R) {
+	for _, item := range items {
+		results = append(results, f(item))
+	}
+	return results
+}
+
 func check(err error) {
 	if err != nil {
 		log.Fatal(err)

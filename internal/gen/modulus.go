@@ -177,8 +177,7 @@ func emitFields() {
 		}
 		b.WriteString(")\n\n")
 	}
-	const file = fieldPackage + "/moduli_gen.go"
-	writeFile(file, goSource(file, b.String()))
+	writeGo(fieldPackage+"/moduli_gen.go", b.String())
 	asm.write()
 	emitWidths()
 	emitCUDAModuli()

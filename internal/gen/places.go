@@ -13,12 +13,10 @@ type object struct {
 	values []*value
 }
 
+func single(v *value) object { return object{typ: feType, values: []*value{v}} }
+
 func (o object) parts() []object {
-	var parts []object
-	for _, p := range partsOf(o.typ) {
-		parts = append(parts, object{o.expr + p.selector, p.typ, o.values[p.from:p.to]})
-	}
-	return parts
+	return mapped(partsOf(o.typ), func(p part) object { return object{o.expr + p.selector, p.typ, o.values[p.from:p.to]} })
 }
 
 // call returns the call whose whole result o is, if there is one.
@@ -93,9 +91,7 @@ func partAt(expr string, whole reflect.Type, from int, want reflect.Type) string
 }
 
 // element returns the expression that holds v.
-func (p *places) element(v *value) string {
-	return p.find(object{typ: feType, values: []*value{v}})
-}
+func (p *places) element(v *value) string { return p.find(single(v)) }
 
 // claim has the steps that yield o write straight into it, where they have no place yet and
 // allowed agrees. The offset is that of o within the object first claimed.

@@ -124,6 +124,5 @@ func emitWidths() {
 		}
 		b.WriteString("}\nreturn\n}\n")
 	}
-	const file = fieldPackage + "/widths_gen.go"
-	writeFile(file, goSource(file, b.String()))
+	writeGo(fieldPackage+"/widths_gen.go", b.String())
 }

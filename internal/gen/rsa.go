@@ -107,8 +107,7 @@ func emitProductAcross(a *assembly, vectors, ways int) {
 	a.repeat("row", limbs, 1, func() { row(false) })
 	row(true)
 	a.settleAcross(sum, ways, a.pointer("z"))
-	a.VZEROUPPER()
-	a.RET()
+	a.end()
 }
 
 // settleAcross cuts the limbs to 52 bits and stores them. After one step each carry is a bit, and an
@@ -230,8 +229,7 @@ func emitMulLanes(a *assembly) {
 		a.advance(x, 1)
 		a.advance(t, 1)
 	})
-	a.VZEROUPPER()
-	a.RET()
+	a.end()
 }
 
 func emitSqrLanes(a *assembly) {
@@ -258,8 +256,7 @@ func emitSqrLanes(a *assembly) {
 		a.ADDQ(operand.U32(vectorSize), x.Base)
 		a.ADDQ(operand.U32(2*vectorSize), t.Base)
 	})
-	a.VZEROUPPER()
-	a.RET()
+	a.end()
 }
 
 // emitReduceLanes finds ten quotient digits from the lowest limbs of m, and keeps them in z while it
@@ -295,6 +292,5 @@ func emitReduceLanes(a *assembly) {
 		a.ADDQ(operand.U32(vectorSize), t.Base)
 		a.ADDQ(operand.U32(vectorSize), z.Base)
 	})
-	a.VZEROUPPER()
-	a.RET()
+	a.end()
 }

@@ -62,8 +62,7 @@ func (f *fused) finish() {
 		f.VPANDQ(mask, column, column)
 		f.VMOVDQU64(column, vectorAt(z, j))
 	}
-	f.VZEROUPPER()
-	f.RET()
+	f.end()
 }
 
 func emitMulFused(a *assembly) {

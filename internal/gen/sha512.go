@@ -39,7 +39,7 @@ func emitSHA512() {
 	}
 	writeFile("gpu/kernels/sha512_gen.cuh", generated+"#pragma once\n\n#include \"platform.cuh\"\n"+table("SHA512_START", start)+table("SHA512_ROUNDS", rounds))
 	const path = "mechanisms/eddsa/edwards/sha512_gen"
-	writeFile(path+".go", goSource(path, fmt.Sprintf("var hashStart = %#v\n", [8]uint64(start))))
+	writeGo(path+".go", fmt.Sprintf("var hashStart = %#v\n", [8]uint64(start)))
 	a := newAssembly(path)
 	emitSHA512Lanes(a, rounds)
 	a.write()
@@ -95,6 +95,5 @@ func emitSHA512Lanes(a *assembly, rounds []uint64) {
 		a.VPADDQ(state.Offset(i*vectorSize), r, r)
 		a.VMOVDQU64(r, state.Offset(i*vectorSize))
 	}
-	a.VZEROUPPER()
-	a.RET()
+	a.end()
 }

@@ -69,7 +69,7 @@ func emitSM3() {
 	emitSM3Lanes(a, "compress32", &stackWindow{vectorLogic: avx512Words{avx512}}, &stackWindow{vectorLogic: avx512Words{avx512}})
 	emitSM3Digests(avx2)
 	a.write()
-	writeFile(sm3Path+".go", goSource(sm3Path, portableSM3()))
+	writeGo(sm3Path+".go", portableSM3())
 }
 
 // goWords are Go expressions.

@@ -87,8 +87,7 @@ func emitSM3Lanes(a *assembly, name string, sets ...laneWords) {
 	for _, x := range sets {
 		x.wipe()
 	}
-	a.VZEROUPPER()
-	a.RET()
+	a.end()
 }
 
 func sm3Constants(a *assembly) operand.Mem {
@@ -153,8 +152,7 @@ func emitSM3Digests(x *vectorWords) {
 			x.ADDQ(stride, at)
 		})
 	}
-	x.VZEROUPPER()
-	x.RET()
+	x.end()
 }
 
 // A registerWindow keeps the expanded message in registers.

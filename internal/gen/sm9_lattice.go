@@ -65,10 +65,7 @@ func (l lattice) rows() [][]*big.Int {
 
 // cofactor returns the signed minor of a square matrix at the start of a row.
 func cofactor(matrix [][]*big.Int, row int) *big.Int {
-	var minor [][]*big.Int
-	for _, other := range slices.Delete(slices.Clone(matrix), row, row+1) {
-		minor = append(minor, other[1:])
-	}
+	minor := mapped(slices.Delete(slices.Clone(matrix), row, row+1), func(other []*big.Int) []*big.Int { return other[1:] })
 	return new(big.Int).Mul(determinant(minor), big.NewInt(int64(1-row%2*2)))
 }
 

@@ -29,11 +29,7 @@ func emitSM9() {
 
 // commaList prints items between braces.
 func commaList[T any](items []T, separator string, print func(T) string) string {
-	var printed []string
-	for _, item := range items {
-		printed = append(printed, print(item))
-	}
-	return "{" + strings.Join(printed, ","+separator) + "}"
+	return "{" + strings.Join(mapped(items, print), ","+separator) + "}"
 }
 
 func intList(numbers []int) string {
@@ -54,8 +50,7 @@ func emitSM9GoConstants() {
 		numbers := commaList(l.numbers(), "\n", func(x *big.Int) string { return SM9N.limbList(x, 64) })
 		text += fmt.Sprintf("\nvar %s = lattice{%d, %d, []field.Element%s}\n", strings.ToLower(l.name), len(l.basis), l.bits, numbers)
 	}
-	const file = sm9Package + "/constants_gen.go"
-	writeFile(file, goSource(file, text))
+	writeGo(sm9Package+"/constants_gen.go", text)
 }
 
 func emitSM9CUDAConstants() {
