@@ -37,6 +37,31 @@ static uint64_t hash(void *f, uint8_t *digests, uint8_t *messages, int size, int
 	}
 	return status;
 }
+
+static uint32_t run_ed25519(void *f, uint8_t *signatures, uint8_t *messages, uint8_t *seed, uint8_t *publics, int items) {
+	uint32_t status = 0, sizes[8];
+	P r[8], s[8], m[8], d[8], a[8];
+	for (int at = 0; at < items; at += 8) {
+		for (int i = 0, item = at; i < 8; i++, item++)
+			r[i] = signatures + 64 * item, s[i] = signatures + 64 * item + 32, m[i] = messages + 32 * item, sizes[i] = 32, d[i] = seed, a[i] = publics + 32 * item;
+		status |= seed ? ((uint32_t (*)(P, P, P, P, P, P))f)(r, s, m, sizes, d, a) : ((uint32_t (*)(P, P, P, P, P))f)(r, s, m, sizes, a);
+	}
+	return status;
+}
+
+static uint32_t run_rsa(void *f, uint8_t *out, uint8_t *in, int size, int items, uint8_t *key, int private) {
+	uint32_t status = 0;
+	P from[8], to[8], k[5][8];
+	for (int at = 0; at < items; at += 8) {
+		for (int i = 0; i < 8; i++) {
+			from[i] = in + size * (at + i), to[i] = out + size * (at + i);
+			for (int part = 0; part < 5; part++) k[part][i] = key + private * part * size / 2;
+		}
+		status |= private ? ((uint32_t (*)(P, P, P, P, P, P, P, int, P, P))f)(from, to, k[0], k[1], k[2], k[3], k[4], 8 * size, 0, 0)
+			: ((uint32_t (*)(P, P, P, int, P, P))f)(from, to, k[0], 8 * size, 0, 0);
+	}
+	return status;
+}
 */
 import "C"
 
@@ -111,6 +136,21 @@ func (c *CryptoMB) Run(verify bool) error {
 // Hash writes the SM3 digests of a multiple of 16 messages of one size.
 func (f Function) Hash(digests, messages []byte, size int) error {
 	return failure(uint64(C.hash(f.address, (*C.uint8_t)(&digests[0]), (*C.uint8_t)(&messages[0]), C.int(size), C.int(len(messages)/size))))
+}
+
+// Ed25519 signs a multiple of 8 messages of 32 bytes or, without a seed, verifies them. Each has a public key.
+func (f Function) Ed25519(signatures, messages, seed, publics []byte) error {
+	at := func(data []byte) *C.uint8_t { return (*C.uint8_t)(unsafe.SliceData(data)) }
+	return failure(uint64(C.run_ed25519(f.address, at(signatures), at(messages), at(seed), at(publics), C.int(len(messages)/32))))
+}
+
+// RSA raises a multiple of 8 numbers of one size. The key is little-endian: the modulus, or p, q, dP, dQ and qInv.
+func (f Function) RSA(out, in []byte, size int, key []byte) error {
+	private := C.int(0)
+	if len(key) > size {
+		private = 1
+	}
+	return failure(uint64(C.run_rsa(f.address, (*C.uint8_t)(&out[0]), (*C.uint8_t)(&in[0]), C.int(size), C.int(len(in)/size), (*C.uint8_t)(&key[0]), private)))
 }
 
 func failure(status uint64) error {

@@ -28,11 +28,7 @@ func BenchmarkBatchEd25519(b *testing.B) {
 	}
 	ownKeys := &client.Batch{Operation: "ed25519-verify-public", Items: items, In: in}
 	race(b, "verify-one-key", items, verify, func() { check(verifier.Ed25519(signatures, messages, nil, publics)) })
-	race(b, "verify", items, func() {
-		if check(session.Run(ownKeys)); ownKeys.Failed() >= 0 {
-			panic("a good signature is refused")
-		}
-	}, func() { check(verifier.Ed25519(in[1].Data, messages, nil, in[2].Data)) })
+	race(b, "verify", items, running(session, ownKeys), func() { check(verifier.Ed25519(in[1].Data, messages, nil, in[2].Data)) })
 	peer := func() { check(signer.Ed25519(theirs, messages, seed, publics)) }
 	race(b, "sign", items, sign, peer)
 	if peer(); !bytes.Equal(signatures, theirs) {

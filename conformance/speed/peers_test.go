@@ -135,11 +135,7 @@ func raceSignatures(b *testing.B, c curve, session *client.Session) {
 		check(manyKeys.Add(in[0].At(i), signature, d, in[2].At(i)))
 	}
 	race(b, "verify-one-key", items, verify, func() { check(oneKey.Run(true)) })
-	race(b, "verify", items, func() {
-		if check(session.Run(ownKeys)); ownKeys.Failed() >= 0 {
-			panic("a good signature is refused")
-		}
-	}, func() { check(manyKeys.Run(true)) })
+	race(b, "verify", items, running(session, ownKeys), func() { check(manyKeys.Run(true)) })
 	race(b, "sign", items, sign, func() { check(oneKey.Run(false)) })
 }
 

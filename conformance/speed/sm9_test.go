@@ -37,11 +37,7 @@ func BenchmarkSM9(b *testing.B) {
 		for _, item := range in {
 			call.In = append(call.In, client.Shared(item))
 		}
-		return func() {
-			if check(s.Run(call)); call.Failed() >= 0 {
-				panic("a good item is refused")
-			}
-		}
+		return running(s, call)
 	}
 	length, secret := binary.LittleEndian.AppendUint32(nil, keySize), ck.Ulong(ck.ValueLen, uint64(keySize))
 	for _, c := range []struct {

@@ -114,6 +114,15 @@ func hashing(s *client.Session, messages []byte, size int) (hash func(), digests
 	return func() { must(s.Digest(call, digests, stream)) }, digests
 }
 
+// running returns a call that runs a batch, all of whose items are good.
+func running(s *client.Session, call *client.Batch) func() {
+	return func() {
+		if check(s.Run(call)); call.Failed() >= 0 {
+			panic("a good item is refused")
+		}
+	}
+}
+
 // inTurn returns a function that makes the next of calls.
 func inTurn(calls []func()) func() {
 	next := 0
