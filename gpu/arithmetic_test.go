@@ -86,7 +86,7 @@ func checkField(t *testing.T, name string, p *big.Int) {
 		}
 	}
 	out := batch.Fixed(make([]byte, 9*len(as)), 9*size)
-	run(t, &gpu.Job{
+	gputest.Run(t, &gpu.Job{
 		Kernel: &gpu.Kernel{Program: arithmetic, Name: name}, Items: len(as) / size,
 		In: []batch.Column{batch.Fixed(as, size), batch.Fixed(bs, size)}, Out: []batch.Column{out},
 		CPU: func(int, int) {}, Expect: gputest.Anything,
@@ -120,7 +120,7 @@ func TestChaChaAgreesWithXCrypto(t *testing.T) {
 	const items = 50
 	keys := batch.Fixed(random(2, 32*items), 32)
 	job := keyedJob(items, keys.At)
-	run(t, job)
+	gputest.Run(t, job)
 	inputs, out := job.In[0], job.Out[0]
 	for i := range items {
 		cipher, err := chacha20.NewUnauthenticatedCipher(keys.At(i), inputs.At(i)[4:])

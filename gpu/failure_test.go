@@ -19,12 +19,6 @@ import (
 	"github.com/warphsm/warphsm/scheduler"
 )
 
-// counting returns a function that tells how much a counter has grown since.
-func counting() func(name string) int {
-	before := scheduler.Counters()
-	return func(name string) int { return int(scheduler.Counters()[name] - before[name]) }
-}
-
 // signalMidway runs a job that signals the worker as its second half is staged.
 func signalMidway(t *testing.T, signal syscall.Signal) (worker int) {
 	if check(t, plainJob(1, 1)); t.Failed() {
@@ -35,7 +29,7 @@ func signalMidway(t *testing.T, signal syscall.Signal) (worker int) {
 		// Those items may be the other's, and this one could be through with its share by then.
 		_ = syscall.Kill(worker, syscall.SIGSTOP)
 	}
-	grown, job := counting(), plainJob(200_000, 2)
+	grown, job := gputest.Counting(), plainJob(200_000, 2)
 	send := sync.OnceFunc(func() { _ = syscall.Kill(worker, signal) })
 	job.Keys = func(i int) []byte {
 		if i >= job.Items/2 { // any one item may be waiting for a stream of the stopped worker
@@ -54,7 +48,7 @@ func TestKilledWorkerCostsNoResultAndIsReplaced(t *testing.T) {
 	gputest.Configure(t, config.GPU, config.Workers{Timeout: 300}, "arithmetic")
 	killed := signalMidway(t, syscall.SIGKILL)
 	gputest.Await(t, "the cause", func() bool { return strings.Contains(gpu.Status().Reason, "killed") })
-	grown := counting()
+	grown := gputest.Counting()
 	check(t, plainJob(100, 3))
 	if grown("gpu_items") != 100 || gpu.Status().Workers[0].PID == killed {
 		t.Errorf("no new worker took over: %+v", gpu.Status())
@@ -91,7 +85,7 @@ func TestWithoutAGPU(t *testing.T) {
 
 func TestWorkerThatFailsASelfTestServesNothing(t *testing.T) {
 	gputest.Configure(t, config.GPU, config.Workers{Timeout: 300}, "arithmetic")
-	grown, job := counting(), plainJob(10, 1)
+	grown, job := gputest.Counting(), plainJob(10, 1)
 	job.Kernel = &gpu.Kernel{Name: "join", Program: &gpu.Program{
 		Name: "arithmetic", SelfTest: func(gpu.Runner) error { return errors.New("2 + 2 is 5") },
 	}}
@@ -104,7 +98,7 @@ func TestFullCardCostsOnlySpeed(t *testing.T) {
 	gputest.Configure(t, config.GPU, config.Workers{Timeout: 300}, "arithmetic")
 	var filled []int
 	for _, sizes := range [][]int{{1 << 50}, {1 << 50, 4096}} {
-		grown, job := counting(), plainJob(100, 1)
+		grown, job := gputest.Counting(), plainJob(100, 1)
 		job.Tables = []*gpu.Table{{ID: len(sizes), Sizes: sizes, Fill: func(_ gpu.Runner, size int) error {
 			filled = append(filled, size)
 			return nil
@@ -159,7 +153,7 @@ func TestTwoWorkersShareAJobAndOutliveEachOther(t *testing.T) {
 		check(t, job)
 		return len(fills) == 2
 	})
-	grown := counting()
+	grown := gputest.Counting()
 	signalMidway(t, syscall.SIGKILL)
 	if grown("gpu_items") <= 1 {
 		t.Errorf("the GPU did only %d items", grown("gpu_items"))

@@ -36,10 +36,10 @@ func TestOneWrongSampleCostsTheWorkerItsWholeBatch(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			gputest.Faulty(t, "kernel arithmetic/join gave a result that differs")
 			check(t, plainJob(1, 1))
-			worker, grown := gpu.Status().Workers[0].PID, counting()
+			worker, grown := gpu.Status().Workers[0].PID, gputest.Counting()
 			job, right := misread(items, out, func(i int) bool { return i%chunk == 7 || i >= items-chunk })
 			job.Kernel = &gpu.Kernel{Program: arithmetic, Name: "join", Chunk: chunk}
-			if run(t, job); !right() || grown("gpu_items") != 0 || grown("fallback_items") != items {
+			if gputest.Run(t, job); !right() || grown("gpu_items") != 0 || grown("fallback_items") != items {
 				t.Errorf("the results are right: %v; the GPU did %d items", right(), grown("gpu_items"))
 			}
 			if syscall.Kill(worker, 0) == nil {
@@ -72,7 +72,7 @@ func TestEveryLaunchHasASampleAndAnyItemMayBeIt(t *testing.T) {
 	gputest.Use(t, "arithmetic")
 	var mu sync.Mutex
 	var threads sync.WaitGroup
-	grown, samples, seen := counting(), 0, map[int]bool{}
+	grown, samples, seen := gputest.Counting(), 0, map[int]bool{}
 	for thread := range 8 {
 		threads.Go(func() {
 			job := plainJob(6, byte(thread))
@@ -136,10 +136,10 @@ func TestJobThatCannotBeCheckedIsRefused(t *testing.T) {
 func TestOneFlippedBitOfATableRetiresTheWorker(t *testing.T) {
 	const size = 1<<20 + 48
 	gputest.Faulty(t, "table has changed")
-	job, grown := plainJob(100, 1), counting()
+	job, grown := plainJob(100, 1), gputest.Counting()
 	job.Tables = []*gpu.Table{{ID: "table", Sizes: []int{size}, Fill: func(gpu.Runner, int) error { return nil }}}
 	check(t, job)
-	run(t, gputest.Spoiling(job.Tables[0], size-1, 1))
+	gputest.Run(t, gputest.Spoiling(job.Tables[0], size-1, 1))
 	time.Sleep(time.Second)
 	clear(job.Out[0].Data)
 	if check(t, job); grown("fallback_items") != 100 {

@@ -21,13 +21,6 @@ import (
 
 var join = &gpu.Kernel{Program: arithmetic, Name: "join", Grain: 64}
 
-func run(t *testing.T, job *gpu.Job) {
-	t.Helper()
-	if err := scheduler.Run(job); err != nil {
-		t.Fatal(err)
-	}
-}
-
 // joinJob hashes a‖b for each item, and sets its status to the mark.
 func joinJob(items int, a, b, out batch.Column, mark byte) *gpu.Job {
 	status := make([]batch.Status, items)
@@ -123,17 +116,17 @@ func TestEveryShapeOfColumn(t *testing.T) {
 
 func TestItemTooLargeForALaunchGoesToTheCPU(t *testing.T) {
 	gputest.Configure(t, config.GPU, config.Workers{Timeout: 300}, "arithmetic")
-	before := scheduler.Counters()
+	grown := gputest.Counting()
 	messages := batch.Of([]byte("a"), random(6, 9<<20), []byte("c"))
 	check(t, joinJob(3, messages, batch.Shared(nil), batch.Fixed(make([]byte, 96), 32), 1))
-	if after := scheduler.Counters(); after["gpu_items"]-before["gpu_items"] != 2 || after["cpu_items"]-before["cpu_items"] != 1 {
-		t.Errorf("the counters went from %v to %v", before, after)
+	if grown("gpu_items") != 2 || grown("cpu_items") != 1 {
+		t.Errorf("the GPU did %d items and the CPU %d", grown("gpu_items"), grown("cpu_items"))
 	}
 }
 
 func TestSmallJobsOfManyThreadsShareLaunches(t *testing.T) {
 	gputest.Use(t, "arithmetic")
-	before := scheduler.Counters()["merged_calls"]
+	grown := gputest.Counting()
 	var threads sync.WaitGroup
 	for thread := range 32 {
 		threads.Go(func() {
@@ -143,7 +136,7 @@ func TestSmallJobsOfManyThreadsShareLaunches(t *testing.T) {
 		})
 	}
 	threads.Wait()
-	if scheduler.Counters()["merged_calls"] == before {
+	if grown("merged_calls") == 0 {
 		t.Error("no call shared a launch")
 	}
 }
@@ -156,7 +149,7 @@ func TestCoresShareALargeJobWithTheCard(t *testing.T) {
 	gputest.Await(t, "a shared job", func() bool {
 		// A new kernel has no timings, and guesses that the card is about twice as fast.
 		job.Kernel = &gpu.Kernel{Program: arithmetic, Name: "join", Grain: 64}
-		grown := counting()
+		grown := gputest.Counting()
 		clear(job.Out[0].Data)
 		check(t, job)
 		return grown("bridged_items") == 0 && grown("cpu_items") > 0 && grown("gpu_items") > 0
@@ -167,7 +160,7 @@ func TestCoresAwaitTheWorkerOnlyForALongRun(t *testing.T) {
 	defer scheduler.Forecast(0)
 	for items, waits := range map[int64]bool{100: false, 1 << 40: true} {
 		gputest.Configure(t, config.Auto, config.Workers{Timeout: 300}, "arithmetic")
-		grown, job := counting(), plainJob(100, 1)
+		grown, job := gputest.Counting(), plainJob(100, 1)
 		job.Kernel = &gpu.Kernel{Program: arithmetic, Name: job.Kernel.Name, Cost: 100 * time.Microsecond}
 		began := time.Now()
 		scheduler.Forecast(items)

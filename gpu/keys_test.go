@@ -33,8 +33,8 @@ func TestIndexedKeysTravelOnceAndGiveTheSameResults(t *testing.T) {
 			indexed.KeyIndex = append(indexed.KeyIndex, source.Uint32N(uint32(c.keys)))
 		}
 		copied := keyedJob(c.items, func(i int) []byte { return keys.At(int(indexed.KeyIndex[i])) })
-		run(t, indexed)
-		run(t, copied)
+		gputest.Run(t, indexed)
+		gputest.Run(t, copied)
 		if same := bytes.Equal(indexed.Out[0].Data, copied.Out[0].Data); !same || reads.Load() > int64(c.mostReads) {
 			t.Errorf("%+v: the results are the same: %v, after %d reads of a key", c, same, reads.Load())
 		}
@@ -43,9 +43,9 @@ func TestIndexedKeysTravelOnceAndGiveTheSameResults(t *testing.T) {
 
 func TestAStrayKeyIndexNeverReachesTheCard(t *testing.T) {
 	gputest.Configure(t, config.GPU, config.Workers{Timeout: 300}, "arithmetic")
-	grown, job := counting(), keyedJob(100, func(int) []byte { return make([]byte, 32) })
+	grown, job := gputest.Counting(), keyedJob(100, func(int) []byte { return make([]byte, 32) })
 	job.KeyIndex, job.KeyCount = append(make([]uint32, 99), 2), 2
-	if run(t, job); grown("gpu_launches") > 0 {
+	if gputest.Run(t, job); grown("gpu_launches") > 0 {
 		t.Error("it was launched")
 	}
 }

@@ -111,8 +111,8 @@ func TestEmulatorRefusesMisuseOfBarriersAndShuffles(t *testing.T) {
 		"mask": "not in its own mask", "lane": "takes no part",
 	} {
 		gputest.Configure(t, config.GPU, config.Workers{Timeout: 300}, "cooperative")
-		grown := counting()
-		run(t, &gpu.Job{Kernel: &gpu.Kernel{Program: cooperative, Name: "misuse"}, Items: 1, Params: []byte(mistake), CPU: func(int, int) {}})
+		grown := gputest.Counting()
+		gputest.Run(t, &gpu.Job{Kernel: &gpu.Kernel{Program: cooperative, Name: "misuse"}, Items: 1, Params: []byte(mistake), CPU: func(int, int) {}})
 		if grown("fallback_items") != 1 {
 			t.Fatalf("the wrong %s went unnoticed", mistake)
 		}
@@ -124,9 +124,7 @@ func TestASecretResultLeavesTheStagingMemory(t *testing.T) {
 	gputest.Use(t, "cooperative")
 	for _, secret := range []bool{true, false} {
 		job := wideJob(&gpu.Kernel{Program: cooperative, Name: "multiply_8", SecretResult: secret}, 5, product)
-		if err := scheduler.Run(job); err != nil {
-			t.Fatal(err)
-		}
+		gputest.Run(t, job)
 		if left := gpu.Staged(job.Out[0].Data); left == secret {
 			t.Errorf("secret: %v; left in the staging memory: %v", secret, left)
 		}

@@ -7,7 +7,6 @@ import (
 
 	"github.com/warphsm/warphsm/gpu"
 	"github.com/warphsm/warphsm/internal/config"
-	"github.com/warphsm/warphsm/scheduler"
 )
 
 var spoil = &gpu.Kernel{Program: untested("arithmetic"), Name: "spoil"}
@@ -40,9 +39,9 @@ func Misfilled(table *gpu.Table) *gpu.Table {
 func Faulty(t testing.TB, cause string, programs ...string) {
 	t.Helper()
 	Configure(t, config.GPU, config.Workers{Timeout: 300}, append(programs, "arithmetic")...)
-	before := scheduler.Counters()["gpu_faults"]
+	grown := Counting()
 	t.Cleanup(func() {
-		if faults := scheduler.Counters()["gpu_faults"] - before; faults != 1 {
+		if faults := grown("gpu_faults"); faults != 1 {
 			t.Fatalf("%d workers were retired", faults)
 		}
 		Await(t, "the cause "+cause, func() bool { return strings.Contains(gpu.Status().Reason, cause) })

@@ -49,11 +49,20 @@ func root() string {
 func Use(t testing.TB, programs ...string) {
 	t.Helper()
 	Configure(t, config.GPU, config.Workers{Timeout: 300}, programs...)
-	before := scheduler.Counters()["fallback_items"]
+	grown := Counting()
 	t.Cleanup(func() {
-		if items := scheduler.Counters()["fallback_items"] - before; items > 0 {
+		if items := grown("fallback_items"); items > 0 {
 			t.Errorf("the CPU did %d items in place of the GPU: %s", items, gpu.Status().Reason)
 		}
+	})
+}
+
+// Everywhere runs a test on the CPU, and then on a worker.
+func Everywhere(t *testing.T, programs []string, test func(*testing.T)) {
+	t.Run("cpu", test)
+	t.Run("gpu", func(t *testing.T) {
+		Use(t, programs...)
+		test(t)
 	})
 }
 
@@ -64,6 +73,20 @@ func Configure(t testing.TB, backend config.Backend, workers config.Workers, pro
 	workers.Program = Program(t, programs...)
 	scheduler.Configure(&config.Config{Backend: backend, GPU: workers})
 	t.Cleanup(scheduler.Close)
+}
+
+// Run does a job, which must not fail.
+func Run(t testing.TB, job *gpu.Job) {
+	t.Helper()
+	if err := scheduler.Run(job); err != nil {
+		t.Fatal(err)
+	}
+}
+
+// Counting returns a function that tells how much a counter has grown since.
+func Counting() func(name string) int {
+	before := scheduler.Counters()
+	return func(name string) int { return int(scheduler.Counters()[name] - before[name]) }
 }
 
 // Anything is the Expect of a test's own kernel, whose outputs the test itself checks in full.

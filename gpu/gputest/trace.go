@@ -7,7 +7,6 @@ import (
 
 	"github.com/warphsm/warphsm/gpu"
 	"github.com/warphsm/warphsm/internal/batch"
-	"github.com/warphsm/warphsm/scheduler"
 )
 
 // Trace is Use for a test that calls Addresses.
@@ -33,9 +32,7 @@ func Addresses(t testing.TB, job *gpu.Job) uint64 {
 		x.Out = x.Out[:len(job.Out)]
 		job.Expect(x)
 	}
-	if err := scheduler.Run(&traced); err != nil {
-		t.Fatal(err)
-	}
+	Run(t, &traced)
 	hash := binary.LittleEndian.Uint64(trace.Data)
 	if hash == 0 {
 		t.Fatalf("kernel %s left no trace", job.Kernel.Name)

@@ -13,11 +13,7 @@ import (
 )
 
 func TestGeneratedBatchUnwrapsToItsPublicKeys(t *testing.T) {
-	t.Run("cpu", testGeneratedBatches)
-	t.Run("gpu", func(t *testing.T) {
-		gputest.Use(t, "sm2")
-		testGeneratedBatches(t)
-	})
+	gputest.Everywhere(t, []string{"sm2"}, testGeneratedBatches)
 }
 
 func testGeneratedBatches(t *testing.T) {

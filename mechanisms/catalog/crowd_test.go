@@ -14,19 +14,19 @@ import (
 )
 
 // inCrowdUntil has many goroutines do their work at once, until a counter has gained so much.
-func inCrowdUntil(t *testing.T, counter string, gain uint64, work func(i int)) {
+func inCrowdUntil(t *testing.T, counter string, gain int, work func(i int)) {
 	for range 3 * runtime.GOMAXPROCS(0) {
 		scheduler.Enter()
 		defer scheduler.Leave()
 	}
-	before := scheduler.Counters()[counter]
+	grown := gputest.Counting()
 	gputest.Await(t, counter, func() bool {
 		var callers sync.WaitGroup
 		for i := range 48 * runtime.GOMAXPROCS(0) {
 			callers.Go(func() { work(i) })
 		}
 		callers.Wait()
-		return scheduler.Counters()[counter] >= before+gain
+		return grown(counter) >= gain
 	})
 }
 

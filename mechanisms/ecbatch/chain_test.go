@@ -7,22 +7,12 @@ import (
 	"slices"
 	"testing"
 
-	"github.com/warphsm/warphsm/gpu/gputest"
 	"github.com/warphsm/warphsm/internal/batch"
 	"github.com/warphsm/warphsm/internal/comb"
 	"github.com/warphsm/warphsm/mechanisms/ec/ectest"
 )
 
 var koblitz = oracles[3]
-
-// onBoth is everywhere for secp256k1 alone.
-func onBoth(t *testing.T, test func(*testing.T)) {
-	t.Run("cpu", test)
-	t.Run("gpu", func(t *testing.T) {
-		gputest.Use(t, "secp256k1")
-		test(t)
-	})
-}
 
 // even returns k or -k, whichever has a point with an even y.
 func (o *oracle) even(k *big.Int) *big.Int {
@@ -86,7 +76,7 @@ func (c *Chain) verdicts(t *testing.T, one []byte, claims []claim) []batch.Statu
 
 func TestBIP340Verdicts(t *testing.T) {
 	o := koblitz
-	onBoth(t, func(t *testing.T) {
+	everywhere(t, func(t *testing.T) {
 		for _, e := range schnorrExamples[:2] { // the second key has an odd y
 			d, message, k := number(fromHex(e.d)), fromHex(e.message), o.even(o.scalar())
 			x, good := o.Base(d)[:32], o.schnorr(d, k, message)
@@ -130,7 +120,7 @@ func TestRecoverableVerdicts(t *testing.T) {
 			claims = append(claims, claim{c.point, c.digest, append(o.Encode(r, []*big.Int{s, o.neg(s)}[id%2]), id/2)})
 		}
 	}
-	onBoth(t, func(t *testing.T) {
+	everywhere(t, func(t *testing.T) {
 		status := Recoverable.verdicts(t, nil, claims)
 		for i, c := range claims {
 			if (status[i] == batch.OK) != ectest.Recovers(c.point, c.digest, c.signature) {
@@ -150,7 +140,7 @@ func TestChainsSignUnderManyKeys(t *testing.T) {
 	for _, d := range []*big.Int{small(1), o.neg(small(1)), o.scalar()} {
 		secrets = append(secrets, slices.Concat(o.Encode(d), o.Base(d)))
 	}
-	onBoth(t, func(t *testing.T) {
+	everywhere(t, func(t *testing.T) {
 		recoverable, schnorr, keys := batch.Blank(items, 65), batch.Blank(items, 64), Keys{Each: func(i int) []byte { return secrets[i%3] }}
 		succeed(t, Recoverable.Sign(recoverable, keys, items, messages))
 		succeed(t, BIP340.Sign(schnorr, keys, items, messages))

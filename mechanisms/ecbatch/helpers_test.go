@@ -26,14 +26,7 @@ var oracles = func() (all []*oracle) {
 // programs are those of the curves.
 var programs = []string{"sm2", "p256", "p384", "secp256k1"}
 
-// everywhere runs a test on the CPU, and then on a worker.
-func everywhere(t *testing.T, test func(*testing.T)) {
-	t.Run("cpu", test)
-	t.Run("gpu", func(t *testing.T) {
-		gputest.Use(t, programs...)
-		test(t)
-	})
-}
+func everywhere(t *testing.T, test func(*testing.T)) { gputest.Everywhere(t, programs, test) }
 
 func onEachCurve(test func(*testing.T, *oracle)) func(*testing.T) {
 	return func(t *testing.T) {

@@ -13,7 +13,6 @@ import (
 	"github.com/warphsm/warphsm/internal/batch"
 	"github.com/warphsm/warphsm/internal/isa"
 	"github.com/warphsm/warphsm/internal/timing"
-	"github.com/warphsm/warphsm/scheduler"
 )
 
 var one = big.NewInt(1)
@@ -132,11 +131,7 @@ func TestAgreesWithBig(t *testing.T) {
 }
 
 func scheduled(t *testing.T, bulk bool) func(*Job) {
-	return func(j *Job) {
-		if err := scheduler.Run(j.launch(bulk)); err != nil {
-			t.Fatal(err)
-		}
-	}
+	return func(j *Job) { gputest.Run(t, j.launch(bulk)) }
 }
 
 func TestKernelsAgreeWithBig(t *testing.T) {
@@ -216,9 +211,7 @@ func TestAFaultInOneHalfNeverLeaves(t *testing.T) {
 			refused(t, k, 1, func(j *Job) {
 				job := j.launch(bulk)
 				job.Expect = func(x *gpu.Sample) { x.Status[0] = batch.KeyUnusable }
-				if err := scheduler.Run(job); err != nil {
-					t.Fatal(err)
-				}
+				gputest.Run(t, job)
 			})
 		}
 	})
