@@ -64,14 +64,6 @@ func TestExtractionWhoseLastAdditionIsADoubling(t *testing.T) {
 	}
 }
 
-// In the card's division of H1 by N - 1, each of these makes another of the four quotients one short.
-func extractsWithShortQuotients(w *world) {
-	identities := row([]byte("device 16216"), []byte("device 96358"), []byte("device 73652"), []byte("device 18809"))
-	for i, key := range w.do(ExtractSigning.Run, w.job(only(w.signMaster), identities).widths(SigningKeySize), nil)[0] {
-		w.same("key", i, key, w.gmsmSigner(identities[i]).Bytes())
-	}
-}
-
 // masterWhose returns the master key that multiplies the generator by k for an identity, or with
 // nil, the one whose t1 is zero there.
 func masterWhose(op *Operation, identity []byte, k *big.Int) *Key {

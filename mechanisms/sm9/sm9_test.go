@@ -15,7 +15,6 @@ func TestOperations(t *testing.T) {
 	everywhere(t, map[string]func(*world){
 		"the standard's examples": func(w *world) { w.check(checkExamples(w.run)) },
 		"extraction":              extractsAsGmsm,
-		"short quotients":         extractsWithShortQuotients,
 		"delivery":                delivers,
 		"signatures":              withUsers(signsWithGmsm),
 		"encapsulation":           withUsers(encapsulatesWithGmsm),
@@ -41,7 +40,8 @@ func TestEveryInstructionSet(t *testing.T) {
 }
 
 func extractsAsGmsm(w *world) {
-	identities := w.identities()
+	// In the card's division of H1 by N - 1, each of these makes another of the four quotients one short.
+	identities := append(w.identities(), []byte("device 16216"), []byte("device 96358"), []byte("device 73652"), []byte("device 18809"))
 	signing := w.do(ExtractSigning.Run, w.job(only(w.signMaster), identities).widths(SigningKeySize), nil)
 	decryption := w.do(ExtractDecryption.Run, w.job(only(w.encMaster), identities).widths(DecryptionKeySize), nil)
 	for i, identity := range identities {
