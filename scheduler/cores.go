@@ -6,6 +6,7 @@ import (
 	"sync/atomic"
 
 	"github.com/warphsm/warphsm/internal/erase"
+	"github.com/warphsm/warphsm/internal/rescue"
 )
 
 // overcommit is the goroutines for each core that long loops have between them. With two, no core
@@ -109,11 +110,7 @@ func (g *group) guard(work func()) { g.failure.catch(func() { erase.After(work) 
 type failure struct{ cause atomic.Pointer[any] }
 
 func (f *failure) catch(work func()) {
-	defer func() {
-		if cause := recover(); cause != nil {
-			f.cause.Store(new(cause))
-		}
-	}()
+	defer rescue.With(func(cause any) { f.cause.Store(new(cause)) })
 	// The work may touch a C caller's memory, whose length the caller may have got wrong.
 	defer debug.SetPanicOnFault(debug.SetPanicOnFault(true))
 	work()

@@ -56,7 +56,9 @@ func newOAEP(p *ck.OAEPParams) (o *oaep, err error) {
 	}
 	o = new(oaep)
 	if o.hash, o.mask, err = findHashes(p.Hash, p.MGF); err == nil {
-		o.labelHash = digestOf(o.hash, p.Label)
+		d := o.hash.Start()
+		defer d.End()
+		o.labelHash = bytes.Clone(d.Sum(p.Label))
 	}
 	return o, err
 }

@@ -1,7 +1,6 @@
 package rsa
 
 import (
-	"bytes"
 	"crypto/subtle"
 
 	"github.com/warphsm/warphsm/ck"
@@ -25,15 +24,6 @@ func mask(h *mechanisms.Hash, data, seed []byte) {
 		data = data[subtle.XORBytes(data, data, d.Sum(counters[block][:])):]
 		d.End()
 	}
-}
-
-func digestOf(h *mechanisms.Hash, parts ...[]byte) []byte {
-	d := h.Start()
-	defer d.End()
-	for _, part := range parts {
-		_, _ = d.Update(nil, part)
-	}
-	return bytes.Clone(d.Sum(nil))
 }
 
 // findHashes returns the two hashes that a parameter of PSS or OAEP names.

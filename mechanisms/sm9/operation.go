@@ -1,6 +1,7 @@
 package sm9
 
 import (
+	"slices"
 	"sync/atomic"
 	"time"
 
@@ -158,12 +159,7 @@ func (op *Operation) runByDomain(job *Job, run Runner) error {
 }
 
 func (j *Job) mixed() bool {
-	for _, key := range j.Keys[1:] {
-		if key.Domain != j.Keys[0].Domain {
-			return true
-		}
-	}
-	return false
+	return slices.ContainsFunc(j.Keys[1:], func(key *Key) bool { return key.Domain != j.Keys[0].Domain })
 }
 
 // A domainPart is the keys of a job that have one domain, and their items.
