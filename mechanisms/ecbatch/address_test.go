@@ -11,6 +11,7 @@ import (
 
 func TestOnlyNoncesChooseAddresses(t *testing.T) {
 	gputest.Trace(t, "sm2", "p256", "planted")
+	gputest.Program(t, programs...) // each curve's own fills its table
 	nonce := append([]byte{1}, noise(47)...)
 	withNonce := func(t *testing.T, o *oracle, d *big.Int, items int) (*gpu.Job, func(int) bool) {
 		job, right := signing(t, o, d, items)
