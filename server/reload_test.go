@@ -10,6 +10,7 @@ import (
 	"strings"
 	"syscall"
 	"testing"
+	"time"
 
 	"google.golang.org/grpc/codes"
 
@@ -112,6 +113,7 @@ func TestSIGHUPReloadsAndTellsSystemd(t *testing.T) {
 	systemd, err := net.ListenPacket("unixgram", filepath.Join(site.dir, "n"))
 	check(t, err)
 	defer systemd.Close()
+	check(t, systemd.SetDeadline(time.Now().Add(time.Minute)))
 	hear := func(want ...string) {
 		t.Helper()
 		text := make([]byte, 1024)

@@ -10,6 +10,7 @@ import (
 	"os/signal"
 	"path/filepath"
 	"strings"
+	"sync"
 	"syscall"
 
 	"github.com/coreos/go-systemd/v22/daemon"
@@ -121,7 +122,10 @@ func serve(cmd *cobra.Command, flags *serverFlags) error {
 		return err
 	}
 	notify(log, daemon.SdNotifyReady)
-	go func() {
+	var notifier sync.WaitGroup
+	defer notifier.Wait() // or the process could end before systemd has heard
+	defer stop()
+	notifier.Go(func() {
 		for ctx.Err() == nil {
 			select {
 			case <-hangUps:
@@ -130,7 +134,7 @@ func serve(cmd *cobra.Command, flags *serverFlags) error {
 			}
 		}
 		notify(log, daemon.SdNotifyStopping)
-	}()
+	})
 	return s.Serve(ctx)
 }
 
