@@ -32,18 +32,38 @@ func TestChildrenAndGrandchildrenOfABusyParentSign(t *testing.T) {
 	}
 }
 
-// The scenes of host.c say what each demands.
+func TestAChildNeedsNeitherTheEnvironmentNorTheFile(t *testing.T) {
+	h, host := newHost(t)
+	h.Run(host, h.Write("doomed.so", h.Read(h.Library)), "bare_fork")
+}
+
+func TestAChildThatCannotMakeAMemfdIsToldWhy(t *testing.T) {
+	h, host := newHost(t)
+	h.Env = append(h.Env, "WARPHSM_LOG=stderr")
+	wantText(t, h.Run(host, h.Library, "strict_fork"), "memfd_create: Permission denied")
+}
+
 func TestTheLibraryIsAGoodGuest(t *testing.T) {
 	h, host := newHost(t)
-	for _, scene := range []string{"early_fork", "light_fork", "reload", "signals"} {
+	for _, scene := range []string{"early_fork", "reload", "signals"} {
 		h.Run(host, h.Library, scene)
 	}
-	h.Run("cp", h.Library, "doomed.so")
-	h.Run(host, h.Path("doomed.so"), "bare_fork")
+}
+
+func TestTheHostKeepsItsLimitOfFiles(t *testing.T) {
+	h, host := newHost(t)
 	h.Run("prlimit", "--nofile=200:1000", host, h.Library, "file_limit", "200")
+}
+
+func TestTheHostOutlivesItsLog(t *testing.T) {
+	h, host := newHost(t)
 	h.Env = append(h.Env, "WARPHSM_LOG=stderr")
 	h.Run(host, h.Library, "broken_log")
-	wantText(t, h.Run(host, h.Library, "strict_fork"), "memfd_create: Permission denied")
+}
+
+func TestForkedChildrenShareTheCodeOfTheLibrary(t *testing.T) {
+	h, host := newHost(t)
+	h.Run(host, h.Library, "light_fork")
 }
 
 func TestAnIdleHostStaysSmallAndAsleep(t *testing.T) {
