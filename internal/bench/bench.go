@@ -116,14 +116,15 @@ func (t *Target) Measure(cell Cell) (*Result, error) {
 // warm runs until any GPU worker has started, and the rate has stopped rising as tables are built.
 func (t *Target) warm(threads []*thread, round time.Duration) error {
 	for best, start := time.Duration(0), time.Now(); ; {
-		bridged := t.counters()["bridged_items"]
+		before := t.counters()
 		if err := runAll(threads, round); err != nil {
 			return err
 		}
-		latency := median(threads[0].latencies)
-		if t.counters()["bridged_items"] > bridged && time.Since(start) < 100*round {
+		latency, after := median(threads[0].latencies), t.counters()
+		switch {
+		case after["bridged_items"] > before["bridged_items"] && time.Since(start) < 100*round:
 			continue
-		} else if best > 0 && latency > best*4/5 {
+		case best > 0 && latency > best*4/5, latency > time.Second && after["gpu_items"] == before["gpu_items"]:
 			return nil
 		}
 		best = latency
