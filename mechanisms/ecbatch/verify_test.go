@@ -62,8 +62,7 @@ func (o *oracle) judge(t *testing.T, keys Keys, claims []claim) {
 	succeed(t, o.Verify(status, keys, &Input{Items: len(claims), Data: batch.Fixed(digests, o.Size())}, batch.Fixed(signatures, 2*o.Size())))
 	for i, c := range claims {
 		want := batch.Rejected
-		// Decred reduces an x of p or more, which SEC 1, 3.2.2.1 refuses.
-		if key := o.Key(c.point); key.X.Cmp(o.P) >= 0 || !key.IsOnCurve(key.X, key.Y) { //nolint:staticcheck // the only way to ask a peer
+		if !o.Has(c.point) {
 			want = batch.Malformed
 		} else if o.Accepts(c.point, c.digest, c.signature) {
 			want = batch.OK

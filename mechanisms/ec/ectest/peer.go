@@ -54,6 +54,12 @@ func (p *Peer) Key(point []byte) *ecdsa.PublicKey {
 	return &ecdsa.PublicKey{Curve: p.curve, X: x, Y: y}
 }
 
+// Has reports whether a point is on the curve. Decred would reduce an x of p or more, which SEC 1, 3.2.2.1 refuses.
+func (p *Peer) Has(point []byte) bool {
+	x, y := halves(point)
+	return x.Cmp(p.P) < 0 && p.curve.IsOnCurve(x, y)
+}
+
 // Base returns kG.
 func (p *Peer) Base(k *big.Int) []byte { return p.Encode(p.curve.ScalarBaseMult(p.Encode(k))) }
 
