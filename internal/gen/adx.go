@@ -30,14 +30,14 @@ func emitADX(a *assembly, name string, f *formula, m *Modulus) {
 	moments := mapped(steps, func(v *value) moment { return moment{v.args, []*value{v}} })
 	a.beginFormula(name, f)
 	x := adx{assembly: a, frame: newFrame(f, moments), modulus: m, n: m.words()}
-	x.locals = a.AllocLocal(8 * x.n * x.slots)
+	x.locals = a.avo.AllocLocal(8 * x.n * x.slots)
 	for _, v := range steps {
 		x.store(x.compute(v), x.address(v, reg.RDI))
 	}
 	x.eachLeftOver(f, func(i int, v *value) {
 		x.store(x.load(x.address(v, reg.RSI)), x.within(0, i, reg.RDI))
 	})
-	a.RET()
+	a.avo.RET()
 }
 
 // address returns v's memory. Registers are too few to keep the pointers, so it reloads one.
@@ -50,14 +50,14 @@ func (x adx) within(area, index int, pointer reg.Register) operand.Mem {
 	if area == stack {
 		return x.locals.Offset(8 * x.n * index)
 	}
-	x.Load(x.ParamIndex(area), pointer)
+	x.avo.Load(x.avo.ParamIndex(area), pointer)
 	return operand.Mem{Base: pointer, Disp: 8 * x.n * index}
 }
 
 func (x adx) number(n *big.Int) operand.Mem { return x.constant(limbs(n, 64, x.n)...) }
 
 func (x adx) load(from operand.Mem) []reg.Register {
-	chain(x.MOVQ, x.MOVQ, inMemory(from), work[:x.n])
+	chain(x.avo.MOVQ, x.avo.MOVQ, inMemory(from), work[:x.n])
 	return work[:x.n]
 }
 
@@ -69,7 +69,7 @@ func spare(t []reg.Register) []reg.Register {
 
 func (x adx) store(t []reg.Register, to operand.Mem) {
 	for i, r := range t {
-		x.MOVQ(r, to.Offset(8*i))
+		x.avo.MOVQ(r, to.Offset(8*i))
 	}
 }
 
@@ -118,34 +118,34 @@ func (x adx) compute(v *value) []reg.Register {
 }
 
 // clearCarries zeroes top and both carry flags.
-func (x adx) clearCarries() { x.XORL(reg.ECX, reg.ECX) }
+func (x adx) clearCarries() { x.avo.XORL(reg.ECX, reg.ECX) }
 
 // add returns t + addend mod p, for a sum below 2p.
 func (x adx) add(t []reg.Register, addend func(int) operand.Op) []reg.Register {
 	x.clearCarries()
-	chain(x.ADDQ, x.ADCQ, addend, t)
-	x.ADCQ(operand.U8(0), top)
+	chain(x.avo.ADDQ, x.avo.ADCQ, addend, t)
+	x.avo.ADCQ(operand.U8(0), top)
 	return x.settle(t)
 }
 
 // settle subtracts p from t, with top above it, unless that is less.
 func (x adx) settle(t []reg.Register) []reg.Register {
 	less := spare(t)
-	chain(x.MOVQ, x.MOVQ, inRegisters(t), less)
-	chain(x.SUBQ, x.SBBQ, inMemory(x.number(x.modulus.P)), less)
-	x.SBBQ(operand.U8(0), top)
-	chain(x.CMOVQCC, x.CMOVQCC, inRegisters(less), t)
+	chain(x.avo.MOVQ, x.avo.MOVQ, inRegisters(t), less)
+	chain(x.avo.SUBQ, x.avo.SBBQ, inMemory(x.number(x.modulus.P)), less)
+	x.avo.SBBQ(operand.U8(0), top)
+	chain(x.avo.CMOVQCC, x.avo.CMOVQCC, inRegisters(less), t)
 	return t
 }
 
 func (x adx) subtract(t []reg.Register, b operand.Mem) []reg.Register {
 	correction := spare(t)
 	for _, r := range correction {
-		x.XORQ(r, r)
+		x.avo.XORQ(r, r)
 	}
-	chain(x.SUBQ, x.SBBQ, inMemory(b), t)
-	chain(x.CMOVQCS, x.CMOVQCS, inMemory(x.number(x.modulus.P)), correction)
-	chain(x.ADDQ, x.ADCQ, inRegisters(correction), t)
+	chain(x.avo.SUBQ, x.avo.SBBQ, inMemory(b), t)
+	chain(x.avo.CMOVQCS, x.avo.CMOVQCS, inMemory(x.number(x.modulus.P)), correction)
+	chain(x.avo.ADDQ, x.avo.ADCQ, inRegisters(correction), t)
 	return t
 }
 
@@ -154,26 +154,26 @@ func (x adx) row(t []reg.Register, b operand.Mem) {
 	x.clearCarries()
 	last := len(t) - 2
 	for i := range last {
-		x.MULXQ(b.Offset(8*i), low, high)
-		x.ADCXQ(low, t[i])
-		x.ADOXQ(high, t[i+1])
+		x.avo.MULXQ(b.Offset(8*i), low, high)
+		x.avo.ADCXQ(low, t[i])
+		x.avo.ADOXQ(high, t[i+1])
 	}
-	x.MULXQ(b.Offset(8*last), low, t[last+1])
-	x.ADCXQ(low, t[last])
-	x.ADOXQ(top, t[last+1])
-	x.ADCXQ(top, t[last+1])
+	x.avo.MULXQ(b.Offset(8*last), low, t[last+1])
+	x.avo.ADCXQ(low, t[last])
+	x.avo.ADOXQ(top, t[last+1])
+	x.avo.ADCXQ(top, t[last+1])
 }
 
 // firstRow sets t to DX·b.
 func (x adx) firstRow(t []reg.Register, b operand.Mem) {
-	x.MULXQ(b, t[0], t[1])
-	add := x.ADDQ
+	x.avo.MULXQ(b, t[0], t[1])
+	add := x.avo.ADDQ
 	for i := 1; i < len(t)-1; i++ {
-		x.MULXQ(b.Offset(8*i), low, t[i+1])
+		x.avo.MULXQ(b.Offset(8*i), low, t[i+1])
 		add(low, t[i])
-		add = x.ADCQ
+		add = x.avo.ADCQ
 	}
-	x.ADCQ(operand.U8(0), t[len(t)-1])
+	x.avo.ADCQ(operand.U8(0), t[len(t)-1])
 }
 
 // interleaved returns a·b/R mod p, for a product that is too long for the registers. It adds a row
@@ -183,26 +183,26 @@ func (x adx) interleaved(a, b operand.Mem) []reg.Register {
 	addRow := func(factor operand.Mem) {
 		x.clearCarries()
 		for i := range x.n {
-			x.MULXQ(factor.Offset(8*i), low, high)
-			x.ADCXQ(low, t[i])
-			x.ADOXQ(high, t[i+1])
+			x.avo.MULXQ(factor.Offset(8*i), low, high)
+			x.avo.ADCXQ(low, t[i])
+			x.avo.ADOXQ(high, t[i+1])
 		}
-		x.ADCXQ(top, t[x.n])
-		x.ADOXQ(top, t[x.n+1])
-		x.ADCXQ(top, t[x.n+1])
+		x.avo.ADCXQ(top, t[x.n])
+		x.avo.ADOXQ(top, t[x.n+1])
+		x.avo.ADCXQ(top, t[x.n+1])
 	}
 	for _, r := range t {
-		x.XORQ(r, r)
+		x.avo.XORQ(r, r)
 	}
 	for i := range x.n {
-		x.MOVQ(a.Offset(8*i), reg.RDX)
+		x.avo.MOVQ(a.Offset(8*i), reg.RDX)
 		addRow(b)
-		x.MOVQ(t[0], reg.RDX)
-		x.IMULQ(x.constant(x.modulus.negInverse(64)), reg.RDX)
+		x.avo.MOVQ(t[0], reg.RDX)
+		x.avo.IMULQ(x.constant(x.modulus.negInverse(64)), reg.RDX)
 		addRow(x.number(x.modulus.P))
 		t = slices.Concat(t[1:], t[:1])
 	}
-	x.MOVQ(t[x.n], top)
+	x.avo.MOVQ(t[x.n], top)
 	return x.settle(t[:x.n])
 }
 
@@ -212,10 +212,10 @@ func (x adx) multiply(a, b operand.Mem) []reg.Register {
 	if 2*x.n > len(work) {
 		return x.interleaved(a, b)
 	}
-	x.MOVQ(a, reg.RDX)
+	x.avo.MOVQ(a, reg.RDX)
 	x.firstRow(work[:5], b)
 	for i := 1; i < 4; i++ {
-		x.MOVQ(a.Offset(8*i), reg.RDX)
+		x.avo.MOVQ(a.Offset(8*i), reg.RDX)
 		x.row(work[i:i+5], b)
 		x.clearLimb(i - 1)
 	}
@@ -228,20 +228,20 @@ func (x adx) square(a operand.Mem) []reg.Register {
 	if 2*x.n > len(work) {
 		return x.interleaved(a, a)
 	}
-	x.MOVQ(a, reg.RDX)
+	x.avo.MOVQ(a, reg.RDX)
 	x.firstRow(work[1:5], a.Offset(8))
 	for i := 1; i < 3; i++ {
-		x.MOVQ(a.Offset(8*i), reg.RDX)
+		x.avo.MOVQ(a.Offset(8*i), reg.RDX)
 		x.row(work[2*i+1:i+5], a.Offset(8*i+8))
 	}
-	x.XORQ(work[0], work[0])
-	x.XORQ(work[7], work[7])
+	x.avo.XORQ(work[0], work[0])
+	x.avo.XORQ(work[7], work[7])
 	for i := range 4 {
-		x.MOVQ(a.Offset(8*i), reg.RDX)
-		x.MULXQ(reg.RDX, low, high)
+		x.avo.MOVQ(a.Offset(8*i), reg.RDX)
+		x.avo.MULXQ(reg.RDX, low, high)
 		for j, half := range []reg.Register{low, high} {
-			x.ADCXQ(work[2*i+j], work[2*i+j])
-			x.ADOXQ(half, work[2*i+j])
+			x.avo.ADCXQ(work[2*i+j], work[2*i+j])
+			x.avo.ADOXQ(half, work[2*i+j])
 		}
 	}
 	for i := range 4 {
@@ -254,7 +254,7 @@ func (x adx) square(a operand.Mem) []reg.Register {
 // the cleared limb takes the new top limb, so after four rounds the half is in order again.
 func (x adx) clearLimb(i int) {
 	p, t := x.modulus.P, slices.Concat(work[i:4], work[:i+1])
-	x.MOVQ(t[0], reg.RDX)
+	x.avo.MOVQ(t[0], reg.RDX)
 	if x.modulus.gap() != 0 && p.BitLen() == x.modulus.bits() {
 		x.clearByGap(t)
 		return
@@ -265,28 +265,28 @@ func (x adx) clearLimb(i int) {
 	upper.Rsh(upper, 192)
 	lower.Sub(lower, new(big.Int).Lsh(upper, 192))
 	if lower.TrailingZeroBits() < 64 || lower.BitLen() > 128 {
-		x.IMULQ(x.constant(x.modulus.negInverse(64)), reg.RDX)
+		x.avo.IMULQ(x.constant(x.modulus.negInverse(64)), reg.RDX)
 		x.row(t, x.number(p))
 		return
 	}
-	x.MULXQ(x.constant(new(big.Int).Rsh(new(big.Int).Abs(lower), 64).Uint64()), low, high)
-	x.MULXQ(x.constant(upper.Uint64()), top, t[4])
+	x.avo.MULXQ(x.constant(new(big.Int).Rsh(new(big.Int).Abs(lower), 64).Uint64()), low, high)
+	x.avo.MULXQ(x.constant(upper.Uint64()), top, t[4])
 	zero := operand.U8(0)
 	if lower.Sign() > 0 {
-		chain(x.ADDQ, x.ADCQ, listed(low, high, top, zero), t[1:])
+		chain(x.avo.ADDQ, x.avo.ADCQ, listed(low, high, top, zero), t[1:])
 		return
 	}
-	chain(x.SUBQ, x.SBBQ, listed(low, high, zero, zero), t[1:])
-	chain(x.ADDQ, x.ADCQ, listed(top, zero), t[3:])
+	chain(x.avo.SUBQ, x.avo.SBBQ, listed(low, high, zero, zero), t[1:])
+	chain(x.avo.ADDQ, x.avo.ADCQ, listed(top, zero), t[3:])
 }
 
 // clearByGap is that round for p = 2^n - c. Of q·p, the low word of q·c just clears the limb.
 func (x adx) clearByGap(t []reg.Register) {
 	zero := operand.U8(0)
-	x.IMULQ(x.constant(x.modulus.negInverse(64)), reg.RDX)
-	x.MULXQ(x.constant(x.modulus.gap()), low, high)
-	x.MOVQ(reg.RDX, t[4])
-	chain(x.SUBQ, x.SBBQ, listed(high, zero, zero, zero), t[1:])
+	x.avo.IMULQ(x.constant(x.modulus.negInverse(64)), reg.RDX)
+	x.avo.MULXQ(x.constant(x.modulus.gap()), low, high)
+	x.avo.MOVQ(reg.RDX, t[4])
+	chain(x.avo.SUBQ, x.avo.SBBQ, listed(high, zero, zero, zero), t[1:])
 }
 
 // overlapped reorders steps so that neighbours seldom wait for each other.

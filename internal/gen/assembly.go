@@ -15,20 +15,21 @@ import (
 // An assembly is one file of amd64 assembly, with its Go declarations and the stand-ins that let
 // other architectures build.
 type assembly struct {
-	*build.Context
+	// Embedded, its thousands of methods would be compiled again for each type that embeds this one.
+	avo                *build.Context
 	path               string
 	declared, standIns strings.Builder
 	pool               []uint64
 }
 
 func newAssembly(path string) *assembly {
-	return &assembly{Context: build.NewContext(), path: path}
+	return &assembly{avo: build.NewContext(), path: path}
 }
 
 // begin starts a function. None of them keeps a pointer.
 func (a *assembly) begin(name, params string) {
-	a.Function(name)
-	a.SignatureExpr("func(" + strings.ReplaceAll(params, "unsafe.Pointer", "*byte") + ")")
+	a.avo.Function(name)
+	a.avo.SignatureExpr("func(" + strings.ReplaceAll(params, "unsafe.Pointer", "*byte") + ")")
 	fmt.Fprintf(&a.declared, "//go:noescape\nfunc %s(%s)\n\n", name, params)
 	fmt.Fprintf(&a.standIns, "func %s(%s) { panic(\"amd64 only\") }\n\n", name, params)
 }
@@ -45,21 +46,21 @@ func (a *assembly) beginFormula(name string, f *formula) {
 
 // end returns from a function that has used vector registers.
 func (a *assembly) end() {
-	a.VZEROUPPER()
-	a.RET()
+	a.avo.VZEROUPPER()
+	a.avo.RET()
 }
 
 // argument loads a parameter into a new register.
 func (a *assembly) argument(name string) reg.GPVirtual {
-	r := a.GP64()
-	a.Load(a.Param(name), r)
+	r := a.avo.GP64()
+	a.avo.Load(a.avo.Param(name), r)
 	return r
 }
 
 // alignedFrame reserves size bytes of stack on a cache line's boundary, and points base at them.
 func (a *assembly) alignedFrame(size int, base reg.Register) operand.Mem {
-	a.LEAQ(a.AllocLocal(size+64).Offset(63), base)
-	a.ANDQ(operand.I8(-64), base)
+	a.avo.LEAQ(a.avo.AllocLocal(size+64).Offset(63), base)
+	a.avo.ANDQ(operand.I8(-64), base)
 	return operand.Mem{Base: base}
 }
 
@@ -80,13 +81,13 @@ func (a *assembly) write() {
 		return
 	}
 	if a.pool != nil {
-		a.StaticGlobal("constants")
-		a.DataAttributes(attr.RODATA | attr.NOPTR)
+		a.avo.StaticGlobal("constants")
+		a.avo.DataAttributes(attr.RODATA | attr.NOPTR)
 		for _, word := range a.pool {
-			a.AppendDatum(operand.U64(word))
+			a.avo.AppendDatum(operand.U64(word))
 		}
 	}
-	file, err := a.Result()
+	file, err := a.avo.Result()
 	check(err)
 	check(compile.Execute(file))
 	text, err := printer.NewGoAsm(printer.Config{Name: "internal/gen"}).Print(file)

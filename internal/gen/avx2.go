@@ -54,20 +54,20 @@ func emitAVX2(a *assembly, name string, f *formula, m *Modulus) {
 	// A step does both halves before the next begins, so that the processor has work that does not wait.
 	for i, s := range sums {
 		again := fmt.Sprint("step", i)
-		a.XORQ(halfOffset, halfOffset)
-		a.Label(again)
+		a.avo.XORQ(halfOffset, halfOffset)
+		a.avo.Label(again)
 		if s.hasProduct() {
 			x.newProduct(s.result, s.terms[0].a, s.terms[0].b).emit()
 		} else {
 			x.linear(s, staysLoose(s, f, sums))
 		}
-		a.XORQ(operand.U8(halfSize), halfOffset)
-		a.JNZ(operand.LabelRef(again))
+		a.avo.XORQ(operand.U8(halfSize), halfOffset)
+		a.avo.JNZ(operand.LabelRef(again))
 	}
 	x.eachLeftOver(f, func(i int, v *value) {
 		for at := 0; at < m.lanesSize(); at += halfSize {
-			a.VMOVDQU(x.lanesFrame.limb(v, 0).Offset(at), halves[0])
-			a.VMOVDQU(halves[0], operand.Mem{Base: areaPointers[0], Disp: i*m.lanesSize() + at})
+			a.avo.VMOVDQU(x.lanesFrame.limb(v, 0).Offset(at), halves[0])
+			a.avo.VMOVDQU(halves[0], operand.Mem{Base: areaPointers[0], Disp: i*m.lanesSize() + at})
 		}
 	})
 	a.end()
@@ -123,13 +123,13 @@ func (x *avx2) linear(s *sum, loose bool) {
 		if least < 0 || !loose {
 			limb += uint64(loan(i, len(t), limbBits, bit))
 		}
-		x.VMOVDQU(x.eachLane(int64(limb)), t[i])
+		x.avo.VMOVDQU(x.eachLane(int64(limb)), t[i])
 		for _, term := range s.terms {
 			for range term.factor {
-				x.VPADDQ(x.limb(term.a, i), t[i], t[i])
+				x.avo.VPADDQ(x.limb(term.a, i), t[i], t[i])
 			}
 			for range -term.factor {
-				x.VPSUBQ(x.limb(term.a, i), t[i], t[i])
+				x.avo.VPSUBQ(x.limb(term.a, i), t[i], t[i])
 			}
 		}
 	}
@@ -137,7 +137,7 @@ func (x *avx2) linear(s *sum, loose bool) {
 		x.reduce(t, least == 0)
 	}
 	for i, r := range t {
-		x.VMOVDQU(r, x.limb(s.result, i))
+		x.avo.VMOVDQU(r, x.limb(s.result, i))
 	}
 }
 
@@ -146,22 +146,22 @@ func (x *avx2) linear(s *sum, loose bool) {
 func (x *avx2) reduce(t []reg.Register, unneeded bool) {
 	top, excess, spare := t[len(t)-1], halves[14], halves[15]
 	if unneeded {
-		x.VPADDQ(x.eachLane(-loan(len(t)-1, len(t), limbBits, biasBit)), top, excess)
+		x.avo.VPADDQ(x.eachLane(-loan(len(t)-1, len(t), limbBits, biasBit)), top, excess)
 		top = excess
 	}
-	x.VPSRLQ(operand.U8(x.P.BitLen()-x.topBit()), top, excess)
+	x.avo.VPSRLQ(operand.U8(x.P.BitLen()-x.topBit()), top, excess)
 	for i, digit := range signedDigits(new(big.Int).Neg(x.P), digitBits, 2*len(t)) {
 		if digit != 0 {
-			x.VPMULDQ(x.eachLane(digit), excess, spare)
+			x.avo.VPMULDQ(x.eachLane(digit), excess, spare)
 			if i%2 == 1 {
-				x.VPSLLQ(operand.U8(digitBits), spare, spare)
+				x.avo.VPSLLQ(operand.U8(digitBits), spare, spare)
 			}
-			x.VPADDQ(spare, t[i/2], t[i/2])
+			x.avo.VPADDQ(spare, t[i/2], t[i/2])
 		}
 	}
 	for i, r := range t[:len(t)-1] {
-		x.VPSRLQ(operand.U8(limbBits), r, spare)
-		x.VPADDQ(spare, t[i+1], t[i+1])
-		x.VPAND(x.eachLane(1<<limbBits-1), r, r)
+		x.avo.VPSRLQ(operand.U8(limbBits), r, spare)
+		x.avo.VPADDQ(spare, t[i+1], t[i+1])
+		x.avo.VPAND(x.eachLane(1<<limbBits-1), r, r)
 	}
 }

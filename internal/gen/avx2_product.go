@@ -33,13 +33,13 @@ func (x *avx2) newProduct(result, a, b *value) *product {
 	p := &product{avx2: x, result: result, square: a == b, prime: signedDigits(x.P, digitBits, n)}
 	split := func(v *value, i int, to reg.Register) {
 		if i%2 == 0 {
-			x.VMOVDQU(x.limb(v, i/2), loaded)
-			x.VPAND(digitMask, loaded, to)
+			x.avo.VMOVDQU(x.limb(v, i/2), loaded)
+			x.avo.VPAND(digitMask, loaded, to)
 		} else {
-			x.VPSRLQ(operand.U8(digitBits), loaded, to)
+			x.avo.VPSRLQ(operand.U8(digitBits), loaded, to)
 		}
 	}
-	x.VMOVDQU(x.eachLane(1<<digitBits-1), digitMask)
+	x.avo.VMOVDQU(x.eachLane(1<<digitBits-1), digitMask)
 	for i := range n {
 		slot, digit := func(j int) operand.Op { return x.locals.Offset(x.slots*x.lanesSize() + (3*i+j)*halfSize) }, addend
 		p.left, p.right, p.multipliers = append(p.left, slot(0)), append(p.right, slot(1)), append(p.multipliers, slot(2))
@@ -47,16 +47,16 @@ func (x *avx2) newProduct(result, a, b *value) *product {
 			digit, p.left[i] = heldDigits[i], heldDigits[i]
 		}
 		if split(a, i, digit); i >= len(heldDigits) {
-			x.VMOVDQU(digit, p.left[i])
+			x.avo.VMOVDQU(digit, p.left[i])
 		}
 		if p.square && i > 0 {
-			x.VPADDQ(digit, digit, addend)
-			x.VMOVDQU(addend, p.right[i])
+			x.avo.VPADDQ(digit, digit, addend)
+			x.avo.VMOVDQU(addend, p.right[i])
 		}
 	}
 	for i := 0; !p.square && i < n; i++ {
 		split(b, i, addend)
-		x.VMOVDQU(addend, p.right[i])
+		x.avo.VMOVDQU(addend, p.right[i])
 	}
 	return p
 }
@@ -69,11 +69,11 @@ func (p *product) emit() {
 		}
 		if p.square {
 			digit := p.inRegister(p.left[k/2])
-			p.VPMULUDQ(digit, digit, addend)
+			p.avo.VPMULUDQ(digit, digit, addend)
 			p.add(0, addend)
 		}
 		p.eachTerm(k, p.right, func(i, j int) bool { return !p.square || i < j }, func(c, i int) {
-			p.VPMULUDQ(p.left[i], loaded, addend)
+			p.avo.VPMULUDQ(p.left[i], loaded, addend)
 			p.add(c, addend)
 		})
 		p.eachTerm(k, p.multipliers[:max(0, min(k-2, n))], func(i, _ int) bool { return p.prime[i] != 0 }, func(c, i int) { p.addMultiple(c, p.prime[i]) })
@@ -107,16 +107,16 @@ func (p *product) inRegister(digit operand.Op) operand.Op {
 	if !operand.IsMem(digit) {
 		return digit
 	}
-	p.VMOVDQU(digit, loaded)
+	p.avo.VMOVDQU(digit, loaded)
 	return loaded
 }
 
 func (p *product) add(c int, x reg.Register) {
 	to := slices.Concat(columnPair, carryPair)[c]
 	if p.sums[c] == nil {
-		p.VMOVDQU(x, to)
+		p.avo.VMOVDQU(x, to)
 	} else {
-		p.VPADDQ(p.sums[c], x, to)
+		p.avo.VPADDQ(p.sums[c], x, to)
 	}
 	p.sums[c] = to
 }
@@ -126,19 +126,19 @@ func (p *product) addMultiple(c int, factor int64) {
 	switch {
 	case factor == 0:
 	case !isPowerOfTwo(int(factor)) || factor < 0 && !operand.IsRegister(p.sums[c]):
-		p.VPMULDQ(p.eachLane(factor), loaded, addend)
+		p.avo.VPMULDQ(p.eachLane(factor), loaded, addend)
 		p.add(c, addend)
 	default:
-		if p.VPSLLQ(operand.U8(bits.TrailingZeros64(uint64(factor))), loaded, addend); factor > 0 {
+		if p.avo.VPSLLQ(operand.U8(bits.TrailingZeros64(uint64(factor))), loaded, addend); factor > 0 {
 			p.add(c, addend)
 		} else {
-			p.VPSUBQ(addend, p.sums[c], p.sums[c])
+			p.avo.VPSUBQ(addend, p.sums[c], p.sums[c])
 		}
 	}
 }
 
 func (p *product) carry(c int) {
-	p.VPSRLQ(operand.U8(digitBits), columnPair[c], addend)
+	p.avo.VPSRLQ(operand.U8(digitBits), columnPair[c], addend)
 	p.add(c+1, addend)
 }
 
@@ -148,13 +148,13 @@ func (p *product) clearPair(k int) {
 	for c, column := range columnPair {
 		if inverse := p.negInverse(digitBits); inverse == 1 {
 			// The lowest digit of p is -1, and the carry drops just what that would subtract.
-			p.VPAND(digitMask, column, loaded)
+			p.avo.VPAND(digitMask, column, loaded)
 		} else {
-			p.VPMULUDQ(p.eachLane(int64(inverse)), column, loaded)
-			p.VPAND(digitMask, loaded, loaded)
+			p.avo.VPMULUDQ(p.eachLane(int64(inverse)), column, loaded)
+			p.avo.VPAND(digitMask, loaded, loaded)
 			p.addMultiple(c, p.prime[0])
 		}
-		p.VMOVDQU(loaded, p.multipliers[k+c])
+		p.avo.VMOVDQU(loaded, p.multipliers[k+c])
 		for later := c + 1; later < len(p.sums); later++ {
 			p.addMultiple(later, p.prime[later-c])
 		}
@@ -168,10 +168,10 @@ func (p *product) storePair(limb int) {
 	if limb < p.laneLimbs()-1 {
 		p.carry(0)
 		p.carry(1)
-		p.VPAND(digitMask, lower, lower)
-		p.VPAND(digitMask, upper, upper)
-		p.VPSLLQ(operand.U8(digitBits), upper, upper)
-		p.VPOR(upper, lower, lower)
+		p.avo.VPAND(digitMask, lower, lower)
+		p.avo.VPAND(digitMask, upper, upper)
+		p.avo.VPSLLQ(operand.U8(digitBits), upper, upper)
+		p.avo.VPOR(upper, lower, lower)
 	}
-	p.VMOVDQU(lower, p.limb(p.result, limb))
+	p.avo.VMOVDQU(lower, p.limb(p.result, limb))
 }

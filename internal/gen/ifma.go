@@ -45,7 +45,7 @@ func (a *assembly) beginLanes(name string, f *formula, m *Modulus, groups [][]*s
 	})
 	a.beginFormula(name, f)
 	for i := range len(f.params) + 1 {
-		a.Load(a.ParamIndex(i), areaPointers[i])
+		a.avo.Load(a.avo.ParamIndex(i), areaPointers[i])
 	}
 	return lanesFrame{assembly: a, frame: newFrame(f, moments), Modulus: m}
 }
@@ -64,8 +64,8 @@ func emitIFMA(a *assembly, name string, f *formula, m *Modulus) {
 	}
 	x.eachLeftOver(f, func(i int, v *value) {
 		for limb, r := range vectors[:m.laneLimbs()] {
-			a.VMOVDQU64(x.limb(v, limb), r)
-			a.VMOVDQU64(r, operand.Mem{Base: areaPointers[0], Disp: i*m.lanesSize() + limb*vectorSize})
+			a.avo.VMOVDQU64(x.limb(v, limb), r)
+			a.avo.VMOVDQU64(r, operand.Mem{Base: areaPointers[0], Disp: i*m.lanesSize() + limb*vectorSize})
 		}
 	})
 	a.end()
@@ -76,9 +76,9 @@ func emitNegIf(a *assembly, name string, m *Modulus) {
 	f := trace(name, "", reflect.ValueOf(Fe.Neg))
 	sums, z := sumsOf(f, false), areaPointers[1]
 	a.begin(name, "z unsafe.Pointer, mask uint64")
-	a.Load(a.Param("z"), z)
-	a.Load(a.Param("mask"), reg.RAX)
-	a.KMOVB(reg.EAX, reg.K1)
+	a.avo.Load(a.avo.Param("z"), z)
+	a.avo.Load(a.avo.Param("mask"), reg.RAX)
+	a.avo.KMOVB(reg.EAX, reg.K1)
 	b := (&ifma{lanesFrame{assembly: a, frame: new(frame), Modulus: m}}).newBank(0)
 	b.compute(sums[0], plansOf(f, sums, m)[sums[0]])
 	for _, emit := range b.pending {
@@ -86,9 +86,9 @@ func emitNegIf(a *assembly, name string, m *Modulus) {
 	}
 	for i, negated := range b.result() {
 		limb := operand.Mem{Base: z, Disp: i * vectorSize}
-		a.VMOVDQU64(limb, b.spare[0])
-		a.VMOVDQA64(negated, reg.K1, b.spare[0])
-		a.VMOVDQU64(b.spare[0], limb)
+		a.avo.VMOVDQU64(limb, b.spare[0])
+		a.avo.VMOVDQA64(negated, reg.K1, b.spare[0])
+		a.avo.VMOVDQU64(b.spare[0], limb)
 	}
 	a.end()
 }
@@ -120,7 +120,7 @@ func (x *ifma) group(sums []*sum, plans map[*sum]plan) {
 	}
 	for limb := range x.laneLimbs() {
 		for i, b := range banks {
-			x.VMOVDQU64(b.result()[limb], x.limb(sums[i].result, limb))
+			x.avo.VMOVDQU64(b.result()[limb], x.limb(sums[i].result, limb))
 		}
 	}
 }
@@ -150,7 +150,7 @@ func (b *bank) do(emit func(...operand.Op), operands ...operand.Op) {
 func (b *bank) result() []reg.Register { return b.columns[b.laneLimbs():] }
 
 func (b *bank) zero(r reg.Register) reg.Register {
-	b.do(b.VPXORQ, r, r, r)
+	b.do(b.avo.VPXORQ, r, r, r)
 	return r
 }
 
@@ -169,9 +169,9 @@ func (b *bank) compute(s *sum, p plan) {
 	}
 	for i, r := range b.result() {
 		if offset := limbs(p.offset, limbBits, b.laneLimbs())[i]; offset != 0 && b.live[r] {
-			b.do(b.VPADDQ_BCST, b.constant(offset), r, r)
+			b.do(b.avo.VPADDQ_BCST, b.constant(offset), r, r)
 		} else if offset != 0 {
-			b.do(b.VPBROADCASTQ, b.constant(offset), r)
+			b.do(b.avo.VPBROADCASTQ, b.constant(offset), r)
 			b.live[r] = true
 		}
 		for _, t := range s.terms {
@@ -195,15 +195,15 @@ func (b *bank) addMultiple(r reg.Register, factor int, x operand.Mem) {
 		var addend operand.Op = x
 		if shift := bits.TrailingZeros(rest); shift > 0 {
 			addend = b.spare[0]
-			b.do(b.VPSLLQ, operand.U8(shift), x, addend)
+			b.do(b.avo.VPSLLQ, operand.U8(shift), x, addend)
 		}
 		switch {
 		case factor < 0:
-			b.do(b.VPSUBQ, addend, b.touch(r), r)
+			b.do(b.avo.VPSUBQ, addend, b.touch(r), r)
 		case b.live[r]:
-			b.do(b.VPADDQ, addend, r, r)
+			b.do(b.avo.VPADDQ, addend, r, r)
 		default:
-			b.do(b.VMOVDQU64, addend, r)
+			b.do(b.avo.VMOVDQU64, addend, r)
 			b.live[r] = true
 		}
 	}
@@ -235,7 +235,7 @@ func (b *bank) products(terms []term) {
 		b.rescale(scale / next.factor)
 		if loaded != next.a {
 			for i := range b.laneLimbs() {
-				b.do(b.VMOVDQU64, b.limb(next.a, i), b.spare[i])
+				b.do(b.avo.VMOVDQU64, b.limb(next.a, i), b.spare[i])
 			}
 		}
 		b.block(next)
@@ -249,9 +249,9 @@ func (b *bank) block(k block) {
 		y := b.spare[j]
 		if k.a != k.b {
 			y = b.spare[b.laneLimbs()]
-			b.do(b.VMOVDQU64, b.limb(k.b, j), y)
+			b.do(b.avo.VMOVDQU64, b.limb(k.b, j), y)
 		}
-		for half, multiply := range []func(...operand.Op){b.VPMADD52LUQ, b.VPMADD52HUQ} {
+		for half, multiply := range []func(...operand.Op){b.avo.VPMADD52LUQ, b.avo.VPMADD52HUQ} {
 			for i := range b.laneLimbs() {
 				if k.includes(i, j) {
 					b.do(multiply, y, b.spare[i], b.touch(b.columns[i+j+half]))
@@ -271,12 +271,12 @@ func (b *bank) rescale(factor int) {
 		case !b.live[r]:
 			continue
 		case shift == 1:
-			b.do(b.VPADDQ, r, r, r)
+			b.do(b.avo.VPADDQ, r, r, r)
 		case shift > 1:
-			b.do(b.VPSLLQ, operand.U8(shift), r, r)
+			b.do(b.avo.VPSLLQ, operand.U8(shift), r, r)
 		}
 		if factor < 0 {
-			b.do(b.VPSUBQ, r, b.spare[b.laneLimbs()], r)
+			b.do(b.avo.VPSUBQ, r, b.spare[b.laneLimbs()], r)
 		}
 	}
 }
@@ -296,17 +296,17 @@ func (b *bank) reduce() {
 			b.addProduct(i, column, signedDigits(new(big.Int).Add(b.P, big.NewInt(1)), limbBits, b.laneLimbs()), owed)
 		} else if digits := b.digitsBelowPower(); digits != nil {
 			multiplier := b.zero(b.spare[0])
-			b.do(b.VPMADD52LUQ_BCST, b.constant(inverse), column, multiplier)
+			b.do(b.avo.VPMADD52LUQ_BCST, b.constant(inverse), column, multiplier)
 			b.addProduct(i, multiplier, digits, owed)
 		} else {
 			multiplier := b.zero(b.spare[1])
-			b.do(b.VPMADD52LUQ_BCST, b.constant(inverse), column, multiplier)
+			b.do(b.avo.VPMADD52LUQ_BCST, b.constant(inverse), column, multiplier)
 			digits = mapped(limbs(b.P, limbBits, b.laneLimbs()), func(limb uint64) int64 { return int64(limb) })
 			b.addProduct(i, multiplier, digits, owed)
 		}
 		next := b.touch(b.columns[i+1])
-		b.do(b.VPSRAQ, operand.U8(limbBits), column, carry)
-		b.do(b.VPADDQ, carry, next, next)
+		b.do(b.avo.VPSRAQ, operand.U8(limbBits), column, carry)
+		b.do(b.avo.VPADDQ, carry, next, next)
 		b.settle(i+1, owed)
 	}
 	for i := range b.columns {
@@ -331,7 +331,7 @@ func (m *Modulus) digitsBelowPower() []int64 {
 // addProduct adds multiplier·digits to the columns from first on.
 func (b *bank) addProduct(first int, multiplier reg.Register, digits []int64, owed map[int]reg.Register) {
 	for j, digit := range digits {
-		for half, multiply := range []func(...operand.Op){b.VPMADD52LUQ_BCST, b.VPMADD52HUQ_BCST} {
+		for half, multiply := range []func(...operand.Op){b.avo.VPMADD52LUQ_BCST, b.avo.VPMADD52HUQ_BCST} {
 			at := first + j + half
 			if digit < 0 && at == first {
 				continue // the carry drops just what this would subtract
@@ -350,34 +350,34 @@ func (b *bank) addProduct(first int, multiplier reg.Register, digits []int64, ow
 
 func (b *bank) settle(column int, owed map[int]reg.Register) {
 	if debt := owed[column]; debt != nil {
-		b.do(b.VPSUBQ, debt, b.touch(b.columns[column]), b.columns[column])
+		b.do(b.avo.VPSUBQ, debt, b.touch(b.columns[column]), b.columns[column])
 		delete(owed, column)
 	}
 }
 
 func (b *bank) cut(c cut) {
 	index, multiple := b.spare[0], b.spare[1]
-	b.do(b.VPSRAQ, operand.U8(c.shift), b.result()[b.laneLimbs()-1], index)
-	b.do(b.VPMAXSQ, b.zero(multiple), index, index)
+	b.do(b.avo.VPSRAQ, operand.U8(c.shift), b.result()[b.laneLimbs()-1], index)
+	b.do(b.avo.VPMAXSQ, b.zero(multiple), index, index)
 	for i, r := range b.result() {
 		row := mapped(c.multiples, func(m *big.Int) uint64 { return limbs(m, limbBits, b.laneLimbs())[i] })
 		if table := b.constant(row...); len(row) == 8 {
-			b.do(b.VPERMQ, table, index, multiple)
+			b.do(b.avo.VPERMQ, table, index, multiple)
 		} else {
-			b.do(b.VMOVDQU64, table, multiple)
-			b.do(b.VPERMT2Q, table.Offset(vectorSize), index, multiple)
+			b.do(b.avo.VMOVDQU64, table, multiple)
+			b.do(b.avo.VPERMT2Q, table.Offset(vectorSize), index, multiple)
 		}
-		b.do(b.VPSUBQ, multiple, r, r)
+		b.do(b.avo.VPSUBQ, multiple, r, r)
 	}
 }
 
 func (b *bank) carry(mask bool) {
 	t := b.result()
 	for i := range b.laneLimbs() - 1 {
-		b.do(b.VPSRAQ, operand.U8(limbBits), t[i], b.spare[0])
-		b.do(b.VPADDQ, b.spare[0], t[i+1], t[i+1])
+		b.do(b.avo.VPSRAQ, operand.U8(limbBits), t[i], b.spare[0])
+		b.do(b.avo.VPADDQ, b.spare[0], t[i+1], t[i+1])
 		if mask {
-			b.do(b.VPANDQ_BCST, b.constant(1<<limbBits-1), t[i], t[i])
+			b.do(b.avo.VPANDQ_BCST, b.constant(1<<limbBits-1), t[i], t[i])
 		}
 	}
 }

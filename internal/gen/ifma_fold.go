@@ -50,16 +50,16 @@ func (b *bank) fold() {
 		if i < n-1 {
 			// IFMA takes the low 52 bits of the column, and the next one gets the rest.
 			next = low[i+1]
-			b.do(b.VPSRLQ, operand.U8(limbBits), column, excess)
-			b.do(b.VPADDQ, excess, high[i+1], high[i+1])
+			b.do(b.avo.VPSRLQ, operand.U8(limbBits), column, excess)
+			b.do(b.avo.VPADDQ, excess, high[i+1], high[i+1])
 		}
-		b.do(b.VPMADD52LUQ_BCST, factor, column, low[i])
-		b.do(b.VPMADD52HUQ_BCST, factor, column, next)
+		b.do(b.avo.VPMADD52LUQ_BCST, factor, column, low[i])
+		b.do(b.avo.VPMADD52HUQ_BCST, factor, column, next)
 	}
-	b.do(b.VPMADD52LUQ_BCST, factor, over, low[0])
+	b.do(b.avo.VPMADD52LUQ_BCST, factor, over, low[0])
 	topBits := b.P.BitLen() - b.topBit()
-	b.do(b.VPSRLQ, operand.U8(topBits), low[n-1], excess)
-	b.do(b.VPANDQ_BCST, b.constant(1<<topBits-1), low[n-1], low[n-1])
-	b.do(b.VPMADD52LUQ_BCST, b.constant(b.gap()), excess, low[0])
+	b.do(b.avo.VPSRLQ, operand.U8(topBits), low[n-1], excess)
+	b.do(b.avo.VPANDQ_BCST, b.constant(1<<topBits-1), low[n-1], low[n-1])
+	b.do(b.avo.VPMADD52LUQ_BCST, b.constant(b.gap()), excess, low[0])
 	b.columns = slices.Concat(high, low)
 }

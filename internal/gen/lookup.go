@@ -33,59 +33,59 @@ func emitLookups() {
 // start, then visit for each step, then finish. The last piece may overlap the one before.
 func (a *assembly) scanTable(piece, step int, start func(), visit func(entry, next operand.Mem), finish func(operand.Mem)) {
 	out, table, size := a.argument("out"), a.argument("table"), a.argument("size")
-	left, entry := a.argument("size"), a.GP64()
-	a.SUBQ(operand.U32(piece), left)
-	a.Label("piece")
+	left, entry := a.argument("size"), a.avo.GP64()
+	a.avo.SUBQ(operand.U32(piece), left)
+	a.avo.Label("piece")
 	entries := a.argument("entries")
-	a.MOVQ(table, entry)
+	a.avo.MOVQ(table, entry)
 	start()
-	a.Label("entry")
-	next := a.GP64()
-	a.MOVQ(entry, next)
+	a.avo.Label("entry")
+	next := a.avo.GP64()
+	a.avo.MOVQ(entry, next)
 	if step == 2 {
 		// An odd table's last entry is its own neighbour.
-		a.ADDQ(size, next)
-		a.CMPQ(entries, operand.U8(1))
-		a.CMOVQEQ(entry, next)
+		a.avo.ADDQ(size, next)
+		a.avo.CMPQ(entries, operand.U8(1))
+		a.avo.CMOVQEQ(entry, next)
 	}
 	visit(operand.Mem{Base: entry}, operand.Mem{Base: next})
-	a.LEAQ(operand.Mem{Base: next, Index: size, Scale: 1}, entry)
-	a.SUBQ(operand.U8(step), entries)
-	a.JG(operand.LabelRef("entry"))
+	a.avo.LEAQ(operand.Mem{Base: next, Index: size, Scale: 1}, entry)
+	a.avo.SUBQ(operand.U8(step), entries)
+	a.avo.JG(operand.LabelRef("entry"))
 	finish(operand.Mem{Base: out})
-	a.MOVQ(operand.U32(piece), entry)
-	a.CMPQ(left, entry)
-	a.CMOVQLT(left, entry)
-	a.ADDQ(entry, out)
-	a.ADDQ(entry, table)
-	a.SUBQ(entry, left)
-	a.TESTQ(entry, entry)
-	a.JNZ(operand.LabelRef("piece"))
+	a.avo.MOVQ(operand.U32(piece), entry)
+	a.avo.CMPQ(left, entry)
+	a.avo.CMOVQLT(left, entry)
+	a.avo.ADDQ(entry, out)
+	a.avo.ADDQ(entry, table)
+	a.avo.SUBQ(entry, left)
+	a.avo.TESTQ(entry, entry)
+	a.avo.JNZ(operand.LabelRef("piece"))
 	a.end()
 }
 
 func emitLookupAVX2(a *assembly) {
 	a.begin("lookupAVX2", lookupParams)
-	index, ahead, minusOne, picked := a.YMM(), a.YMM(), a.YMM(), []reg.Register{a.YMM(), a.YMM()}
-	a.VMOVQ(a.argument("index"), index.AsX())
-	a.VPBROADCASTQ(index.AsX(), index)
-	a.VPBROADCASTQ(a.constant(1<<64-1), minusOne)
+	index, ahead, minusOne, picked := a.avo.YMM(), a.avo.YMM(), a.avo.YMM(), []reg.Register{a.avo.YMM(), a.avo.YMM()}
+	a.avo.VMOVQ(a.argument("index"), index.AsX())
+	a.avo.VPBROADCASTQ(index.AsX(), index)
+	a.avo.VPBROADCASTQ(a.constant(1<<64-1), minusOne)
 	a.scanTable(64, 1, func() {
 		for _, r := range append(picked, ahead) {
-			a.VPXOR(r, r, r)
+			a.avo.VPXOR(r, r, r)
 		}
 	}, func(entry, _ operand.Mem) {
-		mask := a.YMM()
-		a.VPCMPEQQ(ahead, index, mask)
-		a.VPSUBQ(minusOne, ahead, ahead)
+		mask := a.avo.YMM()
+		a.avo.VPCMPEQQ(ahead, index, mask)
+		a.avo.VPSUBQ(minusOne, ahead, ahead)
 		for i, r := range picked {
-			masked := a.YMM()
-			a.VPAND(entry.Offset(32*i), mask, masked)
-			a.VPOR(masked, r, r)
+			masked := a.avo.YMM()
+			a.avo.VPAND(entry.Offset(32*i), mask, masked)
+			a.avo.VPOR(masked, r, r)
 		}
 	}, func(out operand.Mem) {
 		for i, r := range picked {
-			a.VMOVDQU(r, out.Offset(32*i))
+			a.avo.VMOVDQU(r, out.Offset(32*i))
 		}
 	})
 }
@@ -94,75 +94,75 @@ func emitLookupAVX2(a *assembly) {
 // the lane is in K1. Each limb's register begins as start says, and pick moves an entry into it.
 func emitLaneScan(a *assembly, name string, step, lowBits int, start func(index, limb reg.Register), pick func(entry, next operand.Mem, limb reg.Register)) {
 	a.begin(name, lookupParams)
-	index, wanted, ahead, one := a.ZMM(), a.ZMM(), a.ZMM(), a.ZMM()
+	index, wanted, ahead, one := a.avo.ZMM(), a.avo.ZMM(), a.avo.ZMM(), a.avo.ZMM()
 	var picked []reg.Register
 	for range laneRun {
-		picked = append(picked, a.ZMM())
+		picked = append(picked, a.avo.ZMM())
 	}
-	a.VMOVQ(a.argument("index"), index.AsX())
-	a.VPMOVZXBQ(index.AsX(), index)
-	a.VPSRLQ(operand.U8(lowBits), index, wanted)
-	a.VPBROADCASTQ(a.constant(1), one)
+	a.avo.VMOVQ(a.argument("index"), index.AsX())
+	a.avo.VPMOVZXBQ(index.AsX(), index)
+	a.avo.VPSRLQ(operand.U8(lowBits), index, wanted)
+	a.avo.VPBROADCASTQ(a.constant(1), one)
 	a.scanTable(laneRun*vectorSize, step, func() {
-		a.VPXORQ(ahead, ahead, ahead)
+		a.avo.VPXORQ(ahead, ahead, ahead)
 		for _, r := range picked {
 			start(index, r)
 		}
 	}, func(entry, next operand.Mem) {
-		a.VPCMPEQQ(ahead, wanted, reg.K1)
-		a.VPADDQ(one, ahead, ahead)
+		a.avo.VPCMPEQQ(ahead, wanted, reg.K1)
+		a.avo.VPADDQ(one, ahead, ahead)
 		for i, r := range picked {
 			pick(entry.Offset(i*vectorSize), next.Offset(i*vectorSize), r)
 		}
 	}, func(out operand.Mem) {
 		for i, r := range picked {
-			a.VMOVDQU64(r, out.Offset(i*vectorSize))
+			a.avo.VMOVDQU64(r, out.Offset(i*vectorSize))
 		}
 	})
 }
 
 func (a *assembly) loadVector(from operand.Mem) reg.Register {
-	r := a.ZMM()
-	a.VMOVDQU64(from, r)
+	r := a.avo.ZMM()
+	a.avo.VMOVDQU64(from, r)
 	return r
 }
 
 func emitLookupLanes(a *assembly) {
-	emitLaneScan(a, "lookupLanes", 1, 0, func(_, limb reg.Register) { a.VPXORQ(limb, limb, limb) },
-		func(entry, _ operand.Mem, limb reg.Register) { a.VMOVDQA64(a.loadVector(entry), reg.K1, limb) })
+	emitLaneScan(a, "lookupLanes", 1, 0, func(_, limb reg.Register) { a.avo.VPXORQ(limb, limb, limb) },
+		func(entry, _ operand.Mem, limb reg.Register) { a.avo.VMOVDQA64(a.loadVector(entry), reg.K1, limb) })
 }
 
 // One permutation picks among 16 entries. It overwrites its index, which a lane keeps until its turn.
 func emitLookupAcrossLanes(a *assembly) {
-	emitLaneScan(a, "lookupAcrossLanes", 2, 4, func(index, limb reg.Register) { a.VMOVDQU64(index, limb) },
+	emitLaneScan(a, "lookupAcrossLanes", 2, 4, func(index, limb reg.Register) { a.avo.VMOVDQU64(index, limb) },
 		func(entry, next operand.Mem, limb reg.Register) {
-			a.VPERMI2Q(a.loadVector(next), a.loadVector(entry), reg.K1, limb)
+			a.avo.VPERMI2Q(a.loadVector(next), a.loadVector(entry), reg.K1, limb)
 		})
 }
 
 func emitSelectLanes(a *assembly) {
 	a.begin("selectLanes", selectParams)
 	out, x, y, at := a.argument("out"), a.argument("x"), a.argument("y"), a.argument("size")
-	a.KMOVB(a.argument("mask").As32(), reg.K1)
+	a.avo.KMOVB(a.argument("mask").As32(), reg.K1)
 	limb := func(base reg.Register) operand.Mem { return operand.Mem{Base: base, Index: at, Scale: 1} }
-	a.Label("limb")
-	a.SUBQ(operand.U32(vectorSize), at)
-	a.VMOVDQU64(limb(x), reg.Z16)
-	a.VMOVDQU64(limb(y), reg.Z17)
-	a.VMOVDQA64(reg.Z16, reg.K1, reg.Z17)
-	a.VMOVDQU64(reg.Z17, limb(out))
-	a.JNZ(operand.LabelRef("limb"))
-	a.RET()
+	a.avo.Label("limb")
+	a.avo.SUBQ(operand.U32(vectorSize), at)
+	a.avo.VMOVDQU64(limb(x), reg.Z16)
+	a.avo.VMOVDQU64(limb(y), reg.Z17)
+	a.avo.VMOVDQA64(reg.Z16, reg.K1, reg.Z17)
+	a.avo.VMOVDQU64(reg.Z17, limb(out))
+	a.avo.JNZ(operand.LabelRef("limb"))
+	a.avo.RET()
 }
 
 func emitBroadcastLanes(a *assembly) {
 	a.begin("broadcastLanes", "out, limbs unsafe.Pointer, size int")
 	out, limbs, at := a.argument("out"), a.argument("limbs"), a.argument("size")
-	a.SHRQ(operand.U8(3), at)
-	a.Label("limb")
-	a.SUBQ(operand.U8(8), at)
-	a.VPBROADCASTQ(operand.Mem{Base: limbs, Index: at, Scale: 1}, reg.Z16)
-	a.VMOVDQU64(reg.Z16, operand.Mem{Base: out, Index: at, Scale: 8})
-	a.JNZ(operand.LabelRef("limb"))
-	a.RET()
+	a.avo.SHRQ(operand.U8(3), at)
+	a.avo.Label("limb")
+	a.avo.SUBQ(operand.U8(8), at)
+	a.avo.VPBROADCASTQ(operand.Mem{Base: limbs, Index: at, Scale: 1}, reg.Z16)
+	a.avo.VMOVDQU64(reg.Z16, operand.Mem{Base: out, Index: at, Scale: 8})
+	a.avo.JNZ(operand.LabelRef("limb"))
+	a.avo.RET()
 }

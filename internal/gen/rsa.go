@@ -32,26 +32,26 @@ func (a *assembly) pointer(name string) operand.Mem { return operand.Mem{Base: a
 func vectorAt(m operand.Mem, i int) operand.Mem { return m.Offset(i * vectorSize) }
 
 func (a *assembly) zeroVector() reg.VecVirtual {
-	v := a.ZMM()
-	a.VPXORQ(v, v, v)
+	v := a.avo.ZMM()
+	a.avo.VPXORQ(v, v, v)
 	return v
 }
 
 func (a *assembly) limbMask() reg.Register {
-	v := a.ZMM()
-	a.VPBROADCASTQ(a.constant(1<<limbBits-1), v)
+	v := a.avo.ZMM()
+	a.avo.VPBROADCASTQ(a.constant(1<<limbBits-1), v)
 	return v
 }
 
 // repeat runs body, and again until it has taken all of count in steps. A count of zero skips it.
 func (a *assembly) repeat(label string, count reg.Register, step int, body func()) {
-	a.TESTQ(count, count)
-	a.JZ(operand.LabelRef(label + "_end"))
-	a.Label(label)
+	a.avo.TESTQ(count, count)
+	a.avo.JZ(operand.LabelRef(label + "_end"))
+	a.avo.Label(label)
 	body()
-	a.SUBQ(operand.U8(step), count)
-	a.JNZ(operand.LabelRef(label))
-	a.Label(label + "_end")
+	a.avo.SUBQ(operand.U8(step), count)
+	a.avo.JNZ(operand.LabelRef(label))
+	a.avo.Label(label + "_end")
 }
 
 // emitProductAcross has the limbs of one number, or of two in turn, along its vectors. Each row adds
@@ -59,51 +59,51 @@ func (a *assembly) repeat(label string, count reg.Register, step int, body func(
 func emitProductAcross(a *assembly, vectors, ways int) {
 	a.begin(fmt.Sprintf("product%dx%d", vectors, ways), "z, x, y, m, negInverse *uint64, limbs int")
 	x, y, m, limbs := a.pointer("x"), a.pointer("y"), a.pointer("m"), a.argument("limbs")
-	negInverse, zero, by, lowest := a.loadVector(a.pointer("negInverse")), a.zeroVector(), a.ZMM(), reg.K1
-	a.KMOVB(a.constant(1<<ways-1), lowest)
-	spread := map[int]func(...operand.Op){1: a.VPBROADCASTQ, 2: a.VBROADCASTI64X2}[ways]
+	negInverse, zero, by, lowest := a.loadVector(a.pointer("negInverse")), a.zeroVector(), a.avo.ZMM(), reg.K1
+	a.avo.KMOVB(a.constant(1<<ways-1), lowest)
+	spread := map[int]func(...operand.Op){1: a.avo.VPBROADCASTQ, 2: a.avo.VBROADCASTI64X2}[ways]
 	spread(y, by)
 	var sum []reg.VecVirtual
 	for j := range vectors {
 		sum = append(sum, a.zeroVector())
-		a.VPMADD52LUQ(vectorAt(x, j), by, sum[j])
+		a.avo.VPMADD52LUQ(vectorAt(x, j), by, sum[j])
 	}
 	row := func(last bool) {
-		q, next, carry := a.zeroVector(), a.ZMM(), a.ZMM()
-		if a.VPMADD52LUQ(negInverse, sum[0], q); ways == 1 {
-			a.VPBROADCASTQ(q.AsX(), q)
+		q, next, carry := a.zeroVector(), a.avo.ZMM(), a.avo.ZMM()
+		if a.avo.VPMADD52LUQ(negInverse, sum[0], q); ways == 1 {
+			a.avo.VPBROADCASTQ(q.AsX(), q)
 		} else {
-			a.VSHUFI64X2(operand.U8(0), q, q, q)
+			a.avo.VSHUFI64X2(operand.U8(0), q, q, q)
 		}
 		if !last {
-			a.ADDQ(operand.U8(8*ways), y.Base)
+			a.avo.ADDQ(operand.U8(8*ways), y.Base)
 			spread(y, next)
 		}
 		for j := range sum {
-			a.VPMADD52LUQ(vectorAt(m, j), q, sum[j])
+			a.avo.VPMADD52LUQ(vectorAt(m, j), q, sum[j])
 		}
-		a.VPSRLQ_Z(operand.U8(limbBits), sum[0], lowest, carry)
+		a.avo.VPSRLQ_Z(operand.U8(limbBits), sum[0], lowest, carry)
 		for j := range sum {
 			above, into := zero, sum[j]
 			if j+1 < vectors {
 				above = sum[j+1]
 			}
-			if a.VALIGNQ(operand.U8(ways), sum[j], above, sum[j]); j == 0 {
+			if a.avo.VALIGNQ(operand.U8(ways), sum[j], above, sum[j]); j == 0 {
 				into = a.zeroVector() // the next row waits for this vector, so its terms gather apart
 			}
-			if a.VPMADD52HUQ(vectorAt(x, j), by, into); !last {
-				a.VPMADD52LUQ(vectorAt(x, j), next, into)
+			if a.avo.VPMADD52HUQ(vectorAt(x, j), by, into); !last {
+				a.avo.VPMADD52LUQ(vectorAt(x, j), next, into)
 			}
-			if a.VPMADD52HUQ(vectorAt(m, j), q, into); j == 0 {
-				a.VPADDQ(into, carry, carry)
-				a.VPADDQ(carry, sum[0], sum[0])
+			if a.avo.VPMADD52HUQ(vectorAt(m, j), q, into); j == 0 {
+				a.avo.VPADDQ(into, carry, carry)
+				a.avo.VPADDQ(carry, sum[0], sum[0])
 			}
 		}
 		if !last {
-			a.VMOVDQA64(next, by)
+			a.avo.VMOVDQA64(next, by)
 		}
 	}
-	a.DECQ(limbs)
+	a.avo.DECQ(limbs)
 	a.repeat("row", limbs, 1, func() { row(false) })
 	row(true)
 	a.settleAcross(sum, ways, a.pointer("z"))
@@ -114,38 +114,38 @@ func emitProductAcross(a *assembly, vectors, ways int) {
 // addition of masks takes it through the limbs that are all ones, and those of the other number.
 func (a *assembly) settleAcross(sum []reg.VecVirtual, ways int, z operand.Mem) {
 	mask, below := a.limbMask(), a.zeroVector()
-	carries := []reg.GPVirtual{a.GP32(), a.GP32()}[:ways]
+	carries := []reg.GPVirtual{a.avo.GP32(), a.avo.GP32()}[:ways]
 	for _, carry := range carries {
-		a.XORL(carry, carry)
+		a.avo.XORL(carry, carry)
 	}
 	for j, v := range sum {
-		over, k, generate, propagate, raised := a.ZMM(), reg.K1, a.GP32(), a.GP32(), a.GP32()
-		a.VPSRLQ(operand.U8(limbBits), v, over)
-		a.VALIGNQ(operand.U8(8-ways), below, over, below)
-		a.VPANDQ(mask, v, v)
-		a.VPADDQ(below, v, v)
-		a.VPCMPGTQ(mask, v, k)
-		a.KMOVB(k, generate)
-		a.VPCMPEQQ(mask, v, k)
-		a.KMOVB(k, propagate)
-		a.XORL(raised, raised)
+		over, k, generate, propagate, raised := a.avo.ZMM(), reg.K1, a.avo.GP32(), a.avo.GP32(), a.avo.GP32()
+		a.avo.VPSRLQ(operand.U8(limbBits), v, over)
+		a.avo.VALIGNQ(operand.U8(8-ways), below, over, below)
+		a.avo.VPANDQ(mask, v, v)
+		a.avo.VPADDQ(below, v, v)
+		a.avo.VPCMPGTQ(mask, v, k)
+		a.avo.KMOVB(k, generate)
+		a.avo.VPCMPEQQ(mask, v, k)
+		a.avo.KMOVB(k, propagate)
+		a.avo.XORL(raised, raised)
 		for way, carry := range carries {
-			own, g, p := uint8(0xff/(1<<ways-1)<<way), a.GP32(), a.GP32()
-			a.MOVL(generate, g)
-			a.ANDL(operand.U32(own), g)
-			a.MOVL(propagate, p)
-			a.ORL(operand.U32(^own), p)
-			a.LEAL(operand.Mem{Base: p, Index: g, Scale: 2}, g)
-			a.ADDL(g, carry)
-			a.XORL(carry, p)
-			a.ANDL(operand.U32(own), p)
-			a.ORL(p, raised)
-			a.SHRL(operand.U8(8), carry)
+			own, g, p := uint8(0xff/(1<<ways-1)<<way), a.avo.GP32(), a.avo.GP32()
+			a.avo.MOVL(generate, g)
+			a.avo.ANDL(operand.U32(own), g)
+			a.avo.MOVL(propagate, p)
+			a.avo.ORL(operand.U32(^own), p)
+			a.avo.LEAL(operand.Mem{Base: p, Index: g, Scale: 2}, g)
+			a.avo.ADDL(g, carry)
+			a.avo.XORL(carry, p)
+			a.avo.ANDL(operand.U32(own), p)
+			a.avo.ORL(p, raised)
+			a.avo.SHRL(operand.U8(8), carry)
 		}
-		a.KMOVB(raised, k)
-		a.VPSUBQ(mask, v, k, v)
-		a.VPANDQ(mask, v, v)
-		a.VMOVDQU64(v, vectorAt(z, j))
+		a.avo.KMOVB(raised, k)
+		a.avo.VPSUBQ(mask, v, k, v)
+		a.avo.VPANDQ(mask, v, v)
+		a.avo.VMOVDQU64(v, vectorAt(z, j))
 		below = over
 	}
 }
@@ -162,11 +162,11 @@ type window struct {
 }
 
 func (a *assembly) openWindow(limbs, t operand.Mem) *window {
-	b := &window{assembly: a, t: operand.Mem{Base: a.GP64()}}
-	a.MOVQ(t.Base, b.t.Base)
+	b := &window{assembly: a, t: operand.Mem{Base: a.avo.GP64()}}
+	a.avo.MOVQ(t.Base, b.t.Base)
 	for j := range blockLimbs {
-		b.limbs[j], b.columns[j] = a.ZMM(), a.ZMM()
-		a.VMOVDQU64(vectorAt(t, j), b.columns[j])
+		b.limbs[j], b.columns[j] = a.avo.ZMM(), a.avo.ZMM()
+		a.avo.VMOVDQU64(vectorAt(t, j), b.columns[j])
 	}
 	b.load(limbs)
 	return b
@@ -174,7 +174,7 @@ func (a *assembly) openWindow(limbs, t operand.Mem) *window {
 
 func (b *window) load(limbs operand.Mem) {
 	for j, limb := range b.limbs {
-		b.VMOVDQU64(vectorAt(limbs, j), limb)
+		b.avo.VMOVDQU64(vectorAt(limbs, j), limb)
 	}
 }
 
@@ -182,16 +182,16 @@ func (b *window) load(limbs operand.Mem) {
 func (b *window) row(i, count int, by reg.Register, retire func(column, next reg.VecVirtual)) {
 	column := func(j int) reg.VecVirtual { return b.columns[(i+j)%blockLimbs] }
 	for j := range count {
-		b.VPMADD52LUQ(by, b.limbs[j], column(j))
+		b.avo.VPMADD52LUQ(by, b.limbs[j], column(j))
 	}
 	if retire == nil {
-		b.VMOVDQU64(column(0), vectorAt(b.t, i))
+		b.avo.VMOVDQU64(column(0), vectorAt(b.t, i))
 	} else {
 		retire(column(0), column(1))
 	}
-	b.VMOVDQU64(vectorAt(b.t, i+blockLimbs), column(0))
+	b.avo.VMOVDQU64(vectorAt(b.t, i+blockLimbs), column(0))
 	for j := range count {
-		b.VPMADD52HUQ(by, b.limbs[j], column(j+1))
+		b.avo.VPMADD52HUQ(by, b.limbs[j], column(j+1))
 	}
 	if i == blockLimbs-1 {
 		b.advance(b.t, 1)
@@ -199,14 +199,14 @@ func (b *window) row(i, count int, by reg.Register, retire func(column, next reg
 }
 
 func (a *assembly) advance(m operand.Mem, blocks int) {
-	a.ADDQ(operand.U32(blocks*blockLimbs*vectorSize), m.Base)
+	a.avo.ADDQ(operand.U32(blocks*blockLimbs*vectorSize), m.Base)
 }
 
 // finish adds a row for each limb of y from first up to end, and stores the columns.
 func (b *window) finish(y operand.Mem, first int, end reg.Register) {
-	by, left := operand.Mem{Base: b.GP64()}, b.GP64()
-	b.LEAQ(vectorAt(y, first), by.Base)
-	b.LEAQ(operand.Mem{Base: end, Disp: -first}, left)
+	by, left := operand.Mem{Base: b.avo.GP64()}, b.avo.GP64()
+	b.avo.LEAQ(vectorAt(y, first), by.Base)
+	b.avo.LEAQ(operand.Mem{Base: end, Disp: -first}, left)
 	b.repeat("rows", left, blockLimbs, func() {
 		for i := range blockLimbs {
 			b.row(i, blockLimbs, b.loadVector(vectorAt(by, i)), nil)
@@ -214,7 +214,7 @@ func (b *window) finish(y operand.Mem, first int, end reg.Register) {
 		b.advance(by, 1)
 	})
 	for j, column := range b.columns {
-		b.VMOVDQU64(column, vectorAt(b.t, j))
+		b.avo.VMOVDQU64(column, vectorAt(b.t, j))
 	}
 }
 
@@ -247,14 +247,14 @@ func emitSqrLanes(a *assembly) {
 	t, x = a.pointer("t"), a.pointer("x")
 	a.repeat("diagonal", a.argument("limbs"), 1, func() {
 		limb := a.loadVector(x)
-		for half, add := range []func(...operand.Op){a.VPMADD52LUQ, a.VPMADD52HUQ} {
+		for half, add := range []func(...operand.Op){a.avo.VPMADD52LUQ, a.avo.VPMADD52HUQ} {
 			column := a.loadVector(vectorAt(t, half))
-			a.VPADDQ(column, column, column)
+			a.avo.VPADDQ(column, column, column)
 			add(limb, limb, column)
-			a.VMOVDQU64(column, vectorAt(t, half))
+			a.avo.VMOVDQU64(column, vectorAt(t, half))
 		}
-		a.ADDQ(operand.U32(vectorSize), x.Base)
-		a.ADDQ(operand.U32(2*vectorSize), t.Base)
+		a.avo.ADDQ(operand.U32(vectorSize), x.Base)
+		a.avo.ADDQ(operand.U32(2*vectorSize), t.Base)
 	})
 	a.end()
 }
@@ -269,12 +269,12 @@ func emitReduceLanes(a *assembly) {
 		b := a.openWindow(m, t)
 		for i := range blockLimbs {
 			q := a.zeroVector()
-			a.VPMADD52LUQ(negInverse, b.columns[i], q)
-			a.VMOVDQU64(q, vectorAt(z, i))
+			a.avo.VPMADD52LUQ(negInverse, b.columns[i], q)
+			a.avo.VMOVDQU64(q, vectorAt(z, i))
 			b.row(i, blockLimbs, q, func(column, next reg.VecVirtual) {
-				a.VPSRLQ(operand.U8(limbBits), column, column)
-				a.VPADDQ(column, next, next)
-				a.VMOVDQU64(zero, vectorAt(b.t, i))
+				a.avo.VPSRLQ(operand.U8(limbBits), column, column)
+				a.avo.VPADDQ(column, next, next)
+				a.avo.VMOVDQU64(zero, vectorAt(b.t, i))
 			})
 		}
 		b.load(z)
@@ -283,14 +283,14 @@ func emitReduceLanes(a *assembly) {
 	})
 	mask, carry := a.limbMask(), a.zeroVector()
 	a.repeat("carry", a.argument("limbs"), 1, func() {
-		limb := a.ZMM()
-		a.VPADDQ(t, carry, carry)
-		a.VMOVDQU64(zero, t)
-		a.VPANDQ(mask, carry, limb)
-		a.VMOVDQU64(limb, z)
-		a.VPSRLQ(operand.U8(limbBits), carry, carry)
-		a.ADDQ(operand.U32(vectorSize), t.Base)
-		a.ADDQ(operand.U32(vectorSize), z.Base)
+		limb := a.avo.ZMM()
+		a.avo.VPADDQ(t, carry, carry)
+		a.avo.VMOVDQU64(zero, t)
+		a.avo.VPANDQ(mask, carry, limb)
+		a.avo.VMOVDQU64(limb, z)
+		a.avo.VPSRLQ(operand.U8(limbBits), carry, carry)
+		a.avo.ADDQ(operand.U32(vectorSize), t.Base)
+		a.avo.ADDQ(operand.U32(vectorSize), z.Base)
 	})
 	a.end()
 }

@@ -27,99 +27,99 @@ func (a *assembly) newSweep() *sweep {
 	s := &sweep{
 		assembly: a, carry: [...]reg.Register{reg.R8, reg.R9, reg.R10, reg.R11, reg.R12, reg.R13, reg.R14, reg.R15},
 		x: operand.Mem{Base: reg.RSI}, t: operand.Mem{Base: reg.RDI}, by: operand.Mem{Base: reg.RCX}, low: reg.RAX, column: reg.RBX,
-		zero: a.AllocLocal(8), end: a.AllocLocal(8), block: a.AllocLocal(8),
+		zero: a.avo.AllocLocal(8), end: a.avo.AllocLocal(8), block: a.avo.AllocLocal(8),
 	}
-	a.MOVQ(operand.U32(0), s.zero)
-	a.MOVQ(operand.U32(0), s.block)
+	a.avo.MOVQ(operand.U32(0), s.zero)
+	a.avo.MOVQ(operand.U32(0), s.block)
 	return s
 }
 
 // point sets a pointer to a parameter, so many times the block further on.
 func (s *sweep) point(pointer operand.Mem, name string, blocks int) {
-	s.Load(s.Param(name), pointer.Base)
+	s.avo.Load(s.avo.Param(name), pointer.Base)
 	for range blocks {
-		s.ADDQ(s.block, pointer.Base)
+		s.avo.ADDQ(s.block, pointer.Base)
 	}
 }
 
 // eachBlock repeats body, whose rows take the words of the parameter by.
 func (s *sweep) eachBlock(by string, body func()) {
 	s.point(s.by, by, 0)
-	s.Load(s.Param("words"), s.low)
-	s.LEAQ(s.by.Idx(s.low, 8), s.low)
-	s.MOVQ(s.low, s.end)
-	s.Label("block")
+	s.avo.Load(s.avo.Param("words"), s.low)
+	s.avo.LEAQ(s.by.Idx(s.low, 8), s.low)
+	s.avo.MOVQ(s.low, s.end)
+	s.avo.Label("block")
 	for _, r := range s.carry {
-		s.XORQ(r, r)
+		s.avo.XORQ(r, r)
 	}
 	body()
-	s.ADDQ(operand.U8(8*blockWords), s.block)
-	s.Load(s.Param("words"), s.low)
-	s.SHLQ(operand.U8(3), s.low)
-	s.CMPQ(s.block, s.low)
-	s.JB(operand.LabelRef("block"))
+	s.avo.ADDQ(operand.U8(8*blockWords), s.block)
+	s.avo.Load(s.avo.Param("words"), s.low)
+	s.avo.SHLQ(operand.U8(3), s.low)
+	s.avo.CMPQ(s.block, s.low)
+	s.avo.JB(operand.LabelRef("block"))
 }
 
 // row adds the first count words of x, times RDX, at word i of t.
 func (s *sweep) row(i, count int) {
-	s.XORQ(s.low, s.low)
-	s.MOVQ(s.carry[0], s.column)
-	s.ADOXQ(s.t.Offset(8*i), s.column)
+	s.avo.XORQ(s.low, s.low)
+	s.avo.MOVQ(s.carry[0], s.column)
+	s.avo.ADOXQ(s.t.Offset(8*i), s.column)
 	below := s.column
 	for j, r := range s.carry[:count] {
-		s.MULXQ(s.x.Offset(8*j), s.low, r)
-		s.ADCXQ(s.low, below)
+		s.avo.MULXQ(s.x.Offset(8*j), s.low, r)
+		s.avo.ADCXQ(s.low, below)
 		if below = r; j+1 < count {
-			s.ADOXQ(s.carry[j+1], r)
+			s.avo.ADOXQ(s.carry[j+1], r)
 		}
 	}
-	s.MOVQ(s.column, s.t.Offset(8*i))
-	s.ADOXQ(s.zero, below)
-	s.ADCXQ(s.zero, below)
+	s.avo.MOVQ(s.column, s.t.Offset(8*i))
+	s.avo.ADOXQ(s.zero, below)
+	s.avo.ADCXQ(s.zero, below)
 }
 
 // rest adds a row for each word after the block that by points at.
 func (s *sweep) rest() {
-	s.JMP(operand.LabelRef("next"))
-	s.Label("rows")
+	s.avo.JMP(operand.LabelRef("next"))
+	s.avo.Label("rows")
 	s.wholeRows()
-	s.Label("next")
-	s.ADDQ(operand.U8(8*blockWords), s.t.Base)
-	s.ADDQ(operand.U8(8*blockWords), s.by.Base)
-	s.CMPQ(s.by.Base, s.end)
-	s.JB(operand.LabelRef("rows"))
+	s.avo.Label("next")
+	s.avo.ADDQ(operand.U8(8*blockWords), s.t.Base)
+	s.avo.ADDQ(operand.U8(8*blockWords), s.by.Base)
+	s.avo.CMPQ(s.by.Base, s.end)
+	s.avo.JB(operand.LabelRef("rows"))
 }
 
 func (s *sweep) wholeRows() {
 	for i := range blockWords {
-		s.MOVQ(s.by.Offset(8*i), reg.RDX)
+		s.avo.MOVQ(s.by.Offset(8*i), reg.RDX)
 		s.row(i, blockWords)
 	}
 }
 
 func (s *sweep) storeCarry() {
 	for j, r := range s.carry {
-		s.MOVQ(r, s.t.Offset(8*j))
+		s.avo.MOVQ(r, s.t.Offset(8*j))
 	}
 }
 
 // eachWord repeats body for all words, with both carry flags clear at first and left to it. After
 // eight words it moves each pointer on by its own bytes.
 func (s *sweep) eachWord(label string, body func(i int), pointers ...operand.Mem) {
-	s.Load(s.Param("words"), reg.RCX)
-	s.XORQ(s.low, s.low)
-	s.Label(label)
+	s.avo.Load(s.avo.Param("words"), reg.RCX)
+	s.avo.XORQ(s.low, s.low)
+	s.avo.Label(label)
 	for i := range blockWords {
 		body(i)
 	}
 	for _, p := range pointers {
-		s.LEAQ(p, p.Base)
+		s.avo.LEAQ(p, p.Base)
 	}
-	s.LEAQ(operand.Mem{Base: reg.RCX, Disp: -blockWords}, reg.RCX)
+	s.avo.LEAQ(operand.Mem{Base: reg.RCX, Disp: -blockWords}, reg.RCX)
 	// No other branch on a count leaves the flags alone, and avo has this one only without labels.
-	s.Instruction(&ir.Instruction{Opcode: "JCXZQ", Operands: []operand.Op{operand.LabelRef(label + "_end")}, IsBranch: true, IsConditional: true})
-	s.JMP(operand.LabelRef(label))
-	s.Label(label + "_end")
+	s.avo.Instruction(&ir.Instruction{Opcode: "JCXZQ", Operands: []operand.Op{operand.LabelRef(label + "_end")}, IsBranch: true, IsConditional: true})
+	s.avo.JMP(operand.LabelRef(label))
+	s.avo.Label(label + "_end")
 }
 
 func emitMulWords(a *assembly) {
@@ -133,7 +133,7 @@ func emitMulWords(a *assembly) {
 		s.rest()
 		s.storeCarry()
 	})
-	a.RET()
+	a.avo.RET()
 }
 
 func emitSqrWords(a *assembly) {
@@ -144,7 +144,7 @@ func emitSqrWords(a *assembly) {
 		s.point(s.t, "t", 2)
 		s.point(s.by, "x", 1)
 		for i := 1; i < blockWords; i++ {
-			s.MOVQ(s.by.Offset(8*i), reg.RDX)
+			s.avo.MOVQ(s.by.Offset(8*i), reg.RDX)
 			s.row(i, i)
 		}
 		s.rest()
@@ -153,44 +153,44 @@ func emitSqrWords(a *assembly) {
 	s.point(s.x, "x", 0)
 	s.point(s.t, "t", 0)
 	s.eachWord("diagonal", func(i int) {
-		s.MOVQ(s.x.Offset(8*i), reg.RDX)
-		s.MULXQ(reg.RDX, s.carry[0], s.carry[1])
+		s.avo.MOVQ(s.x.Offset(8*i), reg.RDX)
+		s.avo.MULXQ(reg.RDX, s.carry[0], s.carry[1])
 		for half, square := range s.carry[:2] {
-			s.MOVQ(s.t.Offset(16*i+8*half), s.column)
-			s.ADCXQ(s.column, s.column)
-			s.ADOXQ(square, s.column)
-			s.MOVQ(s.column, s.t.Offset(16*i+8*half))
+			s.avo.MOVQ(s.t.Offset(16*i+8*half), s.column)
+			s.avo.ADCXQ(s.column, s.column)
+			s.avo.ADOXQ(square, s.column)
+			s.avo.MOVQ(s.column, s.t.Offset(16*i+8*half))
 		}
 	}, s.x.Offset(8*blockWords), s.t.Offset(16*blockWords))
-	a.RET()
+	a.avo.RET()
 }
 
 func emitReduceWords(a *assembly) {
 	a.begin("reduceWords", "z, t, m *uint64, negInverse uint64, words int")
-	s, top := a.newSweep(), a.AllocLocal(8)
-	a.MOVQ(operand.U32(0), top)
+	s, top := a.newSweep(), a.avo.AllocLocal(8)
+	a.avo.MOVQ(operand.U32(0), top)
 	s.eachBlock("m", func() {
 		s.point(s.x, "m", 0)
 		s.point(s.t, "t", 1)
 		s.point(s.by, "z", 0)
 		for i := range blockWords {
-			s.MOVQ(s.t.Offset(8*i), s.low)
-			s.ADDQ(s.carry[0], s.low)
-			s.Load(s.Param("negInverse"), reg.RDX)
-			s.IMULQ(s.low, reg.RDX)
-			s.MOVQ(reg.RDX, s.by.Offset(8*i))
+			s.avo.MOVQ(s.t.Offset(8*i), s.low)
+			s.avo.ADDQ(s.carry[0], s.low)
+			s.avo.Load(s.avo.Param("negInverse"), reg.RDX)
+			s.avo.IMULQ(s.low, reg.RDX)
+			s.avo.MOVQ(reg.RDX, s.by.Offset(8*i))
 			s.row(i, blockWords)
 		}
-		s.XCHGQ(s.x.Base, s.by.Base)
+		s.avo.XCHGQ(s.x.Base, s.by.Base)
 		s.rest()
-		s.MOVQ(top, s.low)
-		s.NEGQ(s.low)
+		s.avo.MOVQ(top, s.low)
+		s.avo.NEGQ(s.low)
 		for j, r := range s.carry {
-			s.ADCQ(s.t.Offset(8*j), r)
+			s.avo.ADCQ(s.t.Offset(8*j), r)
 		}
 		s.storeCarry()
-		s.SBBQ(s.low, s.low)
-		s.MOVQ(s.low, top)
+		s.avo.SBBQ(s.low, s.low)
+		s.avo.MOVQ(s.low, top)
 	})
 	// The result is the upper half of t, less m unless that borrows more than the top has.
 	z, low, keep := operand.Mem{Base: s.carry[0]}, operand.Mem{Base: s.carry[1]}, s.carry[2]
@@ -198,21 +198,21 @@ func emitReduceWords(a *assembly) {
 	s.point(s.x, "m", 0)
 	s.point(s.t, "t", 1)
 	s.eachWord("subtract", func(i int) {
-		s.MOVQ(s.t.Offset(8*i), s.column)
-		s.SBBQ(s.x.Offset(8*i), s.column)
-		s.MOVQ(s.column, z.Offset(8*i))
+		s.avo.MOVQ(s.t.Offset(8*i), s.column)
+		s.avo.SBBQ(s.x.Offset(8*i), s.column)
+		s.avo.MOVQ(s.column, z.Offset(8*i))
 	}, z.Offset(8*blockWords), s.x.Offset(8*blockWords), s.t.Offset(8*blockWords))
-	s.SBBQ(keep, keep)
-	s.XORQ(top, keep)
+	s.avo.SBBQ(keep, keep)
+	s.avo.XORQ(top, keep)
 	s.point(z, "z", 0)
 	s.point(low, "t", 0)
 	s.point(s.t, "t", 1)
 	s.eachWord("choose", func(i int) {
-		s.MOVQ(z.Offset(8*i), s.column)
-		s.TESTQ(keep, keep)
-		s.CMOVQNE(s.t.Offset(8*i), s.column)
-		s.MOVQ(s.column, z.Offset(8*i))
-		s.MOVQ(s.low, low.Offset(8*i))
+		s.avo.MOVQ(z.Offset(8*i), s.column)
+		s.avo.TESTQ(keep, keep)
+		s.avo.CMOVQNE(s.t.Offset(8*i), s.column)
+		s.avo.MOVQ(s.column, z.Offset(8*i))
+		s.avo.MOVQ(s.low, low.Offset(8*i))
 	}, z.Offset(8*blockWords), low.Offset(8*blockWords), s.t.Offset(8*blockWords))
-	a.RET()
+	a.avo.RET()
 }

@@ -42,38 +42,38 @@ func (f *fused) row(top []operand.Op, by reg.Register) {
 			half(limb, by, f.columns[fusedLimbs-len(limbs)+j])
 		}
 	}
-	add(f.VPMADD52LUQ, top, by)
+	add(f.avo.VPMADD52LUQ, top, by)
 	q, lowest := f.zeroVector(), f.columns[0]
-	f.VPMADD52LUQ(f.negInverse, lowest, q)
-	add(f.VPMADD52LUQ, limbsAt(f.m), q)
+	f.avo.VPMADD52LUQ(f.negInverse, lowest, q)
+	add(f.avo.VPMADD52LUQ, limbsAt(f.m), q)
 	f.columns = append(f.columns[1:], f.zeroVector())
-	add(f.VPMADD52HUQ, top, by)
-	add(f.VPMADD52HUQ, limbsAt(f.m), q)
-	f.VPSRLQ(operand.U8(limbBits), lowest, lowest)
-	f.VPADDQ(lowest, f.columns[0], f.columns[0])
+	add(f.avo.VPMADD52HUQ, top, by)
+	add(f.avo.VPMADD52HUQ, limbsAt(f.m), q)
+	f.avo.VPSRLQ(operand.U8(limbBits), lowest, lowest)
+	f.avo.VPADDQ(lowest, f.columns[0], f.columns[0])
 }
 
 // finish cuts the columns to limbs, and stores them in z.
 func (f *fused) finish() {
 	z, mask, carry := f.pointer("z"), f.limbMask(), f.zeroVector()
 	for j, column := range f.columns {
-		f.VPADDQ(carry, column, column)
-		f.VPSRLQ(operand.U8(limbBits), column, carry)
-		f.VPANDQ(mask, column, column)
-		f.VMOVDQU64(column, vectorAt(z, j))
+		f.avo.VPADDQ(carry, column, column)
+		f.avo.VPSRLQ(operand.U8(limbBits), column, carry)
+		f.avo.VPANDQ(mask, column, column)
+		f.avo.VMOVDQU64(column, vectorAt(z, j))
 	}
 	f.end()
 }
 
 func emitMulFused(a *assembly) {
 	f := a.beginFused("mulFused", "z, x, y")
-	x, y, left, kept := a.pointer("x"), a.pointer("y"), a.GP64(), slices.Clone(f.columns)
-	a.MOVQ(operand.U32(fusedLimbs), left)
+	x, y, left, kept := a.pointer("x"), a.pointer("y"), a.avo.GP64(), slices.Clone(f.columns)
+	a.avo.MOVQ(operand.U32(fusedLimbs), left)
 	a.repeat("row", left, 1, func() {
 		f.row(limbsAt(x), a.loadVector(y))
-		a.ADDQ(operand.U32(vectorSize), y.Base)
+		a.avo.ADDQ(operand.U32(vectorSize), y.Base)
 		for j, column := range f.columns {
-			a.VMOVDQA64(column, kept[j])
+			a.avo.VMOVDQA64(column, kept[j])
 		}
 	})
 	f.columns = kept
@@ -87,14 +87,14 @@ func emitSqrFused(a *assembly) {
 	x, twice := a.pointer("x"), a.pointer("twice")
 	doubled := func(j int) reg.Register {
 		v := a.loadVector(vectorAt(x, j))
-		a.VPADDQ(v, v, v)
+		a.avo.VPADDQ(v, v, v)
 		return v
 	}
 	for j := 2; j < fusedLimbs; j++ {
-		limb := a.ZMM()
-		a.VPSRLQ(operand.U8(limbBits-1), vectorAt(x, j-1), limb)
-		a.VPADDQ(doubled(j), limb, limb)
-		a.VMOVDQU64(limb, vectorAt(twice, j))
+		limb := a.avo.ZMM()
+		a.avo.VPSRLQ(operand.U8(limbBits-1), vectorAt(x, j-1), limb)
+		a.avo.VPADDQ(doubled(j), limb, limb)
+		a.avo.VMOVDQU64(limb, vectorAt(twice, j))
 	}
 	for i := range fusedLimbs {
 		by, top := a.loadVector(vectorAt(x, i)), limbsAt(twice)[i:]

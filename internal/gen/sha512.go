@@ -53,47 +53,47 @@ func emitSHA512Lanes(a *assembly, rounds []uint64) {
 	v, w, t := vectors[:8], vectors[8:24], vectors[24:]
 	// addSigma adds three rotations of x, of which the last may be a shift.
 	addSigma := func(sum, x reg.Register, first, second, third operand.U8, last func(...operand.Op)) {
-		a.VPRORQ(first, x, t[0])
-		a.VPRORQ(second, x, t[1])
+		a.avo.VPRORQ(first, x, t[0])
+		a.avo.VPRORQ(second, x, t[1])
 		last(third, x, t[2])
-		a.VPTERNLOGQ(xor3, t[2], t[1], t[0])
-		a.VPADDQ(t[0], sum, sum)
+		a.avo.VPTERNLOGQ(xor3, t[2], t[1], t[0])
+		a.avo.VPADDQ(t[0], sum, sum)
 	}
 	addLogic := func(sum reg.Register, table operand.U8, x, y, z reg.Register) {
-		a.VMOVDQA64(x, t[0])
-		a.VPTERNLOGQ(table, z, y, t[0])
-		a.VPADDQ(t[0], sum, sum)
+		a.avo.VMOVDQA64(x, t[0])
+		a.avo.VPTERNLOGQ(table, z, y, t[0])
+		a.avo.VPADDQ(t[0], sum, sum)
 	}
-	a.Load(a.Param("state"), state.Base)
-	a.Load(a.Param("block"), block.Base)
-	a.LEAQ(a.constant(rounds...), constants.Base)
-	a.MOVQ(operand.U32(len(rounds)/len(w)), left)
+	a.avo.Load(a.avo.Param("state"), state.Base)
+	a.avo.Load(a.avo.Param("block"), block.Base)
+	a.avo.LEAQ(a.constant(rounds...), constants.Base)
+	a.avo.MOVQ(operand.U32(len(rounds)/len(w)), left)
 	for i, r := range v {
-		a.VMOVDQU64(state.Offset(i*vectorSize), r)
+		a.avo.VMOVDQU64(state.Offset(i*vectorSize), r)
 	}
 	for i, r := range w {
-		a.VMOVDQU64(block.Offset(i*vectorSize), r)
+		a.avo.VMOVDQU64(block.Offset(i*vectorSize), r)
 	}
-	a.Label("rounds")
+	a.avo.Label("rounds")
 	for j := range w {
 		at := func(i int) reg.Register { return v[(i-j)&7] }
-		a.VPADDQ_BCST(constants.Offset(8*j), at(7), at(7))
-		a.VPADDQ(w[j], at(7), at(7))
+		a.avo.VPADDQ_BCST(constants.Offset(8*j), at(7), at(7))
+		a.avo.VPADDQ(w[j], at(7), at(7))
 		addLogic(at(7), choose, at(4), at(5), at(6))
-		addSigma(at(7), at(4), 14, 18, 41, a.VPRORQ)
-		a.VPADDQ(at(7), at(3), at(3))
+		addSigma(at(7), at(4), 14, 18, 41, a.avo.VPRORQ)
+		a.avo.VPADDQ(at(7), at(3), at(3))
 		addLogic(at(7), majority, at(0), at(1), at(2))
-		addSigma(at(7), at(0), 28, 34, 39, a.VPRORQ)
-		addSigma(w[j], w[(j+1)%16], 1, 8, 7, a.VPSRLQ)
-		a.VPADDQ(w[(j+9)%16], w[j], w[j])
-		addSigma(w[j], w[(j+14)%16], 19, 61, 6, a.VPSRLQ)
+		addSigma(at(7), at(0), 28, 34, 39, a.avo.VPRORQ)
+		addSigma(w[j], w[(j+1)%16], 1, 8, 7, a.avo.VPSRLQ)
+		a.avo.VPADDQ(w[(j+9)%16], w[j], w[j])
+		addSigma(w[j], w[(j+14)%16], 19, 61, 6, a.avo.VPSRLQ)
 	}
-	a.ADDQ(operand.U32(8*len(w)), constants.Base)
-	a.DECQ(left)
-	a.JNZ(operand.LabelRef("rounds"))
+	a.avo.ADDQ(operand.U32(8*len(w)), constants.Base)
+	a.avo.DECQ(left)
+	a.avo.JNZ(operand.LabelRef("rounds"))
 	for i, r := range v {
-		a.VPADDQ(state.Offset(i*vectorSize), r, r)
-		a.VMOVDQU64(r, state.Offset(i*vectorSize))
+		a.avo.VPADDQ(state.Offset(i*vectorSize), r, r)
+		a.avo.VMOVDQU64(r, state.Offset(i*vectorSize))
 	}
 	a.end()
 }

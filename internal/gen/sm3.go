@@ -63,7 +63,7 @@ const sm3Path = "mechanisms/sm3/compress_gen"
 
 func emitSM3() {
 	a := newAssembly(sm3Path)
-	avx2, avx512 := &vectorWords{assembly: a, register: a.YMM}, &vectorWords{assembly: a, register: a.ZMM}
+	avx2, avx512 := &vectorWords{assembly: a, register: a.avo.YMM}, &vectorWords{assembly: a, register: a.avo.ZMM}
 	emitSM3Lanes(a, "compress8", &stackWindow{vectorLogic: avx2Words{avx2}})
 	emitSM3Lanes(a, "compress16", &registerWindow{vectorLogic: avx512Words{avx512}})
 	emitSM3Lanes(a, "compress32", &stackWindow{vectorLogic: avx512Words{avx512}}, &stackWindow{vectorLogic: avx512Words{avx512}})

@@ -33,16 +33,16 @@ const sm3Lanes = 32
 // A round waits for the one before, so a second set of lanes fills the processor's idle time.
 func emitSM3Lanes(a *assembly, name string, sets ...laneWords) {
 	a.begin(name, "state *[16][32]uint32, data *[32]*byte, blocks, ahead int")
-	state, data, blocks, offset := operand.Mem{Base: a.argument("state")}, a.argument("data"), a.argument("blocks"), a.GP64()
+	state, data, blocks, offset := operand.Mem{Base: a.argument("state")}, a.argument("data"), a.argument("blocks"), a.avo.GP64()
 	ahead := a.argument("ahead")
 	word := func(set, i int) operand.Mem { return state.Offset(4*sm3Lanes*i + set*vectorSize) }
 	// The rows after the state's are scratch.
 	slot := func(set, i int) operand.Mem { return word(set, 8+i) }
-	constants, base := a.GP64(), sets[0].base()
+	constants, base := a.avo.GP64(), sets[0].base()
 	base.constants = operand.Mem{Base: constants}
-	a.XORQ(offset, offset)
-	a.Label("block")
-	a.LEAQ(sm3Constants(a), constants)
+	a.avo.XORQ(offset, offset)
+	a.avo.Label("block")
+	a.avo.LEAQ(sm3Constants(a), constants)
 	for set, x := range sets {
 		loadBlocks(a, x, operand.Mem{Base: data, Disp: set * 16 * 8}, offset, ahead)
 	}
@@ -66,24 +66,24 @@ func emitSM3Lanes(a *assembly, name string, sets ...laneWords) {
 		rounds(0, sm3Rounds)
 	} else {
 		// Unrolled, two sets would outgrow the instruction cache. The last 48 rounds become a loop.
-		left := a.GP64()
-		save := func(_ laneWords, set, i int) { a.VMOVUPS(v[set][i], slot(set, i)) }
+		left := a.avo.GP64()
+		save := func(_ laneWords, set, i int) { a.avo.VMOVUPS(v[set][i], slot(set, i)) }
 		rounds(0, 16)
 		each(save)
-		a.MOVQ(operand.U32(sm3Rounds/16-1), left)
-		a.Label("rounds")
+		a.avo.MOVQ(operand.U32(sm3Rounds/16-1), left)
+		a.avo.Label("rounds")
 		each(func(x laneWords, set, i int) { v[set][i] = x.hold(slot(set, i)) })
 		rounds(16, 32)
 		each(save)
-		a.ADDQ(operand.U8(4*16), constants)
-		a.DECQ(left)
-		a.JNZ(operand.LabelRef("rounds"))
+		a.avo.ADDQ(operand.U8(4*16), constants)
+		a.avo.DECQ(left)
+		a.avo.JNZ(operand.LabelRef("rounds"))
 	}
-	each(func(x laneWords, set, i int) { a.VMOVUPS(x.xor(v[set][i], word(set, i)), word(set, i)) })
-	a.ADDQ(operand.U8(64), offset)
-	a.ADDQ(operand.U8(64), ahead)
-	a.DECQ(blocks)
-	a.JNZ(operand.LabelRef("block"))
+	each(func(x laneWords, set, i int) { a.avo.VMOVUPS(x.xor(v[set][i], word(set, i)), word(set, i)) })
+	a.avo.ADDQ(operand.U8(64), offset)
+	a.avo.ADDQ(operand.U8(64), ahead)
+	a.avo.DECQ(blocks)
+	a.avo.JNZ(operand.LabelRef("block"))
 	for _, x := range sets {
 		x.wipe()
 	}
@@ -106,8 +106,8 @@ func loadBlocks(a *assembly, x laneWords, data operand.Mem, offset, ahead reg.Re
 	var quarters [4][4]reg.VecVirtual
 	for quarter := range quarters {
 		for lane := 0; quarter%parts == 0 && lane < 4*parts; lane++ {
-			block := operand.Mem{Base: a.GP64(), Index: offset, Scale: 1}
-			a.MOVQ(data.Offset(8*lane), block.Base)
+			block := operand.Mem{Base: a.avo.GP64(), Index: offset, Scale: 1}
+			a.avo.MOVQ(data.Offset(8*lane), block.Base)
 			for q := quarter; q < quarter+parts; q++ {
 				if lane < 4 {
 					quarters[q][lane] = x.base().register()
@@ -115,7 +115,7 @@ func loadBlocks(a *assembly, x laneWords, data operand.Mem, offset, ahead reg.Re
 				x.insert(quarters[q][lane%4], lane/4, block.Offset(16*q))
 			}
 			if quarter == 0 {
-				a.PREFETCHT0(operand.Mem{Base: block.Base, Index: ahead, Scale: 1})
+				a.avo.PREFETCHT0(operand.Mem{Base: block.Base, Index: ahead, Scale: 1})
 			}
 		}
 		x.base().transpose(quarters[quarter], func(i int, word vector) { x.remember(4*quarter+i, word) })
@@ -126,10 +126,10 @@ func loadBlocks(a *assembly, x laneWords, data operand.Mem, offset, ahead reg.Re
 func (x *vectorWords) transpose(rows [4]reg.VecVirtual, column func(i int, v vector)) {
 	const low, high = 0x0405060700010203, 0x0c0d0e0f08090a0b
 	swap := x.constant(low, high, low, high, low, high, low, high)
-	for half, pair := range []func(...operand.Op){x.VPUNPCKLDQ, x.VPUNPCKHDQ} {
+	for half, pair := range []func(...operand.Op){x.avo.VPUNPCKLDQ, x.avo.VPUNPCKHDQ} {
 		first, second := x.into(pair, rows[1], rows[0]), x.into(pair, rows[3], rows[2])
-		for i, join := range []func(...operand.Op){x.VPUNPCKLQDQ, x.VPUNPCKHQDQ} {
-			column(2*half+i, x.into(x.VPSHUFB, swap, x.into(join, second, first)))
+		for i, join := range []func(...operand.Op){x.avo.VPUNPCKLQDQ, x.avo.VPUNPCKHQDQ} {
+			column(2*half+i, x.into(x.avo.VPSHUFB, swap, x.into(join, second, first)))
 		}
 	}
 }
@@ -142,14 +142,14 @@ func emitSM3Digests(x *vectorWords) {
 		var rows [4]reg.VecVirtual
 		for i := range rows {
 			rows[i] = x.register()
-			x.VMOVDQU(state.Offset(4*sm3Lanes*(4*half+i)), rows[i])
+			x.avo.VMOVDQU(state.Offset(4*sm3Lanes*(4*half+i)), rows[i])
 		}
-		at := x.GP64()
-		x.LEAQ(operand.Mem{Base: out, Disp: 16 * half}, at)
+		at := x.avo.GP64()
+		x.avo.LEAQ(operand.Mem{Base: out, Disp: 16 * half}, at)
 		x.transpose(rows, func(_ int, v vector) {
-			x.VEXTRACTI128(operand.U8(0), v, operand.Mem{Base: at})
-			x.VEXTRACTI128(operand.U8(1), v, operand.Mem{Base: at, Index: stride, Scale: 4})
-			x.ADDQ(stride, at)
+			x.avo.VEXTRACTI128(operand.U8(0), v, operand.Mem{Base: at})
+			x.avo.VEXTRACTI128(operand.U8(1), v, operand.Mem{Base: at, Index: stride, Scale: 4})
+			x.avo.ADDQ(stride, at)
 		})
 	}
 	x.end()
@@ -175,16 +175,16 @@ func (x *stackWindow) recall(j int) vector {
 	b := x.base()
 	size := int(b.register().Size())
 	if x.window == nil {
-		x.window = new(b.alignedFrame(16*size, b.GP64()))
+		x.window = new(b.alignedFrame(16*size, b.avo.GP64()))
 	}
 	return x.window.Offset(j % 16 * size)
 }
 
-func (x *stackWindow) remember(j int, a vector) { x.base().VMOVUPS(a, x.recall(j)) }
+func (x *stackWindow) remember(j int, a vector) { x.base().avo.VMOVUPS(a, x.recall(j)) }
 
 func (x *stackWindow) wipe() {
 	b := x.base()
-	zero := b.into(b.VPBROADCASTD, b.constant(0))
+	zero := b.into(b.avo.VPBROADCASTD, b.constant(0))
 	for j := range 16 {
 		x.remember(j, zero)
 	}
@@ -207,56 +207,58 @@ func (x *vectorWords) into(instruction func(...operand.Op), operands ...operand.
 
 func (x *vectorWords) hold(a vector) vector {
 	if operand.IsMem(a) {
-		return x.into(x.VMOVUPS, a)
+		return x.into(x.avo.VMOVUPS, a)
 	}
 	return a
 }
 
-func (x *vectorWords) add(a, b vector) vector { return x.into(x.VPADDD, b, a) }
+func (x *vectorWords) add(a, b vector) vector { return x.into(x.avo.VPADDD, b, a) }
 
 type avx512Words struct{ *vectorWords }
 
 func (x avx512Words) logic(table uint8, a, b, c vector) vector {
-	out := x.into(x.VMOVDQA64, a)
-	x.VPTERNLOGD(operand.U8(table), c, b, out)
+	out := x.into(x.avo.VMOVDQA64, a)
+	x.avo.VPTERNLOGD(operand.U8(table), c, b, out)
 	return out
 }
 
 func (x avx512Words) addConstant(a vector, j int) vector {
-	return x.into(x.VPADDD_BCST, x.constants.Offset(4*j), a)
+	return x.into(x.avo.VPADDD_BCST, x.constants.Offset(4*j), a)
 }
-func (x avx512Words) xor(a, b vector) vector           { return x.into(x.VPXORD, b, a) }
-func (x avx512Words) xor3(a, b, c vector) vector       { return x.logic(0x96, a, b, c) }
-func (x avx512Words) majority(a, b, c vector) vector   { return x.logic(0xe8, a, b, c) }
-func (x avx512Words) choose(a, b, c vector) vector     { return x.logic(0xca, a, b, c) }
-func (x avx512Words) rotate(a vector, left int) vector { return x.into(x.VPROLD, operand.U8(left), a) }
+func (x avx512Words) xor(a, b vector) vector         { return x.into(x.avo.VPXORD, b, a) }
+func (x avx512Words) xor3(a, b, c vector) vector     { return x.logic(0x96, a, b, c) }
+func (x avx512Words) majority(a, b, c vector) vector { return x.logic(0xe8, a, b, c) }
+func (x avx512Words) choose(a, b, c vector) vector   { return x.logic(0xca, a, b, c) }
+func (x avx512Words) rotate(a vector, left int) vector {
+	return x.into(x.avo.VPROLD, operand.U8(left), a)
+}
 func (x avx512Words) insert(v vector, part int, from operand.Mem) {
 	if part == 0 {
-		x.VBROADCASTI32X4(from, v)
+		x.avo.VBROADCASTI32X4(from, v)
 	} else {
-		x.VINSERTI32X4(operand.U8(part), from, v, v)
+		x.avo.VINSERTI32X4(operand.U8(part), from, v, v)
 	}
 }
 
 type avx2Words struct{ *vectorWords }
 
-func (x avx2Words) and(a, b vector) vector { return x.into(x.VANDPS, b, a) }
-func (x avx2Words) xor(a, b vector) vector { return x.into(x.VXORPS, b, a) }
+func (x avx2Words) and(a, b vector) vector { return x.into(x.avo.VANDPS, b, a) }
+func (x avx2Words) xor(a, b vector) vector { return x.into(x.avo.VXORPS, b, a) }
 
 func (x avx2Words) addConstant(a vector, j int) vector {
-	return x.add(a, x.into(x.VPBROADCASTD, x.constants.Offset(4*j)))
+	return x.add(a, x.into(x.avo.VPBROADCASTD, x.constants.Offset(4*j)))
 }
 func (x avx2Words) xor3(a, b, c vector) vector     { return x.xor(x.xor(b, c), a) }
 func (x avx2Words) majority(a, b, c vector) vector { return x.xor(x.and(b, c), x.and(a, x.xor(b, c))) }
 func (x avx2Words) choose(a, b, c vector) vector   { return x.xor(x.and(a, x.xor(b, c)), c) }
 func (x avx2Words) rotate(a vector, left int) vector {
 	a = x.hold(a)
-	return x.xor(x.into(x.VPSLLD, operand.U8(left), a), x.into(x.VPSRLD, operand.U8(32-left), a))
+	return x.xor(x.into(x.avo.VPSLLD, operand.U8(left), a), x.into(x.avo.VPSRLD, operand.U8(32-left), a))
 }
 func (x avx2Words) insert(v vector, part int, from operand.Mem) {
 	if part == 0 {
-		x.VBROADCASTI128(from, v)
+		x.avo.VBROADCASTI128(from, v)
 	} else {
-		x.VINSERTI128(operand.U8(part), from, v, v)
+		x.avo.VINSERTI128(operand.U8(part), from, v, v)
 	}
 }
