@@ -3,6 +3,7 @@ package bench
 import (
 	"fmt"
 	"math"
+	"slices"
 
 	"gonum.org/v1/plot"
 	"gonum.org/v1/plot/plotter"
@@ -16,7 +17,10 @@ func Plot(path string, results []*Result) error {
 	var names []string
 	lines := map[string]plotter.XYs{}
 	for _, r := range results {
-		name := fmt.Sprintf("%s, %s, threads: %d", r.Workload, r.Library, r.Threads)
+		name := r.Workload
+		if slices.ContainsFunc(results, func(other *Result) bool { return other.Library != r.Library || other.Threads != r.Threads }) {
+			name += fmt.Sprintf(", %s, threads: %d", r.Library, r.Threads)
+		}
 		if lines[name] == nil {
 			names = append(names, name)
 		}
@@ -28,6 +32,7 @@ func Plot(path string, results []*Result) error {
 	}
 	p := plot.New()
 	p.Add(plotter.NewGrid())
+	p.Legend.Left, p.Legend.Top, p.Legend.XOffs = true, true, vg.Centimeter/2
 	if err := plotutil.AddLinePoints(p, series...); err != nil {
 		return err
 	}
