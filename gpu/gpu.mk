@@ -23,7 +23,7 @@ FATBINS = $(patsubst %,cmd/warphsm-gpu/programs/%.fatbin,$(BUILT) $(addsuffix -i
 ALL += $(if $(NVCC),build/warphsm-gpu,no-nvcc)
 TEST_NEEDS += emulated
 
-.PHONY: gpu carried vet-gpu test-driver test-cuda13 cuda-toolchain no-nvcc emulated always build/warphsm-gpu build/emulated/warphsm-gpu
+.PHONY: gpu carried vet-gpu test-driver cuda-toolchain no-nvcc emulated always build/warphsm-gpu build/emulated/warphsm-gpu
 no-nvcc:
 	@echo "There is no nvcc of CUDA 12 or later, so build/warphsm-gpu is not built and batches run on the CPU. 'make gpu' fetches one."
 
@@ -32,11 +32,6 @@ cuda-toolchain:
 
 gpu: cuda-toolchain
 	$(MAKE) build/warphsm-gpu
-
-# All that can be checked of the CUDA worker without a card.
-vet-gpu: gpu
-	$(MAKE) test-cuda13
-	$(MAKE) test-driver
 
 test-driver: build/warphsm-gpu build/stand-in/libcuda.so.1
 	$(CUDA_GO) go vet -tags cuda ./cmd/warphsm-gpu
@@ -48,12 +43,14 @@ build/stand-in/libcuda.so.1: cmd/warphsm-gpu/testdata/driver.c build/kernels/opt
 
 CUDA13 = scripts/conda-env cuda-13.0 cuda-version=13.0 $(CUDA_PACKAGES)
 
-# In a copy, and without the fetched toolkit, so that the nvcc on PATH is the one.
-test-cuda13:
-	rm -rf build/cuda13 && mkdir -p build/cuda13 && cp -r $(filter-out build,$(wildcard *)) build/cuda13
+# All that can be checked of the CUDA worker without a card. It works in a copy, so that tests which run meanwhile
+# find no worker. The second build is without the fetched toolkit, so that the nvcc on PATH is the one.
+vet-gpu: cuda-toolchain
+	rm -rf build/vet && mkdir -p build/vet && cp -r $(filter-out build,$(wildcard *)) build/vet
+	$(MAKE) -C build/vet test-driver
 	prefix=$$($(CUDA13)) && \
-		PATH="$$prefix/bin:$$PATH" $(MAKE) -C build/cuda13 CUDA_CACHE=/nonexistent GPU_ARCHS=120 test-driver
-	rm -rf build/cuda13
+		PATH="$$prefix/bin:$$PATH" $(MAKE) -C build/vet CUDA_CACHE=/nonexistent GPU_ARCHS=120 test-driver
+	rm -rf build/vet
 
 build/warphsm-gpu: $(FATBINS)
 	rm -f $(filter-out $(FATBINS),$(wildcard cmd/warphsm-gpu/programs/*))

@@ -9,7 +9,7 @@ build/race/libwarphsm.so: LINK_AT = -Wl,-Ttext-segment=0x400000
 # that are skipped, one works on a single thread and the other in the command's processes.
 test-race: test-needs build/race/libwarphsm.so
 	go test -race -buildmode=c-shared -ldflags='-buildmode=exe -linkmode=external' $(TESTFLAGS) \
-		-skip 'ResultsOfFixedWidth|KillAtAnyMoment' ./token ./keystore ./gpu ./scheduler ./remote ./server/...
+		-skip 'ResultsOfFixedWidth|KillAtAnyMoment' ./server/... ./gpu ./keystore ./token ./scheduler ./remote
 	WARPHSM_TEST_BUILD=$(CURDIR)/build/race go test ./conformance/tokens -run EightProcesses
 
 # The tests of sharing, crashes, damage, locked memory and policy at full size.
