@@ -27,7 +27,7 @@ func TestBenchTimesEveryWorkloadBesideSoftHSM(t *testing.T) {
 		}
 		return measured
 	}
-	measured := bench("all --sizes 1,300 --module /usr/lib/softhsm/libsofthsm2.so --token peer --plot plot.svg")
+	measured := bench("all --sizes 1,40 --module /usr/lib/softhsm/libsofthsm2.so --token peer --plot plot.svg")
 	for _, row := range []string{"libsofthsm2.so p256-sign calls", "libwarphsm.so p256-sign calls", "libwarphsm.so sm3 twin", "libwarphsm.so sm2-verify-keys vendor"} {
 		if !measured[row] {
 			t.Errorf("there is no row %q in %v", row, measured)

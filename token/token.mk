@@ -5,11 +5,11 @@ build/race/libwarphsm.so: RACE = -race
 build/race/libwarphsm.so: LINK_AT = -Wl,-Ttext-segment=0x400000
 
 # The race detector, in the packages and in a build of the library that 64 threads use. The tests
-# are programs linked from the library's objects, so that nothing compiles twice. Of the two slow ones
-# that are skipped, one works on a single thread and the other in the command's processes.
+# are programs linked from the library's objects, so that nothing compiles twice. The slow ones
+# that are skipped work on a single thread, or in other processes.
 test-race: test-needs build/race/libwarphsm.so
 	go test -race -buildmode=c-shared -ldflags='-buildmode=exe -linkmode=external' $(TESTFLAGS) \
-		-skip 'ResultsOfFixedWidth|KillAtAnyMoment' ./server/... ./gpu ./keystore ./token ./scheduler ./remote
+		-skip 'ResultsOfFixedWidth|KillAtAnyMoment|FieldsAgreeWithBig' ./server/... ./gpu ./keystore ./token ./scheduler ./remote
 	WARPHSM_TEST_BUILD=$(CURDIR)/build/race go test ./conformance/tokens -run EightProcesses
 
 # The tests of sharing, crashes, damage, locked memory and policy at full size.
