@@ -28,7 +28,7 @@ SECRET_KERNEL(precompute, 3) {
 }
 
 // verify takes each item's public key from the keys, or else from input 3.
-TILE_KERNEL(verify, 512 / TOGETHER, BlockInverter<E::N>::Thread) {
+TILE_KERNEL(verify, 2, BlockInverter<E::N>::Thread) {
   const u32 thread = tile.index;
   const BlockInverter<E::N> inverter(s, tile);
   E::Point key;

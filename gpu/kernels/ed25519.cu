@@ -3,10 +3,6 @@
 #include "edwards.cuh"
 #include "sha512.cuh"
 
-#ifndef BLOCKS
-#define BLOCKS 4
-#endif
-
 using Scalar = Fe<Ed25519N>;
 
 // A Secret is what signing takes of a private key.
@@ -66,7 +62,7 @@ INLINE void finish(const Segment& s, u32 item, const Scalar& nonce, const Affine
 
 // sign reads every entry of its table, because a nonce returns with its message. Lanes past the
 // last item only take part in shuffles.
-SECRET_TILE_KERNEL(sign, BLOCKS, Tile<1>) {
+SECRET_TILE_KERNEL(sign, 4, Tile<1>) {
   const EdwardsComb comb(s.tables[0]);
   const u32 count = s.items_of(tile.index - lane());
   Scalar nonces[GROUP];
@@ -100,7 +96,7 @@ INLINE Status verify(const Segment& s, u32 item, const U256& key, Multiply times
 }
 
 // verify takes each item's public key from the keys, or else from input 2.
-KERNEL(verify, BLOCKS) {
+KERNEL(verify, 4) {
   const U256 key = load_little((s.key.width ? s.key : s.in[2]).at(thread));
   Affine<F> point;
   const bool valid = decode(point, key);
@@ -109,6 +105,6 @@ KERNEL(verify, BLOCKS) {
 }
 
 // verify_comb has the one public key as table 1 too.
-KERNEL(verify_comb, BLOCKS) {
+KERNEL(verify_comb, 4) {
   s.status.data[thread] = verify(s, thread, load_little(s.key.data), [&](const U256& k) { return EdwardsComb(s.tables[1]).multiply(k); });
 }

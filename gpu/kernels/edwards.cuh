@@ -93,9 +93,7 @@ INLINE Point multiply(const Affine<F>& p, const U256& k) {
     const Digit d(bits.v[7] >> 28, 4);
     LOOP
     for (u32 j = 0; j < 4; j++) r = double_edwards(r);
-#ifndef NO_STEP
     keep_step();
-#endif
     r = add_cached(r, signed_term(table[d.index], d.negative));
   }
   return k.v[0] & 1 ? r : plus(r, signed_term(table[0], true));

@@ -4,9 +4,6 @@
 
 #include "field.cuh"
 #include "tile.cuh"
-#ifndef TOGETHER
-#define TOGETHER 256
-#endif
 
 namespace divsteps {
 
@@ -144,7 +141,7 @@ struct OwnInverter {
 template <int N>
 struct BlockInverter {
   static constexpr bool in_step = true;
-  static constexpr u32 THREADS = TOGETHER;
+  static constexpr u32 THREADS = 256;
   using Thread = Tile<1, Number<N>, THREADS>;
 
   Number<N>* all;
@@ -159,9 +156,6 @@ struct BlockInverter {
 
   template <class M>
   INLINE Fe<M> operator()(const Fe<M>& a) const {
-#ifdef NOSHARE
-    return invert(a);
-#endif
     all[rank] = a.limbs();
     keep_step();
     if (rank / 32 == warp) {
