@@ -152,7 +152,7 @@ func (p *pipeline) run() (tally, error) {
 	chunks = inTurn(chunks, func(c *chunk) error {
 		if c.count() > 0 {
 			if total == 0 {
-				scheduler.Forecast(int64(c.count()) * (p.in.size / max(1, c.offset)))
+				scheduler.Forecast(p.projected(c, c.count()))
 			}
 			c.first, total = total, total+c.count()
 			c.before, last = last, c.number(c.count()-1)
@@ -165,6 +165,11 @@ func (p *pipeline) run() (tally, error) {
 		err = errEmptyList(p.in)
 	}
 	return tally{total, time.Since(start).Seconds(), scheduler.Counters()["gpu_items"]}, err
+}
+
+// projected scales an amount of the first chunk to the whole list. It is not positive if the list's size is unknown.
+func (p *pipeline) projected(first *chunk, amount int) int64 {
+	return int64(amount) * (p.in.size / max(1, first.offset))
 }
 
 // pass does a step that must take the chunks in order, while other steps have other chunks. The last
@@ -280,7 +285,7 @@ func (p *pipeline) writeTo(output string, mode fs.FileMode, format func(*chunk) 
 		var room reservation
 		p.consume = func(c *chunk) error {
 			if c.first == 0 && output != standardStream {
-				room.reserve(w, int64(len(c.output))*(p.in.size/c.offset))
+				room.reserve(w, p.projected(c, len(c.output)))
 			}
 			defer startFlush(w)
 			_, err := w.Write(c.output)
