@@ -16,9 +16,10 @@ import (
 func Plot(path string, results []*Result) error {
 	var names []string
 	lines := map[string]plotter.XYs{}
+	mixed := slices.ContainsFunc(results, func(r *Result) bool { return r.Library != results[0].Library || r.Threads != results[0].Threads })
 	for _, r := range results {
 		name := r.Workload
-		if slices.ContainsFunc(results, func(other *Result) bool { return other.Library != r.Library || other.Threads != r.Threads }) {
+		if mixed {
 			name += fmt.Sprintf(", %s, threads: %d", r.Library, r.Threads)
 		}
 		if lines[name] == nil {
