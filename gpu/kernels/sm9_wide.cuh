@@ -69,34 +69,61 @@ INLINE Wide sub(Wide a, const F& b) { return a.v[16] = sub_limbs(a.v + 8, a.v + 
 
 INLINE Wide product(const F& a, const F& b) { return limbs_as<Wide>(wide_mul(a.v, b.v)); }
 
-// narrow returns t/2^256 modulo p. It is reduce_dense with a ninth row, which takes away the nearest
-// multiple of p. The top of t and the eighth quotient give that to within 0.1, so the top bit of what
-// is left is its sign. The row adds BIAS times p besides, to keep its factor positive.
+// Weights has 2^(32i - 224) modulo p, for each limb i below the eighth.
+struct Weights {
+  u32 of[8][8] = {};
+
+  CONSTEXPR Weights() {
+    of[7][0] = 1;
+    for (int i = 7; i > 0; i--) {
+      const u64 q = of[i][0] * SM9P::neg_inverse;
+      u64 sum = (of[i][0] + q * SM9P::p(0)) >> 32;
+      for (int j = 1; j <= 8; j++, sum >>= 32) of[i - 1][j - 1] = u32(sum += j < 8 ? of[i][j] + q * SM9P::p(j) : 0);
+    }
+  }
+};
+
+// add_row adds every other limb of a number, from First on, times a factor. The sum's limbs pair up from First.
+template <int First, int End = 8, class Limbs>
+INLINE Chain add_row(u32* sum, Limbs limb, u32 factor) {
+  Chain c;
+  c.mad_first(sum[First], sum[First + 1], limb(First), factor);
+  UNROLL
+  for (int j = First + 2; j < End; j += 2) c.mad(sum[j], sum[j + 1], limb(j), factor);
+  return c;
+}
+
+// narrow returns t/2^256 modulo p, with the split sums of products, which begin at limb 7 of t. The limbs
+// below that come in by their weights: unlike Montgomery's rows, these need no quotients, and do not
+// wait for each other. One such row then clears limb 7, and a last one takes away the nearest multiple
+// of p. The top of the sum gives that to within 0.1, so the top bit of what is left is its sign. The last
+// row adds BIAS times p besides, to keep its factor positive.
 INLINE F narrow(const Wide& t) {
   constexpr i32 BIAS = 1023, OVER_P = (u64(1) << 44) / (SM9P::p(7) >> 4);
-  u32 sums[2][17] = {}, q;
-  EACH_LIMB(i, F) sums[0][i] = t.v[i];
-  UNROLL
-  for (int i = 0; i <= 8; i++) {
-    u32 *even = sums[i % 2] + i, *odd = sums[1 - i % 2] + i;
-    Chain c;
-    if (i == 8) q = BIAS - i32((i64(i32(funnel_right(t.v[15], t.v[16], 16))) * OVER_P + q + (1u << 31)) >> 32);
-    even[0] = c.add_first(even[0], odd[0]);
-    if (i < 8) q = even[0] * SM9P::neg_inverse;
-    UNROLL
-    for (int j = 1; j < 8; j += 2) c.mad(odd[j], odd[j + 1], SM9P::p(j), q);
-    c.mad_first(even[0], even[1], SM9P::p(0), q);
-    UNROLL
-    for (int j = 2; j < 8; j += 2) c.mad(even[j], even[j + 1], SM9P::p(j), q);
-    odd[8] = c.add_last(odd[8], 0);
-  }
-  F r, bias;
+  constexpr Weights weights;
+  const auto p = [](int j) { return SM9P::p(j); };
+  F r;
   u64 carry = 0;
-  EACH_LIMB(i, F) carry += u64(BIAS) * SM9P::p(i), bias.v[i] = u32(carry), carry >>= 32;
-  sub_limbs(r.v, t.v + 8, bias.v);
-  add_limbs(r.v, r.v, sums[0] + 8);
-  sums[1][8] = 0;
-  add_limbs(r.v, r.v, sums[1] + 8);
+  EACH_LIMB(i, F) carry += u64(BIAS) * p(i), r.v[i] = u32(carry), carry >>= 32;
+  u32 even[9] = {t.v[7]}, odd[10] = {};
+  sub_limbs(even + 1, t.v + 8, r.v);
+  UNROLL
+  for (int j = 1; j < 8; j += 2) mul_words(odd[j], odd[j + 1], weights.of[0][j], t.v[0]);
+  UNROLL
+  for (int i = 0; i < 7; i++) {
+    const auto weight = [&](int j) { return weights.of[i][j]; };
+    even[8] = add_row<0>(even, weight, t.v[i]).add_last(even[8], 0);
+    if (i > 0) odd[9] = add_row<1>(odd, weight, t.v[i]).add_last(odd[9], 0);
+  }
+  u32 top[2];
+  add_limbs<2>(top, t.v + 15, odd + 8);
+  const u32 q = even[0] * SM9P::neg_inverse;
+  const u32 last = BIAS - i32((i64(i32(funnel_right(top[0], top[1], 16))) * OVER_P + q + (1u << 31)) >> 32);
+  even[8] = add_row<0>(even, p, q).add_last(even[8], 0);
+  add_row<1>(odd, p, q);
+  add_row<0>(odd + 1, p, last);
+  even[8] = add_row<1, 7>(even + 1, p, last).add_last(even[8], p(7) * last);
+  add_limbs(r.v, even + 1, odd + 1);
   add_p_if_negative(r.v, r.v[7]);
   return r;
 }
