@@ -100,7 +100,7 @@ INLINE Status verify_either(const Segment& s, u32 item) {
     equation.u = S::raw(proof), equation.v = neg(Schnorr::challenge(r, to_number(key.x), to_number(key.y).v[0] & 1, message));
   } else {
     if (!in_range<C::N>(r) || !in_range<C::N>(proof) || Recoverable::high(S::raw(proof))) return REJECTED;
-    equation = Scheme::equation(S::raw(message), S::raw(r), S::raw(proof), OwnInverter());
+    equation = Scheme::equation(S::raw(message), S::raw(r), S::raw(proof), OwnInversions());
   }
   const auto second = s.tables[1].size ? CurveComb<C>::exact(CurveComb<C>(s.tables[1]), equation.v.limbs()) : endomorphism::multiply(key, equation.v.limbs());
   const auto sum = E::sum(CurveComb<C>::exact(CurveComb<C>(s.tables[0]), equation.u.limbs()), second);

@@ -64,16 +64,36 @@ struct Curve {
     friend INLINE void flatten(Point& p, const Filling& a) { p = affine(a.r); }
   };
 
-  // multiply returns k·p, four bits at a time. With Secret it reads every entry of its table.
+  // Multiples are p, 3p and so on. Once they are scaled, by one they share z, and by 1/z they are affine.
+  struct Multiples {
+    Point table[8];
+    F growths[8], z;
+
+    INLINE explicit Multiples(const Point& p) {
+      const Jacobian<F> step = twice(lift(p));
+      CoZ<F> pair = {step.z, step.z, scale(p, step.z), {step.x, step.y}};
+      LOOP
+      for (u32 i = 0; i < 8; i++) {
+        if (i > 0) pair = step_co_z(pair);
+        table[i] = pair.sum, growths[i] = pair.growth;
+      }
+      z = pair.z;
+    }
+
+    INLINE void scale_by(F factor) {
+      LOOP
+      for (u32 i = 8; i-- > 0;) table[i] = scale(table[i], factor), factor = mul(factor, growths[i]);
+    }
+  };
+
+  // multiply returns k·p from its affine multiples, four bits at a time. With Secret it reads all of them.
   //
   // If the threads of the block are in step, their warps share their misses in the instruction cache,
   // which makes it pay to inline products of 256 bits.
-  template <bool Secret, class Inverter = OwnInverter>
-  INLINE static Jacobian<F> multiply(const Point& p, const Plain& k, const Inverter& inverter = {}) {
-    constexpr bool inlined = Inverter::in_step && N == 8;
+  template <bool Secret, bool InStep = false>
+  INLINE static Jacobian<F> multiply(const Point (&table)[8], const Plain& k) {
+    constexpr bool inlined = InStep && N == 8;
     using G = std::conditional_t<inlined, Fe<Inlined<typename C::P>>, F>;
-    Point table[8];
-    odd_multiples(table, p, inverter);
     Signs<typename C::N> signs(k);
     Jacobian<G> r;
     Point term;
@@ -90,32 +110,37 @@ struct Curve {
       if (inlined) keep_step();
       r = i == 0 ? over<G>(lift(term)) : add_mixed(r, Affine<G>{limbs_as<G>(term.x), limbs_as<G>(term.y)});
     }
-    return or_double(over<F>(r), twice(lift(term)));
+    return Secret || is_zero(r.z) ? or_double(over<F>(r), twice(lift(term))) : over<F>(r);
   }
 
-  // multiply_public is the fastest for a k that is no secret.
-  INLINE static Jacobian<F> multiply_public(const Point& p, const Plain& k, const BlockInverter<N>& inverter) { return multiply<false>(p, k, inverter); }
+  template <bool Secret>
+  INLINE static Jacobian<F> multiply(const Point& p, const Plain& k) {
+    Multiples multiples(p);
+    multiples.scale_by(invert(multiples.z));
+    return multiply<Secret>(multiples.table, k);
+  }
 
   template <class To, class From>
   INLINE static Jacobian<To> over(const Jacobian<From>& a) { return {limbs_as<To>(a.x), limbs_as<To>(a.y), limbs_as<To>(a.z)}; }
+};
 
-  // odd_multiples fills a table with p, 3p and so on, which share the z that it returns. That is one
-  // unless a is 0: then the formulas never use b, so they may take the entries as affine on another curve.
-  template <u32 Count, class Inverter = OwnInverter>
-  INLINE static F odd_multiples(Point (&table)[Count], const Point& p, const Inverter& inverter = {}) {
-    const Jacobian<F> step = twice(lift(p));
-    CoZ<F> pair = {step.z, step.z, scale(p, step.z), {step.x, step.y}};
-    F growths[Count];
-    LOOP
-    for (u32 i = 0; i < Count; i++) {
-      if (i > 0) pair = step_co_z(pair);
-      table[i] = pair.sum, growths[i] = pair.growth;
-    }
-    F factor = C::a ? inverter(pair.z) : F::one();
-    LOOP
-    for (u32 i = Count; i-- > 0;) table[i] = scale(table[i], factor), factor = mul(factor, growths[i]);
-    return C::a ? F::one() : pair.z;
+// A BlockKey is a point that all threads of a block multiply alike, each its own, by scalars that are no secret.
+template <class C>
+struct BlockKey {
+  using E = Curve<C>;
+  const BlockInverter<E::N>& inverter;
+  typename E::Multiples multiples;
+
+  INLINE BlockKey(const BlockInverter<E::N>& inverter, const typename E::Point& p) : inverter(inverter), multiples(p) {}
+
+  // prepare inverts the caller's value too, if there is one.
+  template <class... S>
+  INLINE void prepare(S&... value) {
+    inverter(multiples.z, value...);
+    multiples.scale_by(multiples.z);
   }
+
+  INLINE auto times(const typename E::Plain& k) const { return E::template multiply<false, true>(multiples.table, k); }
 };
 
 template <class C, Lookup How = INDEXED>
@@ -135,4 +160,18 @@ struct CurveComb : Comb<typename C::N, typename Curve<C>::Point> {
     const auto r = to_jacobian(comb.quick(k, last));
     return is_zero(r.z) & !is_zero(k) ? E::twice(E::lift(last)) : r;
   }
+};
+
+// OwnInversions prepares as a BlockKey does, but leaves each thread to itself.
+struct OwnInversions {
+  template <class... S>
+  INLINE void prepare(S&... value) const { ((value = invert(value)), ...); }
+};
+
+// A CombKey is a point that has a table.
+template <class C>
+struct CombKey : OwnInversions {
+  CurveComb<C> comb;
+
+  INLINE auto times(const typename Curve<C>::Plain& k) const { return CurveComb<C>::exact(comb, k); }
 };

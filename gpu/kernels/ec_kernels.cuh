@@ -33,11 +33,11 @@ TILE_KERNEL(verify, 2, BlockInverter<E::N>::Thread) {
   const BlockInverter<E::N> inverter(s, tile);
   E::Point key;
   const bool valid = E::load(key, (s.key.width ? s.key : s.in[3]).at(thread));
-  const Status verdict = verify<Scheme>(s, thread, inverter, [&](const E::Plain& k) { return E::multiply_public(key, k, inverter); });
+  const Status verdict = verify<Scheme>(s, thread, BlockKey<C>{inverter, key});
   s.status.data[thread] = valid ? verdict : MALFORMED;
 }
 
 // verify_comb takes the one public key as table 1.
 KERNEL(verify_comb, 4) {
-  s.status.data[thread] = verify<Scheme>(s, thread, OwnInverter(), [&](const E::Plain& k) { return CurveComb<C>::exact(CurveComb<C>(s.tables[1]), k); });
+  s.status.data[thread] = verify<Scheme>(s, thread, CombKey<C>{{}, CurveComb<C>(s.tables[1])});
 }

@@ -1,5 +1,5 @@
 // secp256k1 multiplies a public point with half the doublings. internal/curve/endomorphism.go is the
-// same in Go, and explains it. Include this before any use of Curve::multiply_public.
+// same in Go, and explains it. Include this before any use of BlockKey.
 #pragma once
 
 #include "curve.cuh"
@@ -32,25 +32,32 @@ INLINE Jacobian<F> multiply(const Point& p, const U256& k) {
   U256 halves[2] = {k, {}};
   add_row<C::share1, C::minus_a1, C::minus_b1>(halves, k, ~k.v[0]);
   add_row<C::share2, C::minus_a2, C::minus_b2>(halves, k, k.v[0]);
-  Point tables[2][8];
-  const F z = E::odd_multiples(tables[0], p);
+  // The formulas never use b, so they may take points that share a z as affine on another curve.
+  E::Multiples multiples(p);
+  multiples.scale_by(F::one());
+  F images[8];
   LOOP
-  for (int i = 0; i < 8; i++) tables[1][i] = {mul(tables[0][i].x, constant<F, C::beta>()), tables[0][i].y};
+  for (int i = 0; i < 8; i++) images[i] = mul(multiples.table[i].x, constant<F, C::beta>());
   Jacobian<F> r;
   LOOP
   for (int step = 2 * DIGITS - 1; step >= 0; step--) {
     const Digit d = digit(halves[step % 2], step / 2);
-    const Point term = with_sign(tables[step % 2][d.index], d.negative);
+    const Point& entry = multiples.table[d.index];
+    const Point term = with_sign(Point{step % 2 ? images[d.index] : entry.x, entry.y}, d.negative);
     r = step == 2 * DIGITS - 1 ? E::lift(term) : step < 2 ? E::sum(r, E::lift(term)) : add_mixed(r, term);
     LOOP
     for (int j = step > 0 && step % 2 == 0 ? 4 : 0; j > 0; j--) r = E::doubled(r);
   }
-  return {r.x, r.y, mul(r.z, z)};
+  return {r.x, r.y, mul(r.z, multiples.z)};
 }
 
 }  // namespace endomorphism
 
 template <>
-INLINE Jacobian<Fe<Secp256k1P>> Curve<Secp256k1Curve>::multiply_public(const Point& p, const Plain& k, const BlockInverter<8>&) {
-  return endomorphism::multiply(p, k);
-}
+struct BlockKey<Secp256k1Curve> {
+  const BlockInverter<8>& inverter;
+  endomorphism::Point point;
+
+  INLINE void prepare(Fe<Secp256k1Curve::N>& value) const { inverter(value); }
+  INLINE auto times(const U256& k) const { return endomorphism::multiply(point, k); }
+};

@@ -129,45 +129,41 @@ struct SharedInverse {
   }
 };
 
-// Code that inverts through an Inverter takes either of these. With OwnInverter, each thread does its own.
-struct OwnInverter {
-  static constexpr bool in_step = false;
-
-  template <class M>
-  INLINE Fe<M> operator()(const Fe<M>& a) const { return invert(a); }
-};
-
-// With BlockInverter, one warp inverts for its whole block, all of whose threads must call it alike.
+// With a BlockInverter, one warp inverts for its whole block, all of whose threads must call it alike.
+// The block waits meanwhile, so a call takes up to two values, each for a warp of its own.
 template <int N>
 struct BlockInverter {
-  static constexpr bool in_step = true;
-  static constexpr u32 THREADS = 256;
-  using Thread = Tile<1, Number<N>, THREADS>;
+  static constexpr u32 THREADS = 256, WARPS = THREADS / 32;
+  using Thread = Tile<1, Number<N>[2], THREADS>;
 
-  Number<N>* all;
-  u32 rank, count, warp;
+  typename Thread::Shared* all;
+  u32 rank, count, block;
 
-  // The blocks take different warps, so that the multiprocessor's four schedulers share the work.
-  INLINE BlockInverter(const Segment& s, const Thread& thread) : rank(thread.index % THREADS) {
+  INLINE BlockInverter(const Segment& s, const Thread& thread) : rank(thread.index % THREADS), block(thread.index / THREADS) {
     const u32 left = s.threads - (thread.index - rank);
     all = &thread.shared - rank, count = left < THREADS ? left : THREADS;
-    warp = count < THREADS ? 0 : thread.index / THREADS % (THREADS / 32);
   }
 
+  template <class... M>
+  INLINE void operator()(Fe<M>&... values) const {
+    u32 put = 0, inverted = 0, taken = 0;
+    ((all[rank][put++] = values.limbs()), ...);
+    keep_step();
+    (invert_place<M>(inverted++), ...);
+    keep_step();
+    ((values = limbs_as<Fe<M>>(all[rank][taken++])), ...);
+  }
+
+  // The blocks take different warps, so that the multiprocessor's four schedulers share the work.
   template <class M>
-  INLINE Fe<M> operator()(const Fe<M>& a) const {
-    all[rank] = a.limbs();
-    keep_step();
-    if (rank / 32 == warp) {
-      SharedInverse<M, THREADS / 32> column;
-      const u32 rows = (count - rank % 32 + 31) / 32;
-      LOOP
-      for (u32 i = 0; i < rows; i++) column.push(i, limbs_as<Fe<M>>(all[32 * i + rank % 32]));
-      column.turn();
-      LOOP
-      for (u32 i = rows; i-- > 0;) all[32 * i + rank % 32] = column.pop(i).limbs();
-    }
-    keep_step();
-    return limbs_as<Fe<M>>(all[rank]);
+  INLINE void invert_place(u32 place) const {
+    if (rank / 32 != (count < THREADS ? 0 : (block + place) % WARPS)) return;
+    SharedInverse<M, WARPS> column;
+    const u32 rows = (count - rank % 32 + 31) / 32;
+    LOOP
+    for (u32 i = 0; i < rows; i++) column.push(i, limbs_as<Fe<M>>(all[32 * i + rank % 32][place]));
+    column.turn();
+    LOOP
+    for (u32 i = rows; i-- > 0;) all[32 * i + rank % 32][place] = column.pop(i).limbs();
   }
 };

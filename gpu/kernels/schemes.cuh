@@ -27,8 +27,10 @@ struct SM2Scheme {
     return !is_zero(r) & !is_zero(shifted) & !is_zero(s);
   }
 
-  template <class Inverter>
-  INLINE static Equation<SM2N> equation(const S& e, const S& r, const S& s, const Inverter&) {
+  // equation prepares the public key, a BlockKey or a CombKey.
+  template <class Key>
+  INLINE static Equation<SM2N> equation(const S& e, const S& r, const S& s, Key&& key) {
+    key.prepare();
     const S t = add(r, s);
     return {s, t, sub(r, e), !is_zero(t)};
   }
@@ -50,9 +52,10 @@ struct ECDSA {
     return !is_zero(r) & !is_zero(s);
   }
 
-  template <class Inverter>
-  INLINE static Equation<N> equation(const S& e, const S& r, const S& s, const Inverter& inverter) {
-    const S over_s = inverter(to_field<N>(s.limbs()));
+  template <class Key>
+  INLINE static Equation<N> equation(const S& e, const S& r, const S& s, Key&& key) {
+    S over_s = to_field<N>(s.limbs());
+    key.prepare(over_s);
     return {mul(e, over_s), mul(r, over_s), r, true};
   }
 };

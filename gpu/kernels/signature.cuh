@@ -150,16 +150,16 @@ INLINE bool has_x(const Jacobian<Fe<typename C::P>>& point, const Fe<typename C:
   return !is_zero(zz);
 }
 
-// verify checks the r‖s of input 2, given the function that multiplies the public key. It calls
-// that even for numbers out of range, so that the threads of a block stay in step.
-template <class Scheme, class Inverter, class Multiply>
-INLINE Status verify(const Segment& s, u32 item, const Inverter& inverter, Multiply times_key) {
+// verify checks the r‖s of input 2. It multiplies the key even for numbers out of range, so that
+// the threads of a block stay in step.
+template <class Scheme, class Key>
+INLINE Status verify(const Segment& s, u32 item, Key&& key) {
   using C = typename Scheme::C;
   using S = typename Scheme::S;
   const auto r = load_scalar<Scheme>(s.in[2], item), proof = load_scalar<Scheme>(s.in[2], item, 1);
-  const auto equation = Scheme::equation(S::raw(digest_of<Scheme>(s, item)), S::raw(r), S::raw(proof), inverter);
+  const auto equation = Scheme::equation(S::raw(digest_of<Scheme>(s, item)), S::raw(r), S::raw(proof), key);
   const bool possible = in_range<typename C::N>(r) & in_range<typename C::N>(proof) & equation.possible;
-  const auto second = times_key(equation.v.limbs());
+  const auto second = key.times(equation.v.limbs());
   if (!possible) return REJECTED;
   const auto first = CurveComb<C>::exact(CurveComb<C>(s.tables[0]), equation.u.limbs());
   return has_x<C>(Curve<C>::sum(first, second), equation.x) ? OK : REJECTED;
