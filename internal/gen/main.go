@@ -32,6 +32,7 @@ func generate() {
 	emitSM9()
 	emitRSA()
 	emitEdwards()
+	emitUncached()
 }
 
 func main() {

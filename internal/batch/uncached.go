@@ -1,13 +1,17 @@
 package batch
 
-import "unsafe"
+import (
+	"unsafe"
+
+	"github.com/warphsm/warphsm/internal/isa"
+)
 
 // CopyPastCache is the built-in copy for data that this core will not read again. It neither reads
 // the destination first nor evicts anything, which makes a large batch a fifth faster.
 func CopyPastCache(dst, src []byte) {
 	const line, least = 64, 8 << 10
 	size := min(len(dst), len(src))
-	if size < least {
+	if size < least || !isa.AVX2 {
 		copy(dst, src)
 		return
 	}
@@ -16,6 +20,3 @@ func CopyPastCache(dst, src []byte) {
 	streamLines(&dst[head], &src[head], end-head)
 	copy(dst[end:], src[end:])
 }
-
-//go:noescape
-func streamLines(dst, src *byte, size int)
