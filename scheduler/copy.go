@@ -5,6 +5,8 @@ import (
 	"sync/atomic"
 	"time"
 
+	"golang.org/x/sys/cpu"
+
 	"github.com/warphsm/warphsm/internal/batch"
 )
 
@@ -12,6 +14,8 @@ const (
 	copyGrain = 32 << 10
 	// spreadFrom is the size from which other cores help.
 	spreadFrom = 256 << 10
+	// mostCopiers is enough to fill the memory's channels.
+	mostCopiers = 15
 	// linger is how long a copier looks for more work. Waking a core takes as long as copying a
 	// megabyte on several, so between the parts of a stream they stay awake.
 	linger = 100 * time.Microsecond
@@ -24,9 +28,12 @@ var copiers struct {
 }
 
 type copying struct {
-	dst, src    []byte
-	taken, done atomic.Int64
-	failure     failure
+	dst, src []byte
+	failure  failure
+	// The caller polls done while the others still take grains.
+	taken atomic.Int64
+	_     cpu.CacheLinePad
+	done  atomic.Int64
 }
 
 // Copy is the built-in copy on most cores, since one moves a sixth of what memory can. The
@@ -39,12 +46,16 @@ func Copy(dst, src []byte) {
 	}
 	c := &copying{dst: dst[:size], src: src}
 	copiers.latest.Store(c)
-	for int(copiers.count.Load()) < min(12, Cores()*3/4)-1 {
+	for int(copiers.count.Load()) < min(mostCopiers, Cores()-1)-1 {
 		copiers.count.Add(1)
 		go helpCopy()
 	}
-	for c.work(); c.done.Load() < int64(size); {
-		runtime.Gosched()
+	c.work()
+	// The last grains end within microseconds. On a thread of the host, yielding takes as long as the whole copy.
+	for began := time.Now(); c.done.Load() < int64(size); {
+		if time.Since(began) > linger {
+			runtime.Gosched()
+		}
 	}
 	copiers.latest.CompareAndSwap(c, nil)
 	c.failure.raise()
@@ -52,21 +63,22 @@ func Copy(dst, src []byte) {
 
 func helpCopy() {
 	defer copiers.count.Add(-1)
+	var helped *copying
 	for idle := time.Now(); time.Since(idle) < linger; {
-		if c := copiers.latest.Load(); c != nil && c.work() {
-			idle = time.Now()
+		if c := copiers.latest.Load(); c != nil && c != helped {
+			c.work()
+			helped, idle = c, time.Now()
 		}
 	}
 }
 
-// work reports whether there was any left.
-func (c *copying) work() (worked bool) {
-	for size := int64(len(c.dst)); c.taken.Load() < size; worked = true {
-		to := c.taken.Add(copyGrain)
-		if from, to := to-copyGrain, min(to, size); from < to {
-			c.failure.catch(func() { batch.CopyPastCache(c.dst[from:to], c.src[from:to]) })
-			c.done.Add(to - from)
-		}
+// work takes grains until none is left.
+func (c *copying) work() {
+	size, copied := int64(len(c.dst)), int64(0)
+	for to := c.taken.Add(copyGrain); to-copyGrain < size; to = c.taken.Add(copyGrain) {
+		from, to := to-copyGrain, min(to, size)
+		c.failure.catch(func() { batch.CopyPastCache(c.dst[from:to], c.src[from:to]) })
+		copied += to - from
 	}
-	return worked
+	c.done.Add(copied)
 }
