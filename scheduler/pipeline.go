@@ -122,6 +122,8 @@ func (p *pipeline) launchAll(bytes int) {
 	}
 	if bytes < largeJob {
 		p.cores = 0
+	} else {
+		p.chunk = inWholeBlocks(p.chunk)
 	}
 	p.tapered = bytes >= largeJob && !busy && p.job.Kernel.Latency <= time.Millisecond
 	parts := max((items+p.chunk-1)/p.chunk, bytes/p.job.Room())
@@ -142,6 +144,15 @@ func chunk(job *gpu.Job, items, bytes int, busy bool) int {
 	}
 	parts := (bytes + target - 1) / target
 	return cmp.Or(job.Kernel.Chunk, (items+parts-1)/parts)
+}
+
+// inWholeBlocks rounds a launch of many items down. A block of threads that is partly empty holds its place as long as a full one.
+func inWholeBlocks(items int) int {
+	const block = 256
+	if items < 16*block {
+		return items
+	}
+	return items - items%block
 }
 
 func (p *pipeline) drive() {
@@ -189,7 +200,7 @@ func (p *pipeline) cut(b *gpu.Binding) (part gpu.Part, ok bool) {
 	}
 	items := p.chunk
 	if p.cuts++; p.tapered { // the card idles while the first part is copied in, and the last out
-		items = min(items, 1+max(p.chunk/8, p.chunk*p.cuts/largeStreams), 1+max(p.chunk/4, 2*(p.job.Items-p.next)/largeStreams))
+		items = inWholeBlocks(min(items, 1+max(p.chunk/8, p.chunk*p.cuts/largeStreams), 1+max(p.chunk/4, 2*(p.job.Items-p.next)/largeStreams)))
 	}
 	part = b.Cut(p.next, items, p.chunk)
 	p.next = part.To
