@@ -135,8 +135,7 @@ TEAM_OPERATION(, verify) {
   if (!item.params().variant) {
     Projective<F2> sum;
     read(q, item.params().master);
-    begin(sum, q, false);
-    threads.template add_multiple<G2>(sum, item.s.tables[1], h1);
+    threads.offset_multiple(sum, q, item.s.tables[1], h1);
     outcome.require(!is_zero(sum.z), KEY_UNUSABLE);
     flatten(q, sum);
   }

@@ -121,12 +121,10 @@ CALLED void square_cyclotomic(F12& r, const F12& a) {
 
 // decompress restores c0 as (c1² - conj(c2))/c2, as Karabina does. In GT only 1 has a c2 of zero.
 CALLED void decompress(F12& a) {
-  const auto conjugate = [&] { return forget(), F4{a.c2.b0, fp2_neg(a.c2.b1)}; };
-  a.c0 = fp4_sub(narrow(wide_square(a.c1)), conjugate());
-  a.c0 = narrow(product(a.c0, conjugate()));
-  const F2 over_norm = invert(narrow(product(conjugate(), a.c2).b0));
+  a.c0 = invert(a.c2);
+  const F4 square = narrow(wide_square(a.c1));
   forget();
-  a.c0.b0 = mul(a.c0.b0, over_norm), a.c0.b1 = mul(a.c0.b1, over_norm);
+  a.c0 = narrow(product(a.c0, fp4_sub(square, F4{a.c2.b0, fp2_neg(a.c2.b1)})));
 }
 
 // square_times compresses a long run of squarings, and so is not for 1, which no pairing gives.

@@ -99,7 +99,7 @@ CALLED void miller(F12& f, G1 p, const G2& q, const F4* lines) {
   miller_loop(f, step, p, q, lines);
 }
 
-INLINE void invert_subfield(F12& a) { a.c0.b0 = invert(a.c0.b0); }
+INLINE void invert_subfield(F12& a) { a.c0 = invert(a.c0); }
 
 // run_exponent_program runs the instructions of internal/gen/sm9_exponent.go on register 0.
 template <class Registers>
@@ -138,6 +138,12 @@ struct Alone {
   template <class Entry, class Sum>
   INLINE void add_multiple(Sum& sum, const Table& table, const Scalar& k, bool fresh = false) const {
     GroupComb<Sum, Entry>(table).add(sum, k, fresh);
+  }
+
+  // offset_multiple sets sum to q plus k times the table's base.
+  INLINE void offset_multiple(Projective<F2>& sum, const G2& q, const Table& table, const Scalar& k) const {
+    G2Comb(table).set_point<INDEXED>(sum, k);
+    accumulate(sum, q, false);
   }
 
   INLINE void pair(GT& r, const G1& p, const G2& q, const u8* lines) const {

@@ -115,7 +115,7 @@ INLINE void square_times(Held<GT> r, Held<GT> a, u32 times) {
   for (u32 n = 0; n < times; n++) square_cyclotomic(r, n ? r : a);
 }
 INLINE void frobenius(Held<GT> r, Held<GT> a) { r.set(routine_frobenius, a); }
-INLINE void invert_subfield(Held<GT> a) { Held<F2>{a.slots, a.first}.put(invert(a.get().c0.b0)); }
+INLINE void invert_subfield(Held<GT> a) { Held<F4>{a.slots, a.first}.put(invert(a.get().c0)); }
 
 template <class T, class Entry>
 CALLED void begin(Held<T> a, const Entry& b, bool negative) {
@@ -187,6 +187,11 @@ struct Team {
     if (!fresh) held.put(sum);
     GroupComb<Held<Sum>, Entry>(table).add(held, k, fresh);
     sum = held.get();
+  }
+
+  INLINE void offset_multiple(Projective<F2>& sum, const G2& q, const Table& table, const Scalar& k) const {
+    begin(sum, q, false);
+    add_multiple<G2>(sum, table, k);
   }
 
   INLINE void pair(GT& r, const G1& p, const G2& q, const u8* lines) const {

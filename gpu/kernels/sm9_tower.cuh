@@ -65,6 +65,7 @@ INLINE F2 sqr(const F2& a) { return fp2_sqr(a); }
 INLINE F2 add(const F2& a, const F2& b) { return fp2_add(a, b); }
 INLINE F2 sub(const F2& a, const F2& b) { return fp2_sub(a, b); }
 INLINE F2 dbl(const F2& a) { return fp2_dbl(a); }
+INLINE F2 mul_sub_mul(const F2& a, const F2& b, const F2& c, const F2& d) { return narrow(fp2_sub(product(a, b), product(c, d))); }
 INLINE bool is_zero(const F2& a) { return is_zero(a.a0) & is_zero(a.a1); }
 
 // inverse_by_norm returns 1/a, given 1/norm(a).
@@ -73,6 +74,11 @@ INLINE F norm(const F2& a) { return fp2_norm(a); }
 INLINE F inverse_by_norm(const F&, const F& over_norm) { return over_norm; }
 INLINE F2 inverse_by_norm(const F2& a, const F& over_norm) { return fp2_scale(fp2_conj(a), over_norm); }
 INLINE F2 invert(const F2& a) { return inverse_by_norm(a, invert(norm(a))); }
+
+CALLED F4 invert(F4 a) {
+  const F2 over_norm = invert(fp2_add_u(sqr(a.b0), fp2_neg(sqr(a.b1))));
+  return {mul(a.b0, over_norm), fp2_neg(mul(a.b1, over_norm))};
+}
 
 INLINE void set_one(F& a) { a = F::one(); }
 INLINE void set_one(F2& a) { a = {F::one(), {}}; }

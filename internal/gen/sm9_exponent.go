@@ -48,7 +48,7 @@ const (
 	exponentConj                        // a^(p⁶)
 	exponentSqr                         // a, cyclotomic, squared b times
 	exponentFrobenius                   // a^(p^b)
-	exponentInvert                      // 1/a in place, for a in Fp2
+	exponentInvert                      // 1/a in place, for a in Fp4
 )
 
 var exponentOpNames = []string{"Mul", "Conj", "Sqr", "Frobenius", "Invert"}
@@ -72,18 +72,17 @@ func (p *exponentProgram) conj(to, a int)                 { p.do(exponentConj, t
 func (p *exponentProgram) sqr(to, a, times int)           { p.do(exponentSqr, to, a, times) }
 func (p *exponentProgram) frobenius(to, a, power int)     { p.do(exponentFrobenius, to, a, power) }
 
-// easyPart raises f to (p⁶ - 1)(p² + 1). It divides by way of f's norm, which lies in Fp2.
+// easyPart raises f to (p⁶ - 1)(p² + 1). It divides by way of f's norm f·f^(p⁴)·f^(p⁸), which lies in Fp4.
 func (p *exponentProgram) easyPart() {
-	p.conj(regA, regF)
+	p.frobenius(regA, regF, 2)
+	p.frobenius(regB, regA, 2)
+	p.conj(regA, regA)
+	p.mul(regA, regA, regB)
 	p.mul(regB, regA, regF)
-	p.frobenius(regC, regB, 2)
-	p.frobenius(regX, regC, 2)
-	p.mul(regC, regC, regX)
-	p.mul(regB, regB, regC)
 	p.do(exponentInvert, regB, regB, 0)
-	p.mul(regC, regC, regB)
-	p.mul(regF, regA, regA)
-	p.mul(regF, regF, regC)
+	p.mul(regA, regA, regB)
+	p.conj(regF, regF)
+	p.mul(regF, regF, regA)
 	p.frobenius(regA, regF, 2)
 	p.mul(regF, regF, regA)
 }

@@ -74,7 +74,7 @@ func (g gt[E]) negateEntry(a *GT[E], lanes field.Mask) { g.negate(a, lanes) }
 func (gt[E]) lift(out, a *GT[E])                       { *out = *a }
 func (gt[E]) flatten(out, a *GT[E])                    { *out = *a }
 func (gt[E]) frobenius(out, a *GT[E])                  { Fp12Frobenius(out, a) }
-func (gt[E]) invert(a *GT[E])                          { invertFp2(&a.C0.B0, &a.C0.B0) }
+func (gt[E]) invert(a *GT[E])                          { invertFp4(&a.C0) }
 func (gt[E]) square(f *GT[E])                          { Fp12Sqr(f, f) }
 
 func (gt[E]) mulLine(f *GT[E], line *Line[E], p *G1[E]) { MulLine(f, f, line, p) }
@@ -97,6 +97,15 @@ func invertFp2[E field.Value](out, a *Fp2[E]) {
 	base[E]().Invert(&norm, &norm)
 	Fp2Conj(out, a)
 	Fp2Scale(out, out, &norm)
+}
+
+func invertFp4[E field.Value](a *Fp4[E]) {
+	var norm Fp4[E]
+	conjugate := *a
+	Fp2Neg(&conjugate.B1, &a.B1)
+	Fp4Mul(&norm, a, &conjugate)
+	invertFp2(&norm.B0, &norm.B0)
+	Fp4Mul(a, &conjugate, &norm)
 }
 
 // FlattenG2 makes q affine, and returns the lanes that hold the point at infinity.

@@ -8,7 +8,7 @@ type tower[E field.Value, T any] interface {
 	jointGroup[T]
 	tableGroup[T, GT[E]]
 	frobenius(out, a *T)
-	// invert takes an element of Fp2.
+	// invert takes an element of Fp4.
 	invert(a *T)
 	square(f *T)
 	mulLine(f *T, line *Line[E], p *G1[E])
