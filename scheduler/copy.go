@@ -11,7 +11,8 @@ import (
 )
 
 const (
-	copyGrain = 32 << 10
+	// A copier takes a grain at a time: half of its share, in whole pages, within these bounds.
+	leastGrain, mostGrain, page = 16 << 10, 128 << 10, 4 << 10
 	// spreadFrom is the size from which other cores help.
 	spreadFrom = 256 << 10
 	// mostCopiers is enough to fill the memory's channels.
@@ -29,6 +30,7 @@ var copiers struct {
 
 type copying struct {
 	dst, src []byte
+	grain    int64
 	failure  failure
 	// The caller polls done while the others still take grains.
 	taken atomic.Int64
@@ -44,9 +46,10 @@ func Copy(dst, src []byte) {
 		copy(dst, src)
 		return
 	}
-	c := &copying{dst: dst[:size], src: src}
+	hands := max(1, min(mostCopiers, Cores()-1))
+	c := &copying{dst: dst[:size], src: src, grain: int64(min(mostGrain, max(leastGrain, (size/(2*hands)/page+1)*page)))}
 	copiers.latest.Store(c)
-	for int(copiers.count.Load()) < min(mostCopiers, Cores()-1)-1 {
+	for int(copiers.count.Load()) < hands-1 {
 		copiers.count.Add(1)
 		go helpCopy()
 	}
@@ -75,8 +78,8 @@ func helpCopy() {
 // work takes grains until none is left.
 func (c *copying) work() {
 	size, copied := int64(len(c.dst)), int64(0)
-	for to := c.taken.Add(copyGrain); to-copyGrain < size; to = c.taken.Add(copyGrain) {
-		from, to := to-copyGrain, min(to, size)
+	for to := c.taken.Add(c.grain); to-c.grain < size; to = c.taken.Add(c.grain) {
+		from, to := to-c.grain, min(to, size)
 		c.failure.catch(func() { batch.CopyPastCache(c.dst[from:to], c.src[from:to]) })
 		copied += to - from
 	}
