@@ -42,3 +42,17 @@ func TestBenchTimesEveryWorkloadBesideSoftHSM(t *testing.T) {
 		}
 	}
 }
+
+func TestBenchTimesEachBackendInOneRun(t *testing.T) {
+	t.Parallel()
+	h := harness.Empty(t)
+	h.UseBackend("gpu")
+	var rows []struct {
+		Library string
+		Share   float64 `json:"gpu_share"`
+	}
+	h.Check(json.Unmarshal([]byte(h.Warphsm(strings.Fields("bench sm3 --each-backend --sizes 3 --duration 25ms --json")...)), &rows))
+	if len(rows) != 3 || rows[0].Library != "cpu" || rows[0].Share != 0 || rows[1].Library != "gpu" || rows[1].Share != 1 || rows[2].Library != "auto" {
+		t.Errorf("the rows are %+v", rows)
+	}
+}

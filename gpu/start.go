@@ -123,11 +123,15 @@ func (p *Pool) startOne(path string, device uint) error {
 	return nil
 }
 
-// program finds the worker beside the library or command, and never on PATH.
 func (p *Pool) program() (string, error) {
 	if p.settings.Program != "" {
 		return p.settings.Program, nil
 	}
+	return InstalledProgram()
+}
+
+// InstalledProgram finds the worker beside the library or command, and never on PATH.
+func InstalledProgram() (string, error) {
 	self, err := config.Program()
 	if err == nil {
 		self, err = filepath.EvalSymlinks(self)

@@ -12,6 +12,8 @@ import (
 	"github.com/dustin/go-humanize"
 	"github.com/spf13/cobra"
 
+	"github.com/warphsm/warphsm/ck"
+	"github.com/warphsm/warphsm/gpu"
 	"github.com/warphsm/warphsm/internal/bench"
 	"github.com/warphsm/warphsm/internal/config"
 	"github.com/warphsm/warphsm/mechanisms"
@@ -23,7 +25,7 @@ type benchOptions struct {
 	duration            time.Duration
 	way                 string
 	module, token, plot string
-	alone               bool
+	alone, eachBackend  bool
 }
 
 func newBench() *cobra.Command {
@@ -60,9 +62,11 @@ func newBench() *cobra.Command {
 	f.StringVar(&o.module, "module", "", "also time the PKCS#11 library at `PATH`")
 	f.StringVar(&o.token, "token", "", "the `LABEL` of that library's token, on which nothing is stored")
 	f.BoolVar(&o.alone, "alone", false, "time only that library")
+	f.BoolVar(&o.eachBackend, "each-backend", false, "time the back ends cpu, gpu and auto, in turns")
 	f.StringVar(&o.plot, "plot", "", "draw throughput against latency in `FILE` (.svg, .png or .pdf)")
 	userPIN.addFlag(cmd)
 	cmd.MarkFlagsRequiredTogether("module", "token")
+	cmd.MarkFlagsMutuallyExclusive("alone", "each-backend")
 	return cmd
 }
 
@@ -86,25 +90,25 @@ func (o *benchOptions) run(cmd *cobra.Command, names []string) error {
 	if err := o.check(); err != nil {
 		return err
 	}
-	var targets []func() (*bench.Target, error)
+	var groups [][]opener
 	if o.module != "" {
 		pin, err := userPIN.read(cmd)
 		if err != nil {
 			return err
 		}
-		targets = append(targets, func() (*bench.Target, error) { return bench.Open(o.module, o.token, string(pin)) })
+		groups = append(groups, []opener{func() (*bench.Target, error) { return bench.Open(o.module, o.token, string(pin)) }})
 	}
 	if !o.alone {
-		targets = append(targets, func() (*bench.Target, error) {
-			settings, err := config.Load()
-			if err != nil {
-				return nil, err
-			}
-			return scratchTarget(settings)
-		})
+		own, err := o.ownTargets()
+		if err != nil {
+			return err
+		}
+		groups = append(groups, own)
 	}
-	results, err := measureAll(cmd, targets, o.cells(names))
-	if err != nil {
+	results, err := measureAll(cmd, groups, o.cells(names))
+	if o.eachBackend && ck.Code(err) == ck.DeviceError {
+		return fmt.Errorf("%w: --each-backend needs a GPU, and warphsm doctor says why there is none", err)
+	} else if err != nil {
 		return err
 	} else if len(results) == 0 {
 		return errors.New("no library offers these workloads at these sizes through this interface")
@@ -130,27 +134,61 @@ func (o *benchOptions) cells(names []string) (cells []bench.Cell) {
 	return cells
 }
 
-// measureAll leaves out the cells that a library cannot serve.
-func measureAll(cmd *cobra.Command, targets []func() (*bench.Target, error), cells []bench.Cell) (results []*bench.Result, err error) {
-	bar := newProgress(cmd, "measuring", int64(len(targets)*len(cells)))
+type opener func() (*bench.Target, error)
+
+func (o *benchOptions) ownTargets() (own []opener, err error) {
+	settings, err := config.Load()
+	if err != nil {
+		return nil, err
+	}
+	path, err := ownLibrary()
+	if err != nil || !o.eachBackend {
+		return []opener{func() (*bench.Target, error) { return bench.Scratch(path, settings) }}, err
+	}
+	if settings.GPU.Program == "" { // a copy of the library has none beside it
+		if settings.GPU.Program, err = gpu.InstalledProgram(); err != nil {
+			return nil, err
+		}
+	}
+	for _, backend := range []config.Backend{config.CPU, config.GPU, config.Auto} {
+		each := *settings
+		each.Backend = backend
+		own = append(own, func() (*bench.Target, error) { return bench.ScratchCopy(path, &each) })
+	}
+	return own, nil
+}
+
+// measureAll takes one group of libraries after another.
+func measureAll(cmd *cobra.Command, groups [][]opener, cells []bench.Cell) (results []*bench.Result, err error) {
+	bar := newProgress(cmd, "measuring", int64(len(groups)*len(cells)))
 	defer bar.Close()
-	for _, open := range targets {
-		target, err := open()
+	for _, group := range groups {
+		more, err := measureGroup(group, cells, func() { _ = bar.Add(1) })
 		if err != nil {
 			return nil, err
 		}
-		for i := 0; i < len(cells) && err == nil; i++ {
-			var result *bench.Result
-			if result, err = target.Measure(cells[i]); err == nil {
-				results = append(results, result)
-			} else if errors.Is(err, bench.ErrUnsupported) {
-				err = nil
-			}
-			_ = bar.Add(1)
+		results = append(results, more...)
+	}
+	return results, nil
+}
+
+// measureGroup leaves out the cells that the libraries cannot serve.
+func measureGroup(group []opener, cells []bench.Cell, advance func()) (results []*bench.Result, err error) {
+	targets, names := make([]*bench.Target, len(group)), make([]string, len(group))
+	for i, open := range group {
+		if targets[i], err = open(); err != nil {
+			return nil, err
 		}
-		if err = errors.Join(err, target.Close()); err != nil {
-			return nil, fmt.Errorf("%s: %w", target.Name, err)
+		defer func() { err = errors.Join(err, targets[i].Close()) }()
+		names[i] = targets[i].Name
+	}
+	for _, cell := range cells {
+		more, err := bench.Measure(cell, targets...)
+		if err != nil && !errors.Is(err, bench.ErrUnsupported) {
+			return nil, fmt.Errorf("%s: %w", strings.Join(names, ", "), err)
 		}
+		results = append(results, more...)
+		advance()
 	}
 	return results, nil
 }
@@ -166,17 +204,17 @@ func benchCells(r *bench.Result) []any {
 	}
 }
 
-// scratchTarget opens the library that was built or installed with this command.
-func scratchTarget(settings *config.Config) (*bench.Target, error) {
+// ownLibrary returns the library that was built or installed with this command.
+func ownLibrary() (string, error) {
 	self, err := os.Executable()
 	if err != nil {
-		return nil, err
+		return "", err
 	}
 	for _, folder := range []string{".", "../lib"} {
 		path := filepath.Join(filepath.Dir(self), folder, "libwarphsm.so")
 		if _, err := os.Stat(path); err == nil {
-			return bench.Scratch(path, settings)
+			return path, nil
 		}
 	}
-	return nil, fmt.Errorf("there is no libwarphsm.so beside %s (make builds it)", self)
+	return "", fmt.Errorf("there is no libwarphsm.so beside %s (make builds it)", self)
 }

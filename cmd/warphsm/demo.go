@@ -34,7 +34,11 @@ func newDemo() *cobra.Command {
 			if scheduler.Close(); len(card.Workers) > 0 {
 				settings.Backend = config.GPU
 			}
-			target, err := scratchTarget(settings)
+			library, err := ownLibrary()
+			if err != nil {
+				return err
+			}
+			target, err := bench.Scratch(library, settings)
 			if err != nil {
 				return err
 			}
@@ -50,11 +54,12 @@ func runDemo(cmd *cobra.Command, target *bench.Target, items int, card gpu.Repor
 	var results []*bench.Result
 	text := ""
 	for _, step := range []struct{ workload, verb string }{{"sm2-sign", "Signed"}, {"sm2-verify", "Verified"}} {
-		r, err := target.Measure(bench.Cell{Workload: bench.Named(step.workload), Way: bench.Twin, Items: items, Threads: 1, Duration: 2 * time.Second})
+		cell := bench.Cell{Workload: bench.Named(step.workload), Way: bench.Twin, Items: items, Threads: 1, Duration: 2 * time.Second}
+		measured, err := bench.Measure(cell, target)
 		if err != nil {
 			return err
 		}
-		backend := "CPU"
+		r, backend := measured[0], "CPU"
 		if r.GPUShare > 0.5 {
 			backend = "GPU"
 		}

@@ -12,6 +12,7 @@ import (
 
 	"golang.org/x/sync/errgroup"
 
+	"github.com/warphsm/warphsm/client"
 	"github.com/warphsm/warphsm/internal/batch"
 )
 
@@ -20,6 +21,8 @@ const (
 	checked = 64
 	// laps is the parts of a run, whose median rate counts.
 	laps = 10
+	// turns is the laps of each target, where several take turns.
+	turns = 25
 	// Small calls take turns with enough inputs that no cache can learn them.
 	distinctItems = 512
 	distinctBytes = 16 << 20
@@ -63,47 +66,90 @@ type thread struct {
 	rates     []float64 // calls a second, for each lap
 }
 
-// Measure makes fresh inputs, warms up, runs for the cell's duration, and checks the results.
-func (t *Target) Measure(cell Cell) (*Result, error) {
+// A trial is one target's part in a measurement.
+type trial struct {
+	*Target
+	way      Way
+	sessions []*client.Session
+	threads  []*thread
+	before   map[string]uint64
+}
+
+// Measure makes fresh inputs, warms up, runs for the cell's duration, and checks the results. Several
+// targets take short turns, so that each meets the same state of the machine.
+func Measure(cell Cell, targets ...*Target) (results []*Result, err error) {
 	cell.Length = cmp.Or(cell.Length, cell.Workload.Length)
-	way, err := t.way(cell)
-	if err != nil {
-		return nil, err
-	}
 	if cell.Workload.Length > 0 && cell.Items*cell.Threads*cell.Length > maxInput {
 		return nil, fmt.Errorf("%w: its input would pass %d GiB", ErrUnsupported, maxInput>>30)
 	}
-	threads := make([]*thread, cell.Threads)
-	for i := range threads {
-		session, err := t.Library.OpenSession(t.Slot)
+	trials := make([]trial, len(targets))
+	for i, target := range targets {
+		trials[i].Target = target
+		defer trials[i].close()
+		if err := trials[i].prepare(cell); err != nil {
+			return nil, err
+		}
+	}
+	rounds, lap := 1, cell.Duration/laps
+	if len(trials) > 1 {
+		rounds, lap = turns, cell.Duration/turns
+	}
+	for i := range rounds * len(trials) {
+		if err := runAll(trials[i%len(trials)].threads, cell.Duration/time.Duration(rounds), lap); err != nil {
+			return nil, err
+		}
+	}
+	for i := range trials {
+		result, err := trials[i].conclude(cell)
 		if err != nil {
 			return nil, err
 		}
-		defer session.Close()
-		threads[i] = new(thread)
+		results = append(results, result)
+	}
+	return results, nil
+}
+
+func (t *trial) prepare(cell Cell) (err error) {
+	if t.way, err = t.wayFor(cell); err != nil {
+		return err
+	}
+	for range cell.Threads {
+		session, err := t.Library.OpenSession(t.Slot)
+		if err != nil {
+			return err
+		}
+		th := new(thread)
+		t.sessions, t.threads = append(t.sessions, session), append(t.threads, th)
 		for range max(1, min(distinctItems/cell.Items, distinctBytes/(cell.Items*cell.Length+1))/cell.Threads) {
-			c, err := t.newCaller(session, cell, way)
+			c, err := t.newCaller(session, cell, t.way)
 			if err != nil {
-				return nil, err
+				return err
 			}
-			defer c.close()
-			threads[i].callers = append(threads[i].callers, c)
+			th.callers = append(th.callers, c)
 		}
 	}
-	if err := t.warm(threads, cell.Duration/8); err != nil {
-		return nil, err
+	err = t.warm(t.threads, cell.Duration/8)
+	t.before = t.counters()
+	return err
+}
+
+func (t *trial) close() {
+	for i, th := range t.threads {
+		for _, c := range th.callers {
+			c.close()
+		}
+		t.sessions[i].Close()
 	}
-	before := t.counters()
-	if err := runAll(threads, cell.Duration); err != nil {
-		return nil, err
-	}
-	result := summarise(threads, cell)
-	result.Library, result.Way = t.Name, way
+}
+
+func (t *trial) conclude(cell Cell) (*Result, error) {
+	result := summarise(t.threads, cell)
+	result.Library, result.Way = t.Name, t.way
 	after := t.counters()
-	if onGPU := after["gpu_items"] - before["gpu_items"]; onGPU > 0 {
-		result.GPUShare = float64(onGPU) / float64(onGPU+after["cpu_items"]-before["cpu_items"])
+	if onGPU := after["gpu_items"] - t.before["gpu_items"]; onGPU > 0 {
+		result.GPUShare = float64(onGPU) / float64(onGPU+after["cpu_items"]-t.before["cpu_items"])
 	}
-	for _, th := range threads {
+	for _, th := range t.threads {
 		for _, c := range th.callers[:min(th.turn, len(th.callers), checked)] {
 			if err := c.check(); err != nil {
 				return nil, fmt.Errorf("%s gave a wrong result: %w", cell.Workload.Name, err)
@@ -117,10 +163,13 @@ func (t *Target) Measure(cell Cell) (*Result, error) {
 func (t *Target) warm(threads []*thread, round time.Duration) error {
 	for best, start := time.Duration(0), time.Now(); ; {
 		before := t.counters()
-		if err := runAll(threads, round); err != nil {
+		if err := runAll(threads, round, round/laps); err != nil {
 			return err
 		}
 		latency, after := median(threads[0].latencies), t.counters()
+		for _, th := range threads {
+			th.latencies, th.rates = th.latencies[:0], th.rates[:0]
+		}
 		switch {
 		case after["bridged_items"] > before["bridged_items"] && time.Since(start) < 100*round:
 			continue
@@ -131,20 +180,20 @@ func (t *Target) warm(threads []*thread, round time.Duration) error {
 	}
 }
 
-func runAll(threads []*thread, duration time.Duration) error {
+// runAll keeps the first thread on the calling goroutine, and so on one core from turn to turn.
+func runAll(threads []*thread, duration, lap time.Duration) error {
 	var group errgroup.Group
-	for _, th := range threads {
-		group.Go(func() error { return th.run(duration) })
+	for _, th := range threads[1:] {
+		group.Go(func() error { return th.run(duration, lap) })
 	}
-	return group.Wait()
+	return cmp.Or(threads[0].run(duration, lap), group.Wait())
 }
 
-func (th *thread) run(duration time.Duration) (err error) {
-	th.latencies, th.rates = th.latencies[:0], th.rates[:0]
+func (th *thread) run(duration, length time.Duration) (err error) {
 	start := time.Now()
-	for now := time.Duration(0); err == nil && (now < duration || len(th.rates) == 0); {
+	for now := time.Duration(0); err == nil && (now < duration || now == 0); {
 		lap, calls := now, 0
-		for ; err == nil && (calls == 0 || now-lap < duration/laps); calls++ {
+		for ; err == nil && (calls == 0 || now-lap < length); calls++ {
 			began := now
 			err = th.callers[th.turn%len(th.callers)].call()
 			th.turn++

@@ -58,14 +58,32 @@ type initArgs struct {
 // Scratch makes a token in a temporary home, with the settings for speed of the user's own. The
 // library reads its home from the environment, which therefore changes until Close.
 func Scratch(path string, settings *config.Config) (*Target, error) {
+	return scratch(settings, func(string) (string, error) { return path, nil })
+}
+
+// ScratchCopy is Scratch on a copy of the library, which shares nothing with others in the process.
+// It is named after its back end. Close several in reverse order.
+func ScratchCopy(path string, settings *config.Config) (*Target, error) {
+	return scratch(settings, func(home string) (string, error) {
+		library, err := os.ReadFile(path)
+		if err != nil {
+			return "", err
+		}
+		copied := filepath.Join(home, string(settings.Backend))
+		return copied, os.WriteFile(copied, library, 0o600)
+	})
+}
+
+func scratch(settings *config.Config, library func(home string) (string, error)) (*Target, error) {
 	home, err := os.MkdirTemp("", "warphsm")
 	if err != nil {
 		return nil, err
 	}
-	userHome, userServer := os.Getenv("WARPHSM_HOME"), os.Getenv("WARPHSM_SERVER")
-	cleanUp := func() error { return errors.Join(aimAt(userHome, userServer), os.RemoveAll(home)) }
+	userHome, userServer, userBackend := os.Getenv("WARPHSM_HOME"), os.Getenv("WARPHSM_SERVER"), os.Getenv("WARPHSM_BACKEND")
+	cleanUp := func() error { return errors.Join(aimAt(userHome, userServer, userBackend), os.RemoveAll(home)) }
 	var t *Target
-	if err = errors.Join(aimAt(home, ""), writeSettings(home, settings)); err == nil {
+	path, err := library(home)
+	if err = errors.Join(err, aimAt(home, "", ""), writeSettings(home, settings)); err == nil {
 		t, err = open(path, scratchToken)
 	}
 	if err != nil {
@@ -75,8 +93,8 @@ func Scratch(path string, settings *config.Config) (*Target, error) {
 	return t, nil
 }
 
-func aimAt(home, server string) error {
-	return errors.Join(os.Setenv("WARPHSM_HOME", home), os.Setenv("WARPHSM_SERVER", server))
+func aimAt(home, server, backend string) error {
+	return errors.Join(os.Setenv("WARPHSM_HOME", home), os.Setenv("WARPHSM_SERVER", server), os.Setenv("WARPHSM_BACKEND", backend))
 }
 
 func writeSettings(home string, from *config.Config) error {

@@ -26,7 +26,7 @@ const (
 
 const updateSize = 1 << 20
 
-func (t *Target) way(cell Cell) (Way, error) {
+func (t *Target) wayFor(cell Cell) (Way, error) {
 	w := cell.Workload
 	twin, vendor := t.vendor && w.Mechanism != 0 && t.has(w.Mechanism.Twin()), t.vendor && w.Operation != ""
 	offered := map[Way]bool{Calls: t.has(w.Mechanism), Twin: twin, Stream: twin, Vendor: vendor, Shared: vendor}
