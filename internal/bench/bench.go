@@ -94,9 +94,11 @@ func Measure(cell Cell, targets ...*Target) (results []*Result, err error) {
 	if len(trials) > 1 {
 		rounds, lap = turns, cell.Duration/turns
 	}
-	for i := range rounds * len(trials) {
-		if err := runAll(trials[i%len(trials)].threads, cell.Duration/time.Duration(rounds), lap); err != nil {
-			return nil, err
+	for range rounds {
+		for _, i := range rand.Perm(len(trials)) { // a turn feels what the last has left running, or gone cold
+			if err := runAll(trials[i].threads, cell.Duration/time.Duration(rounds), lap); err != nil {
+				return nil, err
+			}
 		}
 	}
 	for i := range trials {
