@@ -56,7 +56,11 @@ func TestKilledWorkerCostsNoResultAndIsReplaced(t *testing.T) {
 }
 
 func TestHungWorkerIsEnded(t *testing.T) {
-	gputest.Configure(t, config.GPU, config.Workers{Timeout: 2}, "arithmetic")
+	workers := config.Workers{Timeout: 2}
+	if gputest.OnCard() { // it bounds the start too, which is slow while other tests start theirs
+		workers.Timeout = 15
+	}
+	gputest.Configure(t, config.GPU, workers, "arithmetic")
 	hung := signalMidway(t, syscall.SIGSTOP)
 	gputest.Await(t, "the cause", func() bool { return strings.Contains(gpu.Status().Reason, "did not answer") })
 	if syscall.Kill(hung, 0) == nil {
