@@ -8,9 +8,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/warphsm/warphsm/internal/config"
 	"github.com/warphsm/warphsm/internal/hashtree"
-	"github.com/warphsm/warphsm/mechanisms/catalog"
 )
 
 func newHash() *cobra.Command {
@@ -25,11 +23,9 @@ func newHash() *cobra.Command {
 	addChoice(cmd, &each, "each", "take the one FILE as a list, with a digest for each", eachLine, eachHex)
 	addOutputFlag(cmd, &output, "write a list's digests to `FILE`")
 	cmd.RunE = func(cmd *cobra.Command, paths []string) error {
-		settings, err := config.LoadClient()
-		if err != nil {
+		if _, err := loadClientSettings(); err != nil {
 			return err
 		}
-		catalog.Configure(settings)
 		switch {
 		case each == "" && output != standardStream:
 			return usagef("-o goes with --each")
