@@ -27,7 +27,7 @@ const (
 )
 
 // version also names the packages.
-const version = "0.1.0"
+const version = "0.2.0"
 
 func newRoot() *cobra.Command {
 	root := &cobra.Command{

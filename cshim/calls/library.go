@@ -13,7 +13,7 @@ import (
 
 const manufacturer = "WarpHSM"
 
-var version = C.CK_VERSION{major: 0, minor: 1}
+var version = C.CK_VERSION{major: 0, minor: 2}
 
 // An Application is one user of PKCS#11: the host's process, or a light client's.
 type Application struct {

@@ -82,7 +82,7 @@ static CK_ULONG own_C_Finalize(CK_ULONG reserved) {
 }
 
 // A test compares this with what the library says.
-static const CK_INFO about = {{3, 2}, "WarpHSM                         ", 0, "WarpHSM software token          ", {0, 1}};
+static const CK_INFO about = {{3, 2}, "WarpHSM                         ", 0, "WarpHSM software token          ", {0, 2}};
 
 // These answer without the library where they can, and otherwise return ASK_LIBRARY.
 #define ASK_LIBRARY (~0UL)
