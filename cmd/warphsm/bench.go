@@ -106,11 +106,12 @@ func (o *benchOptions) run(cmd *cobra.Command, names []string) error {
 		groups = append(groups, own)
 	}
 	results, err := measureAll(cmd, groups, o.cells(names))
-	if o.eachBackend && ck.Code(err) == ck.DeviceError {
+	switch {
+	case o.eachBackend && ck.Code(err) == ck.DeviceError:
 		return fmt.Errorf("%w: --each-backend needs a GPU, and warphsm doctor says why there is none", err)
-	} else if err != nil {
+	case err != nil:
 		return err
-	} else if len(results) == 0 {
+	case len(results) == 0:
 		return errors.New("no library offers these workloads at these sizes through this interface")
 	}
 	slices.SortStableFunc(results, func(a, b *bench.Result) int { return slices.Index(names, a.Workload) - slices.Index(names, b.Workload) })
