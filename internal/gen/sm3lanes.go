@@ -33,7 +33,7 @@ const sm3Lanes = 32
 // A round waits for the one before, so a second set of lanes fills the processor's idle time.
 func emitSM3Lanes(a *assembly, name string, sets ...laneWords) {
 	a.begin(name, "state *[16][32]uint32, data *[32]*byte, blocks, ahead int")
-	state, data, blocks, offset := operand.Mem{Base: a.argument("state")}, a.argument("data"), a.argument("blocks"), a.avo.GP64()
+	state, data, blocks, offset := a.pointer("state"), a.argument("data"), a.argument("blocks"), a.avo.GP64()
 	ahead := a.argument("ahead")
 	word := func(set, i int) operand.Mem { return state.Offset(4*sm3Lanes*i + set*vectorSize) }
 	// The rows after the state's are scratch.
@@ -137,7 +137,7 @@ func (x *vectorWords) transpose(rows [4]reg.VecVirtual, column func(i int, v vec
 // emitSM3Digests emits a function that writes the digests of eight lanes, stride bytes apart.
 func emitSM3Digests(x *vectorWords) {
 	x.begin("writeDigests", "out *byte, stride int, firstLane *uint32")
-	out, stride, state := x.argument("out"), x.argument("stride"), operand.Mem{Base: x.argument("firstLane")}
+	out, stride, state := x.argument("out"), x.argument("stride"), x.pointer("firstLane")
 	for half := range 2 {
 		var rows [4]reg.VecVirtual
 		for i := range rows {

@@ -7,7 +7,7 @@ func emitUncached() {
 	const line, ahead = 64, 4 << 10
 	a := newAssembly("internal/batch/uncached_gen")
 	a.begin("streamLines", "dst, src *byte, size int")
-	dst, src, size := operand.Mem{Base: a.argument("dst")}, operand.Mem{Base: a.argument("src")}, a.argument("size")
+	dst, src, size := a.pointer("dst"), a.pointer("src"), a.argument("size")
 	a.avo.Label("line")
 	a.avo.PREFETCHT1(src.Offset(ahead))
 	for i, r := range halves[:line/halfSize] {
