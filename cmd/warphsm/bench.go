@@ -143,8 +143,11 @@ func (o *benchOptions) ownTargets() (own []opener, err error) {
 		return nil, err
 	}
 	path, err := ownLibrary()
-	if err != nil || !o.eachBackend {
-		return []opener{func() (*bench.Target, error) { return bench.Scratch(path, settings) }}, err
+	if err != nil {
+		return nil, err
+	}
+	if !o.eachBackend {
+		return []opener{func() (*bench.Target, error) { return bench.Scratch(path, settings) }}, nil
 	}
 	if settings.GPU.Program == "" { // a copy of the library has none beside it
 		if settings.GPU.Program, err = gpu.InstalledProgram(); err != nil {

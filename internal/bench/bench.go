@@ -60,6 +60,7 @@ type Result struct {
 
 // A thread makes its calls in turn, again and again.
 type thread struct {
+	session   *client.Session
 	callers   []*caller
 	turn      int
 	latencies []time.Duration
@@ -69,10 +70,9 @@ type thread struct {
 // A trial is one target's part in a measurement.
 type trial struct {
 	*Target
-	way      Way
-	sessions []*client.Session
-	threads  []*thread
-	before   map[string]uint64
+	way     Way
+	threads []*thread
+	before  map[string]uint64
 }
 
 // Measure makes fresh inputs, warms up, runs for the cell's duration, and checks the results. Several
@@ -120,8 +120,8 @@ func (t *trial) prepare(cell Cell) (err error) {
 		if err != nil {
 			return err
 		}
-		th := new(thread)
-		t.sessions, t.threads = append(t.sessions, session), append(t.threads, th)
+		th := &thread{session: session}
+		t.threads = append(t.threads, th)
 		for range max(1, min(distinctItems/cell.Items, distinctBytes/(cell.Items*cell.Length+1))/cell.Threads) {
 			c, err := t.newCaller(session, cell, t.way)
 			if err != nil {
@@ -130,17 +130,17 @@ func (t *trial) prepare(cell Cell) (err error) {
 			th.callers = append(th.callers, c)
 		}
 	}
-	err = t.warm(t.threads, cell.Duration/8)
+	err = t.warm(cell.Duration / 8)
 	t.before = t.counters()
 	return err
 }
 
 func (t *trial) close() {
-	for i, th := range t.threads {
+	for _, th := range t.threads {
 		for _, c := range th.callers {
 			c.close()
 		}
-		t.sessions[i].Close()
+		th.session.Close()
 	}
 }
 
@@ -162,14 +162,14 @@ func (t *trial) conclude(cell Cell) (*Result, error) {
 }
 
 // warm runs until any GPU worker has started, and the rate has stopped rising as tables are built.
-func (t *Target) warm(threads []*thread, round time.Duration) error {
+func (t *trial) warm(round time.Duration) error {
 	for best, start := time.Duration(0), time.Now(); ; {
 		before := t.counters()
-		if err := runAll(threads, round, round/laps); err != nil {
+		if err := runAll(t.threads, round, round/laps); err != nil {
 			return err
 		}
-		latency, after := median(threads[0].latencies), t.counters()
-		for _, th := range threads {
+		latency, after := median(t.threads[0].latencies), t.counters()
+		for _, th := range t.threads {
 			th.latencies, th.rates = th.latencies[:0], th.rates[:0]
 		}
 		switch {
